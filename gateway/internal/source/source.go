@@ -1,0 +1,111 @@
+// Package source is the contract between the loader and a queue.
+package source
+
+import (
+	"context"
+	"time"
+
+	"github.com/bucketgate/bucketgate/bucketer"
+)
+
+// Source is the queue of one feed. Making one connects to nothing, and its methods may be called concurrently.
+// An error that only a change of settings can mend is a *SetupError; any other is an outage, and is retried.
+type Source interface {
+	// Open connects, and creates what is missing.
+	Open(ctx context.Context, needs Needs) (Session, error)
+	// Check tries the connection and changes nothing. It returns what an operator should know.
+	Check(ctx context.Context, needs Needs) (warnings []string, err error)
+	// Backlog counts what is not yet acknowledged.
+	Backlog(ctx context.Context) (Backlog, error)
+	// Publisher connects for sending, and creates what is missing.
+	Publisher(ctx context.Context) (Publisher, error)
+	// Close frees what the source keeps between calls.
+	Close() error
+}
+
+// Needs says how much a loader holds unacknowledged, so that the queue's limits can be held against it.
+type Needs struct {
+	BucketSize int
+	Buckets    int // at once, the open one included
+}
+
+// Backlog is a queue's lag.
+type Backlog struct {
+	Waiting        int64 // not handed out yet
+	Unacknowledged int64 // handed out to some gateway
+	Unknown        bool  // the queue cannot tell
+}
+
+// Session is one connection's life. The first error from it or from one of its batches ends it:
+// the loader closes it and opens another. One goroutine calls Receive, Cut and Mark.
+type Session interface {
+	// Receive adds messages to the intake until that has no room or the session pauses.
+	// It returns within about PollInterval, so that the loader can watch the bucket's age.
+	Receive(ctx context.Context, into Intake) (Pause, error)
+	// Cut ends the batch of messages added since the last Cut.
+	Cut() Batch
+	// Mark says how far the queue has got, short of any message that this session still holds.
+	// It reports false where messages have no sequence.
+	Mark(ctx context.Context) (bucketer.Mark, bool, error)
+	// Close gives back every message that was not acknowledged. No Ack is running or follows.
+	Close() error
+}
+
+// PollInterval is how long Receive waits on a quiet queue.
+const PollInterval = 100 * time.Millisecond
+
+// Pause is why Receive returned.
+type Pause struct {
+	// Empty says that the queue had nothing more to hand out, and that nothing is on its way.
+	Empty bool
+	// Limit names the queue's setting that keeps it from handing out more until the open batch is acknowledged.
+	Limit string
+}
+
+// Intake is the open bucket, as a source sees it.
+type Intake interface {
+	// Room is how many more messages are likely to fit; it is zero only when the bucket is full.
+	// A source that cannot hold a message over for the next batch asks for no more than this at once.
+	Room() int
+	// Add takes a message, even when there is no room. It keeps no part of it.
+	Add(m *Message)
+}
+
+// Batch is the messages of one bucket, redeliveries included.
+type Batch interface {
+	// Ack is called once the ledger holds every message of the batch. Batches are acknowledged
+	// one at a time and in order, while Receive goes on. For messages with digests, nil promises that
+	// the queue has removed them for good.
+	Ack(ctx context.Context, ledger Ledger) error
+}
+
+// Ledger is what all gateways have committed, as far as this one has read.
+type Ledger interface {
+	Contains(r bucketer.Receipt) bool
+	// Runs returns the runs of a scope that reach past a sequence number, ordered by First. They may overlap.
+	Runs(scope string, after uint64) []bucketer.Run
+}
+
+// Message is what a queue hands out.
+type Message struct {
+	Receipt bucketer.Receipt
+	Payload []byte // as received
+	Body    []byte // the payload without the queue's own headers, in UTF-8 if the queue named its character set
+	Origin  string // where an operator finds the message, if the receipt does not say
+	Flaw    error  // why the message cannot be read; it becomes a reject
+}
+
+// Publisher sends messages to a queue.
+type Publisher interface {
+	// Publish may return before the message is stored. It keeps no part of payload.
+	Publish(ctx context.Context, payload []byte) error
+	// Flush waits for every message so far, and returns how many the queue has stored since the publisher was made.
+	Flush(ctx context.Context) (stored int, err error)
+	Close() error
+}
+
+// SetupError is a failure that retrying cannot mend. Its text names the cause and the setting.
+type SetupError struct{ Err error }
+
+func (e *SetupError) Error() string { return e.Err.Error() }
+func (e *SetupError) Unwrap() error { return e.Err }

@@ -1,0 +1,72 @@
+package schema
+
+// DelivererKind says what a deliverer makes of a bucket.
+type DelivererKind string
+
+// The kinds of deliverer.
+const (
+	KindFact      DelivererKind = "fact"
+	KindAggregate DelivererKind = "aggregate"
+)
+
+// Grain says whether a deliverer takes every line of a message or one row for the whole of it.
+type Grain string
+
+// The grains.
+const (
+	GrainLine    Grain = "line"
+	GrainMessage Grain = "message"
+)
+
+// Deliverer moves buckets into the table that bears its name. The field named after its Kind is set.
+type Deliverer struct {
+	Name        string
+	Kind        DelivererKind
+	Description string
+	Priority    int
+	Grain       Grain
+	Fact        *Fact
+	Aggregate   *Aggregate
+}
+
+// Fact is a table with a row for each staged row.
+type Fact struct {
+	Partition  Period   // Hour, Day, or empty for none
+	Columns    []Column // without the event time, which every fact has
+	Dimensions []Dimension
+}
+
+// Dimension is a table with a member for each business key.
+type Dimension struct {
+	Name       string
+	Surrogate  string // x_key for dim_x
+	Key        []Column
+	Attributes []Column
+}
+
+// Aggregate is a table with a row for each period and group.
+type Aggregate struct {
+	Every    Period
+	By       []Column
+	Measures []Measure
+}
+
+// Function is how a measure sums up its group.
+type Function string
+
+// The functions of a measure.
+const (
+	Count    Function = "count"
+	Messages Function = "messages"
+	Sum      Function = "sum"
+	Min      Function = "min"
+	Max      Function = "max"
+	Avg      Function = "avg"
+)
+
+// Measure is one figure of an aggregate.
+type Measure struct {
+	Name     string
+	Function Function
+	Of       Column // zero for Count and Messages
+}

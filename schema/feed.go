@@ -1,0 +1,60 @@
+// Package schema says what a feed is: its file, its column types, their values and the rules they obey.
+package schema
+
+import "time"
+
+// Feed is a validated feed file. It is never changed once read.
+type Feed struct {
+	Name       string
+	File       string
+	Source     Source
+	Bucket     Limits // zero where the file is silent
+	Rows       Path   // the repeated part of a message; empty when a message is one row
+	Zone       *time.Location
+	Columns    []Column
+	EventTime  int // index in Columns; a feed without event_time gets a last column, loaded_at
+	Dedupe     *Dedupe
+	Deliverers []Deliverer // in file order
+}
+
+// Source names the queue of a feed. Exactly one field is set.
+type Source struct {
+	NATS *NATSSource
+	MQ   *MQSource
+}
+
+// NATSSource is a subject of a JetStream stream.
+type NATSSource struct {
+	Stream  string
+	Subject string
+}
+
+// MQSource is an IBM MQ queue.
+type MQSource struct {
+	Queue string
+}
+
+// Limits say when a bucket closes.
+type Limits struct {
+	Size     BucketSize
+	MaxAge   time.Duration
+	MaxBytes ByteSize
+}
+
+// Dedupe drops a message whose business key was seen within a window.
+type Dedupe struct {
+	Key    []int // indexes in Feed.Columns, all outside the repeated part
+	Within time.Duration
+}
+
+// Path leads to a value inside a message, one name for each level.
+type Path []string
+
+// Column is one column of a feed's rows.
+type Column struct {
+	Name     string
+	Type     Type
+	From     Path // empty for a computed column
+	Required bool
+	PerLine  bool // read from the repeated part, or computed from a column that is
+}

@@ -1,0 +1,68 @@
+package schema
+
+import "time"
+
+// Period is a stretch of local time that aggregates and partitions are cut by.
+type Period string
+
+// The periods.
+const (
+	Minute Period = "minute"
+	Hour   Period = "hour"
+	Day    Period = "day"
+	Month  Period = "month"
+)
+
+// Periods lists the periods, shortest first.
+var Periods = [...]Period{Minute, Hour, Day, Month}
+
+// Bounds returns the first instant of the period that holds t in zone, and the first instant of the next.
+// An hour that daylight saving repeats is two periods; a day is one, however long.
+func (p Period) Bounds(t time.Time, zone *time.Location) (start, end time.Time) {
+	t = t.In(zone)
+	year, month, day := t.Date()
+	switch p {
+	case Minute:
+		return clockBounds(t, time.Minute)
+	case Hour:
+		return clockBounds(t, time.Hour)
+	case Day:
+		return dayStart(year, month, day, zone), dayStart(year, month, day+1, zone)
+	default:
+		return dayStart(year, month, 1, zone), dayStart(year, month+1, 1, zone)
+	}
+}
+
+// clockBounds cuts by the wall clock, and again wherever the clock is changed.
+func clockBounds(t time.Time, length time.Duration) (start, end time.Time) {
+	_, seconds := t.Zone()
+	offset := time.Duration(seconds) * time.Second
+	start = t.Add(offset).Truncate(length).Add(-offset)
+	end = start.Add(length)
+	from, until := t.ZoneBounds()
+	if !from.IsZero() && from.After(start) {
+		start = from
+	}
+	if until.After(t) && until.Before(end) {
+		end = until
+	}
+	return start.UTC(), end.UTC()
+}
+
+// dayStart finds the first instant of a date, also where midnight is skipped or repeated.
+func dayStart(year int, month time.Month, day int, zone *time.Location) time.Time {
+	midnight := time.Date(year, month, day, 0, 0, 0, 0, time.UTC)
+	const furthestOffset = 16 * time.Hour
+	for at := midnight.Add(-furthestOffset).In(zone); ; {
+		_, seconds := at.Zone()
+		start := midnight.Add(-time.Duration(seconds) * time.Second)
+		if start.Before(at) {
+			return at.UTC()
+		}
+		_, until := at.ZoneBounds()
+		if !until.After(at) || start.Before(until) {
+			return start
+		}
+		at = until
+	}
+}

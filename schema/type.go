@@ -1,0 +1,60 @@
+package schema
+
+import "fmt"
+
+// Kind is a column type without its sizes.
+type Kind uint8
+
+// The kinds of column.
+const (
+	Text Kind = iota + 1
+	Int
+	BigInt
+	Decimal
+	Float
+	Bool
+	Date
+	Timestamp
+)
+
+var kindNames = [...]string{
+	Text: "text", Int: "int", BigInt: "bigint", Decimal: "decimal",
+	Float: "float", Bool: "bool", Date: "date", Timestamp: "timestamp",
+}
+
+// Type is a column type.
+type Type struct {
+	Kind      Kind
+	Length    int // characters of a Text
+	Precision int // digits of a Decimal
+	Scale     int // of which after the point
+}
+
+// String spells the type as a feed file does.
+func (t Type) String() string {
+	switch t.Kind {
+	case Text:
+		return fmt.Sprintf("text(%d)", t.Length)
+	case Decimal:
+		return fmt.Sprintf("decimal(%d,%d)", t.Precision, t.Scale)
+	default:
+		return kindNames[t.Kind]
+	}
+}
+
+// Holds reports whether every value of other is also a value of t.
+func (t Type) Holds(other Type) bool {
+	const intDigits, bigIntDigits = 10, 19
+	switch {
+	case t.Kind == Text && other.Kind == Text:
+		return t.Length >= other.Length
+	case t.Kind == Decimal && other.Kind == Decimal:
+		return t.Scale >= other.Scale && t.Precision-t.Scale >= other.Precision-other.Scale
+	case t.Kind == Decimal && other.Kind == Int:
+		return t.Precision-t.Scale >= intDigits
+	case t.Kind == Decimal && other.Kind == BigInt:
+		return t.Precision-t.Scale >= bigIntDigits
+	default:
+		return t.Kind == other.Kind || t.Kind == BigInt && other.Kind == Int
+	}
+}

@@ -1,0 +1,91 @@
+package schema
+
+import (
+	"encoding/binary"
+	"math"
+	"time"
+)
+
+// Value is one value of a column, whose Type says how to read it. The zero Value is NULL.
+type Value struct {
+	// text is a Text, or the signed, unscaled digits of a Decimal too long for number.
+	text []byte
+	// number is an integer, an unscaled Decimal, a Float's bits, 0 or 1, days or microseconds since 1970.
+	number int64
+	form   form
+}
+
+type form uint8
+
+const (
+	formNull form = iota
+	formNumber
+	formText
+)
+
+// Row holds a value for each column of a feed.
+type Row []Value
+
+// TextValue makes a Text. It keeps text without copying it.
+func TextValue(text []byte) Value { return Value{form: formText, text: text} }
+
+// IntValue makes an Int or a BigInt.
+func IntValue(n int64) Value { return Value{form: formNumber, number: n} }
+
+// TimestampValue makes a Timestamp, to the microsecond.
+func TimestampValue(t time.Time) Value { return IntValue(t.UnixMicro()) }
+
+// IsNull reports whether the value is missing.
+func (v Value) IsNull() bool { return v.form == formNull }
+
+// Text returns a Text's UTF-8.
+func (v Value) Text() []byte { return v.text }
+
+// Int returns an Int or a BigInt, a Date's days since 1970, or a Timestamp's microseconds since 1970.
+func (v Value) Int() int64 { return v.number }
+
+// Float returns a Float.
+func (v Value) Float() float64 { return math.Float64frombits(uint64(v.number)) }
+
+// Bool returns a Bool.
+func (v Value) Bool() bool { return v.number != 0 }
+
+// Time returns a Timestamp, in UTC.
+func (v Value) Time() time.Time { return time.UnixMicro(v.number).UTC() }
+
+// Unscaled returns a Decimal without its point, if that fits 64 bits: 1295 for 12.95.
+func (v Value) Unscaled() (n int64, fits bool) { return v.number, v.form == formNumber }
+
+// Pack appends the row to dst in a few bytes a value. Equal rows pack to equal bytes.
+func (r Row) Pack(dst []byte) []byte {
+	for i := range r {
+		switch v := &r[i]; v.form {
+		case formNull:
+			dst = append(dst, byte(formNull))
+		case formNumber:
+			dst = binary.AppendVarint(append(dst, byte(formNumber)), v.number)
+		case formText:
+			dst = append(binary.AppendUvarint(dst, uint64(formText)+uint64(len(v.text))), v.text...)
+		}
+	}
+	return dst
+}
+
+// Unpack fills the row from what Pack wrote, and returns the bytes that follow. Texts point into src.
+func (r Row) Unpack(src []byte) []byte {
+	for i := range r {
+		head, n := binary.Uvarint(src)
+		src = src[n:]
+		switch head {
+		case uint64(formNull):
+			r[i] = Value{}
+		case uint64(formNumber):
+			number, n := binary.Varint(src)
+			r[i], src = IntValue(number), src[n:]
+		default:
+			length := head - uint64(formText)
+			r[i], src = TextValue(src[:length]), src[length:]
+		}
+	}
+	return src
+}
