@@ -1,0 +1,178 @@
+// Package bucketer gathers rows, rejects and receipts into buckets, and says when one is full.
+// It does no I/O, starts no goroutine and reads no clock.
+package bucketer
+
+import (
+	"bytes"
+	"slices"
+	"time"
+
+	"github.com/bucketgate/bucketgate/schema"
+)
+
+// messageOverhead is what a bucket and its source keep for a message beside its rows. Counting it towards the
+// byte limit also bounds a bucket of messages that give no rows.
+const messageOverhead = 160
+
+// Reason is why a bucket closed.
+type Reason string
+
+// The reasons.
+const (
+	BySize     Reason = "size"
+	ByBytes    Reason = "bytes"
+	ByAge      Reason = "age"
+	BySpread   Reason = "spread" // its rows fall into as many fact partitions as one delivery can write
+	BySource   Reason = "source" // the queue hands out no more until these are acknowledged
+	ByDrain    Reason = "drain"
+	ByShutdown Reason = "shutdown"
+)
+
+// Reject is a message that cannot be loaded.
+type Reject struct {
+	Payload []byte
+	Origin  string
+	Reason  string
+}
+
+type outcome uint8
+
+const (
+	loaded outcome = iota
+	rejected
+	repeated
+)
+
+type message struct {
+	receipt   Receipt
+	reject    *Reject
+	eventTime int64
+	offset    int // of its first row in Bucket.packed
+	rows      int32
+	noLines   bool
+	outcome   outcome
+}
+
+// Bucket is the messages that one transaction stores and one acknowledgement settles.
+type Bucket struct {
+	Limits   schema.Limits
+	OpenedAt time.Time // when its first message came
+	ClosedAt time.Time
+	Reason   Reason
+
+	feed        *schema.Feed
+	messages    []message
+	packed      []byte
+	receipts    Receipts
+	spread      spread
+	rows, bytes int
+	redelivered int
+	// The largest message so far says how many more are likely to fit.
+	mostRows, mostBytes int
+}
+
+// New returns an empty bucket.
+func New(feed *schema.Feed, limits schema.Limits) *Bucket {
+	return &Bucket{feed: feed, Limits: limits, spread: newSpread(feed)}
+}
+
+// Reset empties the bucket and keeps its buffers.
+func (b *Bucket) Reset() {
+	clear(b.messages)
+	*b = Bucket{feed: b.feed, Limits: b.Limits, spread: newSpread(b.feed), messages: b.messages[:0], packed: b.packed[:0]}
+}
+
+// AddRows takes a copy of a message's rows. With noLines, its one row is only for deliverers of message grain.
+func (b *Bucket) AddRows(r Receipt, size int, rows []schema.Row, noLines bool) {
+	m := message{
+		receipt: r, offset: len(b.packed), rows: int32(len(rows)), noLines: noLines,
+		eventTime: rows[0][b.feed.EventTime].Int(),
+	}
+	for _, row := range rows {
+		b.packed = row.Pack(b.packed)
+	}
+	b.spread.add(m.eventTime)
+	b.add(m, max(size, len(b.packed)-m.offset))
+}
+
+// AddReject takes a copy of a message that cannot be loaded.
+func (b *Bucket) AddReject(r Receipt, reject Reject) {
+	reject.Payload = bytes.Clone(reject.Payload)
+	b.add(message{receipt: r, reject: &reject, outcome: rejected}, len(reject.Payload)+len(reject.Reason))
+}
+
+// AddRedelivery counts a message that this or an earlier bucket has already.
+func (b *Bucket) AddRedelivery() {
+	b.redelivered++
+	b.bytes += messageOverhead
+}
+
+func (b *Bucket) add(m message, size int) {
+	b.messages = append(b.messages, m)
+	b.receipts.Add(m.receipt)
+	b.rows += int(m.rows)
+	b.bytes += size + messageOverhead
+	b.mostRows, b.mostBytes = max(b.mostRows, int(m.rows)), max(b.mostBytes, size)
+}
+
+// Empty reports whether nothing was added, not even a redelivery.
+func (b *Bucket) Empty() bool { return b.bytes == 0 }
+
+// Full says which limit on its contents the bucket has reached, if any.
+func (b *Bucket) Full() (Reason, bool) {
+	switch {
+	case b.rows >= int(b.Limits.Size):
+		return BySize, true
+	case b.bytes >= int(b.Limits.MaxBytes):
+		return ByBytes, true
+	case b.spread.full():
+		return BySpread, true
+	default:
+		return "", false
+	}
+}
+
+// Due says whether the bucket should close now, and why.
+func (b *Bucket) Due(now time.Time) (Reason, bool) {
+	if reason, full := b.Full(); full {
+		return reason, true
+	}
+	return ByAge, !b.Empty() && now.Sub(b.OpenedAt) >= b.Limits.MaxAge
+}
+
+// Room estimates how many more messages fit. It is zero only when the bucket is full.
+func (b *Bucket) Room() int {
+	if _, full := b.Full(); full {
+		return 0
+	}
+	if b.Empty() {
+		return 1
+	}
+	byRows := (int(b.Limits.Size) - b.rows) / max(b.mostRows, 1)
+	byBytes := (int(b.Limits.MaxBytes) - b.bytes) / (b.mostBytes + messageOverhead)
+	return max(1, min(byRows, byBytes))
+}
+
+// Receipts returns the receipts of the bucket's messages, which the caller must not change.
+func (b *Bucket) Receipts() *Receipts { return &b.receipts }
+
+// Overlaps reports whether a set holds any of the bucket's messages.
+func (b *Bucket) Overlaps(committed *Receipts) bool {
+	return slices.ContainsFunc(b.messages, func(m message) bool { return committed.Contains(m.receipt) })
+}
+
+// Without returns the bucket less the messages that another gateway has committed, which count as redeliveries.
+// The two share their rows, and this one stays as it is, so that a loader may go on reading its receipts.
+func (b *Bucket) Without(committed *Receipts) *Bucket {
+	rest := *b
+	rest.messages, rest.receipts = nil, Receipts{}
+	for _, m := range b.messages {
+		if committed.Contains(m.receipt) {
+			rest.redelivered++
+			continue
+		}
+		rest.messages = append(rest.messages, m)
+		rest.receipts.Add(m.receipt)
+	}
+	return &rest
+}

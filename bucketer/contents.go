@@ -1,0 +1,99 @@
+package bucketer
+
+import (
+	"iter"
+	"time"
+
+	"github.com/bucketgate/bucketgate/schema"
+)
+
+// Tally is a page of the ledger. It balances when Messages = Loaded + Rejected + Filtered + Repeated + Shed.
+type Tally struct {
+	Messages    int64 `json:"messages"`
+	Loaded      int64 `json:"loaded"`
+	Rejected    int64 `json:"rejected"`
+	Filtered    int64 `json:"filtered"`
+	Repeated    int64 `json:"repeated"` // a producer's resends, caught by their business key
+	Shed        int64 `json:"shed"`
+	Redelivered int64 `json:"redelivered"` // the queue's resends, caught by their receipt; not among Messages
+	Rows        int64 `json:"rows"`
+}
+
+// Balances reports whether every message is accounted for.
+func (t Tally) Balances() bool {
+	return t.Messages == t.Loaded+t.Rejected+t.Filtered+t.Repeated+t.Shed
+}
+
+// Summary is what the ledger records of a bucket.
+type Summary struct {
+	Tally
+	Lines            int64 // rows, less those of messages without lines
+	Bytes            int64
+	Earliest, Latest time.Time // event times; zero without rows
+}
+
+// Summary counts the bucket's contents.
+func (b *Bucket) Summary() Summary {
+	s := Summary{Bytes: int64(b.bytes)}
+	s.Messages, s.Redelivered = int64(len(b.messages)), int64(b.redelivered)
+	var earliest, latest int64
+	for i := range b.messages {
+		switch m := &b.messages[i]; m.outcome {
+		case rejected:
+			s.Rejected++
+		case repeated:
+			s.Repeated++
+		case loaded:
+			if s.Loaded++; s.Loaded == 1 {
+				earliest, latest = m.eventTime, m.eventTime
+			}
+			earliest, latest = min(earliest, m.eventTime), max(latest, m.eventTime)
+			s.Rows += int64(m.rows)
+			if !m.noLines {
+				s.Lines += int64(m.rows)
+			}
+		}
+	}
+	if s.Loaded > 0 {
+		s.Earliest, s.Latest = time.UnixMicro(earliest).UTC(), time.UnixMicro(latest).UTC()
+	}
+	return s
+}
+
+// Place is where a row stands in its bucket. Both numbers count from 1; Line is 0 for a message without lines.
+type Place struct{ Message, Line int }
+
+// Rows yields the rows to stage, in order of arrival. Each is unpacked into the front of row, which may be longer.
+func (b *Bucket) Rows(row schema.Row) iter.Seq[Place] {
+	return func(yield func(Place) bool) {
+		row = row[:len(b.feed.Columns)]
+		for i := range b.messages {
+			m := &b.messages[i]
+			if m.outcome != loaded {
+				continue
+			}
+			packed := b.packed[m.offset:]
+			for line := 1; line <= int(m.rows); line++ {
+				packed = row.Unpack(packed)
+				place := Place{Message: i + 1, Line: line}
+				if m.noLines {
+					place.Line = 0
+				}
+				if !yield(place) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// Rejects yields the rejects with their message numbers.
+func (b *Bucket) Rejects() iter.Seq2[int, *Reject] {
+	return func(yield func(int, *Reject) bool) {
+		for i := range b.messages {
+			if reject := b.messages[i].reject; reject != nil && !yield(i+1, reject) {
+				return
+			}
+		}
+	}
+}

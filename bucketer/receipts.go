@@ -1,0 +1,107 @@
+package bucketer
+
+import (
+	"maps"
+	"slices"
+)
+
+// Receipts is a set of receipts that keeps sequences as runs. The zero value is empty.
+type Receipts struct {
+	sequences map[string]*sequence
+	digests   map[Digest]struct{}
+}
+
+// Add puts a receipt in the set.
+func (rs *Receipts) Add(r Receipt) {
+	if r.Scope != "" {
+		rs.sequence(r.Scope).add(r.Seq, r.Stamp)
+		return
+	}
+	if rs.digests == nil {
+		rs.digests = map[Digest]struct{}{}
+	}
+	rs.digests[r.Digest] = struct{}{}
+}
+
+// Contains reports whether the set holds a receipt.
+func (rs *Receipts) Contains(r Receipt) bool {
+	if r.Scope == "" {
+		_, found := rs.digests[r.Digest]
+		return found
+	}
+	s := rs.sequences[r.Scope]
+	return s != nil && s.contains(r.Seq, r.Stamp)
+}
+
+// Forget takes digests out of the set.
+func (rs *Receipts) Forget(digests []Digest) {
+	for _, digest := range digests {
+		delete(rs.digests, digest)
+	}
+}
+
+// Scopes lists the sequences that the set has receipts of.
+func (rs *Receipts) Scopes() []string { return slices.Sorted(maps.Keys(rs.sequences)) }
+
+// HasDigests reports whether any receipt is a digest.
+func (rs *Receipts) HasDigests() bool { return len(rs.digests) > 0 }
+
+// Runs returns the runs of a scope that reach past a sequence number, ordered by First. They may overlap.
+func (rs *Receipts) Runs(scope string, after uint64) []Run {
+	if s := rs.sequences[scope]; s != nil {
+		return s.after(after)
+	}
+	return nil
+}
+
+// Missing returns the parts of a span that the set has no receipt for.
+func (rs *Receipts) Missing(scope string, span Span) []Span {
+	if s := rs.sequences[scope]; s != nil {
+		return s.missing(span)
+	}
+	return []Span{span}
+}
+
+// AddScope copies what another set holds of one scope.
+func (rs *Receipts) AddScope(scope string, from *Receipts) {
+	if s := from.sequences[scope]; s != nil {
+		rs.sequence(scope).union(s)
+	}
+}
+
+// Marked reports whether the set has passed any mark.
+func (rs *Receipts) Marked() bool {
+	for _, s := range rs.sequences {
+		if s.marked {
+			return true
+		}
+	}
+	return false
+}
+
+// Passed reports whether a mark says nothing new.
+func (rs *Receipts) Passed(m Mark) bool {
+	s := rs.sequences[m.Scope]
+	return s != nil && s.marked && m.Last <= s.passed
+}
+
+// StartAt takes a feed's first mark: what the queue had before it was never the feed's to lose.
+func (rs *Receipts) StartAt(m Mark) {
+	s := rs.sequence(m.Scope)
+	s.marked, s.passed = true, m.Last
+}
+
+// Pass merges the runs up to a mark, and returns the messages that the queue has dropped unread since the last one.
+func (rs *Receipts) Pass(m Mark) (gaps []Span) { return rs.sequence(m.Scope).pass(m) }
+
+func (rs *Receipts) sequence(scope string) *sequence {
+	s := rs.sequences[scope]
+	if s == nil {
+		if rs.sequences == nil {
+			rs.sequences = map[string]*sequence{}
+		}
+		s = new(sequence)
+		rs.sequences[scope] = s
+	}
+	return s
+}

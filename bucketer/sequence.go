@@ -1,0 +1,137 @@
+package bucketer
+
+import (
+	"cmp"
+	"slices"
+	"sort"
+)
+
+// runs is ordered by First, and no two of its runs share a number.
+type runs []Run
+
+// from returns the index of the first run that reaches seq.
+func (rs runs) from(seq uint64) int {
+	if len(rs) == 0 || rs[len(rs)-1].Last < seq {
+		return len(rs)
+	}
+	return sort.Search(len(rs), func(i int) bool { return rs[i].Last >= seq })
+}
+
+func (rs runs) covers(r Run) bool {
+	i := rs.from(r.First)
+	return i < len(rs) && rs[i].First <= r.First && r.Last <= rs[i].Last &&
+		rs[i].MinStamp <= r.MinStamp && r.MaxStamp <= rs[i].MaxStamp
+}
+
+// with adds a run, and joins it with those that it touches.
+func (rs runs) with(r Run) runs {
+	lo := rs.from(max(r.First, 1) - 1)
+	hi := lo
+	for ; hi < len(rs) && rs[hi].First <= r.Last+1; hi++ {
+		r = Run{
+			First: min(r.First, rs[hi].First), Last: max(r.Last, rs[hi].Last),
+			MinStamp: min(r.MinStamp, rs[hi].MinStamp), MaxStamp: max(r.MaxStamp, rs[hi].MaxStamp),
+		}
+	}
+	if hi == lo+1 {
+		rs[lo] = r
+		return rs
+	}
+	return slices.Replace(rs, lo, hi, r)
+}
+
+// sequence is the receipts of one scope.
+//
+// Stamped runs of different buckets are never joined just because their numbers touch: a queue restored from an
+// older copy reuses numbers, and the joined stamps would then vouch for new messages that nobody has committed.
+// They stay in layers until a Mark says that the queue is past them.
+type sequence struct {
+	settled runs   // vouch for every stamp up to their MaxStamp
+	layers  []runs // one for each bucket
+	marked  bool
+	passed  uint64 // Last of the highest mark
+}
+
+func (s *sequence) contains(seq uint64, stamp int64) bool {
+	r := Run{seq, seq, stamp, stamp}
+	for _, layer := range s.layers {
+		if layer.covers(r) {
+			return true
+		}
+	}
+	return s.settled.covers(r)
+}
+
+func (s *sequence) add(seq uint64, stamp int64) {
+	r := Run{seq, seq, stamp, stamp}
+	if stamp == 0 {
+		s.settled = s.settled.with(r)
+		return
+	}
+	if len(s.layers) == 0 {
+		s.layers = make([]runs, 1)
+	}
+	top := &s.layers[len(s.layers)-1]
+	*top = top.with(r)
+}
+
+func (s *sequence) union(other *sequence) {
+	for _, r := range other.settled {
+		s.settled = s.settled.with(r)
+	}
+	for _, layer := range other.layers {
+		s.layers = append(s.layers, slices.Clone(layer))
+	}
+	s.marked, s.passed = s.marked || other.marked, max(s.passed, other.passed)
+}
+
+// after returns the runs that reach past seq, ordered by First.
+func (s *sequence) after(seq uint64) []Run {
+	all := slices.Clone(s.settled[s.settled.from(seq+1):])
+	for _, layer := range s.layers {
+		all = append(all, layer[layer.from(seq+1):]...)
+	}
+	slices.SortFunc(all, func(a, b Run) int { return cmp.Compare(a.First, b.First) })
+	return all
+}
+
+// missing returns the parts of a span that no run has.
+func (s *sequence) missing(span Span) []Span {
+	var holes []Span
+	next := span.First
+	for _, r := range s.after(span.First - 1) {
+		if r.First > span.Last {
+			break
+		}
+		if r.First > next {
+			holes = append(holes, Span{next, r.First - 1})
+		}
+		next = max(next, r.Last+1)
+	}
+	if next <= span.Last {
+		holes = append(holes, Span{next, span.Last})
+	}
+	return holes
+}
+
+// pass settles what lies between the last mark and this one. Gaps stay open, so that a late copy is still loaded.
+func (s *sequence) pass(m Mark) (gaps []Span) {
+	s.marked = true
+	if m.Last <= s.passed {
+		return nil
+	}
+	next := s.passed + 1
+	gaps = s.missing(Span{next, min(m.DenseTo, m.Last)})
+	for _, gap := range append(slices.Clone(gaps), Span{m.Last + 1, m.Last + 1}) {
+		if next < gap.First {
+			s.settled = s.settled.with(Run{First: next, Last: gap.First - 1, MaxStamp: m.Stamp})
+		}
+		next = gap.Last + 1
+	}
+	s.passed = m.Last
+	for i, layer := range s.layers {
+		s.layers[i] = slices.DeleteFunc(layer, s.settled.covers)
+	}
+	s.layers = slices.DeleteFunc(s.layers, func(layer runs) bool { return len(layer) == 0 })
+	return gaps
+}

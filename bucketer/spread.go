@@ -1,0 +1,38 @@
+package bucketer
+
+import "github.com/bucketgate/bucketgate/schema"
+
+// maxSpread bounds the fact partitions that one bucket's rows fall into. A delivery locks each of them,
+// and PostgreSQL has room for about 6,400 locks by default.
+const maxSpread = 4000
+
+// spread counts the periods of the feed's most finely partitioned fact that a bucket has rows in.
+type spread struct {
+	calendar *Calendar
+	starts   map[int64]struct{}
+	last     int64
+}
+
+func newSpread(feed *schema.Feed) spread {
+	var finest schema.Period
+	for _, d := range feed.Deliverers {
+		if d.Fact != nil && (finest == "" || d.Fact.Partition == schema.Hour) {
+			finest = d.Fact.Partition
+		}
+	}
+	if finest == "" {
+		return spread{}
+	}
+	return spread{calendar: &Calendar{Period: finest, Zone: feed.Zone}, starts: map[int64]struct{}{}}
+}
+
+func (s *spread) add(eventTime int64) {
+	if s.calendar == nil {
+		return
+	}
+	if start := s.calendar.Start(eventTime); start != s.last || len(s.starts) == 0 {
+		s.starts[start], s.last = struct{}{}, start
+	}
+}
+
+func (s *spread) full() bool { return len(s.starts) >= maxSpread }
