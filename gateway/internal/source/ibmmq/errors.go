@@ -1,0 +1,93 @@
+package ibmmq
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/bucketgate/bucketgate/gateway/internal/source"
+	"github.com/bucketgate/bucketgate/gateway/mq"
+)
+
+// setupFaults are the reasons that no retry can mend. The texts name settings and never their values.
+var setupFaults = map[mq.Reason]string{
+	mq.UnknownQueue:           "there is no such queue; check the feed's source.mq.queue (names are case-sensitive)",
+	mq.UnknownAliasTarget:     "the alias points to no queue; check its TARGET, or the feed's source.mq.queue",
+	mq.WrongQueueType:         "only a local queue or an alias of one can be read; check the feed's source.mq.queue",
+	mq.UnknownManager:         "there is no such queue manager; check BUCKETGATE_MQ_QUEUE_MANAGER (names are case-sensitive)",
+	mq.UnknownChannel:         "there is no such channel; check BUCKETGATE_MQ_CHANNEL (names are case-sensitive)",
+	mq.ChannelConfigError:     "the channel does not fit; BUCKETGATE_MQ_CHANNEL must be of type SVRCONN, with an SSLCIPH that matches BUCKETGATE_MQ_TLS_CIPHER",
+	mq.ChannelTableError:      "the client channel table cannot be read; check BUCKETGATE_MQ_CCDT_URL",
+	mq.SecurityError:          "the security check failed; check BUCKETGATE_MQ_USER, and see the queue manager's error log",
+	mq.KeyRepositoryError:     "the key repository cannot be opened; check BUCKETGATE_MQ_TLS_KEY_REPOSITORY and BUCKETGATE_MQ_TLS_KEY_PASSWORD",
+	mq.TLSInitializationError: "TLS could not start; check BUCKETGATE_MQ_TLS_CIPHER against the channel's SSLCIPH, and the certificates in BUCKETGATE_MQ_TLS_KEY_REPOSITORY",
+	mq.TLSPeerMismatch:        "the queue manager's certificate does not match BUCKETGATE_MQ_TLS_PEER_NAME",
+	mq.TLSPeerNameError:       "BUCKETGATE_MQ_TLS_PEER_NAME is not a distinguished name",
+	mq.UnsupportedCipher:      "the client library does not know BUCKETGATE_MQ_TLS_CIPHER",
+	mq.DataLengthError:        "the message is longer than the channel allows; raise MAXMSGL of BUCKETGATE_MQ_CHANNEL",
+	mq.TooBigForQueue:         "the message is longer than the queue's MAXMSGL",
+	mq.TooBigForManager:       "the message is longer than the queue manager's MAXMSGL",
+	mq.SyncpointLimit:         "the queue manager's MAXUMSGS leaves no room for one message and its reports",
+}
+
+// outages explains the commoner of the reasons that are retried.
+var outages = map[mq.Reason]string{
+	mq.HostUnavailable:     "nothing answers at BUCKETGATE_MQ_CONNECTION_NAME",
+	mq.ManagerUnavailable:  "the queue manager is not running",
+	mq.ChannelUnavailable:  "the channel is stopped, or at its MAXINST or MAXINSTC",
+	mq.TooManyConnections:  "the queue manager takes no more connections",
+	mq.ConnectionBroken:    "the connection broke",
+	mq.ManagerQuiescing:    "the queue manager is shutting down",
+	mq.ManagerStopping:     "the queue manager is shutting down",
+	mq.ConnectionQuiescing: "the channel is being stopped",
+	mq.ConnectionStopping:  "the channel is being stopped",
+	mq.BackedOut:           "the queue manager backed the work out, as it does when its log is too small for a bucket",
+	mq.ResourceProblem:     "the queue manager is short of log or disk space",
+	mq.GetInhibited:        "the queue has GET(DISABLED)",
+	mq.PutInhibited:        "the queue has PUT(DISABLED)",
+	mq.QueueFull:           "the queue is at its MAXDEPTH",
+	mq.ObjectInUse:         "another program has the queue open for itself alone",
+}
+
+// action is what was being done when a call failed.
+type action struct {
+	text    string
+	refused string // what NotAuthorized means here: MQ has one reason for every refusal
+}
+
+var (
+	connecting = action{"connect for", "the login was refused; check BUCKETGATE_MQ_USER and BUCKETGATE_MQ_PASSWORD, " +
+		"the user's CONNECT right and the channel's CHLAUTH rules (the queue manager's error log says which)"}
+	getting    = action{"get from", "BUCKETGATE_MQ_USER lacks the GET right on the queue"}
+	putting    = action{"put on", "BUCKETGATE_MQ_USER lacks the PUT right on the queue"}
+	inquiring  = action{"inquire about", "BUCKETGATE_MQ_USER lacks the INQ right on the queue"}
+	committing = action{"commit on", "BUCKETGATE_MQ_USER is no longer authorized"}
+)
+
+// explain names the cause of a failed call, and makes it a SetupError if only a change of settings can help.
+func (a action) explain(queue string, err error) error {
+	var reason mq.Reason
+	errors.As(err, &reason)
+	cause, isSetup := setupFaults[reason]
+	if reason == mq.NotAuthorized {
+		cause, isSetup = a.refused, true
+	} else if !isSetup {
+		cause = outages[reason]
+	}
+	if cause == "" {
+		return fmt.Errorf("%s MQ queue %q: %w", a.text, queue, err)
+	}
+	err = fmt.Errorf("%s MQ queue %q: %s (%w)", a.text, queue, cause, err)
+	if isSetup {
+		return &source.SetupError{Err: err}
+	}
+	return err
+}
+
+func isAny(err error, reasons ...mq.Reason) bool {
+	for _, reason := range reasons {
+		if errors.Is(err, reason) {
+			return true
+		}
+	}
+	return false
+}

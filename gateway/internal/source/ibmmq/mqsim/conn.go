@@ -1,0 +1,284 @@
+package mqsim
+
+import (
+	"bytes"
+	"cmp"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"github.com/bucketgate/bucketgate/gateway/mq"
+)
+
+// waitMax keeps a client able to notice a shutdown, since no call can be interrupted.
+const waitMax = time.Second
+
+type conn struct {
+	m    *Manager
+	busy atomic.Bool
+
+	// Guarded by m.mu.
+	gets, puts []*Message
+	backedOut  bool      // by the queue manager; the client has yet to settle
+	dead       mq.Reason // what every call returns from now on
+}
+
+func (c *conn) uncommitted() int { return len(c.gets) + len(c.puts) }
+
+// Dial is an mq.Dialer.
+func (m *Manager) Dial(target mq.Target, options mq.ConnectOptions) (mq.Conn, error) {
+	if options&mq.ConnectNoReconnect == 0 {
+		m.t.Errorf("mqsim: automatic reconnection is not disabled")
+	}
+	m.travel()
+	reason := m.injected(Connect)
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	switch {
+	case reason != 0 && reason != mq.TLSAlreadyInitialized:
+		return nil, reason
+	case target.ConnectionName != Target.ConnectionName:
+		return nil, mq.HostUnavailable
+	case target.Channel != Target.Channel:
+		return nil, mq.UnknownChannel
+	case target.QueueManager != Target.QueueManager && target.QueueManager != "":
+		return nil, mq.UnknownManager
+	case target.User != Target.User || target.Password != Target.Password:
+		return nil, mq.NotAuthorized
+	case m.quiescing:
+		return nil, mq.ManagerQuiescing
+	case m.config.MaxConnections > 0 && len(m.conns) >= m.config.MaxConnections:
+		return nil, mq.ChannelUnavailable
+	}
+	c := &conn{m: m}
+	m.conns[c] = struct{}{}
+	m.stats.Dials++
+	return c, asError(reason)
+}
+
+func asError(reason mq.Reason) error {
+	if reason == 0 {
+		return nil
+	}
+	return reason
+}
+
+// call makes one round trip, and runs body under the manager's lock unless a fault comes first.
+func (c *conn) call(step Step, body func() mq.Reason) error {
+	if c.busy.Swap(true) {
+		c.m.t.Errorf("mqsim: two calls at once on one connection")
+	}
+	defer c.busy.Store(false)
+	c.m.travel()
+	return c.reach(step, body)
+}
+
+func (c *conn) reach(step Step, body func() mq.Reason) error {
+	reason := c.m.injected(step)
+	c.m.mu.Lock()
+	defer c.m.mu.Unlock()
+	switch {
+	case c.dead != 0:
+		return c.dead
+	case reason == 0:
+		reason = body()
+	case reason == mq.ConnectionBroken:
+		c.m.drop(c)
+	case reason == mq.BackedOut:
+		c.m.forceBackOut(c)
+	}
+	return asError(reason)
+}
+
+// refusal is why the connection cannot get or put now.
+func (c *conn) refusal() mq.Reason {
+	switch {
+	case c.dead != 0:
+		return c.dead
+	case c.m.quiescing:
+		return mq.ManagerQuiescing
+	case c.backedOut:
+		return mq.BackedOut
+	case c.uncommitted() >= c.m.config.MaxUncommitted:
+		c.m.stats.LimitHits++
+		return mq.SyncpointLimit
+	}
+	return 0
+}
+
+func (c *conn) Open(name string, options mq.OpenOptions) (mq.Object, error) {
+	base := cmp.Or(c.m.config.Aliases[name], name)
+	o := &object{conn: c, options: options, isAlias: base != name}
+	err := c.call(Open, func() mq.Reason {
+		if c.m.quiescing {
+			return mq.ManagerQuiescing
+		}
+		if o.queue = c.m.queues[base]; o.queue == nil && name != "" {
+			return mq.UnknownQueue
+		}
+		return 0
+	})
+	if err != nil {
+		return nil, err
+	}
+	return o, nil
+}
+
+func (c *conn) Commit() error {
+	var removed []Message
+	err := c.call(Commit, func() mq.Reason {
+		if c.backedOut {
+			c.backedOut = false
+			return mq.BackedOut
+		}
+		if c.m.config.Stored != nil {
+			removed = values(c.gets)
+		}
+		c.m.commit(c)
+		return 0
+	})
+	if err != nil {
+		return err
+	}
+	for _, message := range removed {
+		if !c.m.config.Stored(message) {
+			c.m.t.Errorf("mqsim: a commit removed message %x (%.40q), which is not stored", message.ID, message.Payload)
+			break
+		}
+	}
+	return c.reach(Committed, func() mq.Reason { return 0 })
+}
+
+func (c *conn) Back() error {
+	return c.call(Back, func() mq.Reason {
+		c.m.backOut(c)
+		c.backedOut = false
+		return 0
+	})
+}
+
+func (c *conn) Disconnect() error {
+	return c.call(Disconnect, func() mq.Reason {
+		if n := c.uncommitted(); n > 0 {
+			c.m.t.Errorf("mqsim: disconnecting committed %d messages", n)
+		}
+		c.m.commit(c)
+		c.dead = mq.BadConnection
+		delete(c.m.conns, c)
+		return 0
+	})
+}
+
+type object struct {
+	*conn
+	queue   *queue // nil for the queue manager
+	options mq.OpenOptions
+	isAlias bool
+}
+
+func (o *object) mustBeOpenFor(option mq.OpenOptions, call string) {
+	if o.options&option == 0 {
+		o.m.t.Errorf("mqsim: %s on an object that was not opened for it", call)
+	}
+}
+
+func (o *object) Get(md *mq.Descriptor, options mq.GetOptions, wait time.Duration, buffer []byte) (length int, err error) {
+	o.mustBeOpenFor(mq.OpenInputShared, "get")
+	switch {
+	case options&mq.GetSyncpoint == 0:
+		o.m.t.Errorf("mqsim: a get without syncpoint")
+	case options&mq.GetAcceptTruncated != 0:
+		o.m.t.Errorf("mqsim: a get that accepts a truncated message")
+	case wait < 0 || wait > waitMax:
+		o.m.t.Errorf("mqsim: a get that waits for %v, outside 0 to %v", wait, waitMax)
+	}
+	if options&mq.GetWait == 0 {
+		wait = 0
+	}
+	err = o.call(Get, func() mq.Reason {
+		if len(buffer) > o.m.config.MaxMessageLength {
+			return mq.DataLengthError
+		}
+		i, reason := o.await(md.ID, time.Now().Add(wait))
+		if reason != 0 {
+			return reason
+		}
+		message := o.queue.ready[i]
+		*md, length = message.Descriptor, len(message.Payload)
+		if copy(buffer, message.Payload) < length {
+			return mq.BufferTooSmall
+		}
+		// Moving the messages before it, not those after, keeps the usual get cheap on a deep queue.
+		copy(o.queue.ready[1:], o.queue.ready[:i])
+		o.queue.ready = o.queue.ready[1:]
+		o.gets = append(o.gets, message)
+		return 0
+	})
+	return length, err
+}
+
+// await finds the first message with the id, or any message if that is zero. It unlocks while it waits.
+func (o *object) await(id [24]byte, deadline time.Time) (int, mq.Reason) {
+	for {
+		if reason := o.refusal(); reason != 0 {
+			return 0, reason
+		}
+		if i := slices.IndexFunc(o.queue.ready, func(m *Message) bool { return id == [24]byte{} || id == m.ID }); i >= 0 {
+			return i, 0
+		}
+		if !time.Now().Before(deadline) {
+			return 0, mq.NoMessage
+		}
+		changed := o.m.changed
+		o.m.mu.Unlock()
+		select {
+		case <-changed:
+		case <-time.After(time.Until(deadline)):
+		}
+		o.m.mu.Lock()
+	}
+}
+
+func (o *object) Put(md *mq.Descriptor, options mq.PutOptions, payload []byte) error {
+	o.mustBeOpenFor(mq.OpenOutput, "put")
+	if options != mq.PutSyncpoint|mq.PutNewID {
+		o.m.t.Errorf("mqsim: a put without syncpoint or without a new id")
+	}
+	return o.call(Put, func() mq.Reason {
+		switch reason := o.refusal(); {
+		case reason != 0:
+			return reason
+		case len(payload) > o.m.config.MaxMessageLength:
+			return mq.DataLengthError
+		case o.queue.depth() >= o.m.config.MaxDepth:
+			return mq.QueueFull
+		}
+		o.m.stamp(md)
+		o.puts = append(o.puts, &Message{Descriptor: *md, Payload: bytes.Clone(payload), queue: o.queue})
+		o.queue.uncommittedPuts++
+		return 0
+	})
+}
+
+func (o *object) Inquire(attribute mq.Attribute) (value int, err error) {
+	o.mustBeOpenFor(mq.OpenInquire, "inquire")
+	err = o.call(Inquire, func() mq.Reason {
+		isLocalQueue := o.queue != nil && !o.isAlias
+		switch {
+		case attribute == mq.MaxUncommitted && o.queue == nil:
+			value = o.m.config.MaxUncommitted
+		case attribute == mq.CurrentDepth && isLocalQueue:
+			value = o.queue.depth()
+		case attribute == mq.MaxDepth && isLocalQueue:
+			value = o.m.config.MaxDepth
+		case attribute == mq.DefaultPersistence && o.queue != nil:
+			if !o.m.config.NotPersistent {
+				value = 1
+			}
+		default:
+			return mq.NoSuchAttribute
+		}
+		return 0
+	})
+	return value, err
+}

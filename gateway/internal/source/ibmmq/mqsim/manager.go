@@ -1,0 +1,188 @@
+// Package mqsim is a queue manager in memory, for tests. It keeps IBM MQ's rules on units of work, limits and
+// warnings, fails the test on any use that could lose a message, and breaks on demand.
+package mqsim
+
+import (
+	"cmp"
+	"encoding/binary"
+	"slices"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/bucketgate/bucketgate/gateway/mq"
+)
+
+// Config is a queue manager's settings. A zero limit means IBM's default.
+type Config struct {
+	Queues  []string
+	Aliases map[string]string // alias to queue
+
+	MaxUncommitted   int  // MAXUMSGS
+	MaxDepth         int  // MAXDEPTH of every queue
+	MaxMessageLength int  // MAXMSGL of the channel
+	MaxConnections   int  // MAXINST of the channel; zero is no limit
+	NotPersistent    bool // DEFPSIST(NO) on every queue
+
+	// RoundTrip is added to every call.
+	RoundTrip time.Duration
+	// Stored, if set, is asked about each message that a commit removes, before Commit returns. False fails the test.
+	Stored func(Message) bool
+}
+
+// Target is the only one that a Manager accepts.
+var Target = mq.Target{
+	QueueManager: "QM1", ConnectionName: "simulated(1414)", Channel: "DEV.APP.SVRCONN", User: "app", Password: "sim-passw0rd",
+}
+
+// Message is a message on a queue.
+type Message struct {
+	mq.Descriptor
+	Payload []byte
+
+	place uint64 // in its queue, kept across back-outs
+	queue *queue
+}
+
+// Manager is a queue manager. Its methods may be called concurrently.
+type Manager struct {
+	t      testing.TB
+	config Config
+
+	mu        sync.Mutex
+	changed   chan struct{} // closed, and replaced, when a waiting get should look again
+	queues    map[string]*queue
+	conns     map[*conn]struct{} // those that the queue manager takes to be alive
+	fault     Fault
+	quiescing bool
+	serial    uint64
+	stats     Stats
+}
+
+type queue struct {
+	ready           []*Message // ordered by place
+	uncommittedPuts int
+}
+
+func (q *queue) depth() int { return len(q.ready) + q.uncommittedPuts }
+
+// Stats says what has happened so far.
+type Stats struct {
+	Connected int // now
+	Held      int // uncommitted gets, now
+	Dials     int // that succeeded
+	Removed   int // messages, by commits
+	BackedOut int // messages
+	LimitHits int // calls refused with reason 2024
+
+	Calls      int
+	RoundTrips time.Duration // what the calls' round trips really took, in all
+}
+
+// New starts a queue manager.
+func New(t testing.TB, config Config) *Manager {
+	config.MaxUncommitted = cmp.Or(config.MaxUncommitted, 10_000)
+	config.MaxDepth = cmp.Or(config.MaxDepth, 5_000)
+	config.MaxMessageLength = cmp.Or(config.MaxMessageLength, 4<<20)
+	m := &Manager{t: t, config: config, changed: make(chan struct{}), queues: map[string]*queue{}, conns: map[*conn]struct{}{}}
+	for _, name := range config.Queues {
+		m.queues[name] = &queue{}
+	}
+	return m
+}
+
+// Text returns a persistent UTF-8 message with a new id, for the caller to change and Put.
+func (m *Manager) Text(text string) Message {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	md := mq.Descriptor{Format: mq.FormatString, CCSID: mq.CCSIDUTF8, Persistent: true}
+	m.stamp(&md)
+	return Message{Descriptor: md, Payload: []byte(text)}
+}
+
+func (m *Manager) stamp(md *mq.Descriptor) {
+	m.serial++
+	copy(md.ID[:], "AMQ QM1         ")
+	binary.BigEndian.PutUint64(md.ID[16:], m.serial)
+	now := time.Now().UTC()
+	md.PutDate, md.PutTime = now.Format("20060102"), now.Format("150405")+now.Format(".00")[1:]
+	md.Encoding = 0x222 // little-endian, as on Linux x86
+}
+
+// Put stores messages just as they are, whatever MAXDEPTH says.
+func (m *Manager) Put(queue string, messages ...Message) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	for _, message := range messages {
+		message.queue = m.queues[queue]
+		m.enqueue(&message)
+	}
+	m.wake()
+}
+
+func (m *Manager) enqueue(message *Message) {
+	m.serial++
+	message.place = m.serial
+	message.queue.ready = append(message.queue.ready, message)
+}
+
+// Ready returns the messages that a get could take, in order.
+func (m *Manager) Ready(queue string) []Message {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return values(m.queues[queue].ready)
+}
+
+func values(messages []*Message) []Message {
+	copies := make([]Message, len(messages))
+	for i, message := range messages {
+		copies[i] = *message
+	}
+	return copies
+}
+
+// Stats returns the counts so far.
+func (m *Manager) Stats() Stats {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	stats := m.stats
+	stats.Connected = len(m.conns)
+	for c := range m.conns {
+		stats.Held += len(c.gets)
+	}
+	return stats
+}
+
+func (m *Manager) wake() {
+	close(m.changed)
+	m.changed = make(chan struct{})
+}
+
+// backOut undoes a unit of work: its gets return to their old places.
+func (m *Manager) backOut(c *conn) {
+	touched := map[*queue]struct{}{}
+	for _, message := range c.gets {
+		message.BackoutCount++
+		message.queue.ready = append(message.queue.ready, message)
+		touched[message.queue] = struct{}{}
+	}
+	for q := range touched {
+		slices.SortFunc(q.ready, func(a, b *Message) int { return cmp.Compare(a.place, b.place) })
+	}
+	for _, message := range c.puts {
+		message.queue.uncommittedPuts--
+	}
+	m.stats.BackedOut += len(c.gets)
+	c.gets, c.puts = nil, nil
+	m.wake()
+}
+
+func (m *Manager) commit(c *conn) {
+	for _, message := range c.puts {
+		message.queue.uncommittedPuts--
+		m.enqueue(message)
+	}
+	m.stats.Removed += len(c.gets)
+	c.gets, c.puts = nil, nil
+	m.wake()
+}

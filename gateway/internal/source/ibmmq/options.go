@@ -1,0 +1,78 @@
+package ibmmq
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/bucketgate/bucketgate/gateway/internal/source"
+	"github.com/bucketgate/bucketgate/gateway/mq"
+)
+
+const (
+	// defaultConnections keeps a feed's buckets in flight within a queue manager's default of 100 channels.
+	defaultConnections = 8
+	// defaultMaxUncommitted is IBM's default for MAXUMSGS, supposed when the queue manager will not say.
+	defaultMaxUncommitted = 10_000
+)
+
+// Options are the BUCKETGATE_MQ_* settings.
+type Options struct {
+	Target mq.Target
+	// Connections is how many gets run at once; zero means the default. With one, messages keep the queue's order.
+	Connections int
+}
+
+// connectionsPerBucket may exceed the gets that run at once: a full unit of work is followed by a fresh one.
+func (o Options) connectionsPerBucket() int { return max(o.Connections, defaultConnections) }
+
+// validate refuses what the client library would cut short or ignore without a word.
+func (o Options) validate(queue string) error {
+	t := o.Target
+	var problems []error
+	for _, name := range []struct {
+		setting, value string
+		bytesMax       int
+	}{
+		{"the feed's source.mq.queue", queue, 48},
+		{"BUCKETGATE_MQ_QUEUE_MANAGER", t.QueueManager, 48},
+		{"BUCKETGATE_MQ_CHANNEL", t.Channel, 20},
+		{"BUCKETGATE_MQ_CONNECTION_NAME", t.ConnectionName, 264},
+		{"BUCKETGATE_MQ_TLS_CIPHER", t.Cipher, 32},
+		{"BUCKETGATE_MQ_TLS_KEY_REPOSITORY", t.KeyRepository, 256},
+		{"BUCKETGATE_MQ_TLS_CERTIFICATE_LABEL", t.CertificateLabel, 64},
+	} {
+		if len(name.value) > name.bytesMax {
+			problems = append(problems, fmt.Errorf("%s is %d bytes long, and MQ allows %d", name.setting, len(name.value), name.bytesMax))
+		}
+	}
+	hasTable := t.ChannelTable != ""
+	for _, rule := range []struct {
+		broken bool
+		text   string
+	}{
+		{queue == "", "the feed's source.mq.queue is empty"},
+		{o.Connections < 0, "BUCKETGATE_MQ_CONNECTIONS must be at least 1"},
+		{
+			!hasTable && (t.ConnectionName == "" || t.Channel == ""),
+			"an MQ feed needs BUCKETGATE_MQ_CONNECTION_NAME and BUCKETGATE_MQ_CHANNEL, or else BUCKETGATE_MQ_CCDT_URL",
+		},
+		{
+			hasTable && t.ConnectionName+t.Channel+t.Cipher+t.PeerName != "",
+			"BUCKETGATE_MQ_CCDT_URL defines the channel: unset BUCKETGATE_MQ_CONNECTION_NAME, " +
+				"BUCKETGATE_MQ_CHANNEL, BUCKETGATE_MQ_TLS_CIPHER and BUCKETGATE_MQ_TLS_PEER_NAME",
+		},
+		{t.Password != "" && t.User == "", "BUCKETGATE_MQ_PASSWORD needs BUCKETGATE_MQ_USER"},
+		{
+			!hasTable && t.Cipher == "" && t.KeyRepository+t.PeerName+t.CertificateLabel != "",
+			"TLS stays off without BUCKETGATE_MQ_TLS_CIPHER: set it, or unset the other BUCKETGATE_MQ_TLS_* settings",
+		},
+	} {
+		if rule.broken {
+			problems = append(problems, errors.New(rule.text))
+		}
+	}
+	if len(problems) > 0 {
+		return &source.SetupError{Err: errors.Join(problems...)}
+	}
+	return nil
+}

@@ -1,0 +1,88 @@
+package ibmmq
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"go.uber.org/zap"
+
+	"github.com/bucketgate/bucketgate/gateway/mq"
+)
+
+// redialAfter is how long a session makes do with its connections once the server has refused one more.
+const redialAfter = time.Minute
+
+// pool owns the connections of a session, and lends out those whose unit of work is empty.
+type pool struct {
+	source   *Source
+	returned chan struct{} // a hint that idle has grown
+
+	mu        sync.Mutex
+	all, idle []*getter
+	refusedAt time.Time
+}
+
+func newPool(s *Source, first *getter) *pool {
+	return &pool{source: s, returned: make(chan struct{}, 1), all: []*getter{first}, idle: []*getter{first}}
+}
+
+// borrow returns an idle connection or a new one. It returns nil if the server allows no more:
+// to end the session for that would back out, reconnect and meet the same limit, for ever.
+func (p *pool) borrow(ctx context.Context) (*getter, error) {
+	g, mayDial := p.takeIdle()
+	if g != nil || !mayDial {
+		return g, nil
+	}
+	g, err := p.source.newGetter(ctx)
+
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	switch {
+	case isAny(err, mq.ChannelUnavailable, mq.TooManyConnections):
+		if p.refusedAt.IsZero() {
+			p.source.log.Warn("MQ allows no more connections, so loading is slower than it could be", zap.Error(err))
+		}
+		p.refusedAt = time.Now()
+		return nil, nil
+	case err != nil:
+		return nil, err
+	}
+	p.all = append(p.all, g)
+	return g, nil
+}
+
+func (p *pool) takeIdle() (g *getter, mayDial bool) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if last := len(p.idle) - 1; last >= 0 {
+		g, p.idle = p.idle[last], p.idle[:last]
+	}
+	return g, time.Since(p.refusedAt) > redialAfter
+}
+
+func (p *pool) giveBack(g *getter) {
+	p.source.held.Add(-int64(g.held))
+	g.reset()
+	p.mu.Lock()
+	p.idle = append(p.idle, g)
+	p.mu.Unlock()
+	select {
+	case p.returned <- struct{}{}:
+	default:
+	}
+}
+
+// close backs out and ends every connection, lent or not. None may be in use.
+func (p *pool) close() error {
+	var wg sync.WaitGroup
+	for _, g := range p.all {
+		wg.Go(func() {
+			p.source.release(g.Conn)
+			p.source.held.Add(-int64(g.held))
+		})
+	}
+	wg.Wait()
+	p.all, p.idle = nil, nil
+	return p.source.stranded.err(p.source.queue)
+}

@@ -1,0 +1,86 @@
+package ibmmq
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/bucketgate/bucketgate/gateway/internal/source"
+	"github.com/bucketgate/bucketgate/gateway/mq"
+)
+
+const (
+	// putsPerCommit is enough to make the commit's log write cheap, and soon shows the messages to readers.
+	putsPerCommit = 1000
+	// fullQueuePatience is how long a put waits for a gateway to make room.
+	fullQueuePatience = 10 * time.Second
+)
+
+type publisher struct {
+	connection
+	source      *Source
+	uncommitted int
+	stored      int
+	lost        error // a commit failed, so what was put before it may or may not be stored
+}
+
+// Publisher sends persistent UTF-8 text. The queue must exist: only an administrator can define one.
+func (s *Source) Publisher(ctx context.Context) (source.Publisher, error) {
+	conn, err := s.open(ctx, mq.OpenOutput, putting)
+	if err != nil {
+		return nil, err
+	}
+	return &publisher{connection: conn, source: s}, nil
+}
+
+func (p *publisher) Publish(ctx context.Context, payload []byte) error {
+	if err := errors.Join(p.lost, ctx.Err()); err != nil {
+		return err
+	}
+	giveUp := time.Now().Add(fullQueuePatience)
+	for {
+		md := mq.Descriptor{Format: mq.FormatString, CCSID: mq.CCSIDUTF8, Persistent: true}
+		err := p.queue.Put(&md, mq.PutSyncpoint|mq.PutNewID, payload)
+		switch {
+		case err == nil:
+			if p.uncommitted++; p.uncommitted < putsPerCommit {
+				return nil
+			}
+			return p.commit()
+		case isAny(err, mq.SyncpointLimit, mq.QueueFull) && p.uncommitted > 0:
+			if err := p.commit(); err != nil {
+				return err
+			}
+		case errors.Is(err, mq.QueueFull) && time.Now().Before(giveUp) && ctx.Err() == nil:
+			time.Sleep(source.PollInterval)
+		default:
+			return putting.explain(p.source.queue, err)
+		}
+	}
+}
+
+func (p *publisher) commit() error {
+	if p.lost != nil || p.uncommitted == 0 {
+		return p.lost
+	}
+	if err := p.Commit(); err != nil {
+		p.lost = committing.explain(p.source.queue, err)
+		return p.lost
+	}
+	p.stored, p.uncommitted = p.stored+p.uncommitted, 0
+	return nil
+}
+
+func (p *publisher) Flush(context.Context) (int, error) {
+	err := p.commit()
+	return p.stored, err
+}
+
+// Close drops what was not yet committed.
+func (p *publisher) Close() error {
+	if p.Conn != nil {
+		p.source.release(p.Conn)
+		p.Conn, p.lost = nil, errors.New("the publisher is closed")
+	}
+	return nil
+}

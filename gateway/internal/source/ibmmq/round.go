@@ -1,0 +1,135 @@
+package ibmmq
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"sync"
+	"time"
+
+	"github.com/bucketgate/bucketgate/gateway/internal/source"
+	"github.com/bucketgate/bucketgate/gateway/mq"
+)
+
+// round is one call of Receive: workers that get in parallel, and take turns to add to the intake.
+// A message stays on the goroutine that got it, in that connection's buffer.
+type round struct {
+	session  *session
+	deadline time.Time
+
+	mu       sync.Mutex // guards what follows, the intake and session.open
+	getEnded sync.Cond
+	intake   source.Intake
+	spare    []*getter // connections of the open bucket that have space and no worker
+	dialing  int
+	inFlight int
+
+	added    int
+	sawEmpty bool // a get waited in vain
+	starved  bool // a worker found no connection with space
+	err      error
+}
+
+func newRound(s *session, intake source.Intake) *round {
+	r := &round{session: s, intake: intake, deadline: time.Now().Add(source.PollInterval)}
+	r.getEnded.L = &r.mu
+	for _, g := range s.open {
+		if !g.full {
+			r.spare = append(r.spare, g)
+		}
+	}
+	return r
+}
+
+func (r *round) run(ctx context.Context) error {
+	var workers sync.WaitGroup
+	for range r.session.source.options.Connections {
+		workers.Go(func() { r.work(ctx) })
+	}
+	workers.Wait()
+	return cmp.Or(r.err, ctx.Err())
+}
+
+func (r *round) work(ctx context.Context) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	var g *getter
+	for r.awaitRoom(ctx) {
+		if g == nil || g.full {
+			if g = r.nextGetter(ctx); g == nil {
+				return
+			}
+		} else if !r.getOne(g) {
+			return
+		}
+	}
+}
+
+// awaitRoom waits until the bucket has room for one get more than are under way, and is false when the round is over.
+// A message that was got cannot be left for the next bucket, since it shares a commit with this one's.
+func (r *round) awaitRoom(ctx context.Context) bool {
+	for r.err == nil && ctx.Err() == nil && time.Now().Before(r.deadline) {
+		room := r.intake.Room()
+		if room > r.inFlight {
+			return true
+		}
+		if room <= 0 {
+			break
+		}
+		r.getEnded.Wait()
+	}
+	return false
+}
+
+// nextGetter finds a connection with space for the open bucket, or returns nil. It unlocks while it connects.
+func (r *round) nextGetter(ctx context.Context) *getter {
+	s := r.session
+	if len(r.spare) > 0 {
+		g := r.spare[0]
+		r.spare = r.spare[1:]
+		return g
+	}
+	if len(s.open)+r.dialing >= s.source.options.connectionsPerBucket() {
+		r.starved = true
+		return nil
+	}
+	r.dialing++
+	r.mu.Unlock()
+	g, err := s.pool.borrow(ctx)
+	r.mu.Lock()
+	r.dialing--
+	if g == nil {
+		r.starved, r.err = true, cmp.Or(r.err, err)
+		return nil
+	}
+	s.open = append(s.open, g)
+	return g
+}
+
+// getOne moves a message from the queue to the intake, and says whether to go on. It unlocks while it gets.
+func (r *round) getOne(g *getter) bool {
+	s := r.session
+	r.inFlight++
+	r.mu.Unlock()
+	m, err := g.get(r.deadline)
+	r.mu.Lock()
+	r.inFlight--
+	r.getEnded.Broadcast()
+
+	switch {
+	case err == nil:
+		s.source.held.Add(1)
+		g.full = g.held >= s.maxUncommitted
+		r.intake.Add(m)
+		r.added++
+	case errors.Is(err, mq.SyncpointLimit) && g.held > 0:
+		g.full = true
+	case errors.Is(err, mq.NoMessage):
+		r.sawEmpty = true
+		return false
+	default:
+		r.err = cmp.Or(r.err, getting.explain(s.source.queue, err))
+		return false
+	}
+	return true
+}

@@ -1,0 +1,148 @@
+// Package ibmmq reads a feed from an IBM MQ queue.
+//
+// MQ has no acknowledgement of single messages: a commit settles all that a connection has got. So a bucket has
+// connections to itself from its first get until its commit, and then hands them on. It has several, because each
+// get is a round trip, and because the queue manager limits what one connection may hold.
+package ibmmq
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"sync"
+	"sync/atomic"
+
+	"go.uber.org/zap"
+
+	"github.com/bucketgate/bucketgate/gateway/internal/source"
+	"github.com/bucketgate/bucketgate/gateway/mq"
+	"github.com/bucketgate/bucketgate/schema"
+)
+
+// Source is one queue.
+type Source struct {
+	dial    mq.Dialer
+	options Options
+	queue   string
+	log     *zap.Logger
+
+	// held counts this source's uncommitted gets, which the queue's depth leaves out.
+	held     atomic.Int64
+	stranded strandedConns
+
+	gaugeMu sync.Mutex
+	gauge   connection // for Backlog; zero until it is needed
+}
+
+// New returns the source of a feed. It connects to nothing yet.
+func New(dial mq.Dialer, opts Options, src schema.MQSource, log *zap.Logger) source.Source {
+	opts.Connections = cmp.Or(opts.Connections, defaultConnections)
+	return &Source{dial: dial, options: opts, queue: src.Queue, log: log}
+}
+
+// Open makes one connection; Receive adds the others as it needs them.
+func (s *Source) Open(ctx context.Context, _ source.Needs) (source.Session, error) {
+	if err := s.releaseStranded(); err != nil {
+		return nil, err
+	}
+	first, err := s.newGetter(ctx)
+	if err != nil {
+		return nil, err
+	}
+	limit, _ := first.maxUncommitted()
+	return &session{source: s, maxUncommitted: limit, pool: newPool(s, first)}, nil
+}
+
+// Check opens the queue as a loader would, gets nothing, and holds the server's limits against the needs.
+func (s *Source) Check(ctx context.Context, needs source.Needs) ([]string, error) {
+	conn, err := s.open(ctx, openToGet, getting)
+	if err != nil {
+		return nil, err
+	}
+	defer s.release(conn)
+
+	var warnings []string
+	warn := func(format string, args ...any) { warnings = append(warnings, fmt.Sprintf(format, args...)) }
+	limit, known := conn.maxUncommitted()
+	if !known {
+		warn("the queue manager's MAXUMSGS cannot be read, and is taken to be %d: give BUCKETGATE_MQ_USER the INQ right on the queue manager", limit)
+	}
+	if n := s.options.connectionsPerBucket(); n*limit < needs.BucketSize {
+		warn("buckets close at %d messages, short of %d, since MAXUMSGS is %d and a bucket has %d connections: raise MAXUMSGS or BUCKETGATE_MQ_CONNECTIONS",
+			n*limit, needs.BucketSize, limit, n)
+	}
+
+	queue, err := conn.Open(s.queue, mq.OpenInquire)
+	var maxDepth int
+	if err == nil {
+		maxDepth, err = queue.Inquire(mq.MaxDepth)
+	}
+	switch {
+	case hidesDepth(err):
+		warn("the depth of %s cannot be read, so its lag is unknown: name a local queue, and give BUCKETGATE_MQ_USER the INQ right on it (%v)", s.queue, err)
+		return warnings, nil
+	case err != nil:
+		return warnings, inquiring.explain(s.queue, err)
+	case maxDepth < needs.BucketSize:
+		warn("MAXDEPTH of %s is %d, less than a bucket of %d: producers will be refused soon after loading stops", s.queue, maxDepth, needs.BucketSize)
+	}
+	if persistent, err := queue.Inquire(mq.DefaultPersistence); err == nil && persistent == 0 {
+		warn("%s has DEFPSIST(NO): unless producers ask for persistence, a restart of the queue manager loses their messages", s.queue)
+	}
+	return warnings, nil
+}
+
+// hidesDepth is true of an alias, and of a queue that the user may not inquire about.
+func hidesDepth(err error) bool { return isAny(err, mq.NoSuchAttribute, mq.NotAuthorized) }
+
+// Backlog reports the queue's depth. MQ does not tell what other gateways hold, so Unacknowledged is this one's alone.
+func (s *Source) Backlog(ctx context.Context) (source.Backlog, error) {
+	s.gaugeMu.Lock()
+	defer s.gaugeMu.Unlock()
+	if s.gauge.Conn == nil {
+		conn, err := s.connect(ctx)
+		if err != nil {
+			return source.Backlog{}, err
+		}
+		s.gauge.Conn = conn
+	}
+
+	// Messages may move either way between held and the depth while we look.
+	held := s.held.Load()
+	depth, err := s.depth()
+	held = max(held, s.held.Load())
+	switch {
+	case hidesDepth(err):
+		return source.Backlog{Unacknowledged: held, Unknown: true}, nil
+	case err != nil:
+		s.closeGauge()
+		return source.Backlog{}, inquiring.explain(s.queue, err)
+	}
+	return source.Backlog{Waiting: int64(depth), Unacknowledged: held}, nil
+}
+
+func (s *Source) depth() (int, error) {
+	if s.gauge.queue == nil {
+		queue, err := s.gauge.Open(s.queue, mq.OpenInquire)
+		if err != nil {
+			return 0, err
+		}
+		s.gauge.queue = queue
+	}
+	return s.gauge.queue.Inquire(mq.CurrentDepth)
+}
+
+func (s *Source) closeGauge() {
+	if s.gauge.Conn != nil {
+		s.release(s.gauge.Conn)
+	}
+	s.gauge = connection{}
+}
+
+// Close ends the connection that Backlog keeps.
+func (s *Source) Close() error {
+	s.gaugeMu.Lock()
+	defer s.gaugeMu.Unlock()
+	s.closeGauge()
+	return s.releaseStranded()
+}
