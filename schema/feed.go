@@ -1,7 +1,11 @@
 // Package schema says what a feed is: its file, its column types, their values and the rules they obey.
 package schema
 
-import "time"
+import (
+	"slices"
+	"strings"
+	"time"
+)
 
 // Feed is a validated feed file. It is never changed once read.
 type Feed struct {
@@ -9,13 +13,28 @@ type Feed struct {
 	File       string
 	Source     Source
 	Bucket     Limits // zero where the file is silent
-	Rows       Path   // the repeated part of a message; empty when a message is one row
+	Format     Format
+	Rows       Path // the repeated part of a message; empty when a message is one row
 	Zone       *time.Location
 	Columns    []Column
-	EventTime  int // index in Columns; a feed without event_time gets a last column, loaded_at
+	Computed   []int // indexes in Columns of those with an Expr, each after the ones it reads
+	EventTime  int   // index in Columns; a feed without event_time gets a last column, loaded_at
 	Dedupe     *Dedupe
 	Deliverers []Deliverer // in file order
+
+	document *node
 }
+
+// ColumnIndex returns the place of a column in Columns, or -1.
+func (f *Feed) ColumnIndex(name string) int {
+	return slices.IndexFunc(f.Columns, func(c Column) bool { return c.Name == name })
+}
+
+// Format is how a feed's messages are written.
+type Format string
+
+// The formats.
+const JSON Format = "json"
 
 // Source names the queue of a feed. Exactly one field is set.
 type Source struct {
@@ -50,11 +69,28 @@ type Dedupe struct {
 // Path leads to a value inside a message, one name for each level.
 type Path []string
 
+func (p Path) String() string { return strings.Join(p, ".") }
+
+// Shared counts the leading levels that two paths have in common.
+func (p Path) Shared(other Path) int {
+	n := 0
+	for n < len(p) && n < len(other) && p[n] == other[n] {
+		n++
+	}
+	return n
+}
+
 // Column is one column of a feed's rows.
 type Column struct {
 	Name     string
 	Type     Type
 	From     Path // empty for a computed column
 	Required bool
-	PerLine  bool // read from the repeated part, or computed from a column that is
+	PerLine  bool        // read from the repeated part, or computed from a column that is
+	Round    Rounding    // empty where a number must fit as it is
+	Format   ValueFormat // empty for the type's usual spelling
+	Expr     *Expr       // set for a computed column
 }
+
+// IsLoadTime reports whether the column is the loaded_at of a feed without event_time.
+func (c Column) IsLoadTime() bool { return len(c.From) == 0 && c.Expr == nil }

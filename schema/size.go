@@ -1,10 +1,61 @@
 package schema
 
+import (
+	"fmt"
+	"math"
+	"strconv"
+	"strings"
+
+	"github.com/dustin/go-humanize"
+)
+
 // BucketSize is a bucket's size in rows, or AutoSize.
 type BucketSize int
 
 // AutoSize lets the gateway search for the fastest size.
 const AutoSize BucketSize = -1
 
+// UnmarshalText reads a number of rows, or "auto".
+func (s *BucketSize) UnmarshalText(text []byte) error {
+	size := strings.TrimSpace(string(text))
+	if strings.EqualFold(size, "auto") {
+		*s = AutoSize
+		return nil
+	}
+	rows, err := strconv.ParseInt(size, 10, 32)
+	if err != nil || rows < 1 {
+		return fmt.Errorf("%q is neither auto nor a number of rows from 1 to %d", text, math.MaxInt32)
+	}
+	*s = BucketSize(rows)
+	return nil
+}
+
+func (s BucketSize) String() string {
+	if s == AutoSize {
+		return "auto"
+	}
+	return strconv.Itoa(int(s))
+}
+
 // ByteSize is a number of bytes.
 type ByteSize int64
+
+// UnmarshalText reads a size such as 65536, 500kB or 64MiB.
+func (s *ByteSize) UnmarshalText(text []byte) error {
+	size, err := humanize.ParseBytes(strings.TrimSpace(string(text)))
+	// The library drops commas, and would read 1,5MiB as 15MiB.
+	if err != nil || size < 1 || size > math.MaxInt64 || strings.Contains(string(text), ",") {
+		return fmt.Errorf("%q is not a size above zero in B, kB, KiB, MB, MiB, GB or GiB", text)
+	}
+	*s = ByteSize(size)
+	return nil
+}
+
+// String uses the largest binary unit that spells the size exactly.
+func (s ByteSize) String() string {
+	units := []string{"B", "KiB", "MiB", "GiB", "TiB"}
+	for s != 0 && s%1024 == 0 && len(units) > 1 {
+		s, units = s/1024, units[1:]
+	}
+	return strconv.FormatInt(int64(s), 10) + units[0]
+}

@@ -58,3 +58,9 @@ func (t Type) Holds(other Type) bool {
 		return t.Kind == other.Kind || t.Kind == BigInt && other.Kind == Int
 	}
 }
+
+// known is false for a type that the feed file got wrong.
+func (t Type) known() bool { return t.Kind != 0 }
+
+// exact reports whether the type is a number with a fixed scale.
+func (t Type) exact() bool { return t.Kind == Int || t.Kind == BigInt || t.Kind == Decimal }

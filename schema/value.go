@@ -32,6 +32,22 @@ func TextValue(text []byte) Value { return Value{form: formText, text: text} }
 // IntValue makes an Int or a BigInt.
 func IntValue(n int64) Value { return Value{form: formNumber, number: n} }
 
+// FloatValue makes a Float. There is only one zero, so that equal values pack to equal bytes.
+func FloatValue(f float64) Value {
+	if f == 0 {
+		return IntValue(0)
+	}
+	return IntValue(int64(math.Float64bits(f))) //nolint:gosec // the bits are kept, not the number
+}
+
+// BoolValue makes a Bool.
+func BoolValue(b bool) Value {
+	if b {
+		return IntValue(1)
+	}
+	return IntValue(0)
+}
+
 // TimestampValue makes a Timestamp, to the microsecond.
 func TimestampValue(t time.Time) Value { return IntValue(t.UnixMicro()) }
 

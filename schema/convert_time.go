@@ -1,0 +1,230 @@
+package schema
+
+import (
+	"errors"
+	"fmt"
+	"time"
+)
+
+// ValueFormat is a spelling of values that a column declares.
+type ValueFormat string
+
+// epochScales is how many decimal places of each unit make a microsecond.
+var epochScales = map[ValueFormat]int{"epoch_s": 6, "epoch_ms": 3, "epoch_us": 0, "epoch_ns": -3}
+
+const microsPerSecond = 1_000_000
+
+// An event time keeps a margin, so that the month around it starts and ends within the years 1 to 9999 in any zone.
+var (
+	earliestTimestamp = time.Date(1, time.January, 1, 0, 0, 0, 0, time.UTC).UnixMicro()
+	latestTimestamp   = time.Date(10000, time.January, 1, 0, 0, 0, 0, time.UTC).UnixMicro() - 1
+	earliestEvent     = time.Date(1, time.February, 2, 0, 0, 0, 0, time.UTC).UnixMicro()
+	latestEvent       = time.Date(9999, time.November, 30, 0, 0, 0, 0, time.UTC).UnixMicro() - 1
+)
+
+var (
+	errNotDate      = errors.New("is not a date such as 2026-03-01")
+	errNotTimestamp = errors.New("is not a timestamp such as 2026-03-01T12:34:56Z")
+	errNoUnit       = errors.New("is a number with no declared unit; set the column's format to epoch_s, epoch_ms, epoch_us or epoch_ns")
+)
+
+func (c *Converter) timestamp(text []byte) (Value, error) {
+	if c.column.Format != "" {
+		return c.epoch(text)
+	}
+	micros, ok := c.clock.parse(text)
+	if ok {
+		return c.instant(micros)
+	}
+	if _, isNumber := parseNumeral(text); isNumber {
+		return Value{}, errNoUnit
+	}
+	return Value{}, errNotTimestamp
+}
+
+func (c *Converter) epoch(text []byte) (Value, error) {
+	micros, err := parseExact(text, &Type{Kind: BigInt, Scale: epochScales[c.column.Format]}, Down)
+	switch {
+	case errors.Is(err, errNotNumber):
+		return Value{}, fmt.Errorf("is not a number, as the column's format %s needs", c.column.Format)
+	case err != nil:
+		return Value{}, c.outOfTime()
+	}
+	return c.instant(micros.number)
+}
+
+func (c *Converter) instant(micros int64) (Value, error) {
+	if micros < c.earliest || micros > c.latest {
+		return Value{}, c.outOfTime()
+	}
+	return IntValue(micros), nil
+}
+
+func (c *Converter) outOfTime() error {
+	day := func(micros int64) string { return time.UnixMicro(micros).UTC().Format(time.DateOnly) }
+	return fmt.Errorf("is out of range: it must lie from %s to %s UTC", day(c.earliest), day(c.latest))
+}
+
+func parseDate(text []byte) (Value, error) {
+	days, rest, ok := cutDate(text)
+	if !ok || len(rest) > 0 {
+		return Value{}, errNotDate
+	}
+	return IntValue(days), nil
+}
+
+// clock reads timestamps in a zone. It remembers a stretch of local time that has a single offset.
+type clock struct {
+	zone                *time.Location
+	from, until, offset int64 // seconds
+}
+
+// parse reads ISO 8601 as microseconds since 1970.
+func (c *clock) parse(text []byte) (micros int64, ok bool) {
+	days, text, ok := cutDate(text)
+	if !ok {
+		return 0, false
+	}
+	seconds := days * secondsPerDay
+	if len(text) > 0 {
+		if text[0] != 'T' && text[0] != ' ' && text[0] != 't' {
+			return 0, false
+		}
+		var sinceMidnight int64
+		var fields int
+		if sinceMidnight, fields, text = cutClock(text[1:]); fields < 2 {
+			return 0, false
+		}
+		if seconds += sinceMidnight; fields == 3 {
+			micros, text = cutFraction(text)
+		}
+	}
+	var offset int64
+	if len(text) == 0 {
+		offset = c.offsetAt(seconds)
+	} else {
+		offset, ok = parseOffset(text)
+	}
+	return (seconds-offset)*microsPerSecond + micros, ok
+}
+
+// offsetAt finds the offset of a local time. One that is repeated or skipped takes the offset from before the change.
+func (c *clock) offsetAt(local int64) int64 {
+	if c.from <= local && local < c.until {
+		return c.offset
+	}
+	at := time.Unix(local-secondsPerDay, 0).In(c.zone)
+	for {
+		offset, change := offsetOf(at), nextChange(at)
+		until := local + secondsPerDay
+		if !change.IsZero() {
+			until = change.Unix() + max(offset, offsetOf(change))
+		}
+		if local < until {
+			// A day after the last change is past whatever that one repeated or skipped.
+			since, _ := at.ZoneBounds()
+			c.from, c.until, c.offset = min(local, since.Unix()+secondsPerDay), until, offset
+			return offset
+		}
+		at = change
+	}
+}
+
+func offsetOf(t time.Time) int64 {
+	_, seconds := t.Zone()
+	return int64(seconds)
+}
+
+// nextChange returns an instant after t up to which its offset holds, or zero if that holds for ever.
+func nextChange(t time.Time) time.Time {
+	_, until := t.ZoneBounds()
+	if !until.IsZero() && !until.After(t) {
+		// Where a zone follows a rule, the time package ends a leap year one day early.
+		return until.Add(secondsPerDay * time.Second)
+	}
+	return until
+}
+
+// cutDate reads 2026-03-01 or 20260301 as days since 1970.
+func cutDate(text []byte) (days int64, rest []byte, ok bool) {
+	var month, day int64
+	switch {
+	case len(text) >= 10 && text[4] == '-' && text[7] == '-':
+		month, day, rest = twoDigits(text[5:]), twoDigits(text[8:]), text[10:]
+	case len(text) >= 8:
+		month, day, rest = twoDigits(text[4:]), twoDigits(text[6:]), text[8:]
+	default:
+		return 0, nil, false
+	}
+	year := twoDigits(text)*100 + twoDigits(text[2:])
+	if year < 1 || month < 1 || month > 12 || day < 1 {
+		return 0, nil, false
+	}
+	days = monthStart(year, month) + day - 1
+	return days, rest, day <= 28 || days < monthStart(year, month+1)
+}
+
+// monthStart is the first of a month, which may be the 13th, in days since 1970.
+func monthStart(year, month int64) int64 {
+	const daysTo1970 = 719468 // from 1 March of the year 0
+	// In a year that starts in March the leap day comes last, and every five months have 153 days.
+	if month < 3 {
+		year, month = year-1, month+12
+	}
+	return year*365 + year/4 - year/100 + year/400 + (153*(month-3)+2)/5 - daysTo1970
+}
+
+// cutClock reads as many as it finds of hours, minutes and seconds, either all with colons between or none.
+func cutClock(text []byte) (seconds int64, fields int, rest []byte) {
+	colons := len(text) > 2 && text[2] == ':'
+	for limit, unit := int64(24), int64(3600); fields < 3; limit, unit = 60, unit/60 {
+		field := text
+		if fields > 0 && colons {
+			if len(text) == 0 || text[0] != ':' {
+				break
+			}
+			field = text[1:]
+		}
+		n := twoDigits(field)
+		if n < 0 || n >= limit {
+			break
+		}
+		seconds, fields, text = seconds+n*unit, fields+1, field[2:]
+	}
+	return seconds, fields, text
+}
+
+// cutFraction reads a fraction of a second, and drops its digits beyond the microsecond.
+func cutFraction(text []byte) (micros int64, rest []byte) {
+	const places = 6
+	if len(text) < 2 || text[0] != '.' && text[0] != ',' || !isDigit(text[1]) {
+		return 0, text
+	}
+	digits, rest := cutDigits(text[1:])
+	for i, c := range digits[:min(len(digits), places)] {
+		micros += int64(c-'0') * powersOfTen[places-1-i]
+	}
+	return micros, rest
+}
+
+func parseOffset(text []byte) (seconds int64, ok bool) {
+	if len(text) > 1 && text[0] == ' ' {
+		text = text[1:]
+	}
+	if text[0] != '+' && text[0] != '-' {
+		return 0, string(text) == "Z" || string(text) == "z" || string(text) == "UTC"
+	}
+	seconds, fields, rest := cutClock(text[1:])
+	if text[0] == '-' {
+		seconds = -seconds
+	}
+	return seconds, fields > 0 && len(rest) == 0
+}
+
+// twoDigits reads a number from 00 to 99. Anything else is so far below zero that a year made from it is too.
+func twoDigits(text []byte) int64 {
+	if len(text) < 2 || !isDigit(text[0]) || !isDigit(text[1]) {
+		return -10000
+	}
+	return int64(text[0]-'0')*10 + int64(text[1]-'0')
+}

@@ -1,0 +1,75 @@
+package schema
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+const maxPriority = 1000
+
+var delivererKeys = []string{"kind", "priority", "grain", "description"}
+
+// delivererKinds has, for each kind, its own keys and how to read them.
+var delivererKinds = map[DelivererKind]struct {
+	keys []string
+	read func(p *parser, n *node, d *Deliverer)
+}{
+	KindFact:      {[]string{"partition", "columns", "dimensions"}, (*parser).fact},
+	KindAggregate: {[]string{"every", "by", "measures"}, (*parser).aggregate},
+}
+
+func (p *parser) deliverers(n *node) []Deliverer {
+	var deliverers []Deliverer
+	for _, entry := range p.entries(n, "fact_sales: {kind: fact}") {
+		p.tableName(entry, "deliverer")
+		if p.is(entry, shapeMapping, "write at least {kind: fact}") {
+			deliverers = append(deliverers, p.deliverer(entry))
+		}
+	}
+	return deliverers
+}
+
+func (p *parser) deliverer(n *node) Deliverer {
+	d := Deliverer{Name: n.key, Priority: p.priority(n.get("priority")), Grain: GrainLine}
+	if choice(p, n.get("grain"), GrainLine, GrainMessage) == GrainMessage {
+		d.Grain = GrainMessage
+	}
+	if description := n.get("description"); p.is(description, shapeScalar, putInQuotes) {
+		d.Description = strings.TrimSpace(description.text)
+		if strings.ContainsRune(d.Description, 0) {
+			p.report(description.line, "the description holds a NUL", "remove it")
+		}
+	}
+	d.Kind = choice(p, p.need(n, "kind", "fact"), namesOf(delivererKinds)...)
+	if kind, ok := delivererKinds[d.Kind]; ok {
+		p.mapping(n, slices.Concat(delivererKeys, kind.keys)...)
+		kind.read(p, n, &d)
+	}
+	return d
+}
+
+func (p *parser) priority(n *node) int {
+	text, ok := p.text(n)
+	if !ok {
+		return 1
+	}
+	priority, err := strconv.Atoi(text)
+	if err != nil || priority < 1 || priority > maxPriority {
+		p.report(n.line, fmt.Sprintf("priority cannot be %q", text), fmt.Sprintf("use a whole number from 1 to %d", maxPriority))
+	}
+	return priority
+}
+
+// targetColumns finds the columns that items name, and claims their names in the table they go to.
+func (p *parser) targetColumns(items []*node, grain Grain, table nameSet) []Column {
+	var columns []Column
+	for _, item := range items {
+		if i := p.columnIndex(item, grain); i >= 0 {
+			p.claim(table, item.line, item.text, "an entry of "+item.key)
+			columns = append(columns, p.feed.Columns[i])
+		}
+	}
+	return columns
+}

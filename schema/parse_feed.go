@@ -1,0 +1,158 @@
+package schema
+
+import (
+	"encoding"
+	"fmt"
+	"slices"
+	"time"
+	_ "time/tzdata" // a feed's zone must not depend on what the host has installed
+)
+
+// loadedAt is the event time of a feed that names none.
+const loadedAt = "loaded_at"
+
+var feedKeys = []string{"name", "source", "format", "rows", "event_time", "timezone", "bucket", "dedupe", "columns", "deliver"}
+
+// formats reads the options of each format. They are nil when the file gives the name alone.
+var formats = map[Format]func(p *parser, options *node){
+	JSON: (*parser).noOptions,
+}
+
+// Parse reads one feed file. The error is Problems.
+func Parse(file string, text []byte) (*Feed, error) {
+	return parse(file, text, (*parser).localSettings)
+}
+
+func parse(file string, text []byte, steps ...func(*parser, *node)) (*Feed, error) {
+	p := &parser{feed: &Feed{File: file}}
+	root := p.document(text)
+	if p.mapping(root, feedKeys...) {
+		p.definition(root)
+		for _, step := range steps {
+			step(p, root)
+		}
+	}
+	if len(p.problems) > 0 {
+		return nil, p.problems.sorted()
+	}
+	return p.feed, nil
+}
+
+// definition reads all that shapes rows and tables.
+func (p *parser) definition(root *node) {
+	f := p.feed
+	f.document = root
+	f.Name = p.feedName(p.need(root, "name", "sales"))
+	f.Format = p.format(root.get("format"))
+	f.Rows = p.path(root.get("rows"))
+	f.Zone = p.zone(root.get("timezone"))
+	p.columns(p.need(root, "columns", "{id: bigint}"))
+	p.eventTime(root.get("event_time"))
+	f.Dedupe = p.dedupe(root.get("dedupe"))
+
+	// Deliverers copy columns, and may widen the envelope, which changes those. A trial settles it first.
+	trial := parser{feed: f, envelope: p.envelope}
+	trial.deliverers(root.get("deliver"))
+	p.envelope = trial.envelope
+	for i := range f.Columns {
+		f.Columns[i].PerLine = p.depth(f.Columns[i]) > p.envelope
+	}
+	f.Deliverers = p.deliverers(root.get("deliver"))
+	p.problems = append(p.problems, checkTables([]*Feed{f})...)
+}
+
+// localSettings reads what may differ between the gateways of one feed.
+func (p *parser) localSettings(root *node) {
+	p.source(p.need(root, "source", "{nats: {stream: SALES, subject: sales}}"))
+	if n := root.get("bucket"); p.mapping(n, "size", "max_age", "max_bytes") {
+		limits := &p.feed.Bucket
+		p.unmarshal(n.get("size"), &limits.Size, "write 20000, say")
+		p.unmarshal(n.get("max_bytes"), &limits.MaxBytes, "write 64MiB, say")
+		limits.MaxAge = p.duration(n.get("max_age"))
+	}
+}
+
+func (p *parser) unmarshal(n *node, into encoding.TextUnmarshaler, remedy string) {
+	if text, ok := p.text(n); ok {
+		if err := into.UnmarshalText([]byte(text)); err != nil {
+			p.report(n.line, fmt.Sprintf("%s: %v", n.key, err), remedy)
+		}
+	}
+}
+
+func (p *parser) format(n *node) Format {
+	if n == nil {
+		return JSON
+	}
+	var options *node
+	if n.shape == shapeMapping && len(n.children) == 1 {
+		options = n.children[0]
+		n = &node{shape: shapeScalar, key: n.key, line: options.line, text: options.key}
+	}
+	format := choice(p, n, namesOf(formats)...)
+	if read, ok := formats[format]; ok {
+		read(p, options)
+	}
+	return format
+}
+
+func (p *parser) noOptions(n *node) {
+	if n != nil && (n.text != "" || len(n.children) > 0) {
+		p.report(n.line, n.key+" has no options", "write its name alone")
+	}
+}
+
+func (p *parser) zone(n *node) *time.Location {
+	name, ok := p.text(n)
+	if !ok {
+		return time.UTC
+	}
+	zone, err := time.LoadLocation(name)
+	if err != nil || name == "Local" {
+		p.report(n.line, fmt.Sprintf("unknown time zone %q", name), "use an IANA name, such as Europe/Helsinki or UTC")
+	}
+	return zone
+}
+
+func (p *parser) eventTime(n *node) {
+	f := p.feed
+	if n == nil {
+		for _, c := range f.Columns {
+			if sameName(c.Name, loadedAt) {
+				p.report(f.document.get("columns", c.Name).line, "a feed without event_time gets a column loaded_at of its own",
+					"rename this column, or set event_time")
+			}
+		}
+		f.EventTime = len(f.Columns)
+		f.Columns = append(f.Columns, Column{Name: loadedAt, Type: Type{Kind: Timestamp}, Required: true})
+		return
+	}
+	f.EventTime = p.columnIndex(n, GrainMessage)
+	if f.EventTime < 0 {
+		return
+	}
+	c := &f.Columns[f.EventTime]
+	c.Required = true
+	if c.Type.Kind != Timestamp && c.Type.known() {
+		p.report(n.line, fmt.Sprintf("the event time %q is %s", c.Name, c.Type), "name a timestamp column")
+	}
+}
+
+func (p *parser) dedupe(n *node) *Dedupe {
+	if !p.mapping(n, "key", "within") {
+		return nil
+	}
+	d := &Dedupe{Within: p.duration(p.need(n, "within", "24h"))}
+	for _, item := range p.filledList(p.need(n, "key", "[id]")) {
+		switch i := p.columnIndex(item, GrainMessage); {
+		case i < 0:
+		case slices.Contains(d.Key, i):
+			p.report(item.line, fmt.Sprintf("%q is in the key twice", item.text), "keep one of the two")
+		case p.feed.Columns[i].IsLoadTime():
+			p.report(item.line, "loaded_at differs for every message, so no repeat would be found", "take it out of the key")
+		default:
+			d.Key = append(d.Key, i)
+		}
+	}
+	return d
+}

@@ -1,0 +1,97 @@
+package schema
+
+import (
+	"fmt"
+	"os"
+	"regexp"
+	"strings"
+)
+
+// sources reads the settings of each kind of source.
+var sources = map[string]func(p *parser, settings *node){
+	"nats": (*parser).natsSource,
+	"mq":   (*parser).mqSource,
+}
+
+var (
+	variable    = regexp.MustCompile(`\$\{[^}]*\}?`)
+	natsStream  = regexp.MustCompile(`^[^\s\pC.*>/\\]{1,255}$`)
+	natsSubject = regexp.MustCompile(`^(([^\s\pC.*>]+|\*)\.)*([^\s\pC.*>]+|\*|>)$`)
+	mqQueue     = regexp.MustCompile(`^[A-Za-z0-9._/%]{1,48}$`)
+)
+
+func (p *parser) source(n *node) {
+	kinds := namesOf(sources)
+	if !p.mapping(n, kinds...) {
+		return
+	}
+	if len(n.children) != 1 {
+		p.report(n.line, "a feed has exactly one source", "give one of: "+strings.Join(kinds, ", "))
+	}
+	for _, settings := range n.children {
+		if read, ok := sources[settings.key]; ok {
+			read(p, settings)
+		}
+	}
+}
+
+func (p *parser) natsSource(n *node) {
+	if p.mapping(n, "stream", "subject") {
+		p.feed.Source.NATS = &NATSSource{
+			Stream:  p.setting(p.need(n, "stream", "SALES"), natsStream, `use no spaces and none of . * > / \`),
+			Subject: p.setting(p.need(n, "subject", "sales"), natsSubject, "use words joined by dots, without spaces; * is any word, and a last > is the rest"),
+		}
+	}
+}
+
+func (p *parser) mqSource(n *node) {
+	if p.mapping(n, "queue") {
+		p.feed.Source.MQ = &MQSource{
+			Queue: p.setting(p.need(n, "queue", "DEV.QUEUE.1"), mqQueue, "use up to 48 letters, digits and . _ / %"),
+		}
+	}
+}
+
+// setting reads a source's setting, with ${NAME} taken from the environment.
+// A problem shows the text as written, since the environment holds secrets.
+func (p *parser) setting(n *node, valid *regexp.Regexp, remedy string) string {
+	text, ok := p.text(n)
+	value := variable.ReplaceAllStringFunc(text, func(reference string) string {
+		name, closed := strings.CutSuffix(reference[len("${"):], "}")
+		value := os.Getenv(name)
+		switch {
+		case !closed:
+			p.report(n.line, fmt.Sprintf("%q has no closing }", reference), "write ${NAME}, and "+putInQuotes)
+		case value == "":
+			p.report(n.line, fmt.Sprintf("the environment variable %q is not set", name), "set it, or write the value here")
+		default:
+			return value
+		}
+		ok = false
+		return ""
+	})
+	if ok && !valid.MatchString(value) {
+		p.report(n.line, fmt.Sprintf("%q is not a valid %s", text, n.key), remedy)
+	}
+	return value
+}
+
+// overlaps reports whether some message would be read by both sources.
+func (s Source) overlaps(other Source) bool {
+	if s.NATS == nil || other.NATS == nil {
+		return s.MQ != nil && other.MQ != nil && *s.MQ == *other.MQ
+	}
+	if s.NATS.Stream != other.NATS.Stream {
+		return false
+	}
+	a, b := strings.Split(s.NATS.Subject, "."), strings.Split(other.NATS.Subject, ".")
+	for i := range min(len(a), len(b)) {
+		if a[i] == ">" || b[i] == ">" {
+			return true
+		}
+		if a[i] != b[i] && a[i] != "*" && b[i] != "*" {
+			return false
+		}
+	}
+	return len(a) == len(b)
+}

@@ -1,0 +1,59 @@
+package schema
+
+import (
+	"math"
+	"strconv"
+	"time"
+)
+
+const secondsPerDay = 24 * 60 * 60
+
+// AppendText appends a value as users read it: decimals at the type's scale, dates as 2006-01-02,
+// timestamps as RFC 3339 in UTC. NULL appends nothing.
+func (t Type) AppendText(dst []byte, v Value) []byte {
+	if v.IsNull() {
+		return dst
+	}
+	switch t.Kind {
+	case Int, BigInt:
+		return strconv.AppendInt(dst, v.number, 10)
+	case Decimal:
+		if v.form == formText {
+			return appendDecimal(dst, v.text, t.Scale)
+		}
+		var digits [20]byte
+		return appendDecimal(dst, strconv.AppendInt(digits[:0], v.number, 10), t.Scale)
+	case Float:
+		if size := math.Abs(v.Float()); size == 0 || size >= 1e-6 && size < 1e21 {
+			return strconv.AppendFloat(dst, v.Float(), 'f', -1, 64)
+		}
+		return strconv.AppendFloat(dst, v.Float(), 'e', -1, 64)
+	case Bool:
+		return strconv.AppendBool(dst, v.Bool())
+	case Date:
+		return time.Unix(v.number*secondsPerDay, 0).UTC().AppendFormat(dst, time.DateOnly)
+	case Timestamp:
+		return v.Time().AppendFormat(dst, time.RFC3339Nano)
+	default:
+		return append(dst, v.text...)
+	}
+}
+
+func appendDecimal(dst, unscaled []byte, scale int) []byte {
+	if unscaled[0] == '-' {
+		dst, unscaled = append(dst, '-'), unscaled[1:]
+	}
+	whole := len(unscaled) - scale
+	if whole <= 0 {
+		dst = append(dst, "0."...)
+		for range -whole {
+			dst = append(dst, '0')
+		}
+		return append(dst, unscaled...)
+	}
+	dst = append(dst, unscaled[:whole]...)
+	if scale > 0 {
+		dst = append(append(dst, '.'), unscaled[whole:]...)
+	}
+	return dst
+}
