@@ -66,6 +66,8 @@ linters:
         - G202 # the same
         - G204 # commands are those that the operator names
         - G304 # files are those that the operator names
+        - G702 # commands named in the environment: the same
+        - G703 # files named in the environment: the same
     thelper:
       tb:
         name: false

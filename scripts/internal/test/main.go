@@ -1,0 +1,65 @@
+// Command test runs go test with a throw-away PostgreSQL server. scripts/test builds and starts it.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"os/signal"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+
+	"github.com/bucketgate/bucketgate/scripts/internal/servers"
+)
+
+const postgresVariable = "BUCKETGATE_TEST_POSTGRES_URL"
+
+func main() {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+	err := run(ctx, os.Args[1:])
+	stop()
+	if err != nil {
+		fmt.Fprintln(os.Stderr, "scripts/test:", err)
+		os.Exit(1)
+	}
+}
+
+func run(ctx context.Context, args []string) error {
+	if os.Getenv(postgresVariable) != "" {
+		return goTest(ctx, args)
+	}
+	dir, err := servers.TempDir("test")
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(dir)
+	postgres, err := servers.StartPostgres(ctx, filepath.Join(dir, "postgres"),
+		"max_connections=300", "fsync=off", "full_page_writes=off")
+	if errors.Is(err, servers.ErrNoPostgres) && os.Getenv("CI") != "true" {
+		defer fmt.Fprintf(os.Stderr, "\nSkipped the tests that need PostgreSQL: %v, or set %s.\n", err, postgresVariable)
+		return goTest(ctx, args)
+	}
+	if err != nil {
+		return err
+	}
+	defer postgres.Stop()
+	return goTest(ctx, args, postgresVariable+"="+postgres.URL())
+}
+
+func goTest(ctx context.Context, args []string, env ...string) error {
+	namesPackage := func(arg string) bool { return strings.HasPrefix(arg, "./") || strings.HasPrefix(arg, "github.com/") }
+	if !slices.ContainsFunc(args, namesPackage) {
+		args = append([]string{"./..."}, args...)
+	}
+	cmd := exec.CommandContext(ctx, "go", append([]string{"test"}, args...)...)
+	cmd.Env = append(os.Environ(), env...)
+	cmd.Stdout, cmd.Stderr = os.Stdout, os.Stderr
+	// go test leaves it to the terminal to interrupt its test binaries, so the signal must go to them all.
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGINT) }
+	return cmd.Run()
+}
