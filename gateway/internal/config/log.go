@@ -1,0 +1,89 @@
+package config
+
+import (
+	"bytes"
+	"fmt"
+	"io"
+	"os"
+	"unicode"
+
+	"go.uber.org/zap"
+	"go.uber.org/zap/zapcore"
+	"golang.org/x/term"
+)
+
+// A LogLevel is the least severity that is logged.
+type LogLevel zapcore.Level
+
+// UnmarshalText reads a level's name.
+func (l *LogLevel) UnmarshalText(text []byte) error {
+	var name string
+	if err := choose(&name, string(text), "debug", "info", "warn", "error"); err != nil {
+		return err
+	}
+	return (*zapcore.Level)(l).Set(name)
+}
+
+// A LogFormat is how log lines are written. The zero value means text on a terminal and JSON elsewhere.
+type LogFormat string
+
+// The formats.
+const (
+	LogJSON LogFormat = "json"
+	LogText LogFormat = "text"
+)
+
+// UnmarshalText reads a format's name.
+func (f *LogFormat) UnmarshalText(text []byte) error {
+	const console = "console" // zap's word for text
+	err := choose(f, string(text), LogJSON, LogText, console)
+	if *f == console {
+		*f = LogText
+	}
+	return err
+}
+
+// Logger returns a logger that writes each entry to w as one line.
+func (s *Settings) Logger(w io.Writer) *zap.Logger {
+	layout := zapcore.EncoderConfig{
+		TimeKey:          "time",
+		LevelKey:         "level",
+		NameKey:          "logger",
+		MessageKey:       "msg",
+		EncodeTime:       zapcore.TimeEncoderOfLayout("2006-01-02T15:04:05.000Z07:00"),
+		EncodeLevel:      zapcore.LowercaseLevelEncoder,
+		EncodeDuration:   zapcore.StringDurationEncoder,
+		ConsoleSeparator: "  ",
+	}
+	encoder := zapcore.NewJSONEncoder(layout)
+	if s.LogFormat == LogText || s.LogFormat == "" && isTerminal(w) {
+		layout.EncodeLevel = zapcore.CapitalLevelEncoder
+		encoder = zapcore.NewConsoleEncoder(layout)
+	}
+	return zap.New(zapcore.NewCore(encoder, zapcore.Lock(zapcore.AddSync(lineWriter{w})), zapcore.Level(s.LogLevel)))
+}
+
+func isTerminal(w io.Writer) bool {
+	file, ok := w.(*os.File)
+	return ok && term.IsTerminal(int(file.Fd()))
+}
+
+// A lineWriter escapes what could start a line or steer a terminal, in a form that is valid in a JSON string.
+// zap writes one entry a call, and leaves a text entry's message as it is.
+type lineWriter struct{ w io.Writer }
+
+func (l lineWriter) Write(entry []byte) (int, error) {
+	var line bytes.Buffer
+	for _, r := range string(bytes.TrimSuffix(entry, []byte("\n"))) {
+		if unicode.In(r, unicode.Cc, unicode.Zl, unicode.Zp, unicode.Bidi_Control) {
+			fmt.Fprintf(&line, `\u%04x`, r)
+		} else {
+			line.WriteRune(r)
+		}
+	}
+	line.WriteByte('\n')
+	if _, err := line.WriteTo(l.w); err != nil {
+		return 0, err
+	}
+	return len(entry), nil
+}

@@ -1,0 +1,42 @@
+package config
+
+import (
+	"time"
+
+	"github.com/bucketgate/bucketgate/schema"
+)
+
+const replicasMax = 5 // JetStream's own limit
+
+// NATS holds the BUCKETGATE_NATS_* settings.
+type NATS struct {
+	URL    URL    // zero means the embedded server
+	Listen string `default:"127.0.0.1:4222"`
+	Domain string
+
+	User     string
+	Password Secret
+	Token    Secret
+	Creds    string // path
+	NKey     string // path of a seed file
+
+	// Paths of PEM files.
+	CA   string
+	Cert string
+	Key  string
+
+	AckWait        time.Duration   `split_words:"true" default:"30s"`
+	Replicas       int             `default:"1"`
+	StreamMaxBytes schema.ByteSize `split_words:"true"` // zero means no limit but the server's
+}
+
+func (n *NATS) check(env *environment) {
+	env.require(isHostPort(n.Listen), "NATS_LISTEN", "write host:port, such as 127.0.0.1:4222")
+	env.require(n.AckWait >= time.Second, "NATS_ACK_WAIT", "write a duration of 1s or more")
+	env.requireRange(n.Replicas, 1, replicasMax, "NATS_REPLICAS")
+	env.requireFiles("NATS_CREDS", "NATS_NKEY", "NATS_CA", "NATS_CERT", "NATS_KEY")
+	env.requireWith("NATS_PASSWORD", "NATS_USER")
+	env.requireWith("NATS_CERT", "NATS_KEY")
+	env.requireWith("NATS_KEY", "NATS_CERT")
+	env.requireAtMostOne("NATS_USER", "NATS_TOKEN", "NATS_CREDS", "NATS_NKEY")
+}

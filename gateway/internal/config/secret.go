@@ -1,0 +1,95 @@
+package config
+
+import (
+	"regexp"
+	"strings"
+)
+
+const hidden = "***"
+
+// A Secret is a text that no printing or encoding shows. Every setting of this type can also come from a file.
+type Secret struct {
+	value *string // a pointer, because fmt prints unexported fields without calling their methods
+}
+
+// NewSecret wraps a value.
+func NewSecret(value string) Secret {
+	if value == "" {
+		return Secret{}
+	}
+	return Secret{&value}
+}
+
+// Reveal returns the value, for a driver and for nothing else.
+func (s Secret) Reveal() string {
+	if s.IsZero() {
+		return ""
+	}
+	return *s.value
+}
+
+// IsZero reports whether there is no value.
+func (s Secret) IsZero() bool { return s.value == nil }
+
+func (s Secret) String() string {
+	if s.IsZero() {
+		return ""
+	}
+	return hidden
+}
+
+// MarshalText gives what String does.
+func (s Secret) MarshalText() ([]byte, error) { return []byte(s.String()), nil }
+
+// UnmarshalText takes the value as it is.
+func (s *Secret) UnmarshalText(text []byte) error {
+	s.conceal(string(text))
+	return nil
+}
+
+func (s *Secret) conceal(value string) { *s = NewSecret(value) }
+
+// A URL is a Secret that holds a server's address, or several with commas between.
+// It prints without its password, token and options.
+type URL struct{ Secret }
+
+// NewURL wraps an address.
+func NewURL(address string) URL { return URL{NewSecret(address)} }
+
+// MarshalText gives what String does.
+func (u URL) MarshalText() ([]byte, error) { return []byte(u.String()), nil }
+
+var (
+	schemePattern = regexp.MustCompile(`^[a-z][a-z0-9+]*://`)
+	placePattern  = regexp.MustCompile(`^[\w.,:/\[\]%-]*$`)
+)
+
+// String does not use net/url, which takes part of a badly escaped password for the host or the path.
+// All up to the last @ counts as a login, so of a list of servers with logins only the last shows.
+func (u URL) String() string {
+	address := u.Reveal()
+	if strings.HasPrefix(address, "sqlite:") {
+		return address
+	}
+	scheme := schemePattern.FindString(address)
+	place, login := address[len(scheme):], ""
+	options := strings.IndexAny(place, "?;")
+	at := strings.LastIndex(place, "@")
+	if options >= 0 {
+		if options < at {
+			return scheme + hidden // the @ may be within an option
+		}
+		place = place[:options]
+	}
+	if at >= 0 {
+		login = hidden + "@" // a login without a colon may be a token
+		if user, _, ok := strings.Cut(place[:at], ":"); ok && !strings.Contains(user, "@") {
+			login = user + ":" + login
+		}
+		place = place[at+1:]
+	}
+	if !placePattern.MatchString(place) {
+		return scheme + hidden
+	}
+	return scheme + login + place
+}

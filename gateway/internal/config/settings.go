@@ -1,0 +1,93 @@
+// Package config reads the gateway's settings from BUCKETGATE_* environment variables.
+//
+// A setting is a field of Settings or of a group within it, and envconfig derives its name from the field's.
+// Never give a field an envconfig tag: that also reads the name without the prefix, so NATS.User would be $USER.
+package config
+
+import (
+	"errors"
+	"net"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/bucketgate/bucketgate/schema"
+)
+
+// Off is the HTTPAddr that turns the HTTP server off.
+const Off = "off"
+
+const parallelismMax = 256
+
+// Settings holds what the environment says, with defaults for the rest. docs/configuration.md describes each.
+type Settings struct {
+	DataDir     string `split_words:"true" default:"data"`
+	DatabaseURL URL    `split_words:"true"`
+	Feeds       string `default:"feeds"`
+	NATS        NATS
+
+	BucketSize      schema.BucketSize `split_words:"true" default:"20000"`
+	BucketMaxAge    time.Duration     `split_words:"true" default:"5s"`
+	BucketMaxBytes  schema.ByteSize   `split_words:"true" default:"64MiB"`
+	BucketAutoStart int               `split_words:"true" default:"20000"`
+	BucketAutoGoal  Goal              `split_words:"true" default:"both"`
+
+	Roles         Roles         `default:"loader,deliverer,cleaner"`
+	Loaders       int           `default:"2"`
+	Deliverers    int           `default:"2"`
+	CleanInterval time.Duration `split_words:"true" default:"10s"`
+	Retain        time.Duration `default:"0s"`
+
+	HTTPAddr  string    `split_words:"true" default:"127.0.0.1:8080"`
+	LogLevel  LogLevel  `split_words:"true" default:"info"`
+	LogFormat LogFormat `split_words:"true"`
+
+	// Warnings names the BUCKETGATE_* variables that are no setting, for the caller to log.
+	Warnings []string `ignored:"true"`
+
+	given map[string]bool
+}
+
+// Load reads the settings. Its error lists every mistake, one a line.
+func Load() (*Settings, error) {
+	s := &Settings{}
+	env, err := readEnvironment(s)
+	if err != nil {
+		return nil, err
+	}
+	if s.DatabaseURL.IsZero() {
+		s.DatabaseURL = NewURL("sqlite:" + filepath.Join(s.DataDir, "warehouse.db"))
+	}
+	s.check(env)
+	s.NATS.check(env)
+	if err := errors.Join(env.mistakes...); err != nil {
+		return nil, err
+	}
+	s.given, s.Warnings = env.given, env.unknown()
+	return s, nil
+}
+
+// IsSet reports whether a setting, named without its prefix, came from the environment and is no default.
+func (s *Settings) IsSet(name string) bool { return s.given[name] }
+
+func (s *Settings) check(env *environment) {
+	hasScheme := func(scheme string) bool { return strings.HasPrefix(s.DatabaseURL.Reveal(), scheme) }
+	env.require(slices.ContainsFunc([]string{"sqlite:", "postgres://", "postgresql://", "db2://"}, hasScheme),
+		"DATABASE_URL", "begin it with sqlite:, postgres:// or db2://")
+	env.require(s.BucketMaxAge > 0, "BUCKET_MAX_AGE", "write a duration above zero, such as 5s")
+	env.require(s.BucketMaxBytes > 0, "BUCKET_MAX_BYTES", "write a size above zero, such as 64MiB")
+	env.require(s.BucketAutoStart > 0, "BUCKET_AUTO_START", "write a number of rows above zero")
+	env.requireRange(s.Loaders, 1, parallelismMax, "LOADERS")
+	env.requireRange(s.Deliverers, 1, parallelismMax, "DELIVERERS")
+	env.require(s.CleanInterval > 0, "CLEAN_INTERVAL", "write a duration above zero, such as 10s")
+	env.require(s.Retain >= 0, "RETAIN", "write a duration of 0s or more")
+	env.require(s.HTTPAddr == Off || isHostPort(s.HTTPAddr), "HTTP_ADDR", "write host:port, such as 127.0.0.1:8080, or off")
+}
+
+func isHostPort(address string) bool {
+	_, port, splitErr := net.SplitHostPort(address)
+	_, portErr := strconv.ParseUint(port, 10, 16)
+	return splitErr == nil && portErr == nil
+}
