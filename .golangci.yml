@@ -77,6 +77,10 @@ linters:
   exclusions:
     presets:
       - std-error-handling # Close, Flush and printing
+    rules:
+      - path: _test\.go$
+        text: "^G101" # tests need made-up passwords, to show that they stay hidden
+        linters: [gosec]
 
 formatters:
   enable:

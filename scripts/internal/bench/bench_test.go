@@ -1,0 +1,125 @@
+package main
+
+import (
+	"database/sql"
+	"encoding/json"
+	"encoding/xml"
+	"math"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+)
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func TestInvoicesAddUpToTheirTotals(t *testing.T) {
+	for i := range 100 {
+		text, want := invoiceAt(i)
+		var invoice struct {
+			Lines []struct {
+				Qty   int64
+				Price float64
+			}
+		}
+		must(t, json.Unmarshal(text, &invoice))
+		var got totals
+		for _, l := range invoice.Lines {
+			got.add(totals{Rows: 1, Units: l.Qty, Cents: l.Qty * int64(math.Round(l.Price*100))})
+		}
+		if got != want {
+			t.Fatalf("%s adds up to %+v, not %+v", text, got, want)
+		}
+	}
+}
+
+func TestATallyNoticesOneSaleInPlaceOfAnother(t *testing.T) {
+	db, err := sql.Open("sqlite", filepath.Join(t.TempDir(), "test.db"))
+	must(t, err)
+	defer db.Close()
+	text, sum := sales.message(7)
+	_, err = db.ExecContext(t.Context(),
+		"CREATE TABLE sold AS SELECT ?1 ->> 'txn_id' AS txn_id, ?1 ->> 'qty' AS qty, ?1 ->> 'price' AS price", string(text))
+	must(t, err)
+	must(t, salesIn("sold").check(t.Context(), db, sum))
+
+	_, lookalike := sales.message(207) // the same quantity and price
+	if salesIn("sold").check(t.Context(), db, lookalike) == nil {
+		t.Error("the wrong sale passed")
+	}
+}
+
+func TestTargetsAreJudgedOnMediansAgainstTheFastest(t *testing.T) {
+	ran := func(name string, rates ...float64) result {
+		r := result{Name: name}
+		for _, value := range rates {
+			r.Runs = append(r.Runs, sample{Figures: map[figure]float64{rate: value}})
+		}
+		return r
+	}
+	failed := ran("tenfold", 300)
+	failed.Failed = true
+	var out strings.Builder
+	newReport(1, []result{ran("peer-a", 50), ran("peer-b", 90, 110), ran("load", 900, 10, 260), ran("deliver", 140), failed}).print(&out)
+	for _, want := range []string{
+		"| load | messages/s | peer-b | 2.6 | at least 2.5: met |",
+		"| deliver | messages/s | peer-b | 1.4 | at least 1.5: MISSED |",
+		"- tenfold FAILED.",
+	} {
+		if !strings.Contains(out.String(), want) {
+			t.Errorf("%q is missing from:%s", want, &out)
+		}
+	}
+	if strings.Contains(out.String(), "| tenfold") {
+		t.Errorf("a failed case has figures:%s", &out)
+	}
+}
+
+func TestCasesAreChosenByNameOrGroup(t *testing.T) {
+	cases, err := (&options{cases: "load,peer,size-500"}).chosenCases()
+	must(t, err)
+	var names []string
+	for _, c := range cases {
+		names = append(names, c.name)
+	}
+	if want := []string{"peer-telegraf", "peer-bento", "load", "size-500"}; !slices.Equal(names, want) {
+		t.Errorf("chose %v, want %v", names, want)
+	}
+	if _, err := (&options{cases: "lod"}).chosenCases(); err == nil {
+		t.Error("an unknown case passed")
+	}
+	for _, target := range targets {
+		if _, err := (&options{cases: strings.TrimSuffix(target.Case+","+target.Against, ",")}).chosenCases(); err != nil {
+			t.Errorf("target %+v: %v", target, err)
+		}
+	}
+}
+
+func TestTheSearchIsDescribedByItsSecondHalf(t *testing.T) {
+	at := func(seconds time.Duration) time.Time { return opening.Add(seconds * time.Second) }
+	s := sample{Figures: map[figure]float64{}}
+	describeSearch(&s, []deliveredBucket{{100, at(5)}, {400, at(10)}, {200, at(11)}, {200, at(12)}, {100, at(12)}}, 1000)
+	if s.Figures[settledRate] != 250 || s.Figures[settledSize] != 200 || len(s.Series[bucketRows]) != 4 {
+		t.Errorf("got %+v", s)
+	}
+}
+
+func TestChartsPlaceTheirPoints(t *testing.T) {
+	svg := lineChart("a < b", axis{log: true}, axis{}, []line{{"R&D", []point{{10, 0}, {100, 25}, {1000, 50}}}})
+	var chart struct {
+		Title    string `xml:"title"`
+		Polyline struct {
+			Points string `xml:"points,attr"`
+		} `xml:"polyline"`
+	}
+	must(t, xml.Unmarshal(svg, &chart))
+	if chart.Title != "a < b" || chart.Polyline.Points != "90.0,330.0 403.0,201.0 716.0,72.0 " {
+		t.Errorf("got %+v", chart)
+	}
+}

@@ -1,0 +1,135 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/nats-io/nats.go/jetstream"
+)
+
+const allRoles = "loader,deliverer,cleaner"
+
+// A trial measures one run, and fails unless the right rows are in the database afterwards.
+type trial func(context.Context, *rig) (sample, error)
+
+type benchCase struct {
+	name, title string
+	scene       scene
+	run         trial
+	slow        bool   // runs once, unless -thorough
+	lacks       string // what the case needs and was not given
+}
+
+var sweepSizes = []int{500, 2000, 5000, 20_000, 50_000, 200_000}
+
+func sweepName(size int) string { return fmt.Sprint("size-", size) }
+
+func (o *options) allCases() []benchCase {
+	n := o.messages
+	var (
+		empty     = scene{workload: sales}
+		backlog   = scene{workload: sales, queued: n}
+		triple    = scene{workload: sales, queued: 3 * n}
+		tenfold   = scene{workload: sales, queued: 10 * n}
+		workQueue = scene{workload: sales, queued: n, retention: jetstream.WorkQueuePolicy}
+		aged      = scene{workload: sales, queued: n, history: o.passed, pastRoles: allRoles}
+		waiting   = scene{workload: sales, queued: n, history: o.waiting, pastRoles: "loader"}
+		lines     = scene{workload: invoices, queued: n / linesPerInvoice}
+
+		noCeiling  = needs("-ceiling", o.ceilingProgram)
+		noTelegraf = needs("-telegraf and -telegraf-config", o.telegrafProgram, o.telegrafConfig)
+		noBento    = needs("-bento and -bento-config", o.bentoProgram, o.bentoConfig)
+		noIBM      = needs("-ibm, "+db2Variable+" and BUCKETGATE_TEST_MQ_*", o.ibmProgram, os.Getenv(db2Variable), os.Getenv(queueVariable))
+	)
+	const slow, quick = true, false
+	cases := []benchCase{
+		{"ceiling-queue-explicit", "No database, each message acknowledged", backlog, queueCeiling(jetstream.AckExplicitPolicy), quick, ""},
+		{"ceiling-queue-all", "No database, each bucket acknowledged", backlog, queueCeiling(jetstream.AckAllPolicy), quick, ""},
+		{"ceiling-load-explicit", "Unchecked load, each message acknowledged", backlog, loadCeiling("explicit"), quick, noCeiling},
+		{"ceiling-load-all", "Unchecked load, each bucket acknowledged", backlog, loadCeiling("all"), quick, noCeiling},
+		{"peer-telegraf", "Telegraf: load", backlog, telegraf, quick, noTelegraf},
+		{"peer-bento", "Bento: load", backlog, bento, quick, noBento},
+		{"load", "Bucketgate: load", backlog, load, quick, ""},
+		{"deliver", "Bucketgate: load, deliver, clean", backlog, deliver(), quick, ""},
+		{"tenfold", "Load ten times the messages", tenfold, load, slow, ""},
+		{"aged-load", fmt.Sprintf("Load after %d buckets have passed", o.passed), aged, load, quick, ""},
+		{"aged-deliver", fmt.Sprintf("Load, deliver, clean after %d buckets", o.passed), aged, deliver(), slow, ""},
+		{"waiting", fmt.Sprintf("Load with %d buckets waiting", o.waiting), waiting, load, quick, ""},
+		{"latency", "Publish to fact at 20,000 a second, 1 s age limit", empty, latency, slow, ""},
+		{"embedded", "SQLite and embedded NATS, a quarter of the messages", empty, embedded(n / 4), slow, ""},
+		{"invoices", "Invoices of 20 lines with an expr: load, deliver, clean", lines, deliver(), slow, ""},
+		{"workqueue", "Load from a work-queue stream", workQueue, load, slow, ""},
+		{"ibm", "Live MQ into Db2, a tenth of the messages", empty, liveIBM(n / 10), quick, noIBM},
+		{"staging-partitions", "A partition per bucket, DROP", empty, partitioned.age, slow, ""},
+		{"staging-indexed", "One indexed table, DELETE", empty, indexed.age, slow, ""},
+		{"staging-unindexed", "One table with no index, DELETE", empty, unindexed.age, slow, ""},
+		{"auto-500", "auto from 500 rows", triple, autoSize(500), slow, ""},
+		{"auto-200000", "auto from 200,000 rows", triple, autoSize(200_000), slow, ""},
+	}
+	for _, size := range sweepSizes {
+		title := fmt.Sprintf("Load, deliver, clean in buckets of %d", size)
+		cases = append(cases, benchCase{sweepName(size), title, backlog, deliver(fmt.Sprint("BUCKET_SIZE=", size)), slow, ""})
+	}
+	return cases
+}
+
+func needs(what string, values ...string) string {
+	if slices.Contains(values, "") {
+		return what
+	}
+	return ""
+}
+
+// inGroup reports whether a case is the named one, or is in the group that its name begins with.
+func inGroup(name, group string) bool { return name == group || strings.HasPrefix(name, group+"-") }
+
+func (o *options) chosenCases() ([]benchCase, error) {
+	all := o.allCases()
+	if o.cases == "" {
+		return all, nil
+	}
+	groups := strings.Split(o.cases, ",")
+	for _, group := range groups {
+		if !slices.ContainsFunc(all, func(c benchCase) bool { return inGroup(c.name, group) }) {
+			return nil, fmt.Errorf("there is no case %q; -help lists them", group)
+		}
+	}
+	return slices.DeleteFunc(all, func(c benchCase) bool {
+		return !slices.ContainsFunc(groups, func(group string) bool { return inGroup(c.name, group) })
+	}), nil
+}
+
+// A target bounds a case's figure, or its ratio to the highest that a group of other cases reached.
+// One with no bounds is a comparison that is only reported.
+type target struct {
+	Case    string  `json:"case"`
+	Figure  figure  `json:"figure"`
+	Against string  `json:"against,omitempty"`
+	Least   float64 `json:"least,omitempty"`
+	Most    float64 `json:"most,omitempty"`
+}
+
+var targets = []target{
+	{Case: "load", Figure: rate, Against: "peer", Least: 2.5},
+	{Case: "deliver", Figure: rate, Against: "peer", Least: 1.5},
+	{Case: "load", Figure: rate, Against: "ceiling-load-explicit", Least: 0.7},
+	{Case: "load", Figure: rate, Against: "ceiling-load-all"},
+	{Case: "load", Figure: rate, Against: "ceiling-queue"},
+	{Case: "load", Figure: memory, Most: 150},
+	{Case: "deliver", Figure: memory, Most: 150},
+	{Case: "tenfold", Figure: rate, Against: "load", Least: 0.9},
+	{Case: "tenfold", Figure: memory, Against: "load", Most: 1.1},
+	{Case: "aged-load", Figure: rate, Against: "load", Least: 0.9},
+	{Case: "aged-deliver", Figure: rate, Against: "deliver", Least: 0.9},
+	{Case: "waiting", Figure: rate, Against: "load", Least: 0.9},
+	{Case: "workqueue", Figure: rate, Against: "load"},
+	{Case: "latency", Figure: latencyP99, Most: 2},
+	{Case: "auto-500", Figure: rate, Against: "size", Least: 0.9},
+	{Case: "auto-200000", Figure: rate, Against: "size", Least: 0.9},
+	{Case: "staging-partitions", Figure: rowRate, Against: "staging-indexed"},
+	{Case: "staging-partitions", Figure: rowRate, Against: "staging-unindexed"},
+	{Case: "staging-indexed", Figure: cleanTime, Against: "staging-partitions"},
+}

@@ -1,0 +1,67 @@
+package main
+
+import (
+	"cmp"
+	"math"
+	"os"
+	"path/filepath"
+	"slices"
+)
+
+// drawCharts writes each chart for which something was measured.
+func (r *report) drawCharts(dir string) error {
+	if dir == "" {
+		return nil
+	}
+	if err := os.MkdirAll(dir, 0o750); err != nil {
+		return err
+	}
+	const seconds = "seconds"
+	charts := map[string][]byte{
+		"throughput.svg":   barChart("From NATS into PostgreSQL, messages a second", r.bars(rate, "ceiling", "peer", "load", "deliver")),
+		"clean.svg":        barChart("Milliseconds to clean a bucket of 20,000 rows", r.bars(cleanTime, "staging")),
+		"bucket-size.svg":  lineChart("Messages a second loaded, delivered and cleaned", axis{label: "rows a bucket", log: true}, axis{}, r.sweep()),
+		"auto-size.svg":    lineChart("Rows a bucket under auto", axis{label: "messages so far"}, axis{log: true}, r.lines(bucketRows, rate, "auto")),
+		"staging-rate.svg": lineChart("Rows a second through staging", axis{label: seconds}, axis{}, r.lines(rowRate, rowRate, "staging")),
+		"staging-disk.svg": lineChart("MB of disk for ten staged buckets", axis{label: seconds}, axis{}, r.lines(disk, lastDisk, "staging")),
+	}
+	for name, svg := range charts {
+		if svg == nil {
+			continue
+		}
+		if err := os.WriteFile(filepath.Join(dir, name), svg, 0o600); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (r *report) bars(f figure, groups ...string) []bar {
+	var bars []bar
+	for _, result := range r.measured(f, groups...) {
+		ours := result.Name == "load" || result.Name == "deliver" || result.Name == "staging-partitions"
+		bars = append(bars, bar{result.Title, result.Medians[f], ours})
+	}
+	return bars
+}
+
+// lines gives each case's series from the run that came closest to the median of another figure.
+func (r *report) lines(series, typical figure, group string) []line {
+	var lines []line
+	for _, result := range r.measured(typical, group) {
+		distance := func(s sample) float64 { return math.Abs(s.Figures[typical] - result.Medians[typical]) }
+		run := slices.MinFunc(result.Runs, func(a, b sample) int { return cmp.Compare(distance(a), distance(b)) })
+		lines = append(lines, line{result.Title, run.Series[series]})
+	}
+	return lines
+}
+
+func (r *report) sweep() []line {
+	var points []point
+	for _, size := range sweepSizes {
+		for _, result := range r.measured(rate, sweepName(size)) {
+			points = append(points, point{float64(size), result.Medians[rate]})
+		}
+	}
+	return []line{{"A fixed size", points}}
+}

@@ -1,0 +1,215 @@
+package main
+
+import (
+	"bufio"
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"time"
+
+	_ "modernc.org/sqlite"
+
+	"github.com/bucketgate/bucketgate/scripts/internal/servers"
+)
+
+// A gateway is a program with its settings, each NAME=value without the prefix. A later setting beats an earlier one.
+type gateway struct {
+	program  string
+	settings []string
+}
+
+// newGateway aims bucketgate at the rig's servers, and builds it on first use.
+func (r *rig) newGateway(ctx context.Context, settings ...string) (g gateway, err error) {
+	if r.gatewayProgram == "" {
+		if r.gatewayProgram, err = servers.BuildGateway(ctx, r.dir); err != nil {
+			return g, err
+		}
+	}
+	g = gateway{r.gatewayProgram, append([]string{
+		"FEEDS=" + r.feedPath(), "DATA_DIR=" + r.path("data"), "HTTP_ADDR=off",
+		"DATABASE_URL=" + r.postgres.URL(), "NATS_URL=" + r.nats.URL(),
+	}, settings...)}
+	return g, os.WriteFile(r.feedPath(), []byte(r.workload.feed), 0o600)
+}
+
+func (r *rig) feedPath() string { return r.path(r.workload.name + ".yaml") }
+
+func (g gateway) command(ctx context.Context, args ...string) *exec.Cmd {
+	var env []string
+	for _, setting := range g.settings {
+		env = append(env, "BUCKETGATE_"+setting)
+	}
+	return command(ctx, env, g.program, args...)
+}
+
+// output runs a command that is not on the clock.
+func (g gateway) output(ctx context.Context, args ...string) ([]byte, error) {
+	output, err := g.command(ctx, args...).Output()
+	if exit, ok := errors.AsType[*exec.ExitError](err); ok {
+		return nil, fmt.Errorf("bucketgate %s: %w\n%s%s", args[0], err, output, exit.Stderr)
+	}
+	return output, err
+}
+
+// drain times `run --drain`, and makes sure that it left nothing in the queue.
+func (r *rig) drain(ctx context.Context, settings ...string) (sample, error) {
+	g, err := r.newGateway(ctx, settings...)
+	if err != nil {
+		return sample{}, err
+	}
+	s, err := r.measure(ctx, g.command(ctx, "run", "--drain"), nil)
+	if err != nil {
+		return s, err
+	}
+	return s, r.acknowledged(ctx, r.workload.consumer())
+}
+
+func load(ctx context.Context, r *rig) (sample, error) {
+	s, err := r.drain(ctx, "ROLES=loader")
+	if err != nil {
+		return s, err
+	}
+	// What earlier buckets have delivered is no longer staged.
+	want := r.published
+	if r.pastRoles == allRoles {
+		want = totals{}
+		for i := range r.queued {
+			_, sum := r.workload.message(r.history + i)
+			want.add(sum)
+		}
+	}
+	return s, salesIn("stage_sales").check(ctx, r.db, want)
+}
+
+// deliver returns a trial of all three loops under some settings.
+func deliver(settings ...string) trial {
+	return func(ctx context.Context, r *rig) (sample, error) {
+		s, err := r.drain(ctx, settings...)
+		if err != nil {
+			return s, err
+		}
+		if r.workload == invoices {
+			s.Figures[rowRate] = s.Figures[rate] * float64(r.published.Rows) / float64(r.queued)
+		}
+		return s, errors.Join(r.checkDelivered(ctx, r.db), checkCleaned(ctx, r.db))
+	}
+}
+
+func (r *rig) checkDelivered(ctx context.Context, db *sql.DB) error {
+	var errs []error
+	for _, table := range r.workload.delivered {
+		errs = append(errs, table.check(ctx, db, r.published))
+	}
+	return errors.Join(errs...)
+}
+
+func checkCleaned(ctx context.Context, db *sql.DB) error {
+	var left int
+	err := db.QueryRowContext(ctx, "SELECT count(*) FROM ctrl_bucket WHERE status <> 'deleted' AND row_count > 0").Scan(&left)
+	if err == nil && left > 0 {
+		return fmt.Errorf("%d buckets are not cleaned", left)
+	}
+	return err
+}
+
+// autoSize returns a trial that also tells where the search for a bucket size went.
+func autoSize(start int) trial {
+	return func(ctx context.Context, r *rig) (sample, error) {
+		s, err := deliver("BUCKET_SIZE=auto", fmt.Sprint("BUCKET_AUTO_START=", start))(ctx, r)
+		if err != nil {
+			return s, err
+		}
+		buckets, err := queryAll(ctx, r.db, `
+			SELECT b.row_count, max(d.ended_at) FROM ctrl_bucket b JOIN ctrl_bucket_deliverer d USING (bucket_id)
+			GROUP BY b.bucket_id, b.row_count ORDER BY b.bucket_id`,
+			func(b *deliveredBucket) []any { return []any{&b.rows, &b.at} })
+		if err != nil {
+			return s, err
+		}
+		describeSearch(&s, buckets, r.queued)
+		return s, nil
+	}
+}
+
+type deliveredBucket struct {
+	rows int
+	at   time.Time
+}
+
+func describeSearch(s *sample, buckets []deliveredBucket, messages int) {
+	var (
+		path            []point
+		sizes           []float64
+		done, lateRows  int
+		halfway, finish time.Time
+	)
+	for _, b := range buckets {
+		if b.at.After(finish) {
+			finish = b.at
+		}
+		if done < messages/2 {
+			halfway = finish
+		} else {
+			lateRows += b.rows
+			sizes = append(sizes, float64(b.rows))
+		}
+		done += b.rows
+		if done < messages { // the last bucket holds only what was left
+			path = append(path, point{float64(done), float64(b.rows)})
+		}
+	}
+	s.Series = map[figure][]point{bucketRows: path}
+	if finish.After(halfway) {
+		s.Figures[settledRate] = float64(lateRows) / finish.Sub(halfway).Seconds()
+		s.Figures[settledSize] = median(sizes)
+	}
+}
+
+// embedded returns a trial with nothing installed: SQLite, and the NATS server inside the gateway.
+func embedded(messages int) trial {
+	return func(ctx context.Context, r *rig) (sample, error) {
+		listen, err := servers.FreeAddress(ctx)
+		if err != nil {
+			return sample{}, err
+		}
+		g, err := r.newGateway(ctx, "DATABASE_URL=", "NATS_URL=", "NATS_LISTEN="+listen)
+		if err != nil {
+			return sample{}, err
+		}
+		s, err := r.publishAndDrain(ctx, g, messages)
+		if err != nil {
+			return s, err
+		}
+		db, err := sql.Open("sqlite", r.path("data/warehouse.db"))
+		if err != nil {
+			return s, err
+		}
+		defer db.Close()
+		return s, errors.Join(r.checkDelivered(ctx, db), checkCleaned(ctx, db))
+	}
+}
+
+// publishAndDrain serves for queues that only the gateway's own publish command can reach.
+func (r *rig) publishAndDrain(ctx context.Context, g gateway, messages int) (sample, error) {
+	file, err := os.Create(r.path("messages.jsonl"))
+	if err != nil {
+		return sample{}, err
+	}
+	lines := bufio.NewWriter(file)
+	for i := range messages {
+		message, sum := r.workload.message(i)
+		r.published.add(sum)
+		fmt.Fprintf(lines, "%s\n", message)
+	}
+	if err := errors.Join(lines.Flush(), file.Close()); err != nil {
+		return sample{}, err
+	}
+	if _, err := g.output(ctx, "publish", r.workload.name, file.Name()); err != nil {
+		return sample{}, err
+	}
+	r.queued = messages
+	return r.measure(ctx, g.command(ctx, "run", "--drain"), nil)
+}

@@ -1,0 +1,72 @@
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"os"
+	"regexp"
+	"strings"
+)
+
+const (
+	db2Variable   = "BUCKETGATE_TEST_DB2_URL"
+	queueVariable = "BUCKETGATE_TEST_MQ_QUEUE"
+)
+
+// liveIBM returns a trial from a live queue manager into a live Db2. Neither is fresh, and this program has no
+// driver for them, so the rows are checked by the growth of the ledger, which verify holds against the tables.
+func liveIBM(messages int) trial {
+	return func(ctx context.Context, r *rig) (sample, error) {
+		g := gateway{r.ibmProgram, []string{"FEEDS=" + r.feedPath(), "HTTP_ADDR=off", "DATABASE_URL=" + os.Getenv(db2Variable)}}
+		for _, entry := range os.Environ() {
+			if setting, ok := strings.CutPrefix(entry, "BUCKETGATE_TEST_MQ_"); ok && !strings.HasPrefix(setting, "QUEUE=") {
+				g.settings = append(g.settings, "MQ_"+setting)
+			}
+		}
+		source := fmt.Sprintf("mq: {queue: %q}", os.Getenv(queueVariable))
+		feed := regexp.MustCompile(`nats: \{.*\}`).ReplaceAllLiteralString(r.workload.feed, source)
+		if err := os.WriteFile(r.feedPath(), []byte(feed), 0o600); err != nil {
+			return sample{}, err
+		}
+		// This makes the tables, and takes in whatever an interrupted run left.
+		if _, err := g.output(ctx, "run", "--drain"); err != nil {
+			return sample{}, err
+		}
+		before, err := g.verifiedRows(ctx)
+		if err != nil {
+			return sample{}, err
+		}
+		s, err := r.publishAndDrain(ctx, g, messages)
+		if err != nil {
+			return s, err
+		}
+		after, err := g.verifiedRows(ctx)
+		if err == nil && after-before != r.published.Rows {
+			err = fmt.Errorf("the ledger gained %d rows from %d messages", after-before, r.published.Rows)
+		}
+		return s, err
+	}
+}
+
+// verifiedRows returns the rows in the bucket log, once verify has found the tables to agree with it.
+func (g gateway) verifiedRows(ctx context.Context) (int64, error) {
+	if _, err := g.output(ctx, "verify"); err != nil {
+		return 0, err
+	}
+	log, err := g.output(ctx, "buckets", "--json")
+	if err != nil {
+		return 0, err
+	}
+	var buckets []struct {
+		Rows int64 `json:"row_count"`
+	}
+	if err := json.Unmarshal(log, &buckets); err != nil {
+		return 0, fmt.Errorf("read the bucket log: %w", err)
+	}
+	var rows int64
+	for _, b := range buckets {
+		rows += b.Rows
+	}
+	return rows, nil
+}

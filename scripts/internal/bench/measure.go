@@ -1,0 +1,109 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"math"
+	"os"
+	"os/exec"
+	"slices"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/bucketgate/bucketgate/scripts/internal/servers"
+)
+
+// A figure names a measured quantity, with its unit.
+type figure string
+
+const (
+	rate        figure = "messages/s"
+	cpu         figure = "CPU s"
+	memory      figure = "peak MB"
+	rowRate     figure = "rows/s"
+	settledRate figure = "messages/s in the second half"
+	settledSize figure = "rows a bucket in the second half"
+	latencyP50  figure = "p50 s"
+	latencyP99  figure = "p99 s"
+	lastRate    figure = "rows/s at the end"
+	lastDisk    figure = "MB on disk at the end"
+	cleanTime   figure = "ms to clean a bucket"
+	bucketRows  figure = "rows in the bucket"
+	disk        figure = "MB on disk"
+)
+
+const megabyte = 1e6
+
+type point struct{ X, Y float64 }
+
+// A sample is what one run measured.
+type sample struct {
+	Figures map[figure]float64 `json:"figures"`
+	Series  map[figure][]point `json:"series,omitempty"`
+}
+
+// measure runs a program and takes its time, CPU and memory. With a nil until, the clock stops when the program exits.
+// Otherwise it stops when until returns, and the program is then told to end.
+func (r *rig) measure(ctx context.Context, cmd *exec.Cmd, until func(*servers.Process) error) (sample, error) {
+	syscall.Sync() // so that writing out the set-up's files is not on the clock
+	start := time.Now()
+	process, err := servers.Start(cmd, r.path("program.log"))
+	if err != nil {
+		return sample{}, err
+	}
+	peak := make(chan float64, 1)
+	go func() { peak <- watchMemory(process) }()
+	if until == nil {
+		until = (*servers.Process).Wait
+	}
+	err = until(process)
+	elapsed := time.Since(start)
+	process.Stop()
+	if ctx.Err() != nil {
+		err = context.Cause(ctx)
+	}
+	figures := map[figure]float64{rate: float64(r.queued) / elapsed.Seconds(), cpu: process.CPU().Seconds()}
+	if bytes := <-peak; bytes > 0 {
+		figures[memory] = bytes / megabyte
+	}
+	return sample{Figures: figures}, err
+}
+
+// watchMemory returns a process's peak resident bytes, or zero where there is no /proc.
+// The figure that wait reports will not do: on Linux it starts from the parent's own peak.
+func watchMemory(process *servers.Process) (peak float64) {
+	for {
+		status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", process.Pid()))
+		_, line, _ := strings.Cut(string(status), "VmHWM:")
+		var kibibytes float64
+		if _, err := fmt.Sscan(line, &kibibytes); err == nil {
+			peak = max(peak, kibibytes*1024)
+		}
+		select {
+		case <-process.Exited():
+			return peak
+		case <-time.After(20 * time.Millisecond):
+		}
+	}
+}
+
+// command passes on the caller's environment, apart from what would change a gateway's settings or a Go program's speed.
+func command(ctx context.Context, env []string, program string, args ...string) *exec.Cmd {
+	cmd := exec.CommandContext(ctx, program, args...)
+	cmd.Env = append(slices.DeleteFunc(os.Environ(), func(entry string) bool {
+		name, _, _ := strings.Cut(entry, "=")
+		return strings.HasPrefix(name, "BUCKETGATE_") || name == "GOGC" || name == "GOMEMLIMIT"
+	}), env...)
+	return cmd
+}
+
+// quantile interpolates between the two nearest of some values, of which there must be at least one.
+func quantile(values []float64, q float64) float64 {
+	sorted := slices.Sorted(slices.Values(values))
+	rank, fraction := math.Modf(q * float64(len(sorted)-1))
+	below := int(rank)
+	return sorted[below] + fraction*(sorted[min(below+1, len(sorted)-1)]-sorted[below])
+}
+
+func median(values []float64) float64 { return quantile(values, 0.5) }
