@@ -1,0 +1,41 @@
+package embedded
+
+import (
+	"fmt"
+	"sync/atomic"
+
+	"go.uber.org/zap"
+)
+
+// logger passes the server's log to zap, with its notices at debug level.
+type logger struct {
+	*zap.SugaredLogger
+	// fatal holds why the server could not start, which it tells only its log.
+	fatal   chan error
+	started atomic.Bool
+}
+
+func newLogger(log *zap.Logger) *logger {
+	return &logger{SugaredLogger: log.Named("nats").Sugar(), fatal: make(chan error, 1)}
+}
+
+func (l *logger) Noticef(format string, args ...any) { l.Debugf(format, args...) }
+func (l *logger) Tracef(string, ...any)              {}
+
+// Fatalf does not end the process, as zap's would.
+func (l *logger) Fatalf(format string, args ...any) {
+	if l.started.Load() {
+		l.Errorf(format, args...)
+		return
+	}
+	err := fmt.Errorf(format, args...)
+	for _, arg := range args {
+		if cause, ok := arg.(error); ok {
+			err = cause
+		}
+	}
+	select {
+	case l.fatal <- err:
+	default:
+	}
+}

@@ -1,0 +1,114 @@
+package natsjs
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/bucketgate/bucketgate/gateway/internal/source"
+)
+
+// verdict is what the server is told about a delivery.
+type verdict string
+
+const (
+	acknowledge verdict = ""
+	giveBack    verdict = "-NAK"
+	inProgress  verdict = "+WPI"
+)
+
+// settleCount is how many verdicts may wait in the server at once.
+const settleCount = 10_000
+
+type batch struct {
+	session    *session
+	ackPrefix  string
+	deliveries []delivery
+
+	lowest, highest uint64
+	highestStamp    int64
+}
+
+func (b *batch) add(a arrival) {
+	if len(b.deliveries) == 0 || a.seq < b.lowest {
+		b.lowest = a.seq
+	}
+	if a.seq > b.highest {
+		b.highest, b.highestStamp = a.seq, a.stamp
+	}
+	b.deliveries = append(b.deliveries, a.delivery)
+}
+
+func (b *batch) Ack(ctx context.Context, ledger source.Ledger) error {
+	if len(b.deliveries) == 0 {
+		return nil
+	}
+	s := b.session
+	consumer, err := b.checkOrigin(ctx)
+	if err != nil {
+		return err
+	}
+	deliveries := b.deliveries
+	if s.config.AckPolicy == jetstream.AckAllPolicy {
+		floor := consumer.AckFloor.Stream
+		covered, err := coveredTo(ctx, s.storedFrom, ledger.Runs(s.stream, floor), floor, consumer.Delivered.Stream)
+		if err != nil {
+			return err
+		}
+		// What lies beyond is acknowledged by whichever gateway commits the messages in between.
+		deliveries = nil
+		if covered > floor {
+			deliveries = []delivery{{seq: covered, number: consumer.Delivered.Consumer}}
+		}
+	}
+	if err := s.settle(ctx, b.ackPrefix, deliveries, acknowledge); err != nil {
+		return err
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.cut = slices.DeleteFunc(s.cut, func(other *batch) bool { return other == b })
+	return nil
+}
+
+// checkOrigin fails if the batch's numbers now stand for other messages: acknowledgements go by number alone.
+// The consumer gives away a stream that was made again, and the stamp one that was restored with its consumers.
+func (b *batch) checkOrigin(ctx context.Context) (*jetstream.ConsumerInfo, error) {
+	stored, err := b.session.storedFrom(ctx, b.highest)
+	if err != nil {
+		return nil, err
+	}
+	if stored.Seq == b.highest && stored.Stamp != b.highestStamp {
+		return nil, fmt.Errorf("stream %s was replaced: its message %d is not the one that we were sent", b.session.stream, b.highest)
+	}
+	return b.session.sameConsumer(ctx)
+}
+
+// settle gives a verdict on deliveries, and waits until the server has dealt with it.
+func (c *client) settle(ctx context.Context, prefix string, deliveries []delivery, v verdict) error {
+	for part := range slices.Chunk(deliveries, settleCount) {
+		if err := c.tell(prefix, part, v); err != nil {
+			return err
+		}
+		// Verdicts are dealt with in order. This one is always answered, where an acknowledgement
+		// of a message from before a reset is not.
+		ctx, cancel := context.WithTimeout(ctx, 2*answerTimeout)
+		_, err := c.conn.RequestWithContext(ctx, part[0].subject(prefix), []byte(inProgress))
+		cancel()
+		if err != nil {
+			return c.explain("wait for consumer "+c.consumer+" to confirm", err)
+		}
+	}
+	return nil
+}
+
+func (c *client) tell(prefix string, deliveries []delivery, v verdict) error {
+	body := []byte(v)
+	for _, d := range deliveries {
+		if err := c.conn.Publish(d.subject(prefix), body); err != nil {
+			return c.explain("answer consumer "+c.consumer, err)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,142 @@
+package natsjs
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+	"go.uber.org/zap"
+
+	"github.com/bucketgate/bucketgate/bucketer"
+)
+
+// client is one connection, and the questions that it can ask about one feed.
+type client struct {
+	names
+	opts   Options
+	log    *zap.Logger
+	conn   *nats.Conn
+	closed <-chan struct{}
+	js     jetstream.JetStream
+	api    string // the prefix of JetStream's subjects
+}
+
+func (c *client) streamInfo(ctx context.Context) (*jetstream.StreamInfo, error) {
+	stream, err := c.js.Stream(ctx, c.stream)
+	if err != nil {
+		return nil, c.explain("look up stream "+c.stream, err)
+	}
+	return stream.CachedInfo(), nil
+}
+
+// consumerInfo asks directly, since the library refuses to describe a push consumer as it does a pull consumer.
+func (c *client) consumerInfo(ctx context.Context) (*jetstream.ConsumerInfo, error) {
+	var info jetstream.ConsumerInfo
+	if err := c.ask(ctx, "CONSUMER.INFO."+c.stream+"."+c.consumer, nil, &info); err != nil {
+		return nil, c.explain("look up consumer "+c.consumer, err)
+	}
+	return &info, nil
+}
+
+// countStored counts the feed's messages in the stream.
+func (c *client) countStored(ctx context.Context) (int64, error) {
+	stream, err := c.js.Stream(ctx, c.stream)
+	if err != nil {
+		return 0, c.explain("look up stream "+c.stream, err)
+	}
+	info := stream.CachedInfo()
+	count := info.State.Msgs
+	if !c.ownsStream(info.Config) {
+		if info, err = stream.Info(ctx, jetstream.WithSubjectFilter(c.subject)); err != nil {
+			return 0, c.explain("count the messages of "+c.subject, err)
+		}
+		count = 0
+		for _, n := range info.State.Subjects {
+			count += n
+		}
+	}
+	return int64(count), nil //nolint:gosec // A count of messages fits.
+}
+
+// storedFrom returns the receipt of the feed's first message at or after seq, or a zero one if there is none.
+// It asks the stream's leader, where the library might ask a replica that lags.
+func (c *client) storedFrom(ctx context.Context, seq uint64) (bucketer.Receipt, error) {
+	request, err := json.Marshal(struct {
+		Seq     uint64 `json:"seq"`
+		Subject string `json:"next_by_subj"`
+	}{seq, c.subject})
+	if err != nil {
+		return bucketer.Receipt{}, err
+	}
+	var answer struct {
+		Message struct {
+			Seq  uint64    `json:"seq"`
+			Time time.Time `json:"time"`
+		} `json:"message"`
+	}
+	err = c.ask(ctx, "STREAM.MSG.GET."+c.stream, request, &answer)
+	if refusal, ok := errors.AsType[*jetstream.APIError](err); ok && refusal.ErrorCode == jetstream.JSErrCodeMessageNotFound {
+		return bucketer.Receipt{}, nil
+	}
+	if err != nil {
+		return bucketer.Receipt{}, c.explain(fmt.Sprintf("look up message %d of stream %s", seq, c.stream), err)
+	}
+	return bucketer.Receipt{Scope: c.stream, Seq: answer.Message.Seq, Stamp: answer.Message.Time.UnixNano()}, nil
+}
+
+// ask calls JetStream's API. A refusal is a *jetstream.APIError.
+func (c *client) ask(ctx context.Context, endpoint string, request []byte, answer any) error {
+	ctx, cancel := context.WithTimeout(ctx, answerTimeout)
+	defer cancel()
+	reply, err := c.conn.RequestWithContext(ctx, c.api+endpoint, request)
+	if err != nil {
+		return err
+	}
+	var refusal struct {
+		Error *jetstream.APIError `json:"error"`
+	}
+	if err := json.Unmarshal(reply.Data, &refusal); err != nil {
+		return err
+	}
+	if refusal.Error != nil {
+		return refusal.Error
+	}
+	return json.Unmarshal(reply.Data, answer)
+}
+
+// explain adds to an error what was being done, and the cause where the library reports only its effect.
+func (c *client) explain(doing string, err error) error {
+	cause := c.conn.LastError()
+	switch {
+	case errors.Is(cause, nats.ErrPermissionViolation), cause != nil && c.conn.IsClosed():
+		return fmt.Errorf("%s: %w (%w)", doing, err, cause)
+	case errors.Is(err, jetstream.ErrJetStreamNotEnabledForAccount):
+		return setupErrorf("%s: %w", doing, err)
+	case errors.Is(err, nats.ErrNoResponders):
+		return fmt.Errorf("%s: %w; JetStream is starting or turned off, or BUCKETGATE_NATS_DOMAIN is wrong", doing, err)
+	default:
+		return fmt.Errorf("%s: %w", doing, err)
+	}
+}
+
+// refused reports whether the server turned down what a request asked for, so that asking again is of no use.
+func refused(err error) bool {
+	const (
+		replicasNeedCluster   = 10074
+		insufficientStorage   = 10047
+		clusterLacksPeersYet  = 10005
+		invalidStreamSettings = 10052
+	)
+	refusal, ok := errors.AsType[*jetstream.APIError](err)
+	if !ok {
+		return errors.Is(err, jetstream.ErrInvalidStreamName) || errors.Is(err, jetstream.ErrInvalidSubject)
+	}
+	code := int(refusal.ErrorCode)
+	return code == replicasNeedCluster || code == insufficientStorage || code == invalidStreamSettings ||
+		refusal.Code == http.StatusBadRequest && code != clusterLacksPeersYet
+}

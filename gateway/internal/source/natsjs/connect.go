@@ -1,0 +1,183 @@
+package natsjs
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"net/url"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+	"go.uber.org/zap"
+)
+
+const (
+	// DefaultAckWait is how long the server waits for an acknowledgement before it sends a message again.
+	DefaultAckWait = 30 * time.Second
+	// answerTimeout is how long a silent server is waited for.
+	answerTimeout = 5 * time.Second
+)
+
+// Options says how to reach NATS, and how to make what is missing there. Errors name each field by its setting.
+type Options struct {
+	URL string // one, or several with commas between
+	// Server, if set, is connected to in place of URL.
+	Server nats.InProcessConnProvider
+
+	User, Password string
+	Token          string
+	CredsFile      string
+	NKeyFile       string // holds the seed
+
+	CAFile, CertFile, KeyFile string
+
+	Domain         string
+	Replicas       int           // of a stream that we create; zero means one
+	StreamMaxBytes int64         // of a stream that we create; zero leaves it to the server
+	AckWait        time.Duration // of a consumer that we create; zero means DefaultAckWait
+}
+
+// connect makes a connection that stays closed once it is lost: the server that comes back may hold another stream.
+func (s *natsSource) connect(ctx context.Context) (*client, error) {
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
+	place, err := s.opts.place()
+	if err != nil {
+		return nil, err
+	}
+	options, err := s.opts.security()
+	if err != nil {
+		return nil, err
+	}
+	closed := make(chan struct{})
+	options = append(options,
+		nats.Name(s.names.consumer),
+		nats.NoReconnect(),
+		nats.Timeout(answerTimeout),
+		nats.FlusherTimeout(answerTimeout),
+		nats.PingInterval(answerTimeout),
+		nats.ClosedHandler(func(*nats.Conn) { close(closed) }),
+		nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) {
+			s.log.Debug("NATS reported an error", zap.Error(err))
+		}),
+	)
+	if s.opts.Server != nil {
+		options = append(options, nats.InProcessServer(s.opts.Server))
+	}
+	conn, err := nats.Connect(s.opts.URL, options...)
+	if err != nil {
+		return nil, explainConnect(place, err)
+	}
+
+	c := &client{names: s.names, opts: s.opts, log: s.log, conn: conn, closed: closed, api: jetstream.DefaultAPIPrefix}
+	if s.opts.Domain != "" {
+		c.api = "$JS." + s.opts.Domain + ".API."
+	}
+	if c.js, err = jetstream.NewWithAPIPrefix(conn, c.api, jetstream.WithDefaultTimeout(answerTimeout)); err != nil {
+		conn.Close()
+		return nil, setupErrorf("BUCKETGATE_NATS_DOMAIN: %w", err)
+	}
+	return c, nil
+}
+
+// place names the servers without the secrets that a URL may hold. A parser's error would quote them.
+func (o Options) place() (string, error) {
+	if o.Server != nil {
+		return "the embedded NATS server", nil
+	}
+	var hosts []string
+	for address := range strings.SplitSeq(o.URL, ",") {
+		address = strings.TrimSpace(address)
+		if !strings.Contains(address, "://") {
+			address = "nats://" + address
+		}
+		u, err := url.Parse(address)
+		// An @ after the host shows that an unescaped password was taken for the host.
+		if err != nil || u.Host == "" || strings.Contains(u.Path+u.RawQuery+u.Fragment, "@") ||
+			u.User == nil && len(hosts) == 0 && commaInLogin(o.URL) {
+			return "", setupErrorf("BUCKETGATE_NATS_URL is not like nats://host:4222; " +
+				"percent-encode a password in it, or use BUCKETGATE_NATS_PASSWORD")
+		}
+		hosts = append(hosts, u.Host)
+	}
+	return "NATS at " + strings.Join(hosts, ", ") + " (BUCKETGATE_NATS_URL)", nil
+}
+
+// commaInLogin reports whether a list of URLs has a login with no scheme before it, as a comma in a password leaves.
+func commaInLogin(urls string) bool {
+	for address := range strings.SplitSeq(urls, ",") {
+		if strings.Contains(address, "@") && !strings.Contains(address, "://") {
+			return true
+		}
+	}
+	return false
+}
+
+// security returns the options for login and TLS, having tried each file so that an error can name its setting.
+func (o Options) security() ([]nats.Option, error) {
+	var options []nats.Option
+	if o.User != "" || o.Password != "" {
+		options = append(options, nats.UserInfo(o.User, o.Password))
+	}
+	if o.Token != "" {
+		options = append(options, nats.Token(o.Token))
+	}
+	if o.CredsFile != "" && o.NKeyFile != "" {
+		return nil, setupErrorf("set only one of BUCKETGATE_NATS_CREDS and BUCKETGATE_NATS_NKEY")
+	}
+	if o.CredsFile != "" {
+		if _, err := os.ReadFile(o.CredsFile); err != nil {
+			return nil, fileError("BUCKETGATE_NATS_CREDS", err)
+		}
+		options = append(options, nats.UserCredentials(o.CredsFile))
+	}
+	if o.NKeyFile != "" {
+		option, err := nats.NkeyOptionFromSeed(o.NKeyFile)
+		if err != nil {
+			return nil, fileError("BUCKETGATE_NATS_NKEY", err)
+		}
+		options = append(options, option)
+	}
+	if o.CAFile != "" {
+		option := nats.RootCAs(o.CAFile)
+		if err := option(&nats.Options{}); err != nil {
+			return nil, fileError("BUCKETGATE_NATS_CA", err)
+		}
+		options = append(options, option)
+	}
+	if o.CertFile != "" || o.KeyFile != "" {
+		if _, err := tls.LoadX509KeyPair(o.CertFile, o.KeyFile); err != nil {
+			return nil, fileError("BUCKETGATE_NATS_CERT and BUCKETGATE_NATS_KEY", err)
+		}
+		options = append(options, nats.ClientCert(o.CertFile, o.KeyFile))
+	}
+	return options, nil
+}
+
+// fileError leaves out a path that cannot be opened: it may be the secret itself, given in place of its file.
+func fileError(setting string, err error) error {
+	if pathErr, ok := errors.AsType[*os.PathError](err); ok {
+		err = pathErr.Err
+	}
+	return setupErrorf("%s must name a usable file: %w", setting, err)
+}
+
+func explainConnect(place string, err error) error {
+	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
+	switch {
+	case errors.Is(err, nats.ErrAuthorization), errors.Is(err, nats.ErrAuthExpired), errors.Is(err, nats.ErrAuthRevoked),
+		errors.Is(err, nats.ErrNkeysNotSupported):
+		return setupErrorf("%s refused the login: %w; check BUCKETGATE_NATS_USER and _PASSWORD, _TOKEN, _CREDS or _NKEY", place, err)
+	case untrusted, errors.Is(err, nats.ErrSecureConnWanted):
+		return setupErrorf("%s is not trusted: %w; check BUCKETGATE_NATS_CA", place, err)
+	case strings.Contains(err.Error(), "remote error: tls"): // crypto/tls has no exported type for a peer's alert.
+		return setupErrorf("%s refused our certificate: %w; check BUCKETGATE_NATS_CERT and _KEY", place, err)
+	default:
+		return fmt.Errorf("connect to %s: %w", place, err)
+	}
+}

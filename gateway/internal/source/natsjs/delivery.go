@@ -1,0 +1,73 @@
+package natsjs
+
+import (
+	"strconv"
+	"strings"
+)
+
+// delivery is one handing out of a message: all that is needed to answer for it.
+type delivery struct {
+	seq    uint64 // in the stream
+	number uint64 // among the consumer's deliveries
+}
+
+// envelope is what a message's reply subject tells. That subject has one of two forms:
+//
+//	$JS.ACK.<stream>.<consumer>.<tries>.<seq>.<number>.<stamp>.<behind>
+//	$JS.ACK.<domain>.<account>.<stream>.<consumer>.<tries>.<seq>.<number>.<stamp>.<behind>[.<more>]
+type envelope struct {
+	delivery
+	prefix string // up to and with the dot before <tries>
+	stamp  int64
+	behind uint64 // messages still waiting
+}
+
+func parseEnvelope(reply string) (envelope, bool) {
+	var names int
+	switch tokens := strings.Count(reply, ".") + 1; {
+	case !strings.HasPrefix(reply, "$JS.ACK."):
+		return envelope{}, false
+	case tokens == 9:
+		names = 4
+	case tokens >= 11:
+		names = 6
+	default:
+		return envelope{}, false
+	}
+	at := 0
+	for range names {
+		at += strings.IndexByte(reply[at:], '.') + 1
+	}
+	prefix := reply[:at]
+	var numbers [5]uint64
+	for i := range numbers {
+		start := at
+		for ; at < len(reply) && reply[at] != '.'; at++ {
+			digit := reply[at] - '0'
+			if digit > 9 {
+				return envelope{}, false
+			}
+			numbers[i] = numbers[i]*10 + uint64(digit)
+		}
+		if at == start {
+			return envelope{}, false
+		}
+		at++
+	}
+	return envelope{
+		delivery: delivery{seq: numbers[1], number: numbers[2]},
+		prefix:   prefix,
+		stamp:    int64(numbers[3]), //nolint:gosec // The server wrote an int64.
+		behind:   numbers[4],
+	}, true
+}
+
+// subject is where to answer for the delivery. The server acts on the two sequence numbers alone, so the reply
+// subject need not be kept, and a cumulative acknowledgement can name a message that another gateway was sent.
+func (d delivery) subject(prefix string) string {
+	b := make([]byte, 0, 160)
+	b = append(append(b, prefix...), "1."...)
+	b = append(strconv.AppendUint(b, d.seq, 10), '.')
+	b = append(strconv.AppendUint(b, d.number, 10), ".0.0"...)
+	return string(b)
+}

@@ -1,0 +1,220 @@
+package natsjs
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/bucketgate/bucketgate/gateway/internal/source"
+)
+
+const (
+	pullBytes = 4 << 20
+	// pullWait is how long the server keeps a pull that it has nothing for.
+	pullWait = source.PollInterval * 4 / 5
+	// gatherTime is slept in place of waking for each message while they pour in.
+	gatherTime = time.Millisecond
+)
+
+var errSilent = fmt.Errorf("no answer within %s", answerTimeout)
+
+func pullCount(needs source.Needs) int { return min(max(needs.BucketSize, 500), 5000) }
+
+// request is the body of a pull. With a wait, the server ends it as soon as it has sent something and has no more.
+// Without one it is a probe, which the server answers at once.
+type request struct {
+	count, bytes int
+	wait         time.Duration
+}
+
+// outcome is how the last pull ended.
+type outcome int
+
+const (
+	filled    outcome = iota // by its count or its bytes
+	short                    // with less than it asked for, for a reason that the server does not give
+	drained                  // a probe found nothing
+	oversized                // the next message alone has more than its bytes
+	unserved                 // nobody leads the consumer, or it is gone
+)
+
+// arrival is a message that has not been added to a batch yet.
+type arrival struct {
+	delivery
+	stamp   int64
+	payload []byte
+}
+
+// puller keeps one pull under way and queues what it brings. It pulls on a plain subscription, which costs less than
+// the library's consumers, and does not take a stored message with a Status header for a word from the server.
+type puller struct {
+	*client
+	full     request
+	inbox    string
+	incoming chan *nats.Msg
+
+	pulls   int
+	reply   string  // of the pull under way; empty if there is none
+	asked   request // by the last pull
+	got     request
+	sentAt  time.Time
+	silence time.Duration
+	outcome outcome
+
+	queue       []arrival
+	head        int // of queue; what lies before it was taken
+	queuedBytes int
+	ackPrefix   string
+	behind      uint64 // as the last message said
+}
+
+func newPuller(c *client, consumer jetstream.ConsumerConfig, needs source.Needs) (*puller, error) {
+	p := &puller{client: c, inbox: c.conn.NewInbox() + ".", full: request{
+		count: within(within(pullCount(needs), consumer.MaxRequestBatch), consumer.MaxAckPending),
+		bytes: within(pullBytes, consumer.MaxRequestMaxBytes),
+		wait:  within(pullWait, consumer.MaxRequestExpires),
+	}}
+	const statuses = 16
+	p.incoming = make(chan *nats.Msg, p.full.count+statuses)
+	if _, err := c.conn.ChanSubscribe(p.inbox+"*", p.incoming); err != nil {
+		return nil, c.explain("subscribe", err)
+	}
+	return p, nil
+}
+
+// within holds a value to a limit of JetStream's, where only a positive one counts.
+func within[T int | time.Duration](value, limit T) T {
+	if limit > 0 {
+		return min(value, limit)
+	}
+	return value
+}
+
+func (p *puller) underWay() bool    { return p.reply != "" }
+func (p *puller) queued() []arrival { return p.queue[p.head:] }
+
+func (p *puller) take() arrival {
+	a := p.queue[p.head]
+	p.queue[p.head] = arrival{}
+	p.head++
+	p.queuedBytes -= len(a.payload)
+	return a
+}
+
+func (p *puller) send(r request) error {
+	remaining := copy(p.queue, p.queued())
+	clear(p.queue[remaining:])
+	p.queue, p.head = p.queue[:remaining], 0
+
+	p.pulls++
+	p.reply, p.asked, p.got, p.sentAt, p.silence = p.inbox+strconv.Itoa(p.pulls), r, request{}, time.Now(), 0
+	body := fmt.Appendf(nil, `{"batch":%d,"max_bytes":%d,"expires":%d,"no_wait":true}`, r.count, r.bytes, r.wait)
+	return p.failure(p.conn.PublishRequest(p.api+"CONSUMER.MSG.NEXT."+p.stream+"."+p.consumer, p.reply, body))
+}
+
+// prefetch sends the next pull of a backlog, so that the server works while we do. At most two pulls' worth is held.
+func (p *puller) prefetch() error {
+	if p.underWay() || p.outcome != filled || len(p.queued()) > p.full.count || p.queuedBytes > p.full.bytes {
+		return nil
+	}
+	return p.send(p.full)
+}
+
+// collect queues what has come, without waiting.
+func (p *puller) collect() error {
+	for range len(p.incoming) {
+		if err := p.accept(<-p.incoming); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// await waits for a word on the pull under way, but no longer than limit.
+func (p *puller) await(ctx context.Context, limit time.Duration) error {
+	if pouring := p.got.count > 0 && p.behind > 0 && p.silence == 0; pouring {
+		time.Sleep(gatherTime)
+		if len(p.incoming) > 0 {
+			return p.collect()
+		}
+	}
+	select {
+	case m := <-p.incoming:
+		return p.accept(m)
+	case <-p.closed:
+		return p.failure(nats.ErrConnectionClosed)
+	case <-ctx.Done():
+		return ctx.Err()
+	case <-time.After(limit):
+		// Adding up waits, not reading the clock, keeps a pause of this process from counting against the server.
+		if p.silence += limit; p.silence >= answerTimeout {
+			return p.failure(errSilent)
+		}
+		return nil
+	}
+}
+
+// finish waits for the end of the pull under way.
+func (p *puller) finish(ctx context.Context) error {
+	for p.underWay() {
+		if err := p.await(ctx, source.PollInterval); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (p *puller) accept(m *nats.Msg) error {
+	if m.Reply == "" {
+		if m.Subject != p.reply {
+			return nil // about a pull that is over
+		}
+		return p.acceptStatus(m.Header.Get("Status"), m.Header.Get("Description"))
+	}
+	e, ok := parseEnvelope(m.Reply)
+	if !ok {
+		return p.failure(fmt.Errorf("a message came with the unknown reply subject %q", m.Reply))
+	}
+	p.queue = append(p.queue, arrival{delivery: e.delivery, stamp: e.stamp, payload: m.Data})
+	p.queuedBytes += len(m.Data)
+	p.ackPrefix, p.behind, p.silence = e.prefix, e.behind, 0
+	p.got.count++
+	p.got.bytes += m.Size()
+	// The server does not always announce the end of a pull that it has filled.
+	if p.got.count >= p.asked.count || p.asked.bytes > 0 && p.got.bytes >= p.asked.bytes {
+		p.reply, p.outcome = "", filled
+	}
+	return nil
+}
+
+func (p *puller) acceptStatus(code, description string) error {
+	p.reply = ""
+	switch tooLarge := strings.Contains(description, "Exceeds MaxBytes"); {
+	case code == "404" && p.asked.wait == 0:
+		p.outcome = drained
+	case code == "404", code == "408", strings.Contains(description, "MaxWaiting"):
+		p.outcome = short
+	case tooLarge && p.got.count == 0:
+		p.outcome = oversized
+	case tooLarge, description == "Batch Completed":
+		p.outcome = filled
+	case code == "503", description == "Leadership Change":
+		p.outcome = unserved
+	default:
+		return p.failure(errors.New(code + " " + description))
+	}
+	return nil
+}
+
+func (p *puller) failure(err error) error {
+	if err == nil {
+		return nil
+	}
+	return p.explain("pull from consumer "+p.consumer, err)
+}

@@ -1,0 +1,271 @@
+package natsjs
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/bucketgate/bucketgate/bucketer"
+	"github.com/bucketgate/bucketgate/gateway/internal/source"
+)
+
+const (
+	// handOverCount is how many messages go to the intake between two looks at the pull under way.
+	handOverCount = 256
+	// pullSpacing gathers a trickle into fewer pulls, and keeps a refused pull from being repeated in a tight loop.
+	pullSpacing = 5 * time.Millisecond
+	// ampleAckRoom is so far below MaxAckPending that it is not reached between two looks at the consumer.
+	ampleAckRoom = minAckPending / 2
+)
+
+type session struct {
+	*client
+	puller    *puller
+	config    jetstream.ConsumerConfig
+	createdAt time.Time // of the consumer, which tells it from a namesake
+	abandon   func()    // called if Close could not give the messages back
+
+	message    source.Message
+	open       *batch
+	extendedAt time.Time // nothing in the open batch or the queue has waited much longer than since then
+	crowded    bool      // MaxAckPending is near
+
+	mu  sync.Mutex
+	cut []*batch // not acknowledged yet
+}
+
+func newSession(c *client, consumer *jetstream.ConsumerInfo, needs source.Needs, abandon func()) (*session, error) {
+	p, err := newPuller(c, consumer.Config, needs)
+	if err != nil {
+		return nil, err
+	}
+	s := &session{client: c, puller: p, config: consumer.Config, createdAt: consumer.Created, abandon: abandon, crowded: crowded(consumer)}
+	s.open = &batch{session: s}
+	return s, nil
+}
+
+func (s *session) Receive(ctx context.Context, into source.Intake) (source.Pause, error) {
+	if err := s.extend(); err != nil {
+		return source.Pause{}, err
+	}
+	p := s.puller
+	for deadline := time.Now().Add(source.PollInterval); ; {
+		if err := cmp.Or(ctx.Err(), p.collect()); err != nil {
+			return source.Pause{}, err
+		}
+		if err := p.prefetch(); err != nil {
+			return source.Pause{}, err
+		}
+		s.handOver(into)
+
+		var pause source.Pause
+		var err error
+		switch left := time.Until(deadline); {
+		case into.Room() == 0, left <= 0:
+			return pause, nil
+		case len(p.queued()) > 0:
+		case s.config.MaxAckPending > 0 && len(s.open.deliveries) >= s.config.MaxAckPending:
+			pause = s.limited()
+		case p.underWay():
+			err = p.await(ctx, left)
+		default:
+			pause, err = s.pullAgain(ctx)
+		}
+		if err != nil || pause != (source.Pause{}) {
+			return pause, err
+		}
+	}
+}
+
+func (s *session) handOver(into source.Intake) {
+	for n := min(len(s.puller.queued()), handOverCount); n > 0 && into.Room() > 0; n-- {
+		a := s.puller.take()
+		s.message.Receipt = bucketer.Receipt{Scope: s.stream, Seq: a.seq, Stamp: a.stamp}
+		s.message.Payload, s.message.Body = a.payload, a.payload
+		s.open.add(a)
+		into.Add(&s.message)
+	}
+	s.message = source.Message{}
+}
+
+// pullAgain acts on how the last pull ended, once everything that it brought has been handed over.
+func (s *session) pullAgain(ctx context.Context) (source.Pause, error) {
+	p := s.puller
+	switch p.outcome {
+	case filled:
+	case oversized:
+		return source.Pause{}, p.send(request{count: 1, wait: p.full.wait})
+	case short:
+		if pause, err := s.diagnose(ctx); err != nil || pause != (source.Pause{}) || p.outcome == filled {
+			return pause, err
+		}
+	case unserved:
+		if _, err := s.sameConsumer(ctx); err != nil {
+			return source.Pause{}, err
+		}
+	case drained:
+	}
+	if err := sleep(ctx, pullSpacing-time.Since(p.sentAt)); err != nil {
+		return source.Pause{}, err
+	}
+	return source.Pause{}, p.send(p.full)
+}
+
+// diagnose finds out why a pull came short. That it ran out of time shows nothing: the server may have been slow.
+// Only a probe shows that the queue is empty, redeliveries included; but at MaxAckPending a probe gets no answer.
+func (s *session) diagnose(ctx context.Context) (source.Pause, error) {
+	p := s.puller
+	if s.crowded || p.behind > 0 {
+		s.mu.Lock()
+		roomIsComing := len(s.cut) > 0
+		s.mu.Unlock()
+		info, err := s.sameConsumer(ctx)
+		if err != nil {
+			return source.Pause{}, err
+		}
+		s.crowded, p.behind = crowded(info), info.NumPending
+		atLimit := ackRoom(info) <= 0
+		switch {
+		case atLimit && info.NumPending == 0:
+			p.outcome = drained
+			return source.Pause{Empty: true}, nil
+		case atLimit && !roomIsComing && len(s.open.deliveries) > 0:
+			p.outcome = drained
+			return s.limited(), nil
+		case info.NumPending > 0:
+			return source.Pause{}, nil
+		}
+	}
+	if err := p.send(request{count: 1}); err != nil {
+		return source.Pause{}, err
+	}
+	if err := p.finish(ctx); err != nil {
+		return source.Pause{}, err
+	}
+	return source.Pause{Empty: p.outcome == drained}, nil
+}
+
+func (s *session) limited() source.Pause {
+	return source.Pause{Limit: "MaxAckPending of consumer " + s.consumer}
+}
+
+func ackRoom(consumer *jetstream.ConsumerInfo) int {
+	return within(math.MaxInt, consumer.Config.MaxAckPending) - consumer.NumAckPending
+}
+
+func crowded(consumer *jetstream.ConsumerInfo) bool { return ackRoom(consumer) < ampleAckRoom }
+
+// sameConsumer describes the consumer, or fails if it is no longer the one that the session began with.
+func (s *session) sameConsumer(ctx context.Context) (*jetstream.ConsumerInfo, error) {
+	info, err := s.consumerInfo(ctx)
+	if err == nil && !info.Created.Equal(s.createdAt) {
+		return nil, fmt.Errorf("consumer %s of stream %s was deleted and made again", s.consumer, s.stream)
+	}
+	return info, err
+}
+
+// extend keeps the server from sending again what has not been cut yet.
+func (s *session) extend() error {
+	if time.Since(s.extendedAt) < s.config.AckWait/3 {
+		return nil
+	}
+	s.extendedAt = time.Now()
+	return s.tell(s.puller.ackPrefix, s.uncut(), inProgress)
+}
+
+// uncut lists the open batch and the queue behind it.
+func (s *session) uncut() []delivery {
+	deliveries := slices.Clone(s.open.deliveries)
+	for _, a := range s.puller.queued() {
+		deliveries = append(deliveries, a.delivery)
+	}
+	return deliveries
+}
+
+func (s *session) Cut() source.Batch {
+	b := s.open
+	b.ackPrefix = s.puller.ackPrefix
+	s.open = &batch{session: s, deliveries: make([]delivery, 0, len(b.deliveries))}
+	if s.puller.sentAt.After(s.extendedAt) {
+		s.extendedAt = s.puller.sentAt
+	}
+	if len(b.deliveries) > 0 {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		s.cut = append(s.cut, b)
+	}
+	return b
+}
+
+func (s *session) Mark(ctx context.Context) (bucketer.Mark, bool, error) {
+	// The consumer is asked last: if it is still ours, the stream that answered was ours too.
+	stream, err := s.streamInfo(ctx)
+	if err != nil {
+		return bucketer.Mark{}, false, err
+	}
+	consumer, err := s.sameConsumer(ctx)
+	if err != nil {
+		return bucketer.Mark{}, false, err
+	}
+	s.crowded = crowded(consumer)
+	if err := s.puller.collect(); err != nil {
+		return bucketer.Mark{}, false, err
+	}
+
+	last := max(consumer.AckFloor.Stream, max(stream.State.FirstSeq, 1)-1)
+	if consumer.NumAckPending == 0 {
+		last = max(last, consumer.Delivered.Stream)
+	}
+	mark := bucketer.Mark{Scope: s.stream, Last: min(last, stream.State.LastSeq, s.lowestHeld()-1), Stamp: consumer.TimeStamp.UnixNano()}
+	if s.ownsStream(stream.Config) {
+		mark.DenseTo = mark.Last
+	}
+	return mark, true, nil
+}
+
+func (s *session) lowestHeld() uint64 {
+	lowest := uint64(math.MaxUint64)
+	for _, a := range s.puller.queued() {
+		lowest = min(lowest, a.seq)
+	}
+	if len(s.open.deliveries) > 0 {
+		lowest = min(lowest, s.open.lowest)
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, b := range s.cut {
+		lowest = min(lowest, b.lowest)
+	}
+	return lowest
+}
+
+// Close has no acknowledgement to wait for: Ack returns only when the server has dealt with its own.
+func (s *session) Close() error {
+	defer s.conn.Close()
+	if s.conn.IsClosed() || s.puller.silence >= answerTimeout {
+		s.abandon()
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), answerTimeout)
+	defer cancel()
+	// A pull still under way would be sent the very messages that we give back.
+	unfinished := s.puller.finish(ctx)
+
+	held := s.uncut()
+	for _, b := range s.cut {
+		held = append(held, b.deliveries...)
+	}
+	slices.SortFunc(held, func(a, b delivery) int { return cmp.Compare(a.seq, b.seq) })
+	if err := errors.Join(unfinished, s.settle(ctx, s.puller.ackPrefix, held, giveBack)); err != nil {
+		s.abandon()
+		return fmt.Errorf("give messages back: %w", err)
+	}
+	return nil
+}
