@@ -1,0 +1,140 @@
+package sink
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/bucketgate/bucketgate/schema"
+	"github.com/bucketgate/bucketgate/sink/internal/dialect"
+)
+
+const periodStartColumn = "period_start"
+
+// aggregate sums a bucket up into a table of partial results, and merges those into the aggregate itself.
+// The partial results stay: they are what verify checks against, and what a bucket can be taken out by.
+type aggregate struct {
+	dialect      dialect.Dialect
+	spec         *schema.Aggregate
+	total, parts dialect.Table
+	key          []string
+	figures      []figure
+	means        []mean
+}
+
+func newAggregate(d dialect.Dialect, feed *schema.Feed, deliverer *schema.Deliverer) target {
+	a := &aggregate{dialect: d, spec: deliverer.Aggregate}
+	key := append([]dialect.Column{{
+		Name: periodStartColumn, Type: timestampType, NotNull: true,
+		Meaning: fmt.Sprintf("%sthe start of each %s, at %s grain", keyPrefix, a.spec.Every, deliverer.Grain),
+	}}, keyColumns(a.spec.By, "a group")...)
+	a.key = namesOf(key)
+	a.total = dialect.Table{Name: deliverer.Name, Unique: a.key, Columns: slices.Clone(key)}
+	a.parts = dialect.Table{
+		Name: "bg_part_" + deliverer.Name, Indexes: [][]string{{dialect.BucketColumn}},
+		Columns: append([]dialect.Column{bucketIDColumn}, key...),
+	}
+	oneRowEach := len(feed.Rows) == 0 || deliverer.Grain == schema.GrainMessage
+	for _, m := range a.spec.Measures {
+		if m.Function != schema.Avg {
+			a.addFigure(newFigure(d, m, oneRowEach))
+			continue
+		}
+		average := newMean(d, m)
+		a.means = append(a.means, average)
+		a.total.Columns = append(a.total.Columns, average.Column)
+	}
+	for _, average := range a.means {
+		a.addFigure(average.sum)
+		a.addFigure(average.count)
+	}
+	a.addFigure(newFigure(d, schema.Measure{Name: rowCountColumn, Function: schema.Count}, oneRowEach))
+	return a
+}
+
+func (a *aggregate) addFigure(f figure) {
+	a.figures = append(a.figures, f)
+	a.total.Columns, a.parts.Columns = append(a.total.Columns, f.Column), append(a.parts.Columns, f.Column)
+}
+
+func (a *aggregate) tables() []table { return []table{{Table: a.total}, {Table: a.parts}} }
+
+func (*aggregate) prepare(context.Context, staged) error { return nil }
+
+func (a *aggregate) write(ctx context.Context, tx *transaction, rows staged) error {
+	d := a.dialect
+	group := qualified(d, "s", append([]string{periodColumn(a.spec.Every)}, a.key[1:]...))
+	err := a.insertParts(ctx, tx, fmt.Sprintf("SELECT %d, %s, %s FROM %s GROUP BY %[2]s",
+		rows.bucket.ID, group, dialect.List(a.figures, func(f figure) string { return f.ofRows }), rows.from()))
+	if err != nil {
+		return err
+	}
+	columns := namesOf(a.parts.Columns[1:])
+	values := qualified(d, "p", columns)
+	for _, average := range a.means {
+		columns = append(columns, average.Name)
+		values += ", " + average.of(d, "p."+d.Quote(average.sum.Name), "p."+d.Quote(average.count.Name)) + " AS " + d.Quote(average.Name)
+	}
+	return tx.bulk().exec(ctx, d.Merge(dialect.Merge{
+		Table: a.total, Columns: columns, Update: a.update,
+		Source: fmt.Sprintf("SELECT %s FROM %s p WHERE p.bucket_id = %d", values, d.Table(a.parts.Name), rows.bucket.ID),
+	}))
+}
+
+func (a *aggregate) insertParts(ctx context.Context, tx *transaction, query string) error {
+	d := a.dialect
+	return tx.bulk().exec(ctx, fmt.Sprintf("INSERT INTO %s (%s) %s", d.Table(a.parts.Name), dialect.List(namesOf(a.parts.Columns), d.Quote), query))
+}
+
+func (a *aggregate) update(stored, incoming string) (set []dialect.Assignment) {
+	d := a.dialect
+	for _, f := range a.figures {
+		set = append(set, dialect.Assignment{Column: f.Name, Value: f.merged(d, stored, incoming)})
+	}
+	for _, average := range a.means {
+		value := average.of(d, average.sum.merged(d, stored, incoming), average.count.merged(d, stored, incoming))
+		set = append(set, dialect.Assignment{Column: average.Name, Value: value})
+	}
+	return set
+}
+
+// verify holds the rows counted against the ledger, and every exact figure against the partial results.
+func (a *aggregate) verify(ctx context.Context, r sqlRunner, deliverer int64) ([]string, error) {
+	d := a.dialect
+	var mismatches []string
+	check := func(what, expected, found string) error {
+		var want, got string
+		return r.each(ctx, fmt.Sprintf(`SELECT w.figure, g.figure FROM (%s) w, (%s) g
+			WHERE w.figure <> g.figure OR w.figure IS NULL AND g.figure IS NOT NULL OR w.figure IS NOT NULL AND g.figure IS NULL`, expected, found),
+			nil, []any{&want, &got}, func() error {
+				mismatches = append(mismatches, fmt.Sprintf("%s has %s for %s, but %s was delivered", a.total.Name, orNull(got), what, orNull(want)))
+				return nil
+			})
+	}
+	err := check("the number of rows counted",
+		fmt.Sprintf("SELECT row_count AS figure FROM ctrl_deliverer WHERE deliverer_id = %d", deliverer),
+		fmt.Sprintf("SELECT COALESCE(SUM(t.%s), 0) AS figure FROM %s t", rowCountColumn, d.Table(a.total.Name)))
+	for _, f := range a.figures {
+		if err == nil && f.Type.Kind != schema.Float && !strings.HasPrefix(f.Name, "bg_") {
+			overall := "SELECT " + f.ofParts(d, "t") + " AS figure FROM "
+			err = check(f.Name+" over all groups", overall+d.Table(a.parts.Name)+" t", overall+d.Table(a.total.Name)+" t")
+		}
+	}
+	return mismatches, err
+}
+
+func orNull(value string) string { return cmp.Or(value, "NULL") }
+
+// prune folds the partial results of forgotten buckets together, under bucket 0.
+func (a *aggregate) prune(ctx context.Context, tx *transaction, bucket int64) error {
+	d := a.dialect
+	forgotten := fmt.Sprintf("bucket_id BETWEEN 1 AND %d", bucket)
+	err := a.insertParts(ctx, tx, fmt.Sprintf("SELECT 0, %s, %s FROM %s p WHERE p.%s GROUP BY %[1]s",
+		qualified(d, "p", a.key), dialect.List(a.figures, func(f figure) string { return f.ofParts(d, "p") }), d.Table(a.parts.Name), forgotten))
+	if err != nil {
+		return err
+	}
+	return tx.bulk().exec(ctx, "DELETE FROM "+d.Table(a.parts.Name)+" WHERE "+forgotten)
+}

@@ -1,0 +1,203 @@
+package sink
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"strconv"
+	"time"
+
+	"github.com/bucketgate/bucketgate/schema"
+	"github.com/bucketgate/bucketgate/sink/internal/dialect"
+)
+
+// A failed delivery is tried again after a second, then after twice as long each time, up to maxRetryDelay.
+const maxRetryDelay = 15 * time.Second
+
+var errTaken = errors.New("another gateway has the delivery")
+
+// Deliverer moves a feed's buckets into one target. One goroutine calls it at a time;
+// across processes, its row in ctrl_deliverer is its lock.
+type Deliverer struct {
+	*schema.Deliverer
+
+	feed   *Feed
+	id     int64
+	target target
+	// justFailed makes the next delivery a first try, so that many failing buckets cannot starve the new ones.
+	justFailed bool
+}
+
+// Delivery is what became of one try to deliver a bucket.
+type Delivery struct {
+	Bucket  int64
+	Rows    int64
+	Took    time.Duration
+	Attempt int64
+	// Taken says that another gateway was first, or is still at work.
+	Taken bool
+	// Failure is why the database refused the bucket. It is recorded, and the bucket is tried again later.
+	Failure error
+}
+
+// DeliverNext delivers the oldest bucket that is ready for this deliverer. It reports false if there is none.
+// An error is an outage, and says nothing about the bucket.
+func (d *Deliverer) DeliverNext(ctx context.Context) (delivery Delivery, found bool, err error) {
+	bucket, found, err := d.next(ctx)
+	if err != nil || !found {
+		return delivery, false, err
+	}
+	delivery = Delivery{Bucket: bucket.ID, Rows: d.rowsOf(bucket)}
+	err = d.deliver(ctx, bucket, &delivery)
+	d.justFailed = false
+	_, setup := errors.AsType[*SetupError](err)
+	switch {
+	case err == nil:
+	case errors.Is(err, errTaken):
+		delivery.Taken, err = true, nil
+	case setup || ctx.Err() != nil || errors.Is(err, ErrFeedChanged) || hasFault(err, dialect.Busy) || hasFault(err, dialect.Away):
+		err = fmt.Errorf("deliver bucket %d to %s: %w", bucket.ID, d.Name, err)
+	default:
+		d.justFailed, delivery.Failure = true, err
+		err = d.recordFailure(ctx, &delivery)
+	}
+	return delivery, true, err
+}
+
+// next picks a bucket that every earlier priority has finished, and beyond which none of them has an untried one.
+func (d *Deliverer) next(ctx context.Context) (_ Bucket, found bool, err error) {
+	s := d.feed.store
+	const none = math.MaxInt64
+	earlier := d.earlierIDs()
+	oldest := func(where string, values ...any) (id int64, err error) {
+		err = s.read.one(ctx, "SELECT bucket_id FROM ctrl_bucket_deliverer m WHERE deliverer_id = ? AND "+where+`
+			AND NOT EXISTS (SELECT 1 FROM ctrl_bucket_deliverer e WHERE e.bucket_id = m.bucket_id AND e.status = 'failed' AND e.deliverer_id IN (`+earlier+`))
+			ORDER BY bucket_id `+s.dialect.Limit(1), append(args{d.id}, values...), &id)
+		if errors.Is(err, errNoRow) {
+			return none, nil
+		}
+		return id, err
+	}
+	id, err := oldest("status = 'waiting'")
+	if err != nil {
+		return Bucket{}, false, err
+	}
+	if id == none || !d.justFailed {
+		retry, err := oldest("status = 'failed' AND retry_at <= ?", s.Now())
+		if err != nil {
+			return Bucket{}, false, err
+		}
+		id = min(id, retry)
+	}
+	if id == none {
+		return Bucket{}, false, nil
+	}
+	// Asked after the pick, so that a bucket committed in between cannot slip past an earlier priority.
+	ready, err := readBuckets(ctx, s.read, fmt.Sprintf(`bucket_id = ? AND NOT EXISTS (
+		SELECT 1 FROM ctrl_bucket_deliverer e WHERE e.deliverer_id IN (%[1]s) AND e.status = 'waiting' AND e.bucket_id <= ?
+		UNION ALL SELECT 1 FROM ctrl_bucket_deliverer e WHERE e.deliverer_id IN (%[1]s) AND e.status = 'failed' AND e.bucket_id = ?)`, earlier), id, id, id)
+	if err != nil || len(ready) == 0 {
+		return Bucket{}, false, err
+	}
+	return ready[0], true, nil
+}
+
+// earlierIDs lists the deliverers of earlier priorities for SQL, where a list cannot be empty: no deliverer has id 0.
+func (d *Deliverer) earlierIDs() string {
+	ids := []int64{0}
+	for _, other := range d.feed.deliverers {
+		if other.Priority < d.Priority {
+			ids = append(ids, other.id)
+		}
+	}
+	return dialect.List(ids, func(id int64) string { return strconv.FormatInt(id, 10) })
+}
+
+func (d *Deliverer) rowsOf(b Bucket) int64 {
+	if d.Grain == schema.GrainMessage {
+		return b.Loaded
+	}
+	return b.Lines
+}
+
+func (d *Deliverer) deliver(ctx context.Context, b Bucket, delivery *Delivery) error {
+	s := d.feed.store
+	rows := staged{feed: d.feed, bucket: b, grain: d.Grain}
+	if err := d.target.prepare(ctx, rows); err != nil {
+		return err
+	}
+	return s.transact(ctx, once, func(tx *transaction) error {
+		if err := d.claim(ctx, tx, b, delivery.Rows); err != nil {
+			return err
+		}
+		started := time.Now()
+		if err := d.feed.checkPartition(ctx, tx.sqlRunner, b); err != nil {
+			return err
+		}
+		if delivery.Rows > 0 {
+			if err := d.target.write(ctx, tx, rows); err != nil {
+				return err
+			}
+		}
+		delivery.Took = time.Since(started)
+		err := tx.exec(ctx, `UPDATE ctrl_bucket_deliverer SET row_count = ?, started_at = ?, ended_at = ?, rows_per_sec = ?
+			WHERE bucket_id = ? AND deliverer_id = ?`, delivery.Rows, s.onClock(started), s.Now(), rate(delivery.Rows, delivery.Took), b.ID, d.id)
+		if err != nil {
+			return err
+		}
+		// The bucket's row lock makes the last of two parallel deliveries see the other.
+		if err := tx.exec(ctx, "UPDATE ctrl_bucket SET status = 'delivering' WHERE bucket_id = ?", b.ID); err != nil {
+			return err
+		}
+		return tx.markDelivered(ctx, s.Now(), "bucket_id = ?", b.ID)
+	})
+}
+
+// claim takes the deliverer's lock and marks the delivery done, which holds only if the transaction commits.
+func (d *Deliverer) claim(ctx context.Context, tx *transaction, b Bucket, rows int64) error {
+	err := tx.exec(ctx, "UPDATE ctrl_deliverer SET row_count = row_count + ? WHERE deliverer_id = ?", rows, d.id)
+	if hasFault(err, dialect.Busy) {
+		return errTaken
+	}
+	if err != nil {
+		return err
+	}
+	if err := d.feed.checkVersion(ctx, tx.sqlRunner); err != nil {
+		return err
+	}
+	claimed, err := tx.change(ctx, `UPDATE ctrl_bucket_deliverer SET status = 'done', attempts = attempts + 1, retry_at = NULL
+		WHERE bucket_id = ? AND deliverer_id = ? AND status <> 'done'`, b.ID, d.id)
+	if err == nil && claimed == 0 {
+		return errTaken
+	}
+	return err
+}
+
+func (d *Deliverer) recordFailure(ctx context.Context, delivery *Delivery) error {
+	s := d.feed.store
+	err := s.transact(ctx, patient, func(tx *transaction) error {
+		key := args{delivery.Bucket, d.id}
+		if err := tx.one(ctx, "SELECT attempts + 1 FROM ctrl_bucket_deliverer WHERE bucket_id = ? AND deliverer_id = ?", key, &delivery.Attempt); err != nil {
+			return err
+		}
+		delay := min(time.Second<<min(delivery.Attempt-1, 10), maxRetryDelay)
+		changed, err := tx.change(ctx, `UPDATE ctrl_bucket_deliverer SET status = 'failed', attempts = attempts + 1, last_error = ?, retry_at = ?
+			WHERE bucket_id = ? AND deliverer_id = ? AND status <> 'done'`, append(args{note(delivery.Failure.Error()), s.Now().Add(delay)}, key...)...)
+		if err == nil && changed == 0 { // it failed because another gateway had delivered the bucket, and dropped it
+			delivery.Taken, delivery.Failure = true, nil
+		}
+		return err
+	})
+	if err != nil {
+		return fmt.Errorf("deliver bucket %d to %s: %w", delivery.Bucket, d.Name, errors.Join(delivery.Failure, err))
+	}
+	return nil
+}
+
+// RetryFailed makes the feed's failed deliveries due now.
+func (f *Feed) RetryFailed(ctx context.Context) error {
+	_, err := f.store.update(ctx, `UPDATE ctrl_bucket_deliverer SET retry_at = ? WHERE status = 'failed'
+		AND deliverer_id IN (SELECT deliverer_id FROM ctrl_deliverer WHERE feed = ?)`, f.store.Now().Add(-time.Second), f.Name)
+	return err
+}

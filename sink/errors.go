@@ -1,0 +1,55 @@
+package sink
+
+import (
+	"errors"
+	"strings"
+
+	"github.com/bucketgate/bucketgate/sink/internal/dialect"
+)
+
+var (
+	// ErrFeedChanged says that another gateway has stored a new version of the feed. Store.Feed returns it.
+	ErrFeedChanged = errors.New("another gateway has changed the feed's definition")
+	// ErrNoTables says that no gateway has run on this database yet.
+	ErrNoTables = errors.New("the database has no Bucketgate tables yet; `bucketgate run` creates them")
+	// ErrUnknownFeed says that no gateway has run the feed on this database yet.
+	ErrUnknownFeed = errors.New("no gateway has run this feed on this database")
+
+	errNoRow = errors.New("a row of the control tables is missing")
+)
+
+// SetupError says that the database's URL or login is wrong, which retrying cannot mend.
+type SetupError struct{ Err error }
+
+func (e *SetupError) Error() string { return e.Err.Error() }
+func (e *SetupError) Unwrap() error { return e.Err }
+
+// RefusalError says that what the database holds does not fit this program or a feed file, and what to do.
+type RefusalError struct{ Reasons []string }
+
+func (e *RefusalError) Error() string { return strings.Join(e.Reasons, "\n") }
+
+// driverError is an error from the database, with the dialect's verdict on it.
+type driverError struct {
+	fault dialect.Fault
+	err   error
+}
+
+func (e *driverError) Error() string { return e.err.Error() }
+func (e *driverError) Unwrap() error { return e.err }
+
+func classify(d dialect.Dialect, err error) error {
+	if err == nil {
+		return nil
+	}
+	fault := d.Classify(err)
+	if fault == dialect.Setup {
+		return &SetupError{err}
+	}
+	return &driverError{fault, err}
+}
+
+func hasFault(err error, fault dialect.Fault) bool {
+	failure, ok := errors.AsType[*driverError](err)
+	return ok && failure.fault == fault
+}

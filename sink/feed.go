@@ -1,0 +1,114 @@
+package sink
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/bucketgate/bucketgate/schema"
+	"github.com/bucketgate/bucketgate/sink/internal/dialect"
+)
+
+// Feed is one stored version of a feed. Once another is stored, its work fails with ErrFeedChanged.
+type Feed struct {
+	*schema.Feed
+	Version int64
+
+	store      *Store
+	stage      dialect.Table // with the columns of earlier versions too
+	deliverers []*Deliverer
+}
+
+// Feed returns the current version of a feed. Its Source and Bucket are zero: each gateway has its own.
+func (s *Store) Feed(ctx context.Context, name string) (*Feed, error) {
+	var feed *Feed
+	// Under the ledger's lock, the version, its columns and its deliverers belong together.
+	err := s.transact(ctx, patient, func(tx *transaction) (err error) {
+		if err := tx.lockLedger(ctx, name); err != nil {
+			return err
+		}
+		feed, err = s.readFeed(ctx, tx.sqlRunner, name)
+		return err
+	})
+	return feed, err
+}
+
+func (s *Store) readFeed(ctx context.Context, r sqlRunner, name string) (*Feed, error) {
+	f := &Feed{store: s}
+	var definition string
+	err := r.one(ctx, `SELECT v.feed_version, v.definition FROM ctrl_feed f
+		JOIN ctrl_feed_version v ON v.feed = f.feed AND v.feed_version = f.feed_version WHERE f.feed = ?`, args{name}, &f.Version, &definition)
+	if errors.Is(err, errNoRow) {
+		return nil, fmt.Errorf("%s: %w", name, ErrUnknownFeed)
+	}
+	if err != nil {
+		return nil, err
+	}
+	if f.Feed, err = schema.ParseDefinition(definition); err != nil {
+		return nil, &RefusalError{[]string{fmt.Sprintf(
+			"version %d of feed %s was stored by a newer Bucketgate; upgrade this one: %v", f.Version, name, err)}}
+	}
+	if err := f.readStage(ctx, r); err != nil {
+		return nil, err
+	}
+	return f, f.readDeliverers(ctx, r)
+}
+
+func (f *Feed) readStage(ctx context.Context, r sqlRunner) error {
+	f.stage = tablesOf(r.dialect, f.Feed)[0].Table
+	recorded, err := recordedColumns(ctx, r, f.stage.Name)
+	current := namesOf(f.stage.Columns)
+	for _, c := range recorded {
+		if !slices.Contains(current, c.Name) {
+			f.stage.Columns = append(f.stage.Columns, c)
+		}
+	}
+	return err
+}
+
+func (f *Feed) readDeliverers(ctx context.Context, r sqlRunner) error {
+	for i := range f.Feed.Deliverers {
+		d := &Deliverer{Deliverer: &f.Feed.Deliverers[i], feed: f}
+		d.target = newTarget(r.dialect, f.Feed, d.Deliverer)
+		if err := r.one(ctx, "SELECT deliverer_id FROM ctrl_deliverer WHERE name = ?", args{d.Name}, &d.id); err != nil {
+			return fmt.Errorf("deliverer %s: %w", d.Name, err)
+		}
+		f.deliverers = append(f.deliverers, d)
+	}
+	return nil
+}
+
+// Deliverers returns the feed's deliverers, in file order.
+func (f *Feed) Deliverers() []*Deliverer { return f.deliverers }
+
+// SetBucketSize gives every gateway a bucket size for a feed. Zero takes it back.
+func (s *Store) SetBucketSize(ctx context.Context, feed string, size schema.BucketSize) error {
+	var value any
+	if size != 0 {
+		value = int64(size)
+	}
+	changed, err := s.update(ctx, "UPDATE ctrl_feed SET bucket_size = ? WHERE feed = ?", value, feed)
+	if err == nil && changed == 0 {
+		return fmt.Errorf("%s: %w", feed, ErrUnknownFeed)
+	}
+	return err
+}
+
+// lockLedger keeps the feed's buckets from committing, and its definition from changing, until the transaction ends.
+func (tx *transaction) lockLedger(ctx context.Context, feed string) error {
+	return tx.exec(ctx, "UPDATE ctrl_feed SET commit_no = commit_no WHERE feed = ?", feed)
+}
+
+func (f *Feed) checkVersion(ctx context.Context, r sqlRunner) error {
+	var version int64
+	if err := r.one(ctx, "SELECT feed_version FROM ctrl_feed WHERE feed = ?", args{f.Name}, &version); err != nil {
+		return err
+	}
+	if version != f.Version {
+		return ErrFeedChanged
+	}
+	return nil
+}
+
+func (f *Feed) partition(bucket int64) string { return f.store.dialect.Partition(f.stage.Name, bucket) }

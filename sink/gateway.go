@@ -1,0 +1,57 @@
+package sink
+
+import (
+	"context"
+	"fmt"
+	"time"
+)
+
+const (
+	// HeartbeatInterval is how often a gateway reports itself.
+	HeartbeatInterval = 2 * time.Second
+	// gatewayTimeout is how long after its last report a gateway counts as running.
+	gatewayTimeout = 20 * time.Second
+)
+
+// Gateway is a process's report on its work for a feed. It informs operators; no loop depends on it.
+type Gateway struct {
+	Name  string `json:"name"`
+	Roles string `json:"roles"`
+	// FileVersion is the stored version that its feed file is, or zero if it runs a later one than its file.
+	FileVersion int64     `json:"feed_version"`
+	BucketSize  int64     `json:"bucket_size"`
+	SizeOrigin  string    `json:"bucket_size_origin"`
+	Problem     string    `json:"problem,omitempty"`
+	SeenAt      time.Time `json:"seen_at"`
+}
+
+// Report records that a gateway runs a feed, and how that goes.
+func (s *Store) Report(ctx context.Context, feed string, g Gateway) error {
+	values := args{g.Roles, g.FileVersion, g.BucketSize, g.SizeOrigin, note(g.Problem), s.Now(), feed, g.Name}
+	err := s.transact(ctx, once, func(tx *transaction) error {
+		changed, err := tx.change(ctx, `UPDATE ctrl_gateway SET roles = ?, feed_version = ?, bucket_size = ?, size_origin = ?, problem = ?, seen_at = ?
+			WHERE feed = ? AND gateway = ?`, values...)
+		if err != nil || changed > 0 {
+			return err
+		}
+		return tx.exec(ctx, `INSERT INTO ctrl_gateway (roles, feed_version, bucket_size, size_origin, problem, seen_at, feed, gateway)
+			VALUES (?, ?, ?, ?, ?, ?, ?, ?)`, values...)
+	})
+	if err != nil {
+		return fmt.Errorf("report to ctrl_gateway: %w", err)
+	}
+	return nil
+}
+
+// Leave records that a gateway has stopped.
+func (s *Store) Leave(ctx context.Context, gateway string) error {
+	_, err := s.update(ctx, "DELETE FROM ctrl_gateway WHERE gateway = ?", gateway)
+	return err
+}
+
+func (s *Store) gateways(ctx context.Context, r sqlRunner, feed string) ([]Gateway, error) {
+	return collect(ctx, r, `SELECT gateway, roles, feed_version, bucket_size, size_origin, problem, seen_at FROM ctrl_gateway
+		WHERE feed = ? AND seen_at > ? ORDER BY gateway`, args{feed, s.Now().Add(-gatewayTimeout)}, func(g *Gateway) []any {
+		return []any{&g.Name, &g.Roles, &g.FileVersion, &g.BucketSize, &g.SizeOrigin, &g.Problem, &g.SeenAt}
+	})
+}

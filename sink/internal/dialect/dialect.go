@@ -1,0 +1,127 @@
+// Package dialect is what the store needs of a database. A dialect mostly returns statements;
+// the store decides when they run, and in which transaction.
+package dialect
+
+import (
+	"context"
+	"database/sql"
+	"iter"
+	"time"
+
+	"github.com/bucketgate/bucketgate/schema"
+)
+
+// Database is a kind of database that a program offers.
+type Database struct {
+	Name    string
+	Schemes []string // of its URLs
+	// New reads a URL and connects to nothing. With an empty URL the dialect can only write statements.
+	// Its errors never quote the URL, which may hold a password.
+	New func(url string) (Dialect, error)
+}
+
+// Dialect holds what differs between databases.
+type Dialect interface {
+	Connection
+	Language
+	Definition
+	Staging
+}
+
+// Connection reaches a database.
+type Connection interface {
+	// Open returns the pools for transactions and for plain reads. They may be one.
+	Open(readOnly bool) (write, read *sql.DB, err error)
+	Traits() Traits
+	// Begin returns the first statements of every transaction.
+	Begin(lockWait time.Duration) []string
+	Classify(err error) Fault
+}
+
+// Traits are the facts about a database that change what the store does.
+type Traits struct {
+	// SingleWriter says that one transaction runs at a time, so that none may wait for another to commit.
+	SingleWriter bool
+	// PartitionsFacts says that fact tables can be split by time.
+	PartitionsFacts bool
+	// Markers is how many values one INSERT should bind.
+	Markers int
+}
+
+// Fault is what kind of trouble an error is.
+type Fault uint8
+
+// The faults.
+const (
+	Refused   Fault = iota // the statement failed, and will until somebody mends the cause
+	Busy                   // a lock was not free in time, or there was a deadlock
+	Away                   // the connection is lost or the server is down; after COMMIT the outcome is unknown
+	Duplicate              // a unique key is taken
+	Setup                  // the login or the URL is wrong
+)
+
+// Language spells queries.
+type Language interface {
+	// Rewrite adapts shared SQL, which has ? for markers and bare names for control tables.
+	Rewrite(query string) string
+	Table(name string) string
+	Quote(name string) string
+	// Limit returns the clause that ends a query after n rows.
+	Limit(n int) string
+	// Now returns a query for the database's clock.
+	Now() string
+	// Bind returns a value, never NULL, as the driver takes it.
+	Bind(t schema.Type, v schema.Value) any
+	// Call spells exact arithmetic that gives a value of type t.
+	Call(op Op, t schema.Type, args ...string) string
+	Merge(m Merge) string
+}
+
+// Definition makes and changes tables.
+type Definition interface {
+	// LockCatalog returns statements that keep other gateways from making the control tables until the transaction ends.
+	LockCatalog() []string
+	// ColumnNames returns a query for the names of a table's columns, which yields nothing if there is no such table.
+	ColumnNames(table string) (query string, args []any)
+	CreateTable(t Table) ([]string, error)
+	AddColumn(table string, c Column) ([]string, error)
+	WidenColumn(table string, from, to Column) ([]string, error)
+	// AddFactPartition makes room in a fact table for times from start up to end.
+	AddFactPartition(table, partition string, start, end time.Time) []string
+}
+
+// Staging keeps one partition for each bucket.
+type Staging interface {
+	// StagingTables names the tables that hold a staging table's columns, given its staged buckets.
+	StagingTables(stage string, buckets []int64) []string
+	// Partition returns a table expression for one bucket's rows, which takes an alias.
+	Partition(stage string, bucket int64) string
+	// Partitions lists the partitions that exist, named as PartitionName does if they are ours.
+	Partitions(ctx context.Context, q Querier, stage string) ([]string, error)
+	// Load fills a bucket's fresh partition, and holds up no other load.
+	Load(ctx context.Context, tx Tx, l Load) error
+	// Attach returns the last statements before a load commits.
+	Attach(stage string, bucket int64) []string
+	// Seal returns statements that keep writers out of a partition until the transaction ends.
+	Seal(stage string, bucket int64) []string
+	Drop(stage string, bucket int64) []string
+}
+
+// Querier runs a query as it is written.
+type Querier interface {
+	QueryContext(ctx context.Context, query string, args ...any) (*sql.Rows, error)
+}
+
+// Tx is an open transaction and the connection that it runs on.
+type Tx struct {
+	*sql.Tx
+	Conn *sql.Conn
+}
+
+// Load is one bucket's rows, on their way into staging.
+type Load struct {
+	Stage   Table
+	Bucket  int64
+	Columns []Column             // of each row; never the bucket's id
+	Rows    iter.Seq[schema.Row] // the row is reused
+}

@@ -1,0 +1,62 @@
+package dialect
+
+import (
+	"context"
+	"database/sql"
+	"fmt"
+	"iter"
+	"strings"
+)
+
+// Insert writes rows with multi-row INSERTs. The full-sized statement is prepared once.
+func Insert(ctx context.Context, tx *sql.Tx, d Dialect, table string, columns []string, rows iter.Seq[[]any]) error {
+	statement := func(values int) string {
+		row := "(?" + strings.Repeat(", ?", len(columns)-1) + ")"
+		return d.Rewrite(fmt.Sprintf("INSERT INTO %s (%s) VALUES %s%s",
+			d.Table(table), List(columns, d.Quote), row, strings.Repeat(", "+row, values/len(columns)-1)))
+	}
+	batch := make([]any, 0, max(1, d.Traits().Markers/len(columns))*len(columns))
+	var full *sql.Stmt
+	for row := range rows {
+		if batch = append(batch, row...); len(batch) < cap(batch) {
+			continue
+		}
+		if full == nil {
+			var err error
+			if full, err = tx.PrepareContext(ctx, statement(len(batch))); err != nil { //nolint:sqlclosecheck // ends with tx
+				return err
+			}
+		}
+		if _, err := full.ExecContext(ctx, batch...); err != nil {
+			return err
+		}
+		batch = batch[:0]
+	}
+	if len(batch) == 0 {
+		return nil
+	}
+	_, err := tx.ExecContext(ctx, statement(len(batch)), batch...)
+	return err
+}
+
+// InsertLoad writes a bucket's rows with Insert.
+func InsertLoad(ctx context.Context, tx *sql.Tx, d Dialect, table string, l Load) error {
+	names := []string{BucketColumn}
+	for _, c := range l.Columns {
+		names = append(names, c.Name)
+	}
+	return Insert(ctx, tx, d, table, names, func(yield func([]any) bool) {
+		values := make([]any, len(names))
+		values[0] = l.Bucket
+		for row := range l.Rows {
+			for i, v := range row {
+				if values[i+1] = nil; !v.IsNull() {
+					values[i+1] = d.Bind(l.Columns[i].Type, v)
+				}
+			}
+			if !yield(values) {
+				return
+			}
+		}
+	})
+}

@@ -1,0 +1,119 @@
+package dialect
+
+import (
+	"context"
+	"fmt"
+	"strings"
+)
+
+// Op is an operation that must be exact on decimals.
+type Op uint8
+
+// The operations.
+const (
+	Sum  Op = iota // of a column, over a group
+	Min            // likewise
+	Max            // likewise
+	Add            // two values, neither NULL
+	Less           // whether the first value is below the second
+	Mean           // a sum over a count that is not zero, rounded half away from zero
+)
+
+// StandardCall spells an operation for a database whose own arithmetic is exact.
+func StandardCall(op Op, args ...string) string {
+	forms := [...]string{Sum: "SUM(%s)", Min: "MIN(%s)", Max: "MAX(%s)", Add: "(%s + %s)", Less: "%s < %s", Mean: "(%s / %s)"}
+	values := make([]any, len(args))
+	for i, arg := range args {
+		values[i] = arg
+	}
+	return fmt.Sprintf(forms[op], values...)
+}
+
+// Merge inserts the rows of a query whose key is new to a table, and updates the others.
+type Merge struct {
+	Table   Table    // its Unique columns are the key
+	Columns []string // that Source yields, by these names
+	Source  string   // at most one row for each key
+	// Update is given the aliases of the stored and the incoming row. If it is nil, stored rows stay as they are.
+	Update func(stored, incoming string) []Assignment
+}
+
+// Assignment sets a column to an expression.
+type Assignment struct{ Column, Value string }
+
+// Upsert spells a merge as INSERT ... ON CONFLICT, given how the database names the key.
+func Upsert(l Language, m Merge, key string) string {
+	action := "NOTHING"
+	if m.Update != nil {
+		action = "UPDATE SET " + List(m.Update("t", "excluded"), func(a Assignment) string {
+			return l.Quote(a.Column) + " = " + a.Value
+		})
+	}
+	columns := List(m.Columns, l.Quote)
+	// Without a WHERE clause, SQLite would read ON as the start of a join condition.
+	return fmt.Sprintf("INSERT INTO %s AS t (%s) SELECT %s FROM (%s) s WHERE true ON CONFLICT (%s) DO %s",
+		l.Table(m.Table.Name), columns, columns, m.Source, key, action)
+}
+
+// CreateTable spells a table's columns and primary key.
+func CreateTable(l Language, t Table, define func(Column) string) string {
+	lines := make([]string, 0, len(t.Columns)+1)
+	for _, c := range t.Columns {
+		lines = append(lines, define(c))
+	}
+	if len(t.PrimaryKey) > 0 {
+		lines = append(lines, "PRIMARY KEY ("+List(t.PrimaryKey, l.Quote)+")")
+	}
+	return fmt.Sprintf("CREATE TABLE %s (\n  %s\n)", l.Table(t.Name), strings.Join(lines, ",\n  "))
+}
+
+// List spells each item, with commas between.
+func List[T any](items []T, spell func(T) string) string {
+	spelled := make([]string, len(items))
+	for i, item := range items {
+		spelled[i] = spell(item)
+	}
+	return strings.Join(spelled, ", ")
+}
+
+// Quote makes any text a name.
+func Quote(name string) string { return `"` + strings.ReplaceAll(name, `"`, `""`) + `"` }
+
+// Literal makes any text a string constant.
+func Literal(text string) string { return "'" + strings.ReplaceAll(text, "'", "''") + "'" }
+
+// MapUnquoted rewrites the parts of a query that are outside quoted names and strings.
+func MapUnquoted(query string, rewrite func(string) string) string {
+	var out strings.Builder
+	for {
+		open := strings.IndexAny(query, `"'`)
+		if open < 0 {
+			return out.String() + rewrite(query)
+		}
+		end := len(query)
+		if length := strings.IndexByte(query[open+1:], query[open]); length >= 0 {
+			end = open + length + 2
+		}
+		out.WriteString(rewrite(query[:open]))
+		out.WriteString(query[open:end])
+		query = query[end:]
+	}
+}
+
+// Names runs a query that yields one column of text.
+func Names(ctx context.Context, q Querier, query string, args ...any) ([]string, error) {
+	rows, err := q.QueryContext(ctx, query, args...)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var names []string
+	for rows.Next() {
+		var name string
+		if err := rows.Scan(&name); err != nil {
+			return nil, err
+		}
+		names = append(names, name)
+	}
+	return names, rows.Err()
+}

@@ -1,0 +1,64 @@
+package dialect
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+
+	"github.com/bucketgate/bucketgate/schema"
+)
+
+// BucketColumn is the column that says which bucket a row came in.
+const BucketColumn = "bucket_id"
+
+// Table is a table that the store needs.
+type Table struct {
+	Name       string
+	Columns    []Column
+	PrimaryKey []string
+	Unique     []string // a key in which NULL is a value like any other
+	Indexes    [][]string
+	Staging    bool   // partitioned by bucket
+	ByTime     string // the column that a fact is partitioned by, if it is
+}
+
+// Column is a column of a Table.
+type Column struct {
+	Name string
+	// Type is zero for bytes. A Text or Decimal without a size is as wide as the database allows.
+	Type     schema.Type
+	NotNull  bool
+	Identity bool // numbered from 1 by the database, unless a value is given
+	// Meaning says what the values are, where the name and type do not. It cannot change once rows exist.
+	Meaning string
+}
+
+// Index is an index of a Table.
+type Index struct {
+	Name    string
+	Columns []string
+	Unique  bool
+}
+
+// AllIndexes names the table's unique key and its indexes.
+func (t Table) AllIndexes() []Index {
+	var all []Index
+	if len(t.Unique) > 0 {
+		all = append(all, Index{Name: "bg_" + t.Name + "_key", Columns: t.Unique, Unique: true})
+	}
+	for i, columns := range t.Indexes {
+		all = append(all, Index{Name: fmt.Sprintf("bg_%s_ix%d", t.Name, i+1), Columns: columns})
+	}
+	return all
+}
+
+// PartitionName names a bucket's partition.
+func PartitionName(stage string, bucket int64) string {
+	return stage + "_" + strconv.FormatInt(bucket, 10)
+}
+
+// BucketOf reads a name that PartitionName made.
+func BucketOf(stage, partition string) (bucket int64, ok bool) {
+	bucket, err := strconv.ParseInt(strings.TrimPrefix(partition, stage+"_"), 10, 64)
+	return bucket, err == nil && partition == PartitionName(stage, bucket)
+}

@@ -1,0 +1,196 @@
+package sink
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+
+	"github.com/bucketgate/bucketgate/bucketer"
+	"github.com/bucketgate/bucketgate/schema"
+)
+
+// digestScope starts the scope of a ctrl_receipt row that holds one commit's digests.
+// Any other row holds all that is known of one sequence, and each commit replaces it.
+const digestScope = "digests:"
+
+var errFenced = errors.New("receipts were pruned that this gateway had not read, so it gives its messages back")
+
+// Ledger is a loader's copy of a feed's committed receipts, and its way to add to them. It is safe for concurrent use.
+// After any error it may be behind a commit of its own, and the loader opens another.
+type Ledger struct {
+	feed *Feed
+
+	mu        sync.RWMutex
+	committed bucketer.Receipts
+	seen      int64            // every commit up to this one has been read
+	scopes    map[string]int64 // the commit that each sequence was read at
+	digests   map[int64][]bucketer.Digest
+}
+
+// Controls are what an operator has set for every gateway of a feed.
+type Controls struct {
+	BucketSize schema.BucketSize // zero if none
+}
+
+// OpenLedger reads the feed's receipts.
+func (f *Feed) OpenLedger(ctx context.Context) (*Ledger, error) {
+	l := &Ledger{feed: f, scopes: map[string]int64{}, digests: map[int64][]bucketer.Digest{}}
+	err := f.store.read.one(ctx, "SELECT commit_no FROM ctrl_feed WHERE feed = ?", args{f.Name}, &l.seen)
+	if err == nil {
+		// The queue has removed for good the messages of confirmed digests, so they cannot reach a new loader.
+		err = l.readReceipts(ctx, f.store.read, "confirmed_at IS NULL")
+	}
+	if err != nil {
+		return nil, fmt.Errorf("read the ledger: %w", err)
+	}
+	return l, nil
+}
+
+// Contains reports whether a message is known to be committed.
+func (l *Ledger) Contains(r bucketer.Receipt) bool {
+	l.mu.RLock()
+	defer l.mu.RUnlock()
+	return l.committed.Contains(r)
+}
+
+// Runs returns the committed runs of a scope that reach past a sequence number.
+func (l *Ledger) Runs(scope string, after uint64) []bucketer.Run {
+	l.mu.RLock()
+	defer l.mu.RUnlock()
+	return l.committed.Runs(scope, after)
+}
+
+// Passed reports whether a mark is no news to the ledger.
+func (l *Ledger) Passed(m bucketer.Mark) bool {
+	l.mu.RLock()
+	defer l.mu.RUnlock()
+	return l.committed.Passed(m)
+}
+
+// Refresh reads what other gateways have committed, and the operator's controls.
+// A loader calls it at least every few seconds, or it may be fenced.
+func (l *Ledger) Refresh(ctx context.Context) (Controls, error) {
+	_, controls, err := l.catchUp(ctx, l.feed.store.read)
+	if err != nil {
+		return controls, fmt.Errorf("read the ledger: %w", err)
+	}
+	return controls, nil
+}
+
+// catchUp reads the commits since the last look, and returns the number of the latest.
+func (l *Ledger) catchUp(ctx context.Context, r sqlRunner) (latest int64, controls Controls, err error) {
+	seen := l.lastSeen()
+	var version, size, pruned int64
+	err = r.one(ctx, "SELECT commit_no, feed_version, bucket_size FROM ctrl_feed WHERE feed = ?", args{l.feed.Name}, &latest, &version, &size)
+	controls.BucketSize = schema.BucketSize(size)
+	switch {
+	case err != nil:
+		return 0, controls, err
+	case version != l.feed.Version:
+		return 0, controls, ErrFeedChanged
+	case latest < seen:
+		return 0, controls, fmt.Errorf("the ledger has gone back from commit %d to %d; the database was restored, or a standby took over", seen, latest)
+	case latest == seen:
+		return latest, controls, nil
+	}
+	if err := l.readReceipts(ctx, r, "commit_no > ?", seen); err != nil {
+		return 0, controls, err
+	}
+	// Asked afterwards, so that a pruning during the read counts too.
+	if err := r.one(ctx, "SELECT pruned_commit_no FROM ctrl_feed WHERE feed = ?", args{l.feed.Name}, &pruned); err != nil {
+		return 0, controls, err
+	}
+	if pruned > seen {
+		return 0, controls, errFenced
+	}
+	l.advance(latest)
+	return latest, controls, nil
+}
+
+func (l *Ledger) lastSeen() int64 {
+	l.mu.RLock()
+	defer l.mu.RUnlock()
+	return l.seen
+}
+
+func (l *Ledger) advance(commit int64) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.seen = max(l.seen, commit)
+}
+
+// receiptRow is a row of ctrl_receipt.
+type receiptRow struct {
+	scope  string
+	commit int64
+	data   []byte
+}
+
+func (l *Ledger) readReceipts(ctx context.Context, r sqlRunner, where string, values ...any) error {
+	var row receiptRow
+	return r.each(ctx, "SELECT scope, commit_no, receipts FROM ctrl_receipt WHERE feed = ? AND "+where,
+		append(args{l.feed.Name}, values...), []any{&row.scope, &row.commit, &row.data}, func() error { return l.learn(row) })
+}
+
+func (l *Ledger) learn(row receiptRow) error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if !strings.HasPrefix(row.scope, digestScope) {
+		if row.commit <= l.scopes[row.scope] {
+			return nil
+		}
+		l.scopes[row.scope] = row.commit
+		return l.committed.DecodeScope(row.scope, row.data)
+	}
+	digests, err := bucketer.DecodeDigests(row.data)
+	for _, digest := range digests {
+		l.committed.Add(bucketer.Receipt{Digest: digest})
+	}
+	l.digests[row.commit] = digests
+	return err
+}
+
+// Confirm records that the queue has acknowledged a load. If its receipts are digests, they can now be pruned.
+func (l *Ledger) Confirm(ctx context.Context, load *Load) error {
+	s := l.feed.store
+	if load.commit > 0 && load.Bucket.Receipts().HasDigests() {
+		_, err := s.update(ctx, "UPDATE ctrl_receipt SET confirmed_at = ? WHERE feed = ? AND scope = ?",
+			s.Now(), l.feed.Name, digestScope+strconv.FormatInt(load.commit, 10))
+		if err != nil {
+			return fmt.Errorf("confirm receipts: %w", err)
+		}
+	}
+	return l.forgetConfirmed(ctx, load.since)
+}
+
+// forgetConfirmed frees the digests of confirmed commits up to the one given. The gateway that made such a commit
+// held its messages until the queue removed them, so only a bucket begun before that commit can have a copy.
+func (l *Ledger) forgetConfirmed(ctx context.Context, upTo int64) error {
+	if !l.HoldsDigests() {
+		return nil
+	}
+	unconfirmed, err := column[int64](ctx, l.feed.store.read, "SELECT commit_no FROM ctrl_receipt WHERE feed = ? AND confirmed_at IS NULL", l.feed.Name)
+	if err != nil {
+		return fmt.Errorf("read the ledger: %w", err)
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for commit, digests := range l.digests {
+		if commit <= upTo && !slices.Contains(unconfirmed, commit) {
+			l.committed.Forget(digests)
+			delete(l.digests, commit)
+		}
+	}
+	return nil
+}
+
+// HoldsDigests reports whether there are digests in memory, which only Confirm frees.
+func (l *Ledger) HoldsDigests() bool {
+	l.mu.RLock()
+	defer l.mu.RUnlock()
+	return len(l.digests) > 0
+}

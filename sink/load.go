@@ -1,0 +1,260 @@
+package sink
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"iter"
+	"strings"
+	"time"
+
+	"github.com/bucketgate/bucketgate/bucketer"
+	"github.com/bucketgate/bucketgate/schema"
+	"github.com/bucketgate/bucketgate/sink/internal/dialect"
+)
+
+// slowestLoad is the bytes a second below which a load counts as hung.
+const slowestLoad = 512 << 10
+
+// Both roll a load back, to be written again.
+var (
+	errOverlap = errors.New("another gateway has committed some of the bucket's messages or keys")
+	errSwept   = errors.New("a cleaner has taken the bucket's id back")
+)
+
+// Load is one bucket on its way into the database.
+type Load struct {
+	Bucket *bucketer.Bucket
+	Mark   *bucketer.Mark // read from the queue before Commit; nil if there is none
+
+	ID      int64 // zero while the bucket needs no row in the log: it holds nothing but redeliveries
+	Summary bucketer.Summary
+	Took    time.Duration // to write, less the wait for its turn
+	Gaps    []bucketer.Span
+
+	since  int64 // the last commit known before the first message was received
+	commit int64
+}
+
+// Begin starts a load. It is called before the bucket's first message is received.
+func (l *Ledger) Begin(b *bucketer.Bucket) *Load { return &Load{Bucket: b, since: l.lastSeen()} }
+
+// Reserve gives a closed bucket its id. Calling it in fill order keeps the ids in that order.
+func (l *Ledger) Reserve(ctx context.Context, load *Load) error {
+	if load.Bucket.Summary().Messages == 0 {
+		return nil
+	}
+	s := l.feed.store
+	err := s.transact(ctx, patient, func(tx *transaction) (err error) {
+		if load.ID, err = tx.next(ctx, bucketCounter); err != nil {
+			return err
+		}
+		return tx.exec(ctx, "INSERT INTO ctrl_bucket (bucket_id, feed, status, started_at) VALUES (?, ?, 'loading', ?)", load.ID, l.feed.Name, s.Now())
+	})
+	if err != nil {
+		return fmt.Errorf("reserve a bucket: %w", err)
+	}
+	return nil
+}
+
+// Commit stores a bucket's rows, rejects, receipts and control row in one transaction, less the messages that
+// another gateway has committed meanwhile. It writes at once, but commits only after turn is closed.
+// When it returns nil, the ledger holds every message of the bucket.
+func (l *Ledger) Commit(ctx context.Context, load *Load, turn <-chan struct{}) error {
+	if l.feed.store.dialect.Traits().SingleWriter || load.ID == 0 {
+		if err := await(ctx, turn); err != nil {
+			return err
+		}
+	}
+	if load.Bucket.Empty() && load.Mark == nil {
+		return nil
+	}
+	w := &loadWriter{Ledger: l, load: load, bucket: load.Bucket, turn: turn}
+	for {
+		err := w.attempt(ctx)
+		if errors.Is(err, errSwept) {
+			err = l.Reserve(ctx, load)
+		} else if errors.Is(err, errOverlap) {
+			err = nil
+		} else if err == nil {
+			return nil
+		}
+		if err != nil {
+			return fmt.Errorf("load bucket %d: %w", load.ID, err)
+		}
+	}
+}
+
+type loadWriter struct {
+	*Ledger
+	load   *Load
+	bucket *bucketer.Bucket // what is left to store of load.Bucket
+	turn   <-chan struct{}
+	keys   dedupeKeys
+}
+
+func (w *loadWriter) attempt(ctx context.Context) (err error) {
+	w.dropCommitted()
+	if w.keys, err = w.feed.markRepeated(ctx, w.bucket); err != nil {
+		return err
+	}
+	w.load.Summary = w.bucket.Summary()
+	var stored []receiptRow
+	err = w.feed.store.transact(ctx, patient, func(tx *transaction) (err error) {
+		stored, err = w.write(ctx, tx)
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	if w.load.Summary.Messages == 0 {
+		w.load.ID = 0
+	}
+	for _, row := range stored {
+		if err := w.learn(row); err != nil {
+			return err
+		}
+	}
+	w.advance(w.load.commit)
+	return nil
+}
+
+// write does the slow work first, beside other loads, and takes the ledger's lock only for the rest.
+func (w *loadWriter) write(ctx context.Context, tx *transaction) ([]receiptRow, error) {
+	started := time.Now()
+	staged := w.load.Summary.Messages > 0
+	if staged {
+		if err := w.stage(ctx, tx); err != nil {
+			return nil, err
+		}
+	}
+	w.load.Took = time.Since(started)
+	if err := await(ctx, w.turn); err != nil {
+		return nil, err
+	}
+	if err := tx.lockLedger(ctx, w.feed.Name); err != nil {
+		return nil, err
+	}
+	locked := time.Now()
+	latest, _, err := w.catchUp(ctx, tx.sqlRunner)
+	if err != nil {
+		return nil, err
+	}
+	if w.dropCommitted() {
+		return nil, errOverlap
+	}
+	w.load.commit = latest + 1
+	if err := w.feed.storeKeys(ctx, tx, w.keys); err != nil {
+		return nil, err
+	}
+	stored, err := w.storeReceipts(ctx, tx)
+	if err != nil {
+		return nil, err
+	}
+	if err := w.addToTotals(ctx, tx); err != nil {
+		return nil, err
+	}
+	if !staged {
+		return stored, tx.exec(ctx, "DELETE FROM ctrl_bucket WHERE bucket_id = ? AND status = 'loading'", w.load.ID)
+	}
+	if err := tx.execAll(ctx, tx.dialect.Attach(w.feed.stage.Name, w.load.ID)); err != nil {
+		return nil, err
+	}
+	w.load.Took += time.Since(locked)
+	return stored, w.logBucket(ctx, tx)
+}
+
+// dropCommitted is the receipt check. It reports whether the bucket held anything that is committed.
+func (w *loadWriter) dropCommitted() bool {
+	w.mu.RLock()
+	defer w.mu.RUnlock()
+	if !w.bucket.Overlaps(&w.committed) {
+		return false
+	}
+	w.bucket = w.bucket.Without(&w.committed)
+	return true
+}
+
+func (w *loadWriter) stage(ctx context.Context, tx *transaction) error {
+	claimed, err := tx.change(ctx, "UPDATE ctrl_bucket SET status = 'loaded' WHERE bucket_id = ? AND status = 'loading'", w.load.ID)
+	if err != nil {
+		return err
+	}
+	if claimed == 0 {
+		return errSwept
+	}
+	loadCtx, cancel := context.WithTimeout(ctx, statementTimeout+time.Duration(w.load.Summary.Bytes/slowestLoad)*time.Second)
+	defer cancel()
+	columns := stagedColumns(w.feed.Feed)
+	err = tx.dialect.Load(loadCtx, tx.raw, dialect.Load{Stage: w.feed.stage, Bucket: w.load.ID, Columns: columns, Rows: w.rows(len(columns))})
+	if err != nil {
+		return classify(tx.dialect, err)
+	}
+	now := w.feed.store.Now()
+	return tx.insert(ctx, "ctrl_reject", []string{"feed", "bucket_id", "message_no", "origin", "reason", "payload", "rejected_at"},
+		func(yield func([]any) bool) {
+			for number, r := range w.bucket.Rejects() {
+				payload := r.Payload
+				if payload == nil {
+					payload = []byte{} // not NULL
+				}
+				if !yield(args{w.feed.Name, w.load.ID, number, note(r.Origin), note(r.Reason), payload, now}) {
+					return
+				}
+			}
+		})
+}
+
+// rows yields the bucket's rows as stagedColumns describes them.
+func (w *loadWriter) rows(width int) iter.Seq[schema.Row] {
+	return func(yield func(schema.Row) bool) {
+		var calendars [len(schema.Periods)]bucketer.Calendar
+		for i, period := range schema.Periods {
+			calendars[i] = bucketer.Calendar{Period: period, Zone: w.feed.Zone}
+		}
+		row := make(schema.Row, width)
+		extra := row[len(w.feed.Columns):]
+		for place := range w.bucket.Rows(row) {
+			extra[0], extra[1] = schema.IntValue(int64(place.Message)), schema.IntValue(int64(place.Line))
+			eventTime := row[w.feed.EventTime].Int()
+			for i := range calendars {
+				extra[2+i] = schema.IntValue(calendars[i].Start(eventTime))
+			}
+			if !yield(row) {
+				return
+			}
+		}
+	}
+}
+
+func (w *loadWriter) addToTotals(ctx context.Context, tx *transaction) error {
+	var committedAt time.Time
+	if w.load.Summary.Messages > 0 {
+		committedAt = w.feed.store.Now()
+	}
+	totals := dialect.List(strings.Split(tallyColumns, ", "), func(c string) string { return c + " = " + c + " + ?" })
+	return tx.exec(ctx, "UPDATE ctrl_feed SET "+totals+", commit_no = ?, committed_at = COALESCE(?, committed_at) WHERE feed = ?",
+		append(tallyFields(&w.load.Summary.Tally), w.load.commit, committedAt, w.feed.Name)...)
+}
+
+func (w *loadWriter) logBucket(ctx context.Context, tx *transaction) error {
+	s, sum, b := w.feed.store, &w.load.Summary, w.bucket
+	err := tx.exec(ctx, "UPDATE ctrl_bucket SET "+strings.ReplaceAll(tallyColumns, ",", " = ?,")+` = ?,
+		feed_version = ?, line_count = ?, byte_count = ?, bucket_size = ?, closed_by = ?,
+		earliest_record = ?, latest_record = ?, opened_at = ?, ended_at = ?, rows_per_sec = ? WHERE bucket_id = ?`,
+		append(tallyFields(&sum.Tally), w.feed.Version, sum.Lines, sum.Bytes, int64(b.Limits.Size), string(b.Reason),
+			sum.Earliest, sum.Latest, s.onClock(b.OpenedAt), s.Now(), rate(sum.Rows, w.load.Took), w.load.ID)...)
+	if err != nil {
+		return err
+	}
+	return tx.assignBuckets(ctx, "bucket_id = ?", w.load.ID)
+}
+
+func await(ctx context.Context, turn <-chan struct{}) error {
+	select {
+	case <-turn:
+		return nil
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
+}

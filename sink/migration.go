@@ -1,0 +1,170 @@
+package sink
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/bucketgate/bucketgate/schema"
+	"github.com/bucketgate/bucketgate/sink/internal/dialect"
+)
+
+// migration works out the statements that give feeds their tables. It adds and widens, and never takes away.
+// ctrl_column records what it has made, so that no dialect has to read types back from a catalog.
+type migration struct {
+	dialect dialect.Dialect
+	// catalog is nil when planning for an empty database.
+	catalog    *sqlRunner
+	layouts    map[string][]dialect.Column // as the statements so far leave them
+	statements []string
+	refusals   []string
+}
+
+func newMigration(d dialect.Dialect, catalog *sqlRunner) *migration {
+	return &migration{dialect: d, catalog: catalog, layouts: map[string][]dialect.Column{}}
+}
+
+func (m *migration) addFeed(ctx context.Context, feed *schema.Feed) error {
+	for _, t := range tablesOf(m.dialect, feed) {
+		if err := m.addTable(ctx, feed, t); err != nil {
+			return fmt.Errorf("table %s: %w", t.Name, err)
+		}
+	}
+	return nil
+}
+
+func (m *migration) result() ([]string, error) {
+	if len(m.refusals) > 0 {
+		return nil, &RefusalError{m.refusals}
+	}
+	return m.statements, nil
+}
+
+func (m *migration) addTable(ctx context.Context, feed *schema.Feed, want table) error {
+	have, known := m.layouts[want.Name]
+	if !known && m.catalog != nil {
+		var err error
+		if have, err = recordedColumns(ctx, *m.catalog, want.Name); err != nil {
+			return err
+		}
+	}
+	m.layouts[want.Name] = have
+	if len(have) == 0 {
+		return m.create(ctx, feed, want)
+	}
+	for _, c := range have {
+		if strings.HasPrefix(c.Meaning, keyPrefix) && !slices.Contains(namesOf(want.Columns), c.Name) {
+			m.refuseReshape(feed, want, fmt.Sprintf("would lose the column %q (%s)", c.Name, c.Meaning))
+		}
+	}
+	for _, c := range want.Columns {
+		if err := m.addColumn(ctx, feed, want, c); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (m *migration) create(ctx context.Context, feed *schema.Feed, want table) error {
+	if m.catalog != nil {
+		existing, err := columnNames(ctx, *m.catalog, want.Name)
+		if err != nil {
+			return err
+		}
+		if len(existing) > 0 {
+			m.refuse(feed, "a table named %s exists, and Bucketgate did not make it; choose another name, or rename that table", want.Name)
+		}
+	}
+	create, err := m.dialect.CreateTable(want.Table)
+	m.add(feed, create, err)
+	m.statements = append(m.statements, want.seed...)
+	m.record(want.Name, want.Columns...)
+	return nil
+}
+
+func (m *migration) addColumn(ctx context.Context, feed *schema.Feed, want table, c dialect.Column) error {
+	layout := m.layouts[want.Name]
+	i := slices.IndexFunc(layout, func(have dialect.Column) bool { return strings.EqualFold(have.Name, c.Name) })
+	switch {
+	case i < 0 && strings.HasPrefix(c.Meaning, keyPrefix):
+		m.refuseReshape(feed, want, fmt.Sprintf("would gain the column %q (%s)", c.Name, c.Meaning))
+	case i < 0:
+		m.record(want.Name, c)
+		return m.alter(ctx, feed, want, func(name string) ([]string, error) { return m.dialect.AddColumn(name, c) })
+	case layout[i].Name != c.Name:
+		m.refuse(feed, "%s has the column %q, which differs from %q only in case; keep the old spelling", want.Name, layout[i].Name, c.Name)
+	case layout[i].Meaning != c.Meaning:
+		m.refuseReshape(feed, want, fmt.Sprintf("has %q as %s, which would become %s",
+			c.Name, cmp.Or(layout[i].Meaning, "a plain column"), cmp.Or(c.Meaning, "a plain column")))
+	case layout[i].Type == c.Type:
+	case holds(c.Type, layout[i].Type):
+		from := layout[i]
+		layout[i].Type = c.Type
+		m.statements = append(m.statements, fmt.Sprintf("UPDATE ctrl_column SET column_type = %s WHERE table_name = %s AND column_name = %s",
+			dialect.Literal(c.Type.String()), dialect.Literal(want.Name), dialect.Literal(c.Name)))
+		return m.alter(ctx, feed, want, func(name string) ([]string, error) { return m.dialect.WidenColumn(name, from, c) })
+	case want.Staging || !holds(layout[i].Type, c.Type):
+		m.refuse(feed, "%s has %q as %s, and %s cannot hold all of its values; keep the type, widen it, or give the column a new name",
+			want.Name, c.Name, layout[i].Type, c.Type)
+	}
+	return nil
+}
+
+// alter changes a table, which for staging may be one for each bucket.
+func (m *migration) alter(ctx context.Context, feed *schema.Feed, t table, change func(name string) ([]string, error)) error {
+	names := []string{t.Name}
+	if t.Staging {
+		buckets, err := column[int64](ctx, *m.catalog, "SELECT bucket_id FROM ctrl_bucket WHERE feed = ? AND "+isStaged, feed.Name)
+		if err != nil {
+			return err
+		}
+		names = m.dialect.StagingTables(t.Name, buckets)
+	}
+	for _, name := range names {
+		statements, err := change(name)
+		m.add(feed, statements, err)
+	}
+	return nil
+}
+
+// add takes a dialect's statements, or its reason why the database cannot do the thing.
+func (m *migration) add(feed *schema.Feed, statements []string, cannot error) {
+	if cannot != nil {
+		m.refuse(feed, "%v", cannot)
+	}
+	m.statements = append(m.statements, statements...)
+}
+
+func (m *migration) record(table string, columns ...dialect.Column) {
+	m.layouts[table] = append(m.layouts[table], columns...)
+	rows := make([]string, len(columns))
+	for i, c := range columns {
+		rows[i] = "(" + dialect.List([]string{table, c.Name, c.Type.String(), c.Meaning}, dialect.Literal) + ")"
+	}
+	m.statements = append(m.statements,
+		"INSERT INTO ctrl_column (table_name, column_name, column_type, meaning) VALUES\n  "+strings.Join(rows, ",\n  "))
+}
+
+func (m *migration) refuseReshape(feed *schema.Feed, t table, what string) {
+	m.refuse(feed, "%s %s, so its rows would no longer mean the same; undo the change, or give the table a new name", t.Name, what)
+}
+
+func (m *migration) refuse(feed *schema.Feed, format string, values ...any) {
+	m.refusals = append(m.refusals, cmp.Or(feed.File, feed.Name)+": "+fmt.Sprintf(format, values...))
+}
+
+// recordedColumns returns every column that a table has been given, in no special order.
+func recordedColumns(ctx context.Context, r sqlRunner, table string) ([]dialect.Column, error) {
+	var columns []dialect.Column
+	var c dialect.Column
+	var typeText string
+	err := r.each(ctx, "SELECT column_name, column_type, meaning FROM ctrl_column WHERE table_name = ? ORDER BY column_name",
+		args{table}, []any{&c.Name, &typeText, &c.Meaning}, func() (err error) {
+			c.Type, err = parseType(typeText)
+			columns = append(columns, c)
+			return err
+		})
+	return columns, err
+}

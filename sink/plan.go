@@ -1,0 +1,64 @@
+package sink
+
+import (
+	"context"
+	"errors"
+
+	"github.com/bucketgate/bucketgate/schema"
+	"github.com/bucketgate/bucketgate/sink/internal/dialect"
+)
+
+// PlanEmpty returns the statements that give feeds their tables in an empty database. It connects to nothing.
+// The URL may be empty; if it is not, its options count.
+func PlanEmpty(ctx context.Context, database Database, url string, feeds []*schema.Feed) ([]string, error) {
+	d, err := database.New(url)
+	if err != nil {
+		return nil, &SetupError{err}
+	}
+	return planEmpty(ctx, d, feeds)
+}
+
+func planEmpty(ctx context.Context, d dialect.Dialect, feeds []*schema.Feed) (_ []string, err error) {
+	m := newMigration(d, nil)
+	if m.statements, err = controlStatements(d); err != nil {
+		return nil, err
+	}
+	for _, feed := range feeds {
+		if err := m.addFeed(ctx, feed); err != nil {
+			return nil, err
+		}
+	}
+	return m.script()
+}
+
+// Plan returns the statements that registering feeds would run in this database. It changes nothing.
+func (s *Store) Plan(ctx context.Context, feeds []*schema.Feed) ([]string, error) {
+	if err := s.Check(ctx); errors.Is(err, ErrNoTables) {
+		return planEmpty(ctx, s.dialect, feeds)
+	} else if err != nil {
+		return nil, err
+	}
+	m := newMigration(s.dialect, &s.read)
+	for _, feed := range feeds {
+		current, err := s.readFeed(ctx, s.read, feed.Name)
+		if errors.Is(err, ErrUnknownFeed) {
+			current, err = nil, nil
+		}
+		if err == nil {
+			err = errors.Join(m.checkFeed(ctx, current, feed), m.addFeed(ctx, feed))
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	return m.script()
+}
+
+// script returns the statements as the database is sent them.
+func (m *migration) script() ([]string, error) {
+	statements, err := m.result()
+	for i, statement := range statements {
+		statements[i] = m.dialect.Rewrite(statement)
+	}
+	return statements, err
+}

@@ -1,0 +1,136 @@
+package postgres
+
+import (
+	"bytes"
+	"context"
+	"encoding/binary"
+	"fmt"
+	"io"
+	"math"
+	"sync"
+
+	"github.com/jackc/pgx/v5/stdlib"
+
+	"github.com/bucketgate/bucketgate/schema"
+	"github.com/bucketgate/bucketgate/sink/internal/dialect"
+)
+
+const (
+	copyHeader  = "PGCOPY\n\xff\r\n\x00\x00\x00\x00\x00\x00\x00\x00\x00"
+	copyTrailer = "\xff\xff"
+	chunkBytes  = 60 << 10 // fits one of the driver's messages
+
+	// PostgreSQL counts from 2000.
+	epochDays   = 10_957
+	epochMicros = epochDays * 86_400_000_000
+)
+
+// Load spells the partition's columns out, because LIKE would lock the parent against the cleaner for the whole COPY.
+// The CHECK spares ATTACH a scan, and the default spares sending the bucket's id with every row.
+func (p postgres) Load(ctx context.Context, tx dialect.Tx, l dialect.Load) error {
+	partition := p.Partition(l.Stage.Name, l.Bucket)
+	columns := dialect.List(l.Stage.Columns, func(c dialect.Column) string {
+		if c.Name == dialect.BucketColumn {
+			return fmt.Sprintf("%[1]s DEFAULT %[2]d CHECK (%[3]s = %[2]d)", p.define(c), l.Bucket, p.Quote(c.Name))
+		}
+		return p.define(c)
+	})
+	if _, err := tx.ExecContext(ctx, fmt.Sprintf("CREATE TABLE %s (%s) WITH (autovacuum_enabled = false)", partition, columns)); err != nil {
+		return err
+	}
+	reader, writer := io.Pipe()
+	var encoder sync.WaitGroup
+	encoder.Go(func() { writer.CloseWithError(encode(writer, l)) })
+	defer encoder.Wait()
+	defer reader.Close()
+	return tx.Conn.Raw(func(driver any) error {
+		conn, ok := driver.(*stdlib.Conn)
+		if !ok {
+			return fmt.Errorf("cannot COPY through a %T", driver)
+		}
+		names := dialect.List(l.Columns, func(c dialect.Column) string { return p.Quote(c.Name) })
+		_, err := conn.Conn().PgConn().CopyFrom(ctx, reader, fmt.Sprintf("COPY %s (%s) FROM STDIN (FORMAT binary, FREEZE)", partition, names))
+		return err
+	})
+}
+
+// encode writes rows a chunk at a time, so that the server works on one chunk while we make the next.
+func encode(w io.Writer, l dialect.Load) error {
+	chunk := append(make([]byte, 0, 2*chunkBytes), copyHeader...)
+	for row := range l.Rows {
+		chunk = binary.BigEndian.AppendUint16(chunk, uint16(len(row)))
+		for i := range row {
+			chunk = appendField(chunk, &l.Columns[i].Type, &row[i])
+		}
+		if len(chunk) >= chunkBytes {
+			if _, err := w.Write(chunk); err != nil {
+				return err
+			}
+			chunk = chunk[:0]
+		}
+	}
+	_, err := w.Write(append(chunk, copyTrailer...))
+	return err
+}
+
+func appendField(dst []byte, t *schema.Type, v *schema.Value) []byte {
+	be := binary.BigEndian
+	if v.IsNull() {
+		return be.AppendUint32(dst, math.MaxUint32)
+	}
+	switch t.Kind {
+	case schema.Int:
+		return be.AppendUint32(be.AppendUint32(dst, 4), uint32(v.Int()))
+	case schema.BigInt:
+		return be.AppendUint64(be.AppendUint32(dst, 8), uint64(v.Int()))
+	case schema.Decimal:
+		var text [48]byte
+		return appendNumeric(dst, t.AppendText(text[:0], *v))
+	case schema.Float:
+		return be.AppendUint64(be.AppendUint32(dst, 8), math.Float64bits(v.Float()))
+	case schema.Bool:
+		return append(be.AppendUint32(dst, 1), byte(v.Int()))
+	case schema.Date:
+		return be.AppendUint32(be.AppendUint32(dst, 4), uint32(v.Int()-epochDays))
+	case schema.Timestamp:
+		return be.AppendUint64(be.AppendUint32(dst, 8), uint64(v.Int()-epochMicros))
+	default:
+		return append(be.AppendUint32(dst, uint32(len(v.Text()))), v.Text()...)
+	}
+}
+
+// appendNumeric writes a decimal as groups of four digits, counted outwards from the point.
+// The server strips groups of zeros at either end.
+func appendNumeric(dst, text []byte) []byte {
+	const negative = 0x4000
+	var sign uint16
+	if text[0] == '-' {
+		sign, text = negative, text[1:]
+	}
+	whole, scale := len(text), 0
+	if point := bytes.IndexByte(text, '.'); point >= 0 {
+		whole, scale = point, len(text)-point-1
+	}
+	wholeGroups := (whole + 3) / 4
+	groups := wholeGroups + (scale+3)/4
+
+	be := binary.BigEndian
+	dst = be.AppendUint32(dst, uint32(8+2*groups))
+	dst = be.AppendUint16(be.AppendUint16(dst, uint16(groups)), uint16(wholeGroups-1))
+	dst = be.AppendUint16(be.AppendUint16(dst, sign), uint16(scale))
+	var group uint16
+	digits := 4*wholeGroups - whole
+	for _, c := range text {
+		if c == '.' {
+			continue
+		}
+		group = group*10 + uint16(c-'0')
+		if digits++; digits == 4 {
+			dst, group, digits = be.AppendUint16(dst, group), 0, 0
+		}
+	}
+	if digits > 0 {
+		dst = be.AppendUint16(dst, group*[...]uint16{1: 1000, 2: 100, 3: 10}[digits])
+	}
+	return dst
+}

@@ -1,0 +1,124 @@
+// Package postgres is the dialect of PostgreSQL 15 and later.
+package postgres
+
+import (
+	"cmp"
+	"database/sql"
+	"errors"
+	"fmt"
+	"net/url"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
+	"github.com/jackc/pgx/v5/stdlib"
+
+	"github.com/bucketgate/bucketgate/schema"
+	"github.com/bucketgate/bucketgate/sink/internal/dialect"
+)
+
+const (
+	connectTimeout = 5 * time.Second
+	// frozenTimeout ends the transaction of a gateway that has stopped, so that others get its locks.
+	frozenTimeout = 20 * time.Second
+	idleConns     = 8
+)
+
+// Database offers PostgreSQL to a program.
+var Database = dialect.Database{Name: "postgres", Schemes: []string{"postgres", "postgresql"}, New: newDialect}
+
+type postgres struct{ config *pgx.ConnConfig }
+
+func newDialect(address string) (dialect.Dialect, error) {
+	if address == "" {
+		return postgres{}, nil
+	}
+	if _, err := url.Parse(address); err != nil {
+		return nil, errors.New("it is not a valid URL; write postgres://user:password@host:5432/database, with special characters %-encoded")
+	}
+	config, err := pgx.ParseConfig(address)
+	if err != nil {
+		// The driver's own message quotes the URL.
+		return nil, fmt.Errorf("it has an option that PostgreSQL does not take: %w", cmp.Or(errors.Unwrap(err), errors.ErrUnsupported))
+	}
+	// Most statements name a partition and run once; unprepared, they also pass through any PgBouncer.
+	config.DefaultQueryExecMode = pgx.QueryExecModeExec
+	config.ConnectTimeout = cmp.Or(config.ConnectTimeout, connectTimeout)
+	config.RuntimeParams["application_name"] = cmp.Or(config.RuntimeParams["application_name"], "bucketgate")
+	config.RuntimeParams["client_encoding"] = "UTF8"
+	config.RuntimeParams["standard_conforming_strings"] = "on"
+	config.RuntimeParams["DateStyle"] = "ISO"
+	return postgres{config}, nil
+}
+
+func (p postgres) Open(bool) (write, read *sql.DB, err error) {
+	db := stdlib.OpenDB(*p.config)
+	db.SetMaxIdleConns(idleConns)
+	db.SetConnMaxIdleTime(time.Minute)
+	return db, db, nil
+}
+
+func (postgres) Traits() dialect.Traits {
+	return dialect.Traits{PartitionsFacts: true, Markers: 4000}
+}
+
+// Begin sets everything for the transaction alone, since a pooler hands the connection to others afterwards.
+// An acknowledgement follows the commit, so the commit must be durable whatever the server's default.
+func (postgres) Begin(lockWait time.Duration) []string {
+	return []string{fmt.Sprintf(`SET TRANSACTION ISOLATION LEVEL READ COMMITTED;
+SET LOCAL lock_timeout = %d; SET LOCAL idle_in_transaction_session_timeout = %d; SET LOCAL jit = off;
+SELECT set_config('synchronous_commit', 'on', true) WHERE current_setting('synchronous_commit') = 'off'`,
+		lockWait.Milliseconds(), frozenTimeout.Milliseconds())}
+}
+
+func (postgres) Classify(err error) dialect.Fault {
+	pgErr, answered := errors.AsType[*pgconn.PgError](err)
+	if !answered {
+		return dialect.Away
+	}
+	switch code := pgErr.Code; {
+	case code == "55P03" || code == "40P01" || code == "40001":
+		return dialect.Busy
+	case code == "23505":
+		return dialect.Duplicate
+	case strings.HasPrefix(code, "28") || code == "3D000":
+		return dialect.Setup
+	case strings.HasPrefix(code, "08") || strings.HasPrefix(code, "57P") || code == "53300" || code == "25P03":
+		return dialect.Away
+	default:
+		return dialect.Refused
+	}
+}
+
+func (postgres) Rewrite(query string) string {
+	markers := 0
+	return dialect.MapUnquoted(query, func(text string) string {
+		parts := strings.Split(text, "?")
+		for i := range parts[1:] {
+			markers++
+			parts[i] += "$" + strconv.Itoa(markers)
+		}
+		return strings.Join(parts, "")
+	})
+}
+
+func (postgres) Table(name string) string { return dialect.Quote(name) }
+func (postgres) Quote(name string) string { return dialect.Quote(name) }
+func (postgres) Limit(n int) string       { return "LIMIT " + strconv.Itoa(n) }
+func (postgres) Now() string              { return "SELECT clock_timestamp()" }
+
+func (postgres) Bind(t schema.Type, v schema.Value) any { return string(t.AppendText(nil, v)) }
+
+func (postgres) Call(op dialect.Op, t schema.Type, args ...string) string {
+	if op == dialect.Mean && t.Kind == schema.Decimal {
+		// Division keeps the dividend's scale at least; the spare digits keep the one rounding exact.
+		return fmt.Sprintf("ROUND(ROUND(%s, %d) / %s, %d)", args[0], t.Scale+20, args[1], t.Scale)
+	}
+	return dialect.StandardCall(op, args...)
+}
+
+func (p postgres) Merge(m dialect.Merge) string {
+	return dialect.Upsert(p, m, dialect.List(m.Table.Unique, p.Quote))
+}

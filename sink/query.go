@@ -1,0 +1,171 @@
+package sink
+
+import (
+	"context"
+	"database/sql"
+	"fmt"
+	"time"
+
+	"github.com/bucketgate/bucketgate/schema"
+	"github.com/bucketgate/bucketgate/sink/internal/dialect"
+)
+
+// A connection that has gone silent is noticed only by these.
+const (
+	statementTimeout = 20 * time.Second
+	bulkTimeout      = 30 * time.Minute // for statements whose work grows with the warehouse
+)
+
+var timestampType = schema.Type{Kind: schema.Timestamp}
+
+// sqlRunner runs shared SQL on a pool or in a transaction. It binds a zero time as NULL, and reads NULL as zero.
+type sqlRunner struct {
+	dialect dialect.Dialect
+	on      interface {
+		dialect.Querier
+		ExecContext(ctx context.Context, query string, args ...any) (sql.Result, error)
+	}
+	timeout time.Duration
+}
+
+// args are the values of a query's markers.
+type args = []any
+
+func (r sqlRunner) bulk() sqlRunner {
+	r.timeout = bulkTimeout
+	return r
+}
+
+// change runs a statement and returns how many rows it changed.
+func (r sqlRunner) change(ctx context.Context, query string, values ...any) (int64, error) {
+	ctx, cancel := context.WithTimeout(ctx, r.timeout)
+	defer cancel()
+	result, err := r.on.ExecContext(ctx, r.dialect.Rewrite(query), r.bind(values)...)
+	if err != nil {
+		return 0, classify(r.dialect, err)
+	}
+	changed, err := result.RowsAffected()
+	return changed, classify(r.dialect, err)
+}
+
+func (r sqlRunner) exec(ctx context.Context, query string, values ...any) error {
+	_, err := r.change(ctx, query, values...)
+	return err
+}
+
+func (r sqlRunner) execAll(ctx context.Context, statements []string) error {
+	for _, statement := range statements {
+		if err := r.exec(ctx, statement); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// each scans every row into dests, and calls visit after each.
+func (r sqlRunner) each(ctx context.Context, query string, values args, dests []any, visit func() error) error {
+	ctx, cancel := context.WithTimeout(ctx, r.timeout)
+	defer cancel()
+	rows, err := r.on.QueryContext(ctx, r.dialect.Rewrite(query), r.bind(values)...)
+	if err != nil {
+		return classify(r.dialect, err)
+	}
+	defer rows.Close()
+	scanners := make([]any, len(dests))
+	for i, dest := range dests {
+		scanners[i] = scannerFor(dest)
+	}
+	for rows.Next() {
+		if err := rows.Scan(scanners...); err != nil {
+			return classify(r.dialect, err)
+		}
+		if err := visit(); err != nil {
+			return err
+		}
+	}
+	return classify(r.dialect, rows.Err())
+}
+
+// one scans the only row of a query, or fails with errNoRow.
+func (r sqlRunner) one(ctx context.Context, query string, values args, dests ...any) error {
+	missing := errNoRow
+	if err := r.each(ctx, query, values, dests, func() error { missing = nil; return nil }); err != nil {
+		return err
+	}
+	return missing
+}
+
+// collect scans every row into a T, through the pointers that fields takes of it.
+func collect[T any](ctx context.Context, r sqlRunner, query string, values args, fields func(*T) []any) ([]T, error) {
+	var row T
+	all := []T{}
+	err := r.each(ctx, query, values, fields(&row), func() error {
+		all = append(all, row)
+		return nil
+	})
+	return all, err
+}
+
+// column returns the values of a query with one column.
+func column[T any](ctx context.Context, r sqlRunner, query string, values ...any) ([]T, error) {
+	return collect(ctx, r, query, values, func(v *T) []any { return []any{v} })
+}
+
+func (r sqlRunner) bind(values []any) []any {
+	bound := make([]any, len(values))
+	for i, v := range values {
+		switch v := v.(type) {
+		case time.Time:
+			if !v.IsZero() {
+				bound[i] = r.dialect.Bind(timestampType, schema.TimestampValue(v))
+			}
+		default:
+			bound[i] = v
+		}
+	}
+	return bound
+}
+
+type scanFunc func(value any) error
+
+func (f scanFunc) Scan(value any) error { return f(value) }
+
+func scannerFor(dest any) any {
+	switch dest := dest.(type) {
+	case *time.Time:
+		return scanFunc(func(value any) (err error) {
+			*dest, err = readTime(value)
+			return err
+		})
+	case *string:
+		return orZero(dest)
+	case *int64:
+		return orZero(dest)
+	case *float64:
+		return orZero(dest)
+	default:
+		return dest
+	}
+}
+
+func orZero[T any](dest *T) scanFunc {
+	return func(value any) error {
+		var nullable sql.Null[T]
+		err := nullable.Scan(value)
+		*dest = nullable.V
+		return err
+	}
+}
+
+func readTime(value any) (time.Time, error) {
+	switch value := value.(type) {
+	case nil:
+		return time.Time{}, nil
+	case time.Time:
+		return value.UTC(), nil
+	case string:
+		return time.Parse(time.DateTime, value)
+	default:
+		return time.Time{}, fmt.Errorf("%v is not a time", value)
+	}
+}

@@ -1,0 +1,208 @@
+package sink
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/bucketgate/bucketgate/schema"
+	"github.com/bucketgate/bucketgate/sink/internal/dialect"
+)
+
+// Register makes a feed file the feed's current version, and gives it its tables. A change that would lose data
+// fails with a *RefusalError.
+//
+// A file that is an earlier version yields to the current one while going back would lose something: while a
+// gateway runs the later one, or buckets that it loaded wait for delivery, or its tables have outgrown the file.
+// That is what keeps a rolling upgrade from flapping. The Feed returned then has another definition than the file.
+func (s *Store) Register(ctx context.Context, file *schema.Feed) (*Feed, error) {
+	return s.register(ctx, file, true)
+}
+
+// Apply is Register for an operator who means it: an earlier version never yields.
+func (s *Store) Apply(ctx context.Context, file *schema.Feed) (*Feed, error) {
+	return s.register(ctx, file, false)
+}
+
+func (s *Store) register(ctx context.Context, file *schema.Feed, mayYield bool) (feed *Feed, err error) {
+	// The usual start changes nothing, and need not wait for anybody's DDL.
+	if feed, err = s.Feed(ctx, file.Name); err == nil && feed.Definition() == file.Definition() {
+		return feed, nil
+	}
+	err = s.transact(ctx, once, func(tx *transaction) error {
+		if err := tx.lock(ctx, ddlLock); err != nil {
+			return err
+		}
+		if err := tx.lockLedger(ctx, file.Name); err != nil {
+			return err
+		}
+		current, err := s.readFeed(ctx, tx.sqlRunner, file.Name)
+		if errors.Is(err, ErrUnknownFeed) {
+			current, err = nil, nil
+		}
+		if feed = current; err != nil || current != nil && current.Definition() == file.Definition() {
+			return err
+		}
+		statements, err := s.planFeed(ctx, tx.sqlRunner, current, file)
+		if _, refused := errors.AsType[*RefusalError](err); mayYield && current != nil && (err == nil || refused) {
+			if yields, err := current.outranks(ctx, tx.sqlRunner, file, refused); yields || err != nil {
+				return err
+			}
+		}
+		if err != nil {
+			return err
+		}
+		if err := s.storeVersion(ctx, tx, current, file, statements); err != nil {
+			return err
+		}
+		feed, err = s.readFeed(ctx, tx.sqlRunner, file.Name)
+		return err
+	})
+	if _, refused := errors.AsType[*RefusalError](err); err != nil && !refused {
+		err = fmt.Errorf("set up feed %s: %w", file.Name, err)
+	}
+	return feed, err
+}
+
+func (s *Store) planFeed(ctx context.Context, r sqlRunner, current *Feed, file *schema.Feed) ([]string, error) {
+	m := newMigration(s.dialect, &r)
+	if err := errors.Join(m.checkFeed(ctx, current, file), m.addFeed(ctx, file)); err != nil {
+		return nil, err
+	}
+	return m.result()
+}
+
+// checkFeed refuses what the tables' columns do not show.
+func (m *migration) checkFeed(ctx context.Context, current *Feed, file *schema.Feed) error {
+	others, err := column[string](ctx, *m.catalog, "SELECT feed FROM ctrl_feed WHERE feed <> ?", file.Name)
+	if err != nil {
+		return err
+	}
+	for _, other := range others {
+		a, b := strings.ToLower(other), strings.ToLower(file.Name)
+		_, clash := dialect.BucketOf(min(a, b), max(a, b))
+		if clash || a == b {
+			m.refuse(file, "the staging tables of feeds %s and %s would have the same names; rename this feed", file.Name, other)
+		}
+	}
+	for _, d := range file.Deliverers {
+		owners, err := column[string](ctx, *m.catalog, "SELECT feed FROM ctrl_deliverer WHERE name = ? AND feed <> ?", d.Name, file.Name)
+		if err != nil {
+			return err
+		}
+		for _, owner := range owners {
+			m.refuse(file, "feed %s has a deliverer named %s in this database; choose another name", owner, d.Name)
+		}
+	}
+	if current == nil {
+		return nil
+	}
+	waiting, err := current.undelivered(ctx, *m.catalog, 0)
+	for _, c := range current.Columns {
+		if waiting > 0 && !slices.ContainsFunc(file.Columns, func(kept schema.Column) bool { return kept.Name == c.Name }) {
+			m.refuse(file, "the column %q is gone, and %d undelivered buckets hold it; first deliver them with the earlier file (run --drain)", c.Name, waiting)
+		}
+	}
+	return err
+}
+
+// undelivered counts the buckets that wait for a deliverer and were loaded by a version above the one given.
+func (f *Feed) undelivered(ctx context.Context, r sqlRunner, version int64) (buckets int64, err error) {
+	err = r.one(ctx, "SELECT COUNT(*) FROM ctrl_bucket WHERE feed = ? AND feed_version > ? AND "+isUndelivered, args{f.Name, version}, &buckets)
+	return buckets, err
+}
+
+// outranks reports whether a file is an earlier version that must yield to this one.
+func (f *Feed) outranks(ctx context.Context, r sqlRunner, file *schema.Feed, refused bool) (bool, error) {
+	var version, earlier int64
+	var definition string
+	err := r.each(ctx, "SELECT feed_version, definition FROM ctrl_feed_version WHERE feed = ?", args{f.Name}, []any{&version, &definition}, func() error {
+		if definition == file.Definition() {
+			earlier = max(earlier, version)
+		}
+		return nil
+	})
+	if err != nil || earlier == 0 {
+		return false, err
+	}
+	waiting, err := f.undelivered(ctx, r, earlier)
+	if err != nil {
+		return false, err
+	}
+	gateways, err := f.store.gateways(ctx, r, f.Name)
+	running := slices.ContainsFunc(gateways, func(g Gateway) bool { return g.FileVersion > earlier })
+	return refused || waiting > 0 || running, err
+}
+
+func (s *Store) storeVersion(ctx context.Context, tx *transaction, current *Feed, file *schema.Feed, statements []string) error {
+	version := int64(1)
+	var err error
+	if current == nil {
+		err = tx.exec(ctx, "INSERT INTO ctrl_feed (feed, feed_version, commit_no, pruned_commit_no, pruned_bucket_id, pruned_message_count, "+
+			tallyColumns+") VALUES (?, 1, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0)", file.Name)
+	} else {
+		version = current.Version + 1
+		err = tx.exec(ctx, "UPDATE ctrl_feed SET feed_version = ? WHERE feed = ?", version, file.Name)
+	}
+	if err != nil {
+		return err
+	}
+	// This also waits for deliveries under way, and makes the next ones see the new version.
+	if err := tx.exec(ctx, "UPDATE ctrl_deliverer SET status = 'removed' WHERE feed = ?", file.Name); err != nil {
+		return err
+	}
+	if err := tx.bulk().execAll(ctx, statements); err != nil {
+		return err
+	}
+	err = tx.exec(ctx, "INSERT INTO ctrl_feed_version (feed, feed_version, definition, created_at) VALUES (?, ?, ?, ?)",
+		file.Name, version, file.Definition(), s.Now())
+	if err != nil {
+		return err
+	}
+	for _, d := range file.Deliverers {
+		if err := storeDeliverer(ctx, tx, file.Name, d); err != nil {
+			return err
+		}
+	}
+	return s.reassignBuckets(ctx, tx, file)
+}
+
+func storeDeliverer(ctx context.Context, tx *transaction, feed string, d schema.Deliverer) error {
+	changed, err := tx.change(ctx, "UPDATE ctrl_deliverer SET status = 'active', priority = ?, description = ? WHERE name = ?",
+		d.Priority, note(d.Description), d.Name)
+	if err != nil || changed > 0 {
+		return err
+	}
+	id, err := tx.next(ctx, delivererCounter)
+	if err != nil {
+		return err
+	}
+	return tx.exec(ctx, `INSERT INTO ctrl_deliverer (deliverer_id, feed, name, kind, priority, target, description, status, row_count)
+		VALUES (?, ?, ?, ?, ?, ?, ?, 'active', 0)`, id, feed, d.Name, string(d.Kind), d.Priority, d.Name, note(d.Description))
+}
+
+// reassignBuckets gives new deliverers every bucket still staged, and frees the buckets of removed ones.
+func (s *Store) reassignBuckets(ctx context.Context, tx *transaction, file *schema.Feed) error {
+	// Locking the staged buckets first settles the race with a cleaner that is dropping one.
+	if err := tx.exec(ctx, "UPDATE ctrl_bucket SET status = status WHERE feed = ? AND "+isStaged, file.Name); err != nil {
+		return err
+	}
+	err := tx.exec(ctx, `DELETE FROM ctrl_bucket_deliverer WHERE status <> 'done'
+		AND deliverer_id IN (SELECT deliverer_id FROM ctrl_deliverer WHERE feed = ? AND status = 'removed')`, file.Name)
+	if err != nil {
+		return err
+	}
+	staged := "feed = ? AND " + isStaged
+	if err := tx.assignBuckets(ctx, staged, file.Name); err != nil {
+		return err
+	}
+	if err := tx.exec(ctx, "UPDATE ctrl_bucket SET status = 'delivering', delivered_at = NULL WHERE feed = ? AND status = 'delivered' AND "+isAwaited, file.Name); err != nil {
+		return err
+	}
+	if len(file.Deliverers) == 0 {
+		return nil
+	}
+	return tx.markDelivered(ctx, s.Now(), "feed = ?", file.Name)
+}

@@ -1,0 +1,121 @@
+// Package sqlite is the dialect of the embedded database.
+package sqlite
+
+import (
+	"cmp"
+	"database/sql"
+	"errors"
+	"fmt"
+	"io/fs"
+	"net/url"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"time"
+
+	driver "modernc.org/sqlite"
+	code "modernc.org/sqlite/lib"
+
+	"github.com/bucketgate/bucketgate/schema"
+	"github.com/bucketgate/bucketgate/sink/internal/dialect"
+)
+
+// timeLayout is SQLite's own, in UTC. It sorts as the instants do.
+const timeLayout = "2006-01-02 15:04:05.999999"
+
+// Database offers SQLite to a program.
+var Database = dialect.Database{Name: "sqlite", Schemes: []string{"sqlite"}, New: newDialect}
+
+type sqlite struct{ path string }
+
+func newDialect(address string) (dialect.Dialect, error) {
+	_, path, _ := strings.Cut(address, ":")
+	path = strings.TrimPrefix(path, "//")
+	if address != "" && (path == "" || path == ":memory:") {
+		return nil, errors.New("it names no file; write sqlite:path/to/warehouse.db")
+	}
+	return sqlite{path}, nil
+}
+
+// Open gives the process one writing connection, because SQLite's own waiting for the write lock is not fair.
+func (s sqlite) Open(readOnly bool) (write, read *sql.DB, err error) {
+	if err := registerFunctions(); err != nil {
+		return nil, nil, err
+	}
+	options := "?_pragma=busy_timeout(5000)&_pragma=temp_store(MEMORY)"
+	file := "file:" + (&url.URL{Path: filepath.ToSlash(s.path)}).EscapedPath()
+	if !readOnly {
+		if err := os.MkdirAll(filepath.Dir(s.path), 0o750); err != nil {
+			return nil, nil, err
+		}
+	} else if _, err := os.Stat(s.path); errors.Is(err, fs.ErrNotExist) {
+		// A file that is not there reads as an empty database, and looking must not create it.
+		file = "file::memory:"
+	}
+	if read, err = sql.Open("sqlite", file+options+"&_pragma=query_only(true)"); err != nil || readOnly {
+		return read, read, err
+	}
+	options += "&_pragma=journal_mode(WAL)&_pragma=synchronous(FULL)&_pragma=cache_size(-16000)" +
+		"&_pragma=journal_size_limit(67108864)&_txlock=immediate"
+	if write, err = sql.Open("sqlite", file+options); err != nil {
+		return nil, nil, errors.Join(err, read.Close())
+	}
+	write.SetMaxOpenConns(1)
+	return write, read, nil
+}
+
+func (sqlite) Traits() dialect.Traits       { return dialect.Traits{SingleWriter: true, Markers: 300} }
+func (sqlite) Begin(time.Duration) []string { return nil }
+
+func (sqlite) Classify(err error) dialect.Fault {
+	failure, ok := errors.AsType[*driver.Error](err)
+	if !ok {
+		return dialect.Refused
+	}
+	if failure.Code() == code.SQLITE_CONSTRAINT_PRIMARYKEY || failure.Code() == code.SQLITE_CONSTRAINT_UNIQUE {
+		return dialect.Duplicate
+	}
+	switch failure.Code() & 0xff {
+	case code.SQLITE_BUSY, code.SQLITE_LOCKED:
+		return dialect.Busy
+	case code.SQLITE_CANTOPEN, code.SQLITE_NOTADB, code.SQLITE_READONLY, code.SQLITE_PERM:
+		return dialect.Setup
+	default:
+		return dialect.Refused
+	}
+}
+
+func (sqlite) Rewrite(query string) string { return query }
+func (sqlite) Table(name string) string    { return dialect.Quote(name) }
+func (sqlite) Quote(name string) string    { return dialect.Quote(name) }
+func (sqlite) Limit(n int) string          { return "LIMIT " + strconv.Itoa(n) }
+func (sqlite) Now() string                 { return "SELECT strftime('%Y-%m-%d %H:%M:%f', 'now')" }
+
+func (sqlite) Bind(t schema.Type, v schema.Value) any {
+	switch t.Kind {
+	case schema.Int, schema.BigInt, schema.Bool:
+		return v.Int()
+	case schema.Decimal:
+		return bindDecimal(t, v)
+	case schema.Float:
+		return v.Float()
+	case schema.Timestamp:
+		return v.Time().Format(timeLayout)
+	case schema.Text:
+		return string(v.Text())
+	default:
+		return string(t.AppendText(nil, v))
+	}
+}
+
+func (sqlite) Call(op dialect.Op, t schema.Type, args ...string) string {
+	if t.Kind != schema.Decimal {
+		return dialect.StandardCall(op, args...)
+	}
+	return fmt.Sprintf("%s(%s, %d)", functionNames[op], strings.Join(args, ", "), t.Scale)
+}
+
+func (s sqlite) Merge(m dialect.Merge) string {
+	return dialect.Upsert(s, m, cmp.Or(s.nullSafeKey(m.Table), dialect.List(m.Table.Unique, s.Quote)))
+}

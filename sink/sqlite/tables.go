@@ -1,0 +1,129 @@
+package sqlite
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/bucketgate/bucketgate/schema"
+	"github.com/bucketgate/bucketgate/sink/internal/dialect"
+)
+
+func typeName(t schema.Type) string {
+	switch t.Kind {
+	case schema.Int, schema.BigInt, schema.Bool:
+		return "INTEGER"
+	case schema.Float:
+		return "REAL"
+	case schema.Text, schema.Date, schema.Timestamp:
+		return "TEXT"
+	case schema.Decimal:
+		// BLOB in the name switches conversion off, which would turn a long decimal's text into a float.
+		return "DECIMAL_BLOB"
+	default:
+		return "BLOB"
+	}
+}
+
+func (s sqlite) define(c dialect.Column) string {
+	text := s.Quote(c.Name) + " " + typeName(c.Type)
+	if c.NotNull {
+		text += " NOT NULL"
+	}
+	return text
+}
+
+func (sqlite) LockCatalog() []string { return nil }
+
+func (sqlite) ColumnNames(table string) (string, []any) {
+	return "SELECT name FROM pragma_table_info(?)", []any{table}
+}
+
+// CreateTable makes nothing for staging, which is only its buckets' tables.
+func (s sqlite) CreateTable(t dialect.Table) ([]string, error) {
+	if t.Staging {
+		return nil, nil
+	}
+	statements := []string{dialect.CreateTable(s, t, s.define)}
+	for _, index := range t.AllIndexes() {
+		kind, columns := "INDEX", dialect.List(index.Columns, s.Quote)
+		if index.Unique {
+			kind = "UNIQUE INDEX"
+			if key := s.nullSafeKey(t); key != "" {
+				columns = key
+			}
+		}
+		statements = append(statements, fmt.Sprintf("CREATE %s %s ON %s (%s)", kind, s.Quote(index.Name), s.Table(t.Name), columns))
+	}
+	return statements, nil
+}
+
+// nullSafeKey spells a unique key so that NULLs collide, as they otherwise never do here: an empty blob, which no
+// column holds, stands in for them. A table that numbers its rows is joined by its key and needs the plain index.
+func (s sqlite) nullSafeKey(t dialect.Table) string {
+	if slices.ContainsFunc(t.Columns, func(c dialect.Column) bool { return c.Identity }) {
+		return ""
+	}
+	return dialect.List(t.Unique, func(name string) string {
+		if slices.ContainsFunc(t.Columns, func(c dialect.Column) bool { return c.Name == name && c.NotNull }) {
+			return s.Quote(name)
+		}
+		return "ifnull(" + s.Quote(name) + ", x'')"
+	})
+}
+
+func (s sqlite) AddColumn(table string, c dialect.Column) ([]string, error) {
+	return []string{fmt.Sprintf("ALTER TABLE %s ADD COLUMN %s", s.Table(table), s.define(c))}, nil
+}
+
+// WidenColumn has nothing to do for sizes, which SQLite does not keep. An integer that becomes a decimal is copied.
+func (s sqlite) WidenColumn(table string, from, to dialect.Column) ([]string, error) {
+	if typeName(from.Type) == typeName(to.Type) {
+		return nil, nil
+	}
+	alter, name := "ALTER TABLE "+s.Table(table), s.Quote(to.Name)
+	return []string{
+		alter + " ADD COLUMN bg_widened " + typeName(to.Type),
+		fmt.Sprintf("UPDATE %s SET bg_widened = %s", s.Table(table), s.Call(dialect.Add, to.Type, name, "0")),
+		alter + " DROP COLUMN " + name,
+		alter + " RENAME COLUMN bg_widened TO " + name,
+	}, nil
+}
+
+func (sqlite) AddFactPartition(_, _ string, _, _ time.Time) []string { return nil }
+
+func (sqlite) StagingTables(stage string, buckets []int64) []string {
+	tables := make([]string, len(buckets))
+	for i, bucket := range buckets {
+		tables[i] = dialect.PartitionName(stage, bucket)
+	}
+	return tables
+}
+
+func (s sqlite) Partition(stage string, bucket int64) string {
+	return s.Table(dialect.PartitionName(stage, bucket))
+}
+
+func (sqlite) Partitions(ctx context.Context, q dialect.Querier, stage string) ([]string, error) {
+	names, err := dialect.Names(ctx, q, "SELECT name FROM sqlite_schema WHERE type = 'table' AND name GLOB ?", stage+"_[0-9]*")
+	return slices.DeleteFunc(names, func(name string) bool {
+		_, ours := dialect.BucketOf(stage, name)
+		return !ours
+	}), err
+}
+
+func (s sqlite) Load(ctx context.Context, tx dialect.Tx, l dialect.Load) error {
+	partition := dialect.Table{Name: dialect.PartitionName(l.Stage.Name, l.Bucket), Columns: l.Stage.Columns}
+	if _, err := tx.ExecContext(ctx, dialect.CreateTable(s, partition, s.define)); err != nil {
+		return err
+	}
+	return dialect.InsertLoad(ctx, tx.Tx, s, partition.Name, l)
+}
+
+func (sqlite) Attach(string, int64) []string { return nil }
+func (sqlite) Seal(string, int64) []string   { return nil }
+
+func (s sqlite) Drop(stage string, bucket int64) []string {
+	return []string{"DROP TABLE " + s.Partition(stage, bucket)}
+}

@@ -1,0 +1,78 @@
+// Package sink is the database: control tables, loading, delivering and cleaning, written once over a thin
+// dialect for each kind of database. It knows nothing of queues.
+package sink
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/bucketgate/bucketgate/sink/internal/dialect"
+)
+
+// Database is a kind of database that a program offers: postgres.Database, say.
+type Database = dialect.Database
+
+// Store is one database. It is safe for concurrent use, and for use by many processes at once.
+type Store struct {
+	dialect dialect.Dialect
+	write   *sql.DB
+	pool    *sql.DB
+	read    sqlRunner
+	// skew is how far the database's clock is ahead of ours. Control tables hold its time, so that gateways agree.
+	skew atomic.Int64
+}
+
+// Access says whether a store may change the database.
+type Access bool
+
+// The kinds of access.
+const (
+	ReadOnly  Access = true
+	ReadWrite Access = false
+)
+
+// Open picks the database that a URL names. It connects to nothing yet, and its errors never quote the URL.
+func Open(databases []Database, url string, access Access) (*Store, error) {
+	scheme, _, _ := strings.Cut(url, ":")
+	i := slices.IndexFunc(databases, func(d Database) bool { return slices.Contains(d.Schemes, strings.ToLower(scheme)) })
+	if i < 0 {
+		return nil, &SetupError{errors.New("it must start with one of " + dialect.List(databases, func(d Database) string { return d.Schemes[0] + ":" }))}
+	}
+	d, err := databases[i].New(url)
+	if err != nil {
+		return nil, &SetupError{err}
+	}
+	write, read, err := d.Open(bool(access))
+	if err != nil {
+		return nil, &SetupError{err}
+	}
+	return &Store{dialect: d, write: write, pool: read, read: sqlRunner{dialect: d, on: read, timeout: statementTimeout}}, nil
+}
+
+// Close ends the store's connections.
+func (s *Store) Close() error { return errors.Join(s.pool.Close(), s.write.Close()) }
+
+// Ping tries the connection, and sets the store's clock by the database's.
+func (s *Store) Ping(ctx context.Context) error {
+	var now time.Time
+	asked := time.Now()
+	if err := s.read.one(ctx, s.dialect.Now(), nil, &now); err != nil {
+		return fmt.Errorf("reach the database: %w", err)
+	}
+	// A slow answer says little about when the clock was read, so it counts only where it proves us wrong.
+	s.skew.Store(min(max(s.skew.Load(), int64(time.Until(now))), int64(now.Sub(asked))))
+	return nil
+}
+
+// Now returns the time by the database's clock.
+func (s *Store) Now() time.Time { return s.onClock(time.Now()) }
+
+func (s *Store) onClock(t time.Time) time.Time {
+	return t.Add(time.Duration(s.skew.Load())).UTC().Truncate(time.Microsecond)
+}

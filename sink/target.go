@@ -1,0 +1,82 @@
+package sink
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/bucketgate/bucketgate/schema"
+	"github.com/bucketgate/bucketgate/sink/internal/dialect"
+)
+
+// target is what one kind of deliverer does. Claiming, ordering, retrying and logging are the same for all.
+type target interface {
+	tables() []table
+	// prepare does what cannot be part of the delivery's transaction. It may be repeated.
+	prepare(ctx context.Context, rows staged) error
+	write(ctx context.Context, tx *transaction, rows staged) error
+	// verify holds the target against the ledger, and describes each mismatch.
+	verify(ctx context.Context, r sqlRunner, deliverer int64) ([]string, error)
+	// prune runs when the log forgets the buckets up to an id.
+	prune(ctx context.Context, tx *transaction, bucket int64) error
+}
+
+var targets = map[schema.DelivererKind]func(dialect.Dialect, *schema.Feed, *schema.Deliverer) target{
+	schema.KindFact:      newFact,
+	schema.KindAggregate: newAggregate,
+}
+
+func newTarget(d dialect.Dialect, feed *schema.Feed, deliverer *schema.Deliverer) target {
+	return targets[deliverer.Kind](d, feed, deliverer)
+}
+
+// staged is the rows of one bucket, at a deliverer's grain.
+type staged struct {
+	feed   *Feed
+	bucket Bucket
+	grain  schema.Grain
+}
+
+// from returns a table expression for the rows, with the alias s.
+func (s staged) from() string {
+	partition := s.feed.partition(s.bucket.ID)
+	switch {
+	case s.grain == schema.GrainMessage && s.bucket.Loaded != s.bucket.Rows:
+		return fmt.Sprintf("(SELECT * FROM %s p WHERE p.%s <= 1) s", partition, lineColumn)
+	case s.grain != schema.GrainMessage && s.bucket.Lines != s.bucket.Rows:
+		return fmt.Sprintf("(SELECT * FROM %s p WHERE p.%s >= 1) s", partition, lineColumn)
+	default:
+		return partition + " s"
+	}
+}
+
+// qualified spells columns behind an alias.
+func qualified(d dialect.Dialect, alias string, names []string) string {
+	return dialect.List(names, func(name string) string { return alias + "." + d.Quote(name) })
+}
+
+// partitionError says that a partition holds other rows than the loader wrote.
+type partitionError struct {
+	bucket Bucket
+	table  string
+	found  int64
+}
+
+func (e *partitionError) Error() string {
+	if e.found < e.bucket.Rows {
+		return fmt.Sprintf("%s holds %d rows of bucket %d, but %d were loaded: somebody else has deleted some; put them back",
+			e.table, e.found, e.bucket.ID, e.bucket.Rows)
+	}
+	return fmt.Sprintf("%s holds %d rows of bucket %d, but %d were loaded: somebody else has added %d; move them elsewhere",
+		e.table, e.found, e.bucket.ID, e.bucket.Rows, e.found-e.bucket.Rows)
+}
+
+func (f *Feed) checkPartition(ctx context.Context, r sqlRunner, b Bucket) error {
+	var found int64
+	if err := r.one(ctx, "SELECT COUNT(*) FROM "+f.partition(b.ID)+" s", nil, &found); err != nil {
+		return err
+	}
+	if found != b.Rows {
+		return &partitionError{bucket: b, table: f.stage.Name, found: found}
+	}
+	return nil
+}

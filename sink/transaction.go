@@ -1,0 +1,130 @@
+package sink
+
+import (
+	"context"
+	"database/sql/driver"
+	"fmt"
+	"iter"
+	"time"
+
+	"github.com/cenkalti/backoff/v5"
+
+	"github.com/bucketgate/bucketgate/sink/internal/dialect"
+)
+
+// patience is how long a transaction waits for a lock, and how often it is tried when one is not free.
+type patience struct {
+	lockWait time.Duration
+	tries    uint
+}
+
+var (
+	// patient outlasts the 20 seconds for which a frozen gateway can hold a lock.
+	patient = patience{lockWait: 5 * time.Second, tries: 6}
+	// hasty is for statements that others queue behind while they wait.
+	hasty = patience{lockWait: 100 * time.Millisecond, tries: 1}
+	once  = patience{lockWait: 2 * time.Second, tries: 1}
+)
+
+type transaction struct {
+	sqlRunner
+	raw dialect.Tx
+}
+
+// transact runs work in a transaction, and again from the start if a lock was not free.
+// An error from the commit itself leaves the outcome unknown.
+func (s *Store) transact(ctx context.Context, p patience, work func(tx *transaction) error) error {
+	pause := backoff.NewExponentialBackOff()
+	pause.InitialInterval = 20 * time.Millisecond
+	for try := uint(1); ; try++ {
+		err := s.transactOnce(ctx, p.lockWait, work)
+		if try == p.tries || !hasFault(err, dialect.Busy) {
+			return err
+		}
+		select {
+		case <-ctx.Done():
+			return err
+		case <-time.After(pause.NextBackOff()):
+		}
+	}
+}
+
+func (s *Store) transactOnce(ctx context.Context, lockWait time.Duration, work func(tx *transaction) error) (err error) {
+	conn, err := s.write.Conn(ctx)
+	if err != nil {
+		return classify(s.dialect, err)
+	}
+	defer conn.Close()
+
+	// Cancelling ctx fails the next statement. The transaction's own context ends only to cut a silent connection.
+	txCtx, cut := context.WithCancel(context.WithoutCancel(ctx))
+	defer cut()
+	var unsure bool
+	guarded := func(step func() error) error {
+		defer time.AfterFunc(statementTimeout, cut).Stop()
+		stop := context.AfterFunc(ctx, func() { time.AfterFunc(time.Second, cut) })
+		defer stop()
+		err := step()
+		unsure = unsure || err != nil
+		return classify(s.dialect, err)
+	}
+	defer func() {
+		if unsure || hasFault(err, dialect.Away) {
+			_ = conn.Raw(func(any) error { return driver.ErrBadConn }) // discards the connection
+		}
+	}()
+
+	tx := transaction{raw: dialect.Tx{Conn: conn}}
+	if err := guarded(func() (err error) { tx.raw.Tx, err = conn.BeginTx(txCtx, nil); return err }); err != nil {
+		return err
+	}
+	tx.sqlRunner = sqlRunner{dialect: s.dialect, on: tx.raw.Tx, timeout: statementTimeout}
+	if err = tx.execAll(ctx, s.dialect.Begin(lockWait)); err == nil {
+		err = work(&tx)
+	}
+	if err != nil {
+		_ = guarded(tx.raw.Rollback) // the first error is the cause; a failed rollback discards the connection
+		return err
+	}
+	return guarded(tx.raw.Commit)
+}
+
+// update runs one statement as a transaction.
+func (s *Store) update(ctx context.Context, query string, values ...any) (changed int64, err error) {
+	err = s.transact(ctx, patient, func(tx *transaction) (err error) {
+		changed, err = tx.change(ctx, query, values...)
+		return err
+	})
+	return changed, err
+}
+
+// insert writes many rows of a control table.
+func (tx *transaction) insert(ctx context.Context, table string, columns []string, rows iter.Seq[[]any]) error {
+	ctx, cancel := context.WithTimeout(ctx, 3*statementTimeout)
+	defer cancel()
+	return classify(tx.dialect, dialect.Insert(ctx, tx.raw.Tx, tx.dialect, table, columns, func(yield func([]any) bool) {
+		for row := range rows {
+			if !yield(tx.bind(row)) {
+				return
+			}
+		}
+	}))
+}
+
+// lock holds a row of ctrl_counter until the transaction ends.
+func (tx *transaction) lock(ctx context.Context, counter string) error {
+	changed, err := tx.change(ctx, "UPDATE ctrl_counter SET n = n + 1 WHERE name = ?", counter)
+	if err == nil && changed != 1 {
+		return fmt.Errorf("%w: %s in ctrl_counter", errNoRow, counter)
+	}
+	return err
+}
+
+// next takes a counter's next number.
+func (tx *transaction) next(ctx context.Context, counter string) (n int64, err error) {
+	if err := tx.lock(ctx, counter); err != nil {
+		return 0, err
+	}
+	err = tx.one(ctx, "SELECT n FROM ctrl_counter WHERE name = ?", args{counter}, &n)
+	return n, err
+}

@@ -1,0 +1,132 @@
+package sink
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/bucketgate/bucketgate/bucketer"
+	"github.com/bucketgate/bucketgate/sink/internal/dialect"
+)
+
+// Verification is a feed's ledger, held against its tables.
+type Verification struct {
+	Feed       string         `json:"feed"`
+	Ledger     bucketer.Tally `json:"ledger"`
+	Mismatches []string       `json:"mismatches"`
+}
+
+// Verify holds a feed's ledger against its buckets, rejects, staging, facts and aggregates. It changes nothing,
+// and may run beside gateways: each comparison is one statement, or is confirmed by a second look.
+func (s *Store) Verify(ctx context.Context, feed string) (Verification, error) {
+	f, err := s.readFeed(ctx, s.read, feed)
+	if err != nil {
+		return Verification{}, err
+	}
+	status, err := s.Status(ctx, feed)
+	if err != nil {
+		return Verification{}, err
+	}
+	v := Verification{Feed: feed, Ledger: status.Ledger, Mismatches: []string{}}
+	if !v.Ledger.Balances() {
+		v.Mismatches = append(v.Mismatches, fmt.Sprintf("the totals in ctrl_feed do not balance: %+v", v.Ledger))
+	}
+	for _, gap := range status.Gaps {
+		v.Mismatches = append(v.Mismatches, gap.String())
+	}
+	checks := []func(context.Context, sqlRunner) ([]string, error){f.verifyLedger, f.verifyStaging, f.verifyPartitions}
+	for _, d := range f.deliverers {
+		checks = append(checks, func(ctx context.Context, r sqlRunner) ([]string, error) { return d.target.verify(ctx, r, d.id) })
+	}
+	for _, check := range checks {
+		mismatches, err := check(ctx, s.read.bulk())
+		if err != nil {
+			return v, fmt.Errorf("verify feed %s: %w", feed, err)
+		}
+		v.Mismatches = append(v.Mismatches, mismatches...)
+	}
+	return v, nil
+}
+
+// ledgerChecks each yield three numbers for every mismatch. Their one marker is the feed.
+var ledgerChecks = []struct{ query, mismatch string }{
+	{
+		`SELECT bucket_id, message_count, loaded_count + reject_count + filtered_count + repeated_count + shed_count FROM ctrl_bucket
+		WHERE feed = ? AND message_count <> loaded_count + reject_count + filtered_count + repeated_count + shed_count`,
+		"bucket %d has %d messages, but accounts for %d",
+	},
+	{
+		`SELECT * FROM (SELECT bucket_id, reject_count, (SELECT COUNT(*) FROM ctrl_reject r WHERE r.bucket_id = b.bucket_id) AS found
+		FROM ctrl_bucket b WHERE feed = ?) c WHERE reject_count <> found`,
+		"bucket %d has %d rejects, but ctrl_reject holds %d",
+	},
+	{
+		`SELECT * FROM (SELECT message_count, pruned_message_count,
+			(SELECT COALESCE(SUM(b.message_count), 0) FROM ctrl_bucket b WHERE b.feed = f.feed) AS found
+		FROM ctrl_feed f WHERE feed = ?) c WHERE message_count <> pruned_message_count + found`,
+		"the feed has taken %d messages, %d of them before the log begins, but its buckets hold %d",
+	},
+	{
+		`SELECT b.bucket_id, d.deliverer_id, d.attempts FROM ctrl_bucket b JOIN ctrl_bucket_deliverer d ON d.bucket_id = b.bucket_id
+		WHERE b.feed = ? AND b.status IN ('delivered', 'deleted') AND d.status <> 'done'`,
+		"bucket %d counts as delivered, but deliverer %d has not got it (%d attempts)",
+	},
+}
+
+func (f *Feed) verifyLedger(ctx context.Context, r sqlRunner) (mismatches []string, err error) {
+	for _, check := range ledgerChecks {
+		var a, b, c int64
+		err := r.each(ctx, check.query, args{f.Name}, []any{&a, &b, &c}, func() error {
+			mismatches = append(mismatches, fmt.Sprintf(check.mismatch, a, b, c))
+			return nil
+		})
+		if err != nil {
+			return nil, err
+		}
+	}
+	return mismatches, nil
+}
+
+func (f *Feed) verifyStaging(ctx context.Context, r sqlRunner) (mismatches []string, err error) {
+	buckets, err := readBuckets(ctx, r, "feed = ? AND "+isStaged+" ORDER BY bucket_id", f.Name)
+	if err != nil {
+		return nil, err
+	}
+	for _, b := range buckets {
+		mismatch := f.checkPartition(ctx, r, b)
+		if mismatch == nil {
+			continue
+		}
+		if _, counted := errors.AsType[*partitionError](mismatch); !counted && !hasFault(mismatch, dialect.Refused) {
+			return nil, mismatch
+		}
+		still, err := readBuckets(ctx, r, "bucket_id = ? AND "+isStaged, b.ID)
+		if err != nil {
+			return nil, err
+		}
+		if len(still) > 0 {
+			mismatches = append(mismatches, fmt.Sprintf("bucket %d: %v", b.ID, mismatch))
+		}
+	}
+	return mismatches, nil
+}
+
+// verifyPartitions finds partitions of staging that no bucket owns. Listing them twice rules out those just dropped.
+func (f *Feed) verifyPartitions(ctx context.Context, r sqlRunner) (mismatches []string, err error) {
+	before, err := r.dialect.Partitions(ctx, r.on, f.stage.Name)
+	if err != nil {
+		return nil, classify(r.dialect, err)
+	}
+	ours, err := column[int64](ctx, r, "SELECT bucket_id FROM ctrl_bucket WHERE feed = ? AND status <> 'deleted'", f.Name)
+	if err != nil {
+		return nil, err
+	}
+	after, err := r.dialect.Partitions(ctx, r.on, f.stage.Name)
+	for _, name := range before {
+		if id, ok := dialect.BucketOf(f.stage.Name, name); (!ok || !slices.Contains(ours, id)) && slices.Contains(after, name) {
+			mismatches = append(mismatches, fmt.Sprintf("%s has the partition %s, which no bucket owns; its rows are neither delivered nor dropped", f.stage.Name, name))
+		}
+	}
+	return mismatches, classify(r.dialect, err)
+}
