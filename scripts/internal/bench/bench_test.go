@@ -10,12 +10,24 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/bucketgate/bucketgate/schema"
 )
 
 func must(t *testing.T, err error) {
 	t.Helper()
 	if err != nil {
 		t.Fatal(err)
+	}
+}
+
+func TestTheFeedsAreValid(t *testing.T) {
+	for _, w := range []*workload{sales, invoices} {
+		feed, err := schema.Parse(w.name+".yaml", []byte(w.feed))
+		must(t, err)
+		if feed.Name != w.name {
+			t.Errorf("the workload %s has the feed %s", w.name, feed.Name)
+		}
 	}
 }
 
