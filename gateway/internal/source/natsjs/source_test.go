@@ -1,0 +1,266 @@
+package natsjs
+
+import (
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/bucketgate/bucketgate/bucketer"
+	"github.com/bucketgate/bucketgate/gateway/internal/source"
+	st "github.com/bucketgate/bucketgate/gateway/internal/source/sourcetest"
+)
+
+type harness jetstream.StreamConfig
+
+func (h harness) NewSource(t *testing.T) source.Source {
+	t.Helper()
+	return newRig(t, jetstream.StreamConfig(h))
+}
+
+func TestSuiteCumulative(t *testing.T) { st.Run(t, harness(limits)) }
+func TestSuiteSingle(t *testing.T)     { st.Run(t, harness(workQueue)) }
+
+func TestDeadGatewaysMessagesComeFirst(t *testing.T) {
+	inBothModes(t, func(t *testing.T, r *rig, _ jetstream.StreamConfig) {
+		t.Helper()
+		st.Publish(t, r, st.Numbers(1, 3000))
+		dead := st.Open(t, r, 10)
+		dead.Fill(10)
+		kill(dead)
+		if b, _ := st.Open(t, newSource(t, r.opts), 3000).Fill(3000); !slices.Equal(b.Bodies, st.Numbers(1, 3000)) {
+			t.Errorf("got %d messages from %.3q on, want all in order", len(b.Bodies), b.Bodies[:1])
+		}
+	})
+}
+
+func TestInterleavedGatewaysOfWhichOneDies(t *testing.T) {
+	inBothModes(t, func(t *testing.T, r *rig, _ jetstream.StreamConfig) {
+		t.Helper()
+		doomed, survivor, ledger := st.Open(t, r, 500), st.Open(t, r, 500), new(bucketer.Receipts)
+		st.Publish(t, r, st.Numbers(1, 6000))
+		loaded := 0
+		load := func(s *st.Session) (pause source.Pause) {
+			b, pause := s.Fill(500)
+			for _, receipt := range b.Receipts {
+				if !ledger.Contains(receipt) {
+					loaded++
+				}
+			}
+			st.Must(t, s.Cut().Ack(t.Context(), b.Commit(ledger)))
+			return pause
+		}
+		for range 2 {
+			load(survivor)
+			doomed.Fill(500)
+		}
+		kill(doomed)
+		for pause := load(survivor); !pause.Empty; {
+			pause = load(survivor)
+		}
+		st.Must(t, survivor.Close())
+		successor := st.Open(t, newSource(t, r.opts), 500)
+		for pause := load(successor); !pause.Empty; {
+			pause = load(successor)
+		}
+		if loaded != 6000 {
+			t.Errorf("loaded %d messages, want 6000", loaded)
+		}
+		st.ExpectBacklog(t, r, 0)
+	})
+}
+
+func TestRecreatedStream(t *testing.T) {
+	inBothModes(t, func(t *testing.T, r *rig, config jetstream.StreamConfig) {
+		t.Helper()
+		st.Publish(t, r, st.Numbers(1, 10))
+		old := st.Open(t, r, 10)
+		ledger := old.Expect(st.Numbers(1, 10)).Commit(new(bucketer.Receipts))
+		st.Must(t, r.js.DeleteStream(t.Context(), "SALES"))
+		_, err := r.js.CreateStream(t.Context(), config)
+		st.Must(t, err)
+		st.Publish(t, r, st.Numbers(11, 20))
+		if fresh := st.Open(t, r, 10).Expect(st.Numbers(11, 20)); slices.ContainsFunc(fresh.Receipts, ledger.Contains) {
+			t.Error("a new message counts as a repeat")
+		}
+		if err := old.Cut().Ack(t.Context(), ledger); err == nil {
+			t.Error("the old stream's batch was acknowledged to the new one")
+		}
+		st.ExpectBacklog(t, r, 10)
+	})
+}
+
+func TestDeletedConsumerIsMadeAgain(t *testing.T) {
+	r, ledger := newRig(t, limits), new(bucketer.Receipts)
+	st.Publish(t, r, st.Numbers(1, 10))
+	session := st.Open(t, r, 10)
+	session.Load(st.Numbers(1, 10), ledger)
+	st.Must(t, r.stream.DeleteConsumer(t.Context(), "bucketgate_sales"))
+	st.Eventually(t, "the session's end", func() bool {
+		_, err := session.Receive(t.Context(), &st.Bucket{Size: 1})
+		return err != nil
+	})
+	st.Open(t, r, 10).Load(st.Numbers(1, 10), ledger)
+	st.ExpectBacklog(t, r, 0)
+}
+
+func TestMarksShowGaps(t *testing.T) {
+	keeps100, sharedKeeps100 := limits, shared
+	keeps100.MaxMsgs, sharedKeeps100.MaxMsgs = 100, 100
+	lost := []bucketer.Span{{First: 51, Last: 200}}
+	for name, c := range map[string]struct {
+		config jetstream.StreamConfig
+		purge  bool
+		want   []bucketer.Span
+	}{"limit": {keeps100, false, lost}, "purge": {workQueue, true, lost}, "shared": {sharedKeeps100, false, nil}} {
+		t.Run(name, func(t *testing.T) {
+			r, ledger := newRig(t, c.config), new(bucketer.Receipts)
+			mark := func(s *st.Session) bucketer.Mark {
+				m, _, err := s.Mark(t.Context())
+				st.Must(t, err)
+				return m
+			}
+			session := st.Open(t, r, 100)
+			ledger.StartAt(mark(session))
+			st.Publish(t, r, st.Numbers(1, 50))
+			session.Load(st.Numbers(1, 50), ledger)
+			st.Must(t, session.Close())
+			st.Publish(t, r, st.Numbers(51, 300))
+			if c.purge {
+				st.Must(t, r.stream.Purge(t.Context(), jetstream.WithPurgeKeep(100)))
+			}
+			session = st.Open(t, r, 100)
+			gaps := ledger.Pass(mark(session))
+			session.Load(st.Numbers(201, 300), ledger)
+			last := mark(session)
+			if gaps = append(gaps, ledger.Pass(last)...); !slices.Equal(gaps, c.want) || last.Last != 300 {
+				t.Errorf("gaps %v up to %d, want %v up to 300", gaps, last.Last, c.want)
+			}
+		})
+	}
+}
+
+func TestAwkwardMessagesDoNotStallTheFeed(t *testing.T) {
+	r, large := newRig(t, limits), strings.Repeat("x", pullBytes+1)
+	_, err := r.js.PublishMsg(t.Context(), &nats.Msg{Subject: "sales", Header: nats.Header{"Status": {"404"}}})
+	st.Must(t, err)
+	st.Publish(t, r, []string{"deleted", large, "last"})
+	st.Must(t, r.stream.DeleteMsg(t.Context(), 2))
+	st.Open(t, r, 10).Load([]string{"", large, "last"}, new(bucketer.Receipts))
+	st.ExpectBacklog(t, r, 0)
+}
+
+func TestOpenBatchIsKeptAlive(t *testing.T) {
+	r := newRig(t, limits)
+	r.opts.AckWait = 2 * time.Second
+	st.Publish(t, r, st.Numbers(1, 37))
+	session, b := st.Open(t, newSource(t, r.opts), 100), &st.Bucket{Size: 100}
+	for start := time.Now(); time.Since(start) < 3*time.Second; {
+		_, err := session.Receive(t.Context(), b)
+		st.Must(t, err)
+	}
+	if len(b.Bodies) != 37 {
+		t.Errorf("received %d messages, want 37", len(b.Bodies))
+	}
+}
+
+func TestNarrowConsumerIsRespectedAndNamed(t *testing.T) {
+	r, ledger := newRig(t, limits), new(bucketer.Receipts)
+	_, err := r.stream.CreateConsumer(t.Context(), jetstream.ConsumerConfig{
+		Durable: "bucketgate_sales", MaxAckPending: 1000, MaxRequestBatch: 300, MaxRequestMaxBytes: 9000, MaxRequestExpires: 20 * time.Millisecond,
+	})
+	st.Must(t, err)
+	warnings, err := r.Check(t.Context(), needs)
+	st.Must(t, err)
+	for _, name := range []string{"MaxAckPending", "MaxRequestBatch", "MaxRequestMaxBytes", "MaxRequestExpires"} {
+		if !strings.Contains(strings.Join(warnings, "\n"), name) {
+			t.Errorf("%q do not name %s", warnings, name)
+		}
+	}
+	st.Publish(t, r, st.Numbers(1, 3500))
+	session := st.Open(t, r, 20_000)
+	for range 3 {
+		b, pause := session.Fill(20_000)
+		if len(b.Bodies) != 1000 || !strings.Contains(pause.Limit, "MaxAckPending") {
+			t.Fatalf("paused with %+v after %d messages", pause, len(b.Bodies))
+		}
+		st.Must(t, session.Cut().Ack(t.Context(), b.Commit(ledger)))
+	}
+}
+
+func TestUnsafeConsumersAreRefused(t *testing.T) {
+	for name, config := range map[string]jetstream.ConsumerConfig{
+		"AckNone":        {AckPolicy: jetstream.AckNonePolicy},
+		"MaxDeliver":     {MaxDeliver: 5},
+		"HeadersOnly":    {HeadersOnly: true},
+		"FilterSubject":  {FilterSubject: "returns"},
+		"whole stream":   {},
+		"DeliverSubject": {DeliverSubject: "pushed"},
+	} {
+		r := newRig(t, shared)
+		config.Durable = "bucketgate_sales"
+		var err error
+		if config.DeliverSubject == "" {
+			_, err = r.stream.CreateConsumer(t.Context(), config)
+		} else {
+			_, err = r.stream.CreatePushConsumer(t.Context(), config)
+		}
+		st.Must(t, err)
+		_, err = r.Open(t.Context(), needs)
+		wantSetupError(t, err, name)
+	}
+	_, err := newRig(t, jetstream.StreamConfig{Name: "SALES", Subjects: []string{"other"}}).Open(t.Context(), needs)
+	wantSetupError(t, err, "not the feed's subject")
+}
+
+func TestPublisherNamesRefusals(t *testing.T) {
+	small := workQueue
+	small.MaxMsgs, small.Discard = 3, jetstream.DiscardNew
+	p, err := newRig(t, small).Publisher(t.Context())
+	st.Must(t, err)
+	defer func() { st.Must(t, p.Close()) }()
+	if err := p.Publish(t.Context(), make([]byte, 9<<20)); err == nil || !strings.Contains(err.Error(), "max_payload") {
+		t.Errorf("got %v for an oversized message", err)
+	}
+	for range 5 {
+		st.Must(t, p.Publish(t.Context(), nil))
+	}
+	if stored, err := p.Flush(t.Context()); stored != 3 || err == nil || !strings.Contains(err.Error(), "is full") {
+		t.Errorf("stored %d with %v, want 3 and a full stream", stored, err)
+	}
+}
+
+// tally is an intake that keeps only receipts.
+type tally struct {
+	room   int
+	ledger bucketer.Receipts
+}
+
+func (t *tally) Room() int             { return t.room }
+func (t *tally) Add(m *source.Message) { t.room--; t.ledger.Add(m.Receipt) }
+
+func BenchmarkPullAndAck(b *testing.B) {
+	for name, config := range map[string]jetstream.StreamConfig{"cumulative": limits, "single": shared, "workqueue": workQueue} {
+		b.Run(name, func(b *testing.B) {
+			r, into := newRig(b, config), new(tally)
+			start := time.Now()
+			st.Publish(b, r, slices.Repeat([]string{strings.Repeat("x", 150)}, b.N))
+			published := time.Since(start)
+			session := st.Open(b, r, needs.BucketSize)
+			b.ResetTimer()
+			for left := b.N; left > 0; left -= needs.BucketSize {
+				for into.room = min(left, needs.BucketSize); into.room > 0; {
+					_, err := session.Receive(b.Context(), into)
+					st.Must(b, err)
+				}
+				st.Must(b, session.Cut().Ack(b.Context(), &into.ledger))
+			}
+			b.StopTimer()
+			b.ReportMetric(float64(b.N)/b.Elapsed().Seconds(), "msgs/s")
+			b.ReportMetric(float64(b.N)/published.Seconds(), "published/s")
+		})
+	}
+}

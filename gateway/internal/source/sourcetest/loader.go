@@ -1,0 +1,151 @@
+package sourcetest
+
+import (
+	"slices"
+	"strconv"
+	"testing"
+	"time"
+
+	"github.com/bucketgate/bucketgate/bucketer"
+	"github.com/bucketgate/bucketgate/gateway/internal/source"
+)
+
+// patience is how long a condition is waited for.
+const patience = time.Minute
+
+// Bucket is an intake that keeps what it is given.
+type Bucket struct {
+	Size     int
+	Bodies   []string
+	Receipts []bucketer.Receipt
+}
+
+// Room implements source.Intake.
+func (b *Bucket) Room() int { return max(b.Size-len(b.Bodies), 0) }
+
+// Add implements source.Intake.
+func (b *Bucket) Add(m *source.Message) {
+	b.Bodies, b.Receipts = append(b.Bodies, string(m.Body)), append(b.Receipts, m.Receipt)
+}
+
+// Commit puts the bucket's receipts in a ledger, and returns that.
+func (b *Bucket) Commit(ledger *bucketer.Receipts) *bucketer.Receipts {
+	for _, r := range b.Receipts {
+		ledger.Add(r)
+	}
+	return ledger
+}
+
+// Numbers returns the bodies "first" to "last".
+func Numbers(first, last int) []string {
+	var bodies []string
+	for n := first; n <= last; n++ {
+		bodies = append(bodies, strconv.Itoa(n))
+	}
+	return bodies
+}
+
+// Must ends the test on an error.
+func Must(tb testing.TB, err error) {
+	tb.Helper()
+	if err != nil {
+		tb.Fatal(err)
+	}
+}
+
+// Eventually waits for a condition.
+func Eventually(tb testing.TB, what string, holds func() bool) {
+	tb.Helper()
+	for deadline := time.Now().Add(patience); !holds(); time.Sleep(time.Millisecond) {
+		if time.Now().After(deadline) {
+			tb.Fatalf("gave up waiting for %s", what)
+		}
+	}
+}
+
+// Publish stores messages in the queue.
+func Publish(tb testing.TB, src source.Source, bodies []string) {
+	tb.Helper()
+	p, err := src.Publisher(tb.Context())
+	Must(tb, err)
+	defer func() { Must(tb, p.Close()) }()
+	var reused []byte
+	for _, body := range bodies {
+		reused = append(reused[:0], body...)
+		Must(tb, p.Publish(tb.Context(), reused))
+	}
+	if stored, err := p.Flush(tb.Context()); err != nil || stored != len(bodies) {
+		tb.Fatalf("stored %d of %d messages: %v", stored, len(bodies), err)
+	}
+}
+
+// Session is a session that closes with its test at the latest.
+type Session struct {
+	source.Session
+	tb     testing.TB
+	closed bool
+}
+
+// Open opens a session for buckets of a size.
+func Open(tb testing.TB, src source.Source, size int) *Session {
+	tb.Helper()
+	session, err := src.Open(tb.Context(), source.Needs{BucketSize: size, Buckets: 3})
+	Must(tb, err)
+	s := &Session{Session: session, tb: tb}
+	tb.Cleanup(func() { _ = s.Close() })
+	return s
+}
+
+// Close may be called twice.
+func (s *Session) Close() error {
+	if s.closed {
+		return nil
+	}
+	s.closed = true
+	return s.Session.Close()
+}
+
+// Fill receives until a bucket is full or the session gives a reason to pause.
+func (s *Session) Fill(size int) (b *Bucket, pause source.Pause) {
+	s.tb.Helper()
+	b = &Bucket{Size: size}
+	Eventually(s.tb, "a full bucket or a pause", func() bool {
+		var err error
+		pause, err = s.Receive(s.tb.Context(), b)
+		Must(s.tb, err)
+		return b.Room() == 0 || pause != source.Pause{}
+	})
+	return b, pause
+}
+
+// Expect receives as many messages as it is given, and fails unless they are those, in any order.
+func (s *Session) Expect(bodies []string) *Bucket {
+	s.tb.Helper()
+	b := &Bucket{Size: len(bodies)}
+	Eventually(s.tb, strconv.Itoa(len(bodies))+" messages", func() bool {
+		_, err := s.Receive(s.tb.Context(), b)
+		Must(s.tb, err)
+		return b.Room() == 0
+	})
+	if !slices.Equal(slices.Sorted(slices.Values(b.Bodies)), slices.Sorted(slices.Values(bodies))) {
+		s.tb.Fatalf("received %.20q, want %.20q", b.Bodies, bodies)
+	}
+	return b
+}
+
+// Load expects messages, commits them to the ledger and acknowledges them.
+func (s *Session) Load(bodies []string, ledger *bucketer.Receipts) {
+	s.tb.Helper()
+	s.Expect(bodies).Commit(ledger)
+	Must(s.tb, s.Cut().Ack(s.tb.Context(), ledger))
+}
+
+// ExpectBacklog waits until the queue has so many messages that are not acknowledged, if it can tell.
+func ExpectBacklog(tb testing.TB, src source.Source, want int64) {
+	tb.Helper()
+	Eventually(tb, "a backlog of "+strconv.FormatInt(want, 10), func() bool {
+		backlog, err := src.Backlog(tb.Context())
+		Must(tb, err)
+		return backlog.Unknown || backlog.Waiting+backlog.Unacknowledged == want
+	})
+}

@@ -1,0 +1,147 @@
+// Package sourcetest holds every source to the contract of package source.
+package sourcetest
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"testing"
+
+	"github.com/bucketgate/bucketgate/bucketer"
+	"github.com/bucketgate/bucketgate/gateway/internal/source"
+)
+
+// Harness is a kind of queue under test.
+type Harness interface {
+	// NewSource returns the source of an empty queue of its own, and cleans up after the test.
+	NewSource(t *testing.T) source.Source
+}
+
+// Run runs the suite.
+func Run(t *testing.T, h Harness) {
+	t.Helper()
+	for name, test := range map[string]func(*testing.T, source.Source){
+		"a backlog gives full buckets":           fullBuckets,
+		"empty is never stale":                   emptyIsFresh,
+		"equal messages have different receipts": equalMessages,
+		"close gives back what is not acked":     closeGivesBack,
+		"an ack spares another session's batch":  ackSparesOthers,
+		"a mark stops short of what is held":     markStopsShort,
+		"check takes nothing":                    checkTakesNothing,
+		"receive obeys its context":              receiveIsCancelled,
+	} {
+		t.Run(name, func(t *testing.T) { test(t, h.NewSource(t)) })
+	}
+}
+
+func fullBuckets(t *testing.T, src source.Source) {
+	const size, buckets = 1300, 5
+	want := Numbers(1, size*buckets)
+	Publish(t, src, want)
+	session, ledger := Open(t, src, size), new(bucketer.Receipts)
+	var got []string
+	for range buckets {
+		b, pause := session.Fill(size)
+		if len(b.Bodies) != size {
+			t.Fatalf("a bucket of %d messages, want %d; paused with %+v", len(b.Bodies), size, pause)
+		}
+		got = append(got, b.Bodies...)
+		Must(t, session.Cut().Ack(t.Context(), b.Commit(ledger)))
+	}
+	if !slices.Equal(slices.Sorted(slices.Values(got)), slices.Sorted(slices.Values(want))) {
+		t.Error("the buckets do not hold each message once")
+	}
+	ExpectBacklog(t, src, 0)
+}
+
+func emptyIsFresh(t *testing.T, src source.Source) {
+	session := Open(t, src, 100)
+	for count := range 5 {
+		Publish(t, src, Numbers(1, count))
+		if b, pause := session.Fill(100); len(b.Bodies) != count || !pause.Empty {
+			t.Fatalf("paused with %+v after %d of %d messages", pause, len(b.Bodies), count)
+		}
+	}
+}
+
+func equalMessages(t *testing.T, src source.Source) {
+	bodies := []string{"same", "same", "", ""}
+	Publish(t, src, bodies)
+	var seen bucketer.Receipts
+	for _, r := range Open(t, src, 10).Expect(bodies).Receipts {
+		if seen.Contains(r) {
+			t.Errorf("two messages have the receipt %s", r)
+		}
+		seen.Add(r)
+	}
+}
+
+func closeGivesBack(t *testing.T, src source.Source) {
+	first, standby := Open(t, src, 10), Open(t, src, 10)
+	Publish(t, src, Numbers(1, 10))
+	first.Load(Numbers(1, 10), new(bucketer.Receipts))
+	Publish(t, src, Numbers(11, 20))
+	cut := first.Expect(Numbers(11, 20))
+	first.Cut()
+	Publish(t, src, Numbers(21, 50))
+	first.Fill(5)
+	Must(t, first.Close())
+
+	again, _ := standby.Fill(100)
+	if len(again.Bodies) != 40 {
+		t.Fatalf("the standby got %q, want 11 to 50", again.Bodies)
+	}
+	for _, r := range cut.Receipts {
+		if !slices.Contains(again.Receipts, r) {
+			t.Errorf("%s came back with another receipt", r)
+		}
+	}
+}
+
+func ackSparesOthers(t *testing.T, src source.Source) {
+	failing, other, ledger := Open(t, src, 10), Open(t, src, 10), new(bucketer.Receipts)
+	Publish(t, src, Numbers(1, 10))
+	if b, _ := failing.Fill(11); len(b.Bodies) != 10 {
+		t.Fatalf("received %q, want 1 to 10", b.Bodies)
+	}
+	Publish(t, src, Numbers(11, 20))
+	other.Load(Numbers(11, 20), ledger)
+	Must(t, failing.Close())
+	other.Load(Numbers(1, 10), ledger)
+	ExpectBacklog(t, src, 0)
+}
+
+func markStopsShort(t *testing.T, src source.Source) {
+	Publish(t, src, Numbers(1, 20))
+	session, ledger := Open(t, src, 10), new(bucketer.Receipts)
+	loaded, _ := session.Fill(10)
+	Must(t, session.Cut().Ack(t.Context(), loaded.Commit(ledger)))
+	held, _ := session.Fill(10)
+	session.Cut()
+	mark, sequenced, err := session.Mark(t.Context())
+	Must(t, err)
+	last := loaded.Receipts[9]
+	if sequenced != (last.Scope != "") {
+		t.Fatalf("Mark reports %t for receipts like %s", sequenced, last)
+	}
+	if sequenced && (mark.Scope != last.Scope || mark.Last >= held.Receipts[0].Seq || mark.DenseTo > mark.Last || mark.Stamp < last.Stamp) {
+		t.Errorf("mark %+v, with %s loaded and %s held", mark, last, held.Receipts[0])
+	}
+}
+
+func checkTakesNothing(t *testing.T, src source.Source) {
+	Publish(t, src, Numbers(1, 3))
+	_, err := src.Check(t.Context(), source.Needs{BucketSize: 10, Buckets: 2})
+	Must(t, err)
+	ExpectBacklog(t, src, 3)
+	Open(t, src, 10).Expect(Numbers(1, 3))
+}
+
+func receiveIsCancelled(t *testing.T, src source.Source) {
+	session := Open(t, src, 10)
+	ctx, cancel := context.WithCancel(t.Context())
+	cancel()
+	if _, err := session.Receive(ctx, &Bucket{Size: 10}); !errors.Is(err, context.Canceled) {
+		t.Errorf("got %v, want context.Canceled", err)
+	}
+}
