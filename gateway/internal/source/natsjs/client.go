@@ -60,7 +60,7 @@ func (c *client) countStored(ctx context.Context) (int64, error) {
 			count += n
 		}
 	}
-	return int64(count), nil //nolint:gosec // A count of messages fits.
+	return int64(count), nil
 }
 
 // storedFrom returns the receipt of the feed's first message at or after seq, or a zero one if there is none.

@@ -57,7 +57,7 @@ func parseEnvelope(reply string) (envelope, bool) {
 	return envelope{
 		delivery: delivery{seq: numbers[1], number: numbers[2]},
 		prefix:   prefix,
-		stamp:    int64(numbers[3]), //nolint:gosec // The server wrote an int64.
+		stamp:    int64(numbers[3]),
 		behind:   numbers[4],
 	}, true
 }

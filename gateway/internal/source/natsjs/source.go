@@ -120,7 +120,7 @@ func (s *natsSource) Backlog(ctx context.Context) (source.Backlog, error) {
 	consumer, err := s.monitor.consumerInfo(ctx)
 	switch {
 	case err == nil:
-		return source.Backlog{Waiting: int64(consumer.NumPending), Unacknowledged: int64(consumer.NumAckPending)}, nil //nolint:gosec // A count of messages fits.
+		return source.Backlog{Waiting: int64(consumer.NumPending), Unacknowledged: int64(consumer.NumAckPending)}, nil
 	case errors.Is(err, jetstream.ErrStreamNotFound):
 		return source.Backlog{}, nil
 	case errors.Is(err, jetstream.ErrConsumerNotFound):

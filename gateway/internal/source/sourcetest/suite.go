@@ -35,6 +35,7 @@ func Run(t *testing.T, h Harness) {
 }
 
 func fullBuckets(t *testing.T, src source.Source) {
+	t.Helper()
 	const size, buckets = 1300, 5
 	want := Numbers(1, size*buckets)
 	Publish(t, src, want)
@@ -55,6 +56,7 @@ func fullBuckets(t *testing.T, src source.Source) {
 }
 
 func emptyIsFresh(t *testing.T, src source.Source) {
+	t.Helper()
 	session := Open(t, src, 100)
 	for count := range 5 {
 		Publish(t, src, Numbers(1, count))
@@ -65,6 +67,7 @@ func emptyIsFresh(t *testing.T, src source.Source) {
 }
 
 func equalMessages(t *testing.T, src source.Source) {
+	t.Helper()
 	bodies := []string{"same", "same", "", ""}
 	Publish(t, src, bodies)
 	var seen bucketer.Receipts
@@ -77,6 +80,7 @@ func equalMessages(t *testing.T, src source.Source) {
 }
 
 func closeGivesBack(t *testing.T, src source.Source) {
+	t.Helper()
 	first, standby := Open(t, src, 10), Open(t, src, 10)
 	Publish(t, src, Numbers(1, 10))
 	first.Load(Numbers(1, 10), new(bucketer.Receipts))
@@ -99,6 +103,7 @@ func closeGivesBack(t *testing.T, src source.Source) {
 }
 
 func ackSparesOthers(t *testing.T, src source.Source) {
+	t.Helper()
 	failing, other, ledger := Open(t, src, 10), Open(t, src, 10), new(bucketer.Receipts)
 	Publish(t, src, Numbers(1, 10))
 	if b, _ := failing.Fill(11); len(b.Bodies) != 10 {
@@ -112,6 +117,7 @@ func ackSparesOthers(t *testing.T, src source.Source) {
 }
 
 func markStopsShort(t *testing.T, src source.Source) {
+	t.Helper()
 	Publish(t, src, Numbers(1, 20))
 	session, ledger := Open(t, src, 10), new(bucketer.Receipts)
 	loaded, _ := session.Fill(10)
@@ -130,6 +136,7 @@ func markStopsShort(t *testing.T, src source.Source) {
 }
 
 func checkTakesNothing(t *testing.T, src source.Source) {
+	t.Helper()
 	Publish(t, src, Numbers(1, 3))
 	_, err := src.Check(t.Context(), source.Needs{BucketSize: 10, Buckets: 2})
 	Must(t, err)
@@ -138,6 +145,7 @@ func checkTakesNothing(t *testing.T, src source.Source) {
 }
 
 func receiveIsCancelled(t *testing.T, src source.Source) {
+	t.Helper()
 	session := Open(t, src, 10)
 	ctx, cancel := context.WithCancel(t.Context())
 	cancel()
