@@ -27,6 +27,7 @@ type Settings struct {
 	DatabaseURL URL    `split_words:"true"`
 	Feeds       string `default:"feeds"`
 	NATS        NATS
+	MQ          MQ
 
 	BucketSize      schema.BucketSize `split_words:"true" default:"20000"`
 	BucketMaxAge    time.Duration     `split_words:"true" default:"5s"`

@@ -11,6 +11,7 @@ import (
 const (
 	// defaultConnections keeps a feed's buckets in flight within a queue manager's default of 100 channels.
 	defaultConnections = 8
+	connectionsMax     = 256
 	// defaultMaxUncommitted is IBM's default for MAXUMSGS, supposed when the queue manager will not say.
 	defaultMaxUncommitted = 10_000
 )
@@ -51,7 +52,7 @@ func (o Options) validate(queue string) error {
 		text   string
 	}{
 		{queue == "", "the feed's source.mq.queue is empty"},
-		{o.Connections < 0, "BUCKETGATE_MQ_CONNECTIONS must be at least 1"},
+		{o.Connections < 1 || o.Connections > connectionsMax, fmt.Sprintf("BUCKETGATE_MQ_CONNECTIONS must be from 1 to %d", connectionsMax)},
 		{
 			!hasTable && (t.ConnectionName == "" || t.Channel == ""),
 			"an MQ feed needs BUCKETGATE_MQ_CONNECTION_NAME and BUCKETGATE_MQ_CHANNEL, or else BUCKETGATE_MQ_CCDT_URL",
