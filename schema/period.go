@@ -40,10 +40,11 @@ func clockBounds(t time.Time, length time.Duration) (start, end time.Time) {
 	start = t.Add(offset).Truncate(length).Add(-offset)
 	end = start.Add(length)
 	from, until := t.ZoneBounds()
-	if !from.IsZero() && from.After(start) {
+	// ZoneBounds also reports the ends of a year, and changes of name, where the clock stays as it is.
+	if !from.IsZero() && from.After(start) && offsetOf(from.Add(-time.Second)) != offsetOf(t) {
 		start = from
 	}
-	if until.After(t) && until.Before(end) {
+	if until.After(t) && until.Before(end) && offsetOf(until) != offsetOf(t) {
 		end = until
 	}
 	return start.UTC(), end.UTC()
@@ -59,8 +60,8 @@ func dayStart(year int, month time.Month, day int, zone *time.Location) time.Tim
 		if start.Before(at) {
 			return at.UTC()
 		}
-		_, until := at.ZoneBounds()
-		if !until.After(at) || start.Before(until) {
+		until := nextChange(at)
+		if until.IsZero() || start.Before(until) {
 			return start
 		}
 		at = until

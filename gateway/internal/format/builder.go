@@ -1,0 +1,228 @@
+package format
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/bucketgate/bucketgate/schema"
+)
+
+// spelling is what a format says about a value besides its text.
+type spelling uint8
+
+const (
+	asText spelling = iota
+	asNumber
+	asBool
+)
+
+// builder makes rows from the values that a scanner finds, in any order.
+//
+// Level 0 is the message, and level n an element of the nth name in the feed's rows path. A column belongs to one
+// level. Each element of the last level is a line; when an element closes, its values go to the lines within it.
+type builder struct {
+	feed       *schema.Feed
+	converters []schema.Converter
+	levels     []level
+	envelope   int // the levels up to this one hold values of the message, and so cannot repeat
+	linesMax   int
+
+	current  schema.Row // the values of the open elements
+	values   []schema.Value
+	lines    int
+	rows     []schema.Row
+	loadedAt int64
+}
+
+type level struct {
+	columns   []int // read from the message
+	required  []int
+	firstLine int // of the open element
+	elements  int // so far in this message
+}
+
+var errRequired = errors.New("a value is required")
+
+func newBuilder(feed *schema.Feed) *builder {
+	b := &builder{
+		feed:     feed,
+		levels:   make([]level, len(feed.Rows)+1),
+		linesMax: min(maxRows, maxValues/len(feed.Columns)),
+		current:  make(schema.Row, len(feed.Columns)),
+	}
+	for i, c := range feed.Columns {
+		b.converters = append(b.converters, feed.Converter(i))
+		if len(c.From) == 0 {
+			continue
+		}
+		if !c.PerLine {
+			b.envelope = max(b.envelope, c.From.Shared(feed.Rows))
+		}
+		l := &b.levels[b.levelOf(i)]
+		l.columns = append(l.columns, i)
+		if c.Required {
+			l.required = append(l.required, i)
+		}
+	}
+	return b
+}
+
+func (b *builder) levelOf(column int) int {
+	if c := &b.feed.Columns[column]; c.PerLine {
+		return c.From.Shared(b.feed.Rows)
+	}
+	return 0
+}
+
+func (b *builder) begin() {
+	clear(b.current)
+	clear(b.values) // or they would keep earlier messages alive
+	b.values, b.lines = b.values[:0], 0
+	for i := range b.levels {
+		b.levels[i].elements = 0
+	}
+}
+
+// set gives a column of an open element its value. It keeps text.
+func (b *builder) set(column int, text []byte, how spelling) (err error) {
+	switch converter := &b.converters[column]; {
+	case how == asNumber:
+		b.current[column], err = converter.ConvertNumber(text)
+	case how == asBool && b.feed.Columns[column].Type.Kind != schema.Bool:
+		return b.wrongType(column, text, "a bool")
+	default:
+		b.current[column], err = converter.Convert(text)
+	}
+	if err != nil {
+		return b.reject(column, fmt.Errorf("%s %w", quote(text), err))
+	}
+	return nil
+}
+
+func (b *builder) wrongType(column int, text []byte, found string) error {
+	return b.reject(column, fmt.Errorf("%s is %s, not %s", quote(text), found, b.feed.Columns[column].Type))
+}
+
+// reject says which column of an open element is at fault.
+func (b *builder) reject(column int, err error) error {
+	return b.rejectLine(column, b.levels[b.levelOf(column)].firstLine, err)
+}
+
+func (b *builder) rejectLine(column, line int, err error) error {
+	c := &b.feed.Columns[column]
+	if c.PerLine {
+		return fmt.Errorf("column %q, line %d: %w", c.Name, line+1, err)
+	}
+	return fmt.Errorf("column %q: %w", c.Name, err)
+}
+
+// open starts an element of a level above 0.
+func (b *builder) open(depth int) error {
+	l := &b.levels[depth]
+	l.firstLine = b.lines
+	if l.elements++; l.elements > 1 && depth <= b.envelope {
+		return fmt.Errorf("%q repeats, but holds a column that must have one value for each message", b.feed.Rows[:depth])
+	}
+	return nil
+}
+
+// close ends the element that open started.
+func (b *builder) close(depth int) error {
+	l := &b.levels[depth]
+	if depth == len(b.feed.Rows) {
+		if b.lines == b.linesMax {
+			return fmt.Errorf("the message has more than the limit of %d lines", b.linesMax)
+		}
+		b.values = append(b.values, b.current...)
+		b.lines++
+	}
+	if b.lines > l.firstLine {
+		if err := b.checkRequired(l); err != nil {
+			return err
+		}
+	}
+	for _, column := range l.columns {
+		for line := l.firstLine; line < b.lines; line++ {
+			b.line(line)[column] = b.current[column]
+		}
+		b.current[column] = schema.Value{}
+	}
+	return nil
+}
+
+func (b *builder) line(n int) schema.Row {
+	width := len(b.current)
+	return slices.Clip(b.values[n*width : (n+1)*width])
+}
+
+func (b *builder) checkRequired(l *level) error {
+	for _, column := range l.required {
+		if b.current[column].IsNull() {
+			return b.reject(column, fmt.Errorf("%w, but %q is missing or null", errRequired, b.feed.Columns[column].From))
+		}
+	}
+	return nil
+}
+
+// finish completes the message's own values, and then each line.
+func (b *builder) finish() (Decoded, error) {
+	if err := b.checkRequired(&b.levels[0]); err != nil {
+		return Decoded{}, err
+	}
+	if b.feed.Columns[b.feed.EventTime].IsLoadTime() {
+		b.loadedAt = max(b.loadedAt+1, time.Now().UnixMicro())
+		b.current[b.feed.EventTime] = schema.IntValue(b.loadedAt)
+	}
+	if err := b.compute(b.current, false, 0); err != nil {
+		return Decoded{}, err
+	}
+	if b.lines == 0 {
+		b.rows = append(b.rows[:0], b.current)
+		return Decoded{Rows: b.rows, NoLines: len(b.feed.Rows) > 0}, nil
+	}
+	return b.finishLines()
+}
+
+func (b *builder) finishLines() (Decoded, error) {
+	b.rows = b.rows[:0]
+	var textBytes schema.ByteSize
+	for n := range b.lines {
+		row := b.line(n)
+		for column := range row {
+			if !b.feed.Columns[column].PerLine {
+				row[column] = b.current[column]
+			}
+		}
+		if err := b.compute(row, true, n); err != nil {
+			return Decoded{}, err
+		}
+		for column := range row {
+			textBytes += schema.ByteSize(len(row[column].Text()))
+		}
+		if textBytes > maxTextBytes {
+			return Decoded{}, fmt.Errorf("by line %d the message's rows hold more text than the limit of %s", n+1, maxTextBytes)
+		}
+		b.rows = append(b.rows, row)
+	}
+	return Decoded{Rows: b.rows}, nil
+}
+
+// compute fills in either the computed columns of the message or those of one line.
+func (b *builder) compute(row schema.Row, perLine bool, line int) (err error) {
+	for _, column := range b.feed.Computed {
+		c := &b.feed.Columns[column]
+		if c.PerLine != perLine {
+			continue
+		}
+		row[column], err = b.converters[column].Compute(row)
+		if err == nil && c.Required && row[column].IsNull() {
+			err = fmt.Errorf("%w, but the result is NULL", errRequired)
+		}
+		if err != nil {
+			return b.rejectLine(column, line, fmt.Errorf("%s: %w", quote([]byte(c.Expr.String())), err))
+		}
+	}
+	return nil
+}

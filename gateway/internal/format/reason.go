@@ -1,0 +1,52 @@
+package format
+
+import (
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+	"unicode/utf8"
+)
+
+const (
+	maxReasonBytes = 500
+	maxQuotedBytes = 80
+)
+
+// asReason makes an error's text safe to store in any database.
+func asReason(err error) error {
+	const ellipsis = "..."
+	text := strings.ToValidUTF8(strings.ReplaceAll(err.Error(), "\x00", `\x00`), "?")
+	if len(text) > maxReasonBytes {
+		text = strings.ToValidUTF8(text[:maxReasonBytes-len(ellipsis)], "") + ellipsis
+	}
+	return errors.New(text)
+}
+
+// quote shows the start of a value, with whatever does not print escaped.
+func quote(value []byte) string {
+	shown := 0
+	for width := 0; shown < len(value) && width < maxQuotedBytes; {
+		_, size := utf8.DecodeRune(value[shown:])
+		width += len(strconv.Quote(string(value[shown:shown+size]))) - len(`""`)
+		shown += size
+	}
+	if shown < len(value) {
+		return strconv.Quote(string(value[:shown])) + "..."
+	}
+	return strconv.Quote(string(value))
+}
+
+// checkUTF8 finds bad bytes in the parts of a message that no column reads. One in a key would hide its value.
+func checkUTF8(body []byte) error {
+	if utf8.Valid(body) {
+		return nil
+	}
+	for offset := 0; ; {
+		r, size := utf8.DecodeRune(body[offset:])
+		if r == utf8.RuneError && size == 1 {
+			return fmt.Errorf("the message is not valid UTF-8 at offset %d: %s", offset, quote(body[offset:]))
+		}
+		offset += size
+	}
+}
