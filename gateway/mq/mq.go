@@ -78,15 +78,18 @@ const (
 	FlagLastSegment = 0x4 // MQMF_LAST_SEGMENT
 )
 
-// The options of each call, to be combined with |.
 type (
+	// ConnectOptions are those of a Dialer.
 	ConnectOptions int32
-	OpenOptions    int32
-	GetOptions     int32
-	PutOptions     int32
+	// OpenOptions are those of Open.
+	OpenOptions int32
+	// GetOptions are those of Get.
+	GetOptions int32
+	// PutOptions are those of Put.
+	PutOptions int32
 )
 
-// Options.
+// Options, to be combined with |.
 const (
 	ConnectShareBlock  ConnectOptions = 0x40      // MQCNO_HANDLE_SHARE_BLOCK
 	ConnectClient      ConnectOptions = 0x800     // MQCNO_CLIENT_BINDING

@@ -17,7 +17,7 @@ func TestMQSettingsReachTheTarget(t *testing.T) {
 		"MQ_TLS_KEY_PASSWORD=hush3", "MQ_TLS_CERTIFICATE_LABEL=gate")
 
 	equal(t, "connections", s.MQ.Connections, 3)
-	equal(t, "target", s.MQ.Target(), mq.Target{ //nolint:gosec // made-up passwords
+	equal(t, "target", s.MQ.Target(), mq.Target{
 		QueueManager: "QM1", ConnectionName: "a(1414),b(1414)", Channel: "APP", ChannelTable: "ftp://u:hush1@host/table",
 		User: "app", Password: "hush2",
 		Cipher: "ANY_TLS13", PeerName: "CN=qm", KeyRepository: "/keys/key", KeyRepositoryPassword: "hush3", CertificateLabel: "gate",

@@ -81,6 +81,7 @@ type Stats struct {
 
 // New starts a queue manager.
 func New(t testing.TB, config Config) *Manager {
+	t.Helper()
 	config.MaxUncommitted = cmp.Or(config.MaxUncommitted, 10_000)
 	config.MaxDepth = cmp.Or(config.MaxDepth, 5_000)
 	config.MaxMessageLength = cmp.Or(config.MaxMessageLength, 4<<20)

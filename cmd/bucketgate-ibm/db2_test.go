@@ -1,0 +1,33 @@
+package main
+
+import (
+	"crypto/rand"
+	"net/url"
+	"os"
+	"testing"
+
+	"github.com/bucketgate/bucketgate/sink/db2"
+	"github.com/bucketgate/bucketgate/sink/sinktest"
+)
+
+func TestDb2(t *testing.T) {
+	address := os.Getenv("BUCKETGATE_TEST_DB2_URL")
+	if address == "" {
+		t.Skip("BUCKETGATE_TEST_DB2_URL is not set, so no Db2 server is tested")
+	}
+	server, err := url.Parse(address)
+	if err != nil {
+		t.Fatal("BUCKETGATE_TEST_DB2_URL is not a URL") // the error would show the password
+	}
+	sinktest.Run(t, sinktest.Harness{
+		Database: db2.Database(db2Driver),
+		// Each test gets a schema of its own, which stays: the database is meant to be thrown away.
+		URL: func(testing.TB) string {
+			own, options := *server, server.Query()
+			options.Set("schema", "TEST_"+rand.Text()[:12])
+			own.RawQuery = options.Encode()
+			return own.String()
+		},
+		Cannot: map[sinktest.Ability]string{sinktest.WideDecimals: "Db2's decimals have at most 31 digits"},
+	})
+}
