@@ -8,7 +8,7 @@ import (
 )
 
 // encodingVersion is the first byte of stored receipts. Digests follow it back to back. A sequence follows as
-// varints: marked, passed, the number of lists, and for each list (the settled runs first) its length and its
+// varints: its last mark's number and stamp, its birth, the number of lists, and for each list (the settled runs first) its length and its
 // runs, each as four differences from the number or stamp before.
 const encodingVersion = 1
 
@@ -17,11 +17,7 @@ var errDamaged = errors.New("stored receipts are damaged")
 // EncodeScope returns the stored form of one sequence.
 func (rs *Receipts) EncodeScope(scope string) []byte {
 	s := rs.sequence(scope)
-	var marked int64
-	if s.marked {
-		marked = 1
-	}
-	data := appendVarints([]byte{encodingVersion}, marked, int64(s.passed), int64(1+len(s.layers)))
+	data := appendVarints([]byte{encodingVersion}, int64(s.passed), s.markedAt, s.born, int64(1+len(s.layers)))
 	for _, list := range append([]runs{s.settled}, s.layers...) {
 		data = appendVarints(data, int64(len(list)))
 		var last Run
@@ -41,7 +37,7 @@ func (rs *Receipts) DecodeScope(scope string, data []byte) error {
 		return err
 	}
 	in := varints{data: body}
-	s := sequence{marked: in.next() == 1, passed: uint64(in.next())}
+	s := sequence{passed: uint64(in.next()), markedAt: in.next(), born: in.next()}
 	var lists []runs
 	for n := in.next(); n > 0 && !in.short; n-- {
 		var list runs

@@ -7,10 +7,11 @@ import (
 
 // Receipt is the identity of a message: a place in a sequence, or else a digest.
 type Receipt struct {
-	// Scope names the sequence. It changes whenever the numbering starts again, and is empty for a digest.
+	// Scope names the sequence. It is empty for a digest.
 	Scope string
 	Seq   uint64
-	// Stamp tells apart two messages that were given one number, as a restored stream does. It is zero if none can be.
+	// Stamp tells apart two messages that were given one number, as a stream that is made again or restored does.
+	// It is zero if none can be.
 	Stamp  int64
 	Digest Digest
 }
@@ -41,6 +42,8 @@ type Mark struct {
 	Last  uint64
 	// Stamp is the queue's clock when it said so.
 	Stamp int64
+	// Born is when the sequence began. If that is after the last mark, its numbering has started again.
+	Born int64
 	// DenseTo bounds the numbers that count as lost when the ledger lacks them.
 	// It equals Last where every number was a message for this feed, and is lower where feeds share a sequence.
 	DenseTo uint64

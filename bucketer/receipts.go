@@ -72,7 +72,7 @@ func (rs *Receipts) AddScope(scope string, from *Receipts) {
 // Marked reports whether the set has passed any mark.
 func (rs *Receipts) Marked() bool {
 	for _, s := range rs.sequences {
-		if s.marked {
+		if s.markedAt > 0 {
 			return true
 		}
 	}
@@ -82,13 +82,16 @@ func (rs *Receipts) Marked() bool {
 // Passed reports whether a mark says nothing new.
 func (rs *Receipts) Passed(m Mark) bool {
 	s := rs.sequences[m.Scope]
-	return s != nil && s.marked && m.Last <= s.passed
+	return s != nil && s.stale(m)
 }
+
+// Born returns when a sequence's numbering last started again, or zero. It tells one life's gaps from another's.
+func (rs *Receipts) Born(scope string) int64 { return rs.sequence(scope).born }
 
 // StartAt takes a feed's first mark: what the queue had before it was never the feed's to lose.
 func (rs *Receipts) StartAt(m Mark) {
 	s := rs.sequence(m.Scope)
-	s.marked, s.passed = true, m.Last
+	s.passed, s.markedAt = m.Last, max(m.Stamp, m.Born)
 }
 
 // Pass merges the runs up to a mark, and returns the messages that the queue has dropped unread since the last one.

@@ -46,10 +46,19 @@ func (rs runs) with(r Run) runs {
 // older copy reuses numbers, and the joined stamps would then vouch for new messages that nobody has committed.
 // They stay in layers until a Mark says that the queue is past them.
 type sequence struct {
-	settled runs   // vouch for every stamp up to their MaxStamp
-	layers  []runs // one for each bucket
-	marked  bool
-	passed  uint64 // Last of the highest mark
+	settled runs   // vouch for every stamp from born to their MaxStamp
+	layers  []runs // one for each bucket, and for each earlier numbering
+
+	passed   uint64 // Last of the highest mark
+	markedAt int64  // its Stamp; zero before the first mark
+	born     int64  // when the numbering last started again; zero if it never has
+}
+
+func (s *sequence) reborn(m Mark) bool { return m.Born > s.markedAt }
+
+// stale reports whether a mark is no news, or is from an earlier numbering.
+func (s *sequence) stale(m Mark) bool {
+	return !s.reborn(m) && (m.Last <= s.passed || m.Stamp < s.born)
 }
 
 func (s *sequence) contains(seq uint64, stamp int64) bool {
@@ -82,15 +91,18 @@ func (s *sequence) union(other *sequence) {
 	for _, layer := range other.layers {
 		s.layers = append(s.layers, slices.Clone(layer))
 	}
-	s.marked, s.passed = s.marked || other.marked, max(s.passed, other.passed)
+	if other.markedAt > s.markedAt {
+		s.passed, s.markedAt, s.born = other.passed, other.markedAt, other.born
+	}
 }
 
-// after returns the runs that reach past seq, ordered by First.
+// after returns the runs of the present numbering that reach past seq, ordered by First.
 func (s *sequence) after(seq uint64) []Run {
 	all := slices.Clone(s.settled[s.settled.from(seq+1):])
 	for _, layer := range s.layers {
 		all = append(all, layer[layer.from(seq+1):]...)
 	}
+	all = slices.DeleteFunc(all, func(r Run) bool { return r.MaxStamp < s.born })
 	slices.SortFunc(all, func(a, b Run) int { return cmp.Compare(a.First, b.First) })
 	return all
 }
@@ -116,19 +128,23 @@ func (s *sequence) missing(span Span) []Span {
 
 // pass settles what lies between the last mark and this one. Gaps stay open, so that a late copy is still loaded.
 func (s *sequence) pass(m Mark) (gaps []Span) {
-	s.marked = true
-	if m.Last <= s.passed {
+	if s.stale(m) {
 		return nil
+	}
+	if s.markedAt > 0 && s.reborn(m) {
+		// The old receipts stay, for a gateway that still holds copies of those messages.
+		s.layers = append(s.layers, s.settled)
+		s.settled, s.passed, s.born = nil, 0, m.Born
 	}
 	next := s.passed + 1
 	gaps = s.missing(Span{next, min(m.DenseTo, m.Last)})
 	for _, gap := range append(slices.Clone(gaps), Span{m.Last + 1, m.Last + 1}) {
 		if next < gap.First {
-			s.settled = s.settled.with(Run{First: next, Last: gap.First - 1, MaxStamp: m.Stamp})
+			s.settled = s.settled.with(Run{First: next, Last: gap.First - 1, MinStamp: s.born, MaxStamp: m.Stamp})
 		}
 		next = gap.Last + 1
 	}
-	s.passed = m.Last
+	s.passed, s.markedAt = m.Last, max(s.markedAt, m.Stamp, m.Born)
 	for i, layer := range s.layers {
 		s.layers[i] = slices.DeleteFunc(layer, s.settled.covers)
 	}

@@ -78,8 +78,8 @@ var controlTables = []dialect.Table{
 		required(nameType, "feed"), required(scopeType, "scope"), required(numberType, "commit_no"),
 		required(bytesType, "receipts"), optional(timestampType, "confirmed_at"),
 	)},
-	{Name: "ctrl_gap", PrimaryKey: []string{"feed", "scope", "first_seq"}, Columns: slices.Concat(
-		required(nameType, "feed"), required(scopeType, "scope"), required(numberType, "first_seq, last_seq"), required(timestampType, "found_at"),
+	{Name: "ctrl_gap", PrimaryKey: []string{"feed", "scope", "born", "first_seq"}, Columns: slices.Concat(
+		required(nameType, "feed"), required(scopeType, "scope"), required(numberType, "born, first_seq, last_seq"), required(timestampType, "found_at"),
 	)},
 	{Name: "ctrl_dedupe", PrimaryKey: []string{"key_hash"}, Indexes: [][]string{{"feed", "seen_at"}}, Columns: slices.Concat(
 		required(wordType, "key_hash"), required(nameType, "feed"), required(timestampType, "seen_at"),

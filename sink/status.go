@@ -47,6 +47,8 @@ type Gap struct {
 	First   int64     `json:"first"`
 	Last    int64     `json:"last"`
 	FoundAt time.Time `json:"found_at"`
+
+	born int64
 }
 
 func (g Gap) String() string {
@@ -108,8 +110,8 @@ func (s *Store) delivererStatus(ctx context.Context, feed string) ([]DelivererSt
 
 // gaps leaves out messages that some gateway turned out to hold, and has committed since.
 func (s *Store) gaps(ctx context.Context, feed string) ([]Gap, error) {
-	recorded, err := collect(ctx, s.read, "SELECT scope, first_seq, last_seq, found_at FROM ctrl_gap WHERE feed = ? ORDER BY scope, first_seq",
-		args{feed}, func(g *Gap) []any { return []any{&g.Scope, &g.First, &g.Last, &g.FoundAt} })
+	recorded, err := collect(ctx, s.read, "SELECT scope, born, first_seq, last_seq, found_at FROM ctrl_gap WHERE feed = ? ORDER BY scope, born, first_seq",
+		args{feed}, func(g *Gap) []any { return []any{&g.Scope, &g.born, &g.First, &g.Last, &g.FoundAt} })
 	if err != nil {
 		return nil, err
 	}
@@ -124,6 +126,10 @@ func (s *Store) gaps(ctx context.Context, feed string) ([]Gap, error) {
 			if err := committed.DecodeScope(gap.Scope, data); err != nil {
 				return nil, err
 			}
+		}
+		if gap.born != committed.Born(gap.Scope) { // its numbers now stand for other messages
+			gaps = append(gaps, gap)
+			continue
 		}
 		for _, span := range committed.Missing(gap.Scope, bucketer.Span{First: uint64(gap.First), Last: uint64(gap.Last)}) {
 			gap.First, gap.Last = int64(span.First), int64(span.Last)

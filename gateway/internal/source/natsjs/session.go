@@ -224,6 +224,13 @@ func (s *session) Mark(ctx context.Context) (bucketer.Mark, bool, error) {
 		last = max(last, consumer.Delivered.Stream)
 	}
 	mark := bucketer.Mark{Scope: s.stream, Last: min(last, stream.State.LastSeq, s.lowestHeld()-1), Stamp: consumer.TimeStamp.UnixNano()}
+	// A cluster gives a restored stream a new creation time, but its messages keep theirs.
+	mark.Born = stream.Created.UnixNano()
+	for _, stored := range []time.Time{stream.State.FirstTime, stream.State.LastTime} {
+		if stored.Unix() > 0 {
+			mark.Born = min(mark.Born, stored.UnixNano())
+		}
+	}
 	if s.ownsStream(stream.Config) {
 		mark.DenseTo = mark.Last
 	}
