@@ -1,0 +1,90 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/bucketgate/bucketgate/sink"
+)
+
+type cleaned struct {
+	Feed    string   `json:"feed"`
+	Dropped []int64  `json:"dropped"`
+	Kept    int64    `json:"kept"` // delivered, and still staged
+	Held    []string `json:"held"`
+}
+
+func (a *app) cleanCommand() *cobra.Command {
+	return a.withJSON(&cobra.Command{
+		Use:   "clean [FEED...]",
+		Short: "Drop delivered buckets from staging now",
+		Long: `Do now what a gateway's cleaner does on its interval: drop the partitions of the buckets that every
+deliverer has, once BUCKETGATE_RETAIN is over. It exits 1 if a bucket that is due cannot be dropped.`,
+		Example: `  bucketgate clean
+  BUCKETGATE_RETAIN=24h bucketgate clean sales`,
+		RunE: a.configured(a.clean),
+	})
+}
+
+func (a *app) clean(ctx context.Context, args []string) error {
+	if len(args) == 0 {
+		// Never every feed in the database: others' gateways may retain theirs for longer.
+		feeds, err := a.configuredFeeds()
+		if err != nil {
+			return err
+		}
+		args = namesOf(feeds)
+	}
+	store, err := a.openWarehouse(ctx, sink.ReadWrite)
+	if err != nil {
+		return err
+	}
+	defer store.Close()
+	names, err := a.feedNames(ctx, store, args)
+	if err != nil {
+		return err
+	}
+	var failure error
+	results := make([]cleaned, len(names))
+	for i, name := range names {
+		results[i] = cleaned{Feed: name, Dropped: []int64{}, Held: []string{}}
+		failure = errors.Join(failure, a.cleanFeed(ctx, store, &results[i]))
+	}
+	return errors.Join(failure, a.report(results, func(t *table) {
+		for _, r := range results {
+			t.linef("%s: dropped %s, kept %s", r.Feed, count(len(r.Dropped), "bucket"), number(r.Kept))
+			for _, reason := range r.Held {
+				t.linef("  %s", reason)
+			}
+		}
+	}))
+}
+
+func (a *app) cleanFeed(ctx context.Context, store *sink.Store, result *cleaned) error {
+	feed, err := store.Feed(ctx, result.Feed)
+	if err != nil {
+		return err
+	}
+	pass := sink.Cleaning{More: true}
+	for pass.More {
+		pass, err = feed.Clean(ctx, a.settings.Retain)
+		if result.Dropped = append(result.Dropped, pass.Dropped...); err != nil {
+			return err
+		}
+	}
+	status, err := store.Status(ctx, feed.Name)
+	result.Kept = status.Buckets[sink.Delivered]
+	for _, b := range status.Held {
+		result.Held = append(result.Held, b.Problem)
+	}
+	switch {
+	case pass.Blocked:
+		return fmt.Errorf("somebody's query holds the staging table of feed %s; try again when it has ended", feed.Name)
+	case len(result.Held) > 0:
+		return fmt.Errorf("feed %s: %s cannot be dropped", feed.Name, count(len(result.Held), "bucket"))
+	}
+	return err
+}

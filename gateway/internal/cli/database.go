@@ -1,0 +1,46 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/bucketgate/bucketgate/sink"
+)
+
+// openStore connects to nothing yet.
+func (a *app) openStore(access sink.Access) (*sink.Store, error) {
+	store, err := sink.Open(a.Databases, a.settings.DatabaseURL.Reveal(), access)
+	return store, a.databaseError(err)
+}
+
+// openWarehouse opens a database that a gateway has run on. It looks before it asks to write, since that
+// would create a SQLite file.
+func (a *app) openWarehouse(ctx context.Context, access sink.Access) (*sink.Store, error) {
+	store, err := a.openStore(sink.ReadOnly)
+	if err != nil {
+		return nil, err
+	}
+	if err := store.Check(ctx); err != nil {
+		return nil, errors.Join(a.databaseError(err), store.Close())
+	}
+	if access == sink.ReadOnly {
+		return store, nil
+	}
+	store.Close()
+	if store, err = a.openStore(access); err != nil {
+		return nil, err
+	}
+	if err := store.Ping(ctx); err != nil { // sets its clock
+		return nil, errors.Join(a.databaseError(err), store.Close())
+	}
+	return store, nil
+}
+
+// databaseError names the setting that an error of the connection leads back to.
+func (a *app) databaseError(err error) error {
+	if err == nil || is[*sink.RefusalError](err) {
+		return err
+	}
+	return fmt.Errorf("BUCKETGATE_DATABASE_URL (%s): %w", a.settings.DatabaseURL, err)
+}

@@ -1,0 +1,129 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/bucketgate/bucketgate/schema"
+	"github.com/bucketgate/bucketgate/sink"
+)
+
+// isPath tells a feed file from a feed's name, which holds none of these.
+func isPath(arg string) bool { return strings.ContainsAny(arg, `./\`) }
+
+func (a *app) hasFeedFiles() bool {
+	_, err := os.Stat(a.settings.Feeds)
+	return a.settings.IsSet("FEEDS") || !errors.Is(err, fs.ErrNotExist)
+}
+
+// configuredFeeds reads BUCKETGATE_FEEDS.
+func (a *app) configuredFeeds() ([]*schema.Feed, error) {
+	if _, err := os.Stat(a.settings.Feeds); errors.Is(err, fs.ErrNotExist) {
+		return nil, mistakef("no feeds: %s does not exist; put feed files in that folder, or set BUCKETGATE_FEEDS "+
+			"(`bucketgate demo --keep` leaves an example)", a.settings.Feeds)
+	}
+	return schema.Load(a.settings.Feeds)
+}
+
+// feeds reads the files of the feeds that args name, or of all that are configured.
+func (a *app) feeds(args []string) ([]*schema.Feed, error) {
+	if len(args) == 0 {
+		return a.configuredFeeds()
+	}
+	var feeds []*schema.Feed
+	for _, arg := range args {
+		found, err := a.feedsOf(arg)
+		if err != nil {
+			return nil, err
+		}
+		for _, feed := range found {
+			if !slices.Contains(namesOf(feeds), feed.Name) {
+				feeds = append(feeds, feed)
+			}
+		}
+	}
+	return feeds, nil
+}
+
+func (a *app) feedsOf(arg string) ([]*schema.Feed, error) {
+	if isPath(arg) {
+		return schema.Load(arg)
+	}
+	all, err := a.configuredFeeds()
+	if err != nil {
+		return nil, err
+	}
+	i := slices.Index(namesOf(all), arg)
+	if i < 0 {
+		return nil, unknownFeed(arg, a.settings.Feeds, namesOf(all))
+	}
+	return all[i : i+1], nil
+}
+
+// feedNames is for commands that need only the database. A name needs no file, and where there are no feed
+// files, no args mean every feed in the database.
+func (a *app) feedNames(ctx context.Context, store *sink.Store, args []string) ([]string, error) {
+	stored, err := store.Feeds(ctx)
+	if err != nil || len(args) == 0 && !a.hasFeedFiles() {
+		return stored, err
+	}
+	if len(args) == 0 {
+		feeds, err := a.configuredFeeds()
+		return namesOf(feeds), err
+	}
+	var names []string
+	for _, arg := range args {
+		if slices.Contains(stored, arg) {
+			names = append(names, arg)
+			continue
+		}
+		feeds, err := a.feedsOf(arg)
+		if !isPath(arg) && is[mistakeError](err) {
+			return nil, unknownFeed(arg, "the database", stored)
+		}
+		if err != nil {
+			return nil, err
+		}
+		names = append(names, namesOf(feeds)...)
+	}
+	return names, nil
+}
+
+// feedName is feedNames for a command that takes one feed.
+func (a *app) feedName(ctx context.Context, store *sink.Store, arg string) (string, error) {
+	names, err := a.feedNames(ctx, store, []string{arg})
+	return onlyFeed(arg, names, err)
+}
+
+func onlyFeed[T any](arg string, feeds []T, err error) (feed T, _ error) {
+	if err != nil {
+		return feed, err
+	}
+	if len(feeds) != 1 {
+		return feed, mistakef("%s holds %d feeds; name one", arg, len(feeds))
+	}
+	return feeds[0], nil
+}
+
+func unknownFeed(name, place string, known []string) error {
+	hint := "it has none"
+	if nearest, ok := schema.Nearest(name, known); ok {
+		hint = fmt.Sprintf("did you mean %s?", nearest)
+	} else if len(known) > 0 {
+		hint = "it has " + strings.Join(known, ", ")
+	}
+	return mistakef("no feed is named %q in %s; %s", name, place, hint)
+}
+
+func namesOf(feeds []*schema.Feed) []string {
+	names := make([]string, len(feeds))
+	for i, feed := range feeds {
+		names[i] = feed.Name
+	}
+	return names
+}

@@ -1,0 +1,136 @@
+package cli
+
+import (
+	"encoding/json"
+	"fmt"
+	"io"
+	"strings"
+	"text/tabwriter"
+	"time"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/dustin/go-humanize"
+	"github.com/spf13/cobra"
+
+	"github.com/bucketgate/bucketgate/bucketer"
+)
+
+// withJSON gives a command that reports its --json.
+func (a *app) withJSON(cmd *cobra.Command) *cobra.Command {
+	cmd.Flags().BoolVar(&a.json, "json", false, "print JSON")
+	return cmd
+}
+
+// report prints a result: as JSON if that was asked for, and otherwise through text.
+func (a *app) report(result any, text func(*table)) error {
+	if !a.json {
+		t := newTable(a.Stdout)
+		text(t)
+		return t.Flush()
+	}
+	encoded, err := encodeJSON(result, "")
+	if err == nil {
+		_, err = fmt.Fprintln(a.Stdout, encoded)
+	}
+	return err
+}
+
+// encodeJSON indents a value, each line but the first behind prefix.
+func encodeJSON(value any, prefix string) (string, error) {
+	var text strings.Builder
+	encoder := json.NewEncoder(&text)
+	encoder.SetEscapeHTML(false)
+	encoder.SetIndent(prefix, "  ")
+	err := encoder.Encode(value)
+	return escapeLines(strings.TrimSpace(text.String())), err
+}
+
+// notef tells the user something that is no result.
+func (a *app) notef(format string, args ...any) {
+	fmt.Fprintln(a.Stderr, escape(fmt.Sprintf(format, args...)))
+}
+
+// table prints rows in aligned columns. Every cell is escaped, since it may hold what a message held.
+type table struct{ *tabwriter.Writer }
+
+func newTable(w io.Writer) *table { return &table{tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)} }
+
+func (t *table) row(cells ...string) {
+	for i, cell := range cells {
+		cells[i] = escape(cell)
+	}
+	fmt.Fprintln(t, strings.Join(cells, "\t"))
+}
+
+func (t *table) linef(format string, args ...any) { t.row(fmt.Sprintf(format, args...)) }
+
+// escape spells out what could start a line or steer a terminal. Valid UTF-8 stays valid in a JSON string.
+func escape(text string) string {
+	var out strings.Builder
+	for text != "" {
+		r, size := utf8.DecodeRuneInString(text)
+		switch {
+		case r == utf8.RuneError && size == 1:
+			fmt.Fprintf(&out, `\x%02x`, text[0])
+		case unicode.In(r, unicode.Cc, unicode.Zl, unicode.Zp, unicode.Bidi_Control):
+			fmt.Fprintf(&out, `\u%04x`, r)
+		default:
+			out.WriteRune(r)
+		}
+		text = text[size:]
+	}
+	return out.String()
+}
+
+func escapeLines(text string) string {
+	lines := strings.Split(strings.ReplaceAll(text, "\n\t", "\n  "), "\n")
+	for i, line := range lines {
+		lines[i] = escape(line)
+	}
+	return strings.Join(lines, "\n")
+}
+
+// oneLine joins the lines of an error, for a cell.
+func oneLine(err error) string { return strings.Join(strings.Fields(err.Error()), " ") }
+
+func number(n int64) string { return humanize.Comma(n) }
+
+// count spells a number with its noun: "1 bucket", "20,000 rows".
+func count[N int | int64](n N, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return number(int64(n)) + " " + noun
+}
+
+func timestamp(t time.Time) string {
+	if t.IsZero() {
+		return "-"
+	}
+	return t.UTC().Format(time.RFC3339)
+}
+
+func ago(t, now time.Time) string { return max(now.Sub(t), 0).Round(time.Second).String() + " ago" }
+
+// balance spells the ledger's equation, less the rarer terms where they are zero.
+func balance(t bucketer.Tally) string {
+	sign := "="
+	if !t.Balances() {
+		sign = "!="
+	}
+	text := fmt.Sprintf("%s %s %s loaded + %s rejected", count(t.Messages, "message"), sign, number(t.Loaded), number(t.Rejected))
+	for _, term := range []struct {
+		n    int64
+		name string
+	}{{t.Filtered, "filtered"}, {t.Repeated, "repeated"}, {t.Shed, "shed"}} {
+		if term.n != 0 {
+			text += " + " + number(term.n) + " " + term.name
+		}
+	}
+	text += "; " + count(t.Rows, "row")
+	if t.Redelivered > 0 {
+		text += "; " + count(t.Redelivered, "resend") + " skipped"
+	}
+	return text
+}

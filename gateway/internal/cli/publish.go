@@ -1,0 +1,123 @@
+package cli
+
+import (
+	"bufio"
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"math"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"github.com/bucketgate/bucketgate/gateway/internal/queues"
+	"github.com/bucketgate/bucketgate/gateway/internal/source"
+	"github.com/bucketgate/bucketgate/schema"
+)
+
+const stdinName = "-"
+
+func (a *app) publishCommand() *cobra.Command {
+	return a.withJSON(&cobra.Command{
+		Use:   "publish FEED FILE...",
+		Short: "Send each line of files as a message to a feed's queue",
+		Long: `Send each line that is not blank as one message to the feed's queue. The FILE - is standard input.
+It prints how many messages the queue has stored, also when it fails.
+
+With the embedded queue it works whether or not a gateway is running.`,
+		Example: `  bucketgate publish sales monday.jsonl tuesday.jsonl
+  zcat sales.jsonl.gz | bucketgate publish feeds/sales.yaml -`,
+		Args: cobra.MinimumNArgs(2),
+		RunE: a.configured(a.publish),
+	})
+}
+
+func (a *app) publish(ctx context.Context, args []string) error {
+	feeds, err := a.feeds(args[:1])
+	feed, err := onlyFeed(args[0], feeds, err)
+	if err != nil {
+		return err
+	}
+	// A misspelt last file must not leave the first ones sent.
+	for _, file := range args[1:] {
+		if info, err := os.Stat(file); file != stdinName && (err != nil || info.IsDir()) {
+			return mistakef("cannot read %s: %w; nothing was published", file, cmp.Or(errors.Unwrap(err), errors.New("it is a folder")))
+		}
+	}
+	stored, err := a.publishFiles(ctx, feed, args[1:])
+	result := struct {
+		Feed      string `json:"feed"`
+		Published int    `json:"published"`
+	}{feed.Name, stored}
+	return errors.Join(err, a.report(result, func(t *table) {
+		t.linef("published %s to %s", count(stored, "message"), queues.Describe(feed))
+	}))
+}
+
+func (a *app) publishFiles(ctx context.Context, feed *schema.Feed, files []string) (stored int, err error) {
+	q := queues.New(a.settings, a.MQ, queues.Send, a.log)
+	defer func() { err = errors.Join(err, q.Close()) }()
+	src, err := q.Source(ctx, feed)
+	if err != nil {
+		return 0, err
+	}
+	publisher, err := src.Publisher(ctx)
+	if err != nil {
+		return 0, err
+	}
+	defer publisher.Close()
+	for _, file := range files {
+		if err = a.publishFile(ctx, publisher, file); err != nil {
+			break
+		}
+	}
+	stored, flushErr := publisher.Flush(context.WithoutCancel(ctx))
+	return stored, cmp.Or(err, flushErr)
+}
+
+func (a *app) publishFile(ctx context.Context, publisher source.Publisher, name string) error {
+	input := a.Stdin
+	if name == stdinName {
+		name = "standard input"
+	} else {
+		file, err := os.Open(name)
+		if err != nil {
+			return err
+		}
+		defer file.Close()
+		input = file
+	}
+	reader := interruptible(ctx, input)
+	defer reader.Close()
+	lines := bufio.NewScanner(reader)
+	lines.Buffer(make([]byte, 256<<10), math.MaxInt)
+	// After a failed read, the scanner still hands out the part of a line that it holds.
+	for n := 1; lines.Scan() && lines.Err() == nil; n++ {
+		if len(bytes.TrimSpace(lines.Bytes())) == 0 {
+			continue
+		}
+		// A signal stops the reading, and not the wait for confirmations, so that the count stays exact.
+		if err := publisher.Publish(context.WithoutCancel(ctx), lines.Bytes()); err != nil {
+			return fmt.Errorf("stopped at line %d of %s: %w", n, name, err)
+		}
+	}
+	if err := lines.Err(); err != nil {
+		return fmt.Errorf("read %s: %w", name, err)
+	}
+	return nil
+}
+
+// interruptible returns a reader that fails once ctx is done, even while input blocks, as a terminal or a pipe does.
+func interruptible(ctx context.Context, input io.Reader) io.ReadCloser {
+	reader, writer := io.Pipe()
+	stop := context.AfterFunc(ctx, func() { writer.CloseWithError(errors.New("interrupted")) })
+	go func() {
+		defer stop()
+		_, err := io.Copy(writer, input)
+		writer.CloseWithError(err)
+	}()
+	return reader
+}

@@ -1,0 +1,105 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"time"
+	"unicode/utf8"
+
+	"github.com/spf13/cobra"
+
+	"github.com/bucketgate/bucketgate/sink"
+)
+
+// payloadShown is how many characters of a payload the text shows.
+const payloadShown = 200
+
+func (a *app) rejectsCommand() *cobra.Command {
+	var limit int
+	list := a.withJSON(&cobra.Command{
+		Use:   "list FEED",
+		Short: "Show a feed's rejects, newest first",
+		Long: `Show the messages that could not be loaded, newest first, each with its reason and the start of
+its payload. --json gives the whole payload: as payload, or as payload_base64 if it is not UTF-8.`,
+		Example: `  bucketgate rejects list sales
+  bucketgate rejects list sales --limit 0 --json`,
+		Args: cobra.ExactArgs(1),
+		RunE: a.configured(func(ctx context.Context, args []string) error { return a.listRejects(ctx, args[0], limit) }),
+	})
+	addLimit(list, &limit)
+	return group("rejects", "Work with the messages that could not be loaded", list)
+}
+
+// listRejects prints as it reads, since rejects may be many and large.
+func (a *app) listRejects(ctx context.Context, arg string, limit int) error {
+	store, err := a.openWarehouse(ctx, sink.ReadOnly)
+	if err != nil {
+		return err
+	}
+	defer store.Close()
+	feed, err := a.feedName(ctx, store, arg)
+	if err != nil {
+		return err
+	}
+	show := a.showReject
+	if a.json {
+		show = a.showRejectAsJSON
+	}
+	shown := 0
+	err = store.Rejects(ctx, feed, limit, func(r sink.Reject) error {
+		shown++
+		return show(r, shown == 1)
+	})
+	switch {
+	case err != nil:
+		return err
+	case a.json && shown == 0:
+		_, err = fmt.Fprintln(a.Stdout, "[]")
+	case a.json:
+		_, err = fmt.Fprintln(a.Stdout, "\n]")
+	case shown == 0:
+		a.notef("Feed %s has no rejects.", feed)
+	}
+	a.noteLimit(shown, limit)
+	return err
+}
+
+func (a *app) showReject(r sink.Reject, first bool) error {
+	payload := fmt.Sprintf("%.*s", payloadShown, r.Payload)
+	if len(payload) < len(r.Payload) {
+		payload += fmt.Sprintf("… (%s)", count(len(r.Payload), "byte"))
+	}
+	t := newTable(a.Stdout)
+	if !first {
+		t.row()
+	}
+	t.linef("%s  bucket %d  %s", timestamp(r.RejectedAt), r.Bucket, r.Origin)
+	t.row("  reason", r.Reason)
+	t.row("  payload", payload)
+	return t.Flush()
+}
+
+func (a *app) showRejectAsJSON(r sink.Reject, first bool) error {
+	element := struct {
+		Bucket     int64     `json:"bucket_id"`
+		Message    int64     `json:"message_no"`
+		RejectedAt time.Time `json:"rejected_at"`
+		Origin     string    `json:"origin"`
+		Reason     string    `json:"reason"`
+		Text       *string   `json:"payload,omitempty"`
+		Bytes      []byte    `json:"payload_base64,omitempty"`
+	}{Bucket: r.Bucket, Message: r.Message, RejectedAt: r.RejectedAt, Origin: r.Origin, Reason: r.Reason, Bytes: r.Payload}
+	if utf8.Valid(r.Payload) {
+		element.Text, element.Bytes = new(string(r.Payload)), nil
+	}
+	encoded, err := encodeJSON(element, "  ")
+	if err != nil {
+		return err
+	}
+	before := ","
+	if first {
+		before = "["
+	}
+	_, err = fmt.Fprintf(a.Stdout, "%s\n  %s", before, encoded)
+	return err
+}

@@ -1,0 +1,45 @@
+package cli
+
+import (
+	"cmp"
+	"runtime"
+	"runtime/debug"
+
+	"github.com/spf13/cobra"
+
+	"github.com/bucketgate/bucketgate/sink"
+)
+
+// version can be set with the linker's -X, for a build that has no repository to tell it.
+var version string
+
+type build struct {
+	Version     string `json:"version"`
+	Go          string `json:"go"`
+	Platform    string `json:"platform"`
+	TableFormat int    `json:"table_format"`
+}
+
+func readBuild() build {
+	var recorded string
+	if info, ok := debug.ReadBuildInfo(); ok {
+		recorded = info.Main.Version
+	}
+	return build{cmp.Or(version, recorded, "(devel)"), runtime.Version(), runtime.GOOS + "/" + runtime.GOARCH, sink.FormatVersion}
+}
+
+func (a *app) versionCommand() *cobra.Command {
+	return a.withJSON(&cobra.Command{
+		Use:     "version",
+		Short:   "Print the version",
+		Long:    "Print the program's version, and the format of the control tables that it reads and writes.",
+		Example: "  bucketgate version --json",
+		Args:    cobra.NoArgs,
+		RunE: func(*cobra.Command, []string) error {
+			b := readBuild()
+			return a.report(b, func(t *table) {
+				t.linef("bucketgate %s (%s, %s, table format %d)", b.Version, b.Go, b.Platform, b.TableFormat)
+			})
+		},
+	})
+}
