@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"unicode/utf8"
 
@@ -36,15 +37,17 @@ const (
 
 // get follows keys down through mappings.
 func (n *node) get(keys ...string) *node {
-	if n == nil || len(keys) == 0 {
-		return n
-	}
-	for _, child := range n.children {
-		if n.shape == shapeMapping && child.key == keys[0] {
-			return child.get(keys[1:]...)
+	for _, key := range keys {
+		if n == nil || n.shape != shapeMapping {
+			return nil
 		}
+		i := slices.IndexFunc(n.children, func(child *node) bool { return child.key == key })
+		if i < 0 {
+			return nil
+		}
+		n = n.children[i]
 	}
-	return nil
+	return n
 }
 
 // document reads a file's YAML, or returns nil if it cannot.

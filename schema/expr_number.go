@@ -33,7 +33,7 @@ func (a operand) at(scale int) (int64, bool) {
 }
 
 func product(a, b int64) (int64, bool) {
-	high, low := bits.Mul64(uint64(max(a, -a)), uint64(max(b, -b))) //nolint:gosec // magnitudes, also that of MinInt64
+	high, low := bits.Mul64(uint64(max(a, -a)), uint64(max(b, -b)))
 	return a * b, high == 0 && low <= math.MaxInt64
 }
 

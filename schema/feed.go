@@ -33,7 +33,7 @@ func (f *Feed) ColumnIndex(name string) int {
 // Format is how a feed's messages are written.
 type Format string
 
-// The formats.
+// JSON is one object a message.
 const JSON Format = "json"
 
 // Source names the queue of a feed. Exactly one field is set.

@@ -22,7 +22,7 @@ func Load(path string) ([]*Feed, error) {
 	var feeds []*Feed
 	var problems Problems
 	for _, file := range files {
-		text, err := os.ReadFile(file) //nolint:gosec // the operator names the file
+		text, err := os.ReadFile(file)
 		if err != nil {
 			problems = append(problems, unreadable(file, err))
 			continue

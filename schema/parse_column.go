@@ -81,8 +81,8 @@ func (p *parser) columnType(n *node) Type {
 		p.report(n.line, fmt.Sprintf("unknown type %q", text), remedy)
 		return Type{}
 	}
-	t := Type{Kind: Kind(slices.Index(kindNames[:], parts[1]))} //nolint:gosec // an index into a few names
-	first, _ := strconv.Atoi(parts[2])                          // absent is 0 and overlong is huge: both are refused below
+	t := Type{Kind: Kind(slices.Index(kindNames[:], parts[1]))}
+	first, _ := strconv.Atoi(parts[2]) // absent is 0 and overlong is huge: both are refused below
 	second, _ := strconv.Atoi(parts[3])
 	remedy := "write " + parts[1] + " alone"
 	switch t.Kind {

@@ -21,16 +21,22 @@ var Periods = [...]Period{Minute, Hour, Day, Month}
 func (p Period) Bounds(t time.Time, zone *time.Location) (start, end time.Time) {
 	t = t.In(zone)
 	year, month, day := t.Date()
+	months, days := 0, 1
 	switch p {
 	case Minute:
 		return clockBounds(t, time.Minute)
 	case Hour:
 		return clockBounds(t, time.Hour)
-	case Day:
-		return dayStart(year, month, day, zone), dayStart(year, month, day+1, zone)
+	case Month:
+		day, months, days = 1, 1, 0
 	default:
-		return dayStart(year, month, 1, zone), dayStart(year, month+1, 1, zone)
 	}
+	nth := func(n int) time.Time { return dayStart(year, month+time.Month(n*months), day+n*days, zone) }
+	if start, end = nth(0), nth(1); t.Before(end) {
+		return start, end
+	}
+	// The clock was set back across midnight: the next period has already begun.
+	return end, nth(2)
 }
 
 // clockBounds cuts by the wall clock, and again wherever the clock is changed.

@@ -37,7 +37,7 @@ func FloatValue(f float64) Value {
 	if f == 0 {
 		return IntValue(0)
 	}
-	return IntValue(int64(math.Float64bits(f))) //nolint:gosec // the bits are kept, not the number
+	return IntValue(int64(math.Float64bits(f)))
 }
 
 // BoolValue makes a Bool.

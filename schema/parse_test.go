@@ -1,0 +1,115 @@
+package schema
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"pgregory.net/rapid"
+)
+
+const head = "name: f\nsource: {mq: {queue: Q}}\n"
+
+func mustParse(tb testing.TB, text string) *Feed {
+	tb.Helper()
+	feed, err := Parse("f.yaml", []byte(text))
+	if err != nil {
+		tb.Fatal(err)
+	}
+	return feed
+}
+
+// wantProblems checks that err has exactly one problem for each wanted text, in order.
+func wantProblems(t *testing.T, err error, want ...string) {
+	t.Helper()
+	problems, _ := errors.AsType[Problems](err)
+	if !slices.EqualFunc(problems, want, func(p Problem, text string) bool { return strings.Contains(p.String(), text) }) {
+		t.Errorf("got:\n%v\nwant %q", err, want)
+	}
+}
+
+func TestReferenceExample(t *testing.T) {
+	page, err := os.ReadFile("../docs/feeds.md")
+	if err != nil {
+		t.Fatal(err)
+	}
+	f := mustParse(t, strings.TrimPrefix(strings.Split(string(page), "```")[1], "yaml"))
+	fact := f.Deliverers[0].Fact
+	if !f.Columns[f.EventTime].Required || f.Columns[0].PerLine || !fact.Columns[1].PerLine || fact.Dimensions[0].Surrogate != "shop_key" {
+		t.Errorf("%+v\n%+v", f, fact)
+	}
+}
+
+func TestAllMistakesAreReported(t *testing.T) {
+	for text, want := range map[string][]string{
+		"colums: {a: int}":                    {`f.yaml:3: unknown key "colums"; did you mean "columns"?`},
+		"columns:\n a: {type: decimal(12,2)}": {`:4: inside { } YAML ends "decimal(12" at the comma; put it in quotes`},
+		"columns:\n a: int\n a: int\n A: int\n xmin: int\n bg_x: text": {
+			":5: \"a\" is already given", ":6: \"A\", a column, collides", ":7: the column name", ":8: the column name", ":8: type",
+		},
+		"columns:\n a:\n  type: bool\n  expr: !(b)":                     {"put it in quotes"},
+		"columns:\n a: {type: int, expr: b}\n b: {type: int, expr: a}":  {":4: expr goes in a circle"},
+		"columns:\n a: text(3)\n b: {type: int, expr: a * qty}":         {`:5: expr of "b": "a" is text`, `"qty" is not a column`},
+		"rows: l\nevent_time: t\ncolumns: {t: {type: date, from: l.t}}": {":4: event_time needs one value", ":4: the event time"},
+		"timezone: Mars\nbucket: {size: 0}\ncolumns: {a: int}":          {":3: unknown time zone", ":4: size"},
+		"columns: {a: text(1)}\ndeliver:\n ctrl_x: {kind: aggregate, every: day, by: a, measures: {A: sum(a)}}": {
+			"starts with ctrl_", "collides", "sum needs a number",
+		},
+		"columns: {a: int, b: int}\ndeliver:\n x: {kind: fact, dimensions: {d: {key: a}}}\n y: {kind: fact, dimensions: {d: {key: b}}}": {
+			`:6: "d" has the key ["b int"] here, but ["a int"] at f.yaml:5`,
+		},
+	} {
+		_, err := Parse("f.yaml", []byte(head+text))
+		wantProblems(t, err, want...)
+	}
+}
+
+func TestSourceReadsTheEnvironment(t *testing.T) {
+	const text = "name: f\nsource: {mq: {queue: \"DEV.${QUEUE}\"}}\ncolumns: {a: int}"
+	t.Setenv("QUEUE", "")
+	_, err := Parse("f.yaml", []byte(text))
+	wantProblems(t, err, `"QUEUE" is not set`)
+	t.Setenv("QUEUE", "Q1")
+	if got := mustParse(t, text).Source.MQ.Queue; got != "DEV.Q1" {
+		t.Errorf("the queue is %q", got)
+	}
+}
+
+func TestLoadHoldsFeedsAgainstEachOther(t *testing.T) {
+	folder := t.TempDir()
+	for file, subject := range map[string]string{"a.yaml": "s.*", "b.yml": "s.north", "c.txt": "s.south"} {
+		text := fmt.Sprintf("name: %s\nsource: {nats: {stream: S, subject: %q}}\ncolumns: {a: int}\ndeliver: {x: {kind: fact}}", file[:1], subject)
+		if err := os.WriteFile(filepath.Join(folder, file), []byte(text), 0o600); err != nil {
+			t.Fatal(err)
+		}
+	}
+	_, err := Load(folder)
+	wantProblems(t, err, "reads the same messages", `b.yml:4: the table name "x" is taken`)
+}
+
+func TestDefinitionIgnoresLayoutAndLocalSettings(t *testing.T) {
+	const want = `{"name": "f", "columns": {"010": "int", "null": {"type": "int", "required": "true"}}}`
+	for _, text := range []string{
+		"columns: {010: int, null: {type: int, required: true}}",
+		"bucket: {size: auto} # local\r\ncolumns:\r\n  '010': int\r\n  \"null\":\r\n    type: 'int'\r\n    required: true\r\n",
+	} {
+		if got := mustParse(t, head+text).Definition(); got != want {
+			t.Errorf("got %s", got)
+		}
+	}
+}
+
+func TestDefinitionKeepsAnyText(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		name := rapid.StringN(1, 20, -1).Draw(t, "name")
+		text := fmt.Sprintf(`{"name": "f", "columns": {"a": {"type": "int", "from": [%s]}}}`, appendQuoted(nil, name))
+		f, err := ParseDefinition(text)
+		if err != nil || f.Columns[0].From[0] != name || f.Definition() != text {
+			t.Fatalf("%s: %v", text, err)
+		}
+	})
+}
