@@ -1,0 +1,220 @@
+package sinktest
+
+import (
+	"strings"
+	"time"
+
+	"github.com/bucketgate/bucketgate/bucketer"
+	"github.com/bucketgate/bucketgate/schema"
+	"github.com/bucketgate/bucketgate/sink"
+)
+
+// stream is the scope of the tests' receipts.
+const stream = "stream-1"
+
+// gateway does by hand what one process does for one feed.
+type gateway struct {
+	*site
+	store  *sink.Store
+	feed   *sink.Feed
+	ledger *sink.Ledger
+}
+
+func (s *site) open() *sink.Store {
+	s.Helper()
+	store, err := sink.Open([]sink.Database{s.harness.Database}, s.url, sink.ReadWrite)
+	s.must(err)
+	s.Cleanup(func() { store.Close() })
+	return store
+}
+
+// parse reads a feed file that has no source.
+func (s *site) parse(file string) *schema.Feed {
+	s.Helper()
+	feed, err := schema.Parse("feed.yaml", []byte(file+"\nsource: {nats: {stream: S, subject: s}}\nformat: json\n"))
+	s.must(err)
+	return feed
+}
+
+// start runs a feed file in a store of its own.
+func (s *site) start(file string) *gateway {
+	s.Helper()
+	g := &gateway{site: s, store: s.open()}
+	s.must(g.store.Prepare(s.ctx))
+	var err error
+	g.feed, err = g.store.Register(s.ctx, s.parse(file))
+	s.must(err)
+	g.ledger, err = g.feed.OpenLedger(s.ctx)
+	s.must(err)
+	return g
+}
+
+// message is rows as text, or else a reject.
+type message struct {
+	receipt bucketer.Receipt
+	rows    []string
+	noLines bool
+	reject  bucketer.Reject
+}
+
+// receipt is a place in the stream. Later messages have later stamps.
+func receipt(seq int) bucketer.Receipt {
+	return bucketer.Receipt{Scope: stream, Seq: uint64(seq), Stamp: int64(1000 + seq)}
+}
+
+// numbered makes a message of each row, from a place in the stream on.
+func numbered(first int, rows ...string) []message {
+	messages := make([]message, len(rows))
+	for i, row := range rows {
+		messages[i] = message{receipt: receipt(first + i), rows: []string{row}}
+	}
+	return messages
+}
+
+// fill begins a load and gives its bucket messages, whatever the ledger knows of them.
+func (g *gateway) fill(messages ...message) *sink.Load {
+	g.Helper()
+	bucket := bucketer.New(g.feed.Feed, schema.Limits{Size: 20_000, MaxAge: time.Minute, MaxBytes: 64 << 20})
+	load := g.ledger.Begin(bucket)
+	converters := make([]schema.Converter, len(g.feed.Columns))
+	for i := range converters {
+		converters[i] = g.feed.Converter(i)
+	}
+	for _, m := range messages {
+		if len(m.rows) == 0 {
+			bucket.AddReject(m.receipt, m.reject)
+			continue
+		}
+		rows := make([]schema.Row, len(m.rows))
+		for i, text := range m.rows {
+			rows[i] = g.convert(converters, text)
+		}
+		bucket.AddRows(m.receipt, 0, rows, m.noLines)
+	}
+	bucket.OpenedAt, bucket.Reason = time.Now(), bucketer.ByDrain
+	return load
+}
+
+func (g *gateway) convert(converters []schema.Converter, text string) schema.Row {
+	cells := strings.Split(text, "|")
+	if len(cells) != len(converters) {
+		g.Fatalf("%q has %d values for %d columns", text, len(cells), len(converters))
+	}
+	row := make(schema.Row, len(cells))
+	for i, cell := range cells {
+		if cell == null {
+			continue
+		}
+		var err error
+		if row[i], err = converters[i].Convert([]byte(cell)); err != nil {
+			g.Fatalf("%s: %q %v", g.feed.Columns[i].Name, cell, err)
+		}
+	}
+	return row
+}
+
+// atOnce is the turn of a load that has none before it.
+func atOnce() <-chan struct{} {
+	turn := make(chan struct{})
+	close(turn)
+	return turn
+}
+
+func (g *gateway) reserve(messages ...message) *sink.Load {
+	g.Helper()
+	load := g.fill(messages...)
+	g.must(g.ledger.Reserve(g.ctx, load))
+	return load
+}
+
+func (g *gateway) commit(load *sink.Load) *sink.Load {
+	g.Helper()
+	g.must(g.ledger.Commit(g.ctx, load, atOnce()))
+	return load
+}
+
+func (g *gateway) load(messages ...message) *sink.Load {
+	g.Helper()
+	return g.commit(g.reserve(messages...))
+}
+
+// send loads one bucket, with a new message for each row.
+func (g *gateway) send(rows ...string) *sink.Load {
+	g.Helper()
+	return g.load(numbered(int(g.status().Ledger.Messages)+1, rows...)...)
+}
+
+func (g *gateway) deliverer(name string) *sink.Deliverer {
+	g.Helper()
+	for _, d := range g.feed.Deliverers() {
+		if d.Name == name {
+			return d
+		}
+	}
+	g.Fatalf("no deliverer is named %s", name)
+	return nil
+}
+
+// drain delivers all that is ready for one deliverer, none of which may fail, and lists the buckets.
+func (g *gateway) drain(name string) (buckets []int64) {
+	g.Helper()
+	for {
+		delivery, found, err := g.deliverer(name).DeliverNext(g.ctx)
+		g.must(err)
+		g.must(delivery.Failure)
+		if !found {
+			return buckets
+		}
+		buckets = append(buckets, delivery.Bucket)
+	}
+}
+
+// deliver drains every deliverer.
+func (g *gateway) deliver() {
+	g.Helper()
+	for progress := true; progress; {
+		progress = false
+		for _, d := range g.feed.Deliverers() {
+			progress = len(g.drain(d.Name)) > 0 || progress
+		}
+	}
+}
+
+// clean runs the cleaner until just the partitions of some buckets are left. A database may drop in the background.
+func (g *gateway) clean(left ...int64) {
+	g.Helper()
+	g.eventually("the cleaner", func() bool {
+		_, err := g.feed.Clean(g.ctx, 0)
+		g.must(err)
+		return len(g.partitions(g.feed.Name)) <= len(left)
+	})
+	g.equal("buckets still staged", g.partitions(g.feed.Name), left)
+}
+
+func (g *gateway) status() sink.FeedStatus {
+	g.Helper()
+	status, err := g.store.Status(g.ctx, g.feed.Name)
+	g.must(err)
+	return status
+}
+
+func (g *gateway) mismatches() []string {
+	g.Helper()
+	v, err := g.store.Verify(g.ctx, g.feed.Name)
+	g.must(err)
+	return v.Mismatches
+}
+
+func (g *gateway) verify() {
+	g.Helper()
+	g.equal("mismatches", g.mismatches(), []string{})
+}
+
+// finish delivers, cleans and verifies.
+func (g *gateway) finish() {
+	g.Helper()
+	g.deliver()
+	g.verify()
+	g.clean()
+	g.verify()
+}

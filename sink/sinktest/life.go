@@ -1,0 +1,53 @@
+package sinktest
+
+import (
+	"strings"
+	"time"
+
+	"github.com/bucketgate/bucketgate/bucketer"
+	"github.com/bucketgate/bucketgate/sink"
+)
+
+var lifeTests = tests{
+	"from the queue to the warehouse": bucketLife,
+}
+
+func bucketLife(s *site) {
+	g := s.start(strings.Replace(salesFeed, "kind: fact", "kind: fact\n    partition: day", 1))
+	const state = "SELECT bucket_id, status FROM ctrl_bucket"
+	load := g.reserve(append(
+		numbered(1, "1|T1|2026-03-01 10:05:00|2|1.25", "2|T2|2026-03-01 10:10:00|1|0.10", "3|T1|2026-03-02 09:00:00|3|7"),
+		message{receipt: receipt(4), reject: bucketer.Reject{Payload: []byte("{"), Origin: "#4", Reason: "broken"}})...)
+	s.expect(state, "1|loading")
+	load.Mark = &bucketer.Mark{Scope: stream}
+	g.commit(load)
+	s.expect(state, "1|loaded")
+	s.equal("partitions", s.partitions("sales"), []int64{1})
+	g.drain("fact_sales")
+	s.expect(state, "1|delivering")
+	g.drain("till_hours")
+	s.expect(state, "1|delivered")
+	g.send("5|T1|2026-03-01 10:59:59|1|2.50")
+	g.finish()
+	s.expect(state, "1|deleted", "2|deleted")
+
+	s.expect("SELECT f.bucket_id, f.txn, d.till, f.ts, f.qty, f.price FROM {fact_sales} f JOIN {dim_till} d ON d.till_key = f.till_key",
+		"1|1|T1|2026-03-01 10:05:00|2|1.25", "1|2|T2|2026-03-01 10:10:00|1|0.1", "1|3|T1|2026-03-02 09:00:00|3|7", "2|5|T1|2026-03-01 10:59:59|1|2.5")
+	s.expect("SELECT period_start, till, sales, units, takings, mean_price FROM {till_hours}",
+		"2026-03-01 10:00:00|T1|2|3|3.75|1.875", "2026-03-01 10:00:00|T2|1|1|0.1|0.1", "2026-03-02 09:00:00|T1|1|3|7|7")
+
+	status := g.status()
+	s.equal("ledger", status.Ledger, bucketer.Tally{Messages: 5, Loaded: 4, Rejected: 1, Rows: 4})
+	s.equal("rows delivered", []int64{status.Deliverers[0].Rows, status.Deliverers[1].Rows}, []int64{4, 4})
+	log, err := g.store.Buckets(s.ctx, "sales", 0)
+	s.must(err)
+	s.equal("buckets in the log", len(log), 2)
+	b := log[0]
+	s.equal("the first bucket", []any{b.Status, b.Tally, b.ClosedBy, b.Earliest, b.Latest}, []any{
+		sink.Deleted, bucketer.Tally{Messages: 4, Loaded: 3, Rejected: 1, Rows: 3}, "drain",
+		time.Date(2026, 3, 1, 10, 5, 0, 0, time.UTC), time.Date(2026, 3, 2, 9, 0, 0, 0, time.UTC),
+	})
+	if b.LoadRate <= 0 || b.DeliveryRate <= 0 || b.StartedAt.IsZero() || b.EndedAt.Before(b.StartedAt) || b.DeliveredAt.Before(b.EndedAt) {
+		s.Errorf("the rates or times make no sense: %+v", b)
+	}
+}

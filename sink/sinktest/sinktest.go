@@ -1,0 +1,57 @@
+// Package sinktest is the conformance suite that every database runs, and gives other tests a database.
+package sinktest
+
+import (
+	"database/sql"
+	"maps"
+	"slices"
+	"testing"
+
+	"github.com/bucketgate/bucketgate/sink"
+)
+
+// Harness is what the suite needs of a database.
+type Harness struct {
+	Database sink.Database
+	// URL returns the URL of an empty database, which is removed when the test ends.
+	URL func(t testing.TB) string
+	// Connect opens the database for the tests' own SQL, which the dialect spells names and markers for.
+	// The suite closes it. If Connect is nil, the dialect opens it.
+	Connect func(url string) (*sql.DB, error)
+	// Cannot gives the reason for each ability that the database lacks. Tests that need one are skipped.
+	Cannot map[Ability]string
+}
+
+// Ability is something that not every database, or stand-in for one, can do.
+type Ability int
+
+// The abilities.
+const (
+	// WideDecimals have more than 31 digits.
+	WideDecimals Ability = iota
+	// ReadDuringWrites is keeping a reading transaction open while other connections commit.
+	ReadDuringWrites
+	// ThousandsOfPartitions can be added to a fact in seconds.
+	ThousandsOfPartitions
+	// IntegerToDecimal is widening a column of one kind to the other.
+	IntegerToDecimal
+)
+
+// tests are the cases of one topic, by name. Each gets an empty database.
+type tests map[string]func(*site)
+
+var topics = map[string]tests{
+	"life": lifeTests,
+}
+
+// Run holds a database to all that the store promises.
+func Run(t *testing.T, h Harness) { //nolint:thelper // failures belong to the suite's own lines
+	for _, topic := range slices.Sorted(maps.Keys(topics)) {
+		for _, name := range slices.Sorted(maps.Keys(topics[topic])) {
+			t.Run(topic+"/"+name, func(t *testing.T) {
+				t.Parallel()
+				topics[topic][name](newSite(t, h))
+			})
+		}
+	}
+}
