@@ -40,6 +40,7 @@ type Settings struct {
 	Deliverers    int           `default:"2"`
 	CleanInterval time.Duration `split_words:"true" default:"10s"`
 	Retain        time.Duration `default:"0s"`
+	LogRetain     time.Duration `split_words:"true" default:"2160h"`
 
 	HTTPAddr  string    `split_words:"true" default:"127.0.0.1:8080"`
 	LogLevel  LogLevel  `split_words:"true" default:"info"`
@@ -84,6 +85,7 @@ func (s *Settings) check(env *environment) {
 	env.requireRange(s.Deliverers, 1, parallelismMax, "DELIVERERS")
 	env.require(s.CleanInterval > 0, "CLEAN_INTERVAL", "write a duration above zero, such as 10s")
 	env.require(s.Retain >= 0, "RETAIN", "write a duration of 0s or more")
+	env.require(s.LogRetain > 0, "LOG_RETAIN", "write a duration above zero, such as 2160h")
 	env.require(s.HTTPAddr == Off || isHostPort(s.HTTPAddr), "HTTP_ADDR", "write host:port, such as 127.0.0.1:8080, or off")
 }
 

@@ -1,0 +1,119 @@
+package loader
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"go.uber.org/zap"
+
+	"github.com/bucketgate/bucketgate/gateway/internal/source"
+	"github.com/bucketgate/bucketgate/sink"
+)
+
+// flight is a closed bucket on its way to being committed and then acknowledged.
+// Its channels close only on success; a failure ends the session's context instead.
+type flight struct {
+	load               *sink.Load
+	committed, settled chan struct{}
+}
+
+// landed stands before a session's first flight.
+var landed = func() *flight {
+	done := make(chan struct{})
+	close(done)
+	return &flight{committed: done, settled: done}
+}()
+
+func (s *session) lastFlight() *flight {
+	if len(s.flights) == 0 {
+		return landed
+	}
+	return s.flights[len(s.flights)-1]
+}
+
+// dispatch hands a closed bucket to a writer, once one is free.
+func (s *session) dispatch(ctx context.Context, load *sink.Load) (err error) {
+	batch, before := s.queue.Cut(), s.lastFlight()
+	if len(s.flights) == s.Writers {
+		if err := await(ctx, s.flights[0].settled); err != nil {
+			return err
+		}
+		s.spare, s.flights = s.flights[0].load.Bucket, s.flights[1:]
+	}
+	if load.Mark == nil && time.Since(s.markedAt) >= lookInterval {
+		if load.Mark, err = s.mark(ctx); err != nil {
+			return err
+		}
+	}
+	if err := s.ledger.Reserve(ctx, load); err != nil {
+		return err
+	}
+	f := &flight{load: load, committed: make(chan struct{}), settled: make(chan struct{})}
+	s.flights = append(s.flights, f)
+	s.writers.Go(func() error { return s.settle(ctx, f, before, batch) })
+	return nil
+}
+
+// settle is the guarantee: the queue hears nothing of a bucket until the database has it.
+func (s *session) settle(ctx context.Context, f, before *flight, batch source.Batch) error {
+	if err := s.commit(ctx, f.load, before.committed); err != nil {
+		return err
+	}
+	close(f.committed)
+	if err := await(ctx, before.settled); err != nil {
+		return err
+	}
+	if err := batch.Ack(ctx, s.ledger); err != nil {
+		return fmt.Errorf("acknowledge: %w", err)
+	}
+	if err := s.ledger.Confirm(ctx, f.load); err != nil {
+		return err
+	}
+	if !f.load.Bucket.Empty() {
+		s.Retrier.Working()
+	}
+	close(f.settled)
+	return nil
+}
+
+func (s *session) commit(ctx context.Context, load *sink.Load, turn <-chan struct{}) error {
+	if err := s.ledger.Commit(ctx, load, turn); err != nil {
+		return err
+	}
+	s.Loaded.Ring()
+	s.logLoad(load)
+	return nil
+}
+
+func (s *session) logLoad(load *sink.Load) {
+	for _, gap := range load.Gaps {
+		s.Log.Error("gap: the queue dropped messages before they were read",
+			zap.String("scope", load.Mark.Scope), zap.Uint64("first", gap.First), zap.Uint64("last", gap.Last))
+	}
+	sum := load.Summary
+	if load.ID == 0 {
+		if sum.Redelivered > 0 {
+			s.Log.Info("skipped messages that were loaded already", zap.Int64("redelivered", sum.Redelivered))
+		}
+		return
+	}
+	s.Log.Info("bucket loaded", zap.Int64("bucket", load.ID), zap.Int64("messages", sum.Messages), zap.Int64("rows", sum.Rows),
+		zap.Int64("rejected", sum.Rejected), zap.Int64("repeated", sum.Repeated), zap.Int64("redelivered", sum.Redelivered),
+		zap.String("closed_by", string(load.Bucket.Reason)), zap.Duration("took", load.Took.Round(time.Microsecond)))
+	for _, first := range load.Bucket.Rejects() {
+		s.Log.Warn("messages rejected; `bucketgate rejects list` shows them",
+			zap.Int64("bucket", load.ID), zap.Int64("rejected", sum.Rejected), zap.String("first_reason", first.Reason))
+		break
+	}
+	s.Sizes.closed(load.Bucket)
+}
+
+func await(ctx context.Context, done <-chan struct{}) error {
+	select {
+	case <-done:
+		return nil
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
+}

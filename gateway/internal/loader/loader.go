@@ -1,0 +1,81 @@
+// Package loader moves messages from a queue into staging, exactly once.
+//
+// It works in sessions. A session fills one bucket at a time, writes closed ones in parallel, and commits and
+// acknowledges them in order. Any error ends it: its messages go back to the queue, and the next session starts by
+// reading the ledger. So an outage holds no memory, and a commit whose answer was lost needs no handling of its own:
+// if it went through, its receipts catch the messages when they come again.
+package loader
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"go.uber.org/zap"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/bucketgate/bucketgate/gateway/internal/format"
+	"github.com/bucketgate/bucketgate/gateway/internal/loop"
+	"github.com/bucketgate/bucketgate/gateway/internal/source"
+	"github.com/bucketgate/bucketgate/sink"
+)
+
+// stopGrace is how long a stop waits for open buckets. Docker kills a container after ten seconds.
+const stopGrace = 7 * time.Second
+
+// Loader loads one feed.
+type Loader struct {
+	Feed    *sink.Feed
+	Source  source.Source
+	Sizes   *Sizes
+	Writers int // buckets written at once
+	// Drain closes a bucket as soon as the queue is empty, and ends the loader once nothing is unacknowledged.
+	Drain bool
+
+	Retrier *loop.Retrier
+	Loaded  *loop.Bell
+	Log     *zap.Logger
+}
+
+// Run loads until ctx ends, and then commits and acknowledges the open bucket if it can.
+func (l *Loader) Run(ctx context.Context) error {
+	decoder := format.New(l.Feed.Feed)
+	return l.Retrier.Run(ctx, func(ctx context.Context) error { return l.runSession(ctx, decoder) })
+}
+
+func (l *Loader) runSession(ctx context.Context, decoder format.Decoder) error {
+	ledger, err := l.Feed.OpenLedger(ctx)
+	if err != nil {
+		return err
+	}
+	controls, err := ledger.Refresh(ctx)
+	if err != nil {
+		return err
+	}
+	queue, err := l.Source.Open(ctx, Needs(l.Sizes.next(controls.BucketSize), l.Writers))
+	if err != nil {
+		return fmt.Errorf("open the queue: %w", err)
+	}
+
+	graceful, cancel := withGrace(ctx)
+	defer cancel()
+	writers, work := errgroup.WithContext(graceful)
+	s := newSession(l, ledger, queue, decoder, writers)
+	writers.Go(func() error { return s.fill(work, ctx.Done()) })
+	err = errors.Join(writers.Wait(), queue.Close())
+	if err != nil && ctx.Err() != nil {
+		l.Log.Warn("stopped without settling every bucket; their messages stay queued", zap.Error(err))
+	}
+	return err
+}
+
+// withGrace returns a context that ends stopGrace after ctx does.
+func withGrace(ctx context.Context) (context.Context, context.CancelFunc) {
+	graceful, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	stop := context.AfterFunc(ctx, func() {
+		loop.Sleep(graceful, stopGrace)
+		cancel()
+	})
+	return graceful, func() { stop(); cancel() }
+}

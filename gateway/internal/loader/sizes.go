@@ -1,0 +1,150 @@
+package loader
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+	"sync"
+	"time"
+
+	"go.uber.org/zap"
+
+	"github.com/bucketgate/bucketgate/bucketer"
+	"github.com/bucketgate/bucketgate/gateway/internal/config"
+	"github.com/bucketgate/bucketgate/gateway/internal/source"
+	"github.com/bucketgate/bucketgate/schema"
+	"github.com/bucketgate/bucketgate/sink"
+)
+
+// ageNoteInterval is how often the log repeats that buckets close by age.
+const ageNoteInterval = time.Hour
+
+// Sizing is the limits that hold for a feed's buckets.
+type Sizing struct {
+	schema.Limits
+	Origin  string // of Size
+	Warning string // says what of the environment is hidden, if anything
+}
+
+// Limits applies the rule of precedence: `set`, then the feed file, then the environment.
+func Limits(settings *config.Settings, feed *schema.Feed, set schema.BucketSize) Sizing {
+	own := feed.Bucket
+	s := Sizing{Origin: "the default", Limits: schema.Limits{
+		Size:     cmp.Or(set, own.Size, settings.BucketSize),
+		MaxAge:   cmp.Or(own.MaxAge, settings.BucketMaxAge),
+		MaxBytes: cmp.Or(own.MaxBytes, settings.BucketMaxBytes),
+	}}
+	switch {
+	case set != 0:
+		s.Origin = "bucketgate set"
+	case own.Size != 0:
+		s.Origin = "the feed file"
+	case settings.IsSet("BUCKET_SIZE"):
+		s.Origin = "BUCKETGATE_BUCKET_SIZE"
+	}
+	var hidden []string
+	for _, setting := range []struct {
+		name, origin   string
+		holds, ignored fmt.Stringer
+	}{
+		{"BUCKET_SIZE", s.Origin, s.Size, settings.BucketSize},
+		{"BUCKET_MAX_AGE", "the feed file", s.MaxAge, settings.BucketMaxAge},
+		{"BUCKET_MAX_BYTES", "the feed file", s.MaxBytes, settings.BucketMaxBytes},
+	} {
+		if settings.IsSet(setting.name) && setting.holds != setting.ignored {
+			hidden = append(hidden, fmt.Sprintf("BUCKETGATE_%s=%s has no effect: %s says %s", setting.name, setting.ignored, setting.origin, setting.holds))
+		}
+	}
+	s.Warning = strings.Join(hidden, "; ")
+	return s
+}
+
+// Needs says how much a loader may hold unacknowledged.
+func Needs(limits schema.Limits, writers int) source.Needs {
+	return source.Needs{BucketSize: int(limits.Size), Buckets: writers + 1}
+}
+
+// Sizes gives each bucket of a feed its limits, and says in the log where they come from.
+// It outlives sessions, and is safe for concurrent use.
+type Sizes struct {
+	settings *config.Settings
+	file     *schema.Feed
+	log      *zap.Logger
+
+	mu         sync.Mutex
+	sizing     Sizing
+	sizer      *bucketer.Sizer // nil unless the size is auto
+	delivered  int64           // the last bucket that the sizer has heard of as delivered
+	ageNotedAt time.Time
+}
+
+// NewSizes returns the sizes of a feed file's buckets.
+func NewSizes(settings *config.Settings, file *schema.Feed, log *zap.Logger) *Sizes {
+	return &Sizes{settings: settings, file: file, log: log}
+}
+
+// Current returns the limits in force, given what `set` has stored. Under auto, Size is the one that the search is at.
+func (s *Sizes) Current(set schema.BucketSize) (_ Sizing, auto bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if sizing := Limits(s.settings, s.file, set); sizing != s.sizing {
+		s.adopt(sizing)
+	}
+	current := s.sizing
+	if s.sizer != nil {
+		current.Size, current.Origin = s.sizer.Size(), "auto, from "+current.Origin
+	}
+	return current, s.sizer != nil
+}
+
+func (s *Sizes) adopt(sizing Sizing) {
+	s.sizing, s.sizer = sizing, nil
+	if sizing.Size == schema.AutoSize {
+		goal := s.settings.BucketAutoGoal
+		s.sizer = bucketer.NewSizer(bucketer.Search{
+			Start: schema.BucketSize(s.settings.BucketAutoStart), Lag: s.settings.Loaders,
+			Load: goal != config.GoalDeliver, Deliver: goal != config.GoalLoad,
+		})
+	}
+	s.log.Info("bucket size", zap.Stringer("bucket_size", sizing.Size), zap.String("from", sizing.Origin),
+		zap.Duration("max_age", sizing.MaxAge), zap.Stringer("max_bytes", sizing.MaxBytes))
+	if sizing.Warning != "" {
+		s.log.Warn(sizing.Warning)
+	}
+}
+
+// Delivered tells the search of recent deliveries, which any gateway may have made. They come oldest first.
+func (s *Sizes) Delivered(buckets []sink.Bucket) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, b := range buckets {
+		if s.sizer != nil && b.ID > s.delivered && b.DeliveryRate > 0 {
+			s.delivered = b.ID
+			s.sizer.Delivered(schema.BucketSize(b.Size), int(b.Rows), time.Duration(float64(b.Rows)/b.DeliveryRate*float64(time.Second)))
+		}
+	}
+}
+
+func (s *Sizes) next(set schema.BucketSize) schema.Limits {
+	current, _ := s.Current(set)
+	return current.Limits
+}
+
+// loaded tells the search how long the loader took over a bucket while the queue had a backlog.
+func (s *Sizes) loaded(size schema.BucketSize, rows int, took time.Duration) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.sizer != nil {
+		s.sizer.Loaded(size, rows, took)
+	}
+}
+
+func (s *Sizes) closed(b *bucketer.Bucket) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if b.Reason == bucketer.ByAge && time.Since(s.ageNotedAt) >= ageNoteInterval {
+		s.ageNotedAt = time.Now()
+		s.log.Info("buckets close by age before they are full, so their size has no effect at this rate",
+			zap.Duration("max_age", b.Limits.MaxAge), zap.Stringer("bucket_size", b.Limits.Size))
+	}
+}

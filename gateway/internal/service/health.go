@@ -1,0 +1,67 @@
+package service
+
+import (
+	"maps"
+	"slices"
+	"sync"
+
+	"go.uber.org/zap"
+
+	"github.com/bucketgate/bucketgate/gateway/internal/loop"
+)
+
+// health gathers what is wrong with one feed.
+type health struct {
+	log *zap.Logger
+
+	mu       sync.Mutex
+	retriers map[string]*loop.Retrier
+	stall    string   // what this gateway sees of the queue
+	shared   []string // what the control tables show to everybody
+}
+
+// retrier returns a loop's retrier, the same one each time.
+func (h *health) retrier(name string) *loop.Retrier {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if h.retriers == nil {
+		h.retriers = map[string]*loop.Retrier{}
+	}
+	if h.retriers[name] == nil {
+		h.retriers[name] = loop.NewRetrier(name, h.log)
+	}
+	return h.retriers[name]
+}
+
+// forgetProblems is for a new version of the feed, which may not have the same loops.
+func (h *health) forgetProblems() {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	for _, r := range h.retriers {
+		r.Working()
+	}
+}
+
+func (h *health) observe(stall string, shared []string) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.stall, h.shared = stall, shared
+}
+
+// own lists the problems that only this gateway knows of.
+func (h *health) own() []string {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	var problems []string
+	for _, name := range slices.Sorted(maps.Keys(h.retriers)) {
+		problems = append(problems, h.retriers[name].Problem())
+	}
+	return slices.DeleteFunc(append(problems, h.stall), func(problem string) bool { return problem == "" })
+}
+
+func (h *health) all() []string {
+	problems := h.own()
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return append(problems, h.shared...)
+}

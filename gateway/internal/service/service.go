@@ -1,0 +1,146 @@
+// Package service is a running gateway: the loops of every feed, and their health.
+package service
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"go.uber.org/zap"
+	"golang.org/x/sync/errgroup"
+	"golang.org/x/sync/semaphore"
+
+	"github.com/bucketgate/bucketgate/gateway/internal/config"
+	"github.com/bucketgate/bucketgate/gateway/internal/loader"
+	"github.com/bucketgate/bucketgate/gateway/internal/loop"
+	"github.com/bucketgate/bucketgate/gateway/internal/source"
+	"github.com/bucketgate/bucketgate/schema"
+	"github.com/bucketgate/bucketgate/sink"
+)
+
+// leaveTimeout bounds the goodbye to a database that may be away.
+const leaveTimeout = time.Second
+
+// Config is what a gateway runs on.
+type Config struct {
+	Settings *config.Settings
+	Feeds    []*schema.Feed
+	Store    *sink.Store
+	Sources  map[string]source.Source // by feed; needed only by the loader
+	Log      *zap.Logger
+	// Drain ends the run once the queues hold nothing and the loops have nothing left to do.
+	Drain bool
+}
+
+// Service is one gateway.
+type Service struct {
+	Config
+	name    string
+	slots   *semaphore.Weighted
+	setup   *loop.Retrier
+	feeds   []*feedRunner
+	started atomic.Bool
+}
+
+// New makes a gateway, and connects to nothing.
+func New(c Config) *Service {
+	host, _ := os.Hostname() // the name is for operators, and unique without it
+	s := &Service{
+		Config: c, name: fmt.Sprintf("%.100s/%d/%s", host, os.Getpid(), strings.ToLower(rand.Text()[:4])),
+		slots: semaphore.NewWeighted(int64(c.Settings.Deliverers)), setup: loop.NewRetrier("start", c.Log),
+	}
+	for _, file := range c.Feeds {
+		s.feeds = append(s.feeds, newFeedRunner(s, file))
+	}
+	return s
+}
+
+// Run works until ctx ends, which is no error, or until a drain is done. Outages are retried.
+func (s *Service) Run(ctx context.Context) error {
+	s.Log.Info("starting", zap.String("gateway", s.name), zap.Stringer("roles", s.Settings.Roles),
+		zap.Stringer("database", s.Settings.DatabaseURL), zap.Int("feeds", len(s.feeds)))
+	if err := s.setup.Run(ctx, s.register); err != nil || ctx.Err() != nil {
+		return err
+	}
+	s.setup.Working()
+	s.started.Store(true)
+	defer s.leave(ctx)
+
+	// A drain that leaves one feed's buckets undelivered still finishes the other feeds.
+	undelivered := make([]error, len(s.feeds))
+	group, ctx := errgroup.WithContext(ctx)
+	for i, f := range s.feeds {
+		group.Go(func() error {
+			err := f.run(ctx)
+			undelivered[i] = f.undelivered
+			if err != nil {
+				return fmt.Errorf("feed %s: %w", f.file.Name, err)
+			}
+			return nil
+		})
+	}
+	if err := group.Wait(); err != nil {
+		return err
+	}
+	return errors.Join(undelivered...)
+}
+
+// register reports the refusals of all feeds at once.
+func (s *Service) register(ctx context.Context) error {
+	if err := s.Store.Prepare(ctx); err != nil {
+		return err
+	}
+	var refusals []error
+	for _, f := range s.feeds {
+		var err error
+		f.stored, err = s.Store.Register(ctx, f.file)
+		if _, refused := errors.AsType[*sink.RefusalError](err); refused {
+			refusals = append(refusals, err)
+		} else if err != nil {
+			return err
+		}
+	}
+	return errors.Join(refusals...)
+}
+
+func (s *Service) leave(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), leaveTimeout)
+	defer cancel()
+	if err := s.Store.Leave(ctx, s.name); err != nil {
+		s.Log.Debug("could not sign off; the gateway's row expires by itself", zap.Error(err))
+	}
+	s.Log.Info("stopped")
+}
+
+// Problems says why the gateway is not ready. It waits for nothing.
+func (s *Service) Problems() []string {
+	if !s.started.Load() {
+		return []string{cmp.Or(s.setup.Problem(), "starting")}
+	}
+	var problems []string
+	for _, f := range s.feeds {
+		for _, problem := range f.health.all() {
+			problems = append(problems, "feed "+f.file.Name+": "+problem)
+		}
+	}
+	return problems
+}
+
+// Limits says which limits hold for a feed's buckets, given what `set` has stored.
+func Limits(settings *config.Settings, feed *schema.Feed, set schema.BucketSize) loader.Sizing {
+	return loader.Limits(settings, feed, set)
+}
+
+// Needs says how much a loader with these limits may hold unacknowledged.
+func Needs(settings *config.Settings, limits schema.Limits) source.Needs {
+	if limits.Size == schema.AutoSize {
+		limits.Size = schema.BucketSize(settings.BucketAutoStart)
+	}
+	return loader.Needs(limits, settings.Loaders)
+}
