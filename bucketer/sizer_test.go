@@ -1,0 +1,119 @@
+package bucketer_test
+
+import (
+	"fmt"
+	"math"
+	"math/rand/v2"
+	"testing"
+	"time"
+
+	"github.com/bucketgate/bucketgate/bucketer"
+	"github.com/bucketgate/bucketgate/schema"
+)
+
+// curve is what a bucket costs: a fixed time, a time for each row, and one that grows as it leaves the caches.
+type curve struct {
+	fixed   time.Duration
+	row     time.Duration
+	crowded float64 // the size at which a row costs twice as much
+}
+
+func (c curve) of(rows int) time.Duration {
+	return c.fixed + time.Duration(float64(c.row)*float64(rows)*(1+float64(rows)/c.crowded))
+}
+
+type machine struct {
+	load, deliver curve
+	maxRows       int // what the byte limit allows
+}
+
+var machines = map[string]machine{
+	"commits are cheap":       {curve{time.Millisecond, 5 * time.Microsecond, 1e5}, curve{2 * time.Millisecond, 4 * time.Microsecond, 1e5}, 1e6},
+	"an ordinary server":      {curve{6 * time.Millisecond, 5 * time.Microsecond, 1e6}, curve{15 * time.Millisecond, 4 * time.Microsecond, 4e5}, 1e6},
+	"partitions are dear":     {curve{400 * time.Millisecond, 20 * time.Microsecond, 5e6}, curve{300 * time.Millisecond, 10 * time.Microsecond, 5e6}, 1e6},
+	"the two pull apart":      {curve{200 * time.Millisecond, 2 * time.Microsecond, 1e7}, curve{time.Millisecond, 5 * time.Microsecond, 2e4}, 1e6},
+	"the byte limit is early": {curve{20 * time.Millisecond, 5 * time.Microsecond, 1e6}, curve{20 * time.Millisecond, 5 * time.Microsecond, 1e6}, 8000},
+}
+
+func (m machine) cost(search bucketer.Search, size int) (rows int, took time.Duration) {
+	rows = min(size, m.maxRows)
+	if search.Load {
+		took += m.load.of(rows)
+	}
+	if search.Deliver {
+		took += m.deliver.of(rows)
+	}
+	return rows, took
+}
+
+func (m machine) bestRate(search bucketer.Search) (best float64) {
+	for size := 100.0; size <= 1e6; size *= 1.05 {
+		rows, took := m.cost(search, int(size))
+		best = max(best, float64(rows)/took.Seconds())
+	}
+	return best
+}
+
+// run feeds a sizer noisy timings, with deliveries a few buckets behind, and returns the true rate of its choices.
+func (m machine) run(sizer *bucketer.Sizer, search bucketer.Search, random *rand.Rand, buckets int) float64 {
+	noisy := func(d time.Duration) time.Duration { return time.Duration(float64(d) * math.Exp(0.1*random.NormFloat64())) }
+	var waiting []schema.BucketSize
+	var rows int
+	var took time.Duration
+	for range buckets {
+		size := sizer.Size()
+		bucketRows, bucketTook := m.cost(search, int(size))
+		rows, took = rows+bucketRows, took+bucketTook
+		sizer.Loaded(size, bucketRows, noisy(m.load.of(bucketRows)))
+		if waiting = append(waiting, size); len(waiting) > 3 {
+			delivered := min(int(waiting[0]), m.maxRows)
+			sizer.Delivered(waiting[0], delivered, noisy(m.deliver.of(delivered)))
+			waiting = waiting[1:]
+		}
+	}
+	return float64(rows) / took.Seconds()
+}
+
+func TestSizerComesWithinATenthOfTheBestFixedSizeAndStays(t *testing.T) {
+	goals := map[string]bucketer.Search{"both": {Load: true, Deliver: true}, "load": {Load: true}, "deliver": {Deliver: true}}
+	for name, m := range machines {
+		for goal, search := range goals {
+			for _, search.Start = range []schema.BucketSize{500, 200_000} {
+				search.Lag = 2
+				t.Run(fmt.Sprintf("%s/%s/from %d", name, goal, search.Start), func(t *testing.T) {
+					for seed := range uint64(5) {
+						random, sizer := rand.New(rand.NewPCG(seed, 2)), bucketer.NewSizer(search)
+						m.run(sizer, search, random, 600)
+						for stretch := range 3 {
+							if share := m.run(sizer, search, random, 1000) / m.bestRate(search); share < 0.9 {
+								t.Fatalf("seed %d, stretch %d: %.0f%% of the best rate, at size %d", seed, stretch, 100*share, sizer.Size())
+							}
+						}
+					}
+				})
+			}
+		}
+	}
+}
+
+func TestSizerFollowsAMachineThatChanges(t *testing.T) {
+	search := bucketer.Search{Start: 20_000, Load: true, Deliver: true, Lag: 2}
+	random, sizer := rand.New(rand.NewPCG(1, 2)), bucketer.NewSizer(search)
+	machines["commits are cheap"].run(sizer, search, random, 2000)
+	m := machines["partitions are dear"]
+	m.run(sizer, search, random, 2000)
+	if share := m.run(sizer, search, random, 1000) / m.bestRate(search); share < 0.9 {
+		t.Fatalf("%.0f%% of the best rate, at size %d", 100*share, sizer.Size())
+	}
+}
+
+func TestSizerStaysPutWithoutABacklog(t *testing.T) {
+	sizer := bucketer.NewSizer(bucketer.Search{Start: 5000, Load: true, Deliver: true})
+	for range 1000 {
+		sizer.Delivered(5000, 3, time.Second)
+		sizer.Loaded(5000, 0, time.Hour)
+	}
+	if sizer.Size() != 5000 {
+		t.Fatalf("the size drifted to %d", sizer.Size())
+	}
+}
