@@ -36,23 +36,6 @@ type Format string
 // JSON is one object a message.
 const JSON Format = "json"
 
-// Source names the queue of a feed. Exactly one field is set.
-type Source struct {
-	NATS *NATSSource
-	MQ   *MQSource
-}
-
-// NATSSource is a subject of a JetStream stream.
-type NATSSource struct {
-	Stream  string
-	Subject string
-}
-
-// MQSource is an IBM MQ queue.
-type MQSource struct {
-	Queue string
-}
-
 // Limits say when a bucket closes.
 type Limits struct {
 	Size     BucketSize

@@ -3,14 +3,16 @@ package schema
 import (
 	"fmt"
 	"os"
+	"path/filepath"
 	"regexp"
 	"strings"
 )
 
 // sources reads the settings of each kind of source.
 var sources = map[string]func(p *parser, settings *node){
-	"nats": (*parser).natsSource,
-	"mq":   (*parser).mqSource,
+	"nats":  (*parser).natsSource,
+	"mq":    (*parser).mqSource,
+	"files": (*parser).filesSource,
 }
 
 var (
@@ -18,6 +20,7 @@ var (
 	natsStream  = regexp.MustCompile(`^[^\s\pC.*>/\\]{1,255}$`)
 	natsSubject = regexp.MustCompile(`^(([^\s\pC.*>]+|\*)\.)*([^\s\pC.*>]+|\*|>)$`)
 	mqQueue     = regexp.MustCompile(`^[A-Za-z0-9._/%]{1,48}$`)
+	filePattern = regexp.MustCompile(`^\PC*[^\pC/]$`)
 )
 
 func (p *parser) source(n *node) {
@@ -52,6 +55,24 @@ func (p *parser) mqSource(n *node) {
 	}
 }
 
+func (p *parser) filesSource(n *node) {
+	if !p.mapping(n, "path", "follow") {
+		return
+	}
+	path := p.need(n, "path", "incoming/*.csv")
+	files := &FilesSource{
+		Path:   p.setting(path, filePattern, "name files, not their folder: incoming/*.csv, say"),
+		Follow: p.flag(n.get("follow")),
+	}
+	switch _, err := filepath.Match(files.Path, ""); {
+	case err != nil:
+		p.report(path.line, fmt.Sprintf("%q is not a valid pattern", path.text), "close each [ with a ]")
+	case strings.Contains(files.Path, "**"):
+		p.report(path.line, "** does not reach into folders of any depth", "write one * for each level, such as incoming/*/*.csv")
+	}
+	p.feed.Source.Files = files
+}
+
 // setting reads a source's setting, with ${NAME} taken from the environment.
 // A problem shows the text as written, since the environment holds secrets.
 func (p *parser) setting(n *node, valid *regexp.Regexp, remedy string) string {
@@ -74,24 +95,4 @@ func (p *parser) setting(n *node, valid *regexp.Regexp, remedy string) string {
 		p.report(n.line, fmt.Sprintf("%q is not a valid %s", text, n.key), remedy)
 	}
 	return value
-}
-
-// overlaps reports whether some message would be read by both sources.
-func (s Source) overlaps(other Source) bool {
-	if s.NATS == nil || other.NATS == nil {
-		return s.MQ != nil && other.MQ != nil && *s.MQ == *other.MQ
-	}
-	if s.NATS.Stream != other.NATS.Stream {
-		return false
-	}
-	a, b := strings.Split(s.NATS.Subject, "."), strings.Split(other.NATS.Subject, ".")
-	for i := range min(len(a), len(b)) {
-		if a[i] == ">" || b[i] == ">" {
-			return true
-		}
-		if a[i] != b[i] && a[i] != "*" && b[i] != "*" {
-			return false
-		}
-	}
-	return len(a) == len(b)
 }

@@ -1,0 +1,47 @@
+package schema
+
+import "strings"
+
+// Source says where a feed's messages come from. Exactly one field is set.
+type Source struct {
+	NATS  *NATSSource
+	MQ    *MQSource
+	Files *FilesSource
+}
+
+// NATSSource is a subject of a JetStream stream.
+type NATSSource struct {
+	Stream  string
+	Subject string
+}
+
+// MQSource is an IBM MQ queue.
+type MQSource struct {
+	Queue string
+}
+
+// FilesSource is the files that match a pattern.
+type FilesSource struct {
+	Path   string // as filepath.Match reads it, from the working directory
+	Follow bool   // the files grow, and are read as they do
+}
+
+// overlaps reports whether two sources would take messages from each other. Reading a file takes nothing away.
+func (s Source) overlaps(other Source) bool {
+	if s.NATS == nil || other.NATS == nil {
+		return s.MQ != nil && other.MQ != nil && *s.MQ == *other.MQ
+	}
+	if s.NATS.Stream != other.NATS.Stream {
+		return false
+	}
+	a, b := strings.Split(s.NATS.Subject, "."), strings.Split(other.NATS.Subject, ".")
+	for i := range min(len(a), len(b)) {
+		if a[i] == ">" || b[i] == ">" {
+			return true
+		}
+		if a[i] != b[i] && a[i] != "*" && b[i] != "*" {
+			return false
+		}
+	}
+	return len(a) == len(b)
+}
