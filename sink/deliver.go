@@ -65,15 +65,16 @@ func (d *Deliverer) DeliverNext(ctx context.Context) (delivery Delivery, found b
 	return delivery, true, err
 }
 
-// next picks a bucket that every earlier priority has finished, and beyond which none of them has an untried one.
+// next picks a bucket that every earlier priority has finished, and before which none of them has an untried one.
 func (d *Deliverer) next(ctx context.Context) (_ Bucket, found bool, err error) {
 	s := d.feed.store
 	const none = math.MaxInt64
 	earlier := d.earlierIDs()
+	// A bucket that an earlier priority has failed on is held, and holds up no other.
+	notHeld := "NOT EXISTS (SELECT 1 FROM ctrl_bucket_deliverer e WHERE e.bucket_id = m.bucket_id AND e.status = 'failed' AND e.deliverer_id IN (" + earlier + "))"
 	oldest := func(where string, values ...any) (id int64, err error) {
-		err = s.read.one(ctx, "SELECT bucket_id FROM ctrl_bucket_deliverer m WHERE deliverer_id = ? AND "+where+`
-			AND NOT EXISTS (SELECT 1 FROM ctrl_bucket_deliverer e WHERE e.bucket_id = m.bucket_id AND e.status = 'failed' AND e.deliverer_id IN (`+earlier+`))
-			ORDER BY bucket_id `+s.dialect.Limit(1), append(args{d.id}, values...), &id)
+		err = s.read.one(ctx, "SELECT bucket_id FROM ctrl_bucket_deliverer m WHERE deliverer_id = ? AND "+where+" AND "+notHeld+
+			" ORDER BY bucket_id "+s.dialect.Limit(1), append(args{d.id}, values...), &id)
 		if errors.Is(err, errNoRow) {
 			return none, nil
 		}
@@ -95,8 +96,9 @@ func (d *Deliverer) next(ctx context.Context) (_ Bucket, found bool, err error) 
 	}
 	// Asked after the pick, so that a bucket committed in between cannot slip past an earlier priority.
 	ready, err := readBuckets(ctx, s.read, fmt.Sprintf(`bucket_id = ? AND NOT EXISTS (
-		SELECT 1 FROM ctrl_bucket_deliverer e WHERE e.deliverer_id IN (%[1]s) AND e.status = 'waiting' AND e.bucket_id <= ?
-		UNION ALL SELECT 1 FROM ctrl_bucket_deliverer e WHERE e.deliverer_id IN (%[1]s) AND e.status = 'failed' AND e.bucket_id = ?)`, earlier), id, id, id)
+		SELECT 1 FROM ctrl_bucket_deliverer m WHERE m.deliverer_id IN (%[1]s) AND m.status = 'waiting' AND m.bucket_id <= ? AND %[2]s
+		UNION ALL SELECT 1 FROM ctrl_bucket_deliverer e WHERE e.deliverer_id IN (%[1]s) AND e.status = 'failed' AND e.bucket_id = ?)`,
+		earlier, notHeld), id, id, id)
 	if err != nil || len(ready) == 0 {
 		return Bucket{}, false, err
 	}
