@@ -29,7 +29,7 @@ const tallyColumns = "message_count, loaded_count, reject_count, filtered_count,
 var (
 	nameType   = schema.Type{Kind: schema.Text, Length: 64}
 	wordType   = schema.Type{Kind: schema.Text, Length: 32}
-	scopeType  = schema.Type{Kind: schema.Text, Length: 200}
+	scopeType  = schema.Type{Kind: schema.Text, Length: 255}
 	noteType   = schema.Type{Kind: schema.Text, Length: maxNote}
 	longType   = schema.Type{Kind: schema.Text}
 	bytesType  = schema.Type{}

@@ -14,8 +14,8 @@ import (
 )
 
 // digestScope starts the scope of a ctrl_receipt row that holds one commit's digests.
-// Any other row holds all that is known of one sequence, and each commit replaces it.
-const digestScope = "digests:"
+// Any other row holds all that is known of one sequence, and each commit replaces it. No stream's name has a slash.
+const digestScope = "digests/"
 
 var errFenced = errors.New("receipts were pruned that this gateway had not read, so it gives its messages back")
 
@@ -143,8 +143,11 @@ func (l *Ledger) learn(row receiptRow) error {
 		if row.commit <= l.scopes[row.scope] {
 			return nil
 		}
+		if err := l.committed.DecodeScope(row.scope, row.data); err != nil {
+			return err
+		}
 		l.scopes[row.scope] = row.commit
-		return l.committed.DecodeScope(row.scope, row.data)
+		return nil
 	}
 	digests, err := bucketer.DecodeDigests(row.data)
 	for _, digest := range digests {

@@ -32,12 +32,15 @@ type Load struct {
 	Took    time.Duration // to write, less the wait for its turn
 	Gaps    []bucketer.Span
 
-	since  int64 // the last commit known before the first message was received
+	ledger *Ledger // that it was begun on
+	since  int64   // the last commit known before the first message was received
 	commit int64
 }
 
 // Begin starts a load. It is called before the bucket's first message is received.
-func (l *Ledger) Begin(b *bucketer.Bucket) *Load { return &Load{Bucket: b, since: l.lastSeen()} }
+func (l *Ledger) Begin(b *bucketer.Bucket) *Load {
+	return &Load{Bucket: b, ledger: l, since: l.lastSeen()}
+}
 
 // Reserve gives a closed bucket its id. Calling it in fill order keeps the ids in that order.
 func (l *Ledger) Reserve(ctx context.Context, load *Load) error {
@@ -61,6 +64,10 @@ func (l *Ledger) Reserve(ctx context.Context, load *Load) error {
 // another gateway has committed meanwhile. It writes at once, but commits only after turn is closed.
 // When it returns nil, the ledger holds every message of the bucket.
 func (l *Ledger) Commit(ctx context.Context, load *Load, turn <-chan struct{}) error {
+	// A ledger opened since has not read the digests that were confirmed meanwhile.
+	if load.ledger != l {
+		return errors.New("the bucket was begun on another ledger, so this gateway gives its messages back")
+	}
 	if l.feed.store.dialect.Traits().SingleWriter || load.ID == 0 {
 		if err := await(ctx, turn); err != nil {
 			return err
