@@ -1,11 +1,10 @@
 package sink
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"slices"
-	"strings"
+	"time"
 
 	"github.com/bucketgate/bucketgate/schema"
 	"github.com/bucketgate/bucketgate/sink/internal/dialect"
@@ -100,32 +99,47 @@ func (a *aggregate) update(stored, incoming string) (set []dialect.Assignment) {
 	return set
 }
 
-// verify holds the rows counted against the ledger, and every exact figure against the partial results.
-func (a *aggregate) verify(ctx context.Context, r sqlRunner, deliverer int64) ([]string, error) {
-	d := a.dialect
-	var mismatches []string
-	check := func(what, expected, found string) error {
-		var want, got string
-		return r.each(ctx, fmt.Sprintf(`SELECT w.figure, g.figure FROM (%s) w, (%s) g
-			WHERE w.figure <> g.figure OR w.figure IS NULL AND g.figure IS NOT NULL OR w.figure IS NOT NULL AND g.figure IS NULL`, expected, found),
-			nil, []any{&want, &got}, func() error {
-				mismatches = append(mismatches, fmt.Sprintf("%s has %s for %s, but %s was delivered", a.total.Name, orNull(got), what, orNull(want)))
-				return nil
-			})
+// verify holds the rows counted against the ledger, and each group against its partial results.
+// A group that is missing shows in the first.
+func (a *aggregate) verify(ctx context.Context, r sqlRunner, deliverer int64) (mismatches []string, err error) {
+	var counted, delivered, groups int64
+	var earliest time.Time
+	err = r.one(ctx, fmt.Sprintf("SELECT (SELECT SUM(t.%s) FROM %s t), row_count FROM ctrl_deliverer WHERE deliverer_id = %d",
+		rowCountColumn, a.dialect.Table(a.total.Name), deliverer), nil, &counted, &delivered)
+	if err != nil {
+		return nil, err
 	}
-	err := check("the number of rows counted",
-		fmt.Sprintf("SELECT row_count AS figure FROM ctrl_deliverer WHERE deliverer_id = %d", deliverer),
-		fmt.Sprintf("SELECT COALESCE(SUM(t.%s), 0) AS figure FROM %s t", rowCountColumn, d.Table(a.total.Name)))
-	for _, f := range a.figures {
-		if err == nil && f.Type.Kind != schema.Float && !strings.HasPrefix(f.Name, "bg_") {
-			overall := "SELECT " + f.ofParts(d, "t") + " AS figure FROM "
-			err = check(f.Name+" over all groups", overall+d.Table(a.parts.Name)+" t", overall+d.Table(a.total.Name)+" t")
-		}
+	if counted != delivered {
+		mismatches = append(mismatches, fmt.Sprintf("%s counts %d rows, but %d were delivered", a.total.Name, counted, delivered))
+	}
+	err = r.one(ctx, fmt.Sprintf("SELECT COUNT(*), MIN(g.%s) FROM (%s) g", periodStartColumn, a.alteredGroups()), nil, &groups, &earliest)
+	if groups > 0 {
+		mismatches = append(mismatches, fmt.Sprintf("%s has %d groups whose figures differ from those delivered, the earliest at %s",
+			a.total.Name, groups, earliest.Format(time.RFC3339)))
 	}
 	return mismatches, err
 }
 
-func orNull(value string) string { return cmp.Or(value, "NULL") }
+// alteredGroups selects the groups that their partial results do not add up to. Floats are left out,
+// since their sums depend on the order of adding.
+func (a *aggregate) alteredGroups() string {
+	d := a.dialect
+	key := qualified(d, "p", a.key)
+	columns, expected := slices.Clone(a.key), key
+	compare := func(c dialect.Column, value string) {
+		if c.Type.Kind != schema.Float {
+			columns, expected = append(columns, c.Name), expected+", "+value+" AS "+d.Quote(c.Name)
+		}
+	}
+	for _, f := range a.figures {
+		compare(f.Column, f.ofParts(d, "p"))
+	}
+	for _, average := range a.means {
+		compare(average.Column, average.of(d, average.sum.ofParts(d, "p"), average.count.ofParts(d, "p")))
+	}
+	return fmt.Sprintf("SELECT %s FROM %s t EXCEPT SELECT %s FROM %s p GROUP BY %s",
+		qualified(d, "t", columns), d.Table(a.total.Name), expected, d.Table(a.parts.Name), key)
+}
 
 // prune folds the partial results of forgotten buckets together, under bucket 0.
 func (a *aggregate) prune(ctx context.Context, tx *transaction, bucket int64) error {
