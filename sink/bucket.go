@@ -65,6 +65,10 @@ func readBuckets(ctx context.Context, r sqlRunner, where string, values ...any) 
 	return collect(ctx, r, "SELECT "+bucketColumns+" FROM ctrl_bucket WHERE "+where, values, (*Bucket).fields)
 }
 
+func stagedBuckets(ctx context.Context, r sqlRunner, feed string) ([]int64, error) {
+	return column[int64](ctx, r, "SELECT bucket_id FROM ctrl_bucket WHERE feed = ? AND "+isStaged+" ORDER BY bucket_id", feed)
+}
+
 // assignBuckets hands the buckets that match to each of their feed's deliverers that does not have them yet.
 func (tx *transaction) assignBuckets(ctx context.Context, where string, values ...any) error {
 	return tx.exec(ctx, `INSERT INTO ctrl_bucket_deliverer (bucket_id, deliverer_id, status, attempts)

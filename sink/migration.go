@@ -116,7 +116,7 @@ func (m *migration) addColumn(ctx context.Context, feed *schema.Feed, want table
 func (m *migration) alter(ctx context.Context, feed *schema.Feed, t table, change func(name string) ([]string, error)) error {
 	names := []string{t.Name}
 	if t.Staging {
-		buckets, err := column[int64](ctx, *m.catalog, "SELECT bucket_id FROM ctrl_bucket WHERE feed = ? AND "+isStaged, feed.Name)
+		buckets, err := stagedBuckets(ctx, *m.catalog, feed.Name)
 		if err != nil {
 			return err
 		}

@@ -39,7 +39,7 @@ func (p *factPartitions) cover(ctx context.Context, rows staged) error {
 		return err
 	}
 	for chunk := range slices.Chunk(missing, partitionsAtOnce) {
-		if err := s.transact(ctx, once, func(tx *transaction) error { return p.add(ctx, tx, chunk) }); err != nil {
+		if err := s.transact(ctx, persistent, func(tx *transaction) error { return p.add(ctx, tx, chunk) }); err != nil {
 			return fmt.Errorf("add a partition to %s: %w", p.table, err)
 		}
 	}

@@ -31,7 +31,7 @@ func (s *Store) register(ctx context.Context, file *schema.Feed, mayYield bool) 
 	if feed, err = s.Feed(ctx, file.Name); err == nil && feed.Definition() == file.Definition() {
 		return feed, nil
 	}
-	err = s.transact(ctx, once, func(tx *transaction) error {
+	err = s.transact(ctx, persistent, func(tx *transaction) error {
 		if err := tx.lock(ctx, ddlLock); err != nil {
 			return err
 		}
@@ -98,6 +98,15 @@ func (m *migration) checkFeed(ctx context.Context, current *Feed, file *schema.F
 	}
 	if current == nil {
 		return nil
+	}
+	if was := current.Columns[current.EventTime].Name; was != file.Columns[file.EventTime].Name {
+		staged, err := stagedBuckets(ctx, *m.catalog, file.Name)
+		if err != nil {
+			return err
+		}
+		if len(staged) > 0 {
+			m.refuse(file, "the event time changes, and %d staged buckets have %q as theirs; first deliver and clean them (run --drain)", len(staged), was)
+		}
 	}
 	waiting, err := current.undelivered(ctx, *m.catalog, 0)
 	for _, c := range current.Columns {

@@ -24,6 +24,8 @@ var (
 	// hasty is for statements that others queue behind while they wait.
 	hasty = patience{lockWait: 100 * time.Millisecond, tries: 1}
 	once  = patience{lockWait: 2 * time.Second, tries: 1}
+	// persistent lets loads through between its tries.
+	persistent = patience{lockWait: 2 * time.Second, tries: 5}
 )
 
 type transaction struct {
