@@ -113,6 +113,7 @@ func (a aggregate) Step(_ *lite.FunctionContext, args []driver.Value) error {
 }
 
 func (a aggregate) WindowValue(*lite.FunctionContext) (driver.Value, error) { return a.result(), nil }
+
 func (aggregate) WindowInverse(*lite.FunctionContext, []driver.Value) error {
 	return errors.ErrUnsupported
 }

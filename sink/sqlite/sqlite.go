@@ -88,9 +88,16 @@ func (sqlite) Classify(err error) dialect.Fault {
 
 func (sqlite) Rewrite(query string) string { return query }
 func (sqlite) Table(name string) string    { return dialect.Quote(name) }
-func (sqlite) Quote(name string) string    { return dialect.Quote(name) }
 func (sqlite) Limit(n int) string          { return "LIMIT " + strconv.Itoa(n) }
 func (sqlite) Now() string                 { return "SELECT strftime('%Y-%m-%d %H:%M:%f', 'now')" }
+
+// Quote renames the columns true and false, because SQLite takes those names away in a subquery, even in quotes.
+func (sqlite) Quote(name string) string {
+	if strings.EqualFold(name, "true") || strings.EqualFold(name, "false") {
+		name = "bg_" + name
+	}
+	return dialect.Quote(name)
+}
 
 func (sqlite) Bind(t schema.Type, v schema.Value) any {
 	switch t.Kind {
