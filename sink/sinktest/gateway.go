@@ -24,7 +24,7 @@ func (s *site) open() *sink.Store {
 	s.Helper()
 	store, err := sink.Open([]sink.Database{s.harness.Database}, s.url, sink.ReadWrite)
 	s.must(err)
-	s.Cleanup(func() { store.Close() })
+	s.Cleanup(func() { _ = store.Close() })
 	return store
 }
 

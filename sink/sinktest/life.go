@@ -1,6 +1,7 @@
 package sinktest
 
 import (
+	"errors"
 	"strings"
 	"time"
 
@@ -10,6 +11,9 @@ import (
 
 var lifeTests = tests{
 	"from the queue to the warehouse": bucketLife,
+	"two stores start at once":        startAtOnce,
+	"a newer format is refused":       newerFormat,
+	"controls and reports":            controlsAndReports,
 }
 
 func bucketLife(s *site) {
@@ -44,10 +48,62 @@ func bucketLife(s *site) {
 	s.equal("buckets in the log", len(log), 2)
 	b := log[0]
 	s.equal("the first bucket", []any{b.Status, b.Tally, b.ClosedBy, b.Earliest, b.Latest}, []any{
-		sink.Deleted, bucketer.Tally{Messages: 4, Loaded: 3, Rejected: 1, Rows: 3}, "drain",
+		sink.Deleted,
+		bucketer.Tally{Messages: 4, Loaded: 3, Rejected: 1, Rows: 3},
+		"drain",
 		time.Date(2026, 3, 1, 10, 5, 0, 0, time.UTC), time.Date(2026, 3, 2, 9, 0, 0, 0, time.UTC),
 	})
 	if b.LoadRate <= 0 || b.DeliveryRate <= 0 || b.StartedAt.IsZero() || b.EndedAt.Before(b.StartedAt) || b.DeliveredAt.Before(b.EndedAt) {
 		s.Errorf("the rates or times make no sense: %+v", b)
 	}
+}
+
+func startAtOnce(s *site) {
+	file := s.parse(salesFeed)
+	start := func(store *sink.Store) func() error {
+		return func() error {
+			if err := store.Prepare(s.ctx); err != nil {
+				return err
+			}
+			_, err := store.Register(s.ctx, file)
+			return err
+		}
+	}
+	s.failsWith(s.open().Check(s.ctx), sink.ErrNoTables)
+	s.together(start(s.open()), start(s.open()))
+	s.expect("SELECT format_version FROM ctrl_format", "1")
+	s.expect("SELECT feed, feed_version FROM ctrl_feed_version", "sales|1")
+	s.expect("SELECT name FROM ctrl_deliverer", "fact_sales", "till_hours")
+}
+
+func newerFormat(s *site) {
+	s.start(salesFeed)
+	s.exec("UPDATE ctrl_format SET format_version = 99")
+	s.refused(s.open().Prepare(s.ctx), "version 99", "upgrade")
+}
+
+func (s *site) refused(err error, reason ...string) {
+	s.Helper()
+	if _, ok := errors.AsType[*sink.RefusalError](err); !ok {
+		s.Fatalf("got the error %v, want a refusal", err)
+	}
+	s.mentions(err.Error(), reason...)
+}
+
+func controlsAndReports(s *site) {
+	g := s.start(salesFeed)
+	s.failsWith(g.store.SetBucketSize(s.ctx, "other", 500), sink.ErrUnknownFeed)
+	for _, want := range []sink.Controls{{BucketSize: 500}, {}} {
+		s.must(g.store.SetBucketSize(s.ctx, "sales", want.BucketSize))
+		controls, err := g.ledger.Refresh(s.ctx)
+		s.must(err)
+		s.equal("controls", controls, want)
+	}
+	s.must(g.store.Report(s.ctx, "sales", sink.Gateway{Name: "a", Roles: "loader"}))
+	s.must(g.store.Report(s.ctx, "sales", sink.Gateway{Name: "a", Roles: "loader", Problem: "stuck"}))
+	gateways := g.status().Gateways
+	s.equal("gateways", len(gateways), 1)
+	s.equal("problem", gateways[0].Problem, "stuck")
+	s.must(g.store.Leave(s.ctx, "a"))
+	s.equal("gateways", len(g.status().Gateways), 0)
 }

@@ -31,8 +31,8 @@ const (
 	WideDecimals Ability = iota
 	// ReadDuringWrites is keeping a reading transaction open while other connections commit.
 	ReadDuringWrites
-	// ThousandsOfPartitions can be added to a fact in seconds.
-	ThousandsOfPartitions
+	// HundredsOfPartitions can be added to a fact in seconds.
+	HundredsOfPartitions
 	// IntegerToDecimal is widening a column of one kind to the other.
 	IntegerToDecimal
 )
@@ -41,7 +41,8 @@ const (
 type tests map[string]func(*site)
 
 var topics = map[string]tests{
-	"life": lifeTests,
+	"life": lifeTests, "values": valueTests, "load": loadTests, "receipts": receiptTests, "facts": factTests,
+	"aggregates": aggregateTests, "delivery": deliveryTests, "changes": changeTests, "cleaner": cleanerTests, "verify": verifyTests(),
 }
 
 // Run holds a database to all that the store promises.

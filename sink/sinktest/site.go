@@ -51,9 +51,9 @@ func newSite(t *testing.T, h Harness) *site {
 		var read *sql.DB
 		s.db, read, err = s.dialect.Open(false)
 		s.must(err)
-		t.Cleanup(func() { read.Close() })
+		t.Cleanup(func() { _ = read.Close() })
 	}
-	t.Cleanup(func() { s.db.Close() })
+	t.Cleanup(func() { _ = s.db.Close() })
 	return s
 }
 

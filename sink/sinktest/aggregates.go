@@ -1,0 +1,128 @@
+package sinktest
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"time"
+
+	"github.com/shopspring/decimal"
+)
+
+var aggregateTests = tests{
+	"every period, with late data": everyPeriod,
+	"every type":                   measuresOfEveryType,
+	"both grains":                  bothGrains,
+	"sums outgrow their column":    wideSums,
+}
+
+// everyPeriod scatters rows, in no order, around the end of a month in a zone that is half an hour off.
+func everyPeriod(s *site) {
+	zone := time.FixedZone("", 5*3600+1800)
+	layouts := map[string]string{"minute": "2006-01-02 15:04", "hour": "2006-01-02 15", "day": "2006-01-02", "month": "2006-01"}
+	file := "name: scatter\nevent_time: ts\ntimezone: Asia/Kolkata\ncolumns: {ts: timestamp, a: text(8), b: int, v: \"decimal(12,2)\"}\ndeliver:\n"
+	groups := map[string]map[string][]string{}
+	for period := range layouts {
+		file += fmt.Sprintf("  by_%[1]s: {kind: aggregate, every: %[1]s, by: [a, b], measures: {n: count, m: messages, total: sum(v), low: min(v), high: max(v), mean: avg(v)}}\n", period)
+		groups[period] = map[string][]string{}
+	}
+	g := s.start(file)
+	random := rand.New(rand.NewPCG(1, 2)) //nolint:gosec // the test must repeat
+	for range 4 {
+		var rows []string
+		for range 150 {
+			at := time.Date(2026, 2, 27+random.IntN(3), 23+random.IntN(2), 29+random.IntN(2), random.IntN(60), 0, zone)
+			group := []string{null, "", "x"}[random.IntN(3)] + "|" + []string{null, "0"}[random.IntN(2)]
+			value := []string{null, decimal.New(random.Int64N(2e6)-1e6, -2).String()}[min(random.IntN(3), 1)]
+			rows = append(rows, at.Format(time.RFC3339)+"|"+group+"|"+value)
+			for period, layout := range layouts {
+				start, err := time.ParseInLocation(layout, at.Format(layout), zone)
+				s.must(err)
+				key := start.UTC().Format(timeLayout) + "|" + group
+				groups[period][key] = append(groups[period][key], value)
+			}
+		}
+		g.send(rows...)
+	}
+	g.finish()
+	for period := range layouts {
+		var want []string
+		for key, values := range groups[period] {
+			want = append(want, fmt.Sprintf("%s|%[2]d|%[2]d|%s", key, len(values), figures(values)))
+		}
+		s.expect("SELECT period_start, a, b, n, m, total, low, high, mean FROM {by_"+period+"}", want...)
+	}
+}
+
+// figures returns the sum, least, greatest and mean of values that have two decimal places.
+func figures(texts []string) string {
+	var values []decimal.Decimal
+	for _, text := range texts {
+		if text != null {
+			values = append(values, decimal.RequireFromString(text))
+		}
+	}
+	if len(values) == 0 {
+		return "NULL|NULL|NULL|NULL"
+	}
+	slices.SortFunc(values, decimal.Decimal.Cmp)
+	sum := decimal.Sum(decimal.Zero, values...)
+	return fmt.Sprintf("%s|%s|%s|%s", sum, values[0], values[len(values)-1], sum.DivRound(decimal.NewFromInt(int64(len(values))), 8))
+}
+
+func measuresOfEveryType(s *site) {
+	g := s.start(`
+name: kinds
+event_time: ts
+columns: {ts: timestamp, y: bool, d: "decimal(5,1)", t: text(8), i: int, f: float, dt: date}
+deliver:
+  kinds:
+    kind: aggregate
+    every: day
+    by: [y, d]
+    measures: {t1: min(t), t2: max(t), i1: avg(i), f1: sum(f), f2: avg(f), f3: min(f), dt1: max(dt), ts1: min(ts), ts2: max(ts)}`)
+	g.send("2026-03-01 10:00:00.5|1|0.1|b|-1|0.5|2020-01-01", "2026-03-01 10:00:01|1|0.1|c|-1|0.25|NULL")
+	g.send("2026-03-01 10:00:00|1|0.1|a|0|-3|2021-01-01")
+	g.finish()
+	s.expect("SELECT y, d, t1, t2, i1, f1, f2, f3, dt1, ts1, ts2 FROM {kinds}",
+		"1|0.1|a|c|-0.666667|-2.25|-0.75|-3|2021-01-01|2026-03-01 10:00:00|2026-03-01 10:00:01")
+}
+
+func bothGrains(s *site) {
+	g := s.start(`
+name: orders
+event_time: ts
+rows: lines
+columns: {ts: timestamp, total: int, sku: {type: text(8), from: lines.sku}, qty: {type: int, from: lines.qty}}
+deliver:
+  fact_order: {kind: fact, grain: message, partition: day, columns: [total]}
+  fact_line: {kind: fact, partition: day, columns: [sku, qty]}
+  order_days: {kind: aggregate, grain: message, every: day, measures: {n: count, m: messages, takings: sum(total)}}
+  sku_days: {kind: aggregate, every: day, by: [sku], measures: {n: count, m: messages, units: sum(qty)}}`)
+	const at = "2026-03-01 10:00:00|"
+	g.load(
+		message{receipt: receipt(1), rows: []string{at + "10|a|1", at + "10|a|2", at + "10|b|4"}},
+		message{receipt: receipt(2), rows: []string{at + "20|NULL|NULL"}, noLines: true},
+		message{receipt: receipt(3), rows: []string{at + "40|a|8"}},
+	)
+	g.load(message{receipt: receipt(4), rows: []string{at + "80|NULL|NULL"}, noLines: true})
+	g.finish()
+	s.expect("SELECT total FROM {fact_order}", "10", "20", "40", "80")
+	s.expect("SELECT sku, qty FROM {fact_line}", "a|1", "a|2", "b|4", "a|8")
+	s.expect("SELECT n, m, takings FROM {order_days}", "4|4|150")
+	s.expect("SELECT sku, n, m, units FROM {sku_days}", "a|3|2|11", "b|1|1|4")
+}
+
+func wideSums(s *site) {
+	g := s.start(`
+name: large
+event_time: ts
+columns: {ts: timestamp, i: int, b: bigint, d: "decimal(4,2)"}
+deliver:
+  totals: {kind: aggregate, every: day, measures: {si: sum(i), sb: sum(b), sd: sum(d), mb: avg(b)}}`)
+	const most = "2026-03-01 10:00:00|2147483647|9223372036854775807|99.99"
+	g.send(most, most)
+	g.send(most)
+	g.finish()
+	s.expect("SELECT si, sb, sd, mb FROM {totals}", "6442450941|27670116110564327421|299.97|9223372036854775807")
+}
