@@ -218,7 +218,7 @@ func printStored(t *table, s *sink.FeedStatus, now time.Time) {
 	for _, g := range s.Gateways {
 		text := fmt.Sprintf("%s (%s), seen %s", g.Name, g.Roles, ago(g.SeenAt, now))
 		if g.SizeOrigin != "" {
-			text += fmt.Sprintf(": bucket size %s, from %s", schema.BucketSize(g.BucketSize), g.SizeOrigin)
+			text += fmt.Sprintf(": bucket size %s (%s)", schema.BucketSize(g.BucketSize), g.SizeOrigin)
 		}
 		t.row("  gateway", text)
 	}

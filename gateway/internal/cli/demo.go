@@ -1,0 +1,26 @@
+package cli
+
+import (
+	"github.com/spf13/cobra"
+
+	"github.com/bucketgate/bucketgate/gateway/internal/demo"
+)
+
+func (a *app) demoCommand() *cobra.Command {
+	var keep bool
+	cmd := &cobra.Command{
+		Use:   "demo",
+		Short: "Watch the whole flow on generated payments",
+		Long: `Send a day of generated payments through a real gateway, show the buckets as they move, and read the
+answers from the warehouse. It works in a temporary folder, on the embedded queue and database. It
+opens no port and ignores every BUCKETGATE_* setting.`,
+		Example: `  bucketgate demo
+  bucketgate demo --keep`,
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			return demo.Run(cmd.Context(), demo.Options{Databases: a.Databases, Out: a.Stdout, Log: a.Stderr, Keep: keep})
+		},
+	}
+	cmd.Flags().BoolVar(&keep, "keep", false, "keep the folder, to try other commands on")
+	return cmd
+}

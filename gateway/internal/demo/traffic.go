@@ -1,0 +1,91 @@
+package demo
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"time"
+)
+
+const (
+	terminals   = 12
+	openingHour = 7
+	// One payment in so many is spoilt, and one in so many is sent twice.
+	spoiltEvery = 3500
+	resentEvery = 2300
+)
+
+// busyness is how busy each hour is, from openingHour on.
+var busyness = []int{5, 11, 8, 5, 10, 16, 11, 6, 7, 12, 9, 4}
+
+type product struct {
+	name              string
+	cents, popularity int
+}
+
+var menu = []product{
+	{"Filter coffee", 370, 30},
+	{"Cinnamon bun", 420, 21},
+	{"Cappuccino", 490, 16},
+	{"Karelian pasty", 290, 12},
+	{"Salmon soup", 1290, 8},
+	{"Rye sandwich", 680, 6},
+	{"Tea", 320, 5},
+	{"Blueberry pie", 560, 4},
+}
+
+// spoilers each break a message in a way that real terminals do.
+var spoilers = []func(message string) string{
+	func(m string) string { return m[:len(m)/2] },
+	func(m string) string { return strings.Replace(m, `"paid_at"`, `"time"`, 1) },
+	func(m string) string { return strings.Replace(m, `"units":`, `"units":"two","was":`, 1) },
+}
+
+// traffic returns a day's messages in the order of their times, the same ones on every run.
+func traffic(day time.Time, payments, firstReceipt int) []string {
+	random := rand.New(rand.NewPCG(uint64(day.Unix()), 0)) //nolint:gosec // made-up sales
+	times := make([]time.Time, payments)
+	for i := range times {
+		hour := openingHour + pick(random, busyness, func(weight int) int { return weight })
+		times[i] = day.Add(time.Duration(hour*3600+random.IntN(3600)) * time.Second)
+	}
+	slices.SortFunc(times, time.Time.Compare)
+
+	var messages []string
+	for i, at := range times {
+		message := payment(random, firstReceipt+i, at)
+		switch n := i + 1; {
+		case n%spoiltEvery == 0:
+			message = spoilers[n/spoiltEvery%len(spoilers)](message)
+		case n%resentEvery == 0:
+			messages = append(messages, message)
+		}
+		messages = append(messages, message)
+	}
+	return messages
+}
+
+func payment(random *rand.Rand, receipt int, at time.Time) string {
+	lines, total := make([]string, 1+random.IntN(3)), 0
+	for i := range lines {
+		p, units := menu[pick(random, menu, func(p product) int { return p.popularity })], 1+random.IntN(4)/3
+		lines[i] = fmt.Sprintf(`{"product":%q,"units":%d,"price":%s}`, p.name, units, euros(p.cents))
+		total += units * p.cents
+	}
+	return fmt.Sprintf(`{"terminal":"T%02d","receipt_no":%d,"paid_at":%q,"total":%s,"lines":[%s]}`,
+		1+random.IntN(terminals), receipt, at.Format(time.DateTime), euros(total), strings.Join(lines, ","))
+}
+
+func euros(cents int) string { return fmt.Sprintf("%d.%02d", cents/100, cents%100) }
+
+// pick returns the index of a choice, each as often as its weight says.
+func pick[T any](random *rand.Rand, choices []T, weight func(T) int) int {
+	picked, sum := 0, 0
+	for i, choice := range choices {
+		if sum += weight(choice); random.IntN(sum) < weight(choice) {
+			picked = i
+		}
+	}
+	return picked
+}
