@@ -1,0 +1,170 @@
+package main
+
+import (
+	"bytes"
+	"encoding/json"
+	"io"
+	"net/http"
+	"os"
+	"os/exec"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+	"syscall"
+)
+
+// process is a run of the binary.
+type process struct {
+	site           *site
+	cmd            *exec.Cmd
+	stdout, stderr output
+	exited         chan struct{}
+}
+
+// output can be read while a process writes to it.
+type output struct {
+	mu   sync.Mutex
+	text bytes.Buffer
+}
+
+func (o *output) Write(p []byte) (int, error) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	return o.text.Write(p)
+}
+
+func (o *output) String() string {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	return o.text.String()
+}
+
+// start starts a command, which is killed when the test ends.
+func (s *site) start(args ...string) *process {
+	s.t.Helper()
+	p := &process{site: s, cmd: exec.CommandContext(s.t.Context(), binary, args...), exited: make(chan struct{})}
+	p.cmd.Dir, p.cmd.Stdout, p.cmd.Stderr = s.dir, &p.stdout, &p.stderr
+	p.cmd.Env = slices.DeleteFunc(os.Environ(), func(entry string) bool { return strings.HasPrefix(entry, "BUCKETGATE_") })
+	for _, setting := range s.settings {
+		p.cmd.Env = append(p.cmd.Env, "BUCKETGATE_"+setting)
+	}
+	s.must(p.cmd.Start())
+	go func() {
+		defer close(p.exited)
+		_ = p.cmd.Wait() // wait reads the status
+	}()
+	s.t.Cleanup(func() {
+		<-p.exited
+		if s.t.Failed() {
+			s.t.Logf("bucketgate %s: %s\n%.3000s%.3000s", strings.Join(args, " "), p.cmd.ProcessState, &p.stdout, &p.stderr)
+		}
+	})
+	return p
+}
+
+// run runs a command that must succeed, and returns its standard output.
+func (s *site) run(args ...string) string {
+	s.t.Helper()
+	return s.start(args...).wait(0).stdout.String()
+}
+
+// report runs a command with --json.
+func (s *site) report(into any, args ...string) {
+	s.t.Helper()
+	s.must(json.Unmarshal([]byte(s.run(append(args, "--json")...)), into))
+}
+
+// gateway starts `run`, and waits until it is ready.
+func (s *site) gateway() *process {
+	s.t.Helper()
+	p := s.start("run")
+	p.awaitPage("/readyz", http.StatusOK, "ready")
+	return p
+}
+
+func (p *process) hasExited() bool {
+	select {
+	case <-p.exited:
+		return true
+	default:
+		return false
+	}
+}
+
+// wait waits for the process to exit with a status.
+func (p *process) wait(status int) *process {
+	p.site.t.Helper()
+	p.site.eventually(p.cmd.String()+" exits", p.hasExited)
+	if got := p.cmd.ProcessState.ExitCode(); got != status {
+		p.site.t.Fatalf("%s: exit status %d, want %d", p.cmd, got, status)
+	}
+	return p
+}
+
+// stop asks for the graceful stop, which must succeed.
+func (p *process) stop() {
+	p.site.t.Helper()
+	p.site.must(p.cmd.Process.Signal(syscall.SIGTERM))
+	p.wait(0)
+}
+
+func (p *process) kill() {
+	p.site.t.Helper()
+	p.site.must(p.cmd.Process.Kill())
+	p.wait(-1)
+}
+
+func (p *process) output() string { return p.stdout.String() + p.stderr.String() }
+
+func (p *process) expectOutput(texts ...string) {
+	p.site.t.Helper()
+	for _, text := range texts {
+		if !strings.Contains(p.output(), text) {
+			p.site.t.Errorf("%s did not print %q", p.cmd, text)
+		}
+	}
+}
+
+// awaitLog waits for a pattern on standard error, and returns the match and its groups.
+func (p *process) awaitLog(pattern string) (match []string) {
+	p.site.t.Helper()
+	expression := regexp.MustCompile(pattern)
+	p.site.eventually("the log has "+pattern, func() bool {
+		exited := p.hasExited()
+		if match = expression.FindStringSubmatch(p.stderr.String()); match == nil && exited {
+			p.site.t.Fatalf("%s exited without logging %s", p.cmd, pattern)
+		}
+		return match != nil
+	})
+	return match
+}
+
+func (p *process) httpAddr() string {
+	p.site.t.Helper()
+	return p.awaitLog(`serving /healthz.*"addr":"([^"]+)"`)[1]
+}
+
+func (p *process) get(path string) (status int, body string) {
+	s := p.site
+	s.t.Helper()
+	request, err := http.NewRequestWithContext(s.t.Context(), http.MethodGet, "http://"+p.httpAddr()+path, nil)
+	s.must(err)
+	response, err := http.DefaultClient.Do(request)
+	s.must(err)
+	defer response.Body.Close()
+	text, err := io.ReadAll(response.Body)
+	s.must(err)
+	return response.StatusCode, string(text)
+}
+
+// awaitPage waits until a page has a status and holds a text, and returns it.
+func (p *process) awaitPage(path string, status int, text string) (body string) {
+	p.site.t.Helper()
+	p.site.eventually(path+" holds "+text, func() bool {
+		var got int
+		got, body = p.get(path)
+		return got == status && strings.Contains(body, text)
+	})
+	return body
+}
