@@ -63,12 +63,13 @@ func TestUnstampedReceiptsAreASet(t *testing.T) {
 	})
 }
 
-// stream is a queue that may drop messages and be restored from an older copy, beside a naive ledger.
+// stream is a queue that may drop messages, be restored from an older copy or be made anew, beside a naive ledger.
 type stream struct {
 	ledger    bucketer.Receipts
 	committed map[bucketer.Receipt]bool
 	messages  []bucketer.Receipt
 	clock     int64
+	born      int64
 	floor     int // the queue sends nothing up to here
 	passed    int // the highest floor so far
 }
@@ -96,12 +97,12 @@ func (s *stream) mark(t *rapid.T) {
 	s.floor = rapid.IntRange(s.floor, len(s.messages)).Draw(t, "floor")
 	var lost []uint64
 	for seq := uint64(s.passed + 1); seq <= uint64(s.floor); seq++ {
-		if !slices.ContainsFunc(slices.Collect(maps.Keys(s.committed)), func(r bucketer.Receipt) bool { return r.Seq == seq }) {
+		if !slices.ContainsFunc(slices.Collect(maps.Keys(s.committed)), func(r bucketer.Receipt) bool { return r.Seq == seq && r.Stamp > s.born }) {
 			lost = append(lost, seq)
 		}
 	}
 	s.passed = max(s.passed, s.floor)
-	mark := bucketer.Mark{Scope: "s", Last: uint64(s.floor), DenseTo: uint64(s.floor), Stamp: s.clock}
+	mark := bucketer.Mark{Scope: "s", Last: uint64(s.floor), DenseTo: uint64(s.floor), Stamp: s.clock, Born: s.born}
 	if gaps := s.ledger.Pass(mark); !slices.Equal(members(gaps), lost) || !s.ledger.Passed(mark) {
 		t.Fatalf("the gaps are %v, want %v", gaps, lost)
 	}
@@ -115,6 +116,11 @@ func (s *stream) mark(t *rapid.T) {
 func (s *stream) restore(t *rapid.T) {
 	s.messages = s.messages[:rapid.IntRange(0, len(s.messages)).Draw(t, "kept")]
 	s.floor = min(s.floor, len(s.messages))
+}
+
+func (s *stream) recreate(*rapid.T) {
+	s.clock++
+	s.born, s.messages, s.floor, s.passed = s.clock, nil, 0, 0
 }
 
 func (s *stream) check(t *rapid.T) {
@@ -132,8 +138,11 @@ func (s *stream) check(t *rapid.T) {
 
 func TestStampedReceiptsNeitherLoseNorRepeat(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		s := stream{committed: map[bucketer.Receipt]bool{}}
-		t.Repeat(map[string]func(*rapid.T){"publish": s.publish, "commit": s.commit, "mark": s.mark, "restore": s.restore, "": s.check})
+		s := stream{committed: map[bucketer.Receipt]bool{}, clock: 1, born: 1}
+		s.ledger.StartAt(bucketer.Mark{Scope: "s", Stamp: 1, Born: 1})
+		t.Repeat(map[string]func(*rapid.T){
+			"publish": s.publish, "commit": s.commit, "mark": s.mark, "restore": s.restore, "recreate": s.recreate, "": s.check,
+		})
 	})
 }
 

@@ -23,7 +23,7 @@ func bucketLife(s *site) {
 		numbered(1, "1|T1|2026-03-01 10:05:00|2|1.25", "2|T2|2026-03-01 10:10:00|1|0.10", "3|T1|2026-03-02 09:00:00|3|7"),
 		message{receipt: receipt(4), reject: bucketer.Reject{Payload: []byte("{"), Origin: "#4", Reason: "broken"}})...)
 	s.expect(state, "1|loading")
-	load.Mark = &bucketer.Mark{Scope: stream}
+	load.Mark = &bucketer.Mark{Scope: stream, Stamp: receipt(0).Stamp}
 	g.commit(load)
 	s.expect(state, "1|loaded")
 	s.equal("partitions", s.partitions("sales"), []int64{1})

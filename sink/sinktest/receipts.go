@@ -62,14 +62,20 @@ func newNumbering(s *site) {
 	restored, recreated := sales(5, 6), sales(7, 8)
 	for i := range 2 {
 		restored[i].receipt.Seq = uint64(3 + i)
-		recreated[i].receipt = receipt(1 + i)
-		recreated[i].receipt.Scope = "stream-2"
+		recreated[i].receipt.Seq = uint64(1 + i)
 	}
 	for _, g := range []*gateway{g, s.start(salesFeed)} {
 		g.load(append(sales(2, 2), restored...)...)
 		g.load(recreated...)
 	}
 	g.expectSales(8)
+
+	born := receipt(7).Stamp
+	load := g.fill(sales(4, 4)...)
+	load.Mark = &bucketer.Mark{Scope: stream, Last: 3, DenseTo: 3, Born: born, Stamp: born + 10}
+	s.equal("gaps in the new numbering", g.commit(load).Gaps, []bucketer.Span{{First: 3, Last: 3}})
+	s.equal("a copy from the old one", g.load(sales(1, 1)...).Summary.Tally, bucketer.Tally{Redelivered: 1})
+	g.mismatch("gap", "3-3")
 }
 
 func digest(n int) bucketer.Receipt { return bucketer.Receipt{Digest: bucketer.Digest{byte(n)}} }
