@@ -25,6 +25,7 @@ type Deliverer struct {
 	Description string
 	Priority    int
 	Grain       Grain
+	Record      string // takes only rows whose Feed.RecordType column equals it; empty for all rows
 	Fact        *Fact
 	Aggregate   *Aggregate
 }

@@ -21,6 +21,8 @@ type Feed struct {
 	EventTime  int   // index in Columns; a feed without event_time gets a last column, loaded_at
 	Dedupe     *Dedupe
 	Deliverers []Deliverer // in file order
+	Records    []Record    // empty where all messages are of one type
+	RecordType int         // index in Columns of the text that names a message's record, or -1
 
 	document *node
 }

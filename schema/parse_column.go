@@ -31,7 +31,7 @@ func (p *parser) columns(n *node) {
 	for i, entry := range entries {
 		p.expression(entry.get("expr"), &p.feed.Columns[i])
 	}
-	p.orderComputed(entries)
+	p.orderComputed(func(column int) *node { return entries[column] })
 }
 
 func (p *parser) column(n *node) Column {
@@ -117,7 +117,7 @@ func (p *parser) expression(n *node, c *Column) {
 }
 
 // orderComputed lists the computed columns, each after those it reads.
-func (p *parser) orderComputed(entries []*node) {
+func (p *parser) orderComputed(entry func(column int) *node) {
 	f := p.feed
 	var visit func(i int, trail []int)
 	visit = func(i int, trail []int) {
@@ -130,7 +130,7 @@ func (p *parser) orderComputed(entries []*node) {
 			for _, j := range trail[start:] {
 				fmt.Fprintf(&names, "%q reads ", f.Columns[j].Name)
 			}
-			p.report(entries[i].get("expr").line, fmt.Sprintf("expr goes in a circle: %s%q", &names, c.Name), "read one of them from the message")
+			p.report(entry(i).get("expr").line, fmt.Sprintf("expr goes in a circle: %s%q", &names, c.Name), "read one of them from the message")
 			c.Expr = nil
 			return
 		}
@@ -165,6 +165,7 @@ func (p *parser) columnIndex(n *node, grain Grain) int {
 		p.report(n.line, fmt.Sprintf("%s names %q, which is not a column", n.key, name), suggest(name, columnNames(p.feed.Columns)))
 		return -1
 	}
+	p.checkRecordHas(n, i)
 	switch depth := p.depth(p.feed.Columns[i]); {
 	case grain != GrainMessage || depth == 0:
 	case depth < len(p.feed.Rows):

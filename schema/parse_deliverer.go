@@ -9,7 +9,7 @@ import (
 
 const maxPriority = 1000
 
-var delivererKeys = []string{"kind", "priority", "grain", "description"}
+var delivererKeys = []string{"kind", "priority", "grain", "record", "description"}
 
 // delivererKinds has, for each kind, its own keys and how to read them.
 var delivererKinds = map[DelivererKind]struct {
@@ -42,6 +42,8 @@ func (p *parser) deliverer(n *node) Deliverer {
 			p.report(description.line, "the description holds a NUL", "remove it")
 		}
 	}
+	d.Record = p.delivererRecord(n.get("record"))
+	p.record = d.Record
 	d.Kind = choice(p, p.need(n, "kind", "fact"), namesOf(delivererKinds)...)
 	if kind, ok := delivererKinds[d.Kind]; ok {
 		p.mapping(n, slices.Concat(delivererKeys, kind.keys)...)

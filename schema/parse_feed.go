@@ -1,6 +1,7 @@
 package schema
 
 import (
+	"cmp"
 	"encoding"
 	"fmt"
 	"slices"
@@ -11,7 +12,10 @@ import (
 // loadedAt is the event time of a feed that names none.
 const loadedAt = "loaded_at"
 
-var feedKeys = []string{"name", "source", "format", "rows", "event_time", "timezone", "bucket", "dedupe", "columns", "deliver"}
+var feedKeys = []string{
+	"name", "source", "format", "rows", "event_time", "timezone", "bucket", "dedupe", "columns",
+	"record_type", "records", "deliver",
+}
 
 // formats reads the options of each format. They are nil when the file gives the name alone.
 var formats = map[Format]func(p *parser, options *node){
@@ -47,6 +51,7 @@ func (p *parser) definition(root *node) {
 	f.Rows = p.path(root.get("rows"))
 	f.Zone = p.zone(root.get("timezone"))
 	p.columns(p.need(root, "columns", "{id: bigint}"))
+	p.records(root)
 	p.eventTime(root.get("event_time"))
 	f.Dedupe = p.dedupe(root.get("dedupe"))
 
@@ -57,6 +62,7 @@ func (p *parser) definition(root *node) {
 	for i := range f.Columns {
 		f.Columns[i].PerLine = p.depth(f.Columns[i]) > p.envelope
 	}
+	p.completeRecords()
 	f.Deliverers = p.deliverers(root.get("deliver"))
 	p.problems = append(p.problems, checkTables([]*Feed{f})...)
 }
@@ -119,7 +125,7 @@ func (p *parser) eventTime(n *node) {
 	if n == nil {
 		for _, c := range f.Columns {
 			if sameName(c.Name, loadedAt) {
-				p.report(f.document.get("columns", c.Name).line, "a feed without event_time gets a column loaded_at of its own",
+				p.report(cmp.Or(f.document.get("columns", c.Name), f.document.get("records")).line, "a feed without event_time gets a column loaded_at of its own",
 					"rename this column, or set event_time")
 			}
 		}

@@ -15,6 +15,8 @@ type parser struct {
 	problems Problems
 	// envelope is how many leading levels of Feed.Rows occur once in a message.
 	envelope int
+	// record is that of the deliverer being read, whose columns it may use beside the common ones.
+	record string
 }
 
 func (p *parser) report(line int, text, remedy string) {

@@ -28,6 +28,7 @@ type builder struct {
 	levels     []level
 	envelope   int // the levels up to this one hold values of the message, and so cannot repeat
 	linesMax   int
+	stamps     bool // the feed has no event time of its own
 
 	current  schema.Row // the values of the open elements
 	values   []schema.Value
@@ -50,6 +51,7 @@ func newBuilder(feed *schema.Feed) *builder {
 		feed:     feed,
 		levels:   make([]level, len(feed.Rows)+1),
 		linesMax: min(maxRows, maxValues/len(feed.Columns)),
+		stamps:   feed.Columns[feed.EventTime].IsLoadTime(),
 		current:  make(schema.Row, len(feed.Columns)),
 	}
 	for i, c := range feed.Columns {
@@ -171,7 +173,7 @@ func (b *builder) finish() (Decoded, error) {
 	if err := b.checkRequired(&b.levels[0]); err != nil {
 		return Decoded{}, err
 	}
-	if b.feed.Columns[b.feed.EventTime].IsLoadTime() {
+	if b.stamps {
 		b.loadedAt = max(b.loadedAt+1, time.Now().UnixMicro())
 		b.current[b.feed.EventTime] = schema.IntValue(b.loadedAt)
 	}

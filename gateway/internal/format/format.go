@@ -23,6 +23,8 @@ const (
 type Decoder interface {
 	// Decode reads m.Body. The error is the reject's reason: valid UTF-8 without NUL, of at most 500 bytes.
 	Decode(m *source.Message) (Decoded, error)
+	// Unread says how often each field that no column reads has arrived since the last call.
+	Unread() map[string]int64
 }
 
 // Decoded is the rows of a message. It is valid until the next Decode, and its texts may point into the message.
@@ -37,17 +39,26 @@ type scanner interface {
 	scan(m *source.Message) error
 }
 
-var scanners = map[schema.Format]func(*schema.Feed, *builder) scanner{
+var scanners = map[schema.Format]func(*schema.Feed, *builder, *unread) scanner{
 	schema.JSON: newJSONScanner,
 }
 
 // New returns a decoder for the feed's format.
 func New(feed *schema.Feed) Decoder {
-	rows := newBuilder(feed)
-	return &decoder{rows: rows, scanner: scanners[feed.Format](feed, rows)}
+	if len(feed.Records) > 0 {
+		return newRecordDecoder(feed)
+	}
+	return newLayoutDecoder(feed, &unread{})
 }
 
+func newLayoutDecoder(feed *schema.Feed, fields *unread) *decoder {
+	rows := newBuilder(feed)
+	return &decoder{unread: fields, rows: rows, scanner: scanners[feed.Format](feed, rows, fields)}
+}
+
+// decoder reads messages that all have one layout.
 type decoder struct {
+	*unread
 	scanner scanner
 	rows    *builder
 }

@@ -20,6 +20,7 @@ type jsonScanner struct {
 	jsonLexer
 	rows    *builder
 	root    *field
+	unread  *unread
 	objects uint64 // read so far, which gives each a number
 }
 
@@ -38,9 +39,10 @@ type field struct {
 type guess struct {
 	text  []byte
 	field *field // nil if no path names it
+	count *int64 // of its arrivals, if no path names it
 }
 
-func newJSONScanner(feed *schema.Feed, rows *builder) scanner {
+func newJSONScanner(feed *schema.Feed, rows *builder, fields *unread) scanner {
 	root := &field{blamed: -1}
 	for depth := 1; depth <= len(feed.Rows); depth++ {
 		root.descend(feed.Rows[:depth], -1).level = depth
@@ -51,7 +53,7 @@ func newJSONScanner(feed *schema.Feed, rows *builder) scanner {
 			f.columns = append(f.columns, i)
 		}
 	}
-	return &jsonScanner{rows: rows, root: root}
+	return &jsonScanner{rows: rows, root: root, unread: fields}
 }
 
 // descend returns the field at path, and makes what is missing on the way.
@@ -131,7 +133,9 @@ func (s *jsonScanner) member(f *field, position int) (*field, error) {
 	s.peek()
 	if position < len(f.guesses) {
 		if g := &f.guesses[position]; bytes.HasPrefix(s.data[s.at:], g.text) {
-			s.at += len(g.text)
+			if s.at += len(g.text); g.field == nil {
+				*g.count++
+			}
 			return g.field, nil
 		}
 	}
@@ -144,12 +148,17 @@ func (s *jsonScanner) member(f *field, position int) (*field, error) {
 		name, _ = s.unescape(name) // a lone surrogate gives nil, which no path names
 	}
 	child := f.children[string(name)]
+	var count *int64
+	if child == nil {
+		count = s.unread.counter(f.path, name)
+		*count++
+	}
 	if position <= len(f.guesses) && position < maxGuesses && s.at-start <= maxGuessBytes {
 		if position == len(f.guesses) {
 			f.guesses = append(f.guesses, guess{})
 		}
 		g := &f.guesses[position]
-		g.text, g.field = append(g.text[:0], s.data[start:s.at]...), child
+		g.text, g.field, g.count = append(g.text[:0], s.data[start:s.at]...), child, count
 	}
 	return child, nil
 }

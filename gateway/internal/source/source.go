@@ -86,15 +86,6 @@ type Ledger interface {
 	Runs(scope string, after uint64) []bucketer.Run
 }
 
-// Message is what a queue hands out.
-type Message struct {
-	Receipt bucketer.Receipt
-	Payload []byte // as received
-	Body    []byte // the payload without the queue's own headers, in UTF-8 if the queue named its character set
-	Origin  string // where an operator finds the message, if the receipt does not say
-	Flaw    error  // why the message cannot be read; it becomes a reject
-}
-
 // Publisher sends messages to a queue.
 type Publisher interface {
 	// Publish may return before the message is stored. It keeps no part of payload.

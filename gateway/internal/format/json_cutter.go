@@ -1,0 +1,141 @@
+package format
+
+import (
+	"bytes"
+	"errors"
+	"io"
+)
+
+// jsonCutter finds the documents of a file, or the elements of its top-level array. It only follows brackets and
+// strings; what else is wrong with a document is for the scanner to say.
+type jsonCutter struct {
+	*Reader
+	inArray bool
+	bare    bool // a document has stood outside an array, so an array is no longer the file's own
+	oneLine bool // the last document was one line
+}
+
+func (c *jsonCutter) cut() error {
+	in := &c.in
+	for indent := 0; in.has(0); in.take(1) {
+		switch first := in.data[0]; {
+		case isLineEnd(first):
+			indent = 0
+		case isSpace(first) || first == ',' || first == '\x1a' || first == '\x1e':
+			indent++
+		case first == '[' && !c.inArray && !c.bare:
+			c.inArray = true
+		case first == ']' && c.inArray:
+			c.inArray = false
+		default:
+			c.bare = c.bare || !c.inArray
+			c.emit(c.document(indent))
+			return nil
+		}
+	}
+	if c.inArray {
+		c.inArray = false
+		c.emit(0)
+		c.message.Flaw = errors.New("the file ends before its array does, so it may be cut short")
+		return nil
+	}
+	return io.EOF
+}
+
+// document returns the length of the document that the window starts with.
+func (c *jsonCutter) document(indent int) int {
+	in := &c.in
+	if !c.inArray && in.data[0] != '{' {
+		return in.lineEnd(0)
+	}
+	var last byte // outside strings, and no space
+	depth, lines, lineStart := 0, 1, false
+	for i := 0; in.has(i); i++ {
+		b := in.data[i]
+		switch {
+		case isLineEnd(b):
+			if depth == 0 || lines == 1 && c.oneLine && !c.inArray && last != ',' && last != '{' && last != '[' {
+				return i
+			}
+			lines, lineStart = lines+1, true
+			continue
+		case b == ' ' || b == '\t':
+			continue
+		case lineStart && !mayFollow(last, b), lines > 1 && depth > maxDepth:
+			return c.broken(indent)
+		case b == '"':
+			if i = c.stringEnd(i + 1); i == len(in.data) || in.data[i] != '"' {
+				if lines == 1 {
+					return i
+				}
+				return c.broken(indent)
+			}
+		case depth == 0 && i > 0 && (b == ',' || b == ']'):
+			return i
+		case b == '{' || b == '[':
+			depth++
+		case b == '}' || b == ']':
+			if depth--; depth <= 0 {
+				c.oneLine = lines == 1
+				return c.withJunk(i + 1)
+			}
+		}
+		last, lineStart = b, false
+	}
+	return c.broken(indent)
+}
+
+// mayFollow holds the first byte of a line against the last of the line before.
+func mayFollow(last, first byte) bool {
+	switch first {
+	case ',', ':', '}', ']':
+		return true
+	case '{':
+		return last == '[' || last == ',' || last == ':'
+	}
+	return last == '[' || last == ',' || last == ':' || last == '{'
+}
+
+// stringEnd finds the closing quote, or else the end of the line.
+func (c *jsonCutter) stringEnd(i int) int {
+	for escaped := false; c.in.has(i); i++ {
+		b := c.in.data[i]
+		if b == '"' && !escaped || isLineEnd(b) {
+			break
+		}
+		escaped = b == '\\' && !escaped
+	}
+	return i
+}
+
+// withJunk extends a document over the rest of its line, unless that is blank or starts another.
+func (c *jsonCutter) withJunk(end int) int {
+	for i := end; !c.inArray && c.in.has(i); i++ {
+		switch b := c.in.data[i]; {
+		case b == '{' || isLineEnd(b) || b == '\x1a':
+			return end
+		case !isSpace(b) && b != ',':
+			return c.in.lineEnd(i)
+		}
+	}
+	return end
+}
+
+// broken ends a document that does not close before the next line that is indented no deeper than it.
+func (c *jsonCutter) broken(indent int) int {
+	in := &c.in
+	for end := in.lineEnd(0); ; {
+		i, depth := end, 0
+		for ; in.has(i) && isSpace(in.data[i]); i++ {
+			if depth++; isLineEnd(in.data[i]) {
+				depth = 0
+			}
+		}
+		if i == len(in.data) || depth <= indent && in.data[i] != '}' || c.inArray && depth < indent {
+			return len(bytes.TrimRight(in.data[:end], " \t"))
+		}
+		if end = in.lineEnd(i); depth <= indent {
+			return end
+		}
+	}
+}

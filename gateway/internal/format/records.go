@@ -1,0 +1,46 @@
+package format
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/bucketgate/bucketgate/gateway/internal/source"
+	"github.com/bucketgate/bucketgate/schema"
+)
+
+// recordDecoder reads a message twice: for its record type, and then by that record's layout.
+type recordDecoder struct {
+	*unread
+	feed    *schema.Feed
+	typing  *decoder
+	records map[string]*decoder
+	known   string
+}
+
+func newRecordDecoder(feed *schema.Feed) *recordDecoder {
+	d := &recordDecoder{
+		unread: &unread{}, feed: feed, records: map[string]*decoder{},
+		typing: newLayoutDecoder(feed.TypeLayout(), &unread{}),
+	}
+	var names []string
+	for _, r := range feed.Records {
+		d.records[r.Name] = newLayoutDecoder(r.Layout, d.unread)
+		names = append(names, r.Name)
+	}
+	d.known = strings.Join(names, ", ")
+	return d
+}
+
+func (d *recordDecoder) Decode(m *source.Message) (Decoded, error) {
+	typed, err := d.typing.Decode(m)
+	if err != nil {
+		return Decoded{}, err
+	}
+	name := typed.Rows[0][d.feed.RecordType].Text()
+	record := d.records[string(name)]
+	if record == nil {
+		return Decoded{}, asReason(fmt.Errorf("column %q: %s is not among the feed's records: %s",
+			d.feed.Columns[d.feed.RecordType].Name, quote(name), d.known))
+	}
+	return record.Decode(m)
+}

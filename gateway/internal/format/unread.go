@@ -1,0 +1,61 @@
+package format
+
+import (
+	"strconv"
+	"strings"
+
+	"github.com/bucketgate/bucketgate/schema"
+)
+
+// Bounds on what is counted, so that odd messages cannot grow a decoder.
+const (
+	maxUnreadFields    = 100
+	maxUnreadNameBytes = 100
+	otherFields        = "(others)"
+)
+
+// unread counts the fields that no column reads. A scanner keeps a field's counter, and so pays one addition for it.
+type unread struct {
+	counters map[string]*int64
+	name     []byte
+}
+
+func (u *unread) counter(parent schema.Path, name []byte) *int64 {
+	u.name = u.name[:0]
+	for _, level := range parent {
+		u.name = append(append(u.name, level...), '.')
+	}
+	u.name = append(u.name, name[:min(len(name), maxUnreadNameBytes)]...)
+	u.name = u.name[:min(len(u.name), maxUnreadNameBytes)]
+	if len(u.counters) >= maxUnreadFields && u.counters[string(u.name)] == nil {
+		u.name = append(u.name[:0], otherFields...)
+	}
+	count := u.counters[string(u.name)]
+	if count == nil {
+		if u.counters == nil {
+			u.counters = map[string]*int64{}
+		}
+		count = new(int64)
+		u.counters[string(u.name)] = count
+	}
+	return count
+}
+
+// Unread returns the counts and resets them. Its names are printable UTF-8.
+func (u *unread) Unread() map[string]int64 {
+	counts := map[string]int64{}
+	for name, count := range u.counters {
+		if *count > 0 {
+			counts[strings.Map(printable, name)] += *count
+			*count = 0
+		}
+	}
+	return counts
+}
+
+func printable(r rune) rune {
+	if !strconv.IsPrint(r) || r == '\ufffd' {
+		return '?'
+	}
+	return r
+}
