@@ -10,18 +10,22 @@ import (
 // BucketStatus is where a bucket is in its life.
 type BucketStatus string
 
-// The statuses, in order.
+// The statuses, in order. Created, Abandoned and Detached occur only where partitions are made ahead and detached.
 const (
+	Created    BucketStatus = "created" // an empty partition
 	Loading    BucketStatus = "loading"
 	Loaded     BucketStatus = "loaded"
 	Delivering BucketStatus = "delivering"
 	Delivered  BucketStatus = "delivered"
+	Abandoned  BucketStatus = "abandoned" // never loaded; the row goes when the partition does
+	Detached   BucketStatus = "detached"  // delivered or abandoned, and about to be dropped
 	Deleted    BucketStatus = "deleted"
 )
 
 // Conditions on ctrl_bucket.
 const (
-	isCommitted   = "status IN ('loaded', 'delivering', 'delivered', 'deleted')"
+	isCommitted   = "message_count IS NOT NULL"
+	isFinished    = "status IN ('delivered', 'abandoned', 'detached')"
 	isStaged      = "status IN ('loaded', 'delivering', 'delivered')"
 	isUndelivered = "status IN ('loaded', 'delivering')"
 	isAwaited     = "EXISTS (SELECT 1 FROM ctrl_bucket_deliverer d WHERE d.bucket_id = ctrl_bucket.bucket_id AND d.status <> 'done')"

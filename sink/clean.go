@@ -19,53 +19,70 @@ type Cleaning struct {
 	Held []string `json:"held"`
 	// Blocked says that somebody's query holds staging, so that the rest must wait.
 	Blocked bool `json:"blocked"`
-	// More says that the pass ended at its limit.
+	// More says that the pass ended at its limit, or that the database is still detaching partitions.
+	// If nothing was dropped, pause before the next pass.
 	More bool `json:"-"`
 }
 
 // Clean drops the partitions of buckets delivered at least retain ago, oldest first.
 func (f *Feed) Clean(ctx context.Context, retain time.Duration) (Cleaning, error) {
-	s := f.store
 	done := Cleaning{Dropped: []int64{}, Held: []string{}}
-	due, values := "feed = ? AND status = 'delivered'", args{f.Name}
+	where, values := "status = 'delivered'", args{}
 	if retain > 0 {
-		due, values = due+" AND delivered_at <= ?", append(values, s.Now().Add(-retain))
+		where, values = where+" AND delivered_at <= ?", args{f.store.Now().Add(-retain)}
 	}
-	// Held buckets come last, so that any number of them cannot use up the pass.
-	buckets, err := readBuckets(ctx, s.read,
-		due+" ORDER BY CASE WHEN problem IS NULL THEN 0 ELSE 1 END, bucket_id "+s.dialect.Limit(dropsAtOnce), values...)
+	due, err := f.toClean(ctx, where, values...)
 	if err != nil {
-		return done, fmt.Errorf("list delivered buckets: %w", err)
+		return done, err
 	}
+	if detacher := f.store.dialect.Detacher(); detacher != nil {
+		err = f.cleanInSteps(ctx, detacher, due, &done)
+	} else {
+		err = f.cleanEach(ctx, due, &done, func(b Bucket) error { return f.drop(ctx, b, &done) })
+	}
+	return done, err
+}
+
+// toClean lists held buckets last, so that any number of them cannot use up the pass.
+func (f *Feed) toClean(ctx context.Context, where string, values ...any) ([]Bucket, error) {
+	buckets, err := readBuckets(ctx, f.store.read,
+		"feed = ? AND "+where+" ORDER BY CASE WHEN problem IS NULL THEN 0 ELSE 1 END, bucket_id "+f.store.dialect.Limit(dropsAtOnce),
+		append(args{f.Name}, values...)...)
+	if err != nil {
+		return nil, fmt.Errorf("list the buckets to drop: %w", err)
+	}
+	return buckets, nil
+}
+
+// cleanEach takes buckets through a step. It holds those whose rows are not as loaded, and stops at a lock that is not free.
+func (f *Feed) cleanEach(ctx context.Context, buckets []Bucket, done *Cleaning, step func(Bucket) error) error {
+	passed := 0
 	for _, b := range buckets {
-		dropped, err := f.drop(ctx, b)
-		if foreign, held := errors.AsType[*partitionError](err); held {
-			if err = nil; b.Problem != note(foreign.Error()) {
-				done.Held = append(done.Held, foreign.Error())
-				_, err = s.update(ctx, "UPDATE ctrl_bucket SET problem = ? WHERE bucket_id = ?", note(foreign.Error()), b.ID)
-			}
+		err := step(b)
+		if foreign, held := errors.AsType[*partitionError](err); !held {
+			passed++
+		} else if err = nil; b.Problem != note(foreign.Error()) {
+			done.Held = append(done.Held, foreign.Error())
+			_, err = f.store.update(ctx, "UPDATE ctrl_bucket SET problem = ? WHERE bucket_id = ?", note(foreign.Error()), b.ID)
 		}
-		switch {
-		case hasFault(err, dialect.Busy):
+		if hasFault(err, dialect.Busy) {
 			done.Blocked = true
-			return done, nil
-		case err != nil:
-			return done, fmt.Errorf("drop bucket %d: %w", b.ID, err)
-		case dropped:
-			done.Dropped = append(done.Dropped, b.ID)
+			return nil
+		}
+		if err != nil {
+			return fmt.Errorf("drop bucket %d: %w", b.ID, err)
 		}
 	}
-	done.More = len(done.Dropped) == dropsAtOnce
-	return done, nil
+	done.More = done.More || passed >= dropsAtOnce
+	return nil
 }
 
 // drop gives up at once if a lock is not free, since loads queue behind a drop that waits.
-func (f *Feed) drop(ctx context.Context, b Bucket) (dropped bool, err error) {
+func (f *Feed) drop(ctx context.Context, b Bucket, done *Cleaning) error {
 	s := f.store
-	err = s.transact(ctx, hasty, func(tx *transaction) error {
-		claimed, err := tx.change(ctx, "UPDATE ctrl_bucket SET status = 'deleted', deleted_at = ?, problem = NULL WHERE bucket_id = ? AND status = 'delivered'",
-			s.Now(), b.ID)
-		if dropped = claimed == 1; err != nil || !dropped {
+	var claimed int64
+	err := s.transact(ctx, hasty, func(tx *transaction) (err error) {
+		if claimed, err = tx.markDeleted(ctx, b, s.Now()); err != nil || claimed == 0 {
 			return err
 		}
 		if err := tx.execAll(ctx, s.dialect.Seal(f.stage.Name, b.ID)); err != nil {
@@ -76,7 +93,16 @@ func (f *Feed) drop(ctx context.Context, b Bucket) (dropped bool, err error) {
 		}
 		return tx.execAll(ctx, s.dialect.Drop(f.stage.Name, b.ID))
 	})
-	return dropped && err == nil, err
+	if err == nil && claimed == 1 {
+		done.Dropped = append(done.Dropped, b.ID)
+	}
+	return err
+}
+
+// markDeleted changes no row if the bucket has moved on since it was read.
+func (tx *transaction) markDeleted(ctx context.Context, b Bucket, now time.Time) (changed int64, err error) {
+	return tx.change(ctx, "UPDATE ctrl_bucket SET status = 'deleted', deleted_at = ?, problem = NULL WHERE bucket_id = ? AND status = ?",
+		now, b.ID, string(b.Status))
 }
 
 // Sweep takes back the ids that were reserved at least age ago and never loaded, as a crash leaves them.
@@ -88,9 +114,7 @@ func (f *Feed) Sweep(ctx context.Context, age time.Duration) error {
 		return fmt.Errorf("list abandoned buckets: %w", err)
 	}
 	for _, id := range ids {
-		err := s.transact(ctx, hasty, func(tx *transaction) error {
-			return tx.exec(ctx, "DELETE FROM ctrl_bucket WHERE bucket_id = ? AND status = 'loading'", id)
-		})
+		err := s.transact(ctx, hasty, func(tx *transaction) error { return tx.abandon(ctx, id) })
 		if err != nil && !hasFault(err, dialect.Busy) { // busy: it is being loaded
 			return fmt.Errorf("remove abandoned bucket %d: %w", id, err)
 		}

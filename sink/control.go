@@ -32,9 +32,11 @@ var (
 	scopeType  = schema.Type{Kind: schema.Text, Length: 255}
 	noteType   = schema.Type{Kind: schema.Text, Length: maxNote}
 	longType   = schema.Type{Kind: schema.Text}
-	bytesType  = schema.Type{}
 	numberType = schema.Type{Kind: schema.BigInt}
 	rateType   = schema.Type{Kind: schema.Float}
+
+	receiptsType = schema.Type{Length: 32 << 20}  // the digests of two million messages
+	payloadType  = schema.Type{Length: 128 << 20} // more than any queue lets a message be
 )
 
 func required(t schema.Type, names string) []dialect.Column {
@@ -48,7 +50,7 @@ func required(t schema.Type, names string) []dialect.Column {
 func optional(t schema.Type, names string) []dialect.Column {
 	var columns []dialect.Column
 	for name := range strings.SplitSeq(names, ", ") {
-		columns = append(columns, dialect.Column{Name: name, Type: t})
+		columns = append(columns, dialect.Column{Name: name, Type: t, InBytes: t != noteType})
 	}
 	return columns
 }
@@ -76,7 +78,7 @@ var controlTables = []dialect.Table{
 	)},
 	{Name: "ctrl_receipt", PrimaryKey: []string{"feed", "scope"}, Columns: slices.Concat(
 		required(nameType, "feed"), required(scopeType, "scope"), required(numberType, "commit_no"),
-		required(bytesType, "receipts"), optional(timestampType, "confirmed_at"),
+		required(receiptsType, "receipts"), optional(timestampType, "confirmed_at"),
 	)},
 	{Name: "ctrl_gap", PrimaryKey: []string{"feed", "scope", "born", "first_seq"}, Columns: slices.Concat(
 		required(nameType, "feed"), required(scopeType, "scope"), required(numberType, "born, first_seq, last_seq"), required(timestampType, "found_at"),
@@ -86,7 +88,7 @@ var controlTables = []dialect.Table{
 	)},
 	{Name: "ctrl_reject", PrimaryKey: []string{"bucket_id", "message_no"}, Columns: slices.Concat(
 		required(nameType, "feed"), required(numberType, "bucket_id, message_no"), required(noteType, "origin, reason"),
-		required(bytesType, "payload"), required(timestampType, "rejected_at"),
+		required(payloadType, "payload"), required(timestampType, "rejected_at"),
 	)},
 	{Name: "ctrl_deliverer", PrimaryKey: []string{"deliverer_id"}, Unique: []string{"name"}, Columns: slices.Concat(
 		required(numberType, "deliverer_id"), required(nameType, "feed, name"), required(wordType, "kind"), required(numberType, "priority"),
@@ -128,6 +130,9 @@ func (s *Store) Prepare(ctx context.Context) error {
 		}
 		return tx.execAll(ctx, statements)
 	})
+	if hasFault(err, dialect.Duplicate) && s.Check(ctx) == nil { // another gateway was first
+		return nil
+	}
 	if err != nil {
 		return fmt.Errorf("create the control tables: %w", err)
 	}

@@ -25,7 +25,7 @@ func newFact(d dialect.Dialect, feed *schema.Feed, deliverer *schema.Deliverer) 
 		Name: feed.Columns[feed.EventTime].Name, Type: timestampType, NotNull: true,
 		Meaning: fmt.Sprintf("%sthe event time of a %s", keyPrefix, deliverer.Grain),
 	}
-	f := &fact{dialect: d, table: dialect.Table{Name: deliverer.Name}}
+	f := &fact{dialect: d, table: dialect.Table{Name: deliverer.Name, Spread: eventTime.Name}}
 	if spec.Partition != "" && d.Traits().PartitionsFacts {
 		eventTime.Meaning += ", partitioned"
 		f.table.ByTime = eventTime.Name

@@ -37,7 +37,7 @@ func (s *Store) Feed(ctx context.Context, name string) (*Feed, error) {
 func (s *Store) readFeed(ctx context.Context, r sqlRunner, name string) (*Feed, error) {
 	f := &Feed{store: s}
 	var definition string
-	err := r.one(ctx, `SELECT v.feed_version, v.definition FROM ctrl_feed f
+	err := r.one(ctx, `SELECT v.feed_version, `+r.dialect.Long("v.definition")+` FROM ctrl_feed f
 		JOIN ctrl_feed_version v ON v.feed = f.feed AND v.feed_version = f.feed_version WHERE f.feed = ?`, args{name}, &f.Version, &definition)
 	if errors.Is(err, errNoRow) {
 		return nil, fmt.Errorf("%s: %w", name, ErrUnknownFeed)

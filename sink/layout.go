@@ -30,7 +30,7 @@ type table struct {
 	seed []string
 }
 
-func stageName(feed string) string { return "stage_" + feed }
+func stageName(feed string) string { return dialect.StagePrefix + feed }
 
 // stagedColumns are what the loader writes: the feed's columns, the message and line numbers, and the period starts.
 func stagedColumns(feed *schema.Feed) []dialect.Column {
@@ -68,7 +68,8 @@ func namesOf(columns []dialect.Column) []string {
 // tablesOf lists every table that a feed needs, staging first. A dimension that two deliverers share comes twice.
 func tablesOf(d dialect.Dialect, feed *schema.Feed) []table {
 	tables := []table{{Table: dialect.Table{
-		Name: stageName(feed.Name), Staging: true, Columns: append([]dialect.Column{bucketIDColumn}, stagedColumns(feed)...),
+		Name: stageName(feed.Name), Staging: true, Spread: messageColumn,
+		Columns: append([]dialect.Column{bucketIDColumn}, stagedColumns(feed)...),
 	}}}
 	for i := range feed.Deliverers {
 		tables = append(tables, newTarget(d, feed, &feed.Deliverers[i]).tables()...)

@@ -132,7 +132,7 @@ type receiptRow struct {
 
 func (l *Ledger) readReceipts(ctx context.Context, r sqlRunner, where string, values ...any) error {
 	var row receiptRow
-	return r.each(ctx, "SELECT scope, commit_no, receipts FROM ctrl_receipt WHERE feed = ? AND "+where,
+	return r.each(ctx, "SELECT scope, commit_no, "+r.dialect.Long("receipts")+" FROM ctrl_receipt WHERE feed = ? AND "+where,
 		append(args{l.feed.Name}, values...), []any{&row.scope, &row.commit, &row.data}, func() error { return l.learn(row) })
 }
 

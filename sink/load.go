@@ -42,24 +42,6 @@ func (l *Ledger) Begin(b *bucketer.Bucket) *Load {
 	return &Load{Bucket: b, ledger: l, since: l.lastSeen()}
 }
 
-// Reserve gives a closed bucket its id. Calling it in fill order keeps the ids in that order.
-func (l *Ledger) Reserve(ctx context.Context, load *Load) error {
-	if load.Bucket.Summary().Messages == 0 {
-		return nil
-	}
-	s := l.feed.store
-	err := s.transact(ctx, patient, func(tx *transaction) (err error) {
-		if load.ID, err = tx.next(ctx, bucketCounter); err != nil {
-			return err
-		}
-		return tx.exec(ctx, "INSERT INTO ctrl_bucket (bucket_id, feed, status, started_at) VALUES (?, ?, 'loading', ?)", load.ID, l.feed.Name, s.Now())
-	})
-	if err != nil {
-		return fmt.Errorf("reserve a bucket: %w", err)
-	}
-	return nil
-}
-
 // Commit stores a bucket's rows, rejects, receipts and control row in one transaction, less the messages that
 // another gateway has committed meanwhile. It writes at once, but commits only after turn is closed.
 // When it returns nil, the ledger holds every message of the bucket.
@@ -162,7 +144,7 @@ func (w *loadWriter) write(ctx context.Context, tx *transaction) ([]receiptRow, 
 		return nil, err
 	}
 	if !staged {
-		return stored, tx.exec(ctx, "DELETE FROM ctrl_bucket WHERE bucket_id = ? AND status = 'loading'", w.load.ID)
+		return stored, tx.abandon(ctx, w.load.ID)
 	}
 	if err := tx.execAll(ctx, tx.dialect.Attach(w.feed.stage.Name, w.load.ID)); err != nil {
 		return nil, err
@@ -235,13 +217,12 @@ func (w *loadWriter) rows(width int) iter.Seq[schema.Row] {
 }
 
 func (w *loadWriter) addToTotals(ctx context.Context, tx *transaction) error {
-	var committedAt time.Time
-	if w.load.Summary.Messages > 0 {
-		committedAt = w.feed.store.Now()
-	}
 	totals := dialect.List(strings.Split(tallyColumns, ", "), func(c string) string { return c + " = " + c + " + ?" })
-	return tx.exec(ctx, "UPDATE ctrl_feed SET "+totals+", commit_no = ?, committed_at = COALESCE(?, committed_at) WHERE feed = ?",
-		append(tallyFields(&w.load.Summary.Tally), w.load.commit, committedAt, w.feed.Name)...)
+	values := tallyFields(&w.load.Summary.Tally)
+	if w.load.Summary.Messages > 0 {
+		totals, values = totals+", committed_at = ?", append(values, w.feed.store.Now())
+	}
+	return tx.exec(ctx, "UPDATE ctrl_feed SET "+totals+", commit_no = ? WHERE feed = ?", append(values, w.load.commit, w.feed.Name)...)
 }
 
 func (w *loadWriter) logBucket(ctx context.Context, tx *transaction) error {

@@ -127,7 +127,8 @@ func (f *Feed) undelivered(ctx context.Context, r sqlRunner, version int64) (buc
 func (f *Feed) outranks(ctx context.Context, r sqlRunner, file *schema.Feed, refused bool) (bool, error) {
 	var version, earlier int64
 	var definition string
-	err := r.each(ctx, "SELECT feed_version, definition FROM ctrl_feed_version WHERE feed = ?", args{f.Name}, []any{&version, &definition}, func() error {
+	query := "SELECT feed_version, " + r.dialect.Long("definition") + " FROM ctrl_feed_version WHERE feed = ?"
+	err := r.each(ctx, query, args{f.Name}, []any{&version, &definition}, func() error {
 		if definition == file.Definition() {
 			earlier = max(earlier, version)
 		}
@@ -184,7 +185,7 @@ func storeDeliverer(ctx context.Context, tx *transaction, feed string, d schema.
 	if err != nil || changed > 0 {
 		return err
 	}
-	id, err := tx.next(ctx, delivererCounter)
+	id, err := tx.take(ctx, delivererCounter, 1)
 	if err != nil {
 		return err
 	}

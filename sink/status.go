@@ -71,11 +71,11 @@ func (s *Store) Status(ctx context.Context, feed string) (FeedStatus, error) {
 	if err == nil {
 		var state BucketStatus
 		var count int64
-		err = s.read.each(ctx, `SELECT status, COUNT(*) FROM ctrl_bucket WHERE feed = ? AND status IN ('loading', 'loaded', 'delivering', 'delivered')
-			GROUP BY status`, args{feed}, []any{&state, &count}, func() error { status.Buckets[state] = count; return nil })
+		err = s.read.each(ctx, `SELECT status, COUNT(*) FROM ctrl_bucket WHERE feed = ?
+			AND status IN ('created', 'loading', 'loaded', 'delivering', 'delivered', 'abandoned', 'detached') GROUP BY status`, args{feed}, []any{&state, &count}, func() error { status.Buckets[state] = count; return nil })
 	}
 	if err == nil {
-		status.Held, err = readBuckets(ctx, s.read, "feed = ? AND status = 'delivered' AND problem IS NOT NULL ORDER BY bucket_id", feed)
+		status.Held, err = readBuckets(ctx, s.read, "feed = ? AND "+isFinished+" AND problem IS NOT NULL ORDER BY bucket_id", feed)
 	}
 	if err == nil {
 		status.Deliverers, err = s.delivererStatus(ctx, feed)
@@ -120,7 +120,7 @@ func (s *Store) gaps(ctx context.Context, feed string) ([]Gap, error) {
 	for i, gap := range recorded {
 		if i == 0 || gap.Scope != recorded[i-1].Scope {
 			var data []byte
-			if err := s.read.one(ctx, "SELECT receipts FROM ctrl_receipt WHERE feed = ? AND scope = ?", args{feed, gap.Scope}, &data); err != nil {
+			if err := s.read.one(ctx, "SELECT "+s.dialect.Long("receipts")+" FROM ctrl_receipt WHERE feed = ? AND scope = ?", args{feed, gap.Scope}, &data); err != nil {
 				return nil, err
 			}
 			if err := committed.DecodeScope(gap.Scope, data); err != nil {

@@ -71,12 +71,17 @@ func (e *partitionError) Error() string {
 }
 
 func (f *Feed) checkPartition(ctx context.Context, r sqlRunner, b Bucket) error {
+	return checkRows(ctx, r, b, f.stage.Name, f.partition(b.ID))
+}
+
+// checkRows counts the rows of a table expression, which errors call by a name.
+func checkRows(ctx context.Context, r sqlRunner, b Bucket, name, rows string) error {
 	var found int64
-	if err := r.one(ctx, "SELECT COUNT(*) FROM "+f.partition(b.ID)+" s", nil, &found); err != nil {
+	if err := r.one(ctx, "SELECT COUNT(*) FROM "+rows+" s", nil, &found); err != nil {
 		return err
 	}
 	if found != b.Rows {
-		return &partitionError{bucket: b, table: f.stage.Name, found: found}
+		return &partitionError{bucket: b, table: name, found: found}
 	}
 	return nil
 }

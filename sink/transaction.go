@@ -24,6 +24,8 @@ var (
 	// hasty is for statements that others queue behind while they wait.
 	hasty = patience{lockWait: 100 * time.Millisecond, tries: 1}
 	once  = patience{lockWait: 2 * time.Second, tries: 1}
+	// brisk is for statements that loads queue behind, and cannot do without.
+	brisk = patience{lockWait: 2 * time.Second, tries: 12}
 	// persistent lets loads through between its tries.
 	persistent = patience{lockWait: 2 * time.Second, tries: 5}
 )
@@ -115,18 +117,22 @@ func (tx *transaction) insert(ctx context.Context, table string, columns []strin
 
 // lock holds a row of ctrl_counter until the transaction ends.
 func (tx *transaction) lock(ctx context.Context, counter string) error {
-	changed, err := tx.change(ctx, "UPDATE ctrl_counter SET n = n + 1 WHERE name = ?", counter)
+	return tx.count(ctx, counter, 0)
+}
+
+func (tx *transaction) count(ctx context.Context, counter string, step int64) error {
+	changed, err := tx.change(ctx, "UPDATE ctrl_counter SET n = n + ? WHERE name = ?", step, counter)
 	if err == nil && changed != 1 {
 		return fmt.Errorf("%w: %s in ctrl_counter", errNoRow, counter)
 	}
 	return err
 }
 
-// next takes a counter's next number.
-func (tx *transaction) next(ctx context.Context, counter string) (n int64, err error) {
-	if err := tx.lock(ctx, counter); err != nil {
+// take takes a counter's next numbers, and returns the first.
+func (tx *transaction) take(ctx context.Context, counter string, numbers int64) (n int64, err error) {
+	if err := tx.count(ctx, counter, numbers); err != nil {
 		return 0, err
 	}
 	err = tx.one(ctx, "SELECT n FROM ctrl_counter WHERE name = ?", args{counter}, &n)
-	return n, err
+	return n - numbers + 1, err
 }

@@ -69,7 +69,7 @@ var ledgerChecks = []struct{ query, mismatch string }{
 	},
 	{
 		`SELECT b.bucket_id, d.deliverer_id, d.attempts FROM ctrl_bucket b JOIN ctrl_bucket_deliverer d ON d.bucket_id = b.bucket_id
-		WHERE b.feed = ? AND b.status IN ('delivered', 'deleted') AND d.status <> 'done'`,
+		WHERE b.feed = ? AND b.status IN ('delivered', 'detached', 'deleted') AND d.status <> 'done'`,
 		"bucket %d counts as delivered, but deliverer %d has not got it (%d attempts)",
 	},
 }

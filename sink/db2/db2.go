@@ -1,20 +1,150 @@
-// Package db2 is the dialect of Db2 for Linux, UNIX and Windows, 11.5 and later.
+// Package db2 is the dialect of Db2 for Linux, UNIX and Windows, 11.5 and later. It needs only database/sql:
+// the program that links IBM's driver passes that driver's name. docs/db2.md is its manual.
 package db2
 
 import (
+	"database/sql"
 	"errors"
+	"fmt"
+	"math"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
 
+	"github.com/bucketgate/bucketgate/schema"
 	"github.com/bucketgate/bucketgate/sink/internal/dialect"
 )
 
+const idleConns = 8
+
+// The instants that a TIMESTAMP holds.
+var (
+	firstInstant = time.Time{}
+	lastInstant  = time.Date(9999, 12, 31, 23, 59, 59, 999_999_000, time.UTC)
+)
+
 // Database offers Db2 to a program, through the database/sql driver of that name.
-// Without a name it can only write statements.
+// Without a name it can write statements, but not connect.
 func Database(driverName string) dialect.Database {
-	return dialect.Database{Name: "db2", Schemes: []string{"db2"}, New: func(string) (dialect.Dialect, error) {
-		if driverName == "" {
-			return nil, errors.New("connecting to Db2 needs the binary bucketgate-ibm: " +
-				"use the container image's ibm target, or build cmd/bucketgate-ibm (see docs/db2.md)")
+	return dialect.Database{Name: "db2", Schemes: []string{"db2"}, New: func(address string) (dialect.Dialect, error) {
+		s, err := parseURL(address)
+		if err != nil {
+			return nil, err
 		}
-		return nil, errors.ErrUnsupported
+		return db2{settings: s, driverName: driverName}, nil
 	}}
+}
+
+type db2 struct {
+	settings
+	driverName string
+}
+
+// Open keeps plain reads in a pool of their own, because a transaction's lock timeout stays on its connection.
+func (d db2) Open(bool) (write, read *sql.DB, err error) {
+	if d.driverName == "" {
+		return nil, nil, errors.New("connecting to Db2 needs the binary bucketgate-ibm: " +
+			"use the container image's ibm target, or build cmd/bucketgate-ibm (see docs/db2.md)")
+	}
+	if !slices.Contains(sql.Drivers(), d.driverName) {
+		return nil, nil, errors.New("IBM's client library for Db2 did not load: " +
+			"check that IBM_DB_HOME and LD_LIBRARY_PATH lead to its clidriver folder (see docs/db2.md)")
+	}
+	registered, err := sql.Open(d.driverName, "") // the only way to a driver by its name
+	if err != nil {
+		return nil, nil, err
+	}
+	defer registered.Close()
+	pool := func() *sql.DB {
+		db := sql.OpenDB(connector{driver: registered.Driver(), settings: d.settings})
+		db.SetMaxIdleConns(idleConns)
+		db.SetConnMaxIdleTime(time.Minute)
+		return db
+	}
+	return pool(), pool(), nil
+}
+
+func (db2) Traits() dialect.Traits { return dialect.Traits{PartitionsFacts: true, Markers: 4000} }
+
+func (db2) Begin(lockWait time.Duration) []string {
+	return []string{fmt.Sprintf("SET CURRENT LOCK TIMEOUT %d", wholeSeconds(lockWait))}
+}
+
+func wholeSeconds(d time.Duration) int { return int(math.Ceil(d.Seconds())) }
+
+var controlTable = regexp.MustCompile(`\bctrl_\w+`)
+
+func (d db2) Rewrite(query string) string {
+	return dialect.MapUnquoted(query, func(text string) string { return controlTable.ReplaceAllStringFunc(text, d.Table) })
+}
+
+func (d db2) Table(name string) string { return d.Quote(d.schema) + "." + d.Quote(name) }
+
+// Quote folds a name as Db2 folds an unquoted one, so that users' queries need no quotes.
+func (db2) Quote(name string) string { return dialect.Quote(strings.ToUpper(name)) }
+
+func (db2) Limit(n int) string { return fmt.Sprintf("FETCH FIRST %d ROWS ONLY", n) }
+
+func (db2) Now() string { return "SELECT CURRENT TIMESTAMP - CURRENT TIMEZONE FROM SYSIBM.SYSDUMMY1" }
+
+func (db2) Bind(t schema.Type, v schema.Value) any {
+	switch t.Kind {
+	case schema.Int, schema.BigInt, schema.Bool:
+		return v.Int()
+	case schema.Float:
+		return v.Float()
+	case schema.Timestamp:
+		return clamp(v.Time())
+	case schema.Text:
+		return string(v.Text())
+	default:
+		return string(t.AppendText(nil, v))
+	}
+}
+
+// clamp is for the bounds of periods, which can lie just outside the years that values are in.
+func clamp(t time.Time) time.Time {
+	switch {
+	case t.Before(firstInstant):
+		return firstInstant
+	case t.After(lastInstant):
+		return lastInstant
+	default:
+		return t.UTC()
+	}
+}
+
+func (db2) Call(op dialect.Op, t schema.Type, args ...string) string {
+	switch {
+	case op == dialect.Sum && t.Kind != schema.Float:
+		// A sum of integers is no wider than they are.
+		return fmt.Sprintf("SUM(CAST(%s AS %s))", args[0], typeName(dialect.Column{Type: t}))
+	case op == dialect.Mean && t.Kind == schema.Decimal:
+		// Dividing a DECIMAL of 31 digits would give no more places than it has, and cut the rest off.
+		return fmt.Sprintf("CAST(ROUND(CAST(%s AS DECFLOAT(34)) / %s, %d) AS %s)", args[0], args[1], t.Scale, typeName(dialect.Column{Type: t}))
+	default:
+		return dialect.StandardCall(op, args...)
+	}
+}
+
+func (d db2) Merge(m dialect.Merge) string {
+	// A table that numbers its rows is given no NULL in its key, and plain equality lets Db2 use the whole index.
+	numbered := slices.ContainsFunc(m.Table.Columns, func(c dialect.Column) bool { return c.Identity })
+	var sameKey []string
+	for _, c := range columnsOf(m.Table, m.Table.Unique) {
+		form := "(t.%[1]s = s.%[1]s OR t.%[1]s IS NULL AND s.%[1]s IS NULL)"
+		if c.NotNull || numbered {
+			form = "t.%[1]s = s.%[1]s"
+		}
+		sameKey = append(sameKey, fmt.Sprintf(form, d.Quote(c.Name)))
+	}
+	merge := fmt.Sprintf("MERGE INTO %s t USING (%s) s ON %s", d.Table(m.Table.Name), m.Source, strings.Join(sameKey, " AND "))
+	if m.Update != nil {
+		merge += " WHEN MATCHED THEN UPDATE SET " + dialect.List(m.Update("t", "s"), func(a dialect.Assignment) string {
+			return d.Quote(a.Column) + " = " + a.Value
+		})
+	}
+	return merge + fmt.Sprintf(" WHEN NOT MATCHED THEN INSERT (%s) VALUES (%s)",
+		dialect.List(m.Columns, d.Quote), dialect.List(m.Columns, func(name string) string { return "s." + d.Quote(name) }))
 }

@@ -104,10 +104,11 @@ func (postgres) Rewrite(query string) string {
 	})
 }
 
-func (postgres) Table(name string) string { return dialect.Quote(name) }
-func (postgres) Quote(name string) string { return dialect.Quote(name) }
-func (postgres) Limit(n int) string       { return "LIMIT " + strconv.Itoa(n) }
-func (postgres) Now() string              { return "SELECT clock_timestamp()" }
+func (postgres) Table(name string) string  { return dialect.Quote(name) }
+func (postgres) Quote(name string) string  { return dialect.Quote(name) }
+func (postgres) Long(column string) string { return column }
+func (postgres) Limit(n int) string        { return "LIMIT " + strconv.Itoa(n) }
+func (postgres) Now() string               { return "SELECT clock_timestamp()" }
 
 func (postgres) Bind(t schema.Type, v schema.Value) any { return string(t.AppendText(nil, v)) }
 

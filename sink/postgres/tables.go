@@ -114,6 +114,8 @@ func (p postgres) Seal(stage string, bucket int64) []string {
 	return []string{"LOCK TABLE " + p.Partition(stage, bucket) + " IN SHARE MODE"}
 }
 
+func (postgres) Detacher() dialect.Detacher { return nil }
+
 func (p postgres) Drop(stage string, bucket int64) []string {
 	return []string{"DROP TABLE " + p.Partition(stage, bucket)}
 }

@@ -9,6 +9,7 @@ import (
 
 var changeTests = tests{
 	"a new column, measure and dimension": additions,
+	"longer text":                         longerText,
 	"wider types":                         widerTypes,
 	"an integer becomes a decimal":        integerToDecimal,
 	"a column is removed":                 removedColumn,
@@ -52,14 +53,20 @@ func widen(s *site, file, row string) {
 	g.finish()
 }
 
+func longerText(s *site) {
+	widen(s, edited("text(8)", "text(20)"), "5|a rather long name|2026-03-01 10:00:00|1|1")
+	s.expect("SELECT till, takings FROM {till_hours}", "T1|2.5", "a rather long name|1")
+}
+
 func widerTypes(s *site) {
+	s.need(WidenNumbers)
 	widen(s, edited("text(8)", "text(20)", "decimal(12,2)", "decimal(20,4)"), "5|a long name|2026-03-01 10:00:00|1|1234567890123456.7891")
 	s.expect("SELECT till, takings, mean_price FROM {till_hours}", "T1|2.5|1.25", "a long name|1234567890123456.7891|1234567890123456.7891")
 	s.expect("SELECT till, price FROM {fact_sales} f JOIN {dim_till} d ON d.till_key = f.till_key", "T1|1.25", "T1|1.25", "a long name|1234567890123456.7891")
 }
 
 func integerToDecimal(s *site) {
-	s.need(IntegerToDecimal)
+	s.need(WidenNumbers)
 	widen(s, edited("qty: int", "qty: decimal(20,2)"), "5|T1|2026-03-01 10:00:00|123456789012345678.91|1")
 	s.expect("SELECT units FROM {till_hours}", "123456789012345682.91")
 	s.expect("SELECT qty FROM {fact_sales}", "2", "2", "123456789012345678.91")

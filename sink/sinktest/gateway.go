@@ -184,9 +184,7 @@ func (g *gateway) deliver() {
 func (g *gateway) clean(left ...int64) {
 	g.Helper()
 	g.eventually("the cleaner", func() bool {
-		_, err := g.feed.Clean(g.ctx, 0)
-		g.must(err)
-		return len(g.partitions(g.feed.Name)) <= len(left)
+		return !g.cleanOnce(0).More && len(g.partitions(g.feed.Name)) <= len(left)
 	})
 	g.equal("buckets still staged", g.partitions(g.feed.Name), left)
 }

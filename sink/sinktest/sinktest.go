@@ -33,8 +33,8 @@ const (
 	ReadDuringWrites
 	// HundredsOfPartitions can be added to a fact in seconds.
 	HundredsOfPartitions
-	// IntegerToDecimal is widening a column of one kind to the other.
-	IntegerToDecimal
+	// WidenNumbers is giving a column of numbers more digits, without an operator's help.
+	WidenNumbers
 )
 
 // tests are the cases of one topic, by name. Each gets an empty database.

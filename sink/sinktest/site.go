@@ -193,13 +193,14 @@ func cell(value any, typeName string) string {
 	return text
 }
 
-// partitions lists the buckets that have a partition of a feed's staging.
+// partitions lists the buckets that have a partition of a feed's staging, less those made ahead and never loaded.
 func (s *site) partitions(feed string) (buckets []int64) {
 	s.Helper()
+	ahead := s.query("SELECT bucket_id FROM ctrl_bucket WHERE status IN ('created', 'loading')")
 	names, err := s.dialect.Partitions(s.ctx, s.db, "stage_"+feed)
 	s.must(err)
 	for _, name := range names {
-		if id, ours := dialect.BucketOf("stage_"+feed, name); ours {
+		if id, ours := dialect.BucketOf("stage_"+feed, name); ours && !slices.Contains(ahead, fmt.Sprint(id)) {
 			buckets = append(buckets, id)
 		}
 	}

@@ -88,6 +88,7 @@ func (sqlite) Classify(err error) dialect.Fault {
 
 func (sqlite) Rewrite(query string) string { return query }
 func (sqlite) Table(name string) string    { return dialect.Quote(name) }
+func (sqlite) Long(column string) string   { return column }
 func (sqlite) Limit(n int) string          { return "LIMIT " + strconv.Itoa(n) }
 func (sqlite) Now() string                 { return "SELECT strftime('%Y-%m-%d %H:%M:%f', 'now')" }
 

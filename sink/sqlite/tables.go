@@ -124,6 +124,8 @@ func (s sqlite) Load(ctx context.Context, tx dialect.Tx, l dialect.Load) error {
 func (sqlite) Attach(string, int64) []string { return nil }
 func (sqlite) Seal(string, int64) []string   { return nil }
 
+func (sqlite) Detacher() dialect.Detacher { return nil }
+
 func (s sqlite) Drop(stage string, bucket int64) []string {
 	return []string{"DROP TABLE " + s.Partition(stage, bucket)}
 }

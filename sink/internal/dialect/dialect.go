@@ -26,6 +26,7 @@ type Dialect interface {
 	Language
 	Definition
 	Staging
+	Adviser
 }
 
 // Connection reaches a database.
@@ -56,7 +57,7 @@ const (
 	Refused   Fault = iota // the statement failed, and will until somebody mends the cause
 	Busy                   // a lock was not free in time, or there was a deadlock
 	Away                   // the connection is lost or the server is down; after COMMIT the outcome is unknown
-	Duplicate              // a unique key is taken
+	Duplicate              // a unique key or a table's name is taken
 	Setup                  // the login or the URL is wrong
 )
 
@@ -70,6 +71,8 @@ type Language interface {
 	Limit(n int) string
 	// Now returns a query for the database's clock.
 	Now() string
+	// Long spells the one column of a select list that holds bytes, or text of any length.
+	Long(column string) string
 	// Bind returns a value, never NULL, as the driver takes it.
 	Bind(t schema.Type, v schema.Value) any
 	// Call spells exact arithmetic that gives a value of type t.
@@ -80,6 +83,7 @@ type Language interface {
 // Definition makes and changes tables.
 type Definition interface {
 	// LockCatalog returns statements that keep other gateways from making the control tables until the transaction ends.
+	// Where there are none, the loser of a race fails with a Duplicate.
 	LockCatalog() []string
 	// ColumnNames returns a query for the names of a table's columns, which yields nothing if there is no such table.
 	ColumnNames(table string) (query string, args []any)
@@ -105,6 +109,46 @@ type Staging interface {
 	// Seal returns statements that keep writers out of a partition until the transaction ends.
 	Seal(stage string, bucket int64) []string
 	Drop(stage string, bucket int64) []string
+	// Detacher returns nil if Load makes the partition, and Drop alone removes it.
+	Detacher() Detacher
+}
+
+// PartitionsAhead is how many partitions a Detacher is given at a time.
+const PartitionsAhead = 32
+
+// Detacher is for partitions that are costly to make and to drop. The store adds them ahead of the loads.
+// To drop one it detaches it, and calls Drop once the database has made it a table, named by DetachedName.
+// Each of these steps is a transaction that holds the DDL lock.
+type Detacher interface {
+	AddPartition(stage string, bucket int64) []string
+	Detach(stage string, bucket int64) []string
+	Detachment(ctx context.Context, q Querier, bucket int64) (Detachment, error)
+}
+
+// Detachment is how far the database has got with making a partition a table.
+type Detachment uint8
+
+// The stages of a detachment.
+const (
+	NoTable Detachment = iota
+	Detaching
+	Detached
+)
+
+// Adviser tells a database's administrator what feeds need.
+type Adviser interface {
+	// Grants returns the statements that let a user run a gateway on tables that somebody else has made.
+	Grants(user string, tables []Table) ([]string, error)
+	// Advise returns notes on how to store a feed, and warnings of what will not work as its file says.
+	Advise(u Usage) (notes, warnings []string)
+}
+
+// Usage is what a feed will ask of a database.
+type Usage struct {
+	Feed   *schema.Feed
+	Tables []Table
+	Limits schema.Limits // with a size and an age above zero
+	Retain time.Duration
 }
 
 // Querier runs a query as it is written.

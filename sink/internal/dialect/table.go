@@ -11,6 +11,9 @@ import (
 // BucketColumn is the column that says which bucket a row came in.
 const BucketColumn = "bucket_id"
 
+// StagePrefix and a feed's name make the name of its staging table.
+const StagePrefix = "stage_"
+
 // Table is a table that the store needs.
 type Table struct {
 	Name       string
@@ -20,13 +23,19 @@ type Table struct {
 	Indexes    [][]string
 	Staging    bool   // partitioned by bucket
 	ByTime     string // the column that a fact is partitioned by, if it is
+	Spread     string // for staging and facts, a column whose values would spread the rows evenly over a cluster
 }
+
+// Partitioned reports whether a running gateway adds partitions to the table.
+func (t Table) Partitioned() bool { return t.Staging || t.ByTime != "" }
 
 // Column is a column of a Table.
 type Column struct {
 	Name string
-	// Type is zero for bytes. A Text or Decimal without a size is as wide as the database allows.
+	// Type has no Kind for bytes, and Length is then the most that must fit.
+	// A Text or Decimal without a size is as wide as the database allows.
 	Type     schema.Type
+	InBytes  bool // the Length of a Text is known to bound its bytes too
 	NotNull  bool
 	Identity bool // numbered from 1 by the database, unless a value is given
 	// Meaning says what the values are, where the name and type do not. It cannot change once rows exist.
@@ -56,6 +65,9 @@ func (t Table) AllIndexes() []Index {
 func PartitionName(stage string, bucket int64) string {
 	return stage + "_" + strconv.FormatInt(bucket, 10)
 }
+
+// DetachedName names the table that a Detacher makes of a bucket's partition.
+func DetachedName(bucket int64) string { return PartitionName("bg_detached", bucket) }
 
 // BucketOf reads a name that PartitionName made.
 func BucketOf(stage, partition string) (bucket int64, ok bool) {

@@ -1,0 +1,91 @@
+package db2
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/bucketgate/bucketgate/schema"
+	"github.com/bucketgate/bucketgate/sink/internal/dialect"
+)
+
+// Grants includes what a detach needs, which makes a table that the user then owns and drops.
+func (d db2) Grants(user string, tables []dialect.Table) ([]string, error) {
+	rights := []string{"CONNECT, CREATETAB ON DATABASE", "CREATEIN ON SCHEMA " + d.Quote(d.schema)}
+	for _, t := range tables {
+		right := "SELECT, INSERT, UPDATE, DELETE"
+		if t.Partitioned() {
+			right += ", ALTER"
+			if use := "USE OF TABLESPACE " + d.Quote(cmp.Or(d.tablespace(t), "USERSPACE1")); !slices.Contains(rights, use) {
+				rights = append(rights, use)
+			}
+		}
+		rights = append(rights, right+" ON TABLE "+d.Table(t.Name))
+	}
+	for i, right := range rights {
+		rights[i] = "GRANT " + right + " TO USER " + d.Quote(user)
+	}
+	return rights, nil
+}
+
+func (d db2) Advise(u dialect.Usage) (notes, warnings []string) {
+	for _, t := range u.Tables {
+		p := pageFor(t)
+		switch {
+		case t.Staging:
+			notes = append(notes, d.proposeTablespace(t, u))
+		case p != pages[0]:
+			notes = append(notes, fmt.Sprintf("%s: rows of up to %d bytes and keys of up to %d; give it a tablespace with PAGESIZE %dK or more.",
+				t.Name, width(t.Columns), keyWidth(t), p.kib))
+		}
+		if width(t.Columns) > p.rowBytes {
+			notes = append(notes, t.Name+": a row can be longer than any page, so the database needs extended_row_sz enabled.")
+		}
+	}
+	// Steady traffic closes a bucket at least once for each age limit.
+	if kept := int64(u.Retain / u.Limits.MaxAge); kept+dialect.PartitionsAhead >= maxPartitions {
+		warnings = append(warnings, fmt.Sprintf("feed %s: a bucket every %s, kept for %s, makes %d partitions of staging, and Db2 allows a table %d; "+
+			"raise the age limit or lower BUCKETGATE_RETAIN", u.Feed.Name, u.Limits.MaxAge, u.Retain, kept+dialect.PartitionsAhead, maxPartitions))
+	}
+	for _, deliverer := range u.Feed.Deliverers {
+		if deliverer.Fact == nil || deliverer.Fact.Partition == "" {
+			continue
+		}
+		period := deliverer.Fact.Partition
+		start, end := period.Bounds(time.Unix(0, 0), time.UTC)
+		text := fmt.Sprintf("%s: a partition for each %s reaches Db2's limit of %d after %.1f years",
+			deliverer.Name, period, maxPartitions, maxPartitions*end.Sub(start).Hours()/24/365.25)
+		if period == schema.Hour {
+			warnings = append(warnings, text+"; partition it by day, or detach old hours before then")
+		} else {
+			notes = append(notes, text+".")
+		}
+	}
+	return notes, warnings
+}
+
+// proposeTablespace takes the page that holds some 32 rows, and the extent of which a bucket fills about 16:
+// each partition wastes half of its last extent, and takes a few while it is empty.
+func (d db2) proposeTablespace(stage dialect.Table, u dialect.Usage) string {
+	const rowsInPage, extentsInBucket, rowOverhead = 32, 16, 10
+	usual := rowOverhead
+	for _, c := range stage.Columns {
+		if c.Type.Kind == schema.Text { // half full, of one-byte characters
+			c.Type.Length, c.InBytes = (c.Type.Length+1)/2, true
+		}
+		usual += storedBytes(c)
+	}
+	kib := pageFor(stage).kib
+	for kib < largestPage.kib && kib<<10 < rowsInPage*usual {
+		kib *= 2
+	}
+	bucketPages := (int(u.Limits.Size)*usual)/(kib<<10) + 1
+	extent := 2
+	for extent < 256 && 2*extent*extentsInBucket <= bucketPages {
+		extent *= 2
+	}
+	return fmt.Sprintf("%s: rows of about %d bytes (%d at most), so a bucket of %d rows fills about %d pages of %dK; "+
+		"give it a tablespace with PAGESIZE %[6]dK EXTENTSIZE %d, and name that in the URL's option tablespace.%s.",
+		stage.Name, usual, width(stage.Columns), u.Limits.Size, bucketPages, kib, extent, u.Feed.Name)
+}

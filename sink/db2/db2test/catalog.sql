@@ -1,0 +1,97 @@
+-- What Db2 has and PostgreSQL lacks. Names are stored with their case swapped, so that each database's own folding
+-- of unquoted names leads to the same table.
+CREATE SCHEMA standin;
+CREATE SCHEMA syscat;
+CREATE SCHEMA sysibm;
+
+CREATE TABLE standin.settings (password text, detach_polls int DEFAULT 2);
+CREATE TABLE standin.violations (rule text);
+CREATE TABLE standin.page_sizes (tab regclass PRIMARY KEY, kib int);
+CREATE TABLE standin.widths (tab regclass, col text, bytes int, PRIMARY KEY (tab, col));
+-- A partitioned table is a plain one, with its ranges here. Whoever uses a partition holds a share lock on its row.
+-- Bounds are inclusive, and times are seconds.
+CREATE TABLE standin.partitions (tab regclass, name text, low numeric, high numeric, target regclass, polls int);
+CREATE INDEX ON standin.partitions (tab, low);
+
+CREATE FUNCTION standin.swap(name) RETURNS text IMMUTABLE RETURN translate($1::text,
+  'abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ', 'ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz');
+CREATE FUNCTION standin.point(bigint) RETURNS numeric IMMUTABLE RETURN $1;
+CREATE FUNCTION standin.point(timestamp) RETURNS numeric IMMUTABLE RETURN extract(epoch FROM $1);
+CREATE FUNCTION standin.blob(bytea) RETURNS bytea IMMUTABLE RETURN $1;
+CREATE FUNCTION standin.blob(text) RETURNS bytea STABLE RETURN convert_to($1, 'UTF8');
+-- A sum of integers is no wider than they are.
+CREATE AGGREGATE standin.sum(int) (sfunc = int4pl, stype = int);
+CREATE AGGREGATE standin.sum(bigint) (sfunc = int8pl, stype = bigint);
+
+CREATE VIEW sysibm.sysdummy1 AS SELECT 'Y' AS ibmreqd;
+CREATE VIEW standin.tables AS
+  SELECT c.oid, standin.swap(n.nspname) AS tabschema, standin.swap(c.relname) AS tabname
+  FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
+  WHERE c.relkind = 'r' AND c.oid >= 16384;
+CREATE VIEW syscat.tables AS
+  SELECT tabschema, tabname, CASE WHEN oid IN (SELECT target FROM standin.partitions) THEN 'L' ELSE 'T' END AS type FROM standin.tables;
+CREATE VIEW syscat.columns AS
+  SELECT tabschema, tabname, standin.swap(attname) AS colname
+  FROM standin.tables JOIN pg_attribute ON attrelid = oid AND attnum > 0 AND NOT attisdropped;
+CREATE VIEW syscat.datapartitions AS
+  SELECT tabschema, tabname, name AS datapartitionname, CASE WHEN target IS NULL THEN '' ELSE 'L' END AS status
+  FROM standin.tables JOIN standin.partitions ON tab = oid;
+
+CREATE PROCEDURE standin.check_key(t regclass, cols text[]) LANGUAGE plpgsql AS $$
+BEGIN
+  IF (SELECT sum(bytes) FROM standin.widths WHERE tab = t AND col = ANY (cols)) > (SELECT kib * 256 FROM standin.page_sizes WHERE tab = t) THEN
+    RAISE 'SQL0614N The columns of an index of % are too long for its pages.', t;
+  END IF;
+END $$;
+
+CREATE FUNCTION standin.route() RETURNS trigger LANGUAGE plpgsql AS $$
+DECLARE at numeric;
+BEGIN
+  FOR at IN EXECUTE format('SELECT DISTINCT standin.point(%s) FROM inserted', TG_ARGV[0]) LOOP
+    PERFORM FROM standin.partitions WHERE tab = TG_RELID AND at BETWEEN low AND high AND target IS NULL FOR SHARE;
+    IF NOT FOUND THEN
+      RAISE 'SQL0327N A row is outside every data partition of %.', TG_TABLE_NAME;
+    END IF;
+  END LOOP;
+  RETURN NULL;
+END $$;
+
+CREATE PROCEDURE standin.add_partition(t regclass, part text, first numeric, last numeric) LANGUAGE plpgsql AS $$
+BEGIN
+  EXECUTE format('LOCK TABLE %s IN SHARE ROW EXCLUSIVE MODE', t);
+  IF EXISTS (SELECT FROM standin.partitions WHERE tab = t AND name = part) THEN
+    RAISE 'SQL0601N The data partition % exists.', part;
+  ELSIF first > last OR EXISTS (SELECT FROM standin.partitions WHERE tab = t AND low <= last AND high >= first) THEN
+    RAISE 'SQL0636N The range of data partition % is not valid.', part;
+  END IF;
+  INSERT INTO standin.partitions VALUES (t, part, first, last);
+END $$;
+
+CREATE PROCEDURE standin.detach(t regclass, part text, made text) LANGUAGE plpgsql AS $$
+DECLARE p standin.partitions;
+BEGIN
+  SELECT * INTO p FROM standin.partitions WHERE tab = t AND name = part FOR UPDATE;
+  IF NOT FOUND THEN
+    RAISE 'SQL0204N % is an undefined name.', part;
+  ELSIF (SELECT count(*) FROM standin.partitions WHERE tab = t AND target IS NULL) = 1 THEN
+    RAISE 'SQL20251N The last data partition of % cannot be detached.', t;
+  END IF;
+  EXECUTE format('CREATE TABLE %s (LIKE %s)', made, t);
+  EXECUTE format('WITH moved AS (DELETE FROM %s WHERE bucket_id BETWEEN %s AND %s RETURNING *) INSERT INTO %s SELECT * FROM moved',
+    t, p.low::bigint, p.high::bigint, made);
+  UPDATE standin.partitions SET name = 'SQL' || made::regclass::oid, target = made::regclass, polls = (SELECT detach_polls FROM standin.settings)
+  WHERE tab = t AND name = part;
+END $$;
+
+-- The background task moves on whenever somebody looks.
+CREATE PROCEDURE standin.poll() LANGUAGE sql AS $$
+  DELETE FROM standin.partitions WHERE ctid IN (SELECT ctid FROM standin.partitions WHERE target IS NOT NULL AND polls <= 1 FOR UPDATE SKIP LOCKED);
+  UPDATE standin.partitions SET polls = polls - 1 WHERE ctid IN (SELECT ctid FROM standin.partitions WHERE target IS NOT NULL FOR UPDATE SKIP LOCKED);
+$$;
+
+CREATE PROCEDURE standin.check_detached(t regclass) LANGUAGE plpgsql AS $$
+BEGIN
+  IF EXISTS (SELECT FROM standin.partitions WHERE target = t) THEN
+    RAISE 'SQL20285N The asynchronous partition detach task for % is not complete.', t;
+  END IF;
+END $$;

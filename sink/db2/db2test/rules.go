@@ -1,0 +1,128 @@
+package db2test
+
+import (
+	"context"
+	"errors"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/jackc/pgx/v5/pgconn"
+)
+
+var (
+	stagingTable = regexp.MustCompile(`^` + namePart + `\."?STAGE_`)
+	mutexShape   = shape(`UPDATE \S+CTRL_COUNTER"? SET .*`)
+	// movesShape is a statement of a load or a delivery.
+	movesShape = shape(`(?:INSERT INTO ` + namePart + `\."?STAGE_|UPDATE \S+CTRL_BUCKET_DELIVERER"? SET STATUS = 'done').*`)
+)
+
+// mutexRow is the row of ctrl_counter that comes before any change of partitions.
+const mutexRow = "bg_ddl"
+
+// unitOfWork is what a transaction has done so far.
+type unitOfWork struct {
+	statements               []string
+	mutex, ddl, moves, drops bool
+	detaches                 int
+	failed                   bool
+}
+
+// checkRules holds a gateway to what keeps Db2 from stalling or losing work, although Db2 would accept the statement.
+func (c *conn) checkRules(s statement, args [][]byte) error {
+	if err := c.checkUsable(); err != nil || !c.strict {
+		return err
+	}
+	rule := s.brokenRule()
+	if rule == "" && c.tx != nil {
+		rule = c.tx.add(s, args)
+	} else if rule == "" && !queryShape.MatchString(s.text) {
+		rule = "a write is outside a transaction"
+	}
+	if rule != "" {
+		return c.violate(rule + ": " + s.text[:min(len(s.text), 200)])
+	}
+	return nil
+}
+
+func (s statement) brokenRule() string {
+	index := createIndexShape.FindStringSubmatch(s.text)
+	switch {
+	case slices.Contains(s.tokens, "MAXVALUE"):
+		return "nothing can be added above MAXVALUE"
+	case index != nil && stagingTable.MatchString(index[3]):
+		return "staging has an index"
+	case s.readsCatalog() && !strings.HasSuffix(s.text, " WITH UR"):
+		return "the catalog is read without WITH UR"
+	case slices.ContainsFunc(s.stagingReads(), func(r stagingRead) bool { return r.bucket == "" }):
+		return "staging is read without a bucket's id"
+	default:
+		return ""
+	}
+}
+
+// add returns the rule that the transaction breaks with one more statement, if any.
+func (u *unitOfWork) add(s statement, args [][]byte) string {
+	u.statements = append(u.statements, s.sent)
+	u.mutex = u.mutex || mutexShape.MatchString(s.text) && len(args) > 0 && string(args[len(args)-1]) == mutexRow
+	u.ddl, u.moves = u.ddl || s.isDDL(), u.moves || movesShape.MatchString(s.text)
+	detach, drop := detachShape.MatchString(s.text), dropShape.MatchString(s.text)
+	if u.drops = u.drops || drop; detach {
+		u.detaches++
+	}
+	switch {
+	case u.failed:
+		return "a transaction goes on after one of its statements failed"
+	case !u.mutex && (detach || drop || addPartitionShape.MatchString(s.text)):
+		return "partitions change without the mutex row"
+	case u.ddl && u.moves:
+		return "a transaction that loads or delivers has DDL"
+	case u.detaches > 1 || u.detaches == 1 && u.drops:
+		return "a DETACH shares its transaction with another, or with a DROP"
+	default:
+		return ""
+	}
+}
+
+func (c *conn) checkUsable() error {
+	if c.spent {
+		return c.violate("a connection is used after it was lost, or after its commit failed")
+	}
+	return nil
+}
+
+// violate records a broken rule on a connection of its own, where no rollback takes it back.
+func (c *conn) violate(rule string) error {
+	ctx := context.Background()
+	pg, err := pgconn.Connect(ctx, c.address)
+	if err == nil {
+		defer pg.Close(ctx)
+		_, err = pg.Exec(ctx, "INSERT INTO standin.violations VALUES ("+literal(strings.ToValidUTF8(rule, "?"))+")").ReadAll()
+	}
+	return errors.Join(errors.New("a rule for Db2 is broken: "+rule), err)
+}
+
+func (s statement) readsCatalog() bool {
+	return slices.ContainsFunc(s.tokens, func(token string) bool { return strings.HasPrefix(token, "SYSCAT.") })
+}
+
+type stagingRead struct{ table, bucket string } // without a bucket, of all partitions
+
+var bucketFilter = regexp.MustCompile(`^WHERE "?BUCKET_ID"? = (\d+)$`)
+
+func (s statement) stagingReads() (reads []stagingRead) {
+	if s.isDDL() {
+		return nil
+	}
+	for i, token := range s.tokens {
+		if i == 0 || s.tokens[i-1] == "INTO" || !stagingTable.MatchString(token) {
+			continue
+		}
+		read := stagingRead{table: token}
+		if m := bucketFilter.FindStringSubmatch(strings.Join(s.tokens[i+1:min(i+5, len(s.tokens))], " ")); m != nil {
+			read.bucket = m[1]
+		}
+		reads = append(reads, read)
+	}
+	return reads
+}

@@ -1,0 +1,87 @@
+package db2test
+
+import (
+	"fmt"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/bucketgate/bucketgate/sink/internal/dialect"
+)
+
+var (
+	literal = dialect.Literal
+
+	queryForms = strings.NewReplacer(
+		"CURRENT TIMESTAMP - CURRENT TIMEZONE", "( clock_timestamp() AT TIME ZONE 'UTC' )",
+		"DECFLOAT ( 34 )", "numeric ( 200 , 60 )",
+		" WITH UR", "",
+	)
+	detachedTable = regexp.MustCompile(`^` + namePart + `\."?BG_DETACHED_`)
+)
+
+// translate returns the statement as PostgreSQL runs it.
+func (s statement) translate() (string, error) {
+	if ddl := findDDL(s.text); ddl != nil {
+		return ddl()
+	}
+	return dialect.MapUnquoted(toPostgres(s.text), queryForms.Replace), nil
+}
+
+// preamble is what Db2 does besides running the statement: it locks partitions, and gets on with detaching.
+func (s statement) preamble() string {
+	var script strings.Builder
+	for _, read := range s.stagingReads() {
+		fmt.Fprintf(&script, "SELECT FROM standin.partitions WHERE tab = %s::regclass AND target IS NULL", tableArgument(read.table))
+		if read.bucket != "" {
+			fmt.Fprintf(&script, " AND %s BETWEEN low AND high", read.bucket)
+		}
+		script.WriteString(" FOR SHARE;")
+	}
+	if i := slices.IndexFunc(s.tokens, detachedTable.MatchString); i > 0 && s.tokens[i-1] != "INTO" {
+		fmt.Fprintf(&script, "CALL standin.check_detached(%s);", tableArgument(s.tokens[i]))
+	}
+	if slices.Contains(s.tokens, "SYSCAT.TABLES") {
+		script.WriteString("CALL standin.poll();")
+	}
+	return script.String()
+}
+
+// toPostgres respells names, markers and binary constants.
+func toPostgres(text string) string {
+	markers := 0
+	return tokenSyntax.ReplaceAllStringFunc(text, func(token string) string {
+		switch {
+		case token == "?":
+			markers++
+			return "$" + strconv.Itoa(markers)
+		case strings.HasPrefix(token, "X'"):
+			return `'\x` + token[2:] + "::bytea"
+		case isLiteral(token) || !strings.Contains(token, `"`):
+			return token
+		default:
+			return swapCase(token)
+		}
+	})
+}
+
+func swapCase(name string) string {
+	return strings.Map(func(r rune) rune {
+		if lower := r | 0x20; lower >= 'a' && lower <= 'z' {
+			return r ^ 0x20
+		}
+		return r
+	}, name)
+}
+
+// tableArgument spells a table for the procedures of catalog.sql.
+func tableArgument(table string) string { return literal(toPostgres(table)) }
+
+// unquote returns a name as Db2's catalog holds it.
+func unquote(name string) string {
+	if name[0] != '"' {
+		return name
+	}
+	return strings.ReplaceAll(name[1:len(name)-1], `""`, `"`)
+}

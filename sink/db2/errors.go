@@ -1,0 +1,105 @@
+package db2
+
+import (
+	"context"
+	"database/sql"
+	"database/sql/driver"
+	"errors"
+	"regexp"
+	"strings"
+
+	"github.com/bucketgate/bucketgate/sink/internal/dialect"
+)
+
+// The driver prints an error as "SQLExecute: {23505} [IBM][CLI Driver][DB2/LINUXX8664] SQL0803N ...".
+var (
+	messageID = regexp.MustCompile(`\b(SQL\d{4,5}[NC]|CLI\d{4}E)\b`)
+	lostState = regexp.MustCompile(`^\w+: \{(08...|40003)\}`)
+)
+
+// verdict is what a message means for the store, and what an operator can do about it.
+type verdict struct {
+	fault  dialect.Fault
+	advice string
+}
+
+const (
+	grantAdvice = "grant the user of BUCKETGATE_DATABASE_URL what `bucketgate schema plan --grant-to` prints"
+	pageAdvice  = "name a tablespace with larger pages in BUCKETGATE_DATABASE_URL; `bucketgate schema plan` says which size"
+)
+
+// verdicts lists the messages that are more than a plain refusal.
+var verdicts = map[string]verdict{
+	"SQL0911N":  {fault: dialect.Busy}, // deadlock or lock timeout; the whole transaction is rolled back
+	"SQL0913N":  {fault: dialect.Busy},
+	"SQL0952N":  {fault: dialect.Busy},
+	"SQL20285N": {fault: dialect.Busy}, // a detach is not finished
+
+	"SQL0803N": {fault: dialect.Duplicate},
+	"SQL0601N": {fault: dialect.Duplicate}, // of a table's name
+
+	"SQL30081N": {dialect.Away, "check that the server is up, and the host, port and tls option in BUCKETGATE_DATABASE_URL"},
+	"SQL30108N": {fault: dialect.Away},
+	"SQL0900N":  {fault: dialect.Away},
+	"SQL1032N":  {fault: dialect.Away},
+	"SQL1040N":  {dialect.Away, "the database has no connection to spare: raise its maxappls"},
+	"SQL1224N":  {fault: dialect.Away},
+
+	"SQL30082N": {dialect.Setup, "Db2 refused the user or the password"},
+	"SQL30061N": {dialect.Setup, "the server has no database of that name"},
+	"SQL1013N":  {dialect.Setup, "the server has no database of that name"},
+	"SQL1001N":  {dialect.Setup, "a database's name has at most 8 letters and digits"},
+	"SQL1060N":  {dialect.Setup, "the user lacks the CONNECT right"},
+	"SQL1109N":  {dialect.Setup, "the tls option needs the GSKit libraries of IBM's client, which did not load"},
+
+	"SQL0551N": {advice: grantAdvice},
+	"SQL0552N": {advice: grantAdvice},
+	"SQL0286N": {advice: pageAdvice},
+	"SQL0614N": {advice: pageAdvice},
+	"SQL0670N": {advice: pageAdvice},
+	"SQL1585N": {advice: "create a system temporary tablespace with 32K pages"},
+	"SQL0964C": {advice: "the transaction log is full: enlarge it, or make buckets smaller"},
+	"SQL0289N": {advice: "a tablespace is full: give it more room"},
+	"SQL0968C": {advice: "a file system of the server is full"},
+	"SQL0912N": {advice: "the lock list is full: raise locklist, or make buckets smaller"},
+	"SQL0668N": {advice: "the table awaits a REORG, a LOAD or SET INTEGRITY; the reason code says which"},
+	"SQL0290N": {advice: "the tablespace is offline, quiesced or awaits a backup"},
+	"SQL0327N": {advice: "somebody has removed a partition that Bucketgate made"},
+}
+
+func (db2) Classify(err error) dialect.Fault { return judge(err).fault }
+
+func judge(err error) verdict {
+	if known, ok := errors.AsType[*serverError](err); ok {
+		return known.verdict
+	}
+	if v, ok := verdicts[messageID.FindString(err.Error())]; ok {
+		return v
+	}
+	for _, lost := range []error{driver.ErrBadConn, sql.ErrConnDone, sql.ErrTxDone, context.Canceled, context.DeadlineExceeded} {
+		if errors.Is(err, lost) {
+			return verdict{fault: dialect.Away}
+		}
+	}
+	if lostState.MatchString(err.Error()) {
+		return verdict{fault: dialect.Away}
+	}
+	return verdict{fault: dialect.Refused}
+}
+
+// serverError is the driver's message on one line, with our advice. It keeps nothing else of the driver's error.
+type serverError struct {
+	verdict
+	message string
+}
+
+func explain(err error) *serverError {
+	return &serverError{judge(err), strings.Join(strings.Fields(err.Error()), " ")}
+}
+
+func (e *serverError) Error() string {
+	if e.advice == "" {
+		return e.message
+	}
+	return e.message + " (" + e.advice + ")"
+}

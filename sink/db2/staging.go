@@ -1,0 +1,70 @@
+package db2
+
+import (
+	"context"
+	"fmt"
+	"strconv"
+	"strings"
+
+	"github.com/bucketgate/bucketgate/sink/internal/dialect"
+)
+
+// partitionPrefix and a bucket's id name its partition within the staging table.
+const partitionPrefix = "BUCKET"
+
+func (db2) StagingTables(stage string, _ []int64) []string { return []string{stage} }
+
+// Partition has the id as a constant, so that Db2 reads and locks no other partition.
+func (d db2) Partition(stage string, bucket int64) string {
+	return fmt.Sprintf("(SELECT * FROM %s WHERE %s = %d)", d.Table(stage), d.Quote(dialect.BucketColumn), bucket)
+}
+
+// Partitions leaves out the anchor, and those that are being detached.
+func (d db2) Partitions(ctx context.Context, q dialect.Querier, stage string) ([]string, error) {
+	names, err := dialect.Names(ctx, q, "SELECT DATAPARTITIONNAME FROM SYSCAT.DATAPARTITIONS "+
+		"WHERE TABSCHEMA = ? AND TABNAME = ? AND DATAPARTITIONNAME <> ? AND STATUS = '' WITH UR", d.schema, strings.ToUpper(stage), anchor)
+	for i, name := range names {
+		if bucket, ours := dialect.BucketOf(partitionPrefix, name); ours {
+			names[i] = dialect.PartitionName(stage, bucket)
+		}
+	}
+	return names, err
+}
+
+func (d db2) Detacher() dialect.Detacher { return d }
+
+func (d db2) AddPartition(stage string, bucket int64) []string {
+	id := strconv.FormatInt(bucket, 10)
+	return d.addPartition(stage, dialect.PartitionName(partitionPrefix, bucket), id, id)
+}
+
+func (d db2) Load(ctx context.Context, tx dialect.Tx, l dialect.Load) error {
+	return dialect.InsertLoad(ctx, tx.Tx, d, l.Stage.Name, l)
+}
+
+func (db2) Attach(string, int64) []string { return nil }
+
+// Seal cannot lock one partition. Its rows are counted again once it is a table.
+func (db2) Seal(string, int64) []string { return nil }
+
+func (d db2) Detach(stage string, bucket int64) []string {
+	return []string{fmt.Sprintf("ALTER TABLE %s DETACH PARTITION %s INTO %s",
+		d.Table(stage), d.Quote(dialect.PartitionName(partitionPrefix, bucket)), d.Table(dialect.DetachedName(bucket)))}
+}
+
+func (d db2) Detachment(ctx context.Context, q dialect.Querier, bucket int64) (dialect.Detachment, error) {
+	types, err := dialect.Names(ctx, q, "SELECT TYPE FROM SYSCAT.TABLES WHERE TABSCHEMA = ? AND TABNAME = ? WITH UR",
+		d.schema, strings.ToUpper(dialect.DetachedName(bucket)))
+	switch {
+	case err != nil || len(types) == 0:
+		return dialect.NoTable, err
+	case types[0] == "L":
+		return dialect.Detaching, nil
+	default:
+		return dialect.Detached, nil
+	}
+}
+
+func (d db2) Drop(_ string, bucket int64) []string {
+	return []string{"DROP TABLE " + d.Table(dialect.DetachedName(bucket))}
+}

@@ -1,0 +1,164 @@
+package db2
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"net/url"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+	"unicode"
+)
+
+const (
+	urlForm     = "write db2://user:password@host:50000/database, with special characters %-encoded"
+	optionNames = "schema, tablespace, tablespace.FEED, fact_tablespace, other_tablespace, distribute, " +
+		"tls, tls_certificate, connect_timeout, lock_timeout and receive_timeout"
+)
+
+var (
+	plainName = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9_$#@]{0,127}$`)
+	// What else follows a question mark may be the rest of a password, and is not quoted.
+	optionName = regexp.MustCompile(`^[\w.]+$`)
+)
+
+// settings are what a URL says.
+type settings struct {
+	host, port, database, user, password string
+
+	schema                                             string
+	stagingTablespace, factTablespace, otherTablespace string
+	feedTablespaces                                    map[string]string // for staging, by the feed's name in upper case
+	distribute                                         bool
+
+	tls                                         bool
+	certificate                                 string
+	connectTimeout, lockTimeout, receiveTimeout time.Duration
+}
+
+func parseURL(address string) (settings, error) {
+	s := settings{
+		schema: "BUCKETGATE", feedTablespaces: map[string]string{},
+		connectTimeout: 15 * time.Second, lockTimeout: 30 * time.Second, receiveTimeout: 5 * time.Minute,
+	}
+	if address == "" {
+		return s, nil
+	}
+	u, err := url.Parse(address)
+	if err != nil || u.Fragment != "" {
+		return s, errors.New("it is not a valid URL; " + urlForm)
+	}
+	s.host, s.port, s.database, s.user = u.Hostname(), cmp.Or(u.Port(), "50000"), strings.TrimPrefix(u.Path, "/"), u.User.Username()
+	s.password, _ = u.User.Password()
+	for _, part := range [][2]string{{"user", s.user}, {"password", s.password}, {"host", s.host}, {"database", s.database}} {
+		if part[1] == "" {
+			return s, fmt.Errorf("it has no %s; %s", part[0], urlForm)
+		}
+		if err := checkValue(part[1]); err != nil {
+			return s, fmt.Errorf("its %s %w", part[0], err)
+		}
+	}
+	options, err := url.ParseQuery(u.RawQuery)
+	if err != nil {
+		return s, errors.New("its options are not valid; write ?name=value&name=value, with no semicolon")
+	}
+	for _, name := range slices.Sorted(maps.Keys(options)) {
+		if !optionName.MatchString(name) {
+			return s, errors.New("its options are not valid; " + urlForm)
+		}
+		if len(options[name]) > 1 {
+			return s, fmt.Errorf("its option %s is given twice", name)
+		}
+		if err := s.set(name, options.Get(name)); err != nil {
+			return s, fmt.Errorf("its option %s %w", name, err)
+		}
+	}
+	switch {
+	case s.certificate != "" && !s.tls:
+		return s, errors.New("its option tls_certificate needs tls=true")
+	case s.distribute && s.otherTablespace == "":
+		return s, errors.New("its option distribute needs other_tablespace, a tablespace on one database partition: " +
+			"a dimension has two unique keys, and cannot be spread by both")
+	}
+	return s, nil
+}
+
+func (s *settings) set(name, value string) (err error) {
+	switch feed, ofFeed := strings.CutPrefix(name, "tablespace."); {
+	case ofFeed:
+		s.feedTablespaces[strings.ToUpper(feed)], err = parseName(value)
+	case name == "schema":
+		if s.schema, err = parseName(value); strings.HasPrefix(s.schema, "SYS") {
+			return errors.New("starts with SYS, which Db2 keeps for itself")
+		}
+	case name == "tablespace":
+		s.stagingTablespace, err = parseName(value)
+	case name == "fact_tablespace":
+		s.factTablespace, err = parseName(value)
+	case name == "other_tablespace":
+		s.otherTablespace, err = parseName(value)
+	case name == "distribute":
+		if s.distribute = value == "hash"; !s.distribute {
+			return errors.New("must be hash, or left out")
+		}
+	case name == "tls":
+		if s.tls, err = strconv.ParseBool(value); err != nil {
+			return errors.New("must be true or false")
+		}
+	case name == "tls_certificate":
+		if s.certificate = value; !filepath.IsAbs(value) {
+			return errors.New("must be a file's full path")
+		}
+		return checkValue(value)
+	case name == "connect_timeout":
+		s.connectTimeout, err = parseTimeout(value)
+	case name == "lock_timeout":
+		s.lockTimeout, err = parseTimeout(value)
+	case name == "receive_timeout":
+		s.receiveTimeout, err = parseTimeout(value)
+	default:
+		return errors.New("is unknown; the options are " + optionNames)
+	}
+	return err
+}
+
+// checkValue refuses what would end a value early in the connection string, which IBM's client splits at semicolons.
+func checkValue(value string) error {
+	if strings.ContainsFunc(value, func(r rune) bool { return r == ';' || unicode.IsControl(r) }) {
+		return errors.New("holds a semicolon or a control character, which IBM's client cannot be given")
+	}
+	return nil
+}
+
+func parseName(value string) (string, error) {
+	if !plainName.MatchString(value) {
+		return "", errors.New("must be a name of at most 128 letters, digits and underscores that starts with a letter")
+	}
+	return strings.ToUpper(value), nil
+}
+
+func parseTimeout(value string) (time.Duration, error) {
+	d, err := time.ParseDuration(value)
+	if err != nil || d < time.Second || d > 9*time.Hour { // IBM's client counts to 32,767 seconds
+		return 0, errors.New("must be a time from 1s to 9h, such as 30s")
+	}
+	return d, nil
+}
+
+// connectionString bounds every wait, since a context cannot interrupt the driver.
+func (s settings) connectionString() string {
+	text := fmt.Sprintf("HOSTNAME=%s;PORT=%s;DATABASE=%s;PROTOCOL=TCPIP;UID=%s;PWD=%s;ConnectTimeout=%d;LockTimeout=%d;ReceiveTimeout=%d;DeferredPrepare=0",
+		s.host, s.port, s.database, s.user, s.password, wholeSeconds(s.connectTimeout), wholeSeconds(s.lockTimeout), wholeSeconds(s.receiveTimeout))
+	if s.tls {
+		text += ";Security=SSL"
+	}
+	if s.certificate != "" {
+		text += ";SSLServerCertificate=" + s.certificate
+	}
+	return text
+}

@@ -1,0 +1,32 @@
+package postgres
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/bucketgate/bucketgate/sink/internal/dialect"
+)
+
+// Grants hands the partitioned tables over, because only its owner can attach a partition to a table.
+func (p postgres) Grants(user string, tables []dialect.Table) ([]string, error) {
+	statements := []string{fmt.Sprintf("GRANT USAGE, CREATE ON SCHEMA %s TO %s", p.schema(), p.Quote(user))}
+	for _, t := range tables {
+		form := "GRANT SELECT, INSERT, UPDATE, DELETE ON %s TO %s"
+		if t.Partitioned() {
+			form = "ALTER TABLE %s OWNER TO %s"
+		}
+		statements = append(statements, fmt.Sprintf(form, p.Table(t.Name), p.Quote(user)))
+	}
+	return statements, nil
+}
+
+// schema spells where tables are made: the first of the URL's search_path, which is SQL already.
+func (p postgres) schema() string {
+	if p.config == nil || p.config.RuntimeParams["search_path"] == "" {
+		return "public"
+	}
+	first, _, _ := strings.Cut(p.config.RuntimeParams["search_path"], ",")
+	return first
+}
+
+func (postgres) Advise(dialect.Usage) (notes, warnings []string) { return nil, nil }
