@@ -12,6 +12,8 @@ import (
 	"time"
 
 	"github.com/bucketgate/bucketgate/schema"
+
+	"github.com/bucketgate/bucketgate/scripts/internal/pos"
 )
 
 func must(t *testing.T, err error) {
@@ -114,7 +116,7 @@ func TestCasesAreChosenByNameOrGroup(t *testing.T) {
 }
 
 func TestTheSearchIsDescribedByItsSecondHalf(t *testing.T) {
-	at := func(seconds time.Duration) time.Time { return opening.Add(seconds * time.Second) }
+	at := func(seconds time.Duration) time.Time { return pos.Opening.Add(seconds * time.Second) }
 	s := sample{Figures: map[figure]float64{}}
 	describeSearch(&s, []deliveredBucket{{100, at(5)}, {400, at(10)}, {200, at(11)}, {200, at(12)}, {100, at(12)}}, 1000)
 	if s.Figures[settledRate] != 250 || s.Figures[settledSize] != 200 || len(s.Series[bucketRows]) != 4 {

@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"os/exec"
 	"time"
 
 	_ "modernc.org/sqlite"
@@ -15,20 +14,14 @@ import (
 	"github.com/bucketgate/bucketgate/scripts/internal/servers"
 )
 
-// A gateway is a program with its settings, each NAME=value without the prefix. A later setting beats an earlier one.
-type gateway struct {
-	program  string
-	settings []string
-}
-
 // newGateway aims bucketgate at the rig's servers, and builds it on first use.
-func (r *rig) newGateway(ctx context.Context, settings ...string) (g gateway, err error) {
+func (r *rig) newGateway(ctx context.Context, settings ...string) (g servers.Gateway, err error) {
 	if r.gatewayProgram == "" {
 		if r.gatewayProgram, err = servers.BuildGateway(ctx, r.dir); err != nil {
 			return g, err
 		}
 	}
-	g = gateway{r.gatewayProgram, append([]string{
+	g = servers.Gateway{Program: r.gatewayProgram, Settings: append([]string{
 		"FEEDS=" + r.feedPath(), "DATA_DIR=" + r.path("data"), "HTTP_ADDR=off",
 		"DATABASE_URL=" + r.postgres.URL(), "NATS_URL=" + r.nats.URL(),
 	}, settings...)}
@@ -37,30 +30,13 @@ func (r *rig) newGateway(ctx context.Context, settings ...string) (g gateway, er
 
 func (r *rig) feedPath() string { return r.path(r.workload.name + ".yaml") }
 
-func (g gateway) command(ctx context.Context, args ...string) *exec.Cmd {
-	var env []string
-	for _, setting := range g.settings {
-		env = append(env, "BUCKETGATE_"+setting)
-	}
-	return command(ctx, env, g.program, args...)
-}
-
-// output runs a command that is not on the clock.
-func (g gateway) output(ctx context.Context, args ...string) ([]byte, error) {
-	output, err := g.command(ctx, args...).Output()
-	if exit, ok := errors.AsType[*exec.ExitError](err); ok {
-		return nil, fmt.Errorf("bucketgate %s: %w\n%s%s", args[0], err, output, exit.Stderr)
-	}
-	return output, err
-}
-
 // drain times `run --drain`, and makes sure that it left nothing in the queue.
 func (r *rig) drain(ctx context.Context, settings ...string) (sample, error) {
 	g, err := r.newGateway(ctx, settings...)
 	if err != nil {
 		return sample{}, err
 	}
-	s, err := r.measure(ctx, g.command(ctx, "run", "--drain"), nil)
+	s, err := r.measure(ctx, g.Command(ctx, "run", "--drain"), nil)
 	if err != nil {
 		return s, err
 	}
@@ -193,7 +169,7 @@ func embedded(messages int) trial {
 }
 
 // publishAndDrain serves for queues that only the gateway's own publish command can reach.
-func (r *rig) publishAndDrain(ctx context.Context, g gateway, messages int) (sample, error) {
+func (r *rig) publishAndDrain(ctx context.Context, g servers.Gateway, messages int) (sample, error) {
 	file, err := os.Create(r.path("messages.jsonl"))
 	if err != nil {
 		return sample{}, err
@@ -207,9 +183,9 @@ func (r *rig) publishAndDrain(ctx context.Context, g gateway, messages int) (sam
 	if err := errors.Join(lines.Flush(), file.Close()); err != nil {
 		return sample{}, err
 	}
-	if _, err := g.output(ctx, "publish", r.workload.name, file.Name()); err != nil {
+	if _, err := g.Output(ctx, "publish", r.workload.name, file.Name()); err != nil {
 		return sample{}, err
 	}
 	r.queued = messages
-	return r.measure(ctx, g.command(ctx, "run", "--drain"), nil)
+	return r.measure(ctx, g.Command(ctx, "run", "--drain"), nil)
 }

@@ -26,7 +26,7 @@ func latency(ctx context.Context, r *rig) (sample, error) {
 	messages := int(r.soak / steadyGap)
 	var start time.Time
 	seen := map[int64]time.Time{}
-	s, err := r.measure(ctx, g.command(ctx, "run"), func(process *servers.Process) error {
+	s, err := r.measure(ctx, g.Command(ctx, "run"), func(process *servers.Process) error {
 		if err := process.Await(ctx, func() error { return r.acknowledged(ctx, r.workload.consumer()) }); err != nil {
 			return err
 		}

@@ -7,6 +7,8 @@ import (
 	"os"
 	"regexp"
 	"strings"
+
+	"github.com/bucketgate/bucketgate/scripts/internal/servers"
 )
 
 const (
@@ -18,10 +20,10 @@ const (
 // driver for them, so the rows are checked by the growth of the ledger, which verify holds against the tables.
 func liveIBM(messages int) trial {
 	return func(ctx context.Context, r *rig) (sample, error) {
-		g := gateway{r.ibmProgram, []string{"FEEDS=" + r.feedPath(), "HTTP_ADDR=off", "DATABASE_URL=" + os.Getenv(db2Variable)}}
+		g := servers.Gateway{Program: r.ibmProgram, Settings: []string{"FEEDS=" + r.feedPath(), "HTTP_ADDR=off", "DATABASE_URL=" + os.Getenv(db2Variable)}}
 		for _, entry := range os.Environ() {
 			if setting, ok := strings.CutPrefix(entry, "BUCKETGATE_TEST_MQ_"); ok && !strings.HasPrefix(setting, "QUEUE=") {
-				g.settings = append(g.settings, "MQ_"+setting)
+				g.Settings = append(g.Settings, "MQ_"+setting)
 			}
 		}
 		source := fmt.Sprintf("mq: {queue: %q}", os.Getenv(queueVariable))
@@ -30,10 +32,10 @@ func liveIBM(messages int) trial {
 			return sample{}, err
 		}
 		// This makes the tables, and takes in whatever an interrupted run left.
-		if _, err := g.output(ctx, "run", "--drain"); err != nil {
+		if _, err := g.Output(ctx, "run", "--drain"); err != nil {
 			return sample{}, err
 		}
-		before, err := g.verifiedRows(ctx)
+		before, err := verifiedRows(ctx, g)
 		if err != nil {
 			return sample{}, err
 		}
@@ -41,7 +43,7 @@ func liveIBM(messages int) trial {
 		if err != nil {
 			return s, err
 		}
-		after, err := g.verifiedRows(ctx)
+		after, err := verifiedRows(ctx, g)
 		if err == nil && after-before != r.published.Rows {
 			err = fmt.Errorf("the ledger gained %d rows from %d messages", after-before, r.published.Rows)
 		}
@@ -50,11 +52,11 @@ func liveIBM(messages int) trial {
 }
 
 // verifiedRows returns the rows in the bucket log, once verify has found the tables to agree with it.
-func (g gateway) verifiedRows(ctx context.Context) (int64, error) {
-	if _, err := g.output(ctx, "verify"); err != nil {
+func verifiedRows(ctx context.Context, g servers.Gateway) (int64, error) {
+	if _, err := g.Output(ctx, "verify"); err != nil {
 		return 0, err
 	}
-	log, err := g.output(ctx, "buckets", "--json")
+	log, err := g.Output(ctx, "buckets", "--json")
 	if err != nil {
 		return 0, err
 	}

@@ -2,12 +2,9 @@ package main
 
 import (
 	"context"
-	"fmt"
 	"math"
-	"os"
 	"os/exec"
 	"slices"
-	"strings"
 	"syscall"
 	"time"
 
@@ -71,31 +68,16 @@ func (r *rig) measure(ctx context.Context, cmd *exec.Cmd, until func(*servers.Pr
 }
 
 // watchMemory returns a process's peak resident bytes, or zero where there is no /proc.
-// The figure that wait reports will not do: on Linux it starts from the parent's own peak.
 func watchMemory(process *servers.Process) (peak float64) {
 	for {
-		status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", process.Pid()))
-		_, line, _ := strings.Cut(string(status), "VmHWM:")
-		var kibibytes float64
-		if _, err := fmt.Sscan(line, &kibibytes); err == nil {
-			peak = max(peak, kibibytes*1024)
-		}
+		_, highest := process.Memory()
+		peak = max(peak, float64(highest))
 		select {
 		case <-process.Exited():
 			return peak
 		case <-time.After(20 * time.Millisecond):
 		}
 	}
-}
-
-// command passes on the caller's environment, apart from what would change a gateway's settings or a Go program's speed.
-func command(ctx context.Context, env []string, program string, args ...string) *exec.Cmd {
-	cmd := exec.CommandContext(ctx, program, args...)
-	cmd.Env = append(slices.DeleteFunc(os.Environ(), func(entry string) bool {
-		name, _, _ := strings.Cut(entry, "=")
-		return strings.HasPrefix(name, "BUCKETGATE_") || name == "GOGC" || name == "GOMEMLIMIT"
-	}), env...)
-	return cmd
 }
 
 // quantile interpolates between the two nearest of some values, of which there must be at least one.

@@ -45,7 +45,7 @@ func (r *rig) peer(ctx context.Context, consumer, program string, args ...string
 	if _, err := r.db.ExecContext(ctx, "CREATE TABLE peer_sales ("+salesColumns+")"); err != nil {
 		return sample{}, err
 	}
-	cmd := command(ctx, append(r.serverVariables(), "GOGC=400"), program, args...)
+	cmd := servers.Command(ctx, append(r.serverVariables(), "GOGC=400"), program, args...)
 	s, err := r.measure(ctx, cmd, func(process *servers.Process) error {
 		return process.Await(ctx, func() error { return r.acknowledged(ctx, consumer) })
 	})
@@ -58,7 +58,7 @@ func (r *rig) peer(ctx context.Context, consumer, program string, args ...string
 // loadCeiling returns a trial of the program given with -ceiling.
 func loadCeiling(mode string) trial {
 	return func(ctx context.Context, r *rig) (sample, error) {
-		s, err := r.measure(ctx, command(ctx, r.serverVariables(), r.ceilingProgram, "load", strconv.Itoa(r.queued), mode), nil)
+		s, err := r.measure(ctx, servers.Command(ctx, r.serverVariables(), r.ceilingProgram, "load", strconv.Itoa(r.queued), mode), nil)
 		if err != nil {
 			return s, err
 		}
@@ -79,7 +79,7 @@ func queueCeiling(policy jetstream.AckPolicy) trial {
 		if err != nil {
 			return sample{}, err
 		}
-		s, err := r.measure(ctx, command(ctx, nil, self, probeCommand, r.nats.URL()), nil)
+		s, err := r.measure(ctx, servers.Command(ctx, nil, self, probeCommand, r.nats.URL()), nil)
 		if err != nil {
 			return s, err
 		}

@@ -13,6 +13,8 @@ import (
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgtype"
+
+	"github.com/bucketgate/bucketgate/scripts/internal/pos"
 )
 
 const (
@@ -180,13 +182,13 @@ func newCopyData() (*copyData, error) {
 	c := &copyData{data: append([]byte("PGCOPY\n\xff\r\n\x00"), make([]byte, flagsAndExtensionBytes)...)}
 	types := pgtype.NewMap()
 	for i := range bucketSize {
-		s := saleAt(i)
-		_, sum := s.message()
+		s := pos.SaleAt(i)
+		_, sum := saleAt(i)
 		c.sum.add(sum)
 		c.data = binary.BigEndian.AppendUint16(c.data, uint16(len(oids)))
 		c.ids = append(c.ids, len(c.data)+lengthBytes)
-		price := pgtype.Numeric{Int: big.NewInt(int64(s.cents)), Exp: -2, Valid: true}
-		for column, value := range []any{0, s.id, s.terminal, s.store, s.at, s.product, s.quantity, price, s.customer} {
+		price := pgtype.Numeric{Int: big.NewInt(int64(s.Cents)), Exp: -2, Valid: true}
+		for column, value := range []any{0, s.ID, s.Terminal, s.Store, s.At, s.Product, s.Quantity, price, s.Customer} {
 			field, err := types.Encode(oids[column], pgtype.BinaryFormatCode, value, nil)
 			if err != nil {
 				return nil, fmt.Errorf("encode column %d: %w", column, err)

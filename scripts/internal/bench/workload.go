@@ -7,16 +7,12 @@ import (
 	"fmt"
 	"strings"
 	"time"
+
+	"github.com/bucketgate/bucketgate/scripts/internal/pos"
 )
 
-var (
-	//go:embed feeds/sales.yaml
-	salesFeed string
-	//go:embed feeds/invoices.yaml
-	invoicesFeed string
-
-	opening = time.Date(2026, 3, 1, 0, 0, 0, 0, time.UTC)
-)
+//go:embed feeds/invoices.yaml
+var invoicesFeed string
 
 // A workload is a feed, its messages, and where they must end up.
 type workload struct {
@@ -30,8 +26,8 @@ func (w *workload) stream() string   { return strings.ToUpper(w.name) }
 func (w *workload) consumer() string { return "bucketgate_" + w.name }
 
 var sales = &workload{
-	name: "sales", feed: salesFeed,
-	message: func(i int) ([]byte, totals) { return saleAt(i).message() },
+	name: "sales", feed: pos.Feed,
+	message: saleAt,
 	delivered: []tally{
 		salesIn("fact_sales"),
 		{table: "terminal_hours", rows: "sum(sales)", units: "sum(units)", money: "sum(takings)"},
@@ -46,32 +42,9 @@ var invoices = &workload{
 	},
 }
 
-type sale struct {
-	id                          int64
-	terminal, product, customer string
-	store, quantity, cents      int
-	at                          time.Time
-}
-
-// saleAt gives twenty sales a second from 500 terminals, of 5,000 products, to 100,000 customers.
-func saleAt(i int) sale {
-	return sale{
-		id:       int64(i) + 1,
-		terminal: fmt.Sprintf("T%04d", i*7%500),
-		product:  fmt.Sprintf("P%05d", i*31%5000),
-		customer: fmt.Sprintf("C%06d", i*13%100_000),
-		store:    i % 50,
-		quantity: i%5 + 1,
-		cents:    (i%40+1)*100 + i%100,
-		at:       opening.Add(time.Duration(i/20) * time.Second),
-	}
-}
-
-func (s sale) message() ([]byte, totals) {
-	const layout = `{"txn_id":%d,"terminal":"%s","store":%d,"ts":"%s","product":"%s","qty":%d,"price":%d.%02d,"customer":"%s"}`
-	text := fmt.Appendf(nil, layout, s.id, s.terminal, s.store, s.at.Format(time.RFC3339), s.product, s.quantity,
-		s.cents/100, s.cents%100, s.customer)
-	return text, totals{Rows: 1, Units: int64(s.quantity), Cents: int64(s.cents), IDs: s.id}
+func saleAt(i int) ([]byte, totals) {
+	s := pos.SaleAt(i)
+	return s.JSON(), totals{Rows: 1, Units: int64(s.Quantity), Cents: int64(s.Cents), IDs: s.ID}
 }
 
 const linesPerInvoice = 20 // on average
@@ -80,7 +53,7 @@ const linesPerInvoice = 20 // on average
 func invoiceAt(i int) ([]byte, totals) {
 	countries := [...]string{"United Kingdom", "France", "Germany", "Ireland", "Netherlands", "Norway", "Spain"}
 	text := fmt.Appendf(nil, `{"invoice":"%d","at":"%s","country":"%s","customer":%d,"lines":[`, 500_000+i,
-		opening.Add(time.Duration(i)*2*time.Second).Format(time.DateTime), countries[i%len(countries)], 12_000+i*17%4000)
+		pos.Opening.Add(time.Duration(i)*2*time.Second).Format(time.DateTime), countries[i%len(countries)], 12_000+i*17%4000)
 	var sum totals
 	for line := range 1 + i*7%(2*linesPerInvoice-1) {
 		product, quantity := (i*53+line*101)%4000, 1+(i+line)%12

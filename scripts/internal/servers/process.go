@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strings"
 	"syscall"
 	"time"
 )
@@ -74,6 +75,18 @@ func (p *Process) Wait() error {
 func (p *Process) CPU() time.Duration {
 	<-p.exited
 	return p.cmd.ProcessState.UserTime() + p.cmd.ProcessState.SystemTime()
+}
+
+// Memory returns the process's resident bytes, now and at their peak, or zeros where there is no /proc.
+// The peak that wait reports will not do: on Linux it starts from the parent's own.
+func (p *Process) Memory() (resident, peak int64) {
+	status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", p.Pid()))
+	field := func(name string) (kibibytes int64) {
+		_, rest, _ := strings.Cut(string(status), name)
+		_, _ = fmt.Sscan(rest, &kibibytes)
+		return kibibytes
+	}
+	return field("VmRSS:") << 10, field("VmHWM:") << 10
 }
 
 // Signal sends a signal, unless the process has ended.
