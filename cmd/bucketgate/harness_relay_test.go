@@ -25,7 +25,7 @@ func newRelay(t *testing.T, target string) *relay {
 	if err != nil {
 		t.Fatal(err)
 	}
-	t.Cleanup(func() { listener.Close() })
+	t.Cleanup(func() { _ = listener.Close() })
 	r := &relay{addr: listener.Addr().String(), target: target}
 	r.mend(t.Context())
 	r.cut()
@@ -44,7 +44,7 @@ func newRelay(t *testing.T, target string) *relay {
 func (r *relay) mend(ctx context.Context) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.link, r.cut = context.WithCancel(ctx) //nolint:gosec // the test's context ends it at the latest
+	r.link, r.cut = context.WithCancel(ctx)
 }
 
 func (r *relay) serve(client net.Conn) {

@@ -53,13 +53,13 @@ type site struct {
 }
 
 // onEachDatabase runs a test on a site of each kind.
-func onEachDatabase(t *testing.T, test func(t *testing.T, s *site)) {
+func onEachDatabase(t *testing.T, test func(*site)) {
 	t.Helper()
 	t.Parallel()
 	for name, newSite := range map[string]func(*testing.T) *site{"postgres": postgresSite, "sqlite": sqliteSite} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			test(t, newSite(t))
+			test(newSite(t))
 		})
 	}
 }
@@ -82,7 +82,7 @@ func newSite(t *testing.T, databaseURL, driver, dsn string) *site {
 	var err error
 	s.db, err = sql.Open(driver, dsn)
 	s.must(err)
-	t.Cleanup(func() { s.db.Close() })
+	t.Cleanup(func() { s.must(s.db.Close()) })
 
 	natsURL := startNATS(t, &server.Options{})
 	conn, err := nats.Connect(natsURL)

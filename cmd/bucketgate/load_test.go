@@ -16,7 +16,7 @@ func TestBacklogFillsBuckets(t *testing.T) {
 		origin        string
 	}{{"", 5, 20_000, "the default"}, {"5000", 20, 5000, "BUCKETGATE_BUCKET_SIZE"}} {
 		t.Run(fmt.Sprint(c.size), func(t *testing.T) {
-			onEachDatabase(t, func(_ *testing.T, s *site) {
+			onEachDatabase(t, func(s *site) {
 				s.set("LOADERS=1", "BUCKET_SIZE="+c.setting)
 				s.publish("sales", sales(100_000)...)
 				s.start("run", "--drain").wait(0).expectOutput(fmt.Sprintf(`"bucket_size":"%d","from":%q`, c.size, c.origin))
@@ -34,7 +34,7 @@ func TestRetailInvoices(t *testing.T) {
 	if samples == "" {
 		t.Skip("set BUCKETGATE_TEST_SAMPLES to a folder with feeds/invoices.yaml and data/retail/invoices.jsonl")
 	}
-	onEachDatabase(t, func(t *testing.T, s *site) {
+	onEachDatabase(t, func(s *site) {
 		s.set("FEEDS=" + filepath.Join(samples, "feeds", "invoices.yaml"))
 		s.run("publish", "invoices", filepath.Join(samples, "data", "retail", "invoices.jsonl"))
 		s.run("run", "--drain")
@@ -43,7 +43,7 @@ func TestRetailInvoices(t *testing.T) {
 		s.expect("SELECT COUNT(*), SUM(invoices), ROUND(SUM(revenue), 3) FROM country_hours", "99 539 185328.791")
 		s.expect("SELECT COUNT(*) FROM customer_days", "394")
 		if rows := s.stagedRows("invoices"); rows != 0 {
-			t.Errorf("staging still holds %d rows", rows)
+			s.t.Errorf("staging still holds %d rows", rows)
 		}
 		s.run("verify")
 	})
@@ -61,7 +61,7 @@ func TestEachBadMessageIsOneReject(t *testing.T) {
 		start + `"txn_id":905,"terminal":"A\u0000B"}`:          {"terminal", "NUL"},
 		start + "\"txn_id\":906,\"terminal\":\"M\xfcll\"}":     {"terminal", "UTF-8"},
 	}
-	onEachDatabase(t, func(t *testing.T, s *site) {
+	onEachDatabase(t, func(s *site) {
 		good, messages := sales(len(bad)), []string{}
 		for message := range bad {
 			messages, good = append(messages, message, good[0]), good[1:]
@@ -83,7 +83,7 @@ func TestEachBadMessageIsOneReject(t *testing.T) {
 		for message, words := range bad {
 			for _, word := range words {
 				if !strings.Contains(reasons[message], word) {
-					t.Errorf("the reason for %q is %q, which does not name %q", message, reasons[message], word)
+					s.t.Errorf("the reason for %q is %q, which does not name %q", message, reasons[message], word)
 				}
 			}
 		}
@@ -91,7 +91,7 @@ func TestEachBadMessageIsOneReject(t *testing.T) {
 }
 
 func TestSeveralFeedsInOneProcess(t *testing.T) {
-	onEachDatabase(t, func(_ *testing.T, s *site) {
+	onEachDatabase(t, func(s *site) {
 		s.set("FEEDS="+s.testdata("feeds"), "BUCKET_SIZE=40")
 		s.publish("sales", sales(100)...)
 		s.publish("visits", `{"door":"north"}`, `{"door":"south"}`, `{"door":"north"}`)

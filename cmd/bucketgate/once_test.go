@@ -1,22 +1,22 @@
 package main
 
 import (
+	"database/sql"
 	"math/rand/v2"
 	"net/http"
+	"strconv"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 )
 
 func TestNothingIsAcknowledgedBeforeTheCommit(t *testing.T) {
-	onEachDatabase(t, func(t *testing.T, s *site) {
+	onEachDatabase(t, func(s *site) {
 		s.set("BUCKET_SIZE=100")
 		gateway := s.gateway()
 		gateway.awaitLog("created the consumer")
-		lock, err := s.db.BeginTx(t.Context(), nil)
-		s.must(err)
-		_, err = lock.ExecContext(t.Context(), "UPDATE ctrl_feed SET commit_no = commit_no WHERE feed = 'sales'")
-		s.must(err)
+		lock := s.holdCommits()
 
 		s.publish("sales", sales(100)...)
 		s.awaitHandedOut("sales", 100)
@@ -25,7 +25,7 @@ func TestNothingIsAcknowledgedBeforeTheCommit(t *testing.T) {
 		}
 		time.Sleep(500 * time.Millisecond) // for an acknowledgement that should not come
 		if c := s.consumer("sales"); c.NumAckPending+int(c.NumPending) != 100 || c.AckFloor.Stream != 0 {
-			t.Errorf("before the commit, %d messages are unacknowledged and the floor is %d; want 100 and 0", c.NumAckPending, c.AckFloor.Stream)
+			s.t.Errorf("before the commit, %d messages are unacknowledged and the floor is %d; want 100 and 0", c.NumAckPending, c.AckFloor.Stream)
 		}
 		s.expect("SELECT message_count FROM ctrl_feed", "0")
 
@@ -37,9 +37,9 @@ func TestNothingIsAcknowledgedBeforeTheCommit(t *testing.T) {
 
 func TestKillsLoseAndRepeatNothing(t *testing.T) {
 	const kills, backlog = 20, 40_000
-	onEachDatabase(t, func(t *testing.T, s *site) {
+	onEachDatabase(t, func(s *site) {
 		random := rand.New(rand.NewPCG(20, 9)) //nolint:gosec // seeded, so that a failure can be rerun
-		s.set("BUCKET_SIZE=250", "NATS_ACK_WAIT=2s", "CLEAN_INTERVAL=20ms")
+		s.set("BUCKET_SIZE=100", "NATS_ACK_WAIT=2s", "CLEAN_INTERVAL=20ms")
 		s.publish("sales", sales(backlog)...)
 		for kill := range kills {
 			// Counting from a line of the log puts the kill amid the work, however fast the machine is.
@@ -51,23 +51,23 @@ func TestKillsLoseAndRepeatNothing(t *testing.T) {
 			}
 			time.Sleep(time.Duration(random.Int64N(int64(30 * time.Millisecond))))
 			gateway.kill()
-			if kill > 0 && s.query("SELECT message_count FROM ctrl_feed") == "40000" {
-				t.Fatalf("the backlog was used up by kill %d", kill+1)
+			if kill > 0 && s.query("SELECT message_count FROM ctrl_feed") == strconv.Itoa(backlog) {
+				s.t.Fatalf("the backlog was used up by kill %d", kill+1)
 			}
 		}
-		t.Log("loaded by the last kill:", s.query("SELECT message_count FROM ctrl_feed"))
+		s.t.Log("loaded by the last kill:", s.query("SELECT message_count FROM ctrl_feed"))
 		s.set("BUCKET_SIZE=")
 		s.run("run", "--drain")
-		t.Log("redeliveries caught:", s.query("SELECT redelivered_count FROM ctrl_feed"))
+		s.t.Log("redeliveries caught:", s.query("SELECT redelivered_count FROM ctrl_feed"))
 		s.expectSalesOnce(backlog)
 		if rows := s.stagedRows("sales"); rows != 0 {
-			t.Errorf("staging still holds %d rows", rows)
+			s.t.Errorf("staging still holds %d rows", rows)
 		}
 	})
 }
 
 func TestStopCommitsTheOpenBucket(t *testing.T) {
-	onEachDatabase(t, func(_ *testing.T, s *site) {
+	onEachDatabase(t, func(s *site) {
 		gateway := s.gatewayHolding(37)
 		s.expect("SELECT message_count FROM ctrl_feed", "0")
 		gateway.stop()
@@ -93,6 +93,28 @@ func TestStopWithTheDatabaseAwayLeavesMessagesQueued(t *testing.T) {
 	database.mend(t.Context())
 	s.run("run", "--drain")
 	s.expectSalesOnce(37)
+}
+
+func TestASecondSignalStopsAtOnce(t *testing.T) {
+	t.Parallel()
+	s := sqliteSite(t)
+	gateway := s.gatewayHolding(37)
+	lock := s.holdCommits()
+	s.eventually("the gateway exits", func() bool { return gateway.cmd.Process.Signal(syscall.SIGTERM) != nil })
+	gateway.wait(1).expectOutput("second signal")
+	s.must(lock.Rollback())
+	s.run("run", "--drain")
+	s.expectSalesOnce(37)
+}
+
+// holdCommits locks the ledger row of sales, until the transaction ends.
+func (s *site) holdCommits() *sql.Tx {
+	s.t.Helper()
+	lock, err := s.db.BeginTx(s.t.Context(), nil)
+	s.must(err)
+	_, err = lock.ExecContext(s.t.Context(), "UPDATE ctrl_feed SET commit_no = commit_no WHERE feed = 'sales'")
+	s.must(err)
+	return lock
 }
 
 // gatewayHolding returns a gateway with so many sales in its open bucket.

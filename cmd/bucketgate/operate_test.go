@@ -10,7 +10,7 @@ import (
 )
 
 func TestEachRoleDoesOnlyItsOwnWork(t *testing.T) {
-	onEachDatabase(t, func(_ *testing.T, s *site) {
+	onEachDatabase(t, func(s *site) {
 		s.publish("sales", sales(100)...)
 		for _, step := range []struct{ role, status, facts string }{{"loader", "loaded", "0"}, {"deliverer", "delivered", "100"}, {"cleaner", "deleted", "100"}} {
 			s.set("ROLES=" + step.role)
@@ -22,7 +22,7 @@ func TestEachRoleDoesOnlyItsOwnWork(t *testing.T) {
 }
 
 func TestRolesRunSideBySideInProcesses(t *testing.T) {
-	onEachDatabase(t, func(_ *testing.T, s *site) {
+	onEachDatabase(t, func(s *site) {
 		s.set("BUCKET_SIZE=100", "BUCKET_MAX_AGE=200ms")
 		var gateways []*process
 		for _, role := range []string{"loader", "loader", "deliverer", "cleaner"} {
@@ -42,24 +42,24 @@ func TestRolesRunSideBySideInProcesses(t *testing.T) {
 }
 
 func TestRetainKeepsDeliveredBuckets(t *testing.T) {
-	onEachDatabase(t, func(t *testing.T, s *site) {
+	onEachDatabase(t, func(s *site) {
 		s.set("RETAIN=1h", "BUCKET_SIZE=50")
 		s.publish("sales", sales(100)...)
 		s.run("run", "--drain")
 		s.start("clean").wait(0).expectOutput("dropped 0 buckets, kept 2")
 		if rows := s.stagedRows("sales"); rows != 100 {
-			t.Errorf("staging holds %d rows, want 100", rows)
+			s.t.Errorf("staging holds %d rows, want 100", rows)
 		}
 		s.set("RETAIN=1ms")
 		s.start("clean").wait(0).expectOutput("dropped 2 buckets, kept 0")
 		if rows := s.stagedRows("sales"); rows != 0 {
-			t.Errorf("staging still holds %d rows", rows)
+			s.t.Errorf("staging still holds %d rows", rows)
 		}
 	})
 }
 
 func TestMetricsEqualTheLedger(t *testing.T) {
-	onEachDatabase(t, func(t *testing.T, s *site) {
+	onEachDatabase(t, func(s *site) {
 		s.set("BUCKET_SIZE=7")
 		s.publish("sales", append([]string{"{", "[]", "{}"}, sales(7)...)...)
 		s.run("run", "--drain")
@@ -77,14 +77,14 @@ func TestMetricsEqualTheLedger(t *testing.T) {
 			`# TYPE go_goroutines gauge`,
 		} {
 			if !strings.Contains(metrics, line+"\n") {
-				t.Errorf("/metrics lacks %s", line)
+				s.t.Errorf("/metrics lacks %s", line)
 			}
 		}
 	})
 }
 
 func TestSetReachesARunningGateway(t *testing.T) {
-	onEachDatabase(t, func(_ *testing.T, s *site) {
+	onEachDatabase(t, func(s *site) {
 		gateway := s.gateway()
 		s.run("set", "sales", "bucket-size", "10")
 		s.await("SELECT bucket_size FROM ctrl_gateway", "10")
@@ -98,7 +98,7 @@ func TestSetReachesARunningGateway(t *testing.T) {
 }
 
 func TestVerifyFindsALostFact(t *testing.T) {
-	onEachDatabase(t, func(_ *testing.T, s *site) {
+	onEachDatabase(t, func(s *site) {
 		s.publish("sales", sales(10)...)
 		s.run("run", "--drain")
 		s.exec("DELETE FROM fact_sales WHERE txn_id = 4")

@@ -55,7 +55,10 @@ func (p Program) Run(ctx context.Context, args []string) int {
 	}
 	fmt.Fprintln(p.Stderr, "bucketgate:", escapeLines(strings.TrimSpace(err.Error())))
 	if !understood {
-		fmt.Fprintf(p.Stderr, "Usage: %s\nSee `%s --help`.\n", cmd.UseLine(), cmd.CommandPath())
+		if !cmd.HasSubCommands() {
+			fmt.Fprintln(p.Stderr, "Usage:", cmd.UseLine())
+		}
+		fmt.Fprintf(p.Stderr, "See `%s --help`.\n", cmd.CommandPath())
 	}
 	if !understood || isMistake(err) {
 		return exitMistake
@@ -87,7 +90,7 @@ Exit status: 0 success, 1 failure, 2 wrong usage or configuration.`
 // group makes a command that only holds others. Left to itself, cobra answers a misspelt one with help and status 0.
 func group(name, summary string, commands ...*cobra.Command) *cobra.Command {
 	cmd := &cobra.Command{
-		Use: name + " COMMAND", Short: summary, SuggestionsMinimumDistance: 2, DisableFlagsInUseLine: true,
+		Use: name, Short: summary, SuggestionsMinimumDistance: 2,
 		Args: func(cmd *cobra.Command, args []string) error {
 			if len(args) == 0 {
 				return nil

@@ -27,7 +27,9 @@ func (a *app) openWarehouse(ctx context.Context, access sink.Access) (*sink.Stor
 	if access == sink.ReadOnly {
 		return store, nil
 	}
-	store.Close()
+	if err := store.Close(); err != nil {
+		return nil, err
+	}
 	if store, err = a.openStore(access); err != nil {
 		return nil, err
 	}

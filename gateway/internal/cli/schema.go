@@ -102,7 +102,7 @@ func (a *app) planEmpty(ctx context.Context, feeds []*schema.Feed, dialect strin
 		url = a.settings.DatabaseURL.Reveal() // for its options, such as the schema
 	}
 	statements, err := sink.PlanEmpty(ctx, a.Databases[i], url, feeds)
-	if is[*sink.SetupError](err) {
+	if url != "" && is[*sink.SetupError](err) {
 		err = a.databaseError(err)
 	}
 	return statements, err

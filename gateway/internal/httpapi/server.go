@@ -45,7 +45,7 @@ func Serve(listener net.Listener, g Gateway, log *zap.Logger) (stop func()) {
 	}()
 	log.Info("serving /healthz, /readyz and /metrics", zap.Stringer("addr", listener.Addr()))
 	return func() {
-		server.Close()
+		_ = server.Close() // the process is ending
 		<-stopped
 	}
 }
