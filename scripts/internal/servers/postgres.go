@@ -70,6 +70,20 @@ func (p *Postgres) URL() string {
 	return "postgres://postgres@" + p.address + "/postgres?sslmode=disable"
 }
 
+// Address returns the server's host and port.
+func (p *Postgres) Address() string { return p.address }
+
+// LogPath returns the file that the server logs to.
+func (p *Postgres) LogPath() string { return p.dir + ".log" }
+
+// Own gives a file or folder to the server's user.
+func (p *Postgres) Own(path string) error {
+	if p.owner == nil {
+		return nil
+	}
+	return os.Chown(path, int(p.owner.Uid), int(p.owner.Gid))
+}
+
 // Restart brings a stopped or killed server back, with its address and data.
 func (p *Postgres) Restart(ctx context.Context) error {
 	host, port, _ := net.SplitHostPort(p.address)
@@ -78,7 +92,7 @@ func (p *Postgres) Restart(ctx context.Context) error {
 		args = append(args, "-c", setting)
 	}
 	cmd := p.command(context.WithoutCancel(ctx), "postgres", args...)
-	process, err := startServer(ctx, cmd, p.dir+".log", func(ctx context.Context) error {
+	process, err := startServer(ctx, cmd, p.LogPath(), func(ctx context.Context) error {
 		conn, err := pgconn.Connect(ctx, p.URL())
 		if err != nil {
 			return err
@@ -118,10 +132,8 @@ func (p *Postgres) initialise(ctx context.Context) error {
 	if err := os.Mkdir(p.dir, 0o700); err != nil {
 		return err
 	}
-	if p.owner != nil {
-		if err := os.Chown(p.dir, int(p.owner.Uid), int(p.owner.Gid)); err != nil {
-			return err
-		}
+	if err := p.Own(p.dir); err != nil {
+		return err
 	}
 	cmd := p.command(ctx, "initdb", "-D", p.dir, "-U", "postgres", "-A", "trust", "-E", "UTF8", "--no-locale", "--no-sync")
 	if output, err := cmd.CombinedOutput(); err != nil {

@@ -10,6 +10,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"sync/atomic"
 	"syscall"
 	"time"
 )
@@ -19,7 +20,13 @@ const (
 	startTimeout = 5 * time.Minute // crash recovery on a busy machine
 	stopTimeout  = time.Minute
 	logTailBytes = 2000
+
+	firstPort  = 12_000
+	portCount  = 20_000
+	portStride = 997 // keeps apart the ports of processes that start together
 )
+
+var portsTried atomic.Int64
 
 // A Process is a running program whose output goes to a log file.
 type Process struct {
@@ -147,13 +154,18 @@ func (p *Process) explain(err error) error {
 	return fmt.Errorf("%s: %w\n%s", filepath.Base(p.cmd.Path), err, log[max(0, len(log)-logTailBytes):])
 }
 
-// FreeAddress returns a loopback host:port on which nothing listens just now.
+// FreeAddress returns a loopback host:port on which nothing listens just now, and which it has not returned before.
+// The port lies below those that the system hands out, so that it stays free while its server is down.
 func FreeAddress(ctx context.Context) (string, error) {
-	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", "127.0.0.1:0")
-	if err != nil {
-		return "", err
+	var err error
+	for range portCount {
+		port := firstPort + (int64(os.Getpid())*portStride+portsTried.Add(1))%portCount
+		var listener net.Listener
+		if listener, err = new(net.ListenConfig).Listen(ctx, "tcp", fmt.Sprint("127.0.0.1:", port)); err == nil {
+			return listener.Addr().String(), listener.Close()
+		}
 	}
-	return listener.Addr().String(), listener.Close()
+	return "", fmt.Errorf("find a free port: %w", err)
 }
 
 // TempDir makes a temporary folder through which PostgreSQL's user can reach its own.

@@ -1,0 +1,48 @@
+package main
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"os/exec"
+	"syscall"
+)
+
+// roomy is the size of a disk that is not full. A tmpfs takes only the memory that its files need.
+const roomy = "50%"
+
+// A disk is a tmpfs of our own, which can be made full without harm to anything else.
+type disk struct{ dir string }
+
+func mountDisk(ctx context.Context, dir string) (*disk, error) {
+	if err := runTool(ctx, "mount", "-t", "tmpfs", "-o", "mode=700,size="+roomy, "chaos", dir); err != nil {
+		return nil, err
+	}
+	return &disk{dir}, nil
+}
+
+// shrink takes away all free space. It fails if a file grows meanwhile.
+func (d *disk) shrink(ctx context.Context) error {
+	var usage syscall.Statfs_t
+	if err := syscall.Statfs(d.dir, &usage); err != nil {
+		return err
+	}
+	return d.resize(ctx, fmt.Sprint((usage.Blocks-usage.Bfree)*uint64(usage.Bsize)))
+}
+
+func (d *disk) resize(ctx context.Context, size string) error {
+	return runTool(ctx, "mount", "-o", "remount,size="+size, d.dir)
+}
+
+func (d *disk) unmount() {
+	if err := runTool(context.Background(), "umount", "-l", d.dir); err != nil {
+		fmt.Println(err)
+	}
+}
+
+func runTool(ctx context.Context, program string, args ...string) error {
+	if output, err := exec.CommandContext(ctx, program, args...).CombinedOutput(); err != nil {
+		return fmt.Errorf("%s: %w: %s", program, err, bytes.TrimSpace(output))
+	}
+	return nil
+}

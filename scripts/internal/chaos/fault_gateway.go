@@ -1,0 +1,171 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"regexp"
+	"time"
+)
+
+// lockTimeout is a little more than PostgreSQL lets a frozen gateway keep its locks.
+const lockTimeout = 21 * time.Second
+
+func (f *fault) awaitWork(ctx context.Context) error {
+	return missed(tailOf(f.gateway.logPath).await(ctx, patience, "bucket loaded"))
+}
+
+func (f *fault) killGateway(ctx context.Context) error {
+	if err := f.awaitWork(ctx); err != nil {
+		return err
+	}
+	f.last(ctx, 0, 600*time.Millisecond)
+	f.gateway.kill()
+	return f.restartGateway(ctx)
+}
+
+func killAt(c cue) func(*fault, context.Context) error {
+	return func(f *fault, ctx context.Context) error {
+		if err := f.killOn(ctx, c); err != nil {
+			return err
+		}
+		return f.restartGateway(ctx)
+	}
+}
+
+func (f *fault) killOn(ctx context.Context, c cue) error {
+	killed := make(chan struct{})
+	err := f.gateway.database.trap(ctx, c, func() bool {
+		defer close(killed)
+		f.gateway.kill()
+		return false
+	})
+	if err == nil {
+		<-killed
+	}
+	return err
+}
+
+func (f *fault) restartGateway(ctx context.Context) error {
+	f.last(ctx, 0, time.Second)
+	log := tailOf(f.gateway.logPath)
+	if err := f.gateway.start(ctx); err != nil {
+		return err
+	}
+	if err := log.await(ctx, recoveryTime, "starting"); err != nil || f.setup != embedded {
+		return err
+	}
+	// A work queue that restarts forgets the ids of messages that it has freed, so resends must be over before the next kill.
+	for _, each := range f.feeds {
+		if err := each.publish(ctx, 1); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (f *fault) freezeGateway(ctx context.Context) error {
+	if err := f.awaitWork(ctx); err != nil {
+		return err
+	}
+	f.last(ctx, 0, 600*time.Millisecond)
+	f.gateway.freeze()
+	defer f.gateway.thaw()
+	f.last(ctx, ackWait+time.Second, 2*ackWait)
+	return missed(f.gateway.checkFrozen(ctx))
+}
+
+// A pose is where to freeze a gateway, and how pg_stat_activity then shows its connection.
+type pose struct {
+	cue          cue
+	state, query string
+	// withhold stops the connection too, since the system's buffers may hold all the rest of a COPY.
+	withhold bool
+}
+
+var (
+	inCopy           = pose{cue: copyData, state: "active", query: "^COPY ", withhold: true}
+	holdingLedger    = pose{cue: ledgerLock, state: "idle in transaction", query: ledgerLock.at.String()}
+	holdingDeliverer = pose{cue: delivererLock, state: "idle in transaction", query: delivererLock.at.String()}
+)
+
+func freezeAt(p pose) func(*fault, context.Context) error {
+	return func(f *fault, ctx context.Context) error {
+		thaw, err := f.freezeIn(ctx, p)
+		if err != nil {
+			return err
+		}
+		defer thaw()
+		if f.faults > len(f.kinds) && f.random.IntN(8) == 0 { // a short run has no time for it
+			sleep(ctx, lockTimeout)
+		} else {
+			f.last(ctx, ackWait+time.Second, 2*ackWait)
+		}
+		return nil
+	}
+}
+
+func (f *fault) freezeIn(ctx context.Context, p pose) (thaw func(), err error) {
+	g, frozen, thawed := f.gateway, make(chan struct{}), make(chan struct{})
+	err = g.database.trap(ctx, p.cue, func() bool {
+		g.freeze()
+		close(frozen)
+		if p.withhold {
+			<-thawed
+		}
+		return true
+	})
+	if err != nil {
+		return nil, err
+	}
+	<-frozen
+	thaw = func() {
+		close(thawed)
+		g.thaw()
+	}
+	err = until(ctx, ackWait, func() error {
+		err := f.checkActivity(ctx, "it froze elsewhere", "application_name = $1 AND state = $2 AND query ~ $3", g.name, p.state, p.query)
+		if err != nil {
+			return err
+		}
+		return g.checkFrozen(ctx)
+	})
+	if err != nil {
+		thaw()
+		return nil, missed(err)
+	}
+	return thaw, nil
+}
+
+var logTime = regexp.MustCompile(`\d{4}-\d\d-\d\dT[\d:.]+(Z|[+-]\d\d:\d\d)`)
+
+// shiftGateway has a gateway load with a wrong clock, which its log must show, and then with the right one again.
+func (f *fault) shiftGateway(ctx context.Context) error {
+	g := f.gateway
+	shift := pick(f.random, -24*time.Hour, -time.Hour, time.Hour, 24*time.Hour)
+	g.kill()
+	log := tailOf(g.logPath)
+	if err := g.startAs(ctx, f.shifted.gateway, shiftBy(shift)); err != nil {
+		return err
+	}
+	err := f.awaitWork(ctx)
+	if err == nil {
+		logged, _ := time.Parse(time.RFC3339, string(logTime.Find(log.read())))
+		err = missed(checkShift(logged, shift))
+		f.last(ctx, time.Second, 4*time.Second)
+	}
+	g.kill()
+	if err := f.restartGateway(ctx); err != nil {
+		return err
+	}
+	return err
+}
+
+func shiftBy(d time.Duration) string { return fmt.Sprint(shiftVariable, "=", int(d.Seconds())) }
+
+// checkShift holds a time that another process has just shown against our own.
+func checkShift(shown time.Time, shift time.Duration) error {
+	if (time.Until(shown) - shift).Abs() > shift.Abs()/4 {
+		return fmt.Errorf("its clock shows %s, which is not %s off", shown, shift)
+	}
+	return nil
+}

@@ -1,0 +1,168 @@
+package main
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/bucketgate/bucketgate/scripts/internal/pos"
+)
+
+// A feed is named for its kind of stream. Limits get cumulative acknowledgements, and a work queue single ones.
+const (
+	limits    = "limits"
+	workQueue = "workqueue"
+)
+
+var streamKinds = []string{limits, workQueue}
+
+// publishBatch is how many messages may be unconfirmed at once.
+const publishBatch = 1000
+
+// A feed is a stream, its producer, and the tables that its messages must reach.
+type feed struct {
+	name     string
+	js       jetstream.JetStream
+	replicas int
+
+	publishing sync.Mutex   // while held by another, every message sent is confirmed
+	published  atomic.Int64 // the messages numbered below this are confirmed
+	resent     atomic.Int64
+}
+
+func (f *feed) stream() string    { return strings.ToUpper(f.name) }
+func (f *feed) consumer() string  { return "bucketgate_" + f.name }
+func (f *feed) fact() string      { return "fact_" + f.name }
+func (f *feed) aggregate() string { return "hours_" + f.name }
+
+// file returns the feed file. All feeds share their dimensions.
+func (f *feed) file() string {
+	return strings.NewReplacer("name: sales", "name: "+f.name, "SALES", f.stream(), "subject: sales", "subject: "+f.name,
+		"fact_sales", f.fact(), "terminal_hours", f.aggregate()).Replace(pos.Feed)
+}
+
+// saleOf gives the sale that a message tells of. Every hundredth message is a twin of the one before, and must arrive too.
+func saleOf(message int) int {
+	if message%100 == 99 {
+		return message - 1
+	}
+	return message
+}
+
+// isBad picks sales whose messages must be rejected, some of them twins.
+func isBad(sale int) bool { return sale%1000 == 298 || sale%1000 == 650 }
+
+func payload(sale int) []byte {
+	text := pos.SaleAt(sale).JSON()
+	switch {
+	case !isBad(sale):
+		return text
+	case sale/1000%2 == 0:
+		return text[:len(text)/2]
+	default:
+		return bytes.Replace(text, []byte(`"qty":`), []byte(`"qty":0.`), 1)
+	}
+}
+
+// makeStream creates the stream. A running gateway may be first, and makes a work queue; if that is wrong, it goes again.
+func (f *feed) makeStream(ctx context.Context) error {
+	config := jetstream.StreamConfig{Name: f.stream(), Subjects: []string{f.name}, Replicas: f.replicas}
+	if f.name == workQueue {
+		config.Retention = jetstream.WorkQueuePolicy
+	}
+	return until(ctx, recoveryTime, func() error {
+		stream, err := f.js.Stream(ctx, f.stream())
+		if errors.Is(err, jetstream.ErrStreamNotFound) {
+			stream, err = f.js.CreateStream(ctx, config)
+		}
+		if err == nil && stream.CachedInfo().Config.Retention != config.Retention {
+			err = errors.Join(errors.New("a gateway was first"), f.js.DeleteStream(ctx, f.stream()))
+		}
+		if err != nil {
+			return fmt.Errorf("make stream %s: %w", f.stream(), err)
+		}
+		return nil
+	})
+}
+
+// publish sends the next messages, again and again until the queue has confirmed each. Their ids make that safe.
+func (f *feed) publish(ctx context.Context, count int) error {
+	for ; count > 0; count -= publishBatch {
+		if err := f.publishBatch(ctx, min(count, publishBatch)); err != nil {
+			return fmt.Errorf("publish to %s: %w", f.name, err)
+		}
+	}
+	return nil
+}
+
+func (f *feed) publishBatch(ctx context.Context, count int) error {
+	f.publishing.Lock()
+	defer f.publishing.Unlock()
+	unconfirmed := make([]int, count)
+	for i := range unconfirmed {
+		unconfirmed[i] = int(f.published.Load()) + i
+	}
+	err := until(ctx, recoveryTime, func() (err error) {
+		unconfirmed, err = f.send(ctx, unconfirmed)
+		return err
+	})
+	if err == nil {
+		f.published.Add(int64(count))
+	}
+	return err
+}
+
+func (f *feed) send(ctx context.Context, messages []int) (unconfirmed []int, last error) {
+	var futures []jetstream.PubAckFuture
+	for i, message := range messages {
+		future, err := f.js.PublishAsync(f.name, payload(saleOf(message)), jetstream.WithMsgID(strconv.Itoa(message)), jetstream.WithRetryAttempts(0))
+		if err != nil {
+			unconfirmed, last = append(unconfirmed, messages[i:]...), err
+			break
+		}
+		futures = append(futures, future)
+	}
+	for i, future := range futures {
+		select {
+		case ack := <-future.Ok():
+			if ack.Duplicate {
+				f.resent.Add(1)
+			}
+		case last = <-future.Err():
+			unconfirmed = append(unconfirmed, messages[i])
+		case <-ctx.Done():
+			return messages, context.Cause(ctx)
+		}
+	}
+	return unconfirmed, last
+}
+
+// produce publishes as fast as it can up to a quota that may grow, and a trickle beyond it, so that every fault finds
+// work to disturb. It ends once it has met the quota and done is closed.
+func (f *feed) produce(ctx context.Context, quota func() int, done <-chan struct{}) error {
+	const trickle, every = 50, 100 * time.Millisecond
+	for ctx.Err() == nil {
+		owed := quota() - int(f.published.Load())
+		if owed <= 0 {
+			select {
+			case <-done:
+				if int(f.published.Load()) >= quota() {
+					return nil
+				}
+			case <-time.After(every):
+			}
+		}
+		if err := f.publish(ctx, max(owed, trickle)); err != nil {
+			return err
+		}
+	}
+	return context.Cause(ctx)
+}

@@ -1,0 +1,69 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os/exec"
+	"strconv"
+	"strings"
+	"sync/atomic"
+	"syscall"
+
+	"github.com/bucketgate/bucketgate/scripts/internal/servers"
+)
+
+// A gateway is one member of a site. Only the fault that has claimed it may touch it.
+type gateway struct {
+	servers.Gateway
+	name            string // also its application_name in PostgreSQL
+	logPath         string
+	database, queue *wire // nil on SQLite
+	fail            func(error)
+
+	process *servers.Process
+	doomed  *atomic.Bool // we are ending the process, so its exit is no failure
+}
+
+func (g *gateway) start(ctx context.Context) error { return g.startAs(ctx, g.Program) }
+
+// startAs runs some build of the gateway. The whole run fails if it ends by itself, whatever the faults.
+func (g *gateway) startAs(ctx context.Context, program string, env ...string) error {
+	cmd := servers.Gateway{Program: program, Settings: g.Settings}.Command(context.WithoutCancel(ctx), "run")
+	cmd.Env = append(cmd.Env, env...)
+	process, err := servers.Start(cmd, g.logPath)
+	if err != nil {
+		return err
+	}
+	doomed := new(atomic.Bool)
+	g.process, g.doomed = process, doomed
+	go func() {
+		if err := process.Wait(); !doomed.Load() {
+			g.fail(errors.Join(fmt.Errorf("%s ended by itself", g.name), err))
+		}
+	}()
+	return nil
+}
+
+func (g *gateway) kill() {
+	g.doomed.Store(true)
+	g.process.Kill()
+}
+
+// stop fails unless the gateway exits with 0.
+func (g *gateway) stop() error {
+	g.doomed.Store(true)
+	g.process.Stop()
+	return g.process.Wait()
+}
+
+func (g *gateway) freeze() { g.process.Signal(syscall.SIGSTOP) }
+func (g *gateway) thaw()   { g.process.Signal(syscall.SIGCONT) }
+
+func (g *gateway) checkFrozen(ctx context.Context) error {
+	state, err := exec.CommandContext(ctx, "ps", "-o", "stat=", "-p", strconv.Itoa(g.process.Pid())).Output()
+	if err == nil && !strings.Contains(string(state), "T") {
+		return fmt.Errorf("%s is in the state %s", g.name, state)
+	}
+	return err
+}

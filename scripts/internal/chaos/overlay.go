@@ -1,0 +1,110 @@
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+)
+
+const module = "github.com/bucketgate/bucketgate"
+
+// A patch changes a copy of a source file, which go build -overlay then reads in its place.
+// So the product holds no code for the harness.
+type patch struct{ pkg, old, new string }
+
+// A sabotage is a flaw, with the stream and the faults that are sure to bring it out.
+type sabotage struct {
+	patches        []patch
+	stream, faults string
+}
+
+var sabotages = map[string]sabotage{
+	"receipts": {
+		faults: "kill-after-commit,lost-commit",
+		patches: []patch{
+			returnFalse(module+"/sink", "func (l *Ledger) Contains(r bucketer.Receipt) bool {"),
+			returnFalse(module+"/sink", "func (w *loadWriter) dropCommitted() bool {"),
+		},
+	},
+	// A cumulative acknowledgement goes no further than the ledger even when it comes early, so this needs single ones.
+	"early-ack": {
+		stream: workQueue, faults: "kill-in-copy",
+		patches: []patch{{
+			pkg: module + "/gateway/internal/loader",
+			old: "if err := s.commit(ctx, f.load, before.committed); err != nil {",
+			new: "if err := batch.Ack(ctx, s.ledger); err != nil { return err }\n" +
+				"if err := s.commit(ctx, f.load, before.committed); err != nil {",
+		}},
+	},
+}
+
+func returnFalse(pkg, signature string) patch {
+	return patch{pkg, signature, signature + "\nreturn false"}
+}
+
+// shiftVariable holds the seconds that a program built with clockPatches adds to the time of day.
+const shiftVariable = "CHAOS_CLOCK_SHIFT"
+
+var clockPatches = []patch{
+	{"time", "func Now() Time {\n\tsec, nsec, mono := runtimeNow()", "func Now() Time {\nsec, nsec, mono := runtimeNow()\nsec += int64(shift)"},
+	{"time", "func initLocal() {\n\t// consult $TZ", `var shiftText, _ = syscall.Getenv("` + shiftVariable + `")
+		var shift, _ = atoi(shiftText)
+		func initLocal() { // consult $TZ`},
+}
+
+// overlay writes patched copies into dir, and returns the flag that has go build use them.
+func overlay(ctx context.Context, dir string, patches []patch) (flag string, err error) {
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return "", err
+	}
+	copies := map[string]string{}
+	for i, p := range patches {
+		original, err := p.find(ctx)
+		if err != nil {
+			return "", err
+		}
+		from, patched := copies[original]
+		if !patched {
+			from, copies[original] = original, filepath.Join(dir, fmt.Sprint(i, "-", filepath.Base(original)))
+		}
+		text, err := os.ReadFile(from)
+		if err != nil {
+			return "", err
+		}
+		if err := os.WriteFile(copies[original], []byte(strings.Replace(string(text), p.old, p.new, 1)), 0o600); err != nil {
+			return "", err
+		}
+	}
+	index, err := json.Marshal(map[string]any{"Replace": copies})
+	if err != nil {
+		return "", err
+	}
+	path := filepath.Join(dir, "overlay.json")
+	return "-overlay=" + path, os.WriteFile(path, index, 0o600)
+}
+
+// find returns the file that the patch applies to. Its text must occur in the package exactly once.
+func (p patch) find(ctx context.Context) (string, error) {
+	files, err := exec.CommandContext(ctx, "go", "list", "-f", `{{range .GoFiles}}{{$.Dir}}/{{.}}{{"\n"}}{{end}}`, p.pkg).Output()
+	if err != nil {
+		return "", fmt.Errorf("list the files of %s: %w", p.pkg, err)
+	}
+	var places []string
+	for file := range strings.SplitSeq(strings.TrimSpace(string(files)), "\n") {
+		text, err := os.ReadFile(file)
+		if err != nil {
+			return "", err
+		}
+		for range strings.Count(string(text), p.old) {
+			places = append(places, file)
+		}
+	}
+	if len(places) != 1 {
+		return "", fmt.Errorf("a patch no longer applies: %s has %q %d times, not once; mend scripts/internal/chaos/overlay.go", p.pkg, p.old, len(places))
+	}
+	return places[0], nil
+}

@@ -1,0 +1,264 @@
+package main
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	_ "github.com/jackc/pgx/v5/stdlib"
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+	_ "modernc.org/sqlite"
+
+	"github.com/bucketgate/bucketgate/scripts/internal/servers"
+)
+
+// databaseUser is no superuser, so that a revoked right binds it.
+const databaseUser = "gate"
+
+// mixedRoles are dealt to the gateways in turn. The second of each round goes through PgBouncer.
+var mixedRoles = []string{"loader,deliverer,cleaner", "loader,deliverer", "loader,cleaner"}
+
+// A site is the servers, gateways and feeds of one run. The harness's own connections pass through no proxy.
+type site struct {
+	*options
+	dir     string
+	closers []func()
+
+	programs, shifted programs
+	postgres          *servers.Postgres // nil on SQLite
+	poolAddress       string
+	disk              *disk           // nil unless a fault needs it, and we may mount one
+	nodes             []*servers.NATS // none on SQLite
+	queueAddresses    []string
+	members           []*gateway
+	feeds             []*feed
+
+	db *sql.DB
+	js jetstream.JetStream
+
+	clocksAgreeAt time.Time // when the last time that a node's wrong clock has shown is past
+}
+
+type programs struct{ gateway, nats string }
+
+func withSite(ctx context.Context, o *options, dir string, use func(context.Context, *site) error) error {
+	ctx, fail := context.WithCancelCause(ctx)
+	defer fail(nil)
+	s := &site{options: o, dir: dir}
+	defer func() {
+		for _, closer := range slices.Backward(s.closers) {
+			closer()
+		}
+	}()
+	startGateways := func(ctx context.Context) error { return s.startGateways(ctx, fail) }
+	work := func(ctx context.Context) error { return use(ctx, s) }
+	steps := []func(context.Context) error{s.build, s.startDatabase, s.startQueue, s.makeStreams, startGateways, work}
+	if o.setup == embedded { // the queue comes up with the gateway
+		steps[3], steps[4] = steps[4], steps[3]
+	}
+	for _, step := range steps {
+		if err := step(ctx); ctx.Err() != nil {
+			return context.Cause(ctx)
+		} else if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s *site) path(name string) string { return filepath.Join(s.dir, name) }
+func (s *site) onClose(closer func())   { s.closers = append(s.closers, closer) }
+
+func (s *site) injects(prefix string) bool {
+	return slices.ContainsFunc(s.kinds, func(k kind) bool { return strings.HasPrefix(k.name, prefix) })
+}
+
+func (s *site) build(ctx context.Context) (err error) {
+	if s.programs, err = s.buildWith(ctx, "bin", s.sabotage); err == nil && s.injects("clock") {
+		s.shifted, err = s.buildWith(ctx, "shifted", slices.Concat(s.sabotage, clockPatches))
+	}
+	return err
+}
+
+func (s *site) buildWith(ctx context.Context, folder string, patches []patch) (p programs, err error) {
+	flag, err := overlay(ctx, s.path(folder), patches)
+	if err != nil {
+		return p, err
+	}
+	if p.gateway, err = servers.BuildGateway(ctx, s.path(folder), flag); err == nil && s.setup != embedded {
+		p.nats, err = servers.BuildNATS(ctx, s.path(folder), flag)
+	}
+	return p, err
+}
+
+func (s *site) startDatabase(ctx context.Context) (err error) {
+	if err := os.Mkdir(s.path("tables"), 0o700); err != nil {
+		return err
+	}
+	if s.injects("full-disk") {
+		if s.disk, err = mountDisk(ctx, s.path("tables")); err != nil {
+			fmt.Printf("full-disk: a trigger that fails writes stands in for it, since no tmpfs can be mounted: %v\n", err)
+		} else {
+			s.onClose(s.disk.unmount)
+		}
+	}
+	driver, address := "sqlite", "file:"+s.path("tables/warehouse.db")+"?_pragma=busy_timeout(10000)"
+	if s.setup != embedded {
+		if s.postgres, err = servers.StartPostgres(ctx, s.path("postgres")); err != nil {
+			return err
+		}
+		s.onClose(s.postgres.Stop)
+		driver, address = "pgx", s.postgres.URL()+"&default_query_exec_mode=exec"
+	}
+	if s.db, err = sql.Open(driver, address); err != nil {
+		return err
+	}
+	s.onClose(func() { _ = s.db.Close() })
+	if s.setup == embedded {
+		s.db.SetMaxIdleConns(0) // an open connection would spare a restarted gateway the recovery of the file
+		return nil
+	}
+	return s.preparePostgres(ctx)
+}
+
+func (s *site) preparePostgres(ctx context.Context) error {
+	statements := []string{"CREATE ROLE " + databaseUser + " LOGIN", "GRANT ALL ON SCHEMA public TO " + databaseUser}
+	if s.disk != nil {
+		if err := s.postgres.Own(s.disk.dir); err != nil {
+			return err
+		}
+		statements = append(statements, fmt.Sprintf("CREATE TABLESPACE small OWNER %s LOCATION '%s'", databaseUser, s.disk.dir),
+			"ALTER ROLE "+databaseUser+" SET default_tablespace = small")
+	}
+	for _, statement := range statements {
+		if _, err := s.db.ExecContext(ctx, statement); err != nil {
+			return fmt.Errorf("%s: %w", statement, err)
+		}
+	}
+	pool, address, err := s.postgres.StartPgBouncer(ctx, databaseUser)
+	if err == nil {
+		s.poolAddress = address
+		s.onClose(pool.Kill)
+	}
+	return err
+}
+
+func (s *site) startQueue(ctx context.Context) (err error) {
+	switch s.setup {
+	case cluster:
+		s.nodes, err = servers.StartCluster(ctx, s.programs.nats, s.dir, 3)
+	case single:
+		s.nodes = make([]*servers.NATS, 1)
+		s.nodes[0], err = servers.StartNATS(ctx, s.programs.nats, s.path("n0"))
+	case embedded:
+		s.queueAddresses = make([]string, 1)
+		s.queueAddresses[0], err = servers.FreeAddress(ctx)
+	}
+	if err != nil {
+		return err
+	}
+	for _, node := range s.nodes {
+		s.queueAddresses = append(s.queueAddresses, node.Address())
+		s.onClose(func() { node.Kill() })
+	}
+	conn, err := nats.Connect(strings.Join(s.queueAddresses, ","), nats.RetryOnFailedConnect(true), nats.MaxReconnects(-1),
+		nats.ReconnectWait(pollInterval), nats.ReconnectJitter(0, 0), nats.ReconnectBufSize(-1), nats.ErrorHandler(func(*nats.Conn, *nats.Subscription, error) {}))
+	if err != nil {
+		return err
+	}
+	s.onClose(conn.Close)
+	if s.js, err = jetstream.New(conn, jetstream.WithPublishAsyncTimeout(5*time.Second)); err != nil {
+		return err
+	}
+	for _, name := range s.streams {
+		s.feeds = append(s.feeds, &feed{name: name, js: s.js, replicas: len(s.queueAddresses)})
+	}
+	return nil
+}
+
+func (s *site) makeStreams(ctx context.Context) error {
+	for _, f := range s.feeds {
+		if err := f.makeStream(ctx); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s *site) startGateways(ctx context.Context, fail func(error)) error {
+	if err := os.Mkdir(s.path("feeds"), 0o700); err != nil {
+		return err
+	}
+	for _, f := range s.feeds {
+		if err := os.WriteFile(s.path("feeds/"+f.name+".yaml"), []byte(f.file()), 0o600); err != nil {
+			return err
+		}
+	}
+	for i := range s.gateways {
+		g, err := s.newGateway(ctx, i)
+		if err != nil {
+			return err
+		}
+		g.fail = fail
+		if err := g.start(ctx); err != nil {
+			return err
+		}
+		s.onClose(g.kill)
+		s.members = append(s.members, g)
+	}
+	return until(ctx, recoveryTime, func() error {
+		var reports int
+		err := s.db.QueryRowContext(ctx, "SELECT count(*) FROM ctrl_gateway").Scan(&reports)
+		if want := len(s.members) * len(s.feeds); err != nil || reports < want {
+			return errors.Join(fmt.Errorf("ctrl_gateway has %d of %d rows", reports, want), err)
+		}
+		return nil
+	})
+}
+
+func (s *site) newGateway(ctx context.Context, i int) (g *gateway, err error) {
+	g = &gateway{name: fmt.Sprint("gateway", i), logPath: s.path(fmt.Sprint("gateway", i, ".log"))}
+	g.Program = s.programs.gateway
+	g.Settings = append([]string{
+		"FEEDS=" + s.path("feeds"), "DATA_DIR=" + s.path(g.name), "HTTP_ADDR=off", fmt.Sprint("NATS_REPLICAS=", len(s.queueAddresses)),
+	}, s.settings...)
+	if s.setup == embedded {
+		g.Settings = append(g.Settings, "DATABASE_URL=sqlite:"+s.path("tables/warehouse.db"), "NATS_LISTEN="+s.queueAddresses[0])
+		return g, nil
+	}
+	database := s.postgres.Address()
+	if i%len(mixedRoles) == 1 {
+		database = s.poolAddress
+	}
+	if g.database, err = newWire(ctx, database); err != nil {
+		return nil, err
+	}
+	s.onClose(g.database.cut)
+	if g.queue, err = newWire(ctx, s.queueAddresses...); err != nil {
+		return nil, err
+	}
+	s.onClose(g.queue.cut)
+	g.Settings = append(g.Settings, "NATS_URL="+g.queue.addresses(),
+		fmt.Sprintf("DATABASE_URL=postgres://%s@%s/postgres?sslmode=disable&application_name=%s", databaseUser, g.database.addresses(), g.name))
+	if s.name == "faults" {
+		g.Settings = append(g.Settings, "ROLES="+rolesOf(i))
+	}
+	return g, nil
+}
+
+func rolesOf(member int) string { return mixedRoles[member%len(mixedRoles)] }
+
+func (s *site) stopGateways() error {
+	var errs []error
+	for _, g := range s.members {
+		errs = append(errs, g.stop())
+	}
+	return errors.Join(errs...)
+}
