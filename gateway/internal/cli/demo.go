@@ -1,6 +1,9 @@
 package cli
 
 import (
+	"os/signal"
+	"syscall"
+
 	"github.com/spf13/cobra"
 
 	"github.com/bucketgate/bucketgate/gateway/internal/demo"
@@ -18,6 +21,7 @@ opens no port and ignores every BUCKETGATE_* setting.`,
   bucketgate demo --keep`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
+			signal.Ignore(syscall.SIGPIPE) // or `demo | head` would leave its folder behind
 			return demo.Run(cmd.Context(), demo.Options{Databases: a.Databases, Out: a.Stdout, Log: a.Stderr, Keep: keep})
 		},
 	}
