@@ -30,9 +30,10 @@ const (
 
 // Reject is a message that cannot be loaded.
 type Reject struct {
-	Payload []byte
-	Origin  string
-	Reason  string
+	Payload  []byte
+	Envelope []byte // what else a replay needs to read it again
+	Origin   string
+	Reason   string
 }
 
 type outcome uint8
@@ -98,7 +99,7 @@ func (b *Bucket) AddRows(r Receipt, size int, rows []schema.Row, noLines bool) {
 // AddReject takes a copy of a message that cannot be loaded.
 func (b *Bucket) AddReject(r Receipt, reject Reject) {
 	reject.Payload = bytes.Clone(reject.Payload)
-	b.add(message{receipt: r, reject: &reject, outcome: rejected}, len(reject.Payload)+len(reject.Reason))
+	b.add(message{receipt: r, reject: &reject, outcome: rejected}, len(reject.Payload)+len(reject.Envelope)+len(reject.Reason))
 }
 
 // AddRedelivery counts a message that this or an earlier bucket has already.

@@ -88,7 +88,15 @@ var controlTables = []dialect.Table{
 	)},
 	{Name: "ctrl_reject", PrimaryKey: []string{"bucket_id", "message_no"}, Columns: slices.Concat(
 		required(nameType, "feed"), required(numberType, "bucket_id, message_no"), required(noteType, "origin, reason"),
-		required(payloadType, "payload"), required(timestampType, "rejected_at"),
+		required(payloadType, "payload, envelope"), required(timestampType, "rejected_at"),
+	)},
+	{Name: "ctrl_file", PrimaryKey: []string{"feed", "file_key"}, Columns: slices.Concat(
+		required(nameType, "feed"), required(wordType, "file_key"), required(scopeType, "scope"), required(longType, "file_path"),
+		required(numberType, "byte_count, modified_ns, record_count, last_record, finished, followed, inode, commit_no"),
+		required(wordType, "content_hash, written_by"), required(noteType, "head, problem"), required(timestampType, "written_at"),
+	)},
+	{Name: "ctrl_unread", PrimaryKey: []string{"feed", "field_name"}, Columns: slices.Concat(
+		required(nameType, "feed"), required(scopeType, "field_name"), required(numberType, "feed_version, seen_count"), required(timestampType, "seen_at"),
 	)},
 	{Name: "ctrl_deliverer", PrimaryKey: []string{"deliverer_id"}, Unique: []string{"name"}, Columns: slices.Concat(
 		required(numberType, "deliverer_id"), required(nameType, "feed, name"), required(wordType, "kind"), required(numberType, "priority"),

@@ -48,7 +48,7 @@ func (d *Deliverer) DeliverNext(ctx context.Context) (delivery Delivery, found b
 	if err != nil || !found {
 		return delivery, false, err
 	}
-	delivery = Delivery{Bucket: bucket.ID, Rows: d.rowsOf(bucket)}
+	delivery = Delivery{Bucket: bucket.ID}
 	err = d.deliver(ctx, bucket, &delivery)
 	d.justFailed = false
 	_, setup := errors.AsType[*SetupError](err)
@@ -116,16 +116,12 @@ func (d *Deliverer) earlierIDs() string {
 	return dialect.List(ids, func(id int64) string { return strconv.FormatInt(id, 10) })
 }
 
-func (d *Deliverer) rowsOf(b Bucket) int64 {
-	if d.Grain == schema.GrainMessage {
-		return b.Loaded
-	}
-	return b.Lines
-}
-
-func (d *Deliverer) deliver(ctx context.Context, b Bucket, delivery *Delivery) error {
+func (d *Deliverer) deliver(ctx context.Context, b Bucket, delivery *Delivery) (err error) {
 	s := d.feed.store
-	rows := staged{feed: d.feed, bucket: b, grain: d.Grain}
+	rows := staged{feed: d.feed, bucket: b, grain: d.Grain, record: d.Record}
+	if delivery.Rows, err = rows.count(ctx); err != nil {
+		return err
+	}
 	if err := d.target.prepare(ctx, rows); err != nil {
 		return err
 	}

@@ -2,6 +2,7 @@ package sink
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"slices"
@@ -22,7 +23,9 @@ var errFenced = errors.New("receipts were pruned that this gateway had not read,
 // Ledger is a loader's copy of a feed's committed receipts, and its way to add to them. It is safe for concurrent use.
 // After any error it may be behind a commit of its own, and the loader opens another.
 type Ledger struct {
-	feed *Feed
+	feed      *Feed
+	id        string // tells its rows of ctrl_file from those of other ledgers
+	filesSeen int64  // the last commit known when ctrl_file was read
 
 	mu        sync.RWMutex
 	committed bucketer.Receipts
@@ -38,7 +41,7 @@ type Controls struct {
 
 // OpenLedger reads the feed's receipts.
 func (f *Feed) OpenLedger(ctx context.Context) (*Ledger, error) {
-	l := &Ledger{feed: f, scopes: map[string]int64{}, digests: map[int64][]bucketer.Digest{}}
+	l := &Ledger{feed: f, id: rand.Text(), scopes: map[string]int64{}, digests: map[int64][]bucketer.Digest{}}
 	err := f.store.read.one(ctx, "SELECT commit_no FROM ctrl_feed WHERE feed = ?", args{f.Name}, &l.seen)
 	if err == nil {
 		// The queue has removed for good the messages of confirmed digests, so they cannot reach a new loader.

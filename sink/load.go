@@ -25,7 +25,9 @@ var (
 // Load is one bucket on its way into the database.
 type Load struct {
 	Bucket *bucketer.Bucket
-	Mark   *bucketer.Mark // read from the queue before Commit; nil if there is none
+	Mark   *bucketer.Mark   // read from the queue before Commit; nil if there is none
+	Files  []bucketer.File  // those whose reading has moved on with this bucket
+	Unread map[string]int64 // how often each field that no column reads has come
 
 	ID      int64 // zero while the bucket needs no row in the log: it holds nothing but redeliveries
 	Summary bucketer.Summary
@@ -55,7 +57,7 @@ func (l *Ledger) Commit(ctx context.Context, load *Load, turn <-chan struct{}) e
 			return err
 		}
 	}
-	if load.Bucket.Empty() && load.Mark == nil {
+	if load.Bucket.Empty() && load.Mark == nil && len(load.Files) == 0 {
 		return nil
 	}
 	w := &loadWriter{Ledger: l, load: load, bucket: load.Bucket, turn: turn}
@@ -140,8 +142,10 @@ func (w *loadWriter) write(ctx context.Context, tx *transaction) ([]receiptRow, 
 	if err != nil {
 		return nil, err
 	}
-	if err := w.addToTotals(ctx, tx); err != nil {
-		return nil, err
+	for _, store := range []func(context.Context, *transaction) error{w.storeFiles, w.takeRejects, w.storeUnread, w.addToTotals} {
+		if err := store(ctx, tx); err != nil {
+			return nil, err
+		}
 	}
 	if !staged {
 		return stored, tx.abandon(ctx, w.load.ID)
@@ -180,18 +184,21 @@ func (w *loadWriter) stage(ctx context.Context, tx *transaction) error {
 		return classify(tx.dialect, err)
 	}
 	now := w.feed.store.Now()
-	return tx.insert(ctx, "ctrl_reject", []string{"feed", "bucket_id", "message_no", "origin", "reason", "payload", "rejected_at"},
+	return tx.insert(ctx, "ctrl_reject", []string{"feed", "bucket_id", "message_no", "origin", "reason", "payload", "envelope", "rejected_at"},
 		func(yield func([]any) bool) {
 			for number, r := range w.bucket.Rejects() {
-				payload := r.Payload
-				if payload == nil {
-					payload = []byte{} // not NULL
-				}
-				if !yield(args{w.feed.Name, w.load.ID, number, note(r.Origin), note(r.Reason), payload, now}) {
+				if !yield(args{w.feed.Name, w.load.ID, number, note(r.Origin), note(r.Reason), notNull(r.Payload), notNull(r.Envelope), now}) {
 					return
 				}
 			}
 		})
+}
+
+func notNull(data []byte) []byte {
+	if data == nil {
+		return []byte{}
+	}
+	return data
 }
 
 // rows yields the bucket's rows as stagedColumns describes them.

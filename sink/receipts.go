@@ -35,7 +35,7 @@ func (w *loadWriter) storeReceipts(ctx context.Context, tx *transaction) ([]rece
 // receiptRows works on a copy, since the ledger in memory must never be ahead of the database.
 func (w *loadWriter) receiptRows() (rows []receiptRow, born int64) {
 	ours, mark := w.bucket.Receipts(), w.load.Mark
-	scopes := ours.Scopes()
+	scopes := slices.DeleteFunc(ours.Scopes(), isReplay)
 	if mark != nil && !slices.Contains(scopes, mark.Scope) {
 		scopes = append(scopes, mark.Scope)
 	}

@@ -109,6 +109,10 @@ func (m *migration) checkFeed(ctx context.Context, current *Feed, file *schema.F
 		}
 	}
 	waiting, err := current.undelivered(ctx, *m.catalog, 0)
+	if len(file.Records) > 0 && waiting > 0 && current.ColumnIndex(file.Columns[file.RecordType].Name) < 0 {
+		m.refuse(file, "%d undelivered buckets lack the record type %q; first deliver them with the earlier file (run --drain)",
+			waiting, file.Columns[file.RecordType].Name)
+	}
 	for _, c := range current.Columns {
 		if waiting > 0 && !slices.ContainsFunc(file.Columns, func(kept schema.Column) bool { return kept.Name == c.Name }) {
 			m.refuse(file, "the column %q is gone, and %d undelivered buckets hold it; first deliver them with the earlier file (run --drain)", c.Name, waiting)

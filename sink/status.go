@@ -23,6 +23,7 @@ type FeedStatus struct {
 	Deliverers []DelivererStatus      `json:"deliverers"`
 	Gateways   []Gateway              `json:"gateways"`
 	Gaps       []Gap                  `json:"gaps"`
+	Unread     []Unread               `json:"unread_fields"`
 }
 
 // DelivererStatus is a deliverer's progress and backlog.
@@ -85,6 +86,9 @@ func (s *Store) Status(ctx context.Context, feed string) (FeedStatus, error) {
 	}
 	if err == nil {
 		status.Gaps, err = s.gaps(ctx, feed)
+	}
+	if err == nil {
+		status.Unread, err = s.unread(ctx, feed, status.Version)
 	}
 	if err != nil {
 		return status, fmt.Errorf("read the status of feed %s: %w", feed, err)

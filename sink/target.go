@@ -3,6 +3,7 @@ package sink
 import (
 	"context"
 	"fmt"
+	"strings"
 
 	"github.com/bucketgate/bucketgate/schema"
 	"github.com/bucketgate/bucketgate/sink/internal/dialect"
@@ -29,23 +30,43 @@ func newTarget(d dialect.Dialect, feed *schema.Feed, deliverer *schema.Deliverer
 	return targets[deliverer.Kind](d, feed, deliverer)
 }
 
-// staged is the rows of one bucket, at a deliverer's grain.
+// staged is the rows of one bucket, at a deliverer's grain and of its record type.
 type staged struct {
 	feed   *Feed
 	bucket Bucket
 	grain  schema.Grain
+	record string // empty for every type
 }
 
 // from returns a table expression for the rows, with the alias s.
 func (s staged) from() string {
-	partition := s.feed.partition(s.bucket.ID)
+	var conditions []string
 	switch {
 	case s.grain == schema.GrainMessage && s.bucket.Loaded != s.bucket.Rows:
-		return fmt.Sprintf("(SELECT * FROM %s p WHERE p.%s <= 1) s", partition, lineColumn)
+		conditions = append(conditions, "p."+lineColumn+" <= 1")
 	case s.grain != schema.GrainMessage && s.bucket.Lines != s.bucket.Rows:
-		return fmt.Sprintf("(SELECT * FROM %s p WHERE p.%s >= 1) s", partition, lineColumn)
-	default:
+		conditions = append(conditions, "p."+lineColumn+" >= 1")
+	}
+	if s.record != "" {
+		conditions = append(conditions, "p."+s.feed.store.dialect.Quote(s.feed.Columns[s.feed.RecordType].Name)+" = "+dialect.Literal(s.record))
+	}
+	partition := s.feed.partition(s.bucket.ID)
+	if len(conditions) == 0 {
 		return partition + " s"
+	}
+	return fmt.Sprintf("(SELECT * FROM %s p WHERE %s) s", partition, strings.Join(conditions, " AND "))
+}
+
+// count asks the database only for what the bucket log does not say.
+func (s staged) count(ctx context.Context) (rows int64, err error) {
+	switch {
+	case s.record != "":
+		err = s.feed.store.read.bulk().one(ctx, "SELECT COUNT(*) FROM "+s.from(), nil, &rows)
+		return rows, err
+	case s.grain == schema.GrainMessage:
+		return s.bucket.Loaded, nil
+	default:
+		return s.bucket.Lines, nil
 	}
 }
 

@@ -43,6 +43,7 @@ type tests map[string]func(*site)
 var topics = map[string]tests{
 	"life": lifeTests, "values": valueTests, "load": loadTests, "receipts": receiptTests, "facts": factTests,
 	"aggregates": aggregateTests, "delivery": deliveryTests, "changes": changeTests, "cleaner": cleanerTests, "verify": verifyTests(),
+	"files": fileTests, "replay": replayTests, "records": recordTests,
 }
 
 // Run holds a database to all that the store promises.

@@ -35,6 +35,10 @@ func (s *session) lastFlight() *flight {
 // dispatch hands a closed bucket to a writer, once one is free.
 func (s *session) dispatch(ctx context.Context, load *sink.Load) (err error) {
 	batch, before := s.queue.Cut(), s.lastFlight()
+	load.Unread = s.intake.decoder.Unread()
+	if files, ok := s.queue.(source.FileSession); ok {
+		load.Files = files.Progress()
+	}
 	if len(s.flights) == s.Writers {
 		if err := await(ctx, s.flights[0].settled); err != nil {
 			return err
@@ -82,6 +86,9 @@ func (s *session) commit(ctx context.Context, load *sink.Load, turn <-chan struc
 		return err
 	}
 	s.Loaded.Ring()
+	if s.Committed != nil {
+		s.Committed(load.Summary.Tally)
+	}
 	s.logLoad(load)
 	return nil
 }

@@ -41,7 +41,7 @@ func (in *intake) Add(m *source.Message) {
 	if origin == "" {
 		origin = m.Receipt.String()
 	}
-	in.open.AddReject(m.Receipt, bucketer.Reject{Payload: m.Payload, Origin: origin, Reason: err.Error()})
+	in.open.AddReject(m.Receipt, bucketer.Reject{Payload: m.Payload, Envelope: m.Envelope(), Origin: origin, Reason: err.Error()})
 }
 
 // seen finds a redelivery. It is acknowledged with the open bucket, which commits after any that has the first copy.

@@ -15,6 +15,7 @@ import (
 	"go.uber.org/zap"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/bucketgate/bucketgate/bucketer"
 	"github.com/bucketgate/bucketgate/gateway/internal/format"
 	"github.com/bucketgate/bucketgate/gateway/internal/loop"
 	"github.com/bucketgate/bucketgate/gateway/internal/source"
@@ -32,6 +33,8 @@ type Loader struct {
 	Writers int // buckets written at once
 	// Drain closes a bucket as soon as the queue is empty, and ends the loader once nothing is unacknowledged.
 	Drain bool
+	// Committed, if set, hears of each bucket. Calls do not overlap.
+	Committed func(bucketer.Tally)
 
 	Retrier *loop.Retrier
 	Loaded  *loop.Bell
@@ -57,6 +60,8 @@ func (l *Loader) runSession(ctx context.Context, decoder format.Decoder) error {
 	if err != nil {
 		return fmt.Errorf("open the queue: %w", err)
 	}
+
+	decoder.Unread() // what an earlier session left counted comes again
 
 	graceful, cancel := withGrace(ctx)
 	defer cancel()

@@ -44,6 +44,13 @@ func newSession(l *Loader, ledger *sink.Ledger, queue source.Session, decoder fo
 
 // fill runs until stop is closed or the queue is drained.
 func (s *session) fill(ctx context.Context, stop <-chan struct{}) error {
+	if files, ok := s.queue.(source.FileSession); ok {
+		known, err := s.ledger.Files(ctx)
+		if err != nil {
+			return err
+		}
+		files.Resume(known)
+	}
 	// A feed's first mark must be stored before any message is taken, or what the queue drops next is no gap.
 	if err := s.passMark(ctx); err != nil {
 		return err
@@ -129,7 +136,7 @@ func (s *session) receive(ctx context.Context, load *sink.Load, stop <-chan stru
 			s.Retrier.Working()
 		}
 		b.Limits = s.Sizes.next(controls.BucketSize)
-		if load.Mark, err = s.mark(ctx); err != nil || load.Mark != nil || s.ledger.HoldsDigests() && now.Sub(began) >= idleInterval {
+		if load.Mark, err = s.mark(ctx); err != nil || load.Mark != nil || pause.Progress || s.ledger.HoldsDigests() && now.Sub(began) >= idleInterval {
 			return false, err
 		}
 	}

@@ -98,7 +98,7 @@ func (f *feedRunner) runLoops(ctx context.Context) error {
 func (f *feedRunner) load(ctx context.Context, _ <-chan struct{}) error {
 	l := loader.Loader{
 		Feed: f.stored, Source: f.Sources[f.file.Name], Sizes: f.sizes, Writers: f.Settings.Loaders, Drain: f.Drain,
-		Retrier: f.health.retrier("loader"), Loaded: &f.work, Log: f.log,
+		Retrier: f.health.retrier("loader"), Loaded: &f.work, Committed: f.Committed, Log: f.log,
 	}
 	return l.Run(ctx)
 }

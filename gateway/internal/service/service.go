@@ -16,6 +16,7 @@ import (
 	"golang.org/x/sync/errgroup"
 	"golang.org/x/sync/semaphore"
 
+	"github.com/bucketgate/bucketgate/bucketer"
 	"github.com/bucketgate/bucketgate/gateway/internal/config"
 	"github.com/bucketgate/bucketgate/gateway/internal/loader"
 	"github.com/bucketgate/bucketgate/gateway/internal/loop"
@@ -36,6 +37,8 @@ type Config struct {
 	Log      *zap.Logger
 	// Drain ends the run once the queues hold nothing and the loops have nothing left to do.
 	Drain bool
+	// Committed, if set, hears of each bucket that this gateway loads.
+	Committed func(bucketer.Tally)
 }
 
 // Service is one gateway.

@@ -51,6 +51,15 @@ type Session interface {
 	Close() error
 }
 
+// FileSession is a session whose source keeps no place of its own, so that the ledger keeps it.
+type FileSession interface {
+	Session
+	// Resume comes before the first Receive.
+	Resume(files []bucketer.File)
+	// Progress returns the files that have moved on since it was last called. It is called with each Cut.
+	Progress() []bucketer.File
+}
+
 // PollInterval is how long Receive waits on a quiet queue.
 const PollInterval = 100 * time.Millisecond
 
@@ -60,6 +69,8 @@ type Pause struct {
 	Empty bool
 	// Limit names the queue's setting that keeps it from handing out more until the open batch is acknowledged.
 	Limit string
+	// Progress says that a FileSession has some to store, even if no message has come.
+	Progress bool
 }
 
 // Intake is the open bucket, as a source sees it.
@@ -78,6 +89,12 @@ type Batch interface {
 	// the queue has removed them for good.
 	Ack(ctx context.Context, ledger Ledger) error
 }
+
+// Settled is the batch of a source that needs no acknowledgement.
+type Settled struct{}
+
+// Ack implements Batch.
+func (Settled) Ack(context.Context, Ledger) error { return nil }
 
 // Ledger is what all gateways have committed, as far as this one has read.
 type Ledger interface {

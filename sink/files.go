@@ -1,0 +1,118 @@
+package sink
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/bucketgate/bucketgate/bucketer"
+)
+
+// fileColumns are those of ctrl_file that hold a bucketer.File, in the order of fileRow.fields.
+const fileColumns = "scope, file_path, byte_count, content_hash, head, modified_ns, record_count, last_record, finished, problem, followed, inode"
+
+var errOtherFollower = errors.New("another gateway follows the same files, so this one starts again from where that one is")
+
+// fileRow is a bucketer.File in types that every database has.
+type fileRow struct {
+	bucketer.File
+	hash, head                            string
+	lastRecord, finished, followed, inode int64
+}
+
+func (r *fileRow) fields() []any {
+	return []any{
+		&r.Scope, &r.Path, &r.Size, &r.hash, &r.head, &r.Modified, &r.Records, &r.lastRecord, &r.finished, &r.Problem, &r.followed, &r.inode,
+	}
+}
+
+func newFileRow(f bucketer.File) *fileRow {
+	r := &fileRow{File: f, hash: hex.EncodeToString(f.Hash[:]), head: hex.EncodeToString(f.Head), lastRecord: int64(f.LastRecord), inode: int64(f.Inode)}
+	if !utf8.ValidString(f.Path) {
+		r.Path = strconv.Quote(f.Path) // no absolute path starts with a quote
+	}
+	if f.Finished {
+		r.finished = 1
+	}
+	if f.Followed {
+		r.followed = 1
+	}
+	r.Problem = note(f.Problem)
+	return r
+}
+
+func (r *fileRow) file() (f bucketer.File, err error) {
+	f = r.File
+	f.LastRecord, f.Finished, f.Followed, f.Inode = uint32(r.lastRecord), r.finished != 0, r.followed != 0, uint64(r.inode)
+	if path, err := strconv.Unquote(f.Path); err == nil {
+		f.Path = path
+	}
+	hash, hashErr := hex.DecodeString(r.hash)
+	copy(f.Hash[:], hash)
+	f.Head, err = hex.DecodeString(r.head)
+	return f, errors.Join(hashErr, err)
+}
+
+// Files says how far each file of a feed has been read, in the order of their latest commits.
+func (s *Store) Files(ctx context.Context, feed string) (files []bucketer.File, err error) {
+	var row fileRow
+	columns := strings.Replace(fileColumns, "file_path", s.dialect.Long("file_path"), 1)
+	err = s.read.bulk().each(ctx, "SELECT "+columns+" FROM ctrl_file WHERE feed = ? ORDER BY commit_no", args{feed}, row.fields(), func() error {
+		f, err := row.file()
+		files = append(files, f)
+		return err
+	})
+	if err != nil {
+		return nil, fmt.Errorf("read ctrl_file: %w", err)
+	}
+	return files, nil
+}
+
+// Files is what a session starts from. It is called once, before the first Commit.
+func (l *Ledger) Files(ctx context.Context) ([]bucketer.File, error) {
+	l.filesSeen = l.lastSeen()
+	return l.feed.store.Files(ctx, l.feed.Name)
+}
+
+// storeFiles runs under the ledger's lock.
+func (w *loadWriter) storeFiles(ctx context.Context, tx *transaction) error {
+	if err := w.checkFollowers(ctx, tx); err != nil {
+		return err
+	}
+	columns := fileColumns + ", commit_no, written_by, written_at"
+	update := "UPDATE ctrl_file SET " + strings.ReplaceAll(columns, ",", " = ?,") + " = ? WHERE feed = ? AND file_key = ?"
+	insert := "INSERT INTO ctrl_file (" + columns + ", feed, file_key) VALUES (?, ?, ?" + strings.Repeat(", ?", strings.Count(columns, ",")) + ")"
+	for _, f := range w.load.Files {
+		key := sha256.Sum256([]byte(f.Scope + "\x00" + f.Path))
+		values := append(newFileRow(f).fields(), w.load.commit, w.id, w.feed.store.Now(), w.feed.Name, hex.EncodeToString(key[:16]))
+		changed, err := tx.change(ctx, update, values...)
+		if err == nil && changed == 0 {
+			err = tx.exec(ctx, insert, values...)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// checkFollowers keeps two gateways from each giving one growing file a scope of its own.
+// Whole files need no such care: their scope follows from their content alone.
+func (w *loadWriter) checkFollowers(ctx context.Context, tx *transaction) error {
+	if !slices.ContainsFunc(w.load.Files, func(f bucketer.File) bool { return f.Followed }) {
+		return nil
+	}
+	var others int64
+	err := tx.one(ctx, "SELECT COUNT(*) FROM ctrl_file WHERE feed = ? AND followed = 1 AND commit_no > ? AND written_by <> ?",
+		args{w.feed.Name, w.filesSeen, w.id}, &others)
+	if err == nil && others > 0 {
+		return errOtherFollower
+	}
+	return err
+}

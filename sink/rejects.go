@@ -1,0 +1,134 @@
+package sink
+
+import (
+	"context"
+	"errors"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/bucketgate/bucketgate/bucketer"
+)
+
+// rejectScope starts the scope of a replayed reject's receipt; its bucket's id follows. Such receipts are not
+// stored: the reject's row, which the replay deletes, is what only one transaction can take.
+const rejectScope = "rejects/"
+
+const rejectPage = 1000
+
+var errOtherReplay = errors.New("another replay has taken some of the same rejects, so this one reads them again")
+
+// Reject is a stored message that could not be loaded.
+type Reject struct {
+	Bucket     int64
+	Message    int64
+	Origin     string
+	Reason     string
+	Payload    []byte
+	Envelope   []byte // only from RejectsAfter
+	RejectedAt time.Time
+}
+
+func (r *Reject) fields() []any {
+	return []any{&r.Bucket, &r.Message, &r.Origin, &r.Reason, &r.Payload, &r.RejectedAt}
+}
+
+// Receipt identifies the reject in a replay. A bucket that commits with it takes the message over from the
+// reject's own. It must take every reject between its first and last of that bucket.
+func (r *Reject) Receipt() bucketer.Receipt {
+	return bucketer.Receipt{Scope: rejectScope + strconv.FormatInt(r.Bucket, 10), Seq: uint64(r.Message)}
+}
+
+func (s *Store) selectRejects() string {
+	return "SELECT bucket_id, message_no, origin, reason, " + s.dialect.Long("payload") + ", rejected_at FROM ctrl_reject WHERE feed = ?"
+}
+
+// Rejects visits a feed's rejects, newest first. A limit of zero is no limit.
+func (s *Store) Rejects(ctx context.Context, feed string, limit int, visit func(Reject) error) error {
+	var r Reject
+	return s.read.bulk().each(ctx, s.selectRejects()+" ORDER BY bucket_id DESC, message_no DESC"+s.limit(limit),
+		args{feed}, r.fields(), func() error { return visit(r) })
+}
+
+// RejectsAfter returns a page of the rejects that follow one, oldest first, and none of a bucket after last.
+// A page is all of one bucket, whose byte limit bounds it.
+func (s *Store) RejectsAfter(ctx context.Context, feed string, after Reject, last int64) ([]Reject, error) {
+	read := s.read.bulk()
+	for bucket, message := after.Bucket, after.Message; ; message = 0 {
+		where, values := " AND bucket_id = ? AND message_no > ? ORDER BY message_no"+s.limit(rejectPage), args{feed, bucket, message}
+		// A query has only one long column. Envelopes come first, so that each payload that is still there has one.
+		envelopes := map[int64][]byte{}
+		var r Reject
+		err := read.each(ctx, "SELECT message_no, "+s.dialect.Long("envelope")+" FROM ctrl_reject WHERE feed = ?"+where,
+			values, []any{&r.Message, &r.Envelope}, func() error { envelopes[r.Message] = r.Envelope; return nil })
+		if err != nil {
+			return nil, err
+		}
+		page, err := collect(ctx, read, s.selectRejects()+where, values, (*Reject).fields)
+		for i := range page {
+			var found bool
+			if page[i].Envelope, found = envelopes[page[i].Message]; !found {
+				return nil, errOtherReplay
+			}
+		}
+		if err != nil || len(page) > 0 {
+			return page, err
+		}
+		err = read.one(ctx, "SELECT MIN(bucket_id) FROM ctrl_reject WHERE feed = ? AND bucket_id > ?", args{feed, bucket}, &bucket)
+		if err != nil || bucket == 0 || bucket > last {
+			return nil, err
+		}
+	}
+}
+
+// LastRejected returns the newest bucket of a feed that has a reject, or zero.
+func (s *Store) LastRejected(ctx context.Context, feed string) (bucket int64, err error) {
+	err = s.read.bulk().one(ctx, "SELECT MAX(bucket_id) FROM ctrl_reject WHERE feed = ?", args{feed}, &bucket)
+	return bucket, err
+}
+
+func isReplay(scope string) bool { return strings.HasPrefix(scope, rejectScope) }
+
+// takeRejects moves replayed messages out of the buckets that rejected them, and out of the totals, which count
+// them again with this bucket. So the ledger has each message once, with its latest outcome.
+func (w *loadWriter) takeRejects(ctx context.Context, tx *transaction) error {
+	receipts := w.bucket.Receipts()
+	for _, scope := range receipts.Scopes() {
+		if !isReplay(scope) {
+			continue
+		}
+		bucket, err := strconv.ParseInt(scope[len(rejectScope):], 10, 64)
+		if err == nil {
+			err = w.takeRejectsOf(ctx, tx, bucket, receipts.Runs(scope, 0))
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (w *loadWriter) takeRejectsOf(ctx context.Context, tx *transaction, bucket int64, runs []bucketer.Run) error {
+	var n int64
+	for _, run := range runs {
+		n += int64(run.Last-run.First) + 1
+	}
+	taken, err := tx.change(ctx, "DELETE FROM ctrl_reject WHERE bucket_id = ? AND message_no >= ? AND message_no <= ?",
+		bucket, int64(runs[0].First), int64(runs[len(runs)-1].Last))
+	if err != nil {
+		return err
+	}
+	if taken != n {
+		return errOtherReplay
+	}
+	const less = " SET message_count = message_count - ?, reject_count = reject_count - ?"
+	logged, err := tx.change(ctx, "UPDATE ctrl_bucket"+less+" WHERE bucket_id = ?", n, n, bucket)
+	if err != nil {
+		return err
+	}
+	forgotten := n
+	if logged > 0 {
+		forgotten = 0
+	}
+	return tx.exec(ctx, "UPDATE ctrl_feed"+less+", pruned_message_count = pruned_message_count - ? WHERE feed = ?", n, n, forgotten, w.feed.Name)
+}
