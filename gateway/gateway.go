@@ -4,14 +4,20 @@ package gateway
 import (
 	"context"
 	"fmt"
+	"io"
 	"os"
 	"os/signal"
 	"syscall"
+	"time"
 
 	"github.com/bucketgate/bucketgate/gateway/internal/cli"
 	"github.com/bucketgate/bucketgate/gateway/mq"
 	"github.com/bucketgate/bucketgate/sink"
 )
+
+// stopLimit ends a stop that hangs before Docker, after ten seconds, kills the process without a word.
+// IBM's clients cannot be interrupted, so no context can do it.
+const stopLimit = 9 * time.Second
 
 // Drivers are what a binary can connect to, beside NATS.
 type Drivers struct {
@@ -19,20 +25,34 @@ type Drivers struct {
 	MQ        mq.Dialer // nil in a binary without IBM's client
 }
 
-// Main runs the command line and returns the exit status. The first SIGTERM or SIGINT asks the command to
-// finish what it holds; a second ends the process, which loses nothing, as the queue keeps what is not acknowledged.
+// Main runs the command line and returns the exit status, with which the caller must exit.
 func Main(drivers Drivers) int {
-	ctx, stop := context.WithCancel(context.Background())
-	defer stop()
 	signals := make(chan os.Signal, 2)
 	signal.Notify(signals, syscall.SIGTERM, os.Interrupt)
-	go func() {
-		<-signals
-		stop()
-		<-signals
-		fmt.Fprintln(os.Stderr, "bucketgate: stopped at once by a second signal")
-		os.Exit(cli.ExitFailure)
-	}()
 	program := cli.Program{Databases: drivers.Databases, MQ: drivers.MQ, Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr}
-	return program.Run(ctx, os.Args[1:])
+	return supervise(signals, os.Stderr, func(ctx context.Context) int { return program.Run(ctx, os.Args[1:]) })
+}
+
+// supervise asks a command to finish what it holds at the first signal, and abandons it at a second or at stopLimit.
+// That loses nothing, as the queue keeps what is not acknowledged.
+func supervise(signals <-chan os.Signal, stderr io.Writer, command func(context.Context) int) int {
+	ctx, stop := context.WithCancel(context.Background())
+	defer stop()
+	exited := make(chan int, 1)
+	go func() { exited <- command(ctx) }()
+	select {
+	case status := <-exited:
+		return status
+	case <-signals:
+		stop()
+	}
+	select {
+	case status := <-exited:
+		return status
+	case <-signals:
+		fmt.Fprintln(stderr, "bucketgate: stopped at once by a second signal")
+	case <-time.After(stopLimit):
+		fmt.Fprintf(stderr, "bucketgate: stopped after %s without an answer from the database or the queue; unacknowledged messages stay queued\n", stopLimit)
+	}
+	return cli.ExitFailure
 }

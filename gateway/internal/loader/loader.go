@@ -22,8 +22,8 @@ import (
 	"github.com/bucketgate/bucketgate/sink"
 )
 
-// stopGrace is how long a stop waits for open buckets. Docker kills a container after ten seconds.
-const stopGrace = 7 * time.Second
+// stopGrace is how long a stop waits for open buckets. It leaves time to give their messages back before the process must end.
+const stopGrace = 6 * time.Second
 
 // Loader loads one feed.
 type Loader struct {
@@ -69,7 +69,7 @@ func (l *Loader) runSession(ctx context.Context, decoder format.Decoder) error {
 	s := newSession(l, ledger, queue, decoder, writers)
 	writers.Go(func() error { return s.fill(work, ctx.Done()) })
 	err = errors.Join(writers.Wait(), queue.Close())
-	if err != nil && ctx.Err() != nil {
+	if err != nil && ctx.Err() != nil && !errors.Is(err, sink.ErrFeedChanged) {
 		l.Log.Warn("stopped without settling every bucket; their messages stay queued", zap.Error(err))
 	}
 	return err
