@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -14,12 +15,16 @@ import (
 	"github.com/bucketgate/bucketgate/gateway/internal/queues"
 	"github.com/bucketgate/bucketgate/gateway/internal/service"
 	"github.com/bucketgate/bucketgate/gateway/internal/source"
+	"github.com/bucketgate/bucketgate/gateway/internal/source/files"
 	"github.com/bucketgate/bucketgate/schema"
 	"github.com/bucketgate/bucketgate/sink"
 )
 
 // answerTimeout is how long a command that only looks waits for a queue or the database.
 const answerTimeout = 10 * time.Second
+
+// unreadShown is how many unread fields the text names.
+const unreadShown = 10
 
 type statusReport struct {
 	Healthy  bool         `json:"healthy"`
@@ -28,12 +33,13 @@ type statusReport struct {
 }
 
 type feedReport struct {
-	Feed             string       `json:"feed"`
-	Healthy          bool         `json:"healthy"`
-	Problems         []string     `json:"problems"`
-	Notes            []string     `json:"notes"`
-	Queue            *queueReport `json:"queue,omitempty"`
-	*sink.FeedStatus              // nil if the database cannot tell
+	Feed             string        `json:"feed"`
+	Healthy          bool          `json:"healthy"`
+	Problems         []string      `json:"problems"`
+	Notes            []string      `json:"notes"`
+	Queue            *queueReport  `json:"queue,omitempty"`
+	Files            *files.Survey `json:"files,omitempty"`
+	*sink.FeedStatus               // nil if the database cannot tell
 }
 
 type queueReport struct {
@@ -127,6 +133,7 @@ func (a *app) feedStatus(ctx context.Context, store *sink.Store, q *queues.Queue
 	switch {
 	case queueErr != nil:
 		r.Problems = append(r.Problems, queues.Describe(feed)+": "+oneLine(queueErr))
+	case feed.Source.Files != nil: // surveyed below
 	case backlog.Unknown:
 		r.Notes = append(r.Notes, "the lag is unknown: there is no feed file to name the queue, or the queue does not tell")
 	default:
@@ -135,16 +142,33 @@ func (a *app) feedStatus(ctx context.Context, store *sink.Store, q *queues.Queue
 	if store == nil {
 		return r, queueErr
 	}
+	var latest []sink.Bucket
 	status, err := store.Status(ctx, feed.Name)
+	if err == nil {
+		latest, err = store.Delivered(ctx, feed.Name, 1)
+	}
+	if err == nil && feed.Source.Files != nil {
+		err = a.surveyFiles(ctx, store, feed, &r)
+	}
 	if err != nil {
 		r.Problems = append(r.Problems, oneLine(err))
 		return r, errors.Join(queueErr, err)
 	}
-	limits := service.Limits(a.settings, feed, schema.BucketSize(status.SetBucketSize))
-	problems, notes := service.Diagnose(status, backlog, store.Now(), limits.MaxAge)
+	problems, notes := service.Diagnose(status, backlog, store.Now())
+	notes = append(notes, service.Limits(a.settings, feed, schema.BucketSize(status.SetBucketSize)).Notes(latest)...)
 	r.FeedStatus, r.Problems, r.Notes = &status, append(r.Problems, problems...), append(r.Notes, notes...)
 	r.Healthy = len(r.Problems) == 0
 	return r, queueErr
+}
+
+func (a *app) surveyFiles(ctx context.Context, store *sink.Store, feed *schema.Feed, r *feedReport) error {
+	known, err := store.Files(ctx, feed.Name)
+	if err != nil {
+		return err
+	}
+	survey := files.New(feed, a.log).Survey(known)
+	r.Files, r.Problems = &survey, append(r.Problems, survey.Problems...)
+	return nil
 }
 
 func readBacklog(ctx context.Context, q *queues.Queues, feed *schema.Feed) (source.Backlog, error) {
@@ -189,12 +213,26 @@ func (r feedReport) print(t *table, now time.Time) {
 	if q := r.Queue; q != nil {
 		t.row("  lag", fmt.Sprintf("%s waiting, %s unacknowledged (%s)", number(q.Waiting), number(q.Unacknowledged), q.Name))
 	}
+	if f := r.Files; f != nil {
+		t.row("  lag", fmt.Sprintf("%d of %s not read to the end (%s)", f.Waiting, count(f.Matching, "file"), f.Pattern))
+	}
 	if r.FeedStatus != nil {
 		printStored(t, r.FeedStatus, now)
 	}
 	for _, note := range r.Notes {
 		t.row("  note", note)
 	}
+}
+
+func describeUnread(fields []sink.Unread) string {
+	var names []string
+	for _, f := range fields[:min(len(fields), unreadShown)] {
+		names = append(names, fmt.Sprintf("%s (%s)", f.Field, number(f.Count)))
+	}
+	if more := len(fields) - len(names); more > 0 {
+		names = append(names, fmt.Sprintf("and %d more, which --json shows", more))
+	}
+	return "fields that no column reads: " + strings.Join(names, ", ")
 }
 
 func printStored(t *table, s *sink.FeedStatus, now time.Time) {
@@ -207,6 +245,9 @@ func printStored(t *table, s *sink.FeedStatus, now time.Time) {
 	t.row("  buckets", buckets)
 	if s.SetBucketSize != 0 {
 		t.row("  set", fmt.Sprintf("bucket-size %s, until `bucketgate set %s bucket-size --clear`", schema.BucketSize(s.SetBucketSize), s.Feed))
+	}
+	if len(s.Unread) > 0 {
+		t.row("  unread", describeUnread(s.Unread))
 	}
 	for _, d := range s.Deliverers {
 		text := fmt.Sprintf("%s (%s, priority %d): %s, %s waiting", d.Name, d.Kind, d.Priority, count(d.Rows, "row"), count(d.Waiting, "bucket"))

@@ -84,7 +84,7 @@ func (s *session) fill(ctx context.Context, stop <-chan struct{}) error {
 
 // begin opens a bucket, in the memory of one that is settled if there is one.
 func (s *session) begin(ctx context.Context) (*sink.Load, error) {
-	controls, err := s.look(ctx)
+	limits, err := s.look(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -93,7 +93,7 @@ func (s *session) begin(ctx context.Context) (*sink.Load, error) {
 		b = bucketer.New(s.Feed.Feed, schema.Limits{})
 	}
 	b.Reset()
-	b.Limits = s.Sizes.next(controls.BucketSize)
+	b.Limits = limits
 	s.intake.open = b
 	s.intake.earlier = s.intake.earlier[:0]
 	for _, f := range s.flights {
@@ -102,9 +102,14 @@ func (s *session) begin(ctx context.Context) (*sink.Load, error) {
 	return s.ledger.Begin(b), nil
 }
 
-func (s *session) look(ctx context.Context) (sink.Controls, error) {
+// look reads what other gateways have committed, and returns the limits of the next bucket.
+func (s *session) look(ctx context.Context) (schema.Limits, error) {
 	s.lookedAt = time.Now()
-	return s.ledger.Refresh(ctx)
+	controls, err := s.ledger.Refresh(ctx)
+	if err != nil {
+		return schema.Limits{}, err
+	}
+	return s.Sizes.next(controls.BucketSize), nil
 }
 
 // receive fills a bucket until it closes, and reports whether the queue had a backlog all the while.
@@ -125,7 +130,7 @@ func (s *session) receive(ctx context.Context, load *sink.Load, stop <-chan stru
 		if now.Sub(s.lookedAt) < lookInterval {
 			continue
 		}
-		controls, err := s.look(ctx)
+		limits, err := s.look(ctx)
 		if err != nil {
 			return false, err
 		}
@@ -135,9 +140,13 @@ func (s *session) receive(ctx context.Context, load *sink.Load, stop <-chan stru
 		if pause.Empty && s.settled() {
 			s.Retrier.Working()
 		}
-		b.Limits = s.Sizes.next(controls.BucketSize)
-		if load.Mark, err = s.mark(ctx); err != nil || load.Mark != nil || pause.Progress || s.ledger.HoldsDigests() && now.Sub(began) >= idleInterval {
+		b.Limits = limits
+		if load.Mark, err = s.mark(ctx); err != nil {
 			return false, err
+		}
+		tidyDue := s.ledger.HoldsDigests() && now.Sub(began) >= idleInterval
+		if load.Mark != nil || pause.Progress || tidyDue {
+			return false, nil
 		}
 	}
 }

@@ -16,14 +16,28 @@ import (
 	"github.com/bucketgate/bucketgate/sink"
 )
 
-// ageNoteInterval is how often the log repeats that buckets close by age.
-const ageNoteInterval = time.Hour
+const (
+	ageNote = "buckets close by age before they are full, so their size has no effect at this rate"
+	// ageNoteInterval is how often the log repeats it.
+	ageNoteInterval = time.Hour
+)
 
 // Sizing is the limits that hold for a feed's buckets.
 type Sizing struct {
 	schema.Limits
 	Origin  string // of Size
 	Warning string // says what of the environment is hidden, if anything
+}
+
+// Notes says where a setting has no effect, given a feed's latest buckets, oldest first.
+func (s Sizing) Notes(latest []sink.Bucket) (notes []string) {
+	if s.Warning != "" {
+		notes = append(notes, s.Warning)
+	}
+	if len(latest) > 0 && latest[len(latest)-1].ClosedBy == string(bucketer.ByAge) {
+		notes = append(notes, ageNote)
+	}
+	return notes
 }
 
 // Limits applies the rule of precedence: `set`, then the feed file, then the environment.
@@ -83,12 +97,13 @@ func NewSizes(settings *config.Settings, file *schema.Feed, log *zap.Logger) *Si
 	return &Sizes{settings: settings, file: file, log: log}
 }
 
-// Current returns the limits in force, given what `set` has stored. Under auto, Size is the one that the search is at.
+// Current returns the limits of the loader's next bucket. Under auto, Size is the one that the search is at.
+// What `set` has stored counts only until the loader has read it for itself, so that a report is never ahead of the loader.
 func (s *Sizes) Current(set schema.BucketSize) (_ Sizing, auto bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if sizing := Limits(s.settings, s.file, set); sizing != s.sizing {
-		s.adopt(sizing)
+	if s.sizing == (Sizing{}) {
+		s.adopt(Limits(s.settings, s.file, set))
 	}
 	current := s.sizing
 	if s.sizer != nil {
@@ -126,8 +141,16 @@ func (s *Sizes) Delivered(buckets []sink.Bucket) {
 }
 
 func (s *Sizes) next(set schema.BucketSize) schema.Limits {
-	current, _ := s.Current(set)
-	return current.Limits
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	sizing := Limits(s.settings, s.file, set)
+	if sizing != s.sizing {
+		s.adopt(sizing)
+	}
+	if s.sizer != nil {
+		sizing.Size = s.sizer.Size()
+	}
+	return sizing.Limits
 }
 
 // loaded tells the search how long the loader took over a bucket while the queue had a backlog.
@@ -144,7 +167,6 @@ func (s *Sizes) closed(b *bucketer.Bucket) {
 	defer s.mu.Unlock()
 	if b.Reason == bucketer.ByAge && time.Since(s.ageNotedAt) >= ageNoteInterval {
 		s.ageNotedAt = time.Now()
-		s.log.Info("buckets close by age before they are full, so their size has no effect at this rate",
-			zap.Duration("max_age", b.Limits.MaxAge), zap.Stringer("bucket_size", b.Limits.Size))
+		s.log.Info(ageNote, zap.Duration("max_age", b.Limits.MaxAge), zap.Stringer("bucket_size", b.Limits.Size))
 	}
 }

@@ -16,7 +16,7 @@ const stallTime = 45 * time.Second
 
 // Diagnose says what is wrong with a feed across all gateways, and what else an operator should know.
 // now is by the database's clock.
-func Diagnose(status sink.FeedStatus, backlog source.Backlog, now time.Time, _ time.Duration) (problems, notes []string) {
+func Diagnose(status sink.FeedStatus, backlog source.Backlog, now time.Time) (problems, notes []string) {
 	for _, g := range status.Gateways {
 		if g.Problem != "" {
 			problems = append(problems, "gateway "+g.Name+": "+g.Problem)

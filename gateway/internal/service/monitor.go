@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/bucketgate/bucketgate/bucketer"
 	"github.com/bucketgate/bucketgate/gateway/internal/config"
 	"github.com/bucketgate/bucketgate/gateway/internal/loop"
 	"github.com/bucketgate/bucketgate/gateway/internal/source"
@@ -22,8 +23,7 @@ const (
 // monitor watches a feed from outside its loops, and reports the gateway to the database.
 type monitor struct {
 	*feedRunner
-	taken   int64     // the ledger's messages and redeliveries, when last they changed
-	movedAt time.Time // when they did, or the queue was last empty
+	progress progress
 }
 
 func (m *monitor) run(ctx context.Context, ended <-chan struct{}) error {
@@ -76,28 +76,40 @@ func (m *monitor) runOnce(ctx context.Context) error {
 			m.sizes.Delivered(delivered)
 		}
 		report.BucketSize, report.SizeOrigin = int64(sizing.Size), sizing.Origin
-		stall = m.stall(ctx, status, sizing.MaxAge)
+		backlog, err := m.backlog(ctx)
+		stall = m.progress.stall(status.Ledger, backlog, err, sizing.MaxAge)
 	}
 	m.health.observe(stall, warehouseProblems(status, m.Store.Now()))
 	report.Problem = strings.Join(m.health.own(), "; ")
 	return m.Store.Report(ctx, m.file.Name, report)
 }
 
-// stall describes a backlog that no gateway has taken anything from for longer than a bucket may stay open.
-func (m *monitor) stall(ctx context.Context, status sink.FeedStatus, maxAge time.Duration) string {
+func (m *monitor) backlog(ctx context.Context) (source.Backlog, error) {
 	ctx, cancel := context.WithTimeout(ctx, backlogTimeout)
 	defer cancel()
-	backlog, err := m.Sources[m.file.Name].Backlog(ctx)
-	if err != nil {
-		backlog = source.Backlog{} // the loader says what is wrong with the queue
+	return m.Sources[m.file.Name].Backlog(ctx)
+}
+
+// progress follows a queue, to tell when nothing is taken from it.
+type progress struct {
+	taken   int64     // the ledger's messages and redeliveries, when last they changed
+	movedAt time.Time // when they did, or the queue was last empty
+}
+
+// stall describes a backlog that no gateway has taken anything from for longer than a bucket may stay open.
+// A queue that does not answer counts as one, since the loader may hang on it without an error.
+func (p *progress) stall(ledger bucketer.Tally, backlog source.Backlog, queueErr error, maxAge time.Duration) string {
+	lag, taken := backlog.Waiting+backlog.Unacknowledged, ledger.Messages+ledger.Redelivered
+	if queueErr == nil && lag == 0 || taken != p.taken || p.movedAt.IsZero() {
+		p.taken, p.movedAt = taken, time.Now()
 	}
-	lag, taken := backlog.Waiting+backlog.Unacknowledged, status.Ledger.Messages+status.Ledger.Redelivered
-	if lag == 0 || taken != m.taken || m.movedAt.IsZero() {
-		m.taken, m.movedAt = taken, time.Now()
-	}
-	if still := time.Since(m.movedAt); still > maxAge+stallTime {
+	switch still := time.Since(p.movedAt).Round(time.Second); {
+	case still <= maxAge+stallTime:
+		return ""
+	case queueErr != nil:
+		return fmt.Sprintf("the queue does not answer, and nothing has been loaded for %s: %v", still, queueErr)
+	default:
 		return fmt.Sprintf("the queue holds %d messages, %d of them handed out and not acknowledged, and none has been loaded for %s",
-			lag, backlog.Unacknowledged, still.Round(time.Second))
+			lag, backlog.Unacknowledged, still)
 	}
-	return ""
 }

@@ -8,11 +8,13 @@ package ibmmq
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
-	"sync"
 	"sync/atomic"
+	"time"
 
 	"go.uber.org/zap"
+	"golang.org/x/sync/semaphore"
 
 	"github.com/bucketgate/bucketgate/gateway/internal/source"
 	"github.com/bucketgate/bucketgate/gateway/mq"
@@ -30,14 +32,14 @@ type Source struct {
 	held     atomic.Int64
 	stranded strandedConns
 
-	gaugeMu sync.Mutex
-	gauge   connection // for Backlog; zero until it is needed
+	gaugeTurn *semaphore.Weighted // guards gauge; unlike a mutex, it can be waited for under a context
+	gauge     connection          // for Backlog; zero until it is needed
 }
 
 // New returns the source of a feed. It connects to nothing yet.
 func New(dial mq.Dialer, opts Options, src schema.MQSource, log *zap.Logger) source.Source {
 	opts.Connections = cmp.Or(opts.Connections, defaultConnections)
-	return &Source{dial: dial, options: opts, queue: src.Queue, log: log}
+	return &Source{dial: dial, options: opts, queue: src.Queue, log: log, gaugeTurn: semaphore.NewWeighted(1)}
 }
 
 // Open makes one connection; Receive adds the others as it needs them.
@@ -96,9 +98,28 @@ func (s *Source) Check(ctx context.Context, needs source.Needs) ([]string, error
 func hidesDepth(err error) bool { return isAny(err, mq.NoSuchAttribute, mq.NotAuthorized) }
 
 // Backlog reports the queue's depth. MQ does not tell what other gateways hold, so Unacknowledged is this one's alone.
+// An inquiry that outlasts ctx is left to end by itself, so that health and metrics do not hang with the queue manager.
 func (s *Source) Backlog(ctx context.Context) (source.Backlog, error) {
-	s.gaugeMu.Lock()
-	defer s.gaugeMu.Unlock()
+	if err := s.gaugeTurn.Acquire(ctx, 1); err != nil {
+		return source.Backlog{}, inquiring.explain(s.queue, err)
+	}
+	var backlog source.Backlog
+	answered := make(chan error, 1)
+	go func() {
+		defer s.gaugeTurn.Release(1)
+		var err error
+		backlog, err = s.readGauge(ctx)
+		answered <- err
+	}()
+	select {
+	case err := <-answered:
+		return backlog, err
+	case <-ctx.Done():
+		return source.Backlog{}, inquiring.explain(s.queue, ctx.Err())
+	}
+}
+
+func (s *Source) readGauge(ctx context.Context) (source.Backlog, error) {
 	if s.gauge.Conn == nil {
 		conn, err := s.connect(ctx)
 		if err != nil {
@@ -139,10 +160,14 @@ func (s *Source) closeGauge() {
 	s.gauge = connection{}
 }
 
-// Close ends the connection that Backlog keeps.
+// Close ends the connection that Backlog keeps, unless an inquiry hangs on it: it holds no message.
 func (s *Source) Close() error {
-	s.gaugeMu.Lock()
-	defer s.gaugeMu.Unlock()
+	ctx, cancel := context.WithTimeout(context.Background(), time.Second)
+	defer cancel()
+	if err := s.gaugeTurn.Acquire(ctx, 1); err != nil {
+		return errors.Join(inquiring.explain(s.queue, err), s.releaseStranded())
+	}
+	defer s.gaugeTurn.Release(1)
 	s.closeGauge()
 	return s.releaseStranded()
 }
