@@ -20,7 +20,9 @@ const (
 	maxDelay = 2 * time.Second
 	// setupDelay is long because refused logins can lock an account.
 	setupDelay = 30 * time.Second
-	logEvery   = 30 * time.Second
+	// A problem that lasts is logged once in logEvery, and one that comes and goes once in logAnewEvery.
+	logEvery     = 30 * time.Second
+	logAnewEvery = 15 * time.Second
 )
 
 // Retrier runs one loop through outages, and knows what is wrong with it meanwhile.
@@ -77,7 +79,7 @@ func (r *Retrier) failed(err error) (delay time.Duration, retry bool) {
 		r.since = now
 	}
 	r.problem = err
-	if now.Sub(r.loggedAt) >= logEvery || r.loggedAt.Before(r.since) && now.Sub(r.loggedAt) >= maxDelay {
+	if now.Sub(r.loggedAt) >= logEvery || r.loggedAt.Before(r.since) && now.Sub(r.loggedAt) >= logAnewEvery {
 		r.loggedAt = now
 		r.log.Warn("failed, and will retry", zap.String("loop", r.name), zap.Duration("for", now.Sub(r.since).Round(time.Second)), zap.Error(err))
 	}
