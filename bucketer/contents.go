@@ -24,6 +24,18 @@ func (t Tally) Balances() bool {
 	return t.Messages == t.Loaded+t.Rejected+t.Filtered+t.Repeated+t.Shed
 }
 
+// Add adds another page to this one.
+func (t *Tally) Add(other Tally) {
+	t.Messages += other.Messages
+	t.Loaded += other.Loaded
+	t.Rejected += other.Rejected
+	t.Filtered += other.Filtered
+	t.Repeated += other.Repeated
+	t.Shed += other.Shed
+	t.Redelivered += other.Redelivered
+	t.Rows += other.Rows
+}
+
 // Summary is what the ledger records of a bucket.
 type Summary struct {
 	Tally

@@ -16,22 +16,26 @@ const payloadShown = 200
 
 func (a *app) rejectsCommand() *cobra.Command {
 	var limit int
+	var each bool
 	list := a.withJSON(&cobra.Command{
 		Use:   "list FEED",
-		Short: "Show a feed's rejects, newest first",
-		Long: `Show the messages that could not be loaded, newest first, each with its reason and the start of
-its payload. --json gives the whole payload: as payload, or as payload_base64 if it is not UTF-8.`,
+		Short: "Show a feed's rejects, grouped by reason",
+		Long: `Show the messages that could not be loaded, grouped by reason, the commonest first, with the newest
+of each group. --each shows them one by one, newest first. So does --json, which gives the whole
+payload: as payload, or as payload_base64 if it is not UTF-8.`,
 		Example: `  bucketgate rejects list sales
+  bucketgate rejects list sales --each
   bucketgate rejects list sales --limit 0 --json`,
 		Args: cobra.ExactArgs(1),
-		RunE: a.configured(func(ctx context.Context, args []string) error { return a.listRejects(ctx, args[0], limit) }),
+		RunE: a.configured(func(ctx context.Context, args []string) error { return a.listRejects(ctx, args[0], limit, each) }),
 	})
 	addLimit(list, &limit)
-	return group("rejects", "Work with the messages that could not be loaded", list)
+	list.Flags().BoolVar(&each, "each", false, "show rejects one by one")
+	return group("rejects", "Work with the messages that could not be loaded", list, a.replayCommand())
 }
 
 // listRejects prints as it reads, since rejects may be many and large.
-func (a *app) listRejects(ctx context.Context, arg string, limit int) error {
+func (a *app) listRejects(ctx context.Context, arg string, limit int, each bool) error {
 	store, err := a.openWarehouse(ctx, sink.ReadOnly)
 	if err != nil {
 		return err
@@ -40,6 +44,9 @@ func (a *app) listRejects(ctx context.Context, arg string, limit int) error {
 	feed, err := a.feedName(ctx, store, arg)
 	if err != nil {
 		return err
+	}
+	if !each && !a.json {
+		return a.listRejectGroups(ctx, store, feed, limit)
 	}
 	show := a.showReject
 	if a.json {
@@ -65,18 +72,22 @@ func (a *app) listRejects(ctx context.Context, arg string, limit int) error {
 }
 
 func (a *app) showReject(r sink.Reject, first bool) error {
-	payload := fmt.Sprintf("%.*s", payloadShown, r.Payload)
-	if len(payload) < len(r.Payload) {
-		payload += fmt.Sprintf("… (%s)", count(len(r.Payload), "byte"))
-	}
 	t := newTable(a.Stdout)
 	if !first {
 		t.row()
 	}
 	t.linef("%s  bucket %d  %s", timestamp(r.RejectedAt), r.Bucket, r.Origin)
 	t.row("  reason", r.Reason)
-	t.row("  payload", payload)
+	t.row("  payload", shorten(r.Payload))
 	return t.Flush()
+}
+
+func shorten(payload []byte) string {
+	text := fmt.Sprintf("%.*s", payloadShown, payload)
+	if len(text) < len(payload) {
+		text += fmt.Sprintf("… (%s)", count(len(payload), "byte"))
+	}
+	return text
 }
 
 func (a *app) showRejectAsJSON(r sink.Reject, first bool) error {
@@ -86,9 +97,10 @@ func (a *app) showRejectAsJSON(r sink.Reject, first bool) error {
 		RejectedAt time.Time `json:"rejected_at"`
 		Origin     string    `json:"origin"`
 		Reason     string    `json:"reason"`
+		Group      string    `json:"group"`
 		Text       *string   `json:"payload,omitempty"`
 		Bytes      []byte    `json:"payload_base64,omitempty"`
-	}{Bucket: r.Bucket, Message: r.Message, RejectedAt: r.RejectedAt, Origin: r.Origin, Reason: r.Reason, Bytes: r.Payload}
+	}{Bucket: r.Bucket, Message: r.Message, RejectedAt: r.RejectedAt, Origin: r.Origin, Reason: r.Reason, Group: groupOf(r.Reason), Bytes: r.Payload}
 	if utf8.Valid(r.Payload) {
 		element.Text, element.Bytes = new(string(r.Payload)), nil
 	}

@@ -11,6 +11,7 @@ import (
 	"github.com/bucketgate/bucketgate/gateway/internal/config"
 	"github.com/bucketgate/bucketgate/gateway/internal/embedded"
 	"github.com/bucketgate/bucketgate/gateway/internal/source"
+	"github.com/bucketgate/bucketgate/gateway/internal/source/files"
 	"github.com/bucketgate/bucketgate/gateway/internal/source/ibmmq"
 	"github.com/bucketgate/bucketgate/gateway/internal/source/natsjs"
 	"github.com/bucketgate/bucketgate/gateway/mq"
@@ -51,6 +52,8 @@ func (q *Queues) Source(ctx context.Context, feed *schema.Feed) (src source.Sour
 		src, err = q.nats(ctx, feed, log)
 	case feed.Source.MQ != nil:
 		src, err = q.mq(feed, log)
+	case feed.Source.Files != nil:
+		src = files.New(feed, log)
 	default:
 		err = fmt.Errorf("feed %s has no source", feed.Name)
 	}
@@ -87,6 +90,9 @@ func (q *Queues) Close() error {
 func Describe(feed *schema.Feed) string {
 	if nats := feed.Source.NATS; nats != nil {
 		return fmt.Sprintf("NATS stream %s, subject %s", nats.Stream, nats.Subject)
+	}
+	if files := feed.Source.Files; files != nil {
+		return "files " + files.Path
 	}
 	return "MQ queue " + feed.Source.MQ.Queue
 }

@@ -1,0 +1,74 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"regexp"
+	"slices"
+
+	"github.com/bucketgate/bucketgate/sink"
+)
+
+const (
+	maxGroups    = 1000
+	otherReasons = "other reasons"
+)
+
+// reasonParts finds what a reason is about (a column, a type or any other word), or else a value or a number.
+var reasonParts = regexp.MustCompile(`column "(?:[^"\\]|\\.)*"|\pL[\w-]*(?:\([\d,]+\))?|"(?:[^"\\]|\\.)*"?(?:\.\.\.)?|-?\d(?:[\d.,:-]*\d)?`)
+
+// groupOf leaves out of a reason the values and offsets in which messages with one fault differ.
+func groupOf(reason string) string {
+	return reasonParts.ReplaceAllStringFunc(reason, func(part string) string {
+		if c := part[0]; c == '"' || c == '-' || c >= '0' && c <= '9' {
+			return "…"
+		}
+		return part
+	})
+}
+
+type rejectGroup struct {
+	name    string
+	rejects int64
+	newest  sink.Reject // without its payload
+	payload string
+}
+
+func (a *app) listRejectGroups(ctx context.Context, store *sink.Store, feed string, limit int) error {
+	var groups []*rejectGroup
+	byName := map[string]*rejectGroup{}
+	err := store.Rejects(ctx, feed, 0, func(r sink.Reject) error {
+		name := groupOf(r.Reason)
+		if byName[name] == nil && len(groups) >= maxGroups {
+			name = otherReasons
+		}
+		if byName[name] == nil {
+			g := &rejectGroup{name: name, newest: r, payload: shorten(r.Payload)}
+			g.newest.Payload, byName[name], groups = nil, g, append(groups, g)
+		}
+		byName[name].rejects++
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	if len(groups) == 0 {
+		a.notef("Feed %s has no rejects.", feed)
+	}
+	slices.SortStableFunc(groups, func(a, b *rejectGroup) int { return cmp.Compare(b.rejects, a.rejects) })
+	if limit > 0 && len(groups) > limit {
+		a.notef("Showing %d of %d groups; --limit 0 shows all.", limit, len(groups))
+		groups = groups[:limit]
+	}
+	return a.report(nil, func(t *table) {
+		for i, g := range groups {
+			if i > 0 {
+				t.row()
+			}
+			t.linef("%s: %s", count(g.rejects, "reject"), g.name)
+			t.row("  newest", g.newest.Origin+", "+timestamp(g.newest.RejectedAt))
+			t.row("  reason", g.newest.Reason)
+			t.row("  payload", g.payload)
+		}
+	})
+}

@@ -1,0 +1,99 @@
+package files
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/bucketgate/bucketgate/bucketer"
+)
+
+// catalog is every file that a feed has read, with what the open bucket adds.
+type catalog struct {
+	followed []*bucketer.File
+	byPath   map[string][]*bucketer.File
+	byScope  map[string][]*bucketer.File
+}
+
+func newCatalog(files []bucketer.File) *catalog {
+	c := &catalog{byPath: map[string][]*bucketer.File{}, byScope: map[string][]*bucketer.File{}}
+	for i := range files {
+		c.add(&files[i])
+	}
+	return c
+}
+
+func (c *catalog) add(f *bucketer.File) {
+	c.byPath[f.Path], c.byScope[f.Scope] = append(c.byPath[f.Path], f), append(c.byScope[f.Scope], f)
+	if f.Followed {
+		c.followed = append(c.followed, f)
+	}
+}
+
+// put stores a whole file in place of any with its scope and path. It is as far on as any with its scope.
+func (c *catalog) put(f bucketer.File) *bucketer.File {
+	var stored *bucketer.File
+	for _, twin := range c.byScope[f.Scope] {
+		skipPast(&f, twin)
+		f.Finished = f.Finished || twin.Finished
+		if twin.Path == f.Path {
+			stored = twin
+		}
+	}
+	if stored == nil {
+		c.add(&f)
+		return &f
+	}
+	*stored = f
+	return stored
+}
+
+// skipPast counts as taken the records of files that f starts with.
+func skipPast(f *bucketer.File, starts ...*bucketer.File) {
+	for _, start := range starts {
+		if start.Records > f.Records {
+			f.Records, f.LastRecord = start.Records, start.LastRecord
+		}
+	}
+}
+
+// wholeScope names the receipts of a whole file. Loading it again on purpose is a further pass.
+func wholeScope(hash bucketer.Digest, pass int) string {
+	if pass <= 1 {
+		return fmt.Sprintf("file/%x", hash)
+	}
+	return fmt.Sprintf("file/%x/%d", hash, pass)
+}
+
+// passes counts the times that the loading of a content has begun.
+func (c *catalog) passes(hash bucketer.Digest) (n int) {
+	for len(c.byScope[wholeScope(hash, n+1)]) > 0 {
+		n++
+	}
+	return n
+}
+
+// finished reports whether any file of a scope has been read to its end.
+func (c *catalog) finished(scope string) bool {
+	return slices.ContainsFunc(c.byScope[scope], func(f *bucketer.File) bool { return f.Finished })
+}
+
+// describing returns the latest record of a file that has not been written to since, or nil.
+func (c *catalog) describing(e entry) *bucketer.File {
+	same := func(f *bucketer.File) bool { return f.Size == e.size && f.Modified == e.modified }
+	for _, f := range slices.Backward(c.byPath[e.path]) {
+		if same(f) {
+			return f
+		}
+	}
+	for _, f := range c.followed {
+		if f.Inode == e.inode && same(f) {
+			return f
+		}
+	}
+	return nil
+}
+
+func sortedBySize(files []*bucketer.File) []*bucketer.File {
+	return slices.SortedStableFunc(slices.Values(files), func(a, b *bucketer.File) int { return cmp.Compare(a.Size, b.Size) })
+}

@@ -1,0 +1,245 @@
+package files
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"go.uber.org/zap"
+
+	"github.com/bucketgate/bucketgate/bucketer"
+)
+
+var errCompressed = errors.New("it is compressed, and so cannot be followed; if no followed file had its records, use `bucketgate load`")
+
+// follower reads the files that match a pattern as they grow. A file's inode says where to look for it, and its
+// content says whether it is still that file.
+type follower struct {
+	*session
+	list   func() []entry
+	tails  []*tail          // oldest first, so that a rotated file is finished before its successor
+	copies map[string]stamp // files that hold nothing but what another has given
+}
+
+func newFollower(s *session, list func() []entry) *follower {
+	w := &follower{session: s, list: list, copies: map[string]stamp{}}
+	slices.SortFunc(s.followed, func(a, b *bucketer.File) int { return strings.Compare(a.Scope, b.Scope) }) // by generation
+	for _, f := range s.followed {
+		if f.Inode != 0 {
+			w.tails = append(w.tails, &tail{file: f, at: entry{name: f.Path, path: f.Path}})
+		}
+	}
+	return w
+}
+
+func (w *follower) run() {
+	defer func() {
+		for _, t := range w.tails {
+			t.close()
+		}
+	}()
+	for !w.closed {
+		if changed := w.scan(); !changed {
+			w.rest(true)
+		}
+	}
+}
+
+// scan reads each tail to its end, and reports whether files have come or gone.
+func (w *follower) scan() (changed bool) {
+	found := w.list()
+	keepOnly(w.copies, found)
+	for _, t := range slices.Clone(w.tails) {
+		if !w.closed && !w.follow(t, found) {
+			w.findAgain(t)
+			changed = true
+		}
+	}
+	if changed { // the list is out of date
+		return true
+	}
+	taken := w.inodes()
+	for _, e := range found {
+		if !w.closed && !taken[e.inode] && w.copies[e.path] != e.stamp && !w.failing(e) && w.consider(e) {
+			taken[e.inode], changed = true, true
+		}
+	}
+	return changed
+}
+
+func (w *follower) inodes() map[uint64]bool {
+	inodes := make(map[uint64]bool, len(w.tails))
+	for _, t := range w.tails {
+		inodes[t.file.Inode] = true
+	}
+	return inodes
+}
+
+// follow reads what is new in a tail, and reports false if its file is gone or truncated.
+func (w *follower) follow(t *tail, found []entry) bool {
+	there := t.locate(found)
+	if f := t.file; t.cursor == nil {
+		if !there || f.Finished && f.Size == t.at.size && f.Modified == t.at.modified || w.failing(t.at) {
+			return there
+		}
+	}
+	err := w.advance(t)
+	if err != nil || !there || time.Since(t.cursor.grewAt) >= w.pace.idle {
+		t.close()
+	}
+	switch {
+	case errors.Is(err, errTruncated):
+		t.file.Problem = errTruncated.Error()
+		return false
+	case err != nil && !errors.Is(err, errChanged) && !w.closed:
+		w.failed(t.at, err)
+		t.file.Problem = cause(err)
+		w.note(t.file)
+	}
+	return there
+}
+
+func (w *follower) advance(t *tail) error {
+	if t.cursor == nil {
+		handle, err := t.at.open()
+		if err != nil {
+			return err
+		}
+		// `load` may have got further in it.
+		_, starts, err := sumUp(w.paced(handle), append(w.wholeAt(t.at.path), t.file))
+		if err == nil && !slices.Contains(starts, t.file) {
+			err = errTruncated
+		}
+		if err != nil {
+			handle.Close()
+			return err
+		}
+		skipPast(t.file, starts...)
+		t.cursor = newCursor(w.session, t.file, t.at.name, handle)
+	}
+	t.cursor.name = t.at.name
+	return t.cursor.advance()
+}
+
+func (w *follower) wholeAt(path string) []*bucketer.File {
+	return slices.DeleteFunc(slices.Clone(w.byPath[path]), func(f *bucketer.File) bool { return f.Followed })
+}
+
+// findAgain looks for the copy that a rotation has made of a tail, since it may have records that were not read yet.
+func (w *follower) findAgain(t *tail) {
+	f, taken := t.file, w.inodes()
+	clear(w.copies)
+	w.note(f)
+	rotated := slices.DeleteFunc(beside(t.at.name), func(e entry) bool { return !strings.HasPrefix(filepath.Base(e.name), stem(f.Path)) })
+	for _, e := range slices.Concat(w.list(), rotated) {
+		if taken[e.inode] || e.size < f.Size || e.modified < f.Modified {
+			continue
+		}
+		if _, starts, err := w.sum(e, []*bucketer.File{f}); err == nil && len(starts) > 0 {
+			w.log.Info("a followed file goes on in a copy", zap.String("file", t.at.name), zap.String("copy", e.name))
+			t.at, f.Inode, f.Modified, f.Problem = e, e.inode, e.modified, ""
+			return
+		}
+	}
+	w.log.Info("a followed file is gone or truncated", zap.String("file", t.at.name), zap.Int64("records", f.Records))
+	f.Inode = 0
+	w.tails = slices.DeleteFunc(w.tails, func(other *tail) bool { return other == t })
+}
+
+// stem is what the names of a file's rotations start with.
+func stem(path string) string { return strings.TrimSuffix(filepath.Base(path), filepath.Ext(path)) }
+
+// consider starts to follow a file, unless it is a copy, and reports whether it has.
+func (w *follower) consider(e entry) bool {
+	others := w.originals(e.path)
+	sum, starts, err := w.sum(e, others)
+	switch {
+	case errors.Is(err, errChanged) || errors.Is(err, os.ErrNotExist):
+		return false
+	case err != nil:
+		w.failed(e, err)
+		return false
+	case slices.ContainsFunc(others, sum.mayStart):
+		w.copies[e.path] = e.stamp
+		return false
+	case slices.ContainsFunc(w.tails, func(t *tail) bool { return w.mayBeCopying(t, e, sum) }):
+		return false
+	}
+	f := &bucketer.File{Path: e.path, Followed: true, Inode: e.inode, Modified: e.modified}
+	f.Scope = fmt.Sprintf("follow/%d/%x", time.Now().UnixNano(), sum.digest())
+	sum.describe(f)
+	skipPast(f, slices.DeleteFunc(starts, func(start *bucketer.File) bool { return start.Inode != 0 })...)
+	skipPast(f, w.byScope[wholeScope(f.Hash, 1)]...)
+	w.add(f)
+	w.note(f)
+	w.tails = append(w.tails, &tail{file: f, at: e})
+	w.log.Info("following a file", zap.String("file", e.name), zap.Int64("loaded_before", f.Records))
+	return true
+}
+
+// originals returns the followed files that a new one may be a copy of. One that has taken another's place is its
+// successor, however alike they are, unless the last at that path has only been away.
+func (w *follower) originals(path string) (files []*bucketer.File) {
+	latest := true
+	for _, f := range slices.Backward(w.followed) {
+		away := latest && f.Inode == 0 && f.Problem != errTruncated.Error()
+		if f.Records > 0 && (f.Path != path || away) {
+			files = append(files, f)
+		}
+		latest = latest && f.Path != path
+	}
+	return files
+}
+
+// mayBeCopying reports whether a file could be the start of a tail that has not been read that far yet.
+func (w *follower) mayBeCopying(t *tail, e entry, sum *content) bool {
+	if t.file.Path == e.path || t.file.Finished && t.file.Size >= sum.size {
+		return false
+	}
+	now, err := look(t.at.name)
+	if err != nil || now.inode != t.file.Inode || now.size < t.file.Size {
+		return !w.failing(t.at) // it is being rotated; the next scan settles that first
+	}
+	unread := now.size > t.file.Size || !t.file.Finished
+	return unread && now.size >= sum.size && shareHead(sum.head, t.file.Head) && !w.failing(t.at)
+}
+
+func shareHead(a, b []byte) bool {
+	n := min(len(a), len(b))
+	return slices.Equal(a[:n], b[:n])
+}
+
+func (w *follower) sum(e entry, known []*bucketer.File) (*content, []*bucketer.File, error) {
+	handle, err := e.open()
+	if err != nil {
+		return nil, nil, err
+	}
+	defer handle.Close()
+	if isGzip(handle) {
+		return nil, nil, errCompressed
+	}
+	return sumUp(w.paced(handle), known)
+}
+
+// locate finds a tail's inode: among the matches, where it was, or else under another name in that folder.
+func (t *tail) locate(found []entry) bool {
+	in := func(places []entry) bool {
+		i := slices.IndexFunc(places, func(e entry) bool { return e.inode == t.file.Inode })
+		if i >= 0 {
+			t.at = places[i]
+		}
+		return i >= 0
+	}
+	return in(found) || in(entries([]string{t.at.name})) || in(beside(t.at.name))
+}
+
+func (t *tail) close() {
+	if t.cursor != nil {
+		t.cursor.close()
+		t.cursor = nil
+	}
+}

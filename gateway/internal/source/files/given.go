@@ -1,0 +1,180 @@
+package files
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"go.uber.org/zap"
+
+	"github.com/bucketgate/bucketgate/bucketer"
+	"github.com/bucketgate/bucketgate/schema"
+)
+
+// givenPace is brisker, since whoever names a file believes it to be complete.
+var givenPace = pace{scan: 50 * time.Millisecond, quiet: 250 * time.Millisecond, drain: usualPace.drain}
+
+const maxNotes = 20
+
+var errUnfinished = errors.New("it is still being written; load it once it is complete, or load a copy")
+
+// Result is what became of a file.
+type Result struct {
+	File string `json:"file"`
+	// Records were taken by this run, after the first Before, which earlier ones took.
+	Records int64 `json:"records"`
+	Before  int64 `json:"records_before"`
+	// LoadedAs is set if there was nothing to do. It is the path under which the content was loaded.
+	LoadedAs string   `json:"already_loaded_as,omitempty"`
+	Finished bool     `json:"finished"`
+	Problem  string   `json:"problem,omitempty"`
+	Notes    []string `json:"notes,omitempty"`
+}
+
+// Given is the files that a command names. It is for a drain, and has one session at a time.
+type Given struct {
+	reading
+	again       bool
+	files       []givenFile
+	planned     bool
+	done, total atomic.Int64
+}
+
+// givenFile outlives sessions, so that an outage neither hashes a file again nor starts a further pass.
+type givenFile struct {
+	entry
+	identified *bucketer.File // nil if that failed
+	begun      bool
+	result     Result
+}
+
+// NewGiven fails if a name is not that of a file. With again, it also loads files that were loaded before.
+func NewGiven(feed *schema.Feed, names []string, again bool, log *zap.Logger) (*Given, error) {
+	g := &Given{reading: reading{feed: feed, log: log, pace: givenPace}, again: again}
+	g.read = g.run
+	for _, name := range names {
+		e, err := look(name)
+		if err != nil {
+			return nil, fmt.Errorf("cannot read %s: %s", name, cause(err))
+		}
+		g.files = append(g.files, givenFile{entry: e, result: Result{File: name}})
+		g.total.Add(e.size)
+	}
+	return g, nil
+}
+
+// Progress says how many of the files' bytes have been read. It may be called at any time.
+func (g *Given) Progress() (done, total int64) { return g.done.Load(), g.total.Load() }
+
+// Results may be called once no session is open.
+func (g *Given) Results() []Result {
+	results := make([]Result, len(g.files))
+	for i := range g.files {
+		results[i] = g.files[i].result
+	}
+	return results
+}
+
+func (g *Given) run(s *session) {
+	if !g.planned && !g.plan(s) {
+		return
+	}
+	if g.again { // the first bucket then says of every file that it is due, whatever becomes of this run
+		for _, file := range g.files {
+			if file.identified != nil {
+				s.note(s.put(*file.identified))
+			}
+		}
+	}
+	var done int64
+	for i := 0; i < len(g.files) && !s.closed; i++ {
+		g.done.Store(done)
+		if g.files[i].identified != nil {
+			g.load(s, &g.files[i])
+		}
+		done += g.files[i].size
+	}
+	g.done.Store(done)
+}
+
+func (g *Given) plan(s *session) bool {
+	seen := sightings{}
+	for i := range g.files {
+		file := &g.files[i]
+		file.identified, file.result.Problem = nil, ""
+		if err := g.identify(s, file, seen); s.closed {
+			return false
+		} else if err != nil {
+			file.result.Problem = cause(err)
+		}
+	}
+	if g.again {
+		g.planAgain(s)
+	}
+	g.planned = true
+	return true
+}
+
+func (g *Given) identify(s *session, file *givenFile, seen sightings) error {
+	for {
+		e, err := look(file.name)
+		if err != nil {
+			return err
+		}
+		g.total.Add(e.size - file.size)
+		if file.entry = e; seen.complete(e, g.pace, false) {
+			f, err := s.identify(e)
+			if err == nil {
+				file.identified = &f
+			}
+			if !errors.Is(err, errChanged) {
+				return err
+			}
+		}
+		if seen.overdue(e, g.pace) || !s.rest(false) {
+			return errUnfinished
+		}
+	}
+}
+
+// planAgain starts a further pass over the files that are loaded, unless the last such run was cut short.
+func (g *Given) planAgain(s *session) {
+	if slices.ContainsFunc(g.files, func(file givenFile) bool {
+		f := file.identified
+		return f != nil && s.passes(f.Hash) > 1 && !s.finished(f.Scope)
+	}) {
+		g.log.Warn("an earlier load of these files with --again did not end; this one only finishes it")
+		return
+	}
+	for _, file := range g.files {
+		f := file.identified
+		if f == nil {
+			continue
+		}
+		if passes := s.passes(f.Hash); passes == 0 || s.finished(f.Scope) {
+			f.Scope, f.Records = wholeScope(f.Hash, passes+1), 0
+		}
+	}
+}
+
+func (g *Given) load(s *session, file *givenFile) {
+	f, result := s.put(*file.identified), &file.result
+	if !file.begun {
+		file.begun, result.Before = true, f.Records
+		if f.Finished {
+			result.LoadedAs = s.twin(f)
+		}
+	}
+	if s.note(f); !f.Finished {
+		s.onRead = func(bytes int) { g.done.Add(int64(bytes)) }
+		s.onNote = func(_, note string) {
+			if len(result.Notes) < maxNotes && !slices.Contains(result.Notes, note) {
+				result.Notes = append(result.Notes, note)
+			}
+		}
+		_ = s.readWhole(file.entry, f) // f.Problem has the cause
+	}
+	result.Records, result.Finished, result.Problem = f.Records-result.Before, f.Finished, f.Problem
+}

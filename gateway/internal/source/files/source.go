@@ -1,0 +1,146 @@
+// Package files reads files as if they were a queue. It never moves or changes one: how far each has been read is
+// kept in the ledger, with the buckets that hold its records.
+package files
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"go.uber.org/zap"
+
+	"github.com/bucketgate/bucketgate/bucketer"
+	"github.com/bucketgate/bucketgate/gateway/internal/source"
+	"github.com/bucketgate/bucketgate/schema"
+)
+
+// partialSuffixes end the names that programs give a file while they write it.
+var partialSuffixes = []string{".tmp", ".part", ".partial", ".filepart", ".crdownload", "~"}
+
+// reading is what the sources of this package have in common. Their sessions differ only in read.
+type reading struct {
+	feed *schema.Feed
+	log  *zap.Logger
+	read func(s *session)
+	pace pace
+}
+
+// Open implements source.Source.
+func (r *reading) Open(context.Context, source.Needs) (source.Session, error) {
+	return newSession(r), nil
+}
+
+// Check implements source.Source.
+func (*reading) Check(context.Context, source.Needs) ([]string, error) { return nil, nil }
+
+// Backlog is unknown, since only reading a file counts its records.
+func (*reading) Backlog(context.Context) (source.Backlog, error) {
+	return source.Backlog{Unknown: true}, nil
+}
+
+// Publisher implements source.Source.
+func (r *reading) Publisher(context.Context) (source.Publisher, error) {
+	return nil, &source.SetupError{Err: fmt.Errorf("feed %s reads files and has no queue; use `bucketgate load`", r.feed.Name)}
+}
+
+// Close implements source.Source.
+func (*reading) Close() error { return nil }
+
+// Watch is a feed's files source: the files that match a pattern, now and later.
+type Watch struct {
+	reading
+	pattern string
+}
+
+// New returns the source of a feed that names files.
+func New(feed *schema.Feed, log *zap.Logger) *Watch {
+	w := &Watch{reading: reading{feed: feed, log: log, pace: usualPace}, pattern: feed.Source.Files.Path}
+	w.read = func(s *session) { newFolder(s, w.list).run() }
+	if feed.Source.Files.Follow {
+		w.read = func(s *session) { newFollower(s, w.list).run() }
+	}
+	return w
+}
+
+// Open implements source.Source.
+func (w *Watch) Open(ctx context.Context, needs source.Needs) (source.Session, error) {
+	if len(w.list()) == 0 {
+		w.log.Warn(w.noMatch())
+	}
+	return w.reading.Open(ctx, needs)
+}
+
+// Check opens each file that matches.
+func (w *Watch) Check(context.Context, source.Needs) (warnings []string, _ error) {
+	found := w.list()
+	if len(found) == 0 {
+		return []string{w.noMatch()}, nil
+	}
+	for _, f := range found {
+		if err := f.tryOpening(); err != nil {
+			warnings = append(warnings, f.name+": "+cause(err))
+		}
+	}
+	return warnings, nil
+}
+
+// Survey is the files that match a pattern, held against the ledger.
+type Survey struct {
+	Pattern  string   `json:"pattern"`
+	Matching int      `json:"matching"`
+	Waiting  int      `json:"waiting"` // not read to their end
+	Problems []string `json:"-"`
+}
+
+// Survey reads no file, so a copy of a loaded one counts as waiting until a gateway has seen it.
+func (w *Watch) Survey(known []bucketer.File) Survey {
+	found, files := w.list(), newCatalog(known)
+	survey := Survey{Pattern: w.pattern, Matching: len(found)}
+	for _, f := range found {
+		stored := files.describing(f)
+		if stored != nil && stored.Finished {
+			continue
+		}
+		survey.Waiting++
+		if stored != nil && stored.Problem != "" {
+			survey.Problems = append(survey.Problems, f.name+": "+stored.Problem)
+		} else if err := f.tryOpening(); err != nil {
+			survey.Problems = append(survey.Problems, f.name+": "+cause(err))
+		}
+	}
+	return survey
+}
+
+// list returns the matching files by name, less those that are empty or whose names say that they are not ready.
+func (w *Watch) list() []entry {
+	names, _ := filepath.Glob(w.pattern) // the feed's parser has checked the pattern
+	found := entries(slices.DeleteFunc(names, func(name string) bool {
+		hidden := strings.HasPrefix(filepath.Base(name), ".") && !strings.HasPrefix(filepath.Base(w.pattern), ".")
+		return hidden || slices.ContainsFunc(partialSuffixes, func(suffix string) bool {
+			return strings.HasSuffix(name, suffix) && !strings.HasSuffix(w.pattern, suffix)
+		})
+	}))
+	return slices.DeleteFunc(found, func(e entry) bool { return e.size == 0 })
+}
+
+func (w *Watch) noMatch() string {
+	text := "no file matches " + absolute(w.pattern) + " yet"
+	if dir := filepath.Dir(w.pattern); !strings.ContainsAny(dir, "*?[") {
+		if _, err := os.ReadDir(dir); err != nil {
+			text += "; its folder: " + cause(err)
+		}
+	}
+	return text
+}
+
+// cause leaves out the path that an error of the file system repeats.
+func cause(err error) string {
+	if failure, ok := errors.AsType[*os.PathError](err); ok {
+		err = failure.Err
+	}
+	return err.Error()
+}

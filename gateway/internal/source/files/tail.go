@@ -1,0 +1,125 @@
+package files
+
+import (
+	"bytes"
+	"errors"
+	"io"
+	"iter"
+	"os"
+	"time"
+
+	"github.com/bucketgate/bucketgate/bucketer"
+)
+
+// overlapBytes are read again with each read, so that a file which was emptied and has grown back is noticed.
+const overlapBytes = 4096
+
+var errTruncated = errors.New("it was truncated")
+
+// tail is a followed file that still exists.
+type tail struct {
+	file   *bucketer.File
+	at     entry // where it was last seen
+	cursor *cursor
+}
+
+// cursor reads a growing file. Its records run as a coroutine, which waits inside Read whenever the file has no
+// more, so the format's reader never sees an end and never takes a last line that lacks one.
+type cursor struct {
+	*records
+	handle *os.File
+	read   *content
+	last   []byte // the end of what has been read
+	grewAt time.Time
+	err    error
+
+	next  func() (struct{}, bool)
+	stop  func()
+	yield func(struct{}) bool
+}
+
+func newCursor(s *session, f *bucketer.File, name string, handle *os.File) *cursor {
+	c := &cursor{handle: handle, read: newContent(), grewAt: time.Now()}
+	c.records = s.newRecords(f, name, c)
+	c.next, c.stop = iter.Pull(func(yield func(struct{}) bool) {
+		for c.yield = yield; c.err == nil; {
+			m, err := c.reader.Next()
+			switch {
+			case c.err != nil: // a record that the failure has cut short must not be taken
+			case err != nil:
+				c.err = err
+			case !c.take(m):
+				c.err = errClosed
+			}
+		}
+	})
+	return c
+}
+
+// advance takes records until the file has no more.
+func (c *cursor) advance() error {
+	c.next()
+	return c.err
+}
+
+func (c *cursor) close() {
+	c.stop()
+	c.handle.Close()
+}
+
+func (c *cursor) Read(data []byte) (n int, _ error) {
+	for c.err == nil {
+		if n, c.err = c.readOn(data); n > 0 || c.err != nil {
+			break
+		}
+		if !c.file.Finished {
+			c.file.Finished, c.file.Problem = true, ""
+			c.note(c.file)
+		}
+		if !c.yield(struct{}{}) {
+			c.err = errClosed
+		}
+	}
+	return n, c.err
+}
+
+// readOn keeps the file's record at or ahead of the records taken, so that a restart can tell whether the file
+// still starts with them.
+func (c *cursor) readOn(data []byte) (int, error) {
+	if !c.breathe() {
+		return 0, errClosed
+	}
+	info, err := c.handle.Stat()
+	if err != nil {
+		return 0, err
+	}
+	n, err := c.handle.ReadAt(data, c.read.size)
+	if err == nil || errors.Is(err, io.EOF) {
+		err = c.checkOverlap()
+	}
+	if err != nil || n == 0 {
+		return 0, err
+	}
+	c.read.Write(data[:n])
+	c.last = append(c.last, data[max(n-overlapBytes, 0):n]...)
+	c.last, c.grewAt = c.last[max(len(c.last)-overlapBytes, 0):], time.Now()
+	if c.read.size >= c.file.Size {
+		c.read.describe(c.file)
+		c.file.Modified, c.file.Finished = stampOf(info).modified, false
+		c.note(c.file)
+	}
+	return n, nil
+}
+
+func (c *cursor) checkOverlap() error {
+	again := make([]byte, len(c.last))
+	n, err := c.handle.ReadAt(again, c.read.size-int64(len(again)))
+	switch {
+	case err != nil && !errors.Is(err, io.EOF):
+		return err
+	case !bytes.Equal(again[:n], c.last):
+		return errTruncated
+	default:
+		return nil
+	}
+}

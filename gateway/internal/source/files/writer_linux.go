@@ -1,0 +1,28 @@
+package files
+
+import (
+	"errors"
+	"os"
+
+	"golang.org/x/sys/unix"
+)
+
+// hasWriter reports whether a process of this machine has the file open for writing, since only then does the kernel
+// refuse a read lease as busy. It tells just the file's owner, and root. Closing the file gives the lease back.
+func hasWriter(file *os.File) bool {
+	_, err := unix.FcntlInt(file.Fd(), unix.F_SETLEASE, unix.F_RDLCK)
+	if !errors.Is(err, unix.EAGAIN) {
+		return false
+	}
+	// Network file systems refuse leases for reasons of their own.
+	var system unix.Statfs_t
+	if unix.Fstatfs(int(file.Fd()), &system) != nil {
+		return false
+	}
+	switch uint32(system.Type) {
+	case unix.NFS_SUPER_MAGIC, unix.CIFS_SUPER_MAGIC, unix.SMB2_SUPER_MAGIC:
+		return false
+	default:
+		return true
+	}
+}

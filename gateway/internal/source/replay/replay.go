@@ -1,0 +1,69 @@
+// Package replay reads a feed's rejects as if they were a queue. The bucket that takes one also deletes it, so a
+// session that starts again finds only those that are left.
+package replay
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/bucketgate/bucketgate/bucketer"
+	"github.com/bucketgate/bucketgate/gateway/internal/source"
+	"github.com/bucketgate/bucketgate/sink"
+)
+
+// Source is the rejects of a feed up to a bucket. Those that fail again land in later buckets, so a replay ends.
+type Source struct {
+	Store      *sink.Store
+	Feed       string
+	LastBucket int64
+}
+
+// Open implements source.Source.
+func (s Source) Open(context.Context, source.Needs) (source.Session, error) {
+	return &session{Source: s}, nil
+}
+
+// Check implements source.Source.
+func (Source) Check(context.Context, source.Needs) ([]string, error) { return nil, nil }
+
+// Backlog implements source.Source.
+func (Source) Backlog(context.Context) (source.Backlog, error) {
+	return source.Backlog{Unknown: true}, nil
+}
+
+// Publisher implements source.Source.
+func (Source) Publisher(context.Context) (source.Publisher, error) { return nil, errors.ErrUnsupported }
+
+// Close implements source.Source, and source.Session.
+func (Source) Close() error { return nil }
+
+type session struct {
+	Source
+	page []sink.Reject
+	last sink.Reject
+}
+
+func (s *session) Receive(ctx context.Context, into source.Intake) (_ source.Pause, err error) {
+	if len(s.page) == 0 {
+		if s.page, err = s.Store.RejectsAfter(ctx, s.Feed, s.last, s.LastBucket); err != nil || len(s.page) == 0 {
+			return source.Pause{Empty: true}, err
+		}
+	}
+	for len(s.page) > 0 && into.Room() > 0 {
+		s.last, s.page = s.page[0], s.page[1:]
+		m, err := source.Restore(s.last.Payload, s.last.Envelope)
+		if err != nil {
+			return source.Pause{}, &source.SetupError{Err: fmt.Errorf("the reject from %s: %w", s.last.Origin, err)}
+		}
+		m.Receipt, m.Origin = s.last.Receipt(), s.last.Origin
+		into.Add(m)
+	}
+	return source.Pause{}, nil
+}
+
+func (*session) Cut() source.Batch { return source.Settled{} }
+
+func (*session) Mark(context.Context) (bucketer.Mark, bool, error) {
+	return bucketer.Mark{}, false, nil
+}
