@@ -63,11 +63,12 @@ func (f *Feed) dropDetached(ctx context.Context, detacher dialect.Detacher, b Bu
 		return nil
 	}
 	var claimed int64
+	abandoned := b.EndedAt.IsZero()
 	err = s.transact(ctx, hasty, func(tx *transaction) (err error) {
 		if err := tx.lock(ctx, ddlLock); err != nil {
 			return err
 		}
-		if b.Messages == 0 { // it was abandoned, and has no place in the log
+		if abandoned { // it has no place in the log
 			claimed, err = tx.change(ctx, "DELETE FROM ctrl_bucket WHERE bucket_id = ? AND status = 'detached'", b.ID)
 		} else {
 			claimed, err = tx.markDeleted(ctx, b, s.Now())
@@ -82,7 +83,7 @@ func (f *Feed) dropDetached(ctx context.Context, detacher dialect.Detacher, b Bu
 		}
 		return tx.execAll(ctx, s.dialect.Drop(f.stage.Name, b.ID))
 	})
-	if err == nil && claimed == 1 && b.Messages > 0 {
+	if err == nil && claimed == 1 && !abandoned {
 		done.Dropped = append(done.Dropped, b.ID)
 	}
 	return err

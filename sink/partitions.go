@@ -12,9 +12,6 @@ import (
 // partitionsAtOnce bounds the locks that one transaction takes to make partitions.
 const partitionsAtOnce = 100
 
-// endOfTime is just after the last timestamp.
-var endOfTime = time.Date(10000, 1, 1, 0, 0, 0, 0, time.UTC)
-
 // factPartitions makes a fact's partitions as buckets need them. ctrl_partition lists those that exist.
 type factPartitions struct {
 	table  string
@@ -77,14 +74,8 @@ func (p *factPartitions) missing(ctx context.Context, r sqlRunner, wanted []inte
 	}
 	existing, err := collect(ctx, r, "SELECT starts_at, ends_at FROM ctrl_partition WHERE table_name = ? AND ends_at > ? AND starts_at < ? ORDER BY starts_at",
 		args{p.table, wanted[0].start, wanted[len(wanted)-1].end}, func(i *interval) []any { return []any{&i.start, &i.end} })
-	for i := range existing {
-		existing[i].end = existing[i].end.Round(time.Second) // Db2 stores endOfTime as the instant before
-	}
 	var missing []interval
 	for _, want := range wanted {
-		if want.end.After(endOfTime) {
-			want.end = endOfTime
-		}
 		for want.start.Before(want.end) {
 			switch {
 			case len(existing) > 0 && !existing[0].end.After(want.start):

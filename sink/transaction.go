@@ -24,10 +24,10 @@ var (
 	// hasty is for statements that others queue behind while they wait.
 	hasty = patience{lockWait: 100 * time.Millisecond, tries: 1}
 	once  = patience{lockWait: 2 * time.Second, tries: 1}
-	// brisk is for statements that loads queue behind, and cannot do without.
-	brisk = patience{lockWait: 2 * time.Second, tries: 12}
 	// persistent lets loads through between its tries.
 	persistent = patience{lockWait: 2 * time.Second, tries: 5}
+	// dogged is persistent for as long as the loads under way can take.
+	dogged = patience{lockWait: 2 * time.Second, tries: 15}
 )
 
 type transaction struct {

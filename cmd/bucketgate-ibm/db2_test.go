@@ -28,6 +28,9 @@ func TestDb2(t *testing.T) {
 			own.RawQuery = options.Encode()
 			return own.String()
 		},
-		Cannot: map[sinktest.Ability]string{sinktest.WideDecimals: "Db2's decimals have at most 31 digits"},
+		Cannot: map[sinktest.Ability]string{
+			sinktest.WideDecimals: "Db2's decimals have at most 31 digits",
+			sinktest.WidenNumbers: "Db2 must reorganize a table to widen a number",
+		},
 	})
 }

@@ -18,12 +18,6 @@ import (
 
 const idleConns = 8
 
-// The instants that a TIMESTAMP holds.
-var (
-	firstInstant = time.Time{}
-	lastInstant  = time.Date(9999, 12, 31, 23, 59, 59, 999_999_000, time.UTC)
-)
-
 // Database offers Db2 to a program, through the database/sql driver of that name.
 // Without a name it can write statements, but not connect.
 func Database(driverName string) dialect.Database {
@@ -95,23 +89,11 @@ func (db2) Bind(t schema.Type, v schema.Value) any {
 	case schema.Float:
 		return v.Float()
 	case schema.Timestamp:
-		return clamp(v.Time())
+		return v.Time().UTC()
 	case schema.Text:
 		return string(v.Text())
 	default:
 		return string(t.AppendText(nil, v))
-	}
-}
-
-// clamp is for the bounds of periods, which can lie just outside the years that values are in.
-func clamp(t time.Time) time.Time {
-	switch {
-	case t.Before(firstInstant):
-		return firstInstant
-	case t.After(lastInstant):
-		return lastInstant
-	default:
-		return t.UTC()
 	}
 }
 

@@ -11,7 +11,7 @@ import (
 )
 
 // anchor is the partition that a table is made with and keeps, since it cannot be without one.
-// In staging it is for bucket 0, which there never is; in a fact, for the first instant of the year 1.
+// It is for bucket 0, or for the first instant of the year 1, and no row has either.
 const anchor = "ANCHOR"
 
 func (d db2) define(c dialect.Column) string {
@@ -49,7 +49,7 @@ func (d db2) CreateTable(t dialect.Table) ([]string, error) {
 	}
 	local := ""
 	if t.ByTime != "" {
-		create += fmt.Sprintf(partitioned, d.Quote(t.ByTime), d.Quote(anchor), timeLiteral(firstInstant))
+		create += fmt.Sprintf(partitioned, d.Quote(t.ByTime), d.Quote(anchor), timeLiteral(time.Time{}))
 		t.Indexes, local = append([][]string{{t.ByTime}}, t.Indexes...), " PARTITIONED"
 	}
 	statements := []string{create + " ORGANIZE BY ROW"}
@@ -103,11 +103,7 @@ func (d db2) WidenColumn(table string, from, to dialect.Column) ([]string, error
 		d.Table("ctrl_column"), dialect.Literal(to.Type.String()), dialect.Literal(table), dialect.Literal(to.Name))
 }
 
-// AddFactPartition names the last instant rather than the end, which for the last day is not a TIMESTAMP.
 func (d db2) AddFactPartition(table, partition string, start, end time.Time) []string {
-	if !start.After(firstInstant) {
-		start = firstInstant.Add(time.Microsecond)
-	}
 	return d.addPartition(table, partition, timeLiteral(start), timeLiteral(end.Add(-time.Microsecond)))
 }
 
@@ -116,4 +112,4 @@ func (d db2) addPartition(table, partition, first, last string) []string {
 	return []string{fmt.Sprintf("ALTER TABLE %s ADD PARTITION %s STARTING (%s) ENDING (%s)", d.Table(table), d.Quote(partition), first, last)}
 }
 
-func timeLiteral(t time.Time) string { return clamp(t).Format("'2006-01-02-15.04.05.000000'") }
+func timeLiteral(t time.Time) string { return t.UTC().Format("'2006-01-02-15.04.05.000000'") }

@@ -94,10 +94,10 @@ func prunedLog(s *site) {
 	g.finish()
 	g.load(sales(7, 8)...)
 	s.must(g.feed.Prune(s.ctx, sink.Retention{Log: time.Hour}))
-	s.expect("SELECT bucket_id FROM ctrl_bucket", "1", "2", "3", "4")
+	s.expect("SELECT bucket_id FROM "+takenBuckets, "1", "2", "3", "4")
 	for range 2 {
 		s.must(g.feed.Prune(s.ctx, pruneAll))
-		s.expect("SELECT bucket_id FROM ctrl_bucket", "4")
+		s.expect("SELECT bucket_id FROM "+takenBuckets, "4")
 		s.expect("SELECT DISTINCT bucket_id FROM ctrl_bucket_deliverer", "4")
 		s.expect("SELECT bucket_id, till, sales FROM {bg_part_till_hours}", "0|T0|3", "0|T1|3")
 		g.verify()

@@ -18,7 +18,7 @@ var lifeTests = tests{
 
 func bucketLife(s *site) {
 	g := s.start(strings.Replace(salesFeed, "kind: fact", "kind: fact\n    partition: day", 1))
-	const state = "SELECT bucket_id, status FROM ctrl_bucket"
+	const state = "SELECT bucket_id, status FROM " + takenBuckets
 	load := g.reserve(append(
 		numbered(1, "1|T1|2026-03-01 10:05:00|2|1.25", "2|T2|2026-03-01 10:10:00|1|0.10", "3|T1|2026-03-02 09:00:00|3|7"),
 		message{receipt: receipt(4), reject: bucketer.Reject{Payload: []byte("{"), Origin: "#4", Reason: "broken"}})...)

@@ -33,7 +33,7 @@ func allOrNothing(s *site) {
 	if g.ledger.Commit(s.ctx, load, atOnce()) == nil {
 		s.Fatal("the load got past the obstacle")
 	}
-	s.expect("SELECT bucket_id, status FROM ctrl_bucket", "1|loaded", "2|loading")
+	s.expect("SELECT bucket_id, status FROM "+takenBuckets, "1|loaded", "2|loading")
 	s.expect("SELECT COUNT(*) FROM ctrl_reject", "0")
 	s.equal("ledger", g.status().Ledger, bucketer.Tally{Messages: 1, Loaded: 1, Rows: 1})
 	s.equal("receipts", []bool{g.ledger.Contains(receipt(2)), s.start(salesFeed).ledger.Contains(receipt(2))}, []bool{false, false})
@@ -61,7 +61,7 @@ func rejectsKept(s *site) {
 		return nil
 	}))
 	s.equal("rejects", got, [][]string{{"c", strings.Repeat("😀", 499) + "…", large}, {"b", "empty", ""}, {`a\0`, "M\ufffdll", "A\x00B\xfc"}})
-	s.expect("SELECT status, reject_count, row_count FROM ctrl_bucket", "deleted|3|0")
+	s.expect("SELECT status, reject_count, row_count FROM "+takenBuckets, "deleted|3|0")
 }
 
 func commitOrder(s *site) {
@@ -73,7 +73,7 @@ func commitOrder(s *site) {
 	if g.ledger.Commit(ctx, second, never) == nil {
 		s.Fatal("a load committed before its turn")
 	}
-	s.expect("SELECT bucket_id, status FROM ctrl_bucket", "1|loading", "2|loading")
+	s.expect("SELECT bucket_id, status FROM "+takenBuckets, "1|loading", "2|loading")
 
 	turn := make(chan struct{})
 	s.together(
@@ -90,7 +90,7 @@ func repeatedCommit(s *site) {
 	again := behind.fill(sales(1, 3)...)
 	again.ID = g.load(sales(1, 3)...).ID
 	behind.commit(again)
-	s.expect("SELECT bucket_id, message_count FROM ctrl_bucket", "1|3")
+	s.expect("SELECT bucket_id, message_count FROM "+takenBuckets, "1|3")
 	g.expectSales(3)
 }
 
@@ -101,7 +101,7 @@ func overlap(s *site) {
 	s.equal("partial overlap", b.commit(part).Summary.Tally, bucketer.Tally{Messages: 4, Loaded: 4, Redelivered: 2, Rows: 4})
 	s.equal("total overlap", c.commit(whole).Summary.Tally, bucketer.Tally{Redelivered: 7})
 	s.equal("its id", whole.ID, int64(0))
-	s.expect("SELECT bucket_id, message_count FROM ctrl_bucket", "1|4", "3|5")
+	s.expect("SELECT bucket_id, message_count FROM "+takenBuckets, "1|4", "3|5")
 	s.equal("ledger", a.status().Ledger, bucketer.Tally{Messages: 9, Loaded: 9, Redelivered: 9, Rows: 9})
 	a.expectSales(9)
 }
@@ -156,9 +156,9 @@ func sweptID(s *site) {
 	g.load(sales(1, 1)...)
 	load := g.reserve(sales(2, 3)...)
 	s.must(g.feed.Sweep(s.ctx, time.Hour))
-	s.expect("SELECT bucket_id FROM ctrl_bucket", "1", "2")
+	s.expect("SELECT bucket_id FROM "+takenBuckets, "1", "2")
 	s.must(g.feed.Sweep(s.ctx, -time.Hour))
-	s.expect("SELECT bucket_id FROM ctrl_bucket", "1")
+	s.expect("SELECT bucket_id FROM "+takenBuckets, "1")
 	s.equal("the new id", g.commit(load).ID, int64(3))
 	g.expectSales(3)
 }
@@ -168,7 +168,7 @@ func onlyRedeliveries(s *site) {
 	load := g.fill()
 	load.Bucket.AddRedelivery()
 	s.must(g.committer(load, g.fill())())
-	s.expect("SELECT COUNT(*) FROM ctrl_bucket", "0")
+	s.expect("SELECT COUNT(*) FROM "+takenBuckets, "0")
 	s.equal("ledger", g.status().Ledger, bucketer.Tally{Redelivered: 1})
 }
 

@@ -24,6 +24,8 @@ const (
 	// null stands for NULL in rows written as text, where | parts the values.
 	null       = "NULL"
 	timeLayout = "2006-01-02 15:04:05.999999"
+	// takenBuckets is ctrl_bucket, less the rows that only stand for an empty partition.
+	takenBuckets = "ctrl_bucket WHERE status NOT IN ('created', 'abandoned')"
 	// deadline is for what should take a moment, on a machine that is very busy.
 	deadline = 2 * time.Minute
 )

@@ -8,6 +8,7 @@ import (
 	"net"
 	"net/url"
 	"strings"
+	"sync"
 
 	"github.com/jackc/pgx/v5/pgconn"
 )
@@ -94,7 +95,7 @@ func (c *conn) Prepare(query string) (driver.Stmt, error) {
 			return nil, err
 		}
 	}
-	return &stmt{c, s}, nil
+	return &stmt{c, s, sync.OnceValues(s.translate)}, nil
 }
 
 // step runs something unless the test injects a fault, and does to the transaction what an error does in Db2.
@@ -148,6 +149,7 @@ func (c *conn) send(script string, args [][]byte) (*pgconn.Result, error) {
 type stmt struct {
 	conn *conn
 	statement
+	script func() (string, error)
 }
 
 func (s *stmt) Close() error  { return nil }
@@ -209,7 +211,7 @@ func (s *stmt) run(values []driver.Value) (*pgconn.Result, error) {
 			c.lockTimeout = m[1]
 			return c.send("SET lock_timeout = '"+m[1]+"s'", nil)
 		}
-		script, err := s.translate()
+		script, err := s.script()
 		if err != nil {
 			return nil, err
 		}

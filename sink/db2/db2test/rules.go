@@ -11,11 +11,14 @@ import (
 )
 
 var (
-	stagingTable = regexp.MustCompile(`^` + namePart + `\."?STAGE_`)
-	mutexShape   = shape(`UPDATE \S+CTRL_COUNTER"? SET .*`)
-	// movesShape is a statement of a load or a delivery.
-	movesShape = shape(`(?:INSERT INTO ` + namePart + `\."?STAGE_|UPDATE \S+CTRL_BUCKET_DELIVERER"? SET STATUS = 'done').*`)
+	mutexShape = shape(`UPDATE \S+CTRL_COUNTER"? SET .*`)
+	// movesRows starts a statement of a load or a delivery.
+	movesRows = regexp.MustCompile(`^(?:INSERT INTO \S+\."?STAGE_|UPDATE \S+CTRL_BUCKET_DELIVERER"? SET STATUS = 'done')`)
 )
+
+func isStaging(token string) bool {
+	return (strings.Contains(token, `."STAGE_`) || strings.Contains(token, ".STAGE_")) && !isLiteral(token)
+}
 
 // mutexRow is the row of ctrl_counter that comes before any change of partitions.
 const mutexRow = "bg_ddl"
@@ -50,7 +53,7 @@ func (s statement) brokenRule() string {
 	switch {
 	case slices.Contains(s.tokens, "MAXVALUE"):
 		return "nothing can be added above MAXVALUE"
-	case index != nil && stagingTable.MatchString(index[3]):
+	case index != nil && isStaging(index[3]):
 		return "staging has an index"
 	case s.readsCatalog() && !strings.HasSuffix(s.text, " WITH UR"):
 		return "the catalog is read without WITH UR"
@@ -65,7 +68,7 @@ func (s statement) brokenRule() string {
 func (u *unitOfWork) add(s statement, args [][]byte) string {
 	u.statements = append(u.statements, s.sent)
 	u.mutex = u.mutex || mutexShape.MatchString(s.text) && len(args) > 0 && string(args[len(args)-1]) == mutexRow
-	u.ddl, u.moves = u.ddl || s.isDDL(), u.moves || movesShape.MatchString(s.text)
+	u.ddl, u.moves = u.ddl || s.isDDL(), u.moves || movesRows.MatchString(s.text)
 	detach, drop := detachShape.MatchString(s.text), dropShape.MatchString(s.text)
 	if u.drops = u.drops || drop; detach {
 		u.detaches++
@@ -115,7 +118,7 @@ func (s statement) stagingReads() (reads []stagingRead) {
 		return nil
 	}
 	for i, token := range s.tokens {
-		if i == 0 || s.tokens[i-1] == "INTO" || !stagingTable.MatchString(token) {
+		if i == 0 || s.tokens[i-1] == "INTO" || !isStaging(token) {
 			continue
 		}
 		read := stagingRead{table: token}

@@ -40,12 +40,6 @@ func init() {
 	sql.Register(operatorDriver, standIn{})
 }
 
-// Cannot is what Db2 lacks of the abilities that the conformance suite tries.
-var Cannot = map[sinktest.Ability]string{
-	sinktest.WideDecimals: "a decimal in Db2 has 31 digits at most",
-	sinktest.WidenNumbers: "Db2 must reorganize a table to widen a number",
-}
-
 //go:embed catalog.sql
 var catalog string
 

@@ -28,14 +28,14 @@ func shape(pattern string) *regexp.Regexp {
 var (
 	lockTimeoutShape = shape(`SET CURRENT LOCK TIMEOUT (\d+)`)
 	queryShape       = shape(`SELECT .*`)
-	writeShape       = shape(`(?:INSERT INTO|UPDATE|DELETE FROM|MERGE INTO) <table> .*`)
+	writeShape       = shape(`(?:INSERT INTO|UPDATE|DELETE FROM|MERGE INTO) <table>(?: .*)?`)
 
 	// opening are the words that a parenthesis may follow: keywords, and functions and types that Db2 has.
 	opening = strings.Fields(`SELECT FROM WHERE AND OR NOT ON IN EXISTS USING VALUES INSERT JOIN OVER THEN ELSE WHEN ALL BY
 		CAST COALESCE NULLIF COUNT SUM MIN MAX ROUND ROW_NUMBER LENGTH MOD BLOB DECIMAL DECFLOAT`)
 	foreign = strings.Fields(`; $ : :: LIMIT RETURNING CONFLICT TRUE FALSE IF LOCKED ILIKE INTERVAL FILTER`)
 	// typing are the operators whose left side gives a marker its type.
-	typing = strings.Fields(`= <> < <= > >= + -`)
+	typing = strings.Fields(`= <> < <= > >= + - BETWEEN`)
 )
 
 // statement is SQL with its unquoted names folded.
@@ -121,7 +121,8 @@ func (s statement) checkClauses() error {
 		case "VALUES":
 			insertsRows = s.tokens[0] == "INSERT" && len(levels) == 1
 		case "?":
-			if !top.typesMarkers && (!slices.Contains(typing, previous) || s.tokens[i-2] == "?") {
+			endsRange := previous == "AND" && s.tokens[max(i-3, 0)] == "BETWEEN"
+			if !top.typesMarkers && !endsRange && (!slices.Contains(typing, previous) || s.tokens[max(i-2, 0)] == "?") {
 				return fail("SQL0418N", "An untyped parameter marker follows %s.", previous)
 			}
 		}

@@ -2,7 +2,6 @@ package db2test
 
 import (
 	"fmt"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -18,8 +17,11 @@ var (
 		"DECFLOAT ( 34 )", "numeric ( 200 , 60 )",
 		" WITH UR", "",
 	)
-	detachedTable = regexp.MustCompile(`^` + namePart + `\."?BG_DETACHED_`)
 )
+
+func isDetached(token string) bool {
+	return strings.Contains(token, "BG_DETACHED_") && !isLiteral(token)
+}
 
 // translate returns the statement as PostgreSQL runs it.
 func (s statement) translate() (string, error) {
@@ -39,7 +41,7 @@ func (s statement) preamble() string {
 		}
 		script.WriteString(" FOR SHARE;")
 	}
-	if i := slices.IndexFunc(s.tokens, detachedTable.MatchString); i > 0 && s.tokens[i-1] != "INTO" {
+	if i := slices.IndexFunc(s.tokens, isDetached); i > 0 && s.tokens[i-1] != "INTO" {
 		fmt.Fprintf(&script, "CALL standin.check_detached(%s);", tableArgument(s.tokens[i]))
 	}
 	if slices.Contains(s.tokens, "SYSCAT.TABLES") {

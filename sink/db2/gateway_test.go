@@ -1,0 +1,193 @@
+package db2_test
+
+import (
+	"database/sql"
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/bucketgate/bucketgate/bucketer"
+	"github.com/bucketgate/bucketgate/schema"
+	"github.com/bucketgate/bucketgate/sink"
+	"github.com/bucketgate/bucketgate/sink/db2"
+	"github.com/bucketgate/bucketgate/sink/db2/db2test"
+)
+
+var standIn = db2.Database(db2test.DriverName)
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func mentions(t *testing.T, err error, parts ...string) {
+	t.Helper()
+	for _, part := range parts {
+		if err == nil || !strings.Contains(err.Error(), part) {
+			t.Fatalf("got the error %v, want one that mentions %q", err, part)
+		}
+	}
+}
+
+// tills returns the tests' feed, with each old text replaced by the new one after it.
+func tills(t *testing.T, oldNew ...string) *schema.Feed {
+	t.Helper()
+	text, err := os.ReadFile("../testdata/tills.yaml")
+	must(t, err)
+	feed, err := schema.Parse("tills.yaml", []byte(strings.NewReplacer(oldNew...).Replace(string(text))))
+	must(t, err)
+	return feed
+}
+
+func open(t *testing.T, url string) *sink.Store {
+	t.Helper()
+	store, err := sink.Open([]sink.Database{standIn}, url, sink.ReadWrite)
+	must(t, err)
+	t.Cleanup(func() { store.Close() })
+	return store
+}
+
+// gateway does by hand what a process does. It keeps nothing between its steps but connections.
+type gateway struct {
+	t        *testing.T
+	server   *db2test.Server
+	operator *sql.DB
+	store    *sink.Store
+	feed     *sink.Feed
+}
+
+func start(t *testing.T, oldNew ...string) *gateway {
+	t.Helper()
+	return startOn(t, db2test.New(t), "", tills(t, oldNew...))
+}
+
+func startOn(t *testing.T, server *db2test.Server, options string, file *schema.Feed) *gateway {
+	t.Helper()
+	g := &gateway{t: t, server: server, store: open(t, server.URL+options)}
+	var err error
+	g.operator, err = db2test.Connect(server.URL)
+	must(t, err)
+	t.Cleanup(func() { g.operator.Close() })
+	must(t, g.store.Prepare(t.Context()))
+	g.feed, err = g.store.Register(t.Context(), file)
+	must(t, err)
+	return g
+}
+
+// reserve fills a bucket. Payments of one receipt are the same message.
+func (g *gateway) reserve(fill func(*bucketer.Bucket)) (*sink.Ledger, *sink.Load, error) {
+	ledger, err := g.feed.OpenLedger(g.t.Context())
+	if err != nil {
+		return nil, nil, err
+	}
+	bucket := bucketer.New(g.feed.Feed, schema.Limits{Size: 100, MaxAge: time.Minute, MaxBytes: 64 << 20})
+	load := ledger.Begin(bucket)
+	fill(bucket)
+	bucket.OpenedAt, bucket.Reason = time.Now(), bucketer.ByDrain
+	return ledger, load, ledger.Reserve(g.t.Context(), load)
+}
+
+func (g *gateway) load(fill func(*bucketer.Bucket)) error {
+	ledger, load, err := g.reserve(fill)
+	if err != nil {
+		return err
+	}
+	turn := make(chan struct{})
+	close(turn)
+	return ledger.Commit(g.t.Context(), load, turn)
+}
+
+// payment is the one message with a receipt's number, at a till and a time.
+func (g *gateway) payment(receipt int, till, at string) func(*bucketer.Bucket) {
+	return func(b *bucketer.Bucket) {
+		var row schema.Row
+		for i, text := range []string{fmt.Sprint(receipt), till, "Turku", at, "2", "1.25", "0.5", "false", "2026-04-01"} {
+			converter := g.feed.Converter(i)
+			value, err := converter.Convert([]byte(text))
+			must(g.t, err)
+			row = append(row, value)
+		}
+		b.AddRows(bucketer.Receipt{Scope: "TILLS", Seq: uint64(receipt), Stamp: int64(receipt)}, 0, []schema.Row{row}, false)
+	}
+}
+
+const noon = "2026-03-01T12:00:00Z"
+
+func (g *gateway) pay(receipt int) error { return g.load(g.payment(receipt, "T1", noon)) }
+
+func (g *gateway) deliver() error {
+	for _, d := range g.feed.Deliverers() {
+		for found := true; found; {
+			delivery, more, err := d.DeliverNext(g.t.Context())
+			if found = more; err != nil || delivery.Failure != nil {
+				return errors.Join(err, delivery.Failure)
+			}
+		}
+	}
+	return nil
+}
+
+func (g *gateway) cleanOnce() sink.Cleaning {
+	g.t.Helper()
+	pass, err := g.feed.Clean(g.t.Context(), 0)
+	must(g.t, err)
+	return pass
+}
+
+func (g *gateway) clean() (err error) {
+	for pass := (sink.Cleaning{More: true}); err == nil && (pass.More || pass.Blocked); {
+		if err = g.feed.Sweep(g.t.Context(), -time.Second); err == nil {
+			pass, err = g.feed.Clean(g.t.Context(), 0)
+		}
+	}
+	return err
+}
+
+// life takes a payment from the queue to the warehouse, and stops at the first error.
+func (g *gateway) life(receipt int) error {
+	err := g.pay(receipt)
+	if err == nil {
+		err = g.deliver()
+	}
+	if err == nil {
+		err = g.clean()
+	}
+	return err
+}
+
+func (g *gateway) exec(statement string) {
+	g.t.Helper()
+	_, err := g.operator.ExecContext(g.t.Context(), statement)
+	must(g.t, err)
+}
+
+func (g *gateway) expect(query string, want any) {
+	g.t.Helper()
+	var got string
+	must(g.t, g.operator.QueryRowContext(g.t.Context(), query).Scan(&got))
+	if got != fmt.Sprint(want) {
+		g.t.Fatalf("%s gives %s, want %v", query, got, want)
+	}
+}
+
+// expectSettled finds each payment in the warehouse once, and nothing left of any bucket but its row in the log.
+func (g *gateway) expectSettled(payments int) {
+	g.t.Helper()
+	g.expect("SELECT COUNT(*) FROM bucketgate.fact_payment", payments)
+	g.expect("SELECT COUNT(DISTINCT receipt) FROM bucketgate.fact_payment", payments)
+	g.expect("SELECT SUM(payments) FROM bucketgate.till_hours", payments)
+	g.expect("SELECT COUNT(*) FROM bucketgate.ctrl_bucket WHERE status <> 'created'", payments)
+	g.expect("SELECT COUNT(*) FROM bucketgate.ctrl_bucket WHERE status = 'deleted'", payments)
+	g.expect("SELECT COUNT(*) FROM SYSCAT.TABLES WHERE TABNAME LIKE 'BG_DETACHED%'", 0)
+	g.expect(`SELECT COUNT(*) - (SELECT COUNT(*) FROM bucketgate.ctrl_bucket WHERE status = 'created')
+		FROM SYSCAT.DATAPARTITIONS WHERE TABNAME = 'STAGE_TILLS'`, 1) // the anchor
+	v, err := g.store.Verify(g.t.Context(), "tills")
+	if err != nil || len(v.Mismatches) > 0 {
+		g.t.Fatalf("verify: %v %q", err, v.Mismatches)
+	}
+}

@@ -1,0 +1,227 @@
+package db2_test
+
+import (
+	"bytes"
+	"slices"
+	"strings"
+	"testing"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/bucketgate/bucketgate/bucketer"
+	"github.com/bucketgate/bucketgate/sink"
+	"github.com/bucketgate/bucketgate/sink/db2/db2test"
+	"github.com/bucketgate/bucketgate/sink/sinktest"
+)
+
+// record returns what gives the statements sent since it was last called.
+func record(server *db2test.Server) (sent func() string) {
+	var script strings.Builder
+	server.Intercept(func(step db2test.Step) db2test.Fault {
+		script.WriteString(strings.Join(strings.Fields(step.Statement), " ") + ";\n")
+		return db2test.Fault{}
+	})
+	return func() string { defer script.Reset(); return script.String() }
+}
+
+func TestEveryStatementOfABucketsLife(t *testing.T) {
+	t.Parallel()
+	g := start(t)
+	sent := record(g.server)
+	var script string
+	for _, phase := range []struct {
+		name string
+		run  func() error
+	}{
+		{"Make partitions ahead, reserve one, and load it", func() error {
+			return g.load(func(b *bucketer.Bucket) {
+				g.payment(1, "T1", noon)(b)
+				g.payment(2, "T2", noon)(b)
+				b.AddReject(bucketer.Receipt{Scope: "TILLS", Seq: 3, Stamp: 3}, bucketer.Reject{Payload: []byte("{"), Reason: "broken"})
+			})
+		}},
+		{"Deliver", g.deliver},
+		{"Detach, wait, and drop", g.clean},
+		{"Verify", func() error { _, err := g.store.Verify(t.Context(), "tills"); return err }},
+		{"Prune", func() error { return g.feed.Prune(t.Context(), sink.Retention{}) }},
+	} {
+		must(t, phase.run())
+		script += "-- " + phase.name + "\n" + sent()
+	}
+	sinktest.Golden(t, "testdata/life.sql", script)
+}
+
+func TestALowerCaseSchemaIsFoundAgain(t *testing.T) {
+	t.Parallel()
+	server := db2test.New(t)
+	must(t, startOn(t, server, "?schema=sales", tills(t)).life(1))
+	sent := record(server)
+	g := startOn(t, server, "?schema=sales", tills(t))
+	if script := sent(); strings.Contains(script, "CREATE ") {
+		t.Errorf("the second start sent:\n%s", script)
+	}
+	must(t, g.life(2))
+	g.expect(`SELECT COUNT(*) FROM "SALES"."FACT_PAYMENT"`, 2)
+}
+
+func TestGatewaysShareThePartitionsMadeAhead(t *testing.T) {
+	t.Parallel()
+	const gateways, each = 3, 12
+	server := db2test.New(t)
+	var all []*gateway
+	for range gateways {
+		all = append(all, startOn(t, server, "", tills(t)))
+	}
+	var running errgroup.Group
+	for i, g := range all {
+		running.Go(func() error {
+			for n := range each {
+				if err := g.pay(1 + i*each + n); err != nil {
+					return err
+				}
+			}
+			return nil
+		})
+	}
+	must(t, running.Wait())
+	g := all[0]
+	g.expect("SELECT MAX(bucket_id) FROM bucketgate.ctrl_bucket WHERE status = 'loaded'", gateways*each)
+	g.expect("SELECT COUNT(*) FROM bucketgate.ctrl_bucket", 64)
+	must(t, g.deliver())
+	for _, g := range all {
+		running.Go(g.clean)
+	}
+	must(t, running.Wait())
+	g.expectSettled(gateways * each)
+}
+
+func TestADropWaitsForItsDetach(t *testing.T) {
+	t.Parallel()
+	g := start(t)
+	g.server.SetDetachPolls(1000)
+	must(t, g.pay(1))
+	_, _, err := g.reserve(g.payment(2, "T1", noon))
+	must(t, err)
+	must(t, g.deliver())
+	must(t, g.feed.Sweep(t.Context(), 0))
+	for range 2 {
+		if pass := g.cleanOnce(); !pass.More || len(pass.Dropped) > 0 {
+			t.Fatalf("while Db2 detaches, a pass says %+v", pass)
+		}
+	}
+	status, err := g.store.Status(t.Context(), "tills")
+	must(t, err)
+	log, err := g.store.Buckets(t.Context(), "tills", 0)
+	must(t, err)
+	if status.Buckets[sink.Detached] != 2 || status.Buckets[sink.Created] != 30 || len(log) != 1 || log[0].Status != sink.Detached {
+		t.Errorf("the status counts %v, and the log holds %+v", status.Buckets, log)
+	}
+	must(t, g.feed.Prune(t.Context(), sink.Retention{}))
+	v, err := g.store.Verify(t.Context(), "tills")
+	if err != nil || len(v.Mismatches) > 0 {
+		t.Errorf("verify: %v %q", err, v.Mismatches)
+	}
+	g.server.SetDetachPolls(1)
+	if pass := g.cleanOnce(); pass.More || !slices.Equal(pass.Dropped, []int64{1}) {
+		t.Errorf("once Db2 has detached, a pass says %+v", pass)
+	}
+	g.expectSettled(1)
+}
+
+func TestARowThatSlipsInBeforeTheDetachIsKept(t *testing.T) {
+	t.Parallel()
+	g := start(t)
+	g.server.SetDetachPolls(1)
+	must(t, g.pay(1))
+	must(t, g.deliver())
+	g.server.Intercept(func(step db2test.Step) db2test.Fault {
+		if strings.Contains(step.Statement, "DETACH PARTITION") {
+			g.exec("INSERT INTO bucketgate.stage_tills (bucket_id, receipt) VALUES (1, 99)")
+		}
+		return db2test.Fault{}
+	})
+	if pass := g.cleanOnce(); pass.More || len(pass.Held) != 1 || !strings.Contains(pass.Held[0], "bg_detached_1 holds 2 rows") {
+		t.Fatalf("the pass says %+v", pass)
+	}
+	if status, err := g.store.Status(t.Context(), "tills"); err != nil || len(status.Held) != 1 {
+		t.Fatalf("the status holds %+v: %v", status.Held, err)
+	}
+	g.exec("DELETE FROM bucketgate.bg_detached_1 WHERE receipt = 99")
+	must(t, g.clean())
+	g.expectSettled(1)
+}
+
+func TestAPartitionThatSomebodyRemovedIsPassedOver(t *testing.T) {
+	t.Parallel()
+	g := start(t)
+	must(t, g.life(1))
+	g.exec("ALTER TABLE bucketgate.stage_tills DETACH PARTITION bucket_2 INTO bucketgate.theirs")
+	g.expect("SELECT COUNT(*) FROM SYSCAT.TABLES WHERE TABNAME = 'THEIRS'", 1)
+	mentions(t, g.pay(2), "SQL0327N", "somebody has removed a partition")
+	must(t, g.life(2))
+	g.expectSettled(2)
+}
+
+func TestValuesOfTheLengthThatTheDriverTakesForNull(t *testing.T) {
+	t.Parallel()
+	g := start(t)
+	lengths := []int{0, 65_533, 65_534, 65_535, 65_536, 131_070, 131_071}
+	must(t, g.load(func(b *bucketer.Bucket) {
+		for i, length := range lengths {
+			b.AddReject(bucketer.Receipt{Scope: "TILLS", Seq: uint64(i + 1), Stamp: 1}, bucketer.Reject{Payload: bytes.Repeat([]byte{2}, length)})
+		}
+	}))
+	var got []int
+	must(t, g.store.Rejects(t.Context(), "tills", 0, func(r sink.Reject) error { got = append(got, len(r.Payload)); return nil }))
+	if slices.Sort(got); !slices.Equal(got, lengths) {
+		t.Errorf("the rejects have %v bytes, want %v", got, lengths)
+	}
+}
+
+func TestBlanksAtTheEndOfAKeyDoNotCount(t *testing.T) {
+	t.Parallel()
+	g := start(t)
+	must(t, g.load(g.payment(1, "T1", noon)))
+	must(t, g.load(g.payment(2, "T1 ", noon)))
+	must(t, g.deliver())
+	g.expect("SELECT COUNT(DISTINCT till_key) FROM bucketgate.fact_payment", 1)
+	g.expect("SELECT payments FROM bucketgate.till_hours", 2)
+}
+
+func TestTheFirstAndTheLastInstant(t *testing.T) {
+	t.Parallel()
+	for _, zone := range []string{"Asia/Tokyo", "America/Lima"} {
+		t.Run(zone, func(t *testing.T) {
+			t.Parallel()
+			g := start(t, "Europe/Helsinki", zone)
+			times := []string{"0001-02-02T00:00:00Z", "9999-11-29T23:59:59.999999Z"}
+			for i, at := range times {
+				must(t, g.load(g.payment(i+1, "T1", at)))
+				must(t, g.deliver())
+			}
+			must(t, g.clean())
+			g.expectSettled(len(times))
+		})
+	}
+}
+
+func TestAnOperatorWidensANumber(t *testing.T) {
+	t.Parallel()
+	g := start(t)
+	must(t, g.life(1))
+	wider := tills(t, "units: int", "units: bigint")
+	_, err := g.store.Apply(t.Context(), wider)
+	mentions(t, err, "must reorganize", `REORG TABLE "BUCKETGATE"."FACT_PAYMENT"`)
+	for reason := range strings.SplitSeq(err.Error(), "\n") {
+		_, script, _ := strings.Cut(reason, "run: ")
+		for statement := range strings.SplitSeq(script, "; ") {
+			if !strings.HasPrefix(statement, "REORG") { // a command of Db2's own shell
+				g.exec(statement)
+			}
+		}
+	}
+	g = startOn(t, g.server, "", wider)
+	must(t, g.life(2))
+	g.expect("SELECT feed_version FROM bucketgate.ctrl_feed", 2)
+	g.expectSettled(2)
+}

@@ -1,0 +1,41 @@
+package sinktest
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/bucketgate/bucketgate/schema"
+	"github.com/bucketgate/bucketgate/sink"
+)
+
+// RunGranted makes a feed's tables from its plan, and has another user run it with only what sink.Grants gives.
+// Given the URL of the empty database, addUser makes that user, and returns its name and its URL.
+func RunGranted(t *testing.T, h Harness, addUser func(url string) (name, userURL string)) { //nolint:thelper // as in Run
+	s := newSite(t, h)
+	file := edited("kind: fact", "kind: fact\n    partition: day")
+	feeds := []*schema.Feed{s.parse(file)}
+	user, userURL := addUser(s.url)
+	plan, err := sink.PlanEmpty(s.ctx, h.Database, s.url, feeds)
+	s.must(err)
+	grants, err := sink.Grants(h.Database, s.url, user, feeds)
+	s.must(err)
+	s.runScript(plan)
+
+	s.url = userURL
+	if err := s.open().Prepare(s.ctx); err == nil {
+		s.Fatal("the user needs no grants")
+	}
+	s.runScript(grants)
+	g := s.start(file)
+	g.load(sales(1, 3)...)
+	g.expectSales(3)
+	s.must(g.store.Report(s.ctx, "sales", sink.Gateway{Name: "granted"}))
+	s.must(g.feed.Prune(s.ctx, pruneAll))
+	g.verify()
+
+	_, err = g.store.Apply(s.ctx, s.parse(strings.Replace(file, "sales: count", "sales: count, most: max(qty)", 1)))
+	if err == nil {
+		s.Fatal("the user could alter an aggregate")
+	}
+	s.mentions(err.Error(), "till_hours")
+}

@@ -1,0 +1,320 @@
+CREATE TABLE "ctrl_format" (
+  "format_version" bigint NOT NULL
+);
+CREATE TABLE "ctrl_counter" (
+  "name" varchar(64) NOT NULL,
+  "n" bigint NOT NULL,
+  PRIMARY KEY ("name")
+);
+CREATE TABLE "ctrl_column" (
+  "table_name" varchar(64) NOT NULL,
+  "column_name" varchar(64) NOT NULL,
+  "column_type" varchar(32) NOT NULL,
+  "meaning" varchar(255) NOT NULL,
+  PRIMARY KEY ("table_name", "column_name")
+);
+CREATE TABLE "ctrl_feed" (
+  "feed" varchar(64) NOT NULL,
+  "feed_version" bigint NOT NULL,
+  "commit_no" bigint NOT NULL,
+  "pruned_commit_no" bigint NOT NULL,
+  "pruned_bucket_id" bigint NOT NULL,
+  "message_count" bigint NOT NULL,
+  "loaded_count" bigint NOT NULL,
+  "reject_count" bigint NOT NULL,
+  "filtered_count" bigint NOT NULL,
+  "repeated_count" bigint NOT NULL,
+  "shed_count" bigint NOT NULL,
+  "redelivered_count" bigint NOT NULL,
+  "row_count" bigint NOT NULL,
+  "pruned_message_count" bigint NOT NULL,
+  "bucket_size" bigint,
+  "committed_at" timestamptz,
+  PRIMARY KEY ("feed")
+);
+CREATE TABLE "ctrl_feed_version" (
+  "feed" varchar(64) NOT NULL,
+  "feed_version" bigint NOT NULL,
+  "definition" text NOT NULL,
+  "created_at" timestamptz NOT NULL,
+  PRIMARY KEY ("feed", "feed_version")
+);
+CREATE TABLE "ctrl_bucket" (
+  "bucket_id" bigint NOT NULL,
+  "feed" varchar(64) NOT NULL,
+  "status" varchar(32) NOT NULL,
+  "feed_version" bigint,
+  "message_count" bigint,
+  "loaded_count" bigint,
+  "reject_count" bigint,
+  "filtered_count" bigint,
+  "repeated_count" bigint,
+  "shed_count" bigint,
+  "redelivered_count" bigint,
+  "row_count" bigint,
+  "line_count" bigint,
+  "byte_count" bigint,
+  "bucket_size" bigint,
+  "closed_by" varchar(32),
+  "earliest_record" timestamptz,
+  "latest_record" timestamptz,
+  "opened_at" timestamptz,
+  "started_at" timestamptz,
+  "ended_at" timestamptz,
+  "delivered_at" timestamptz,
+  "deleted_at" timestamptz,
+  "rows_per_sec" double precision,
+  "delivery_rows_per_sec" double precision,
+  "problem" varchar(500),
+  PRIMARY KEY ("bucket_id")
+);
+CREATE INDEX "bg_ctrl_bucket_ix1" ON "ctrl_bucket" ("feed", "status", "bucket_id");
+CREATE TABLE "ctrl_receipt" (
+  "feed" varchar(64) NOT NULL,
+  "scope" varchar(255) NOT NULL,
+  "commit_no" bigint NOT NULL,
+  "receipts" bytea NOT NULL,
+  "confirmed_at" timestamptz,
+  PRIMARY KEY ("feed", "scope")
+);
+CREATE TABLE "ctrl_gap" (
+  "feed" varchar(64) NOT NULL,
+  "scope" varchar(255) NOT NULL,
+  "born" bigint NOT NULL,
+  "first_seq" bigint NOT NULL,
+  "last_seq" bigint NOT NULL,
+  "found_at" timestamptz NOT NULL,
+  PRIMARY KEY ("feed", "scope", "born", "first_seq")
+);
+CREATE TABLE "ctrl_dedupe" (
+  "key_hash" varchar(32) NOT NULL,
+  "feed" varchar(64) NOT NULL,
+  "seen_at" timestamptz NOT NULL,
+  PRIMARY KEY ("key_hash")
+);
+CREATE INDEX "bg_ctrl_dedupe_ix1" ON "ctrl_dedupe" ("feed", "seen_at");
+CREATE TABLE "ctrl_reject" (
+  "feed" varchar(64) NOT NULL,
+  "bucket_id" bigint NOT NULL,
+  "message_no" bigint NOT NULL,
+  "origin" varchar(500) NOT NULL,
+  "reason" varchar(500) NOT NULL,
+  "payload" bytea NOT NULL,
+  "envelope" bytea NOT NULL,
+  "rejected_at" timestamptz NOT NULL,
+  PRIMARY KEY ("bucket_id", "message_no")
+);
+CREATE TABLE "ctrl_file" (
+  "feed" varchar(64) NOT NULL,
+  "file_key" varchar(32) NOT NULL,
+  "scope" varchar(255) NOT NULL,
+  "file_path" text NOT NULL,
+  "byte_count" bigint NOT NULL,
+  "modified_ns" bigint NOT NULL,
+  "record_count" bigint NOT NULL,
+  "last_record" bigint NOT NULL,
+  "finished" bigint NOT NULL,
+  "followed" bigint NOT NULL,
+  "inode" bigint NOT NULL,
+  "commit_no" bigint NOT NULL,
+  "content_hash" varchar(32) NOT NULL,
+  "written_by" varchar(32) NOT NULL,
+  "head" varchar(500) NOT NULL,
+  "problem" varchar(500) NOT NULL,
+  "written_at" timestamptz NOT NULL,
+  PRIMARY KEY ("feed", "file_key")
+);
+CREATE TABLE "ctrl_unread" (
+  "feed" varchar(64) NOT NULL,
+  "field_name" varchar(255) NOT NULL,
+  "feed_version" bigint NOT NULL,
+  "seen_count" bigint NOT NULL,
+  "seen_at" timestamptz NOT NULL,
+  PRIMARY KEY ("feed", "field_name")
+);
+CREATE TABLE "ctrl_deliverer" (
+  "deliverer_id" bigint NOT NULL,
+  "feed" varchar(64) NOT NULL,
+  "name" varchar(64) NOT NULL,
+  "kind" varchar(32) NOT NULL,
+  "priority" bigint NOT NULL,
+  "target" varchar(64) NOT NULL,
+  "description" varchar(500) NOT NULL,
+  "status" varchar(32) NOT NULL,
+  "row_count" bigint NOT NULL,
+  PRIMARY KEY ("deliverer_id")
+);
+CREATE UNIQUE INDEX "bg_ctrl_deliverer_key" ON "ctrl_deliverer" ("name") NULLS NOT DISTINCT;
+CREATE TABLE "ctrl_bucket_deliverer" (
+  "bucket_id" bigint NOT NULL,
+  "deliverer_id" bigint NOT NULL,
+  "status" varchar(32) NOT NULL,
+  "attempts" bigint NOT NULL,
+  "row_count" bigint,
+  "started_at" timestamptz,
+  "ended_at" timestamptz,
+  "retry_at" timestamptz,
+  "rows_per_sec" double precision,
+  "last_error" varchar(500),
+  PRIMARY KEY ("bucket_id", "deliverer_id")
+);
+CREATE INDEX "bg_ctrl_bucket_deliverer_ix1" ON "ctrl_bucket_deliverer" ("deliverer_id", "status", "bucket_id");
+CREATE TABLE "ctrl_partition" (
+  "table_name" varchar(64) NOT NULL,
+  "partition_name" varchar(64) NOT NULL,
+  "starts_at" timestamptz NOT NULL,
+  "ends_at" timestamptz NOT NULL,
+  PRIMARY KEY ("table_name", "starts_at")
+);
+CREATE TABLE "ctrl_gateway" (
+  "feed" varchar(64) NOT NULL,
+  "gateway" varchar(255) NOT NULL,
+  "roles" varchar(64) NOT NULL,
+  "feed_version" bigint NOT NULL,
+  "bucket_size" bigint NOT NULL,
+  "size_origin" varchar(255) NOT NULL,
+  "problem" varchar(500) NOT NULL,
+  "seen_at" timestamptz NOT NULL,
+  PRIMARY KEY ("feed", "gateway")
+);
+INSERT INTO ctrl_counter (name, n) VALUES ('bg_ddl', 0);
+INSERT INTO ctrl_counter (name, n) VALUES ('bg_bucket', 0);
+INSERT INTO ctrl_counter (name, n) VALUES ('bg_deliverer', 0);
+INSERT INTO ctrl_format (format_version) VALUES (1);
+CREATE TABLE "stage_tills" (
+  "bucket_id" bigint NOT NULL,
+  "receipt" bigint,
+  "till" varchar(16),
+  "town" varchar(40),
+  "paid_at" timestamptz,
+  "units" integer,
+  "total" numeric(12,2),
+  "weight" double precision,
+  "refund" boolean,
+  "due" date,
+  "bg_message_no" integer,
+  "bg_line_no" integer,
+  "bg_minute" timestamptz,
+  "bg_hour" timestamptz,
+  "bg_day" timestamptz,
+  "bg_month" timestamptz
+) PARTITION BY LIST ("bucket_id");
+INSERT INTO ctrl_column (table_name, column_name, column_type, meaning) VALUES
+  ('stage_tills', 'bucket_id', 'bigint', ''),
+  ('stage_tills', 'receipt', 'bigint', ''),
+  ('stage_tills', 'till', 'text(16)', ''),
+  ('stage_tills', 'town', 'text(40)', ''),
+  ('stage_tills', 'paid_at', 'timestamp', ''),
+  ('stage_tills', 'units', 'int', ''),
+  ('stage_tills', 'total', 'decimal(12,2)', ''),
+  ('stage_tills', 'weight', 'float', ''),
+  ('stage_tills', 'refund', 'bool', ''),
+  ('stage_tills', 'due', 'date', ''),
+  ('stage_tills', 'bg_message_no', 'int', ''),
+  ('stage_tills', 'bg_line_no', 'int', ''),
+  ('stage_tills', 'bg_minute', 'timestamp', ''),
+  ('stage_tills', 'bg_hour', 'timestamp', ''),
+  ('stage_tills', 'bg_day', 'timestamp', ''),
+  ('stage_tills', 'bg_month', 'timestamp', '');
+CREATE TABLE "dim_till" (
+  "till_key" bigint GENERATED BY DEFAULT AS IDENTITY NOT NULL,
+  "till" varchar(16),
+  "town" varchar(40),
+  "bg_as_of" timestamptz,
+  PRIMARY KEY ("till_key")
+);
+CREATE UNIQUE INDEX "bg_dim_till_key" ON "dim_till" ("till") NULLS NOT DISTINCT;
+INSERT INTO "dim_till" ("till_key") VALUES (0);
+INSERT INTO ctrl_counter (name, n) VALUES ('dim_till', 0);
+INSERT INTO ctrl_column (table_name, column_name, column_type, meaning) VALUES
+  ('dim_till', 'till_key', 'bigint', 'key: the surrogate'),
+  ('dim_till', 'till', 'text(16)', 'key: a business key'),
+  ('dim_till', 'town', 'text(40)', ''),
+  ('dim_till', 'bg_as_of', 'timestamp', '');
+CREATE TABLE "fact_payment" (
+  "bucket_id" bigint NOT NULL,
+  "paid_at" timestamptz NOT NULL,
+  "receipt" bigint,
+  "units" integer,
+  "total" numeric(12,2),
+  "weight" double precision,
+  "refund" boolean,
+  "due" date,
+  "till_key" bigint
+) PARTITION BY RANGE ("paid_at");
+INSERT INTO ctrl_column (table_name, column_name, column_type, meaning) VALUES
+  ('fact_payment', 'bucket_id', 'bigint', ''),
+  ('fact_payment', 'paid_at', 'timestamp', 'key: the event time of a line, partitioned'),
+  ('fact_payment', 'receipt', 'bigint', ''),
+  ('fact_payment', 'units', 'int', ''),
+  ('fact_payment', 'total', 'decimal(12,2)', ''),
+  ('fact_payment', 'weight', 'float', ''),
+  ('fact_payment', 'refund', 'bool', ''),
+  ('fact_payment', 'due', 'date', ''),
+  ('fact_payment', 'till_key', 'bigint', 'a member of dim_till');
+CREATE TABLE "till_hours" (
+  "period_start" timestamptz NOT NULL,
+  "till" varchar(16),
+  "payments" bigint,
+  "units" bigint,
+  "largest" numeric(12,2),
+  "usual" numeric(76,8),
+  "bg_sum_usual" numeric(76,2),
+  "bg_count_usual" bigint,
+  "bg_row_count" bigint
+);
+CREATE UNIQUE INDEX "bg_till_hours_key" ON "till_hours" ("period_start", "till") NULLS NOT DISTINCT;
+INSERT INTO ctrl_column (table_name, column_name, column_type, meaning) VALUES
+  ('till_hours', 'period_start', 'timestamp', 'key: the start of each hour, at line grain'),
+  ('till_hours', 'till', 'text(16)', 'key: a group'),
+  ('till_hours', 'payments', 'bigint', 'count'),
+  ('till_hours', 'units', 'bigint', 'sum(units)'),
+  ('till_hours', 'largest', 'decimal(12,2)', 'max(total)'),
+  ('till_hours', 'usual', 'decimal(0,8)', 'avg(total)'),
+  ('till_hours', 'bg_sum_usual', 'decimal(0,2)', 'sum(total)'),
+  ('till_hours', 'bg_count_usual', 'bigint', 'count(total)'),
+  ('till_hours', 'bg_row_count', 'bigint', 'count');
+CREATE TABLE "bg_part_till_hours" (
+  "bucket_id" bigint NOT NULL,
+  "period_start" timestamptz NOT NULL,
+  "till" varchar(16),
+  "payments" bigint,
+  "units" bigint,
+  "largest" numeric(12,2),
+  "bg_sum_usual" numeric(76,2),
+  "bg_count_usual" bigint,
+  "bg_row_count" bigint
+);
+CREATE INDEX "bg_bg_part_till_hours_ix1" ON "bg_part_till_hours" ("bucket_id");
+INSERT INTO ctrl_column (table_name, column_name, column_type, meaning) VALUES
+  ('bg_part_till_hours', 'bucket_id', 'bigint', ''),
+  ('bg_part_till_hours', 'period_start', 'timestamp', 'key: the start of each hour, at line grain'),
+  ('bg_part_till_hours', 'till', 'text(16)', 'key: a group'),
+  ('bg_part_till_hours', 'payments', 'bigint', 'count'),
+  ('bg_part_till_hours', 'units', 'bigint', 'sum(units)'),
+  ('bg_part_till_hours', 'largest', 'decimal(12,2)', 'max(total)'),
+  ('bg_part_till_hours', 'bg_sum_usual', 'decimal(0,2)', 'sum(total)'),
+  ('bg_part_till_hours', 'bg_count_usual', 'bigint', 'count(total)'),
+  ('bg_part_till_hours', 'bg_row_count', 'bigint', 'count');
+GRANT USAGE, CREATE ON SCHEMA public TO "gateway";
+GRANT SELECT, INSERT, UPDATE, DELETE ON "ctrl_format" TO "gateway";
+GRANT SELECT, INSERT, UPDATE, DELETE ON "ctrl_counter" TO "gateway";
+GRANT SELECT, INSERT, UPDATE, DELETE ON "ctrl_column" TO "gateway";
+GRANT SELECT, INSERT, UPDATE, DELETE ON "ctrl_feed" TO "gateway";
+GRANT SELECT, INSERT, UPDATE, DELETE ON "ctrl_feed_version" TO "gateway";
+GRANT SELECT, INSERT, UPDATE, DELETE ON "ctrl_bucket" TO "gateway";
+GRANT SELECT, INSERT, UPDATE, DELETE ON "ctrl_receipt" TO "gateway";
+GRANT SELECT, INSERT, UPDATE, DELETE ON "ctrl_gap" TO "gateway";
+GRANT SELECT, INSERT, UPDATE, DELETE ON "ctrl_dedupe" TO "gateway";
+GRANT SELECT, INSERT, UPDATE, DELETE ON "ctrl_reject" TO "gateway";
+GRANT SELECT, INSERT, UPDATE, DELETE ON "ctrl_file" TO "gateway";
+GRANT SELECT, INSERT, UPDATE, DELETE ON "ctrl_unread" TO "gateway";
+GRANT SELECT, INSERT, UPDATE, DELETE ON "ctrl_deliverer" TO "gateway";
+GRANT SELECT, INSERT, UPDATE, DELETE ON "ctrl_bucket_deliverer" TO "gateway";
+GRANT SELECT, INSERT, UPDATE, DELETE ON "ctrl_partition" TO "gateway";
+GRANT SELECT, INSERT, UPDATE, DELETE ON "ctrl_gateway" TO "gateway";
+ALTER TABLE "stage_tills" OWNER TO "gateway";
+GRANT SELECT, INSERT, UPDATE, DELETE ON "dim_till" TO "gateway";
+ALTER TABLE "fact_payment" OWNER TO "gateway";
+GRANT SELECT, INSERT, UPDATE, DELETE ON "till_hours" TO "gateway";
+GRANT SELECT, INSERT, UPDATE, DELETE ON "bg_part_till_hours" TO "gateway";

@@ -1,0 +1,282 @@
+-- SQLite has no users; let the gateway write to the database's file and its folder
+-- fact_payment: facts are not partitioned on SQLite, so this one is a single table
+CREATE TABLE "ctrl_format" (
+  "format_version" INTEGER NOT NULL
+);
+CREATE TABLE "ctrl_counter" (
+  "name" TEXT NOT NULL,
+  "n" INTEGER NOT NULL,
+  PRIMARY KEY ("name")
+);
+CREATE TABLE "ctrl_column" (
+  "table_name" TEXT NOT NULL,
+  "column_name" TEXT NOT NULL,
+  "column_type" TEXT NOT NULL,
+  "meaning" TEXT NOT NULL,
+  PRIMARY KEY ("table_name", "column_name")
+);
+CREATE TABLE "ctrl_feed" (
+  "feed" TEXT NOT NULL,
+  "feed_version" INTEGER NOT NULL,
+  "commit_no" INTEGER NOT NULL,
+  "pruned_commit_no" INTEGER NOT NULL,
+  "pruned_bucket_id" INTEGER NOT NULL,
+  "message_count" INTEGER NOT NULL,
+  "loaded_count" INTEGER NOT NULL,
+  "reject_count" INTEGER NOT NULL,
+  "filtered_count" INTEGER NOT NULL,
+  "repeated_count" INTEGER NOT NULL,
+  "shed_count" INTEGER NOT NULL,
+  "redelivered_count" INTEGER NOT NULL,
+  "row_count" INTEGER NOT NULL,
+  "pruned_message_count" INTEGER NOT NULL,
+  "bucket_size" INTEGER,
+  "committed_at" TEXT,
+  PRIMARY KEY ("feed")
+);
+CREATE TABLE "ctrl_feed_version" (
+  "feed" TEXT NOT NULL,
+  "feed_version" INTEGER NOT NULL,
+  "definition" TEXT NOT NULL,
+  "created_at" TEXT NOT NULL,
+  PRIMARY KEY ("feed", "feed_version")
+);
+CREATE TABLE "ctrl_bucket" (
+  "bucket_id" INTEGER NOT NULL,
+  "feed" TEXT NOT NULL,
+  "status" TEXT NOT NULL,
+  "feed_version" INTEGER,
+  "message_count" INTEGER,
+  "loaded_count" INTEGER,
+  "reject_count" INTEGER,
+  "filtered_count" INTEGER,
+  "repeated_count" INTEGER,
+  "shed_count" INTEGER,
+  "redelivered_count" INTEGER,
+  "row_count" INTEGER,
+  "line_count" INTEGER,
+  "byte_count" INTEGER,
+  "bucket_size" INTEGER,
+  "closed_by" TEXT,
+  "earliest_record" TEXT,
+  "latest_record" TEXT,
+  "opened_at" TEXT,
+  "started_at" TEXT,
+  "ended_at" TEXT,
+  "delivered_at" TEXT,
+  "deleted_at" TEXT,
+  "rows_per_sec" REAL,
+  "delivery_rows_per_sec" REAL,
+  "problem" TEXT,
+  PRIMARY KEY ("bucket_id")
+);
+CREATE INDEX "bg_ctrl_bucket_ix1" ON "ctrl_bucket" ("feed", "status", "bucket_id");
+CREATE TABLE "ctrl_receipt" (
+  "feed" TEXT NOT NULL,
+  "scope" TEXT NOT NULL,
+  "commit_no" INTEGER NOT NULL,
+  "receipts" BLOB NOT NULL,
+  "confirmed_at" TEXT,
+  PRIMARY KEY ("feed", "scope")
+);
+CREATE TABLE "ctrl_gap" (
+  "feed" TEXT NOT NULL,
+  "scope" TEXT NOT NULL,
+  "born" INTEGER NOT NULL,
+  "first_seq" INTEGER NOT NULL,
+  "last_seq" INTEGER NOT NULL,
+  "found_at" TEXT NOT NULL,
+  PRIMARY KEY ("feed", "scope", "born", "first_seq")
+);
+CREATE TABLE "ctrl_dedupe" (
+  "key_hash" TEXT NOT NULL,
+  "feed" TEXT NOT NULL,
+  "seen_at" TEXT NOT NULL,
+  PRIMARY KEY ("key_hash")
+);
+CREATE INDEX "bg_ctrl_dedupe_ix1" ON "ctrl_dedupe" ("feed", "seen_at");
+CREATE TABLE "ctrl_reject" (
+  "feed" TEXT NOT NULL,
+  "bucket_id" INTEGER NOT NULL,
+  "message_no" INTEGER NOT NULL,
+  "origin" TEXT NOT NULL,
+  "reason" TEXT NOT NULL,
+  "payload" BLOB NOT NULL,
+  "envelope" BLOB NOT NULL,
+  "rejected_at" TEXT NOT NULL,
+  PRIMARY KEY ("bucket_id", "message_no")
+);
+CREATE TABLE "ctrl_file" (
+  "feed" TEXT NOT NULL,
+  "file_key" TEXT NOT NULL,
+  "scope" TEXT NOT NULL,
+  "file_path" TEXT NOT NULL,
+  "byte_count" INTEGER NOT NULL,
+  "modified_ns" INTEGER NOT NULL,
+  "record_count" INTEGER NOT NULL,
+  "last_record" INTEGER NOT NULL,
+  "finished" INTEGER NOT NULL,
+  "followed" INTEGER NOT NULL,
+  "inode" INTEGER NOT NULL,
+  "commit_no" INTEGER NOT NULL,
+  "content_hash" TEXT NOT NULL,
+  "written_by" TEXT NOT NULL,
+  "head" TEXT NOT NULL,
+  "problem" TEXT NOT NULL,
+  "written_at" TEXT NOT NULL,
+  PRIMARY KEY ("feed", "file_key")
+);
+CREATE TABLE "ctrl_unread" (
+  "feed" TEXT NOT NULL,
+  "field_name" TEXT NOT NULL,
+  "feed_version" INTEGER NOT NULL,
+  "seen_count" INTEGER NOT NULL,
+  "seen_at" TEXT NOT NULL,
+  PRIMARY KEY ("feed", "field_name")
+);
+CREATE TABLE "ctrl_deliverer" (
+  "deliverer_id" INTEGER NOT NULL,
+  "feed" TEXT NOT NULL,
+  "name" TEXT NOT NULL,
+  "kind" TEXT NOT NULL,
+  "priority" INTEGER NOT NULL,
+  "target" TEXT NOT NULL,
+  "description" TEXT NOT NULL,
+  "status" TEXT NOT NULL,
+  "row_count" INTEGER NOT NULL,
+  PRIMARY KEY ("deliverer_id")
+);
+CREATE UNIQUE INDEX "bg_ctrl_deliverer_key" ON "ctrl_deliverer" ("name");
+CREATE TABLE "ctrl_bucket_deliverer" (
+  "bucket_id" INTEGER NOT NULL,
+  "deliverer_id" INTEGER NOT NULL,
+  "status" TEXT NOT NULL,
+  "attempts" INTEGER NOT NULL,
+  "row_count" INTEGER,
+  "started_at" TEXT,
+  "ended_at" TEXT,
+  "retry_at" TEXT,
+  "rows_per_sec" REAL,
+  "last_error" TEXT,
+  PRIMARY KEY ("bucket_id", "deliverer_id")
+);
+CREATE INDEX "bg_ctrl_bucket_deliverer_ix1" ON "ctrl_bucket_deliverer" ("deliverer_id", "status", "bucket_id");
+CREATE TABLE "ctrl_partition" (
+  "table_name" TEXT NOT NULL,
+  "partition_name" TEXT NOT NULL,
+  "starts_at" TEXT NOT NULL,
+  "ends_at" TEXT NOT NULL,
+  PRIMARY KEY ("table_name", "starts_at")
+);
+CREATE TABLE "ctrl_gateway" (
+  "feed" TEXT NOT NULL,
+  "gateway" TEXT NOT NULL,
+  "roles" TEXT NOT NULL,
+  "feed_version" INTEGER NOT NULL,
+  "bucket_size" INTEGER NOT NULL,
+  "size_origin" TEXT NOT NULL,
+  "problem" TEXT NOT NULL,
+  "seen_at" TEXT NOT NULL,
+  PRIMARY KEY ("feed", "gateway")
+);
+INSERT INTO ctrl_counter (name, n) VALUES ('bg_ddl', 0);
+INSERT INTO ctrl_counter (name, n) VALUES ('bg_bucket', 0);
+INSERT INTO ctrl_counter (name, n) VALUES ('bg_deliverer', 0);
+INSERT INTO ctrl_format (format_version) VALUES (1);
+INSERT INTO ctrl_column (table_name, column_name, column_type, meaning) VALUES
+  ('stage_tills', 'bucket_id', 'bigint', ''),
+  ('stage_tills', 'receipt', 'bigint', ''),
+  ('stage_tills', 'till', 'text(16)', ''),
+  ('stage_tills', 'town', 'text(40)', ''),
+  ('stage_tills', 'paid_at', 'timestamp', ''),
+  ('stage_tills', 'units', 'int', ''),
+  ('stage_tills', 'total', 'decimal(12,2)', ''),
+  ('stage_tills', 'weight', 'float', ''),
+  ('stage_tills', 'refund', 'bool', ''),
+  ('stage_tills', 'due', 'date', ''),
+  ('stage_tills', 'bg_message_no', 'int', ''),
+  ('stage_tills', 'bg_line_no', 'int', ''),
+  ('stage_tills', 'bg_minute', 'timestamp', ''),
+  ('stage_tills', 'bg_hour', 'timestamp', ''),
+  ('stage_tills', 'bg_day', 'timestamp', ''),
+  ('stage_tills', 'bg_month', 'timestamp', '');
+CREATE TABLE "dim_till" (
+  "till_key" INTEGER NOT NULL,
+  "till" TEXT,
+  "town" TEXT,
+  "bg_as_of" TEXT,
+  PRIMARY KEY ("till_key")
+);
+CREATE UNIQUE INDEX "bg_dim_till_key" ON "dim_till" ("till");
+INSERT INTO "dim_till" ("till_key") VALUES (0);
+INSERT INTO ctrl_counter (name, n) VALUES ('dim_till', 0);
+INSERT INTO ctrl_column (table_name, column_name, column_type, meaning) VALUES
+  ('dim_till', 'till_key', 'bigint', 'key: the surrogate'),
+  ('dim_till', 'till', 'text(16)', 'key: a business key'),
+  ('dim_till', 'town', 'text(40)', ''),
+  ('dim_till', 'bg_as_of', 'timestamp', '');
+CREATE TABLE "fact_payment" (
+  "bucket_id" INTEGER NOT NULL,
+  "paid_at" TEXT NOT NULL,
+  "receipt" INTEGER,
+  "units" INTEGER,
+  "total" DECIMAL_BLOB,
+  "weight" REAL,
+  "refund" INTEGER,
+  "due" TEXT,
+  "till_key" INTEGER
+);
+INSERT INTO ctrl_column (table_name, column_name, column_type, meaning) VALUES
+  ('fact_payment', 'bucket_id', 'bigint', ''),
+  ('fact_payment', 'paid_at', 'timestamp', 'key: the event time of a line'),
+  ('fact_payment', 'receipt', 'bigint', ''),
+  ('fact_payment', 'units', 'int', ''),
+  ('fact_payment', 'total', 'decimal(12,2)', ''),
+  ('fact_payment', 'weight', 'float', ''),
+  ('fact_payment', 'refund', 'bool', ''),
+  ('fact_payment', 'due', 'date', ''),
+  ('fact_payment', 'till_key', 'bigint', 'a member of dim_till');
+CREATE TABLE "till_hours" (
+  "period_start" TEXT NOT NULL,
+  "till" TEXT,
+  "payments" INTEGER,
+  "units" INTEGER,
+  "largest" DECIMAL_BLOB,
+  "usual" DECIMAL_BLOB,
+  "bg_sum_usual" DECIMAL_BLOB,
+  "bg_count_usual" INTEGER,
+  "bg_row_count" INTEGER
+);
+CREATE UNIQUE INDEX "bg_till_hours_key" ON "till_hours" ("period_start", ifnull("till", x''));
+INSERT INTO ctrl_column (table_name, column_name, column_type, meaning) VALUES
+  ('till_hours', 'period_start', 'timestamp', 'key: the start of each hour, at line grain'),
+  ('till_hours', 'till', 'text(16)', 'key: a group'),
+  ('till_hours', 'payments', 'bigint', 'count'),
+  ('till_hours', 'units', 'bigint', 'sum(units)'),
+  ('till_hours', 'largest', 'decimal(12,2)', 'max(total)'),
+  ('till_hours', 'usual', 'decimal(0,8)', 'avg(total)'),
+  ('till_hours', 'bg_sum_usual', 'decimal(0,2)', 'sum(total)'),
+  ('till_hours', 'bg_count_usual', 'bigint', 'count(total)'),
+  ('till_hours', 'bg_row_count', 'bigint', 'count');
+CREATE TABLE "bg_part_till_hours" (
+  "bucket_id" INTEGER NOT NULL,
+  "period_start" TEXT NOT NULL,
+  "till" TEXT,
+  "payments" INTEGER,
+  "units" INTEGER,
+  "largest" DECIMAL_BLOB,
+  "bg_sum_usual" DECIMAL_BLOB,
+  "bg_count_usual" INTEGER,
+  "bg_row_count" INTEGER
+);
+CREATE INDEX "bg_bg_part_till_hours_ix1" ON "bg_part_till_hours" ("bucket_id");
+INSERT INTO ctrl_column (table_name, column_name, column_type, meaning) VALUES
+  ('bg_part_till_hours', 'bucket_id', 'bigint', ''),
+  ('bg_part_till_hours', 'period_start', 'timestamp', 'key: the start of each hour, at line grain'),
+  ('bg_part_till_hours', 'till', 'text(16)', 'key: a group'),
+  ('bg_part_till_hours', 'payments', 'bigint', 'count'),
+  ('bg_part_till_hours', 'units', 'bigint', 'sum(units)'),
+  ('bg_part_till_hours', 'largest', 'decimal(12,2)', 'max(total)'),
+  ('bg_part_till_hours', 'bg_sum_usual', 'decimal(0,2)', 'sum(total)'),
+  ('bg_part_till_hours', 'bg_count_usual', 'bigint', 'count(total)'),
+  ('bg_part_till_hours', 'bg_row_count', 'bigint', 'count');
