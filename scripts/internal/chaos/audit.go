@@ -107,6 +107,9 @@ func (s *site) audit(ctx context.Context) error {
 		lost, duplicated = lost+feedLost, duplicated+feedDuplicated
 	}
 	_, err := s.members[0].Output(ctx, "verify")
+	if err != nil {
+		err = fmt.Errorf("%.1000w", err) // it may list thousands of gaps
+	}
 	fmt.Printf("\nmessages: %d\nlost: %d\nduplicated: %d\n", s.published(), lost, duplicated)
 	if err = errors.Join(append(errs, err)...); err == nil {
 		fmt.Println("facts, aggregates, rejects, the ledger and verify all agree")

@@ -58,6 +58,7 @@ func (f *fault) rejoin(ctx context.Context, node *servers.NATS, program string, 
 
 // shiftNode has a node with a wrong clock lead a stream, and so stamp its messages.
 func (f *fault) shiftNode(ctx context.Context) error {
+	sleep(ctx, time.Until(f.recreatedAt.Add(nodeShift)))
 	shift, i := pick(f.random, -nodeShift, nodeShift), f.random.IntN(len(f.nodes))
 	f.nodes[i].Stop()
 	if err := f.rejoin(ctx, f.nodes[i], f.shifted.nats, shiftBy(shift)); err != nil {
@@ -77,7 +78,7 @@ func (f *fault) shiftNode(ctx context.Context) error {
 	})
 	f.last(ctx, time.Second, 3*time.Second)
 	f.nodes[i].Stop()
-	f.clocksAgreeAt = time.Now().Add(nodeShift)
+	f.shiftedAt = time.Now()
 	if err := f.rejoin(ctx, f.nodes[i], f.programs.nats); err != nil {
 		return err
 	}
@@ -85,12 +86,24 @@ func (f *fault) shiftNode(ctx context.Context) error {
 }
 
 func (f *fault) deleteConsumer(ctx context.Context) error {
-	return missed(until(ctx, patience, func() error { return f.js.DeleteConsumer(ctx, f.feed.stream(), f.feed.consumer()) }))
+	return missed(until(ctx, patience, func() error {
+		consumer, err := f.js.Consumer(ctx, f.feed.stream(), f.feed.consumer())
+		if err != nil {
+			return err
+		}
+		if consumer.CachedInfo().NumAckPending == 0 {
+			return errors.New("no gateway holds a message")
+		}
+		return f.js.DeleteConsumer(ctx, f.feed.stream(), f.feed.consumer())
+	}))
 }
 
 // recreateStream deletes only what is in the ledger. Gateways may still hold copies, and acknowledgements to send.
 func (f *fault) recreateStream(ctx context.Context) error {
-	sleep(ctx, time.Until(f.clocksAgreeAt)) // the guarantee assumes that a new stream's clock is past the old one's
+	sleep(ctx, time.Until(f.shiftedAt.Add(nodeShift)))
+	if err := f.feed.publish(ctx, publishBatch); err != nil { // so that there are sequences to reuse
+		return err
+	}
 	f.feed.publishing.Lock()
 	defer f.feed.publishing.Unlock()
 	err := until(ctx, 2*patience, func() error { return f.checkLoaded(ctx, int(f.feed.published.Load()), f.feed) })
@@ -106,5 +119,7 @@ func (f *fault) recreateStream(ctx context.Context) error {
 	if err != nil {
 		return fmt.Errorf("delete stream %s: %w", f.feed.stream(), err)
 	}
-	return f.feed.makeStream(ctx)
+	err = f.feed.makeStream(ctx)
+	f.recreatedAt = time.Now()
+	return err
 }

@@ -117,8 +117,8 @@ func parseOptions(args []string) (*options, error) {
 	}
 	o.seed = cmp.Or(o.seed, 1+rand.Uint64N(1e9)) //nolint:gosec // no secret
 	o.gateways, o.sabotage, o.streams = cmp.Or(*gateways, o.gateways), flaw.patches, streamKinds
-	if one := cmp.Or(*stream, flaw.stream); one != "" {
-		o.streams = []string{one}
+	if *stream != "" || o.sabotage != nil {
+		o.streams = []string{cmp.Or(*stream, workQueue)}
 	}
 	if o.name != "faults" {
 		return o, nil

@@ -16,10 +16,11 @@ const module = "github.com/bucketgate/bucketgate"
 // So the product holds no code for the harness.
 type patch struct{ pkg, old, new string }
 
-// A sabotage is a flaw, with the stream and the faults that are sure to bring it out.
+// A sabotage is a flaw, with the faults that are sure to bring it out on a work queue. A cumulative acknowledgement
+// can hide both: it never goes beyond the ledger, and any gateway sends it for what another has committed.
 type sabotage struct {
-	patches        []patch
-	stream, faults string
+	patches []patch
+	faults  string
 }
 
 var sabotages = map[string]sabotage{
@@ -30,9 +31,8 @@ var sabotages = map[string]sabotage{
 			returnFalse(module+"/sink", "func (w *loadWriter) dropCommitted() bool {"),
 		},
 	},
-	// A cumulative acknowledgement goes no further than the ledger even when it comes early, so this needs single ones.
 	"early-ack": {
-		stream: workQueue, faults: "kill-in-copy",
+		faults: "kill-in-copy",
 		patches: []patch{{
 			pkg: module + "/gateway/internal/loader",
 			old: "if err := s.commit(ctx, f.load, before.committed); err != nil {",

@@ -43,7 +43,8 @@ type site struct {
 	db *sql.DB
 	js jetstream.JetStream
 
-	clocksAgreeAt time.Time // when the last time that a node's wrong clock has shown is past
+	// The guarantee assumes that clocks tell a stream from its namesake, so these two are kept nodeShift apart.
+	shiftedAt, recreatedAt time.Time
 }
 
 type programs struct{ gateway, nats string }
