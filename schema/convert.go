@@ -15,11 +15,17 @@ type Converter struct {
 	clock  clock
 	// earliest and latest bound a timestamp, in microseconds.
 	earliest, latest int64
+	dateOrder        DateOrder
+	decimalMark      byte
+	scratch          []byte
 }
 
 // Converter returns a new converter for the column at an index.
 func (f *Feed) Converter(column int) Converter {
-	c := Converter{column: f.Columns[column], clock: clock{zone: f.Zone}, earliest: earliestTimestamp, latest: latestTimestamp}
+	c := Converter{
+		column: f.Columns[column], clock: clock{zone: f.Zone}, earliest: earliestTimestamp, latest: latestTimestamp,
+		dateOrder: f.DateOrder, decimalMark: f.DecimalMark,
+	}
 	if column == f.EventTime {
 		c.earliest, c.latest = earliestEvent, latestEvent
 	}
@@ -30,16 +36,22 @@ func (f *Feed) Converter(column int) Converter {
 func (c *Converter) Convert(text []byte) (Value, error) {
 	switch column := &c.column; column.Type.Kind {
 	case Int, BigInt, Decimal:
+		if column.Format != "" {
+			return c.cobol(text)
+		}
 		return parseExact(text, &column.Type, column.Round)
 	case Float:
 		return parseFloat(text)
 	case Bool:
 		return parseBool(text)
 	case Date:
-		return parseDate(text)
+		return c.date(text)
 	case Timestamp:
 		return c.timestamp(text)
 	default:
+		if column.Format != "" {
+			text = tidy(text)
+		}
 		return parseText(text, column.Type.Length)
 	}
 }
@@ -64,7 +76,7 @@ func parseText(text []byte, length int) (Value, error) {
 			return Value{}, fmt.Errorf("holds a NUL at offset %d", i)
 		}
 		if size == 1 {
-			return Value{}, fmt.Errorf("is not valid UTF-8 at offset %d", i)
+			return Value{}, fmt.Errorf("is not valid UTF-8 at offset %d; send UTF-8, or set the format's encoding", i)
 		}
 		i += size
 	}

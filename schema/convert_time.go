@@ -23,24 +23,35 @@ var (
 )
 
 var (
-	errNotDate      = errors.New("is not a date such as 2026-03-01")
-	errNotTimestamp = errors.New("is not a timestamp such as 2026-03-01T12:34:56Z")
+	errNotDate      = errors.New("is not a date such as 2026-03-01; for another form, set the column's format to a strftime pattern")
+	errNotTimestamp = errors.New("is not a timestamp such as 2026-03-01T12:34:56Z; for another form, set the column's format to a strftime pattern")
 	errNoUnit       = errors.New("is a number with no declared unit; set the column's format to epoch_s, epoch_ms, epoch_us or epoch_ns")
 )
 
 func (c *Converter) timestamp(text []byte) (Value, error) {
-	if c.column.Format != "" {
+	unknown := errNotTimestamp
+	if c.column.Format == "" {
+		if micros, ok := c.clock.parse(text); ok {
+			return c.instant(micros)
+		}
+		if _, isNumber := parseNumeral(text); isNumber {
+			unknown = errNoUnit
+		}
+	} else if _, isEpoch := epochScales[c.column.Format]; isEpoch {
 		return c.epoch(text)
 	}
-	micros, ok := c.clock.parse(text)
-	if ok {
-		return c.instant(micros)
+	m, local, err := c.moment(text, unknown)
+	if err != nil {
+		return Value{}, err
 	}
-	if _, isNumber := parseNumeral(text); isNumber {
-		return Value{}, errNoUnit
+	if !m.hasOffset {
+		m.offset = c.clock.offsetAt(local)
 	}
-	return Value{}, errNotTimestamp
+	return c.instant((local-m.offset)*microsPerSecond + m.micros)
 }
+
+// ConvertTime fits a time to a timestamp column.
+func (c *Converter) ConvertTime(t time.Time) (Value, error) { return c.instant(t.UnixMicro()) }
 
 func (c *Converter) epoch(text []byte) (Value, error) {
 	micros, err := parseExact(text, &Type{Kind: BigInt, Scale: epochScales[c.column.Format]}, Down)
@@ -65,12 +76,18 @@ func (c *Converter) outOfTime() error {
 	return fmt.Errorf("is out of range: it must lie from %s to %s UTC", day(c.earliest), day(c.latest))
 }
 
-func parseDate(text []byte) (Value, error) {
-	days, rest, ok := cutDate(text)
-	if !ok || len(rest) > 0 {
-		return Value{}, errNotDate
+func (c *Converter) date(text []byte) (Value, error) {
+	if days, rest, ok := cutDate(text); ok && len(rest) == 0 && c.column.Format == "" {
+		return IntValue(days), nil
 	}
-	return IntValue(days), nil
+	m, local, err := c.moment(text, errNotDate)
+	if err != nil {
+		return Value{}, err
+	}
+	if local%secondsPerDay != 0 || m.micros != 0 {
+		return Value{}, errors.New("has a time of day, which a date cannot hold")
+	}
+	return IntValue(local / secondsPerDay), nil
 }
 
 // clock reads timestamps in a zone. It remembers a stretch of local time that has a single offset.
@@ -196,15 +213,19 @@ func cutClock(text []byte) (seconds int64, fields int, rest []byte) {
 
 // cutFraction reads a fraction of a second, and drops its digits beyond the microsecond.
 func cutFraction(text []byte) (micros int64, rest []byte) {
-	const places = 6
 	if len(text) < 2 || text[0] != '.' && text[0] != ',' || !isDigit(text[1]) {
 		return 0, text
 	}
 	digits, rest := cutDigits(text[1:])
+	return fractionMicros(digits), rest
+}
+
+func fractionMicros(digits []byte) (micros int64) {
+	const places = 6
 	for i, c := range digits[:min(len(digits), places)] {
 		micros += int64(c-'0') * powersOfTen[places-1-i]
 	}
-	return micros, rest
+	return micros
 }
 
 func parseOffset(text []byte) (seconds int64, ok bool) {

@@ -9,20 +9,24 @@ import (
 
 // Feed is a validated feed file. It is never changed once read.
 type Feed struct {
-	Name       string
-	File       string
-	Source     Source
-	Bucket     Limits // zero where the file is silent
-	Format     Format
-	Rows       Path // the repeated part of a message; empty when a message is one row
-	Zone       *time.Location
-	Columns    []Column
-	Computed   []int // indexes in Columns of those with an Expr, each after the ones it reads
-	EventTime  int   // index in Columns; a feed without event_time gets a last column, loaded_at
-	Dedupe     *Dedupe
-	Deliverers []Deliverer // in file order
-	Records    []Record    // empty where all messages are of one type
-	RecordType int         // index in Columns of the text that names a message's record, or -1
+	Name        string
+	File        string
+	Source      Source
+	Bucket      Limits // zero where the file is silent
+	Format      Format
+	Options     FormatOptions
+	Rows        Path // the repeated part of a message; empty when a message is one row
+	Zone        *time.Location
+	DateOrder   DateOrder // empty if not declared
+	DecimalMark byte      // zero if not declared
+	Columns     []Column
+	Computed    []int // indexes in Columns of those with an Expr, each after the ones it reads
+	EventTime   int   // index in Columns; a feed without event_time gets a last column, loaded_at
+	Dedupe      *Dedupe
+	Deliverers  []Deliverer // in file order
+	Records     []Record    // empty where all messages are of one type
+	RecordType  int         // index in Columns of the text that names a message's record, or -1
+	Partial     bool        // set in a TypeLayout, which leaves the rest of a message to the record's layout
 
 	document *node
 }
@@ -31,12 +35,6 @@ type Feed struct {
 func (f *Feed) ColumnIndex(name string) int {
 	return slices.IndexFunc(f.Columns, func(c Column) bool { return c.Name == name })
 }
-
-// Format is how a feed's messages are written.
-type Format string
-
-// JSON is one object a message.
-const JSON Format = "json"
 
 // Limits say when a bucket closes.
 type Limits struct {
@@ -70,6 +68,8 @@ type Column struct {
 	Name     string
 	Type     Type
 	From     Path // empty for a computed column
+	Meta     Meta // empty for a value in the body
+	Span     Span // in a fixed-width record, or in CSV without names
 	Required bool
 	PerLine  bool        // read from the repeated part, or computed from a column that is
 	Round    Rounding    // empty where a number must fit as it is

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 	"unicode"
+
+	"golang.org/x/text/unicode/norm"
 )
 
 // PostgreSQL cuts names at 63 bytes. The shorter limits leave room for what we add to a name.
@@ -72,4 +74,14 @@ func (p *parser) name(n *node, what string, maxBytes int, reservedPrefixes []str
 			p.report(n.line, fmt.Sprintf("the %s name %q starts with %s, which is reserved", what, n.key, prefix), "rename it")
 		}
 	}
+}
+
+// FieldKey maps the spellings of a CSV field's name to one: letter case, spaces, _ and - make no difference.
+func FieldKey(name string) string {
+	return strings.Map(func(r rune) rune {
+		if unicode.IsSpace(r) || r == '_' || r == '-' || r == '\ufeff' {
+			return -1
+		}
+		return r
+	}, norm.NFC.String(fold(name)))
 }

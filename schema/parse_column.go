@@ -35,19 +35,16 @@ func (p *parser) columns(n *node) {
 }
 
 func (p *parser) column(n *node) Column {
-	c := Column{Name: n.key, From: Path{n.key}}
+	c := Column{Name: n.key}
 	if n.shape != shapeMapping {
 		c.Type = p.columnType(n)
+		p.from(n, &c)
 		return c
 	}
 	p.mapping(n, "type", "from", "required", "expr", "round", "format")
 	c.Type = p.columnType(p.need(n, "type", "text(40)"))
 	c.Required = p.flag(n.get("required"))
 	c.Round = choice(p, n.get("round"), HalfUp, HalfEven, Down)
-	c.Format = choice(p, n.get("format"), namesOf(epochScales)...)
-	if from := n.get("from"); from != nil {
-		c.From = p.path(from)
-	}
 	refuse := func(key, reason string) {
 		if child := n.get(key); child != nil && c.Type.known() {
 			p.report(child.line, fmt.Sprintf("%s does not apply to %q, which is %s", key, c.Name, reason), "remove it")
@@ -57,12 +54,12 @@ func (p *parser) column(n *node) Column {
 		refuse("round", c.Type.String())
 	}
 	if n.get("expr") != nil {
-		c.From = nil
 		refuse("from", "computed by expr")
 		refuse("format", "computed by expr")
-	} else if c.Type.Kind != Timestamp {
-		refuse("format", c.Type.String())
+		return c
 	}
+	c.Format = p.valueFormat(n.get("format"), c.Type)
+	p.from(n, &c)
 	return c
 }
 

@@ -1,9 +1,7 @@
 package schema
 
 import (
-	"fmt"
 	"slices"
-	"strconv"
 	"strings"
 )
 
@@ -32,7 +30,7 @@ func (p *parser) deliverers(n *node) []Deliverer {
 }
 
 func (p *parser) deliverer(n *node) Deliverer {
-	d := Deliverer{Name: n.key, Priority: p.priority(n.get("priority")), Grain: GrainLine}
+	d := Deliverer{Name: n.key, Priority: max(1, p.number(n.get("priority"), 1, maxPriority)), Grain: GrainLine}
 	if choice(p, n.get("grain"), GrainLine, GrainMessage) == GrainMessage {
 		d.Grain = GrainMessage
 	}
@@ -50,18 +48,6 @@ func (p *parser) deliverer(n *node) Deliverer {
 		kind.read(p, n, &d)
 	}
 	return d
-}
-
-func (p *parser) priority(n *node) int {
-	text, ok := p.text(n)
-	if !ok {
-		return 1
-	}
-	priority, err := strconv.Atoi(text)
-	if err != nil || priority < 1 || priority > maxPriority {
-		p.report(n.line, fmt.Sprintf("priority cannot be %q", text), fmt.Sprintf("use a whole number from 1 to %d", maxPriority))
-	}
-	return priority
 }
 
 // targetColumns finds the columns that items name, and claims their names in the table they go to.

@@ -13,13 +13,8 @@ import (
 const loadedAt = "loaded_at"
 
 var feedKeys = []string{
-	"name", "source", "format", "rows", "event_time", "timezone", "bucket", "dedupe", "columns",
-	"record_type", "records", "deliver",
-}
-
-// formats reads the options of each format. They are nil when the file gives the name alone.
-var formats = map[Format]func(p *parser, options *node){
-	JSON: (*parser).noOptions,
+	"name", "source", "format", "rows", "event_time", "timezone", "date_order", "decimal_mark",
+	"bucket", "dedupe", "columns", "record_type", "records", "deliver",
 }
 
 // Parse reads one feed file. The error is Problems.
@@ -47,9 +42,13 @@ func (p *parser) definition(root *node) {
 	f := p.feed
 	f.document = root
 	f.Name = p.feedName(p.need(root, "name", "sales"))
-	f.Format = p.format(root.get("format"))
-	f.Rows = p.path(root.get("rows"))
+	p.format(root.get("format"))
+	f.Rows = p.rows(root.get("rows"))
 	f.Zone = p.zone(root.get("timezone"))
+	f.DateOrder = choice(p, root.get("date_order"), DayFirst, MonthFirst)
+	if mark := choice(p, root.get("decimal_mark"), ".", ","); mark != "" {
+		f.DecimalMark = mark[0]
+	}
 	p.columns(p.need(root, "columns", "{id: bigint}"))
 	p.records(root)
 	p.eventTime(root.get("event_time"))
@@ -83,28 +82,6 @@ func (p *parser) unmarshal(n *node, into encoding.TextUnmarshaler, remedy string
 		if err := into.UnmarshalText([]byte(text)); err != nil {
 			p.report(n.line, fmt.Sprintf("%s: %v", n.key, err), remedy)
 		}
-	}
-}
-
-func (p *parser) format(n *node) Format {
-	if n == nil {
-		return JSON
-	}
-	var options *node
-	if n.shape == shapeMapping && len(n.children) == 1 {
-		options = n.children[0]
-		n = &node{shape: shapeScalar, key: n.key, line: options.line, text: options.key}
-	}
-	format := choice(p, n, namesOf(formats)...)
-	if read, ok := formats[format]; ok {
-		read(p, options)
-	}
-	return format
-}
-
-func (p *parser) noOptions(n *node) {
-	if n != nil && (n.text != "" || len(n.children) > 0) {
-		p.report(n.line, n.key+" has no options", "write its name alone")
 	}
 }
 

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 )
@@ -17,6 +18,8 @@ type parser struct {
 	envelope int
 	// record is that of the deliverer being read, whose columns it may use beside the common ones.
 	record string
+	// position is that of the last column in CSV without names.
+	position int
 }
 
 func (p *parser) report(line int, text, remedy string) {
@@ -109,6 +112,25 @@ func (p *parser) flag(n *node) bool {
 	return choice(p, n, "true", "false") == "true"
 }
 
+func (p *parser) texts(n *node) []string {
+	var texts []string
+	for _, item := range p.filledList(n) {
+		if text, ok := p.text(item); ok {
+			texts = append(texts, text)
+		}
+	}
+	return texts
+}
+
+func (p *parser) number(n *node, least, most int) int {
+	text, ok := p.text(n)
+	number, err := strconv.Atoi(text)
+	if ok && (err != nil || number < least || number > most) {
+		p.report(n.line, fmt.Sprintf("%s cannot be %q", n.key, text), fmt.Sprintf("use a whole number from %d to %d", least, most))
+	}
+	return number
+}
+
 func (p *parser) duration(n *node) time.Duration {
 	text, ok := p.text(n)
 	d, err := time.ParseDuration(text)
@@ -120,12 +142,7 @@ func (p *parser) duration(n *node) time.Duration {
 
 // path reads names joined by dots, or a list of names, which may then hold dots themselves.
 func (p *parser) path(n *node) Path {
-	var path Path
-	for _, item := range p.filledList(n) {
-		if text, ok := p.text(item); ok {
-			path = append(path, text)
-		}
-	}
+	path := Path(p.texts(n))
 	if len(path) == 1 && n.shape == shapeScalar {
 		if path = strings.Split(n.text, "."); slices.Contains(path, "") {
 			p.report(n.line, fmt.Sprintf("path %q has an empty level", n.text), `write a.b, or ["a.b"] for a name that holds a dot`)

@@ -19,7 +19,7 @@ func (f *Feed) TypeLayout() *Feed {
 	needed := make([]bool, len(f.Columns))
 	needed[f.RecordType] = true
 	layout := f.layout()
-	layout.Computed = nil
+	layout.Computed, layout.Partial = nil, true
 	for _, i := range slices.Backward(f.Computed) {
 		if needed[i] {
 			layout.Computed = slices.Insert(layout.Computed, 0, i)
@@ -63,6 +63,7 @@ func (p *parser) records(root *node) {
 			p.report(typeName.line, fmt.Sprintf("the record type %q is %s", c.Name, c.Type), "make it text; a number is then read as written")
 		}
 	}
+	position := p.position
 	common, names := len(f.Columns), nameSet{}
 	for _, c := range f.Columns {
 		names[fold(c.Name)] = fmt.Sprintf("%q, a column of every record", c.Name)
@@ -74,6 +75,7 @@ func (p *parser) records(root *node) {
 				p.report(n.line, fmt.Sprintf("%q is no value for the record type %q", n.key, typeName.text), "name the record as messages do, or widen that column")
 			}
 		}
+		p.position = position
 		f.Records = append(f.Records, Record{Name: n.key, Layout: p.recordLayout(n, common, names)})
 	}
 	if common <= MaxColumns && len(f.Columns) > MaxColumns {

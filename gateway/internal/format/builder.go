@@ -23,12 +23,16 @@ const (
 // Level 0 is the message, and level n an element of the nth name in the feed's rows path. A column belongs to one
 // level. Each element of the last level is a line; when an element closes, its values go to the lines within it.
 type builder struct {
-	feed       *schema.Feed
-	converters []schema.Converter
-	levels     []level
-	envelope   int // the levels up to this one hold values of the message, and so cannot repeat
-	linesMax   int
-	stamps     bool // the feed has no event time of its own
+	feed        *schema.Feed
+	converters  []schema.Converter
+	kinds       []schema.Kind
+	meta        []int // columns from outside the body
+	nulls       []string
+	commaLikely bool // see schema.Converter.ConvertLoose
+	levels      []level
+	envelope    int // the levels up to this one hold values of the message, and so cannot repeat
+	linesMax    int
+	stamps      bool // the feed has no event time of its own
 
 	current  schema.Row // the values of the open elements
 	values   []schema.Value
@@ -49,6 +53,7 @@ var errRequired = errors.New("a value is required")
 func newBuilder(feed *schema.Feed) *builder {
 	b := &builder{
 		feed:     feed,
+		nulls:    feed.Options.Nulls,
 		levels:   make([]level, len(feed.Rows)+1),
 		linesMax: min(maxRows, maxValues/len(feed.Columns)),
 		stamps:   feed.Columns[feed.EventTime].IsLoadTime(),
@@ -56,6 +61,10 @@ func newBuilder(feed *schema.Feed) *builder {
 	}
 	for i, c := range feed.Columns {
 		b.converters = append(b.converters, feed.Converter(i))
+		b.kinds = append(b.kinds, c.Type.Kind)
+		if c.Meta != "" {
+			b.meta = append(b.meta, i)
+		}
 		if len(c.From) == 0 {
 			continue
 		}

@@ -1,11 +1,9 @@
 // Package format turns messages into a feed's rows. A format's scanner finds the values, and hands their
 // text to the builder, which all formats share: it converts, checks and computes, and words the reasons.
+// A Reader cuts a file into such messages, with a cutter for each format.
 package format
 
 import (
-	"bytes"
-	"fmt"
-
 	"github.com/bucketgate/bucketgate/gateway/internal/source"
 	"github.com/bucketgate/bucketgate/schema"
 )
@@ -36,11 +34,19 @@ type Decoded struct {
 
 // scanner walks one message and tells its builder what it finds.
 type scanner interface {
-	scan(m *source.Message) error
+	scan(in *input) error
 }
 
-var scanners = map[schema.Format]func(*schema.Feed, *builder, *unread) scanner{
-	schema.JSON: newJSONScanner,
+var formats = map[schema.Format]struct {
+	newScanner func(*schema.Feed, *builder, *unread) scanner
+	newCutter  func(*Reader) cutter
+}{
+	schema.JSON:   {newJSONScanner, newJSONCutter},
+	schema.CSV:    {newCSVScanner, newCSVCutter},
+	schema.TSV:    {newCSVScanner, newCSVCutter},
+	schema.XML:    {newXMLScanner, newXMLCutter},
+	schema.Fixed:  {newFixedScanner, newFixedCutter},
+	schema.Weblog: {newLogScanner, newLineCutter},
 }
 
 // New returns a decoder for the feed's format.
@@ -53,12 +59,13 @@ func New(feed *schema.Feed) Decoder {
 
 func newLayoutDecoder(feed *schema.Feed, fields *unread) *decoder {
 	rows := newBuilder(feed)
-	return &decoder{unread: fields, rows: rows, scanner: scanners[feed.Format](feed, rows, fields)}
+	return &decoder{unread: fields, input: input{feed: feed}, rows: rows, scanner: formats[feed.Format].newScanner(feed, rows, fields)}
 }
 
 // decoder reads messages that all have one layout.
 type decoder struct {
 	*unread
+	input   input
 	scanner scanner
 	rows    *builder
 }
@@ -72,17 +79,17 @@ func (d *decoder) Decode(m *source.Message) (Decoded, error) {
 }
 
 func (d *decoder) decode(m *source.Message) (Decoded, error) {
-	if schema.ByteSize(len(m.Body)) > maxMessageBytes {
-		return Decoded{}, fmt.Errorf("the message has %d bytes, more than the limit of %s", len(m.Body), maxMessageBytes)
-	}
-	d.rows.begin()
-	if err := d.scanner.scan(m); err != nil {
+	if err := d.input.read(m); err != nil {
 		return Decoded{}, err
 	}
+	d.rows.begin()
+	if err := d.scanner.scan(&d.input); err != nil {
+		return Decoded{}, err
+	}
+	for _, column := range d.rows.meta {
+		if err := d.rows.setMeta(column, m); err != nil {
+			return Decoded{}, err
+		}
+	}
 	return d.rows.finish()
-}
-
-// markLength is the length of the byte-order mark that body starts with, or zero.
-func markLength(body []byte) int {
-	return len(body) - len(bytes.TrimPrefix(body, []byte("\ufeff")))
 }

@@ -14,6 +14,7 @@ import (
 
 	"github.com/bucketgate/bucketgate/gateway/internal/source"
 	"github.com/bucketgate/bucketgate/schema"
+	"github.com/bucketgate/bucketgate/schema/charset"
 )
 
 const (
@@ -96,8 +97,8 @@ func TestDecode(t *testing.T) {
 			{`{"shop":null,"shop":"B"}`, `column "shop": the key "shop" is given twice`},
 			{`{"shop":"north"}`, `column "shop": "north" has 5 characters, too long for text(4)`},
 			{`{"shop":"A\u0000B"}`, `column "shop": "A\x00B" holds a NUL at offset 1`},
-			{"{\"shop\":\"M\xfcll\"}", `column "shop": "M\xfcll" is not valid UTF-8 at offset 1`},
-			{"{\"M\xfcll\":1}", `the message is not valid UTF-8 at offset 3: "\xfcll\":1}"`},
+			{"{\"shop\":\"M\xfcll\"}", `column "shop": "M\xfcll" is not valid UTF-8 at offset 1; send UTF-8, or set the format's encoding`},
+			{"{\"M\xfcll\":1}", `the message is not valid UTF-8 at offset 3: "\xfcll\":1}"; send UTF-8, or set the format's encoding`},
 			{`{"shop":"a\ud83d"}`, `column "shop": "a\\ud83d" holds a lone surrogate at offset 1`},
 			{invoice, "A,,2,1.85,3.70;A,,3,,"},
 		},
@@ -184,7 +185,10 @@ func FuzzJSON(f *testing.F) {
 	_, strict := newDecoder(f, invoices)
 	_, lenient := newDecoder(f, "\ncolumns: {one: {type: int, expr: 1}}")
 	f.Fuzz(func(t *testing.T, body []byte) {
-		text := body[markLength(body):]
+		if marked, _ := charset.Marked(body); marked.IsUTF16() || bytes.HasPrefix(body, []byte(gzipMark)) {
+			t.Skip()
+		}
+		text := bytes.TrimPrefix(body, []byte("\ufeff"))
 		valid := json.Valid(text) && utf8.Valid(text)
 		object := bytes.HasPrefix(bytes.TrimSpace(text), []byte("{"))
 		if _, err := lenient.Decode(&source.Message{Body: body}); (err == nil) != (valid && object) && fmt.Sprint(err) != errTooDeep.Error() {

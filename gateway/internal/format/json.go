@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/bucketgate/bucketgate/gateway/internal/source"
 	"github.com/bucketgate/bucketgate/schema"
 )
 
@@ -24,17 +23,6 @@ type jsonScanner struct {
 	objects uint64 // read so far, which gives each a number
 }
 
-// field is a place in a message that some path leads to or through.
-type field struct {
-	path     schema.Path
-	columns  []int // that take its value
-	blamed   int   // a column at or below it, or -1
-	level    int   // above 0 on the rows path
-	children map[string]*field
-	seenIn   uint64  // the last object that held it
-	guesses  []guess // the keys of the last objects here, in their order
-}
-
 // guess is a key as it was written, from its first quote to its colon.
 type guess struct {
 	text  []byte
@@ -43,35 +31,11 @@ type guess struct {
 }
 
 func newJSONScanner(feed *schema.Feed, rows *builder, fields *unread) scanner {
-	root := &field{blamed: -1}
-	for depth := 1; depth <= len(feed.Rows); depth++ {
-		root.descend(feed.Rows[:depth], -1).level = depth
-	}
-	for i, c := range feed.Columns {
-		if len(c.From) > 0 {
-			f := root.descend(c.From, i)
-			f.columns = append(f.columns, i)
-		}
-	}
-	return &jsonScanner{rows: rows, root: root, unread: fields}
+	return &jsonScanner{rows: rows, root: newFieldTree(feed), unread: fields}
 }
 
-// descend returns the field at path, and makes what is missing on the way.
-func (f *field) descend(path schema.Path, column int) *field {
-	for i, name := range path {
-		if f.children == nil {
-			f.children = map[string]*field{}
-		}
-		if f.children[name] == nil {
-			f.children[name] = &field{path: path[:i+1], blamed: column}
-		}
-		f = f.children[name]
-	}
-	return f
-}
-
-func (s *jsonScanner) scan(m *source.Message) error {
-	s.reset(m.Body)
+func (s *jsonScanner) scan(in *input) error {
+	s.reset(in.body)
 	read := s.object
 	if s.peek() != '{' {
 		read = s.notMessage
@@ -82,7 +46,7 @@ func (s *jsonScanner) scan(m *source.Message) error {
 	if err := s.end(); err != nil {
 		return err
 	}
-	return checkUTF8(m.Body)
+	return checkUTF8(in.body)
 }
 
 func (s *jsonScanner) notMessage(*field) error {
@@ -110,7 +74,7 @@ func (s *jsonScanner) object(f *field) error {
 		case child == nil:
 			_, err = s.skip()
 		case child.seenIn == object:
-			err = s.reject(child, fmt.Errorf("the key %q is given twice", child.path))
+			err = child.reject(s.rows, fmt.Errorf("the key %q is given twice", child.path))
 		case child.level > 0:
 			child.seenIn = object
 			err = s.repeated(child)
@@ -206,7 +170,7 @@ func (s *jsonScanner) value(f *field) error {
 		text, err = s.unescape(text)
 	}
 	if err != nil {
-		return s.reject(f, err)
+		return f.reject(s.rows, err)
 	}
 	for _, column := range f.columns {
 		if err := s.rows.set(column, text, how); err != nil {
@@ -223,19 +187,9 @@ func (s *jsonScanner) misplaced(f *field, first byte) error {
 	case err != nil:
 		return err
 	case len(f.columns) == 0:
-		return s.reject(f, fmt.Errorf("%q must be an object, not %s", f.path, quote(text)))
+		return f.reject(s.rows, fmt.Errorf("%q must be an object, not %s", f.path, quote(text)))
 	case first == '[':
 		return s.rows.wrongType(f.columns[0], text, "an array")
 	}
 	return s.rows.wrongType(f.columns[0], text, "an object")
-}
-
-func (s *jsonScanner) reject(f *field, err error) error {
-	switch {
-	case len(f.columns) > 0:
-		return s.rows.reject(f.columns[0], err)
-	case f.blamed >= 0:
-		return s.rows.reject(f.blamed, err)
-	}
-	return err
 }

@@ -6,6 +6,8 @@ import (
 	"io"
 )
 
+const recordMark = 0x1e // starts each text of an RFC 7464 sequence
+
 // jsonCutter finds the documents of a file, or the elements of its top-level array. It only follows brackets and
 // strings; what else is wrong with a document is for the scanner to say.
 type jsonCutter struct {
@@ -13,15 +15,25 @@ type jsonCutter struct {
 	inArray bool
 	bare    bool // a document has stood outside an array, so an array is no longer the file's own
 	oneLine bool // the last document was one line
+	// unread is what is left of an overlong document, whose parts must not pass for messages.
+	unread *jsonRemainder
 }
 
+func newJSONCutter(r *Reader) cutter { return &jsonCutter{Reader: r} }
+
 func (c *jsonCutter) cut() error {
-	in := &c.in
+	in := c.in
+	if c.unread != nil {
+		for in.has(0) && c.unread.takes(in.data[0]) {
+			in.take(1)
+		}
+		c.unread = nil
+	}
 	for indent := 0; in.has(0); in.take(1) {
 		switch first := in.data[0]; {
 		case isLineEnd(first):
 			indent = 0
-		case isSpace(first) || first == ',' || first == '\x1a' || first == '\x1e':
+		case isSpace(first) || first == ',' || first == endOfFileMark || first == recordMark:
 			indent++
 		case first == '[' && !c.inArray && !c.bare:
 			c.inArray = true
@@ -29,7 +41,12 @@ func (c *jsonCutter) cut() error {
 			c.inArray = false
 		default:
 			c.bare = c.bare || !c.inArray
-			c.emit(c.document(indent))
+			if c.emit(c.document(indent)); c.message.Flaw != nil {
+				c.unread = &jsonRemainder{indent: indent, inArray: c.inArray}
+				for _, b := range c.message.Payload {
+					c.unread.takes(b)
+				}
+			}
 			return nil
 		}
 	}
@@ -44,7 +61,7 @@ func (c *jsonCutter) cut() error {
 
 // document returns the length of the document that the window starts with.
 func (c *jsonCutter) document(indent int) int {
-	in := &c.in
+	in := c.in
 	if !c.inArray && in.data[0] != '{' {
 		return in.lineEnd(0)
 	}
@@ -112,7 +129,7 @@ func (c *jsonCutter) stringEnd(i int) int {
 func (c *jsonCutter) withJunk(end int) int {
 	for i := end; !c.inArray && c.in.has(i); i++ {
 		switch b := c.in.data[i]; {
-		case b == '{' || isLineEnd(b) || b == '\x1a':
+		case b == '{' || isLineEnd(b) || b == endOfFileMark:
 			return end
 		case !isSpace(b) && b != ',':
 			return c.in.lineEnd(i)
@@ -123,7 +140,7 @@ func (c *jsonCutter) withJunk(end int) int {
 
 // broken ends a document that does not close before the next line that is indented no deeper than it.
 func (c *jsonCutter) broken(indent int) int {
-	in := &c.in
+	in := c.in
 	for end := in.lineEnd(0); ; {
 		i, depth := end, 0
 		for ; in.has(i) && isSpace(in.data[i]); i++ {
@@ -138,4 +155,36 @@ func (c *jsonCutter) broken(indent int) int {
 			return end
 		}
 	}
+}
+
+// jsonRemainder follows a document that is too long to hold, until it closes or a line starts another.
+type jsonRemainder struct {
+	indent, column    int
+	depth             int
+	inArray           bool
+	inString, escaped bool
+	lineStart         bool
+}
+
+func (r *jsonRemainder) takes(b byte) bool {
+	switch {
+	case isLineEnd(b):
+		r.inString, r.lineStart, r.column = false, true, 0
+		return r.depth > 0
+	case r.inString:
+		r.inString, r.escaped = b != '"' || r.escaped, b == '\\' && !r.escaped
+	case isSpace(b):
+		r.column++
+		return true
+	case r.inArray && r.depth == 0 && (b == ',' || b == ']'), r.lineStart && b == '{' && r.column <= r.indent:
+		return false
+	case b == '{' || b == '[':
+		r.depth++
+	case b == '}' || b == ']':
+		r.depth--
+	default:
+		r.inString = b == '"'
+	}
+	r.lineStart = false
+	return true
 }

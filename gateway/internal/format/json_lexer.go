@@ -27,7 +27,7 @@ type jsonLexer struct {
 }
 
 func (l *jsonLexer) reset(data []byte) {
-	l.data, l.at, l.depth, l.unescaped = data, markLength(data), 0, l.unescaped[:0]
+	l.data, l.at, l.depth, l.unescaped = data, 0, 0, l.unescaped[:0]
 }
 
 func (l *jsonLexer) expected(what string) error {

@@ -9,45 +9,80 @@ import (
 	"github.com/bucketgate/bucketgate/schema"
 )
 
+const maxNotes = 20
+
 // FileError says that a file cannot be read at all through this feed. It comes before any message.
 type FileError struct{ Err error }
 
 func (e *FileError) Error() string { return e.Err.Error() }
 func (e *FileError) Unwrap() error { return e.Err }
 
+// cutter finds a format's messages in a file. cut has its reader emit one, or returns io.EOF or a *FileError.
+type cutter interface {
+	cut() error
+}
+
 // Reader cuts a file into messages, in bounded memory. The same feed cuts the same bytes in the same places, however
 // they arrive, and a message is handed out without reading beyond the end of its last line.
 type Reader struct {
-	in      window
-	feed    *schema.Feed
-	cut     func() error
+	feed   *schema.Feed
+	in     *window
+	cutter cutter
+
+	charset   string // that the file is known to be in; the window then holds UTF-8
+	converted bool   // from another than UTF-8
+	seenUTF8  bool   // a record has had valid UTF-8 beyond ASCII
+	context   fileContext
+	encoded   []byte
+
 	message source.Message
+	midLine bool // the last message was the start of an overlong line
 	line    int
 	notes   []string
+	noted   int
 	err     error
 }
 
 // NewReader reads nothing yet.
 func NewReader(feed *schema.Feed, file io.Reader) *Reader {
-	r := &Reader{feed: feed, in: window{from: file, line: 1}}
-	r.cut = (&jsonCutter{Reader: r}).cut
-	return r
+	return &Reader{feed: feed, in: newWindow(file)}
 }
 
 // Next returns a message that is valid until the next call. Its receipt, origin, subject and arrival time are for the
 // caller to set. The error is io.EOF, a *FileError or that of a read, and it is final.
 func (r *Reader) Next() (*source.Message, error) {
-	if r.err == nil {
-		r.message = source.Message{}
-		r.err = r.cut()
+	if r.err != nil {
+		return nil, r.err
 	}
-	if r.in.err != nil && !errors.Is(r.in.err, io.EOF) && (r.err != nil || len(r.in.data) == 0) {
-		r.err = r.in.err // the read may have cut this record short
+	r.message = source.Message{}
+	r.err = r.next()
+	// A failed read may have cut a record short. Only damage in the file itself will be there the next time too.
+	if failure := r.in.failure(); failure != nil {
+		if r.err = failure; errors.Is(failure, errBrokenGzip) {
+			r.err, r.message.Flaw = io.EOF, failure
+			r.line = r.in.line
+			r.message.Payload = append(r.message.Payload, r.in.data...)
+			return &r.message, nil
+		}
 	}
 	if r.err != nil {
 		return nil, r.err
 	}
 	return &r.message, nil
+}
+
+func (r *Reader) next() error {
+	if r.cutter == nil {
+		if err := r.open(); err != nil {
+			return err
+		}
+		r.cutter = formats[r.feed.Format].newCutter(r)
+	}
+	if r.midLine {
+		r.in.skipLine()
+		r.midLine = false
+	}
+	return r.cutter.cut()
 }
 
 // Line is where the last message starts, from 1. In a file of fixed-length records it is the record's number.
@@ -60,14 +95,30 @@ func (r *Reader) Notes() []string {
 	return notes
 }
 
+func (r *Reader) notef(format string, args ...any) {
+	if r.noted++; r.noted <= maxNotes {
+		r.notes = append(r.notes, fmt.Sprintf(format, args...))
+	}
+}
+
+func (r *Reader) contextChanged() { r.encoded = r.context.encode() }
+
 var errOverlong = fmt.Errorf("the record is longer than the limit of %s, and only its start is kept", maxMessageBytes)
 
 // emit makes a message of the window's first n bytes.
 func (r *Reader) emit(n int) {
+	m := &r.message
 	r.line = r.in.line
-	r.message.Payload = r.in.take(n)
-	r.message.Body = r.message.Payload
+	m.Payload = r.in.take(n)
+	m.Body, m.Charset, m.Context = m.Payload, r.charset, r.encoded
 	if n > int(maxMessageBytes) {
-		r.message.Flaw = errOverlong
+		m.Flaw = errOverlong
 	}
+}
+
+// emitLine is emit for a record that ends with its line.
+func (r *Reader) emitLine(n int) {
+	r.detectEncoding(r.in.data[:n])
+	r.emit(n)
+	r.midLine = r.message.Flaw != nil
 }

@@ -45,7 +45,7 @@ func checkUTF8(body []byte) error {
 	for offset := 0; ; {
 		r, size := utf8.DecodeRune(body[offset:])
 		if r == utf8.RuneError && size == 1 {
-			return fmt.Errorf("the message is not valid UTF-8 at offset %d: %s", offset, quote(body[offset:]))
+			return fmt.Errorf("the message is not valid UTF-8 at offset %d: %s; send UTF-8, or set the format's encoding", offset, quote(body[offset:]))
 		}
 		offset += size
 	}

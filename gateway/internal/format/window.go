@@ -2,11 +2,13 @@ package format
 
 import (
 	"bytes"
+	"errors"
 	"io"
 )
 
 const (
-	readBytes = 64 << 10
+	readBytes     = 64 << 10
+	endOfFileMark = 0x1a // the Ctrl-Z with which old Windows programs end a file
 	// maxWindowBytes is how much of one record is held: enough to see that it is too long.
 	maxWindowBytes = int(maxMessageBytes) + 2
 )
@@ -20,6 +22,28 @@ type window struct {
 	err     error  // what ended the reading
 	line    int    // of data[0], from 1
 	afterCR bool
+	starved bool // a byte was wanted after err
+	ebcdic  bool
+}
+
+func newWindow(from io.Reader) *window { return &window{from: from, line: 1} }
+
+// Read lets a decompressor or a converter take over from where the window is.
+func (w *window) Read(into []byte) (int, error) {
+	if !w.has(0) {
+		return 0, w.err
+	}
+	n := copy(into, w.data)
+	w.data = w.data[n:]
+	return n, nil
+}
+
+// failure returns the error of a read, once the bytes before it have been used up.
+func (w *window) failure() error {
+	if !w.starved || errors.Is(w.err, io.EOF) {
+		return nil
+	}
+	return w.err
 }
 
 // has reports whether data[i] exists, reading if need be. It does not at the file's end, or when the window is full.
@@ -27,7 +51,10 @@ func (w *window) has(i int) bool { return i < len(w.data) || w.readTo(i) }
 
 func (w *window) readTo(i int) bool {
 	for i >= len(w.data) {
-		if w.err != nil || w.full() {
+		if w.full() {
+			return false
+		}
+		if w.starved = w.err != nil; w.starved {
 			return false
 		}
 		if len(w.data) == cap(w.data) {
@@ -62,6 +89,10 @@ func (w *window) take(n int) []byte {
 	if n == 0 {
 		return taken
 	}
+	if w.ebcdic {
+		w.line += bytes.Count(taken, []byte{0x15}) + bytes.Count(taken, []byte{0x25})
+		return taken
+	}
 	w.line += bytes.Count(taken, []byte("\n"))
 	if bytes.IndexByte(taken, '\r') >= 0 {
 		w.line += bytes.Count(taken, []byte("\r")) - bytes.Count(taken, []byte("\r\n"))
@@ -75,6 +106,12 @@ func (w *window) take(n int) []byte {
 
 // lineEnd finds the first CR or LF from i on, or else the end of all that the window can hold.
 func (w *window) lineEnd(i int) int {
+	if w.ebcdic {
+		for w.has(i) && !endsLine(w.data[i], true) {
+			i++
+		}
+		return i
+	}
 	const stride = 4096 // keeps the search for an LF short in a file that has none
 	for w.has(i) {
 		part := w.data[i:min(i+stride, len(w.data))]
@@ -94,7 +131,7 @@ func (w *window) lineEnd(i int) int {
 
 // skipLine drops all up to the next line end, however far that is.
 func (w *window) skipLine() {
-	for w.has(0) && !isLineEnd(w.data[0]) {
+	for w.has(0) && !endsLine(w.data[0], w.ebcdic) {
 		w.take(w.lineEnd(0))
 	}
 }
@@ -103,12 +140,16 @@ func isLineEnd(c byte) bool { return c == '\n' || c == '\r' }
 
 func isSpace(c byte) bool { return c == ' ' || c == '\t' || isLineEnd(c) }
 
-// isBlank allows for the Ctrl-Z with which old Windows programs end a file.
 func isBlank(line []byte) bool {
 	for _, c := range line {
-		if !isSpace(c) && c != '\x1a' {
+		if !isSpace(c) && c != endOfFileMark {
 			return false
 		}
 	}
 	return true
+}
+
+// endsLine knows that EBCDIC has two line feeds.
+func endsLine(b byte, ebcdic bool) bool {
+	return b == '\r' || !ebcdic && b == '\n' || ebcdic && (b == 0x15 || b == 0x25)
 }

@@ -8,10 +8,12 @@ import (
 	"fmt"
 	"hash"
 	"strings"
+	"time"
 
 	"github.com/bucketgate/bucketgate/bucketer"
 	"github.com/bucketgate/bucketgate/gateway/internal/source"
 	"github.com/bucketgate/bucketgate/gateway/mq"
+	"github.com/bucketgate/bucketgate/schema/charset"
 )
 
 // decoder turns what a get returned into a message, reusing its memory.
@@ -21,6 +23,9 @@ type decoder struct {
 	scratch []byte
 	text    []byte
 	message source.Message
+	// Many messages in a row have the same put time.
+	putAt     string
+	arrivedAt time.Time
 }
 
 func (d *decoder) decode(md *mq.Descriptor, payload []byte) *source.Message {
@@ -28,9 +33,25 @@ func (d *decoder) decode(md *mq.Descriptor, payload []byte) *source.Message {
 		Receipt: bucketer.Receipt{Digest: d.digest(md, payload)},
 		Payload: payload,
 		Origin:  d.queue + " message " + hex.EncodeToString(md.ID[:]),
+		Subject: d.queue,
 	}
+	if md.PutDate+md.PutTime != d.putAt {
+		d.putAt = md.PutDate + md.PutTime
+		d.arrivedAt = putTime(d.putAt)
+	}
+	d.message.ArrivedAt = d.arrivedAt
 	d.message.Body, d.message.Flaw = d.body(md, payload)
 	return &d.message
+}
+
+// putTime reads YYYYMMDDHHMMSSTH. A message that was put without context has no time.
+func putTime(text string) time.Time {
+	const toSeconds = "20060102150405"
+	if len(text) <= len(toSeconds) {
+		return time.Time{}
+	}
+	t, _ := time.Parse(toSeconds, text[:len(toSeconds)]+"."+text[len(toSeconds):])
+	return t
 }
 
 // digest covers more than the id, which producers may set as they like, and nothing that a back-out changes.
@@ -61,12 +82,16 @@ func (d *decoder) body(md *mq.Descriptor, payload []byte) (_ []byte, err error) 
 		}
 	}
 	switch {
-	case c.format == mq.FormatString && c.ccsid != mq.CCSIDUTF8:
-		if d.text, err = c.appendUTF8(d.text[:0]); err != nil {
+	case c.format == mq.FormatString && c.ccsid == mq.CCSIDUTF8:
+		d.message.Charset = charset.UTF8.String()
+	case c.format == mq.FormatString:
+		var from *charset.Charset
+		if d.text, from, err = c.appendUTF8(d.text[:0]); err != nil {
 			return nil, err
 		}
+		d.message.Charset = from.String()
 		return d.text, nil
-	case c.format != mq.FormatString && strings.HasPrefix(c.format, "MQ"):
+	case strings.HasPrefix(c.format, "MQ"):
 		return nil, fmt.Errorf("the message has MQ's own format %q, which is neither text nor an RFH2 header", c.format)
 	}
 	// Outside MQSTR the CCSID is only the default of the producer's platform, and MQ itself converts nothing.
@@ -132,8 +157,8 @@ func (c content) afterRFH2() (content, error) {
 
 // headerText reads a name in a header, which a mainframe writes in EBCDIC.
 func (c content) headerText(from, to int) string {
-	if page, ok := codePages[c.ccsid]; ok {
-		if text, err := page.appendUTF8(nil, c.data[from:to]); err == nil {
+	if page := charset.OfCCSID(c.ccsid); page != nil {
+		if text, err := page.AppendUTF8(nil, c.data[from:to]); err == nil {
 			return string(text)
 		}
 	}

@@ -49,6 +49,8 @@ type arrival struct {
 	delivery
 	stamp   int64
 	payload []byte
+	subject string
+	headers map[string][]string
 }
 
 // puller keeps one pull under way and queues what it brings. It pulls on a plain subscription, which costs less than
@@ -181,7 +183,7 @@ func (p *puller) accept(m *nats.Msg) error {
 	if !ok {
 		return p.failure(fmt.Errorf("a message came with the unknown reply subject %q", m.Reply))
 	}
-	p.queue = append(p.queue, arrival{delivery: e.delivery, stamp: e.stamp, payload: m.Data})
+	p.queue = append(p.queue, arrival{delivery: e.delivery, stamp: e.stamp, payload: m.Data, subject: m.Subject, headers: m.Header})
 	p.queuedBytes += len(m.Data)
 	p.ackPrefix, p.behind, p.silence = e.prefix, e.behind, 0
 	p.got.count++

@@ -89,6 +89,7 @@ func (s *session) handOver(into source.Intake) {
 		a := s.puller.take()
 		s.message.Receipt = bucketer.Receipt{Scope: s.stream, Seq: a.seq, Stamp: a.stamp}
 		s.message.Payload, s.message.Body = a.payload, a.payload
+		s.message.Subject, s.message.Headers, s.message.ArrivedAt = a.subject, a.headers, time.Unix(0, a.stamp)
 		s.open.add(a)
 		into.Add(&s.message)
 	}

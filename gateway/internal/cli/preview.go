@@ -1,0 +1,150 @@
+package cli
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/bucketgate/bucketgate/gateway/internal/format"
+	"github.com/bucketgate/bucketgate/schema"
+)
+
+func (a *app) previewCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "preview FEED FILE",
+		Short: "Print the rows that a file would give",
+		Long: `Print the rows that a file would give, one JSON object a line. The FILE - is standard input.
+Rejects go to standard error, and make the exit status 1. It needs no database and no queue.
+
+Decimals print as strings at the column's scale, and timestamps as RFC 3339 in UTC.`,
+		Example: `  bucketgate preview feeds/retail.yaml monday.csv | head`,
+		Args:    cobra.ExactArgs(2),
+		RunE:    a.configured(a.preview),
+	}
+}
+
+func (a *app) preview(ctx context.Context, args []string) error {
+	feeds, err := a.feeds(args[:1])
+	feed, err := onlyFeed(args[0], feeds, err)
+	if err != nil {
+		return err
+	}
+	name, input := args[1], a.Stdin
+	if name != stdinName {
+		file, err := os.Open(name)
+		if err != nil {
+			return mistakef("cannot read %s: %w", name, errors.Unwrap(err))
+		}
+		defer file.Close()
+		input = file
+	}
+	reader := interruptible(ctx, input)
+	defer reader.Close()
+	out := bufio.NewWriter(a.Stdout)
+	err = a.previewFile(feed, name, format.NewReader(feed, reader), out)
+	return errors.Join(err, out.Flush())
+}
+
+func (a *app) previewFile(feed *schema.Feed, name string, file *format.Reader, out io.Writer) error {
+	decoder, printer := format.New(feed), newRowPrinter(feed, out)
+	for messages, rejects := 0, 0; ; messages++ {
+		m, err := file.Next()
+		for _, note := range file.Notes() {
+			a.notef("%s: %s", name, note)
+		}
+		if errors.Is(err, io.EOF) {
+			return a.endPreview(name, messages, rejects, decoder.Unread())
+		} else if err != nil {
+			return fmt.Errorf("%s: %w", name, err)
+		}
+		m.Subject, m.ArrivedAt = name, time.Now()
+		var decoded format.Decoded
+		if err = m.Flaw; err == nil {
+			decoded, err = decoder.Decode(m)
+		}
+		if err != nil {
+			a.notef("%s:%d: %v", name, file.Line(), err)
+			rejects++
+		} else if err := printer.print(decoded); err != nil {
+			return err
+		}
+	}
+}
+
+func (a *app) endPreview(name string, messages, rejects int, unread map[string]int64) error {
+	if messages == 0 {
+		a.notef("%s: the file holds no message", name)
+	}
+	if len(unread) > 0 {
+		a.notef("%s: no column reads %s", name, strings.Join(slices.Sorted(maps.Keys(unread)), ", "))
+	}
+	if rejects > 0 {
+		return fmt.Errorf("%s of %s would be rejected", number(int64(rejects)), count(messages, "message"))
+	}
+	return nil
+}
+
+// rowPrinter writes rows as JSON. It leaves out loaded_at, which no file holds.
+type rowPrinter struct {
+	feed       *schema.Feed
+	out        io.Writer
+	keys       []string
+	wantsEmpty bool // a deliverer takes messages that have no line
+	line       []byte
+}
+
+func newRowPrinter(feed *schema.Feed, out io.Writer) *rowPrinter {
+	p := &rowPrinter{feed: feed, out: out}
+	p.wantsEmpty = slices.ContainsFunc(feed.Deliverers, func(d schema.Deliverer) bool { return d.Grain == schema.GrainMessage })
+	for _, c := range feed.Columns {
+		p.keys = append(p.keys, jsonString(c.Name)+":")
+	}
+	return p
+}
+
+func (p *rowPrinter) print(decoded format.Decoded) error {
+	if decoded.NoLines && !p.wantsEmpty {
+		return nil
+	}
+	for _, row := range decoded.Rows {
+		p.line = append(p.line[:0], '{')
+		for i, v := range row {
+			if c := &p.feed.Columns[i]; !c.IsLoadTime() {
+				if i > 0 {
+					p.line = append(p.line, ',')
+				}
+				p.line = appendJSONValue(append(p.line, p.keys[i]...), c.Type, v)
+			}
+		}
+		if _, err := p.out.Write(append(p.line, "}\n"...)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func appendJSONValue(dst []byte, t schema.Type, v schema.Value) []byte {
+	switch {
+	case v.IsNull():
+		return append(dst, "null"...)
+	case t.Kind == schema.Text:
+		return append(dst, jsonString(string(v.Text()))...)
+	case t.Kind == schema.Decimal || t.Kind == schema.Date || t.Kind == schema.Timestamp:
+		return append(t.AppendText(append(dst, '"'), v), '"')
+	}
+	return t.AppendText(dst, v)
+}
+
+func jsonString(text string) string {
+	encoded, _ := encodeJSON(text, "") // a string cannot fail
+	return encoded
+}

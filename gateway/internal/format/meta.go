@@ -1,0 +1,48 @@
+package format
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/bucketgate/bucketgate/gateway/internal/source"
+	"github.com/bucketgate/bucketgate/schema"
+)
+
+// setMeta fills a column from outside the message's body.
+func (b *builder) setMeta(column int, m *source.Message) (err error) {
+	c := &b.feed.Columns[column]
+	text := m.Subject
+	switch c.Meta {
+	case schema.MetaArrivedAt:
+		if m.ArrivedAt.IsZero() {
+			return nil
+		}
+		if b.current[column], err = b.converters[column].ConvertTime(m.ArrivedAt); err != nil {
+			return b.reject(column, fmt.Errorf("the time of arrival %w", err))
+		}
+		return nil
+	case schema.MetaHeader:
+		if text, err = header(m, c.From[1]); err != nil {
+			return b.reject(column, err)
+		}
+	case schema.MetaSubject:
+	}
+	if text == "" {
+		return nil
+	}
+	return b.set(column, []byte(text), asText)
+}
+
+// header ignores letter case, since clients change it.
+func header(m *source.Message, name string) (text string, err error) {
+	found := 0
+	for key, values := range m.Headers {
+		if strings.EqualFold(key, name) && len(values) > 0 {
+			text, found = values[0], found+len(values)
+		}
+	}
+	if found > 1 {
+		return "", fmt.Errorf("the header %q is given %d times", name, found)
+	}
+	return text, nil
+}

@@ -1,0 +1,197 @@
+package format
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/xml"
+	"errors"
+	"fmt"
+	"io"
+	"regexp"
+
+	"github.com/bucketgate/bucketgate/schema"
+	"github.com/bucketgate/bucketgate/schema/charset"
+)
+
+// xmlScanner reads a message, led by the tree of fields. encoding/xml knows the five standard entities and character
+// references, and never reads a DTD, so no message can make it expand or fetch anything.
+type xmlScanner struct {
+	rows     *builder
+	root     *field
+	unread   *unread
+	message  string
+	prefixes map[string]string // the feed's, by URI
+
+	tokens   *xml.Decoder
+	outer    map[string]string // the URIs of prefixes that the file declared around the message
+	elements uint64            // read so far, which gives each a number
+	text     []byte
+}
+
+func newXMLScanner(feed *schema.Feed, rows *builder, fields *unread) scanner {
+	s := &xmlScanner{rows: rows, root: newFieldTree(feed), unread: fields, message: feed.Options.Message, prefixes: map[string]string{}}
+	for prefix, uri := range feed.Options.Namespaces {
+		s.prefixes[uri] = prefix
+	}
+	return s
+}
+
+func newXMLDecoder(text []byte) *xml.Decoder {
+	d := xml.NewDecoder(bytes.NewReader(text))
+	d.CharsetReader = func(_ string, converted io.Reader) (io.Reader, error) { return converted, nil }
+	return d
+}
+
+func (s *xmlScanner) scan(in *input) error {
+	if err := checkUTF8(in.body); err != nil {
+		return err
+	}
+	s.tokens, s.outer, s.text = newXMLDecoder(in.body), in.context.Namespaces, s.text[:0]
+	s.tokens.DefaultSpace = s.outer[""]
+	for found := false; ; {
+		token, err := s.token()
+		switch start, isStart := token.(xml.StartElement); {
+		case errors.Is(err, io.EOF) && found:
+			return nil
+		case errors.Is(err, io.EOF):
+			return errors.New("the message is empty")
+		case isStart && found:
+			return fmt.Errorf("the message must be one element, but goes on with <%s>", start.Name.Local)
+		case isStart && s.message != "" && start.Name.Local != s.message:
+			return fmt.Errorf("the message is <%s>, but the format's message is <%s>", start.Name.Local, s.message)
+		case isStart:
+			found, err = true, s.element(s.root, start, 1)
+		}
+		if text, isText := token.(xml.CharData); isText && !isBlank(text) {
+			return fmt.Errorf("broken XML: %s stands outside any element", quote(bytes.TrimSpace(text)))
+		}
+		if err != nil {
+			return err
+		}
+	}
+}
+
+func (s *xmlScanner) token() (xml.Token, error) {
+	token, err := s.tokens.Token()
+	if err == nil || errors.Is(err, io.EOF) {
+		return token, err
+	}
+	if syntax, ok := errors.AsType[*xml.SyntaxError](err); ok {
+		err = errors.New(syntax.Msg)
+	}
+	return nil, fmt.Errorf("broken XML at offset %d: %w", s.tokens.InputOffset(), err)
+}
+
+// element reads up to the end tag. f is nil where no path leads.
+func (s *xmlScanner) element(f *field, start xml.StartElement, depth int) error {
+	if depth > maxDepth {
+		return errTooDeep
+	}
+	s.elements++
+	element, kept := s.elements, len(s.text)
+	err := s.attributes(f, start.Attr, element)
+	for err == nil {
+		var token xml.Token
+		token, err = s.token()
+		switch token := token.(type) {
+		case xml.StartElement:
+			err = s.child(f, token, element, depth)
+		case xml.CharData:
+			if f != nil && len(f.columns) > 0 {
+				s.text = append(s.text, token...)
+			}
+		case xml.EndElement:
+			return s.set(f, s.text[kept:])
+		}
+	}
+	return err
+}
+
+func (s *xmlScanner) attributes(f *field, attributes []xml.Attr, element uint64) error {
+	for _, a := range attributes {
+		if f == nil || a.Name.Space == "xmlns" || a.Name.Local == "xmlns" {
+			continue
+		}
+		child, err := s.find(f, "@", a.Name, element)
+		if err == nil {
+			err = s.set(child, []byte(a.Value))
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s *xmlScanner) child(parent *field, start xml.StartElement, element uint64, depth int) error {
+	if parent == nil {
+		return s.element(nil, start, depth+1)
+	}
+	if len(parent.columns) > 0 {
+		return parent.reject(s.rows, fmt.Errorf("%q holds the element <%s>, not just a value", parent.path, start.Name.Local))
+	}
+	f, err := s.find(parent, "", start.Name, element)
+	switch {
+	case err != nil:
+		return err
+	case f == nil || f.level == 0:
+		return s.element(f, start, depth+1)
+	}
+	if err := s.rows.open(f.level); err != nil {
+		return err
+	}
+	if err := s.element(f, start, depth+1); err != nil {
+		return err
+	}
+	return s.rows.close(f.level)
+}
+
+// find prefers a path that names the namespace to one that takes any.
+func (s *xmlScanner) find(parent *field, mark string, name xml.Name, element uint64) (*field, error) {
+	f := parent.children[mark+name.Local]
+	if uri, declaredOutside := s.outer[name.Space]; declaredOutside && name.Space != "" {
+		name.Space = uri
+	}
+	if prefix, ok := s.prefixes[name.Space]; ok {
+		f = cmp.Or(parent.children[mark+prefix+":"+name.Local], f)
+	}
+	switch {
+	case f == nil:
+		*s.unread.counter(parent.path, []byte(mark+name.Local))++
+	case f.seenIn == element && f.level == 0:
+		return nil, f.reject(s.rows, fmt.Errorf("%q is given twice; name it in rows, or tell the two apart by a namespace", f.path))
+	default:
+		f.seenIn = element
+	}
+	return f, nil
+}
+
+func (s *xmlScanner) set(f *field, text []byte) error {
+	if f == nil {
+		return nil
+	}
+	for _, column := range f.columns {
+		if err := s.rows.setCell(column, bytes.Trim(text, " \t\r\n")); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+var xmlDeclaration = regexp.MustCompile(`^\s*<\?xml\s[^>]*encoding\s*=\s*["']([^"'>]*)["']`)
+
+// declaredEncoding reads an XML declaration. One that can be read as ASCII is not in UTF-16, whatever it says.
+func declaredEncoding(text []byte) (*charset.Charset, error) {
+	found := xmlDeclaration.FindSubmatch(text)
+	if found == nil {
+		return nil, nil
+	}
+	switch set := charset.Named(string(found[1])); {
+	case set == nil:
+		return nil, fmt.Errorf("the XML declares the unknown encoding %s; set the format's encoding", quote(found[1]))
+	case set.IsUTF16():
+		return charset.UTF8, nil
+	default:
+		return set, nil
+	}
+}

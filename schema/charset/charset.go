@@ -1,0 +1,143 @@
+// Package charset converts text to UTF-8. Unlike x/text's decoders, whose tables it uses, it never puts U+FFFD in
+// place of a bad byte: such text must become a reject.
+package charset
+
+import (
+	"encoding/binary"
+	"strconv"
+	"strings"
+	"unicode/utf8"
+
+	"golang.org/x/text/encoding"
+	"golang.org/x/text/encoding/charmap"
+	"golang.org/x/text/encoding/htmlindex"
+	"golang.org/x/text/encoding/ianaindex"
+)
+
+// Charset is a way to write text as bytes. At most one of its tables is set, and none for UTF-8.
+type Charset struct {
+	name      string
+	page      *[256]rune // utf8.RuneError where a byte is no character
+	order     binary.ByteOrder
+	multibyte encoding.Encoding
+}
+
+// The character sets that can be told from a text itself.
+var (
+	UTF8        = &Charset{name: "UTF-8"}
+	UTF16BE     = &Charset{name: "UTF-16BE", order: binary.BigEndian}
+	UTF16LE     = &Charset{name: "UTF-16LE", order: binary.LittleEndian}
+	Windows1252 = singleByte("windows-1252", charmap.Windows1252)
+)
+
+var byCCSID = map[int32]*Charset{
+	367:  ascii(),
+	819:  singleByte("ISO-8859-1", charmap.ISO8859_1),
+	923:  singleByte("ISO-8859-15", charmap.ISO8859_15),
+	1252: Windows1252,
+	5348: Windows1252,
+	437:  singleByte("IBM437", charmap.CodePage437),
+	850:  singleByte("IBM850", charmap.CodePage850),
+	858:  singleByte("IBM858", charmap.CodePage858),
+	37:   ebcdic("IBM037", charmap.CodePage037, nil),
+	500:  ebcdic("IBM500", charmap.CodePage037, international),
+	1047: ebcdic("IBM1047", charmap.CodePage1047, nil),
+	1140: ebcdic("IBM1140", charmap.CodePage1140, nil),
+	1148: ebcdic("IBM1148", charmap.CodePage1140, international),
+}
+
+// international is where CCSIDs 500 and 1148, which x/text lacks, differ from 37 and 1140.
+var international = map[byte]rune{0x4a: '[', 0x4f: '!', 0x5a: ']', 0x5f: '^', 0xb0: '¢', 0xba: '¬', 0xbb: '|'}
+
+// UTF-16 without a mark is big-endian, by its standard.
+var byName = map[string]*Charset{
+	"utf8": UTF8, "utf16": UTF16BE, "utf16be": UTF16BE, "utf16le": UTF16LE, "ascii": byCCSID[367], "usascii": byCCSID[367],
+	"latin1": byCCSID[819],
+}
+
+// OfCCSID finds a single-byte character set by IBM's number, or returns nil.
+func OfCCSID(ccsid int32) *Charset { return byCCSID[ccsid] }
+
+// Named finds a character set by its IANA name or a common alias, or returns nil.
+func Named(name string) *Charset {
+	short := strings.NewReplacer("-", "", "_", "", " ", "").Replace(strings.ToLower(name))
+	if known := byName[short]; known != nil {
+		return known
+	}
+	for _, prefix := range []string{"ibm", "cp", "ccsid"} {
+		if ccsid, err := strconv.ParseInt(strings.TrimPrefix(short, prefix), 10, 32); err == nil && byCCSID[int32(ccsid)] != nil {
+			return byCCSID[int32(ccsid)]
+		}
+	}
+	found, _ := ianaindex.IANA.Encoding(name)
+	if found == nil {
+		found, _ = htmlindex.Get(name)
+	}
+	if page, ok := found.(*charmap.Charmap); ok {
+		if page.DecodeByte(ebcdicSpace) == ' ' {
+			return ebcdic(name, page, nil)
+		}
+		return singleByte(name, page)
+	}
+	// These keep no state from one character to the next, so a text can be converted in parts.
+	switch standard, _ := htmlindex.Name(found); standard {
+	case "shift_jis", "euc-jp", "euc-kr", "gbk", "gb18030", "big5":
+		return &Charset{name: name, multibyte: found}
+	}
+	return nil
+}
+
+const ebcdicSpace = 0x40
+
+func singleByte(name string, from *charmap.Charmap) *Charset {
+	var page [256]rune
+	for b := range page {
+		page[b] = from.DecodeByte(byte(b))
+	}
+	return &Charset{name: name, page: &page}
+}
+
+func ascii() *Charset {
+	c := singleByte("US-ASCII", charmap.ISO8859_1)
+	for b := utf8.RuneSelf; b < len(c.page); b++ {
+		c.page[b] = utf8.RuneError
+	}
+	return c
+}
+
+func ebcdic(name string, base *charmap.Charmap, changes map[byte]rune) *Charset {
+	c := singleByte(name, base)
+	c.page[0x15] = '\n' // the mainframe's line end, which would otherwise be U+0085 and end no line
+	for b, r := range changes {
+		c.page[b] = r
+	}
+	return c
+}
+
+// String returns a name that Named finds.
+func (c *Charset) String() string { return c.name }
+
+// IsEBCDIC reports whether c is one of the mainframe's character sets.
+func (c *Charset) IsEBCDIC() bool { return c != nil && c.page != nil && c.page[ebcdicSpace] == ' ' }
+
+// IsUTF16 reports whether c is UTF-16 in either byte order.
+func (c *Charset) IsUTF16() bool { return c != nil && c.order != nil }
+
+// KeepsASCII reports whether a byte below 0x80 always is that ASCII character, as it is in the nil Charset.
+func (c *Charset) KeepsASCII() bool {
+	return c == nil || !c.IsEBCDIC() && !c.IsUTF16() && c.multibyte == nil
+}
+
+// Marked returns the character set that a leading byte-order mark names, or nil, and the length of the mark.
+func Marked(text []byte) (_ *Charset, length int) {
+	switch {
+	case len(text) < 2 || text[0] < 0xef:
+	case text[0] == 0xfe && text[1] == 0xff:
+		return UTF16BE, 2
+	case text[0] == 0xff && text[1] == 0xfe:
+		return UTF16LE, 2
+	case len(text) > 2 && string(text[:3]) == "\ufeff":
+		return UTF8, 3
+	}
+	return nil, 0
+}
