@@ -12,7 +12,7 @@ import (
 
 // Grants includes what a detach needs, which makes a table that the user then owns and drops.
 func (d db2) Grants(user string, tables []dialect.Table) ([]string, error) {
-	rights := []string{"CONNECT, CREATETAB ON DATABASE", "CREATEIN ON SCHEMA " + d.Quote(d.schema)}
+	rights := []string{"CONNECT, CREATETAB ON DATABASE", "CREATEIN ON SCHEMA " + d.Quote(d.schema)} //nolint:misspell // the name of a right
 	for _, t := range tables {
 		right := "SELECT, INSERT, UPDATE, DELETE"
 		if t.Partitioned() {

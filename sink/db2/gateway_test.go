@@ -48,7 +48,7 @@ func open(t *testing.T, url string) *sink.Store {
 	t.Helper()
 	store, err := sink.Open([]sink.Database{standIn}, url, sink.ReadWrite)
 	must(t, err)
-	t.Cleanup(func() { store.Close() })
+	t.Cleanup(func() { _ = store.Close() })
 	return store
 }
 
@@ -72,7 +72,7 @@ func startOn(t *testing.T, server *db2test.Server, options string, file *schema.
 	var err error
 	g.operator, err = db2test.Connect(server.URL)
 	must(t, err)
-	t.Cleanup(func() { g.operator.Close() })
+	t.Cleanup(func() { _ = g.operator.Close() })
 	must(t, g.store.Prepare(t.Context()))
 	g.feed, err = g.store.Register(t.Context(), file)
 	must(t, err)

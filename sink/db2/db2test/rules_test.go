@@ -39,7 +39,7 @@ func newRig(t *testing.T) *rig {
 	r.db, err = sql.Open(db2test.DriverName, fmt.Sprintf("HOSTNAME=%s;PORT=%s;DATABASE=%s;UID=%s;PWD=%s;ConnectTimeout=60;LockTimeout=1",
 		u.Hostname(), u.Port(), u.Path[1:], u.User.Username(), password))
 	r.expect(err, "")
-	t.Cleanup(func() { r.db.Close() })
+	t.Cleanup(func() { _ = r.db.Close() })
 	r.expect(r.commit("CREATE TABLE s.ctrl_counter (name VARCHAR(8 OCTETS), n INTEGER) ORGANIZE BY ROW",
 		"CREATE TABLE s.t (k VARCHAR(2 OCTETS), n INTEGER NOT NULL, d DECIMAL(3,1), b BLOB(70000)) ORGANIZE BY ROW", "CREATE UNIQUE INDEX s.i ON s.t (k)",
 		"CREATE TABLE s.stage_x (bucket_id BIGINT) PARTITION BY RANGE (bucket_id) (PARTITION p1 STARTING (1) ENDING (1)) ORGANIZE BY ROW",
