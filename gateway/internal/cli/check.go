@@ -64,7 +64,7 @@ func (a *app) check(ctx context.Context, args []string) error {
 	defer q.Close()
 	for _, feed := range feeds {
 		sizing := service.Limits(a.settings, feed, setSizes[feed.Name])
-		var warnings []string
+		warnings := a.storageWarnings(feed, sizing.Limits)
 		if sizing.Warning != "" {
 			warnings = append(warnings, sizing.Warning)
 		}
@@ -80,6 +80,14 @@ func (a *app) check(ctx context.Context, args []string) error {
 		report.add("embedded NATS", a.settings.NATS.Listen, warnings, err)
 	}
 	return errors.Join(report.failure, a.report(report, report.print))
+}
+
+// storageWarnings has none for a URL that is wrong, which checkDatabase reports.
+func (a *app) storageWarnings(feed *schema.Feed, limits schema.Limits) (warnings []string) {
+	if database, url, err := a.databaseKind(""); err == nil {
+		_, warnings, _ = sink.Advice(database, url, feed, limits, a.settings.Retain)
+	}
+	return warnings
 }
 
 // checkDatabase also notes in setSizes what `set` has stored.

@@ -4,9 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/spf13/cobra"
 
+	"github.com/bucketgate/bucketgate/gateway/internal/loop"
 	"github.com/bucketgate/bucketgate/sink"
 )
 
@@ -63,6 +65,9 @@ func (a *app) clean(ctx context.Context, args []string) error {
 	}))
 }
 
+// detachDelay is the pause between looks at partitions that the database is still detaching.
+const detachDelay = 250 * time.Millisecond
+
 func (a *app) cleanFeed(ctx context.Context, store *sink.Store, result *cleaned) error {
 	feed, err := store.Feed(ctx, result.Feed)
 	if err != nil {
@@ -73,6 +78,9 @@ func (a *app) cleanFeed(ctx context.Context, store *sink.Store, result *cleaned)
 		pass, err = feed.Clean(ctx, a.settings.Retain)
 		if result.Dropped = append(result.Dropped, pass.Dropped...); err != nil {
 			return err
+		}
+		if pass.More && len(pass.Dropped) == 0 {
+			loop.Sleep(ctx, detachDelay)
 		}
 	}
 	status, err := store.Status(ctx, feed.Name)

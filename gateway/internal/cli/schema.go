@@ -8,23 +8,26 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/bucketgate/bucketgate/gateway/internal/service"
 	"github.com/bucketgate/bucketgate/schema"
 	"github.com/bucketgate/bucketgate/sink"
 )
 
 func (a *app) schemaCommand() *cobra.Command {
-	var dialect string
+	var dialect, grantee string
 	plan := a.withJSON(&cobra.Command{
 		Use:   "plan [FEED...]",
 		Short: "Print the DDL that the feeds need",
 		Long: `Print the statements that the configured database still needs, and change nothing. If it cannot be
 reached, print those for an empty one. With --dialect, print those for an empty database of that
-kind, without connecting.`,
+kind, without connecting. Comments at the top say how best to store each feed. With --grant-to, end
+with the statements that let that user run a gateway on tables that somebody else has made.`,
 		Example: `  bucketgate schema plan
-  bucketgate schema plan --dialect db2 feeds/terminals.yaml > terminals.sql`,
-		RunE: a.configured(func(ctx context.Context, args []string) error { return a.plan(ctx, args, dialect) }),
+  bucketgate schema plan --dialect db2 --grant-to gateway feeds/terminals.yaml > terminals.sql`,
+		RunE: a.configured(func(ctx context.Context, args []string) error { return a.plan(ctx, args, dialect, grantee) }),
 	})
 	plan.Flags().StringVar(&dialect, "dialect", "", "plan for an empty database of this `kind`: "+a.dialectNames())
+	plan.Flags().StringVar(&grantee, "grant-to", "", "also print the grants that this `user` needs to run a gateway")
 	apply := &cobra.Command{
 		Use:   "apply [FEED...]",
 		Short: "Run the DDL that the feeds need",
@@ -45,35 +48,71 @@ func (a *app) dialectNames() string {
 	return strings.Join(names, ", ")
 }
 
-func (a *app) plan(ctx context.Context, args []string, dialect string) error {
+// planReport is a script for a database's administrator.
+type planReport struct {
+	Notes      []string `json:"notes,omitempty"`
+	Statements []string `json:"statements"`
+}
+
+func (a *app) plan(ctx context.Context, args []string, dialect, grantee string) error {
 	feeds, err := a.feeds(args)
 	if err != nil {
 		return err
 	}
-	var statements []string
-	if dialect == "" {
-		statements, err = a.planConfigured(ctx, feeds)
-	} else {
-		statements, err = a.planEmpty(ctx, feeds, dialect)
-	}
+	database, url, err := a.databaseKind(dialect)
 	if err != nil {
 		return err
 	}
-	if len(statements) == 0 {
+	var script planReport
+	if dialect == "" {
+		script.Statements, err = a.planConfigured(ctx, database, feeds)
+	} else {
+		script.Statements, err = sink.PlanEmpty(ctx, database, url, feeds)
+	}
+	if is[*sink.SetupError](err) {
+		return a.databaseError(err)
+	} else if err != nil {
+		return err
+	}
+	if len(script.Statements) == 0 {
+		script.Statements = []string{}
 		a.notef("The database has every table and column that the feeds need.")
+	} else if script.Notes, err = a.storageNotes(database, url, feeds); err != nil {
+		return err
+	}
+	if grantee != "" {
+		grants, err := sink.Grants(database, url, grantee, feeds)
+		if err != nil {
+			return mistakef("--grant-to: %v", err)
+		}
+		script.Statements = append(script.Statements, grants...)
 	}
 	if a.json {
-		return a.report(map[string][]string{"statements": append([]string{}, statements...)}, nil)
+		return a.report(script, nil)
 	}
-	for _, statement := range statements {
-		if _, err := fmt.Fprintf(a.Stdout, "%s;\n", statement); err != nil {
-			return err
-		}
+	var text strings.Builder
+	for _, note := range script.Notes {
+		fmt.Fprintf(&text, "-- %s\n", strings.Join(strings.Fields(note), " "))
 	}
-	return nil
+	for _, statement := range script.Statements {
+		fmt.Fprintf(&text, "%s;\n", statement)
+	}
+	_, err = fmt.Fprint(a.Stdout, &text)
+	return err
 }
 
-func (a *app) planConfigured(ctx context.Context, feeds []*schema.Feed) ([]string, error) {
+func (a *app) storageNotes(database sink.Database, url string, feeds []*schema.Feed) (all []string, err error) {
+	for _, feed := range feeds {
+		notes, _, err := sink.Advice(database, url, feed, service.Limits(a.settings, feed, 0).Limits, a.settings.Retain)
+		if err != nil {
+			return nil, a.databaseError(err)
+		}
+		all = append(all, notes...)
+	}
+	return all, nil
+}
+
+func (a *app) planConfigured(ctx context.Context, database sink.Database, feeds []*schema.Feed) ([]string, error) {
 	store, err := a.openStore(sink.ReadOnly)
 	if err == nil {
 		defer store.Close()
@@ -81,36 +120,30 @@ func (a *app) planConfigured(ctx context.Context, feeds []*schema.Feed) ([]strin
 			return store.Plan(ctx, feeds)
 		}
 	}
-	i := slices.IndexFunc(a.Databases, a.isConfigured)
-	if i < 0 {
-		return nil, err
-	}
-	statements, planErr := a.planEmpty(ctx, feeds, a.Databases[i].Name)
+	statements, planErr := sink.PlanEmpty(ctx, database, a.settings.DatabaseURL.Reveal(), feeds)
 	if planErr == nil {
 		a.notef("This is the plan for an empty database, as yours cannot be reached: %s", oneLine(err))
 	}
 	return statements, planErr
 }
 
-func (a *app) planEmpty(ctx context.Context, feeds []*schema.Feed, dialect string) ([]string, error) {
-	i := slices.IndexFunc(a.Databases, func(d sink.Database) bool { return d.Name == dialect })
-	if i < 0 {
-		return nil, mistakef("--dialect %q: write one of %s", dialect, a.dialectNames())
+// databaseKind finds a kind of database by name, or without one the configured kind.
+// For the configured kind it returns the URL too, whose options count: the schema, say.
+func (a *app) databaseKind(name string) (database sink.Database, url string, err error) {
+	url = a.settings.DatabaseURL.Reveal()
+	scheme, _, _ := strings.Cut(strings.ToLower(url), ":")
+	for _, database := range a.Databases {
+		if slices.Contains(database.Schemes, scheme) && (name == "" || name == database.Name) {
+			return database, url, nil
+		}
+		if name == database.Name {
+			return database, "", nil
+		}
 	}
-	var url string
-	if a.isConfigured(a.Databases[i]) {
-		url = a.settings.DatabaseURL.Reveal() // for its options, such as the schema
+	if name == "" {
+		return database, "", mistakef("BUCKETGATE_DATABASE_URL (%s): it must name one of %s", a.settings.DatabaseURL, a.dialectNames())
 	}
-	statements, err := sink.PlanEmpty(ctx, a.Databases[i], url, feeds)
-	if url != "" && is[*sink.SetupError](err) {
-		err = a.databaseError(err)
-	}
-	return statements, err
-}
-
-func (a *app) isConfigured(database sink.Database) bool {
-	scheme, _, _ := strings.Cut(a.settings.DatabaseURL.Reveal(), ":")
-	return slices.Contains(database.Schemes, scheme)
+	return database, "", mistakef("--dialect %q: write one of %s", name, a.dialectNames())
 }
 
 func (a *app) apply(ctx context.Context, args []string) error {
