@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -23,12 +22,14 @@ type follower struct {
 	list   func() []entry
 	tails  []*tail          // oldest first, so that a rotated file is finished before its successor
 	copies map[string]stamp // files that hold nothing but what another has given
+	since  map[string]int64 // the first generation of each path
 }
 
 func newFollower(s *session, list func() []entry) *follower {
-	w := &follower{session: s, list: list, copies: map[string]stamp{}}
+	w := &follower{session: s, list: list, copies: map[string]stamp{}, since: map[string]int64{}}
 	slices.SortFunc(s.followed, func(a, b *bucketer.File) int { return strings.Compare(a.Scope, b.Scope) }) // by generation
 	for _, f := range s.followed {
+		w.remember(f)
 		if f.Inode != 0 {
 			w.tails = append(w.tails, &tail{file: f, at: entry{name: f.Path, path: f.Path}})
 		}
@@ -43,7 +44,8 @@ func (w *follower) run() {
 		}
 	}()
 	for !w.closed {
-		if changed := w.scan(); !changed {
+		w.waited = false
+		if changed := w.scan(); !changed && !w.waited {
 			w.rest(true)
 		}
 	}
@@ -51,7 +53,7 @@ func (w *follower) run() {
 
 // scan reads each tail to its end, and reports whether files have come or gone.
 func (w *follower) scan() (changed bool) {
-	found := w.list()
+	found := append(w.list(), w.rotations()...)
 	keepOnly(w.copies, found)
 	for _, t := range slices.Clone(w.tails) {
 		if !w.closed && !w.follow(t, found) {
@@ -129,30 +131,6 @@ func (w *follower) wholeAt(path string) []*bucketer.File {
 	return slices.DeleteFunc(slices.Clone(w.byPath[path]), func(f *bucketer.File) bool { return f.Followed })
 }
 
-// findAgain looks for the copy that a rotation has made of a tail, since it may have records that were not read yet.
-func (w *follower) findAgain(t *tail) {
-	f, taken := t.file, w.inodes()
-	clear(w.copies)
-	w.note(f)
-	rotated := slices.DeleteFunc(beside(t.at.name), func(e entry) bool { return !strings.HasPrefix(filepath.Base(e.name), stem(f.Path)) })
-	for _, e := range slices.Concat(w.list(), rotated) {
-		if taken[e.inode] || e.size < f.Size || e.modified < f.Modified {
-			continue
-		}
-		if _, starts, err := w.sum(e, []*bucketer.File{f}); err == nil && len(starts) > 0 {
-			w.log.Info("a followed file goes on in a copy", zap.String("file", t.at.name), zap.String("copy", e.name))
-			t.at, f.Inode, f.Modified, f.Problem = e, e.inode, e.modified, ""
-			return
-		}
-	}
-	w.log.Info("a followed file is gone or truncated", zap.String("file", t.at.name), zap.Int64("records", f.Records))
-	f.Inode = 0
-	w.tails = slices.DeleteFunc(w.tails, func(other *tail) bool { return other == t })
-}
-
-// stem is what the names of a file's rotations start with.
-func stem(path string) string { return strings.TrimSuffix(filepath.Base(path), filepath.Ext(path)) }
-
 // consider starts to follow a file, unless it is a copy, and reports whether it has.
 func (w *follower) consider(e entry) bool {
 	others := w.originals(e.path)
@@ -170,11 +148,12 @@ func (w *follower) consider(e entry) bool {
 		return false
 	}
 	f := &bucketer.File{Path: e.path, Followed: true, Inode: e.inode, Modified: e.modified}
-	f.Scope = fmt.Sprintf("follow/%d/%x", time.Now().UnixNano(), sum.digest())
+	f.Scope = fmt.Sprintf(followedScope, w.nextGeneration(e), sum.digest())
 	sum.describe(f)
 	skipPast(f, slices.DeleteFunc(starts, func(start *bucketer.File) bool { return start.Inode != 0 })...)
 	skipPast(f, w.byScope[wholeScope(f.Hash, 1)]...)
 	w.add(f)
+	w.remember(f)
 	w.note(f)
 	w.tails = append(w.tails, &tail{file: f, at: e})
 	w.log.Info("following a file", zap.String("file", e.name), zap.Int64("loaded_before", f.Records))
@@ -223,23 +202,4 @@ func (w *follower) sum(e entry, known []*bucketer.File) (*content, []*bucketer.F
 		return nil, nil, errCompressed
 	}
 	return sumUp(w.paced(handle), known)
-}
-
-// locate finds a tail's inode: among the matches, where it was, or else under another name in that folder.
-func (t *tail) locate(found []entry) bool {
-	in := func(places []entry) bool {
-		i := slices.IndexFunc(places, func(e entry) bool { return e.inode == t.file.Inode })
-		if i >= 0 {
-			t.at = places[i]
-		}
-		return i >= 0
-	}
-	return in(found) || in(entries([]string{t.at.name})) || in(beside(t.at.name))
-}
-
-func (t *tail) close() {
-	if t.cursor != nil {
-		t.cursor.close()
-		t.cursor = nil
-	}
 }

@@ -51,5 +51,9 @@ func (r *records) take(m *source.Message) bool {
 	f.Records, f.LastRecord = r.number, sum
 	r.note(f)
 	r.into.Add(m)
-	return r.into.Room() > 0 || r.pause(source.Pause{})
+	if r.into.Room() > 0 {
+		return true
+	}
+	r.waited = true
+	return r.pause(source.Pause{})
 }

@@ -43,6 +43,7 @@ type session struct {
 	into     source.Intake
 	deadline time.Time
 	closed   bool
+	waited   bool             // for room, so that what a scan saw before may be out of date
 	noted    []*bucketer.File // since the last bucket
 	failures map[string]failure
 

@@ -6,6 +6,7 @@ import (
 	"io"
 	"iter"
 	"os"
+	"slices"
 	"time"
 
 	"github.com/bucketgate/bucketgate/bucketer"
@@ -21,6 +22,25 @@ type tail struct {
 	file   *bucketer.File
 	at     entry // where it was last seen
 	cursor *cursor
+}
+
+// locate finds a tail's inode: among the matches, where it was, or else under another name in that folder.
+func (t *tail) locate(found []entry) bool {
+	in := func(places []entry) bool {
+		i := slices.IndexFunc(places, func(e entry) bool { return e.inode == t.file.Inode })
+		if i >= 0 {
+			t.at = places[i]
+		}
+		return i >= 0
+	}
+	return in(found) || in(entries([]string{t.at.name})) || in(beside(t.at.name))
+}
+
+func (t *tail) close() {
+	if t.cursor != nil {
+		t.cursor.close()
+		t.cursor = nil
+	}
 }
 
 // cursor reads a growing file. Its records run as a coroutine, which waits inside Read whenever the file has no

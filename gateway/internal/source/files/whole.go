@@ -1,6 +1,7 @@
 package files
 
 import (
+	"bytes"
 	"errors"
 	"io"
 	"os"
@@ -55,7 +56,7 @@ func (seen sightings) overdue(e entry, p pace) bool { return time.Since(seen[e.p
 func endsCleanly(file *os.File, size int64) bool {
 	end := make([]byte, min(size, 2))
 	_, err := file.ReadAt(end, size-int64(len(end)))
-	return err != nil || isGzip(file) || slices.ContainsFunc(end, func(c byte) bool { return c == '\n' || c == '\r' })
+	return err != nil || isGzip(file) || bytes.HasSuffix(bytes.TrimSuffix(end, []byte{0}), []byte("\n")) || end[len(end)-1] == '\r'
 }
 
 func isGzip(file *os.File) bool {

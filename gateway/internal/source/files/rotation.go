@@ -1,0 +1,89 @@
+package files
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"go.uber.org/zap"
+
+	"github.com/bucketgate/bucketgate/bucketer"
+)
+
+// followedScope has a generation, padded so that scopes sort by it, and a hash of the first bytes.
+const followedScope = "follow/%019d/%x"
+
+// rotatedName is that of app.log.1 or app.log-20260301.
+var rotatedName = regexp.MustCompile(`^(.+?)[._-]\d[\d._-]*$`)
+
+func generation(f *bucketer.File) (n int64) {
+	_, _ = fmt.Sscanf(f.Scope, "follow/%d/", &n) // consider has written it
+	return n
+}
+
+// nextGeneration is the time of a file's last write, or else the next that is free.
+func (w *follower) nextGeneration(e entry) int64 {
+	next := max(min(e.modified, time.Now().UnixNano()), 1)
+	if n := len(w.followed); n > 0 {
+		next = max(next, generation(w.followed[n-1])+1)
+	}
+	return next
+}
+
+func (w *follower) remember(f *bucketer.File) {
+	if w.since[f.Path] == 0 {
+		w.since[f.Path] = generation(f)
+	}
+}
+
+// rotations lists the files that have been rotated out of a followed path since it was first seen.
+// A whole generation may have come and gone there between two looks.
+func (w *follower) rotations() (found []entry) {
+	listed := map[string]bool{}
+	for _, t := range w.tails {
+		dir := filepath.Dir(t.file.Path)
+		if listed[dir] {
+			continue
+		}
+		listed[dir] = true
+		items, _ := os.ReadDir(dir) // a folder that is gone has none
+		for _, item := range items {
+			match := rotatedName.FindStringSubmatch(item.Name())
+			if match == nil || w.since[filepath.Join(dir, match[1])] == 0 {
+				continue
+			}
+			if e, err := look(filepath.Join(dir, item.Name())); err == nil && e.size > 0 && e.modified > w.since[filepath.Join(dir, match[1])] {
+				found = append(found, e)
+			}
+		}
+	}
+	return found
+}
+
+// findAgain looks for the copy that a rotation has made of a tail, since it may have records that were not read yet.
+func (w *follower) findAgain(t *tail) {
+	f, taken := t.file, w.inodes()
+	clear(w.copies)
+	w.note(f)
+	rotated := slices.DeleteFunc(beside(t.at.name), func(e entry) bool { return !strings.HasPrefix(filepath.Base(e.name), stem(f.Path)) })
+	for _, e := range slices.Concat(w.list(), rotated) {
+		if taken[e.inode] || e.size < f.Size || e.modified < f.Modified {
+			continue
+		}
+		if _, starts, err := w.sum(e, []*bucketer.File{f}); err == nil && len(starts) > 0 {
+			w.log.Info("a followed file goes on in a copy", zap.String("file", t.at.name), zap.String("copy", e.name))
+			t.at, f.Inode, f.Modified, f.Problem = e, e.inode, e.modified, ""
+			return
+		}
+	}
+	w.log.Info("a followed file is gone or truncated", zap.String("file", t.at.name), zap.Int64("records", f.Records))
+	f.Inode = 0
+	w.tails = slices.DeleteFunc(w.tails, func(other *tail) bool { return other == t })
+}
+
+// stem is what the names of a file's rotations start with.
+func stem(path string) string { return strings.TrimSuffix(filepath.Base(path), filepath.Ext(path)) }
