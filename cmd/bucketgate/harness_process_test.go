@@ -3,6 +3,7 @@ package main
 import (
 	"bytes"
 	"encoding/json"
+	"fmt"
 	"io"
 	"net/http"
 	"os"
@@ -12,6 +13,7 @@ import (
 	"strings"
 	"sync"
 	"syscall"
+	"time"
 )
 
 // process is a run of the binary.
@@ -83,6 +85,33 @@ func (s *site) gateway() *process {
 	return p
 }
 
+// awaitStatus waits until `status` exits as wanted, and prints each text.
+func (s *site) awaitStatus(exit int, texts ...string) {
+	s.t.Helper()
+	s.eventually(fmt.Sprintf("status exits %d with %q", exit, texts), func() bool {
+		p := s.start("status")
+		s.eventually("status exits", p.hasExited)
+		if p.cmd.ProcessState.ExitCode() == exit && !slices.ContainsFunc(texts, func(text string) bool { return !strings.Contains(p.output(), text) }) {
+			return true
+		}
+		time.Sleep(250 * time.Millisecond) // a process each time is dear
+		return false
+	})
+}
+
+// awaitUnhealthy waits until both /readyz and `status` name a cause.
+func (p *process) awaitUnhealthy(cause string) {
+	p.site.t.Helper()
+	p.awaitPage("/readyz", http.StatusServiceUnavailable, cause)
+	p.site.awaitStatus(1, "UNHEALTHY", cause)
+}
+
+func (p *process) awaitHealthy() {
+	p.site.t.Helper()
+	p.awaitPage("/readyz", http.StatusOK, "ready")
+	p.site.awaitStatus(0, ": healthy")
+}
+
 func (p *process) hasExited() bool {
 	select {
 	case <-p.exited:
@@ -102,10 +131,15 @@ func (p *process) wait(status int) *process {
 	return p
 }
 
+func (p *process) signal(signal syscall.Signal) {
+	p.site.t.Helper()
+	p.site.must(p.cmd.Process.Signal(signal))
+}
+
 // stop asks for the graceful stop, which must succeed.
 func (p *process) stop() {
 	p.site.t.Helper()
-	p.site.must(p.cmd.Process.Signal(syscall.SIGTERM))
+	p.signal(syscall.SIGTERM)
 	p.wait(0)
 }
 

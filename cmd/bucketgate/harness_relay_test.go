@@ -1,6 +1,7 @@
 package main
 
 import (
+	"bytes"
 	"context"
 	"io"
 	"net"
@@ -16,6 +17,9 @@ type relay struct {
 	mu   sync.Mutex
 	link context.Context // done while the relay is cut
 	cut  context.CancelFunc
+	// A silent relay keeps its connections, and passes nothing on. It falls silent at the first sight of silencer.
+	silent   bool
+	silencer []byte
 }
 
 // newRelay returns a relay that is cut: it holds its port, and hangs up on whoever connects.
@@ -45,6 +49,37 @@ func (r *relay) mend(ctx context.Context) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.link, r.cut = context.WithCancel(ctx)
+	r.silent, r.silencer = false, nil
+}
+
+// silenceAt makes the relay swallow everything once the binary sends a text, that text included. Any matches the empty one.
+func (r *relay) silenceAt(text string) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.silencer = []byte(text)
+}
+
+func (r *relay) isSilent() bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.silent
+}
+
+// passage is one direction of a relayed connection.
+type passage struct {
+	*relay
+	to       net.Conn
+	toServer bool
+}
+
+func (p passage) Write(data []byte) (int, error) {
+	p.mu.Lock()
+	p.silent = p.silent || p.toServer && p.silencer != nil && bytes.Contains(data, p.silencer)
+	p.mu.Unlock()
+	if p.isSilent() {
+		return len(data), nil
+	}
+	return p.to.Write(data)
 }
 
 func (r *relay) serve(client net.Conn) {
@@ -59,7 +94,7 @@ func (r *relay) serve(client net.Conn) {
 	}
 	defer server.Close()
 	pass := func(to, from net.Conn) {
-		_, _ = io.Copy(to, from) // either way, the connection is over
+		_, _ = io.Copy(passage{r, to, to == server}, from) // either way, the connection is over
 		hangUp()
 	}
 	go pass(server, client)
@@ -70,11 +105,22 @@ func (r *relay) serve(client net.Conn) {
 // relayDatabase makes later commands reach PostgreSQL through a working relay. The test's own queries go direct.
 func (s *site) relayDatabase() *relay {
 	s.t.Helper()
-	address, err := url.Parse(s.databaseURL)
+	return s.relay("DATABASE_URL", s.databaseURL)
+}
+
+// relayQueue does the same for NATS.
+func (s *site) relayQueue() *relay {
+	s.t.Helper()
+	return s.relay("NATS_URL", s.js.Conn().ConnectedUrl())
+}
+
+func (s *site) relay(setting, serverURL string) *relay {
+	s.t.Helper()
+	address, err := url.Parse(serverURL)
 	s.must(err)
 	r := newRelay(s.t, address.Host)
 	r.mend(s.t.Context())
 	address.Host = r.addr
-	s.set("DATABASE_URL=" + address.String())
+	s.set(setting + "=" + address.String())
 	return r
 }

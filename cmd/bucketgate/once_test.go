@@ -66,7 +66,7 @@ func TestKillsLoseAndRepeatNothing(t *testing.T) {
 	})
 }
 
-func TestStopCommitsTheOpenBucket(t *testing.T) {
+func TestFaultStopCommitsTheOpenBucket(t *testing.T) {
 	onEachDatabase(t, func(s *site) {
 		gateway := s.gatewayHolding(37)
 		s.expect("SELECT message_count FROM ctrl_feed", "0")
@@ -79,7 +79,7 @@ func TestStopCommitsTheOpenBucket(t *testing.T) {
 	})
 }
 
-func TestStopWithTheDatabaseAwayLeavesMessagesQueued(t *testing.T) {
+func TestFaultStopWithTheDatabaseAwayLeavesMessagesQueued(t *testing.T) {
 	t.Parallel()
 	s := postgresSite(t)
 	database := s.relayDatabase()

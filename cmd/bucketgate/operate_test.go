@@ -58,7 +58,7 @@ func TestRetainKeepsDeliveredBuckets(t *testing.T) {
 	})
 }
 
-func TestMetricsEqualTheLedger(t *testing.T) {
+func TestFaultMetricsEqualTheLedger(t *testing.T) {
 	onEachDatabase(t, func(s *site) {
 		s.set("BUCKET_SIZE=7")
 		s.publish("sales", append([]string{"{", "[]", "{}"}, sales(7)...)...)
@@ -83,20 +83,6 @@ func TestMetricsEqualTheLedger(t *testing.T) {
 	})
 }
 
-func TestSetReachesARunningGateway(t *testing.T) {
-	onEachDatabase(t, func(s *site) {
-		gateway := s.gateway()
-		s.run("set", "sales", "bucket-size", "10")
-		s.await("SELECT bucket_size FROM ctrl_gateway", "10")
-		s.start("status").wait(0).expectOutput("bucket size 10 (bucketgate set)")
-		s.publish("sales", sales(30)...)
-		s.await("SELECT row_count FROM ctrl_bucket WHERE status = 'deleted'", "10, 10, 10")
-		s.run("set", "sales", "bucket-size", "--clear")
-		s.await("SELECT bucket_size FROM ctrl_gateway", "20000")
-		gateway.stop()
-	})
-}
-
 func TestVerifyFindsALostFact(t *testing.T) {
 	onEachDatabase(t, func(s *site) {
 		s.publish("sales", sales(10)...)
@@ -104,17 +90,6 @@ func TestVerifyFindsALostFact(t *testing.T) {
 		s.exec("DELETE FROM fact_sales WHERE txn_id = 4")
 		s.start("verify").wait(1).expectOutput("MISMATCH", "fact_sales")
 	})
-}
-
-func TestStatusNamesAFailingDelivery(t *testing.T) {
-	t.Parallel()
-	s := postgresSite(t)
-	s.set("BUCKET_SIZE=10")
-	gateway := s.gateway()
-	s.exec("ALTER TABLE fact_sales ADD CONSTRAINT unlucky CHECK (txn_id <> 13)")
-	s.publish("sales", sales(30)...)
-	gateway.awaitPage("/readyz", http.StatusServiceUnavailable, "unlucky")
-	s.start("status").wait(1).expectOutput("UNHEALTHY", "fact_sales fails on bucket 2", "unlucky")
 }
 
 func TestCommandsShareTheEmbeddedQueueWithAGateway(t *testing.T) {

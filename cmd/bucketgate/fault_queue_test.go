@@ -1,0 +1,158 @@
+package main
+
+import (
+	"fmt"
+	"net/http"
+	"slices"
+	"testing"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+)
+
+func TestFaultKillBetweenTheTwoCommits(t *testing.T) {
+	onEachDatabase(t, func(s *site) {
+		s.set("LOADERS=6", "BUCKET_SIZE=400") // the first bucket ends with the bad message
+		s.publish("sales", slices.Insert(sales(999), 399, `{"amt":`)...)
+		queue := s.relayQueue()
+		queue.silenceAt("$JS.ACK.")
+		gateway := s.start("run")
+		gateway.awaitLog("bucket loaded")
+		s.eventually("an acknowledgement is lost", queue.isSilent)
+		gateway.kill()
+		s.expectQueued(1000)
+
+		queue.mend(s.t.Context())
+		s.run("run", "--drain")
+		s.expectSalesOnce(999)
+		s.expect("SELECT COUNT(*) FROM ctrl_reject", "1")
+		s.expect("SELECT message_count FROM ctrl_feed WHERE redelivered_count >= 400", "1000")
+	})
+}
+
+func TestFaultConsumerAllowsTooFewPendingAcks(t *testing.T) {
+	t.Parallel()
+	s := postgresSite(t)
+	s.createStream(jetstream.StreamConfig{})
+	_, err := s.js.CreateConsumer(t.Context(), "SALES", jetstream.ConsumerConfig{Durable: "bucketgate_sales", MaxAckPending: 1000})
+	s.must(err)
+	s.publish("sales", sales(50_000)...)
+	s.start("check").wait(0).expectOutput("MaxAckPending 1000")
+
+	gateway := s.gateway() // no drain, and an age limit of ten minutes
+	s.await("SELECT message_count > 49000 FROM ctrl_feed", "true")
+	gateway.stop()
+	gateway.expectOutput("MaxAckPending 1000, so buckets close short of 20000 rows", "keeps buckets from filling")
+	s.run("run", "--drain")
+	s.expectSalesOnce(50_000)
+}
+
+func TestFaultStreamDropsUnreadMessages(t *testing.T) {
+	onEachDatabase(t, func(s *site) {
+		s.createStream(jetstream.StreamConfig{MaxMsgs: 100})
+		messages := sales(300)
+		s.publish("sales", messages[:50]...)
+		s.run("run", "--drain")
+		s.run("verify")
+		s.publish("sales", messages[50:]...)
+		s.expectGap(51, 200)
+		s.expect("SELECT COUNT(*), MIN(txn_id), MAX(txn_id) FROM fact_sales WHERE txn_id > 50", "100 201 300")
+	})
+}
+
+func TestFaultRecreatedStreamDropsUnreadMessages(t *testing.T) {
+	onEachDatabase(t, func(s *site) {
+		messages := sales(300)
+		s.publish("sales", messages[:180]...)
+		s.run("run", "--drain")
+		s.must(s.js.DeleteStream(s.t.Context(), "SALES"))
+		s.createStream(jetstream.StreamConfig{MaxMsgs: 100})
+		s.publish("sales", messages[180:]...)
+		s.expectGap(1, 20)
+		s.expect("SELECT COUNT(*), MIN(txn_id), MAX(txn_id) FROM fact_sales WHERE txn_id > 180", "100 201 300")
+	})
+}
+
+// expectGap drains, and checks that the log, the control tables, `status` and `verify` all tell of one gap.
+func (s *site) expectGap(first, last int) {
+	s.t.Helper()
+	s.start("run", "--drain").wait(0).expectOutput("gap: ", fmt.Sprintf(`"first":%d,"last":%d`, first, last))
+	s.expect("SELECT first_seq, last_seq FROM ctrl_gap", fmt.Sprint(first, last))
+	gap := fmt.Sprintf("gap: messages %d-%d of SALES", first, last)
+	s.start("status").wait(0).expectOutput(gap)
+	s.start("verify").wait(1).expectOutput("MISMATCH", gap)
+}
+
+func TestFaultStreamOrConsumerDeletedUnderAGateway(t *testing.T) {
+	t.Parallel()
+	deleteConsumer := func(s *site) { s.must(s.js.DeleteConsumer(s.t.Context(), "SALES", "bucketgate_sales")) }
+	for name, c := range map[string]struct {
+		retention jetstream.RetentionPolicy
+		remove    func(*site)
+	}{
+		"stream, so that sequences start again": {jetstream.LimitsPolicy, func(s *site) { s.must(s.js.DeleteStream(s.t.Context(), "SALES")) }},
+		"consumer of a work queue":              {jetstream.WorkQueuePolicy, deleteConsumer},
+		"consumer of a stream that keeps all":   {jetstream.LimitsPolicy, deleteConsumer},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			s := sqliteSite(t)
+			s.createStream(jetstream.StreamConfig{Retention: c.retention})
+			s.set("BUCKET_MAX_AGE=100ms")
+			gateway, messages := s.loadingGateway(), sales(20)
+			s.publish("sales", messages[:10]...)
+			s.await("SELECT SUM(sales) FROM terminal_hours", "10")
+			s.awaitHandedOut("sales", 0)
+
+			c.remove(s)
+			s.publish("sales", messages[10:]...)
+			s.await("SELECT SUM(sales) FROM terminal_hours", "20")
+			gateway.awaitHealthy()
+			s.expectSalesOnce(20)
+		})
+	}
+}
+
+func TestFaultEmptyMessageWithAStatusHeader(t *testing.T) {
+	t.Parallel()
+	s := sqliteSite(t)
+	messages := sales(10)
+	s.publish("sales", messages[:5]...)
+	for _, status := range []string{"100", "404", "408", "409", "503"} {
+		_, err := s.js.PublishMsg(t.Context(), &nats.Msg{Subject: "sales", Header: nats.Header{"Status": {status}}})
+		s.must(err)
+	}
+	s.publish("sales", messages[5:]...)
+	s.run("run", "--drain")
+	s.expect("SELECT COUNT(*) FROM ctrl_reject", "5")
+	s.expectSalesOnce(10)
+}
+
+// Package loop tests minutes of this on a fake clock.
+func TestFaultBrokerIsAway(t *testing.T) {
+	t.Parallel()
+	s := sqliteSite(t)
+	s.set("BUCKET_SIZE=100")
+	direct := s.settings
+	queue := s.relayQueue()
+	gateway := s.loadingGateway()
+	queue.cut()
+	gateway.awaitPage("/readyz", http.StatusServiceUnavailable, "BUCKETGATE_NATS_URL")
+	s.start("status").wait(1).expectOutput("UNHEALTHY", "NATS stream SALES")
+	s.settings = direct
+	s.publish("sales", sales(100)...)
+
+	queue.mend(t.Context())
+	s.await("SELECT SUM(sales) FROM terminal_hours", "100")
+	gateway.awaitHealthy()
+	gateway.expectOutput("will retry", "working again")
+	s.expectSalesOnce(100)
+}
+
+// createStream makes the stream of sales before any command does.
+func (s *site) createStream(config jetstream.StreamConfig) {
+	s.t.Helper()
+	config.Name, config.Subjects = "SALES", []string{"sales"}
+	_, err := s.js.CreateStream(s.t.Context(), config)
+	s.must(err)
+}
