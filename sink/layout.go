@@ -17,6 +17,8 @@ const (
 	lineColumn    = "bg_line_no"
 )
 
+var placeColumns = optional(schema.Type{Kind: schema.Int}, messageColumn+", "+lineColumn)
+
 func periodColumn(p schema.Period) string { return "bg_" + string(p) }
 
 // keyPrefix starts the meaning of a column that tells rows apart. A table can neither gain nor lose one.
@@ -34,7 +36,7 @@ func stageName(feed string) string { return dialect.StagePrefix + feed }
 
 // stagedColumns are what the loader writes: the feed's columns, the message and line numbers, and the period starts.
 func stagedColumns(feed *schema.Feed) []dialect.Column {
-	columns := slices.Concat(plainColumns(feed.Columns), optional(schema.Type{Kind: schema.Int}, messageColumn+", "+lineColumn))
+	columns := slices.Concat(plainColumns(feed.Columns), placeColumns)
 	for _, period := range schema.Periods {
 		columns = append(columns, dialect.Column{Name: periodColumn(period), Type: timestampType})
 	}

@@ -4,17 +4,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"iter"
 	"strings"
 	"time"
 
 	"github.com/bucketgate/bucketgate/bucketer"
-	"github.com/bucketgate/bucketgate/schema"
 	"github.com/bucketgate/bucketgate/sink/internal/dialect"
 )
-
-// slowestLoad is the bytes a second below which a load counts as hung.
-const slowestLoad = 512 << 10
 
 // Both roll a load back, to be written again.
 var (
@@ -166,61 +161,6 @@ func (w *loadWriter) dropCommitted() bool {
 	}
 	w.bucket = w.bucket.Without(&w.committed)
 	return true
-}
-
-func (w *loadWriter) stage(ctx context.Context, tx *transaction) error {
-	claimed, err := tx.change(ctx, "UPDATE ctrl_bucket SET status = 'loaded' WHERE bucket_id = ? AND status = 'loading'", w.load.ID)
-	if err != nil {
-		return err
-	}
-	if claimed == 0 {
-		return errSwept
-	}
-	loadCtx, cancel := context.WithTimeout(ctx, statementTimeout+time.Duration(w.load.Summary.Bytes/slowestLoad)*time.Second)
-	defer cancel()
-	columns := stagedColumns(w.feed.Feed)
-	err = tx.dialect.Load(loadCtx, tx.raw, dialect.Load{Stage: w.feed.stage, Bucket: w.load.ID, Columns: columns, Rows: w.rows(len(columns))})
-	if err != nil {
-		return classify(tx.dialect, err)
-	}
-	now := w.feed.store.Now()
-	return tx.insert(ctx, "ctrl_reject", []string{"feed", "bucket_id", "message_no", "origin", "reason", "payload", "envelope", "rejected_at"},
-		func(yield func([]any) bool) {
-			for number, r := range w.bucket.Rejects() {
-				if !yield(args{w.feed.Name, w.load.ID, number, note(r.Origin), note(r.Reason), notNull(r.Payload), notNull(r.Envelope), now}) {
-					return
-				}
-			}
-		})
-}
-
-func notNull(data []byte) []byte {
-	if data == nil {
-		return []byte{}
-	}
-	return data
-}
-
-// rows yields the bucket's rows as stagedColumns describes them.
-func (w *loadWriter) rows(width int) iter.Seq[schema.Row] {
-	return func(yield func(schema.Row) bool) {
-		var calendars [len(schema.Periods)]bucketer.Calendar
-		for i, period := range schema.Periods {
-			calendars[i] = bucketer.Calendar{Period: period, Zone: w.feed.Zone}
-		}
-		row := make(schema.Row, width)
-		extra := row[len(w.feed.Columns):]
-		for place := range w.bucket.Rows(row) {
-			extra[0], extra[1] = schema.IntValue(int64(place.Message)), schema.IntValue(int64(place.Line))
-			eventTime := row[w.feed.EventTime].Int()
-			for i := range calendars {
-				extra[2+i] = schema.IntValue(calendars[i].Start(eventTime))
-			}
-			if !yield(row) {
-				return
-			}
-		}
-	}
 }
 
 func (w *loadWriter) addToTotals(ctx context.Context, tx *transaction) error {

@@ -26,15 +26,13 @@ const (
 )
 
 // Load spells the partition's columns out, because LIKE would lock the parent against the cleaner for the whole COPY.
-// The CHECK spares ATTACH a scan, and the default spares sending the bucket's id with every row.
+// The CHECK spares ATTACH a scan.
 func (p postgres) Load(ctx context.Context, tx dialect.Tx, l dialect.Load) error {
 	partition := p.Partition(l.Stage.Name, l.Bucket)
 	columns := dialect.List(l.Stage.Columns, func(c dialect.Column) string {
-		if c.Name == dialect.BucketColumn {
-			return fmt.Sprintf("%[1]s DEFAULT %[2]d CHECK (%[3]s = %[2]d)", p.define(c), l.Bucket, p.Quote(c.Name))
-		}
-		return p.define(c)
+		return p.define(c) + l.Default(p, c.Name)
 	})
+	columns += fmt.Sprintf(", CHECK (%s = %d)", p.Quote(dialect.BucketColumn), l.Bucket)
 	if _, err := tx.ExecContext(ctx, fmt.Sprintf("CREATE TABLE %s (%s) WITH (autovacuum_enabled = false)", partition, columns)); err != nil {
 		return err
 	}

@@ -115,9 +115,11 @@ func (sqlite) Partitions(ctx context.Context, q dialect.Querier, stage string) (
 
 func (s sqlite) Load(ctx context.Context, tx dialect.Tx, l dialect.Load) error {
 	partition := dialect.Table{Name: dialect.PartitionName(l.Stage.Name, l.Bucket), Columns: l.Stage.Columns}
-	if _, err := tx.ExecContext(ctx, dialect.CreateTable(s, partition, s.define)); err != nil {
+	create := dialect.CreateTable(s, partition, func(c dialect.Column) string { return s.define(c) + l.Default(s, c.Name) })
+	if _, err := tx.ExecContext(ctx, create); err != nil {
 		return err
 	}
+	l.Shared = nil
 	return dialect.InsertLoad(ctx, tx.Tx, s, partition.Name, l)
 }
 

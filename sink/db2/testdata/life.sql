@@ -52,7 +52,7 @@ COMMIT;
 SELECT key_hash, seen_at FROM "BUCKETGATE"."CTRL_DEDUPE" WHERE key_hash IN (?, ?);
 SET CURRENT LOCK TIMEOUT 5;
 UPDATE "BUCKETGATE"."CTRL_BUCKET" SET status = 'loaded' WHERE bucket_id = ? AND status = 'loading';
-INSERT INTO "BUCKETGATE"."STAGE_TILLS" ("BUCKET_ID", "RECEIPT", "TILL", "TOWN", "PAID_AT", "UNITS", "TOTAL", "WEIGHT", "REFUND", "DUE", "BG_MESSAGE_NO", "BG_LINE_NO", "BG_MINUTE", "BG_HOUR", "BG_DAY", "BG_MONTH") VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?), (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?);
+INSERT INTO "BUCKETGATE"."STAGE_TILLS" ("BUCKET_ID", "BG_MINUTE", "BG_HOUR", "BG_DAY", "BG_MONTH", "RECEIPT", "TILL", "TOWN", "PAID_AT", "UNITS", "TOTAL", "WEIGHT", "REFUND", "DUE", "BG_MESSAGE_NO", "BG_LINE_NO") VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?), (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?);
 INSERT INTO "BUCKETGATE"."CTRL_REJECT" ("FEED", "BUCKET_ID", "MESSAGE_NO", "ORIGIN", "REASON", "PAYLOAD", "ENVELOPE", "REJECTED_AT") VALUES (?, ?, ?, ?, ?, ?, ?, ?);
 UPDATE "BUCKETGATE"."CTRL_FEED" SET commit_no = commit_no WHERE feed = ?;
 SELECT commit_no, feed_version, bucket_size FROM "BUCKETGATE"."CTRL_FEED" WHERE feed = ?;

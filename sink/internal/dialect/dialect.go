@@ -5,6 +5,7 @@ package dialect
 import (
 	"context"
 	"database/sql"
+	"fmt"
 	"iter"
 	"time"
 
@@ -166,6 +167,25 @@ type Tx struct {
 type Load struct {
 	Stage   Table
 	Bucket  int64
-	Columns []Column             // of each row; never the bucket's id
+	Columns []Column             // of each row
 	Rows    iter.Seq[schema.Row] // the row is reused
+	// Shared are the other columns, which have one value in the whole bucket: its id is one.
+	// Where a partition is a table of its own they are its defaults, and need not be sent.
+	Shared []SharedValue
+}
+
+// SharedValue is a column's value in every row of a bucket. It is never NULL.
+type SharedValue struct {
+	Column
+	Value schema.Value
+}
+
+// Default returns the DEFAULT clause of a shared column, and nothing for any other.
+func (l Load) Default(lang Language, column string) string {
+	for _, shared := range l.Shared {
+		if shared.Name == column {
+			return " DEFAULT " + Literal(fmt.Sprint(lang.Bind(shared.Type, shared.Value)))
+		}
+	}
+	return ""
 }

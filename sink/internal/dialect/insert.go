@@ -41,17 +41,20 @@ func Insert(ctx context.Context, tx *sql.Tx, d Dialect, table string, columns []
 
 // InsertLoad writes a bucket's rows with Insert.
 func InsertLoad(ctx context.Context, tx *sql.Tx, d Dialect, table string, l Load) error {
-	names := []string{BucketColumn}
+	var names []string
+	values := make([]any, len(l.Shared)+len(l.Columns))
+	for i, shared := range l.Shared {
+		names, values[i] = append(names, shared.Name), d.Bind(shared.Type, shared.Value)
+	}
 	for _, c := range l.Columns {
 		names = append(names, c.Name)
 	}
 	return Insert(ctx, tx, d, table, names, func(yield func([]any) bool) {
-		values := make([]any, len(names))
-		values[0] = l.Bucket
+		own := values[len(l.Shared):]
 		for row := range l.Rows {
 			for i, v := range row {
-				if values[i+1] = nil; !v.IsNull() {
-					values[i+1] = d.Bind(l.Columns[i].Type, v)
+				if own[i] = nil; !v.IsNull() {
+					own[i] = d.Bind(l.Columns[i].Type, v)
 				}
 			}
 			if !yield(values) {
