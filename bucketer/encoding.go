@@ -47,7 +47,7 @@ func (rs *Receipts) DecodeScope(scope string, data []byte) error {
 			r.Last = r.First + uint64(in.next())
 			r.MinStamp = r.MaxStamp + in.next()
 			r.MaxStamp = r.MinStamp + in.next()
-			list = append(list, r)
+			list, s.highest = append(list, r), max(s.highest, r.Last)
 		}
 		lists = append(lists, list)
 	}

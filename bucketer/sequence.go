@@ -48,6 +48,7 @@ func (rs runs) with(r Run) runs {
 type sequence struct {
 	settled runs   // vouch for every stamp from born to their MaxStamp
 	layers  []runs // one for each bucket, and for each earlier numbering
+	highest uint64 // no run reaches past it, which settles most look-ups at once
 
 	passed   uint64 // Last of the highest mark
 	markedAt int64  // its Stamp; zero before the first mark
@@ -62,6 +63,9 @@ func (s *sequence) stale(m Mark) bool {
 }
 
 func (s *sequence) contains(seq uint64, stamp int64) bool {
+	if seq > s.highest {
+		return false
+	}
 	r := Run{seq, seq, stamp, stamp}
 	for _, layer := range s.layers {
 		if layer.covers(r) {
@@ -73,6 +77,7 @@ func (s *sequence) contains(seq uint64, stamp int64) bool {
 
 func (s *sequence) add(seq uint64, stamp int64) {
 	r := Run{seq, seq, stamp, stamp}
+	s.highest = max(s.highest, seq)
 	if stamp == 0 {
 		s.settled = s.settled.with(r)
 		return
@@ -91,6 +96,7 @@ func (s *sequence) union(other *sequence) {
 	for _, layer := range other.layers {
 		s.layers = append(s.layers, slices.Clone(layer))
 	}
+	s.highest = max(s.highest, other.highest)
 	if other.markedAt > s.markedAt {
 		s.passed, s.markedAt, s.born = other.passed, other.markedAt, other.born
 	}
@@ -144,6 +150,7 @@ func (s *sequence) pass(m Mark) (gaps []Span) {
 		}
 		next = gap.Last + 1
 	}
+	s.highest = max(s.highest, m.Last)
 	s.passed, s.markedAt = m.Last, max(s.markedAt, m.Stamp, m.Born)
 	for i, layer := range s.layers {
 		s.layers[i] = slices.DeleteFunc(layer, s.settled.covers)
