@@ -56,6 +56,23 @@ func (g Gap) String() string {
 	return fmt.Sprintf("gap: messages %d-%d of %s left the queue before they were read", g.First, g.Last, g.Scope)
 }
 
+// GapsShown is how many gaps a report names. What one gateway among several has missed can be thousands of them.
+const GapsShown = 10
+
+// DescribeGaps gives a line for each of the first gaps, and one for the rest.
+func (s FeedStatus) DescribeGaps() (lines []string) {
+	var messages int64
+	for i, gap := range s.Gaps {
+		if messages += gap.Last - gap.First + 1; i < GapsShown {
+			lines = append(lines, gap.String())
+		}
+	}
+	if more := len(s.Gaps) - len(lines); more > 0 {
+		lines = append(lines, fmt.Sprintf("and %d more gaps, %d messages in all; `bucketgate status --json` lists them", more, messages))
+	}
+	return lines
+}
+
 // Feeds names the feeds that any gateway has run on this database.
 func (s *Store) Feeds(ctx context.Context) ([]string, error) {
 	return column[string](ctx, s.read, "SELECT feed FROM ctrl_feed ORDER BY feed")

@@ -32,9 +32,7 @@ func (s *Store) Verify(ctx context.Context, feed string) (Verification, error) {
 	if !v.Ledger.Balances() {
 		v.Mismatches = append(v.Mismatches, fmt.Sprintf("the totals in ctrl_feed do not balance: %+v", v.Ledger))
 	}
-	for _, gap := range status.Gaps {
-		v.Mismatches = append(v.Mismatches, gap.String())
-	}
+	v.Mismatches = append(v.Mismatches, status.DescribeGaps()...)
 	checks := []func(context.Context, sqlRunner) ([]string, error){f.verifyLedger, f.verifyStaging, f.verifyPartitions}
 	for _, d := range f.deliverers {
 		checks = append(checks, func(ctx context.Context, r sqlRunner) ([]string, error) { return d.target.verify(ctx, r, d.id) })

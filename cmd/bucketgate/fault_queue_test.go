@@ -73,6 +73,22 @@ func TestFaultRecreatedStreamDropsUnreadMessages(t *testing.T) {
 	})
 }
 
+func TestManyGapsAreSummedUp(t *testing.T) {
+	t.Parallel()
+	s := sqliteSite(t)
+	s.run("run", "--drain")
+	s.publish("sales", sales(51)...)
+	stream, err := s.js.Stream(t.Context(), "SALES")
+	s.must(err)
+	for seq := uint64(2); seq <= 50; seq += 2 {
+		s.must(stream.DeleteMsg(t.Context(), seq))
+	}
+	s.start("run", "--drain").wait(0).expectOutput(`"gaps":15`)
+	const rest = "and 15 more gaps, 25 messages in all"
+	s.start("status").wait(0).expectOutput("messages 20-20", rest)
+	s.start("verify").wait(1).expectOutput("messages 20-20", rest)
+}
+
 // expectGap drains, and checks that the log, the control tables, `status` and `verify` all tell of one gap.
 func (s *site) expectGap(first, last int) {
 	s.t.Helper()

@@ -94,7 +94,11 @@ func (s *session) commit(ctx context.Context, load *sink.Load, turn <-chan struc
 }
 
 func (s *session) logLoad(load *sink.Load) {
-	for _, gap := range load.Gaps {
+	for i, gap := range load.Gaps {
+		if i == sink.GapsShown {
+			s.Log.Error("more gaps; `bucketgate status --json` lists them", zap.Int("gaps", len(load.Gaps)-i))
+			break
+		}
 		s.Log.Error("gap: the queue dropped messages before they were read",
 			zap.String("scope", load.Mark.Scope), zap.Uint64("first", gap.First), zap.Uint64("last", gap.Last))
 	}

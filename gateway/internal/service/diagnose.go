@@ -28,9 +28,7 @@ func Diagnose(status sink.FeedStatus, backlog source.Backlog, now time.Time) (pr
 	if lag := backlog.Waiting + backlog.Unacknowledged; lag > 0 && !runs(status, config.Loader) {
 		problems = append(problems, fmt.Sprintf("the queue holds %d messages, and no gateway is loading them; start `bucketgate run`", lag))
 	}
-	for _, gap := range status.Gaps {
-		notes = append(notes, gap.String())
-	}
+	notes = append(notes, status.DescribeGaps()...)
 	if len(status.Deliverers) == 0 {
 		notes = append(notes, "the feed has no deliverer, so its buckets stay staged")
 	}
