@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"go.uber.org/goleak"
+
+	"github.com/bucketgate/bucketgate/gateway/internal/source/ibmmq/mqsim"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
@@ -43,4 +45,18 @@ func TestAStopEndsWithinTenSeconds(t *testing.T) {
 			time.Sleep(c.needs) // the process would have ended
 		})
 	}
+}
+
+func TestNoGoroutineOutlivesAGateway(t *testing.T) {
+	s := newSite(t, mqsim.Config{})
+	s.useCountingFeed("{nats: {stream: COUNTS, subject: counts}}")
+	s.set("BUCKET_SIZE=2", "CLEAN_INTERVAL=20ms")
+	before := goleak.IgnoreCurrent()
+	gateway := s.start("run")
+	gateway.awaitPage("/readyz", "ready")
+	s.start("publish", "counts", s.file("counts.jsonl", "{}\n{}\n{}")).wait(0)
+	gateway.awaitPage("/metrics", `bucketgate_deliverer_rows_total{deliverer="fact_count",feed="counts"} 2`)
+	gateway.stop()
+	gateway.wait(0, "the embedded NATS server is listening", "stopped")
+	goleak.VerifyNone(t, before)
 }
