@@ -56,7 +56,9 @@ func (m machine) bestRate(search bucketer.Search) (best float64) {
 
 // run feeds a sizer noisy timings, with deliveries a few buckets behind, and returns the true rate of its choices.
 func (m machine) run(sizer *bucketer.Sizer, search bucketer.Search, random *rand.Rand, buckets int) float64 {
-	noisy := func(d time.Duration) time.Duration { return time.Duration(float64(d) * math.Exp(0.1*random.NormFloat64())) }
+	noisy := func(d time.Duration) time.Duration {
+		return time.Duration(float64(d) * math.Exp(0.1*random.NormFloat64()))
+	}
 	var waiting []schema.BucketSize
 	var rows int
 	var took time.Duration
@@ -82,7 +84,7 @@ func TestSizerComesWithinATenthOfTheBestFixedSizeAndStays(t *testing.T) {
 				search.Lag = 2
 				t.Run(fmt.Sprintf("%s/%s/from %d", name, goal, search.Start), func(t *testing.T) {
 					for seed := range uint64(5) {
-						random, sizer := rand.New(rand.NewPCG(seed, 2)), bucketer.NewSizer(search)
+						random, sizer := rand.New(rand.NewPCG(seed, 2)), bucketer.NewSizer(search) //nolint:gosec // seeded, so that a failure can be rerun
 						m.run(sizer, search, random, 600)
 						for stretch := range 3 {
 							if share := m.run(sizer, search, random, 1000) / m.bestRate(search); share < 0.9 {
@@ -98,7 +100,7 @@ func TestSizerComesWithinATenthOfTheBestFixedSizeAndStays(t *testing.T) {
 
 func TestSizerFollowsAMachineThatChanges(t *testing.T) {
 	search := bucketer.Search{Start: 20_000, Load: true, Deliver: true, Lag: 2}
-	random, sizer := rand.New(rand.NewPCG(1, 2)), bucketer.NewSizer(search)
+	random, sizer := rand.New(rand.NewPCG(1, 2)), bucketer.NewSizer(search) //nolint:gosec // seeded, so that a failure can be rerun
 	machines["commits are cheap"].run(sizer, search, random, 2000)
 	m := machines["partitions are dear"]
 	m.run(sizer, search, random, 2000)

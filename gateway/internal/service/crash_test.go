@@ -153,7 +153,7 @@ func TestAnySeriesOfCrashesLeavesEachMessageOnce(t *testing.T) {
 		for seed := range uint64(seeds) {
 			t.Run(fmt.Sprintf("%s/seed %d", name, seed), func(t *testing.T) {
 				t.Parallel()
-				random := rand.New(rand.NewPCG(seed, 1))
+				random := rand.New(rand.NewPCG(seed, 1)) //nolint:gosec // seeded, so that a failure can be rerun
 				w := newWorld(t, newQueue(t))
 				var history []string
 				for len(history) < crashes {
