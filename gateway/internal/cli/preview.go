@@ -2,6 +2,7 @@ package cli
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -56,13 +57,18 @@ func (a *app) preview(ctx context.Context, args []string) error {
 
 func (a *app) previewFile(feed *schema.Feed, name string, file *format.Reader, out io.Writer) error {
 	decoder, printer := format.New(feed), newRowPrinter(feed, out)
+	var firstReject error
 	for messages, rejects := 0, 0; ; messages++ {
 		m, err := file.Next()
 		for _, note := range file.Notes() {
 			a.notef("%s: %s", name, note)
 		}
 		if errors.Is(err, io.EOF) {
-			return a.endPreview(name, messages, rejects, decoder.Unread())
+			a.noteUnread(name, messages, decoder.Unread())
+			if firstReject != nil {
+				return fmt.Errorf("%s of %s would be rejected, the first at %w", number(int64(rejects)), count(messages, "message"), firstReject)
+			}
+			return nil
 		} else if err != nil {
 			return fmt.Errorf("%s: %w", name, err)
 		}
@@ -72,25 +78,26 @@ func (a *app) previewFile(feed *schema.Feed, name string, file *format.Reader, o
 			decoded, err = decoder.Decode(m)
 		}
 		if err != nil {
-			a.notef("%s:%d: %v", name, file.Line(), err)
-			rejects++
+			err = fmt.Errorf("%s:%d: %w", name, file.Line(), err)
+			a.notef("%v", err)
+			firstReject, rejects = cmp.Or(firstReject, err), rejects+1
 		} else if err := printer.print(decoded); err != nil {
 			return err
 		}
 	}
 }
 
-func (a *app) endPreview(name string, messages, rejects int, unread map[string]int64) error {
+func (a *app) noteUnread(name string, messages int, unread map[string]int64) {
+	const listedMax = 12
+	fields := slices.Sorted(maps.Keys(unread))
+	if len(fields) > listedMax {
+		fields = append(fields[:listedMax], fmt.Sprintf("and %d more", len(fields)-listedMax))
+	}
 	if messages == 0 {
 		a.notef("%s: the file holds no message", name)
+	} else if len(fields) > 0 {
+		a.notef("%s: no column reads %s", name, strings.Join(fields, ", "))
 	}
-	if len(unread) > 0 {
-		a.notef("%s: no column reads %s", name, strings.Join(slices.Sorted(maps.Keys(unread)), ", "))
-	}
-	if rejects > 0 {
-		return fmt.Errorf("%s of %s would be rejected", number(int64(rejects)), count(messages, "message"))
-	}
-	return nil
 }
 
 // rowPrinter writes rows as JSON. It leaves out loaded_at, which no file holds.

@@ -48,9 +48,20 @@ func newDecoder(tb testing.TB, text string) (*schema.Feed, Decoder) {
 
 // show decodes a message into "a,b;c,d" without loaded_at, or into its reason.
 func show(feed *schema.Feed, d Decoder, body string) string {
-	decoded, err := d.Decode(&source.Message{Body: []byte(body)})
+	rows, err := showMessage(feed, d, &source.Message{Body: []byte(body)})
 	if err != nil {
 		return err.Error()
+	}
+	return rows
+}
+
+func showMessage(feed *schema.Feed, d Decoder, m *source.Message) (string, error) {
+	if m.Flaw != nil {
+		return "", m.Flaw
+	}
+	decoded, err := d.Decode(m)
+	if err != nil {
+		return "", err
 	}
 	var rows []string
 	for _, row := range decoded.Rows {
@@ -65,7 +76,7 @@ func show(feed *schema.Feed, d Decoder, body string) string {
 	if decoded.NoLines {
 		rows = append(rows, "no lines")
 	}
-	return strings.Join(rows, ";")
+	return strings.Join(rows, ";"), nil
 }
 
 func TestDecode(t *testing.T) {

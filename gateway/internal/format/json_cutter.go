@@ -13,7 +13,7 @@ const recordMark = 0x1e // starts each text of an RFC 7464 sequence
 type jsonCutter struct {
 	*Reader
 	inArray bool
-	bare    bool // a document has stood outside an array, so an array is no longer the file's own
+	bare    bool // an object has stood outside an array, so an array is no longer the file's own
 	oneLine bool // the last document was one line
 	// unread is what is left of an overlong document, whose parts must not pass for messages.
 	unread *jsonRemainder
@@ -40,7 +40,7 @@ func (c *jsonCutter) cut() error {
 		case first == ']' && c.inArray:
 			c.inArray = false
 		default:
-			c.bare = c.bare || !c.inArray
+			c.bare = c.bare || !c.inArray && first == '{'
 			if c.emit(c.document(indent)); c.message.Flaw != nil {
 				c.unread = &jsonRemainder{indent: indent, inArray: c.inArray}
 				for _, b := range c.message.Payload {

@@ -1,0 +1,140 @@
+package format
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/bucketgate/bucketgate/gateway/internal/source"
+)
+
+const shop = `
+record_type: kind
+columns: {kind: text(8)}
+records:
+  product: {columns: {title: text(9), size: {type: int, from: weight}}}
+  sale: {columns: {quantity: {type: int, required: true}, size: {type: int, expr: quantity * 2}}}
+  ping:`
+
+// wantMessages holds each body, as a queue hands it out, against its rows, or against "!" and a part of its reason.
+func wantMessages(t *testing.T, feedText string, cases ...string) {
+	t.Helper()
+	feed, d := newDecoder(t, feedText)
+	for i := 0; i < len(cases); i += 2 {
+		got, err := showMessage(feed, d, &source.Message{Body: []byte(cases[i])})
+		if part, fails := strings.CutPrefix(cases[i+1], "!"); fails != (err != nil) || fails && !strings.Contains(err.Error(), part) || !fails && got != part {
+			t.Errorf("%q: got %q, %v; want %q", cases[i], got, err, cases[i+1])
+		}
+	}
+}
+
+func TestEncodingsOfMessages(t *testing.T) {
+	const names = "\nformat: {csv: {names: [till, zone]%s}}" + tillColumns
+	wantMessages(t, fmt.Sprintf(names, ""),
+		"7,M\xfcll", "!not valid UTF-8 at offset 3", "\ufeff7,north", "7,north", "\xff\xfe7\x00,\x00n\x00", "7,n",
+		zipped("7,north"), "7,north", zipped("7,north")[:20], "!broken gzip", zipped(strings.Repeat(" ", maxWindowBytes)), "!limit of 16MiB")
+	wantMessages(t, fmt.Sprintf(names, ", encoding: ISO-8859-1"), "7,M\xfcll", "7,Müll", "\ufeff7,Müll", "7,Müll")
+	wantMessages(t, fmt.Sprintf(names, ", encoding: windows-1252"), "7,\x81", "!byte 0x81 at offset 2 is no character")
+	wantMessages(t, fmt.Sprintf(names, ", encoding: IBM500"), "\xf5\x6b\xe3\xf1\x4f", "5,T1!")
+
+	// What the queue has converted is not converted again.
+	feed, d := newDecoder(t, fmt.Sprintf(names, ", encoding: IBM500"))
+	for _, sentIn := range []string{"UTF-8", "IBM500"} {
+		if got, err := showMessage(feed, d, &source.Message{Body: []byte("5,Tü"), Charset: sentIn}); got != "5,Tü" {
+			t.Errorf("%s: %q, %v", sentIn, got, err)
+		}
+	}
+}
+
+func TestValuesThatOtherLoadersGotWrong(t *testing.T) {
+	wantMessages(t, "\nformat: {csv: {header: false}}\ntimezone: Europe/Berlin\n"+
+		`columns: {n: bigint, d: "decimal(19,2)", ms: {type: timestamp, format: epoch_ms}, at: timestamp, s: text(9)}`,
+		"9007199254740993,12345678901234567.89,1767225600000,2026-10-25 02:30:00,", "9007199254740993,12345678901234567.89,2026-01-01T00:00:00Z,2026-10-25T00:30:00Z,",
+		"9223372036854775807,0.10,,2026-03-29 02:30:00,", "9223372036854775807,0.10,,2026-03-29T01:30:00Z,",
+		"9223372036854775808,,,,", "!out of range", ",1.005,,,", "!round", ",,,1767225600000,", "!set the column's format to epoch_s", ",,,,A\x00B", "!NUL")
+}
+
+func TestColumnsFromOutsideTheBody(t *testing.T) {
+	feed, d := newDecoder(t, `
+event_time: at
+columns:
+  at: {type: timestamp, from: $arrived_at}
+  subject: {type: text(9), from: $subject}
+  till: {type: int, from: $header.Till.No}
+  own: {type: int, from: [$subject]}`)
+	at := time.Date(2026, 3, 1, 12, 0, 0, 1000, time.UTC)
+	for want, m := range map[string]source.Message{
+		"2026-03-01T12:00:00.000001Z,s.north,7,1":                                {Subject: "s.north", ArrivedAt: at, Headers: map[string][]string{"till.no": {"7"}}},
+		"2026-03-01T12:00:00.000001Z,,,1":                                        {ArrivedAt: at},
+		`column "till": the header "Till.No" is given 2 times`:                   {ArrivedAt: at, Headers: map[string][]string{"Till.No": {"7", "8"}}},
+		`column "at": a value is required, but "$arrived_at" is missing or null`: {},
+	} {
+		m.Body = []byte(`{"$subject":1}`)
+		if got, err := showMessage(feed, d, &m); got != want && fmt.Sprint(err) != want {
+			t.Errorf("got %q, %v; want %q", got, err, want)
+		}
+	}
+}
+
+func TestRecordTypes(t *testing.T) {
+	wantMessages(t, shop,
+		`{"title":"Rye","weight":5,"quantity":"not read","kind":"product"}`, "product,Rye,5,",
+		`{"kind":"sale","quantity":2,"title":"not read either"}`, "sale,,4,2", `{"kind":"ping"}`, "ping,,,",
+		`{"kind":"sale"}`, `!"quantity": a value is required`, `{}`, `!"kind": a value is required`,
+		`{"kind":"refund"}`, `!"refund" is not among the feed's records: product, sale, ping`)
+	wantMessages(t, `
+format: fixed
+record_type: kind
+event_time: day
+columns: {code: {type: int, from: 1}, kind: {type: text(4), expr: 'code < 5 ? "head" : "line"'}}
+records:
+  head: {columns: {day: {type: timestamp, from: 2-9}, shop: {type: text(5), from: 10-14}}}
+  line: {columns: {units: {type: int, from: 2-3}, day: {type: timestamp, from: 4-11}}}`,
+		"120260301north", "1,head,2026-03-01T00:00:00Z,north,", "71220260302", "7,line,2026-03-02T00:00:00Z,,12", "712", `!"day": a value is required`)
+	wantFile(t, `
+format: {csv: {header: false}}
+record_type: kind
+columns: {kind: text(1)}
+records: {H: {columns: {shop: text(5)}}, D: {columns: {units: int, price: int}}}`,
+		"H;north\nD;2;3\nD;2\n", "H,north,,", "D,,2,3", "!3: the record has 2 fields")
+	wantMessages(t, `
+rows: lines
+record_type: kind
+columns: {kind: text(4)}
+records: {sale: {columns: {qty: {type: int, from: lines.qty}}}, note: {columns: {text: text(4)}}}`,
+		`{"lines":[{"qty":1},{"qty":2}],"kind":"sale"}`, "sale,1,;sale,2,", `{"kind":"note","text":"hi"}`, "note,,hi;no lines")
+}
+
+func TestUnreadFieldsAreCounted(t *testing.T) {
+	for _, c := range []struct {
+		feed, body string
+		want       map[string]int64
+	}{
+		{invoices, `{"shop":"A","tip":1,"a\u0000":1,"lines":[{"qty":1,"vat":{"x":1}},{"qty":1,"vat":2}]}`, map[string]int64{"tip": 2, "a?": 2, "lines.vat": 4}},
+		{shop, `{"kind":"sale","quantity":1,"title":"x"}`, map[string]int64{"title": 2}},
+		{tillsCSV, "till,tip,zone,empty\n1,2,a,", map[string]int64{"tip": 2}},
+		{tillsXML, `<t id="1" xmlns:a="u"><till>1</till><tip><x/></tip></t>`, map[string]int64{"@id": 2, "tip": 2}},
+		{"\nformat: weblog\ncolumns: {host: text(9), request: text(9), time: timestamp}", `h - - [01/Jul/1995:00:00:01 -0400] "GET /" 200 - 17`, map[string]int64{"status": 2, "(end of line)": 2}},
+	} {
+		feed, d := newDecoder(t, c.feed)
+		show(feed, d, c.body)
+		show(feed, d, c.body)
+		if diff := cmp.Diff(c.want, d.Unread()); diff != "" || len(d.Unread()) > 0 {
+			t.Errorf("%s: %s", c.body, diff)
+		}
+	}
+}
+
+func TestUnreadFieldsAreBounded(t *testing.T) {
+	feed, d := newDecoder(t, tillColumns)
+	for i := range 3 * maxUnreadFields {
+		show(feed, d, fmt.Sprintf(`{"till":1,"%d%s":1}`, i, strings.Repeat("x", 500)))
+	}
+	counts := d.Unread()
+	if len(counts) != maxUnreadFields+1 || counts[otherFields] != 2*maxUnreadFields || counts["0"+strings.Repeat("x", maxUnreadNameBytes-1)] != 1 {
+		t.Errorf("%d fields, and %d others", len(counts), counts[otherFields])
+	}
+}
