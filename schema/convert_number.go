@@ -140,7 +140,7 @@ func (t *Type) fromDigits(negative bool, digits []byte) (Value, error) {
 	if t.Kind != Decimal || len(digits) > t.Precision {
 		return Value{}, outOfRange(*t)
 	}
-	return Value{form: formText, text: bytes.Clone(signed)}, nil
+	return TextValue(bytes.Clone(signed)), nil
 }
 
 // numeral is a number as written: -12.50e3.

@@ -203,7 +203,7 @@ func (c *compiler) column(name string) term {
 	t := c.columns[i].Type
 	return term{classOf[t.Kind], func(row Row) (operand, error) {
 		v := row[i]
-		if t.Kind == Float && !v.IsNull() || t.Kind == Decimal && v.form == formText {
+		if t.Kind == Float && !v.IsNull() || t.Kind == Decimal && v.form() == formText {
 			ratio, _ := new(big.Rat).SetString(string(t.AppendText(nil, v))) // AppendText writes a valid number
 			return rational(ratio), nil
 		}

@@ -7,12 +7,12 @@ import (
 )
 
 // Value is one value of a column, whose Type says how to read it. The zero Value is NULL.
+// At four words it stays in registers, and a fifth would make converting much slower.
 type Value struct {
-	// text is a Text, or the signed, unscaled digits of a Decimal too long for number.
+	// text is a Text, or the signed, unscaled digits of a Decimal too long for number. It is nil only in NULL.
 	text []byte
 	// number is an integer, an unscaled Decimal, a Float's bits, 0 or 1, days or microseconds since 1970.
 	number int64
-	form   form
 }
 
 type form uint8
@@ -23,14 +23,30 @@ const (
 	formText
 )
 
+// form takes an empty Text for the number 0, which is the same Value.
+func (v Value) form() form {
+	switch {
+	case len(v.text) > 0:
+		return formText
+	case v.text != nil:
+		return formNumber
+	}
+	return formNull
+}
+
 // Row holds a value for each column of a feed.
 type Row []Value
 
 // TextValue makes a Text. It keeps text without copying it.
-func TextValue(text []byte) Value { return Value{form: formText, text: text} }
+func TextValue(text []byte) Value {
+	if len(text) == 0 {
+		return IntValue(0)
+	}
+	return Value{text: text}
+}
 
 // IntValue makes an Int or a BigInt.
-func IntValue(n int64) Value { return Value{form: formNumber, number: n} }
+func IntValue(n int64) Value { return Value{text: []byte{}, number: n} }
 
 // FloatValue makes a Float. There is only one zero, so that equal values pack to equal bytes.
 func FloatValue(f float64) Value {
@@ -52,7 +68,7 @@ func BoolValue(b bool) Value {
 func TimestampValue(t time.Time) Value { return IntValue(t.UnixMicro()) }
 
 // IsNull reports whether the value is missing.
-func (v Value) IsNull() bool { return v.form == formNull }
+func (v Value) IsNull() bool { return v.text == nil }
 
 // Text returns a Text's UTF-8.
 func (v Value) Text() []byte { return v.text }
@@ -70,12 +86,12 @@ func (v Value) Bool() bool { return v.number != 0 }
 func (v Value) Time() time.Time { return time.UnixMicro(v.number).UTC() }
 
 // Unscaled returns a Decimal without its point, if that fits 64 bits: 1295 for 12.95.
-func (v Value) Unscaled() (n int64, fits bool) { return v.number, v.form == formNumber }
+func (v Value) Unscaled() (n int64, fits bool) { return v.number, v.form() == formNumber }
 
 // Pack appends the row to dst in a few bytes a value. Equal rows pack to equal bytes.
 func (r Row) Pack(dst []byte) []byte {
 	for i := range r {
-		switch v := &r[i]; v.form {
+		switch v := r[i]; v.form() {
 		case formNull:
 			dst = append(dst, byte(formNull))
 		case formNumber:

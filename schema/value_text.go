@@ -18,7 +18,7 @@ func (t Type) AppendText(dst []byte, v Value) []byte {
 	case Int, BigInt:
 		return strconv.AppendInt(dst, v.number, 10)
 	case Decimal:
-		if v.form == formText {
+		if v.form() == formText {
 			return appendDecimal(dst, v.text, t.Scale)
 		}
 		var digits [20]byte

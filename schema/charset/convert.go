@@ -28,6 +28,20 @@ func (c *Charset) AppendUTF8(dst, src []byte) ([]byte, error) {
 	return dst, fmt.Errorf("byte 0x%02X at offset %d is no character", src[bad], bad)
 }
 
+// AppendASCII converts byte for byte, so that positions hold. What is not ASCII by itself becomes a byte that is not UTF-8.
+func (c *Charset) AppendASCII(dst, src []byte) (_ []byte, all bool) {
+	dst = append(dst, src...)
+	converted, all := dst[len(dst)-len(src):], true
+	for i, b := range converted {
+		if c.page != nil && c.page[b] < utf8.RuneSelf {
+			converted[i] = byte(c.page[b])
+		} else {
+			converted[i], all = badByte, false
+		}
+	}
+	return dst, all
+}
+
 // convert leaves an incomplete last character unused, unless the text ends there. bad is the offset of the first
 // byte that is no character, or -1.
 func (c *Charset) convert(dst, src []byte, ends bool) (_ []byte, used, bad int) {

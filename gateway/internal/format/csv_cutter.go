@@ -95,14 +95,13 @@ func (c *csvCutter) findSeparator() error {
 		return err
 	}
 	names := c.feed.Options.Names
-	least := max(len(names), 2)
 	i := slices.IndexFunc(c.separators, func(separator byte) bool {
 		s := csvSplitter{separator: separator}
 		_, err := s.split(c.in.data[:length])
 		if err == nil && slices.EqualFunc(s.names(), names, func(a, b string) bool { return schema.FieldKey(a) == schema.FieldKey(b) }) {
 			c.context.Header = bytes.Clone(c.in.data[:length])
 		}
-		return err == nil && len(s.cells) >= cmp.Or(c.fieldsExpected(), least)
+		return err == nil && len(s.cells) >= cmp.Or(c.fieldsExpected(), 2)
 	})
 	c.useSeparator(c.separators[max(i, 0)])
 	return nil

@@ -9,12 +9,13 @@ import (
 	"github.com/bucketgate/bucketgate/schema"
 )
 
-// fixedScanner reads each column from its range of a record. It converts field by field, since packed ones are no text.
+// fixedScanner reads each column from its range of a record. Packed fields are no text, and are read unconverted.
 type fixedScanner struct {
 	rows   *builder
 	fields []fixedField
-	text   []byte
-	starts []int // of each character, and of the end
+	ascii  []byte // the record, as far as it converts byte for byte
+	text   []byte // the fields that do not
+	starts []int  // of each character, and of the end
 }
 
 type fixedField struct {
@@ -40,7 +41,11 @@ func (s *fixedScanner) scan(in *input) error {
 	if err != nil {
 		return err
 	}
-	encoded := !in.converted && isOwnEncoding(in.charset)
+	text, allText := record, true
+	if !in.converted && isOwnEncoding(in.charset) {
+		s.ascii, allText = in.charset.AppendASCII(s.ascii[:0], record)
+		text = s.ascii
+	}
 	s.text = s.text[:0]
 	for i := range s.fields {
 		f := &s.fields[i]
@@ -48,16 +53,16 @@ func (s *fixedScanner) scan(in *input) error {
 		if len(s.starts) > 0 {
 			start, end = s.starts[start], s.starts[end]
 		}
-		value := record[start:end]
+		value := text[start:end]
 		switch {
 		case f.packed:
-			if err := s.packed(f.column, value, in); err != nil {
+			if err := s.packed(f.column, record[start:end], in); err != nil {
 				return err
 			}
 			continue
-		case encoded:
+		case !allText && !utf8.Valid(value):
 			kept := len(s.text)
-			if s.text, err = in.charset.AppendUTF8(s.text, value); err != nil {
+			if s.text, err = in.charset.AppendUTF8(s.text, record[start:end]); err != nil {
 				return s.rows.reject(f.column, fmt.Errorf("text in %s: %w", in.charset, err))
 			}
 			value = s.text[kept:]
