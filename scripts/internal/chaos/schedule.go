@@ -18,8 +18,10 @@ const (
 	ackWait     = 3 * time.Second
 	overlapMax  = 3
 	attemptsMax = 10
+	// stepsOpen is how many steps may be under way or waiting for their target, so that one need not hold up the rest.
+	stepsOpen = 8
 	// faultsAhead is how far the schedule may run ahead of the ledger, so that faults are spread over the loading.
-	faultsAhead = 4
+	faultsAhead = stepsOpen + 4
 )
 
 // hurried settings make many buckets, and deadlines that a short fault outlasts.
@@ -105,21 +107,24 @@ func (c *campaign) due(steps int) int { return c.messages * steps / c.faults }
 
 // injectAll starts no further step after an error, but lets those under way undo what they did.
 func (c *campaign) injectAll(ctx context.Context) error {
-	claims := map[string]*sync.Mutex{}
+	lastOn := map[string]chan struct{}{} // for each target, closed when its latest step is over
+	slots := make(chan struct{}, overlapMax)
 	group, failed := errgroup.WithContext(ctx)
-	group.SetLimit(overlapMax)
+	group.SetLimit(stepsOpen)
 	for i, next := range plan(c.options) {
 		_ = until(failed, patience, func() error { return c.checkLoaded(ctx, c.due(i-faultsAhead), c.feeds...) }) // the audit judges
-		if failed.Err() != nil {
-			break
-		}
-		if claims[next.claim()] == nil {
-			claims[next.claim()] = new(sync.Mutex)
-		}
-		claim := claims[next.claim()]
-		claim.Lock()
+		before, over := lastOn[next.claim()], make(chan struct{})
+		lastOn[next.claim()] = over
 		group.Go(func() error {
-			defer claim.Unlock()
+			defer close(over)
+			if before != nil {
+				<-before
+			}
+			slots <- struct{}{}
+			defer func() { <-slots }()
+			if failed.Err() != nil {
+				return context.Cause(failed)
+			}
 			c.begun.Add(1)
 			return c.inject(ctx, i, next)
 		})

@@ -120,7 +120,7 @@ type cue struct {
 
 var (
 	anyRequest     = cue{toServer: true, at: regexp.MustCompile(`(?s).`)}
-	copyData       = cue{toServer: true, at: regexp.MustCompile(`PGCOPY\n`)}
+	copyData       = cue{toServer: true, at: regexp.MustCompile(`(?s)^d.{1,4}PGCOPY\n`)} // not in one chunk with its statement
 	ledgerLock     = cue{toServer: true, at: regexp.MustCompile(`UPDATE ctrl_feed SET commit_no = commit_no`)}
 	delivererLock  = cue{toServer: true, at: regexp.MustCompile(`UPDATE ctrl_deliverer SET row_count`)}
 	loadCommit     = cue{at: commitAnswer, after: regexp.MustCompile(`COPY \d+\x00`)}
