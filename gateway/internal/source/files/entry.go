@@ -70,7 +70,7 @@ func (e entry) open() (*os.File, error) {
 		err = errChanged
 	}
 	if err != nil {
-		file.Close()
+		_ = file.Close()
 		return nil, err
 	}
 	return file, nil

@@ -55,8 +55,12 @@ func (w *follower) run() {
 func (w *follower) scan() (changed bool) {
 	found := append(w.list(), w.rotations()...)
 	keepOnly(w.copies, found)
+	byInode := make(map[uint64]entry, len(found))
+	for _, e := range slices.Backward(found) {
+		byInode[e.inode] = e
+	}
 	for _, t := range slices.Clone(w.tails) {
-		if !w.closed && !w.follow(t, found) {
+		if !w.closed && !w.follow(t, byInode) {
 			w.findAgain(t)
 			changed = true
 		}
@@ -82,7 +86,7 @@ func (w *follower) inodes() map[uint64]bool {
 }
 
 // follow reads what is new in a tail, and reports false if its file is gone or truncated.
-func (w *follower) follow(t *tail, found []entry) bool {
+func (w *follower) follow(t *tail, found map[uint64]entry) bool {
 	there := t.locate(found)
 	if f := t.file; t.cursor == nil {
 		if !there || f.Finished && f.Size == t.at.size && f.Modified == t.at.modified || w.failing(t.at) {
@@ -117,7 +121,7 @@ func (w *follower) advance(t *tail) error {
 			err = errTruncated
 		}
 		if err != nil {
-			handle.Close()
+			_ = handle.Close()
 			return err
 		}
 		skipPast(t.file, starts...)

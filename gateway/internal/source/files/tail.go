@@ -25,7 +25,11 @@ type tail struct {
 }
 
 // locate finds a tail's inode: among the matches, where it was, or else under another name in that folder.
-func (t *tail) locate(found []entry) bool {
+func (t *tail) locate(found map[uint64]entry) bool {
+	if e, ok := found[t.file.Inode]; ok {
+		t.at = e
+		return true
+	}
 	in := func(places []entry) bool {
 		i := slices.IndexFunc(places, func(e entry) bool { return e.inode == t.file.Inode })
 		if i >= 0 {
@@ -33,7 +37,7 @@ func (t *tail) locate(found []entry) bool {
 		}
 		return i >= 0
 	}
-	return in(found) || in(entries([]string{t.at.name})) || in(beside(t.at.name))
+	return in(entries([]string{t.at.name})) || in(beside(t.at.name))
 }
 
 func (t *tail) close() {
@@ -84,7 +88,7 @@ func (c *cursor) advance() error {
 
 func (c *cursor) close() {
 	c.stop()
-	c.handle.Close()
+	_ = c.handle.Close() // it was only read
 }
 
 func (c *cursor) Read(data []byte) (n int, _ error) {
@@ -120,7 +124,7 @@ func (c *cursor) readOn(data []byte) (int, error) {
 	if err != nil || n == 0 {
 		return 0, err
 	}
-	c.read.Write(data[:n])
+	_, _ = c.read.Write(data[:n]) // a hash takes anything
 	c.last = append(c.last, data[max(n-overlapBytes, 0):n]...)
 	c.last, c.grewAt = c.last[max(len(c.last)-overlapBytes, 0):], time.Now()
 	if c.read.size >= c.file.Size {
