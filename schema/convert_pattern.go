@@ -35,16 +35,12 @@ func cutDirective(pattern string) (letter byte, rest string) {
 
 func checkPattern(pattern string) error {
 	var letters []byte
-	for rest, found := pattern, true; ; {
-		if _, rest, found = strings.Cut(rest, "%"); !found {
-			break
-		}
-		var letter byte
-		letter, rest = cutDirective(rest)
+	for strings.Contains(pattern, "%") {
+		letter, rest := cutDirective(pattern[strings.Index(pattern, "%")+1:])
 		if shorthands[letter] == "" && strings.IndexByte(directives, letter) < 0 {
 			return fmt.Errorf("has the directive %q, which is not supported", "%"+string(rune(letter)))
 		}
-		letters, rest = append(letters, letter), shorthands[letter]+rest
+		letters, pattern = append(letters, letter), shorthands[letter]+rest
 	}
 	switch has := func(oneOf string) bool { return bytes.ContainsAny(letters, oneOf) }; {
 	case !has("Yy") || !has("mbBhj"):
@@ -60,11 +56,11 @@ func (m *moment) read(pattern string, text []byte) (rest []byte, ok bool) {
 	afterDigit := false
 	for pattern != "" {
 		c, before := pattern[0], text
-		switch pattern = pattern[1:]; {
-		case c == '%':
+		switch pattern = pattern[1:]; c {
+		case '%':
 			c, pattern = cutDirective(pattern)
 			text, ok = m.readDirective(c, text, afterDigit)
-		case c == ' ':
+		case ' ':
 			text = bytes.TrimLeft(text, " \t\u00a0\u202f")
 			ok = len(text) < len(before) || strings.HasPrefix(pattern, " ")
 		default:

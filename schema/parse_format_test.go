@@ -9,7 +9,7 @@ import (
 func TestMistakesInFormats(t *testing.T) {
 	for text, want := range map[string][]string{
 		"format: cvs\ncolumns: {a: int}":                                                 {`did you mean "csv"?`},
-		"format: {csv: {seperator: x, encoding: klingon}}\ncolumns: {a: int}":            {`did you mean "separator"?`, "unknown encoding"},
+		"format: {csv: {separater: x, encoding: klingon}}\ncolumns: {a: int}":            {`did you mean "separator"?`, "unknown encoding"},
 		"format: {csv: {separator: ab, skip: -1}}\ncolumns: {a: int}":                    {`skip cannot be "-1"`, "cannot be a separator"},
 		"format: {csv: {names: [till]}}\nrows: l\ncolumns: {til: int}":                   {"no repeated part", `no field "til"; did you mean "till"?`},
 		"format: {csv: {header: false}}\ncolumns: {a: {type: int, from: till}}":          {`from cannot be "till"`},

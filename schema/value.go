@@ -1,7 +1,6 @@
 package schema
 
 import (
-	"encoding/binary"
 	"math"
 	"time"
 )
@@ -87,37 +86,3 @@ func (v Value) Time() time.Time { return time.UnixMicro(v.number).UTC() }
 
 // Unscaled returns a Decimal without its point, if that fits 64 bits: 1295 for 12.95.
 func (v Value) Unscaled() (n int64, fits bool) { return v.number, v.form() == formNumber }
-
-// Pack appends the row to dst in a few bytes a value. Equal rows pack to equal bytes.
-func (r Row) Pack(dst []byte) []byte {
-	for i := range r {
-		switch v := r[i]; v.form() {
-		case formNull:
-			dst = append(dst, byte(formNull))
-		case formNumber:
-			dst = binary.AppendVarint(append(dst, byte(formNumber)), v.number)
-		case formText:
-			dst = append(binary.AppendUvarint(dst, uint64(formText)+uint64(len(v.text))), v.text...)
-		}
-	}
-	return dst
-}
-
-// Unpack fills the row from what Pack wrote, and returns the bytes that follow. Texts point into src.
-func (r Row) Unpack(src []byte) []byte {
-	for i := range r {
-		head, n := binary.Uvarint(src)
-		src = src[n:]
-		switch head {
-		case uint64(formNull):
-			r[i] = Value{}
-		case uint64(formNumber):
-			number, n := binary.Varint(src)
-			r[i], src = IntValue(number), src[n:]
-		default:
-			length := head - uint64(formText)
-			r[i], src = TextValue(src[:length]), src[length:]
-		}
-	}
-	return src
-}

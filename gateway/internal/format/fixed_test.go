@@ -43,6 +43,13 @@ func TestFixedWidthLines(t *testing.T) {
 	wantMessages(t, "\nformat: fixed"+columns, "ab     1\r\n", "ab,1,", "ab     1\ncd     2", "!one line")
 }
 
+func TestCountingBytesOfWideCharactersIsSaid(t *testing.T) {
+	feed, _ := newDecoder(t, tillsFixed)
+	if _, notes := readAll(t, feed, strings.NewReader(" 1a\n 2ü\n 3ü")); len(notes) != 1 || !strings.Contains(notes[0], "line 2 has characters of several bytes") {
+		t.Errorf("%q", notes)
+	}
+}
+
 func FuzzFixed(f *testing.F) {
 	fuzzFiles(f, []string{tillsFixed, cobol, strings.Replace(tillsFixed, "fixed", "{fixed: {positions: characters, skip: 1}}", 1)},
 		"\xc1\x4f\x25\x15\x0d\xf1\xf2\xd3")

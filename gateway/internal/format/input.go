@@ -58,7 +58,7 @@ func (in *input) read(m *source.Message) error {
 			return err
 		}
 	}
-	if len(in.body) > len(gzipMark) && string(in.body[:len(gzipMark)]) == gzipMark {
+	if len(in.body) > len(gzipMark) && string(in.body[:len(gzipMark)]) == gzipMark && len(in.body) != in.feed.Options.RecordLength {
 		if err := in.expand(); err != nil {
 			return err
 		}

@@ -2,6 +2,7 @@ package format
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -23,10 +24,11 @@ records:
 func wantMessages(t *testing.T, feedText string, cases ...string) {
 	t.Helper()
 	feed, d := newDecoder(t, feedText)
-	for i := 0; i < len(cases); i += 2 {
-		got, err := showMessage(feed, d, &source.Message{Body: []byte(cases[i])})
-		if part, fails := strings.CutPrefix(cases[i+1], "!"); fails != (err != nil) || fails && !strings.Contains(err.Error(), part) || !fails && got != part {
-			t.Errorf("%q: got %q, %v; want %q", cases[i], got, err, cases[i+1])
+	for pair := range slices.Chunk(cases, 2) {
+		body, want := pair[0], pair[1]
+		got, err := showMessage(feed, d, &source.Message{Body: []byte(body)})
+		if part, fails := strings.CutPrefix(want, "!"); fails != (err != nil) || fails && !strings.Contains(err.Error(), part) || !fails && got != part {
+			t.Errorf("%q: got %q, %v; want %q", body, got, err, want)
 		}
 	}
 }
