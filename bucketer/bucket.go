@@ -48,7 +48,7 @@ type message struct {
 	receipt   Receipt
 	reject    *Reject
 	eventTime int64
-	offset    int // of its first row in Bucket.packed
+	packed    []byte // its rows
 	rows      int32
 	noLines   bool
 	outcome   outcome
@@ -63,7 +63,8 @@ type Bucket struct {
 
 	feed        *schema.Feed
 	messages    []message
-	packed      []byte
+	arena       arena
+	scratch     []byte
 	receipts    Receipts
 	spread      spread
 	rows, bytes int
@@ -80,20 +81,21 @@ func New(feed *schema.Feed, limits schema.Limits) *Bucket {
 // Reset empties the bucket and keeps its buffers.
 func (b *Bucket) Reset() {
 	clear(b.messages)
-	*b = Bucket{feed: b.feed, Limits: b.Limits, spread: newSpread(b.feed), messages: b.messages[:0], packed: b.packed[:0]}
+	*b = Bucket{feed: b.feed, Limits: b.Limits, spread: newSpread(b.feed), messages: b.messages[:0], arena: b.arena.reset()}
 }
 
 // AddRows takes a copy of a message's rows. With noLines, its one row is only for deliverers of message grain.
 func (b *Bucket) AddRows(r Receipt, size int, rows []schema.Row, noLines bool) {
+	b.scratch = b.scratch[:0]
+	for _, row := range rows {
+		b.scratch = row.Pack(b.scratch)
+	}
 	m := message{
-		receipt: r, offset: len(b.packed), rows: int32(len(rows)), noLines: noLines,
+		receipt: r, packed: b.arena.keep(b.scratch), rows: int32(len(rows)), noLines: noLines,
 		eventTime: rows[0][b.feed.EventTime].Int(),
 	}
-	for _, row := range rows {
-		b.packed = row.Pack(b.packed)
-	}
 	b.spread.add(m.eventTime)
-	b.add(m, max(size, len(b.packed)-m.offset))
+	b.add(m, max(size, len(m.packed)))
 }
 
 // AddReject takes a copy of a message that cannot be loaded.

@@ -84,7 +84,7 @@ func (b *Bucket) Rows(row schema.Row) iter.Seq[Place] {
 			if m.outcome != loaded {
 				continue
 			}
-			packed := b.packed[m.offset:]
+			packed := m.packed
 			for line := 1; line <= int(m.rows); line++ {
 				packed = row.Unpack(packed)
 				place := Place{Message: i + 1, Line: line}

@@ -44,7 +44,7 @@ func (b *Bucket) keyed() iter.Seq2[*message, Digest] {
 			if m.rows == 0 {
 				continue
 			}
-			row.Unpack(b.packed[m.offset:])
+			row.Unpack(m.packed)
 			for k, column := range b.feed.Dedupe.Key {
 				key[k] = row[column]
 			}

@@ -1,0 +1,35 @@
+package bucketer
+
+import "bytes"
+
+// blockBytes is the unit that a bucket's memory grows by.
+const blockBytes = 256 << 10
+
+// arena keeps packed rows in blocks. One growing slice would leave several times its size behind as garbage.
+type arena struct {
+	blocks [][]byte
+	used   int // blocks, of which the last may have room
+}
+
+// keep returns a copy of data that lasts until reset.
+func (a *arena) keep(data []byte) []byte {
+	if len(data) > blockBytes/8 {
+		return bytes.Clone(data)
+	}
+	if a.used == 0 || len(a.blocks[a.used-1])+len(data) > blockBytes {
+		if a.used == len(a.blocks) {
+			a.blocks = append(a.blocks, make([]byte, 0, blockBytes))
+		}
+		a.blocks[a.used] = a.blocks[a.used][:0]
+		a.used++
+	}
+	block := &a.blocks[a.used-1]
+	*block = append(*block, data...)
+	return (*block)[len(*block)-len(data):]
+}
+
+// reset keeps the blocks that were in use, and lets go of those left from a larger bucket.
+func (a *arena) reset() arena {
+	clear(a.blocks[a.used:])
+	return arena{blocks: a.blocks[:a.used]}
+}
