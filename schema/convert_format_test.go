@@ -34,7 +34,7 @@ func TestUsualDates(t *testing.T) {
 		"March 21, 2026 12:05": noon, "21/Mar/2026:07:05:00 -0400": noon, "Sat, 21 Mar 2026 11:05:00 GMT": noon, "2026-03-21 12:05 pm": noon,
 		"2026-3-21 0:05:00,5": "2026-03-20T23:05:00.5Z", "3/21/2026 12:05\u202fAM": "2026-03-20T23:05:00Z", "03/03/2026": "2026-03-02T23:00:00Z",
 		"01.02.2026": "2026-01-31T23:00:00Z", "01/02/2026": "!date_order", "01/02/26": "!strftime", "21 Mar 2026 12:05 CST": "!strftime",
-		"31/02/2026": "!does not exist", "13/13/2026": "!does not exist", "3/21/2026 13:05 PM": "!does not exist", "46102.5": "!no declared unit",
+		"31/02/2026": "!does not exist", "13/13/2026": "!does not exist", "3/21/2026 13:05 PM": "!does not exist", "46102.5": "!day number",
 	})
 	wantConversions(t, "date_order: dmy", "date", map[string]string{"01/02/2026": "2026-02-01", "1/13/2026": "!does not exist", "03JAN1990": "1990-01-03"})
 	wantConversions(t, "date_order: mdy", "date", map[string]string{
@@ -66,6 +66,7 @@ func TestLooseValues(t *testing.T) {
 	})
 	wantConversions(t, `decimal_mark: "."`, "int", map[string]string{"1,234": "1234", "1,5": `!decimal mark "."`})
 	wantConversions(t, `decimal_mark: ","`, "float", map[string]string{"1,234": "1.234", "1.234": "1234", "1.5": `!decimal mark ","`})
+	wantConversions(t, "", "int", map[string]string{"40.118": "!decimal_mark"})
 	wantConversions(t, "", "bool", map[string]string{"Yes": "true", "N": "false", "TRUE": "true", "none": "!not true"})
 	wantConversions(t, "", "text(6); format: tidy", map[string]string{" Mu\u0308ll\u00a0 x\n": "Müll x", "a\xff": "!UTF-8"})
 }

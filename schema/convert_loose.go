@@ -27,7 +27,14 @@ func (c *Converter) ConvertLoose(text []byte, commaLikely bool) (Value, error) {
 	case kind == Text || kind == Date || kind == Timestamp || c.column.Format != "":
 		return c.Convert(text)
 	case c.decimalMark == '.' || c.decimalMark == 0 && !commaLikely:
-		if v, err := c.Convert(text); err != errNotNumber { //nolint:errorlint // never wrapped, and this is a hot path
+		v, err := c.Convert(text)
+		if err == nil {
+			return v, nil
+		}
+		if _, sure := findDecimalMark(text); !errors.Is(err, errNotNumber) {
+			if !sure && c.decimalMark == 0 {
+				err = fmt.Errorf("%w, or the feed's decimal_mark if the point stands between thousands", err)
+			}
 			return v, err
 		}
 	}

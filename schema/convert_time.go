@@ -12,7 +12,10 @@ type ValueFormat string
 // epochScales is how many decimal places of each unit make a microsecond.
 var epochScales = map[ValueFormat]int{"epoch_s": 6, "epoch_ms": 3, "epoch_us": 0, "epoch_ns": -3}
 
-const microsPerSecond = 1_000_000
+const (
+	microsPerSecond = 1_000_000
+	dayNumberDigits = 5 // spreadsheets count days from 1900
+)
 
 // An event time keeps a margin, so that the month around it starts and ends within the years 1 to 9999 in any zone.
 var (
@@ -26,6 +29,7 @@ var (
 	errNotDate      = errors.New("is not a date such as 2026-03-01; for another form, set the column's format to a strftime pattern")
 	errNotTimestamp = errors.New("is not a timestamp such as 2026-03-01T12:34:56Z; for another form, set the column's format to a strftime pattern")
 	errNoUnit       = errors.New("is a number with no declared unit; set the column's format to epoch_s, epoch_ms, epoch_us or epoch_ns")
+	errDayNumber    = fmt.Errorf("%w; if it is a spreadsheet's day number, format the cell as a date and save again", errNoUnit)
 )
 
 func (c *Converter) timestamp(text []byte) (Value, error) {
@@ -34,7 +38,9 @@ func (c *Converter) timestamp(text []byte) (Value, error) {
 		if micros, ok := c.clock.parse(text); ok {
 			return c.instant(micros)
 		}
-		if _, isNumber := parseNumeral(text); isNumber {
+		if n, isNumber := parseNumeral(text); isNumber && len(n.whole) == dayNumberDigits {
+			unknown = errDayNumber
+		} else if isNumber {
 			unknown = errNoUnit
 		}
 	} else if _, isEpoch := epochScales[c.column.Format]; isEpoch {

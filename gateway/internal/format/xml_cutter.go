@@ -65,6 +65,7 @@ func (c *xmlCutter) cut() error {
 			c.emitMessage(m)
 			return nil
 		case m.kind == unfinished, m.kind == endTag && isMessage && !c.skipped:
+			c.started, c.found = true, true
 			c.emit(m.end)
 			return nil
 		case m.kind == otherMarkup && !c.started:

@@ -51,6 +51,6 @@ func TestXMLFiles(t *testing.T) {
 }
 
 func FuzzXML(f *testing.F) {
-	fuzzFiles(f, []string{tillsXML, receipts, "\nformat: xml" + tillColumns},
+	fuzzFiles(f, []string{tillsXML, receipts, "\nformat: xml" + tillColumns}, "</t>x<a><b>",
 		`<?xml version="1.0" encoding="latin1"?><!DOCTYPE a [<!ENTITY b "c">]><a xmlns:v="urn:vendor"><Receipt id='1'><!-- --><v:Code><![CDATA[x]]></v:Code><Line><Sale>1</Sale></Line></Receipt></a>`)
 }
