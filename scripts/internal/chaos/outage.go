@@ -29,10 +29,10 @@ func runOutage(ctx context.Context, s *site) error {
 	}
 	before := s.published()
 	s.postgres.Stop()
-	var producer errgroup.Group
-	producer.Go(func() error { return s.publishAll(ctx, s.messages) })
-	grew := s.watchOutage(ctx, before)
-	if err := errors.Join(producer.Wait(), s.postgres.Restart(ctx)); err != nil {
+	queued := make(chan error, 1)
+	go func() { queued <- s.publishAll(ctx, s.messages) }()
+	grew := s.watchOutage(ctx, before, func() bool { return len(queued) > 0 })
+	if err := errors.Join(<-queued, s.postgres.Restart(ctx)); err != nil {
 		return err
 	}
 	back := time.Now()
@@ -47,20 +47,21 @@ func runOutage(ctx context.Context, s *site) error {
 	return grew
 }
 
-// watchOutage lasts as long as the outage, and fails unless the gateway's memory stays flat.
-func (s *site) watchOutage(ctx context.Context, loaded int) error {
+// watchOutage lasts until the time is up and all is queued, and fails unless the gateway's memory stays flat.
+func (s *site) watchOutage(ctx context.Context, loaded int, allQueued func() bool) error {
 	g, began := s.members[0], time.Now()
 	log := tailOf(g.logPath)
 	first, _ := g.process.Memory()
 	highest, lines := first, 0
 	fmt.Printf("\n%8s%12s%14s%12s\n", "away", "queued", "resident MB", "log lines")
-	for i := range time.Duration(memoryChecks + 1) {
+	for i, over := time.Duration(0), false; !over; i++ {
 		sleep(ctx, time.Until(began.Add(s.away*i/memoryChecks)))
+		over = i >= memoryChecks && allQueued() || ctx.Err() != nil
 		resident, _ := g.process.Memory()
 		highest, lines = max(highest, resident), bytes.Count(log.read(), []byte("\n"))
 		fmt.Printf("%8s%12d%14.1f%12d\n", time.Since(began).Round(time.Second), s.published()-loaded, float64(resident)/1e6, lines)
 	}
-	fmt.Printf("\nlog lines a minute: %.1f\n", float64(lines)/s.away.Minutes())
+	fmt.Printf("\nlog lines a minute: %.1f\n", float64(lines)/time.Since(began).Minutes())
 	switch {
 	case first == 0:
 		return errors.New("memory can be measured only where there is a /proc")
