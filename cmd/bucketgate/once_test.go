@@ -14,8 +14,7 @@ import (
 func TestNothingIsAcknowledgedBeforeTheCommit(t *testing.T) {
 	onEachDatabase(t, func(s *site) {
 		s.set("BUCKET_SIZE=100")
-		gateway := s.gateway()
-		gateway.awaitLog("created the consumer")
+		s.loadingGateway()
 		lock := s.holdCommits()
 
 		s.publish("sales", sales(100)...)
