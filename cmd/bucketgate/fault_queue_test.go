@@ -4,8 +4,11 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
+	"strings"
 	"testing"
+	"time"
 
+	"github.com/nats-io/nats-server/v2/server"
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 )
@@ -171,4 +174,26 @@ func (s *site) createStream(config jetstream.StreamConfig) {
 	config.Name, config.Subjects = "SALES", []string{"sales"}
 	_, err := s.js.CreateStream(s.t.Context(), config)
 	s.must(err)
+}
+
+// A short MaxRequestExpires stands for a server so busy that a pull has expired by the time it has read the message.
+func TestAMessageThatOutlastsEveryPullIsLoaded(t *testing.T) {
+	t.Parallel()
+	s := sqliteSite(t)
+	roomy := startNATS(t, &server.Options{MaxPayload: 8 << 20})
+	s.set("NATS_URL=" + roomy)
+	conn, err := nats.Connect(roomy)
+	s.must(err)
+	defer conn.Close()
+	s.js, err = jetstream.New(conn, jetstream.WithDefaultTimeout(deadline))
+	s.must(err)
+	s.createStream(jetstream.StreamConfig{})
+	_, err = s.js.CreateConsumer(t.Context(), "SALES",
+		jetstream.ConsumerConfig{Durable: "bucketgate_sales", MaxAckPending: -1, MaxRequestExpires: time.Millisecond})
+	s.must(err)
+	messages := sales(3)
+	messages[1] += strings.Repeat(" ", 7<<20)
+	s.publish("sales", messages...)
+	s.run("run", "--drain")
+	s.expectSalesOnce(3)
 }

@@ -121,6 +121,7 @@ func (s *session) pullAgain(ctx context.Context) (source.Pause, error) {
 
 // diagnose finds out why a pull came short. That it ran out of time shows nothing: the server may have been slow.
 // Only a probe shows that the queue is empty, redeliveries included; but at MaxAckPending a probe gets no answer.
+// A probe also fetches a message that takes the server longer to read than a pull lasts.
 func (s *session) diagnose(ctx context.Context) (source.Pause, error) {
 	p := s.puller
 	if s.crowded || p.behind > 0 {
@@ -140,7 +141,7 @@ func (s *session) diagnose(ctx context.Context) (source.Pause, error) {
 		case atLimit && !roomIsComing && len(s.open.deliveries) > 0:
 			p.outcome = drained
 			return s.limited(), nil
-		case info.NumPending > 0:
+		case info.NumPending > 0 && (s.crowded || p.got.count > 0):
 			return source.Pause{}, nil
 		}
 	}
