@@ -1,5 +1,7 @@
 package bucketer
 
+import "bytes"
+
 // File says how far a file has been read. It is stored in the transaction of the bucket that has its latest records,
 // so it is never ahead of them, nor behind.
 type File struct {
@@ -21,4 +23,13 @@ type File struct {
 
 	Followed bool
 	Inode    uint64 // where a followed file lives now; zero once it is gone
+}
+
+// MayOverlap reports whether two readers that did not know of each other may have given the same records different
+// receipts: they both follow, or have read one file at different lengths, which may have been renamed if it is followed.
+func (f File) MayOverlap(other File) bool {
+	common := min(len(f.Head), len(other.Head))
+	startAlike := common > 0 && bytes.Equal(f.Head[:common], other.Head[:common])
+	return f.Followed && other.Followed ||
+		f.Scope != other.Scope && (f.Path == other.Path || startAlike && (f.Followed || other.Followed))
 }

@@ -17,7 +17,7 @@ import (
 // fileColumns are those of ctrl_file that hold a bucketer.File, in the order of fileRow.fields.
 const fileColumns = "scope, file_path, byte_count, content_hash, head, modified_ns, record_count, last_record, finished, problem, followed, inode"
 
-var errOtherFollower = errors.New("another gateway follows the same files, so this one starts again from where that one is")
+var errOtherReader = errors.New("another gateway has read on in the same files, so this one starts again from where that one is")
 
 // fileRow is a bucketer.File in types that every database has.
 type fileRow struct {
@@ -60,10 +60,14 @@ func (r *fileRow) file() (f bucketer.File, err error) {
 }
 
 // Files says how far each file of a feed has been read, in the order of their latest commits.
-func (s *Store) Files(ctx context.Context, feed string) (files []bucketer.File, err error) {
+func (s *Store) Files(ctx context.Context, feed string) ([]bucketer.File, error) {
+	return readFiles(ctx, s.read.bulk(), "feed = ?", feed)
+}
+
+func readFiles(ctx context.Context, r sqlRunner, where string, values ...any) (files []bucketer.File, err error) {
 	var row fileRow
-	columns := strings.Replace(fileColumns, "file_path", s.dialect.Long("file_path"), 1)
-	err = s.read.bulk().each(ctx, "SELECT "+columns+" FROM ctrl_file WHERE feed = ? ORDER BY commit_no", args{feed}, row.fields(), func() error {
+	columns := strings.Replace(fileColumns, "file_path", r.dialect.Long("file_path"), 1)
+	err = r.each(ctx, "SELECT "+columns+" FROM ctrl_file WHERE "+where+" ORDER BY commit_no", values, row.fields(), func() error {
 		f, err := row.file()
 		files = append(files, f)
 		return err
@@ -82,7 +86,7 @@ func (l *Ledger) Files(ctx context.Context) ([]bucketer.File, error) {
 
 // storeFiles runs under the ledger's lock.
 func (w *loadWriter) storeFiles(ctx context.Context, tx *transaction) error {
-	if err := w.checkFollowers(ctx, tx); err != nil {
+	if err := w.checkOtherReaders(ctx, tx); err != nil {
 		return err
 	}
 	columns := fileColumns + ", commit_no, written_by, written_at"
@@ -102,17 +106,16 @@ func (w *loadWriter) storeFiles(ctx context.Context, tx *transaction) error {
 	return nil
 }
 
-// checkFollowers keeps two gateways from each giving one growing file a scope of its own.
-// Whole files need no such care: their scope follows from their content alone.
-func (w *loadWriter) checkFollowers(ctx context.Context, tx *transaction) error {
-	if !slices.ContainsFunc(w.load.Files, func(f bucketer.File) bool { return f.Followed }) {
+// checkOtherReaders keeps two gateways from loading one growing file under two scopes, which receipts cannot catch.
+func (w *loadWriter) checkOtherReaders(ctx context.Context, tx *transaction) error {
+	if len(w.load.Files) == 0 {
 		return nil
 	}
-	var others int64
-	err := tx.one(ctx, "SELECT COUNT(*) FROM ctrl_file WHERE feed = ? AND followed = 1 AND commit_no > ? AND written_by <> ?",
-		args{w.feed.Name, w.filesSeen, w.id}, &others)
-	if err == nil && others > 0 {
-		return errOtherFollower
+	unseen, err := readFiles(ctx, tx.sqlRunner, "feed = ? AND commit_no > ? AND written_by <> ?", w.feed.Name, w.filesSeen, w.id)
+	for _, other := range unseen {
+		if slices.ContainsFunc(w.load.Files, other.MayOverlap) {
+			return errOtherReader
+		}
 	}
 	return err
 }

@@ -42,6 +42,23 @@ var fileTests = tests{
 		b.must(b.feed.Sweep(s.ctx, 0))
 		b.expectSales(5)
 	},
+
+	"a reader that has not seen another's pass over its file commits nothing": func(s *site) {
+		head := []byte{1, 2, 3, 4}
+		for i, pair := range [][2]bucketer.File{
+			{{Scope: "short", Path: "/grown"}, {Scope: "long", Path: "/grown"}},
+			{{Scope: "loaded", Path: "/log"}, {Scope: "followed", Path: "/log", Followed: true}},
+			{{Scope: "followed too", Path: "/a.log", Head: head, Followed: true}, {Scope: "rotated", Path: "/a.log.1", Head: append(head, 5)}},
+		} {
+			a, b := s.start(salesFeed), s.start(salesFeed)
+			a.files()
+			b.files()
+			a.must(a.commitFiles(sales(i+1, i+1), pair[0]))
+			if b.commitFiles(sales(9, 9), pair[1]) == nil {
+				s.Fatalf("%s was loaded as %q and as %q", pair[0].Path, pair[0].Scope, pair[1].Scope)
+			}
+		}
+	},
 }
 
 func (g *gateway) commitFiles(messages []message, files ...bucketer.File) error {
