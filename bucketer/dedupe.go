@@ -1,6 +1,7 @@
 package bucketer
 
 import (
+	"bytes"
 	"crypto/sha256"
 	"iter"
 	"slices"
@@ -36,7 +37,6 @@ func (b *Bucket) MarkRepeated(seen map[Digest]bool) (fresh []Digest) {
 func (b *Bucket) keyed() iter.Seq2[*message, Digest] {
 	return func(yield func(*message, Digest) bool) {
 		row := make(schema.Row, len(b.feed.Columns))
-		key := make(schema.Row, len(b.feed.Dedupe.Key))
 		text := append([]byte(b.feed.Name), 0)
 		prefix := len(text)
 		for i := range b.messages {
@@ -45,16 +45,25 @@ func (b *Bucket) keyed() iter.Seq2[*message, Digest] {
 				continue
 			}
 			row.Unpack(m.packed)
-			for k, column := range b.feed.Dedupe.Key {
-				key[k] = row[column]
-			}
-			if slices.ContainsFunc(key, schema.Value.IsNull) {
+			if slices.ContainsFunc(b.feed.Dedupe.Key, func(column int) bool { return row[column].IsNull() }) {
 				continue
 			}
-			text = key.Pack(text[:prefix])
+			text = text[:prefix]
+			for _, column := range b.feed.Dedupe.Key {
+				text = appendKeyPart(text, b.feed.Columns[column].Type, row[column])
+			}
 			if sum := sha256.Sum256(text); !yield(m, Digest(sum[:])) {
 				return
 			}
 		}
 	}
+}
+
+// appendKeyPart spells a value as it stays when its column is widened, and ends it with a NUL, which no value holds.
+// Stored keys are hashes of this form, so it must not change.
+func appendKeyPart(dst []byte, t schema.Type, v schema.Value) []byte {
+	if dst = t.AppendText(dst, v); t.Scale > 0 {
+		dst = bytes.TrimSuffix(bytes.TrimRight(dst, "0"), []byte("."))
+	}
+	return append(dst, 0)
 }

@@ -3,7 +3,7 @@ package schema
 import "encoding/binary"
 
 // A packed value starts with a varint: 0 is NULL, 1 comes before a signed varint, 2n before a text of n bytes,
-// and 2n+3 is the number n itself. Stored dedupe keys are hashes of this form, so it must not change.
+// and 2n+3 is the number n itself. The form is never stored.
 const (
 	packedNull   = 0
 	packedSigned = 1
@@ -11,7 +11,7 @@ const (
 	packedMax    = 1 << 62
 )
 
-// Pack appends the row to dst in a few bytes a value. Equal rows pack to equal bytes.
+// Pack appends the row to dst in a few bytes a value.
 func (r Row) Pack(dst []byte) []byte {
 	for _, v := range r {
 		switch {

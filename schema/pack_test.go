@@ -2,22 +2,12 @@ package schema_test
 
 import (
 	"bytes"
-	"encoding/hex"
-	"math"
 	"testing"
 
 	"pgregory.net/rapid"
 
 	"github.com/bucketgate/bucketgate/schema"
 )
-
-func TestThePackedFormStaysAsStoredKeysKnowIt(t *testing.T) {
-	row := schema.Row{{}, schema.IntValue(0), schema.IntValue(63), schema.IntValue(-1), schema.TextValue([]byte("T1")), schema.IntValue(math.MaxInt64)}
-	const want = "00" + "03" + "8101" + "0101" + "045431" + "01feffffffffffffffff01"
-	if got := hex.EncodeToString(row.Pack(nil)); got != want {
-		t.Fatalf("got %s, want %s", got, want)
-	}
-}
 
 func TestRowsUnpackAsTheyWerePacked(t *testing.T) {
 	value := rapid.OneOf(

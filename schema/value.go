@@ -47,7 +47,7 @@ func TextValue(text []byte) Value {
 // IntValue makes an Int or a BigInt.
 func IntValue(n int64) Value { return Value{text: []byte{}, number: n} }
 
-// FloatValue makes a Float. There is only one zero, so that equal values pack to equal bytes.
+// FloatValue makes a Float. There is only one zero, so that equal values make equal keys.
 func FloatValue(f float64) Value {
 	if f == 0 {
 		return IntValue(0)
