@@ -49,7 +49,7 @@ func (rs *Receipts) HasDigests() bool { return len(rs.digests) > 0 }
 // Runs returns the runs of a scope that reach past a sequence number, ordered by First. They may overlap.
 func (rs *Receipts) Runs(scope string, after uint64) []Run {
 	if s := rs.sequences[scope]; s != nil {
-		return s.after(after)
+		return s.within(Span{after + 1, s.highest})
 	}
 	return nil
 }

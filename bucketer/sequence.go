@@ -17,6 +17,11 @@ func (rs runs) from(seq uint64) int {
 	return sort.Search(len(rs), func(i int) bool { return rs[i].Last >= seq })
 }
 
+func (rs runs) within(span Span) runs {
+	rs = rs[rs.from(span.First):]
+	return rs[:sort.Search(len(rs), func(i int) bool { return rs[i].First > span.Last })]
+}
+
 func (rs runs) covers(r Run) bool {
 	i := rs.from(r.First)
 	return i < len(rs) && rs[i].First <= r.First && r.Last <= rs[i].Last &&
@@ -102,11 +107,11 @@ func (s *sequence) union(other *sequence) {
 	}
 }
 
-// after returns the runs of the present numbering that reach past seq, ordered by First.
-func (s *sequence) after(seq uint64) []Run {
-	all := slices.Clone(s.settled[s.settled.from(seq+1):])
+// within returns the runs of the present numbering that reach into a span, ordered by First.
+func (s *sequence) within(span Span) []Run {
+	all := slices.Clone(s.settled.within(span))
 	for _, layer := range s.layers {
-		all = append(all, layer[layer.from(seq+1):]...)
+		all = append(all, layer.within(span)...)
 	}
 	all = slices.DeleteFunc(all, func(r Run) bool { return r.MaxStamp < s.born })
 	slices.SortFunc(all, func(a, b Run) int { return cmp.Compare(a.First, b.First) })
@@ -117,10 +122,7 @@ func (s *sequence) after(seq uint64) []Run {
 func (s *sequence) missing(span Span) []Span {
 	var holes []Span
 	next := span.First
-	for _, r := range s.after(span.First - 1) {
-		if r.First > span.Last {
-			break
-		}
+	for _, r := range s.within(span) {
 		if r.First > next {
 			holes = append(holes, Span{next, r.First - 1})
 		}
