@@ -1,6 +1,7 @@
 package sink
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -21,6 +22,8 @@ var errTaken = errors.New("another gateway has the delivery")
 // across processes, its row in ctrl_deliverer is its lock.
 type Deliverer struct {
 	*schema.Deliverer
+	// RetriesDueBy, if set, leaves out retries that fall due later, so that a pass over failing buckets has an end.
+	RetriesDueBy time.Time
 
 	feed   *Feed
 	id     int64
@@ -72,20 +75,20 @@ func (d *Deliverer) next(ctx context.Context) (_ Bucket, found bool, err error) 
 	earlier := d.earlierIDs()
 	// A bucket that an earlier priority has failed on is held, and holds up no other.
 	notHeld := "NOT EXISTS (SELECT 1 FROM ctrl_bucket_deliverer e WHERE e.bucket_id = m.bucket_id AND e.status = 'failed' AND e.deliverer_id IN (" + earlier + "))"
-	oldest := func(where string, values ...any) (id int64, err error) {
+	first := func(where, order string, values ...any) (id int64, err error) {
 		err = s.read.one(ctx, "SELECT bucket_id FROM ctrl_bucket_deliverer m WHERE deliverer_id = ? AND "+where+" AND "+notHeld+
-			" ORDER BY bucket_id "+s.dialect.Limit(1), append(args{d.id}, values...), &id)
+			" ORDER BY "+order+" "+s.dialect.Limit(1), append(args{d.id}, values...), &id)
 		if errors.Is(err, errNoRow) {
 			return none, nil
 		}
 		return id, err
 	}
-	id, err := oldest("status = 'waiting'")
+	id, err := first("status = 'waiting'", "bucket_id")
 	if err != nil {
 		return Bucket{}, false, err
 	}
 	if id == none || !d.justFailed {
-		retry, err := oldest("status = 'failed' AND retry_at <= ?", s.Now())
+		retry, err := first("status = 'failed' AND retry_at <= ?", "retry_at, bucket_id", cmp.Or(d.RetriesDueBy, s.Now()))
 		if err != nil {
 			return Bucket{}, false, err
 		}

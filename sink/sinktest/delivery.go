@@ -11,6 +11,7 @@ var deliveryTests = tests{
 	"priorities, oldest first":            priorities,
 	"two gateways race":                   racingDeliverers,
 	"a failure holds only its own bucket": failingDelivery,
+	"failing buckets take turns":          retriesTakeTurns,
 	"a deliverer is added and removed":    addedAndRemoved,
 	"no deliverers, no cleaning":          noDeliverers,
 }
@@ -93,6 +94,23 @@ func failingDelivery(s *site) {
 	g.finish()
 	s.expect("SELECT txn FROM {fact_sales}", "1", "2", "3")
 	s.expect("SELECT sales FROM {sales_days}", "3")
+}
+
+func retriesTakeTurns(s *site) {
+	g := s.start(salesFeed)
+	s.exec("CREATE UNIQUE INDEX obstacle ON {fact_sales} (qty)")
+	g.send(sale("1|A", "1"), sale("2|A", "1"))
+	g.send(sale("3|A", "1"), sale("4|A", "1"))
+	g.deliverer("fact_sales").RetriesDueBy = g.store.Now()
+	s.equal("first tries", []int64{g.deliverNext("fact_sales").Bucket, g.deliverNext("fact_sales").Bucket}, []int64{1, 2})
+
+	due := "UPDATE ctrl_bucket_deliverer SET retry_at = ? WHERE status = 'failed' AND bucket_id = ?"
+	now := g.store.Now()
+	s.exec(due, s.instant(now), 1)
+	s.exec(due, s.instant(now.Add(-time.Microsecond)), 2)
+	s.equal("retries due before the pass", len(g.drain("fact_sales")), 0)
+	g.deliverer("fact_sales").RetriesDueBy = now
+	s.equal("the retry that has waited longest", g.deliverNext("fact_sales").Bucket, int64(2))
 }
 
 func addedAndRemoved(s *site) {
