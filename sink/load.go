@@ -48,8 +48,10 @@ func (l *Ledger) Commit(ctx context.Context, load *Load, turn <-chan struct{}) e
 		return errors.New("the bucket was begun on another ledger, so this gateway gives its messages back")
 	}
 	if l.feed.store.dialect.Traits().SingleWriter || load.ID == 0 {
-		if err := await(ctx, turn); err != nil {
-			return err
+		select {
+		case <-turn:
+		case <-ctx.Done():
+			return context.Cause(ctx)
 		}
 	}
 	if load.Bucket.Empty() && load.Mark == nil && len(load.Files) == 0 {
@@ -115,7 +117,7 @@ func (w *loadWriter) write(ctx context.Context, tx *transaction) ([]receiptRow, 
 		}
 	}
 	w.load.Took = time.Since(started)
-	if err := await(ctx, w.turn); err != nil {
+	if err := w.awaitTurn(ctx, tx); err != nil {
 		return nil, err
 	}
 	if err := tx.lockLedger(ctx, w.feed.Name); err != nil {
@@ -152,6 +154,22 @@ func (w *loadWriter) write(ctx context.Context, tx *transaction) ([]receiptRow, 
 	return stored, w.logBucket(ctx, tx)
 }
 
+// awaitTurn shows signs of life meanwhile, or the database would take a load behind a slow one for a frozen gateway.
+func (w *loadWriter) awaitTurn(ctx context.Context, tx *transaction) error {
+	for {
+		select {
+		case <-w.turn:
+			return nil
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		case <-time.After(statementTimeout / 4):
+			if err := tx.one(ctx, tx.dialect.Now(), nil, new(time.Time)); err != nil {
+				return err
+			}
+		}
+	}
+}
+
 // dropCommitted is the receipt check. It reports whether the bucket held anything that is committed.
 func (w *loadWriter) dropCommitted() bool {
 	w.mu.RLock()
@@ -183,13 +201,4 @@ func (w *loadWriter) logBucket(ctx context.Context, tx *transaction) error {
 		return err
 	}
 	return tx.assignBuckets(ctx, "bucket_id = ?", w.load.ID)
-}
-
-func await(ctx context.Context, turn <-chan struct{}) error {
-	select {
-	case <-turn:
-		return nil
-	case <-ctx.Done():
-		return context.Cause(ctx)
-	}
 }
