@@ -141,14 +141,16 @@ func (a *aggregate) alteredGroups() string {
 		qualified(d, "t", columns), d.Table(a.total.Name), expected, d.Table(a.parts.Name), key)
 }
 
-// prune folds the partial results of forgotten buckets together, under bucket 0.
+// prune folds the partial results of forgotten buckets into bucket 0, which keeps one row for each group.
+// The folded rows are bucket -1 until the old ones are gone.
 func (a *aggregate) prune(ctx context.Context, tx *transaction, bucket int64) error {
-	d := a.dialect
-	forgotten := fmt.Sprintf("bucket_id BETWEEN 1 AND %d", bucket)
-	err := a.insertParts(ctx, tx, fmt.Sprintf("SELECT 0, %s, %s FROM %s p WHERE p.%s GROUP BY %[1]s",
-		qualified(d, "p", a.key), dialect.List(a.figures, func(f figure) string { return f.ofParts(d, "p") }), d.Table(a.parts.Name), forgotten))
+	d, parts := a.dialect, a.dialect.Table(a.parts.Name)
+	folded := fmt.Sprintf("bucket_id BETWEEN 0 AND %[1]d AND %[2]s IN (SELECT f.%[2]s FROM %[3]s f WHERE f.bucket_id BETWEEN 1 AND %[1]d)",
+		bucket, periodStartColumn, parts)
+	err := a.insertParts(ctx, tx, fmt.Sprintf("SELECT -1, %s, %s FROM %s p WHERE %s GROUP BY %[1]s",
+		qualified(d, "p", a.key), dialect.List(a.figures, func(f figure) string { return f.ofParts(d, "p") }), parts, folded))
 	if err != nil {
 		return err
 	}
-	return tx.bulk().exec(ctx, "DELETE FROM "+d.Table(a.parts.Name)+" WHERE "+forgotten)
+	return tx.bulk().execAll(ctx, []string{"DELETE FROM " + parts + " WHERE " + folded, "UPDATE " + parts + " SET bucket_id = 0 WHERE bucket_id = -1"})
 }
