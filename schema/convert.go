@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"math"
 	"strconv"
 	"unicode/utf8"
 )
@@ -92,7 +93,17 @@ func parseFloat(text []byte) (Value, error) {
 	}
 	f, err := strconv.ParseFloat(string(text), 64)
 	if err != nil {
-		return Value{}, outOfRange(Type{Kind: Float})
+		return Value{}, errFloatRange
+	}
+	return fitFloat(f)
+}
+
+var errFloatRange = errors.New("is out of range for float: its size must be 0, or from 1e-280 to 1e280")
+
+// fitFloat leaves room for sums and averages, which a database refuses once they overflow or underflow.
+func fitFloat(f float64) (Value, error) {
+	if size := math.Abs(f); size > 1e280 || size < 1e-280 && size != 0 {
+		return Value{}, errFloatRange
 	}
 	return FloatValue(f), nil
 }

@@ -31,7 +31,7 @@ func TestConvert(t *testing.T) {
 		},
 		"decimal(3,2); round: half_up":   {"1.005": "1.01", "-1.005": "-1.01", "9.995": "!range"},
 		"decimal(3,2); round: half_even": {"1.005": "1.00", "1.015": "1.02", "1.0051": "1.01"},
-		"float":                          {"1.5e300": "1.5e+300", "1e999": "!range", "NaN": "!not a number"},
+		"float":                          {"1.5e200": "1.5e+200", "1e999": "!range", "NaN": "!not a number"},
 		"bool":                           {"TRUE": "true", "0": "false", "2": "!not true"},
 		"text(4)":                        {"Müll": "Müll", "Mülle": "!5 characters", "M\xfcll": "!offset 1"},
 		"date":                           {"2024-02-29": "2024-02-29", "2100-02-29": "!does not exist", "00010101": "0001-01-01"},

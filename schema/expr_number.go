@@ -132,10 +132,8 @@ func (a operand) rounded(scale int, round Rounding) (result operand, exact bool)
 // fit makes the number a value of a numeric type.
 func (a operand) fit(t *Type, round Rounding) (Value, error) {
 	if t.Kind == Float {
-		if f, _ := a.rat().Float64(); !math.IsInf(f, 0) {
-			return FloatValue(f), nil
-		}
-		return Value{}, outOfRange(*t)
+		f, _ := a.rat().Float64()
+		return fitFloat(f)
 	}
 	a, exact := a.rounded(t.Scale, round)
 	if !exact && round == "" {

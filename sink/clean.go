@@ -54,16 +54,18 @@ func (f *Feed) toClean(ctx context.Context, where string, values ...any) ([]Buck
 	return buckets, nil
 }
 
-// cleanEach takes buckets through a step. It holds those whose rows are not as loaded, and stops at a lock that is not free.
+// cleanEach takes buckets through a step. It holds those whose rows are not as loaded or that the database
+// refuses to drop, and stops at a lock that is not free.
 func (f *Feed) cleanEach(ctx context.Context, buckets []Bucket, done *Cleaning, step func(Bucket) error) error {
 	passed := 0
 	for _, b := range buckets {
 		err := step(b)
-		if foreign, held := errors.AsType[*partitionError](err); !held {
+		if foreign, found := errors.AsType[*partitionError](err); found {
+			err = f.hold(ctx, b, foreign.Error(), done)
+		} else if hasFault(err, dialect.Refused) && ctx.Err() == nil {
+			err = f.hold(ctx, b, fmt.Sprintf("the partition of bucket %d cannot be dropped: %v", b.ID, err), done)
+		} else {
 			passed++
-		} else if err = nil; b.Problem != note(foreign.Error()) {
-			done.Held = append(done.Held, foreign.Error())
-			_, err = f.store.update(ctx, "UPDATE ctrl_bucket SET problem = ? WHERE bucket_id = ?", note(foreign.Error()), b.ID)
 		}
 		if hasFault(err, dialect.Busy) {
 			done.Blocked = true
@@ -75,6 +77,15 @@ func (f *Feed) cleanEach(ctx context.Context, buckets []Bucket, done *Cleaning, 
 	}
 	done.More = done.More || passed >= dropsAtOnce
 	return nil
+}
+
+func (f *Feed) hold(ctx context.Context, b Bucket, reason string, done *Cleaning) error {
+	if b.Problem == note(reason) {
+		return nil
+	}
+	done.Held = append(done.Held, reason)
+	_, err := f.store.update(ctx, "UPDATE ctrl_bucket SET problem = ? WHERE bucket_id = ?", note(reason), b.ID)
+	return err
 }
 
 // drop gives up at once if a lock is not free, since loads queue behind a drop that waits.
@@ -93,10 +104,21 @@ func (f *Feed) drop(ctx context.Context, b Bucket, done *Cleaning) error {
 		}
 		return tx.execAll(ctx, s.dialect.Drop(f.stage.Name, b.ID))
 	})
+	if hasFault(err, dialect.Refused) && f.lacksPartition(ctx, b.ID) { // somebody has dropped it by hand
+		err = s.transact(ctx, hasty, func(tx *transaction) (err error) {
+			claimed, err = tx.markDeleted(ctx, b, s.Now())
+			return err
+		})
+	}
 	if err == nil && claimed == 1 {
 		done.Dropped = append(done.Dropped, b.ID)
 	}
 	return err
+}
+
+func (f *Feed) lacksPartition(ctx context.Context, bucket int64) bool {
+	columns, err := columnNames(ctx, f.store.read, dialect.PartitionName(f.stage.Name, bucket))
+	return err == nil && len(columns) == 0
 }
 
 // markDeleted changes no row if the bucket has moved on since it was read.

@@ -18,6 +18,7 @@ type Feed struct {
 	store      *Store
 	stage      dialect.Table // with the columns of earlier versions too
 	deliverers []*Deliverer
+	tight      []tightTable
 }
 
 // Feed returns the current version of a feed. Its Source and Bucket are zero: each gateway has its own.
@@ -49,6 +50,7 @@ func (s *Store) readFeed(ctx context.Context, r sqlRunner, name string) (*Feed, 
 		return nil, &RefusalError{[]string{fmt.Sprintf(
 			"version %d of feed %s was stored by a newer Bucketgate; upgrade this one: %v", f.Version, name, err)}}
 	}
+	f.tight = tightTables(s.dialect, f.Feed)
 	if err := f.readStage(ctx, r); err != nil {
 		return nil, err
 	}

@@ -43,6 +43,9 @@ func (m *migration) result() ([]string, error) {
 }
 
 func (m *migration) addTable(ctx context.Context, feed *schema.Feed, want table) error {
+	if err := m.dialect.Overflow(want.Table, func(int) int { return 0 }); err != nil {
+		m.refuse(feed, "%v; leave some columns out", err)
+	}
 	have, known := m.layouts[want.Name]
 	if !known && m.catalog != nil {
 		var err error

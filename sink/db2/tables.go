@@ -80,6 +80,8 @@ func (d db2) tablespace(t dialect.Table) string {
 	}
 }
 
+func (db2) Overflow(dialect.Table, func(int) int) error { return nil }
+
 func (d db2) AddColumn(table string, c dialect.Column) ([]string, error) {
 	if err := checkColumn(table, c); err != nil {
 		return nil, err

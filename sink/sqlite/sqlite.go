@@ -43,7 +43,7 @@ func (s sqlite) Open(readOnly bool) (write, read *sql.DB, err error) {
 	if err := registerFunctions(); err != nil {
 		return nil, nil, err
 	}
-	options := "?_pragma=busy_timeout(5000)&_pragma=temp_store(MEMORY)"
+	options := "?_pragma=busy_timeout(5000)"
 	file := "file:" + (&url.URL{Path: filepath.ToSlash(s.path)}).EscapedPath()
 	if !readOnly {
 		if err := os.MkdirAll(filepath.Dir(s.path), 0o750); err != nil {
@@ -57,7 +57,7 @@ func (s sqlite) Open(readOnly bool) (write, read *sql.DB, err error) {
 		return read, read, err
 	}
 	options += "&_pragma=journal_mode(WAL)&_pragma=synchronous(FULL)&_pragma=cache_size(-16000)" +
-		"&_pragma=journal_size_limit(67108864)&_txlock=immediate"
+		"&_pragma=temp_store(MEMORY)&_pragma=journal_size_limit(67108864)&_txlock=immediate"
 	if write, err = sql.Open("sqlite", file+options); err != nil {
 		return nil, nil, errors.Join(err, read.Close())
 	}

@@ -131,3 +131,5 @@ func (sqlite) Detacher() dialect.Detacher { return nil }
 func (s sqlite) Drop(stage string, bucket int64) []string {
 	return []string{"DROP TABLE " + s.Partition(stage, bucket)}
 }
+
+func (sqlite) Overflow(dialect.Table, func(int) int) error { return nil }

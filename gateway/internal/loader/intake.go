@@ -12,6 +12,7 @@ import (
 // intake turns messages into the rows and rejects of the open bucket. It is the hot path, and allocates nothing
 // for a good message.
 type intake struct {
+	feed    *sink.Feed
 	ledger  *sink.Ledger
 	decoder format.Decoder
 	open    *bucketer.Bucket
@@ -32,6 +33,9 @@ func (in *intake) Add(m *source.Message) {
 	err := m.Flaw
 	if err == nil {
 		decoded, err = in.decoder.Decode(m)
+	}
+	if err == nil {
+		err = in.feed.Fits(decoded.Rows)
 	}
 	if err == nil {
 		in.open.AddRows(m.Receipt, len(m.Payload), decoded.Rows, decoded.NoLines)

@@ -39,7 +39,7 @@ type session struct {
 }
 
 func newSession(l *Loader, ledger *sink.Ledger, queue source.Session, decoder format.Decoder, writers *errgroup.Group) *session {
-	return &session{Loader: l, ledger: ledger, queue: queue, writers: writers, intake: intake{ledger: ledger, decoder: decoder}}
+	return &session{Loader: l, ledger: ledger, queue: queue, writers: writers, intake: intake{feed: l.Feed, ledger: ledger, decoder: decoder}}
 }
 
 // fill runs until stop is closed or the queue is drained.

@@ -89,6 +89,9 @@ type Definition interface {
 	// ColumnNames returns a query for the names of a table's columns, which yields nothing if there is no such table.
 	ColumnNames(table string) (query string, args []any)
 	CreateTable(t Table) ([]string, error)
+	// Overflow says why a row cannot be stored although each value fits its column, given the bytes of its texts.
+	// It is nil where CreateTable has made sure that every row can.
+	Overflow(t Table, textBytes func(column int) int) error
 	AddColumn(table string, c Column) ([]string, error)
 	WidenColumn(table string, from, to Column) ([]string, error)
 	// AddFactPartition makes room in a fact table for times from start up to end.

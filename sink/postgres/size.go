@@ -1,0 +1,59 @@
+package postgres
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/bucketgate/bucketgate/schema"
+	"github.com/bucketgate/bucketgate/sink/internal/dialect"
+)
+
+// PostgreSQL's limits with its usual 8 kB pages.
+const (
+	maxRowBytes   = 8160
+	maxKeyBytes   = 2704
+	maxKeyColumns = 32
+	// inlineBytes is the most that a value takes in a row that is too long: a longer one is moved out.
+	inlineBytes = 24
+)
+
+// Overflow errs on the safe side: it counts on no NULL and no compression.
+func (postgres) Overflow(t dialect.Table, textBytes func(column int) int) error {
+	const rowHeader, keyHeader, keyOverhead = 24, 16, 8
+	row, key := align(rowHeader+len(t.Columns)/8, 8), keyHeader
+	for i, c := range t.Columns {
+		size, alignment := storedSize(c.Type, textBytes(i))
+		if slices.Contains(t.Unique, c.Name) {
+			key += size + keyOverhead
+		}
+		row = align(row, alignment) + min(size, inlineBytes)
+	}
+	switch {
+	case len(t.Unique) > maxKeyColumns:
+		return fmt.Errorf("the key of %s has %d columns, and PostgreSQL allows %d", t.Name, len(t.Unique), maxKeyColumns)
+	case key > maxKeyBytes:
+		return fmt.Errorf("the key of %s (%s) takes %d bytes, and PostgreSQL allows %d", t.Name, dialect.List(t.Unique, dialect.Quote), key, maxKeyBytes)
+	case row > maxRowBytes:
+		return fmt.Errorf("a row of %s takes %d bytes, and PostgreSQL allows %d", t.Name, row, maxRowBytes)
+	default:
+		return nil
+	}
+}
+
+func storedSize(t schema.Type, textBytes int) (size, alignment int) {
+	switch t.Kind {
+	case schema.Text:
+		return 1 + textBytes, 1
+	case schema.Decimal:
+		return 3 + (align(cmp.Or(t.Precision, widestDecimal)-t.Scale, 4)+align(t.Scale, 4))/2, 1
+	case schema.Bool:
+		return 1, 1
+	case schema.Int, schema.Date:
+		return 4, 4
+	default:
+		return 8, 8
+	}
+}
+
+func align(n, to int) int { return (n + to - 1) / to * to }
