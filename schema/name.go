@@ -85,3 +85,10 @@ func FieldKey(name string) string {
 		return r
 	}, norm.NFC.String(fold(name)))
 }
+
+// IsFreeColumnName reports whether any feed may give a column that name.
+func IsFreeColumnName(name string) bool {
+	p := &parser{feed: &Feed{}}
+	p.columnName(&node{key: name}, "column", maxColumnNameBytes)
+	return len(p.problems) == 0 && !sameName(name, loadedAt)
+}

@@ -1,0 +1,163 @@
+package infer
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/bucketgate/bucketgate/gateway/internal/format"
+	"github.com/bucketgate/bucketgate/schema"
+)
+
+// Bounds on a survey's memory, which keys that are really values would otherwise fill.
+const (
+	maxFields    = 10 * schema.MaxColumns
+	maxNameBytes = 1024
+)
+
+// tree holds the fields of a sample's messages.
+type tree struct {
+	root    *field
+	isJSON  bool
+	readers *readers
+	size    int
+	full    bool // a field was passed over
+}
+
+func newTree(layout *schema.Feed) *tree {
+	t := &tree{isJSON: layout.Format == schema.JSON, readers: newReaders(layout)}
+	t.root = &field{tree: t}
+	return t
+}
+
+// field is one place in the messages, and all that has stood there.
+type field struct {
+	tree    *tree
+	path    schema.Path
+	members []*field // in the order of their first arrival
+	byName  map[string]*field
+	values  profile
+
+	objects     int
+	messages    int // that had an object here
+	lastMessage int
+	holders     int // objects of the parent that had an object here
+	lastHolder  int
+	lastObject  int // of the parent, that held this field
+	twice       bool
+	array       bool
+	nestedArray bool
+}
+
+func (f *field) Object() {
+	if f.objects++; f.lastMessage != f.tree.root.objects {
+		f.messages, f.lastMessage = f.messages+1, f.tree.root.objects
+	}
+	if f.lastHolder != f.lastObject {
+		f.holders, f.lastHolder = f.holders+1, f.lastObject
+	}
+}
+
+func (f *field) Member(name string) format.Visitor {
+	member := f.byName[name]
+	if member == nil {
+		member = &field{tree: f.tree}
+		if f.tree.size == maxFields || len(name) > maxNameBytes || f.path == nil && f != f.tree.root {
+			f.tree.full = true
+			return member
+		}
+		if f.byName == nil {
+			f.byName = map[string]*field{}
+		}
+		member.path = append(slices.Clip(f.path), name)
+		f.byName[name], f.members = member, append(f.members, member)
+		f.tree.size++
+	}
+	member.twice, member.lastObject = member.twice || member.lastObject == f.objects, f.objects
+	return member
+}
+
+func (f *field) Array(nested bool) { f.array, f.nestedArray = true, f.nestedArray || nested }
+
+func (f *field) Text(text []byte) {
+	f.values.quoted = f.tree.isJSON
+	f.values.add(f.tree.readers, text)
+}
+
+func (f *field) Literal(text []byte) {
+	f.values.literalBool = f.values.literalBool || text[0] == 't' || text[0] == 'f'
+	f.values.add(f.tree.readers, text)
+}
+
+func (f *field) name() string { return f.path[len(f.path)-1] }
+
+func (f *field) repeats() bool { return f.array || f.twice }
+
+// elements lists the members that are no XML attributes.
+func (f *field) elements() []*field {
+	return slices.DeleteFunc(slices.Clone(f.members), func(m *field) bool { return !f.tree.isJSON && strings.HasPrefix(m.name(), "@") })
+}
+
+// size counts the values at and below a field.
+func (f *field) size() int {
+	n := f.values.count
+	for _, m := range f.members {
+		n += m.size()
+	}
+	return n
+}
+
+// flaw says why no path can lead to a field, if that is so.
+func (f *field) flaw() string {
+	switch isJSON := f.tree.isJSON; {
+	case f.name() == "" || !isJSON && strings.Contains(f.name(), ":"):
+		return "no path can spell its name"
+	case f.twice && (isJSON || strings.HasPrefix(f.name(), "@")):
+		return "it is given twice in one place"
+	case f.nestedArray:
+		return "it holds arrays inside an array"
+	case isJSON && f.objects > 0 && f.values.count > 0:
+		return "it is an object in some places and a value in others"
+	case f.values.literalBool && f.values.notBool:
+		return "it is a bool in some places and another value in others"
+	}
+	return ""
+}
+
+// isLeaf reports whether a column can take the field's own value.
+func (f *field) isLeaf() bool {
+	if f.tree.isJSON {
+		return f.objects == 0
+	}
+	return len(f.elements()) == 0 && (f.values.count > 0 || len(f.members) == 0)
+}
+
+// once counts the values below a field that need no further repeated part.
+func (f *field) once() int {
+	n := f.values.count
+	for _, m := range f.members {
+		if !m.repeats() && m.flaw() == "" {
+			n += m.once()
+		}
+	}
+	return n
+}
+
+// bestRows finds the repeated part below a field that brings the most values within reach.
+// Inside another it must be in every element, since one without it would give no row.
+func (f *field) bestRows(insideRepeated bool) (rows *field, gain int) {
+	for _, m := range f.members {
+		if m.flaw() != "" || len(m.members) == 0 || insideRepeated && m.holders < f.objects {
+			continue
+		}
+		found, n := m.bestRows(insideRepeated || m.repeats())
+		if m.repeats() {
+			if n += m.once(); found == nil {
+				found = m
+			}
+		}
+		if n > gain {
+			rows, gain = found, n
+		}
+	}
+	return rows, gain
+}

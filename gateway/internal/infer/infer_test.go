@@ -1,0 +1,250 @@
+package infer
+
+import (
+	"bytes"
+	"compress/gzip"
+	"encoding/csv"
+	"encoding/json"
+	"encoding/xml"
+	"errors"
+	"flag"
+	"fmt"
+	"os"
+	"regexp"
+	"strings"
+	"testing"
+
+	"pgregory.net/rapid"
+
+	"github.com/bucketgate/bucketgate/schema"
+	"github.com/bucketgate/bucketgate/schema/charset"
+)
+
+// TestMain seeds the property. The flag -rapid.seed still picks another seed.
+func TestMain(m *testing.M) {
+	if err := flag.Set("rapid.seed", "1"); err != nil {
+		panic(err)
+	}
+	os.Exit(m.Run())
+}
+
+func from(sample string) (*Result, error) { return Feed(Sample{Content: strings.NewReader(sample)}) }
+
+var commentedOut = regexp.MustCompile(`(?m)^  # (daily_|  )`)
+
+// mustInfer also checks that the aggregate works once it is no comment.
+func mustInfer(t rapid.TB, sample string) *Result {
+	t.Helper()
+	result, err := from(sample)
+	if err != nil {
+		t.Fatalf("%q: %v", sample, err)
+	}
+	if result.Rejects > 0 {
+		t.Fatalf("%q: %v\n%s", sample, result.FirstReject, result.Text)
+	}
+	feed, err := schema.Parse("f", commentedOut.ReplaceAll(result.Text, []byte("  $1")))
+	if err != nil || feed.Deliverers[len(feed.Deliverers)-1].Aggregate == nil {
+		t.Fatalf("no aggregate: %v\n%s", err, result.Text)
+	}
+	return result
+}
+
+func zipped(text string) string {
+	var out bytes.Buffer
+	w := gzip.NewWriter(&out)
+	fmt.Fprint(w, text)
+	_ = w.Close() // a buffer cannot fail
+	return out.String()
+}
+
+var long = strings.Repeat("x", 63)
+
+// cases are samples, and what their feeds must say; after a !, what they must not.
+var cases = map[string][]string{
+	"whole numbers":        {"a,b,c\n17850.0,12345678,1234567890123456789\n", "a: int", "b: bigint", "c: text(64)"},
+	"money":                {`{"price":5,"a":10.00,"b":0.001,"fee":"1.5","tax_id":7}`, "price: decimal(12,2)", "a: decimal(12,2)", "b: decimal(12,3)", "fee: decimal(12,2)", "tax_id: bigint"},
+	"no float for money":   {`{"mass":1.5e50,"amount":1.5e50}`, "mass: float", "amount: text"},
+	"codes":                {"zip,tel,ip,n\n01234,+4930123,192.168.100.200,1\n", "zip: text", "tel: text", "ip: text", "!required"},
+	"bools":                {"a,b,c\nyes,1,\nNo,0,\n", "a: bool", "b: int", "c: text", "no value"},
+	"null words":           {"a,b\n1,1\nNULL,n/a\n", "a: int", "b: text", "format's nulls"},
+	"day or month":         {"at,n\n01/02/2026,1\n", "at: text", "date_order to dmy or mdy", "!\ndate_order"},
+	"month shown":          {"at,n\n01/02/2026 10:00,1\n01/22/2026 10:00,1\n", "at: timestamp", "date_order: mdy", "CHECK"},
+	"orders at odds":       {"a,b\n01/02/2026,22/01/2026\n01/22/2026,22/01/2026\n", "a: text", "!\ndate_order"},
+	"short year":           {"a,n\n01/02/26,1\n", "a: text", "with a format"},
+	"epoch":                {`{"ts":1767225600000,"day_date":20260301}`, "ts: text", "probably epoch_ms", "day_date: text", "No event_time"},
+	"thousands or not":     {"a;b\n1,234;x\n", "a: text", "decimal_mark to"},
+	"decimal comma":        {"a;b\n1,234;2,5\n", "a: decimal(12,3)", `decimal_mark: ","`, `separator: ";"`},
+	"event time":           {`{"updated":"2026-01-01T00:00:00Z","sold_at":"2026-01-01T00:00:00Z"}`, "event_time: sold_at", "!CHECK", "\n  nats:"},
+	"event time with gaps": {`[{"at":"2026-01-01T00:00:00Z"},{}]`, "No event_time", "\n  files:"},
+	"first day of time":    {`{"at":"0001-01-01T00:00:00Z"}`, "No event_time"},
+	"rows":                 {`{"id":1,"tags":["a"],"order":{"lines":[{"id":2,"qty":3}]}} {"id":2}`, "rows: order.lines", "lines_id: {type: bigint, from: order.lines.id}", "Left out: tags", "grain: message"},
+	"rows in rows":         {`{"orders":[{"id":1,"lines":[{"n":1}]},{"id":2,"lines":[{"n":2}]}]}`, "rows: orders.lines", "!grain"},
+	"rows that few have":   {`{"lines":[{"n":1},{"n":2,"notes":[{"a":1,"b":2},{"a":3,"b":4}]}]}`, "rows: lines ", "Left out: lines.notes"},
+	"no quantities":        {`{"version":1.10,"zip":80331}`, "version: text", "zip: text"},
+	"changing shapes":      {`{"a":1,"b":true,"c":[[1]],"d":1,"d":2,"":1,"e":1} {"a":{"x":1},"b":"x"}`, "Left out: a", "Left out: b", "Left out: c", "Left out: d", `Left out: ""`},
+	"names that collide":   {`{"fee$":1,"fee#":2,"Fee":3}`, `fee: {type: "decimal(12,2)", from: "fee$"}`, `fee_2: {type: "decimal(12,2)", from: "fee#"}`, "fee_3"},
+	"long names":           {`{"` + long + `aaaaaaa":1,"` + long + `bbbbbbb":2}`, "x: {type: int, from: " + long + "a", "x_2: {type: int, from: " + long + "b"},
+	"reserved names":       {`{"xmin":1,"bg_a":1,"bg":1,"BG":1,"loaded_at":1}`, "f_xmin:", "f_bg_a:", "f_bg_2:", "f_loaded_at:"},
+	"YAML and dots":        {`{"no":1,"a.b":1,"$subject":1,"x\n: &y #":1,"010":1}`, `"no": int`, "from: [a.b]", `from: ["$subject"]`, `from: "x\n: &y #"`, `"010": int`},
+	"no header":            {"1\ta\n2\tb\n", "tsv: {header: false}", "field_2: {type: text(32), from: 2}"},
+	"separator in quotes":  {"a,b\n1,\";\n;&\n;A\"\n", "format: csv", "a: int"},
+	"float under a comma":  {"a;b\n2,5;1.5e50\n", `decimal_mark: ","`, "b: text"},
+	"header of words":      {"a,b\nc,d\n", "taken for a header"},
+	"repeated header name": {"Title\n\n,a,a\n1,2,3\n", "header: false, skip: 3", "a_2: {type: int, from: 3}"},
+	"title and joined":     {"Sales,,\r\nTill No,b,c\r\n1,2,3\r\nTill No,b,c\r\n", `till_no: {type: int, from: "Till No"}`},
+	"many titles":          {strings.Repeat("Title\n", 31) + "a,b\n" + strings.Repeat("1,2\n", 40), "skip: 31", "a: int"},
+	"Windows-1252":         {"Gr\xf6\xdfe,b\n1,2\n", `from: "Größe"`},
+	"UTF-16":               {"\xff\xfe{\x00\"\x00a\x00\"\x00:\x001\x00}\x00", "a: int"},
+	"gzip":                 {zipped("a|b\n1|2\n"), `separator: "|"`},
+	"XML batch":            {`<?xml version="1.0" encoding="ISO-8859-1"?><All><Rs><R id="1"><L><P u="kg">2</P></L><L/></R><R id="2"><N>` + "\xe4</N></R></Rs></All>", "message: R}", "rows: L", "from: L.P}", `from: "L.P.@u"`},
+	"XML message":          {`<R><Id>1</Id><L><P>2</P></L><L><P>3</P></L></R>`, "format: xml", "rows: L"},
+	"XML mixed":            {`<R><Id>1</Id><T>a<b>c</b></T></R>`, "Left out: the text of T"},
+}
+
+func TestFeed(t *testing.T) {
+	for name, c := range cases {
+		t.Run(name, func(t *testing.T) {
+			text := string(mustInfer(t, c[0]).Text)
+			for _, want := range c[1:] {
+				if part, not := strings.CutPrefix(want, "!"); strings.Contains(text, part) == not {
+					t.Errorf("want %q in\n%s", want, text)
+				}
+			}
+		})
+	}
+}
+
+func TestUnusableSamples(t *testing.T) {
+	for sample, want := range map[string]string{
+		" \n": "empty", "[1]": "line 1: the message must be a JSON object", "{}": "no value", `{"a":1,"a":2}`: "a: it is given twice", `{"a":`: "broken JSON",
+		"PK\x03\x04": "ZIP", "abc\x00\x01": "binary",
+	} {
+		if _, err := from(sample); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%q: got %v, want %q", sample, err, want)
+		}
+	}
+}
+
+func TestBrokenMessageIsCountedAndShapesNothing(t *testing.T) {
+	result, err := from("{\"a\":1}\n{\"a\":\"x\",}\n{\"a\":2}\n")
+	if err != nil || result.Rejects != 1 || result.Messages != 3 || !bytes.Contains(result.Text, []byte("a: int")) {
+		t.Fatalf("got %+v, %v", result, err)
+	}
+}
+
+func TestDeclaredEncoding(t *testing.T) {
+	result, err := Feed(Sample{Content: strings.NewReader("{\"\xb1\":1}"), Encoding: charset.Named("ISO-8859-2")})
+	if err != nil || result.Rejects > 0 || !bytes.Contains(result.Text, []byte(`"ą": int`)) {
+		t.Fatalf("got %+v, %v", result, err)
+	}
+}
+
+func TestValuesBeyondTheHeadCount(t *testing.T) {
+	row := "1," + strings.Repeat("x", 1000) + "\n"
+	result := mustInfer(t, "a,b\n"+strings.Repeat(row, 2*headBytes/len(row))+"0.5,x\n")
+	if !bytes.Contains(result.Text, []byte("a: decimal")) {
+		t.Fatalf("got %s", result.Text)
+	}
+}
+
+func TestKeysThatAreValuesAreBounded(t *testing.T) {
+	s := &survey{layout: schema.Feed{Format: schema.JSON}}
+	var sample bytes.Buffer
+	for i := range maxFields + 10 {
+		fmt.Fprintf(&sample, `{"k%d":{"n":1}}`+"\n", i)
+	}
+	s.Content = bytes.NewReader(sample.Bytes())
+	if err := s.read(); err != nil || s.fields.size != maxFields {
+		t.Fatalf("got %d fields, %v", s.fields.size, err)
+	}
+	if p := newPlan(s); len(p.columns) != schema.MaxColumns || len(p.leftOut) != 1 {
+		t.Fatalf("got %d columns, and left out %q", len(p.columns), p.leftOut)
+	}
+}
+
+var (
+	anyName = rapid.OneOf(
+		rapid.SampledFrom([]string{"a", "A", "at", "price", "null", "~", "a.b", "<<", "$header.x", "ctid", "total", "- x", "'", `\`, "ß", "İ", long + "y"}),
+		rapid.StringMatching(`[^\x00\r]{0,4}`))
+	anyText = rapid.OneOf(
+		rapid.SampledFrom([]string{"", " ", "NULL", `\N`, `\n`, "n/a", "true", "no", "1,234", "1.234", "2,5", "(1.50)", "1e40", "007", "2026-03-01", "01/02/2026", "13/02/2026", "02/13/2026 1:00 PM", "9999-12-31T23:59:59Z"}),
+		rapid.StringMatching(`-?[1-9][0-9]{0,21}(\.[0-9]{1,20})?`),
+		rapid.StringMatching(`[\pL ,;"<&\n]{1,40}`))
+)
+
+func anyJSON(t *rapid.T, depth int) any {
+	switch kind := rapid.IntRange(0, 3+min(depth, 1)*3).Draw(t, "kind"); kind {
+	case 0:
+		return rapid.SampledFrom([]any{nil, true, 1, 2.5, 1e-30, -1e25}).Draw(t, "literal")
+	case 1, 2, 3:
+		return anyText.Draw(t, "text")
+	case 4:
+		return []any{anyJSON(t, depth-1), anyObject(t, depth-1)}
+	}
+	return anyObject(t, depth-1)
+}
+
+func anyObject(t *rapid.T, depth int) map[string]any {
+	object := map[string]any{"id": 1}
+	for _, name := range rapid.SliceOfN(anyName, 0, 4).Draw(t, "names") {
+		object[name] = anyJSON(t, depth)
+	}
+	return object
+}
+
+func anyXML(t *rapid.T, out *bytes.Buffer, depth int) (err error) {
+	for _, name := range rapid.SliceOfN(rapid.SampledFrom([]string{"a", "A", "b.c", "v:a", "no"}), 0, 3).Draw(t, "elements") {
+		fmt.Fprintf(out, `<%s xmlns:v="v"%s>`, name, rapid.SampledFrom([]string{"", ` n="1"`, ` n="" v:n="x"`}).Draw(t, "attributes"))
+		if depth > 0 && rapid.Bool().Draw(t, "nested") {
+			err = errors.Join(err, anyXML(t, out, depth-1))
+		} else {
+			err = errors.Join(err, xml.EscapeText(out, []byte(anyText.Draw(t, "text"))))
+		}
+		fmt.Fprintf(out, "</%s>", name)
+	}
+	return err
+}
+
+func TestInferredFeedReadsItsSample(t *testing.T) {
+	for name, write := range map[string]func(t *rapid.T, out *bytes.Buffer, first bool) error{
+		"JSON": func(t *rapid.T, out *bytes.Buffer, _ bool) error { return json.NewEncoder(out).Encode(anyObject(t, 2)) },
+		"XML": func(t *rapid.T, out *bytes.Buffer, _ bool) error {
+			out.WriteString("<M><id>1</id>")
+			defer out.WriteString("</M>")
+			return anyXML(t, out, 2)
+		},
+		"CSV": func(t *rapid.T, out *bytes.Buffer, first bool) error {
+			records := [][]string{append([]string{"1", "2"}, rapid.SliceOfN(anyText, 3, 3).Draw(t, "cells")...)}
+			if first {
+				records = [][]string{append([]string{"id", "n"}, rapid.SliceOfN(anyName, 3, 3).Draw(t, "header")...), records[0]}
+			}
+			return csv.NewWriter(out).WriteAll(records)
+		},
+	} {
+		t.Run(name, rapid.MakeCheck(func(t *rapid.T) {
+			var sample bytes.Buffer
+			messages := rapid.IntRange(1, 4).Draw(t, "messages")
+			for i := range messages {
+				if err := write(t, &sample, i == 0); err != nil {
+					t.Fatal(err)
+				}
+			}
+			if result := mustInfer(t, sample.String()); result.Messages != messages {
+				t.Fatalf("read %d of %d messages in %q by\n%s", result.Messages, messages, &sample, result.Text)
+			}
+		}))
+	}
+}
+
+// Any bytes give a feed that parses, or an error about the sample.
+func FuzzFeed(f *testing.F) {
+	for _, c := range cases {
+		f.Add(c[0])
+	}
+	f.Fuzz(func(t *testing.T, sample string) {
+		_, err := from(sample)
+		if problems, ok := errors.AsType[schema.Problems](err); ok {
+			t.Fatal(problems)
+		}
+	})
+}

@@ -1,0 +1,66 @@
+package infer
+
+import (
+	"cmp"
+	"path/filepath"
+	"regexp"
+	"strconv"
+	"strings"
+
+	"github.com/bucketgate/bucketgate/schema"
+)
+
+const (
+	maxStemBytes     = 56 // leaves room for a number, and for a prefix that lifts a reservation
+	maxFeedNameBytes = 32 // leaves room for what its tables' names add
+)
+
+var (
+	word      = regexp.MustCompile(`[\pL\pM\pN]+`)
+	asciiWord = regexp.MustCompile(`[a-z][a-z0-9]*`)
+	wordStart = regexp.MustCompile(`([\p{Ll}\pN])(\p{Lu})|(\p{Lu})(\p{Lu}\p{Ll}{2})`)
+)
+
+// snakeCase goes through upper case, as the comparison of names does.
+func snakeCase(name string) string {
+	name = wordStart.ReplaceAllString(name, "$1$3 $2$4")
+	return strings.Join(word.FindAllString(strings.ToLower(strings.ToUpper(name)), -1), "_")
+}
+
+func shorten(name string, bytes int) string {
+	return strings.TrimRight(strings.ToValidUTF8(name[:min(len(name), bytes)], ""), "_")
+}
+
+func feedName(file string) string {
+	stem, _, _ := strings.Cut(filepath.Base(file), ".")
+	return cmp.Or(shorten(strings.Join(asciiWord.FindAllString(snakeCase(stem), -1), "_"), maxFeedNameBytes), "sample")
+}
+
+// names hands out the names of columns, each once.
+type names map[string]bool
+
+// claim names a column after the levels of its path from start on, and takes in earlier ones if that name is gone.
+func (taken names) claim(path schema.Path, start int) string {
+	spell := func(from int) string { return snakeCase(strings.Join(path[from:], " ")) }
+	for start < len(path)-1 && len(spell(start)) > maxStemBytes {
+		start++
+	}
+	for start > 0 && taken[spell(start)] && len(spell(start-1)) <= maxStemBytes {
+		start--
+	}
+	stem := cmp.Or(shorten(spell(start), maxStemBytes), "field")
+	if !schema.IsFreeColumnName(stem) || !schema.IsFreeColumnName(stem+"_2") {
+		stem = "f_" + stem
+	}
+	name := stem
+	for n := 2; taken[name]; n++ {
+		name = stem + "_" + strconv.Itoa(n)
+	}
+	taken[name] = true
+	return name
+}
+
+// isMeta reports whether a feed's from might take a name for something outside the message.
+func isMeta(name string) bool {
+	return name == string(schema.MetaSubject) || name == string(schema.MetaArrivedAt) || strings.HasPrefix(name, string(schema.MetaHeader))
+}

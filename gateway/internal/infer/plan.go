@@ -1,0 +1,162 @@
+package infer
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strconv"
+
+	"github.com/bucketgate/bucketgate/schema"
+)
+
+// plan is what the feed file is to say.
+type plan struct {
+	*survey
+	rows        *field // nil if nothing repeats
+	columns     []*column
+	leftOut     []string
+	eventTime   *column // nil if none will do
+	mark, order setting
+}
+
+type column struct {
+	name    string
+	from    schema.Path
+	perLine bool
+	values  *profile
+	typ     schema.Type
+	note    string
+}
+
+// setting is one of the readings, and the column that shows it to be right.
+type setting struct {
+	reading int
+	witness *column
+}
+
+func newPlan(s *survey) *plan {
+	p := &plan{survey: s}
+	p.Name = cmp.Or(p.Name, feedName(p.File))
+	p.rows, _ = s.fields.root.bestRows(false)
+	if s.layout.Format == schema.CSV {
+		p.addCells()
+	} else {
+		p.addMembers(s.fields.root, false)
+	}
+	if len(p.columns) > schema.MaxColumns || s.fields.full {
+		p.columns = p.columns[:min(len(p.columns), schema.MaxColumns)]
+		p.leftOut = slices.Insert(p.leftOut, 0, "some fields: there are too many, or their names are too long")
+	}
+	p.nameColumns()
+	if s.layout.Format != schema.JSON {
+		p.mark = p.settle((*profile).asNumber)
+	}
+	p.order = p.settle((*profile).asTime)
+	for _, c := range p.columns {
+		c.chooseType(p.mark.reading, p.order.reading)
+	}
+	p.chooseEventTime()
+	return p
+}
+
+func (p *plan) addCells() {
+	for i := range p.table.width {
+		c := &column{from: schema.Path{strconv.Itoa(i + 1)}, values: &profile{}}
+		if f := p.fields.root.byName[c.from[0]]; f != nil {
+			c.values = &f.values
+		}
+		if !p.table.byPosition {
+			c.from[0] = p.table.header[i]
+		}
+		p.columns = append(p.columns, c)
+	}
+}
+
+func (p *plan) addMembers(parent *field, perLine bool) {
+	for _, f := range parent.members {
+		why := f.flaw()
+		if why == "" && f.repeats() && p.depthInRows(f.path) < len(f.path) {
+			why = "it repeats; to read it, name it in rows"
+		}
+		if why != "" {
+			p.leftOut = append(p.leftOut, pathText(f.path)+": "+why)
+			continue
+		}
+		if f.isLeaf() {
+			p.columns = append(p.columns, &column{from: f.path, perLine: perLine || f.repeats(), values: &f.values})
+		} else if f.values.count > 0 {
+			p.leftOut = append(p.leftOut, fmt.Sprintf("the text of %s: it holds elements too", pathText(f.path)))
+		}
+		p.addMembers(f, perLine || f.repeats())
+	}
+}
+
+func (p *plan) depthInRows(path schema.Path) int {
+	if p.rows == nil {
+		return 0
+	}
+	return path.Shared(p.rows.path)
+}
+
+// nameColumns gives the message's own columns the first pick.
+func (p *plan) nameColumns() {
+	taken := names{}
+	for _, perLine := range []bool{false, true} {
+		for i, c := range p.columns {
+			switch {
+			case c.perLine != perLine:
+			case !p.table.byPosition:
+				c.name = taken.claim(c.from, min(p.depthInRows(c.from), len(c.from)-1))
+			case p.table.header != nil && p.table.header[i] != "":
+				c.name = taken.claim(p.table.header[i:i+1], 0)
+			default:
+				c.name = taken.claim(schema.Path{"field", c.from[0]}, 0)
+			}
+		}
+	}
+}
+
+// settle picks a reading if some column fits only that one, and none fits only the other.
+func (p *plan) settle(fits func(*profile) [readings]bool) (found setting) {
+	for _, c := range p.columns {
+		under := fits(c.values)
+		if under[1] == under[2] {
+			continue
+		}
+		switch reading := 1 + slices.Index(under[1:], true); {
+		case found.witness == nil:
+			found = setting{reading, c}
+		case found.reading != reading:
+			return setting{}
+		}
+	}
+	return found
+}
+
+// Words that make a time more or less likely to be that of the event.
+var (
+	eventWords = []string{"event", "timestamp", "ts", "occurred", "sold", "transaction", "end", "created"}
+	otherWords = []string{"birth", "dob", "born", "due", "expiry", "expires", "expiration", "updated", "modified", "valid"}
+)
+
+// chooseEventTime wants a time that each message has once. A date will do, unless its name speaks against it.
+func (p *plan) chooseEventTime() {
+	best := 0
+	for _, c := range p.columns {
+		score := map[schema.Kind]int{schema.Timestamp: 4, schema.Date: 1}[c.typ.Kind]
+		if score == 0 || c.perLine || c.values.extreme || c.values.count < p.fields.root.objects {
+			continue
+		}
+		if c.says(otherWords) {
+			score -= 2
+		} else if c.says(eventWords) {
+			score++
+		}
+		if score > best {
+			best, p.eventTime = score, c
+		}
+	}
+	if c := p.eventTime; c != nil && c.typ.Kind == schema.Date {
+		c.typ.Kind, c.note = schema.Timestamp, "a date, read as its midnight to serve as the event time"
+	}
+}

@@ -1,0 +1,180 @@
+package infer
+
+import (
+	"bytes"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+	"unicode/utf8"
+
+	"github.com/bucketgate/bucketgate/schema"
+)
+
+// A feed may leave its decimal_mark and its date_order open, or settle each in two ways. A value is read under all three.
+var (
+	decimalMarks = [readings]byte{0, '.', ','}
+	dateOrders   = [readings]schema.DateOrder{"", schema.DayFirst, schema.MonthFirst}
+)
+
+const (
+	readings = 3
+	open     = 0 // the reading of a feed that says nothing
+)
+
+var widestDecimal = schema.Type{Kind: schema.Decimal, Precision: schema.MaxPrecision, Scale: 18}
+
+var (
+	// codeLike is a number only by accident: 007, +4930123, 12E3, 192.168.100.200.
+	codeLike     = regexp.MustCompile(`^(-?0\d|\+\d+$|\d+[eE]\d+$|\d+(\.\d+){3}$)`)
+	zonedTime    = regexp.MustCompile(`:\d\d.*([zZ]|UTC|GMT|[+-]\d\d(:?\d\d)?)$`)
+	nullWords    = []string{"null", `\n`}
+	placeholders = []string{"na", "n/a", "#n/a", "nan", "none", "-"}
+	boolWords    = []string{"true", "false", "yes", "no"}
+)
+
+// readers are the gateway's own converters, so that a type is chosen only if it takes the values.
+type readers struct {
+	loose, commaLikely bool
+	numbers, times     [readings]schema.Converter
+	floats, dates      [readings]schema.Converter
+	bool               schema.Converter
+}
+
+func newReaders(layout *schema.Feed) *readers {
+	r := &readers{loose: layout.Format != schema.JSON, commaLikely: layout.Options.Separator == ';'}
+	for i := range readings {
+		feed := schema.Feed{Zone: time.UTC, EventTime: -1, DecimalMark: decimalMarks[i], DateOrder: dateOrders[i]}
+		converter := func(t schema.Type) schema.Converter {
+			feed.Columns = []schema.Column{{Type: t}}
+			return feed.Converter(0)
+		}
+		r.numbers[i], r.floats[i] = converter(widestDecimal), converter(schema.Type{Kind: schema.Float})
+		r.times[i], r.dates[i] = converter(schema.Type{Kind: schema.Timestamp}), converter(schema.Type{Kind: schema.Date})
+		if i == open {
+			r.bool = converter(schema.Type{Kind: schema.Bool})
+		}
+	}
+	return r
+}
+
+func (r *readers) convert(c *schema.Converter, text []byte) (schema.Value, error) {
+	if r.loose {
+		return c.ConvertLoose(text, r.commaLikely)
+	}
+	return c.Convert(text)
+}
+
+// profile sums up a field's values in constant space. Each "not" is set by the first value that rules a type out.
+type profile struct {
+	count       int // that are not NULL
+	length      int // in characters, of the longest
+	example     string
+	placeholder string // a word such as n/a, which counts for nothing else
+
+	quoted, literalBool bool // in JSON
+	notBool             bool
+	code                bool
+	numbers             [readings]digits
+	notTime             [readings]bool
+	clock               bool // a time of day is given
+	local               bool // an offset is not
+	extreme             bool // too near the year 1 or 9999 for an event time
+}
+
+// digits is how many a number needs on each side of its point.
+type digits struct {
+	notNumber, notFloat    bool
+	whole, places, written int // written counts trailing zeros too
+}
+
+func (p *profile) add(r *readers, text []byte) {
+	p.length = max(p.length, utf8.RuneCount(text))
+	if r.loose {
+		text = bytes.TrimSpace(text)
+	}
+	const wordMax, exampleMax = 5, 40
+	word := strings.ToLower(string(text[:min(len(text), wordMax+1)]))
+	switch {
+	case r.loose && (len(text) == 0 || slices.Contains(nullWords, word) && string(text) != `\n`):
+		return
+	case r.loose && slices.Contains(placeholders, word):
+		p.placeholder = string(text)
+		return
+	}
+	if p.count++; p.example == "" {
+		p.example = string(text[:min(len(text), exampleMax)])
+	}
+	if !p.notBool {
+		_, err := r.convert(&r.bool, text)
+		p.notBool = err != nil || !slices.Contains(boolWords, word)
+	}
+	p.addNumber(r, text)
+	p.addTime(r, text)
+}
+
+func (p *profile) addNumber(r *readers, text []byte) {
+	mayBeNumber := false
+	for i := range p.numbers {
+		d := &p.numbers[i]
+		if !d.notFloat {
+			_, err := r.convert(&r.floats[i], text)
+			d.notFloat = err != nil
+			mayBeNumber = mayBeNumber || err == nil
+		}
+		if d.notNumber {
+			continue
+		}
+		v, err := r.convert(&r.numbers[i], text)
+		if d.notNumber = err != nil; d.notNumber {
+			continue
+		}
+		whole, fraction, _ := bytes.Cut(widestDecimal.AppendText(nil, v), []byte("."))
+		d.whole = max(d.whole, len(bytes.TrimLeft(whole, "-0")))
+		d.places = max(d.places, len(bytes.TrimRight(fraction, "0")))
+		// Three digits after a mark may be thousands, but no other number of them.
+		if mark := bytes.LastIndexAny(text, ".,"); mark >= 0 && len(text)-mark-1 != 3 && len(bytes.Trim(text[mark+1:], "0123456789")) == 0 {
+			d.written = max(d.written, len(text)-mark-1)
+		}
+	}
+	p.code = p.code || mayBeNumber && (r.loose || p.quoted) && codeLike.Match(text)
+}
+
+func (p *profile) addTime(r *readers, text []byte) {
+	for i := range p.notTime {
+		if p.notTime[i] {
+			continue
+		}
+		v, err := r.times[i].Convert(text)
+		// 20260301 is a number, until somebody says otherwise.
+		if p.notTime[i] = err != nil || len(bytes.Trim(text, "0123456789")) == 0; p.notTime[i] {
+			continue
+		}
+		_, err = r.dates[i].Convert(text)
+		p.clock = p.clock || err != nil || bytes.IndexByte(text, ':') >= 0
+		p.local = p.local || !zonedTime.Match(text)
+		p.extreme = p.extreme || v.Time().Year() < 2 || v.Time().Year() > 9998
+	}
+}
+
+// asNumber says under which readings all the values are numbers.
+func (p *profile) asNumber() (fits [readings]bool) {
+	for i, d := range p.numbers {
+		fits[i] = p.count > 0 && !d.notNumber && !p.code
+	}
+	return fits
+}
+
+// asTime says under which readings all the values are dates or times.
+func (p *profile) asTime() (fits [readings]bool) {
+	for i, not := range p.notTime {
+		fits[i] = p.count > 0 && !not
+	}
+	return fits
+}
+
+func underAny(fits [readings]bool) bool { return fits != [readings]bool{} }
+
+func (p *profile) typed() bool {
+	return underAny(p.asNumber()) || underAny(p.asTime()) || p.count > 0 && (!p.notBool || !p.numbers[open].notFloat)
+}

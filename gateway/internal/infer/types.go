@@ -1,0 +1,119 @@
+package infer
+
+import (
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/bucketgate/bucketgate/schema"
+)
+
+// Headroom, since a sample rarely holds the largest value.
+const (
+	leastTextLength = 32
+	leastPrecision  = 12
+	db2Precision    = 31
+	spareDigits     = 4
+	intDigits       = 6 // a whole number with more gets a bigint
+	bigIntDigits    = 18
+)
+
+// Words in a column's name that hint at its meaning.
+var (
+	moneyWords = strings.Fields("amount amt price cost fee total subtotal balance tax vat tip discount revenue salary fare charge")
+	countWords = strings.Fields("id no number code key count quantity qty cents rate percent")
+	timeWords  = strings.Fields("at ts time timestamp datetime date epoch created updated when")
+)
+
+var (
+	epochUnits = map[int]string{10: "epoch_s", 13: "epoch_ms", 16: "epoch_us", 19: "epoch_ns"} // by today's digits
+	dateLike   = regexp.MustCompile(`^\d{1,4}[-/.]\d{1,2}[-/.]\d{2,4}\b`)
+)
+
+func (c *column) says(words []string) bool {
+	return slices.ContainsFunc(strings.Split(c.name, "_"), func(word string) bool { return slices.Contains(words, word) })
+}
+
+// isMoney goes by the last word, so that tax_id is none.
+func (c *column) isMoney() bool {
+	return c.says(moneyWords) && !slices.Contains(countWords, c.name[strings.LastIndexByte(c.name, '_')+1:])
+}
+
+func textType(longest int) schema.Type {
+	length := leastTextLength
+	for length < 2*longest {
+		length *= 2
+	}
+	return schema.Type{Kind: schema.Text, Length: min(length, schema.MaxTextLength)}
+}
+
+// chooseType keeps text wherever the values leave a doubt, and says what would settle it.
+func (c *column) chooseType(mark, order int) {
+	v := c.values
+	t, note := c.typeOfValues(mark, order)
+	if t.Kind != 0 && v.placeholder != "" {
+		t, note = schema.Type{}, fmt.Sprintf("%s but for %q: to read that as NULL, list it in the format's nulls", t, v.placeholder)
+	}
+	if c.typ, c.note = t, note; t.Kind == 0 {
+		c.typ = textType(v.length)
+	}
+}
+
+// typeOfValues returns the zero type for text.
+func (c *column) typeOfValues(mark, order int) (t schema.Type, note string) {
+	v := c.values
+	switch isFloat := !v.numbers[mark].notFloat; {
+	case v.count == 0:
+		return t, "the sample has no value to tell its type by"
+	case c.says([]string{"version", "zip", "postcode", "phone"}) && underAny(v.asNumber()):
+		return t, "text, since by its name it is no quantity"
+	case !v.notBool && (v.literalBool || !v.quoted):
+		return schema.Type{Kind: schema.Bool}, ""
+	case v.asTime()[order] && v.clock:
+		return schema.Type{Kind: schema.Timestamp}, ""
+	case v.asTime()[order]:
+		return schema.Type{Kind: schema.Date}, ""
+	case underAny(v.asTime()):
+		return t, "day or month first? Set the feed's date_order to dmy or mdy, and make this a timestamp or a date"
+	case v.asNumber()[mark]:
+		return c.numberType(v.numbers[mark])
+	case underAny(v.asNumber()):
+		return t, `decimals or thousands? Set the feed's decimal_mark to "." or ",", and make this a decimal`
+	case v.code && isFloat:
+		return t, "text, since a number would not keep it as written: a leading zero, say"
+	case isFloat && (c.isMoney() || v.quoted || !strings.ContainsAny(v.example, ".eE")):
+		return t, "too many digits for a decimal; text keeps them all"
+	case isFloat:
+		return schema.Type{Kind: schema.Float}, "too many digits for a decimal; a float keeps about 16"
+	case dateLike.MatchString(v.example):
+		return t, fmt.Sprintf(`if %q is a date, make this one, with a format such as "%%d/%%m/%%y"`, v.example)
+	}
+	return t, ""
+}
+
+func (c *column) numberType(d digits) (t schema.Type, note string) {
+	const basicDateDigits, moneyPlaces = len("20260301"), 2
+	scale := d.places
+	if d.written >= moneyPlaces || c.isMoney() {
+		scale = min(max(scale, d.written, moneyPlaces), widestDecimal.Scale)
+	}
+	switch unit := epochUnits[d.whole]; {
+	case unit != "" && c.says(timeWords) && !c.isMoney():
+		return t, "a count since 1970? Make this a timestamp, and give its unit as format: probably " + unit
+	case d.whole == basicDateDigits && scale == 0 && c.says(timeWords):
+		return t, fmt.Sprintf("if %q is a year, a month and a day, make this a date", c.values.example)
+	case c.values.quoted && !c.isMoney():
+		return t, "text, since it is sent in quotes; a numeric type would read it too"
+	case scale > 0:
+		precision := min(max(d.whole+spareDigits+scale, leastPrecision), max(d.whole+scale, db2Precision))
+		return schema.Type{Kind: schema.Decimal, Precision: precision, Scale: scale}, ""
+	case d.whole > bigIntDigits:
+		return t, "text, since it may outgrow a bigint"
+	case unit != "" && c.values.example[0] == '1' && !c.says(countWords):
+		return schema.Type{Kind: schema.BigInt}, "if this is a count since 1970, make it a timestamp with format: " + unit
+	case d.whole > intDigits || c.says([]string{"id"}):
+		return schema.Type{Kind: schema.BigInt}, ""
+	}
+	return schema.Type{Kind: schema.Int}, ""
+}
