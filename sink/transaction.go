@@ -117,10 +117,10 @@ func (tx *transaction) insert(ctx context.Context, table string, columns []strin
 
 // lock holds a row of ctrl_counter until the transaction ends.
 func (tx *transaction) lock(ctx context.Context, counter string) error {
-	return tx.count(ctx, counter, 0)
+	return tx.raise(ctx, counter, 0)
 }
 
-func (tx *transaction) count(ctx context.Context, counter string, step int64) error {
+func (tx *transaction) raise(ctx context.Context, counter string, step int64) error {
 	changed, err := tx.change(ctx, "UPDATE ctrl_counter SET n = n + ? WHERE name = ?", step, counter)
 	if err == nil && changed != 1 {
 		return fmt.Errorf("%w: %s in ctrl_counter", errNoRow, counter)
@@ -130,7 +130,7 @@ func (tx *transaction) count(ctx context.Context, counter string, step int64) er
 
 // take takes a counter's next numbers, and returns the first.
 func (tx *transaction) take(ctx context.Context, counter string, numbers int64) (n int64, err error) {
-	if err := tx.count(ctx, counter, numbers); err != nil {
+	if err := tx.raise(ctx, counter, numbers); err != nil {
 		return 0, err
 	}
 	err = tx.one(ctx, "SELECT n FROM ctrl_counter WHERE name = ?", args{counter}, &n)
