@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"bytes"
 	"cmp"
+	"compress/gzip"
 	"context"
 	"errors"
 	"fmt"
@@ -16,6 +17,7 @@ import (
 	"github.com/bucketgate/bucketgate/gateway/internal/queues"
 	"github.com/bucketgate/bucketgate/gateway/internal/source"
 	"github.com/bucketgate/bucketgate/schema"
+	"github.com/bucketgate/bucketgate/schema/charset"
 )
 
 const stdinName = "-"
@@ -25,11 +27,11 @@ func (a *app) publishCommand() *cobra.Command {
 		Use:   "publish FEED FILE...",
 		Short: "Send each line of files as a message to a feed's queue",
 		Long: `Send each line that is not blank as one message to the feed's queue. The FILE - is standard input.
-It prints how many messages the queue has stored, also when it fails.
+A file may be gzipped. It prints how many messages the queue has stored, also when it fails.
 
 With the embedded queue it works whether or not a gateway is running.`,
-		Example: `  bucketgate publish sales monday.jsonl tuesday.jsonl
-  zcat sales.jsonl.gz | bucketgate publish feeds/sales.yaml -`,
+		Example: `  bucketgate publish sales monday.jsonl tuesday.jsonl.gz
+  jq -c '.[]' sales.json | bucketgate publish feeds/sales.yaml -`,
 		Args: cobra.MinimumNArgs(2),
 		RunE: a.configured(a.publish),
 	})
@@ -48,6 +50,9 @@ func (a *app) publish(ctx context.Context, args []string) error {
 		}
 	}
 	stored, err := a.publishFiles(ctx, feed, args[1:])
+	if stored == 0 && isMistake(err) {
+		return err
+	}
 	result := struct {
 		Feed      string `json:"feed"`
 		Published int    `json:"published"`
@@ -92,7 +97,11 @@ func (a *app) publishFile(ctx context.Context, publisher source.Publisher, name 
 	}
 	reader := interruptible(ctx, input)
 	defer reader.Close()
-	lines := bufio.NewScanner(reader)
+	text, err := plainText(reader)
+	if err != nil {
+		return fmt.Errorf("read %s: %w", name, err)
+	}
+	lines := bufio.NewScanner(text)
 	lines.Buffer(make([]byte, 256<<10), math.MaxInt)
 	// After a failed read, the scanner still hands out the part of a line that it holds.
 	for n := 1; lines.Scan() && lines.Err() == nil; n++ {
@@ -108,6 +117,23 @@ func (a *app) publishFile(ctx context.Context, publisher source.Publisher, name 
 		return fmt.Errorf("read %s: %w", name, err)
 	}
 	return nil
+}
+
+// plainText undoes gzip and refuses UTF-16: cut at the byte of a line feed, either would give broken messages.
+func plainText(input io.Reader) (io.Reader, error) {
+	text := bufio.NewReader(input)
+	if mark, _ := text.Peek(2); string(mark) == "\x1f\x8b" {
+		expanded, err := gzip.NewReader(text)
+		if err != nil {
+			return nil, err
+		}
+		text = bufio.NewReader(expanded)
+	}
+	mark, _ := text.Peek(2) // the next read fails in the same way
+	if marked, _ := charset.Marked(mark); marked.IsUTF16() {
+		return nil, errors.New("it is in UTF-16; save it as UTF-8, or use `bucketgate load`")
+	}
+	return text, nil
 }
 
 // interruptible returns a reader that fails once ctx is done, even while input blocks, as a terminal or a pipe does.
