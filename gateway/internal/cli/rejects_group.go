@@ -14,8 +14,8 @@ const (
 	otherReasons = "other reasons"
 )
 
-// reasonParts finds what a reason is about (a column, a type or any other word), or else a value or a number.
-var reasonParts = regexp.MustCompile(`column "(?:[^"\\]|\\.)*"|\pL[\w-]*(?:\([\d,]+\))?|"(?:[^"\\]|\\.)*"?(?:\.\.\.)?|-?\d(?:[\d.,:-]*\d)?`)
+// reasonParts finds what a reason is about (a column, an example, a type or any other word), or else a value or a number.
+var reasonParts = regexp.MustCompile(`column "(?:[^"\\]|\\.)*"|such as \d\S*|\pL[\w-]*(?:\([\d,]+\))?|"(?:[^"\\]|\\.)*"?(?:\.\.\.)?|-?\d(?:[\d.,:-]*\d)?`)
 
 // groupOf leaves out of a reason the values and offsets in which messages with one fault differ.
 func groupOf(reason string) string {
