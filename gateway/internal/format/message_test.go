@@ -41,12 +41,21 @@ func TestEncodingsOfMessages(t *testing.T) {
 	wantMessages(t, fmt.Sprintf(names, ", encoding: ISO-8859-1"), "7,M\xfcll", "7,Müll", "\ufeff7,Müll", "7,Müll")
 	wantMessages(t, fmt.Sprintf(names, ", encoding: windows-1252"), "7,\x81", "!byte 0x81 at offset 2 is no character")
 	wantMessages(t, fmt.Sprintf(names, ", encoding: IBM500"), "\xf5\x6b\xe3\xf1\x4f", "5,T1!")
+}
 
-	// What the queue has converted is not converted again.
-	feed, d := newDecoder(t, fmt.Sprintf(names, ", encoding: IBM500"))
-	for _, sentIn := range []string{"UTF-8", "IBM500"} {
-		if got, err := showMessage(feed, d, &source.Message{Body: []byte("5,Tü"), Charset: sentIn}); got != "5,Tü" {
-			t.Errorf("%s: %q, %v", sentIn, got, err)
+func TestWhatTheQueueConvertedIsNotConvertedAgain(t *testing.T) {
+	for _, c := range []struct{ layout, body string }{
+		{"{csv: {names: [till, zone], encoding: IBM500}}" + tillColumns, "5,Tü"},
+		{"{json: {encoding: IBM500}}" + tillColumns, `{"till":5,"zone":"Tü"}`},
+		{"{xml: {encoding: IBM500}}" + tillColumns, `<m><till>5</till><zone>Tü</zone></m>`},
+		{"xml" + tillColumns, `<?xml version="1.0" encoding="ISO-8859-1"?><m><till>5</till><zone>Tü</zone></m>`},
+		{"{fixed: {record_length: 3, encoding: IBM500}}\ncolumns: {till: {type: int, from: 3-3}, zone: {type: text(2), from: 1-2}}", "Tü5"},
+	} {
+		feed, d := newDecoder(t, "\nformat: "+c.layout)
+		for _, sentIn := range []string{"UTF-8", "IBM500", "ISO-8859-1"} {
+			if got, err := showMessage(feed, d, &source.Message{Body: []byte(c.body), Charset: sentIn}); got != "5,Tü" {
+				t.Errorf("%s, sent in %s: %q, %v", c.body, sentIn, got, err)
+			}
 		}
 	}
 }
