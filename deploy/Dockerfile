@@ -1,6 +1,7 @@
 # From the repository's root:
 #   docker build -f deploy/Dockerfile --target bucketgate -t bucketgate .
 #   docker build -f deploy/Dockerfile --target bucketgate-ibm --platform linux/amd64 -t bucketgate-ibm .
+# --build-arg VERSION=1.2.3 sets what `bucketgate version` prints.
 
 FROM golang:1.26-bookworm AS source
 ENV GOTOOLCHAIN=auto
@@ -11,7 +12,9 @@ COPY . .
 
 
 FROM source AS build
-RUN CGO_ENABLED=0 go build -trimpath -ldflags='-s -w' -o /out/bucketgate ./cmd/bucketgate \
+ARG VERSION
+RUN CGO_ENABLED=0 go build -trimpath -o /out/bucketgate \
+      -ldflags="-s -w -X github.com/bucketgate/bucketgate/gateway/internal/cli.version=$VERSION" ./cmd/bucketgate \
  && mkdir /out/data
 
 
@@ -36,7 +39,9 @@ ENV CGO_ENABLED=1 \
     LD_LIBRARY_PATH=/opt/mqm/lib64:/opt/clidriver/lib \
     DB2CODEPAGE=1208
 WORKDIR /src/cmd/bucketgate-ibm
-RUN go build -trimpath -ldflags='-s -w' -o /out/bucketgate .
+ARG VERSION
+RUN go build -trimpath -o /out/bucketgate \
+      -ldflags="-s -w -X github.com/bucketgate/bucketgate/gateway/internal/cli.version=$VERSION" .
 
 
 FROM debian:bookworm-slim AS bucketgate-ibm
