@@ -39,7 +39,7 @@ type db2 struct {
 func (d db2) Open(bool) (write, read *sql.DB, err error) {
 	if d.driverName == "" {
 		return nil, nil, errors.New("connecting to Db2 needs the binary bucketgate-ibm: " +
-			"use the container image's ibm target, or build cmd/bucketgate-ibm (see docs/db2.md)")
+			"use the container image's target of that name, or build cmd/bucketgate-ibm (see docs/db2.md)")
 	}
 	if !slices.Contains(sql.Drivers(), d.driverName) {
 		return nil, nil, errors.New("IBM's client library for Db2 did not load: " +
