@@ -88,6 +88,9 @@ func (rs *Receipts) Passed(m Mark) bool {
 // Born returns when a sequence's numbering last started again, or zero. It tells one life's gaps from another's.
 func (rs *Receipts) Born(scope string) int64 { return rs.sequence(scope).born }
 
+// EndsLife reports whether a mark says that its sequence's numbering has started again.
+func (rs *Receipts) EndsLife(m Mark) bool { return rs.sequence(m.Scope).reborn(m) }
+
 // StartAt takes a feed's first mark: what the queue had before it was never the feed's to lose.
 func (rs *Receipts) StartAt(m Mark) {
 	s := rs.sequence(m.Scope)

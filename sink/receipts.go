@@ -11,7 +11,10 @@ import (
 // storeReceipts writes the bucket's receipts and the load's mark, and returns the rows for the ledger to learn
 // once they are committed.
 func (w *loadWriter) storeReceipts(ctx context.Context, tx *transaction) ([]receiptRow, error) {
-	rows, born := w.receiptRows()
+	rows, err := w.receiptRows(ctx, tx)
+	if err != nil {
+		return nil, err
+	}
 	for _, row := range rows {
 		changed, err := tx.change(ctx, "UPDATE ctrl_receipt SET commit_no = ?, receipts = ? WHERE feed = ? AND scope = ?",
 			row.commit, row.data, w.feed.Name, row.scope)
@@ -22,18 +25,11 @@ func (w *loadWriter) storeReceipts(ctx context.Context, tx *transaction) ([]rece
 			return nil, err
 		}
 	}
-	now := w.feed.store.Now()
-	return rows, tx.insert(ctx, "ctrl_gap", []string{"feed", "scope", "born", "first_seq", "last_seq", "found_at"}, func(yield func([]any) bool) {
-		for _, gap := range w.load.Gaps {
-			if !yield(args{w.feed.Name, w.load.Mark.Scope, born, int64(gap.First), int64(gap.Last), now}) {
-				return
-			}
-		}
-	})
+	return rows, nil
 }
 
 // receiptRows works on a copy, since the ledger in memory must never be ahead of the database.
-func (w *loadWriter) receiptRows() (rows []receiptRow, born int64) {
+func (w *loadWriter) receiptRows(ctx context.Context, tx *transaction) (rows []receiptRow, err error) {
 	ours, mark := w.bucket.Receipts(), w.load.Mark
 	scopes := slices.DeleteFunc(ours.Scopes(), isReplay)
 	if mark != nil && !slices.Contains(scopes, mark.Scope) {
@@ -49,8 +45,7 @@ func (w *loadWriter) receiptRows() (rows []receiptRow, born int64) {
 	w.mu.RUnlock()
 
 	if mark != nil && marked {
-		w.load.Gaps = next.Pass(*mark)
-		born = next.Born(mark.Scope)
+		err = w.passMark(ctx, tx, &next)
 	} else if mark != nil {
 		next.StartAt(*mark)
 	}
@@ -60,5 +55,5 @@ func (w *loadWriter) receiptRows() (rows []receiptRow, born int64) {
 	if ours.HasDigests() {
 		rows = append(rows, receiptRow{digestScope + strconv.FormatInt(w.load.commit, 10), w.load.commit, ours.EncodeDigests()})
 	}
-	return rows, born
+	return rows, err
 }

@@ -42,37 +42,6 @@ type DelivererStatus struct {
 	LastError    string `json:"last_error,omitempty"`
 }
 
-// Gap is messages that a queue dropped before any gateway had read them.
-type Gap struct {
-	Scope   string    `json:"scope"`
-	First   int64     `json:"first"`
-	Last    int64     `json:"last"`
-	FoundAt time.Time `json:"found_at"`
-
-	born int64
-}
-
-func (g Gap) String() string {
-	return fmt.Sprintf("gap: messages %d-%d of %s left the queue before they were read", g.First, g.Last, g.Scope)
-}
-
-// GapsShown is how many gaps a report names. What one gateway among several has missed can be thousands of them.
-const GapsShown = 10
-
-// DescribeGaps gives a line for each of the first gaps, and one for the rest.
-func (s FeedStatus) DescribeGaps() (lines []string) {
-	var messages int64
-	for i, gap := range s.Gaps {
-		if messages += gap.Last - gap.First + 1; i < GapsShown {
-			lines = append(lines, gap.String())
-		}
-	}
-	if more := len(s.Gaps) - len(lines); more > 0 {
-		lines = append(lines, fmt.Sprintf("and %d more gaps, %d messages in all; `bucketgate status --json` lists them", more, messages))
-	}
-	return lines
-}
-
 // Feeds names the feeds that any gateway has run on this database.
 func (s *Store) Feeds(ctx context.Context) ([]string, error) {
 	return column[string](ctx, s.read, "SELECT feed FROM ctrl_feed ORDER BY feed")
@@ -127,35 +96,4 @@ func (s *Store) delivererStatus(ctx context.Context, feed string) ([]DelivererSt
 		ORDER BY d.priority, d.deliverer_id`, args{feed}, func(d *DelivererStatus) []any {
 		return []any{&d.Name, &d.Kind, &d.Priority, &d.Rows, &d.Waiting, &d.Failed, &d.WaitingFrom, &d.DeliveredAt, &d.FailedBucket, &d.Attempts, &d.LastError}
 	})
-}
-
-// gaps leaves out messages that some gateway turned out to hold, and has committed since.
-func (s *Store) gaps(ctx context.Context, feed string) ([]Gap, error) {
-	recorded, err := collect(ctx, s.read, "SELECT scope, born, first_seq, last_seq, found_at FROM ctrl_gap WHERE feed = ? ORDER BY scope, born, first_seq",
-		args{feed}, func(g *Gap) []any { return []any{&g.Scope, &g.born, &g.First, &g.Last, &g.FoundAt} })
-	if err != nil {
-		return nil, err
-	}
-	var committed bucketer.Receipts
-	gaps := []Gap{}
-	for i, gap := range recorded {
-		if i == 0 || gap.Scope != recorded[i-1].Scope {
-			var data []byte
-			if err := s.read.one(ctx, "SELECT "+s.dialect.Long("receipts")+" FROM ctrl_receipt WHERE feed = ? AND scope = ?", args{feed, gap.Scope}, &data); err != nil {
-				return nil, err
-			}
-			if err := committed.DecodeScope(gap.Scope, data); err != nil {
-				return nil, err
-			}
-		}
-		if gap.born != committed.Born(gap.Scope) { // its numbers now stand for other messages
-			gaps = append(gaps, gap)
-			continue
-		}
-		for _, span := range committed.Missing(gap.Scope, bucketer.Span{First: uint64(gap.First), Last: uint64(gap.Last)}) {
-			gap.First, gap.Last = int64(span.First), int64(span.Last)
-			gaps = append(gaps, gap)
-		}
-	}
-	return gaps, nil
 }

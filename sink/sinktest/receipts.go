@@ -8,14 +8,15 @@ import (
 )
 
 var receiptTests = tests{
-	"marks merge runs":                     marksMerge,
-	"a gap is recorded until it is shut":   gaps,
-	"a restored and a recreated stream":    newNumbering,
-	"digests are confirmed and pruned":     digests,
-	"pruning fences a ledger":              fence,
-	"a load older than its ledger":         loadOlderThanLedger,
-	"damaged receipts stop the loader":     damagedReceipts,
-	"a restored database stops the loader": restoredDatabase,
+	"marks merge runs":                                    marksMerge,
+	"a gap is recorded until it is shut":                  gaps,
+	"a filled gap stays filled in the stream's next life": filledGap,
+	"a restored and a recreated stream":                   newNumbering,
+	"digests are confirmed and pruned":                    digests,
+	"pruning fences a ledger":                             fence,
+	"a load older than its ledger":                        loadOlderThanLedger,
+	"damaged receipts stop the loader":                    damagedReceipts,
+	"a restored database stops the loader":                restoredDatabase,
 }
 
 func (g *gateway) mark(last int) *sink.Load {
@@ -155,4 +156,20 @@ func restoredDatabase(s *site) {
 	g.load(sales(1, 3)...)
 	s.exec("UPDATE ctrl_feed SET commit_no = 0")
 	g.cannotCommit(g.reserve(sales(4, 4)...), "gone back")
+}
+
+func filledGap(s *site) {
+	g := s.start(salesFeed)
+	g.mark(0)
+	g.load(sales(1, 2)...)
+	g.mark(6)
+	g.load(sales(3, 5)...)
+
+	load := g.fill()
+	load.Mark = &bucketer.Mark{Scope: stream, Born: receipt(100).Stamp, Stamp: receipt(101).Stamp}
+	g.commit(load)
+	gaps := g.status().Gaps
+	if len(gaps) != 1 || gaps[0].First != 6 || gaps[0].Last != 6 {
+		s.Fatalf("the gaps are %v, want message 6 alone", gaps)
+	}
 }

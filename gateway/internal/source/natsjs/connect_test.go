@@ -101,7 +101,7 @@ func TestClusterOutlivesItsLeader(t *testing.T) {
 		})
 		nodes, urls = append(nodes, node), append(urls, node.ClientURL())
 	}
-	src, ledger := newSource(t, Options{URL: strings.Join(urls, ","), Replicas: 3}), new(bucketer.Receipts)
+	src, ledger := newSource(t, Options{URL: strings.Join(urls, ","), Replicas: 3, AckWait: 3 * time.Second}), new(bucketer.Receipts)
 	available := func() bool {
 		session, err := src.Open(t.Context(), needs)
 		return err == nil && session.Close() == nil

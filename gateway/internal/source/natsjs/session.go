@@ -222,7 +222,8 @@ func (s *session) Mark(ctx context.Context) (bucketer.Mark, bool, error) {
 	}
 
 	last := max(consumer.AckFloor.Stream, max(stream.State.FirstSeq, 1)-1)
-	if consumer.NumAckPending == 0 {
+	// A replicated consumer takes these two figures from different moments.
+	if consumer.NumAckPending == 0 && !replicated(consumer) {
 		last = max(last, consumer.Delivered.Stream)
 	}
 	mark := bucketer.Mark{Scope: s.stream, Last: min(last, stream.State.LastSeq, s.lowestHeld()-1), Stamp: consumer.TimeStamp.UnixNano()}

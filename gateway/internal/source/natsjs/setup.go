@@ -182,9 +182,12 @@ func (n names) limitWarnings(consumer jetstream.ConsumerConfig, needs source.Nee
 
 // reclaim has the server send unacknowledged messages again at once, and first, if nobody seems to hold them.
 // A gateway that was only busy loses nothing by it: receipts catch the repeats.
+//
+// A replicated consumer waits for AckWait instead. Its reset races with deliveries under way, after which
+// it may report messages as done that nobody has acknowledged.
 func (c *client) reclaim(ctx context.Context, first *jetstream.ConsumerInfo) error {
 	const looks, between = 5, 30 * time.Millisecond // A live gateway is between two pulls now and then.
-	if first.NumAckPending == 0 || !canReset(c.conn.ConnectedServerVersion()) {
+	if first.NumAckPending == 0 || replicated(first) || !canReset(c.conn.ConnectedServerVersion()) {
 		return nil
 	}
 	for range looks {
@@ -206,6 +209,10 @@ func (c *client) reclaim(ctx context.Context, first *jetstream.ConsumerInfo) err
 	}
 	c.log.Info("took back unacknowledged messages", count)
 	return nil
+}
+
+func replicated(consumer *jetstream.ConsumerInfo) bool {
+	return consumer.Cluster != nil && len(consumer.Cluster.Replicas) > 0
 }
 
 func canReset(serverVersion string) bool {
