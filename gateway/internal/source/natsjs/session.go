@@ -178,8 +178,9 @@ func (s *session) extend() error {
 	if time.Since(s.extendedAt) < s.config.AckWait/3 {
 		return nil
 	}
-	s.extendedAt = time.Now()
-	return s.tell(s.puller.ackPrefix, s.uncut(), inProgress)
+	err := s.tell(s.puller.ackPrefix, s.uncut(), inProgress)
+	s.extendedAt = time.Now() // afterwards, so that a slow machine still has time to receive
+	return err
 }
 
 // uncut lists the open batch and the queue behind it.
