@@ -58,7 +58,6 @@ type message struct {
 type Bucket struct {
 	Limits   schema.Limits
 	OpenedAt time.Time // when its first message came
-	ClosedAt time.Time
 	Reason   Reason
 
 	feed        *schema.Feed

@@ -123,7 +123,7 @@ func (s *session) receive(ctx context.Context, load *sink.Load, stop <-chan stru
 		}
 		now := time.Now()
 		if reason, due := s.closing(b, pause, now, stop); due {
-			b.Reason, b.ClosedAt = reason, now
+			b.Reason = reason
 			return backlog && !pause.Empty && reason != bucketer.ByShutdown, nil
 		}
 		backlog = backlog && !pause.Empty
