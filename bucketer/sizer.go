@@ -13,14 +13,18 @@ const (
 	// A trial of one size lasts this many buckets and this long, at least.
 	trialBuckets = 2
 	trialTime    = 250 * time.Millisecond
-	// maxRest is how many trials the search stays at its best size before it looks around again.
-	maxRest = 32
+	// The search stays at its best size for so many trials before it looks around again.
+	minRest, maxRest = 4, 32
 	// memory is the weight that earlier trials of a size keep beside each new one.
 	memory = 0.7
 
 	// Smaller buckets are fresher and take less memory, so a larger size must prove itself and a smaller need not.
-	gainToGrow   = 0.02
-	lossToShrink = 0.005
+	gainToGrow   = 0.04
+	lossToShrink = 0.015
+	// A gain below clearGain may be a slow spell of the machine, so a larger size must show it twice.
+	clearGain = 0.15
+	// Trials beyond usualSize are dear, so there the search looks down first, and is slow to look up.
+	usualSize = 20_000
 )
 
 // Search says what a Sizer looks for.
@@ -40,9 +44,10 @@ type Sizer struct {
 
 	best, trying int
 	direction    int
-	failures     int // neighbours in a row that were no cheaper
-	rest, rested int // trials to stay at the best size, and how many that was last time
-	buckets      int // of this trial, the first Lag included
+	failures     int  // neighbours in a row that were no cheaper
+	doubted      bool // the larger neighbour has won once, narrowly
+	rest, rested int  // trials to stay at the best size, and how many that was last time
+	buckets      int  // of this trial, the first Lag included
 	trial        cost
 }
 
@@ -59,7 +64,11 @@ func (c *cost) blend(more cost, keep float64) {
 // NewSizer starts a search.
 func NewSizer(search Search) *Sizer {
 	search.Start = min(max(search.Start, minAutoSize), maxAutoSize)
-	return &Sizer{search: search, costs: map[int]*costs{0: {}}, direction: 1}
+	s := &Sizer{search: search, costs: map[int]*costs{0: {}}, direction: 1}
+	if search.Start > usualSize {
+		s.direction = -1
+	}
+	return s
 }
 
 // Size is the size of the next bucket.
@@ -106,13 +115,16 @@ func (s *Sizer) Delivered(size schema.BucketSize, rows int, took time.Duration) 
 
 // step judges the trial that has ended, and picks the next.
 func (s *Sizer) step() {
-	switch {
+	larger := s.trying > s.best
+	switch gain := s.gain(); {
 	case s.trying == s.best:
 		s.rest--
-	case s.cheaper(s.trying, s.best):
-		s.best, s.failures, s.rested = s.trying, 0, 0
-	default:
+	case larger && gain <= gainToGrow, gain <= -lossToShrink:
 		s.turn()
+	case larger && gain < clearGain && !s.doubted:
+		s.doubted, s.rest = true, 1
+	default:
+		s.best, s.failures, s.rested, s.doubted = s.trying, 0, 0, false
 	}
 	for s.rest <= 0 && !s.allowed(s.best+s.direction) {
 		s.turn()
@@ -126,10 +138,12 @@ func (s *Sizer) step() {
 }
 
 func (s *Sizer) turn() {
-	s.direction = -s.direction
+	s.direction, s.doubted = -s.direction, false
 	if s.failures++; s.failures == 2 {
-		s.rested = min(max(4, 2*s.rested), maxRest)
+		s.rested = min(max(minRest, 2*s.rested), maxRest)
 		s.failures, s.rest = 0, s.rested
+	} else if s.direction > 0 && s.sizeAt(s.best) > usualSize {
+		s.rest = minRest
 	}
 }
 
@@ -137,18 +151,15 @@ func (s *Sizer) allowed(rung int) bool {
 	return minAutoSize <= s.sizeAt(rung) && s.sizeAt(rung) <= maxAutoSize
 }
 
-// cheaper compares two rungs by what is known of both: deliveries may be far behind.
-func (s *Sizer) cheaper(rung, than int) bool {
-	a, b := s.costs[rung], s.costs[than]
-	var costA, costB float64
+// gain is the share of the best size's cost that the size on trial saves, by what is known of both: deliveries may be far behind.
+func (s *Sizer) gain() float64 {
+	tried, best := s.costs[s.trying], s.costs[s.best]
+	var triedCost, bestCost float64
 	if s.search.Load {
-		costA, costB = a.load.perRow(), b.load.perRow()
+		triedCost, bestCost = tried.load.perRow(), best.load.perRow()
 	}
-	if s.search.Deliver && a.deliver.rows > 0 && b.deliver.rows > 0 {
-		costA, costB = costA+a.deliver.perRow(), costB+b.deliver.perRow()
+	if s.search.Deliver && tried.deliver.rows > 0 && best.deliver.rows > 0 {
+		triedCost, bestCost = triedCost+tried.deliver.perRow(), bestCost+best.deliver.perRow()
 	}
-	if rung > than {
-		return costA < costB*(1-gainToGrow)
-	}
-	return costA < costB*(1+lossToShrink)
+	return 1 - triedCost/bestCost
 }

@@ -54,15 +54,22 @@ func (m machine) bestRate(search bucketer.Search) (best float64) {
 	return best
 }
 
+type until func(buckets, rows int) bool
+
+func afterBuckets(n int) until { return func(buckets, _ int) bool { return buckets >= n } }
+func afterRows(n int) until    { return func(_, rows int) bool { return rows >= n } }
+
 // run feeds a sizer noisy timings, with deliveries a few buckets behind, and returns the true rate of its choices.
-func (m machine) run(sizer *bucketer.Sizer, search bucketer.Search, random *rand.Rand, buckets int) float64 {
+func (m machine) run(sizer *bucketer.Sizer, search bucketer.Search, random *rand.Rand, done until) float64 {
+	var spell float64 // the machine is slow or fast for some buckets in a row
 	noisy := func(d time.Duration) time.Duration {
-		return time.Duration(float64(d) * math.Exp(0.1*random.NormFloat64()))
+		spell = 0.9*spell + 0.04*random.NormFloat64()
+		return time.Duration(float64(d) * math.Exp(spell+0.1*random.NormFloat64()))
 	}
 	var waiting []schema.BucketSize
 	var rows int
 	var took time.Duration
-	for range buckets {
+	for buckets := 0; !done(buckets, rows); buckets++ {
 		size := sizer.Size()
 		bucketRows, bucketTook := m.cost(search, int(size))
 		rows, took = rows+bucketRows, took+bucketTook
@@ -85,9 +92,9 @@ func TestSizerComesWithinATenthOfTheBestFixedSizeAndStays(t *testing.T) {
 				t.Run(fmt.Sprintf("%s/%s/from %d", name, goal, search.Start), func(t *testing.T) {
 					for seed := range uint64(5) {
 						random, sizer := rand.New(rand.NewPCG(seed, 2)), bucketer.NewSizer(search) //nolint:gosec // seeded, so that a failure can be rerun
-						m.run(sizer, search, random, 600)
+						m.run(sizer, search, random, afterBuckets(600))
 						for stretch := range 3 {
-							if share := m.run(sizer, search, random, 1000) / m.bestRate(search); share < 0.9 {
+							if share := m.run(sizer, search, random, afterBuckets(1000)) / m.bestRate(search); share < 0.9 {
 								t.Fatalf("seed %d, stretch %d: %.0f%% of the best rate, at size %d", seed, stretch, 100*share, sizer.Size())
 							}
 						}
@@ -98,13 +105,31 @@ func TestSizerComesWithinATenthOfTheBestFixedSizeAndStays(t *testing.T) {
 	}
 }
 
+func TestSizerMostlySettlesWithinOneBacklog(t *testing.T) {
+	const seeds, rows = 100, 1_500_000
+	m := machine{curve{12 * time.Millisecond, 7 * time.Microsecond, 3e6}, curve{25 * time.Millisecond, 5 * time.Microsecond, 1e6}, 370_000}
+	for _, start := range []schema.BucketSize{500, 200_000} {
+		search, settled := bucketer.Search{Start: start, Load: true, Deliver: true, Lag: 2}, 0
+		for seed := range uint64(seeds) {
+			random, sizer := rand.New(rand.NewPCG(seed, 2)), bucketer.NewSizer(search) //nolint:gosec // seeded, so that a failure can be rerun
+			m.run(sizer, search, random, afterRows(rows))
+			if m.run(sizer, search, random, afterRows(rows)) >= 0.9*m.bestRate(search) {
+				settled++
+			}
+		}
+		if settled < seeds*9/10 {
+			t.Errorf("from %d, only %d of %d searches came within a tenth of the best rate", start, settled, seeds)
+		}
+	}
+}
+
 func TestSizerFollowsAMachineThatChanges(t *testing.T) {
 	search := bucketer.Search{Start: 20_000, Load: true, Deliver: true, Lag: 2}
 	random, sizer := rand.New(rand.NewPCG(1, 2)), bucketer.NewSizer(search) //nolint:gosec // seeded, so that a failure can be rerun
-	machines["commits are cheap"].run(sizer, search, random, 2000)
+	machines["commits are cheap"].run(sizer, search, random, afterBuckets(2000))
 	m := machines["partitions are dear"]
-	m.run(sizer, search, random, 2000)
-	if share := m.run(sizer, search, random, 1000) / m.bestRate(search); share < 0.9 {
+	m.run(sizer, search, random, afterBuckets(2000))
+	if share := m.run(sizer, search, random, afterBuckets(1000)) / m.bestRate(search); share < 0.9 {
 		t.Fatalf("%.0f%% of the best rate, at size %d", 100*share, sizer.Size())
 	}
 }
