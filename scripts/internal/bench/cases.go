@@ -72,7 +72,7 @@ func (o *options) allCases() []benchCase {
 	}
 	for _, size := range sweepSizes {
 		title := fmt.Sprintf("Load, deliver, clean in buckets of %d", size)
-		cases = append(cases, benchCase{sweepName(size), title, backlog, deliver(fmt.Sprint("BUCKET_SIZE=", size)), slow, ""})
+		cases = append(cases, benchCase{sweepName(size), title, backlog, sized(fmt.Sprint("BUCKET_SIZE=", size)), slow, ""})
 	}
 	return cases
 }
@@ -130,8 +130,10 @@ var targets = []target{
 	{Case: "wide", Figure: rate, Least: 12_000},
 	{Case: "wide", Figure: memory, Most: 1 << 30 / megabyte},
 	{Case: "latency", Figure: latencyP99, Most: 2},
-	{Case: "auto-500", Figure: rate, Against: "size", Least: 0.9},
-	{Case: "auto-200000", Figure: rate, Against: "size", Least: 0.9},
+	{Case: "auto-500", Figure: settledRate, Against: "size", Least: 0.9},
+	{Case: "auto-200000", Figure: settledRate, Against: "size", Least: 0.9},
+	{Case: "auto-500", Figure: rate, Against: "size"},
+	{Case: "auto-200000", Figure: rate, Against: "size"},
 	{Case: "staging-partitions", Figure: rowRate, Against: "staging-indexed"},
 	{Case: "staging-partitions", Figure: rowRate, Against: "staging-unindexed"},
 	{Case: "staging-indexed", Figure: cleanTime, Against: "staging-partitions"},

@@ -91,10 +91,14 @@ func checkCleaned(ctx context.Context, db *sql.DB) error {
 	return err
 }
 
-// autoSize returns a trial that also tells where the search for a bucket size went.
 func autoSize(start int) trial {
+	return sized("BUCKET_SIZE=auto", fmt.Sprint("BUCKET_AUTO_START=", start))
+}
+
+// sized returns a trial that also tells the sizes of the buckets, and the rate once a search has had time to settle.
+func sized(settings ...string) trial {
 	return func(ctx context.Context, r *rig) (sample, error) {
-		s, err := deliver("BUCKET_SIZE=auto", fmt.Sprint("BUCKET_AUTO_START=", start))(ctx, r)
+		s, err := deliver(settings...)(ctx, r)
 		if err != nil {
 			return s, err
 		}
