@@ -1,0 +1,195 @@
+package service
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"reflect"
+	"slices"
+	"time"
+
+	"go.uber.org/zap"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/bucketgate/bucketgate/gateway/internal/queues"
+	"github.com/bucketgate/bucketgate/gateway/internal/source"
+	"github.com/bucketgate/bucketgate/schema"
+	"github.com/bucketgate/bucketgate/sink"
+)
+
+const (
+	// reloadRetry is how long a reload that met an outage waits for its next try.
+	reloadRetry = 10 * time.Second
+	// checkTimeout is how long a reload waits for a new queue, before it leaves that to the loader.
+	checkTimeout = 5 * time.Second
+)
+
+// Reload lets a gateway change its feeds while it runs.
+type Reload struct {
+	Requests <-chan os.Signal
+	Read     func() ([]*schema.Feed, error)
+	Queues   *queues.Queues // made Config.Sources; nil without the loader role
+}
+
+// reloadOnRequest runs until ctx ends. The feeds that it starts join group.
+func (s *Service) reloadOnRequest(ctx context.Context, group *errgroup.Group) {
+	var files []*schema.Feed
+	var retry <-chan time.Time
+	for {
+		var err error
+		select {
+		case <-ctx.Done():
+			return
+		case <-s.Reload.Requests:
+			files, err = s.Reload.Read()
+		case <-retry:
+		}
+		final := err != nil
+		if err == nil {
+			err = s.reload(ctx, group, files)
+			final = needsMending(err)
+		}
+		switch retry = nil; {
+		case err == nil || ctx.Err() != nil:
+		case final:
+			s.Log.Error("the feed files are not reloaded, and the running feeds stay as they are", zap.Error(err))
+		default:
+			s.Log.Warn("the feed files are not reloaded yet; will retry", zap.Error(err))
+			retry = time.After(reloadRetry)
+		}
+	}
+}
+
+func needsMending(err error) bool {
+	_, refused := errors.AsType[*sink.RefusalError](err)
+	_, badSource := errors.AsType[*source.SetupError](err)
+	return refused || badSource
+}
+
+// reload makes files the gateway's feeds. It stops none until all that can fail is done.
+func (s *Service) reload(ctx context.Context, group *errgroup.Group, files []*schema.Feed) error {
+	s.reloading.Store(true)
+	defer s.reloading.Store(false)
+	before := s.runners()
+	var after, fresh []*feedRunner
+	for _, file := range files {
+		f := runnerOf(before, file.Name)
+		if f == nil || !sameFile(f.file, file) {
+			f = newFeedRunner(s, file, nil)
+			f.health.forgiving = true
+			fresh = append(fresh, f)
+		}
+		after = append(after, f)
+	}
+	err := s.connect(ctx, fresh)
+	if err == nil {
+		err = s.storeDefinitions(ctx, fresh, before)
+	}
+	if err != nil {
+		s.release(fresh)
+		return err
+	}
+
+	ended := slices.DeleteFunc(slices.Clone(before), func(f *feedRunner) bool { return slices.Contains(after, f) })
+	for _, f := range ended {
+		f.stop()
+	}
+	for _, f := range ended {
+		<-f.stopped
+	}
+	s.feeds.Store(&after)
+	s.release(ended)
+	s.reloading.Store(false)
+	var added, changed, removed []string
+	for _, f := range fresh {
+		f.start(ctx, group)
+		if runnerOf(before, f.file.Name) == nil {
+			added = append(added, f.file.Name)
+		} else {
+			changed = append(changed, f.file.Name)
+		}
+	}
+	for _, f := range ended {
+		if runnerOf(after, f.file.Name) == nil {
+			removed = append(removed, f.file.Name)
+			f.leave(ctx)
+		}
+	}
+	s.Log.Info("the feed files are reloaded", zap.Strings("added", added), zap.Strings("changed", changed), zap.Strings("removed", removed))
+	return nil
+}
+
+func runnerOf(runners []*feedRunner, feed string) *feedRunner {
+	if i := slices.IndexFunc(runners, func(f *feedRunner) bool { return f.file.Name == feed }); i >= 0 {
+		return runners[i]
+	}
+	return nil
+}
+
+func sameFile(a, b *schema.Feed) bool {
+	return a.Definition() == b.Definition() && a.Bucket == b.Bucket && reflect.DeepEqual(a.Source, b.Source)
+}
+
+// connect gives feeds their sources. One that is set up wrongly is an error, and one that is only away is none.
+func (s *Service) connect(ctx context.Context, fresh []*feedRunner) (err error) {
+	if s.Reload.Queues == nil {
+		return nil
+	}
+	for _, f := range fresh {
+		if f.source, err = s.Reload.Queues.Source(ctx, f.file); err != nil {
+			return fmt.Errorf("feed %s: %w", f.file.Name, err)
+		}
+		ctx, cancel := context.WithTimeout(ctx, checkTimeout)
+		_, err := f.source.Check(ctx, Needs(s.Settings, Limits(s.Settings, f.file, 0).Limits))
+		if cancel(); needsMending(err) {
+			return fmt.Errorf("feed %s: %w", f.file.Name, err)
+		}
+	}
+	return nil
+}
+
+// storeDefinitions stores none unless the database has nothing against any. An edit is meant, even one that goes
+// back to an earlier version; any other file is registered as at a start.
+func (s *Service) storeDefinitions(ctx context.Context, fresh, before []*feedRunner) (err error) {
+	var planned []*schema.Feed
+	for _, f := range fresh {
+		if old := runnerOf(before, f.file.Name); old == nil || old.file.Definition() != f.file.Definition() {
+			planned = append(planned, f.file)
+		}
+	}
+	if _, err := s.Store.Plan(ctx, planned); err != nil {
+		return err
+	}
+	for _, f := range fresh {
+		store := s.Store.Register
+		if runnerOf(before, f.file.Name) != nil && slices.Contains(planned, f.file) {
+			store = s.Store.Apply
+		}
+		if f.stored, err = store(ctx, f.file); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// release closes the sources of feeds that do not run.
+func (s *Service) release(idle []*feedRunner) {
+	for _, f := range idle {
+		if f.source == nil {
+			continue
+		}
+		if err := s.Reload.Queues.Release(f.source); err != nil {
+			f.log.Debug("could not close a source", zap.Error(err))
+		}
+	}
+}
+
+// leave takes the gateway off the list of those that run the feed.
+func (f *feedRunner) leave(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(ctx, leaveTimeout)
+	defer cancel()
+	if err := f.Store.LeaveFeed(ctx, f.name, f.file.Name); err != nil {
+		f.log.Debug("could not sign off; the gateway's row expires by itself", zap.Error(err))
+	}
+}
