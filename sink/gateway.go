@@ -49,6 +49,12 @@ func (s *Store) Leave(ctx context.Context, gateway string) error {
 	return err
 }
 
+// LeaveFeed records that a gateway no longer runs a feed.
+func (s *Store) LeaveFeed(ctx context.Context, gateway, feed string) error {
+	_, err := s.update(ctx, "DELETE FROM ctrl_gateway WHERE gateway = ? AND feed = ?", gateway, feed)
+	return err
+}
+
 func (s *Store) gateways(ctx context.Context, r sqlRunner, feed string) ([]Gateway, error) {
 	return collect(ctx, r, `SELECT gateway, roles, feed_version, bucket_size, size_origin, problem, seen_at FROM ctrl_gateway
 		WHERE feed = ? AND seen_at > ? ORDER BY gateway`, args{feed, s.Now().Add(-gatewayTimeout)}, func(g *Gateway) []any {

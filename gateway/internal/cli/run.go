@@ -4,6 +4,9 @@ import (
 	"context"
 	"errors"
 	"net"
+	"os"
+	"os/signal"
+	"syscall"
 
 	"github.com/spf13/cobra"
 	"go.uber.org/zap"
@@ -26,29 +29,33 @@ func (a *app) runCommand() *cobra.Command {
 Missing tables and streams are created. A database or queue that is away is waited for.
 
 SIGTERM or Ctrl-C commits and acknowledges the open buckets, and exits 0. A second signal exits
-at once; what was not committed stays in the queue.`,
+at once; what was not committed stays in the queue.
+
+SIGHUP reloads the feed files. If one is wrong, the running feeds stay as they are and the log says why.`,
 		Example: `  bucketgate run
   bucketgate run --drain
   BUCKETGATE_DATABASE_URL=postgres://gate@db/dw BUCKETGATE_NATS_URL=nats://queue:4222 bucketgate run`,
 		RunE: a.configured(func(ctx context.Context, args []string) error {
-			feeds, err := a.feeds(args)
-			if err != nil {
-				return err
-			}
-			return a.run(ctx, feeds, drain)
+			return a.run(ctx, func() ([]*schema.Feed, error) { return a.feeds(args) }, drain)
 		}),
 	}
 	cmd.Flags().BoolVar(&drain, "drain", false, "exit once the queues are empty and nothing is left to do")
 	return cmd
 }
 
-func (a *app) run(ctx context.Context, feeds []*schema.Feed, drain bool) error {
+func (a *app) run(ctx context.Context, readFeeds func() ([]*schema.Feed, error), drain bool) error {
+	hangups := make(chan os.Signal, 1)
+	signal.Notify(hangups, syscall.SIGHUP)
+	defer signal.Stop(hangups)
+	feeds, err := readFeeds()
+	if err != nil {
+		return err
+	}
 	if drain {
 		a.avoidTakenPorts(ctx)
 	}
 	var listener net.Listener
 	if a.settings.HTTPAddr != config.Off {
-		var err error
 		if listener, err = listen(ctx, a.settings.HTTPAddr); err != nil {
 			return mistakef("%w; if a gateway runs there, set BUCKETGATE_HTTP_ADDR to a free address, or to off", err)
 		}
@@ -60,9 +67,10 @@ func (a *app) run(ctx context.Context, feeds []*schema.Feed, drain bool) error {
 	}
 	defer store.Close()
 
+	var q *queues.Queues
 	var sources map[string]source.Source
 	if a.settings.Roles.Has(config.Loader) {
-		q := queues.New(a.settings, a.MQ, queues.Serve, a.log)
+		q = queues.New(a.settings, a.MQ, queues.Serve, a.log)
 		defer q.Close()
 		if sources, err = q.Sources(ctx, feeds); errors.Is(err, context.Canceled) {
 			return nil
@@ -71,6 +79,9 @@ func (a *app) run(ctx context.Context, feeds []*schema.Feed, drain bool) error {
 		}
 	}
 	gateway := service.New(service.Config{Settings: a.settings, Feeds: feeds, Store: store, Sources: sources, Log: a.log, Drain: drain})
+	if !drain {
+		gateway.Reload = &service.Reload{Requests: hangups, Read: readFeeds, Queues: q}
+	}
 	if listener != nil {
 		stop := httpapi.Serve(listener, httpapi.Gateway{Feeds: feeds, Store: store, Sources: sources, Problems: gateway.Problems}, a.log)
 		defer stop()

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"go.uber.org/zap"
 
@@ -36,6 +37,7 @@ type Queues struct {
 	log      *zap.Logger
 
 	embedded *embedded.Queue // nil until a feed needs it
+	sources  []source.Source
 	closers  []func() error
 }
 
@@ -58,7 +60,7 @@ func (q *Queues) Source(ctx context.Context, feed *schema.Feed) (src source.Sour
 		err = fmt.Errorf("feed %s has no source", feed.Name)
 	}
 	if err == nil {
-		q.closers = append(q.closers, src.Close)
+		q.sources = append(q.sources, src)
 	}
 	return src, err
 }
@@ -76,13 +78,22 @@ func (q *Queues) Sources(ctx context.Context, feeds []*schema.Feed) (map[string]
 	return sources, nil
 }
 
+// Release closes one source ahead of the others.
+func (q *Queues) Release(src source.Source) error {
+	q.sources = slices.DeleteFunc(q.sources, func(other source.Source) bool { return other == src })
+	return src.Close()
+}
+
 // Close closes the sources, and then stops the embedded server if this process runs it.
 func (q *Queues) Close() error {
 	var err error
+	for _, src := range q.sources {
+		err = errors.Join(err, src.Close())
+	}
 	for i := len(q.closers) - 1; i >= 0; i-- {
 		err = errors.Join(err, q.closers[i]())
 	}
-	q.closers = nil
+	q.sources, q.closers = nil, nil
 	return err
 }
 

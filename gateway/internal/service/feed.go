@@ -3,6 +3,7 @@ package service
 import (
 	"context"
 	"errors"
+	"fmt"
 
 	"go.uber.org/zap"
 	"golang.org/x/sync/errgroup"
@@ -12,6 +13,7 @@ import (
 	"github.com/bucketgate/bucketgate/gateway/internal/deliverer"
 	"github.com/bucketgate/bucketgate/gateway/internal/loader"
 	"github.com/bucketgate/bucketgate/gateway/internal/loop"
+	"github.com/bucketgate/bucketgate/gateway/internal/source"
 	"github.com/bucketgate/bucketgate/schema"
 	"github.com/bucketgate/bucketgate/sink"
 )
@@ -21,23 +23,40 @@ import (
 type feedRunner struct {
 	*Service
 	file   *schema.Feed
+	source source.Source // nil without the loader role
 	stored *sink.Feed
 	log    *zap.Logger
 	sizes  *loader.Sizes
 	health *health
 	work   loop.Bell
 
+	stop        context.CancelFunc
+	stopped     chan struct{}
 	undelivered error // why a drain left buckets staged
 }
 
-func newFeedRunner(s *Service, file *schema.Feed) *feedRunner {
+func newFeedRunner(s *Service, file *schema.Feed, src source.Source) *feedRunner {
 	log := s.Log.With(zap.String("feed", file.Name))
-	return &feedRunner{Service: s, file: file, log: log, sizes: loader.NewSizes(s.Settings, file, log), health: &health{log: log}}
+	return &feedRunner{Service: s, file: file, source: src, log: log, sizes: loader.NewSizes(s.Settings, file, log), health: &health{log: log}}
+}
+
+// start runs the feed in group, until ctx ends or the feed is stopped.
+func (f *feedRunner) start(ctx context.Context, group *errgroup.Group) {
+	ctx, f.stop = context.WithCancel(ctx)
+	f.stopped = make(chan struct{})
+	group.Go(func() error {
+		defer close(f.stopped)
+		defer f.stop()
+		if err := f.run(ctx); err != nil {
+			return fmt.Errorf("feed %s: %w", f.file.Name, err)
+		}
+		return nil
+	})
 }
 
 func (f *feedRunner) run(ctx context.Context) error {
 	for {
-		if f.following() {
+		if f.following() && !f.reloading.Load() {
 			f.log.Warn("running the feed as another gateway has stored it, not as this file has it; "+
 				"to make this file current, run `bucketgate schema apply`",
 				zap.String("file", f.file.File), zap.Int64("version", f.stored.Version))
@@ -97,7 +116,7 @@ func (f *feedRunner) runLoops(ctx context.Context) error {
 
 func (f *feedRunner) load(ctx context.Context, _ <-chan struct{}) error {
 	l := loader.Loader{
-		Feed: f.stored, Source: f.Sources[f.file.Name], Sizes: f.sizes, Writers: f.Settings.Loaders, Drain: f.Drain,
+		Feed: f.stored, Source: f.source, Sizes: f.sizes, Writers: f.Settings.Loaders, Drain: f.Drain,
 		Retrier: f.health.retrier("loader"), Loaded: &f.work, Committed: f.Committed, Log: f.log,
 	}
 	return l.Run(ctx)

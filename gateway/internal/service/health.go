@@ -13,6 +13,8 @@ import (
 // health gathers what is wrong with one feed.
 type health struct {
 	log *zap.Logger
+	// forgiving retries even settings that have never worked, so that a reloaded feed cannot end the others.
+	forgiving bool
 
 	mu       sync.Mutex
 	retriers map[string]*loop.Retrier
@@ -29,6 +31,9 @@ func (h *health) retrier(name string) *loop.Retrier {
 	}
 	if h.retriers[name] == nil {
 		h.retriers[name] = loop.NewRetrier(name, h.log)
+		if h.forgiving {
+			h.retriers[name].Working()
+		}
 	}
 	return h.retriers[name]
 }

@@ -87,7 +87,7 @@ func (m *monitor) runOnce(ctx context.Context) error {
 func (m *monitor) backlog(ctx context.Context) (source.Backlog, error) {
 	ctx, cancel := context.WithTimeout(ctx, backlogTimeout)
 	defer cancel()
-	return m.Sources[m.file.Name].Backlog(ctx)
+	return m.source.Backlog(ctx)
 }
 
 // progress follows a queue, to tell when nothing is taken from it.

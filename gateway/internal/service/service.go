@@ -31,7 +31,7 @@ const leaveTimeout = time.Second
 // Config is what a gateway runs on.
 type Config struct {
 	Settings *config.Settings
-	Feeds    []*schema.Feed
+	Feeds    []*schema.Feed // at the start; Service.Running follows reloads
 	Store    *sink.Store
 	Sources  map[string]source.Source // by feed; needed only by the loader
 	Log      *zap.Logger
@@ -39,16 +39,19 @@ type Config struct {
 	Drain bool
 	// Committed, if set, hears of each bucket that this gateway loads.
 	Committed func(bucketer.Tally)
+	// Reload is nil where the feeds never change, as in a drain.
+	Reload *Reload
 }
 
 // Service is one gateway.
 type Service struct {
 	Config
-	name    string
-	slots   *semaphore.Weighted
-	setup   *loop.Retrier
-	feeds   []*feedRunner
-	started atomic.Bool
+	name      string
+	slots     *semaphore.Weighted
+	setup     *loop.Retrier
+	feeds     atomic.Pointer[[]*feedRunner] // a reload replaces the list
+	started   atomic.Bool
+	reloading atomic.Bool
 }
 
 // New makes a gateway, and connects to nothing.
@@ -58,16 +61,32 @@ func New(c Config) *Service {
 		Config: c, name: fmt.Sprintf("%.100s/%d/%s", host, os.Getpid(), strings.ToLower(rand.Text()[:4])),
 		slots: semaphore.NewWeighted(int64(c.Settings.Deliverers)), setup: loop.NewRetrier("start", c.Log),
 	}
+	var feeds []*feedRunner
 	for _, file := range c.Feeds {
-		s.feeds = append(s.feeds, newFeedRunner(s, file))
+		feeds = append(feeds, newFeedRunner(s, file, c.Sources[file.Name]))
 	}
+	s.feeds.Store(&feeds)
 	return s
+}
+
+func (s *Service) runners() []*feedRunner { return *s.feeds.Load() }
+
+// Running returns the feeds as of the latest reload, and their sources by name if the gateway loads.
+func (s *Service) Running() (feeds []*schema.Feed, sources map[string]source.Source) {
+	sources = map[string]source.Source{}
+	for _, f := range s.runners() {
+		feeds = append(feeds, f.file)
+		if f.source != nil {
+			sources[f.file.Name] = f.source
+		}
+	}
+	return feeds, sources
 }
 
 // Run works until ctx ends, which is no error, or until a drain is done. Outages are retried.
 func (s *Service) Run(ctx context.Context) error {
 	s.Log.Info("starting", zap.String("gateway", s.name), zap.Stringer("roles", s.Settings.Roles),
-		zap.Stringer("database", s.Settings.DatabaseURL), zap.Int("feeds", len(s.feeds)))
+		zap.Stringer("database", s.Settings.DatabaseURL), zap.Int("feeds", len(s.Feeds)))
 	if err := s.setup.Run(ctx, s.register); err != nil || ctx.Err() != nil {
 		return err
 	}
@@ -75,21 +94,20 @@ func (s *Service) Run(ctx context.Context) error {
 	s.started.Store(true)
 	defer s.leave(ctx)
 
-	// A drain that leaves one feed's buckets undelivered still finishes the other feeds.
-	undelivered := make([]error, len(s.feeds))
 	group, ctx := errgroup.WithContext(ctx)
-	for i, f := range s.feeds {
-		group.Go(func() error {
-			err := f.run(ctx)
-			undelivered[i] = f.undelivered
-			if err != nil {
-				return fmt.Errorf("feed %s: %w", f.file.Name, err)
-			}
-			return nil
-		})
+	for _, f := range s.runners() {
+		f.start(ctx, group)
+	}
+	if s.Reload != nil {
+		group.Go(func() error { s.reloadOnRequest(ctx, group); return nil })
 	}
 	if err := group.Wait(); err != nil {
 		return err
+	}
+	// A drain that leaves one feed's buckets undelivered has still finished the other feeds.
+	var undelivered []error
+	for _, f := range s.runners() {
+		undelivered = append(undelivered, f.undelivered)
 	}
 	return errors.Join(undelivered...)
 }
@@ -100,7 +118,7 @@ func (s *Service) register(ctx context.Context) error {
 		return err
 	}
 	var refusals []error
-	for _, f := range s.feeds {
+	for _, f := range s.runners() {
 		var err error
 		f.stored, err = s.Store.Register(ctx, f.file)
 		if _, refused := errors.AsType[*sink.RefusalError](err); refused {
@@ -127,7 +145,7 @@ func (s *Service) Problems() []string {
 		return []string{cmp.Or(s.setup.Problem(), "starting")}
 	}
 	var problems []string
-	for _, f := range s.feeds {
+	for _, f := range s.runners() {
 		for _, problem := range f.health.all() {
 			problems = append(problems, "feed "+f.file.Name+": "+problem)
 		}
