@@ -1,0 +1,80 @@
+package sink
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"iter"
+	"strconv"
+	"time"
+
+	"github.com/bucketgate/bucketgate/schema"
+)
+
+// Rows is a stream of typed rows, which holds one in memory at a time: the row and its texts are reused.
+// An error is its last element. Each pass over it runs its query anew.
+type Rows = iter.Seq2[schema.Row, error]
+
+var errEnoughRows = errors.New("the reader wants no more rows")
+
+// stream reads the rows of a query whose columns have these types.
+func (r sqlRunner) stream(ctx context.Context, types []schema.Type, query string, values ...any) Rows {
+	return func(yield func(schema.Row, error) bool) {
+		row, dests := make(schema.Row, len(types)), make([]any, len(types))
+		for i, t := range types {
+			dests[i] = &valueScanner{Type: t, into: &row[i]}
+		}
+		err := r.each(ctx, query, values, dests, func() error {
+			if !yield(row, nil) {
+				return errEnoughRows
+			}
+			return nil
+		})
+		if err != nil && !errors.Is(err, errEnoughRows) {
+			yield(nil, err)
+		}
+	}
+}
+
+// valueScanner reads one column, in whichever form a driver has it.
+type valueScanner struct {
+	schema.Type
+	into *schema.Value
+	text []byte
+}
+
+func (s *valueScanner) Scan(stored any) (err error) {
+	if *s.into, err = s.read(stored); err != nil {
+		return fmt.Errorf("read a %s: %w", s.Type, err)
+	}
+	return nil
+}
+
+func (s *valueScanner) read(stored any) (schema.Value, error) {
+	if stored == nil {
+		return schema.Value{}, nil
+	}
+	if s.Kind == schema.Timestamp {
+		instant, err := readTime(stored)
+		return schema.TimestampValue(instant), err
+	}
+	s.text = s.text[:0]
+	switch stored := stored.(type) {
+	case string:
+		s.text = append(s.text, stored...)
+	case []byte:
+		s.text = append(s.text, stored...)
+	case int64:
+		s.text = strconv.AppendInt(s.text, stored, 10)
+	case float64:
+		if s.Kind == schema.Float {
+			return schema.FloatValue(stored), nil
+		}
+		s.text = strconv.AppendFloat(s.text, stored, 'f', -1, 64) // the digits of a short decimal in SQLite
+	case time.Time:
+		return schema.DateValue(stored), nil
+	default:
+		s.text = fmt.Append(s.text, stored)
+	}
+	return s.ParseText(s.text)
+}
