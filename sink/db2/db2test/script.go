@@ -1,0 +1,47 @@
+package db2test
+
+import (
+	"context"
+	"database/sql/driver"
+	"fmt"
+	"regexp"
+	"slices"
+
+	"github.com/jackc/pgx/v5/pgconn"
+)
+
+var (
+	currentSchemaShape = shape(`SET CURRENT SCHEMA = <name>`)
+	quotedOrComment    = regexp.MustCompile(`(?s)('[^']*'|"[^"]*")|--[^\n]*|/\*.*?\*/`)
+)
+
+// asUsers reads a statement as a user's own, which may have any shape that Db2 takes. The gateway sets the schema
+// before those, and its own statements after them have markers.
+func (c *conn) asUsers(query string) (s statement, ok bool) {
+	if c.tx == nil || !c.tx.scripting {
+		return s, false
+	}
+	s = parse(quotedOrComment.ReplaceAllString(query, "$1"))
+	return s, s.markers == 0 && !currentSchemaShape.MatchString(s.text)
+}
+
+// prepareUsers refuses only what Db2 is known not to have, and has PostgreSQL find the names, as Db2 does by now.
+func (c *conn) prepareUsers(s statement) (driver.Stmt, error) {
+	if slices.ContainsFunc(s.tokens, func(token string) bool { return slices.Contains(foreign, token) }) {
+		return nil, fail("SQL0104N", "An unexpected token was found in %.200s.", s.text)
+	}
+	script := toPostgres(s.sent)
+	if _, err := c.pg.Prepare(context.Background(), "", script, nil); err != nil {
+		c.tx.failed = true
+		return nil, fromPostgres(err)
+	}
+	return &stmt{c, s, func() (string, error) { return script, nil }}, nil
+}
+
+// setSchema lasts for the transaction only, so that a gateway that counts on an earlier one is found out.
+func (c *conn) setSchema(name string) (*pgconn.Result, error) {
+	if c.tx != nil {
+		c.tx.scripting = true
+	}
+	return c.send(fmt.Sprintf("SET LOCAL search_path = %s, standin, pg_catalog", toPostgres(name)), nil)
+}

@@ -1,0 +1,19 @@
+package db2
+
+import (
+	"context"
+	"database/sql"
+
+	"github.com/bucketgate/bucketgate/sink/internal/dialect"
+)
+
+// BeforeScript is needed because Db2 looks for a bare name in the schema named after the user.
+// The setting stays on the connection, where it changes nothing for our own statements: they give the schema.
+func (d db2) BeforeScript() []string { return []string{"SET CURRENT SCHEMA = " + d.Quote(d.schema)} }
+
+// Compile rests on DeferredPrepare=0 in the connection string.
+func (db2) Compile(ctx context.Context, tx *sql.Tx, statement string) error {
+	return dialect.Prepare(ctx, tx, statement)
+}
+
+func (db2) Scratch(context.Context, dialect.Querier) (*sql.DB, error) { return nil, nil }

@@ -1,0 +1,26 @@
+package dialect
+
+import (
+	"context"
+	"database/sql"
+)
+
+// Scripting runs users' own SQL, which never passes through Rewrite.
+type Scripting interface {
+	// BeforeScript returns the statements after which bare names lead to the store's tables.
+	BeforeScript() []string
+	// Compile has the database read a statement and find what it names, without running it.
+	Compile(ctx context.Context, tx *sql.Tx, statement string) error
+	// Scratch returns an empty copy of a database's tables to try statements on, which the caller closes.
+	// It is nil where a transaction that is rolled back will do.
+	Scratch(ctx context.Context, live Querier) (*sql.DB, error)
+}
+
+// Prepare is Compile for a driver that has the server prepare a statement at once.
+func Prepare(ctx context.Context, tx *sql.Tx, statement string) error {
+	prepared, err := tx.PrepareContext(ctx, statement)
+	if err != nil {
+		return err
+	}
+	return prepared.Close()
+}

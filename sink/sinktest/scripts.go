@@ -1,0 +1,112 @@
+package sinktest
+
+var scriptTests = tests{
+	"a deliverer runs once for each bucket":   sqlDeliverer,
+	"a deliverer's statements are one change": failingSQLDeliverer,
+	"statements arrive as written":            verbatimSQL,
+	"a deliverer reads its own grain":         sqlGrain,
+	"each setup statement runs once":          setupRunsOnce,
+}
+
+const largeSales = salesColumns + `
+deliver:
+  large_sales:
+    kind: sql
+    setup: create table large_sales (bucket_id bigint, txn bigint)
+    sql: insert into large_sales select bucket_id, txn from {{bucket}} where qty >= 5
+    undo: delete from large_sales where bucket_id = {{bucket_id}}
+`
+
+func sqlDeliverer(s *site) {
+	a, b := s.start(largeSales), s.start(largeSales)
+	a.send(sale("1|A", "5"), sale("2|A", "4"))
+	a.send(sale("3|A", "1"))
+	a.send(sale("4|A", "9"))
+	s.together(a.drainer("large_sales"), b.drainer("large_sales"))
+	a.finish()
+	s.expect("SELECT bucket_id, txn FROM {large_sales}", "1|1", "3|4")
+}
+
+func failingSQLDeliverer(s *site) {
+	g := s.start(salesColumns + `
+deliver:
+  tills:
+    kind: sql
+    setup: |
+      create table seen (bucket_id bigint);
+      create table tills (till varchar(8) not null primary key);
+    sql:
+      - insert into seen values ({{bucket_id}})
+      - insert into tills select b.till from {{bucket}} b
+`)
+	g.send(sale("1|A", "1"))
+	g.send(sale("2|A", "1"))
+	s.must(g.deliverNext("tills").Failure)
+	failed := g.deliverNext("tills")
+	if failed.Failure == nil {
+		s.Fatal("a till was inserted twice")
+	}
+	s.mentions(failed.Failure.Error(), "`insert into tills select")
+	s.expect("SELECT bucket_id FROM {seen}", "1")
+
+	s.exec("DELETE FROM {tills}")
+	s.must(g.feed.RetryFailed(s.ctx))
+	g.finish()
+	s.expect("SELECT bucket_id FROM {seen}", "1", "2")
+}
+
+func verbatimSQL(s *site) {
+	g := s.start(salesColumns + `
+deliver:
+  notes:
+    kind: sql
+    setup: create table notes (note varchar(60), ctrl_no bigint)
+    sql: |
+      insert into notes (note, ctrl_no) -- the till's own; not ctrl_feed
+      select 'why? ctrl_bucket; $1 {{bucket}} {{bucket_id}}', bucket.txn from {{bucket}};
+`)
+	g.send(sale("7|A", "1"))
+	g.finish()
+	s.expect("SELECT * FROM {notes}", "why? ctrl_bucket; $1 {{bucket}} 1|7")
+}
+
+func sqlGrain(s *site) {
+	g := s.start(`
+name: baskets
+rows: lines
+event_time: ts
+columns:
+  ts: timestamp
+  qty: {type: int, from: lines.qty}
+deliver:
+  baskets:
+    kind: sql
+    grain: message
+    setup: create table counted (grain varchar(8), n bigint)
+    sql: insert into counted select 'message', count(*) from {{bucket}}
+  basket_lines:
+    kind: sql
+    priority: 2
+    sql: insert into counted select 'line', count(*) from {{bucket}} as b where b.qty > 0
+`)
+	g.load(message{receipt: receipt(1), rows: []string{"2026-03-01 10:00:00|1", "2026-03-01 10:00:00|2"}})
+	g.finish()
+	s.expect("SELECT * FROM {counted}", "message|1", "line|2")
+}
+
+func setupRunsOnce(s *site) {
+	feed := func(name, setup string) string {
+		return salesColumns + "deliver:\n  " + name + ":\n    kind: sql\n    sql: update tally set n = n + 1\n    setup:\n" + setup
+	}
+	const first = "      - create table tally (n bigint)\n      - insert into tally values (0)\n"
+	for _, file := range []string{
+		feed("counter", first),
+		feed("renamed", "      - create   table tally (n bigint)\n      - insert into tally values (0)\n"),
+		feed("renamed", first+"      - alter table tally add column since bigint\n"),
+	} {
+		g := s.start(file)
+		g.send(sale("1|A", "1"))
+		g.finish()
+	}
+	s.expect("SELECT n, since FROM {tally}", "3|"+null)
+}

@@ -1,0 +1,35 @@
+package sqlite
+
+import (
+	"context"
+	"database/sql"
+
+	"github.com/bucketgate/bucketgate/sink/internal/dialect"
+)
+
+func (sqlite) BeforeScript() []string { return nil }
+
+func (sqlite) Compile(ctx context.Context, tx *sql.Tx, statement string) error {
+	_, err := tx.ExecContext(ctx, "EXPLAIN "+statement)
+	return err
+}
+
+// Scratch is in memory, since a transaction on the file would hold up every load, or create the file.
+func (sqlite) Scratch(ctx context.Context, live dialect.Querier) (*sql.DB, error) {
+	// A virtual table makes its own shadow tables.
+	statements, err := dialect.Names(ctx, live, `SELECT sql FROM sqlite_schema WHERE sql IS NOT NULL AND name NOT GLOB 'sqlite_*'
+		AND name NOT IN (SELECT name FROM pragma_table_list WHERE type = 'shadow') ORDER BY type <> 'table', rowid`)
+	if err != nil {
+		return nil, err
+	}
+	scratch, err := sql.Open("sqlite", ":memory:")
+	if err != nil {
+		return nil, err
+	}
+	scratch.SetMaxOpenConns(1) // each connection would have a database of its own
+	for _, statement := range statements {
+		// What needs an extension that we lack cannot be copied, and could not be used in the file either.
+		_, _ = scratch.ExecContext(ctx, statement)
+	}
+	return scratch, nil
+}
