@@ -28,6 +28,7 @@ type Deliverer struct {
 	Record      string // takes only rows whose Feed.RecordType column equals it; empty for all rows
 	Fact        *Fact
 	Aggregate   *Aggregate
+	Script      *Script // of KindSQL
 }
 
 // Fact is a table with a row for each staged row.

@@ -42,6 +42,8 @@ deliver:
   b: {kind: aggregate, priority: 2, grain: line, record: sale, description: B, every: day, by: [kind], measures: {m: count}}`,
 	`{name: f, source: {files: {path: a.csv, follow: true}}, columns: {a: int}, format: csv}`,
 	head + "columns: {a: int}\nformat: {csv: {encoding: UTF-8, separator: tab, header: true, names: [a], skip: 1, nulls: [n/a]}}",
+	head + "columns: {k: text(1)}\nrecord_type: k\nrecords: {r: {columns: {a: int}}}\n" +
+		"deliver: {s: {kind: sql, priority: 1, grain: line, record: r, description: S, setup: a, sql: [b], undo: c}}",
 	head + "columns: {a: int}\nformat: {tsv: {skip: 1}}",
 	head + "columns: {a: int}\nformat: {xml: {encoding: UTF-8, message: M, namespaces: {v: u}}}",
 	head + "columns: {a: {type: int, from: 1-2, format: zoned}}\nformat: {fixed: {encoding: UTF-8, record_length: 2, positions: bytes, skip: 1, nulls: x}}",

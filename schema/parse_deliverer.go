@@ -14,6 +14,7 @@ var delivererKinds = map[DelivererKind]struct {
 	keys []string
 	read func(p *parser, n *node, d *Deliverer)
 }{
+	KindSQL:       {[]string{"setup", "sql", "undo"}, (*parser).sqlDeliverer},
 	KindFact:      {[]string{"partition", "columns", "dimensions"}, (*parser).fact},
 	KindAggregate: {[]string{"every", "by", "measures"}, (*parser).aggregate},
 }

@@ -22,6 +22,7 @@ type target interface {
 }
 
 var targets = map[schema.DelivererKind]func(dialect.Dialect, *schema.Feed, *schema.Deliverer) target{
+	schema.KindSQL:       newSQLTarget,
 	schema.KindFact:      newFact,
 	schema.KindAggregate: newAggregate,
 }
@@ -39,7 +40,10 @@ type staged struct {
 }
 
 // from returns a table expression for the rows, with the alias s.
-func (s staged) from() string {
+func (s staged) from() string { return s.table() + " s" }
+
+// table is from without the alias.
+func (s staged) table() string {
 	var conditions []string
 	switch {
 	case s.grain == schema.GrainMessage && s.bucket.Loaded != s.bucket.Rows:
@@ -52,9 +56,9 @@ func (s staged) from() string {
 	}
 	partition := s.feed.partition(s.bucket.ID)
 	if len(conditions) == 0 {
-		return partition + " s"
+		return partition
 	}
-	return fmt.Sprintf("(SELECT * FROM %s p WHERE %s) s", partition, strings.Join(conditions, " AND "))
+	return fmt.Sprintf("(SELECT * FROM %s p WHERE %s)", partition, strings.Join(conditions, " AND "))
 }
 
 // count asks the database only for what the bucket log does not say.

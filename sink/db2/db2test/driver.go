@@ -89,6 +89,9 @@ func (c *conn) Prepare(query string) (driver.Stmt, error) {
 	if err := c.checkUsable(); err != nil {
 		return nil, err
 	}
+	if s, ok := c.asUsers(query); ok {
+		return c.prepareUsers(s)
+	}
 	s := parse(query)
 	if c.strict {
 		if err := s.checkSyntax(); err != nil {
@@ -210,6 +213,9 @@ func (s *stmt) run(values []driver.Value) (*pgconn.Result, error) {
 		if m := lockTimeoutShape.FindStringSubmatch(s.text); m != nil {
 			c.lockTimeout = m[1]
 			return c.send("SET lock_timeout = '"+m[1]+"s'", nil)
+		}
+		if m := currentSchemaShape.FindStringSubmatch(s.text); m != nil {
+			return c.setSchema(m[1])
 		}
 		script, err := s.script()
 		if err != nil {

@@ -28,7 +28,7 @@ type unitOfWork struct {
 	statements               []string
 	mutex, ddl, moves, drops bool
 	detaches                 int
-	failed                   bool
+	failed, scripting        bool
 }
 
 // checkRules holds a gateway to what keeps Db2 from stalling or losing work, although Db2 would accept the statement.

@@ -77,7 +77,7 @@ func (s statement) checkSyntax() error {
 	case s.markers > maxMarkers || len(s.sent) > maxStatementBytes:
 		return fail("SQL0101N", "The statement is too long or too complex.")
 	case slices.ContainsFunc(s.tokens, func(token string) bool { return slices.Contains(foreign, token) }):
-	case s.isDDL() && s.markers == 0 && findDDL(s.text) != nil, lockTimeoutShape.MatchString(s.text):
+	case s.isDDL() && s.markers == 0 && findDDL(s.text) != nil, lockTimeoutShape.MatchString(s.text), currentSchemaShape.MatchString(s.text):
 		return nil
 	case queryShape.MatchString(s.text) || writeShape.MatchString(s.text):
 		return s.checkClauses()

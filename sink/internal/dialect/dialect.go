@@ -27,6 +27,7 @@ type Dialect interface {
 	Language
 	Definition
 	Staging
+	Scripting
 	Adviser
 }
 
