@@ -13,95 +13,177 @@ import (
 const (
 	// unknownMember stands for every business key with a NULL in it, so that a join loses no fact.
 	unknownMember = 0
-	// asOfColumn is the time of the event that a member's attributes came from.
-	asOfColumn = "bg_as_of"
+	// asOfColumn is the time of the event that attributes came from, and originColumn is its bucket.
+	asOfColumn   = "bg_as_of"
+	originColumn = "bg_bucket_id"
 )
 
+// dimension fills a table of members from a bucket's rows. It is the target of the kind dimension, and a fact has one
+// for each of its own. Its queries call the stored rows o, and the new ones n.
 type dimension struct {
 	schema.Dimension
-	dialect         dialect.Dialect
-	table           table
-	key, attributes []string
-	eventTime       string
+	dialect   dialect.Dialect
+	eventTime string
+	members   table
+	log       dialect.Table // of a history, if these rows describe members
+	key       []string
+	state     []string // what an event says of its member: the attributes, and when it was deleted
+	rank      []string // of two events of one member, the one with the greater of these wins
 }
 
-func newDimension(d dialect.Dialect, spec schema.Dimension, eventTime string) dimension {
-	key, attributes := keyColumns(spec.Key, "a business key"), plainColumns(spec.Attributes)
-	dim := dimension{Dimension: spec, dialect: d, key: namesOf(key), attributes: namesOf(attributes), eventTime: eventTime}
+func newDimensionTarget(d dialect.Dialect, feed *schema.Feed, deliverer *schema.Deliverer) target {
+	return newDimension(d, feed, *deliverer.Dimension)
+}
+
+func newDimension(d dialect.Dialect, feed *schema.Feed, spec schema.Dimension) *dimension {
+	key, state, order := keyColumns(spec.Key, "a business key"), plainColumns(spec.Attributes), optional(timestampType, asOfColumn)
+	if spec.Operation != "" {
+		state = append(state, dialect.Column{Name: schema.DeletedAtColumn, Type: timestampType, Meaning: "the time of a delete"})
+		order = append(order, optional(numberType, schema.ChangeNoColumn)...)
+	}
+	dim := &dimension{
+		Dimension: spec, dialect: d, eventTime: feed.Columns[feed.EventTime].Name,
+		key: namesOf(key), state: namesOf(state), rank: namesOf(slices.Concat(order, state)),
+	}
 	surrogate := dialect.Column{Name: spec.Surrogate, Type: numberType, NotNull: true, Identity: true, Meaning: keyPrefix + "the surrogate"}
-	dim.table.Table = dialect.Table{
+	members := dialect.Table{
 		Name: spec.Name, PrimaryKey: []string{spec.Surrogate}, Unique: dim.key,
-		Columns: slices.Concat([]dialect.Column{surrogate}, key, attributes),
+		Columns: slices.Concat([]dialect.Column{surrogate}, key, state),
 	}
-	if len(attributes) > 0 {
-		dim.table.Columns = append(dim.table.Columns, dialect.Column{Name: asOfColumn, Type: timestampType})
+	if !spec.Describes() { // the feed that gives these attributes may not have run yet
+		members.Columns = append(members.Columns, plainColumns(spec.Copy)...)
 	}
-	dim.table.seed = []string{
+	provenance := slices.Concat(order, optional(numberType, originColumn))
+	switch {
+	case spec.History:
+		members.Columns = append(members.Columns, versionColumns...)
+		members.Unique = slices.Concat(dim.key, []string{schema.ValidFromColumn})
+		dim.log = eventLog(spec.Name, key, slices.Concat(state, provenance))
+	case spec.Describes():
+		members.Columns = append(members.Columns, provenance...)
+	}
+	dim.members = table{Table: members, seed: []string{
 		fmt.Sprintf("INSERT INTO %s (%s) VALUES (%d)", d.Table(spec.Name), d.Quote(spec.Surrogate), unknownMember),
 		addCounter(spec.Name),
-	}
+	}}
 	return dim
 }
 
-// merge adds a bucket's new members and brings attributes up to date. It touches no other member.
-func (dim dimension) merge(ctx context.Context, tx *transaction, rows staged) error {
+func (dim *dimension) tables() []table {
+	if dim.History && dim.Describes() {
+		return []table{dim.members, {Table: dim.log}}
+	}
+	return []table{dim.members}
+}
+
+func (*dimension) prepare(context.Context, staged) error { return nil }
+
+// write gives every key of a bucket a member, and touches no other member.
+// The dimension stays locked until the transaction ends.
+func (dim *dimension) write(ctx context.Context, tx *transaction, rows staged) error {
 	if err := tx.lock(ctx, dim.Name); err != nil {
 		return err
 	}
+	switch {
+	case !dim.Describes():
+		return dim.addPlaceholders(ctx, tx, rows)
+	case dim.History:
+		return dim.writeHistory(ctx, tx, rows)
+	default:
+		return dim.overwrite(ctx, tx, rows)
+	}
+}
+
+func (dim *dimension) retract(context.Context, *transaction, *Feed, Bucket) (residue, error) {
+	return residue{what: "its members stay in " + dim.Name}, nil
+}
+
+func (*dimension) prune(context.Context, *transaction, int64) error { return nil }
+
+// addPlaceholders adds the new keys, as members without attributes.
+func (dim *dimension) addPlaceholders(ctx context.Context, tx *transaction, rows staged) error {
 	d := dim.dialect
-	m := dialect.Merge{Table: dim.table.Table, Columns: dim.key}
-	members, changed := dim.distinctKeys(rows), "o."+d.Quote(dim.Surrogate)+" IS NULL"
-	if len(dim.attributes) > 0 {
-		updated := append(slices.Clone(dim.attributes), asOfColumn)
-		m.Columns = slices.Concat(dim.key, updated)
-		m.Update = func(_, incoming string) (set []dialect.Assignment) {
-			for _, name := range updated {
-				set = append(set, dialect.Assignment{Column: name, Value: incoming + "." + d.Quote(name)})
-			}
-			return set
+	columns, values, known := dim.key, dim.list("s", dim.key), dim.sameKey("o", "n")
+	if dim.History {
+		columns = slices.Concat(columns, []string{firstColumn, joinedAtColumn})
+		values += fmt.Sprintf(", 1 AS %s, MIN(s.%s) AS %s", firstColumn, d.Quote(dim.eventTime), joinedAtColumn)
+		known += " AND o.valid_to IS NULL"
+	}
+	return dim.insert(ctx, tx, dim.Name, columns, fmt.Sprintf("(SELECT %s FROM %s WHERE %s GROUP BY %s) n LEFT JOIN %s o ON %s WHERE o.%s IS NULL",
+		values, rows.from(), dim.knownKey(), dim.list("s", dim.key), d.Table(dim.Name), known, d.Quote(dim.Surrogate)))
+}
+
+// overwrite gives each member the state of its winning event. A bucket that is delivered again replaces what it gave
+// before, whatever the rank: that is how a replay corrects attributes.
+func (dim *dimension) overwrite(ctx context.Context, tx *transaction, rows staged) error {
+	updated := slices.Concat(dim.rank, []string{originColumn})
+	_, err := dim.merge(ctx, tx, dim.key, updated, fmt.Sprintf("(%s) n LEFT JOIN %s o ON %s WHERE %s OR o.%[5]s = n.%[5]s",
+		dim.winners(dim.events(rows), dim.key), dim.dialect.Table(dim.Name), dim.sameKey("o", "n"), dim.outranks(), originColumn))
+	return err
+}
+
+// events selects what each of a bucket's rows says of its member, and when.
+func (dim *dimension) events(rows staged) string {
+	d := dim.dialect
+	values := dim.list("s", slices.Concat(dim.key, dim.state[:len(dim.Attributes)]))
+	asOf := "s." + d.Quote(dim.eventTime)
+	if dim.Operation != "" {
+		// A row's own time need not move with a change, and a delete carries the old one. Only buckets that were
+		// staged before the feed had a dimension lack the time of the change.
+		asOf = fmt.Sprintf("COALESCE(s.%s, %s)", schema.ChangedAtColumn, asOf)
+		values += fmt.Sprintf(", CASE WHEN s.%s = 'delete' THEN %s END AS %s, s.%s", d.Quote(dim.Operation), asOf, schema.DeletedAtColumn, schema.ChangeNoColumn)
+	}
+	return fmt.Sprintf("SELECT %s, %s AS %s, s.bucket_id AS %s FROM %s WHERE %s", values, asOf, asOfColumn, originColumn, rows.from(), dim.knownKey())
+}
+
+// winners keeps the event of the highest rank in each group, so that the order of arrival does not matter.
+func (dim *dimension) winners(events string, group []string) string {
+	order := dialect.List(dim.rank, func(name string) string { return "e." + dim.dialect.Quote(name) + " DESC NULLS LAST" })
+	return fmt.Sprintf("SELECT * FROM (SELECT e.*, ROW_NUMBER() OVER (PARTITION BY %s ORDER BY %s) AS bg_rank FROM (%s) e) r WHERE r.bg_rank = 1",
+		dim.list("e", group), order, events)
+}
+
+// outranks says that n would win over o.
+func (dim *dimension) outranks() string {
+	const greater = "%[1]s.%%[1]s > %[2]s.%%[1]s OR %[1]s.%%[1]s IS NOT NULL AND %[2]s.%%[1]s IS NULL"
+	decides := fmt.Sprintf("WHEN %s THEN 1 WHEN %s THEN 0", fmt.Sprintf(greater, "n", "o"), fmt.Sprintf(greater, "o", "n"))
+	return "CASE " + dim.each(dim.rank, decides, " ") + " ELSE 0 END = 1"
+}
+
+// insert adds the rows n of a FROM clause to a table.
+func (dim *dimension) insert(ctx context.Context, tx *transaction, table string, columns []string, from string) error {
+	d := dim.dialect
+	return tx.bulk().exec(ctx, fmt.Sprintf("INSERT INTO %s (%s) SELECT %s FROM %s", d.Table(table), dialect.List(columns, d.Quote), dim.list("n", columns), from))
+}
+
+// merge writes the rows n of a FROM clause over the members that have the same unique columns, and adds the others.
+func (dim *dimension) merge(ctx context.Context, tx *transaction, unique, updated []string, from string) (changed int64, err error) {
+	m := dialect.Merge{Table: dim.members.Table, Columns: slices.Concat(unique, updated)}
+	m.Table.Unique, m.Source = unique, "SELECT "+dim.list("n", m.Columns)+" FROM "+from
+	m.Update = func(_, incoming string) (set []dialect.Assignment) {
+		for _, name := range updated {
+			set = append(set, dialect.Assignment{Column: name, Value: incoming + "." + dim.dialect.Quote(name)})
 		}
-		members, changed = dim.latestEvents(rows), dim.outranks(append([]string{asOfColumn}, dim.attributes...))
+		return set
 	}
-	m.Source = fmt.Sprintf("SELECT %s FROM (%s) n LEFT JOIN %s o ON %s WHERE %s",
-		qualified(d, "n", m.Columns), members, d.Table(dim.Name), dim.sameKey("o", "n"), changed)
-	return tx.bulk().exec(ctx, d.Merge(m))
+	return tx.bulk().change(ctx, dim.dialect.Merge(m))
 }
 
-func (dim dimension) distinctKeys(rows staged) string {
-	return fmt.Sprintf("SELECT DISTINCT %s FROM %s WHERE %s", qualified(dim.dialect, "s", dim.key), rows.from(), dim.knownKey())
+func (dim *dimension) list(alias string, names []string) string {
+	return qualified(dim.dialect, alias, names)
 }
 
-// latestEvents picks each key's latest event. Between events of one instant the greater attributes win,
-// so that the result does not depend on the order of arrival.
-func (dim dimension) latestEvents(rows staged) string {
-	d := dim.dialect
-	order := dialect.List(append([]string{dim.eventTime}, dim.attributes...), func(name string) string {
-		return "s." + d.Quote(name) + " DESC NULLS LAST"
-	})
-	return fmt.Sprintf(`SELECT * FROM (SELECT %s, s.%s AS %s, ROW_NUMBER() OVER (PARTITION BY %s ORDER BY %s) AS bg_rank
-		FROM %s WHERE %s) r WHERE r.bg_rank = 1`,
-		qualified(d, "s", slices.Concat(dim.key, dim.attributes)), d.Quote(dim.eventTime), asOfColumn,
-		qualified(d, "s", dim.key), order, rows.from(), dim.knownKey())
+func (dim *dimension) knownKey() string { return dim.each(dim.key, "s.%[1]s IS NOT NULL", " AND ") }
+
+func (dim *dimension) sameKey(a, b string) string {
+	return dim.each(dim.key, a+".%[1]s = "+b+".%[1]s", " AND ")
 }
 
-// outranks says that the new row n comes before the stored row o in the order of latestEvents.
-func (dim dimension) outranks(columns []string) string {
-	name := dim.dialect.Quote(columns[0])
-	greater := fmt.Sprintf("n.%[1]s > o.%[1]s OR n.%[1]s IS NOT NULL AND o.%[1]s IS NULL", name)
-	if len(columns) == 1 {
-		return greater
+// each spells a form for each of some columns.
+func (dim *dimension) each(names []string, form, between string) string {
+	parts := make([]string, len(names))
+	for i, name := range names {
+		parts[i] = fmt.Sprintf(form, dim.dialect.Quote(name))
 	}
-	return fmt.Sprintf("%[2]s OR (n.%[1]s = o.%[1]s OR n.%[1]s IS NULL AND o.%[1]s IS NULL) AND (%[3]s)", name, greater, dim.outranks(columns[1:]))
-}
-
-func (dim dimension) knownKey() string { return dim.eachKey("s.%[1]s IS NOT NULL") }
-
-func (dim dimension) sameKey(a, b string) string { return dim.eachKey(a + ".%[1]s = " + b + ".%[1]s") }
-
-func (dim dimension) eachKey(condition string) string {
-	conditions := make([]string, len(dim.key))
-	for i, name := range dim.key {
-		conditions[i] = fmt.Sprintf(condition, dim.dialect.Quote(name))
-	}
-	return strings.Join(conditions, " AND ")
+	return strings.Join(parts, between)
 }

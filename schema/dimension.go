@@ -1,0 +1,41 @@
+package schema
+
+import "slices"
+
+// Columns that a dimension has beside those that its feeds name.
+const (
+	ValidFromColumn = "valid_from"
+	ValidToColumn   = "valid_to"
+	DeletedAtColumn = "deleted_at"
+)
+
+// Columns that a feed of captured changes gets for its dimensions, which go by the order of the changes.
+const (
+	ChangedAtColumn = "bg_changed_at"
+	ChangeNoColumn  = "bg_change_no"
+)
+
+// Dimension is one deliverer's use of a table that has a member for each business key.
+type Dimension struct {
+	Name       string
+	Surrogate  string // x_key for dim_x
+	Key        []Column
+	Attributes []Column // that the deliverer's rows give it
+	History    bool     // a member has a version for each change
+	Copy       []Column // attributes that a fact takes from it; each has only a name and a type
+	Operation  string   // the column that tells a captured delete; empty where nothing deletes members
+}
+
+// Describes reports whether the deliverer's rows say more of a member than its key.
+func (d *Dimension) Describes() bool { return len(d.Attributes) > 0 || d.Operation != "" }
+
+// Follows reports whether the deliverer takes a bucket only after another of its feed.
+func (d *Deliverer) Follows(other *Deliverer) bool {
+	return other.Priority < d.Priority || d.Joins(other)
+}
+
+// Joins reports whether the deliverer is a fact, and another fills one of its dimensions with master data.
+func (d *Deliverer) Joins(other *Deliverer) bool {
+	return d.Fact != nil && other.Dimension != nil &&
+		slices.ContainsFunc(d.Fact.Dimensions, func(dim Dimension) bool { return dim.Name == other.Name })
+}

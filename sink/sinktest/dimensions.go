@@ -1,0 +1,227 @@
+package sinktest
+
+import (
+	"fmt"
+	"strings"
+	"time"
+)
+
+var dimensionTests = tests{
+	"master data is overwritten by key":       overwrittenMasters,
+	"a till moves north, south and north":     movingTill,
+	"late versions":                           lateVersions,
+	"placeholders are filled in":              placeholders,
+	"a change loses a tie":                    lostTie,
+	"a fact waits for master data":            mastersFirst,
+	"a failing dimension holds back its fact": failingMaster,
+	"feeds share a dimension":                 sharedDimension,
+	"history cannot be switched":              switchedHistory,
+	"verify finds overlapping versions":       overlappingVersions,
+	"neither bucket size nor order matters":   anyOrder,
+}
+
+// articlesFeed has master data and sales in one feed, and at one priority.
+const articlesFeed = `
+name: articles
+event_time: ts
+record_type: kind
+columns: {kind: text(8), ts: timestamp, sku: text(16)}
+records:
+  price: {columns: {price: "decimal(12,2)"}}
+  sale: {columns: {qty: int}}
+deliver:
+  fact_sold: {kind: fact, record: sale, columns: [qty], dimensions: {dim_article: {key: [sku], copy: [price]}}}
+  dim_article: {kind: dimension, record: price, key: [sku], attributes: [price], history: true}
+`
+
+const (
+	articleVersions = "SELECT sku, price, valid_from, valid_to FROM {dim_article} WHERE article_key <> 0"
+	// soldAt gives each sale's quantity, the price that it copied, and that of the version which it joins.
+	soldAt = "SELECT f.qty, f.price, d.price FROM {fact_sold} f JOIN {dim_article} d ON d.article_key = f.article_key"
+)
+
+func oClock(hour int) string { return fmt.Sprintf("2026-03-01 %02d:00:00", hour) }
+
+func priced(sku string, hour int, price string) string {
+	return fmt.Sprintf("price|%s|%s|%s|NULL", oClock(hour), sku, price)
+}
+
+func sold(sku string, hour, qty int) string {
+	return fmt.Sprintf("sale|%s|%s|NULL|%d", oClock(hour), sku, qty)
+}
+
+// during spells a version. The current one is until 0.
+func during(member string, from, until int) string {
+	if until == 0 {
+		return member + "|" + oClock(from) + "|" + null
+	}
+	return member + "|" + oClock(from) + "|" + oClock(until)
+}
+
+// deliverRows sends a bucket and delivers it.
+func (g *gateway) deliverRows(rows ...string) {
+	g.Helper()
+	g.send(rows...)
+	g.deliver()
+}
+
+func overwrittenMasters(s *site) {
+	g := s.start(strings.Replace(articlesFeed, ", history: true", "", 1))
+	g.deliverRows(priced("A", 1, "1"), priced("A", 2, "2"), priced(null, 2, "9"), sold("A", 3, 1), sold("B", 3, 2), sold(null, 3, 3))
+	s.expect("SELECT sku, price, bg_as_of FROM {dim_article}", "NULL|NULL|NULL", "A|2|"+oClock(2), "B|NULL|NULL")
+	keys := s.query("SELECT article_key, sku FROM {dim_article}")
+	for range 2 {
+		g.deliverRows(priced("A", 4, "4"), priced("B", 1, "5"))
+	}
+	g.send(priced("A", 3, "7"), sold("A", 5, 4))
+	g.finish()
+	s.expect("SELECT article_key, sku FROM {dim_article}", keys...)
+	s.expect(soldAt, "1|2|4", "2|NULL|5", "3|NULL|NULL", "4|4|4")
+}
+
+// movingTill has the facts themselves carry the attribute.
+func movingTill(s *site) {
+	g := s.start(`
+name: tills
+event_time: ts
+columns: {till: int, ts: timestamp, zone: text(8)}
+deliver:
+  fact_ring: {kind: fact, partition: day, dimensions: {dim_till: {key: [till], attributes: [zone], history: true, copy: [zone]}}}`)
+	var together, versions, facts []string
+	for i, zone := range []string{"north", "south", "north"} {
+		hour := 1 + 2*i
+		rings := func(till string) (rows []string) {
+			for _, at := range []string{oClock(hour), oClock(hour + 1)} {
+				rows = append(rows, till+"|"+at+"|"+zone)
+				facts = append(facts, till+"|"+at+"|"+zone+"|"+oClock(hour))
+			}
+			versions = append(versions, during(till+"|"+zone, hour, []int{3, 5, 0}[i]))
+			return rows
+		}
+		g.deliverRows(rings("9")...)
+		together = append(together, rings("10")...)
+	}
+	g.send(together...)
+	g.finish()
+	s.expect("SELECT till, zone, valid_from, valid_to FROM {dim_till} WHERE till_key <> 0", versions...)
+	s.expect("SELECT d.till, f.ts, f.zone, d.valid_from FROM {fact_ring} f JOIN {dim_till} d ON d.till_key = f.till_key AND d.zone = f.zone", facts...)
+}
+
+func lateVersions(s *site) {
+	g := s.start(articlesFeed)
+	g.deliverRows(priced("A", 2, "1"), priced("A", 6, "1"), priced("A", 9, "3"), sold("A", 1, 1), sold("A", 5, 2), sold("A", 9, 3))
+	s.expect(articleVersions, during("A|1", 2, 9), during("A|3", 9, 0))
+
+	g.deliverRows(priced("A", 4, "2"), sold("A", 5, 4))
+	s.expect(articleVersions, during("A|1", 2, 4), during("A|2", 4, 6), during("A|1", 6, 9), during("A|3", 9, 0))
+
+	g.send(priced("A", 8, "3"), priced("A", 1, null), sold("A", 0, 5), sold("A", 8, 6))
+	g.finish()
+	s.expect(articleVersions, during("A|NULL", 1, 2), during("A|1", 2, 4), during("A|2", 4, 6), during("A|1", 6, 8), during("A|3", 8, 0))
+	s.expect(soldAt, "1|1|1", "2|1|1", "3|3|3", "4|2|2", "5|NULL|NULL", "6|3|3")
+}
+
+func placeholders(s *site) {
+	g := s.start(articlesFeed)
+	g.deliverRows(sold("A", 5, 1), sold("B", 5, 2), sold(null, 5, 3))
+	g.deliverRows(sold("A", 6, 4))
+	s.expect(articleVersions, "A|NULL|NULL|NULL", "B|NULL|NULL|NULL")
+	g.verify()
+	g.send(priced("A", 1, "1"), priced("A", 4, "2"), priced("A", 7, "3"), priced("B", 8, "4"))
+	g.finish()
+	s.expect(articleVersions, during("A|1", 1, 4), during("A|2", 4, 7), during("A|3", 7, 0), during("B|4", 8, 0))
+	s.expect(soldAt, "1|NULL|2", "2|NULL|4", "3|NULL|NULL", "4|NULL|2")
+}
+
+func lostTie(s *site) {
+	g := s.start(articlesFeed)
+	g.deliverRows(priced("A", 1, "2"), priced("A", 3, "1"), priced("A", 5, "2"), sold("A", 4, 1))
+	g.deliverRows(priced("A", 3, "2"))
+	s.expect(articleVersions, during("A|2", 1, 0), during("A|2", 3, 3))
+	g.deliverRows(sold("A", 3, 2))
+	g.verify()
+	g.send(priced("A", 3, "3"))
+	g.finish()
+	s.expect(articleVersions, during("A|2", 1, 3), during("A|3", 3, 5), during("A|2", 5, 0))
+	s.expect(soldAt, "1|1|3", "2|2|2")
+}
+
+func mastersFirst(s *site) {
+	g := s.start(articlesFeed)
+	g.send(priced("A", 1, "1"), sold("A", 2, 1))
+	g.send(priced("A", 3, "2"))
+	g.send(sold("A", 4, 2))
+	s.equal("before the dimension", g.drain("fact_sold"), []int64{})
+	g.deliverNext("dim_article")
+	s.equal("behind the dimension", g.drain("fact_sold"), []int64{1})
+	g.finish()
+	s.expect(soldAt, "1|1|1", "2|2|2")
+}
+
+func failingMaster(s *site) {
+	g := s.start(articlesFeed + "  fact_any: {kind: fact, priority: 1}")
+	s.exec("CREATE UNIQUE INDEX obstacle ON {dim_article} (price)")
+	g.send(priced("A", 1, "1"), sold("A", 2, 1))
+	g.send(priced("A", 3, "2"), priced("B", 3, "2"))
+	g.send(sold("A", 4, 2))
+	g.deliverNext("dim_article")
+	if failed := g.deliverNext("dim_article"); failed.Failure == nil {
+		s.Fatalf("the delivery was %+v, want it to fail", failed)
+	}
+	s.exec("UPDATE ctrl_bucket_deliverer SET retry_at = ? WHERE status = 'failed'", s.instant(time.Now().Add(time.Hour)))
+	s.equal("the dimension goes on", g.drain("dim_article"), []int64{3})
+	s.equal("its fact stops", g.drain("fact_sold"), []int64{1})
+	s.equal("another fact", g.drain("fact_any"), []int64{1, 2, 3})
+
+	s.exec("DROP INDEX {obstacle}")
+	s.must(g.feed.RetryFailed(s.ctx))
+	g.finish()
+	s.expect(soldAt, "1|1|1", "2|2|2")
+}
+
+const (
+	pricesFeed = `
+name: %s
+event_time: ts
+columns: {sku: text(16), ts: timestamp, price: "decimal(12,2)", title: text(8)}
+deliver:
+  dim_article: {kind: dimension, key: [sku], attributes: [title, price], history: true}`
+	// tillsFeed declares what it cannot see, since no feed in its file gives the dimension attributes.
+	tillsFeed = `
+name: tills
+event_time: ts
+columns: {sku: text(16), ts: timestamp, qty: int}
+deliver:
+  fact_sold: {kind: fact, columns: [qty], dimensions: {dim_article: {key: [sku], history: true, copy: {price: "decimal(12,2)"}}}}`
+)
+
+func sharedDimension(s *site) {
+	tills := s.start(tillsFeed)
+	tills.deliverRows("A|" + oClock(2) + "|1")
+	north, south := s.start(fmt.Sprintf(pricesFeed, "north")), s.start(fmt.Sprintf(pricesFeed, "south"))
+	north.send("A|"+oClock(1)+"|1|rye", "A|"+oClock(5)+"|1|rye")
+	south.send("A|"+oClock(1)+"|1|rye", "A|"+oClock(3)+"|2|rye")
+	s.together(north.drainer("dim_article"), south.drainer("dim_article"))
+	tills.send("A|" + oClock(4) + "|2")
+	for _, g := range []*gateway{north, south, tills} {
+		g.finish()
+	}
+	s.expect(articleVersions, during("A|1", 1, 3), during("A|2", 3, 5), during("A|1", 5, 0))
+	s.expect(soldAt, "1|NULL|1", "2|2|2")
+	s.expect("SELECT feed, row_count FROM ctrl_deliverer WHERE name = 'dim_article'", "north|2", "south|2")
+
+	_, err := tills.store.Register(s.ctx, s.parse("name: f\ncolumns: {sku: text(16)}\ndeliver: {fact_sold: {kind: dimension, key: [sku]}}"))
+	s.mentions(fmt.Sprint(err), "fact_sold", "a new name")
+}
+
+func switchedHistory(s *site) {
+	_, err := s.start(articlesFeed).store.Register(s.ctx, s.parse(strings.Replace(articlesFeed, ", history: true", "", 1)))
+	s.mentions(fmt.Sprint(err), "dim_article", "history: true", "a new name")
+}
+
+func overlappingVersions(s *site) {
+	g := s.start(articlesFeed)
+	g.deliverRows(priced("A", 1, "1"), priced("A", 3, "2"))
+	s.exec("UPDATE {dim_article} SET valid_to = NULL")
+	s.mentions(strings.Join(g.mismatches(), "\n"), "dim_article has 1 versions that do not end where the next begins")
+}
