@@ -2,7 +2,6 @@ package schema
 
 import (
 	"fmt"
-	"slices"
 	"strings"
 )
 
@@ -46,12 +45,11 @@ func checkTables(feeds []*Feed) Problems {
 	tables := tableSet{uses: map[string][]tableUse{}}
 	for _, f := range feeds {
 		for _, d := range f.Deliverers {
-			tables.add(tableUse{name: d.Name, at: f.place("deliver", d.Name)})
-			if d.Fact == nil {
-				continue
+			if d.Dimension == nil {
+				tables.add(tableUse{name: d.Name, at: f.place("deliver", d.Name)})
 			}
-			for _, dim := range d.Fact.Dimensions {
-				tables.add(tableUse{name: dim.Name, at: f.place("deliver", d.Name, "dimensions", dim.Name), dimension: &dim})
+			for _, use := range f.dimensionUses(&d) {
+				tables.add(tableUse{name: use.Name, at: use.at(), dimension: &use})
 			}
 		}
 	}
@@ -61,7 +59,7 @@ func checkTables(feeds []*Feed) Problems {
 type tableUse struct {
 	name      string
 	at        place
-	dimension *Dimension
+	dimension *dimensionUse
 }
 
 type tableSet struct {
@@ -83,26 +81,5 @@ func (u tableUse) conflict(earlier tableUse) (text, remedy string) {
 	if u.dimension == nil || earlier.dimension == nil || u.name != earlier.name {
 		return fmt.Sprintf("the table name %q is taken by %q at %s", u.name, earlier.name, earlier.at), "rename one of the two"
 	}
-	differ := func(what string, here, there []string) bool {
-		text = fmt.Sprintf("%q has the %s %q here, but %q at %s", u.name, what, here, there, earlier.at)
-		return len(here) > 0 && len(there) > 0 && !slices.Equal(here, there)
-	}
-	if differ("key", declarations(u.dimension.Key), declarations(earlier.dimension.Key)) {
-		return text, "give both the same names and types, or use two dimensions"
-	}
-	here, there := declarations(u.dimension.Attributes), declarations(earlier.dimension.Attributes)
-	slices.Sort(here)
-	slices.Sort(there)
-	if differ("attributes", here, there) {
-		return text, "give both the same names and types, or leave them out of one"
-	}
-	return "", ""
-}
-
-func declarations(columns []Column) []string {
-	list := make([]string, len(columns))
-	for i, c := range columns {
-		list[i] = c.Name + " " + c.Type.String()
-	}
-	return list
+	return u.dimension.conflict(*earlier.dimension)
 }

@@ -19,7 +19,7 @@ func (f *Feed) Definition() string {
 
 // ParseDefinition reads what Definition wrote. The feed has no Source and no Bucket.
 func ParseDefinition(text string) (*Feed, error) {
-	return parse("stored definition", []byte(text))
+	return parse("stored definition", []byte(text), (*parser).linkAlone)
 }
 
 func (n *node) appendJSON(dst []byte) []byte {

@@ -6,6 +6,7 @@ type DelivererKind string
 // The kinds of deliverer.
 const (
 	KindFact      DelivererKind = "fact"
+	KindDimension DelivererKind = "dimension"
 	KindAggregate DelivererKind = "aggregate"
 )
 
@@ -27,6 +28,7 @@ type Deliverer struct {
 	Grain       Grain
 	Record      string // takes only rows whose Feed.RecordType column equals it; empty for all rows
 	Fact        *Fact
+	Dimension   *Dimension
 	Aggregate   *Aggregate
 	Script      *Script // of KindSQL
 }
@@ -36,14 +38,6 @@ type Fact struct {
 	Partition  Period   // Hour, Day, or empty for none
 	Columns    []Column // without the event time, which every fact has
 	Dimensions []Dimension
-}
-
-// Dimension is a table with a member for each business key.
-type Dimension struct {
-	Name       string
-	Surrogate  string // x_key for dim_x
-	Key        []Column
-	Attributes []Column
 }
 
 // Aggregate is a table with a row for each period and group.

@@ -38,7 +38,8 @@ columns:
 records: {sale: {columns: {tip: int}}}
 deliver:
   a: {kind: fact, priority: 2, grain: line, record: sale, description: A, partition: day, columns: [n],
-    dimensions: {dim_kind: {key: [kind], attributes: [tip]}}}
+    dimensions: {dim_kind: {key: [kind], attributes: [tip], history: true, copy: [tip]}}}
+  dim_kind: {kind: dimension, priority: 2, grain: line, record: sale, description: D, key: [kind], attributes: [tip], history: true}
   b: {kind: aggregate, priority: 2, grain: line, record: sale, description: B, every: day, by: [kind], measures: {m: count}}`,
 	`{name: f, source: {files: {path: a.csv, follow: true}}, columns: {a: int}, format: csv}`,
 	head + "columns: {a: int}\nformat: {csv: {encoding: UTF-8, separator: tab, header: true, names: [a], skip: 1, nulls: [n/a]}}",

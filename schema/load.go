@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 )
 
@@ -27,14 +28,14 @@ func Load(path string) ([]*Feed, error) {
 			problems = append(problems, unreadable(file, err))
 			continue
 		}
-		feed, err := Parse(file, text)
+		feed, err := parse(file, text, (*parser).localSettings)
 		if found, ok := errors.AsType[Problems](err); ok {
 			problems = append(problems, found...)
 			continue
 		}
 		feeds = append(feeds, feed)
 	}
-	problems = append(append(problems, checkFeeds(feeds)...), checkTables(feeds)...)
+	problems = slices.Concat(problems, checkFeeds(feeds), checkTables(feeds), linkDimensions(feeds))
 	if len(problems) > 0 {
 		return nil, problems.sorted()
 	}

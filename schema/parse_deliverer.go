@@ -16,6 +16,7 @@ var delivererKinds = map[DelivererKind]struct {
 }{
 	KindSQL:       {[]string{"setup", "sql", "undo"}, (*parser).sqlDeliverer},
 	KindFact:      {[]string{"partition", "columns", "dimensions"}, (*parser).fact},
+	KindDimension: {dimensionKeys, (*parser).dimensionDeliverer},
 	KindAggregate: {[]string{"every", "by", "measures"}, (*parser).aggregate},
 }
 

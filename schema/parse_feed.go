@@ -19,7 +19,7 @@ var feedKeys = []string{
 
 // Parse reads one feed file. The error is Problems.
 func Parse(file string, text []byte) (*Feed, error) {
-	return parse(file, text, (*parser).localSettings)
+	return parse(file, text, (*parser).localSettings, (*parser).linkAlone)
 }
 
 func parse(file string, text []byte, steps ...func(*parser, *node)) (*Feed, error) {
@@ -50,6 +50,7 @@ func (p *parser) definition(root *node) {
 		f.DecimalMark = mark[0]
 	}
 	p.columns(p.need(root, "columns", "{id: bigint}"))
+	p.changeColumns(root.get("deliver"))
 	p.records(root)
 	p.eventTime(root.get("event_time"))
 	f.Dedupe = p.dedupe(root.get("dedupe"))
@@ -63,6 +64,7 @@ func (p *parser) definition(root *node) {
 	}
 	p.completeRecords()
 	f.Deliverers = p.deliverers(root.get("deliver"))
+	p.checkMastersFirst()
 	p.problems = append(p.problems, checkTables([]*Feed{f})...)
 }
 

@@ -98,7 +98,7 @@ var controlTables = []dialect.Table{
 	{Name: "ctrl_unread", PrimaryKey: []string{"feed", "field_name"}, Columns: slices.Concat(
 		required(nameType, "feed"), required(scopeType, "field_name"), required(numberType, "feed_version, seen_count"), required(timestampType, "seen_at"),
 	)},
-	{Name: "ctrl_deliverer", PrimaryKey: []string{"deliverer_id"}, Unique: []string{"name"}, Columns: slices.Concat(
+	{Name: "ctrl_deliverer", PrimaryKey: []string{"deliverer_id"}, Unique: []string{"name", "feed"}, Columns: slices.Concat(
 		required(numberType, "deliverer_id"), required(nameType, "feed, name"), required(wordType, "kind"), required(numberType, "priority"),
 		required(nameType, "target"), required(noteType, "description"), required(wordType, "status"), required(numberType, "row_count"),
 	)},

@@ -76,7 +76,7 @@ func (d *Deliverer) next(ctx context.Context) (_ Bucket, found bool, err error) 
 	// A bucket that an earlier priority has failed on is held, and holds up no other.
 	notHeld := "NOT EXISTS (SELECT 1 FROM ctrl_bucket_deliverer e WHERE e.bucket_id = m.bucket_id AND e.status = 'failed' AND e.deliverer_id IN (" + earlier + "))"
 	first := func(where, order string, values ...any) (id int64, err error) {
-		err = s.read.one(ctx, "SELECT bucket_id FROM ctrl_bucket_deliverer m WHERE deliverer_id = ? AND "+where+" AND "+notHeld+
+		err = s.read.one(ctx, "SELECT bucket_id FROM ctrl_bucket_deliverer m WHERE deliverer_id = ? AND "+where+" AND "+notHeld+d.afterMasters()+
 			" ORDER BY "+order+" "+s.dialect.Limit(1), append(args{d.id}, values...), &id)
 		if errors.Is(err, errNoRow) {
 			return none, nil

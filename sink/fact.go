@@ -1,11 +1,9 @@
 package sink
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/bucketgate/bucketgate/schema"
 	"github.com/bucketgate/bucketgate/sink/internal/dialect"
@@ -15,7 +13,7 @@ type fact struct {
 	dialect    dialect.Dialect
 	table      dialect.Table
 	copied     []string // the columns that come straight from staging
-	dimensions []dimension
+	dimensions factDimensions
 	partitions *factPartitions // nil if the table has none
 }
 
@@ -33,22 +31,12 @@ func newFact(d dialect.Dialect, feed *schema.Feed, deliverer *schema.Deliverer) 
 	}
 	f.table.Columns = slices.Concat([]dialect.Column{bucketIDColumn, eventTime}, plainColumns(spec.Columns))
 	f.copied = namesOf(f.table.Columns)
-	for _, spec := range spec.Dimensions {
-		f.dimensions = append(f.dimensions, newDimension(d, spec, eventTime.Name))
-		f.table.Columns = append(f.table.Columns, dialect.Column{Name: spec.Surrogate, Type: numberType, Meaning: "a member of " + spec.Name})
-	}
-	// Every delivery locks dimensions in the order of their names, so that none can deadlock.
-	slices.SortFunc(f.dimensions, func(a, b dimension) int { return cmp.Compare(a.Name, b.Name) })
+	dimensions, joined := newFactDimensions(d, feed, spec.Dimensions)
+	f.dimensions, f.table.Columns = dimensions, append(f.table.Columns, joined...)
 	return f
 }
 
-func (f *fact) tables() []table {
-	var tables []table
-	for _, dim := range f.dimensions {
-		tables = append(tables, dim.table)
-	}
-	return append(tables, table{Table: f.table})
-}
+func (f *fact) tables() []table { return append(f.dimensions.tables(), table{Table: f.table}) }
 
 func (f *fact) prepare(ctx context.Context, rows staged) error {
 	if f.partitions == nil || rows.bucket.Rows == 0 {
@@ -59,18 +47,12 @@ func (f *fact) prepare(ctx context.Context, rows staged) error {
 
 func (f *fact) write(ctx context.Context, tx *transaction, rows staged) error {
 	d := f.dialect
-	columns, values := dialect.List(f.copied, d.Quote), qualified(d, "s", f.copied)
-	var joins strings.Builder
-	for i, dim := range f.dimensions {
-		if err := dim.merge(ctx, tx, rows); err != nil {
-			return fmt.Errorf("%s: %w", dim.Name, err)
-		}
-		alias := fmt.Sprintf("d%d", i)
-		columns += ", " + d.Quote(dim.Surrogate)
-		values += fmt.Sprintf(", COALESCE(%s.%s, %d)", alias, d.Quote(dim.Surrogate), unknownMember)
-		fmt.Fprintf(&joins, " LEFT JOIN %s %s ON %s", d.Table(dim.Name), alias, dim.sameKey(alias, "s"))
+	join, err := f.dimensions.join(ctx, tx, rows)
+	if err != nil {
+		return err
 	}
-	return tx.bulk().exec(ctx, fmt.Sprintf("INSERT INTO %s (%s) SELECT %s FROM %s%s", d.Table(f.table.Name), columns, values, rows.from(), &joins))
+	columns, values := dialect.List(f.copied, d.Quote)+join.columns, qualified(d, "s", f.copied)+join.values
+	return tx.bulk().exec(ctx, fmt.Sprintf("INSERT INTO %s (%s) SELECT %s FROM %s%s", d.Table(f.table.Name), columns, values, rows.from(), join.from))
 }
 
 // verify counts each bucket's facts, and those of all the buckets that the log has forgotten, in one snapshot.

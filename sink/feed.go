@@ -73,7 +73,7 @@ func (f *Feed) readDeliverers(ctx context.Context, r sqlRunner) error {
 	for i := range f.Feed.Deliverers {
 		d := &Deliverer{Deliverer: &f.Feed.Deliverers[i], feed: f}
 		d.target = newTarget(r.dialect, f.Feed, d.Deliverer)
-		if err := r.one(ctx, "SELECT deliverer_id FROM ctrl_deliverer WHERE name = ?", args{d.Name}, &d.id); err != nil {
+		if err := r.one(ctx, "SELECT deliverer_id FROM ctrl_deliverer WHERE name = ? AND feed = ?", args{d.Name, f.Name}, &d.id); err != nil {
 			return fmt.Errorf("deliverer %s: %w", d.Name, err)
 		}
 		f.deliverers = append(f.deliverers, d)

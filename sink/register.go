@@ -88,6 +88,9 @@ func (m *migration) checkFeed(ctx context.Context, current *Feed, file *schema.F
 		}
 	}
 	for _, d := range file.Deliverers {
+		if d.Dimension != nil { // feeds may share one, and its columns show whether the table is one
+			continue
+		}
 		owners, err := column[string](ctx, *m.catalog, "SELECT feed FROM ctrl_deliverer WHERE name = ? AND feed <> ?", d.Name, file.Name)
 		if err != nil {
 			return err
@@ -184,8 +187,8 @@ func (s *Store) storeVersion(ctx context.Context, tx *transaction, current *Feed
 }
 
 func storeDeliverer(ctx context.Context, tx *transaction, feed string, d schema.Deliverer) error {
-	changed, err := tx.change(ctx, "UPDATE ctrl_deliverer SET status = 'active', priority = ?, description = ? WHERE name = ?",
-		d.Priority, note(d.Description), d.Name)
+	changed, err := tx.change(ctx, "UPDATE ctrl_deliverer SET status = 'active', priority = ?, description = ? WHERE name = ? AND feed = ?",
+		d.Priority, note(d.Description), d.Name, feed)
 	if err != nil || changed > 0 {
 		return err
 	}

@@ -24,6 +24,7 @@ type target interface {
 var targets = map[schema.DelivererKind]func(dialect.Dialect, *schema.Feed, *schema.Deliverer) target{
 	schema.KindSQL:       newSQLTarget,
 	schema.KindFact:      newFact,
+	schema.KindDimension: newDimensionTarget,
 	schema.KindAggregate: newAggregate,
 }
 

@@ -45,6 +45,7 @@ var topics = map[string]tests{
 	"life":    lifeTests, "values": valueTests, "load": loadTests, "receipts": receiptTests, "facts": factTests,
 	"aggregates": aggregateTests, "delivery": deliveryTests, "changes": changeTests, "cleaner": cleanerTests, "verify": verifyTests(),
 	"files": fileTests, "replay": replayTests, "records": recordTests,
+	"dimensions": dimensionTests,
 }
 
 // Run holds a database to all that the store promises.

@@ -75,7 +75,7 @@ func (ds *Deliverers) failures(ctx context.Context) (failures []error, err error
 	return failures, err
 }
 
-// runAll ends each deliverer once the loader and every earlier priority have ended, and it finds nothing to do.
+// runAll ends each deliverer once the loader and all that it follows have ended, and it finds nothing to do.
 func (ds *Deliverers) runAll(ctx context.Context, loaded <-chan struct{}) error {
 	all := ds.Feed.Deliverers()
 	ended := make([]chan struct{}, len(all))
@@ -86,7 +86,7 @@ func (ds *Deliverers) runAll(ctx context.Context, loaded <-chan struct{}) error 
 	for i, d := range all {
 		upstream := []<-chan struct{}{loaded}
 		for j, other := range all {
-			if other.Priority < d.Priority {
+			if d.Follows(other.Deliverer) {
 				upstream = append(upstream, ended[j])
 			}
 		}
