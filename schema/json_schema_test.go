@@ -41,6 +41,7 @@ deliver:
     dimensions: {dim_kind: {key: [kind], attributes: [tip], history: true, copy: [tip]}}}
   dim_kind: {kind: dimension, priority: 2, grain: line, record: sale, description: D, key: [kind], attributes: [tip], history: true}
   b: {kind: aggregate, priority: 2, grain: line, record: sale, description: B, every: day, by: [kind], measures: {m: count}}`,
+	`{name: f, source: {table: {url: "sqlite:a.db", name: a, key: [a]}}, columns: {a: int}}`,
 	`{name: f, source: {files: {path: a.csv, follow: true}}, columns: {a: int}, format: csv}`,
 	head + "columns: {a: int}\nformat: {csv: {encoding: UTF-8, separator: tab, header: true, names: [a], skip: 1, nulls: [n/a]}}",
 	head + "columns: {k: text(1)}\nrecord_type: k\nrecords: {r: {columns: {a: int}}}\n" +

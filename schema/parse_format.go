@@ -122,6 +122,9 @@ func (p *parser) from(column *node, c *Column) {
 			c.Meta, c.From = MetaHeader, Path{string(MetaHeader), name}
 		case from.text == string(MetaSubject) || from.text == string(MetaArrivedAt):
 			c.Meta, c.From = Meta(from.text), Path{from.text}
+		case from.text == string(MetaOperation) || from.text == string(MetaChangeNo):
+			c.Meta, c.From = Meta(from.text), Path{from.text}
+			p.checkChangeColumn(from, c)
 		}
 	}
 	if c.Meta == MetaArrivedAt && c.Type.known() && (c.Type.Kind != Timestamp || c.Format != "") {

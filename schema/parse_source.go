@@ -13,6 +13,7 @@ var sources = map[string]func(p *parser, settings *node){
 	"nats":  (*parser).natsSource,
 	"mq":    (*parser).mqSource,
 	"files": (*parser).filesSource,
+	"table": (*parser).tableSource,
 }
 
 var (

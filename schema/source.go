@@ -7,6 +7,7 @@ type Source struct {
 	NATS  *NATSSource
 	MQ    *MQSource
 	Files *FilesSource
+	Table *TableSource
 }
 
 // NATSSource is a subject of a JetStream stream.
@@ -26,7 +27,8 @@ type FilesSource struct {
 	Follow bool   // the files grow, and are read as they do
 }
 
-// overlaps reports whether two sources would take messages from each other. Reading a file takes nothing away.
+// overlaps reports whether two sources would take messages from each other. Reading a file takes nothing away,
+// and each feed of a table has a queue of its own.
 func (s Source) overlaps(other Source) bool {
 	if s.NATS == nil || other.NATS == nil {
 		return s.MQ != nil && other.MQ != nil && *s.MQ == *other.MQ

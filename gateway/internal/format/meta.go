@@ -25,6 +25,13 @@ func (b *builder) setMeta(column int, m *source.Message) (err error) {
 		if text, err = header(m, c.From[1]); err != nil {
 			return b.reject(column, err)
 		}
+	case schema.MetaOperation:
+		text = m.Operation
+	case schema.MetaChangeNo:
+		if m.ChangeNo != 0 {
+			b.current[column] = schema.IntValue(m.ChangeNo)
+		}
+		return nil
 	case schema.MetaSubject:
 	}
 	if text == "" {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -62,5 +63,6 @@ func (taken names) claim(path schema.Path, start int) string {
 
 // isMeta reports whether a feed's from might take a name for something outside the message.
 func isMeta(name string) bool {
-	return name == string(schema.MetaSubject) || name == string(schema.MetaArrivedAt) || strings.HasPrefix(name, string(schema.MetaHeader))
+	whole := []schema.Meta{schema.MetaSubject, schema.MetaArrivedAt, schema.MetaOperation, schema.MetaChangeNo}
+	return slices.Contains(whole, schema.Meta(name)) || strings.HasPrefix(name, string(schema.MetaHeader))
 }

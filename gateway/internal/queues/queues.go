@@ -105,6 +105,9 @@ func Describe(feed *schema.Feed) string {
 	if files := feed.Source.Files; files != nil {
 		return "files " + files.Path
 	}
+	if table := feed.Source.Table; table != nil {
+		return "table " + table.String()
+	}
 	return "MQ queue " + feed.Source.MQ.Queue
 }
 

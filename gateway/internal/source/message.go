@@ -22,6 +22,8 @@ type Message struct {
 	Subject   string // a NATS subject, or the name of a queue or file
 	Headers   map[string][]string
 	ArrivedAt time.Time // at the queue; zero if unknown
+	Operation string    // what a captured change did: insert, update or delete
+	ChangeNo  int64     // its place among the table's changes
 	// Context is what a decoder needs from the rest of a file to read this message alone, such as a CSV header.
 	// Package format writes and reads it. Messages share it, so it is never changed.
 	Context []byte
@@ -35,6 +37,8 @@ type envelope struct {
 	Subject   []byte      `json:"subject,omitempty"`
 	Headers   [][2][]byte `json:"headers,omitempty"`
 	ArrivedAt time.Time   `json:"arrived_at,omitzero"`
+	Operation string      `json:"operation,omitempty"`
+	ChangeNo  int64       `json:"change_no,omitempty"`
 	Context   []byte      `json:"context,omitempty"`
 	Charset   string      `json:"charset,omitempty"`
 	Flaw      string      `json:"flaw,omitempty"`
@@ -45,6 +49,7 @@ type envelope struct {
 // Envelope returns all that Restore needs beside the payload. It leaves out the receipt and the origin.
 func (m *Message) Envelope() []byte {
 	e := envelope{Version: envelopeVersion, Subject: []byte(m.Subject), Context: m.Context, Charset: m.Charset}
+	e.Operation, e.ChangeNo = m.Operation, m.ChangeNo
 	if year := m.ArrivedAt.UTC().Year(); year >= 1 && year <= 9999 {
 		e.ArrivedAt = m.ArrivedAt.UTC()
 	}
@@ -78,6 +83,7 @@ func Restore(payload, stored []byte) (*Message, error) {
 		return nil, fmt.Errorf("the message's envelope has version %d, and this gateway reads version %d", e.Version, envelopeVersion)
 	}
 	m.Subject, m.ArrivedAt, m.Context, m.Charset = string(e.Subject), e.ArrivedAt, e.Context, e.Charset
+	m.Operation, m.ChangeNo = e.Operation, e.ChangeNo
 	for _, header := range e.Headers {
 		if m.Headers == nil {
 			m.Headers = map[string][]string{}
