@@ -23,7 +23,7 @@ const (
 	ByBytes    Reason = "bytes"
 	ByAge      Reason = "age"
 	BySpread   Reason = "spread" // its rows fall into as many fact partitions as one delivery can write
-	BySource   Reason = "source" // the queue hands out nothing new until these are acknowledged
+	BySource   Reason = "source" // the queue hands out no more until these are acknowledged
 	ByDrain    Reason = "drain"
 	ByShutdown Reason = "shutdown"
 )
@@ -127,9 +127,6 @@ func (b *Bucket) Full() (Reason, bool) {
 		return BySize, true
 	case b.bytes >= int(b.Limits.MaxBytes):
 		return ByBytes, true
-	case b.redelivered >= int(b.Limits.Size):
-		// A queue that resends faster than the bucket fills would otherwise keep it open, and itself busy, for good.
-		return BySource, true
 	case b.spread.full():
 		return BySpread, true
 	default:

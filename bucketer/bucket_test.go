@@ -64,7 +64,7 @@ func TestABucketClosesAtTheMessageThatFillsIt(t *testing.T) {
 		"bytes":                    {nil, rows(1, 100_000, 0), 10, bucketer.ByBytes},
 		"one huge message":         {nil, rows(1, 5_000_000, 0), 1, bucketer.ByBytes},
 		"rejects":                  {nil, reject, 10, bucketer.ByBytes},
-		"redeliveries":             {nil, func(b *bucketer.Bucket, _ int) { b.AddRedelivery() }, 5000, bucketer.BySource},
+		"redeliveries":             {nil, func(b *bucketer.Bucket, _ int) { b.AddRedelivery() }, 6250, bucketer.ByBytes},
 		"days":                     {[]string{"day"}, rows(1, 0, 24), 4000, bucketer.BySpread},
 		"hours within few days":    {[]string{"day"}, rows(1, 0, 1), 5000, bucketer.BySize},
 		"the finest fact counts":   {[]string{"day", "hour", "day"}, rows(1, 0, 1), 4000, bucketer.BySpread},

@@ -23,6 +23,8 @@ const (
 	pullSpacing = 5 * time.Millisecond
 	// ampleAckRoom is so far below MaxAckPending that it is not reached between two looks at the consumer.
 	ampleAckRoom = minAckPending / 2
+	// costlyExtension is the fewest messages that can be the reason why the server is slow to extend their deadline.
+	costlyExtension = 500
 )
 
 type session struct {
@@ -52,8 +54,8 @@ func newSession(c *client, consumer *jetstream.ConsumerInfo, needs source.Needs,
 }
 
 func (s *session) Receive(ctx context.Context, into source.Intake) (source.Pause, error) {
-	if err := s.extend(); err != nil {
-		return source.Pause{}, err
+	if pause, err := s.extend(ctx); err != nil || pause != (source.Pause{}) {
+		return pause, err
 	}
 	p := s.puller
 	for deadline := time.Now().Add(source.PollInterval); ; {
@@ -173,14 +175,19 @@ func (s *session) sameConsumer(ctx context.Context) (*jetstream.ConsumerInfo, er
 	return info, err
 }
 
-// extend keeps the server from sending again what has not been cut yet.
-func (s *session) extend() error {
-	if time.Since(s.extendedAt) < s.config.AckWait/3 {
-		return nil
+// extend keeps the server from sending again what has not been cut yet. That takes a word for each message, so its cost
+// grows with the bucket. It asks for the bucket to be closed long before the server would have time for nothing else.
+func (s *session) extend(ctx context.Context) (source.Pause, error) {
+	interval, began := s.config.AckWait/3, time.Now()
+	if began.Sub(s.extendedAt) < interval {
+		return source.Pause{}, nil
 	}
-	err := s.tell(s.puller.ackPrefix, s.uncut(), inProgress)
-	s.extendedAt = time.Now() // afterwards, so that a slow machine still has time to receive
-	return err
+	err := s.settle(ctx, s.puller.ackPrefix, s.uncut(), inProgress)
+	s.extendedAt = time.Now()
+	if err == nil && len(s.open.deliveries) >= costlyExtension && s.extendedAt.Sub(began) > interval/4 {
+		return source.Pause{Limit: "AckWait of consumer " + s.consumer}, nil
+	}
+	return source.Pause{}, err
 }
 
 // uncut lists the open batch and the queue behind it.

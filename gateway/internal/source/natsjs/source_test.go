@@ -1,6 +1,7 @@
 package natsjs
 
 import (
+	"math"
 	"slices"
 	"strings"
 	"testing"
@@ -189,6 +190,18 @@ func TestNarrowConsumerIsRespectedAndNamed(t *testing.T) {
 		}
 		st.Must(t, session.Cut().Ack(t.Context(), b.Commit(ledger)))
 	}
+}
+
+func TestABucketClosesWhenExtendingItsDeadlineWouldFillTheServersTime(t *testing.T) {
+	r := newRig(t, workQueue)
+	r.opts.AckWait = 12 * time.Millisecond // a millisecond for each extension
+	st.Publish(t, r, st.Numbers(1, 5000))
+	session, endless := st.Open(t, newSource(t, r.opts), 20_000), &st.Bucket{Size: math.MaxInt}
+	st.Eventually(t, "the session names AckWait", func() bool {
+		pause, err := session.Receive(t.Context(), endless)
+		st.Must(t, err)
+		return strings.Contains(pause.Limit, "AckWait")
+	})
 }
 
 func TestUnsafeConsumersAreRefused(t *testing.T) {
