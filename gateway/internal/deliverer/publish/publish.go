@@ -1,0 +1,125 @@
+// Package publish is the deliverer that sends each row on to a queue, as a JSON message with an id.
+package publish
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"strconv"
+	"time"
+
+	"github.com/bucketgate/bucketgate/gateway/internal/source"
+	"github.com/bucketgate/bucketgate/schema"
+	"github.com/bucketgate/bucketgate/sink"
+)
+
+const (
+	// batchRows are confirmed together. A try that breaks off leaves at most that many in doubt.
+	batchRows = 1000
+	// lastFlushTimeout is how long a try that breaks off waits to learn what has arrived.
+	lastFlushTimeout = time.Second
+)
+
+// Connector finds the queue of a destination.
+type Connector interface {
+	Destination(ctx context.Context, to schema.Destination) (source.Destination, error)
+}
+
+// Queue is the outlet of a publish deliverer. It has a connection only while it sends a bucket.
+type Queue struct {
+	to          schema.Destination
+	queues      Connector
+	destination source.Destination // nil until it is needed
+}
+
+// New connects to nothing yet.
+func New(spec *schema.Publish, queues Connector) *Queue { return &Queue{to: spec.To, queues: queues} }
+
+func (q *Queue) String() string { return q.to.String() }
+
+func (q *Queue) find(ctx context.Context) error {
+	if q.destination != nil {
+		return nil
+	}
+	destination, err := q.queues.Destination(ctx, q.to)
+	if err == nil {
+		q.destination = destination
+	}
+	return err
+}
+
+// Check tries the connection, and changes nothing.
+func (q *Queue) Check(ctx context.Context) ([]string, error) {
+	if err := q.find(ctx); err != nil {
+		return nil, err
+	}
+	return q.destination.Check(ctx)
+}
+
+// Send publishes the parcel's rows from the first that is not known to have arrived.
+func (q *Queue) Send(ctx context.Context, parcel *sink.Parcel) error {
+	if err := q.find(ctx); err != nil {
+		return judge(err)
+	}
+	publisher, err := q.destination.Publisher(ctx)
+	if err != nil {
+		return judge(err)
+	}
+	defer publisher.Close()
+
+	s := sending{publisher: publisher, parcel: parcel, skipped: parcel.Sent.Load()}
+	if err := s.publishAll(ctx); err != nil {
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), lastFlushTimeout)
+		defer cancel()
+		_ = s.flush(ctx) // what it cannot confirm is sent again
+		return err
+	}
+	return nil
+}
+
+// sending is one try at a parcel.
+type sending struct {
+	publisher source.Publisher
+	parcel    *sink.Parcel
+	skipped   int64
+}
+
+func (s sending) publishAll(ctx context.Context) error {
+	var number int64
+	var payload []byte
+	for row, err := range s.parcel.Rows {
+		if err = cmp.Or(err, ctx.Err()); err != nil {
+			return err
+		}
+		if number++; number <= s.skipped {
+			continue
+		}
+		payload = schema.AppendObject(payload[:0], s.parcel.Columns, row)
+		err := s.publisher.PublishAs(ctx, s.parcel.Name+"_"+strconv.FormatInt(number, 10), payload)
+		if err == nil && number%batchRows == 0 {
+			err = s.flush(ctx)
+		}
+		if err != nil {
+			return judge(fmt.Errorf("at row %d: %w", number, err))
+		}
+	}
+	return judge(s.flush(ctx))
+}
+
+// flush counts rows as sent only if none was refused, since only then are those stored the first ones.
+func (s sending) flush(ctx context.Context) error {
+	stored, err := s.publisher.Flush(ctx)
+	if err == nil {
+		s.parcel.Sent.Store(s.skipped + int64(stored))
+	}
+	return err
+}
+
+// judge takes any error of the queue for an outage, unless only an operator can mend it.
+func judge(err error) error {
+	if _, setup := errors.AsType[*source.SetupError](err); err == nil || setup || errors.Is(err, source.ErrTooLarge) {
+		return err
+	}
+	return sink.Outage(err)
+}

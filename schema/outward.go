@@ -1,0 +1,132 @@
+package schema
+
+import (
+	"fmt"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+)
+
+// The kinds of deliverer that lead out of the database.
+const (
+	KindExport  DelivererKind = "export"
+	KindPublish DelivererKind = "publish"
+)
+
+// Export is a folder with a file for each bucket.
+type Export struct {
+	Path    string // from the working directory
+	Format  ExportFormat
+	Columns []Column
+}
+
+// ExportFormat is how an export spells rows, and the ending of its files' names.
+type ExportFormat string
+
+// The formats of an export.
+const (
+	ExportCSV   ExportFormat = "csv"
+	ExportJSONL ExportFormat = "jsonl"
+)
+
+// Publish is a queue that gets a message for each row.
+type Publish struct {
+	To      Destination
+	Columns []Column
+}
+
+// Destination is a queue that the gateway sends to. Exactly one field is set.
+type Destination struct {
+	NATS *NATSSource
+	MQ   *MQSource
+}
+
+func (d Destination) String() string {
+	if d.NATS != nil {
+		return fmt.Sprintf("NATS stream %s, subject %s", d.NATS.Stream, d.NATS.Subject)
+	}
+	return "MQ queue " + d.MQ.Queue
+}
+
+var (
+	exactSubject = regexp.MustCompile(`^([^\s\pC.*>]+\.)*[^\s\pC.*>]+$`)
+	folderPath   = regexp.MustCompile(`^\PC+$`)
+)
+
+func (p *parser) export(n *node, d *Deliverer) {
+	d.Export = &Export{
+		Path:    p.sharedSetting(p.need(n, "path", "exports/sales"), folderPath, "name a folder"),
+		Format:  ExportCSV,
+		Columns: p.chosenColumns(n.get("columns"), d),
+	}
+	if choice(p, n.get("format"), ExportCSV, ExportJSONL) == ExportJSONL {
+		d.Export.Format = ExportJSONL
+	}
+}
+
+func (p *parser) publish(n *node, d *Deliverer) {
+	d.Publish = &Publish{To: p.destination(n), Columns: p.chosenColumns(n.get("columns"), d)}
+}
+
+// destination reads the key nats or mq of n.
+func (p *parser) destination(n *node) (to Destination) {
+	if (n.get("nats") == nil) == (n.get("mq") == nil) {
+		p.report(n.line, n.key+" needs exactly one queue to send to", "give it nats: {stream: OUT, subject: out} or mq: {queue: OUT}")
+	}
+	to.NATS = p.natsDestination(n.get("nats"))
+	if mq := n.get("mq"); p.mapping(mq, "queue") {
+		to.MQ = &MQSource{Queue: p.sharedSetting(p.need(mq, "queue", "DEV.QUEUE.2"), mqQueue, mqQueueRemedy)}
+	}
+	return to
+}
+
+func (p *parser) natsDestination(n *node) *NATSSource {
+	if !p.mapping(n, "stream", "subject") {
+		return nil
+	}
+	return &NATSSource{
+		Stream:  p.sharedSetting(p.need(n, "stream", "OUT"), natsStream, natsStreamRemedy),
+		Subject: p.sharedSetting(p.need(n, "subject", "out"), exactSubject, "use words joined by dots, without spaces or wildcards"),
+	}
+}
+
+// sharedSetting is setting for what is part of the stored definition, and so must read the same everywhere.
+func (p *parser) sharedSetting(n *node, valid *regexp.Regexp, remedy string) string {
+	if n != nil && strings.Contains(n.text, "${") {
+		p.report(n.line, n.key+" cannot read the environment, since all gateways of the feed share it", "write the value here")
+		return n.text
+	}
+	return p.setting(n, valid, remedy)
+}
+
+// chosenColumns reads a deliverer's list of columns. Without one it takes all that its rows have.
+func (p *parser) chosenColumns(n *node, d *Deliverer) []Column {
+	if n != nil {
+		return p.targetColumns(p.filledList(n), d.Grain, nameSet{})
+	}
+	record := slices.IndexFunc(p.feed.Records, func(r Record) bool { return r.Name == d.Record })
+	var columns []Column
+	for i, c := range p.feed.Columns {
+		ofRecord := record < 0 || c.IsLoadTime() || i < len(p.feed.Records[record].Layout.Columns) && p.feed.Records[record].Layout.Columns[i].hasSource()
+		if ofRecord && (d.Grain == GrainLine || !c.PerLine) {
+			columns = append(columns, c)
+		}
+	}
+	return columns
+}
+
+// checkCircles reports the deliverers whose output is their own feed's input.
+func (p *parser) checkCircles(root *node) {
+	from := p.feed.Source
+	for _, d := range p.feed.Deliverers {
+		circle := d.Publish != nil && from.overlaps(Source{NATS: d.Publish.To.NATS, MQ: d.Publish.To.MQ})
+		if d.Export != nil && from.Files != nil {
+			// A bad pattern is reported with the source.
+			circle, _ = filepath.Match(filepath.Clean(from.Files.Path), filepath.Join(d.Export.Path, d.Name+"_."+string(d.Export.Format)))
+		}
+		if circle {
+			p.report(root.get("deliver", d.Name).line, d.Name+" writes to the feed's own source, so its rows would go round for ever", "send them elsewhere")
+		}
+	}
+}

@@ -1,0 +1,185 @@
+package sink
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/url"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/bucketgate/bucketgate/schema"
+	"github.com/bucketgate/bucketgate/sink/internal/dialect"
+)
+
+const (
+	// holdTime is how long other gateways leave a bucket to its sender after they last heard from it.
+	holdTime = 5 * time.Second
+	// holdRenewal is how often a sender is heard from, with how far it has got.
+	holdRenewal = time.Second
+	// heldPause is the wait before a bucket that another gateway is sending is looked at again.
+	heldPause = 100 * time.Millisecond
+)
+
+// Outlet is the far end of a deliverer that leads out of the database.
+type Outlet interface {
+	// Send returns nil once the parcel is safe outside. No transaction is open meanwhile. A parcel may be sent again,
+	// even by two gateways at once. An error is the bucket's failure, unless it is an Outage.
+	Send(ctx context.Context, parcel *Parcel) error
+}
+
+// Outage marks an outlet's error as saying nothing about the bucket, which then keeps its place in the order.
+func Outage(err error) error { return &driverError{dialect.Away, err} }
+
+// Parcel is one bucket's rows on their way out.
+type Parcel struct {
+	// Name is the same at every try, and fits a file's name or a header. No other bucket or deliverer has it,
+	// not even in another database.
+	Name    string
+	Columns []schema.Column
+	Rows    Rows // in the order of their messages and lines
+	// Sent counts the rows, from the first, that need not be sent again. An outlet that can resume raises it.
+	Sent atomic.Int64
+}
+
+// outward is a target outside the database. Its rows are sent before the transaction that marks the delivery done,
+// so that a slow receiver holds no lock, and a crash repeats rows but never loses one.
+type outward struct {
+	name        string
+	columns     []schema.Column
+	whatStays   func(parcel string) string
+	wouldDouble bool
+}
+
+func newExport(_ dialect.Dialect, _ *schema.Feed, d *schema.Deliverer) target {
+	return &outward{name: d.Name, columns: d.Export.Columns, whatStays: func(parcel string) string {
+		return fmt.Sprintf("its file %s.%s stays in %s, and may have been read", parcel, d.Export.Format, d.Export.Path)
+	}}
+}
+
+func newPublish(_ dialect.Dialect, _ *schema.Feed, d *schema.Deliverer) target {
+	return &outward{name: d.Name, columns: d.Publish.Columns, wouldDouble: true, whatStays: func(parcel string) string {
+		return fmt.Sprintf("its messages %s_* have gone to %s, and cannot be called back", parcel, d.Publish.To)
+	}}
+}
+
+func (*outward) tables() []table                                            { return nil }
+func (*outward) prepare(context.Context, staged) error                      { return nil }
+func (*outward) write(context.Context, *transaction, staged) error          { return nil }
+func (*outward) verify(context.Context, sqlRunner, int64) ([]string, error) { return nil, nil }
+func (*outward) prune(context.Context, *transaction, int64) error           { return nil }
+
+func (o *outward) retract(_ context.Context, _ *transaction, _ *Feed, b Bucket) (residue, error) {
+	return residue{what: o.whatStays(o.parcelName(b)), wouldDouble: o.wouldDouble}, nil
+}
+
+// parcelName has the bucket's time beside its id, since a new database counts from 1 again.
+func (o *outward) parcelName(b Bucket) string {
+	return fmt.Sprintf("%s_%s_%010d", url.QueryEscape(o.name), b.StartedAt.UTC().Format("20060102T150405.000000Z"), b.ID)
+}
+
+func (o *outward) parcel(ctx context.Context, rows staged) *Parcel {
+	read := rows.feed.store.read.bulk()
+	types := make([]schema.Type, len(o.columns))
+	for i, c := range o.columns {
+		types[i] = c.Type
+	}
+	query := fmt.Sprintf("SELECT %s FROM %s ORDER BY s.%s, s.%s",
+		qualified(read.dialect, "s", namesOf(plainColumns(o.columns))), rows.from(), messageColumn, lineColumn)
+	return &Parcel{Name: o.parcelName(rows.bucket), Columns: o.columns, Rows: read.stream(ctx, types, query)}
+}
+
+// send hands a bucket's rows to the outlet, if the deliverer leads out of the database, and says how long that took.
+func (d *Deliverer) send(ctx context.Context, rows staged, count int64) (time.Duration, error) {
+	out, leadsOut := d.target.(*outward)
+	if !leadsOut || count == 0 {
+		return 0, nil
+	}
+	if d.Outlet == nil {
+		return 0, fmt.Errorf("this command cannot deliver to the kind %s; `bucketgate run` can", d.Kind)
+	}
+	started, parcel := time.Now(), out.parcel(ctx, rows)
+	h := hold{Deliverer: d, bucket: rows.bucket.ID, parcel: parcel}
+	if err := h.take(ctx); err != nil {
+		return 0, err
+	}
+	stop := h.keep(ctx)
+	err := d.feed.checkPartition(ctx, d.feed.store.read.bulk(), rows.bucket)
+	if err == nil {
+		err = d.Outlet.Send(ctx, parcel)
+	}
+	stop()
+	if err != nil {
+		h.release(ctx)
+	}
+	return time.Since(started), err
+}
+
+// hold keeps other gateways from sending a bucket too, through the delivery's retry_at, and notes in its row_count how
+// far the sending has got. Both only spare the receiver repeats, so a write of them that fails loses nothing.
+type hold struct {
+	*Deliverer
+	bucket int64
+	parcel *Parcel
+}
+
+const isOpenDelivery = "bucket_id = ? AND deliverer_id = ? AND status <> 'done'"
+
+func (h hold) take(ctx context.Context) error {
+	s := h.feed.store
+	err := s.transact(ctx, patient, func(tx *transaction) error {
+		if err := h.feed.checkVersion(ctx, tx.sqlRunner); err != nil {
+			return err
+		}
+		taken, err := tx.change(ctx, "UPDATE ctrl_bucket_deliverer SET retry_at = ? WHERE "+isOpenDelivery+" AND (retry_at IS NULL OR retry_at <= ?)",
+			s.Now().Add(holdTime), h.bucket, h.id, s.Now())
+		if err != nil {
+			return err
+		}
+		if taken == 0 {
+			return errTaken
+		}
+		var sent int64
+		err = tx.one(ctx, "SELECT row_count FROM ctrl_bucket_deliverer WHERE "+isOpenDelivery, args{h.bucket, h.id}, &sent)
+		h.parcel.Sent.Store(sent)
+		return err
+	})
+	if errors.Is(err, errTaken) {
+		time.Sleep(heldPause)
+	}
+	return err
+}
+
+// keep renews the hold until stop is called.
+func (h hold) keep(ctx context.Context) (stop func()) {
+	stopped := make(chan struct{})
+	var renewing sync.WaitGroup
+	renewing.Go(func() {
+		for {
+			select {
+			case <-stopped:
+				return
+			case <-time.After(holdRenewal):
+				h.extend(ctx, holdTime)
+			}
+		}
+	})
+	return func() {
+		close(stopped)
+		renewing.Wait()
+	}
+}
+
+// release also runs when the gateway is stopping, so that the next one goes on at once, and from the right row.
+func (h hold) release(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), holdRenewal)
+	defer cancel()
+	h.extend(ctx, 0)
+}
+
+func (h hold) extend(ctx context.Context, by time.Duration) {
+	s := h.feed.store
+	_, _ = s.update(ctx, "UPDATE ctrl_bucket_deliverer SET retry_at = ?, row_count = ? WHERE "+isOpenDelivery,
+		s.Now().Add(by), h.parcel.Sent.Load(), h.bucket, h.id)
+}
