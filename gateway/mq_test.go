@@ -129,7 +129,7 @@ func TestBadSettingsOfMQAreNamed(t *testing.T) {
 		})
 	}
 	t.Run("no such queue", func(t *testing.T) {
-		mqSite(t, mqsim.Config{Queues: []string{"OTHER"}}).expectMistake("counts", "no such queue", "source.mq.queue", kioskQueue)
+		mqSite(t, mqsim.Config{Queues: []string{"OTHER"}}).expectMistake("counts", "no such queue", "mq.queue", kioskQueue)
 	})
 	t.Run("a missing right", func(t *testing.T) {
 		s := mqSite(t, mqsim.Config{})

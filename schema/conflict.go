@@ -45,6 +45,7 @@ func checkTables(feeds []*Feed) Problems {
 	tables := tableSet{uses: map[string][]tableUse{}}
 	for _, f := range feeds {
 		for _, d := range f.Deliverers {
+			tables.addViews(f, d)
 			if d.Dimension == nil {
 				tables.add(tableUse{name: d.Name, at: f.place("deliver", d.Name)})
 			}

@@ -30,6 +30,9 @@ type Deliverer struct {
 	Fact        *Fact
 	Dimension   *Dimension
 	Aggregate   *Aggregate
+	Realtime    *Realtime
+	Export      *Export
+	Publish     *Publish
 	Script      *Script // of KindSQL
 }
 

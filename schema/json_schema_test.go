@@ -40,6 +40,10 @@ deliver:
   a: {kind: fact, priority: 2, grain: line, record: sale, description: A, partition: day, columns: [n],
     dimensions: {dim_kind: {key: [kind], attributes: [tip], history: true, copy: [tip]}}}
   dim_kind: {kind: dimension, priority: 2, grain: line, record: sale, description: D, key: [kind], attributes: [tip], history: true}
+  rt: {kind: realtime, priority: 2, grain: line, record: sale, description: R, columns: [n], stages: {hour: 1s, history: 24h}}
+  ex: {kind: export, priority: 2, grain: line, record: sale, description: E, columns: [n], path: out, format: jsonl}
+  pn: {kind: publish, priority: 2, grain: line, record: sale, description: P, columns: [n], nats: {stream: O, subject: o}}
+  pm: {kind: publish, mq: {queue: O}}
   b: {kind: aggregate, priority: 2, grain: line, record: sale, description: B, every: day, by: [kind], measures: {m: count}}`,
 	`{name: f, source: {table: {url: "sqlite:a.db", name: a, key: [a]}}, columns: {a: int}}`,
 	`{name: f, source: {files: {path: a.csv, follow: true}}, columns: {a: int}, format: csv}`,

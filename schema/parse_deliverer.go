@@ -18,6 +18,9 @@ var delivererKinds = map[DelivererKind]struct {
 	KindFact:      {[]string{"partition", "columns", "dimensions"}, (*parser).fact},
 	KindDimension: {dimensionKeys, (*parser).dimensionDeliverer},
 	KindAggregate: {[]string{"every", "by", "measures"}, (*parser).aggregate},
+	KindRealtime:  {[]string{"columns", "stages"}, (*parser).realtime},
+	KindExport:    {[]string{"path", "format", "columns"}, (*parser).export},
+	KindPublish:   {[]string{"nats", "mq", "columns"}, (*parser).publish},
 }
 
 func (p *parser) deliverers(n *node) []Deliverer {

@@ -71,6 +71,7 @@ func (p *parser) definition(root *node) {
 // localSettings reads what may differ between the gateways of one feed.
 func (p *parser) localSettings(root *node) {
 	p.source(p.need(root, "source", "{nats: {stream: SALES, subject: sales}}"))
+	p.checkCircles(root)
 	if n := root.get("bucket"); p.mapping(n, "size", "max_age", "max_bytes") {
 		limits := &p.feed.Bucket
 		p.unmarshal(n.get("size"), &limits.Size, "write 20000, say")

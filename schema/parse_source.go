@@ -24,6 +24,11 @@ var (
 	filePattern = regexp.MustCompile(`^\PC*[^\pC/]$`)
 )
 
+const (
+	natsStreamRemedy = `use no spaces and none of . * > / \`
+	mqQueueRemedy    = "use up to 48 letters, digits and . _ / %"
+)
+
 func (p *parser) source(n *node) {
 	kinds := namesOf(sources)
 	if !p.mapping(n, kinds...) {
@@ -42,7 +47,7 @@ func (p *parser) source(n *node) {
 func (p *parser) natsSource(n *node) {
 	if p.mapping(n, "stream", "subject") {
 		p.feed.Source.NATS = &NATSSource{
-			Stream:  p.setting(p.need(n, "stream", "SALES"), natsStream, `use no spaces and none of . * > / \`),
+			Stream:  p.setting(p.need(n, "stream", "SALES"), natsStream, natsStreamRemedy),
 			Subject: p.setting(p.need(n, "subject", "sales"), natsSubject, "use words joined by dots, without spaces; * is any word, and a last > is the rest"),
 		}
 	}
@@ -51,7 +56,7 @@ func (p *parser) natsSource(n *node) {
 func (p *parser) mqSource(n *node) {
 	if p.mapping(n, "queue") {
 		p.feed.Source.MQ = &MQSource{
-			Queue: p.setting(p.need(n, "queue", "DEV.QUEUE.1"), mqQueue, "use up to 48 letters, digits and . _ / %"),
+			Queue: p.setting(p.need(n, "queue", "DEV.QUEUE.1"), mqQueue, mqQueueRemedy),
 		}
 	}
 }

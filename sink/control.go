@@ -114,6 +114,7 @@ var controlTables = []dialect.Table{
 		required(nameType, "table_name, partition_name"), required(timestampType, "starts_at, ends_at"),
 	)},
 	setupTable,
+	realtimeTable,
 	{Name: "ctrl_gateway", PrimaryKey: []string{"feed", "gateway"}, Columns: slices.Concat(
 		required(nameType, "feed"), required(scopeType, "gateway"), required(nameType, "roles"),
 		required(numberType, "feed_version, bucket_size"), required(scopeType, "size_origin"),

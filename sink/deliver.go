@@ -24,6 +24,10 @@ type Deliverer struct {
 	*schema.Deliverer
 	// RetriesDueBy, if set, leaves out retries that fall due later, so that a pass over failing buckets has an end.
 	RetriesDueBy time.Time
+	// Paced makes the first stage of a realtime deliverer take buckets at its interval, and not as they come.
+	Paced bool
+	// Outlet takes the rows of a deliverer that leads out of the database.
+	Outlet Outlet
 
 	feed   *Feed
 	id     int64
@@ -102,7 +106,7 @@ func (d *Deliverer) next(ctx context.Context) (_ Bucket, found bool, err error) 
 		SELECT 1 FROM ctrl_bucket_deliverer m WHERE m.deliverer_id IN (%[1]s) AND m.status = 'waiting' AND m.bucket_id <= ? AND %[2]s
 		UNION ALL SELECT 1 FROM ctrl_bucket_deliverer e WHERE e.deliverer_id IN (%[1]s) AND e.status = 'failed' AND e.bucket_id = ?)`,
 		earlier, notHeld), id, id, id)
-	if err != nil || len(ready) == 0 {
+	if err != nil || len(ready) == 0 || d.tooEarly(ready[0]) {
 		return Bucket{}, false, err
 	}
 	return ready[0], true, nil
@@ -128,11 +132,15 @@ func (d *Deliverer) deliver(ctx context.Context, b Bucket, delivery *Delivery) (
 	if err := d.target.prepare(ctx, rows); err != nil {
 		return err
 	}
+	sending, err := d.send(ctx, rows, delivery.Rows)
+	if err != nil {
+		return err
+	}
 	return s.transact(ctx, once, func(tx *transaction) error {
 		if err := d.claim(ctx, tx, b, delivery.Rows); err != nil {
 			return err
 		}
-		started := time.Now()
+		started := time.Now().Add(-sending)
 		if err := d.feed.checkPartition(ctx, tx.sqlRunner, b); err != nil {
 			return err
 		}

@@ -27,12 +27,13 @@ func newMigration(d dialect.Dialect, catalog *sqlRunner) *migration {
 }
 
 func (m *migration) addFeed(ctx context.Context, feed *schema.Feed) error {
+	start := len(m.statements)
 	for _, t := range tablesOf(m.dialect, feed) {
 		if err := m.addTable(ctx, feed, t); err != nil {
 			return fmt.Errorf("table %s: %w", t.Name, err)
 		}
 	}
-	return nil
+	return m.addViews(ctx, feed, start)
 }
 
 func (m *migration) result() ([]string, error) {

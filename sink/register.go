@@ -98,6 +98,13 @@ func (m *migration) checkFeed(ctx context.Context, current *Feed, file *schema.F
 		for _, owner := range owners {
 			m.refuse(file, "feed %s has a deliverer named %s in this database; choose another name", owner, d.Name)
 		}
+		kinds, err := column[string](ctx, *m.catalog, "SELECT kind FROM ctrl_deliverer WHERE name = ? AND kind <> ?", d.Name, string(d.Kind))
+		if err != nil {
+			return err
+		}
+		for _, kind := range kinds {
+			m.refuse(file, "%s has had the kind %s, and its log would no longer mean the same; give the %s deliverer a new name", d.Name, kind, d.Kind)
+		}
 	}
 	if current == nil {
 		return nil

@@ -26,6 +26,9 @@ var targets = map[schema.DelivererKind]func(dialect.Dialect, *schema.Feed, *sche
 	schema.KindFact:      newFact,
 	schema.KindDimension: newDimensionTarget,
 	schema.KindAggregate: newAggregate,
+	schema.KindRealtime:  newRealtime,
+	schema.KindExport:    newExport,
+	schema.KindPublish:   newPublish,
 }
 
 func newTarget(d dialect.Dialect, feed *schema.Feed, deliverer *schema.Deliverer) target {

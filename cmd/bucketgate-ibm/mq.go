@@ -98,6 +98,7 @@ func (o object) Get(d *mq.Descriptor, options mq.GetOptions, wait time.Duration,
 func (o object) Put(d *mq.Descriptor, options mq.PutOptions, payload []byte) error {
 	md := ibmmq.NewMQMD()
 	md.Format, md.CodedCharSetId = d.Format, d.CCSID
+	copy(md.MsgId, d.ID[:])
 	if d.Persistent {
 		md.Persistence = ibmmq.MQPER_PERSISTENT
 	}

@@ -43,7 +43,7 @@ type Object interface {
 	// Get is MQGET. It fills md, whose ID selects the message unless it is zero.
 	// The length is that of the whole message, even if the buffer is shorter.
 	Get(md *Descriptor, options GetOptions, wait time.Duration, buffer []byte) (length int, err error)
-	// Put is MQPUT. It sends md's Format, CCSID and Persistent.
+	// Put is MQPUT. It sends md's Format, CCSID and Persistent, and its ID unless the options have PutNewID.
 	Put(md *Descriptor, options PutOptions, payload []byte) error
 	// Inquire is MQINQ.
 	Inquire(attribute Attribute) (int, error)

@@ -29,7 +29,7 @@ func (d db2) define(c dialect.Column) string {
 func (db2) LockCatalog() []string { return nil }
 
 func (d db2) ColumnNames(table string) (string, []any) {
-	return "SELECT COLNAME FROM SYSCAT.COLUMNS WHERE TABSCHEMA = ? AND TABNAME = ? WITH UR", []any{d.schema, strings.ToUpper(table)}
+	return "SELECT COLNAME FROM SYSCAT.COLUMNS WHERE TABSCHEMA = ? AND TABNAME = ? ORDER BY COLNO WITH UR", []any{d.schema, strings.ToUpper(table)}
 }
 
 func (d db2) CreateTable(t dialect.Table) ([]string, error) {

@@ -55,7 +55,7 @@ func (postgres) LockCatalog() []string {
 }
 
 func (p postgres) ColumnNames(table string) (string, []any) {
-	return "SELECT attname FROM pg_attribute WHERE attrelid = to_regclass(?) AND attnum > 0 AND NOT attisdropped", []any{p.Table(table)}
+	return "SELECT attname FROM pg_attribute WHERE attrelid = to_regclass(?) AND attnum > 0 AND NOT attisdropped ORDER BY attnum", []any{p.Table(table)}
 }
 
 func (p postgres) CreateTable(t dialect.Table) ([]string, error) {

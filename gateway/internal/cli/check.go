@@ -74,6 +74,7 @@ func (a *app) check(ctx context.Context, args []string) error {
 			warnings, err := a.checkQueue(ctx, q, feed, sizing.Limits)
 			report.add("queue of "+feed.Name, queues.Describe(feed), warnings, err)
 		}
+		a.checkOutlets(ctx, q, feed, &report)
 	}
 	if q.WouldListen() {
 		warnings, err := a.checkEmbedded(ctx, q)

@@ -11,6 +11,7 @@ import (
 	"github.com/bucketgate/bucketgate/bucketer"
 	"github.com/bucketgate/bucketgate/gateway/internal/config"
 	"github.com/bucketgate/bucketgate/gateway/internal/deliverer"
+	"github.com/bucketgate/bucketgate/gateway/internal/queues"
 	"github.com/bucketgate/bucketgate/gateway/internal/service"
 	"github.com/bucketgate/bucketgate/gateway/internal/source"
 	"github.com/bucketgate/bucketgate/gateway/internal/source/files"
@@ -29,7 +30,7 @@ func (a *app) loadCommand() *cobra.Command {
 	cmd := a.withJSON(&cobra.Command{
 		Use:   "load FEED FILE...",
 		Short: "Load files through a feed, then deliver and clean",
-		Long: `Load files through the feed's buckets, whatever its source, then deliver and clean. It needs no queue.
+		Long: `Load files through the feed's buckets, whatever its source, then deliver and clean. It reads no queue.
 
 A file is known by its content, so it loads once under any name. After a crash, run the same command
 again: it goes on in mid-file. It exits 1 if a file cannot be read; rejects are kept, and are no failure.`,
@@ -88,9 +89,14 @@ func (a *app) loadingFeed(arg string) (*schema.Feed, error) {
 
 // drain runs a feed on a source other than its own, until that is empty, and counts what it takes.
 func (a *app) drain(ctx context.Context, store *sink.Store, feed *schema.Feed, from source.Source) (taken bucketer.Tally, err error) {
+	q := queues.New(a.settings, a.MQ, queues.Send, a.log)
+	defer q.Close()
+	if err := q.ExpectDestinations(ctx, []*schema.Feed{feed}); err != nil {
+		return taken, err
+	}
 	err = service.New(service.Config{
 		Settings: a.settings, Feeds: []*schema.Feed{feed}, Store: store, Sources: map[string]source.Source{feed.Name: from},
-		Log: a.log, Drain: true, Committed: taken.Add,
+		Queues: q, Log: a.log, Drain: true, Committed: taken.Add,
 	}).Run(ctx)
 	switch {
 	case is[*sink.SetupError](err):

@@ -140,15 +140,10 @@ func (p *rowPrinter) print(decoded format.Decoded) error {
 }
 
 func appendJSONValue(dst []byte, t schema.Type, v schema.Value) []byte {
-	switch {
-	case v.IsNull():
-		return append(dst, "null"...)
-	case t.Kind == schema.Text:
+	if t.Kind == schema.Text && !v.IsNull() { // escaped for a terminal too
 		return append(dst, jsonString(string(v.Text()))...)
-	case t.Kind == schema.Decimal || t.Kind == schema.Date || t.Kind == schema.Timestamp:
-		return append(t.AppendText(append(dst, '"'), v), '"')
 	}
-	return t.AppendText(dst, v)
+	return t.AppendJSON(dst, v)
 }
 
 func jsonString(text string) string {

@@ -67,20 +67,23 @@ func (a *app) run(ctx context.Context, readFeeds func() ([]*schema.Feed, error),
 	}
 	defer store.Close()
 
-	var q *queues.Queues
+	q := queues.New(a.settings, a.MQ, queues.Serve, a.log)
+	defer q.Close()
 	var sources map[string]source.Source
-	if a.settings.Roles.Has(config.Loader) {
-		q = queues.New(a.settings, a.MQ, queues.Serve, a.log)
-		defer q.Close()
-		if sources, err = q.Sources(ctx, feeds); errors.Is(err, context.Canceled) {
-			return nil
-		} else if err != nil {
-			return err
-		}
+	if err = q.ExpectDestinations(ctx, feeds); err == nil && a.settings.Roles.Has(config.Loader) {
+		sources, err = q.Sources(ctx, feeds)
 	}
-	gateway := service.New(service.Config{Settings: a.settings, Feeds: feeds, Store: store, Sources: sources, Log: a.log, Drain: drain})
+	if errors.Is(err, context.Canceled) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	gateway := service.New(service.Config{Settings: a.settings, Feeds: feeds, Store: store, Sources: sources, Queues: q, Log: a.log, Drain: drain})
 	if !drain {
-		gateway.Reload = &service.Reload{Requests: hangups, Read: readFeeds, Queues: q}
+		gateway.Reload = &service.Reload{Requests: hangups, Read: readFeeds}
+		if a.settings.Roles.Has(config.Loader) {
+			gateway.Reload.Queues = q
+		}
 	}
 	if listener != nil {
 		stop := httpapi.Serve(listener, httpapi.Gateway{Feeds: feeds, Store: store, Sources: sources, Problems: gateway.Problems}, a.log)

@@ -14,6 +14,7 @@ import (
 	"golang.org/x/time/rate"
 
 	"github.com/bucketgate/bucketgate/gateway/internal/loop"
+	"github.com/bucketgate/bucketgate/gateway/internal/queues"
 	"github.com/bucketgate/bucketgate/sink"
 )
 
@@ -33,7 +34,9 @@ var ErrUndelivered = errors.New("buckets stay staged until the cause is mended")
 type Deliverers struct {
 	Store *sink.Store
 	Feed  *sink.Feed
-	// Slots caps the deliveries of the whole process.
+	// Queues reaches those that deliverers publish to.
+	Queues *queues.Queues
+	// Slots caps the deliveries of the whole process, but for those that lead out of the database.
 	Slots *semaphore.Weighted
 	// Work rings when a bucket is loaded or delivered in this process.
 	Work    *loop.Bell
@@ -41,8 +44,15 @@ type Deliverers struct {
 	Log     *zap.Logger
 }
 
-// Run delivers until ctx ends, or until loaded is closed and nothing is left.
+// Run delivers until ctx ends, or until loaded is closed and nothing is left. Only a drain has loaded.
 func (ds *Deliverers) Run(ctx context.Context, loaded <-chan struct{}) error {
+	for _, d := range ds.Feed.Deliverers() {
+		d.Outlet, d.Paced = OutletOf(d.Deliverer, ds.Queues), loaded == nil
+	}
+	return ds.besideStages(ctx, loaded != nil, func(ctx context.Context) error { return ds.deliverAll(ctx, loaded) })
+}
+
+func (ds *Deliverers) deliverAll(ctx context.Context, loaded <-chan struct{}) error {
 	for retries := 0; ; retries++ {
 		if err := ds.runAll(ctx, loaded); err != nil || ctx.Err() != nil {
 			return err
@@ -145,6 +155,9 @@ func (ds *Deliverers) runOne(ctx context.Context, d *sink.Deliverer, upstream []
 }
 
 func (ds *Deliverers) deliverNext(ctx context.Context, d *sink.Deliverer) (sink.Delivery, bool, error) {
+	if d.Outlet != nil { // a receiver that hangs must not keep a slot from the others
+		return d.DeliverNext(ctx)
+	}
 	if err := ds.Slots.Acquire(ctx, 1); err != nil {
 		return sink.Delivery{}, false, err
 	}

@@ -13,6 +13,8 @@ import (
 )
 
 func (q *Queues) openEmbedded(ctx context.Context) (err error) {
+	q.opening.Lock()
+	defer q.opening.Unlock()
 	if q.embedded != nil {
 		return nil
 	}

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sync"
 
 	"go.uber.org/zap"
 
@@ -36,6 +37,7 @@ type Queues struct {
 	purpose  Purpose
 	log      *zap.Logger
 
+	opening  sync.Mutex      // of the embedded server, which a Destination may be the first to need
 	embedded *embedded.Queue // nil until a feed needs it
 	sources  []source.Source
 	closers  []func() error
@@ -112,6 +114,11 @@ func Describe(feed *schema.Feed) string {
 }
 
 func (q *Queues) nats(ctx context.Context, feed *schema.Feed, log *zap.Logger) (source.Source, error) {
+	opts, err := q.natsOptions(ctx)
+	return natsjs.New(opts, feed.Name, *feed.Source.NATS, log), err
+}
+
+func (q *Queues) natsOptions(ctx context.Context) (natsjs.Options, error) {
 	n := q.settings.NATS
 	opts := natsjs.Options{
 		URL: n.URL.Reveal(), Domain: n.Domain,
@@ -121,18 +128,22 @@ func (q *Queues) nats(ctx context.Context, feed *schema.Feed, log *zap.Logger) (
 	}
 	if n.URL.IsZero() {
 		if err := q.openEmbedded(ctx); err != nil {
-			return nil, err
+			return opts, err
 		}
 		opts = q.embedded.Options(opts)
 	}
-	return natsjs.New(opts, feed.Name, *feed.Source.NATS, log), nil
+	return opts, nil
 }
 
 func (q *Queues) mq(feed *schema.Feed, log *zap.Logger) (source.Source, error) {
 	if q.dialMQ == nil {
-		return nil, &source.SetupError{Err: fmt.Errorf("feed %s reads IBM MQ, which needs the binary bucketgate-ibm: "+
-			"build cmd/bucketgate-ibm, or the target of that name in deploy/Dockerfile (see docs/mq.md)", feed.Name)}
+		return nil, needsIBM("feed " + feed.Name + " reads IBM MQ")
 	}
 	opts := ibmmq.Options{Target: q.settings.MQ.Target(), Connections: q.settings.MQ.Connections}
 	return ibmmq.New(q.dialMQ, opts, *feed.Source.MQ, log), nil
+}
+
+func needsIBM(what string) error {
+	return &source.SetupError{Err: fmt.Errorf("%s, which needs the binary bucketgate-ibm: "+
+		"build cmd/bucketgate-ibm, or the target of that name in deploy/Dockerfile (see docs/mq.md)", what)}
 }

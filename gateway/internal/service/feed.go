@@ -123,7 +123,7 @@ func (f *feedRunner) load(ctx context.Context, _ <-chan struct{}) error {
 }
 
 func (f *feedRunner) deliver(ctx context.Context, loaded <-chan struct{}) error {
-	ds := deliverer.Deliverers{Store: f.Store, Feed: f.stored, Slots: f.slots, Work: &f.work, Retrier: f.health.retrier, Log: f.log}
+	ds := deliverer.Deliverers{Store: f.Store, Feed: f.stored, Queues: f.Queues, Slots: f.slots, Work: &f.work, Retrier: f.health.retrier, Log: f.log}
 	f.undelivered = nil
 	err := ds.Run(ctx, loaded)
 	if errors.Is(err, deliverer.ErrUndelivered) {

@@ -20,6 +20,7 @@ import (
 	"github.com/bucketgate/bucketgate/gateway/internal/config"
 	"github.com/bucketgate/bucketgate/gateway/internal/loader"
 	"github.com/bucketgate/bucketgate/gateway/internal/loop"
+	"github.com/bucketgate/bucketgate/gateway/internal/queues"
 	"github.com/bucketgate/bucketgate/gateway/internal/source"
 	"github.com/bucketgate/bucketgate/schema"
 	"github.com/bucketgate/bucketgate/sink"
@@ -34,6 +35,7 @@ type Config struct {
 	Feeds    []*schema.Feed // at the start; Service.Running follows reloads
 	Store    *sink.Store
 	Sources  map[string]source.Source // by feed; needed only by the loader
+	Queues   *queues.Queues           // needed only where feeds send to one
 	Log      *zap.Logger
 	// Drain ends the run once the queues hold nothing and the loops have nothing left to do.
 	Drain bool

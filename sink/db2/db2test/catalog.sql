@@ -27,11 +27,11 @@ CREATE VIEW sysibm.sysdummy1 AS SELECT 'Y' AS ibmreqd;
 CREATE VIEW standin.tables AS
   SELECT c.oid, standin.swap(n.nspname) AS tabschema, standin.swap(c.relname) AS tabname
   FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
-  WHERE c.relkind = 'r' AND c.oid >= 16384;
+  WHERE c.relkind IN ('r', 'v') AND c.oid >= 16384;
 CREATE VIEW syscat.tables AS
   SELECT tabschema, tabname, CASE WHEN oid IN (SELECT target FROM standin.partitions) THEN 'L' ELSE 'T' END AS type FROM standin.tables;
 CREATE VIEW syscat.columns AS
-  SELECT tabschema, tabname, standin.swap(attname) AS colname
+  SELECT tabschema, tabname, standin.swap(attname) AS colname, attnum - 1 AS colno
   FROM standin.tables JOIN pg_attribute ON attrelid = oid AND attnum > 0 AND NOT attisdropped;
 CREATE VIEW syscat.datapartitions AS
   SELECT tabschema, tabname, name AS datapartitionname, CASE WHEN target IS NULL THEN '' ELSE 'L' END AS status

@@ -39,6 +39,7 @@ var ddlShapes = []struct {
 		return fmt.Sprintf("CALL standin.detach(%s, %s, %s)", tableArgument(m[1]), literal(unquote(m[2])), tableArgument(m[3])), nil
 	}},
 	{dropShape, func(m []string) (string, error) { return toPostgres(m[0]), nil }},
+	{shape(`CREATE OR REPLACE VIEW <table> AS SELECT .*`), func(m []string) (string, error) { return toPostgres(m[0]), nil }},
 	{shape(`ALTER TABLE <table> VOLATILE CARDINALITY`), func(m []string) (string, error) { return "SELECT " + tableArgument(m[1]) + "::regclass", nil }},
 	{shape(`ALTER TABLE <table> ADD COLUMN (.*)`), func(m []string) (string, error) {
 		c, err := parseColumn(m[2])

@@ -27,6 +27,7 @@ type Dialect interface {
 	Language
 	Definition
 	Staging
+	Views
 	Scripting
 	Adviser
 }
@@ -87,7 +88,7 @@ type Definition interface {
 	// LockCatalog returns statements that keep other gateways from making the control tables until the transaction ends.
 	// Where there are none, the loser of a race fails with a Duplicate.
 	LockCatalog() []string
-	// ColumnNames returns a query for the names of a table's columns, which yields nothing if there is no such table.
+	// ColumnNames returns a query for the names of a table's or view's columns, in order, which yields nothing if there is no such table.
 	ColumnNames(table string) (query string, args []any)
 	CreateTable(t Table) ([]string, error)
 	// Overflow says why a row cannot be stored although each value fits its column, given the bytes of its texts.

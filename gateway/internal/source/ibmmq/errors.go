@@ -10,9 +10,9 @@ import (
 
 // setupFaults are the reasons that no retry can mend. The texts name settings and never their values.
 var setupFaults = map[mq.Reason]string{
-	mq.UnknownQueue:           "there is no such queue; check the feed's source.mq.queue (names are case-sensitive)",
-	mq.UnknownAliasTarget:     "the alias points to no queue; check its TARGET, or the feed's source.mq.queue",
-	mq.WrongQueueType:         "only a local queue or an alias of one can be read; check the feed's source.mq.queue",
+	mq.UnknownQueue:           "there is no such queue; check the feed's mq.queue (names are case-sensitive)",
+	mq.UnknownAliasTarget:     "the alias points to no queue; check its TARGET, or the feed's mq.queue",
+	mq.WrongQueueType:         "only a local queue or an alias of one can be read; check the feed's mq.queue",
 	mq.UnknownManager:         "there is no such queue manager; check BUCKETGATE_MQ_QUEUE_MANAGER (names are case-sensitive)",
 	mq.UnknownChannel:         "there is no such channel; check BUCKETGATE_MQ_CHANNEL (names are case-sensitive)",
 	mq.ChannelConfigError:     "the channel does not fit; BUCKETGATE_MQ_CHANNEL must be of type SVRCONN, with an SSLCIPH that matches BUCKETGATE_MQ_TLS_CIPHER",

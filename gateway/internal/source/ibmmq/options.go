@@ -34,7 +34,7 @@ func (o Options) validate(queue string) error {
 		setting, value string
 		bytesMax       int
 	}{
-		{"the feed's source.mq.queue", queue, 48},
+		{"the feed's mq.queue", queue, 48},
 		{"BUCKETGATE_MQ_QUEUE_MANAGER", t.QueueManager, 48},
 		{"BUCKETGATE_MQ_CHANNEL", t.Channel, 20},
 		{"BUCKETGATE_MQ_CONNECTION_NAME", t.ConnectionName, 264},
@@ -51,7 +51,7 @@ func (o Options) validate(queue string) error {
 		broken bool
 		text   string
 	}{
-		{queue == "", "the feed's source.mq.queue is empty"},
+		{queue == "", "the feed's mq.queue is empty"},
 		{o.Connections < 1 || o.Connections > connectionsMax, fmt.Sprintf("BUCKETGATE_MQ_CONNECTIONS must be from 1 to %d", connectionsMax)},
 		{
 			!hasTable && (t.ConnectionName == "" || t.Channel == ""),

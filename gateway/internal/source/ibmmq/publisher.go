@@ -34,13 +34,17 @@ func (s *Source) Publisher(ctx context.Context) (source.Publisher, error) {
 }
 
 func (p *publisher) Publish(ctx context.Context, payload []byte) error {
+	return p.PublishAs(ctx, "", payload)
+}
+
+func (p *publisher) PublishAs(ctx context.Context, id string, payload []byte) error {
 	if err := errors.Join(p.lost, ctx.Err()); err != nil {
 		return err
 	}
 	giveUp := time.Now().Add(fullQueuePatience)
 	for {
-		md := mq.Descriptor{Format: mq.FormatString, CCSID: mq.CCSIDUTF8, Persistent: true}
-		err := p.queue.Put(&md, mq.PutSyncpoint|mq.PutNewID, payload)
+		md, options := describe(id)
+		err := p.queue.Put(&md, options, payload)
 		switch {
 		case err == nil:
 			if p.uncommitted++; p.uncommitted < putsPerCommit {

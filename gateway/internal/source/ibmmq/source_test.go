@@ -20,7 +20,7 @@ func TestErrorsNameTheSetting(t *testing.T) {
 		text    string
 		isRetry bool
 	}{
-		"no such queue":   {queue: "dev.queue.1", text: "source.mq.queue"},
+		"no such queue":   {queue: "dev.queue.1", text: "mq.queue"},
 		"long queue":      {queue: strings.Repeat("Q", 49), text: "49 bytes long"},
 		"long channel":    {change: func(t *mq.Target) { t.Channel += "123456" }, text: "MQ_CHANNEL is 21 bytes"},
 		"nothing set":     {change: func(t *mq.Target) { *t = mq.Target{} }, text: "MQ_CONNECTION_NAME"},

@@ -41,7 +41,7 @@ func newPublisher(ctx context.Context, c *client) (*publisher, error) {
 	if err != nil {
 		return nil, err
 	}
-	if stream.Retention == jetstream.InterestPolicy { // It keeps nothing while it has no consumer.
+	if stream.Retention == jetstream.InterestPolicy && c.consumer != "" { // It keeps nothing while it has no consumer.
 		if _, err := c.ensureConsumer(ctx, stream, source.Needs{}); err != nil {
 			return nil, err
 		}
@@ -54,6 +54,10 @@ func newPublisher(ctx context.Context, c *client) (*publisher, error) {
 }
 
 func (p *publisher) Publish(ctx context.Context, payload []byte) error {
+	return p.PublishAs(ctx, "", payload)
+}
+
+func (p *publisher) PublishAs(ctx context.Context, id string, payload []byte) error {
 	switch {
 	case p.unconfirmedBytes >= publishBytes:
 		p.confirm(ctx, 0)
@@ -63,9 +67,13 @@ func (p *publisher) Publish(ctx context.Context, payload []byte) error {
 	if p.err != nil {
 		return p.err
 	}
-	err := p.conn.PublishRequest(p.subject, p.inbox, payload)
+	msg := nats.Msg{Subject: p.subject, Reply: p.inbox, Data: payload}
+	if id != "" {
+		msg.Header = nats.Header{jetstream.MsgIDHeader: {id}}
+	}
+	err := p.conn.PublishMsg(&msg)
 	if errors.Is(err, nats.ErrMaxPayload) {
-		return fmt.Errorf("a message of %d bytes is larger than the server's max_payload of %d", len(payload), p.conn.MaxPayload())
+		return fmt.Errorf("a message of %d bytes is %w for the server's max_payload of %d", len(payload), source.ErrTooLarge, p.conn.MaxPayload())
 	}
 	if err != nil {
 		p.fail(err)
@@ -142,7 +150,7 @@ func (p *publisher) readAnswer(answer *nats.Msg) error {
 	case ack.Error.ErrorCode == storeFailed:
 		return fmt.Errorf("the stream is full (%s); let a gateway drain it, or raise its limit", ack.Error.Description)
 	case ack.Error.ErrorCode == messageTooLarge:
-		return errors.New("a message is larger than the stream's MaxMsgSize")
+		return fmt.Errorf("a message is %w for the stream's MaxMsgSize", source.ErrTooLarge)
 	default:
 		return ack.Error
 	}

@@ -47,7 +47,7 @@ func (c *client) createStream(ctx context.Context) (*jetstream.StreamInfo, error
 	case errors.Is(err, jetstream.ErrStreamNameAlreadyInUse):
 		return c.streamInfo(ctx)
 	case refused(err):
-		return nil, setupErrorf("create stream %s for subject %s: %w; check the feed's source, "+
+		return nil, setupErrorf("create stream %s for subject %s: %w; check the feed file, "+
 			"BUCKETGATE_NATS_REPLICAS and BUCKETGATE_NATS_STREAM_MAX_BYTES", c.stream, c.subject, err)
 	default:
 		return nil, c.explain("create stream "+c.stream, err)
@@ -59,7 +59,7 @@ func (n names) checkStream(stream jetstream.StreamConfig) error {
 	if hasUnlistedSubjects(stream) || slices.ContainsFunc(stream.Subjects, carries) {
 		return nil
 	}
-	return setupErrorf("stream %s carries %s, not the feed's subject %s; correct the feed's source, or add the subject to the stream",
+	return setupErrorf("stream %s carries %s, not the feed's subject %s; correct the feed file, or add the subject to the stream",
 		n.stream, strings.Join(stream.Subjects, ", "), n.subject)
 }
 

@@ -24,7 +24,7 @@ func New(opts Options, feed string, src schema.NATSSource, log *zap.Logger) sour
 	}
 }
 
-// names says where a feed's messages are.
+// names says where a feed's messages are. A destination has no consumer.
 type names struct{ stream, subject, consumer string }
 
 type natsSource struct {

@@ -241,8 +241,10 @@ func (o *object) await(id [24]byte, deadline time.Time) (int, mq.Reason) {
 
 func (o *object) Put(md *mq.Descriptor, options mq.PutOptions, payload []byte) error {
 	o.mustBeOpenFor(mq.OpenOutput, "put")
-	if options != mq.PutSyncpoint|mq.PutNewID {
-		o.m.t.Errorf("mqsim: a put without syncpoint or without a new id")
+	id := md.ID
+	hasID := options == mq.PutSyncpoint && id != [len(id)]byte{}
+	if !hasID && options != mq.PutSyncpoint|mq.PutNewID {
+		o.m.t.Errorf("mqsim: a put without syncpoint or without an id")
 	}
 	return o.call(Put, func() mq.Reason {
 		switch reason := o.refusal(); {
@@ -253,7 +255,9 @@ func (o *object) Put(md *mq.Descriptor, options mq.PutOptions, payload []byte) e
 		case o.queue.depth() >= o.m.config.MaxDepth:
 			return mq.QueueFull
 		}
-		o.m.stamp(md)
+		if o.m.stamp(md); hasID {
+			md.ID = id
+		}
 		o.puts = append(o.puts, &Message{Descriptor: *md, Payload: bytes.Clone(payload), queue: o.queue})
 		o.queue.uncommittedPuts++
 		return 0
