@@ -17,9 +17,27 @@ type intake struct {
 	decoder format.Decoder
 	open    *bucketer.Bucket
 	earlier []*bucketer.Receipts // of buckets that may not be committed yet
+	// keep, if set, hears of every message that the open bucket counts, in order and as it was received.
+	keep        func(*source.Message)
+	rejectBrake int64 // the surplus of rejects that pauses the feed; zero for none
+
+	tally   bucketer.Tally // of the open bucket's messages, rejects, and those filtered or shed
+	braking bool           // the open bucket alone has the surplus that pauses the feed
 }
 
-func (in *intake) Room() int { return in.open.Room() }
+func (in *intake) begin(b *bucketer.Bucket) {
+	in.open, in.tally, in.braking = b, bucketer.Tally{}, false
+}
+
+// stored counts the open bucket's messages that reach the database, as rows or as rejects.
+func (in *intake) stored() int { return int(in.tally.Messages - in.tally.Filtered - in.tally.Shed) }
+
+func (in *intake) Room() int {
+	if in.braking {
+		return 0
+	}
+	return in.open.Room()
+}
 
 func (in *intake) Add(m *source.Message) {
 	if in.open.Empty() {
@@ -29,6 +47,28 @@ func (in *intake) Add(m *source.Message) {
 		in.open.AddRedelivery()
 		return
 	}
+	if in.keep != nil {
+		in.keep(m)
+	}
+	in.tally.Messages++
+	if !in.open.Sample.Keeps(m.Receipt) {
+		in.tally.Shed++
+		in.open.AddShed(m.Receipt, in.keptBytes(m))
+		return
+	}
+	in.take(m)
+}
+
+// keptBytes is the memory that a message without rows still takes.
+func (in *intake) keptBytes(m *source.Message) int {
+	if in.keep == nil {
+		return 0
+	}
+	return len(m.Payload)
+}
+
+// take reads a message into the open bucket.
+func (in *intake) take(m *source.Message) {
 	var decoded format.Decoded
 	err := m.Flaw
 	if err == nil {
@@ -37,15 +77,25 @@ func (in *intake) Add(m *source.Message) {
 	if err == nil {
 		err = in.feed.Fits(decoded.Rows)
 	}
-	if err == nil {
+	switch {
+	case err != nil:
+		in.reject(m, err)
+	case decoded.Filtered():
+		in.tally.Filtered++
+		in.open.AddFiltered(m.Receipt, in.keptBytes(m))
+	default:
 		in.open.AddRows(m.Receipt, len(m.Payload), decoded.Rows, decoded.NoLines)
-		return
 	}
+}
+
+func (in *intake) reject(m *source.Message, reason error) {
 	origin := m.Origin
 	if origin == "" {
 		origin = m.Receipt.String()
 	}
-	in.open.AddReject(m.Receipt, bucketer.Reject{Payload: m.Payload, Envelope: m.Envelope(), Origin: origin, Reason: err.Error()})
+	in.open.AddReject(m.Receipt, bucketer.Reject{Payload: m.Payload, Envelope: m.Envelope(), Origin: origin, Reason: reason.Error()})
+	in.tally.Rejected++
+	in.braking = in.rejectBrake > 0 && in.tally.RejectSurplus() >= in.rejectBrake
 }
 
 // seen finds a redelivery. It is acknowledged with the open bucket, which commits after any that has the first copy.

@@ -1,0 +1,37 @@
+package bucketer
+
+import "encoding/binary"
+
+// Sample is the share of its messages that a bucket keeps. The rest are shed.
+type Sample float64
+
+// All sheds nothing.
+const All Sample = 1
+
+// Keeps reports whether a message is in the sample. Only its receipt counts, so every gateway chooses alike,
+// also for a redelivery.
+func (s Sample) Keeps(r Receipt) bool {
+	if s == All {
+		return true
+	}
+	const mantissaBits = 53
+	draw := scatter(r.Seq^binary.LittleEndian.Uint64(r.Digest[:])) >> (64 - mantissaBits)
+	return Sample(draw) < s*(1<<mantissaBits)
+}
+
+// scatter is the output function of SplitMix64. It leaves no trace of a sequence's order, so that a sample cannot
+// fall in step with traffic that repeats itself.
+func scatter(n uint64) uint64 {
+	n *= 0x9e3779b97f4a7c15
+	n = (n ^ n>>30) * 0xbf58476d1ce4e5b9
+	n = (n ^ n>>27) * 0x94d049bb133111eb
+	return n ^ n>>31
+}
+
+// AddShed counts a message that is not in the bucket's sample. Its size is what is held of it elsewhere, if anything.
+func (b *Bucket) AddShed(r Receipt, size int) { b.add(message{receipt: r, outcome: shed}, size) }
+
+// AddFiltered is AddShed for a message of which the feed's filter keeps no row.
+func (b *Bucket) AddFiltered(r Receipt, size int) {
+	b.add(message{receipt: r, outcome: filtered}, size)
+}

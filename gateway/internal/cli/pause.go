@@ -1,0 +1,98 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/user"
+	"strconv"
+
+	"github.com/spf13/cobra"
+
+	"github.com/bucketgate/bucketgate/sink"
+)
+
+func (a *app) pauseCommand() *cobra.Command {
+	return a.withControl((*sink.Store).Pause, "is paused in every gateway", "was paused already", &cobra.Command{
+		Use:   "pause FEED [DELIVERER]",
+		Short: "Pause a feed's intake, or one deliverer, in every gateway",
+		Long: `Pause a feed's intake: open buckets are committed and delivered, and the rest stays in the queue.
+Or pause one deliverer: a delivery under way finishes, and later buckets stay staged for it.
+
+The pause is stored in the database, with who made it, when and why. Running gateways take it up
+within seconds, later ones start with it, and it lasts until ` + "`bucketgate resume`.",
+		Example: `  bucketgate pause sales --reason "the tills send test data"
+  bucketgate pause sales fact_sales --reason "adding an index"`,
+	})
+}
+
+func (a *app) resumeCommand() *cobra.Command {
+	return a.withControl((*sink.Store).Resume, "is resumed in every gateway", "was not paused", &cobra.Command{
+		Use:   "resume FEED [DELIVERER]",
+		Short: "Resume a feed's intake, or one deliverer",
+		Long: `Resume a feed's intake, after a pause or after the brake on rejects has stopped it. Or resume one deliverer.
+Each is resumed by itself, and what still holds the feed back is listed.`,
+		Example: `  bucketgate resume sales
+  bucketgate resume sales fact_sales --reason "the index is built"`,
+	})
+}
+
+// control is Store.Pause or Store.Resume.
+type control func(s *sink.Store, ctx context.Context, feed, deliverer string, author sink.Author) (changed bool, err error)
+
+func (a *app) withControl(use control, done, needless string, cmd *cobra.Command) *cobra.Command {
+	author := withAuthor(cmd)
+	cmd.Args = cobra.RangeArgs(1, 2)
+	cmd.RunE = a.configured(func(ctx context.Context, args []string) error {
+		store, err := a.openWarehouse(ctx, sink.ReadWrite)
+		if err != nil {
+			return err
+		}
+		defer store.Close()
+		feed, err := a.feedName(ctx, store, args[0])
+		if err != nil {
+			return err
+		}
+		subject, deliverer := "intake", ""
+		if len(args) > 1 {
+			if subject, deliverer = "deliverer "+args[1], args[1]; deliverer == "" {
+				return mistakef("the deliverer's name is empty; leave it out to mean the feed's intake")
+			}
+		}
+		outcome := done
+		switch changed, err := use(store, ctx, feed, deliverer, author()); {
+		case errors.Is(err, sink.ErrUnknownDeliverer):
+			return mistakeError{err}
+		case err != nil:
+			return err
+		case !changed:
+			outcome = needless
+		}
+		return a.printHolds(ctx, store, feed, subject+" "+outcome)
+	})
+	return cmd
+}
+
+func (a *app) printHolds(ctx context.Context, store *sink.Store, feed, outcome string) error {
+	t := newTable(a.Stdout)
+	t.linef("%s: %s", feed, outcome)
+	status, err := store.Status(ctx, feed)
+	for _, hold := range status.Holds(store.Now()) {
+		t.linef("  %s", hold)
+	}
+	return errors.Join(err, t.Flush())
+}
+
+// withAuthor gives --reason to a command whose use is recorded.
+func withAuthor(cmd *cobra.Command) func() sink.Author {
+	reason := cmd.Flags().String("reason", "", "why, for the record and for whoever looks at the status")
+	return func() sink.Author {
+		name := "uid " + strconv.Itoa(os.Getuid()) // a container's user often has no name
+		if account, err := user.Current(); err == nil {
+			name = account.Username
+		}
+		host, _ := os.Hostname() // the record is still of use without it
+		return sink.Author{By: fmt.Sprintf("%s@%s", name, host), Reason: *reason}
+	}
+}

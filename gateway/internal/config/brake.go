@@ -1,0 +1,43 @@
+package config
+
+import (
+	"errors"
+	"strconv"
+	"strings"
+
+	"github.com/bucketgate/bucketgate/schema"
+)
+
+// Brake holds the limits at which a feed's intake stops by itself. Zero is off.
+type Brake struct {
+	Rejects MessageLimit `default:"10000"` // by which rejects may outnumber the other messages
+	Staging ByteLimit    `default:"50GiB"`
+}
+
+// MessageLimit is a number of messages, or zero for off.
+type MessageLimit int64
+
+// UnmarshalText reads a number above zero, or "off".
+func (l *MessageLimit) UnmarshalText(text []byte) error {
+	messages, err := strconv.ParseInt(strings.TrimSpace(string(text)), 10, 64)
+	if !isOff(text) && (err != nil || messages < 1) {
+		return errors.New("write a number of messages above zero, or off")
+	}
+	*l = MessageLimit(messages)
+	return nil
+}
+
+// ByteLimit is a number of bytes, or zero for off.
+type ByteLimit int64
+
+// UnmarshalText reads a size, or "off".
+func (l *ByteLimit) UnmarshalText(text []byte) error {
+	var size schema.ByteSize
+	if !isOff(text) && size.UnmarshalText(text) != nil {
+		return errors.New("write a size above zero, such as 50GiB, or off")
+	}
+	*l = ByteLimit(size)
+	return nil
+}
+
+func isOff(text []byte) bool { return strings.EqualFold(strings.TrimSpace(string(text)), Off) }

@@ -1,0 +1,40 @@
+package format
+
+import (
+	"fmt"
+
+	"github.com/bucketgate/bucketgate/gateway/internal/source"
+	"github.com/bucketgate/bucketgate/schema"
+)
+
+// filteringDecoder leaves out the rows that a feed's filter does not keep.
+type filteringDecoder struct {
+	Decoder
+	filter *schema.Filter
+}
+
+func (d filteringDecoder) Decode(m *source.Message) (Decoded, error) {
+	decoded, err := d.Decoder.Decode(m)
+	if err != nil {
+		return Decoded{}, err
+	}
+	kept := decoded.Rows[:0]
+	for line, row := range decoded.Rows {
+		keeps, err := d.filter.Keeps(row)
+		if err != nil {
+			place := "filter"
+			if len(decoded.Rows) > 1 {
+				place = fmt.Sprintf("filter, line %d", line+1)
+			}
+			return Decoded{}, asReason(fmt.Errorf("%s: %s: %w", place, quote([]byte(d.filter.String())), err))
+		}
+		if keeps {
+			kept = append(kept, row)
+		}
+	}
+	decoded.Rows = kept
+	return decoded, nil
+}
+
+// Filtered reports whether the feed's filter has left the message without a row.
+func (d Decoded) Filtered() bool { return len(d.Rows) == 0 }

@@ -1,0 +1,88 @@
+package loader
+
+import (
+	"context"
+
+	"go.uber.org/zap"
+
+	"github.com/bucketgate/bucketgate/bucketer"
+	"github.com/bucketgate/bucketgate/gateway/internal/format"
+	"github.com/bucketgate/bucketgate/gateway/internal/loop"
+	"github.com/bucketgate/bucketgate/gateway/internal/source"
+	"github.com/bucketgate/bucketgate/sink"
+)
+
+// Held says which pause or brake ended a drain, if any. It may be called once Run has returned.
+func (l *Loader) Held() sink.HoldKind { return l.hold }
+
+// runUnlessHeld has a session only while no pause or brake holds the feed, so that the whole backlog is then the queue's.
+func (l *Loader) runUnlessHeld(ctx context.Context, decoder format.Decoder) error {
+	for {
+		if err := l.readHold(ctx); err != nil {
+			return err
+		}
+		if l.hold == "" {
+			if err := l.runSession(ctx, decoder); err != nil || l.hold == "" {
+				return err
+			}
+		}
+		l.Retrier.Working()
+		if l.Drain || !loop.Sleep(ctx, lookInterval) {
+			return nil
+		}
+	}
+}
+
+func (l *Loader) readHold(ctx context.Context) error {
+	hold, err := l.Feed.IntakeHold(ctx, int64(l.Brake.Staging))
+	if hold == sink.HoldRejects && l.replays() {
+		hold = ""
+	}
+	switch {
+	case err != nil || hold == l.hold:
+		return err
+	case hold == "":
+		l.Log.Info("intake goes on")
+	default:
+		l.Log.Warn("intake stops; `bucketgate status` says why, and what to do", zap.String("hold", string(hold)))
+	}
+	l.hold = hold
+	return nil
+}
+
+func (l *Loader) replays() bool {
+	_, replays := l.Source.(source.Replay)
+	return replays
+}
+
+// rejectBrake is the surplus of rejects that pauses the feed, or zero for none.
+func (l *Loader) rejectBrake() int64 {
+	if l.replays() {
+		return 0
+	}
+	return int64(l.Brake.Rejects)
+}
+
+// admit adds to the open bucket as much as the feed's flow allows. It gives a reason if the bucket must then close.
+func (s *session) admit(ctx context.Context) (pause source.Pause, closing bucketer.Reason, err error) {
+	switch {
+	case s.hold != "":
+		return pause, bucketer.ByPause, nil
+	case s.Throttle == nil:
+		pause, err = s.queue.Receive(ctx, &s.intake)
+	default:
+		pause, closing, err = s.Throttle.admit(ctx, s.Source, s.queue, &s.intake)
+	}
+	if s.intake.braking {
+		closing = bucketer.ByRejects
+	}
+	return pause, closing, err
+}
+
+// awaitBrake waits for a bucket that will pause the feed, so that the next look sees that.
+func (s *session) awaitBrake(ctx context.Context) error {
+	if !s.intake.braking {
+		return nil
+	}
+	return await(ctx, s.lastFlight().committed)
+}

@@ -1,0 +1,78 @@
+package service
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/bucketgate/bucketgate/gateway/internal/config"
+	"github.com/bucketgate/bucketgate/gateway/internal/deliverer"
+	"github.com/bucketgate/bucketgate/sink"
+)
+
+// runThroughHolds is runLoops for a drain that a pause or a brake may cut short. Nothing waits for those: the loops
+// end, and start again only if by delivering and cleaning they have themselves made room in staging.
+func (f *feedRunner) runThroughHolds(ctx context.Context) error {
+	for again := true; again; {
+		if err := f.runLoops(ctx); err != nil || ctx.Err() != nil || !f.Drain {
+			return err
+		}
+		retrier := f.health.retrier("feed")
+		err := retrier.Run(ctx, func(ctx context.Context) (err error) {
+			again, err = f.reviewDrain(ctx)
+			return err
+		})
+		if err != nil || ctx.Err() != nil {
+			return err
+		}
+		retrier.Working()
+	}
+	return nil
+}
+
+// reviewDrain reports whether the intake was held and is free again. Otherwise it notes which holds have left work undone.
+func (f *feedRunner) reviewDrain(ctx context.Context) (again bool, err error) {
+	status, err := f.Store.Status(ctx, f.file.Name)
+	if err != nil {
+		return false, err
+	}
+	status.Flow.StagingCap = int64(f.Settings.Brake.Staging)
+	holds := status.Holds(f.Store.Now())
+	stillHeld := false
+	for _, hold := range holds {
+		stillHeld = stillHeld || hold.Deliverer == "" && hold.Kind == f.held
+	}
+	if f.held != "" && !stillHeld {
+		return true, nil
+	}
+	for _, hold := range holds {
+		switch {
+		case hold.Deliverer == "" && hold.Kind == f.held && !f.queueIsEmpty(ctx):
+			f.undelivered = errors.Join(f.undelivered, fmt.Errorf("feed %s: %s", f.file.Name, hold))
+		case f.Settings.Roles.Has(config.Deliverer) && awaitsBuckets(status, hold.Deliverer):
+			f.undelivered = errors.Join(f.undelivered, undeliveredError{fmt.Errorf("feed %s: %s", f.file.Name, hold)})
+		default:
+			f.log.Warn(hold.String())
+		}
+	}
+	return false, nil
+}
+
+// undeliveredError is a deliverer.ErrUndelivered in other words.
+type undeliveredError struct{ error }
+
+func (undeliveredError) Unwrap() error { return deliverer.ErrUndelivered }
+
+func (f *feedRunner) queueIsEmpty(ctx context.Context) bool {
+	backlog, err := (&monitor{feedRunner: f}).backlog(ctx)
+	return err == nil && !backlog.Unknown && backlog.Waiting+backlog.Unacknowledged == 0
+}
+
+func awaitsBuckets(status sink.FeedStatus, name string) bool {
+	for _, d := range status.Deliverers {
+		if d.Name == name {
+			return d.Waiting+d.Failed > 0
+		}
+	}
+	return false
+}

@@ -1,0 +1,33 @@
+package schema
+
+import "time"
+
+// Filter says which rows a feed keeps. It is safe for concurrent use.
+type Filter struct{ *Expr }
+
+// Keeps reports whether the filter is true of a row. As in SQL, NULL is not true.
+func (f *Filter) Keeps(row Row) (bool, error) {
+	result, err := f.eval(row)
+	return err == nil && !result.IsNull() && result.Bool(), err
+}
+
+// Rate is how many messages one gateway lets through to the warehouse. The zero value is no limit.
+type Rate struct {
+	PerSecond float64
+	Burst     int // at once, after a quiet time
+}
+
+// Interval is the time from one message to the next at the full rate, and zero without a limit.
+func (r Rate) Interval() time.Duration {
+	if r.PerSecond == 0 {
+		return 0
+	}
+	return time.Duration(float64(time.Second) / r.PerSecond)
+}
+
+// Shed says when a feed keeps only a sample of its messages. The zero value never does.
+type Shed struct {
+	Capacity  int     // messages that the queue may hold
+	Threshold int     // the backlog above which messages are shed
+	Keep      float64 // the share of them that is kept meanwhile
+}

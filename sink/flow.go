@@ -1,0 +1,153 @@
+package sink
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/dustin/go-humanize"
+
+	"github.com/bucketgate/bucketgate/bucketer"
+)
+
+const (
+	// actionsShown is how many of a feed's latest actions its status has.
+	actionsShown = 10
+	// sheddingLasts is how long after its last sampled bucket a feed counts as shedding. A backlog that hovers about
+	// its threshold starts and stops the sampling every few seconds, and that is one event.
+	sheddingLasts = time.Minute
+)
+
+// Flow is what bears on how many of a feed's messages move.
+type Flow struct {
+	Pauses      []Action `json:"pauses"`  // those in force, oldest first
+	Actions     []Action `json:"actions"` // the latest, newest first
+	StagedBytes int64    `json:"staged_bytes"`
+	StagingCap  int64    `json:"staging_cap_bytes"` // the highest of the running loaders; zero for none
+	// ShedAt and SampleRate are those of the last bucket that was sampled.
+	ShedAt     time.Time `json:"shed_at,omitzero"`
+	SampleRate float64   `json:"sample_rate,omitempty"`
+}
+
+// HoldKind is a reason why not all of a feed's messages move.
+type HoldKind string
+
+// The kinds of hold.
+const (
+	HoldPaused   HoldKind = "paused" // on an operator's word
+	HoldRejects  HoldKind = "reject_brake"
+	HoldStaging  HoldKind = "staging_brake"
+	HoldShedding HoldKind = "shedding"
+)
+
+// Hold tells an operator of one such reason.
+type Hold struct {
+	Kind      HoldKind
+	Deliverer string // empty for the feed's intake
+	Cause     string
+	Advice    string
+}
+
+func (h Hold) String() string { return h.Cause + "; " + h.Advice }
+
+// Holds lists what holds the feed back. now is by the database's clock.
+func (s FeedStatus) Holds(now time.Time) (holds []Hold) {
+	for _, pause := range s.Flow.Pauses {
+		holds = append(holds, s.pauseHold(pause))
+	}
+	if f := s.Flow; overCap(f.StagedBytes, f.StagingCap) {
+		holds = append(holds, Hold{
+			Kind: HoldStaging,
+			Cause: fmt.Sprintf("intake waits, because staging holds %s and its cap is %s",
+				humanize.IBytes(uint64(f.StagedBytes)), humanize.IBytes(uint64(f.StagingCap))),
+			Advice: "the backlog stays in the queue until buckets are delivered and dropped: " +
+				"see to the deliverers and the cleaner, shorten BUCKETGATE_RETAIN, or raise BUCKETGATE_BRAKE_STAGING",
+		})
+	}
+	if now.Sub(s.Flow.ShedAt) < sheddingLasts {
+		holds = append(holds, Hold{
+			Kind: HoldShedding,
+			Cause: fmt.Sprintf("messages are being shed: above the backlog's threshold only %s%% are kept, and %d have been shed in all",
+				strconv.FormatFloat(100*s.Flow.SampleRate, 'g', 6, 64), s.Ledger.Shed),
+			Advice: "raise the feed's rate or add a gateway; totals can be estimated from sample_rate in ctrl_bucket",
+		})
+	}
+	return holds
+}
+
+func (s FeedStatus) pauseHold(pause Action) Hold {
+	at, resume := pause.At.Format(time.RFC3339), "`"+strings.TrimSpace("bucketgate resume "+s.Feed+" "+pause.Deliverer)+"`"
+	if pause.Verb == Brake {
+		return Hold{
+			Kind:   HoldRejects,
+			Cause:  fmt.Sprintf("intake is paused since %s, because most messages are rejects: %s", at, pause.Reason),
+			Advice: fmt.Sprintf("see why with `bucketgate rejects list %s`, mend the feed file or the sender, and run %s", s.Feed, resume),
+		}
+	}
+	hold := Hold{Kind: HoldPaused, Deliverer: pause.Deliverer, Cause: "intake", Advice: "messages stay in the queue until " + resume}
+	if pause.Deliverer != "" {
+		hold.Cause, hold.Advice = "deliverer "+pause.Deliverer, "buckets stay staged for it and for later priorities until "+resume
+	}
+	hold.Cause += fmt.Sprintf(" was paused by %s at %s", pause.By, at)
+	if pause.Reason != "" {
+		hold.Cause += " (" + pause.Reason + ")"
+	}
+	return hold
+}
+
+// IntakeHeld reports whether a pause or a brake is why the feed takes no message.
+func (s FeedStatus) IntakeHeld() bool {
+	return s.Flow.pauses("") || overCap(s.Flow.StagedBytes, s.Flow.StagingCap)
+}
+
+// DelivererHeld reports whether a deliverer is paused, or comes after one that is.
+func (s FeedStatus) DelivererHeld(name string) bool {
+	i := slices.IndexFunc(s.Deliverers, func(d DelivererStatus) bool { return d.Name == name })
+	return i >= 0 && slices.ContainsFunc(s.Deliverers, func(d DelivererStatus) bool {
+		return s.Flow.pauses(d.Name) && (d.Name == name || d.Priority < s.Deliverers[i].Priority)
+	})
+}
+
+func (f Flow) pauses(deliverer string) bool {
+	return slices.ContainsFunc(f.Pauses, func(a Action) bool { return a.Deliverer == deliverer })
+}
+
+// ResumedAt is when something was last resumed, if that is among the latest actions. A wait before then was no stall.
+func (f Flow) ResumedAt() time.Time {
+	for _, a := range f.Actions {
+		if a.Verb == Resume {
+			return a.At
+		}
+	}
+	return time.Time{}
+}
+
+func (s *Store) flow(ctx context.Context, feed string, gateways []Gateway) (f Flow, err error) {
+	for _, g := range gateways {
+		f.StagingCap = max(f.StagingCap, g.StagingCap)
+	}
+	err = s.read.one(ctx, "SELECT ("+stagedBytes+`), b.ended_at, b.sample_rate
+		FROM ctrl_feed f LEFT JOIN ctrl_bucket b ON b.bucket_id = f.sampled_bucket_id WHERE f.feed = ?`,
+		args{feed, feed}, &f.StagedBytes, &f.ShedAt, &f.SampleRate)
+	if err != nil {
+		return f, err
+	}
+	f.Pauses, err = readActions(ctx, s.read, `feed = ? AND in_force = 1
+		AND (deliverer = '' OR deliverer IN (SELECT name FROM ctrl_deliverer WHERE feed = ? AND status = 'active')) ORDER BY action_no`, feed, feed)
+	if err != nil {
+		return f, err
+	}
+	f.Actions, err = readActions(ctx, s.read, "feed = ? ORDER BY action_no DESC"+s.limit(actionsShown), feed)
+	return f, err
+}
+
+// noteSampling lets a status find the last bucket that was sampled without searching the log.
+func (w *loadWriter) noteSampling(ctx context.Context, tx *transaction) error {
+	if w.bucket.Sample == bucketer.All || w.load.Summary.Messages == 0 {
+		return nil
+	}
+	return tx.exec(ctx, "UPDATE ctrl_feed SET sampled_bucket_id = ? WHERE feed = ?", w.load.ID, w.feed.Name)
+}
