@@ -3,33 +3,47 @@ package sink
 import (
 	"context"
 	"fmt"
-	"slices"
 
 	"github.com/bucketgate/bucketgate/bucketer"
+	"github.com/bucketgate/bucketgate/schema"
 )
 
-// stagedBytes is a query for what a feed's staging holds, as the bucket log counts it. Its marker is the feed.
-const stagedBytes = "SELECT SUM(byte_count) FROM ctrl_bucket WHERE feed = ? AND " + isStaged
+// stagedBytes is what staging holds, as the bucket log counts it, of the feed f in ctrl_feed.
+const stagedBytes = "(SELECT SUM(s.byte_count) FROM ctrl_bucket s WHERE s.feed = f.feed AND " + isStaged + ")"
 
-// IntakeHold says why the feed may take no message now, or nothing. A stagingCap of zero is none.
-// HoldRejects comes last, since not every source heeds it.
-func (f *Feed) IntakeHold(ctx context.Context, stagingCap int64) (HoldKind, error) {
-	var staged int64
-	verbs, err := pausesOf(ctx, f.store.read, f.Name, "")
-	if err == nil && stagingCap > 0 {
-		err = f.store.read.one(ctx, stagedBytes, args{f.Name}, &staged)
+// Controls are what bears on every loader of a feed.
+type Controls struct {
+	BucketSize  schema.BucketSize // as set; zero if none
+	PausedBy    Verb              // Pause, or else Brake, or else empty
+	StagedBytes int64
+}
+
+// controlColumns are the Controls of the feed f in ctrl_feed.
+const controlColumns = `COALESCE(f.bucket_size, 0),
+	COALESCE((SELECT MAX(a.verb) FROM ctrl_action a WHERE a.feed = f.feed AND a.in_force = 1 AND a.deliverer = ''), ''), ` + stagedBytes
+
+func (c *Controls) fields() []any { return []any{&c.BucketSize, &c.PausedBy, &c.StagedBytes} }
+
+// Controls is for a loader that has no ledger open. One that has gets them with each Refresh.
+func (f *Feed) Controls(ctx context.Context) (c Controls, err error) {
+	if err := f.store.read.one(ctx, "SELECT "+controlColumns+" FROM ctrl_feed f WHERE feed = ?", args{f.Name}, c.fields()...); err != nil {
+		return c, fmt.Errorf("read the pauses and brakes: %w", err)
 	}
+	return c, nil
+}
+
+// Hold says why the feed may take no message now, or nothing. A stagingCap of zero is none.
+// HoldRejects comes last, since not every source heeds it.
+func (c Controls) Hold(stagingCap int64) HoldKind {
 	switch {
-	case err != nil:
-		return "", fmt.Errorf("read the pauses and brakes: %w", err)
-	case slices.Contains(verbs, Pause):
-		return HoldPaused, nil
-	case overCap(staged, stagingCap):
-		return HoldStaging, nil
-	case slices.Contains(verbs, Brake):
-		return HoldRejects, nil
+	case c.PausedBy == Pause:
+		return HoldPaused
+	case overCap(c.StagedBytes, stagingCap):
+		return HoldStaging
+	case c.PausedBy == Brake:
+		return HoldRejects
 	default:
-		return "", nil
+		return ""
 	}
 }
 

@@ -129,9 +129,9 @@ func (s *Store) flow(ctx context.Context, feed string, gateways []Gateway) (f Fl
 	for _, g := range gateways {
 		f.StagingCap = max(f.StagingCap, g.StagingCap)
 	}
-	err = s.read.one(ctx, "SELECT ("+stagedBytes+`), b.ended_at, b.sample_rate
+	err = s.read.one(ctx, "SELECT "+stagedBytes+`, b.ended_at, b.sample_rate
 		FROM ctrl_feed f LEFT JOIN ctrl_bucket b ON b.bucket_id = f.sampled_bucket_id WHERE f.feed = ?`,
-		args{feed, feed}, &f.StagedBytes, &f.ShedAt, &f.SampleRate)
+		args{feed}, &f.StagedBytes, &f.ShedAt, &f.SampleRate)
 	if err != nil {
 		return f, err
 	}

@@ -36,9 +36,9 @@ func (g *gateway) resume(deliverer string) (changed bool) {
 // expectHold checks that the loader and the status both see this hold of the intake, or none.
 func (g *gateway) expectHold(want sink.HoldKind, stagingCap int64) {
 	g.Helper()
-	got, err := g.feed.IntakeHold(g.ctx, stagingCap)
+	controls, err := g.ledger.Refresh(g.ctx)
 	g.must(err)
-	g.equal("the loader's hold", got, want)
+	g.equal("the loader's hold", controls.Hold(stagingCap), want)
 	status, shown := g.status(), sink.HoldKind("")
 	for _, hold := range status.Holds(g.store.Now()) {
 		if hold.Deliverer == "" {

@@ -18,10 +18,11 @@ func (l *Loader) Held() sink.HoldKind { return l.hold }
 // runUnlessHeld has a session only while no pause or brake holds the feed, so that the whole backlog is then the queue's.
 func (l *Loader) runUnlessHeld(ctx context.Context, decoder format.Decoder) error {
 	for {
-		if err := l.readHold(ctx); err != nil {
+		controls, err := l.Feed.Controls(ctx)
+		if err != nil {
 			return err
 		}
-		if l.hold == "" {
+		if l.heed(controls); l.hold == "" {
 			if err := l.runSession(ctx, decoder); err != nil || l.hold == "" {
 				return err
 			}
@@ -33,21 +34,19 @@ func (l *Loader) runUnlessHeld(ctx context.Context, decoder format.Decoder) erro
 	}
 }
 
-func (l *Loader) readHold(ctx context.Context) error {
-	hold, err := l.Feed.IntakeHold(ctx, int64(l.Brake.Staging))
+func (l *Loader) heed(controls sink.Controls) {
+	hold := controls.Hold(int64(l.Brake.Staging))
 	if hold == sink.HoldRejects && l.replays() {
 		hold = ""
 	}
-	switch {
-	case err != nil || hold == l.hold:
-		return err
-	case hold == "":
+	switch hold {
+	case l.hold:
+	case "":
 		l.Log.Info("intake goes on")
 	default:
 		l.Log.Warn("intake stops; `bucketgate status` says why, and what to do", zap.String("hold", string(hold)))
 	}
 	l.hold = hold
-	return nil
 }
 
 func (l *Loader) replays() bool {
