@@ -22,8 +22,12 @@ const (
 	BySize     Reason = "size"
 	ByBytes    Reason = "bytes"
 	ByAge      Reason = "age"
-	BySpread   Reason = "spread" // its rows fall into as many fact partitions as one delivery can write
-	BySource   Reason = "source" // the queue hands out no more until these are acknowledged
+	BySpread   Reason = "spread"  // its rows fall into as many fact partitions as one delivery can write
+	BySource   Reason = "source"  // the queue hands out no more until these are acknowledged
+	ByRate     Reason = "rate"    // it holds as many messages as the feed's rate allows at once
+	ByShed     Reason = "shed"    // shedding starts or stops, or the bucket would be too much of the backlog
+	ByRejects  Reason = "rejects" // it has enough of them to pause the feed
+	ByPause    Reason = "pause"   // or a brake
 	ByDrain    Reason = "drain"
 	ByShutdown Reason = "shutdown"
 )
@@ -42,6 +46,8 @@ const (
 	loaded outcome = iota
 	rejected
 	repeated
+	filtered
+	shed
 )
 
 type message struct {
@@ -59,6 +65,7 @@ type Bucket struct {
 	Limits   schema.Limits
 	OpenedAt time.Time // when its first message came
 	Reason   Reason
+	Sample   Sample // the same for all its messages
 
 	feed        *schema.Feed
 	messages    []message
@@ -74,13 +81,13 @@ type Bucket struct {
 
 // New returns an empty bucket.
 func New(feed *schema.Feed, limits schema.Limits) *Bucket {
-	return &Bucket{feed: feed, Limits: limits, spread: newSpread(feed)}
+	return &Bucket{feed: feed, Limits: limits, Sample: All, spread: newSpread(feed)}
 }
 
 // Reset empties the bucket and keeps its buffers.
 func (b *Bucket) Reset() {
 	clear(b.messages)
-	*b = Bucket{feed: b.feed, Limits: b.Limits, spread: newSpread(b.feed), messages: b.messages[:0], arena: b.arena.reset()}
+	*b = Bucket{feed: b.feed, Limits: b.Limits, Sample: All, spread: newSpread(b.feed), messages: b.messages[:0], arena: b.arena.reset()}
 }
 
 // AddRows takes a copy of a message's rows. With noLines, its one row is only for deliverers of message grain.

@@ -24,6 +24,9 @@ func (t Tally) Balances() bool {
 	return t.Messages == t.Loaded+t.Rejected+t.Filtered+t.Repeated+t.Shed
 }
 
+// RejectSurplus is by how many the rejects outnumber the other messages that were read. A shed one never is.
+func (t Tally) RejectSurplus() int64 { return 2*t.Rejected - (t.Messages - t.Shed) }
+
 // Add adds another page to this one.
 func (t *Tally) Add(other Tally) {
 	t.Messages += other.Messages
@@ -55,6 +58,10 @@ func (b *Bucket) Summary() Summary {
 			s.Rejected++
 		case repeated:
 			s.Repeated++
+		case filtered:
+			s.Filtered++
+		case shed:
+			s.Shed++
 		case loaded:
 			if s.Loaded++; s.Loaded == 1 {
 				earliest, latest = m.eventTime, m.eventTime

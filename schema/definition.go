@@ -7,17 +7,17 @@ import (
 )
 
 // localKeys stay out of a definition: they may differ between gateways, and may hold secrets.
-var localKeys = []string{"source", "bucket"}
+var localKeys = []string{"source", "bucket", "rate", "shed"}
 
 // Definition is the canonical text of all that shapes the feed's rows and tables: its file as one line of JSON,
-// every scalar a string, without source and bucket. Comments, layout and quoting do not change it.
+// every scalar a string, without the local keys. Comments, layout and quoting do not change it.
 func (f *Feed) Definition() string {
 	root := *f.document
 	root.children = slices.DeleteFunc(slices.Clone(root.children), func(n *node) bool { return slices.Contains(localKeys, n.key) })
 	return string(root.appendJSON(nil))
 }
 
-// ParseDefinition reads what Definition wrote. The feed has no Source and no Bucket.
+// ParseDefinition reads what Definition wrote. The feed has no Source, Bucket, Rate or Shed.
 func ParseDefinition(text string) (*Feed, error) {
 	return parse("stored definition", []byte(text), (*parser).linkAlone)
 }

@@ -13,6 +13,8 @@ type Feed struct {
 	File        string
 	Source      Source
 	Bucket      Limits // zero where the file is silent
+	Rate        Rate
+	Shed        Shed
 	Format      Format
 	Options     FormatOptions
 	Rows        Path // the repeated part of a message; empty when a message is one row
@@ -23,6 +25,7 @@ type Feed struct {
 	Computed    []int // indexes in Columns of those with an Expr, each after the ones it reads
 	EventTime   int   // index in Columns; a feed without event_time gets a last column, loaded_at
 	Dedupe      *Dedupe
+	Filter      *Filter     // nil keeps every row
 	Deliverers  []Deliverer // in file order
 	Records     []Record    // empty where all messages are of one type
 	RecordType  int         // index in Columns of the text that names a message's record, or -1

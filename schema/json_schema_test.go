@@ -51,6 +51,7 @@ deliver:
 	head + "columns: {k: text(1)}\nrecord_type: k\nrecords: {r: {columns: {a: int}}}\n" +
 		"deliver: {s: {kind: sql, priority: 1, grain: line, record: r, description: S, setup: a, sql: [b], undo: c}}",
 	head + "columns: {a: int}\nformat: {tsv: {skip: 1}}",
+	head + "columns: {a: int}\nfilter: a > 0\nrate: {limit: 3000/s, burst: 9}\nshed: {capacity: 9, above: 80%, keep: 25%}",
 	head + "columns: {a: int}\nformat: {xml: {encoding: UTF-8, message: M, namespaces: {v: u}}}",
 	head + "columns: {a: {type: int, from: 1-2, format: zoned}}\nformat: {fixed: {encoding: UTF-8, record_length: 2, positions: bytes, skip: 1, nulls: x}}",
 	head + "columns: {host: text(9)}\nformat: {weblog: {encoding: UTF-8, log_format: '%h'}}",

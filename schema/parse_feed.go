@@ -14,7 +14,7 @@ const loadedAt = "loaded_at"
 
 var feedKeys = []string{
 	"name", "source", "format", "rows", "event_time", "timezone", "date_order", "decimal_mark",
-	"bucket", "dedupe", "columns", "record_type", "records", "deliver",
+	"bucket", "dedupe", "filter", "rate", "shed", "columns", "record_type", "records", "deliver",
 }
 
 // Parse reads one feed file. The error is Problems.
@@ -54,6 +54,7 @@ func (p *parser) definition(root *node) {
 	p.records(root)
 	p.eventTime(root.get("event_time"))
 	f.Dedupe = p.dedupe(root.get("dedupe"))
+	f.Filter = p.filter(root.get("filter"))
 
 	// Deliverers copy columns, and may widen the envelope, which changes those. A trial settles it first.
 	trial := parser{feed: f, envelope: p.envelope}
@@ -72,6 +73,7 @@ func (p *parser) definition(root *node) {
 func (p *parser) localSettings(root *node) {
 	p.source(p.need(root, "source", "{nats: {stream: SALES, subject: sales}}"))
 	p.checkCircles(root)
+	p.feed.Rate, p.feed.Shed = p.rate(root.get("rate")), p.shed(root.get("shed"))
 	if n := root.get("bucket"); p.mapping(n, "size", "max_age", "max_bytes") {
 		limits := &p.feed.Bucket
 		p.unmarshal(n.get("size"), &limits.Size, "write 20000, say")

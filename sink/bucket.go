@@ -40,6 +40,7 @@ type Bucket struct {
 	Lines       int64     `json:"-"`
 	Size        int64     `json:"bucket_size"`
 	ClosedBy    string    `json:"closed_by"`
+	SampleRate  float64   `json:"sample_rate"`
 	Earliest    time.Time `json:"earliest_record,omitzero"`
 	Latest      time.Time `json:"latest_record,omitzero"`
 	StartedAt   time.Time `json:"started_at,omitzero"`
@@ -51,12 +52,12 @@ type Bucket struct {
 	Problem      string  `json:"problem,omitempty"`
 }
 
-const bucketColumns = "bucket_id, feed, status, " + tallyColumns + `, line_count, bucket_size, closed_by,
+const bucketColumns = "bucket_id, feed, status, " + tallyColumns + `, line_count, bucket_size, closed_by, sample_rate,
 	earliest_record, latest_record, started_at, ended_at, delivered_at, rows_per_sec, delivery_rows_per_sec, problem`
 
 func (b *Bucket) fields() []any {
 	fields := append([]any{&b.ID, &b.Feed, &b.Status}, tallyFields(&b.Tally)...)
-	return append(fields, &b.Lines, &b.Size, &b.ClosedBy,
+	return append(fields, &b.Lines, &b.Size, &b.ClosedBy, &b.SampleRate,
 		&b.Earliest, &b.Latest, &b.StartedAt, &b.EndedAt, &b.DeliveredAt, &b.LoadRate, &b.DeliveryRate, &b.Problem)
 }
 

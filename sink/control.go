@@ -65,7 +65,7 @@ var controlTables = []dialect.Table{
 	{Name: "ctrl_feed", PrimaryKey: []string{"feed"}, Columns: slices.Concat(
 		required(nameType, "feed"), required(numberType, "feed_version, commit_no, pruned_commit_no, pruned_bucket_id"),
 		required(numberType, tallyColumns+", pruned_message_count"),
-		optional(numberType, "bucket_size"), optional(timestampType, "committed_at"),
+		optional(numberType, "bucket_size, reject_floor, sampled_bucket_id"), optional(timestampType, "committed_at"),
 	)},
 	{Name: "ctrl_feed_version", PrimaryKey: []string{"feed", "feed_version"}, Columns: slices.Concat(
 		required(nameType, "feed"), required(numberType, "feed_version"), required(longType, "definition"), required(timestampType, "created_at"),
@@ -74,7 +74,7 @@ var controlTables = []dialect.Table{
 		required(numberType, "bucket_id"), required(nameType, "feed"), required(wordType, "status"),
 		optional(numberType, "feed_version, "+tallyColumns+", line_count, byte_count, bucket_size"), optional(wordType, "closed_by"),
 		optional(timestampType, "earliest_record, latest_record, opened_at, started_at, ended_at, delivered_at, deleted_at"),
-		optional(rateType, "rows_per_sec, delivery_rows_per_sec"), optional(noteType, "problem"),
+		optional(rateType, "sample_rate, rows_per_sec, delivery_rows_per_sec"), optional(noteType, "problem"),
 	)},
 	{Name: "ctrl_receipt", PrimaryKey: []string{"feed", "scope"}, Columns: slices.Concat(
 		required(nameType, "feed"), required(scopeType, "scope"), required(numberType, "commit_no"),
@@ -95,6 +95,7 @@ var controlTables = []dialect.Table{
 		required(numberType, "byte_count, modified_ns, record_count, last_record, finished, followed, inode, commit_no"),
 		required(wordType, "content_hash, written_by"), required(noteType, "head, problem"), required(timestampType, "written_at"),
 	)},
+	actionTable,
 	{Name: "ctrl_unread", PrimaryKey: []string{"feed", "field_name"}, Columns: slices.Concat(
 		required(nameType, "feed"), required(scopeType, "field_name"), required(numberType, "feed_version, seen_count"), required(timestampType, "seen_at"),
 	)},
@@ -117,7 +118,7 @@ var controlTables = []dialect.Table{
 	realtimeTable,
 	{Name: "ctrl_gateway", PrimaryKey: []string{"feed", "gateway"}, Columns: slices.Concat(
 		required(nameType, "feed"), required(scopeType, "gateway"), required(nameType, "roles"),
-		required(numberType, "feed_version, bucket_size"), required(scopeType, "size_origin"),
+		required(numberType, "feed_version, bucket_size, staging_cap"), required(scopeType, "size_origin"),
 		required(noteType, "problem"), required(timestampType, "seen_at"),
 	)},
 }

@@ -48,11 +48,14 @@ type Delivery struct {
 	Failure error
 }
 
-// DeliverNext delivers the oldest bucket that is ready for this deliverer. It reports false if there is none.
-// An error is an outage, and says nothing about the bucket.
+// DeliverNext delivers the oldest bucket that is ready for this deliverer. It reports false if there is none,
+// or if the deliverer is paused. An error is an outage, and says nothing about the bucket.
 func (d *Deliverer) DeliverNext(ctx context.Context) (delivery Delivery, found bool, err error) {
 	bucket, found, err := d.next(ctx)
 	if err != nil || !found {
+		return delivery, false, err
+	}
+	if paused, err := d.paused(ctx); err != nil || paused {
 		return delivery, false, err
 	}
 	delivery = Delivery{Bucket: bucket.ID}

@@ -84,19 +84,6 @@ func (f *Feed) readDeliverers(ctx context.Context, r sqlRunner) error {
 // Deliverers returns the feed's deliverers, in file order.
 func (f *Feed) Deliverers() []*Deliverer { return f.deliverers }
 
-// SetBucketSize gives every gateway a bucket size for a feed. Zero takes it back.
-func (s *Store) SetBucketSize(ctx context.Context, feed string, size schema.BucketSize) error {
-	var value any
-	if size != 0 {
-		value = int64(size)
-	}
-	changed, err := s.update(ctx, "UPDATE ctrl_feed SET bucket_size = ? WHERE feed = ?", value, feed)
-	if err == nil && changed == 0 {
-		return fmt.Errorf("%s: %w", feed, ErrUnknownFeed)
-	}
-	return err
-}
-
 // lockLedger keeps the feed's buckets from committing, and its definition from changing, until the transaction ends.
 func (tx *transaction) lockLedger(ctx context.Context, feed string) error {
 	return tx.exec(ctx, "UPDATE ctrl_feed SET commit_no = commit_no WHERE feed = ?", feed)

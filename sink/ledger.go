@@ -11,7 +11,6 @@ import (
 	"sync"
 
 	"github.com/bucketgate/bucketgate/bucketer"
-	"github.com/bucketgate/bucketgate/schema"
 )
 
 // digestScope starts the scope of a ctrl_receipt row that holds one commit's digests.
@@ -32,11 +31,6 @@ type Ledger struct {
 	seen      int64            // every commit up to this one has been read
 	scopes    map[string]int64 // the commit that each sequence was read at
 	digests   map[int64][]bucketer.Digest
-}
-
-// Controls are what an operator has set for every gateway of a feed.
-type Controls struct {
-	BucketSize schema.BucketSize // zero if none
 }
 
 // OpenLedger reads the feed's receipts.
@@ -76,42 +70,45 @@ func (l *Ledger) Passed(m bucketer.Mark) bool {
 
 // Refresh reads what other gateways have committed, and the operator's controls.
 // A loader calls it at least every few seconds, or it may be fenced.
-func (l *Ledger) Refresh(ctx context.Context) (Controls, error) {
-	_, controls, err := l.catchUp(ctx, l.feed.store.read)
-	if err != nil {
+func (l *Ledger) Refresh(ctx context.Context) (controls Controls, _ error) {
+	if _, err := l.catchUp(ctx, l.feed.store.read, &controls); err != nil {
 		return controls, fmt.Errorf("read the ledger: %w", err)
 	}
 	return controls, nil
 }
 
 // catchUp reads the commits since the last look, and returns the number of the latest.
-func (l *Ledger) catchUp(ctx context.Context, r sqlRunner) (latest int64, controls Controls, err error) {
+// It reads controls with them, unless that is nil.
+func (l *Ledger) catchUp(ctx context.Context, r sqlRunner, controls *Controls) (latest int64, err error) {
 	seen := l.lastSeen()
-	var version, size, pruned int64
-	err = r.one(ctx, "SELECT commit_no, feed_version, bucket_size FROM ctrl_feed WHERE feed = ?", args{l.feed.Name}, &latest, &version, &size)
-	controls.BucketSize = schema.BucketSize(size)
+	var version, pruned int64
+	columns, dests := "commit_no, feed_version", []any{&latest, &version}
+	if controls != nil {
+		columns, dests = columns+", "+controlColumns, append(dests, controls.fields()...)
+	}
+	err = r.one(ctx, "SELECT "+columns+" FROM ctrl_feed f WHERE feed = ?", args{l.feed.Name}, dests...)
 	switch {
 	case err != nil:
-		return 0, controls, err
+		return 0, err
 	case version != l.feed.Version:
-		return 0, controls, ErrFeedChanged
+		return 0, ErrFeedChanged
 	case latest < seen:
-		return 0, controls, fmt.Errorf("the ledger has gone back from commit %d to %d; the database was restored, or a standby took over", seen, latest)
+		return 0, fmt.Errorf("the ledger has gone back from commit %d to %d; the database was restored, or a standby took over", seen, latest)
 	case latest == seen:
-		return latest, controls, nil
+		return latest, nil
 	}
 	if err := l.readReceipts(ctx, r, "commit_no > ?", seen); err != nil {
-		return 0, controls, err
+		return 0, err
 	}
 	// Asked afterwards, so that a pruning during the read counts too.
 	if err := r.one(ctx, "SELECT pruned_commit_no FROM ctrl_feed WHERE feed = ?", args{l.feed.Name}, &pruned); err != nil {
-		return 0, controls, err
+		return 0, err
 	}
 	if pruned > seen {
-		return 0, controls, errFenced
+		return 0, errFenced
 	}
 	l.advance(latest)
-	return latest, controls, nil
+	return latest, nil
 }
 
 func (l *Ledger) lastSeen() int64 {

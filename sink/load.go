@@ -23,6 +23,8 @@ type Load struct {
 	Mark   *bucketer.Mark   // read from the queue before Commit; nil if there is none
 	Files  []bucketer.File  // those whose reading has moved on with this bucket
 	Unread map[string]int64 // how often each field that no column reads has come
+	// RejectBrake is the surplus of rejects at which the commit pauses the feed; zero for none.
+	RejectBrake int64
 
 	ID      int64 // zero while the bucket needs no row in the log: it holds nothing but redeliveries
 	Summary bucketer.Summary
@@ -124,7 +126,7 @@ func (w *loadWriter) write(ctx context.Context, tx *transaction) ([]receiptRow, 
 		return nil, err
 	}
 	locked := time.Now()
-	latest, _, err := w.catchUp(ctx, tx.sqlRunner)
+	latest, err := w.catchUp(ctx, tx.sqlRunner, nil)
 	if err != nil {
 		return nil, err
 	}
@@ -139,7 +141,7 @@ func (w *loadWriter) write(ctx context.Context, tx *transaction) ([]receiptRow, 
 	if err != nil {
 		return nil, err
 	}
-	for _, store := range []func(context.Context, *transaction) error{w.storeFiles, w.takeRejects, w.storeUnread, w.addToTotals} {
+	for _, store := range []func(context.Context, *transaction) error{w.storeFiles, w.takeRejects, w.storeUnread, w.addToTotals, w.brakeOnRejects, w.noteSampling} {
 		if err := store(ctx, tx); err != nil {
 			return nil, err
 		}
@@ -193,9 +195,9 @@ func (w *loadWriter) addToTotals(ctx context.Context, tx *transaction) error {
 func (w *loadWriter) logBucket(ctx context.Context, tx *transaction) error {
 	s, sum, b := w.feed.store, &w.load.Summary, w.bucket
 	err := tx.exec(ctx, "UPDATE ctrl_bucket SET "+strings.ReplaceAll(tallyColumns, ",", " = ?,")+` = ?,
-		feed_version = ?, line_count = ?, byte_count = ?, bucket_size = ?, closed_by = ?,
+		feed_version = ?, line_count = ?, byte_count = ?, bucket_size = ?, closed_by = ?, sample_rate = ?,
 		earliest_record = ?, latest_record = ?, opened_at = ?, ended_at = ?, rows_per_sec = ? WHERE bucket_id = ?`,
-		append(tallyFields(&sum.Tally), w.feed.Version, sum.Lines, sum.Bytes, int64(b.Limits.Size), string(b.Reason),
+		append(tallyFields(&sum.Tally), w.feed.Version, sum.Lines, sum.Bytes, int64(b.Limits.Size), string(b.Reason), float64(b.Sample),
 			sum.Earliest, sum.Latest, s.onClock(b.OpenedAt), s.Now(), rate(sum.Rows, w.load.Took), w.load.ID)...)
 	if err != nil {
 		return err

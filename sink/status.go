@@ -24,6 +24,7 @@ type FeedStatus struct {
 	Gateways   []Gateway              `json:"gateways"`
 	Gaps       []Gap                  `json:"gaps"`
 	Unread     []Unread               `json:"unread_fields"`
+	Flow       Flow                   `json:"flow"`
 }
 
 // DelivererStatus is a deliverer's progress and backlog.
@@ -69,6 +70,9 @@ func (s *Store) Status(ctx context.Context, feed string) (FeedStatus, error) {
 	}
 	if err == nil {
 		status.Gateways, err = s.gateways(ctx, s.read, feed)
+	}
+	if err == nil {
+		status.Flow, err = s.flow(ctx, feed, status.Gateways)
 	}
 	if err == nil {
 		status.Gaps, err = s.gaps(ctx, feed)

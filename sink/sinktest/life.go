@@ -92,9 +92,9 @@ func (s *site) refused(err error, reason ...string) {
 
 func controlsAndReports(s *site) {
 	g := s.start(salesFeed)
-	s.failsWith(g.store.SetBucketSize(s.ctx, "other", 500), sink.ErrUnknownFeed)
+	s.failsWith(g.store.SetBucketSize(s.ctx, "other", 500, sink.Author{}), sink.ErrUnknownFeed)
 	for _, want := range []sink.Controls{{BucketSize: 500}, {}} {
-		s.must(g.store.SetBucketSize(s.ctx, "sales", want.BucketSize))
+		s.must(g.store.SetBucketSize(s.ctx, "sales", want.BucketSize, sink.Author{}))
 		controls, err := g.ledger.Refresh(s.ctx)
 		s.must(err)
 		s.equal("controls", controls, want)

@@ -94,6 +94,7 @@ func (a *app) drain(ctx context.Context, store *sink.Store, feed *schema.Feed, f
 	if err := q.ExpectDestinations(ctx, []*schema.Feed{feed}); err != nil {
 		return taken, err
 	}
+	a.settings.LimitMemory([]*schema.Feed{feed}, a.log)
 	err = service.New(service.Config{
 		Settings: a.settings, Feeds: []*schema.Feed{feed}, Store: store, Sources: map[string]source.Source{feed.Name: from},
 		Queues: q, Log: a.log, Drain: true, Committed: taken.Add,

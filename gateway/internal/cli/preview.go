@@ -58,13 +58,16 @@ func (a *app) preview(ctx context.Context, args []string) error {
 func (a *app) previewFile(feed *schema.Feed, name string, file *format.Reader, out io.Writer) error {
 	decoder, printer := format.New(feed), newRowPrinter(feed, out)
 	var firstReject error
-	for messages, rejects := 0, 0; ; messages++ {
+	for messages, rejects, filtered := 0, 0, 0; ; messages++ {
 		m, err := file.Next()
 		for _, note := range file.Notes() {
 			a.notef("%s: %s", name, note)
 		}
 		if errors.Is(err, io.EOF) {
 			a.noteUnread(name, messages, decoder.Unread())
+			if filtered > 0 {
+				a.notef("%s: the filter leaves out %s of %s", name, number(int64(filtered)), count(messages, "message"))
+			}
 			if firstReject != nil {
 				return fmt.Errorf("%s of %s would be rejected, the first at %w", number(int64(rejects)), count(messages, "message"), firstReject)
 			}
@@ -81,6 +84,8 @@ func (a *app) previewFile(feed *schema.Feed, name string, file *format.Reader, o
 			err = fmt.Errorf("%s:%d: %w", name, file.Line(), err)
 			a.notef("%v", err)
 			firstReject, rejects = cmp.Or(firstReject, err), rejects+1
+		} else if decoded.Filtered() {
+			filtered++
 		} else if err := printer.print(decoded); err != nil {
 			return err
 		}

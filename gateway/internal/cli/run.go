@@ -54,6 +54,7 @@ func (a *app) run(ctx context.Context, readFeeds func() ([]*schema.Feed, error),
 	if drain {
 		a.avoidTakenPorts(ctx)
 	}
+	a.settings.LimitMemory(feeds, a.log)
 	var listener net.Listener
 	if a.settings.HTTPAddr != config.Off {
 		if listener, err = listen(ctx, a.settings.HTTPAddr); err != nil {

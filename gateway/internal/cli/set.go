@@ -19,7 +19,7 @@ func (a *app) setCommand() *cobra.Command {
 		Short: "Change a feed's bucket size in every gateway",
 		Long: `Give a feed a bucket size, in rows. It is stored in the database, so running gateways take it up within
 seconds and later ones start with it. It beats the feed file and BUCKETGATE_BUCKET_SIZE until it is cleared.`,
-		Example: `  bucketgate set sales bucket-size 50000
+		Example: `  bucketgate set sales bucket-size 50000 --reason "catching up"
   bucketgate set sales bucket-size auto
   bucketgate set sales bucket-size --clear`,
 		DisableFlagsInUseLine: true,
@@ -37,13 +37,14 @@ seconds and later ones start with it. It beats the feed file and BUCKETGATE_BUCK
 			}
 			return nil
 		},
-		RunE: a.configured(func(ctx context.Context, args []string) error { return a.setBucketSize(ctx, args[0], size) }),
 	}
+	author := withAuthor(cmd)
+	cmd.RunE = a.configured(func(ctx context.Context, args []string) error { return a.setBucketSize(ctx, args[0], size, author()) })
 	cmd.Flags().BoolVar(&clearing, "clear", false, "go back to the size that each gateway is configured with")
 	return cmd
 }
 
-func (a *app) setBucketSize(ctx context.Context, arg string, size schema.BucketSize) error {
+func (a *app) setBucketSize(ctx context.Context, arg string, size schema.BucketSize, author sink.Author) error {
 	store, err := a.openWarehouse(ctx, sink.ReadWrite)
 	if err != nil {
 		return err
@@ -53,7 +54,7 @@ func (a *app) setBucketSize(ctx context.Context, arg string, size schema.BucketS
 	if err != nil {
 		return err
 	}
-	if err := store.SetBucketSize(ctx, feed, size); err != nil {
+	if err := store.SetBucketSize(ctx, feed, size, author); err != nil {
 		return err
 	}
 	if size == 0 {

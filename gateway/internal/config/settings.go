@@ -28,6 +28,7 @@ type Settings struct {
 	Feeds       string `default:"feeds"`
 	NATS        NATS
 	MQ          MQ
+	Brake       Brake
 
 	BucketSize      schema.BucketSize `split_words:"true" default:"20000"`
 	BucketMaxAge    time.Duration     `split_words:"true" default:"5s"`

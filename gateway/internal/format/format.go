@@ -49,8 +49,15 @@ var formats = map[schema.Format]struct {
 	schema.Weblog: {newLogScanner, newLineCutter},
 }
 
-// New returns a decoder for the feed's format.
+// New returns a decoder for the feed's format and filter.
 func New(feed *schema.Feed) Decoder {
+	if feed.Filter != nil {
+		return filteringDecoder{newDecoder(feed), feed.Filter}
+	}
+	return newDecoder(feed)
+}
+
+func newDecoder(feed *schema.Feed) Decoder {
 	if len(feed.Records) > 0 {
 		return newRecordDecoder(feed)
 	}

@@ -16,6 +16,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/bucketgate/bucketgate/bucketer"
+	"github.com/bucketgate/bucketgate/gateway/internal/config"
 	"github.com/bucketgate/bucketgate/gateway/internal/format"
 	"github.com/bucketgate/bucketgate/gateway/internal/loop"
 	"github.com/bucketgate/bucketgate/gateway/internal/source"
@@ -27,11 +28,14 @@ const stopGrace = 6 * time.Second
 
 // Loader loads one feed.
 type Loader struct {
-	Feed    *sink.Feed
-	Source  source.Source
-	Sizes   *Sizes
-	Writers int // buckets written at once
-	// Drain closes a bucket as soon as the queue is empty, and ends the loader once nothing is unacknowledged.
+	Feed     *sink.Feed
+	Source   source.Source
+	Sizes    *Sizes
+	Writers  int       // buckets written at once
+	Throttle *Throttle // nil for a feed without rate and shed
+	Brake    config.Brake
+	// Drain closes a bucket as soon as the queue is empty, and ends the loader once nothing is unacknowledged,
+	// or at a pause or a brake.
 	Drain bool
 	// Committed, if set, hears of each bucket. Calls do not overlap.
 	Committed func(bucketer.Tally)
@@ -39,12 +43,14 @@ type Loader struct {
 	Retrier *loop.Retrier
 	Loaded  *loop.Bell
 	Log     *zap.Logger
+
+	hold sink.HoldKind // as last read
 }
 
 // Run loads until ctx ends, and then commits and acknowledges the open bucket if it can.
 func (l *Loader) Run(ctx context.Context) error {
 	decoder := format.New(l.Feed.Feed)
-	return l.Retrier.Run(ctx, func(ctx context.Context) error { return l.runSession(ctx, decoder) })
+	return l.Retrier.Run(ctx, func(ctx context.Context) error { return l.runUnlessHeld(ctx, decoder) })
 }
 
 func (l *Loader) runSession(ctx context.Context, decoder format.Decoder) error {
@@ -56,7 +62,7 @@ func (l *Loader) runSession(ctx context.Context, decoder format.Decoder) error {
 	if err != nil {
 		return err
 	}
-	queue, err := l.Source.Open(ctx, Needs(l.Sizes.next(controls.BucketSize), l.Writers))
+	queue, err := l.Source.Open(ctx, l.Throttle.needs(Needs(l.Sizes.next(controls.BucketSize), l.Writers)))
 	if err != nil {
 		return fmt.Errorf("open the queue: %w", err)
 	}

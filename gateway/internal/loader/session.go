@@ -39,10 +39,10 @@ type session struct {
 }
 
 func newSession(l *Loader, ledger *sink.Ledger, queue source.Session, decoder format.Decoder, writers *errgroup.Group) *session {
-	return &session{Loader: l, ledger: ledger, queue: queue, writers: writers, intake: intake{feed: l.Feed, ledger: ledger, decoder: decoder}}
+	return &session{Loader: l, ledger: ledger, queue: queue, writers: writers, intake: intake{feed: l.Feed, ledger: ledger, decoder: decoder, rejectBrake: l.rejectBrake()}}
 }
 
-// fill runs until stop is closed or the queue is drained.
+// fill runs until stop is closed, the feed is held or the queue is drained.
 func (s *session) fill(ctx context.Context, stop <-chan struct{}) error {
 	if files, ok := s.queue.(source.FileSession); ok {
 		known, err := s.ledger.Files(ctx)
@@ -55,7 +55,7 @@ func (s *session) fill(ctx context.Context, stop <-chan struct{}) error {
 	if err := s.passMark(ctx); err != nil {
 		return err
 	}
-	for !loop.Closed(stop) {
+	for !loop.Closed(stop) && s.hold == "" {
 		began := time.Now()
 		load, err := s.begin(ctx)
 		if err != nil {
@@ -70,7 +70,7 @@ func (s *session) fill(ctx context.Context, stop <-chan struct{}) error {
 		if err := s.dispatch(ctx, load); err != nil {
 			return err
 		}
-		if backlog {
+		if backlog && !s.Throttle.paces() {
 			s.Sizes.loaded(b.Limits.Size, int(rows), time.Since(began))
 		}
 		if b.Reason == bucketer.ByDrain {
@@ -84,6 +84,9 @@ func (s *session) fill(ctx context.Context, stop <-chan struct{}) error {
 
 // begin opens a bucket, in the memory of one that is settled if there is one.
 func (s *session) begin(ctx context.Context) (*sink.Load, error) {
+	if err := s.awaitBrake(ctx); err != nil {
+		return nil, err
+	}
 	limits, err := s.look(ctx)
 	if err != nil {
 		return nil, err
@@ -94,21 +97,24 @@ func (s *session) begin(ctx context.Context) (*sink.Load, error) {
 	}
 	b.Reset()
 	b.Limits = limits
-	s.intake.open = b
+	s.intake.begin(b)
 	s.intake.earlier = s.intake.earlier[:0]
 	for _, f := range s.flights {
 		s.intake.earlier = append(s.intake.earlier, f.load.Bucket.Receipts())
 	}
-	return s.ledger.Begin(b), nil
+	load := s.ledger.Begin(b)
+	load.RejectBrake = s.intake.rejectBrake
+	return load, nil
 }
 
-// look reads what other gateways have committed, and returns the limits of the next bucket.
+// look reads what other gateways have committed and what holds the feed, and returns the limits of the next bucket.
 func (s *session) look(ctx context.Context) (schema.Limits, error) {
 	s.lookedAt = time.Now()
 	controls, err := s.ledger.Refresh(ctx)
 	if err != nil {
 		return schema.Limits{}, err
 	}
+	s.heed(controls)
 	return s.Sizes.next(controls.BucketSize), nil
 }
 
@@ -117,9 +123,13 @@ func (s *session) look(ctx context.Context) (schema.Limits, error) {
 func (s *session) receive(ctx context.Context, load *sink.Load, stop <-chan struct{}) (backlog bool, err error) {
 	b, began := load.Bucket, time.Now()
 	for backlog = true; ; {
-		pause, err := s.queue.Receive(ctx, &s.intake)
+		pause, stopped, err := s.admit(ctx)
 		if err != nil {
 			return false, fmt.Errorf("receive: %w", err)
+		}
+		if stopped != "" {
+			b.Reason = stopped
+			return false, nil
 		}
 		now := time.Now()
 		if reason, due := s.closing(b, pause, now, stop); due {

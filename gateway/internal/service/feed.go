@@ -19,7 +19,7 @@ import (
 )
 
 // feedRunner runs the loops of one feed, always on the definition that the database holds as current.
-// The file gives only what is this gateway's own: the source and the bucket limits.
+// The file gives only what is this gateway's own: the source, the bucket limits, the rate and the shedding.
 type feedRunner struct {
 	*Service
 	file   *schema.Feed
@@ -32,7 +32,8 @@ type feedRunner struct {
 
 	stop        context.CancelFunc
 	stopped     chan struct{}
-	undelivered error // why a drain left buckets staged
+	undelivered error         // why a drain left work undone
+	held        sink.HoldKind // what ended its loader, if not an empty queue
 }
 
 func newFeedRunner(s *Service, file *schema.Feed, src source.Source) *feedRunner {
@@ -61,7 +62,7 @@ func (f *feedRunner) run(ctx context.Context) error {
 				"to make this file current, run `bucketgate schema apply`",
 				zap.String("file", f.file.File), zap.Int64("version", f.stored.Version))
 		}
-		if err := f.runLoops(ctx); !errors.Is(err, sink.ErrFeedChanged) {
+		if err := f.runThroughHolds(ctx); !errors.Is(err, sink.ErrFeedChanged) {
 			return err
 		}
 		f.health.forgetProblems()
@@ -117,9 +118,12 @@ func (f *feedRunner) runLoops(ctx context.Context) error {
 func (f *feedRunner) load(ctx context.Context, _ <-chan struct{}) error {
 	l := loader.Loader{
 		Feed: f.stored, Source: f.source, Sizes: f.sizes, Writers: f.Settings.Loaders, Drain: f.Drain,
+		Throttle: loader.NewThrottle(f.file), Brake: f.Settings.Brake,
 		Retrier: f.health.retrier("loader"), Loaded: &f.work, Committed: f.Committed, Log: f.log,
 	}
-	return l.Run(ctx)
+	err := l.Run(ctx)
+	f.held = l.Held()
+	return err
 }
 
 func (f *feedRunner) deliver(ctx context.Context, loaded <-chan struct{}) error {

@@ -77,7 +77,10 @@ func (m *monitor) runOnce(ctx context.Context) error {
 		}
 		report.BucketSize, report.SizeOrigin = int64(sizing.Size), sizing.Origin
 		backlog, err := m.backlog(ctx)
-		stall = m.progress.stall(status.Ledger, backlog, err, sizing.MaxAge)
+		if report.StagingCap = int64(m.Settings.Brake.Staging); status.IntakeHeld() {
+			m.progress = progress{}
+		}
+		stall = m.progress.stall(status.Ledger, backlog, err, sizing.MaxAge+m.file.Rate.Interval())
 	}
 	m.health.observe(stall, warehouseProblems(status, m.Store.Now()))
 	report.Problem = strings.Join(m.health.own(), "; ")

@@ -75,7 +75,8 @@ type Pause struct {
 
 // Intake is the open bucket, as a source sees it.
 type Intake interface {
-	// Room is how many more messages are likely to fit; it is zero only when the bucket is full.
+	// Room is how many more messages are likely to fit. It is zero when the bucket is full, and while a feed waits
+	// for its rate, which it may do from the start of a Receive.
 	// A source that cannot hold a message over for the next batch asks for no more than this at once.
 	Room() int
 	// Add takes a message, even when there is no room. It keeps no part of it.

@@ -51,9 +51,10 @@ func (r *records) take(m *source.Message) bool {
 	f.Records, f.LastRecord = r.number, sum
 	r.note(f)
 	r.into.Add(m)
-	if r.into.Room() > 0 {
-		return true
+	for r.into.Room() == 0 {
+		if r.waited = true; !r.pause(source.Pause{}) {
+			return false
+		}
 	}
-	r.waited = true
-	return r.pause(source.Pause{})
+	return true
 }
