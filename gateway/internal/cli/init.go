@@ -74,9 +74,9 @@ func (a *app) initFeed(ctx context.Context, sample infer.Sample) error {
 func (a *app) openSample(ctx context.Context, name string) (io.ReadSeekCloser, error) {
 	input := a.Stdin
 	if name != stdinName {
-		file, err := os.Open(name)
+		file, err := openInput(name)
 		if err != nil {
-			return nil, mistakef("cannot read %s: %w", name, errors.Unwrap(err))
+			return nil, err
 		}
 		if info, err := file.Stat(); err == nil && info.Mode().IsRegular() {
 			return file, nil

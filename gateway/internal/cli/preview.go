@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"io"
 	"maps"
-	"os"
 	"slices"
 	"strings"
 	"time"
@@ -41,9 +40,9 @@ func (a *app) preview(ctx context.Context, args []string) error {
 	}
 	name, input := args[1], a.Stdin
 	if name != stdinName {
-		file, err := os.Open(name)
+		file, err := openInput(name)
 		if err != nil {
-			return mistakef("cannot read %s: %w", name, errors.Unwrap(err))
+			return err
 		}
 		defer file.Close()
 		input = file

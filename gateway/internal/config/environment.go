@@ -7,6 +7,7 @@ import (
 	"os"
 	"reflect"
 	"slices"
+	"strconv"
 	"strings"
 	"text/template"
 	"time"
@@ -136,8 +137,8 @@ func (e *environment) refuse(name, remedy string) {
 	}
 	e.mistaken[name] = true
 	subject := prefix + name
-	if !e.secret[name] {
-		subject = fmt.Sprintf("%s=%q", subject, os.Getenv(subject))
+	if value := strconv.Quote(os.Getenv(subject)); !e.secret[name] {
+		subject, remedy = subject+"="+value, strings.Replace(remedy, value+" is ", "it is ", 1)
 	}
 	e.mistakes = append(e.mistakes, fmt.Errorf("%s: %s", subject, remedy))
 }

@@ -65,10 +65,13 @@ func Load() (*Settings, error) {
 	}
 	s.check(env)
 	s.NATS.check(env)
-	if err := errors.Join(env.mistakes...); err != nil {
-		return nil, err
-	}
 	s.given, s.Warnings = env.given, env.unknown()
+	if len(env.mistakes) > 0 {
+		for _, warning := range s.Warnings { // a misspelt name may be the cause
+			env.mistakes = append(env.mistakes, errors.New(warning))
+		}
+		return nil, errors.Join(env.mistakes...)
+	}
 	return s, nil
 }
 

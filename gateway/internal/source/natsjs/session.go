@@ -13,6 +13,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/bucketgate/bucketgate/bucketer"
+	"github.com/bucketgate/bucketgate/gateway/internal/loop"
 	"github.com/bucketgate/bucketgate/gateway/internal/source"
 )
 
@@ -115,8 +116,8 @@ func (s *session) pullAgain(ctx context.Context) (source.Pause, error) {
 		}
 	case drained:
 	}
-	if err := sleep(ctx, pullSpacing-time.Since(p.sentAt)); err != nil {
-		return source.Pause{}, err
+	if !loop.Sleep(ctx, pullSpacing-time.Since(p.sentAt)) {
+		return source.Pause{}, ctx.Err()
 	}
 	return source.Pause{}, p.send(p.full)
 }

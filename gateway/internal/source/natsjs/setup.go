@@ -13,6 +13,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 	"go.uber.org/zap"
 
+	"github.com/bucketgate/bucketgate/gateway/internal/loop"
 	"github.com/bucketgate/bucketgate/gateway/internal/source"
 )
 
@@ -191,8 +192,8 @@ func (c *client) reclaim(ctx context.Context, first *jetstream.ConsumerInfo) err
 		return nil
 	}
 	for range looks {
-		if err := sleep(ctx, between); err != nil {
-			return err
+		if !loop.Sleep(ctx, between) {
+			return ctx.Err()
 		}
 		now, err := c.consumerInfo(ctx)
 		if err != nil {
@@ -219,13 +220,4 @@ func canReset(serverVersion string) bool {
 	var major, minor int
 	_, err := fmt.Sscanf(serverVersion, "%d.%d", &major, &minor)
 	return err == nil && (major > 2 || major == 2 && minor >= 14)
-}
-
-func sleep(ctx context.Context, d time.Duration) error {
-	select {
-	case <-time.After(d):
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
-	}
 }
