@@ -16,12 +16,12 @@ func (p *parser) changeColumns(deliver *node) {
 	}
 	p.feed.Columns = append(p.feed.Columns,
 		Column{Name: ChangedAtColumn, Type: Type{Kind: Timestamp}, Meta: MetaArrivedAt, From: Path{string(MetaArrivedAt)}},
-		Column{Name: ChangeNoColumn, Type: Type{Kind: BigInt}, Meta: "$change_no", From: Path{"$change_no"}})
+		Column{Name: ChangeNoColumn, Type: Type{Kind: BigInt}, Meta: MetaChangeNo, From: Path{string(MetaChangeNo)}})
 }
 
 func (p *parser) operationColumn() string {
 	for _, c := range p.feed.Columns {
-		if c.Meta == "$operation" {
+		if c.Meta == MetaOperation {
 			return c.Name
 		}
 	}

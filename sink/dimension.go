@@ -58,6 +58,7 @@ func newDimension(d dialect.Dialect, feed *schema.Feed, spec schema.Dimension) *
 	case spec.History:
 		members.Columns = append(members.Columns, versionColumns...)
 		members.Unique = slices.Concat(dim.key, []string{schema.ValidFromColumn})
+		members.Indexes = [][]string{slices.Concat(dim.key, []string{schema.ValidToColumn})}
 		dim.log = eventLog(spec.Name, key, slices.Concat(state, provenance))
 	case spec.Describes():
 		members.Columns = append(members.Columns, provenance...)
@@ -105,8 +106,8 @@ func (dim *dimension) addPlaceholders(ctx context.Context, tx *transaction, rows
 	d := dim.dialect
 	columns, values, known := dim.key, dim.list("s", dim.key), dim.sameKey("o", "n")
 	if dim.History {
-		columns = slices.Concat(columns, []string{firstColumn, joinedAtColumn})
-		values += fmt.Sprintf(", 1 AS %s, MIN(s.%s) AS %s", firstColumn, d.Quote(dim.eventTime), joinedAtColumn)
+		columns = slices.Concat(columns, []string{joinedAtColumn})
+		values += fmt.Sprintf(", MIN(s.%s) AS %s", d.Quote(dim.eventTime), joinedAtColumn)
 		known += " AND o.valid_to IS NULL"
 	}
 	return dim.insert(ctx, tx, dim.Name, columns, fmt.Sprintf("(SELECT %s FROM %s WHERE %s GROUP BY %s) n LEFT JOIN %s o ON %s WHERE o.%s IS NULL",

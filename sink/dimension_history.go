@@ -12,17 +12,12 @@ import (
 // A history is derived from a log of events. The log keeps those that change nothing too, since a late event can
 // make a change of them: north at 1 and at 3 is one version, until south at 2 makes it three.
 
-const (
-	// firstColumn is 1 in a member's first version, which also stands for all the time before it.
-	firstColumn = "bg_first"
-	// joinedAtColumn is the event time of the first fact that joined a version. Such a version is never removed.
-	joinedAtColumn = "bg_joined_at"
-)
+// joinedAtColumn is the event time of the first fact that joined a version. Such a version is never removed.
+const joinedAtColumn = "bg_joined_at"
 
 var versionColumns = []dialect.Column{
 	{Name: schema.ValidFromColumn, Type: timestampType, Meaning: keyPrefix + "the start of a version, with history: true"},
 	{Name: schema.ValidToColumn, Type: timestampType},
-	{Name: firstColumn, Type: schema.Type{Kind: schema.Int}},
 	{Name: joinedAtColumn, Type: timestampType},
 }
 
@@ -63,7 +58,7 @@ func (dim *dimension) instant() []string { return slices.Concat(dim.key, []strin
 
 // version names the columns that the log decides.
 func (dim *dimension) version() []string {
-	return slices.Concat(dim.state, []string{schema.ValidFromColumn, schema.ValidToColumn, firstColumn})
+	return slices.Concat(dim.state, []string{schema.ValidFromColumn, schema.ValidToColumn})
 }
 
 // touched is a table expression t for the keys that a bucket has events of, each with the time of its earliest.
@@ -72,54 +67,68 @@ func (dim *dimension) touched(bucket int64) string {
 		dim.list("l", dim.key), dim.dialect.Table(dim.log.Name), originColumn, bucket, -bucket)
 }
 
+// stored is a FROM clause for the rows o that a bucket's events can change.
+func (dim *dimension) stored(bucket int64) string {
+	return fmt.Sprintf("%s JOIN %s o ON %s AND (o.valid_to IS NULL OR o.valid_to >= t.bg_since)",
+		dim.touched(bucket), dim.dialect.Table(dim.Name), dim.sameKey("o", "t"))
+}
+
 // timeline selects the winning events of each touched key, from the bucket's earliest on. The version that held just
 // before stands in for all earlier events, so that the work does not grow with the log.
 func (dim *dimension) timeline(bucket int64) string {
-	d, said := dim.dialect, slices.Concat(dim.key, dim.state)
+	said := slices.Concat(dim.key, dim.state)
 	logged := fmt.Sprintf("SELECT l.* FROM %s JOIN %s l ON %s AND l.bg_as_of >= t.bg_since WHERE l.%s > 0",
-		dim.touched(bucket), d.Table(dim.log.Name), dim.sameKey("l", "t"), originColumn)
-	return fmt.Sprintf(`SELECT %s, w.bg_as_of, 1 AS bg_first FROM (%s) w
-		UNION ALL SELECT %s, o.valid_from, o.bg_first FROM %s JOIN %s o ON %s
-		WHERE o.valid_from < t.bg_since AND (o.valid_to IS NULL OR o.valid_to >= t.bg_since)`,
-		dim.list("w", said), dim.winners(logged, dim.instant()),
-		dim.list("o", said), dim.touched(bucket), d.Table(dim.Name), dim.sameKey("o", "t"))
+		dim.touched(bucket), dim.dialect.Table(dim.log.Name), dim.sameKey("l", "t"), originColumn)
+	return fmt.Sprintf("SELECT %s, w.bg_as_of FROM (%s) w UNION ALL SELECT %s, o.valid_from FROM %s WHERE o.valid_from < t.bg_since",
+		dim.list("w", said), dim.winners(logged, dim.instant()), dim.list("o", said), dim.stored(bucket))
 }
 
 // versions selects the versions that the timeline calls for: one from each event that changes the state.
 func (dim *dimension) versions(bucket int64) string {
-	said := dim.list("e", slices.Concat(dim.key, dim.state))
 	inOrder := "OVER (PARTITION BY " + dim.list("e", dim.key) + " ORDER BY e.bg_as_of)"
-	var unchanged string
+	unchanged := "ROW_NUMBER() " + inOrder + " > 1"
 	for _, name := range dim.state {
 		value := "e." + dim.dialect.Quote(name)
 		unchanged += " AND " + same(value, "LAG("+value+") "+inOrder)
 	}
-	changes := fmt.Sprintf(`SELECT %[1]s, e.bg_as_of, CASE WHEN ROW_NUMBER() %[2]s = 1 THEN e.bg_first ELSE 0 END AS bg_first,
-		CASE WHEN ROW_NUMBER() %[2]s > 1%[3]s THEN 0 ELSE 1 END AS bg_changed FROM (%[4]s) e`, said, inOrder, unchanged, dim.timeline(bucket))
-	return fmt.Sprintf("SELECT %s, e.bg_as_of AS valid_from, LEAD(e.bg_as_of) %s AS valid_to, e.bg_first FROM (%s) e WHERE e.bg_changed = 1",
-		said, inOrder, changes)
+	return fmt.Sprintf(`SELECT %s, e.bg_as_of AS valid_from, LEAD(e.bg_as_of) %s AS valid_to
+		FROM (SELECT e.*, CASE WHEN %s THEN 0 ELSE 1 END AS bg_changed FROM (%s) e) e WHERE e.bg_changed = 1`,
+		dim.list("e", slices.Concat(dim.key, dim.state)), inOrder, unchanged, dim.timeline(bucket))
+}
+
+// paired selects each stored row's surrogate and start, with the version that holds at that start, and its place among
+// that version's rows, from 1. A placeholder starts with the fact that it was made for. Rows and versions are sorted into
+// one line, because a join on the range would try every pair; there, versions have the unknown member's surrogate.
+func (dim *dimension) paired(bucket int64) string {
+	said, key := slices.Concat(dim.key, dim.state), dim.list("e", dim.key)
+	line := fmt.Sprintf(`SELECT o.%s AS bg_row, %s, COALESCE(o.valid_from, o.bg_joined_at) AS valid_from, o.valid_to, 0 AS bg_opens FROM %s
+		UNION ALL SELECT %d, v.*, 1 FROM (%s) v`,
+		dim.dialect.Quote(dim.Surrogate), dim.list("o", said), dim.stored(bucket), unknownMember, dim.versions(bucket))
+	numbered := fmt.Sprintf("SELECT e.*, SUM(e.bg_opens) OVER (PARTITION BY %s ORDER BY e.valid_from, e.bg_opens DESC) AS bg_version FROM (%s) e", key, line)
+	// Rows from before the first version go with it, behind its own.
+	inVersion := "OVER (PARTITION BY " + key + ", COALESCE(NULLIF(e.bg_version, 0), 1) ORDER BY e.bg_opens DESC, e.bg_version DESC, e.valid_from)"
+	ofVersion := dialect.List(append(dim.version(), "bg_opens"), func(name string) string {
+		return fmt.Sprintf("FIRST_VALUE(e.%s) %s AS %[1]s", dim.dialect.Quote(name), inVersion)
+	})
+	return fmt.Sprintf(`SELECT * FROM (SELECT e.bg_row, e.valid_from AS bg_start, ROW_NUMBER() %s - 1 AS bg_place, %s FROM (%s) e) e
+		WHERE e.bg_place > 0 AND e.bg_opens = 1`, inVersion, ofVersion, numbered)
 }
 
 // fitVersions makes each stored row the version that its start now falls in, so that surrogates keep their meaning.
-// A placeholder goes by the time of the fact that it was made for. Where several rows fall in one version, because a
-// change has lost a tie or was withdrawn, all but the earliest are left empty, and removed unless a fact has joined them.
+// Where several rows fall in one version, because a change has lost a tie or was withdrawn, all but the earliest are
+// left empty, and removed unless a fact has joined them.
 func (dim *dimension) fitVersions(ctx context.Context, tx *transaction, bucket int64) error {
-	const start = "COALESCE(o.valid_from, o.bg_joined_at)"
 	members, surrogate := dim.dialect.Table(dim.Name), dim.dialect.Quote(dim.Surrogate)
-	paired := fmt.Sprintf(`SELECT o.%[1]s, o.valid_from AS bg_start, %[2]s, ROW_NUMBER() OVER (PARTITION BY %[3]s, v.valid_from ORDER BY %[4]s) AS bg_rank
-		FROM (%[5]s) v JOIN %[6]s o ON %[7]s AND %[8]s`,
-		surrogate, dim.list("v", dim.version()), dim.list("v", dim.key), start, dim.versions(bucket), members, dim.sameKey("o", "v"), holdsAt("v", start))
-	fitted := fmt.Sprintf(`SELECT p.%s, %s, CASE WHEN p.bg_rank = 1 THEN p.valid_from ELSE p.bg_start END AS valid_from,
-		CASE WHEN p.bg_rank = 1 THEN p.valid_to ELSE p.bg_start END AS valid_to, CASE WHEN p.bg_rank = 1 THEN p.bg_first ELSE 0 END AS bg_first
-		FROM (%s) p`, surrogate, dim.list("p", dim.state), paired)
+	fitted := fmt.Sprintf(`SELECT p.bg_row AS %s, %s, CASE WHEN p.bg_place = 1 THEN p.valid_from ELSE p.bg_start END AS valid_from,
+		CASE WHEN p.bg_place = 1 THEN p.valid_to ELSE p.bg_start END AS valid_to FROM (%s) p`, surrogate, dim.list("p", dim.state), dim.paired(bucket))
 	changed, err := dim.merge(ctx, tx, []string{dim.Surrogate}, dim.version(), fmt.Sprintf(
 		"(%s) n JOIN %s o ON o.%[3]s = n.%[3]s WHERE CASE WHEN %[4]s THEN 0 ELSE 1 END = 1",
 		fitted, members, surrogate, dim.each(dim.version(), same("n.%[1]s", "o.%[1]s"), " AND ")))
 	if err != nil || changed == 0 {
 		return err
 	}
-	return tx.bulk().exec(ctx, fmt.Sprintf(`DELETE FROM %[1]s WHERE %[2]s IN (SELECT o.%[2]s FROM %[3]s JOIN %[1]s o ON %[4]s
-		WHERE o.valid_from >= t.bg_since AND o.valid_to = o.valid_from AND o.bg_joined_at IS NULL)`, members, surrogate, dim.touched(bucket), dim.sameKey("o", "t")))
+	return tx.bulk().exec(ctx, fmt.Sprintf("DELETE FROM %s WHERE %s IN (SELECT o.%[2]s FROM %s WHERE o.valid_to = o.valid_from AND o.bg_joined_at IS NULL)",
+		members, surrogate, dim.stored(bucket)))
 }
 
 // addVersions adds the versions that no stored row has become. Sorting them ends the reading before the writing begins.
@@ -127,11 +136,6 @@ func (dim *dimension) addVersions(ctx context.Context, tx *transaction, bucket i
 	return dim.insert(ctx, tx, dim.Name, slices.Concat(dim.key, dim.version()), fmt.Sprintf(
 		"(%s) n LEFT JOIN %s o ON %s AND o.valid_from = n.valid_from WHERE o.%s IS NULL ORDER BY n.valid_from",
 		dim.versions(bucket), dim.dialect.Table(dim.Name), dim.sameKey("o", "n"), dim.dialect.Quote(dim.Surrogate)))
-}
-
-// holdsAt says that a version holds at a time. Of each member, exactly one does.
-func holdsAt(version, time string) string {
-	return fmt.Sprintf("(%[1]s.valid_from <= %[2]s OR %[1]s.bg_first = 1) AND (%[1]s.valid_to IS NULL OR %[1]s.valid_to > %[2]s)", version, time)
 }
 
 // same says that two values are equal, or both NULL. Otherwise it may be unknown, so it cannot be negated.

@@ -34,11 +34,13 @@ func (ds factDimensions) tables() (tables []table) {
 	return tables
 }
 
-// dimensionJoin is what a fact's dimensions add to the end of each part of its INSERT from the rows s.
+// dimensionJoin is the part of a fact's INSERT that its dimensions give: the end of its list of columns,
+// the end of its list of values, and all of its FROM clause, in which the bucket's rows are s.
 type dimensionJoin struct{ columns, values, from string }
 
 // join gives each of a bucket's rows a member in every dimension, and says how to find it.
 func (ds factDimensions) join(ctx context.Context, tx *transaction, rows staged) (j dimensionJoin, err error) {
+	from, joins := rows.from(), ""
 	for i, dim := range ds {
 		if err = dim.write(ctx, tx, rows); err == nil && dim.History {
 			err = dim.markJoined(ctx, tx, rows)
@@ -47,34 +49,41 @@ func (ds factDimensions) join(ctx context.Context, tx *transaction, rows staged)
 			return j, fmt.Errorf("%s: %w", dim.Name, err)
 		}
 		d, alias := dim.dialect, "d"+strconv.Itoa(i)
+		surrogate, on := d.Quote(dim.Surrogate), dim.sameKey(alias, "s")
+		if dim.History {
+			from, on = dim.withVersions(from, "bg_"+alias), fmt.Sprintf("%s.%s = s.bg_%[1]s", alias, surrogate)
+		}
+		joins += fmt.Sprintf(" LEFT JOIN %s %s ON %s", d.Table(dim.Name), alias, on)
 		for _, c := range dim.Copy {
 			j.columns += ", " + d.Quote(c.Name)
 			j.values += ", " + alias + "." + d.Quote(c.Name)
 		}
-		j.columns += ", " + d.Quote(dim.Surrogate)
-		j.values += fmt.Sprintf(", COALESCE(%s.%s, %d)", alias, d.Quote(dim.Surrogate), unknownMember)
-		j.from += " LEFT " + dim.joinAs(alias, rows)
+		j.columns += ", " + surrogate
+		j.values += fmt.Sprintf(", COALESCE(%s.%s, %d)", alias, surrogate, unknownMember)
 	}
+	j.from = from + joins
 	return j, nil
 }
 
-// joinAs spells the join of the rows s to their members, or to the versions that held at their event times.
-func (dim *dimension) joinAs(alias string, rows staged) string {
-	members, on := dim.dialect.Table(dim.Name), dim.sameKey(alias, "s")
-	if dim.History { // versions that ended before the bucket begins need not be tried against each row
-		members = fmt.Sprintf("(SELECT * FROM %s v WHERE v.valid_to IS NULL OR v.valid_to > (SELECT earliest_record FROM ctrl_bucket WHERE bucket_id = %d))",
-			members, rows.bucket.ID)
-		on += " AND " + holdsAt(alias, "s."+dim.dialect.Quote(dim.eventTime))
-	}
-	return fmt.Sprintf("JOIN %s %s ON %s", members, alias, on)
+// withVersions gives the rows s one more column: the surrogate of the version that held at each one's event time.
+// Most rows take the current version, by a plain join. An older row looks up the first version that ends after it,
+// since a join on the range would try every row against every version of its member.
+func (dim *dimension) withVersions(rows, column string) string {
+	d := dim.dialect
+	members, surrogate, at := d.Table(dim.Name), d.Quote(dim.Surrogate), "s."+d.Quote(dim.eventTime)
+	earlier := fmt.Sprintf("SELECT v.%s FROM %s v WHERE %s AND v.valid_to > %s AND v.valid_to <> v.valid_from ORDER BY v.valid_to %s",
+		surrogate, members, dim.sameKey("v", "s"), at, d.Limit(1))
+	return fmt.Sprintf(`(SELECT s.*, CASE WHEN c.valid_from > %s THEN COALESCE((%s), c.%[3]s) ELSE c.%[3]s END AS %s
+		FROM %s LEFT JOIN %s c ON %s AND c.valid_to IS NULL) s`, at, earlier, surrogate, column, rows, members, dim.sameKey("c", "s"))
 }
 
 // markJoined notes the versions that facts refer to for the first time.
 func (dim *dimension) markJoined(ctx context.Context, tx *transaction, rows staged) error {
 	d := dim.dialect
 	_, err := dim.merge(ctx, tx, []string{dim.Surrogate}, []string{joinedAtColumn}, fmt.Sprintf(
-		"(SELECT o.%[1]s, MIN(s.%[2]s) AS bg_joined_at FROM %[3]s %[4]s WHERE o.bg_joined_at IS NULL GROUP BY o.%[1]s) n",
-		d.Quote(dim.Surrogate), d.Quote(dim.eventTime), rows.from(), dim.joinAs("o", rows)))
+		`(SELECT s.bg_version AS %[1]s, MIN(s.%[2]s) AS bg_joined_at FROM %[3]s GROUP BY s.bg_version) n
+		JOIN %[4]s o ON o.%[1]s = n.%[1]s WHERE o.bg_joined_at IS NULL`,
+		d.Quote(dim.Surrogate), d.Quote(dim.eventTime), dim.withVersions(rows.from(), "bg_version"), d.Table(dim.Name)))
 	return err
 }
 
