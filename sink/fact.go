@@ -52,7 +52,7 @@ func (f *fact) write(ctx context.Context, tx *transaction, rows staged) error {
 		return err
 	}
 	columns, values := dialect.List(f.copied, d.Quote)+join.columns, qualified(d, "s", f.copied)+join.values
-	return tx.bulk().exec(ctx, fmt.Sprintf("INSERT INTO %s (%s) SELECT %s FROM %s%s", d.Table(f.table.Name), columns, values, rows.from(), join.from))
+	return tx.bulk().exec(ctx, fmt.Sprintf("INSERT INTO %s (%s) SELECT %s FROM %s", d.Table(f.table.Name), columns, values, join.from))
 }
 
 // verify counts each bucket's facts, and those of all the buckets that the log has forgotten, in one snapshot.
