@@ -16,7 +16,7 @@ import (
 )
 
 var setupTable = dialect.Table{Name: "ctrl_setup", PrimaryKey: []string{"feed", "statement_hash"}, Columns: slices.Concat(
-	required(nameType, "feed"), required(wordType, "statement_hash"), required(noteType, "statement_text"), required(timestampType, "ran_at"),
+	required(nameType, "feed"), required(wordType, "statement_hash"), required(noteType, "statement_text"),
 )}
 
 // script runs the user's own SQL, for a sql deliverer, a job or a metric. The database gets it as it is written.
@@ -26,35 +26,49 @@ type script struct {
 	isSetUp atomic.Bool
 }
 
-// setUp runs the setup statements that the feed has not run in this database, each in a transaction of its own.
+// setUp runs the setup statements that the feed has not run in this database.
 func (sc *script) setUp(ctx context.Context, f *Feed) error {
-	if len(sc.Setup) == 0 || sc.isSetUp.Load() {
-		return nil
-	}
-	pending, err := pendingSetup(ctx, f.store.read, f.Name, sc.Setup)
-	if err != nil {
-		return err
-	}
-	for _, statement := range pending {
-		err := f.store.transact(ctx, persistent, func(tx *transaction) error {
-			// The record comes first, as the lock against other gateways.
-			err := tx.exec(ctx, "INSERT INTO ctrl_setup (feed, statement_hash, statement_text, ran_at) VALUES (?, ?, ?, ?)",
-				f.Name, statementHash(statement), note(statement.Text), f.store.Now())
-			if hasFault(err, dialect.Duplicate) {
-				return errTaken
+	if len(sc.Setup) > 0 && !sc.isSetUp.Load() {
+		pending, err := pendingSetup(ctx, f.store.read, f.Name, sc.Setup)
+		if err != nil {
+			return err
+		}
+		for _, statement := range pending {
+			if err := f.runOnce(ctx, statement); err != nil {
+				return fmt.Errorf("setup: %w", err)
 			}
-			if err != nil {
-				return err
-			}
-			return runScript(ctx, tx.sqlRunner, bulkTimeout, statement)
-		})
-		if err != nil && !errors.Is(err, errTaken) {
-			return fmt.Errorf("setup: %w", err)
 		}
 	}
 	sc.isSetUp.Store(true)
 	return nil
 }
+
+// runOnce runs a setup statement, or waits for the gateway that does. Its record comes first, as the lock.
+func (f *Feed) runOnce(ctx context.Context, statement schema.Statement) error {
+	for {
+		var recording error
+		err := f.store.transact(ctx, persistent, func(tx *transaction) error {
+			if recording = tx.exec(ctx, recordSetup(f.Name, statement)); recording != nil {
+				return recording
+			}
+			return runScript(ctx, tx.sqlRunner, bulkTimeout, statement)
+		})
+		if hasFault(recording, dialect.Duplicate) {
+			return nil
+		}
+		if !hasFault(recording, dialect.Busy) || ctx.Err() != nil {
+			return err
+		}
+	}
+}
+
+// recordSetup has no markers, so that it can be part of a plan.
+func recordSetup(feed string, s schema.Statement) string {
+	return "INSERT INTO ctrl_setup (feed, statement_hash, statement_text) VALUES (" +
+		dialect.List([]string{feed, statementHash(s), note(oneLine(s))}, dialect.Literal) + ")"
+}
+
+func oneLine(s schema.Statement) string { return strings.Join(strings.Fields(s.Text), " ") }
 
 func pendingSetup(ctx context.Context, r sqlRunner, feed string, setup []schema.Statement) ([]schema.Statement, error) {
 	ran, err := column[string](ctx, r, "SELECT statement_hash FROM ctrl_setup WHERE feed = ?", feed)
@@ -63,7 +77,7 @@ func pendingSetup(ctx context.Context, r sqlRunner, feed string, setup []schema.
 
 // statementHash is the same however the statement is laid out.
 func statementHash(s schema.Statement) string {
-	sum := sha256.Sum256([]byte(strings.Join(strings.Fields(s.Text), " ")))
+	sum := sha256.Sum256([]byte(oneLine(s)))
 	return hex.EncodeToString(sum[:wordType.Length/2])
 }
 
@@ -102,7 +116,7 @@ var errTimedOut = errors.New("it ran past the timeout")
 // excerpt is enough of a statement to find it by.
 func excerpt(s schema.Statement) string {
 	const length = 48
-	text := []rune(strings.Join(strings.Fields(s.Text), " "))
+	text := []rune(oneLine(s))
 	if len(text) > length {
 		text = append(text[:length], '…')
 	}

@@ -16,7 +16,15 @@ func newSQLTarget(_ dialect.Dialect, _ *schema.Feed, deliverer *schema.Deliverer
 
 func (*sqlTarget) tables() []table { return nil }
 
-func (t *sqlTarget) prepare(ctx context.Context, rows staged) error { return t.setUp(ctx, rows.feed) }
+// prepare begins with the whole feed's setup, since one script may use the tables of another.
+func (t *sqlTarget) prepare(ctx context.Context, rows staged) error {
+	if !t.isSetUp.Load() {
+		if _, err := rows.feed.SetUp(ctx); err != nil {
+			return err
+		}
+	}
+	return t.setUp(ctx, rows.feed)
+}
 
 func (t *sqlTarget) write(ctx context.Context, tx *transaction, rows staged) error {
 	return runScript(ctx, tx.sqlRunner, t.timeout, forBucket(t.SQL, rows.table(), rows.bucket.ID)...)

@@ -45,3 +45,14 @@ func (c *conn) setSchema(name string) (*pgconn.Result, error) {
 	}
 	return c.send(fmt.Sprintf("SET LOCAL search_path = %s, standin, pg_catalog", toPostgres(name)), nil)
 }
+
+// readAll keeps the columns of a result without rows, which the driver's own ReadAll leaves out.
+func readAll(reader *pgconn.MultiResultReader) (results []*pgconn.Result, err error) {
+	for reader.NextResult() {
+		columns := slices.Clone(reader.ResultReader().FieldDescriptions())
+		result := reader.ResultReader().Read()
+		result.FieldDescriptions = columns
+		results = append(results, result)
+	}
+	return results, reader.Close()
+}

@@ -1,0 +1,126 @@
+// Package notify watches a feed for trouble, and sends its notifications to the log, a webhook and NATS.
+package notify
+
+import (
+	"context"
+	"time"
+
+	"github.com/cenkalti/backoff/v5"
+	"go.uber.org/zap"
+	"golang.org/x/sync/errgroup"
+	"golang.org/x/time/rate"
+
+	"github.com/bucketgate/bucketgate/gateway/internal/loop"
+	"github.com/bucketgate/bucketgate/sink"
+)
+
+const (
+	// pollInterval is how soon trouble, or a notification from another process, is noticed.
+	pollInterval = time.Second
+
+	firstRetryDelay = 250 * time.Millisecond
+	maxRetryDelay   = 30 * time.Second
+	// drainAttempts is how often a drain tries a failing channel before it leaves the rest to the next gateway.
+	drainAttempts      = 3
+	failureLogInterval = time.Minute
+)
+
+// Sender hands one notification to its receiver.
+type Sender func(ctx context.Context, n sink.Notification) error
+
+// Notifier notifies for one feed. A receiver that is away holds up only its own channel, and is no problem of the gateway's health.
+type Notifier struct {
+	Feed     *sink.Feed
+	Channels map[string]Sender
+	// News rings when an alert may have changed in this process.
+	News    *loop.Bell
+	Retrier func(name string) *loop.Retrier
+	Log     *zap.Logger
+}
+
+// Run works until ctx ends, or until done is closed and all that led up to it has been notified.
+func (n *Notifier) Run(ctx context.Context, done <-chan struct{}) error {
+	group, ctx := errgroup.WithContext(ctx)
+	watched := make(chan struct{})
+	group.Go(func() error {
+		err := n.watch(ctx, done)
+		if err == nil {
+			close(watched)
+		}
+		return err
+	})
+	for name, send := range n.Channels {
+		group.Go(func() error { return n.serve(ctx, name, send, watched) })
+	}
+	return group.Wait()
+}
+
+func (n *Notifier) watch(ctx context.Context, done <-chan struct{}) error {
+	retrier := n.Retrier("alerts")
+	return retrier.Run(ctx, func(ctx context.Context) error {
+		for {
+			last := loop.Closed(done)
+			if err := n.Feed.Watch(ctx); err != nil {
+				return err
+			}
+			if retrier.Working(); last {
+				return nil
+			}
+			select {
+			case <-done:
+			case <-time.After(pollInterval):
+			case <-ctx.Done():
+			}
+		}
+	})
+}
+
+func (n *Notifier) serve(ctx context.Context, name string, send Sender, watched <-chan struct{}) error {
+	retrier, log := n.Retrier("notifications to "+name), n.Log.With(zap.String("channel", name))
+	failureLog := rate.Sometimes{Interval: failureLogInterval}
+	delay := backoff.NewExponentialBackOff()
+	delay.InitialInterval, delay.MaxInterval, delay.Multiplier = firstRetryDelay, maxRetryDelay, 2
+	attemptsLeft := drainAttempts
+	return retrier.Run(ctx, func(ctx context.Context) error {
+		channel, err := n.Feed.OpenChannel(ctx, name)
+		for err == nil && ctx.Err() == nil {
+			rung, last := n.News.Next(), loop.Closed(watched)
+			var sending sink.Sending
+			var found bool
+			if sending, found, err = channel.SendNext(ctx, send); err != nil || ctx.Err() != nil {
+				break
+			}
+			switch retrier.Working(); {
+			case !found && last:
+				return nil
+			case !found:
+				pause(ctx, pollInterval, rung, watched)
+			case sending.Dropped:
+				log.Error("a notification is dropped", zap.String("id", sending.ID), zap.Error(sending.Failure))
+			case sending.Failure == nil:
+				delay.Reset()
+			case !last:
+				failureLog.Do(func() {
+					log.Warn("a notification was not sent, and is retried", zap.Int64("attempt", sending.Attempt), zap.Error(sending.Failure))
+				})
+				pause(ctx, delay.NextBackOff(), nil, watched)
+			case attemptsLeft > 1:
+				attemptsLeft--
+				loop.Sleep(ctx, firstRetryDelay)
+			default:
+				log.Warn("notifications are left for the next gateway to send", zap.Error(sending.Failure))
+				return nil
+			}
+		}
+		return err
+	})
+}
+
+func pause(ctx context.Context, longest time.Duration, rung, watched <-chan struct{}) {
+	select {
+	case <-rung:
+	case <-watched:
+	case <-time.After(longest):
+	case <-ctx.Done():
+	}
+}

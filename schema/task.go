@@ -1,0 +1,99 @@
+package schema
+
+import (
+	"fmt"
+	"slices"
+	"time"
+)
+
+// TaskKind says what a task's SQL is for.
+type TaskKind string
+
+// The kinds of task.
+const (
+	Job    TaskKind = "job"    // changes the database
+	Metric TaskKind = "metric" // measures it
+)
+
+// Task is a job or a metric: SQL that runs on a schedule, after something else, or when an alert asks for it.
+type Task struct {
+	Name     string
+	Kind     TaskKind
+	Schedule Schedule
+	After    string // a deliverer or a job
+	Timeout  time.Duration
+	Script   *Script // a metric's SQL is one query
+
+	// The rest is a metric's.
+	Keep   time.Duration // its history
+	Window int           // how many earlier values make the mean
+	Alerts []Alert
+}
+
+// Trigger says in words when the task runs.
+func (t *Task) Trigger() string {
+	switch {
+	case t.After != "":
+		return "after " + t.After
+	case t.Schedule.IsZero():
+		return "when an alert asks"
+	default:
+		return t.Schedule.String()
+	}
+}
+
+// Task returns the job or metric of a name, or nil.
+func (f *Feed) Task(kind TaskKind, name string) *Task {
+	if i := slices.IndexFunc(f.Tasks, func(t Task) bool { return t.Kind == kind && t.Name == name }); i >= 0 {
+		return &f.Tasks[i]
+	}
+	return nil
+}
+
+// AlertsRun reports whether any alert runs a job.
+func (f *Feed) AlertsRun(job string) bool {
+	return slices.ContainsFunc(f.Tasks, func(t Task) bool {
+		return slices.ContainsFunc(t.Alerts, func(a Alert) bool { return a.Run == job || a.RunOnResolve == job })
+	})
+}
+
+// Alert watches each figure of a metric.
+type Alert struct {
+	Name         string
+	When         *Expr
+	For          time.Duration // how long When must hold before the alert fires
+	Description  string
+	Run          string // a job, when it fires
+	RunOnResolve string
+}
+
+// Figure is what an alert's expression sees. A number is nil where there is none.
+type Figure struct {
+	Label    string   `json:"label,omitempty"`
+	Value    *float64 `json:"value,omitempty"`
+	Previous *float64 `json:"previous,omitempty"`
+	Mean     *float64 `json:"mean,omitempty"`
+}
+
+// figureColumns name the fields of a Figure, in order.
+var figureColumns = []Column{
+	{Name: "label", Type: Type{Kind: Text}},
+	{Name: "value", Type: Type{Kind: Float}},
+	{Name: "previous", Type: Type{Kind: Float}},
+	{Name: "mean", Type: Type{Kind: Float}},
+}
+
+// Holds evaluates the alert on a figure whose numbers are finite. As in SQL, a comparison with nothing does not hold.
+func (a *Alert) Holds(f Figure) (bool, error) {
+	row := Row{TextValue([]byte(f.Label)), {}, {}, {}}
+	for i, number := range []*float64{f.Value, f.Previous, f.Mean} {
+		if number != nil {
+			row[i+1] = FloatValue(*number)
+		}
+	}
+	result, err := a.When.eval(row)
+	if err != nil {
+		return false, fmt.Errorf("alert %s: %s: %w", a.Name, a.When, err)
+	}
+	return !result.IsNull() && result.Bool(), nil
+}

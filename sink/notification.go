@@ -1,0 +1,186 @@
+package sink
+
+import (
+	"context"
+	"crypto/rand"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/bucketgate/bucketgate/schema"
+	"github.com/bucketgate/bucketgate/sink/internal/dialect"
+)
+
+var (
+	notificationTable = dialect.Table{Name: "ctrl_notification", PrimaryKey: []string{"feed", "notification_no"}, Columns: slices.Concat(
+		required(nameType, "feed"), required(numberType, "notification_no"), required(nameType, "job"),
+		required(longType, "body"), required(timestampType, "created_at"),
+	)}
+	channelTable = dialect.Table{Name: "ctrl_channel", PrimaryKey: []string{"feed", "channel"}, Columns: slices.Concat(
+		required(nameType, "feed"), required(wordType, "channel"), required(numberType, "sent_no, attempts"),
+		required(timestampType, "taken_until"), optional(noteType, "last_error"),
+	)}
+)
+
+const (
+	// notificationCounter numbers notifications in the order of their commits, so that a channel need only keep its place.
+	notificationCounter = "bg_notification"
+	notificationVersion = 1
+
+	sendTimeout = 10 * time.Second
+	// sendLease is how long a gateway that dies while sending holds up its channel.
+	sendLease = sendTimeout + 5*time.Second
+	// newChannelReach is how far back a channel starts the first time that a gateway has it.
+	newChannelReach = 10 * time.Minute
+	// refusalsMax is how often a notification is offered to a receiver that will not have it.
+	refusalsMax = 3
+)
+
+// ErrUnwanted is wrapped by a sender whose receiver refuses this notification, and may well take the next.
+var ErrUnwanted = errors.New("the receiver refuses this notification")
+
+// Notification says that an alert has fired or resolved. docs/jobs.md describes its JSON.
+type Notification struct {
+	Version int        `json:"version"`
+	ID      string     `json:"id"`
+	Feed    string     `json:"feed"`
+	Alert   string     `json:"alert"`
+	State   AlertState `json:"state"`
+	At      time.Time  `json:"at"`
+	Text    string     `json:"text"`
+	Subject string     `json:"subject,omitempty"`
+
+	Metric string `json:"metric,omitempty"`
+	schema.Figure
+	When        string `json:"when,omitempty"`
+	Description string `json:"description,omitempty"`
+
+	// Body is all of the above, as it is stored and sent.
+	Body []byte `json:"-"`
+}
+
+func (a Alert) notification(feed string) Notification {
+	n := Notification{Version: notificationVersion, ID: rand.Text(), Feed: feed, Alert: a.Name, State: a.State, At: a.Since, Metric: a.Metric}
+	if a.Metric != "" {
+		n.Label = a.Subject
+	} else if n.Subject = a.Subject; a.State == AlertResolved {
+		a.Message = "no longer so: " + a.Message
+	}
+	n.Text = fmt.Sprintf("[%s] %s in feed %s: %s", strings.ToUpper(string(a.State)), a.Name, feed, a.Message)
+	return n
+}
+
+// notify records a notification for every channel, and asks for a turn of a job unless that is empty.
+func (tx *transaction) notify(ctx context.Context, n Notification, job string) error {
+	var body strings.Builder
+	encoder := json.NewEncoder(&body)
+	encoder.SetEscapeHTML(false) // people read "value > 2"
+	if err := encoder.Encode(n); err != nil {
+		return err
+	}
+	number, err := tx.take(ctx, notificationCounter, 1)
+	if err != nil {
+		return err
+	}
+	return tx.exec(ctx, "INSERT INTO ctrl_notification (feed, notification_no, job, body, created_at) VALUES (?, ?, ?, ?, ?)",
+		n.Feed, number, job, strings.TrimSpace(body.String()), n.At)
+}
+
+// Channel is one way out for a feed's notifications. They leave in order, through one gateway at a time.
+type Channel struct {
+	store *Store
+	key   args // for isChannel
+}
+
+const isChannel = "feed = ? AND channel = ?"
+
+// OpenChannel returns the channel of a name, which from now on is kept every notification until it has sent it.
+func (f *Feed) OpenChannel(ctx context.Context, name string) (*Channel, error) {
+	s := f.store
+	c := &Channel{store: s, key: args{f.Name, name}}
+	var sent int64
+	err := s.read.one(ctx, "SELECT sent_no FROM ctrl_channel WHERE "+isChannel, c.key, &sent)
+	if errors.Is(err, errNoRow) {
+		start := s.Now().Add(-newChannelReach)
+		if err = s.read.one(ctx, "SELECT MAX(notification_no) FROM ctrl_notification WHERE feed = ? AND created_at < ?", args{f.Name, start}, &sent); err == nil {
+			_, err = s.update(ctx, "INSERT INTO ctrl_channel (feed, channel, sent_no, attempts, taken_until) VALUES (?, ?, ?, 0, ?)", f.Name, name, sent, start)
+		}
+	}
+	if err != nil && !hasFault(err, dialect.Duplicate) {
+		return nil, fmt.Errorf("open the channel %s: %w", name, err)
+	}
+	return c, nil
+}
+
+// Sending is what became of one try to send a notification.
+type Sending struct {
+	ID      string
+	Attempt int64
+	// Failure is the sender's error. The notification is tried again, unless it is Dropped.
+	Failure error
+	Dropped bool
+}
+
+// SendNext hands the oldest unsent notification to send. It reports false if there is none, or another gateway has it.
+// A crash or an outage after send has worked makes it happen again, with the same ID.
+func (c *Channel) SendNext(ctx context.Context, send func(context.Context, Notification) error) (_ Sending, found bool, err error) {
+	var sent, number, attempts int64
+	var takenUntil time.Time
+	err = c.store.read.one(ctx, `SELECT sent_no, attempts, taken_until,
+		(SELECT MIN(n.notification_no) FROM ctrl_notification n WHERE n.feed = c.feed AND n.notification_no > c.sent_no)
+		FROM ctrl_channel c WHERE `+isChannel, c.key, &sent, &attempts, &takenUntil, &number)
+	if err != nil || number == 0 || takenUntil.After(c.store.Now()) {
+		return Sending{}, false, err
+	}
+	n, err := c.take(ctx, sent, number)
+	if errors.Is(err, errTaken) {
+		return Sending{}, false, nil
+	} else if err != nil {
+		return Sending{}, false, err
+	}
+	limited, cancel := context.WithTimeout(ctx, sendTimeout)
+	defer cancel()
+	sending := Sending{ID: n.ID, Attempt: attempts + 1, Failure: send(limited, n)}
+	sending.Dropped = errors.Is(sending.Failure, ErrUnwanted) && sending.Attempt >= refusalsMax
+	return sending, true, c.settle(ctx, sent, number, sending)
+}
+
+// take leases the channel, since no transaction may stay open while a receiver is slow.
+func (c *Channel) take(ctx context.Context, sent, number int64) (n Notification, err error) {
+	err = c.store.transact(ctx, patient, func(tx *transaction) error {
+		now := c.store.Now()
+		changed, err := tx.change(ctx, "UPDATE ctrl_channel SET taken_until = ? WHERE taken_until <= ? AND sent_no = ? AND "+isChannel,
+			append(args{now.Add(sendLease), now, sent}, c.key...)...)
+		if err != nil {
+			return err
+		}
+		if changed == 0 {
+			return errTaken
+		}
+		var body string
+		err = tx.one(ctx, "SELECT "+tx.dialect.Long("body")+" FROM ctrl_notification WHERE feed = ? AND notification_no = ?", args{c.key[0], number}, &body)
+		if n.Body = []byte(body); err != nil {
+			return err
+		}
+		return json.Unmarshal(n.Body, &n)
+	})
+	return n, err
+}
+
+// settle gives the channel back. It outlasts a shutdown by a moment, so that what was sent is not sent again.
+func (c *Channel) settle(ctx context.Context, sent, number int64, sending Sending) error {
+	lasting, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	defer cancel()
+	defer context.AfterFunc(ctx, func() { time.AfterFunc(time.Second, cancel) })()
+
+	values := args{number, 0, nil}
+	if sending.Failure != nil && !sending.Dropped {
+		values = args{sent, sending.Attempt, note(sending.Failure.Error())}
+	}
+	_, err := c.store.update(lasting, "UPDATE ctrl_channel SET sent_no = ?, attempts = ?, last_error = ?, taken_until = ? WHERE sent_no = ? AND "+isChannel,
+		slices.Concat(values, args{c.store.Now().Add(-sendLease), sent}, c.key)...)
+	return err
+}
