@@ -27,6 +27,8 @@ type Feed struct {
 	Dedupe      *Dedupe
 	Filter      *Filter     // nil keeps every row
 	Deliverers  []Deliverer // in file order
+	Tasks       []Task      // jobs, each after the one that it follows, and then metrics
+	Notify      *NATSSource // where notifications go besides the log and the webhook, if anywhere
 	Records     []Record    // empty where all messages are of one type
 	RecordType  int         // index in Columns of the text that names a message's record, or -1
 	Partial     bool        // set in a TypeLayout, which leaves the rest of a message to the record's layout

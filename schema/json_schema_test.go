@@ -50,6 +50,16 @@ deliver:
 	head + "columns: {a: int}\nformat: {csv: {encoding: UTF-8, separator: tab, header: true, names: [a], skip: 1, nulls: [n/a]}}",
 	head + "columns: {k: text(1)}\nrecord_type: k\nrecords: {r: {columns: {a: int}}}\n" +
 		"deliver: {s: {kind: sql, priority: 1, grain: line, record: r, description: S, setup: a, sql: [b], undo: c}}",
+	head + `columns: {a: int}
+notify: {nats: {stream: A, subject: a}}
+jobs:
+  j: {every: 1m, timeout: 1s, description: J, setup: a, sql: b}
+  k: {cron: 0 3 * * *, sql: b}
+  l: {after: j, sql: b}
+metrics:
+  m: {every: 1m, timeout: 1s, description: M, setup: a, sql: select 1, keep: 1h, window: 2, alerts: {a: value > 1}}
+  n: {cron: 0 3 * * *, sql: select 1, alerts: {a: {when: value > 1, for: 1m, description: A, run: j, run_on_resolve: j}}}
+  o: {after: j, sql: select 1}`,
 	head + "columns: {a: int}\nformat: {tsv: {skip: 1}}",
 	head + "columns: {a: int}\nfilter: a > 0\nrate: {limit: 3000/s, burst: 9}\nshed: {capacity: 9, above: 80%, keep: 25%}",
 	head + "columns: {a: int}\nformat: {xml: {encoding: UTF-8, message: M, namespaces: {v: u}}}",

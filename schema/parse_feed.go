@@ -14,7 +14,7 @@ const loadedAt = "loaded_at"
 
 var feedKeys = []string{
 	"name", "source", "format", "rows", "event_time", "timezone", "date_order", "decimal_mark",
-	"bucket", "dedupe", "filter", "rate", "shed", "columns", "record_type", "records", "deliver",
+	"bucket", "dedupe", "filter", "rate", "shed", "columns", "record_type", "records", "deliver", "jobs", "metrics", "notify",
 }
 
 // Parse reads one feed file. The error is Problems.
@@ -66,6 +66,8 @@ func (p *parser) definition(root *node) {
 	p.completeRecords()
 	f.Deliverers = p.deliverers(root.get("deliver"))
 	p.checkMastersFirst()
+	p.tasks(root)
+	f.Notify = p.notify(root.get("notify"))
 	p.problems = append(p.problems, checkTables([]*Feed{f})...)
 }
 

@@ -101,7 +101,7 @@ var controlTables = []dialect.Table{
 	)},
 	{Name: "ctrl_deliverer", PrimaryKey: []string{"deliverer_id"}, Unique: []string{"name", "feed"}, Columns: slices.Concat(
 		required(numberType, "deliverer_id"), required(nameType, "feed, name"), required(wordType, "kind"), required(numberType, "priority"),
-		required(nameType, "target"), required(noteType, "description"), required(wordType, "status"), required(numberType, "row_count"),
+		required(nameType, "target"), required(noteType, "description"), required(wordType, "status"), required(numberType, "row_count, change_no"),
 	)},
 	{
 		Name: "ctrl_bucket_deliverer", PrimaryKey: []string{"bucket_id", "deliverer_id"}, Indexes: [][]string{{"deliverer_id", "status", "bucket_id"}},
@@ -114,7 +114,7 @@ var controlTables = []dialect.Table{
 	{Name: "ctrl_partition", PrimaryKey: []string{"table_name", "starts_at"}, Columns: slices.Concat(
 		required(nameType, "table_name, partition_name"), required(timestampType, "starts_at, ends_at"),
 	)},
-	setupTable,
+	setupTable, taskTable, runTable, metricTable, alertTable, notificationTable, channelTable,
 	realtimeTable,
 	{Name: "ctrl_gateway", PrimaryKey: []string{"feed", "gateway"}, Columns: slices.Concat(
 		required(nameType, "feed"), required(scopeType, "gateway"), required(nameType, "roles"),
@@ -187,7 +187,7 @@ func controlStatements(d dialect.Dialect) ([]string, error) {
 		}
 		statements = append(statements, create...)
 	}
-	for _, counter := range []string{ddlLock, bucketCounter, delivererCounter} {
+	for _, counter := range []string{ddlLock, bucketCounter, delivererCounter, notificationCounter} {
 		statements = append(statements, addCounter(counter))
 	}
 	return append(statements, fmt.Sprintf("INSERT INTO ctrl_format (format_version) VALUES (%d)", FormatVersion)), nil

@@ -168,7 +168,7 @@ func (d *Deliverer) deliver(ctx context.Context, b Bucket, delivery *Delivery) (
 
 // claim takes the deliverer's lock and marks the delivery done, which holds only if the transaction commits.
 func (d *Deliverer) claim(ctx context.Context, tx *transaction, b Bucket, rows int64) error {
-	err := tx.exec(ctx, "UPDATE ctrl_deliverer SET row_count = row_count + ? WHERE deliverer_id = ?", rows, d.id)
+	err := tx.exec(ctx, "UPDATE ctrl_deliverer SET row_count = row_count + ?, change_no = change_no + 1 WHERE deliverer_id = ?", rows, d.id)
 	if hasFault(err, dialect.Busy) {
 		return errTaken
 	}

@@ -33,6 +33,9 @@ func (f *Feed) Prune(ctx context.Context, keep Retention) error {
 	if err == nil {
 		_, err = s.update(ctx, "DELETE FROM ctrl_gateway WHERE feed = ? AND seen_at < ?", f.Name, now.Add(-gatewayRetention))
 	}
+	if err == nil {
+		err = f.pruneEvents(ctx, now)
+	}
 	if err == nil && f.Dedupe != nil {
 		err = s.transact(ctx, patient, func(tx *transaction) error {
 			// A gateway with a later version may have a longer window.

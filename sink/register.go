@@ -203,8 +203,8 @@ func storeDeliverer(ctx context.Context, tx *transaction, feed string, d schema.
 	if err != nil {
 		return err
 	}
-	return tx.exec(ctx, `INSERT INTO ctrl_deliverer (deliverer_id, feed, name, kind, priority, target, description, status, row_count)
-		VALUES (?, ?, ?, ?, ?, ?, ?, 'active', 0)`, id, feed, d.Name, string(d.Kind), d.Priority, d.Name, note(d.Description))
+	return tx.exec(ctx, `INSERT INTO ctrl_deliverer (deliverer_id, feed, name, kind, priority, target, description, status, change_no, row_count)
+		VALUES (?, ?, ?, ?, ?, ?, ?, 'active', 0, 0)`, id, feed, d.Name, string(d.Kind), d.Priority, d.Name, note(d.Description))
 }
 
 // reassignBuckets gives new deliverers every bucket still staged, and frees the buckets of removed ones.

@@ -41,8 +41,8 @@ const (
 type tests map[string]func(*site)
 
 var topics = map[string]tests{
-	"scripts": scriptTests,
-	"life":    lifeTests, "values": valueTests, "load": loadTests, "receipts": receiptTests, "facts": factTests,
+	"scripts": scriptTests, "tasks": taskTests, "alerts": alertTests,
+	"life": lifeTests, "values": valueTests, "load": loadTests, "receipts": receiptTests, "facts": factTests,
 	"aggregates": aggregateTests, "delivery": deliveryTests, "changes": changeTests, "cleaner": cleanerTests, "verify": verifyTests(),
 	"files": fileTests, "replay": replayTests, "records": recordTests,
 	"dimensions": dimensionTests,

@@ -44,6 +44,7 @@ type Settings struct {
 	LogRetain     time.Duration `split_words:"true" default:"2160h"`
 
 	HTTPAddr  string    `split_words:"true" default:"127.0.0.1:8080"`
+	NotifyURL Secret    `split_words:"true"`
 	LogLevel  LogLevel  `split_words:"true" default:"info"`
 	LogFormat LogFormat `split_words:"true"`
 
@@ -65,6 +66,7 @@ func Load() (*Settings, error) {
 	}
 	s.check(env)
 	s.NATS.check(env)
+	s.checkNotifyURL(env)
 	s.given, s.Warnings = env.given, env.unknown()
 	if len(env.mistakes) > 0 {
 		for _, warning := range s.Warnings { // a misspelt name may be the cause

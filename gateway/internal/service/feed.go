@@ -111,6 +111,7 @@ func (f *feedRunner) runLoops(ctx context.Context) error {
 	if f.Settings.Roles.Has(config.Cleaner) {
 		start(f.clean)
 	}
+	start(f.runEvents)
 	start((&monitor{feedRunner: f}).run)
 	return group.Wait()
 }

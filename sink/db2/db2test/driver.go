@@ -141,7 +141,7 @@ func (c *conn) send(script string, args [][]byte) (*pgconn.Result, error) {
 		result := c.pg.ExecParams(ctx, script, args, nil, nil, nil).Read()
 		results, err = []*pgconn.Result{result}, result.Err
 	} else {
-		results, err = c.pg.Exec(ctx, script).ReadAll()
+		results, err = readAll(c.pg.Exec(ctx, script))
 	}
 	if err != nil {
 		return nil, fromPostgres(err)
