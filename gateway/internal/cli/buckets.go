@@ -3,48 +3,67 @@ package cli
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"math"
 	"strconv"
 
 	"github.com/spf13/cobra"
 
+	"github.com/bucketgate/bucketgate/gateway/internal/report"
 	"github.com/bucketgate/bucketgate/sink"
 )
 
 func (a *app) bucketsCommand() *cobra.Command {
-	var limit int
+	var query report.BucketQuery
 	cmd := a.withJSON(&cobra.Command{
 		Use:   "buckets [FEED]",
-		Short: "Show the bucket log",
+		Short: "Show the bucket log, or find the bucket that took a message",
 		Long: `Show the newest buckets of a feed, or of every feed in the database, oldest first: what each held,
-why it closed, and how many rows a second it was loaded and delivered at.`,
+why it closed, and how many rows a second it was loaded and delivered at.
+
+A TIME is a date or an RFC 3339 time, or how long ago. A MESSAGE is its number in the stream,
+FILE#N for a file's Nth record, or the origin of a reject. If no bucket has it, the exit status is 1.`,
 		Example: `  bucketgate buckets
+  bucketgate buckets sales --status loaded,delivering --since 2h
+  bucketgate buckets sales --message 1042
   bucketgate buckets sales --limit 0 --json`,
 		Args: cobra.MaximumNArgs(1),
-		RunE: a.configured(func(ctx context.Context, args []string) error { return a.buckets(ctx, args, limit) }),
+		RunE: a.configured(func(ctx context.Context, args []string) error { return a.buckets(ctx, args, query) }),
 	})
-	addLimit(cmd, &limit)
+	flags := cmd.Flags()
+	flags.StringSliceVar(&query.Statuses, "status", nil, "only buckets with a `STATUS`, or one of several")
+	flags.StringVar(&query.Since, "since", "", "only those committed at or after a `TIME`")
+	flags.StringVar(&query.Until, "until", "", "only those committed before a `TIME`")
+	flags.StringVar(&query.Message, "message", "", "only the one that took a `MESSAGE`")
+	addLimit(cmd, &query.Limit)
 	return cmd
 }
 
-func (a *app) buckets(ctx context.Context, args []string, limit int) error {
+func (a *app) buckets(ctx context.Context, args []string, query report.BucketQuery) error {
 	store, err := a.openWarehouse(ctx, sink.ReadOnly)
 	if err != nil {
 		return err
 	}
 	defer store.Close()
-	var feed string
 	if len(args) > 0 {
-		if feed, err = a.feedName(ctx, store, args[0]); err != nil {
+		if query.Feed, err = a.feedName(ctx, store, args[0]); err != nil {
 			return err
 		}
 	}
-	buckets, err := store.Buckets(ctx, feed, limit)
+	filter, err := query.Filter(store.Now())
+	if err != nil {
+		return mistakeError{err}
+	}
+	buckets, err := store.FindBuckets(ctx, filter)
 	if err != nil {
 		return err
 	}
-	defer a.noteLimit(len(buckets), limit)
-	return a.report(append([]sink.Bucket{}, buckets...), func(t *table) {
+	if len(buckets) == 0 && query.Message != "" {
+		return fmt.Errorf("no such bucket of %s in the log took the message %q; it may still be queued. "+
+			"Name a message by its number in the stream, as FILE#N, or by a reject's origin: IBM MQ has no numbers", query.Feed, query.Message)
+	}
+	defer a.noteLimit(len(buckets), query.Limit)
+	return a.report(buckets, func(t *table) {
 		t.row("BUCKET", "FEED", "STATUS", "MESSAGES", "ROWS", "REJECTS", "CLOSED BY", "LOADED AT", "LOAD/S", "DELIVER/S")
 		for _, b := range buckets {
 			t.row(strconv.FormatInt(b.ID, 10), b.Feed, string(b.Status), number(b.Messages), number(b.Rows), number(b.Rejected),

@@ -1,123 +1,179 @@
 package httpapi
 
 import (
-	"context"
-	"errors"
-	"sync"
+	"net/http"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/collectors"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
 
-	"github.com/bucketgate/bucketgate/gateway/internal/source"
-	"github.com/bucketgate/bucketgate/sink"
+	"github.com/bucketgate/bucketgate/gateway/internal/report"
 )
 
-// scrapeTimeout lets a scrape end well within Prometheus's own limit when the database or a queue hangs.
-const scrapeTimeout = 3 * time.Second
-
-// docs/commands.md lists these.
+// Labels hold only names from feed files and words from fixed lists, never what a message or an error says.
 var (
-	ready          = gauge("ready", "1 if /readyz reports no problem.")
-	databaseUp     = gauge("database_up", "1 if the database answered this scrape.")
+	ready      = gauge("ready", "1 if /readyz reports no problem.")
+	databaseUp = gauge("database_up", "1 if the database answered this scrape.")
+	findings   = gauge("findings", "Problems and warnings, by their entry in the runbook.", "feed", "kind")
+
 	queueUp        = gauge("queue_up", "1 if the feed's queue answered this scrape.", "feed")
 	waiting        = gauge("queue_waiting_messages", "Messages that no gateway has taken yet.", "feed")
 	unacknowledged = gauge("queue_unacknowledged_messages", "Messages that a gateway holds.", "feed")
-	messages       = counter("messages_total", "Messages in the ledger, by what became of them.", "feed", "outcome")
-	redelivered    = counter("redelivered_messages_total", "Resends by the queue that were skipped.", "feed")
-	rows           = counter("rows_total", "Rows loaded into staging.", "feed")
-	lastCommit     = gauge("last_commit_timestamp_seconds", "When the latest bucket was committed.", "feed")
-	buckets        = gauge("buckets", "Buckets that are not deleted yet.", "feed", "status")
-	gaps           = gauge("gaps", "Runs of messages that left the queue before they were read.", "feed")
+	waitingFiles   = gauge("waiting_files", "Files that are not read to their end.", "feed")
+
+	messages     = counter("messages_total", "Messages taken, by what became of them. A replayed one counts again.", "feed", "outcome")
+	rejects      = gauge("rejects", "Rejects that are stored now.", "feed")
+	redelivered  = counter("redelivered_messages_total", "Resends by the queue that were skipped.", "feed")
+	rows         = counter("rows_total", "Rows loaded into staging.", "feed")
+	lastCommit   = gauge("last_commit_timestamp_seconds", "When the latest bucket was committed.", "feed")
+	lastDelivery = gauge("last_delivery_timestamp_seconds", "When the newest bucket that every deliverer has got there.", "feed")
+	buckets      = gauge("buckets", "Buckets that are not deleted yet.", "feed", "status")
+	gaps         = gauge("gaps", "Runs of messages that left the queue before they were read.", "feed")
+	lost         = gauge("lost_messages", "The messages in those runs.", "feed")
+
 	deliveredRows  = counter("deliverer_rows_total", "Rows that a deliverer has taken.", "feed", "deliverer")
 	waitingBuckets = gauge("deliverer_waiting_buckets", "Buckets that a deliverer has not tried yet.", "feed", "deliverer")
 	failingBuckets = gauge("deliverer_failed_buckets", "Buckets that a deliverer has failed on, and retries.", "feed", "deliverer")
+
+	headroom  = gauge("headroom_ratio", "The share of what the gateway can take that the last day did not need.", "feed")
+	usedBytes = gauge("database_used_bytes", "The size of the database.")
+	freeBytes = gauge("database_free_bytes", "BUCKETGATE_DATABASE_CAPACITY less that size.")
+	dailyNeed = gauge("database_daily_growth_bytes", "The space that one day of all feeds needs.")
 )
 
-// metric sends one value, with a value for each of its labels.
-type metric func(to chan<- prometheus.Metric, value int64, labels ...string)
+// metrics lists all of the above, for the test that holds them against docs/operating.md.
+var metrics []*metric
 
-func gauge(name, help string, labels ...string) metric {
+type metric struct {
+	name   string
+	labels []string
+	kind   prometheus.ValueType
+	desc   *prometheus.Desc
+}
+
+func gauge(name, help string, labels ...string) *metric {
 	return newMetric(prometheus.GaugeValue, name, help, labels)
 }
 
-func counter(name, help string, labels ...string) metric {
+func counter(name, help string, labels ...string) *metric {
 	return newMetric(prometheus.CounterValue, name, help, labels)
 }
 
-func newMetric(kind prometheus.ValueType, name, help string, labels []string) metric {
-	desc := prometheus.NewDesc("bucketgate_"+name, help, labels, nil)
-	return func(to chan<- prometheus.Metric, value int64, labels ...string) {
-		to <- prometheus.MustNewConstMetric(desc, kind, float64(value), labels...)
-	}
+func newMetric(kind prometheus.ValueType, name, help string, labels []string) *metric {
+	m := &metric{name, labels, kind, prometheus.NewDesc("bucketgate_"+name, help, labels, nil)}
+	metrics = append(metrics, m)
+	return m
 }
 
-// collector keeps no counts: it reads the ledger at each scrape, so the two cannot differ.
-type collector struct{ Gateway }
+// scrape is the values of one request.
+type scrape []prometheus.Metric
 
 // Describe announces nothing, since what can be collected depends on who answers.
-func (collector) Describe(chan<- *prometheus.Desc) {}
+func (scrape) Describe(chan<- *prometheus.Desc) {}
 
-func (c collector) Collect(to chan<- prometheus.Metric) {
-	ctx, cancel := context.WithTimeout(context.Background(), scrapeTimeout)
-	defer cancel()
-	var asking sync.WaitGroup
-	for feed, src := range c.Sources {
-		asking.Go(func() { collectQueue(ctx, to, feed, src) })
-	}
-	ready(to, oneIf(len(c.Problems()) == 0))
-	databaseUp(to, oneIf(c.collectDatabase(ctx, to) == nil))
-	asking.Wait()
-}
-
-func collectQueue(ctx context.Context, to chan<- prometheus.Metric, feed string, src source.Source) {
-	backlog, err := src.Backlog(ctx)
-	queueUp(to, oneIf(err == nil), feed)
-	if err == nil && !backlog.Unknown {
-		waiting(to, backlog.Waiting, feed)
-		unacknowledged(to, backlog.Unacknowledged, feed)
+func (s scrape) Collect(to chan<- prometheus.Metric) {
+	for _, value := range s {
+		to <- value
 	}
 }
 
-func (c collector) collectDatabase(ctx context.Context, to chan<- prometheus.Metric) error {
-	for _, feed := range c.Feeds {
-		status, err := c.Store.Status(ctx, feed.Name)
-		if errors.Is(err, sink.ErrUnknownFeed) {
-			continue // it is about to be registered
+var runtimeMetrics = []prometheus.Collector{collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{})}
+
+func (s *server) metrics(w http.ResponseWriter, r *http.Request) {
+	status, _ := s.reader.Read(r.Context(), s.gateway.Subjects(), report.Brief) // the error is among its problems
+	var values scrape
+	values.flag(ready, len(s.gateway.Problems()) == 0)
+	values.addReport(status)
+	if forecast := s.gateway.Forecast(); forecast != nil {
+		values.addForecast(forecast)
+	}
+	registry := prometheus.NewRegistry()
+	registry.MustRegister(values)
+	registry.MustRegister(runtimeMetrics...)
+	promhttp.HandlerFor(registry, promhttp.HandlerOpts{}).ServeHTTP(w, r)
+}
+
+func (s *scrape) add(m *metric, value float64, labels ...string) {
+	*s = append(*s, prometheus.MustNewConstMetric(m.desc, m.kind, value, labels...))
+}
+
+func (s *scrape) count(m *metric, n int64, labels ...string) { s.add(m, float64(n), labels...) }
+
+func (s *scrape) flag(m *metric, holds bool, labels ...string) {
+	s.add(m, map[bool]float64{true: 1}[holds], labels...)
+}
+
+func (s *scrape) instant(m *metric, t time.Time, labels ...string) {
+	if !t.IsZero() {
+		s.count(m, t.Unix(), labels...)
+	}
+}
+
+func (s *scrape) addReport(r *report.Report) {
+	s.flag(databaseUp, r.DatabaseUp)
+	s.addFindings("", r.Problems)
+	for _, f := range r.Feeds {
+		s.addFindings(f.Name, append(f.Problems, f.Warnings...))
+		if q := f.Queue; q != nil {
+			if s.flag(queueUp, q.Up, f.Name); q.Counted {
+				s.count(waiting, q.Waiting, f.Name)
+				s.count(unacknowledged, q.Unacknowledged, f.Name)
+			}
 		}
-		if err != nil {
-			return err
+		if f.Files != nil {
+			s.count(waitingFiles, int64(f.Files.Waiting), f.Name)
 		}
-		collectFeed(to, status)
-	}
-	return nil
-}
-
-func collectFeed(to chan<- prometheus.Metric, status sink.FeedStatus) {
-	feed, ledger := status.Feed, status.Ledger
-	messages(to, ledger.Loaded, feed, "loaded")
-	messages(to, ledger.Rejected, feed, "rejected")
-	messages(to, ledger.Filtered, feed, "filtered")
-	messages(to, ledger.Repeated, feed, "repeated")
-	messages(to, ledger.Shed, feed, "shed")
-	redelivered(to, ledger.Redelivered, feed)
-	rows(to, ledger.Rows, feed)
-	gaps(to, int64(len(status.Gaps)), feed)
-	if !status.CommittedAt.IsZero() {
-		lastCommit(to, status.CommittedAt.Unix(), feed)
-	}
-	for state, count := range status.Buckets {
-		buckets(to, count, feed, string(state))
-	}
-	for _, d := range status.Deliverers {
-		deliveredRows(to, d.Rows, feed, d.Name)
-		waitingBuckets(to, d.Waiting, feed, d.Name)
-		failingBuckets(to, d.Failed, feed, d.Name)
+		if f.FeedStatus != nil {
+			s.addStored(&f)
+		}
 	}
 }
 
-func oneIf(condition bool) int64 {
-	if condition {
-		return 1
+func (s *scrape) addFindings(feed string, found []report.Finding) {
+	byKind := map[report.Kind]int64{}
+	for _, finding := range found {
+		byKind[finding.Kind]++
 	}
-	return 0
+	for kind, n := range byKind {
+		s.count(findings, n, feed, string(kind))
+	}
+}
+
+func (s *scrape) addStored(f *report.Feed) {
+	feed, ledger := f.Name, f.Ledger
+	ledger.Add(f.Withdrawn) // a replay lowers the ledger, and a counter must not fall
+	s.count(messages, ledger.Loaded, feed, "loaded")
+	s.count(messages, ledger.Rejected, feed, "rejected")
+	s.count(messages, ledger.Filtered, feed, "filtered")
+	s.count(messages, ledger.Repeated, feed, "repeated")
+	s.count(messages, ledger.Shed, feed, "shed")
+	s.count(rejects, f.Ledger.Rejected, feed)
+	s.count(redelivered, ledger.Redelivered, feed)
+	s.count(rows, ledger.Rows, feed)
+	s.count(gaps, int64(len(f.Gaps)), feed)
+	s.count(lost, f.LostMessages(), feed)
+	s.instant(lastCommit, f.CommittedAt, feed)
+	s.instant(lastDelivery, f.DeliveredAt, feed)
+	for state, n := range f.Buckets {
+		s.count(buckets, n, feed, string(state))
+	}
+	for _, d := range f.Deliverers {
+		s.count(deliveredRows, d.Rows, feed, d.Name)
+		s.count(waitingBuckets, d.Waiting, feed, d.Name)
+		s.count(failingBuckets, d.Failed, feed, d.Name)
+	}
+}
+
+func (s *scrape) addForecast(f *report.Forecast) {
+	s.count(usedBytes, f.UsedBytes)
+	s.count(dailyNeed, f.NeedPerDay)
+	if f.FreeBytes != nil {
+		s.count(freeBytes, *f.FreeBytes)
+	}
+	for _, feed := range f.Feeds {
+		if feed.Headroom != nil {
+			s.add(headroom, *feed.Headroom, feed.Name)
+		}
+	}
 }

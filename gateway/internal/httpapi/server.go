@@ -1,4 +1,4 @@
-// Package httpapi serves a gateway's health and metrics.
+// Package httpapi serves a gateway's probes, metrics, JSON routes and status page. None of them changes anything.
 package httpapi
 
 import (
@@ -10,94 +10,97 @@ import (
 	"strings"
 	"time"
 
-	"github.com/prometheus/client_golang/prometheus"
-	"github.com/prometheus/client_golang/prometheus/collectors"
-	"github.com/prometheus/client_golang/prometheus/promhttp"
 	"go.uber.org/zap"
 
-	"github.com/bucketgate/bucketgate/gateway/internal/source"
-	"github.com/bucketgate/bucketgate/schema"
-	"github.com/bucketgate/bucketgate/sink"
+	"github.com/bucketgate/bucketgate/gateway/internal/report"
+	"github.com/bucketgate/bucketgate/gateway/internal/service"
 )
 
 const (
 	requestTimeout = 10 * time.Second
-	probeTimeout   = 3 * time.Second
+	// patience lets a scrape end well within Prometheus's own limit when the database or a queue hangs.
+	patience = 3 * time.Second
+	// readTimeout bounds all that one request reads, and leaves time to say so.
+	readTimeout = 8 * time.Second
+	// readersAtOnce keeps onlookers from taking the connections that the loops need.
+	readersAtOnce = 4
 )
 
-// Gateway is what the pages report on.
-type Gateway struct {
-	Feeds    []*schema.Feed
-	Store    *sink.Store
-	Sources  map[string]source.Source // by feed name; empty without the loader role
-	Problems func() []string
+// server answers for one gateway.
+type server struct {
+	gateway *service.Service
+	reader  report.Reader
+	guard   guard
+	readers chan struct{}
 }
 
 // Serve answers on listener until stop is called.
-func Serve(listener net.Listener, g Gateway, log *zap.Logger) (stop func()) {
-	server := &http.Server{Handler: routes(g), ReadTimeout: requestTimeout, WriteTimeout: requestTimeout, ErrorLog: zap.NewStdLog(log)}
+func Serve(listener net.Listener, gateway *service.Service) (stop func()) {
+	s := &server{
+		gateway: gateway, guard: guard{gateway.Settings.HTTPToken}, readers: make(chan struct{}, readersAtOnce),
+		reader: report.Reader{Settings: gateway.Settings, Store: gateway.Store, Patience: patience},
+	}
+	log := gateway.Log
+	web := &http.Server{Handler: s.routes(), ReadTimeout: requestTimeout, WriteTimeout: requestTimeout, ErrorLog: zap.NewStdLog(log)}
 	stopped := make(chan struct{})
 	go func() {
 		defer close(stopped)
-		if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
+		if err := web.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
 			log.Error("the HTTP server has stopped", zap.Error(err))
 		}
 	}()
-	log.Info("serving /healthz, /readyz and /metrics", zap.Stringer("addr", listener.Addr()))
+	log.Info("serving /healthz, /readyz, /metrics and the status page", zap.Stringer("addr", listener.Addr()))
 	return func() {
-		_ = server.Close() // the process is ending
+		_ = web.Close() // the process is ending
 		<-stopped
 	}
 }
 
-func routes(g Gateway) http.Handler {
-	registry := prometheus.NewRegistry()
-	registry.MustRegister(collector{g}, collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+func (s *server) routes() http.Handler {
+	guarded := http.NewServeMux()
+	guarded.Handle("GET /", page())
+	guarded.Handle("GET /metrics", s.reading(s.metrics))
+	guarded.Handle("GET /api/status", s.reading(s.status))
+	guarded.Handle("GET /api/buckets", s.reading(s.buckets))
+	guarded.Handle("GET /api/forecast", s.reading(s.forecast))
+
 	mux := http.NewServeMux()
-	mux.Handle("GET /metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{}))
+	mux.Handle("/", s.guard.require(guarded))
 	// A restart mends no outage, so liveness asks neither the database nor the queue.
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { answer(w, http.StatusOK, "ok") })
-	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) {
-		if problems := g.Problems(); len(problems) > 0 {
-			answer(w, http.StatusServiceUnavailable, problems...)
-			return
+	mux.HandleFunc("GET /readyz", s.readiness)
+	return withPolicy(mux)
+}
+
+// reading bounds the time and the number of the requests that ask the database.
+func (s *server) reading(handle http.HandlerFunc) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		ctx, cancel := context.WithTimeout(r.Context(), readTimeout)
+		defer cancel()
+		select {
+		case s.readers <- struct{}{}:
+			defer func() { <-s.readers }()
+			handle(w, r.WithContext(ctx))
+		case <-ctx.Done():
+			answer(w, http.StatusServiceUnavailable, "too many requests are waiting for the database")
 		}
+	})
+}
+
+// readiness is open to all, but its causes may quote a message.
+func (s *server) readiness(w http.ResponseWriter, r *http.Request) {
+	switch problems := s.gateway.Problems(); {
+	case len(problems) == 0:
 		answer(w, http.StatusOK, "ready")
-	})
-	mux.HandleFunc("GET /{$}", func(w http.ResponseWriter, _ *http.Request) {
-		answer(w, http.StatusOK, "Bucketgate", "/healthz", "/readyz", "/metrics")
-	})
-	return mux
+	case s.guard.trusts(r):
+		answer(w, http.StatusServiceUnavailable, problems...)
+	default:
+		answer(w, http.StatusServiceUnavailable, "not ready; the status page and the log say why")
+	}
 }
 
 func answer(w http.ResponseWriter, status int, lines ...string) {
 	w.Header().Set("Content-Type", "text/plain; charset=utf-8")
-	w.Header().Set("X-Content-Type-Options", "nosniff")
 	w.WriteHeader(status)
 	fmt.Fprintln(w, strings.Join(lines, "\n"))
-}
-
-// Probe asks the gateway that listens on addr, on this machine, whether it is alive.
-func Probe(ctx context.Context, addr string) error {
-	host, port, err := net.SplitHostPort(addr)
-	if err != nil {
-		return err
-	}
-	if host == "" || net.ParseIP(host).IsUnspecified() {
-		host = "127.0.0.1"
-	}
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://"+net.JoinHostPort(host, port)+"/healthz", nil)
-	if err != nil {
-		return err
-	}
-	withoutProxy := http.Client{Transport: &http.Transport{DisableKeepAlives: true}, Timeout: probeTimeout}
-	response, err := withoutProxy.Do(request)
-	if err != nil {
-		return err
-	}
-	defer response.Body.Close()
-	if response.StatusCode != http.StatusOK {
-		return fmt.Errorf("%s answered %s", request.URL, response.Status)
-	}
-	return nil
 }

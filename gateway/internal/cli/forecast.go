@@ -1,0 +1,126 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/bucketgate/bucketgate/gateway/internal/queues"
+	"github.com/bucketgate/bucketgate/gateway/internal/report"
+	"github.com/bucketgate/bucketgate/sink"
+)
+
+func (a *app) forecastCommand() *cobra.Command {
+	var capacity string
+	var window time.Duration
+	cmd := a.withJSON(&cobra.Command{
+		Use:   "forecast [FEED...]",
+		Short: "Show growth, headroom and the time to catch up",
+		Long: `Work out from the bucket log how much arrives in a day, how fast staging and the warehouse grow, when
+the database is full, how long the backlog will take, and how much more the gateway could take.
+It exits 1 when headroom is under 50%, or less space is free than one day needs.`,
+		Example: `  bucketgate forecast
+  bucketgate forecast --capacity 500GB
+  bucketgate forecast sales --over 168h --json`,
+		RunE: a.configured(func(ctx context.Context, args []string) error {
+			if window <= 0 {
+				return mistakef("--over must be a duration above zero, such as 168h")
+			}
+			if capacity != "" {
+				if err := a.settings.DatabaseCapacity.UnmarshalText([]byte(capacity)); err != nil {
+					return mistakef("--capacity: %w", err)
+				}
+			}
+			return a.forecast(ctx, args, window)
+		}),
+	})
+	cmd.Flags().StringVar(&capacity, "capacity", "", "the `SIZE` that the database may reach (default BUCKETGATE_DATABASE_CAPACITY)")
+	cmd.Flags().DurationVar(&window, "over", report.ForecastWindow, "how much of the bucket log to go by")
+	return cmd
+}
+
+func (a *app) forecast(ctx context.Context, args []string, window time.Duration) error {
+	store, err := a.openWarehouse(ctx, sink.ReadOnly)
+	if err != nil {
+		return err
+	}
+	defer store.Close()
+	q := queues.New(a.settings, a.MQ, queues.Look, a.log)
+	defer q.Close()
+	subjects, err := a.subjects(ctx, store, q, args)
+	if err != nil {
+		return err
+	}
+	forecast, err := a.reader(store).Forecast(ctx, subjects, window)
+	if err != nil {
+		return err
+	}
+	if err := a.report(forecast, func(t *table) { printForecast(t, forecast) }); err != nil || len(forecast.Alerts()) == 0 {
+		return err
+	}
+	return errors.New("the forecast has an alert")
+}
+
+func printForecast(t *table, f *report.Forecast) {
+	for _, feed := range f.Feeds {
+		printFeedForecast(t, feed)
+		t.row()
+	}
+	used := report.Bytes(f.UsedBytes) + " used"
+	if f.UsedEstimated {
+		used += " by staging and facts, as estimated"
+	}
+	t.linef("database: %s, growing by about %s a day", used, report.Bytes(f.NeedPerDay))
+	switch {
+	case f.CapacityBytes == nil:
+		t.row("  full", "unknown: give --capacity, or set BUCKETGATE_DATABASE_CAPACITY")
+	case f.DaysUntilFull == nil:
+		t.row("  full", fmt.Sprintf("not at this rate: %s free of %s", report.Bytes(*f.FreeBytes), report.Bytes(*f.CapacityBytes)))
+	default:
+		t.row("  full", fmt.Sprintf("in %s days: %s free of %s", report.Figure(*f.DaysUntilFull), report.Bytes(*f.FreeBytes), report.Bytes(*f.CapacityBytes)))
+	}
+	if f.LowSpace != nil {
+		printFinding(t, "  ALERT", *f.LowSpace)
+	}
+}
+
+func printFeedForecast(t *table, f report.FeedForecast) {
+	if f.Sample == 0 {
+		t.linef("%s: the bucket log is empty", f.Name)
+	} else if f.Provisional {
+		t.linef("%s: provisional, from only %s of the bucket log", f.Name, duration(f.Sample))
+	} else {
+		t.linef("%s: from the last %s", f.Name, duration(f.Sample))
+	}
+	t.row("  a day", fmt.Sprintf("%s, %s, %s", count(f.MessagesPerDay, "message"), count(f.RowsPerDay, "row"), report.Bytes(f.BytesPerDay)))
+	t.row("  staging", fmt.Sprintf("about %s a day pass through, and %s stay", report.Bytes(f.StagingPerDay), report.Bytes(f.StagingGrowth)))
+	t.row("  warehouse", fmt.Sprintf("grows by about %s a day", report.Bytes(f.WarehouseGrowth)))
+	if f.Headroom != nil {
+		t.row("  headroom", fmt.Sprintf("%.0f%%: %s messages a second arrive, and %s can take %s",
+			100**f.Headroom, report.Figure(f.Arriving), f.Bottleneck, report.Figure(*f.CanTake)))
+	}
+	backlog := count(f.Backlog, "message") + " behind"
+	if !f.QueueCounted {
+		backlog += ", not counting the queue"
+	}
+	switch {
+	case f.CatchUp != nil:
+		t.row("  catch up", duration(*f.CatchUp)+": "+backlog)
+	case f.Headroom != nil:
+		t.row("  catch up", "never at this rate: "+backlog)
+	default:
+		t.row("  catch up", "unknown until something is loaded: "+backlog)
+	}
+	if f.LowHeadroom != nil {
+		printFinding(t, "  ALERT", *f.LowHeadroom)
+	}
+}
+
+func duration(seconds float64) string {
+	const longest = 1e9 // a Duration holds no more than some centuries
+	return (time.Duration(min(math.Ceil(seconds), longest)) * time.Second).String()
+}

@@ -1,0 +1,107 @@
+package cli
+
+import (
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/bucketgate/bucketgate/gateway/internal/report"
+	"github.com/bucketgate/bucketgate/schema"
+	"github.com/bucketgate/bucketgate/sink"
+)
+
+// unreadShown is how many unread fields the text names.
+const unreadShown = 10
+
+func printStatus(t *table, r *report.Report) {
+	for _, problem := range r.Problems {
+		printFinding(t, "PROBLEM", problem)
+	}
+	for i := range r.Feeds {
+		if i > 0 || len(r.Problems) > 0 {
+			t.row()
+		}
+		printFeed(t, &r.Feeds[i], r.At)
+	}
+}
+
+func printFinding(t *table, label string, f report.Finding) {
+	t.row(label, f.String())
+	t.row("", fmt.Sprintf("The %s's side. %s (runbook: %s)", f.Party, f.Advice, f.Kind))
+}
+
+func printFeed(t *table, f *report.Feed, now time.Time) {
+	health := "healthy"
+	if !f.Healthy {
+		health = "UNHEALTHY"
+	}
+	t.linef("%s: %s", f.Name, health)
+	t.row("  lost?", f.Verdict.Lost.String())
+	t.row("  moving?", f.Verdict.Moving.String())
+	for _, problem := range f.Problems {
+		printFinding(t, "  PROBLEM", problem)
+	}
+	for _, warning := range f.Warnings {
+		printFinding(t, "  WARNING", warning)
+	}
+	if q := f.Queue; q != nil && q.Counted {
+		t.row("  lag", fmt.Sprintf("%s waiting, %s unacknowledged (%s)", number(q.Waiting), number(q.Unacknowledged), q.Name))
+	}
+	if files := f.Files; files != nil {
+		t.row("  lag", fmt.Sprintf("%d of %s not read to the end (%s)", files.Waiting, count(files.Matching, "file"), files.Pattern))
+	}
+	if !f.DeliveredAt.IsZero() {
+		t.row("  fresh", fmt.Sprintf("last delivery %s, of records up to %s", ago(f.DeliveredAt, now), timestamp(f.DeliveredTo)))
+	}
+	if f.FeedStatus != nil {
+		printStored(t, f.FeedStatus, now)
+	}
+	if f.History != nil && len(f.Rejects) > 0 {
+		r := f.Rejects[0]
+		t.row("  last reject", fmt.Sprintf("%s, %s: %s", ago(r.RejectedAt, now), r.Origin, r.Reason))
+	}
+	for _, note := range f.Notes {
+		t.row("  note", note)
+	}
+}
+
+func describeUnread(fields []sink.Unread) string {
+	var names []string
+	for _, f := range fields[:min(len(fields), unreadShown)] {
+		names = append(names, fmt.Sprintf("%s (%s)", f.Field, number(f.Count)))
+	}
+	if more := len(fields) - len(names); more > 0 {
+		names = append(names, fmt.Sprintf("and %d more, which --json shows", more))
+	}
+	return "fields that no column reads: " + strings.Join(names, ", ")
+}
+
+func printStored(t *table, s *sink.FeedStatus, now time.Time) {
+	t.row("  ledger", balance(s.Ledger))
+	buckets := fmt.Sprintf("%d loading, %d loaded, %d delivering, %d delivered",
+		s.Buckets[sink.Loading], s.Buckets[sink.Loaded], s.Buckets[sink.Delivering], s.Buckets[sink.Delivered])
+	if !s.CommittedAt.IsZero() {
+		buckets += "; last commit " + ago(s.CommittedAt, now)
+	}
+	t.row("  buckets", buckets)
+	if s.SetBucketSize != 0 {
+		t.row("  set", fmt.Sprintf("bucket-size %s, until `bucketgate set %s bucket-size --clear`", schema.BucketSize(s.SetBucketSize), s.Feed))
+	}
+	if len(s.Unread) > 0 {
+		t.row("  unread", describeUnread(s.Unread))
+	}
+	for _, d := range s.Deliverers {
+		text := fmt.Sprintf("%s (%s, priority %d): %s, %s waiting", d.Name, d.Kind, d.Priority, count(d.Rows, "row"), count(d.Waiting, "bucket"))
+		if d.Failed > 0 {
+			text += fmt.Sprintf(", %d failing; bucket %d after %s: %s", d.Failed, d.FailedBucket, count(d.Attempts, "attempt"), d.LastError)
+		}
+		t.row("  deliverer", text)
+	}
+	for _, g := range s.Gateways {
+		text := fmt.Sprintf("%s (%s), seen %s", g.Name, g.Roles, ago(g.SeenAt, now))
+		if g.SizeOrigin != "" {
+			text += fmt.Sprintf(": bucket size %s (%s)", schema.BucketSize(g.BucketSize), g.SizeOrigin)
+		}
+		t.row("  gateway", text)
+	}
+}

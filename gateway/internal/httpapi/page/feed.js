@@ -1,0 +1,117 @@
+// One feed's section.
+import {area, bars, shares} from './charts.js';
+import {html} from './dom.js';
+import {ago, bytes, capital, count, duration, hexDump, instant, number, short, sum, visible} from './format.js';
+import {forecastCard} from './forecast.js';
+import {card, error, figure, finding, pill, prose, quiet, row} from './parts.js';
+import {toneOf} from './summary.js';
+
+const stages = [
+  ['loading', 'being written'],
+  ['loaded', 'safe in staging'],
+  ['delivering', 'on their way'],
+  ['delivered', 'in the warehouse'],
+  ['deleted', 'staging dropped'],
+];
+const chipsShown = 4;
+const outcomes = ['loaded', 'rejected', 'filtered', 'repeated', 'shed'];
+
+export function feedSection(feed, report, forecast) {
+  const tone = toneOf(feed);
+  const state = feed.healthy ? {yes: 'moving'}[feed.verdict.moving.answer] ?? feed.verdict.moving.answer : 'unhealthy';
+  // The id changes with the health, so that a feed that falls ill opens again.
+  return html('details.feed', {id: `feed-${feed.feed}-${tone}`, open: tone !== 'good' || report.feeds.length <= 3},
+    html('summary', html('h2', feed.feed), pill(tone, state), html('span.quiet', feed.queue?.name)),
+    feed.problems.map((problem) => finding('bad', problem)),
+    feed.warnings.map((warning) => finding('warn', warning)),
+    html('dl.figures', lag(feed), feed.ledger && freshness(feed, report.at)),
+    feed.ledger && html('.cards',
+      feed.newest_buckets && [pipeline(feed), throughput(feed.throughput), sizes(feed)],
+      ledger(feed), deliverers(feed, report.at),
+      feed.newest_rejects && rejects(feed, report),
+      forecastCard(forecast, feed.feed), gateways(feed, report.at)));
+}
+
+function lag({queue, files}) {
+  if (files) return figure('Lag', count(files.waiting, 'file'), `of ${number(files.matching)} not read to the end`);
+  if (queue?.counted) return figure('Lag', number(queue.waiting), `waiting, and ${number(queue.unacknowledged)} in hand`);
+  return figure('Lag', 'unknown', queue?.up === false ? 'the queue does not answer' : 'no count from the queue');
+}
+
+function freshness(feed, now) {
+  const rates = feed.throughput?.rows_per_sec.slice(-11, -1);
+  return [
+    rates && figure('Rows a second', short(sum(rates) / rates.length), `over the last ${duration(rates.length * feed.throughput.step_seconds)}`),
+    figure('Last commit', ago(feed.last_commit_at, now), feed.last_commit_at && instant(feed.last_commit_at)),
+    figure('Last delivery', ago(feed.last_delivery_at, now), feed.latest_delivered_record && `records to ${instant(feed.latest_delivered_record)}`),
+  ];
+}
+
+const stageOf = (bucket) => (bucket.status === 'detached' ? 'delivered' : bucket.status);
+
+const describe = (bucket) =>
+  `Bucket ${bucket.bucket_id}, ${bucket.status}` + (bucket.closed_by ? `: ${count(bucket.rows, 'row')}, closed by ${bucket.closed_by}` : '');
+
+function pipeline(feed) {
+  return card('wide', 'Buckets', '', html('ol.pipeline', stages.map(([stage, meaning]) => {
+    const here = feed.newest_buckets.filter((bucket) => stageOf(bucket) === stage).slice(-chipsShown).reverse();
+    const total = feed.buckets[stage];
+    return html(`li.${stage}`,
+      html('.stage', html('b', capital(stage)), total !== undefined && html('span.total', number(total))),
+      quiet(meaning),
+      html('.chips', here.map((bucket) => html('span.chip', {id: `bucket-${bucket.bucket_id}`, title: describe(bucket)}, `${bucket.bucket_id}`))));
+  })));
+}
+
+function throughput({rows_per_sec: rates, step_seconds: step}) {
+  // The last step is still going on.
+  return card('half', 'Throughput', 'rows a second', area('Rows a second', rates.slice(0, -1), [`${duration(rates.length * step)} ago`, 'now']));
+}
+
+function sizes(feed) {
+  const closed = feed.newest_buckets.filter((bucket) => bucket.closed_by);
+  const last = closed.at(-1);
+  const items = closed.map((bucket) => ({value: bucket.rows, kind: stageOf(bucket), title: describe(bucket)}));
+  return card('half', 'Bucket size', last ? `rows, of at most ${number(last.bucket_size)}` : 'rows',
+    bars('Rows in each of the newest buckets', items, last ? [`newest ${count(closed.length, 'bucket')}`, `closed by ${last.closed_by}`] : ['no bucket yet']));
+}
+
+function ledger({ledger: tally}) {
+  const balances = tally.messages === sum(outcomes.map((outcome) => tally[outcome]));
+  return card('half.ledger', 'Ledger', balances ? pill('good', 'balances') : pill('bad', 'does not balance'),
+    html('p.equation', html('b', number(tally.messages)), ` messages, which gave ${count(tally.rows, 'row')}`),
+    shares('What became of the messages', outcomes.map((outcome) => ({value: tally[outcome], kind: `as-${outcome}`}))),
+    html('ul.legend', outcomes.map((outcome) => html(`li.as-${outcome}`, html('b', number(tally[outcome])), ` ${outcome}`))),
+    tally.redelivered > 0 && quiet(`${count(tally.redelivered, 'resend')} by the queue skipped.`));
+}
+
+function deliverers(feed, now) {
+  const backlog = (d) => {
+    if (d.failed_buckets) return pill('bad', `${number(d.failed_buckets)} failing, ${number(d.waiting_buckets)} waiting`);
+    return d.waiting_buckets ? pill('calm', `${number(d.waiting_buckets)} waiting`) : pill('good', 'up to date');
+  };
+  return card('half.deliverers', 'Deliverers', 'backlog in buckets', feed.deliverers.length ? html('ul.list', feed.deliverers.map((d) =>
+    row(d.name, `${d.kind}, priority ${d.priority} · ${count(d.rows, 'row')} · ${ago(d.last_delivery_at, now)}`, backlog(d), error(d.last_error)),
+  )) : quiet('None.'));
+}
+
+function rejects({feed, ledger: tally, newest_rejects: newest}, report) {
+  if (!newest.length) return null;
+  const payload = (r) => (r.payload_base64 ? html('pre.hex', hexDump(r.payload_base64)) : html('pre', visible(r.payload ?? '(empty)')));
+  return card('wide.rejects', 'Rejects', `the newest ${newest.length} of ${number(tally.rejected)}`,
+    html('ul.list.scroll', newest.map((r) => html('li',
+      html('.row',
+        html('b', visible(r.reason ?? r.origin)),
+        html('span.quiet', `${visible(r.origin)} · bucket ${r.bucket_id} · ${bytes(r.payload_bytes)}${r.payload_cut ? ', cut' : ''} · ${ago(r.rejected_at, report.at)}`)),
+      !report.withheld && payload(r)))),
+    quiet(prose(`\`bucketgate rejects list ${feed}\` groups them all, and \`rejects replay\` runs them again.`)));
+}
+
+function gateways(feed, now) {
+  const size = (g) => g.bucket_size_origin && `size ${g.bucket_size < 0 ? 'auto' : number(g.bucket_size)} (${g.bucket_size_origin})`;
+  const unread = feed.unread_fields.slice(0, 10).map((u) => `${visible(u.field)} (${number(u.count)})`).join(', ');
+  return card('half', 'Gateways', `feed version ${feed.feed_version}`,
+    html('ul.list', feed.gateways.map((g) => row(g.name, [g.roles.replaceAll(',', ', '), size(g)].filter(Boolean).join(' · '), `seen ${ago(g.seen_at, now)}`))),
+    unread && quiet(`Fields that no column reads: ${unread}.`),
+    feed.notes.map((note) => quiet(prose(`${capital(note)}.`))));
+}

@@ -1,0 +1,27 @@
+// The pieces that more than one section is made of.
+import {html} from './dom.js';
+import {capital, visible} from './format.js';
+
+export const pill = (tone, text) => html(`span.pill.${tone}`, text);
+export const quiet = (...children) => html('p.quiet', children);
+
+// prose sets what stands in backquotes as code.
+export const prose = (text) => visible(text).split('`').map((part, i) => (i % 2 ? html('code', part) : part));
+
+export const card = (kind, title, aside, ...body) =>
+  html(`section.card.${kind}`, html('header', html('h3', title), aside && html('span.quiet', aside)), body);
+
+export const figure = (name, value, aside) => html('.figure', html('dt', name), html('dd', html('b', value), html('span.quiet', aside)));
+
+// row is one line of a list: a name with a remark, figures at the right, and what else belongs to it below.
+export const row = (name, remark, figures, ...below) =>
+  html('li', html('.row', html('.name', html('b', visible(name)), html('span.quiet', remark)), html('.values', figures)), below);
+
+export const error = (text) => text && html('pre.error', visible(text));
+
+export function finding(tone, f) {
+  return html(`.finding.${tone}`,
+    html('p.what', pill(tone, f.party), html('span', visible(capital(f.text)))),
+    error(f.detail),
+    html('p', prose(capital(f.advice)), ' ', html('span.quiet', `Runbook: docs/operating.md#${f.kind}`)));
+}

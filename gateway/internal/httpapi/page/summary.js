@@ -1,0 +1,39 @@
+// The top of the page: the four things that somebody woken at night needs to know.
+import {html} from './dom.js';
+import {capital, count, visible} from './format.js';
+import {finding, prose} from './parts.js';
+
+const lostTones = {yes: 'bad', unknown: 'warn', no: 'good'};
+const movingTones = {no: 'bad', unknown: 'warn', partly: 'warn', paused: 'warn', yes: 'good', idle: 'calm'};
+
+export function toneOf(feed) {
+  if (!feed.healthy) return 'bad';
+  return feed.warnings.length ? 'warn' : 'good';
+}
+
+export function headline(report) {
+  const unhealthy = report.feeds.filter((feed) => !feed.healthy);
+  const warnings = report.feeds.flatMap((feed) => feed.warnings);
+  if (!report.database_up) return {tone: 'bad', text: 'The database does not answer'};
+  if (unhealthy.length === 1) return {tone: 'bad', text: `Feed ${unhealthy[0].feed} needs attention`};
+  if (!report.healthy) return {tone: 'bad', text: `${count(unhealthy.length, 'feed')} need attention`};
+  if (warnings.length) return {tone: 'warn', text: `Running, with ${count(warnings.length, 'warning')}`};
+  return {tone: 'good', text: 'All is well'};
+}
+
+const tile = (id, question, tone, answer, why) =>
+  html(`.tile.${tone}`, {id}, html('dt', question), html('dd', answer && html('b', capital(answer)), html('span', why)));
+
+export function summary(report) {
+  const {tone, text} = headline(report);
+  const {lost, moving} = report.verdict;
+  const [first] = [...report.problems, ...report.feeds.flatMap((feed) => feed.problems), ...report.feeds.flatMap((feed) => feed.warnings)];
+  return html(`section.summary.${tone}`, {id: 'summary'},
+    html('h2', {role: 'status'}, text),
+    html('dl.tiles',
+      tile('lost', 'Is anything lost?', lostTones[lost.answer], lost.answer, capital(lost.why)),
+      tile('moving', 'Is it moving?', movingTones[moving.answer], moving.answer, capital(moving.why)),
+      first && tile('fault', 'Whose side is it on?', tone, `the ${first.party}`, html('span.brief', visible(capital(first.text)))),
+      first && tile('advice', 'What now?', 'advice', '', prose(capital(first.advice)))),
+    report.problems.map((problem) => finding('bad', problem)));
+}

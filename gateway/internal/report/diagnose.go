@@ -1,0 +1,66 @@
+package report
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/bucketgate/bucketgate/gateway/internal/config"
+	"github.com/bucketgate/bucketgate/sink"
+)
+
+// StallTime is how long work may wait, with none of it done, before that is a problem.
+const StallTime = 45 * time.Second
+
+// diagnose adds what the feed's status shows, across all gateways. now is by the database's clock.
+func (f *Feed) diagnose(now time.Time) {
+	status := *f.FeedStatus
+	if !status.Ledger.Balances() {
+		f.Problems = append(f.Problems, ledgerUnbalanced.found("the totals in ctrl_feed do not balance"))
+	}
+	for _, g := range status.Gateways {
+		if g.Problem != "" {
+			f.Problems = append(f.Problems, gatewayFailing.found("gateway %s is failing", g.Name).quoting(g.Problem))
+		}
+		if g.FileVersion != status.Version {
+			f.Notes = append(f.Notes, fmt.Sprintf("gateway %s has another feed file, and follows the stored version %d", g.Name, status.Version))
+		}
+	}
+	if lag := f.Queue.lag(); lag > 0 && !runs(status, config.Loader) {
+		f.Problems = append(f.Problems, noGateway.found("the queue holds %s, and no gateway is loading them", Count(lag, "message")))
+	}
+	f.Problems = append(f.Problems, WarehouseProblems(status, now)...)
+	if len(status.Gaps) > 0 {
+		f.Warnings = append(f.Warnings, messagesLost.found("%s", strings.Join(status.DescribeGaps(), "; ")))
+	}
+	if len(status.Deliverers) == 0 {
+		f.Notes = append(f.Notes, "the feed has no deliverer, so its buckets stay staged")
+	}
+}
+
+// WarehouseProblems are those that the control tables show by themselves.
+func WarehouseProblems(status sink.FeedStatus, now time.Time) (problems []Finding) {
+	for _, d := range status.Deliverers {
+		waiting := now.Sub(slices.MaxFunc([]time.Time{d.WaitingFrom, d.DeliveredAt}, time.Time.Compare))
+		switch {
+		case d.Failed > 0:
+			problems = append(problems, deliveryFailing.found("deliverer %s fails on bucket %d (%s; %s in all)",
+				d.Name, d.FailedBucket, Count(d.Attempts, "attempt"), Count(d.Failed, "bucket")).quoting(d.LastError))
+		case d.Waiting == 0 || waiting < StallTime || len(problems) > 0: // an earlier deliverer is the cause
+		case runs(status, config.Deliverer):
+			problems = append(problems, deliveryStalled.found("deliverer %s has %s waiting, and has delivered none for %s",
+				d.Name, Count(d.Waiting, "bucket"), waiting.Round(time.Second)))
+		default:
+			problems = append(problems, noGateway.found("deliverer %s has %s waiting, and no gateway has the deliverer role", d.Name, Count(d.Waiting, "bucket")))
+		}
+	}
+	for _, b := range status.Held {
+		problems = append(problems, bucketKept.found("a delivered bucket is kept: %s", b.Problem))
+	}
+	return problems
+}
+
+func runs(status sink.FeedStatus, role config.Role) bool {
+	return slices.ContainsFunc(status.Gateways, func(g sink.Gateway) bool { return strings.Contains(g.Roles, string(role)) })
+}

@@ -1,0 +1,93 @@
+package report
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/dustin/go-humanize"
+)
+
+// Finding is something wrong with a feed, or worth knowing, and what to do about it.
+type Finding struct {
+	Kind  Kind  `json:"kind"`
+	Party Party `json:"party"`
+	// Text never quotes a message. Detail may: it is in the words of a server, or of a user's SQL.
+	Text   string `json:"text"`
+	Detail string `json:"detail,omitempty"`
+	Advice string `json:"advice"`
+}
+
+func (f Finding) String() string {
+	if f.Detail == "" {
+		return f.Text
+	}
+	return f.Text + ": " + f.Detail
+}
+
+// Party is where the cause of a finding lies.
+type Party string
+
+const (
+	database Party = "database"
+	queue    Party = "queue"
+	gateway  Party = "gateway"
+	producer Party = "producer"
+	operator Party = "operator"
+)
+
+// Kind names a finding's entry in the runbook of docs/operating.md.
+type Kind string
+
+const (
+	databaseDown     Kind = "database-down"
+	notStarted       Kind = "not-started"
+	queueDown        Kind = "queue-down"
+	noGateway        Kind = "no-gateway"
+	gatewayFailing   Kind = "gateway-failing"
+	deliveryFailing  Kind = "delivery-failing"
+	deliveryStalled  Kind = "delivery-stalled"
+	bucketKept       Kind = "bucket-kept"
+	fileUnreadable   Kind = "file-unreadable"
+	ledgerUnbalanced Kind = "ledger-unbalanced"
+	messagesLost     Kind = "messages-lost"
+	lowHeadroom      Kind = "low-headroom"
+	lowSpace         Kind = "low-space"
+)
+
+var kinds = map[Kind]struct {
+	party  Party
+	advice string
+}{
+	databaseDown:     {database, "Bring the database back, or mend what it refuses. Messages wait in their queues, and gateways go on by themselves: restart nothing."},
+	notStarted:       {operator, "Start `bucketgate run`, or check that BUCKETGATE_DATABASE_URL names the right database."},
+	queueDown:        {queue, "Bring the queue back, and check that producers keep what they cannot send. Gateways reconnect by themselves."},
+	noGateway:        {operator, "Start `bucketgate run` with that role. If it has exited, its last log line says why."},
+	gatewayFailing:   {gateway, "Mend what its error names, usually a right, a lock or a full disk. It retries by itself, and messages wait in the queue."},
+	deliveryFailing:  {database, "Mend what the error names. The bucket is safe in staging, and is tried again within 15 seconds."},
+	deliveryStalled:  {database, "Look for a session that holds a lock on the deliverer's table. The buckets are safe in staging."},
+	bucketKept:       {database, "Undo what somebody did to the partition. Its rows are in the warehouse already."},
+	fileUnreadable:   {producer, "Mend or replace the file. The other files go on loading."},
+	ledgerUnbalanced: {database, "Somebody has changed the control tables. Run `bucketgate verify` to see where."},
+	messagesLost:     {queue, "Have the producer send them again, and keep the stream's limits from discarding what is unread."},
+	lowHeadroom:      {operator, "Relieve the bottleneck before the next peak or outage: see \"How a deployment grows\" in docs/architecture.md."},
+	lowSpace:         {database, "Give the database more space and raise BUCKETGATE_DATABASE_CAPACITY, or keep less in it."},
+}
+
+func (k Kind) found(format string, args ...any) Finding {
+	return Finding{Kind: k, Party: kinds[k].party, Text: fmt.Sprintf(format, args...), Advice: kinds[k].advice}
+}
+
+func (f Finding) quoting(detail string) Finding {
+	f.Detail = detail
+	return f
+}
+
+func oneLine(err error) string { return strings.Join(strings.Fields(err.Error()), " ") }
+
+// Count spells a number with its noun: "1 bucket", "20,000 rows".
+func Count[N int | int64](n N, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return humanize.Comma(int64(n)) + " " + noun
+}

@@ -1,0 +1,93 @@
+// Package report is what an operator is told: the one report that `status`, the JSON routes, the status page and
+// /metrics all show, and the forecast.
+package report
+
+import (
+	"time"
+	"unicode/utf8"
+
+	"github.com/bucketgate/bucketgate/gateway/internal/source/files"
+	"github.com/bucketgate/bucketgate/sink"
+)
+
+// Report is the state of some feeds at one moment. docs/operating.md describes its JSON.
+type Report struct {
+	At         time.Time `json:"at"` // by the database's clock
+	Healthy    bool      `json:"healthy"`
+	Verdict    Verdict   `json:"verdict"`
+	DatabaseUp bool      `json:"database_up"`
+	Problems   []Finding `json:"problems"` // those of no single feed
+	Feeds      []Feed    `json:"feeds"`
+	// Withheld says that whatever might quote a message is left out.
+	Withheld bool `json:"withheld,omitempty"`
+}
+
+// Feed is one feed's part of a report.
+type Feed struct {
+	Name    string  `json:"feed"`
+	Healthy bool    `json:"healthy"`
+	Verdict Verdict `json:"verdict"`
+	// Problems make a feed unhealthy. Warnings do not, but somebody should know of them.
+	Problems []Finding `json:"problems"`
+	Warnings []Finding `json:"warnings"`
+	Notes    []string  `json:"notes"`
+
+	Queue            *Queue        `json:"queue,omitempty"` // nil if it was not asked
+	Files            *files.Survey `json:"files,omitempty"`
+	*sink.FeedStatus               // nil if the database cannot tell
+	// DeliveredAt and DeliveredTo say how fresh the warehouse is: when the newest bucket that every deliverer has
+	// got there, and its latest event time.
+	DeliveredAt time.Time `json:"last_delivery_at,omitzero"`
+	DeliveredTo time.Time `json:"latest_delivered_record,omitzero"`
+	*History              // nil in a brief report
+}
+
+// Queue is a feed's lag.
+type Queue struct {
+	Name           string `json:"name"`
+	Up             bool   `json:"up"`
+	Counted        bool   `json:"counted"` // false if it is down, or does not tell
+	Waiting        int64  `json:"waiting"`
+	Unacknowledged int64  `json:"unacknowledged"`
+}
+
+// lag is zero where it is unknown.
+func (q *Queue) lag() int64 {
+	if q == nil {
+		return 0
+	}
+	return q.Waiting + q.Unacknowledged
+}
+
+// History is what a feed has done lately.
+type History struct {
+	Newest     []sink.Bucket `json:"newest_buckets"` // oldest first
+	Throughput Throughput    `json:"throughput"`
+	Rejects    []Reject      `json:"newest_rejects"` // newest first
+}
+
+// Reject is a message that could not be loaded. The start of its payload is in Text, or in Bytes if it is not UTF-8.
+type Reject struct {
+	Bucket     int64     `json:"bucket_id"`
+	RejectedAt time.Time `json:"rejected_at"`
+	Origin     string    `json:"origin"`
+	Size       int64     `json:"payload_bytes"`
+	Reason     string    `json:"reason,omitempty"`
+	Text       string    `json:"payload,omitempty"`
+	Bytes      []byte    `json:"payload_base64,omitempty"`
+	Cut        bool      `json:"payload_cut,omitempty"`
+}
+
+func newReject(r sink.RejectHead) Reject {
+	shown := Reject{Bucket: r.Bucket, RejectedAt: r.RejectedAt, Origin: r.Origin, Size: r.Size, Reason: r.Reason, Cut: int64(len(r.Payload)) < r.Size}
+	text := r.Payload
+	for spare := utf8.UTFMax - 1; shown.Cut && spare > 0 && !utf8.Valid(text); spare-- { // the cut may be within a character
+		text = text[:len(text)-1]
+	}
+	if utf8.Valid(text) {
+		shown.Text = string(text)
+	} else {
+		shown.Bytes = r.Payload
+	}
+	return shown
+}

@@ -1,0 +1,41 @@
+package report
+
+import (
+	"slices"
+	"time"
+
+	"github.com/bucketgate/bucketgate/sink"
+)
+
+const throughputSteps = 60
+
+// throughputWindows are the times that a chart may cover. It takes the shortest that shows all of the last.
+var throughputWindows = []time.Duration{time.Minute, 5 * time.Minute, 15 * time.Minute, time.Hour}
+
+// Throughput is rows a second, in equal steps up to now.
+type Throughput struct {
+	From  time.Time `json:"from"`
+	Step  float64   `json:"step_seconds"`
+	Rates []float64 `json:"rows_per_sec"`
+}
+
+// newThroughput spreads each bucket's rows over the time in which it filled, or a steady feed would show as spikes.
+func newThroughput(fills []sink.Fill, now time.Time) Throughput {
+	window := throughputWindows[len(throughputWindows)-1]
+	for _, shorter := range slices.Backward(throughputWindows) {
+		if len(fills) > 0 && !slices.ContainsFunc(fills, func(f sink.Fill) bool { return now.Sub(f.To) > shorter }) {
+			window = shorter
+		}
+	}
+	step := window / throughputSteps
+	t := Throughput{From: now.Truncate(step).Add(step - window), Step: step.Seconds(), Rates: make([]float64, throughputSteps)}
+	for _, f := range fills {
+		to := f.To.Sub(t.From)
+		from := min(f.From.Sub(t.From), to-time.Microsecond)
+		for i := max(from/step, 0); i < throughputSteps && i*step < to; i++ {
+			overlap := min(to, (i+1)*step) - max(from, i*step)
+			t.Rates[i] += float64(f.Rows) * overlap.Seconds() / (to - from).Seconds() / t.Step
+		}
+	}
+	return t
+}

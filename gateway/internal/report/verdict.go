@@ -1,0 +1,153 @@
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/bucketgate/bucketgate/bucketer"
+	"github.com/bucketgate/bucketgate/sink"
+)
+
+// lately is how long after its last commit a feed counts as moving.
+const lately = 30 * time.Second
+
+// Verdict answers an operator's first two questions. The problems say whose fault it is, and what to do.
+type Verdict struct {
+	Lost   Answer `json:"lost"`
+	Moving Answer `json:"moving"`
+}
+
+// Answer is a word, and the grounds for it.
+type Answer struct {
+	Word string `json:"answer"`
+	Why  string `json:"why"`
+}
+
+func (a Answer) String() string { return a.Word + ": " + a.Why }
+
+const (
+	yes     = "yes"
+	no      = "no"
+	partly  = "partly"
+	paused  = "paused"
+	idle    = "idle"
+	unknown = "unknown"
+)
+
+// The answers to each question, the most urgent first.
+var (
+	lostWords   = []string{yes, unknown, no}
+	movingWords = []string{no, unknown, partly, paused, yes, idle}
+)
+
+// LostMessages counts those that left the queue unread.
+func (f *Feed) LostMessages() (n int64) {
+	for _, gap := range f.Gaps {
+		n += gap.Last - gap.First + 1
+	}
+	return n
+}
+
+func (f *Feed) lost() Answer {
+	switch {
+	case f.FeedStatus == nil:
+		return Answer{unknown, "the ledger cannot be read, but no message is acknowledged before it is stored"}
+	case len(f.Gaps) > 0:
+		found := slices.MaxFunc(f.Gaps, func(a, b sink.Gap) int { return a.FoundAt.Compare(b.FoundAt) }).FoundAt
+		return Answer{yes, fmt.Sprintf("%s left the queue unread, last on %s", Count(f.LostMessages(), "message"), found.Format("2006-01-02 at 15:04 MST"))}
+	case !f.Ledger.Balances():
+		return Answer{unknown, "the ledger does not balance"}
+	}
+	return accountedFor(f.Ledger)
+}
+
+func accountedFor(ledger bucketer.Tally) Answer {
+	why := "the ledger accounts for " + Count(ledger.Messages, "message")
+	if ledger.Rejected > 0 {
+		why += ", with " + Count(ledger.Rejected, "reject") + " kept"
+	}
+	if ledger.Shed > 0 {
+		why += "; " + Count(ledger.Shed, "message") + " shed on purpose"
+	}
+	return Answer{no, why}
+}
+
+func (f *Feed) moving(now time.Time) Answer {
+	if f.FeedStatus == nil {
+		return Answer{unknown, f.waiting("the bucket log cannot be read")}
+	}
+	commit := "nothing was committed yet"
+	if !f.CommittedAt.IsZero() {
+		commit = "last commit " + Ago(f.CommittedAt, now)
+	}
+	recent, busy := now.Sub(f.CommittedAt) < lately, f.Queue.lag() > 0 || f.undelivered() > 0 || f.Files != nil && f.Files.Waiting > 0
+	blocked := slices.ContainsFunc(f.Problems, func(p Finding) bool { return p.Kind != bucketKept })
+	switch {
+	case blocked && recent && len(f.Gateways) > 0:
+		return Answer{partly, f.waiting(commit)}
+	case blocked:
+		return Answer{no, f.waiting(commit)}
+	case len(f.Gateways) == 0:
+		return Answer{idle, f.waiting("no gateway runs it; " + commit)}
+	case recent || busy:
+		return Answer{yes, f.waiting(commit)}
+	default:
+		return Answer{idle, "nothing waits; " + commit}
+	}
+}
+
+func (f *Feed) undelivered() int64 {
+	if f.FeedStatus == nil {
+		return 0
+	}
+	return f.Buckets[sink.Loaded] + f.Buckets[sink.Delivering]
+}
+
+// waiting adds the backlog to a text.
+func (f *Feed) waiting(text string) string {
+	if lag := f.Queue.lag(); lag > 0 {
+		text += "; " + Count(lag, "message") + " in the queue"
+	}
+	if buckets := f.undelivered(); buckets > 0 {
+		text += "; " + Count(buckets, "bucket") + " to deliver"
+	}
+	return text
+}
+
+// judge gives each feed its verdict, and the report that of the worst.
+func (r *Report) judge() {
+	r.Healthy = len(r.Problems) == 0
+	var total bucketer.Tally
+	for i := range r.Feeds {
+		f := &r.Feeds[i]
+		f.Healthy, f.Verdict = f.FeedStatus != nil && len(f.Problems) == 0, Verdict{f.lost(), f.moving(r.At)}
+		r.Healthy = r.Healthy && f.Healthy
+		if f.FeedStatus != nil {
+			total.Add(f.Ledger)
+		}
+	}
+	r.Verdict.Lost = r.worst(lostWords, func(f Feed) Answer { return f.Verdict.Lost })
+	r.Verdict.Moving = r.worst(movingWords, func(f Feed) Answer { return f.Verdict.Moving })
+	if r.Verdict.Lost.Word == no {
+		r.Verdict.Lost = accountedFor(total)
+	}
+}
+
+func (r *Report) worst(words []string, answer func(Feed) Answer) Answer {
+	if len(r.Feeds) == 0 {
+		return Answer{unknown, "there is no feed"}
+	}
+	first := slices.MinFunc(r.Feeds, func(a, b Feed) int {
+		return cmp.Compare(slices.Index(words, answer(a).Word), slices.Index(words, answer(b).Word))
+	})
+	worst := answer(first)
+	if len(r.Feeds) > 1 && r.DatabaseUp {
+		worst.Why = first.Name + ": " + worst.Why
+	}
+	return worst
+}
+
+// Ago spells how long before now a time was.
+func Ago(t, now time.Time) string { return max(now.Sub(t), 0).Round(time.Second).String() + " ago" }

@@ -1,0 +1,36 @@
+package report
+
+// Withhold takes out whatever might quote a message: payloads, reasons, the names of unread fields, and errors
+// that a database raised over rows.
+func (r *Report) Withhold() {
+	r.Withheld = true
+	withholdDetails(r.Problems)
+	for i := range r.Feeds {
+		r.Feeds[i].withhold()
+	}
+}
+
+func (f *Feed) withhold() {
+	withholdDetails(f.Problems)
+	withholdDetails(f.Warnings)
+	if f.FeedStatus != nil {
+		f.Unread = f.Unread[:0]
+		for i := range f.Deliverers {
+			f.Deliverers[i].LastError = ""
+		}
+		for i := range f.Gateways {
+			f.Gateways[i].Problem = ""
+		}
+	}
+	if f.History != nil {
+		for i, r := range f.Rejects {
+			f.Rejects[i] = Reject{Bucket: r.Bucket, RejectedAt: r.RejectedAt, Origin: r.Origin, Size: r.Size}
+		}
+	}
+}
+
+func withholdDetails(findings []Finding) {
+	for i := range findings {
+		findings[i].Detail = ""
+	}
+}

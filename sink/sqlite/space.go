@@ -1,0 +1,13 @@
+package sqlite
+
+import "github.com/bucketgate/bucketgate/sink/internal/dialect"
+
+var _ dialect.Measurer = sqlite{}
+
+// UsedBytes leaves out the pages of dropped tables, which are used again before the file grows.
+func (sqlite) UsedBytes() string {
+	return "SELECT (page_count - freelist_count) * page_size FROM pragma_page_count, pragma_freelist_count, pragma_page_size"
+}
+
+// RowOverhead is the row's id, length and pointer.
+func (sqlite) RowOverhead() int { return 8 }
