@@ -1,7 +1,9 @@
 package cli
 
 import (
+	"cmp"
 	"fmt"
+	"strconv"
 	"strings"
 	"time"
 
@@ -10,8 +12,11 @@ import (
 	"github.com/bucketgate/bucketgate/sink"
 )
 
-// unreadShown is how many unread fields the text names.
-const unreadShown = 10
+// How many unread fields, and labels of a metric, the text names.
+const (
+	unreadShown = 10
+	labelsShown = 5
+)
 
 func printStatus(t *table, r *report.Report) {
 	for _, problem := range r.Problems {
@@ -27,7 +32,7 @@ func printStatus(t *table, r *report.Report) {
 
 func printFinding(t *table, label string, f report.Finding) {
 	t.row(label, f.String())
-	t.row("", fmt.Sprintf("The %s's side. %s (runbook: %s)", f.Party, f.Advice, f.Kind))
+	t.row("", fmt.Sprintf("→ %s (the %s's side; runbook: %s)", f.Advice, f.Party, f.Kind))
 }
 
 func printFeed(t *table, f *report.Feed, now time.Time) {
@@ -60,6 +65,7 @@ func printFeed(t *table, f *report.Feed, now time.Time) {
 		r := f.Rejects[0]
 		t.row("  last reject", fmt.Sprintf("%s, %s: %s", ago(r.RejectedAt, now), r.Origin, r.Reason))
 	}
+	printWatch(t, f.Watch, now)
 	for _, note := range f.Notes {
 		t.row("  note", note)
 	}
@@ -103,5 +109,28 @@ func printStored(t *table, s *sink.FeedStatus, now time.Time) {
 			text += fmt.Sprintf(": bucket size %s (%s)", schema.BucketSize(g.BucketSize), g.SizeOrigin)
 		}
 		t.row("  gateway", text)
+	}
+}
+
+func printWatch(t *table, w report.Watch, now time.Time) {
+	for _, job := range w.Jobs {
+		text := fmt.Sprintf("%s (%s): %s, %s failed", job.Name, job.Schedule, count(job.Runs, "run"), number(job.Failures))
+		if !job.SucceededAt.IsZero() {
+			text += "; last success " + ago(job.SucceededAt, now)
+		}
+		t.row("  job", text)
+	}
+	for _, m := range w.Metrics {
+		var values []string
+		for _, s := range m.Series[:min(len(m.Series), labelsShown)] {
+			values = append(values, strings.TrimSpace(s.Label+" "+strconv.FormatFloat(s.Value, 'f', -1, 64)))
+		}
+		if more := len(m.Series) - len(values); more > 0 {
+			values = append(values, fmt.Sprintf("and %d more, which --json shows", more))
+		}
+		t.row("  metric", fmt.Sprintf("%s (%s): %s", m.Name, m.Schedule, cmp.Or(strings.Join(values, ", "), "no value yet")))
+	}
+	for _, a := range w.Alerts {
+		t.row("  alert", fmt.Sprintf("%s is %s since %s", strings.TrimSpace(a.Name+" "+a.Subject), a.State, ago(a.Since, now)))
 	}
 }

@@ -2,6 +2,7 @@ package httpapi
 
 import (
 	"net/http"
+	"strings"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -9,9 +10,10 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
 	"github.com/bucketgate/bucketgate/gateway/internal/report"
+	"github.com/bucketgate/bucketgate/sink"
 )
 
-// Labels hold only names from feed files and words from fixed lists, never what a message or an error says.
+// Labels hold only names from feed files and words from fixed lists, but for those of a user's metric, which has at most 100.
 var (
 	ready      = gauge("ready", "1 if /readyz reports no problem.")
 	databaseUp = gauge("database_up", "1 if the database answered this scrape.")
@@ -29,12 +31,18 @@ var (
 	lastCommit   = gauge("last_commit_timestamp_seconds", "When the latest bucket was committed.", "feed")
 	lastDelivery = gauge("last_delivery_timestamp_seconds", "When the newest bucket that every deliverer has got there.", "feed")
 	buckets      = gauge("buckets", "Buckets that are not deleted yet.", "feed", "status")
+	stagedBytes  = gauge("staged_bytes", "What counts towards the cap on staging.", "feed")
 	gaps         = gauge("gaps", "Runs of messages that left the queue before they were read.", "feed")
 	lost         = gauge("lost_messages", "The messages in those runs.", "feed")
 
 	deliveredRows  = counter("deliverer_rows_total", "Rows that a deliverer has taken.", "feed", "deliverer")
 	waitingBuckets = gauge("deliverer_waiting_buckets", "Buckets that a deliverer has not tried yet.", "feed", "deliverer")
 	failingBuckets = gauge("deliverer_failed_buckets", "Buckets that a deliverer has failed on, and retries.", "feed", "deliverer")
+
+	userMetric  = gauge("metric", "The latest value of a metric in a feed file.", "feed", "metric", "label")
+	firing      = gauge("alerts_firing", "The subjects for which an alert fires.", "feed", "alert")
+	jobRuns     = counter("job_runs_total", "Runs of a job.", "feed", "job_name") // Prometheus has its own label job
+	jobFailures = counter("job_failures_total", "Runs of a job that failed.", "feed", "job_name")
 
 	headroom  = gauge("headroom_ratio", "The share of what the gateway can take that the last day did not need.", "feed")
 	usedBytes = gauge("database_used_bytes", "The size of the database.")
@@ -91,7 +99,7 @@ func (s *server) metrics(w http.ResponseWriter, r *http.Request) {
 	registry := prometheus.NewRegistry()
 	registry.MustRegister(values)
 	registry.MustRegister(runtimeMetrics...)
-	promhttp.HandlerFor(registry, promhttp.HandlerOpts{}).ServeHTTP(w, r)
+	promhttp.HandlerFor(registry, promhttp.HandlerOpts{ErrorHandling: promhttp.ContinueOnError}).ServeHTTP(w, r)
 }
 
 func (s *scrape) add(m *metric, value float64, labels ...string) {
@@ -126,6 +134,7 @@ func (s *scrape) addReport(r *report.Report) {
 		}
 		if f.FeedStatus != nil {
 			s.addStored(&f)
+			s.addWatch(f.Name, f.Watch)
 		}
 	}
 }
@@ -151,6 +160,7 @@ func (s *scrape) addStored(f *report.Feed) {
 	s.count(rejects, f.Ledger.Rejected, feed)
 	s.count(redelivered, ledger.Redelivered, feed)
 	s.count(rows, ledger.Rows, feed)
+	s.count(stagedBytes, f.Flow.StagedBytes, feed)
 	s.count(gaps, int64(len(f.Gaps)), feed)
 	s.count(lost, f.LostMessages(), feed)
 	s.instant(lastCommit, f.CommittedAt, feed)
@@ -165,14 +175,37 @@ func (s *scrape) addStored(f *report.Feed) {
 	}
 }
 
+func (s *scrape) addWatch(feed string, w report.Watch) {
+	for _, m := range w.Metrics {
+		for _, series := range m.Series {
+			s.add(userMetric, series.Value, feed, m.Name, strings.ToValidUTF8(series.Label, "\uFFFD"))
+		}
+	}
+	for _, job := range w.Jobs {
+		s.count(jobRuns, job.Runs, feed, job.Name)
+		s.count(jobFailures, job.Failures, feed, job.Name)
+	}
+	byName := map[string]int64{}
+	for _, a := range w.Alerts {
+		if a.State == sink.AlertFiring {
+			byName[a.Name]++
+		}
+	}
+	for name, n := range byName {
+		s.count(firing, n, feed, name)
+	}
+}
+
 func (s *scrape) addForecast(f *report.Forecast) {
 	s.count(usedBytes, f.UsedBytes)
-	s.count(dailyNeed, f.NeedPerDay)
+	if !f.Provisional {
+		s.count(dailyNeed, f.NeedPerDay)
+	}
 	if f.FreeBytes != nil {
 		s.count(freeBytes, *f.FreeBytes)
 	}
 	for _, feed := range f.Feeds {
-		if feed.Headroom != nil {
+		if feed.Headroom != nil && !feed.Provisional {
 			s.add(headroom, *feed.Headroom, feed.Name)
 		}
 	}

@@ -13,6 +13,10 @@ import (
 // StallTime is how long work may wait, with none of it done, before that is a problem.
 const StallTime = 45 * time.Second
 
+var holdKinds = map[sink.HoldKind]Kind{
+	sink.HoldPaused: pausedByHand, sink.HoldRejects: rejectBrake, sink.HoldStaging: stagingBrake, sink.HoldShedding: shedding,
+}
+
 // diagnose adds what the feed's status shows, across all gateways. now is by the database's clock.
 func (f *Feed) diagnose(now time.Time) {
 	status := *f.FeedStatus
@@ -27,10 +31,18 @@ func (f *Feed) diagnose(now time.Time) {
 			f.Notes = append(f.Notes, fmt.Sprintf("gateway %s has another feed file, and follows the stored version %d", g.Name, status.Version))
 		}
 	}
-	if lag := f.Queue.lag(); lag > 0 && !runs(status, config.Loader) {
+	if lag := f.Queue.lag(); lag > 0 && !status.IntakeHeld() && !runs(status, config.Loader) {
 		f.Problems = append(f.Problems, noGateway.found("the queue holds %s, and no gateway is loading them", Count(lag, "message")))
 	}
 	f.Problems = append(f.Problems, WarehouseProblems(status, now)...)
+	for _, hold := range status.Holds(now) {
+		found := holdKinds[hold.Kind].found("%s", hold.Cause)
+		if found.Advice = hold.Advice; found.Kind == rejectBrake || found.Kind == stagingBrake {
+			f.Problems = append(f.Problems, found)
+		} else {
+			f.Warnings = append(f.Warnings, found)
+		}
+	}
 	if len(status.Gaps) > 0 {
 		f.Warnings = append(f.Warnings, messagesLost.found("%s", strings.Join(status.DescribeGaps(), "; ")))
 	}
@@ -42,12 +54,12 @@ func (f *Feed) diagnose(now time.Time) {
 // WarehouseProblems are those that the control tables show by themselves.
 func WarehouseProblems(status sink.FeedStatus, now time.Time) (problems []Finding) {
 	for _, d := range status.Deliverers {
-		waiting := now.Sub(slices.MaxFunc([]time.Time{d.WaitingFrom, d.DeliveredAt}, time.Time.Compare))
+		waiting := now.Sub(slices.MaxFunc([]time.Time{d.WaitingFrom, d.DeliveredAt, status.Flow.ResumedAt()}, time.Time.Compare))
 		switch {
 		case d.Failed > 0:
 			problems = append(problems, deliveryFailing.found("deliverer %s fails on bucket %d (%s; %s in all)",
 				d.Name, d.FailedBucket, Count(d.Attempts, "attempt"), Count(d.Failed, "bucket")).quoting(d.LastError))
-		case d.Waiting == 0 || waiting < StallTime || len(problems) > 0: // an earlier deliverer is the cause
+		case d.Waiting == 0 || waiting < StallTime || status.DelivererHeld(d.Name) || len(problems) > 0: // an earlier deliverer is the cause
 		case runs(status, config.Deliverer):
 			problems = append(problems, deliveryStalled.found("deliverer %s has %s waiting, and has delivered none for %s",
 				d.Name, Count(d.Waiting, "bucket"), waiting.Round(time.Second)))

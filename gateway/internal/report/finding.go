@@ -50,6 +50,12 @@ const (
 	fileUnreadable   Kind = "file-unreadable"
 	ledgerUnbalanced Kind = "ledger-unbalanced"
 	messagesLost     Kind = "messages-lost"
+	pausedByHand     Kind = "paused"
+	rejectBrake      Kind = "reject-brake"
+	stagingBrake     Kind = "staging-brake"
+	shedding         Kind = "shedding"
+	jobFailing       Kind = "job-failing"
+	alertFiring      Kind = "alert-firing"
 	lowHeadroom      Kind = "low-headroom"
 	lowSpace         Kind = "low-space"
 )
@@ -69,8 +75,15 @@ var kinds = map[Kind]struct {
 	fileUnreadable:   {producer, "Mend or replace the file. The other files go on loading."},
 	ledgerUnbalanced: {database, "Somebody has changed the control tables. Run `bucketgate verify` to see where."},
 	messagesLost:     {queue, "Have the producer send them again, and keep the stream's limits from discarding what is unread."},
+	jobFailing:       {operator, "Mend its SQL, or what that needs. Loading and delivery go on."},
+	alertFiring:      {operator, "The feed's file defines this alert; its author knows what it asks for."},
 	lowHeadroom:      {operator, "Relieve the bottleneck before the next peak or outage: see \"How a deployment grows\" in docs/architecture.md."},
 	lowSpace:         {database, "Give the database more space and raise BUCKETGATE_DATABASE_CAPACITY, or keep less in it."},
+	// A hold brings its own advice.
+	pausedByHand: {party: operator},
+	rejectBrake:  {party: producer},
+	stagingBrake: {party: database},
+	shedding:     {party: producer},
 }
 
 func (k Kind) found(format string, args ...any) Finding {

@@ -29,6 +29,7 @@ type Forecast struct {
 	UsedBytes     int64    `json:"used_bytes"`
 	UsedEstimated bool     `json:"used_estimated"`
 	NeedPerDay    int64    `json:"need_bytes_per_day"` // the growth of all feeds in the database
+	Provisional   bool     `json:"provisional"`        // as that of some feed is
 	CapacityBytes *int64   `json:"capacity_bytes"`
 	FreeBytes     *int64   `json:"free_bytes"`
 	DaysUntilFull *float64 `json:"days_until_full"`
@@ -131,6 +132,7 @@ func (e evidence) need(atLeast time.Duration) (bytesPerDay int64) {
 
 func (e evidence) forecastSpace() *Forecast {
 	f := &Forecast{Feeds: []FeedForecast{}, UsedBytes: e.space.UsedBytes, UsedEstimated: !e.space.Measured, NeedPerDay: e.need(time.Second)}
+	f.Provisional = f.NeedPerDay != e.need(fullSample)
 	if f.UsedEstimated {
 		for _, u := range e.usage {
 			f.UsedBytes += u.StoredBytes

@@ -133,6 +133,9 @@ func (r Reader) readFeed(ctx context.Context, s Subject, f *Feed, depth Depth) e
 	if err := r.readFreshness(ctx, s, f); err != nil {
 		return err
 	}
+	if err := r.readWatch(ctx, f, depth); err != nil {
+		return err
+	}
 	if s.Feed.Source.Files != nil && s.Source != nil {
 		if err := r.surveyFiles(ctx, s, f); err != nil {
 			return err

@@ -39,7 +39,8 @@ type Feed struct {
 	// got there, and its latest event time.
 	DeliveredAt time.Time `json:"last_delivery_at,omitzero"`
 	DeliveredTo time.Time `json:"latest_delivered_record,omitzero"`
-	*History              // nil in a brief report
+	Watch
+	*History // nil in a brief report
 }
 
 // Queue is a feed's lag.

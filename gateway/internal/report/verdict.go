@@ -85,10 +85,12 @@ func (f *Feed) moving(now time.Time) Answer {
 	recent, busy := now.Sub(f.CommittedAt) < lately, f.Queue.lag() > 0 || f.undelivered() > 0 || f.Files != nil && f.Files.Waiting > 0
 	blocked := slices.ContainsFunc(f.Problems, func(p Finding) bool { return p.Kind != bucketKept })
 	switch {
-	case blocked && recent && len(f.Gateways) > 0:
+	case blocked && recent && len(f.Gateways) > 0 && !f.IntakeHeld():
 		return Answer{partly, f.waiting(commit)}
 	case blocked:
 		return Answer{no, f.waiting(commit)}
+	case len(f.Flow.Pauses) > 0:
+		return Answer{paused, f.waiting(commit)}
 	case len(f.Gateways) == 0:
 		return Answer{idle, f.waiting("no gateway runs it; " + commit)}
 	case recent || busy:

@@ -13,6 +13,7 @@ func (r *Report) Withhold() {
 func (f *Feed) withhold() {
 	withholdDetails(f.Problems)
 	withholdDetails(f.Warnings)
+	f.Watch.withhold()
 	if f.FeedStatus != nil {
 		f.Unread = f.Unread[:0]
 		for i := range f.Deliverers {

@@ -2,15 +2,21 @@ package service
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"go.uber.org/zap"
 
 	"github.com/bucketgate/bucketgate/gateway/internal/loop"
 	"github.com/bucketgate/bucketgate/gateway/internal/report"
+	"github.com/bucketgate/bucketgate/sink"
 )
 
-const forecastInterval = time.Minute
+const (
+	forecastInterval = time.Minute
+	// forecastCalm keeps a figure that hovers about its threshold, or gateways that disagree, from making an alert flap.
+	forecastCalm = 5 * forecastInterval
+)
 
 // Forecast returns the gateway's latest forecast, or nil if that failed or there was none yet.
 func (s *Service) Forecast() *report.Forecast { return s.forecast.Load() }
@@ -21,6 +27,9 @@ func (s *Service) lookAhead(ctx context.Context) {
 	for {
 		forecast, err := reader.Forecast(ctx, s.Subjects(), report.ForecastWindow)
 		s.forecast.Store(forecast)
+		if err == nil {
+			err = s.raiseAlerts(ctx, forecast)
+		}
 		if err != nil && ctx.Err() == nil {
 			s.Log.Warn("could not make a forecast", zap.Error(err))
 		}
@@ -28,4 +37,22 @@ func (s *Service) lookAhead(ctx context.Context) {
 			return
 		}
 	}
+}
+
+// raiseAlerts raises that on space, which is the whole database's, for the first feed alone.
+func (s *Service) raiseAlerts(ctx context.Context, forecast *report.Forecast) (err error) {
+	set := func(feed, alert string, found *report.Finding) {
+		c := sink.Condition{Alert: alert, Holds: found != nil, Calm: forecastCalm}
+		if c.Holds {
+			c.Message = found.Text
+		}
+		err = errors.Join(err, s.Store.SetAlert(ctx, feed, c))
+	}
+	lowSpace := forecast.LowSpace
+	for _, feed := range forecast.Feeds {
+		set(feed.Name, report.HeadroomAlert, feed.LowHeadroom)
+		set(feed.Name, report.SpaceAlert, lowSpace)
+		lowSpace = nil
+	}
+	return err
 }

@@ -5,6 +5,7 @@ import {ago, bytes, capital, count, duration, hexDump, instant, number, short, s
 import {forecastCard} from './forecast.js';
 import {card, error, figure, finding, pill, prose, quiet, row} from './parts.js';
 import {toneOf} from './summary.js';
+import {alertsCard, jobsCard, metricsCard} from './watch.js';
 
 const stages = [
   ['loading', 'being written'],
@@ -29,6 +30,7 @@ export function feedSection(feed, report, forecast) {
       feed.newest_buckets && [pipeline(feed), throughput(feed.throughput), sizes(feed)],
       ledger(feed), deliverers(feed, report.at),
       feed.newest_rejects && rejects(feed, report),
+      alertsCard(feed, report.at), metricsCard(feed, report.at), jobsCard(feed, report.at),
       forecastCard(forecast, feed.feed), gateways(feed, report.at)));
 }
 
@@ -53,7 +55,8 @@ const describe = (bucket) =>
   `Bucket ${bucket.bucket_id}, ${bucket.status}` + (bucket.closed_by ? `: ${count(bucket.rows, 'row')}, closed by ${bucket.closed_by}` : '');
 
 function pipeline(feed) {
-  return card('wide', 'Buckets', '', html('ol.pipeline', stages.map(([stage, meaning]) => {
+  const {staged_bytes: staged, staging_cap_bytes: cap} = feed.flow;
+  return card('wide', 'Buckets', `${bytes(staged)} staged${cap ? `, of at most ${bytes(cap)}` : ''}`, html('ol.pipeline', stages.map(([stage, meaning]) => {
     const here = feed.newest_buckets.filter((bucket) => stageOf(bucket) === stage).slice(-chipsShown).reverse();
     const total = feed.buckets[stage];
     return html(`li.${stage}`,
@@ -87,6 +90,7 @@ function ledger({ledger: tally}) {
 
 function deliverers(feed, now) {
   const backlog = (d) => {
+    if (feed.flow.pauses.some((pause) => pause.deliverer === d.name)) return pill('warn', `paused, ${number(d.waiting_buckets)} waiting`);
     if (d.failed_buckets) return pill('bad', `${number(d.failed_buckets)} failing, ${number(d.waiting_buckets)} waiting`);
     return d.waiting_buckets ? pill('calm', `${number(d.waiting_buckets)} waiting`) : pill('good', 'up to date');
   };
