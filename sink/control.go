@@ -64,18 +64,19 @@ var controlTables = []dialect.Table{
 	)},
 	{Name: "ctrl_feed", PrimaryKey: []string{"feed"}, Columns: slices.Concat(
 		required(nameType, "feed"), required(numberType, "feed_version, commit_no, pruned_commit_no, pruned_bucket_id"),
-		required(numberType, tallyColumns+", pruned_message_count"),
+		required(numberType, tallyColumns+", pruned_message_count"), optional(numberType, withdrawnColumns),
 		optional(numberType, "bucket_size, reject_floor, sampled_bucket_id"), optional(timestampType, "committed_at"),
 	)},
 	{Name: "ctrl_feed_version", PrimaryKey: []string{"feed", "feed_version"}, Columns: slices.Concat(
 		required(nameType, "feed"), required(numberType, "feed_version"), required(longType, "definition"), required(timestampType, "created_at"),
 	)},
-	{Name: "ctrl_bucket", PrimaryKey: []string{"bucket_id"}, Indexes: [][]string{{"feed", "status", "bucket_id"}}, Columns: slices.Concat(
+	{Name: "ctrl_bucket", PrimaryKey: []string{"bucket_id"}, Indexes: [][]string{{"feed", "status", "bucket_id"}, {"feed", "ended_at"}}, Columns: slices.Concat(
 		required(numberType, "bucket_id"), required(nameType, "feed"), required(wordType, "status"),
 		optional(numberType, "feed_version, "+tallyColumns+", line_count, byte_count, bucket_size"), optional(wordType, "closed_by"),
 		optional(timestampType, "earliest_record, latest_record, opened_at, started_at, ended_at, delivered_at, deleted_at"),
 		optional(rateType, "sample_rate, rows_per_sec, delivery_rows_per_sec"), optional(noteType, "problem"),
 	)},
+	spanTable,
 	{Name: "ctrl_receipt", PrimaryKey: []string{"feed", "scope"}, Columns: slices.Concat(
 		required(nameType, "feed"), required(scopeType, "scope"), required(numberType, "commit_no"),
 		required(receiptsType, "receipts"), optional(timestampType, "confirmed_at"),

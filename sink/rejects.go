@@ -121,14 +121,12 @@ func (w *loadWriter) takeRejectsOf(ctx context.Context, tx *transaction, bucket 
 	if taken != n {
 		return errOtherReplay
 	}
-	const less = " SET message_count = message_count - ?, reject_count = reject_count - ?"
-	logged, err := tx.change(ctx, "UPDATE ctrl_bucket"+less+" WHERE bucket_id = ?", n, n, bucket)
+	logged, err := tx.change(ctx, "UPDATE ctrl_bucket SET message_count = message_count - ?, reject_count = reject_count - ? WHERE bucket_id = ?", n, n, bucket)
+	if err == nil && logged == 0 {
+		err = tx.exec(ctx, "UPDATE ctrl_feed SET pruned_message_count = pruned_message_count - ? WHERE feed = ?", n, w.feed.Name)
+	}
 	if err != nil {
 		return err
 	}
-	forgotten := n
-	if logged > 0 {
-		forgotten = 0
-	}
-	return tx.exec(ctx, "UPDATE ctrl_feed"+less+", pruned_message_count = pruned_message_count - ? WHERE feed = ?", n, n, forgotten, w.feed.Name)
+	return tx.withdraw(ctx, w.feed.Name, bucketer.Tally{Messages: n, Rejected: n})
 }

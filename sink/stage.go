@@ -26,6 +26,9 @@ func (w *loadWriter) stage(ctx context.Context, tx *transaction) error {
 	if err := tx.dialect.Load(loadCtx, tx.raw, w.stagedRows()); err != nil {
 		return classify(tx.dialect, err)
 	}
+	if err := w.storeSpans(ctx, tx); err != nil {
+		return err
+	}
 	now := w.feed.store.Now()
 	return tx.insert(ctx, "ctrl_reject", []string{"feed", "bucket_id", "message_no", "origin", "reason", "payload", "envelope", "rejected_at"},
 		func(yield func([]any) bool) {

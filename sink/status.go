@@ -14,6 +14,8 @@ type FeedStatus struct {
 	Feed    string         `json:"feed"`
 	Version int64          `json:"feed_version"`
 	Ledger  bucketer.Tally `json:"ledger"`
+	// Withdrawn is what replays have taken out of the ledger, which has each message once. The sum of the two never falls.
+	Withdrawn bucketer.Tally `json:"withdrawn"`
 	// SetBucketSize is what `set` has stored: zero for nothing, and -1 for auto.
 	SetBucketSize int64     `json:"-"`
 	CommittedAt   time.Time `json:"last_commit_at,omitzero"`
@@ -51,8 +53,8 @@ func (s *Store) Feeds(ctx context.Context) ([]string, error) {
 // Status reads a feed's state. Its cost does not grow with the bucket log.
 func (s *Store) Status(ctx context.Context, feed string) (FeedStatus, error) {
 	status := FeedStatus{Feed: feed, Buckets: map[BucketStatus]int64{Loading: 0, Loaded: 0, Delivering: 0, Delivered: 0}}
-	err := s.read.one(ctx, "SELECT "+tallyColumns+", feed_version, bucket_size, committed_at FROM ctrl_feed WHERE feed = ?", args{feed},
-		append(tallyFields(&status.Ledger), &status.Version, &status.SetBucketSize, &status.CommittedAt)...)
+	err := s.read.one(ctx, "SELECT "+tallyColumns+", "+withdrawnColumns+", feed_version, bucket_size, committed_at FROM ctrl_feed WHERE feed = ?", args{feed},
+		append(append(tallyFields(&status.Ledger), tallyFields(&status.Withdrawn)...), &status.Version, &status.SetBucketSize, &status.CommittedAt)...)
 	if errors.Is(err, errNoRow) {
 		return status, fmt.Errorf("%s: %w", feed, ErrUnknownFeed)
 	}

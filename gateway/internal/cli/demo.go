@@ -10,21 +10,23 @@ import (
 )
 
 func (a *app) demoCommand() *cobra.Command {
-	var keep bool
+	var keep, watch bool
 	cmd := &cobra.Command{
 		Use:   "demo",
 		Short: "Watch the whole flow on generated payments",
 		Long: `Send a day of generated payments through a real gateway, show the buckets as they move, and read the
 answers from the warehouse. It works in a temporary folder, on the embedded queue and database. It
-opens no port and ignores every BUCKETGATE_* setting.`,
+serves the status page on a free port of loopback, and ignores every BUCKETGATE_* setting.`,
 		Example: `  bucketgate demo
+  bucketgate demo --watch
   bucketgate demo --keep`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			signal.Ignore(syscall.SIGPIPE) // or `demo | head` would leave its folder behind
-			return demo.Run(cmd.Context(), demo.Options{Databases: a.Databases, Out: a.Stdout, Log: a.Stderr, Keep: keep})
+			return demo.Run(cmd.Context(), demo.Options{Databases: a.Databases, Out: a.Stdout, Log: a.Stderr, Keep: keep, Watch: watch})
 		},
 	}
 	cmd.Flags().BoolVar(&keep, "keep", false, "keep the folder, to try other commands on")
+	cmd.Flags().BoolVar(&watch, "watch", false, "keep payments coming until Ctrl-C, to watch on the status page")
 	return cmd
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/bucketgate/bucketgate/bucketer"
+	"github.com/bucketgate/bucketgate/gateway/internal/report"
 )
 
 // withJSON gives a command that reports its --json.
@@ -96,13 +97,7 @@ func oneLine(err error) string { return strings.Join(strings.Fields(err.Error())
 
 func number(n int64) string { return humanize.Comma(n) }
 
-// count spells a number with its noun: "1 bucket", "20,000 rows".
-func count[N int | int64](n N, noun string) string {
-	if n != 1 {
-		noun += "s"
-	}
-	return number(int64(n)) + " " + noun
-}
+func count[N int | int64](n N, noun string) string { return report.Count(n, noun) }
 
 func timestamp(t time.Time) string {
 	if t.IsZero() {
@@ -111,7 +106,7 @@ func timestamp(t time.Time) string {
 	return t.UTC().Format(time.RFC3339)
 }
 
-func ago(t, now time.Time) string { return max(now.Sub(t), 0).Round(time.Second).String() + " ago" }
+func ago(t, now time.Time) string { return report.Ago(t, now) }
 
 // balance spells the ledger's equation, less the rarer terms where they are zero.
 func balance(t bucketer.Tally) string {

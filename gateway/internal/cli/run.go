@@ -87,7 +87,7 @@ func (a *app) run(ctx context.Context, readFeeds func() ([]*schema.Feed, error),
 		}
 	}
 	if listener != nil {
-		stop := httpapi.Serve(listener, httpapi.Gateway{Feeds: feeds, Store: store, Sources: sources, Problems: gateway.Problems}, a.log)
+		stop := httpapi.Serve(listener, gateway)
 		defer stop()
 	}
 	if err = gateway.Run(ctx); is[*sink.SetupError](err) {

@@ -43,8 +43,11 @@ type Settings struct {
 	Retain        time.Duration `default:"0s"`
 	LogRetain     time.Duration `split_words:"true" default:"2160h"`
 
+	DatabaseCapacity schema.ByteSize `split_words:"true"`
+
 	HTTPAddr  string    `split_words:"true" default:"127.0.0.1:8080"`
 	NotifyURL Secret    `split_words:"true"`
+	HTTPToken Secret    `split_words:"true"`
 	LogLevel  LogLevel  `split_words:"true" default:"info"`
 	LogFormat LogFormat `split_words:"true"`
 

@@ -37,17 +37,19 @@ type Options struct {
 	Databases []sink.Database
 	Out, Log  io.Writer
 	Keep      bool // leave the folder in place
+	Watch     bool // go on with further days, for the status page, until ctx ends
 }
 
 // demo is one run.
 type demo struct {
-	settings *config.Settings
-	feed     *schema.Feed
-	store    *sink.Store
-	log      *zap.Logger
-	screen   *screen
-	messages []string
-	sent     atomic.Int64
+	settings  *config.Settings
+	feed      *schema.Feed
+	store     *sink.Store
+	log       *zap.Logger
+	screen    *screen
+	messages  []string
+	sent      atomic.Int64
+	lingering bool
 }
 
 // Run runs the demo in a temporary folder. It replaces the process's BUCKETGATE_* variables by its own.
@@ -59,7 +61,7 @@ func Run(ctx context.Context, opts Options) (err error) {
 	if !opts.Keep {
 		defer func() { err = errors.Join(err, os.RemoveAll(site.dir)) }()
 	}
-	d := &demo{screen: newScreen(opts.Out), messages: traffic(day, payments, 1)}
+	d := &demo{screen: newScreen(opts.Out), messages: traffic(day, payments, 1), lingering: opts.Watch}
 	if d.settings, d.feed, err = site.prepare(); err != nil {
 		return err
 	}
@@ -70,7 +72,10 @@ func Run(ctx context.Context, opts Options) (err error) {
 	defer d.store.Close()
 
 	d.introduce()
-	if err := d.play(ctx); ctx.Err() != nil {
+	if err := d.play(ctx); ctx.Err() != nil && opts.Watch {
+		site.suggest(d.screen, opts.Keep)
+		return nil
+	} else if ctx.Err() != nil {
 		return errors.New("the demo was interrupted")
 	} else if err != nil {
 		return err
@@ -105,12 +110,19 @@ func (d *demo) play(ctx context.Context) error {
 		return err
 	}
 	gateway := service.New(service.Config{Settings: d.settings, Feeds: feeds, Store: d.store, Sources: sources, Log: d.log})
+	defer d.servePage(ctx, gateway)()
 
 	group, ctx := errgroup.WithContext(ctx)
 	running, stop := context.WithCancel(ctx)
 	defer stop()
 	group.Go(func() error { return gateway.Run(running) })
-	group.Go(func() error { return d.send(ctx, sources[d.feed.Name]) })
+	if d.lingering {
+		group.Go(func() error { return d.linger(ctx, sources[d.feed.Name]) })
+		return group.Wait()
+	}
+	group.Go(func() error {
+		return d.send(ctx, sources[d.feed.Name], d.messages, func() rate.Limit { return paymentsPerSecond })
+	})
 	group.Go(func() error {
 		defer stop()
 		return d.watch(ctx, gateway)
@@ -118,14 +130,15 @@ func (d *demo) play(ctx context.Context) error {
 	return group.Wait()
 }
 
-func (d *demo) send(ctx context.Context, src source.Source) error {
+func (d *demo) send(ctx context.Context, src source.Source, messages []string, perSecond func() rate.Limit) error {
 	publisher, err := src.Publisher(ctx)
 	if err != nil {
 		return err
 	}
 	defer publisher.Close()
-	pace := rate.NewLimiter(paymentsPerSecond, paymentsPerSecond/10)
-	for _, message := range d.messages {
+	pace := rate.NewLimiter(perSecond(), int(perSecond()/10))
+	for _, message := range messages {
+		pace.SetLimit(perSecond())
 		if err := pace.Wait(ctx); err != nil {
 			return err
 		}

@@ -76,6 +76,7 @@ func (s *site) suggest(out *screen, kept bool) {
 	out.heading("Try next", "")
 	if !kept {
 		out.printf("  %s demo --keep   %s", program, out.paint(dim, "# keep the warehouse and its feed file, to explore"))
+		out.printf("  %s demo --watch  %s", program, out.paint(dim, "# keep the payments coming, and watch them on the status page"))
 		out.printf("  %s --help        %s", program, out.paint(dim, "# every command"))
 		return
 	}

@@ -8,6 +8,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/bucketgate/bucketgate/gateway/internal/loop"
+	"github.com/bucketgate/bucketgate/gateway/internal/report"
 )
 
 // health gathers what is wrong with one feed.
@@ -18,8 +19,8 @@ type health struct {
 
 	mu       sync.Mutex
 	retriers map[string]*loop.Retrier
-	stall    string   // what this gateway sees of the queue
-	shared   []string // what the control tables show to everybody
+	stall    string           // what this gateway sees of the queue
+	shared   []report.Finding // what the control tables show to everybody
 }
 
 // retrier returns a loop's retrier, the same one each time.
@@ -47,7 +48,7 @@ func (h *health) forgetProblems() {
 	}
 }
 
-func (h *health) observe(stall string, shared []string) {
+func (h *health) observe(stall string, shared []report.Finding) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	h.stall, h.shared = stall, shared
@@ -68,5 +69,8 @@ func (h *health) all() []string {
 	problems := h.own()
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	return append(problems, h.shared...)
+	for _, problem := range h.shared {
+		problems = append(problems, problem.String())
+	}
+	return problems
 }

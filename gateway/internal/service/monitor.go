@@ -9,6 +9,7 @@ import (
 	"github.com/bucketgate/bucketgate/bucketer"
 	"github.com/bucketgate/bucketgate/gateway/internal/config"
 	"github.com/bucketgate/bucketgate/gateway/internal/loop"
+	"github.com/bucketgate/bucketgate/gateway/internal/report"
 	"github.com/bucketgate/bucketgate/gateway/internal/source"
 	"github.com/bucketgate/bucketgate/schema"
 	"github.com/bucketgate/bucketgate/sink"
@@ -61,9 +62,9 @@ func (m *monitor) runOnce(ctx context.Context) error {
 	if status.Version != m.stored.Version {
 		return sink.ErrFeedChanged
 	}
-	report := sink.Gateway{Name: m.name, Roles: m.Settings.Roles.String()}
+	self := sink.Gateway{Name: m.name, Roles: m.Settings.Roles.String()}
 	if !m.following() {
-		report.FileVersion = m.stored.Version
+		self.FileVersion = m.stored.Version
 	}
 	var stall string
 	if m.Settings.Roles.Has(config.Loader) {
@@ -75,16 +76,16 @@ func (m *monitor) runOnce(ctx context.Context) error {
 			}
 			m.sizes.Delivered(delivered)
 		}
-		report.BucketSize, report.SizeOrigin = int64(sizing.Size), sizing.Origin
+		self.BucketSize, self.SizeOrigin = int64(sizing.Size), sizing.Origin
 		backlog, err := m.backlog(ctx)
-		if report.StagingCap = int64(m.Settings.Brake.Staging); status.IntakeHeld() {
+		if self.StagingCap = int64(m.Settings.Brake.Staging); status.IntakeHeld() {
 			m.progress = progress{}
 		}
 		stall = m.progress.stall(status.Ledger, backlog, err, sizing.MaxAge+m.file.Rate.Interval())
 	}
-	m.health.observe(stall, warehouseProblems(status, m.Store.Now()))
-	report.Problem = strings.Join(m.health.own(), "; ")
-	return m.Store.Report(ctx, m.file.Name, report)
+	m.health.observe(stall, report.WarehouseProblems(status, m.Store.Now()))
+	self.Problem = strings.Join(m.health.own(), "; ")
+	return m.Store.Report(ctx, m.file.Name, self)
 }
 
 func (m *monitor) backlog(ctx context.Context) (source.Backlog, error) {
@@ -107,7 +108,7 @@ func (p *progress) stall(ledger bucketer.Tally, backlog source.Backlog, queueErr
 		p.taken, p.movedAt = taken, time.Now()
 	}
 	switch still := time.Since(p.movedAt).Round(time.Second); {
-	case still <= maxAge+stallTime:
+	case still <= maxAge+report.StallTime:
 		return ""
 	case queueErr != nil:
 		return fmt.Sprintf("the queue does not answer, and nothing has been loaded for %s: %v", still, queueErr)

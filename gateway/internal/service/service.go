@@ -21,6 +21,7 @@ import (
 	"github.com/bucketgate/bucketgate/gateway/internal/loader"
 	"github.com/bucketgate/bucketgate/gateway/internal/loop"
 	"github.com/bucketgate/bucketgate/gateway/internal/queues"
+	"github.com/bucketgate/bucketgate/gateway/internal/report"
 	"github.com/bucketgate/bucketgate/gateway/internal/source"
 	"github.com/bucketgate/bucketgate/schema"
 	"github.com/bucketgate/bucketgate/sink"
@@ -52,6 +53,7 @@ type Service struct {
 	slots     *semaphore.Weighted
 	setup     *loop.Retrier
 	feeds     atomic.Pointer[[]*feedRunner] // a reload replaces the list
+	forecast  atomic.Pointer[report.Forecast]
 	started   atomic.Bool
 	reloading atomic.Bool
 }
@@ -99,6 +101,9 @@ func (s *Service) Run(ctx context.Context) error {
 	group, ctx := errgroup.WithContext(ctx)
 	for _, f := range s.runners() {
 		f.start(ctx, group)
+	}
+	if !s.Drain {
+		group.Go(func() error { s.lookAhead(ctx); return nil })
 	}
 	if s.Reload != nil {
 		group.Go(func() error { s.reloadOnRequest(ctx, group); return nil })
