@@ -12,7 +12,7 @@ import (
 	"go.uber.org/zap"
 	"golang.org/x/sync/errgroup"
 
-	"github.com/bucketgate/bucketgate/gateway/internal/queues"
+	"github.com/bucketgate/bucketgate/gateway/internal/config"
 	"github.com/bucketgate/bucketgate/gateway/internal/source"
 	"github.com/bucketgate/bucketgate/schema"
 	"github.com/bucketgate/bucketgate/sink"
@@ -29,7 +29,6 @@ const (
 type Reload struct {
 	Requests <-chan os.Signal
 	Read     func() ([]*schema.Feed, error)
-	Queues   *queues.Queues // made Config.Sources; nil without the loader role
 }
 
 // reloadOnRequest runs until ctx ends. The feeds that it starts join group.
@@ -128,16 +127,19 @@ func runnerOf(runners []*feedRunner, feed string) *feedRunner {
 }
 
 func sameFile(a, b *schema.Feed) bool {
-	return a.Definition() == b.Definition() && a.Bucket == b.Bucket && reflect.DeepEqual(a.Source, b.Source)
+	return a.Definition() == b.Definition() && a.Bucket == b.Bucket && a.Rate == b.Rate && a.Shed == b.Shed && reflect.DeepEqual(a.Source, b.Source)
 }
 
 // connect gives feeds their sources. One that is set up wrongly is an error, and one that is only away is none.
 func (s *Service) connect(ctx context.Context, fresh []*feedRunner) (err error) {
-	if s.Reload.Queues == nil {
-		return nil
-	}
 	for _, f := range fresh {
-		if f.source, err = s.Reload.Queues.Source(ctx, f.file); err != nil {
+		if err := s.Queues.ExpectDestinations(ctx, []*schema.Feed{f.file}); err != nil {
+			return err
+		}
+		if !s.Settings.Roles.Has(config.Loader) {
+			continue
+		}
+		if f.source, err = s.Queues.Source(ctx, f.file); err != nil {
 			return fmt.Errorf("feed %s: %w", f.file.Name, err)
 		}
 		ctx, cancel := context.WithTimeout(ctx, checkTimeout)
@@ -179,7 +181,7 @@ func (s *Service) release(idle []*feedRunner) {
 		if f.source == nil {
 			continue
 		}
-		if err := s.Reload.Queues.Release(f.source); err != nil {
+		if err := s.Queues.Release(f.source); err != nil {
 			f.log.Debug("could not close a source", zap.Error(err))
 		}
 	}

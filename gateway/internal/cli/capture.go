@@ -1,0 +1,95 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	captured "github.com/bucketgate/bucketgate/gateway/internal/source/table"
+	"github.com/bucketgate/bucketgate/schema"
+	"github.com/bucketgate/bucketgate/sink"
+)
+
+func (a *app) captureCommand() *cobra.Command {
+	var existingRows, discard bool
+	plan := a.withJSON(&cobra.Command{
+		Use:     "plan FEED",
+		Short:   "Print the statements that install would run",
+		Long:    `Print the statements that put the feed's triggers on its table, for whoever owns that. It reads the table's columns, and changes nothing.`,
+		Example: `  bucketgate capture plan orders > orders.sql`,
+		Args:    cobra.ExactArgs(1),
+		RunE: a.capturing(func(ctx context.Context, _ *schema.Feed, c *sink.Capture) error {
+			statements, err := c.Plan(ctx, existingRows)
+			if err != nil {
+				return err
+			}
+			return a.printPlan(planReport{Notes: []string{"Run these in one transaction."}, Statements: statements})
+		}),
+	})
+	install := &cobra.Command{
+		Use:   "install FEED",
+		Short: "Put the triggers on the feed's table",
+		Long: `Make the queue and the triggers in the application's database. From then on changes pile up there until a gateway
+loads them. Run again, it brings the triggers up to the feed file, and keeps what is queued.`,
+		Example: `  bucketgate capture install orders --existing-rows`,
+		Args:    cobra.ExactArgs(1),
+		RunE: a.capturing(func(ctx context.Context, feed *schema.Feed, c *sink.Capture) error {
+			queued, err := c.Install(ctx, existingRows)
+			if err != nil {
+				return err
+			}
+			fmt.Fprintf(a.Stdout, "%s: the changes of %s are captured\n", feed.Name, feed.Source.Table)
+			if existingRows {
+				fmt.Fprintf(a.Stdout, "%s: queued %s\n", feed.Name, count(queued, "existing row"))
+			}
+			return nil
+		}),
+	}
+	for _, cmd := range []*cobra.Command{plan, install} {
+		cmd.Flags().BoolVar(&existingRows, "existing-rows", false, "also queue the rows that the table holds, as inserts ahead of every change")
+	}
+	remove := &cobra.Command{
+		Use:   "remove FEED",
+		Short: "Take the triggers off the feed's table",
+		Long: `Drop the triggers, and then the queue if it is empty. Otherwise it exits 1 and keeps the queue:
+let a gateway load the rest, and run it again.`,
+		Example: `  bucketgate capture remove orders`,
+		Args:    cobra.ExactArgs(1),
+		RunE: a.capturing(func(ctx context.Context, feed *schema.Feed, c *sink.Capture) error {
+			left, err := c.Remove(ctx, discard)
+			switch {
+			case err != nil:
+				return err
+			case left > 0 && !discard:
+				return fmt.Errorf("the triggers are removed, but the queue is kept for its %s; load them (run --drain) and remove again, or add --discard", count(left, "change"))
+			case left > 0:
+				fmt.Fprintf(a.Stdout, "%s: discarded %s\n", feed.Name, count(left, "change"))
+			}
+			fmt.Fprintf(a.Stdout, "%s: the triggers and the queue are removed\n", feed.Name)
+			return nil
+		}),
+	}
+	remove.Flags().BoolVar(&discard, "discard", false, "drop the queue even if it holds changes that were never loaded")
+	return group("capture", "Print, install or remove the triggers of a table source", plan, install, remove)
+}
+
+// capturing makes a command's action of one on the table of the feed that it names.
+func (a *app) capturing(action func(context.Context, *schema.Feed, *sink.Capture) error) func(*cobra.Command, []string) error {
+	return a.configured(func(ctx context.Context, args []string) error {
+		feeds, err := a.feeds(args)
+		feed, err := onlyFeed(args[0], feeds, err)
+		if err != nil {
+			return err
+		}
+		if feed.Source.Table == nil {
+			return mistakef("feed %s has nothing to capture, as its source is no table", feed.Name)
+		}
+		capture, err := sink.OpenCapture(a.Databases, feed)
+		if err == nil {
+			defer capture.Close()
+			err = action(ctx, feed, capture)
+		}
+		return captured.Explain(feed.Source.Table, err)
+	})
+}

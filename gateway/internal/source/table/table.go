@@ -1,0 +1,155 @@
+// Package table reads the changes that triggers have captured from an application's table, as a queue.
+package table
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"go.uber.org/zap"
+
+	"github.com/bucketgate/bucketgate/bucketer"
+	"github.com/bucketgate/bucketgate/gateway/internal/loop"
+	"github.com/bucketgate/bucketgate/gateway/internal/source"
+	"github.com/bucketgate/bucketgate/schema"
+	"github.com/bucketgate/bucketgate/sink"
+)
+
+const (
+	// checkInterval is how often a session looks whether the application's migrations have spared the triggers.
+	checkInterval = time.Minute
+	// closeTimeout bounds the goodbye to a database that may be away.
+	closeTimeout = time.Second
+)
+
+// Source is the captured changes of one table.
+type Source struct {
+	capture *sink.Capture
+	table   *schema.TableSource
+	log     *zap.Logger
+}
+
+// New connects to nothing.
+func New(databases []sink.Database, feed *schema.Feed, log *zap.Logger) (*Source, error) {
+	capture, err := sink.OpenCapture(databases, feed)
+	if err != nil {
+		return nil, Explain(feed.Source.Table, err)
+	}
+	return &Source{capture: capture, table: feed.Source.Table, log: log}, nil
+}
+
+// Explain names the table in an error of its database, and keeps that from being taken for one of the warehouse.
+func Explain(table *schema.TableSource, err error) error {
+	if err == nil {
+		return nil
+	}
+	err = fmt.Errorf("table %s: %w", table, err)
+	if _, badSetup := errors.AsType[*sink.SetupError](err); badSetup {
+		return &source.SetupError{Err: errors.New(err.Error())}
+	}
+	return err
+}
+
+// Open implements source.Source. It creates nothing: triggers on an application's table take an operator's word.
+func (s *Source) Open(ctx context.Context, _ source.Needs) (source.Session, error) {
+	reader, err := s.capture.NewReader(ctx)
+	if err != nil {
+		return nil, Explain(s.table, err)
+	}
+	return &session{Source: s, reader: reader, message: source.Message{Subject: s.table.String()}}, nil
+}
+
+// Check implements source.Source.
+func (s *Source) Check(ctx context.Context, _ source.Needs) ([]string, error) {
+	warnings, err := s.capture.Check(ctx)
+	return warnings, Explain(s.table, err)
+}
+
+// Backlog implements source.Source. The queue does not know which entries a gateway holds.
+func (s *Source) Backlog(ctx context.Context) (source.Backlog, error) {
+	entries, err := s.capture.Backlog(ctx)
+	return source.Backlog{Waiting: entries}, Explain(s.table, err)
+}
+
+// Publisher implements source.Source.
+func (s *Source) Publisher(context.Context) (source.Publisher, error) {
+	return nil, &source.SetupError{Err: fmt.Errorf("this feed reads the changes of table %s; write to that, or use `bucketgate load`", s.table)}
+}
+
+// Close implements source.Source.
+func (s *Source) Close() error { return s.capture.Close() }
+
+type session struct {
+	*Source
+	reader    *sink.ChangeReader
+	message   source.Message
+	checkedAt time.Time
+	quiet     bool // the last Receive emptied the queue
+}
+
+// Receive waits before it looks at a queue that was empty, so that Empty is never stale.
+func (s *session) Receive(ctx context.Context, into source.Intake) (source.Pause, error) {
+	if s.quiet && into.Room() > 0 {
+		loop.Sleep(ctx, source.PollInterval)
+	}
+	if err := s.watch(ctx); err != nil {
+		return source.Pause{}, err
+	}
+	s.quiet = false
+	for began := time.Now(); !s.quiet && into.Room() > 0 && time.Since(began) < source.PollInterval; {
+		var err error
+		s.quiet, err = s.reader.Read(ctx, into.Room(), func(c *sink.Change) bool {
+			into.Add(s.messageOf(c))
+			return into.Room() > 0
+		})
+		if err != nil {
+			return source.Pause{}, Explain(s.table, err)
+		}
+	}
+	return source.Pause{Empty: s.quiet}, ctx.Err()
+}
+
+func (s *session) messageOf(c *sink.Change) *source.Message {
+	m := &s.message
+	m.Receipt, m.Payload, m.Body, m.ArrivedAt, m.Operation, m.ChangeNo = c.Receipt, c.Row, c.Row, c.At, c.Operation, c.No
+	return m
+}
+
+func (s *session) watch(ctx context.Context) error {
+	if time.Since(s.checkedAt) < checkInterval {
+		return nil
+	}
+	s.checkedAt = time.Now()
+	warnings, err := s.Check(ctx, source.Needs{})
+	for _, warning := range warnings {
+		s.log.Warn(warning)
+	}
+	return err
+}
+
+func (s *session) Cut() source.Batch { return batch{s, s.reader.Cut()} }
+
+func (s *session) Mark(context.Context) (bucketer.Mark, bool, error) {
+	mark, ok := s.reader.Mark()
+	return mark, ok, nil
+}
+
+// Close has nothing to give back, since an entry stays in the queue until it is deleted.
+func (s *session) Close() error {
+	ctx, cancel := context.WithTimeout(context.Background(), closeTimeout)
+	defer cancel()
+	if err := s.reader.Close(ctx); err != nil {
+		s.log.Debug("could not free the table's queue; the lease expires by itself", zap.Error(err))
+	}
+	return nil
+}
+
+type batch struct {
+	session *session
+	changes *sink.Changes
+}
+
+func (b batch) Ack(ctx context.Context, _ source.Ledger) error {
+	return Explain(b.session.table, b.session.reader.Delete(ctx, b.changes))
+}

@@ -1,0 +1,211 @@
+package sink
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/bucketgate/bucketgate/schema"
+	"github.com/bucketgate/bucketgate/sink/internal/dialect"
+)
+
+const (
+	// captureVersion is the version of the tables and triggers in an application's database.
+	captureVersion = 1
+	// countedEntries is how far a backlog is counted. Beyond it, the entries' numbers give an estimate.
+	countedEntries = 100_000
+)
+
+// Capture is a feed's place in an application's database: triggers on a table, the queue that they fill, and
+// one row that describes the installation. It is safe for concurrent use.
+//
+// What only an operator can mend is a *SetupError. No error quotes the database's URL.
+type Capture struct {
+	store  *Store
+	traits dialect.CaptureTraits
+	feed   *schema.Feed
+	source *schema.TableSource
+
+	queue, record string // the names of its two tables
+}
+
+// installation is the row that describes a capture.
+type installation struct {
+	id     int64 // the number of the first change, which is when it was made in microseconds
+	table  string
+	fields []string // of the queue's value columns, in order; none for whole rows
+
+	reader    string // the one that may take entries
+	readUntil time.Time
+	acks      int64 // how often entries were deleted, which goes back only if the database does
+	settled   int64 // no entry up to this one is left, or can appear
+}
+
+// OpenCapture connects to nothing yet. The feed's source is a table.
+func OpenCapture(databases []Database, feed *schema.Feed) (*Capture, error) {
+	d, err := dialectOf(databases, string(feed.Source.Table.URL))
+	if err != nil {
+		return nil, fmt.Errorf("its url: %w", err)
+	}
+	write, read, err := d.OpenApplication()
+	if err != nil {
+		return nil, &SetupError{err}
+	}
+	return &Capture{
+		store: newStore(d, write, read), traits: d.CaptureTraits(), feed: feed, source: feed.Source.Table,
+		queue: "bg_changes_" + feed.Name, record: "bg_capture_" + feed.Name,
+	}, nil
+}
+
+// Close ends the connections.
+func (c *Capture) Close() error { return c.store.Close() }
+
+func setupErrorf(format string, values ...any) error {
+	return &SetupError{fmt.Errorf(format, values...)}
+}
+
+// look runs reads so that they can do the application no harm: on SQLite without the write lock, and elsewhere at
+// the isolation of Begin, since a serializable reader can make others' transactions fail.
+func (c *Capture) look(ctx context.Context, read func(r sqlRunner) error) error {
+	if c.store.dialect.Traits().SingleWriter {
+		return read(c.store.read)
+	}
+	return c.store.transact(ctx, patient, func(tx *transaction) error {
+		if err := tx.execAll(ctx, c.traits.BeginRead); err != nil {
+			return err
+		}
+		return read(tx.sqlRunner)
+	})
+}
+
+// ask lets a dialect put its own question to the catalog.
+func ask[T any](ctx context.Context, r sqlRunner, question func(ctx context.Context, q dialect.Querier, name string) (T, error), name string) (T, error) {
+	ctx, cancel := context.WithTimeout(ctx, r.timeout)
+	defer cancel()
+	answer, err := question(ctx, r.on, name)
+	return answer, classify(r.dialect, err)
+}
+
+func (c *Capture) exists(ctx context.Context, table string) (bool, error) {
+	query, values := c.store.dialect.ColumnNames(table)
+	names, err := column[string](ctx, c.store.read, query, values...)
+	return len(names) > 0, err
+}
+
+// installation returns one whose id is zero if there is none.
+func (c *Capture) installation(ctx context.Context) (in installation, err error) {
+	if exists, err := c.exists(ctx, c.record); err != nil || !exists {
+		return in, err
+	}
+	d := c.store.dialect
+	var version int64
+	var fields string
+	dests := []any{&version, &in.id, &in.table, &in.reader, &in.readUntil, &in.acks, &in.settled, &fields}
+	query := "SELECT format_version, installation, table_name, reader, read_until, ack_count, settled_no, " + d.Long("fields") + " FROM " + d.Table(c.record)
+	err = c.look(ctx, func(r sqlRunner) error {
+		return r.each(ctx, query, nil, dests, func() error {
+			if version != captureVersion {
+				return setupErrorf("its triggers have version %d, and this Bucketgate knows version %d; upgrade it", version, captureVersion)
+			}
+			return json.Unmarshal([]byte(fields), &in.fields)
+		})
+	})
+	return in, err
+}
+
+// installed returns the installation, if it queues all that the feed reads.
+func (c *Capture) installed(ctx context.Context) (installation, error) {
+	in, err := c.installation(ctx)
+	if err != nil {
+		return in, err
+	}
+	if in.id == 0 {
+		return in, setupErrorf("its changes are not captured; run `bucketgate capture install %s`", c.feed.Name)
+	}
+	if missing := c.unqueued(in); len(missing) > 0 {
+		return in, setupErrorf("its triggers do not capture %s; run `bucketgate capture install %s` again", strings.Join(missing, ", "), c.feed.Name)
+	}
+	return in, c.checkTable(in)
+}
+
+func (c *Capture) checkTable(in installation) error {
+	if in.id != 0 && in.table != c.source.String() {
+		return setupErrorf("the feed's triggers were put on %s; first run `bucketgate capture remove %s`", in.table, c.feed.Name)
+	}
+	return nil
+}
+
+// unqueued lists the fields that the feed reads, and the queue has no column for.
+func (c *Capture) unqueued(in installation) []string {
+	return slices.DeleteFunc(c.feed.Fields(), func(field string) bool { return c.traits.WholeRows || slices.Contains(in.fields, field) })
+}
+
+func (c *Capture) describe(ctx context.Context) (dialect.SourceTable, error) {
+	return ask(ctx, c.store.read, func(ctx context.Context, q dialect.Querier, name string) (dialect.SourceTable, error) {
+		return c.store.dialect.Describe(ctx, q, c.source.Schema, name)
+	}, c.source.Name)
+}
+
+// find returns the column that a feed's field names. Only in a whole row does letter case count.
+func (c *Capture) find(table dialect.SourceTable, field string) (dialect.SourceColumn, bool) {
+	i := slices.IndexFunc(table.Columns, func(column dialect.SourceColumn) bool {
+		return column.Name == field || !c.traits.WholeRows && strings.EqualFold(column.Name, field)
+	})
+	if i < 0 {
+		return dialect.SourceColumn{}, false
+	}
+	return table.Columns[i], true
+}
+
+// Check fails unless the feed can be read, and warns of what the application has changed since the triggers were made.
+func (c *Capture) Check(ctx context.Context) (warnings []string, err error) {
+	if _, err := c.installed(ctx); err != nil {
+		return nil, err
+	}
+	triggers, err := ask(ctx, c.store.read, c.store.dialect.Triggers, c.queue)
+	if err != nil {
+		return nil, err
+	}
+	if len(triggers) < c.traits.Triggers {
+		return []string{fmt.Sprintf("the triggers on %s are gone or disabled, so its changes are being missed; run `bucketgate capture install %s`",
+			c.source, c.feed.Name)}, nil
+	}
+	table, err := c.describe(ctx)
+	if err != nil {
+		return nil, err
+	}
+	for _, field := range c.feed.Fields() {
+		if _, found := c.find(table, field); !found {
+			warnings = append(warnings, fmt.Sprintf("the feed reads the column %q, which %s does not have", field, c.source))
+		}
+	}
+	return warnings, nil
+}
+
+// Backlog counts the entries that are not deleted yet.
+func (c *Capture) Backlog(ctx context.Context) (int64, error) {
+	in, err := c.installed(ctx)
+	if err != nil {
+		return 0, err
+	}
+	return c.count(ctx, in)
+}
+
+func (c *Capture) count(ctx context.Context, in installation) (entries int64, err error) {
+	d := c.store.dialect
+	err = c.look(ctx, func(r sqlRunner) error {
+		var counted, last int64
+		err := r.one(ctx, fmt.Sprintf("SELECT COUNT(*), MAX(change_no) FROM (SELECT change_no FROM %s WHERE change_no > ? ORDER BY change_no %s) e",
+			d.Table(c.queue), d.Limit(countedEntries)), args{in.settled}, &entries, &counted)
+		if err != nil || entries < countedEntries {
+			return err
+		}
+		err = r.one(ctx, "SELECT MAX(change_no) FROM "+d.Table(c.queue), nil, &last)
+		entries += max(last-counted, 0)
+		return err
+	})
+	return entries, err
+}

@@ -1,0 +1,251 @@
+package sink
+
+import (
+	"context"
+	"database/sql"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/bucketgate/bucketgate/schema"
+	"github.com/bucketgate/bucketgate/sink/internal/dialect"
+)
+
+// tactful is for a lock on an application's table, whose own statements queue behind ours while it waits.
+var tactful = patience{lockWait: 200 * time.Millisecond, tries: 12}
+
+// installPlan is the statements of an installation. No gateway reads the queue until the last has run.
+type installPlan struct {
+	triggers []string
+	rows     []string // queue those that the table had when the triggers were made
+	record   string
+}
+
+// Plan returns the statements of Install, to be run as one transaction. It changes nothing.
+func (c *Capture) Plan(ctx context.Context, existingRows bool) ([]string, error) {
+	plan, err := c.plan(ctx, existingRows)
+	if err != nil {
+		return nil, err
+	}
+	return append(slices.Concat(plan.triggers, plan.rows), plan.record), nil
+}
+
+// Install makes the queue and the triggers, or brings them up to the feed and keeps the entries. With existingRows it
+// queues the table's rows as inserts, ahead of every change, and returns how many they are.
+func (c *Capture) Install(ctx context.Context, existingRows bool) (queued int64, err error) {
+	plan, err := c.plan(ctx, existingRows)
+	if err != nil {
+		return 0, err
+	}
+	finish := func(r sqlRunner) (err error) {
+		for _, statement := range plan.rows {
+			if queued, err = r.bulk().change(ctx, statement); err != nil {
+				return err
+			}
+		}
+		return r.exec(ctx, plan.record)
+	}
+	if existingRows && c.traits.Snapshots {
+		err = c.installBeside(ctx, plan.triggers, finish)
+	} else {
+		err = c.alter(ctx, plan.triggers, func(tx *transaction) error { return finish(tx.sqlRunner) })
+	}
+	return queued, err
+}
+
+// installBeside holds the table's writers up only while it makes the triggers. Meanwhile it takes a snapshot, which
+// so has every change that the triggers will not see and no other, and afterwards it finishes in that snapshot.
+func (c *Capture) installBeside(ctx context.Context, triggers []string, finish func(sqlRunner) error) error {
+	d := c.store.dialect
+	snapshot, err := c.store.write.BeginTx(ctx, &sql.TxOptions{Isolation: sql.LevelRepeatableRead})
+	if err != nil {
+		return classify(d, err)
+	}
+	defer snapshot.Rollback() //nolint:errcheck // it has committed, or another error is the cause
+	r := sqlRunner{dialect: d, on: snapshot, timeout: statementTimeout}
+	// A snapshot is taken at its first query.
+	if err := c.alter(ctx, triggers, func(*transaction) error { return r.one(ctx, d.Now(), nil, new(time.Time)) }); err != nil {
+		return err
+	}
+	if err := finish(r); err != nil {
+		return fmt.Errorf("queue the existing rows: %w; the triggers are in place, so install again or remove them", err)
+	}
+	return classify(d, snapshot.Commit())
+}
+
+// alter runs statements that lock the application's table, and then more if there is any.
+func (c *Capture) alter(ctx context.Context, statements []string, more func(*transaction) error) error {
+	err := c.store.transact(ctx, tactful, func(tx *transaction) error {
+		if err := tx.execAll(ctx, statements); err != nil || more == nil {
+			return err
+		}
+		return more(tx)
+	})
+	if hasFault(err, dialect.Busy) {
+		return fmt.Errorf("a long transaction is using the table, and waiting for it would hold the application up; try again later: %w", err)
+	}
+	return err
+}
+
+func (c *Capture) plan(ctx context.Context, existingRows bool) (plan installPlan, err error) {
+	in, err := c.installation(ctx)
+	if err == nil {
+		err = c.checkTable(in)
+	}
+	if err != nil {
+		return plan, err
+	}
+	if existingRows && in.id != 0 {
+		return plan, setupErrorf("its changes are captured already, so its rows would arrive twice; first run `bucketgate capture remove %s`", c.feed.Name)
+	}
+	fields := append(in.fields, c.unqueued(in)...)
+	capture, err := c.design(ctx, fields)
+	if err != nil {
+		return plan, err
+	}
+	d := c.store.dialect
+	listed, _ := json.Marshal(append([]string{}, fields...)) // texts always can be
+	var tables []string
+	if in.id == 0 {
+		var now time.Time
+		if err := c.store.read.one(ctx, d.Now(), nil, &now); err != nil {
+			return plan, err
+		}
+		// Numbers that start at the time rise from one installation to the next.
+		first := now.UnixMicro()
+		if existingRows {
+			plan.rows = []string{d.QueueRows(capture, first, now)}
+		}
+		plan.record = fmt.Sprintf("INSERT INTO %s (format_version, installation, table_name, fields, ack_count, settled_no)\n  VALUES (%d, %d, %s, %s, 0, 0)",
+			d.Table(c.record), captureVersion, first, dialect.Literal(c.source.String()), dialect.Literal(string(listed)))
+		tables, err = c.createTables(ctx, capture, first)
+	} else {
+		plan.record = fmt.Sprintf("UPDATE %s SET fields = %s", d.Table(c.record), dialect.Literal(string(listed)))
+		if len(fields) > len(in.fields) {
+			plan.record += ", reader = NULL, read_until = NULL" // it would not read the new columns
+		}
+		tables, err = c.widenQueue(capture, len(fields)-len(in.fields))
+	}
+	if err != nil {
+		return plan, err
+	}
+	triggers, err := ask(ctx, c.store.read, func(ctx context.Context, q dialect.Querier, _ string) ([]string, error) {
+		return d.CreateTriggers(ctx, q, capture)
+	}, "")
+	plan.triggers = slices.Concat(d.KeepWritersOut(capture.Table), tables, triggers)
+	return plan, err
+}
+
+// valueColumn names the queue's column for a field, by its place. A table's own names could clash with the others.
+func valueColumn(field int) string { return "value_" + strconv.Itoa(field+1) }
+
+// design holds the feed against the table. A field that only an earlier feed file read may be gone from it.
+func (c *Capture) design(ctx context.Context, fields []string) (capture dialect.Capture, err error) {
+	capture.Queue = c.queue
+	if capture.Table, err = c.describe(ctx); err != nil {
+		return capture, err
+	}
+	if len(capture.Table.Columns) == 0 {
+		return capture, setupErrorf("the database has no table %s", capture.Table.Name)
+	}
+	for _, field := range slices.Concat(c.feed.Fields(), c.source.Key) {
+		switch column, found := c.find(capture.Table, field); {
+		case !found:
+			return capture, setupErrorf("it has no column %q; it has %s", field,
+				dialect.List(capture.Table.Columns, func(c dialect.SourceColumn) string { return c.Name }))
+		case column.Unfit != "":
+			return capture, setupErrorf("its column %q is a %s, which cannot be captured; leave it out of the feed", field, column.Unfit)
+		}
+	}
+	for i, field := range fields {
+		if column, found := c.find(capture.Table, field); found {
+			column.Queued.Name = valueColumn(i)
+			capture.Values = append(capture.Values, column)
+		}
+	}
+	for _, field := range c.source.Key {
+		column, _ := c.find(capture.Table, field)
+		capture.Key = append(capture.Key, column)
+	}
+	if len(capture.Key) == 0 {
+		capture.Key = slices.DeleteFunc(slices.Clone(capture.Table.Columns), func(c dialect.SourceColumn) bool { return !c.Primary })
+	}
+	return capture, nil
+}
+
+// createTables first drops what an installation that was cut short has left, which nobody has read.
+func (c *Capture) createTables(ctx context.Context, capture dialect.Capture, first int64) ([]string, error) {
+	d := c.store.dialect
+	leftovers, err := c.dropTables(ctx)
+	if err != nil {
+		return nil, err
+	}
+	queue := dialect.Table{Name: c.queue, PrimaryKey: []string{dialect.ChangeNoColumn}, Columns: slices.Concat(
+		[]dialect.Column{{Name: dialect.ChangeNoColumn, Type: numberType, NotNull: true, Identity: true}},
+		required(wordType, dialect.OperationColumn), required(timestampType, dialect.ChangedAtColumn),
+	)}
+	if c.traits.WholeRows {
+		queue.Columns = append(queue.Columns, required(longType, dialect.WholeRowColumn)...)
+	}
+	for _, value := range capture.Values {
+		queue.Columns = append(queue.Columns, value.Queued)
+	}
+	queueStatements, err := d.CreateQueue(queue, first)
+	if err != nil {
+		return nil, &SetupError{err}
+	}
+	recordStatements, err := d.CreateTable(dialect.Table{Name: c.record, PrimaryKey: []string{"format_version"}, Columns: slices.Concat(
+		required(numberType, "format_version, installation"), required(schema.Type{Kind: schema.Text, Length: 300}, "table_name"),
+		required(longType, "fields"), optional(wordType, "reader"), optional(timestampType, "read_until"), required(numberType, "ack_count, settled_no"),
+	)})
+	return slices.Concat(leftovers, queueStatements, recordStatements), err
+}
+
+// widenQueue adds the columns of the last values.
+func (c *Capture) widenQueue(capture dialect.Capture, added int) (all []string, err error) {
+	for _, value := range capture.Values[len(capture.Values)-added:] {
+		statements, err := c.store.dialect.AddColumn(c.queue, value.Queued)
+		if err != nil {
+			return nil, &SetupError{err}
+		}
+		all = append(all, statements...)
+	}
+	return all, nil
+}
+
+func (c *Capture) dropTables(ctx context.Context) (statements []string, err error) {
+	for _, table := range []string{c.queue, c.record} {
+		if exists, err := c.exists(ctx, table); err != nil {
+			return nil, err
+		} else if exists {
+			statements = append(statements, "DROP TABLE "+c.store.dialect.Table(table))
+		}
+	}
+	return statements, nil
+}
+
+// Remove drops the triggers, and returns how many entries were left to load. It drops the queue too if there are
+// none, or if they are to be discarded.
+func (c *Capture) Remove(ctx context.Context, discard bool) (left int64, err error) {
+	triggers, err := ask(ctx, c.store.read, c.store.dialect.DropTriggers, c.queue)
+	if err == nil {
+		err = c.alter(ctx, triggers, nil)
+	}
+	if err != nil {
+		return 0, err
+	}
+	in, err := c.installation(ctx)
+	if err == nil && in.id != 0 {
+		left, err = c.count(ctx, in)
+	}
+	if err != nil || left > 0 && !discard {
+		return left, err
+	}
+	tables, err := c.dropTables(ctx)
+	if err != nil {
+		return left, err
+	}
+	return left, c.store.transact(ctx, patient, func(tx *transaction) error { return tx.execAll(ctx, tables) })
+}

@@ -1,0 +1,313 @@
+package sink
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/bucketgate/bucketgate/bucketer"
+	"github.com/bucketgate/bucketgate/sink/internal/dialect"
+)
+
+const (
+	// readLease is how long a reader that shows no sign of life keeps the others waiting.
+	readLease  = 6 * time.Second
+	renewEvery = readLease / 3
+	// runsPerDelete keeps a statement small where rollbacks have left many holes.
+	runsPerDelete = 100
+)
+
+var errReadElsewhere = errors.New("another gateway has taken the queue over, or the triggers or the database have changed, so this one gives its entries back")
+
+// ChangeReader takes a capture's entries in order. One reader at a time holds the queue, and the others wait.
+//
+// A transaction may commit after entries with higher numbers were read, so the reader keeps no plain place: it asks
+// again for each number that it has not seen, until the transactions that could have taken it have ended.
+//
+// One goroutine calls Read, Cut and Mark, and another may call Delete. After any error the reader is closed.
+type ChangeReader struct {
+	*Capture
+	name      string
+	in        installation // as it was when the reader got the queue; its id is zero until then
+	scope     string
+	renewedAt time.Time
+	horizon   horizon
+	page      page
+	readTo    int64     // every entry up to it has been read
+	readAt    time.Time // by the database's clock, when the reader last saw that it held the queue
+
+	mu      sync.Mutex
+	batches []*Changes // the last is open; a deleted one stays until readTo has passed it
+	acks    int64
+	deleted int64 // the highest entry that is
+}
+
+// Changes are the entries read between two cuts.
+type Changes struct {
+	runs    []run
+	count   int64
+	highest int64
+	newest  time.Time
+	deleted bool
+}
+
+// run is the entries from first to last.
+type run struct{ first, last int64 }
+
+// Change is an entry. It is valid until the next is read.
+type Change struct {
+	Receipt   bucketer.Receipt
+	No        int64
+	Operation string
+	At        time.Time
+	Row       []byte // a JSON object: the row as it now is, or as it was before a delete
+}
+
+// NewReader takes the queue, if no other reader has it.
+func (c *Capture) NewReader(ctx context.Context) (*ChangeReader, error) {
+	r := &ChangeReader{Capture: c, name: rand.Text(), batches: []*Changes{{}}}
+	if c.store.dialect.Traits().SingleWriter {
+		r.horizon.closed = math.MaxInt64
+	}
+	return r, r.hold(ctx)
+}
+
+func (r *ChangeReader) holding() bool { return r.in.id != 0 }
+
+// hold takes the queue if it is free, or keeps it.
+func (r *ChangeReader) hold(ctx context.Context) error {
+	if r.holding() && time.Since(r.renewedAt) < renewEvery {
+		return nil
+	}
+	if err := r.store.Ping(ctx); err != nil {
+		return err
+	}
+	record, now := r.store.dialect.Table(r.record), r.store.Now()
+	r.renewedAt = time.Now()
+	if r.holding() {
+		settled := r.settled()
+		changed, err := r.store.update(ctx, "UPDATE "+record+" SET read_until = ?, settled_no = ? WHERE "+isHeld, now.Add(readLease), settled, r.name, r.ackCount())
+		return stillHeld(changed, err)
+	}
+	in, err := r.installed(ctx)
+	if err != nil || in.readUntil.After(now) {
+		return err
+	}
+	changed, err := r.store.update(ctx, "UPDATE "+record+" SET reader = ?, read_until = ? WHERE read_until IS NULL OR read_until <= ?", r.name, now.Add(readLease), now)
+	if err != nil || changed == 0 {
+		return err
+	}
+	// The reader before may have gone on until this moment.
+	if in, err = r.installed(ctx); err != nil {
+		return err
+	}
+	r.in, r.scope, r.readTo, r.readAt = in, "changes/"+strconv.FormatInt(in.id, 10), in.settled, now
+	r.page = newPage(in.fields, r.traits.WholeRows)
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.acks, r.deleted = in.acks, in.settled
+	return nil
+}
+
+// isHeld also fails in a database that was restored, where the numbers that the reader has passed come again.
+const isHeld = "reader = ? AND ack_count >= ?"
+
+func stillHeld(rows int64, err error) error {
+	if err == nil && rows == 0 {
+		return errReadElsewhere
+	}
+	return err
+}
+
+func (r *ChangeReader) ackCount() int64 {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.acks
+}
+
+// Read offers take up to limit entries, until it reports that it has no room for another.
+// It reports whether the queue had no more for this reader.
+func (r *ChangeReader) Read(ctx context.Context, limit int, take func(*Change) (room bool)) (empty bool, err error) {
+	if err := r.hold(ctx); err != nil || !r.holding() {
+		return true, err
+	}
+	if err := r.look(ctx, func(db sqlRunner) error { return r.fetch(ctx, db, limit) }); err != nil {
+		return false, err
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	open, empty := r.batches[len(r.batches)-1], r.page.complete
+	reached := r.readTo
+	for i := range r.page.changes {
+		change := &r.page.changes[i]
+		change.Receipt, reached = r.receipt(change), change.No
+		open.add(change)
+		r.horizon.seen = max(r.horizon.seen, change.No)
+		if !take(change) && i < len(r.page.changes)-1 {
+			empty = false
+			break
+		}
+	}
+	if empty {
+		reached = r.horizon.seen
+	}
+	r.readTo = max(r.readTo, min(reached, r.horizon.closed))
+	r.batches = slices.DeleteFunc(r.batches, func(b *Changes) bool { return b.deleted && (b.highest <= r.readTo || r.traits.HiddenWriters) })
+	return empty, nil
+}
+
+// fetch asks afterwards whether the reader holds the queue, so that no entry counts that another may have deleted.
+func (r *ChangeReader) fetch(ctx context.Context, db sqlRunner, limit int) error {
+	if !r.traits.HiddenWriters && r.horizon.due() {
+		writers, err := ask(ctx, db, db.dialect.Writers, r.queue)
+		if err != nil {
+			return err
+		}
+		r.horizon.advance(writers)
+	}
+	acks, now := r.ackCount(), r.store.Now()
+	if err := r.page.read(ctx, db, r.queue, r.unread(), limit); err != nil {
+		return err
+	}
+	var rows int64
+	err := db.one(ctx, "SELECT COUNT(*) FROM "+db.dialect.Table(r.record)+" WHERE "+isHeld, args{r.name, acks}, &rows)
+	if err = stillHeld(rows, err); err == nil {
+		r.readAt = now
+	}
+	return err
+}
+
+// unread lists the numbers that have not been read. It leaves out deleted entries, which are dear to pass over.
+func (r *ChangeReader) unread() (spans []run) {
+	var read []run
+	r.mu.Lock()
+	for _, b := range r.batches {
+		if b.highest > r.readTo {
+			read = append(read, b.runs...)
+		}
+	}
+	r.mu.Unlock()
+	slices.SortFunc(read, func(a, b run) int { return cmp.Compare(a.first, b.first) })
+	next := r.readTo + 1
+	for _, done := range read {
+		if next < done.first {
+			spans = append(spans, run{next, done.first - 1})
+		}
+		next = max(next, done.last+1)
+	}
+	return append(spans, run{next, math.MaxInt64})
+}
+
+// receipt is stamped, as a restored database gives numbers again. Where writers are hidden no mark could ever merge
+// the runs, so it is a digest there, which the ledger forgets once the entry is deleted.
+func (r *ChangeReader) receipt(c *Change) (receipt bucketer.Receipt) {
+	if !r.traits.HiddenWriters {
+		return bucketer.Receipt{Scope: r.scope, Seq: uint64(c.No), Stamp: c.At.UnixMicro()}
+	}
+	binary.BigEndian.PutUint64(receipt.Digest[:8], uint64(c.No))
+	binary.BigEndian.PutUint64(receipt.Digest[8:], uint64(r.in.id+c.At.UnixMicro()))
+	return receipt
+}
+
+func (b *Changes) add(c *Change) {
+	if last := len(b.runs) - 1; last >= 0 && b.runs[last].last+1 == c.No {
+		b.runs[last].last = c.No
+	} else {
+		b.runs = append(b.runs, run{c.No, c.No})
+	}
+	b.count, b.highest = b.count+1, max(b.highest, c.No)
+	if c.At.After(b.newest) {
+		b.newest = c.At
+	}
+}
+
+// Cut returns the entries read since it was last called.
+func (r *ChangeReader) Cut() *Changes {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	cut := r.batches[len(r.batches)-1]
+	if cut.count == 0 {
+		return &Changes{}
+	}
+	r.batches = append(r.batches, &Changes{})
+	return cut
+}
+
+// Delete takes entries off the queue for good, and no others that lie between them.
+func (r *ChangeReader) Delete(ctx context.Context, b *Changes) error {
+	if b.count == 0 {
+		return nil
+	}
+	d, acks := r.store.dialect, r.ackCount()
+	err := r.store.transact(ctx, patient, func(tx *transaction) error {
+		err := stillHeld(tx.change(ctx, "UPDATE "+d.Table(r.record)+" SET ack_count = ack_count + 1, read_until = ? WHERE "+isHeld,
+			r.store.Now().Add(readLease), r.name, acks))
+		if err != nil {
+			return err
+		}
+		var deleted int64
+		for runs := range slices.Chunk(b.runs, runsPerDelete) {
+			ranges := make([]string, len(runs))
+			for i, run := range runs {
+				ranges[i] = fmt.Sprintf("change_no BETWEEN %d AND %d", run.first, run.last)
+			}
+			// The time spares new entries that a restored database has given these numbers.
+			rows, err := tx.change(ctx, "DELETE FROM "+d.Table(r.queue)+" WHERE ("+strings.Join(ranges, " OR ")+") AND "+dialect.ChangedAtColumn+" < ?",
+				b.newest.Add(time.Millisecond))
+			if deleted += rows; err != nil {
+				return err
+			}
+		}
+		if deleted != b.count {
+			return errReadElsewhere
+		}
+		return nil
+	})
+	if err == nil {
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		b.deleted, r.acks, r.deleted = true, acks+1, max(r.deleted, b.highest)
+	}
+	return err
+}
+
+// settled returns the number up to which no entry is left, or can appear.
+func (r *ChangeReader) settled() int64 {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	settled := min(r.readTo, r.deleted)
+	for _, b := range r.batches {
+		for _, run := range b.runs {
+			if !b.deleted {
+				settled = min(settled, run.first-1)
+			}
+		}
+	}
+	return settled
+}
+
+// Mark says how far the queue is settled. It reports false where receipts are digests, or another reader has the queue.
+func (r *ChangeReader) Mark() (bucketer.Mark, bool) {
+	if !r.holding() || r.traits.HiddenWriters {
+		return bucketer.Mark{}, false
+	}
+	return bucketer.Mark{Scope: r.scope, Last: uint64(r.settled()), Stamp: r.readAt.UnixMicro()}, true
+}
+
+// Close frees the queue for another reader, who would otherwise wait for the lease to end.
+func (r *ChangeReader) Close(ctx context.Context) error {
+	if !r.holding() {
+		return nil
+	}
+	_, err := r.store.update(ctx, "UPDATE "+r.store.dialect.Table(r.record)+" SET reader = NULL, read_until = NULL WHERE reader = ?", r.name)
+	return err
+}

@@ -1,0 +1,122 @@
+package db2
+
+import (
+	"cmp"
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/bucketgate/bucketgate/schema"
+	"github.com/bucketgate/bucketgate/sink/internal/dialect"
+)
+
+// changeTime is UTC as each row is queued. CURRENT TIMESTAMP is when the statement began, before any wait for a lock.
+const changeTime = "TIMESTAMP(GENERATE_UNIQUE())"
+
+// queuedKinds hold the values of Db2's types. Each is taken at its widest, so that the application may widen its own.
+var queuedKinds = map[string]schema.Kind{
+	"SMALLINT": schema.BigInt, "INTEGER": schema.BigInt, "BIGINT": schema.BigInt, "BOOLEAN": schema.BigInt,
+	"DECIMAL": schema.Decimal, "REAL": schema.Float, "DOUBLE": schema.Float, "DATE": schema.Date, "TIMESTAMP": schema.Timestamp,
+	"CHARACTER": schema.Text, "VARCHAR": schema.Text, "DECFLOAT": schema.Text, "TIME": schema.Text,
+}
+
+func (d db2) OpenApplication() (write, read *sql.DB, err error) { return d.Open(false) }
+
+// CaptureTraits has hidden writers, since only a monitor's rights show other transactions.
+func (db2) CaptureTraits() dialect.CaptureTraits {
+	return dialect.CaptureTraits{HiddenWriters: true, Triggers: 3}
+}
+
+func (d db2) Describe(ctx context.Context, q dialect.Querier, owner, table string) (dialect.SourceTable, error) {
+	owner, table = cmp.Or(strings.ToUpper(owner), d.schema), strings.ToUpper(table)
+	return dialect.DescribeTable(ctx, q, d.Quote(owner)+"."+d.Quote(table), fitQueue, `SELECT COLNAME, CASE WHEN KEYSEQ > 0 THEN 1 ELSE 0 END, TYPENAME, SCALE
+		FROM SYSCAT.COLUMNS WHERE TABSCHEMA = ? AND TABNAME = ? ORDER BY COLNO WITH UR`, owner, table)
+}
+
+func fitQueue(c *dialect.SourceColumn, typeName string, scale int) {
+	kind, known := queuedKinds[typeName]
+	switch c.Queued.Type.Kind = kind; {
+	case !known:
+		c.Unfit = typeName
+	case kind == schema.Decimal:
+		c.Queued.Type.Scale = scale
+	case kind == schema.Text:
+		c.Queued.Type.Length, c.Queued.InBytes = maxVarcharBytes, true
+	}
+}
+
+func (db2) KeepWritersOut(t dialect.SourceTable) []string {
+	return []string{"LOCK TABLE " + t.Name + " IN SHARE MODE"}
+}
+
+// CreateQueue asks for numbers in order, which the members of a pureScale cluster otherwise do not give.
+func (d db2) CreateQueue(queue dialect.Table, first int64) ([]string, error) {
+	statements, err := d.CreateTable(queue)
+	return append(statements, fmt.Sprintf("ALTER TABLE %s ALTER COLUMN %s RESTART WITH %d SET ORDER",
+		d.Table(queue.Name), d.Quote(dialect.ChangeNoColumn), first)), err
+}
+
+// CreateTriggers makes triggers for whole statements, because one UPDATE may give a row the key that another had.
+func (d db2) CreateTriggers(ctx context.Context, q dialect.Querier, c dialect.Capture) ([]string, error) {
+	trigger := func(event, tables, entries string) string {
+		return fmt.Sprintf("CREATE TRIGGER %s AFTER %s ON %s REFERENCING %s FOR EACH STATEMENT\n  INSERT INTO %s (%s)\n  %s",
+			d.Table(c.Queue+"."+event), event, c.Table.Name, tables, d.Table(c.Queue), c.Filled(), entries)
+	}
+	entries := func(operation, row, rows string) string {
+		return fmt.Sprintf("SELECT %s FROM %s %s", c.Entry(operation, changeTime, row), rows, row)
+	}
+	updated := entries("'update'", "n", "new_rows")
+	if len(c.Key) > 0 {
+		kept := func(other string) string { return "EXISTS (SELECT 1 FROM " + other + " WHERE " + sameKey(c.Key) + ")" }
+		updated = entries("'delete'", "o", "old_rows") + " WHERE NOT " + kept("new_rows n") + "\n  UNION ALL " +
+			entries("CASE WHEN "+kept("old_rows o")+" THEN 'update' ELSE 'insert' END", "n", "new_rows")
+	}
+	drops, err := d.DropTriggers(ctx, q, c.Queue)
+	return append(drops,
+		trigger("INSERT", "NEW TABLE AS new_rows", entries("'insert'", "n", "new_rows")),
+		trigger("UPDATE", "OLD TABLE AS old_rows NEW TABLE AS new_rows", updated),
+		trigger("DELETE", "OLD TABLE AS old_rows", entries("'delete'", "o", "old_rows")),
+	), err
+}
+
+func sameKey(key []dialect.SourceColumn) string {
+	conditions := make([]string, len(key))
+	for i, k := range key {
+		form := "(o.%[1]s = n.%[1]s OR o.%[1]s IS NULL AND n.%[1]s IS NULL)"
+		if k.Primary {
+			form = "o.%[1]s = n.%[1]s"
+		}
+		conditions[i] = fmt.Sprintf(form, dialect.Quote(k.Name))
+	}
+	return strings.Join(conditions, " AND ")
+}
+
+func (d db2) DropTriggers(ctx context.Context, q dialect.Querier, queue string) ([]string, error) {
+	triggers, err := d.triggers(ctx, q, queue, "")
+	for i, name := range triggers {
+		triggers[i] = "DROP TRIGGER " + d.Table(name)
+	}
+	return triggers, err
+}
+
+// Triggers counts those marked invalid, which Db2 mends when next they fire, and not the inoperative ones.
+func (d db2) Triggers(ctx context.Context, q dialect.Querier, queue string) ([]string, error) {
+	return d.triggers(ctx, q, queue, " AND VALID <> 'X'")
+}
+
+func (d db2) triggers(ctx context.Context, q dialect.Querier, queue, condition string) ([]string, error) {
+	queue = strings.ToUpper(queue)
+	return dialect.Names(ctx, q, "SELECT TRIGNAME FROM SYSCAT.TRIGGERS WHERE TRIGSCHEMA = ? AND TRIGNAME IN (?, ?, ?)"+condition+" WITH UR",
+		d.schema, queue+".INSERT", queue+".UPDATE", queue+".DELETE")
+}
+
+func (d db2) QueueRows(c dialect.Capture, first int64, at time.Time) string {
+	return dialect.QueueRows(d, c, first, c.Filled(), c.Entry("'insert'", "CAST("+dialect.Literal(at.Format("2006-01-02 15:04:05.000000"))+" AS TIMESTAMP)", "t"))
+}
+
+func (db2) Writers(context.Context, dialect.Querier, string) ([]string, error) {
+	return nil, errors.ErrUnsupported
+}

@@ -1,0 +1,43 @@
+package db2test
+
+import (
+	"fmt"
+	"regexp"
+	"strings"
+
+	"github.com/bucketgate/bucketgate/sink/internal/dialect"
+)
+
+var (
+	createTriggerShape = shape(`CREATE TRIGGER <table> AFTER (INSERT|UPDATE|DELETE) ON <table> ` +
+		`REFERENCING((?: OLD TABLE AS \w+)?(?: NEW TABLE AS \w+)?) FOR EACH STATEMENT (INSERT INTO .*)`)
+	dropTriggerShape = shape(`DROP TRIGGER <table>`)
+	restartShape     = shape(`ALTER TABLE <table> ALTER COLUMN <name> RESTART WITH (\d+) SET ORDER`)
+	lockTableShape   = shape(`LOCK TABLE <table> IN SHARE MODE`)
+
+	// captureTable is in an application's database, which has no control tables to lock.
+	captureTable = regexp.MustCompile(`\."BG_(?:CHANGES|CAPTURE)_`)
+)
+
+// createTrigger keeps the action in a function of the trigger's name, which runs with its maker's rights as Db2's does.
+func createTrigger(m []string) (string, error) {
+	name, event, table, transitions, action := m[1], m[2], m[3], m[4], parse(m[5])
+	if event == "INSERT" && strings.Contains(transitions, " OLD TABLE") || event == "DELETE" && strings.Contains(transitions, " NEW TABLE") {
+		return "", fail("SQL0696N", "The trigger %s names a transition table that its event does not have.", name)
+	}
+	if err := action.checkClauses(); err != nil {
+		return "", err
+	}
+	body := "BEGIN " + dialect.MapUnquoted(toPostgres(action.text), queryForms.Replace) + "; RETURN NULL; END"
+	return fmt.Sprintf("CREATE FUNCTION %[1]s() RETURNS trigger LANGUAGE plpgsql SECURITY DEFINER AS %s; "+
+		"CREATE TRIGGER %s AFTER %s ON %s REFERENCING%s FOR EACH STATEMENT EXECUTE FUNCTION %[1]s()",
+		toPostgres(name), literal(body), toPostgres(partSyntax.FindAllString(name, 2)[1]), event, toPostgres(table), transitions), nil
+}
+
+func dropTrigger(m []string) (string, error) {
+	return "DROP FUNCTION " + toPostgres(m[1]) + "() CASCADE", nil
+}
+
+func restartIdentity(m []string) (string, error) {
+	return toPostgres(strings.TrimSuffix(m[0], " SET ORDER")), nil
+}

@@ -1,0 +1,127 @@
+package postgres
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/bucketgate/bucketgate/sink/internal/dialect"
+)
+
+func (p postgres) OpenApplication() (write, read *sql.DB, err error) { return p.Open(false) }
+
+// A queue's statistics are always stale, and only its index gives the first entries without reading all.
+func (postgres) CaptureTraits() dialect.CaptureTraits {
+	return dialect.CaptureTraits{
+		WholeRows: true, Snapshots: true, Triggers: 2,
+		BeginRead: []string{"SET LOCAL enable_seqscan = off; SET LOCAL enable_bitmapscan = off"},
+	}
+}
+
+func (p postgres) Describe(ctx context.Context, q dialect.Querier, schema, table string) (dialect.SourceTable, error) {
+	name := p.Table(table)
+	if schema != "" {
+		name = p.Quote(schema) + "." + name
+	}
+	return dialect.DescribeTable(ctx, q, name, nil, `SELECT a.attname, COALESCE(a.attnum = ANY (k.conkey), false), '', 0
+		FROM pg_attribute a LEFT JOIN pg_constraint k ON k.conrelid = a.attrelid AND k.contype = 'p'
+		WHERE a.attrelid = to_regclass($1) AND a.attnum > 0 AND NOT a.attisdropped ORDER BY a.attnum`, name)
+}
+
+func (postgres) KeepWritersOut(t dialect.SourceTable) []string {
+	return []string{"LOCK TABLE " + t.Name + " IN SHARE ROW EXCLUSIVE MODE"}
+}
+
+// CreateQueue has the table vacuumed often, and never cut short: that would lock the application out.
+func (p postgres) CreateQueue(queue dialect.Table, first int64) ([]string, error) {
+	return []string{
+		dialect.CreateTable(p, queue, p.define) +
+			" WITH (autovacuum_vacuum_scale_factor = 0, autovacuum_vacuum_threshold = 10000, vacuum_truncate = false)",
+		fmt.Sprintf("ALTER TABLE %s ALTER COLUMN %s RESTART WITH %d", p.Table(queue.Name), dialect.ChangeNoColumn, first),
+	}, nil
+}
+
+const entryColumns = dialect.OperationColumn + ", " + dialect.ChangedAtColumn + ", " + dialect.WholeRowColumn
+
+// triggerBody names no column but the key's, and survives their loss, so no change of the table can make it fail.
+// It makes json, since jsonb refuses a \u0000 that a column of json may hold.
+const triggerBody = `
+DECLARE
+  same_key boolean := true;
+BEGIN
+  IF TG_OP = 'TRUNCATE' THEN
+    EXECUTE %[4]s || TG_RELID::regclass || ' t';
+    RETURN NULL;
+  ELSIF TG_OP = 'UPDATE' THEN
+    BEGIN
+      same_key := ROW(%[2]s)::text = ROW(%[3]s)::text;
+    EXCEPTION WHEN OTHERS THEN
+      same_key := false;
+    END;
+  END IF;
+  IF TG_OP = 'DELETE' OR NOT same_key THEN
+    %[1]s VALUES ('delete', clock_timestamp(), to_json(OLD));
+  END IF;
+  IF TG_OP <> 'DELETE' THEN
+    %[1]s VALUES (CASE WHEN TG_OP = 'UPDATE' AND same_key THEN 'update' ELSE 'insert' END, clock_timestamp(), to_json(NEW));
+  END IF;
+  RETURN NULL;
+END `
+
+// exactText are the settings under which to_json loses nothing, whatever the application's session has.
+var exactText = []string{"extra_float_digits = 3", "TimeZone = 'UTC'"}
+
+// CreateTriggers makes a function that runs as its owner, so that the application needs no right on the queue.
+// Triggers fire in the order of their names. Ours come first, as a later one may change the row again.
+func (p postgres) CreateTriggers(ctx context.Context, q dialect.Querier, c dialect.Capture) ([]string, error) {
+	homes, err := dialect.Names(ctx, q, `SELECT nspname FROM pg_namespace
+		WHERE oid = COALESCE((SELECT relnamespace FROM pg_class WHERE oid = to_regclass($1)), to_regnamespace(quote_ident(current_schema())))`, p.Table(c.Queue))
+	if err != nil {
+		return nil, err
+	}
+	if len(homes) == 0 {
+		return nil, errors.New("the login's search_path has no schema to hold the queue")
+	}
+	queue := p.Quote(homes[0]) + "." + p.Quote(c.Queue) // and the function
+	insert := "INSERT INTO " + queue + " (" + entryColumns + ")"
+	key := func(row string) string {
+		return dialect.List(c.Key, func(k dialect.SourceColumn) string { return row + "." + p.Quote(k.Name) })
+	}
+	body := fmt.Sprintf(triggerBody, insert, key("OLD"), key("NEW"), dialect.Literal(insert+" SELECT 'delete', clock_timestamp(), to_json(t.*) FROM "))
+	quote := "$body$"
+	for strings.Contains(body, quote) {
+		quote = "$_" + quote[1:]
+	}
+	const trigger = "CREATE OR REPLACE TRIGGER %s %s ON %s FOR EACH %s EXECUTE FUNCTION %s()"
+	return []string{
+		fmt.Sprintf("CREATE OR REPLACE FUNCTION %s() RETURNS trigger LANGUAGE plpgsql SECURITY DEFINER\n"+
+			"SET search_path = pg_catalog, pg_temp SET %s AS %s", queue, strings.Join(exactText, " SET "), quote+body+quote),
+		"REVOKE ALL ON FUNCTION " + queue + "() FROM PUBLIC",
+		fmt.Sprintf(trigger, p.Quote("0_"+c.Queue), "AFTER INSERT OR UPDATE OR DELETE", c.Table.Name, "ROW", queue),
+		fmt.Sprintf(trigger, p.Quote("1_"+c.Queue), "BEFORE TRUNCATE", c.Table.Name, "STATEMENT", queue),
+	}, nil
+}
+
+func (p postgres) DropTriggers(_ context.Context, _ dialect.Querier, queue string) ([]string, error) {
+	return []string{"DROP FUNCTION IF EXISTS " + p.Table(queue) + "() CASCADE"}, nil
+}
+
+func (p postgres) Triggers(ctx context.Context, q dialect.Querier, queue string) ([]string, error) {
+	return dialect.Names(ctx, q, "SELECT tgname FROM pg_trigger WHERE tgfoid = to_regproc($1) AND tgparentid = 0 AND tgenabled IN ('O', 'A')", p.Table(queue))
+}
+
+func (p postgres) QueueRows(c dialect.Capture, first int64, at time.Time) string {
+	return "SET LOCAL " + strings.Join(exactText, "; SET LOCAL ") + ";\n" +
+		dialect.QueueRows(p, c, first, entryColumns, "'insert', "+dialect.Literal(at.Format(time.RFC3339Nano))+", to_json(t.*)")
+}
+
+// Writers gives transaction ids, which outlast PREPARE TRANSACTION. A writer has one, and its lock on the queue,
+// before it numbers an entry. Transactions on other tables do not count, however long they take.
+func (p postgres) Writers(ctx context.Context, q dialect.Querier, queue string) ([]string, error) {
+	return dialect.Names(ctx, q, `WITH locks AS MATERIALIZED (SELECT * FROM pg_locks)
+		SELECT transactionid::text FROM locks WHERE locktype = 'transactionid' AND virtualtransaction IN (
+			SELECT virtualtransaction FROM locks WHERE relation = to_regclass($1) AND mode = 'RowExclusiveLock')`, p.Table(queue))
+}

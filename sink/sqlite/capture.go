@@ -1,0 +1,91 @@
+package sqlite
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"net/url"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/bucketgate/bucketgate/sink/internal/dialect"
+)
+
+// OpenApplication leaves the journal's mode as the application has it.
+func (s sqlite) OpenApplication() (write, read *sql.DB, err error) {
+	file := "file:" + (&url.URL{Path: filepath.ToSlash(s.path)}).EscapedPath()
+	db, err := sql.Open("sqlite", file+"?mode=rw&_pragma=busy_timeout(5000)&_pragma=synchronous(FULL)&_txlock=immediate")
+	if err == nil {
+		db.SetMaxOpenConns(1)
+	}
+	return db, db, err
+}
+
+// CaptureTraits has no whole rows: json_object fails on a blob and rounds a float, and older libraries lack it.
+func (sqlite) CaptureTraits() dialect.CaptureTraits {
+	return dialect.CaptureTraits{Triggers: 4}
+}
+
+// Describe queues every value in a column without affinity, which keeps it as it is.
+func (s sqlite) Describe(ctx context.Context, q dialect.Querier, schema, table string) (dialect.SourceTable, error) {
+	if schema != "" && schema != "main" {
+		return dialect.SourceTable{}, errors.New("SQLite has no schemas; give the table's name alone")
+	}
+	return dialect.DescribeTable(ctx, q, s.Table(table), nil, "SELECT name, pk > 0, '', 0 FROM pragma_table_xinfo(?) ORDER BY cid", table)
+}
+
+func (sqlite) KeepWritersOut(dialect.SourceTable) []string { return nil }
+
+func (s sqlite) CreateQueue(queue dialect.Table, first int64) ([]string, error) {
+	queue.PrimaryKey = nil
+	create := dialect.CreateTable(s, queue, func(c dialect.Column) string {
+		if c.Identity {
+			return s.Quote(c.Name) + " INTEGER PRIMARY KEY AUTOINCREMENT"
+		}
+		return s.define(c)
+	})
+	return []string{create, fmt.Sprintf("INSERT INTO sqlite_sequence (name, seq) VALUES (%s, %d)", dialect.Literal(queue.Name), first-1)}, nil
+}
+
+func (s sqlite) CreateTriggers(ctx context.Context, q dialect.Querier, c dialect.Capture) ([]string, error) {
+	queued := func(operation, row string) string {
+		return fmt.Sprintf("\n  INSERT INTO %s (%s) VALUES (%s);",
+			s.Table(c.Queue), c.Filled(), c.Entry(dialect.Literal(operation), "strftime('%Y-%m-%d %H:%M:%f', 'now')", row))
+	}
+	same := []string{"1"}
+	for _, k := range c.Key {
+		same = append(same, fmt.Sprintf("OLD.%[1]s IS NEW.%[1]s COLLATE BINARY", dialect.Quote(k.Name)))
+	}
+	sameKey := strings.Join(same[min(len(c.Key), 1):], " AND ")
+	trigger := func(suffix, event, when, body string) string {
+		return fmt.Sprintf("CREATE TRIGGER %s AFTER %s ON %s%s BEGIN%s\nEND", s.Table(c.Queue+"."+suffix), event, c.Table.Name, when, body)
+	}
+	drops, err := s.DropTriggers(ctx, q, c.Queue)
+	return append(drops,
+		trigger("insert", "INSERT", "", queued("insert", "NEW")),
+		trigger("update", "UPDATE", " WHEN "+sameKey, queued("update", "NEW")),
+		trigger("move", "UPDATE", " WHEN NOT ("+sameKey+")", queued("delete", "OLD")+queued("insert", "NEW")),
+		trigger("delete", "DELETE", "", queued("delete", "OLD")),
+	), err
+}
+
+func (s sqlite) DropTriggers(ctx context.Context, q dialect.Querier, queue string) ([]string, error) {
+	triggers, err := s.Triggers(ctx, q, queue)
+	for i, name := range triggers {
+		triggers[i] = "DROP TRIGGER " + s.Table(name)
+	}
+	return triggers, err
+}
+
+func (sqlite) Triggers(ctx context.Context, q dialect.Querier, queue string) ([]string, error) {
+	return dialect.Names(ctx, q, "SELECT name FROM sqlite_schema WHERE type = 'trigger' AND name GLOB ?", queue+".*")
+}
+
+func (s sqlite) QueueRows(c dialect.Capture, first int64, at time.Time) string {
+	return dialect.QueueRows(s, c, first, c.Filled(), c.Entry("'insert'", dialect.Literal(at.Format(timeLayout)), "t"))
+}
+
+// Writers has none to name: the one writer's entries come after all that can be read.
+func (sqlite) Writers(context.Context, dialect.Querier, string) ([]string, error) { return nil, nil }
