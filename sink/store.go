@@ -39,6 +39,18 @@ const (
 
 // Open picks the database that a URL names. It connects to nothing yet, and its errors never quote the URL.
 func Open(databases []Database, url string, access Access) (*Store, error) {
+	d, err := dialectOf(databases, url)
+	if err != nil {
+		return nil, err
+	}
+	write, read, err := d.Open(bool(access))
+	if err != nil {
+		return nil, &SetupError{err}
+	}
+	return newStore(d, write, read), nil
+}
+
+func dialectOf(databases []Database, url string) (dialect.Dialect, error) {
 	scheme, _, _ := strings.Cut(url, ":")
 	i := slices.IndexFunc(databases, func(d Database) bool { return slices.Contains(d.Schemes, strings.ToLower(scheme)) })
 	if i < 0 {
@@ -48,11 +60,11 @@ func Open(databases []Database, url string, access Access) (*Store, error) {
 	if err != nil {
 		return nil, &SetupError{err}
 	}
-	write, read, err := d.Open(bool(access))
-	if err != nil {
-		return nil, &SetupError{err}
-	}
-	return &Store{dialect: d, write: write, pool: read, read: sqlRunner{dialect: d, on: read, timeout: statementTimeout}}, nil
+	return d, nil
+}
+
+func newStore(d dialect.Dialect, write, read *sql.DB) *Store {
+	return &Store{dialect: d, write: write, pool: read, read: sqlRunner{dialect: d, on: read, timeout: statementTimeout}}
 }
 
 // Close ends the store's connections.

@@ -46,6 +46,7 @@ var topics = map[string]tests{
 	"aggregates": aggregateTests, "delivery": deliveryTests, "changes": changeTests, "cleaner": cleanerTests, "verify": verifyTests(),
 	"files": fileTests, "replay": replayTests, "records": recordTests,
 	"dimensions": dimensionTests,
+	"capture":    captureTests,
 	"flow":       flowTests,
 }
 

@@ -60,7 +60,7 @@ func (a *app) check(ctx context.Context, args []string) error {
 	notes, err := a.checkDatabase(ctx, feeds, setSizes)
 	report.add("database", a.settings.DatabaseURL.String(), notes, err)
 
-	q := queues.New(a.settings, a.MQ, queues.Look, a.log)
+	q := a.openQueues(queues.Look)
 	defer q.Close()
 	for _, feed := range feeds {
 		sizing := service.Limits(a.settings, feed, setSizes[feed.Name])

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/bucketgate/bucketgate/gateway/internal/queues"
 	"github.com/bucketgate/bucketgate/sink"
 )
 
@@ -12,6 +13,13 @@ import (
 func (a *app) openStore(access sink.Access) (*sink.Store, error) {
 	store, err := sink.Open(a.Databases, a.settings.DatabaseURL.Reveal(), access)
 	return store, a.databaseError(err)
+}
+
+// openQueues connects to nothing yet.
+func (a *app) openQueues(purpose queues.Purpose) *queues.Queues {
+	q := queues.New(a.settings, a.MQ, purpose, a.log)
+	q.Databases = a.Databases
+	return q
 }
 
 // openWarehouse opens a database that a gateway has run on. It looks before it asks to write, since that

@@ -89,7 +89,7 @@ func (a *app) loadingFeed(arg string) (*schema.Feed, error) {
 
 // drain runs a feed on a source other than its own, until that is empty, and counts what it takes.
 func (a *app) drain(ctx context.Context, store *sink.Store, feed *schema.Feed, from source.Source) (taken bucketer.Tally, err error) {
-	q := queues.New(a.settings, a.MQ, queues.Send, a.log)
+	q := a.openQueues(queues.Send)
 	defer q.Close()
 	if err := q.ExpectDestinations(ctx, []*schema.Feed{feed}); err != nil {
 		return taken, err

@@ -63,7 +63,7 @@ func (a *app) publish(ctx context.Context, args []string) error {
 }
 
 func (a *app) publishFiles(ctx context.Context, feed *schema.Feed, files []string) (stored int, err error) {
-	q := queues.New(a.settings, a.MQ, queues.Send, a.log)
+	q := a.openQueues(queues.Send)
 	defer func() { err = errors.Join(err, q.Close()) }()
 	src, err := q.Source(ctx, feed)
 	if err != nil {

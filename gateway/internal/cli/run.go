@@ -68,7 +68,7 @@ func (a *app) run(ctx context.Context, readFeeds func() ([]*schema.Feed, error),
 	}
 	defer store.Close()
 
-	q := queues.New(a.settings, a.MQ, queues.Serve, a.log)
+	q := a.openQueues(queues.Serve)
 	defer q.Close()
 	var sources map[string]source.Source
 	if err = q.ExpectDestinations(ctx, feeds); err == nil && a.settings.Roles.Has(config.Loader) {
@@ -82,9 +82,6 @@ func (a *app) run(ctx context.Context, readFeeds func() ([]*schema.Feed, error),
 	gateway := service.New(service.Config{Settings: a.settings, Feeds: feeds, Store: store, Sources: sources, Queues: q, Log: a.log, Drain: drain})
 	if !drain {
 		gateway.Reload = &service.Reload{Requests: hangups, Read: readFeeds}
-		if a.settings.Roles.Has(config.Loader) {
-			gateway.Reload.Queues = q
-		}
 	}
 	if listener != nil {
 		stop := httpapi.Serve(listener, gateway)

@@ -87,6 +87,10 @@ func (a *app) plan(ctx context.Context, args []string, dialect, grantee string) 
 		}
 		script.Statements = append(script.Statements, grants...)
 	}
+	return a.printPlan(script)
+}
+
+func (a *app) printPlan(script planReport) error {
 	if a.json {
 		return a.report(script, nil)
 	}
@@ -97,7 +101,7 @@ func (a *app) plan(ctx context.Context, args []string, dialect, grantee string) 
 	for _, statement := range script.Statements {
 		fmt.Fprintf(&text, "%s;\n", statement)
 	}
-	_, err = fmt.Fprint(a.Stdout, &text)
+	_, err := fmt.Fprint(a.Stdout, &text)
 	return err
 }
 

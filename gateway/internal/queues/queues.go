@@ -16,8 +16,10 @@ import (
 	"github.com/bucketgate/bucketgate/gateway/internal/source/files"
 	"github.com/bucketgate/bucketgate/gateway/internal/source/ibmmq"
 	"github.com/bucketgate/bucketgate/gateway/internal/source/natsjs"
+	"github.com/bucketgate/bucketgate/gateway/internal/source/table"
 	"github.com/bucketgate/bucketgate/gateway/mq"
 	"github.com/bucketgate/bucketgate/schema"
+	"github.com/bucketgate/bucketgate/sink"
 )
 
 // Purpose is what a command wants of the queues. It decides how the embedded server is started.
@@ -32,6 +34,8 @@ const (
 
 // Queues makes sources, and closes them together. One goroutine uses it.
 type Queues struct {
+	Databases []sink.Database // in which tables can be captured
+
 	settings *config.Settings
 	dialMQ   mq.Dialer
 	purpose  Purpose
@@ -58,6 +62,8 @@ func (q *Queues) Source(ctx context.Context, feed *schema.Feed) (src source.Sour
 		src, err = q.mq(feed, log)
 	case feed.Source.Files != nil:
 		src = files.New(feed, log)
+	case feed.Source.Table != nil:
+		src, err = table.New(q.Databases, feed, log)
 	default:
 		err = fmt.Errorf("feed %s has no source", feed.Name)
 	}
@@ -107,8 +113,8 @@ func Describe(feed *schema.Feed) string {
 	if files := feed.Source.Files; files != nil {
 		return "files " + files.Path
 	}
-	if table := feed.Source.Table; table != nil {
-		return "table " + table.String()
+	if feed.Source.Table != nil {
+		return "table " + feed.Source.Table.String()
 	}
 	return "MQ queue " + feed.Source.MQ.Queue
 }

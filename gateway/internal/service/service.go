@@ -36,7 +36,7 @@ type Config struct {
 	Feeds    []*schema.Feed // at the start; Service.Running follows reloads
 	Store    *sink.Store
 	Sources  map[string]source.Source // by feed; needed only by the loader
-	Queues   *queues.Queues           // needed only where feeds send to one
+	Queues   *queues.Queues           // needed only where feeds send to one, or are reloaded
 	Log      *zap.Logger
 	// Drain ends the run once the queues hold nothing and the loops have nothing left to do.
 	Drain bool

@@ -31,8 +31,15 @@ CREATE VIEW standin.tables AS
 CREATE VIEW syscat.tables AS
   SELECT tabschema, tabname, CASE WHEN oid IN (SELECT target FROM standin.partitions) THEN 'L' ELSE 'T' END AS type FROM standin.tables;
 CREATE VIEW syscat.columns AS
-  SELECT tabschema, tabname, standin.swap(attname) AS colname, attnum - 1 AS colno
+  SELECT tabschema, tabname, standin.swap(attname) AS colname, attnum - 1 AS colno,
+    CASE atttypid::regtype::text WHEN 'numeric' THEN 'DECIMAL' WHEN 'double precision' THEN 'DOUBLE' WHEN 'character' THEN 'VARCHAR' WHEN 'text' THEN 'CLOB'
+      WHEN 'bytea' THEN 'BLOB' WHEN 'timestamp without time zone' THEN 'TIMESTAMP' ELSE upper(atttypid::regtype::text) END AS typename,
+    coalesce(information_schema._pg_numeric_scale(atttypid, atttypmod), 0) AS scale,
+    (SELECT array_position(conkey, attnum) FROM pg_constraint WHERE conrelid = attrelid AND contype = 'p') AS keyseq
   FROM standin.tables JOIN pg_attribute ON attrelid = oid AND attnum > 0 AND NOT attisdropped;
+CREATE VIEW syscat.triggers AS
+  SELECT standin.swap(nspname) AS trigschema, standin.swap(tgname) AS trigname, 'Y' AS valid
+  FROM pg_trigger JOIN pg_proc p ON p.oid = tgfoid JOIN pg_namespace n ON n.oid = pronamespace;
 CREATE VIEW syscat.datapartitions AS
   SELECT tabschema, tabname, name AS datapartitionname, CASE WHEN target IS NULL THEN '' ELSE 'L' END AS status
   FROM standin.tables JOIN standin.partitions ON tab = oid;

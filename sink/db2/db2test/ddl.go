@@ -38,6 +38,9 @@ var ddlShapes = []struct {
 	{detachShape, func(m []string) (string, error) {
 		return fmt.Sprintf("CALL standin.detach(%s, %s, %s)", tableArgument(m[1]), literal(unquote(m[2])), tableArgument(m[3])), nil
 	}},
+	{createTriggerShape, createTrigger},
+	{dropTriggerShape, dropTrigger},
+	{restartShape, restartIdentity},
 	{dropShape, func(m []string) (string, error) { return toPostgres(m[0]), nil }},
 	{shape(`CREATE OR REPLACE VIEW <table> AS SELECT .*`), func(m []string) (string, error) { return toPostgres(m[0]), nil }},
 	{shape(`ALTER TABLE <table> VOLATILE CARDINALITY`), func(m []string) (string, error) { return "SELECT " + tableArgument(m[1]) + "::regclass", nil }},

@@ -69,7 +69,7 @@ func (u *unitOfWork) add(s statement, args [][]byte) string {
 	u.statements = append(u.statements, s.sent)
 	u.mutex = u.mutex || mutexShape.MatchString(s.text) && len(args) > 0 && string(args[len(args)-1]) == mutexRow
 	u.ddl, u.moves = u.ddl || s.isDDL(), u.moves || movesRows.MatchString(s.text)
-	detach, drop := detachShape.MatchString(s.text), dropShape.MatchString(s.text)
+	detach, drop := detachShape.MatchString(s.text), dropShape.MatchString(s.text) && !captureTable.MatchString(s.text)
 	if u.drops = u.drops || drop; detach {
 		u.detaches++
 	}

@@ -32,7 +32,7 @@ var (
 
 	// opening are the words that a parenthesis may follow: keywords, and functions and types that Db2 has.
 	opening = strings.Fields(`SELECT FROM WHERE AND OR NOT ON IN EXISTS USING VALUES INSERT JOIN OVER THEN ELSE WHEN ALL BY
-		CAST COALESCE NULLIF COUNT SUM MIN MAX ROUND ROW_NUMBER LAG LEAD FIRST_VALUE LENGTH SUBSTR MOD BLOB DECIMAL DECFLOAT`)
+		CAST COALESCE NULLIF COUNT SUM MIN MAX ROUND ROW_NUMBER LAG LEAD FIRST_VALUE LENGTH SUBSTR MOD BLOB LATERAL TIMESTAMP GENERATE_UNIQUE DECIMAL DECFLOAT`)
 	foreign = strings.Fields(`; $ : :: LIMIT RETURNING CONFLICT TRUE FALSE IF LOCKED ILIKE INTERVAL FILTER`)
 	// typing are the operators whose left side gives a marker its type.
 	typing = strings.Fields(`= <> < <= > >= + - BETWEEN`)
@@ -79,6 +79,8 @@ func (s statement) checkSyntax() error {
 	case slices.ContainsFunc(s.tokens, func(token string) bool { return slices.Contains(foreign, token) }):
 	case s.isDDL() && s.markers == 0 && findDDL(s.text) != nil, lockTimeoutShape.MatchString(s.text), currentSchemaShape.MatchString(s.text):
 		return nil
+	case lockTableShape.MatchString(s.text):
+		return nil
 	case queryShape.MatchString(s.text) || writeShape.MatchString(s.text):
 		return s.checkClauses()
 	}
@@ -103,7 +105,8 @@ func (s statement) checkClauses() error {
 		switch token {
 		case "(":
 			isWord := previous != "" && previous[0] >= 'A' && previous[0] <= 'Z'
-			if isWord && !slices.Contains(opening, previous) && s.tokens[max(i-2, 0)] != "INTO" {
+			listsColumns := s.tokens[max(i-2, 0)] == "INTO" || s.tokens[max(i-2, 0)] == "AS" && s.tokens[max(i-3, 0)] == ")"
+			if isWord && !slices.Contains(opening, previous) && !listsColumns {
 				return fail("SQL0440N", "No routine named %s was found.", previous)
 			}
 			levels = append(levels, level{typesMarkers: previous == "CAST" || previous == "IN" || insertsRows && len(levels) == 1})

@@ -16,6 +16,7 @@ var (
 		"CURRENT TIMESTAMP - CURRENT TIMEZONE", "( clock_timestamp() AT TIME ZONE 'UTC' )",
 		"DECFLOAT ( 34 )", "numeric ( 200 , 60 )",
 		" WITH UR", "",
+		"TIMESTAMP ( GENERATE_UNIQUE ( ) )", "( clock_timestamp() AT TIME ZONE 'UTC' )",
 	)
 )
 

@@ -30,6 +30,7 @@ type Dialect interface {
 	Views
 	Scripting
 	Adviser
+	Capturer
 }
 
 // Connection reaches a database.

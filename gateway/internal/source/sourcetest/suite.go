@@ -17,19 +17,28 @@ type Harness interface {
 	NewSource(t *testing.T) source.Source
 }
 
+// OneReader is a Harness whose queue serves one session at a time, to keep its order.
+type OneReader interface {
+	Harness
+	OneReader()
+}
+
 // Run runs the suite.
 func Run(t *testing.T, h Harness) {
 	t.Helper()
-	for name, test := range map[string]func(*testing.T, source.Source){
+	tests := map[string]func(*testing.T, source.Source){
 		"a backlog gives full buckets":           fullBuckets,
 		"empty is never stale":                   emptyIsFresh,
 		"equal messages have different receipts": equalMessages,
 		"close gives back what is not acked":     closeGivesBack,
-		"an ack spares another session's batch":  ackSparesOthers,
 		"a mark stops short of what is held":     markStopsShort,
 		"check takes nothing":                    checkTakesNothing,
 		"receive obeys its context":              receiveIsCancelled,
-	} {
+	}
+	if _, alone := h.(OneReader); !alone {
+		tests["an ack spares another session's batch"] = ackSparesOthers
+	}
+	for name, test := range tests {
 		t.Run(name, func(t *testing.T) { test(t, h.NewSource(t)) })
 	}
 }
