@@ -7,116 +7,205 @@ import (
 	"time"
 
 	"github.com/bucketgate/bucketgate/schema"
+	"github.com/bucketgate/bucketgate/sink/internal/dialect"
 )
 
 // partitionsAtOnce bounds the locks that one transaction takes to make partitions.
 const partitionsAtOnce = 100
 
-// factPartitions makes a fact's partitions as buckets need them. ctrl_partition lists those that exist.
-type factPartitions struct {
-	table  string
-	period schema.Period
-	zone   *time.Location
+// partitionTable lists the periods that facts have had rows in. A row outlasts its partition, and is the lock of
+// whoever changes the partition's rows or its shares.
+var partitionTable = dialect.Table{Name: "ctrl_partition", PrimaryKey: []string{"table_name", "starts_at"}, Columns: slices.Concat(
+	required(nameType, "table_name, partition_name"), required(timestampType, "starts_at, ends_at"), required(wordType, "status"),
+	optional(timestampType, "changed_at, backed_up_as_of, held_until"),
+)}
+
+// PartitionStatus says whether a fact's partition is there.
+type PartitionStatus string
+
+// The statuses. A row for a partition that is not present makes it again.
+const (
+	PartitionPresent PartitionStatus = "present"
+	PartitionDropped PartitionStatus = "dropped" // by keep
+	PartitionMissing PartitionStatus = "missing" // somebody else has dropped or detached it
+)
+
+// Partition is a fact's rows of one day or hour. Where facts are not partitioned, it is only that.
+type Partition struct {
+	Fact       string
+	Name       string
+	Start, End time.Time
+	Status     PartitionStatus
+	// ChangedAt is the last delivery or retraction, and BackedUpAsOf what that was at the last backup.
+	// They are only ever compared for equality, so a clock that steps back hides no change.
+	ChangedAt, BackedUpAsOf time.Time
 }
+
+// isPartition is the condition on ctrl_partition and ctrl_partition_bucket that key gives values for.
+const isPartition = "table_name = ? AND starts_at = ?"
+
+func (p Partition) key(more ...any) args { return append(args{p.Fact, p.Start}, more...) }
+
+func (p Partition) interval() interval { return interval{p.Start, p.End} }
 
 // interval is the times from start up to end.
 type interval struct{ start, end time.Time }
 
+// spanning returns the interval from one instant to another, both included.
+func spanning(first, last time.Time) interval { return interval{first, last.Add(time.Microsecond)} }
+
+func (i interval) holds(other interval) bool {
+	return !other.start.Before(i.start) && !other.end.After(i.end)
+}
+
+// partitions reads the fact's rows of ctrl_partition, under the alias p, oldest first.
+func (s *factStorage) partitions(ctx context.Context, r sqlRunner, where string, values ...any) ([]Partition, error) {
+	return collect(ctx, r, `SELECT table_name, partition_name, starts_at, ends_at, status, changed_at, backed_up_as_of
+		FROM ctrl_partition p WHERE table_name = ? AND `+where+" ORDER BY starts_at", append(args{s.table.Name}, values...),
+		func(p *Partition) []any {
+			return []any{&p.Fact, &p.Name, &p.Start, &p.End, &p.Status, &p.ChangedAt, &p.BackedUpAsOf}
+		})
+}
+
+func (s *factStorage) partitionsIn(ctx context.Context, r sqlRunner, i interval) ([]Partition, error) {
+	return s.partitions(ctx, r, "ends_at > ? AND starts_at < ?", i.start, i.end)
+}
+
+// complete lists the partitions that match, whose period ended at least age ago, and that no loaded bucket may still have rows for.
+func (s *factStorage) complete(ctx context.Context, feed *Feed, age time.Duration, where string, values ...any) ([]Partition, error) {
+	return s.partitions(ctx, feed.store.read, where+` AND ends_at <= ? AND NOT EXISTS (
+		SELECT 1 FROM ctrl_deliverer d JOIN ctrl_bucket_deliverer m ON m.deliverer_id = d.deliverer_id AND m.status IN ('waiting', 'failed')
+		JOIN ctrl_bucket b ON b.bucket_id = m.bucket_id
+		WHERE d.name = p.table_name AND b.earliest_record < p.ends_at AND b.latest_record >= p.starts_at)`,
+		append(values, feed.store.Now().Add(-age))...)
+}
+
 // cover makes room for a bucket's rows, in transactions of its own so that the delivery holds no DDL lock.
-func (p *factPartitions) cover(ctx context.Context, rows staged) error {
-	s := rows.feed.store
-	first, _ := p.period.Bounds(rows.bucket.Earliest, p.zone)
-	_, last := p.period.Bounds(rows.bucket.Latest, p.zone)
-	missing, err := p.missing(ctx, s.read, []interval{{first, last}})
-	if err != nil || len(missing) == 0 {
+func (s *factStorage) cover(ctx context.Context, rows staged) error {
+	store := rows.feed.store
+	if s.Partition == "" || rows.bucket.Rows == 0 {
+		return nil
+	}
+	span := spanning(rows.bucket.Earliest, rows.bucket.Latest)
+	known, err := s.partitionsIn(ctx, store.read, span)
+	if err != nil || len(known) > 0 && known[0].Status == PartitionPresent && known[0].interval().holds(span) {
 		return err
 	}
-	periods, err := p.periodsOf(ctx, rows)
+	minutes, err := stagedMinutes(ctx, store.read, rows)
 	if err != nil {
 		return err
 	}
-	if missing, err = p.missing(ctx, s.read, periods); err != nil {
+	wanted := make([]interval, len(minutes))
+	for i, m := range minutes {
+		wanted[i] = spanning(m.first, m.last)
+	}
+	return s.makeRoom(ctx, store, wanted)
+}
+
+// minute is a bucket's rows of one minute.
+type minute struct {
+	first, last time.Time
+	rows        int64
+}
+
+// stagedMinutes lists the minutes that a bucket has rows in. Unlike its other periods, they serve in every time zone:
+// the bucket may have been loaded under another.
+func stagedMinutes(ctx context.Context, r sqlRunner, rows staged) ([]minute, error) {
+	eventTime := "s." + r.dialect.Quote(rows.feed.Columns[rows.feed.EventTime].Name)
+	return collect(ctx, r, fmt.Sprintf("SELECT MIN(%[1]s), MAX(%[1]s), COUNT(*) FROM %[2]s GROUP BY s.%[3]s ORDER BY 1",
+		eventTime, rows.from(), periodColumn(schema.Minute)), nil, func(m *minute) []any { return []any{&m.first, &m.last, &m.rows} })
+}
+
+// makeRoom adds the partitions that ordered intervals lack.
+func (s *factStorage) makeRoom(ctx context.Context, store *Store, wanted []interval) error {
+	absent, err := s.absent(ctx, store.read, wanted)
+	if err != nil {
 		return err
 	}
-	for chunk := range slices.Chunk(missing, partitionsAtOnce) {
-		if err := s.transact(ctx, persistent, func(tx *transaction) error { return p.add(ctx, tx, chunk) }); err != nil {
-			return fmt.Errorf("add a partition to %s: %w", p.table, err)
+	for chunk := range slices.Chunk(absent, partitionsAtOnce) {
+		if err := store.transact(ctx, persistent, func(tx *transaction) error { return s.add(ctx, tx, chunk) }); err != nil {
+			return fmt.Errorf("add a partition to %s: %w", s.table.Name, err)
 		}
 	}
 	return nil
 }
 
-// periodsOf lists the periods that a bucket has rows in. It goes by the staged minutes, which are the same in
-// every time zone: the bucket may have been loaded under another.
-func (p *factPartitions) periodsOf(ctx context.Context, rows staged) ([]interval, error) {
-	var periods []interval
-	var first, last time.Time
-	eventTime := "s." + rows.feed.store.dialect.Quote(rows.feed.Columns[rows.feed.EventTime].Name)
-	err := rows.feed.store.read.each(ctx,
-		fmt.Sprintf("SELECT MIN(%[1]s), MAX(%[1]s) FROM %[2]s GROUP BY s.%[3]s ORDER BY 1", eventTime, rows.from(), periodColumn(schema.Minute)),
-		nil, []any{&first, &last}, func() error {
-			for _, t := range []time.Time{first, last} {
-				if len(periods) == 0 || !t.Before(periods[len(periods)-1].end) {
-					start, end := p.period.Bounds(t, p.zone)
-					periods = append(periods, interval{start, end})
-				}
-			}
-			return nil
-		})
-	return periods, err
-}
-
-// missing returns the parts of ordered intervals that no partition covers. They are less than whole periods only
-// next to partitions made under another period or time zone.
-func (p *factPartitions) missing(ctx context.Context, r sqlRunner, wanted []interval) ([]interval, error) {
+// absent returns the partitions that ordered intervals need and that are not present. One that never was has no status,
+// and is less than a whole period only next to partitions made under another period or time zone.
+func (s *factStorage) absent(ctx context.Context, r sqlRunner, wanted []interval) (absent []Partition, err error) {
 	if len(wanted) == 0 {
 		return nil, nil
 	}
-	existing, err := collect(ctx, r, "SELECT starts_at, ends_at FROM ctrl_partition WHERE table_name = ? AND ends_at > ? AND starts_at < ? ORDER BY starts_at",
-		args{p.table, wanted[0].start, wanted[len(wanted)-1].end}, func(i *interval) []any { return []any{&i.start, &i.end} })
-	var missing []interval
+	from, _ := s.Partition.Bounds(wanted[0].start, s.zone)
+	_, until := s.Partition.Bounds(wanted[len(wanted)-1].end, s.zone)
+	known, err := s.partitionsIn(ctx, r, interval{from, until})
+	covered := from // the end of the last partition passed
 	for _, want := range wanted {
-		for want.start.Before(want.end) {
-			switch {
-			case len(existing) > 0 && !existing[0].end.After(want.start):
-				existing = existing[1:]
-			case len(existing) == 0 || !existing[0].start.Before(want.end):
-				missing, want.start = append(missing, want), want.end
-			case existing[0].start.After(want.start):
-				missing, want.start = append(missing, interval{want.start, existing[0].start}), existing[0].end
-			default:
-				want.start = existing[0].end
+		for at := later(want.start, covered); at.Before(want.end); at = covered {
+			for len(known) > 0 && !known[0].End.After(at) {
+				covered, known = later(covered, known[0].End), known[1:]
+			}
+			p := Partition{Fact: s.table.Name}
+			if len(known) > 0 && !known[0].Start.After(at) {
+				p = known[0]
+			} else {
+				p.Start, p.End = s.Partition.Bounds(at, s.zone)
+				if p.Start = later(p.Start, covered); len(known) > 0 && known[0].Start.Before(p.End) {
+					p.End = known[0].Start
+				}
+				p.Name = s.partitionName(p.interval())
+			}
+			if covered = p.End; p.Status != PartitionPresent {
+				absent = append(absent, p)
 			}
 		}
 	}
-	return missing, err
+	return absent, err
 }
 
-func (p *factPartitions) add(ctx context.Context, tx *transaction, wanted []interval) error {
+func later(a, b time.Time) time.Time {
+	if b.After(a) {
+		return b
+	}
+	return a
+}
+
+func (s *factStorage) add(ctx context.Context, tx *transaction, partitions []Partition) error {
 	if err := tx.lock(ctx, ddlLock); err != nil {
 		return err
 	}
-	missing, err := p.missing(ctx, tx.sqlRunner, wanted)
+	wanted := make([]interval, len(partitions))
+	for i, p := range partitions {
+		wanted[i] = p.interval()
+	}
+	absent, err := s.absent(ctx, tx.sqlRunner, wanted)
 	if err != nil {
 		return err
 	}
-	for _, i := range missing {
-		name := p.name(i)
-		if err := tx.execAll(ctx, tx.dialect.AddFactPartition(p.table, name, i.start, i.end)); err != nil {
+	for _, p := range absent {
+		record, values := "UPDATE ctrl_partition SET status = 'present' WHERE "+isPartition, p.key()
+		if p.Status == "" {
+			record = "INSERT INTO ctrl_partition (table_name, starts_at, ends_at, partition_name, status) VALUES (?, ?, ?, ?, 'present')"
+			values = p.key(p.End, p.Name)
+		}
+		if err := tx.exec(ctx, record, values...); err != nil {
 			return err
 		}
-		err := tx.exec(ctx, "INSERT INTO ctrl_partition (table_name, partition_name, starts_at, ends_at) VALUES (?, ?, ?, ?)", p.table, name, i.start, i.end)
-		if err != nil {
+		if err := tx.execAll(ctx, tx.dialect.AddFactPartition(p.Fact, p.Name, p.Start, p.End)); err != nil {
+			return err
+		}
+		// Those went with an earlier partition of this name.
+		if err := tx.exec(ctx, "DELETE FROM ctrl_index WHERE table_name = ? AND partition_name = ?", p.Fact, p.Name); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// name calls a whole day by its local date, and anything else by its start in UTC, since local hours repeat.
-func (p *factPartitions) name(i interval) string {
-	if start, end := schema.Day.Bounds(i.start, p.zone); start.Equal(i.start) && end.Equal(i.end) {
-		return p.table + i.start.In(p.zone).Format("_20060102")
+// partitionName calls a whole day by its local date, and anything else by its start in UTC, since local hours repeat.
+func (s *factStorage) partitionName(i interval) string {
+	if start, end := schema.Day.Bounds(i.start, s.zone); start.Equal(i.start) && end.Equal(i.end) {
+		return s.table.Name + i.start.In(s.zone).Format("_20060102")
 	}
-	return p.table + i.start.UTC().Format("_20060102t1504z")
+	return s.table.Name + i.start.UTC().Format("_20060102t1504z")
 }

@@ -1,0 +1,68 @@
+package db2
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	"github.com/bucketgate/bucketgate/schema"
+	"github.com/bucketgate/bucketgate/sink/internal/dialect"
+)
+
+// detachedPrefix and the name of a fact's partition name the table that it becomes.
+const detachedPrefix = "BG_DETACHED_FACT_"
+
+func (d db2) CreateIndex(t dialect.Table, _ string, i dialect.FactIndex) ([]string, error) {
+	if bytes := width(columnsOf(t, i.Columns)); bytes > largestPage.keyBytes {
+		return nil, fmt.Errorf("an index of %s (%s) takes up to %d bytes, and Db2 allows %d; index fewer or shorter text columns: a character counts as 4 bytes",
+			t.Name, dialect.List(i.Columns, dialect.Quote), bytes, largestPage.keyBytes)
+	}
+	create := fmt.Sprintf("CREATE INDEX %s ON %s (%s)", d.Table(i.Name), d.Table(t.Name), dialect.List(i.Columns, d.Quote))
+	if t.ByTime != "" {
+		create += " PARTITIONED"
+	}
+	return []string{create}, nil
+}
+
+func (d db2) DropIndex(name string) []string { return []string{"DROP INDEX " + d.Table(name)} }
+
+func (d db2) DropFactPartition(table, partition string) []string {
+	return []string{fmt.Sprintf("ALTER TABLE %s DETACH PARTITION %s INTO %s", d.Table(table), d.Quote(partition), d.Table(detachedPrefix+partition))}
+}
+
+func (d db2) DetachedFacts(ctx context.Context, q dialect.Querier, table string) (tables []string, more bool, err error) {
+	found, err := dialect.Names(ctx, q,
+		"SELECT TYPE || TABNAME FROM SYSCAT.TABLES WHERE TABSCHEMA = ? AND TABNAME LIKE '"+detachedPrefix+"%' WITH UR", d.schema)
+	for _, entry := range found {
+		switch kind, name := entry[0], entry[1:]; {
+		case !strings.HasPrefix(name, detachedPrefix+strings.ToUpper(table)+"_"):
+		case kind == 'L':
+			more = true
+		default:
+			tables = append(tables, name)
+		}
+	}
+	return tables, more, err
+}
+
+func (db2) Splitter() dialect.Splitter { return nil }
+
+func (d db2) factWarnings(feed *schema.Feed) (warnings []string) {
+	for _, deliverer := range feed.Deliverers {
+		fact := deliverer.Fact
+		if fact == nil {
+			continue
+		}
+		if fact.Hash != nil {
+			instead := "is a single table; on a partitioned cluster, the URL's option distribute=hash spreads it by %q"
+			if d.distribute {
+				instead = "is distributed by %q over the cluster's database partitions, whose number Bucketgate does not change"
+			}
+			warnings = append(warnings, fmt.Sprintf("%s: Db2 has no hash partitions within a table, so this fact "+instead, deliverer.Name, fact.Hash.Column))
+		}
+		if fact.IndexWhenComplete {
+			warnings = append(warnings, deliverer.Name+": Db2 cannot index one partition at a time, so every delivery keeps the local indexes up")
+		}
+	}
+	return warnings
+}

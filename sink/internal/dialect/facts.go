@@ -1,0 +1,92 @@
+package dialect
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"time"
+)
+
+// Facts keeps the partitions and indexes of fact tables.
+type Facts interface {
+	// CreateIndex indexes a fact, or one of its partitions if that is named. Its error says why it could not hold every row.
+	CreateIndex(t Table, partition string, i FactIndex) ([]string, error)
+	DropIndex(name string) []string
+	// DropFactPartition takes a partition's rows out of a fact. It is for a transaction of its own that holds the DDL lock.
+	DropFactPartition(table, partition string) []string
+	// DetachedFacts lists the tables that DropFactPartition has left to be dropped, and says whether more are on their way.
+	DetachedFacts(ctx context.Context, q Querier, table string) (tables []string, more bool, err error)
+	// Splitter returns nil if the database has no hash partitions.
+	Splitter() Splitter
+}
+
+// FactIndex is an index that is local to each partition of a fact.
+type FactIndex struct {
+	Name    string
+	Columns []string
+	// Coarse says that the column rises as rows are added, so that it is enough to know its range in each stretch of the table.
+	Coarse bool
+	// Deferred says that each partition gets it once it is complete. It needs Traits.IndexesPartitions.
+	Deferred bool
+}
+
+// Hash is how a new fact is partitioned by the hash of a column. The zero value is not at all.
+type Hash struct {
+	Column string
+	Count  int
+}
+
+// Partitions lists those that the table is made with.
+func (h Hash) Partitions(table string) []HashPartition {
+	partitions := make([]HashPartition, h.Count)
+	for i := range partitions {
+		partitions[i] = HashPartition{Table: table, Column: h.Column, Modulus: h.Count, Remainder: i}
+	}
+	return partitions
+}
+
+// HashPartition holds the rows of a table whose column's hash leaves a remainder.
+type HashPartition struct {
+	Table, Column      string
+	Modulus, Remainder int
+}
+
+const hashSuffix = "_h%d_%d"
+
+// Name is that of the partition's own table.
+func (p HashPartition) Name() string {
+	return p.Table + fmt.Sprintf(hashSuffix, p.Modulus, p.Remainder)
+}
+
+// HashPartitionOf reads a name that HashPartition.Name made.
+func HashPartitionOf(table, column, name string) (p HashPartition, ok bool) {
+	p = HashPartition{Table: table, Column: column}
+	_, err := fmt.Sscanf(strings.TrimPrefix(name, table), hashSuffix, &p.Modulus, &p.Remainder)
+	return p, err == nil && name == p.Name()
+}
+
+// Halves returns the two partitions that hold the same rows.
+func (p HashPartition) Halves() [2]HashPartition {
+	p.Modulus *= 2
+	upper := p
+	upper.Remainder += p.Modulus / 2
+	return [2]HashPartition{p, upper}
+}
+
+// Splitter replaces a hash partition by its halves, in one transaction with savepoints.
+type Splitter interface {
+	// LockSplits keeps others from splitting a table's partitions, and holds up no query and no write.
+	LockSplits(table string) []string
+	// LockForInsert waits for all that an INSERT into a table would wait for.
+	LockForInsert(table string) []string
+	// CreateHalves makes a partition's halves as empty tables, with its indexes.
+	CreateHalves(p HashPartition) []string
+	// Holds spells the condition that a row belongs in a partition.
+	Holds(p HashPartition) string
+	// RowVersion spells a number that is another once a row has been changed or written again.
+	RowVersion() string
+	// LockWriters keeps a partition as it is, and holds up no query.
+	LockWriters(p HashPartition) []string
+	// Exchange drops a partition and attaches its halves. Queries queue behind it while it waits for those under way.
+	Exchange(p HashPartition, wait time.Duration) []string
+}

@@ -1,0 +1,180 @@
+package sink
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/bucketgate/bucketgate/sink/internal/dialect"
+)
+
+// shareTable is the ledger of the facts that are cut by time: a share is what one bucket has in one partition.
+// It leads a retraction to its partitions, tells verify what keep has dropped, and keeps a restore from bringing
+// back what was retracted since the backup.
+var shareTable = dialect.Table{
+	Name: "ctrl_partition_bucket", PrimaryKey: []string{"table_name", "bucket_id", "starts_at"}, Indexes: [][]string{{"table_name", "starts_at"}},
+	Columns: slices.Concat(
+		required(nameType, "table_name"), required(numberType, "bucket_id"), required(timestampType, "starts_at"),
+		required(numberType, "row_count, dropped_count, retractions"),
+	),
+}
+
+// foldedBucket has the shares of the buckets that the log has forgotten.
+const foldedBucket = 0
+
+type share struct{ rows, dropped, retractions int64 }
+
+// shares are those of one partition, by bucket.
+type shares map[int64]share
+
+func readShares(ctx context.Context, r sqlRunner, p Partition) (shares, error) {
+	all := shares{}
+	var bucket int64
+	var s share
+	err := r.each(ctx, "SELECT bucket_id, row_count, dropped_count, retractions FROM ctrl_partition_bucket WHERE "+isPartition,
+		p.key(), []any{&bucket, &s.rows, &s.dropped, &s.retractions}, func() error {
+			all[bucket] = s
+			return nil
+		})
+	return all, err
+}
+
+func (all shares) total() (sum share) {
+	for _, s := range all {
+		sum = share{sum.rows + s.rows, sum.dropped + s.dropped, sum.retractions + s.retractions}
+	}
+	return sum
+}
+
+// droppedShares spells, for each bucket of a fact, the rows that keep has dropped, as found.
+func droppedShares(table string) string {
+	return "SELECT bucket_id, dropped_count AS found FROM ctrl_partition_bucket WHERE dropped_count > 0 AND table_name = " + dialect.Literal(table)
+}
+
+func addShare(ctx context.Context, tx *transaction, p Partition, bucket int64, s share) error {
+	changed, err := tx.change(ctx, "UPDATE ctrl_partition_bucket SET row_count = row_count + ?, dropped_count = dropped_count + ? WHERE "+
+		isPartition+" AND bucket_id = ?", append(args{s.rows, s.dropped}, p.key(bucket)...)...)
+	if err != nil || changed > 0 {
+		return err
+	}
+	return tx.exec(ctx, `INSERT INTO ctrl_partition_bucket (table_name, starts_at, bucket_id, row_count, dropped_count, retractions)
+		VALUES (?, ?, ?, ?, ?, 0)`, p.key(bucket, s.rows, s.dropped)...)
+}
+
+// markChanged locks a partition, makes it due for a backup, and reports whether it is present.
+func markChanged(ctx context.Context, tx *transaction, p Partition, now time.Time) (present bool, err error) {
+	if err := tx.exec(ctx, "UPDATE ctrl_partition SET changed_at = ? WHERE "+isPartition, append(args{now}, p.key()...)...); err != nil {
+		return false, err
+	}
+	statuses, err := column[string](ctx, tx.sqlRunner, "SELECT status FROM ctrl_partition WHERE "+isPartition, p.key()...)
+	return slices.Contains(statuses, string(PartitionPresent)), err
+}
+
+// recordShares notes where the facts that a bucket has just been given lie.
+func (s *factStorage) recordShares(ctx context.Context, tx *transaction, rows staged, inserted int64) error {
+	span := spanning(rows.bucket.Earliest, rows.bucket.Latest)
+	partitions, err := s.partitionsIn(ctx, tx.sqlRunner, span)
+	if err != nil {
+		return err
+	}
+	counts := []int64{inserted}
+	if len(partitions) != 1 || !partitions[0].interval().holds(span) {
+		if counts, err = s.countShares(ctx, tx.sqlRunner, rows, partitions); err != nil {
+			return err
+		}
+	}
+	for i, p := range partitions {
+		if counts[i] == 0 {
+			continue
+		}
+		present, err := markChanged(ctx, tx, p, rows.feed.store.Now())
+		if err != nil {
+			return err
+		}
+		if !present { // dropped since cover looked; the next try makes it again
+			return errTaken
+		}
+		if err := addShare(ctx, tx, p, rows.bucket.ID, share{rows: counts[i]}); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// countShares counts a bucket's rows in each of some ordered partitions.
+func (s *factStorage) countShares(ctx context.Context, r sqlRunner, rows staged, partitions []Partition) ([]int64, error) {
+	minutes, err := stagedMinutes(ctx, r, rows)
+	if err != nil {
+		return nil, err
+	}
+	counts := make([]int64, len(partitions))
+	for i, p := range partitions {
+		for len(minutes) > 0 && minutes[0].last.Before(p.Start) {
+			minutes = minutes[1:]
+		}
+		for _, m := range minutes {
+			if !m.first.Before(p.End) {
+				break
+			}
+			if !p.interval().holds(spanning(m.first, m.last)) { // a zone's offset of old may have seconds
+				query := fmt.Sprintf("SELECT COUNT(*) FROM %s WHERE s.%[2]s BETWEEN ? AND ? AND s.%[2]s >= ? AND s.%[2]s < ?", rows.from(), r.dialect.Quote(s.eventTime))
+				if err := r.one(ctx, query, args{m.first, m.last, p.Start, p.End}, &m.rows); err != nil {
+					return nil, err
+				}
+			}
+			counts[i] += m.rows
+		}
+	}
+	return counts, nil
+}
+
+func (s *factStorage) retractShares(ctx context.Context, tx *transaction, feed *Feed, bucket int64) error {
+	partitions, err := s.partitions(ctx, tx.sqlRunner,
+		"starts_at IN (SELECT starts_at FROM ctrl_partition_bucket WHERE table_name = ? AND bucket_id = ? AND row_count > 0)", s.table.Name, bucket)
+	if err != nil {
+		return err
+	}
+	for _, p := range partitions {
+		if _, err := markChanged(ctx, tx, p, feed.store.Now()); err != nil {
+			return err
+		}
+		if err := tx.bulk().exec(ctx, "DELETE "+s.inPeriod(tx.dialect)+" AND bucket_id = ?", p.Start, p.End, bucket); err != nil {
+			return err
+		}
+	}
+	return tx.exec(ctx, `UPDATE ctrl_partition_bucket SET row_count = 0, dropped_count = 0, retractions = retractions + 1
+		WHERE table_name = ? AND bucket_id = ?`, s.table.Name, bucket)
+}
+
+// foldShares sums up the shares of the buckets that the log has forgotten. Those that were ever retracted stay,
+// for as long as a backup may hold them.
+func (s *factStorage) foldShares(ctx context.Context, feed *Feed, done *Upkeep) error {
+	var last int64
+	if err := feed.store.read.one(ctx, "SELECT pruned_bucket_id FROM ctrl_feed WHERE feed = ?", args{feed.Name}, &last); err != nil || last == 0 {
+		return err
+	}
+	const forgotten = " AND bucket_id BETWEEN 1 AND ? AND retractions = 0"
+	partitions, err := s.partitions(ctx, feed.store.read,
+		"starts_at IN (SELECT starts_at FROM ctrl_partition_bucket WHERE table_name = ?"+forgotten+")", s.table.Name, last)
+	if err != nil {
+		return err
+	}
+	for _, p := range partitions {
+		err := s.changePartition(ctx, feed, p, "1 = 1", nil, func(tx *transaction) error {
+			var sum share
+			const from = " FROM ctrl_partition_bucket WHERE " + isPartition + forgotten
+			if err := tx.one(ctx, "SELECT SUM(row_count), SUM(dropped_count)"+from, p.key(last), &sum.rows, &sum.dropped); err != nil {
+				return err
+			}
+			if err := tx.exec(ctx, "DELETE"+from, p.key(last)...); err != nil {
+				return err
+			}
+			return addShare(ctx, tx, p, foldedBucket, sum)
+		})
+		if err := done.note(nil, "sum up the buckets of", p.Name, err); err != nil {
+			return err
+		}
+	}
+	return nil
+}

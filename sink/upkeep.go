@@ -1,0 +1,246 @@
+package sink
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/bucketgate/bucketgate/sink/internal/dialect"
+)
+
+// brief is for DDL on a fact: its queries queue behind a statement that waits, and are seldom all as short as hasty needs.
+var brief = patience{lockWait: 500 * time.Millisecond, tries: 1}
+
+var errMovedOn = errors.New("the partition has changed since it was listed")
+
+// Upkeep is what one pass over a feed's facts did, by the names of partitions.
+type Upkeep struct {
+	Dropped, Indexed, Split []string
+	// Missing are those that somebody else has dropped or detached since the last pass.
+	Missing []string
+	// Blocked are those that a query or another gateway holds. The next pass tries again.
+	Blocked []string
+	// Problems are what the database refused.
+	Problems []string
+	// More says that the database is still detaching partitions, which a later pass then drops.
+	More bool
+}
+
+// note files the outcome of a step on a partition, and returns only an error that should end the pass.
+func (u *Upkeep) note(succeeded *[]string, verb, partition string, err error) error {
+	switch {
+	case err == nil:
+		if succeeded != nil && !slices.Contains(*succeeded, partition) {
+			*succeeded = append(*succeeded, partition)
+		}
+	case errors.Is(err, errMovedOn):
+	case hasFault(err, dialect.Busy):
+		u.Blocked = append(u.Blocked, partition)
+	case hasFault(err, dialect.Refused) || hasFault(err, dialect.Duplicate):
+		u.Problems = append(u.Problems, fmt.Sprintf("cannot %s %s: %v", verb, partition, err))
+	default:
+		return fmt.Errorf("%s %s: %w", verb, partition, err)
+	}
+	return nil
+}
+
+// NeedsUpkeep reports whether any of the feed's facts has partitions.
+func (f *Feed) NeedsUpkeep() bool {
+	return slices.ContainsFunc(f.factStorages(), func(s *factStorage) bool { return s.Partition != "" || s.table.ByHash.Count > 0 })
+}
+
+// Upkeep drops the partitions of facts that are past their age, indexes those that are complete, and splits hash
+// partitions that have become slow. A split that is ready waits up to splitWait for queries to let it in.
+// Any number of gateways may do this at once, and each step is one transaction.
+func (f *Feed) Upkeep(ctx context.Context, splitWait time.Duration) (done Upkeep, err error) {
+	for _, s := range f.factStorages() {
+		var steps []func(context.Context, *Feed, *Upkeep) error
+		switch {
+		case s.Partition != "":
+			steps = append(steps, s.noticeMissing, s.dropExpired, s.dropDetached, s.indexComplete, s.foldShares)
+		case s.table.ByHash.Count > 0:
+			steps = append(steps, func(ctx context.Context, f *Feed, done *Upkeep) error { return s.grow(ctx, f, splitWait, done) })
+		}
+		for _, step := range steps {
+			if err := step(ctx, f, &done); err != nil {
+				return done, fmt.Errorf("look after %s: %w", s.table.Name, err)
+			}
+		}
+	}
+	return done, nil
+}
+
+func (f *Feed) factStorages() (all []*factStorage) {
+	for _, d := range f.deliverers {
+		if fact, ok := d.target.(*fact); ok {
+			all = append(all, fact.storage)
+		}
+	}
+	return all
+}
+
+// changePartition runs work under a partition's lock, or fails with errMovedOn if it no longer meets a condition.
+func (s *factStorage) changePartition(ctx context.Context, feed *Feed, p Partition, where string, values args, work func(*transaction) error) error {
+	return feed.store.transact(ctx, brief, func(tx *transaction) error {
+		if _, err := s.lockPartition(ctx, tx, feed, p, where, values...); err != nil {
+			return err
+		}
+		return work(tx)
+	})
+}
+
+// lockPartition returns a partition as it is once locked, or fails with errMovedOn if it no longer meets a condition.
+func (s *factStorage) lockPartition(ctx context.Context, tx *transaction, feed *Feed, p Partition, where string, values ...any) (Partition, error) {
+	if err := tx.exec(ctx, "UPDATE ctrl_partition SET status = status WHERE "+isPartition, p.key()...); err != nil {
+		return p, err
+	}
+	if err := feed.checkVersion(ctx, tx.sqlRunner); err != nil {
+		return p, err
+	}
+	found, err := s.partitions(ctx, tx.sqlRunner, "starts_at = ? AND "+where, append(args{p.Start}, values...)...)
+	if err != nil {
+		return p, err
+	}
+	if len(found) == 0 {
+		return p, errMovedOn
+	}
+	return found[0], nil
+}
+
+// noticeMissing marks the partitions that somebody else has taken away, so that a late row or a restore makes them again.
+func (s *factStorage) noticeMissing(ctx context.Context, feed *Feed, done *Upkeep) error {
+	if s.table.ByTime == "" {
+		return nil
+	}
+	missing, err := s.missing(ctx, feed.store.read)
+	if err != nil || len(missing) == 0 {
+		return err
+	}
+	var names []string
+	err = feed.store.transact(ctx, patient, func(tx *transaction) error {
+		if err := tx.lock(ctx, ddlLock); err != nil {
+			return err
+		}
+		missing, err := s.missing(ctx, tx.sqlRunner)
+		if err != nil {
+			return err
+		}
+		names = nil
+		for _, p := range missing {
+			if err := tx.exec(ctx, "UPDATE ctrl_partition SET status = 'missing' WHERE "+isPartition, p.key()...); err != nil {
+				return err
+			}
+			names = append(names, p.Name)
+		}
+		return nil
+	})
+	if err == nil {
+		done.Missing = append(done.Missing, names...)
+	}
+	return err
+}
+
+func (s *factStorage) missing(ctx context.Context, r sqlRunner) ([]Partition, error) {
+	listed, err := s.partitions(ctx, r, "status = 'present'")
+	if err != nil {
+		return nil, err
+	}
+	names, err := r.partitionNames(ctx, s.table.Name)
+	attached := map[string]bool{}
+	for _, name := range names {
+		attached[strings.ToUpper(name)] = true
+	}
+	return slices.DeleteFunc(listed, func(p Partition) bool { return attached[strings.ToUpper(p.Name)] }), err
+}
+
+func (r sqlRunner) partitionNames(ctx context.Context, table string) ([]string, error) {
+	ctx, cancel := context.WithTimeout(ctx, r.timeout)
+	defer cancel()
+	names, err := r.dialect.Partitions(ctx, r.on, table)
+	return names, classify(r.dialect, err)
+}
+
+// dropExpired drops the complete partitions that are past the fact's age. It passes over one that a restore holds,
+// and one whose scheduled backup is still to come.
+func (s *factStorage) dropExpired(ctx context.Context, feed *Feed, done *Upkeep) error {
+	if s.Keep == 0 {
+		return nil
+	}
+	due, now := "status <> 'dropped' AND (held_until IS NULL OR held_until <= ?)", feed.store.Now()
+	if !s.Backup.IsZero() {
+		due += " AND (status = 'missing' OR changed_at IS NULL OR backed_up_as_of = changed_at)"
+	}
+	expired, err := s.complete(ctx, feed, max(s.Keep, s.CompleteAfter), due, now)
+	if err != nil {
+		return err
+	}
+	for _, p := range expired {
+		err := feed.store.transact(ctx, brief, func(tx *transaction) error {
+			if err := tx.lock(ctx, ddlLock); err != nil {
+				return err
+			}
+			p, err := s.lockPartition(ctx, tx, feed, p, due, now)
+			if err != nil {
+				return err
+			}
+			return s.drop(ctx, tx, p)
+		})
+		// What holds one partition is likely to hold the next, and each try holds queries up.
+		if stop := done.note(&done.Dropped, "drop", p.Name, err); stop != nil || hasFault(err, dialect.Busy) {
+			return stop
+		}
+	}
+	return nil
+}
+
+// drop leaves the statement that locks the fact for last.
+func (s *factStorage) drop(ctx context.Context, tx *transaction, p Partition) error {
+	for _, statement := range []string{"UPDATE ctrl_partition SET status = 'dropped', held_until = NULL", "UPDATE ctrl_partition_bucket SET dropped_count = row_count"} {
+		if err := tx.exec(ctx, statement+" WHERE "+isPartition, p.key()...); err != nil {
+			return err
+		}
+	}
+	err := tx.exec(ctx, "DELETE FROM ctrl_index WHERE table_name = ? AND partition_name = ?", p.Fact, p.Name)
+	switch {
+	case err != nil || p.Status == PartitionMissing:
+		return err
+	case s.table.ByTime == "":
+		return tx.bulk().exec(ctx, "DELETE "+s.inPeriod(tx.dialect), p.Start, p.End)
+	default:
+		return tx.execAll(ctx, tx.dialect.DropFactPartition(p.Fact, p.Name))
+	}
+}
+
+// dropDetached drops the tables that dropped partitions have become, where a database takes two steps.
+func (s *factStorage) dropDetached(ctx context.Context, feed *Feed, done *Upkeep) error {
+	store := feed.store
+	detached := func(r sqlRunner) (tables []string, more bool, err error) {
+		ctx, cancel := context.WithTimeout(ctx, r.timeout)
+		defer cancel()
+		tables, more, err = r.dialect.DetachedFacts(ctx, r.on, s.table.Name)
+		return tables, more, classify(r.dialect, err)
+	}
+	tables, more, err := detached(store.read)
+	if err != nil {
+		return err
+	}
+	done.More = done.More || more
+	for _, table := range tables {
+		err := store.transact(ctx, brief, func(tx *transaction) error {
+			if err := tx.lock(ctx, ddlLock); err != nil {
+				return err
+			}
+			if still, _, err := detached(tx.sqlRunner); err != nil || !slices.Contains(still, table) {
+				return err
+			}
+			return tx.exec(ctx, "DROP TABLE "+tx.dialect.Table(table))
+		})
+		if err := done.note(nil, "drop", table, err); err != nil {
+			return err
+		}
+	}
+	return nil
+}
