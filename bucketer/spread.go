@@ -2,7 +2,7 @@ package bucketer
 
 import "github.com/bucketgate/bucketgate/schema"
 
-// maxSpread bounds the fact partitions that one bucket's rows fall into. A delivery locks each of them,
+// maxSpread bounds the fact partitions that one bucket's rows fall into, and their indexes. A delivery locks each of them,
 // and PostgreSQL has room for about 6,400 locks by default.
 const maxSpread = 4000
 
@@ -11,11 +11,16 @@ type spread struct {
 	calendar *Calendar
 	starts   map[int64]struct{}
 	last     int64
+	indexes  int // the most that a partition has
 }
 
 func newSpread(feed *schema.Feed) spread {
 	var finest schema.Period
+	indexes := 0
 	for _, d := range feed.Deliverers {
+		if d.Fact != nil && d.Fact.Partition != "" {
+			indexes = max(indexes, len(d.Fact.Indexes))
+		}
 		if d.Fact != nil && (finest == "" || d.Fact.Partition == schema.Hour) {
 			finest = d.Fact.Partition
 		}
@@ -23,7 +28,7 @@ func newSpread(feed *schema.Feed) spread {
 	if finest == "" {
 		return spread{}
 	}
-	return spread{calendar: &Calendar{Period: finest, Zone: feed.Zone}, starts: map[int64]struct{}{}}
+	return spread{calendar: &Calendar{Period: finest, Zone: feed.Zone}, starts: map[int64]struct{}{}, indexes: indexes}
 }
 
 func (s *spread) add(eventTime int64) {
@@ -35,4 +40,4 @@ func (s *spread) add(eventTime int64) {
 	}
 }
 
-func (s *spread) full() bool { return len(s.starts) >= maxSpread }
+func (s *spread) full() bool { return len(s.starts)*(1+s.indexes) >= maxSpread }

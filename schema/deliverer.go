@@ -38,7 +38,7 @@ type Deliverer struct {
 
 // Fact is a table with a row for each staged row.
 type Fact struct {
-	Partition  Period   // Hour, Day, or empty for none
+	FactStorage
 	Columns    []Column // without the event time, which every fact has
 	Dimensions []Dimension
 }

@@ -60,6 +60,11 @@ metrics:
   m: {every: 1m, timeout: 1s, description: M, setup: a, sql: select 1, keep: 1h, window: 2, alerts: {a: value > 1}}
   n: {cron: 0 3 * * *, sql: select 1, alerts: {a: {when: value > 1, for: 1m, description: A, run: j, run_on_resolve: j}}}
   o: {after: j, sql: select 1}`,
+	head + `columns: {a: int}
+deliver:
+  by_day: {kind: fact, partition: day, columns: [a], indexes: [[a]], index_when: complete, complete_after: 1h, keep: 90d, backup: {every: 1h}}
+  by_hour: {kind: fact, partition: hour, backup: {cron: "0 3 * * *"}}
+  by_hash: {kind: fact, columns: [a], partition: {hash: a, count: 4, grow_above: 2s, max: 64}}`,
 	head + "columns: {a: int}\nformat: {tsv: {skip: 1}}",
 	head + "columns: {a: int}\nfilter: a > 0\nrate: {limit: 3000/s, burst: 9}\nshed: {capacity: 9, above: 80%, keep: 25%}",
 	head + "columns: {a: int}\nformat: {xml: {encoding: UTF-8, message: M, namespaces: {v: u}}}",

@@ -15,7 +15,7 @@ var delivererKinds = map[DelivererKind]struct {
 	read func(p *parser, n *node, d *Deliverer)
 }{
 	KindSQL:       {[]string{"setup", "sql", "undo"}, (*parser).sqlDeliverer},
-	KindFact:      {[]string{"partition", "columns", "dimensions"}, (*parser).fact},
+	KindFact:      {factKeys, (*parser).fact},
 	KindDimension: {dimensionKeys, (*parser).dimensionDeliverer},
 	KindAggregate: {[]string{"every", "by", "measures"}, (*parser).aggregate},
 	KindRealtime:  {[]string{"columns", "stages"}, (*parser).realtime},

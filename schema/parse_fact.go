@@ -3,7 +3,7 @@ package schema
 import "slices"
 
 func (p *parser) fact(n *node, d *Deliverer) {
-	d.Fact = &Fact{Partition: choice(p, n.get("partition"), Day, Hour)}
+	d.Fact = &Fact{}
 	table, items := nameSet{}, p.list(n.get("columns"))
 	if p.feed.EventTime >= 0 {
 		eventTime := p.feed.Columns[p.feed.EventTime].Name
@@ -12,4 +12,5 @@ func (p *parser) fact(n *node, d *Deliverer) {
 	}
 	d.Fact.Columns = p.targetColumns(items, d.Grain, table)
 	d.Fact.Dimensions = p.factDimensions(n.get("dimensions"), d.Grain, table)
+	p.factStorage(n, d.Fact)
 }

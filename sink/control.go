@@ -112,9 +112,7 @@ var controlTables = []dialect.Table{
 			optional(rateType, "rows_per_sec"), optional(noteType, "last_error"),
 		),
 	},
-	{Name: "ctrl_partition", PrimaryKey: []string{"table_name", "starts_at"}, Columns: slices.Concat(
-		required(nameType, "table_name, partition_name"), required(timestampType, "starts_at, ends_at"),
-	)},
+	partitionTable, shareTable, indexTable, insertTimeTable,
 	setupTable, taskTable, runTable, metricTable, alertTable, notificationTable, channelTable,
 	realtimeTable,
 	{Name: "ctrl_gateway", PrimaryKey: []string{"feed", "gateway"}, Columns: slices.Concat(

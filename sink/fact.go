@@ -14,7 +14,7 @@ type fact struct {
 	table      dialect.Table
 	copied     []string // the columns that come straight from staging
 	dimensions factDimensions
-	partitions *factPartitions // nil if the table has none
+	storage    *factStorage
 }
 
 func newFact(d dialect.Dialect, feed *schema.Feed, deliverer *schema.Deliverer) target {
@@ -24,26 +24,17 @@ func newFact(d dialect.Dialect, feed *schema.Feed, deliverer *schema.Deliverer) 
 		Meaning: fmt.Sprintf("%sthe event time of a %s", keyPrefix, deliverer.Grain),
 	}
 	f := &fact{dialect: d, table: dialect.Table{Name: deliverer.Name, Spread: eventTime.Name}}
-	if spec.Partition != "" && d.Traits().PartitionsFacts {
-		eventTime.Meaning += ", partitioned"
-		f.table.ByTime = eventTime.Name
-		f.partitions = &factPartitions{table: deliverer.Name, period: spec.Partition, zone: feed.Zone}
-	}
 	f.table.Columns = slices.Concat([]dialect.Column{bucketIDColumn, eventTime}, plainColumns(spec.Columns))
 	f.copied = namesOf(f.table.Columns)
 	dimensions, joined := newFactDimensions(d, feed, spec.Dimensions)
 	f.dimensions, f.table.Columns = dimensions, append(f.table.Columns, joined...)
+	f.storage = newFactStorage(d, feed, spec.FactStorage, &f.table)
 	return f
 }
 
 func (f *fact) tables() []table { return append(f.dimensions.tables(), table{Table: f.table}) }
 
-func (f *fact) prepare(ctx context.Context, rows staged) error {
-	if f.partitions == nil || rows.bucket.Rows == 0 {
-		return nil
-	}
-	return f.partitions.cover(ctx, rows)
-}
+func (f *fact) prepare(ctx context.Context, rows staged) error { return f.storage.cover(ctx, rows) }
 
 func (f *fact) write(ctx context.Context, tx *transaction, rows staged) error {
 	d := f.dialect
@@ -52,10 +43,11 @@ func (f *fact) write(ctx context.Context, tx *transaction, rows staged) error {
 		return err
 	}
 	columns, values := dialect.List(f.copied, d.Quote)+join.columns, qualified(d, "s", f.copied)+join.values
-	return tx.bulk().exec(ctx, fmt.Sprintf("INSERT INTO %s (%s) SELECT %s FROM %s", d.Table(f.table.Name), columns, values, join.from))
+	return f.storage.insert(ctx, tx, rows, fmt.Sprintf("INSERT INTO %s (%s) SELECT %s FROM %s", d.Table(f.table.Name), columns, values, join.from))
 }
 
 // verify counts each bucket's facts, and those of all the buckets that the log has forgotten, in one snapshot.
+// Those that keep has dropped count as found.
 func (f *fact) verify(ctx context.Context, r sqlRunner, deliverer int64) ([]string, error) {
 	var mismatches []string
 	var bucket, delivered, found int64
@@ -64,9 +56,9 @@ func (f *fact) verify(ctx context.Context, r sqlRunner, deliverer int64) ([]stri
 			UNION ALL SELECT 0, row_count, 0 FROM ctrl_deliverer WHERE deliverer_id = %[1]d
 			UNION ALL SELECT 0, -row_count, 0 FROM ctrl_bucket_deliverer WHERE deliverer_id = %[1]d AND status = 'done'
 			UNION ALL SELECT CASE WHEN t.bucket_id > f.pruned_bucket_id THEN t.bucket_id ELSE 0 END, 0, t.found
-				FROM (SELECT bucket_id, COUNT(*) AS found FROM %[2]s GROUP BY bucket_id) t, ctrl_feed f, ctrl_deliverer d
+				FROM (SELECT bucket_id, COUNT(*) AS found FROM %[2]s GROUP BY bucket_id UNION ALL %[3]s) t, ctrl_feed f, ctrl_deliverer d
 				WHERE d.deliverer_id = %[1]d AND f.feed = d.feed
-		) counts GROUP BY bucket_id HAVING SUM(delivered) <> SUM(found) ORDER BY bucket_id`, deliverer, f.dialect.Table(f.table.Name)),
+		) counts GROUP BY bucket_id HAVING SUM(delivered) <> SUM(found) ORDER BY bucket_id`, deliverer, f.dialect.Table(f.table.Name), droppedShares(f.table.Name)),
 		nil, []any{&bucket, &delivered, &found}, func() error {
 			of := fmt.Sprintf("bucket %d", bucket)
 			if bucket == 0 {

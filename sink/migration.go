@@ -3,6 +3,7 @@ package sink
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -29,7 +30,7 @@ func newMigration(d dialect.Dialect, catalog *sqlRunner) *migration {
 func (m *migration) addFeed(ctx context.Context, feed *schema.Feed) error {
 	start := len(m.statements)
 	for _, t := range tablesOf(m.dialect, feed) {
-		if err := m.addTable(ctx, feed, t); err != nil {
+		if err := errors.Join(m.addTable(ctx, feed, t), m.addIndexes(ctx, feed, t.Table)); err != nil {
 			return fmt.Errorf("table %s: %w", t.Name, err)
 		}
 	}

@@ -62,7 +62,7 @@ func (d db2) Advise(u dialect.Usage) (notes, warnings []string) {
 			notes = append(notes, text+".")
 		}
 	}
-	return notes, warnings
+	return notes, append(warnings, d.factWarnings(u.Feed)...)
 }
 
 // proposeTablespace takes the page that holds some 32 rows, and the extent of which a bucket fills about 16:

@@ -98,7 +98,11 @@ func columnsOf(t dialect.Table, names []string) []dialect.Column {
 }
 
 func keyWidth(t dialect.Table) int {
-	return max(width(columnsOf(t, t.PrimaryKey)), width(columnsOf(t, t.Unique)))
+	bytes := max(width(columnsOf(t, t.PrimaryKey)), width(columnsOf(t, t.Unique)))
+	for _, index := range t.FactIndexes {
+		bytes = max(bytes, width(columnsOf(t, index.Columns)))
+	}
+	return bytes
 }
 
 // pageFor returns the smallest page that holds a table's rows and keys, or else the largest.

@@ -17,6 +17,9 @@ func (p postgres) Grants(user string, tables []dialect.Table) ([]string, error) 
 			form = "ALTER TABLE %s OWNER TO %s"
 		}
 		statements = append(statements, fmt.Sprintf(form, p.Table(t.Name), p.Quote(user)))
+		for _, partition := range t.ByHash.Partitions(t.Name) {
+			statements = append(statements, fmt.Sprintf(form, p.Table(partition.Name()), p.Quote(user)))
+		}
 	}
 	return statements, nil
 }

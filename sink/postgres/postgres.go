@@ -61,7 +61,7 @@ func (p postgres) Open(bool) (write, read *sql.DB, err error) {
 }
 
 func (postgres) Traits() dialect.Traits {
-	return dialect.Traits{PartitionsFacts: true, Markers: 4000}
+	return dialect.Traits{PartitionsFacts: true, IndexesPartitions: true, Markers: 4000}
 }
 
 // Begin sets everything for the transaction alone, since a pooler hands the connection to others afterwards.

@@ -66,7 +66,10 @@ func (p postgres) CreateTable(t dialect.Table) ([]string, error) {
 	if t.ByTime != "" {
 		create += " PARTITION BY RANGE (" + p.Quote(t.ByTime) + ")"
 	}
-	statements := []string{create}
+	if t.ByHash.Count > 0 {
+		create += " PARTITION BY HASH (" + p.Quote(t.ByHash.Column) + ")"
+	}
+	statements := append([]string{create}, p.createHashPartitions(t)...)
 	for _, index := range t.AllIndexes() {
 		form := "CREATE INDEX %s ON %s (%s)"
 		if index.Unique {

@@ -108,12 +108,9 @@ func timesFeed(zone, partition string) string {
 	return fmt.Sprintf("name: times\nevent_time: ts\ntimezone: %s\ncolumns: {ts: timestamp}\ndeliver:\n  fact_time: {kind: fact, partition: %s}\n", zone, partition)
 }
 
-// expectPartitions holds only where the database splits facts.
+// expectPartitions holds for the periods that stand in for partitions, too.
 func (s *site) expectPartitions(table string, want ...string) {
 	s.Helper()
-	if !s.dialect.Traits().PartitionsFacts {
-		want = nil
-	}
 	s.expect("SELECT starts_at, ends_at FROM ctrl_partition WHERE table_name = '"+table+"'", want...)
 }
 

@@ -12,8 +12,8 @@ func (sqlite) Grants(string, []dialect.Table) ([]string, error) {
 
 func (sqlite) Advise(u dialect.Usage) (notes, warnings []string) {
 	for _, d := range u.Feed.Deliverers {
-		if d.Fact != nil && d.Fact.Partition != "" {
-			warnings = append(warnings, d.Name+": facts are not partitioned on SQLite, so this one is a single table")
+		if d.Fact != nil {
+			warnings = append(warnings, factWarnings(d.Name, d.Fact)...)
 		}
 	}
 	return nil, warnings

@@ -84,8 +84,8 @@ BEGIN
     RAISE 'SQL20251N The last data partition of % cannot be detached.', t;
   END IF;
   EXECUTE format('CREATE TABLE %s (LIKE %s)', made, t);
-  EXECUTE format('WITH moved AS (DELETE FROM %s WHERE bucket_id BETWEEN %s AND %s RETURNING *) INSERT INTO %s SELECT * FROM moved',
-    t, p.low::bigint, p.high::bigint, made);
+  EXECUTE format('WITH moved AS (DELETE FROM %s WHERE standin.point(%s) BETWEEN %s AND %s RETURNING *) INSERT INTO %s SELECT * FROM moved',
+    t, (SELECT convert_from(rtrim(tgargs, '\x00'), 'UTF8') FROM pg_trigger WHERE tgrelid = t AND tgname = 'route'), p.low, p.high, made);
   UPDATE standin.partitions SET name = 'SQL' || made::regclass::oid, target = made::regclass, polls = (SELECT detach_polls FROM standin.settings)
   WHERE tab = t AND name = part;
 END $$;

@@ -41,6 +41,7 @@ var ddlShapes = []struct {
 	{createTriggerShape, createTrigger},
 	{dropTriggerShape, dropTrigger},
 	{restartShape, restartIdentity},
+	{shape(`DROP INDEX <table>`), func(m []string) (string, error) { return toPostgres(m[0]), nil }},
 	{dropShape, func(m []string) (string, error) { return toPostgres(m[0]), nil }},
 	{shape(`CREATE OR REPLACE VIEW <table> AS SELECT .*`), func(m []string) (string, error) { return toPostgres(m[0]), nil }},
 	{shape(`ALTER TABLE <table> VOLATILE CARDINALITY`), func(m []string) (string, error) { return "SELECT " + tableArgument(m[1]) + "::regclass", nil }},

@@ -27,6 +27,7 @@ type Dialect interface {
 	Language
 	Definition
 	Staging
+	Facts
 	Views
 	Scripting
 	Adviser
@@ -49,6 +50,8 @@ type Traits struct {
 	SingleWriter bool
 	// PartitionsFacts says that fact tables can be split by time.
 	PartitionsFacts bool
+	// IndexesPartitions says that a partition of a fact can have an index that the others lack.
+	IndexesPartitions bool
 	// Markers is how many values one INSERT should bind.
 	Markers int
 }

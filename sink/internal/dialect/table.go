@@ -24,10 +24,13 @@ type Table struct {
 	Staging    bool   // partitioned by bucket
 	ByTime     string // the column that a fact is partitioned by, if it is
 	Spread     string // for staging and facts, a column whose values would spread the rows evenly over a cluster
+
+	ByHash      Hash
+	FactIndexes []FactIndex // not made by CreateTable, since they come and go
 }
 
 // Partitioned reports whether a running gateway adds partitions to the table.
-func (t Table) Partitioned() bool { return t.Staging || t.ByTime != "" }
+func (t Table) Partitioned() bool { return t.Staging || t.ByTime != "" || t.ByHash.Count > 0 }
 
 // Column is a column of a Table.
 type Column struct {
