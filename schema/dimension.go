@@ -15,6 +15,9 @@ const (
 	ChangeNoColumn  = "bg_change_no"
 )
 
+// IsChangeOrder reports whether the column is one of those two, which no feed file names.
+func (c Column) IsChangeOrder() bool { return c.Name == ChangedAtColumn || c.Name == ChangeNoColumn }
+
 // Dimension is one deliverer's use of a table that has a member for each business key.
 type Dimension struct {
 	Name       string

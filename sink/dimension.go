@@ -28,7 +28,7 @@ type dimension struct {
 	log       dialect.Table // of a history, if these rows describe members
 	key       []string
 	state     []string // what an event says of its member: the attributes, and when it was deleted
-	rank      []string // of two events of one member, the one with the greater of these wins
+	rank      []string // the time, then the tie-breaks: of a member's events, the greatest by these wins
 }
 
 func newDimensionTarget(d dialect.Dialect, feed *schema.Feed, deliverer *schema.Deliverer) target {
@@ -118,8 +118,11 @@ func (dim *dimension) addPlaceholders(ctx context.Context, tx *transaction, rows
 // before, whatever the rank: that is how a replay corrects attributes.
 func (dim *dimension) overwrite(ctx context.Context, tx *transaction, rows staged) error {
 	updated := slices.Concat(dim.rank, []string{originColumn})
+	// Facts say the same of a member again and again. Grouping them leaves few events to sort.
+	said := dim.list("e", slices.Concat(dim.key, updated[1:]))
+	latest := fmt.Sprintf("SELECT %s, MAX(e.bg_as_of) AS bg_as_of FROM (%s) e GROUP BY %[1]s", said, dim.events(rows))
 	_, err := dim.merge(ctx, tx, dim.key, updated, fmt.Sprintf("(%s) n LEFT JOIN %s o ON %s WHERE %s OR o.%[5]s = n.%[5]s",
-		dim.winners(dim.events(rows), dim.key), dim.dialect.Table(dim.Name), dim.sameKey("o", "n"), dim.outranks(), originColumn))
+		dim.winners(latest, dim.key), dim.dialect.Table(dim.Name), dim.sameKey("o", "n"), dim.outranks(), originColumn))
 	return err
 }
 

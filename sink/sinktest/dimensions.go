@@ -2,6 +2,7 @@ package sinktest
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 )
@@ -15,6 +16,10 @@ var dimensionTests = tests{
 	"a fact waits for master data":            mastersFirst,
 	"a failing dimension holds back its fact": failingMaster,
 	"feeds share a dimension":                 sharedDimension,
+	"new members in opposite orders":          mastersInOppositeOrders,
+	"wrong clocks":                            mastersWithWrongClocks,
+	"an attribute is added":                   addedAttribute,
+	"captured changes":                        capturedChanges,
 	"history cannot be switched":              switchedHistory,
 	"verify finds overlapping versions":       overlappingVersions,
 	"neither bucket size nor order matters":   anyOrder,
@@ -212,6 +217,83 @@ func sharedDimension(s *site) {
 
 	_, err := tills.store.Register(s.ctx, s.parse("name: f\ncolumns: {sku: text(16)}\ndeliver: {fact_sold: {kind: dimension, key: [sku]}}"))
 	s.mentions(fmt.Sprint(err), "fact_sold", "a new name")
+}
+
+func mastersInOppositeOrders(s *site) {
+	up, down := s.start(fmt.Sprintf(pricesFeed, "up")), s.start(fmt.Sprintf(pricesFeed, "down"))
+	for bucket := range 3 {
+		var rows []string
+		for _, sku := range numbers(100*bucket+1, 100*bucket+100) {
+			rows = append(rows, sku+"|"+oClock(1)+"|1|rye")
+		}
+		up.send(rows...)
+		slices.Reverse(rows)
+		down.send(rows...)
+	}
+	s.together(up.drainer("dim_article"), down.drainer("dim_article"))
+	s.expect("SELECT COUNT(*), COUNT(DISTINCT sku) FROM {dim_article}", "301|300")
+}
+
+func mastersWithWrongClocks(s *site) {
+	const past, future = "1970-01-01 00:00:00", "2099-12-31 23:59:59"
+	g := s.start(articlesFeed)
+	g.deliverRows("price|"+future+"|A|3|NULL", "price|"+past+"|A|1|NULL")
+	g.send(priced("A", 1, "2"), sold("A", 2, 1), "sale|"+past+"|A|NULL|2", "sale|"+future+"|A|NULL|3")
+	g.finish()
+	s.expect(soldAt, "1|2|2", "2|1|1", "3|3|3")
+}
+
+func addedAttribute(s *site) {
+	file := fmt.Sprintf(pricesFeed, "prices")
+	s.start(strings.Replace(file, "[title, price]", "[price]", 1)).deliverRows("A|"+oClock(1)+"|1|rye", "A|"+oClock(2)+"|1|spelt")
+	g := s.start(file)
+	g.send("A|" + oClock(3) + "|1|rye")
+	g.finish()
+	s.expect("SELECT title, price, valid_from, valid_to FROM {dim_article} WHERE sku = 'A'", during("NULL|1", 1, 3), during("rye|1", 3, 0))
+}
+
+// capturedChanges has rows whose own time never moves, and whose values fall, so that only the order of the changes
+// can give the right result. B has the same changes as A in one bucket, and C has them backwards.
+func capturedChanges(s *site) {
+	g := s.start(`
+name: articles
+event_time: made_at
+columns: {made_at: timestamp, op: {type: text(6), from: $operation}, sku: text(16), price: "decimal(12,2)"}
+deliver:
+  dim_article: {kind: dimension, key: [sku], attributes: [price], history: true}
+  dim_latest: {kind: dimension, key: [sku], attributes: [price]}`)
+	changes := []struct {
+		op          string
+		price, hour int
+	}{{"insert", 9, 1}, {"update", 8, 1}, {"delete", 8, 3}, {"insert", 7, 5}, {"delete", 7, 7}, {"insert", 6, 7}, {"update", 5, 9}, {"delete", 5, 9}}
+	row := func(sku string, i int) string {
+		return fmt.Sprintf("%s|%s|%s|%d|%s|%d", oClock(0), changes[i].op, sku, changes[i].price, oClock(changes[i].hour), i+1)
+	}
+	const latest = "SELECT price, deleted_at FROM {dim_latest} WHERE sku = 'A'"
+	var together, versions, keys []string
+	for i, change := range changes {
+		g.deliverRows(row("A", i), row("C", len(changes)-1-i))
+		together = append(together, row("B", i))
+		if change.op == "delete" {
+			s.expect(latest, fmt.Sprint(change.price, "|", oClock(change.hour)))
+		} else {
+			s.expect(latest, fmt.Sprint(change.price, "|", null))
+		}
+		keys = append(keys, s.query("SELECT latest_key FROM {dim_latest} WHERE sku = 'A'")...)
+	}
+	g.send(together...)
+	g.finish()
+	s.equal("surrogates of A", len(slices.Compact(keys)), 1)
+	for _, sku := range []string{"A", "B", "C"} {
+		s.expect(strings.Replace(latest, "'A'", "'"+sku+"'", 1), "5|"+oClock(9))
+		versions = append(versions, during(sku+"|8|NULL", 1, 3), during(sku+"|8|"+oClock(3), 3, 5),
+			during(sku+"|7|NULL", 5, 7), during(sku+"|6|NULL", 7, 9), during(sku+"|5|"+oClock(9), 9, 0))
+	}
+	s.expect("SELECT sku, price, deleted_at, valid_from, valid_to FROM {dim_article} WHERE article_key <> 0", versions...)
+
+	tills := s.start(tillsFeed)
+	tills.deliverRows("A|"+oClock(2)+"|1", "A|"+oClock(4)+"|2", "A|"+oClock(6)+"|3", "A|"+oClock(10)+"|4")
+	s.expect(soldAt, "1|8|8", "2|8|8", "3|7|7", "4|5|5")
 }
 
 func switchedHistory(s *site) {
