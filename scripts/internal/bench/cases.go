@@ -61,6 +61,7 @@ func (o *options) allCases() []benchCase {
 		{"latency", "Publish to fact at 20,000 a second, 1 s age limit", empty, latency, slow, ""},
 		{"embedded", "SQLite and embedded NATS, a quarter of the messages", empty, embedded(n / 4), slow, ""},
 		{"invoices", "Invoices of 20 lines with an expr: load, deliver, clean", lines, deliver(), slow, ""},
+		{"history", "Sales that copy a price from a history, one message in ten a new price", scene{workload: pricedSales, queued: n}, deliver(), slow, ""},
 		{"wide", "Four files of 800 bytes and 500 fields a row: load, deliver, clean", empty, wideFiles(n), slow, ""},
 		{"workqueue", "Load from a work-queue stream", workQueue, load, slow, ""},
 		{"ibm", "Live MQ into Db2, a tenth of the messages", empty, liveIBM(n / 10), quick, noIBM},
