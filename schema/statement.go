@@ -94,8 +94,9 @@ func splitStatements(sql string) (statements []string) {
 		if end < 0 || compound.MatchString(words) {
 			end = len(strings.TrimRightFunc(words, func(r rune) bool { return r == ';' || unicode.IsSpace(r) }))
 		}
-		if strings.TrimSpace(words[:end]) != "" {
-			statements = append(statements, strings.TrimSpace(sql[:end]))
+		// A comment at the end would swallow the semicolon that a plan prints after the statement.
+		if length := len(strings.TrimRightFunc(words[:end], unicode.IsSpace)); length > 0 {
+			statements = append(statements, strings.TrimSpace(sql[:length]))
 		}
 		next := min(end+1, len(sql))
 		sql, words = sql[next:], words[next:]
@@ -126,6 +127,9 @@ func (p *parser) checkStatement(n *node, words string, placeholders []string) {
 	if endsTransaction.MatchString(words) {
 		p.report(n.line, fmt.Sprintf("%s cannot hold %s", n.key, strings.ToUpper(firstWord.FindString(words))),
 			"remove it: the statements already run as one transaction, together with the record that they ran")
+	}
+	if strings.Count(words, "(") > strings.Count(words, ")") {
+		p.report(n.line, n.key+" has a ( that is never closed", "inside [ ] YAML ends a statement at a comma, so "+putInQuotes)
 	}
 	for _, match := range placeholder.FindAllStringSubmatch(words, -1) {
 		switch text := fmt.Sprintf("%s cannot use %s here", n.key, match[0]); {

@@ -16,7 +16,7 @@ func TestSQLIsCutOnlyBetweenStatements(t *testing.T) {
 		{"begin atomic delete from b; delete from c; end"},
 		{"create table shifts (begin_at int)", "select 'ä;ö'"},
 	} {
-		for _, end := range []string{"", ";", " ;;\n", "; -- done"} {
+		for _, end := range []string{"", ";", " ;;\n", "; -- done", " -- done"} {
 			if got := splitStatements(strings.Join(want, ";\n") + end); !slices.Equal(got, want) {
 				t.Errorf("got %q, want %q", got, want)
 			}
@@ -42,6 +42,7 @@ func TestTheBucketGetsAnAliasUnlessItHasOne(t *testing.T) {
 func TestMistakesInASQLDeliverer(t *testing.T) {
 	for keys, want := range map[string]string{
 		"setup: select 1":                               "t has no sql",
+		"sql: [create table t (a int, b int)]":          "sql has a ( that is never closed",
 		"sql: []":                                       "sql is empty",
 		`sql: "-- later"`:                               "sql holds no statement",
 		`sql: "delete from a; commit"`:                  "sql cannot hold COMMIT",

@@ -61,22 +61,15 @@ func (t *Task) measure(ctx context.Context, r sqlRunner) (figures reading, err e
 	return figures, err
 }
 
-// columnsError is a metric's query with that many columns.
-type columnsError int
-
-func (e columnsError) Error() string {
-	return fmt.Sprintf("it gives %d columns, where a metric is a number, or a label and a number", int(e))
-}
-
 func queryFigures(ctx context.Context, r sqlRunner, query string) (reading, error) {
 	rows, err := r.on.QueryContext(ctx, query)
 	if err != nil {
-		return nil, classify(r.dialect, err)
+		return nil, classifyScript(r.dialect, err)
 	}
 	defer rows.Close()
 	columns, err := rows.Columns()
 	if err != nil {
-		return nil, classify(r.dialect, err)
+		return nil, classifyScript(r.dialect, err)
 	}
 	var label sql.NullString
 	var value sql.NullFloat64
@@ -86,7 +79,7 @@ func queryFigures(ctx context.Context, r sqlRunner, query string) (reading, erro
 		dests = dests[1:]
 	case 2:
 	default:
-		return nil, columnsError(len(columns))
+		return nil, fmt.Errorf("it gives %d columns, where a metric is a number, or a label and a number", len(columns))
 	}
 	for rows.Next() {
 		if err := rows.Scan(dests...); err != nil {
@@ -99,7 +92,7 @@ func queryFigures(ctx context.Context, r sqlRunner, query string) (reading, erro
 	if len(figures) == 0 && len(columns) == 1 {
 		figures[""] = schema.Figure{} // so that an alert can ask for value == nil
 	}
-	return figures, classify(r.dialect, rows.Err())
+	return figures, classifyScript(r.dialect, rows.Err())
 }
 
 func (figures reading) add(label string, value sql.NullFloat64, labelled bool) error {

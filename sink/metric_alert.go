@@ -7,7 +7,6 @@ import (
 	"maps"
 	"slices"
 	"strconv"
-	"strings"
 	"time"
 
 	"github.com/bucketgate/bucketgate/schema"
@@ -91,5 +90,5 @@ func describeFigure(metric string, rule *schema.Alert, figure schema.Figure, hol
 	if !holds {
 		verdict = "no longer holds"
 	}
-	return fmt.Sprintf("%s %s, so %s %s", metric, value, strings.Join(strings.Fields(rule.When.String()), " "), verdict)
+	return fmt.Sprintf("%s %s, so %s %s", metric, value, oneLine(rule.When.String()), verdict)
 }

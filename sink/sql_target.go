@@ -11,30 +11,22 @@ import (
 type sqlTarget struct{ script }
 
 func newSQLTarget(_ dialect.Dialect, _ *schema.Feed, deliverer *schema.Deliverer) target {
-	return &sqlTarget{script{Script: deliverer.Script, timeout: bulkTimeout}}
+	return &sqlTarget{script{Script: deliverer.Script}}
 }
 
 func (*sqlTarget) tables() []table { return nil }
 
-// prepare begins with the whole feed's setup, since one script may use the tables of another.
-func (t *sqlTarget) prepare(ctx context.Context, rows staged) error {
-	if !t.isSetUp.Load() {
-		if _, err := rows.feed.SetUp(ctx); err != nil {
-			return err
-		}
-	}
-	return t.setUp(ctx, rows.feed)
-}
+func (t *sqlTarget) prepare(ctx context.Context, rows staged) error { return t.setUp(ctx, rows.feed) }
 
 func (t *sqlTarget) write(ctx context.Context, tx *transaction, rows staged) error {
-	return runScript(ctx, tx.sqlRunner, t.timeout, forBucket(t.SQL, rows.table(), rows.bucket.ID)...)
+	return runScript(ctx, tx.sqlRunner, bulkTimeout, forBucket(t.SQL, rows.table(), rows.bucket.ID)...)
 }
 
 func (t *sqlTarget) retract(ctx context.Context, tx *transaction, _ *Feed, b Bucket) (residue, error) {
 	if len(t.Undo) == 0 {
 		return residue{what: "it has no undo, so what its statements did stays", wouldDouble: true}, nil
 	}
-	return residue{}, runScript(ctx, tx.sqlRunner, t.timeout, forBucket(t.Undo, "", b.ID)...)
+	return residue{}, runScript(ctx, tx.sqlRunner, bulkTimeout, forBucket(t.Undo, "", b.ID)...)
 }
 
 func (*sqlTarget) verify(context.Context, sqlRunner, int64) ([]string, error) { return nil, nil }

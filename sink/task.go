@@ -35,7 +35,7 @@ func (f *Feed) Tasks() []*Task {
 	tasks := make([]*Task, len(f.Feed.Tasks))
 	for i := range tasks {
 		spec := &f.Feed.Tasks[i]
-		tasks[i] = &Task{Task: spec, feed: f, script: script{Script: spec.Script, timeout: spec.Timeout}}
+		tasks[i] = &Task{Task: spec, feed: f, script: script{Script: spec.Script}}
 	}
 	return tasks
 }
@@ -116,12 +116,6 @@ func (t *Task) run(ctx context.Context, turn turn) (Run, error) {
 	return Run{Ran: true, Took: s.Now().Sub(result.started), Failure: result.failure}, err
 }
 
-// isOutage reports whether an error says nothing about the work that it ended.
-func isOutage(ctx context.Context, err error) bool {
-	_, setup := errors.AsType[*SetupError](err)
-	return setup || ctx.Err() != nil || errors.Is(err, ErrFeedChanged) || hasFault(err, dialect.Away)
-}
-
 func (t *Task) attempt(ctx context.Context, turn turn, result *outcome) (err error) {
 	s := t.feed.store
 	if err := t.script.setUp(ctx, t.feed); err != nil {
@@ -187,36 +181,4 @@ func (t *Task) record(ctx context.Context, tx *transaction, turn turn, result ou
 	}
 	return tx.exec(ctx, "INSERT INTO ctrl_run (run_no, status, started_at, ended_at, error_text, feed, kind, name) VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
 		append(args{turn.runs + 1, status, result.started, ended, failure}, turn.key...)...)
-}
-
-// SetUp runs the setup statements that are still to run, those of deliverers first. One that fails holds back only
-// the later ones of its own list, and is tried again before its deliverer or task next runs.
-func (f *Feed) SetUp(ctx context.Context) (failures []error, err error) {
-	for _, owned := range scriptsOf(f.Feed) {
-		if err := (&script{Script: owned.Script}).setUp(ctx, f); err != nil && isOutage(ctx, err) {
-			return nil, err
-		} else if err != nil {
-			failures = append(failures, fmt.Errorf("%s: %w", owned.owner, err))
-		}
-	}
-	return failures, nil
-}
-
-// ownedScript is a script, and whose it is: "job nightly", say.
-type ownedScript struct {
-	*schema.Script
-	owner    string
-	isMetric bool
-}
-
-func scriptsOf(feed *schema.Feed) (scripts []ownedScript) {
-	for _, d := range feed.Deliverers {
-		if d.Script != nil {
-			scripts = append(scripts, ownedScript{Script: d.Script, owner: "deliverer " + d.Name})
-		}
-	}
-	for _, t := range feed.Tasks {
-		scripts = append(scripts, ownedScript{t.Script, string(t.Kind) + " " + t.Name, t.Kind == schema.Metric})
-	}
-	return scripts
 }

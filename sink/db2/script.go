@@ -11,6 +11,8 @@ import (
 // The setting stays on the connection, where it changes nothing for our own statements: they give the schema.
 func (d db2) BeforeScript() []string { return []string{"SET CURRENT SCHEMA = " + d.Quote(d.schema)} }
 
+func (d db2) ClassifyScript(err error) dialect.Fault { return d.Classify(err) }
+
 // Compile rests on DeferredPrepare=0 in the connection string.
 func (db2) Compile(ctx context.Context, tx *sql.Tx, statement string) error {
 	return dialect.Prepare(ctx, tx, statement)

@@ -1,11 +1,22 @@
 package sinktest
 
+import (
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/bucketgate/bucketgate/schema"
+	"github.com/bucketgate/bucketgate/sink"
+)
+
 var scriptTests = tests{
 	"a deliverer runs once for each bucket":   sqlDeliverer,
 	"a deliverer's statements are one change": failingSQLDeliverer,
 	"statements arrive as written":            verbatimSQL,
 	"a deliverer reads its own grain":         sqlGrain,
 	"each setup statement runs once":          setupRunsOnce,
+	"a plan holds the setup":                  plannedSetup,
+	"mistakes are found without a change":     checkedSQL,
 }
 
 const largeSales = salesColumns + `
@@ -109,4 +120,81 @@ func setupRunsOnce(s *site) {
 		g.finish()
 	}
 	s.expect("SELECT n, since FROM {tally}", "3|"+null)
+}
+
+func plannedSetup(s *site) {
+	feeds := []*schema.Feed{s.parse(largeSales)}
+	plan, err := s.open().Plan(s.ctx, feeds)
+	s.must(err)
+	tx, err := s.db.BeginTx(s.ctx, nil) // on one connection, as an administrator would run it
+	s.must(err)
+	for _, statement := range plan {
+		_, err := tx.ExecContext(s.ctx, statement)
+		s.must(err)
+	}
+	s.must(tx.Commit())
+	s.expect("SELECT COUNT(*) FROM {large_sales}", "0")
+	g := s.start(largeSales)
+	plan, err = g.store.Plan(s.ctx, feeds)
+	s.must(err)
+	s.equal("the plan afterwards", plan, []string{})
+	g.send(sale("1|A", "5"))
+	g.finish()
+	s.expect("SELECT txn FROM {large_sales}", "1")
+}
+
+// checkSQL returns the mistakes in a feed file's SQL, each with the text of its line.
+func (s *site) checkSQL(file string) (mistakes []string) {
+	s.Helper()
+	store, err := sink.Open([]sink.Database{s.harness.Database}, s.url, sink.ReadOnly)
+	s.must(err)
+	defer store.Close()
+	notes, err := store.CheckSQL(s.ctx, []*schema.Feed{s.parse(file)})
+	s.equal("notes", notes, []string{})
+	problems, mistaken := errors.AsType[schema.Problems](err)
+	if !mistaken {
+		s.must(err)
+	}
+	for _, p := range problems {
+		owner, _, _ := strings.Cut(p.Text, ":")
+		mistakes = append(mistakes, fmt.Sprintf("%s: %s", owner, strings.TrimSpace(strings.Split(file, "\n")[p.Line-1])))
+	}
+	return mistakes
+}
+
+func checkedSQL(s *site) {
+	const right = largeSales + `  fact_sales: {kind: fact, columns: [txn]}` + tallyJob + `    every: 1h
+  copy:
+    after: tally
+    sql:
+      - create table copied (txn bigint)
+      - insert into copied select txn from fact_sales
+      - drop table copied
+metrics:
+  share:
+    after: copy
+    sql: select count(txn) / count(*) from large_sales
+`
+	wrong := strings.NewReplacer("qty >= 5", "quantity >= 5", "insert into copied", "insert onto copied", "count(txn) / count(*)", "1, 2, 3").Replace(right) +
+		"  other: {every: 1h, setup: create table fact_sales (n int), sql: select 1 from tally}\n"
+	mistakes := []string{
+		"deliverer large_sales: sql: insert into large_sales select bucket_id, txn from {{bucket}} where quantity >= 5",
+		"job copy: - insert onto copied select txn from fact_sales",
+		"metric share: sql: select 1, 2, 3 from large_sales",
+		"metric other: other: {every: 1h, setup: create table fact_sales (n int), sql: select 1 from tally}",
+	}
+	s.equal("in an empty database", s.checkSQL(right), []string{})
+	s.equal("in an empty database", s.checkSQL(wrong), mistakes)
+	s.failsWith(s.open().Check(s.ctx), sink.ErrNoTables)
+
+	g := s.start(right)
+	g.send(sale("1|A", "5"))
+	g.deliver()
+	g.runTasks()
+	s.equal("once it has run", s.checkSQL(right), []string{})
+	s.equal("once it has run", s.checkSQL(wrong), mistakes)
+	s.equal("with a new column", s.checkSQL(strings.NewReplacer("  qty: int", "  qty: int\n  tip: int", "qty >= 5", "tip >= 5").Replace(right)), []string{})
+	s.expect("SELECT n FROM {tally}", "1")
+	s.expect("SELECT txn FROM {large_sales}", "1")
+	s.expect("SELECT COUNT(*) FROM ctrl_column WHERE column_name = 'tip'", "0")
 }

@@ -9,6 +9,14 @@ import (
 
 func (sqlite) BeforeScript() []string { return nil }
 
+// ClassifyScript blames the statement for a file that cannot be opened or written, since ours is open by then.
+func (s sqlite) ClassifyScript(err error) dialect.Fault {
+	if s.Classify(err) == dialect.Busy {
+		return dialect.Busy
+	}
+	return dialect.Refused
+}
+
 func (sqlite) Compile(ctx context.Context, tx *sql.Tx, statement string) error {
 	_, err := tx.ExecContext(ctx, "EXPLAIN "+statement)
 	return err

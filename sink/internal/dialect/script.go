@@ -9,6 +9,8 @@ import (
 type Scripting interface {
 	// BeforeScript returns the statements after which bare names lead to the store's tables.
 	BeforeScript() []string
+	// ClassifyScript is Classify, given that a user's statement can fail in ways that our own do only in an outage.
+	ClassifyScript(err error) Fault
 	// Compile has the database read a statement and find what it names, without running it.
 	Compile(ctx context.Context, tx *sql.Tx, statement string) error
 	// Scratch returns an empty copy of a database's tables to try statements on, which the caller closes.
