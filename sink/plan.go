@@ -15,7 +15,8 @@ func PlanEmpty(ctx context.Context, database Database, url string, feeds []*sche
 	if err != nil {
 		return nil, &SetupError{err}
 	}
-	return planEmpty(ctx, d, feeds)
+	statements, err := planEmpty(ctx, d, feeds)
+	return append(statements, planSetups(d, pendingSetups(feeds, nil))...), err
 }
 
 func planEmpty(ctx context.Context, d dialect.Dialect, feeds []*schema.Feed) (_ []string, err error) {
@@ -31,8 +32,17 @@ func planEmpty(ctx context.Context, d dialect.Dialect, feeds []*schema.Feed) (_ 
 	return m.script()
 }
 
-// Plan returns the statements that registering feeds would run in this database. It changes nothing.
+// Plan returns the statements that registering and setting up feeds would run in this database. It changes nothing.
 func (s *Store) Plan(ctx context.Context, feeds []*schema.Feed) ([]string, error) {
+	statements, err := s.planTables(ctx, feeds)
+	if err != nil {
+		return nil, err
+	}
+	setups, err := s.pendingSetups(ctx, feeds)
+	return append(statements, planSetups(s.dialect, setups)...), err
+}
+
+func (s *Store) planTables(ctx context.Context, feeds []*schema.Feed) ([]string, error) {
 	if err := s.Check(ctx); errors.Is(err, ErrNoTables) {
 		return planEmpty(ctx, s.dialect, feeds)
 	} else if err != nil {

@@ -59,6 +59,7 @@ func (a *app) check(ctx context.Context, args []string) error {
 	setSizes := map[string]schema.BucketSize{}
 	notes, err := a.checkDatabase(ctx, feeds, setSizes)
 	report.add("database", a.settings.DatabaseURL.String(), notes, err)
+	a.checkSQL(ctx, feeds, &report)
 
 	q := a.openQueues(queues.Look)
 	defer q.Close()
@@ -75,6 +76,7 @@ func (a *app) check(ctx context.Context, args []string) error {
 			report.add("queue of "+feed.Name, queues.Describe(feed), warnings, err)
 		}
 		a.checkOutlets(ctx, q, feed, &report)
+		a.checkNotify(ctx, q, feed, &report)
 	}
 	if q.WouldListen() {
 		warnings, err := a.checkEmbedded(ctx, q)

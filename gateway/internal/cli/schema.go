@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -171,6 +172,9 @@ func (a *app) apply(ctx context.Context, args []string) error {
 		feed, err := store.Apply(ctx, file)
 		if err != nil {
 			return err
+		}
+		if failures, err := feed.SetUp(ctx); err != nil || len(failures) > 0 {
+			return errors.Join(append(failures, err)...)
 		}
 		fmt.Fprintf(a.Stdout, "%s: version %d has its tables\n", feed.Name, feed.Version)
 	}
