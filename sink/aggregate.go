@@ -32,7 +32,7 @@ func newAggregate(d dialect.Dialect, feed *schema.Feed, deliverer *schema.Delive
 	a.key = namesOf(key)
 	a.total = dialect.Table{Name: deliverer.Name, Unique: a.key, Columns: slices.Clone(key)}
 	a.parts = dialect.Table{
-		Name: "bg_part_" + deliverer.Name, Indexes: [][]string{{dialect.BucketColumn}},
+		Name: "bg_part_" + deliverer.Name, Indexes: [][]string{{dialect.BucketColumn}, {periodStartColumn}},
 		Columns: append([]dialect.Column{bucketIDColumn}, key...),
 	}
 	oneRowEach := len(feed.Rows) == 0 || deliverer.Grain == schema.GrainMessage
@@ -124,21 +124,27 @@ func (a *aggregate) verify(ctx context.Context, r sqlRunner, deliverer int64) (m
 // since their sums depend on the order of adding.
 func (a *aggregate) alteredGroups() string {
 	d := a.dialect
-	key := qualified(d, "p", a.key)
-	columns, expected := slices.Clone(a.key), key
-	compare := func(c dialect.Column, value string) {
-		if c.Type.Kind != schema.Float {
-			columns, expected = append(columns, c.Name), expected+", "+value+" AS "+d.Quote(c.Name)
+	columns, expected := a.ofParts(func(c dialect.Column) bool { return c.Type.Kind != schema.Float })
+	return fmt.Sprintf("SELECT %s FROM %s t EXCEPT SELECT %s FROM %s p GROUP BY %s",
+		qualified(d, "t", columns), d.Table(a.total.Name), expected, d.Table(a.parts.Name), qualified(d, "p", a.key))
+}
+
+// ofParts lists the key and the wanted measures, and spells their values over a group of partial results p.
+func (a *aggregate) ofParts(wanted func(dialect.Column) bool) (columns []string, values string) {
+	d := a.dialect
+	columns, values = slices.Clone(a.key), qualified(d, "p", a.key)
+	add := func(c dialect.Column, value string) {
+		if wanted(c) {
+			columns, values = append(columns, c.Name), values+", "+value+" AS "+d.Quote(c.Name)
 		}
 	}
 	for _, f := range a.figures {
-		compare(f.Column, f.ofParts(d, "p"))
+		add(f.Column, f.ofParts(d, "p"))
 	}
 	for _, average := range a.means {
-		compare(average.Column, average.of(d, average.sum.ofParts(d, "p"), average.count.ofParts(d, "p")))
+		add(average.Column, average.of(d, average.sum.ofParts(d, "p"), average.count.ofParts(d, "p")))
 	}
-	return fmt.Sprintf("SELECT %s FROM %s t EXCEPT SELECT %s FROM %s p GROUP BY %s",
-		qualified(d, "t", columns), d.Table(a.total.Name), expected, d.Table(a.parts.Name), key)
+	return columns, values
 }
 
 // prune folds the partial results of forgotten buckets into bucket 0, which keeps one row for each group.
@@ -153,4 +159,28 @@ func (a *aggregate) prune(ctx context.Context, tx *transaction, bucket int64) er
 		return err
 	}
 	return tx.bulk().execAll(ctx, []string{"DELETE FROM " + parts + " WHERE " + folded, "UPDATE " + parts + " SET bucket_id = 0 WHERE bucket_id = -1"})
+}
+
+// retract works the bucket's periods out anew from the other buckets' partial results, since a least or greatest
+// value cannot be subtracted. A group that no other bucket has is left without rows, and goes.
+func (a *aggregate) retract(ctx context.Context, tx *transaction, _ *Feed, b Bucket) (residue, error) {
+	d := a.dialect
+	total, parts := d.Table(a.total.Name), d.Table(a.parts.Name)
+	touched := fmt.Sprintf("%[1]s IN (SELECT b.%[1]s FROM %[2]s b WHERE b.bucket_id = %[3]d)", periodStartColumn, parts, b.ID)
+	columns, values := a.ofParts(func(dialect.Column) bool { return true })
+	return residue{}, tx.bulk().execAll(ctx, []string{
+		fmt.Sprintf("UPDATE %s SET %s = 0 WHERE %s", total, rowCountColumn, touched),
+		d.Merge(dialect.Merge{
+			Table: a.total, Columns: columns,
+			Source: fmt.Sprintf("SELECT %s FROM %s p WHERE p.%s AND p.bucket_id <> %d GROUP BY %s", values, parts, touched, b.ID, qualified(d, "p", a.key)),
+			Update: func(_, incoming string) (set []dialect.Assignment) {
+				for _, name := range columns[len(a.key):] {
+					set = append(set, dialect.Assignment{Column: name, Value: incoming + "." + d.Quote(name)})
+				}
+				return set
+			},
+		}),
+		fmt.Sprintf("DELETE FROM %s WHERE %s = 0 AND %s", total, rowCountColumn, touched),
+		fmt.Sprintf("DELETE FROM %s WHERE bucket_id = %d", parts, b.ID),
+	})
 }

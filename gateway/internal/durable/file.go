@@ -71,6 +71,14 @@ func Rename(from, to string) error {
 	return syncFolder(filepath.Dir(to))
 }
 
+// Remove removes a file if it is there, and returns once that is on disk.
+func Remove(path string) error {
+	if err := os.Remove(path); err != nil {
+		return unlessMissing(err)
+	}
+	return unlessMissing(syncFolder(filepath.Dir(path)))
+}
+
 // Sweep removes the partial files that crashes have left in a folder, which may be missing.
 func Sweep(dir string) error {
 	entries, err := os.ReadDir(dir)

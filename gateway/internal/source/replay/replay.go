@@ -24,6 +24,9 @@ func (s Source) Open(context.Context, source.Needs) (source.Session, error) {
 	return &session{Source: s}, nil
 }
 
+// Replays implements source.Replay.
+func (Source) Replays() {}
+
 // Check implements source.Source.
 func (Source) Check(context.Context, source.Needs) ([]string, error) { return nil, nil }
 

@@ -1,0 +1,89 @@
+package bucketer
+
+import (
+	"iter"
+	"slices"
+)
+
+// Entry is what an archive keeps of a message's place in its bucket.
+type Entry struct {
+	Number  int // from 1
+	Receipt Receipt
+	// Repeated and Shed are the outcomes that depend on when the message came, so that no replay can find them anew.
+	Repeated, Shed bool
+	EventTime      int64 // zero if it gave no rows
+}
+
+// Entries yields the bucket's messages, in order of arrival.
+func (b *Bucket) Entries() iter.Seq[Entry] {
+	return func(yield func(Entry) bool) {
+		for i := range b.messages {
+			m := &b.messages[i]
+			if !yield(Entry{Number: i + 1, Receipt: m.receipt, Repeated: m.outcome == repeated, Shed: m.outcome == shed, EventTime: m.eventTime}) {
+				return
+			}
+		}
+	}
+}
+
+// AddUnread counts a message that was repeated or shed when it first came.
+func (b *Bucket) AddUnread(e Entry) {
+	m := message{receipt: e.Receipt, outcome: repeated}
+	if e.Shed {
+		m.outcome = shed
+	}
+	b.add(m, 0)
+}
+
+// LeaveOut returns the bucket less the messages that other buckets hold. The rest keep their numbers and share their
+// rows with this bucket, which stays as it is.
+func (b *Bucket) LeaveOut(held func(number int) bool) *Bucket {
+	rest := *b
+	rest.messages, rest.receipts = slices.Clone(b.messages), Receipts{}
+	for i, m := range b.messages {
+		if held(i + 1) {
+			rest.messages[i] = message{outcome: elsewhere}
+		} else {
+			rest.receipts.Add(m.receipt)
+		}
+	}
+	return &rest
+}
+
+// KeepRejected makes rejects of some messages, whatever they read as now. Rejects does not yield them, as they are stored already.
+func (b *Bucket) KeepRejected(numbers []int) {
+	for _, number := range numbers {
+		if number <= len(b.messages) {
+			m := &b.messages[number-1]
+			*m = message{receipt: m.receipt, outcome: rejected}
+		}
+	}
+}
+
+// Recall joins the runs that a mark from the past has passed, for a ledger that is being rebuilt. Unlike Pass, it
+// leaves the set's own last mark alone, and vouches for no number before the first run or after the last.
+func (rs *Receipts) Recall(m Mark) {
+	s := rs.sequences[m.Scope]
+	if s == nil {
+		return
+	}
+	var passed []Run
+	for i, layer := range s.layers {
+		s.layers[i] = slices.DeleteFunc(layer, func(r Run) bool {
+			behind := r.Last <= m.Last && m.Born <= r.MinStamp && r.MaxStamp <= m.Stamp
+			if behind {
+				passed = append(passed, r)
+			}
+			return behind
+		})
+	}
+	var joined runs
+	for _, r := range passed {
+		joined = joined.with(r)
+	}
+	// Past DenseTo, the numbers between two runs were other feeds' messages.
+	if i := joined.from(m.DenseTo); i < len(joined) {
+		joined = joined.with(Run{First: joined[i].First, Last: joined[len(joined)-1].Last, MinStamp: joined[i].MinStamp, MaxStamp: joined[i].MaxStamp})
+	}
+	s.layers = slices.DeleteFunc(append(s.layers, joined), func(layer runs) bool { return len(layer) == 0 })
+}

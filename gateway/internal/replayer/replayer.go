@@ -1,0 +1,116 @@
+// Package replayer reads archived buckets through the current feeds, and stages them for delivery again.
+package replayer
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/bucketgate/bucketgate/bucketer"
+	"github.com/bucketgate/bucketgate/gateway/internal/archive"
+	"github.com/bucketgate/bucketgate/sink"
+)
+
+// bucketsAtOnce is how many are staged before they are delivered. It bounds staging, and the rows that queries miss meanwhile.
+const bucketsAtOnce = 16
+
+// Replayer replays a selection of the archive.
+type Replayer struct {
+	Selection
+	Store *sink.Store
+	Dir   string
+	// Deliver returns once a feed's staged buckets are delivered.
+	Deliver func(context.Context, *sink.Feed) error
+	// Progress hears how many of the archive's buckets have been dealt with.
+	Progress func(done, total int)
+}
+
+// Result is what a replay did.
+type Result struct {
+	bucketer.Tally
+	Buckets []sink.Replayed `json:"buckets"`
+	// Retracted lists the buckets that stay so.
+	Retracted []int64 `json:"retracted"`
+	// Problems says of each bucket that could not be replayed why.
+	Problems []string `json:"problems"`
+}
+
+type step struct {
+	feed *feedReplay
+	file archive.File
+}
+
+// Run takes the buckets of all feeds in the order of their ids, so that facts meet the master data that they first met.
+// It goes on past a bucket that has a problem of its own, and stops at any other error.
+func (r *Replayer) Run(ctx context.Context, feeds []*sink.Feed) (Result, error) {
+	result := Result{Buckets: []sink.Replayed{}, Retracted: []int64{}, Problems: []string{}}
+	steps, err := r.plan(ctx, feeds, &result)
+	if err != nil {
+		return result, err
+	}
+	var staging *feedReplay
+	staged := 0
+	for i, s := range steps {
+		if staged == bucketsAtOnce || staged > 0 && s.feed != staging {
+			if err := r.Deliver(ctx, staging.feed); err != nil {
+				return result, err
+			}
+			staged = 0
+		}
+		done, err := s.feed.replay(ctx, s.file)
+		if err == nil {
+			staging, staged = s.feed, staged+1
+		}
+		if err := result.add(s.file.ID, done, err); err != nil {
+			return result, err
+		}
+		r.Progress(i+1, len(steps))
+	}
+	// Every feed, since a replay that was cut short may have left buckets staged.
+	for _, feed := range feeds {
+		if err := r.Deliver(ctx, feed); err != nil {
+			return result, err
+		}
+	}
+	return result, nil
+}
+
+func (r *Replayer) plan(ctx context.Context, feeds []*sink.Feed, result *Result) (steps []step, err error) {
+	for _, feed := range feeds {
+		f, err := r.open(ctx, feed)
+		if err != nil {
+			return nil, err
+		}
+		for _, file := range f.files {
+			steps = append(steps, step{f, file})
+		}
+	}
+	slices.SortStableFunc(steps, func(a, b step) int { return cmp.Compare(a.file.ID, b.file.ID) })
+	for _, ids := range r.IDs {
+		if !slices.ContainsFunc(steps, func(s step) bool { return ids.holds(s.file.ID) }) {
+			result.Problems = append(result.Problems, fmt.Sprintf("%s has no bucket %s of these feeds", r.Dir, ids))
+		}
+	}
+	return steps, nil
+}
+
+// add returns the error unless it is the bucket's own.
+func (r *Result) add(bucket int64, done sink.Replayed, err error) error {
+	_, unreadable := errors.AsType[fileError](err)
+	_, refused := errors.AsType[*sink.RefusalError](err)
+	switch {
+	case errors.Is(err, errPassed):
+	case errors.Is(err, sink.ErrRetracted) || err == nil && done.Retracted:
+		r.Retracted = append(r.Retracted, bucket)
+	case unreadable || refused:
+		r.Problems = append(r.Problems, err.Error())
+	case err != nil:
+		return err
+	default:
+		r.Buckets = append(r.Buckets, done)
+		r.Add(done.Tally)
+	}
+	return nil
+}

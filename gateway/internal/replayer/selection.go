@@ -1,0 +1,68 @@
+package replayer
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/bucketgate/bucketgate/gateway/internal/archive"
+)
+
+// IDs are the buckets from First to Last.
+type IDs struct{ First, Last int64 }
+
+// ParseIDs reads "7" or "7-12".
+func ParseIDs(text string) (ids IDs, err error) {
+	first, last, isRange := strings.Cut(text, "-")
+	if !isRange {
+		last = first
+	}
+	if ids.First, err = strconv.ParseInt(first, 10, 64); err == nil {
+		ids.Last, err = strconv.ParseInt(last, 10, 64)
+	}
+	if err != nil || ids.First < 1 || ids.Last < ids.First {
+		return IDs{}, fmt.Errorf("%q is no bucket; write an id such as 7, or a range such as 7-12", text)
+	}
+	return ids, nil
+}
+
+func (ids IDs) String() string {
+	if ids.First == ids.Last {
+		return strconv.FormatInt(ids.First, 10)
+	}
+	return fmt.Sprintf("%d-%d", ids.First, ids.Last)
+}
+
+func (ids IDs) holds(id int64) bool { return ids.First <= id && id <= ids.Last }
+
+// Selection says which buckets to replay, and to whom. The zero value is all, to all.
+type Selection struct {
+	IDs []IDs
+	// Since and Until bound the time at which a bucket was loaded. Until is not included, and zero is no bound.
+	Since, Until time.Time
+	// ByEventTime makes them bound its rows' event times instead: a bucket is taken whole if its span reaches in.
+	ByEventTime bool
+	// Missing leaves out the buckets that the warehouse has, or that Deliverer has if there is one.
+	Missing   bool
+	Deliverer string
+}
+
+// names reports whether a bucket is asked for by its own id, and not just as part of a range.
+func (s Selection) names(id int64) bool { return slices.Contains(s.IDs, IDs{id, id}) }
+
+func (s Selection) takes(f archive.File) (bool, error) {
+	if len(s.IDs) > 0 && !slices.ContainsFunc(s.IDs, func(ids IDs) bool { return ids.holds(f.ID) }) {
+		return false, nil
+	}
+	earliest, latest := f.StartedAt, f.StartedAt
+	if s.ByEventTime {
+		original, err := f.Read(nil)
+		if err != nil || original.Rows == 0 {
+			return false, err
+		}
+		earliest, latest = original.Earliest, original.Latest
+	}
+	return (s.Since.IsZero() || !latest.Before(s.Since)) && (s.Until.IsZero() || earliest.Before(s.Until)), nil
+}

@@ -1,0 +1,110 @@
+package source
+
+import (
+	"bytes"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"time"
+)
+
+// An envelope is its version, and then fields: each a tag, a length as a varint, and that many bytes.
+// It is stored, so tags may only be added.
+const envelopeVersion = 1
+
+const (
+	tagSubject     = 's'
+	tagArrivedAt   = 't' // Unix seconds in eight bytes and nanoseconds in four, the highest first
+	tagContext     = 'x'
+	tagCharset     = 'c'
+	tagFlaw        = 'f'
+	tagBody        = 'b' // only if it differs from the payload
+	tagHeaderName  = 'h'
+	tagHeaderValue = 'v' // of the name before it
+)
+
+const timeSize = 12
+
+var errEnvelope = errors.New("the message's envelope is damaged")
+
+// Envelope returns all that Restore needs beside the payload. It leaves out the receipt and the origin.
+func (m *Message) Envelope() []byte { return m.AppendEnvelope(nil) }
+
+// AppendEnvelope is Envelope for a caller that has a buffer.
+func (m *Message) AppendEnvelope(dst []byte) []byte {
+	dst = append(dst, envelopeVersion)
+	if m.Subject != "" {
+		dst = appendField(dst, tagSubject, m.Subject)
+	}
+	if !m.ArrivedAt.IsZero() {
+		dst = binary.BigEndian.AppendUint64(append(dst, tagArrivedAt, timeSize), uint64(m.ArrivedAt.Unix()))
+		dst = binary.BigEndian.AppendUint32(dst, uint32(m.ArrivedAt.Nanosecond()))
+	}
+	if len(m.Context) > 0 {
+		dst = appendField(dst, tagContext, m.Context)
+	}
+	if m.Charset != "" {
+		dst = appendField(dst, tagCharset, m.Charset)
+	}
+	if m.Flaw != nil {
+		dst = appendField(dst, tagFlaw, m.Flaw.Error())
+	}
+	if !bytes.Equal(m.Body, m.Payload) {
+		dst = appendField(dst, tagBody, m.Body)
+	}
+	for name, values := range m.Headers {
+		dst = appendField(dst, tagHeaderName, name)
+		for _, value := range values {
+			dst = appendField(dst, tagHeaderValue, value)
+		}
+	}
+	return dst
+}
+
+func appendField[T string | []byte](dst []byte, tag byte, value T) []byte {
+	return append(binary.AppendUvarint(append(dst, tag), uint64(len(value))), value...)
+}
+
+// Restore makes a message again from its payload and its envelope, which may be empty. It keeps both.
+// A flaw comes back too: such a payload may be only a part of what was sent.
+func Restore(payload, envelope []byte) (*Message, error) {
+	m := &Message{Payload: payload, Body: payload}
+	if len(envelope) == 0 {
+		return m, nil
+	}
+	if envelope[0] != envelopeVersion {
+		return nil, fmt.Errorf("the message's envelope has version %d, and this gateway reads version %d", envelope[0], envelopeVersion)
+	}
+	var header string
+	for rest := envelope[1:]; len(rest) > 0; {
+		tag := rest[0]
+		size, n := binary.Uvarint(rest[1:])
+		if n <= 0 || size > uint64(len(rest)-1-n) || tag == tagArrivedAt && size != timeSize {
+			return nil, errEnvelope
+		}
+		value := rest[1+n:][:size]
+		rest = rest[1+n+len(value):]
+		switch tag {
+		case tagSubject:
+			m.Subject = string(value)
+		case tagArrivedAt:
+			m.ArrivedAt = time.Unix(int64(binary.BigEndian.Uint64(value)), int64(binary.BigEndian.Uint32(value[8:]))).UTC()
+		case tagContext:
+			m.Context = value
+		case tagCharset:
+			m.Charset = string(value)
+		case tagFlaw:
+			m.Flaw = errors.New(string(value))
+		case tagBody:
+			m.Body = value
+		case tagHeaderName:
+			header = string(value)
+		case tagHeaderValue:
+			if m.Headers == nil {
+				m.Headers = map[string][]string{}
+			}
+			m.Headers[header] = append(m.Headers[header], string(value))
+		}
+	}
+	return m, nil
+}

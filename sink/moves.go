@@ -1,0 +1,71 @@
+package sink
+
+import (
+	"context"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/bucketgate/bucketgate/bucketer"
+	"github.com/bucketgate/bucketgate/sink/internal/dialect"
+)
+
+// movedTable lists the messages of a bucket's archive file that another bucket holds, which a replay must leave out.
+var movedTable = dialect.Table{Name: "ctrl_moved", PrimaryKey: []string{"bucket_id", "first_message_no"}, Columns: slices.Concat(
+	required(numberType, "bucket_id, first_message_no, last_message_no"), optional(numberType, "to_bucket_id"),
+)}
+
+// Moves says of some messages of a bucket, by number, which bucket holds them now. That is zero if only a receipt shows it.
+type Moves map[int]int64
+
+// RejectOf reads a receipt that Reject.Receipt made, and reports false for any other.
+func RejectOf(r bucketer.Receipt) (bucket int64, message int, ok bool) {
+	text, ok := strings.CutPrefix(r.Scope, rejectScope)
+	bucket, err := strconv.ParseInt(text, 10, 64)
+	return bucket, int(r.Seq), ok && err == nil
+}
+
+func readMoves(ctx context.Context, r sqlRunner, bucket int64) (Moves, error) {
+	moves := Moves{}
+	var first, last, to int64
+	err := r.each(ctx, "SELECT first_message_no, last_message_no, to_bucket_id FROM ctrl_moved WHERE bucket_id = ?",
+		args{bucket}, []any{&first, &last, &to}, func() error {
+			for number := first; number <= last; number++ {
+				moves[int(number)] = to
+			}
+			return nil
+		})
+	return moves, err
+}
+
+// storeMoves records that runs of a bucket's message numbers are now another bucket's.
+func (tx *transaction) storeMoves(ctx context.Context, bucket int64, runs []bucketer.Run, to int64) error {
+	var holder any
+	if to != 0 {
+		holder = to
+	}
+	return tx.insert(ctx, movedTable.Name, namesOf(movedTable.Columns), func(yield func([]any) bool) {
+		for _, run := range runs {
+			if !yield(args{bucket, int64(run.First), int64(run.Last), holder}) {
+				return
+			}
+		}
+	})
+}
+
+// runs groups the messages by their holder.
+func (m Moves) runs(messages int) map[int64][]bucketer.Run {
+	all := map[int64][]bucketer.Run{}
+	for number := 1; number <= messages; number++ {
+		to, moved := m[number]
+		if !moved {
+			continue
+		}
+		if runs := all[to]; len(runs) > 0 && runs[len(runs)-1].Last+1 == uint64(number) {
+			runs[len(runs)-1].Last++
+			continue
+		}
+		all[to] = append(all[to], bucketer.Run{First: uint64(number), Last: uint64(number)})
+	}
+	return all
+}

@@ -1,0 +1,275 @@
+package sink
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/bucketgate/bucketgate/bucketer"
+	"github.com/bucketgate/bucketgate/schema"
+)
+
+// DigestReach is how many buckets apart two copies of a message with a digest can lie in an archive.
+// A queue resends only what is unacknowledged, which is a few buckets for each gateway.
+const DigestReach = 64
+
+// ErrRetracted says that a replay has left a retracted bucket as it is.
+var ErrRetracted = errors.New("it is retracted")
+
+// Replay is an archived bucket, read through the current feed.
+type Replay struct {
+	Original
+	// Contents has every message of the archive's file, in order.
+	Contents *bucketer.Bucket
+	// Deliverer names the only one that is to get the bucket, or is empty.
+	Deliverer string
+	// Revive brings the bucket back if it is retracted.
+	Revive bool
+
+	// The rest counts only where the warehouse lacks the bucket.
+
+	// Moves are its rejects that later buckets of the archive have taken.
+	Moves Moves
+	// Retracted brings back only its place in the ledger, short of Revive.
+	Retracted bool
+	// Unbroken says that the warehouse has every earlier bucket of the archive.
+	Unbroken bool
+}
+
+// Replayed is what a replay did with a bucket.
+type Replayed struct {
+	Bucket int64 `json:"bucket_id"`
+	bucketer.Tally
+	// Restored says that the warehouse lacked the bucket.
+	Restored bool `json:"restored"`
+	// Retracted says that it was restored to the ledger alone.
+	Retracted bool `json:"-"`
+	// Elsewhere counts the archived messages that other buckets hold.
+	Elsewhere int `json:"in_other_buckets"`
+	// PassedOver are the deliverers that cannot take the bucket back, and so do not get it again.
+	PassedOver []Undoing `json:"passed_over"`
+}
+
+// Replayer stages a feed's archived buckets again. It is not safe for concurrent use.
+type Replayer struct {
+	Feed *Feed
+	// Resent returns the digests of the first DigestReach buckets that this warehouse loaded itself. They may be
+	// copies of an earlier warehouse's last messages, and the ledger keeps no digest for long.
+	Resent func(context.Context) (*bucketer.Receipts, error)
+
+	ledger      *Ledger
+	resent      *bucketer.Receipts // as of the ledger's opening; nil until it is needed
+	unconfirmed []int64            // the latest commits that stored digests
+}
+
+// Replay takes a bucket back and stages it anew under its own id, in one transaction, for the deliverers to take as
+// they do any bucket. So it can be repeated, or cut short, without doubling a row.
+func (r *Replayer) Replay(ctx context.Context, replay Replay) (Replayed, error) {
+	for {
+		done, err := r.attempt(ctx, replay)
+		if err == nil {
+			return done, nil
+		}
+		switch _, refused := errors.AsType[*RefusalError](err); {
+		case errors.Is(err, errNoPartition):
+			err = r.Feed.reopen(ctx, replay.Bucket)
+		case errors.Is(err, errFenced):
+			r.ledger, err = nil, nil
+		case !refused && !errors.Is(err, ErrRetracted):
+			r.ledger = nil // it may be behind a commit of its own
+		}
+		if err != nil {
+			return Replayed{}, fmt.Errorf("replay bucket %d: %w", replay.ID, err)
+		}
+	}
+}
+
+func (r *Replayer) attempt(ctx context.Context, replay Replay) (_ Replayed, err error) {
+	if r.ledger == nil {
+		if r.ledger, err = r.Feed.OpenLedger(ctx); err != nil {
+			return Replayed{}, err
+		}
+		r.ledger.filesSeen, r.resent = math.MaxInt64, nil // it reads no file, and so can clash with no reader
+	}
+	if r.resent == nil && replay.Contents.Receipts().HasDigests() {
+		if r.resent, err = r.Resent(ctx); err != nil {
+			return Replayed{}, err
+		}
+	}
+	var w *replayWriter
+	err = r.Feed.store.transact(ctx, dogged, func(tx *transaction) error {
+		w = &replayWriter{loadWriter: loadWriter{Ledger: r.ledger, load: &Load{ID: replay.ID}}, replay: replay, resent: r.resent}
+		return w.rewrite(ctx, tx)
+	})
+	if err != nil {
+		return Replayed{}, err
+	}
+	for _, row := range w.stored {
+		if err := r.ledger.learn(row); err != nil {
+			return Replayed{}, err
+		}
+	}
+	r.ledger.advance(w.load.commit)
+	if w.done.Restored && w.bucket.Receipts().HasDigests() {
+		err = r.confirmBehind(ctx, w.load.commit)
+	}
+	return w.done, err
+}
+
+// confirmBehind lets restored digests be pruned, but for the latest, whose messages the queue may hold still.
+func (r *Replayer) confirmBehind(ctx context.Context, commit int64) error {
+	if r.unconfirmed = append(r.unconfirmed, commit); len(r.unconfirmed) <= DigestReach {
+		return nil
+	}
+	oldest := r.unconfirmed[0]
+	r.unconfirmed = r.unconfirmed[1:]
+	if err := r.ledger.confirmDigests(ctx, oldest); err != nil {
+		return err
+	}
+	return r.ledger.forgetConfirmed(ctx, oldest)
+}
+
+// replayWriter is one transaction of a replay. Unlike a load it holds the ledger's lock throughout, since what it
+// stages depends on what the warehouse has.
+type replayWriter struct {
+	loadWriter
+	replay Replay
+	resent *bucketer.Receipts
+
+	was    Bucket // its row of the log
+	stored []receiptRow
+	done   Replayed
+}
+
+func (w *replayWriter) rewrite(ctx context.Context, tx *transaction) (err error) {
+	if err := w.feed.lockBucket(ctx, tx, w.load.ID); err != nil {
+		return err
+	}
+	latest, err := w.catchUp(ctx, tx.sqlRunner, nil)
+	if err != nil {
+		return err
+	}
+	w.load.commit = latest + 1
+	if w.was, err = w.feed.findPlace(ctx, tx, w.replay.Bucket); !w.was.RetractedAt.IsZero() && !w.replay.Revive {
+		return ErrRetracted
+	} else if err != nil {
+		return err
+	}
+	w.done = Replayed{Bucket: w.load.ID, Restored: w.was.EndedAt.IsZero(), PassedOver: []Undoing{}}
+	prepare := w.supersede
+	if w.done.Restored {
+		prepare, w.done.Retracted = w.restore, w.replay.Retracted && !w.replay.Revive
+	}
+	for _, step := range []func(context.Context, *transaction) error{prepare, w.claimKeys, w.restage, w.relog, w.reassign} {
+		if err := step(ctx, tx); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// supersede takes back a bucket that the warehouse has, and settles which messages take its place.
+func (w *replayWriter) supersede(ctx context.Context, tx *transaction) error {
+	only := w.replay.Deliverer
+	if only != "" && !w.was.RetractedAt.IsZero() {
+		return refusal("it is retracted; first replay it to every deliverer")
+	}
+	undone, err := w.feed.takeBack(ctx, tx, w.was, only)
+	if err != nil {
+		return err
+	}
+	for _, u := range undone {
+		if u.Kept && u.Deliverer == only {
+			return refusal(fmt.Sprintf("%s would have its rows twice: %s", only, u.Stays))
+		}
+		if u.Kept && only == "" {
+			w.done.PassedOver = append(w.done.PassedOver, u)
+		}
+	}
+	moves, err := readMoves(ctx, tx.sqlRunner, w.load.ID)
+	if err != nil {
+		return err
+	}
+	w.leaveOut(moves)
+	if err := w.feed.releaseKeys(ctx, tx, w.was); err != nil {
+		return err
+	}
+	if i := slices.IndexFunc(undone, func(u Undoing) bool { return u.Kept && !u.removed }); i >= 0 {
+		return w.keepRejects(ctx, tx, undone[i].Deliverer)
+	}
+	return tx.exec(ctx, "DELETE FROM ctrl_reject WHERE bucket_id = ?", w.load.ID)
+}
+
+func (w *replayWriter) leaveOut(moves Moves) {
+	w.bucket = w.replay.Contents.LeaveOut(func(number int) bool { _, moved := moves[number]; return moved })
+	w.done.Elsewhere = len(moves)
+}
+
+// keepRejects is for a bucket that some deliverer keeps as it was. A reject that loaded now would never reach that
+// one, and a new reject would reach it a second time once it was mended. So the rejects must stay the same.
+func (w *replayWriter) keepRejects(ctx context.Context, tx *transaction, keeper string) error {
+	numbers, err := column[int](ctx, tx.sqlRunner, "SELECT message_no FROM ctrl_reject WHERE bucket_id = ?", w.load.ID)
+	if err != nil {
+		return err
+	}
+	w.bucket.KeepRejected(numbers)
+	for _, r := range w.bucket.Rejects() {
+		return refusal(fmt.Sprintf("the feed now rejects a message whose rows %s keeps (%s: %s); mend the feed file", keeper, r.Origin, r.Reason))
+	}
+	return nil
+}
+
+func (w *replayWriter) relog(ctx context.Context, tx *transaction) error {
+	s, sum, original := w.feed.store, &w.load.Summary, &w.replay.Original
+	sum.Redelivered, w.done.Tally = original.Redelivered, sum.Tally
+	endedAt := w.was.EndedAt
+	if w.done.Restored {
+		endedAt = original.EndedAt
+	}
+	// Its span must go on covering the rows of deliverers that keep it as it was, which they are retracted by.
+	if (w.replay.Deliverer != "" || len(w.done.PassedOver) > 0) && !w.was.Earliest.IsZero() {
+		if sum.Earliest.IsZero() || w.was.Earliest.Before(sum.Earliest) {
+			sum.Earliest = w.was.Earliest
+		}
+		sum.Latest = later(sum.Latest, w.was.Latest)
+	}
+	w.bucket.Limits.Size, w.bucket.Reason, w.bucket.Sample = schema.BucketSize(original.Size), bucketer.Reason(original.ClosedBy), bucketer.Sample(original.SampleRate)
+	if err := w.logBucket(ctx, tx, original.OpenedAt, endedAt); err != nil {
+		return err
+	}
+	err := tx.exec(ctx, `UPDATE ctrl_bucket SET status = 'loaded', replayed_at = ?, retracted_at = NULL, delivered_at = NULL, deleted_at = NULL,
+		problem = NULL WHERE bucket_id = ?`, later(s.Now(), w.was.ReplayedAt.Add(tick)), w.load.ID)
+	if err != nil {
+		return err
+	}
+	if err := tx.withdraw(ctx, w.feed.Name, w.was.Tally); err != nil {
+		return err
+	}
+	return w.addToTotals(ctx, tx)
+}
+
+func (w *replayWriter) reassign(ctx context.Context, tx *transaction) error {
+	id, now := w.load.ID, w.feed.store.Now()
+	if w.done.Retracted {
+		return tx.markRetracted(ctx, id, now)
+	}
+	var err error
+	if w.replay.Deliverer == "" {
+		err = tx.assignBuckets(ctx, "bucket_id = ?", id)
+	} else {
+		err = tx.exec(ctx, fmt.Sprintf(`INSERT INTO ctrl_bucket_deliverer (bucket_id, deliverer_id, status, attempts)
+			SELECT %d, deliverer_id, 'waiting', 0 FROM ctrl_deliverer WHERE feed = ? AND name = ?`, id), w.feed.Name, w.replay.Deliverer)
+	}
+	if err != nil || len(w.feed.deliverers) == 0 {
+		return err
+	}
+	return tx.markDelivered(ctx, now, "bucket_id = ?", id)
+}
+
+func refusal(reason string) error { return &RefusalError{[]string{reason}} }
+
+// tick is the least that two stored times differ by.
+const tick = time.Microsecond

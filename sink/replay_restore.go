@@ -1,0 +1,101 @@
+package sink
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"slices"
+
+	"github.com/bucketgate/bucketgate/bucketer"
+)
+
+// restore enters in the ledger a bucket that the warehouse lacks, less the messages that it has in others.
+// As for any load, receipts decide: so even a bucket that never committed doubles nothing.
+func (w *replayWriter) restore(ctx context.Context, tx *transaction) (err error) {
+	moves := Moves{}
+	maps.Copy(moves, w.replay.Moves)
+	mended := map[int64][]bucketer.Entry{}
+	for m := range w.replay.Contents.Entries() {
+		if bucket, _, ok := RejectOf(m.Receipt); ok {
+			mended[bucket] = append(mended[bucket], m)
+		} else if _, moved := moves[m.Number]; !moved && (w.Contains(m.Receipt) || w.resent != nil && w.resent.Contains(m.Receipt)) {
+			moves[m.Number] = 0
+		}
+	}
+	for _, bucket := range slices.Sorted(maps.Keys(mended)) {
+		if err := w.retakeRejects(ctx, tx, bucket, mended[bucket], moves); err != nil {
+			return err
+		}
+	}
+	w.leaveOut(moves)
+	for to, runs := range moves.runs(int(w.replay.Contents.Summary().Messages)) {
+		if err := tx.storeMoves(ctx, w.load.ID, runs, to); err != nil {
+			return err
+		}
+	}
+	w.recallMark()
+	if w.stored, err = w.storeReceipts(ctx, tx); err != nil {
+		return err
+	}
+	return w.restoreFiles(ctx, tx)
+}
+
+// retakeRejects is for the messages that this bucket once took from another's rejects. It adds to moves those that
+// have found another place since.
+func (w *replayWriter) retakeRejects(ctx context.Context, tx *transaction, from int64, messages []bucketer.Entry, moves Moves) error {
+	forgotten, err := w.feed.forgotten(ctx, tx.sqlRunner)
+	if err != nil {
+		return err
+	}
+	if _, err := logged(ctx, tx.sqlRunner, from); errors.Is(err, ErrNotLogged) && from > forgotten {
+		return nil // it leaves them out if it is ever restored
+	} else if err != nil && !errors.Is(err, ErrNotLogged) {
+		return err
+	}
+	given, err := readMoves(ctx, tx.sqlRunner, from)
+	if err != nil {
+		return err
+	}
+	for _, m := range messages {
+		if given[int(m.Receipt.Seq)] == w.load.ID {
+			continue
+		}
+		err := w.takeRejectsOf(ctx, tx, from, []bucketer.Run{{First: m.Receipt.Seq, Last: m.Receipt.Seq}})
+		if errors.Is(err, errOtherReplay) {
+			if _, moved := moves[m.Number]; !moved {
+				moves[m.Number] = 0
+			}
+		} else if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// recallMark keeps a rebuilt ledger as small as the first one was.
+func (w *replayWriter) recallMark() {
+	if w.replay.Mark == nil {
+		return
+	}
+	mark := *w.replay.Mark
+	if !w.replay.Unbroken { // a number that the ledger lacks may be in a bucket that is yet to be restored
+		mark.DenseTo = mark.Last
+	}
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.committed.Recall(mark)
+}
+
+// restoreFiles never sets a file's reading back.
+func (w *replayWriter) restoreFiles(ctx context.Context, tx *transaction) error {
+	for _, file := range w.replay.Files {
+		known, err := readFiles(ctx, tx.sqlRunner, "feed = ? AND scope = ?", w.feed.Name, file.Scope)
+		if err != nil {
+			return err
+		}
+		if !slices.ContainsFunc(known, func(k bucketer.File) bool { return k.Path == file.Path && k.Records > file.Records }) {
+			w.load.Files = append(w.load.Files, file)
+		}
+	}
+	return w.storeFiles(ctx, tx)
+}
