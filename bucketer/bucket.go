@@ -48,6 +48,7 @@ const (
 	repeated
 	filtered
 	shed
+	elsewhere // in a replay: another bucket holds it
 )
 
 type message struct {

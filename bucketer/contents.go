@@ -62,6 +62,8 @@ func (b *Bucket) Summary() Summary {
 			s.Filtered++
 		case shed:
 			s.Shed++
+		case elsewhere:
+			s.Messages--
 		case loaded:
 			if s.Loaded++; s.Loaded == 1 {
 				earliest, latest = m.eventTime, m.eventTime

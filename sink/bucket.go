@@ -20,12 +20,14 @@ const (
 	Abandoned  BucketStatus = "abandoned" // never loaded; the row goes when the partition does
 	Detached   BucketStatus = "detached"  // delivered or abandoned, and about to be dropped
 	Deleted    BucketStatus = "deleted"
+	Retracted  BucketStatus = "retracted" // deleted, and taken back out of the warehouse
 )
 
 // Conditions on ctrl_bucket.
 const (
 	isCommitted   = "message_count IS NOT NULL"
 	isFinished    = "status IN ('delivered', 'abandoned', 'detached')"
+	isDropped     = "status IN ('deleted', 'retracted')"
 	isStaged      = "status IN ('loaded', 'delivering', 'delivered')"
 	isUndelivered = "status IN ('loaded', 'delivering')"
 	isAwaited     = "EXISTS (SELECT 1 FROM ctrl_bucket_deliverer d WHERE d.bucket_id = ctrl_bucket.bucket_id AND d.status <> 'done')"
@@ -46,6 +48,9 @@ type Bucket struct {
 	StartedAt   time.Time `json:"started_at,omitzero"`
 	EndedAt     time.Time `json:"ended_at,omitzero"`
 	DeliveredAt time.Time `json:"delivered_at,omitzero"`
+	DeletedAt   time.Time `json:"-"`
+	RetractedAt time.Time `json:"retracted_at,omitzero"`
+	ReplayedAt  time.Time `json:"replayed_at,omitzero"`
 	// LoadRate and DeliveryRate are rows a second. The second is over all deliverers' time together.
 	LoadRate     float64 `json:"rows_per_sec"`
 	DeliveryRate float64 `json:"delivery_rows_per_sec"`
@@ -53,12 +58,13 @@ type Bucket struct {
 }
 
 const bucketColumns = "bucket_id, feed, status, " + tallyColumns + `, line_count, bucket_size, closed_by, sample_rate,
-	earliest_record, latest_record, started_at, ended_at, delivered_at, rows_per_sec, delivery_rows_per_sec, problem`
+	earliest_record, latest_record, started_at, ended_at, delivered_at, deleted_at, retracted_at, replayed_at, rows_per_sec, delivery_rows_per_sec, problem`
 
 func (b *Bucket) fields() []any {
 	fields := append([]any{&b.ID, &b.Feed, &b.Status}, tallyFields(&b.Tally)...)
 	return append(fields, &b.Lines, &b.Size, &b.ClosedBy, &b.SampleRate,
-		&b.Earliest, &b.Latest, &b.StartedAt, &b.EndedAt, &b.DeliveredAt, &b.LoadRate, &b.DeliveryRate, &b.Problem)
+		&b.Earliest, &b.Latest, &b.StartedAt, &b.EndedAt, &b.DeliveredAt, &b.DeletedAt, &b.RetractedAt, &b.ReplayedAt,
+		&b.LoadRate, &b.DeliveryRate, &b.Problem)
 }
 
 // tallyFields matches tallyColumns. database/sql reads through pointers, so they serve as arguments too.
@@ -78,7 +84,7 @@ func stagedBuckets(ctx context.Context, r sqlRunner, feed string) ([]int64, erro
 func (tx *transaction) assignBuckets(ctx context.Context, where string, values ...any) error {
 	return tx.exec(ctx, `INSERT INTO ctrl_bucket_deliverer (bucket_id, deliverer_id, status, attempts)
 		SELECT b.bucket_id, d.deliverer_id, 'waiting', 0
-		FROM (SELECT bucket_id, feed FROM ctrl_bucket WHERE `+where+`) b JOIN ctrl_deliverer d ON d.feed = b.feed AND d.status = 'active'
+		FROM (SELECT bucket_id, feed FROM ctrl_bucket WHERE retracted_at IS NULL AND `+where+`) b JOIN ctrl_deliverer d ON d.feed = b.feed AND d.status = 'active'
 		WHERE NOT EXISTS (SELECT 1 FROM ctrl_bucket_deliverer x WHERE x.bucket_id = b.bucket_id AND x.deliverer_id = d.deliverer_id)`, values...)
 }
 

@@ -29,18 +29,21 @@ func (f *Feed) Clean(ctx context.Context, retain time.Duration) (Cleaning, error
 	done := Cleaning{Dropped: []int64{}, Held: []string{}}
 	where, values := "status = 'delivered'", args{}
 	if retain > 0 {
-		where, values = where+" AND delivered_at <= ?", args{f.store.Now().Add(-retain)}
+		where, values = where+" AND (delivered_at <= ? OR retracted_at IS NOT NULL)", args{f.store.Now().Add(-retain)}
 	}
 	due, err := f.toClean(ctx, where, values...)
 	if err != nil {
 		return done, err
 	}
-	if detacher := f.store.dialect.Detacher(); detacher != nil {
-		err = f.cleanInSteps(ctx, detacher, due, &done)
-	} else {
-		err = f.cleanEach(ctx, due, &done, func(b Bucket) error { return f.drop(ctx, b, &done) })
-	}
+	err = f.dropAll(ctx, due, &done)
 	return done, err
+}
+
+func (f *Feed) dropAll(ctx context.Context, due []Bucket, done *Cleaning) error {
+	if detacher := f.store.dialect.Detacher(); detacher != nil {
+		return f.cleanInSteps(ctx, detacher, due, done)
+	}
+	return f.cleanEach(ctx, due, done, func(b Bucket) error { return f.drop(ctx, b, done) })
 }
 
 // toClean lists held buckets last, so that any number of them cannot use up the pass.
@@ -50,6 +53,11 @@ func (f *Feed) toClean(ctx context.Context, where string, values ...any) ([]Buck
 		append(args{f.Name}, values...)...)
 	if err != nil {
 		return nil, fmt.Errorf("list the buckets to drop: %w", err)
+	}
+	for i, b := range buckets {
+		if !b.DeletedAt.IsZero() { // a replay has added its partition again, and never filled it
+			buckets[i].Rows = 0
+		}
 	}
 	return buckets, nil
 }
@@ -123,8 +131,8 @@ func (f *Feed) lacksPartition(ctx context.Context, bucket int64) bool {
 
 // markDeleted changes no row if the bucket has moved on since it was read.
 func (tx *transaction) markDeleted(ctx context.Context, b Bucket, now time.Time) (changed int64, err error) {
-	return tx.change(ctx, "UPDATE ctrl_bucket SET status = 'deleted', deleted_at = ?, problem = NULL WHERE bucket_id = ? AND status = ?",
-		now, b.ID, string(b.Status))
+	return tx.change(ctx, `UPDATE ctrl_bucket SET status = CASE WHEN retracted_at IS NULL THEN 'deleted' ELSE 'retracted' END,
+		deleted_at = ?, problem = NULL WHERE bucket_id = ? AND status = ?`, now, b.ID, string(b.Status))
 }
 
 // Sweep takes back the ids that were reserved at least age ago and never loaded, as a crash leaves them.

@@ -73,7 +73,7 @@ var controlTables = []dialect.Table{
 	{Name: "ctrl_bucket", PrimaryKey: []string{"bucket_id"}, Indexes: [][]string{{"feed", "status", "bucket_id"}, {"feed", "ended_at"}}, Columns: slices.Concat(
 		required(numberType, "bucket_id"), required(nameType, "feed"), required(wordType, "status"),
 		optional(numberType, "feed_version, "+tallyColumns+", line_count, byte_count, bucket_size"), optional(wordType, "closed_by"),
-		optional(timestampType, "earliest_record, latest_record, opened_at, started_at, ended_at, delivered_at, deleted_at"),
+		optional(timestampType, "earliest_record, latest_record, opened_at, started_at, ended_at, delivered_at, deleted_at, retracted_at, replayed_at"),
 		optional(rateType, "sample_rate, rows_per_sec, delivery_rows_per_sec"), optional(noteType, "problem"),
 	)},
 	spanTable,
@@ -85,8 +85,9 @@ var controlTables = []dialect.Table{
 		required(nameType, "feed"), required(scopeType, "scope"), required(numberType, "born, first_seq, last_seq"), required(timestampType, "found_at"),
 	)},
 	{Name: "ctrl_dedupe", PrimaryKey: []string{"key_hash"}, Indexes: [][]string{{"feed", "seen_at"}}, Columns: slices.Concat(
-		required(wordType, "key_hash"), required(nameType, "feed"), required(timestampType, "seen_at"),
+		required(wordType, "key_hash"), required(nameType, "feed"), required(timestampType, "seen_at"), required(numberType, "bucket_id"),
 	)},
+	movedTable,
 	{Name: "ctrl_reject", PrimaryKey: []string{"bucket_id", "message_no"}, Columns: slices.Concat(
 		required(nameType, "feed"), required(numberType, "bucket_id, message_no"), required(noteType, "origin, reason"),
 		required(payloadType, "payload, envelope"), required(timestampType, "rejected_at"),
@@ -103,6 +104,7 @@ var controlTables = []dialect.Table{
 	{Name: "ctrl_deliverer", PrimaryKey: []string{"deliverer_id"}, Unique: []string{"name", "feed"}, Columns: slices.Concat(
 		required(numberType, "deliverer_id"), required(nameType, "feed, name"), required(wordType, "kind"), required(numberType, "priority"),
 		required(nameType, "target"), required(noteType, "description"), required(wordType, "status"), required(numberType, "row_count, change_no"),
+		optional(numberType, "retracted_count"),
 	)},
 	{
 		Name: "ctrl_bucket_deliverer", PrimaryKey: []string{"bucket_id", "deliverer_id"}, Indexes: [][]string{{"deliverer_id", "status", "bucket_id"}},
@@ -186,7 +188,7 @@ func controlStatements(d dialect.Dialect) ([]string, error) {
 		}
 		statements = append(statements, create...)
 	}
-	for _, counter := range []string{ddlLock, bucketCounter, delivererCounter, notificationCounter} {
+	for _, counter := range []string{ddlLock, bucketCounter, delivererCounter, notificationCounter, inheritedCounter} {
 		statements = append(statements, addCounter(counter))
 	}
 	return append(statements, fmt.Sprintf("INSERT INTO ctrl_format (format_version) VALUES (%d)", FormatVersion)), nil

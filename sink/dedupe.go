@@ -1,6 +1,7 @@
 package sink
 
 import (
+	"cmp"
 	"context"
 	"encoding/hex"
 	"slices"
@@ -16,33 +17,45 @@ type dedupeKeys struct {
 	fresh   []bucketer.Digest
 	expired []bucketer.Digest // stored still, but seen before the window
 	cutoff  time.Time
+	bucket  int64
+	seenAt  time.Time // zero for now
 }
 
 // markRepeated finds the bucket's repeats without a lock. A key committed afterwards is caught by storeKeys.
-func (f *Feed) markRepeated(ctx context.Context, b *bucketer.Bucket) (keys dedupeKeys, err error) {
+func (f *Feed) markRepeated(ctx context.Context, id int64, b *bucketer.Bucket) (keys dedupeKeys, err error) {
 	if f.Dedupe == nil {
 		return keys, nil
 	}
-	keys.cutoff = f.store.Now().Add(-f.Dedupe.Within)
+	keys.bucket, keys.cutoff = id, f.store.Now().Add(-f.Dedupe.Within)
 	seen := map[bucketer.Digest]bool{}
-	for chunk := range slices.Chunk(b.Keys(), f.store.dialect.Traits().Markers) {
+	err = readKeys(ctx, f.store.read, b.Keys(), func(key bucketer.Digest, seenAt time.Time) {
+		if seen[key] = !seenAt.Before(keys.cutoff); !seen[key] {
+			keys.expired = append(keys.expired, key)
+		}
+	})
+	if err == nil {
+		keys.fresh = b.MarkRepeated(seen)
+	}
+	return keys, err
+}
+
+// readKeys visits those of some keys that are stored.
+func readKeys(ctx context.Context, r sqlRunner, keys []bucketer.Digest, visit func(key bucketer.Digest, seenAt time.Time)) error {
+	for chunk := range slices.Chunk(keys, r.dialect.Traits().Markers) {
 		var text string
 		var seenAt time.Time
 		in, values := keyIn(chunk)
-		err := f.store.read.each(ctx, "SELECT key_hash, seen_at FROM ctrl_dedupe WHERE "+in, values, []any{&text, &seenAt}, func() error {
+		err := r.each(ctx, "SELECT key_hash, seen_at FROM ctrl_dedupe WHERE "+in, values, []any{&text, &seenAt}, func() error {
 			var key bucketer.Digest
 			_, err := hex.Decode(key[:], []byte(text))
-			if seen[key] = !seenAt.Before(keys.cutoff); !seen[key] {
-				keys.expired = append(keys.expired, key)
-			}
+			visit(key, seenAt)
 			return err
 		})
 		if err != nil {
-			return keys, err
+			return err
 		}
 	}
-	keys.fresh = b.MarkRepeated(seen)
-	return keys, nil
+	return nil
 }
 
 func (f *Feed) storeKeys(ctx context.Context, tx *transaction, keys dedupeKeys) error {
@@ -52,10 +65,10 @@ func (f *Feed) storeKeys(ctx context.Context, tx *transaction, keys dedupeKeys) 
 			return err
 		}
 	}
-	now := f.store.Now()
-	err := tx.insert(ctx, "ctrl_dedupe", []string{"key_hash", "feed", "seen_at"}, func(yield func([]any) bool) {
+	seenAt := cmp.Or(keys.seenAt, f.store.Now())
+	err := tx.insert(ctx, "ctrl_dedupe", []string{"key_hash", "feed", "seen_at", "bucket_id"}, func(yield func([]any) bool) {
 		for _, key := range keys.fresh {
-			if !yield(args{hex.EncodeToString(key[:]), f.Name, now}) {
+			if !yield(args{hex.EncodeToString(key[:]), f.Name, seenAt, keys.bucket}) {
 				return
 			}
 		}

@@ -178,8 +178,10 @@ func (d *Deliverer) claim(ctx context.Context, tx *transaction, b Bucket, rows i
 	if err := d.feed.checkVersion(ctx, tx.sqlRunner); err != nil {
 		return err
 	}
+	// What was read and prepared for a bucket does not fit the rows of a replay since.
 	claimed, err := tx.change(ctx, `UPDATE ctrl_bucket_deliverer SET status = 'done', attempts = attempts + 1, retry_at = NULL
-		WHERE bucket_id = ? AND deliverer_id = ? AND status <> 'done'`, b.ID, d.id)
+		WHERE bucket_id = ? AND deliverer_id = ? AND status <> 'done' AND NOT EXISTS (SELECT 1 FROM ctrl_bucket b WHERE b.bucket_id = ? AND b.replayed_at > ?)`,
+		b.ID, d.id, b.ID, later(b.ReplayedAt, b.StartedAt))
 	if err == nil && claimed == 0 {
 		return errTaken
 	}
@@ -190,13 +192,13 @@ func (d *Deliverer) recordFailure(ctx context.Context, delivery *Delivery) error
 	s := d.feed.store
 	err := s.transact(ctx, patient, func(tx *transaction) error {
 		key := args{delivery.Bucket, d.id}
-		if err := tx.one(ctx, "SELECT attempts + 1 FROM ctrl_bucket_deliverer WHERE bucket_id = ? AND deliverer_id = ?", key, &delivery.Attempt); err != nil {
+		if err := tx.one(ctx, "SELECT MAX(attempts) + 1 FROM ctrl_bucket_deliverer WHERE bucket_id = ? AND deliverer_id = ?", key, &delivery.Attempt); err != nil {
 			return err
 		}
-		delay := min(time.Second<<min(delivery.Attempt-1, 10), maxRetryDelay)
+		delay := min(time.Second<<min(max(delivery.Attempt-1, 0), 10), maxRetryDelay)
 		changed, err := tx.change(ctx, `UPDATE ctrl_bucket_deliverer SET status = 'failed', attempts = attempts + 1, last_error = ?, retry_at = ?
 			WHERE bucket_id = ? AND deliverer_id = ? AND status <> 'done'`, append(args{note(delivery.Failure.Error()), s.Now().Add(delay)}, key...)...)
-		if err == nil && changed == 0 { // it failed because another gateway had delivered the bucket, and dropped it
+		if err == nil && changed == 0 { // it failed because the bucket was delivered or retracted meanwhile, and dropped
 			delivery.Taken, delivery.Failure = true, nil
 		}
 		return err

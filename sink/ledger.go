@@ -159,15 +159,21 @@ func (l *Ledger) learn(row receiptRow) error {
 
 // Confirm records that the queue has acknowledged a load. If its receipts are digests, they can now be pruned.
 func (l *Ledger) Confirm(ctx context.Context, load *Load) error {
-	s := l.feed.store
 	if load.commit > 0 && load.Bucket.Receipts().HasDigests() {
-		_, err := s.update(ctx, "UPDATE ctrl_receipt SET confirmed_at = ? WHERE feed = ? AND scope = ?",
-			s.Now(), l.feed.Name, digestScope+strconv.FormatInt(load.commit, 10))
-		if err != nil {
-			return fmt.Errorf("confirm receipts: %w", err)
+		if err := l.confirmDigests(ctx, load.commit); err != nil {
+			return err
 		}
 	}
 	return l.forgetConfirmed(ctx, load.since)
+}
+
+func (l *Ledger) confirmDigests(ctx context.Context, commit int64) error {
+	s := l.feed.store
+	_, err := s.update(ctx, "UPDATE ctrl_receipt SET confirmed_at = ? WHERE feed = ? AND scope = ?", s.Now(), l.feed.Name, digestScope+strconv.FormatInt(commit, 10))
+	if err != nil {
+		return fmt.Errorf("confirm receipts: %w", err)
+	}
+	return nil
 }
 
 // forgetConfirmed frees the digests of confirmed commits up to the one given. The gateway that made such a commit

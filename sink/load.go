@@ -25,6 +25,7 @@ type Load struct {
 	Unread map[string]int64 // how often each field that no column reads has come
 	// RejectBrake is the surplus of rejects at which the commit pauses the feed; zero for none.
 	RejectBrake int64
+	Archive     Archiver // nil without an archive
 
 	ID      int64 // zero while the bucket needs no row in the log: it holds nothing but redeliveries
 	Summary bucketer.Summary
@@ -85,10 +86,13 @@ type loadWriter struct {
 
 func (w *loadWriter) attempt(ctx context.Context) (err error) {
 	w.dropCommitted()
-	if w.keys, err = w.feed.markRepeated(ctx, w.bucket); err != nil {
+	if w.keys, err = w.feed.markRepeated(ctx, w.load.ID, w.bucket); err != nil {
 		return err
 	}
 	w.load.Summary = w.bucket.Summary()
+	if err := w.prepareArchive(ctx); err != nil {
+		return err
+	}
 	var stored []receiptRow
 	err = w.feed.store.transact(ctx, patient, func(tx *transaction) (err error) {
 		stored, err = w.write(ctx, tx)
@@ -106,7 +110,7 @@ func (w *loadWriter) attempt(ctx context.Context) (err error) {
 		}
 	}
 	w.advance(w.load.commit)
-	return nil
+	return w.confirmArchive()
 }
 
 // write does the slow work first, beside other loads, and takes the ledger's lock only for the rest.
@@ -153,7 +157,10 @@ func (w *loadWriter) write(ctx context.Context, tx *transaction) ([]receiptRow, 
 		return nil, err
 	}
 	w.load.Took += time.Since(locked)
-	return stored, w.logBucket(ctx, tx)
+	if err := w.logBucket(ctx, tx, w.feed.store.onClock(w.bucket.OpenedAt), w.feed.store.Now()); err != nil {
+		return nil, err
+	}
+	return stored, tx.assignBuckets(ctx, "bucket_id = ?", w.load.ID)
 }
 
 // awaitTurn shows signs of life meanwhile, or the database would take a load behind a slow one for a frozen gateway.
@@ -192,15 +199,11 @@ func (w *loadWriter) addToTotals(ctx context.Context, tx *transaction) error {
 	return tx.exec(ctx, "UPDATE ctrl_feed SET "+totals+", commit_no = ? WHERE feed = ?", append(values, w.load.commit, w.feed.Name)...)
 }
 
-func (w *loadWriter) logBucket(ctx context.Context, tx *transaction) error {
-	s, sum, b := w.feed.store, &w.load.Summary, w.bucket
-	err := tx.exec(ctx, "UPDATE ctrl_bucket SET "+strings.ReplaceAll(tallyColumns, ",", " = ?,")+` = ?,
+func (w *loadWriter) logBucket(ctx context.Context, tx *transaction, openedAt, endedAt time.Time) error {
+	sum, b := &w.load.Summary, w.bucket
+	return tx.exec(ctx, "UPDATE ctrl_bucket SET "+strings.ReplaceAll(tallyColumns, ",", " = ?,")+` = ?,
 		feed_version = ?, line_count = ?, byte_count = ?, bucket_size = ?, closed_by = ?, sample_rate = ?,
 		earliest_record = ?, latest_record = ?, opened_at = ?, ended_at = ?, rows_per_sec = ? WHERE bucket_id = ?`,
 		append(tallyFields(&sum.Tally), w.feed.Version, sum.Lines, sum.Bytes, int64(b.Limits.Size), string(b.Reason), float64(b.Sample),
-			sum.Earliest, sum.Latest, s.onClock(b.OpenedAt), s.Now(), rate(sum.Rows, w.load.Took), w.load.ID)...)
-	if err != nil {
-		return err
-	}
-	return tx.assignBuckets(ctx, "bucket_id = ?", w.load.ID)
+			sum.Earliest, sum.Latest, openedAt, endedAt, rate(sum.Rows, w.load.Took), w.load.ID)...)
 }

@@ -68,13 +68,13 @@ func (f *Feed) pruneDigests(ctx context.Context, before time.Time) error {
 // pruneLog forgets the oldest buckets, up to the first that is not deleted or was deleted too recently.
 func (f *Feed) pruneLog(ctx context.Context, before time.Time, step time.Duration) error {
 	s := f.store
-	oldest, err := readBuckets(ctx, s.read, "feed = ? AND status = 'deleted' ORDER BY bucket_id "+s.dialect.Limit(1), f.Name)
+	oldest, err := readBuckets(ctx, s.read, "feed = ? AND "+isDropped+" ORDER BY bucket_id "+s.dialect.Limit(1), f.Name)
 	if err != nil || len(oldest) == 0 || oldest[0].DeliveredAt.After(before.Add(-step)) {
 		return err
 	}
 	var last int64
 	err = s.read.bulk().one(ctx, `SELECT MAX(bucket_id) FROM ctrl_bucket WHERE feed = ? AND bucket_id < (
-		SELECT COALESCE(MIN(bucket_id), 9223372036854775807) FROM ctrl_bucket WHERE feed = ? AND (status <> 'deleted' OR deleted_at > ?))`,
+		SELECT COALESCE(MIN(bucket_id), 9223372036854775807) FROM ctrl_bucket WHERE feed = ? AND (NOT `+isDropped+` OR deleted_at > ?))`,
 		args{f.Name, f.Name, before}, &last)
 	if err != nil || last == 0 {
 		return err
@@ -86,18 +86,21 @@ func (f *Feed) pruneLog(ctx context.Context, before time.Time, step time.Duratio
 		if err := f.checkVersion(ctx, tx.sqlRunner); err != nil {
 			return err
 		}
+		const forgotten = " FROM ctrl_bucket WHERE feed = ? AND bucket_id <= ?"
+		if replayed, err := column[int64](ctx, tx.bulk(), "SELECT bucket_id"+forgotten+" AND NOT "+isDropped, f.Name, last); err != nil || len(replayed) > 0 {
+			return err
+		}
 		for _, d := range f.deliverers {
 			if err := d.target.prune(ctx, tx, last); err != nil {
 				return err
 			}
 		}
-		const forgotten = " FROM ctrl_bucket WHERE feed = ? AND bucket_id <= ?"
 		err := tx.exec(ctx, "UPDATE ctrl_feed SET pruned_bucket_id = ?, pruned_message_count = pruned_message_count + (SELECT COALESCE(SUM(message_count), 0)"+
 			forgotten+") WHERE feed = ? AND pruned_bucket_id < ?", last, f.Name, last, f.Name, last)
 		if err != nil {
 			return err
 		}
-		for _, table := range []string{"ctrl_bucket_deliverer", spanTable.Name} {
+		for _, table := range []string{"ctrl_bucket_deliverer", spanTable.Name, movedTable.Name} {
 			if err := tx.bulk().exec(ctx, "DELETE FROM "+table+" WHERE bucket_id IN (SELECT bucket_id"+forgotten+")", f.Name, last); err != nil {
 				return err
 			}

@@ -124,6 +124,8 @@ func (w *loadWriter) takeRejectsOf(ctx context.Context, tx *transaction, bucket 
 	logged, err := tx.change(ctx, "UPDATE ctrl_bucket SET message_count = message_count - ?, reject_count = reject_count - ? WHERE bucket_id = ?", n, n, bucket)
 	if err == nil && logged == 0 {
 		err = tx.exec(ctx, "UPDATE ctrl_feed SET pruned_message_count = pruned_message_count - ? WHERE feed = ?", n, w.feed.Name)
+	} else if err == nil {
+		err = tx.storeMoves(ctx, bucket, runs, w.load.ID)
 	}
 	if err != nil {
 		return err

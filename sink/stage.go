@@ -29,6 +29,10 @@ func (w *loadWriter) stage(ctx context.Context, tx *transaction) error {
 	if err := w.storeSpans(ctx, tx); err != nil {
 		return err
 	}
+	return w.storeRejects(ctx, tx)
+}
+
+func (w *loadWriter) storeRejects(ctx context.Context, tx *transaction) error {
 	now := w.feed.store.Now()
 	return tx.insert(ctx, "ctrl_reject", []string{"feed", "bucket_id", "message_no", "origin", "reason", "payload", "envelope", "rejected_at"},
 		func(yield func([]any) bool) {

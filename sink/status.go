@@ -35,6 +35,7 @@ type DelivererStatus struct {
 	Kind        string    `json:"kind"`
 	Priority    int64     `json:"priority"`
 	Rows        int64     `json:"rows"`
+	Retracted   int64     `json:"retracted_rows"` // not among Rows
 	Waiting     int64     `json:"waiting_buckets"`
 	Failed      int64     `json:"failed_buckets"`
 	WaitingFrom time.Time `json:"waiting_since,omitzero"`    // when its oldest untried bucket was loaded
@@ -90,8 +91,8 @@ func (s *Store) Status(ctx context.Context, feed string) (FeedStatus, error) {
 
 func (s *Store) delivererStatus(ctx context.Context, feed string) ([]DelivererStatus, error) {
 	const its = " FROM ctrl_bucket_deliverer x WHERE x.deliverer_id = d.deliverer_id AND x.status = "
-	return collect(ctx, s.read, `SELECT d.name, d.kind, d.priority, d.row_count, d.waiting, d.failed, b.ended_at, n.ended_at, f.bucket_id, f.attempts, f.last_error
-		FROM (SELECT deliverer_id, name, kind, priority, row_count,
+	return collect(ctx, s.read, `SELECT d.name, d.kind, d.priority, d.row_count, d.retracted_count, d.waiting, d.failed, COALESCE(b.replayed_at, b.ended_at), n.ended_at, f.bucket_id, f.attempts, f.last_error
+		FROM (SELECT deliverer_id, name, kind, priority, row_count, retracted_count,
 				(SELECT COUNT(*)`+its+`'waiting') AS waiting, (SELECT MIN(x.bucket_id)`+its+`'waiting') AS first_waiting,
 				(SELECT COUNT(*)`+its+`'failed') AS failed, (SELECT MIN(x.bucket_id)`+its+`'failed') AS first_failed,
 				(SELECT MAX(x.bucket_id)`+its+`'done') AS last_done
@@ -100,6 +101,6 @@ func (s *Store) delivererStatus(ctx context.Context, feed string) ([]DelivererSt
 		LEFT JOIN ctrl_bucket_deliverer n ON n.bucket_id = d.last_done AND n.deliverer_id = d.deliverer_id
 		LEFT JOIN ctrl_bucket_deliverer f ON f.bucket_id = d.first_failed AND f.deliverer_id = d.deliverer_id
 		ORDER BY d.priority, d.deliverer_id`, args{feed}, func(d *DelivererStatus) []any {
-		return []any{&d.Name, &d.Kind, &d.Priority, &d.Rows, &d.Waiting, &d.Failed, &d.WaitingFrom, &d.DeliveredAt, &d.FailedBucket, &d.Attempts, &d.LastError}
+		return []any{&d.Name, &d.Kind, &d.Priority, &d.Rows, &d.Retracted, &d.Waiting, &d.Failed, &d.WaitingFrom, &d.DeliveredAt, &d.FailedBucket, &d.Attempts, &d.LastError}
 	})
 }

@@ -19,6 +19,7 @@ type target interface {
 	verify(ctx context.Context, r sqlRunner, deliverer int64) ([]string, error)
 	// prune runs when the log forgets the buckets up to an id.
 	prune(ctx context.Context, tx *transaction, bucket int64) error
+	retractor
 }
 
 var targets = map[schema.DelivererKind]func(dialect.Dialect, *schema.Feed, *schema.Deliverer) target{

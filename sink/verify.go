@@ -116,7 +116,7 @@ func (f *Feed) verifyPartitions(ctx context.Context, r sqlRunner) (mismatches []
 	if err != nil {
 		return nil, classify(r.dialect, err)
 	}
-	ours, err := column[int64](ctx, r, "SELECT bucket_id FROM ctrl_bucket WHERE feed = ? AND status <> 'deleted'", f.Name)
+	ours, err := column[int64](ctx, r, "SELECT bucket_id FROM ctrl_bucket WHERE feed = ? AND NOT "+isDropped, f.Name)
 	if err != nil {
 		return nil, err
 	}

@@ -60,6 +60,7 @@ func (a *app) check(ctx context.Context, args []string) error {
 	notes, err := a.checkDatabase(ctx, feeds, setSizes)
 	report.add("database", a.settings.DatabaseURL.String(), notes, err)
 	a.checkSQL(ctx, feeds, &report)
+	a.checkArchive(&report, feeds)
 
 	q := a.openQueues(queues.Look)
 	defer q.Close()

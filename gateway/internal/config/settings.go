@@ -42,6 +42,8 @@ type Settings struct {
 	CleanInterval time.Duration `split_words:"true" default:"10s"`
 	Retain        time.Duration `default:"0s"`
 	LogRetain     time.Duration `split_words:"true" default:"2160h"`
+	ArchiveDir    string        `split_words:"true"`
+	ArchiveRetain time.Duration `split_words:"true" default:"0s"`
 
 	DatabaseCapacity schema.ByteSize `split_words:"true"`
 
@@ -95,6 +97,7 @@ func (s *Settings) check(env *environment) {
 	env.require(s.CleanInterval > 0, "CLEAN_INTERVAL", "write a duration above zero, such as 10s")
 	env.require(s.Retain >= 0, "RETAIN", "write a duration of 0s or more")
 	env.require(s.LogRetain > 0, "LOG_RETAIN", "write a duration above zero, such as 2160h")
+	env.require(s.ArchiveRetain >= 0, "ARCHIVE_RETAIN", "write a duration such as 8760h, or 0s for ever")
 	env.require(s.HTTPAddr == Off || isHostPort(s.HTTPAddr), "HTTP_ADDR", "write host:port, such as 127.0.0.1:8080, or off")
 }
 

@@ -16,6 +16,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/bucketgate/bucketgate/bucketer"
+	"github.com/bucketgate/bucketgate/gateway/internal/archive"
 	"github.com/bucketgate/bucketgate/gateway/internal/config"
 	"github.com/bucketgate/bucketgate/gateway/internal/format"
 	"github.com/bucketgate/bucketgate/gateway/internal/loop"
@@ -34,6 +35,7 @@ type Loader struct {
 	Writers  int       // buckets written at once
 	Throttle *Throttle // nil for a feed without rate and shed
 	Brake    config.Brake
+	Archive  *archive.Archive // nil without one
 	// Drain closes a bucket as soon as the queue is empty, and ends the loader once nothing is unacknowledged,
 	// or at a pause or a brake.
 	Drain bool
@@ -54,6 +56,9 @@ func (l *Loader) Run(ctx context.Context) error {
 }
 
 func (l *Loader) runSession(ctx context.Context, decoder format.Decoder) error {
+	if err := l.openArchive(ctx); err != nil {
+		return err
+	}
 	ledger, err := l.Feed.OpenLedger(ctx)
 	if err != nil {
 		return err

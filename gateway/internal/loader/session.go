@@ -104,6 +104,7 @@ func (s *session) begin(ctx context.Context) (*sink.Load, error) {
 	}
 	load := s.ledger.Begin(b)
 	load.RejectBrake = s.intake.rejectBrake
+	s.journal(load)
 	return load, nil
 }
 

@@ -111,6 +111,9 @@ func (f *feedRunner) runLoops(ctx context.Context) error {
 	if f.Settings.Roles.Has(config.Cleaner) {
 		start(f.clean)
 	}
+	if f.archive() != nil {
+		start(f.tidyArchive)
+	}
 	start(f.runEvents)
 	start((&monitor{feedRunner: f}).run)
 	return group.Wait()
@@ -120,7 +123,7 @@ func (f *feedRunner) load(ctx context.Context, _ <-chan struct{}) error {
 	l := loader.Loader{
 		Feed: f.stored, Source: f.source, Sizes: f.sizes, Writers: f.Settings.Loaders, Drain: f.Drain,
 		Throttle: loader.NewThrottle(f.file), Brake: f.Settings.Brake,
-		Retrier: f.health.retrier("loader"), Loaded: &f.work, Committed: f.Committed, Log: f.log,
+		Retrier: f.health.retrier("loader"), Loaded: &f.work, Committed: f.Committed, Archive: f.archive(), Log: f.log,
 	}
 	err := l.Run(ctx)
 	f.held = l.Held()

@@ -32,9 +32,9 @@ func TestRestore(t *testing.T) {
 	if m, err := Restore(nil, (&Message{Flaw: errors.New("cut short")}).Envelope()); err != nil || m.Flaw == nil || m.Flaw.Error() != "cut short" {
 		t.Errorf("with a flaw: %+v, %v", m, err)
 	}
-	for _, stored := range []string{`{"version":2}`, `{`} {
+	for _, stored := range []string{"\x02", "\x01s", "\x01s\x02a", "\x01t\x01a"} {
 		if _, err := Restore(nil, []byte(stored)); err == nil {
-			t.Errorf("%s is taken", stored)
+			t.Errorf("%q is taken", stored)
 		}
 	}
 }
