@@ -49,7 +49,7 @@ func (a *app) forecast(ctx context.Context, args []string, window time.Duration)
 		return err
 	}
 	defer store.Close()
-	q := queues.New(a.settings, a.MQ, queues.Look, a.log)
+	q := a.openQueues(queues.Look)
 	defer q.Close()
 	subjects, err := a.subjects(ctx, store, q, args)
 	if err != nil {

@@ -131,6 +131,6 @@ func printWatch(t *table, w report.Watch, now time.Time) {
 		t.row("  metric", fmt.Sprintf("%s (%s): %s", m.Name, m.Schedule, cmp.Or(strings.Join(values, ", "), "no value yet")))
 	}
 	for _, a := range w.Alerts {
-		t.row("  alert", fmt.Sprintf("%s is %s since %s", strings.TrimSpace(a.Name+" "+a.Subject), a.State, ago(a.Since, now)))
+		t.row("  alert", fmt.Sprintf("%s is %s since %s", strings.TrimSpace(a.Name+" "+a.Subject), a.State, timestamp(a.Since)))
 	}
 }

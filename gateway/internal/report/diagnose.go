@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/bucketgate/bucketgate/gateway/internal/config"
+	"github.com/bucketgate/bucketgate/gateway/internal/loop"
 	"github.com/bucketgate/bucketgate/sink"
 )
 
@@ -25,7 +26,7 @@ func (f *Feed) diagnose(now time.Time) {
 	}
 	for _, g := range status.Gateways {
 		if g.Problem != "" {
-			f.Problems = append(f.Problems, gatewayFailing.found("gateway %s is failing", g.Name).quoting(g.Problem))
+			f.Problems = append(f.Problems, gatewayProblem(g))
 		}
 		if g.FileVersion != status.Version {
 			f.Notes = append(f.Notes, fmt.Sprintf("gateway %s has another feed file, and follows the stored version %d", g.Name, status.Version))
@@ -35,6 +36,10 @@ func (f *Feed) diagnose(now time.Time) {
 		f.Problems = append(f.Problems, noGateway.found("the queue holds %s, and no gateway is loading them", Count(lag, "message")))
 	}
 	f.Problems = append(f.Problems, WarehouseProblems(status, now)...)
+	if len(status.Gaps) > 0 {
+		gaps := strings.Join(status.DescribeGaps(), "; ")
+		f.Warnings = append(f.Warnings, messagesLost.found("%s never reached a gateway", Count(f.LostMessages(), "message")).because(gaps))
+	}
 	for _, hold := range status.Holds(now) {
 		found := holdKinds[hold.Kind].found("%s", hold.Cause)
 		if found.Advice = hold.Advice; found.Kind == rejectBrake || found.Kind == stagingBrake {
@@ -43,12 +48,17 @@ func (f *Feed) diagnose(now time.Time) {
 			f.Warnings = append(f.Warnings, found)
 		}
 	}
-	if len(status.Gaps) > 0 {
-		f.Warnings = append(f.Warnings, messagesLost.found("%s", strings.Join(status.DescribeGaps(), "; ")))
-	}
 	if len(status.Deliverers) == 0 {
 		f.Notes = append(f.Notes, "the feed has no deliverer, so its buckets stay staged")
 	}
+}
+
+func gatewayProblem(g sink.Gateway) Finding {
+	found := gatewayFailing.found("gateway %s is failing", g.Name).quoting(g.Problem)
+	if strings.Contains(g.Problem, loop.AtTheDatabase) {
+		found.Party = database
+	}
+	return found
 }
 
 // WarehouseProblems are those that the control tables show by themselves.

@@ -11,10 +11,12 @@ import (
 type Finding struct {
 	Kind  Kind  `json:"kind"`
 	Party Party `json:"party"`
-	// Text never quotes a message. Detail may: it is in the words of a server, or of a user's SQL.
+	// Text never quotes a message. Detail, which is often in the words of a server, may.
 	Text   string `json:"text"`
 	Detail string `json:"detail,omitempty"`
 	Advice string `json:"advice"`
+
+	mayQuote bool
 }
 
 func (f Finding) String() string {
@@ -50,6 +52,7 @@ const (
 	fileUnreadable   Kind = "file-unreadable"
 	ledgerUnbalanced Kind = "ledger-unbalanced"
 	messagesLost     Kind = "messages-lost"
+	rejecting        Kind = "rejects"
 	pausedByHand     Kind = "paused"
 	rejectBrake      Kind = "reject-brake"
 	stagingBrake     Kind = "staging-brake"
@@ -75,6 +78,7 @@ var kinds = map[Kind]struct {
 	fileUnreadable:   {producer, "Mend or replace the file. The other files go on loading."},
 	ledgerUnbalanced: {database, "Somebody has changed the control tables. Run `bucketgate verify` to see where."},
 	messagesLost:     {queue, "Have the producer send them again, and keep the stream's limits from discarding what is unread."},
+	rejecting:        {producer, "They are kept. See why with `bucketgate rejects list`, mend the producer or the feed file, and replay them."},
 	jobFailing:       {operator, "Mend its SQL, or what that needs. Loading and delivery go on."},
 	alertFiring:      {operator, "The feed's file defines this alert; its author knows what it asks for."},
 	lowHeadroom:      {operator, "Relieve the bottleneck before the next peak or outage: see \"How a deployment grows\" in docs/architecture.md."},
@@ -90,8 +94,15 @@ func (k Kind) found(format string, args ...any) Finding {
 	return Finding{Kind: k, Party: kinds[k].party, Text: fmt.Sprintf(format, args...), Advice: kinds[k].advice}
 }
 
-func (f Finding) quoting(detail string) Finding {
+// because adds a detail that no message had a part in.
+func (f Finding) because(detail string) Finding {
 	f.Detail = detail
+	return f
+}
+
+// quoting adds a detail that may hold what a message held.
+func (f Finding) quoting(detail string) Finding {
+	f.Detail, f.mayQuote = detail, true
 	return f
 }
 

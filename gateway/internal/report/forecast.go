@@ -5,6 +5,7 @@ import (
 	"context"
 	"math"
 	"slices"
+	"strconv"
 	"time"
 
 	"github.com/dustin/go-humanize"
@@ -121,7 +122,9 @@ func (e evidence) sample(u sink.Usage, atLeast time.Duration) float64 {
 	return max(e.now.Sub(u.From), atLeast).Seconds()
 }
 
-func perDay(n int64, seconds float64) int64 { return int64(float64(n) * day.Seconds() / seconds) }
+func perDay(n int64, seconds float64) int64 {
+	return int64(math.Round(float64(n) * day.Seconds() / seconds))
+}
 
 func (e evidence) need(atLeast time.Duration) (bytesPerDay int64) {
 	for _, u := range e.usage {
@@ -214,7 +217,7 @@ func Bytes(n int64) string { return humanize.IBytes(uint64(n)) }
 // Figure spells a number, with decimals only while it is small.
 func Figure(n float64) string {
 	if n < 10 {
-		return humanize.FtoaWithDigits(n, 2)
+		return strconv.FormatFloat(n, 'g', 2, 64)
 	}
 	return humanize.Comma(int64(math.Round(n)))
 }

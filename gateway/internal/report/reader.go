@@ -91,12 +91,11 @@ func (r Reader) reach(ctx context.Context) error {
 	return nil
 }
 
-// databaseFinding keeps the error in the text, since reading the control tables touches no message.
 func databaseFinding(err error) Finding {
 	if errors.Is(err, sink.ErrNoTables) || errors.Is(err, sink.ErrUnknownFeed) {
-		return notStarted.found("%s", oneLine(err))
+		return notStarted.found("nothing has run here yet").because(oneLine(err))
 	}
-	return databaseDown.found("%s", oneLine(err))
+	return databaseDown.found("the database cannot be read").because(oneLine(err))
 }
 
 func (r Reader) askQueue(ctx context.Context, s Subject, f *Feed) error {
@@ -111,7 +110,7 @@ func (r Reader) askQueue(ctx context.Context, s Subject, f *Feed) error {
 	}
 	switch {
 	case err != nil:
-		f.Problems = append(f.Problems, queueDown.found("%s: %s", f.Queue.Name, oneLine(err)))
+		f.Problems = append(f.Problems, queueDown.found("%s cannot be read", f.Queue.Name).because(oneLine(err)))
 	case !backlog.Unknown && s.Feed.Source.Files == nil:
 		f.Queue.Counted, f.Queue.Waiting, f.Queue.Unacknowledged = true, backlog.Waiting, backlog.Unacknowledged
 	case s.Source == nil:

@@ -13,6 +13,8 @@ import (
 // lately is how long after its last commit a feed counts as moving.
 const lately = 30 * time.Second
 
+const minuteLayout = "2006-01-02 15:04 MST"
+
 // Verdict answers an operator's first two questions. The problems say whose fault it is, and what to do.
 type Verdict struct {
 	Lost   Answer `json:"lost"`
@@ -56,7 +58,7 @@ func (f *Feed) lost() Answer {
 		return Answer{unknown, "the ledger cannot be read, but no message is acknowledged before it is stored"}
 	case len(f.Gaps) > 0:
 		found := slices.MaxFunc(f.Gaps, func(a, b sink.Gap) int { return a.FoundAt.Compare(b.FoundAt) }).FoundAt
-		return Answer{yes, fmt.Sprintf("%s left the queue unread, last on %s", Count(f.LostMessages(), "message"), found.Format("2006-01-02 at 15:04 MST"))}
+		return Answer{yes, fmt.Sprintf("%s left the queue unread, last at %s", Count(f.LostMessages(), "message"), found.Format(minuteLayout))}
 	case !f.Ledger.Balances():
 		return Answer{unknown, "the ledger does not balance"}
 	}
@@ -83,7 +85,7 @@ func (f *Feed) moving(now time.Time) Answer {
 		commit = "last commit " + Ago(f.CommittedAt, now)
 	}
 	recent, busy := now.Sub(f.CommittedAt) < lately, f.Queue.lag() > 0 || f.undelivered() > 0 || f.Files != nil && f.Files.Waiting > 0
-	blocked := slices.ContainsFunc(f.Problems, func(p Finding) bool { return p.Kind != bucketKept })
+	blocked := slices.ContainsFunc(f.Problems, func(p Finding) bool { return p.Kind != bucketKept && p.Kind != ledgerUnbalanced })
 	switch {
 	case blocked && recent && len(f.Gateways) > 0 && !f.IntakeHeld():
 		return Answer{partly, f.waiting(commit)}

@@ -16,6 +16,9 @@ const (
 	SpaceAlert    = "low_space"
 )
 
+// rejectsAlert is raised by the store.
+const rejectsAlert = "rejects"
+
 // Watch is a feed's own jobs and metrics, and its alerts that are pending or firing.
 type Watch struct {
 	Jobs    []sink.TaskStatus   `json:"jobs"`
@@ -35,7 +38,7 @@ func (r Reader) readWatch(ctx context.Context, f *Feed, depth Depth) (err error)
 		return err
 	}
 	f.Alerts, err = r.Store.Alerts(ctx, f.Name)
-	f.Warnings = slices.Concat(f.Warnings, f.failingTasks(), f.firingAlerts())
+	f.Warnings = append(f.Warnings, slices.Concat(f.failingTasks(), f.firingAlerts())...)
 	return err
 }
 
@@ -65,6 +68,8 @@ func (w Watch) firingAlerts() (found []Finding) {
 		switch seen[key] = true; {
 		case a.Metric != "":
 			found = append(found, alertFiring.found("alert %s fires: %s", a.Name, a.Message))
+		case a.Name == rejectsAlert:
+			found = append(found, rejecting.found("messages have been rejected since %s", a.Since.Format(minuteLayout)))
 		case a.Name == HeadroomAlert:
 			found = append(found, lowHeadroom.found("%s", a.Message))
 		case a.Name == SpaceAlert:

@@ -32,6 +32,8 @@ func (f *Feed) withhold() {
 
 func withholdDetails(findings []Finding) {
 	for i := range findings {
-		findings[i].Detail = ""
+		if findings[i].mayQuote {
+			findings[i].Detail = ""
+		}
 	}
 }

@@ -27,7 +27,7 @@ export function feedSection(feed, report, forecast) {
     feed.warnings.map((warning) => finding('warn', warning)),
     html('dl.figures', lag(feed), feed.ledger && freshness(feed, report.at)),
     feed.ledger && html('.cards',
-      feed.newest_buckets && [pipeline(feed), throughput(feed.throughput), sizes(feed)],
+      feed.newest_buckets && [pipeline(feed), throughput(feed), sizes(feed)],
       ledger(feed), deliverers(feed, report.at),
       feed.newest_rejects && rejects(feed, report),
       alertsCard(feed, report.at), metricsCard(feed, report.at), jobsCard(feed, report.at),
@@ -40,8 +40,15 @@ function lag({queue, files}) {
   return figure('Lag', 'unknown', queue?.up === false ? 'the queue does not answer' : 'no count from the queue');
 }
 
+// settledRates leaves out the steps whose rows are still in the open bucket, which would look like a drop.
+function settledRates({throughput: {from, step_seconds: step, rows_per_sec: rates}, last_commit_at: commit, queue, verdict}) {
+  const filling = commit && queue?.unacknowledged > 0 && verdict.moving.answer === 'yes';
+  const committed = Math.floor((new Date(commit) - new Date(from)) / 1000 / step);
+  return rates.slice(0, filling ? Math.max(committed, rates.length / 2) : -1);
+}
+
 function freshness(feed, now) {
-  const rates = feed.throughput?.rows_per_sec.slice(-11, -1);
+  const rates = feed.throughput && settledRates(feed).slice(-10);
   return [
     rates && figure('Rows a second', short(sum(rates) / rates.length), `over the last ${duration(rates.length * feed.throughput.step_seconds)}`),
     figure('Last commit', ago(feed.last_commit_at, now), feed.last_commit_at && instant(feed.last_commit_at)),
@@ -66,9 +73,9 @@ function pipeline(feed) {
   })));
 }
 
-function throughput({rows_per_sec: rates, step_seconds: step}) {
-  // The last step is still going on.
-  return card('half', 'Throughput', 'rows a second', area('Rows a second', rates.slice(0, -1), [`${duration(rates.length * step)} ago`, 'now']));
+function throughput(feed) {
+  const {rows_per_sec: rates, step_seconds: step} = feed.throughput;
+  return card('half', 'Throughput', 'rows a second', area('Rows a second', settledRates(feed), [`${duration(rates.length * step)} ago`, 'now']));
 }
 
 function sizes(feed) {

@@ -19,7 +19,7 @@ export function duration(seconds) {
   for (const [size, unit] of [[86400, 'days'], [3600, 'h'], [60, 'min']]) {
     if (seconds >= 2 * size) return `${number(seconds / size)} ${unit}`;
   }
-  return `${number(Math.max(seconds, 0))} s`;
+  return `${number(Math.max(seconds, 0))}s`;
 }
 
 // now is the report's time, so that the browser's own clock may be wrong.

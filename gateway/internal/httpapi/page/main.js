@@ -11,7 +11,7 @@ const timeout = 12000;
 const urgency = {bad: 0, warn: 1, good: 2};
 const marks = {bad: '✖', warn: '▲', good: '✔'};
 
-let report;
+let shownAt;
 let forecast;
 
 async function get(route) {
@@ -21,7 +21,7 @@ async function get(route) {
   return response.json();
 }
 
-function show() {
+function show(report) {
   const feeds = report.feeds.toSorted((a, b) => urgency[toneOf(a)] - urgency[toneOf(b)]);
   const withheld = report.withheld && quiet(prose(
     'Payloads, and reasons and errors that may quote them, are withheld. Set `BUCKETGATE_HTTP_TOKEN`, or run `bucketgate status`, to see them.'));
@@ -29,26 +29,28 @@ function show() {
   const {tone, text} = headline(report);
   document.title = `${marks[tone]} ${text} · Bucketgate`;
   document.getElementById('pulse').textContent = instant(report.at);
+  shownAt = report.at;
 }
 
-// Old figures must never pass for new ones.
-function showOffline(cause) {
+// Old figures must never pass for new ones. Without a cause, the report is current.
+function showStale(cause) {
   const banner = document.getElementById('offline');
   document.body.classList.toggle('stale', Boolean(cause));
   banner.hidden = !cause;
   if (!cause) return;
   document.title = `${marks.bad} No answer · Bucketgate`;
-  banner.textContent = `The gateway does not answer (${cause.message}). Messages wait in their queues while none runs; check that it does.` +
-    (report ? ` Below is what it said at ${instant(report.at)}.` : '');
+  banner.textContent = cause + (shownAt ? ` Below is the report of ${instant(shownAt)}.` : '');
 }
 
 async function refreshStatus() {
+  let report;
   try {
     report = await get('api/status');
-    show();
-    showOffline(null);
-  } catch (cause) {
-    showOffline(cause);
+    show(report);
+    showStale(null);
+  } catch (failure) {
+    showStale(report ? `This page cannot show the gateway's report (${failure.message}). Reload it.` :
+      `The gateway does not answer (${failure.message}). Check that it runs; messages wait in their queues meanwhile.`);
   }
 }
 

@@ -14,7 +14,7 @@ export function toneOf(feed) {
 export function headline(report) {
   const unhealthy = report.feeds.filter((feed) => !feed.healthy);
   const warnings = report.feeds.flatMap((feed) => feed.warnings);
-  if (!report.database_up) return {tone: 'bad', text: 'The database does not answer'};
+  if (!report.database_up) return {tone: 'bad', text: 'The database cannot be reached'};
   if (unhealthy.length === 1) return {tone: 'bad', text: `Feed ${unhealthy[0].feed} needs attention`};
   if (!report.healthy) return {tone: 'bad', text: `${count(unhealthy.length, 'feed')} need attention`};
   if (warnings.length) return {tone: 'warn', text: `Running, with ${count(warnings.length, 'warning')}`};
@@ -33,7 +33,7 @@ export function summary(report) {
     html('dl.tiles',
       tile('lost', 'Is anything lost?', lostTones[lost.answer], lost.answer, capital(lost.why)),
       tile('moving', 'Is it moving?', movingTones[moving.answer], moving.answer, capital(moving.why)),
-      first && tile('fault', 'Whose side is it on?', tone, `the ${first.party}`, html('span.brief', visible(capital(first.text)))),
+      first && tile('fault', 'Whose side is it on?', tone, `the ${first.party}`, visible(capital(first.text))),
       first && tile('advice', 'What now?', 'advice', '', prose(capital(first.advice)))),
     report.problems.map((problem) => finding('bad', problem)));
 }

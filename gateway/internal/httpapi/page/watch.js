@@ -1,14 +1,14 @@
 // What a feed's file asks to have watched: its metrics, alerts and jobs.
 import {sparkline} from './charts.js';
 import {html} from './dom.js';
-import {ago, count, exact, number, visible} from './format.js';
-import {card, error, pill, quiet, row} from './parts.js';
+import {ago, count, exact, number} from './format.js';
+import {card, error, pill, prose, quiet, row} from './parts.js';
 
 export function alertsCard({alerts}, now) {
   if (!alerts?.length) return null;
   return card('half.alerts', 'Alerts', '', html('ul.list.scroll', alerts.map((alert) =>
-    row([alert.name, alert.subject].filter(Boolean).join(': '), `since ${ago(alert.since, now)}`,
-      pill(alert.state === 'firing' ? 'warn' : 'calm', alert.state), alert.message && quiet(visible(alert.message))))));
+    row([alert.name, alert.subject].filter(Boolean).join(': '), `began ${ago(alert.since, now)}`,
+      pill(alert.state === 'firing' ? 'warn' : 'calm', alert.state), alert.message && quiet(prose(alert.message))))));
 }
 
 export function metricsCard({metrics}, now) {
