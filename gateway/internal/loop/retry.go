@@ -25,6 +25,9 @@ const (
 	logAnewEvery = 15 * time.Second
 )
 
+// AtTheDatabase follows the loop's name in a problem that the database causes, which tells other gateways so.
+const AtTheDatabase = ", at the database: "
+
 // Retrier runs one loop through outages, and knows what is wrong with it meanwhile.
 type Retrier struct {
 	name string
@@ -106,6 +109,9 @@ func (r *Retrier) Problem() string {
 	defer r.mu.Unlock()
 	if r.problem == nil {
 		return ""
+	}
+	if sink.IsDatabaseError(r.problem) {
+		return r.name + AtTheDatabase + r.problem.Error()
 	}
 	return r.name + ": " + r.problem.Error()
 }
