@@ -143,9 +143,9 @@ func same(a, b string) string {
 	return fmt.Sprintf("(%[1]s = %[2]s OR %[1]s IS NULL AND %[2]s IS NULL)", a, b)
 }
 
-// verify finds members whose versions overlap or leave a gap, so that a fact would join two of them, or none.
+// verify finds versions that overlap or leave a gap.
 func (dim *dimension) verify(ctx context.Context, r sqlRunner, _ int64) ([]string, error) {
-	if !dim.History {
+	if !dim.History || !dim.Describes() { // the deliverer that makes the versions checks them
 		return nil, nil
 	}
 	var broken int64

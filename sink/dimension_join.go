@@ -34,6 +34,17 @@ func (ds factDimensions) tables() (tables []table) {
 	return tables
 }
 
+func (ds factDimensions) verify(ctx context.Context, r sqlRunner, deliverer int64) (mismatches []string, err error) {
+	for _, dim := range ds {
+		found, err := dim.verify(ctx, r, deliverer)
+		if err != nil {
+			return nil, err
+		}
+		mismatches = append(mismatches, found...)
+	}
+	return mismatches, nil
+}
+
 // dimensionJoin is the part of a fact's INSERT that its dimensions give: the end of its list of columns,
 // the end of its list of values, and all of its FROM clause, in which the bucket's rows are s.
 type dimensionJoin struct{ columns, values, from string }

@@ -76,8 +76,7 @@ func (a article) shuffled(random *rand.Rand, mastersFirst bool) []happening {
 // anyOrder sends each article many times, in other orders and other sizes of bucket, and holds each outcome against
 // one model. Every sending has a key of its own, so that all can share the same few buckets.
 func anyOrder(s *site) {
-	g := s.start(articlesFeed + `
-  dim_latest: {kind: dimension, record: price, key: [sku], attributes: [price]}
+	g := s.start(articlesFeed + latestPrices + `
   sku_days: {kind: aggregate, every: day, by: [sku], measures: {n: count, earliest: min(ts), latest: max(ts)}}
   price_days: {kind: aggregate, record: price, every: day, by: [sku], measures: {total: sum(price), low: min(price), high: max(price), mean: avg(price)}}`)
 	random := rand.New(rand.NewPCG(7, 2)) //nolint:gosec // the test must repeat

@@ -20,6 +20,9 @@ var dimensionTests = tests{
 	"wrong clocks":                            mastersWithWrongClocks,
 	"an attribute is added":                   addedAttribute,
 	"captured changes":                        capturedChanges,
+	"a replay is harmless":                    harmlessReplay,
+	"a replay corrects attributes":            correctedAttributes,
+	"a replay corrects times":                 correctedTimes,
 	"history cannot be switched":              switchedHistory,
 	"verify finds overlapping versions":       overlappingVersions,
 	"neither bucket size nor order matters":   anyOrder,
@@ -110,6 +113,8 @@ deliver:
 	g.finish()
 	s.expect("SELECT till, zone, valid_from, valid_to FROM {dim_till} WHERE till_key <> 0", versions...)
 	s.expect("SELECT d.till, f.ts, f.zone, d.valid_from FROM {fact_ring} f JOIN {dim_till} d ON d.till_key = f.till_key AND d.zone = f.zone", facts...)
+	s.exec("DELETE FROM {dim_till} WHERE zone = 'south'")
+	s.mentions(strings.Join(g.mismatches(), "\n"), "dim_till has 2 versions that do not end")
 }
 
 func lateVersions(s *site) {
