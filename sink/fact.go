@@ -49,9 +49,12 @@ func (f *fact) write(ctx context.Context, tx *transaction, rows staged) error {
 // verify counts each bucket's facts, and those of all the buckets that the log has forgotten, in one snapshot.
 // Those that keep has dropped count as found.
 func (f *fact) verify(ctx context.Context, r sqlRunner, deliverer int64) ([]string, error) {
-	var mismatches []string
+	mismatches, err := f.dimensions.verify(ctx, r, deliverer)
+	if err != nil {
+		return nil, err
+	}
 	var bucket, delivered, found int64
-	err := r.each(ctx, fmt.Sprintf(`SELECT bucket_id, SUM(delivered), SUM(found) FROM (
+	err = r.each(ctx, fmt.Sprintf(`SELECT bucket_id, SUM(delivered), SUM(found) FROM (
 			SELECT bucket_id, row_count AS delivered, 0 AS found FROM ctrl_bucket_deliverer WHERE deliverer_id = %[1]d AND status = 'done'
 			UNION ALL SELECT 0, row_count, 0 FROM ctrl_deliverer WHERE deliverer_id = %[1]d
 			UNION ALL SELECT 0, -row_count, 0 FROM ctrl_bucket_deliverer WHERE deliverer_id = %[1]d AND status = 'done'
