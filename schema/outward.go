@@ -109,16 +109,19 @@ func (p *parser) chosenColumns(n *node, d *Deliverer) []Column {
 	var columns []Column
 	for i, c := range p.feed.Columns {
 		ofRecord := record < 0 || c.IsLoadTime() || i < len(p.feed.Records[record].Layout.Columns) && p.feed.Records[record].Layout.Columns[i].hasSource()
-		if ofRecord && (d.Grain == GrainLine || !c.PerLine) {
+		if ofRecord && !c.IsChangeOrder() && (d.Grain == GrainLine || !c.PerLine) {
 			columns = append(columns, c)
 		}
 	}
 	return columns
 }
 
-// checkCircles reports the deliverers whose output is their own feed's input.
+// checkCircles reports what a feed would send into its own source.
 func (p *parser) checkCircles(root *node) {
 	from := p.feed.Source
+	if p.feed.Notify != nil && from.overlaps(Source{NATS: p.feed.Notify}) {
+		p.report(root.get("notify").line, "notify sends to the feed's own source, which would load the notifications", "send them elsewhere")
+	}
 	for _, d := range p.feed.Deliverers {
 		circle := d.Publish != nil && from.overlaps(Source{NATS: d.Publish.To.NATS, MQ: d.Publish.To.MQ})
 		if d.Export != nil && from.Files != nil {

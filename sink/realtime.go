@@ -3,6 +3,7 @@ package sink
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -138,3 +139,30 @@ func (r *realtime) verify(ctx context.Context, read sqlRunner, deliverer int64) 
 }
 
 func (*realtime) prune(context.Context, *transaction, int64) error { return nil }
+
+// notePaces says when the oldest waiting bucket of each deliverer falls due, where a first stage's interval holds it back.
+func (s *Store) notePaces(ctx context.Context, status *FeedStatus) error {
+	if !slices.ContainsFunc(status.Deliverers, func(d DelivererStatus) bool { return d.Kind == string(schema.KindRealtime) }) {
+		return nil
+	}
+	feed, err := s.readFeed(ctx, s.read, status.Feed)
+	if _, newer := errors.AsType[*RefusalError](err); newer { // the rest of the status still holds
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	for i := range status.Deliverers {
+		d := &status.Deliverers[i]
+		for _, paced := range feed.deliverers {
+			if paced.Realtime == nil || d.WaitingFrom.IsZero() || paced.Name != d.Name && int64(paced.Priority) >= d.Priority {
+				continue
+			}
+			first := paced.Realtime.Stages[0]
+			if due := first.LastRefresh(d.WaitingFrom, feed.Zone).Add(first.Every); due.After(d.DueAt) {
+				d.DueAt = due
+			}
+		}
+	}
+	return nil
+}

@@ -22,20 +22,23 @@ func (q *Queues) Destination(ctx context.Context, to schema.Destination) (source
 	return ibmmq.NewDestination(q.dialMQ, ibmmq.Options{Target: q.settings.MQ.Target()}, *to.MQ, q.log), nil
 }
 
-// ExpectDestinations gets ready for the feeds' deliverers: it starts the embedded server if they send to it, so that
-// receivers can connect before the first bucket, and fails if this program cannot reach one of their queues.
+// ExpectDestinations gets ready for what the feeds will send: it starts the embedded server if they send to it, so that
+// receivers can connect before the first message, and fails if this program cannot reach one of their queues.
 func (q *Queues) ExpectDestinations(ctx context.Context, feeds []*schema.Feed) error {
-	if !q.settings.Roles.Has(config.Deliverer) {
-		return nil
-	}
+	var expected []schema.Destination
 	for _, feed := range feeds {
+		if feed.Notify != nil {
+			expected = append(expected, schema.Destination{NATS: feed.Notify})
+		}
 		for _, d := range feed.Deliverers {
-			if d.Publish == nil {
-				continue
+			if d.Publish != nil && q.settings.Roles.Has(config.Deliverer) {
+				expected = append(expected, d.Publish.To)
 			}
-			if _, err := q.Destination(ctx, d.Publish.To); err != nil {
-				return err
-			}
+		}
+	}
+	for _, to := range expected {
+		if _, err := q.Destination(ctx, to); err != nil {
+			return err
 		}
 	}
 	return nil
