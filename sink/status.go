@@ -40,6 +40,7 @@ type DelivererStatus struct {
 	Failed      int64     `json:"failed_buckets"`
 	WaitingFrom time.Time `json:"waiting_since,omitzero"`    // when its oldest untried bucket was loaded
 	DeliveredAt time.Time `json:"last_delivery_at,omitzero"` // of the newest bucket that it has
+	DueAt       time.Time `json:"due_at,omitzero"`           // until when a realtime stage's interval holds that untried bucket back
 	// FailedBucket is the oldest that fails, with its Attempts and LastError.
 	FailedBucket int64  `json:"failed_bucket,omitempty"`
 	Attempts     int64  `json:"attempts,omitempty"`
@@ -70,6 +71,9 @@ func (s *Store) Status(ctx context.Context, feed string) (FeedStatus, error) {
 	}
 	if err == nil {
 		status.Deliverers, err = s.delivererStatus(ctx, feed)
+	}
+	if err == nil {
+		err = s.notePaces(ctx, &status)
 	}
 	if err == nil {
 		status.Gateways, err = s.gateways(ctx, s.read, feed)

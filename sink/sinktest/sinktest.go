@@ -44,6 +44,7 @@ var topics = map[string]tests{
 	"scripts": scriptTests, "tasks": taskTests, "alerts": alertTests,
 	"life": lifeTests, "values": valueTests, "load": loadTests, "receipts": receiptTests, "facts": factTests,
 	"aggregates": aggregateTests, "delivery": deliveryTests, "changes": changeTests, "cleaner": cleanerTests, "verify": verifyTests(),
+	"realtime": realtimeTests, "outward": outwardTests,
 	"files": fileTests, "replay": replayTests, "retract": retractTests, "archive": archiveTests, "records": recordTests,
 	"dimensions": dimensionTests,
 	"capture":    captureTests,

@@ -70,6 +70,9 @@ func (o *options) allCases() []benchCase {
 		{"staging-partitions", "A partition per bucket, DROP", empty, partitioned.age, slow, ""},
 		{"staging-indexed", "One indexed table, DELETE", empty, indexed.age, slow, ""},
 		{"staging-unindexed", "One table with no index, DELETE", empty, unindexed.age, slow, ""},
+		{"realtime-stages", "Queries under load: three stages", empty, threeStages.serve, slow, ""},
+		{"realtime-direct", "Queries under load: direct inserts", empty, directInserts.serve, slow, ""},
+		{"realtime-flip", "Queries under load: copy the whole day, then swap", empty, trickleAndFlip.serve, slow, ""},
 		{"auto-500", "auto from 500 rows", triple, autoSize(500), slow, ""},
 		{"auto-200000", "auto from 200,000 rows", triple, autoSize(200_000), slow, ""},
 	}

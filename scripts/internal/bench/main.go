@@ -38,7 +38,7 @@ func parseOptions(args []string) (*options, error) {
 	flags.BoolVar(&o.thorough, "thorough", false, "repeat the slow cases too")
 	flags.IntVar(&o.passed, "passed", 5000, "buckets that have passed before the aged cases")
 	flags.IntVar(&o.waiting, "waiting", 2000, "buckets that wait during the waiting case")
-	flags.DurationVar(&o.soak, "soak", 15*time.Second, "length of the latency and staging cases")
+	flags.DurationVar(&o.soak, "soak", 15*time.Second, "length of the latency, realtime and staging cases")
 	flags.DurationVar(&o.timeout, "timeout", 10*time.Minute, "longest that one run may take")
 	flags.StringVar(&o.gatewayProgram, "gateway", "", "`path` of bucketgate (default: built from this tree)")
 	flags.StringVar(&o.ibmProgram, "ibm", "", "`path` of bucketgate-ibm")

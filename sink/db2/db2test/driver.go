@@ -211,8 +211,10 @@ func (s *stmt) run(values []driver.Value) (*pgconn.Result, error) {
 	}
 	return c.step(s.sent, func() (*pgconn.Result, error) {
 		if m := lockTimeoutShape.FindStringSubmatch(s.text); m != nil {
-			c.lockTimeout = m[1]
-			return c.send("SET lock_timeout = '"+m[1]+"s'", nil)
+			if c.lockTimeout = m[1]; m[1] == "0" { // which is no wait in Db2, and no limit in PostgreSQL
+				c.lockTimeout = "0.001"
+			}
+			return c.send("SET lock_timeout = '"+c.lockTimeout+"s'", nil)
 		}
 		if m := currentSchemaShape.FindStringSubmatch(s.text); m != nil {
 			return c.setSchema(m[1])
