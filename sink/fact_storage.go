@@ -34,7 +34,7 @@ func newFactStorage(d dialect.Dialect, feed *schema.Feed, spec schema.FactStorag
 		t.Spread = spec.Hash.Column
 	default:
 		eventTime.Meaning += fmt.Sprintf(", partitioned by the hash of %s %s", spec.Hash.Column, columnOf(spec.Hash.Column).Type)
-		t.ByHash = dialect.Hash{Column: spec.Hash.Column, Count: spec.Hash.Count}
+		t.ByHash = dialect.Hash{Column: *columnOf(spec.Hash.Column), Count: spec.Hash.Count}
 	}
 	t.FactIndexes = factIndexes(d, *t, spec, eventTime.Name)
 	return &factStorage{FactStorage: spec, table: *t, eventTime: eventTime.Name, zone: feed.Zone}

@@ -80,7 +80,7 @@ func (s *factStorage) nextSplit(ctx context.Context, r sqlRunner) (next dialect.
 	names, err := r.partitionNames(ctx, s.table.Name)
 	var partitions []dialect.HashPartition
 	for _, name := range names {
-		if p, ours := dialect.HashPartitionOf(s.table.Name, s.Hash.Column, name); ours {
+		if p, ours := s.table.ByHash.PartitionOf(s.table.Name, name); ours {
 			partitions = append(partitions, p)
 		}
 	}

@@ -8,6 +8,7 @@ import (
 	"time"
 	"unicode/utf8"
 
+	"github.com/bucketgate/bucketgate/schema"
 	"github.com/bucketgate/bucketgate/sink/internal/dialect"
 )
 
@@ -60,18 +61,34 @@ func (p postgres) LockForInsert(table string) []string {
 	return []string{"LOCK TABLE " + p.Table(table) + " IN ROW EXCLUSIVE MODE"}
 }
 
+// CreateHalves gives each half a check from which PostgreSQL can tell that the partition's own constraint holds.
+// For that the two must be the same once simplified, and the partition's calls its function with no collation.
+// So a text goes through a CASE whose dead branches have collations that conflict, which leaves it with none.
 func (p postgres) CreateHalves(part dialect.HashPartition) (statements []string) {
+	key := p.Quote(part.Column.Name)
+	if part.Column.Type.Kind == schema.Text {
+		c, posix := p.collatedTypes(part)
+		statements = []string{"CREATE DOMAIN " + c + ` AS varchar COLLATE "C"`, "CREATE DOMAIN " + posix + ` AS varchar COLLATE "POSIX"`}
+		key = fmt.Sprintf("CASE WHEN true THEN %s WHEN false THEN NULL::%s ELSE NULL::%s END", key, c, posix)
+	}
 	for _, half := range part.Halves() {
 		statements = append(statements, fmt.Sprintf("CREATE TABLE %s (LIKE %s INCLUDING ALL, CONSTRAINT %s CHECK (%s))",
-			p.Table(half.Name()), p.Table(part.Name()), halfCheck, p.Holds(half)))
+			p.Table(half.Name()), p.Table(part.Name()), halfCheck, p.satisfies(half, key)))
 	}
 	return statements
 }
 
-// Holds is spelt as PostgreSQL spells the partition's own constraint, so that it sees that the one implies the other.
+// collatedTypes last only as long as the transaction of a split.
+func (p postgres) collatedTypes(part dialect.HashPartition) (c, posix string) {
+	return p.Quote("bg_c_" + part.Table), p.Quote("bg_posix_" + part.Table)
+}
+
 func (p postgres) Holds(part dialect.HashPartition) string {
-	return fmt.Sprintf("satisfies_hash_partition(%s::regclass::oid, %d, %d, %s)",
-		dialect.Literal(p.Table(part.Table)), part.Modulus, part.Remainder, p.Quote(part.Column))
+	return p.satisfies(part, p.Quote(part.Column.Name))
+}
+
+func (p postgres) satisfies(part dialect.HashPartition, key string) string {
+	return fmt.Sprintf("satisfies_hash_partition(%s::regclass::oid, %d, %d, %s)", dialect.Literal(p.Table(part.Table)), part.Modulus, part.Remainder, key)
 }
 
 func (postgres) RowVersion() string { return "xmin::text::bigint" }
@@ -91,6 +108,10 @@ func (p postgres) Exchange(part dialect.HashPartition, wait time.Duration) []str
 		statements = append(statements,
 			fmt.Sprintf("ALTER TABLE %s ATTACH PARTITION %s %s", p.Table(part.Table), p.Table(half.Name()), hashBound(half)),
 			fmt.Sprintf("ALTER TABLE %s DROP CONSTRAINT %s", p.Table(half.Name()), halfCheck))
+	}
+	if part.Column.Type.Kind == schema.Text {
+		c, posix := p.collatedTypes(part)
+		statements = append(statements, "DROP DOMAIN "+c+", "+posix)
 	}
 	return statements
 }

@@ -32,7 +32,7 @@ type FactIndex struct {
 
 // Hash is how a new fact is partitioned by the hash of a column. The zero value is not at all.
 type Hash struct {
-	Column string
+	Column Column
 	Count  int
 }
 
@@ -47,7 +47,8 @@ func (h Hash) Partitions(table string) []HashPartition {
 
 // HashPartition holds the rows of a table whose column's hash leaves a remainder.
 type HashPartition struct {
-	Table, Column      string
+	Table              string
+	Column             Column
 	Modulus, Remainder int
 }
 
@@ -58,9 +59,9 @@ func (p HashPartition) Name() string {
 	return p.Table + fmt.Sprintf(hashSuffix, p.Modulus, p.Remainder)
 }
 
-// HashPartitionOf reads a name that HashPartition.Name made.
-func HashPartitionOf(table, column, name string) (p HashPartition, ok bool) {
-	p = HashPartition{Table: table, Column: column}
+// PartitionOf reads a name that HashPartition.Name made.
+func (h Hash) PartitionOf(table, name string) (p HashPartition, ok bool) {
+	p = HashPartition{Table: table, Column: h.Column}
 	_, err := fmt.Sscanf(strings.TrimPrefix(name, table), hashSuffix, &p.Modulus, &p.Remainder)
 	return p, err == nil && name == p.Name()
 }

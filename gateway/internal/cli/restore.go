@@ -1,0 +1,99 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/bucketgate/bucketgate/gateway/internal/backup"
+	"github.com/bucketgate/bucketgate/schema"
+	"github.com/bucketgate/bucketgate/sink"
+)
+
+type restored struct {
+	Feed      string `json:"feed"`
+	Fact      string `json:"fact"`
+	Partition string `json:"partition"`
+	File      string `json:"file"`
+	sink.Transfer
+}
+
+func (a *app) restoreCommand() *cobra.Command {
+	var hold string
+	cmd := a.withJSON(&cobra.Command{
+		Use:   "restore PARTITION",
+		Short: "Put a partition of a fact back from its backup",
+		Long: `Put one partition back, in one transaction, while loading and queries go on. PARTITION is its name, or the
+path of its backup. Rows delivered since the backup stay, and buckets retracted since stay out.
+It exits 1 if the partition still lacks rows afterwards. A damaged backup changes nothing.`,
+		Example: `  bucketgate restore fact_sales_20260301
+  bucketgate restore /mnt/backups/sales/fact_sales_20260301.backup --hold 30d`,
+		Args: cobra.ExactArgs(1),
+		RunE: a.configured(func(ctx context.Context, args []string) error { return a.restore(ctx, args[0], hold) }),
+	})
+	cmd.Flags().StringVar(&hold, "hold", "7d", "how long the fact's keep passes the partition over")
+	return cmd
+}
+
+func (a *app) restore(ctx context.Context, partition, holdText string) error {
+	hold, err := schema.ParseAge(holdText)
+	if err != nil {
+		return mistakef("--hold: %w", err)
+	}
+	path, err := a.findBackup(partition)
+	if err != nil {
+		return err
+	}
+	failed := func(err error) error { return fmt.Errorf("restore %s: %w", path, err) }
+	file, err := backup.Open(path)
+	if err != nil {
+		return failed(err)
+	}
+	defer file.Close()
+	store, err := a.openWarehouse(ctx, sink.ReadWrite)
+	if err != nil {
+		return err
+	}
+	defer store.Close()
+	feed, err := store.Feed(ctx, file.Feed)
+	if err != nil {
+		return failed(err)
+	}
+	r := restored{Feed: file.Feed, Fact: file.Fact, Partition: file.Partition, File: path}
+	if r.Transfer, err = feed.Restore(ctx, file.Backup, hold); err != nil {
+		return failed(err)
+	}
+	if r.Lacking > 0 {
+		err = fmt.Errorf("%s still lacks %s that the backup does not have; replaying their buckets from the archive brings them back",
+			r.Partition, count(r.Lacking, "row"))
+	}
+	return errors.Join(err, a.report(r, func(t *table) {
+		t.linef("%s: restored %s from %s", r.Partition, count(r.Rows, "row"), r.File)
+		if r.Void > 0 {
+			t.linef("  left out %s of buckets retracted or replayed since", count(r.Void, "row"))
+		}
+	}))
+}
+
+// findBackup takes a partition's name before a path, since the name of a fact may look like one.
+func (a *app) findBackup(arg string) (string, error) {
+	paths, err := backup.Folder(a.settings.BackupDir).Find(arg)
+	switch {
+	case len(paths) == 1:
+		return paths[0], nil
+	case len(paths) > 1:
+		return "", mistakef("several backups are of %s; name one of %s", arg, strings.Join(paths, ", "))
+	}
+	if info, err := os.Stat(arg); err == nil && !info.IsDir() {
+		return arg, nil
+	}
+	if err != nil {
+		return "", fmt.Errorf("BUCKETGATE_BACKUP_DIR: %w", err)
+	}
+	return "", mistakef("%s is no file, and BUCKETGATE_BACKUP_DIR (%s) has no backup of a partition of that name; a day is named like fact_sales_20260301",
+		arg, a.settings.BackupDir)
+}

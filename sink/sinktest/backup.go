@@ -1,0 +1,303 @@
+package sinktest
+
+import (
+	"errors"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/bucketgate/bucketgate/schema"
+	"github.com/bucketgate/bucketgate/sink"
+)
+
+var backupTests = tests{
+	"every type comes back":              everyTypeComesBack,
+	"what is complete, and what changed": completeAndChanged,
+	"late rows and wider columns":        lateRowsAndWiderColumns,
+	"keep waits, and a restore holds":    keepAndBackups,
+	"a restore says what it lacks":       staleBackup,
+	"a retraction outlasts a restore":    retractionAndRestore,
+	"a delivery during the read":         deliveryDuringBackup,
+	"a damaged table is not backed up":   damagedTable,
+	"a bad backup changes nothing":       badBackups,
+}
+
+// memoryFile is a backup file.
+type memoryFile struct {
+	written, committed *sink.Backup
+	afterWrite         func()
+}
+
+func (f *memoryFile) Write(b sink.Backup) error {
+	var packed []byte
+	for row, err := range b.Rows {
+		if err != nil {
+			return err
+		}
+		packed = row.Pack(packed)
+	}
+	b.Rows = func(yield func(schema.Row, error) bool) {
+		row := make(schema.Row, len(b.Columns))
+		for rest := packed; len(rest) > 0; {
+			if rest = row.Unpack(rest); !yield(row, nil) {
+				return
+			}
+		}
+	}
+	if f.written = &b; f.afterWrite != nil {
+		f.afterWrite()
+	}
+	return nil
+}
+
+func (f *memoryFile) Commit() error { f.committed = f.written; return nil }
+
+func (g *gateway) completePartitions() []sink.Partition {
+	g.Helper()
+	partitions, err := g.feed.CompletePartitions(g.ctx, "fact_day")
+	g.must(err)
+	return partitions
+}
+
+// tryBackup backs up the first complete partition.
+func (g *gateway) tryBackup(f *memoryFile) (sink.Transfer, error) {
+	return g.feed.Backup(g.ctx, g.completePartitions()[0], f, func() (*sink.Backup, error) { return f.committed, nil })
+}
+
+func (g *gateway) backUp(f *memoryFile, want sink.Transfer) {
+	g.Helper()
+	done, err := g.tryBackup(f)
+	g.must(err)
+	g.equal("backed up", done, want)
+}
+
+func (g *gateway) restore(f *memoryFile, want sink.Transfer) {
+	g.Helper()
+	done, err := g.feed.Restore(g.ctx, *f.committed, time.Hour)
+	g.must(err)
+	g.equal("restored", done, want)
+}
+
+func (g *gateway) isBackedUp(f *memoryFile) bool {
+	g.Helper()
+	current, err := g.feed.IsBackedUp(g.ctx, g.completePartitions()[0], f.committed.BackupHeader)
+	g.must(err)
+	return current
+}
+
+func everyTypeComesBack(s *site) {
+	g := s.start(`
+name: days
+event_time: ts
+columns: {ts: timestamp, t: text(20), i: int, b: bigint, d: "decimal(12,2)", wide: "decimal(30,4)", f: float, ok: bool, day: date, at: timestamp}
+deliver:
+  fact_day: {kind: fact, partition: day, columns: [t, i, b, d, wide, f, ok, day, at], dimensions: {dim_t: {key: [t]}}}`)
+	g.send(
+		"2020-03-01 00:00:00|'; \"Müll\"\n|-2147483648|9223372036854775807|-0.01|12345678901234567890123456.7890|1e-200|true|0001-01-01|0001-01-01 00:00:00",
+		"2020-03-01 23:59:59.999999|NULL|NULL|NULL|NULL|NULL|NULL|NULL|NULL|NULL",
+		"2020-03-01 23:59:59.999999|NULL|NULL|NULL|NULL|NULL|NULL|NULL|NULL|NULL",
+		"2020-03-02 00:00:00|next|0|0|0|0|0|false|2020-01-01|2020-01-01 00:00:00")
+	g.send("2020-03-01 12:00:00|x|0|9007199254740993|1234567890.10|0.5|0.1|false|9999-12-31|9999-11-29 23:59:59.000001")
+	g.finish()
+	rows, f := s.query("SELECT * FROM {fact_day}"), &memoryFile{}
+	g.backUp(f, sink.Transfer{Rows: 4})
+
+	s.dropByHand(1)
+	s.expect("SELECT t FROM {fact_day}", "next")
+	g.restore(f, sink.Transfer{Rows: 4})
+	s.expect("SELECT * FROM {fact_day}", rows...)
+	g.verify()
+
+	s.exec("UPDATE {fact_day} SET i = 5 WHERE t = 'x'")
+	g.restore(f, sink.Transfer{Rows: 4})
+	s.expect("SELECT * FROM {fact_day}", rows...)
+
+	s.dropByHand(1)
+	s.exec("DELETE FROM ctrl_partition WHERE partition_name = 'fact_day_20200301'")
+	g.restore(f, sink.Transfer{Rows: 4})
+	s.expect("SELECT * FROM {fact_day}", rows...)
+	g.verify()
+}
+
+func completeAndChanged(s *site) {
+	g, f := s.start(daysFeed("partition: day")), &memoryFile{}
+	names := func() (names []string) {
+		for _, p := range g.completePartitions() {
+			names = append(names, strings.TrimPrefix(p.Name, "fact_day_202003"))
+		}
+		return names
+	}
+	g.send(slices.Concat(onDay(2, 1), onDay(3, 2))...)
+	g.sendNow(3)
+	g.deliver()
+	g.send(onDay(3, 4)...)
+	s.equal("complete", names(), []string{"02"})
+	g.backUp(f, sink.Transfer{Rows: 1})
+
+	g.send(slices.Concat(onDay(5, 5), []string{"2020-02-01 00:00:00|6|T"})...) // spans the day, and has no row in it
+	g.deliver()
+	current, err := g.feed.IsBackedUp(s.ctx, g.completePartitions()[1], f.committed.BackupHeader)
+	s.must(err)
+	s.equal("up to date", current, true)
+	g.send(onDay(2, 7)...)
+	g.deliver()
+	current, err = g.feed.IsBackedUp(s.ctx, g.completePartitions()[1], f.committed.BackupHeader)
+	s.must(err)
+	s.equal("up to date after a late row", current, false)
+}
+
+func lateRowsAndWiderColumns(s *site) {
+	file := daysFeed("partition: day")
+	g, f := s.start(file), &memoryFile{}
+	g.send(onDay(1, 1)...)
+	g.send(onDay(1, 2)...)
+	g.finish()
+	g.backUp(f, sink.Transfer{Rows: 2})
+
+	file = strings.NewReplacer("text(8)}", "text(9), tip: int}", "[n, till]", "[n, tip]").Replace(file)
+	if _, cannot := s.harness.Cannot[WidenNumbers]; !cannot {
+		file = strings.Replace(file, "n: int", `n: "decimal(20,2)"`, 1)
+	}
+	g = s.start(file)
+	g.send("2020-03-01 13:00:00|3|T3|9")
+	g.finish()
+	s.exec("DELETE FROM {fact_day} WHERE bucket_id = 1")
+	g.restore(f, sink.Transfer{Rows: 2})
+	s.expect("SELECT n, till, tip FROM {fact_day}", "1|T1|NULL", "2|T2|NULL", "3|NULL|9")
+	g.verify()
+}
+
+func keepAndBackups(s *site) {
+	g, f := s.start(daysFeed("partition: day, keep: 30d, backup: {every: 1h}")), &memoryFile{}
+	day := []string{"fact_day_20200301"}
+	g.send(onDay(1, 1, 2)...)
+	g.finish()
+	s.equal("dropped before its backup", g.upkeep().Dropped, []string{})
+	g.backUp(f, sink.Transfer{Rows: 2})
+	s.equal("dropped", g.upkeep().Dropped, day)
+	s.must(g.feed.Prune(s.ctx, pruneAll))
+
+	g.send(onDay(1, 3)...)
+	g.finish()
+	s.equal("dropped before its late row's backup", g.upkeep().Dropped, []string{})
+	g.backUp(f, sink.Transfer{Rows: 3})
+	s.equal("dropped", g.upkeep().Dropped, day)
+
+	g.restore(f, sink.Transfer{Rows: 3})
+	s.equal("dropped while held", g.upkeep().Dropped, []string{})
+	s.expect("SELECT n FROM {fact_day}", "1", "2", "3")
+	s.equal("up to date", g.isBackedUp(f), true)
+	g.verify()
+	s.exec("UPDATE ctrl_partition SET held_until = ?", s.instant(time.Now().Add(-time.Hour)))
+	s.equal("dropped", g.upkeep().Dropped, day)
+	g.verify()
+}
+
+func staleBackup(s *site) {
+	g, f := s.start(daysFeed("partition: day, keep: 30d")), &memoryFile{}
+	g.send(onDay(1, 1, 2)...)
+	g.deliver()
+	g.backUp(f, sink.Transfer{Rows: 2})
+	g.send(onDay(1, 3)...)
+	g.finish()
+	s.must(g.feed.Prune(s.ctx, pruneAll))
+	g.upkeep()
+	for range 2 {
+		g.restore(f, sink.Transfer{Rows: 2, Lacking: 1})
+		s.expect("SELECT n FROM {fact_day}", "1", "2")
+		g.verify()
+	}
+	g.backUp(f, sink.Transfer{Rows: 2, Lacking: 1})
+}
+
+func retractionAndRestore(s *site) {
+	g, f := s.start(daysFeed("partition: day, keep: 30d")), &memoryFile{}
+	retract := func(bucket int64) {
+		_, err := g.feed.Retract(s.ctx, bucket)
+		s.must(err)
+		s.equal("up to date after a retraction", g.isBackedUp(f), false)
+		g.verify()
+	}
+	g.send(onDay(1, 1)...)
+	g.send(onDay(1, 2, 3)...)
+	g.send(onDay(1, 4)...)
+	g.finish()
+	g.backUp(f, sink.Transfer{Rows: 4})
+	retract(1)
+	g.upkeep()
+	retract(2) // of rows that are only in the backup
+	s.must(g.feed.Prune(s.ctx, pruneAll))
+	g.upkeep()
+
+	stale := *f
+	g.backUp(f, sink.Transfer{Rows: 1, Void: 3})
+	g.restore(&stale, sink.Transfer{Rows: 1, Void: 3})
+	g.restore(f, sink.Transfer{Rows: 1})
+	s.expect("SELECT n FROM {fact_day}", "4")
+	g.verify()
+}
+
+func deliveryDuringBackup(s *site) {
+	g := s.start(daysFeed("partition: day"))
+	g.send(onDay(1, 1)...)
+	g.deliver()
+	f := &memoryFile{afterWrite: func() {
+		g.send(onDay(1, 2)...)
+		g.deliver()
+	}}
+	_, err := g.tryBackup(f)
+	s.failsWith(err, sink.ErrPartitionChanged)
+	s.equal("committed", f.committed != nil, false)
+	s.expect("SELECT backed_up_as_of FROM ctrl_partition", null)
+}
+
+func damagedTable(s *site) {
+	g, f := s.start(daysFeed("partition: day")), &memoryFile{}
+	g.send(onDay(1, 1, 2)...)
+	g.deliver()
+	s.exec("DELETE FROM {fact_day} WHERE n = 1")
+	_, err := g.tryBackup(f)
+	if err == nil || f.committed != nil {
+		s.Fatal("it was backed up")
+	}
+	s.mentions(err.Error(), "has 1 rows of it, but should have 2", "restore fact_day_20200301")
+}
+
+func badBackups(s *site) {
+	g, f := s.start(daysFeed("partition: day")), &memoryFile{}
+	g.send(onDay(1, 1, 2)...)
+	g.deliver()
+	g.backUp(f, sink.Transfer{Rows: 2})
+	s.exec("UPDATE {fact_day} SET n = n + 10")
+	breaksAtPass := func(pass int) func(*sink.Backup) {
+		return func(b *sink.Backup) {
+			b.Rows = func(yield func(schema.Row, error) bool) {
+				f.committed.Rows(yield)
+				if pass--; pass == 0 {
+					yield(nil, errors.New("a bad checksum"))
+				}
+			}
+		}
+	}
+	for _, bad := range []struct {
+		reason string
+		spoil  func(*sink.Backup)
+	}{
+		{"a bad checksum", breaksAtPass(1)},
+		{"a bad checksum", breaksAtPass(2)},
+		{"another warehouse", func(b *sink.Backup) { b.FeedCreatedAt = b.FeedCreatedAt.Add(time.Microsecond) }},
+		{"no fact fact_other", func(b *sink.Backup) { b.Fact = "fact_other" }},
+		{`no column that holds "m"`, func(b *sink.Backup) { b.Columns[1].Name = "m" }},
+		{"the ledger does not know", func(b *sink.Backup) { b.Start = b.Start.Add(time.Hour) }},
+	} {
+		b := *f.committed
+		b.Columns = slices.Clone(b.Columns)
+		bad.spoil(&b)
+		_, err := g.feed.Restore(s.ctx, b, time.Hour)
+		if err == nil {
+			s.Fatalf("restored despite %s", bad.reason)
+		}
+		s.mentions(err.Error(), bad.reason)
+		s.expect("SELECT n FROM {fact_day}", "11", "12")
+	}
+}
