@@ -67,7 +67,7 @@ func (p postgres) CreateTable(t dialect.Table) ([]string, error) {
 		create += " PARTITION BY RANGE (" + p.Quote(t.ByTime) + ")"
 	}
 	if t.ByHash.Count > 0 {
-		create += " PARTITION BY HASH (" + p.Quote(t.ByHash.Column) + ")"
+		create += " PARTITION BY HASH (" + p.Quote(t.ByHash.Column.Name) + ")"
 	}
 	statements := append([]string{create}, p.createHashPartitions(t)...)
 	for _, index := range t.AllIndexes() {

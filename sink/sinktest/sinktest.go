@@ -47,8 +47,9 @@ var topics = map[string]tests{
 	"realtime": realtimeTests, "outward": outwardTests,
 	"files": fileTests, "replay": replayTests, "retract": retractTests, "archive": archiveTests, "records": recordTests,
 	"dimensions": dimensionTests,
-	"capture":    captureTests,
-	"flow":       flowTests,
+	"storage":    storageTests, "growth": growthTests, "backup": backupTests,
+	"capture": captureTests,
+	"flow":    flowTests,
 }
 
 // Run holds a database to all that the store promises.

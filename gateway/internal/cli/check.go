@@ -79,6 +79,7 @@ func (a *app) check(ctx context.Context, args []string) error {
 		a.checkOutlets(ctx, q, feed, &report)
 		a.checkNotify(ctx, q, feed, &report)
 	}
+	a.checkBackups(&report, feeds)
 	if q.WouldListen() {
 		warnings, err := a.checkEmbedded(ctx, q)
 		report.add("embedded NATS", a.settings.NATS.Listen, warnings, err)

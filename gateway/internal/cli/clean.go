@@ -17,6 +17,8 @@ type cleaned struct {
 	Dropped []int64  `json:"dropped"`
 	Kept    int64    `json:"kept"` // delivered, and still staged
 	Held    []string `json:"held"`
+	// DroppedPartitions are those of facts.
+	DroppedPartitions []string `json:"dropped_partitions"`
 }
 
 func (a *app) cleanCommand() *cobra.Command {
@@ -24,7 +26,8 @@ func (a *app) cleanCommand() *cobra.Command {
 		Use:   "clean [FEED...]",
 		Short: "Drop delivered buckets from staging now",
 		Long: `Do now what a gateway's cleaner does on its interval: drop the partitions of the buckets that every
-deliverer has, once BUCKETGATE_RETAIN is over. It exits 1 if a bucket that is due cannot be dropped.`,
+deliverer has, once BUCKETGATE_RETAIN is over, and look after the partitions of facts. It exits 1 if
+something that is due cannot be dropped.`,
 		Example: `  bucketgate clean
   BUCKETGATE_RETAIN=24h bucketgate clean sales`,
 		RunE: a.configured(a.clean),
@@ -58,6 +61,9 @@ func (a *app) clean(ctx context.Context, args []string) error {
 	return errors.Join(failure, a.report(results, func(t *table) {
 		for _, r := range results {
 			t.linef("%s: dropped %s, kept %s", r.Feed, count(len(r.Dropped), "bucket"), number(r.Kept))
+			for _, partition := range r.DroppedPartitions {
+				t.linef("  dropped %s, which was past its age", partition)
+			}
 			for _, reason := range r.Held {
 				t.linef("  %s", reason)
 			}
@@ -94,5 +100,5 @@ func (a *app) cleanFeed(ctx context.Context, store *sink.Store, result *cleaned)
 	case len(result.Held) > 0:
 		return fmt.Errorf("feed %s: %s cannot be dropped", feed.Name, count(len(result.Held), "bucket"))
 	}
-	return err
+	return errors.Join(err, cleanFacts(ctx, feed, result))
 }

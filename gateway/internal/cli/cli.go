@@ -70,6 +70,7 @@ func (a *app) root() *cobra.Command {
 	root := group("bucketgate", "Move messages from a queue into a SQL warehouse, exactly once",
 		a.demoCommand(), a.initCommand(), a.runCommand(), a.checkCommand(), a.publishCommand(), a.previewCommand(), a.loadCommand(),
 		a.statusCommand(), a.bucketsCommand(), a.forecastCommand(), a.verifyCommand(), a.rejectsCommand(), a.retractCommand(), a.replayBucketsCommand(),
+		a.backupCommand(), a.restoreCommand(),
 		a.cleanCommand(), a.setCommand(), a.pauseCommand(), a.resumeCommand(), a.schemaCommand(), a.captureCommand(), a.versionCommand())
 	root.Long = `Bucketgate moves messages from a queue (NATS JetStream, IBM MQ) into a SQL warehouse
 (PostgreSQL, SQLite, Db2), exactly once.

@@ -24,6 +24,7 @@ const parallelismMax = 256
 // Settings holds what the environment says, with defaults for the rest. docs/configuration.md describes each.
 type Settings struct {
 	DataDir     string `split_words:"true" default:"data"`
+	BackupDir   string `split_words:"true"`
 	DatabaseURL URL    `split_words:"true"`
 	Feeds       string `default:"feeds"`
 	NATS        NATS
@@ -68,6 +69,9 @@ func Load() (*Settings, error) {
 	}
 	if s.DatabaseURL.IsZero() {
 		s.DatabaseURL = NewURL("sqlite:" + filepath.Join(s.DataDir, "warehouse.db"))
+	}
+	if s.BackupDir == "" {
+		s.BackupDir = filepath.Join(s.DataDir, "backups")
 	}
 	s.check(env)
 	s.NATS.check(env)

@@ -110,6 +110,8 @@ func (f *feedRunner) runLoops(ctx context.Context) error {
 	}
 	if f.Settings.Roles.Has(config.Cleaner) {
 		start(f.clean)
+		start(f.backUp)
+		start(f.keepUp)
 	}
 	if f.archive() != nil {
 		start(f.tidyArchive)
