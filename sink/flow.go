@@ -25,6 +25,7 @@ const (
 type Flow struct {
 	Pauses      []Action `json:"pauses"`  // those in force, oldest first
 	Actions     []Action `json:"actions"` // the latest, newest first
+	Held        []string `json:"held_deliverers,omitempty"`
 	StagedBytes int64    `json:"staged_bytes"`
 	StagingCap  int64    `json:"staging_cap_bytes"` // the highest of the running loaders; zero for none
 	// ShedAt and SampleRate are those of the last bucket that was sampled.
@@ -89,7 +90,7 @@ func (s FeedStatus) pauseHold(pause Action) Hold {
 	}
 	hold := Hold{Kind: HoldPaused, Deliverer: pause.Deliverer, Cause: "intake", Advice: "messages stay in the queue until " + resume}
 	if pause.Deliverer != "" {
-		hold.Cause, hold.Advice = "deliverer "+pause.Deliverer, "buckets stay staged for it and for later priorities until "+resume
+		hold.Cause, hold.Advice = "deliverer "+pause.Deliverer, "buckets stay staged for it, and for those that follow it, until "+resume
 	}
 	hold.Cause += fmt.Sprintf(" was paused by %s at %s", pause.By, at)
 	if pause.Reason != "" {
@@ -105,10 +106,21 @@ func (s FeedStatus) IntakeHeld() bool {
 
 // DelivererHeld reports whether a deliverer is paused, or comes after one that is.
 func (s FeedStatus) DelivererHeld(name string) bool {
-	i := slices.IndexFunc(s.Deliverers, func(d DelivererStatus) bool { return d.Name == name })
-	return i >= 0 && slices.ContainsFunc(s.Deliverers, func(d DelivererStatus) bool {
-		return s.Flow.pauses(d.Name) && (d.Name == name || d.Priority < s.Deliverers[i].Priority)
-	})
+	return slices.Contains(s.Flow.Held, name)
+}
+
+// heldDeliverers names those that are paused, and all that follow them.
+func (f Flow) heldDeliverers(all []*Deliverer) (names []string) {
+	held := slices.DeleteFunc(slices.Clone(all), func(d *Deliverer) bool { return !f.pauses(d.Name) })
+	for i := 0; i < len(held); i++ {
+		names = append(names, held[i].Name)
+		for _, d := range all {
+			if d.Follows(held[i].Deliverer) && !slices.Contains(held, d) {
+				held = append(held, d)
+			}
+		}
+	}
+	return names
 }
 
 func (f Flow) pauses(deliverer string) bool {
@@ -139,6 +151,13 @@ func (s *Store) flow(ctx context.Context, feed string, gateways []Gateway) (f Fl
 		AND (deliverer = '' OR deliverer IN (SELECT name FROM ctrl_deliverer WHERE feed = ? AND status = 'active')) ORDER BY action_no`, feed, feed)
 	if err != nil {
 		return f, err
+	}
+	if slices.ContainsFunc(f.Pauses, func(a Action) bool { return a.Deliverer != "" }) {
+		stored, err := s.readFeed(ctx, s.read, feed)
+		if err != nil {
+			return f, err
+		}
+		f.Held = f.heldDeliverers(stored.deliverers)
 	}
 	f.Actions, err = readActions(ctx, s.read, "feed = ? ORDER BY action_no DESC"+s.limit(actionsShown), feed)
 	return f, err

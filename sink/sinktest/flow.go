@@ -8,13 +8,14 @@ import (
 )
 
 var flowTests = tests{
-	"actions are recorded":               actionsAreRecorded,
-	"a deliverer is paused":              pausedDeliverer,
-	"a paused deliverer is removed":      pausedDelivererRemoved,
-	"priorities change":                  changedPriorities,
-	"a surplus of rejects pauses":        rejectBrake,
-	"staging has a cap":                  stagingCap,
-	"a bucket records its sampling rate": sampledBucket,
+	"actions are recorded":                    actionsAreRecorded,
+	"a deliverer is paused":                   pausedDeliverer,
+	"a paused deliverer is removed":           pausedDelivererRemoved,
+	"a fact waits for its paused master data": pausedMasterData,
+	"priorities change":                       changedPriorities,
+	"a surplus of rejects pauses":             rejectBrake,
+	"staging has a cap":                       stagingCap,
+	"a bucket records its sampling rate":      sampledBucket,
 }
 
 var operator = sink.Author{By: "ops@host", Reason: "it's <late>"}
@@ -84,6 +85,12 @@ func pausedDeliverer(s *site) {
 
 	g.resume("fact_sales")
 	other.expectSales(2)
+}
+
+func pausedMasterData(s *site) {
+	g := s.start(salesFeed + salesCopy + "  dim_till: {kind: dimension, key: [till]}\n")
+	g.pause("dim_till")
+	s.equal("held", g.status().Flow.Held, []string{"dim_till", "fact_sales", "till_hours"})
 }
 
 func pausedDelivererRemoved(s *site) {

@@ -30,6 +30,7 @@ type Throttle struct {
 
 	sample    bucketer.Sample
 	sampledAt time.Time
+	counted   bool // the source has told its backlog, as files never do
 }
 
 // NewThrottle returns the throttle of a feed file, or nil if that has neither key.
@@ -79,7 +80,7 @@ func (t *Throttle) room(in *intake) (int, bucketer.Reason) {
 	if t.tokens != nil {
 		byRate = t.rate.Burst - in.stored()
 	}
-	if t.shed.Capacity > 0 {
+	if t.counted {
 		byShed = max(min(t.shed.Threshold, t.shed.Capacity-t.shed.Threshold)/2, 1) - int(in.tally.Messages)
 	}
 	if byRate <= byShed {
@@ -98,7 +99,7 @@ func (t *Throttle) receive(ctx context.Context, queue source.Session, in *intake
 	before := in.stored()
 	wanted := min(math.Ceil(t.rate.PerSecond*paceStep.Seconds()), float64(t.rate.Burst-before))
 	if lacking := wanted - t.tokens.Tokens(); lacking > 0 {
-		loop.Sleep(ctx, min(time.Duration(lacking*float64(t.rate.Interval())), source.PollInterval))
+		loop.Sleep(ctx, min(time.Duration(lacking*float64(t.rate.Interval()))+time.Millisecond, source.PollInterval))
 	}
 	began := time.Now()
 	into.storedMax = before + int(t.tokens.TokensAt(began))
@@ -133,8 +134,8 @@ func (t *Throttle) watchBacklog(ctx context.Context, from source.Source) error {
 	if err != nil {
 		return fmt.Errorf("ask the queue for its backlog: %w", err)
 	}
-	t.sample, t.sampledAt = bucketer.All, time.Now()
-	if !backlog.Unknown && backlog.Waiting+backlog.Unacknowledged > int64(t.shed.Threshold) {
+	t.sample, t.sampledAt, t.counted = bucketer.All, time.Now(), !backlog.Unknown
+	if t.counted && backlog.Waiting+backlog.Unacknowledged > int64(t.shed.Threshold) {
 		t.sample = bucketer.Sample(t.shed.Keep)
 	}
 	return nil
