@@ -52,12 +52,12 @@ var formats = map[schema.Format]struct {
 // New returns a decoder for the feed's format and filter.
 func New(feed *schema.Feed) Decoder {
 	if feed.Filter != nil {
-		return filteringDecoder{newDecoder(feed), feed.Filter}
+		return filteringDecoder{newUnfilteredDecoder(feed), feed.Filter}
 	}
-	return newDecoder(feed)
+	return newUnfilteredDecoder(feed)
 }
 
-func newDecoder(feed *schema.Feed) Decoder {
+func newUnfilteredDecoder(feed *schema.Feed) Decoder {
 	if len(feed.Records) > 0 {
 		return newRecordDecoder(feed)
 	}

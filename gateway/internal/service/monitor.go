@@ -83,6 +83,9 @@ func (m *monitor) runOnce(ctx context.Context) error {
 		}
 		stall = m.progress.stall(status.Ledger, backlog, err, sizing.MaxAge+m.file.Rate.Interval())
 	}
+	if err := m.alertOnHolds(ctx, status); err != nil {
+		return err
+	}
 	m.health.observe(stall, report.WarehouseProblems(status, m.Store.Now()))
 	self.Problem = strings.Join(m.health.own(), "; ")
 	return m.Store.Report(ctx, m.file.Name, self)

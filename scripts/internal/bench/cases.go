@@ -80,7 +80,7 @@ func (o *options) allCases() []benchCase {
 		title := fmt.Sprintf("Load, deliver, clean in buckets of %d", size)
 		cases = append(cases, benchCase{sweepName(size), title, backlog, sized(fmt.Sprint("BUCKET_SIZE=", size)), slow, ""})
 	}
-	return cases
+	return append(cases, flowCases...)
 }
 
 func needs(what string, values ...string) string {
@@ -144,4 +144,8 @@ var targets = []target{
 	{Case: "staging-partitions", Figure: rowRate, Against: "staging-indexed"},
 	{Case: "staging-partitions", Figure: rowRate, Against: "staging-unindexed"},
 	{Case: "staging-indexed", Figure: cleanTime, Against: "staging-partitions"},
+	{Case: "flow-rate", Figure: takenRate, Least: 0.95 * pacedRate, Most: 1.05 * pacedRate},
+	{Case: "flow-shed", Figure: takenRate, Least: 0.95 * pacedRate, Most: 1.05 * pacedRate},
+	{Case: "flow-shed", Figure: backlogPeak, Most: shedCapacity},
+	{Case: "flow-shed", Figure: estimateError, Most: 2},
 }

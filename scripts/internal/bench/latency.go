@@ -54,8 +54,12 @@ func latency(ctx context.Context, r *rig) (sample, error) {
 }
 
 func (r *rig) publishSteadily(ctx context.Context, start time.Time, messages int) error {
+	return r.publishSpaced(ctx, start, steadyGap, messages)
+}
+
+func (r *rig) publishSpaced(ctx context.Context, start time.Time, gap time.Duration, messages int) error {
 	for sent := 0; sent < messages; time.Sleep(2 * time.Millisecond) {
-		due := min(int(time.Since(start)/steadyGap), messages)
+		due := min(int(time.Since(start)/gap), messages)
 		if err := r.publish(ctx, sent, due); err != nil {
 			return err
 		}

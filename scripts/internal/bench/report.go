@@ -154,6 +154,8 @@ func (v verdict) outcome() string {
 		word = "met"
 	}
 	switch {
+	case v.Least > 0 && v.Most > 0:
+		return fmt.Sprintf("%g to %g: %s", v.Least, v.Most, word)
 	case v.Least > 0:
 		return fmt.Sprintf("at least %g: %s", v.Least, word)
 	case v.Most > 0:
