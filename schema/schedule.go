@@ -9,7 +9,7 @@ import (
 )
 
 // cronParser reads a line as crontab does: with both a day of the month and a weekday, either will do.
-var cronParser = cron.NewParser(cron.Minute | cron.Hour | cron.Dom | cron.Month | cron.Dow | cron.Descriptor | cron.DowOrDom).
+var cronParser = cron.MustNewParser(cron.Minute | cron.Hour | cron.Dom | cron.Month | cron.Dow | cron.Descriptor | cron.DowOrDom).
 	WithMaxSearchYears(8) // the longest wait for a 29th of February
 
 // Schedule is an interval or a cron line. The zero value is neither.

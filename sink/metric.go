@@ -136,18 +136,18 @@ func (t *Task) storeReading(ctx context.Context, tx *transaction, number int64, 
 // recall gives figures their previous values and means, from the readings up to the last one.
 func (t *Task) recall(ctx context.Context, r sqlRunner, last int64, figures reading) error {
 	var label string
-	var sum, count float64
+	var sum, count, least, most float64
 	var previous sql.NullFloat64
-	return r.each(ctx, `SELECT label, SUM(metric_value), COUNT(*), MAX(CASE WHEN reading_no = ? THEN metric_value END) FROM ctrl_metric
+	return r.each(ctx, `SELECT label, SUM(metric_value), COUNT(*), MIN(metric_value), MAX(metric_value),
+		MAX(CASE WHEN reading_no = ? THEN metric_value END) FROM ctrl_metric
 		WHERE feed = ? AND metric = ? AND reading_no > ? AND reading_no <= ? GROUP BY label`,
-		args{last, t.feed.Name, t.Name, last - int64(t.Window), last}, []any{&label, &sum, &count, &previous}, func() error {
+		args{last, t.feed.Name, t.Name, last - int64(t.Window), last}, []any{&label, &sum, &count, &least, &most, &previous}, func() error {
 			figure, measured := figures[label]
 			if !measured {
 				return nil
 			}
-			if mean := sum / count; !math.IsInf(mean, 0) {
-				figure.Mean = &mean
-			}
+			// Rounding must not make a steady figure differ from its own mean.
+			figure.Mean = new(min(max(sum/count, least), most))
 			if previous.Valid {
 				figure.Previous = new(previous.Float64)
 			}

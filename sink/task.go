@@ -89,6 +89,7 @@ func (t *Task) due(ctx context.Context, timers Timers) (_ turn, due bool, err er
 	f, read := t.feed, t.feed.store.read
 	was, err := f.readTurn(ctx, string(t.Kind), t.Name, t.Trigger(), t.Schedule)
 	now := was
+	now.lookedAt = timers.DueBy
 	switch {
 	case err != nil || t.After == "":
 	case f.Task(schema.Job, t.After) != nil:

@@ -32,6 +32,7 @@ type turn struct {
 	followed                 int64 // how far its deliverer or job had got at its last run
 	requested                int64 // the last notification that it has run for
 	dueAt                    time.Time
+	lookedAt                 time.Time // when it was found due; a clock that is then set back must not bring the same turn again
 }
 
 // readTurn reads a task's row, after making it or giving it a changed schedule.
@@ -79,6 +80,9 @@ func (t turn) isDue(by time.Time) bool { return !t.dueAt.IsZero() && !t.dueAt.Af
 
 // following returns the first turn after now. Missed turns are not made up for, and an interval does not drift.
 func (t turn) following(s schema.Schedule, now time.Time) time.Time {
+	if now.Before(t.lookedAt) {
+		now = t.lookedAt
+	}
 	switch {
 	case !t.isDue(now):
 		return t.dueAt

@@ -14,6 +14,7 @@ import (
 var alertTests = tests{
 	"firing and resolving notify once":         firingOnce,
 	"previous, mean and labels":                risingFigures,
+	"a steady figure is its own mean":          steadyFigure,
 	"an alert is held for a time":              heldAlert,
 	"an alert runs jobs":                       alertJobs,
 	"a failing expression stops nothing else":  failingExpression,
@@ -130,6 +131,14 @@ func risingFigures(s *site) {
 	g.expectNews("firing doubled a", "firing doubled b", "firing unusual a", "firing silent c")
 	g.measure("'a', 7.5")
 	g.expectNews("resolved doubled b", "resolved unusual a", "resolved silent c")
+}
+
+func steadyFigure(s *site) {
+	g := s.start(gaugeFeed + "    alerts: {changed: value != mean}\n")
+	for range 4 {
+		g.measure("'a', 0.1", "'b', 0.7")
+	}
+	g.expectNews()
 }
 
 func heldAlert(s *site) {

@@ -15,6 +15,7 @@ var scriptTests = tests{
 	"statements arrive as written":            verbatimSQL,
 	"a deliverer reads its own grain":         sqlGrain,
 	"each setup statement runs once":          setupRunsOnce,
+	"undo takes a bucket back":                undoneSQL,
 	"a plan holds the setup":                  plannedSetup,
 	"mistakes are found without a change":     checkedSQL,
 }
@@ -36,6 +37,28 @@ func sqlDeliverer(s *site) {
 	s.together(a.drainer("large_sales"), b.drainer("large_sales"))
 	a.finish()
 	s.expect("SELECT bucket_id, txn FROM {large_sales}", "1|1", "3|4")
+}
+
+func undoneSQL(s *site) {
+	g := s.start(largeSales + `  all_sales:
+    kind: sql
+    setup: create table all_sales (txn bigint)
+    sql: insert into all_sales select txn from {{bucket}}
+metrics:
+  large: {after: large_sales, sql: select count(*) from large_sales}
+`)
+	g.send(sale("1|A", "5"))
+	g.send(sale("2|A", "5"))
+	g.finish()
+	g.runTasks()
+	undone, err := g.feed.Retract(s.ctx, 1)
+	s.must(err)
+	s.mentions(fmt.Sprint(undone[1]), "all_sales", "it has no undo")
+	g.runTasks()
+	s.expect("SELECT txn FROM {large_sales}", "2")
+	s.expect("SELECT txn FROM {all_sales}", "1", "2")
+	s.expect("SELECT reading_no, metric_value FROM ctrl_metric", "1|2", "2|1")
+	g.verify()
 }
 
 func failingSQLDeliverer(s *site) {

@@ -14,6 +14,7 @@ import (
 var taskTests = tests{
 	"a turn is taken once":                  racingJobs,
 	"missed turns become one":               missedTurns,
+	"a clock is set back":                   clockSetBack,
 	"a cron line waits for its time":        cronJob,
 	"tasks follow deliverers and jobs":      followers,
 	"a failing job changes nothing":         failingJob,
@@ -100,6 +101,17 @@ func missedTurns(s *site) {
 	s.must(err)
 	g = s.start(salesColumns + tallyJob + "    every: 2h\n")
 	s.equal("with a longer interval", g.look("tally"), sink.Run{DueAt: jobs[0].StartedAt.Add(2 * time.Hour)})
+}
+
+func clockSetBack(s *site) {
+	g := s.start(salesColumns + tallyJob + "    every: 1h\n")
+	g.runTasks()
+	ahead := sink.Timers{DueBy: g.store.Now().Add(time.Hour)}
+	for range 2 {
+		_, err := g.task("tally").RunIfDue(s.ctx, ahead)
+		s.must(err)
+	}
+	s.expect("SELECT n FROM {tally}", "2")
 }
 
 func cronJob(s *site) {
