@@ -22,7 +22,7 @@ func TestMistakesInDimensions(t *testing.T) {
 		columns + " d: {kind: dimension, key: k, attributes: valid_to, history: true}":                 `collides with "valid_to", the end of a version`,
 		captured + " d: {kind: dimension, key: k, attributes: deleted_at}":                             `collides with "deleted_at"`,
 		captured + master + fmt.Sprintf(fact, "attributes: town"):                                      `:6: "d" follows a captured table at f.yaml:5`,
-		columns + master + fmt.Sprintf(fact, "copy: twon"):                                             `:6: copy names "twon", which is not an attribute of "d"; did you mean "town"?`,
+		columns + master + fmt.Sprintf(fact, "copy: towns"):                                            `:6: copy names "towns", which is not an attribute of "d"; did you mean "town"?`,
 		columns + master + fmt.Sprintf(fact, "copy: k"):                                                `:6: copy names "k", which is in the key`,
 		columns + master + fmt.Sprintf(fact, "copy: {town: int}"):                                      `:6: "town" is int here, but text(9) at f.yaml:5`,
 		columns + master + fmt.Sprintf(fact, "history: true"):                                          `:6: "d" keeps history at f.yaml:6, but not at f.yaml:5`,
