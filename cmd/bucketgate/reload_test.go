@@ -64,6 +64,7 @@ func TestSIGHUPAddsChangesAndRemovesFeedsAndLeavesTheOthers(t *testing.T) {
 		folder.reload(`"added":["tips"],"changed":[],"removed":[]`)
 		s.publish("tips", `{"id":1,"tip":10}`)
 		s.await("SELECT id FROM fact_tips", "1")
+		folder.running.awaitPage("/metrics", http.StatusOK, `bucketgate_rows_total{feed="tips"} 1`)
 
 		folder.write("tips", strings.NewReplacer("{id: int}", "{id: int, tip: int}", "[id]", "[id, tip]").Replace(tipsFeed))
 		folder.reload(`"added":[],"changed":["tips"],"removed":[]`)
@@ -79,6 +80,9 @@ func TestSIGHUPAddsChangesAndRemovesFeedsAndLeavesTheOthers(t *testing.T) {
 		s.must(os.Remove(filepath.Join(folder.path, "tips.yaml")))
 		folder.reload(`"added":[],"changed":[],"removed":["tips"]`)
 		s.await("SELECT feed FROM ctrl_gateway", "sales")
+		if _, metrics := folder.running.get("/metrics"); strings.Contains(metrics, `feed="tips"`) {
+			s.t.Error("a removed feed still has metrics")
+		}
 
 		// The bucket of sales has stayed open all along.
 		s.expect("SELECT message_count FROM ctrl_feed WHERE feed = 'sales'", "0")
