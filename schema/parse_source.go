@@ -1,7 +1,9 @@
 package schema
 
 import (
+	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -85,10 +87,12 @@ func (p *parser) setting(n *node, valid *regexp.Regexp, remedy string) string {
 	text, ok := p.text(n)
 	value := variable.ReplaceAllStringFunc(text, func(reference string) string {
 		name, closed := strings.CutSuffix(reference[len("${"):], "}")
-		value := os.Getenv(name)
+		value, err := environment(name)
 		switch {
 		case !closed:
 			p.report(n.line, fmt.Sprintf("%q has no closing }", reference), "write ${NAME}, and "+putInQuotes)
+		case err != nil:
+			p.report(n.line, fmt.Sprintf("%s_FILE: %v", name, err), "name a file that holds the value")
 		case value == "":
 			p.report(n.line, fmt.Sprintf("the environment variable %q is not set", name), "set it, or write the value here")
 		default:
@@ -101,4 +105,17 @@ func (p *parser) setting(n *node, valid *regexp.Regexp, remedy string) string {
 		p.report(n.line, fmt.Sprintf("%q is not a valid %s", text, n.key), remedy)
 	}
 	return value
+}
+
+// environment reads a variable, or else the file that the same name plus _FILE names.
+func environment(name string) (string, error) {
+	file := os.Getenv(name + "_FILE")
+	if value := os.Getenv(name); value != "" || file == "" {
+		return value, nil
+	}
+	text, err := os.ReadFile(file)
+	if cause, ok := errors.AsType[*fs.PathError](err); ok {
+		err = cause.Err // without the path, which may be the secret itself by mistake
+	}
+	return strings.TrimRight(string(text), "\r\n"), err
 }

@@ -76,6 +76,7 @@ func (o *options) allCases() []benchCase {
 		{"auto-500", "auto from 500 rows", triple, autoSize(500), slow, ""},
 		{"auto-200000", "auto from 200,000 rows", triple, autoSize(200_000), slow, ""},
 	}
+	cases = append(cases, captureCases(n)...)
 	for _, size := range sweepSizes {
 		title := fmt.Sprintf("Load, deliver, clean in buckets of %d", size)
 		cases = append(cases, benchCase{sweepName(size), title, backlog, sized(fmt.Sprint("BUCKET_SIZE=", size)), slow, ""})
@@ -136,6 +137,10 @@ var targets = []target{
 	{Case: "workqueue", Figure: rate, Against: "load"},
 	{Case: "wide", Figure: rate, Least: 12_000},
 	{Case: "wide", Figure: memory, Most: 1 << 30 / megabyte},
+	{Case: "captured-backlog", Figure: rate, Least: 20_000},
+	{Case: "captured-pinned", Figure: rate, Against: "captured-backlog"},
+	{Case: "inserts-captured", Figure: rate, Against: "inserts-plain"},
+	{Case: "bulk-captured", Figure: rate, Against: "bulk-plain"},
 	{Case: "latency", Figure: latencyP99, Most: 2},
 	{Case: "auto-500", Figure: settledRate, Against: "size", Least: 0.9},
 	{Case: "auto-200000", Figure: settledRate, Against: "size", Least: 0.9},
