@@ -23,15 +23,15 @@ const (
 // cheaper; but a PostgreSQL snapshot taken before either finds the rows in neither table.
 type Mover struct {
 	*realtime
-	feed     *Feed
-	shrunkAt map[string]time.Time // by table
+	deliverer *Deliverer
+	shrunkAt  map[string]time.Time // by table
 }
 
 // Move is what became of one try to refresh a stage.
 type Move struct {
 	Stage string
 	Rows  int64
-	// More says that the stage has more to take at once.
+	// More says that the move has further steps to take.
 	More bool
 	// Blocked says that a query or another writer held a table. Nothing has moved, and the move stays due.
 	Blocked bool
@@ -40,21 +40,24 @@ type Move struct {
 // Mover returns nil unless the deliverer has stages.
 func (d *Deliverer) Mover() *Mover {
 	if r, ok := d.target.(*realtime); ok {
-		return &Mover{realtime: r, feed: d.feed, shrunkAt: map[string]time.Time{}}
+		return &Mover{realtime: r, deliverer: d, shrunkAt: map[string]time.Time{}}
 	}
 	return nil
 }
 
-// MoveDue takes one step for each stage whose refresh is due at a time, the freshest first.
+// MoveDue takes one step for each stage whose refresh is due at a time, the freshest first, unless the deliverer is paused.
 func (m *Mover) MoveDue(ctx context.Context, at time.Time) (moves []Move, err error) {
 	for i, to := range m.stages[1:] {
-		from, due := m.stages[i], to.LastRefresh(at, m.feed.Zone)
-		oldest, err := from.oldest(ctx, m.feed.store.read)
+		from, due := m.stages[i], to.LastRefresh(at, m.deliverer.feed.Zone)
+		oldest, err := from.oldest(ctx, m.deliverer.feed.store.read)
 		if err != nil {
 			return moves, fmt.Errorf("look at %s: %w", from.table, err)
 		}
 		if oldest.IsZero() || !oldest.Before(due) {
 			continue
+		}
+		if paused, err := m.deliverer.paused(ctx); err != nil || paused {
+			return moves, err
 		}
 		move, err := m.move(ctx, from, to, due)
 		if err != nil {
@@ -66,7 +69,7 @@ func (m *Mover) MoveDue(ctx context.Context, at time.Time) (moves []Move, err er
 }
 
 func (m *Mover) move(ctx context.Context, from, to stage, due time.Time) (Move, error) {
-	s, move := m.feed.store, Move{Stage: to.Name}
+	s, move := m.deliverer.feed.store, Move{Stage: to.Name}
 	err := s.transact(ctx, hasty, func(tx *transaction) error {
 		oldest, err := from.lock(ctx, tx)
 		if err != nil || oldest.IsZero() || !oldest.Before(due) { // another gateway was first
@@ -76,7 +79,7 @@ func (m *Mover) move(ctx context.Context, from, to stage, due time.Time) (Move, 
 		if err != nil {
 			return err
 		}
-		if err := m.feed.checkVersion(ctx, tx.sqlRunner); err != nil {
+		if err := m.deliverer.feed.checkVersion(ctx, tx.sqlRunner); err != nil {
 			return err
 		}
 		if move.Rows, move.More, err = m.step(ctx, tx, from, to); err != nil {
@@ -132,6 +135,6 @@ func (m *Mover) reclaim(ctx context.Context, emptied stage) error {
 	if shrink || !known {
 		m.shrunkAt[emptied.table] = time.Now()
 	}
-	outside := sqlRunner{dialect: m.dialect, on: m.feed.store.write, timeout: bulkTimeout}
+	outside := sqlRunner{dialect: m.dialect, on: m.deliverer.feed.store.write, timeout: bulkTimeout}
 	return outside.execAll(ctx, m.dialect.Reclaim(emptied.table, shrink))
 }

@@ -25,6 +25,16 @@ func viewsOf(d dialect.Dialect, feed *schema.Feed) (views []view) {
 	return views
 }
 
+// viewsToRead lists the views of feeds for Grants: verify counts them.
+func viewsToRead(d dialect.Dialect, feeds []*schema.Feed) (tables []dialect.Table) {
+	for _, feed := range feeds {
+		for _, v := range viewsOf(d, feed) {
+			tables = append(tables, dialect.Table{Name: v.name, View: true})
+		}
+	}
+	return tables
+}
+
 // addViews follows the statements for a feed's tables, which start at an index, and makes its views fit them.
 func (m *migration) addViews(ctx context.Context, feed *schema.Feed, start int) (err error) {
 	for _, v := range viewsOf(m.dialect, feed) {
