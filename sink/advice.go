@@ -19,7 +19,7 @@ func Grants(database Database, url, user string, feeds []*schema.Feed) ([]string
 	if err != nil {
 		return nil, &SetupError{err}
 	}
-	return d.Grants(user, slices.Concat(controlTables, distinctTables(d, feeds...)))
+	return d.Grants(user, slices.Concat(controlTables, distinctTables(d, feeds...), viewsToRead(d, feeds)))
 }
 
 // Advice returns notes for whoever makes a feed's tables, and warnings of what will not work as its file says.

@@ -15,6 +15,9 @@ func (d db2) Grants(user string, tables []dialect.Table) ([]string, error) {
 	rights := []string{"CONNECT, CREATETAB ON DATABASE", "CREATEIN ON SCHEMA " + d.Quote(d.schema)} //nolint:misspell // the name of a right
 	for _, t := range tables {
 		right := "SELECT, INSERT, UPDATE, DELETE"
+		if t.View {
+			right = "SELECT"
+		}
 		if t.Partitioned() {
 			right += ", ALTER"
 			if use := "USE OF TABLESPACE " + d.Quote(cmp.Or(d.tablespace(t), "USERSPACE1")); !slices.Contains(rights, use) {

@@ -13,6 +13,9 @@ func (p postgres) Grants(user string, tables []dialect.Table) ([]string, error) 
 	statements := []string{fmt.Sprintf("GRANT USAGE, CREATE ON SCHEMA %s TO %s", p.schema(), p.Quote(user))}
 	for _, t := range tables {
 		form := "GRANT SELECT, INSERT, UPDATE, DELETE ON %s TO %s"
+		if t.View {
+			form = "GRANT SELECT ON %s TO %s"
+		}
 		if t.Partitioned() {
 			form = "ALTER TABLE %s OWNER TO %s"
 		}

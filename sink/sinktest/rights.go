@@ -12,7 +12,7 @@ import (
 // Given the URL of the empty database, addUser makes that user, and returns its name and its URL.
 func RunGranted(t *testing.T, h Harness, addUser func(url string) (name, userURL string)) { //nolint:thelper // as in Run
 	s := newSite(t, h)
-	file := edited("kind: fact", "kind: fact\n    partition: day")
+	file := edited("kind: fact", "kind: fact\n    partition: day") + "  live: {kind: realtime, stages: {hour: 1s, day: 1h}}\n"
 	feeds := []*schema.Feed{s.parse(file)}
 	user, userURL := addUser(s.url)
 	plan, err := sink.PlanEmpty(s.ctx, h.Database, s.url, feeds)
@@ -29,6 +29,7 @@ func RunGranted(t *testing.T, h Harness, addUser func(url string) (name, userURL
 	g := s.start(file)
 	g.load(sales(1, 3)...)
 	g.expectSales(3)
+	s.equal("moves", g.moveIn(dayDue), []sink.Move{{Stage: "day", Rows: 3}})
 	s.must(g.store.Report(s.ctx, "sales", sink.Gateway{Name: "granted"}))
 	s.must(g.feed.Prune(s.ctx, pruneAll))
 	g.verify()

@@ -21,6 +21,7 @@ type Table struct {
 	PrimaryKey []string
 	Unique     []string // a key in which NULL is a value like any other
 	Indexes    [][]string
+	View       bool   // only ever read; Grants needs no more than its name
 	Staging    bool   // partitioned by bucket
 	ByTime     string // the column that a fact is partitioned by, if it is
 	Spread     string // for staging and facts, a column whose values would spread the rows evenly over a cluster
