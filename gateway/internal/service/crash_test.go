@@ -35,7 +35,7 @@ var steps = map[string]string{
 	"write facts":              `INSERT INTO "fact_pay"`,
 	"merge aggregate":          `INSERT INTO "till_days"`,
 	"commit delivery":          "UPDATE ctrl_bucket SET status = 'delivered'",
-	"claim drop":               "UPDATE ctrl_bucket SET status = 'deleted'",
+	"claim drop":               "UPDATE ctrl_bucket SET status = CASE WHEN retracted_at",
 	"drop":                     "DROP TABLE",
 	"whichever statement next": "",
 }
