@@ -38,7 +38,7 @@ func TestThePageTellsAnOperatorWhatIsGoingOn(t *testing.T) {
 	b.awaitText("#moving", "Yes")
 	b.awaitText(".rejects", markup, `column "txn_id"`, "ff 00 62 69", `right\u202eleft`)
 	b.awaitText(".ledger", "balances", "20 loaded", "3 rejected")
-	b.awaitText(".pipeline .deleted", "1", "2")
+	b.awaitText(".pipeline .chip.deleted", "1", "2")
 	b.awaitText(".measures", "sales_by_terminal", "T7")
 	b.awaitText("#summary", "1 warning", "The producer", "They are kept")
 	b.awaitText(".jobs", "tidy")

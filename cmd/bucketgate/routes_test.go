@@ -142,7 +142,7 @@ func TestBucketsAreFilteredAndFound(t *testing.T) {
 	})
 }
 
-func TestCountersDoNotFallWhenRejectsAreReplayed(t *testing.T) {
+func TestCountersDoNotFallWhenMessagesAreReplayedOrRetracted(t *testing.T) {
 	t.Parallel()
 	s := sqliteSite(t)
 	s.publish("sales", `{"txn_id":1,"ts":"2026-03-01T12:00:00Z","qty":3000000000}`, "{")
@@ -150,8 +150,15 @@ func TestCountersDoNotFallWhenRejectsAreReplayed(t *testing.T) {
 	s.useEditedSales("qty: int", "qty: bigint")
 	s.start("rejects", "replay", "sales").wait(0)
 	s.expect("SELECT loaded_count, reject_count FROM ctrl_feed", "1 1")
+	s.run("retract", "2")
+	if log := s.run("buckets", "--status", "retracted"); !strings.Contains(log, "\n2 ") {
+		t.Errorf("the retracted buckets are:\n%s", log)
+	}
 	gateway := s.gateway()
-	for _, line := range []string{`messages_total{feed="sales",outcome="rejected"} 3`, `messages_total{feed="sales",outcome="loaded"} 1`, `rejects{feed="sales"} 1`} {
+	for _, line := range []string{
+		`messages_total{feed="sales",outcome="rejected"} 3`, `messages_total{feed="sales",outcome="loaded"} 1`, `rejects{feed="sales"} 1`,
+		`deliverer_rows_total{deliverer="fact_sales",feed="sales"} 1`,
+	} {
 		gateway.awaitPage("/metrics", http.StatusOK, "bucketgate_"+line+"\n")
 	}
 }

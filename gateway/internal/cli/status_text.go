@@ -99,7 +99,10 @@ func printStored(t *table, s *sink.FeedStatus, now time.Time) {
 	for _, d := range s.Deliverers {
 		text := fmt.Sprintf("%s (%s, priority %d): %s, %s waiting", d.Name, d.Kind, d.Priority, count(d.Rows, "row"), count(d.Waiting, "bucket"))
 		if d.Failed > 0 {
-			text += fmt.Sprintf(", %d failing; bucket %d after %s: %s", d.Failed, d.FailedBucket, count(d.Attempts, "attempt"), d.LastError)
+			text += fmt.Sprintf(", %d failing", d.Failed) // a problem gives the error
+		}
+		if d.Retracted > 0 {
+			text += "; " + count(d.Retracted, "row") + " retracted"
 		}
 		t.row("  deliverer", text)
 	}

@@ -169,7 +169,7 @@ func (s *scrape) addStored(f *report.Feed) {
 		s.count(buckets, n, feed, string(state))
 	}
 	for _, d := range f.Deliverers {
-		s.count(deliveredRows, d.Rows, feed, d.Name)
+		s.count(deliveredRows, d.Rows+d.Retracted, feed, d.Name)
 		s.count(waitingBuckets, d.Waiting, feed, d.Name)
 		s.count(failingBuckets, d.Failed, feed, d.Name)
 	}

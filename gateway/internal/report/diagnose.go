@@ -1,13 +1,13 @@
 package report
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/bucketgate/bucketgate/gateway/internal/config"
-	"github.com/bucketgate/bucketgate/gateway/internal/loop"
 	"github.com/bucketgate/bucketgate/sink"
 )
 
@@ -55,16 +55,22 @@ func (f *Feed) diagnose(now time.Time) {
 
 func gatewayProblem(g sink.Gateway) Finding {
 	found := gatewayFailing.found("gateway %s is failing", g.Name).quoting(g.Problem)
-	if strings.Contains(g.Problem, loop.AtTheDatabase) {
-		found.Party = database
-	}
+	found.Party = cmp.Or(Party(g.Party), found.Party)
 	return found
+}
+
+// Blame names the party behind a loop's error, or none if it could be any.
+func Blame(err error) Party {
+	if sink.IsDatabaseError(err) {
+		return database
+	}
+	return ""
 }
 
 // WarehouseProblems are those that the control tables show by themselves.
 func WarehouseProblems(status sink.FeedStatus, now time.Time) (problems []Finding) {
 	for _, d := range status.Deliverers {
-		waiting := now.Sub(slices.MaxFunc([]time.Time{d.WaitingFrom, d.DeliveredAt, status.Flow.ResumedAt()}, time.Time.Compare))
+		waiting := now.Sub(slices.MaxFunc([]time.Time{d.WaitingFrom, d.DeliveredAt, d.DueAt, status.Flow.ResumedAt()}, time.Time.Compare))
 		switch {
 		case d.Failed > 0:
 			problems = append(problems, deliveryFailing.found("deliverer %s fails on bucket %d (%s; %s in all)",

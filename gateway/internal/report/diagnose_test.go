@@ -25,6 +25,7 @@ func TestDiagnoseNamesTheCause(t *testing.T) {
 		"a gateway's report":    {gateways: []sink.Gateway{{Name: "a", Roles: "loader", Problem: "denied"}}, lag: 3, want: "gateway a is failing: denied"},
 		"a fresh bucket":        {gateways: everyRole, deliverers: []sink.DelivererStatus{{Waiting: 1, WaitingFrom: now, DeliveredAt: long}}},
 		"catching up":           {gateways: everyRole, deliverers: []sink.DelivererStatus{{Waiting: 9, WaitingFrom: long, DeliveredAt: now}}},
+		"not due yet":           {gateways: everyRole, deliverers: []sink.DelivererStatus{{Waiting: 9, WaitingFrom: long, DueAt: now.Add(time.Minute)}}},
 		"a stalled deliverer": {
 			gateways: everyRole, deliverers: []sink.DelivererStatus{stalled, behindIt},
 			want: "deliverer facts has 2 buckets waiting, and has delivered none for 1m0s",

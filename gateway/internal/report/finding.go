@@ -73,7 +73,7 @@ var kinds = map[Kind]struct {
 	noGateway:        {operator, "Start `bucketgate run` with that role. If it has exited, its last log line says why."},
 	gatewayFailing:   {gateway, "Mend what its error names, usually a right, a lock or a full disk. It retries by itself, and messages wait in the queue."},
 	deliveryFailing:  {database, "Mend what the error names. The bucket is safe in staging, and is tried again within 15 seconds."},
-	deliveryStalled:  {database, "Look for a session that holds a lock on the deliverer's table. The buckets are safe in staging."},
+	deliveryStalled:  {database, "Look for a session that locks the deliverer's table, or for a receiver or folder that hangs. The buckets are safe in staging."},
 	bucketKept:       {database, "Undo what somebody did to the partition. Its rows are in the warehouse already."},
 	fileUnreadable:   {producer, "Mend or replace the file. The other files go on loading."},
 	ledgerUnbalanced: {database, "Somebody has changed the control tables. Run `bucketgate verify` to see where."},

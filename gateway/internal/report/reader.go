@@ -149,7 +149,7 @@ func (r Reader) readFeed(ctx context.Context, s Subject, f *Feed, depth Depth) e
 // include lets a gateway's own word stand in for what it has stored.
 func (f *Feed) include(self sink.Gateway) {
 	if i := slices.IndexFunc(f.Gateways, func(g sink.Gateway) bool { return g.Name == self.Name }); i >= 0 {
-		f.Gateways[i].Problem = self.Problem
+		f.Gateways[i].Problem, f.Gateways[i].Party = self.Problem, self.Party
 	} else if self.Name != "" {
 		self.FileVersion = f.Version
 		f.Gateways = append(f.Gateways, self)

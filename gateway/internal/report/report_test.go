@@ -44,6 +44,8 @@ func TestTheVerdict(t *testing.T) {
 		"nobody loads":      {&sink.FeedStatus{CommittedAt: now}, 5, no, no},
 		"only loading":      {&sink.FeedStatus{Gateways: running, CommittedAt: now, Deliverers: failing}, 0, no, partly},
 		"stuck":             {&sink.FeedStatus{Gateways: running, CommittedAt: long, Deliverers: failing}, 0, no, no},
+		"paused":            {&sink.FeedStatus{Flow: sink.Flow{Pauses: []sink.Action{{Verb: sink.Pause}}}}, 5, no, paused},
+		"braked":            {&sink.FeedStatus{Gateways: running, CommittedAt: now, Flow: sink.Flow{Pauses: []sink.Action{{Verb: sink.Brake}}}}, 5, no, no},
 		"a gap":             {&sink.FeedStatus{Gateways: running, Gaps: []sink.Gap{{First: 3, Last: 4}}}, 0, yes, idle},
 		"a tampered ledger": {&sink.FeedStatus{Gateways: running, Ledger: bucketer.Tally{Messages: 1}}, 0, unknown, idle},
 	} {

@@ -1,6 +1,7 @@
 package service
 
 import (
+	"cmp"
 	"strings"
 
 	"github.com/bucketgate/bucketgate/gateway/internal/report"
@@ -11,11 +12,23 @@ import (
 func (s *Service) Subjects() []report.Subject {
 	var subjects []report.Subject
 	for _, f := range s.runners() {
-		self := sink.Gateway{Name: s.name, Roles: s.Settings.Roles.String(), SeenAt: s.Store.Now(), Problem: strings.Join(f.health.own(), "; ")}
+		self := sink.Gateway{Name: s.name, Roles: s.Settings.Roles.String(), SeenAt: s.Store.Now()}
+		self.Problem, self.Party = f.health.account()
 		if !s.started.Load() {
-			self.Problem = s.setup.Problem()
+			self.Problem, self.Party = s.setup.Problem(), string(report.Blame(s.setup.Err()))
 		}
 		subjects = append(subjects, report.Subject{Feed: f.file, Source: f.source, Self: self})
 	}
 	return subjects
+}
+
+// account gives the gateway's own problems as one text, and the party at fault if any of them shows it.
+func (h *health) account() (problem, party string) {
+	problem = strings.Join(h.own(), "; ")
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	for _, r := range h.retriers {
+		party = cmp.Or(party, string(report.Blame(r.Err())))
+	}
+	return problem, party
 }

@@ -56,7 +56,7 @@ function freshness(feed, now) {
   ];
 }
 
-const stageOf = (bucket) => (bucket.status === 'detached' ? 'delivered' : bucket.status);
+const stageOf = ({status}) => ({detached: 'delivered', retracted: 'deleted'})[status] ?? status;
 
 const describe = (bucket) =>
   `Bucket ${bucket.bucket_id}, ${bucket.status}` + (bucket.closed_by ? `: ${count(bucket.rows, 'row')}, closed by ${bucket.closed_by}` : '');
@@ -69,7 +69,7 @@ function pipeline(feed) {
     return html(`li.${stage}`,
       html('.stage', html('b', capital(stage)), total !== undefined && html('span.total', number(total))),
       quiet(meaning),
-      html('.chips', here.map((bucket) => html('span.chip', {id: `bucket-${bucket.bucket_id}`, title: describe(bucket)}, `${bucket.bucket_id}`))));
+      html('.chips', here.map((bucket) => html(`span.chip.${bucket.status}`, {id: `bucket-${bucket.bucket_id}`, title: describe(bucket)}, `${bucket.bucket_id}`))));
   })));
 }
 
@@ -81,7 +81,7 @@ function throughput(feed) {
 function sizes(feed) {
   const closed = feed.newest_buckets.filter((bucket) => bucket.closed_by);
   const last = closed.at(-1);
-  const items = closed.map((bucket) => ({value: bucket.rows, kind: stageOf(bucket), title: describe(bucket)}));
+  const items = closed.map((bucket) => ({value: bucket.rows, kind: bucket.status, title: describe(bucket)}));
   return card('half', 'Bucket size', last ? `rows, of at most ${number(last.bucket_size)}` : 'rows',
     bars('Rows in each of the newest buckets', items, last ? [`newest ${count(closed.length, 'bucket')}`, `closed by ${last.closed_by}`] : ['no bucket yet']));
 }
