@@ -120,7 +120,7 @@ var controlTables = []dialect.Table{
 	{Name: "ctrl_gateway", PrimaryKey: []string{"feed", "gateway"}, Columns: slices.Concat(
 		required(nameType, "feed"), required(scopeType, "gateway"), required(nameType, "roles"),
 		required(numberType, "feed_version, bucket_size, staging_cap"), required(scopeType, "size_origin"),
-		required(noteType, "problem"), required(timestampType, "seen_at"),
+		required(noteType, "problem"), required(wordType, "party"), required(timestampType, "seen_at"),
 	)},
 }
 

@@ -23,20 +23,21 @@ type Gateway struct {
 	SizeOrigin  string    `json:"bucket_size_origin"`
 	StagingCap  int64     `json:"-"` // in bytes; zero for none
 	Problem     string    `json:"problem,omitempty"`
+	Party       string    `json:"party,omitempty"` // whose fault the problem is, if the gateway can tell
 	SeenAt      time.Time `json:"seen_at"`
 }
 
 // Report records that a gateway runs a feed, and how that goes.
 func (s *Store) Report(ctx context.Context, feed string, g Gateway) error {
-	values := args{g.Roles, g.FileVersion, g.BucketSize, g.SizeOrigin, g.StagingCap, note(g.Problem), s.Now(), feed, g.Name}
+	values := args{g.Roles, g.FileVersion, g.BucketSize, g.SizeOrigin, g.StagingCap, note(g.Problem), g.Party, s.Now(), feed, g.Name}
 	err := s.transact(ctx, once, func(tx *transaction) error {
-		changed, err := tx.change(ctx, `UPDATE ctrl_gateway SET roles = ?, feed_version = ?, bucket_size = ?, size_origin = ?, staging_cap = ?, problem = ?, seen_at = ?
+		changed, err := tx.change(ctx, `UPDATE ctrl_gateway SET roles = ?, feed_version = ?, bucket_size = ?, size_origin = ?, staging_cap = ?, problem = ?, party = ?, seen_at = ?
 			WHERE feed = ? AND gateway = ?`, values...)
 		if err != nil || changed > 0 {
 			return err
 		}
-		return tx.exec(ctx, `INSERT INTO ctrl_gateway (roles, feed_version, bucket_size, size_origin, staging_cap, problem, seen_at, feed, gateway)
-			VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)`, values...)
+		return tx.exec(ctx, `INSERT INTO ctrl_gateway (roles, feed_version, bucket_size, size_origin, staging_cap, problem, party, seen_at, feed, gateway)
+			VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`, values...)
 	})
 	if err != nil {
 		return fmt.Errorf("report to ctrl_gateway: %w", err)
@@ -57,8 +58,8 @@ func (s *Store) LeaveFeed(ctx context.Context, gateway, feed string) error {
 }
 
 func (s *Store) gateways(ctx context.Context, r sqlRunner, feed string) ([]Gateway, error) {
-	return collect(ctx, r, `SELECT gateway, roles, feed_version, bucket_size, size_origin, staging_cap, problem, seen_at FROM ctrl_gateway
+	return collect(ctx, r, `SELECT gateway, roles, feed_version, bucket_size, size_origin, staging_cap, problem, party, seen_at FROM ctrl_gateway
 		WHERE feed = ? AND seen_at > ? ORDER BY gateway`, args{feed, s.Now().Add(-gatewayTimeout)}, func(g *Gateway) []any {
-		return []any{&g.Name, &g.Roles, &g.FileVersion, &g.BucketSize, &g.SizeOrigin, &g.StagingCap, &g.Problem, &g.SeenAt}
+		return []any{&g.Name, &g.Roles, &g.FileVersion, &g.BucketSize, &g.SizeOrigin, &g.StagingCap, &g.Problem, &g.Party, &g.SeenAt}
 	})
 }

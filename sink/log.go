@@ -12,7 +12,7 @@ import (
 )
 
 // LogStatuses are those that a bucket in the log can have, in the order of its life.
-var LogStatuses = []BucketStatus{Loading, Loaded, Delivering, Delivered, Detached, Deleted}
+var LogStatuses = []BucketStatus{Loading, Loaded, Delivering, Delivered, Detached, Deleted, Retracted}
 
 // isLogged leaves out the rows that only stand for an empty partition.
 const isLogged = "(status = 'loading' OR " + isCommitted + ")"

@@ -25,9 +25,6 @@ const (
 	logAnewEvery = 15 * time.Second
 )
 
-// AtTheDatabase follows the loop's name in a problem that the database causes, which tells other gateways so.
-const AtTheDatabase = ", at the database: "
-
 // Retrier runs one loop through outages, and knows what is wrong with it meanwhile.
 type Retrier struct {
 	name string
@@ -110,10 +107,14 @@ func (r *Retrier) Problem() string {
 	if r.problem == nil {
 		return ""
 	}
-	if sink.IsDatabaseError(r.problem) {
-		return r.name + AtTheDatabase + r.problem.Error()
-	}
 	return r.name + ": " + r.problem.Error()
+}
+
+// Err returns the error behind the problem, if there is one.
+func (r *Retrier) Err() error {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.problem
 }
 
 // Sleep waits, and reports false if ctx ended first.

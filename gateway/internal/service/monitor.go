@@ -3,7 +3,6 @@ package service
 import (
 	"context"
 	"fmt"
-	"strings"
 	"time"
 
 	"github.com/bucketgate/bucketgate/bucketer"
@@ -87,7 +86,7 @@ func (m *monitor) runOnce(ctx context.Context) error {
 		return err
 	}
 	m.health.observe(stall, report.WarehouseProblems(status, m.Store.Now()))
-	self.Problem = strings.Join(m.health.own(), "; ")
+	self.Problem, self.Party = m.health.account()
 	return m.Store.Report(ctx, m.file.Name, self)
 }
 

@@ -33,7 +33,7 @@ const leaveTimeout = time.Second
 // Config is what a gateway runs on.
 type Config struct {
 	Settings *config.Settings
-	Feeds    []*schema.Feed // at the start; Service.Running follows reloads
+	Feeds    []*schema.Feed // at the start; Service.Subjects follows reloads
 	Store    *sink.Store
 	Sources  map[string]source.Source // by feed; needed only by the loader
 	Queues   *queues.Queues           // needed only where feeds send to one, or are reloaded
@@ -74,18 +74,6 @@ func New(c Config) *Service {
 }
 
 func (s *Service) runners() []*feedRunner { return *s.feeds.Load() }
-
-// Running returns the feeds as of the latest reload, and their sources by name if the gateway loads.
-func (s *Service) Running() (feeds []*schema.Feed, sources map[string]source.Source) {
-	sources = map[string]source.Source{}
-	for _, f := range s.runners() {
-		feeds = append(feeds, f.file)
-		if f.source != nil {
-			sources[f.file.Name] = f.source
-		}
-	}
-	return feeds, sources
-}
 
 // Run works until ctx ends, which is no error, or until a drain is done. Outages are retried.
 func (s *Service) Run(ctx context.Context) error {
