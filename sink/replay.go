@@ -45,7 +45,7 @@ type Replayed struct {
 	bucketer.Tally
 	// Restored says that the warehouse lacked the bucket.
 	Restored bool `json:"restored"`
-	// Retracted says that it was restored to the ledger alone.
+	// Retracted says that only the ledger has it.
 	Retracted bool `json:"-"`
 	// Elsewhere counts the archived messages that other buckets hold.
 	Elsewhere int `json:"in_other_buckets"`

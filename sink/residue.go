@@ -4,8 +4,8 @@ import "context"
 
 // retractor is the part of a target that takes a bucket back.
 type retractor interface {
-	// retract removes what the delivery of a bucket wrote, and says what it cannot. It runs once for a delivery that
-	// is done and had rows, under the deliverer's lock. The bucket's partition may be long gone.
+	// retract removes what the delivery of a bucket wrote, and says what it cannot. It runs under the deliverer's lock,
+	// for a delivery that is done and had rows, or that has sent some out. The bucket's partition may be long gone.
 	// The caller mends ctrl_deliverer and ctrl_bucket_deliverer, and a replay then delivers the bucket under the same id.
 	retract(ctx context.Context, tx *transaction, feed *Feed, b Bucket) (residue, error)
 }

@@ -20,6 +20,8 @@ type Undoing struct {
 	Rows      int64  `json:"rows"`
 	// Kept says that the deliverer still has the rows, and so will never be given the bucket again.
 	Kept bool `json:"kept"`
+	// Unfinished says that the rows had left the database in a delivery that was not done.
+	Unfinished bool `json:"unfinished,omitempty"`
 	// Stays says what could not be undone.
 	Stays string `json:"stays,omitempty"`
 
@@ -90,17 +92,19 @@ func (f *Feed) takeBack(ctx context.Context, tx *transaction, b Bucket, only str
 	type delivery struct {
 		Undoing
 		deliverer int64
+		status    string
 	}
 	// Later priorities come first, since they may rest on what earlier ones wrote.
-	deliveries, err := collect(ctx, tx.sqlRunner, `SELECT d.deliverer_id, d.name, CASE WHEN x.status = 'done' THEN x.row_count END
+	deliveries, err := collect(ctx, tx.sqlRunner, `SELECT d.deliverer_id, d.name, x.status, x.row_count
 		FROM ctrl_bucket_deliverer x JOIN ctrl_deliverer d ON d.deliverer_id = x.deliverer_id
 		WHERE x.bucket_id = ? ORDER BY d.priority DESC, d.deliverer_id`,
-		args{b.ID}, func(d *delivery) []any { return []any{&d.deliverer, &d.Deliverer, &d.Rows} })
+		args{b.ID}, func(d *delivery) []any { return []any{&d.deliverer, &d.Deliverer, &d.status, &d.Rows} })
 	if err != nil {
 		return nil, err
 	}
 	undone := []Undoing{}
 	for _, d := range deliveries {
+		d.Unfinished = d.status != "done"
 		if only != "" && d.Deliverer != only {
 			d.Kept = true
 		} else if err := f.undo(ctx, tx, b, d.deliverer, &d.Undoing); err != nil {
@@ -123,16 +127,15 @@ func (f *Feed) undo(ctx context.Context, tx *transaction, b Bucket, deliverer in
 				return err
 			}
 		}
-		if u.Stays, u.Kept = left.what, left.wouldDouble; u.Kept {
+		if u.Stays, u.Kept = left.what, left.wouldDouble && !u.Unfinished; u.Kept {
 			return nil
 		}
 	}
-	err := tx.exec(ctx, `UPDATE ctrl_deliverer SET row_count = row_count - ?, retracted_count = COALESCE(retracted_count, 0) + ?,
-		change_no = change_no + 1 WHERE deliverer_id = ?`, u.Rows, u.Rows, deliverer)
-	if err != nil {
+	if err := tx.exec(ctx, "DELETE FROM ctrl_bucket_deliverer WHERE bucket_id = ? AND deliverer_id = ?", b.ID, deliverer); err != nil || u.Unfinished {
 		return err
 	}
-	return tx.exec(ctx, "DELETE FROM ctrl_bucket_deliverer WHERE bucket_id = ? AND deliverer_id = ?", b.ID, deliverer)
+	return tx.exec(ctx, `UPDATE ctrl_deliverer SET row_count = row_count - ?, retracted_count = COALESCE(retracted_count, 0) + ?,
+		change_no = change_no + 1 WHERE deliverer_id = ?`, u.Rows, u.Rows, deliverer)
 }
 
 // markRetracted hands a bucket that is staged to the cleaner, which gives it its last status.

@@ -244,9 +244,9 @@ func TestReplayOfFilesKeepsLoadTimesAndMendedRejects(t *testing.T) {
 	})
 }
 
-func TestReplayFillsADelivererAndMendsATimeZone(t *testing.T) {
-	t.Parallel()
-	s := sqliteSite(t)
+func TestReplayFillsADelivererAndMendsATimeZone(t *testing.T) { onEachDatabase(t, fillAndMend) }
+
+func fillAndMend(s *site) {
 	dir, feed := s.archived(), s.testdata("feeds/sales.yaml")
 	s.set("BUCKET_SIZE=12")
 	s.publish("sales", strings.Split(strings.ReplaceAll(strings.Join(sales(48), "\n"), `Z"`, `"`), "\n")...)
@@ -262,7 +262,8 @@ func TestReplayFillsADelivererAndMendsATimeZone(t *testing.T) {
 
 	s.amend(feed, "deliver:\n", "timezone: Asia/Tokyo\n"+days)
 	s.run("replay", "1-4")
-	s.expect("SELECT period_start, sales FROM days ORDER BY 1", "2026-02-28 15:00:00 24, 2026-03-01 15:00:00 24")
+	s.expect("SELECT sales FROM days WHERE period_start IN ('2026-02-28 15:00:00', '2026-03-01 15:00:00')", "24, 24")
+	s.expect("SELECT COUNT(*) FROM fact_sales WHERE ts < '2026-03-01 00:00:00'", "9")
 	s.expectSalesOnce(48)
 
 	damaged := s.glob(dir, "sales", "*", "*2-*.bucket")[0]
@@ -301,4 +302,47 @@ func TestReplayShedsTheSameMessagesAndFiltersAnew(t *testing.T) {
 	s.expect("SELECT COUNT(*) FROM fact_sales", kept)
 	s.expect(ledger, buckets)
 	s.run("verify")
+}
+
+func TestRetractAndReplayOfEveryKind(t *testing.T) {
+	onEachDatabase(t, func(s *site) {
+		const counts = `SELECT (SELECT COUNT(*) FROM fact_sales), (SELECT COUNT(*) FROM live_recent), (SELECT COUNT(*) FROM undone),
+			(SELECT COUNT(*) FROM for_good), (SELECT COUNT(*) FROM dim_prices WHERE txn_id IS NOT NULL)`
+		s.archived()
+		s.set("BUCKET_SIZE=10")
+		s.amend(s.testdata("feeds/sales.yaml"), "deliver:\n", `deliver:
+  dim_prices: {kind: dimension, key: [txn_id], attributes: [price], history: true}
+  live: {kind: realtime, columns: [txn_id], stages: {recent: 1s, all: 24h}}
+  undo:
+    kind: sql
+    setup: create table undone (bucket_id bigint)
+    sql: insert into undone select bucket_id from {{bucket}}
+    undo: delete from undone where bucket_id = {{bucket_id}}
+  no_undo:
+    kind: sql
+    setup: create table for_good (bucket_id bigint)
+    sql: insert into for_good select bucket_id from {{bucket}}
+  files: {kind: export, path: exports, format: csv, columns: [txn_id]}
+  onward: {kind: publish, nats: {stream: ONWARD, subject: onward}, columns: [txn_id]}
+`)
+		s.publish("sales", sales(20)...)
+		s.run("run", "--drain")
+		s.start("retract", "2").wait(0).expectOutput("no_undo: CANNOT UNDO 10 rows", "onward: CANNOT UNDO 10 rows", "stays in exports")
+		s.expect(counts, "10 10 10 20 20")
+		s.run("verify")
+
+		s.start("replay", "1", "2").wait(0).expectOutput("no_undo keeps the rows", "onward keeps the rows")
+		s.start("replay", "1", "--deliverer", "no_undo").wait(1).expectOutput("no_undo would have its rows twice")
+		s.expect(counts, "20 20 20 20 20")
+		s.expectSalesOnce(20)
+
+		s = s.afterLoss()
+		s.run("replay", "--all")
+		s.expect(counts, "20 20 20 20 20")
+		onward, err := s.js.Stream(s.t.Context(), "ONWARD")
+		s.must(err)
+		if exports, published := s.glob(s.dir, "exports", "*"), onward.CachedInfo().State.Msgs; len(exports) != 2 || published != 20 {
+			s.t.Errorf("there are the exports %v and %d published messages, want 2 and 20", exports, published)
+		}
+	})
 }

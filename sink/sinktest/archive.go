@@ -155,6 +155,35 @@ var archiveTests = tests{
 		s.equal("status", rebuilt.logged(bad).Status, sink.Retracted)
 	},
 
+	"a rebuild keeps only its latest digests for good": func(s *site) {
+		g := s.start(salesFeed)
+		const buckets = sink.DigestReach + 2
+		_, err := g.feed.Inherit(s.ctx, buckets, buckets)
+		s.must(err)
+		replayer := new(shelf).replayer(g)
+		for i, m := range sales(1, buckets) {
+			m.receipt = bucketer.Receipt{Digest: bucketer.Digest{byte(i + 1)}}
+			original := sink.Original{Bucket: sink.Bucket{ID: int64(i + 1), StartedAt: g.store.Now(), EndedAt: g.store.Now()}}
+			_, err := replayer.Replay(s.ctx, sink.Replay{Original: original, Contents: g.fill(m).Bucket})
+			s.must(err)
+		}
+		s.expect("SELECT commit_no FROM ctrl_receipt WHERE confirmed_at IS NOT NULL", "1", "2")
+	},
+
+	"a delivery that a replay overtakes does not count": func(s *site) {
+		g, shelf := s.start(salesColumns+"deliver: {out: {kind: export, path: out, format: csv, columns: [price]}}"), new(shelf)
+		id := shelf.load(g, sales(1, 2)...)
+		sent := 0
+		g.deliverer("out").Outlet = outletFunc(func(*sink.Parcel) error {
+			if sent++; sent == 1 {
+				shelf.replay(g, id)
+			}
+			return nil
+		})
+		g.finish()
+		s.equal("times sent", sent, 2)
+	},
+
 	"another warehouse's bucket of the same id is refused": func(s *site) {
 		shelf := new(shelf)
 		id := shelf.load(s.start(salesFeed), sales(3, 4)...)
@@ -254,8 +283,11 @@ func (sh *shelf) tryReplay(g *gateway, id int64, options ...func(*sink.Replay)) 
 	for _, option := range options {
 		option(&replay)
 	}
-	replayer := sink.Replayer{Feed: g.feed, Resent: func(context.Context) (*bucketer.Receipts, error) { return &sh.resent, nil }}
-	return replayer.Replay(g.ctx, replay)
+	return sh.replayer(g).Replay(g.ctx, replay)
+}
+
+func (sh *shelf) replayer(g *gateway) *sink.Replayer {
+	return &sink.Replayer{Feed: g.feed, Resent: func(context.Context) (*bucketer.Receipts, error) { return &sh.resent, nil }}
 }
 
 func (sh *shelf) replay(g *gateway, id int64, options ...func(*sink.Replay)) sink.Replayed {

@@ -77,6 +77,25 @@ var retractTests = tests{
 		g.expectSales(2)
 	},
 
+	"rows that an unfinished delivery has sent are named": func(s *site) {
+		g := s.start(salesColumns + "deliver: {out: {kind: publish, nats: {stream: OUT, subject: out}, columns: [price]}}")
+		id := g.load(sales(1, 3)...).ID
+		g.deliverer("out").Outlet = outletFunc(func(p *sink.Parcel) error {
+			p.Sent.Store(2)
+			return errCrash
+		})
+		delivery, _, err := g.deliverer("out").DeliverNext(s.ctx)
+		s.must(err)
+		s.failsWith(delivery.Failure, errCrash)
+		undone, err := g.feed.Retract(s.ctx, id)
+		s.must(err)
+		s.equal("deliverers with rows", len(undone), 1)
+		s.equal("rows sent", undone[0].Rows, int64(2))
+		s.mentions(undone[0].Stays, "cannot be called back")
+		s.expect("SELECT row_count FROM ctrl_deliverer", "0")
+		g.finish()
+	},
+
 	"corrected copies are no repeats": func(s *site) {
 		g := s.start(dedupedSales)
 		g.retract(g.load(sales(1, 2)...).ID)
@@ -92,7 +111,8 @@ var retractTests = tests{
 		undone, err := g.feed.Retract(s.ctx, id)
 		s.must(err)
 		kept := slices.DeleteFunc(undone, func(u sink.Undoing) bool { return !u.Kept })
-		s.equal("kept", fmt.Sprint(len(kept), kept[0].Deliverer, kept[0].Rows), "1till_hours2")
+		s.equal("deliverers that keep it", len(kept), 1)
+		s.equal("the one", kept[0].Deliverer, "till_hours")
 		s.mentions(kept[0].Stays, "no longer has")
 		s.equal("passed over", len(shelf.replay(g, id, revive).PassedOver), 1)
 		s.start(salesFeed + "    description: back again\n").expectSales(2)

@@ -87,12 +87,12 @@ func (r retraction) print(t *table) {
 	}
 	for _, d := range r.Deliverers {
 		switch {
-		case d.Kept:
+		case d.Kept || d.Unfinished:
 			t.linef("  %s: CANNOT UNDO %s: %s", d.Deliverer, count(d.Rows, "row"), d.Stays)
 		case d.Stays != "":
-			t.linef("  %s: took back %s; %s", d.Deliverer, count(d.Rows, "row"), d.Stays)
+			t.linef("  %s: retracted %s, but %s", d.Deliverer, count(d.Rows, "row"), d.Stays)
 		default:
-			t.linef("  %s: took back %s", d.Deliverer, count(d.Rows, "row"))
+			t.linef("  %s: retracted %s", d.Deliverer, count(d.Rows, "row"))
 		}
 	}
 	if r.Rejects > 0 {

@@ -54,32 +54,34 @@ var errPassed = errors.New("the bucket is not selected")
 type fileError struct{ error }
 
 func (f *feedReplay) replay(ctx context.Context, file archive.File) (done sink.Replayed, err error) {
-	present := false
-	defer func() { f.broken = f.broken || !present }()
+	unbroken := !f.broken
+	f.broken = true // until the warehouse turns out to have this bucket
 	if taken, err := f.takes(file); err != nil {
 		return done, fileError{err}
 	} else if !taken {
 		return done, errPassed
 	}
 	if f.Missing {
-		if present, err = f.feed.Has(ctx, file.ID, file.StartedAt, f.Deliverer); err != nil {
+		if has, err := f.feed.Has(ctx, file.ID, file.StartedAt, f.Deliverer); err != nil {
 			return done, err
-		} else if present {
+		} else if has {
+			f.broken = !unbroken
 			return done, errPassed
 		}
 	}
-	replay := sink.Replay{Deliverer: f.Deliverer, Revive: f.names(file.ID), Moves: f.moves[file.ID], Retracted: file.Retracted, Unbroken: !f.broken}
+	replay := sink.Replay{Deliverer: f.Deliverer, Revive: f.names(file.ID), Moves: f.moves[file.ID], Retracted: file.Retracted, Unbroken: unbroken}
 	if replay.Original, replay.Contents, err = loader.Reread(f.feed, file); err != nil {
 		return done, fileError{err}
 	}
 	done, err = f.stager.Replay(ctx, replay)
-	retracted := errors.Is(err, sink.ErrRetracted) || done.Retracted
-	if present = err == nil || retracted; present {
-		if err := file.MarkRetracted(retracted); err != nil {
-			return done, err
-		}
+	if errors.Is(err, sink.ErrRetracted) {
+		done.Retracted, err = true, nil
 	}
-	return done, err
+	if err != nil {
+		return done, err
+	}
+	f.broken = !unbroken
+	return done, file.MarkRetracted(done.Retracted)
 }
 
 // readMoves says which of each bucket's rejects were mended in later buckets.

@@ -102,7 +102,7 @@ func (r *Result) add(bucket int64, done sink.Replayed, err error) error {
 	_, refused := errors.AsType[*sink.RefusalError](err)
 	switch {
 	case errors.Is(err, errPassed):
-	case errors.Is(err, sink.ErrRetracted) || err == nil && done.Retracted:
+	case err == nil && done.Retracted:
 		r.Retracted = append(r.Retracted, bucket)
 	case unreadable || refused:
 		r.Problems = append(r.Problems, err.Error())

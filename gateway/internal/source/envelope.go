@@ -19,6 +19,8 @@ const (
 	tagCharset     = 'c'
 	tagFlaw        = 'f'
 	tagBody        = 'b' // only if it differs from the payload
+	tagOperation   = 'o'
+	tagChangeNo    = 'n' // a varint
 	tagHeaderName  = 'h'
 	tagHeaderValue = 'v' // of the name before it
 )
@@ -51,6 +53,13 @@ func (m *Message) AppendEnvelope(dst []byte) []byte {
 	}
 	if !bytes.Equal(m.Body, m.Payload) {
 		dst = appendField(dst, tagBody, m.Body)
+	}
+	if m.Operation != "" {
+		dst = appendField(dst, tagOperation, m.Operation)
+	}
+	if m.ChangeNo != 0 {
+		var number [binary.MaxVarintLen64]byte
+		dst = appendField(dst, tagChangeNo, binary.AppendVarint(number[:0], m.ChangeNo))
 	}
 	for name, values := range m.Headers {
 		dst = appendField(dst, tagHeaderName, name)
@@ -97,6 +106,10 @@ func Restore(payload, envelope []byte) (*Message, error) {
 			m.Flaw = errors.New(string(value))
 		case tagBody:
 			m.Body = value
+		case tagOperation:
+			m.Operation = string(value)
+		case tagChangeNo:
+			m.ChangeNo, _ = binary.Varint(value)
 		case tagHeaderName:
 			header = string(value)
 		case tagHeaderValue:
