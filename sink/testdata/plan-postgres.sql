@@ -28,7 +28,17 @@ CREATE TABLE "ctrl_feed" (
   "redelivered_count" bigint NOT NULL,
   "row_count" bigint NOT NULL,
   "pruned_message_count" bigint NOT NULL,
+  "withdrawn_message_count" bigint,
+  "withdrawn_loaded_count" bigint,
+  "withdrawn_reject_count" bigint,
+  "withdrawn_filtered_count" bigint,
+  "withdrawn_repeated_count" bigint,
+  "withdrawn_shed_count" bigint,
+  "withdrawn_redelivered_count" bigint,
+  "withdrawn_row_count" bigint,
   "bucket_size" bigint,
+  "reject_floor" bigint,
+  "sampled_bucket_id" bigint,
   "committed_at" timestamptz,
   PRIMARY KEY ("feed")
 );
@@ -63,12 +73,25 @@ CREATE TABLE "ctrl_bucket" (
   "ended_at" timestamptz,
   "delivered_at" timestamptz,
   "deleted_at" timestamptz,
+  "retracted_at" timestamptz,
+  "replayed_at" timestamptz,
+  "sample_rate" double precision,
   "rows_per_sec" double precision,
   "delivery_rows_per_sec" double precision,
   "problem" varchar(500),
   PRIMARY KEY ("bucket_id")
 );
 CREATE INDEX "bg_ctrl_bucket_ix1" ON "ctrl_bucket" ("feed", "status", "bucket_id");
+CREATE INDEX "bg_ctrl_bucket_ix2" ON "ctrl_bucket" ("feed", "ended_at");
+CREATE TABLE "ctrl_bucket_span" (
+  "bucket_id" bigint NOT NULL,
+  "scope" varchar(255) NOT NULL,
+  "feed" varchar(64) NOT NULL,
+  "first_seq" bigint NOT NULL,
+  "last_seq" bigint NOT NULL,
+  "spans" bytea NOT NULL,
+  PRIMARY KEY ("bucket_id", "scope")
+);
 CREATE TABLE "ctrl_receipt" (
   "feed" varchar(64) NOT NULL,
   "scope" varchar(255) NOT NULL,
@@ -90,9 +113,17 @@ CREATE TABLE "ctrl_dedupe" (
   "key_hash" varchar(32) NOT NULL,
   "feed" varchar(64) NOT NULL,
   "seen_at" timestamptz NOT NULL,
+  "bucket_id" bigint NOT NULL,
   PRIMARY KEY ("key_hash")
 );
 CREATE INDEX "bg_ctrl_dedupe_ix1" ON "ctrl_dedupe" ("feed", "seen_at");
+CREATE TABLE "ctrl_moved" (
+  "bucket_id" bigint NOT NULL,
+  "first_message_no" bigint NOT NULL,
+  "last_message_no" bigint NOT NULL,
+  "to_bucket_id" bigint,
+  PRIMARY KEY ("bucket_id", "first_message_no")
+);
 CREATE TABLE "ctrl_reject" (
   "feed" varchar(64) NOT NULL,
   "bucket_id" bigint NOT NULL,
@@ -124,6 +155,19 @@ CREATE TABLE "ctrl_file" (
   "written_at" timestamptz NOT NULL,
   PRIMARY KEY ("feed", "file_key")
 );
+CREATE TABLE "ctrl_action" (
+  "feed" varchar(64) NOT NULL,
+  "action_no" bigint NOT NULL,
+  "verb" varchar(32) NOT NULL,
+  "deliverer" varchar(64) NOT NULL,
+  "setting" varchar(64) NOT NULL,
+  "acted_by" varchar(500) NOT NULL,
+  "reason" varchar(500) NOT NULL,
+  "acted_at" timestamptz NOT NULL,
+  "in_force" bigint NOT NULL,
+  PRIMARY KEY ("feed", "action_no")
+);
+CREATE INDEX "bg_ctrl_action_ix1" ON "ctrl_action" ("feed", "in_force");
 CREATE TABLE "ctrl_unread" (
   "feed" varchar(64) NOT NULL,
   "field_name" varchar(255) NOT NULL,
@@ -142,9 +186,11 @@ CREATE TABLE "ctrl_deliverer" (
   "description" varchar(500) NOT NULL,
   "status" varchar(32) NOT NULL,
   "row_count" bigint NOT NULL,
+  "change_no" bigint NOT NULL,
+  "retracted_count" bigint,
   PRIMARY KEY ("deliverer_id")
 );
-CREATE UNIQUE INDEX "bg_ctrl_deliverer_key" ON "ctrl_deliverer" ("name") NULLS NOT DISTINCT;
+CREATE UNIQUE INDEX "bg_ctrl_deliverer_key" ON "ctrl_deliverer" ("name", "feed") NULLS NOT DISTINCT;
 CREATE TABLE "ctrl_bucket_deliverer" (
   "bucket_id" bigint NOT NULL,
   "deliverer_id" bigint NOT NULL,
@@ -164,7 +210,117 @@ CREATE TABLE "ctrl_partition" (
   "partition_name" varchar(64) NOT NULL,
   "starts_at" timestamptz NOT NULL,
   "ends_at" timestamptz NOT NULL,
+  "status" varchar(32) NOT NULL,
+  "changed_at" timestamptz,
+  "backed_up_as_of" timestamptz,
+  "held_until" timestamptz,
   PRIMARY KEY ("table_name", "starts_at")
+);
+CREATE TABLE "ctrl_partition_bucket" (
+  "table_name" varchar(64) NOT NULL,
+  "bucket_id" bigint NOT NULL,
+  "starts_at" timestamptz NOT NULL,
+  "row_count" bigint NOT NULL,
+  "dropped_count" bigint NOT NULL,
+  "retractions" bigint NOT NULL,
+  PRIMARY KEY ("table_name", "bucket_id", "starts_at")
+);
+CREATE INDEX "bg_ctrl_partition_bucket_ix1" ON "ctrl_partition_bucket" ("table_name", "starts_at");
+CREATE TABLE "ctrl_index" (
+  "table_name" varchar(64) NOT NULL,
+  "index_name" varchar(64) NOT NULL,
+  "partition_name" varchar(64) NOT NULL,
+  PRIMARY KEY ("table_name", "index_name", "partition_name")
+);
+CREATE TABLE "ctrl_insert_time" (
+  "table_name" varchar(64) NOT NULL,
+  "insert_no" bigint NOT NULL,
+  "microseconds" bigint NOT NULL,
+  PRIMARY KEY ("table_name", "insert_no")
+);
+CREATE TABLE "ctrl_setup" (
+  "feed" varchar(64) NOT NULL,
+  "statement_hash" varchar(32) NOT NULL,
+  "statement_text" varchar(500) NOT NULL,
+  PRIMARY KEY ("feed", "statement_hash")
+);
+CREATE TABLE "ctrl_task" (
+  "feed" varchar(64) NOT NULL,
+  "kind" varchar(32) NOT NULL,
+  "name" varchar(64) NOT NULL,
+  "schedule" varchar(500) NOT NULL,
+  "run_count" bigint NOT NULL,
+  "success_count" bigint NOT NULL,
+  "failure_count" bigint NOT NULL,
+  "failing_count" bigint NOT NULL,
+  "followed_no" bigint NOT NULL,
+  "requested_no" bigint NOT NULL,
+  "due_at" timestamptz,
+  "started_at" timestamptz,
+  "ended_at" timestamptz,
+  "succeeded_at" timestamptz,
+  "last_error" varchar(500),
+  PRIMARY KEY ("feed", "kind", "name")
+);
+CREATE TABLE "ctrl_run" (
+  "feed" varchar(64) NOT NULL,
+  "kind" varchar(32) NOT NULL,
+  "name" varchar(64) NOT NULL,
+  "run_no" bigint NOT NULL,
+  "status" varchar(32) NOT NULL,
+  "started_at" timestamptz NOT NULL,
+  "ended_at" timestamptz NOT NULL,
+  "error_text" varchar(500),
+  PRIMARY KEY ("feed", "kind", "name", "run_no")
+);
+CREATE INDEX "bg_ctrl_run_ix1" ON "ctrl_run" ("feed", "kind", "name", "started_at");
+CREATE TABLE "ctrl_metric" (
+  "feed" varchar(64) NOT NULL,
+  "metric" varchar(64) NOT NULL,
+  "reading_no" bigint NOT NULL,
+  "label" varchar(255) NOT NULL,
+  "metric_value" double precision NOT NULL,
+  "measured_at" timestamptz NOT NULL,
+  PRIMARY KEY ("feed", "metric", "reading_no", "label")
+);
+CREATE INDEX "bg_ctrl_metric_ix1" ON "ctrl_metric" ("feed", "metric", "measured_at");
+CREATE TABLE "ctrl_alert" (
+  "feed" varchar(64) NOT NULL,
+  "metric" varchar(64) NOT NULL,
+  "name" varchar(64) NOT NULL,
+  "subject" varchar(255) NOT NULL,
+  "state" varchar(32) NOT NULL,
+  "since" timestamptz NOT NULL,
+  "held_at" timestamptz NOT NULL,
+  "event_count" bigint NOT NULL,
+  "flapping" bigint NOT NULL,
+  "message" varchar(500) NOT NULL,
+  PRIMARY KEY ("feed", "metric", "name", "subject")
+);
+CREATE TABLE "ctrl_notification" (
+  "feed" varchar(64) NOT NULL,
+  "notification_no" bigint NOT NULL,
+  "job" varchar(64) NOT NULL,
+  "body" text NOT NULL,
+  "created_at" timestamptz NOT NULL,
+  PRIMARY KEY ("feed", "notification_no")
+);
+CREATE TABLE "ctrl_channel" (
+  "feed" varchar(64) NOT NULL,
+  "channel" varchar(32) NOT NULL,
+  "sent_no" bigint NOT NULL,
+  "attempts" bigint NOT NULL,
+  "taken_until" timestamptz NOT NULL,
+  "last_error" varchar(500),
+  PRIMARY KEY ("feed", "channel")
+);
+CREATE TABLE "ctrl_realtime" (
+  "table_name" varchar(64) NOT NULL,
+  "view_name" varchar(64) NOT NULL,
+  "copied_count" bigint NOT NULL,
+  "oldest_at" timestamptz,
+  "refreshed_at" timestamptz,
+  PRIMARY KEY ("table_name")
 );
 CREATE TABLE "ctrl_gateway" (
   "feed" varchar(64) NOT NULL,
@@ -172,6 +328,7 @@ CREATE TABLE "ctrl_gateway" (
   "roles" varchar(64) NOT NULL,
   "feed_version" bigint NOT NULL,
   "bucket_size" bigint NOT NULL,
+  "staging_cap" bigint NOT NULL,
   "size_origin" varchar(255) NOT NULL,
   "problem" varchar(500) NOT NULL,
   "seen_at" timestamptz NOT NULL,
@@ -180,6 +337,8 @@ CREATE TABLE "ctrl_gateway" (
 INSERT INTO ctrl_counter (name, n) VALUES ('bg_ddl', 0);
 INSERT INTO ctrl_counter (name, n) VALUES ('bg_bucket', 0);
 INSERT INTO ctrl_counter (name, n) VALUES ('bg_deliverer', 0);
+INSERT INTO ctrl_counter (name, n) VALUES ('bg_notification', 0);
+INSERT INTO ctrl_counter (name, n) VALUES ('bg_inherited', 0);
 INSERT INTO ctrl_format (format_version) VALUES (1);
 CREATE TABLE "stage_tills" (
   "bucket_id" bigint NOT NULL,
@@ -221,6 +380,7 @@ CREATE TABLE "dim_till" (
   "till" varchar(16),
   "town" varchar(40),
   "bg_as_of" timestamptz,
+  "bg_bucket_id" bigint,
   PRIMARY KEY ("till_key")
 );
 CREATE UNIQUE INDEX "bg_dim_till_key" ON "dim_till" ("till") NULLS NOT DISTINCT;
@@ -230,7 +390,8 @@ INSERT INTO ctrl_column (table_name, column_name, column_type, meaning) VALUES
   ('dim_till', 'till_key', 'bigint', 'key: the surrogate'),
   ('dim_till', 'till', 'text(16)', 'key: a business key'),
   ('dim_till', 'town', 'text(40)', ''),
-  ('dim_till', 'bg_as_of', 'timestamp', '');
+  ('dim_till', 'bg_as_of', 'timestamp', ''),
+  ('dim_till', 'bg_bucket_id', 'bigint', '');
 CREATE TABLE "fact_payment" (
   "bucket_id" bigint NOT NULL,
   "paid_at" timestamptz NOT NULL,
@@ -286,6 +447,7 @@ CREATE TABLE "bg_part_till_hours" (
   "bg_row_count" bigint
 );
 CREATE INDEX "bg_bg_part_till_hours_ix1" ON "bg_part_till_hours" ("bucket_id");
+CREATE INDEX "bg_bg_part_till_hours_ix2" ON "bg_part_till_hours" ("period_start");
 INSERT INTO ctrl_column (table_name, column_name, column_type, meaning) VALUES
   ('bg_part_till_hours', 'bucket_id', 'bigint', ''),
   ('bg_part_till_hours', 'period_start', 'timestamp', 'key: the start of each hour, at line grain'),
@@ -303,15 +465,29 @@ GRANT SELECT, INSERT, UPDATE, DELETE ON "ctrl_column" TO "gateway";
 GRANT SELECT, INSERT, UPDATE, DELETE ON "ctrl_feed" TO "gateway";
 GRANT SELECT, INSERT, UPDATE, DELETE ON "ctrl_feed_version" TO "gateway";
 GRANT SELECT, INSERT, UPDATE, DELETE ON "ctrl_bucket" TO "gateway";
+GRANT SELECT, INSERT, UPDATE, DELETE ON "ctrl_bucket_span" TO "gateway";
 GRANT SELECT, INSERT, UPDATE, DELETE ON "ctrl_receipt" TO "gateway";
 GRANT SELECT, INSERT, UPDATE, DELETE ON "ctrl_gap" TO "gateway";
 GRANT SELECT, INSERT, UPDATE, DELETE ON "ctrl_dedupe" TO "gateway";
+GRANT SELECT, INSERT, UPDATE, DELETE ON "ctrl_moved" TO "gateway";
 GRANT SELECT, INSERT, UPDATE, DELETE ON "ctrl_reject" TO "gateway";
 GRANT SELECT, INSERT, UPDATE, DELETE ON "ctrl_file" TO "gateway";
+GRANT SELECT, INSERT, UPDATE, DELETE ON "ctrl_action" TO "gateway";
 GRANT SELECT, INSERT, UPDATE, DELETE ON "ctrl_unread" TO "gateway";
 GRANT SELECT, INSERT, UPDATE, DELETE ON "ctrl_deliverer" TO "gateway";
 GRANT SELECT, INSERT, UPDATE, DELETE ON "ctrl_bucket_deliverer" TO "gateway";
 GRANT SELECT, INSERT, UPDATE, DELETE ON "ctrl_partition" TO "gateway";
+GRANT SELECT, INSERT, UPDATE, DELETE ON "ctrl_partition_bucket" TO "gateway";
+GRANT SELECT, INSERT, UPDATE, DELETE ON "ctrl_index" TO "gateway";
+GRANT SELECT, INSERT, UPDATE, DELETE ON "ctrl_insert_time" TO "gateway";
+GRANT SELECT, INSERT, UPDATE, DELETE ON "ctrl_setup" TO "gateway";
+GRANT SELECT, INSERT, UPDATE, DELETE ON "ctrl_task" TO "gateway";
+GRANT SELECT, INSERT, UPDATE, DELETE ON "ctrl_run" TO "gateway";
+GRANT SELECT, INSERT, UPDATE, DELETE ON "ctrl_metric" TO "gateway";
+GRANT SELECT, INSERT, UPDATE, DELETE ON "ctrl_alert" TO "gateway";
+GRANT SELECT, INSERT, UPDATE, DELETE ON "ctrl_notification" TO "gateway";
+GRANT SELECT, INSERT, UPDATE, DELETE ON "ctrl_channel" TO "gateway";
+GRANT SELECT, INSERT, UPDATE, DELETE ON "ctrl_realtime" TO "gateway";
 GRANT SELECT, INSERT, UPDATE, DELETE ON "ctrl_gateway" TO "gateway";
 ALTER TABLE "stage_tills" OWNER TO "gateway";
 GRANT SELECT, INSERT, UPDATE, DELETE ON "dim_till" TO "gateway";

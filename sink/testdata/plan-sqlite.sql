@@ -1,5 +1,5 @@
 -- SQLite has no users; let the gateway write to the database's file and its folder
--- fact_payment: facts are not partitioned on SQLite, so this one is a single table
+-- fact_payment: facts are not partitioned on SQLite, so this one is a single table, in which the rows of each day stand in for a partition
 CREATE TABLE "ctrl_format" (
   "format_version" INTEGER NOT NULL
 );
@@ -30,7 +30,17 @@ CREATE TABLE "ctrl_feed" (
   "redelivered_count" INTEGER NOT NULL,
   "row_count" INTEGER NOT NULL,
   "pruned_message_count" INTEGER NOT NULL,
+  "withdrawn_message_count" INTEGER,
+  "withdrawn_loaded_count" INTEGER,
+  "withdrawn_reject_count" INTEGER,
+  "withdrawn_filtered_count" INTEGER,
+  "withdrawn_repeated_count" INTEGER,
+  "withdrawn_shed_count" INTEGER,
+  "withdrawn_redelivered_count" INTEGER,
+  "withdrawn_row_count" INTEGER,
   "bucket_size" INTEGER,
+  "reject_floor" INTEGER,
+  "sampled_bucket_id" INTEGER,
   "committed_at" TEXT,
   PRIMARY KEY ("feed")
 );
@@ -65,12 +75,25 @@ CREATE TABLE "ctrl_bucket" (
   "ended_at" TEXT,
   "delivered_at" TEXT,
   "deleted_at" TEXT,
+  "retracted_at" TEXT,
+  "replayed_at" TEXT,
+  "sample_rate" REAL,
   "rows_per_sec" REAL,
   "delivery_rows_per_sec" REAL,
   "problem" TEXT,
   PRIMARY KEY ("bucket_id")
 );
 CREATE INDEX "bg_ctrl_bucket_ix1" ON "ctrl_bucket" ("feed", "status", "bucket_id");
+CREATE INDEX "bg_ctrl_bucket_ix2" ON "ctrl_bucket" ("feed", "ended_at");
+CREATE TABLE "ctrl_bucket_span" (
+  "bucket_id" INTEGER NOT NULL,
+  "scope" TEXT NOT NULL,
+  "feed" TEXT NOT NULL,
+  "first_seq" INTEGER NOT NULL,
+  "last_seq" INTEGER NOT NULL,
+  "spans" BLOB NOT NULL,
+  PRIMARY KEY ("bucket_id", "scope")
+);
 CREATE TABLE "ctrl_receipt" (
   "feed" TEXT NOT NULL,
   "scope" TEXT NOT NULL,
@@ -92,9 +115,17 @@ CREATE TABLE "ctrl_dedupe" (
   "key_hash" TEXT NOT NULL,
   "feed" TEXT NOT NULL,
   "seen_at" TEXT NOT NULL,
+  "bucket_id" INTEGER NOT NULL,
   PRIMARY KEY ("key_hash")
 );
 CREATE INDEX "bg_ctrl_dedupe_ix1" ON "ctrl_dedupe" ("feed", "seen_at");
+CREATE TABLE "ctrl_moved" (
+  "bucket_id" INTEGER NOT NULL,
+  "first_message_no" INTEGER NOT NULL,
+  "last_message_no" INTEGER NOT NULL,
+  "to_bucket_id" INTEGER,
+  PRIMARY KEY ("bucket_id", "first_message_no")
+);
 CREATE TABLE "ctrl_reject" (
   "feed" TEXT NOT NULL,
   "bucket_id" INTEGER NOT NULL,
@@ -126,6 +157,19 @@ CREATE TABLE "ctrl_file" (
   "written_at" TEXT NOT NULL,
   PRIMARY KEY ("feed", "file_key")
 );
+CREATE TABLE "ctrl_action" (
+  "feed" TEXT NOT NULL,
+  "action_no" INTEGER NOT NULL,
+  "verb" TEXT NOT NULL,
+  "deliverer" TEXT NOT NULL,
+  "setting" TEXT NOT NULL,
+  "acted_by" TEXT NOT NULL,
+  "reason" TEXT NOT NULL,
+  "acted_at" TEXT NOT NULL,
+  "in_force" INTEGER NOT NULL,
+  PRIMARY KEY ("feed", "action_no")
+);
+CREATE INDEX "bg_ctrl_action_ix1" ON "ctrl_action" ("feed", "in_force");
 CREATE TABLE "ctrl_unread" (
   "feed" TEXT NOT NULL,
   "field_name" TEXT NOT NULL,
@@ -144,9 +188,11 @@ CREATE TABLE "ctrl_deliverer" (
   "description" TEXT NOT NULL,
   "status" TEXT NOT NULL,
   "row_count" INTEGER NOT NULL,
+  "change_no" INTEGER NOT NULL,
+  "retracted_count" INTEGER,
   PRIMARY KEY ("deliverer_id")
 );
-CREATE UNIQUE INDEX "bg_ctrl_deliverer_key" ON "ctrl_deliverer" ("name");
+CREATE UNIQUE INDEX "bg_ctrl_deliverer_key" ON "ctrl_deliverer" ("name", "feed");
 CREATE TABLE "ctrl_bucket_deliverer" (
   "bucket_id" INTEGER NOT NULL,
   "deliverer_id" INTEGER NOT NULL,
@@ -166,7 +212,117 @@ CREATE TABLE "ctrl_partition" (
   "partition_name" TEXT NOT NULL,
   "starts_at" TEXT NOT NULL,
   "ends_at" TEXT NOT NULL,
+  "status" TEXT NOT NULL,
+  "changed_at" TEXT,
+  "backed_up_as_of" TEXT,
+  "held_until" TEXT,
   PRIMARY KEY ("table_name", "starts_at")
+);
+CREATE TABLE "ctrl_partition_bucket" (
+  "table_name" TEXT NOT NULL,
+  "bucket_id" INTEGER NOT NULL,
+  "starts_at" TEXT NOT NULL,
+  "row_count" INTEGER NOT NULL,
+  "dropped_count" INTEGER NOT NULL,
+  "retractions" INTEGER NOT NULL,
+  PRIMARY KEY ("table_name", "bucket_id", "starts_at")
+);
+CREATE INDEX "bg_ctrl_partition_bucket_ix1" ON "ctrl_partition_bucket" ("table_name", "starts_at");
+CREATE TABLE "ctrl_index" (
+  "table_name" TEXT NOT NULL,
+  "index_name" TEXT NOT NULL,
+  "partition_name" TEXT NOT NULL,
+  PRIMARY KEY ("table_name", "index_name", "partition_name")
+);
+CREATE TABLE "ctrl_insert_time" (
+  "table_name" TEXT NOT NULL,
+  "insert_no" INTEGER NOT NULL,
+  "microseconds" INTEGER NOT NULL,
+  PRIMARY KEY ("table_name", "insert_no")
+);
+CREATE TABLE "ctrl_setup" (
+  "feed" TEXT NOT NULL,
+  "statement_hash" TEXT NOT NULL,
+  "statement_text" TEXT NOT NULL,
+  PRIMARY KEY ("feed", "statement_hash")
+);
+CREATE TABLE "ctrl_task" (
+  "feed" TEXT NOT NULL,
+  "kind" TEXT NOT NULL,
+  "name" TEXT NOT NULL,
+  "schedule" TEXT NOT NULL,
+  "run_count" INTEGER NOT NULL,
+  "success_count" INTEGER NOT NULL,
+  "failure_count" INTEGER NOT NULL,
+  "failing_count" INTEGER NOT NULL,
+  "followed_no" INTEGER NOT NULL,
+  "requested_no" INTEGER NOT NULL,
+  "due_at" TEXT,
+  "started_at" TEXT,
+  "ended_at" TEXT,
+  "succeeded_at" TEXT,
+  "last_error" TEXT,
+  PRIMARY KEY ("feed", "kind", "name")
+);
+CREATE TABLE "ctrl_run" (
+  "feed" TEXT NOT NULL,
+  "kind" TEXT NOT NULL,
+  "name" TEXT NOT NULL,
+  "run_no" INTEGER NOT NULL,
+  "status" TEXT NOT NULL,
+  "started_at" TEXT NOT NULL,
+  "ended_at" TEXT NOT NULL,
+  "error_text" TEXT,
+  PRIMARY KEY ("feed", "kind", "name", "run_no")
+);
+CREATE INDEX "bg_ctrl_run_ix1" ON "ctrl_run" ("feed", "kind", "name", "started_at");
+CREATE TABLE "ctrl_metric" (
+  "feed" TEXT NOT NULL,
+  "metric" TEXT NOT NULL,
+  "reading_no" INTEGER NOT NULL,
+  "label" TEXT NOT NULL,
+  "metric_value" REAL NOT NULL,
+  "measured_at" TEXT NOT NULL,
+  PRIMARY KEY ("feed", "metric", "reading_no", "label")
+);
+CREATE INDEX "bg_ctrl_metric_ix1" ON "ctrl_metric" ("feed", "metric", "measured_at");
+CREATE TABLE "ctrl_alert" (
+  "feed" TEXT NOT NULL,
+  "metric" TEXT NOT NULL,
+  "name" TEXT NOT NULL,
+  "subject" TEXT NOT NULL,
+  "state" TEXT NOT NULL,
+  "since" TEXT NOT NULL,
+  "held_at" TEXT NOT NULL,
+  "event_count" INTEGER NOT NULL,
+  "flapping" INTEGER NOT NULL,
+  "message" TEXT NOT NULL,
+  PRIMARY KEY ("feed", "metric", "name", "subject")
+);
+CREATE TABLE "ctrl_notification" (
+  "feed" TEXT NOT NULL,
+  "notification_no" INTEGER NOT NULL,
+  "job" TEXT NOT NULL,
+  "body" TEXT NOT NULL,
+  "created_at" TEXT NOT NULL,
+  PRIMARY KEY ("feed", "notification_no")
+);
+CREATE TABLE "ctrl_channel" (
+  "feed" TEXT NOT NULL,
+  "channel" TEXT NOT NULL,
+  "sent_no" INTEGER NOT NULL,
+  "attempts" INTEGER NOT NULL,
+  "taken_until" TEXT NOT NULL,
+  "last_error" TEXT,
+  PRIMARY KEY ("feed", "channel")
+);
+CREATE TABLE "ctrl_realtime" (
+  "table_name" TEXT NOT NULL,
+  "view_name" TEXT NOT NULL,
+  "copied_count" INTEGER NOT NULL,
+  "oldest_at" TEXT,
+  "refreshed_at" TEXT,
+  PRIMARY KEY ("table_name")
 );
 CREATE TABLE "ctrl_gateway" (
   "feed" TEXT NOT NULL,
@@ -174,6 +330,7 @@ CREATE TABLE "ctrl_gateway" (
   "roles" TEXT NOT NULL,
   "feed_version" INTEGER NOT NULL,
   "bucket_size" INTEGER NOT NULL,
+  "staging_cap" INTEGER NOT NULL,
   "size_origin" TEXT NOT NULL,
   "problem" TEXT NOT NULL,
   "seen_at" TEXT NOT NULL,
@@ -182,6 +339,8 @@ CREATE TABLE "ctrl_gateway" (
 INSERT INTO ctrl_counter (name, n) VALUES ('bg_ddl', 0);
 INSERT INTO ctrl_counter (name, n) VALUES ('bg_bucket', 0);
 INSERT INTO ctrl_counter (name, n) VALUES ('bg_deliverer', 0);
+INSERT INTO ctrl_counter (name, n) VALUES ('bg_notification', 0);
+INSERT INTO ctrl_counter (name, n) VALUES ('bg_inherited', 0);
 INSERT INTO ctrl_format (format_version) VALUES (1);
 INSERT INTO ctrl_column (table_name, column_name, column_type, meaning) VALUES
   ('stage_tills', 'bucket_id', 'bigint', ''),
@@ -205,6 +364,7 @@ CREATE TABLE "dim_till" (
   "till" TEXT,
   "town" TEXT,
   "bg_as_of" TEXT,
+  "bg_bucket_id" INTEGER,
   PRIMARY KEY ("till_key")
 );
 CREATE UNIQUE INDEX "bg_dim_till_key" ON "dim_till" ("till");
@@ -214,7 +374,8 @@ INSERT INTO ctrl_column (table_name, column_name, column_type, meaning) VALUES
   ('dim_till', 'till_key', 'bigint', 'key: the surrogate'),
   ('dim_till', 'till', 'text(16)', 'key: a business key'),
   ('dim_till', 'town', 'text(40)', ''),
-  ('dim_till', 'bg_as_of', 'timestamp', '');
+  ('dim_till', 'bg_as_of', 'timestamp', ''),
+  ('dim_till', 'bg_bucket_id', 'bigint', '');
 CREATE TABLE "fact_payment" (
   "bucket_id" INTEGER NOT NULL,
   "paid_at" TEXT NOT NULL,
@@ -228,7 +389,7 @@ CREATE TABLE "fact_payment" (
 );
 INSERT INTO ctrl_column (table_name, column_name, column_type, meaning) VALUES
   ('fact_payment', 'bucket_id', 'bigint', ''),
-  ('fact_payment', 'paid_at', 'timestamp', 'key: the event time of a line'),
+  ('fact_payment', 'paid_at', 'timestamp', 'key: the event time of a line, partitioned'),
   ('fact_payment', 'receipt', 'bigint', ''),
   ('fact_payment', 'units', 'int', ''),
   ('fact_payment', 'total', 'decimal(12,2)', ''),
@@ -236,6 +397,8 @@ INSERT INTO ctrl_column (table_name, column_name, column_type, meaning) VALUES
   ('fact_payment', 'refund', 'bool', ''),
   ('fact_payment', 'due', 'date', ''),
   ('fact_payment', 'till_key', 'bigint', 'a member of dim_till');
+CREATE INDEX "bg_fact_payment_6e7a63db" ON "fact_payment" ("paid_at");
+INSERT INTO ctrl_index (table_name, index_name, partition_name) VALUES ('fact_payment', 'bg_fact_payment_6e7a63db', '');
 CREATE TABLE "till_hours" (
   "period_start" TEXT NOT NULL,
   "till" TEXT,
@@ -270,6 +433,7 @@ CREATE TABLE "bg_part_till_hours" (
   "bg_row_count" INTEGER
 );
 CREATE INDEX "bg_bg_part_till_hours_ix1" ON "bg_part_till_hours" ("bucket_id");
+CREATE INDEX "bg_bg_part_till_hours_ix2" ON "bg_part_till_hours" ("period_start");
 INSERT INTO ctrl_column (table_name, column_name, column_type, meaning) VALUES
   ('bg_part_till_hours', 'bucket_id', 'bigint', ''),
   ('bg_part_till_hours', 'period_start', 'timestamp', 'key: the start of each hour, at line grain'),
