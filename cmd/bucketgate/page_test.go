@@ -50,6 +50,11 @@ func TestThePageTellsAnOperatorWhatIsGoingOn(t *testing.T) {
 	}
 	b.photograph("desktop")
 
+	t.Log("it says who has paused the feed")
+	s.run("pause", "sales", "terminal_hours", "--reason", "release 4")
+	b.awaitText("#summary", "Paused", "The operator", "release 4", "bucketgate resume sales terminal_hours")
+	s.run("resume", "sales", "terminal_hours")
+
 	t.Log("it names a failing deliverer, and fits a phone in the dark")
 	s.exec("ALTER TABLE fact_sales ADD CONSTRAINT unlucky CHECK (txn_id <> 23)")
 	s.publish("sales", messages[20:]...)

@@ -148,7 +148,7 @@ func (r *Report) worst(words []string, answer func(Feed) Answer) Answer {
 	})
 	worst := answer(first)
 	if len(r.Feeds) > 1 && r.DatabaseUp {
-		worst.Why = first.Name + ": " + worst.Why
+		worst.Why = "feed " + first.Name + ": " + worst.Why
 	}
 	return worst
 }

@@ -112,7 +112,7 @@ function rejects({feed, ledger: tally, newest_rejects: newest}, report) {
   return card('wide.rejects', 'Rejects', `the newest ${newest.length} of ${number(tally.rejected)}`,
     html('ul.list.scroll', newest.map((r) => html('li',
       html('.row',
-        html('b', visible(r.reason ?? r.origin)),
+        html('b', visible(r.reason ?? 'Withheld')),
         html('span.quiet', `${visible(r.origin)} · bucket ${r.bucket_id} · ${bytes(r.payload_bytes)}${r.payload_cut ? ', cut' : ''} · ${ago(r.rejected_at, report.at)}`)),
       !report.withheld && payload(r)))),
     quiet(prose(`\`bucketgate rejects list ${feed}\` groups them all, and \`rejects replay\` runs them again.`)));

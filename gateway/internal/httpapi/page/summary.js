@@ -24,10 +24,18 @@ export function headline(report) {
 const tile = (id, question, tone, answer, why) =>
   html(`.tile.${tone}`, {id}, html('dt', question), html('dd', answer && html('b', capital(answer)), html('span', why)));
 
+// mostUrgent puts the warnings that explain the first two answers before the others.
+function mostUrgent({problems, feeds}) {
+  const named = (feed, findings) => findings.map((f) => (feeds.length > 1 ? {...f, text: `feed ${feed.feed}: ${f.text}`} : f));
+  const warnings = feeds.flatMap((feed) => named(feed, feed.warnings));
+  const explaining = ['messages-lost', 'paused', 'shedding'].flatMap((kind) => warnings.filter((warning) => warning.kind === kind));
+  return [...problems, ...feeds.flatMap((feed) => named(feed, feed.problems)), ...explaining, ...warnings][0];
+}
+
 export function summary(report) {
   const {tone, text} = headline(report);
   const {lost, moving} = report.verdict;
-  const [first] = [...report.problems, ...report.feeds.flatMap((feed) => feed.problems), ...report.feeds.flatMap((feed) => feed.warnings)];
+  const first = mostUrgent(report);
   return html(`section.summary.${tone}`, {id: 'summary'},
     html('h2', {role: 'status'}, text),
     html('dl.tiles',
