@@ -41,8 +41,11 @@ type Partition struct {
 	ChangedAt, BackedUpAsOf time.Time
 }
 
-// isPartition is the condition on ctrl_partition and ctrl_partition_bucket that key gives values for.
-const isPartition = "table_name = ? AND starts_at = ?"
+const (
+	// isPartition is the condition on ctrl_partition and ctrl_partition_bucket that key gives values for.
+	isPartition  = "table_name = ? AND starts_at = ?"
+	anyPartition = "1 = 1"
+)
 
 func (p Partition) key(more ...any) args { return append(args{p.Fact, p.Start}, more...) }
 

@@ -102,7 +102,7 @@ func (all shares) allot(rows map[int64]int64) map[int64]int64 {
 }
 
 func (r *restorer) makeRoom(ctx context.Context) error {
-	if err := r.storage.noticeMissing(ctx, r.feed, &Upkeep{}); err != nil {
+	if err := r.storage.followCatalog(ctx, r.feed, &Upkeep{}); err != nil {
 		return err
 	}
 	for {

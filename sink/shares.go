@@ -161,7 +161,7 @@ func (s *factStorage) foldShares(ctx context.Context, feed *Feed, done *Upkeep) 
 		return err
 	}
 	for _, p := range partitions {
-		err := s.changePartition(ctx, feed, p, "1 = 1", nil, func(tx *transaction) error {
+		err := s.changePartition(ctx, feed, p, anyPartition, nil, func(tx *transaction) error {
 			var sum share
 			const from = " FROM ctrl_partition_bucket WHERE " + isPartition + forgotten
 			if err := tx.one(ctx, "SELECT SUM(row_count), SUM(dropped_count)"+from, p.key(last), &sum.rows, &sum.dropped); err != nil {

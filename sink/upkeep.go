@@ -60,7 +60,7 @@ func (f *Feed) Upkeep(ctx context.Context, splitWait time.Duration) (done Upkeep
 		var steps []func(context.Context, *Feed, *Upkeep) error
 		switch {
 		case s.Partition != "":
-			steps = append(steps, s.noticeMissing, s.dropExpired, s.dropDetached, s.indexComplete, s.foldShares)
+			steps = append(steps, s.followCatalog, s.dropExpired, s.dropDetached, s.indexComplete, s.foldShares)
 		case s.table.ByHash.Count > 0:
 			steps = append(steps, func(ctx context.Context, f *Feed, done *Upkeep) error { return s.grow(ctx, f, splitWait, done) })
 		}
@@ -110,41 +110,37 @@ func (s *factStorage) lockPartition(ctx context.Context, tx *transaction, feed *
 	return found[0], nil
 }
 
-// noticeMissing marks the partitions that somebody else has taken away, so that a late row or a restore makes them again.
-func (s *factStorage) noticeMissing(ctx context.Context, feed *Feed, done *Upkeep) error {
+// followCatalog marks the partitions that somebody else has taken away, so that a late row or a restore makes them again,
+// and those that somebody has put back.
+func (s *factStorage) followCatalog(ctx context.Context, feed *Feed, done *Upkeep) error {
 	if s.table.ByTime == "" {
 		return nil
 	}
-	missing, err := s.missing(ctx, feed.store.read)
-	if err != nil || len(missing) == 0 {
+	moved, err := s.movedByHand(ctx, feed.store.read)
+	if err != nil || len(moved) == 0 {
 		return err
 	}
-	var names []string
-	err = feed.store.transact(ctx, patient, func(tx *transaction) error {
+	err = feed.store.transact(ctx, patient, func(tx *transaction) (err error) {
 		if err := tx.lock(ctx, ddlLock); err != nil {
 			return err
 		}
-		missing, err := s.missing(ctx, tx.sqlRunner)
-		if err != nil {
-			return err
+		moved, err = s.movedByHand(ctx, tx.sqlRunner)
+		for i := 0; err == nil && i < len(moved); i++ {
+			err = tx.exec(ctx, "UPDATE ctrl_partition SET status = ? WHERE "+isPartition, append(args{string(moved[i].Status)}, moved[i].key()...)...)
 		}
-		names = nil
-		for _, p := range missing {
-			if err := tx.exec(ctx, "UPDATE ctrl_partition SET status = 'missing' WHERE "+isPartition, p.key()...); err != nil {
-				return err
-			}
-			names = append(names, p.Name)
-		}
-		return nil
+		return err
 	})
-	if err == nil {
-		done.Missing = append(done.Missing, names...)
+	for _, p := range moved {
+		if err == nil && p.Status == PartitionMissing {
+			done.Missing = append(done.Missing, p.Name)
+		}
 	}
 	return err
 }
 
-func (s *factStorage) missing(ctx context.Context, r sqlRunner) ([]Partition, error) {
-	listed, err := s.partitions(ctx, r, "status = 'present'")
+// movedByHand returns the partitions whose status the catalog belies, each with its true one.
+func (s *factStorage) movedByHand(ctx context.Context, r sqlRunner) (moved []Partition, err error) {
+	listed, err := s.partitions(ctx, r, anyPartition)
 	if err != nil {
 		return nil, err
 	}
@@ -153,7 +149,18 @@ func (s *factStorage) missing(ctx context.Context, r sqlRunner) ([]Partition, er
 	for _, name := range names {
 		attached[strings.ToUpper(name)] = true
 	}
-	return slices.DeleteFunc(listed, func(p Partition) bool { return attached[strings.ToUpper(p.Name)] }), err
+	for _, p := range listed {
+		switch isAttached := attached[strings.ToUpper(p.Name)]; {
+		case isAttached == (p.Status == PartitionPresent):
+			continue
+		case isAttached:
+			p.Status = PartitionPresent
+		default:
+			p.Status = PartitionMissing
+		}
+		moved = append(moved, p)
+	}
+	return moved, err
 }
 
 func (r sqlRunner) partitionNames(ctx context.Context, table string) ([]string, error) {

@@ -18,6 +18,7 @@ var storageTests = tests{
 	"keep gives way to a query":             keepGivesWay,
 	"keep overtakes a delivery":             keepOvertakesDelivery,
 	"a partition that somebody dropped":     droppedByHand,
+	"a partition that somebody put back":    putBackByHand,
 	"rows are counted in odd periods":       oddPeriods,
 	"a hash is taken, or named as not":      hashEverywhere,
 }
@@ -241,6 +242,26 @@ func droppedByHand(s *site) {
 	g = s.start(daysFeed("partition: day, keep: 1d"))
 	s.dropByHand(2)
 	g.upkeep()
+	g.verify()
+}
+
+func putBackByHand(s *site) {
+	if !s.dialect.Traits().IndexesPartitions {
+		s.Skip("the statements are PostgreSQL's")
+	}
+	g := s.start(daysFeed("partition: day"))
+	g.deliverNumbers(1, 2)
+	s.exec("ALTER TABLE fact_day DETACH PARTITION fact_day_20200301")
+	s.equal("missing", g.upkeep().Missing, []string{"fact_day_20200301"})
+	s.exec("ALTER TABLE fact_day ATTACH PARTITION fact_day_20200301 FOR VALUES FROM ('2020-03-01Z') TO ('2020-03-02Z')")
+	g.upkeep()
+	g.deliverNumbers(3, 4)
+	g.verify()
+
+	s.exec("CREATE VIEW that_day AS SELECT * FROM fact_day_20200301")
+	done, err := s.start(daysFeed("partition: day, keep: 1d")).feed.Upkeep(s.ctx, 0)
+	s.must(err)
+	s.mentions(strings.Join(done.Problems, "\n"), "cannot drop fact_day_20200301", "depend")
 	g.verify()
 }
 

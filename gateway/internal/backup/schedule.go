@@ -40,9 +40,7 @@ func (s *Scheduler) Run(ctx context.Context, delivered <-chan struct{}) error {
 	}
 	group, ctx := errgroup.WithContext(ctx)
 	for _, fact := range Facts(s.Feed.Feed) {
-		if !fact.Fact.Backup.IsZero() {
-			group.Go(func() error { return s.runFact(ctx, fact, delivered != nil) })
-		}
+		group.Go(func() error { return s.runFact(ctx, fact, delivered != nil) })
 	}
 	return group.Wait()
 }
@@ -51,6 +49,10 @@ func (s *Scheduler) runFact(ctx context.Context, fact schema.Deliverer, once boo
 	retrier := s.Retrier("backup of " + fact.Name)
 	owed := false // a turn was taken, and has not succeeded
 	return retrier.Run(ctx, func(ctx context.Context) error {
+		if fact.Fact.Backup.IsZero() { // an earlier version's schedule may have left its alert
+			defer retrier.Working()
+			return s.report(ctx, fact.Name, nil)
+		}
 		for {
 			taken, next, err := s.Feed.TakeTurn(ctx, "backup "+fact.Name, fact.Fact.Backup)
 			if err != nil {
