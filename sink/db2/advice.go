@@ -57,10 +57,13 @@ func (d db2) Advise(u dialect.Usage) (notes, warnings []string) {
 		}
 		period := deliverer.Fact.Partition
 		start, end := period.Bounds(time.Unix(0, 0), time.UTC)
+		if keep := deliverer.Fact.Keep; keep > 0 && keep/end.Sub(start) < maxPartitions {
+			continue
+		}
 		text := fmt.Sprintf("%s: a partition for each %s reaches Db2's limit of %d after %.1f years",
 			deliverer.Name, period, maxPartitions, maxPartitions*end.Sub(start).Hours()/24/365.25)
 		if period == schema.Hour {
-			warnings = append(warnings, text+"; partition it by day, or detach old hours before then")
+			warnings = append(warnings, text+"; partition it by day, or give it a keep")
 		} else {
 			notes = append(notes, text+".")
 		}

@@ -78,6 +78,7 @@ func (o *options) allCases() []benchCase {
 		{"auto-200000", "auto from 200,000 rows", triple, autoSize(200_000), slow, ""},
 	}
 	cases = append(cases, captureCases(n)...)
+	cases = append(cases, o.factCases()...)
 	for _, size := range sweepSizes {
 		title := fmt.Sprintf("Load, deliver, clean in buckets of %d", size)
 		cases = append(cases, benchCase{sweepName(size), title, backlog, sized(fmt.Sprint("BUCKET_SIZE=", size)), slow, ""})
