@@ -11,7 +11,6 @@ import (
 	"time"
 
 	"github.com/bucketgate/bucketgate/schema"
-	"github.com/bucketgate/bucketgate/scripts/internal/pos"
 )
 
 func must(t *testing.T, err error) {
@@ -35,13 +34,21 @@ func TestEveryPatchApplies(t *testing.T) {
 	}
 }
 
-func TestFeedsAreValidAndApart(t *testing.T) {
-	for _, name := range streamKinds {
-		file := (&feed{name: name}).file()
-		parsed, err := schema.Parse(name+".yaml", []byte(file))
-		must(t, err)
-		if parsed.Name != name || strings.Contains(file, "fact_sales") || strings.Contains(file, "terminal_hours") {
-			t.Errorf("feed %s keeps names of the sales feed:\n%s", name, file)
+func TestFeedsAreValidAndEachDelivererIsAudited(t *testing.T) {
+	for _, name := range []string{limits, workQueue, fanout, captured} {
+		whole := testFeed(name, 0)
+		for _, f := range []*feed{whole, whole.withoutPublish()} {
+			parsed, err := schema.Parse(name+".yaml", []byte(f.file))
+			must(t, err)
+			if parsed.Name != name {
+				t.Errorf("feed %s is named %s", name, parsed.Name)
+			}
+			books := newAccount(f).books
+			for _, d := range parsed.Deliverers {
+				if books[d.Name] == nil {
+					t.Errorf("feed %s: the audit does not read %s", name, d.Name)
+				}
+			}
 		}
 	}
 }
@@ -78,53 +85,6 @@ func TestWrongOptionsAreNamed(t *testing.T) {
 	} {
 		if _, err := parseOptions(strings.Fields(args)); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: error %v, want %s", args, err, want)
-		}
-	}
-}
-
-// filledAccount returns an account of tables that hold every message once, but for the one skipped.
-func filledAccount(skipped int) *account {
-	a := newAccount(2000)
-	for message := range a.messages {
-		switch i := saleOf(message); {
-		case message == skipped:
-		case isBad(i):
-			a.addReject(payload(i))
-		default:
-			sale := pos.SaleAt(i)
-			a.addFact(sale)
-			a.addHour(hour{sale.At.Truncate(time.Hour).Unix(), sale.Terminal}, takings{1, sale.Quantity, sale.Cents})
-		}
-	}
-	return a
-}
-
-func TestTheAuditFindsEachKindOfDamage(t *testing.T) {
-	const none = -1
-	altered := pos.SaleAt(5)
-	altered.Cents++
-	for name, c := range map[string]struct {
-		skipped          int
-		damage           func(*account)
-		lost, duplicated int
-		complaint        string
-	}{
-		"nothing":                  {skipped: none},
-		"a twin taken for a copy":  {skipped: 99, lost: 1, complaint: "txn_id 99 "},
-		"a lost reject":            {skipped: 650, lost: 1, complaint: "txn_id 651 "},
-		"a loss that a copy hides": {5, func(a *account) { a.addFact(pos.SaleAt(6)) }, 1, 1, "txn_id 7 "},
-		"a reject twice":           {none, func(a *account) { a.addReject(payload(650)) }, 0, 1, "txn_id 651 "},
-		"an altered fact":          {5, func(a *account) { a.addFact(altered) }, 1, 0, "match no message"},
-		"a good message rejected":  {5, func(a *account) { a.addReject(payload(5)) }, 1, 0, "match no message"},
-		"a wrong aggregate":        {none, func(a *account) { a.addHour(hour{0, "T0001"}, takings{cents: 1}) }, 0, 0, "aggregate"},
-	} {
-		a := filledAccount(c.skipped)
-		if c.damage != nil {
-			c.damage(a)
-		}
-		lost, duplicated, err := a.balance()
-		if lost != c.lost || duplicated != c.duplicated || (err == nil) != (c.complaint == "") || err != nil && !strings.Contains(err.Error(), c.complaint) {
-			t.Errorf("%s: lost %d, duplicated %d, error %v", name, lost, duplicated, err)
 		}
 	}
 }

@@ -33,8 +33,11 @@ func killAt(c cue) func(*fault, context.Context) error {
 }
 
 func (f *fault) killOn(ctx context.Context, c cue) error {
-	killed := make(chan struct{})
-	err := f.gateway.database.trap(ctx, c, func() bool {
+	killed, w := make(chan struct{}), f.gateway.database
+	if c.onQueue {
+		w = f.gateway.queue
+	}
+	err := w.trap(ctx, c, func() bool {
 		defer close(killed)
 		f.gateway.kill()
 		return false

@@ -16,7 +16,7 @@ import (
 	"github.com/bucketgate/bucketgate/scripts/internal/pos"
 )
 
-// A feed is named for its kind of stream. Limits get cumulative acknowledgements, and a work queue single ones.
+// A main feed is named for its kind of stream. Limits get cumulative acknowledgements, and a work queue single ones.
 const (
 	limits    = "limits"
 	workQueue = "workqueue"
@@ -24,18 +24,45 @@ const (
 
 var streamKinds = []string{limits, workQueue}
 
+// The side feeds have few messages, and all the features that the main ones lack.
+const (
+	fanout   = "fanout"
+	captured = "captured"
+	// mainPerSide is how many messages the main feeds get for each one of a side feed.
+	mainPerSide = 50
+)
+
 // publishBatch is how many messages may be unconfirmed at once.
 const publishBatch = 1000
 
-// A feed is a stream, its producer, and the tables that its messages must reach.
+// A feed is a source, its producer, and the places that its messages must reach.
 type feed struct {
-	name     string
-	js       jetstream.JetStream
-	replicas int
+	name, file string
+	places     []place
+	send       func(ctx context.Context, messages []int) (unconfirmed []int, err error)
+	js         jetstream.JetStream
+	replicas   int
 
 	publishing sync.Mutex   // while held by another, every message sent is confirmed
 	published  atomic.Int64 // the messages numbered below this are confirmed
 	resent     atomic.Int64
+}
+
+// newFeed returns a feed by its name. All feeds share two dimensions.
+func (s *site) newFeed(name string) *feed {
+	f := &feed{name: name, js: s.js, replicas: len(s.queueAddresses)}
+	f.places, f.send = f.star(), f.sendToStream
+	switch name {
+	case fanout:
+		f.file, f.places = fanoutFile, append(f.places, fanoutPlaces()...)
+	case captured:
+		f.file, f.places = strings.Replace(capturedFile, warehouseURL, s.application.url, 1), append(f.places, capturedPlaces()...)
+		f.send = s.application.send
+	default:
+		f.file = strings.NewReplacer("name: sales", "name: "+name, "SALES", f.stream(), "subject: sales", "subject: "+name,
+			"fact_sales", f.fact(), "terminal_hours", f.aggregate()).Replace(pos.Feed)
+	}
+	return f
 }
 
 func (f *feed) stream() string    { return strings.ToUpper(f.name) }
@@ -43,11 +70,9 @@ func (f *feed) consumer() string  { return "bucketgate_" + f.name }
 func (f *feed) fact() string      { return "fact_" + f.name }
 func (f *feed) aggregate() string { return "hours_" + f.name }
 
-// file returns the feed file. All feeds share their dimensions.
-func (f *feed) file() string {
-	return strings.NewReplacer("name: sales", "name: "+f.name, "SALES", f.stream(), "subject: sales", "subject: "+f.name,
-		"fact_sales", f.fact(), "terminal_hours", f.aggregate()).Replace(pos.Feed)
-}
+func (f *feed) isSide() bool             { return f.name == fanout || f.name == captured }
+func (f *feed) isRejected(sale int) bool { return f.name != captured && isBad(sale) }
+func (f *feed) isFiltered(sale int) bool { return f.name == fanout && (sale+1)%7 == 0 }
 
 // saleOf gives the sale that a message tells of. Every hundredth message is a twin of the one before, and must arrive too.
 func saleOf(message int) int {
@@ -72,22 +97,26 @@ func payload(sale int) []byte {
 	}
 }
 
-// makeStream creates the stream. A running gateway may be first, and makes a work queue; if that is wrong, it goes again.
 func (f *feed) makeStream(ctx context.Context) error {
 	config := jetstream.StreamConfig{Name: f.stream(), Subjects: []string{f.name}, Replicas: f.replicas}
-	if f.name == workQueue {
+	if f.name != limits {
 		config.Retention = jetstream.WorkQueuePolicy
 	}
+	return makeStream(ctx, f.js, config)
+}
+
+// makeStream creates a stream. A running gateway may be first, and makes a work queue; if that is wrong, it goes again.
+func makeStream(ctx context.Context, js jetstream.JetStream, config jetstream.StreamConfig) error {
 	return until(ctx, recoveryTime, func() error {
-		stream, err := f.js.Stream(ctx, f.stream())
+		stream, err := js.Stream(ctx, config.Name)
 		if errors.Is(err, jetstream.ErrStreamNotFound) {
-			stream, err = f.js.CreateStream(ctx, config)
+			stream, err = js.CreateStream(ctx, config)
 		}
 		if err == nil && stream.CachedInfo().Config.Retention != config.Retention {
-			err = errors.Join(errors.New("a gateway was first"), f.js.DeleteStream(ctx, f.stream()))
+			err = errors.Join(errors.New("a gateway was first"), js.DeleteStream(ctx, config.Name))
 		}
 		if err != nil {
-			return fmt.Errorf("make stream %s: %w", f.stream(), err)
+			return fmt.Errorf("make stream %s: %w", config.Name, err)
 		}
 		return nil
 	})
@@ -120,7 +149,7 @@ func (f *feed) publishBatch(ctx context.Context, count int) error {
 	return err
 }
 
-func (f *feed) send(ctx context.Context, messages []int) (unconfirmed []int, last error) {
+func (f *feed) sendToStream(ctx context.Context, messages []int) (unconfirmed []int, last error) {
 	var futures []jetstream.PubAckFuture
 	for i, message := range messages {
 		future, err := f.js.PublishAsync(f.name, payload(saleOf(message)), jetstream.WithMsgID(strconv.Itoa(message)), jetstream.WithRetryAttempts(0))
@@ -148,7 +177,11 @@ func (f *feed) send(ctx context.Context, messages []int) (unconfirmed []int, las
 // produce publishes as fast as it can up to a quota that may grow, and a trickle beyond it, so that every fault finds
 // work to disturb. It ends once it has met the quota and done is closed.
 func (f *feed) produce(ctx context.Context, quota func() int, done <-chan struct{}) error {
-	const trickle, every = 50, 100 * time.Millisecond
+	const every = 100 * time.Millisecond
+	trickle := 50
+	if f.isSide() {
+		trickle = 10
+	}
 	for ctx.Err() == nil {
 		owed := quota() - int(f.published.Load())
 		if owed <= 0 {

@@ -32,10 +32,14 @@ var (
 	onCluster  = []setup{cluster}
 )
 
+// killInPublish is the one kind that needs the side feeds.
+const killInPublish = "kill-in-publish"
+
 var kinds = []kind{
 	{"kill-gateway", "kill -9 of a gateway at work", aLoader, everywhere, (*fault).killGateway},
 	{"kill-in-copy", "the same in the middle of a COPY", aLoader, onServers, killAt(copyData)},
 	{"kill-after-commit", "the same between a commit and its acknowledgement", aLoader, onServers, killAt(loadCommit)},
+	{killInPublish, "the same when the queue has stored a row that it publishes", aDeliverer, onServers, killAt(rowPublished)},
 	{"kill-postgres", "kill -9 of every process of PostgreSQL", theDatabase, onServers, (*fault).killPostgres},
 	{"kill-nats", "kill -9 of the node that leads a stream or a consumer", theQueue, onCluster, (*fault).killNode},
 	{"freeze-gateway", "SIGSTOP past the acknowledgement deadline, then SIGCONT", aLoader, everywhere, (*fault).freezeGateway},
@@ -59,14 +63,16 @@ var kinds = []kind{
 }
 
 // chooseKinds takes two lists of names, or of their beginnings, with commas between.
-func chooseKinds(s setup, only, without string) ([]kind, error) {
-	possible := slices.DeleteFunc(slices.Clone(kinds), func(k kind) bool { return !slices.Contains(k.setups, s) })
+func chooseKinds(s setup, hasSideFeeds bool, only, without string) ([]kind, error) {
+	possible := slices.DeleteFunc(slices.Clone(kinds), func(k kind) bool {
+		return !slices.Contains(k.setups, s) || k.name == killInPublish && !hasSideFeeds
+	})
 	listed := func(list string, k kind) bool {
 		return list != "" && slices.ContainsFunc(strings.Split(list, ","), func(start string) bool { return strings.HasPrefix(k.name, start) })
 	}
 	for start := range strings.SplitSeq(strings.Trim(only+","+without, ","), ",") {
 		if only+without != "" && !slices.ContainsFunc(possible, func(k kind) bool { return listed(start, k) }) {
-			return nil, fmt.Errorf("-setup %s has no fault %q; -help lists the kinds", s, start)
+			return nil, fmt.Errorf("-setup %s with these feeds has no fault %q; -help lists the kinds", s, start)
 		}
 	}
 	chosen := slices.DeleteFunc(possible, func(k kind) bool { return only != "" && !listed(only, k) || listed(without, k) })

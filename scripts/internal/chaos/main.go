@@ -44,13 +44,14 @@ var scenarios = map[string]scenario{
 
 type options struct {
 	scenario
-	name     string
-	seed     uint64
-	faults   int
-	kinds    []kind
-	streams  []string
-	sabotage []patch
-	away     time.Duration
+	name         string
+	seed         uint64
+	faults       int
+	kinds        []kind
+	streams      []string
+	hasSideFeeds bool // and the archive
+	sabotage     []patch
+	away         time.Duration
 }
 
 const usage = `Usage: scripts/chaos [faults|standby|outage] [flags]
@@ -79,7 +80,7 @@ func parseOptions(args []string) (*options, error) {
 	gateways := flags.Int("gateways", 0, "gateways, in mixed roles (default 3 for faults; 1 on sqlite)")
 	flags.StringVar((*string)(&o.setup), "setup", string(o.setup),
 		"cluster (PostgreSQL, PgBouncer, three NATS nodes), single (one node) or sqlite (with the embedded server)")
-	stream := flags.String("stream", "", "limits or workqueue (default: both, as two feeds)")
+	stream := flags.String("stream", "", "limits or workqueue (default: both, as two feeds, and in faults the side feeds too)")
 	only := flags.String("only", "", "kinds of fault, or the first words of their names, with commas between (default all)")
 	without := flags.String("without", "", "kinds of fault to leave out, in the same form")
 	flawName := flags.String("sabotage", "", "build the gateway with a flaw that the audit must find: receipts or early-ack")
@@ -123,8 +124,9 @@ func parseOptions(args []string) (*options, error) {
 	if o.name != "faults" {
 		return o, nil
 	}
+	o.hasSideFeeds = len(o.streams) > 1
 	var err error
-	o.kinds, err = chooseKinds(o.setup, cmp.Or(*only, flaw.faults), *without)
+	o.kinds, err = chooseKinds(o.setup, o.hasSideFeeds, cmp.Or(*only, flaw.faults), *without)
 	o.faults = cmp.Or(o.faults, len(o.kinds))
 	return o, err
 }
@@ -156,7 +158,7 @@ func run(ctx context.Context, o *options) error {
 		if ctx.Err() != nil {
 			return err
 		}
-		err = errors.Join(err, s.drain(ctx), s.stopGateways())
+		err = errors.Join(err, s.drain(ctx), s.fetchDownstream(ctx), s.stopGateways())
 		return errors.Join(err, s.audit(ctx))
 	})
 	if err != nil && o.sabotage == nil && ctx.Err() == nil {

@@ -74,7 +74,7 @@ func (s *site) watchOutage(ctx context.Context, loaded int, allQueued func() boo
 func (s *site) publishAll(ctx context.Context, messages int) error {
 	var producers errgroup.Group
 	for _, f := range s.feeds {
-		producers.Go(func() error { return f.publish(ctx, s.share(messages)) })
+		producers.Go(func() error { return f.publish(ctx, s.share(f, messages)) })
 	}
 	return producers.Wait()
 }

@@ -19,8 +19,13 @@ func (s *site) published() (sum int) {
 	return sum
 }
 
-// share is each feed's part of some messages.
-func (s *site) share(messages int) int { return (messages + len(s.feeds) - 1) / len(s.feeds) }
+// share is a main feed's part of some messages. Those of a side feed come on top.
+func (s *site) share(f *feed, messages int) int {
+	if f.isSide() {
+		return messages / mainPerSide
+	}
+	return (messages + len(s.streams) - 1) / len(s.streams)
+}
 
 // loaded counts the messages in the ledgers of some feeds.
 func (s *site) loaded(ctx context.Context, feeds ...*feed) (sum int, err error) {
@@ -43,10 +48,10 @@ func (s *site) checkLoaded(ctx context.Context, want int, feeds ...*feed) error 
 }
 
 // backlog is the work that gateways have left.
-type backlog struct{ waiting, unacknowledged, staged int }
+type backlog struct{ waiting, unacknowledged, captured, staged, chores int }
 
 func (s *site) backlog(ctx context.Context) (b backlog, err error) {
-	for _, f := range s.feeds {
+	for _, f := range s.streamed() {
 		consumer, err := s.js.Consumer(ctx, f.stream(), f.consumer())
 		if err != nil {
 			return b, fmt.Errorf("consumer %s: %w", f.consumer(), err)
@@ -54,7 +59,16 @@ func (s *site) backlog(ctx context.Context) (b backlog, err error) {
 		b.waiting += int(consumer.CachedInfo().NumPending)
 		b.unacknowledged += consumer.CachedInfo().NumAckPending
 	}
+	// In the order of the work, so that none slips from one count into an earlier one.
+	if s.hasSideFeeds {
+		if err := s.application.db.QueryRowContext(ctx, "SELECT count(*) FROM bg_changes_"+captured).Scan(&b.captured); err != nil {
+			return b, err
+		}
+	}
 	b.staged, err = s.number(ctx, "SELECT count(*) FROM ctrl_bucket WHERE status NOT IN ('loading', 'deleted')")
+	if err == nil && s.hasSideFeeds {
+		b.chores, err = s.fanoutChores(ctx)
+	}
 	return b, err
 }
 

@@ -69,7 +69,7 @@ type fault struct {
 
 func (s *site) newFault(member int, seed uint64) *fault {
 	random := rand.New(rand.NewPCG(seed, 0)) //nolint:gosec // it must repeat
-	return &fault{site: s, gateway: s.members[member], feed: pick(random, s.feeds...), random: random}
+	return &fault{site: s, gateway: s.members[member], feed: pick(random, s.streamed()...), random: random}
 }
 
 func pick[T any](random *rand.Rand, choices ...T) T { return choices[random.IntN(len(choices))] }
@@ -95,7 +95,9 @@ func runFaults(ctx context.Context, s *site) error {
 	done := make(chan struct{})
 	producers, ctx := errgroup.WithContext(ctx)
 	for _, f := range s.feeds {
-		producers.Go(func() error { return f.produce(ctx, func() int { return s.share(c.due(int(c.begun.Load()))) }, done) })
+		producers.Go(func() error {
+			return f.produce(ctx, func() int { return s.share(f, c.due(int(c.begun.Load()))) }, done)
+		})
 	}
 	err := c.injectAll(ctx)
 	close(done)

@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -39,9 +40,11 @@ type site struct {
 	queueAddresses    []string
 	members           []*gateway
 	feeds             []*feed
+	downstream        []sentRow
 
-	db *sql.DB
-	js jetstream.JetStream
+	db          *sql.DB
+	application *application
+	js          jetstream.JetStream
 
 	// The guarantee assumes that clocks tell a stream from its namesake, so these two are kept nodeShift apart.
 	shiftedAt, recreatedAt time.Time
@@ -60,9 +63,9 @@ func withSite(ctx context.Context, o *options, dir string, use func(context.Cont
 	}()
 	startGateways := func(ctx context.Context) error { return s.startGateways(ctx, fail) }
 	work := func(ctx context.Context) error { return use(ctx, s) }
-	steps := []func(context.Context) error{s.build, s.startDatabase, s.startQueue, s.makeStreams, startGateways, work}
+	steps := []func(context.Context) error{s.build, s.startDatabase, s.openApplication, s.startQueue, s.makeStreams, startGateways, work}
 	if o.setup == embedded { // the queue comes up with the gateway
-		steps[3], steps[4] = steps[4], steps[3]
+		steps[4], steps[5] = steps[5], steps[4]
 	}
 	for _, step := range steps {
 		if err := step(ctx); ctx.Err() != nil {
@@ -179,14 +182,38 @@ func (s *site) startQueue(ctx context.Context) (err error) {
 		return err
 	}
 	for _, name := range s.streams {
-		s.feeds = append(s.feeds, &feed{name: name, js: s.js, replicas: len(s.queueAddresses)})
+		s.feeds = append(s.feeds, s.newFeed(name))
+	}
+	if s.hasSideFeeds {
+		s.feeds = append(s.feeds, s.newFeed(fanout), s.newFeed(captured))
 	}
 	return nil
 }
 
+// streamed returns the feeds that read a stream.
+func (s *site) streamed() []*feed {
+	return slices.DeleteFunc(slices.Clone(s.feeds), func(f *feed) bool { return f.name == captured })
+}
+
 func (s *site) makeStreams(ctx context.Context) error {
-	for _, f := range s.feeds {
+	for _, f := range s.streamed() {
 		if err := f.makeStream(ctx); err != nil {
+			return err
+		}
+	}
+	if s.hasSideFeeds {
+		return s.makeDownstream(ctx)
+	}
+	return nil
+}
+
+func (s *site) writeFeeds() error {
+	if err := os.MkdirAll(s.path("feeds"), 0o700); err != nil {
+		return err
+	}
+	for _, f := range s.feeds {
+		file := strings.Replace(f.file, "EXPORTS", strconv.Quote(s.path("exports")), 1)
+		if err := os.WriteFile(s.path("feeds/"+f.name+".yaml"), []byte(file), 0o600); err != nil {
 			return err
 		}
 	}
@@ -194,16 +221,14 @@ func (s *site) makeStreams(ctx context.Context) error {
 }
 
 func (s *site) startGateways(ctx context.Context, fail func(error)) error {
-	if err := os.Mkdir(s.path("feeds"), 0o700); err != nil {
+	if err := s.writeFeeds(); err != nil {
 		return err
-	}
-	for _, f := range s.feeds {
-		if err := os.WriteFile(s.path("feeds/"+f.name+".yaml"), []byte(f.file()), 0o600); err != nil {
-			return err
-		}
 	}
 	for i := range s.gateways {
 		g, err := s.newGateway(ctx, i)
+		if err == nil && i == 0 && s.hasSideFeeds {
+			err = s.installCapture(ctx, g)
+		}
 		if err != nil {
 			return err
 		}
@@ -230,6 +255,9 @@ func (s *site) newGateway(ctx context.Context, i int) (g *gateway, err error) {
 	g.Settings = append([]string{
 		"FEEDS=" + s.path("feeds"), "DATA_DIR=" + s.path(g.name), "HTTP_ADDR=off", fmt.Sprint("NATS_REPLICAS=", len(s.queueAddresses)),
 	}, s.settings...)
+	if s.hasSideFeeds {
+		g.Settings = append(g.Settings, "ARCHIVE_DIR="+s.path("archive"))
+	}
 	if s.setup == embedded {
 		g.Settings = append(g.Settings, "DATABASE_URL=sqlite:"+s.path("tables/warehouse.db"), "NATS_LISTEN="+s.queueAddresses[0])
 		return g, nil

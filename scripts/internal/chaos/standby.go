@@ -54,7 +54,7 @@ func (s *site) takeOver(ctx context.Context, strike mishap) (time.Duration, erro
 	struck := make(chan struct{})
 	var producers errgroup.Group
 	for _, f := range s.feeds {
-		quota := int(f.published.Load()) + s.share(s.messages)
+		quota := int(f.published.Load()) + s.share(f, s.messages)
 		producers.Go(func() error { return f.produce(ctx, func() int { return quota }, struck) })
 	}
 	undo, err := strike(s.newFault(0, s.seed), ctx)

@@ -111,8 +111,9 @@ func (w *wire) apply(r rule) (lift func()) {
 	return func() { w.rule.Store(nil) }
 }
 
-// A cue is a moment in a gateway's talk with PostgreSQL.
+// A cue is a moment in a gateway's talk with PostgreSQL, or with its queue.
 type cue struct {
+	onQueue  bool
 	toServer bool
 	at       *regexp.Regexp
 	after    *regexp.Regexp // if set, must have passed earlier in the same transaction
@@ -125,6 +126,7 @@ var (
 	delivererLock  = cue{toServer: true, at: regexp.MustCompile(`UPDATE ctrl_deliverer SET row_count`)}
 	loadCommit     = cue{at: commitAnswer, after: regexp.MustCompile(`COPY \d+\x00`)}
 	deliveryCommit = cue{at: commitAnswer, after: regexp.MustCompile(`INSERT 0 \d{2,}\x00`)}
+	rowPublished   = cue{onQueue: true, at: regexp.MustCompile(`"stream":"` + downstreamStream + `", ?"seq"`)}
 
 	commitAnswer = regexp.MustCompile(`C\x00\x00\x00\x0bCOMMIT\x00`)
 )

@@ -1,0 +1,179 @@
+package main
+
+import (
+	"bytes"
+	"context"
+	_ "embed"
+	"encoding/json"
+	"fmt"
+	"iter"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/bucketgate/bucketgate/scripts/internal/pos"
+)
+
+//go:embed fanout.yaml
+var fanoutFile string
+
+const (
+	publisher        = "publish_fanout"
+	downstreamStream = "DOWNSTREAM"
+	countPartitions  = "SELECT count(*) FROM pg_inherits WHERE inhparent = 'fact_fanout'::regclass"
+)
+
+func fanoutPlaces() []place {
+	return []place{
+		rowsOf("dim_tariff", "SELECT terminal || ' ' || cents(price) || ' ' || seconds(valid_from) || ' ' || coalesce(seconds(valid_to), 0)"+
+			" FROM dim_tariff WHERE tariff_key <> 0", tariffVersions),
+		salesIn("live_fanout", "live_fanout_now"),
+		salesIn("sql_fanout", "sql_sales"),
+		salesIn("note_buckets", "sql_sales JOIN job_buckets USING (bucket_id)"),
+		rowsOf("note_turn", "SELECT DISTINCT 'runs of a turn: ' || count(*) FROM job_turns GROUP BY due_at",
+			func(iter.Seq[pos.Sale]) []string { return []string{"runs of a turn: 1"} }),
+		{name: "export_fanout", read: readExports},
+		{name: publisher, read: readDownstream},
+	}
+}
+
+// tariffVersions gives a version for each sale whose price is not that of its terminal's sale before.
+func tariffVersions(sales iter.Seq[pos.Sale]) (rows []string) {
+	end := func(first pos.Sale, at int64) {
+		rows = append(rows, fmt.Sprintf("%s %d %d %d", first.Terminal, first.Cents, first.At.Unix(), at))
+	}
+	current := map[string]pos.Sale{}
+	for sale := range sales {
+		first, known := current[sale.Terminal]
+		if known && first.Cents == sale.Cents {
+			continue
+		}
+		if known {
+			end(first, sale.At.Unix())
+		}
+		current[sale.Terminal] = sale
+	}
+	for _, first := range current {
+		end(first, 0)
+	}
+	return rows
+}
+
+// addJSON takes a sale as export and publish write it.
+func (b *book) addJSON(text []byte) {
+	var row struct {
+		ID                                 int64 `json:"txn_id"`
+		Terminal, Product, Customer, Price string
+		Store, Qty                         int
+		TS                                 time.Time
+	}
+	if json.Unmarshal(text, &row) != nil {
+		b.strangers++
+		return
+	}
+	cents, _ := strconv.Atoi(strings.Replace(row.Price, ".", "", 1)) // no sale is free
+	b.addSale(pos.Sale{
+		ID: row.ID, Terminal: row.Terminal, Product: row.Product, Customer: row.Customer, Store: row.Store, Quantity: row.Qty, Cents: cents, At: row.TS.UTC(),
+	})
+}
+
+func readExports(_ context.Context, s *site, b *book) error {
+	paths, err := filepath.Glob(s.path("exports/[^.]*"))
+	if err != nil {
+		return err
+	}
+	for _, path := range paths {
+		text, err := os.ReadFile(path)
+		if err != nil {
+			return err
+		}
+		for line := range bytes.Lines(text) {
+			b.addJSON(line)
+		}
+	}
+	return nil
+}
+
+// A sentRow is a message of the publish deliverer.
+type sentRow struct{ id, body string }
+
+// readDownstream drops repeats by their id, as a receiver would. So a repeat under another id is a duplicate.
+func readDownstream(_ context.Context, s *site, b *book) error {
+	bodies := map[string]string{}
+	for _, row := range s.downstream {
+		switch first, repeated := bodies[row.id]; {
+		case !repeated:
+			bodies[row.id] = row.body
+			b.addJSON([]byte(row.body))
+		case first != row.body:
+			b.strangers++
+		}
+	}
+	return nil
+}
+
+// makeDownstream makes a stream that forgets ids as soon as it may, so that repeats reach the audit.
+func (s *site) makeDownstream(ctx context.Context) error {
+	return makeStream(ctx, s.js, jetstream.StreamConfig{
+		Name: downstreamStream, Subjects: []string{"downstream"}, Replicas: len(s.queueAddresses), Duplicates: 100 * time.Millisecond,
+	})
+}
+
+// fetchDownstream must come before the gateways stop, since the embedded server goes with them.
+func (s *site) fetchDownstream(ctx context.Context) error {
+	if !s.hasSideFeeds {
+		return nil
+	}
+	return until(ctx, recoveryTime, func() error {
+		s.downstream = nil
+		stream, err := s.js.Stream(ctx, downstreamStream)
+		if err != nil {
+			return err
+		}
+		consumer, err := stream.OrderedConsumer(ctx, jetstream.OrderedConsumerConfig{})
+		if err != nil {
+			return err
+		}
+		messages, err := consumer.Messages()
+		if err != nil {
+			return err
+		}
+		defer messages.Stop()
+		for range stream.CachedInfo().State.Msgs {
+			m, err := messages.Next(jetstream.NextMaxWait(patience))
+			if err != nil {
+				return fmt.Errorf("read stream %s: %w", downstreamStream, err)
+			}
+			s.downstream = append(s.downstream, sentRow{m.Headers().Get(jetstream.MsgIDHeader), string(m.Data())})
+		}
+		return nil
+	})
+}
+
+// fanoutChores counts what must still follow the deliveries: the job's run, and the fact's first growth once it is due.
+func (s *site) fanoutChores(ctx context.Context) (int, error) {
+	query := "SELECT (SELECT count(*) FROM ctrl_task t, ctrl_deliverer d WHERE t.name = 'note_buckets' AND d.name = 'sql_fanout' AND t.followed_no < d.change_no)"
+	if s.setup != embedded {
+		query += " + CAST((SELECT count(*) FROM sql_buckets) >= 9 AND (" + countPartitions + ") = 2 AS int)"
+	}
+	return s.number(ctx, query)
+}
+
+// printFanout shows that the run has met repeats and growth.
+func (s *site) printFanout(ctx context.Context) error {
+	ids := map[string]bool{}
+	for _, row := range s.downstream {
+		ids[row.id] = true
+	}
+	fmt.Printf("\nrows that publish repeated: %d\n", len(s.downstream)-len(ids))
+	if s.setup == embedded {
+		return nil
+	}
+	partitions, err := s.number(ctx, countPartitions)
+	fmt.Printf("hash partitions, from 2: %d\n", partitions)
+	return err
+}
