@@ -14,15 +14,15 @@ import (
 // flight is a closed bucket on its way to being committed and then acknowledged.
 // Its channels close only on success; a failure ends the session's context instead.
 type flight struct {
-	load               *sink.Load
-	committed, settled chan struct{}
+	load                         *sink.Load
+	reserved, committed, settled chan struct{}
 }
 
 // landed stands before a session's first flight.
 var landed = func() *flight {
 	done := make(chan struct{})
 	close(done)
-	return &flight{committed: done, settled: done}
+	return &flight{reserved: done, committed: done, settled: done}
 }()
 
 func (s *session) lastFlight() *flight {
@@ -50,12 +50,26 @@ func (s *session) dispatch(ctx context.Context, load *sink.Load) (err error) {
 			return err
 		}
 	}
-	if err := s.ledger.Reserve(ctx, load); err != nil {
+	f := &flight{load: load, reserved: make(chan struct{}), committed: make(chan struct{}), settled: make(chan struct{})}
+	s.flights = append(s.flights, f)
+	s.writers.Go(func() error {
+		if err := s.reserve(ctx, f, before); err != nil {
+			return err
+		}
+		return s.settle(ctx, f, before, batch)
+	})
+	return nil
+}
+
+// reserve takes the bucket's id, in fill order. It waits for a commit, which the next bucket need not.
+func (s *session) reserve(ctx context.Context, f, before *flight) error {
+	if err := await(ctx, before.reserved); err != nil {
 		return err
 	}
-	f := &flight{load: load, committed: make(chan struct{}), settled: make(chan struct{})}
-	s.flights = append(s.flights, f)
-	s.writers.Go(func() error { return s.settle(ctx, f, before, batch) })
+	if err := s.ledger.Reserve(ctx, f.load); err != nil {
+		return err
+	}
+	close(f.reserved)
 	return nil
 }
 
