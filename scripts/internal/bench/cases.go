@@ -59,7 +59,7 @@ func (o *options) allCases() []benchCase {
 		{"watched", "Load, deliver, clean with ten status pages open", backlog, watched, slow, ""},
 		{"tenfold", "Load ten times the messages", tenfold, load, slow, ""},
 		{"aged-load", fmt.Sprintf("Load after %d buckets have passed", o.passed), aged, load, quick, ""},
-		{"aged-deliver", fmt.Sprintf("Load, deliver, clean after %d buckets", o.passed), aged, deliver(), slow, ""},
+		{"aged-deliver", fmt.Sprintf("Load, deliver, clean after %d buckets", o.passed), aged, deliver(), quick, ""},
 		{"waiting", fmt.Sprintf("Load with %d buckets waiting", o.waiting), waiting, load, quick, ""},
 		{"latency", "Publish to fact at 20,000 a second, 1 s age limit", empty, latency, slow, ""},
 		{"embedded", "SQLite and embedded NATS, a quarter of the messages", empty, embedded(n / 4), slow, ""},

@@ -30,10 +30,13 @@ func (r *rig) newGateway(ctx context.Context, settings ...string) (g servers.Gat
 
 func (r *rig) feedPath() string { return r.path(r.workload.name + ".yaml") }
 
-// drain times `run --drain`, and makes sure that it left nothing in the queue.
+// drain times `run --drain`, and makes sure that it left nothing in the queue. As for the peers, the tables are made first.
 func (r *rig) drain(ctx context.Context, settings ...string) (sample, error) {
 	g, err := r.newGateway(ctx, settings...)
 	if err != nil {
+		return sample{}, err
+	}
+	if _, err := g.Output(ctx, "schema", "apply"); err != nil {
 		return sample{}, err
 	}
 	s, err := r.measure(ctx, g.Command(ctx, "run", "--drain"), nil)
