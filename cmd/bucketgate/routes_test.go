@@ -18,8 +18,8 @@ func (s *site) fetch(addr, path string, headers ...string) (status int, header h
 	s.t.Helper()
 	request, err := http.NewRequestWithContext(s.t.Context(), http.MethodGet, "http://"+addr+path, nil)
 	s.must(err)
-	for i := 0; i < len(headers); i += 2 {
-		request.Header.Set(headers[i], headers[i+1])
+	for i := 1; i < len(headers); i += 2 {
+		request.Header.Set(headers[i-1], headers[i])
 	}
 	request.Host = request.Header.Get("Host")
 	response, err := http.DefaultClient.Do(request)

@@ -134,7 +134,7 @@ func readersAllTheTime(s *site) {
 			return nil
 		}
 	}
-	steps := []func() error{repeat(func(round int) error {
+	steps := []func() error{repeat(func(int) error {
 		if next := loads; len(next) > 0 && answers.Load() >= int64(3*(buckets-len(next))) { // so that queries fall between all loads
 			loads = next[1:]
 			return loader.committer(next[0])()

@@ -83,9 +83,9 @@ func indexesFollowTheFile(s *site) {
 	s.equal("the plan for another order", s.plan(g.store, daysFeed("partition: day, indexes: [[till, ts], n]")), []string{})
 
 	if _, cannot := s.harness.Cannot[WidenNumbers]; !cannot {
-		g = s.start(strings.Replace(file, "n: int", `n: "decimal(12,2)"`, 1))
-		s.equal("indexed after widening", s.indexed(), want)
 		file = strings.Replace(file, "n: int", `n: "decimal(12,2)"`, 1)
+		s.start(file)
+		s.equal("indexed after widening", s.indexed(), want)
 	}
 	g = s.start(strings.Replace(file, "[n], ", "", 1))
 	s.equal("indexed", s.indexed(), []string{})

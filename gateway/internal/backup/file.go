@@ -26,7 +26,7 @@ type File struct {
 
 // Open reads only a file's header. Damage further on is the last element of its rows.
 func Open(path string) (*File, error) {
-	file, err := os.Open(path) //nolint:gosec // the operator names it
+	file, err := os.Open(path)
 	if err != nil {
 		return nil, err
 	}

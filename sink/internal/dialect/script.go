@@ -24,5 +24,6 @@ func Prepare(ctx context.Context, tx *sql.Tx, statement string) error {
 	if err != nil {
 		return err
 	}
-	return prepared.Close()
+	defer prepared.Close()
+	return nil
 }
