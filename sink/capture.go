@@ -165,13 +165,10 @@ func (c *Capture) Check(ctx context.Context) (warnings []string, err error) {
 	if _, err := c.installed(ctx); err != nil {
 		return nil, err
 	}
-	triggers, err := ask(ctx, c.store.read, c.store.dialect.Triggers, c.queue)
-	if err != nil {
+	if missed, err := c.Missed(ctx); err != nil {
 		return nil, err
-	}
-	if len(triggers) < c.traits.Triggers {
-		return []string{fmt.Sprintf("the triggers on %s are gone or disabled, so its changes are being missed; run `bucketgate capture install %s`",
-			c.source, c.feed.Name)}, nil
+	} else if missed != "" {
+		return []string{missed}, nil
 	}
 	table, err := c.describe(ctx)
 	if err != nil {
@@ -183,6 +180,15 @@ func (c *Capture) Check(ctx context.Context) (warnings []string, err error) {
 		}
 	}
 	return warnings, nil
+}
+
+// Missed says why the table's changes do not reach the queue, or nothing if they do.
+func (c *Capture) Missed(ctx context.Context) (string, error) {
+	triggers, err := ask(ctx, c.store.read, c.store.dialect.Triggers, c.queue)
+	if err != nil || len(triggers) >= c.traits.Triggers {
+		return "", err
+	}
+	return fmt.Sprintf("the triggers on %s are gone or disabled, so its changes are being missed; run `bucketgate capture install %s`", c.source, c.feed.Name), nil
 }
 
 // Backlog counts the entries that are not deleted yet.

@@ -147,6 +147,10 @@ func (s *Store) flow(ctx context.Context, feed string, gateways []Gateway) (f Fl
 	if err != nil {
 		return f, err
 	}
+	f.Actions, err = readActions(ctx, s.read, "feed = ? ORDER BY action_no DESC"+s.limit(actionsShown), feed)
+	if f.Pauses = []Action{}; err != nil || len(f.Actions) == 0 {
+		return f, err
+	}
 	f.Pauses, err = readActions(ctx, s.read, `feed = ? AND in_force = 1
 		AND (deliverer = '' OR deliverer IN (SELECT name FROM ctrl_deliverer WHERE feed = ? AND status = 'active')) ORDER BY action_no`, feed, feed)
 	if err != nil {
@@ -159,8 +163,7 @@ func (s *Store) flow(ctx context.Context, feed string, gateways []Gateway) (f Fl
 		}
 		f.Held = f.heldDeliverers(stored.deliverers)
 	}
-	f.Actions, err = readActions(ctx, s.read, "feed = ? ORDER BY action_no DESC"+s.limit(actionsShown), feed)
-	return f, err
+	return f, nil
 }
 
 // noteSampling lets a status find the last bucket that was sampled without searching the log.

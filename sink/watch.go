@@ -9,27 +9,47 @@ import (
 	"github.com/bucketgate/bucketgate/schema"
 )
 
-// The built-in alerts that the control tables show by themselves.
+// The built-in alerts that the control tables show by themselves. Those on holds have their kinds as names.
 const (
-	rejectsAlert  = "rejects"
+	RejectsAlert  = "rejects"
 	deliveryAlert = "delivery_failing"
 	jobAlert      = "job_failing"
 	metricAlert   = "metric_failing"
 )
 
-// rejectsCalm is how long a feed must go without a reject before the next one is news again.
-const rejectsCalm = 5 * time.Minute
+const (
+	// rejectsCalm is how long a feed must go without a reject before the next one is news again.
+	rejectsCalm = 5 * time.Minute
+	// stagingCalm makes one event of a deliverer that is too slow, and so keeps staging about its cap.
+	stagingCalm = time.Minute
+)
 
-// Watch fires and resolves the alerts on rejects and on failing deliveries, jobs and metrics.
-func (f *Feed) Watch(ctx context.Context) error {
-	conditions, err := f.conditions(ctx)
+// Watch returns the feed's status, and fires and resolves the alerts on what that shows: rejects, brakes, shedding,
+// and failing deliveries, jobs and metrics. stagingCap is the caller's own, which it may not have reported yet.
+func (f *Feed) Watch(ctx context.Context, stagingCap int64) (FeedStatus, error) {
+	s := f.store
+	// Read before their causes, or an alert that another gateway has just fired would seem to have none.
+	alerts, err := readAlerts(ctx, s.read, "feed = ? AND metric = ''", f.Name)
 	if err != nil {
-		return fmt.Errorf("look for alerts: %w", err)
+		return FeedStatus{}, fmt.Errorf("read the alerts: %w", err)
 	}
-	alerts, err := readAlerts(ctx, f.store.read, "feed = ? AND metric = ''", f.Name)
+	status, err := s.Status(ctx, f.Name)
 	if err != nil {
-		return fmt.Errorf("look for alerts: %w", err)
+		return status, err
 	}
+	if status.Version != f.Version {
+		return status, ErrFeedChanged
+	}
+	status.Flow.StagingCap = max(status.Flow.StagingCap, stagingCap)
+	conditions, err := f.taskConditions(ctx)
+	if err != nil {
+		return status, fmt.Errorf("read the jobs and metrics: %w", err)
+	}
+	return status, f.setAlerts(ctx, alerts, append(status.conditions(s.Now()), conditions...))
+}
+
+// setAlerts costs no statement for an alert that stays as it was read.
+func (f *Feed) setAlerts(ctx context.Context, alerts []Alert, conditions []Condition) error {
 	known := map[[2]string]Alert{}
 	for _, a := range alerts {
 		known[[2]string{a.Name, a.Subject}] = a
@@ -48,26 +68,33 @@ func (f *Feed) Watch(ctx context.Context) error {
 	return nil
 }
 
-func (f *Feed) conditions(ctx context.Context) ([]Condition, error) {
-	s := f.store
-	rejects := Condition{Alert: rejectsAlert, Calm: rejectsCalm}
-	if err := s.read.one(ctx, "SELECT reject_count FROM ctrl_feed WHERE feed = ?", args{f.Name}, &rejects.events); err != nil {
-		return nil, err
+// conditions leaves out an operator's pause, which is no news.
+func (s FeedStatus) conditions(now time.Time) []Condition {
+	conditions := []Condition{{
+		Alert: RejectsAlert, Calm: rejectsCalm, events: s.Ledger.Rejected,
+		Message: fmt.Sprintf("messages are being rejected (%d in all); `bucketgate rejects list %s` shows why", s.Ledger.Rejected, s.Feed),
+	}}
+	holds := s.Holds(now)
+	for _, c := range []Condition{{Alert: string(HoldRejects)}, {Alert: string(HoldStaging), Calm: stagingCalm}, {Alert: string(HoldShedding)}} {
+		if i := slices.IndexFunc(holds, func(h Hold) bool { return string(h.Kind) == c.Alert }); i >= 0 {
+			c.Holds, c.Message = true, holds[i].String()
+		}
+		conditions = append(conditions, c)
 	}
-	rejects.Message = fmt.Sprintf("messages are being rejected (%d in all); `bucketgate rejects list %s` shows why", rejects.events, f.Name)
-	conditions := []Condition{rejects}
-
-	deliverers, err := s.delivererStatus(ctx, f.Name)
-	for _, d := range deliverers {
+	for _, d := range s.Deliverers {
 		conditions = append(conditions, Condition{
 			Alert: deliveryAlert, Subject: d.Name, Holds: d.Failed > 0,
 			Message: fmt.Sprintf("deliverer %s fails on bucket %d: %s", d.Name, d.FailedBucket, d.LastError),
 		})
 	}
-	if err != nil || len(f.Feed.Tasks) == 0 {
-		return conditions, err
+	return conditions
+}
+
+func (f *Feed) taskConditions(ctx context.Context) (conditions []Condition, err error) {
+	if len(f.Feed.Tasks) == 0 {
+		return nil, nil
 	}
-	tasks, err := s.taskStatus(ctx, "feed = ? AND kind <> ?", f.Name, choreKind)
+	tasks, err := f.store.taskStatus(ctx, "feed = ? AND kind <> ?", f.Name, choreKind)
 	for _, t := range tasks {
 		c := Condition{Alert: jobAlert, Subject: t.Name, Holds: t.LastError != "", events: t.Failures}
 		if t.kind == schema.Metric {

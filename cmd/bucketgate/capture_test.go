@@ -97,6 +97,20 @@ func TestACapturedTableKeepsADimensionCurrent(t *testing.T) {
 	})
 }
 
+func TestAMigrationThatLosesTheTriggersIsAProblem(t *testing.T) {
+	onEachDatabase(t, func(s *site) {
+		const cause = "its changes are being missed"
+		app := s.stockApplication()
+		s.run("capture", "install", "stock")
+		gateway := s.gateway()
+		app.exec("DROP TABLE stock; CREATE TABLE stock (id bigint PRIMARY KEY, title text)")
+		s.awaitStatus(1, "UNHEALTHY", "unknown: changes of the table are not being captured", cause)
+		gateway.awaitLog(`\[FIRING\] changes_missed .*` + cause)
+		s.run("capture", "install", "stock")
+		s.awaitStatus(0, ": healthy")
+	})
+}
+
 func TestAChangeThatCommitsAfterALaterOneArrivesOnce(t *testing.T) {
 	t.Parallel()
 	s := postgresSite(t)

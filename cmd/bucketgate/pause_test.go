@@ -78,7 +78,7 @@ func TestABadReleaseCannotEmptyTheQueueIntoTheRejects(t *testing.T) {
 		s.set("BRAKE_REJECTS=50")
 		s.useEditedSales("terminal: text(16)", "terminal: text(1)")
 		s.publish("sales", sales(400)...)
-		s.start("run", "--drain").wait(1).expectOutput(cause, "`bucketgate resume sales`")
+		s.start("run", "--drain").wait(1).expectOutput(cause, "`bucketgate resume sales`", "[FIRING] reject_brake")
 		s.expect("SELECT message_count, reject_count, closed_by FROM ctrl_bucket", "50 50 rejects")
 		s.expect(alertState+"'reject_brake'", "firing")
 		s.expectQueued(350)

@@ -109,6 +109,7 @@ func TestAReloadThatIsRefusedChangesNothing(t *testing.T) {
 			{"qty: int", "qty: itn", "sales.yaml:10"},
 			{"terminal: text(16)", "terminal: text(8)", "text(16)"},
 			{"nats: {stream: SALES, subject: sales}", "mq: {queue: SALES}", "bucketgate-ibm"},
+			{"nats: {stream: SALES, subject: sales}", `table: {url: "mysql:shop", name: sales}`, "table sales: its url"},
 		} {
 			folder.write("sales", strings.Replace(string(sound), edit.old, edit.new, 1))
 			folder.reload("the running feeds stay as they are", edit.reason)
@@ -120,4 +121,36 @@ func TestAReloadThatIsRefusedChangesNothing(t *testing.T) {
 		folder.running.awaitPage("/readyz", http.StatusOK, "ready")
 		folder.reload(`"added":["tips"],"changed":[]`)
 	})
+}
+
+func TestAReloadDuringAnOutageIsDoneAfterIt(t *testing.T) {
+	t.Parallel()
+	s := postgresSite(t)
+	database := s.relayDatabase()
+	folder := s.startOnFolder()
+	s.publish("sales", sales(7)...)
+	s.awaitHandedOut("sales", 7)
+	database.cut()
+	yaml, err := os.ReadFile(s.testdata("feeds/sales.yaml"))
+	s.must(err)
+	folder.write("sales", string(yaml)+"rate: 7/s\njobs: {note: {after: fact_sales, sql: create table if not exists noted (n int)}}\n")
+	folder.reload("not reloaded yet")
+	database.mend(t.Context())
+	folder.running.awaitLog(`the feed files are reloaded.*"changed":\["sales"\]`)
+	s.await("SELECT SUM(sales) FROM terminal_hours", "7")
+	s.await("SELECT DISTINCT name, status FROM ctrl_run", "note done")
+	s.expectSalesOnce(7)
+}
+
+func TestAReloadThatFailsPartwaySaysWhatItHasStored(t *testing.T) {
+	t.Parallel()
+	s := sqliteSite(t)
+	folder := s.startOnFolder()
+	s.exec("CREATE TRIGGER obstacle BEFORE INSERT ON ctrl_feed BEGIN SELECT RAISE(ABORT, 'no new feeds'); END")
+	yaml, err := os.ReadFile(s.testdata("feeds/sales.yaml"))
+	s.must(err)
+	folder.write("sales", string(yaml)+"filter: qty > 0\n")
+	folder.write("tips", tipsFeed)
+	folder.reload("not reloaded yet", "no new feeds", "only the new definition of sales is stored")
+	s.expect("SELECT feed, feed_version FROM ctrl_feed", "sales 2")
 }

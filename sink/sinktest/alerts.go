@@ -181,7 +181,7 @@ func failingExpression(s *site) {
 	g := s.start(gaugeFeed + "    alerts: {small: 1 / value > 2, low: value < 1}\n")
 	g.setGauge("'a', 0", "'b', 0.25")
 	s.mentions(fmt.Sprint(g.look("gauge").Failure), "alert small", "division by zero")
-	s.must(g.feed.Watch(s.ctx))
+	g.watch()
 	g.expectNews("firing small b", "firing low a", "firing low b", "firing metric_failing gauge")
 	s.expect("SELECT label, metric_value FROM ctrl_metric", "a|0", "b|0.25")
 }
@@ -220,8 +220,8 @@ func rejectAlerts(s *site) {
 	reject := func() {
 		seq++
 		g.load(message{receipt: receipt(seq), reject: bucketer.Reject{Origin: "here", Reason: "bad", Payload: []byte("{")}})
-		s.must(g.feed.Watch(s.ctx))
-		s.must(g.feed.Watch(s.ctx))
+		g.watch()
+		g.watch()
 	}
 	reject()
 	reject()
@@ -230,8 +230,8 @@ func rejectAlerts(s *site) {
 	reject() // no gateway ran during that hour
 	g.expectNews("firing rejects ")
 	g.ageAlerts(time.Hour)
-	s.must(g.feed.Watch(s.ctx))
-	s.must(g.feed.Watch(s.ctx))
+	g.watch()
+	g.watch()
 	g.expectNews("resolved rejects ")
 }
 
@@ -242,7 +242,7 @@ func failureAlerts(s *site) {
 	for range 3 {
 		g.deliverNext("fact_sales")
 		g.look("broken")
-		s.must(g.feed.Watch(s.ctx))
+		g.watch()
 		s.must(g.feed.RetryFailed(s.ctx))
 		g.makeDue()
 	}
@@ -251,8 +251,14 @@ func failureAlerts(s *site) {
 	s.exec("DROP INDEX {obstacle}")
 	g = s.start(salesFeed)
 	g.deliver()
-	s.must(g.feed.Watch(s.ctx))
+	g.watch()
 	g.expectNews("resolved delivery_failing fact_sales", "resolved job_failing broken")
+}
+
+func (g *gateway) watch() {
+	g.Helper()
+	_, err := g.feed.Watch(g.ctx, 0)
+	g.must(err)
 }
 
 func (g *gateway) raise(alerts ...string) {

@@ -17,9 +17,7 @@ func (a *app) openStore(access sink.Access) (*sink.Store, error) {
 
 // openQueues connects to nothing yet.
 func (a *app) openQueues(purpose queues.Purpose) *queues.Queues {
-	q := queues.New(a.settings, a.MQ, purpose, a.log)
-	q.Databases = a.Databases
-	return q
+	return queues.New(a.settings, a.Databases, a.MQ, purpose, a.log)
 }
 
 // openWarehouse opens a database that a gateway has run on. It looks before it asks to write, since that

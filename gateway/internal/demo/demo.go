@@ -95,7 +95,7 @@ func (d *demo) introduce() {
 
 // play runs the terminals, the gateway and the view, until the last bucket is deleted.
 func (d *demo) play(ctx context.Context) error {
-	q := queues.New(d.settings, nil, queues.Send, d.log)
+	q := queues.New(d.settings, nil, nil, queues.Send, d.log)
 	defer q.Close()
 	feeds := []*schema.Feed{d.feed}
 	sources, err := q.Sources(ctx, feeds)

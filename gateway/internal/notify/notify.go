@@ -1,4 +1,4 @@
-// Package notify watches a feed for trouble, and sends its notifications to the log, a webhook and NATS.
+// Package notify sends a feed's notifications to the log, a webhook and NATS.
 package notify
 
 import (
@@ -15,8 +15,8 @@ import (
 )
 
 const (
-	// pollInterval is how soon trouble, or a notification from another process, is noticed.
-	pollInterval = time.Second
+	// pollInterval is the longest that a channel goes without a look, should News stay silent.
+	pollInterval = 5 * time.Second
 
 	firstRetryDelay = 250 * time.Millisecond
 	maxRetryDelay   = 30 * time.Second
@@ -32,7 +32,7 @@ type Sender func(ctx context.Context, n sink.Notification) error
 type Notifier struct {
 	Feed     *sink.Feed
 	Channels map[string]Sender
-	// News rings when an alert may have changed in this process.
+	// News rings when an alert may have changed.
 	News    *loop.Bell
 	Retrier func(name string) *loop.Retrier
 	Log     *zap.Logger
@@ -41,41 +41,13 @@ type Notifier struct {
 // Run works until ctx ends, or until done is closed and all that led up to it has been notified.
 func (n *Notifier) Run(ctx context.Context, done <-chan struct{}) error {
 	group, ctx := errgroup.WithContext(ctx)
-	watched := make(chan struct{})
-	group.Go(func() error {
-		err := n.watch(ctx, done)
-		if err == nil {
-			close(watched)
-		}
-		return err
-	})
 	for name, send := range n.Channels {
-		group.Go(func() error { return n.serve(ctx, name, send, watched) })
+		group.Go(func() error { return n.serve(ctx, name, send, done) })
 	}
 	return group.Wait()
 }
 
-func (n *Notifier) watch(ctx context.Context, done <-chan struct{}) error {
-	retrier := n.Retrier("alerts")
-	return retrier.Run(ctx, func(ctx context.Context) error {
-		for {
-			last := loop.Closed(done)
-			if err := n.Feed.Watch(ctx); err != nil {
-				return err
-			}
-			if retrier.Working(); last {
-				return nil
-			}
-			select {
-			case <-done:
-			case <-time.After(pollInterval):
-			case <-ctx.Done():
-			}
-		}
-	})
-}
-
-func (n *Notifier) serve(ctx context.Context, name string, send Sender, watched <-chan struct{}) error {
+func (n *Notifier) serve(ctx context.Context, name string, send Sender, done <-chan struct{}) error {
 	retrier, log := n.Retrier("notifications to "+name), n.Log.With(zap.String("channel", name))
 	failureLog := rate.Sometimes{Interval: failureLogInterval}
 	delay := backoff.NewExponentialBackOff()
@@ -84,7 +56,7 @@ func (n *Notifier) serve(ctx context.Context, name string, send Sender, watched 
 	return retrier.Run(ctx, func(ctx context.Context) error {
 		channel, err := n.Feed.OpenChannel(ctx, name)
 		for err == nil && ctx.Err() == nil {
-			rung, last := n.News.Next(), loop.Closed(watched)
+			rung, last := n.News.Next(), loop.Closed(done)
 			var sending sink.Sending
 			var found bool
 			if sending, found, err = channel.SendNext(ctx, send); err != nil || ctx.Err() != nil {
@@ -94,7 +66,7 @@ func (n *Notifier) serve(ctx context.Context, name string, send Sender, watched 
 			case !found && last:
 				return nil
 			case !found:
-				pause(ctx, pollInterval, rung, watched)
+				pause(ctx, pollInterval, rung, done)
 			case sending.Dropped:
 				log.Error("a notification is dropped", zap.String("id", sending.ID), zap.Error(sending.Failure))
 			case sending.Failure == nil:
@@ -103,7 +75,7 @@ func (n *Notifier) serve(ctx context.Context, name string, send Sender, watched 
 				failureLog.Do(func() {
 					log.Warn("a notification was not sent, and is retried", zap.Int64("attempt", sending.Attempt), zap.Error(sending.Failure))
 				})
-				pause(ctx, delay.NextBackOff(), nil, watched)
+				pause(ctx, delay.NextBackOff(), nil, done)
 			case attemptsLeft > 1:
 				attemptsLeft--
 				loop.Sleep(ctx, firstRetryDelay)
@@ -116,10 +88,10 @@ func (n *Notifier) serve(ctx context.Context, name string, send Sender, watched 
 	})
 }
 
-func pause(ctx context.Context, longest time.Duration, rung, watched <-chan struct{}) {
+func pause(ctx context.Context, longest time.Duration, rung, done <-chan struct{}) {
 	select {
 	case <-rung:
-	case <-watched:
+	case <-done:
 	case <-time.After(longest):
 	case <-ctx.Done():
 	}

@@ -34,12 +34,11 @@ const (
 
 // Queues makes sources, and closes them together. One goroutine uses it.
 type Queues struct {
-	Databases []sink.Database // in which tables can be captured
-
-	settings *config.Settings
-	dialMQ   mq.Dialer
-	purpose  Purpose
-	log      *zap.Logger
+	settings  *config.Settings
+	databases []sink.Database // in which tables can be captured
+	dialMQ    mq.Dialer
+	purpose   Purpose
+	log       *zap.Logger
 
 	opening  sync.Mutex      // of the embedded server, which a Destination may be the first to need
 	embedded *embedded.Queue // nil until a feed needs it
@@ -48,8 +47,8 @@ type Queues struct {
 }
 
 // New connects to nothing. Without dialMQ, a feed on MQ is a *source.SetupError.
-func New(settings *config.Settings, dialMQ mq.Dialer, purpose Purpose, log *zap.Logger) *Queues {
-	return &Queues{settings: settings, dialMQ: dialMQ, purpose: purpose, log: log}
+func New(settings *config.Settings, databases []sink.Database, dialMQ mq.Dialer, purpose Purpose, log *zap.Logger) *Queues {
+	return &Queues{settings: settings, databases: databases, dialMQ: dialMQ, purpose: purpose, log: log}
 }
 
 // Source returns the source of a feed. The first that needs the embedded server starts it, or joins its gateway.
@@ -63,14 +62,15 @@ func (q *Queues) Source(ctx context.Context, feed *schema.Feed) (src source.Sour
 	case feed.Source.Files != nil:
 		src = files.New(feed, log)
 	case feed.Source.Table != nil:
-		src, err = table.New(q.Databases, feed, log)
+		src, err = table.New(q.databases, feed, log)
 	default:
 		err = fmt.Errorf("feed %s has no source", feed.Name)
 	}
-	if err == nil {
-		q.sources = append(q.sources, src)
+	if err != nil {
+		return nil, err
 	}
-	return src, err
+	q.sources = append(q.sources, src)
+	return src, nil
 }
 
 // Sources returns the sources of feeds, by name.

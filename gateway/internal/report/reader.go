@@ -108,6 +108,11 @@ func (r Reader) askQueue(ctx context.Context, s Subject, f *Feed) error {
 	if s.Source != nil || err != nil {
 		f.Queue = &Queue{Name: queues.Describe(s.Feed), Up: err == nil}
 	}
+	if f.missed = backlog.Missed; f.missed != "" {
+		found := messagesLost.found("%s", f.missed)
+		found.Party, found.Advice = producer, "Install the triggers again. What changed meanwhile will not arrive, so hold the warehouse against the table."
+		f.Problems = append(f.Problems, found)
+	}
 	switch {
 	case err != nil:
 		f.Problems = append(f.Problems, queueDown.found("%s cannot be read", f.Queue.Name).because(oneLine(err)))

@@ -41,6 +41,8 @@ type Feed struct {
 	DeliveredTo time.Time `json:"latest_delivered_record,omitzero"`
 	Watch
 	*History // nil in a brief report
+
+	missed string // why messages do not reach the queue
 }
 
 // Queue is a feed's lag.

@@ -59,6 +59,8 @@ func (f *Feed) lost() Answer {
 	case len(f.Gaps) > 0:
 		found := slices.MaxFunc(f.Gaps, func(a, b sink.Gap) int { return a.FoundAt.Compare(b.FoundAt) }).FoundAt
 		return Answer{yes, fmt.Sprintf("%s left the queue unread, last at %s", Count(f.LostMessages(), "message"), found.Format(minuteLayout))}
+	case f.missed != "":
+		return Answer{unknown, "changes of the table are not being captured"}
 	case !f.Ledger.Balances():
 		return Answer{unknown, "the ledger does not balance"}
 	}

@@ -16,9 +16,6 @@ const (
 	SpaceAlert    = "low_space"
 )
 
-// rejectsAlert is raised by the store.
-const rejectsAlert = "rejects"
-
 // Watch is a feed's own jobs and metrics, and its alerts that are pending or firing.
 type Watch struct {
 	Jobs    []sink.TaskStatus   `json:"jobs"`
@@ -68,7 +65,7 @@ func (w Watch) firingAlerts() (found []Finding) {
 		switch seen[key] = true; {
 		case a.Metric != "":
 			found = append(found, alertFiring.found("alert %s fires: %s", a.Name, a.Message))
-		case a.Name == rejectsAlert:
+		case a.Name == sink.RejectsAlert:
 			found = append(found, rejecting.found("messages have been rejected since %s", a.Since.Format(minuteLayout)))
 		case a.Name == HeadroomAlert:
 			found = append(found, lowHeadroom.found("%s", a.Message))

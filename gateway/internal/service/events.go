@@ -6,32 +6,61 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/bucketgate/bucketgate/gateway/internal/config"
-	"github.com/bucketgate/bucketgate/gateway/internal/loop"
 	"github.com/bucketgate/bucketgate/gateway/internal/notify"
 	"github.com/bucketgate/bucketgate/gateway/internal/tasks"
 	"github.com/bucketgate/bucketgate/schema"
+	"github.com/bucketgate/bucketgate/sink"
 )
 
 // runEvents runs the feed's jobs and metrics, in a gateway that delivers, and notifies in every gateway.
 func (f *feedRunner) runEvents(ctx context.Context, upstream <-chan struct{}) error {
-	var news loop.Bell
 	group, ctx := errgroup.WithContext(ctx)
-	done := upstream
-	if f.Settings.Roles.Has(config.Deliverer) {
-		ran := make(chan struct{})
-		done = ran
-		runner := tasks.Runner{Store: f.Store, Feed: f.stored, Work: &f.work, News: &news, Retrier: f.health.retrier, Log: f.log}
-		group.Go(func() error {
-			err := runner.Run(ctx, upstream)
-			if err == nil {
-				close(ran)
-			}
-			return err
-		})
-	}
-	notifier := notify.Notifier{Feed: f.stored, Channels: f.channels(), News: &news, Retrier: f.health.retrier, Log: f.log}
+	done := make(chan struct{})
+	group.Go(func() error {
+		err := f.raiseEvents(ctx, upstream)
+		if err == nil {
+			close(done)
+		}
+		return err
+	})
+	notifier := notify.Notifier{Feed: f.stored, Channels: f.channels(), News: &f.news, Retrier: f.health.retrier, Log: f.log}
 	group.Go(func() error { return notifier.Run(ctx, done) })
 	return group.Wait()
+}
+
+// raiseEvents ends a drain with a look for alerts, since that may be over before its monitor looks again.
+func (f *feedRunner) raiseEvents(ctx context.Context, upstream <-chan struct{}) error {
+	if f.Settings.Roles.Has(config.Deliverer) {
+		runner := tasks.Runner{Store: f.Store, Feed: f.stored, Work: &f.work, News: &f.news, Retrier: f.health.retrier, Log: f.log}
+		if err := runner.Run(ctx, upstream); err != nil {
+			return err
+		}
+	}
+	select {
+	case <-upstream:
+	case <-ctx.Done():
+		return nil
+	}
+	retrier := f.health.retrier("alerts")
+	defer retrier.Working()
+	return retrier.Run(ctx, func(ctx context.Context) error {
+		_, err := f.watch(ctx)
+		return err
+	})
+}
+
+// watch reads the feed's status, and raises the alerts on it.
+func (f *feedRunner) watch(ctx context.Context) (sink.FeedStatus, error) {
+	defer f.news.Ring()
+	return f.stored.Watch(ctx, f.stagingCap())
+}
+
+// stagingCap is zero in a gateway that does not load.
+func (f *feedRunner) stagingCap() int64 {
+	if !f.Settings.Roles.Has(config.Loader) {
+		return 0
+	}
+	return int64(f.Settings.Brake.Staging)
 }
 
 func (f *feedRunner) channels() map[string]notify.Sender {

@@ -29,6 +29,7 @@ type feedRunner struct {
 	sizes  *loader.Sizes
 	health *health
 	work   loop.Bell
+	news   loop.Bell // rings when there may be a notification to send
 
 	stop        context.CancelFunc
 	stopped     chan struct{}

@@ -5,30 +5,11 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"time"
 
 	"github.com/bucketgate/bucketgate/gateway/internal/config"
 	"github.com/bucketgate/bucketgate/gateway/internal/deliverer"
 	"github.com/bucketgate/bucketgate/sink"
 )
-
-// holdAlerts are the holds that nobody has asked for, and how long each must be over before its alert resolves.
-// A deliverer that is too slow keeps staging about its cap, and that is one event.
-var holdAlerts = map[sink.HoldKind]time.Duration{sink.HoldRejects: 0, sink.HoldStaging: time.Minute, sink.HoldShedding: 0}
-
-func (f *feedRunner) alertOnHolds(ctx context.Context, status sink.FeedStatus) error {
-	holds := status.Holds(f.Store.Now())
-	for kind, calm := range holdAlerts {
-		condition := sink.Condition{Alert: string(kind), Calm: calm}
-		if i := slices.IndexFunc(holds, func(h sink.Hold) bool { return h.Kind == kind }); i >= 0 {
-			condition.Holds, condition.Message = true, holds[i].String()
-		}
-		if err := f.Store.SetAlert(ctx, f.file.Name, condition); err != nil {
-			return err
-		}
-	}
-	return nil
-}
 
 // runThroughHolds is runLoops for a drain that a pause or a brake may cut short. Nothing waits for those: the loops
 // end, and start again only if by delivering and cleaning they have themselves made room in staging.
@@ -63,9 +44,6 @@ func (f *feedRunner) reviewDrain(ctx context.Context) (again bool, err error) {
 	heldIntake := func(h sink.Hold) bool { return h.Deliverer == "" && h.Kind == f.held }
 	if f.held != "" && !slices.ContainsFunc(holds, heldIntake) {
 		return true, nil
-	}
-	if err := f.alertOnHolds(ctx, status); err != nil { // a drain may be over before its monitor looks again
-		return false, err
 	}
 	for _, hold := range holds {
 		switch {

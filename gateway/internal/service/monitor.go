@@ -18,9 +18,12 @@ const (
 	backlogTimeout = 2 * time.Second
 	// recentDeliveries is how many delivered buckets the search for a size is shown at a time.
 	recentDeliveries = 50
+	// missedAlert fires while a captured table has lost its triggers. missedCalm outlasts another gateway's older look.
+	missedAlert = "changes_missed"
+	missedCalm  = time.Minute
 )
 
-// monitor watches a feed from outside its loops, and reports the gateway to the database.
+// monitor watches a feed from outside its loops, raises its built-in alerts, and reports the gateway to the database.
 type monitor struct {
 	*feedRunner
 	progress progress
@@ -54,14 +57,11 @@ func (m *monitor) runOnce(ctx context.Context) error {
 	if err := m.Store.Ping(ctx); err != nil {
 		return err
 	}
-	status, err := m.Store.Status(ctx, m.file.Name)
+	status, err := m.watch(ctx)
 	if err != nil {
 		return err
 	}
-	if status.Version != m.stored.Version {
-		return sink.ErrFeedChanged
-	}
-	self := sink.Gateway{Name: m.name, Roles: m.Settings.Roles.String()}
+	self := sink.Gateway{Name: m.name, Roles: m.Settings.Roles.String(), StagingCap: m.stagingCap()}
 	if !m.following() {
 		self.FileVersion = m.stored.Version
 	}
@@ -77,13 +77,16 @@ func (m *monitor) runOnce(ctx context.Context) error {
 		}
 		self.BucketSize, self.SizeOrigin = int64(sizing.Size), sizing.Origin
 		backlog, err := m.backlog(ctx)
-		if self.StagingCap = int64(m.Settings.Brake.Staging); status.IntakeHeld() {
+		if status.IntakeHeld() {
 			m.progress = progress{}
 		}
 		stall = m.progress.stall(status.Ledger, backlog, err, sizing.MaxAge+m.file.Rate.Interval())
-	}
-	if err := m.alertOnHolds(ctx, status); err != nil {
-		return err
+		if err == nil && !backlog.Unknown && m.file.Source.Table != nil {
+			missed := sink.Condition{Alert: missedAlert, Holds: backlog.Missed != "", Message: backlog.Missed, Calm: missedCalm}
+			if err := m.Store.SetAlert(ctx, m.file.Name, missed); err != nil {
+				return err
+			}
+		}
 	}
 	m.health.observe(stall, report.WarehouseProblems(status, m.Store.Now()))
 	self.Problem, self.Party = m.health.account()

@@ -7,6 +7,7 @@ import (
 	"os"
 	"reflect"
 	"slices"
+	"strings"
 	"time"
 
 	"go.uber.org/zap"
@@ -163,13 +164,19 @@ func (s *Service) storeDefinitions(ctx context.Context, fresh, before []*feedRun
 	if _, err := s.Store.Plan(ctx, planned); err != nil {
 		return err
 	}
+	var changed []string
 	for _, f := range fresh {
-		store := s.Store.Register
-		if runnerOf(before, f.file.Name) != nil && slices.Contains(planned, f.file) {
+		store, edited := s.Store.Register, runnerOf(before, f.file.Name) != nil && slices.Contains(planned, f.file)
+		if edited {
 			store = s.Store.Apply
 		}
-		if f.stored, err = store(ctx, f.file); err != nil {
+		if f.stored, err = store(ctx, f.file); err != nil && len(changed) > 0 {
+			return fmt.Errorf("%w; only the new definition of %s is stored, and in force", err, strings.Join(changed, ", "))
+		} else if err != nil {
 			return err
+		}
+		if edited {
+			changed = append(changed, f.file.Name)
 		}
 	}
 	return nil

@@ -34,6 +34,8 @@ type Backlog struct {
 	Waiting        int64 // not handed out yet
 	Unacknowledged int64 // handed out to some gateway
 	Unknown        bool  // the queue cannot tell
+	// Missed says why messages are not reaching the queue, if it knows of that.
+	Missed string
 }
 
 // Session is one connection's life. The first error from it or from one of its batches ends it:

@@ -38,6 +38,7 @@ type natsSource struct {
 
 	mu      sync.Mutex
 	monitor *client // Backlog's connection
+	closed  bool    // a report may still ask after a reload, and must not connect again
 }
 
 func (s *natsSource) Open(ctx context.Context, needs source.Needs) (source.Session, error) {
@@ -110,6 +111,9 @@ func (s *natsSource) Check(ctx context.Context, needs source.Needs) ([]string, e
 func (s *natsSource) Backlog(ctx context.Context) (source.Backlog, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	if s.closed {
+		return source.Backlog{Unknown: true}, nil
+	}
 	if s.monitor == nil || s.monitor.conn.IsClosed() {
 		c, err := s.connect(ctx)
 		if err != nil {
@@ -147,7 +151,7 @@ func (s *natsSource) Publisher(ctx context.Context) (source.Publisher, error) {
 func (s *natsSource) Close() error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.monitor != nil {
+	if s.closed = true; s.monitor != nil {
 		s.monitor.conn.Close()
 	}
 	return nil

@@ -74,6 +74,15 @@ func TestInterleavedGatewaysOfWhichOneDies(t *testing.T) {
 	})
 }
 
+func TestAClosedSourceDoesNotConnectAgain(t *testing.T) {
+	r := newRig(t, limits)
+	st.Must(t, r.Close())
+	backlog, err := r.Backlog(t.Context())
+	if err != nil || !backlog.Unknown || r.Source.(*natsSource).monitor != nil {
+		t.Errorf("a closed source has asked its server, and got %+v, %v", backlog, err)
+	}
+}
+
 func TestRecreatedStream(t *testing.T) {
 	inBothModes(t, func(t *testing.T, r *rig, config jetstream.StreamConfig) {
 		t.Helper()

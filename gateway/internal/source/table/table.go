@@ -44,11 +44,11 @@ func Explain(table *schema.TableSource, err error) error {
 	if err == nil {
 		return nil
 	}
-	err = fmt.Errorf("table %s: %w", table, err)
+	named := errors.New("table " + table.String() + ": " + err.Error())
 	if _, badSetup := errors.AsType[*sink.SetupError](err); badSetup {
-		return &source.SetupError{Err: errors.New(err.Error())}
+		return &source.SetupError{Err: named}
 	}
-	return err
+	return named
 }
 
 // Open implements source.Source. It creates nothing: triggers on an application's table take an operator's word.
@@ -67,9 +67,11 @@ func (s *Source) Check(ctx context.Context, _ source.Needs) ([]string, error) {
 }
 
 // Backlog implements source.Source. The queue does not know which entries a gateway holds.
-func (s *Source) Backlog(ctx context.Context) (source.Backlog, error) {
-	entries, err := s.capture.Backlog(ctx)
-	return source.Backlog{Waiting: entries}, Explain(s.table, err)
+func (s *Source) Backlog(ctx context.Context) (backlog source.Backlog, err error) {
+	if backlog.Waiting, err = s.capture.Backlog(ctx); err == nil {
+		backlog.Missed, err = s.capture.Missed(ctx)
+	}
+	return backlog, Explain(s.table, err)
 }
 
 // Publisher implements source.Source.
