@@ -93,7 +93,7 @@ func (f *Feed) CompletePartitions(ctx context.Context, fact string) ([]Partition
 }
 
 // IsBackedUp reports whether a backup has a partition as it is now, and notes it if so.
-// It fails for a backup of something else, which must not be replaced.
+// It fails for a backup of something else, or of a later state, which must not be replaced.
 func (f *Feed) IsBackedUp(ctx context.Context, p Partition, h BackupHeader) (bool, error) {
 	if err := f.checkWarehouse(ctx, h); err != nil {
 		return false, err
@@ -101,11 +101,28 @@ func (f *Feed) IsBackedUp(ctx context.Context, p Partition, h BackupHeader) (boo
 	if h.Fact != p.Fact || !h.Start.Equal(p.Start) {
 		return false, fmt.Errorf("it is a backup of %s", h.Partition)
 	}
+	if h.ChangedAt.After(p.ChangedAt) {
+		if err := f.checkNotSetBack(ctx, p, h); err != nil {
+			return false, err
+		}
+	}
 	if current := h.ChangedAt.Equal(p.ChangedAt); !current || p.BackedUpAsOf.Equal(p.ChangedAt) {
 		return current, nil
 	}
 	_, err := f.store.update(ctx, markBackedUp, append(args{p.ChangedAt}, p.key()...)...)
 	return true, err
+}
+
+// checkNotSetBack rules out the harmless reasons for a backup that is later than its partition: that p is out of date,
+// and that a clock has stepped back since.
+func (f *Feed) checkNotSetBack(ctx context.Context, p Partition, h BackupHeader) error {
+	behind, err := column[string](ctx, f.store.read, "SELECT partition_name FROM ctrl_partition WHERE "+isPartition+
+		" AND changed_at < ? AND (backed_up_as_of IS NULL OR backed_up_as_of <> ?)", p.key(h.ChangedAt, h.ChangedAt)...)
+	if err == nil && len(behind) > 0 {
+		return errors.New("it has changes that the database lacks, as when that has been set back; " +
+			"run `bucketgate replay --all --missing`, or move the file away")
+	}
+	return err
 }
 
 const markBackedUp = "UPDATE ctrl_partition SET backed_up_as_of = ? WHERE " + isPartition

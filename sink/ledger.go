@@ -188,13 +188,18 @@ func (l *Ledger) forgetConfirmed(ctx context.Context, upTo int64) error {
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	for commit, digests := range l.digests {
+	for commit := range l.digests {
 		if commit <= upTo && !slices.Contains(unconfirmed, commit) {
-			l.committed.Forget(digests)
-			delete(l.digests, commit)
+			l.forget(commit)
 		}
 	}
 	return nil
+}
+
+// forget frees one commit's digests. The caller holds mu.
+func (l *Ledger) forget(commit int64) {
+	l.committed.Forget(l.digests[commit])
+	delete(l.digests, commit)
 }
 
 // HoldsDigests reports whether there are digests in memory, which only Confirm frees.

@@ -97,13 +97,12 @@ func (f *Feed) Fate(ctx context.Context, id int64, startedAt time.Time) (Fate, e
 }
 
 // Has reports whether the warehouse has an archived bucket, or else one deliverer, if that is named.
-// A bucket that is retracted or older than the log counts as had.
+// A bucket that is retracted counts as had. Of one that is forgotten, the log cannot tell.
 func (f *Feed) Has(ctx context.Context, id int64, startedAt time.Time, deliverer string) (bool, error) {
 	read := f.store.read
 	b, err := logged(ctx, read, id)
 	if errors.Is(err, ErrNotLogged) {
-		forgotten, err := f.forgotten(ctx, read)
-		return id <= forgotten, err
+		return false, nil
 	}
 	if err != nil || !b.StartedAt.Equal(startedAt) {
 		return false, err
@@ -116,7 +115,9 @@ func (f *Feed) Has(ctx context.Context, id int64, startedAt time.Time, deliverer
 	return len(given) > 0, err
 }
 
-// forgotten returns the id up to which the feed's log is pruned.
+// Forgotten returns the id up to which the feed's log is pruned.
+func (f *Feed) Forgotten(ctx context.Context) (int64, error) { return f.forgotten(ctx, f.store.read) }
+
 func (f *Feed) forgotten(ctx context.Context, r sqlRunner) (id int64, err error) {
 	err = r.one(ctx, "SELECT pruned_bucket_id FROM ctrl_feed WHERE feed = ?", args{f.Name}, &id)
 	return id, err

@@ -37,7 +37,7 @@ type Partition struct {
 	Start, End time.Time
 	Status     PartitionStatus
 	// ChangedAt is the last delivery or retraction, and BackedUpAsOf what that was at the last backup.
-	// They are only ever compared for equality, so a clock that steps back hides no change.
+	// A backup is due when they differ at all, so a clock that steps back hides no change.
 	ChangedAt, BackedUpAsOf time.Time
 }
 

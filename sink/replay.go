@@ -129,7 +129,11 @@ func (r *Replayer) confirmBehind(ctx context.Context, commit int64) error {
 	if err := r.ledger.confirmDigests(ctx, oldest); err != nil {
 		return err
 	}
-	return r.ledger.forgetConfirmed(ctx, oldest)
+	// Only its own: those of a gateway beside it may be copies of messages that are still to be restored.
+	r.ledger.mu.Lock()
+	defer r.ledger.mu.Unlock()
+	r.ledger.forget(oldest)
+	return nil
 }
 
 // replayWriter is one transaction of a replay. Unlike a load it holds the ledger's lock throughout, since what it

@@ -12,6 +12,9 @@ import (
 // restore enters in the ledger a bucket that the warehouse lacks, less the messages that it has in others.
 // As for any load, receipts decide: so even a bucket that never committed doubles nothing.
 func (w *replayWriter) restore(ctx context.Context, tx *transaction) (err error) {
+	if w.replay.Deliverer != "" { // its receipts would keep the messages from the others, and it would no longer be missing
+		return refusal("the warehouse lacks it; first replay it to every deliverer")
+	}
 	moves := Moves{}
 	maps.Copy(moves, w.replay.Moves)
 	mended := map[int64][]bucketer.Entry{}

@@ -87,7 +87,7 @@ func (f *Feed) lockBucket(ctx context.Context, tx *transaction, id int64) error 
 }
 
 // takeBack undoes a bucket's deliveries and forgets them, all or one deliverer's. Those that cannot be undone stay
-// done. It lists every deliverer that had rows.
+// done. It lists every deliverer that had rows, or keeps the bucket as it was.
 func (f *Feed) takeBack(ctx context.Context, tx *transaction, b Bucket, only string) ([]Undoing, error) {
 	type delivery struct {
 		Undoing
@@ -110,7 +110,7 @@ func (f *Feed) takeBack(ctx context.Context, tx *transaction, b Bucket, only str
 		} else if err := f.undo(ctx, tx, b, d.deliverer, &d.Undoing); err != nil {
 			return nil, fmt.Errorf("%s: %w", d.Deliverer, err)
 		}
-		if d.Rows > 0 {
+		if d.Rows > 0 || d.Kept {
 			undone = append(undone, d.Undoing)
 		}
 	}

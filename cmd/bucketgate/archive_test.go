@@ -280,6 +280,9 @@ func fillAndMend(s *site) {
 	} {
 		s.start(args...).wait(2).expectOutput(want)
 	}
+	s.set("ROLES=loader,cleaner")
+	s.start("replay", "1").wait(2).expectOutput("this command delivers")
+	s.expectSalesOnce(48)
 }
 
 func TestReplayShedsTheSameMessagesAndFiltersAnew(t *testing.T) {

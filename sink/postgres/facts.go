@@ -23,7 +23,8 @@ func (p postgres) CreateIndex(t dialect.Table, partition string, i dialect.FactI
 	}
 	form := "CREATE INDEX %s ON %s (%s)"
 	if i.Coarse {
-		form = "CREATE INDEX %s ON %s USING brin (%s) WITH (autosummarize = on)"
+		// New rows fill the room that retractions leave. One span for each range of pages would soon cover every bucket.
+		form = "CREATE INDEX %s ON %s USING brin (%s int8_minmax_multi_ops) WITH (autosummarize = on)"
 	}
 	return []string{fmt.Sprintf(form, p.Quote(i.Name), p.Table(cmp.Or(partition, t.Name)), dialect.List(i.Columns, p.Quote))}, nil
 }

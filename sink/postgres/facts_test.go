@@ -15,15 +15,52 @@ import (
 	"github.com/bucketgate/bucketgate/sink/sinktest"
 )
 
-// Queries of the fact would wait for a scan.
-func TestHalvesAreAttachedWithoutAScan(t *testing.T) {
-	t.Parallel()
-	must := func(err error) {
+func mustFor(t *testing.T) func(error) {
+	t.Helper()
+	return func(err error) {
 		t.Helper()
 		if err != nil {
 			t.Fatal(err)
 		}
 	}
+}
+
+// New rows fill the room that retractions leave, so old pages come to hold buckets that are far apart.
+func TestCoarseIndexOutlastsRetractions(t *testing.T) {
+	t.Parallel()
+	must := mustFor(t)
+	conn, err := pgx.Connect(t.Context(), sinktest.PostgresURL(t))
+	must(err)
+	defer conn.Close(t.Context())
+	d, err := postgres.Database.New("")
+	must(err)
+	table := dialect.Table{Name: "fact", Columns: []dialect.Column{{Name: dialect.BucketColumn, Type: schema.Type{Kind: schema.BigInt}}}}
+	index, err := d.CreateIndex(table, "", dialect.FactIndex{Name: "coarse", Columns: []string{dialect.BucketColumn}, Coarse: true})
+	must(err)
+	for _, statement := range []string{
+		"CREATE TABLE fact (bucket_id bigint, filler char(1000) DEFAULT '')",
+		"INSERT INTO fact SELECT CASE WHEN n / 100 % 5 = 0 THEN 1000 ELSE n / 100 END FROM generate_series(0, 8999) n",
+		index[0],
+		"SET enable_seqscan = off",
+	} {
+		_, err := conn.Exec(t.Context(), statement)
+		must(err)
+	}
+	var plans []struct {
+		Plan struct {
+			Read int `json:"Lossy Heap Blocks"`
+		}
+	}
+	must(conn.QueryRow(t.Context(), "EXPLAIN (ANALYZE, FORMAT JSON) SELECT * FROM fact WHERE bucket_id = 88").Scan(&plans))
+	if read := plans[0].Plan.Read; read == 0 || read > 2*128 {
+		t.Errorf("%d pages were read for a bucket that lies in two ranges of 128 at most", read)
+	}
+}
+
+// Queries of the fact would wait for a scan.
+func TestHalvesAreAttachedWithoutAScan(t *testing.T) {
+	t.Parallel()
+	must := mustFor(t)
 	config, err := pgx.ParseConfig(sinktest.PostgresURL(t))
 	must(err)
 	proofs := 0

@@ -52,19 +52,42 @@ var archiveTests = tests{
 		id := shelf.load(g, sales(1, 1)[0], sales(2, 2)[0], refused(3))
 		g.finish()
 		g = s.start(salesFeed)
-		only := func(r *sink.Replay) { r.Deliverer = "till_hours" }
 		shelf.buckets[id].messages[2] = sales(3, 3)[0]
-		shelf.replay(g, id, only)
-		shelf.replay(g, id, only)
+		shelf.replay(g, id, onlyTillHours)
+		shelf.replay(g, id, onlyTillHours)
 		g.expectSales(2)
 		s.expect("SELECT message_no FROM ctrl_reject", "3")
 
 		shelf.buckets[id].messages[0] = refused(1)
-		_, err := shelf.tryReplay(g, id, only)
+		_, err := shelf.tryReplay(g, id, onlyTillHours)
 		s.mentions(fmt.Sprint(err), "now rejects", "fact_sales")
 		s.must(g.feed.Sweep(s.ctx, 0)) // takes back a partition that was made for it
 		g.expectSales(2)
 		s.equal("status", g.logged(id).Status, sink.Deleted)
+	},
+
+	"one deliverer takes no reject from those that had no row": func(s *site) {
+		g, shelf := s.start(salesFeed), new(shelf)
+		id := shelf.load(g, refused(1))
+		g.finish()
+		shelf.buckets[id].messages = sales(1, 1)
+		shelf.replay(g, id, onlyTillHours)
+		s.expect("SELECT message_no FROM ctrl_reject", "1")
+		shelf.replay(g, id)
+		g.expectSales(1)
+	},
+
+	"a bucket that the warehouse lacks is not given to one deliverer alone": func(s *site) {
+		shelf := new(shelf)
+		id := shelf.load(s.start(salesFeed), sales(1, 2)...)
+		rebuilt := shelf.rebuildOn(s, salesFeed)
+		_, err := shelf.tryReplay(rebuilt, id, onlyTillHours)
+		s.mentions(fmt.Sprint(err), "lacks it", "every deliverer")
+		has, err := rebuilt.feed.Has(s.ctx, id, shelf.buckets[id].StartedAt, "")
+		s.must(err)
+		s.equal("had", has, false)
+		shelf.replay(rebuilt, id)
+		rebuilt.expectSales(2)
 	},
 
 	"a mended reject stays with the bucket that mended it": func(s *site) {
@@ -218,6 +241,8 @@ func resent(seq, txn int) message {
 }
 
 func revive(r *sink.Replay) { r.Revive = true }
+
+func onlyTillHours(r *sink.Replay) { r.Deliverer = "till_hours" }
 
 // shelf is an archive in memory. A test changes its messages to stand for another reading of the same bytes.
 type shelf struct {

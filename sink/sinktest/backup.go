@@ -2,6 +2,7 @@ package sinktest
 
 import (
 	"errors"
+	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -19,6 +20,7 @@ var backupTests = tests{
 	"a retraction outlasts a restore":    retractionAndRestore,
 	"a delivery during the read":         deliveryDuringBackup,
 	"a damaged table is not backed up":   damagedTable,
+	"a database that is set back":        setBack,
 	"a bad backup changes nothing":       badBackups,
 }
 
@@ -261,6 +263,25 @@ func damagedTable(s *site) {
 		s.Fatal("it was backed up")
 	}
 	s.mentions(err.Error(), "has 1 rows of it, but should have 2", "restore fact_day_20200301")
+}
+
+func setBack(s *site) {
+	g, f := s.start(daysFeed("partition: day")), &memoryFile{}
+	g.send(onDay(1, 1)...)
+	g.deliver()
+	listed := g.completePartitions()[0]
+	g.send(onDay(1, 2)...)
+	g.deliver()
+	g.backUp(f, sink.Transfer{Rows: 2})
+	_, err := g.feed.IsBackedUp(s.ctx, listed, f.committed.BackupHeader) // another gateway was faster
+	s.must(err)
+
+	s.exec("UPDATE ctrl_partition SET changed_at = ?", s.instant(listed.ChangedAt))
+	s.equal("up to date after a clock stepped back", g.isBackedUp(f), false)
+
+	s.exec("UPDATE ctrl_partition SET backed_up_as_of = NULL")
+	_, err = g.feed.IsBackedUp(s.ctx, listed, f.committed.BackupHeader)
+	s.mentions(fmt.Sprint(err), "changes that the database lacks")
 }
 
 func badBackups(s *site) {

@@ -1,6 +1,7 @@
 package replayer
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -18,11 +19,13 @@ type feedReplay struct {
 	feed      *sink.Feed
 	archive   *archive.Archive
 	inherited int64
+	forgotten int64
 	files     []archive.File
 	stager    sink.Replayer
 
 	moves  map[int64]sink.Moves // by the bucket that had the rejects
 	broken bool                 // the warehouse may lack a bucket that the replay has gone past
+	tooOld IDs                  // the selected buckets that the log has forgotten
 }
 
 func (r *Replayer) open(ctx context.Context, feed *sink.Feed) (f *feedReplay, err error) {
@@ -35,6 +38,9 @@ func (r *Replayer) open(ctx context.Context, feed *sink.Feed) (f *feedReplay, er
 		return nil, err
 	}
 	if f.inherited, err = r.Store.Inherited(ctx); err != nil {
+		return nil, err
+	}
+	if f.forgotten, err = feed.Forgotten(ctx); err != nil {
 		return nil, err
 	}
 	if f.files, err = f.archive.Files(); err != nil {
@@ -61,13 +67,11 @@ func (f *feedReplay) replay(ctx context.Context, file archive.File) (done sink.R
 	} else if !taken {
 		return done, errPassed
 	}
-	if f.Missing {
-		if has, err := f.feed.Has(ctx, file.ID, file.StartedAt, f.Deliverer); err != nil {
-			return done, err
-		} else if has {
-			f.broken = !unbroken
-			return done, errPassed
-		}
+	if pass, err := f.passesOver(ctx, file); err != nil {
+		return done, err
+	} else if pass {
+		f.broken = !unbroken
+		return done, errPassed
 	}
 	replay := sink.Replay{Deliverer: f.Deliverer, Revive: f.names(file.ID), Moves: f.moves[file.ID], Retracted: file.Retracted, Unbroken: unbroken}
 	if replay.Original, replay.Contents, err = loader.Reread(f.feed, file); err != nil {
@@ -82,6 +86,21 @@ func (f *feedReplay) replay(ctx context.Context, file archive.File) (done sink.R
 	}
 	f.broken = !unbroken
 	return done, file.MarkRetracted(done.Retracted)
+}
+
+// passesOver reports whether a selected bucket is not missing after all, or is too old to be replayed.
+func (f *feedReplay) passesOver(ctx context.Context, file archive.File) (bool, error) {
+	switch {
+	case file.ID <= f.forgotten:
+		if !f.Missing || f.Deliverer != "" { // the warehouse has had it, but nothing says which deliverers have
+			f.tooOld = IDs{cmp.Or(f.tooOld.First, file.ID), file.ID}
+		}
+		return true, nil
+	case f.Missing:
+		return f.feed.Has(ctx, file.ID, file.StartedAt, f.Deliverer)
+	default:
+		return false, nil
+	}
 }
 
 // readMoves says which of each bucket's rejects were mended in later buckets.

@@ -46,10 +46,14 @@ type step struct {
 // It goes on past a bucket that has a problem of its own, and stops at any other error.
 func (r *Replayer) Run(ctx context.Context, feeds []*sink.Feed) (Result, error) {
 	result := Result{Buckets: []sink.Replayed{}, Retracted: []int64{}, Problems: []string{}}
-	steps, err := r.plan(ctx, feeds, &result)
-	if err != nil {
-		return result, err
+	replays := make([]*feedReplay, len(feeds))
+	for i, feed := range feeds {
+		var err error
+		if replays[i], err = r.open(ctx, feed); err != nil {
+			return result, err
+		}
 	}
+	steps := r.plan(replays, &result)
 	var staging *feedReplay
 	staged := 0
 	for i, s := range steps {
@@ -69,20 +73,20 @@ func (r *Replayer) Run(ctx context.Context, feeds []*sink.Feed) (Result, error) 
 		r.Progress(i+1, len(steps))
 	}
 	// Every feed, since a replay that was cut short may have left buckets staged.
-	for _, feed := range feeds {
-		if err := r.Deliver(ctx, feed); err != nil {
+	for _, f := range replays {
+		if f.tooOld != (IDs{}) {
+			result.Problems = append(result.Problems, fmt.Sprintf(
+				"buckets %s of feed %s are older than the bucket log (LOG_RETAIN), and were passed over; only a rebuild can replay them", f.tooOld, f.feed.Name))
+		}
+		if err := r.Deliver(ctx, f.feed); err != nil {
 			return result, err
 		}
 	}
 	return result, nil
 }
 
-func (r *Replayer) plan(ctx context.Context, feeds []*sink.Feed, result *Result) (steps []step, err error) {
-	for _, feed := range feeds {
-		f, err := r.open(ctx, feed)
-		if err != nil {
-			return nil, err
-		}
+func (r *Replayer) plan(replays []*feedReplay, result *Result) (steps []step) {
+	for _, f := range replays {
 		for _, file := range f.files {
 			steps = append(steps, step{f, file})
 		}
@@ -93,7 +97,7 @@ func (r *Replayer) plan(ctx context.Context, feeds []*sink.Feed, result *Result)
 			result.Problems = append(result.Problems, fmt.Sprintf("%s has no bucket %s of these feeds", r.Dir, ids))
 		}
 	}
-	return steps, nil
+	return steps
 }
 
 // add returns the error unless it is the bucket's own.

@@ -24,7 +24,7 @@ type Facts interface {
 type FactIndex struct {
 	Name    string
 	Columns []string
-	// Coarse says that the column rises as rows are added, so that it is enough to know its range in each stretch of the table.
+	// Coarse says that the column rises as rows are added, so that it is enough to know a few ranges of it in each stretch of the table.
 	Coarse bool
 	// Deferred says that each partition gets it once it is complete. It needs Traits.IndexesPartitions.
 	Deferred bool
