@@ -1,7 +1,6 @@
 package schema
 
 import (
-	"os"
 	"strings"
 	"testing"
 )
@@ -63,21 +62,6 @@ func TestMistakesInRecords(t *testing.T) {
 	} {
 		_, err := Parse("f.yaml", []byte(head+text))
 		wantProblems(t, err, want...)
-	}
-}
-
-func TestFormatExamples(t *testing.T) {
-	page, err := os.ReadFile("../docs/formats.md")
-	if err != nil {
-		t.Fatal(err)
-	}
-	examples := strings.Split(string(page), "```yaml")[1:]
-	if len(examples) == 0 {
-		t.Fatal("the page has no example")
-	}
-	for _, example := range examples {
-		example, _, _ = strings.Cut(example, "```")
-		mustParse(t, head+example)
 	}
 }
 

@@ -9,7 +9,7 @@ import (
 )
 
 // ErrNotLogged says that the bucket log has no committed bucket with an id.
-var ErrNotLogged = errors.New("the bucket log has no such bucket; it never committed, or is older than LOG_RETAIN")
+var ErrNotLogged = errors.New("the bucket log has no such bucket; it never committed, or is older than BUCKETGATE_LOG_RETAIN")
 
 // detachPause is the time between looks at a partition that the database is detaching.
 const detachPause = 100 * time.Millisecond

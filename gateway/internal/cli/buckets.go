@@ -27,7 +27,7 @@ FILE#N for a file's Nth record, or the origin of a reject. If no bucket has it, 
   bucketgate buckets sales --status loaded,delivering --since 2h
   bucketgate buckets sales --message 1042
   bucketgate buckets sales --limit 0 --json`,
-		Args: cobra.MaximumNArgs(1),
+		Args: argsAsInUse,
 		RunE: a.configured(func(ctx context.Context, args []string) error { return a.buckets(ctx, args, query) }),
 	})
 	flags := cmd.Flags()
@@ -59,7 +59,7 @@ func (a *app) buckets(ctx context.Context, args []string, query report.BucketQue
 		return err
 	}
 	if len(buckets) == 0 && query.Message != "" {
-		return fmt.Errorf("no such bucket of %s in the log took the message %q; it may still be queued. "+
+		return fmt.Errorf("no bucket of %s in the log took the message %q; it may still be queued. "+
 			"Name a message by its number in the stream, as FILE#N, or by a reject's origin: IBM MQ has no numbers", query.Feed, query.Message)
 	}
 	defer a.noteLimit(len(buckets), query.Limit)

@@ -18,7 +18,7 @@ func (a *app) captureCommand() *cobra.Command {
 		Short:   "Print the statements that install would run",
 		Long:    `Print the statements that put the feed's triggers on its table, for whoever owns that. It reads the table's columns, and changes nothing.`,
 		Example: `  bucketgate capture plan orders > orders.sql`,
-		Args:    cobra.ExactArgs(1),
+		Args:    argsAsInUse,
 		RunE: a.capturing(func(ctx context.Context, _ *schema.Feed, c *sink.Capture) error {
 			statements, err := c.Plan(ctx, existingRows)
 			if err != nil {
@@ -33,7 +33,7 @@ func (a *app) captureCommand() *cobra.Command {
 		Long: `Make the queue and the triggers in the application's database. From then on changes pile up there until a gateway
 loads them. Run again, it brings the triggers up to the feed file, and keeps what is queued.`,
 		Example: `  bucketgate capture install orders --existing-rows`,
-		Args:    cobra.ExactArgs(1),
+		Args:    argsAsInUse,
 		RunE: a.capturing(func(ctx context.Context, feed *schema.Feed, c *sink.Capture) error {
 			queued, err := c.Install(ctx, existingRows)
 			if err != nil {
@@ -55,7 +55,7 @@ loads them. Run again, it brings the triggers up to the feed file, and keeps wha
 		Long: `Drop the triggers, and then the queue if it is empty. Otherwise it exits 1 and keeps the queue:
 let a gateway load the rest, and run it again.`,
 		Example: `  bucketgate capture remove orders`,
-		Args:    cobra.ExactArgs(1),
+		Args:    argsAsInUse,
 		RunE: a.capturing(func(ctx context.Context, feed *schema.Feed, c *sink.Capture) error {
 			left, err := c.Remove(ctx, discard)
 			switch {

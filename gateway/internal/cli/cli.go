@@ -67,13 +67,14 @@ func (p Program) Run(ctx context.Context, args []string) int {
 }
 
 func (a *app) root() *cobra.Command {
-	root := group("bucketgate", "Move messages from a queue into a SQL warehouse, exactly once",
-		a.demoCommand(), a.initCommand(), a.runCommand(), a.checkCommand(), a.publishCommand(), a.previewCommand(), a.loadCommand(),
-		a.statusCommand(), a.bucketsCommand(), a.forecastCommand(), a.verifyCommand(), a.rejectsCommand(), a.retractCommand(), a.replayBucketsCommand(),
-		a.backupCommand(), a.restoreCommand(),
-		a.cleanCommand(), a.setCommand(), a.pauseCommand(), a.resumeCommand(), a.schemaCommand(), a.captureCommand(), a.versionCommand())
-	root.Long = `Bucketgate moves messages from a queue (NATS JetStream, IBM MQ) into a SQL warehouse
-(PostgreSQL, SQLite, Db2), exactly once.
+	root := group("bucketgate", "Move messages from a queue into a SQL warehouse, exactly once", a.versionCommand())
+	addSection(root, "Set up a feed", a.demoCommand(), a.initCommand(), a.previewCommand(), a.checkCommand(), a.schemaCommand(), a.captureCommand())
+	addSection(root, "Move data", a.runCommand(), a.publishCommand(), a.loadCommand())
+	addSection(root, "Watch", a.statusCommand(), a.bucketsCommand(), a.forecastCommand(), a.verifyCommand())
+	addSection(root, "Control", a.pauseCommand(), a.resumeCommand(), a.setCommand(), a.cleanCommand())
+	addSection(root, "Mend and recover", a.rejectsCommand(), a.retractCommand(), a.replayBucketsCommand(), a.backupCommand(), a.restoreCommand())
+	root.Long = `Bucketgate moves messages from a queue (NATS JetStream, IBM MQ), files or an application's tables
+into a SQL warehouse (PostgreSQL, SQLite, Db2), exactly once.
 
 Settings come from BUCKETGATE_* variables, and feeds from the files in BUCKETGATE_FEEDS (./feeds).
 With no settings, the database and the queue are embedded, in ./data.
@@ -81,30 +82,13 @@ FEED is a feed's name, or the path of a feed file.
 
 Exit status: 0 success, 1 failure, 2 wrong usage or configuration.`
 	root.Example = `  bucketgate demo
-  bucketgate publish sales sales.jsonl
-  bucketgate run --drain`
+  bucketgate init sales.csv > feeds/sales.yaml
+  bucketgate load sales sales.csv
+  bucketgate run`
 	root.Version = readBuild().Version
 	root.SilenceErrors, root.SilenceUsage = true, true
+	root.SetFlagErrorFunc(suggestFlag)
 	return root
-}
-
-// group makes a command that only holds others. Left to itself, cobra answers a misspelt one with help and status 0.
-func group(name, summary string, commands ...*cobra.Command) *cobra.Command {
-	cmd := &cobra.Command{
-		Use: name, Short: summary, SuggestionsMinimumDistance: 2,
-		Args: func(cmd *cobra.Command, args []string) error {
-			if len(args) == 0 {
-				return nil
-			}
-			if similar := cmd.SuggestionsFor(args[0]); len(similar) > 0 {
-				return fmt.Errorf("unknown command %q; did you mean %s?", args[0], strings.Join(similar, " or "))
-			}
-			return fmt.Errorf("unknown command %q", args[0])
-		},
-		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
-	}
-	cmd.AddCommand(commands...)
-	return cmd
 }
 
 // configured makes a command's action of one that needs the settings.

@@ -20,7 +20,7 @@ serves the status page on a free port of loopback, and ignores every BUCKETGATE_
 		Example: `  bucketgate demo
   bucketgate demo --watch
   bucketgate demo --keep`,
-		Args: cobra.NoArgs,
+		Args: argsAsInUse,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			signal.Ignore(syscall.SIGPIPE) // or `demo | head` would leave its folder behind
 			return demo.Run(cmd.Context(), demo.Options{Databases: a.Databases, Out: a.Stdout, Log: a.Stderr, Keep: keep, Watch: watch})

@@ -24,8 +24,8 @@ func (a *app) hasFeedFiles() bool {
 // configuredFeeds reads BUCKETGATE_FEEDS.
 func (a *app) configuredFeeds() ([]*schema.Feed, error) {
 	if _, err := os.Stat(a.settings.Feeds); errors.Is(err, fs.ErrNotExist) {
-		return nil, mistakef("no feeds: %s does not exist; put feed files in that folder, or set BUCKETGATE_FEEDS "+
-			"(`bucketgate demo --keep` leaves an example)", a.settings.Feeds)
+		return nil, mistakef("no feeds: %q does not exist; put feed files in a folder of that name, or set BUCKETGATE_FEEDS "+
+			"(`bucketgate init SAMPLE` writes one)", a.settings.Feeds)
 	}
 	return schema.Load(a.settings.Feeds)
 }

@@ -11,12 +11,12 @@ import (
 
 	"github.com/bucketgate/bucketgate/gateway/internal/queues"
 	"github.com/bucketgate/bucketgate/gateway/internal/report"
+	"github.com/bucketgate/bucketgate/schema"
 	"github.com/bucketgate/bucketgate/sink"
 )
 
 func (a *app) forecastCommand() *cobra.Command {
-	var capacity string
-	var window time.Duration
+	var capacity, over string
 	cmd := a.withJSON(&cobra.Command{
 		Use:   "forecast [FEED...]",
 		Short: "Show growth, headroom and the time to catch up",
@@ -25,10 +25,11 @@ the database is full, how long the backlog will take, and how much more the gate
 It exits 1 when headroom is under 50%, or less space is free than one day needs.`,
 		Example: `  bucketgate forecast
   bucketgate forecast --capacity 500GB
-  bucketgate forecast sales --over 168h --json`,
+  bucketgate forecast sales --over 7d --json`,
 		RunE: a.configured(func(ctx context.Context, args []string) error {
-			if window <= 0 {
-				return mistakef("--over must be a duration above zero, such as 168h")
+			window, err := schema.ParseAge(over)
+			if err != nil {
+				return mistakef("--over: %w", err)
 			}
 			if capacity != "" {
 				if err := a.settings.DatabaseCapacity.UnmarshalText([]byte(capacity)); err != nil {
@@ -39,7 +40,7 @@ It exits 1 when headroom is under 50%, or less space is free than one day needs.
 		}),
 	})
 	cmd.Flags().StringVar(&capacity, "capacity", "", "the `SIZE` that the database may reach (default BUCKETGATE_DATABASE_CAPACITY)")
-	cmd.Flags().DurationVar(&window, "over", report.ForecastWindow, "how much of the bucket log to go by")
+	cmd.Flags().StringVar(&over, "over", report.ForecastWindow.String(), "go by the bucket log of this length of `TIME`")
 	return cmd
 }
 

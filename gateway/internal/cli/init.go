@@ -24,7 +24,7 @@ Comments in it say what had to be chosen. It needs no database and no queue.
 If the feed would reject some of the sample, such as a broken line, it is still printed, and the exit status is 1.`,
 		Example: `  bucketgate init sales.csv > feeds/sales.yaml
   bucketgate init 2026-03-01.xml.gz --name tills`,
-		Args: cobra.ExactArgs(1),
+		Args: argsAsInUse,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			sample := infer.Sample{File: args[0], Name: name}
 			if encoding != "" {

@@ -36,7 +36,7 @@ A file is known by its content, so it loads once under any name. After a crash, 
 again: it goes on in mid-file. It exits 1 if a file cannot be read; rejects are kept, and are no failure.`,
 		Example: `  bucketgate load sales monday.csv tuesday.csv.gz
   bucketgate load feeds/sales.yaml monday.csv --again`,
-		Args: cobra.MinimumNArgs(2),
+		Args: argsAsInUse,
 		RunE: a.configured(func(ctx context.Context, args []string) error { return a.load(ctx, args[0], args[1:], again) }),
 	})
 	cmd.Flags().BoolVar(&again, "again", false, "also load files that were loaded before, so that their rows count twice")

@@ -43,7 +43,7 @@ type control func(s *sink.Store, ctx context.Context, feed, deliverer string, au
 
 func (a *app) withControl(use control, done, needless string, cmd *cobra.Command) *cobra.Command {
 	author := withAuthor(cmd)
-	cmd.Args = cobra.RangeArgs(1, 2)
+	cmd.Args = argsAsInUse
 	cmd.RunE = a.configured(func(ctx context.Context, args []string) error {
 		store, err := a.openWarehouse(ctx, sink.ReadWrite)
 		if err != nil {

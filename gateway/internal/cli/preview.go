@@ -27,7 +27,7 @@ Rejects go to standard error, and make the exit status 1. It needs no database a
 
 Decimals print as strings at the column's scale, and timestamps as RFC 3339 in UTC.`,
 		Example: `  bucketgate preview feeds/retail.yaml monday.csv | head`,
-		Args:    cobra.ExactArgs(2),
+		Args:    argsAsInUse,
 		RunE:    a.configured(a.preview),
 	}
 }

@@ -32,7 +32,7 @@ A file may be gzipped. It prints how many messages the queue has stored, also wh
 With the embedded queue it works whether or not a gateway is running.`,
 		Example: `  bucketgate publish sales monday.jsonl tuesday.jsonl.gz
   jq -c '.[]' sales.json | bucketgate publish feeds/sales.yaml -`,
-		Args: cobra.MinimumNArgs(2),
+		Args: argsAsInUse,
 		RunE: a.configured(a.publish),
 	})
 }

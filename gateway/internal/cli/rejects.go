@@ -26,7 +26,7 @@ payload: as payload, or as payload_base64 if it is not UTF-8.`,
 		Example: `  bucketgate rejects list sales
   bucketgate rejects list sales --each
   bucketgate rejects list sales --limit 0 --json`,
-		Args: cobra.ExactArgs(1),
+		Args: argsAsInUse,
 		RunE: a.configured(func(ctx context.Context, args []string) error { return a.listRejects(ctx, args[0], limit, each) }),
 	})
 	addLimit(list, &limit)

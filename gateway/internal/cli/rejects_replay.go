@@ -18,7 +18,7 @@ func (a *app) replayCommand() *cobra.Command {
 		Long: `Apply the feed file, run every reject through it, and deliver those that now load. The others stay
 rejects, with their new reasons. Each message loads once, whatever crashes or runs beside it.`,
 		Example: `  bucketgate rejects replay sales`,
-		Args:    cobra.ExactArgs(1),
+		Args:    argsAsInUse,
 		RunE:    a.configured(a.replayRejects),
 	})
 }

@@ -32,7 +32,7 @@ path of its backup. Rows delivered since the backup stay, and buckets retracted 
 It exits 1 if the partition still lacks rows afterwards. A damaged backup changes nothing.`,
 		Example: `  bucketgate restore fact_sales_20260301
   bucketgate restore /mnt/backups/sales/fact_sales_20260301.backup --hold 30d`,
-		Args: cobra.ExactArgs(1),
+		Args: argsAsInUse,
 		RunE: a.configured(func(ctx context.Context, args []string) error { return a.restore(ctx, args[0], hold) }),
 	})
 	cmd.Flags().StringVar(&hold, "hold", "7d", "how long the fact's keep passes the partition over")

@@ -31,7 +31,7 @@ Dimension members stay, and so do the bucket's rejects and its place in the ledg
 Only the archive can bring the bucket back. Set BUCKETGATE_ARCHIVE_DIR as the gateways do, so that a rebuild
 from it leaves the bucket out too.`,
 		Example: `  bucketgate retract 42`,
-		Args:    cobra.ExactArgs(1),
+		Args:    argsAsInUse,
 		RunE:    a.configured(a.retract),
 	})
 }

@@ -33,7 +33,7 @@ seconds and later ones start with it. It beats the feed file and BUCKETGATE_BUCK
 				return errors.New("give a feed, bucket-size, and either a size or --clear")
 			}
 			if err := size.UnmarshalText([]byte(args[2])); err != nil {
-				return fmt.Errorf("bucket-size %q: %w", args[2], err)
+				return fmt.Errorf("bucket-size: %w", err)
 			}
 			return nil
 		},

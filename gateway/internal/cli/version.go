@@ -34,7 +34,7 @@ func (a *app) versionCommand() *cobra.Command {
 		Short:   "Print the version",
 		Long:    "Print the program's version, and the format of the control tables that it reads and writes.",
 		Example: "  bucketgate version --json",
-		Args:    cobra.NoArgs,
+		Args:    argsAsInUse,
 		RunE: func(*cobra.Command, []string) error {
 			b := readBuild()
 			return a.report(b, func(t *table) {

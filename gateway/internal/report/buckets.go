@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/bucketgate/bucketgate/schema"
 	"github.com/bucketgate/bucketgate/sink"
 )
 
@@ -44,7 +45,7 @@ func parseTime(name, text string, now time.Time) (time.Time, error) {
 	if text == "" {
 		return time.Time{}, nil
 	}
-	if ago, err := time.ParseDuration(text); err == nil && ago >= 0 {
+	if ago, err := schema.ParseAge(text); err == nil {
 		return now.Add(-ago), nil
 	}
 	for _, layout := range []string{time.RFC3339, time.DateOnly} {
@@ -52,5 +53,5 @@ func parseTime(name, text string, now time.Time) (time.Time, error) {
 			return t, nil
 		}
 	}
-	return time.Time{}, fmt.Errorf("%s: %q is no time; write 2026-03-01, 2026-03-01T12:00:00Z, or how long ago, such as 90m or 48h", name, text)
+	return time.Time{}, fmt.Errorf("%s: %q is no time; write 2026-03-01, 2026-03-01T12:00:00Z, or how long ago, such as 90m or 7d", name, text)
 }
