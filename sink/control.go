@@ -87,7 +87,7 @@ var controlTables = []dialect.Table{
 	{Name: "ctrl_dedupe", PrimaryKey: []string{"key_hash"}, Indexes: [][]string{{"feed", "seen_at"}}, Columns: slices.Concat(
 		required(wordType, "key_hash"), required(nameType, "feed"), required(timestampType, "seen_at"), required(numberType, "bucket_id"),
 	)},
-	movedTable,
+	transferTable,
 	{Name: "ctrl_reject", PrimaryKey: []string{"bucket_id", "message_no"}, Columns: slices.Concat(
 		required(nameType, "feed"), required(numberType, "bucket_id, message_no"), required(noteType, "origin, reason"),
 		required(payloadType, "payload, envelope"), required(timestampType, "rejected_at"),

@@ -100,7 +100,7 @@ func (f *Feed) pruneLog(ctx context.Context, before time.Time, step time.Duratio
 		if err != nil {
 			return err
 		}
-		for _, table := range []string{"ctrl_bucket_deliverer", spanTable.Name, movedTable.Name} {
+		for _, table := range []string{"ctrl_bucket_deliverer", spanTable.Name, transferTable.Name} {
 			if err := tx.bulk().exec(ctx, "DELETE FROM "+table+" WHERE bucket_id IN (SELECT bucket_id"+forgotten+")", f.Name, last); err != nil {
 				return err
 			}

@@ -125,7 +125,7 @@ func (w *loadWriter) takeRejectsOf(ctx context.Context, tx *transaction, bucket 
 	if err == nil && logged == 0 {
 		err = tx.exec(ctx, "UPDATE ctrl_feed SET pruned_message_count = pruned_message_count - ? WHERE feed = ?", n, w.feed.Name)
 	} else if err == nil {
-		err = tx.storeMoves(ctx, bucket, runs, w.load.ID)
+		err = tx.storeTransfers(ctx, bucket, runs, w.load.ID)
 	}
 	if err != nil {
 		return err

@@ -31,8 +31,8 @@ type Replay struct {
 
 	// The rest counts only where the warehouse lacks the bucket.
 
-	// Moves are its rejects that later buckets of the archive have taken.
-	Moves Moves
+	// Transfers are its rejects that later buckets of the archive have taken.
+	Transfers Transfers
 	// Retracted brings back only its place in the ledger, short of Revive.
 	Retracted bool
 	// Unbroken says that the warehouse has every earlier bucket of the archive.
@@ -53,8 +53,8 @@ type Replayed struct {
 	PassedOver []Undoing `json:"passed_over"`
 }
 
-// Replayer stages a feed's archived buckets again. It is not safe for concurrent use.
-type Replayer struct {
+// Restager stages a feed's archived buckets again. It is not safe for concurrent use.
+type Restager struct {
 	Feed *Feed
 	// Resent returns the digests of the first DigestReach buckets that this warehouse loaded itself. They may be
 	// copies of an earlier warehouse's last messages, and the ledger keeps no digest for long.
@@ -67,7 +67,7 @@ type Replayer struct {
 
 // Replay takes a bucket back and stages it anew under its own id, in one transaction, for the deliverers to take as
 // they do any bucket. So it can be repeated, or cut short, without doubling a row.
-func (r *Replayer) Replay(ctx context.Context, replay Replay) (Replayed, error) {
+func (r *Restager) Replay(ctx context.Context, replay Replay) (Replayed, error) {
 	for {
 		done, err := r.attempt(ctx, replay)
 		if err == nil {
@@ -87,7 +87,7 @@ func (r *Replayer) Replay(ctx context.Context, replay Replay) (Replayed, error) 
 	}
 }
 
-func (r *Replayer) attempt(ctx context.Context, replay Replay) (_ Replayed, err error) {
+func (r *Restager) attempt(ctx context.Context, replay Replay) (_ Replayed, err error) {
 	if r.ledger == nil {
 		if r.ledger, err = r.Feed.OpenLedger(ctx); err != nil {
 			return Replayed{}, err
@@ -120,7 +120,7 @@ func (r *Replayer) attempt(ctx context.Context, replay Replay) (_ Replayed, err 
 }
 
 // confirmBehind lets restored digests be pruned, but for the latest, whose messages the queue may hold still.
-func (r *Replayer) confirmBehind(ctx context.Context, commit int64) error {
+func (r *Restager) confirmBehind(ctx context.Context, commit int64) error {
 	if r.unconfirmed = append(r.unconfirmed, commit); len(r.unconfirmed) <= DigestReach {
 		return nil
 	}
@@ -193,11 +193,11 @@ func (w *replayWriter) supersede(ctx context.Context, tx *transaction) error {
 			w.done.PassedOver = append(w.done.PassedOver, u)
 		}
 	}
-	moves, err := readMoves(ctx, tx.sqlRunner, w.load.ID)
+	transfers, err := readTransfers(ctx, tx.sqlRunner, w.load.ID)
 	if err != nil {
 		return err
 	}
-	w.leaveOut(moves)
+	w.leaveOut(transfers)
 	if err := w.feed.releaseKeys(ctx, tx, w.was); err != nil {
 		return err
 	}
@@ -207,9 +207,9 @@ func (w *replayWriter) supersede(ctx context.Context, tx *transaction) error {
 	return tx.exec(ctx, "DELETE FROM ctrl_reject WHERE bucket_id = ?", w.load.ID)
 }
 
-func (w *replayWriter) leaveOut(moves Moves) {
-	w.bucket = w.replay.Contents.LeaveOut(func(number int) bool { _, moved := moves[number]; return moved })
-	w.done.Elsewhere = len(moves)
+func (w *replayWriter) leaveOut(transfers Transfers) {
+	w.bucket = w.replay.Contents.LeaveOut(func(number int) bool { _, moved := transfers[number]; return moved })
+	w.done.Elsewhere = len(transfers)
 }
 
 // keepRejects is for a bucket that some deliverer keeps as it was. A reject that loaded now would never reach that

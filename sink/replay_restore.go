@@ -15,24 +15,24 @@ func (w *replayWriter) restore(ctx context.Context, tx *transaction) (err error)
 	if w.replay.Deliverer != "" { // its receipts would keep the messages from the others, and it would no longer be missing
 		return refusal("the warehouse lacks it; first replay it to every deliverer")
 	}
-	moves := Moves{}
-	maps.Copy(moves, w.replay.Moves)
+	transfers := Transfers{}
+	maps.Copy(transfers, w.replay.Transfers)
 	mended := map[int64][]bucketer.Entry{}
 	for m := range w.replay.Contents.Entries() {
 		if bucket, _, ok := RejectOf(m.Receipt); ok {
 			mended[bucket] = append(mended[bucket], m)
-		} else if _, moved := moves[m.Number]; !moved && (w.Contains(m.Receipt) || w.resent != nil && w.resent.Contains(m.Receipt)) {
-			moves[m.Number] = 0
+		} else if _, moved := transfers[m.Number]; !moved && (w.Contains(m.Receipt) || w.resent != nil && w.resent.Contains(m.Receipt)) {
+			transfers[m.Number] = 0
 		}
 	}
 	for _, bucket := range slices.Sorted(maps.Keys(mended)) {
-		if err := w.retakeRejects(ctx, tx, bucket, mended[bucket], moves); err != nil {
+		if err := w.retakeRejects(ctx, tx, bucket, mended[bucket], transfers); err != nil {
 			return err
 		}
 	}
-	w.leaveOut(moves)
-	for to, runs := range moves.runs(int(w.replay.Contents.Summary().Messages)) {
-		if err := tx.storeMoves(ctx, w.load.ID, runs, to); err != nil {
+	w.leaveOut(transfers)
+	for to, runs := range transfers.runs(int(w.replay.Contents.Summary().Messages)) {
+		if err := tx.storeTransfers(ctx, w.load.ID, runs, to); err != nil {
 			return err
 		}
 	}
@@ -43,9 +43,9 @@ func (w *replayWriter) restore(ctx context.Context, tx *transaction) (err error)
 	return w.restoreFiles(ctx, tx)
 }
 
-// retakeRejects is for the messages that this bucket once took from another's rejects. It adds to moves those that
+// retakeRejects is for the messages that this bucket once took from another's rejects. It adds to transfers those that
 // have found another place since.
-func (w *replayWriter) retakeRejects(ctx context.Context, tx *transaction, from int64, messages []bucketer.Entry, moves Moves) error {
+func (w *replayWriter) retakeRejects(ctx context.Context, tx *transaction, from int64, messages []bucketer.Entry, transfers Transfers) error {
 	forgotten, err := w.feed.forgotten(ctx, tx.sqlRunner)
 	if err != nil {
 		return err
@@ -55,7 +55,7 @@ func (w *replayWriter) retakeRejects(ctx context.Context, tx *transaction, from 
 	} else if err != nil && !errors.Is(err, ErrNotLogged) {
 		return err
 	}
-	given, err := readMoves(ctx, tx.sqlRunner, from)
+	given, err := readTransfers(ctx, tx.sqlRunner, from)
 	if err != nil {
 		return err
 	}
@@ -65,8 +65,8 @@ func (w *replayWriter) retakeRejects(ctx context.Context, tx *transaction, from 
 		}
 		err := w.takeRejectsOf(ctx, tx, from, []bucketer.Run{{First: m.Receipt.Seq, Last: m.Receipt.Seq}})
 		if errors.Is(err, errOtherReplay) {
-			if _, moved := moves[m.Number]; !moved {
-				moves[m.Number] = 0
+			if _, moved := transfers[m.Number]; !moved {
+				transfers[m.Number] = 0
 			}
 		} else if err != nil {
 			return err

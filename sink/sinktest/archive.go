@@ -101,9 +101,9 @@ var archiveTests = tests{
 			g.expectSales(3)
 			s.equal("ledger", g.status().Ledger, bucketer.Tally{Messages: 3, Loaded: 3, Rows: 3})
 		}
-		for _, moves := range []sink.Moves{{1: second}, nil} {
+		for _, transfers := range []sink.Transfers{{1: second}, nil} {
 			rebuilt := shelf.rebuildOn(s, salesFeed)
-			shelf.replay(rebuilt, first, func(r *sink.Replay) { r.Moves = moves })
+			shelf.replay(rebuilt, first, func(r *sink.Replay) { r.Transfers = transfers })
 			shelf.replay(rebuilt, second)
 			shelf.replay(rebuilt, first)
 			shelf.replay(rebuilt, second)
@@ -311,8 +311,8 @@ func (sh *shelf) tryReplay(g *gateway, id int64, options ...func(*sink.Replay)) 
 	return sh.replayer(g).Replay(g.ctx, replay)
 }
 
-func (sh *shelf) replayer(g *gateway) *sink.Replayer {
-	return &sink.Replayer{Feed: g.feed, Resent: func(context.Context) (*bucketer.Receipts, error) { return &sh.resent, nil }}
+func (sh *shelf) replayer(g *gateway) *sink.Restager {
+	return &sink.Restager{Feed: g.feed, Resent: func(context.Context) (*bucketer.Receipts, error) { return &sh.resent, nil }}
 }
 
 func (sh *shelf) replay(g *gateway, id int64, options ...func(*sink.Replay)) sink.Replayed {

@@ -117,7 +117,7 @@ CREATE TABLE "ctrl_dedupe" (
   PRIMARY KEY ("key_hash")
 );
 CREATE INDEX "bg_ctrl_dedupe_ix1" ON "ctrl_dedupe" ("feed", "seen_at");
-CREATE TABLE "ctrl_moved" (
+CREATE TABLE "ctrl_transfer" (
   "bucket_id" bigint NOT NULL,
   "first_message_no" bigint NOT NULL,
   "last_message_no" bigint NOT NULL,
@@ -469,7 +469,7 @@ GRANT SELECT, INSERT, UPDATE, DELETE ON "ctrl_bucket_span" TO "gateway";
 GRANT SELECT, INSERT, UPDATE, DELETE ON "ctrl_receipt" TO "gateway";
 GRANT SELECT, INSERT, UPDATE, DELETE ON "ctrl_gap" TO "gateway";
 GRANT SELECT, INSERT, UPDATE, DELETE ON "ctrl_dedupe" TO "gateway";
-GRANT SELECT, INSERT, UPDATE, DELETE ON "ctrl_moved" TO "gateway";
+GRANT SELECT, INSERT, UPDATE, DELETE ON "ctrl_transfer" TO "gateway";
 GRANT SELECT, INSERT, UPDATE, DELETE ON "ctrl_reject" TO "gateway";
 GRANT SELECT, INSERT, UPDATE, DELETE ON "ctrl_file" TO "gateway";
 GRANT SELECT, INSERT, UPDATE, DELETE ON "ctrl_action" TO "gateway";

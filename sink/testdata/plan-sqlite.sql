@@ -119,7 +119,7 @@ CREATE TABLE "ctrl_dedupe" (
   PRIMARY KEY ("key_hash")
 );
 CREATE INDEX "bg_ctrl_dedupe_ix1" ON "ctrl_dedupe" ("feed", "seen_at");
-CREATE TABLE "ctrl_moved" (
+CREATE TABLE "ctrl_transfer" (
   "bucket_id" INTEGER NOT NULL,
   "first_message_no" INTEGER NOT NULL,
   "last_message_no" INTEGER NOT NULL,

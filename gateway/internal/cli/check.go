@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/bucketgate/bucketgate/gateway/internal/config"
+	"github.com/bucketgate/bucketgate/gateway/internal/loader"
 	"github.com/bucketgate/bucketgate/gateway/internal/queues"
 	"github.com/bucketgate/bucketgate/gateway/internal/service"
 	"github.com/bucketgate/bucketgate/schema"
@@ -65,7 +66,7 @@ func (a *app) check(ctx context.Context, args []string) error {
 	q := a.openQueues(queues.Look)
 	defer q.Close()
 	for _, feed := range feeds {
-		sizing := service.Limits(a.settings, feed, setSizes[feed.Name])
+		sizing := loader.Limits(a.settings, feed, setSizes[feed.Name])
 		warnings := a.storageWarnings(feed, sizing.Limits)
 		if sizing.Warning != "" {
 			warnings = append(warnings, sizing.Warning)

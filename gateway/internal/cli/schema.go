@@ -9,7 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/bucketgate/bucketgate/gateway/internal/service"
+	"github.com/bucketgate/bucketgate/gateway/internal/loader"
 	"github.com/bucketgate/bucketgate/schema"
 	"github.com/bucketgate/bucketgate/sink"
 )
@@ -108,7 +108,7 @@ func (a *app) printPlan(script planReport) error {
 
 func (a *app) storageNotes(database sink.Database, url string, feeds []*schema.Feed) (all []string, err error) {
 	for _, feed := range feeds {
-		notes, _, err := sink.Advice(database, url, feed, service.Limits(a.settings, feed, 0).Limits, a.settings.Retain)
+		notes, _, err := sink.Advice(database, url, feed, loader.Limits(a.settings, feed, 0).Limits, a.settings.Retain)
 		if err != nil {
 			return nil, a.databaseError(err)
 		}

@@ -21,16 +21,16 @@ type feedReplay struct {
 	inherited int64
 	forgotten int64
 	files     []archive.File
-	stager    sink.Replayer
+	stager    sink.Restager
 
-	moves  map[int64]sink.Moves // by the bucket that had the rejects
-	broken bool                 // the warehouse may lack a bucket that the replay has gone past
-	tooOld IDs                  // the selected buckets that the log has forgotten
+	transfers map[int64]sink.Transfers // by the bucket that had the rejects
+	broken    bool                     // the warehouse may lack a bucket that the replay has gone past
+	tooOld    IDs                      // the selected buckets that the log has forgotten
 }
 
 func (r *Replayer) open(ctx context.Context, feed *sink.Feed) (f *feedReplay, err error) {
 	f = &feedReplay{Replayer: r, feed: feed, archive: archive.New(r.Dir, feed.Name)}
-	f.stager = sink.Replayer{Feed: feed, Resent: f.resent}
+	f.stager = sink.Restager{Feed: feed, Resent: f.resent}
 	if err := f.archive.Join(ctx, feed); err != nil {
 		return nil, err
 	}
@@ -49,7 +49,7 @@ func (r *Replayer) open(ctx context.Context, feed *sink.Feed) (f *feedReplay, er
 	// A pending file of this warehouse is a load under way. A pending one of mended rejects is never needed,
 	// since the files of the buckets that rejected them have them too.
 	f.files = slices.DeleteFunc(f.files, func(file archive.File) bool { return file.Pending && (file.ID > f.inherited || file.Mended) })
-	f.moves = readMoves(f.files)
+	f.transfers = transfersIn(f.files)
 	return f, nil
 }
 
@@ -73,7 +73,7 @@ func (f *feedReplay) replay(ctx context.Context, file archive.File) (done sink.R
 		f.broken = !unbroken
 		return done, errPassed
 	}
-	replay := sink.Replay{Deliverer: f.Deliverer, Revive: f.names(file.ID), Moves: f.moves[file.ID], Retracted: file.Retracted, Unbroken: unbroken}
+	replay := sink.Replay{Deliverer: f.Deliverer, Revive: f.names(file.ID), Transfers: f.transfers[file.ID], Retracted: file.Retracted, Unbroken: unbroken}
 	if replay.Original, replay.Contents, err = loader.Reread(f.feed, file); err != nil {
 		return done, fileError{err}
 	}
@@ -103,9 +103,9 @@ func (f *feedReplay) passesOver(ctx context.Context, file archive.File) (bool, e
 	}
 }
 
-// readMoves says which of each bucket's rejects were mended in later buckets.
-func readMoves(files []archive.File) map[int64]sink.Moves {
-	moves := map[int64]sink.Moves{}
+// transfersIn says which of each bucket's rejects were mended in later buckets.
+func transfersIn(files []archive.File) map[int64]sink.Transfers {
+	transfers := map[int64]sink.Transfers{}
 	for _, file := range files {
 		if !file.Mended {
 			continue
@@ -120,20 +120,20 @@ func readMoves(files []archive.File) map[int64]sink.Moves {
 			continue // its messages stay with the buckets that first had them, and its own replay reports it
 		}
 		for from, numbers := range found {
-			if moves[from] == nil {
-				moves[from] = sink.Moves{}
+			if transfers[from] == nil {
+				transfers[from] = sink.Transfers{}
 			}
 			for _, number := range numbers {
-				if moves[from][number] == 0 {
-					moves[from][number] = file.ID
+				if transfers[from][number] == 0 {
+					transfers[from][number] = file.ID
 				}
 			}
 		}
 	}
-	return moves
+	return transfers
 }
 
-// resent implements sink.Replayer.Resent.
+// resent implements sink.Restager.Resent.
 func (f *feedReplay) resent(ctx context.Context) (*bucketer.Receipts, error) {
 	digests := new(bucketer.Receipts)
 	if f.inherited == 0 {

@@ -148,11 +148,6 @@ func (s *Service) Problems() []string {
 	return problems
 }
 
-// Limits says which limits hold for a feed's buckets, given what `set` has stored.
-func Limits(settings *config.Settings, feed *schema.Feed, set schema.BucketSize) loader.Sizing {
-	return loader.Limits(settings, feed, set)
-}
-
 // Needs says how much a loader with these limits may hold unacknowledged.
 func Needs(settings *config.Settings, limits schema.Limits) source.Needs {
 	if limits.Size == schema.AutoSize {

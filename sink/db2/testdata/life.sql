@@ -179,7 +179,7 @@ UPDATE "BUCKETGATE"."BG_PART_TILL_HOURS" SET bucket_id = 0 WHERE bucket_id = -1;
 UPDATE "BUCKETGATE"."CTRL_FEED" SET pruned_bucket_id = ?, pruned_message_count = pruned_message_count + (SELECT COALESCE(SUM(message_count), 0) FROM "BUCKETGATE"."CTRL_BUCKET" WHERE feed = ? AND bucket_id <= ?) WHERE feed = ? AND pruned_bucket_id < ?;
 DELETE FROM "BUCKETGATE"."CTRL_BUCKET_DELIVERER" WHERE bucket_id IN (SELECT bucket_id FROM "BUCKETGATE"."CTRL_BUCKET" WHERE feed = ? AND bucket_id <= ?);
 DELETE FROM "BUCKETGATE"."CTRL_BUCKET_SPAN" WHERE bucket_id IN (SELECT bucket_id FROM "BUCKETGATE"."CTRL_BUCKET" WHERE feed = ? AND bucket_id <= ?);
-DELETE FROM "BUCKETGATE"."CTRL_MOVED" WHERE bucket_id IN (SELECT bucket_id FROM "BUCKETGATE"."CTRL_BUCKET" WHERE feed = ? AND bucket_id <= ?);
+DELETE FROM "BUCKETGATE"."CTRL_TRANSFER" WHERE bucket_id IN (SELECT bucket_id FROM "BUCKETGATE"."CTRL_BUCKET" WHERE feed = ? AND bucket_id <= ?);
 DELETE FROM "BUCKETGATE"."CTRL_BUCKET" WHERE feed = ? AND bucket_id <= ?;
 COMMIT;
 SET CURRENT LOCK TIMEOUT 5;

@@ -31,6 +31,7 @@ type Source struct {
 	// held counts this source's uncommitted gets, which the queue's depth leaves out.
 	held     atomic.Int64
 	stranded strandedConns
+	closed   atomic.Bool
 
 	gaugeTurn *semaphore.Weighted // guards gauge; unlike a mutex, it can be waited for under a context
 	gauge     connection          // for Backlog; zero until it is needed
@@ -120,6 +121,9 @@ func (s *Source) Backlog(ctx context.Context) (source.Backlog, error) {
 }
 
 func (s *Source) readGauge(ctx context.Context) (source.Backlog, error) {
+	if s.closed.Load() { // a report may still ask after a reload
+		return source.Backlog{Unknown: true}, nil
+	}
 	if s.gauge.Conn == nil {
 		conn, err := s.connect(ctx)
 		if err != nil {
@@ -162,6 +166,7 @@ func (s *Source) closeGauge() {
 
 // Close ends the connection that Backlog keeps, unless an inquiry hangs on it: it holds no message.
 func (s *Source) Close() error {
+	s.closed.Store(true)
 	ctx, cancel := context.WithTimeout(context.Background(), time.Second)
 	defer cancel()
 	if err := s.gaugeTurn.Acquire(ctx, 1); err != nil {

@@ -10,13 +10,13 @@ import (
 	"github.com/bucketgate/bucketgate/sink/internal/dialect"
 )
 
-// movedTable lists the messages of a bucket's archive file that another bucket holds, which a replay must leave out.
-var movedTable = dialect.Table{Name: "ctrl_moved", PrimaryKey: []string{"bucket_id", "first_message_no"}, Columns: slices.Concat(
+// transferTable lists the messages of a bucket's archive file that another bucket holds, which a replay must leave out.
+var transferTable = dialect.Table{Name: "ctrl_transfer", PrimaryKey: []string{"bucket_id", "first_message_no"}, Columns: slices.Concat(
 	required(numberType, "bucket_id, first_message_no, last_message_no"), optional(numberType, "to_bucket_id"),
 )}
 
-// Moves says of some messages of a bucket, by number, which bucket holds them now. That is zero if only a receipt shows it.
-type Moves map[int]int64
+// Transfers says of some messages of a bucket, by number, which bucket holds them now. That is zero if only a receipt shows it.
+type Transfers map[int]int64
 
 // RejectOf reads a receipt that Reject.Receipt made, and reports false for any other.
 func RejectOf(r bucketer.Receipt) (bucket int64, message int, ok bool) {
@@ -25,26 +25,26 @@ func RejectOf(r bucketer.Receipt) (bucket int64, message int, ok bool) {
 	return bucket, int(r.Seq), ok && err == nil
 }
 
-func readMoves(ctx context.Context, r sqlRunner, bucket int64) (Moves, error) {
-	moves := Moves{}
+func readTransfers(ctx context.Context, r sqlRunner, bucket int64) (Transfers, error) {
+	transfers := Transfers{}
 	var first, last, to int64
-	err := r.each(ctx, "SELECT first_message_no, last_message_no, to_bucket_id FROM ctrl_moved WHERE bucket_id = ?",
+	err := r.each(ctx, "SELECT first_message_no, last_message_no, to_bucket_id FROM ctrl_transfer WHERE bucket_id = ?",
 		args{bucket}, []any{&first, &last, &to}, func() error {
 			for number := first; number <= last; number++ {
-				moves[int(number)] = to
+				transfers[int(number)] = to
 			}
 			return nil
 		})
-	return moves, err
+	return transfers, err
 }
 
-// storeMoves records that runs of a bucket's message numbers are now another bucket's.
-func (tx *transaction) storeMoves(ctx context.Context, bucket int64, runs []bucketer.Run, to int64) error {
+// storeTransfers records that runs of a bucket's message numbers are now another bucket's.
+func (tx *transaction) storeTransfers(ctx context.Context, bucket int64, runs []bucketer.Run, to int64) error {
 	var holder any
 	if to != 0 {
 		holder = to
 	}
-	return tx.insert(ctx, movedTable.Name, namesOf(movedTable.Columns), func(yield func([]any) bool) {
+	return tx.insert(ctx, transferTable.Name, namesOf(transferTable.Columns), func(yield func([]any) bool) {
 		for _, run := range runs {
 			if !yield(args{bucket, int64(run.First), int64(run.Last), holder}) {
 				return
@@ -54,10 +54,10 @@ func (tx *transaction) storeMoves(ctx context.Context, bucket int64, runs []buck
 }
 
 // runs groups the messages by their holder.
-func (m Moves) runs(messages int) map[int64][]bucketer.Run {
+func (t Transfers) runs(messages int) map[int64][]bucketer.Run {
 	all := map[int64][]bucketer.Run{}
 	for number := 1; number <= messages; number++ {
-		to, moved := m[number]
+		to, moved := t[number]
 		if !moved {
 			continue
 		}
