@@ -174,6 +174,8 @@ func (s *site) printFanout(ctx context.Context) error {
 		return nil
 	}
 	partitions, err := s.number(ctx, countPartitions)
-	fmt.Printf("hash partitions, from 2: %d\n", partitions)
+	if err == nil {
+		fmt.Printf("hash partitions, from 2: %d\n", partitions)
+	}
 	return err
 }
