@@ -1,0 +1,63 @@
+name: CI
+
+on:
+  push:
+    branches: [main]
+    tags: ["v*"]
+  pull_request:
+
+permissions:
+  contents: read
+
+jobs:
+  check:
+    runs-on: ubuntu-latest
+    # .ci/run expects root on Debian. The tests orphan processes, which an init must reap.
+    container:
+      image: golang:1.26-bookworm
+      options: --init --shm-size=1g
+    timeout-minutes: 60
+    env:
+      GOTOOLCHAIN: auto
+    steps:
+      - uses: actions/checkout@v4
+        with:
+          persist-credentials: false
+      - run: git config --system --add safe.directory "$GITHUB_WORKSPACE"
+      - run: .ci/run
+
+  # On every change, so that each platform keeps compiling.
+  archives:
+    runs-on: ubuntu-latest
+    timeout-minutes: 45
+    steps:
+      - uses: actions/checkout@v4
+        with:
+          persist-credentials: false
+      - uses: actions/setup-go@v5
+        with:
+          go-version-file: go.mod
+      - run: scripts/release "$VERSION"
+        env:
+          GOFLAGS: -trimpath
+          VERSION: ${{ github.ref_type == 'tag' && github.ref_name || '0.0.0-dev' }}
+      - uses: actions/upload-artifact@v4
+        with:
+          name: archives
+          path: dist
+          retention-days: 7
+
+  release:
+    if: github.ref_type == 'tag'
+    needs: [check, archives]
+    runs-on: ubuntu-latest
+    permissions:
+      contents: write
+    steps:
+      - uses: actions/download-artifact@v4
+        with:
+          name: archives
+          path: dist
+      - run: gh release create "$GITHUB_REF_NAME" dist/* --repo "$GITHUB_REPOSITORY" --draft --verify-tag --generate-notes
+        env:
+          GH_TOKEN: ${{ github.token }}

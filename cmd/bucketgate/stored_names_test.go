@@ -1,0 +1,144 @@
+package main
+
+import (
+	"encoding/json"
+	"net/http"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+)
+
+// namesFile lists what users of a release may have built on. The config package's tests hold its variables against the settings.
+const namesFile = "names.txt"
+
+func TestTheNamesOfAReleaseStay(t *testing.T) {
+	onEachRelease(t, func(t *testing.T, release string) {
+		t.Helper()
+		s := sqliteSite(t)
+		promised, err := os.ReadFile(filepath.Join(release, namesFile))
+		s.must(err)
+		names := s.publicNames(release)
+		for line := range strings.Lines(string(promised)) {
+			if name := strings.TrimSpace(line); !slices.Contains(names, name) {
+				t.Errorf("gone: %s", name)
+			}
+		}
+	})
+}
+
+// publicNames lists the names that the program has now, as it shows them on a release's fixture.
+func (s *site) publicNames(release string) []string {
+	s.t.Helper()
+	s.openStored(release)
+	s.run("resume", "sales", "terminal_days")
+	s.run("run", "--drain", "sales") // first, since another feed reads what it publishes
+	s.run("run", "--drain")
+	names := slices.Concat(s.commandNames(), s.documentedNames(), s.reportNames(), s.servedNames(), s.columnNames())
+	slices.Sort(names)
+	return slices.Compact(names)
+}
+
+// commandNames asks for a command's flags and subcommands as a shell's completion does.
+func (s *site) commandNames(command ...string) (names []string) {
+	s.t.Helper()
+	for _, start := range []string{"--", ""} {
+		offered := s.run(slices.Concat([]string{"__complete"}, command, []string{start})...)
+		for _, word := range firstGroups(`(?m)^(\S+)\t`, offered) {
+			if word == "help" || word == "--help" {
+				continue
+			}
+			longer := append(slices.Clone(command), word)
+			names = append(names, "command "+strings.Join(longer, " "))
+			if !strings.HasPrefix(word, "-") {
+				names = append(names, s.commandNames(longer...)...)
+			}
+		}
+	}
+	return names
+}
+
+// documentedNames takes variables and feed keys from pages that other tests hold against the code.
+func (s *site) documentedNames() (names []string) {
+	s.t.Helper()
+	manual, err := os.ReadFile("../../docs/configuration.md")
+	s.must(err)
+	for _, variable := range firstGroups("(?m)^\\| `(BUCKETGATE_\\w+)`", string(manual)) {
+		names = append(names, "variable "+variable)
+	}
+	feedSchema, err := os.ReadFile("../../docs/feed.schema.json")
+	s.must(err)
+	property := regexp.MustCompile(`\.properties\.(\w+)$`)
+	for _, path := range s.jsonPaths("", string(feedSchema)) {
+		if match := property.FindStringSubmatch(path); match != nil {
+			names = append(names, "feed key "+match[1])
+		}
+	}
+	return names
+}
+
+func (s *site) reportNames() (names []string) {
+	s.t.Helper()
+	for _, command := range []string{"backup", "buckets", "check", "clean", "rejects list sales", "schema plan", "status", "verify", "version"} {
+		names = append(names, s.jsonPaths("json "+command+" ", s.run(strings.Fields(command+" --json")...))...)
+	}
+	return names
+}
+
+func (s *site) servedNames() (names []string) {
+	s.t.Helper()
+	gateway := s.gateway()
+	defer gateway.stop()
+	for _, route := range []string{"/", "/healthz", "/readyz", "/metrics", "/api/status", "/api/buckets", "/api/forecast"} {
+		body := gateway.awaitPage(route, http.StatusOK, "")
+		names = append(names, "route "+route)
+		if strings.HasPrefix(route, "/api/") {
+			names = append(names, s.jsonPaths("json "+route+" ", body)...)
+		}
+		for _, metric := range firstGroups(`(?m)^# TYPE (bucketgate_.*)`, body) {
+			names = append(names, "metric "+metric)
+		}
+	}
+	return names
+}
+
+// columnNames looks at a new database, since an old one keeps columns that are no longer made.
+func (s *site) columnNames() []string {
+	s.t.Helper()
+	fresh := s.afterLoss()
+	fresh.run("schema", "apply")
+	return strings.Split(fresh.query(`SELECT 'column ' || t.name || '.' || c.name FROM sqlite_schema t, pragma_table_info(t.name) c
+		WHERE t.type IN ('table', 'view') AND t.name NOT GLOB 'bg_*' AND t.name NOT GLOB 'sqlite_*'`), ", ")
+}
+
+// jsonPaths returns the path of every key in a document, behind a prefix.
+func (s *site) jsonPaths(prefix, document string) (paths []string) {
+	s.t.Helper()
+	var root any
+	s.must(json.Unmarshal([]byte(document), &root))
+	var walk func(path string, value any)
+	walk = func(path string, value any) {
+		switch value := value.(type) {
+		case map[string]any:
+			for key, member := range value {
+				paths = append(paths, path+"."+key)
+				walk(path+"."+key, member)
+			}
+		case []any:
+			for _, element := range value {
+				walk(path+"[]", element)
+			}
+		}
+	}
+	walk(prefix, root)
+	return paths
+}
+
+func firstGroups(pattern, text string) (groups []string) {
+	for _, match := range regexp.MustCompile(pattern).FindAllStringSubmatch(text, -1) {
+		groups = append(groups, match[1])
+	}
+	return groups
+}

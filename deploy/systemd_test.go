@@ -1,0 +1,41 @@
+package deploy_test
+
+import (
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+)
+
+func TestTheUnitPassesSystemdAnalyze(t *testing.T) {
+	if _, err := exec.LookPath("systemd-analyze"); err != nil && os.Getenv("CI") != "true" {
+		t.Skip("systemd-analyze, which comes with systemd, is not on PATH")
+	}
+	unit := read(t, "systemd/bucketgate.service")
+	if findings := verifyUnit(t, unit); findings != "" {
+		t.Error(findings)
+	}
+	if findings := verifyUnit(t, strings.Replace(unit, "ProtectSystem", "ProtectSistem", 1)); !strings.Contains(findings, "ProtectSistem") {
+		t.Errorf("a misspelt key gave %q", findings)
+	}
+	if !strings.Contains(unit, "\nExecReload=/bin/kill -HUP $MAINPID\n") {
+		t.Error("a reload sends no SIGHUP")
+	}
+}
+
+// verifyUnit returns all that systemd-analyze has to say of a unit, since a wrong key is only a warning to it.
+func verifyUnit(t *testing.T, unit string) string {
+	t.Helper()
+	// It wants the program to exist.
+	unit = strings.Replace(unit, "/usr/local/bin/bucketgate", "/bin/true", 1)
+	path := filepath.Join(t.TempDir(), "bucketgate.service")
+	if err := os.WriteFile(path, []byte(unit), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	output, err := exec.CommandContext(t.Context(), "systemd-analyze", "verify", "--recursive-errors=no", path).CombinedOutput()
+	if err != nil {
+		return err.Error() + "\n" + string(output)
+	}
+	return string(output)
+}

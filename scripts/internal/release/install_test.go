@@ -1,0 +1,116 @@
+package main
+
+import (
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+)
+
+const root = "../../.."
+
+func TestAnArchiveWorksOutsideTheCheckout(t *testing.T) {
+	t.Parallel()
+	u := newUser(t)
+	u.env = append(u.env, "CGO_CFLAGS=") // the same result where IBM's clients are installed
+	u.expect(`"$CHECKOUT/scripts/release" -out "$PWD" v1.2.3-rc.1 `+string(host), "Left out bucketgate-ibm")
+
+	name := "bucketgate_1.2.3-rc.1_" + strings.ReplaceAll(string(host), "/", "_")
+	u.expect("shasum -a 256 -c SHA256SUMS", name+".tar.gz: OK")
+	u.expect("tar -xzf " + name + ".tar.gz && mv " + name + " unpacked && ln -s ../unpacked/bucketgate bin/")
+	u.expect("bucketgate version", "bucketgate 1.2.3-rc.1 (")
+	u.expect("ls unpacked/completions unpacked/deploy/* unpacked/docs",
+		"_bucketgate", "bucketgate.fish", "bucketgate.ps1", "bucketgate.service", "deployment.yaml", "rules.yaml", "deploy.md")
+	u.expect(`bash -c '. unpacked/completions/bucketgate.bash && complete -p bucketgate'`, "__start_bucketgate")
+	u.followReadme("unpacked/README.md")
+
+	// An example's first line is a message for it.
+	u.expect(`export BUCKETGATE_FEEDS=unpacked/examples/rides.yaml
+		sed -n '1s/^# //p' $BUCKETGATE_FEEDS | bucketgate publish rides -
+		bucketgate run --drain
+		bucketgate status`, "1 message = 1 loaded")
+}
+
+func TestAnInstallFromAGitURLWorks(t *testing.T) {
+	t.Parallel()
+	u := newUser(t)
+	// A repository of the files as they are now, so that a change is tested before it is committed.
+	u.expect(`git init -q --bare origin.git
+		export GIT_DIR="$PWD/origin.git" GIT_WORK_TREE="$CHECKOUT"
+		git add -A
+		git -c user.name=test -c user.email=test@example.com commit -q -m 'As it is now'`)
+	install := codeBlock(t, filepath.Join(root, "README.md"), "## Install", "sh")
+	if !strings.Contains(install, "git clone REPOSITORY ") {
+		t.Fatalf("the README clones something else than REPOSITORY:\n%s", install)
+	}
+	u.expect(strings.Replace(install, "REPOSITORY", `"file://$PWD/origin.git"`, 1))
+	u.expect("mv bucketgate/README.md . && rm -rf bucketgate origin.git")
+	u.followReadme("README.md")
+}
+
+// A user has an empty folder, whose bin leads the PATH, and no settings but free ports.
+type user struct {
+	t   *testing.T
+	dir string
+	env []string
+}
+
+func newUser(t *testing.T) *user {
+	t.Helper()
+	checkout, err := filepath.Abs(root)
+	must(t, err)
+	dir := t.TempDir()
+	bin := filepath.Join(dir, "bin")
+	must(t, os.Mkdir(bin, 0o700))
+	env := slices.DeleteFunc(os.Environ(), func(entry string) bool {
+		return strings.HasPrefix(entry, "BUCKETGATE_") || strings.HasPrefix(entry, "GIT_")
+	})
+	return &user{t, dir, append(env, "CHECKOUT="+checkout, "GOBIN="+bin, "PATH="+bin+":"+os.Getenv("PATH"), "GIT_CONFIG_GLOBAL="+os.DevNull,
+		"BUCKETGATE_HTTP_ADDR=127.0.0.1:0", "BUCKETGATE_NATS_LISTEN=127.0.0.1:0")}
+}
+
+// expect runs a script, which must succeed and print each text.
+func (u *user) expect(script string, texts ...string) {
+	u.t.Helper()
+	cmd := exec.CommandContext(u.t.Context(), "sh", "-ec", script)
+	cmd.Dir, cmd.Env = u.dir, u.env
+	output, err := cmd.CombinedOutput()
+	if err != nil {
+		u.t.Fatalf("%s\n%v\n%s", script, err, output)
+	}
+	for _, text := range texts {
+		if !strings.Contains(string(output), text) {
+			u.t.Errorf("%s\ndid not print %q:\n%s", script, text, output)
+		}
+	}
+}
+
+// followReadme runs the demo, and then the first feed as the README gives it.
+func (u *user) followReadme(name string) {
+	u.t.Helper()
+	u.expect("command -v bucketgate", filepath.Join(u.dir, "bin", "bucketgate"))
+	u.expect("bucketgate demo", "24,010 sent = 23,994 loaded + 6 rejected + 10 repeated")
+
+	const heading = "## Your first feed"
+	readme, feeds := filepath.Join(u.dir, name), filepath.Join(u.dir, "feeds")
+	must(u.t, os.Mkdir(feeds, 0o700))
+	must(u.t, os.WriteFile(filepath.Join(feeds, "sales.yaml"), []byte(codeBlock(u.t, readme, heading, "yaml")), 0o600))
+	u.expect(codeBlock(u.t, readme, heading, "sh"), "1 message = 1 loaded", "terminal_hours (aggregate, priority 1): 1 row")
+	u.expect("bucketgate verify")
+}
+
+// codeBlock returns the first block in a language after a heading.
+func codeBlock(t *testing.T, page, heading, language string) string {
+	t.Helper()
+	text, err := os.ReadFile(page)
+	must(t, err)
+	_, section, _ := strings.Cut(string(text), "\n"+heading+"\n")
+	_, rest, _ := strings.Cut(section, "```"+language+"\n")
+	block, _, found := strings.Cut(rest, "```")
+	if !found {
+		t.Fatalf("%s has no %s block under %s", page, language, heading)
+	}
+	return block
+}
