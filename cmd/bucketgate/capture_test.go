@@ -258,6 +258,7 @@ func TestTheExampleNotifiesWhenOrdersAreSlow(t *testing.T) {
 	t.Setenv("ORDERS_DATABASE_URL_FILE", secret)
 	s.set("FEEDS="+filepath.Join(example, "feeds"), "NOTIFY_URL="+webhook.URL)
 	s.run("capture", "install", "orders")
+	s.run("schema", "apply") // a gateway is ready before it has run a setup
 	gateway := s.gateway()
 
 	app.exec(`INSERT INTO order_steps VALUES ('A', 'placed', '2026-03-02 08:00Z'), ('B', 'placed', '2026-03-02 09:00Z'),
