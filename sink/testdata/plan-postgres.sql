@@ -331,6 +331,7 @@ CREATE TABLE "ctrl_gateway" (
   "staging_cap" bigint NOT NULL,
   "size_origin" varchar(255) NOT NULL,
   "problem" varchar(500) NOT NULL,
+  "party" varchar(32) NOT NULL,
   "seen_at" timestamptz NOT NULL,
   PRIMARY KEY ("feed", "gateway")
 );

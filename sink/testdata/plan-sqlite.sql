@@ -333,6 +333,7 @@ CREATE TABLE "ctrl_gateway" (
   "staging_cap" INTEGER NOT NULL,
   "size_origin" TEXT NOT NULL,
   "problem" TEXT NOT NULL,
+  "party" TEXT NOT NULL,
   "seen_at" TEXT NOT NULL,
   PRIMARY KEY ("feed", "gateway")
 );
