@@ -9,6 +9,7 @@ import (
 	"os/exec"
 	"os/signal"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
 	"syscall"
@@ -38,7 +39,7 @@ func run(ctx context.Context, args []string) error {
 	}
 	defer os.RemoveAll(dir)
 	postgres, err := servers.StartPostgres(ctx, filepath.Join(dir, "postgres"),
-		"max_connections=300", "fsync=off", "full_page_writes=off")
+		"max_connections=500", "fsync=off", "full_page_writes=off")
 	if errors.Is(err, servers.ErrNoPostgres) && os.Getenv("CI") != "true" {
 		defer fmt.Fprintf(os.Stderr, "\nSkipped the tests that need PostgreSQL: %v, or set %s.\n", err, postgresVariable)
 		return goTest(ctx, args)
@@ -55,7 +56,9 @@ func goTest(ctx context.Context, args []string, env ...string) error {
 	if !slices.ContainsFunc(args, namesPackage) {
 		args = append([]string{"./..."}, args...)
 	}
-	cmd := exec.CommandContext(ctx, "go", append([]string{"test"}, args...)...)
+	// Most tests wait for servers and timers, so more of them run at once than a small machine has cores.
+	parallel := fmt.Sprint("-parallel=", min(max(runtime.NumCPU(), 5), 8))
+	cmd := exec.CommandContext(ctx, "go", append([]string{"test", parallel}, args...)...)
 	cmd.Env = append(os.Environ(), env...)
 	cmd.Stdout, cmd.Stderr = os.Stdout, os.Stderr
 	// go test leaves it to the terminal to interrupt its test binaries, so the signal must go to them all.
