@@ -76,6 +76,7 @@ func (o *options) allCases() []benchCase {
 		{"realtime-flip", "Queries under load: copy the whole day, then swap", empty, trickleAndFlip.serve, slow, ""},
 		{"auto-500", "auto from 500 rows", triple, autoSize(500), slow, ""},
 		{"auto-200000", "auto from 200,000 rows", triple, autoSize(200_000), slow, ""},
+		{"auto-rival", "As many messages in buckets of 50,000, the sweep's best", triple, sized("BUCKET_SIZE=50000"), slow, ""},
 	}
 	cases = append(cases, captureCases(n)...)
 	cases = append(cases, o.factCases()...)
@@ -145,10 +146,10 @@ var targets = []target{
 	{Case: "inserts-captured", Figure: rate, Against: "inserts-plain"},
 	{Case: "bulk-captured", Figure: rate, Against: "bulk-plain"},
 	{Case: "latency", Figure: latencyP99, Most: 2},
-	{Case: "auto-500", Figure: settledRate, Against: "size", Least: 0.9},
-	{Case: "auto-200000", Figure: settledRate, Against: "size", Least: 0.9},
-	{Case: "auto-500", Figure: rate, Against: "size"},
-	{Case: "auto-200000", Figure: rate, Against: "size"},
+	{Case: "auto-500", Figure: settledRate, Against: "auto-rival", Least: 0.9},
+	{Case: "auto-200000", Figure: settledRate, Against: "auto-rival", Least: 0.9},
+	{Case: "auto-500", Figure: rate, Against: "auto-rival"},
+	{Case: "auto-200000", Figure: rate, Against: "auto-rival"},
 	{Case: "staging-partitions", Figure: rowRate, Against: "staging-indexed"},
 	{Case: "staging-partitions", Figure: rowRate, Against: "staging-unindexed"},
 	{Case: "staging-indexed", Figure: cleanTime, Against: "staging-partitions"},
