@@ -209,7 +209,8 @@ func TestTheApplicationsURLIsASecret(t *testing.T) {
 	t.Parallel()
 	s := postgresSite(t)
 	const password = "s3cr3t-word"
-	missing := strings.Replace(s.databaseURL, "bucketgate_test_", "missing_", 1) + "?password=" + password
+	server, options, _ := strings.Cut(s.databaseURL, "?")
+	missing := strings.Replace(server, "bucketgate_test_", "missing_", 1) + strings.TrimSuffix("?password="+password+"&"+options, "&")
 	for _, url := range []string{missing, "postgres://app:" + password + "%zz@127.0.0.1/shop", "mysql://app:" + password + "@127.0.0.1/shop"} {
 		s.useFeed(fmt.Sprintf(stockFeed, url))
 		for _, args := range [][]string{{"check", "--json"}, {"capture", "install", "stock"}, {"run", "--drain"}} {

@@ -41,8 +41,8 @@ func New(databases []sink.Database, feed *schema.Feed, log *zap.Logger) (*Source
 
 // Explain names the table in an error of its database, and keeps that from being taken for one of the warehouse.
 func Explain(table *schema.TableSource, err error) error {
-	if err == nil {
-		return nil
+	if err == nil || errors.Is(err, context.Canceled) {
+		return err
 	}
 	named := errors.New("table " + table.String() + ": " + err.Error())
 	if _, badSetup := errors.AsType[*sink.SetupError](err); badSetup {
