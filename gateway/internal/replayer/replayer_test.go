@@ -37,7 +37,7 @@ func newWarehouse(t *testing.T, dir string) *warehouse {
 	w.must(err)
 	w.store, err = sink.Open([]sink.Database{sqlite.Database}, "sqlite:"+filepath.Join(t.TempDir(), "warehouse.db"), sink.ReadWrite)
 	w.must(err)
-	t.Cleanup(func() { w.store.Close() })
+	t.Cleanup(func() { _ = w.store.Close() })
 	w.must(w.store.Prepare(t.Context()))
 	w.feed, err = w.store.Register(t.Context(), file)
 	w.must(err)
