@@ -11,7 +11,7 @@ import (
 
 var alertTable = dialect.Table{Name: "ctrl_alert", PrimaryKey: []string{"feed", "metric", "name", "subject"}, Columns: slices.Concat(
 	required(nameType, "feed, metric, name"), required(scopeType, "subject"), required(wordType, "state"),
-	required(timestampType, "since, held_at"), required(numberType, "event_count, flapping"), required(noteType, "message"),
+	required(timestampType, "since, last_true_at"), required(numberType, "event_count, flapping"), required(noteType, "message"),
 )}
 
 const (
@@ -41,9 +41,9 @@ type Alert struct {
 	Since   time.Time  `json:"since"`
 	Message string     `json:"message"`
 
-	heldAt   time.Time // when a built-in alert's condition was last seen to hold
-	events   int64
-	flapping int64 // 1 or 0
+	lastTrueAt time.Time // when a built-in alert's condition was last seen to hold
+	events     int64
+	flapping   int64 // 1 or 0
 }
 
 // Alerts returns a feed's pending and firing alerts.
@@ -52,9 +52,9 @@ func (s *Store) Alerts(ctx context.Context, feed string) ([]Alert, error) {
 }
 
 func readAlerts(ctx context.Context, r sqlRunner, where string, values ...any) ([]Alert, error) {
-	return collect(ctx, r, "SELECT name, metric, subject, state, since, message, held_at, event_count, flapping FROM ctrl_alert WHERE "+where+
+	return collect(ctx, r, "SELECT name, metric, subject, state, since, message, last_true_at, event_count, flapping FROM ctrl_alert WHERE "+where+
 		" ORDER BY metric, name, subject", values, func(a *Alert) []any {
-		return []any{&a.Name, &a.Metric, &a.Subject, &a.State, &a.Since, &a.Message, &a.heldAt, &a.events, &a.flapping}
+		return []any{&a.Name, &a.Metric, &a.Subject, &a.State, &a.Since, &a.Message, &a.lastTrueAt, &a.events, &a.flapping}
 	})
 }
 
@@ -65,12 +65,12 @@ func (a Alert) remove(ctx context.Context, tx *transaction, feed string) error {
 }
 
 func (a Alert) save(ctx context.Context, tx *transaction, feed string) error {
-	values := args{string(a.State), a.Since, note(a.Message), a.heldAt, a.events, a.flapping, feed, a.Metric, a.Name, a.Subject}
-	changed, err := tx.change(ctx, "UPDATE ctrl_alert SET state = ?, since = ?, message = ?, held_at = ?, event_count = ?, flapping = ? WHERE "+isAlert, values...)
+	values := args{string(a.State), a.Since, note(a.Message), a.lastTrueAt, a.events, a.flapping, feed, a.Metric, a.Name, a.Subject}
+	changed, err := tx.change(ctx, "UPDATE ctrl_alert SET state = ?, since = ?, message = ?, last_true_at = ?, event_count = ?, flapping = ? WHERE "+isAlert, values...)
 	if err != nil || changed > 0 {
 		return err
 	}
-	return tx.exec(ctx, `INSERT INTO ctrl_alert (state, since, message, held_at, event_count, flapping, feed, metric, name, subject)
+	return tx.exec(ctx, `INSERT INTO ctrl_alert (state, since, message, last_true_at, event_count, flapping, feed, metric, name, subject)
 		VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`, values...)
 }
 
@@ -78,7 +78,7 @@ func (a Alert) save(ctx context.Context, tx *transaction, feed string) error {
 type Condition struct {
 	Alert   string
 	Subject string // tells apart alerts of one name
-	Holds   bool
+	Firing  bool
 	Message string // for while it holds
 	// Calm is how long the condition must not hold before the alert resolves.
 	Calm time.Duration
@@ -126,17 +126,17 @@ func (c Condition) step(a Alert, now time.Time) Alert {
 	if calm > 0 {
 		refresh = min(refresh, calm/10)
 	}
-	occurred, unheld := c.events > a.events, now.Sub(a.heldAt)
+	occurred, unheld := c.events > a.events, now.Sub(a.lastTrueAt)
 	// No gateway may have been running when it would have resolved.
 	lapsed := occurred && c.Calm > 0 && unheld >= calm
-	switch holds := c.Holds || occurred; {
+	switch holds := c.Firing || occurred; {
 	case holds && (a.State != AlertFiring || lapsed):
 		if a.flapping = 0; a.State == AlertResolved && now.Sub(a.Since) < flapWindow {
 			a.flapping = 1
 		}
-		a.State, a.Since, a.heldAt, a.Message = AlertFiring, now, now, c.Message
+		a.State, a.Since, a.lastTrueAt, a.Message = AlertFiring, now, now, c.Message
 	case occurred || holds && unheld >= refresh:
-		a.heldAt, a.Message = now, c.Message
+		a.lastTrueAt, a.Message = now, c.Message
 	case !holds && a.State == AlertFiring && (calm == 0 || unheld >= calm):
 		a.State, a.Since = AlertResolved, now
 	}

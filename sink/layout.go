@@ -32,7 +32,7 @@ type table struct {
 	seed []string
 }
 
-func stageName(feed string) string { return dialect.StagePrefix + feed }
+func stageName(feed string) string { return dialect.StagingPrefix + feed }
 
 // stagedColumns are what the loader writes: the feed's columns, the message and line numbers, and the period starts.
 func stagedColumns(feed *schema.Feed) []dialect.Column {

@@ -179,7 +179,7 @@ func (l *Ledger) confirmDigests(ctx context.Context, commit int64) error {
 // forgetConfirmed frees the digests of confirmed commits up to the one given. The gateway that made such a commit
 // held its messages until the queue removed them, so only a bucket begun before that commit can have a copy.
 func (l *Ledger) forgetConfirmed(ctx context.Context, upTo int64) error {
-	if !l.HoldsDigests() {
+	if !l.HasDigests() {
 		return nil
 	}
 	unconfirmed, err := column[int64](ctx, l.feed.store.read, "SELECT commit_no FROM ctrl_receipt WHERE feed = ? AND confirmed_at IS NULL", l.feed.Name)
@@ -202,8 +202,8 @@ func (l *Ledger) forget(commit int64) {
 	delete(l.digests, commit)
 }
 
-// HoldsDigests reports whether there are digests in memory, which only Confirm frees.
-func (l *Ledger) HoldsDigests() bool {
+// HasDigests reports whether there are digests in memory, which only Confirm frees.
+func (l *Ledger) HasDigests() bool {
 	l.mu.RLock()
 	defer l.mu.RUnlock()
 	return len(l.digests) > 0

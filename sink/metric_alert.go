@@ -55,7 +55,7 @@ func (t *Task) advance(ctx context.Context, tx *transaction, rule *schema.Alert,
 	if was == "" {
 		a.State, a.Since = AlertPending, now
 	}
-	a.heldAt, a.Message = now, describeFigure(t.Name, rule, figure, holds)
+	a.lastTrueAt, a.Message = now, describeFigure(t.Name, rule, figure, holds)
 	job := rule.Run
 	switch ripe := a.Since.Add(rule.For); {
 	case !holds:

@@ -14,10 +14,10 @@ import (
 )
 
 const (
-	// holdTime is how long other gateways leave a bucket to its sender after they last heard from it.
-	holdTime = 5 * time.Second
-	// holdRenewal is how often a sender is heard from, with how far it has got.
-	holdRenewal = time.Second
+	// leaseTime is how long other gateways leave a bucket to its sender after they last heard from it.
+	leaseTime = 5 * time.Second
+	// leaseRenewal is how often a sender is heard from, with how far it has got.
+	leaseRenewal = time.Second
 	// heldPause is the wait before a bucket that another gateway is sending is looked at again.
 	heldPause = 100 * time.Millisecond
 )
@@ -133,7 +133,7 @@ func (h hold) take(ctx context.Context) error {
 			return err
 		}
 		taken, err := tx.change(ctx, "UPDATE ctrl_bucket_deliverer SET retry_at = ? WHERE "+isOpenDelivery+" AND (retry_at IS NULL OR retry_at <= ?)",
-			s.Now().Add(holdTime), h.bucket, h.id, s.Now())
+			s.Now().Add(leaseTime), h.bucket, h.id, s.Now())
 		if err != nil {
 			return err
 		}
@@ -160,8 +160,8 @@ func (h hold) keep(ctx context.Context) (stop func()) {
 			select {
 			case <-stopped:
 				return
-			case <-time.After(holdRenewal):
-				h.extend(ctx, holdTime)
+			case <-time.After(leaseRenewal):
+				h.extend(ctx, leaseTime)
 			}
 		}
 	})
@@ -173,7 +173,7 @@ func (h hold) keep(ctx context.Context) (stop func()) {
 
 // release also runs when the gateway is stopping, so that the next one goes on at once, and from the right row.
 func (h hold) release(ctx context.Context) {
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), holdRenewal)
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), leaseRenewal)
 	defer cancel()
 	h.extend(ctx, 0)
 }

@@ -17,7 +17,7 @@ const partitionsAtOnce = 100
 // whoever changes the partition's rows or its shares.
 var partitionTable = dialect.Table{Name: "ctrl_partition", PrimaryKey: []string{"table_name", "starts_at"}, Columns: slices.Concat(
 	required(nameType, "table_name, partition_name"), required(timestampType, "starts_at, ends_at"), required(wordType, "status"),
-	optional(timestampType, "changed_at, backed_up_as_of, held_until"),
+	optional(timestampType, "changed_at, backed_up_as_of, kept_until"),
 )}
 
 // PartitionStatus says whether a fact's partition is there.

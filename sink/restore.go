@@ -12,17 +12,17 @@ import (
 )
 
 // Restore puts a backup's rows into their partition, in place of what it has of the same buckets, in one transaction.
-// Rows delivered since the backup stay, and buckets retracted since stay out. Keep passes the partition over for hold.
+// Rows delivered since the backup stay, and buckets retracted since stay out. The partition stays for at least keep, whatever its age.
 // The backup is read through first, so a damaged one changes nothing.
-func (f *Feed) Restore(ctx context.Context, b Backup, hold time.Duration) (done Transfer, err error) {
+func (f *Feed) Restore(ctx context.Context, b Backup, keep time.Duration) (done Transfer, err error) {
 	r := restorer{feed: f, backup: b, partition: Partition{Fact: b.Fact, Name: b.Partition, Start: b.Start, End: b.End}}
 	if err := r.survey(ctx); err != nil {
 		return done, err
 	}
 	// Held from before it is made, or keep could drop the empty partition at once.
-	const holdUntil = "UPDATE ctrl_partition SET held_until = ? WHERE " + isPartition
-	heldUntil := func(hold time.Duration) args { return append(args{f.store.Now().Add(hold)}, r.partition.key()...) }
-	if _, err := f.store.update(ctx, holdUntil, heldUntil(max(hold, time.Minute))...); err != nil {
+	const keepUntil = "UPDATE ctrl_partition SET kept_until = ? WHERE " + isPartition
+	keptUntil := func(keep time.Duration) args { return append(args{f.store.Now().Add(keep)}, r.partition.key()...) }
+	if _, err := f.store.update(ctx, keepUntil, keptUntil(max(keep, time.Minute))...); err != nil {
 		return done, err
 	}
 	if err := r.makeRoom(ctx); err != nil {
@@ -36,7 +36,7 @@ func (f *Feed) Restore(ctx context.Context, b Backup, hold time.Duration) (done 
 			append(args{f.store.Now()}, r.partition.key()...)...); err != nil { // its row was deleted by hand, and made again
 			return err
 		}
-		return tx.exec(ctx, holdUntil, heldUntil(hold)...)
+		return tx.exec(ctx, keepUntil, keptUntil(keep)...)
 	})
 	return done, err
 }

@@ -176,7 +176,7 @@ func (s *factStorage) dropExpired(ctx context.Context, feed *Feed, done *Upkeep)
 	if s.Keep == 0 {
 		return nil
 	}
-	due, now := "status <> 'dropped' AND (held_until IS NULL OR held_until <= ?)", feed.store.Now()
+	due, now := "status <> 'dropped' AND (kept_until IS NULL OR kept_until <= ?)", feed.store.Now()
 	if !s.Backup.IsZero() {
 		due += " AND (status = 'missing' OR changed_at IS NULL OR backed_up_as_of = changed_at)"
 	}
@@ -205,7 +205,7 @@ func (s *factStorage) dropExpired(ctx context.Context, feed *Feed, done *Upkeep)
 
 // drop leaves the statement that locks the fact for last.
 func (s *factStorage) drop(ctx context.Context, tx *transaction, p Partition) error {
-	for _, statement := range []string{"UPDATE ctrl_partition SET status = 'dropped', held_until = NULL", "UPDATE ctrl_partition_bucket SET dropped_count = row_count"} {
+	for _, statement := range []string{"UPDATE ctrl_partition SET status = 'dropped', kept_until = NULL", "UPDATE ctrl_partition_bucket SET dropped_count = row_count"} {
 		if err := tx.exec(ctx, statement+" WHERE "+isPartition, p.key()...); err != nil {
 			return err
 		}

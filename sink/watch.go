@@ -77,13 +77,13 @@ func (s FeedStatus) conditions(now time.Time) []Condition {
 	holds := s.Holds(now)
 	for _, c := range []Condition{{Alert: string(HoldRejects)}, {Alert: string(HoldStaging), Calm: stagingCalm}, {Alert: string(HoldShedding)}} {
 		if i := slices.IndexFunc(holds, func(h Hold) bool { return string(h.Kind) == c.Alert }); i >= 0 {
-			c.Holds, c.Message = true, holds[i].String()
+			c.Firing, c.Message = true, holds[i].String()
 		}
 		conditions = append(conditions, c)
 	}
 	for _, d := range s.Deliverers {
 		conditions = append(conditions, Condition{
-			Alert: deliveryAlert, Subject: d.Name, Holds: d.Failed > 0,
+			Alert: deliveryAlert, Subject: d.Name, Firing: d.Failed > 0,
 			Message: fmt.Sprintf("deliverer %s fails on bucket %d: %s", d.Name, d.FailedBucket, d.LastError),
 		})
 	}
@@ -96,11 +96,11 @@ func (f *Feed) taskConditions(ctx context.Context) (conditions []Condition, err 
 	}
 	tasks, err := f.store.taskStatus(ctx, "feed = ? AND kind <> ?", f.Name, choreKind)
 	for _, t := range tasks {
-		c := Condition{Alert: jobAlert, Subject: t.Name, Holds: t.LastError != "", events: t.Failures}
+		c := Condition{Alert: jobAlert, Subject: t.Name, Firing: t.LastError != "", events: t.Failures}
 		if t.kind == schema.Metric {
 			c.Alert = metricAlert
 		}
-		if c.Message = fmt.Sprintf("%s %s fails: %s", t.kind, t.Name, t.LastError); !c.Holds {
+		if c.Message = fmt.Sprintf("%s %s fails: %s", t.kind, t.Name, t.LastError); !c.Firing {
 			c.Message = fmt.Sprintf("%s %s has failed; ctrl_run says why", t.kind, t.Name)
 		}
 		conditions = append(conditions, c)

@@ -64,7 +64,7 @@ func TestADroppedDayComesBack(t *testing.T) {
 			s.start("restore", other).wait(1).expectOutput("damaged.backup", "the file is damaged")
 		}
 		s.expect("SELECT COUNT(*) FROM fact_sales", "50")
-		s.expect("SELECT COUNT(held_until) FROM ctrl_partition", "0")
+		s.expect("SELECT COUNT(kept_until) FROM ctrl_partition", "0")
 		s.start("restore", "fact_sales_20200303").wait(2).expectOutput("has no backup")
 
 		gateway := s.gateway()

@@ -72,7 +72,7 @@ func (d db2) CreateTable(t dialect.Table) ([]string, error) {
 func (d db2) tablespace(t dialect.Table) string {
 	switch {
 	case t.Staging:
-		return cmp.Or(d.feedTablespaces[strings.ToUpper(strings.TrimPrefix(t.Name, dialect.StagePrefix))], d.stagingTablespace)
+		return cmp.Or(d.feedTablespaces[strings.ToUpper(strings.TrimPrefix(t.Name, dialect.StagingPrefix))], d.stagingTablespace)
 	case t.Spread != "":
 		return d.factTablespace
 	default:

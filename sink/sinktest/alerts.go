@@ -91,7 +91,7 @@ func (g *gateway) expectAlerts(want ...string) {
 // ageAlerts moves every alert's times back.
 func (g *gateway) ageAlerts(by time.Duration) {
 	then := g.instant(g.store.Now().Add(-by))
-	g.exec("UPDATE ctrl_alert SET since = ?, held_at = ?", then, then)
+	g.exec("UPDATE ctrl_alert SET since = ?, last_true_at = ?", then, then)
 }
 
 func firingOnce(s *site) {
@@ -199,7 +199,7 @@ func removedAlert(s *site) {
 func builtInAlert(s *site) {
 	a, b := s.start(salesColumns), s.start(salesColumns)
 	set := func(holds bool) {
-		c := sink.Condition{Alert: "full", Subject: "disk", Holds: holds, Message: "the disk is full"}
+		c := sink.Condition{Alert: "full", Subject: "disk", Firing: holds, Message: "the disk is full"}
 		s.together(func() error { return a.store.SetAlert(s.ctx, "sales", c) }, func() error { return b.store.SetAlert(s.ctx, "sales", c) })
 	}
 	set(false)
@@ -264,7 +264,7 @@ func (g *gateway) watch() {
 func (g *gateway) raise(alerts ...string) {
 	g.Helper()
 	for _, name := range alerts {
-		g.must(g.store.SetAlert(g.ctx, "sales", sink.Condition{Alert: name, Holds: true}))
+		g.must(g.store.SetAlert(g.ctx, "sales", sink.Condition{Alert: name, Firing: true}))
 	}
 }
 

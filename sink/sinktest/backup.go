@@ -190,7 +190,7 @@ func keepAndBackups(s *site) {
 	s.expect("SELECT n FROM {fact_day}", "1", "2", "3")
 	s.equal("up to date", g.isBackedUp(f), true)
 	g.verify()
-	s.exec("UPDATE ctrl_partition SET held_until = ?", s.instant(time.Now().Add(-time.Hour)))
+	s.exec("UPDATE ctrl_partition SET kept_until = ?", s.instant(time.Now().Add(-time.Hour)))
 	s.equal("dropped", g.upkeep().Dropped, day)
 	g.verify()
 }

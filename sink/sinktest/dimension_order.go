@@ -45,8 +45,8 @@ func (a article) changes() []happening {
 	return slices.CompactFunc(prices, func(a, b happening) bool { return a.price == b.price })
 }
 
-// heldAt returns the change that a sale should join.
-func (a article) heldAt(sale happening) happening {
+// lastTrueAt returns the change that a sale should join.
+func (a article) lastTrueAt(sale happening) happening {
 	changes := a.changes()
 	held := changes[0]
 	for _, change := range changes {
@@ -100,7 +100,7 @@ func anyOrder(s *site) {
 				latest = append(latest, sku+"|"+changes[len(changes)-2].priceText())
 				for _, sale := range a.sales {
 					if sales++; order == "first" {
-						held := a.heldAt(sale)
+						held := a.lastTrueAt(sale)
 						joins = append(joins, fmt.Sprintf("%s|%d|%s|%[3]s|%s", sku, sale.qty, held.priceText(), oClock(held.hour)))
 					}
 				}

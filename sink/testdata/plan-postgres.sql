@@ -213,7 +213,7 @@ CREATE TABLE "ctrl_partition" (
   "status" varchar(32) NOT NULL,
   "changed_at" timestamptz,
   "backed_up_as_of" timestamptz,
-  "held_until" timestamptz,
+  "kept_until" timestamptz,
   PRIMARY KEY ("table_name", "starts_at")
 );
 CREATE TABLE "ctrl_partition_bucket" (
@@ -291,7 +291,7 @@ CREATE TABLE "ctrl_alert" (
   "subject" varchar(255) NOT NULL,
   "state" varchar(32) NOT NULL,
   "since" timestamptz NOT NULL,
-  "held_at" timestamptz NOT NULL,
+  "last_true_at" timestamptz NOT NULL,
   "event_count" bigint NOT NULL,
   "flapping" bigint NOT NULL,
   "message" varchar(500) NOT NULL,

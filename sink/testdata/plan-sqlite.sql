@@ -215,7 +215,7 @@ CREATE TABLE "ctrl_partition" (
   "status" TEXT NOT NULL,
   "changed_at" TEXT,
   "backed_up_as_of" TEXT,
-  "held_until" TEXT,
+  "kept_until" TEXT,
   PRIMARY KEY ("table_name", "starts_at")
 );
 CREATE TABLE "ctrl_partition_bucket" (
@@ -293,7 +293,7 @@ CREATE TABLE "ctrl_alert" (
   "subject" TEXT NOT NULL,
   "state" TEXT NOT NULL,
   "since" TEXT NOT NULL,
-  "held_at" TEXT NOT NULL,
+  "last_true_at" TEXT NOT NULL,
   "event_count" INTEGER NOT NULL,
   "flapping" INTEGER NOT NULL,
   "message" TEXT NOT NULL,

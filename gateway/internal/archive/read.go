@@ -79,7 +79,7 @@ func (r *recordReader) read(record []byte, visit Visitor) error {
 		if err != nil {
 			return err
 		}
-		m, err := source.Restore(payload, envelope)
+		m, err := source.FromEnvelope(payload, envelope)
 		if err != nil {
 			return err
 		}

@@ -91,7 +91,7 @@ func (s *Scheduler) update(ctx context.Context, fact string) error {
 }
 
 func (s *Scheduler) report(ctx context.Context, fact string, failure error) error {
-	condition := sink.Condition{Alert: alertName, Subject: fact, Holds: failure != nil}
+	condition := sink.Condition{Alert: alertName, Subject: fact, Firing: failure != nil}
 	if failure != nil {
 		condition.Message = failure.Error()
 		s.Log.Error("backup failed, and will be tried again; keep drops nothing that it lacks", zap.String("fact", fact), zap.Error(failure))

@@ -23,7 +23,7 @@ type restored struct {
 }
 
 func (a *app) restoreCommand() *cobra.Command {
-	var hold string
+	var keep string
 	cmd := a.withJSON(&cobra.Command{
 		Use:   "restore PARTITION",
 		Short: "Put a partition of a fact back from its backup",
@@ -31,18 +31,18 @@ func (a *app) restoreCommand() *cobra.Command {
 path of its backup. Rows delivered since the backup stay, and buckets retracted since stay out.
 It exits 1 if the partition still lacks rows afterwards. A damaged backup changes nothing.`,
 		Example: `  bucketgate restore fact_sales_20260301
-  bucketgate restore /mnt/backups/sales/fact_sales_20260301.backup --hold 30d`,
+  bucketgate restore /mnt/backups/sales/fact_sales_20260301.backup --keep 30d`,
 		Args: argsAsInUse,
-		RunE: a.configured(func(ctx context.Context, args []string) error { return a.restore(ctx, args[0], hold) }),
+		RunE: a.configured(func(ctx context.Context, args []string) error { return a.restore(ctx, args[0], keep) }),
 	})
-	cmd.Flags().StringVar(&hold, "hold", "7d", "how long the fact's keep passes the partition over")
+	cmd.Flags().StringVar(&keep, "keep", "7d", "how long the partition stays, if the fact's keep would drop it")
 	return cmd
 }
 
-func (a *app) restore(ctx context.Context, partition, holdText string) error {
-	hold, err := schema.ParseAge(holdText)
+func (a *app) restore(ctx context.Context, partition, keepText string) error {
+	keep, err := schema.ParseAge(keepText)
 	if err != nil {
-		return mistakef("--hold: %w", err)
+		return mistakef("--keep: %w", err)
 	}
 	path, err := a.findBackup(partition)
 	if err != nil {
@@ -64,7 +64,7 @@ func (a *app) restore(ctx context.Context, partition, holdText string) error {
 		return failed(err)
 	}
 	r := restored{Feed: file.Feed, Fact: file.Fact, Partition: file.Partition, File: path}
-	if r.Transfer, err = feed.Restore(ctx, file.Backup, hold); err != nil {
+	if r.Transfer, err = feed.Restore(ctx, file.Backup, keep); err != nil {
 		return failed(err)
 	}
 	if r.Lacking > 0 {

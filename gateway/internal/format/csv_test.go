@@ -70,7 +70,7 @@ func TestARejectIsReadAgainByACorrectedFeed(t *testing.T) {
 	if _, err := d.Decode(m); err == nil {
 		t.Fatal("the zone fits")
 	}
-	if m, err = source.Restore(m.Payload, m.Envelope()); err != nil {
+	if m, err = source.FromEnvelope(m.Payload, m.Envelope()); err != nil {
 		t.Fatal(err)
 	}
 	for format, want := range map[string]string{"csv": "7,nørd,1.5", "{csv: {encoding: ISO-8859-2}}": "7,nřrd,1.5"} {

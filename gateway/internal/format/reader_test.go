@@ -44,7 +44,7 @@ func readAll(tb testing.TB, feed *schema.Feed, file io.Reader) (results, notes [
 		} else if err != nil {
 			tb.Fatal(err)
 		}
-		if m, err = source.Restore(bytes.Clone(m.Payload), m.Envelope()); err != nil {
+		if m, err = source.FromEnvelope(bytes.Clone(m.Payload), m.Envelope()); err != nil {
 			tb.Fatal(err)
 		}
 		rows, err := showMessage(feed, d, m)

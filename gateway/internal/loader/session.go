@@ -155,7 +155,7 @@ func (s *session) receive(ctx context.Context, load *sink.Load, stop <-chan stru
 		if load.Mark, err = s.mark(ctx); err != nil {
 			return false, err
 		}
-		tidyDue := s.ledger.HoldsDigests() && now.Sub(began) >= idleInterval
+		tidyDue := s.ledger.HasDigests() && now.Sub(began) >= idleInterval
 		if load.Mark != nil || pause.Progress || tidyDue {
 			return false, nil
 		}

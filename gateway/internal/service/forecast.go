@@ -42,8 +42,8 @@ func (s *Service) lookAhead(ctx context.Context) {
 // raiseAlerts raises that on space, which is the whole database's, for the first feed alone.
 func (s *Service) raiseAlerts(ctx context.Context, forecast *report.Forecast) (err error) {
 	set := func(feed, alert string, found *report.Finding) {
-		c := sink.Condition{Alert: alert, Holds: found != nil, Calm: forecastCalm}
-		if c.Holds {
+		c := sink.Condition{Alert: alert, Firing: found != nil, Calm: forecastCalm}
+		if c.Firing {
 			c.Message = found.Text
 		}
 		err = errors.Join(err, s.Store.SetAlert(ctx, feed, c))

@@ -82,7 +82,7 @@ func (m *monitor) runOnce(ctx context.Context) error {
 		}
 		stall = m.progress.stall(status.Ledger, backlog, err, sizing.MaxAge+m.file.Rate.Interval())
 		if err == nil && !backlog.Unknown && m.file.Source.Table != nil {
-			missed := sink.Condition{Alert: missedAlert, Holds: backlog.Missed != "", Message: backlog.Missed, Calm: missedCalm}
+			missed := sink.Condition{Alert: missedAlert, Firing: backlog.Missed != "", Message: backlog.Missed, Calm: missedCalm}
 			if err := m.Store.SetAlert(ctx, m.file.Name, missed); err != nil {
 				return err
 			}

@@ -29,7 +29,7 @@ const timeSize = 12
 
 var errEnvelope = errors.New("the message's envelope is damaged")
 
-// Envelope returns all that Restore needs beside the payload. It leaves out the receipt and the origin.
+// Envelope returns all that FromEnvelope needs beside the payload. It leaves out the receipt and the origin.
 func (m *Message) Envelope() []byte { return m.AppendEnvelope(nil) }
 
 // AppendEnvelope is Envelope for a caller that has a buffer.
@@ -74,9 +74,9 @@ func appendField[T string | []byte](dst []byte, tag byte, value T) []byte {
 	return append(binary.AppendUvarint(append(dst, tag), uint64(len(value))), value...)
 }
 
-// Restore makes a message again from its payload and its envelope, which may be empty. It keeps both.
+// FromEnvelope makes a message again from its payload and its envelope, which may be empty. It keeps both.
 // A flaw comes back too: such a payload may be only a part of what was sent.
-func Restore(payload, envelope []byte) (*Message, error) {
+func FromEnvelope(payload, envelope []byte) (*Message, error) {
 	m := &Message{Payload: payload, Body: payload}
 	if len(envelope) == 0 {
 		return m, nil

@@ -13,7 +13,7 @@ func TestEnvelopeKeepsEveryField(t *testing.T) {
 		Payload: []byte("a"), Body: []byte("b"), Charset: "IBM500", Flaw: io.EOF, Subject: "s", Headers: map[string][]string{"h": {"v"}},
 		ArrivedAt: time.Unix(1, 2).UTC(), Operation: "delete", ChangeNo: 300, Context: []byte("c"),
 	}
-	got, err := Restore(sent.Payload, sent.Envelope())
+	got, err := FromEnvelope(sent.Payload, sent.Envelope())
 	if err != nil || !reflect.DeepEqual(*got, sent) {
 		t.Fatalf("got %+v (%v), want %+v", got, err, sent)
 	}

@@ -13,27 +13,27 @@ func FuzzEnvelope(f *testing.F) {
 	f.Add([]byte("a"), []byte("a"), "s.north", int64(1))
 	f.Add([]byte("\xe3\xf1"), []byte(""), "\xff\x00", int64(-1))
 	f.Fuzz(func(t *testing.T, payload, body []byte, text string, nanos int64) {
-		_, _ = Restore(payload, body) // must not panic
+		_, _ = FromEnvelope(payload, body) // must not panic
 		want := &Message{
 			Payload: payload, Body: body, Charset: "IBM500", Subject: text, Context: []byte(text),
 			Headers: map[string][]string{text: {"b", text, "a"}}, ArrivedAt: time.Unix(0, nanos),
 		}
-		got, err := Restore(payload, want.Envelope())
+		got, err := FromEnvelope(payload, want.Envelope())
 		if diff := cmp.Diff(want, got, cmpopts.EquateEmpty()); err != nil || diff != "" {
 			t.Fatal(err, diff)
 		}
 	})
 }
 
-func TestRestore(t *testing.T) {
-	if m, err := Restore([]byte("a"), nil); err != nil || string(m.Body) != "a" {
+func TestFromEnvelope(t *testing.T) {
+	if m, err := FromEnvelope([]byte("a"), nil); err != nil || string(m.Body) != "a" {
 		t.Errorf("without an envelope: %+v, %v", m, err)
 	}
-	if m, err := Restore(nil, (&Message{Flaw: errors.New("cut short")}).Envelope()); err != nil || m.Flaw == nil || m.Flaw.Error() != "cut short" {
+	if m, err := FromEnvelope(nil, (&Message{Flaw: errors.New("cut short")}).Envelope()); err != nil || m.Flaw == nil || m.Flaw.Error() != "cut short" {
 		t.Errorf("with a flaw: %+v, %v", m, err)
 	}
 	for _, stored := range []string{"\x02", "\x01s", "\x01s\x02a", "\x01t\x01a"} {
-		if _, err := Restore(nil, []byte(stored)); err == nil {
+		if _, err := FromEnvelope(nil, []byte(stored)); err == nil {
 			t.Errorf("%q is taken", stored)
 		}
 	}

@@ -58,8 +58,8 @@ func (k *Keeper) Run(ctx context.Context, delivered <-chan struct{}) error {
 					k.Log.Info("a query or another gateway holds partitions; the next pass tries again", zap.Strings("partitions", done.Blocked))
 				})
 			}
-			failing := sink.Condition{Alert: alertName, Holds: len(done.Problems) > 0, Message: strings.Join(done.Problems, "; ")}
-			if failing.Holds {
+			failing := sink.Condition{Alert: alertName, Firing: len(done.Problems) > 0, Message: strings.Join(done.Problems, "; ")}
+			if failing.Firing {
 				problemLog.Do(func() {
 					k.Log.Error("the database refuses a change of partitions", zap.Strings("problems", done.Problems))
 				})

@@ -11,8 +11,8 @@ import (
 // BucketColumn is the column that says which bucket a row came in.
 const BucketColumn = "bucket_id"
 
-// StagePrefix and a feed's name make the name of its staging table.
-const StagePrefix = "stage_"
+// StagingPrefix and a feed's name make the name of its staging table.
+const StagingPrefix = "stage_"
 
 // Table is a table that the store needs.
 type Table struct {

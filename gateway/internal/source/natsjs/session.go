@@ -235,7 +235,7 @@ func (s *session) Mark(ctx context.Context) (bucketer.Mark, bool, error) {
 	if consumer.NumAckPending == 0 && !replicated(consumer) {
 		last = max(last, consumer.Delivered.Stream)
 	}
-	mark := bucketer.Mark{Scope: s.stream, Last: min(last, stream.State.LastSeq, s.lowestHeld()-1), Stamp: consumer.TimeStamp.UnixNano()}
+	mark := bucketer.Mark{Scope: s.stream, Last: min(last, stream.State.LastSeq, s.lowestUnsettled()-1), Stamp: consumer.TimeStamp.UnixNano()}
 	// A cluster gives a restored stream a new creation time, but its messages keep theirs.
 	mark.Born = stream.Created.UnixNano()
 	for _, stored := range []time.Time{stream.State.FirstTime, stream.State.LastTime} {
@@ -249,7 +249,7 @@ func (s *session) Mark(ctx context.Context) (bucketer.Mark, bool, error) {
 	return mark, true, nil
 }
 
-func (s *session) lowestHeld() uint64 {
+func (s *session) lowestUnsettled() uint64 {
 	lowest := uint64(math.MaxUint64)
 	for _, a := range s.puller.queued() {
 		lowest = min(lowest, a.seq)

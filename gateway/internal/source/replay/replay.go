@@ -55,7 +55,7 @@ func (s *session) Receive(ctx context.Context, into source.Intake) (_ source.Pau
 	}
 	for len(s.page) > 0 && into.Room() > 0 {
 		s.last, s.page = s.page[0], s.page[1:]
-		m, err := source.Restore(s.last.Payload, s.last.Envelope)
+		m, err := source.FromEnvelope(s.last.Payload, s.last.Envelope)
 		if err != nil {
 			return source.Pause{}, &source.SetupError{Err: fmt.Errorf("the reject from %s: %w", s.last.Origin, err)}
 		}

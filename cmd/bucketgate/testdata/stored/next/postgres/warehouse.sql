@@ -52,7 +52,7 @@ CREATE TABLE public.ctrl_alert (
     subject character varying(255) NOT NULL,
     state character varying(32) NOT NULL,
     since timestamp with time zone NOT NULL,
-    held_at timestamp with time zone NOT NULL,
+    last_true_at timestamp with time zone NOT NULL,
     event_count bigint NOT NULL,
     flapping bigint NOT NULL,
     message character varying(500) NOT NULL
@@ -254,7 +254,7 @@ CREATE TABLE public.ctrl_partition (
     status character varying(32) NOT NULL,
     changed_at timestamp with time zone,
     backed_up_as_of timestamp with time zone,
-    held_until timestamp with time zone
+    kept_until timestamp with time zone
 );
 CREATE TABLE public.ctrl_partition_bucket (
     table_name character varying(64) NOT NULL,
@@ -577,59 +577,59 @@ INSERT INTO public.copied_sales VALUES
 	(6, 19),
 	(6, 20);
 INSERT INTO public.ctrl_action VALUES
-	('sales', 1, 'pause', 'terminal_days', '', 'operator', '', '2026-12-25 16:48:20.418732+00', 1);
+	('sales', 1, 'pause', 'terminal_days', '', 'operator', '', '2026-12-31 00:03:07.890668+00', 1);
 INSERT INTO public.ctrl_alert VALUES
-	('sales', '', 'rejects', '', 'firing', '2026-12-25 16:48:18.938632+00', '2026-12-25 16:48:18.938632+00', 1, 0, 'messages are being rejected (1 in all); `bucketgate rejects list sales` shows why'),
-	('sales', 'copied_count', 'many_copied', '', 'firing', '2026-12-25 16:48:18.769613+00', '2026-12-25 16:48:21.11925+00', 0, 0, 'copied_count is 20, so value > 5 holds');
+	('sales', '', 'rejects', '', 'firing', '2026-12-31 00:03:07.292674+00', '2026-12-31 00:03:07.292674+00', 1, 0, 'messages are being rejected (1 in all); `bucketgate rejects list sales` shows why'),
+	('sales', 'copied_count', 'many_copied', '', 'firing', '2026-12-31 00:03:07.248399+00', '2026-12-31 00:03:08.094861+00', 0, 0, 'copied_count is 20, so value > 5 holds');
 INSERT INTO public.ctrl_bucket VALUES
-	(6, 'sales', 'delivering', 1, 10, 10, 0, 0, 0, 0, 0, 10, 10, 2390, 10, 'size', '2020-03-02 00:00:00+00', '2020-03-02 09:00:00+00', '2026-12-25 16:48:20.925547+00', '2026-12-25 16:48:20.964915+00', '2026-12-25 16:48:21.033585+00', NULL, NULL, NULL, NULL, 1, 226.74312233124763, NULL, NULL),
-	(1, 'sales', 'deleted', 1, 10, 10, 0, 0, 0, 0, 0, 10, 10, 2381, 10, 'size', '2020-03-01 00:00:00+00', '2020-03-01 09:00:00+00', '2026-12-25 16:48:18.645487+00', '2026-12-25 16:48:18.656965+00', '2026-12-25 16:48:18.695608+00', '2026-12-25 16:48:18.844067+00', '2026-12-25 16:48:18.85669+00', NULL, NULL, 1, 578.5405539282817, 114.32756209324253, NULL),
-	(2, 'sales', 'deleted', 1, 1, 0, 1, 0, 0, 0, 0, 0, 0, 335, 10, 'drain', NULL, NULL, '2026-12-25 16:48:18.65414+00', '2026-12-25 16:48:18.666285+00', '2026-12-25 16:48:18.726998+00', '2026-12-25 16:48:18.864619+00', '2026-12-25 16:48:18.889045+00', NULL, NULL, 1, 0, NULL, NULL),
-	(3, 'relayed', 'deleted', 1, 10, 10, 0, 0, 0, 0, 0, 10, 10, 1721, 10, 'size', '2026-12-25 16:48:19.756553+00', '2026-12-25 16:48:19.761495+00', '2026-12-25 16:48:19.756537+00', '2026-12-25 16:48:19.771708+00', '2026-12-25 16:48:19.815504+00', '2026-12-25 16:48:19.838191+00', '2026-12-25 16:48:19.848127+00', NULL, NULL, 1, 402.8241680160269, 4364.279420371322, NULL),
-	(4, 'stock', 'deleted', 1, 2, 2, 0, 0, 0, 0, 0, 2, 2, 392, 10, 'drain', '2026-12-25 16:48:19.800039+00', '2026-12-25 16:48:19.813533+00', '2026-12-25 16:48:19.800021+00', '2026-12-25 16:48:19.81497+00', '2026-12-25 16:48:19.835918+00', '2026-12-25 16:48:19.865793+00', '2026-12-25 16:48:19.88866+00', NULL, NULL, 1, 154.52025439905645, 326.4492264540742, NULL),
-	(5, 'prices', 'deleted', 1, 2, 2, 0, 0, 0, 0, 0, 2, 2, 376, 10, 'drain', '2020-01-01 00:00:00+00', '2020-02-01 00:00:00+00', '2026-12-25 16:48:20.160197+00', '2026-12-25 16:48:20.163686+00', '2026-12-25 16:48:20.183802+00', '2026-12-25 16:48:20.202575+00', '2026-12-25 16:48:20.211976+00', NULL, NULL, 1, 172.39276415850998, 217.92669338302645, NULL),
-	(7, 'sales', 'loaded', 1, 10, 10, 0, 0, 0, 0, 0, 10, 10, 2390, 10, 'size', '2020-03-03 00:00:00+00', '2020-03-03 09:00:00+00', '2026-12-25 16:48:21.606387+00', '2026-12-25 16:48:21.616981+00', '2026-12-25 16:48:21.664713+00', NULL, NULL, NULL, NULL, 1, 433.88693401130774, NULL, NULL);
+	(6, 'sales', 'delivering', 1, 10, 10, 0, 0, 0, 0, 0, 10, 10, 2390, 10, 'size', '2020-03-02 00:00:00+00', '2020-03-02 09:00:00+00', '2026-12-31 00:03:08.053671+00', '2026-12-31 00:03:08.056289+00', '2026-12-31 00:03:08.065093+00', NULL, NULL, NULL, NULL, 1, 1836.6063188440398, NULL, NULL),
+	(1, 'sales', 'deleted', 1, 10, 10, 0, 0, 0, 0, 0, 10, 10, 2381, 10, 'size', '2020-03-01 00:00:00+00', '2020-03-01 09:00:00+00', '2026-12-31 00:03:07.180573+00', '2026-12-31 00:03:07.183641+00', '2026-12-31 00:03:07.203009+00', '2026-12-31 00:03:07.264818+00', '2026-12-31 00:03:07.278463+00', NULL, NULL, 1, 1119.3545354007067, 226.08065535898646, NULL),
+	(2, 'sales', 'deleted', 1, 1, 0, 1, 0, 0, 0, 0, 0, 0, 335, 10, 'drain', NULL, NULL, '2026-12-31 00:03:07.184362+00', '2026-12-31 00:03:07.186231+00', '2026-12-31 00:03:07.217049+00', '2026-12-31 00:03:07.270113+00', '2026-12-31 00:03:07.280096+00', NULL, NULL, 1, 0, NULL, NULL),
+	(3, 'relayed', 'deleted', 1, 10, 10, 0, 0, 0, 0, 0, 10, 10, 1721, 10, 'size', '2026-12-31 00:03:07.57745+00', '2026-12-31 00:03:07.579968+00', '2026-12-31 00:03:07.577437+00', '2026-12-31 00:03:07.582793+00', '2026-12-31 00:03:07.600907+00', '2026-12-31 00:03:07.612934+00', '2026-12-31 00:03:07.622386+00', NULL, NULL, 1, 1693.0268119577129, 7678.616129086751, NULL),
+	(4, 'stock', 'deleted', 1, 2, 2, 0, 0, 0, 0, 0, 2, 2, 392, 10, 'drain', '2026-12-31 00:03:07.603508+00', '2026-12-31 00:03:07.609496+00', '2026-12-31 00:03:07.603494+00', '2026-12-31 00:03:07.610427+00', '2026-12-31 00:03:07.619021+00', '2026-12-31 00:03:07.625681+00', '2026-12-31 00:03:07.636511+00', NULL, NULL, 1, 437.9653792747337, 988.896179251277, NULL),
+	(5, 'prices', 'deleted', 1, 2, 2, 0, 0, 0, 0, 0, 2, 2, 376, 10, 'drain', '2020-01-01 00:00:00+00', '2020-02-01 00:00:00+00', '2026-12-31 00:03:07.795265+00', '2026-12-31 00:03:07.796505+00', '2026-12-31 00:03:07.806764+00', '2026-12-31 00:03:07.817972+00', '2026-12-31 00:03:07.824041+00', NULL, NULL, 1, 337.8209467904983, 329.1965940661985, NULL),
+	(7, 'sales', 'loaded', 1, 10, 10, 0, 0, 0, 0, 0, 10, 10, 2390, 10, 'size', '2020-03-03 00:00:00+00', '2020-03-03 09:00:00+00', '2026-12-31 00:03:08.300178+00', '2026-12-31 00:03:08.302757+00', '2026-12-31 00:03:08.315424+00', NULL, NULL, NULL, NULL, 1, 1303.2051418219512, NULL, NULL);
 INSERT INTO public.ctrl_bucket_deliverer VALUES
-	(1, 3, 'done', 1, 10, '2026-12-25 16:48:18.7207+00', '2026-12-25 16:48:18.724223+00', NULL, 2838.9951887548536, NULL),
-	(1, 4, 'done', 1, 10, '2026-12-25 16:48:18.731443+00', '2026-12-25 16:48:18.73549+00', NULL, 2470.8959345113744, NULL),
-	(1, 6, 'done', 1, 10, '2026-12-25 16:48:18.730457+00', '2026-12-25 16:48:18.755237+00', NULL, 403.57094097125236, NULL),
-	(2, 3, 'done', 1, 0, '2026-12-25 16:48:18.769761+00', '2026-12-25 16:48:18.772639+00', NULL, 0, NULL),
-	(1, 5, 'done', 1, 10, '2026-12-25 16:48:18.742957+00', '2026-12-25 16:48:18.775903+00', NULL, 303.525343668088, NULL),
-	(2, 6, 'done', 1, 0, '2026-12-25 16:48:18.789868+00', '2026-12-25 16:48:18.794239+00', NULL, 0, NULL),
-	(2, 5, 'done', 1, 0, '2026-12-25 16:48:18.810973+00', '2026-12-25 16:48:18.811775+00', NULL, 0, NULL),
-	(2, 4, 'done', 1, 0, '2026-12-25 16:48:18.810873+00', '2026-12-25 16:48:18.811824+00', NULL, 0, NULL),
-	(1, 1, 'done', 1, 10, '2026-12-25 16:48:18.802193+00', '2026-12-25 16:48:18.819422+00', NULL, 580.407980377567, NULL),
-	(1, 2, 'done', 1, 10, '2026-12-25 16:48:18.838279+00', '2026-12-25 16:48:18.843224+00', NULL, 2022.5494032973625, NULL),
-	(2, 1, 'done', 1, 0, '2026-12-25 16:48:18.843865+00', '2026-12-25 16:48:18.844996+00', NULL, 0, NULL),
-	(2, 2, 'done', 1, 0, '2026-12-25 16:48:18.863529+00', '2026-12-25 16:48:18.864083+00', NULL, 0, NULL),
-	(3, 8, 'done', 1, 10, '2026-12-25 16:48:19.833852+00', '2026-12-25 16:48:19.836143+00', NULL, 4364.279420371322, NULL),
-	(4, 7, 'done', 1, 2, '2026-12-25 16:48:19.850585+00', '2026-12-25 16:48:19.856712+00', NULL, 326.4492264540742, NULL),
-	(5, 9, 'done', 1, 2, '2026-12-25 16:48:20.192586+00', '2026-12-25 16:48:20.201764+00', NULL, 217.92669338302645, NULL),
+	(1, 3, 'done', 1, 10, '2026-12-31 00:03:07.218322+00', '2026-12-31 00:03:07.227276+00', NULL, 1116.849608493954, NULL),
+	(1, 5, 'done', 1, 10, '2026-12-31 00:03:07.218052+00', '2026-12-31 00:03:07.230273+00', NULL, 818.2914320386462, NULL),
+	(1, 6, 'done', 1, 10, '2026-12-31 00:03:07.218975+00', '2026-12-31 00:03:07.231114+00', NULL, 823.832417327799, NULL),
+	(1, 4, 'done', 1, 10, '2026-12-31 00:03:07.235866+00', '2026-12-31 00:03:07.236452+00', NULL, 17083.299878537735, NULL),
+	(1, 1, 'done', 1, 10, '2026-12-31 00:03:07.240028+00', '2026-12-31 00:03:07.245462+00', NULL, 1840.3479729947337, NULL),
+	(2, 6, 'done', 1, 0, '2026-12-31 00:03:07.244951+00', '2026-12-31 00:03:07.245766+00', NULL, 0, NULL),
+	(2, 5, 'done', 1, 0, '2026-12-31 00:03:07.245365+00', '2026-12-31 00:03:07.246769+00', NULL, 0, NULL),
+	(2, 4, 'done', 1, 0, '2026-12-31 00:03:07.25229+00', '2026-12-31 00:03:07.252728+00', NULL, 0, NULL),
+	(2, 3, 'done', 1, 0, '2026-12-31 00:03:07.254746+00', '2026-12-31 00:03:07.255438+00', NULL, 0, NULL),
+	(2, 1, 'done', 1, 0, '2026-12-31 00:03:07.262282+00', '2026-12-31 00:03:07.263788+00', NULL, 0, NULL),
+	(1, 2, 'done', 1, 10, '2026-12-31 00:03:07.258971+00', '2026-12-31 00:03:07.263871+00', NULL, 2040.7551038774961, NULL),
+	(2, 2, 'done', 1, 0, '2026-12-31 00:03:07.269639+00', '2026-12-31 00:03:07.269777+00', NULL, 0, NULL),
+	(3, 8, 'done', 1, 10, '2026-12-31 00:03:07.61053+00', '2026-12-31 00:03:07.611832+00', NULL, 7678.616129086751, NULL),
+	(4, 7, 'done', 1, 2, '2026-12-31 00:03:07.623187+00', '2026-12-31 00:03:07.62521+00', NULL, 988.896179251277, NULL),
+	(5, 9, 'done', 1, 2, '2026-12-31 00:03:07.811457+00', '2026-12-31 00:03:07.817534+00', NULL, 329.1965940661985, NULL),
 	(6, 2, 'waiting', 0, NULL, NULL, NULL, NULL, NULL, NULL),
-	(6, 6, 'done', 1, 10, '2026-12-25 16:48:21.067961+00', '2026-12-25 16:48:21.087249+00', NULL, 518.4841948648185, NULL),
-	(6, 4, 'done', 1, 10, '2026-12-25 16:48:21.085165+00', '2026-12-25 16:48:21.089982+00', NULL, 2076.3925586243486, NULL),
-	(6, 5, 'done', 1, 10, '2026-12-25 16:48:21.071612+00', '2026-12-25 16:48:21.102776+00', NULL, 320.8875801809819, NULL),
-	(6, 3, 'done', 1, 10, '2026-12-25 16:48:21.123451+00', '2026-12-25 16:48:21.133315+00', NULL, 1013.8530857936674, NULL),
-	(6, 1, 'done', 1, 10, '2026-12-25 16:48:21.127674+00', '2026-12-25 16:48:21.142155+00', NULL, 690.5726815662326, NULL),
+	(6, 5, 'done', 1, 10, '2026-12-31 00:03:08.07396+00', '2026-12-31 00:03:08.080716+00', NULL, 1480.2159516656204, NULL),
+	(6, 3, 'done', 1, 10, '2026-12-31 00:03:08.078014+00', '2026-12-31 00:03:08.083561+00', NULL, 1802.7541757194974, NULL),
+	(6, 4, 'done', 1, 10, '2026-12-31 00:03:08.083529+00', '2026-12-31 00:03:08.087742+00', NULL, 2373.5660693983245, NULL),
+	(6, 6, 'done', 1, 10, '2026-12-31 00:03:08.079851+00', '2026-12-31 00:03:08.090269+00', NULL, 959.8725289281583, NULL),
+	(6, 1, 'done', 1, 10, '2026-12-31 00:03:08.101455+00', '2026-12-31 00:03:08.103968+00', NULL, 3980.56845702021, NULL),
 	(7, 2, 'waiting', 0, NULL, NULL, NULL, NULL, NULL, NULL),
+	(7, 3, 'waiting', 0, NULL, NULL, NULL, NULL, NULL, NULL),
+	(7, 5, 'waiting', 0, NULL, NULL, NULL, NULL, NULL, NULL),
 	(7, 4, 'waiting', 0, NULL, NULL, NULL, NULL, NULL, NULL),
 	(7, 6, 'waiting', 0, NULL, NULL, NULL, NULL, NULL, NULL),
-	(7, 5, 'waiting', 0, NULL, NULL, NULL, NULL, NULL, NULL),
-	(7, 3, 'waiting', 0, NULL, NULL, NULL, NULL, NULL, NULL),
 	(7, 1, 'waiting', 0, NULL, NULL, NULL, NULL, NULL, NULL);
 INSERT INTO public.ctrl_bucket_span VALUES
 	(2, 'SALES', 'sales', 11, 11, '\x011600'),
 	(1, 'SALES', 'sales', 1, 10, '\x010212'),
 	(3, 'RELAYED', 'relayed', 1, 10, '\x010212'),
-	(4, 'changes/1798217299277621', 'stock', 1798217299277619, 1798217299277620, '\x01e6dcd1f582deb10602'),
+	(4, 'changes/1798675387418760', 'stock', 1798675387418758, 1798675387418759, '\x018ca2c4f8d7f8b10602'),
 	(5, 'file/d0080023c1f92c02ed79af6b8664c1f3', 'prices', 1, 2, '\x010202'),
 	(6, 'SALES', 'sales', 12, 21, '\x011812'),
 	(7, 'SALES', 'sales', 22, 31, '\x012c12');
 INSERT INTO public.ctrl_channel VALUES
-	('sales', 'log', 2, 0, '2026-12-25 16:48:03.945857+00', NULL),
-	('relayed', 'log', 0, 0, '2026-12-25 16:38:19.692608+00', NULL),
-	('stock', 'log', 0, 0, '2026-12-25 16:38:19.745908+00', NULL),
-	('prices', 'log', 0, 0, '2026-12-25 16:38:20.143712+00', NULL);
+	('sales', 'log', 2, 0, '2026-12-31 00:02:52.29457+00', NULL),
+	('relayed', 'log', 0, 0, '2026-12-30 23:53:07.571416+00', NULL),
+	('stock', 'log', 0, 0, '2026-12-30 23:53:07.569391+00', NULL),
+	('prices', 'log', 0, 0, '2026-12-30 23:53:07.751196+00', NULL);
 INSERT INTO public.ctrl_column VALUES
 	('stage_sales', 'bucket_id', 'bigint', ''),
 	('stage_sales', 'txn_id', 'bigint', ''),
@@ -732,117 +732,117 @@ INSERT INTO public.ctrl_counter VALUES
 	('dim_terminal', 0),
 	('bg_bucket', 7);
 INSERT INTO public.ctrl_dedupe VALUES
-	('6c736cb603d14d94070d4ac17eb8b00f', 'sales', '2026-12-25 16:48:18.690315+00', 1),
-	('a1d6262f68f3e3fb7a2298add7a733fe', 'sales', '2026-12-25 16:48:18.690315+00', 1),
-	('774032376f6c6974cb43b43ab05f4d16', 'sales', '2026-12-25 16:48:18.690315+00', 1),
-	('e4e73052ab089d1c53a086dd289739f6', 'sales', '2026-12-25 16:48:18.690315+00', 1),
-	('dd90a0ee88a54fff98c64dcd01cb3669', 'sales', '2026-12-25 16:48:18.690315+00', 1),
-	('1b31a346fc7705f40674a7a70e1870ef', 'sales', '2026-12-25 16:48:18.690315+00', 1),
-	('9f7be60a500b4c852cb87a4141d6ef3a', 'sales', '2026-12-25 16:48:18.690315+00', 1),
-	('26068fc4fbe23f637304f237f3975b29', 'sales', '2026-12-25 16:48:18.690315+00', 1),
-	('4bbff3a219a5129830671704e92381ec', 'sales', '2026-12-25 16:48:18.690315+00', 1),
-	('54f9e6435a26b673fe157bdb5a788669', 'sales', '2026-12-25 16:48:18.690315+00', 1),
-	('1a574e5e4468e66603b195d81f3c8dba', 'sales', '2026-12-25 16:48:21.010834+00', 6),
-	('287e09c92c4c2424e83ae8bc5a15e594', 'sales', '2026-12-25 16:48:21.010834+00', 6),
-	('31091b2b9cd1d99f73ea74c1c16158eb', 'sales', '2026-12-25 16:48:21.010834+00', 6),
-	('75507e6c73caa7167be86a86bb5d374f', 'sales', '2026-12-25 16:48:21.010834+00', 6),
-	('a087bcf71fdfa095698bcbcb02ae72b4', 'sales', '2026-12-25 16:48:21.010834+00', 6),
-	('15cab7759e9876118be867995bc10247', 'sales', '2026-12-25 16:48:21.010834+00', 6),
-	('6fc3348c8de947c66938f3e2961431a6', 'sales', '2026-12-25 16:48:21.010834+00', 6),
-	('969372fb2c7deeb038a736320b38f52a', 'sales', '2026-12-25 16:48:21.010834+00', 6),
-	('0db494b9417c85ea489f645131962848', 'sales', '2026-12-25 16:48:21.010834+00', 6),
-	('6aa65189648651857efa299e96200528', 'sales', '2026-12-25 16:48:21.010834+00', 6),
-	('10982da1f5922bc3d495d9a8f3f2c159', 'sales', '2026-12-25 16:48:21.658397+00', 7),
-	('6f2c02722bc580c5be73d2be2f5147ee', 'sales', '2026-12-25 16:48:21.658397+00', 7),
-	('73d563219efa6b06082476e8c15532f8', 'sales', '2026-12-25 16:48:21.658397+00', 7),
-	('a98c24c19f6a46b3b2e0b4d8192076c2', 'sales', '2026-12-25 16:48:21.658397+00', 7),
-	('7572ef4c2d243fd731825d92e399e91f', 'sales', '2026-12-25 16:48:21.658397+00', 7),
-	('ed8ef9e7c56e998e56cafc9969ca6941', 'sales', '2026-12-25 16:48:21.658397+00', 7),
-	('dacfe43950547159251b5cddb7830ede', 'sales', '2026-12-25 16:48:21.658397+00', 7),
-	('8dea7fe38b408457a6a299f49a89bb9c', 'sales', '2026-12-25 16:48:21.658397+00', 7),
-	('0119cc766922155ecc17dd32cab87be3', 'sales', '2026-12-25 16:48:21.658397+00', 7),
-	('fbc59579ae6f080271a875629d7e49fb', 'sales', '2026-12-25 16:48:21.658397+00', 7);
+	('6c736cb603d14d94070d4ac17eb8b00f', 'sales', '2026-12-31 00:03:07.200627+00', 1),
+	('a1d6262f68f3e3fb7a2298add7a733fe', 'sales', '2026-12-31 00:03:07.200627+00', 1),
+	('774032376f6c6974cb43b43ab05f4d16', 'sales', '2026-12-31 00:03:07.200627+00', 1),
+	('e4e73052ab089d1c53a086dd289739f6', 'sales', '2026-12-31 00:03:07.200627+00', 1),
+	('dd90a0ee88a54fff98c64dcd01cb3669', 'sales', '2026-12-31 00:03:07.200627+00', 1),
+	('1b31a346fc7705f40674a7a70e1870ef', 'sales', '2026-12-31 00:03:07.200627+00', 1),
+	('9f7be60a500b4c852cb87a4141d6ef3a', 'sales', '2026-12-31 00:03:07.200627+00', 1),
+	('26068fc4fbe23f637304f237f3975b29', 'sales', '2026-12-31 00:03:07.200627+00', 1),
+	('4bbff3a219a5129830671704e92381ec', 'sales', '2026-12-31 00:03:07.200627+00', 1),
+	('54f9e6435a26b673fe157bdb5a788669', 'sales', '2026-12-31 00:03:07.200627+00', 1),
+	('1a574e5e4468e66603b195d81f3c8dba', 'sales', '2026-12-31 00:03:08.063394+00', 6),
+	('287e09c92c4c2424e83ae8bc5a15e594', 'sales', '2026-12-31 00:03:08.063394+00', 6),
+	('31091b2b9cd1d99f73ea74c1c16158eb', 'sales', '2026-12-31 00:03:08.063394+00', 6),
+	('75507e6c73caa7167be86a86bb5d374f', 'sales', '2026-12-31 00:03:08.063394+00', 6),
+	('a087bcf71fdfa095698bcbcb02ae72b4', 'sales', '2026-12-31 00:03:08.063394+00', 6),
+	('15cab7759e9876118be867995bc10247', 'sales', '2026-12-31 00:03:08.063394+00', 6),
+	('6fc3348c8de947c66938f3e2961431a6', 'sales', '2026-12-31 00:03:08.063394+00', 6),
+	('969372fb2c7deeb038a736320b38f52a', 'sales', '2026-12-31 00:03:08.063394+00', 6),
+	('0db494b9417c85ea489f645131962848', 'sales', '2026-12-31 00:03:08.063394+00', 6),
+	('6aa65189648651857efa299e96200528', 'sales', '2026-12-31 00:03:08.063394+00', 6),
+	('10982da1f5922bc3d495d9a8f3f2c159', 'sales', '2026-12-31 00:03:08.312987+00', 7),
+	('6f2c02722bc580c5be73d2be2f5147ee', 'sales', '2026-12-31 00:03:08.312987+00', 7),
+	('73d563219efa6b06082476e8c15532f8', 'sales', '2026-12-31 00:03:08.312987+00', 7),
+	('a98c24c19f6a46b3b2e0b4d8192076c2', 'sales', '2026-12-31 00:03:08.312987+00', 7),
+	('7572ef4c2d243fd731825d92e399e91f', 'sales', '2026-12-31 00:03:08.312987+00', 7),
+	('ed8ef9e7c56e998e56cafc9969ca6941', 'sales', '2026-12-31 00:03:08.312987+00', 7),
+	('dacfe43950547159251b5cddb7830ede', 'sales', '2026-12-31 00:03:08.312987+00', 7),
+	('8dea7fe38b408457a6a299f49a89bb9c', 'sales', '2026-12-31 00:03:08.312987+00', 7),
+	('0119cc766922155ecc17dd32cab87be3', 'sales', '2026-12-31 00:03:08.312987+00', 7),
+	('fbc59579ae6f080271a875629d7e49fb', 'sales', '2026-12-31 00:03:08.312987+00', 7);
 INSERT INTO public.ctrl_deliverer VALUES
 	(2, 'sales', 'terminal_days', 'aggregate', 2, 'terminal_days', '', 'active', 10, 2, NULL),
 	(8, 'relayed', 'fact_relayed', 'fact', 1, 'fact_relayed', '', 'active', 10, 1, NULL),
 	(7, 'stock', 'dim_stock', 'dimension', 1, 'dim_stock', '', 'active', 2, 1, NULL),
 	(9, 'prices', 'dim_loaf', 'dimension', 1, 'dim_loaf', '', 'active', 2, 1, NULL),
+	(3, 'sales', 'live_sales', 'realtime', 1, 'live_sales', '', 'active', 20, 3, NULL),
+	(5, 'sales', 'accounting', 'export', 1, 'accounting', '', 'active', 20, 3, NULL),
 	(4, 'sales', 'copied_sales', 'sql', 1, 'copied_sales', '', 'active', 20, 3, NULL),
 	(6, 'sales', 'downstream', 'publish', 1, 'downstream', '', 'active', 20, 3, NULL),
-	(5, 'sales', 'accounting', 'export', 1, 'accounting', '', 'active', 20, 3, NULL),
-	(3, 'sales', 'live_sales', 'realtime', 1, 'live_sales', '', 'active', 20, 3, NULL),
 	(1, 'sales', 'fact_sales', 'fact', 1, 'fact_sales', '', 'active', 20, 3, NULL);
 INSERT INTO public.ctrl_feed VALUES
-	('relayed', 1, 3, 0, 0, 10, 10, 0, 0, 0, 0, 0, 10, 0, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, '2026-12-25 16:48:19.80896+00'),
-	('stock', 1, 3, 0, 0, 2, 2, 0, 0, 0, 0, 0, 2, 0, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, '2026-12-25 16:48:19.831798+00'),
-	('prices', 1, 1, 0, 0, 2, 2, 0, 0, 0, 0, 0, 2, 0, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, '2026-12-25 16:48:20.182866+00'),
-	('sales', 1, 8, 0, 0, 31, 30, 1, 0, 0, 0, 0, 30, 0, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, -10, NULL, '2026-12-25 16:48:21.660453+00');
+	('relayed', 1, 3, 0, 0, 10, 10, 0, 0, 0, 0, 0, 10, 0, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, '2026-12-31 00:03:07.600076+00'),
+	('stock', 1, 3, 0, 0, 2, 2, 0, 0, 0, 0, 0, 2, 0, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, '2026-12-31 00:03:07.618053+00'),
+	('prices', 1, 1, 0, 0, 2, 2, 0, 0, 0, 0, 0, 2, 0, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, '2026-12-31 00:03:07.805698+00'),
+	('sales', 1, 8, 0, 0, 31, 30, 1, 0, 0, 0, 0, 30, 0, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, -10, NULL, '2026-12-31 00:03:08.314086+00');
 INSERT INTO public.ctrl_feed_version VALUES
-	('sales', 1, '{"name": "sales", "event_time": "ts", "dedupe": {"key": ["txn_id"], "within": "876000h"}, "columns": {"txn_id": "bigint", "terminal": "text(4)", "ts": "timestamp", "qty": "int", "price": "decimal(12,2)"}, "deliver": {"fact_sales": {"kind": "fact", "partition": "day", "columns": ["txn_id", "qty", "price"], "indexes": [["txn_id"]], "dimensions": {"dim_terminal": {"key": ["terminal"]}}}, "terminal_days": {"kind": "aggregate", "priority": "2", "every": "day", "by": ["terminal"], "measures": {"sales": "count", "takings": "sum(price)", "first_txn": "min(txn_id)"}}, "live_sales": {"kind": "realtime", "columns": ["txn_id"], "stages": {"fresh": "1s", "history": "24h"}}, "copied_sales": {"kind": "sql", "setup": "create table copied_sales (bucket_id bigint, txn_id bigint)", "sql": "insert into copied_sales select bucket_id, txn_id from {{bucket}}", "undo": "delete from copied_sales where bucket_id = {{bucket_id}}"}, "accounting": {"kind": "export", "path": "exports/accounting", "columns": ["txn_id", "terminal", "ts", "price"]}, "downstream": {"kind": "publish", "nats": {"stream": "RELAYED", "subject": "relayed"}, "columns": ["txn_id"]}}, "metrics": {"copied_count": {"after": "copied_sales", "sql": "select count(*) from copied_sales", "alerts": {"many_copied": "value > 5"}}}}', '2026-12-25 16:48:18.514798+00'),
-	('stock', 1, '{"name": "stock", "columns": {"change": {"type": "text(6)", "from": "$operation"}, "id": "bigint", "title": "text(8)"}, "deliver": {"dim_stock": {"kind": "dimension", "key": ["id"], "attributes": ["title"]}}}', '2026-12-25 16:48:19.537912+00'),
-	('relayed', 1, '{"name": "relayed", "columns": {"txn_id": "bigint"}, "deliver": {"fact_relayed": {"kind": "fact", "columns": ["txn_id"]}}}', '2026-12-25 16:48:19.572908+00'),
-	('prices', 1, '{"name": "prices", "format": "csv", "event_time": "since", "columns": {"loaf": "text(8)", "since": "timestamp", "cents": "int"}, "deliver": {"dim_loaf": {"kind": "dimension", "key": ["loaf"], "attributes": ["cents"], "history": "true"}}}', '2026-12-25 16:48:20.099214+00');
+	('sales', 1, '{"name": "sales", "event_time": "ts", "dedupe": {"key": ["txn_id"], "within": "876000h"}, "columns": {"txn_id": "bigint", "terminal": "text(4)", "ts": "timestamp", "qty": "int", "price": "decimal(12,2)"}, "deliver": {"fact_sales": {"kind": "fact", "partition": "day", "columns": ["txn_id", "qty", "price"], "indexes": [["txn_id"]], "dimensions": {"dim_terminal": {"key": ["terminal"]}}}, "terminal_days": {"kind": "aggregate", "priority": "2", "every": "day", "by": ["terminal"], "measures": {"sales": "count", "takings": "sum(price)", "first_txn": "min(txn_id)"}}, "live_sales": {"kind": "realtime", "columns": ["txn_id"], "stages": {"fresh": "1s", "history": "24h"}}, "copied_sales": {"kind": "sql", "setup": "create table copied_sales (bucket_id bigint, txn_id bigint)", "sql": "insert into copied_sales select bucket_id, txn_id from {{bucket}}", "undo": "delete from copied_sales where bucket_id = {{bucket_id}}"}, "accounting": {"kind": "export", "path": "exports/accounting", "columns": ["txn_id", "terminal", "ts", "price"]}, "downstream": {"kind": "publish", "nats": {"stream": "RELAYED", "subject": "relayed"}, "columns": ["txn_id"]}}, "metrics": {"copied_count": {"after": "copied_sales", "sql": "select count(*) from copied_sales", "alerts": {"many_copied": "value > 5"}}}}', '2026-12-31 00:03:07.106365+00'),
+	('stock', 1, '{"name": "stock", "columns": {"change": {"type": "text(6)", "from": "$operation"}, "id": "bigint", "title": "text(8)"}, "deliver": {"dim_stock": {"kind": "dimension", "key": ["id"], "attributes": ["title"]}}}', '2026-12-31 00:03:07.497703+00'),
+	('relayed', 1, '{"name": "relayed", "columns": {"txn_id": "bigint"}, "deliver": {"fact_relayed": {"kind": "fact", "columns": ["txn_id"]}}}', '2026-12-31 00:03:07.510477+00'),
+	('prices', 1, '{"name": "prices", "format": "csv", "event_time": "since", "columns": {"loaf": "text(8)", "since": "timestamp", "cents": "int"}, "deliver": {"dim_loaf": {"kind": "dimension", "key": ["loaf"], "attributes": ["cents"], "history": "true"}}}', '2026-12-31 00:03:07.735148+00');
 INSERT INTO public.ctrl_file VALUES
-	('prices', '089c0820b58bc7e85758759985cae540', 'file/d0080023c1f92c02ed79af6b8664c1f3', 'prices.csv', 75, 1798217239968111765, 2, 1911790000, 1, 0, 0, 1, 'd0080023c1f92c02ed79af6b8664c1f3', 'OAAM2U4F6NFIAORNMZ7TG7ERU7', 'cf4805b74f75a3ceefa7f109', '', '2026-12-25 16:48:20.182346+00');
+	('prices', 'a163512da745a1bc15b5f2d8118d0afe', 'file/d0080023c1f92c02ed79af6b8664c1f3', 'prices.csv', 75, 1798675327693073516, 2, 1911790000, 1, 0, 0, 1, 'd0080023c1f92c02ed79af6b8664c1f3', '5F6FQXX45B4Y7XIANHKVJUC3HW', 'cf4805b74f75a3ceefa7f109', '', '2026-12-31 00:03:07.805079+00');
 INSERT INTO public.ctrl_format VALUES
 	(1);
 INSERT INTO public.ctrl_index VALUES
 	('fact_sales', 'bg_fact_sales_6f038a04', ''),
 	('fact_relayed', 'bg_fact_relayed_277e19d0', '');
 INSERT INTO public.ctrl_metric VALUES
-	('sales', 'copied_count', 1, '', 10, '2026-12-25 16:48:18.769613+00'),
-	('sales', 'copied_count', 2, '', 10, '2026-12-25 16:48:18.827397+00'),
-	('sales', 'copied_count', 3, '', 20, '2026-12-25 16:48:21.11925+00');
+	('sales', 'copied_count', 1, '', 10, '2026-12-31 00:03:07.248399+00'),
+	('sales', 'copied_count', 2, '', 10, '2026-12-31 00:03:07.263915+00'),
+	('sales', 'copied_count', 3, '', 20, '2026-12-31 00:03:08.094861+00');
 INSERT INTO public.ctrl_notification VALUES
-	('sales', 1, '', '{"version":1,"id":"TRXD6LNEYZ3MP7PQUINVMVZUAA","feed":"sales","alert":"many_copied","state":"firing","at":"2026-12-25T16:48:18.769613Z","text":"[FIRING] many_copied in feed sales: copied_count is 10, so value > 5 holds","metric":"copied_count","value":10,"when":"value > 5"}', '2026-12-25 16:48:18.769613+00'),
-	('sales', 2, '', '{"version":1,"id":"5PZK6E564FDS6SGGFYA2LYT6FH","feed":"sales","alert":"rejects","state":"firing","at":"2026-12-25T16:48:18.938632Z","text":"[FIRING] rejects in feed sales: messages are being rejected (1 in all); `bucketgate rejects list sales` shows why"}', '2026-12-25 16:48:18.938632+00');
+	('sales', 1, '', '{"version":1,"id":"MAUUGJDLK7BQ5YYMH4ULPBUXVI","feed":"sales","alert":"many_copied","state":"firing","at":"2026-12-31T00:03:07.248399Z","text":"[FIRING] many_copied in feed sales: copied_count is 10, so value > 5 holds","metric":"copied_count","value":10,"when":"value > 5"}', '2026-12-31 00:03:07.248399+00'),
+	('sales', 2, '', '{"version":1,"id":"HLI4KEJ4ZLSWWAOJKVICZ7ULOW","feed":"sales","alert":"rejects","state":"firing","at":"2026-12-31T00:03:07.292674Z","text":"[FIRING] rejects in feed sales: messages are being rejected (1 in all); `bucketgate rejects list sales` shows why"}', '2026-12-31 00:03:07.292674+00');
 INSERT INTO public.ctrl_partition VALUES
-	('fact_sales', 'fact_sales_20200301', '2020-03-01 00:00:00+00', '2020-03-02 00:00:00+00', 'present', '2026-12-25 16:48:18.812855+00', '2026-12-25 16:48:18.812855+00', NULL),
-	('fact_sales', 'fact_sales_20200302', '2020-03-02 00:00:00+00', '2020-03-03 00:00:00+00', 'present', '2026-12-25 16:48:21.135977+00', NULL, NULL);
+	('fact_sales', 'fact_sales_20200301', '2020-03-01 00:00:00+00', '2020-03-02 00:00:00+00', 'present', '2026-12-31 00:03:07.242811+00', '2026-12-31 00:03:07.242811+00', NULL),
+	('fact_sales', 'fact_sales_20200302', '2020-03-02 00:00:00+00', '2020-03-03 00:00:00+00', 'present', '2026-12-31 00:03:08.103087+00', NULL, NULL);
 INSERT INTO public.ctrl_partition_bucket VALUES
 	('fact_sales', 1, '2020-03-01 00:00:00+00', 10, 0, 0),
 	('fact_sales', 6, '2020-03-02 00:00:00+00', 10, 0, 0);
 INSERT INTO public.ctrl_realtime VALUES
 	('live_sales', 'live_sales_history', 0, NULL, NULL),
-	('bg_rt_live_sales_fresh', 'live_sales_fresh', 20, '2026-12-25 16:48:18.723581+00', '2026-12-25 16:48:21.13102+00');
+	('bg_rt_live_sales_fresh', 'live_sales_fresh', 20, '2026-12-31 00:03:07.226081+00', '2026-12-31 00:03:08.082875+00');
 INSERT INTO public.ctrl_receipt VALUES
-	('relayed', 'RELAYED', 3, '\x0114d0b982a1ebc6c6f431000202021200d0b982a1ebc6c6f431', NULL),
-	('stock', 'changes/1798217299277621', 3, '\x01e6dcd1f582deb106aca392f682deb10600040202e4dcd1f582deb10600aca392f682deb10602e6dcd1f582deb10602eadcd1f582deb10600', NULL),
+	('relayed', 'RELAYED', 3, '\x0114feaab88a87ef96f631000202021200feaab88a87ef96f631', NULL),
+	('stock', 'changes/1798675387418760', 3, '\x018ca2c4f8d7f8b106e8afdbf8d7f8b106000402028aa2c4f8d7f8b10600e8afdbf8d7f8b106028ca2c4f8d7f8b1060290a2c4f8d7f8b10600', NULL),
 	('prices', 'file/d0080023c1f92c02ed79af6b8664c1f3', 1, '\x01000000020202020000', NULL),
-	('sales', 'SALES', 8, '\x013ea68e8ffef8c6c6f431000202023c00a68e8ffef8c6c6f431', NULL);
+	('sales', 'SALES', 8, '\x013eaefafdb08cef96f631000202023c00aefafdb08cef96f631', NULL);
 INSERT INTO public.ctrl_reject VALUES
-	('sales', 2, 1, 'SALES #11', 'column "terminal": "too long" has 8 characters, too long for text(4)', '\x7b2274786e5f6964223a34312c227465726d696e616c223a22746f6f206c6f6e67222c227473223a22323032302d30332d30355431323a30303a30305a222c22717479223a322c227072696365223a31322e39357d', '\x01730573616c6573740c000000006b2e9e5208d3daea', '2026-12-25 16:48:18.684137+00');
+	('sales', 2, 1, 'SALES #11', 'column "terminal": "too long" has 8 characters, too long for text(4)', '\x7b2274786e5f6964223a34312c227465726d696e616c223a22746f6f206c6f6e67222c227473223a22323032302d30332d30355431323a30303a30305a222c22717479223a322c227072696365223a31322e39357d', '\x01730573616c6573740c000000006b359bba3ab472af', '2026-12-31 00:03:07.199254+00');
 INSERT INTO public.ctrl_run VALUES
-	('sales', 'metric', 'copied_count', 1, 'done', '2026-12-25 16:48:18.769613+00', '2026-12-25 16:48:18.789605+00', NULL),
-	('sales', 'metric', 'copied_count', 2, 'done', '2026-12-25 16:48:18.827397+00', '2026-12-25 16:48:18.83493+00', NULL),
-	('sales', 'metric', 'copied_count', 3, 'done', '2026-12-25 16:48:21.11925+00', '2026-12-25 16:48:21.128306+00', NULL);
+	('sales', 'metric', 'copied_count', 1, 'done', '2026-12-31 00:03:07.248399+00', '2026-12-31 00:03:07.258281+00', NULL),
+	('sales', 'metric', 'copied_count', 2, 'done', '2026-12-31 00:03:07.263915+00', '2026-12-31 00:03:07.265483+00', NULL),
+	('sales', 'metric', 'copied_count', 3, 'done', '2026-12-31 00:03:08.094861+00', '2026-12-31 00:03:08.097909+00', NULL);
 INSERT INTO public.ctrl_setup VALUES
 	('sales', '0b2227d30fa723fb947c2e7ea31b0ea3', 'create table copied_sales (bucket_id bigint, txn_id bigint)');
 INSERT INTO public.ctrl_task VALUES
-	('sales', 'metric', 'copied_count', 'after copied_sales', 3, 3, 0, 0, 3, 0, NULL, '2026-12-25 16:48:21.11925+00', '2026-12-25 16:48:21.128306+00', '2026-12-25 16:48:21.128306+00', NULL);
+	('sales', 'metric', 'copied_count', 'after copied_sales', 3, 3, 0, 0, 3, 0, NULL, '2026-12-31 00:03:08.094861+00', '2026-12-31 00:03:08.097909+00', '2026-12-31 00:03:08.097909+00', NULL);
 INSERT INTO public.dim_loaf VALUES
 	(0, NULL, NULL, NULL, NULL, NULL),
 	(1, 'rye', 300, '2020-01-01 00:00:00+00', '2020-02-01 00:00:00+00', NULL),
 	(2, 'rye', 320, '2020-02-01 00:00:00+00', NULL, NULL);
 INSERT INTO public.dim_stock VALUES
 	(0, NULL, NULL, NULL, NULL, NULL, NULL),
-	(1, 1, 'rye', NULL, '2026-12-25 16:48:19.277621+00', 1798217299277619, 4),
-	(2, 2, 'oat', NULL, '2026-12-25 16:48:19.277621+00', 1798217299277620, 4);
+	(1, 1, 'rye', NULL, '2026-12-31 00:03:07.41876+00', 1798675387418758, 4),
+	(2, 2, 'oat', NULL, '2026-12-31 00:03:07.41876+00', 1798675387418759, 4);
 INSERT INTO public.dim_terminal VALUES
 	(0, NULL),
 	(1, 'T1'),
 	(2, 'T0');
 INSERT INTO public.fact_relayed VALUES
-	(3, '2026-12-25 16:48:19.756553+00', 1),
-	(3, '2026-12-25 16:48:19.756573+00', 2),
-	(3, '2026-12-25 16:48:19.759415+00', 3),
-	(3, '2026-12-25 16:48:19.759418+00', 4),
-	(3, '2026-12-25 16:48:19.75942+00', 5),
-	(3, '2026-12-25 16:48:19.761484+00', 6),
-	(3, '2026-12-25 16:48:19.761487+00', 7),
-	(3, '2026-12-25 16:48:19.761488+00', 8),
-	(3, '2026-12-25 16:48:19.761492+00', 9),
-	(3, '2026-12-25 16:48:19.761495+00', 10);
+	(3, '2026-12-31 00:03:07.57745+00', 1),
+	(3, '2026-12-31 00:03:07.577486+00', 2),
+	(3, '2026-12-31 00:03:07.579952+00', 3),
+	(3, '2026-12-31 00:03:07.579956+00', 4),
+	(3, '2026-12-31 00:03:07.579958+00', 5),
+	(3, '2026-12-31 00:03:07.579961+00', 6),
+	(3, '2026-12-31 00:03:07.579962+00', 7),
+	(3, '2026-12-31 00:03:07.579963+00', 8),
+	(3, '2026-12-31 00:03:07.579966+00', 9),
+	(3, '2026-12-31 00:03:07.579968+00', 10);
 INSERT INTO public.fact_sales_20200301 VALUES
 	(1, '2020-03-01 00:00:00+00', 1, 2, 12.95, 2),
 	(1, '2020-03-01 01:00:00+00', 2, 2, 12.95, 1),
