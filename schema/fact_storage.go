@@ -1,9 +1,9 @@
 package schema
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 )
@@ -13,7 +13,6 @@ const (
 	defaultHashMax       = 64
 	maxHashPartitions    = 1024
 	maxIndexColumns      = 32
-	maxAgeDays           = 100_000
 )
 
 // factKeys are the keys of a fact, beside those of every deliverer.
@@ -42,21 +41,6 @@ type HashPartitions struct {
 	Max       int
 }
 
-// ParseAge reads a length of time above zero, which may also be a number of days of 24 hours: 90d.
-func ParseAge(text string) (time.Duration, error) {
-	age, err := time.ParseDuration(text)
-	if number, inDays := strings.CutSuffix(text, "d"); inDays {
-		var days uint64
-		if days, err = strconv.ParseUint(number, 10, 32); days <= maxAgeDays {
-			age = time.Duration(days) * 24 * time.Hour
-		}
-	}
-	if err != nil || age <= 0 {
-		return 0, fmt.Errorf("%q is not a length of time; write one above zero, such as 36h or 90d", text)
-	}
-	return age, nil
-}
-
 // factStorage reads the storage keys of a fact whose columns are known.
 func (p *parser) factStorage(n *node, fact *Fact) {
 	s, columns := &fact.FactStorage, p.factColumns(fact)
@@ -71,10 +55,7 @@ func (p *parser) factStorage(n *node, fact *Fact) {
 	if s.IndexWhenComplete && n.get("indexes") == nil {
 		p.report(n.get("index_when").line, "index_when has no indexes to build", "add some, such as indexes: [[txn_id]]")
 	}
-	s.Keep, s.CompleteAfter = p.age(n.get("keep")), defaultCompleteAfter
-	if after := n.get("complete_after"); after != nil {
-		s.CompleteAfter = p.age(after)
-	}
+	s.Keep, s.CompleteAfter = p.age(n.get("keep")), cmp.Or(p.age(n.get("complete_after")), defaultCompleteAfter)
 	if backup := n.get("backup"); p.mapping(backup, "every", "cron") {
 		if s.Backup = p.schedule(backup); len(backup.children) == 0 {
 			p.report(backup.line, "backup has no schedule", "write backup: {every: 1h}, or give it a cron")
@@ -124,7 +105,7 @@ func (p *parser) hashPartitions(n *node, columns []string) *HashPartitions {
 	h := &HashPartitions{
 		Column:    p.factColumn(p.need(n, "hash", "terminal"), columns),
 		Count:     p.number(p.need(n, "count", "4"), 1, maxHashPartitions),
-		GrowAbove: p.duration(n.get("grow_above")),
+		GrowAbove: p.age(n.get("grow_above")),
 	}
 	limit := n.get("max")
 	switch h.Max = p.number(limit, 1, maxHashPartitions); {
@@ -159,13 +140,4 @@ func (p *parser) indexes(n *node, columns []string) (indexes [][]string) {
 		indexes = append(indexes, index)
 	}
 	return indexes
-}
-
-func (p *parser) age(n *node) time.Duration {
-	text, ok := p.text(n)
-	age, err := ParseAge(text)
-	if ok && err != nil {
-		p.report(n.line, fmt.Sprintf("%s %q is not a length of time", n.key, text), "write one above zero, such as 36h or 90d")
-	}
-	return age
 }

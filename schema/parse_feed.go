@@ -80,7 +80,7 @@ func (p *parser) localSettings(root *node) {
 		limits := &p.feed.Bucket
 		p.unmarshal(n.get("size"), &limits.Size, "write 20000, say")
 		p.unmarshal(n.get("max_bytes"), &limits.MaxBytes, "write 64MiB, say")
-		limits.MaxAge = p.duration(n.get("max_age"))
+		limits.MaxAge = p.age(n.get("max_age"))
 	}
 }
 
@@ -132,7 +132,7 @@ func (p *parser) dedupe(n *node) *Dedupe {
 	if !p.mapping(n, "key", "within") {
 		return nil
 	}
-	d := &Dedupe{Within: p.duration(p.need(n, "within", "24h"))}
+	d := &Dedupe{Within: p.age(p.need(n, "within", "24h"))}
 	for _, item := range p.filledList(p.need(n, "key", "[id]")) {
 		switch i := p.columnIndex(item, GrainMessage); {
 		case i < 0:

@@ -58,7 +58,7 @@ func (p *parser) task(n *node, kind TaskKind, timeout time.Duration, leaders []s
 	p.is(n.get("description"), shapeScalar, putInQuotes)
 	t := Task{
 		Name: n.key, Kind: kind, Schedule: p.schedule(n), After: p.reference(n.get("after"), "deliverer or job", leaders),
-		Timeout: cmp.Or(p.duration(n.get("timeout")), timeout),
+		Timeout: cmp.Or(p.age(n.get("timeout")), timeout),
 		Script:  &Script{Setup: p.statements(n.get("setup")), SQL: p.statements(p.need(n, "sql", "select count(*) from fact_sales"))},
 	}
 	if t.After != "" && !t.Schedule.IsZero() {
@@ -101,7 +101,7 @@ func (p *parser) metric(n *node, leaders, jobs []string) Task {
 	if sql := t.Script.SQL; len(sql) > 1 || len(sql) == 1 && !slices.Contains([]string{"select", "with", "values"}, sql[0].Verb()) {
 		p.report(sql[len(sql)-1].Line, fmt.Sprintf("the sql of the metric %q is not one query", t.Name), "write one SELECT, and leave changes to a job")
 	}
-	t.Keep = cmp.Or(p.duration(n.get("keep")), defaultMetricKeep)
+	t.Keep = cmp.Or(p.age(n.get("keep")), defaultMetricKeep)
 	t.Window = cmp.Or(p.number(n.get("window"), 1, maxWindow), defaultWindow)
 	for _, entry := range p.entries(n.get("alerts"), "too_many: value > 100") {
 		t.Alerts = append(t.Alerts, p.alert(entry, jobs))
@@ -115,7 +115,7 @@ func (p *parser) alert(n *node, jobs []string) Alert {
 	a, when := Alert{Name: n.key}, n
 	if n.shape == shapeMapping {
 		p.mapping(n, "when", "for", "description", "run", "run_on_resolve")
-		when, a.For = p.need(n, "when", "value > 100"), p.duration(n.get("for"))
+		when, a.For = p.need(n, "when", "value > 100"), p.age(n.get("for"))
 		a.Run, a.RunOnResolve = p.reference(n.get("run"), "job", jobs), p.reference(n.get("run_on_resolve"), "job", jobs)
 		if description := n.get("description"); p.is(description, shapeScalar, putInQuotes) {
 			a.Description = strings.TrimSpace(description.text)

@@ -6,7 +6,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"time"
 )
 
 // parser reads one feed file. Its methods note each mistake and carry on with a zero value,
@@ -129,15 +128,6 @@ func (p *parser) number(n *node, least, most int) int {
 		p.report(n.line, fmt.Sprintf("%s cannot be %q", n.key, text), fmt.Sprintf("use a whole number from %d to %d", least, most))
 	}
 	return number
-}
-
-func (p *parser) duration(n *node) time.Duration {
-	text, ok := p.text(n)
-	d, err := time.ParseDuration(text)
-	if ok && (err != nil || d <= 0) {
-		p.report(n.line, fmt.Sprintf("%s %q is not a length of time", n.key, text), "write one above zero, such as 500ms, 5s, 1m or 24h")
-	}
-	return d
 }
 
 // path reads names joined by dots, or a list of names, which may then hold dots themselves.

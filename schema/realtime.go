@@ -46,7 +46,7 @@ func (p *parser) realtime(n *node, d *Deliverer) {
 	}
 	var before Stage
 	for _, entry := range entries {
-		stage := Stage{Name: entry.key, View: d.Name + "_" + entry.key, Every: p.duration(entry)}
+		stage := Stage{Name: entry.key, View: d.Name + "_" + entry.key, Every: p.age(entry)}
 		p.name(entry, "stage", maxStageNameBytes, nil)
 		p.tableName(&node{key: stage.View, line: entry.line}, "view")
 		if stage.Every > 0 && stage.Every <= before.Every {

@@ -65,7 +65,7 @@ func isRepeated(t time.Time) bool {
 
 // schedule reads the keys every and cron of a mapping, which may have neither.
 func (p *parser) schedule(n *node) Schedule {
-	s, line := Schedule{Every: p.duration(n.get("every"))}, n.get("cron")
+	s, line := Schedule{Every: p.age(n.get("every"))}, n.get("cron")
 	text, ok := p.text(line)
 	if !ok {
 		return s
