@@ -78,7 +78,7 @@ func TestOnlyADimensionGetsTheOrderOfChanges(t *testing.T) {
 }
 
 func TestDimensionsExample(t *testing.T) {
-	page, err := os.ReadFile("../docs/dimensions.md")
+	page, err := os.ReadFile("../docs/feeds/dimensions.md")
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -42,7 +42,7 @@ const (
 // ErrUnwanted is wrapped by a sender whose receiver refuses this notification, and may well take the next.
 var ErrUnwanted = errors.New("the receiver refuses this notification")
 
-// Notification says that an alert has fired or resolved. docs/jobs.md describes its JSON.
+// Notification says that an alert has fired or resolved. docs/feeds/jobs.md describes its JSON.
 type Notification struct {
 	Version int        `json:"version"`
 	ID      string     `json:"id"`

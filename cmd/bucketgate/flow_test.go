@@ -27,7 +27,7 @@ func clicks(count int) []string {
 func TestAFilterHoldsForQueuesFilesAndPreviews(t *testing.T) {
 	t.Parallel()
 	s := sqliteSite(t)
-	s.useFeed(s.example("docs/flow.md", "yaml"))
+	s.useFeed(s.example("docs/feeds/flow.md", "yaml"))
 	file := s.write("clicks.jsonl", strings.Join(clicks(20), "\n")+"\n")
 	preview := s.start("preview", "clicks", file).wait(0)
 	preview.expectOutput("the filter leaves out 4 of 20 messages")
@@ -87,7 +87,7 @@ func TestSheddingCountsEachMessageOnceThroughCrashes(t *testing.T) {
 	onEachDatabase(t, func(s *site) {
 		const sent = 10_000
 		s.useFeed(strings.NewReplacer("50000", "1000", "above: 80%", "above: 50%", "path: text(200)", "path: text(200)\n  seq: int",
-			"[path]", "[seq]").Replace(s.example("docs/flow.md", "yaml")))
+			"[path]", "[seq]").Replace(s.example("docs/feeds/flow.md", "yaml")))
 		s.publish("clicks", clicks(sent)...)
 		s.killMidway(3, "run", "--drain")
 		s.start("run", "--drain").wait(0).expectOutput("messages are being shed")
@@ -97,7 +97,7 @@ func TestSheddingCountsEachMessageOnceThroughCrashes(t *testing.T) {
 		s.expect("SELECT message_count, shed_count > 0 AND filtered_count > 0 AND loaded_count = (SELECT COUNT(DISTINCT seq) FROM fact_click) "+
 			"AND loaded_count = (SELECT COUNT(*) FROM fact_click) FROM ctrl_feed", fmt.Sprint(sent, " ", s.truth()))
 		s.expect("SELECT COUNT(*) FROM ctrl_bucket WHERE sample_rate NOT IN (0.25, 1) OR sample_rate = 1 AND shed_count > 0", "0")
-		estimate, err := strconv.ParseFloat(s.query(s.example("docs/flow.md", "sql")), 64)
+		estimate, err := strconv.ParseFloat(s.query(s.example("docs/feeds/flow.md", "sql")), 64)
 		s.must(err)
 		if passing := 0.8 * sent; math.Abs(estimate-passing) > 4*math.Sqrt(3*passing) {
 			s.t.Errorf("%v clicks are estimated as %v", passing, estimate)

@@ -109,7 +109,7 @@ func TestGettingStartedPrintsWhatItShows(t *testing.T) {
 
 func TestTheManualsQueryFindsTheFactsThatALateVersionOutdates(t *testing.T) {
 	onEachDatabase(t, func(s *site) {
-		const page = "docs/dimensions.md"
+		const page = "docs/feeds/dimensions.md"
 		s.useFeed(s.example(page, "yaml"))
 		s.load("bakery", s.write("first.jsonl", `{"kind":"recipe","at":"2026-03-01T06:00:00Z","loaf":"rye","price":3}
 {"kind":"sale","at":"2026-03-01T12:00:00Z","loaf":"rye","count":1}

@@ -21,11 +21,15 @@ var (
 
 func manualPages(t *testing.T) []string {
 	t.Helper()
-	pages, err := fs.Glob(repository, "docs/*.md")
-	if err != nil || len(pages) == 0 {
-		t.Fatalf("%d pages, error %v", len(pages), err)
+	pages := []string{"README.md"}
+	for _, pattern := range []string{"docs/*.md", "docs/*/*.md"} {
+		found, err := fs.Glob(repository, pattern)
+		if err != nil || len(found) == 0 {
+			t.Fatalf("%s: %d pages, error %v", pattern, len(found), err)
+		}
+		pages = append(pages, found...)
 	}
-	return append(pages, "README.md")
+	return pages
 }
 
 func readPage(t *testing.T, page string) string {

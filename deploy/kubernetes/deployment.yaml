@@ -1,5 +1,5 @@
 # Two gateways that share a NATS server and a warehouse. It needs your image, the ConfigMap bucketgate-feeds
-# and the Secret bucketgate: see docs/deploy.md.
+# and the Secret bucketgate: see docs/operating/deploy.md.
 apiVersion: apps/v1
 kind: Deployment
 metadata:

@@ -1,4 +1,4 @@
-# IBM MQ in, Db2 out, on IBM's developer images. docs/deploy.md says how to run it.
+# IBM MQ in, Db2 out, on IBM's developer images. docs/operating/deploy.md says how to run it.
 name: bucketgate-mq-db2
 
 services:

@@ -1,4 +1,4 @@
-# NATS JetStream in, PostgreSQL out. docs/deploy.md says how to run it.
+# NATS JetStream in, PostgreSQL out. docs/operating/deploy.md says how to run it.
 name: bucketgate-nats-postgres
 
 services:

@@ -8,7 +8,7 @@ import (
 	"github.com/bucketgate/bucketgate/gateway/internal/durable"
 )
 
-// format is described in docs/archive.md. The header is a sink.Original.
+// format is described in docs/operating/archive.md. The header is a sink.Original.
 var format = durable.Format{Kind: "archive", Version: 1}
 
 // The first byte of a record says what it is. A scope and a context hold for the messages that follow them.

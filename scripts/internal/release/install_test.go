@@ -21,7 +21,7 @@ func TestAnArchiveWorksOutsideTheCheckout(t *testing.T) {
 	u.expect("shasum -a 256 -c SHA256SUMS", name+".tar.gz: OK")
 	u.expect("tar -xzf " + name + ".tar.gz && mv " + name + " unpacked && ln -s ../unpacked/bucketgate bin/")
 	u.expect("bucketgate version", "bucketgate 1.2.3-rc.1 (")
-	u.expect("ls unpacked/completions unpacked/deploy/* unpacked/docs",
+	u.expect("ls unpacked/completions unpacked/deploy/* unpacked/docs/*",
 		"_bucketgate", "bucketgate.fish", "bucketgate.ps1", "bucketgate.service", "deployment.yaml", "rules.yaml", "deploy.md")
 	u.expect(`bash -c '. unpacked/completions/bucketgate.bash && complete -p bucketgate'`, "__start_bucketgate")
 	u.followReadme("unpacked/README.md")

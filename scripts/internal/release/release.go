@@ -21,6 +21,8 @@ const (
 var shipped = []struct{ pattern, folder string }{
 	{"README.md", "."},
 	{"docs/*.md", "docs"},
+	{"docs/feeds/*.md", "docs/feeds"},
+	{"docs/operating/*.md", "docs/operating"},
 	{"docs/*.json", "docs"},
 	{"docs/*.png", "docs"},
 	{"docs/charts/*.svg", "docs/charts"},
@@ -87,7 +89,7 @@ func (r *release) addIBM(ctx context.Context, files []file) error {
 		return nil
 	}
 	if missing := missingIBMHeaders(os.Getenv("CGO_CFLAGS")); len(missing) > 0 {
-		fmt.Fprintf(os.Stderr, "Left out bucketgate-ibm: CGO_CFLAGS names no folder with %s; see docs/deploy.md.\n", strings.Join(missing, " or "))
+		fmt.Fprintf(os.Stderr, "Left out bucketgate-ibm: CGO_CFLAGS names no folder with %s; see docs/operating/deploy.md.\n", strings.Join(missing, " or "))
 		return nil
 	}
 	program, err := r.build(ctx, "bucketgate-ibm", host, "CGO_ENABLED=1")
