@@ -11,39 +11,6 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 )
 
-// archived gives the site an archive, and returns its folder.
-func (s *site) archived() string {
-	dir := filepath.Join(s.dir, "archive")
-	s.set("ARCHIVE_DIR=" + dir)
-	return dir
-}
-
-// afterLoss returns the site with an empty database of the same kind. Its queue and its folders stay.
-func (s *site) afterLoss() *site {
-	s.t.Helper()
-	empty := sqliteSite
-	if s.isPostgres() {
-		empty = postgresSite
-	}
-	fresh := empty(s.t)
-	fresh.dir, fresh.js, fresh.settings = s.dir, s.js, append(append([]string{}, s.settings...), "DATABASE_URL="+fresh.databaseURL)
-	return fresh
-}
-
-// amend gives the site a copy of a feed file in which a text is replaced.
-func (s *site) amend(file string, oldAndNew ...string) {
-	s.t.Helper()
-	text, err := os.ReadFile(file)
-	s.must(err)
-	s.set("FEEDS=" + s.write("amended.yaml", strings.NewReplacer(oldAndNew...).Replace(string(text))))
-}
-
-func (s *site) glob(parts ...string) []string {
-	files, err := filepath.Glob(filepath.Join(parts...))
-	s.must(err)
-	return files
-}
-
 // invoiceWarehouse is every fact and aggregate of the invoices feed, by business key.
 func (s *site) invoiceWarehouse() string {
 	s.t.Helper()
@@ -92,9 +59,7 @@ func TestInvoicesRetractedReplayedAndRebuilt(t *testing.T) {
 		_, err := fmt.Sscan(s.query(`SELECT bucket_id, (SELECT COALESCE(SUM(message_count), 0) FROM ctrl_bucket e WHERE e.bucket_id < b.bucket_id), message_count
 			FROM ctrl_bucket b WHERE bucket_id = (SELECT bucket_id FROM fact_invoice_line ORDER BY amount DESC LIMIT 1)`), &bucket, &before, &messages)
 		s.must(err)
-		text, err := os.ReadFile(invoices)
-		s.must(err)
-		lines := strings.SplitAfter(string(text), "\n")
+		lines := strings.SplitAfter(s.read(invoices), "\n")
 		others := s.afterLoss()
 		others.set("ARCHIVE_DIR=")
 		others.run("load", "invoices", s.write("others.jsonl", strings.Join(append(lines[:before], lines[before+messages:]...), "")))
@@ -120,8 +85,7 @@ func TestRebuildCatchesRedeliveriesAndKeepsRetractions(t *testing.T) {
 	onEachDatabase(t, func(s *site) {
 		dir := s.archived()
 		s.set("BUCKET_SIZE=10")
-		_, err := s.js.CreateStream(s.t.Context(), jetstream.StreamConfig{Name: "SALES", Subjects: []string{"sales"}})
-		s.must(err)
+		s.createStream(jetstream.StreamConfig{})
 		all := sales(60)
 		s.publish("sales", all[:40]...)
 		s.publish("sales", all[:10]...) // a bucket too many
@@ -225,7 +189,7 @@ func TestReplayOfFilesKeepsLoadTimesAndMendedRejects(t *testing.T) {
 		const facts = "SELECT bucket_id, till, loaded_at FROM fact_taking ORDER BY till"
 		s.archived()
 		feed := func(amount string) {
-			s.set("FEEDS=" + s.write("takings.yaml", fmt.Sprintf(takingsFeed, "{path: none}", amount)))
+			s.useFeed(fmt.Sprintf(takingsFeed, "{path: none}", amount))
 		}
 		feed("decimal(3,1)")
 		file := s.write("monday.csv", "amount,till\n1.5,A\n250.5,B\n3.5,C\n")
@@ -313,7 +277,7 @@ func TestRetractAndReplayOfEveryKind(t *testing.T) {
 			(SELECT COUNT(*) FROM for_good), (SELECT COUNT(*) FROM dim_prices WHERE txn_id IS NOT NULL)`
 		s.archived()
 		s.set("BUCKET_SIZE=10")
-		s.amend(s.testdata("feeds/sales.yaml"), "deliver:\n", `deliver:
+		s.useEditedSales("deliver:\n", `deliver:
   dim_prices: {kind: dimension, key: [txn_id], attributes: [price], history: true}
   live: {kind: realtime, columns: [txn_id], stages: {recent: 1s, all: 24h}}
   undo:

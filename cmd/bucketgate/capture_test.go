@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"net/http"
 	"net/http/httptest"
-	"os"
 	"path/filepath"
 	"strings"
 	"sync"
@@ -53,16 +52,6 @@ func (s *site) stockApplication() *site {
 	app := s.application("CREATE TABLE stock (id bigint PRIMARY KEY, title text)")
 	s.useFeed(fmt.Sprintf(stockFeed, app.databaseURL))
 	return app
-}
-
-// hold starts a transaction with a statement, and leaves it open.
-func (s *site) hold(statement string) *sql.Tx {
-	s.t.Helper()
-	tx, err := s.db.BeginTx(s.t.Context(), nil)
-	s.must(err)
-	_, err = tx.ExecContext(s.t.Context(), statement)
-	s.must(err)
-	return tx
 }
 
 const liveStock = "SELECT id, CAST(title AS text) FROM dim_stock WHERE id IS NOT NULL AND deleted_at IS NULL ORDER BY id"
@@ -118,7 +107,7 @@ func TestAChangeThatCommitsAfterALaterOneArrivesOnce(t *testing.T) {
 	s.set("BUCKET_SIZE=1")
 	s.run("capture", "install", "stock")
 	gateway := s.gateway()
-	a := app.hold("INSERT INTO stock VALUES (7, 'A')")
+	a := app.begin("INSERT INTO stock VALUES (7, 'A')")
 	app.exec("INSERT INTO stock VALUES (8, 'B')")
 	s.await("SELECT id FROM fact_stock", "8")
 	app.await("SELECT COUNT(*) FROM bg_changes_stock", "0")
@@ -138,7 +127,7 @@ func TestChangesLoadedButNotDeletedAreNotLoadedAgain(t *testing.T) {
 	app := s.stockApplication()
 	s.run("capture", "install", "stock")
 	app.exec("INSERT INTO stock SELECT n, 'a' FROM generate_series(1, 100) n")
-	lock := app.hold("SELECT FROM bg_changes_stock FOR UPDATE")
+	lock := app.begin("SELECT FROM bg_changes_stock FOR UPDATE")
 	crashing := s.start("run", "--drain")
 	crashing.awaitLog("bucket loaded")
 	crashing.kill()
@@ -211,7 +200,8 @@ func TestTheApplicationsURLIsASecret(t *testing.T) {
 	const password = "s3cr3t-word"
 	server, options, _ := strings.Cut(s.databaseURL, "?")
 	missing := strings.Replace(server, "bucketgate_test_", "missing_", 1) + strings.TrimSuffix("?password="+password+"&"+options, "&")
-	for _, url := range []string{missing, "postgres://app:" + password + "%zz@127.0.0.1/shop", "mysql://app:" + password + "@127.0.0.1/shop"} {
+	shop := "@" + newRelay(t, "").addr + "/shop"
+	for _, url := range []string{missing, "postgres://app:" + password + "%zz" + shop, "mysql://app:" + password + shop} {
 		s.useFeed(fmt.Sprintf(stockFeed, url))
 		for _, args := range [][]string{{"check", "--json"}, {"capture", "install", "stock"}, {"run", "--drain"}} {
 			output := s.start(args...).wait(2).output()
@@ -251,12 +241,8 @@ func TestTheExampleNotifiesWhenOrdersAreSlow(t *testing.T) {
 
 	s := postgresSite(t)
 	example := s.testdata("../../../deploy/table-postgres")
-	create, err := os.ReadFile(filepath.Join(example, "application.sql"))
-	s.must(err)
-	app := s.application(string(create))
-	secret := filepath.Join(s.dir, "url")
-	s.must(os.WriteFile(secret, []byte(app.databaseURL+"\n"), 0o600))
-	t.Setenv("ORDERS_DATABASE_URL_FILE", secret)
+	app := s.application(s.read(filepath.Join(example, "application.sql")))
+	t.Setenv("ORDERS_DATABASE_URL_FILE", s.write("url", app.databaseURL+"\n"))
 	s.set("FEEDS="+filepath.Join(example, "feeds"), "NOTIFY_URL="+webhook.URL)
 	s.run("capture", "install", "orders")
 	s.run("schema", "apply") // a gateway is ready before it has run a setup

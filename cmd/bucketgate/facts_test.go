@@ -8,16 +8,14 @@ import (
 	"testing"
 )
 
-// storeSales gives the fact of the sales feed other keys than partition: day. The sales move to 2020, so their days are complete.
+// storeSales gives the fact of the sales feed other keys than partition: day.
 func (s *site) storeSales(keys ...string) {
 	s.t.Helper()
-	text, err := os.ReadFile(s.testdata("feeds/sales.yaml"))
-	s.must(err)
-	file := filepath.Join(s.dir, "sales.yaml")
-	s.must(os.WriteFile(file, []byte(strings.Replace(string(text), "partition: day", strings.Join(keys, "\n    "), 1)), 0o600))
-	s.set("FEEDS="+file, "BACKUP_DIR="+filepath.Join(s.dir, "saved"))
+	s.useEditedSales("partition: day", strings.Join(keys, "\n    "))
+	s.set("BACKUP_DIR=" + filepath.Join(s.dir, "saved"))
 }
 
+// publishOldSales moves sales to 2020, so that their days are complete.
 func (s *site) publishOldSales(messages ...string) {
 	s.t.Helper()
 	s.publish("sales", strings.ReplaceAll(strings.Join(messages, "\n"), `"2026-`, `"2020-`))
@@ -78,7 +76,8 @@ func TestADroppedDayComesBack(t *testing.T) {
 func TestAReplayOutdatesABackup(t *testing.T) {
 	onEachDatabase(t, func(s *site) {
 		s.storeSales("partition: day")
-		s.set("ARCHIVE_DIR="+filepath.Join(s.dir, "archive"), "BUCKET_SIZE=25")
+		s.archived()
+		s.set("BUCKET_SIZE=25")
 		s.publishOldSales(sales(100)...)
 		s.run("run", "--drain")
 		s.run("backup")

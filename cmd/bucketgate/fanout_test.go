@@ -20,12 +20,9 @@ import (
 // exported returns the lines of the accounting files, in the order of their names, less the header that each must have.
 func (s *site) exported() (lines []string, files int) {
 	s.t.Helper()
-	names, err := filepath.Glob(filepath.Join(s.dir, "exports/accounting/*.csv"))
-	s.must(err)
+	names := s.glob(s.dir, "exports/accounting/*.csv")
 	for _, name := range names {
-		text, err := os.ReadFile(name)
-		s.must(err)
-		records, err := csv.NewReader(strings.NewReader(string(text))).ReadAll()
+		records, err := csv.NewReader(strings.NewReader(s.read(name))).ReadAll()
 		if s.must(err); strings.Join(records[0], ",") != "txn_id,terminal,ts,price" {
 			s.t.Errorf("%s starts with %q", name, records[0])
 		}
@@ -69,13 +66,6 @@ func (s *site) expectSentOut(count int) {
 	}
 }
 
-func (s *site) useEditedFanout(edits ...string) {
-	s.t.Helper()
-	yaml, err := os.ReadFile(s.testdata("feeds/fanout.yaml"))
-	s.must(err)
-	s.useFeed(strings.NewReplacer(edits...).Replace(string(yaml)))
-}
-
 func TestFanout(t *testing.T) {
 	onEachDatabase(t, func(s *site) { s.runFanout(s.testdata("feeds/fanout.yaml")) })
 }
@@ -116,7 +106,7 @@ func TestAReplayReplacesRowsAndFilesAndPublishesNothing(t *testing.T) {
 	s.run("load", "fanout", s.write("sales.jsonl", strings.Join(sales(30), "\n")))
 	s.start("retract", "2").wait(0).expectOutput("stays in exports/accounting", "cannot be called back")
 	s.expect("SELECT COUNT(*) FROM live_sales_hour", "20")
-	s.useEditedFanout("terminal: text(16)", "terminal: {type: text(16), from: qty}")
+	s.amend(s.testdata("feeds/fanout.yaml"), "terminal: text(16)", "terminal: {type: text(16), from: qty}")
 	s.run("replay", "2")
 	s.expect("SELECT COUNT(*), COUNT(DISTINCT txn_id) FROM live_sales_hour", "30 30")
 	if lines, files := s.exported(); files != 3 || len(lines) != 30 || !strings.HasPrefix(lines[10], "11,2,") || len(s.published()) != 30 {
@@ -169,7 +159,7 @@ func TestViewsFilesAndMessagesOutlastKillsAndANewColumn(t *testing.T) {
 			if round == rounds/2 {
 				s.await("SELECT COUNT(*) FROM live_sales_hour", strconv.Itoa((round+1)*size))
 				loader.stop() // or it would give messages back at the change, and so out of order
-				s.useEditedFanout("[txn_id, price]\n", "[qty, txn_id, price]\n")
+				s.amend(s.testdata("feeds/fanout.yaml"), "[txn_id, price]\n", "[qty, txn_id, price]\n")
 				s.set("ROLES=loader,cleaner")
 				s.gateway()
 				s.set("ROLES=deliverer")
@@ -186,7 +176,7 @@ func TestViewsFilesAndMessagesOutlastKillsAndANewColumn(t *testing.T) {
 func TestAnAbsentReceiverHoldsUpNothingElse(t *testing.T) {
 	t.Parallel()
 	s := sqliteSite(t)
-	s.useEditedFanout("{nats: {stream: FANOUT, subject: fanout}}", "{files: {path: '*.jsonl'}}")
+	s.amend(s.testdata("feeds/fanout.yaml"), "{nats: {stream: FANOUT, subject: fanout}}", "{files: {path: '*.jsonl'}}")
 	s.set("BUCKET_SIZE=50", "BUCKET_MAX_AGE=100ms", "DELIVERERS=1")
 	receiver, messages := s.relayQueue(), sales(200)
 	receiver.silenceAt("Nats-Msg-Id")
@@ -220,7 +210,7 @@ func TestLoadDeliversOutOfTheDatabase(t *testing.T) {
 	s.run("load", "fanout", file)
 	s.expectSentOut(30)
 
-	s.useEditedFanout("nats: {stream: DOWNSTREAM, subject: downstream}", "mq: {queue: OUT}")
+	s.amend(s.testdata("feeds/fanout.yaml"), "nats: {stream: DOWNSTREAM, subject: downstream}", "mq: {queue: OUT}")
 	for _, command := range [][]string{{"check"}, {"run"}, {"load", "fanout", file}} {
 		s.start(command...).wait(2).expectOutput("MQ queue OUT", "bucketgate-ibm")
 	}

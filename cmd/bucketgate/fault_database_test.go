@@ -64,7 +64,7 @@ func TestFaultWriteHeldPastTheAckDeadline(t *testing.T) {
 	onEachDatabase(t, func(s *site) {
 		s.set("BUCKET_SIZE=100", "NATS_ACK_WAIT=2s")
 		gateway := s.loadingGateway()
-		lock := s.holdCommits()
+		lock := s.blockCommits()
 		s.publish("sales", sales(100)...)
 		s.awaitHandedOut("sales", 100)
 		time.Sleep(7 * time.Second)
@@ -81,7 +81,7 @@ func TestFaultGatewayFrozenBeforeItsCommit(t *testing.T) {
 	s := postgresSite(t)
 	s.set("BUCKET_SIZE=100", "NATS_ACK_WAIT=2s", "ROLES=loader")
 	frozen := s.loadingGateway()
-	lock := s.holdCommits()
+	lock := s.blockCommits()
 	s.publish("sales", sales(100)...)
 	s.await("SELECT COUNT(*) > 0 FROM ctrl_bucket", "true")
 	s.await(lockWaiters, "1")
@@ -131,7 +131,7 @@ func TestFaultStopWhileAServerHangs(t *testing.T) {
 			direct := s.settings
 			s.set("NATS_ACK_WAIT=5s")
 			server := relayed(s)
-			gateway := s.gatewayHolding(37)
+			gateway := s.fillingGateway(37)
 			server.silenceAt("")
 			gateway.signal(syscall.SIGTERM)
 			s.eventually("the gateway exits", gateway.hasExited) // package gateway tests how soon, on a fake clock
@@ -143,25 +143,6 @@ func TestFaultStopWhileAServerHangs(t *testing.T) {
 			s.run("run", "--drain")
 			s.expectSalesOnce(37)
 		})
-	}
-}
-
-// lockWaiters counts the sessions of a PostgreSQL database that wait for a lock.
-const lockWaiters = "SELECT COUNT(*) FROM pg_stat_activity WHERE datname = current_database() AND wait_event_type = 'Lock'"
-
-// loadingGateway starts the first gateway of sales, and waits until it has reported itself and stored the queue's mark.
-func (s *site) loadingGateway() *process {
-	s.t.Helper()
-	gateway := s.gateway()
-	s.await("SELECT (SELECT COUNT(*) FROM ctrl_gateway), (SELECT COUNT(*) FROM ctrl_receipt)", "1 1")
-	return gateway
-}
-
-// expectQueued checks how many sales are not acknowledged.
-func (s *site) expectQueued(count int) {
-	s.t.Helper()
-	if c := s.consumer("sales"); c.NumAckPending+int(c.NumPending) != count {
-		s.t.Errorf("%d messages are unacknowledged and %d waiting; want %d in all", c.NumAckPending, c.NumPending, count)
 	}
 }
 

@@ -168,27 +168,13 @@ func TestFaultBrokerIsAway(t *testing.T) {
 	s.expectSalesOnce(100)
 }
 
-// createStream makes the stream of sales before any command does.
-func (s *site) createStream(config jetstream.StreamConfig) {
-	s.t.Helper()
-	config.Name, config.Subjects = "SALES", []string{"sales"}
-	_, err := s.js.CreateStream(s.t.Context(), config)
-	s.must(err)
-}
-
 // A short MaxRequestExpires stands for a server so busy that a pull has expired by the time it has read the message.
 func TestAMessageThatOutlastsEveryPullIsLoaded(t *testing.T) {
 	t.Parallel()
 	s := sqliteSite(t)
-	roomy := startNATS(t, &server.Options{MaxPayload: 8 << 20})
-	s.set("NATS_URL=" + roomy)
-	conn, err := nats.Connect(roomy)
-	s.must(err)
-	defer conn.Close()
-	s.js, err = jetstream.New(conn, jetstream.WithDefaultTimeout(deadline))
-	s.must(err)
+	s.useNATS(&server.Options{MaxPayload: 8 << 20})
 	s.createStream(jetstream.StreamConfig{})
-	_, err = s.js.CreateConsumer(t.Context(), "SALES",
+	_, err := s.js.CreateConsumer(t.Context(), "SALES",
 		jetstream.ConsumerConfig{Durable: "bucketgate_sales", MaxAckPending: -1, MaxRequestExpires: time.Millisecond})
 	s.must(err)
 	messages := sales(3)

@@ -7,9 +7,6 @@ import (
 	"strconv"
 	"strings"
 	"testing"
-	"time"
-
-	"github.com/bucketgate/bucketgate/bucketer"
 )
 
 // takingsFeed is CSV. The arguments are its source's settings, and the type of its amount.
@@ -21,49 +18,6 @@ columns: {till: text(8), amount: "%s"}
 deliver:
   fact_taking: {kind: fact, columns: [till, amount]}
 `
-
-// write makes a file in the site's folder, old enough to count as complete, and returns its path.
-func (s *site) write(name, text string) string {
-	s.t.Helper()
-	path := filepath.Join(s.dir, name)
-	s.must(os.WriteFile(path+".tmp", []byte(text), 0o600))
-	s.must(os.Chtimes(path+".tmp", time.Time{}, time.Now().Add(-time.Minute)))
-	s.must(os.Rename(path+".tmp", path))
-	return path
-}
-
-func (s *site) append(name, text string) {
-	s.t.Helper()
-	file, err := os.OpenFile(filepath.Join(s.dir, name), os.O_APPEND|os.O_WRONLY|os.O_CREATE, 0o600)
-	s.must(err)
-	_, err = file.WriteString(text)
-	s.must(err)
-	s.must(file.Close())
-}
-
-type loadReport struct {
-	bucketer.Tally
-	Files []struct {
-		Records int64
-		Before  int64 `json:"records_before"`
-	}
-}
-
-func (s *site) load(feed string, args ...string) (report loadReport) {
-	s.t.Helper()
-	s.report(&report, append([]string{"load", feed}, args...)...)
-	return report
-}
-
-// killMidway kills a command some times, each once it has committed a bucket.
-func (s *site) killMidway(times int, args ...string) {
-	s.t.Helper()
-	for range times {
-		p := s.start(args...)
-		p.awaitLog("bucket loaded")
-		p.kill()
-	}
-}
 
 func TestALoadResumesInMidFile(t *testing.T) {
 	const records = 30_000
@@ -78,9 +32,8 @@ func TestALoadResumesInMidFile(t *testing.T) {
 		}
 		s.expect("SELECT COUNT(*), COUNT(DISTINCT txn_id) FROM fact_sales", fmt.Sprint(records, records))
 		s.expect("SELECT redelivered_count FROM ctrl_feed", "0")
-		if s.run("verify"); s.stagedRows("sales") != 0 {
-			s.t.Error("staging is not clean")
-		}
+		s.run("verify")
+		s.expectStaged("sales", 0)
 	})
 }
 

@@ -3,7 +3,6 @@ package main
 import (
 	"fmt"
 	"math"
-	"os"
 	"strconv"
 	"strings"
 	"testing"
@@ -63,9 +62,7 @@ deliver: {fact_line: {kind: fact, columns: [id, qty]}, fact_order: {kind: fact, 
 
 func TestWebLogSampleFiltered(t *testing.T) {
 	onEachDatabase(t, func(s *site) {
-		feed, err := os.ReadFile(s.samples("feeds/weblog.yaml")[0])
-		s.must(err)
-		s.useFeed(string(feed) + "filter: status == 200\n")
+		s.useFeed(s.read(s.samples("feeds/weblog.yaml")[0]) + "filter: status == 200\n")
 		s.load("weblog", s.samples("data/weblog/*.log")...)
 		s.expect("SELECT COUNT(*), SUM(bytes) FROM fact_request", "6421 126108702")
 		s.expect("SELECT message_count, loaded_count, filtered_count FROM ctrl_feed", "7084 6421 663")
@@ -86,8 +83,8 @@ func TestClicksSample(t *testing.T) {
 func TestSheddingCountsEachMessageOnceThroughCrashes(t *testing.T) {
 	onEachDatabase(t, func(s *site) {
 		const sent = 10_000
-		s.useFeed(strings.NewReplacer("50000", "1000", "above: 80%", "above: 50%", "path: text(200)", "path: text(200)\n  seq: int",
-			"[path]", "[seq]").Replace(s.example("docs/feeds/flow.md", "yaml")))
+		s.useFeed(s.edit(s.example("docs/feeds/flow.md", "yaml"),
+			"50000", "1000", "above: 80%", "above: 50%", "path: text(200)", "path: text(200)\n  seq: int", "[path]", "[seq]"))
 		s.publish("clicks", clicks(sent)...)
 		s.killMidway(3, "run", "--drain")
 		s.start("run", "--drain").wait(0).expectOutput("messages are being shed")
@@ -104,9 +101,6 @@ func TestSheddingCountsEachMessageOnceThroughCrashes(t *testing.T) {
 		}
 	})
 }
-
-// truth is how a query prints a condition that holds.
-func (s *site) truth() string { return s.query("SELECT 1 = 1") }
 
 func TestPacedMessagesOutlastTheirAcknowledgementDeadline(t *testing.T) {
 	t.Parallel()

@@ -103,10 +103,7 @@ func TestDeliverersCapsTheDeliveriesAtOnce(t *testing.T) {
 			s.useEditedSales("deliver:\n", "deliver:\n  a: {kind: fact}\n  b: {kind: fact}\n  c: {kind: fact}\n")
 			s.set(fmt.Sprint("DELIVERERS=", limit), "BUCKET_SIZE=10")
 			s.gateway()
-			lock, err := s.db.BeginTx(t.Context(), nil)
-			s.must(err)
-			_, err = lock.ExecContext(t.Context(), "LOCK TABLE a, b, c, fact_sales")
-			s.must(err)
+			lock := s.begin("LOCK TABLE a, b, c, fact_sales")
 			s.publish("sales", sales(10)...)
 
 			s.await("SELECT ("+lockWaiters+fmt.Sprint(") >= ", limit), "true")

@@ -14,6 +14,8 @@ import (
 	"sync"
 	"syscall"
 	"time"
+
+	"github.com/bucketgate/bucketgate/bucketer"
 )
 
 // process is a run of the binary.
@@ -180,16 +182,9 @@ func (p *process) httpAddr() string {
 }
 
 func (p *process) get(path string) (status int, body string) {
-	s := p.site
-	s.t.Helper()
-	request, err := http.NewRequestWithContext(s.t.Context(), http.MethodGet, "http://"+p.httpAddr()+path, nil)
-	s.must(err)
-	response, err := http.DefaultClient.Do(request)
-	s.must(err)
-	defer response.Body.Close()
-	text, err := io.ReadAll(response.Body)
-	s.must(err)
-	return response.StatusCode, string(text)
+	p.site.t.Helper()
+	status, _, body = p.site.fetch(p.httpAddr(), path)
+	return status, body
 }
 
 // awaitPage waits until a page has a status and holds a text, and returns it.
@@ -201,4 +196,45 @@ func (p *process) awaitPage(path string, status int, text string) (body string) 
 		return got == status && strings.Contains(body, text)
 	})
 	return body
+}
+
+// fetch asks a gateway of the test's own for a path, with pairs of a header's name and value.
+func (s *site) fetch(addr, path string, headers ...string) (status int, header http.Header, body string) {
+	s.t.Helper()
+	request, err := http.NewRequestWithContext(s.t.Context(), http.MethodGet, "http://"+addr+path, nil)
+	s.must(err)
+	for i := 1; i < len(headers); i += 2 {
+		request.Header.Set(headers[i-1], headers[i])
+	}
+	request.Host = request.Header.Get("Host")
+	response, err := http.DefaultClient.Do(request)
+	s.must(err)
+	defer response.Body.Close()
+	text, err := io.ReadAll(response.Body)
+	s.must(err)
+	return response.StatusCode, response.Header, string(text)
+}
+
+type loadReport struct {
+	bucketer.Tally
+	Files []struct {
+		Records int64
+		Before  int64 `json:"records_before"`
+	}
+}
+
+func (s *site) load(feed string, args ...string) (report loadReport) {
+	s.t.Helper()
+	s.report(&report, append([]string{"load", feed}, args...)...)
+	return report
+}
+
+// killMidway kills a command some times, each once it has committed a bucket.
+func (s *site) killMidway(times int, args ...string) {
+	s.t.Helper()
+	for range times {
+		p := s.start(args...)
+		p.awaitLog("bucket loaded")
+		p.kill()
+	}
 }

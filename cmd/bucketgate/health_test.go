@@ -2,8 +2,6 @@ package main
 
 import (
 	"fmt"
-	"os"
-	"path/filepath"
 	"strings"
 	"testing"
 
@@ -31,10 +29,7 @@ func TestAStalledDelivererIsUnhealthy(t *testing.T) {
 	s.exec("UPDATE ctrl_bucket SET ended_at = ended_at - INTERVAL '1 hour'")
 	loader.awaitUnhealthy("deliverer fact_sales has 2 buckets waiting, and no gateway has the deliverer role")
 
-	lock, err := s.db.BeginTx(t.Context(), nil)
-	s.must(err)
-	_, err = lock.ExecContext(t.Context(), "UPDATE ctrl_deliverer SET row_count = row_count")
-	s.must(err)
+	lock := s.begin("UPDATE ctrl_deliverer SET row_count = row_count")
 	s.set("ROLES=deliverer")
 	deliverer := s.start("run")
 	deliverer.awaitUnhealthy("deliverer fact_sales has 2 buckets waiting, and has delivered none for 1h")
@@ -95,7 +90,7 @@ func TestForeignRowsInStagingAreReportedAndKept(t *testing.T) {
 func TestInputBeyondALimitIsOneReject(t *testing.T) {
 	t.Parallel()
 	s := sqliteSite(t)
-	s.set("NATS_URL=" + startNATS(t, &server.Options{MaxPayload: 20 << 20}))
+	s.useNATS(&server.Options{MaxPayload: 20 << 20})
 	feed := func(columns int) (yaml string) {
 		for i := range columns - 1 {
 			yaml += fmt.Sprintf("  c%d: int\n", i)
@@ -117,20 +112,4 @@ func TestInputBeyondALimitIsOneReject(t *testing.T) {
 		s.expect("SELECT COUNT(*) FROM ctrl_reject WHERE reason LIKE '%limit of "+limit+"%'", "1")
 	}
 	s.run("verify")
-}
-
-// useFeed gives later commands a feed file of their own.
-func (s *site) useFeed(yaml string) {
-	s.t.Helper()
-	file := filepath.Join(s.t.TempDir(), "feed.yaml")
-	s.must(os.WriteFile(file, []byte(yaml), 0o600))
-	s.set("FEEDS=" + file)
-}
-
-// useEditedSales is useFeed for sales.yaml with pairs of old and new text.
-func (s *site) useEditedSales(edits ...string) {
-	s.t.Helper()
-	yaml, err := os.ReadFile(s.testdata("feeds/sales.yaml"))
-	s.must(err)
-	s.useFeed(strings.NewReplacer(edits...).Replace(string(yaml)))
 }

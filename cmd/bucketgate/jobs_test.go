@@ -5,8 +5,6 @@ import (
 	"fmt"
 	"net/http"
 	"net/http/httptest"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
@@ -16,11 +14,8 @@ import (
 // salesWith makes the site's feed the usual one, with more keys.
 func (s *site) salesWith(keys string) {
 	s.t.Helper()
-	feed, err := os.ReadFile(s.testdata("feeds/sales.yaml"))
-	s.must(err)
-	file := filepath.Join(s.dir, "sales.yaml")
-	s.must(os.WriteFile(file, append(feed, keys...), 0o600))
-	s.set("FEEDS="+file, "BUCKET_MAX_AGE=50ms")
+	s.useFeed(s.salesFeed() + keys)
+	s.set("BUCKET_MAX_AGE=50ms")
 }
 
 // pager is a webhook that keeps what it accepts.

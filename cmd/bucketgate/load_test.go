@@ -2,8 +2,6 @@ package main
 
 import (
 	"fmt"
-	"os"
-	"path/filepath"
 	"strings"
 	"testing"
 )
@@ -30,21 +28,15 @@ func TestBacklogFillsBuckets(t *testing.T) {
 
 // The figures are those of the first days of the UCI Online Retail data, which is not in the repository.
 func TestRetailInvoices(t *testing.T) {
-	samples := os.Getenv("BUCKETGATE_TEST_SAMPLES")
-	if samples == "" {
-		t.Skip("set BUCKETGATE_TEST_SAMPLES to a folder with feeds/invoices.yaml and data/retail/invoices.jsonl")
-	}
 	onEachDatabase(t, func(s *site) {
-		s.set("FEEDS=" + filepath.Join(samples, "feeds", "invoices.yaml"))
-		s.run("publish", "invoices", filepath.Join(samples, "data", "retail", "invoices.jsonl"))
+		s.set("FEEDS=" + s.samples("feeds/invoices.yaml")[0])
+		s.run("publish", "invoices", s.samples("data/retail/invoices.jsonl")[0])
 		s.run("run", "--drain")
 		s.expect("SELECT COUNT(*), SUM(quantity), ROUND(SUM(amount), 3) FROM fact_invoice_line", "14419 127005 185328.791")
 		s.expect("SELECT COUNT(*) FROM dim_product WHERE product_key <> 0", "2740")
 		s.expect("SELECT COUNT(*), SUM(invoices), ROUND(SUM(revenue), 3) FROM country_hours", "99 539 185328.791")
 		s.expect("SELECT COUNT(*) FROM customer_days", "394")
-		if rows := s.stagedRows("invoices"); rows != 0 {
-			s.t.Errorf("staging still holds %d rows", rows)
-		}
+		s.expectStaged("invoices", 0)
 		s.run("verify")
 	})
 }
@@ -113,7 +105,6 @@ func TestPublishSendsLinesOfAnyLength(t *testing.T) {
 	s.expect("SELECT txn_id FROM fact_sales ORDER BY txn_id", "1, 2")
 	s.expect("SELECT CAST(payload AS TEXT) FROM ctrl_reject", "bad")
 
-	file := filepath.Join(s.dir, "huge.jsonl")
-	s.must(os.WriteFile(file, []byte(messages[0]+"\n"+strings.Repeat("x", 9<<20)+"\n"+messages[1]), 0o600))
+	file := s.write("huge.jsonl", messages[0]+"\n"+strings.Repeat("x", 9<<20)+"\n"+messages[1])
 	s.start("publish", "sales", file).wait(1).expectOutput("published 1 message ", "line 2 of "+file, "max_payload")
 }

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"database/sql"
 	"math/rand/v2"
 	"net/http"
 	"strconv"
@@ -15,12 +14,12 @@ func TestNothingIsAcknowledgedBeforeTheCommit(t *testing.T) {
 	onEachDatabase(t, func(s *site) {
 		s.set("BUCKET_SIZE=100")
 		s.loadingGateway()
-		lock := s.holdCommits()
+		lock := s.blockCommits()
 
 		s.publish("sales", sales(100)...)
 		s.awaitHandedOut("sales", 100)
 		if s.isPostgres() {
-			s.await("SELECT COUNT(*) > 0 FROM pg_stat_activity WHERE datname = current_database() AND wait_event_type = 'Lock'", "true")
+			s.await("SELECT ("+lockWaiters+") > 0", "true")
 		}
 		time.Sleep(500 * time.Millisecond) // for an acknowledgement that should not come
 		if c := s.consumer("sales"); c.NumAckPending+int(c.NumPending) != 100 || c.AckFloor.Stream != 0 {
@@ -59,15 +58,13 @@ func TestKillsLoseAndRepeatNothing(t *testing.T) {
 		s.run("run", "--drain")
 		s.t.Log("redeliveries caught:", s.query("SELECT redelivered_count FROM ctrl_feed"))
 		s.expectSalesOnce(backlog)
-		if rows := s.stagedRows("sales"); rows != 0 {
-			s.t.Errorf("staging still holds %d rows", rows)
-		}
+		s.expectStaged("sales", 0)
 	})
 }
 
 func TestFaultStopCommitsTheOpenBucket(t *testing.T) {
 	onEachDatabase(t, func(s *site) {
-		gateway := s.gatewayHolding(37)
+		gateway := s.fillingGateway(37)
 		s.expect("SELECT message_count FROM ctrl_feed", "0")
 		gateway.stop()
 		s.expect("SELECT row_count FROM ctrl_bucket", "37")
@@ -82,12 +79,10 @@ func TestFaultStopWithTheDatabaseAwayLeavesMessagesQueued(t *testing.T) {
 	t.Parallel()
 	s := postgresSite(t)
 	database := s.relayDatabase()
-	gateway := s.gatewayHolding(37)
+	gateway := s.fillingGateway(37)
 	database.cut()
 	gateway.stop()
-	if c := s.consumer("sales"); c.NumAckPending+int(c.NumPending) != 37 {
-		t.Errorf("%d messages are unacknowledged and %d waiting; want 37 in all", c.NumAckPending, c.NumPending)
-	}
+	s.expectQueued(37)
 	s.expect("SELECT message_count FROM ctrl_feed", "0")
 	database.mend(t.Context())
 	s.run("run", "--drain")
@@ -97,33 +92,13 @@ func TestFaultStopWithTheDatabaseAwayLeavesMessagesQueued(t *testing.T) {
 func TestASecondSignalStopsAtOnce(t *testing.T) {
 	t.Parallel()
 	s := sqliteSite(t)
-	gateway := s.gatewayHolding(37)
-	lock := s.holdCommits()
+	gateway := s.fillingGateway(37)
+	lock := s.blockCommits()
 	s.eventually("the gateway exits", func() bool { return gateway.cmd.Process.Signal(syscall.SIGTERM) != nil })
 	gateway.wait(1).expectOutput("second signal")
 	s.must(lock.Rollback())
 	s.run("run", "--drain")
 	s.expectSalesOnce(37)
-}
-
-// holdCommits locks the ledger row of sales, until the transaction ends.
-func (s *site) holdCommits() *sql.Tx {
-	s.t.Helper()
-	lock, err := s.db.BeginTx(s.t.Context(), nil)
-	s.must(err)
-	_, err = lock.ExecContext(s.t.Context(), "UPDATE ctrl_feed SET commit_no = commit_no WHERE feed = 'sales'")
-	s.must(err)
-	return lock
-}
-
-// gatewayHolding returns a gateway with so many sales in its open bucket.
-func (s *site) gatewayHolding(count int) *process {
-	s.t.Helper()
-	s.publish("sales", sales(count)...)
-	gateway := s.gateway()
-	gateway.awaitLog("created the consumer")
-	s.awaitHandedOut("sales", count)
-	return gateway
 }
 
 func TestAnOutageIsShownAndWaitedOut(t *testing.T) {

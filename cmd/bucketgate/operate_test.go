@@ -47,14 +47,10 @@ func TestRetainKeepsDeliveredBuckets(t *testing.T) {
 		s.publish("sales", sales(100)...)
 		s.run("run", "--drain")
 		s.start("clean").wait(0).expectOutput("dropped 0 buckets, kept 2")
-		if rows := s.stagedRows("sales"); rows != 100 {
-			s.t.Errorf("staging holds %d rows, want 100", rows)
-		}
+		s.expectStaged("sales", 100)
 		s.set("RETAIN=1ms")
 		s.start("clean").wait(0).expectOutput("dropped 2 buckets, kept 0")
-		if rows := s.stagedRows("sales"); rows != 0 {
-			s.t.Errorf("staging still holds %d rows", rows)
-		}
+		s.expectStaged("sales", 0)
 	})
 }
 

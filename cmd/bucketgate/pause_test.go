@@ -3,7 +3,6 @@ package main
 import (
 	"fmt"
 	"net/http"
-	"os"
 	"slices"
 	"strings"
 	"syscall"
@@ -19,7 +18,7 @@ const (
 func TestAPauseReachesEveryGatewayAndOutlastsThem(t *testing.T) {
 	onEachDatabase(t, func(s *site) {
 		all := sales(30)
-		first := s.gatewayHolding(0)
+		first := s.fillingGateway(0)
 		second := s.gateway()
 		s.publish("sales", all[:10]...)
 		s.awaitHandedOut("sales", 10)
@@ -134,13 +133,12 @@ func TestALoadMakesItsOwnRoomInStaging(t *testing.T) {
 
 func TestDeliverersChangeBesideRunningGateways(t *testing.T) {
 	onEachDatabase(t, func(s *site) {
-		original, err := os.ReadFile(s.testdata("feeds/sales.yaml"))
-		s.must(err)
-		s.set("BUCKET_MAX_AGE=100ms", "FEEDS="+s.write("feed.yaml", string(original)))
+		original := s.salesFeed()
+		s.set("BUCKET_MAX_AGE=100ms", "FEEDS="+s.write("feed.yaml", original))
 		gateways := []*process{s.gateway(), s.gateway()}
 		version, batches := 1, slices.Collect(slices.Chunk(sales(80), 20))
 		change := func(deliverer string) {
-			s.write("feed.yaml", string(original)+deliverer)
+			s.write("feed.yaml", original+deliverer)
 			gateways[0].signal(syscall.SIGHUP)
 			version++
 			s.await("SELECT feed_version FROM ctrl_feed", fmt.Sprint(version))

@@ -29,9 +29,7 @@ type feedFolder struct {
 // startOnFolder starts a gateway on a folder that holds sales.yaml.
 func (s *site) startOnFolder() *feedFolder {
 	f := &feedFolder{site: s, path: s.t.TempDir()}
-	yaml, err := os.ReadFile(s.testdata("feeds/sales.yaml"))
-	s.must(err)
-	f.write("sales", string(yaml))
+	f.write("sales", s.salesFeed())
 	s.set("FEEDS=" + f.path)
 	f.running = s.gateway()
 	return f
@@ -66,13 +64,13 @@ func TestSIGHUPAddsChangesAndRemovesFeedsAndLeavesTheOthers(t *testing.T) {
 		s.await("SELECT id FROM fact_tips", "1")
 		folder.running.awaitPage("/metrics", http.StatusOK, `bucketgate_rows_total{feed="tips"} 1`)
 
-		folder.write("tips", strings.NewReplacer("{id: int}", "{id: int, tip: int}", "[id]", "[id, tip]").Replace(tipsFeed))
+		folder.write("tips", s.edit(tipsFeed, "{id: int}", "{id: int, tip: int}", "[id]", "[id, tip]"))
 		folder.reload(`"added":[],"changed":["tips"],"removed":[]`)
 		s.publish("tips", `{"id":2,"tip":20}`)
 		s.await("SELECT id, tip FROM fact_tips ORDER BY id", "1 <nil>, 2 20")
 
 		s.await("SELECT DISTINCT status FROM ctrl_bucket WHERE feed = 'tips'", "deleted")
-		folder.write("tips", strings.Replace(tipsFeed, "{stream: TIPS, subject: tips}", "{stream: MOVED, subject: moved}", 1))
+		folder.write("tips", s.edit(tipsFeed, "{stream: TIPS, subject: tips}", "{stream: MOVED, subject: moved}"))
 		folder.reload(`"changed":["tips"]`)
 		s.publish("tips", `{"id":3,"tip":30}`)
 		s.await("SELECT id, tip FROM fact_tips ORDER BY id", "1 <nil>, 2 20, 3 <nil>")
@@ -102,8 +100,7 @@ func TestAReloadThatIsRefusedChangesNothing(t *testing.T) {
 	onEachDatabase(t, func(s *site) {
 		s.set("BUCKET_SIZE=10")
 		folder := s.startOnFolder()
-		sound, err := os.ReadFile(s.testdata("feeds/sales.yaml"))
-		s.must(err)
+		sound := s.salesFeed()
 		folder.write("a_tips", tipsFeed)
 		for _, edit := range []struct{ old, new, reason string }{
 			{"qty: int", "qty: itn", "sales.yaml:10"},
@@ -111,11 +108,11 @@ func TestAReloadThatIsRefusedChangesNothing(t *testing.T) {
 			{"nats: {stream: SALES, subject: sales}", "mq: {queue: SALES}", "bucketgate-ibm"},
 			{"nats: {stream: SALES, subject: sales}", `table: {url: "mysql:shop", name: sales}`, "table sales: its url"},
 		} {
-			folder.write("sales", strings.Replace(string(sound), edit.old, edit.new, 1))
+			folder.write("sales", s.edit(sound, edit.old, edit.new))
 			folder.reload("the running feeds stay as they are", edit.reason)
 		}
 		s.expect("SELECT feed, feed_version FROM ctrl_feed", "sales 1")
-		folder.write("sales", string(sound))
+		folder.write("sales", sound)
 		s.publish("sales", sales(10)...)
 		s.await("SELECT SUM(sales) FROM terminal_hours", "10")
 		folder.running.awaitPage("/readyz", http.StatusOK, "ready")
@@ -131,9 +128,7 @@ func TestAReloadDuringAnOutageIsDoneAfterIt(t *testing.T) {
 	s.publish("sales", sales(7)...)
 	s.awaitHandedOut("sales", 7)
 	database.cut()
-	yaml, err := os.ReadFile(s.testdata("feeds/sales.yaml"))
-	s.must(err)
-	folder.write("sales", string(yaml)+"rate: 7/s\njobs: {note: {after: fact_sales, sql: create table if not exists noted (n int)}}\n")
+	folder.write("sales", s.salesFeed()+"rate: 7/s\njobs: {note: {after: fact_sales, sql: create table if not exists noted (n int)}}\n")
 	folder.reload("not reloaded yet")
 	database.mend(t.Context())
 	folder.running.awaitLog(`the feed files are reloaded.*"changed":\["sales"\]`)
@@ -147,9 +142,7 @@ func TestAReloadThatFailsPartwaySaysWhatItHasStored(t *testing.T) {
 	s := sqliteSite(t)
 	folder := s.startOnFolder()
 	s.exec("CREATE TRIGGER obstacle BEFORE INSERT ON ctrl_feed BEGIN SELECT RAISE(ABORT, 'no new feeds'); END")
-	yaml, err := os.ReadFile(s.testdata("feeds/sales.yaml"))
-	s.must(err)
-	folder.write("sales", string(yaml)+"filter: qty > 0\n")
+	folder.write("sales", s.salesFeed()+"filter: qty > 0\n")
 	folder.write("tips", tipsFeed)
 	folder.reload("not reloaded yet", "no new feeds", "only the new definition of sales is stored")
 	s.expect("SELECT feed, feed_version FROM ctrl_feed", "sales 2")

@@ -3,32 +3,12 @@ package main
 import (
 	"encoding/json"
 	"fmt"
-	"io"
 	"net/http"
-	"os"
-	"path/filepath"
 	"strings"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
 )
-
-// fetch asks a gateway of the test's own for a path, with pairs of a header's name and value.
-func (s *site) fetch(addr, path string, headers ...string) (status int, header http.Header, body string) {
-	s.t.Helper()
-	request, err := http.NewRequestWithContext(s.t.Context(), http.MethodGet, "http://"+addr+path, nil)
-	s.must(err)
-	for i := 1; i < len(headers); i += 2 {
-		request.Header.Set(headers[i-1], headers[i])
-	}
-	request.Host = request.Header.Get("Host")
-	response, err := http.DefaultClient.Do(request)
-	s.must(err)
-	defer response.Body.Close()
-	text, err := io.ReadAll(response.Body)
-	s.must(err)
-	return response.StatusCode, response.Header, string(text)
-}
 
 var guardedPaths = []string{"/", "/main.js", "/api/status", "/api/buckets", "/api/forecast", "/metrics"}
 
@@ -117,7 +97,7 @@ func TestBucketsAreFilteredAndFound(t *testing.T) {
 		s.set("ROLES=loader")
 		s.publish("sales", sales(12)[10:]...)
 		s.run("run", "--drain")
-		s.must(os.WriteFile(filepath.Join(s.dir, "day.jsonl"), []byte(strings.Join(sales(19)[12:], "\n")), 0o600))
+		s.write("day.jsonl", strings.Join(sales(19)[12:], "\n"))
 		expect := func(want string, args ...string) {
 			s.t.Helper()
 			var buckets []struct {
@@ -148,7 +128,7 @@ func TestCountersDoNotFallWhenMessagesAreReplayedOrRetracted(t *testing.T) {
 	s.publish("sales", `{"txn_id":1,"ts":"2026-03-01T12:00:00Z","qty":3000000000}`, "{")
 	s.run("run", "--drain")
 	s.useEditedSales("qty: int", "qty: bigint")
-	s.start("rejects", "replay", "sales").wait(0)
+	s.run("rejects", "replay", "sales")
 	s.expect("SELECT loaded_count, reject_count FROM ctrl_feed", "1 1")
 	s.run("retract", "2")
 	if log := s.run("buckets", "--status", "retracted"); !strings.Contains(log, "\n2 ") {

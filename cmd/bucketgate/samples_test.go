@@ -23,8 +23,8 @@ func (s *site) samples(pattern string) []string {
 	if dir == "" {
 		s.t.Skip(samplesVariable + " is not set")
 	}
-	files, err := filepath.Glob(filepath.Join(dir, pattern))
-	if s.must(err); len(files) == 0 {
+	files := s.glob(dir, pattern)
+	if len(files) == 0 {
 		s.t.Fatalf("%s has no %s", dir, pattern)
 	}
 	return files
@@ -130,10 +130,9 @@ func TestCSVSpectrumSample(t *testing.T) {
 		total := 0
 		for _, file := range s.samples("data/csv-spectrum/csvs/*.csv") {
 			name := strings.TrimSuffix(filepath.Base(file), ".csv")
-			text, err := os.ReadFile(s.samples("data/csv-spectrum/json/" + name + ".json")[0])
-			s.must(err)
+			text := s.read(s.samples("data/csv-spectrum/json/" + name + ".json")[0])
 			var rows []map[string]string
-			s.must(json.Unmarshal(text, &rows))
+			s.must(json.Unmarshal([]byte(text), &rows))
 			columns := slices.Sorted(maps.Keys(rows[0]))
 			s.loadClean(s.write(name+".yaml", fmt.Sprintf("name: %s\nsource: {files: {path: none}}\nformat: csv\ncolumns: {%s: text(99)}\n"+
 				"deliver: {fact_%[1]s: {kind: fact, columns: [%[3]s]}}", name, strings.Join(columns, ": text(99), "), strings.Join(columns, ", "))),
