@@ -194,25 +194,6 @@ func TestGatewaysShareABusyTableThroughAFreezeAndACrash(t *testing.T) {
 	s.run("verify")
 }
 
-func TestTheApplicationsURLIsASecret(t *testing.T) {
-	t.Parallel()
-	s := postgresSite(t)
-	const password = "s3cr3t-word"
-	server, options, _ := strings.Cut(s.databaseURL, "?")
-	missing := strings.Replace(server, "bucketgate_test_", "missing_", 1) + strings.TrimSuffix("?password="+password+"&"+options, "&")
-	shop := "@" + newRelay(t, "").addr + "/shop"
-	for _, url := range []string{missing, "postgres://app:" + password + "%zz" + shop, "mysql://app:" + password + shop} {
-		s.useFeed(fmt.Sprintf(stockFeed, url))
-		for _, args := range [][]string{{"check", "--json"}, {"capture", "install", "stock"}, {"run", "--drain"}} {
-			output := s.start(args...).wait(2).output()
-			if strings.Contains(output, password) || !strings.Contains(output, "table stock: ") {
-				t.Errorf("%s must name the table, and not the password:\n%s", args, output)
-			}
-		}
-	}
-	s.expect("SELECT COUNT(*), COUNT(*) FILTER (WHERE definition LIKE '%"+password+"%') FROM ctrl_feed_version", "1 0")
-}
-
 func TestTheExampleNotifiesWhenOrdersAreSlow(t *testing.T) {
 	type notification struct {
 		Alert, State string

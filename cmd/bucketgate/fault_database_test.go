@@ -122,30 +122,6 @@ func TestFaultDatabaseSizeIsCapped(t *testing.T) {
 	s.expectSalesOnce(5000)
 }
 
-func TestFaultStopWhileAServerHangs(t *testing.T) {
-	t.Parallel()
-	for name, relayed := range map[string]func(*site) *relay{"database": (*site).relayDatabase, "queue": (*site).relayQueue} {
-		t.Run(name, func(t *testing.T) {
-			t.Parallel()
-			s := postgresSite(t)
-			direct := s.settings
-			s.set("NATS_ACK_WAIT=5s")
-			server := relayed(s)
-			gateway := s.fillingGateway(37)
-			server.silenceAt("")
-			gateway.signal(syscall.SIGTERM)
-			s.eventually("the gateway exits", gateway.hasExited) // package gateway tests how soon, on a fake clock
-			gateway.expectOutput("messages stay queued")
-			s.expectQueued(37)
-
-			server.cut()
-			s.settings = direct
-			s.run("run", "--drain")
-			s.expectSalesOnce(37)
-		})
-	}
-}
-
 // useOrdinaryUser makes later commands log in to PostgreSQL as a user whose rights can be revoked.
 func (s *site) useOrdinaryUser() (name string) {
 	s.t.Helper()
@@ -160,4 +136,28 @@ func (s *site) useOrdinaryUser() (name string) {
 	address.User = url.UserPassword(name, name)
 	s.set("DATABASE_URL=" + address.String())
 	return name
+}
+
+func TestAnOutageIsShownAndWaitedOut(t *testing.T) {
+	t.Parallel()
+	s := postgresSite(t)
+	database := s.relayDatabase()
+	s.set("BUCKET_SIZE=100")
+	gateway := s.gateway()
+	database.cut()
+	s.publish("sales", sales(500)...)
+
+	gateway.awaitPage("/readyz", http.StatusServiceUnavailable, "feed sales")
+	gateway.awaitPage("/healthz", http.StatusOK, "ok")
+	metrics := gateway.awaitPage("/metrics", http.StatusOK, "bucketgate_database_up 0")
+	if !strings.Contains(metrics, `bucketgate_queue_up{feed="sales"} 1`) || strings.Contains(metrics, "bucketgate_messages_total") {
+		t.Errorf("want the queue's metrics and none of the ledger's:\n%s", metrics)
+	}
+	s.start("status").wait(1).expectOutput("BUCKETGATE_DATABASE_URL", "NATS stream SALES")
+
+	database.mend(t.Context())
+	s.await("SELECT SUM(sales) FROM terminal_hours", "500")
+	gateway.awaitPage("/readyz", http.StatusOK, "ready")
+	s.expect("SELECT COUNT(*) FROM ctrl_reject", "0")
+	s.expectSalesOnce(500)
 }

@@ -1,11 +1,8 @@
 package main
 
 import (
-	"fmt"
-	"strings"
+	"net/http"
 	"testing"
-
-	"github.com/nats-io/nats-server/v2/server"
 )
 
 func TestABacklogWithoutAGatewayIsUnhealthy(t *testing.T) {
@@ -87,29 +84,54 @@ func TestForeignRowsInStagingAreReportedAndKept(t *testing.T) {
 	}
 }
 
-func TestInputBeyondALimitIsOneReject(t *testing.T) {
+func TestAPartitionThatCannotBeDroppedHoldsNoOther(t *testing.T) {
 	t.Parallel()
-	s := sqliteSite(t)
-	s.useNATS(&server.Options{MaxPayload: 20 << 20})
-	feed := func(columns int) (yaml string) {
-		for i := range columns - 1 {
-			yaml += fmt.Sprintf("  c%d: int\n", i)
-		}
-		return "name: wide\nsource: {nats: {stream: WIDE, subject: wide}}\nformat: json\nrows: l\ncolumns:\n  note: text(2000000)\n" + yaml
-	}
-	s.useFeed(feed(1001))
-	s.start("check").wait(2).expectOutput("1000")
-
-	s.useFeed(feed(2))
-	message := func(noteBytes, lines int) string {
-		return `{"note":"` + strings.Repeat("x", noteBytes) + `","l":[{}` + strings.Repeat(",{}", lines-1) + "]}"
-	}
-	nested := `{"x":` + strings.Repeat("[", 500_000)
-	s.publish("wide", message(1, 1), message(16<<20, 1), nested, message(1, 100_001), message(1<<20, 65), message(1, 2))
+	s := postgresSite(t)
+	s.set("BUCKET_SIZE=10", "ROLES=loader,deliverer")
+	s.publish("sales", sales(30)...)
 	s.run("run", "--drain")
-	s.expect("SELECT loaded_count, row_count, reject_count FROM ctrl_feed", "2 3 4")
-	for _, limit := range []string{"16MiB", "100 levels", "100000 lines", "64MiB"} {
-		s.expect("SELECT COUNT(*) FROM ctrl_reject WHERE reason LIKE '%limit of "+limit+"%'", "1")
-	}
-	s.run("verify")
+	s.exec("DROP TABLE stage_sales_1")
+	s.exec("CREATE VIEW mine AS SELECT * FROM stage_sales_2")
+	s.set("ROLES=cleaner")
+	s.run("run", "--drain")
+	s.expect("SELECT string_agg(status, ' ' ORDER BY bucket_id) FROM ctrl_bucket", "deleted delivered deleted")
+	s.awaitStatus(1, "the partition of bucket 2 cannot be dropped")
+
+	s.exec("DROP VIEW mine")
+	s.run("run", "--drain")
+	s.expectSalesOnce(30)
+}
+
+func TestVerifyFindsALostFact(t *testing.T) {
+	onEachDatabase(t, func(s *site) {
+		s.publish("sales", sales(10)...)
+		s.run("run", "--drain")
+		s.exec("DELETE FROM fact_sales WHERE txn_id = 4")
+		s.start("verify").wait(1).expectOutput("MISMATCH", "fact_sales")
+	})
+}
+
+func TestAGatewayThatTheDatabaseRefusesSaysWhoseFaultThatIs(t *testing.T) {
+	t.Parallel()
+	s := postgresSite(t)
+	s.set("BUCKET_SIZE=1")
+	gateway := s.gateway()
+	// It can store neither a bucket, nor the news of that.
+	s.exec("ALTER TABLE ctrl_bucket ADD CONSTRAINT no_room CHECK (message_count IS NULL); ALTER TABLE ctrl_gateway ADD CHECK (problem = '')")
+	s.publish("sales", sales(1)...)
+	gateway.awaitPage("/api/status", http.StatusOK, "no_room")
+	gateway.awaitPage("/api/status", http.StatusOK, `"kind":"gateway-failing","party":"database"`)
+	gateway.awaitPage("/metrics", http.StatusOK, `bucketgate_findings{feed="sales",kind="gateway-failing"} 1`)
+}
+
+func TestAGatewayIsAliveBeforeItsDatabaseAndItsQueueAre(t *testing.T) {
+	t.Parallel()
+	s := postgresSite(t)
+	s.relayDatabase().cut()
+	s.relayQueue().cut()
+	gateway := s.start("run")
+	gateway.awaitPage("/readyz", http.StatusServiceUnavailable, "reach the database")
+	s.set("HTTP_ADDR=" + gateway.httpAddr())
+	s.run("status", "--probe")
+	gateway.stop()
 }

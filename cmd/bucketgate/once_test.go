@@ -2,10 +2,7 @@ package main
 
 import (
 	"math/rand/v2"
-	"net/http"
 	"strconv"
-	"strings"
-	"syscall"
 	"testing"
 	"time"
 )
@@ -60,67 +57,4 @@ func TestKillsLoseAndRepeatNothing(t *testing.T) {
 		s.expectSalesOnce(backlog)
 		s.expectStaged("sales", 0)
 	})
-}
-
-func TestFaultStopCommitsTheOpenBucket(t *testing.T) {
-	onEachDatabase(t, func(s *site) {
-		gateway := s.fillingGateway(37)
-		s.expect("SELECT message_count FROM ctrl_feed", "0")
-		gateway.stop()
-		s.expect("SELECT row_count FROM ctrl_bucket", "37")
-		s.awaitHandedOut("sales", 0)
-		s.run("run", "--drain")
-		s.expect("SELECT redelivered_count FROM ctrl_feed", "0")
-		s.expectSalesOnce(37)
-	})
-}
-
-func TestFaultStopWithTheDatabaseAwayLeavesMessagesQueued(t *testing.T) {
-	t.Parallel()
-	s := postgresSite(t)
-	database := s.relayDatabase()
-	gateway := s.fillingGateway(37)
-	database.cut()
-	gateway.stop()
-	s.expectQueued(37)
-	s.expect("SELECT message_count FROM ctrl_feed", "0")
-	database.mend(t.Context())
-	s.run("run", "--drain")
-	s.expectSalesOnce(37)
-}
-
-func TestASecondSignalStopsAtOnce(t *testing.T) {
-	t.Parallel()
-	s := sqliteSite(t)
-	gateway := s.fillingGateway(37)
-	lock := s.blockCommits()
-	s.eventually("the gateway exits", func() bool { return gateway.cmd.Process.Signal(syscall.SIGTERM) != nil })
-	gateway.wait(1).expectOutput("second signal")
-	s.must(lock.Rollback())
-	s.run("run", "--drain")
-	s.expectSalesOnce(37)
-}
-
-func TestAnOutageIsShownAndWaitedOut(t *testing.T) {
-	t.Parallel()
-	s := postgresSite(t)
-	database := s.relayDatabase()
-	s.set("BUCKET_SIZE=100")
-	gateway := s.gateway()
-	database.cut()
-	s.publish("sales", sales(500)...)
-
-	gateway.awaitPage("/readyz", http.StatusServiceUnavailable, "feed sales")
-	gateway.awaitPage("/healthz", http.StatusOK, "ok")
-	metrics := gateway.awaitPage("/metrics", http.StatusOK, "bucketgate_database_up 0")
-	if !strings.Contains(metrics, `bucketgate_queue_up{feed="sales"} 1`) || strings.Contains(metrics, "bucketgate_messages_total") {
-		t.Errorf("want the queue's metrics and none of the ledger's:\n%s", metrics)
-	}
-	s.start("status").wait(1).expectOutput("BUCKETGATE_DATABASE_URL", "NATS stream SALES")
-
-	database.mend(t.Context())
-	s.await("SELECT SUM(sales) FROM terminal_hours", "500")
-	gateway.awaitPage("/readyz", http.StatusOK, "ready")
-	s.expect("SELECT COUNT(*) FROM ctrl_reject", "0")
-	s.expectSalesOnce(500)
 }

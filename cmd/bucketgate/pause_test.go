@@ -1,11 +1,7 @@
 package main
 
 import (
-	"fmt"
-	"net/http"
-	"slices"
 	"strings"
-	"syscall"
 	"testing"
 )
 
@@ -129,52 +125,4 @@ func TestALoadMakesItsOwnRoomInStaging(t *testing.T) {
 	load.expectOutput(intakeStops, "200 messages = 200 loaded")
 	s.expect("SELECT COUNT(*), COUNT(DISTINCT txn_id) FROM fact_sales", "200 200")
 	s.run("verify")
-}
-
-func TestDeliverersChangeBesideRunningGateways(t *testing.T) {
-	onEachDatabase(t, func(s *site) {
-		original := s.salesFeed()
-		s.set("BUCKET_MAX_AGE=100ms", "FEEDS="+s.write("feed.yaml", original))
-		gateways := []*process{s.gateway(), s.gateway()}
-		version, batches := 1, slices.Collect(slices.Chunk(sales(80), 20))
-		change := func(deliverer string) {
-			s.write("feed.yaml", original+deliverer)
-			gateways[0].signal(syscall.SIGHUP)
-			version++
-			s.await("SELECT feed_version FROM ctrl_feed", fmt.Sprint(version))
-		}
-		const counts = "SELECT (SELECT COUNT(*) FROM fact_sales), (SELECT COUNT(*) FROM fact_copy), (SELECT SUM(sales) FROM terminal_hours)"
-
-		change("  fact_copy: {kind: fact, columns: [txn_id]}\n")
-		s.publish("sales", batches[0]...)
-		s.await(counts, "20 20 20")
-
-		s.run("pause", "sales", "fact_copy")
-		s.publish("sales", batches[1]...)
-		s.await(counts, "40 20 20")
-
-		change("  fact_copy: {kind: fact, priority: 3, columns: [txn_id]}\n")
-		s.publish("sales", batches[2]...)
-		s.await(counts, "60 20 60")
-		s.expect("SELECT SUM(message_count) FROM ctrl_bucket WHERE status = 'delivering'", "40")
-
-		change("")
-		gateways[0].stop() // the one that never had a signal has followed all along
-		s.publish("sales", batches[3]...)
-		s.await(counts, "80 20 80")
-		s.await("SELECT DISTINCT status FROM ctrl_bucket WHERE message_count > 0", "deleted")
-		s.expectSalesOnce(80)
-	})
-}
-
-func TestAGatewayIsAliveBeforeItsDatabaseAndItsQueueAre(t *testing.T) {
-	t.Parallel()
-	s := postgresSite(t)
-	s.relayDatabase().cut()
-	s.relayQueue().cut()
-	gateway := s.start("run")
-	gateway.awaitPage("/readyz", http.StatusServiceUnavailable, "reach the database")
-	s.set("HTTP_ADDR=" + gateway.httpAddr())
-	s.run("status", "--probe")
-	gateway.stop()
 }

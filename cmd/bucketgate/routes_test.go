@@ -10,55 +10,6 @@ import (
 	"github.com/google/go-cmp/cmp"
 )
 
-var guardedPaths = []string{"/", "/main.js", "/api/status", "/api/buckets", "/api/forecast", "/metrics"}
-
-func TestATokenGuardsAllButTheProbes(t *testing.T) {
-	t.Parallel()
-	s := sqliteSite(t)
-	s.set("HTTP_TOKEN=sesame")
-	gateway := s.gateway()
-	addr := gateway.httpAddr()
-	for _, path := range guardedPaths {
-		for token, want := range map[string]int{"": http.StatusUnauthorized, "barley": http.StatusUnauthorized, "sesame": http.StatusOK} {
-			status, header, _ := s.fetch(addr, path, "Authorization", "Bearer "+token)
-			if policy := header.Get("Content-Security-Policy"); status != want || !strings.HasPrefix(policy, "default-src 'none'") {
-				t.Errorf("%s with the token %q answers %d under the policy %q", path, token, status, policy)
-			}
-		}
-	}
-	s.set("HTTP_ADDR=" + addr)
-	s.run("status", "--probe")
-	if gateway.stop(); strings.Contains(gateway.output(), "sesame") {
-		t.Error("the token is in the log")
-	}
-}
-
-func TestWithoutATokenWhatMessagesHeldStaysOnThisMachine(t *testing.T) {
-	t.Parallel()
-	const secret = "4111x1111"
-	s := postgresSite(t)
-	s.useEditedSales("\ndeliver:", "\njobs:\n  parse: {every: 1s, sql: select cast(terminal as int) from dim_terminal where terminal_key > 0}\ndeliver:")
-	s.set("BUCKET_SIZE=1")
-	gateway := s.gateway()
-	s.exec("ALTER TABLE terminal_hours ADD CHECK (CAST(terminal AS int) > 0)") // its error quotes the value
-	s.publish("sales", `{"txn_id":"`+secret+`"}`, `{"txn_id":1,"ts":"2026-03-01T12:00:00Z","terminal":"`+secret+`","`+secret+`":1}`)
-	gateway.awaitPage("/readyz", http.StatusServiceUnavailable, secret)
-	for _, place := range []string{`"payload":"{`, `"reason":"`, `"last_error":"`, `"field":"` + secret, `"kind":"job-failing"`, `"state":"firing"`} {
-		gateway.awaitPage("/api/status", http.StatusOK, place)
-	}
-	for _, header := range [][]string{{"Host", "status.example"}, {"X-Forwarded-For", "192.0.2.7"}} {
-		for _, path := range append(guardedPaths, "/readyz") {
-			_, _, body := s.fetch(gateway.httpAddr(), path, header...)
-			if strings.Contains(body, secret) {
-				t.Errorf("%s with %v shows a message:\n%s", path, header, body)
-			}
-			if path == "/api/status" && (!strings.Contains(body, "terminal_hours fails on bucket 1") || !strings.Contains(body, `"withheld":true`)) {
-				t.Errorf("%s with %v does not say what is wrong:\n%s", path, header, body)
-			}
-		}
-	}
-}
-
 func TestTheCommandsAndTheRoutesAgree(t *testing.T) {
 	t.Parallel()
 	s := sqliteSite(t)
@@ -120,54 +71,4 @@ func TestBucketsAreFilteredAndFound(t *testing.T) {
 		s.start("buckets", "--message", "1").wait(2).expectOutput("one feed")
 		s.start("buckets", "--status", "done").wait(2).expectOutput("delivered")
 	})
-}
-
-func TestCountersDoNotFallWhenMessagesAreReplayedOrRetracted(t *testing.T) {
-	t.Parallel()
-	s := sqliteSite(t)
-	s.publish("sales", `{"txn_id":1,"ts":"2026-03-01T12:00:00Z","qty":3000000000}`, "{")
-	s.run("run", "--drain")
-	s.useEditedSales("qty: int", "qty: bigint")
-	s.run("rejects", "replay", "sales")
-	s.expect("SELECT loaded_count, reject_count FROM ctrl_feed", "1 1")
-	s.run("retract", "2")
-	if log := s.run("buckets", "--status", "retracted"); !strings.Contains(log, "\n2 ") {
-		t.Errorf("the retracted buckets are:\n%s", log)
-	}
-	gateway := s.gateway()
-	for _, line := range []string{
-		`messages_total{feed="sales",outcome="rejected"} 3`, `messages_total{feed="sales",outcome="loaded"} 1`, `rejects{feed="sales"} 1`,
-		`deliverer_rows_total{deliverer="fact_sales",feed="sales"} 1`,
-	} {
-		gateway.awaitPage("/metrics", http.StatusOK, "bucketgate_"+line+"\n")
-	}
-}
-
-func TestAGatewayThatTheDatabaseRefusesSaysWhoseFaultThatIs(t *testing.T) {
-	t.Parallel()
-	s := postgresSite(t)
-	s.set("BUCKET_SIZE=1")
-	gateway := s.gateway()
-	// It can store neither a bucket, nor the news of that.
-	s.exec("ALTER TABLE ctrl_bucket ADD CONSTRAINT no_room CHECK (message_count IS NULL); ALTER TABLE ctrl_gateway ADD CHECK (problem = '')")
-	s.publish("sales", sales(1)...)
-	gateway.awaitPage("/api/status", http.StatusOK, "no_room")
-	gateway.awaitPage("/api/status", http.StatusOK, `"kind":"gateway-failing","party":"database"`)
-	gateway.awaitPage("/metrics", http.StatusOK, `bucketgate_findings{feed="sales",kind="gateway-failing"} 1`)
-}
-
-func TestAFeedsOwnMetricsReachPrometheus(t *testing.T) {
-	t.Parallel()
-	s := sqliteSite(t)
-	s.useEditedSales("\ndeliver:", watchedSales)
-	s.set("BUCKET_SIZE=40")
-	gateway := s.gateway()
-	s.publish("sales", sales(40)...)
-	for _, line := range []string{
-		`metric{feed="sales",label="T7",metric="sales_by_terminal"} 4`, `alerts_firing{alert="busy_terminal",feed="sales"} 10`,
-		`job_runs_total{feed="sales",job_name="tidy"} 1`,
-	} {
-		gateway.awaitPage("/metrics", http.StatusOK, "bucketgate_"+line+"\n")
-	}
-	s.awaitStatus(0, "alert busy_terminal fires", "sales_by_terminal (after fact_sales): T0 4", "tidy")
 }

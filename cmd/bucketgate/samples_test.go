@@ -162,3 +162,18 @@ func TestValidJSONSample(t *testing.T) {
 		s.expect("SELECT origin, reason FROM ctrl_reject WHERE reason NOT LIKE 'the message must be a JSON object%'", "")
 	})
 }
+
+// The figures are those of the first days of the UCI Online Retail data, which is not in the repository.
+func TestRetailInvoices(t *testing.T) {
+	onEachDatabase(t, func(s *site) {
+		s.set("FEEDS=" + s.samples("feeds/invoices.yaml")[0])
+		s.run("publish", "invoices", s.samples("data/retail/invoices.jsonl")[0])
+		s.run("run", "--drain")
+		s.expect("SELECT COUNT(*), SUM(quantity), ROUND(SUM(amount), 3) FROM fact_invoice_line", "14419 127005 185328.791")
+		s.expect("SELECT COUNT(*) FROM dim_product WHERE product_key <> 0", "2740")
+		s.expect("SELECT COUNT(*), SUM(invoices), ROUND(SUM(revenue), 3) FROM country_hours", "99 539 185328.791")
+		s.expect("SELECT COUNT(*) FROM customer_days", "394")
+		s.expectStaged("invoices", 0)
+		s.run("verify")
+	})
+}

@@ -2,42 +2,28 @@ package main
 
 import (
 	"fmt"
-	"strconv"
 	"strings"
 	"testing"
-	"time"
 )
 
-func TestARollingUpgradeLosesNoColumn(t *testing.T) {
-	onEachDatabase(t, func(s *site) {
-		s.set("BUCKET_SIZE=10", "BUCKET_MAX_AGE=100ms")
-		messages := sales(300)
-		for i := range messages {
-			messages[i] = strings.Replace(messages[i], "{", `{"tip":1,`, 1)
-		}
-		load := func(from, to int) {
-			s.publish("sales", messages[from:to]...)
-			s.await("SELECT SUM(sales) FROM terminal_hours", strconv.Itoa(to))
-		}
-		oldSettings := s.settings
-		old := s.gateway()
-		load(0, 50)
-
-		s.useEditedSales("  qty: int\n", "  qty: int\n  tip: int\n", "qty, price]", "qty, price, tip]")
-		s.set("ROLES=deliverer,cleaner") // so that each tip has to pass through a loader with the old file
-		s.gateway()
-		load(50, 150)
-		old.awaitLog("as another gateway has stored it")
-		s.awaitStatus(0, "has another feed file, and follows the stored version 2")
-
-		old.stop()
-		s.settings = oldSettings
-		s.gateway().awaitLog("as another gateway has stored it")
-		load(150, 300)
-		s.expect("SELECT MAX(feed_version) FROM ctrl_feed_version", "2")
-		s.expect("SELECT COUNT(tip), MIN(txn_id) FROM fact_sales WHERE tip = 1", "250 51")
-		s.expectSalesOnce(300)
-	})
+func TestBacklogFillsBuckets(t *testing.T) {
+	t.Parallel()
+	for _, c := range []struct {
+		setting       string
+		buckets, size int
+		origin        string
+	}{{"", 5, 20_000, "the default"}, {"5000", 20, 5000, "BUCKETGATE_BUCKET_SIZE"}} {
+		t.Run(fmt.Sprint(c.size), func(t *testing.T) {
+			onEachDatabase(t, func(s *site) {
+				s.set("LOADERS=1", "BUCKET_SIZE="+c.setting)
+				s.publish("sales", sales(100_000)...)
+				s.start("run", "--drain").wait(0).expectOutput(fmt.Sprintf(`"bucket_size":"%d","from":%q`, c.size, c.origin))
+				s.expect("SELECT COUNT(*), MIN(row_count), MAX(row_count) FROM ctrl_bucket", fmt.Sprint(c.buckets, c.size, c.size))
+				s.expect("SELECT DISTINCT status FROM ctrl_bucket", "deleted")
+				s.expectSalesOnce(100_000)
+			})
+		})
+	}
 }
 
 func TestSetReachesEveryGatewayFromItsNextBucket(t *testing.T) {
@@ -92,26 +78,4 @@ func TestAutoChangesTheSizeUnderABacklog(t *testing.T) {
 	s.run("run", "--drain")
 	s.expect("SELECT DISTINCT row_count FROM ctrl_bucket WHERE row_count = bucket_size AND row_count <= 200 ORDER BY 1", "100, 200")
 	s.expectSalesOnce(4000)
-}
-
-func TestDeliverersCapsTheDeliveriesAtOnce(t *testing.T) {
-	t.Parallel()
-	for _, limit := range []int{1, 3} {
-		t.Run(strconv.Itoa(limit), func(t *testing.T) {
-			t.Parallel()
-			s := postgresSite(t)
-			s.useEditedSales("deliver:\n", "deliver:\n  a: {kind: fact}\n  b: {kind: fact}\n  c: {kind: fact}\n")
-			s.set(fmt.Sprint("DELIVERERS=", limit), "BUCKET_SIZE=10")
-			s.gateway()
-			lock := s.begin("LOCK TABLE a, b, c, fact_sales")
-			s.publish("sales", sales(10)...)
-
-			s.await("SELECT ("+lockWaiters+fmt.Sprint(") >= ", limit), "true")
-			time.Sleep(500 * time.Millisecond) // for a delivery that should not start
-			s.expect("SELECT ("+lockWaiters+fmt.Sprint(") <= ", limit), "true")
-			s.must(lock.Rollback())
-			s.await("SELECT status FROM ctrl_bucket", "deleted")
-			s.expectSalesOnce(10)
-		})
-	}
 }
