@@ -95,6 +95,7 @@ func TestAMigrationThatLosesTheTriggersIsAProblem(t *testing.T) {
 		app.exec("DROP TABLE stock; CREATE TABLE stock (id bigint PRIMARY KEY, title text)")
 		s.awaitStatus(1, "UNHEALTHY", "unknown: changes of the table are not being captured", cause)
 		gateway.awaitLog(`\[FIRING\] changes_missed .*` + cause)
+		gateway.awaitPage("/metrics", http.StatusOK, `bucketgate_alerts_firing{alert="changes_missed",feed="stock"} 1`)
 		s.run("capture", "install", "stock")
 		s.awaitStatus(0, ": healthy")
 	})

@@ -32,6 +32,13 @@ groups:
         annotations:
           summary: "Feed {{ $labels.feed }}: messages left the queue before they were read."
           runbook: docs/operating.md#messages-lost
+      # At once, since changes are lost even if the triggers are soon back.
+      - alert: BucketgateChangesMissed
+        expr: max by (feed) (bucketgate_alerts_firing{alert="changes_missed"}) > 0
+        labels: {severity: page}
+        annotations:
+          summary: "Feed {{ $labels.feed }}: the captured table has lost its triggers, so its changes are being missed."
+          runbook: docs/operating.md#messages-lost
       - alert: BucketgateLedgerUnbalanced
         expr: max by (feed) (bucketgate_findings{kind="ledger-unbalanced"}) > 0
         for: 2m

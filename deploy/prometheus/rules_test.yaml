@@ -47,6 +47,21 @@ tests:
             exp_annotations: {summary: "Feed sales: messages left the queue before they were read.", runbook: "docs/operating.md#messages-lost"}
   - interval: 1m
     input_series:
+      - {series: 'bucketgate_alerts_firing{feed="stock",alert="changes_missed",instance="a"}', values: _x15 1 stale}
+      - {series: 'bucketgate_alerts_firing{feed="stock",alert="changes_missed",instance="b"}', values: _x15 1 stale}
+      - {series: 'bucketgate_alerts_firing{feed="sales",alert="rejects",instance="a"}', values: 1x75}
+    alert_rule_test:
+      - {alertname: BucketgateChangesMissed, eval_time: 14m}
+      - alertname: BucketgateChangesMissed
+        eval_time: 15m
+        exp_alerts:
+          - exp_labels: {severity: page, feed: stock}
+            exp_annotations:
+              summary: "Feed stock: the captured table has lost its triggers, so its changes are being missed."
+              runbook: "docs/operating.md#messages-lost"
+      - {alertname: BucketgateChangesMissed, eval_time: 16m}
+  - interval: 1m
+    input_series:
       - {series: 'bucketgate_findings{feed="sales",kind="ledger-unbalanced"}', values: _x15 1x60}
     alert_rule_test:
       - {alertname: BucketgateLedgerUnbalanced, eval_time: 16m}
