@@ -98,14 +98,18 @@ func (s *session) Receive(ctx context.Context, into source.Intake) (source.Pause
 	if err := s.watch(ctx); err != nil {
 		return source.Pause{}, err
 	}
-	s.quiet = false
+	take := func(c *sink.Change) bool {
+		into.Add(s.messageOf(c))
+		return into.Room() > 0
+	}
+	if s.quiet = false; into.Room() == 0 {
+		// Reading nothing renews the lease, which a feed that waits for its rate would lose with its open bucket.
+		_, err := s.reader.Read(ctx, 0, take)
+		return source.Pause{}, Explain(s.table, err)
+	}
 	for began := time.Now(); !s.quiet && into.Room() > 0 && time.Since(began) < source.PollInterval; {
 		var err error
-		s.quiet, err = s.reader.Read(ctx, into.Room(), func(c *sink.Change) bool {
-			into.Add(s.messageOf(c))
-			return into.Room() > 0
-		})
-		if err != nil {
+		if s.quiet, err = s.reader.Read(ctx, into.Room(), take); err != nil {
 			return source.Pause{}, Explain(s.table, err)
 		}
 	}

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"go.uber.org/goleak"
 	"go.uber.org/zap"
@@ -48,6 +49,8 @@ type harness func(t *testing.T) *application
 
 func (h harness) NewSource(t *testing.T) source.Source { t.Helper(); return h(t) }
 func (harness) OneReader()                             {}
+
+var harnesses = map[string]harness{"postgres": onPostgres, "sqlite": onSQLite, "db2": onDb2}
 
 func onPostgres(t *testing.T) *application {
 	t.Helper()
@@ -157,10 +160,41 @@ func (a *application) expect(session *sourcetest.Session, bodies ...string) *sou
 }
 
 func TestContract(t *testing.T) {
-	for name, h := range map[string]harness{"postgres": onPostgres, "sqlite": onSQLite, "db2": onDb2} {
+	for name, h := range harnesses {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			sourcetest.Run(t, h)
+		})
+	}
+}
+
+// Otherwise two gateways with a slow rate take the queue from each other, and neither ever commits its bucket.
+func TestTheLeaseIsRenewedWhileThereIsNoRoom(t *testing.T) {
+	t.Parallel()
+	for name, h := range harnesses {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			a := h(t)
+			a.exec("INSERT INTO " + a.table + " (body) VALUES ('waits')")
+			session, full := sourcetest.Open(t, a, 10), &sourcetest.Bucket{}
+			installation := "bg_capture_notes"
+			if name == "db2" {
+				installation = "bucketgate." + installation
+			}
+			leaseEnd := func() (end string) {
+				must(t, a.db.QueryRowContext(t.Context(), "SELECT read_until FROM "+installation).Scan(&end))
+				return end
+			}
+			first := leaseEnd()
+			sourcetest.Eventually(t, "a later end of the lease", func() bool {
+				time.Sleep(source.PollInterval) // as a loader does that waits for its rate
+				pause, err := session.Receive(t.Context(), full)
+				if must(t, err); pause.Empty || len(full.Bodies) > 0 {
+					t.Fatalf("without room, received %q and paused with %+v", full.Bodies, pause)
+				}
+				return leaseEnd() != first
+			})
+			a.expect(session, "waits")
 		})
 	}
 }
