@@ -51,6 +51,7 @@ func TestBadSettings(t *testing.T) {
 		{"echo", "db2://db/DW", "no user"},
 		{"echo", "db2://gate:swordfish@db:port/DW", "not a valid URL"},
 		{"echo", "db2://gate:sword#fish@db/DW", "not a valid URL"},
+		{"echo", "db2://gate:s@word/fish@db/DW", "not a valid URL"},
 		{"echo", "db2://gate:a@b/c?swordfish@db/DW", "options are not valid"},
 		{"echo", "db2://gate:sword;fish@db/DW", "password holds a semicolon"},
 		{"echo", someURL + "%3BSecurity=None", "database holds a semicolon"},

@@ -50,7 +50,8 @@ func parseURL(address string) (settings, error) {
 		return s, nil
 	}
 	u, err := url.Parse(address)
-	if err != nil || u.Fragment != "" {
+	// An @ in the path shows that the end of a password would be taken for the database, which errors name.
+	if err != nil || u.Fragment != "" || strings.Contains(u.EscapedPath(), "@") {
 		return s, errors.New("it is not a valid URL; " + urlForm)
 	}
 	s.host, s.port, s.database, s.user = u.Hostname(), cmp.Or(u.Port(), "50000"), strings.TrimPrefix(u.Path, "/"), u.User.Username()

@@ -35,7 +35,8 @@ func newDialect(address string) (dialect.Dialect, error) {
 	if address == "" {
 		return postgres{}, nil
 	}
-	if _, err := url.Parse(address); err != nil {
+	// An @ in the path shows that the end of a password would be taken for the database, which errors name.
+	if u, err := url.Parse(address); err != nil || strings.Contains(u.EscapedPath(), "@") {
 		return nil, errors.New("it is not a valid URL; write postgres://user:password@host:5432/database, with special characters %-encoded")
 	}
 	config, err := pgx.ParseConfig(address)

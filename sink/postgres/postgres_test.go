@@ -1,6 +1,7 @@
 package postgres_test
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/bucketgate/bucketgate/sink/postgres"
@@ -9,4 +10,18 @@ import (
 
 func TestConformance(t *testing.T) {
 	sinktest.Run(t, sinktest.Harness{Database: postgres.Database, URL: sinktest.PostgresURL})
+}
+
+// The rest of such a password would be taken for the database, which every error of a connection names.
+func TestAPasswordWithASlashIsRefusedUnquoted(t *testing.T) {
+	for _, url := range []string{"postgres://gate:/fish@db/dw", "postgres://gate:12/fish@db/dw", "postgres://gate:s@word/fish@db/dw"} {
+		if _, err := postgres.Database.New(url); err == nil || strings.Contains(err.Error(), "fish") {
+			t.Errorf("%s: got %v, want an error without the password", url, err)
+		}
+	}
+	for _, url := range []string{"postgres://gate:%2Ffish@db/dw", "postgres://db/d%40w?user=gate@site"} {
+		if _, err := postgres.Database.New(url); err != nil {
+			t.Errorf("%s: %v", url, err)
+		}
+	}
 }
