@@ -45,16 +45,16 @@ func TestCommandsWorkWithAndWithoutAGateway(t *testing.T) {
 	st.Open(t, restarted, 30).Load(st.Numbers(1, 30), new(bucketer.Receipts))
 }
 
-func TestHeldFolderIsWaitedFor(t *testing.T) {
+func TestALockedFolderIsWaitedFor(t *testing.T) {
 	opts := Options{Dir: t.TempDir()}
-	holder, _ := open(t, opts)
+	first, _ := open(t, opts)
 	ctx, cancel := context.WithCancel(t.Context())
 	cancel()
 	_, err := Open(ctx, opts, zap.NewNop())
-	if _, ok := errors.AsType[*LockedError](err); !ok {
-		t.Fatalf("got %v, want a LockedError", err)
+	if _, ok := errors.AsType[*lockedError](err); !ok {
+		t.Fatalf("got %v, want a lockedError", err)
 	}
-	time.AfterFunc(2*lockRetry, func() { _ = holder.Close() })
+	time.AfterFunc(2*lockRetry, func() { _ = first.Close() })
 	if next, _ := open(t, opts); next.Joined() {
 		t.Error("joined a server that does not listen")
 	}

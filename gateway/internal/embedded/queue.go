@@ -11,6 +11,7 @@ import (
 
 	"go.uber.org/zap"
 
+	"github.com/bucketgate/bucketgate/gateway/internal/loop"
 	"github.com/bucketgate/bucketgate/gateway/internal/source/natsjs"
 )
 
@@ -31,24 +32,19 @@ type Queue struct {
 // A gateway passes its Listen address, and a short command none.
 func Open(ctx context.Context, opts Options, log *zap.Logger) (*Queue, error) {
 	q := &Queue{opts: opts}
-	timeout := time.After(lockWait)
-	for {
+	for giveUp := time.Now().Add(lockWait); ; {
 		var err error
 		q.server, err = Start(opts, log)
 		if err == nil {
 			return q, nil
 		}
-		if _, locked := errors.AsType[*LockedError](err); !locked {
+		if _, locked := errors.AsType[*lockedError](err); !locked {
 			return nil, err
 		}
 		if conn, err := q.InProcessConn(); err == nil {
 			return q, conn.Close()
 		}
-		select {
-		case <-time.After(lockRetry):
-		case <-timeout:
-			return nil, err
-		case <-ctx.Done():
+		if time.Now().After(giveUp) || !loop.Sleep(ctx, lockRetry) {
 			return nil, errors.Join(err, ctx.Err())
 		}
 	}

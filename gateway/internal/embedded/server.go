@@ -36,10 +36,10 @@ type Options struct {
 	Token  string // needed to listen beyond loopback
 }
 
-// LockedError says that another server holds the folder.
-type LockedError struct{ Dir string }
+// lockedError says that another server holds the folder.
+type lockedError struct{ Dir string }
 
-func (e *LockedError) Error() string {
+func (e *lockedError) Error() string {
 	return fmt.Sprintf("another bucketgate process holds the queue in %s; let it finish, or set another BUCKETGATE_DATA_DIR", e.Dir)
 }
 
@@ -65,7 +65,7 @@ func Start(opts Options, log *zap.Logger) (*Server, error) {
 		return nil, fmt.Errorf("lock the queue's folder (BUCKETGATE_DATA_DIR): %w", err)
 	}
 	if !locked {
-		return nil, &LockedError{Dir: opts.Dir}
+		return nil, &lockedError{Dir: opts.Dir}
 	}
 	if err := s.start(config, opts.Listen, log); err != nil {
 		return nil, errors.Join(err, s.Close())
@@ -117,8 +117,8 @@ func (s *Server) start(config *server.Options, listen string, log *zap.Logger) e
 	select {
 	case err := <-logger.fatal:
 		if errors.Is(err, syscall.EADDRINUSE) {
-			return &source.SetupError{Err: fmt.Errorf("%s is taken; set BUCKETGATE_NATS_LISTEN to a free address, "+
-				"or BUCKETGATE_NATS_URL to use a NATS server that runs there", listen)}
+			return source.SetupErrorf("%s is taken; set BUCKETGATE_NATS_LISTEN to a free address, "+
+				"or BUCKETGATE_NATS_URL to use a NATS server that runs there", listen)
 		}
 		return fmt.Errorf("start the embedded NATS server (BUCKETGATE_NATS_LISTEN, BUCKETGATE_DATA_DIR): %w", err)
 	default:
@@ -130,15 +130,7 @@ func (s *Server) start(config *server.Options, listen string, log *zap.Logger) e
 	if config.DontListen {
 		return nil
 	}
-	return os.WriteFile(filepath.Join(s.dir, addressFile), []byte(s.Addr()), 0o600)
-}
-
-// Addr is the host and port that the server listens on, or empty.
-func (s *Server) Addr() string {
-	if addr := s.nats.Addr(); addr != nil {
-		return addr.String()
-	}
-	return ""
+	return os.WriteFile(filepath.Join(s.dir, addressFile), []byte(s.nats.Addr().String()), 0o600)
 }
 
 // InProcessConn connects to the server without the network.

@@ -32,7 +32,7 @@ const (
 	Look                 // as Send, and the folder is not created
 )
 
-// Queues makes sources, and closes them together. One goroutine uses it.
+// Queues makes sources, and closes them together. One goroutine uses it, but for Destination.
 type Queues struct {
 	settings  *config.Settings
 	databases []sink.Database // in which tables can be captured
@@ -98,8 +98,8 @@ func (q *Queues) Close() error {
 	for _, src := range q.sources {
 		err = errors.Join(err, src.Close())
 	}
-	for i := len(q.closers) - 1; i >= 0; i-- {
-		err = errors.Join(err, q.closers[i]())
+	for _, closer := range slices.Backward(q.closers) {
+		err = errors.Join(err, closer())
 	}
 	q.sources, q.closers = nil, nil
 	return err
@@ -150,6 +150,6 @@ func (q *Queues) mq(feed *schema.Feed, log *zap.Logger) (source.Source, error) {
 }
 
 func needsIBM(what string) error {
-	return &source.SetupError{Err: fmt.Errorf("%s, which needs the binary bucketgate-ibm: "+
-		"build cmd/bucketgate-ibm, or the target of that name in deploy/Dockerfile (see docs/mq.md)", what)}
+	return source.SetupErrorf("%s, which needs the binary bucketgate-ibm: "+
+		"build cmd/bucketgate-ibm, or the target of that name in deploy/Dockerfile (see docs/mq.md)", what)
 }

@@ -13,5 +13,16 @@ type Destination interface {
 	Check(ctx context.Context) (warnings []string, err error)
 }
 
+// Publisher sends messages to a queue.
+type Publisher interface {
+	// Publish may return before the message is stored. It keeps no part of payload.
+	Publish(ctx context.Context, payload []byte) error
+	// PublishAs is Publish with an id, by which the queue or its reader can tell a repeat.
+	PublishAs(ctx context.Context, id string, payload []byte) error
+	// Flush waits for every message so far, and returns how many the queue has stored since the publisher was made.
+	Flush(ctx context.Context) (stored int, err error)
+	Close() error
+}
+
 // ErrTooLarge says that a queue will never take a message, although it takes others.
 var ErrTooLarge = errors.New("too large")

@@ -1,10 +1,14 @@
 package source
 
 import (
+	"errors"
 	"io"
 	"reflect"
 	"testing"
 	"time"
+
+	"github.com/google/go-cmp/cmp"
+	"github.com/google/go-cmp/cmp/cmpopts"
 )
 
 // A field that the envelope forgets would be lost to every replay.
@@ -20,6 +24,36 @@ func TestEnvelopeKeepsEveryField(t *testing.T) {
 	for field, value := range reflect.ValueOf(sent).Fields() {
 		if value.IsZero() && field.Name != "Receipt" && field.Name != "Origin" {
 			t.Errorf("the envelope, and this test, must carry %s", field.Name)
+		}
+	}
+}
+
+func FuzzEnvelope(f *testing.F) {
+	f.Add([]byte("a"), []byte("a"), "s.north", int64(1))
+	f.Add([]byte("\xe3\xf1"), []byte(""), "\xff\x00", int64(-1))
+	f.Fuzz(func(t *testing.T, payload, body []byte, text string, nanos int64) {
+		_, _ = FromEnvelope(payload, body) // must not panic
+		want := &Message{
+			Payload: payload, Body: body, Charset: "IBM500", Subject: text, Context: []byte(text),
+			Headers: map[string][]string{text: {"b", text, "a"}}, ArrivedAt: time.Unix(0, nanos),
+		}
+		got, err := FromEnvelope(payload, want.Envelope())
+		if diff := cmp.Diff(want, got, cmpopts.EquateEmpty()); err != nil || diff != "" {
+			t.Fatal(err, diff)
+		}
+	})
+}
+
+func TestFromEnvelope(t *testing.T) {
+	if m, err := FromEnvelope([]byte("a"), nil); err != nil || string(m.Body) != "a" {
+		t.Errorf("without an envelope: %+v, %v", m, err)
+	}
+	if m, err := FromEnvelope(nil, (&Message{Flaw: errors.New("cut short")}).Envelope()); err != nil || m.Flaw == nil || m.Flaw.Error() != "cut short" {
+		t.Errorf("with a flaw: %+v, %v", m, err)
+	}
+	for _, stored := range []string{"\x02", "\x01s", "\x01s\x02a", "\x01t\x01a"} {
+		if _, err := FromEnvelope(nil, []byte(stored)); err == nil {
+			t.Errorf("%q is taken", stored)
 		}
 	}
 }

@@ -3,6 +3,7 @@ package source
 
 import (
 	"context"
+	"fmt"
 	"time"
 
 	"github.com/bucketgate/bucketgate/bucketer"
@@ -21,6 +22,13 @@ type Source interface {
 	Publisher(ctx context.Context) (Publisher, error)
 	// Close frees what the source keeps between calls.
 	Close() error
+}
+
+// Replay is a source of messages that the gateway has taken once before. They are the way to try a mended feed file,
+// so the brake on rejects neither stops nor counts them.
+type Replay interface {
+	Source
+	Replays()
 }
 
 // Needs says how much a loader holds unacknowledged, so that the queue's limits can be held against it.
@@ -106,19 +114,13 @@ type Ledger interface {
 	Runs(scope string, after uint64) []bucketer.Run
 }
 
-// Publisher sends messages to a queue.
-type Publisher interface {
-	// Publish may return before the message is stored. It keeps no part of payload.
-	Publish(ctx context.Context, payload []byte) error
-	// PublishAs is Publish with an id, by which the queue or its reader can tell a repeat.
-	PublishAs(ctx context.Context, id string, payload []byte) error
-	// Flush waits for every message so far, and returns how many the queue has stored since the publisher was made.
-	Flush(ctx context.Context) (stored int, err error)
-	Close() error
-}
-
 // SetupError is a failure that retrying cannot mend. Its text names the cause and the setting.
 type SetupError struct{ Err error }
+
+// SetupErrorf is fmt.Errorf for a *SetupError.
+func SetupErrorf(format string, args ...any) error {
+	return &SetupError{Err: fmt.Errorf(format, args...)}
+}
 
 func (e *SetupError) Error() string { return e.Err.Error() }
 func (e *SetupError) Unwrap() error { return e.Err }

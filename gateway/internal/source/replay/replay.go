@@ -5,7 +5,6 @@ package replay
 import (
 	"context"
 	"errors"
-	"fmt"
 
 	"github.com/bucketgate/bucketgate/bucketer"
 	"github.com/bucketgate/bucketgate/gateway/internal/source"
@@ -57,7 +56,7 @@ func (s *session) Receive(ctx context.Context, into source.Intake) (_ source.Pau
 		s.last, s.page = s.page[0], s.page[1:]
 		m, err := source.FromEnvelope(s.last.Payload, s.last.Envelope)
 		if err != nil {
-			return source.Pause{}, &source.SetupError{Err: fmt.Errorf("the reject from %s: %w", s.last.Origin, err)}
+			return source.Pause{}, source.SetupErrorf("the reject from %s: %w", s.last.Origin, err)
 		}
 		m.Receipt, m.Origin = s.last.Receipt(), s.last.Origin
 		into.Add(m)

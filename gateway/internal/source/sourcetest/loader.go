@@ -54,9 +54,9 @@ func Must(tb testing.TB, err error) {
 }
 
 // Eventually waits for a condition.
-func Eventually(tb testing.TB, what string, holds func() bool) {
+func Eventually(tb testing.TB, what string, met func() bool) {
 	tb.Helper()
-	for deadline := time.Now().Add(patience); !holds(); time.Sleep(time.Millisecond) {
+	for deadline := time.Now().Add(patience); !met(); time.Sleep(time.Millisecond) {
 		if time.Now().After(deadline) {
 			tb.Fatalf("gave up waiting for %s", what)
 		}

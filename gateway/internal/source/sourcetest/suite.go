@@ -131,7 +131,7 @@ func markStopsShort(t *testing.T, src source.Source) {
 	session, ledger := Open(t, src, 10), new(bucketer.Receipts)
 	loaded, _ := session.Fill(10)
 	Must(t, session.Cut().Ack(t.Context(), loaded.Commit(ledger)))
-	held, _ := session.Fill(10)
+	pending, _ := session.Fill(10)
 	session.Cut()
 	mark, sequenced, err := session.Mark(t.Context())
 	Must(t, err)
@@ -139,8 +139,8 @@ func markStopsShort(t *testing.T, src source.Source) {
 	if sequenced != (last.Scope != "") {
 		t.Fatalf("Mark reports %t for receipts like %s", sequenced, last)
 	}
-	if sequenced && (mark.Scope != last.Scope || mark.Last >= held.Receipts[0].Seq || mark.DenseTo > mark.Last || mark.Stamp < last.Stamp) {
-		t.Errorf("mark %+v, with %s loaded and %s held", mark, last, held.Receipts[0])
+	if sequenced && (mark.Scope != last.Scope || mark.Last >= pending.Receipts[0].Seq || mark.DenseTo > mark.Last || mark.Stamp < last.Stamp) {
+		t.Errorf("mark %+v, with %s loaded and %s held", mark, last, pending.Receipts[0])
 	}
 }
 

@@ -4,7 +4,6 @@ package table
 import (
 	"context"
 	"errors"
-	"fmt"
 	"time"
 
 	"go.uber.org/zap"
@@ -76,7 +75,7 @@ func (s *Source) Backlog(ctx context.Context) (backlog source.Backlog, err error
 
 // Publisher implements source.Source.
 func (s *Source) Publisher(context.Context) (source.Publisher, error) {
-	return nil, &source.SetupError{Err: fmt.Errorf("this feed reads the changes of table %s; write to that, or use `bucketgate load`", s.table)}
+	return nil, source.SetupErrorf("this feed reads the changes of table %s; write to that, or use `bucketgate load`", s.table)
 }
 
 // Close implements source.Source.
