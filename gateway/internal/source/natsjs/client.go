@@ -13,6 +13,8 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/bucketgate/bucketgate/bucketer"
+
+	"github.com/bucketgate/bucketgate/gateway/internal/source"
 )
 
 // client is one connection, and the questions that it can ask about one feed.
@@ -116,7 +118,7 @@ func (c *client) explain(doing string, err error) error {
 	case errors.Is(cause, nats.ErrPermissionViolation), cause != nil && c.conn.IsClosed():
 		return fmt.Errorf("%s: %w (%w)", doing, err, cause)
 	case errors.Is(err, jetstream.ErrJetStreamNotEnabledForAccount):
-		return setupErrorf("%s: %w", doing, err)
+		return source.SetupErrorf("%s: %w", doing, err)
 	case errors.Is(err, nats.ErrNoResponders):
 		return fmt.Errorf("%s: %w; JetStream is starting or turned off, or BUCKETGATE_NATS_DOMAIN is wrong", doing, err)
 	default:

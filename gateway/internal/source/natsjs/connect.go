@@ -13,11 +13,13 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 	"go.uber.org/zap"
+
+	"github.com/bucketgate/bucketgate/gateway/internal/source"
 )
 
 const (
-	// DefaultAckWait is how long the server waits for an acknowledgement before it sends a message again.
-	DefaultAckWait = 30 * time.Second
+	// defaultAckWait is how long the server waits for an acknowledgement before it sends a message again.
+	defaultAckWait = 30 * time.Second
 	// answerTimeout is how long a silent server is waited for.
 	answerTimeout = 5 * time.Second
 )
@@ -38,7 +40,7 @@ type Options struct {
 	Domain         string
 	Replicas       int           // of a stream that we create; zero means one
 	StreamMaxBytes int64         // of a stream that we create; zero leaves it to the server
-	AckWait        time.Duration // of a consumer that we create; zero means DefaultAckWait
+	AckWait        time.Duration // of a consumer that we create; zero means defaultAckWait
 }
 
 // connect makes a connection that stays closed once it is lost: the server that comes back may hold another stream.
@@ -80,7 +82,7 @@ func (s *natsSource) connect(ctx context.Context) (*client, error) {
 	}
 	if c.js, err = jetstream.NewWithAPIPrefix(conn, c.api, jetstream.WithDefaultTimeout(answerTimeout)); err != nil {
 		conn.Close()
-		return nil, setupErrorf("BUCKETGATE_NATS_DOMAIN: %w", err)
+		return nil, source.SetupErrorf("BUCKETGATE_NATS_DOMAIN: %w", err)
 	}
 	return c, nil
 }
@@ -100,7 +102,7 @@ func (o Options) place() (string, error) {
 		// An @ after the host shows that an unescaped password was taken for the host.
 		if err != nil || u.Host == "" || strings.Contains(u.Path+u.RawQuery+u.Fragment, "@") ||
 			u.User == nil && len(hosts) == 0 && commaInLogin(o.URL) {
-			return "", setupErrorf("BUCKETGATE_NATS_URL is not like nats://host:4222; " +
+			return "", source.SetupErrorf("BUCKETGATE_NATS_URL is not like nats://host:4222; " +
 				"percent-encode a password in it, or use BUCKETGATE_NATS_PASSWORD")
 		}
 		hosts = append(hosts, u.Host)
@@ -128,7 +130,7 @@ func (o Options) security() ([]nats.Option, error) {
 		options = append(options, nats.Token(o.Token))
 	}
 	if o.CredsFile != "" && o.NKeyFile != "" {
-		return nil, setupErrorf("set only one of BUCKETGATE_NATS_CREDS and BUCKETGATE_NATS_NKEY")
+		return nil, source.SetupErrorf("set only one of BUCKETGATE_NATS_CREDS and BUCKETGATE_NATS_NKEY")
 	}
 	if o.CredsFile != "" {
 		if _, err := os.ReadFile(o.CredsFile); err != nil {
@@ -164,7 +166,7 @@ func fileError(setting string, err error) error {
 	if pathErr, ok := errors.AsType[*os.PathError](err); ok {
 		err = pathErr.Err
 	}
-	return setupErrorf("%s must name a usable file: %w", setting, err)
+	return source.SetupErrorf("%s must name a usable file: %w", setting, err)
 }
 
 func explainConnect(place string, err error) error {
@@ -172,11 +174,11 @@ func explainConnect(place string, err error) error {
 	switch {
 	case errors.Is(err, nats.ErrAuthorization), errors.Is(err, nats.ErrAuthExpired), errors.Is(err, nats.ErrAuthRevoked),
 		errors.Is(err, nats.ErrNkeysNotSupported):
-		return setupErrorf("%s refused the login: %w; check BUCKETGATE_NATS_USER and _PASSWORD, _TOKEN, _CREDS or _NKEY", place, err)
+		return source.SetupErrorf("%s refused the login: %w; check BUCKETGATE_NATS_USER and _PASSWORD, _TOKEN, _CREDS or _NKEY", place, err)
 	case untrusted, errors.Is(err, nats.ErrSecureConnWanted):
-		return setupErrorf("%s is not trusted: %w; check BUCKETGATE_NATS_CA", place, err)
+		return source.SetupErrorf("%s is not trusted: %w; check BUCKETGATE_NATS_CA", place, err)
 	case strings.Contains(err.Error(), "remote error: tls"): // crypto/tls has no exported type for a peer's alert.
-		return setupErrorf("%s refused our certificate: %w; check BUCKETGATE_NATS_CERT and _KEY", place, err)
+		return source.SetupErrorf("%s refused our certificate: %w; check BUCKETGATE_NATS_CERT and _KEY", place, err)
 	default:
 		return fmt.Errorf("connect to %s: %w", place, err)
 	}

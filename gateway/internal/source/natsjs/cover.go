@@ -43,7 +43,7 @@ func coveredTo(ctx context.Context, storedFrom lookup, runs []bucketer.Run, floo
 
 // stretchFrom joins the run that holds a message with those that follow it without a break in numbers or in time.
 func stretchFrom(runs []bucketer.Run, first bucketer.Receipt) (bucketer.Run, bool) {
-	start := slices.IndexFunc(runs, func(r bucketer.Run) bool { return holds(r, first) })
+	start := slices.IndexFunc(runs, func(r bucketer.Run) bool { return contains(r, first) })
 	if start < 0 {
 		return bucketer.Run{}, false
 	}
@@ -68,7 +68,7 @@ func lastStoredIn(ctx context.Context, storedFrom lookup, stretch bucketer.Run) 
 		if err != nil {
 			return 0, err
 		}
-		if holds(stretch, stored) {
+		if contains(stretch, stored) {
 			low = stored.Seq
 		} else {
 			high = seq - 1
@@ -77,6 +77,6 @@ func lastStoredIn(ctx context.Context, storedFrom lookup, stretch bucketer.Run) 
 	return low, nil
 }
 
-func holds(r bucketer.Run, m bucketer.Receipt) bool {
+func contains(r bucketer.Run, m bucketer.Receipt) bool {
 	return m.Seq > 0 && r.First <= m.Seq && m.Seq <= r.Last && r.MinStamp <= m.Stamp && m.Stamp <= r.MaxStamp
 }

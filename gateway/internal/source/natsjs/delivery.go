@@ -11,28 +11,28 @@ type delivery struct {
 	number uint64 // among the consumer's deliveries
 }
 
-// envelope is what a message's reply subject tells. That subject has one of two forms:
+// replyInfo is what a message's reply subject tells. That subject has one of two forms:
 //
 //	$JS.ACK.<stream>.<consumer>.<tries>.<seq>.<number>.<stamp>.<behind>
 //	$JS.ACK.<domain>.<account>.<stream>.<consumer>.<tries>.<seq>.<number>.<stamp>.<behind>[.<more>]
-type envelope struct {
+type replyInfo struct {
 	delivery
 	prefix string // up to and with the dot before <tries>
 	stamp  int64
 	behind uint64 // messages still waiting
 }
 
-func parseEnvelope(reply string) (envelope, bool) {
+func parseReply(reply string) (replyInfo, bool) {
 	var names int
 	switch tokens := strings.Count(reply, ".") + 1; {
 	case !strings.HasPrefix(reply, "$JS.ACK."):
-		return envelope{}, false
+		return replyInfo{}, false
 	case tokens == 9:
 		names = 4
 	case tokens >= 11:
 		names = 6
 	default:
-		return envelope{}, false
+		return replyInfo{}, false
 	}
 	at := 0
 	for range names {
@@ -45,16 +45,16 @@ func parseEnvelope(reply string) (envelope, bool) {
 		for ; at < len(reply) && reply[at] != '.'; at++ {
 			digit := reply[at] - '0'
 			if digit > 9 {
-				return envelope{}, false
+				return replyInfo{}, false
 			}
 			numbers[i] = numbers[i]*10 + uint64(digit)
 		}
 		if at == start {
-			return envelope{}, false
+			return replyInfo{}, false
 		}
 		at++
 	}
-	return envelope{
+	return replyInfo{
 		delivery: delivery{seq: numbers[1], number: numbers[2]},
 		prefix:   prefix,
 		stamp:    int64(numbers[3]),

@@ -35,7 +35,7 @@ type publisher struct {
 
 func newPublisher(ctx context.Context, c *client) (*publisher, error) {
 	if !server.IsValidPublishSubject(c.subject) {
-		return nil, setupErrorf("cannot publish to %s: the feed's subject must have no wildcard for that", c.subject)
+		return nil, source.SetupErrorf("cannot publish to %s: the feed's subject must have no wildcard for that", c.subject)
 	}
 	stream, err := c.ensureStream(ctx)
 	if err != nil {

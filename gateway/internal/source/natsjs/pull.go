@@ -179,13 +179,13 @@ func (p *puller) accept(m *nats.Msg) error {
 		}
 		return p.acceptStatus(m.Header.Get("Status"), m.Header.Get("Description"))
 	}
-	e, ok := parseEnvelope(m.Reply)
+	info, ok := parseReply(m.Reply)
 	if !ok {
 		return p.failure(fmt.Errorf("a message came with the unknown reply subject %q", m.Reply))
 	}
-	p.queue = append(p.queue, arrival{delivery: e.delivery, stamp: e.stamp, payload: m.Data, subject: m.Subject, headers: m.Header})
+	p.queue = append(p.queue, arrival{delivery: info.delivery, stamp: info.stamp, payload: m.Data, subject: m.Subject, headers: m.Header})
 	p.queuedBytes += len(m.Data)
-	p.ackPrefix, p.behind, p.silence = e.prefix, e.behind, 0
+	p.ackPrefix, p.behind, p.silence = info.prefix, info.behind, 0
 	p.got.count++
 	p.got.bytes += m.Size()
 	// The server does not always announce the end of a pull that it has filled.

@@ -277,12 +277,12 @@ func (s *session) Close() error {
 	// A pull still under way would be sent the very messages that we give back.
 	unfinished := s.puller.finish(ctx)
 
-	held := s.uncut()
+	unsettled := s.uncut()
 	for _, b := range s.cut {
-		held = append(held, b.deliveries...)
+		unsettled = append(unsettled, b.deliveries...)
 	}
-	slices.SortFunc(held, func(a, b delivery) int { return cmp.Compare(a.seq, b.seq) })
-	if err := errors.Join(unfinished, s.settle(ctx, s.puller.ackPrefix, held, giveBack)); err != nil {
+	slices.SortFunc(unsettled, func(a, b delivery) int { return cmp.Compare(a.seq, b.seq) })
+	if err := errors.Join(unfinished, s.settle(ctx, s.puller.ackPrefix, unsettled, giveBack)); err != nil {
 		s.abandon()
 		return fmt.Errorf("give messages back: %w", err)
 	}

@@ -7,13 +7,11 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/nats-io/nats-server/v2/server"
 	"github.com/nats-io/nats.go/jetstream"
 	"go.uber.org/zap"
 
-	"github.com/bucketgate/bucketgate/gateway/internal/loop"
 	"github.com/bucketgate/bucketgate/gateway/internal/source"
 )
 
@@ -48,7 +46,7 @@ func (c *client) createStream(ctx context.Context) (*jetstream.StreamInfo, error
 	case errors.Is(err, jetstream.ErrStreamNameAlreadyInUse):
 		return c.streamInfo(ctx)
 	case refused(err):
-		return nil, setupErrorf("create stream %s for subject %s: %w; check the feed file, "+
+		return nil, source.SetupErrorf("create stream %s for subject %s: %w; check the feed file, "+
 			"BUCKETGATE_NATS_REPLICAS and BUCKETGATE_NATS_STREAM_MAX_BYTES", c.stream, c.subject, err)
 	default:
 		return nil, c.explain("create stream "+c.stream, err)
@@ -60,7 +58,7 @@ func (n names) checkStream(stream jetstream.StreamConfig) error {
 	if hasUnlistedSubjects(stream) || slices.ContainsFunc(stream.Subjects, carries) {
 		return nil
 	}
-	return setupErrorf("stream %s carries %s, not the feed's subject %s; correct the feed file, or add the subject to the stream",
+	return source.SetupErrorf("stream %s carries %s, not the feed's subject %s; correct the feed file, or add the subject to the stream",
 		n.stream, strings.Join(stream.Subjects, ", "), n.subject)
 }
 
@@ -80,17 +78,6 @@ func hasUnlistedSubjects(stream jetstream.StreamConfig) bool {
 // an unacknowledged message as its acknowledgement, and a cumulative one would take every earlier message with it.
 func removesOutOfOrder(stream jetstream.StreamConfig) bool {
 	return stream.MaxMsgsPerSubject > 0 || stream.AllowMsgTTL || stream.AllowRollup
-}
-
-func retentionWarnings(stream jetstream.StreamConfig) []string {
-	var warnings []string
-	if stream.Discard == jetstream.DiscardOld && (stream.MaxMsgs > 0 || stream.MaxBytes > 0) {
-		warnings = append(warnings, fmt.Sprintf("stream %s drops its oldest messages when full, loaded or not (DiscardOld)", stream.Name))
-	}
-	if stream.MaxAge > 0 {
-		warnings = append(warnings, fmt.Sprintf("stream %s drops messages after %s, loaded or not (MaxAge)", stream.Name, stream.MaxAge))
-	}
-	return warnings
 }
 
 func (c *client) ensureConsumer(ctx context.Context, stream jetstream.StreamConfig, needs source.Needs) (*jetstream.ConsumerInfo, error) {
@@ -113,7 +100,7 @@ func (c *client) createConsumer(ctx context.Context, stream jetstream.StreamConf
 		Durable:       c.consumer,
 		FilterSubject: c.subject,
 		AckPolicy:     policy,
-		AckWait:       cmp.Or(c.opts.AckWait, DefaultAckWait),
+		AckWait:       cmp.Or(c.opts.AckWait, defaultAckWait),
 		MaxAckPending: max(minAckPending, needs.BucketSize*(needs.Buckets+1)),
 	})
 	switch {
@@ -121,7 +108,7 @@ func (c *client) createConsumer(ctx context.Context, stream jetstream.StreamConf
 		c.log.Info("created the consumer", zap.String("consumer", c.consumer), zap.Bool("cumulative_acks", policy == jetstream.AckAllPolicy))
 	case errors.Is(err, jetstream.ErrConsumerExists):
 	case refused(err):
-		return nil, setupErrorf("create consumer %s of stream %s: %w", c.consumer, c.stream, err)
+		return nil, source.SetupErrorf("create consumer %s of stream %s: %w", c.consumer, c.stream, err)
 	default:
 		return nil, c.explain("create consumer "+c.consumer, err)
 	}
@@ -153,71 +140,5 @@ func (n names) checkConsumer(consumer jetstream.ConsumerConfig, stream jetstream
 	default:
 		return nil
 	}
-	return setupErrorf("consumer %s of stream %s %s; change it, or delete it so that the gateway makes its own", n.consumer, n.stream, flaw)
-}
-
-func (n names) limitWarnings(consumer jetstream.ConsumerConfig, needs source.Needs) []string {
-	var warnings []string
-	warn := func(format string, args ...any) {
-		warnings = append(warnings, "consumer "+n.consumer+" has "+fmt.Sprintf(format, args...))
-	}
-	if limit, wanted := consumer.MaxAckPending, needs.BucketSize*needs.Buckets; limit > 0 && limit < wanted {
-		effect := "fewer buckets are written at once"
-		if limit < needs.BucketSize {
-			effect = fmt.Sprintf("buckets close short of %d rows", needs.BucketSize)
-		}
-		warn("MaxAckPending %d, so %s; raise it to at least %d", limit, effect, wanted)
-	}
-	const slower = ", so a bucket takes more pulls to fill; raise it to "
-	if limit, wanted := consumer.MaxRequestBatch, pullCount(needs); limit > 0 && limit < wanted {
-		warn("MaxRequestBatch %d"+slower+"%d", limit, wanted)
-	}
-	if limit := consumer.MaxRequestMaxBytes; limit > 0 && limit < pullBytes {
-		warn("MaxRequestMaxBytes %d"+slower+"%d", limit, pullBytes)
-	}
-	if limit := consumer.MaxRequestExpires; limit > 0 && limit < pullWait {
-		warn("MaxRequestExpires %s"+slower+"%s", limit, pullWait)
-	}
-	return warnings
-}
-
-// reclaim has the server send unacknowledged messages again at once, and first, if nobody seems to hold them.
-// A gateway that was only busy loses nothing by it: receipts catch the repeats.
-//
-// A replicated consumer waits for AckWait instead. Its reset races with deliveries under way, after which
-// it may report messages as done that nobody has acknowledged.
-func (c *client) reclaim(ctx context.Context, first *jetstream.ConsumerInfo) error {
-	const looks, between = 5, 30 * time.Millisecond // A live gateway is between two pulls now and then.
-	if first.NumAckPending == 0 || replicated(first) || !canReset(c.conn.ConnectedServerVersion()) {
-		return nil
-	}
-	for range looks {
-		if !loop.Sleep(ctx, between) {
-			return ctx.Err()
-		}
-		now, err := c.consumerInfo(ctx)
-		if err != nil {
-			return err
-		}
-		if now.NumWaiting > 0 || now.NumAckPending != first.NumAckPending || now.Delivered.Consumer != first.Delivered.Consumer {
-			return nil
-		}
-	}
-	count := zap.Int("messages", first.NumAckPending)
-	if _, err := c.js.ResetConsumer(ctx, c.stream, c.consumer); err != nil {
-		c.log.Warn("unacknowledged messages will come back only after the consumer's AckWait", count, zap.Error(err))
-		return ctx.Err()
-	}
-	c.log.Info("took back unacknowledged messages", count)
-	return nil
-}
-
-func replicated(consumer *jetstream.ConsumerInfo) bool {
-	return consumer.Cluster != nil && len(consumer.Cluster.Replicas) > 0
-}
-
-func canReset(serverVersion string) bool {
-	var major, minor int
-	_, err := fmt.Sscanf(serverVersion, "%d.%d", &major, &minor)
-	return err == nil && (major > 2 || major == 2 && minor >= 14)
+	return source.SetupErrorf("consumer %s of stream %s %s; change it, or delete it so that the gateway makes its own", n.consumer, n.stream, flaw)
 }

@@ -4,7 +4,6 @@ package natsjs
 import (
 	"context"
 	"errors"
-	"fmt"
 	"sync"
 	"sync/atomic"
 
@@ -23,6 +22,13 @@ func New(opts Options, feed string, src schema.NATSSource, log *zap.Logger) sour
 		log:   log,
 	}
 }
+
+// NewDestination returns a subject to send to. Its consumers are the receiver's affair.
+func NewDestination(opts Options, to schema.NATSSource, log *zap.Logger) source.Destination {
+	return destination{&natsSource{opts: opts, names: names{stream: to.Stream, subject: to.Subject}, log: log}}
+}
+
+type destination struct{ *natsSource }
 
 // names says where a feed's messages are. A destination has no consumer.
 type names struct{ stream, subject, consumer string }
@@ -77,37 +83,6 @@ func (s *natsSource) open(ctx context.Context, c *client, needs source.Needs) (*
 	return newSession(c, consumer, needs, func() { s.reclaimed.Store(false) })
 }
 
-func (s *natsSource) Check(ctx context.Context, needs source.Needs) ([]string, error) {
-	c, err := s.connect(ctx)
-	if err != nil {
-		return nil, err
-	}
-	defer c.conn.Close()
-
-	stream, err := c.streamInfo(ctx)
-	if errors.Is(err, jetstream.ErrStreamNotFound) {
-		return []string{fmt.Sprintf("stream %s does not exist yet, and will be created", c.stream)}, nil
-	}
-	if err != nil {
-		return nil, err
-	}
-	if err := c.checkStream(stream.Config); err != nil {
-		return nil, err
-	}
-	warnings := retentionWarnings(stream.Config)
-	consumer, err := c.consumerInfo(ctx)
-	if errors.Is(err, jetstream.ErrConsumerNotFound) {
-		return warnings, nil
-	}
-	if err != nil {
-		return nil, err
-	}
-	if err := c.checkConsumer(consumer.Config, stream.Config); err != nil {
-		return nil, err
-	}
-	return append(warnings, c.limitWarnings(consumer.Config, needs)...), nil
-}
-
 func (s *natsSource) Backlog(ctx context.Context) (source.Backlog, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -155,8 +130,4 @@ func (s *natsSource) Close() error {
 		s.monitor.conn.Close()
 	}
 	return nil
-}
-
-func setupErrorf(format string, args ...any) error {
-	return &source.SetupError{Err: fmt.Errorf(format, args...)}
 }

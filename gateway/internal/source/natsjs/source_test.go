@@ -9,10 +9,12 @@ import (
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
+	"go.uber.org/zap"
 
 	"github.com/bucketgate/bucketgate/bucketer"
 	"github.com/bucketgate/bucketgate/gateway/internal/source"
 	st "github.com/bucketgate/bucketgate/gateway/internal/source/sourcetest"
+	"github.com/bucketgate/bucketgate/schema"
 )
 
 type harness jetstream.StreamConfig
@@ -238,6 +240,20 @@ func TestUnsafeConsumersAreRefused(t *testing.T) {
 	wantSetupError(t, err, "not the feed's subject")
 }
 
+func TestCheckOfADestination(t *testing.T) {
+	r := newRig(t, jetstream.StreamConfig{Name: "SALES", Subjects: []string{"sales"}, Retention: jetstream.InterestPolicy})
+	check := func(stream, subject string) ([]string, error) {
+		return NewDestination(r.opts, schema.NATSSource{Stream: stream, Subject: subject}, zap.NewNop()).Check(t.Context())
+	}
+	for stream, want := range map[string]string{"MISSING": "will be created", "SALES": "has no consumer"} {
+		if warnings, err := check(stream, "sales"); err != nil || len(warnings) != 1 || !strings.Contains(warnings[0], want) {
+			t.Errorf("stream %s: got %q, %v; want a warning with %q", stream, warnings, err, want)
+		}
+	}
+	_, err := check("SALES", "other")
+	wantSetupError(t, err, "not the feed's subject")
+}
+
 func TestPublisherNamesRefusals(t *testing.T) {
 	small := workQueue
 	small.MaxMsgs, small.Discard = 3, jetstream.DiscardNew
@@ -252,6 +268,35 @@ func TestPublisherNamesRefusals(t *testing.T) {
 	}
 	if stored, err := p.Flush(t.Context()); stored != 3 || err == nil || !strings.Contains(err.Error(), "is full") {
 		t.Errorf("stored %d with %v, want 3 and a full stream", stored, err)
+	}
+}
+
+// firstMessage is an intake with room for one.
+type firstMessage struct{ source.Message }
+
+func (f *firstMessage) Add(m *source.Message) { f.Message = *m }
+
+func (f *firstMessage) Room() int {
+	if f.Receipt.Seq == 0 {
+		return 1
+	}
+	return 0
+}
+
+func TestAMessageHasItsSubjectHeadersAndTime(t *testing.T) {
+	r := newRig(t, limits)
+	_, err := r.js.PublishMsg(t.Context(), &nats.Msg{Subject: "sales", Header: nats.Header{"Till": {"7"}}})
+	st.Must(t, err)
+	stored, err := r.stream.GetMsg(t.Context(), 1)
+	st.Must(t, err)
+	session, m := st.Open(t, r, 1), &firstMessage{}
+	st.Eventually(t, "the message", func() bool {
+		_, err := session.Receive(t.Context(), m)
+		st.Must(t, err)
+		return m.Room() == 0
+	})
+	if m.Subject != "sales" || nats.Header(m.Headers).Get("Till") != "7" || !m.ArrivedAt.Equal(stored.Time) {
+		t.Errorf("got %+v, stored at %s", m, stored.Time)
 	}
 }
 

@@ -1,0 +1,53 @@
+package natsjs
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
+	"go.uber.org/zap"
+
+	"github.com/bucketgate/bucketgate/gateway/internal/loop"
+)
+
+// reclaim has the server send unacknowledged messages again at once, and first, if nobody seems to hold them.
+// A gateway that was only busy loses nothing by it: receipts catch the repeats.
+//
+// A replicated consumer waits for AckWait instead. Its reset races with deliveries under way, after which
+// it may report messages as done that nobody has acknowledged.
+func (c *client) reclaim(ctx context.Context, first *jetstream.ConsumerInfo) error {
+	const looks, between = 5, 30 * time.Millisecond // A live gateway is between two pulls now and then.
+	if first.NumAckPending == 0 || replicated(first) || !canReset(c.conn.ConnectedServerVersion()) {
+		return nil
+	}
+	for range looks {
+		if !loop.Sleep(ctx, between) {
+			return ctx.Err()
+		}
+		now, err := c.consumerInfo(ctx)
+		if err != nil {
+			return err
+		}
+		if now.NumWaiting > 0 || now.NumAckPending != first.NumAckPending || now.Delivered.Consumer != first.Delivered.Consumer {
+			return nil
+		}
+	}
+	count := zap.Int("messages", first.NumAckPending)
+	if _, err := c.js.ResetConsumer(ctx, c.stream, c.consumer); err != nil {
+		c.log.Warn("unacknowledged messages will come back only after the consumer's AckWait", count, zap.Error(err))
+		return ctx.Err()
+	}
+	c.log.Info("took back unacknowledged messages", count)
+	return nil
+}
+
+func replicated(consumer *jetstream.ConsumerInfo) bool {
+	return consumer.Cluster != nil && len(consumer.Cluster.Replicas) > 0
+}
+
+func canReset(serverVersion string) bool {
+	var major, minor int
+	_, err := fmt.Sscanf(serverVersion, "%d.%d", &major, &minor)
+	return err == nil && (major > 2 || major == 2 && minor >= 14)
+}
