@@ -78,7 +78,7 @@ func (c *catalog) finished(scope string) bool {
 	return slices.ContainsFunc(c.byScope[scope], func(f *bucketer.File) bool { return f.Finished })
 }
 
-// describing returns the latest record of a file that has not been written to since, or nil.
+// describing returns what the ledger last had of a file that has not been written to since, or nil.
 func (c *catalog) describing(e entry) *bucketer.File {
 	same := func(f *bucketer.File) bool { return f.Size == e.size && f.Modified == e.modified }
 	for _, f := range slices.Backward(c.byPath[e.path]) {

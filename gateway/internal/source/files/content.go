@@ -49,12 +49,12 @@ func (c *content) Write(data []byte) (int, error) {
 
 func (c *content) digest() bucketer.Digest { return bucketer.Digest(c.hash.Sum(nil)) }
 
-// describe makes a record cover this content.
+// describe makes the ledger's view of a file cover this content.
 func (c *content) describe(f *bucketer.File) {
 	f.Size, f.Hash, f.Head = c.size, c.digest(), slices.Clone(c.head)
 }
 
-// mayStart reports whether this could be the start of what a record covers, or all of it.
+// mayStart reports whether this could be the start of a known file, or all of it.
 func (c *content) mayStart(f *bucketer.File) bool {
 	if c.size >= f.Size {
 		return c.size == f.Size && c.digest() == f.Hash

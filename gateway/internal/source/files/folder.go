@@ -68,7 +68,7 @@ func (d *folder) load(e entry) error {
 	}
 	f := d.put(identified)
 	if f.Finished {
-		d.note(f)
+		d.markMoved(f)
 		d.log.Info("skipped a file whose content is loaded already", zap.String("file", e.name), zap.String("loaded_as", d.twin(f)))
 		return nil
 	}

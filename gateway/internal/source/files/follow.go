@@ -104,7 +104,7 @@ func (w *follower) follow(t *tail, found map[uint64]entry) bool {
 	case err != nil && !errors.Is(err, errChanged) && !w.closed:
 		w.failed(t.at, err)
 		t.file.Problem = cause(err)
-		w.note(t.file)
+		w.markMoved(t.file)
 	}
 	return there
 }
@@ -116,7 +116,7 @@ func (w *follower) advance(t *tail) error {
 			return err
 		}
 		// `load` may have got further in it.
-		_, starts, err := sumUp(w.paced(handle), append(w.wholeAt(t.at.path), t.file))
+		_, starts, err := sumUp(w.breathing(handle), append(w.wholeAt(t.at.path), t.file))
 		if err == nil && !slices.Contains(starts, t.file) {
 			err = errTruncated
 		}
@@ -158,7 +158,7 @@ func (w *follower) consider(e entry) bool {
 	skipPast(f, w.byScope[wholeScope(f.Hash, 1)]...)
 	w.add(f)
 	w.remember(f)
-	w.note(f)
+	w.markMoved(f)
 	w.tails = append(w.tails, &tail{file: f, at: e})
 	w.log.Info("following a file", zap.String("file", e.name), zap.Int64("loaded_before", f.Records))
 	return true
@@ -205,5 +205,5 @@ func (w *follower) sum(e entry, known []*bucketer.File) (*content, []*bucketer.F
 	if isGzip(handle) {
 		return nil, nil, errCompressed
 	}
-	return sumUp(w.paced(handle), known)
+	return sumUp(w.breathing(handle), known)
 }

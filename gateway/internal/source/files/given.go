@@ -84,7 +84,7 @@ func (g *Given) run(s *session) {
 	if g.again { // the first bucket then says of every file that it is due, whatever becomes of this run
 		for _, file := range g.files {
 			if file.identified != nil {
-				s.note(s.put(*file.identified))
+				s.markMoved(s.put(*file.identified))
 			}
 		}
 	}
@@ -167,7 +167,7 @@ func (g *Given) load(s *session, file *givenFile) {
 			result.LoadedAs = s.twin(f)
 		}
 	}
-	if s.note(f); !f.Finished {
+	if s.markMoved(f); !f.Finished {
 		s.onRead = func(bytes int) { g.done.Add(int64(bytes)) }
 		s.onNote = func(_, note string) {
 			if len(result.Notes) < maxNotes && !slices.Contains(result.Notes, note) {

@@ -49,7 +49,7 @@ func (r *records) take(m *source.Message) bool {
 		r.onNote(r.name, note)
 	}
 	f.Records, f.LastRecord = r.number, sum
-	r.note(f)
+	r.markMoved(f)
 	r.into.Add(m)
 	for r.into.Room() == 0 {
 		if r.waited = true; !r.pause(source.Pause{}) {

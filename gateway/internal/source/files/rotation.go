@@ -68,7 +68,7 @@ func (w *follower) rotations() (found []entry) {
 func (w *follower) findAgain(t *tail) {
 	f, taken := t.file, w.inodes()
 	clear(w.copies)
-	w.note(f)
+	w.markMoved(f)
 	rotated := slices.DeleteFunc(beside(t.at.name), func(e entry) bool { return !strings.HasPrefix(filepath.Base(e.name), stem(f.Path)) })
 	for _, e := range slices.Concat(w.list(), rotated) {
 		if taken[e.inode] || e.size < f.Size || e.modified < f.Modified {

@@ -44,7 +44,7 @@ type session struct {
 	deadline time.Time
 	closed   bool
 	waited   bool             // for room, so that what a scan saw before may be out of date
-	noted    []*bucketer.File // since the last bucket
+	moved    []*bucketer.File // since the last bucket
 	failures map[string]failure
 
 	onRead func(bytes int)         // of whole files
@@ -74,18 +74,19 @@ func (s *session) Resume(files []bucketer.File) { s.catalog = newCatalog(files) 
 // Progress implements source.FileSession.
 func (s *session) Progress() (files []bucketer.File) {
 	seen := map[*bucketer.File]bool{}
-	for _, f := range s.noted {
+	for _, f := range s.moved {
 		if !seen[f] {
 			files, seen[f] = append(files, *f), true
 		}
 	}
-	s.noted = nil
+	s.moved = nil
 	return files
 }
 
-func (s *session) note(f *bucketer.File) {
-	if len(s.noted) == 0 || s.noted[len(s.noted)-1] != f {
-		s.noted = append(s.noted, f)
+// markMoved has the next bucket store how far a file has got.
+func (s *session) markMoved(f *bucketer.File) {
+	if len(s.moved) == 0 || s.moved[len(s.moved)-1] != f {
+		s.moved = append(s.moved, f)
 	}
 }
 
@@ -93,7 +94,7 @@ func (s *session) note(f *bucketer.File) {
 func (s *session) Receive(ctx context.Context, into source.Intake) (source.Pause, error) {
 	s.into, s.deadline = into, time.Now().Add(source.PollInterval)
 	pause, running := s.next()
-	return source.Pause{Empty: pause.Empty || !running, Progress: len(s.noted) > 0}, ctx.Err()
+	return source.Pause{Empty: pause.Empty || !running, Progress: len(s.moved) > 0}, ctx.Err()
 }
 
 // Cut implements source.Session.
@@ -136,8 +137,8 @@ type readerFunc func(data []byte) (int, error)
 
 func (f readerFunc) Read(data []byte) (int, error) { return f(data) }
 
-// paced keeps a long read from holding up Receive.
-func (s *session) paced(file io.Reader) io.Reader {
+// breathing keeps a long read from holding up Receive.
+func (s *session) breathing(file io.Reader) io.Reader {
 	return readerFunc(func(data []byte) (int, error) {
 		if !s.breathe() {
 			return 0, errClosed

@@ -5,7 +5,6 @@ package files
 import (
 	"context"
 	"errors"
-	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
@@ -44,7 +43,7 @@ func (*reading) Backlog(context.Context) (source.Backlog, error) {
 
 // Publisher implements source.Source.
 func (r *reading) Publisher(context.Context) (source.Publisher, error) {
-	return nil, &source.SetupError{Err: fmt.Errorf("feed %s reads files and has no queue; use `bucketgate load`", r.feed.Name)}
+	return nil, source.SetupErrorf("feed %s reads files and has no queue; use `bucketgate load`", r.feed.Name)
 }
 
 // Close implements source.Source.

@@ -98,7 +98,7 @@ func (c *cursor) Read(data []byte) (n int, _ error) {
 		}
 		if !c.file.Finished {
 			c.file.Finished, c.file.Problem = true, ""
-			c.note(c.file)
+			c.markMoved(c.file)
 		}
 		if !c.yield(struct{}{}) {
 			c.err = errClosed
@@ -107,7 +107,7 @@ func (c *cursor) Read(data []byte) (n int, _ error) {
 	return n, c.err
 }
 
-// readOn keeps the file's record at or ahead of the records taken, so that a restart can tell whether the file
+// readOn keeps the file's size and hash at or ahead of the records taken, so that a restart can tell whether the file
 // still starts with them.
 func (c *cursor) readOn(data []byte) (int, error) {
 	if !c.breathe() {
@@ -130,7 +130,7 @@ func (c *cursor) readOn(data []byte) (int, error) {
 	if c.read.size >= c.file.Size {
 		c.read.describe(c.file)
 		c.file.Modified, c.file.Finished = stampOf(info).modified, false
-		c.note(c.file)
+		c.markMoved(c.file)
 	}
 	return n, nil
 }

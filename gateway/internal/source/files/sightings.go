@@ -1,0 +1,62 @@
+package files
+
+import (
+	"bytes"
+	"os"
+	"time"
+
+	"github.com/bucketgate/bucketgate/schema"
+)
+
+// sighting is since when a file has been seen unchanged.
+type sighting struct {
+	stamp
+	first time.Time // under this path, with any stamp
+	since time.Time
+}
+
+// sightings says when files are complete.
+type sightings map[string]sighting
+
+// complete reports whether nobody seems to be writing a file. It goes by the file's own time or by ours, whichever
+// says that it has been quiet for longer, so that a file server's clock cannot hold it up.
+func (seen sightings) complete(e entry, p pace, lines bool) bool {
+	now, s := time.Now(), seen[e.path]
+	if s.first.IsZero() {
+		s.first = now
+	}
+	if s.since.IsZero() || s.stamp != e.stamp {
+		s.stamp, s.since = e.stamp, now
+	}
+	seen[e.path] = s
+	quiet := max(now.Sub(s.since), now.Sub(time.Unix(0, e.modified)))
+	if quiet < p.quiet {
+		return false
+	}
+	file, err := os.Open(e.name)
+	if err != nil {
+		return true // reading it reports the cause
+	}
+	defer file.Close()
+	return !hasWriter(file) && (quiet >= p.unended || !lines || endsCleanly(file, e.size))
+}
+
+func hasLines(feed *schema.Feed) bool {
+	return feed.Format != schema.XML && feed.Options.RecordLength == 0
+}
+
+// overdue reports whether a drain has waited long enough for a file.
+func (seen sightings) overdue(e entry, p pace) bool { return time.Since(seen[e.path].first) >= p.drain }
+
+// endsCleanly allows for the zero after a line end in UTF-16.
+func endsCleanly(file *os.File, size int64) bool {
+	end := make([]byte, min(size, 2))
+	_, err := file.ReadAt(end, size-int64(len(end)))
+	return err != nil || isGzip(file) || bytes.HasSuffix(bytes.TrimSuffix(end, []byte{0}), []byte("\n")) || end[len(end)-1] == '\r'
+}
+
+func isGzip(file *os.File) bool {
+	var magic [2]byte
+	_, err := file.ReadAt(magic[:], 0)
+	return err == nil && magic == [2]byte{0x1f, 0x8b}
+}
