@@ -7,11 +7,12 @@ import (
 	"fmt"
 	"sync"
 
+	"github.com/bucketgate/bucketgate/gateway/internal/source/ibmmq/mqi"
 	"github.com/bucketgate/bucketgate/gateway/mq"
 )
 
 // Automatic reconnection is off because it backs work out without telling us.
-const connectOptions = mq.ConnectClient | mq.ConnectNoReconnect | mq.ConnectShareBlock
+const connectOptions = mqi.ConnectClient | mqi.ConnectNoReconnect | mqi.ConnectShareBlock
 
 // connection is a connection with the feed's queue open on it.
 type connection struct {
@@ -42,7 +43,7 @@ func (s *Source) connect(ctx context.Context) (mq.Conn, error) {
 	go func() {
 		conn, err := s.dial(s.options.Target, connectOptions)
 		// A process has one set of TLS settings, so the earlier ones that this warning speaks of are ours.
-		if err != nil && !errors.Is(err, mq.TLSAlreadyInitialized) {
+		if err != nil && !errors.Is(err, mqi.TLSAlreadyInitialized) {
 			failed <- err
 			return
 		}
@@ -65,7 +66,7 @@ func (s *Source) connect(ctx context.Context) (mq.Conn, error) {
 // release is the only way that a connection ends. Disconnecting commits, so it must follow a back-out;
 // a connection that can be neither backed out nor shown to be dead is kept for releaseStranded.
 func (s *Source) release(conn mq.Conn) {
-	if err := conn.Back(); err != nil && !isAny(err, mq.ConnectionBroken, mq.BadConnection) {
+	if err := conn.Back(); err != nil && !isAny(err, mqi.ConnectionBroken, mqi.BadConnection) {
 		s.stranded.add(conn, err)
 		return
 	}
@@ -110,8 +111,8 @@ func (s *strandedConns) err(queue string) error {
 
 // maxUncommitted is MAXUMSGS, or a guess. A wrong guess is safe: reason 2024 also tells when a unit of work is full.
 func (c connection) maxUncommitted() (limit int, known bool) {
-	if manager, err := c.Open("", mq.OpenInquire); err == nil {
-		if limit, err := manager.Inquire(mq.MaxUncommitted); err == nil {
+	if manager, err := c.Open("", mqi.OpenInquire); err == nil {
+		if limit, err := manager.Inquire(mqi.MaxUncommitted); err == nil {
 			return limit, true
 		}
 	}

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/bucketgate/bucketgate/gateway/internal/format"
+	"github.com/bucketgate/bucketgate/gateway/internal/source/ibmmq/mqi"
 	"github.com/bucketgate/bucketgate/gateway/mq"
 	"github.com/bucketgate/bucketgate/schema"
 )
@@ -19,14 +20,14 @@ columns: {till: text(2), units: int, queue: {type: text(1), from: $subject}, at:
 		t.Fatal(err)
 	}
 	header := []byte(rfh2ID)
-	for _, field := range []uint32{2, rfh2Bytes, mq.EncodingBigEndian, mq.CCSIDUTF8} {
+	for _, field := range []uint32{2, rfh2Bytes, mqi.EncodingBigEndian, mqi.CCSIDUTF8} {
 		header = binary.BigEndian.AppendUint32(header, field)
 	}
 	d, rows := decoder{queue: "Q"}, format.New(feed)
 	for payload, md := range map[string]mq.Descriptor{
-		"T1,5":             {Format: mq.FormatString, CCSID: mq.CCSIDUTF8},
-		"\xe3\xf1\x6b\xf5": {Format: mq.FormatString, CCSID: 500},
-		string(header) + "MQSTR   \x00\x00\x00\x00\x00\x00\x04\xb8T1,5": {Format: mq.FormatRFH2, CCSID: mq.CCSIDUTF8, Encoding: mq.EncodingBigEndian},
+		"T1,5":             {Format: mqi.FormatString, CCSID: mqi.CCSIDUTF8},
+		"\xe3\xf1\x6b\xf5": {Format: mqi.FormatString, CCSID: 500},
+		string(header) + "MQSTR   \x00\x00\x00\x00\x00\x00\x04\xb8T1,5": {Format: mqi.FormatRFH2, CCSID: mqi.CCSIDUTF8, Encoding: mqi.EncodingBigEndian},
 	} {
 		md.PutDate, md.PutTime = "20260301", "12345678"
 		decoded, err := rows.Decode(d.decode(&md, []byte(payload)))

@@ -5,47 +5,48 @@ import (
 	"fmt"
 
 	"github.com/bucketgate/bucketgate/gateway/internal/source"
+	"github.com/bucketgate/bucketgate/gateway/internal/source/ibmmq/mqi"
 	"github.com/bucketgate/bucketgate/gateway/mq"
 )
 
 // setupFaults are the reasons that no retry can mend. The texts name settings and never their values.
 var setupFaults = map[mq.Reason]string{
-	mq.UnknownQueue:           "there is no such queue; check the feed's mq.queue (names are case-sensitive)",
-	mq.UnknownAliasTarget:     "the alias points to no queue; check its TARGET, or the feed's mq.queue",
-	mq.WrongQueueType:         "only a local queue or an alias of one can be read; check the feed's mq.queue",
-	mq.UnknownManager:         "there is no such queue manager; check BUCKETGATE_MQ_QUEUE_MANAGER (names are case-sensitive)",
-	mq.UnknownChannel:         "there is no such channel; check BUCKETGATE_MQ_CHANNEL (names are case-sensitive)",
-	mq.ChannelConfigError:     "the channel does not fit; BUCKETGATE_MQ_CHANNEL must be of type SVRCONN, with an SSLCIPH that matches BUCKETGATE_MQ_TLS_CIPHER",
-	mq.ChannelTableError:      "the client channel table cannot be read; check BUCKETGATE_MQ_CCDT_URL",
-	mq.SecurityError:          "the security check failed; check BUCKETGATE_MQ_USER, and see the queue manager's error log",
-	mq.KeyRepositoryError:     "the key repository cannot be opened; check BUCKETGATE_MQ_TLS_KEY_REPOSITORY and BUCKETGATE_MQ_TLS_KEY_PASSWORD",
-	mq.TLSInitializationError: "TLS could not start; check BUCKETGATE_MQ_TLS_CIPHER against the channel's SSLCIPH, and the certificates in BUCKETGATE_MQ_TLS_KEY_REPOSITORY",
-	mq.TLSPeerMismatch:        "the queue manager's certificate does not match BUCKETGATE_MQ_TLS_PEER_NAME",
-	mq.TLSPeerNameError:       "BUCKETGATE_MQ_TLS_PEER_NAME is not a distinguished name",
-	mq.UnsupportedCipher:      "the client library does not know BUCKETGATE_MQ_TLS_CIPHER",
-	mq.DataLengthError:        "the message is longer than the channel allows; raise MAXMSGL of BUCKETGATE_MQ_CHANNEL",
-	mq.TooBigForQueue:         "the message is longer than the queue's MAXMSGL",
-	mq.TooBigForManager:       "the message is longer than the queue manager's MAXMSGL",
-	mq.SyncpointLimit:         "the queue manager's MAXUMSGS leaves no room for one message and its reports",
+	mqi.UnknownQueue:           "there is no such queue; check the feed's mq.queue (names are case-sensitive)",
+	mqi.UnknownAliasTarget:     "the alias points to no queue; check its TARGET, or the feed's mq.queue",
+	mqi.WrongQueueType:         "only a local queue or an alias of one can be read; check the feed's mq.queue",
+	mqi.UnknownManager:         "there is no such queue manager; check BUCKETGATE_MQ_QUEUE_MANAGER (names are case-sensitive)",
+	mqi.UnknownChannel:         "there is no such channel; check BUCKETGATE_MQ_CHANNEL (names are case-sensitive)",
+	mqi.ChannelConfigError:     "the channel does not fit; BUCKETGATE_MQ_CHANNEL must be of type SVRCONN, with an SSLCIPH that matches BUCKETGATE_MQ_TLS_CIPHER",
+	mqi.ChannelTableError:      "the client channel table cannot be read; check BUCKETGATE_MQ_CCDT_URL",
+	mqi.SecurityError:          "the security check failed; check BUCKETGATE_MQ_USER, and see the queue manager's error log",
+	mqi.KeyRepositoryError:     "the key repository cannot be opened; check BUCKETGATE_MQ_TLS_KEY_REPOSITORY and BUCKETGATE_MQ_TLS_KEY_PASSWORD",
+	mqi.TLSInitializationError: "TLS could not start; check BUCKETGATE_MQ_TLS_CIPHER against the channel's SSLCIPH, and the certificates in BUCKETGATE_MQ_TLS_KEY_REPOSITORY",
+	mqi.TLSPeerMismatch:        "the queue manager's certificate does not match BUCKETGATE_MQ_TLS_PEER_NAME",
+	mqi.TLSPeerNameError:       "BUCKETGATE_MQ_TLS_PEER_NAME is not a distinguished name",
+	mqi.UnsupportedCipher:      "the client library does not know BUCKETGATE_MQ_TLS_CIPHER",
+	mqi.DataLengthError:        "the message is longer than the channel allows; raise MAXMSGL of BUCKETGATE_MQ_CHANNEL",
+	mqi.TooBigForQueue:         "the message is longer than the queue's MAXMSGL",
+	mqi.TooBigForManager:       "the message is longer than the queue manager's MAXMSGL",
+	mqi.SyncpointLimit:         "the queue manager's MAXUMSGS leaves no room for one message and its reports",
 }
 
 // outages explains the commoner of the reasons that are retried.
 var outages = map[mq.Reason]string{
-	mq.HostUnavailable:     "nothing answers at BUCKETGATE_MQ_CONNECTION_NAME",
-	mq.ManagerUnavailable:  "the queue manager is not running",
-	mq.ChannelUnavailable:  "the channel is stopped, or at its MAXINST or MAXINSTC",
-	mq.TooManyConnections:  "the queue manager takes no more connections",
-	mq.ConnectionBroken:    "the connection broke",
-	mq.ManagerQuiescing:    "the queue manager is shutting down",
-	mq.ManagerStopping:     "the queue manager is shutting down",
-	mq.ConnectionQuiescing: "the channel is being stopped",
-	mq.ConnectionStopping:  "the channel is being stopped",
-	mq.BackedOut:           "the queue manager backed the work out, as it does when its log is too small for a bucket",
-	mq.ResourceProblem:     "the queue manager is short of log or disk space",
-	mq.GetInhibited:        "the queue has GET(DISABLED)",
-	mq.PutInhibited:        "the queue has PUT(DISABLED)",
-	mq.QueueFull:           "the queue is at its MAXDEPTH",
-	mq.ObjectInUse:         "another program has the queue open for itself alone",
+	mqi.HostUnavailable:     "nothing answers at BUCKETGATE_MQ_CONNECTION_NAME",
+	mqi.ManagerUnavailable:  "the queue manager is not running",
+	mqi.ChannelUnavailable:  "the channel is stopped, or at its MAXINST or MAXINSTC",
+	mqi.TooManyConnections:  "the queue manager takes no more connections",
+	mqi.ConnectionBroken:    "the connection broke",
+	mqi.ManagerQuiescing:    "the queue manager is shutting down",
+	mqi.ManagerStopping:     "the queue manager is shutting down",
+	mqi.ConnectionQuiescing: "the channel is being stopped",
+	mqi.ConnectionStopping:  "the channel is being stopped",
+	mqi.BackedOut:           "the queue manager backed the work out, as it does when its log is too small for a bucket",
+	mqi.ResourceProblem:     "the queue manager is short of log or disk space",
+	mqi.GetInhibited:        "the queue has GET(DISABLED)",
+	mqi.PutInhibited:        "the queue has PUT(DISABLED)",
+	mqi.QueueFull:           "the queue is at its MAXDEPTH",
+	mqi.ObjectInUse:         "another program has the queue open for itself alone",
 }
 
 // action is what was being done when a call failed.
@@ -68,7 +69,7 @@ func (a action) explain(queue string, err error) error {
 	var reason mq.Reason
 	errors.As(err, &reason)
 	cause, isSetup := setupFaults[reason]
-	if reason == mq.NotAuthorized {
+	if reason == mqi.NotAuthorized {
 		cause, isSetup = a.refused, true
 	} else if !isSetup {
 		cause = outages[reason]

@@ -7,13 +7,14 @@ import (
 	"time"
 
 	"github.com/bucketgate/bucketgate/gateway/internal/source"
+	"github.com/bucketgate/bucketgate/gateway/internal/source/ibmmq/mqi"
 	"github.com/bucketgate/bucketgate/gateway/mq"
 )
 
 const (
-	openToGet = mq.OpenInputShared | mq.OpenNoReadAhead
+	openToGet = mqi.OpenInputShared | mqi.OpenNoReadAhead
 	// The queue manager is not asked to convert, so that a payload and its receipt never depend on who reads them.
-	getOptions = mq.GetSyncpoint | mq.GetWait | mq.GetNoProperties
+	getOptions = mqi.GetSyncpoint | mqi.GetWait | mqi.GetNoProperties
 
 	bufferBytesAtFirst = 4 << 10
 	// bufferBytesKept bounds what a connection keeps between buckets, so that one huge message is not paid for ever after.
@@ -23,10 +24,10 @@ const (
 // getter is a connection that gets messages. One goroutine uses it at a time.
 type getter struct {
 	connection
-	held    int  // messages in its unit of work
-	full    bool // the unit of work can take no more
-	buffer  []byte
-	decoder decoder
+	uncommitted int  // messages in its unit of work
+	full        bool // the unit of work can take no more
+	buffer      []byte
+	decoder     decoder
 }
 
 func (s *Source) newGetter(ctx context.Context) (*getter, error) {
@@ -44,12 +45,12 @@ func (g *getter) get(deadline time.Time) (*source.Message, error) {
 		length, err := g.queue.Get(&md, getOptions, max(time.Until(deadline), 0), g.buffer)
 		switch {
 		case err == nil:
-			g.held++
+			g.uncommitted++
 			return g.decoder.decode(&md, g.buffer[:length]), nil
-		case errors.Is(err, mq.BufferTooSmall) && length > len(g.buffer):
+		case errors.Is(err, mqi.BufferTooSmall) && length > len(g.buffer):
 			// No room to spare: a buffer longer than the channel's MAXMSGL is refused, whatever the message.
 			g.buffer = make([]byte, length)
-		case errors.Is(err, mq.DataLengthError):
+		case errors.Is(err, mqi.DataLengthError):
 			return nil, fmt.Errorf("%d bytes asked for, %w", len(g.buffer), err)
 		default:
 			return nil, err
@@ -59,7 +60,7 @@ func (g *getter) get(deadline time.Time) (*source.Message, error) {
 
 // reset readies a getter whose unit of work was committed for another bucket.
 func (g *getter) reset() {
-	g.held, g.full = 0, false
+	g.uncommitted, g.full = 0, false
 	if len(g.buffer) > bufferBytesKept {
 		g.buffer, g.decoder = make([]byte, bufferBytesAtFirst), decoder{queue: g.decoder.queue}
 	}

@@ -12,6 +12,7 @@ import (
 
 	"github.com/bucketgate/bucketgate/bucketer"
 	"github.com/bucketgate/bucketgate/gateway/internal/source"
+	"github.com/bucketgate/bucketgate/gateway/internal/source/ibmmq/mqi"
 	"github.com/bucketgate/bucketgate/gateway/mq"
 	"github.com/bucketgate/bucketgate/schema/charset"
 )
@@ -71,20 +72,20 @@ func (d *decoder) digest(md *mq.Descriptor, payload []byte) bucketer.Digest {
 }
 
 func (d *decoder) body(md *mq.Descriptor, payload []byte) (_ []byte, err error) {
-	if md.Flags&(mq.FlagSegment|mq.FlagLastSegment) != 0 {
+	if md.Flags&(mqi.FlagSegment|mqi.FlagLastSegment) != 0 {
 		return nil, errors.New("the message is a segment of a larger one; send messages whole")
 	}
 	c := content{data: payload, format: md.Format, encoding: md.Encoding, ccsid: md.CCSID}
-	for c.format == mq.FormatRFH2 {
+	for c.format == mqi.FormatRFH2 {
 		offset := len(payload) - len(c.data)
 		if c, err = c.afterRFH2(); err != nil {
 			return nil, fmt.Errorf("RFH2 header at byte %d: %w", offset, err)
 		}
 	}
 	switch {
-	case c.format == mq.FormatString && c.ccsid == mq.CCSIDUTF8:
+	case c.format == mqi.FormatString && c.ccsid == mqi.CCSIDUTF8:
 		d.message.Charset = charset.UTF8.String()
-	case c.format == mq.FormatString:
+	case c.format == mqi.FormatString:
 		var from *charset.Charset
 		if d.text, from, err = c.appendUTF8(d.text[:0]); err != nil {
 			return nil, err
@@ -107,10 +108,10 @@ type content struct {
 }
 
 func (c content) byteOrder() (binary.ByteOrder, error) {
-	switch c.encoding & mq.EncodingIntegerMask {
-	case mq.EncodingBigEndian:
+	switch c.encoding & mqi.EncodingIntegerMask {
+	case mqi.EncodingBigEndian:
 		return binary.BigEndian, nil
-	case mq.EncodingLittleEndian:
+	case mqi.EncodingLittleEndian:
 		return binary.LittleEndian, nil
 	}
 	return nil, fmt.Errorf("encoding %d names no byte order", c.encoding)
@@ -149,7 +150,7 @@ func (c content) afterRFH2() (content, error) {
 		encoding: field(rfh2EncodingAt),
 		ccsid:    field(rfh2CCSIDAt),
 	}
-	if next.ccsid == mq.CCSIDInherit {
+	if next.ccsid == mqi.CCSIDInherit {
 		next.ccsid = c.ccsid
 	}
 	return next, nil

@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/bucketgate/bucketgate/bucketer"
+	"github.com/bucketgate/bucketgate/gateway/internal/source/ibmmq/mqi"
 	"github.com/bucketgate/bucketgate/gateway/internal/source/ibmmq/mqsim"
 	"github.com/bucketgate/bucketgate/gateway/mq"
 )
@@ -31,7 +32,7 @@ func rfh2(order binary.AppendByteOrder, id string, length, encoding, ccsid int32
 
 func TestBodies(t *testing.T) {
 	le, be := binary.LittleEndian, binary.BigEndian
-	const text, header = mq.FormatString, mq.FormatRFH2
+	const text, header = mqi.FormatString, mqi.FormatRFH2
 	for name, c := range map[string]struct {
 		format          string
 		encoding, ccsid int32
@@ -70,7 +71,7 @@ func TestBodies(t *testing.T) {
 		"hole in 1252":     {text, little, 1252, 0, "\x80\x81", "", "0x81 at offset 1"},
 		"odd UTF-16":       {text, big, 1200, 0, "\x00A\x00", "", "3 bytes"},
 		"lone surrogate":   {text, big, 1200, 0, "\x00A\xd8\x3d", "", "offset 2"},
-		"segment":          {text, little, 1208, mq.FlagSegment, "T1", "", "segment"},
+		"segment":          {text, little, 1208, mqi.FlagSegment, "T1", "", "segment"},
 		"dead letter":      {"MQDEAD", little, 1208, 0, "DLH ", "", "MQDEAD"},
 	} {
 		t.Run(name, func(t *testing.T) {

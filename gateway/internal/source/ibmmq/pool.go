@@ -7,7 +7,7 @@ import (
 
 	"go.uber.org/zap"
 
-	"github.com/bucketgate/bucketgate/gateway/mq"
+	"github.com/bucketgate/bucketgate/gateway/internal/source/ibmmq/mqi"
 )
 
 // redialAfter is how long a session makes do with its connections once the server has refused one more.
@@ -39,7 +39,7 @@ func (p *pool) borrow(ctx context.Context) (*getter, error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	switch {
-	case isAny(err, mq.ChannelUnavailable, mq.TooManyConnections):
+	case isAny(err, mqi.ChannelUnavailable, mqi.TooManyConnections):
 		if p.refusedAt.IsZero() {
 			p.source.log.Warn("MQ allows no more connections, so loading is slower than it could be", zap.Error(err))
 		}
@@ -62,7 +62,7 @@ func (p *pool) takeIdle() (g *getter, mayDial bool) {
 }
 
 func (p *pool) giveBack(g *getter) {
-	p.source.held.Add(-int64(g.held))
+	p.source.uncommitted.Add(-int64(g.uncommitted))
 	g.reset()
 	p.mu.Lock()
 	p.idle = append(p.idle, g)
@@ -79,7 +79,7 @@ func (p *pool) close() error {
 	for _, g := range p.all {
 		wg.Go(func() {
 			p.source.release(g.Conn)
-			p.source.held.Add(-int64(g.held))
+			p.source.uncommitted.Add(-int64(g.uncommitted))
 		})
 	}
 	wg.Wait()

@@ -2,10 +2,13 @@ package ibmmq
 
 import (
 	"context"
+	"crypto/sha256"
 	"errors"
 	"time"
 
+	"github.com/bucketgate/bucketgate/gateway/internal/loop"
 	"github.com/bucketgate/bucketgate/gateway/internal/source"
+	"github.com/bucketgate/bucketgate/gateway/internal/source/ibmmq/mqi"
 	"github.com/bucketgate/bucketgate/gateway/mq"
 )
 
@@ -26,7 +29,7 @@ type publisher struct {
 
 // Publisher sends persistent UTF-8 text. The queue must exist: only an administrator can define one.
 func (s *Source) Publisher(ctx context.Context) (source.Publisher, error) {
-	conn, err := s.open(ctx, mq.OpenOutput, putting)
+	conn, err := s.open(ctx, mqi.OpenOutput, putting)
 	if err != nil {
 		return nil, err
 	}
@@ -51,16 +54,28 @@ func (p *publisher) PublishAs(ctx context.Context, id string, payload []byte) er
 				return nil
 			}
 			return p.commit()
-		case isAny(err, mq.SyncpointLimit, mq.QueueFull) && p.uncommitted > 0:
+		case isAny(err, mqi.SyncpointLimit, mqi.QueueFull) && p.uncommitted > 0:
 			if err := p.commit(); err != nil {
 				return err
 			}
-		case errors.Is(err, mq.QueueFull) && time.Now().Before(giveUp) && ctx.Err() == nil:
-			time.Sleep(source.PollInterval)
+		case errors.Is(err, mqi.QueueFull) && time.Now().Before(giveUp) && ctx.Err() == nil:
+			loop.Sleep(ctx, source.PollInterval)
 		default:
 			return putting.explain(p.source.queue, err)
 		}
 	}
+}
+
+// describe returns what a put needs for a message with an id, or for one that leaves that to the queue manager.
+// A MsgId has 24 bytes, so it is the start of the id's SHA-256.
+func describe(id string) (mq.Descriptor, mq.PutOptions) {
+	md := mq.Descriptor{Format: mqi.FormatString, CCSID: mqi.CCSIDUTF8, Persistent: true}
+	if id == "" {
+		return md, mqi.PutSyncpoint | mqi.PutNewID
+	}
+	hash := sha256.Sum256([]byte(id))
+	copy(md.ID[:], hash[:])
+	return md, mqi.PutSyncpoint
 }
 
 func (p *publisher) commit() error {

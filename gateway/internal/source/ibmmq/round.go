@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/bucketgate/bucketgate/gateway/internal/source"
-	"github.com/bucketgate/bucketgate/gateway/mq"
+	"github.com/bucketgate/bucketgate/gateway/internal/source/ibmmq/mqi"
 )
 
 // round is one call of Receive: workers that get in parallel, and take turns to add to the intake.
@@ -118,13 +118,13 @@ func (r *round) getOne(g *getter) bool {
 
 	switch {
 	case err == nil:
-		s.source.held.Add(1)
-		g.full = g.held >= s.maxUncommitted
+		s.source.uncommitted.Add(1)
+		g.full = g.uncommitted >= s.maxUncommitted
 		r.intake.Add(m)
 		r.added++
-	case errors.Is(err, mq.SyncpointLimit) && g.held > 0:
+	case errors.Is(err, mqi.SyncpointLimit) && g.uncommitted > 0:
 		g.full = true
-	case errors.Is(err, mq.NoMessage):
+	case errors.Is(err, mqi.NoMessage):
 		r.sawEmpty = true
 		return false
 	default:

@@ -53,13 +53,13 @@ func (s *session) hasSpace() bool {
 }
 
 func (s *session) limit() string {
-	return fmt.Sprintf("MAXUMSGS of the queue manager (%d messages on each of %d connections)", s.open[0].held, len(s.open))
+	return fmt.Sprintf("MAXUMSGS of the queue manager (%d messages on each of %d connections)", s.open[0].uncommitted, len(s.open))
 }
 
 func (s *session) Cut() source.Batch {
 	b := &batch{session: s}
 	for _, g := range s.open {
-		if g.held > 0 {
+		if g.uncommitted > 0 {
 			b.getters = append(b.getters, g)
 		} else {
 			s.pool.giveBack(g)

@@ -11,6 +11,7 @@ import (
 
 	"github.com/bucketgate/bucketgate/bucketer"
 	"github.com/bucketgate/bucketgate/gateway/internal/source"
+	"github.com/bucketgate/bucketgate/gateway/internal/source/ibmmq/mqi"
 	"github.com/bucketgate/bucketgate/gateway/internal/source/ibmmq/mqsim"
 	"github.com/bucketgate/bucketgate/gateway/mq"
 )
@@ -34,7 +35,7 @@ func TestEverythingArrivesUnderTheUncommittedLimit(t *testing.T) {
 				return ok
 			}}, c.connections)
 			if c.hidden {
-				r.Inject(mqsim.Always(mqsim.Inquire, mq.NotAuthorized))
+				r.Inject(mqsim.Always(mqsim.Inquire, mqi.NotAuthorized))
 			}
 			r.fill(25_000)
 			s := r.open()
@@ -98,7 +99,7 @@ func TestGetsRunInParallel(t *testing.T) {
 			return 0
 		case <-time.After(source.PollInterval): // a slow machine may have started the round too late
 			<-arrived
-			return mq.NoMessage
+			return mqi.NoMessage
 		}
 	})
 	s, b := r.open(), &bucket{size: 4}
@@ -136,15 +137,15 @@ func TestFaultsLoseNothing(t *testing.T) {
 		text    string
 		removed int
 	}{
-		"one connection breaks":    {inject(3, mqsim.Get, mq.ConnectionBroken), false, "connection broke", 0},
-		"log space, at a get":      {inject(3, mqsim.Get, mq.BackedOut), false, "log is too small", 0},
+		"one connection breaks":    {inject(3, mqsim.Get, mqi.ConnectionBroken), false, "connection broke", 0},
+		"log space, at a get":      {inject(3, mqsim.Get, mqi.BackedOut), false, "log is too small", 0},
 		"log space, at the commit": {(*rig).FreeLogSpace, true, "log is too small", 0},
 		"quiescing":                {(*rig).Quiesce, false, "shutting down", 0},
 		"restart":                  {(*rig).Restart, true, "connection broke", 0},
-		"gets inhibited":           {inject(1, mqsim.Get, mq.GetInhibited), false, "GET(DISABLED)", 0},
+		"gets inhibited":           {inject(1, mqsim.Get, mqi.GetInhibited), false, "GET(DISABLED)", 0},
 		"unlisted reason":          {inject(1, mqsim.Get, 2195), false, "2195", 0},
-		"one commit is lost":       {inject(2, mqsim.Commit, mq.ConnectionBroken), true, "connection broke", 20},
-		"one answer is lost":       {inject(2, mqsim.Committed, mq.ConnectionBroken), true, "connection broke", 30},
+		"one commit is lost":       {inject(2, mqsim.Commit, mqi.ConnectionBroken), true, "connection broke", 20},
+		"one answer is lost":       {inject(2, mqsim.Committed, mqi.ConnectionBroken), true, "connection broke", 30},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -193,7 +194,7 @@ func TestAFailedBackOutIsNeverFollowedByADisconnect(t *testing.T) {
 	r.fill(5)
 	s := r.open()
 	r.receive(s, 5)
-	r.Inject(mqsim.Always(mqsim.Back, mq.ResourceProblem))
+	r.Inject(mqsim.Always(mqsim.Back, mqi.ResourceProblem))
 	wantError(t, s.Close(), "restart the gateway", false)
 	_, err := r.source.Open(t.Context(), source.Needs{})
 	wantError(t, err, "restart the gateway", false)

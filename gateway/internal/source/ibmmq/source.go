@@ -17,6 +17,7 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"github.com/bucketgate/bucketgate/gateway/internal/source"
+	"github.com/bucketgate/bucketgate/gateway/internal/source/ibmmq/mqi"
 	"github.com/bucketgate/bucketgate/gateway/mq"
 	"github.com/bucketgate/bucketgate/schema"
 )
@@ -28,17 +29,17 @@ type Source struct {
 	queue   string
 	log     *zap.Logger
 
-	// held counts this source's uncommitted gets, which the queue's depth leaves out.
-	held     atomic.Int64
-	stranded strandedConns
-	closed   atomic.Bool
+	// uncommitted counts what this source has got and not committed, which the queue's depth leaves out.
+	uncommitted atomic.Int64
+	stranded    strandedConns
+	closed      atomic.Bool
 
 	gaugeTurn *semaphore.Weighted // guards gauge; unlike a mutex, it can be waited for under a context
 	gauge     connection          // for Backlog; zero until it is needed
 }
 
 // New returns the source of a feed. It connects to nothing yet.
-func New(dial mq.Dialer, opts Options, src schema.MQSource, log *zap.Logger) source.Source {
+func New(dial mq.Dialer, opts Options, src schema.MQSource, log *zap.Logger) *Source {
 	opts.Connections = cmp.Or(opts.Connections, defaultConnections)
 	return &Source{dial: dial, options: opts, queue: src.Queue, log: log, gaugeTurn: semaphore.NewWeighted(1)}
 }
@@ -75,10 +76,10 @@ func (s *Source) Check(ctx context.Context, needs source.Needs) ([]string, error
 			n*limit, needs.BucketSize, limit, n)
 	}
 
-	queue, err := conn.Open(s.queue, mq.OpenInquire)
+	queue, err := conn.Open(s.queue, mqi.OpenInquire)
 	var maxDepth int
 	if err == nil {
-		maxDepth, err = queue.Inquire(mq.MaxDepth)
+		maxDepth, err = queue.Inquire(mqi.MaxDepth)
 	}
 	switch {
 	case hidesDepth(err):
@@ -89,14 +90,14 @@ func (s *Source) Check(ctx context.Context, needs source.Needs) ([]string, error
 	case maxDepth < needs.BucketSize:
 		warn("MAXDEPTH of %s is %d, less than a bucket of %d: producers will be refused soon after loading stops", s.queue, maxDepth, needs.BucketSize)
 	}
-	if persistent, err := queue.Inquire(mq.DefaultPersistence); err == nil && persistent == 0 {
+	if persistent, err := queue.Inquire(mqi.DefaultPersistence); err == nil && persistent == 0 {
 		warn("%s has DEFPSIST(NO): unless producers ask for persistence, a restart of the queue manager loses their messages", s.queue)
 	}
 	return warnings, nil
 }
 
 // hidesDepth is true of an alias, and of a queue that the user may not inquire about.
-func hidesDepth(err error) bool { return isAny(err, mq.NoSuchAttribute, mq.NotAuthorized) }
+func hidesDepth(err error) bool { return isAny(err, mqi.NoSuchAttribute, mqi.NotAuthorized) }
 
 // Backlog reports the queue's depth. MQ does not tell what other gateways hold, so Unacknowledged is this one's alone.
 // An inquiry that outlasts ctx is left to end by itself, so that health and metrics do not hang with the queue manager.
@@ -132,29 +133,29 @@ func (s *Source) readGauge(ctx context.Context) (source.Backlog, error) {
 		s.gauge.Conn = conn
 	}
 
-	// Messages may move either way between held and the depth while we look.
-	held := s.held.Load()
+	// Messages may move either way between our units of work and the queue while we look.
+	uncommitted := s.uncommitted.Load()
 	depth, err := s.depth()
-	held = max(held, s.held.Load())
+	uncommitted = max(uncommitted, s.uncommitted.Load())
 	switch {
 	case hidesDepth(err):
-		return source.Backlog{Unacknowledged: held, Unknown: true}, nil
+		return source.Backlog{Unacknowledged: uncommitted, Unknown: true}, nil
 	case err != nil:
 		s.closeGauge()
 		return source.Backlog{}, inquiring.explain(s.queue, err)
 	}
-	return source.Backlog{Waiting: int64(depth), Unacknowledged: held}, nil
+	return source.Backlog{Waiting: int64(depth), Unacknowledged: uncommitted}, nil
 }
 
 func (s *Source) depth() (int, error) {
 	if s.gauge.queue == nil {
-		queue, err := s.gauge.Open(s.queue, mq.OpenInquire)
+		queue, err := s.gauge.Open(s.queue, mqi.OpenInquire)
 		if err != nil {
 			return 0, err
 		}
 		s.gauge.queue = queue
 	}
-	return s.gauge.queue.Inquire(mq.CurrentDepth)
+	return s.gauge.queue.Inquire(mqi.CurrentDepth)
 }
 
 func (s *Source) closeGauge() {

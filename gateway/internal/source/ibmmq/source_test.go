@@ -8,6 +8,7 @@ import (
 
 	"github.com/bucketgate/bucketgate/gateway/internal/source"
 	"github.com/bucketgate/bucketgate/gateway/internal/source/ibmmq"
+	"github.com/bucketgate/bucketgate/gateway/internal/source/ibmmq/mqi"
 	"github.com/bucketgate/bucketgate/gateway/internal/source/ibmmq/mqsim"
 	"github.com/bucketgate/bucketgate/gateway/mq"
 )
@@ -30,11 +31,11 @@ func TestErrorsNameTheSetting(t *testing.T) {
 		"password":        {change: func(t *mq.Target) { t.Password += "!" }, text: "MQ_PASSWORD"},
 		"manager":         {change: func(t *mq.Target) { t.QueueManager = "qm1" }, text: "MQ_QUEUE_MANAGER"},
 		"channel":         {change: func(t *mq.Target) { t.Channel = "X" }, text: "no such channel"},
-		"right":           {fault: mqsim.Always(mqsim.Open, mq.NotAuthorized), text: "GET right"},
-		"key repository":  {fault: mqsim.Always(mqsim.Connect, mq.KeyRepositoryError), text: "MQ_TLS_KEY_REPOSITORY"},
+		"right":           {fault: mqsim.Always(mqsim.Open, mqi.NotAuthorized), text: "GET right"},
+		"key repository":  {fault: mqsim.Always(mqsim.Connect, mqi.KeyRepositoryError), text: "MQ_TLS_KEY_REPOSITORY"},
 		"host":            {change: func(t *mq.Target) { t.ConnectionName = "x" }, text: "MQ_CONNECTION_NAME", isRetry: true},
-		"down":            {fault: mqsim.Always(mqsim.Connect, mq.ManagerUnavailable), text: "not running", isRetry: true},
-		"shared handle":   {fault: mqsim.Always(mqsim.Connect, mq.AlreadyConnected), text: "2002", isRetry: true},
+		"down":            {fault: mqsim.Always(mqsim.Connect, mqi.ManagerUnavailable), text: "not running", isRetry: true},
+		"shared handle":   {fault: mqsim.Always(mqsim.Connect, mqi.AlreadyConnected), text: "2002", isRetry: true},
 	} {
 		t.Run(name, func(t *testing.T) {
 			r := newRig(t, mqsim.Config{}, 0)
@@ -57,7 +58,7 @@ func TestErrorsNameTheSetting(t *testing.T) {
 
 func TestTheTLSWarningComesWithAConnection(t *testing.T) {
 	r := newRig(t, mqsim.Config{}, 0)
-	r.Inject(mqsim.Always(mqsim.Connect, mq.TLSAlreadyInitialized))
+	r.Inject(mqsim.Always(mqsim.Connect, mqi.TLSAlreadyInitialized))
 	r.fill(3)
 	equal(t, "messages", len(r.receive(r.open(), 3).messages), 3)
 }
@@ -68,7 +69,7 @@ func TestOpenDoesNotWaitForADialThatHangs(t *testing.T) {
 	r.Inject(func(mqsim.Step) mq.Reason {
 		cancel()
 		<-t.Context().Done()
-		return mq.HostUnavailable
+		return mqi.HostUnavailable
 	})
 	if _, err := r.source.Open(ctx, source.Needs{}); !errors.Is(err, context.Canceled) {
 		t.Errorf("error = %v, want the context's", err)
@@ -83,7 +84,7 @@ func TestCheckWarns(t *testing.T) {
 	}{
 		"all is well": {config: mqsim.Config{MaxDepth: 1e6}},
 		"limits":      {config: mqsim.Config{MaxUncommitted: 500, NotPersistent: true}, want: []string{"close at 4000", "MAXDEPTH", "DEFPSIST"}},
-		"no INQ":      {fault: mqsim.Always(mqsim.Inquire, mq.NotAuthorized), want: []string{"MAXUMSGS cannot be read", "lag is unknown"}},
+		"no INQ":      {fault: mqsim.Always(mqsim.Inquire, mqi.NotAuthorized), want: []string{"MAXUMSGS cannot be read", "lag is unknown"}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			r := newRig(t, c.config, 0)
@@ -155,7 +156,7 @@ func TestPublisherKeepsWithinTheLimits(t *testing.T) {
 
 func TestPublisherWaitsForRoom(t *testing.T) {
 	r := newRig(t, mqsim.Config{}, 0)
-	r.Inject(mqsim.Nth(1, mqsim.Put, mq.QueueFull))
+	r.Inject(mqsim.Nth(1, mqsim.Put, mqi.QueueFull))
 	must(t, r.publisher().Publish(t.Context(), []byte("x")))
 }
 

@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/bucketgate/bucketgate/gateway/internal/source/ibmmq/mqi"
 	"github.com/bucketgate/bucketgate/gateway/mq"
 )
 
@@ -27,7 +28,7 @@ func (c *conn) uncommitted() int { return len(c.gets) + len(c.puts) }
 
 // Dial is an mq.Dialer.
 func (m *Manager) Dial(target mq.Target, options mq.ConnectOptions) (mq.Conn, error) {
-	if options&mq.ConnectNoReconnect == 0 {
+	if options&mqi.ConnectNoReconnect == 0 {
 		m.t.Errorf("mqsim: automatic reconnection is not disabled")
 	}
 	m.travel()
@@ -35,20 +36,20 @@ func (m *Manager) Dial(target mq.Target, options mq.ConnectOptions) (mq.Conn, er
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	switch {
-	case reason != 0 && reason != mq.TLSAlreadyInitialized:
+	case reason != 0 && reason != mqi.TLSAlreadyInitialized:
 		return nil, reason
 	case target.ConnectionName != Target.ConnectionName:
-		return nil, mq.HostUnavailable
+		return nil, mqi.HostUnavailable
 	case target.Channel != Target.Channel:
-		return nil, mq.UnknownChannel
+		return nil, mqi.UnknownChannel
 	case target.QueueManager != Target.QueueManager && target.QueueManager != "":
-		return nil, mq.UnknownManager
+		return nil, mqi.UnknownManager
 	case target.User != Target.User || target.Password != Target.Password:
-		return nil, mq.NotAuthorized
+		return nil, mqi.NotAuthorized
 	case m.quiescing:
-		return nil, mq.ManagerQuiescing
+		return nil, mqi.ManagerQuiescing
 	case m.config.MaxConnections > 0 && len(m.conns) >= m.config.MaxConnections:
-		return nil, mq.ChannelUnavailable
+		return nil, mqi.ChannelUnavailable
 	}
 	c := &conn{m: m}
 	m.conns[c] = struct{}{}
@@ -82,9 +83,9 @@ func (c *conn) reach(step Step, body func() mq.Reason) error {
 		return c.dead
 	case reason == 0:
 		reason = body()
-	case reason == mq.ConnectionBroken:
+	case reason == mqi.ConnectionBroken:
 		c.m.drop(c)
-	case reason == mq.BackedOut:
+	case reason == mqi.BackedOut:
 		c.m.forceBackOut(c)
 	}
 	return asError(reason)
@@ -96,12 +97,12 @@ func (c *conn) refusal() mq.Reason {
 	case c.dead != 0:
 		return c.dead
 	case c.m.quiescing:
-		return mq.ManagerQuiescing
+		return mqi.ManagerQuiescing
 	case c.backedOut:
-		return mq.BackedOut
+		return mqi.BackedOut
 	case c.uncommitted() >= c.m.config.MaxUncommitted:
 		c.m.stats.LimitHits++
-		return mq.SyncpointLimit
+		return mqi.SyncpointLimit
 	}
 	return 0
 }
@@ -111,10 +112,10 @@ func (c *conn) Open(name string, options mq.OpenOptions) (mq.Object, error) {
 	o := &object{conn: c, options: options, isAlias: base != name}
 	err := c.call(Open, func() mq.Reason {
 		if c.m.quiescing {
-			return mq.ManagerQuiescing
+			return mqi.ManagerQuiescing
 		}
 		if o.queue = c.m.queues[base]; o.queue == nil && name != "" {
-			return mq.UnknownQueue
+			return mqi.UnknownQueue
 		}
 		return 0
 	})
@@ -129,7 +130,7 @@ func (c *conn) Commit() error {
 	err := c.call(Commit, func() mq.Reason {
 		if c.backedOut {
 			c.backedOut = false
-			return mq.BackedOut
+			return mqi.BackedOut
 		}
 		if c.m.config.Stored != nil {
 			removed = values(c.gets)
@@ -163,7 +164,7 @@ func (c *conn) Disconnect() error {
 			c.m.t.Errorf("mqsim: disconnecting committed %d messages", n)
 		}
 		c.m.commit(c)
-		c.dead = mq.BadConnection
+		c.dead = mqi.BadConnection
 		delete(c.m.conns, c)
 		return 0
 	})
@@ -183,21 +184,21 @@ func (o *object) mustBeOpenFor(option mq.OpenOptions, call string) {
 }
 
 func (o *object) Get(md *mq.Descriptor, options mq.GetOptions, wait time.Duration, buffer []byte) (length int, err error) {
-	o.mustBeOpenFor(mq.OpenInputShared, "get")
+	o.mustBeOpenFor(mqi.OpenInputShared, "get")
 	switch {
-	case options&mq.GetSyncpoint == 0:
+	case options&mqi.GetSyncpoint == 0:
 		o.m.t.Errorf("mqsim: a get without syncpoint")
-	case options&mq.GetAcceptTruncated != 0:
+	case options&mqi.GetAcceptTruncated != 0:
 		o.m.t.Errorf("mqsim: a get that accepts a truncated message")
 	case wait < 0 || wait > waitMax:
 		o.m.t.Errorf("mqsim: a get that waits for %v, outside 0 to %v", wait, waitMax)
 	}
-	if options&mq.GetWait == 0 {
+	if options&mqi.GetWait == 0 {
 		wait = 0
 	}
 	err = o.call(Get, func() mq.Reason {
 		if len(buffer) > o.m.config.MaxMessageLength {
-			return mq.DataLengthError
+			return mqi.DataLengthError
 		}
 		i, reason := o.await(md.ID, time.Now().Add(wait))
 		if reason != 0 {
@@ -206,7 +207,7 @@ func (o *object) Get(md *mq.Descriptor, options mq.GetOptions, wait time.Duratio
 		message := o.queue.ready[i]
 		*md, length = message.Descriptor, len(message.Payload)
 		if copy(buffer, message.Payload) < length {
-			return mq.BufferTooSmall
+			return mqi.BufferTooSmall
 		}
 		// Moving the messages before it, not those after, keeps the usual get cheap on a deep queue.
 		copy(o.queue.ready[1:], o.queue.ready[:i])
@@ -227,7 +228,7 @@ func (o *object) await(id [24]byte, deadline time.Time) (int, mq.Reason) {
 			return i, 0
 		}
 		if !time.Now().Before(deadline) {
-			return 0, mq.NoMessage
+			return 0, mqi.NoMessage
 		}
 		changed := o.m.changed
 		o.m.mu.Unlock()
@@ -240,10 +241,10 @@ func (o *object) await(id [24]byte, deadline time.Time) (int, mq.Reason) {
 }
 
 func (o *object) Put(md *mq.Descriptor, options mq.PutOptions, payload []byte) error {
-	o.mustBeOpenFor(mq.OpenOutput, "put")
+	o.mustBeOpenFor(mqi.OpenOutput, "put")
 	id := md.ID
-	hasID := options == mq.PutSyncpoint && id != [len(id)]byte{}
-	if !hasID && options != mq.PutSyncpoint|mq.PutNewID {
+	hasID := options == mqi.PutSyncpoint && id != [len(id)]byte{}
+	if !hasID && options != mqi.PutSyncpoint|mqi.PutNewID {
 		o.m.t.Errorf("mqsim: a put without syncpoint or without an id")
 	}
 	return o.call(Put, func() mq.Reason {
@@ -251,9 +252,9 @@ func (o *object) Put(md *mq.Descriptor, options mq.PutOptions, payload []byte) e
 		case reason != 0:
 			return reason
 		case len(payload) > o.m.config.MaxMessageLength:
-			return mq.DataLengthError
+			return mqi.DataLengthError
 		case o.queue.depth() >= o.m.config.MaxDepth:
-			return mq.QueueFull
+			return mqi.QueueFull
 		}
 		if o.m.stamp(md); hasID {
 			md.ID = id
@@ -265,22 +266,22 @@ func (o *object) Put(md *mq.Descriptor, options mq.PutOptions, payload []byte) e
 }
 
 func (o *object) Inquire(attribute mq.Attribute) (value int, err error) {
-	o.mustBeOpenFor(mq.OpenInquire, "inquire")
+	o.mustBeOpenFor(mqi.OpenInquire, "inquire")
 	err = o.call(Inquire, func() mq.Reason {
 		isLocalQueue := o.queue != nil && !o.isAlias
 		switch {
-		case attribute == mq.MaxUncommitted && o.queue == nil:
+		case attribute == mqi.MaxUncommitted && o.queue == nil:
 			value = o.m.config.MaxUncommitted
-		case attribute == mq.CurrentDepth && isLocalQueue:
+		case attribute == mqi.CurrentDepth && isLocalQueue:
 			value = o.queue.depth()
-		case attribute == mq.MaxDepth && isLocalQueue:
+		case attribute == mqi.MaxDepth && isLocalQueue:
 			value = o.m.config.MaxDepth
-		case attribute == mq.DefaultPersistence && o.queue != nil:
+		case attribute == mqi.DefaultPersistence && o.queue != nil:
 			if !o.m.config.NotPersistent {
 				value = 1
 			}
 		default:
-			return mq.NoSuchAttribute
+			return mqi.NoSuchAttribute
 		}
 		return 0
 	})

@@ -5,6 +5,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/bucketgate/bucketgate/gateway/internal/source/ibmmq/mqi"
 	"github.com/bucketgate/bucketgate/gateway/mq"
 )
 
@@ -64,7 +65,7 @@ func (m *Manager) DropConnections() (notice func()) {
 	defer m.mu.Unlock()
 	var dropped []*conn
 	for c := range m.conns {
-		c.dead = mq.ConnectionBroken
+		c.dead = mqi.ConnectionBroken
 		dropped = append(dropped, c)
 	}
 	m.wake()
@@ -78,7 +79,7 @@ func (m *Manager) DropConnections() (notice func()) {
 }
 
 func (m *Manager) drop(c *conn) {
-	c.dead = mq.ConnectionBroken
+	c.dead = mqi.ConnectionBroken
 	m.backOut(c)
 	delete(m.conns, c)
 }

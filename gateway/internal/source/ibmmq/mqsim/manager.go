@@ -10,6 +10,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/bucketgate/bucketgate/gateway/internal/source/ibmmq/mqi"
 	"github.com/bucketgate/bucketgate/gateway/mq"
 )
 
@@ -96,7 +97,7 @@ func New(t testing.TB, config Config) *Manager {
 func (m *Manager) Text(text string) Message {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	md := mq.Descriptor{Format: mq.FormatString, CCSID: mq.CCSIDUTF8, Persistent: true}
+	md := mq.Descriptor{Format: mqi.FormatString, CCSID: mqi.CCSIDUTF8, Persistent: true}
 	m.stamp(&md)
 	return Message{Descriptor: md, Payload: []byte(text)}
 }

@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/bucketgate/bucketgate/gateway/internal/source/ibmmq/mqi"
 	"github.com/bucketgate/bucketgate/gateway/internal/source/ibmmq/mqsim"
 	"github.com/bucketgate/bucketgate/gateway/mq"
 )
@@ -28,11 +29,11 @@ func connect(t testing.TB) client {
 	t.Helper()
 	m := mqsim.New(t, mqsim.Config{Queues: []string{"Q"}, Stored: func(mqsim.Message) bool { return false }})
 	m.Put("Q", m.Text("one"), m.Text("two"))
-	conn, err := m.Dial(mqsim.Target, mq.ConnectNoReconnect)
+	conn, err := m.Dial(mqsim.Target, mqi.ConnectNoReconnect)
 	if err != nil {
 		t.Fatal(err)
 	}
-	queue, err := conn.Open("Q", mq.OpenInputShared)
+	queue, err := conn.Open("Q", mqi.OpenInputShared)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -47,10 +48,10 @@ func (c client) get(options mq.GetOptions, wait time.Duration) error {
 func TestMisuseFailsTheTest(t *testing.T) {
 	for want, misuse := range map[string]func(client) error{
 		"without syncpoint": func(c client) error { return c.get(0, 0) },
-		"truncated":         func(c client) error { return c.get(mq.GetSyncpoint|mq.GetAcceptTruncated, 0) },
-		"waits for":         func(c client) error { return c.get(mq.GetSyncpoint|mq.GetWait, -1) },
-		"disconnecting":     func(c client) error { return errors.Join(c.get(mq.GetSyncpoint, 0), c.Disconnect()) },
-		"not stored":        func(c client) error { return errors.Join(c.get(mq.GetSyncpoint, 0), c.Commit()) },
+		"truncated":         func(c client) error { return c.get(mqi.GetSyncpoint|mqi.GetAcceptTruncated, 0) },
+		"waits for":         func(c client) error { return c.get(mqi.GetSyncpoint|mqi.GetWait, -1) },
+		"disconnecting":     func(c client) error { return errors.Join(c.get(mqi.GetSyncpoint, 0), c.Disconnect()) },
+		"not stored":        func(c client) error { return errors.Join(c.get(mqi.GetSyncpoint, 0), c.Commit()) },
 		"reconnection": func(c client) error {
 			_, err := c.manager.Dial(mqsim.Target, 0)
 			return err
@@ -62,7 +63,7 @@ func TestMisuseFailsTheTest(t *testing.T) {
 				}
 				return 0
 			})
-			return errors.Join(c.get(mq.GetSyncpoint, 0), err)
+			return errors.Join(c.get(mqi.GetSyncpoint, 0), err)
 		},
 	} {
 		heard := &complaints{TB: t}
@@ -75,8 +76,8 @@ func TestMisuseFailsTheTest(t *testing.T) {
 func TestAReusedDescriptorSeesAnEmptyQueue(t *testing.T) {
 	c := connect(t)
 	var md mq.Descriptor
-	for _, want := range []error{nil, mq.NoMessage} {
-		if _, err := c.queue.Get(&md, mq.GetSyncpoint, 0, make([]byte, 8)); !errors.Is(err, want) {
+	for _, want := range []error{nil, mqi.NoMessage} {
+		if _, err := c.queue.Get(&md, mqi.GetSyncpoint, 0, make([]byte, 8)); !errors.Is(err, want) {
 			t.Errorf("error = %v, want %v", err, want)
 		}
 	}
@@ -84,11 +85,11 @@ func TestAReusedDescriptorSeesAnEmptyQueue(t *testing.T) {
 
 func TestAForcedBackOutFailsGetsUntilItIsSettled(t *testing.T) {
 	c := connect(t)
-	get := func() error { return c.get(mq.GetSyncpoint, 0) }
+	get := func() error { return c.get(mqi.GetSyncpoint, 0) }
 	first := get()
 	c.manager.FreeLogSpace()
 	got := fmt.Sprint(first, get(), get(), c.Back(), get())
-	if want := fmt.Sprint(nil, error(mq.BackedOut), error(mq.BackedOut), nil, nil); got != want {
+	if want := fmt.Sprint(nil, error(mqi.BackedOut), error(mqi.BackedOut), nil, nil); got != want {
 		t.Errorf("results = %s, want %s", got, want)
 	}
 }
