@@ -73,16 +73,16 @@ func (d db2) Advise(u dialect.Usage) (notes, warnings []string) {
 
 // proposeTablespace takes the page that holds some 32 rows, and the extent of which a bucket fills about 16:
 // each partition wastes half of its last extent, and takes a few while it is empty.
-func (d db2) proposeTablespace(stage dialect.Table, u dialect.Usage) string {
+func (d db2) proposeTablespace(staging dialect.Table, u dialect.Usage) string {
 	const rowsInPage, extentsInBucket, rowOverhead = 32, 16, 10
 	usual := rowOverhead
-	for _, c := range stage.Columns {
+	for _, c := range staging.Columns {
 		if c.Type.Kind == schema.Text { // half full, of one-byte characters
 			c.Type.Length, c.InBytes = (c.Type.Length+1)/2, true
 		}
 		usual += storedBytes(c)
 	}
-	kib := pageFor(stage).kib
+	kib := pageFor(staging).kib
 	for kib < largestPage.kib && kib<<10 < rowsInPage*usual {
 		kib *= 2
 	}
@@ -93,5 +93,25 @@ func (d db2) proposeTablespace(stage dialect.Table, u dialect.Usage) string {
 	}
 	return fmt.Sprintf("%s: rows of about %d bytes (%d at most), so a bucket of %d rows fills about %d pages of %dK; "+
 		"give it a tablespace with PAGESIZE %[6]dK EXTENTSIZE %d, and name that in the URL's option tablespace.%s.",
-		stage.Name, usual, width(stage.Columns), u.Limits.Size, bucketPages, kib, extent, u.Feed.Name)
+		staging.Name, usual, width(staging.Columns), u.Limits.Size, bucketPages, kib, extent, u.Feed.Name)
+}
+
+func (d db2) factWarnings(feed *schema.Feed) (warnings []string) {
+	for _, deliverer := range feed.Deliverers {
+		fact := deliverer.Fact
+		if fact == nil {
+			continue
+		}
+		if fact.Hash != nil {
+			instead := "is a single table; on a partitioned cluster, the URL's option distribute=hash spreads it by %q"
+			if d.distribute {
+				instead = "is distributed by %q over the cluster's database partitions, whose number Bucketgate does not change"
+			}
+			warnings = append(warnings, fmt.Sprintf("%s: Db2 has no hash partitions within a table, so this fact "+instead, deliverer.Name, fact.Hash.Column))
+		}
+		if fact.IndexWhenComplete {
+			warnings = append(warnings, deliverer.Name+": Db2 cannot index one partition at a time, so every delivery keeps the local indexes up")
+		}
+	}
+	return warnings
 }

@@ -85,11 +85,7 @@ func (d db2) CreateTriggers(ctx context.Context, q dialect.Querier, c dialect.Ca
 func sameKey(key []dialect.SourceColumn) string {
 	conditions := make([]string, len(key))
 	for i, k := range key {
-		form := "(o.%[1]s = n.%[1]s OR o.%[1]s IS NULL AND n.%[1]s IS NULL)"
-		if k.Primary {
-			form = "o.%[1]s = n.%[1]s"
-		}
-		conditions[i] = fmt.Sprintf(form, dialect.Quote(k.Name))
+		conditions[i] = same("o", "n", dialect.Quote(k.Name), k.Primary)
 	}
 	return strings.Join(conditions, " AND ")
 }

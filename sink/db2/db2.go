@@ -113,15 +113,11 @@ func (db2) Call(op dialect.Op, t schema.Type, args ...string) string {
 func (d db2) Merge(m dialect.Merge) string {
 	// A table that numbers its rows is given no NULL in its key, and plain equality lets Db2 use the whole index.
 	numbered := slices.ContainsFunc(m.Table.Columns, func(c dialect.Column) bool { return c.Identity })
-	var sameKey []string
+	var conditions []string
 	for _, c := range columnsOf(m.Table, m.Table.Unique) {
-		form := "(t.%[1]s = s.%[1]s OR t.%[1]s IS NULL AND s.%[1]s IS NULL)"
-		if c.NotNull || numbered {
-			form = "t.%[1]s = s.%[1]s"
-		}
-		sameKey = append(sameKey, fmt.Sprintf(form, d.Quote(c.Name)))
+		conditions = append(conditions, same("t", "s", d.Quote(c.Name), c.NotNull || numbered))
 	}
-	merge := fmt.Sprintf("MERGE INTO %s t USING (%s) s ON %s", d.Table(m.Table.Name), m.Source, strings.Join(sameKey, " AND "))
+	merge := fmt.Sprintf("MERGE INTO %s t USING (%s) s ON %s", d.Table(m.Table.Name), m.Source, strings.Join(conditions, " AND "))
 	if m.Update != nil {
 		merge += " WHEN MATCHED THEN UPDATE SET " + dialect.List(m.Update("t", "s"), func(a dialect.Assignment) string {
 			return d.Quote(a.Column) + " = " + a.Value
@@ -129,4 +125,13 @@ func (d db2) Merge(m dialect.Merge) string {
 	}
 	return merge + fmt.Sprintf(" WHEN NOT MATCHED THEN INSERT (%s) VALUES (%s)",
 		dialect.List(m.Columns, d.Quote), dialect.List(m.Columns, func(name string) string { return "s." + d.Quote(name) }))
+}
+
+// same spells that two rows, given by their aliases, agree in a column. NULL agrees with NULL.
+func same(a, b, column string, notNull bool) string {
+	a, b = a+"."+column, b+"."+column
+	if notNull {
+		return a + " = " + b
+	}
+	return fmt.Sprintf("(%[1]s = %[2]s OR %[1]s IS NULL AND %[2]s IS NULL)", a, b)
 }

@@ -4,8 +4,8 @@ import (
 	"context"
 	"fmt"
 	"strings"
+	"time"
 
-	"github.com/bucketgate/bucketgate/schema"
 	"github.com/bucketgate/bucketgate/sink/internal/dialect"
 )
 
@@ -25,6 +25,10 @@ func (d db2) CreateIndex(t dialect.Table, _ string, i dialect.FactIndex) ([]stri
 }
 
 func (d db2) DropIndex(name string) []string { return []string{"DROP INDEX " + d.Table(name)} }
+
+func (d db2) AddFactPartition(table, partition string, start, end time.Time) []string {
+	return d.addPartition(table, partition, timeLiteral(start), timeLiteral(end.Add(-time.Microsecond)))
+}
 
 func (d db2) DropFactPartition(table, partition string) []string {
 	return []string{fmt.Sprintf("ALTER TABLE %s DETACH PARTITION %s INTO %s", d.Table(table), d.Quote(partition), d.Table(detachedPrefix+partition))}
@@ -46,23 +50,3 @@ func (d db2) DetachedFacts(ctx context.Context, q dialect.Querier, table string)
 }
 
 func (db2) Splitter() dialect.Splitter { return nil }
-
-func (d db2) factWarnings(feed *schema.Feed) (warnings []string) {
-	for _, deliverer := range feed.Deliverers {
-		fact := deliverer.Fact
-		if fact == nil {
-			continue
-		}
-		if fact.Hash != nil {
-			instead := "is a single table; on a partitioned cluster, the URL's option distribute=hash spreads it by %q"
-			if d.distribute {
-				instead = "is distributed by %q over the cluster's database partitions, whose number Bucketgate does not change"
-			}
-			warnings = append(warnings, fmt.Sprintf("%s: Db2 has no hash partitions within a table, so this fact "+instead, deliverer.Name, fact.Hash.Column))
-		}
-		if fact.IndexWhenComplete {
-			warnings = append(warnings, deliverer.Name+": Db2 cannot index one partition at a time, so every delivery keeps the local indexes up")
-		}
-	}
-	return warnings
-}

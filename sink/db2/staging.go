@@ -12,20 +12,20 @@ import (
 // partitionPrefix and a bucket's id name its partition within the staging table.
 const partitionPrefix = "BUCKET"
 
-func (db2) StagingTables(stage string, _ []int64) []string { return []string{stage} }
+func (db2) StagingTables(staging string, _ []int64) []string { return []string{staging} }
 
 // Partition has the id as a constant, so that Db2 reads and locks no other partition.
-func (d db2) Partition(stage string, bucket int64) string {
-	return fmt.Sprintf("(SELECT * FROM %s WHERE %s = %d)", d.Table(stage), d.Quote(dialect.BucketColumn), bucket)
+func (d db2) Partition(staging string, bucket int64) string {
+	return fmt.Sprintf("(SELECT * FROM %s WHERE %s = %d)", d.Table(staging), d.Quote(dialect.BucketColumn), bucket)
 }
 
 // Partitions leaves out the anchor, and those that are being detached.
-func (d db2) Partitions(ctx context.Context, q dialect.Querier, stage string) ([]string, error) {
+func (d db2) Partitions(ctx context.Context, q dialect.Querier, staging string) ([]string, error) {
 	names, err := dialect.Names(ctx, q, "SELECT DATAPARTITIONNAME FROM SYSCAT.DATAPARTITIONS "+
-		"WHERE TABSCHEMA = ? AND TABNAME = ? AND DATAPARTITIONNAME <> ? AND STATUS = '' WITH UR", d.schema, strings.ToUpper(stage), anchor)
+		"WHERE TABSCHEMA = ? AND TABNAME = ? AND DATAPARTITIONNAME <> ? AND STATUS = '' WITH UR", d.schema, strings.ToUpper(staging), anchor)
 	for i, name := range names {
 		if bucket, ours := dialect.BucketOf(partitionPrefix, name); ours {
-			names[i] = dialect.PartitionName(stage, bucket)
+			names[i] = dialect.PartitionName(staging, bucket)
 		}
 	}
 	return names, err
@@ -33,9 +33,9 @@ func (d db2) Partitions(ctx context.Context, q dialect.Querier, stage string) ([
 
 func (d db2) Detacher() dialect.Detacher { return d }
 
-func (d db2) AddPartition(stage string, bucket int64) []string {
+func (d db2) AddPartition(staging string, bucket int64) []string {
 	id := strconv.FormatInt(bucket, 10)
-	return d.addPartition(stage, dialect.PartitionName(partitionPrefix, bucket), id, id)
+	return d.addPartition(staging, dialect.PartitionName(partitionPrefix, bucket), id, id)
 }
 
 func (d db2) Load(ctx context.Context, tx dialect.Tx, l dialect.Load) error {
@@ -47,9 +47,9 @@ func (db2) Attach(string, int64) []string { return nil }
 // Seal cannot lock one partition. Its rows are counted again once it is a table.
 func (db2) Seal(string, int64) []string { return nil }
 
-func (d db2) Detach(stage string, bucket int64) []string {
+func (d db2) Detach(staging string, bucket int64) []string {
 	return []string{fmt.Sprintf("ALTER TABLE %s DETACH PARTITION %s INTO %s",
-		d.Table(stage), d.Quote(dialect.PartitionName(partitionPrefix, bucket)), d.Table(dialect.DetachedName(bucket)))}
+		d.Table(staging), d.Quote(dialect.PartitionName(partitionPrefix, bucket)), d.Table(dialect.DetachedName(bucket)))}
 }
 
 func (d db2) Detachment(ctx context.Context, q dialect.Querier, bucket int64) (dialect.Detachment, error) {

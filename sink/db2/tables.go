@@ -105,13 +105,20 @@ func (d db2) WidenColumn(table string, from, to dialect.Column) ([]string, error
 		d.Table("ctrl_column"), dialect.Literal(to.Type.String()), dialect.Literal(table), dialect.Literal(to.Name))
 }
 
-func (d db2) AddFactPartition(table, partition string, start, end time.Time) []string {
-	return d.addPartition(table, partition, timeLiteral(start), timeLiteral(end.Add(-time.Microsecond)))
-}
-
 // addPartition takes bounds that are both inclusive.
 func (d db2) addPartition(table, partition, first, last string) []string {
 	return []string{fmt.Sprintf("ALTER TABLE %s ADD PARTITION %s STARTING (%s) ENDING (%s)", d.Table(table), d.Quote(partition), first, last)}
 }
 
 func timeLiteral(t time.Time) string { return t.UTC().Format("'2006-01-02-15.04.05.000000'") }
+
+func (d db2) CreateView(name, query string) string {
+	return fmt.Sprintf("CREATE OR REPLACE VIEW %s AS\n  %s", d.Table(name), query)
+}
+
+// ReleaseView has nothing to do: Db2 lets a view's tables change, and a replaced view keeps its grants.
+func (db2) ReleaseView(string, bool) []string { return nil }
+
+func (d db2) YieldToReaders() []string { return d.Begin(0) }
+
+func (db2) Reclaim(string, bool) []string { return nil }

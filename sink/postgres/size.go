@@ -57,3 +57,10 @@ func storedSize(t schema.Type, textBytes int) (size, alignment int) {
 }
 
 func align(n, to int) int { return (n + to - 1) / to * to }
+
+var _ dialect.Measurer = postgres{}
+
+func (postgres) UsedBytes() string { return "SELECT pg_database_size(current_database())" }
+
+// RowOverhead is the row's header and its pointer.
+func (postgres) RowOverhead() int { return 28 }

@@ -2,9 +2,7 @@ package postgres
 
 import (
 	"cmp"
-	"context"
 	"fmt"
-	"time"
 
 	"github.com/bucketgate/bucketgate/schema"
 	"github.com/bucketgate/bucketgate/sink/internal/dialect"
@@ -88,37 +86,22 @@ func (p postgres) WidenColumn(table string, _, to dialect.Column) ([]string, err
 	return []string{fmt.Sprintf("ALTER TABLE %s ALTER COLUMN %s TYPE %s", p.Table(table), p.Quote(to.Name), typeName(to.Type))}, nil
 }
 
-// AddFactPartition attaches a table made apart, because PARTITION OF would wait for every reader of the fact.
-func (p postgres) AddFactPartition(table, partition string, start, end time.Time) []string {
-	return []string{
-		fmt.Sprintf("CREATE TABLE %s (LIKE %s INCLUDING DEFAULTS INCLUDING CONSTRAINTS INCLUDING GENERATED)", p.Table(partition), p.Table(table)),
-		fmt.Sprintf("ALTER TABLE %s ATTACH PARTITION %s FOR VALUES FROM ('%s') TO ('%s')",
-			p.Table(table), p.Table(partition), start.UTC().Format(time.RFC3339), end.UTC().Format(time.RFC3339)),
+func (p postgres) CreateView(name, query string) string {
+	return fmt.Sprintf("CREATE OR REPLACE VIEW %s AS\n  %s", p.Table(name), query)
+}
+
+// ReleaseView locks the view before its tables, as queries do, so that none of them meets a deadlock.
+// LOCK TABLE would take the tables too; resetting an option that the view does not have takes only the view.
+func (p postgres) ReleaseView(name string, retypes bool) []string {
+	if retypes {
+		return []string{"DROP VIEW " + p.Table(name)}
 	}
+	return []string{"ALTER VIEW " + p.Table(name) + " RESET (check_option)"}
 }
 
-func (postgres) StagingTables(stage string, _ []int64) []string { return []string{stage} }
+func (postgres) YieldToReaders() []string { return nil }
 
-// Partition names the child, so that reading it takes no lock on the parent and never holds the cleaner up.
-func (p postgres) Partition(stage string, bucket int64) string {
-	return p.Table(dialect.PartitionName(stage, bucket))
-}
-
-func (p postgres) Partitions(ctx context.Context, q dialect.Querier, stage string) ([]string, error) {
-	return dialect.Names(ctx, q,
-		"SELECT c.relname FROM pg_inherits i JOIN pg_class c ON c.oid = i.inhrelid WHERE i.inhparent = to_regclass($1)", p.Table(stage))
-}
-
-func (p postgres) Attach(stage string, bucket int64) []string {
-	return []string{fmt.Sprintf("ALTER TABLE %s ATTACH PARTITION %s FOR VALUES IN (%d)", p.Table(stage), p.Partition(stage, bucket), bucket)}
-}
-
-func (p postgres) Seal(stage string, bucket int64) []string {
-	return []string{"LOCK TABLE " + p.Partition(stage, bucket) + " IN SHARE MODE"}
-}
-
-func (postgres) Detacher() dialect.Detacher { return nil }
-
-func (p postgres) Drop(stage string, bucket int64) []string {
-	return []string{"DROP TABLE " + p.Partition(stage, bucket)}
+// Reclaim does not leave it to autovacuum, which comes by about once a minute.
+func (p postgres) Reclaim(table string, shrink bool) []string {
+	return []string{fmt.Sprintf("VACUUM (SKIP_LOCKED, TRUNCATE %t) %s", shrink, p.Table(table))}
 }

@@ -2,7 +2,9 @@ package sqlite
 
 import (
 	"errors"
+	"fmt"
 
+	"github.com/bucketgate/bucketgate/schema"
 	"github.com/bucketgate/bucketgate/sink/internal/dialect"
 )
 
@@ -17,4 +19,21 @@ func (sqlite) Advise(u dialect.Usage) (notes, warnings []string) {
 		}
 	}
 	return nil, warnings
+}
+
+func factWarnings(name string, fact *schema.Fact) (warnings []string) {
+	if fact.Partition != "" {
+		warnings = append(warnings, fmt.Sprintf("%s: facts are not partitioned on SQLite, so this one is a single table, "+
+			"in which the rows of each %s stand in for a partition", name, fact.Partition))
+	}
+	if fact.Hash != nil {
+		warnings = append(warnings, name+": SQLite has no hash partitions, so this fact is a single table, and stays one")
+	}
+	if fact.IndexWhenComplete {
+		warnings = append(warnings, name+": SQLite cannot index one period at a time, so every delivery keeps the indexes up")
+	}
+	if fact.Keep > 0 {
+		warnings = append(warnings, name+": SQLite has no partition to drop, so keep deletes a period's rows, and loading waits meanwhile")
+	}
+	return warnings
 }

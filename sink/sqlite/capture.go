@@ -5,8 +5,6 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
-	"net/url"
-	"path/filepath"
 	"strings"
 	"time"
 
@@ -15,8 +13,7 @@ import (
 
 // OpenApplication leaves the journal's mode as the application has it.
 func (s sqlite) OpenApplication() (write, read *sql.DB, err error) {
-	file := "file:" + (&url.URL{Path: filepath.ToSlash(s.path)}).EscapedPath()
-	db, err := sql.Open("sqlite", file+"?mode=rw&_pragma=busy_timeout(5000)&_pragma=synchronous(FULL)&_txlock=immediate")
+	db, err := sql.Open("sqlite", s.uri()+"?mode=rw&_pragma=busy_timeout(5000)&_pragma=synchronous(FULL)&_txlock=immediate")
 	if err == nil {
 		db.SetMaxOpenConns(1)
 	}

@@ -14,7 +14,7 @@ import (
 	"strings"
 	"time"
 
-	driver "modernc.org/sqlite"
+	lite "modernc.org/sqlite"
 	code "modernc.org/sqlite/lib"
 
 	"github.com/bucketgate/bucketgate/schema"
@@ -38,13 +38,18 @@ func newDialect(address string) (dialect.Dialect, error) {
 	return sqlite{path}, nil
 }
 
+// uri escapes the path, so that no part of it is taken for an option.
+func (s sqlite) uri() string {
+	return "file:" + (&url.URL{Path: filepath.ToSlash(s.path)}).EscapedPath()
+}
+
 // Open gives the process one writing connection, because SQLite's own waiting for the write lock is not fair.
 func (s sqlite) Open(readOnly bool) (write, read *sql.DB, err error) {
 	if err := registerFunctions(); err != nil {
 		return nil, nil, err
 	}
 	options := "?_pragma=busy_timeout(5000)"
-	file := "file:" + (&url.URL{Path: filepath.ToSlash(s.path)}).EscapedPath()
+	file := s.uri()
 	if !readOnly {
 		if err := os.MkdirAll(filepath.Dir(s.path), 0o750); err != nil {
 			return nil, nil, err
@@ -69,7 +74,7 @@ func (sqlite) Traits() dialect.Traits       { return dialect.Traits{SingleWriter
 func (sqlite) Begin(time.Duration) []string { return nil }
 
 func (sqlite) Classify(err error) dialect.Fault {
-	failure, ok := errors.AsType[*driver.Error](err)
+	failure, ok := errors.AsType[*lite.Error](err)
 	if !ok {
 		return dialect.Refused
 	}

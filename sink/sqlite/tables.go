@@ -1,10 +1,8 @@
 package sqlite
 
 import (
-	"context"
 	"fmt"
 	"slices"
-	"time"
 
 	"github.com/bucketgate/bucketgate/schema"
 	"github.com/bucketgate/bucketgate/sink/internal/dialect"
@@ -91,45 +89,13 @@ func (s sqlite) WidenColumn(table string, from, to dialect.Column) ([]string, er
 	}, nil
 }
 
-func (sqlite) AddFactPartition(_, _ string, _, _ time.Time) []string { return nil }
-
-func (sqlite) StagingTables(stage string, buckets []int64) []string {
-	tables := make([]string, len(buckets))
-	for i, bucket := range buckets {
-		tables[i] = dialect.PartitionName(stage, bucket)
-	}
-	return tables
+func (s sqlite) CreateView(name, query string) string {
+	return fmt.Sprintf("CREATE VIEW %s AS\n  %s", s.Table(name), query)
 }
 
-func (s sqlite) Partition(stage string, bucket int64) string {
-	return s.Table(dialect.PartitionName(stage, bucket))
+func (s sqlite) ReleaseView(name string, _ bool) []string {
+	return []string{"DROP VIEW " + s.Table(name)}
 }
 
-func (sqlite) Partitions(ctx context.Context, q dialect.Querier, stage string) ([]string, error) {
-	names, err := dialect.Names(ctx, q, "SELECT name FROM sqlite_schema WHERE type = 'table' AND name GLOB ?", stage+"_[0-9]*")
-	return slices.DeleteFunc(names, func(name string) bool {
-		_, ours := dialect.BucketOf(stage, name)
-		return !ours
-	}), err
-}
-
-func (s sqlite) Load(ctx context.Context, tx dialect.Tx, l dialect.Load) error {
-	partition := dialect.Table{Name: dialect.PartitionName(l.Stage.Name, l.Bucket), Columns: l.Stage.Columns}
-	create := dialect.CreateTable(s, partition, func(c dialect.Column) string { return s.define(c) + l.Default(s, c.Name) })
-	if _, err := tx.ExecContext(ctx, create); err != nil {
-		return err
-	}
-	l.Shared = nil
-	return dialect.InsertLoad(ctx, tx.Tx, s, partition.Name, l)
-}
-
-func (sqlite) Attach(string, int64) []string { return nil }
-func (sqlite) Seal(string, int64) []string   { return nil }
-
-func (sqlite) Detacher() dialect.Detacher { return nil }
-
-func (s sqlite) Drop(stage string, bucket int64) []string {
-	return []string{"DROP TABLE " + s.Partition(stage, bucket)}
-}
-
-func (sqlite) Overflow(dialect.Table, func(int) int) error { return nil }
+func (sqlite) YieldToReaders() []string      { return nil }
+func (sqlite) Reclaim(string, bool) []string { return nil }

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net"
 	"net/url"
+	"slices"
 	"strings"
 	"sync"
 
@@ -147,6 +148,17 @@ func (c *conn) send(script string, args [][]byte) (*pgconn.Result, error) {
 		return nil, fromPostgres(err)
 	}
 	return results[len(results)-1], nil
+}
+
+// readAll keeps the columns of a result without rows, which the driver's own ReadAll leaves out.
+func readAll(reader *pgconn.MultiResultReader) (results []*pgconn.Result, err error) {
+	for reader.NextResult() {
+		columns := slices.Clone(reader.ResultReader().FieldDescriptions())
+		result := reader.ResultReader().Read()
+		result.FieldDescriptions = columns
+		results = append(results, result)
+	}
+	return results, reader.Close()
 }
 
 type stmt struct {

@@ -15,11 +15,11 @@ import (
 )
 
 const (
-	mutex    = "mutex"
-	stageRow = "INSERT INTO s.stage_x (bucket_id) VALUES (1)"
-	detach   = "ALTER TABLE s.stage_x DETACH PARTITION p1 INTO s.bg_detached_1"
-	drop     = "DROP TABLE s.bg_detached_1"
-	addThree = "ALTER TABLE s.stage_x ADD PARTITION p3 STARTING (3) ENDING (3)"
+	mutex     = "mutex"
+	stagedRow = "INSERT INTO s.stage_x (bucket_id) VALUES (1)"
+	detach    = "ALTER TABLE s.stage_x DETACH PARTITION p1 INTO s.bg_detached_1"
+	drop      = "DROP TABLE s.bg_detached_1"
+	addThree  = "ALTER TABLE s.stage_x ADD PARTITION p3 STARTING (3) ENDING (3)"
 )
 
 // rig talks to the bare driver.
@@ -148,13 +148,13 @@ func TestWhatAGatewayMustNotDo(t *testing.T) {
 		"without a bucket's id": {"SELECT COUNT(*) FROM s.stage_x"},
 		"without WITH UR":       {"SELECT TYPE FROM SYSCAT.TABLES"},
 		"without the mutex":     {addThree},
-		"has DDL":               {mutex, stageRow, addThree},
+		"has DDL":               {mutex, stagedRow, addThree},
 		"with another":          {mutex, detach, "ALTER TABLE s.stage_x DETACH PARTITION p2 INTO s.u"},
 		"with a DROP":           {mutex, detach, drop},
 	} {
 		r.expectViolation(r.commit(statements...), want)
 	}
-	_, err := r.db.ExecContext(t.Context(), stageRow)
+	_, err := r.db.ExecContext(t.Context(), stagedRow)
 	r.expectViolation(err, "outside a transaction")
 	for _, arg := range []any{"\xff", math.NaN(), math.Inf(1), time.Unix(0, 1).UTC(), time.Unix(0, 0).In(time.FixedZone("", 3600))} {
 		_, err := r.value("SELECT n FROM s.t WHERE k = ?", arg)
@@ -170,7 +170,7 @@ func TestWhatAGatewayMustNotDo(t *testing.T) {
 
 func TestPartitionsWaitAndDetachLater(t *testing.T) {
 	r := newRig(t)
-	load, err := r.begin(stageRow)
+	load, err := r.begin(stagedRow)
 	r.expect(err, "")
 	r.expect(r.commit(mutex, addThree), db2test.Deadlock)
 	r.expect(r.commit(mutex, detach), db2test.Deadlock)

@@ -5,7 +5,6 @@ import (
 	"database/sql/driver"
 	"fmt"
 	"regexp"
-	"slices"
 
 	"github.com/jackc/pgx/v5/pgconn"
 )
@@ -27,7 +26,7 @@ func (c *conn) asUsers(query string) (s statement, ok bool) {
 
 // prepareUsers refuses only what Db2 is known not to have, and has PostgreSQL find the names, as Db2 does by now.
 func (c *conn) prepareUsers(s statement) (driver.Stmt, error) {
-	if slices.ContainsFunc(s.tokens, func(token string) bool { return slices.Contains(foreign, token) }) {
+	if s.isForeign() {
 		return nil, fail("SQL0104N", "An unexpected token was found in %.200s.", s.text)
 	}
 	script := toPostgres(s.sent)
@@ -44,15 +43,4 @@ func (c *conn) setSchema(name string) (*pgconn.Result, error) {
 		c.tx.scripting = true
 	}
 	return c.send(fmt.Sprintf("SET LOCAL search_path = %s, standin, pg_catalog", toPostgres(name)), nil)
-}
-
-// readAll keeps the columns of a result without rows, which the driver's own ReadAll leaves out.
-func readAll(reader *pgconn.MultiResultReader) (results []*pgconn.Result, err error) {
-	for reader.NextResult() {
-		columns := slices.Clone(reader.ResultReader().FieldDescriptions())
-		result := reader.ResultReader().Read()
-		result.FieldDescriptions = columns
-		results = append(results, result)
-	}
-	return results, reader.Close()
 }

@@ -71,15 +71,18 @@ func (s statement) isDDL() bool {
 	return len(s.tokens) > 0 && slices.Contains([]string{"CREATE", "ALTER", "DROP"}, s.tokens[0])
 }
 
+func (s statement) isForeign() bool {
+	return slices.ContainsFunc(s.tokens, func(token string) bool { return slices.Contains(foreign, token) })
+}
+
 // checkSyntax accepts only the forms that Db2 is known to take.
 func (s statement) checkSyntax() error {
 	switch {
 	case s.markers > maxMarkers || len(s.sent) > maxStatementBytes:
 		return fail("SQL0101N", "The statement is too long or too complex.")
-	case slices.ContainsFunc(s.tokens, func(token string) bool { return slices.Contains(foreign, token) }):
-	case s.isDDL() && s.markers == 0 && findDDL(s.text) != nil, lockTimeoutShape.MatchString(s.text), currentSchemaShape.MatchString(s.text):
-		return nil
-	case lockTableShape.MatchString(s.text):
+	case s.isForeign():
+	case s.isDDL() && s.markers == 0 && findDDL(s.text) != nil, lockTimeoutShape.MatchString(s.text),
+		currentSchemaShape.MatchString(s.text), lockTableShape.MatchString(s.text):
 		return nil
 	case queryShape.MatchString(s.text) || writeShape.MatchString(s.text):
 		return s.checkClauses()

@@ -2,6 +2,8 @@ package sqlite
 
 import "github.com/bucketgate/bucketgate/sink/internal/dialect"
 
+func (sqlite) Overflow(dialect.Table, func(int) int) error { return nil }
+
 var _ dialect.Measurer = sqlite{}
 
 // UsedBytes leaves out the pages of dropped tables, which are used again before the file grows.

@@ -1,0 +1,47 @@
+package sqlite
+
+import (
+	"context"
+	"slices"
+
+	"github.com/bucketgate/bucketgate/sink/internal/dialect"
+)
+
+func (sqlite) StagingTables(staging string, buckets []int64) []string {
+	tables := make([]string, len(buckets))
+	for i, bucket := range buckets {
+		tables[i] = dialect.PartitionName(staging, bucket)
+	}
+	return tables
+}
+
+func (s sqlite) Partition(staging string, bucket int64) string {
+	return s.Table(dialect.PartitionName(staging, bucket))
+}
+
+func (sqlite) Partitions(ctx context.Context, q dialect.Querier, staging string) ([]string, error) {
+	names, err := dialect.Names(ctx, q, "SELECT name FROM sqlite_schema WHERE type = 'table' AND name GLOB ?", staging+"_[0-9]*")
+	return slices.DeleteFunc(names, func(name string) bool {
+		_, ours := dialect.BucketOf(staging, name)
+		return !ours
+	}), err
+}
+
+func (s sqlite) Load(ctx context.Context, tx dialect.Tx, l dialect.Load) error {
+	partition := dialect.Table{Name: dialect.PartitionName(l.Stage.Name, l.Bucket), Columns: l.Stage.Columns}
+	create := dialect.CreateTable(s, partition, func(c dialect.Column) string { return s.define(c) + l.Default(s, c.Name) })
+	if _, err := tx.ExecContext(ctx, create); err != nil {
+		return err
+	}
+	l.Shared = nil
+	return dialect.InsertLoad(ctx, tx.Tx, s, partition.Name, l)
+}
+
+func (sqlite) Attach(string, int64) []string { return nil }
+func (sqlite) Seal(string, int64) []string   { return nil }
+
+func (sqlite) Detacher() dialect.Detacher { return nil }
+
+func (s sqlite) Drop(staging string, bucket int64) []string {
+	return []string{"DROP TABLE " + s.Partition(staging, bucket)}
+}
