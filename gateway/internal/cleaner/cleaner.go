@@ -54,11 +54,7 @@ func (c *Cleaner) Run(ctx context.Context, delivered <-chan struct{}) error {
 			case last:
 				loop.Sleep(ctx, blockedDelay)
 			default:
-				select {
-				case <-delivered:
-				case <-time.After(c.Interval):
-				case <-ctx.Done():
-				}
+				loop.Rest(ctx, c.Interval, nil, delivered)
 			}
 		}
 	})

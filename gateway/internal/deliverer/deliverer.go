@@ -135,11 +135,7 @@ func (ds *Deliverers) runOne(ctx context.Context, d *sink.Deliverer, upstream []
 			case !found && last:
 				return nil
 			case !found:
-				select {
-				case <-rung:
-				case <-time.After(pollInterval):
-				case <-ctx.Done():
-				}
+				loop.Rest(ctx, pollInterval, rung, nil)
 			case delivery.Failure != nil:
 				failureLog.Do(func() {
 					log.Error("delivery failed; the bucket stays staged and is retried",

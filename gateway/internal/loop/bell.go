@@ -28,13 +28,3 @@ func (b *Bell) Ring() {
 		b.rung = nil
 	}
 }
-
-// Closed reports whether a channel is closed. A nil channel never is.
-func Closed(c <-chan struct{}) bool {
-	select {
-	case <-c:
-		return true
-	default:
-		return false
-	}
-}

@@ -116,13 +116,3 @@ func (r *Retrier) Err() error {
 	defer r.mu.Unlock()
 	return r.problem
 }
-
-// Sleep waits, and reports false if ctx ended first.
-func Sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(d):
-		return true
-	}
-}

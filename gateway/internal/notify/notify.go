@@ -66,7 +66,7 @@ func (n *Notifier) serve(ctx context.Context, name string, send Sender, done <-c
 			case !found && last:
 				return nil
 			case !found:
-				pause(ctx, pollInterval, rung, done)
+				loop.Rest(ctx, pollInterval, rung, done)
 			case sending.Dropped:
 				log.Error("a notification is dropped", zap.String("id", sending.ID), zap.Error(sending.Failure))
 			case sending.Failure == nil:
@@ -75,7 +75,7 @@ func (n *Notifier) serve(ctx context.Context, name string, send Sender, done <-c
 				failureLog.Do(func() {
 					log.Warn("a notification was not sent, and is retried", zap.Int64("attempt", sending.Attempt), zap.Error(sending.Failure))
 				})
-				pause(ctx, delay.NextBackOff(), nil, done)
+				loop.Rest(ctx, delay.NextBackOff(), nil, done)
 			case attemptsLeft > 1:
 				attemptsLeft--
 				loop.Sleep(ctx, firstRetryDelay)
@@ -86,13 +86,4 @@ func (n *Notifier) serve(ctx context.Context, name string, send Sender, done <-c
 		}
 		return err
 	})
-}
-
-func pause(ctx context.Context, longest time.Duration, rung, done <-chan struct{}) {
-	select {
-	case <-rung:
-	case <-done:
-	case <-time.After(longest):
-	case <-ctx.Done():
-	}
 }

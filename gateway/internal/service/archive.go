@@ -2,7 +2,6 @@ package service
 
 import (
 	"context"
-	"time"
 
 	"go.uber.org/zap"
 
@@ -37,11 +36,7 @@ func (f *feedRunner) tidyArchive(ctx context.Context, cleaned <-chan struct{}) e
 			if retrier.Working(); last {
 				break
 			}
-			select {
-			case <-cleaned:
-			case <-time.After(f.Settings.CleanInterval):
-			case <-ctx.Done():
-			}
+			loop.Rest(ctx, f.Settings.CleanInterval, nil, cleaned)
 		}
 		return nil
 	})

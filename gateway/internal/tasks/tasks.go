@@ -100,12 +100,7 @@ func (r *Runner) follow(ctx context.Context, t *task, delivered <-chan struct{})
 		if delivered == nil && !run.DueAt.IsZero() {
 			wait = min(wait, run.DueAt.Sub(r.Store.Now()))
 		}
-		select {
-		case <-rung:
-		case <-time.After(wait):
-		case <-delivered:
-		case <-ctx.Done():
-		}
+		loop.Rest(ctx, wait, rung, delivered)
 	}
 	return nil
 }
