@@ -12,6 +12,8 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/bucketgate/bucketgate/gateway/internal/config"
+	"github.com/bucketgate/bucketgate/gateway/internal/queues"
+	"github.com/bucketgate/bucketgate/schema"
 	"github.com/bucketgate/bucketgate/sink"
 )
 
@@ -63,5 +65,25 @@ func verdict(status int) error {
 		return fmt.Errorf("%w: %w", answer, sink.ErrUnwanted)
 	default:
 		return answer
+	}
+}
+
+// Queue publishes a notification's JSON under its id, by which the stream drops a repeat.
+func Queue(q *queues.Queues, to schema.Destination) Sender {
+	return func(ctx context.Context, n sink.Notification) error {
+		destination, err := q.Destination(ctx, to)
+		if err != nil {
+			return err
+		}
+		publisher, err := destination.Publisher(ctx)
+		if err != nil {
+			return err
+		}
+		defer publisher.Close()
+		if err := publisher.PublishAs(ctx, n.ID, n.Body); err != nil {
+			return err
+		}
+		_, err = publisher.Flush(ctx)
+		return err
 	}
 }

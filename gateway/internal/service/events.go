@@ -3,8 +3,6 @@ package service
 import (
 	"context"
 
-	"golang.org/x/sync/errgroup"
-
 	"github.com/bucketgate/bucketgate/gateway/internal/config"
 	"github.com/bucketgate/bucketgate/gateway/internal/notify"
 	"github.com/bucketgate/bucketgate/gateway/internal/tasks"
@@ -12,23 +10,8 @@ import (
 	"github.com/bucketgate/bucketgate/sink"
 )
 
-// runEvents runs the feed's jobs and metrics, in a gateway that delivers, and notifies in every gateway.
-func (f *feedRunner) runEvents(ctx context.Context, upstream <-chan struct{}) error {
-	group, ctx := errgroup.WithContext(ctx)
-	done := make(chan struct{})
-	group.Go(func() error {
-		err := f.raiseEvents(ctx, upstream)
-		if err == nil {
-			close(done)
-		}
-		return err
-	})
-	notifier := notify.Notifier{Feed: f.stored, Channels: f.channels(), News: &f.news, Retrier: f.health.retrier, Log: f.log}
-	group.Go(func() error { return notifier.Run(ctx, done) })
-	return group.Wait()
-}
-
-// raiseEvents ends a drain with a look for alerts, since that may be over before its monitor looks again.
+// raiseEvents runs the feed's jobs and metrics, in a gateway that delivers.
+// It ends a drain with a look for alerts, since that may be over before its monitor looks again.
 func (f *feedRunner) raiseEvents(ctx context.Context, upstream <-chan struct{}) error {
 	if f.Settings.Roles.Has(config.Deliverer) {
 		runner := tasks.Runner{Store: f.Store, Feed: f.stored, Work: &f.work, News: &f.news, Retrier: f.health.retrier, Log: f.log}
@@ -61,6 +44,11 @@ func (f *feedRunner) stagingCap() int64 {
 		return 0
 	}
 	return int64(f.Settings.Brake.Staging)
+}
+
+func (f *feedRunner) notify(ctx context.Context, raised <-chan struct{}) error {
+	n := notify.Notifier{Feed: f.stored, Channels: f.channels(), News: &f.news, Retrier: f.health.retrier, Log: f.log}
+	return n.Run(ctx, raised)
 }
 
 func (f *feedRunner) channels() map[string]notify.Sender {

@@ -8,9 +8,6 @@ import (
 	"go.uber.org/zap"
 	"golang.org/x/sync/errgroup"
 
-	"github.com/bucketgate/bucketgate/gateway/internal/cleaner"
-	"github.com/bucketgate/bucketgate/gateway/internal/config"
-	"github.com/bucketgate/bucketgate/gateway/internal/deliverer"
 	"github.com/bucketgate/bucketgate/gateway/internal/loader"
 	"github.com/bucketgate/bucketgate/gateway/internal/loop"
 	"github.com/bucketgate/bucketgate/gateway/internal/source"
@@ -81,72 +78,3 @@ func (f *feedRunner) run(ctx context.Context) error {
 }
 
 func (f *feedRunner) following() bool { return f.stored.Definition() != f.file.Definition() }
-
-// runLoops starts the loops together. In a drain, each ends after the one before it, and the monitor last.
-func (f *feedRunner) runLoops(ctx context.Context) error {
-	group, ctx := errgroup.WithContext(ctx)
-	var ended chan struct{} // stays nil, and so never closes, unless draining
-	if f.Drain {
-		ended = make(chan struct{})
-		close(ended)
-	}
-	start := func(run func(ctx context.Context, upstream <-chan struct{}) error) {
-		upstream, own := ended, make(chan struct{})
-		if f.Drain {
-			ended = own
-		}
-		group.Go(func() error {
-			err := run(ctx, upstream)
-			if err == nil {
-				close(own)
-			}
-			return err
-		})
-	}
-	if f.Settings.Roles.Has(config.Loader) {
-		start(f.load)
-	}
-	if f.Settings.Roles.Has(config.Deliverer) {
-		start(f.deliver)
-	}
-	if f.Settings.Roles.Has(config.Cleaner) {
-		start(f.clean)
-		start(f.backUp)
-		start(f.keepUp)
-	}
-	if f.archive() != nil {
-		start(f.tidyArchive)
-	}
-	start(f.runEvents)
-	start((&monitor{feedRunner: f}).run)
-	return group.Wait()
-}
-
-func (f *feedRunner) load(ctx context.Context, _ <-chan struct{}) error {
-	l := loader.Loader{
-		Feed: f.stored, Source: f.source, Sizes: f.sizes, Writers: f.Settings.Loaders, Drain: f.Drain,
-		Throttle: loader.NewThrottle(f.file), Brake: f.Settings.Brake,
-		Retrier: f.health.retrier("loader"), Loaded: &f.work, Committed: f.Committed, Archive: f.archive(), Log: f.log,
-	}
-	err := l.Run(ctx)
-	f.held = l.Held()
-	return err
-}
-
-func (f *feedRunner) deliver(ctx context.Context, loaded <-chan struct{}) error {
-	ds := deliverer.Deliverers{Store: f.Store, Feed: f.stored, Queues: f.Queues, Slots: f.slots, Work: &f.work, Retrier: f.health.retrier, Log: f.log}
-	f.undelivered = nil
-	err := ds.Run(ctx, loaded)
-	if errors.Is(err, deliverer.ErrUndelivered) {
-		f.undelivered, err = err, nil
-	}
-	return err
-}
-
-func (f *feedRunner) clean(ctx context.Context, delivered <-chan struct{}) error {
-	c := cleaner.Cleaner{
-		Feed: f.stored, Interval: f.Settings.CleanInterval, Retain: f.Settings.Retain, LogRetain: f.Settings.LogRetain,
-		Retrier: f.health.retrier("cleaner"), Log: f.log,
-	}
-	return c.Run(ctx, delivered)
-}

@@ -1,15 +1,46 @@
 package service
 
 import (
+	"cmp"
 	"maps"
 	"slices"
+	"strings"
 	"sync"
 
 	"go.uber.org/zap"
 
 	"github.com/bucketgate/bucketgate/gateway/internal/loop"
 	"github.com/bucketgate/bucketgate/gateway/internal/report"
+	"github.com/bucketgate/bucketgate/sink"
 )
+
+// Problems says why the gateway is not ready. It waits for nothing.
+func (s *Service) Problems() []string {
+	if !s.started.Load() {
+		return []string{cmp.Or(s.setup.Problem(), "starting")}
+	}
+	var problems []string
+	for _, f := range s.runners() {
+		for _, problem := range f.health.all() {
+			problems = append(problems, "feed "+f.file.Name+": "+problem)
+		}
+	}
+	return problems
+}
+
+// Subjects returns the feeds as of the latest reload, each with this gateway's own word on it.
+func (s *Service) Subjects() []report.Subject {
+	var subjects []report.Subject
+	for _, f := range s.runners() {
+		self := sink.Gateway{Name: s.name, Roles: s.Settings.Roles.String(), SeenAt: s.Store.Now()}
+		self.Problem, self.Party = f.health.account()
+		if !s.started.Load() {
+			self.Problem, self.Party = s.setup.Problem(), string(report.Blame(s.setup.Err()))
+		}
+		subjects = append(subjects, report.Subject{Feed: f.file, Source: f.source, Self: self})
+	}
+	return subjects
+}
 
 // health gathers what is wrong with one feed.
 type health struct {
@@ -73,4 +104,15 @@ func (h *health) all() []string {
 		problems = append(problems, problem.String())
 	}
 	return problems
+}
+
+// account gives the gateway's own problems as one text, and the party at fault if any of them shows it.
+func (h *health) account() (problem, party string) {
+	problem = strings.Join(h.own(), "; ")
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	for _, r := range h.retriers {
+		party = cmp.Or(party, string(report.Blame(r.Err())))
+	}
+	return problem, party
 }

@@ -114,7 +114,7 @@ func (s *Service) reload(ctx context.Context, group *errgroup.Group, files []*sc
 	for _, f := range ended {
 		if runnerOf(after, f.file.Name) == nil {
 			removed = append(removed, f.file.Name)
-			f.leave(ctx)
+			f.leaveFeed(ctx)
 		}
 	}
 	s.Log.Info("the feed files are reloaded", zap.Strings("added", added), zap.Strings("changed", changed), zap.Strings("removed", removed))
@@ -195,8 +195,8 @@ func (s *Service) release(idle []*feedRunner) {
 	}
 }
 
-// leave takes the gateway off the list of those that run the feed.
-func (f *feedRunner) leave(ctx context.Context) {
+// leaveFeed takes the gateway off the list of those that run the feed.
+func (f *feedRunner) leaveFeed(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(ctx, leaveTimeout)
 	defer cancel()
 	if err := f.Store.LeaveFeed(ctx, f.name, f.file.Name); err != nil {

@@ -2,7 +2,6 @@
 package service
 
 import (
-	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -132,20 +131,6 @@ func (s *Service) leave(ctx context.Context) {
 		s.Log.Debug("could not sign off; the gateway's row expires by itself", zap.Error(err))
 	}
 	s.Log.Info("stopped")
-}
-
-// Problems says why the gateway is not ready. It waits for nothing.
-func (s *Service) Problems() []string {
-	if !s.started.Load() {
-		return []string{cmp.Or(s.setup.Problem(), "starting")}
-	}
-	var problems []string
-	for _, f := range s.runners() {
-		for _, problem := range f.health.all() {
-			problems = append(problems, "feed "+f.file.Name+": "+problem)
-		}
-	}
-	return problems
 }
 
 // Needs says how much a loader with these limits may hold unacknowledged.
