@@ -82,9 +82,9 @@ func (s *site) file(name, text string) string {
 	return path
 }
 
-func (s *site) eventually(what string, holds func() bool) {
+func (s *site) eventually(what string, met func() bool) {
 	s.t.Helper()
-	for start := time.Now(); !holds(); time.Sleep(10 * time.Millisecond) {
+	for start := time.Now(); !met(); time.Sleep(10 * time.Millisecond) {
 		if time.Since(start) > deadline {
 			s.t.Fatalf("gave up waiting until %s", what)
 		}

@@ -16,7 +16,7 @@ const (
 	// abandonedAge is when a bucket that is still loading, and that nobody has locked, counts as left by a crash.
 	abandonedAge  = 30 * time.Second
 	pruneInterval = time.Minute
-	// blockedDelay is the pause between a drain's tries while a query holds staging, or a drop is under way.
+	// blockedDelay is the pause between a drain's tries while a query locks staging, or a drop is under way.
 	blockedDelay = 250 * time.Millisecond
 )
 
@@ -45,7 +45,7 @@ func (c *Cleaner) Run(ctx context.Context, delivered <-chan struct{}) error {
 			}
 			c.Retrier.Working()
 			if done.Blocked {
-				blockedLog.Do(func() { c.Log.Warn("a query holds the staging table; delivered buckets are dropped once it ends") })
+				blockedLog.Do(func() { c.Log.Warn("a query locks the staging table; delivered buckets are dropped once it ends") })
 			}
 			switch {
 			case done.More && len(done.Dropped) > 0:

@@ -61,7 +61,7 @@ func (ds *Deliverers) moveStages(ctx context.Context, name string, mover *sink.M
 			if !blocked {
 				freeAt = time.Now()
 			} else if time.Since(freeAt) > blockedPatience {
-				blockedLog.Do(func() { log.Warn("a query holds a stage; its rows move on once that ends") })
+				blockedLog.Do(func() { log.Warn("a query locks a stage; its rows move on once that ends") })
 			}
 			if !more && (once || !loop.Sleep(ctx, pollInterval)) {
 				return nil

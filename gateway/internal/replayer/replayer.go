@@ -93,7 +93,7 @@ func (r *Replayer) plan(replays []*feedReplay, result *Result) (steps []step) {
 	}
 	slices.SortStableFunc(steps, func(a, b step) int { return cmp.Compare(a.file.ID, b.file.ID) })
 	for _, ids := range r.IDs {
-		if !slices.ContainsFunc(steps, func(s step) bool { return ids.holds(s.file.ID) }) {
+		if !slices.ContainsFunc(steps, func(s step) bool { return ids.contains(s.file.ID) }) {
 			result.Problems = append(result.Problems, fmt.Sprintf("%s has no bucket %s of these feeds", r.Dir, ids))
 		}
 	}

@@ -105,8 +105,8 @@ func TestRebuildLeavesOutWhatTheQueueResent(t *testing.T) {
 				lost.load(n + 1)
 			}
 			w := newWarehouse(t, lost.dir)
-			resend := func(restored int) {
-				if restored == c.resentAfter {
+			resend := func(replayed int) {
+				if replayed == c.resentAfter {
 					w.load(c.buckets)
 				}
 			}

@@ -35,7 +35,7 @@ func (ids IDs) String() string {
 	return fmt.Sprintf("%d-%d", ids.First, ids.Last)
 }
 
-func (ids IDs) holds(id int64) bool { return ids.First <= id && id <= ids.Last }
+func (ids IDs) contains(id int64) bool { return ids.First <= id && id <= ids.Last }
 
 // Selection says which buckets to replay, and to whom. The zero value is all, to all.
 type Selection struct {
@@ -53,7 +53,7 @@ type Selection struct {
 func (s Selection) names(id int64) bool { return slices.Contains(s.IDs, IDs{id, id}) }
 
 func (s Selection) takes(f archive.File) (bool, error) {
-	if len(s.IDs) > 0 && !slices.ContainsFunc(s.IDs, func(ids IDs) bool { return ids.holds(f.ID) }) {
+	if len(s.IDs) > 0 && !slices.ContainsFunc(s.IDs, func(ids IDs) bool { return ids.contains(f.ID) }) {
 		return false, nil
 	}
 	earliest, latest := f.StartedAt, f.StartedAt

@@ -55,7 +55,7 @@ func (k *Keeper) Run(ctx context.Context, delivered <-chan struct{}) error {
 			}
 			if len(done.Blocked) > 0 {
 				blockedLog.Do(func() {
-					k.Log.Info("a query or another gateway holds partitions; the next pass tries again", zap.Strings("partitions", done.Blocked))
+					k.Log.Info("a query or another gateway locks partitions; the next pass tries again", zap.Strings("partitions", done.Blocked))
 				})
 			}
 			failing := sink.Condition{Alert: alertName, Firing: len(done.Problems) > 0, Message: strings.Join(done.Problems, "; ")}
