@@ -1,7 +1,6 @@
 package service_test
 
 import (
-	"context"
 	"database/sql"
 	"fmt"
 	"math"
@@ -10,12 +9,9 @@ import (
 	"testing/synctest"
 	"time"
 
-	"go.uber.org/zap"
-
 	"github.com/bucketgate/bucketgate/bucketer"
 	"github.com/bucketgate/bucketgate/gateway/internal/service"
 	"github.com/bucketgate/bucketgate/gateway/internal/source"
-	"github.com/bucketgate/bucketgate/gateway/internal/source/ibmmq"
 	"github.com/bucketgate/bucketgate/gateway/internal/source/ibmmq/mqsim"
 	"github.com/bucketgate/bucketgate/schema"
 	"github.com/bucketgate/bucketgate/sink"
@@ -43,33 +39,22 @@ type commit struct {
 func whileFlowing(t *testing.T, keys string, test func(*flowing)) {
 	t.Helper()
 	synctest.Test(t, func(t *testing.T) {
-		f := &flowing{world: newWorld(t, queue{}), manager: mqsim.New(t, mqsim.Config{Queues: []string{"PAY"}})}
+		f := &flowing{world: newWorld(t, queue{})}
 		var err error
 		f.feed, err = schema.Parse("pay.yaml", []byte(feedFile+keys))
 		must(t, err)
-		f.source = ibmmq.New(f.manager.Dial, ibmmq.Options{Target: mqsim.Target}, schema.MQSource{Queue: "PAY"}, zap.NewNop())
-		defer f.source.Close()
+		f.manager, f.source = mqSource(t)
 		f.store = f.open(sqlite.Database)
-		defer f.store.Close()
 		settings := settings()
 		settings.BucketSize, settings.BucketMaxAge = 20_000, 5*time.Second
-		f.gateway = service.New(service.Config{
-			Settings: settings, Feeds: []*schema.Feed{f.feed}, Store: f.store, Log: zap.NewNop(), Sources: map[string]source.Source{"pay": f.source},
+		f.gateway = f.run(service.Config{
+			Settings: settings, Store: f.store,
 			Committed: func(tally bucketer.Tally) {
 				f.mu.Lock()
 				defer f.mu.Unlock()
 				f.commits = append(f.commits, commit{tally, time.Now()})
 			},
-		})
-		var running sync.WaitGroup
-		defer running.Wait()
-		ctx, stop := context.WithCancel(t.Context())
-		defer stop()
-		running.Go(func() {
-			if err := f.gateway.Run(ctx); err != nil {
-				t.Error(err)
-			}
-		})
+		}, f.source)
 		time.Sleep(time.Second)
 		test(f)
 	})

@@ -1,21 +1,14 @@
 package service_test
 
 import (
-	"context"
 	"strings"
-	"sync"
 	"testing"
 	"testing/synctest"
 	"time"
 
-	"go.uber.org/zap"
-
 	"github.com/bucketgate/bucketgate/gateway/internal/service"
-	"github.com/bucketgate/bucketgate/gateway/internal/source"
-	"github.com/bucketgate/bucketgate/gateway/internal/source/ibmmq"
 	"github.com/bucketgate/bucketgate/gateway/internal/source/ibmmq/mqsim"
 	"github.com/bucketgate/bucketgate/gateway/mq"
-	"github.com/bucketgate/bucketgate/schema"
 	"github.com/bucketgate/bucketgate/sink/sqlite"
 )
 
@@ -26,26 +19,10 @@ func TestAQueueThatHangsIsUnhealthyUntilItAnswers(t *testing.T) {
 		"the queue does not answer":  func(mqsim.Step) bool { return true },
 	} {
 		synctest.Test(t, func(t *testing.T) {
-			manager := mqsim.New(t, mqsim.Config{Queues: []string{"PAY"}})
-			src := ibmmq.New(manager.Dial, ibmmq.Options{Target: mqsim.Target}, schema.MQSource{Queue: "PAY"}, zap.NewNop())
-			defer src.Close()
-			w := newWorld(t, queue{})
-			store := w.open(sqlite.Database)
-			defer store.Close()
-			settings := settings()
+			w, settings := newWorld(t, queue{}), settings()
 			settings.BucketMaxAge = time.Second
-			gateway := service.New(service.Config{
-				Settings: settings, Feeds: []*schema.Feed{w.feed}, Store: store, Log: zap.NewNop(), Sources: map[string]source.Source{"pay": src},
-			})
-			var running sync.WaitGroup
-			defer running.Wait()
-			ctx, stop := context.WithCancel(t.Context())
-			defer stop()
-			running.Go(func() {
-				if err := gateway.Run(ctx); err != nil {
-					t.Error(err)
-				}
-			})
+			manager, src := mqSource(t)
+			gateway := w.run(service.Config{Settings: settings, Store: w.open(sqlite.Database)}, src)
 			problemsAfter := func(d time.Duration) string {
 				time.Sleep(d)
 				return strings.Join(gateway.Problems(), "; ")

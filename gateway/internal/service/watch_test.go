@@ -1,7 +1,6 @@
 package service_test
 
 import (
-	"context"
 	"database/sql"
 	"strings"
 	"sync"
@@ -10,13 +9,7 @@ import (
 	"testing/synctest"
 	"time"
 
-	"go.uber.org/zap"
-
 	"github.com/bucketgate/bucketgate/gateway/internal/service"
-	"github.com/bucketgate/bucketgate/gateway/internal/source"
-	"github.com/bucketgate/bucketgate/gateway/internal/source/ibmmq"
-	"github.com/bucketgate/bucketgate/gateway/internal/source/ibmmq/mqsim"
-	"github.com/bucketgate/bucketgate/schema"
 	"github.com/bucketgate/bucketgate/sink"
 	"github.com/bucketgate/bucketgate/sink/sinktest"
 	"github.com/bucketgate/bucketgate/sink/sqlite"
@@ -61,9 +54,8 @@ func TestAnOlderLookDoesNotResolveAnotherGatewaysAlert(t *testing.T) {
 
 func TestAnIdleFeedLooksForAlertsOncePerHeartbeat(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		w, manager := newWorld(t, queue{}), mqsim.New(t, mqsim.Config{Queues: []string{"PAY"}})
-		src := ibmmq.New(manager.Dial, ibmmq.Options{Target: mqsim.Target}, schema.MQSource{Queue: "PAY"}, zap.NewNop())
-		defer src.Close()
+		w := newWorld(t, queue{})
+		_, src := mqSource(t)
 		var looks atomic.Int64
 		store := w.open(sinktest.Interrupted(sqlite.Database, func(statement string) bool {
 			if strings.Contains(statement, "FROM ctrl_alert") || strings.Contains(statement, "FROM ctrl_channel") {
@@ -71,19 +63,7 @@ func TestAnIdleFeedLooksForAlertsOncePerHeartbeat(t *testing.T) {
 			}
 			return true
 		}))
-		defer store.Close()
-		gateway := service.New(service.Config{
-			Settings: settings(), Feeds: []*schema.Feed{w.feed}, Store: store, Log: zap.NewNop(), Sources: map[string]source.Source{"pay": src},
-		})
-		var running sync.WaitGroup
-		defer running.Wait()
-		ctx, stop := context.WithCancel(t.Context())
-		defer stop()
-		running.Go(func() {
-			if err := gateway.Run(ctx); err != nil {
-				t.Error(err)
-			}
-		})
+		w.run(service.Config{Settings: settings(), Store: store}, src)
 		time.Sleep(sink.HeartbeatInterval / 2)
 		looks.Store(0)
 		time.Sleep(10 * sink.HeartbeatInterval)

@@ -19,6 +19,7 @@ import (
 
 	"github.com/bucketgate/bucketgate/gateway/internal/config"
 	"github.com/bucketgate/bucketgate/gateway/internal/embedded"
+	"github.com/bucketgate/bucketgate/gateway/internal/service"
 	"github.com/bucketgate/bucketgate/gateway/internal/source"
 	"github.com/bucketgate/bucketgate/gateway/internal/source/ibmmq"
 	"github.com/bucketgate/bucketgate/gateway/internal/source/ibmmq/mqsim"
@@ -171,7 +172,25 @@ func settings() *config.Settings {
 	}
 }
 
-// audit holds every message sent against the facts, the aggregate, the rejects and the ledger.
+// mqSource reads the queue PAY until the test ends.
+func mqSource(t *testing.T) (*mqsim.Manager, source.Source) {
+	t.Helper()
+	manager := mqsim.New(t, mqsim.Config{Queues: []string{"PAY"}})
+	src := ibmmq.New(manager.Dial, ibmmq.Options{Target: mqsim.Target}, schema.MQSource{Queue: "PAY"}, zap.NewNop())
+	t.Cleanup(func() { _ = src.Close() })
+	return manager, src
+}
+
+// run has a gateway run the feed on a source until the test ends, and then closes its store.
+func (w *world) run(c service.Config, src source.Source) *service.Service {
+	c.Feeds, c.Sources, c.Log = []*schema.Feed{w.feed}, map[string]source.Source{"pay": src}, zap.NewNop()
+	gateway, ended := service.New(c), make(chan error)
+	go func() { ended <- gateway.Run(w.t.Context()) }()
+	w.t.Cleanup(func() { must(w.t, errors.Join(<-ended, c.Store.Close())) })
+	return gateway
+}
+
+// audit checks every message sent against the facts, the aggregate, the rejects and the ledger.
 func (w *world) audit(ctx context.Context) error {
 	var good, bad []string
 	var sum int
