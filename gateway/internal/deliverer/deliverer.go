@@ -21,6 +21,9 @@ import (
 const (
 	// pollInterval is how soon a bucket that another process has loaded is noticed.
 	pollInterval = 250 * time.Millisecond
+	// idlePollInterval takes its place once a deliverer has found nothing for idleAfter, which outlasts the wait for a retry.
+	idlePollInterval = time.Second
+	idleAfter        = 30 * time.Second
 	// drainRetries is how many more times a drain tries failed deliveries before it gives up on them.
 	drainRetries = 2
 	// failureLogInterval is how often a deliverer logs buckets that keep failing.
@@ -119,6 +122,7 @@ func (ds *Deliverers) runOne(ctx context.Context, d *sink.Deliverer, upstream []
 	log := ds.Log.With(zap.String("deliverer", d.Name))
 	failureLog := rate.Sometimes{Interval: failureLogInterval}
 	d.RetriesDueBy = time.Time{}
+	busyAt := time.Now()
 	return retrier.Run(ctx, func(ctx context.Context) error {
 		for {
 			rung := ds.Work.Next()
@@ -131,11 +135,17 @@ func (ds *Deliverers) runOne(ctx context.Context, d *sink.Deliverer, upstream []
 				return err
 			}
 			retrier.Working()
+			wait := pollInterval
+			if found {
+				busyAt = time.Now()
+			} else if time.Since(busyAt) > idleAfter {
+				wait = idlePollInterval
+			}
 			switch {
 			case !found && last:
 				return nil
 			case !found:
-				loop.Rest(ctx, pollInterval, rung, nil)
+				loop.Rest(ctx, wait, rung, nil)
 			case delivery.Failure != nil:
 				failureLog.Do(func() {
 					log.Error("delivery failed; the bucket stays staged and is retried",

@@ -72,3 +72,31 @@ func TestAnIdleFeedLooksForAlertsOncePerHeartbeat(t *testing.T) {
 		}
 	})
 }
+
+func TestAnIdleDelivererLooksLessOftenUntilABucketComes(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		w, settings := newWorld(t, queue{}), settings()
+		settings.BucketSize = 1
+		manager, src := mqSource(t)
+		var looks atomic.Int64
+		store := w.open(sinktest.Interrupted(sqlite.Database, func(statement string) bool {
+			if strings.Contains(statement, "WHERE deliverer_id = ? AND status = 'waiting'") {
+				looks.Add(1)
+			}
+			return true
+		}))
+		w.run(service.Config{Settings: settings, Store: store}, src)
+		expectAfter := func(wait time.Duration, perSecond int64) {
+			t.Helper()
+			time.Sleep(wait + time.Millisecond)
+			looks.Store(0)
+			time.Sleep(time.Second)
+			if got := looks.Load(); got != perSecond*int64(len(w.feed.Deliverers)) {
+				t.Errorf("%d looks in a second, want %d for each deliverer", got, perSecond)
+			}
+		}
+		expectAfter(35*time.Second, 1)
+		manager.Put("PAY", manager.Text(`{"id":1,"at":"2026-03-01T12:00:00Z"}`))
+		expectAfter(time.Second, 4)
+	})
+}
