@@ -6,10 +6,29 @@ import (
 	"fmt"
 	"slices"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/bucketgate/bucketgate/gateway/internal/config"
 	"github.com/bucketgate/bucketgate/gateway/internal/deliverer"
 	"github.com/bucketgate/bucketgate/sink"
 )
+
+// drain runs every feed until it has nothing left to do. One that leaves buckets undelivered stops no other.
+func (s *Service) drain(ctx context.Context) error {
+	for again := true; again; {
+		group, running := errgroup.WithContext(ctx)
+		early := startSendersFirst(running, group, s.runners())
+		if err := group.Wait(); err != nil {
+			return err
+		}
+		again = slices.ContainsFunc(early, func(f *feedRunner) bool { return f.held == "" && f.hasMessages(ctx) })
+	}
+	var undelivered []error
+	for _, f := range s.runners() {
+		undelivered = append(undelivered, f.undelivered)
+	}
+	return errors.Join(undelivered...)
+}
 
 // runThroughHolds is runLoops for a drain that a pause or a brake may cut short. Nothing waits for those: the loops
 // end, and start again only if by delivering and cleaning they have themselves made room in staging.
@@ -44,6 +63,12 @@ func (f *feedRunner) reviewDrain(ctx context.Context) (again bool, err error) {
 	heldIntake := func(h sink.Hold) bool { return h.Deliverer == "" && h.Kind == f.held }
 	if f.held != "" && !slices.ContainsFunc(holds, heldIntake) {
 		return true, nil
+	}
+	for _, stopped := range f.senders { // what they send counts as left in the queue
+		select {
+		case <-stopped:
+		case <-ctx.Done():
+		}
 	}
 	for _, hold := range holds {
 		switch {

@@ -28,10 +28,13 @@ type feedRunner struct {
 	work   loop.Bell
 	news   loop.Bell // rings when there may be a notification to send
 
-	stop        context.CancelFunc
-	stopped     chan struct{}
-	undelivered error         // why a drain left work undone
-	held        sink.HoldKind // what ended its loader, if not an empty queue
+	stop    context.CancelFunc
+	stopped chan struct{}
+
+	// The rest is only for a drain.
+	senders     []<-chan struct{} // each closes when a feed that sends to this one has stopped
+	undelivered error             // why work is left undone
+	held        sink.HoldKind     // what ended its loader, if not an empty queue
 }
 
 func newFeedRunner(s *Service, file *schema.Feed, src source.Source) *feedRunner {

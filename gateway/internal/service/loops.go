@@ -16,6 +16,7 @@ import (
 
 // runLoops starts the loops together. In a drain, each ends after the one before it, and the monitor last.
 func (f *feedRunner) runLoops(ctx context.Context) error {
+	f.undelivered = nil
 	group, ctx := errgroup.WithContext(ctx)
 	var ended chan struct{} // stays nil, and so never closes, unless draining
 	if f.Drain {
@@ -55,20 +56,24 @@ func (f *feedRunner) runLoops(ctx context.Context) error {
 	return group.Wait()
 }
 
+// load runs the loader. In a drain it goes on until it has read all that other feeds of this gateway send.
 func (f *feedRunner) load(ctx context.Context, _ <-chan struct{}) error {
 	l := loader.Loader{
 		Feed: f.stored, Source: f.source, Sizes: f.sizes, Writers: f.Settings.Loaders, Drain: f.Drain,
 		Throttle: loader.NewThrottle(f.file), Brake: f.Settings.Brake,
 		Retrier: f.health.retrier("loader"), Loaded: &f.work, Committed: f.Committed, Archive: f.archive(), Log: f.log,
 	}
-	err := l.Run(ctx)
-	f.held = l.Held()
-	return err
+	for {
+		last := f.runningSender() == nil
+		err := l.Run(ctx)
+		if f.held = l.Held(); err != nil || last || f.held != "" || !f.awaitMessages(ctx) {
+			return err
+		}
+	}
 }
 
 func (f *feedRunner) deliver(ctx context.Context, loaded <-chan struct{}) error {
 	ds := deliverer.Deliverers{Store: f.Store, Feed: f.stored, Queues: f.Queues, Slots: f.slots, Work: &f.work, Retrier: f.health.retrier, Log: f.log}
-	f.undelivered = nil
 	err := ds.Run(ctx, loaded)
 	if errors.Is(err, deliverer.ErrUndelivered) {
 		f.undelivered, err = err, nil

@@ -85,25 +85,18 @@ func (s *Service) Run(ctx context.Context) error {
 	s.started.Store(true)
 	defer s.leave(ctx)
 
+	if s.Drain {
+		return s.drain(ctx)
+	}
 	group, ctx := errgroup.WithContext(ctx)
 	for _, f := range s.runners() {
 		f.start(ctx, group)
 	}
-	if !s.Drain {
-		group.Go(func() error { s.lookAhead(ctx); return nil })
-	}
+	group.Go(func() error { s.lookAhead(ctx); return nil })
 	if s.Reload != nil {
 		group.Go(func() error { s.reloadOnRequest(ctx, group); return nil })
 	}
-	if err := group.Wait(); err != nil {
-		return err
-	}
-	// A drain that leaves one feed's buckets undelivered has still finished the other feeds.
-	var undelivered []error
-	for _, f := range s.runners() {
-		undelivered = append(undelivered, f.undelivered)
-	}
-	return errors.Join(undelivered...)
+	return group.Wait()
 }
 
 // register reports the refusals of all feeds at once.

@@ -1,0 +1,93 @@
+package service
+
+import (
+	"context"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"github.com/nats-io/nats-server/v2/server"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/bucketgate/bucketgate/gateway/internal/loop"
+	"github.com/bucketgate/bucketgate/schema"
+)
+
+// messagesInterval is how often a drain looks at an empty queue that another of its feeds may still send to.
+const messagesInterval = 250 * time.Millisecond
+
+// startSendersFirst starts the feeds of a drain, and tells each which others it must outlast, since they send to it.
+// In a ring of feeds, one has to stop before its sender does. Those are returned.
+func startSendersFirst(ctx context.Context, group *errgroup.Group, feeds []*feedRunner) (early []*feedRunner) {
+	definitions := map[*feedRunner]*schema.Feed{} // a feed that runs may replace its own
+	for _, f := range feeds {
+		definitions[f], f.senders, f.stopped = f.stored.Feed, nil, nil
+	}
+	visited := map[*feedRunner]bool{}
+	var visit func(*feedRunner)
+	visit = func(f *feedRunner) {
+		if visited[f] {
+			return
+		}
+		visited[f] = true
+		for _, sender := range feeds {
+			if f.source == nil || !sendsTo(definitions[sender], f.file.Source) {
+				continue
+			}
+			if visit(sender); sender.stopped != nil {
+				f.senders = append(f.senders, sender.stopped)
+			} else {
+				early = append(early, f)
+			}
+		}
+		f.start(ctx, group)
+	}
+	for _, f := range feeds {
+		visit(f)
+	}
+	return early
+}
+
+// sendsTo reports whether a feed's rows or notifications reach a source.
+func sendsTo(feed *schema.Feed, to schema.Source) bool {
+	reaches := func(queue schema.Destination) bool {
+		if queue.NATS != nil && to.NATS != nil {
+			return queue.NATS.Stream == to.NATS.Stream && server.SubjectsCollide(queue.NATS.Subject, to.NATS.Subject)
+		}
+		return queue.MQ != nil && to.MQ != nil && *queue.MQ == *to.MQ
+	}
+	return reaches(schema.Destination{NATS: feed.Notify}) || slices.ContainsFunc(feed.Deliverers, func(d schema.Deliverer) bool {
+		if d.Export != nil && to.Files != nil {
+			matches, _ := filepath.Match(filepath.Clean(to.Files.Path), filepath.Join(d.Export.Path, d.Name+"_."+string(d.Export.Format)))
+			return matches
+		}
+		return d.Publish != nil && reaches(d.Publish.To)
+	})
+}
+
+// runningSender returns nil once all have stopped.
+func (f *feedRunner) runningSender() <-chan struct{} {
+	for _, stopped := range f.senders {
+		if !loop.Closed(stopped) {
+			return stopped
+		}
+	}
+	return nil
+}
+
+// awaitMessages waits until the queue has some, or all senders have stopped, and reports false if ctx ended first.
+// To wait for the senders alone would leave them waiting for ever at a queue that is full.
+func (f *feedRunner) awaitMessages(ctx context.Context) bool {
+	for sender := f.runningSender(); sender != nil; sender = f.runningSender() {
+		if !loop.Rest(ctx, messagesInterval, nil, sender) || f.hasMessages(ctx) {
+			break
+		}
+	}
+	return ctx.Err() == nil
+}
+
+// hasMessages reports false if the queue cannot tell.
+func (f *feedRunner) hasMessages(ctx context.Context) bool {
+	backlog, err := (&monitor{feedRunner: f}).backlog(ctx)
+	return err == nil && backlog.Waiting > 0
+}
