@@ -21,7 +21,7 @@ type intake struct {
 	keep        func(*source.Message)
 	rejectBrake int64 // the surplus of rejects that pauses the feed; zero for none
 
-	tally   bucketer.Tally // of the open bucket's messages, rejects, and those filtered or shed
+	tally   bucketer.Tally // of the open bucket's messages, rows, rejects, and those filtered or shed
 	braking bool           // the open bucket alone has the surplus that pauses the feed
 }
 
@@ -84,6 +84,7 @@ func (in *intake) take(m *source.Message) {
 		in.tally.Filtered++
 		in.open.AddFiltered(m.Receipt, in.keptBytes(m))
 	default:
+		in.tally.Rows += int64(len(decoded.Rows))
 		in.open.AddRows(m.Receipt, len(m.Payload), decoded.Rows, decoded.NoLines)
 	}
 }

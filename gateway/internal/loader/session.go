@@ -65,8 +65,7 @@ func (s *session) fill(ctx context.Context, stop <-chan struct{}) error {
 		if err != nil {
 			return err
 		}
-		b := load.Bucket
-		rows := b.Summary().Rows
+		b, rows := load.Bucket, s.intake.tally.Rows
 		if err := s.dispatch(ctx, load); err != nil {
 			return err
 		}
