@@ -60,11 +60,13 @@ func TestEveryFeedInTheManualPassesCheck(t *testing.T) {
 }
 
 // follow runs those of a page's shell examples that call the installed program, in one folder, on the embedded
-// database and queue. It returns what they print as results.
+// database and queue. It returns what they print as results. The demo has tests of its own, and with --watch no end.
 func follow(t *testing.T, page, dir string) string {
 	t.Helper()
 	calls := regexp.MustCompile(`(?m)(^|\| )bucketgate `)
-	blocks := slices.DeleteFunc(examples(t, page, "sh"), func(block string) bool { return !calls.MatchString(block) })
+	blocks := slices.DeleteFunc(examples(t, page, "sh"), func(block string) bool {
+		return !calls.MatchString(block) || strings.HasPrefix(block, "bucketgate demo")
+	})
 	shell := exec.CommandContext(t.Context(), "sh", "-ec", strings.Join(blocks, ""))
 	var log strings.Builder
 	shell.Dir, shell.Stderr = dir, &log

@@ -1,4 +1,4 @@
-# An application's PostgreSQL table in, cycle times and an alert out. docs/feeds/capture.md says how to run it.
+# An application's PostgreSQL table in, cycle times and an alert out. docs/operating/deploy.md says how to run it.
 name: bucketgate-table-postgres
 
 x-gateway: &gateway
