@@ -12,6 +12,7 @@ import (
 	"github.com/bucketgate/bucketgate/gateway/internal/backup"
 	"github.com/bucketgate/bucketgate/gateway/internal/config"
 	"github.com/bucketgate/bucketgate/gateway/internal/durable"
+	"github.com/bucketgate/bucketgate/gateway/internal/spell"
 	"github.com/bucketgate/bucketgate/gateway/internal/upkeep"
 	"github.com/bucketgate/bucketgate/schema"
 	"github.com/bucketgate/bucketgate/sink"
@@ -70,12 +71,12 @@ func printBackups(t *table, results []backup.Result) {
 			t.linef("%s: still getting late rows; back it up again later", r.Partition)
 		case r.Outcome != backup.Written:
 		case r.Lacking > 0:
-			t.linef("%s: %s to %s, without %s dropped before any backup", r.Partition, count(r.Rows, "row"), r.File, count(r.Lacking, "row"))
+			t.linef("%s: %s to %s, without %s dropped before any backup", r.Partition, spell.Count(r.Rows, "row"), r.File, spell.Count(r.Lacking, "row"))
 		default:
-			t.linef("%s: %s to %s", r.Partition, count(r.Rows, "row"), r.File)
+			t.linef("%s: %s to %s", r.Partition, spell.Count(r.Rows, "row"), r.File)
 		}
 	}
-	summary := fmt.Sprintf("%s written, %d unchanged", count(outcomes[backup.Written], "partition"), outcomes[backup.Unchanged])
+	summary := fmt.Sprintf("%s written, %d unchanged", spell.Count(outcomes[backup.Written], "partition"), outcomes[backup.Unchanged])
 	if failed := outcomes[backup.Failed]; failed > 0 {
 		summary += fmt.Sprintf(", %d failed", failed)
 	}
@@ -83,7 +84,7 @@ func printBackups(t *table, results []backup.Result) {
 }
 
 // checkBackups tries the folder if this gateway would write to it on a schedule.
-func (a *app) checkBackups(report *checkReport, feeds []*schema.Feed) {
+func (a *app) checkBackups(result *checkReport, feeds []*schema.Feed) {
 	scheduled := slices.ContainsFunc(feeds, func(feed *schema.Feed) bool {
 		return slices.ContainsFunc(backup.Facts(feed), func(d schema.Deliverer) bool { return !d.Fact.Backup.IsZero() })
 	})
@@ -94,7 +95,7 @@ func (a *app) checkBackups(report *checkReport, feeds []*schema.Feed) {
 	if err != nil {
 		err = mistakef("BUCKETGATE_BACKUP_DIR: %w", err)
 	}
-	report.add("backups", a.settings.BackupDir, nil, err)
+	result.add("backups", a.settings.BackupDir, nil, err)
 }
 
 // cleanFacts is the part of clean that looks after the partitions of facts.

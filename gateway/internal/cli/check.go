@@ -11,6 +11,7 @@ import (
 	"github.com/bucketgate/bucketgate/gateway/internal/loader"
 	"github.com/bucketgate/bucketgate/gateway/internal/queues"
 	"github.com/bucketgate/bucketgate/gateway/internal/service"
+	"github.com/bucketgate/bucketgate/gateway/internal/spell"
 	"github.com/bucketgate/bucketgate/schema"
 	"github.com/bucketgate/bucketgate/sink"
 )
@@ -56,12 +57,12 @@ func (a *app) check(ctx context.Context, args []string) error {
 	if err != nil {
 		return err
 	}
-	var report checkReport
+	var result checkReport
 	setSizes := map[string]schema.BucketSize{}
 	notes, err := a.checkDatabase(ctx, feeds, setSizes)
-	report.add("database", a.settings.DatabaseURL.String(), notes, err)
-	a.checkSQL(ctx, feeds, &report)
-	a.checkArchive(&report, feeds)
+	result.add("database", a.settings.DatabaseURL.String(), notes, err)
+	a.checkSQL(ctx, feeds, &result)
+	a.checkArchive(&result, feeds)
 
 	q := a.openQueues(queues.Look)
 	defer q.Close()
@@ -71,21 +72,21 @@ func (a *app) check(ctx context.Context, args []string) error {
 		if sizing.Warning != "" {
 			warnings = append(warnings, sizing.Warning)
 		}
-		report.add("feed "+feed.Name, fmt.Sprintf("%s: %s, %s; bucket size %s, from %s",
-			feed.File, count(len(feed.Columns), "column"), count(len(feed.Deliverers), "deliverer"), sizing.Size, sizing.Origin), warnings, nil)
+		result.add("feed "+feed.Name, fmt.Sprintf("%s: %s, %s; bucket size %s, from %s",
+			feed.File, spell.Count(len(feed.Columns), "column"), spell.Count(len(feed.Deliverers), "deliverer"), sizing.Size, sizing.Origin), warnings, nil)
 		if a.settings.Roles.Has(config.Loader) {
 			warnings, err := a.checkQueue(ctx, q, feed, sizing.Limits)
-			report.add("queue of "+feed.Name, queues.Describe(feed), warnings, err)
+			result.add("queue of "+feed.Name, queues.Describe(feed), warnings, err)
 		}
-		a.checkOutlets(ctx, q, feed, &report)
-		a.checkNotify(ctx, q, feed, &report)
+		a.checkOutlets(ctx, q, feed, &result)
+		a.checkNotify(ctx, q, feed, &result)
 	}
-	a.checkBackups(&report, feeds)
+	a.checkBackups(&result, feeds)
 	if q.WouldListen() {
 		warnings, err := a.checkEmbedded(ctx, q)
-		report.add("embedded NATS", a.settings.NATS.Listen, warnings, err)
+		result.add("embedded NATS", a.settings.NATS.Listen, warnings, err)
 	}
-	return errors.Join(report.failure, a.report(report, report.print))
+	return errors.Join(result.failure, a.report(result, result.print))
 }
 
 // storageWarnings has none for a URL that is wrong, which checkDatabase reports.

@@ -5,7 +5,7 @@ import (
 	"github.com/bucketgate/bucketgate/schema"
 )
 
-func (a *app) checkArchive(r *checkReport, feeds []*schema.Feed) {
+func (a *app) checkArchive(result *checkReport, feeds []*schema.Feed) {
 	dir := a.settings.ArchiveDir
 	if dir == "" {
 		return
@@ -21,5 +21,5 @@ func (a *app) checkArchive(r *checkReport, feeds []*schema.Feed) {
 			break
 		}
 	}
-	r.add("archive", dir+", "+kept, nil, err)
+	result.add("archive", dir+", "+kept, nil, err)
 }

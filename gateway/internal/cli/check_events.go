@@ -10,8 +10,8 @@ import (
 )
 
 // checkSQL has the database read the feeds' own SQL, unless the database itself has failed its check.
-func (a *app) checkSQL(ctx context.Context, feeds []*schema.Feed, report *checkReport) {
-	if !report.OK || !slices.ContainsFunc(feeds, sink.HasSQL) {
+func (a *app) checkSQL(ctx context.Context, feeds []*schema.Feed, result *checkReport) {
+	if !result.OK || !slices.ContainsFunc(feeds, sink.HasSQL) {
 		return
 	}
 	var notes []string
@@ -22,11 +22,11 @@ func (a *app) checkSQL(ctx context.Context, feeds []*schema.Feed, report *checkR
 			err = a.databaseError(err)
 		}
 	}
-	report.add("SQL", "the statements of sql deliverers, jobs and metrics", notes, err)
+	result.add("SQL", "the statements of sql deliverers, jobs and metrics", notes, err)
 }
 
 // checkNotify leaves the webhook alone, since any request to it could reach somebody's pager.
-func (a *app) checkNotify(ctx context.Context, q *queues.Queues, feed *schema.Feed, report *checkReport) {
+func (a *app) checkNotify(ctx context.Context, q *queues.Queues, feed *schema.Feed, result *checkReport) {
 	if feed.Notify == nil {
 		return
 	}
@@ -38,5 +38,5 @@ func (a *app) checkNotify(ctx context.Context, q *queues.Queues, feed *schema.Fe
 	if err == nil {
 		notes, err = destination.Check(ctx)
 	}
-	report.add("notifications of "+feed.Name, to.String(), notes, err)
+	result.add("notifications of "+feed.Name, to.String(), notes, err)
 }

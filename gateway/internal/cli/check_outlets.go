@@ -10,7 +10,7 @@ import (
 )
 
 // checkOutlets tries the folders and queues that a feed's deliverers lead to, if this gateway delivers.
-func (a *app) checkOutlets(ctx context.Context, q *queues.Queues, feed *schema.Feed, report *checkReport) {
+func (a *app) checkOutlets(ctx context.Context, q *queues.Queues, feed *schema.Feed, result *checkReport) {
 	if !a.settings.Roles.Has(config.Deliverer) {
 		return
 	}
@@ -19,7 +19,7 @@ func (a *app) checkOutlets(ctx context.Context, q *queues.Queues, feed *schema.F
 			ctx, cancel := context.WithTimeout(ctx, answerTimeout)
 			warnings, err := outlet.Check(ctx)
 			cancel()
-			report.add("deliverer "+d.Name, outlet.String(), warnings, err)
+			result.add("deliverer "+d.Name, outlet.String(), warnings, err)
 		}
 	}
 }

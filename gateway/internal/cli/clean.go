@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/bucketgate/bucketgate/gateway/internal/loop"
+	"github.com/bucketgate/bucketgate/gateway/internal/spell"
 	"github.com/bucketgate/bucketgate/sink"
 )
 
@@ -60,7 +61,7 @@ func (a *app) clean(ctx context.Context, args []string) error {
 	}
 	return errors.Join(failure, a.report(results, func(t *table) {
 		for _, r := range results {
-			t.linef("%s: dropped %s, kept %s", r.Feed, count(len(r.Dropped), "bucket"), number(r.Kept))
+			t.linef("%s: dropped %s, kept %s", r.Feed, spell.Count(len(r.Dropped), "bucket"), spell.Number(r.Kept))
 			for _, partition := range r.DroppedPartitions {
 				t.linef("  dropped %s, which was past its age", partition)
 			}
@@ -98,7 +99,7 @@ func (a *app) cleanFeed(ctx context.Context, store *sink.Store, result *cleaned)
 	case pass.Blocked:
 		return fmt.Errorf("somebody's query holds the staging table of feed %s; try again when it has ended", feed.Name)
 	case len(result.Held) > 0:
-		return fmt.Errorf("feed %s: %s cannot be dropped", feed.Name, count(len(result.Held), "bucket"))
+		return fmt.Errorf("feed %s: %s cannot be dropped", feed.Name, spell.Count(len(result.Held), "bucket"))
 	}
 	return errors.Join(err, cleanFacts(ctx, feed, result))
 }

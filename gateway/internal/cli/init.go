@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/bucketgate/bucketgate/gateway/internal/infer"
+	"github.com/bucketgate/bucketgate/gateway/internal/spell"
 	"github.com/bucketgate/bucketgate/schema/charset"
 )
 
@@ -64,9 +65,9 @@ func (a *app) initFeed(ctx context.Context, sample infer.Sample) error {
 	}
 	if result.Rejects > 0 {
 		return fmt.Errorf("%s: %s of %s would be rejected, the first at %w",
-			sample.File, number(int64(result.Rejects)), count(result.Messages, "message"), result.FirstReject)
+			sample.File, spell.Number(result.Rejects), spell.Count(result.Messages, "message"), result.FirstReject)
 	}
-	a.notef("%s: the feed reads its %s without a reject", sample.File, count(result.Messages, "message"))
+	a.notef("%s: the feed reads its %s without a reject", sample.File, spell.Count(result.Messages, "message"))
 	return nil
 }
 

@@ -15,6 +15,7 @@ import (
 	"github.com/bucketgate/bucketgate/gateway/internal/service"
 	"github.com/bucketgate/bucketgate/gateway/internal/source"
 	"github.com/bucketgate/bucketgate/gateway/internal/source/files"
+	"github.com/bucketgate/bucketgate/gateway/internal/spell"
 	"github.com/bucketgate/bucketgate/schema"
 	"github.com/bucketgate/bucketgate/sink"
 )
@@ -58,21 +59,21 @@ func (a *app) load(ctx context.Context, arg string, names []string, again bool) 
 	}
 	defer store.Close()
 
-	report := loadReport{Feed: feed.Name, Files: []files.Result{}}
+	result := loadReport{Feed: feed.Name, Files: []files.Result{}}
 	stop := a.showProgress(given.Progress)
-	report.Tally, err = a.drain(ctx, store, feed, given)
+	result.Tally, err = a.drain(ctx, store, feed, given)
 	stop()
 	if err == nil || errors.Is(err, deliverer.ErrUndelivered) {
-		report.Files = given.Results()
-	} else if report.Messages == 0 {
+		result.Files = given.Results()
+	} else if result.Messages == 0 {
 		return err
 	}
-	for _, file := range report.Files {
+	for _, file := range result.Files {
 		if file.Problem != "" {
 			err = errors.Join(err, fmt.Errorf("%s: %s", file.File, file.Problem))
 		}
 	}
-	return errors.Join(a.report(report, report.print), err)
+	return errors.Join(a.report(result, result.print), err)
 }
 
 // loadingFeed reads the feed of a command that loads. On a terminal, its summary takes the place of the log.
@@ -122,9 +123,9 @@ func (r loadReport) print(t *table) {
 }
 
 func outcome(file files.Result) string {
-	text := count(file.Records, "record")
+	text := spell.Count(file.Records, "record")
 	if file.Before > 0 {
-		text += fmt.Sprintf(", after %s that were loaded already", number(file.Before))
+		text += fmt.Sprintf(", after %s that were loaded already", spell.Number(file.Before))
 	}
 	switch {
 	case file.LoadedAs != "":

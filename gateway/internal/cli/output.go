@@ -7,14 +7,11 @@ import (
 	"strings"
 	"text/tabwriter"
 	"time"
-	"unicode"
-	"unicode/utf8"
 
-	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
 	"github.com/bucketgate/bucketgate/bucketer"
-	"github.com/bucketgate/bucketgate/gateway/internal/report"
+	"github.com/bucketgate/bucketgate/gateway/internal/spell"
 )
 
 // withJSON gives a command that reports its --json.
@@ -49,7 +46,7 @@ func encodeJSON(value any, prefix string) (string, error) {
 
 // notef tells the user something that is no result.
 func (a *app) notef(format string, args ...any) {
-	fmt.Fprintln(a.Stderr, escape(fmt.Sprintf(format, args...)))
+	fmt.Fprintln(a.Stderr, spell.Escape(fmt.Sprintf(format, args...)))
 }
 
 // table prints rows in aligned columns. Every cell is escaped, since it may hold what a message held.
@@ -59,45 +56,20 @@ func newTable(w io.Writer) *table { return &table{tabwriter.NewWriter(w, 0, 0, 2
 
 func (t *table) row(cells ...string) {
 	for i, cell := range cells {
-		cells[i] = escape(cell)
+		cells[i] = spell.Escape(cell)
 	}
 	fmt.Fprintln(t, strings.Join(cells, "\t"))
 }
 
 func (t *table) linef(format string, args ...any) { t.row(fmt.Sprintf(format, args...)) }
 
-// escape spells out what could start a line or steer a terminal. Valid UTF-8 stays valid in a JSON string.
-func escape(text string) string {
-	var out strings.Builder
-	for text != "" {
-		r, size := utf8.DecodeRuneInString(text)
-		switch {
-		case r == utf8.RuneError && size == 1:
-			fmt.Fprintf(&out, `\x%02x`, text[0])
-		case unicode.In(r, unicode.Cc, unicode.Zl, unicode.Zp, unicode.Bidi_Control):
-			fmt.Fprintf(&out, `\u%04x`, r)
-		default:
-			out.WriteRune(r)
-		}
-		text = text[size:]
-	}
-	return out.String()
-}
-
 func escapeLines(text string) string {
 	lines := strings.Split(strings.ReplaceAll(text, "\n\t", "\n  "), "\n")
 	for i, line := range lines {
-		lines[i] = escape(line)
+		lines[i] = spell.Escape(line)
 	}
 	return strings.Join(lines, "\n")
 }
-
-// oneLine joins the lines of an error, for a cell.
-func oneLine(err error) string { return strings.Join(strings.Fields(err.Error()), " ") }
-
-func number(n int64) string { return humanize.Comma(n) }
-
-func count[N int | int64](n N, noun string) string { return report.Count(n, noun) }
 
 func timestamp(t time.Time) string {
 	if t.IsZero() {
@@ -106,26 +78,24 @@ func timestamp(t time.Time) string {
 	return t.UTC().Format(time.RFC3339)
 }
 
-func ago(t, now time.Time) string { return report.Ago(t, now) }
-
 // balance spells the ledger's equation, less the rarer terms where they are zero.
 func balance(t bucketer.Tally) string {
 	sign := "="
 	if !t.Balances() {
 		sign = "!="
 	}
-	text := fmt.Sprintf("%s %s %s loaded + %s rejected", count(t.Messages, "message"), sign, number(t.Loaded), number(t.Rejected))
+	text := fmt.Sprintf("%s %s %s loaded + %s rejected", spell.Count(t.Messages, "message"), sign, spell.Number(t.Loaded), spell.Number(t.Rejected))
 	for _, term := range []struct {
 		n    int64
 		name string
 	}{{t.Filtered, "filtered"}, {t.Repeated, "repeated"}, {t.Shed, "shed"}} {
 		if term.n != 0 {
-			text += " + " + number(term.n) + " " + term.name
+			text += " + " + spell.Number(term.n) + " " + term.name
 		}
 	}
-	text += "; " + count(t.Rows, "row")
+	text += "; " + spell.Count(t.Rows, "row")
 	if t.Redelivered > 0 {
-		text += "; " + count(t.Redelivered, "resend") + " skipped"
+		text += "; " + spell.Count(t.Redelivered, "resend") + " skipped"
 	}
 	return text
 }

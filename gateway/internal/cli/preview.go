@@ -15,6 +15,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/bucketgate/bucketgate/gateway/internal/format"
+	"github.com/bucketgate/bucketgate/gateway/internal/spell"
 	"github.com/bucketgate/bucketgate/schema"
 )
 
@@ -65,10 +66,10 @@ func (a *app) previewFile(feed *schema.Feed, name string, file *format.Reader, o
 		if errors.Is(err, io.EOF) {
 			a.noteUnread(name, messages, decoder.Unread())
 			if filtered > 0 {
-				a.notef("%s: the filter leaves out %s of %s", name, number(int64(filtered)), count(messages, "message"))
+				a.notef("%s: the filter leaves out %s of %s", name, spell.Number(filtered), spell.Count(messages, "message"))
 			}
 			if firstReject != nil {
-				return fmt.Errorf("%s of %s would be rejected, the first at %w", number(int64(rejects)), count(messages, "message"), firstReject)
+				return fmt.Errorf("%s of %s would be rejected, the first at %w", spell.Number(rejects), spell.Count(messages, "message"), firstReject)
 			}
 			return nil
 		} else if err != nil {

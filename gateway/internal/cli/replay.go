@@ -16,6 +16,7 @@ import (
 	"github.com/bucketgate/bucketgate/gateway/internal/config"
 	"github.com/bucketgate/bucketgate/gateway/internal/replayer"
 	"github.com/bucketgate/bucketgate/gateway/internal/report"
+	"github.com/bucketgate/bucketgate/gateway/internal/spell"
 	"github.com/bucketgate/bucketgate/schema"
 	"github.com/bucketgate/bucketgate/sink"
 )
@@ -168,7 +169,7 @@ func (a *app) register(ctx context.Context, store *sink.Store, files []*schema.F
 
 func (a *app) showReplayed(done, total int) {
 	if a.onTerminal() {
-		fmt.Fprintf(a.Stderr, "%s of %s%s\r", number(int64(done)), count(total, "archived bucket"), clearLine)
+		fmt.Fprintf(a.Stderr, "%s of %s%s\r", spell.Number(done), spell.Count(total, "archived bucket"), clearLine)
 	}
 }
 
@@ -185,12 +186,12 @@ func printReplay(t *table, r replayer.Result) {
 			}
 		}
 	}
-	t.linef("replayed %s: %s", count(len(r.Buckets), "bucket"), balance(r.Tally))
+	t.linef("replayed %s: %s", spell.Count(len(r.Buckets), "bucket"), balance(r.Tally))
 	if restored > 0 {
-		t.linef("  the warehouse lacked %s", count(restored, "bucket"))
+		t.linef("  the warehouse lacked %s", spell.Count(restored, "bucket"))
 	}
 	if elsewhere > 0 {
-		t.linef("  left out %s that other buckets hold", count(elsewhere, "message"))
+		t.linef("  left out %s that other buckets hold", spell.Count(elsewhere, "message"))
 	}
 	for _, u := range passedOver {
 		t.linef("  %s keeps the rows that it had, and was passed over: %s", u.Deliverer, u.Stays)

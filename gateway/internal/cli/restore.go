@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/bucketgate/bucketgate/gateway/internal/backup"
+	"github.com/bucketgate/bucketgate/gateway/internal/spell"
 	"github.com/bucketgate/bucketgate/schema"
 	"github.com/bucketgate/bucketgate/sink"
 )
@@ -69,12 +70,12 @@ func (a *app) restore(ctx context.Context, partition, keepText string) error {
 	}
 	if r.Lacking > 0 {
 		err = fmt.Errorf("%s still lacks %s that the backup does not have; replaying their buckets from the archive brings them back",
-			r.Partition, count(r.Lacking, "row"))
+			r.Partition, spell.Count(r.Lacking, "row"))
 	}
 	return errors.Join(err, a.report(r, func(t *table) {
-		t.linef("%s: restored %s from %s", r.Partition, count(r.Rows, "row"), r.File)
+		t.linef("%s: restored %s from %s", r.Partition, spell.Count(r.Rows, "row"), r.File)
 		if r.Void > 0 {
-			t.linef("  left out %s of buckets retracted or replayed since", count(r.Void, "row"))
+			t.linef("  left out %s of buckets retracted or replayed since", spell.Count(r.Void, "row"))
 		}
 	}))
 }

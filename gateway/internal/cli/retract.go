@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/bucketgate/bucketgate/gateway/internal/archive"
+	"github.com/bucketgate/bucketgate/gateway/internal/spell"
 	"github.com/bucketgate/bucketgate/sink"
 )
 
@@ -88,15 +89,15 @@ func (r retraction) print(t *table) {
 	for _, d := range r.Deliverers {
 		switch {
 		case d.Kept || d.Unfinished:
-			t.linef("  %s: CANNOT UNDO %s: %s", d.Deliverer, count(d.Rows, "row"), d.Stays)
+			t.linef("  %s: CANNOT UNDO %s: %s", d.Deliverer, spell.Count(d.Rows, "row"), d.Stays)
 		case d.Stays != "":
-			t.linef("  %s: retracted %s, but %s", d.Deliverer, count(d.Rows, "row"), d.Stays)
+			t.linef("  %s: retracted %s, but %s", d.Deliverer, spell.Count(d.Rows, "row"), d.Stays)
 		default:
-			t.linef("  %s: retracted %s", d.Deliverer, count(d.Rows, "row"))
+			t.linef("  %s: retracted %s", d.Deliverer, spell.Count(d.Rows, "row"))
 		}
 	}
 	if r.Rejects > 0 {
-		t.linef("  ctrl_reject keeps its %s", count(r.Rejects, "reject"))
+		t.linef("  ctrl_reject keeps its %s", spell.Count(r.Rejects, "reject"))
 	}
 	if r.Archived {
 		t.linef("`bucketgate replay %d` brings it back", r.Bucket)

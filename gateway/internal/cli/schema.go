@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/bucketgate/bucketgate/gateway/internal/loader"
+	"github.com/bucketgate/bucketgate/gateway/internal/spell"
 	"github.com/bucketgate/bucketgate/schema"
 	"github.com/bucketgate/bucketgate/sink"
 )
@@ -97,7 +98,7 @@ func (a *app) printPlan(script planReport) error {
 	}
 	var text strings.Builder
 	for _, note := range script.Notes {
-		fmt.Fprintf(&text, "-- %s\n", strings.Join(strings.Fields(note), " "))
+		fmt.Fprintf(&text, "-- %s\n", spell.OneLine(note))
 	}
 	for _, statement := range script.Statements {
 		fmt.Fprintf(&text, "%s;\n", statement)
@@ -127,7 +128,7 @@ func (a *app) planConfigured(ctx context.Context, database sink.Database, feeds 
 	}
 	statements, planErr := sink.PlanEmpty(ctx, database, a.settings.DatabaseURL.Reveal(), feeds)
 	if planErr == nil {
-		a.notef("This is the plan for an empty database, as yours cannot be reached: %s", oneLine(err))
+		a.notef("This is the plan for an empty database, as yours cannot be reached: %s", spell.OneLine(err.Error()))
 	}
 	return statements, planErr
 }

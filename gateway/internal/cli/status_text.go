@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/bucketgate/bucketgate/gateway/internal/report"
+	"github.com/bucketgate/bucketgate/gateway/internal/spell"
 	"github.com/bucketgate/bucketgate/schema"
 	"github.com/bucketgate/bucketgate/sink"
 )
@@ -50,20 +51,20 @@ func printFeed(t *table, f *report.Feed, now time.Time) {
 		printFinding(t, "  WARNING", warning)
 	}
 	if q := f.Queue; q != nil && q.Counted {
-		t.row("  lag", fmt.Sprintf("%s waiting, %s unacknowledged (%s)", number(q.Waiting), number(q.Unacknowledged), q.Name))
+		t.row("  lag", fmt.Sprintf("%s waiting, %s unacknowledged (%s)", spell.Number(q.Waiting), spell.Number(q.Unacknowledged), q.Name))
 	}
 	if files := f.Files; files != nil {
-		t.row("  lag", fmt.Sprintf("%d of %s not read to the end (%s)", files.Waiting, count(files.Matching, "file"), files.Pattern))
+		t.row("  lag", fmt.Sprintf("%d of %s not read to the end (%s)", files.Waiting, spell.Count(files.Matching, "file"), files.Pattern))
 	}
 	if !f.DeliveredAt.IsZero() {
-		t.row("  fresh", fmt.Sprintf("last delivery %s, of records up to %s", ago(f.DeliveredAt, now), timestamp(f.DeliveredTo)))
+		t.row("  fresh", fmt.Sprintf("last delivery %s, of records up to %s", spell.Ago(f.DeliveredAt, now), timestamp(f.DeliveredTo)))
 	}
 	if f.FeedStatus != nil {
 		printStored(t, f.FeedStatus, now)
 	}
 	if f.History != nil && len(f.Rejects) > 0 {
 		r := f.Rejects[0]
-		t.row("  last reject", fmt.Sprintf("%s, %s: %s", ago(r.RejectedAt, now), r.Origin, r.Reason))
+		t.row("  last reject", fmt.Sprintf("%s, %s: %s", spell.Ago(r.RejectedAt, now), r.Origin, r.Reason))
 	}
 	printWatch(t, f.Watch, now)
 	for _, note := range f.Notes {
@@ -74,7 +75,7 @@ func printFeed(t *table, f *report.Feed, now time.Time) {
 func describeUnread(fields []sink.Unread) string {
 	var names []string
 	for _, f := range fields[:min(len(fields), unreadShown)] {
-		names = append(names, fmt.Sprintf("%s (%s)", f.Field, number(f.Count)))
+		names = append(names, fmt.Sprintf("%s (%s)", f.Field, spell.Number(f.Count)))
 	}
 	if more := len(fields) - len(names); more > 0 {
 		names = append(names, fmt.Sprintf("and %d more, which --json shows", more))
@@ -87,7 +88,7 @@ func printStored(t *table, s *sink.FeedStatus, now time.Time) {
 	buckets := fmt.Sprintf("%d loading, %d loaded, %d delivering, %d delivered",
 		s.Buckets[sink.Loading], s.Buckets[sink.Loaded], s.Buckets[sink.Delivering], s.Buckets[sink.Delivered])
 	if !s.CommittedAt.IsZero() {
-		buckets += "; last commit " + ago(s.CommittedAt, now)
+		buckets += "; last commit " + spell.Ago(s.CommittedAt, now)
 	}
 	t.row("  buckets", buckets)
 	if s.SetBucketSize != 0 {
@@ -97,17 +98,17 @@ func printStored(t *table, s *sink.FeedStatus, now time.Time) {
 		t.row("  unread", describeUnread(s.Unread))
 	}
 	for _, d := range s.Deliverers {
-		text := fmt.Sprintf("%s (%s, priority %d): %s, %s waiting", d.Name, d.Kind, d.Priority, count(d.Rows, "row"), count(d.Waiting, "bucket"))
+		text := fmt.Sprintf("%s (%s, priority %d): %s, %s waiting", d.Name, d.Kind, d.Priority, spell.Count(d.Rows, "row"), spell.Count(d.Waiting, "bucket"))
 		if d.Failed > 0 {
 			text += fmt.Sprintf(", %d failing", d.Failed) // a problem gives the error
 		}
 		if d.Retracted > 0 {
-			text += "; " + count(d.Retracted, "row") + " retracted"
+			text += "; " + spell.Count(d.Retracted, "row") + " retracted"
 		}
 		t.row("  deliverer", text)
 	}
 	for _, g := range s.Gateways {
-		text := fmt.Sprintf("%s (%s), seen %s", g.Name, g.Roles, ago(g.SeenAt, now))
+		text := fmt.Sprintf("%s (%s), seen %s", g.Name, g.Roles, spell.Ago(g.SeenAt, now))
 		if g.SizeOrigin != "" {
 			text += fmt.Sprintf(": bucket size %s (%s)", schema.BucketSize(g.BucketSize), g.SizeOrigin)
 		}
@@ -117,9 +118,9 @@ func printStored(t *table, s *sink.FeedStatus, now time.Time) {
 
 func printWatch(t *table, w report.Watch, now time.Time) {
 	for _, job := range w.Jobs {
-		text := fmt.Sprintf("%s (%s): %s, %s failed", job.Name, job.Schedule, count(job.Runs, "run"), number(job.Failures))
+		text := fmt.Sprintf("%s (%s): %s, %s failed", job.Name, job.Schedule, spell.Count(job.Runs, "run"), spell.Number(job.Failures))
 		if !job.SucceededAt.IsZero() {
-			text += "; last success " + ago(job.SucceededAt, now)
+			text += "; last success " + spell.Ago(job.SucceededAt, now)
 		}
 		t.row("  job", text)
 	}

@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/bucketgate/bucketgate/gateway/internal/spell"
 )
 
 // A Role is a loop that a process may run.
@@ -22,7 +24,7 @@ type Roles []Role
 // Has reports whether the set holds a role.
 func (r Roles) Has(role Role) bool { return slices.Contains(r, role) }
 
-func (r Roles) String() string { return join(r, ",") }
+func (r Roles) String() string { return spell.Join(r, ",") }
 
 // UnmarshalText reads roles with commas between.
 func (r *Roles) UnmarshalText(text []byte) error {
@@ -58,16 +60,8 @@ func (g *Goal) UnmarshalText(text []byte) error {
 func choose[T ~string](chosen *T, word string, choices ...T) error {
 	choice := T(strings.ToLower(strings.TrimSpace(word)))
 	if !slices.Contains(choices, choice) {
-		return fmt.Errorf("write one of %s", join(choices, ", "))
+		return fmt.Errorf("write one of %s", spell.Join(choices, ", "))
 	}
 	*chosen = choice
 	return nil
-}
-
-func join[T ~string](words []T, separator string) string {
-	texts := make([]string, len(words))
-	for i, word := range words {
-		texts[i] = string(word)
-	}
-	return strings.Join(texts, separator)
 }

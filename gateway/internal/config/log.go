@@ -1,15 +1,16 @@
 package config
 
 import (
-	"bytes"
 	"fmt"
 	"io"
 	"os"
-	"unicode"
+	"strings"
 
 	"go.uber.org/zap"
 	"go.uber.org/zap/zapcore"
 	"golang.org/x/term"
+
+	"github.com/bucketgate/bucketgate/gateway/internal/spell"
 )
 
 // A LogLevel is the least severity that is logged.
@@ -68,21 +69,11 @@ func isTerminal(w io.Writer) bool {
 	return ok && term.IsTerminal(int(file.Fd()))
 }
 
-// A lineWriter escapes what could start a line or steer a terminal, in a form that is valid in a JSON string.
-// zap writes one entry a call, and leaves a text entry's message as it is.
+// A lineWriter escapes each entry. zap writes one a call, and leaves a text entry's message as it is.
 type lineWriter struct{ w io.Writer }
 
 func (l lineWriter) Write(entry []byte) (int, error) {
-	var line bytes.Buffer
-	for _, r := range string(bytes.TrimSuffix(entry, []byte("\n"))) {
-		if unicode.In(r, unicode.Cc, unicode.Zl, unicode.Zp, unicode.Bidi_Control) {
-			fmt.Fprintf(&line, `\u%04x`, r)
-		} else {
-			line.WriteRune(r)
-		}
-	}
-	line.WriteByte('\n')
-	if _, err := line.WriteTo(l.w); err != nil {
+	if _, err := fmt.Fprintln(l.w, spell.Escape(strings.TrimSuffix(string(entry), "\n"))); err != nil {
 		return 0, err
 	}
 	return len(entry), nil

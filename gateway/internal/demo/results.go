@@ -11,6 +11,7 @@ import (
 
 	"github.com/shopspring/decimal"
 
+	"github.com/bucketgate/bucketgate/gateway/internal/spell"
 	"github.com/bucketgate/bucketgate/sink"
 )
 
@@ -77,7 +78,7 @@ func (d *demo) showBestSellers(ctx context.Context) error {
 
 func (d *demo) chartLine(label string, s sales, peak int64, with style) {
 	_, cents, _ := strings.Cut(s.takings.StringFixed(2), ".")
-	d.screen.printf("  %14s %s %6s  %7s.%s €", label, d.screen.paint(with, bar(s.count, peak, chartWidth)), number(s.count), number(s.takings.IntPart()), cents)
+	d.screen.printf("  %14s %s %6s  %7s.%s €", label, d.screen.paint(with, bar(s.count, peak, chartWidth)), spell.Number(s.count), spell.Number(s.takings.IntPart()), cents)
 }
 
 func (d *demo) showLedger(ctx context.Context) error {
@@ -91,7 +92,7 @@ func (d *demo) showLedger(ctx context.Context) error {
 	}
 	d.screen.heading("The ledger", "held against the tables, as `verify` does")
 	d.screen.printf("  %s %s sent = %s loaded + %s rejected + %s repeated; %s rows", d.screen.paint(green, "✓"),
-		number(ledger.Messages), number(ledger.Loaded), number(ledger.Rejected), number(ledger.Repeated), number(ledger.Rows))
+		spell.Number(ledger.Messages), spell.Number(ledger.Loaded), spell.Number(ledger.Rejected), spell.Number(ledger.Repeated), spell.Number(ledger.Rows))
 	d.screen.printf("  Each reject is kept whole, with its reason. The latest:")
 	return d.store.Rejects(ctx, d.feed.Name, len(spoilers), func(r sink.Reject) error {
 		d.screen.printf("    %s", d.screen.paint(yellow, r.Reason))

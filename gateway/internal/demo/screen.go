@@ -6,7 +6,6 @@ import (
 	"os"
 	"strings"
 
-	"github.com/dustin/go-humanize"
 	"golang.org/x/term"
 )
 
@@ -78,5 +77,3 @@ func bar(part, whole int64, width int) string {
 	}
 	return fmt.Sprintf("%-*s", width, text)
 }
-
-func number(n int64) string { return humanize.Comma(n) }

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/bucketgate/bucketgate/gateway/internal/config"
+	"github.com/bucketgate/bucketgate/gateway/internal/spell"
 	"github.com/bucketgate/bucketgate/sink"
 )
 
@@ -33,12 +34,12 @@ func (f *Feed) diagnose(now time.Time) {
 		}
 	}
 	if lag := f.Queue.lag(); lag > 0 && !status.IntakeHeld() && !runs(status, config.Loader) {
-		f.Problems = append(f.Problems, noGateway.found("the queue holds %s, and no gateway is loading them", Count(lag, "message")))
+		f.Problems = append(f.Problems, noGateway.found("the queue holds %s, and no gateway is loading them", spell.Count(lag, "message")))
 	}
 	f.Problems = append(f.Problems, WarehouseProblems(status, now)...)
 	if len(status.Gaps) > 0 {
 		gaps := strings.Join(status.DescribeGaps(), "; ")
-		f.Warnings = append(f.Warnings, messagesLost.found("%s never reached a gateway", Count(f.LostMessages(), "message")).because(gaps))
+		f.Warnings = append(f.Warnings, messagesLost.found("%s never reached a gateway", spell.Count(f.LostMessages(), "message")).because(gaps))
 	}
 	for _, hold := range status.Holds(now) {
 		found := holdKinds[hold.Kind].found("%s", hold.Cause)
@@ -74,13 +75,13 @@ func WarehouseProblems(status sink.FeedStatus, now time.Time) (problems []Findin
 		switch {
 		case d.Failed > 0:
 			problems = append(problems, deliveryFailing.found("deliverer %s fails on bucket %d (%s; %s in all)",
-				d.Name, d.FailedBucket, Count(d.Attempts, "attempt"), Count(d.Failed, "bucket")).quoting(d.LastError))
+				d.Name, d.FailedBucket, spell.Count(d.Attempts, "attempt"), spell.Count(d.Failed, "bucket")).quoting(d.LastError))
 		case d.Waiting == 0 || waiting < StallTime || status.DelivererHeld(d.Name) || len(problems) > 0: // an earlier deliverer is the cause
 		case runs(status, config.Deliverer):
 			problems = append(problems, deliveryStalled.found("deliverer %s has %s waiting, and has delivered none for %s",
-				d.Name, Count(d.Waiting, "bucket"), waiting.Round(time.Second)))
+				d.Name, spell.Count(d.Waiting, "bucket"), waiting.Round(time.Second)))
 		default:
-			problems = append(problems, noGateway.found("deliverer %s has %s waiting, and no gateway has the deliverer role", d.Name, Count(d.Waiting, "bucket")))
+			problems = append(problems, noGateway.found("deliverer %s has %s waiting, and no gateway has the deliverer role", d.Name, spell.Count(d.Waiting, "bucket")))
 		}
 	}
 	for _, b := range status.Held {

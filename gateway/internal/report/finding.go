@@ -1,11 +1,6 @@
 package report
 
-import (
-	"fmt"
-	"strings"
-
-	"github.com/dustin/go-humanize"
-)
+import "fmt"
 
 // Finding is something wrong with a feed, or worth knowing, and what to do about it.
 type Finding struct {
@@ -104,14 +99,4 @@ func (f Finding) because(detail string) Finding {
 func (f Finding) quoting(detail string) Finding {
 	f.Detail, f.mayQuote = detail, true
 	return f
-}
-
-func oneLine(err error) string { return strings.Join(strings.Fields(err.Error()), " ") }
-
-// Count spells a number with its noun: "1 bucket", "20,000 rows".
-func Count[N int | int64](n N, noun string) string {
-	if n != 1 {
-		noun += "s"
-	}
-	return humanize.Comma(int64(n)) + " " + noun
 }

@@ -5,11 +5,9 @@ import (
 	"context"
 	"math"
 	"slices"
-	"strconv"
 	"time"
 
-	"github.com/dustin/go-humanize"
-
+	"github.com/bucketgate/bucketgate/gateway/internal/spell"
 	"github.com/bucketgate/bucketgate/sink"
 )
 
@@ -150,7 +148,7 @@ func (e evidence) forecastSpace() *Forecast {
 		f.DaysUntilFull = new(float64(free) / float64(f.NeedPerDay))
 	}
 	if free == 0 || free < e.need(fullSample) {
-		f.LowSpace = new(lowSpace.found("the database has %s free of %s, and one day needs %s", Bytes(free), Bytes(e.capacity), Bytes(f.NeedPerDay)))
+		f.LowSpace = new(lowSpace.found("the database has %s free of %s, and one day needs %s", spell.Bytes(free), spell.Bytes(e.capacity), spell.Bytes(f.NeedPerDay)))
 	}
 	return f
 }
@@ -177,7 +175,7 @@ func (e evidence) forecastFeed(name string, q *Queue) FeedForecast {
 	}
 	if 1-e.tightest(name, fullSample).busy < minHeadroom {
 		f.LowHeadroom = new(lowHeadroom.found("feed %s has %.0f%% headroom: %s messages a second arrive, and %s can take %s",
-			name, 100**f.Headroom, Figure(f.Arriving), f.Bottleneck, Figure(*f.CanTake)))
+			name, 100**f.Headroom, spell.Figure(f.Arriving), f.Bottleneck, spell.Figure(*f.CanTake)))
 	}
 	return f
 }
@@ -209,15 +207,4 @@ func (e evidence) tightest(feed string, atLeast time.Duration) stage {
 		stages = append(stages, stage{"the database's one writer", allLoads + allDeliveries})
 	}
 	return slices.MaxFunc(stages, func(a, b stage) int { return cmp.Compare(a.busy, b.busy) })
-}
-
-// Bytes spells a size.
-func Bytes(n int64) string { return humanize.IBytes(uint64(n)) }
-
-// Figure spells a number, with decimals only while it is small.
-func Figure(n float64) string {
-	if n < 10 {
-		return strconv.FormatFloat(n, 'g', 2, 64)
-	}
-	return humanize.Comma(int64(math.Round(n)))
 }

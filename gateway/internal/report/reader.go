@@ -15,6 +15,7 @@ import (
 	"github.com/bucketgate/bucketgate/gateway/internal/queues"
 	"github.com/bucketgate/bucketgate/gateway/internal/source"
 	"github.com/bucketgate/bucketgate/gateway/internal/source/files"
+	"github.com/bucketgate/bucketgate/gateway/internal/spell"
 	"github.com/bucketgate/bucketgate/schema"
 	"github.com/bucketgate/bucketgate/sink"
 )
@@ -93,9 +94,9 @@ func (r Reader) reach(ctx context.Context) error {
 
 func databaseFinding(err error) Finding {
 	if errors.Is(err, sink.ErrNoTables) || errors.Is(err, sink.ErrUnknownFeed) {
-		return notStarted.found("nothing has run here yet").because(oneLine(err))
+		return notStarted.found("nothing has run here yet").because(spell.OneLine(err.Error()))
 	}
-	return databaseDown.found("the database cannot be read").because(oneLine(err))
+	return databaseDown.found("the database cannot be read").because(spell.OneLine(err.Error()))
 }
 
 func (r Reader) askQueue(ctx context.Context, s Subject, f *Feed) error {
@@ -115,7 +116,7 @@ func (r Reader) askQueue(ctx context.Context, s Subject, f *Feed) error {
 	}
 	switch {
 	case err != nil:
-		f.Problems = append(f.Problems, queueDown.found("%s cannot be read", f.Queue.Name).because(oneLine(err)))
+		f.Problems = append(f.Problems, queueDown.found("%s cannot be read", f.Queue.Name).because(spell.OneLine(err.Error())))
 	case !backlog.Unknown && s.Feed.Source.Files == nil:
 		f.Queue.Counted, f.Queue.Waiting, f.Queue.Unacknowledged = true, backlog.Waiting, backlog.Unacknowledged
 	case s.Source == nil:

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/bucketgate/bucketgate/bucketer"
+	"github.com/bucketgate/bucketgate/gateway/internal/spell"
 	"github.com/bucketgate/bucketgate/sink"
 )
 
@@ -58,7 +59,7 @@ func (f *Feed) lost() Answer {
 		return Answer{unknown, "the ledger cannot be read, but no message is acknowledged before it is stored"}
 	case len(f.Gaps) > 0:
 		found := slices.MaxFunc(f.Gaps, func(a, b sink.Gap) int { return a.FoundAt.Compare(b.FoundAt) }).FoundAt
-		return Answer{yes, fmt.Sprintf("%s left the queue unread, last at %s", Count(f.LostMessages(), "message"), found.Format(minuteLayout))}
+		return Answer{yes, fmt.Sprintf("%s left the queue unread, last at %s", spell.Count(f.LostMessages(), "message"), found.Format(minuteLayout))}
 	case f.missed != "":
 		return Answer{unknown, "changes of the table are not being captured"}
 	case !f.Ledger.Balances():
@@ -68,12 +69,12 @@ func (f *Feed) lost() Answer {
 }
 
 func accountedFor(ledger bucketer.Tally) Answer {
-	why := "the ledger accounts for " + Count(ledger.Messages, "message")
+	why := "the ledger accounts for " + spell.Count(ledger.Messages, "message")
 	if ledger.Rejected > 0 {
-		why += ", with " + Count(ledger.Rejected, "reject") + " kept"
+		why += ", with " + spell.Count(ledger.Rejected, "reject") + " kept"
 	}
 	if ledger.Shed > 0 {
-		why += "; " + Count(ledger.Shed, "message") + " shed on purpose"
+		why += "; " + spell.Count(ledger.Shed, "message") + " shed on purpose"
 	}
 	return Answer{no, why}
 }
@@ -84,7 +85,7 @@ func (f *Feed) moving(now time.Time) Answer {
 	}
 	commit := "nothing was committed yet"
 	if !f.CommittedAt.IsZero() {
-		commit = "last commit " + Ago(f.CommittedAt, now)
+		commit = "last commit " + spell.Ago(f.CommittedAt, now)
 	}
 	recent, busy := now.Sub(f.CommittedAt) < lately, f.Queue.lag() > 0 || f.undelivered() > 0 || f.Files != nil && f.Files.Waiting > 0
 	blocked := slices.ContainsFunc(f.Problems, func(p Finding) bool { return p.Kind != bucketKept && p.Kind != ledgerUnbalanced })
@@ -114,10 +115,10 @@ func (f *Feed) undelivered() int64 {
 // waiting adds the backlog to a text.
 func (f *Feed) waiting(text string) string {
 	if lag := f.Queue.lag(); lag > 0 {
-		text += "; " + Count(lag, "message") + " in the queue"
+		text += "; " + spell.Count(lag, "message") + " in the queue"
 	}
 	if buckets := f.undelivered(); buckets > 0 {
-		text += "; " + Count(buckets, "bucket") + " to deliver"
+		text += "; " + spell.Count(buckets, "bucket") + " to deliver"
 	}
 	return text
 }
@@ -154,6 +155,3 @@ func (r *Report) worst(words []string, answer func(Feed) Answer) Answer {
 	}
 	return worst
 }
-
-// Ago spells how long before now a time was.
-func Ago(t, now time.Time) string { return max(now.Sub(t), 0).Round(time.Second).String() + " ago" }

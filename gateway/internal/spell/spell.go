@@ -1,0 +1,69 @@
+// Package spell puts figures, and text that came from outside, into words for a person.
+package spell
+
+import (
+	"fmt"
+	"math"
+	"strconv"
+	"strings"
+	"time"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/dustin/go-humanize"
+)
+
+// Number groups the digits: "20,000".
+func Number[N int | int64](n N) string { return humanize.Comma(int64(n)) }
+
+// Count gives a number its noun: "1 bucket", "20,000 rows".
+func Count[N int | int64](n N, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return Number(n) + " " + noun
+}
+
+// Figure has decimals only while it is small.
+func Figure(n float64) string {
+	if n < 10 {
+		return strconv.FormatFloat(n, 'g', 2, 64)
+	}
+	return Number(int64(math.Round(n)))
+}
+
+// Bytes rounds a size: "1.5 GiB".
+func Bytes[N ~int64](n N) string { return humanize.IBytes(uint64(n)) }
+
+// Ago says how long before now a time was.
+func Ago(t, now time.Time) string { return max(now.Sub(t), 0).Round(time.Second).String() + " ago" }
+
+// Join is strings.Join for any type of word.
+func Join[T ~string](words []T, separator string) string {
+	texts := make([]string, len(words))
+	for i, word := range words {
+		texts[i] = string(word)
+	}
+	return strings.Join(texts, separator)
+}
+
+// OneLine joins the lines of a text.
+func OneLine(text string) string { return strings.Join(strings.Fields(text), " ") }
+
+// Escape writes out what could start a line or steer a terminal. Valid UTF-8 stays valid in a JSON string.
+func Escape(text string) string {
+	var out strings.Builder
+	for text != "" {
+		r, size := utf8.DecodeRuneInString(text)
+		switch {
+		case r == utf8.RuneError && size == 1:
+			fmt.Fprintf(&out, `\x%02x`, text[0])
+		case unicode.In(r, unicode.Cc, unicode.Zl, unicode.Zp, unicode.Bidi_Control):
+			fmt.Fprintf(&out, `\u%04x`, r)
+		default:
+			out.WriteRune(r)
+		}
+		text = text[size:]
+	}
+	return out.String()
+}
