@@ -4,17 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
-	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/bucketgate/bucketgate/gateway/internal/backup"
-	"github.com/bucketgate/bucketgate/gateway/internal/config"
-	"github.com/bucketgate/bucketgate/gateway/internal/durable"
 	"github.com/bucketgate/bucketgate/gateway/internal/spell"
-	"github.com/bucketgate/bucketgate/gateway/internal/upkeep"
-	"github.com/bucketgate/bucketgate/schema"
 	"github.com/bucketgate/bucketgate/sink"
 )
 
@@ -34,15 +28,11 @@ unless its file is up to date. Loading and queries go on. It exits 1 if a partit
 }
 
 func (a *app) backup(ctx context.Context, args []string, check bool) error {
-	store, err := a.openWarehouse(ctx, sink.ReadWrite)
+	store, names, err := a.openFeeds(ctx, sink.ReadWrite, args)
 	if err != nil {
 		return err
 	}
 	defer store.Close()
-	names, err := a.feedNames(ctx, store, args)
-	if err != nil {
-		return err
-	}
 	results := []backup.Result{}
 	var failure error
 	for _, name := range names {
@@ -81,32 +71,4 @@ func printBackups(t *table, results []backup.Result) {
 		summary += fmt.Sprintf(", %d failed", failed)
 	}
 	t.row(summary)
-}
-
-// checkBackups tries the folder if this gateway would write to it on a schedule.
-func (a *app) checkBackups(result *checkReport, feeds []*schema.Feed) {
-	scheduled := slices.ContainsFunc(feeds, func(feed *schema.Feed) bool {
-		return slices.ContainsFunc(backup.Facts(feed), func(d schema.Deliverer) bool { return !d.Fact.Backup.IsZero() })
-	})
-	if !scheduled || !a.settings.Roles.Has(config.Cleaner) {
-		return
-	}
-	err := durable.Try(a.settings.BackupDir)
-	if err != nil {
-		err = mistakef("BUCKETGATE_BACKUP_DIR: %w", err)
-	}
-	result.add("backups", a.settings.BackupDir, nil, err)
-}
-
-// cleanFacts is the part of clean that looks after the partitions of facts.
-func cleanFacts(ctx context.Context, feed *sink.Feed, result *cleaned) error {
-	done, err := upkeep.Pass(ctx, feed, 0)
-	result.DroppedPartitions = append([]string{}, done.Dropped...)
-	for _, problem := range done.Problems {
-		err = errors.Join(err, errors.New(problem))
-	}
-	if len(done.Blocked) > 0 {
-		err = errors.Join(err, fmt.Errorf("a query or a gateway holds %s; try again when it has ended", strings.Join(done.Blocked, ", ")))
-	}
-	return err
 }

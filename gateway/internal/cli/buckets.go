@@ -40,17 +40,17 @@ FILE#N for a file's Nth record, or the origin of a reject. If no bucket has it, 
 	return cmd
 }
 
-func (a *app) buckets(ctx context.Context, args []string, query report.BucketQuery) error {
-	store, err := a.openWarehouse(ctx, sink.ReadOnly)
+func (a *app) buckets(ctx context.Context, args []string, query report.BucketQuery) (err error) {
+	var store *sink.Store
+	if len(args) > 0 {
+		store, query.Feed, err = a.openFeed(ctx, sink.ReadOnly, args[0])
+	} else {
+		store, err = a.openWarehouse(ctx, sink.ReadOnly)
+	}
 	if err != nil {
 		return err
 	}
 	defer store.Close()
-	if len(args) > 0 {
-		if query.Feed, err = a.feedName(ctx, store, args[0]); err != nil {
-			return err
-		}
-	}
 	filter, err := query.Filter(store.Now())
 	if err != nil {
 		return mistakeError{err}

@@ -78,8 +78,7 @@ let a gateway load the rest, and run it again.`,
 // capturing makes a command's action of one on the table of the feed that it names.
 func (a *app) capturing(action func(context.Context, *schema.Feed, *sink.Capture) error) func(*cobra.Command, []string) error {
 	return a.configured(func(ctx context.Context, args []string) error {
-		feeds, err := a.feeds(args)
-		feed, err := onlyFeed(args[0], feeds, err)
+		feed, err := a.feed(args[0])
 		if err != nil {
 			return err
 		}

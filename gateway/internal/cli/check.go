@@ -4,10 +4,15 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/spf13/cobra"
 
+	"github.com/bucketgate/bucketgate/gateway/internal/archive"
+	"github.com/bucketgate/bucketgate/gateway/internal/backup"
 	"github.com/bucketgate/bucketgate/gateway/internal/config"
+	"github.com/bucketgate/bucketgate/gateway/internal/deliverer"
+	"github.com/bucketgate/bucketgate/gateway/internal/durable"
 	"github.com/bucketgate/bucketgate/gateway/internal/loader"
 	"github.com/bucketgate/bucketgate/gateway/internal/queues"
 	"github.com/bucketgate/bucketgate/gateway/internal/service"
@@ -16,8 +21,8 @@ import (
 	"github.com/bucketgate/bucketgate/sink"
 )
 
-// finding is what check learnt of one thing.
-type finding struct {
+// checked is what check learnt of one thing.
+type checked struct {
 	Subject  string   `json:"subject"`
 	Detail   string   `json:"detail"`
 	OK       bool     `json:"ok"`
@@ -26,17 +31,17 @@ type finding struct {
 }
 
 type checkReport struct {
-	OK       bool      `json:"ok"`
-	Findings []finding `json:"checks"`
-	failure  error
+	OK      bool      `json:"ok"`
+	Checks  []checked `json:"checks"`
+	failure error
 }
 
 func (r *checkReport) add(subject, detail string, warnings []string, err error) {
-	f := finding{Subject: subject, Detail: detail, OK: err == nil, Warnings: warnings}
+	c := checked{Subject: subject, Detail: detail, OK: err == nil, Warnings: warnings}
 	if err != nil {
-		f.Error = err.Error()
+		c.Error = err.Error()
 	}
-	r.Findings, r.failure = append(r.Findings, f), errors.Join(r.failure, err)
+	r.Checks, r.failure = append(r.Checks, c), errors.Join(r.failure, err)
 	r.OK = r.failure == nil
 }
 
@@ -137,14 +142,95 @@ func (a *app) checkEmbedded(ctx context.Context, q *queues.Queues) ([]string, er
 	return nil, q.TryListening()
 }
 
+// checkSQL has the database read the feeds' own SQL, unless the database itself has failed its check.
+func (a *app) checkSQL(ctx context.Context, feeds []*schema.Feed, result *checkReport) {
+	if !result.OK || !slices.ContainsFunc(feeds, sink.HasSQL) {
+		return
+	}
+	var notes []string
+	store, err := a.openStore(sink.ReadOnly)
+	if err == nil {
+		defer store.Close()
+		if notes, err = store.CheckSQL(ctx, feeds); !is[schema.Problems](err) {
+			err = a.databaseError(err)
+		}
+	}
+	result.add("SQL", "the statements of sql deliverers, jobs and metrics", notes, err)
+}
+
+// checkNotify leaves the webhook alone, since any request to it could reach somebody's pager.
+func (a *app) checkNotify(ctx context.Context, q *queues.Queues, feed *schema.Feed, result *checkReport) {
+	if feed.Notify == nil {
+		return
+	}
+	ctx, cancel := context.WithTimeout(ctx, answerTimeout)
+	defer cancel()
+	var notes []string
+	to := schema.Destination{NATS: feed.Notify}
+	destination, err := q.Destination(ctx, to)
+	if err == nil {
+		notes, err = destination.Check(ctx)
+	}
+	result.add("notifications of "+feed.Name, to.String(), notes, err)
+}
+
+// checkOutlets tries the folders and queues that a feed's deliverers lead to, if this gateway delivers.
+func (a *app) checkOutlets(ctx context.Context, q *queues.Queues, feed *schema.Feed, result *checkReport) {
+	if !a.settings.Roles.Has(config.Deliverer) {
+		return
+	}
+	for _, d := range feed.Deliverers {
+		if outlet := deliverer.OutletOf(&d, q); outlet != nil {
+			ctx, cancel := context.WithTimeout(ctx, answerTimeout)
+			warnings, err := outlet.Check(ctx)
+			cancel()
+			result.add("deliverer "+d.Name, outlet.String(), warnings, err)
+		}
+	}
+}
+
+func (a *app) checkArchive(result *checkReport, feeds []*schema.Feed) {
+	dir := a.settings.ArchiveDir
+	if dir == "" {
+		return
+	}
+	kept := "kept for ever"
+	if a.settings.ArchiveRetain > 0 {
+		kept = "kept for " + a.settings.ArchiveRetain.String()
+	}
+	var err error
+	for _, feed := range feeds {
+		if err = archive.New(dir, feed.Name).Try(); err != nil {
+			err = mistakeError{err}
+			break
+		}
+	}
+	result.add("archive", dir+", "+kept, nil, err)
+}
+
+// checkBackups tries the folder if this gateway would write to it on a schedule.
+func (a *app) checkBackups(result *checkReport, feeds []*schema.Feed) {
+	scheduled := slices.ContainsFunc(feeds, func(feed *schema.Feed) bool {
+		return slices.ContainsFunc(backup.Facts(feed), func(d schema.Deliverer) bool { return !d.Fact.Backup.IsZero() })
+	})
+	if !scheduled || !a.settings.Roles.Has(config.Cleaner) {
+		return
+	}
+	err := durable.Try(a.settings.BackupDir)
+	if err != nil {
+		err = mistakef("BUCKETGATE_BACKUP_DIR: %w", err)
+	}
+	result.add("backups", a.settings.BackupDir, nil, err)
+}
+
 func (r checkReport) print(t *table) {
-	for _, f := range r.Findings {
+	for _, c := range r.Checks {
 		verdict := "ok"
-		if !f.OK {
+		if !c.OK {
 			verdict = "FAILED"
 		}
-		t.row(verdict, f.Subject, f.Detail)
-		for _, warning := range f.Warnings {
+		t.row(verdict, c.Subject, c.Detail)
+		for _, warning := range c.Warnings {
 			t.row("", "", "note: "+warning)
 		}
 	}

@@ -4,12 +4,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/bucketgate/bucketgate/gateway/internal/loop"
 	"github.com/bucketgate/bucketgate/gateway/internal/spell"
+	"github.com/bucketgate/bucketgate/gateway/internal/upkeep"
 	"github.com/bucketgate/bucketgate/sink"
 )
 
@@ -44,15 +46,11 @@ func (a *app) clean(ctx context.Context, args []string) error {
 		}
 		args = namesOf(feeds)
 	}
-	store, err := a.openWarehouse(ctx, sink.ReadWrite)
+	store, names, err := a.openFeeds(ctx, sink.ReadWrite, args)
 	if err != nil {
 		return err
 	}
 	defer store.Close()
-	names, err := a.feedNames(ctx, store, args)
-	if err != nil {
-		return err
-	}
 	var failure error
 	results := make([]cleaned, len(names))
 	for i, name := range names {
@@ -102,4 +100,17 @@ func (a *app) cleanFeed(ctx context.Context, store *sink.Store, result *cleaned)
 		return fmt.Errorf("feed %s: %s cannot be dropped", feed.Name, spell.Count(len(result.Held), "bucket"))
 	}
 	return errors.Join(err, cleanFacts(ctx, feed, result))
+}
+
+// cleanFacts is the part of clean that looks after the partitions of facts.
+func cleanFacts(ctx context.Context, feed *sink.Feed, result *cleaned) error {
+	done, err := upkeep.Pass(ctx, feed, 0)
+	result.DroppedPartitions = append([]string{}, done.Dropped...)
+	for _, problem := range done.Problems {
+		err = errors.Join(err, errors.New(problem))
+	}
+	if len(done.Blocked) > 0 {
+		err = errors.Join(err, fmt.Errorf("a query or a gateway holds %s; try again when it has ended", strings.Join(done.Blocked, ", ")))
+	}
+	return err
 }

@@ -45,6 +45,32 @@ func (a *app) openWarehouse(ctx context.Context, access sink.Access) (*sink.Stor
 	return store, nil
 }
 
+// openFeeds opens the warehouse, and finds the feeds that args name as feedNames does.
+func (a *app) openFeeds(ctx context.Context, access sink.Access, args []string) (*sink.Store, []string, error) {
+	store, err := a.openWarehouse(ctx, access)
+	if err != nil {
+		return nil, nil, err
+	}
+	names, err := a.feedNames(ctx, store, args)
+	if err != nil {
+		return nil, nil, errors.Join(err, store.Close())
+	}
+	return store, names, nil
+}
+
+// openFeed is openFeeds for a command that takes one feed.
+func (a *app) openFeed(ctx context.Context, access sink.Access, arg string) (*sink.Store, string, error) {
+	store, names, err := a.openFeeds(ctx, access, []string{arg})
+	if err != nil {
+		return nil, "", err
+	}
+	name, err := onlyFeed(arg, names)
+	if err != nil {
+		return nil, "", errors.Join(err, store.Close())
+	}
+	return store, name, nil
+}
+
 // databaseError names the setting that an error of the connection leads back to.
 func (a *app) databaseError(err error) error {
 	if err == nil || is[*sink.RefusalError](err) {

@@ -50,6 +50,15 @@ func (a *app) feeds(args []string) ([]*schema.Feed, error) {
 	return feeds, nil
 }
 
+// feed is feeds for a command that takes one.
+func (a *app) feed(arg string) (*schema.Feed, error) {
+	feeds, err := a.feedsOf(arg)
+	if err != nil {
+		return nil, err
+	}
+	return onlyFeed(arg, feeds)
+}
+
 func (a *app) feedsOf(arg string) ([]*schema.Feed, error) {
 	if isPath(arg) {
 		return schema.Load(arg)
@@ -94,16 +103,7 @@ func (a *app) feedNames(ctx context.Context, store *sink.Store, args []string) (
 	return names, nil
 }
 
-// feedName is feedNames for a command that takes one feed.
-func (a *app) feedName(ctx context.Context, store *sink.Store, arg string) (string, error) {
-	names, err := a.feedNames(ctx, store, []string{arg})
-	return onlyFeed(arg, names, err)
-}
-
-func onlyFeed[T any](arg string, feeds []T, err error) (feed T, _ error) {
-	if err != nil {
-		return feed, err
-	}
+func onlyFeed[T any](arg string, feeds []T) (feed T, err error) {
 	if len(feeds) != 1 {
 		return feed, mistakef("%s holds %d feeds; name one", arg, len(feeds))
 	}

@@ -9,11 +9,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/bucketgate/bucketgate/gateway/internal/queues"
 	"github.com/bucketgate/bucketgate/gateway/internal/report"
 	"github.com/bucketgate/bucketgate/gateway/internal/spell"
 	"github.com/bucketgate/bucketgate/schema"
-	"github.com/bucketgate/bucketgate/sink"
 )
 
 func (a *app) forecastCommand() *cobra.Command {
@@ -37,7 +35,9 @@ It exits 1 when headroom is under 50%, or less space is free than one day needs.
 					return mistakef("--capacity: %w", err)
 				}
 			}
-			return a.forecast(ctx, args, window)
+			return a.look(ctx, args, func(ctx context.Context, reader report.Reader, subjects []report.Subject) error {
+				return a.forecast(ctx, reader, subjects, window)
+			})
 		}),
 	})
 	cmd.Flags().StringVar(&capacity, "capacity", "", "the `SIZE` that the database may reach (default BUCKETGATE_DATABASE_CAPACITY)")
@@ -45,19 +45,8 @@ It exits 1 when headroom is under 50%, or less space is free than one day needs.
 	return cmd
 }
 
-func (a *app) forecast(ctx context.Context, args []string, window time.Duration) error {
-	store, err := a.openWarehouse(ctx, sink.ReadOnly)
-	if err != nil {
-		return err
-	}
-	defer store.Close()
-	q := a.openQueues(queues.Look)
-	defer q.Close()
-	subjects, err := a.subjects(ctx, store, q, args)
-	if err != nil {
-		return err
-	}
-	forecast, err := a.reader(store).Forecast(ctx, subjects, window)
+func (a *app) forecast(ctx context.Context, reader report.Reader, subjects []report.Subject, window time.Duration) error {
+	forecast, err := reader.Forecast(ctx, subjects, window)
 	if err != nil {
 		return err
 	}

@@ -73,18 +73,16 @@ func (a *app) initFeed(ctx context.Context, sample infer.Sample) error {
 
 // openSample copies a pipe to a temporary file, since a sample is read several times.
 func (a *app) openSample(ctx context.Context, name string) (io.ReadSeekCloser, error) {
-	input := a.Stdin
-	if name != stdinName {
-		file, err := openInput(name)
-		if err != nil {
-			return nil, err
-		}
+	input, err := a.openInput(name)
+	if err != nil {
+		return nil, err
+	}
+	if file, ok := input.(*os.File); ok {
 		if info, err := file.Stat(); err == nil && info.Mode().IsRegular() {
 			return file, nil
 		}
-		defer file.Close()
-		input = file
 	}
+	defer input.Close()
 	file, err := os.CreateTemp("", "bucketgate-sample-")
 	if err != nil {
 		return nil, err

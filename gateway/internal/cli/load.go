@@ -84,8 +84,7 @@ func (a *app) loadingFeed(arg string) (*schema.Feed, error) {
 	if a.onTerminal() && !a.settings.IsSet("LOG_LEVEL") {
 		a.log = a.log.WithOptions(zap.IncreaseLevel(zap.WarnLevel))
 	}
-	feeds, err := a.feeds([]string{arg})
-	return onlyFeed(arg, feeds, err)
+	return a.feed(arg)
 }
 
 // drain runs a feed on a source other than its own, until that is empty, and counts what it takes.

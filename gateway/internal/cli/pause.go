@@ -45,15 +45,11 @@ func (a *app) withControl(use control, done, needless string, cmd *cobra.Command
 	author := withAuthor(cmd)
 	cmd.Args = argsAsInUse
 	cmd.RunE = a.configured(func(ctx context.Context, args []string) error {
-		store, err := a.openWarehouse(ctx, sink.ReadWrite)
+		store, feed, err := a.openFeed(ctx, sink.ReadWrite, args[0])
 		if err != nil {
 			return err
 		}
 		defer store.Close()
-		feed, err := a.feedName(ctx, store, args[0])
-		if err != nil {
-			return err
-		}
 		subject, deliverer := "intake", ""
 		if len(args) > 1 {
 			if subject, deliverer = "deliverer "+args[1], args[1]; deliverer == "" {

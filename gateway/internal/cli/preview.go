@@ -34,20 +34,16 @@ Decimals print as strings at the column's scale, and timestamps as RFC 3339 in U
 }
 
 func (a *app) preview(ctx context.Context, args []string) error {
-	feeds, err := a.feeds(args[:1])
-	feed, err := onlyFeed(args[0], feeds, err)
+	feed, err := a.feed(args[0])
 	if err != nil {
 		return err
 	}
-	name, input := args[1], a.Stdin
-	if name != stdinName {
-		file, err := openInput(name)
-		if err != nil {
-			return err
-		}
-		defer file.Close()
-		input = file
+	name := args[1]
+	input, err := a.openInput(name)
+	if err != nil {
+		return err
 	}
+	defer input.Close()
 	reader := interruptible(ctx, input)
 	defer reader.Close()
 	out := bufio.NewWriter(a.Stdout)

@@ -21,8 +21,6 @@ import (
 	"github.com/bucketgate/bucketgate/schema/charset"
 )
 
-const stdinName = "-"
-
 func (a *app) publishCommand() *cobra.Command {
 	return a.withJSON(&cobra.Command{
 		Use:   "publish FEED FILE...",
@@ -39,8 +37,7 @@ With the embedded queue it works whether or not a gateway is running.`,
 }
 
 func (a *app) publish(ctx context.Context, args []string) error {
-	feeds, err := a.feeds(args[:1])
-	feed, err := onlyFeed(args[0], feeds, err)
+	feed, err := a.feed(args[0])
 	if err != nil {
 		return err
 	}
@@ -85,16 +82,13 @@ func (a *app) publishFiles(ctx context.Context, feed *schema.Feed, files []strin
 }
 
 func (a *app) publishFile(ctx context.Context, publisher source.Publisher, name string) error {
-	input := a.Stdin
+	input, err := a.openInput(name)
+	if err != nil {
+		return err
+	}
+	defer input.Close()
 	if name == stdinName {
 		name = "standard input"
-	} else {
-		file, err := os.Open(name)
-		if err != nil {
-			return err
-		}
-		defer file.Close()
-		input = file
 	}
 	reader := interruptible(ctx, input)
 	defer reader.Close()
@@ -135,16 +129,4 @@ func plainText(input io.Reader) (io.Reader, error) {
 		return nil, errors.New("it is in UTF-16; save it as UTF-8, or use `bucketgate load`")
 	}
 	return text, nil
-}
-
-// interruptible returns a reader that fails once ctx is done, even while input blocks, as a terminal or a pipe does.
-func interruptible(ctx context.Context, input io.Reader) io.ReadCloser {
-	reader, writer := io.Pipe()
-	stop := context.AfterFunc(ctx, func() { writer.CloseWithError(errors.New("interrupted")) })
-	go func() {
-		defer stop()
-		_, err := io.Copy(writer, input)
-		writer.CloseWithError(err)
-	}()
-	return reader
 }

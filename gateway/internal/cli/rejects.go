@@ -32,20 +32,16 @@ payload: as payload, or as payload_base64 if it is not UTF-8.`,
 	})
 	addLimit(list, &limit)
 	list.Flags().BoolVar(&each, "each", false, "show rejects one by one")
-	return group("rejects", "Work with the messages that could not be loaded", list, a.replayCommand())
+	return group("rejects", "Work with the messages that could not be loaded", list, a.replayRejectsCommand())
 }
 
 // listRejects prints as it reads, since rejects may be many and large.
 func (a *app) listRejects(ctx context.Context, arg string, limit int, each bool) error {
-	store, err := a.openWarehouse(ctx, sink.ReadOnly)
+	store, feed, err := a.openFeed(ctx, sink.ReadOnly, arg)
 	if err != nil {
 		return err
 	}
 	defer store.Close()
-	feed, err := a.feedName(ctx, store, arg)
-	if err != nil {
-		return err
-	}
 	if !each && !a.json {
 		return a.listRejectGroups(ctx, store, feed, limit)
 	}

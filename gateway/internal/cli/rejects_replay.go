@@ -11,7 +11,7 @@ import (
 	"github.com/bucketgate/bucketgate/sink"
 )
 
-func (a *app) replayCommand() *cobra.Command {
+func (a *app) replayRejectsCommand() *cobra.Command {
 	return a.withJSON(&cobra.Command{
 		Use:   "replay FEED",
 		Short: "Run a feed's rejects through its current file",

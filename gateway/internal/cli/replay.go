@@ -27,7 +27,7 @@ type replayFlags struct {
 	all   bool
 }
 
-func (a *app) replayBucketsCommand() *cobra.Command {
+func (a *app) replayCommand() *cobra.Command {
 	var flags replayFlags
 	cmd := a.withJSON(&cobra.Command{
 		Use:   "replay [FEED...] [BUCKET...]",

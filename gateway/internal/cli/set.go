@@ -45,15 +45,11 @@ seconds and later ones start with it. It beats the feed file and BUCKETGATE_BUCK
 }
 
 func (a *app) setBucketSize(ctx context.Context, arg string, size schema.BucketSize, author sink.Author) error {
-	store, err := a.openWarehouse(ctx, sink.ReadWrite)
+	store, feed, err := a.openFeed(ctx, sink.ReadWrite, arg)
 	if err != nil {
 		return err
 	}
 	defer store.Close()
-	feed, err := a.feedName(ctx, store, arg)
-	if err != nil {
-		return err
-	}
 	if err := store.SetBucketSize(ctx, feed, size, author); err != nil {
 		return err
 	}

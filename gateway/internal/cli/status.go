@@ -4,21 +4,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
-	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/bucketgate/bucketgate/gateway/internal/config"
 	"github.com/bucketgate/bucketgate/gateway/internal/httpapi"
-	"github.com/bucketgate/bucketgate/gateway/internal/queues"
 	"github.com/bucketgate/bucketgate/gateway/internal/report"
-	"github.com/bucketgate/bucketgate/schema"
-	"github.com/bucketgate/bucketgate/sink"
 )
-
-// answerTimeout is how long a command that only looks waits for a queue or the database.
-const answerTimeout = 10 * time.Second
 
 func (a *app) statusCommand() *cobra.Command {
 	var probe bool
@@ -36,7 +28,7 @@ one of them is away. It exits 1 when something is unhealthy.`,
 			if probe {
 				return a.probe(ctx)
 			}
-			return a.status(ctx, args)
+			return a.look(ctx, args, a.status)
 		}),
 	})
 	cmd.Flags().BoolVar(&probe, "probe", false, "only ask the gateway on this machine for /healthz, as a container's health check")
@@ -53,19 +45,8 @@ func (a *app) probe(ctx context.Context) error {
 	return a.report(map[string]bool{"alive": true}, func(t *table) { t.row("ok") })
 }
 
-func (a *app) status(ctx context.Context, args []string) error {
-	store, err := a.openStore(sink.ReadOnly)
-	if err != nil {
-		return err
-	}
-	defer store.Close()
-	q := a.openQueues(queues.Look)
-	defer q.Close()
-	subjects, err := a.subjects(ctx, store, q, args)
-	if err != nil {
-		return err
-	}
-	status, failure := a.reader(store).Read(ctx, subjects, report.WithHistory)
+func (a *app) status(ctx context.Context, reader report.Reader, subjects []report.Subject) error {
+	status, failure := reader.Read(ctx, subjects, report.WithHistory)
 	switch err := a.report(status, func(t *table) { printStatus(t, status) }); {
 	case err != nil || status.Healthy:
 		return err
@@ -74,36 +55,4 @@ func (a *app) status(ctx context.Context, args []string) error {
 	default:
 		return errors.New("unhealthy")
 	}
-}
-
-func (a *app) reader(store *sink.Store) report.Reader {
-	return report.Reader{Settings: a.settings, Store: store, Patience: answerTimeout}
-}
-
-// subjects reads the feed files. Without any it makes do with the database's feeds, which have no source.
-func (a *app) subjects(ctx context.Context, store *sink.Store, q *queues.Queues, args []string) (subjects []report.Subject, err error) {
-	ctx, cancel := context.WithTimeout(ctx, answerTimeout)
-	defer cancel()
-	if a.hasFeedFiles() || slices.ContainsFunc(args, isPath) {
-		feeds, err := a.feeds(args)
-		for _, feed := range feeds {
-			subject := report.Subject{Feed: feed}
-			if src, err := q.Source(ctx, feed); err != nil {
-				subject.SourceErr = err
-			} else {
-				subject.Source = src
-			}
-			subjects = append(subjects, subject)
-		}
-		return subjects, err
-	}
-	if err := store.Check(ctx); err != nil {
-		_, noFiles := a.configuredFeeds()
-		return nil, errors.Join(a.databaseError(err), noFiles)
-	}
-	names, err := a.feedNames(ctx, store, args)
-	for _, name := range names {
-		subjects = append(subjects, report.Subject{Feed: &schema.Feed{Name: name}})
-	}
-	return subjects, err
 }

@@ -23,15 +23,11 @@ mismatch. It changes nothing and may run beside gateways, but it reads whole tab
 }
 
 func (a *app) verify(ctx context.Context, args []string) error {
-	store, err := a.openWarehouse(ctx, sink.ReadOnly)
+	store, names, err := a.openFeeds(ctx, sink.ReadOnly, args)
 	if err != nil {
 		return err
 	}
 	defer store.Close()
-	names, err := a.feedNames(ctx, store, args)
-	if err != nil {
-		return err
-	}
 	results := []sink.Verification{}
 	var failure error
 	for _, name := range names {

@@ -67,8 +67,6 @@ func (v variable) remedy(err error) string {
 		return "write a duration with its unit, such as 500ms, 5s or 24h"
 	case int:
 		return "write a whole number"
-	case bool:
-		return "write true or false"
 	}
 	if parseErr, ok := errors.AsType[*envconfig.ParseError](err); ok {
 		err = parseErr.Err

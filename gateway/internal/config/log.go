@@ -28,18 +28,17 @@ func (l *LogLevel) UnmarshalText(text []byte) error {
 // A LogFormat is how log lines are written. The zero value means text on a terminal and JSON elsewhere.
 type LogFormat string
 
-// The formats.
 const (
-	LogJSON LogFormat = "json"
-	LogText LogFormat = "text"
+	logJSON LogFormat = "json"
+	logText LogFormat = "text"
 )
 
 // UnmarshalText reads a format's name.
 func (f *LogFormat) UnmarshalText(text []byte) error {
 	const console = "console" // zap's word for text
-	err := choose(f, string(text), LogJSON, LogText, console)
+	err := choose(f, string(text), logJSON, logText, console)
 	if *f == console {
-		*f = LogText
+		*f = logText
 	}
 	return err
 }
@@ -57,7 +56,7 @@ func (s *Settings) Logger(w io.Writer) *zap.Logger {
 		ConsoleSeparator: "  ",
 	}
 	encoder := zapcore.NewJSONEncoder(layout)
-	if s.LogFormat == LogText || s.LogFormat == "" && isTerminal(w) {
+	if s.LogFormat == logText || s.LogFormat == "" && isTerminal(w) {
 		layout.EncodeLevel = zapcore.CapitalLevelEncoder
 		encoder = zapcore.NewConsoleEncoder(layout)
 	}

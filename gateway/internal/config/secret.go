@@ -53,8 +53,7 @@ func (s *Secret) conceal(value string) { *s = NewSecret(value) }
 // It prints without its password, token and options.
 type URL struct{ Secret }
 
-// NewURL wraps an address.
-func NewURL(address string) URL { return URL{NewSecret(address)} }
+func newURL(address string) URL { return URL{NewSecret(address)} }
 
 // MarshalText gives what String does.
 func (u URL) MarshalText() ([]byte, error) { return []byte(u.String()), nil }

@@ -41,6 +41,6 @@ func TestURLsPrintWithoutTheirSecrets(t *testing.T) {
 		"nats://a:4222,nats://b:4222":          "nats://a:4222,nats://b:4222",
 		"gate:hush@a:4222":                     "gate:***@a:4222",
 	} {
-		equal(t, address, NewURL(address).String(), want)
+		equal(t, address, newURL(address).String(), want)
 	}
 }

@@ -7,6 +7,7 @@ package config
 import (
 	"errors"
 	"net"
+	"net/url"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -68,14 +69,13 @@ func Load() (*Settings, error) {
 		return nil, err
 	}
 	if s.DatabaseURL.IsZero() {
-		s.DatabaseURL = NewURL("sqlite:" + filepath.Join(s.DataDir, "warehouse.db"))
+		s.DatabaseURL = newURL("sqlite:" + filepath.Join(s.DataDir, "warehouse.db"))
 	}
 	if s.BackupDir == "" {
 		s.BackupDir = filepath.Join(s.DataDir, "backups")
 	}
 	s.check(env)
 	s.NATS.check(env)
-	s.checkNotifyURL(env)
 	s.given, s.Warnings = env.given, env.unknown()
 	if len(env.mistakes) > 0 {
 		for _, warning := range s.Warnings { // a misspelt name may be the cause
@@ -103,10 +103,16 @@ func (s *Settings) check(env *environment) {
 	env.require(s.LogRetain > 0, "LOG_RETAIN", "write a duration above zero, such as 2160h")
 	env.require(s.ArchiveRetain >= 0, "ARCHIVE_RETAIN", "write a duration such as 8760h, or 0s for ever")
 	env.require(s.HTTPAddr == Off || isHostPort(s.HTTPAddr), "HTTP_ADDR", "write host:port, such as 127.0.0.1:8080, or off")
+	env.require(s.NotifyURL.IsZero() || isWebAddress(s.NotifyURL.Reveal()), "NOTIFY_URL", "write an address that starts with https:// or http://")
 }
 
 func isHostPort(address string) bool {
 	_, port, splitErr := net.SplitHostPort(address)
 	_, portErr := strconv.ParseUint(port, 10, 16)
 	return splitErr == nil && portErr == nil
+}
+
+func isWebAddress(address string) bool {
+	u, err := url.Parse(address)
+	return err == nil && (u.Scheme == "http" || u.Scheme == "https") && u.Hostname() != ""
 }

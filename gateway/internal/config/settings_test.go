@@ -157,3 +157,13 @@ func TestTheManualGivesEverySettingAndItsDefault(t *testing.T) {
 		}
 	}
 }
+
+func TestBrakesAreOnUntilTurnedOff(t *testing.T) {
+	equal(t, "the defaults", mustLoad(t).Brake, Brake{Rejects: 10_000, Staging: 50 << 30})
+	equal(t, "off", mustLoad(t, "BRAKE_REJECTS=off", "BRAKE_STAGING=OFF").Brake, Brake{})
+	t.Setenv("BUCKETGATE_BRAKE_REJECTS", "0")
+	t.Setenv("BUCKETGATE_BRAKE_STAGING", "lots")
+	if _, err := Load(); err == nil || strings.Count(err.Error(), ", or off") != 2 {
+		t.Errorf("got %v, want a remedy for each brake", err)
+	}
+}

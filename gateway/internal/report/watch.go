@@ -75,18 +75,3 @@ func (w Watch) firingAlerts() (found []Finding) {
 	}
 	return found
 }
-
-// withhold leaves users' metrics, whose values they have chosen to publish.
-func (w Watch) withhold() {
-	for i := range w.Jobs {
-		w.Jobs[i].LastError = ""
-	}
-	for i := range w.Metrics {
-		w.Metrics[i].LastError = ""
-	}
-	for i, a := range w.Alerts {
-		if a.Metric == "" {
-			w.Alerts[i].Message = ""
-		}
-	}
-}

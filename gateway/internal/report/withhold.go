@@ -30,6 +30,21 @@ func (f *Feed) withhold() {
 	}
 }
 
+// withhold leaves users' metrics, whose values they have chosen to publish.
+func (w Watch) withhold() {
+	for i := range w.Jobs {
+		w.Jobs[i].LastError = ""
+	}
+	for i := range w.Metrics {
+		w.Metrics[i].LastError = ""
+	}
+	for i, a := range w.Alerts {
+		if a.Metric == "" {
+			w.Alerts[i].Message = ""
+		}
+	}
+}
+
 func withholdDetails(findings []Finding) {
 	for i := range findings {
 		if findings[i].mayQuote {
