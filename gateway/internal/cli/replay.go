@@ -175,10 +175,10 @@ func (a *app) showReplayed(done, total int) {
 
 func printReplay(t *table, r replayer.Result) {
 	var passedOver []sink.Undoing
-	restored, elsewhere := 0, 0
+	missing, elsewhere := 0, 0
 	for _, b := range r.Buckets {
 		if elsewhere += b.Elsewhere; b.Restored {
-			restored++
+			missing++
 		}
 		for _, u := range b.PassedOver {
 			if !slices.ContainsFunc(passedOver, func(other sink.Undoing) bool { return other.Deliverer == u.Deliverer }) {
@@ -187,8 +187,8 @@ func printReplay(t *table, r replayer.Result) {
 		}
 	}
 	t.linef("replayed %s: %s", spell.Count(len(r.Buckets), "bucket"), balance(r.Tally))
-	if restored > 0 {
-		t.linef("  the warehouse lacked %s", spell.Count(restored, "bucket"))
+	if missing > 0 {
+		t.linef("  the warehouse lacked %s", spell.Count(missing, "bucket"))
 	}
 	if elsewhere > 0 {
 		t.linef("  left out %s that other buckets hold", spell.Count(elsewhere, "message"))

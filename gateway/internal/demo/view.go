@@ -9,8 +9,8 @@ import (
 	"github.com/bucketgate/bucketgate/sink"
 )
 
-// stages are a bucket's life, in order.
-var stages = []struct {
+// states are a bucket's life, in order.
+var states = []struct {
 	status  sink.BucketStatus
 	style   style
 	meaning string
@@ -22,9 +22,9 @@ var stages = []struct {
 	{sink.Deleted, dim, "its partition is dropped"},
 }
 
-func stageOf(status sink.BucketStatus) int {
-	for i, stage := range stages {
-		if stage.status == status {
+func stateIndex(status sink.BucketStatus) int {
+	for i, state := range states {
+		if state.status == status {
 			return i
 		}
 	}
@@ -40,7 +40,7 @@ type progress struct {
 // reached counts the messages of the buckets that have got to a status, or past it.
 func (p progress) reached(status sink.BucketStatus) (messages int64) {
 	for _, b := range p.buckets {
-		if stageOf(b.Status) >= stageOf(status) {
+		if stateIndex(b.Status) >= stateIndex(status) {
 			messages += b.Messages
 		}
 	}
@@ -65,7 +65,7 @@ func (v *view) show(p progress) {
 	for _, b := range p.buckets {
 		if v.seen[b.ID] != b.Status && b.Status != sink.Loading {
 			v.seen[b.ID] = b.Status
-			v.printf("  bucket %2d  %5s rows  %-10s  %s", b.ID, spell.Number(b.Rows), b.Status, stages[stageOf(b.Status)].meaning)
+			v.printf("  bucket %2d  %5s rows  %-10s  %s", b.ID, spell.Number(b.Rows), b.Status, states[stateIndex(b.Status)].meaning)
 		}
 	}
 }
@@ -89,8 +89,8 @@ func (v *view) frame(p progress) []string {
 }
 
 func (v *view) bucketLine(b sink.Bucket) string {
-	at := stageOf(b.Status)
-	track := slices.Repeat([]string{"○"}, len(stages))
+	at := stateIndex(b.Status)
+	track := slices.Repeat([]string{"○"}, len(states))
 	for i := range at + 1 {
 		track[i] = "●"
 	}
@@ -98,6 +98,6 @@ func (v *view) bucketLine(b sink.Bucket) string {
 	if b.Status == sink.Loading {
 		rows, rejects = "", ""
 	}
-	state := fmt.Sprintf("%s  %-10s  %s", strings.Join(track, "─"), b.Status, stages[at].meaning)
-	return fmt.Sprintf("  %6d  %5s  %7s  %s", b.ID, rows, rejects, v.paint(stages[at].style, state))
+	text := fmt.Sprintf("%s  %-10s  %s", strings.Join(track, "─"), b.Status, states[at].meaning)
+	return fmt.Sprintf("  %6d  %5s  %7s  %s", b.ID, rows, rejects, v.paint(states[at].style, text))
 }

@@ -108,8 +108,8 @@ func (s *scrape) add(m *metric, value float64, labels ...string) {
 
 func (s *scrape) count(m *metric, n int64, labels ...string) { s.add(m, float64(n), labels...) }
 
-func (s *scrape) flag(m *metric, holds bool, labels ...string) {
-	s.add(m, map[bool]float64{true: 1}[holds], labels...)
+func (s *scrape) flag(m *metric, isTrue bool, labels ...string) {
+	s.add(m, map[bool]float64{true: 1}[isTrue], labels...)
 }
 
 func (s *scrape) instant(m *metric, t time.Time, labels ...string) {

@@ -32,7 +32,7 @@ type Forecast struct {
 	CapacityBytes *int64   `json:"capacity_bytes"`
 	FreeBytes     *int64   `json:"free_bytes"`
 	DaysUntilFull *float64 `json:"days_until_full"`
-	// LowSpace holds while less is free than one day needs.
+	// LowSpace is set while less is free than one day needs.
 	LowSpace *Finding `json:"low_space,omitempty"`
 }
 
@@ -90,7 +90,7 @@ func (r Reader) Forecast(ctx context.Context, subjects []Subject, window time.Du
 	return forecast, nil
 }
 
-// Alerts lists those that hold.
+// Alerts lists those that are raised.
 func (f *Forecast) Alerts() (alerts []Finding) {
 	if f.LowSpace != nil {
 		alerts = append(alerts, *f.LowSpace)
@@ -180,31 +180,31 @@ func (e evidence) forecastFeed(name string, q *Queue) FeedForecast {
 	return f
 }
 
-// stage is something that a feed's messages must pass one bucket at a time, and the share of the time that it is busy.
-type stage struct {
+// step is something that a feed's messages must pass one bucket at a time, and the share of the time that it is busy.
+type step struct {
 	name string
 	busy float64
 }
 
-// tightest finds the busiest stage of a feed. Those that it shares count with the work of every feed.
-func (e evidence) tightest(feed string, atLeast time.Duration) stage {
-	stages := []stage{{}}
+// tightest finds the busiest step of a feed. Those that it shares count with the work of every feed.
+func (e evidence) tightest(feed string, atLeast time.Duration) step {
+	steps := []step{{}}
 	var allLoads, allDeliveries float64
 	for name, u := range e.usage {
 		sample := e.sample(u, atLeast)
-		own := []stage{{"loading", u.Loading.Seconds() / sample}}
+		own := []step{{"loading", u.Loading.Seconds() / sample}}
 		allLoads += own[0].busy
 		for _, d := range u.Deliveries {
-			own = append(own, stage{"deliverer " + d.Deliverer, d.Time.Seconds() / sample})
+			own = append(own, step{"deliverer " + d.Deliverer, d.Time.Seconds() / sample})
 			allDeliveries += d.Time.Seconds() / sample
 		}
 		if name == feed {
-			stages = own
+			steps = own
 		}
 	}
-	stages = append(stages, stage{"BUCKETGATE_DELIVERERS", allDeliveries / float64(e.slots)})
+	steps = append(steps, step{"BUCKETGATE_DELIVERERS", allDeliveries / float64(e.slots)})
 	if e.space.SingleWriter {
-		stages = append(stages, stage{"the database's one writer", allLoads + allDeliveries})
+		steps = append(steps, step{"the database's one writer", allLoads + allDeliveries})
 	}
-	return slices.MaxFunc(stages, func(a, b stage) int { return cmp.Compare(a.busy, b.busy) })
+	return slices.MaxFunc(steps, func(a, b step) int { return cmp.Compare(a.busy, b.busy) })
 }

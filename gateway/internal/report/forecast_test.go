@@ -47,7 +47,7 @@ func TestAForecastScalesTheLogToADay(t *testing.T) {
 	expectNear(t, "the time to catch up", f.CatchUp, 100)
 }
 
-func TestHeadroomIsThatOfTheBusiestStage(t *testing.T) {
+func TestHeadroomIsThatOfTheBusiestStep(t *testing.T) {
 	oneWriter, neighbour := halfADay(), halfADay()
 	oneWriter.space.SingleWriter = true
 	neighbour.usage["other"] = sink.Usage{From: neighbour.now.Add(-time.Hour), Deliveries: []sink.DeliveryTime{{Time: 57 * time.Minute}}}

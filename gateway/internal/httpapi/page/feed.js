@@ -7,7 +7,7 @@ import {card, error, figure, finding, pill, prose, quiet, row} from './parts.js'
 import {toneOf} from './summary.js';
 import {alertsCard, jobsCard, metricsCard} from './watch.js';
 
-const stages = [
+const states = [
   ['loading', 'being written'],
   ['loaded', 'safe in staging'],
   ['delivering', 'on their way'],
@@ -56,18 +56,18 @@ function freshness(feed, now) {
   ];
 }
 
-const stageOf = ({status}) => ({detached: 'delivered', retracted: 'deleted'})[status] ?? status;
+const stateOf = ({status}) => ({detached: 'delivered', retracted: 'deleted'})[status] ?? status;
 
 const describe = (bucket) =>
   `Bucket ${bucket.bucket_id}, ${bucket.status}` + (bucket.closed_by ? `: ${count(bucket.rows, 'row')}, closed by ${bucket.closed_by}` : '');
 
 function pipeline(feed) {
   const {staged_bytes: staged, staging_cap_bytes: cap} = feed.flow;
-  return card('wide', 'Buckets', `${bytes(staged)} staged${cap ? `, of at most ${bytes(cap)}` : ''}`, html('ol.pipeline', stages.map(([stage, meaning]) => {
-    const here = feed.newest_buckets.filter((bucket) => stageOf(bucket) === stage).slice(-chipsShown).reverse();
-    const total = feed.buckets[stage];
-    return html(`li.${stage}`,
-      html('.stage', html('b', capital(stage)), total !== undefined && html('span.total', number(total))),
+  return card('wide', 'Buckets', `${bytes(staged)} staged${cap ? `, of at most ${bytes(cap)}` : ''}`, html('ol.pipeline', states.map(([state, meaning]) => {
+    const here = feed.newest_buckets.filter((bucket) => stateOf(bucket) === state).slice(-chipsShown).reverse();
+    const total = feed.buckets[state];
+    return html(`li.${state}`,
+      html('.state', html('b', capital(state)), total !== undefined && html('span.total', number(total))),
       quiet(meaning),
       html('.chips', here.map((bucket) => html(`span.chip.${bucket.status}`, {id: `bucket-${bucket.bucket_id}`, title: describe(bucket)}, `${bucket.bucket_id}`))));
   })));
