@@ -196,7 +196,7 @@ func (a *app) checkArchive(result *checkReport, feeds []*schema.Feed) {
 	}
 	kept := "kept for ever"
 	if a.settings.ArchiveRetain > 0 {
-		kept = "kept for " + a.settings.ArchiveRetain.String()
+		kept = "kept for " + spell.Duration(a.settings.ArchiveRetain)
 	}
 	var err error
 	for _, feed := range feeds {

@@ -87,7 +87,7 @@ Exit status: 0 success, 1 failure, 2 wrong usage or configuration.`
   bucketgate run`
 	root.Version = readBuild().Version
 	root.SilenceErrors, root.SilenceUsage = true, true
-	root.SetFlagErrorFunc(suggestFlag)
+	root.SetFlagErrorFunc(explainFlag)
 	return root
 }
 

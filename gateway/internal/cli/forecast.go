@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -15,7 +16,8 @@ import (
 )
 
 func (a *app) forecastCommand() *cobra.Command {
-	var capacity, over string
+	var capacity schema.ByteSize
+	window := report.ForecastWindow
 	cmd := a.withJSON(&cobra.Command{
 		Use:   "forecast [FEED...]",
 		Short: "Show growth, headroom and the time to catch up",
@@ -26,22 +28,16 @@ It exits 1 when headroom is under 50%, or less space is free than one day needs.
   bucketgate forecast --capacity 500GB
   bucketgate forecast sales --over 7d --json`,
 		RunE: a.configured(func(ctx context.Context, args []string) error {
-			window, err := schema.ParseAge(over)
-			if err != nil {
-				return mistakef("--over: %w", err)
-			}
-			if capacity != "" {
-				if err := a.settings.DatabaseCapacity.UnmarshalText([]byte(capacity)); err != nil {
-					return mistakef("--capacity: %w", err)
-				}
-			}
+			a.settings.DatabaseCapacity = cmp.Or(capacity, a.settings.DatabaseCapacity)
 			return a.look(ctx, args, func(ctx context.Context, reader report.Reader, subjects []report.Subject) error {
 				return a.forecast(ctx, reader, subjects, window)
 			})
 		}),
 	})
-	cmd.Flags().StringVar(&capacity, "capacity", "", "the `SIZE` that the database may reach (default BUCKETGATE_DATABASE_CAPACITY)")
-	cmd.Flags().StringVar(&over, "over", report.ForecastWindow.String(), "go by the bucket log of this length of `TIME`")
+	cmd.Flags().Func("capacity", "the `SIZE` that the database may reach (default BUCKETGATE_DATABASE_CAPACITY)", func(text string) error {
+		return capacity.UnmarshalText([]byte(text))
+	})
+	addAge(cmd, &window, "over", "go by the bucket log of this length of `TIME`")
 	return cmd
 }
 

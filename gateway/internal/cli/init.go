@@ -36,8 +36,8 @@ If the feed would reject some of the sample, such as a broken line, it is still 
 			return a.initFeed(cmd.Context(), sample)
 		},
 	}
-	cmd.Flags().StringVar(&name, "name", "", "the feed's name (default: made from the sample's)")
-	cmd.Flags().StringVar(&encoding, "encoding", "", "the sample's encoding, where it cannot be found")
+	cmd.Flags().StringVar(&name, "name", "", "the feed's `NAME` (default: made from the sample's)")
+	cmd.Flags().StringVar(&encoding, "encoding", "", "the `NAME` of the sample's encoding, where it cannot be found")
 	return cmd
 }
 

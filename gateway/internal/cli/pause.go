@@ -3,10 +3,6 @@ package cli
 import (
 	"context"
 	"errors"
-	"fmt"
-	"os"
-	"os/user"
-	"strconv"
 
 	"github.com/spf13/cobra"
 
@@ -78,17 +74,4 @@ func (a *app) printHolds(ctx context.Context, store *sink.Store, feed, outcome s
 		t.linef("  %s", hold)
 	}
 	return errors.Join(err, t.Flush())
-}
-
-// withAuthor gives --reason to a command whose use is recorded.
-func withAuthor(cmd *cobra.Command) func() sink.Author {
-	reason := cmd.Flags().String("reason", "", "why, for the record and for whoever looks at the status")
-	return func() sink.Author {
-		name := "uid " + strconv.Itoa(os.Getuid()) // a container's user often has no name
-		if account, err := user.Current(); err == nil {
-			name = account.Username
-		}
-		host, _ := os.Hostname() // the record is still of use without it
-		return sink.Author{By: fmt.Sprintf("%s@%s", name, host), Reason: *reason}
-	}
 }

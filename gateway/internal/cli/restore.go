@@ -6,14 +6,16 @@ import (
 	"fmt"
 	"os"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/bucketgate/bucketgate/gateway/internal/backup"
 	"github.com/bucketgate/bucketgate/gateway/internal/spell"
-	"github.com/bucketgate/bucketgate/schema"
 	"github.com/bucketgate/bucketgate/sink"
 )
+
+const defaultKeep = 7 * 24 * time.Hour
 
 type restored struct {
 	Feed      string `json:"feed"`
@@ -24,7 +26,7 @@ type restored struct {
 }
 
 func (a *app) restoreCommand() *cobra.Command {
-	var keep string
+	keep := defaultKeep
 	cmd := a.withJSON(&cobra.Command{
 		Use:   "restore PARTITION",
 		Short: "Put a partition of a fact back from its backup",
@@ -36,15 +38,11 @@ It exits 1 if the partition still lacks rows afterwards. A damaged backup change
 		Args: argsAsInUse,
 		RunE: a.configured(func(ctx context.Context, args []string) error { return a.restore(ctx, args[0], keep) }),
 	})
-	cmd.Flags().StringVar(&keep, "keep", "7d", "how long the partition stays, if the fact's keep would drop it")
+	addAge(cmd, &keep, "keep", "the `TIME` for which the partition stays, if the fact's keep would drop it")
 	return cmd
 }
 
-func (a *app) restore(ctx context.Context, partition, keepText string) error {
-	keep, err := schema.ParseAge(keepText)
-	if err != nil {
-		return mistakef("--keep: %w", err)
-	}
+func (a *app) restore(ctx context.Context, partition string, keep time.Duration) error {
 	path, err := a.findBackup(partition)
 	if err != nil {
 		return err

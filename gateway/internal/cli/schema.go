@@ -28,8 +28,8 @@ with the statements that let that user run a gateway on tables that somebody els
   bucketgate schema plan --dialect db2 --grant-to gateway feeds/terminals.yaml > terminals.sql`,
 		RunE: a.configured(func(ctx context.Context, args []string) error { return a.plan(ctx, args, dialect, grantee) }),
 	})
-	plan.Flags().StringVar(&dialect, "dialect", "", "plan for an empty database of this `kind`: "+a.dialectNames())
-	plan.Flags().StringVar(&grantee, "grant-to", "", "also print the grants that this `user` needs to run a gateway")
+	plan.Flags().StringVar(&dialect, "dialect", "", "plan for an empty database of this `KIND`: "+a.dialectNames())
+	plan.Flags().StringVar(&grantee, "grant-to", "", "also print the grants that this `USER` needs to run a gateway")
 	apply := &cobra.Command{
 		Use:   "apply [FEED...]",
 		Short: "Run the DDL that the feeds need",

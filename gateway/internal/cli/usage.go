@@ -59,8 +59,11 @@ func argsAsInUse(cmd *cobra.Command, args []string) error {
 	return nil
 }
 
-// suggestFlag adds the nearest flag to the error of an unknown one.
-func suggestFlag(cmd *cobra.Command, err error) error {
+// explainFlag words the error of a bad value as that of a setting is, and adds the nearest flag to that of an unknown one.
+func explainFlag(cmd *cobra.Command, err error) error {
+	if bad, ok := errors.AsType[*pflag.InvalidValueError](err); ok {
+		return fmt.Errorf("--%s: %w", bad.GetFlag().Name, bad.Unwrap())
+	}
 	unknown, ok := errors.AsType[*pflag.NotExistError](err)
 	if !ok {
 		return err

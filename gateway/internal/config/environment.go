@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -43,8 +44,12 @@ func variablesOf(s *Settings) ([]variable, error) {
 }
 
 // parse hands envconfig this variable alone, because it stops at the first mistake.
-func (v variable) parse() error {
+func (v variable) parse() (err error) {
 	key := prefix + v.name
+	if field, ok := v.field.Addr().Interface().(*time.Duration); ok { // envconfig knows no days
+		*field, err = schema.ParseAge(cmp.Or(os.Getenv(key), v.fallback))
+		return err
+	}
 	if os.Getenv(key) == "" {
 		key = "=" // no variable has this name, so an empty one gets its default too
 	}
@@ -64,7 +69,7 @@ func (v variable) parse() error {
 func (v variable) remedy(err error) string {
 	switch v.field.Interface().(type) {
 	case time.Duration:
-		return "write a duration with its unit, such as 500ms, 5s or 24h"
+		return "write a duration with its unit, such as 500ms, 5s, 24h or 7d"
 	case int:
 		return "write a whole number"
 	}

@@ -67,20 +67,21 @@ func TestEmptyAndUnprefixedVariablesLeaveTheDefaults(t *testing.T) {
 
 func TestValuesGetTheirTypes(t *testing.T) {
 	s := mustLoad(t, "BUCKET_SIZE=auto", "BUCKET_AUTO_GOAL=load", "ROLES=Cleaner, loader,loader", "RETAIN=2h",
-		"DATA_DIR=elsewhere", "HTTP_ADDR=off", "NATS_STREAM_MAX_BYTES=1GiB")
+		"DATA_DIR=elsewhere", "HTTP_ADDR=off", "NATS_STREAM_MAX_BYTES=1GiB", "LOG_RETAIN=30d")
 	equal(t, "bucket size", s.BucketSize, schema.AutoSize)
 	equal(t, "bucket size is set", s.IsSet("BUCKET_SIZE"), true)
 	equal(t, "goal", s.BucketAutoGoal, GoalLoad)
 	equal(t, "roles", s.Roles.String(), "cleaner,loader")
 	equal(t, "delivers", s.Roles.Has(Deliverer), false)
 	equal(t, "retain", s.Retain, 2*time.Hour)
+	equal(t, "log retain", s.LogRetain, 30*24*time.Hour)
 	equal(t, "database", s.DatabaseURL.String(), "sqlite:"+filepath.Join("elsewhere", "warehouse.db"))
 	equal(t, "stream bytes", s.NATS.StreamMaxBytes, 1<<30)
 }
 
 func TestEveryMistakeIsReportedOnce(t *testing.T) {
 	mistakes := map[string]string{
-		"BUCKET_SIZE=lots":            `BUCKETGATE_BUCKET_SIZE="lots": `,
+		"BUCKET_SIZE=lots":            `BUCKETGATE_BUCKET_SIZE="lots": it is neither auto`,
 		"BUCKET_MAX_AGE=5":            `BUCKETGATE_BUCKET_MAX_AGE="5": write a duration with its unit`,
 		"LOADERS=0":                   `BUCKETGATE_LOADERS="0": write a number from 1 to 256`,
 		"DELIVERERS=two":              `BUCKETGATE_DELIVERERS="two": write a whole number`,

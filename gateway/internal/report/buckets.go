@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/bucketgate/bucketgate/gateway/internal/spell"
 	"github.com/bucketgate/bucketgate/schema"
 	"github.com/bucketgate/bucketgate/sink"
 )
@@ -22,7 +23,7 @@ func (q BucketQuery) Filter(now time.Time) (sink.BucketFilter, error) {
 	f := sink.BucketFilter{Feed: q.Feed, Message: q.Message, Limit: q.Limit}
 	for _, name := range q.Statuses {
 		if !slices.Contains(sink.LogStatuses, sink.BucketStatus(name)) {
-			return f, fmt.Errorf("status %q is none of %v", name, sink.LogStatuses)
+			return f, fmt.Errorf("status %q is none of %s", name, spell.Join(sink.LogStatuses, ", "))
 		}
 		f.Statuses = append(f.Statuses, sink.BucketStatus(name))
 	}
@@ -45,7 +46,7 @@ func parseTime(name, text string, now time.Time) (time.Time, error) {
 	if text == "" {
 		return time.Time{}, nil
 	}
-	if ago, err := schema.ParseAge(text); err == nil {
+	if ago, err := schema.ParseAge(text); err == nil && ago >= 0 {
 		return now.Add(-ago), nil
 	}
 	for _, layout := range []string{time.RFC3339, time.DateOnly} {

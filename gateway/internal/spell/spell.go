@@ -35,6 +35,15 @@ func Figure(n float64) string {
 // Bytes rounds a size: "1.5 GiB".
 func Bytes[N ~int64](n N) string { return humanize.IBytes(uint64(n)) }
 
+// Duration uses days where they are exact: "90d", "36h0m0s".
+func Duration(d time.Duration) string {
+	const day = 24 * time.Hour
+	if d > 0 && d%day == 0 {
+		return fmt.Sprintf("%dd", d/day)
+	}
+	return d.String()
+}
+
 // Ago says how long before now a time was.
 func Ago(t, now time.Time) string { return max(now.Sub(t), 0).Round(time.Second).String() + " ago" }
 
