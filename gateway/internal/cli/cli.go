@@ -45,8 +45,6 @@ type app struct {
 func (p Program) Run(ctx context.Context, args []string) int {
 	root := (&app{Program: p}).root()
 	root.SetArgs(args)
-	root.SetOut(p.Stdout)
-	root.SetErr(p.Stderr)
 	understood := false
 	root.PersistentPreRun = func(*cobra.Command, []string) { understood = true }
 	cmd, err := root.ExecuteContextC(ctx)
@@ -88,6 +86,9 @@ Exit status: 0 success, 1 failure, 2 wrong usage or configuration.`
 	root.Version = readBuild().Version
 	root.SilenceErrors, root.SilenceUsage = true, true
 	root.SetFlagErrorFunc(explainFlag)
+	root.SetOut(a.Stdout)
+	root.SetErr(a.Stderr)
+	addHelpAndCompletion(root)
 	return root
 }
 

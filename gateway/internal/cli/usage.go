@@ -11,14 +11,40 @@ import (
 	"github.com/bucketgate/bucketgate/schema"
 )
 
-// group makes a command that only holds others. Left to itself, cobra answers a misspelt one with help and status 0.
+// group makes a command that only holds others.
 func group(name, summary string, commands ...*cobra.Command) *cobra.Command {
-	cmd := &cobra.Command{
-		Use: name, Short: summary, SuggestionsMinimumDistance: 2, Args: noUnknownCommand,
-		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
-	}
+	cmd := &cobra.Command{Use: name, Short: summary}
 	cmd.AddCommand(commands...)
+	refuseUnknownCommands(cmd)
 	return cmd
+}
+
+// refuseUnknownCommands keeps cobra from answering a misspelt command with help and status 0.
+func refuseUnknownCommands(parent *cobra.Command) {
+	parent.SuggestionsMinimumDistance, parent.Args = 2, noUnknownCommand
+	parent.RunE = func(cmd *cobra.Command, _ []string) error { return cmd.Help() }
+}
+
+// addHelpAndCompletion adds cobra's own commands, and makes them as strict as ours.
+func addHelpAndCompletion(root *cobra.Command) {
+	root.InitDefaultHelpCmd()
+	root.InitDefaultCompletionCmd()
+	for _, cmd := range root.Commands() {
+		switch cmd.Name() {
+		case "help":
+			cmd.Args = noUnknownTopic
+		case "completion":
+			refuseUnknownCommands(cmd)
+		}
+	}
+}
+
+func noUnknownTopic(help *cobra.Command, args []string) error {
+	topic, rest, err := help.Root().Find(args)
+	if err != nil || !topic.HasSubCommands() {
+		return err
+	}
+	return noUnknownCommand(topic, rest)
 }
 
 // addSection adds commands under a heading of the help.
