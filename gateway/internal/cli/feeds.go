@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -61,7 +62,11 @@ func (a *app) feed(arg string) (*schema.Feed, error) {
 
 func (a *app) feedsOf(arg string) ([]*schema.Feed, error) {
 	if isPath(arg) {
-		return schema.Load(arg)
+		feeds, err := schema.Load(arg)
+		if err != nil && !slices.Contains([]string{"", ".", ".yaml", ".yml"}, filepath.Ext(arg)) { // as in `load sales.csv sales`
+			err = fmt.Errorf("%w\n%s stands where FEED belongs: a feed's name, or the path of a feed file", err, arg)
+		}
+		return feeds, err
 	}
 	all, err := a.configuredFeeds()
 	if err != nil {
@@ -87,20 +92,28 @@ func (a *app) feedNames(ctx context.Context, store *sink.Store, args []string) (
 	}
 	var names []string
 	for _, arg := range args {
-		if slices.Contains(stored, arg) {
-			names = append(names, arg)
-			continue
-		}
-		feeds, err := a.feedsOf(arg)
-		if !isPath(arg) && is[mistakeError](err) {
-			return nil, unknownFeed(arg, "the database", stored)
-		}
+		found, err := a.feedNamesOf(arg, stored)
 		if err != nil {
 			return nil, err
 		}
-		names = append(names, namesOf(feeds)...)
+		for _, name := range found {
+			if !slices.Contains(names, name) {
+				names = append(names, name)
+			}
+		}
 	}
 	return names, nil
+}
+
+func (a *app) feedNamesOf(arg string, stored []string) ([]string, error) {
+	if slices.Contains(stored, arg) {
+		return []string{arg}, nil
+	}
+	feeds, err := a.feedsOf(arg)
+	if !isPath(arg) && is[mistakeError](err) {
+		return nil, unknownFeed(arg, "the database", stored)
+	}
+	return namesOf(feeds), err
 }
 
 func onlyFeed[T any](arg string, feeds []T) (feed T, err error) {

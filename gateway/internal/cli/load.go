@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/spf13/cobra"
 	"go.uber.org/zap"
@@ -48,6 +49,9 @@ func (a *app) load(ctx context.Context, arg string, names []string, again bool) 
 	feed, err := a.loadingFeed(arg)
 	if err != nil {
 		return err
+	}
+	if slices.Contains(names, stdinName) {
+		return mistakef("load reads a file more than once, so it cannot take standard input; save that to a file, or use `bucketgate publish`")
 	}
 	given, err := files.NewGiven(feed, names, again, a.log)
 	if err != nil {

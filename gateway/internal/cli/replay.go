@@ -8,7 +8,6 @@ import (
 	"slices"
 	"strings"
 	"time"
-	"unicode"
 
 	"github.com/spf13/cobra"
 	"go.uber.org/zap"
@@ -101,7 +100,7 @@ func (a *app) replay(ctx context.Context, args []string, flags replayFlags) erro
 func (f replayFlags) selection(args []string) (s replayer.Selection, feeds []string, err error) {
 	s = f.Selection
 	for _, arg := range args {
-		if arg == "" || !unicode.IsDigit(rune(arg[0])) || isPath(arg) {
+		if arg == "" || strings.Trim(arg, "0123456789-") != "" { // a feed's name may begin with a digit
 			feeds = append(feeds, arg)
 			continue
 		}

@@ -57,7 +57,11 @@ func printFeed(t *table, f *report.Feed, now time.Time) {
 		t.row("  lag", fmt.Sprintf("%d of %s not read to the end (%s)", files.Waiting, spell.Count(files.Matching, "file"), files.Pattern))
 	}
 	if !f.DeliveredAt.IsZero() {
-		t.row("  fresh", fmt.Sprintf("last delivery %s, of records up to %s", spell.Ago(f.DeliveredAt, now), timestamp(f.DeliveredTo)))
+		text := "last delivery " + spell.Ago(f.DeliveredAt, now)
+		if !f.DeliveredTo.IsZero() { // a bucket of rejects has no records
+			text += ", of records up to " + timestamp(f.DeliveredTo)
+		}
+		t.row("  fresh", text)
 	}
 	if f.FeedStatus != nil {
 		printStored(t, f.FeedStatus, now)

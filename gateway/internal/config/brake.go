@@ -20,7 +20,7 @@ type MessageLimit int64
 // UnmarshalText reads a number above zero, or "off".
 func (l *MessageLimit) UnmarshalText(text []byte) error {
 	messages, err := strconv.ParseInt(strings.TrimSpace(string(text)), 10, 64)
-	if !isOff(text) && (err != nil || messages < 1) {
+	if !isOff(string(text)) && (err != nil || messages < 1) {
 		return errors.New("write a number of messages above zero, or off")
 	}
 	*l = MessageLimit(messages)
@@ -33,11 +33,9 @@ type ByteLimit int64
 // UnmarshalText reads a size, or "off".
 func (l *ByteLimit) UnmarshalText(text []byte) error {
 	var size schema.ByteSize
-	if !isOff(text) && size.UnmarshalText(text) != nil {
+	if !isOff(string(text)) && size.UnmarshalText(text) != nil {
 		return errors.New("write a size above zero, such as 50GiB, or off")
 	}
 	*l = ByteLimit(size)
 	return nil
 }
-
-func isOff(text []byte) bool { return strings.EqualFold(strings.TrimSpace(string(text)), Off) }

@@ -17,7 +17,7 @@ import (
 	"github.com/bucketgate/bucketgate/schema"
 )
 
-// Off is the HTTPAddr that turns the HTTP server off.
+// Off turns the HTTP server or a brake off.
 const Off = "off"
 
 const parallelismMax = 256
@@ -74,6 +74,9 @@ func Load() (*Settings, error) {
 	if s.BackupDir == "" {
 		s.BackupDir = filepath.Join(s.DataDir, "backups")
 	}
+	if isOff(s.HTTPAddr) {
+		s.HTTPAddr = Off
+	}
 	s.check(env)
 	s.NATS.check(env)
 	s.given, s.Warnings = env.given, env.unknown()
@@ -105,6 +108,8 @@ func (s *Settings) check(env *environment) {
 	env.require(s.HTTPAddr == Off || isHostPort(s.HTTPAddr), "HTTP_ADDR", "write host:port, such as 127.0.0.1:8080, or off")
 	env.require(s.NotifyURL.IsZero() || isWebAddress(s.NotifyURL.Reveal()), "NOTIFY_URL", "write an address that starts with https:// or http://")
 }
+
+func isOff(text string) bool { return strings.EqualFold(strings.TrimSpace(text), Off) }
 
 func isHostPort(address string) bool {
 	_, port, splitErr := net.SplitHostPort(address)

@@ -67,7 +67,7 @@ func TestEmptyAndUnprefixedVariablesLeaveTheDefaults(t *testing.T) {
 
 func TestValuesGetTheirTypes(t *testing.T) {
 	s := mustLoad(t, "BUCKET_SIZE=auto", "BUCKET_AUTO_GOAL=load", "ROLES=Cleaner, loader,loader", "RETAIN=2h",
-		"DATA_DIR=elsewhere", "HTTP_ADDR=off", "NATS_STREAM_MAX_BYTES=1GiB", "LOG_RETAIN=30d")
+		"DATA_DIR=elsewhere", "HTTP_ADDR=OFF", "NATS_STREAM_MAX_BYTES=1GiB", "LOG_RETAIN=30d")
 	equal(t, "bucket size", s.BucketSize, schema.AutoSize)
 	equal(t, "bucket size is set", s.IsSet("BUCKET_SIZE"), true)
 	equal(t, "goal", s.BucketAutoGoal, GoalLoad)
@@ -76,6 +76,7 @@ func TestValuesGetTheirTypes(t *testing.T) {
 	equal(t, "retain", s.Retain, 2*time.Hour)
 	equal(t, "log retain", s.LogRetain, 30*24*time.Hour)
 	equal(t, "database", s.DatabaseURL.String(), "sqlite:"+filepath.Join("elsewhere", "warehouse.db"))
+	equal(t, "HTTP", s.HTTPAddr, Off)
 	equal(t, "stream bytes", s.NATS.StreamMaxBytes, 1<<30)
 }
 

@@ -88,7 +88,8 @@ func (d *demo) showLedger(ctx context.Context) error {
 	}
 	ledger := verification.Ledger
 	if len(verification.Mismatches) > 0 || ledger.Messages != d.sent.Load() {
-		return fmt.Errorf("%d messages were sent, and the ledger has %d; mismatches: %q", d.sent.Load(), ledger.Messages, verification.Mismatches)
+		return fmt.Errorf("%d messages were sent, and the ledger has %d; mismatches: %s",
+			d.sent.Load(), ledger.Messages, cmp.Or(strings.Join(verification.Mismatches, "; "), "none"))
 	}
 	d.screen.heading("The ledger", "held against the tables, as `verify` does")
 	d.screen.printf("  %s %s sent = %s loaded + %s rejected + %s repeated; %s rows", d.screen.paint(green, "✓"),
