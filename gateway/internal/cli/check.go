@@ -23,11 +23,11 @@ import (
 
 // checked is what check learnt of one thing.
 type checked struct {
-	Subject  string   `json:"subject"`
-	Detail   string   `json:"detail"`
-	OK       bool     `json:"ok"`
-	Error    string   `json:"error,omitempty"`
-	Warnings []string `json:"warnings,omitempty"`
+	Subject string   `json:"subject"`
+	Detail  string   `json:"detail"`
+	OK      bool     `json:"ok"`
+	Error   string   `json:"error,omitempty"`
+	Notes   []string `json:"notes,omitempty"`
 }
 
 type checkReport struct {
@@ -36,8 +36,8 @@ type checkReport struct {
 	failure error
 }
 
-func (r *checkReport) add(subject, detail string, warnings []string, err error) {
-	c := checked{Subject: subject, Detail: detail, OK: err == nil, Warnings: warnings}
+func (r *checkReport) add(subject, detail string, notes []string, err error) {
+	c := checked{Subject: subject, Detail: detail, OK: err == nil, Notes: notes}
 	if err != nil {
 		c.Error = err.Error()
 	}
@@ -230,8 +230,8 @@ func (r checkReport) print(t *table) {
 			verdict = "FAILED"
 		}
 		t.row(verdict, c.Subject, c.Detail)
-		for _, warning := range c.Warnings {
-			t.row("", "", "note: "+warning)
+		for _, note := range c.Notes {
+			t.row("", "", "note: "+note)
 		}
 	}
 }

@@ -16,12 +16,11 @@ import (
 )
 
 type cleaned struct {
-	Feed    string   `json:"feed"`
-	Dropped []int64  `json:"dropped"`
-	Kept    int64    `json:"kept"` // delivered, and still staged
-	Held    []string `json:"held"`
-	// DroppedPartitions are those of facts.
-	DroppedPartitions []string `json:"dropped_partitions"`
+	Feed              string   `json:"feed"`
+	Dropped           []int64  `json:"dropped_buckets"`
+	DroppedPartitions []string `json:"dropped_partitions"` // of facts
+	Staged            int64    `json:"staged_buckets"`     // delivered, and not dropped
+	Problems          []string `json:"problems"`           // why those that are due cannot be
 }
 
 func (a *app) cleanCommand() *cobra.Command {
@@ -54,16 +53,16 @@ func (a *app) clean(ctx context.Context, args []string) error {
 	var failure error
 	results := make([]cleaned, len(names))
 	for i, name := range names {
-		results[i] = cleaned{Feed: name, Dropped: []int64{}, Held: []string{}}
+		results[i] = cleaned{Feed: name, Dropped: []int64{}, DroppedPartitions: []string{}, Problems: []string{}}
 		failure = errors.Join(failure, a.cleanFeed(ctx, store, &results[i]))
 	}
 	return errors.Join(failure, a.report(results, func(t *table) {
 		for _, r := range results {
-			t.linef("%s: dropped %s, kept %s", r.Feed, spell.Count(len(r.Dropped), "bucket"), spell.Number(r.Kept))
+			t.linef("%s: dropped %s, kept %s", r.Feed, spell.Count(len(r.Dropped), "bucket"), spell.Number(r.Staged))
 			for _, partition := range r.DroppedPartitions {
 				t.linef("  dropped %s, which was past its age", partition)
 			}
-			for _, reason := range r.Held {
+			for _, reason := range r.Problems {
 				t.linef("  %s", reason)
 			}
 		}
@@ -89,15 +88,15 @@ func (a *app) cleanFeed(ctx context.Context, store *sink.Store, result *cleaned)
 		}
 	}
 	status, err := store.Status(ctx, feed.Name)
-	result.Kept = status.Buckets[sink.Delivered]
+	result.Staged = status.Buckets[sink.Delivered]
 	for _, b := range status.Held {
-		result.Held = append(result.Held, b.Problem)
+		result.Problems = append(result.Problems, b.Problem)
 	}
 	switch {
 	case pass.Blocked:
 		return fmt.Errorf("somebody's query holds the staging table of feed %s; try again when it has ended", feed.Name)
-	case len(result.Held) > 0:
-		return fmt.Errorf("feed %s: %s cannot be dropped", feed.Name, spell.Count(len(result.Held), "bucket"))
+	case len(result.Problems) > 0:
+		return fmt.Errorf("feed %s: %s cannot be dropped", feed.Name, spell.Count(len(result.Problems), "bucket"))
 	}
 	return errors.Join(err, cleanFacts(ctx, feed, result))
 }
@@ -105,7 +104,7 @@ func (a *app) cleanFeed(ctx context.Context, store *sink.Store, result *cleaned)
 // cleanFacts is the part of clean that looks after the partitions of facts.
 func cleanFacts(ctx context.Context, feed *sink.Feed, result *cleaned) error {
 	done, err := upkeep.Pass(ctx, feed, 0)
-	result.DroppedPartitions = append([]string{}, done.Dropped...)
+	result.DroppedPartitions = append(result.DroppedPartitions, done.Dropped...)
 	for _, problem := range done.Problems {
 		err = errors.Join(err, errors.New(problem))
 	}

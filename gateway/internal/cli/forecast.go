@@ -61,7 +61,7 @@ func printForecast(t *table, f *report.Forecast) {
 	if f.UsedEstimated {
 		used += " by staging and facts, as estimated"
 	}
-	t.linef("database: %s, growing by about %s a day", used, spell.Bytes(f.NeedPerDay))
+	t.linef("database: %s, growing by about %s a day", used, spell.Bytes(f.GrowthPerDay))
 	switch {
 	case f.CapacityBytes == nil:
 		t.row("  full", "unknown: give --capacity, or set BUCKETGATE_DATABASE_CAPACITY")

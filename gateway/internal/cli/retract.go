@@ -18,7 +18,7 @@ type retraction struct {
 	Feed       string         `json:"feed"`
 	Again      bool           `json:"already_retracted"`
 	Deliverers []sink.Undoing `json:"deliverers"`
-	Rejects    int64          `json:"rejects"`
+	Rejected   int64          `json:"rejected"`
 	Archived   bool           `json:"archived"`
 }
 
@@ -58,7 +58,7 @@ func (a *app) retract(ctx context.Context, args []string) error {
 	if err != nil {
 		return err
 	}
-	result := retraction{Bucket: id, Feed: b.Feed, Again: !b.RetractedAt.IsZero(), Rejects: b.Rejected}
+	result := retraction{Bucket: id, Feed: b.Feed, Again: !b.RetractedAt.IsZero(), Rejected: b.Rejected}
 	if result.Deliverers, err = feed.Retract(ctx, id); err != nil {
 		return err
 	}
@@ -96,8 +96,8 @@ func (r retraction) print(t *table) {
 			t.linef("  %s: retracted %s", d.Deliverer, spell.Count(d.Rows, "row"))
 		}
 	}
-	if r.Rejects > 0 {
-		t.linef("  ctrl_reject keeps its %s", spell.Count(r.Rejects, "reject"))
+	if r.Rejected > 0 {
+		t.linef("  ctrl_reject keeps its %s", spell.Count(r.Rejected, "reject"))
 	}
 	if r.Archived {
 		t.linef("`bucketgate replay %d` brings it back", r.Bucket)

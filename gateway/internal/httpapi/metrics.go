@@ -44,10 +44,10 @@ var (
 	jobRuns     = counter("job_runs_total", "Runs of a job.", "feed", "job_name") // Prometheus has its own label job
 	jobFailures = counter("job_failures_total", "Runs of a job that failed.", "feed", "job_name")
 
-	headroom  = gauge("headroom_ratio", "The share of what the gateway can take that the last day did not need.", "feed")
-	usedBytes = gauge("database_used_bytes", "The size of the database.")
-	freeBytes = gauge("database_free_bytes", "BUCKETGATE_DATABASE_CAPACITY less that size.")
-	dailyNeed = gauge("database_daily_growth_bytes", "The space that one day of all feeds needs.")
+	headroom    = gauge("headroom_ratio", "The share of what the gateway can take that the last day did not need.", "feed")
+	usedBytes   = gauge("database_used_bytes", "The size of the database.")
+	freeBytes   = gauge("database_free_bytes", "BUCKETGATE_DATABASE_CAPACITY less that size.")
+	dailyGrowth = gauge("database_daily_growth_bytes", "The space that one day of all feeds needs.")
 )
 
 // metrics lists all of the above, for the test that holds them against docs/operating.md.
@@ -199,7 +199,7 @@ func (s *scrape) addWatch(feed string, w report.Watch) {
 func (s *scrape) addForecast(f *report.Forecast) {
 	s.count(usedBytes, f.UsedBytes)
 	if !f.Provisional {
-		s.count(dailyNeed, f.NeedPerDay)
+		s.count(dailyGrowth, f.GrowthPerDay)
 	}
 	if f.FreeBytes != nil {
 		s.count(freeBytes, *f.FreeBytes)

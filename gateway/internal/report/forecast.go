@@ -27,8 +27,8 @@ type Forecast struct {
 	// UsedBytes is the whole database, or where that cannot be measured, an estimate of staging and facts.
 	UsedBytes     int64    `json:"used_bytes"`
 	UsedEstimated bool     `json:"used_estimated"`
-	NeedPerDay    int64    `json:"need_bytes_per_day"` // the growth of all feeds in the database
-	Provisional   bool     `json:"provisional"`        // as that of some feed is
+	GrowthPerDay  int64    `json:"growth_bytes_per_day"` // of all feeds in the database
+	Provisional   bool     `json:"provisional"`          // as that of some feed is
 	CapacityBytes *int64   `json:"capacity_bytes"`
 	FreeBytes     *int64   `json:"free_bytes"`
 	DaysUntilFull *float64 `json:"days_until_full"`
@@ -132,8 +132,8 @@ func (e evidence) need(atLeast time.Duration) (bytesPerDay int64) {
 }
 
 func (e evidence) forecastSpace() *Forecast {
-	f := &Forecast{Feeds: []FeedForecast{}, UsedBytes: e.space.UsedBytes, UsedEstimated: !e.space.Measured, NeedPerDay: e.need(time.Second)}
-	f.Provisional = f.NeedPerDay != e.need(fullSample)
+	f := &Forecast{Feeds: []FeedForecast{}, UsedBytes: e.space.UsedBytes, UsedEstimated: !e.space.Measured, GrowthPerDay: e.need(time.Second)}
+	f.Provisional = f.GrowthPerDay != e.need(fullSample)
 	if f.UsedEstimated {
 		for _, u := range e.usage {
 			f.UsedBytes += u.StoredBytes
@@ -144,11 +144,11 @@ func (e evidence) forecastSpace() *Forecast {
 	}
 	free := max(e.capacity-f.UsedBytes, 0)
 	f.CapacityBytes, f.FreeBytes = &e.capacity, &free
-	if f.NeedPerDay > 0 {
-		f.DaysUntilFull = new(float64(free) / float64(f.NeedPerDay))
+	if f.GrowthPerDay > 0 {
+		f.DaysUntilFull = new(float64(free) / float64(f.GrowthPerDay))
 	}
 	if free == 0 || free < e.need(fullSample) {
-		f.LowSpace = new(lowSpace.found("the database has %s free of %s, and one day needs %s", spell.Bytes(free), spell.Bytes(e.capacity), spell.Bytes(f.NeedPerDay)))
+		f.LowSpace = new(lowSpace.found("the database has %s free of %s, and one day needs %s", spell.Bytes(free), spell.Bytes(e.capacity), spell.Bytes(f.GrowthPerDay)))
 	}
 	return f
 }
