@@ -36,7 +36,7 @@ func (s *site) publicNames(release string) []string {
 	s.run("resume", "sales", "terminal_days")
 	s.run("run", "--drain", "sales") // first, since another feed reads what it publishes
 	s.run("run", "--drain")
-	names := slices.Concat(s.commandNames(), s.documentedNames(), s.reportNames(), s.servedNames(), s.columnNames())
+	names := slices.Concat(s.commandNames(), s.documentedNames(), s.reportNames(), s.servedNames(), s.columnNames(), s.changeNames())
 	slices.Sort(names)
 	return slices.Compact(names)
 }
@@ -79,9 +79,26 @@ func (s *site) documentedNames() (names []string) {
 	return names
 }
 
-func (s *site) reportNames() (names []string) {
+func (s *site) reportNames() []string {
 	s.t.Helper()
-	for _, command := range []string{"backup", "buckets", "check", "clean", "rejects list sales", "schema plan", "status", "verify", "version"} {
+	return s.jsonNames("backup", "buckets", "capture plan stock", "check", "clean", "rejects list sales", "schema plan", "status", "verify", "version")
+}
+
+// changeNames runs the commands that change what the others report.
+func (s *site) changeNames() []string {
+	s.t.Helper()
+	s.write("prices.csv", firstPrices) // loaded already
+	s.write("later.csv", laterPrices)
+	s.write("sale.jsonl", salesOfDay(5)[0])
+	s.dropDay("fact_sales", "ts", "2020-03-01")
+	return s.jsonNames("restore fact_sales_20200301", "retract 1", "replay 1", "rejects replay sales",
+		"load prices prices.csv later.csv", "publish sales sale.jsonl")
+}
+
+// jsonNames runs commands with --json, in order, and lists the keys that they print.
+func (s *site) jsonNames(commands ...string) (names []string) {
+	s.t.Helper()
+	for _, command := range commands {
 		names = append(names, s.jsonPaths("json "+command+" ", s.run(strings.Fields(command+" --json")...))...)
 	}
 	return names

@@ -11,7 +11,10 @@ import (
 // storedFolders are what a site keeps outside its databases. The embedded queue is in data.
 var storedFolders = []string{"archive", "backups", "data"}
 
-const firstPrices = "loaf,since,cents\nrye,2020-01-01T00:00:00Z,300\nrye,2020-02-01T00:00:00Z,320\n"
+const (
+	firstPrices = "loaf,since,cents\nrye,2020-01-01T00:00:00Z,300\nrye,2020-02-01T00:00:00Z,320\n"
+	laterPrices = "loaf,since,cents\nrye,2020-03-01T00:00:00Z,350\n"
+)
 
 // onEachRelease runs a test on the fixture of each release.
 func onEachRelease(t *testing.T, test func(t *testing.T, release string)) {
@@ -80,7 +83,7 @@ func (s *site) finishStoredSales() {
 func (s *site) finishStoredDimensions(app *site) {
 	s.t.Helper()
 	s.start("load", "prices", s.write("prices.csv", firstPrices)).wait(0).expectOutput("already loaded")
-	s.run("load", "prices", s.write("later.csv", "loaf,since,cents\nrye,2020-03-01T00:00:00Z,350\n"))
+	s.run("load", "prices", s.write("later.csv", laterPrices))
 	app.exec("INSERT INTO stock VALUES (4, 'millet')")
 	s.run("run", "--drain", "stock")
 	s.expectStoredDimensions()
