@@ -94,7 +94,7 @@ func (a *app) cleanFeed(ctx context.Context, store *sink.Store, result *cleaned)
 	}
 	switch {
 	case pass.Blocked:
-		return fmt.Errorf("somebody's query holds the staging table of feed %s; try again when it has ended", feed.Name)
+		return fmt.Errorf("somebody's query locks the staging table of feed %s; try again when it has ended", feed.Name)
 	case len(result.Problems) > 0:
 		return fmt.Errorf("feed %s: %s cannot be dropped", feed.Name, spell.Count(len(result.Problems), "bucket"))
 	}
@@ -109,7 +109,7 @@ func cleanFacts(ctx context.Context, feed *sink.Feed, result *cleaned) error {
 		err = errors.Join(err, errors.New(problem))
 	}
 	if len(done.Blocked) > 0 {
-		err = errors.Join(err, fmt.Errorf("a query or a gateway holds %s; try again when it has ended", strings.Join(done.Blocked, ", ")))
+		err = errors.Join(err, fmt.Errorf("a query or a gateway locks %s; try again when it has ended", strings.Join(done.Blocked, ", ")))
 	}
 	return err
 }
