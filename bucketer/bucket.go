@@ -111,6 +111,14 @@ func (b *Bucket) AddReject(r Receipt, reject Reject) {
 	b.add(message{receipt: r, reject: &reject, outcome: rejected}, len(reject.Payload)+len(reject.Envelope)+len(reject.Reason))
 }
 
+// AddShed counts a message that is not in the bucket's sample. Its size is what is held of it elsewhere, if anything.
+func (b *Bucket) AddShed(r Receipt, size int) { b.add(message{receipt: r, outcome: shed}, size) }
+
+// AddFiltered is AddShed for a message of which the feed's filter keeps no row.
+func (b *Bucket) AddFiltered(r Receipt, size int) {
+	b.add(message{receipt: r, outcome: filtered}, size)
+}
+
 // AddRedelivery counts a message that this or an earlier bucket has already.
 func (b *Bucket) AddRedelivery() {
 	b.redelivered++

@@ -47,6 +47,11 @@ type Summary struct {
 	Earliest, Latest time.Time // event times; zero without rows
 }
 
+// ContentBytes is Bytes, less what a bucket counts for merely keeping each message.
+func (s Summary) ContentBytes() int64 {
+	return max(s.Bytes-(s.Messages+s.Redelivered)*messageOverhead, 0)
+}
+
 // Summary counts the bucket's contents.
 func (b *Bucket) Summary() Summary {
 	s := Summary{Bytes: int64(b.bytes)}

@@ -84,6 +84,31 @@ func DecodeDigests(data []byte) ([]Digest, error) {
 	return digests, nil
 }
 
+// EncodeSpans returns the stored form of ordered spans: the version, then each bound less the one before.
+func EncodeSpans(spans []Span) []byte {
+	data, last := []byte{encodingVersion}, uint64(0)
+	for _, span := range spans {
+		data, last = appendVarints(data, int64(span.First-last), int64(span.Last-span.First)), span.Last
+	}
+	return data
+}
+
+// DecodeSpans reads what EncodeSpans wrote.
+func DecodeSpans(data []byte) (spans []Span, err error) {
+	in := varints{}
+	if in.data, err = stripVersion(data); err != nil {
+		return nil, err
+	}
+	for span := (Span{}); len(in.data) > 0; spans = append(spans, span) {
+		span.First = span.Last + uint64(in.next())
+		span.Last = span.First + uint64(in.next())
+		if in.short {
+			return nil, errDamaged
+		}
+	}
+	return spans, nil
+}
+
 func stripVersion(data []byte) ([]byte, error) {
 	if len(data) == 0 {
 		return nil, errDamaged

@@ -35,6 +35,9 @@ type Run struct {
 // Span is the sequence numbers from First to Last.
 type Span struct{ First, Last uint64 }
 
+// Contains reports whether a number is in the span.
+func (s Span) Contains(seq uint64) bool { return s.First <= seq && seq <= s.Last }
+
 // Mark is a queue's word on how far it has got: it will not send Last, or anything before it, again.
 // Marks let the ledger merge its runs, and show which messages the queue dropped unread.
 type Mark struct {

@@ -54,6 +54,19 @@ func (rs *Receipts) Runs(scope string, after uint64) []Run {
 	return nil
 }
 
+// Spans returns the numbers that the set has of a scope, in order and without their stamps.
+func (rs *Receipts) Spans(scope string) []Span {
+	var spans []Span
+	for _, run := range rs.Runs(scope, 0) {
+		if n := len(spans); n > 0 && run.First <= spans[n-1].Last+1 {
+			spans[n-1].Last = max(spans[n-1].Last, run.Last)
+			continue
+		}
+		spans = append(spans, Span{run.First, run.Last})
+	}
+	return spans
+}
+
 // Missing returns the parts of a span that the set has no receipt for.
 func (rs *Receipts) Missing(scope string, span Span) []Span {
 	if s := rs.sequences[scope]; s != nil {
@@ -99,6 +112,14 @@ func (rs *Receipts) StartAt(m Mark) {
 
 // Pass merges the runs up to a mark, and returns the messages that the queue has dropped unread since the last one.
 func (rs *Receipts) Pass(m Mark) (gaps []Span) { return rs.sequence(m.Scope).pass(m) }
+
+// Recall joins the runs that a mark from the past has passed, for a ledger that is being rebuilt. Unlike Pass, it
+// leaves the set's own last mark alone, and vouches for no number before the first run or after the last.
+func (rs *Receipts) Recall(m Mark) {
+	if s := rs.sequences[m.Scope]; s != nil {
+		s.recall(m)
+	}
+}
 
 func (rs *Receipts) sequence(scope string) *sequence {
 	s := rs.sequences[scope]

@@ -59,31 +59,3 @@ func (b *Bucket) KeepRejected(numbers []int) {
 		}
 	}
 }
-
-// Recall joins the runs that a mark from the past has passed, for a ledger that is being rebuilt. Unlike Pass, it
-// leaves the set's own last mark alone, and vouches for no number before the first run or after the last.
-func (rs *Receipts) Recall(m Mark) {
-	s := rs.sequences[m.Scope]
-	if s == nil {
-		return
-	}
-	var passed []Run
-	for i, layer := range s.layers {
-		s.layers[i] = slices.DeleteFunc(layer, func(r Run) bool {
-			behind := r.Last <= m.Last && m.Born <= r.MinStamp && r.MaxStamp <= m.Stamp
-			if behind {
-				passed = append(passed, r)
-			}
-			return behind
-		})
-	}
-	var joined runs
-	for _, r := range passed {
-		joined = joined.with(r)
-	}
-	// Past DenseTo, the numbers between two runs were other feeds' messages.
-	if i := joined.from(m.DenseTo); i < len(joined) {
-		joined = joined.with(Run{First: joined[i].First, Last: joined[len(joined)-1].Last, MinStamp: joined[i].MinStamp, MaxStamp: joined[i].MaxStamp})
-	}
-	s.layers = slices.DeleteFunc(append(s.layers, joined), func(layer runs) bool { return len(layer) == 0 })
-}

@@ -27,11 +27,3 @@ func scatter(n uint64) uint64 {
 	n = (n ^ n>>27) * 0x94d049bb133111eb
 	return n ^ n>>31
 }
-
-// AddShed counts a message that is not in the bucket's sample. Its size is what is held of it elsewhere, if anything.
-func (b *Bucket) AddShed(r Receipt, size int) { b.add(message{receipt: r, outcome: shed}, size) }
-
-// AddFiltered is AddShed for a message of which the feed's filter keeps no row.
-func (b *Bucket) AddFiltered(r Receipt, size int) {
-	b.add(message{receipt: r, outcome: filtered}, size)
-}

@@ -160,3 +160,25 @@ func (s *sequence) pass(m Mark) (gaps []Span) {
 	s.layers = slices.DeleteFunc(s.layers, func(layer runs) bool { return len(layer) == 0 })
 	return gaps
 }
+
+func (s *sequence) recall(m Mark) {
+	var passed []Run
+	for i, layer := range s.layers {
+		s.layers[i] = slices.DeleteFunc(layer, func(r Run) bool {
+			behind := r.Last <= m.Last && m.Born <= r.MinStamp && r.MaxStamp <= m.Stamp
+			if behind {
+				passed = append(passed, r)
+			}
+			return behind
+		})
+	}
+	var joined runs
+	for _, r := range passed {
+		joined = joined.with(r)
+	}
+	// Past DenseTo, the numbers between two runs were other feeds' messages.
+	if i := joined.from(m.DenseTo); i < len(joined) {
+		joined = joined.with(Run{First: joined[i].First, Last: joined[len(joined)-1].Last, MinStamp: joined[i].MinStamp, MaxStamp: joined[i].MaxStamp})
+	}
+	s.layers = slices.DeleteFunc(append(s.layers, joined), func(layer runs) bool { return len(layer) == 0 })
+}

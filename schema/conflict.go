@@ -45,7 +45,11 @@ func checkTables(feeds []*Feed) Problems {
 	tables := tableSet{uses: map[string][]tableUse{}}
 	for _, f := range feeds {
 		for _, d := range f.Deliverers {
-			tables.addViews(f, d)
+			if d.Realtime != nil {
+				for _, stage := range d.Realtime.Stages {
+					tables.add(tableUse{name: stage.View, at: f.place("deliver", d.Name, "stages", stage.Name)})
+				}
+			}
 			if d.Dimension == nil {
 				tables.add(tableUse{name: d.Name, at: f.place("deliver", d.Name)})
 			}

@@ -8,6 +8,10 @@ const (
 	KindFact      DelivererKind = "fact"
 	KindDimension DelivererKind = "dimension"
 	KindAggregate DelivererKind = "aggregate"
+	KindRealtime  DelivererKind = "realtime"
+	KindSQL       DelivererKind = "sql"
+	KindExport    DelivererKind = "export"
+	KindPublish   DelivererKind = "publish"
 )
 
 // Grain says whether a deliverer takes every line of a message or one row for the whole of it.
@@ -34,13 +38,6 @@ type Deliverer struct {
 	Export      *Export
 	Publish     *Publish
 	Script      *Script // of KindSQL
-}
-
-// Fact is a table with a row for each staged row.
-type Fact struct {
-	FactStorage
-	Columns    []Column // without the event time, which every fact has
-	Dimensions []Dimension
 }
 
 // Aggregate is a table with a row for each period and group.

@@ -41,6 +41,16 @@ func (f *Feed) ColumnIndex(name string) int {
 	return slices.IndexFunc(f.Columns, func(c Column) bool { return c.Name == name })
 }
 
+// Fields lists the top-level fields of a message that the feed reads: of a table, its columns.
+func (f *Feed) Fields() (names []string) {
+	for _, c := range f.Columns {
+		if c.InBody() && !slices.Contains(names, c.From[0]) {
+			names = append(names, c.From[0])
+		}
+	}
+	return names
+}
+
 // Limits say when a bucket closes.
 type Limits struct {
 	Size     BucketSize
@@ -81,6 +91,9 @@ type Column struct {
 	Format   ValueFormat // empty for the type's usual spelling
 	Expr     *Expr       // set for a computed column
 }
+
+// InBody reports whether a format's scanner finds the column's value.
+func (c *Column) InBody() bool { return len(c.From) > 0 && c.Meta == "" }
 
 // IsLoadTime reports whether the column is the loaded_at of a feed without event_time.
 func (c Column) IsLoadTime() bool { return len(c.From) == 0 && c.Expr == nil }

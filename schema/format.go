@@ -50,10 +50,9 @@ const (
 	MetaSubject   Meta = "$subject"
 	MetaHeader    Meta = "$header"
 	MetaArrivedAt Meta = "$arrived_at"
+	MetaOperation Meta = "$operation" // of a captured change: insert, update or delete
+	MetaChangeNo  Meta = "$change_no" // rises with each captured change of one row
 )
-
-// InBody reports whether a format's scanner finds the column's value.
-func (c *Column) InBody() bool { return len(c.From) > 0 && c.Meta == "" }
 
 // DateOrder says how to read 01/02/2026.
 type DateOrder string

@@ -8,12 +8,6 @@ import (
 	"strings"
 )
 
-// The kinds of deliverer that lead out of the database.
-const (
-	KindExport  DelivererKind = "export"
-	KindPublish DelivererKind = "publish"
-)
-
 // Export is a folder with a file for each bucket.
 type Export struct {
 	Path    string // from the working directory

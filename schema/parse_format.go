@@ -135,6 +135,17 @@ func (p *parser) from(column *node, c *Column) {
 	}
 }
 
+// checkChangeColumn holds a column from $operation or $change_no to a type that takes every value.
+func (p *parser) checkChangeColumn(from *node, c *Column) {
+	want := Type{Kind: BigInt}
+	if c.Meta == MetaOperation {
+		want = Type{Kind: Text, Length: len("insert")}
+	}
+	if c.Type.known() && (c.Type.Kind != want.Kind || c.Type.Length < want.Length) {
+		p.report(from.line, fmt.Sprintf("%s does not fit %s", c.Meta, c.Type), "give the column the type "+want.String())
+	}
+}
+
 func (p *parser) fromPath(column *node, c *Column) {
 	if from := column.get("from"); from != nil {
 		c.From = p.path(from)

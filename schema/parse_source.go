@@ -24,6 +24,8 @@ var (
 	natsSubject = regexp.MustCompile(`^(([^\s\pC.*>]+|\*)\.)*([^\s\pC.*>]+|\*|>)$`)
 	mqQueue     = regexp.MustCompile(`^[A-Za-z0-9._/%]{1,48}$`)
 	filePattern = regexp.MustCompile(`^\PC*[^\pC/]$`)
+	anyText     = regexp.MustCompile(``) // a problem would quote the URL, so its form is left to the database
+	tableName   = regexp.MustCompile(`^[^\pC.]+(\.[^\pC.]+)?$`)
 )
 
 const (
@@ -79,6 +81,24 @@ func (p *parser) filesSource(n *node) {
 		p.report(path.line, "** does not reach into folders of any depth", "write one * for each level, such as incoming/*/*.csv")
 	}
 	p.feed.Source.Files = files
+}
+
+func (p *parser) tableSource(n *node) {
+	if !p.mapping(n, "url", "name", "key") {
+		return
+	}
+	table := &TableSource{
+		URL:  SecretURL(p.setting(p.need(n, "url", `"${ORDERS_DATABASE_URL}"`), anyText, "")),
+		Name: p.setting(p.need(n, "name", "orders"), tableName, "write the table's name, or schema.table"),
+		Key:  p.texts(n.get("key")),
+	}
+	if owner, name, qualified := strings.Cut(table.Name, "."); qualified {
+		table.Schema, table.Name = owner, name
+	}
+	if f := p.feed; f.Format != JSON && f.Format != "" || f.Options.Encoding != nil {
+		p.report(f.document.get("format").line, "a table's changes need no format", "remove it")
+	}
+	p.feed.Source.Table = table
 }
 
 // setting reads a source's setting, with ${NAME} taken from the environment.

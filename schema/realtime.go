@@ -6,9 +6,6 @@ import (
 	"time"
 )
 
-// KindRealtime is the kind of deliverer whose rows pass through stages.
-const KindRealtime DelivererKind = "realtime"
-
 const (
 	maxStages         = 6
 	maxStageNameBytes = 24
@@ -54,15 +51,5 @@ func (p *parser) realtime(n *node, d *Deliverer) {
 				"list the stages from the freshest to the static one")
 		}
 		d.Realtime.Stages, before = append(d.Realtime.Stages, stage), stage
-	}
-}
-
-// addViews claims the names of a deliverer's views, if it has any.
-func (s *tableSet) addViews(f *Feed, d Deliverer) {
-	if d.Realtime == nil {
-		return
-	}
-	for _, stage := range d.Realtime.Stages {
-		s.add(tableUse{name: stage.View, at: f.place("deliver", d.Name, "stages", stage.Name)})
 	}
 }

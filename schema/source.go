@@ -27,6 +27,29 @@ type FilesSource struct {
 	Follow bool   // the files grow, and are read as they do
 }
 
+// TableSource is an application's table, whose changes triggers capture.
+type TableSource struct {
+	URL    SecretURL
+	Schema string // empty for the connection's own
+	Name   string
+	Key    []string // the columns that identify a row; empty for the primary key
+}
+
+func (t TableSource) String() string {
+	if t.Schema == "" {
+		return t.Name
+	}
+	return t.Schema + "." + t.Name
+}
+
+// SecretURL may hold a password, so no printing or encoding shows it.
+type SecretURL string
+
+func (SecretURL) String() string { return "***" }
+
+// MarshalText gives what String does.
+func (u SecretURL) MarshalText() ([]byte, error) { return []byte(u.String()), nil }
+
 // overlaps reports whether two sources would take messages from each other. Reading a file takes nothing away,
 // and each feed of a table has a queue of its own.
 func (s Source) overlaps(other Source) bool {

@@ -1,9 +1,7 @@
 package schema
 
 import (
-	"fmt"
 	"regexp"
-	"slices"
 	"strconv"
 	"strings"
 	"unicode"
@@ -28,6 +26,13 @@ var (
 	noAlias = regexp.MustCompile(`(?i)^\s*(?:$|[,)]|(?:where|group|having|window|order|limit|offset|fetch|for|with|union|intersect|except|` +
 		`join|inner|left|right|full|cross|natural|on|using|returning)\b)`)
 )
+
+// Script is the user's own SQL, of a deliverer, a job or a metric.
+type Script struct {
+	Setup []Statement // each runs once in a database, before the others
+	SQL   []Statement
+	Undo  []Statement // takes a bucket back out; only a deliverer has it
+}
 
 // Statement is one of a user's SQL statements, as written.
 type Statement struct {
@@ -102,42 +107,4 @@ func splitStatements(sql string) (statements []string) {
 		sql, words = sql[next:], words[next:]
 	}
 	return statements
-}
-
-// statements reads SQL, or a list of it, that may use some placeholders.
-func (p *parser) statements(n *node, placeholders ...string) (statements []Statement) {
-	if n != nil && n.shape == shapeList && len(n.children) == 0 {
-		p.report(n.line, n.key+" is empty", "give it at least one statement")
-	}
-	for _, item := range p.list(n) {
-		sql, ok := p.text(item)
-		texts := splitStatements(sql)
-		if ok && len(texts) == 0 {
-			p.report(item.line, item.key+" holds no statement", "write one, or remove it")
-		}
-		for _, text := range texts {
-			p.checkStatement(item, strings.TrimSpace(bare(text)), placeholders)
-			statements = append(statements, Statement{Text: text, Line: item.line})
-		}
-	}
-	return statements
-}
-
-func (p *parser) checkStatement(n *node, words string, placeholders []string) {
-	if endsTransaction.MatchString(words) {
-		p.report(n.line, fmt.Sprintf("%s cannot hold %s", n.key, strings.ToUpper(firstWord.FindString(words))),
-			"remove it: the statements already run as one transaction, together with the record that they ran")
-	}
-	if strings.Count(words, "(") > strings.Count(words, ")") {
-		p.report(n.line, n.key+" has a ( that is never closed", "inside [ ] YAML ends a statement at a comma, so "+putInQuotes)
-	}
-	for _, match := range placeholder.FindAllStringSubmatch(words, -1) {
-		switch text := fmt.Sprintf("%s cannot use %s here", n.key, match[0]); {
-		case slices.Contains(placeholders, match[1]):
-		case len(placeholders) == 0:
-			p.report(n.line, text, "only the sql and undo of a sql deliverer have placeholders")
-		default:
-			p.report(n.line, text, "use {{"+strings.Join(placeholders, "}} or {{")+"}}")
-		}
-	}
 }

@@ -63,6 +63,12 @@ func BoolValue(b bool) Value {
 	return IntValue(0)
 }
 
+// DateValue makes a Date of the day that t has in its own zone.
+func DateValue(t time.Time) Value {
+	year, month, day := t.Date()
+	return IntValue(time.Date(year, month, day, 0, 0, 0, 0, time.UTC).Unix() / secondsPerDay)
+}
+
 // TimestampValue makes a Timestamp, to the microsecond.
 func TimestampValue(t time.Time) Value { return IntValue(t.UnixMicro()) }
 

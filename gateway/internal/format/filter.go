@@ -35,6 +35,3 @@ func (d filteringDecoder) Decode(m *source.Message) (Decoded, error) {
 	decoded.Rows = kept
 	return decoded, nil
 }
-
-// Filtered reports whether the feed's filter has left the message without a row.
-func (d Decoded) Filtered() bool { return len(d.Rows) == 0 }

@@ -32,6 +32,9 @@ type Decoded struct {
 	NoLines bool
 }
 
+// Filtered reports whether the feed's filter has left the message without a row.
+func (d Decoded) Filtered() bool { return len(d.Rows) == 0 }
+
 // scanner walks one message and tells its builder what it finds.
 type scanner interface {
 	scan(in *input) error
