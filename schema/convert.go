@@ -88,21 +88,23 @@ func parseText(text []byte, length int) (Value, error) {
 }
 
 func parseFloat(text []byte) (Value, error) {
-	if _, ok := parseNumeral(text); !ok {
+	n, ok := parseNumeral(text)
+	if !ok {
 		return Value{}, errNotNumber
 	}
 	f, err := strconv.ParseFloat(string(text), 64)
 	if err != nil {
 		return Value{}, errFloatRange
 	}
-	return fitFloat(f)
+	return fitFloat(f, f == 0 && n.isZero())
 }
 
 var errFloatRange = errors.New("is out of range for float: its size must be 0, or from 1e-280 to 1e280")
 
 // fitFloat leaves room for sums and averages, which a database refuses once they overflow or underflow.
-func fitFloat(f float64) (Value, error) {
-	if size := math.Abs(f); size > 1e280 || size < 1e-280 && size != 0 {
+// isZero is of the exact number, since one that is too small for a float has become 0.
+func fitFloat(f float64, isZero bool) (Value, error) {
+	if size := math.Abs(f); size > 1e280 || size < 1e-280 && !isZero {
 		return Value{}, errFloatRange
 	}
 	return FloatValue(f), nil

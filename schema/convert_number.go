@@ -184,6 +184,10 @@ func (n *numeral) digit(i int) byte {
 	return n.fraction[i-len(n.whole)]
 }
 
+func (n *numeral) isZero() bool {
+	return len(bytes.TrimLeft(n.whole, "0"))+len(bytes.TrimLeft(n.fraction, "0")) == 0
+}
+
 func cutSign(text []byte) (negative bool, rest []byte) {
 	if len(text) > 0 && (text[0] == '-' || text[0] == '+') {
 		return text[0] == '-', text[1:]

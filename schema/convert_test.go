@@ -31,7 +31,7 @@ func TestConvert(t *testing.T) {
 		},
 		"decimal(3,2); round: half_up":   {"1.005": "1.01", "-1.005": "-1.01", "9.995": "!range"},
 		"decimal(3,2); round: half_even": {"1.005": "1.00", "1.015": "1.02", "1.0051": "1.01"},
-		"float":                          {"1.5e200": "1.5e+200", "1e999": "!range", "NaN": "!not a number"},
+		"float":                          {"1.5e200": "1.5e+200", "1e999": "!range", "1e-300": "!range", "-0.1e-999": "!range", "0.00e-999": "0", "NaN": "!not a number"},
 		"bool":                           {"TRUE": "true", "0": "false", "2": "!not true"},
 		"text(4)":                        {"Müll": "Müll", "Mülle": "!5 characters", "M\xfcll": "!offset 1"},
 		"date":                           {"2024-02-29": "2024-02-29", "2100-02-29": "!does not exist", "00010101": "0001-01-01"},
@@ -66,6 +66,8 @@ func TestCompute(t *testing.T) {
 		{"int", "none ?? floor(-0.5)", "-1"},
 		{"bool", "none == nil && n in [1, 7.0]", "true"},
 		{"text(9)", `n > 5 ? upper(s[:2]) + string(1.50) : "x"`, "MÜ1.5"},
+		{"float", "n * 1e-200 * 1e-200", "!range"},
+		{"float", "0 * 1e-200", "0"},
 		{"text(4)", "s + s", "!too long"},
 	} {
 		f := mustParse(t, head+"columns:\n n: int\n none: int\n s: text(4)\n x:\n  type: "+c[0]+"\n  expr: '"+c[1]+"'")

@@ -133,7 +133,7 @@ func (a operand) rounded(scale int, round Rounding) (result operand, exact bool)
 func (a operand) fit(t *Type, round Rounding) (Value, error) {
 	if t.Kind == Float {
 		f, _ := a.rat().Float64()
-		return fitFloat(f)
+		return fitFloat(f, a.sign() == 0)
 	}
 	a, exact := a.rounded(t.Scale, round)
 	if !exact && round == "" {
