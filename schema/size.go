@@ -45,7 +45,7 @@ func (s *ByteSize) UnmarshalText(text []byte) error {
 	size, err := humanize.ParseBytes(strings.TrimSpace(string(text)))
 	// The library drops commas, and would read 1,5MiB as 15MiB.
 	if err != nil || size < 1 || size > math.MaxInt64 || strings.Contains(string(text), ",") {
-		return fmt.Errorf("%q is not a size above zero in B, kB, KiB, MB, MiB, GB or GiB", text)
+		return fmt.Errorf("%q is not a size above zero in bytes, or in a unit from kB and KiB up to EB and EiB", text)
 	}
 	*s = ByteSize(size)
 	return nil
