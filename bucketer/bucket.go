@@ -74,7 +74,8 @@ type Bucket struct {
 	scratch     []byte
 	receipts    Receipts
 	spread      spread
-	rows, bytes int
+	counts      counts
+	bytes       int
 	redelivered int
 	// The largest message so far says how many more are likely to fit.
 	mostRows, mostBytes int
@@ -128,7 +129,7 @@ func (b *Bucket) AddRedelivery() {
 func (b *Bucket) add(m message, size int) {
 	b.messages = append(b.messages, m)
 	b.receipts.Add(m.receipt)
-	b.rows += int(m.rows)
+	b.counts.add(&m)
 	b.bytes += size + messageOverhead
 	b.mostRows, b.mostBytes = max(b.mostRows, int(m.rows)), max(b.mostBytes, size)
 }
@@ -139,7 +140,7 @@ func (b *Bucket) Empty() bool { return b.bytes == 0 }
 // Full says which limit on its contents the bucket has reached, if any.
 func (b *Bucket) Full() (Reason, bool) {
 	switch {
-	case b.rows >= int(b.Limits.Size):
+	case b.counts.Rows >= int64(b.Limits.Size):
 		return BySize, true
 	case b.bytes >= int(b.Limits.MaxBytes):
 		return ByBytes, true
@@ -166,7 +167,7 @@ func (b *Bucket) Room() int {
 	if b.Empty() {
 		return 1
 	}
-	byRows := (int(b.Limits.Size) - b.rows) / max(b.mostRows, 1)
+	byRows := (int(b.Limits.Size) - int(b.counts.Rows)) / max(b.mostRows, 1)
 	byBytes := (int(b.Limits.MaxBytes) - b.bytes) / (b.mostBytes + messageOverhead)
 	return max(1, min(byRows, byBytes))
 }
@@ -192,5 +193,6 @@ func (b *Bucket) Without(committed *Receipts) *Bucket {
 		rest.messages = append(rest.messages, m)
 		rest.receipts.Add(m.receipt)
 	}
+	rest.recount()
 	return &rest
 }

@@ -139,3 +139,17 @@ func TestMarkingRepeatsAgainStartsAfresh(t *testing.T) {
 	equal(t, "fresh keys", b.MarkRepeated(nil), keys[1:])
 	equal(t, "tally", b.Summary().Tally, bucketer.Tally{Messages: 5, Loaded: 4, Repeated: 1, Rows: 4})
 }
+
+func TestTheSummaryFollowsWhatAReplayTakesOut(t *testing.T) {
+	b := newBucket(t)
+	for n := 1; n <= 3; n++ {
+		b.AddRows(place(n), 0, []schema.Row{row(n, n)}, false)
+	}
+	rest := b.LeaveOut(func(number int) bool { return number == 1 })
+	equal(t, "tally", rest.Summary().Tally, bucketer.Tally{Messages: 2, Loaded: 2, Rows: 2})
+	rest.KeepRejected([]int{3})
+	sum, second := rest.Summary(), opened.Add(2*time.Hour)
+	equal(t, "summary", []any{sum.Tally, sum.Lines, sum.Earliest, sum.Latest},
+		[]any{bucketer.Tally{Messages: 2, Loaded: 1, Rejected: 1, Rows: 1}, int64(1), second, second})
+	equal(t, "the whole bucket", b.Summary().Tally, bucketer.Tally{Messages: 3, Loaded: 3, Rows: 3})
+}

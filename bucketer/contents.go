@@ -52,36 +52,53 @@ func (s Summary) ContentBytes() int64 {
 	return max(s.Bytes-(s.Messages+s.Redelivered)*messageOverhead, 0)
 }
 
-// Summary counts the bucket's contents.
-func (b *Bucket) Summary() Summary {
-	s := Summary{Bytes: int64(b.bytes)}
-	s.Messages, s.Redelivered = int64(len(b.messages)), int64(b.redelivered)
-	var earliest, latest int64
-	for i := range b.messages {
-		switch m := &b.messages[i]; m.outcome {
-		case rejected:
-			s.Rejected++
-		case repeated:
-			s.Repeated++
-		case filtered:
-			s.Filtered++
-		case shed:
-			s.Shed++
-		case elsewhere:
-			s.Messages--
-		case loaded:
-			if s.Loaded++; s.Loaded == 1 {
-				earliest, latest = m.eventTime, m.eventTime
-			}
-			earliest, latest = min(earliest, m.eventTime), max(latest, m.eventTime)
-			s.Rows += int64(m.rows)
-			if !m.noLines {
-				s.Lines += int64(m.rows)
-			}
+// counts is the part of a Summary that follows from the messages' outcomes.
+type counts struct {
+	Tally
+	lines            int64
+	earliest, latest int64
+}
+
+func (c *counts) add(m *message) {
+	switch m.outcome {
+	case elsewhere:
+		return
+	case rejected:
+		c.Rejected++
+	case repeated:
+		c.Repeated++
+	case filtered:
+		c.Filtered++
+	case shed:
+		c.Shed++
+	case loaded:
+		if c.Loaded++; c.Loaded == 1 {
+			c.earliest, c.latest = m.eventTime, m.eventTime
+		}
+		c.earliest, c.latest = min(c.earliest, m.eventTime), max(c.latest, m.eventTime)
+		c.Rows += int64(m.rows)
+		if !m.noLines {
+			c.lines += int64(m.rows)
 		}
 	}
-	if s.Loaded > 0 {
-		s.Earliest, s.Latest = time.UnixMicro(earliest).UTC(), time.UnixMicro(latest).UTC()
+	c.Messages++
+}
+
+// recount must follow any change to the messages that were added.
+func (b *Bucket) recount() {
+	b.counts = counts{}
+	for i := range b.messages {
+		b.counts.add(&b.messages[i])
+	}
+}
+
+// Summary says what the bucket has in it.
+func (b *Bucket) Summary() Summary {
+	c := &b.counts
+	s := Summary{Tally: c.Tally, Lines: c.lines, Bytes: int64(b.bytes)}
+	s.Redelivered = int64(b.redelivered)
+	if c.Loaded > 0 {
+		s.Earliest, s.Latest = time.UnixMicro(c.earliest).UTC(), time.UnixMicro(c.latest).UTC()
 	}
 	return s
 }

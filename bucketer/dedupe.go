@@ -30,6 +30,7 @@ func (b *Bucket) MarkRepeated(seen map[Digest]bool) (fresh []Digest) {
 		m.outcome, here[key] = loaded, true
 		fresh = append(fresh, key)
 	}
+	b.recount()
 	return fresh
 }
 

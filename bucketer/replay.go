@@ -47,6 +47,7 @@ func (b *Bucket) LeaveOut(held func(number int) bool) *Bucket {
 			rest.receipts.Add(m.receipt)
 		}
 	}
+	rest.recount()
 	return &rest
 }
 
@@ -58,4 +59,5 @@ func (b *Bucket) KeepRejected(numbers []int) {
 			*m = message{receipt: m.receipt, outcome: rejected}
 		}
 	}
+	b.recount()
 }
