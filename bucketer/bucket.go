@@ -137,8 +137,8 @@ func (b *Bucket) add(m message, size int) {
 // Empty reports whether nothing was added, not even a redelivery.
 func (b *Bucket) Empty() bool { return b.bytes == 0 }
 
-// Full says which limit on its contents the bucket has reached, if any.
-func (b *Bucket) Full() (Reason, bool) {
+// full says which limit on its contents the bucket has reached, if any.
+func (b *Bucket) full() (Reason, bool) {
 	switch {
 	case b.counts.Rows >= int64(b.Limits.Size):
 		return BySize, true
@@ -153,7 +153,7 @@ func (b *Bucket) Full() (Reason, bool) {
 
 // Due says whether the bucket should close now, and why.
 func (b *Bucket) Due(now time.Time) (Reason, bool) {
-	if reason, full := b.Full(); full {
+	if reason, full := b.full(); full {
 		return reason, true
 	}
 	return ByAge, !b.Empty() && now.Sub(b.OpenedAt) >= b.Limits.MaxAge
@@ -161,7 +161,7 @@ func (b *Bucket) Due(now time.Time) (Reason, bool) {
 
 // Room estimates how many more messages fit. It is zero only when the bucket is full.
 func (b *Bucket) Room() int {
-	if _, full := b.Full(); full {
+	if _, full := b.full(); full {
 		return 0
 	}
 	if b.Empty() {

@@ -40,7 +40,7 @@ func (c *Converter) Convert(text []byte) (Value, error) {
 		if column.Format != "" {
 			return c.cobol(text)
 		}
-		return parseExact(text, &column.Type, column.Round)
+		return parseExact(text, &column.Type, column.round)
 	case Float:
 		return parseFloat(text)
 	case Bool:
@@ -115,9 +115,9 @@ var errNotBool = errors.New("is not true, false, 1 or 0")
 func parseBool(text []byte) (Value, error) {
 	switch {
 	case string(text) == "1" || bytes.EqualFold(text, []byte("true")):
-		return BoolValue(true), nil
+		return boolValue(true), nil
 	case string(text) == "0" || bytes.EqualFold(text, []byte("false")):
-		return BoolValue(false), nil
+		return boolValue(false), nil
 	}
 	return Value{}, errNotBool
 }

@@ -7,8 +7,8 @@ import (
 
 // COBOL's numbers. Neither has a point: the column's scale says where it lies.
 const (
-	Packed ValueFormat = "packed" // COMP-3: two digits a byte, and the sign in the last half-byte
-	Zoned  ValueFormat = "zoned"  // DISPLAY: a character for each digit, and perhaps a sign in or beside the first or last
+	Packed      ValueFormat = "packed" // COMP-3: two digits a byte, and the sign in the last half-byte
+	zonedFormat ValueFormat = "zoned"  // DISPLAY: a character for each digit, and perhaps a sign in or beside the first or last
 )
 
 var (

@@ -9,8 +9,8 @@ import (
 	"golang.org/x/text/unicode/norm"
 )
 
-// Tidy is the format of a text whose spaces and accents are to be spelt in one way.
-const Tidy ValueFormat = "tidy"
+// tidyFormat is the format of a text whose spaces and accents are to be spelt in one way.
+const tidyFormat ValueFormat = "tidy"
 
 func tidy(text []byte) []byte {
 	return norm.NFC.Bytes(bytes.Join(bytes.Fields(text), []byte(" ")))
@@ -48,7 +48,7 @@ func (c *Converter) ConvertLoose(text []byte, commaLikely bool) (Value, error) {
 func parseLooseBool(text []byte) (Value, error) {
 	for i, word := range [...]string{"yes", "no", "y", "n", "t", "f"} {
 		if rest, ok := cutWord(text, word); ok && len(rest) == 0 {
-			return BoolValue(i%2 == 0), nil
+			return boolValue(i%2 == 0), nil
 		}
 	}
 	return parseBool(text)

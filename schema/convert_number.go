@@ -9,19 +9,19 @@ import (
 	"strconv"
 )
 
-// Rounding is what a column does with digits beyond its scale.
-type Rounding string
+// rounding is what a column does with digits beyond its scale.
+type rounding string
 
 // The ways to round.
 const (
-	HalfUp   Rounding = "half_up"   // to the nearest, and a tie away from zero
-	HalfEven Rounding = "half_even" // to the nearest, and a tie to the even digit
-	Down     Rounding = "down"      // towards zero
+	halfUp   rounding = "half_up"   // to the nearest, and a tie away from zero
+	halfEven rounding = "half_even" // to the nearest, and a tie to the even digit
+	down     rounding = "down"      // towards zero
 )
 
 // away reports whether to round away from zero, given how the dropped part compares with a half.
-func (r Rounding) away(againstHalf int, odd bool) bool {
-	return r != Down && (againstHalf > 0 || againstHalf == 0 && (r == HalfUp || odd))
+func (r rounding) away(againstHalf int, odd bool) bool {
+	return r != down && (againstHalf > 0 || againstHalf == 0 && (r == halfUp || odd))
 }
 
 // safeDigits is how many digits always fit an int64.
@@ -38,7 +38,7 @@ func tooPrecise(t Type) error {
 }
 
 // parseExact reads an Int, a BigInt or a Decimal. Short, plain numbers need no more than its one loop.
-func parseExact(text []byte, t *Type, round Rounding) (Value, error) {
+func parseExact(text []byte, t *Type, round rounding) (Value, error) {
 	var n int64
 	digits, point := text, -1
 	negative := len(text) > 0 && text[0] == '-'
@@ -68,7 +68,7 @@ func parseExact(text []byte, t *Type, round Rounding) (Value, error) {
 	return t.fromUnscaled(n * powersOfTen[shift])
 }
 
-func parseLongExact(text []byte, t *Type, round Rounding) (Value, error) {
+func parseLongExact(text []byte, t *Type, round rounding) (Value, error) {
 	n, ok := parseNumeral(text)
 	if !ok {
 		return Value{}, errNotNumber

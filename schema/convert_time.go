@@ -60,7 +60,7 @@ func (c *Converter) timestamp(text []byte) (Value, error) {
 func (c *Converter) ConvertTime(t time.Time) (Value, error) { return c.instant(t.UnixMicro()) }
 
 func (c *Converter) epoch(text []byte) (Value, error) {
-	micros, err := parseExact(text, &Type{Kind: BigInt, Scale: epochScales[c.column.Format]}, Down)
+	micros, err := parseExact(text, &Type{Kind: BigInt, Scale: epochScales[c.column.Format]}, down)
 	switch {
 	case errors.Is(err, errNotNumber):
 		return Value{}, fmt.Errorf("is not a number, as the column's format %s needs", c.column.Format)

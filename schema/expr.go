@@ -25,6 +25,12 @@ type Expr struct {
 
 func (e *Expr) String() string { return e.source }
 
+// IsTrue evaluates a condition on a row. As in SQL, NULL is not true.
+func (e *Expr) IsTrue(row Row) (bool, error) {
+	result, err := e.eval(row)
+	return err == nil && result.isTrue(), err
+}
+
 // Compute evaluates a computed column on a row, and fits the result to its type.
 func (c *Converter) Compute(row Row) (Value, error) {
 	result, err := c.column.Expr.eval(row)
@@ -34,7 +40,7 @@ func (c *Converter) Compute(row Row) (Value, error) {
 	v, t := result.Value, &c.column.Type
 	switch t.Kind {
 	case Int, BigInt, Decimal, Float:
-		if v, err = result.fit(t, c.column.Round); err != nil {
+		if v, err = result.fit(t, c.column.round); err != nil {
 			err = fmt.Errorf("the result %s %w", result.numberText(), err)
 		}
 		return v, err
@@ -211,7 +217,7 @@ func (c *compiler) column(name string) term {
 	}}
 }
 
-func boolean(b bool) operand      { return operand{Value: BoolValue(b)} }
+func boolean(b bool) operand      { return operand{Value: boolValue(b)} }
 func integer(n int) operand       { return operand{Value: IntValue(int64(n))} }
 func textual(text []byte) operand { return operand{Value: TextValue(text)} }
 func rational(r *big.Rat) operand { return operand{Value: IntValue(0), ratio: r} }

@@ -128,7 +128,7 @@ func absolute(a []operand) (operand, error) {
 
 func wholeTowards(direction int) func([]operand) (operand, error) {
 	return func(a []operand) (operand, error) {
-		whole, exact := a[0].rounded(0, Down)
+		whole, exact := a[0].rounded(0, down)
 		if !exact && a[0].sign() == direction {
 			return add(whole, integer(direction))
 		}
@@ -144,7 +144,7 @@ func roundHalfUp(a []operand) (operand, error) {
 			return operand{}, fmt.Errorf("round takes 0 to %d places, not %s", MaxPrecision, a[1].numberText())
 		}
 	}
-	result, _ := a[0].rounded(places, HalfUp)
+	result, _ := a[0].rounded(places, halfUp)
 	return result, nil
 }
 

@@ -87,7 +87,7 @@ func remainder(a, b operand) (operand, error) {
 	if x, y, scale, ok := align(a, b); ok {
 		return operand{Value: IntValue(x % y), scale: scale}, nil
 	}
-	times, _ := rational(new(big.Rat).Quo(a.rat(), b.rat())).rounded(0, Down)
+	times, _ := rational(new(big.Rat).Quo(a.rat(), b.rat())).rounded(0, down)
 	return subtract(a, rational(new(big.Rat).Mul(times.rat(), b.rat())))
 }
 
@@ -106,7 +106,7 @@ func compareNumbers(a, b operand) int {
 }
 
 // rounded returns the number with at most scale decimal places, and whether that left it as it was.
-func (a operand) rounded(scale int, round Rounding) (result operand, exact bool) {
+func (a operand) rounded(scale int, round rounding) (result operand, exact bool) {
 	switch shift := a.scale - scale; {
 	case a.ratio == nil && shift <= 0:
 		return a, true
@@ -130,7 +130,7 @@ func (a operand) rounded(scale int, round Rounding) (result operand, exact bool)
 }
 
 // fit makes the number a value of a numeric type.
-func (a operand) fit(t *Type, round Rounding) (Value, error) {
+func (a operand) fit(t *Type, round rounding) (Value, error) {
 	if t.Kind == Float {
 		f, _ := a.rat().Float64()
 		return fitFloat(f, a.sign() == 0)

@@ -52,7 +52,7 @@ func (c *compiler) unary(n *ast.UnaryNode) term {
 	case "+":
 		return c.expect(n.Node, classNumber)
 	case "!", "not":
-		return apply1(classBool, c.expect(n.Node, classBool), func(a operand) operand { return boolean(!a.Bool()) })
+		return apply1(classBool, c.expect(n.Node, classBool), func(a operand) operand { return boolean(!a.isTrue()) })
 	}
 	return c.unsupported(n)
 }
@@ -133,11 +133,11 @@ func compare(left, right term, accepted []int) term {
 func logical(left, right term, decisive bool) term {
 	return term{classBool, func(row Row) (operand, error) {
 		a, err := left.eval(row)
-		if err != nil || !a.IsNull() && a.Bool() == decisive {
+		if err != nil || !a.IsNull() && a.isTrue() == decisive {
 			return a, err
 		}
 		b, err := right.eval(row)
-		if err != nil || b.IsNull() || b.Bool() == decisive {
+		if err != nil || b.IsNull() || b.isTrue() == decisive {
 			return b, err
 		}
 		return a, nil
@@ -160,7 +160,7 @@ func (c *compiler) conditional(n *ast.ConditionalNode) term {
 		switch holds, err := condition.eval(row); {
 		case err != nil || holds.IsNull():
 			return operand{}, err
-		case holds.Bool():
+		case holds.isTrue():
 			return then.eval(row)
 		}
 		return otherwise.eval(row)

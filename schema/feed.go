@@ -25,7 +25,7 @@ type Feed struct {
 	Computed    []int // indexes in Columns of those with an Expr, each after the ones it reads
 	EventTime   int   // index in Columns; a feed without event_time gets a last column, loaded_at
 	Dedupe      *Dedupe
-	Filter      *Filter     // nil keeps every row
+	Filter      *Expr       // nil keeps every row
 	Deliverers  []Deliverer // in file order
 	Tasks       []Task      // jobs, each after the one that it follows, and then metrics
 	Notify      *NATSSource // where notifications go besides the log and the webhook, if anywhere
@@ -87,9 +87,10 @@ type Column struct {
 	Span     Span // in a fixed-width record, or in CSV without names
 	Required bool
 	PerLine  bool        // read from the repeated part, or computed from a column that is
-	Round    Rounding    // empty where a number must fit as it is
 	Format   ValueFormat // empty for the type's usual spelling
 	Expr     *Expr       // set for a computed column
+
+	round rounding // empty where a number must fit as it is
 }
 
 // InBody reports whether a format's scanner finds the column's value.

@@ -2,15 +2,6 @@ package schema
 
 import "time"
 
-// Filter says which rows a feed keeps. It is safe for concurrent use.
-type Filter struct{ *Expr }
-
-// Keeps reports whether the filter is true of a row. As in SQL, NULL is not true.
-func (f *Filter) Keeps(row Row) (bool, error) {
-	result, err := f.eval(row)
-	return err == nil && !result.IsNull() && result.Bool(), err
-}
-
 // Rate is how many messages one gateway lets through to the warehouse. The zero value is no limit.
 type Rate struct {
 	PerSecond float64

@@ -44,7 +44,7 @@ func (p *parser) column(n *node) Column {
 	p.mapping(n, "type", "from", "required", "expr", "round", "format")
 	c.Type = p.columnType(p.need(n, "type", "text(40)"))
 	c.Required = p.flag(n.get("required"))
-	c.Round = choice(p, n.get("round"), HalfUp, HalfEven, Down)
+	c.round = choice(p, n.get("round"), halfUp, halfEven, down)
 	refuse := func(key, reason string) {
 		if child := n.get(key); child != nil && c.Type.known() {
 			p.report(child.line, fmt.Sprintf("%s does not apply to %q, which is %s", key, c.Name, reason), "remove it")

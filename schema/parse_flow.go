@@ -17,7 +17,7 @@ var (
 	percentSyntax = regexp.MustCompile(`^(\d{1,2}(?:\.\d{1,4})?) ?%$`)
 )
 
-func (p *parser) filter(n *node) *Filter {
+func (p *parser) filter(n *node) *Expr {
 	text, ok := p.text(n)
 	if !ok {
 		return nil
@@ -26,7 +26,7 @@ func (p *parser) filter(n *node) *Filter {
 	for _, m := range mistakes {
 		p.report(n.line, "filter: "+m.Text, m.Remedy)
 	}
-	return &Filter{expr}
+	return expr
 }
 
 func (p *parser) rate(n *node) (r Rate) {

@@ -238,9 +238,9 @@ func (p *parser) valueFormat(n *node, t Type) ValueFormat {
 	case t.Kind == Timestamp:
 		known = namesOf(epochScales)
 	case t.Kind == Text:
-		known = []ValueFormat{Tidy}
+		known = []ValueFormat{tidyFormat}
 	case t.exact():
-		known = []ValueFormat{Packed, Zoned}
+		known = []ValueFormat{Packed, zonedFormat}
 	default:
 		p.report(n.line, fmt.Sprintf("format does not apply to a %s", t), "remove it")
 		return ""

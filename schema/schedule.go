@@ -15,25 +15,25 @@ var cronParser = cron.MustNewParser(cron.Minute | cron.Hour | cron.Dom | cron.Mo
 // Schedule is an interval or a cron line. The zero value is neither.
 type Schedule struct {
 	Every time.Duration
-	Cron  string
 
+	line  string // of cron
 	times cron.Schedule
 	zone  *time.Location
 }
 
 // IsZero reports whether there is no schedule.
-func (s Schedule) IsZero() bool { return s.Every == 0 && s.Cron == "" }
+func (s Schedule) IsZero() bool { return s.Every == 0 && s.line == "" }
 
 func (s Schedule) String() string {
-	if s.Cron != "" {
-		return fmt.Sprintf("cron %s in %s", s.Cron, s.zone)
+	if s.line != "" {
+		return fmt.Sprintf("cron %s in %s", s.line, s.zone)
 	}
 	return "every " + s.Every.String()
 }
 
 // Next returns the first turn after a time. An interval counts from that time.
 func (s Schedule) Next(after time.Time) time.Time {
-	if s.Cron == "" {
+	if s.line == "" {
 		return after.Add(s.Every)
 	}
 	next := s.times.Next(after.In(s.zone))
@@ -45,9 +45,9 @@ func (s Schedule) Next(after time.Time) time.Time {
 
 // namesHours tells a line for certain times of day from one that runs around the clock.
 func (s Schedule) namesHours() bool {
-	fields := strings.Fields(s.Cron)
+	fields := strings.Fields(s.line)
 	if len(fields) == 1 {
-		return s.Cron != "@hourly"
+		return s.line != "@hourly"
 	}
 	return !strings.HasPrefix(fields[1], "*")
 }
@@ -74,12 +74,12 @@ func (p *parser) schedule(n *node) Schedule {
 		p.report(line.line, n.key+" has both every and cron", "keep one of the two")
 	}
 	const remedy = `write minute, hour, day, month and weekday, in quotes: "0 3 * * *", say`
-	s.Cron, s.zone = strings.Join(strings.Fields(text), " "), p.feed.Zone
+	s.line, s.zone = strings.Join(strings.Fields(text), " "), p.feed.Zone
 	var err error
-	switch s.times, err = cronParser.Parse(s.Cron); {
-	case strings.Contains(s.Cron, "TZ="):
+	switch s.times, err = cronParser.Parse(s.line); {
+	case strings.Contains(s.line, "TZ="):
 		p.report(line.line, fmt.Sprintf("cron %q names a time zone", text), "remove it; the line is read in the feed's timezone")
-	case strings.HasPrefix(s.Cron, "@every"):
+	case strings.HasPrefix(s.line, "@every"):
 		p.report(line.line, fmt.Sprintf("cron %q is an interval", text), "use the key every for that")
 	case err != nil:
 		p.report(line.line, fmt.Sprintf("cron %q: %v", text, err), remedy)

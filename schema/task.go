@@ -91,9 +91,9 @@ func (a *Alert) Holds(f Figure) (bool, error) {
 			row[i+1] = FloatValue(*number)
 		}
 	}
-	result, err := a.When.eval(row)
+	isTrue, err := a.When.IsTrue(row)
 	if err != nil {
 		return false, fmt.Errorf("alert %s: %s: %w", a.Name, a.When, err)
 	}
-	return !result.IsNull() && result.Bool(), nil
+	return isTrue, nil
 }

@@ -55,8 +55,8 @@ func FloatValue(f float64) Value {
 	return IntValue(int64(math.Float64bits(f)))
 }
 
-// BoolValue makes a Bool.
-func BoolValue(b bool) Value {
+// boolValue makes a Bool.
+func boolValue(b bool) Value {
 	if b {
 		return IntValue(1)
 	}
@@ -84,8 +84,8 @@ func (v Value) Int() int64 { return v.number }
 // Float returns a Float.
 func (v Value) Float() float64 { return math.Float64frombits(uint64(v.number)) }
 
-// Bool returns a Bool.
-func (v Value) Bool() bool { return v.number != 0 }
+// isTrue reads a Bool, and is false of NULL.
+func (v Value) isTrue() bool { return v.number != 0 }
 
 // Time returns a Timestamp, in UTC.
 func (v Value) Time() time.Time { return time.UnixMicro(v.number).UTC() }

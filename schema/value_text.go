@@ -29,7 +29,7 @@ func (t Type) AppendText(dst []byte, v Value) []byte {
 		}
 		return strconv.AppendFloat(dst, v.Float(), 'e', -1, 64)
 	case Bool:
-		return strconv.AppendBool(dst, v.Bool())
+		return strconv.AppendBool(dst, v.isTrue())
 	case Date:
 		return time.Unix(v.number*secondsPerDay, 0).UTC().AppendFormat(dst, time.DateOnly)
 	case Timestamp:

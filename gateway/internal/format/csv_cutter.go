@@ -70,12 +70,12 @@ func (c *csvCutter) findHeader() error {
 			best, bestLine = match, number
 		}
 	}
-	return &FileError{best.refusal(bestLine)}
+	return best.refusal(bestLine)
 }
 
 func (c *csvCutter) useHeader(match headerMatch, line []byte, number, titles int) error {
 	if _, err := columnsByName(c.feed, match.names); err != nil {
-		return &FileError{err}
+		return err
 	}
 	if titles > 0 {
 		c.notef("the header is on line %d, and the lines above it are passed over", number)

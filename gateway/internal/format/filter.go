@@ -10,7 +10,7 @@ import (
 // filteringDecoder leaves out the rows that a feed's filter does not keep.
 type filteringDecoder struct {
 	Decoder
-	filter *schema.Filter
+	filter *schema.Expr
 }
 
 func (d filteringDecoder) Decode(m *source.Message) (Decoded, error) {
@@ -20,7 +20,7 @@ func (d filteringDecoder) Decode(m *source.Message) (Decoded, error) {
 	}
 	kept := decoded.Rows[:0]
 	for line, row := range decoded.Rows {
-		keeps, err := d.filter.Keeps(row)
+		keeps, err := d.filter.IsTrue(row)
 		if err != nil {
 			place := "filter"
 			if len(decoded.Rows) > 1 {

@@ -11,13 +11,7 @@ import (
 
 const maxNotes = 20
 
-// FileError says that a file cannot be read at all through this feed. It comes before any message.
-type FileError struct{ Err error }
-
-func (e *FileError) Error() string { return e.Err.Error() }
-func (e *FileError) Unwrap() error { return e.Err }
-
-// cutter finds a format's messages in a file. cut has its reader emit one, or returns io.EOF or a *FileError.
+// cutter finds a format's messages in a file. cut has its reader emit one, or returns io.EOF or why the file is refused.
 type cutter interface {
 	cut() error
 }
@@ -49,7 +43,7 @@ func NewReader(feed *schema.Feed, file io.Reader) *Reader {
 }
 
 // Next returns a message that is valid until the next call. Its receipt, origin, subject and arrival time are for the
-// caller to set. The error is io.EOF, a *FileError or that of a read, and it is final.
+// caller to set. An error is final: io.EOF, that of a read, or, before any message, why this feed cannot read the file.
 func (r *Reader) Next() (*source.Message, error) {
 	if r.err != nil {
 		return nil, r.err

@@ -31,7 +31,7 @@ func (r *Reader) open() error {
 	}
 	for _, foreign := range foreignMarks {
 		if r.in.holds(0, foreign[0]) {
-			return &FileError{errors.New("the file is " + foreign[1])}
+			return errors.New("the file is " + foreign[1])
 		}
 	}
 	declared, marked := r.feed.Options.Encoding, r.markedCharset()

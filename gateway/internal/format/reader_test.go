@@ -37,11 +37,12 @@ func readAll(tb testing.TB, feed *schema.Feed, file io.Reader) (results, notes [
 	for {
 		m, err := r.Next()
 		notes = append(notes, r.Notes()...)
-		if _, refused := errors.AsType[*FileError](err); refused && len(results) == 0 {
-			return []string{"refused: " + err.Error()}, notes
-		} else if errors.Is(err, io.EOF) {
+		switch {
+		case errors.Is(err, io.EOF):
 			return results, notes
-		} else if err != nil {
+		case err != nil && len(results) == 0:
+			return []string{"refused: " + err.Error()}, notes
+		case err != nil:
 			tb.Fatal(err)
 		}
 		if m, err = source.FromEnvelope(bytes.Clone(m.Payload), m.Envelope()); err != nil {

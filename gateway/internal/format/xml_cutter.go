@@ -53,7 +53,7 @@ func (c *xmlCutter) cut() error {
 				length = len(in.data)
 			}
 			if text := in.take(length); !c.started && !isBlank(text) {
-				return &FileError{errors.New("the file is not XML: it has text before its first element")}
+				return errors.New("the file is not XML: it has text before its first element")
 			}
 			continue
 		}
@@ -83,7 +83,7 @@ func (c *xmlCutter) cut() error {
 func (c *xmlCutter) end() error {
 	switch {
 	case !c.found && c.other != "":
-		return &FileError{fmt.Errorf("the file has no element <%s>, and its first is <%s>; correct the format's message", c.element, c.other)}
+		return fmt.Errorf("the file has no element <%s>, and its first is <%s>; correct the format's message", c.element, c.other)
 	case len(c.scopes) > 0:
 		c.emit(0)
 		c.message.Flaw = fmt.Errorf("the file ends before </%s>, so it may be cut short", c.scopes[0].name)
@@ -99,7 +99,7 @@ func (c *xmlCutter) readDeclaration(text []byte) error {
 	}
 	set, err := declaredEncoding(text)
 	if err != nil {
-		return &FileError{err}
+		return err
 	}
 	if isOwnEncoding(set) {
 		c.context.Encoding = set.String()
