@@ -8,16 +8,6 @@ import (
 	"time"
 )
 
-// convertersOf makes a converter for each column, in a feed with some more keys.
-func convertersOf(tb testing.TB, keys string, columns ...string) (converters []*Converter) {
-	tb.Helper()
-	for _, column := range columns {
-		feed := mustParse(tb, head+keys+"\ntimezone: Europe/Berlin\ncolumns:\n a:\n  type: "+strings.ReplaceAll(column, "; ", "\n  "))
-		converters = append(converters, new(feed.Converter(0)))
-	}
-	return converters
-}
-
 func wantConversions(t *testing.T, keys, column string, cases map[string]string) {
 	t.Helper()
 	c := convertersOf(t, keys, column)[0]

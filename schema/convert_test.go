@@ -8,9 +8,14 @@ import (
 	"unicode/utf8"
 )
 
-func converterOf(tb testing.TB, column string) *Converter {
+// convertersOf makes a converter for each column, in a feed with some more keys.
+func convertersOf(tb testing.TB, keys string, columns ...string) (converters []*Converter) {
 	tb.Helper()
-	return new(mustParse(tb, head+"timezone: Europe/Berlin\ncolumns:\n a:\n  type: "+strings.ReplaceAll(column, "; ", "\n  ")).Converter(0))
+	for _, column := range columns {
+		feed := mustParse(tb, head+keys+"\ntimezone: Europe/Berlin\ncolumns:\n a:\n  type: "+strings.ReplaceAll(column, "; ", "\n  "))
+		converters = append(converters, new(feed.Converter(0)))
+	}
+	return converters
 }
 
 // wantValue holds a result against its text, or against "!" and a part of its error.
@@ -43,7 +48,7 @@ func TestConvert(t *testing.T) {
 			"2026-03-01T12:00:00.1234569+02": "2026-03-01T10:00:00.123456Z", "1767225600000": "!format", "2026-03-01T24:00": "!does not exist",
 		},
 	} {
-		c := converterOf(t, column)
+		c := convertersOf(t, "", column)[0]
 		for text, want := range cases {
 			v, err := c.Convert([]byte(text))
 			wantValue(t, text, c.column.Type, v, err, want)
@@ -77,7 +82,7 @@ func TestCompute(t *testing.T) {
 }
 
 func FuzzDecimal(f *testing.F) {
-	c := converterOf(f, "decimal(22,2); round: half_up")
+	c := convertersOf(f, "", "decimal(22,2); round: half_up")[0]
 	for _, seed := range []string{"12.95", "-99.995", "1e19", ".5e-2"} {
 		f.Add(seed)
 	}
@@ -103,10 +108,7 @@ func FuzzDecimal(f *testing.F) {
 
 // FuzzConvert checks that each type reads back what it prints, and agrees with the standard library on RFC 3339.
 func FuzzConvert(f *testing.F) {
-	var converters []*Converter
-	for _, column := range []string{"text(9)", "int", "bigint", "float", "bool", "date", "timestamp"} {
-		converters = append(converters, converterOf(f, column))
-	}
+	converters := convertersOf(f, "", "text(9)", "int", "bigint", "float", "bool", "date", "timestamp")
 	for _, seed := range []string{"1", "-1e3", "2024-02-29", "2026-03-01T12:34:56.789+05:30"} {
 		f.Add(seed)
 	}

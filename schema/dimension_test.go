@@ -78,11 +78,7 @@ func TestOnlyADimensionGetsTheOrderOfChanges(t *testing.T) {
 }
 
 func TestDimensionsExample(t *testing.T) {
-	page, err := os.ReadFile("../docs/feeds/dimensions.md")
-	if err != nil {
-		t.Fatal(err)
-	}
-	f := mustParse(t, strings.TrimPrefix(strings.Split(string(page), "```")[1], "yaml"))
+	f := firstExample(t, "../docs/feeds/dimensions.md")
 	if fact := &f.Deliverers[1]; !fact.Follows(&f.Deliverers[0]) || !fact.Fact.Dimensions[0].History {
 		t.Errorf("%+v", fact.Fact)
 	}

@@ -59,8 +59,12 @@ func feedFiles(path string) ([]string, error) {
 }
 
 func unreadable(path string, err error) Problem {
-	if cause, ok := errors.AsType[*fs.PathError](err); ok {
-		err = cause.Err
+	return Problem{File: path, Text: fmt.Sprintf("cannot be read: %v", withoutPath(err)), Remedy: "name a readable feed file, or a folder of them"}
+}
+
+func withoutPath(err error) error {
+	if failure, ok := errors.AsType[*fs.PathError](err); ok {
+		return failure.Err
 	}
-	return Problem{File: path, Text: fmt.Sprintf("cannot be read: %v", err), Remedy: "name a readable feed file, or a folder of them"}
+	return err
 }

@@ -1,6 +1,7 @@
 package schema
 
 import (
+	"cmp"
 	"fmt"
 	"path/filepath"
 	"regexp"
@@ -51,11 +52,8 @@ var (
 func (p *parser) export(n *node, d *Deliverer) {
 	d.Export = &Export{
 		Path:    p.sharedSetting(p.need(n, "path", "exports/sales"), folderPath, "name a folder"),
-		Format:  ExportCSV,
+		Format:  cmp.Or(choice(p, n.get("format"), ExportCSV, ExportJSONL), ExportCSV),
 		Columns: p.chosenColumns(n.get("columns"), d),
-	}
-	if choice(p, n.get("format"), ExportCSV, ExportJSONL) == ExportJSONL {
-		d.Export.Format = ExportJSONL
 	}
 }
 

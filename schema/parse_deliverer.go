@@ -1,6 +1,7 @@
 package schema
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 )
@@ -35,10 +36,8 @@ func (p *parser) deliverers(n *node) []Deliverer {
 }
 
 func (p *parser) deliverer(n *node) Deliverer {
-	d := Deliverer{Name: n.key, Priority: max(1, p.number(n.get("priority"), 1, maxPriority)), Grain: GrainLine}
-	if choice(p, n.get("grain"), GrainLine, GrainMessage) == GrainMessage {
-		d.Grain = GrainMessage
-	}
+	d := Deliverer{Name: n.key, Priority: max(1, p.number(n.get("priority"), 1, maxPriority))}
+	d.Grain = cmp.Or(choice(p, n.get("grain"), GrainLine, GrainMessage), GrainLine)
 	if description := n.get("description"); p.is(description, shapeScalar, putInQuotes) {
 		d.Description = strings.TrimSpace(description.text)
 		if strings.ContainsRune(d.Description, 0) {

@@ -1,9 +1,7 @@
 package schema
 
 import (
-	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -134,8 +132,5 @@ func environment(name string) (string, error) {
 		return value, nil
 	}
 	text, err := os.ReadFile(file)
-	if cause, ok := errors.AsType[*fs.PathError](err); ok {
-		err = cause.Err // without the path, which may be the secret itself by mistake
-	}
-	return strings.TrimRight(string(text), "\r\n"), err
+	return strings.TrimRight(string(text), "\r\n"), withoutPath(err) // which may be the secret itself by mistake
 }

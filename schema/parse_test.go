@@ -23,6 +23,15 @@ func mustParse(tb testing.TB, text string) *Feed {
 	return feed
 }
 
+func firstExample(t *testing.T, pagePath string) *Feed {
+	t.Helper()
+	page, err := os.ReadFile(pagePath)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return mustParse(t, strings.TrimPrefix(strings.Split(string(page), "```")[1], "yaml"))
+}
+
 // wantProblems checks that err has exactly one problem for each wanted text, in order.
 func wantProblems(t *testing.T, err error, want ...string) {
 	t.Helper()
@@ -33,11 +42,7 @@ func wantProblems(t *testing.T, err error, want ...string) {
 }
 
 func TestReferenceExample(t *testing.T) {
-	page, err := os.ReadFile("../docs/feeds.md")
-	if err != nil {
-		t.Fatal(err)
-	}
-	f := mustParse(t, strings.TrimPrefix(strings.Split(string(page), "```")[1], "yaml"))
+	f := firstExample(t, "../docs/feeds.md")
 	fact := f.Deliverers[0].Fact
 	if !f.Columns[f.EventTime].Required || f.Columns[0].PerLine || !fact.Columns[1].PerLine || fact.Dimensions[0].Surrogate != "shop_key" {
 		t.Errorf("%+v\n%+v", f, fact)

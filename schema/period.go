@@ -41,9 +41,7 @@ func (p Period) Bounds(t time.Time, zone *time.Location) (start, end time.Time) 
 
 // clockBounds cuts by the wall clock, and again wherever the clock is changed.
 func clockBounds(t time.Time, length time.Duration) (start, end time.Time) {
-	_, seconds := t.Zone()
-	offset := time.Duration(seconds) * time.Second
-	start = t.Add(offset).Truncate(length).Add(-offset)
+	start = truncateClock(t, length)
 	end = start.Add(length)
 	from, until := t.ZoneBounds()
 	// ZoneBounds also reports the ends of a year, and changes of name, where the clock stays as it is.
@@ -54,6 +52,12 @@ func clockBounds(t time.Time, length time.Duration) (start, end time.Time) {
 		end = until
 	}
 	return start.UTC(), end.UTC()
+}
+
+// truncateClock is Truncate by the wall clock of t's zone.
+func truncateClock(t time.Time, length time.Duration) time.Time {
+	offset := time.Duration(offsetOf(t)) * time.Second
+	return t.Add(offset).Truncate(length).Add(-offset)
 }
 
 // dayStart finds the first instant of a date, also where midnight is skipped or repeated.

@@ -26,9 +26,7 @@ type Stage struct {
 
 // LastRefresh returns when the stage was last due, counting whole intervals on a zone's clock: 24h is midnight.
 func (s Stage) LastRefresh(now time.Time, zone *time.Location) time.Time {
-	_, seconds := now.In(zone).Zone()
-	offset := time.Duration(seconds) * time.Second
-	return now.Add(offset).Truncate(s.Every).Add(-offset)
+	return truncateClock(now.In(zone), s.Every).In(now.Location())
 }
 
 func (p *parser) realtime(n *node, d *Deliverer) {

@@ -52,7 +52,7 @@ func TestMistakesInASQLDeliverer(t *testing.T) {
 		`sql: select 1, undo: "select * {{bucket}}"`:    "undo cannot use {{bucket}} here; use {{bucket_id}}",
 		`sql: select 1, setup: "select {{bucket_id}} "`: "setup cannot use {{bucket_id}} here",
 	} {
-		_, err := Parse("f.yaml", []byte("name: f\nsource: {mq: {queue: Q}}\ncolumns: {a: int}\ndeliver: {t: {kind: sql, "+keys+"}}"))
+		_, err := Parse("f.yaml", []byte(head+"columns: {a: int}\ndeliver: {t: {kind: sql, "+keys+"}}"))
 		if err == nil || !strings.Contains(err.Error(), "f.yaml:4: "+want) {
 			t.Errorf("%s: got %v, want %s", keys, err, want)
 		}

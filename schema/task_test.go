@@ -8,7 +8,7 @@ import (
 	"time"
 )
 
-const taskHead = "name: f\nsource: {mq: {queue: Q}}\ncolumns: {a: int}\ndeliver: {facts: {kind: fact}}\n"
+const taskHead = head + "columns: {a: int}\ndeliver: {facts: {kind: fact}}\n"
 
 func TestMistakesInJobsAndMetrics(t *testing.T) {
 	job := func(keys string) string { return "jobs: {j: {sql: x, " + keys + "}}" }

@@ -47,7 +47,7 @@ func (s *csvScanner) scan(in *input) error {
 	case err != nil:
 		return err
 	case isBlank(record):
-		return errors.New("the message is empty")
+		return errEmpty
 	case !isBlank(rest):
 		return fmt.Errorf("the message must hold one record, but goes on with %s", quote(rest))
 	}

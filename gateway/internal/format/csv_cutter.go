@@ -9,8 +9,8 @@ import (
 	"github.com/bucketgate/bucketgate/schema"
 )
 
-// maxTitleLines is how far down a header is looked for, beyond the lines that the feed skips.
-const maxTitleLines = 30
+// MaxTitleLines is how far down a header is looked for, beyond the lines that the feed skips.
+const MaxTitleLines = 30
 
 // csvCutter finds a file's header and separator, and then its records.
 type csvCutter struct {
@@ -49,7 +49,7 @@ func (c *csvCutter) cut() error {
 func (c *csvCutter) findHeader() error {
 	var best headerMatch
 	bestLine := 0
-	for tried := 0; tried <= maxTitleLines; tried++ {
+	for tried := 0; tried <= MaxTitleLines; tried++ {
 		length, err := c.nextRecord()
 		if err != nil && tried == 0 {
 			return err

@@ -4,6 +4,8 @@
 package format
 
 import (
+	"errors"
+
 	"github.com/bucketgate/bucketgate/gateway/internal/source"
 	"github.com/bucketgate/bucketgate/schema"
 )
@@ -16,6 +18,8 @@ const (
 	maxValues                       = 1_000_000 // rows times columns
 	maxTextBytes    schema.ByteSize = 64 << 20  // in all rows, where a message's own text counts once for each line
 )
+
+var errEmpty = errors.New("the message is empty")
 
 // Decoder reads the messages of one feed. It is not safe for concurrent use.
 type Decoder interface {

@@ -2,7 +2,6 @@ package format
 
 import (
 	"bytes"
-	"errors"
 	"fmt"
 
 	"github.com/bucketgate/bucketgate/schema"
@@ -51,7 +50,7 @@ func (s *jsonScanner) scan(in *input) error {
 
 func (s *jsonScanner) notMessage(*field) error {
 	if s.at == len(s.data) {
-		return errors.New("the message is empty")
+		return errEmpty
 	}
 	text, err := s.skip()
 	if err == nil {

@@ -138,7 +138,7 @@ func (s *Surveyor) walkXML(v Visitor) error {
 	for s.xml.tokens = newXMLDecoder(s.in.body); ; {
 		token, err := s.xml.token()
 		if errors.Is(err, io.EOF) {
-			return errors.New("the message is empty")
+			return errEmpty
 		} else if err != nil {
 			return err
 		}
@@ -154,8 +154,8 @@ func (s *Surveyor) walkElement(v Visitor, start xml.StartElement, depth int) err
 	}
 	v.Object()
 	for _, a := range start.Attr {
-		if a.Name.Space != "xmlns" && a.Name.Local != "xmlns" {
-			v.Member("@" + a.Name.Local).Text(bytes.Trim([]byte(a.Value), " \t\r\n"))
+		if !declaresNamespace(a) {
+			v.Member("@" + a.Name.Local).Text(trimXML([]byte(a.Value)))
 		}
 	}
 	var text []byte
@@ -168,7 +168,7 @@ func (s *Surveyor) walkElement(v Visitor, start xml.StartElement, depth int) err
 			text = append(text, token...)
 		case xml.EndElement:
 			if leaf || !isBlank(text) {
-				v.Text(bytes.Trim(text, " \t\r\n"))
+				v.Text(trimXML(text))
 			}
 			return nil
 		}

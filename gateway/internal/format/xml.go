@@ -54,7 +54,7 @@ func (s *xmlScanner) scan(in *input) error {
 		case errors.Is(err, io.EOF) && found:
 			return nil
 		case errors.Is(err, io.EOF):
-			return errors.New("the message is empty")
+			return errEmpty
 		case isStart && found:
 			return fmt.Errorf("the message must be one element, but goes on with <%s>", start.Name.Local)
 		case isStart && s.message != "" && start.Name.Local != s.message:
@@ -109,7 +109,7 @@ func (s *xmlScanner) element(f *field, start xml.StartElement, depth int) error 
 
 func (s *xmlScanner) attributes(f *field, attributes []xml.Attr, element uint64) error {
 	for _, a := range attributes {
-		if f == nil || a.Name.Space == "xmlns" || a.Name.Local == "xmlns" {
+		if f == nil || declaresNamespace(a) {
 			continue
 		}
 		child, err := s.find(f, "@", a.Name, element)
@@ -171,12 +171,17 @@ func (s *xmlScanner) set(f *field, text []byte) error {
 		return nil
 	}
 	for _, column := range f.columns {
-		if err := s.rows.setCell(column, bytes.Trim(text, " \t\r\n")); err != nil {
+		if err := s.rows.setCell(column, trimXML(text)); err != nil {
 			return err
 		}
 	}
 	return nil
 }
+
+func declaresNamespace(a xml.Attr) bool { return a.Name.Space == "xmlns" || a.Name.Local == "xmlns" }
+
+// trimXML drops what XML counts as white space, which a no-break space is not.
+func trimXML(text []byte) []byte { return bytes.Trim(text, " \t\r\n") }
 
 var xmlDeclaration = regexp.MustCompile(`^\s*<\?xml\s[^>]*encoding\s*=\s*["']([^"'>]*)["']`)
 

@@ -9,13 +9,13 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/bucketgate/bucketgate/gateway/internal/format"
 	"github.com/bucketgate/bucketgate/schema"
 )
 
 const (
-	lineWidth    = 100
-	maxLeftOut   = 50 // that are listed
-	maxTitleRows = 30 // that a reader passes over by itself
+	lineWidth  = 100
+	maxLeftOut = 50 // that are listed
 )
 
 var (
@@ -48,7 +48,7 @@ type writer struct {
 	out bytes.Buffer
 }
 
-func (w *writer) linef(format string, args ...any) { fmt.Fprintf(&w.out, format+"\n", args...) }
+func (w *writer) linef(text string, args ...any) { fmt.Fprintf(&w.out, text+"\n", args...) }
 
 func (p *plan) write() []byte {
 	w := &writer{plan: p}
@@ -92,7 +92,7 @@ func (w *writer) writeSource() {
 func (w *writer) writeFormat() {
 	name, t := w.layout.Format, &w.table
 	var options []string
-	add := func(format string, args ...any) { options = append(options, fmt.Sprintf(format, args...)) }
+	add := func(text string, args ...any) { options = append(options, fmt.Sprintf(text, args...)) }
 	if w.Encoding != nil {
 		add("encoding: %s", scalar(w.Encoding.String()))
 	}
@@ -120,7 +120,7 @@ func (w *writer) writeFormat() {
 	}
 	if t.byPosition && t.skip > 0 {
 		add("skip: %d", t.skip)
-	} else if t.above > maxTitleRows {
+	} else if t.above > format.MaxTitleLines {
 		add("skip: %d", t.headerLine-1)
 	}
 	if len(options) == 0 {
