@@ -37,11 +37,11 @@ func (b *Bucket) AddUnread(e Entry) {
 
 // LeaveOut returns the bucket less the messages that other buckets hold. The rest keep their numbers and share their
 // rows with this bucket, which stays as it is.
-func (b *Bucket) LeaveOut(held func(number int) bool) *Bucket {
+func (b *Bucket) LeaveOut(isElsewhere func(number int) bool) *Bucket {
 	rest := *b
 	rest.messages, rest.receipts = slices.Clone(b.messages), Receipts{}
 	for i, m := range b.messages {
-		if held(i + 1) {
+		if isElsewhere(i + 1) {
 			rest.messages[i] = message{outcome: elsewhere}
 		} else {
 			rest.receipts.Add(m.receipt)

@@ -35,7 +35,7 @@ func TestMistakesInDimensions(t *testing.T) {
 	}
 }
 
-func TestADefinitionHoldsWhatAnotherFeedSaysOfADimension(t *testing.T) {
+func TestADefinitionHasWhatAnotherFeedSaysOfADimension(t *testing.T) {
 	folder := t.TempDir()
 	for name, deliver := range map[string]string{
 		"a": "f: {kind: fact, dimensions: {dim_shop: {key: k, copy: [town]}}}",

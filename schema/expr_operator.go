@@ -157,10 +157,10 @@ func (c *compiler) conditional(n *ast.ConditionalNode) term {
 	condition := c.expect(n.Cond, classBool)
 	then, otherwise := c.pair(n.Exp1, n.Exp2)
 	return term{then.class, func(row Row) (operand, error) {
-		switch holds, err := condition.eval(row); {
-		case err != nil || holds.IsNull():
+		switch verdict, err := condition.eval(row); {
+		case err != nil || verdict.IsNull():
 			return operand{}, err
-		case holds.isTrue():
+		case verdict.isTrue():
 			return then.eval(row)
 		}
 		return otherwise.eval(row)

@@ -51,7 +51,7 @@ var (
 
 func (p *parser) export(n *node, d *Deliverer) {
 	d.Export = &Export{
-		Path:    p.sharedSetting(p.need(n, "path", "exports/sales"), folderPath, "name a folder"),
+		Path:    p.literal(p.need(n, "path", "exports/sales"), folderPath, "name a folder"),
 		Format:  cmp.Or(choice(p, n.get("format"), ExportCSV, ExportJSONL), ExportCSV),
 		Columns: p.chosenColumns(n.get("columns"), d),
 	}
@@ -68,7 +68,7 @@ func (p *parser) destination(n *node) (to Destination) {
 	}
 	to.NATS = p.natsDestination(n.get("nats"))
 	if mq := n.get("mq"); p.mapping(mq, "queue") {
-		to.MQ = &MQSource{Queue: p.sharedSetting(p.need(mq, "queue", "DEV.QUEUE.2"), mqQueue, mqQueueRemedy)}
+		to.MQ = &MQSource{Queue: p.literal(p.need(mq, "queue", "DEV.QUEUE.2"), mqQueue, mqQueueRemedy)}
 	}
 	return to
 }
@@ -78,18 +78,18 @@ func (p *parser) natsDestination(n *node) *NATSSource {
 		return nil
 	}
 	return &NATSSource{
-		Stream:  p.sharedSetting(p.need(n, "stream", "OUT"), natsStream, natsStreamRemedy),
-		Subject: p.sharedSetting(p.need(n, "subject", "out"), exactSubject, "use words joined by dots, without spaces or wildcards"),
+		Stream:  p.literal(p.need(n, "stream", "OUT"), natsStream, natsStreamRemedy),
+		Subject: p.literal(p.need(n, "subject", "out"), exactSubject, "use words joined by dots, without spaces or wildcards"),
 	}
 }
 
-// sharedSetting is setting for what is part of the stored definition, and so must read the same everywhere.
-func (p *parser) sharedSetting(n *node, valid *regexp.Regexp, remedy string) string {
+// literal reads a key that is part of the stored definition, and so must mean the same everywhere.
+func (p *parser) literal(n *node, valid *regexp.Regexp, remedy string) string {
 	if n != nil && strings.Contains(n.text, "${") {
 		p.report(n.line, n.key+" cannot read the environment, since all gateways of the feed share it", "write the value here")
 		return n.text
 	}
-	return p.setting(n, valid, remedy)
+	return p.expanded(n, valid, remedy)
 }
 
 // chosenColumns reads a deliverer's list of columns. Without one it takes all that its rows have.

@@ -19,7 +19,7 @@ var feedKeys = []string{
 
 // Parse reads one feed file. The error is Problems.
 func Parse(file string, text []byte) (*Feed, error) {
-	return parse(file, text, (*parser).localSettings, (*parser).linkAlone)
+	return parse(file, text, (*parser).local, (*parser).linkAlone)
 }
 
 func parse(file string, text []byte, steps ...func(*parser, *node)) (*Feed, error) {
@@ -71,8 +71,8 @@ func (p *parser) definition(root *node) {
 	p.problems = append(p.problems, checkTables([]*Feed{f})...)
 }
 
-// localSettings reads what may differ between the gateways of one feed.
-func (p *parser) localSettings(root *node) {
+// local reads what may differ between the gateways of one feed.
+func (p *parser) local(root *node) {
 	p.source(p.need(root, "source", "{nats: {stream: SALES, subject: sales}}"))
 	p.checkCircles(root)
 	p.feed.Rate, p.feed.Shed = p.rate(root.get("rate")), p.shed(root.get("shed"))

@@ -8,8 +8,8 @@ import (
 	"strings"
 )
 
-// sources reads the settings of each kind of source.
-var sources = map[string]func(p *parser, settings *node){
+// sources reads the keys of each kind of source.
+var sources = map[string]func(p *parser, n *node){
 	"nats":  (*parser).natsSource,
 	"mq":    (*parser).mqSource,
 	"files": (*parser).filesSource,
@@ -39,9 +39,9 @@ func (p *parser) source(n *node) {
 	if len(n.children) != 1 {
 		p.report(n.line, "a feed has exactly one source", "give one of: "+strings.Join(kinds, ", "))
 	}
-	for _, settings := range n.children {
-		if read, ok := sources[settings.key]; ok {
-			read(p, settings)
+	for _, entry := range n.children {
+		if read, ok := sources[entry.key]; ok {
+			read(p, entry)
 		}
 	}
 }
@@ -49,8 +49,8 @@ func (p *parser) source(n *node) {
 func (p *parser) natsSource(n *node) {
 	if p.mapping(n, "stream", "subject") {
 		p.feed.Source.NATS = &NATSSource{
-			Stream:  p.setting(p.need(n, "stream", "SALES"), natsStream, natsStreamRemedy),
-			Subject: p.setting(p.need(n, "subject", "sales"), natsSubject, "use words joined by dots, without spaces; * is any word, and a last > is the rest"),
+			Stream:  p.expanded(p.need(n, "stream", "SALES"), natsStream, natsStreamRemedy),
+			Subject: p.expanded(p.need(n, "subject", "sales"), natsSubject, "use words joined by dots, without spaces; * is any word, and a last > is the rest"),
 		}
 	}
 }
@@ -58,7 +58,7 @@ func (p *parser) natsSource(n *node) {
 func (p *parser) mqSource(n *node) {
 	if p.mapping(n, "queue") {
 		p.feed.Source.MQ = &MQSource{
-			Queue: p.setting(p.need(n, "queue", "DEV.QUEUE.1"), mqQueue, mqQueueRemedy),
+			Queue: p.expanded(p.need(n, "queue", "DEV.QUEUE.1"), mqQueue, mqQueueRemedy),
 		}
 	}
 }
@@ -69,7 +69,7 @@ func (p *parser) filesSource(n *node) {
 	}
 	path := p.need(n, "path", "incoming/*.csv")
 	files := &FilesSource{
-		Path:   p.setting(path, filePattern, "name files, not their folder: incoming/*.csv, say"),
+		Path:   p.expanded(path, filePattern, "name files, not their folder: incoming/*.csv, say"),
 		Follow: p.flag(n.get("follow")),
 	}
 	switch _, err := filepath.Match(files.Path, ""); {
@@ -86,8 +86,8 @@ func (p *parser) tableSource(n *node) {
 		return
 	}
 	table := &TableSource{
-		URL:  SecretURL(p.setting(p.need(n, "url", `"${ORDERS_DATABASE_URL}"`), anyText, "")),
-		Name: p.setting(p.need(n, "name", "orders"), tableName, "write the table's name, or schema.table"),
+		URL:  SecretURL(p.expanded(p.need(n, "url", `"${ORDERS_DATABASE_URL}"`), anyText, "")),
+		Name: p.expanded(p.need(n, "name", "orders"), tableName, "write the table's name, or schema.table"),
 		Key:  p.texts(n.get("key")),
 	}
 	if owner, name, qualified := strings.Cut(table.Name, "."); qualified {
@@ -99,9 +99,9 @@ func (p *parser) tableSource(n *node) {
 	p.feed.Source.Table = table
 }
 
-// setting reads a source's setting, with ${NAME} taken from the environment.
+// expanded reads a source's key, with ${NAME} taken from the environment.
 // A problem shows the text as written, since the environment holds secrets.
-func (p *parser) setting(n *node, valid *regexp.Regexp, remedy string) string {
+func (p *parser) expanded(n *node, valid *regexp.Regexp, remedy string) string {
 	text, ok := p.text(n)
 	value := variable.ReplaceAllStringFunc(text, func(reference string) string {
 		name, closed := strings.CutSuffix(reference[len("${"):], "}")

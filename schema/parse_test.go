@@ -96,7 +96,7 @@ func TestLoadHoldsFeedsAgainstEachOther(t *testing.T) {
 	wantProblems(t, err, "reads the same messages", `b.yml:4: the table name "x" is taken`)
 }
 
-func TestDefinitionIgnoresLayoutAndLocalSettings(t *testing.T) {
+func TestDefinitionIgnoresLayoutAndLocalKeys(t *testing.T) {
 	const want = `{"name": "f", "columns": {"010": "int", "null": {"type": "int", "required": "true"}}}`
 	for _, text := range []string{
 		"columns: {010: int, null: {type: int, required: true}}",

@@ -178,12 +178,12 @@ func (c *csvCutter) closingQuote(i int) int {
 		if in.data[i] != '"' {
 			continue
 		}
-		if in.holds(i+1, `"`) {
+		if in.hasText(i+1, `"`) {
 			i++
 			continue
 		}
 		next := i + 1
-		for in.holds(next, " ") && !c.isSeparator(' ') {
+		for in.hasText(next, " ") && !c.isSeparator(' ') {
 			next++
 		}
 		if in.has(next) && !isLineEnd(in.data[next]) && !c.isSeparator(in.data[next]) {

@@ -15,19 +15,19 @@ type jsonCutter struct {
 	inArray bool
 	bare    bool // an object has stood outside an array, so an array is no longer the file's own
 	oneLine bool // the last document was one line
-	// unread is what is left of an overlong document, whose parts must not pass for messages.
-	unread *jsonRemainder
+	// remainder is what is left of an overlong document, whose parts must not pass for messages.
+	remainder *jsonRemainder
 }
 
 func newJSONCutter(r *Reader) cutter { return &jsonCutter{Reader: r} }
 
 func (c *jsonCutter) cut() error {
 	in := c.in
-	if c.unread != nil {
-		for in.has(0) && c.unread.takes(in.data[0]) {
+	if c.remainder != nil {
+		for in.has(0) && c.remainder.takes(in.data[0]) {
 			in.take(1)
 		}
-		c.unread = nil
+		c.remainder = nil
 	}
 	for indent := 0; in.has(0); in.take(1) {
 		switch first := in.data[0]; {
@@ -42,9 +42,9 @@ func (c *jsonCutter) cut() error {
 		default:
 			c.bare = c.bare || !c.inArray && first == '{'
 			if c.emit(c.document(indent)); c.message.Flaw != nil {
-				c.unread = &jsonRemainder{indent: indent, inArray: c.inArray}
+				c.remainder = &jsonRemainder{indent: indent, inArray: c.inArray}
 				for _, b := range c.message.Payload {
-					c.unread.takes(b)
+					c.remainder.takes(b)
 				}
 			}
 			return nil

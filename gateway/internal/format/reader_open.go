@@ -26,11 +26,11 @@ var foreignMarks = [...][2]string{
 // open undoes what lies between a file's bytes and its records: gzip, a mark, an encoding in which the format's
 // punctuation cannot be seen, and lines to skip.
 func (r *Reader) open() error {
-	if r.in.holds(0, gzipMark) {
+	if r.in.hasText(0, gzipMark) {
 		r.in = newWindow(&unzipper{file: r.in})
 	}
 	for _, foreign := range foreignMarks {
-		if r.in.holds(0, foreign[0]) {
+		if r.in.hasText(0, foreign[0]) {
 			return errors.New("the file is " + foreign[1])
 		}
 	}
@@ -44,7 +44,7 @@ func (r *Reader) open() error {
 		r.in, r.charset, r.converted = newWindow(set.NewReader(r.in)), set.String(), true
 	}
 	for range r.feed.Options.Skip {
-		if r.in.skipLine(); r.in.holds(0, "\r\n") || r.in.holds(0, "\r\x25") && r.in.ebcdic {
+		if r.in.skipLine(); r.in.hasText(0, "\r\n") || r.in.hasText(0, "\r\x25") && r.in.ebcdic {
 			r.in.take(1)
 		}
 		if !r.in.has(0) {
@@ -61,7 +61,7 @@ func (r *Reader) markedCharset() *charset.Charset {
 	if options.Encoding.IsEBCDIC() && options.RecordLength > 0 {
 		return nil
 	}
-	if in.holds(0, "\ufeff") || in.holds(0, "\xff\xfe") || in.holds(0, "\xfe\xff") {
+	if in.hasText(0, "\ufeff") || in.hasText(0, "\xff\xfe") || in.hasText(0, "\xfe\xff") {
 		marked, length := charset.Marked(in.data)
 		in.take(length)
 		return marked
@@ -70,9 +70,9 @@ func (r *Reader) markedCharset() *charset.Charset {
 		return nil
 	}
 	switch {
-	case in.data[0] == 0 && in.holds(2, "\x00"):
+	case in.data[0] == 0 && in.hasText(2, "\x00"):
 		return charset.UTF16BE
-	case in.data[1] == 0 && in.holds(3, "\x00"):
+	case in.data[1] == 0 && in.hasText(3, "\x00"):
 		return charset.UTF16LE
 	}
 	return nil

@@ -72,8 +72,8 @@ func (w *window) readTo(i int) bool {
 
 func (w *window) full() bool { return len(w.data) >= maxWindowBytes }
 
-// holds reports whether text stands at i.
-func (w *window) holds(i int, text string) bool {
+// hasText reports whether text stands at i.
+func (w *window) hasText(i int, text string) bool {
 	for j := range len(text) {
 		if !w.has(i+j) || w.data[i+j] != text[j] {
 			return false

@@ -190,16 +190,16 @@ func (c *xmlCutter) emitMessage(first markup) {
 func (c *xmlCutter) markup(i int) markup {
 	in := c.in
 	for _, ends := range [...][2]string{{"<!--", "-->"}, {"<![CDATA[", "]]>"}, {"<?", "?>"}} {
-		if in.holds(i, ends[0]) {
+		if in.hasText(i, ends[0]) {
 			for i += len(ends[0]); in.has(i); i++ {
-				if in.holds(i, ends[1]) {
+				if in.hasText(i, ends[1]) {
 					return markup{end: i + len(ends[1])}
 				}
 			}
 			return markup{kind: unfinished, end: i}
 		}
 	}
-	declaration := in.holds(i, "<!")
+	declaration := in.hasText(i, "<!")
 	var inQuotes byte
 	for end := i + 1; in.has(end); end++ {
 		switch b := in.data[end]; {

@@ -40,8 +40,8 @@ type field struct {
 	objects     int
 	messages    int // that had an object here
 	lastMessage int
-	holders     int // objects of the parent that had an object here
-	lastHolder  int
+	parents     int // objects of the parent that had an object here
+	lastParent  int
 	lastObject  int // of the parent, that held this field
 	twice       bool
 	array       bool
@@ -52,8 +52,8 @@ func (f *field) Object() {
 	if f.objects++; f.lastMessage != f.tree.root.objects {
 		f.messages, f.lastMessage = f.messages+1, f.tree.root.objects
 	}
-	if f.lastHolder != f.lastObject {
-		f.holders, f.lastHolder = f.holders+1, f.lastObject
+	if f.lastParent != f.lastObject {
+		f.parents, f.lastParent = f.parents+1, f.lastObject
 	}
 }
 
@@ -146,7 +146,7 @@ func (f *field) once() int {
 // Inside another it must be in every element, since one without it would give no row.
 func (f *field) bestRows(insideRepeated bool) (rows *field, gain int) {
 	for _, m := range f.members {
-		if m.flaw() != "" || len(m.members) == 0 || insideRepeated && m.holders < f.objects {
+		if m.flaw() != "" || len(m.members) == 0 || insideRepeated && m.parents < f.objects {
 			continue
 		}
 		found, n := m.bestRows(insideRepeated || m.repeats())

@@ -16,7 +16,7 @@ type plan struct {
 	columns     []*column
 	leftOut     []string
 	eventTime   *column // nil if none will do
-	mark, order setting
+	mark, order finding
 }
 
 type column struct {
@@ -28,8 +28,8 @@ type column struct {
 	note    string
 }
 
-// setting is one of the readings, and the column that shows it to be right.
-type setting struct {
+// finding is one of the readings, and the column that shows it to be right.
+type finding struct {
 	reading int
 	witness *column
 }
@@ -117,7 +117,7 @@ func (p *plan) nameColumns() {
 }
 
 // settle picks a reading if some column fits only that one, and none fits only the other.
-func (p *plan) settle(fits func(*profile) [readings]bool) (found setting) {
+func (p *plan) settle(fits func(*profile) [readings]bool) (found finding) {
 	for _, c := range p.columns {
 		under := fits(c.values)
 		if under[1] == under[2] {
@@ -125,9 +125,9 @@ func (p *plan) settle(fits func(*profile) [readings]bool) (found setting) {
 		}
 		switch reading := 1 + slices.Index(under[1:], true); {
 		case found.witness == nil:
-			found = setting{reading, c}
+			found = finding{reading, c}
 		case found.reading != reading:
-			return setting{}
+			return finding{}
 		}
 	}
 	return found
