@@ -2,10 +2,19 @@ package sink
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/bucketgate/bucketgate/bucketer"
+	"github.com/bucketgate/bucketgate/sink/internal/dialect"
 )
+
+var bucketTable = dialect.Table{Name: "ctrl_bucket", PrimaryKey: []string{"bucket_id"}, Indexes: [][]string{{"feed", "status", "bucket_id"}, {"feed", "ended_at"}}, Columns: slices.Concat(
+	required(numberType, "bucket_id"), required(nameType, "feed"), required(wordType, "status"),
+	optional(numberType, "feed_version, "+tallyColumns+", line_count, byte_count, bucket_size"), optional(wordType, "closed_by"),
+	optional(timestampType, "earliest_record, latest_record, opened_at, started_at, ended_at, delivered_at, deleted_at, retracted_at, replayed_at"),
+	optional(rateType, "sample_rate, rows_per_sec, delivery_rows_per_sec"), optional(noteType, "problem"),
+)}
 
 // BucketStatus is where a bucket is in its life.
 type BucketStatus string
@@ -65,11 +74,6 @@ func (b *Bucket) fields() []any {
 	return append(fields, &b.Lines, &b.Size, &b.ClosedBy, &b.SampleRate,
 		&b.Earliest, &b.Latest, &b.StartedAt, &b.EndedAt, &b.DeliveredAt, &b.DeletedAt, &b.RetractedAt, &b.ReplayedAt,
 		&b.LoadRate, &b.DeliveryRate, &b.Problem)
-}
-
-// tallyFields matches tallyColumns. database/sql reads through pointers, so they serve as arguments too.
-func tallyFields(t *bucketer.Tally) []any {
-	return []any{&t.Messages, &t.Loaded, &t.Rejected, &t.Filtered, &t.Repeated, &t.Shed, &t.Redelivered, &t.Rows}
 }
 
 func readBuckets(ctx context.Context, r sqlRunner, where string, values ...any) ([]Bucket, error) {

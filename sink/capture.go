@@ -81,14 +81,6 @@ func (c *Capture) look(ctx context.Context, read func(r sqlRunner) error) error 
 	})
 }
 
-// ask lets a dialect put its own question to the catalog.
-func ask[T any](ctx context.Context, r sqlRunner, question func(ctx context.Context, q dialect.Querier, name string) (T, error), name string) (T, error) {
-	ctx, cancel := context.WithTimeout(ctx, r.timeout)
-	defer cancel()
-	answer, err := question(ctx, r.on, name)
-	return answer, classify(r.dialect, err)
-}
-
 func (c *Capture) exists(ctx context.Context, table string) (bool, error) {
 	query, values := c.store.dialect.ColumnNames(table)
 	names, err := column[string](ctx, c.store.read, query, values...)

@@ -39,6 +39,26 @@ func (f *Feed) Clean(ctx context.Context, retain time.Duration) (Cleaning, error
 	return done, err
 }
 
+// dropNow does the cleaner's work on one bucket, if it is finished. What a query or a problem holds is left to the cleaner.
+func (f *Feed) dropNow(ctx context.Context, id int64) error {
+	for {
+		due, err := f.toClean(ctx, "bucket_id = ? AND status = 'delivered' AND retracted_at IS NOT NULL", id)
+		if err != nil {
+			return err
+		}
+		var done Cleaning
+		if err := f.dropAll(ctx, due, &done); err != nil || !done.More {
+			return err
+		}
+		if detaching, err := readBuckets(ctx, f.store.read, "bucket_id = ? AND status = 'detached'", id); err != nil || len(detaching) == 0 {
+			return err
+		}
+		if err := pause(ctx, detachPause); err != nil {
+			return err
+		}
+	}
+}
+
 func (f *Feed) dropAll(ctx context.Context, due []Bucket, done *Cleaning) error {
 	if detacher := f.store.dialect.Detacher(); detacher != nil {
 		return f.cleanInSteps(ctx, detacher, due, done)

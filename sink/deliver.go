@@ -6,12 +6,28 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"slices"
 	"strconv"
 	"time"
 
 	"github.com/bucketgate/bucketgate/schema"
 	"github.com/bucketgate/bucketgate/sink/internal/dialect"
 )
+
+var delivererTable = dialect.Table{Name: "ctrl_deliverer", PrimaryKey: []string{"deliverer_id"}, Unique: []string{"name", "feed"}, Columns: slices.Concat(
+	required(numberType, "deliverer_id"), required(nameType, "feed, name"), required(wordType, "kind"), required(numberType, "priority"),
+	required(nameType, "target"), required(noteType, "description"), required(wordType, "status"), required(numberType, "row_count, change_no"),
+	optional(numberType, "retracted_count"),
+)}
+
+var deliveryTable = dialect.Table{
+	Name: "ctrl_bucket_deliverer", PrimaryKey: []string{"bucket_id", "deliverer_id"}, Indexes: [][]string{{"deliverer_id", "status", "bucket_id"}},
+	Columns: slices.Concat(
+		required(numberType, "bucket_id, deliverer_id"), required(wordType, "status"), required(numberType, "attempts"),
+		optional(numberType, "row_count"), optional(timestampType, "started_at, ended_at, retry_at"),
+		optional(rateType, "rows_per_sec"), optional(noteType, "last_error"),
+	),
+}
 
 // A failed delivery is tried again after a second, then after twice as long each time, up to maxRetryDelay.
 const maxRetryDelay = 15 * time.Second

@@ -4,9 +4,13 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/bucketgate/bucketgate/sink/internal/dialect"
 )
+
+// detachPause is the time between looks at a partition that the database is detaching.
+const detachPause = 100 * time.Millisecond
 
 // cleanInSteps detaches the partitions of the buckets that are due, and drops those that have become tables.
 // Each step commits with the bucket's status, so that the next pass goes on from wherever a crash left it.

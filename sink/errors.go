@@ -1,6 +1,7 @@
 package sink
 
 import (
+	"context"
 	"errors"
 	"strings"
 
@@ -29,6 +30,8 @@ type RefusalError struct{ Reasons []string }
 
 func (e *RefusalError) Error() string { return strings.Join(e.Reasons, "\n") }
 
+func refusal(reason string) error { return &RefusalError{[]string{reason}} }
+
 // driverError is an error from the database, with the dialect's verdict on it.
 type driverError struct {
 	fault dialect.Fault
@@ -52,4 +55,17 @@ func classify(d dialect.Dialect, err error) error {
 func hasFault(err error, fault dialect.Fault) bool {
 	failure, ok := errors.AsType[*driverError](err)
 	return ok && failure.fault == fault
+}
+
+// IsDatabaseError reports whether the database, or the way to it, is the cause of an error.
+func IsDatabaseError(err error) bool {
+	_, driver := errors.AsType[*driverError](err)
+	_, setup := errors.AsType[*SetupError](err)
+	return driver || setup
+}
+
+// isOutage reports whether an error says nothing about the work that it ended.
+func isOutage(ctx context.Context, err error) bool {
+	_, setup := errors.AsType[*SetupError](err)
+	return setup || ctx.Err() != nil || errors.Is(err, ErrFeedChanged) || hasFault(err, dialect.Away)
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/bucketgate/bucketgate/schema"
 	"github.com/bucketgate/bucketgate/sink/internal/dialect"
@@ -71,6 +72,23 @@ func (f *fact) verify(ctx context.Context, r sqlRunner, deliverer int64) ([]stri
 			return nil
 		})
 	return mismatches, err
+}
+
+// retract reads only the partitions that the bucket has rows in, or else goes by the index on its id.
+func (f *fact) retract(ctx context.Context, tx *transaction, feed *Feed, b Bucket) (left residue, err error) {
+	var dimensions []string
+	for _, t := range f.tables() {
+		if t.Name != f.table.Name {
+			dimensions = append(dimensions, t.Name)
+		}
+	}
+	if len(dimensions) > 0 {
+		left.what = "its members stay in " + strings.Join(dimensions, ", ")
+	}
+	if f.storage.Partition != "" {
+		return left, f.storage.retractShares(ctx, tx, feed, b.ID)
+	}
+	return left, tx.bulk().exec(ctx, "DELETE FROM "+f.dialect.Table(f.table.Name)+" WHERE bucket_id = ?", b.ID)
 }
 
 func (*fact) prune(context.Context, *transaction, int64) error { return nil }

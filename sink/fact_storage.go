@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/bucketgate/bucketgate/schema"
@@ -55,21 +54,4 @@ func (s *factStorage) insert(ctx context.Context, tx *transaction, rows staged, 
 // inPeriod spells the fact's rows of an interval, whose start and end are the markers.
 func (s *factStorage) inPeriod(d dialect.Dialect) string {
 	return fmt.Sprintf("FROM %s WHERE %[2]s >= ? AND %[2]s < ?", d.Table(s.table.Name), d.Quote(s.eventTime))
-}
-
-// retract reads only the partitions that the bucket has rows in, or else goes by the index on its id.
-func (f *fact) retract(ctx context.Context, tx *transaction, feed *Feed, b Bucket) (left residue, err error) {
-	var dimensions []string
-	for _, t := range f.tables() {
-		if t.Name != f.table.Name {
-			dimensions = append(dimensions, t.Name)
-		}
-	}
-	if len(dimensions) > 0 {
-		left.what = "its members stay in " + strings.Join(dimensions, ", ")
-	}
-	if f.storage.Partition != "" {
-		return left, f.storage.retractShares(ctx, tx, feed, b.ID)
-	}
-	return left, tx.bulk().exec(ctx, "DELETE FROM "+f.dialect.Table(f.table.Name)+" WHERE bucket_id = ?", b.ID)
 }

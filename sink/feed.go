@@ -10,6 +10,12 @@ import (
 	"github.com/bucketgate/bucketgate/sink/internal/dialect"
 )
 
+var feedTable = dialect.Table{Name: "ctrl_feed", PrimaryKey: []string{"feed"}, Columns: slices.Concat(
+	required(nameType, "feed"), required(numberType, "feed_version, commit_no, pruned_commit_no, pruned_bucket_id"),
+	required(numberType, tallyColumns+", pruned_message_count"), optional(numberType, withdrawnColumns),
+	optional(numberType, "bucket_size, reject_floor, sampled_bucket_id"), optional(timestampType, "committed_at"),
+)}
+
 // Feed is one stored version of a feed. Once another is stored, its work fails with ErrFeedChanged.
 type Feed struct {
 	*schema.Feed
@@ -99,5 +105,3 @@ func (f *Feed) checkVersion(ctx context.Context, r sqlRunner) error {
 	}
 	return nil
 }
-
-func (f *Feed) partition(bucket int64) string { return f.store.dialect.Partition(f.stage.Name, bucket) }

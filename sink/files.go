@@ -12,7 +12,14 @@ import (
 	"unicode/utf8"
 
 	"github.com/bucketgate/bucketgate/bucketer"
+	"github.com/bucketgate/bucketgate/sink/internal/dialect"
 )
+
+var fileTable = dialect.Table{Name: "ctrl_file", PrimaryKey: []string{"feed", "file_key"}, Columns: slices.Concat(
+	required(nameType, "feed"), required(wordType, "file_key"), required(scopeType, "scope"), required(longType, "file_path"),
+	required(numberType, "byte_count, modified_ns, record_count, last_record, finished, followed, inode, commit_no"),
+	required(wordType, "content_hash, written_by"), required(noteType, "head, problem"), required(timestampType, "written_at"),
+)}
 
 // fileColumns are those of ctrl_file that hold a bucketer.File, in the order of fileRow.fields.
 const fileColumns = "scope, file_path, byte_count, content_hash, head, modified_ns, record_count, last_record, finished, problem, followed, inode"

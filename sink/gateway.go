@@ -3,8 +3,17 @@ package sink
 import (
 	"context"
 	"fmt"
+	"slices"
 	"time"
+
+	"github.com/bucketgate/bucketgate/sink/internal/dialect"
 )
+
+var gatewayTable = dialect.Table{Name: "ctrl_gateway", PrimaryKey: []string{"feed", "gateway"}, Columns: slices.Concat(
+	required(nameType, "feed"), required(scopeType, "gateway"), required(nameType, "roles"),
+	required(numberType, "feed_version, bucket_size, staging_cap"), required(scopeType, "size_origin"),
+	required(noteType, "problem"), required(wordType, "party"), required(timestampType, "seen_at"),
+)}
 
 const (
 	// HeartbeatInterval is how often a gateway reports itself.

@@ -218,12 +218,3 @@ func (sp split) attempt(ctx context.Context, step func() error) error {
 	}
 	return err
 }
-
-func pause(ctx context.Context, d time.Duration) error {
-	select {
-	case <-ctx.Done():
-		return ctx.Err()
-	case <-time.After(d):
-		return nil
-	}
-}

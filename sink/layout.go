@@ -67,6 +67,11 @@ func namesOf(columns []dialect.Column) []string {
 	return names
 }
 
+// qualified spells columns behind an alias.
+func qualified(d dialect.Dialect, alias string, names []string) string {
+	return dialect.List(names, func(name string) string { return alias + "." + d.Quote(name) })
+}
+
 // tablesOf lists every table that a feed needs, staging first. A dimension that two deliverers share comes twice.
 func tablesOf(d dialect.Dialect, feed *schema.Feed) []table {
 	tables := []table{{Table: dialect.Table{

@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/bucketgate/bucketgate/bucketer"
-	"github.com/bucketgate/bucketgate/sink/internal/dialect"
 )
 
 // Both roll a load back, to be written again.
@@ -188,15 +187,6 @@ func (w *loadWriter) dropCommitted() bool {
 	}
 	w.bucket = w.bucket.Without(&w.committed)
 	return true
-}
-
-func (w *loadWriter) addToTotals(ctx context.Context, tx *transaction) error {
-	totals := dialect.List(strings.Split(tallyColumns, ", "), func(c string) string { return c + " = " + c + " + ?" })
-	values := tallyFields(&w.load.Summary.Tally)
-	if w.load.Summary.Messages > 0 {
-		totals, values = totals+", committed_at = ?", append(values, w.feed.store.Now())
-	}
-	return tx.exec(ctx, "UPDATE ctrl_feed SET "+totals+", commit_no = ? WHERE feed = ?", append(values, w.load.commit, w.feed.Name)...)
 }
 
 func (w *loadWriter) logBucket(ctx context.Context, tx *transaction, openedAt, endedAt time.Time) error {

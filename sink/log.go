@@ -3,6 +3,7 @@ package sink
 import (
 	"cmp"
 	"context"
+	"errors"
 	"maps"
 	"slices"
 	"strconv"
@@ -10,6 +11,9 @@ import (
 
 	"github.com/bucketgate/bucketgate/sink/internal/dialect"
 )
+
+// ErrNotLogged says that the bucket log has no committed bucket with an id.
+var ErrNotLogged = errors.New("the bucket log has no such bucket; it never committed, or is older than BUCKETGATE_LOG_RETAIN")
 
 // LogStatuses are those that a bucket in the log can have, in the order of its life.
 var LogStatuses = []BucketStatus{Loading, Loaded, Delivering, Delivered, Detached, Deleted, Retracted}
@@ -79,6 +83,35 @@ func (s *Store) NewestBuckets(ctx context.Context, feed string, limit int) ([]Bu
 	return buckets[max(len(buckets)-limit, 0):], nil
 }
 
+// Delivered returns the newest buckets of a feed that every deliverer has, oldest first.
+func (s *Store) Delivered(ctx context.Context, feed string, limit int) ([]Bucket, error) {
+	var buckets []Bucket
+	// A query for each status keeps each on the index.
+	for _, status := range []BucketStatus{Deleted, Detached, Delivered} {
+		newest, err := readBuckets(ctx, s.read, "feed = ? AND status = ? AND "+isCommitted+" ORDER BY bucket_id DESC"+s.limit(limit), feed, string(status))
+		if err != nil {
+			return nil, err
+		}
+		slices.Reverse(newest)
+		buckets = append(buckets, newest...)
+	}
+	return buckets, nil
+}
+
+// Logged returns a committed bucket's row of the log.
+func (s *Store) Logged(ctx context.Context, id int64) (Bucket, error) { return logged(ctx, s.read, id) }
+
+func logged(ctx context.Context, r sqlRunner, id int64) (Bucket, error) {
+	rows, err := readBuckets(ctx, r, "bucket_id = ? AND "+isCommitted, id)
+	if err != nil {
+		return Bucket{}, err
+	}
+	if len(rows) == 0 {
+		return Bucket{}, ErrNotLogged
+	}
+	return rows[0], nil
+}
+
 // Fill is the time in which a bucket took its rows.
 type Fill struct {
 	From, To time.Time
@@ -89,11 +122,4 @@ type Fill struct {
 func (s *Store) Fills(ctx context.Context, feed string, since time.Time) ([]Fill, error) {
 	return collect(ctx, s.read, "SELECT opened_at, ended_at, row_count FROM ctrl_bucket WHERE feed = ? AND ended_at >= ?",
 		args{feed, since}, func(f *Fill) []any { return []any{&f.From, &f.To, &f.Rows} })
-}
-
-func (s *Store) limit(n int) string {
-	if n == 0 {
-		return ""
-	}
-	return " " + s.dialect.Limit(n)
 }

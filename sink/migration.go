@@ -12,6 +12,10 @@ import (
 	"github.com/bucketgate/bucketgate/sink/internal/dialect"
 )
 
+var columnTable = dialect.Table{Name: "ctrl_column", PrimaryKey: []string{"table_name", "column_name"}, Columns: slices.Concat(
+	required(nameType, "table_name, column_name"), required(wordType, "column_type"), required(scopeType, "meaning"),
+)}
+
 // migration works out the statements that give feeds their tables. It adds and widens, and never takes away.
 // ctrl_column records what it has made, so that no dialect has to read types back from a catalog.
 type migration struct {

@@ -166,13 +166,6 @@ func (s *factStorage) absent(ctx context.Context, r sqlRunner, wanted []interval
 	return absent, err
 }
 
-func later(a, b time.Time) time.Time {
-	if b.After(a) {
-		return b
-	}
-	return a
-}
-
 func (s *factStorage) add(ctx context.Context, tx *transaction, partitions []Partition) error {
 	if err := tx.lock(ctx, ddlLock); err != nil {
 		return err

@@ -108,3 +108,11 @@ func (f *Feed) pruneLog(ctx context.Context, before time.Time, step time.Duratio
 		return tx.bulk().exec(ctx, "DELETE"+forgotten, f.Name, last)
 	})
 }
+
+// Forgotten returns the id up to which the feed's log is pruned.
+func (f *Feed) Forgotten(ctx context.Context) (int64, error) { return f.forgotten(ctx, f.store.read) }
+
+func (f *Feed) forgotten(ctx context.Context, r sqlRunner) (id int64, err error) {
+	err = r.one(ctx, "SELECT pruned_bucket_id FROM ctrl_feed WHERE feed = ?", args{f.Name}, &id)
+	return id, err
+}

@@ -111,6 +111,33 @@ func column[T any](ctx context.Context, r sqlRunner, query string, values ...any
 	return collect(ctx, r, query, values, func(v *T) []any { return []any{v} })
 }
 
+func (s *Store) limit(n int) string {
+	if n == 0 {
+		return ""
+	}
+	return " " + s.dialect.Limit(n)
+}
+
+// ask lets a dialect put its own question to the catalog.
+func ask[T any](ctx context.Context, r sqlRunner, question func(ctx context.Context, q dialect.Querier, name string) (T, error), name string) (T, error) {
+	ctx, cancel := context.WithTimeout(ctx, r.timeout)
+	defer cancel()
+	answer, err := question(ctx, r.on, name)
+	return answer, classify(r.dialect, err)
+}
+
+func columnNames(ctx context.Context, r sqlRunner, table string) ([]string, error) {
+	query, values := r.dialect.ColumnNames(table)
+	return column[string](ctx, r, query, values...)
+}
+
+func (r sqlRunner) partitionNames(ctx context.Context, table string) ([]string, error) {
+	ctx, cancel := context.WithTimeout(ctx, r.timeout)
+	defer cancel()
+	names, err := r.dialect.Partitions(ctx, r.on, table)
+	return names, classify(r.dialect, err)
+}
+
 func (r sqlRunner) bind(values []any) []any {
 	bound := make([]any, len(values))
 	for i, v := range values {

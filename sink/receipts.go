@@ -6,7 +6,13 @@ import (
 	"strconv"
 
 	"github.com/bucketgate/bucketgate/bucketer"
+	"github.com/bucketgate/bucketgate/sink/internal/dialect"
 )
+
+var receiptTable = dialect.Table{Name: "ctrl_receipt", PrimaryKey: []string{"feed", "scope"}, Columns: slices.Concat(
+	required(nameType, "feed"), required(scopeType, "scope"), required(numberType, "commit_no"),
+	required(receiptsType, "receipts"), optional(timestampType, "confirmed_at"),
+)}
 
 // storeReceipts writes the bucket's receipts and the load's mark, and returns the rows for the ledger to learn
 // once they are committed.

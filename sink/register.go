@@ -11,6 +11,10 @@ import (
 	"github.com/bucketgate/bucketgate/sink/internal/dialect"
 )
 
+var versionTable = dialect.Table{Name: "ctrl_feed_version", PrimaryKey: []string{"feed", "feed_version"}, Columns: slices.Concat(
+	required(nameType, "feed"), required(numberType, "feed_version"), required(longType, "definition"), required(timestampType, "created_at"),
+)}
+
 // Register makes a feed file the feed's current version, and gives it its tables. A change that would lose data
 // fails with a *RefusalError.
 //

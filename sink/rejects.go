@@ -3,12 +3,20 @@ package sink
 import (
 	"context"
 	"errors"
+	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
 
 	"github.com/bucketgate/bucketgate/bucketer"
+	"github.com/bucketgate/bucketgate/sink/internal/dialect"
 )
+
+var rejectTable = dialect.Table{Name: "ctrl_reject", PrimaryKey: []string{"bucket_id", "message_no"}, Columns: slices.Concat(
+	required(nameType, "feed"), required(numberType, "bucket_id, message_no"), required(noteType, "origin, reason"),
+	required(payloadType, "payload, envelope"), required(timestampType, "rejected_at"),
+)}
 
 // rejectScope starts the scope of a replayed reject's receipt; its bucket's id follows. Such receipts are not
 // stored: the reject's row, which the replay deletes, is what only one transaction can take.
@@ -39,6 +47,15 @@ func (r *Reject) Receipt() bucketer.Receipt {
 	return bucketer.Receipt{Scope: rejectScope + strconv.FormatInt(r.Bucket, 10), Seq: uint64(r.Message)}
 }
 
+// RejectOf reads a receipt that Reject.Receipt made, and reports false for any other.
+func RejectOf(r bucketer.Receipt) (bucket int64, message int, ok bool) {
+	text, ok := strings.CutPrefix(r.Scope, rejectScope)
+	bucket, err := strconv.ParseInt(text, 10, 64)
+	return bucket, int(r.Seq), ok && err == nil
+}
+
+func isReplay(scope string) bool { return strings.HasPrefix(scope, rejectScope) }
+
 func (s *Store) selectRejects() string {
 	return "SELECT bucket_id, message_no, origin, reason, " + s.dialect.Long("payload") + ", rejected_at FROM ctrl_reject WHERE feed = ?"
 }
@@ -48,6 +65,21 @@ func (s *Store) Rejects(ctx context.Context, feed string, limit int, visit func(
 	var r Reject
 	return s.read.bulk().each(ctx, s.selectRejects()+" ORDER BY bucket_id DESC, message_no DESC"+s.limit(limit),
 		args{feed}, r.fields(), func() error { return visit(r) })
+}
+
+// RejectHead is a reject with only the start of its payload.
+type RejectHead struct {
+	Reject
+	Size int64 // of the whole payload
+}
+
+// NewestRejects returns a feed's newest rejects, newest first, each cut to so many bytes by the database.
+func (s *Store) NewestRejects(ctx context.Context, feed string, limit, bytes int) ([]RejectHead, error) {
+	// Db2 pads a value that is shorter than the part asked for.
+	head := fmt.Sprintf("CASE WHEN LENGTH(payload) > %[1]d THEN SUBSTR(payload, 1, %[1]d) ELSE payload END", bytes)
+	query := "SELECT bucket_id, message_no, origin, reason, " + s.dialect.Long(head) +
+		", rejected_at, LENGTH(payload) FROM ctrl_reject WHERE feed = ? ORDER BY bucket_id DESC, message_no DESC" + s.limit(limit)
+	return collect(ctx, s.read, query, args{feed}, func(r *RejectHead) []any { return append(r.fields(), &r.Size) })
 }
 
 // RejectsAfter returns a page of the rejects that follow one, oldest first, and none of a bucket after last.
@@ -87,7 +119,24 @@ func (s *Store) LastRejected(ctx context.Context, feed string) (bucket int64, er
 	return bucket, err
 }
 
-func isReplay(scope string) bool { return strings.HasPrefix(scope, rejectScope) }
+func (w *loadWriter) storeRejects(ctx context.Context, tx *transaction) error {
+	now := w.feed.store.Now()
+	return tx.insert(ctx, "ctrl_reject", []string{"feed", "bucket_id", "message_no", "origin", "reason", "payload", "envelope", "rejected_at"},
+		func(yield func([]any) bool) {
+			for number, r := range w.bucket.Rejects() {
+				if !yield(args{w.feed.Name, w.load.ID, number, note(r.Origin), note(r.Reason), notNull(r.Payload), notNull(r.Envelope), now}) {
+					return
+				}
+			}
+		})
+}
+
+func notNull(data []byte) []byte {
+	if data == nil {
+		return []byte{}
+	}
+	return data
+}
 
 // takeRejects moves replayed messages out of the buckets that rejected them, and out of the totals, which count
 // them again with this bucket. So the ledger has each message once, with its latest outcome.

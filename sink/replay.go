@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"math"
 	"slices"
-	"time"
 
 	"github.com/bucketgate/bucketgate/bucketer"
 	"github.com/bucketgate/bucketgate/schema"
@@ -272,8 +271,3 @@ func (w *replayWriter) reassign(ctx context.Context, tx *transaction) error {
 	}
 	return tx.markDelivered(ctx, now, "bucket_id = ?", id)
 }
-
-func refusal(reason string) error { return &RefusalError{[]string{reason}} }
-
-// tick is the least that two stored times differ by.
-const tick = time.Microsecond

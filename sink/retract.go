@@ -2,17 +2,10 @@ package sink
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"time"
 )
-
-// ErrNotLogged says that the bucket log has no committed bucket with an id.
-var ErrNotLogged = errors.New("the bucket log has no such bucket; it never committed, or is older than BUCKETGATE_LOG_RETAIN")
-
-// detachPause is the time between looks at a partition that the database is detaching.
-const detachPause = 100 * time.Millisecond
 
 // Undoing is what became of one deliverer's rows of a bucket.
 type Undoing struct {
@@ -26,20 +19,6 @@ type Undoing struct {
 	Stays string `json:"stays,omitempty"`
 
 	removed bool // from the feed
-}
-
-// Logged returns a committed bucket's row of the log.
-func (s *Store) Logged(ctx context.Context, id int64) (Bucket, error) { return logged(ctx, s.read, id) }
-
-func logged(ctx context.Context, r sqlRunner, id int64) (Bucket, error) {
-	rows, err := readBuckets(ctx, r, "bucket_id = ? AND "+isCommitted, id)
-	if err != nil {
-		return Bucket{}, err
-	}
-	if len(rows) == 0 {
-		return Bucket{}, ErrNotLogged
-	}
-	return rows[0], nil
 }
 
 // Retract takes a bucket out of every target that can undo it, in one transaction, and calls off the deliveries that
@@ -145,24 +124,4 @@ func (tx *transaction) markRetracted(ctx context.Context, id int64, now time.Tim
 	}
 	return tx.exec(ctx, `UPDATE ctrl_bucket SET retracted_at = ?, status = CASE WHEN status = 'deleted' THEN 'retracted' ELSE status END
 		WHERE bucket_id = ? AND retracted_at IS NULL`, now, id)
-}
-
-// dropNow does the cleaner's work on one bucket, if it is finished. What a query or a problem holds is left to the cleaner.
-func (f *Feed) dropNow(ctx context.Context, id int64) error {
-	for {
-		due, err := f.toClean(ctx, "bucket_id = ? AND status = 'delivered' AND retracted_at IS NOT NULL", id)
-		if err != nil {
-			return err
-		}
-		var done Cleaning
-		if err := f.dropAll(ctx, due, &done); err != nil || !done.More {
-			return err
-		}
-		if detaching, err := readBuckets(ctx, f.store.read, "bucket_id = ? AND status = 'detached'", id); err != nil || len(detaching) == 0 {
-			return err
-		}
-		if err := pause(ctx, detachPause); err != nil {
-			return err
-		}
-	}
 }

@@ -80,12 +80,6 @@ func limit(ctx context.Context, timeout time.Duration, work func(context.Context
 	return err
 }
 
-// isOutage reports whether an error says nothing about the work that it ended.
-func isOutage(ctx context.Context, err error) bool {
-	_, setup := errors.AsType[*SetupError](err)
-	return setup || ctx.Err() != nil || errors.Is(err, ErrFeedChanged) || hasFault(err, dialect.Away)
-}
-
 // excerpt is enough of a statement to find it by.
 func excerpt(s schema.Statement) string {
 	const length = 48

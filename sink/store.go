@@ -3,14 +3,11 @@
 package sink
 
 import (
-	"context"
 	"database/sql"
 	"errors"
-	"fmt"
 	"slices"
 	"strings"
 	"sync/atomic"
-	"time"
 
 	"github.com/bucketgate/bucketgate/sink/internal/dialect"
 )
@@ -69,22 +66,3 @@ func newStore(d dialect.Dialect, write, read *sql.DB) *Store {
 
 // Close ends the store's connections.
 func (s *Store) Close() error { return errors.Join(s.pool.Close(), s.write.Close()) }
-
-// Ping tries the connection, and sets the store's clock by the database's.
-func (s *Store) Ping(ctx context.Context) error {
-	var now time.Time
-	asked := time.Now()
-	if err := s.read.one(ctx, s.dialect.Now(), nil, &now); err != nil {
-		return fmt.Errorf("reach the database: %w", err)
-	}
-	// A slow answer says little about when the clock was read, so it counts only where it proves us wrong.
-	s.skew.Store(min(max(s.skew.Load(), int64(time.Until(now))), int64(now.Sub(asked))))
-	return nil
-}
-
-// Now returns the time by the database's clock.
-func (s *Store) Now() time.Time { return s.onClock(time.Now()) }
-
-func (s *Store) onClock(t time.Time) time.Time {
-	return t.Add(time.Duration(s.skew.Load())).UTC().Truncate(time.Microsecond)
-}

@@ -19,7 +19,19 @@ type target interface {
 	verify(ctx context.Context, r sqlRunner, deliverer int64) ([]string, error)
 	// prune runs when the log forgets the buckets up to an id.
 	prune(ctx context.Context, tx *transaction, bucket int64) error
-	retractor
+	// retract removes what the delivery of a bucket wrote, and says what it cannot. It runs under the deliverer's lock,
+	// for a delivery that is done and had rows, or that has sent some out. The bucket's partition may be long gone.
+	// The caller mends ctrl_deliverer and ctrl_bucket_deliverer, and a replay then delivers the bucket under the same id.
+	retract(ctx context.Context, tx *transaction, feed *Feed, b Bucket) (residue, error)
+}
+
+// residue is what a retraction leaves in a target. The zero value is nothing.
+type residue struct {
+	// what tells the operator, as in "its members stay in dim_till".
+	what string
+	// wouldDouble says that delivering the bucket again would add to what is left, rather than replace it.
+	// The delivery then stays done, and a replay passes this deliverer over.
+	wouldDouble bool
 }
 
 var targets = map[schema.DelivererKind]func(dialect.Dialect, *schema.Feed, *schema.Deliverer) target{
@@ -77,41 +89,4 @@ func (s staged) count(ctx context.Context) (rows int64, err error) {
 	default:
 		return s.bucket.Lines, nil
 	}
-}
-
-// qualified spells columns behind an alias.
-func qualified(d dialect.Dialect, alias string, names []string) string {
-	return dialect.List(names, func(name string) string { return alias + "." + d.Quote(name) })
-}
-
-// partitionError says that a partition holds other rows than the loader wrote.
-type partitionError struct {
-	bucket Bucket
-	table  string
-	found  int64
-}
-
-func (e *partitionError) Error() string {
-	if e.found < e.bucket.Rows {
-		return fmt.Sprintf("%s holds %d rows of bucket %d, but %d were loaded: somebody else has deleted some; put them back",
-			e.table, e.found, e.bucket.ID, e.bucket.Rows)
-	}
-	return fmt.Sprintf("%s holds %d rows of bucket %d, but %d were loaded: somebody else has added %d; move them elsewhere",
-		e.table, e.found, e.bucket.ID, e.bucket.Rows, e.found-e.bucket.Rows)
-}
-
-func (f *Feed) checkPartition(ctx context.Context, r sqlRunner, b Bucket) error {
-	return checkRows(ctx, r, b, f.stage.Name, f.partition(b.ID))
-}
-
-// checkRows counts the rows of a table expression, which errors call by a name.
-func checkRows(ctx context.Context, r sqlRunner, b Bucket, name, rows string) error {
-	var found int64
-	if err := r.one(ctx, "SELECT COUNT(*) FROM "+rows+" s", nil, &found); err != nil {
-		return err
-	}
-	if found != b.Rows {
-		return &partitionError{bucket: b, table: name, found: found}
-	}
-	return nil
 }

@@ -3,8 +3,6 @@ package sink
 import (
 	"context"
 	"slices"
-	"strconv"
-	"strings"
 
 	"github.com/bucketgate/bucketgate/bucketer"
 	"github.com/bucketgate/bucketgate/sink/internal/dialect"
@@ -17,13 +15,6 @@ var transferTable = dialect.Table{Name: "ctrl_transfer", PrimaryKey: []string{"b
 
 // Transfers says of some messages of a bucket, by number, which bucket holds them now. That is zero if only a receipt shows it.
 type Transfers map[int]int64
-
-// RejectOf reads a receipt that Reject.Receipt made, and reports false for any other.
-func RejectOf(r bucketer.Receipt) (bucket int64, message int, ok bool) {
-	text, ok := strings.CutPrefix(r.Scope, rejectScope)
-	bucket, err := strconv.ParseInt(text, 10, 64)
-	return bucket, int(r.Seq), ok && err == nil
-}
 
 func readTransfers(ctx context.Context, r sqlRunner, bucket int64) (Transfers, error) {
 	transfers := Transfers{}

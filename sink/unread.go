@@ -6,7 +6,13 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/bucketgate/bucketgate/sink/internal/dialect"
 )
+
+var unreadTable = dialect.Table{Name: "ctrl_unread", PrimaryKey: []string{"feed", "field_name"}, Columns: slices.Concat(
+	required(nameType, "feed"), required(scopeType, "field_name"), required(numberType, "feed_version, seen_count"), required(timestampType, "seen_at"),
+)}
 
 // maxUnread is how many fields are counted for a feed: the first to arrive. A producer that writes data into its
 // keys must not fill the database.

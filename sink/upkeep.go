@@ -163,13 +163,6 @@ func (s *factStorage) movedByHand(ctx context.Context, r sqlRunner) (moved []Par
 	return moved, err
 }
 
-func (r sqlRunner) partitionNames(ctx context.Context, table string) ([]string, error) {
-	ctx, cancel := context.WithTimeout(ctx, r.timeout)
-	defer cancel()
-	names, err := r.dialect.Partitions(ctx, r.on, table)
-	return names, classify(r.dialect, err)
-}
-
 // dropExpired drops the complete partitions that are past the fact's age. It passes over one that a restore holds,
 // and one whose scheduled backup is still to come.
 func (s *factStorage) dropExpired(ctx context.Context, feed *Feed, done *Upkeep) error {

@@ -145,6 +145,20 @@ const (
 	Detached
 )
 
+// Views are over tables that rows move between while queries read them.
+type Views interface {
+	// CreateView makes a view, or the next version of one that was released. That has the earlier columns first.
+	CreateView(name, query string) string
+	// ReleaseView returns what must come before the tables of a view gain columns, or have the types of some changed.
+	ReleaseView(name string, retypes bool) []string
+	// YieldToReaders returns statements after which a transaction fails rather than waits for a query's lock.
+	// A query that holds one table of a view, and waits for another, then cannot be the victim of a deadlock.
+	YieldToReaders() []string
+	// Reclaim returns statements, for outside a transaction, that free the space of a table's deleted rows for new ones.
+	// To shrink is to give that space up, which may take a while where queries are reading.
+	Reclaim(table string, shrink bool) []string
+}
+
 // Adviser tells a database's administrator what feeds need.
 type Adviser interface {
 	// Grants returns the statements that let a user run a gateway on tables that somebody else has made.
@@ -159,6 +173,14 @@ type Usage struct {
 	Tables []Table
 	Limits schema.Limits // with a size and an age above zero
 	Retain time.Duration
+}
+
+// Measurer is a dialect whose database tells any user how much space it takes.
+type Measurer interface {
+	// UsedBytes returns a query for that number.
+	UsedBytes() string
+	// RowOverhead is about what a stored row takes beside its values.
+	RowOverhead() int
 }
 
 // Querier runs a query as it is written.

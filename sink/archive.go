@@ -115,14 +115,6 @@ func (f *Feed) Has(ctx context.Context, id int64, startedAt time.Time, deliverer
 	return len(given) > 0, err
 }
 
-// Forgotten returns the id up to which the feed's log is pruned.
-func (f *Feed) Forgotten(ctx context.Context) (int64, error) { return f.forgotten(ctx, f.store.read) }
-
-func (f *Feed) forgotten(ctx context.Context, r sqlRunner) (id int64, err error) {
-	err = r.one(ctx, "SELECT pruned_bucket_id FROM ctrl_feed WHERE feed = ?", args{f.Name}, &id)
-	return id, err
-}
-
 // Inherited returns the id up to which an archive's buckets may be an earlier warehouse's. It is zero if none is.
 func (s *Store) Inherited(ctx context.Context) (id int64, err error) {
 	err = s.read.one(ctx, "SELECT n FROM ctrl_counter WHERE name = ?", args{inheritedCounter}, &id)

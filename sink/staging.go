@@ -2,6 +2,7 @@ package sink
 
 import (
 	"context"
+	"fmt"
 	"time"
 
 	"github.com/bucketgate/bucketgate/bucketer"
@@ -30,25 +31,6 @@ func (w *loadWriter) stage(ctx context.Context, tx *transaction) error {
 		return err
 	}
 	return w.storeRejects(ctx, tx)
-}
-
-func (w *loadWriter) storeRejects(ctx context.Context, tx *transaction) error {
-	now := w.feed.store.Now()
-	return tx.insert(ctx, "ctrl_reject", []string{"feed", "bucket_id", "message_no", "origin", "reason", "payload", "envelope", "rejected_at"},
-		func(yield func([]any) bool) {
-			for number, r := range w.bucket.Rejects() {
-				if !yield(args{w.feed.Name, w.load.ID, number, note(r.Origin), note(r.Reason), notNull(r.Payload), notNull(r.Envelope), now}) {
-					return
-				}
-			}
-		})
-}
-
-func notNull(data []byte) []byte {
-	if data == nil {
-		return []byte{}
-	}
-	return data
 }
 
 // stagedRows gives the rows their places and period starts. Most buckets lie within one hour, and what all rows
@@ -80,4 +62,38 @@ func (w *loadWriter) stagedRows() dialect.Load {
 		}
 	}
 	return l
+}
+
+func (f *Feed) partition(bucket int64) string { return f.store.dialect.Partition(f.stage.Name, bucket) }
+
+// partitionError says that a partition holds other rows than the loader wrote.
+type partitionError struct {
+	bucket Bucket
+	table  string
+	found  int64
+}
+
+func (e *partitionError) Error() string {
+	if e.found < e.bucket.Rows {
+		return fmt.Sprintf("%s holds %d rows of bucket %d, but %d were loaded: somebody else has deleted some; put them back",
+			e.table, e.found, e.bucket.ID, e.bucket.Rows)
+	}
+	return fmt.Sprintf("%s holds %d rows of bucket %d, but %d were loaded: somebody else has added %d; move them elsewhere",
+		e.table, e.found, e.bucket.ID, e.bucket.Rows, e.found-e.bucket.Rows)
+}
+
+func (f *Feed) checkPartition(ctx context.Context, r sqlRunner, b Bucket) error {
+	return checkRows(ctx, r, b, f.stage.Name, f.partition(b.ID))
+}
+
+// checkRows counts the rows of a table expression, which errors call by a name.
+func checkRows(ctx context.Context, r sqlRunner, b Bucket, name, rows string) error {
+	var found int64
+	if err := r.one(ctx, "SELECT COUNT(*) FROM "+rows+" s", nil, &found); err != nil {
+		return err
+	}
+	if found != b.Rows {
+		return &partitionError{bucket: b, table: name, found: found}
+	}
+	return nil
 }
