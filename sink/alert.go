@@ -126,18 +126,18 @@ func (c Condition) step(a Alert, now time.Time) Alert {
 	if calm > 0 {
 		refresh = min(refresh, calm/10)
 	}
-	occurred, unheld := c.events > a.events, now.Sub(a.lastTrueAt)
+	occurred, calmFor := c.events > a.events, now.Sub(a.lastTrueAt)
 	// No gateway may have been running when it would have resolved.
-	lapsed := occurred && c.Calm > 0 && unheld >= calm
-	switch holds := c.Firing || occurred; {
-	case holds && (a.State != AlertFiring || lapsed):
+	lapsed := occurred && c.Calm > 0 && calmFor >= calm
+	switch firing := c.Firing || occurred; {
+	case firing && (a.State != AlertFiring || lapsed):
 		if a.flapping = 0; a.State == AlertResolved && now.Sub(a.Since) < flapWindow {
 			a.flapping = 1
 		}
 		a.State, a.Since, a.lastTrueAt, a.Message = AlertFiring, now, now, c.Message
-	case occurred || holds && unheld >= refresh:
+	case occurred || firing && calmFor >= refresh:
 		a.lastTrueAt, a.Message = now, c.Message
-	case !holds && a.State == AlertFiring && (calm == 0 || unheld >= calm):
+	case !firing && a.State == AlertFiring && (calm == 0 || calmFor >= calm):
 		a.State, a.Since = AlertResolved, now
 	}
 	a.events = c.events

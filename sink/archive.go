@@ -123,7 +123,7 @@ func (s *Store) Inherited(ctx context.Context) (id int64, err error) {
 
 var errNotBehind = errors.New("the warehouse is not behind its archive")
 
-// Inherit keeps the ids of archived buckets from being given out again, by a warehouse that is new or was restored.
+// Inherit keeps the ids of archived buckets from being given out again, by a warehouse that is new or was set back.
 // It takes the archive's highest id of this feed and of any, and reports whether the warehouse was behind them.
 func (f *Feed) Inherit(ctx context.Context, ofFeed, ofAny int64) (behind bool, err error) {
 	check := func(r sqlRunner) error {

@@ -98,7 +98,7 @@ func (f *Feed) IsBackedUp(ctx context.Context, p Partition, h BackupHeader) (boo
 	if err := f.checkWarehouse(ctx, h); err != nil {
 		return false, err
 	}
-	if h.Fact != p.Fact || !h.Start.Equal(p.Start) {
+	if h.Fact != p.fact || !h.Start.Equal(p.start) {
 		return false, fmt.Errorf("it is a backup of %s", h.Partition)
 	}
 	if h.ChangedAt.After(p.ChangedAt) {
@@ -106,7 +106,7 @@ func (f *Feed) IsBackedUp(ctx context.Context, p Partition, h BackupHeader) (boo
 			return false, err
 		}
 	}
-	if current := h.ChangedAt.Equal(p.ChangedAt); !current || p.BackedUpAsOf.Equal(p.ChangedAt) {
+	if current := h.ChangedAt.Equal(p.ChangedAt); !current || p.backedUpAsOf.Equal(p.ChangedAt) {
 		return current, nil
 	}
 	_, err := f.store.update(ctx, markBackedUp, append(args{p.ChangedAt}, p.key()...)...)
@@ -144,7 +144,7 @@ func (f *Feed) checkWarehouse(ctx context.Context, h BackupHeader) error {
 // Backup writes a partition to a file, and holds up nobody while it reads. The file is committed only if the table has
 // just the rows that the ledger says. If keep has dropped some, it asks for the earlier backup, which may be nil.
 func (f *Feed) Backup(ctx context.Context, p Partition, to BackupFile, earlier func() (*Backup, error)) (done Transfer, err error) {
-	s, err := f.factByTime(p.Fact)
+	s, err := f.factByTime(p.fact)
 	if err != nil {
 		return done, err
 	}
@@ -189,7 +189,7 @@ type backupWriter struct {
 
 func (b *backupWriter) begin(ctx context.Context, p Partition) (h BackupHeader, err error) {
 	r := b.feed.store.read
-	found, err := b.storage.partitions(ctx, r, "starts_at = ?", p.Start)
+	found, err := b.storage.partitions(ctx, r, "starts_at = ?", p.start)
 	if err != nil {
 		return h, err
 	}
@@ -204,7 +204,7 @@ func (b *backupWriter) begin(ctx context.Context, p Partition) (h BackupHeader, 
 		return h, err
 	}
 	h = BackupHeader{
-		Feed: b.feed.Name, Fact: p.Fact, Partition: p.Name, Start: p.Start, End: p.End, ChangedAt: b.partition.ChangedAt,
+		Feed: b.feed.Name, Fact: p.fact, Partition: p.Name, Start: p.start, End: p.end, ChangedAt: b.partition.ChangedAt,
 		Retractions: map[int64]int64{},
 	}
 	for _, c := range b.columns {
@@ -235,7 +235,7 @@ func (b *backupWriter) rows(ctx context.Context, yield func(schema.Row, error) b
 	b.inTable, b.done = 0, Transfer{}
 	seen := map[int64]bool{}
 	query := "SELECT " + dialect.List(namesOf(b.columns), r.dialect.Quote) + " " + b.storage.inPeriod(r.dialect)
-	for row, err := range r.stream(ctx, types, query, p.Start, p.End) {
+	for row, err := range r.stream(ctx, types, query, p.start, p.end) {
 		if !yield(row, err) || err != nil {
 			return
 		}
@@ -297,7 +297,7 @@ func (b *Backup) rowsAs(columns []dialect.Column) Rows {
 		types, err := b.Types()
 		places := make([]int, len(types))
 		for i := range types {
-			if places[i] = slices.Index(namesOf(columns), b.Columns[i].Name); places[i] < 0 || !holds(columns[places[i]].Type, types[i]) {
+			if places[i] = slices.Index(namesOf(columns), b.Columns[i].Name); places[i] < 0 || !canStore(columns[places[i]].Type, types[i]) {
 				err = fmt.Errorf("%s has no column that holds %q as %s", b.Fact, b.Columns[i].Name, types[i])
 			}
 		}

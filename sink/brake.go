@@ -14,15 +14,15 @@ const stagedBytes = "(SELECT SUM(s.byte_count) FROM ctrl_bucket s WHERE s.feed =
 // Controls are what bears on every loader of a feed.
 type Controls struct {
 	BucketSize  schema.BucketSize // as set; zero if none
-	PausedBy    Verb              // Pause, or else Brake, or else empty
-	StagedBytes int64
+	pausedBy    Verb              // Pause, or else Brake, or else empty
+	stagedBytes int64
 }
 
 // controlColumns are the Controls of the feed f in ctrl_feed.
 const controlColumns = `COALESCE(f.bucket_size, 0),
 	COALESCE((SELECT MAX(a.verb) FROM ctrl_action a WHERE a.feed = f.feed AND a.in_force = 1 AND a.deliverer = ''), ''), ` + stagedBytes
 
-func (c *Controls) fields() []any { return []any{&c.BucketSize, &c.PausedBy, &c.StagedBytes} }
+func (c *Controls) fields() []any { return []any{&c.BucketSize, &c.pausedBy, &c.stagedBytes} }
 
 // Controls is for a loader that has no ledger open. One that has gets them with each Refresh.
 func (f *Feed) Controls(ctx context.Context) (c Controls, err error) {
@@ -36,11 +36,11 @@ func (f *Feed) Controls(ctx context.Context) (c Controls, err error) {
 // HoldRejects comes last, since not every source heeds it.
 func (c Controls) Hold(stagingCap int64) HoldKind {
 	switch {
-	case c.PausedBy == Pause:
+	case c.pausedBy == Pause:
 		return HoldPaused
-	case overCap(c.StagedBytes, stagingCap):
+	case overCap(c.stagedBytes, stagingCap):
 		return HoldStaging
-	case c.PausedBy == Brake:
+	case c.pausedBy == Brake:
 		return HoldRejects
 	default:
 		return ""

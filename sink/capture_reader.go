@@ -35,7 +35,7 @@ var errReadElsewhere = errors.New("another gateway has taken the queue over, or 
 //
 // One goroutine calls Read, Cut and Mark, and another may call Delete. After any error the reader is closed.
 type ChangeReader struct {
-	*Capture
+	capture   *Capture
 	name      string
 	in        installation // as it was when the reader got the queue; its id is zero until then
 	scope     string
@@ -74,54 +74,54 @@ type Change struct {
 
 // NewReader takes the queue, if no other reader has it.
 func (c *Capture) NewReader(ctx context.Context) (*ChangeReader, error) {
-	r := &ChangeReader{Capture: c, name: rand.Text(), batches: []*Changes{{}}}
+	r := &ChangeReader{capture: c, name: rand.Text(), batches: []*Changes{{}}}
 	if c.store.dialect.Traits().SingleWriter {
 		r.horizon.closed = math.MaxInt64
 	}
-	return r, r.hold(ctx)
+	return r, r.lease(ctx)
 }
 
-func (r *ChangeReader) holding() bool { return r.in.id != 0 }
+func (r *ChangeReader) leased() bool { return r.in.id != 0 }
 
-// hold takes the queue if it is free, or keeps it.
-func (r *ChangeReader) hold(ctx context.Context) error {
-	if r.holding() && time.Since(r.renewedAt) < renewEvery {
+// lease takes the queue if it is free, or keeps it.
+func (r *ChangeReader) lease(ctx context.Context) error {
+	if r.leased() && time.Since(r.renewedAt) < renewEvery {
 		return nil
 	}
-	if err := r.store.Ping(ctx); err != nil {
+	if err := r.capture.store.Ping(ctx); err != nil {
 		return err
 	}
-	record, now := r.store.dialect.Table(r.record), r.store.Now()
+	record, now := r.capture.store.dialect.Table(r.capture.record), r.capture.store.Now()
 	r.renewedAt = time.Now()
-	if r.holding() {
+	if r.leased() {
 		settled := r.settled()
-		changed, err := r.store.update(ctx, "UPDATE "+record+" SET read_until = ?, settled_no = ? WHERE "+isHeld, now.Add(readLease), settled, r.name, r.ackCount())
-		return stillHeld(changed, err)
+		changed, err := r.capture.store.update(ctx, "UPDATE "+record+" SET read_until = ?, settled_no = ? WHERE "+isLeased, now.Add(readLease), settled, r.name, r.ackCount())
+		return stillLeased(changed, err)
 	}
-	in, err := r.installed(ctx)
+	in, err := r.capture.installed(ctx)
 	if err != nil || in.readUntil.After(now) {
 		return err
 	}
-	changed, err := r.store.update(ctx, "UPDATE "+record+" SET reader = ?, read_until = ? WHERE read_until IS NULL OR read_until <= ?", r.name, now.Add(readLease), now)
+	changed, err := r.capture.store.update(ctx, "UPDATE "+record+" SET reader = ?, read_until = ? WHERE read_until IS NULL OR read_until <= ?", r.name, now.Add(readLease), now)
 	if err != nil || changed == 0 {
 		return err
 	}
 	// The reader before may have gone on until this moment.
-	if in, err = r.installed(ctx); err != nil {
+	if in, err = r.capture.installed(ctx); err != nil {
 		return err
 	}
 	r.in, r.scope, r.readTo, r.readAt = in, "changes/"+strconv.FormatInt(in.id, 10), in.settled, now
-	r.page = newPage(in.fields, r.traits.WholeRows)
+	r.page = newPage(in.fields, r.capture.traits.WholeRows)
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.acks, r.deleted = in.acks, in.settled
 	return nil
 }
 
-// isHeld also fails in a database that was restored, where the numbers that the reader has passed come again.
-const isHeld = "reader = ? AND ack_count >= ?"
+// isLeased also fails in a database that was set back, where the numbers that the reader has passed come again.
+const isLeased = "reader = ? AND ack_count >= ?"
 
-func stillHeld(rows int64, err error) error {
+func stillLeased(rows int64, err error) error {
 	if err == nil && rows == 0 {
 		return errReadElsewhere
 	}
@@ -137,10 +137,10 @@ func (r *ChangeReader) ackCount() int64 {
 // Read offers take up to limit entries, until it reports that it has no room for another.
 // It reports whether the queue had no more for this reader.
 func (r *ChangeReader) Read(ctx context.Context, limit int, take func(*Change) (room bool)) (empty bool, err error) {
-	if err := r.hold(ctx); err != nil || !r.holding() {
+	if err := r.lease(ctx); err != nil || !r.leased() {
 		return true, err
 	}
-	if err := r.look(ctx, func(db sqlRunner) error { return r.fetch(ctx, db, limit) }); err != nil {
+	if err := r.capture.look(ctx, func(db sqlRunner) error { return r.fetch(ctx, db, limit) }); err != nil {
 		return false, err
 	}
 	r.mu.Lock()
@@ -161,26 +161,26 @@ func (r *ChangeReader) Read(ctx context.Context, limit int, take func(*Change) (
 		reached = r.horizon.seen
 	}
 	r.readTo = max(r.readTo, min(reached, r.horizon.closed))
-	r.batches = slices.DeleteFunc(r.batches, func(b *Changes) bool { return b.deleted && (b.highest <= r.readTo || r.traits.HiddenWriters) })
+	r.batches = slices.DeleteFunc(r.batches, func(b *Changes) bool { return b.deleted && (b.highest <= r.readTo || r.capture.traits.HiddenWriters) })
 	return empty, nil
 }
 
 // fetch asks afterwards whether the reader holds the queue, so that no entry counts that another may have deleted.
 func (r *ChangeReader) fetch(ctx context.Context, db sqlRunner, limit int) error {
-	if !r.traits.HiddenWriters && r.horizon.due() {
-		writers, err := ask(ctx, db, db.dialect.Writers, r.queue)
+	if !r.capture.traits.HiddenWriters && r.horizon.due() {
+		writers, err := ask(ctx, db, db.dialect.Writers, r.capture.queue)
 		if err != nil {
 			return err
 		}
 		r.horizon.advance(writers)
 	}
-	acks, now := r.ackCount(), r.store.Now()
-	if err := r.page.read(ctx, db, r.queue, r.unread(), limit); err != nil {
+	acks, now := r.ackCount(), r.capture.store.Now()
+	if err := r.page.read(ctx, db, r.capture.queue, r.unread(), limit); err != nil {
 		return err
 	}
 	var rows int64
-	err := db.one(ctx, "SELECT COUNT(*) FROM "+db.dialect.Table(r.record)+" WHERE "+isHeld, args{r.name, acks}, &rows)
-	if err = stillHeld(rows, err); err == nil {
+	err := db.one(ctx, "SELECT COUNT(*) FROM "+db.dialect.Table(r.capture.record)+" WHERE "+isLeased, args{r.name, acks}, &rows)
+	if err = stillLeased(rows, err); err == nil {
 		r.readAt = now
 	}
 	return err
@@ -207,10 +207,10 @@ func (r *ChangeReader) unread() (spans []run) {
 	return append(spans, run{next, math.MaxInt64})
 }
 
-// receipt is stamped, as a restored database gives numbers again. Where writers are hidden no mark could ever merge
+// receipt is stamped, as a database that was set back gives numbers again. Where writers are hidden no mark could ever merge
 // the runs, so it is a digest there, which the ledger forgets once the entry is deleted.
 func (r *ChangeReader) receipt(c *Change) (receipt bucketer.Receipt) {
-	if !r.traits.HiddenWriters {
+	if !r.capture.traits.HiddenWriters {
 		return bucketer.Receipt{Scope: r.scope, Seq: uint64(c.No), Stamp: c.At.UnixMicro()}
 	}
 	binary.BigEndian.PutUint64(receipt.Digest[:8], uint64(c.No))
@@ -247,10 +247,10 @@ func (r *ChangeReader) Delete(ctx context.Context, b *Changes) error {
 	if b.count == 0 {
 		return nil
 	}
-	d, acks := r.store.dialect, r.ackCount()
-	err := r.store.transact(ctx, patient, func(tx *transaction) error {
-		err := stillHeld(tx.change(ctx, "UPDATE "+d.Table(r.record)+" SET ack_count = ack_count + 1, read_until = ? WHERE "+isHeld,
-			r.store.Now().Add(readLease), r.name, acks))
+	d, acks := r.capture.store.dialect, r.ackCount()
+	err := r.capture.store.transact(ctx, patient, func(tx *transaction) error {
+		err := stillLeased(tx.change(ctx, "UPDATE "+d.Table(r.capture.record)+" SET ack_count = ack_count + 1, read_until = ? WHERE "+isLeased,
+			r.capture.store.Now().Add(readLease), r.name, acks))
 		if err != nil {
 			return err
 		}
@@ -260,8 +260,8 @@ func (r *ChangeReader) Delete(ctx context.Context, b *Changes) error {
 			for i, run := range runs {
 				ranges[i] = fmt.Sprintf("change_no BETWEEN %d AND %d", run.first, run.last)
 			}
-			// The time spares new entries that a restored database has given these numbers.
-			rows, err := tx.change(ctx, "DELETE FROM "+d.Table(r.queue)+" WHERE ("+strings.Join(ranges, " OR ")+") AND "+dialect.ChangedAtColumn+" < ?",
+			// The time spares new entries that have these numbers in a database that was set back.
+			rows, err := tx.change(ctx, "DELETE FROM "+d.Table(r.capture.queue)+" WHERE ("+strings.Join(ranges, " OR ")+") AND "+dialect.ChangedAtColumn+" < ?",
 				b.newest.Add(time.Millisecond))
 			if deleted += rows; err != nil {
 				return err
@@ -297,7 +297,7 @@ func (r *ChangeReader) settled() int64 {
 
 // Mark says how far the queue is settled. It reports false where receipts are digests, or another reader has the queue.
 func (r *ChangeReader) Mark() (bucketer.Mark, bool) {
-	if !r.holding() || r.traits.HiddenWriters {
+	if !r.leased() || r.capture.traits.HiddenWriters {
 		return bucketer.Mark{}, false
 	}
 	return bucketer.Mark{Scope: r.scope, Last: uint64(r.settled()), Stamp: r.readAt.UnixMicro()}, true
@@ -305,9 +305,9 @@ func (r *ChangeReader) Mark() (bucketer.Mark, bool) {
 
 // Close frees the queue for another reader, who would otherwise wait for the lease to end.
 func (r *ChangeReader) Close(ctx context.Context) error {
-	if !r.holding() {
+	if !r.leased() {
 		return nil
 	}
-	_, err := r.store.update(ctx, "UPDATE "+r.store.dialect.Table(r.record)+" SET reader = NULL, read_until = NULL WHERE reader = ?", r.name)
+	_, err := r.capture.store.update(ctx, "UPDATE "+r.capture.store.dialect.Table(r.capture.record)+" SET reader = NULL, read_until = NULL WHERE reader = ?", r.name)
 	return err
 }

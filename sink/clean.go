@@ -53,7 +53,7 @@ func (f *Feed) dropNow(ctx context.Context, id int64) error {
 		if detaching, err := readBuckets(ctx, f.store.read, "bucket_id = ? AND status = 'detached'", id); err != nil || len(detaching) == 0 {
 			return err
 		}
-		if err := pause(ctx, detachPause); err != nil {
+		if err := sleep(ctx, detachPause); err != nil {
 			return err
 		}
 	}
@@ -66,7 +66,7 @@ func (f *Feed) dropAll(ctx context.Context, due []Bucket, done *Cleaning) error 
 	return f.cleanEach(ctx, due, done, func(b Bucket) error { return f.drop(ctx, b, done) })
 }
 
-// toClean lists held buckets last, so that any number of them cannot use up the pass.
+// toClean lists buckets with a problem last, so that any number of them cannot use up the pass.
 func (f *Feed) toClean(ctx context.Context, where string, values ...any) ([]Bucket, error) {
 	buckets, err := readBuckets(ctx, f.store.read,
 		"feed = ? AND "+where+" ORDER BY CASE WHEN problem IS NULL THEN 0 ELSE 1 END, bucket_id "+f.store.dialect.Limit(dropsAtOnce),
@@ -82,16 +82,16 @@ func (f *Feed) toClean(ctx context.Context, where string, values ...any) ([]Buck
 	return buckets, nil
 }
 
-// cleanEach takes buckets through a step. It holds those whose rows are not as loaded or that the database
+// cleanEach takes buckets through a step. It keeps those whose rows are not as loaded or that the database
 // refuses to drop, and stops at a lock that is not free.
 func (f *Feed) cleanEach(ctx context.Context, buckets []Bucket, done *Cleaning, step func(Bucket) error) error {
 	passed := 0
 	for _, b := range buckets {
 		err := step(b)
 		if foreign, found := errors.AsType[*partitionError](err); found {
-			err = f.hold(ctx, b, foreign.Error(), done)
+			err = f.noteProblem(ctx, b, foreign.Error(), done)
 		} else if hasFault(err, dialect.Refused) && ctx.Err() == nil {
-			err = f.hold(ctx, b, fmt.Sprintf("the partition of bucket %d cannot be dropped: %v", b.ID, err), done)
+			err = f.noteProblem(ctx, b, fmt.Sprintf("the partition of bucket %d cannot be dropped: %v", b.ID, err), done)
 		} else {
 			passed++
 		}
@@ -107,7 +107,7 @@ func (f *Feed) cleanEach(ctx context.Context, buckets []Bucket, done *Cleaning, 
 	return nil
 }
 
-func (f *Feed) hold(ctx context.Context, b Bucket, reason string, done *Cleaning) error {
+func (f *Feed) noteProblem(ctx context.Context, b Bucket, reason string, done *Cleaning) error {
 	if b.Problem == note(reason) {
 		return nil
 	}
@@ -124,13 +124,13 @@ func (f *Feed) drop(ctx context.Context, b Bucket, done *Cleaning) error {
 		if claimed, err = tx.markDeleted(ctx, b, s.Now()); err != nil || claimed == 0 {
 			return err
 		}
-		if err := tx.execAll(ctx, s.dialect.Seal(f.stage.Name, b.ID)); err != nil {
+		if err := tx.execAll(ctx, s.dialect.Seal(f.staging.Name, b.ID)); err != nil {
 			return err
 		}
 		if err := f.checkPartition(ctx, tx.sqlRunner, b); err != nil {
 			return err
 		}
-		return tx.execAll(ctx, s.dialect.Drop(f.stage.Name, b.ID))
+		return tx.execAll(ctx, s.dialect.Drop(f.staging.Name, b.ID))
 	})
 	if hasFault(err, dialect.Refused) && f.lacksPartition(ctx, b.ID) { // somebody has dropped it by hand
 		err = s.transact(ctx, hasty, func(tx *transaction) (err error) {
@@ -145,7 +145,7 @@ func (f *Feed) drop(ctx context.Context, b Bucket, done *Cleaning) error {
 }
 
 func (f *Feed) lacksPartition(ctx context.Context, bucket int64) bool {
-	columns, err := columnNames(ctx, f.store.read, dialect.PartitionName(f.stage.Name, bucket))
+	columns, err := columnNames(ctx, f.store.read, dialect.PartitionName(f.staging.Name, bucket))
 	return err == nil && len(columns) == 0
 }
 

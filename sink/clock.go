@@ -35,7 +35,7 @@ func later(a, b time.Time) time.Time {
 	return a
 }
 
-func pause(ctx context.Context, d time.Duration) error {
+func sleep(ctx context.Context, d time.Duration) error {
 	select {
 	case <-ctx.Done():
 		return ctx.Err()

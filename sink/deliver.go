@@ -96,10 +96,10 @@ func (d *Deliverer) next(ctx context.Context) (_ Bucket, found bool, err error) 
 	s := d.feed.store
 	const none = math.MaxInt64
 	earlier := d.earlierIDs()
-	// A bucket that an earlier priority has failed on is held, and holds up no other.
-	notHeld := "NOT EXISTS (SELECT 1 FROM ctrl_bucket_deliverer e WHERE e.bucket_id = m.bucket_id AND e.status = 'failed' AND e.deliverer_id IN (" + earlier + "))"
+	// A bucket that an earlier priority has failed on is blocked, and blocks no other.
+	notBlocked := "NOT EXISTS (SELECT 1 FROM ctrl_bucket_deliverer e WHERE e.bucket_id = m.bucket_id AND e.status = 'failed' AND e.deliverer_id IN (" + earlier + "))"
 	first := func(where, order string, values ...any) (id int64, err error) {
-		err = s.read.one(ctx, "SELECT bucket_id FROM ctrl_bucket_deliverer m WHERE deliverer_id = ? AND "+where+" AND "+notHeld+d.afterMasters()+
+		err = s.read.one(ctx, "SELECT bucket_id FROM ctrl_bucket_deliverer m WHERE deliverer_id = ? AND "+where+" AND "+notBlocked+d.afterMasters()+
 			" ORDER BY "+order+" "+s.dialect.Limit(1), append(args{d.id}, values...), &id)
 		if errors.Is(err, errNoRow) {
 			return none, nil
@@ -124,7 +124,7 @@ func (d *Deliverer) next(ctx context.Context) (_ Bucket, found bool, err error) 
 	ready, err := readBuckets(ctx, s.read, fmt.Sprintf(`bucket_id = ? AND NOT EXISTS (
 		SELECT 1 FROM ctrl_bucket_deliverer m WHERE m.deliverer_id IN (%[1]s) AND m.status = 'waiting' AND m.bucket_id <= ? AND %[2]s
 		UNION ALL SELECT 1 FROM ctrl_bucket_deliverer e WHERE e.deliverer_id IN (%[1]s) AND e.status = 'failed' AND e.bucket_id = ?)`,
-		earlier, notHeld), id, id, id)
+		earlier, notBlocked), id, id, id)
 	if err != nil || len(ready) == 0 || d.tooEarly(ready[0]) {
 		return Bucket{}, false, err
 	}

@@ -21,12 +21,12 @@ func (f *Feed) cleanInSteps(ctx context.Context, detacher dialect.Detacher, due 
 		return err
 	}
 	if due = append(due, abandoned...); len(due) > 0 {
-		partitions, err := s.dialect.Partitions(ctx, s.read.on, f.stage.Name)
+		partitions, err := s.dialect.Partitions(ctx, s.read.on, f.staging.Name)
 		if err != nil {
-			return fmt.Errorf("list the partitions of %s: %w", f.stage.Name, classify(s.dialect, err))
+			return fmt.Errorf("list the partitions of %s: %w", f.staging.Name, classify(s.dialect, err))
 		}
 		err = f.cleanEach(ctx, due, done, func(b Bucket) error {
-			return f.detach(ctx, detacher, b, slices.Contains(partitions, dialect.PartitionName(f.stage.Name, b.ID)))
+			return f.detach(ctx, detacher, b, slices.Contains(partitions, dialect.PartitionName(f.staging.Name, b.ID)))
 		})
 		if err != nil {
 			return err
@@ -52,7 +52,7 @@ func (f *Feed) detach(ctx context.Context, detacher dialect.Detacher, b Bucket, 
 		if err := f.checkPartition(ctx, tx.sqlRunner, b); err != nil || !exists {
 			return err
 		}
-		return tx.execAll(ctx, detacher.Detach(f.stage.Name, b.ID))
+		return tx.execAll(ctx, detacher.Detach(f.staging.Name, b.ID))
 	})
 }
 
@@ -85,7 +85,7 @@ func (f *Feed) dropDetached(ctx context.Context, detacher dialect.Detacher, b Bu
 		if err := checkRows(ctx, tx.sqlRunner, b, table, s.dialect.Table(table)); err != nil {
 			return err
 		}
-		return tx.execAll(ctx, s.dialect.Drop(f.stage.Name, b.ID))
+		return tx.execAll(ctx, s.dialect.Drop(f.staging.Name, b.ID))
 	})
 	if err == nil && claimed == 1 && !abandoned {
 		done.Dropped = append(done.Dropped, b.ID)

@@ -108,7 +108,7 @@ func (s *factStorage) indexComplete(ctx context.Context, feed *Feed, done *Upkee
 			return err
 		}
 		for _, p := range partitions {
-			built := builtIndex{table: p.Fact, index: index.Name, partition: p.Name}
+			built := builtIndex{table: p.fact, index: index.Name, partition: p.Name}
 			err := s.changePartition(ctx, feed, p, lacksIndex, args{index.Name}, func(tx *transaction) error {
 				own := index
 				own.Name = built.name()

@@ -22,7 +22,7 @@ type Feed struct {
 	Version int64
 
 	store      *Store
-	stage      dialect.Table // with the columns of earlier versions too
+	staging    dialect.Table // with the columns of earlier versions too
 	deliverers []*Deliverer
 	tight      []tightTable
 }
@@ -57,19 +57,19 @@ func (s *Store) readFeed(ctx context.Context, r sqlRunner, name string) (*Feed, 
 			"version %d of feed %s was stored by a newer Bucketgate; upgrade this one: %v", f.Version, name, err)}}
 	}
 	f.tight = tightTables(s.dialect, f.Feed)
-	if err := f.readStage(ctx, r); err != nil {
+	if err := f.readStaging(ctx, r); err != nil {
 		return nil, err
 	}
 	return f, f.readDeliverers(ctx, r)
 }
 
-func (f *Feed) readStage(ctx context.Context, r sqlRunner) error {
-	f.stage = tablesOf(r.dialect, f.Feed)[0].Table
-	recorded, err := recordedColumns(ctx, r, f.stage.Name)
-	current := namesOf(f.stage.Columns)
+func (f *Feed) readStaging(ctx context.Context, r sqlRunner) error {
+	f.staging = tablesOf(r.dialect, f.Feed)[0].Table
+	recorded, err := recordedColumns(ctx, r, f.staging.Name)
+	current := namesOf(f.staging.Columns)
 	for _, c := range recorded {
 		if !slices.Contains(current, c.Name) {
-			f.stage.Columns = append(f.stage.Columns, c)
+			f.staging.Columns = append(f.staging.Columns, c)
 		}
 	}
 	return err

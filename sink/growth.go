@@ -129,7 +129,7 @@ func (sp split) run(ctx context.Context, wait time.Duration) (err error) {
 		if !hasFault(err, dialect.Busy) || time.Now().After(deadline) {
 			return err
 		}
-		err = pause(ctx, turnPause)
+		err = sleep(ctx, turnPause)
 	}
 	return err
 }
@@ -201,7 +201,7 @@ func (sp split) finish(ctx context.Context, so copied) error {
 		if try == exchangeTries || !hasFault(err, dialect.Busy) {
 			return err
 		}
-		if err := pause(ctx, exchangePause); err != nil {
+		if err := sleep(ctx, exchangePause); err != nil {
 			return err
 		}
 	}

@@ -32,7 +32,7 @@ type table struct {
 	seed []string
 }
 
-func stageName(feed string) string { return dialect.StagingPrefix + feed }
+func stagingName(feed string) string { return dialect.StagingPrefix + feed }
 
 // stagedColumns are what the loader writes: the feed's columns, the message and line numbers, and the period starts.
 func stagedColumns(feed *schema.Feed) []dialect.Column {
@@ -75,7 +75,7 @@ func qualified(d dialect.Dialect, alias string, names []string) string {
 // tablesOf lists every table that a feed needs, staging first. A dimension that two deliverers share comes twice.
 func tablesOf(d dialect.Dialect, feed *schema.Feed) []table {
 	tables := []table{{Table: dialect.Table{
-		Name: stageName(feed.Name), Staging: true, Spread: messageColumn,
+		Name: stagingName(feed.Name), Staging: true, Spread: messageColumn,
 		Columns: append([]dialect.Column{bucketIDColumn}, stagedColumns(feed)...),
 	}}}
 	for i := range feed.Deliverers {
@@ -102,8 +102,8 @@ func parseType(text string) (schema.Type, error) {
 	return schema.Type{}, fmt.Errorf("ctrl_column holds the unknown type %q", text)
 }
 
-// holds is Type.Holds, knowing that a decimal without a precision is the widest of its scale.
-func holds(t, other schema.Type) bool {
+// canStore is Type.Holds, knowing that a decimal without a precision is the widest of its scale.
+func canStore(t, other schema.Type) bool {
 	if t.Kind == schema.Decimal && t.Precision == 0 {
 		return other.Kind == schema.BigInt || other.Kind == schema.Decimal && other.Scale <= t.Scale
 	}

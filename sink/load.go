@@ -117,7 +117,7 @@ func (w *loadWriter) write(ctx context.Context, tx *transaction) ([]receiptRow, 
 	started := time.Now()
 	staged := w.load.Summary.Messages > 0
 	if staged {
-		if err := w.stage(ctx, tx); err != nil {
+		if err := w.writeStaging(ctx, tx); err != nil {
 			return nil, err
 		}
 	}
@@ -152,7 +152,7 @@ func (w *loadWriter) write(ctx context.Context, tx *transaction) ([]receiptRow, 
 	if !staged {
 		return stored, tx.abandon(ctx, w.load.ID)
 	}
-	if err := tx.execAll(ctx, tx.dialect.Attach(w.feed.stage.Name, w.load.ID)); err != nil {
+	if err := tx.execAll(ctx, tx.dialect.Attach(w.feed.staging.Name, w.load.ID)); err != nil {
 		return nil, err
 	}
 	w.load.Took += time.Since(locked)

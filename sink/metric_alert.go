@@ -30,15 +30,15 @@ func (t *Task) judge(ctx context.Context, tx *transaction, figures reading, resu
 			}
 		}
 		for _, label := range slices.Sorted(maps.Keys(alerts)) {
-			figure, holds := figures[label] // an alert resolves when its label is gone
-			if holds {
-				if holds, err = rule.Holds(figure); err != nil {
+			figure, isTrue := figures[label] // an alert resolves when its label is gone
+			if isTrue {
+				if isTrue, err = rule.Holds(figure); err != nil {
 					result.failure = cmp.Or(result.failure, err)
 					continue
 				}
 			}
 			figure.Label = label
-			if err := t.advance(ctx, tx, rule, alerts[label], figure, holds, result); err != nil {
+			if err := t.advance(ctx, tx, rule, alerts[label], figure, isTrue, result); err != nil {
 				return err
 			}
 		}
@@ -47,18 +47,18 @@ func (t *Task) judge(ctx context.Context, tx *transaction, figures reading, resu
 }
 
 // advance moves one alert on. It has a row only while it is pending or firing.
-func (t *Task) advance(ctx context.Context, tx *transaction, rule *schema.Alert, a Alert, figure schema.Figure, holds bool, result *outcome) (err error) {
+func (t *Task) advance(ctx context.Context, tx *transaction, rule *schema.Alert, a Alert, figure schema.Figure, isTrue bool, result *outcome) (err error) {
 	feed, was, now := t.feed.Name, a.State, result.started
-	if !holds && was == "" {
+	if !isTrue && was == "" {
 		return nil
 	}
 	if was == "" {
 		a.State, a.Since = AlertPending, now
 	}
-	a.lastTrueAt, a.Message = now, describeFigure(t.Name, rule, figure, holds)
+	a.lastTrueAt, a.Message = now, describeFigure(t.Name, rule, figure, isTrue)
 	job := rule.Run
 	switch ripe := a.Since.Add(rule.For); {
-	case !holds:
+	case !isTrue:
 		a.State, a.Since, job = AlertResolved, now, rule.RunOnResolve
 	case a.State == AlertPending && ripe.After(now):
 		// Nothing else may bring a metric that follows something round again.
@@ -66,7 +66,7 @@ func (t *Task) advance(ctx context.Context, tx *transaction, rule *schema.Alert,
 	case a.State == AlertPending:
 		a.State, a.Since = AlertFiring, now
 	}
-	if holds {
+	if isTrue {
 		err = a.save(ctx, tx, feed)
 	} else {
 		err = a.remove(ctx, tx, feed)
@@ -79,7 +79,7 @@ func (t *Task) advance(ctx context.Context, tx *transaction, rule *schema.Alert,
 	return tx.notify(ctx, n, job)
 }
 
-func describeFigure(metric string, rule *schema.Alert, figure schema.Figure, holds bool) string {
+func describeFigure(metric string, rule *schema.Alert, figure schema.Figure, isTrue bool) string {
 	if figure.Label != "" {
 		metric += fmt.Sprintf(" of %q", figure.Label)
 	}
@@ -87,7 +87,7 @@ func describeFigure(metric string, rule *schema.Alert, figure schema.Figure, hol
 	if figure.Value != nil {
 		value = "is " + strconv.FormatFloat(*figure.Value, 'g', 15, 64)
 	}
-	if !holds {
+	if !isTrue {
 		verdict = "no longer holds"
 	}
 	return fmt.Sprintf("%s %s, so %s %s", metric, value, oneLine(rule.When.String()), verdict)

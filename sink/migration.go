@@ -108,13 +108,13 @@ func (m *migration) addColumn(ctx context.Context, feed *schema.Feed, want table
 		m.refuseReshape(feed, want, fmt.Sprintf("has %q as %s, which would become %s",
 			c.Name, cmp.Or(layout[i].Meaning, "a plain column"), cmp.Or(c.Meaning, "a plain column")))
 	case layout[i].Type == c.Type:
-	case holds(c.Type, layout[i].Type):
+	case canStore(c.Type, layout[i].Type):
 		from := layout[i]
 		layout[i].Type = c.Type
 		m.statements = append(m.statements, fmt.Sprintf("UPDATE ctrl_column SET column_type = %s WHERE table_name = %s AND column_name = %s",
 			dialect.Literal(c.Type.String()), dialect.Literal(want.Name), dialect.Literal(c.Name)))
 		return m.alter(ctx, feed, want, func(name string) ([]string, error) { return m.dialect.WidenColumn(name, from, c) })
-	case want.Staging || !holds(layout[i].Type, c.Type):
+	case want.Staging || !canStore(layout[i].Type, c.Type):
 		m.refuse(feed, "%s has %q as %s, and %s cannot hold all of its values; keep the type, widen it, or give the column a new name",
 			want.Name, c.Name, layout[i].Type, c.Type)
 	}

@@ -18,8 +18,8 @@ const (
 	leaseTime = 5 * time.Second
 	// leaseRenewal is how often a sender is heard from, with how far it has got.
 	leaseRenewal = time.Second
-	// heldPause is the wait before a bucket that another gateway is sending is looked at again.
-	heldPause = 100 * time.Millisecond
+	// leasedPause is the wait before a bucket that another gateway is sending is looked at again.
+	leasedPause = 100 * time.Millisecond
 )
 
 // Outlet is the far end of a deliverer that leads out of the database.
@@ -100,25 +100,25 @@ func (d *Deliverer) send(ctx context.Context, rows staged, count int64) (time.Du
 		return 0, fmt.Errorf("this command cannot deliver to the kind %s; `bucketgate run` can", d.Kind)
 	}
 	started, parcel := time.Now(), out.parcel(ctx, rows)
-	h := hold{Deliverer: d, bucket: rows.bucket.ID, parcel: parcel}
-	if err := h.take(ctx); err != nil {
+	l := lease{Deliverer: d, bucket: rows.bucket.ID, parcel: parcel}
+	if err := l.take(ctx); err != nil {
 		return 0, err
 	}
-	stop := h.keep(ctx)
+	stop := l.keep(ctx)
 	err := d.feed.checkPartition(ctx, d.feed.store.read.bulk(), rows.bucket)
 	if err == nil {
 		err = d.Outlet.Send(ctx, parcel)
 	}
 	stop()
 	if err != nil {
-		h.release(ctx)
+		l.release(ctx)
 	}
 	return time.Since(started), err
 }
 
-// hold keeps other gateways from sending a bucket too, through the delivery's retry_at, and notes in its row_count how
+// lease keeps other gateways from sending a bucket too, through the delivery's retry_at, and notes in its row_count how
 // far the sending has got. Both only spare the receiver repeats, so a write of them that fails loses nothing.
-type hold struct {
+type lease struct {
 	*Deliverer
 	bucket int64
 	parcel *Parcel
@@ -126,14 +126,14 @@ type hold struct {
 
 const isOpenDelivery = "bucket_id = ? AND deliverer_id = ? AND status <> 'done'"
 
-func (h hold) take(ctx context.Context) error {
-	s := h.feed.store
+func (l lease) take(ctx context.Context) error {
+	s := l.feed.store
 	err := s.transact(ctx, patient, func(tx *transaction) error {
-		if err := h.feed.checkVersion(ctx, tx.sqlRunner); err != nil {
+		if err := l.feed.checkVersion(ctx, tx.sqlRunner); err != nil {
 			return err
 		}
 		taken, err := tx.change(ctx, "UPDATE ctrl_bucket_deliverer SET retry_at = ? WHERE "+isOpenDelivery+" AND (retry_at IS NULL OR retry_at <= ?)",
-			s.Now().Add(leaseTime), h.bucket, h.id, s.Now())
+			s.Now().Add(leaseTime), l.bucket, l.id, s.Now())
 		if err != nil {
 			return err
 		}
@@ -141,18 +141,18 @@ func (h hold) take(ctx context.Context) error {
 			return errTaken
 		}
 		var sent int64
-		err = tx.one(ctx, "SELECT row_count FROM ctrl_bucket_deliverer WHERE "+isOpenDelivery, args{h.bucket, h.id}, &sent)
-		h.parcel.Sent.Store(sent)
+		err = tx.one(ctx, "SELECT row_count FROM ctrl_bucket_deliverer WHERE "+isOpenDelivery, args{l.bucket, l.id}, &sent)
+		l.parcel.Sent.Store(sent)
 		return err
 	})
 	if errors.Is(err, errTaken) {
-		time.Sleep(heldPause)
+		time.Sleep(leasedPause)
 	}
 	return err
 }
 
-// keep renews the hold until stop is called.
-func (h hold) keep(ctx context.Context) (stop func()) {
+// keep renews the lease until stop is called.
+func (l lease) keep(ctx context.Context) (stop func()) {
 	stopped := make(chan struct{})
 	var renewing sync.WaitGroup
 	renewing.Go(func() {
@@ -161,7 +161,7 @@ func (h hold) keep(ctx context.Context) (stop func()) {
 			case <-stopped:
 				return
 			case <-time.After(leaseRenewal):
-				h.extend(ctx, leaseTime)
+				l.extend(ctx, leaseTime)
 			}
 		}
 	})
@@ -172,14 +172,14 @@ func (h hold) keep(ctx context.Context) (stop func()) {
 }
 
 // release also runs when the gateway is stopping, so that the next one goes on at once, and from the right row.
-func (h hold) release(ctx context.Context) {
+func (l lease) release(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), leaseRenewal)
 	defer cancel()
-	h.extend(ctx, 0)
+	l.extend(ctx, 0)
 }
 
-func (h hold) extend(ctx context.Context, by time.Duration) {
-	s := h.feed.store
+func (l lease) extend(ctx context.Context, by time.Duration) {
+	s := l.feed.store
 	_, _ = s.update(ctx, "UPDATE ctrl_bucket_deliverer SET retry_at = ?, row_count = ? WHERE "+isOpenDelivery,
-		s.Now().Add(by), h.parcel.Sent.Load(), h.bucket, h.id)
+		s.Now().Add(by), l.parcel.Sent.Load(), l.bucket, l.id)
 }

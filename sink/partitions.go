@@ -32,13 +32,15 @@ const (
 
 // Partition is a fact's rows of one day or hour. Where facts are not partitioned, it is only that.
 type Partition struct {
-	Fact       string
-	Name       string
-	Start, End time.Time
-	Status     PartitionStatus
-	// ChangedAt is the last delivery or retraction, and BackedUpAsOf what that was at the last backup.
+	Name      string
+	Status    PartitionStatus
+	ChangedAt time.Time // by the last delivery or retraction
+
+	fact       string
+	start, end time.Time
+	// backedUpAsOf is what ChangedAt was at the last backup.
 	// A backup is due when they differ at all, so a clock that steps back hides no change.
-	ChangedAt, BackedUpAsOf time.Time
+	backedUpAsOf time.Time
 }
 
 const (
@@ -47,9 +49,9 @@ const (
 	anyPartition = "1 = 1"
 )
 
-func (p Partition) key(more ...any) args { return append(args{p.Fact, p.Start}, more...) }
+func (p Partition) key(more ...any) args { return append(args{p.fact, p.start}, more...) }
 
-func (p Partition) interval() interval { return interval{p.Start, p.End} }
+func (p Partition) interval() interval { return interval{p.start, p.end} }
 
 // interval is the times from start up to end.
 type interval struct{ start, end time.Time }
@@ -57,7 +59,7 @@ type interval struct{ start, end time.Time }
 // spanning returns the interval from one instant to another, both included.
 func spanning(first, last time.Time) interval { return interval{first, last.Add(time.Microsecond)} }
 
-func (i interval) holds(other interval) bool {
+func (i interval) contains(other interval) bool {
 	return !other.start.Before(i.start) && !other.end.After(i.end)
 }
 
@@ -66,7 +68,7 @@ func (s *factStorage) partitions(ctx context.Context, r sqlRunner, where string,
 	return collect(ctx, r, `SELECT table_name, partition_name, starts_at, ends_at, status, changed_at, backed_up_as_of
 		FROM ctrl_partition p WHERE table_name = ? AND `+where+" ORDER BY starts_at", append(args{s.table.Name}, values...),
 		func(p *Partition) []any {
-			return []any{&p.Fact, &p.Name, &p.Start, &p.End, &p.Status, &p.ChangedAt, &p.BackedUpAsOf}
+			return []any{&p.fact, &p.Name, &p.start, &p.end, &p.Status, &p.ChangedAt, &p.backedUpAsOf}
 		})
 }
 
@@ -91,7 +93,7 @@ func (s *factStorage) cover(ctx context.Context, rows staged) error {
 	}
 	span := spanning(rows.bucket.Earliest, rows.bucket.Latest)
 	known, err := s.partitionsIn(ctx, store.read, span)
-	if err != nil || len(known) > 0 && known[0].Status == PartitionPresent && known[0].interval().holds(span) {
+	if err != nil || len(known) > 0 && known[0].Status == PartitionPresent && known[0].interval().contains(span) {
 		return err
 	}
 	minutes, err := stagedMinutes(ctx, store.read, rows)
@@ -145,20 +147,20 @@ func (s *factStorage) absent(ctx context.Context, r sqlRunner, wanted []interval
 	covered := from // the end of the last partition passed
 	for _, want := range wanted {
 		for at := later(want.start, covered); at.Before(want.end); at = covered {
-			for len(known) > 0 && !known[0].End.After(at) {
-				covered, known = later(covered, known[0].End), known[1:]
+			for len(known) > 0 && !known[0].end.After(at) {
+				covered, known = later(covered, known[0].end), known[1:]
 			}
-			p := Partition{Fact: s.table.Name}
-			if len(known) > 0 && !known[0].Start.After(at) {
+			p := Partition{fact: s.table.Name}
+			if len(known) > 0 && !known[0].start.After(at) {
 				p = known[0]
 			} else {
-				p.Start, p.End = s.Partition.Bounds(at, s.zone)
-				if p.Start = later(p.Start, covered); len(known) > 0 && known[0].Start.Before(p.End) {
-					p.End = known[0].Start
+				p.start, p.end = s.Partition.Bounds(at, s.zone)
+				if p.start = later(p.start, covered); len(known) > 0 && known[0].start.Before(p.end) {
+					p.end = known[0].start
 				}
 				p.Name = s.partitionName(p.interval())
 			}
-			if covered = p.End; p.Status != PartitionPresent {
+			if covered = p.end; p.Status != PartitionPresent {
 				absent = append(absent, p)
 			}
 		}
@@ -182,16 +184,16 @@ func (s *factStorage) add(ctx context.Context, tx *transaction, partitions []Par
 		record, values := "UPDATE ctrl_partition SET status = 'present' WHERE "+isPartition, p.key()
 		if p.Status == "" {
 			record = "INSERT INTO ctrl_partition (table_name, starts_at, ends_at, partition_name, status) VALUES (?, ?, ?, ?, 'present')"
-			values = p.key(p.End, p.Name)
+			values = p.key(p.end, p.Name)
 		}
 		if err := tx.exec(ctx, record, values...); err != nil {
 			return err
 		}
-		if err := tx.execAll(ctx, tx.dialect.AddFactPartition(p.Fact, p.Name, p.Start, p.End)); err != nil {
+		if err := tx.execAll(ctx, tx.dialect.AddFactPartition(p.fact, p.Name, p.start, p.end)); err != nil {
 			return err
 		}
 		// Those went with an earlier partition of this name.
-		if err := tx.exec(ctx, "DELETE FROM ctrl_index WHERE table_name = ? AND partition_name = ?", p.Fact, p.Name); err != nil {
+		if err := tx.exec(ctx, "DELETE FROM ctrl_index WHERE table_name = ? AND partition_name = ?", p.fact, p.Name); err != nil {
 			return err
 		}
 	}

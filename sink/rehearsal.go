@@ -91,7 +91,7 @@ func (r *rehearsal) play(ctx context.Context, tx *transaction) error {
 		}
 	}
 	for _, feed := range r.feeds {
-		rows := fmt.Sprintf("(SELECT * FROM %s WHERE %s = 0)", tx.dialect.Table(emptyStage(tx.dialect, feed)), tx.dialect.Quote(dialect.BucketColumn))
+		rows := fmt.Sprintf("(SELECT * FROM %s WHERE %s = 0)", tx.dialect.Table(emptyStaging(tx.dialect, feed)), tx.dialect.Quote(dialect.BucketColumn))
 		for _, owned := range scriptsOf(feed) {
 			if err := r.try(ctx, tx, owned, slices.Concat(owned.SQL, owned.Undo), rows); err != nil {
 				return err
@@ -101,16 +101,16 @@ func (r *rehearsal) play(ctx context.Context, tx *transaction) error {
 	return errRehearsed
 }
 
-func emptyStage(d dialect.Dialect, feed *schema.Feed) string {
-	return d.StagingTables(stageName(feed.Name), []int64{0})[0]
+func emptyStaging(d dialect.Dialect, feed *schema.Feed) string {
+	return d.StagingTables(stagingName(feed.Name), []int64{0})[0]
 }
 
 func (r *rehearsal) makeTables(ctx context.Context, tx *transaction) error {
 	statements := slices.Clone(r.tables)
 	for _, feed := range r.feeds {
 		// Where each bucket is a table of its own, there is none to stand for them all.
-		if stage := tablesOf(tx.dialect, feed)[0]; emptyStage(tx.dialect, feed) != stage.Name {
-			create, err := tx.dialect.CreateTable(dialect.Table{Name: emptyStage(tx.dialect, feed), Columns: stage.Columns})
+		if staging := tablesOf(tx.dialect, feed)[0]; emptyStaging(tx.dialect, feed) != staging.Name {
+			create, err := tx.dialect.CreateTable(dialect.Table{Name: emptyStaging(tx.dialect, feed), Columns: staging.Columns})
 			if err != nil {
 				return err
 			}
@@ -118,7 +118,7 @@ func (r *rehearsal) makeTables(ctx context.Context, tx *transaction) error {
 		}
 	}
 	for _, statement := range statements {
-		if err := limit(ctx, rehearsalTimeout, func(ctx context.Context) error { return execVerbatim(ctx, tx.sqlRunner, statement) }); err != nil {
+		if err := limitScript(ctx, rehearsalTimeout, func(ctx context.Context) error { return execVerbatim(ctx, tx.sqlRunner, statement) }); err != nil {
 			return err
 		}
 	}
@@ -134,7 +134,7 @@ func (r *rehearsal) try(ctx context.Context, tx *transaction, owned ownedScript,
 		return err
 	}
 	for _, statement := range statements {
-		err := limit(ctx, rehearsalTimeout, func(ctx context.Context) error {
+		err := limitScript(ctx, rehearsalTimeout, func(ctx context.Context) error {
 			return rehearse(ctx, tx, statement.ForBucket(rows, 0), owned.isMetric && slices.Contains(owned.SQL, statement))
 		})
 		if err == nil {

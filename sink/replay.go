@@ -118,7 +118,7 @@ func (r *Restager) attempt(ctx context.Context, replay Replay) (_ Replayed, err 
 	return w.done, err
 }
 
-// confirmBehind lets restored digests be pruned, but for the latest, whose messages the queue may hold still.
+// confirmBehind lets reinstated digests be pruned, but for the latest, whose messages the queue may hold still.
 func (r *Restager) confirmBehind(ctx context.Context, commit int64) error {
 	if r.unconfirmed = append(r.unconfirmed, commit); len(r.unconfirmed) <= DigestReach {
 		return nil
@@ -128,7 +128,7 @@ func (r *Restager) confirmBehind(ctx context.Context, commit int64) error {
 	if err := r.ledger.confirmDigests(ctx, oldest); err != nil {
 		return err
 	}
-	// Only its own: those of a gateway beside it may be copies of messages that are still to be restored.
+	// Only its own: those of a gateway beside it may be copies of messages that are still to be reinstated.
 	r.ledger.mu.Lock()
 	defer r.ledger.mu.Unlock()
 	r.ledger.forget(oldest)
@@ -164,9 +164,9 @@ func (w *replayWriter) rewrite(ctx context.Context, tx *transaction) (err error)
 	w.done = Replayed{Bucket: w.load.ID, Restored: w.was.EndedAt.IsZero(), PassedOver: []Undoing{}}
 	prepare := w.supersede
 	if w.done.Restored {
-		prepare, w.done.Retracted = w.restore, w.replay.Retracted && !w.replay.Revive
+		prepare, w.done.Retracted = w.reinstate, w.replay.Retracted && !w.replay.Revive
 	}
-	for _, step := range []func(context.Context, *transaction) error{prepare, w.claimKeys, w.restage, w.relog, w.reassign} {
+	for _, step := range []func(context.Context, *transaction) error{prepare, w.claimKeys, w.rewriteStaging, w.relog, w.reassign} {
 		if err := step(ctx, tx); err != nil {
 			return err
 		}

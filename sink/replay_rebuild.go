@@ -9,9 +9,9 @@ import (
 	"github.com/bucketgate/bucketgate/bucketer"
 )
 
-// restore enters in the ledger a bucket that the warehouse lacks, less the messages that it has in others.
+// reinstate enters in the ledger a bucket that the warehouse lacks, less the messages that it has in others.
 // As for any load, receipts decide: so even a bucket that never committed doubles nothing.
-func (w *replayWriter) restore(ctx context.Context, tx *transaction) (err error) {
+func (w *replayWriter) reinstate(ctx context.Context, tx *transaction) (err error) {
 	if w.replay.Deliverer != "" { // its receipts would keep the messages from the others, and it would no longer be missing
 		return refusal("the warehouse lacks it; first replay it to every deliverer")
 	}
@@ -40,7 +40,7 @@ func (w *replayWriter) restore(ctx context.Context, tx *transaction) (err error)
 	if w.stored, err = w.storeReceipts(ctx, tx); err != nil {
 		return err
 	}
-	return w.restoreFiles(ctx, tx)
+	return w.reinstateFiles(ctx, tx)
 }
 
 // retakeRejects is for the messages that this bucket once took from another's rejects. It adds to transfers those that
@@ -51,7 +51,7 @@ func (w *replayWriter) retakeRejects(ctx context.Context, tx *transaction, from 
 		return err
 	}
 	if _, err := logged(ctx, tx.sqlRunner, from); errors.Is(err, ErrNotLogged) && from > forgotten {
-		return nil // it leaves them out if it is ever restored
+		return nil // it leaves them out if it is ever reinstated
 	} else if err != nil && !errors.Is(err, ErrNotLogged) {
 		return err
 	}
@@ -81,7 +81,7 @@ func (w *replayWriter) recallMark() {
 		return
 	}
 	mark := *w.replay.Mark
-	if !w.replay.Unbroken { // a number that the ledger lacks may be in a bucket that is yet to be restored
+	if !w.replay.Unbroken { // a number that the ledger lacks may be in a bucket that is yet to be reinstated
 		mark.DenseTo = mark.Last
 	}
 	w.mu.Lock()
@@ -89,8 +89,8 @@ func (w *replayWriter) recallMark() {
 	w.committed.Recall(mark)
 }
 
-// restoreFiles never sets a file's reading back.
-func (w *replayWriter) restoreFiles(ctx context.Context, tx *transaction) error {
+// reinstateFiles never sets a file's reading back.
+func (w *replayWriter) reinstateFiles(ctx context.Context, tx *transaction) error {
 	for _, file := range w.replay.Files {
 		known, err := readFiles(ctx, tx.sqlRunner, "feed = ? AND scope = ?", w.feed.Name, file.Scope)
 		if err != nil {

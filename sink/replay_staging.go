@@ -69,7 +69,7 @@ func (f *Feed) reopen(ctx context.Context, original Bucket) error {
 		if err != nil {
 			return err
 		}
-		return tx.execAll(ctx, s.dialect.Detacher().AddPartition(f.stage.Name, id))
+		return tx.execAll(ctx, s.dialect.Detacher().AddPartition(f.staging.Name, id))
 	})
 	if err != nil || len(leaving) == 0 {
 		return err
@@ -80,13 +80,13 @@ func (f *Feed) reopen(ctx context.Context, original Bucket) error {
 	if err := f.dropNow(ctx, id); err != nil {
 		return err
 	}
-	return pause(ctx, detachPause)
+	return sleep(ctx, detachPause)
 }
 
-// restage fills a fresh partition as a load does. One that is still there is emptied and filled, since dropping it
+// rewriteStaging fills a fresh partition as a load does. One that is still there is emptied and filled, since dropping it
 // would wait for every query on staging.
-func (w *replayWriter) restage(ctx context.Context, tx *transaction) error {
-	started, d, stage, id := time.Now(), tx.dialect, w.feed.stage.Name, w.load.ID
+func (w *replayWriter) rewriteStaging(ctx context.Context, tx *transaction) error {
+	started, d, staging, id := time.Now(), tx.dialect, w.feed.staging.Name, w.load.ID
 	defer func() { w.load.Took = time.Since(started) }()
 	w.load.Summary = w.bucket.Summary()
 	if status := w.was.Status; status != Loaded && status != Delivering && status != Delivered {
@@ -96,17 +96,17 @@ func (w *replayWriter) restage(ctx context.Context, tx *transaction) error {
 		if err := tx.exec(ctx, "DELETE FROM "+spanTable.Name+" WHERE bucket_id = ?", id); err != nil {
 			return err
 		}
-		if err := w.stage(ctx, tx); err != nil {
+		if err := w.writeStaging(ctx, tx); err != nil {
 			return err
 		}
-		return tx.execAll(ctx, d.Attach(stage, id))
+		return tx.execAll(ctx, d.Attach(staging, id))
 	}
 	if err := w.feed.checkPartition(ctx, tx.sqlRunner, w.was); err != nil {
 		if foreign, counted := errors.AsType[*partitionError](err); !counted || foreign.found > w.was.Rows {
 			return err // rows that are missing come back, but somebody else's would be lost
 		}
 	}
-	table := d.StagingTables(stage, []int64{id})[0]
+	table := d.StagingTables(staging, []int64{id})[0]
 	if err := tx.bulk().exec(ctx, fmt.Sprintf("DELETE FROM %s WHERE %s = %d", d.Table(table), d.Quote(dialect.BucketColumn), id)); err != nil {
 		return err
 	}

@@ -51,7 +51,7 @@ func (f *Feed) reserveCreated(ctx context.Context, detacher dialect.Detacher) (i
 			return id, err
 		}
 		if err := f.store.transact(ctx, dogged, func(tx *transaction) error { return f.createPartitions(ctx, tx, detacher) }); err != nil {
-			return 0, fmt.Errorf("add partitions to %s: %w", f.stage.Name, err)
+			return 0, fmt.Errorf("add partitions to %s: %w", f.staging.Name, err)
 		}
 	}
 }
@@ -76,7 +76,7 @@ func (f *Feed) createPartitions(ctx context.Context, tx *transaction, detacher d
 	}
 	var rows []args
 	for id := first; id < first+dialect.PartitionsAhead; id++ {
-		if err := tx.execAll(ctx, detacher.AddPartition(f.stage.Name, id)); err != nil {
+		if err := tx.execAll(ctx, detacher.AddPartition(f.staging.Name, id)); err != nil {
 			return err
 		}
 		rows = append(rows, args{id, f.Name, string(Created)})

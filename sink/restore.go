@@ -15,11 +15,11 @@ import (
 // Rows delivered since the backup stay, and buckets retracted since stay out. The partition stays for at least keep, whatever its age.
 // The backup is read through first, so a damaged one changes nothing.
 func (f *Feed) Restore(ctx context.Context, b Backup, keep time.Duration) (done Transfer, err error) {
-	r := restorer{feed: f, backup: b, partition: Partition{Fact: b.Fact, Name: b.Partition, Start: b.Start, End: b.End}}
+	r := restorer{feed: f, backup: b, partition: Partition{fact: b.Fact, Name: b.Partition, start: b.Start, end: b.End}}
 	if err := r.survey(ctx); err != nil {
 		return done, err
 	}
-	// Held from before it is made, or keep could drop the empty partition at once.
+	// Kept from before it is made, or keep could drop the empty partition at once.
 	const keepUntil = "UPDATE ctrl_partition SET kept_until = ? WHERE " + isPartition
 	keptUntil := func(keep time.Duration) args { return append(args{f.store.Now().Add(keep)}, r.partition.key()...) }
 	if _, err := f.store.update(ctx, keepUntil, keptUntil(max(keep, time.Minute))...); err != nil {
@@ -113,16 +113,16 @@ func (r *restorer) makeRoom(ctx context.Context) error {
 		if !done.More {
 			return r.storage.makeRoom(ctx, r.feed.store, []interval{r.partition.interval()})
 		}
-		if err := pause(ctx, detachPause); err != nil {
+		if err := sleep(ctx, detachPause); err != nil {
 			return err
 		}
 	}
 }
 
 func (r *restorer) replace(ctx context.Context, tx *transaction) (done Transfer, err error) {
-	p, err := r.storage.lockPartition(ctx, tx, r.feed, r.partition, "status = 'present' AND ends_at = ?", r.partition.End)
+	p, err := r.storage.lockPartition(ctx, tx, r.feed, r.partition, "status = 'present' AND ends_at = ?", r.partition.end)
 	if errors.Is(err, errMovedOn) {
-		return done, fmt.Errorf("ctrl_partition has no partition of %s that is present from %s to %s", p.Fact, p.Start.Format(time.RFC3339), p.End.Format(time.RFC3339))
+		return done, fmt.Errorf("ctrl_partition has no partition of %s that is present from %s to %s", p.fact, p.start.Format(time.RFC3339), p.end.Format(time.RFC3339))
 	}
 	if err != nil {
 		return done, err
@@ -163,7 +163,7 @@ func (r *restorer) clear(ctx context.Context, tx *transaction, buckets map[int64
 	var runs [][2]int64
 	var bucket, count int64
 	running := false
-	err := tx.bulk().each(ctx, "SELECT bucket_id, COUNT(*) "+rows+" GROUP BY bucket_id ORDER BY bucket_id", args{p.Start, p.End}, []any{&bucket, &count}, func() error {
+	err := tx.bulk().each(ctx, "SELECT bucket_id, COUNT(*) "+rows+" GROUP BY bucket_id ORDER BY bucket_id", args{p.start, p.end}, []any{&bucket, &count}, func() error {
 		inTable[bucket] = count
 		switch {
 		case buckets[bucket] == 0:
@@ -179,7 +179,7 @@ func (r *restorer) clear(ctx context.Context, tx *transaction, buckets map[int64
 		return nil, err
 	}
 	for _, run := range runs {
-		if err := tx.bulk().exec(ctx, "DELETE "+rows+" AND bucket_id BETWEEN ? AND ?", p.Start, p.End, run[0], run[1]); err != nil {
+		if err := tx.bulk().exec(ctx, "DELETE "+rows+" AND bucket_id BETWEEN ? AND ?", p.start, p.end, run[0], run[1]); err != nil {
 			return nil, err
 		}
 	}
@@ -190,7 +190,7 @@ func (r *restorer) insert(ctx context.Context, tx *transaction, valid map[int64]
 	read, values := map[int64]int64{}, make(args, len(r.columns))
 	var readErr error
 	// Not tx.insert, whose time limit is for control rows, and which would bind the year 1 as NULL.
-	err = dialect.Insert(ctx, tx.raw.Tx, tx.dialect, r.partition.Fact, namesOf(r.columns), func(yield func([]any) bool) {
+	err = dialect.Insert(ctx, tx.raw.Tx, tx.dialect, r.partition.fact, namesOf(r.columns), func(yield func([]any) bool) {
 		for row, err := range r.backup.rowsAs(r.columns) {
 			if readErr = err; err != nil {
 				return

@@ -55,7 +55,7 @@ func eachStatement(ctx context.Context, r sqlRunner, timeout time.Duration, stat
 		return err
 	}
 	var current schema.Statement
-	err := limit(ctx, timeout, func(ctx context.Context) error {
+	err := limitScript(ctx, timeout, func(ctx context.Context) error {
 		for _, current = range statements {
 			if err := send(ctx, current.Text); err != nil {
 				return err
@@ -69,8 +69,8 @@ func eachStatement(ctx context.Context, r sqlRunner, timeout time.Duration, stat
 	return nil
 }
 
-// limit gives the user's statements a timeout. Running into it is their failure, where for our own it means an outage.
-func limit(ctx context.Context, timeout time.Duration, work func(context.Context) error) error {
+// limitScript gives the user's statements a timeout. Running into it is their failure, where for our own it means an outage.
+func limitScript(ctx context.Context, timeout time.Duration, work func(context.Context) error) error {
 	limited, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	err := work(limited)

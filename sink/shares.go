@@ -79,7 +79,7 @@ func (s *factStorage) recordShares(ctx context.Context, tx *transaction, rows st
 		return err
 	}
 	counts := []int64{inserted}
-	if len(partitions) != 1 || !partitions[0].interval().holds(span) {
+	if len(partitions) != 1 || !partitions[0].interval().contains(span) {
 		if counts, err = s.countShares(ctx, tx.sqlRunner, rows, partitions); err != nil {
 			return err
 		}
@@ -110,16 +110,16 @@ func (s *factStorage) countShares(ctx context.Context, r sqlRunner, rows staged,
 	}
 	counts := make([]int64, len(partitions))
 	for i, p := range partitions {
-		for len(minutes) > 0 && minutes[0].last.Before(p.Start) {
+		for len(minutes) > 0 && minutes[0].last.Before(p.start) {
 			minutes = minutes[1:]
 		}
 		for _, m := range minutes {
-			if !m.first.Before(p.End) {
+			if !m.first.Before(p.end) {
 				break
 			}
-			if !p.interval().holds(spanning(m.first, m.last)) { // a zone's offset of old may have seconds
+			if !p.interval().contains(spanning(m.first, m.last)) { // a zone's offset of old may have seconds
 				query := fmt.Sprintf("SELECT COUNT(*) FROM %s WHERE s.%[2]s BETWEEN ? AND ? AND s.%[2]s >= ? AND s.%[2]s < ?", rows.from(), r.dialect.Quote(s.eventTime))
-				if err := r.one(ctx, query, args{m.first, m.last, p.Start, p.End}, &m.rows); err != nil {
+				if err := r.one(ctx, query, args{m.first, m.last, p.start, p.end}, &m.rows); err != nil {
 					return nil, err
 				}
 			}
@@ -139,7 +139,7 @@ func (s *factStorage) retractShares(ctx context.Context, tx *transaction, feed *
 		if _, err := markChanged(ctx, tx, p, feed.store.Now()); err != nil {
 			return err
 		}
-		if err := tx.bulk().exec(ctx, "DELETE "+s.inPeriod(tx.dialect)+" AND bucket_id = ?", p.Start, p.End, bucket); err != nil {
+		if err := tx.bulk().exec(ctx, "DELETE "+s.inPeriod(tx.dialect)+" AND bucket_id = ?", p.start, p.end, bucket); err != nil {
 			return err
 		}
 	}

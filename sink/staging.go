@@ -13,8 +13,8 @@ import (
 // slowestLoad is the bytes a second below which a load counts as hung.
 const slowestLoad = 512 << 10
 
-// stage writes the bucket's partition and its rejects.
-func (w *loadWriter) stage(ctx context.Context, tx *transaction) error {
+// writeStaging writes the bucket's partition and its rejects.
+func (w *loadWriter) writeStaging(ctx context.Context, tx *transaction) error {
 	claimed, err := tx.change(ctx, "UPDATE ctrl_bucket SET status = 'loaded' WHERE bucket_id = ? AND status = 'loading'", w.load.ID)
 	if err != nil {
 		return err
@@ -36,7 +36,7 @@ func (w *loadWriter) stage(ctx context.Context, tx *transaction) error {
 // stagedRows gives the rows their places and period starts. Most buckets lie within one hour, and what all rows
 // share is handed over once.
 func (w *loadWriter) stagedRows() dialect.Load {
-	l := dialect.Load{Stage: w.feed.stage, Bucket: w.load.ID, Columns: append(plainColumns(w.feed.Columns), placeColumns...)}
+	l := dialect.Load{Stage: w.feed.staging, Bucket: w.load.ID, Columns: append(plainColumns(w.feed.Columns), placeColumns...)}
 	l.Shared = []dialect.SharedValue{{Column: bucketIDColumn, Value: schema.IntValue(l.Bucket)}}
 	var calendars []bucketer.Calendar
 	for _, period := range schema.Periods {
@@ -64,7 +64,9 @@ func (w *loadWriter) stagedRows() dialect.Load {
 	return l
 }
 
-func (f *Feed) partition(bucket int64) string { return f.store.dialect.Partition(f.stage.Name, bucket) }
+func (f *Feed) partition(bucket int64) string {
+	return f.store.dialect.Partition(f.staging.Name, bucket)
+}
 
 // partitionError says that a partition holds other rows than the loader wrote.
 type partitionError struct {
@@ -83,7 +85,7 @@ func (e *partitionError) Error() string {
 }
 
 func (f *Feed) checkPartition(ctx context.Context, r sqlRunner, b Bucket) error {
-	return checkRows(ctx, r, b, f.stage.Name, f.partition(b.ID))
+	return checkRows(ctx, r, b, f.staging.Name, f.partition(b.ID))
 }
 
 // checkRows counts the rows of a table expression, which errors call by a name.

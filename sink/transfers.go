@@ -31,20 +31,20 @@ func readTransfers(ctx context.Context, r sqlRunner, bucket int64) (Transfers, e
 
 // storeTransfers records that runs of a bucket's message numbers are now another bucket's.
 func (tx *transaction) storeTransfers(ctx context.Context, bucket int64, runs []bucketer.Run, to int64) error {
-	var holder any
+	var owner any
 	if to != 0 {
-		holder = to
+		owner = to
 	}
 	return tx.insert(ctx, transferTable.Name, namesOf(transferTable.Columns), func(yield func([]any) bool) {
 		for _, run := range runs {
-			if !yield(args{bucket, int64(run.First), int64(run.Last), holder}) {
+			if !yield(args{bucket, int64(run.First), int64(run.Last), owner}) {
 				return
 			}
 		}
 	})
 }
 
-// runs groups the messages by their holder.
+// runs groups the messages by their owner.
 func (t Transfers) runs(messages int) map[int64][]bucketer.Run {
 	all := map[int64][]bucketer.Run{}
 	for number := 1; number <= messages; number++ {

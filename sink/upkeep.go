@@ -100,7 +100,7 @@ func (s *factStorage) lockPartition(ctx context.Context, tx *transaction, feed *
 	if err := feed.checkVersion(ctx, tx.sqlRunner); err != nil {
 		return p, err
 	}
-	found, err := s.partitions(ctx, tx.sqlRunner, "starts_at = ? AND "+where, append(args{p.Start}, values...)...)
+	found, err := s.partitions(ctx, tx.sqlRunner, "starts_at = ? AND "+where, append(args{p.start}, values...)...)
 	if err != nil {
 		return p, err
 	}
@@ -163,7 +163,7 @@ func (s *factStorage) movedByHand(ctx context.Context, r sqlRunner) (moved []Par
 	return moved, err
 }
 
-// dropExpired drops the complete partitions that are past the fact's age. It passes over one that a restore holds,
+// dropExpired drops the complete partitions that are past the fact's age. It passes over one that a restore keeps,
 // and one whose scheduled backup is still to come.
 func (s *factStorage) dropExpired(ctx context.Context, feed *Feed, done *Upkeep) error {
 	if s.Keep == 0 {
@@ -203,14 +203,14 @@ func (s *factStorage) drop(ctx context.Context, tx *transaction, p Partition) er
 			return err
 		}
 	}
-	err := tx.exec(ctx, "DELETE FROM ctrl_index WHERE table_name = ? AND partition_name = ?", p.Fact, p.Name)
+	err := tx.exec(ctx, "DELETE FROM ctrl_index WHERE table_name = ? AND partition_name = ?", p.fact, p.Name)
 	switch {
 	case err != nil || p.Status == PartitionMissing:
 		return err
 	case s.table.ByTime == "":
-		return tx.bulk().exec(ctx, "DELETE "+s.inPeriod(tx.dialect), p.Start, p.End)
+		return tx.bulk().exec(ctx, "DELETE "+s.inPeriod(tx.dialect), p.start, p.end)
 	default:
-		return tx.execAll(ctx, tx.dialect.DropFactPartition(p.Fact, p.Name))
+		return tx.execAll(ctx, tx.dialect.DropFactPartition(p.fact, p.Name))
 	}
 }
 

@@ -62,7 +62,7 @@ func (s *Store) Usage(ctx context.Context, feed string, since time.Time) (Usage,
 		return Usage{}, err
 	}
 	r := usageReader{Feed: f, read: s.read.bulk(), since: since}
-	for _, step := range []func(context.Context) error{r.readStart, r.readLog, r.readStaging, r.readDeliveries} {
+	for _, step := range []func(context.Context) error{r.readStart, r.readLog, r.readStaged, r.readDeliveries} {
 		if err := step(ctx); err != nil {
 			return Usage{}, fmt.Errorf("read the bucket log of feed %s: %w", feed, err)
 		}
@@ -110,11 +110,11 @@ func (r *usageReader) readLog(ctx context.Context) error {
 	return err
 }
 
-func (r *usageReader) readStaging(ctx context.Context) error {
+func (r *usageReader) readStaged(ctx context.Context) error {
 	var staged, kept int64
 	err := r.read.one(ctx, "SELECT SUM(row_count), SUM(CASE WHEN ended_at >= ? THEN row_count ELSE 0 END), SUM(CASE WHEN "+isUndelivered+
 		" THEN message_count ELSE 0 END) FROM ctrl_bucket WHERE feed = ? AND "+isStaged, args{r.since, r.Name}, &staged, &kept, &r.usage.Undelivered)
-	each := r.rowBytes(r.stage)
+	each := r.rowBytes(r.staging)
 	r.usage.StagingBytes, r.usage.KeptBytes, r.usage.StoredBytes = r.usage.Rows*each, kept*each, staged*each
 	return err
 }

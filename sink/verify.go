@@ -112,7 +112,7 @@ func (f *Feed) verifyStaging(ctx context.Context, r sqlRunner) (mismatches []str
 
 // verifyPartitions finds partitions of staging that no bucket owns. Listing them twice rules out those just dropped.
 func (f *Feed) verifyPartitions(ctx context.Context, r sqlRunner) (mismatches []string, err error) {
-	before, err := r.dialect.Partitions(ctx, r.on, f.stage.Name)
+	before, err := r.dialect.Partitions(ctx, r.on, f.staging.Name)
 	if err != nil {
 		return nil, classify(r.dialect, err)
 	}
@@ -120,10 +120,10 @@ func (f *Feed) verifyPartitions(ctx context.Context, r sqlRunner) (mismatches []
 	if err != nil {
 		return nil, err
 	}
-	after, err := r.dialect.Partitions(ctx, r.on, f.stage.Name)
+	after, err := r.dialect.Partitions(ctx, r.on, f.staging.Name)
 	for _, name := range before {
-		if id, ok := dialect.BucketOf(f.stage.Name, name); (!ok || !slices.Contains(ours, id)) && slices.Contains(after, name) {
-			mismatches = append(mismatches, fmt.Sprintf("%s has the partition %s, which no bucket owns; its rows are neither delivered nor dropped", f.stage.Name, name))
+		if id, ok := dialect.BucketOf(f.staging.Name, name); (!ok || !slices.Contains(ours, id)) && slices.Contains(after, name) {
+			mismatches = append(mismatches, fmt.Sprintf("%s has the partition %s, which no bucket owns; its rows are neither delivered nor dropped", f.staging.Name, name))
 		}
 	}
 	return mismatches, classify(r.dialect, err)

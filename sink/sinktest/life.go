@@ -2,6 +2,7 @@ package sinktest
 
 import (
 	"errors"
+	"fmt"
 	"strings"
 	"time"
 
@@ -97,7 +98,7 @@ func controlsAndReports(s *site) {
 		s.must(g.store.SetBucketSize(s.ctx, "sales", want.BucketSize, sink.Author{}))
 		controls, err := g.ledger.Refresh(s.ctx)
 		s.must(err)
-		s.equal("controls", controls, want)
+		s.equal(fmt.Sprintf("the controls %+v are %+v", controls, want), controls == want, true)
 	}
 	s.must(g.store.Report(s.ctx, "sales", sink.Gateway{Name: "a", Roles: "loader"}))
 	s.must(g.store.Report(s.ctx, "sales", sink.Gateway{Name: "a", Roles: "loader", Problem: "stuck"}))

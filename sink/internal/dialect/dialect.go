@@ -107,18 +107,18 @@ type Definition interface {
 // Staging keeps one partition for each bucket.
 type Staging interface {
 	// StagingTables names the tables that hold a staging table's columns, given its staged buckets.
-	StagingTables(stage string, buckets []int64) []string
+	StagingTables(staging string, buckets []int64) []string
 	// Partition returns a table expression for one bucket's rows, which takes an alias.
-	Partition(stage string, bucket int64) string
+	Partition(staging string, bucket int64) string
 	// Partitions lists the partitions that exist, named as PartitionName does if they are ours.
-	Partitions(ctx context.Context, q Querier, stage string) ([]string, error)
+	Partitions(ctx context.Context, q Querier, staging string) ([]string, error)
 	// Load fills a bucket's fresh partition, and holds up no other load.
 	Load(ctx context.Context, tx Tx, l Load) error
 	// Attach returns the last statements before a load commits.
-	Attach(stage string, bucket int64) []string
+	Attach(staging string, bucket int64) []string
 	// Seal returns statements that keep writers out of a partition until the transaction ends.
-	Seal(stage string, bucket int64) []string
-	Drop(stage string, bucket int64) []string
+	Seal(staging string, bucket int64) []string
+	Drop(staging string, bucket int64) []string
 	// Detacher returns nil if Load makes the partition, and Drop alone removes it.
 	Detacher() Detacher
 }
@@ -130,15 +130,15 @@ const PartitionsAhead = 32
 // To drop one it detaches it, and calls Drop once the database has made it a table, named by DetachedName.
 // Each of these steps is a transaction that holds the DDL lock.
 type Detacher interface {
-	AddPartition(stage string, bucket int64) []string
-	Detach(stage string, bucket int64) []string
+	AddPartition(staging string, bucket int64) []string
+	Detach(staging string, bucket int64) []string
 	Detachment(ctx context.Context, q Querier, bucket int64) (Detachment, error)
 }
 
 // Detachment is how far the database has got with making a partition a table.
 type Detachment uint8
 
-// The stages of a detachment.
+// The states of a detachment.
 const (
 	NoTable Detachment = iota
 	Detaching

@@ -66,15 +66,15 @@ func (t Table) AllIndexes() []Index {
 }
 
 // PartitionName names a bucket's partition.
-func PartitionName(stage string, bucket int64) string {
-	return stage + "_" + strconv.FormatInt(bucket, 10)
+func PartitionName(staging string, bucket int64) string {
+	return staging + "_" + strconv.FormatInt(bucket, 10)
 }
 
 // DetachedName names the table that a Detacher makes of a bucket's partition.
 func DetachedName(bucket int64) string { return PartitionName("bg_detached", bucket) }
 
 // BucketOf reads a name that PartitionName made.
-func BucketOf(stage, partition string) (bucket int64, ok bool) {
-	bucket, err := strconv.ParseInt(strings.TrimPrefix(partition, stage+"_"), 10, 64)
-	return bucket, err == nil && partition == PartitionName(stage, bucket)
+func BucketOf(staging, partition string) (bucket int64, ok bool) {
+	bucket, err := strconv.ParseInt(strings.TrimPrefix(partition, staging+"_"), 10, 64)
+	return bucket, err == nil && partition == PartitionName(staging, bucket)
 }
