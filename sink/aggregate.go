@@ -173,12 +173,7 @@ func (a *aggregate) retract(ctx context.Context, tx *transaction, _ *Feed, b Buc
 		d.Merge(dialect.Merge{
 			Table: a.total, Columns: columns,
 			Source: fmt.Sprintf("SELECT %s FROM %s p WHERE p.%s AND p.bucket_id <> %d GROUP BY %s", values, parts, touched, b.ID, qualified(d, "p", a.key)),
-			Update: func(_, incoming string) (set []dialect.Assignment) {
-				for _, name := range columns[len(a.key):] {
-					set = append(set, dialect.Assignment{Column: name, Value: incoming + "." + d.Quote(name)})
-				}
-				return set
-			},
+			Update: overwriting(d, columns[len(a.key):]),
 		}),
 		fmt.Sprintf("DELETE FROM %s WHERE %s = 0 AND %s", total, rowCountColumn, touched),
 		fmt.Sprintf("DELETE FROM %s WHERE bucket_id = %d", parts, b.ID),

@@ -66,11 +66,8 @@ func (a Alert) remove(ctx context.Context, tx *transaction, feed string) error {
 
 func (a Alert) save(ctx context.Context, tx *transaction, feed string) error {
 	values := args{string(a.State), a.Since, note(a.Message), a.lastTrueAt, a.events, a.flapping, feed, a.Metric, a.Name, a.Subject}
-	changed, err := tx.change(ctx, "UPDATE ctrl_alert SET state = ?, since = ?, message = ?, last_true_at = ?, event_count = ?, flapping = ? WHERE "+isAlert, values...)
-	if err != nil || changed > 0 {
-		return err
-	}
-	return tx.exec(ctx, `INSERT INTO ctrl_alert (state, since, message, last_true_at, event_count, flapping, feed, metric, name, subject)
+	return tx.upsert(ctx, "UPDATE ctrl_alert SET state = ?, since = ?, message = ?, last_true_at = ?, event_count = ?, flapping = ? WHERE "+isAlert,
+		`INSERT INTO ctrl_alert (state, since, message, last_true_at, event_count, flapping, feed, metric, name, subject)
 		VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`, values...)
 }
 

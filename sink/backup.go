@@ -228,14 +228,10 @@ func (s *factStorage) storedColumns(ctx context.Context, r sqlRunner) ([]dialect
 
 func (b *backupWriter) rows(ctx context.Context, yield func(schema.Row, error) bool) {
 	r, p := b.feed.store.read.bulk(), b.partition
-	types := make([]schema.Type, len(b.columns))
-	for i, c := range b.columns {
-		types[i] = c.Type
-	}
 	b.inTable, b.done = 0, Transfer{}
 	seen := map[int64]bool{}
 	query := "SELECT " + dialect.List(namesOf(b.columns), r.dialect.Quote) + " " + b.storage.inPeriod(r.dialect)
-	for row, err := range r.stream(ctx, types, query, p.start, p.end) {
+	for row, err := range r.stream(ctx, b.columns, query, p.start, p.end) {
 		if !yield(row, err) || err != nil {
 			return
 		}

@@ -82,8 +82,7 @@ func (c *Capture) look(ctx context.Context, read func(r sqlRunner) error) error 
 }
 
 func (c *Capture) exists(ctx context.Context, table string) (bool, error) {
-	query, values := c.store.dialect.ColumnNames(table)
-	names, err := column[string](ctx, c.store.read, query, values...)
+	names, err := columnNames(ctx, c.store.read, table)
 	return len(names) > 0, err
 }
 

@@ -131,9 +131,7 @@ func (c *Capture) plan(ctx context.Context, existingRows bool) (plan installPlan
 	if err != nil {
 		return plan, err
 	}
-	triggers, err := ask(ctx, c.store.read, func(ctx context.Context, q dialect.Querier, _ string) ([]string, error) {
-		return d.CreateTriggers(ctx, q, capture)
-	}, "")
+	triggers, err := ask(ctx, c.store.read, d.CreateTriggers, capture)
 	plan.triggers = slices.Concat(d.KeepWritersOut(capture.Table), tables, triggers)
 	return plan, err
 }

@@ -114,9 +114,9 @@ func checkFormat(ctx context.Context, r sqlRunner) error {
 		return fmt.Errorf("read ctrl_format: %w", err)
 	}
 	if version != FormatVersion {
-		return &RefusalError{[]string{fmt.Sprintf(
+		return refusal(fmt.Sprintf(
 			"the control tables have format version %d, and this Bucketgate reads version %d; upgrade it to the newer release that wrote them",
-			version, FormatVersion)}}
+			version, FormatVersion))
 	}
 	return nil
 }

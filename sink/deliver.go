@@ -77,12 +77,11 @@ func (d *Deliverer) DeliverNext(ctx context.Context) (delivery Delivery, found b
 	delivery = Delivery{Bucket: bucket.ID}
 	err = d.deliver(ctx, bucket, &delivery)
 	d.justFailed = false
-	_, setup := errors.AsType[*SetupError](err)
 	switch {
 	case err == nil:
 	case errors.Is(err, errTaken):
 		delivery.Taken, err = true, nil
-	case setup || ctx.Err() != nil || errors.Is(err, ErrFeedChanged) || hasFault(err, dialect.Busy) || hasFault(err, dialect.Away):
+	case isOutage(ctx, err) || hasFault(err, dialect.Busy):
 		err = fmt.Errorf("deliver bucket %d to %s: %w", bucket.ID, d.Name, err)
 	default:
 		d.justFailed, delivery.Failure = true, err

@@ -21,9 +21,9 @@ func (f *Feed) cleanInSteps(ctx context.Context, detacher dialect.Detacher, due 
 		return err
 	}
 	if due = append(due, abandoned...); len(due) > 0 {
-		partitions, err := s.dialect.Partitions(ctx, s.read.on, f.staging.Name)
+		partitions, err := partitionNames(ctx, s.read, f.staging.Name)
 		if err != nil {
-			return fmt.Errorf("list the partitions of %s: %w", f.staging.Name, classify(s.dialect, err))
+			return fmt.Errorf("list the partitions of %s: %w", f.staging.Name, err)
 		}
 		err = f.cleanEach(ctx, due, done, func(b Bucket) error {
 			return f.detach(ctx, detacher, b, slices.Contains(partitions, dialect.PartitionName(f.staging.Name, b.ID)))
@@ -58,9 +58,9 @@ func (f *Feed) detach(ctx context.Context, detacher dialect.Detacher, b Bucket, 
 
 func (f *Feed) dropDetached(ctx context.Context, detacher dialect.Detacher, b Bucket, done *Cleaning) error {
 	s := f.store
-	state, err := detacher.Detachment(ctx, s.read.on, b.ID)
+	state, err := ask(ctx, s.read, detacher.Detachment, b.ID)
 	if err != nil {
-		return classify(s.dialect, err)
+		return err
 	}
 	if state == dialect.Detaching {
 		done.More = true

@@ -162,14 +162,8 @@ func (dim *dimension) insert(ctx context.Context, tx *transaction, table string,
 
 // merge writes the rows n of a FROM clause over the members that have the same unique columns, and adds the others.
 func (dim *dimension) merge(ctx context.Context, tx *transaction, unique, updated []string, from string) (changed int64, err error) {
-	m := dialect.Merge{Table: dim.members.Table, Columns: slices.Concat(unique, updated)}
+	m := dialect.Merge{Table: dim.members.Table, Columns: slices.Concat(unique, updated), Update: overwriting(dim.dialect, updated)}
 	m.Table.Unique, m.Source = unique, "SELECT "+dim.list("n", m.Columns)+" FROM "+from
-	m.Update = func(_, incoming string) (set []dialect.Assignment) {
-		for _, name := range updated {
-			set = append(set, dialect.Assignment{Column: name, Value: incoming + "." + dim.dialect.Quote(name)})
-		}
-		return set
-	}
 	return tx.bulk().change(ctx, dim.dialect.Merge(m))
 }
 

@@ -47,13 +47,18 @@ func (f *fact) write(ctx context.Context, tx *transaction, rows staged) error {
 	return f.storage.insert(ctx, tx, rows, fmt.Sprintf("INSERT INTO %s (%s) SELECT %s FROM %s", d.Table(f.table.Name), columns, values, join.from))
 }
 
-// verify counts each bucket's facts, and those of all the buckets that the log has forgotten, in one snapshot.
-// Those that keep has dropped count as found.
 func (f *fact) verify(ctx context.Context, r sqlRunner, deliverer int64) ([]string, error) {
 	mismatches, err := f.dimensions.verify(ctx, r, deliverer)
 	if err != nil {
 		return nil, err
 	}
+	miscounted, err := verifyCounts(ctx, r, f.table.Name, deliverer)
+	return append(mismatches, miscounted...), err
+}
+
+// verifyCounts counts a table's rows of each bucket, and those of all the buckets that the log has forgotten, in one snapshot.
+// Those that keep has dropped count as found.
+func verifyCounts(ctx context.Context, r sqlRunner, table string, deliverer int64) (mismatches []string, err error) {
 	var bucket, delivered, found int64
 	err = r.each(ctx, fmt.Sprintf(`SELECT bucket_id, SUM(delivered), SUM(found) FROM (
 			SELECT bucket_id, row_count AS delivered, 0 AS found FROM ctrl_bucket_deliverer WHERE deliverer_id = %[1]d AND status = 'done'
@@ -62,13 +67,13 @@ func (f *fact) verify(ctx context.Context, r sqlRunner, deliverer int64) ([]stri
 			UNION ALL SELECT CASE WHEN t.bucket_id > f.pruned_bucket_id THEN t.bucket_id ELSE 0 END, 0, t.found
 				FROM (SELECT bucket_id, COUNT(*) AS found FROM %[2]s GROUP BY bucket_id UNION ALL %[3]s) t, ctrl_feed f, ctrl_deliverer d
 				WHERE d.deliverer_id = %[1]d AND f.feed = d.feed
-		) counts GROUP BY bucket_id HAVING SUM(delivered) <> SUM(found) ORDER BY bucket_id`, deliverer, f.dialect.Table(f.table.Name), droppedShares(f.table.Name)),
+		) counts GROUP BY bucket_id HAVING SUM(delivered) <> SUM(found) ORDER BY bucket_id`, deliverer, r.dialect.Table(table), droppedShares(table)),
 		nil, []any{&bucket, &delivered, &found}, func() error {
 			of := fmt.Sprintf("bucket %d", bucket)
 			if bucket == 0 {
 				of = "buckets older than the log"
 			}
-			mismatches = append(mismatches, fmt.Sprintf("%s has %d rows of %s, but %d were delivered", f.table.Name, found, of, delivered))
+			mismatches = append(mismatches, fmt.Sprintf("%s has %d rows of %s, but %d were delivered", table, found, of, delivered))
 			return nil
 		})
 	return mismatches, err

@@ -53,8 +53,8 @@ func (s *Store) readFeed(ctx context.Context, r sqlRunner, name string) (*Feed, 
 		return nil, err
 	}
 	if f.Feed, err = schema.ParseDefinition(definition); err != nil {
-		return nil, &RefusalError{[]string{fmt.Sprintf(
-			"version %d of feed %s was stored by a newer Bucketgate; upgrade this one: %v", f.Version, name, err)}}
+		return nil, refusal(fmt.Sprintf(
+			"version %d of feed %s was stored by a newer Bucketgate; upgrade this one: %v", f.Version, name, err))
 	}
 	f.tight = tightTables(s.dialect, f.Feed)
 	if err := f.readStaging(ctx, r); err != nil {

@@ -102,11 +102,7 @@ func (w *loadWriter) storeFiles(ctx context.Context, tx *transaction) error {
 	for _, f := range w.load.Files {
 		key := sha256.Sum256([]byte(f.Scope + "\x00" + f.Path))
 		values := append(newFileRow(f).fields(), w.load.commit, w.id, w.feed.store.Now(), w.feed.Name, hex.EncodeToString(key[:16]))
-		changed, err := tx.change(ctx, update, values...)
-		if err == nil && changed == 0 {
-			err = tx.exec(ctx, insert, values...)
-		}
-		if err != nil {
+		if err := tx.upsert(ctx, update, insert, values...); err != nil {
 			return err
 		}
 	}

@@ -40,12 +40,9 @@ type Gateway struct {
 func (s *Store) Report(ctx context.Context, feed string, g Gateway) error {
 	values := args{g.Roles, g.FileVersion, g.BucketSize, g.SizeOrigin, g.StagingCap, note(g.Problem), g.Party, s.Now(), feed, g.Name}
 	err := s.transact(ctx, once, func(tx *transaction) error {
-		changed, err := tx.change(ctx, `UPDATE ctrl_gateway SET roles = ?, feed_version = ?, bucket_size = ?, size_origin = ?, staging_cap = ?, problem = ?, party = ?, seen_at = ?
-			WHERE feed = ? AND gateway = ?`, values...)
-		if err != nil || changed > 0 {
-			return err
-		}
-		return tx.exec(ctx, `INSERT INTO ctrl_gateway (roles, feed_version, bucket_size, size_origin, staging_cap, problem, party, seen_at, feed, gateway)
+		return tx.upsert(ctx, `UPDATE ctrl_gateway SET roles = ?, feed_version = ?, bucket_size = ?, size_origin = ?, staging_cap = ?, problem = ?, party = ?, seen_at = ?
+			WHERE feed = ? AND gateway = ?`,
+			`INSERT INTO ctrl_gateway (roles, feed_version, bucket_size, size_origin, staging_cap, problem, party, seen_at, feed, gateway)
 			VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`, values...)
 	})
 	if err != nil {

@@ -77,7 +77,7 @@ func (s *factStorage) grow(ctx context.Context, feed *Feed, wait time.Duration, 
 }
 
 func (s *factStorage) nextSplit(ctx context.Context, r sqlRunner) (next dialect.HashPartition, due bool, err error) {
-	names, err := r.partitionNames(ctx, s.table.Name)
+	names, err := partitionNames(ctx, r, s.table.Name)
 	var partitions []dialect.HashPartition
 	for _, name := range names {
 		if p, ours := s.table.ByHash.PartitionOf(s.table.Name, name); ours {

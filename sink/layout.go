@@ -72,6 +72,16 @@ func qualified(d dialect.Dialect, alias string, names []string) string {
 	return dialect.List(names, func(name string) string { return alias + "." + d.Quote(name) })
 }
 
+// overwriting is a merge's update that gives some columns their incoming values.
+func overwriting(d dialect.Dialect, names []string) func(stored, incoming string) []dialect.Assignment {
+	return func(_, incoming string) (set []dialect.Assignment) {
+		for _, name := range names {
+			set = append(set, dialect.Assignment{Column: name, Value: incoming + "." + d.Quote(name)})
+		}
+		return set
+	}
+}
+
 // tablesOf lists every table that a feed needs, staging first. A dimension that two deliverers share comes twice.
 func tablesOf(d dialect.Dialect, feed *schema.Feed) []table {
 	tables := []table{{Table: dialect.Table{

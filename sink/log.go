@@ -83,7 +83,8 @@ func (s *Store) NewestBuckets(ctx context.Context, feed string, limit int) ([]Bu
 	return buckets[max(len(buckets)-limit, 0):], nil
 }
 
-// Delivered returns the newest buckets of a feed that every deliverer has, oldest first.
+// Delivered returns the newest buckets of a feed that every deliverer has, oldest first. The limit holds for each of
+// their three statuses.
 func (s *Store) Delivered(ctx context.Context, feed string, limit int) ([]Bucket, error) {
 	var buckets []Bucket
 	// A query for each status keeps each on the index.

@@ -80,14 +80,10 @@ func (o *outward) parcelName(b Bucket) string {
 }
 
 func (o *outward) parcel(ctx context.Context, rows staged) *Parcel {
-	read := rows.feed.store.read.bulk()
-	types := make([]schema.Type, len(o.columns))
-	for i, c := range o.columns {
-		types[i] = c.Type
-	}
+	read, columns := rows.feed.store.read.bulk(), plainColumns(o.columns)
 	query := fmt.Sprintf("SELECT %s FROM %s ORDER BY s.%s, s.%s",
-		qualified(read.dialect, "s", namesOf(plainColumns(o.columns))), rows.from(), messageColumn, lineColumn)
-	return &Parcel{Name: o.parcelName(rows.bucket), Columns: o.columns, Rows: read.stream(ctx, types, query)}
+		qualified(read.dialect, "s", namesOf(columns)), rows.from(), messageColumn, lineColumn)
+	return &Parcel{Name: o.parcelName(rows.bucket), Columns: o.columns, Rows: read.stream(ctx, columns, query)}
 }
 
 // send hands a bucket's rows to the outlet, if the deliverer leads out of the database, and says how long that took.

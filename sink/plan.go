@@ -50,10 +50,7 @@ func (s *Store) planTables(ctx context.Context, feeds []*schema.Feed) ([]string,
 	}
 	m := newMigration(s.dialect, &s.read)
 	for _, feed := range feeds {
-		current, err := s.readFeed(ctx, s.read, feed.Name)
-		if errors.Is(err, ErrUnknownFeed) {
-			current, err = nil, nil
-		}
+		current, err := s.currentFeed(ctx, s.read, feed.Name)
 		if err == nil {
 			err = errors.Join(m.checkFeed(ctx, current, feed), m.addFeed(ctx, feed))
 		}

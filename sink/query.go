@@ -118,24 +118,21 @@ func (s *Store) limit(n int) string {
 	return " " + s.dialect.Limit(n)
 }
 
-// ask lets a dialect put its own question to the catalog.
-func ask[T any](ctx context.Context, r sqlRunner, question func(ctx context.Context, q dialect.Querier, name string) (T, error), name string) (T, error) {
+// ask lets a dialect put its own question to the catalog, under the runner's timeout.
+func ask[A, T any](ctx context.Context, r sqlRunner, question func(context.Context, dialect.Querier, A) (T, error), about A) (T, error) {
 	ctx, cancel := context.WithTimeout(ctx, r.timeout)
 	defer cancel()
-	answer, err := question(ctx, r.on, name)
+	answer, err := question(ctx, r.on, about)
 	return answer, classify(r.dialect, err)
+}
+
+func partitionNames(ctx context.Context, r sqlRunner, table string) ([]string, error) {
+	return ask(ctx, r, r.dialect.Partitions, table)
 }
 
 func columnNames(ctx context.Context, r sqlRunner, table string) ([]string, error) {
 	query, values := r.dialect.ColumnNames(table)
 	return column[string](ctx, r, query, values...)
-}
-
-func (r sqlRunner) partitionNames(ctx context.Context, table string) ([]string, error) {
-	ctx, cancel := context.WithTimeout(ctx, r.timeout)
-	defer cancel()
-	names, err := r.dialect.Partitions(ctx, r.on, table)
-	return names, classify(r.dialect, err)
 }
 
 func (r sqlRunner) bind(values []any) []any {

@@ -129,12 +129,11 @@ func (r *realtime) retract(ctx context.Context, tx *transaction, _ *Feed, b Buck
 
 // verify counts the freshest view as it would a fact. It looks twice, since a plain read in Db2 can straddle a move.
 func (r *realtime) verify(ctx context.Context, read sqlRunner, deliverer int64) ([]string, error) {
-	all := &fact{dialect: r.dialect, table: dialect.Table{Name: r.stages[0].View}}
-	first, err := all.verify(ctx, read, deliverer)
+	first, err := verifyCounts(ctx, read, r.stages[0].View, deliverer)
 	if err != nil || len(first) == 0 {
 		return nil, err
 	}
-	second, err := all.verify(ctx, read, deliverer)
+	second, err := verifyCounts(ctx, read, r.stages[0].View, deliverer)
 	return slices.DeleteFunc(second, func(mismatch string) bool { return !slices.Contains(first, mismatch) }), err
 }
 

@@ -42,10 +42,7 @@ func (s *Store) register(ctx context.Context, file *schema.Feed, mayYield bool) 
 		if err := tx.lockLedger(ctx, file.Name); err != nil {
 			return err
 		}
-		current, err := s.readFeed(ctx, tx.sqlRunner, file.Name)
-		if errors.Is(err, ErrUnknownFeed) {
-			current, err = nil, nil
-		}
+		current, err := s.currentFeed(ctx, tx.sqlRunner, file.Name)
 		if feed = current; err != nil || current != nil && current.Definition() == file.Definition() {
 			return err
 		}
@@ -66,6 +63,15 @@ func (s *Store) register(ctx context.Context, file *schema.Feed, mayYield bool) 
 	})
 	if _, refused := errors.AsType[*RefusalError](err); err != nil && !refused {
 		err = fmt.Errorf("set up feed %s: %w", file.Name, err)
+	}
+	return feed, err
+}
+
+// currentFeed returns nil for a feed that has no version yet.
+func (s *Store) currentFeed(ctx context.Context, r sqlRunner, name string) (*Feed, error) {
+	feed, err := s.readFeed(ctx, r, name)
+	if errors.Is(err, ErrUnknownFeed) {
+		return nil, nil
 	}
 	return feed, err
 }

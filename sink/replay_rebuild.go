@@ -31,7 +31,7 @@ func (w *replayWriter) reinstate(ctx context.Context, tx *transaction) (err erro
 		}
 	}
 	w.leaveOut(transfers)
-	for to, runs := range transfers.runs(int(w.replay.Contents.Summary().Messages)) {
+	for to, runs := range transfers.runs() {
 		if err := tx.storeTransfers(ctx, w.load.ID, runs, to); err != nil {
 			return err
 		}

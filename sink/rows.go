@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/bucketgate/bucketgate/schema"
+	"github.com/bucketgate/bucketgate/sink/internal/dialect"
 )
 
 // Rows is a stream of typed rows, which holds one in memory at a time: the row and its texts are reused.
@@ -19,12 +20,12 @@ type Rows = iter.Seq2[schema.Row, error]
 
 var errEnoughRows = errors.New("the reader wants no more rows")
 
-// stream reads the rows of a query whose columns have these types.
-func (r sqlRunner) stream(ctx context.Context, types []schema.Type, query string, values ...any) Rows {
+// stream reads the rows of a query that has these columns.
+func (r sqlRunner) stream(ctx context.Context, columns []dialect.Column, query string, values ...any) Rows {
 	return func(yield func(schema.Row, error) bool) {
-		row, dests := make(schema.Row, len(types)), make([]any, len(types))
-		for i, t := range types {
-			dests[i] = &valueScanner{Type: t, into: &row[i]}
+		row, dests := make(schema.Row, len(columns)), make([]any, len(columns))
+		for i, c := range columns {
+			dests[i] = &valueScanner{Type: c.Type, into: &row[i]}
 		}
 		err := r.each(ctx, query, values, dests, func() error {
 			if !yield(row, nil) {

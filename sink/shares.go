@@ -150,8 +150,8 @@ func (s *factStorage) retractShares(ctx context.Context, tx *transaction, feed *
 // foldShares sums up the shares of the buckets that the log has forgotten. Those that were ever retracted stay,
 // for as long as a backup may hold them.
 func (s *factStorage) foldShares(ctx context.Context, feed *Feed, done *Upkeep) error {
-	var last int64
-	if err := feed.store.read.one(ctx, "SELECT pruned_bucket_id FROM ctrl_feed WHERE feed = ?", args{feed.Name}, &last); err != nil || last == 0 {
+	last, err := feed.Forgotten(ctx)
+	if err != nil || last == 0 {
 		return err
 	}
 	const forgotten = " AND bucket_id BETWEEN 1 AND ? AND retractions = 0"

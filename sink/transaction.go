@@ -45,10 +45,8 @@ func (s *Store) transact(ctx context.Context, p patience, work func(tx *transact
 		if try == p.tries || !hasFault(err, dialect.Busy) {
 			return err
 		}
-		select {
-		case <-ctx.Done():
+		if sleep(ctx, pause.NextBackOff()) != nil {
 			return err
-		case <-time.After(pause.NextBackOff()):
 		}
 	}
 }
@@ -100,6 +98,14 @@ func (s *Store) update(ctx context.Context, query string, values ...any) (change
 		return err
 	})
 	return changed, err
+}
+
+// upsert runs insert if update changes no row. Both take the same values.
+func (tx *transaction) upsert(ctx context.Context, update, insert string, values ...any) error {
+	if changed, err := tx.change(ctx, update, values...); err != nil || changed > 0 {
+		return err
+	}
+	return tx.exec(ctx, insert, values...)
 }
 
 // insert writes many rows of a control table.

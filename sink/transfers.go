@@ -2,6 +2,7 @@ package sink
 
 import (
 	"context"
+	"maps"
 	"slices"
 
 	"github.com/bucketgate/bucketgate/bucketer"
@@ -45,13 +46,10 @@ func (tx *transaction) storeTransfers(ctx context.Context, bucket int64, runs []
 }
 
 // runs groups the messages by their owner.
-func (t Transfers) runs(messages int) map[int64][]bucketer.Run {
+func (t Transfers) runs() map[int64][]bucketer.Run {
 	all := map[int64][]bucketer.Run{}
-	for number := 1; number <= messages; number++ {
-		to, moved := t[number]
-		if !moved {
-			continue
-		}
+	for _, number := range slices.Sorted(maps.Keys(t)) {
+		to := t[number]
 		if runs := all[to]; len(runs) > 0 && runs[len(runs)-1].Last+1 == uint64(number) {
 			runs[len(runs)-1].Last++
 			continue

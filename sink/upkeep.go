@@ -144,7 +144,7 @@ func (s *factStorage) movedByHand(ctx context.Context, r sqlRunner) (moved []Par
 	if err != nil {
 		return nil, err
 	}
-	names, err := r.partitionNames(ctx, s.table.Name)
+	names, err := partitionNames(ctx, r, s.table.Name)
 	attached := map[string]bool{}
 	for _, name := range names {
 		attached[strings.ToUpper(name)] = true

@@ -112,19 +112,19 @@ func (f *Feed) verifyStaging(ctx context.Context, r sqlRunner) (mismatches []str
 
 // verifyPartitions finds partitions of staging that no bucket owns. Listing them twice rules out those just dropped.
 func (f *Feed) verifyPartitions(ctx context.Context, r sqlRunner) (mismatches []string, err error) {
-	before, err := r.dialect.Partitions(ctx, r.on, f.staging.Name)
+	before, err := partitionNames(ctx, r, f.staging.Name)
 	if err != nil {
-		return nil, classify(r.dialect, err)
+		return nil, err
 	}
 	ours, err := column[int64](ctx, r, "SELECT bucket_id FROM ctrl_bucket WHERE feed = ? AND NOT "+isDropped, f.Name)
 	if err != nil {
 		return nil, err
 	}
-	after, err := r.dialect.Partitions(ctx, r.on, f.staging.Name)
+	after, err := partitionNames(ctx, r, f.staging.Name)
 	for _, name := range before {
 		if id, ok := dialect.BucketOf(f.staging.Name, name); (!ok || !slices.Contains(ours, id)) && slices.Contains(after, name) {
 			mismatches = append(mismatches, fmt.Sprintf("%s has the partition %s, which no bucket owns; its rows are neither delivered nor dropped", f.staging.Name, name))
 		}
 	}
-	return mismatches, classify(r.dialect, err)
+	return mismatches, err
 }

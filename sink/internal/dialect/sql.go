@@ -34,7 +34,7 @@ type Merge struct {
 	Table   Table    // its Unique columns are the key
 	Columns []string // that Source yields, by these names
 	Source  string   // at most one row for each key
-	// Update is given the aliases of the stored and the incoming row. If it is nil, stored rows stay as they are.
+	// Update is given the aliases of the stored and the incoming row.
 	Update func(stored, incoming string) []Assignment
 }
 
@@ -43,16 +43,11 @@ type Assignment struct{ Column, Value string }
 
 // Upsert spells a merge as INSERT ... ON CONFLICT, given how the database names the key.
 func Upsert(l Language, m Merge, key string) string {
-	action := "NOTHING"
-	if m.Update != nil {
-		action = "UPDATE SET " + List(m.Update("t", "excluded"), func(a Assignment) string {
-			return l.Quote(a.Column) + " = " + a.Value
-		})
-	}
+	set := List(m.Update("t", "excluded"), func(a Assignment) string { return l.Quote(a.Column) + " = " + a.Value })
 	columns := List(m.Columns, l.Quote)
 	// Without a WHERE clause, SQLite would read ON as the start of a join condition.
-	return fmt.Sprintf("INSERT INTO %s AS t (%s) SELECT %s FROM (%s) s WHERE true ON CONFLICT (%s) DO %s",
-		l.Table(m.Table.Name), columns, columns, m.Source, key, action)
+	return fmt.Sprintf("INSERT INTO %s AS t (%s) SELECT %s FROM (%s) s WHERE true ON CONFLICT (%s) DO UPDATE SET %s",
+		l.Table(m.Table.Name), columns, columns, m.Source, key, set)
 }
 
 // CreateTable spells a table's columns and primary key.
