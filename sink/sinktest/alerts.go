@@ -15,7 +15,7 @@ var alertTests = tests{
 	"firing and resolving notify once":         firingOnce,
 	"previous, mean and labels":                risingFigures,
 	"a steady figure is its own mean":          steadyFigure,
-	"an alert is held for a time":              heldAlert,
+	"an alert is pending for a time":           pendingAlert,
 	"an alert runs jobs":                       alertJobs,
 	"a failing expression stops nothing else":  failingExpression,
 	"a removed alert resolves":                 removedAlert,
@@ -141,7 +141,7 @@ func steadyFigure(s *site) {
 	g.expectNews()
 }
 
-func heldAlert(s *site) {
+func pendingAlert(s *site) {
 	g := s.start(salesColumns + tillFact + `
 metrics:
   units:
@@ -198,8 +198,8 @@ func removedAlert(s *site) {
 
 func builtInAlert(s *site) {
 	a, b := s.start(salesColumns), s.start(salesColumns)
-	set := func(holds bool) {
-		c := sink.Condition{Alert: "full", Subject: "disk", Firing: holds, Message: "the disk is full"}
+	set := func(firing bool) {
+		c := sink.Condition{Alert: "full", Subject: "disk", Firing: firing, Message: "the disk is full"}
 		s.together(func() error { return a.store.SetAlert(s.ctx, "sales", c) }, func() error { return b.store.SetAlert(s.ctx, "sales", c) })
 	}
 	set(false)

@@ -163,10 +163,7 @@ var archiveTests = tests{
 
 	"a rebuild leaves out digests that were loaded anew, and rows that were retracted": func(s *site) {
 		g, shelf := s.start(salesFeed), new(shelf)
-		messages := sales(1, 3)
-		for i := range messages {
-			messages[i].receipt = bucketer.Receipt{Digest: bucketer.Digest{byte(i + 1)}}
-		}
+		messages := hashed(1, 3)
 		good, bad := shelf.load(g, messages[:2]...), shelf.load(g, messages[2])
 		rebuilt := shelf.rebuildOn(s, salesFeed)
 		s.must(rebuilt.ledger.Confirm(s.ctx, rebuilt.load(messages[1])))
@@ -184,8 +181,7 @@ var archiveTests = tests{
 		_, err := g.feed.Inherit(s.ctx, buckets, buckets)
 		s.must(err)
 		replayer := new(shelf).replayer(g)
-		for i, m := range sales(1, buckets) {
-			m.receipt = bucketer.Receipt{Digest: bucketer.Digest{byte(i + 1)}}
+		for i, m := range hashed(1, buckets) {
 			original := sink.Original{Bucket: sink.Bucket{ID: int64(i + 1), StartedAt: g.store.Now(), EndedAt: g.store.Now()}}
 			_, err := replayer.Replay(s.ctx, sink.Replay{Original: original, Contents: g.fill(m).Bucket})
 			s.must(err)

@@ -15,7 +15,7 @@ var backupTests = tests{
 	"every type comes back":              everyTypeComesBack,
 	"what is complete, and what changed": completeAndChanged,
 	"late rows and wider columns":        lateRowsAndWiderColumns,
-	"keep waits, and a restore holds":    keepAndBackups,
+	"keep waits, and a restore stays":    keepAndBackups,
 	"a restore says what it lacks":       staleBackup,
 	"a retraction outlasts a restore":    retractionAndRestore,
 	"a delivery during the read":         deliveryDuringBackup,
@@ -157,7 +157,7 @@ func lateRowsAndWiderColumns(s *site) {
 	g.backUp(f, sink.Transfer{Rows: 2})
 
 	file = strings.NewReplacer("text(8)}", "text(9), tip: int}", "[n, till]", "[n, tip]").Replace(file)
-	if _, cannot := s.harness.Cannot[WidenNumbers]; !cannot {
+	if s.can(WidenNumbers) {
 		file = strings.Replace(file, "n: int", `n: "decimal(20,2)"`, 1)
 	}
 	g = s.start(file)
@@ -186,7 +186,7 @@ func keepAndBackups(s *site) {
 	s.equal("dropped", g.upkeep().Dropped, day)
 
 	g.restore(f, sink.Transfer{Rows: 3})
-	s.equal("dropped while held", g.upkeep().Dropped, []string{})
+	s.equal("dropped while kept", g.upkeep().Dropped, []string{})
 	s.expect("SELECT n FROM {fact_day}", "1", "2", "3")
 	s.equal("up to date", g.isBackedUp(f), true)
 	g.verify()

@@ -117,24 +117,6 @@ func (c captured) expectBacklog(want int64) {
 	c.equal("the backlog", entries, want)
 }
 
-func (s *site) isSetupError(err error, parts ...string) {
-	s.Helper()
-	if _, ok := errors.AsType[*sink.SetupError](err); !ok {
-		s.Fatalf("got %v, want a SetupError", err)
-	}
-	s.mentions(err.Error(), parts...)
-}
-
-// begin starts a transaction of the application with a statement, and returns how to go on with it.
-func (s *site) begin(statement string) (commit, rollBack func() error) {
-	s.Helper()
-	tx, err := s.db.BeginTx(s.ctx, nil)
-	s.must(err)
-	_, err = tx.ExecContext(s.ctx, s.spell(statement))
-	s.must(err)
-	return tx.Commit, tx.Rollback
-}
-
 func capturesChanges(s *site) {
 	s.createStock()
 	s.exec("INSERT INTO {stock} (id, qty) VALUES (1, 1)")
@@ -297,13 +279,7 @@ func planInstalls(s *site) {
 	s.must(err)
 	_, err = c.Check(s.ctx)
 	s.isSetupError(err, "capture install stock")
-	tx, err := s.db.BeginTx(s.ctx, nil)
-	s.must(err)
-	for _, statement := range statements {
-		_, err := tx.ExecContext(s.ctx, statement)
-		s.must(err)
-	}
-	s.must(tx.Commit())
+	s.runAsOne(statements)
 	warnings, err := c.Check(s.ctx)
 	s.must(err)
 	s.equal("warnings", warnings, []string{})

@@ -146,14 +146,6 @@ func (s *site) plan(store *sink.Store, file string) []string {
 	return statements
 }
 
-func (s *site) runScript(statements []string) {
-	s.Helper()
-	for _, statement := range statements {
-		_, err := s.db.ExecContext(s.ctx, statement)
-		s.must(err)
-	}
-}
-
 // planMatches changes one database by its plan and another by registering, and compares what comes of them.
 func planMatches(s *site) {
 	planned := newSite(s.T, s.harness)

@@ -10,15 +10,8 @@ import (
 var cleanerTests = tests{
 	"retention":                    retention,
 	"a long reader blocks no load": longReader,
-	"foreign rows are held":        foreignRows,
+	"foreign rows are kept":        foreignRows,
 	"the log is pruned":            prunedLog,
-}
-
-func (g *gateway) cleanOnce(retain time.Duration) sink.Cleaning {
-	g.Helper()
-	cleaning, err := g.feed.Clean(g.ctx, retain)
-	g.must(err)
-	return cleaning
 }
 
 func retention(s *site) {

@@ -45,16 +45,16 @@ func (a article) changes() []happening {
 	return slices.CompactFunc(prices, func(a, b happening) bool { return a.price == b.price })
 }
 
-// lastTrueAt returns the change that a sale should join.
-func (a article) lastTrueAt(sale happening) happening {
+// inForceAt returns the change that a sale should join.
+func (a article) inForceAt(sale happening) happening {
 	changes := a.changes()
-	held := changes[0]
+	inForce := changes[0]
 	for _, change := range changes {
 		if change.hour <= sale.hour {
-			held = change
+			inForce = change
 		}
 	}
-	return held
+	return inForce
 }
 
 // shuffled returns everything in any order. With mastersFirst, a sale comes after the prices that decide its version.
@@ -100,8 +100,8 @@ func anyOrder(s *site) {
 				latest = append(latest, sku+"|"+changes[len(changes)-2].priceText())
 				for _, sale := range a.sales {
 					if sales++; order == "first" {
-						held := a.lastTrueAt(sale)
-						joins = append(joins, fmt.Sprintf("%s|%d|%s|%[3]s|%s", sku, sale.qty, held.priceText(), oClock(held.hour)))
+						inForce := a.inForceAt(sale)
+						joins = append(joins, fmt.Sprintf("%s|%d|%s|%[3]s|%s", sku, sale.qty, inForce.priceText(), oClock(inForce.hour)))
 					}
 				}
 				slices.SortFunc(happenings, func(a, b happening) int { return a.hour - b.hour })

@@ -189,6 +189,22 @@ func (g *gateway) clean(left ...int64) {
 	g.equal("buckets still staged", g.partitions(g.feed.Name), left)
 }
 
+func (g *gateway) cleanOnce(retain time.Duration) sink.Cleaning {
+	g.Helper()
+	cleaning, err := g.feed.Clean(g.ctx, retain)
+	g.must(err)
+	return cleaning
+}
+
+// forgetLog prunes until no bucket is left in the log.
+func (g *gateway) forgetLog() {
+	g.Helper()
+	g.eventually("the log to be pruned", func() bool {
+		g.must(g.feed.Prune(g.ctx, sink.Retention{}))
+		return len(g.query("SELECT bucket_id FROM ctrl_bucket WHERE message_count > 0")) == 0
+	})
+}
+
 func (g *gateway) status() sink.FeedStatus {
 	g.Helper()
 	status, err := g.store.Status(g.ctx, g.feed.Name)

@@ -121,8 +121,8 @@ func rowsComeAndGo(s *site) {
 	g := s.startHashed("count: 1")
 	g.deliverNumbers(1, 5)
 	s.exec("INSERT INTO {fact_day} SELECT 3, ts, n + 10, till FROM {fact_day}")
-	other, copies := *s, 0
-	other.harness.Database = Interrupted(s.harness.Database, func(statement string) bool {
+	copies := 0
+	other := s.interrupted(func(statement string) bool {
 		if strings.Contains(statement, "SELECT * FROM") && strings.Contains(statement, "BETWEEN 1 AND 3") {
 			if copies++; copies == 1 {
 				s.exec("INSERT INTO {fact_day} SELECT 2, ts, n + 20, till FROM {fact_day}")
@@ -142,8 +142,8 @@ func rowsComeAndGo(s *site) {
 func splitCrashes(s *site) {
 	g := s.startHashed("count: 2")
 	g.deliverNumbers(1, 40)
-	other, left := *s, -1
-	other.harness.Database = Interrupted(s.harness.Database, func(string) bool { left--; return left != -1 })
+	left := -1
+	other := s.interrupted(func(string) bool { left--; return left != -1 })
 	splitter := other.start(hashFeed("count: 4"))
 	var states []string
 	for statements := 0; len(s.hashPartitions()) < 4; statements++ {
@@ -161,8 +161,8 @@ func queryHoldsTheExchange(s *site) {
 	file := hashFeed("count: 2")
 	commit, _ := s.begin("SELECT COUNT(*) FROM {fact_day}")
 	var g *gateway
-	other, turns, copies := *s, 0, 0
-	other.harness.Database = Interrupted(s.harness.Database, func(statement string) bool {
+	turns, copies := 0, 0
+	other := s.interrupted(func(statement string) bool {
 		if strings.HasPrefix(statement, "CREATE TABLE") {
 			copies++
 		}

@@ -3,6 +3,7 @@ package sinktest
 import (
 	"context"
 	"errors"
+	"strings"
 
 	"github.com/bucketgate/bucketgate/sink"
 	"github.com/bucketgate/bucketgate/sink/internal/dialect"
@@ -36,4 +37,28 @@ func (i interrupted) Load(ctx context.Context, tx dialect.Tx, l dialect.Load) er
 		return errors.New("interrupted")
 	}
 	return i.Dialect.Load(ctx, tx, l)
+}
+
+// interrupted is the same database, for gateways that ask alive before each statement.
+func (s *site) interrupted(alive func(statement string) bool) *site {
+	other := *s
+	other.harness.Database = Interrupted(s.harness.Database, alive)
+	return &other
+}
+
+// before returns a gateway that calls step once, just ahead of its first statement that holds a text.
+// The statement fails if step returns false.
+func (s *site) before(file, text string, step func() bool) *gateway {
+	s.Helper()
+	armed := false
+	other := s.interrupted(func(statement string) bool {
+		if !armed || !strings.Contains(statement, text) {
+			return true
+		}
+		armed = false
+		return step()
+	})
+	g := other.start(file)
+	armed = true
+	return g
 }

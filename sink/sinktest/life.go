@@ -1,7 +1,6 @@
 package sinktest
 
 import (
-	"errors"
 	"fmt"
 	"strings"
 	"time"
@@ -81,14 +80,6 @@ func newerFormat(s *site) {
 	s.start(salesFeed)
 	s.exec("UPDATE ctrl_format SET format_version = 99")
 	s.refused(s.open().Prepare(s.ctx), "version 99", "upgrade")
-}
-
-func (s *site) refused(err error, reason ...string) {
-	s.Helper()
-	if _, ok := errors.AsType[*sink.RefusalError](err); !ok {
-		s.Fatalf("got the error %v, want a refusal", err)
-	}
-	s.mentions(err.Error(), reason...)
 }
 
 func controlsAndReports(s *site) {

@@ -172,7 +172,7 @@ func slowOutlet(s *site) {
 		if row == "2" {
 			g.load(sales(4, 5)...)
 			s.equal("facts", g.drain("fact_sales"), []int64{1, 2})
-			s.eventually("the hold has the first row", func() bool {
+			s.eventually("the lease has the first row", func() bool {
 				return len(s.query("SELECT bucket_id FROM ctrl_bucket_deliverer WHERE status = 'waiting' AND row_count = 1")) == 1
 			})
 			s.equal("the other gateway's try", other.deliverNext("out").Taken, true)
@@ -187,10 +187,7 @@ func slowOutlet(s *site) {
 func crashedSender(s *site) {
 	g, alive := s.start(outboundFeed), true
 	g.load(sales(1, 3)...)
-	store, err := sink.Open([]sink.Database{Interrupted(s.harness.Database, func(string) bool { return alive })}, s.url, sink.ReadWrite)
-	s.must(err)
-	defer store.Close()
-	feed, err := store.Feed(s.ctx, "sales")
+	feed, err := s.interrupted(func(string) bool { return alive }).open().Feed(s.ctx, "sales")
 	s.must(err)
 	var name string
 	crashing := feed.Deliverers()[0]
@@ -202,7 +199,7 @@ func crashedSender(s *site) {
 	s.equal("the crash came between the send and its mark", []bool{name != "", err != nil}, []bool{true, true})
 
 	out := g.receive("out")
-	s.eventually("the hold runs out", func() bool { return !g.deliverNext("out").Taken })
+	s.eventually("the lease runs out", func() bool { return !g.deliverNext("out").Taken })
 	g.finish()
 	s.equal("sent again, under the same name", append(out.parcels, out.rows...), []string{name, "1", "2", "3"})
 }

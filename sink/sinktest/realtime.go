@@ -214,10 +214,7 @@ func crashedMoves(s *site) {
 	g.fillStages()
 	var left atomic.Int64
 	left.Store(1 << 40)
-	store, err := sink.Open([]sink.Database{Interrupted(s.harness.Database, func(string) bool { return left.Add(-1) >= 0 })}, s.url, sink.ReadWrite)
-	s.must(err)
-	defer store.Close()
-	feed, err := store.Feed(s.ctx, "sales")
+	feed, err := s.interrupted(func(string) bool { return left.Add(-1) >= 0 }).open().Feed(s.ctx, "sales")
 	s.must(err)
 	crashes := 0
 	for ; ; crashes++ {
@@ -257,7 +254,7 @@ func stagesChangeColumns(s *site) {
 	s.expect("SELECT * FROM {live_hour} WHERE txn > 5", "3|2026-03-01 10:06:00|6|T0|NULL", "4|2026-03-01 10:07:00|7|T1|70")
 
 	wider := strings.Replace(withAmount, "text(8)", "text(9)", 1)
-	if _, lacks := s.harness.Cannot[WidenNumbers]; !lacks {
+	if s.can(WidenNumbers) {
 		wider = strings.Replace(wider, "amount: int", "amount: decimal(14,2)", 1)
 	}
 	g = s.start(wider)

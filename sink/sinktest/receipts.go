@@ -11,12 +11,12 @@ var receiptTests = tests{
 	"marks merge runs":                                    marksMerge,
 	"a gap is recorded until it is shut":                  gaps,
 	"a filled gap stays filled in the stream's next life": filledGap,
-	"a restored and a recreated stream":                   newNumbering,
+	"a stream set back, and one recreated":                newNumbering,
 	"digests are confirmed and pruned":                    digests,
 	"pruning fences a ledger":                             fence,
 	"a load older than its ledger":                        loadOlderThanLedger,
 	"damaged receipts stop the loader":                    damagedReceipts,
-	"a restored database stops the loader":                restoredDatabase,
+	"a database set back stops the loader":                databaseSetBack,
 }
 
 func (g *gateway) mark(last int) *sink.Load {
@@ -60,13 +60,13 @@ func newNumbering(s *site) {
 	g.mark(0)
 	g.load(sales(1, 4)...)
 	g.mark(4)
-	restored, recreated := sales(5, 6), sales(7, 8)
+	reused, recreated := sales(5, 6), sales(7, 8)
 	for i := range 2 {
-		restored[i].receipt.Seq = uint64(3 + i)
+		reused[i].receipt.Seq = uint64(3 + i)
 		recreated[i].receipt.Seq = uint64(1 + i)
 	}
 	for _, g := range []*gateway{g, s.start(salesFeed)} {
-		g.load(append(sales(2, 2), restored...)...)
+		g.load(append(sales(2, 2), reused...)...)
 		g.load(recreated...)
 	}
 	g.expectSales(8)
@@ -151,7 +151,7 @@ func damagedReceipts(s *site) {
 	g.cannotCommit(load, "damaged")
 }
 
-func restoredDatabase(s *site) {
+func databaseSetBack(s *site) {
 	g := s.start(salesFeed)
 	g.load(sales(1, 3)...)
 	s.exec("UPDATE ctrl_feed SET commit_no = 0")

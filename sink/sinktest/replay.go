@@ -29,10 +29,7 @@ var replayTests = tests{
 		g := s.start(salesFeed)
 		g.load(sales(1, 1)[0], refused(2))
 		g.finish()
-		s.eventually("the log to be pruned", func() bool {
-			s.must(g.feed.Prune(s.ctx, sink.Retention{}))
-			return len(s.query("SELECT bucket_id FROM ctrl_bucket WHERE message_count > 0")) == 0
-		})
+		g.forgetLog()
 		g.load(mended(g.storedRejects()[0], 2))
 		s.equal("ledger", g.status().Ledger, bucketer.Tally{Messages: 2, Loaded: 2, Rows: 2})
 		g.expectSales(2)

@@ -8,8 +8,7 @@ import (
 	"github.com/bucketgate/bucketgate/sink"
 )
 
-const (
-	rangesFeed = salesColumns + salesFact + `
+const rangesFeed = salesColumns + salesFact + `
   ranges:
     kind: aggregate
     priority: 2
@@ -17,7 +16,6 @@ const (
     by: [till]
     measures: {sales: count, takings: sum(price), lowest: min(price), most: max(price), mean_price: avg(price)}
 `
-)
 
 var retractTests = tests{
 	"a dropped bucket leaves facts and aggregates, extremes too": func(s *site) {
@@ -36,10 +34,7 @@ var retractTests = tests{
 		s.equal("undone a second time", g.retract(bad.ID), []string{})
 		g.verify()
 
-		s.eventually("the log to be pruned", func() bool {
-			s.must(g.feed.Prune(s.ctx, sink.Retention{}))
-			return len(s.query("SELECT bucket_id FROM ctrl_bucket WHERE message_count > 0")) == 0
-		})
+		g.forgetLog()
 		g.verify()
 		_, err := g.feed.Retract(s.ctx, bad.ID)
 		s.failsWith(err, sink.ErrNotLogged)

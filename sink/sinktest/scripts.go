@@ -149,13 +149,7 @@ func plannedSetup(s *site) {
 	feeds := []*schema.Feed{s.parse(largeSales)}
 	plan, err := s.open().Plan(s.ctx, feeds)
 	s.must(err)
-	tx, err := s.db.BeginTx(s.ctx, nil) // on one connection, as an administrator would run it
-	s.must(err)
-	for _, statement := range plan {
-		_, err := tx.ExecContext(s.ctx, statement)
-		s.must(err)
-	}
-	s.must(tx.Commit())
+	s.runAsOne(plan)
 	s.expect("SELECT COUNT(*) FROM {large_sales}", "0")
 	g := s.start(largeSales)
 	plan, err = g.store.Plan(s.ctx, feeds)

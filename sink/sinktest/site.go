@@ -17,6 +17,7 @@ import (
 	"github.com/shopspring/decimal"
 
 	"github.com/bucketgate/bucketgate/schema"
+	"github.com/bucketgate/bucketgate/sink"
 	"github.com/bucketgate/bucketgate/sink/internal/dialect"
 )
 
@@ -59,9 +60,14 @@ func newSite(t *testing.T, h Harness) *site {
 	return s
 }
 
+func (s *site) can(a Ability) bool {
+	_, lacks := s.harness.Cannot[a]
+	return !lacks
+}
+
 func (s *site) need(a Ability) {
-	if reason, lacks := s.harness.Cannot[a]; lacks {
-		s.Skip(reason)
+	if !s.can(a) {
+		s.Skip(s.harness.Cannot[a])
 	}
 }
 
@@ -95,9 +101,25 @@ func (s *site) failsWith(err, want error) {
 	}
 }
 
-func (s *site) eventually(what string, holds func() bool) {
+func (s *site) refused(err error, reason ...string) {
 	s.Helper()
-	for end := time.Now().Add(deadline); !holds(); time.Sleep(5 * time.Millisecond) {
+	if _, ok := errors.AsType[*sink.RefusalError](err); !ok {
+		s.Fatalf("got the error %v, want a refusal", err)
+	}
+	s.mentions(err.Error(), reason...)
+}
+
+func (s *site) isSetupError(err error, parts ...string) {
+	s.Helper()
+	if _, ok := errors.AsType[*sink.SetupError](err); !ok {
+		s.Fatalf("got %v, want a SetupError", err)
+	}
+	s.mentions(err.Error(), parts...)
+}
+
+func (s *site) eventually(what string, isSo func() bool) {
+	s.Helper()
+	for end := time.Now().Add(deadline); !isSo(); time.Sleep(5 * time.Millisecond) {
 		if time.Now().After(end) {
 			s.Fatalf("still waiting for %s", what)
 		}
@@ -130,6 +152,36 @@ func (s *site) exec(statement string, values ...any) {
 	if _, err := s.db.ExecContext(s.ctx, s.spell(statement), values...); err != nil {
 		s.Fatalf("%s: %v", statement, err)
 	}
+}
+
+func (s *site) runScript(statements []string) {
+	s.Helper()
+	for _, statement := range statements {
+		_, err := s.db.ExecContext(s.ctx, statement)
+		s.must(err)
+	}
+}
+
+// runAsOne runs a script in one transaction, as an administrator would.
+func (s *site) runAsOne(statements []string) {
+	s.Helper()
+	tx, err := s.db.BeginTx(s.ctx, nil)
+	s.must(err)
+	for _, statement := range statements {
+		_, err := tx.ExecContext(s.ctx, statement)
+		s.must(err)
+	}
+	s.must(tx.Commit())
+}
+
+// begin starts a transaction of the application with a statement, and returns how to go on with it.
+func (s *site) begin(statement string) (commit, rollBack func() error) {
+	s.Helper()
+	tx, err := s.db.BeginTx(s.ctx, nil)
+	s.must(err)
+	_, err = tx.ExecContext(s.ctx, s.spell(statement))
+	s.must(err)
+	return tx.Commit, tx.Rollback
 }
 
 // instant is a time as a statement's argument.

@@ -82,7 +82,7 @@ func indexesFollowTheFile(s *site) {
 	s.equal("indexed", s.indexed(), want)
 	s.equal("the plan for another order", s.plan(g.store, daysFeed("partition: day, indexes: [[till, ts], n]")), []string{})
 
-	if _, cannot := s.harness.Cannot[WidenNumbers]; !cannot {
+	if s.can(WidenNumbers) {
 		file = strings.Replace(file, "n: int", `n: "decimal(12,2)"`, 1)
 		s.start(file)
 		s.equal("indexed after widening", s.indexed(), want)
@@ -179,23 +179,6 @@ func keepGivesWay(s *site) {
 	g.verify()
 	s.must(commit())
 	s.equal("partitions dropped", len(g.upkeep().Dropped), 2)
-}
-
-// before returns a gateway that calls step once, just ahead of its first statement that holds a text.
-// The statement fails if step returns false.
-func (s *site) before(file, text string, step func() bool) *gateway {
-	s.Helper()
-	other, armed := *s, false
-	other.harness.Database = Interrupted(s.harness.Database, func(statement string) bool {
-		if !armed || !strings.Contains(statement, text) {
-			return true
-		}
-		armed = false
-		return step()
-	})
-	g := other.start(file)
-	armed = true
-	return g
 }
 
 // keepOvertakesDelivery has the bucket loaded, and its partition found present, after keep has chosen to drop that.
