@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/bucketgate/bucketgate/schema"
 	"github.com/bucketgate/bucketgate/sink/internal/dialect"
@@ -81,14 +80,8 @@ func verifyCounts(ctx context.Context, r sqlRunner, table string, deliverer int6
 
 // retract reads only the partitions that the bucket has rows in, or else goes by the index on its id.
 func (f *fact) retract(ctx context.Context, tx *transaction, feed *Feed, b Bucket) (left residue, err error) {
-	var dimensions []string
-	for _, t := range f.tables() {
-		if t.Name != f.table.Name {
-			dimensions = append(dimensions, t.Name)
-		}
-	}
-	if len(dimensions) > 0 {
-		left.what = "its members stay in " + strings.Join(dimensions, ", ")
+	if len(f.dimensions) > 0 {
+		left.what = "its members stay in " + dialect.List(f.dimensions, func(dim *dimension) string { return dim.Name })
 	}
 	if f.storage.Partition != "" {
 		return left, f.storage.retractShares(ctx, tx, feed, b.ID)

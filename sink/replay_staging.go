@@ -27,7 +27,7 @@ func (f *Feed) findPlace(ctx context.Context, tx *transaction, original Bucket) 
 		case err != nil:
 			return Bucket{}, err
 		case original.ID <= forgotten:
-			return Bucket{}, refusal("it is older than the bucket log (LOG_RETAIN), so its rows can no longer be told from others")
+			return Bucket{}, refusal("it is older than the bucket log (BUCKETGATE_LOG_RETAIN), so its rows can no longer be told from others")
 		case madeAhead:
 			return Bucket{}, errNoPartition
 		}

@@ -3,6 +3,7 @@ package sinktest
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/bucketgate/bucketgate/bucketer"
 	"github.com/bucketgate/bucketgate/sink"
@@ -89,6 +90,15 @@ var retractTests = tests{
 		s.mentions(undone[0].Stays, "cannot be called back")
 		s.expect("SELECT row_count FROM ctrl_deliverer", "0")
 		g.finish()
+	},
+
+	"the dimensions that keep its members are named": func(s *site) {
+		g := s.start(strings.Replace(salesFeed, "{key: [till]}", "{key: [till], attributes: [qty], history: true}", 1))
+		id := g.load(sales(1, 2)...).ID
+		g.drain("fact_sales")
+		undone, err := g.feed.Retract(s.ctx, id)
+		s.must(err)
+		s.equal("what stays", undone[0].Stays, "its members stay in dim_till")
 	},
 
 	"corrected copies are no repeats": func(s *site) {
