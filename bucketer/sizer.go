@@ -1,6 +1,7 @@
 package bucketer
 
 import (
+	"math"
 	"time"
 
 	"github.com/bucketgate/bucketgate/schema"
@@ -10,21 +11,12 @@ const (
 	minAutoSize = 100
 	maxAutoSize = 1_000_000
 
-	// A trial of one size lasts this many buckets and this long, at least.
-	trialBuckets = 2
-	trialTime    = 250 * time.Millisecond
-	// The search stays at its best size for so many trials before it looks around again.
+	// stride is how many times the size may double or halve in one step.
+	stride = 2
+	// Smaller buckets are fresher and take less memory, so twice the size must save this share of the cost.
+	gainToGrow = 0.02
+	// The search stays at its best size for so many trials before it tries a neighbour.
 	minRest, maxRest = 4, 32
-	// memory is the weight that earlier trials of a size keep beside each new one.
-	memory = 0.7
-
-	// Smaller buckets are fresher and take less memory, so a larger size must prove itself and a smaller need not.
-	gainToGrow   = 0.04
-	lossToShrink = 0.015
-	// A gain below clearGain may be a slow spell of the machine, so a larger size must show it twice.
-	clearGain = 0.15
-	// Trials beyond usualSize are dear, so there the search looks down first, and is slow to look up.
-	usualSize = 20_000
 )
 
 // Search says what a Sizer looks for.
@@ -35,40 +27,26 @@ type Search struct {
 	Lag int
 }
 
-// Sizer searches for the bucket size that costs the least time for each row. It tries twice and half its best size,
-// moves if one is cheaper, and rests ever longer while neither is. It is told only of buckets that were filled from a
-// backlog, since the others measure the producers, so it stays put while a feed is quiet.
+// Sizer searches for the bucket size that costs the least time for each row. It fits a curve of cost against size to
+// all its recent trials, goes where that is lowest, and tries twice and half that size ever less often. It is told
+// only of loads from a backlog, since the others measure the producers, so it stays put while a feed is quiet.
 type Sizer struct {
-	search Search
-	costs  map[int]*costs // by rung: the size is Start doubled that many times
+	search        Search
+	load, deliver *curve
 
-	best, trying int
-	direction    int
-	failures     int  // neighbours in a row that were no cheaper
-	doubted      bool // the larger neighbour has won once, narrowly
-	rest, rested int  // trials to stay at the best size, and how many that was last time
-	buckets      int  // of this trial, the first Lag included
-	trial        cost
-}
-
-type costs struct{ load, deliver cost }
-
-type cost struct{ seconds, rows float64 }
-
-func (c cost) perRow() float64 { return c.seconds / c.rows }
-
-func (c *cost) blend(more cost, keep float64) {
-	c.seconds, c.rows = c.seconds*keep+more.seconds, c.rows*keep+more.rows
+	best, trying int // as rungs: the size is Start doubled that many times
+	direction    int // of the next neighbour to try
+	rest, rested int // trials to stay at the best size, and how many that was last time
+	lag          int // buckets to go until the size on trial shows
+	// reach is the rows at which the byte or age limit has closed buckets.
+	reach      float64
+	delivering schema.BucketSize
 }
 
 // NewSizer starts a search.
 func NewSizer(search Search) *Sizer {
 	search.Start = min(max(search.Start, minAutoSize), maxAutoSize)
-	s := &Sizer{search: search, costs: map[int]*costs{0: {}}, direction: 1}
-	if search.Start > usualSize {
-		s.direction = -1
-	}
-	return s
+	return &Sizer{search: search, load: newCurve(), deliver: newCurve(), direction: 1, lag: search.Lag, reach: math.Inf(1)}
 }
 
 // Size is the size of the next bucket.
@@ -81,85 +59,78 @@ func (s *Sizer) sizeAt(rung int) schema.BucketSize {
 	return s.search.Start << rung
 }
 
+func (s *Sizer) allowed(rung int) bool {
+	return minAutoSize <= s.sizeAt(rung) && s.sizeAt(rung) <= maxAutoSize
+}
+
 // Loaded takes the time from one bucket's opening to the next one's.
 func (s *Sizer) Loaded(size schema.BucketSize, rows int, took time.Duration) {
 	if size != s.Size() || rows == 0 {
 		return
 	}
-	if s.buckets++; s.buckets <= s.search.Lag {
+	if s.lag > 0 {
+		s.lag--
 		return
 	}
-	s.trial.blend(cost{took.Seconds(), float64(rows)}, 1)
-	tried := s.costs[s.trying]
-	unjudged := !s.search.Load && tried.deliver.rows == 0
-	if s.buckets < s.search.Lag+trialBuckets || s.trial.seconds < trialTime.Seconds() || unjudged {
+	if !s.load.add(rows, took) {
 		return
 	}
-	tried.load.blend(s.trial, memory)
-	was := s.trying
-	s.step()
-	if s.trial, s.buckets = (cost{}), 0; s.trying == was {
-		s.buckets = s.search.Lag
+	if filled := s.load.last.size(); filled < float64(size) {
+		s.reach = filled
+	} else if filled > s.reach {
+		s.reach = math.Inf(1)
+	}
+	if next := s.next(); next != s.trying {
+		s.trying, s.lag = next, s.search.Lag
 	}
 }
 
 // Delivered takes the time that all deliverers together spent on a bucket. It may come long after the load.
 func (s *Sizer) Delivered(size schema.BucketSize, rows int, took time.Duration) {
-	const keep = 0.95
-	for rung, c := range s.costs {
-		if s.sizeAt(rung) == size {
-			c.deliver.blend(cost{took.Seconds(), float64(rows)}, keep)
+	if rows < minAutoSize {
+		return
+	}
+	if size != s.delivering {
+		s.delivering = size
+		s.deliver.endTrial()
+	}
+	s.deliver.add(rows, took)
+}
+
+// next picks the rung of the next trial.
+func (s *Sizer) next() int {
+	if best := s.cheapest(); best != s.best {
+		s.best, s.rest, s.rested = best, minRest, minRest
+		return best
+	}
+	if s.rest--; s.rest > 0 {
+		return s.best
+	}
+	s.rested = min(max(minRest, 2*s.rested), maxRest)
+	s.rest = s.rested
+	if s.direction = -s.direction; !s.allowed(s.best + s.direction) {
+		s.direction = -s.direction
+	}
+	return s.best + s.direction
+}
+
+func (s *Sizer) cheapest() int {
+	best, least := s.best, s.cost(s.best)
+	for rung := s.best - stride; rung <= s.best+stride; rung++ {
+		if cost := s.cost(rung); s.allowed(rung) && cost < least {
+			best, least = rung, cost
 		}
 	}
+	return best
 }
 
-// step judges the trial that has ended, and picks the next.
-func (s *Sizer) step() {
-	larger := s.trying > s.best
-	switch gain := s.gain(); {
-	case s.trying == s.best:
-		s.rest--
-	case larger && gain <= gainToGrow, gain <= -lossToShrink:
-		s.turn()
-	case larger && gain < clearGain && !s.doubted:
-		s.doubted, s.rest = true, 1
-	default:
-		s.best, s.failures, s.rested, s.doubted = s.trying, 0, 0, false
-	}
-	for s.rest <= 0 && !s.allowed(s.best+s.direction) {
-		s.turn()
-	}
-	if s.trying = s.best; s.rest <= 0 {
-		s.trying += s.direction
-	}
-	if s.costs[s.trying] == nil {
-		s.costs[s.trying] = new(costs)
-	}
-}
-
-func (s *Sizer) turn() {
-	s.direction, s.doubted = -s.direction, false
-	if s.failures++; s.failures == 2 {
-		s.rested = min(max(minRest, 2*s.rested), maxRest)
-		s.failures, s.rest = 0, s.rested
-	} else if s.direction > 0 && s.sizeAt(s.best) > usualSize {
-		s.rest = minRest
-	}
-}
-
-func (s *Sizer) allowed(rung int) bool {
-	return minAutoSize <= s.sizeAt(rung) && s.sizeAt(rung) <= maxAutoSize
-}
-
-// gain is the share of the best size's cost that the size on trial saves, by what is known of both: deliveries may be far behind.
-func (s *Sizer) gain() float64 {
-	tried, best := s.costs[s.trying], s.costs[s.best]
-	var triedCost, bestCost float64
+func (s *Sizer) cost(rung int) (perRow float64) {
+	rows := min(float64(s.sizeAt(rung)), s.reach)
 	if s.search.Load {
-		triedCost, bestCost = tried.load.perRow(), best.load.perRow()
+		perRow += s.load.perRow(rows)
 	}
-	if s.search.Deliver && tried.deliver.rows > 0 && best.deliver.rows > 0 {
-		triedCost, bestCost = triedCost+tried.deliver.perRow(), bestCost+best.deliver.perRow()
+	if s.search.Deliver {
+		perRow += s.deliver.perRow(rows)
 	}
-	return 1 - triedCost/bestCost
+	return perRow * math.Pow(1+gainToGrow, float64(rung))
 }

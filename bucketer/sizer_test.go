@@ -11,15 +11,30 @@ import (
 	"github.com/bucketgate/bucketgate/schema"
 )
 
-// curve is what a bucket costs: a fixed time, a time for each row, and one that grows as it leaves the caches.
-type curve struct {
+type curve interface{ of(rows int) time.Duration }
+
+// smooth is what a bucket costs: a fixed time, a time for each row, and one that grows as it leaves the caches.
+type smooth struct {
 	fixed   time.Duration
 	row     time.Duration
 	crowded float64 // the size at which a row costs twice as much
 }
 
-func (c curve) of(rows int) time.Duration {
+func (c smooth) of(rows int) time.Duration {
 	return c.fixed + time.Duration(float64(c.row)*float64(rows)*(1+float64(rows)/c.crowded))
+}
+
+// cliff is a cost that jumps by half at some size, as when a sort spills to disk. None of the sizer's shapes does that.
+type cliff struct {
+	smooth
+	at int
+}
+
+func (c cliff) of(rows int) time.Duration {
+	if rows > c.at {
+		return c.smooth.of(rows) * 3 / 2
+	}
+	return c.smooth.of(rows)
 }
 
 type machine struct {
@@ -28,11 +43,12 @@ type machine struct {
 }
 
 var machines = map[string]machine{
-	"commits are cheap":       {curve{time.Millisecond, 5 * time.Microsecond, 1e5}, curve{2 * time.Millisecond, 4 * time.Microsecond, 1e5}, 1e6},
-	"an ordinary server":      {curve{6 * time.Millisecond, 5 * time.Microsecond, 1e6}, curve{15 * time.Millisecond, 4 * time.Microsecond, 4e5}, 1e6},
-	"partitions are dear":     {curve{400 * time.Millisecond, 20 * time.Microsecond, 5e6}, curve{300 * time.Millisecond, 10 * time.Microsecond, 5e6}, 1e6},
-	"the two pull apart":      {curve{200 * time.Millisecond, 2 * time.Microsecond, 1e7}, curve{time.Millisecond, 5 * time.Microsecond, 2e4}, 1e6},
-	"the byte limit is early": {curve{20 * time.Millisecond, 5 * time.Microsecond, 1e6}, curve{20 * time.Millisecond, 5 * time.Microsecond, 1e6}, 8000},
+	"commits are cheap":       {smooth{time.Millisecond, 5 * time.Microsecond, 1e5}, smooth{2 * time.Millisecond, 4 * time.Microsecond, 1e5}, 1e6},
+	"an ordinary server":      {smooth{6 * time.Millisecond, 5 * time.Microsecond, 1e6}, smooth{15 * time.Millisecond, 4 * time.Microsecond, 4e5}, 1e6},
+	"partitions are dear":     {smooth{400 * time.Millisecond, 20 * time.Microsecond, 5e6}, smooth{300 * time.Millisecond, 10 * time.Microsecond, 5e6}, 1e6},
+	"the two pull apart":      {smooth{200 * time.Millisecond, 2 * time.Microsecond, 1e7}, smooth{time.Millisecond, 5 * time.Microsecond, 2e4}, 1e6},
+	"a sort spills":           {smooth{6 * time.Millisecond, 5 * time.Microsecond, 1e7}, cliff{smooth{15 * time.Millisecond, 8 * time.Microsecond, 1e7}, 60_000}, 1e6},
+	"the byte limit is early": {smooth{20 * time.Millisecond, 5 * time.Microsecond, 1e6}, smooth{20 * time.Millisecond, 5 * time.Microsecond, 1e6}, 8000},
 }
 
 func (m machine) cost(search bucketer.Search, size int) (rows int, took time.Duration) {
@@ -107,7 +123,7 @@ func TestSizerComesWithinATenthOfTheBestFixedSizeAndStays(t *testing.T) {
 
 func TestSizerMostlySettlesWithinOneBacklog(t *testing.T) {
 	const seeds, rows = 100, 1_500_000
-	m := machine{curve{12 * time.Millisecond, 7 * time.Microsecond, 3e6}, curve{25 * time.Millisecond, 5 * time.Microsecond, 1e6}, 370_000}
+	m := machine{smooth{12 * time.Millisecond, 7 * time.Microsecond, 3e6}, smooth{25 * time.Millisecond, 5 * time.Microsecond, 1e6}, 370_000}
 	for _, start := range []schema.BucketSize{500, 200_000} {
 		search, settled := bucketer.Search{Start: start, Load: true, Deliver: true, Lag: 2}, 0
 		for seed := range uint64(seeds) {

@@ -1,0 +1,116 @@
+package bucketer
+
+import (
+	"math"
+	"time"
+)
+
+const (
+	// A trial of one size lasts this many buckets and this long, at least.
+	trialBuckets = 2
+	trialTime    = 250 * time.Millisecond
+	// noise is how far the ratio of two trials' costs is commonly off, as a logarithm.
+	noise = 0.15
+	// memory is the weight that earlier comparisons keep beside each new one.
+	memory = 0.95
+	// telling is how many times larger one trial's buckets must be than another's, for the two to be worth comparing.
+	telling = 1.3
+)
+
+// shape is one way in which the cost of a row may depend on the size of its bucket.
+type shape struct {
+	overhead float64 // what a bucket costs of itself, in rows
+	crowding float64 // the size at which a row costs twice as much, as caches and sort memory overflow
+}
+
+// ratio compares a row's cost at two sizes, so that the machine's speed cancels.
+func (s shape) ratio(size, to float64) float64 { return s.cost(size) / s.cost(to) }
+
+func (s shape) cost(size float64) float64 { return 1 + s.overhead/size + size/s.crowding }
+
+// usual is the shape that a curve has until trials say otherwise.
+var usual = shape{overhead: 3000, crowding: 3e6}
+
+// guess is a shape that the trials may bear out.
+type guess struct {
+	shape
+	// Both are negative logarithms of a likelihood: before any trial, and of the comparisons so far.
+	unusual, misfit float64
+}
+
+// guesses spans a factor of 1,000 either way from the usual shape.
+func guesses() (all []guess) {
+	const steps, spread = 10, 2.5
+	step := math.Log(1000) / steps
+	for i := -steps; i <= steps; i++ {
+		for j := -steps; j <= steps; j++ {
+			x, y := float64(i)*step, float64(j)*step
+			s := shape{usual.overhead * math.Exp(x), usual.crowding * math.Exp(y)}
+			all = append(all, guess{shape: s, unusual: (x*x + y*y) / (2 * spread * spread)})
+		}
+	}
+	return all
+}
+
+// trial is buckets of one size that came in a row.
+type trial struct {
+	buckets, rows int
+	took          time.Duration
+}
+
+func (t trial) size() float64   { return float64(t.rows) / float64(t.buckets) }
+func (t trial) perRow() float64 { return t.took.Seconds() / float64(t.rows) }
+
+// curve learns what a row costs in buckets of any size. A trial is compared only with the one before it, because a
+// machine's speed drifts by more than good sizes differ.
+type curve struct {
+	open, last trial
+	guesses    []guess
+	shape      shape // their mean, weighted by how likely each is
+}
+
+func newCurve() *curve { return &curve{guesses: guesses(), shape: usual} }
+
+// add counts a bucket, and reports whether it completes a trial.
+func (c *curve) add(rows int, took time.Duration) bool {
+	c.open = trial{c.open.buckets + 1, c.open.rows + rows, c.open.took + took}
+	if c.open.buckets < trialBuckets || c.open.took < trialTime {
+		return false
+	}
+	c.endTrial()
+	return true
+}
+
+func (c *curve) endTrial() {
+	before, now := c.last, c.open
+	if c.open = (trial{}); now.buckets < trialBuckets || now.took <= 0 {
+		return
+	}
+	c.last = now
+	if before.buckets > 0 && max(now.size(), before.size()) >= telling*min(now.size(), before.size()) {
+		c.compare(now, before)
+	}
+}
+
+func (c *curve) compare(now, before trial) {
+	var weights, overhead, crowding float64
+	for i := range c.guesses {
+		g := &c.guesses[i]
+		miss := math.Log(now.perRow()/before.perRow()/g.ratio(now.size(), before.size())) / noise
+		// Student's t with four degrees of freedom, so that one stall cannot outvote all else.
+		g.misfit = memory*g.misfit + 2.5*math.Log1p(miss*miss/4)
+		weight := math.Exp(-g.unusual - g.misfit)
+		weights += weight
+		overhead += weight * math.Log(g.overhead)
+		crowding += weight * math.Log(g.crowding)
+	}
+	c.shape = shape{math.Exp(overhead / weights), math.Exp(crowding / weights)}
+}
+
+// perRow is the seconds that a row is expected to take in buckets of a size, or 0 before the first trial.
+func (c *curve) perRow(size float64) float64 {
+	if c.last.buckets == 0 {
+		return 0
+	}
+	return c.last.perRow() * c.shape.ratio(size, c.last.size())
+}
