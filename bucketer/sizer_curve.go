@@ -10,7 +10,7 @@ const (
 	trialBuckets = 2
 	trialTime    = 250 * time.Millisecond
 	// noise is how far the ratio of two trials' costs is commonly off, as a logarithm.
-	noise = 0.15
+	noise = 0.2
 	// memory is the weight that earlier comparisons keep beside each new one.
 	memory = 0.95
 	// telling is how many times larger one trial's buckets must be than another's, for the two to be worth comparing.

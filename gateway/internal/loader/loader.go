@@ -67,7 +67,7 @@ func (l *Loader) runSession(ctx context.Context, decoder format.Decoder) error {
 	if err != nil {
 		return err
 	}
-	queue, err := l.Source.Open(ctx, l.Throttle.needs(Needs(l.Sizes.next(controls.BucketSize), l.Writers)))
+	queue, err := l.Source.Open(ctx, Needs(l.Sizes.next(controls.BucketSize), l.Writers))
 	if err != nil {
 		return fmt.Errorf("open the queue: %w", err)
 	}

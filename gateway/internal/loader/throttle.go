@@ -47,14 +47,6 @@ func NewThrottle(file *schema.Feed) *Throttle {
 
 func (t *Throttle) paces() bool { return t != nil && t.tokens != nil }
 
-// needs keeps a paced gateway from fetching far ahead, which would keep those messages from the other gateways.
-func (t *Throttle) needs(needs source.Needs) source.Needs {
-	if t.paces() {
-		needs.BucketSize = min(needs.BucketSize, t.rate.Burst)
-	}
-	return needs
-}
-
 // admit is session.admit for a feed with a throttle. A bucket has one sample, so it closes when that changes.
 func (t *Throttle) admit(ctx context.Context, from source.Source, queue source.Session, in *intake) (source.Pause, bucketer.Reason, error) {
 	if err := t.watchBacklog(ctx, from); err != nil {

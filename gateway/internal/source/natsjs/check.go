@@ -81,7 +81,7 @@ func (n names) limitWarnings(consumer jetstream.ConsumerConfig, needs source.Nee
 		warn("MaxAckPending %d, so %s; raise it to at least %d", limit, effect, wanted)
 	}
 	const slower = ", so a bucket takes more pulls to fill; raise it to "
-	if limit, wanted := consumer.MaxRequestBatch, pullCount(needs); limit > 0 && limit < wanted {
+	if limit, wanted := consumer.MaxRequestBatch, pullCount(needs.BucketSize); limit > 0 && limit < wanted {
 		warn("MaxRequestBatch %d"+slower+"%d", limit, wanted)
 	}
 	if limit := consumer.MaxRequestMaxBytes; limit > 0 && limit < pullBytes {

@@ -15,7 +15,8 @@ import (
 )
 
 const (
-	pullBytes = 4 << 20
+	minPull, maxPull = 500, 5000
+	pullBytes        = 4 << 20
 	// pullWait is how long the server keeps a pull that it has nothing for.
 	pullWait = source.PollInterval * 4 / 5
 	// gatherTime is slept in place of waking for each message while they pour in.
@@ -24,7 +25,7 @@ const (
 
 var errSilent = fmt.Errorf("no answer within %s", answerTimeout)
 
-func pullCount(needs source.Needs) int { return min(max(needs.BucketSize, 500), 5000) }
+func pullCount(room int) int { return min(max(room, minPull), maxPull) }
 
 // request is the body of a pull. With a wait, the server ends it as soon as it has sent something and has no more.
 // Without one it is a probe, which the server answers at once.
@@ -57,6 +58,7 @@ type arrival struct {
 // the library's consumers, and does not take a stored message with a Status header for a word from the server.
 type puller struct {
 	*client
+	most     int // messages that the consumer allows a pull
 	full     request
 	inbox    string
 	incoming chan *nats.Msg
@@ -76,14 +78,14 @@ type puller struct {
 	behind      uint64 // as the last message said
 }
 
-func newPuller(c *client, consumer jetstream.ConsumerConfig, needs source.Needs) (*puller, error) {
-	p := &puller{client: c, inbox: c.conn.NewInbox() + ".", full: request{
-		count: within(within(pullCount(needs), consumer.MaxRequestBatch), consumer.MaxAckPending),
-		bytes: within(pullBytes, consumer.MaxRequestMaxBytes),
-		wait:  within(pullWait, consumer.MaxRequestExpires),
-	}}
+func newPuller(c *client, consumer jetstream.ConsumerConfig) (*puller, error) {
+	p := &puller{
+		client: c, inbox: c.conn.NewInbox() + ".",
+		most: within(within(maxPull, consumer.MaxRequestBatch), consumer.MaxAckPending),
+		full: request{bytes: within(pullBytes, consumer.MaxRequestMaxBytes), wait: within(pullWait, consumer.MaxRequestExpires)},
+	}
 	const statuses = 16
-	p.incoming = make(chan *nats.Msg, p.full.count+statuses)
+	p.incoming = make(chan *nats.Msg, p.most+statuses)
 	if _, err := c.conn.ChanSubscribe(p.inbox+"*", p.incoming); err != nil {
 		return nil, c.explain("subscribe", err)
 	}
@@ -97,6 +99,9 @@ func within[T int | time.Duration](value, limit T) T {
 	}
 	return value
 }
+
+// fit sizes pulls to an empty bucket's room. Small pulls are slow, and large ones keep messages from other gateways.
+func (p *puller) fit(room int) { p.full.count = min(pullCount(room), p.most) }
 
 func (p *puller) underWay() bool    { return p.reply != "" }
 func (p *puller) queued() []arrival { return p.queue[p.head:] }

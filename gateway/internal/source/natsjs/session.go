@@ -44,8 +44,8 @@ type session struct {
 	cut []*batch // not acknowledged yet
 }
 
-func newSession(c *client, consumer *jetstream.ConsumerInfo, needs source.Needs, abandon func()) (*session, error) {
-	p, err := newPuller(c, consumer.Config, needs)
+func newSession(c *client, consumer *jetstream.ConsumerInfo, abandon func()) (*session, error) {
+	p, err := newPuller(c, consumer.Config)
 	if err != nil {
 		return nil, err
 	}
@@ -59,6 +59,9 @@ func (s *session) Receive(ctx context.Context, into source.Intake) (source.Pause
 		return pause, err
 	}
 	p := s.puller
+	if len(s.open.deliveries) == 0 {
+		p.fit(into.Room())
+	}
 	for deadline := time.Now().Add(source.PollInterval); ; {
 		if err := cmp.Or(ctx.Err(), p.collect()); err != nil {
 			return source.Pause{}, err

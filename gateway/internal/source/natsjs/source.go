@@ -80,7 +80,7 @@ func (s *natsSource) open(ctx context.Context, c *client, needs source.Needs) (*
 		}
 		s.reclaimed.Store(true)
 	}
-	return newSession(c, consumer, needs, func() { s.reclaimed.Store(false) })
+	return newSession(c, consumer, func() { s.reclaimed.Store(false) })
 }
 
 func (s *natsSource) Backlog(ctx context.Context) (source.Backlog, error) {
