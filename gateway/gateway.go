@@ -19,6 +19,9 @@ import (
 // IBM's clients cannot be interrupted, so no context can do it.
 const stopLimit = 9 * time.Second
 
+// echoTime is how long a repeated signal counts as the first: timeout(1) signals a process, and then its group.
+const echoTime = 200 * time.Millisecond
+
 // Drivers are what a binary can connect to, beside NATS.
 type Drivers struct {
 	Databases []sink.Database
@@ -46,13 +49,18 @@ func supervise(signals <-chan os.Signal, stderr io.Writer, command func(context.
 	case <-signals:
 		stop()
 	}
-	select {
-	case status := <-exited:
-		return status
-	case <-signals:
-		fmt.Fprintln(stderr, "bucketgate: stopped at once by a second signal")
-	case <-time.After(stopLimit):
-		fmt.Fprintf(stderr, "bucketgate: stopped after %s without an answer from the database or the queue; unacknowledged messages stay queued\n", stopLimit)
+	for asked, limit := time.Now(), time.After(stopLimit); ; {
+		select {
+		case status := <-exited:
+			return status
+		case <-signals:
+			if time.Since(asked) < echoTime {
+				continue
+			}
+			fmt.Fprintln(stderr, "bucketgate: stopped at once by a second signal")
+		case <-limit:
+			fmt.Fprintf(stderr, "bucketgate: stopped after %s without an answer from the database or the queue; unacknowledged messages stay queued\n", stopLimit)
+		}
+		return cli.ExitFailure
 	}
-	return cli.ExitFailure
 }

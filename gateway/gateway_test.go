@@ -18,19 +18,20 @@ func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
 func TestAStopEndsWithinTenSeconds(t *testing.T) {
 	for name, c := range map[string]struct {
-		signals     int
+		signals     []time.Duration
 		needs, took time.Duration
 		status      int
 		says        string
 	}{
-		"gracefully":      {1, 5 * time.Second, 5 * time.Second, 0, ""},
-		"when it hangs":   {1, time.Hour, 9 * time.Second, 1, "without an answer from the database or the queue"},
-		"at a second one": {2, time.Hour, 0, 1, "second signal"},
+		"gracefully":      {[]time.Duration{0}, 5 * time.Second, 5 * time.Second, 0, ""},
+		"when it hangs":   {[]time.Duration{0}, time.Hour, 9 * time.Second, 1, "without an answer from the database or the queue"},
+		"at a second one": {[]time.Duration{0, time.Second}, time.Hour, time.Second, 1, "second signal"},
+		"despite an echo": {[]time.Duration{0, time.Millisecond}, 5 * time.Second, 5 * time.Second, 0, ""},
 	} {
 		synctest.Test(t, func(t *testing.T) {
-			signals := make(chan os.Signal, c.signals)
-			for range c.signals {
-				signals <- syscall.SIGTERM
+			signals := make(chan os.Signal, len(c.signals))
+			for _, after := range c.signals {
+				time.AfterFunc(after, func() { signals <- syscall.SIGTERM })
 			}
 			var stderr strings.Builder
 			start := time.Now()
