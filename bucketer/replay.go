@@ -26,8 +26,8 @@ func (b *Bucket) Entries() iter.Seq[Entry] {
 	}
 }
 
-// AddUnread counts a message that was repeated or shed when it first came.
-func (b *Bucket) AddUnread(e Entry) {
+// AddSkipped counts a message that was repeated or shed when it first came.
+func (b *Bucket) AddSkipped(e Entry) {
 	m := message{receipt: e.Receipt, outcome: repeated}
 	if e.Shed {
 		m.outcome = shed

@@ -14,6 +14,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/bucketgate/bucketgate/gateway/internal/source/ibmmq/mqi"
 	"github.com/bucketgate/bucketgate/gateway/internal/source/ibmmq/mqsim"
 	"github.com/bucketgate/bucketgate/gateway/mq"
 	"github.com/bucketgate/bucketgate/sink/db2/db2test"
@@ -147,7 +148,7 @@ func (s *site) drainUntil(server *db2test.Server, at crash) {
 			die()
 		}
 		if dead.Load() {
-			return mq.ConnectionBroken
+			return mqi.ConnectionBroken
 		}
 		return 0
 	})

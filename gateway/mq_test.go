@@ -5,6 +5,7 @@ import (
 	"sync"
 	"testing"
 
+	"github.com/bucketgate/bucketgate/gateway/internal/source/ibmmq/mqi"
 	"github.com/bucketgate/bucketgate/gateway/internal/source/ibmmq/mqsim"
 	"github.com/bucketgate/bucketgate/gateway/mq"
 )
@@ -39,7 +40,7 @@ func (s *site) expectNumbersOnce(count int) {
 	s.t.Helper()
 	s.expect("SELECT COUNT(*), COUNT(DISTINCT n), (SELECT SUM(seen) FROM count_days) FROM fact_count", fmt.Sprint(count, count, count))
 	s.start("verify").wait(0)
-	if left := len(s.manager.Ready(kioskQueue)) + s.manager.Stats().Held; left > 0 {
+	if left := len(s.manager.Ready(kioskQueue)) + s.manager.Stats().Uncommitted; left > 0 {
 		s.t.Errorf("%d messages are still queued", left)
 	}
 }
@@ -70,7 +71,7 @@ func TestFaultMQBreaksBetweenTheTwoCommits(t *testing.T) {
 	s.manager.Put(kioskQueue, messages[:399]...)
 	s.manager.Put(kioskQueue, s.manager.Text(`{"amt":`))
 	s.manager.Put(kioskQueue, messages[399:]...)
-	s.manager.Inject(mqsim.Always(mqsim.Commit, mq.ConnectionBroken))
+	s.manager.Inject(mqsim.Always(mqsim.Commit, mqi.ConnectionBroken))
 	gateway := s.start("run")
 	gateway.awaitPage("/readyz", "acknowledge: commit on MQ queue")
 	gateway.stop()
@@ -94,7 +95,7 @@ func TestSeveralGatewaysShareAQueueWhoseMessagesShareAnID(t *testing.T) {
 	for i := range messages {
 		messages[i].Descriptor = messages[0].Descriptor // the put time too
 	}
-	s.manager.Inject(mqsim.Nth(5, mqsim.Commit, mq.ConnectionBroken)) // so that what one has stored goes to the others
+	s.manager.Inject(mqsim.Nth(5, mqsim.Commit, mqi.ConnectionBroken)) // so that what one has stored goes to the others
 	s.manager.Put(kioskQueue, messages...)
 	s.eventually("the queue is empty", func() bool { return s.manager.Stats().Removed == count })
 	for _, gateway := range gateways {
@@ -133,7 +134,7 @@ func TestBadSettingsOfMQAreNamed(t *testing.T) {
 	})
 	t.Run("a missing right", func(t *testing.T) {
 		s := mqSite(t, mqsim.Config{})
-		s.manager.Inject(mqsim.Always(mqsim.Open, mq.NotAuthorized))
+		s.manager.Inject(mqsim.Always(mqsim.Open, mqi.NotAuthorized))
 		s.expectMistake("counts", "BUCKETGATE_MQ_USER lacks the")
 	})
 }

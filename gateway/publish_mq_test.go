@@ -4,8 +4,8 @@ import (
 	"fmt"
 	"testing"
 
+	"github.com/bucketgate/bucketgate/gateway/internal/source/ibmmq/mqi"
 	"github.com/bucketgate/bucketgate/gateway/internal/source/ibmmq/mqsim"
-	"github.com/bucketgate/bucketgate/gateway/mq"
 )
 
 const outQueue = "KIOSK.OUT"
@@ -39,14 +39,14 @@ func (s *site) expectPublished(count, repeats int) {
 func TestPublishToMQGoesOnAfterABrokenConnection(t *testing.T) {
 	s := publishingSite(t, 2500)
 	s.start("check").wait(0, "MQ queue "+outQueue)
-	s.manager.Inject(mqsim.Nth(1500, mqsim.Put, mq.ConnectionBroken))
+	s.manager.Inject(mqsim.Nth(1500, mqsim.Put, mqi.ConnectionBroken))
 	s.start("run", "--drain").wait(0, "the connection broke")
 	s.expectPublished(2500, 0)
 }
 
 func TestPublishToMQRepeatsWhatIsInDoubtUnderTheSameIDs(t *testing.T) {
 	s := publishingSite(t, 1500)
-	s.manager.Inject(mqsim.Nth(2, mqsim.Committed, mq.ConnectionBroken))
+	s.manager.Inject(mqsim.Nth(2, mqsim.Committed, mqi.ConnectionBroken))
 	s.start("run", "--drain").wait(0)
 	s.expectPublished(1500, 500)
 }

@@ -110,18 +110,30 @@ func (p *parser) chosenColumns(n *node, d *Deliverer) []Column {
 
 // checkCircles reports what a feed would send into its own source.
 func (p *parser) checkCircles(root *node) {
-	from := p.feed.Source
-	if p.feed.Notify != nil && from.overlaps(Source{NATS: p.feed.Notify}) {
+	if p.feed.notifies(p.feed.Source) {
 		p.report(root.get("notify").line, "notify sends to the feed's own source, which would load the notifications", "send them elsewhere")
 	}
 	for _, d := range p.feed.Deliverers {
-		circle := d.Publish != nil && from.overlaps(Source{NATS: d.Publish.To.NATS, MQ: d.Publish.To.MQ})
-		if d.Export != nil && from.Files != nil {
-			// A bad pattern is reported with the source.
-			circle, _ = filepath.Match(filepath.Clean(from.Files.Path), filepath.Join(d.Export.Path, d.Name+"_."+string(d.Export.Format)))
-		}
-		if circle {
+		if d.sendsTo(p.feed.Source) {
 			p.report(root.get("deliver", d.Name).line, d.Name+" writes to the feed's own source, so its rows would go round for ever", "send them elsewhere")
 		}
 	}
+}
+
+// SendsTo reports whether the feed's rows or notifications reach a source.
+func (f *Feed) SendsTo(to Source) bool {
+	return f.notifies(to) || slices.ContainsFunc(f.Deliverers, func(d Deliverer) bool { return d.sendsTo(to) })
+}
+
+func (f *Feed) notifies(to Source) bool {
+	return f.Notify != nil && to.overlaps(Source{NATS: f.Notify})
+}
+
+func (d Deliverer) sendsTo(to Source) bool {
+	if d.Export != nil && to.Files != nil {
+		// A bad pattern is reported with the source.
+		matches, _ := filepath.Match(filepath.Clean(to.Files.Path), filepath.Join(d.Export.Path, d.Name+"_."+string(d.Export.Format)))
+		return matches
+	}
+	return d.Publish != nil && to.overlaps(Source{NATS: d.Publish.To.NATS, MQ: d.Publish.To.MQ})
 }

@@ -38,7 +38,7 @@ func fill(t *testing.T, a *Archive, messages ...source.Message) (*Journal, *buck
 		if m.Subject == "loaded" {
 			b.AddRows(m.Receipt, 0, []schema.Row{{schema.IntValue(1), schema.TimestampValue(noon)}}, false)
 		} else {
-			b.AddUnread(bucketer.Entry{Receipt: m.Receipt, Shed: m.Subject == "shed"})
+			b.AddSkipped(bucketer.Entry{Receipt: m.Receipt, Shed: m.Subject == "shed"})
 		}
 	}
 	return j, b

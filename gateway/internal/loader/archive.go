@@ -44,7 +44,7 @@ func Reread(feed *sink.Feed, file archive.File) (sink.Original, *bucketer.Bucket
 	}
 	_, err = file.Read(func(e bucketer.Entry, m *source.Message) {
 		if e.Repeated || e.Shed {
-			in.open.AddUnread(e)
+			in.open.AddSkipped(e)
 			return
 		}
 		if clock.loadedAt = e.EventTime; e.EventTime == 0 {

@@ -32,7 +32,7 @@ type Result struct {
 	bucketer.Tally
 	Buckets []sink.Replayed `json:"buckets"`
 	// Retracted lists the buckets that stay so.
-	Retracted []int64 `json:"retracted"`
+	Retracted []int64 `json:"retracted_buckets"`
 	// Problems says of each bucket that could not be replayed why.
 	Problems []string `json:"problems"`
 }

@@ -89,7 +89,7 @@ type undeliveredError struct{ error }
 func (undeliveredError) Unwrap() error { return deliverer.ErrUndelivered }
 
 func (f *feedRunner) queueIsEmpty(ctx context.Context) bool {
-	backlog, err := (&monitor{feedRunner: f}).backlog(ctx)
+	backlog, err := f.backlog(ctx)
 	return err == nil && !backlog.Unknown && backlog.Waiting+backlog.Unacknowledged == 0
 }
 

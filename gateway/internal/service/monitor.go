@@ -93,10 +93,10 @@ func (m *monitor) runOnce(ctx context.Context) error {
 	return m.Store.Report(ctx, m.file.Name, self)
 }
 
-func (m *monitor) backlog(ctx context.Context) (source.Backlog, error) {
+func (f *feedRunner) backlog(ctx context.Context) (source.Backlog, error) {
 	ctx, cancel := context.WithTimeout(ctx, backlogTimeout)
 	defer cancel()
-	return m.source.Backlog(ctx)
+	return f.source.Backlog(ctx)
 }
 
 // progress follows a queue, to tell when nothing is taken from it.

@@ -2,11 +2,8 @@ package service
 
 import (
 	"context"
-	"path/filepath"
-	"slices"
 	"time"
 
-	"github.com/nats-io/nats-server/v2/server"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/bucketgate/bucketgate/gateway/internal/loop"
@@ -31,7 +28,7 @@ func startSendersFirst(ctx context.Context, group *errgroup.Group, feeds []*feed
 		}
 		visited[f] = true
 		for _, sender := range feeds {
-			if f.source == nil || !sendsTo(definitions[sender], f.file.Source) {
+			if f.source == nil || !definitions[sender].SendsTo(f.file.Source) {
 				continue
 			}
 			if visit(sender); sender.stopped != nil {
@@ -46,23 +43,6 @@ func startSendersFirst(ctx context.Context, group *errgroup.Group, feeds []*feed
 		visit(f)
 	}
 	return early
-}
-
-// sendsTo reports whether a feed's rows or notifications reach a source.
-func sendsTo(feed *schema.Feed, to schema.Source) bool {
-	reaches := func(queue schema.Destination) bool {
-		if queue.NATS != nil && to.NATS != nil {
-			return queue.NATS.Stream == to.NATS.Stream && server.SubjectsCollide(queue.NATS.Subject, to.NATS.Subject)
-		}
-		return queue.MQ != nil && to.MQ != nil && *queue.MQ == *to.MQ
-	}
-	return reaches(schema.Destination{NATS: feed.Notify}) || slices.ContainsFunc(feed.Deliverers, func(d schema.Deliverer) bool {
-		if d.Export != nil && to.Files != nil {
-			matches, _ := filepath.Match(filepath.Clean(to.Files.Path), filepath.Join(d.Export.Path, d.Name+"_."+string(d.Export.Format)))
-			return matches
-		}
-		return d.Publish != nil && reaches(d.Publish.To)
-	})
 }
 
 // runningSender returns nil once all have stopped.
@@ -88,6 +68,6 @@ func (f *feedRunner) awaitMessages(ctx context.Context) bool {
 
 // hasMessages reports false if the queue cannot tell.
 func (f *feedRunner) hasMessages(ctx context.Context) bool {
-	backlog, err := (&monitor{feedRunner: f}).backlog(ctx)
+	backlog, err := f.backlog(ctx)
 	return err == nil && backlog.Waiting > 0
 }

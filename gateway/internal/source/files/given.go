@@ -29,7 +29,7 @@ type Result struct {
 	// LoadedAs is set if there was nothing to do. It is the path under which the content was loaded.
 	LoadedAs string   `json:"already_loaded_as,omitempty"`
 	Finished bool     `json:"finished"`
-	Problem  string   `json:"problem,omitempty"`
+	Problem  string   `json:"error,omitempty"`
 	Notes    []string `json:"notes,omitempty"`
 }
 

@@ -198,7 +198,7 @@ func TestAFailedBackOutIsNeverFollowedByADisconnect(t *testing.T) {
 	wantError(t, s.Close(), "restart the gateway", false)
 	_, err := r.source.Open(t.Context(), source.Needs{})
 	wantError(t, err, "restart the gateway", false)
-	equal(t, "held", r.Stats().Held, 5)
+	equal(t, "uncommitted", r.Stats().Uncommitted, 5)
 
 	r.Inject(nil)
 	equal(t, "messages once the back-out works", len(r.receive(r.open(), 5).messages), 5)

@@ -69,12 +69,12 @@ func (q *queue) depth() int { return len(q.ready) + q.uncommittedPuts }
 
 // Stats says what has happened so far.
 type Stats struct {
-	Connected int // now
-	Held      int // uncommitted gets, now
-	Dials     int // that succeeded
-	Removed   int // messages, by commits
-	BackedOut int // messages
-	LimitHits int // calls refused with reason 2024
+	Connected   int // now
+	Uncommitted int // gets, now
+	Dials       int // that succeeded
+	Removed     int // messages, by commits
+	BackedOut   int // messages
+	LimitHits   int // calls refused with reason 2024
 
 	Calls      int
 	RoundTrips time.Duration // what the calls' round trips really took, in all
@@ -150,7 +150,7 @@ func (m *Manager) Stats() Stats {
 	stats := m.stats
 	stats.Connected = len(m.conns)
 	for c := range m.conns {
-		stats.Held += len(c.gets)
+		stats.Uncommitted += len(c.gets)
 	}
 	return stats
 }
