@@ -1,12 +1,14 @@
 package sink
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"slices"
 
 	"github.com/bucketgate/bucketgate/bucketer"
+	"github.com/bucketgate/bucketgate/schema"
 	"github.com/bucketgate/bucketgate/sink/internal/dialect"
 )
 
@@ -33,7 +35,7 @@ func (s *Store) Verify(ctx context.Context, feed string) (Verification, error) {
 		v.Mismatches = append(v.Mismatches, fmt.Sprintf("the totals in ctrl_feed do not balance: %+v", v.Ledger))
 	}
 	v.Mismatches = append(v.Mismatches, status.DescribeGaps()...)
-	checks := []func(context.Context, sqlRunner) ([]string, error){f.verifyLedger, f.verifyStaging, f.verifyPartitions}
+	checks := []func(context.Context, sqlRunner) ([]string, error){f.verifyLedger, f.verifyAssignments, f.verifyStaging, f.verifyPartitions}
 	for _, d := range f.deliverers {
 		checks = append(checks, func(ctx context.Context, r sqlRunner) ([]string, error) { return d.target.verify(ctx, r, d.id) })
 	}
@@ -84,6 +86,49 @@ func (f *Feed) verifyLedger(ctx context.Context, r sqlRunner) (mismatches []stri
 		}
 	}
 	return mismatches, nil
+}
+
+// verifyAssignments finds buckets that a deliverer is owed and was never given: those that are staged, and those loaded
+// since it last joined the feed. A retracted bucket is owed to none, and a replayed one may have been for one alone.
+func (f *Feed) verifyAssignments(ctx context.Context, r sqlRunner) (mismatches []string, err error) {
+	joined, err := f.joinedAt(ctx, r)
+	if err != nil {
+		return nil, err
+	}
+	for _, d := range f.deliverers {
+		var buckets, first int64
+		// A later version may have removed the deliverer meanwhile.
+		err := r.one(ctx, `SELECT COUNT(*), MIN(bucket_id) FROM ctrl_bucket b
+			WHERE feed = ? AND (feed_version >= ? OR `+isStaged+`) AND retracted_at IS NULL AND replayed_at IS NULL
+			AND NOT EXISTS (SELECT 1 FROM ctrl_bucket_deliverer x WHERE x.bucket_id = b.bucket_id AND x.deliverer_id = ?)
+			AND EXISTS (SELECT 1 FROM ctrl_feed f WHERE f.feed = b.feed AND f.feed_version = ?)`,
+			args{f.Name, cmp.Or(joined[d.Name], f.Version), d.id, f.Version}, &buckets, &first)
+		if err != nil {
+			return nil, err
+		}
+		if buckets > 0 {
+			mismatches = append(mismatches, fmt.Sprintf("%s was never given %d buckets, of which the first is %d", d.Name, buckets, first))
+		}
+	}
+	return mismatches, nil
+}
+
+// joinedAt returns, for each deliverer of the version before this one, the version since which it has been in every one.
+func (f *Feed) joinedAt(ctx context.Context, r sqlRunner) (joined map[string]int64, err error) {
+	var version int64
+	var definition string
+	query := "SELECT feed_version, " + r.dialect.Long("definition") + " FROM ctrl_feed_version WHERE feed = ? AND feed_version < ? ORDER BY feed_version"
+	err = r.each(ctx, query, args{f.Name, f.Version}, []any{&version, &definition}, func() error {
+		next := map[string]int64{}
+		if feed, err := schema.ParseDefinition(definition); err == nil { // of one that a newer Bucketgate stored, nothing is known
+			for _, d := range feed.Deliverers {
+				next[d.Name] = cmp.Or(joined[d.Name], version)
+			}
+		}
+		joined = next
+		return nil
+	})
+	return joined, err
 }
 
 func (f *Feed) verifyStaging(ctx context.Context, r sqlRunner) (mismatches []string, err error) {
