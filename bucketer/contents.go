@@ -92,11 +92,17 @@ func (b *Bucket) recount() {
 	}
 }
 
+// Tally counts the bucket's messages so far.
+func (b *Bucket) Tally() Tally {
+	t := b.counts.Tally
+	t.Redelivered = int64(b.redelivered)
+	return t
+}
+
 // Summary says what the bucket has in it.
 func (b *Bucket) Summary() Summary {
 	c := &b.counts
-	s := Summary{Tally: c.Tally, Lines: c.lines, Bytes: int64(b.bytes)}
-	s.Redelivered = int64(b.redelivered)
+	s := Summary{Tally: b.Tally(), Lines: c.lines, Bytes: int64(b.bytes)}
 	if c.Loaded > 0 {
 		s.Earliest, s.Latest = time.UnixMicro(c.earliest).UTC(), time.UnixMicro(c.latest).UTC()
 	}

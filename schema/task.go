@@ -83,8 +83,8 @@ var figureColumns = []Column{
 	{Name: "mean", Type: Type{Kind: Float}},
 }
 
-// Holds evaluates the alert on a figure whose numbers are finite. As in SQL, a comparison with nothing does not hold.
-func (a *Alert) Holds(f Figure) (bool, error) {
+// IsMet evaluates the alert on a figure whose numbers are finite. As in SQL, a comparison with nothing does not hold.
+func (a *Alert) IsMet(f Figure) (bool, error) {
 	row := Row{TextValue([]byte(f.Label)), {}, {}, {}}
 	for i, number := range []*float64{f.Value, f.Previous, f.Mean} {
 		if number != nil {

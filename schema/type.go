@@ -42,8 +42,8 @@ func (t Type) String() string {
 	}
 }
 
-// Holds reports whether every value of other is also a value of t.
-func (t Type) Holds(other Type) bool {
+// Covers reports whether every value of other is also a value of t.
+func (t Type) Covers(other Type) bool {
 	const intDigits, bigIntDigits = 10, 19
 	switch {
 	case t.Kind == Text && other.Kind == Text:

@@ -99,7 +99,7 @@ func (s *Store) control(ctx context.Context, feed, deliverer string, act func(*t
 			return err
 		}
 		if deliverer != "" && !slices.ContainsFunc(stored.deliverers, func(d *Deliverer) bool { return d.Name == deliverer }) {
-			return fmt.Errorf("%q: %w; it has [%s]", deliverer, ErrUnknownDeliverer, dialect.List(stored.deliverers, func(d *Deliverer) string { return d.Name }))
+			return fmt.Errorf("%q: %w; it has %s", deliverer, ErrUnknownDeliverer, dialect.List(stored.deliverers, func(d *Deliverer) string { return d.Name }))
 		}
 		return act(tx)
 	})

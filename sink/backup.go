@@ -65,8 +65,8 @@ type BackupFile interface {
 	Commit() error
 }
 
-// Transfer is what a backup or a restore did.
-type Transfer struct {
+// RowCounts is what a backup or a restore did.
+type RowCounts struct {
 	Rows int64 `json:"rows"`
 	// Void are rows of the backup that was read, which were left out because their buckets have been retracted since.
 	Void int64 `json:"void_rows"`
@@ -143,7 +143,7 @@ func (f *Feed) checkWarehouse(ctx context.Context, h BackupHeader) error {
 
 // Backup writes a partition to a file, and holds up nobody while it reads. The file is committed only if the table has
 // just the rows that the ledger says. If keep has dropped some, it asks for the earlier backup, which may be nil.
-func (f *Feed) Backup(ctx context.Context, p Partition, to BackupFile, earlier func() (*Backup, error)) (done Transfer, err error) {
+func (f *Feed) Backup(ctx context.Context, p Partition, to BackupFile, earlier func() (*Backup, error)) (done RowCounts, err error) {
 	s, err := f.factByTime(p.fact)
 	if err != nil {
 		return done, err
@@ -184,7 +184,7 @@ type backupWriter struct {
 	shares    shares
 	columns   []dialect.Column
 	inTable   int64
-	done      Transfer
+	done      RowCounts
 }
 
 func (b *backupWriter) begin(ctx context.Context, p Partition) (h BackupHeader, err error) {
@@ -228,7 +228,7 @@ func (s *factStorage) storedColumns(ctx context.Context, r sqlRunner) ([]dialect
 
 func (b *backupWriter) rows(ctx context.Context, yield func(schema.Row, error) bool) {
 	r, p := b.feed.store.read.bulk(), b.partition
-	b.inTable, b.done = 0, Transfer{}
+	b.inTable, b.done = 0, RowCounts{}
 	seen := map[int64]bool{}
 	query := "SELECT " + dialect.List(namesOf(b.columns), r.dialect.Quote) + " " + b.storage.inPeriod(r.dialect)
 	for row, err := range r.stream(ctx, b.columns, query, p.start, p.end) {

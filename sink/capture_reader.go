@@ -135,10 +135,13 @@ func (r *ChangeReader) ackCount() int64 {
 }
 
 // Read offers take up to limit entries, until it reports that it has no room for another.
-// It reports whether the queue had no more for this reader.
+// It reports whether the queue had no more for this reader. With a limit of zero it only renews the lease.
 func (r *ChangeReader) Read(ctx context.Context, limit int, take func(*Change) (room bool)) (empty bool, err error) {
 	if err := r.lease(ctx); err != nil || !r.leased() {
 		return true, err
+	}
+	if limit == 0 {
+		return false, nil
 	}
 	if err := r.capture.look(ctx, func(db sqlRunner) error { return r.fetch(ctx, db, limit) }); err != nil {
 		return false, err

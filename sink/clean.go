@@ -14,19 +14,19 @@ const dropsAtOnce = 200
 
 // Cleaning is what one pass of the cleaner did.
 type Cleaning struct {
-	Dropped []int64 `json:"dropped"`
-	// Held says why buckets were kept, for those that were not kept for the same reason before.
-	Held []string `json:"held"`
-	// Blocked says that somebody's query holds staging, so that the rest must wait.
-	Blocked bool `json:"blocked"`
+	Dropped []int64
+	// Kept says why buckets were kept, for those that were not kept for the same reason before.
+	Kept []string
+	// Blocked says that somebody's query locks staging, so that the rest must wait.
+	Blocked bool
 	// More says that the pass ended at its limit, or that the database is still detaching partitions.
 	// If nothing was dropped, pause before the next pass.
-	More bool `json:"-"`
+	More bool
 }
 
 // Clean drops the partitions of buckets delivered at least retain ago, oldest first.
 func (f *Feed) Clean(ctx context.Context, retain time.Duration) (Cleaning, error) {
-	done := Cleaning{Dropped: []int64{}, Held: []string{}}
+	done := Cleaning{Dropped: []int64{}, Kept: []string{}}
 	where, values := "status = 'delivered'", args{}
 	if retain > 0 {
 		where, values = where+" AND (delivered_at <= ? OR retracted_at IS NOT NULL)", args{f.store.Now().Add(-retain)}
@@ -39,7 +39,7 @@ func (f *Feed) Clean(ctx context.Context, retain time.Duration) (Cleaning, error
 	return done, err
 }
 
-// dropNow does the cleaner's work on one bucket, if it is finished. What a query or a problem holds is left to the cleaner.
+// dropNow does the cleaner's work on one bucket, if it is finished. One that is locked or has a problem is left to the cleaner.
 func (f *Feed) dropNow(ctx context.Context, id int64) error {
 	for {
 		due, err := f.toClean(ctx, "bucket_id = ? AND status = 'delivered' AND retracted_at IS NOT NULL", id)
@@ -111,7 +111,7 @@ func (f *Feed) noteProblem(ctx context.Context, b Bucket, reason string, done *C
 	if b.Problem == note(reason) {
 		return nil
 	}
-	done.Held = append(done.Held, reason)
+	done.Kept = append(done.Kept, reason)
 	_, err := f.store.update(ctx, "UPDATE ctrl_bucket SET problem = ? WHERE bucket_id = ?", note(reason), b.ID)
 	return err
 }

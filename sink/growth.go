@@ -164,7 +164,7 @@ func (sp split) catchUp(ctx context.Context, so copied) (copied, error) {
 			}
 		}
 		added, err := r.change(ctx, fmt.Sprintf("INSERT INTO %s SELECT * FROM %s WHERE bucket_id BETWEEN %d AND %d AND %s",
-			d.Table(half.Name()), d.Table(sp.partition.Name()), first, now.last, sp.Holds(half)))
+			d.Table(half.Name()), d.Table(sp.partition.Name()), first, now.last, sp.Belongs(half)))
 		if err != nil {
 			return now, err
 		}

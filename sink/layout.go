@@ -112,10 +112,10 @@ func parseType(text string) (schema.Type, error) {
 	return schema.Type{}, fmt.Errorf("ctrl_column holds the unknown type %q", text)
 }
 
-// canStore is Type.Holds, knowing that a decimal without a precision is the widest of its scale.
+// canStore is Type.Covers, knowing that a decimal without a precision is the widest of its scale.
 func canStore(t, other schema.Type) bool {
 	if t.Kind == schema.Decimal && t.Precision == 0 {
 		return other.Kind == schema.BigInt || other.Kind == schema.Decimal && other.Scale <= t.Scale
 	}
-	return t.Holds(other)
+	return t.Covers(other)
 }

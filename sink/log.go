@@ -33,11 +33,6 @@ type BucketFilter struct {
 	Limit int
 }
 
-// Buckets returns the newest rows of the bucket log, oldest first. An empty feed means all, and a limit of zero no limit.
-func (s *Store) Buckets(ctx context.Context, feed string, limit int) ([]Bucket, error) {
-	return s.FindBuckets(ctx, BucketFilter{Feed: feed, Limit: limit})
-}
-
 // FindBuckets returns the rows of the bucket log that pass a filter, oldest first.
 func (s *Store) FindBuckets(ctx context.Context, f BucketFilter) ([]Bucket, error) {
 	where, values := isLogged, args{}

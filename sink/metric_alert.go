@@ -32,7 +32,7 @@ func (t *Task) judge(ctx context.Context, tx *transaction, figures reading, resu
 		for _, label := range slices.Sorted(maps.Keys(alerts)) {
 			figure, isTrue := figures[label] // an alert resolves when its label is gone
 			if isTrue {
-				if isTrue, err = rule.Holds(figure); err != nil {
+				if isTrue, err = rule.IsMet(figure); err != nil {
 					result.failure = cmp.Or(result.failure, err)
 					continue
 				}

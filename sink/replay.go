@@ -42,8 +42,8 @@ type Replay struct {
 type Replayed struct {
 	Bucket int64 `json:"bucket_id"`
 	bucketer.Tally
-	// Restored says that the warehouse lacked the bucket.
-	Restored bool `json:"restored"`
+	// WasMissing says that the warehouse lacked the bucket.
+	WasMissing bool `json:"was_missing"`
 	// Retracted says that only the ledger has it.
 	Retracted bool `json:"-"`
 	// Elsewhere counts the archived messages that other buckets hold.
@@ -52,8 +52,8 @@ type Replayed struct {
 	PassedOver []Undoing `json:"passed_over"`
 }
 
-// Restager stages a feed's archived buckets again. It is not safe for concurrent use.
-type Restager struct {
+// ArchiveReplayer stages a feed's archived buckets again. It is not safe for concurrent use.
+type ArchiveReplayer struct {
 	Feed *Feed
 	// Resent returns the digests of the first DigestReach buckets that this warehouse loaded itself. They may be
 	// copies of an earlier warehouse's last messages, and the ledger keeps no digest for long.
@@ -66,7 +66,7 @@ type Restager struct {
 
 // Replay takes a bucket back and stages it anew under its own id, in one transaction, for the deliverers to take as
 // they do any bucket. So it can be repeated, or cut short, without doubling a row.
-func (r *Restager) Replay(ctx context.Context, replay Replay) (Replayed, error) {
+func (r *ArchiveReplayer) Replay(ctx context.Context, replay Replay) (Replayed, error) {
 	for {
 		done, err := r.attempt(ctx, replay)
 		if err == nil {
@@ -86,7 +86,7 @@ func (r *Restager) Replay(ctx context.Context, replay Replay) (Replayed, error) 
 	}
 }
 
-func (r *Restager) attempt(ctx context.Context, replay Replay) (_ Replayed, err error) {
+func (r *ArchiveReplayer) attempt(ctx context.Context, replay Replay) (_ Replayed, err error) {
 	if r.ledger == nil {
 		if r.ledger, err = r.Feed.OpenLedger(ctx); err != nil {
 			return Replayed{}, err
@@ -112,14 +112,14 @@ func (r *Restager) attempt(ctx context.Context, replay Replay) (_ Replayed, err 
 		}
 	}
 	r.ledger.advance(w.load.commit)
-	if w.done.Restored && w.bucket.Receipts().HasDigests() {
+	if w.done.WasMissing && w.bucket.Receipts().HasDigests() {
 		err = r.confirmBehind(ctx, w.load.commit)
 	}
 	return w.done, err
 }
 
 // confirmBehind lets reinstated digests be pruned, but for the latest, whose messages the queue may hold still.
-func (r *Restager) confirmBehind(ctx context.Context, commit int64) error {
+func (r *ArchiveReplayer) confirmBehind(ctx context.Context, commit int64) error {
 	if r.unconfirmed = append(r.unconfirmed, commit); len(r.unconfirmed) <= DigestReach {
 		return nil
 	}
@@ -161,9 +161,9 @@ func (w *replayWriter) rewrite(ctx context.Context, tx *transaction) (err error)
 	} else if err != nil {
 		return err
 	}
-	w.done = Replayed{Bucket: w.load.ID, Restored: w.was.EndedAt.IsZero(), PassedOver: []Undoing{}}
+	w.done = Replayed{Bucket: w.load.ID, WasMissing: w.was.EndedAt.IsZero(), PassedOver: []Undoing{}}
 	prepare := w.supersede
-	if w.done.Restored {
+	if w.done.WasMissing {
 		prepare, w.done.Retracted = w.reinstate, w.replay.Retracted && !w.replay.Revive
 	}
 	for _, step := range []func(context.Context, *transaction) error{prepare, w.claimKeys, w.rewriteStaging, w.relog, w.reassign} {
@@ -229,7 +229,7 @@ func (w *replayWriter) relog(ctx context.Context, tx *transaction) error {
 	s, sum, original := w.feed.store, &w.load.Summary, &w.replay.Original
 	sum.Redelivered, w.done.Tally = original.Redelivered, sum.Tally
 	endedAt := w.was.EndedAt
-	if w.done.Restored {
+	if w.done.WasMissing {
 		endedAt = original.EndedAt
 	}
 	// Its span must go on covering the rows of deliverers that keep it as it was, which they are retracted by.

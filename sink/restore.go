@@ -14,7 +14,7 @@ import (
 // Restore puts a backup's rows into their partition, in place of what it has of the same buckets, in one transaction.
 // Rows delivered since the backup stay, and buckets retracted since stay out. The partition stays for at least keep, whatever its age.
 // The backup is read through first, so a damaged one changes nothing.
-func (f *Feed) Restore(ctx context.Context, b Backup, keep time.Duration) (done Transfer, err error) {
+func (f *Feed) Restore(ctx context.Context, b Backup, keep time.Duration) (done RowCounts, err error) {
 	r := restorer{feed: f, backup: b, partition: Partition{fact: b.Fact, Name: b.Partition, start: b.Start, end: b.End}}
 	if err := r.survey(ctx); err != nil {
 		return done, err
@@ -119,7 +119,7 @@ func (r *restorer) makeRoom(ctx context.Context) error {
 	}
 }
 
-func (r *restorer) replace(ctx context.Context, tx *transaction) (done Transfer, err error) {
+func (r *restorer) replace(ctx context.Context, tx *transaction) (done RowCounts, err error) {
 	p, err := r.storage.lockPartition(ctx, tx, r.feed, r.partition, "status = 'present' AND ends_at = ?", r.partition.end)
 	if errors.Is(err, errMovedOn) {
 		return done, fmt.Errorf("ctrl_partition has no partition of %s that is present from %s to %s", p.fact, p.start.Format(time.RFC3339), p.end.Format(time.RFC3339))
@@ -186,7 +186,7 @@ func (r *restorer) clear(ctx context.Context, tx *transaction, buckets map[int64
 	return inTable, nil
 }
 
-func (r *restorer) insert(ctx context.Context, tx *transaction, valid map[int64]int64) (done Transfer, err error) {
+func (r *restorer) insert(ctx context.Context, tx *transaction, valid map[int64]int64) (done RowCounts, err error) {
 	read, values := map[int64]int64{}, make(args, len(r.columns))
 	var readErr error
 	// Not tx.insert, whose time limit is for control rows, and which would bind the year 1 as NULL.

@@ -36,7 +36,7 @@ func (w *loadWriter) writeStaging(ctx context.Context, tx *transaction) error {
 // stagedRows gives the rows their places and period starts. Most buckets lie within one hour, and what all rows
 // share is handed over once.
 func (w *loadWriter) stagedRows() dialect.Load {
-	l := dialect.Load{Stage: w.feed.staging, Bucket: w.load.ID, Columns: append(plainColumns(w.feed.Columns), placeColumns...)}
+	l := dialect.Load{Staging: w.feed.staging, Bucket: w.load.ID, Columns: append(plainColumns(w.feed.Columns), placeColumns...)}
 	l.Shared = []dialect.SharedValue{{Column: bucketIDColumn, Value: schema.IntValue(l.Bucket)}}
 	var calendars []bucketer.Calendar
 	for _, period := range schema.Periods {

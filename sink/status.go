@@ -21,7 +21,7 @@ type FeedStatus struct {
 	CommittedAt   time.Time `json:"last_commit_at,omitzero"`
 	// Buckets counts those that are not deleted.
 	Buckets    map[BucketStatus]int64 `json:"buckets"`
-	Held       []Bucket               `json:"held_buckets"`
+	Kept       []Bucket               `json:"kept_buckets"`
 	Deliverers []DelivererStatus      `json:"deliverers"`
 	Gateways   []Gateway              `json:"gateways"`
 	Gaps       []Gap                  `json:"gaps"`
@@ -42,7 +42,7 @@ type DelivererStatus struct {
 	DeliveredAt time.Time `json:"last_delivery_at,omitzero"` // of the newest bucket that it has
 	DueAt       time.Time `json:"due_at,omitzero"`           // until when a realtime stage's interval holds that untried bucket back
 	// FailedBucket is the oldest that fails, with its Attempts and LastError.
-	FailedBucket int64  `json:"failed_bucket,omitempty"`
+	FailedBucket int64  `json:"failed_bucket_id,omitempty"`
 	Attempts     int64  `json:"attempts,omitempty"`
 	LastError    string `json:"last_error,omitempty"`
 }
@@ -67,7 +67,7 @@ func (s *Store) Status(ctx context.Context, feed string) (FeedStatus, error) {
 			AND status IN ('created', 'loading', 'loaded', 'delivering', 'delivered', 'abandoned', 'detached') GROUP BY status`, args{feed}, []any{&state, &count}, func() error { status.Buckets[state] = count; return nil })
 	}
 	if err == nil {
-		status.Held, err = readBuckets(ctx, s.read, "feed = ? AND "+isFinished+" AND problem IS NOT NULL ORDER BY bucket_id", feed)
+		status.Kept, err = readBuckets(ctx, s.read, "feed = ? AND "+isFinished+" AND problem IS NOT NULL ORDER BY bucket_id", feed)
 	}
 	if err == nil {
 		status.Deliverers, err = s.delivererStatus(ctx, feed)

@@ -22,7 +22,7 @@ const maxUnread = 100
 type Unread struct {
 	Field  string    `json:"field"`
 	Count  int64     `json:"count"`
-	SeenAt time.Time `json:"last_seen_at"`
+	SeenAt time.Time `json:"seen_at"`
 }
 
 func (s *Store) unread(ctx context.Context, feed string, version int64) ([]Unread, error) {

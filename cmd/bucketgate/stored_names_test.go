@@ -122,12 +122,20 @@ func (s *site) servedNames() (names []string) {
 }
 
 // columnNames looks at a new database, since an old one keeps columns that are no longer made.
+// Internal tables may be migrated, so they are left out.
 func (s *site) columnNames() []string {
 	s.t.Helper()
 	fresh := s.afterLoss()
 	fresh.run("schema", "apply")
-	return strings.Split(fresh.query(`SELECT 'column ' || t.name || '.' || c.name FROM sqlite_schema t, pragma_table_info(t.name) c
+	columns := strings.Split(fresh.query(`SELECT 'column ' || t.name || '.' || c.name FROM sqlite_schema t, pragma_table_info(t.name) c
 		WHERE t.type IN ('table', 'view') AND t.name NOT GLOB 'bg_*' AND t.name NOT GLOB 'sqlite_*'`), ", ")
+	manual, err := os.ReadFile("../../docs/tables.md")
+	s.must(err)
+	_, internal, _ := strings.Cut(string(manual), "\n## Internal tables\n")
+	return slices.DeleteFunc(columns, func(column string) bool {
+		table, _, _ := strings.Cut(strings.TrimPrefix(column, "column "), ".")
+		return strings.Contains(internal, "\n- `"+table+"`: ")
+	})
 }
 
 // jsonPaths returns the path of every key in a document, behind a prefix.

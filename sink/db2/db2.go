@@ -118,11 +118,9 @@ func (d db2) Merge(m dialect.Merge) string {
 		conditions = append(conditions, same("t", "s", d.Quote(c.Name), c.NotNull || numbered))
 	}
 	merge := fmt.Sprintf("MERGE INTO %s t USING (%s) s ON %s", d.Table(m.Table.Name), m.Source, strings.Join(conditions, " AND "))
-	if m.Update != nil {
-		merge += " WHEN MATCHED THEN UPDATE SET " + dialect.List(m.Update("t", "s"), func(a dialect.Assignment) string {
-			return d.Quote(a.Column) + " = " + a.Value
-		})
-	}
+	merge += " WHEN MATCHED THEN UPDATE SET " + dialect.List(m.Update("t", "s"), func(a dialect.Assignment) string {
+		return d.Quote(a.Column) + " = " + a.Value
+	})
 	return merge + fmt.Sprintf(" WHEN NOT MATCHED THEN INSERT (%s) VALUES (%s)",
 		dialect.List(m.Columns, d.Quote), dialect.List(m.Columns, func(name string) string { return "s." + d.Quote(name) }))
 }

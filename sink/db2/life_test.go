@@ -111,7 +111,7 @@ func TestADropWaitsForItsDetach(t *testing.T) {
 	}
 	status, err := g.store.Status(t.Context(), "tills")
 	must(t, err)
-	log, err := g.store.Buckets(t.Context(), "tills", 0)
+	log, err := g.store.FindBuckets(t.Context(), sink.BucketFilter{Feed: "tills"})
 	must(t, err)
 	if status.Buckets[sink.Detached] != 2 || status.Buckets[sink.Created] != 30 || len(log) != 1 || log[0].Status != sink.Detached {
 		t.Errorf("the status counts %v, and the log holds %+v", status.Buckets, log)
@@ -140,11 +140,11 @@ func TestARowThatSlipsInBeforeTheDetachIsKept(t *testing.T) {
 		}
 		return db2test.Fault{}
 	})
-	if pass := g.cleanOnce(); pass.More || len(pass.Held) != 1 || !strings.Contains(pass.Held[0], "bg_detached_1 holds 2 rows") {
+	if pass := g.cleanOnce(); pass.More || len(pass.Kept) != 1 || !strings.Contains(pass.Kept[0], "bg_detached_1 holds 2 rows") {
 		t.Fatalf("the pass says %+v", pass)
 	}
-	if status, err := g.store.Status(t.Context(), "tills"); err != nil || len(status.Held) != 1 {
-		t.Fatalf("the status holds %+v: %v", status.Held, err)
+	if status, err := g.store.Status(t.Context(), "tills"); err != nil || len(status.Kept) != 1 {
+		t.Fatalf("the status holds %+v: %v", status.Kept, err)
 	}
 	g.exec("DELETE FROM bucketgate.bg_detached_1 WHERE receipt = 99")
 	must(t, g.clean())

@@ -39,7 +39,7 @@ func (d db2) AddPartition(staging string, bucket int64) []string {
 }
 
 func (d db2) Load(ctx context.Context, tx dialect.Tx, l dialect.Load) error {
-	return dialect.InsertLoad(ctx, tx.Tx, d, l.Stage.Name, l)
+	return dialect.InsertLoad(ctx, tx.Tx, d, l.Staging.Name, l)
 }
 
 func (db2) Attach(string, int64) []string { return nil }

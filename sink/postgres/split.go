@@ -43,7 +43,7 @@ func (p postgres) collatedTypes(part dialect.HashPartition) (c, posix string) {
 	return p.Quote("bg_c_" + part.Table), p.Quote("bg_posix_" + part.Table)
 }
 
-func (p postgres) Holds(part dialect.HashPartition) string {
+func (p postgres) Belongs(part dialect.HashPartition) string {
 	return p.satisfies(part, p.Quote(part.Column.Name))
 }
 

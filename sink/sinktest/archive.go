@@ -307,8 +307,8 @@ func (sh *shelf) tryReplay(g *gateway, id int64, options ...func(*sink.Replay)) 
 	return sh.replayer(g).Replay(g.ctx, replay)
 }
 
-func (sh *shelf) replayer(g *gateway) *sink.Restager {
-	return &sink.Restager{Feed: g.feed, Resent: func(context.Context) (*bucketer.Receipts, error) { return &sh.resent, nil }}
+func (sh *shelf) replayer(g *gateway) *sink.ArchiveReplayer {
+	return &sink.ArchiveReplayer{Feed: g.feed, Resent: func(context.Context) (*bucketer.Receipts, error) { return &sh.resent, nil }}
 }
 
 func (sh *shelf) replay(g *gateway, id int64, options ...func(*sink.Replay)) sink.Replayed {

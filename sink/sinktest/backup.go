@@ -62,18 +62,18 @@ func (g *gateway) completePartitions() []sink.Partition {
 }
 
 // tryBackup backs up the first complete partition.
-func (g *gateway) tryBackup(f *memoryFile) (sink.Transfer, error) {
+func (g *gateway) tryBackup(f *memoryFile) (sink.RowCounts, error) {
 	return g.feed.Backup(g.ctx, g.completePartitions()[0], f, func() (*sink.Backup, error) { return f.committed, nil })
 }
 
-func (g *gateway) backUp(f *memoryFile, want sink.Transfer) {
+func (g *gateway) backUp(f *memoryFile, want sink.RowCounts) {
 	g.Helper()
 	done, err := g.tryBackup(f)
 	g.must(err)
 	g.equal("backed up", done, want)
 }
 
-func (g *gateway) restore(f *memoryFile, want sink.Transfer) {
+func (g *gateway) restore(f *memoryFile, want sink.RowCounts) {
 	g.Helper()
 	done, err := g.feed.Restore(g.ctx, *f.committed, time.Hour)
 	g.must(err)
@@ -102,21 +102,21 @@ deliver:
 	g.send("2020-03-01 12:00:00|x|0|9007199254740993|1234567890.10|0.5|0.1|false|9999-12-31|9999-11-29 23:59:59.000001")
 	g.finish()
 	rows, f := s.query("SELECT * FROM {fact_day}"), &memoryFile{}
-	g.backUp(f, sink.Transfer{Rows: 4})
+	g.backUp(f, sink.RowCounts{Rows: 4})
 
 	s.dropByHand(1)
 	s.expect("SELECT t FROM {fact_day}", "next")
-	g.restore(f, sink.Transfer{Rows: 4})
+	g.restore(f, sink.RowCounts{Rows: 4})
 	s.expect("SELECT * FROM {fact_day}", rows...)
 	g.verify()
 
 	s.exec("UPDATE {fact_day} SET i = 5 WHERE t = 'x'")
-	g.restore(f, sink.Transfer{Rows: 4})
+	g.restore(f, sink.RowCounts{Rows: 4})
 	s.expect("SELECT * FROM {fact_day}", rows...)
 
 	s.dropByHand(1)
 	s.exec("DELETE FROM ctrl_partition WHERE partition_name = 'fact_day_20200301'")
-	g.restore(f, sink.Transfer{Rows: 4})
+	g.restore(f, sink.RowCounts{Rows: 4})
 	s.expect("SELECT * FROM {fact_day}", rows...)
 	g.verify()
 }
@@ -134,7 +134,7 @@ func completeAndChanged(s *site) {
 	g.deliver()
 	g.send(onDay(3, 4)...)
 	s.equal("complete", names(), []string{"02"})
-	g.backUp(f, sink.Transfer{Rows: 1})
+	g.backUp(f, sink.RowCounts{Rows: 1})
 
 	g.send(slices.Concat(onDay(5, 5), []string{"2020-02-01 00:00:00|6|T"})...) // spans the day, and has no row in it
 	g.deliver()
@@ -154,7 +154,7 @@ func lateRowsAndWiderColumns(s *site) {
 	g.send(onDay(1, 1)...)
 	g.send(onDay(1, 2)...)
 	g.finish()
-	g.backUp(f, sink.Transfer{Rows: 2})
+	g.backUp(f, sink.RowCounts{Rows: 2})
 
 	file = strings.NewReplacer("text(8)}", "text(9), tip: int}", "[n, till]", "[n, tip]").Replace(file)
 	if s.can(WidenNumbers) {
@@ -164,7 +164,7 @@ func lateRowsAndWiderColumns(s *site) {
 	g.send("2020-03-01 13:00:00|3|T3|9")
 	g.finish()
 	s.exec("DELETE FROM {fact_day} WHERE bucket_id = 1")
-	g.restore(f, sink.Transfer{Rows: 2})
+	g.restore(f, sink.RowCounts{Rows: 2})
 	s.expect("SELECT n, till, tip FROM {fact_day}", "1|T1|NULL", "2|T2|NULL", "3|NULL|9")
 	g.verify()
 }
@@ -175,17 +175,17 @@ func keepAndBackups(s *site) {
 	g.send(onDay(1, 1, 2)...)
 	g.finish()
 	s.equal("dropped before its backup", g.upkeep().Dropped, []string{})
-	g.backUp(f, sink.Transfer{Rows: 2})
+	g.backUp(f, sink.RowCounts{Rows: 2})
 	s.equal("dropped", g.upkeep().Dropped, day)
 	s.must(g.feed.Prune(s.ctx, pruneAll))
 
 	g.send(onDay(1, 3)...)
 	g.finish()
 	s.equal("dropped before its late row's backup", g.upkeep().Dropped, []string{})
-	g.backUp(f, sink.Transfer{Rows: 3})
+	g.backUp(f, sink.RowCounts{Rows: 3})
 	s.equal("dropped", g.upkeep().Dropped, day)
 
-	g.restore(f, sink.Transfer{Rows: 3})
+	g.restore(f, sink.RowCounts{Rows: 3})
 	s.equal("dropped while kept", g.upkeep().Dropped, []string{})
 	s.expect("SELECT n FROM {fact_day}", "1", "2", "3")
 	s.equal("up to date", g.isBackedUp(f), true)
@@ -199,17 +199,17 @@ func staleBackup(s *site) {
 	g, f := s.start(daysFeed("partition: day, keep: 30d")), &memoryFile{}
 	g.send(onDay(1, 1, 2)...)
 	g.deliver()
-	g.backUp(f, sink.Transfer{Rows: 2})
+	g.backUp(f, sink.RowCounts{Rows: 2})
 	g.send(onDay(1, 3)...)
 	g.finish()
 	s.must(g.feed.Prune(s.ctx, pruneAll))
 	g.upkeep()
 	for range 2 {
-		g.restore(f, sink.Transfer{Rows: 2, Lacking: 1})
+		g.restore(f, sink.RowCounts{Rows: 2, Lacking: 1})
 		s.expect("SELECT n FROM {fact_day}", "1", "2")
 		g.verify()
 	}
-	g.backUp(f, sink.Transfer{Rows: 2, Lacking: 1})
+	g.backUp(f, sink.RowCounts{Rows: 2, Lacking: 1})
 }
 
 func retractionAndRestore(s *site) {
@@ -224,7 +224,7 @@ func retractionAndRestore(s *site) {
 	g.send(onDay(1, 2, 3)...)
 	g.send(onDay(1, 4)...)
 	g.finish()
-	g.backUp(f, sink.Transfer{Rows: 4})
+	g.backUp(f, sink.RowCounts{Rows: 4})
 	retract(1)
 	g.upkeep()
 	retract(2) // of rows that are only in the backup
@@ -232,9 +232,9 @@ func retractionAndRestore(s *site) {
 	g.upkeep()
 
 	stale := *f
-	g.backUp(f, sink.Transfer{Rows: 1, Void: 3})
-	g.restore(&stale, sink.Transfer{Rows: 1, Void: 3})
-	g.restore(f, sink.Transfer{Rows: 1})
+	g.backUp(f, sink.RowCounts{Rows: 1, Void: 3})
+	g.restore(&stale, sink.RowCounts{Rows: 1, Void: 3})
+	g.restore(f, sink.RowCounts{Rows: 1})
 	s.expect("SELECT n FROM {fact_day}", "4")
 	g.verify()
 }
@@ -272,7 +272,7 @@ func setBack(s *site) {
 	listed := g.completePartitions()[0]
 	g.send(onDay(1, 2)...)
 	g.deliver()
-	g.backUp(f, sink.Transfer{Rows: 2})
+	g.backUp(f, sink.RowCounts{Rows: 2})
 	_, err := g.feed.IsBackedUp(s.ctx, listed, f.committed.BackupHeader) // another gateway was faster
 	s.must(err)
 
@@ -288,7 +288,7 @@ func badBackups(s *site) {
 	g, f := s.start(daysFeed("partition: day")), &memoryFile{}
 	g.send(onDay(1, 1, 2)...)
 	g.deliver()
-	g.backUp(f, sink.Transfer{Rows: 2})
+	g.backUp(f, sink.RowCounts{Rows: 2})
 	s.exec("UPDATE {fact_day} SET n = n + 10")
 	breaksAtPass := func(pass int) func(*sink.Backup) {
 		return func(b *sink.Backup) {

@@ -61,10 +61,10 @@ func foreignRows(s *site) {
 	g.load(sales(2, 2)...)
 	g.deliver()
 	s.exec("INSERT INTO " + s.staging("sales", 1) + " (bucket_id, txn) VALUES (1, 99)")
-	s.mentions(strings.Join(g.cleanOnce(0).Held, "\n"), "bucket 1", "somebody else has added 1")
-	s.equal("held anew", g.cleanOnce(0).Held, []string{})
+	s.mentions(strings.Join(g.cleanOnce(0).Kept, "\n"), "bucket 1", "somebody else has added 1")
+	s.equal("kept anew", g.cleanOnce(0).Kept, []string{})
 	g.clean(1)
-	s.equal("held buckets", len(g.status().Held), 1)
+	s.equal("kept buckets", len(g.status().Kept), 1)
 	g.mismatch("bucket 1", "somebody else has added 1")
 
 	g.load(sales(3, 3)...)

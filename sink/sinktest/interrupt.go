@@ -33,7 +33,7 @@ func (i interrupted) Rewrite(query string) string {
 }
 
 func (i interrupted) Load(ctx context.Context, tx dialect.Tx, l dialect.Load) error {
-	if !i.alive("LOAD " + l.Stage.Name) {
+	if !i.alive("LOAD " + l.Staging.Name) {
 		return errors.New("interrupted")
 	}
 	return i.Dialect.Load(ctx, tx, l)

@@ -43,7 +43,7 @@ func bucketLife(s *site) {
 	status := g.status()
 	s.equal("ledger", status.Ledger, bucketer.Tally{Messages: 5, Loaded: 4, Rejected: 1, Rows: 4})
 	s.equal("rows delivered", []int64{status.Deliverers[0].Rows, status.Deliverers[1].Rows}, []int64{4, 4})
-	log, err := g.store.Buckets(s.ctx, "sales", 0)
+	log, err := g.store.FindBuckets(s.ctx, sink.BucketFilter{Feed: "sales"})
 	s.must(err)
 	s.equal("buckets in the log", len(log), 2)
 	b := log[0]

@@ -28,7 +28,7 @@ func (sqlite) Partitions(ctx context.Context, q dialect.Querier, staging string)
 }
 
 func (s sqlite) Load(ctx context.Context, tx dialect.Tx, l dialect.Load) error {
-	partition := dialect.Table{Name: dialect.PartitionName(l.Stage.Name, l.Bucket), Columns: l.Stage.Columns}
+	partition := dialect.Table{Name: dialect.PartitionName(l.Staging.Name, l.Bucket), Columns: l.Staging.Columns}
 	create := dialect.CreateTable(s, partition, func(c dialect.Column) string { return s.define(c) + l.Default(s, c.Name) })
 	if _, err := tx.ExecContext(ctx, create); err != nil {
 		return err

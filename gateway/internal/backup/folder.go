@@ -42,7 +42,7 @@ type Result struct {
 	Partition string  `json:"partition"`
 	File      string  `json:"file"`
 	Outcome   Outcome `json:"outcome"`
-	sink.Transfer
+	sink.RowCounts
 	Error string `json:"error,omitempty"`
 }
 
@@ -94,7 +94,7 @@ func (dir Folder) Update(ctx context.Context, feed *sink.Feed, fact string, chec
 			continue
 		}
 		if err != nil {
-			result.Outcome, result.Transfer, result.Error = Failed, sink.Transfer{}, err.Error()
+			result.Outcome, result.RowCounts, result.Error = Failed, sink.RowCounts{}, err.Error()
 			failures = append(failures, fmt.Errorf("back up %s to %s: %w", p.Name, result.File, err))
 		}
 		if results = append(results, result); ctx.Err() != nil || errors.Is(err, sink.ErrFeedChanged) {
@@ -112,7 +112,7 @@ func (r *Result) update(ctx context.Context, feed *sink.Feed, p sink.Partition, 
 			return err
 		}
 	}
-	r.Outcome, r.Transfer = Changing, sink.Transfer{}
+	r.Outcome, r.RowCounts = Changing, sink.RowCounts{}
 	return nil
 }
 
@@ -143,7 +143,7 @@ func (r *Result) try(ctx context.Context, feed *sink.Feed, p sink.Partition, che
 	}
 	defer file.Discard()
 	r.Outcome = Written
-	r.Transfer, err = feed.Backup(ctx, p, newFile{file}, func() (*sink.Backup, error) {
+	r.RowCounts, err = feed.Backup(ctx, p, newFile{file}, func() (*sink.Backup, error) {
 		if errors.Is(openErr, durable.ErrDamaged) {
 			return nil, openErr
 		}

@@ -73,7 +73,7 @@ func (c *Cleaner) runOnce(ctx context.Context, last bool) (sink.Cleaning, error)
 	if len(done.Dropped) > 0 {
 		c.Log.Info("buckets dropped", zap.Int("buckets", len(done.Dropped)), zap.Int64("last", done.Dropped[len(done.Dropped)-1]))
 	}
-	for _, reason := range done.Held {
+	for _, reason := range done.Kept {
 		c.Log.Error("a delivered bucket is kept", zap.String("reason", reason))
 	}
 	if err != nil || !last && time.Since(c.prunedAt) < pruneInterval {

@@ -89,7 +89,7 @@ func (a *app) cleanFeed(ctx context.Context, store *sink.Store, result *cleaned)
 	}
 	status, err := store.Status(ctx, feed.Name)
 	result.Staged = status.Buckets[sink.Delivered]
-	for _, b := range status.Held {
+	for _, b := range status.Kept {
 		result.Problems = append(result.Problems, b.Problem)
 	}
 	switch {

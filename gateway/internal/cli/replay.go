@@ -176,7 +176,7 @@ func printReplay(t *table, r replayer.Result) {
 	var passedOver []sink.Undoing
 	missing, elsewhere := 0, 0
 	for _, b := range r.Buckets {
-		if elsewhere += b.Elsewhere; b.Restored {
+		if elsewhere += b.Elsewhere; b.WasMissing {
 			missing++
 		}
 		for _, u := range b.PassedOver {

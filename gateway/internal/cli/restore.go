@@ -22,7 +22,7 @@ type restored struct {
 	Fact      string `json:"fact"`
 	Partition string `json:"partition"`
 	File      string `json:"file"`
-	sink.Transfer
+	sink.RowCounts
 }
 
 func (a *app) restoreCommand() *cobra.Command {
@@ -63,7 +63,7 @@ func (a *app) restore(ctx context.Context, partition string, keep time.Duration)
 		return failed(err)
 	}
 	r := restored{Feed: file.Feed, Fact: file.Fact, Partition: file.Partition, File: path}
-	if r.Transfer, err = feed.Restore(ctx, file.Backup, keep); err != nil {
+	if r.RowCounts, err = feed.Restore(ctx, file.Backup, keep); err != nil {
 		return failed(err)
 	}
 	if r.Lacking > 0 {

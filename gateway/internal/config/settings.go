@@ -43,7 +43,7 @@ type Settings struct {
 	Deliverers    int           `default:"2"`
 	CleanInterval time.Duration `split_words:"true" default:"10s"`
 	Retain        time.Duration `default:"0s"`
-	LogRetain     time.Duration `split_words:"true" default:"2160h"`
+	LogRetain     time.Duration `split_words:"true" default:"90d"`
 	ArchiveDir    string        `split_words:"true"`
 	ArchiveRetain time.Duration `split_words:"true" default:"0s"`
 

@@ -158,7 +158,7 @@ func (d *demo) watch(ctx context.Context, gateway *service.Service) error {
 	view, ticker, healthyAt := newView(d.screen), time.NewTicker(frameInterval), time.Now()
 	defer ticker.Stop()
 	for {
-		buckets, err := d.store.Buckets(ctx, d.feed.Name, 0)
+		buckets, err := d.store.FindBuckets(ctx, sink.BucketFilter{Feed: d.feed.Name})
 		if err != nil {
 			return err
 		}

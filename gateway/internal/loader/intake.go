@@ -21,16 +21,18 @@ type intake struct {
 	keep        func(*source.Message)
 	rejectBrake int64 // the surplus of rejects that pauses the feed; zero for none
 
-	tally   bucketer.Tally // of the open bucket's messages, rows, rejects, and those filtered or shed
-	braking bool           // the open bucket alone has the surplus that pauses the feed
+	braking bool // the open bucket alone has the surplus that pauses the feed
 }
 
 func (in *intake) begin(b *bucketer.Bucket) {
-	in.open, in.tally, in.braking = b, bucketer.Tally{}, false
+	in.open, in.braking = b, false
 }
 
 // stored counts the open bucket's messages that reach the database, as rows or as rejects.
-func (in *intake) stored() int { return int(in.tally.Messages - in.tally.Filtered - in.tally.Shed) }
+func (in *intake) stored() int {
+	t := in.open.Tally()
+	return int(t.Loaded + t.Rejected)
+}
 
 func (in *intake) Room() int {
 	if in.braking {
@@ -50,9 +52,7 @@ func (in *intake) Add(m *source.Message) {
 	if in.keep != nil {
 		in.keep(m)
 	}
-	in.tally.Messages++
 	if !in.open.Sample.Keeps(m.Receipt) {
-		in.tally.Shed++
 		in.open.AddShed(m.Receipt, in.keptBytes(m))
 		return
 	}
@@ -81,10 +81,8 @@ func (in *intake) take(m *source.Message) {
 	case err != nil:
 		in.reject(m, err)
 	case decoded.Filtered():
-		in.tally.Filtered++
 		in.open.AddFiltered(m.Receipt, in.keptBytes(m))
 	default:
-		in.tally.Rows += int64(len(decoded.Rows))
 		in.open.AddRows(m.Receipt, len(m.Payload), decoded.Rows, decoded.NoLines)
 	}
 }
@@ -95,8 +93,7 @@ func (in *intake) reject(m *source.Message, reason error) {
 		origin = m.Receipt.String()
 	}
 	in.open.AddReject(m.Receipt, bucketer.Reject{Payload: m.Payload, Envelope: m.Envelope(), Origin: origin, Reason: reason.Error()})
-	in.tally.Rejected++
-	in.braking = in.rejectBrake > 0 && in.tally.RejectSurplus() >= in.rejectBrake
+	in.braking = in.rejectBrake > 0 && in.open.Tally().RejectSurplus() >= in.rejectBrake
 }
 
 // seen finds a redelivery. It is acknowledged with the open bucket, which commits after any that has the first copy.

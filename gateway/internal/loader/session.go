@@ -65,7 +65,7 @@ func (s *session) fill(ctx context.Context, stop <-chan struct{}) error {
 		if err != nil {
 			return err
 		}
-		b, rows := load.Bucket, s.intake.tally.Rows
+		b, rows := load.Bucket, load.Bucket.Tally().Rows
 		if err := s.dispatch(ctx, load); err != nil {
 			return err
 		}

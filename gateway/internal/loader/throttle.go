@@ -52,7 +52,7 @@ func (t *Throttle) admit(ctx context.Context, from source.Source, queue source.S
 	if err := t.watchBacklog(ctx, from); err != nil {
 		return source.Pause{}, "", err
 	}
-	if in.open.Sample != t.sample && in.tally.Messages > 0 {
+	if in.open.Sample != t.sample && in.open.Tally().Messages > 0 {
 		return source.Pause{}, bucketer.ByShed, nil
 	}
 	in.open.Sample = t.sample
@@ -73,7 +73,7 @@ func (t *Throttle) room(in *intake) (int, bucketer.Reason) {
 		byRate = t.rate.Burst - in.stored()
 	}
 	if t.counted {
-		byShed = max(min(t.shed.Threshold, t.shed.Capacity-t.shed.Threshold)/2, 1) - int(in.tally.Messages)
+		byShed = max(min(t.shed.Threshold, t.shed.Capacity-t.shed.Threshold)/2, 1) - int(in.open.Tally().Messages)
 	}
 	if byRate <= byShed {
 		return byRate, bucketer.ByRate

@@ -21,7 +21,7 @@ type feedReplay struct {
 	inherited int64
 	forgotten int64
 	files     []archive.File
-	stager    sink.Restager
+	replayer  sink.ArchiveReplayer
 
 	transfers map[int64]sink.Transfers // by the bucket that had the rejects
 	broken    bool                     // the warehouse may lack a bucket that the replay has gone past
@@ -30,7 +30,7 @@ type feedReplay struct {
 
 func (r *Replayer) open(ctx context.Context, feed *sink.Feed) (f *feedReplay, err error) {
 	f = &feedReplay{Replayer: r, feed: feed, archive: archive.New(r.Dir, feed.Name)}
-	f.stager = sink.Restager{Feed: feed, Resent: f.resent}
+	f.replayer = sink.ArchiveReplayer{Feed: feed, Resent: f.resent}
 	if err := f.archive.Join(ctx, feed); err != nil {
 		return nil, err
 	}
@@ -77,7 +77,7 @@ func (f *feedReplay) replay(ctx context.Context, file archive.File) (done sink.R
 	if replay.Original, replay.Contents, err = loader.Reread(f.feed, file); err != nil {
 		return done, fileError{err}
 	}
-	done, err = f.stager.Replay(ctx, replay)
+	done, err = f.replayer.Replay(ctx, replay)
 	if errors.Is(err, sink.ErrRetracted) {
 		done.Retracted, err = true, nil
 	}
@@ -133,7 +133,7 @@ func transfersIn(files []archive.File) map[int64]sink.Transfers {
 	return transfers
 }
 
-// resent implements sink.Restager.Resent.
+// resent implements sink.ArchiveReplayer.Resent.
 func (f *feedReplay) resent(ctx context.Context) (*bucketer.Receipts, error) {
 	digests := new(bucketer.Receipts)
 	if f.inherited == 0 {

@@ -76,7 +76,7 @@ func (r *Replayer) Run(ctx context.Context, feeds []*sink.Feed) (Result, error) 
 	for _, f := range replays {
 		if f.tooOld != (IDs{}) {
 			result.Problems = append(result.Problems, fmt.Sprintf(
-				"buckets %s of feed %s are older than the bucket log (LOG_RETAIN), and were passed over; only a rebuild can replay them", f.tooOld, f.feed.Name))
+				"buckets %s of feed %s are older than the bucket log (BUCKETGATE_LOG_RETAIN), and were passed over; only a rebuild can replay them", f.tooOld, f.feed.Name))
 		}
 		if err := r.Deliver(ctx, f.feed); err != nil {
 			return result, err

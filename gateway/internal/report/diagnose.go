@@ -84,7 +84,7 @@ func WarehouseProblems(status sink.FeedStatus, now time.Time) (problems []Findin
 			problems = append(problems, noGateway.found("deliverer %s has %s waiting, and no gateway has the deliverer role", d.Name, spell.Count(d.Waiting, "bucket")))
 		}
 	}
-	for _, b := range status.Held {
+	for _, b := range status.Kept {
 		problems = append(problems, bucketKept.found("a delivered bucket is kept: %s", b.Problem))
 	}
 	return problems

@@ -196,7 +196,7 @@ type Tx struct {
 
 // Load is one bucket's rows, on their way into staging.
 type Load struct {
-	Stage   Table
+	Staging Table
 	Bucket  int64
 	Columns []Column             // of each row
 	Rows    iter.Seq[schema.Row] // the row is reused

@@ -82,8 +82,8 @@ type Splitter interface {
 	LockForInsert(table string) []string
 	// CreateHalves makes a partition's halves as empty tables, with its indexes.
 	CreateHalves(p HashPartition) []string
-	// Holds spells the condition that a row belongs in a partition.
-	Holds(p HashPartition) string
+	// Belongs spells the condition that a row belongs in a partition.
+	Belongs(p HashPartition) string
 	// RowVersion spells a number that is another once a row has been changed or written again.
 	RowVersion() string
 	// LockWriters keeps a partition as it is, and holds up no query.
