@@ -67,15 +67,15 @@ CREATE TABLE public.stock (
     title text
 );
 INSERT INTO public.bg_capture_stock VALUES
-	(1, 1798675387418760, 'stock', '[]', NULL, NULL, 1, 0);
+	(1, 1798677755405685, 'stock', '[]', NULL, NULL, 1, 0);
 INSERT INTO public.bg_changes_stock VALUES
-	(1798675387418760, 'update', '2026-12-31 00:03:08.457067+00', '{"id":1,"title":"spelt"}'),
-	(1798675387418761, 'delete', '2026-12-31 00:03:08.457491+00', '{"id":2,"title":"oat"}'),
-	(1798675387418762, 'insert', '2026-12-31 00:03:08.457623+00', '{"id":3,"title":"barley"}');
+	(1798677755405685, 'update', '2026-12-31 00:42:37.204156+00', '{"id":1,"title":"spelt"}'),
+	(1798677755405686, 'delete', '2026-12-31 00:42:37.205472+00', '{"id":2,"title":"oat"}'),
+	(1798677755405687, 'insert', '2026-12-31 00:42:37.205686+00', '{"id":3,"title":"barley"}');
 INSERT INTO public.stock VALUES
 	(1, 'spelt'),
 	(3, 'barley');
-SELECT pg_catalog.setval('public.bg_changes_stock_change_no_seq', 1798675387418762, true);
+SELECT pg_catalog.setval('public.bg_changes_stock_change_no_seq', 1798677755405687, true);
 ALTER TABLE ONLY public.bg_capture_stock
     ADD CONSTRAINT bg_capture_stock_pkey PRIMARY KEY (format_version);
 ALTER TABLE ONLY public.bg_changes_stock

@@ -577,59 +577,59 @@ INSERT INTO public.copied_sales VALUES
 	(6, 19),
 	(6, 20);
 INSERT INTO public.ctrl_action VALUES
-	('sales', 1, 'pause', 'terminal_days', '', 'operator', '', '2026-12-31 00:03:07.890668+00', 1);
+	('sales', 1, 'pause', 'terminal_days', '', 'operator', '', '2026-12-31 00:42:36.309639+00', 1);
 INSERT INTO public.ctrl_alert VALUES
-	('sales', '', 'rejects', '', 'firing', '2026-12-31 00:03:07.292674+00', '2026-12-31 00:03:07.292674+00', 1, 0, 'messages are being rejected (1 in all); `bucketgate rejects list sales` shows why'),
-	('sales', 'copied_count', 'many_copied', '', 'firing', '2026-12-31 00:03:07.248399+00', '2026-12-31 00:03:08.094861+00', 0, 0, 'copied_count is 20, so value > 5 holds');
+	('sales', '', 'rejects', '', 'firing', '2026-12-31 00:42:35.164263+00', '2026-12-31 00:42:35.164263+00', 1, 0, 'messages are being rejected (1 in all); `bucketgate rejects list sales` shows why'),
+	('sales', 'copied_count', 'many_copied', '', 'firing', '2026-12-31 00:42:35.019137+00', '2026-12-31 00:42:36.690762+00', 0, 0, 'copied_count is 20, so value > 5 holds');
 INSERT INTO public.ctrl_bucket VALUES
-	(6, 'sales', 'delivering', 1, 10, 10, 0, 0, 0, 0, 0, 10, 10, 2390, 10, 'size', '2020-03-02 00:00:00+00', '2020-03-02 09:00:00+00', '2026-12-31 00:03:08.053671+00', '2026-12-31 00:03:08.056289+00', '2026-12-31 00:03:08.065093+00', NULL, NULL, NULL, NULL, 1, 1836.6063188440398, NULL, NULL),
-	(1, 'sales', 'deleted', 1, 10, 10, 0, 0, 0, 0, 0, 10, 10, 2381, 10, 'size', '2020-03-01 00:00:00+00', '2020-03-01 09:00:00+00', '2026-12-31 00:03:07.180573+00', '2026-12-31 00:03:07.183641+00', '2026-12-31 00:03:07.203009+00', '2026-12-31 00:03:07.264818+00', '2026-12-31 00:03:07.278463+00', NULL, NULL, 1, 1119.3545354007067, 226.08065535898646, NULL),
-	(2, 'sales', 'deleted', 1, 1, 0, 1, 0, 0, 0, 0, 0, 0, 335, 10, 'drain', NULL, NULL, '2026-12-31 00:03:07.184362+00', '2026-12-31 00:03:07.186231+00', '2026-12-31 00:03:07.217049+00', '2026-12-31 00:03:07.270113+00', '2026-12-31 00:03:07.280096+00', NULL, NULL, 1, 0, NULL, NULL),
-	(3, 'relayed', 'deleted', 1, 10, 10, 0, 0, 0, 0, 0, 10, 10, 1721, 10, 'size', '2026-12-31 00:03:07.57745+00', '2026-12-31 00:03:07.579968+00', '2026-12-31 00:03:07.577437+00', '2026-12-31 00:03:07.582793+00', '2026-12-31 00:03:07.600907+00', '2026-12-31 00:03:07.612934+00', '2026-12-31 00:03:07.622386+00', NULL, NULL, 1, 1693.0268119577129, 7678.616129086751, NULL),
-	(4, 'stock', 'deleted', 1, 2, 2, 0, 0, 0, 0, 0, 2, 2, 392, 10, 'drain', '2026-12-31 00:03:07.603508+00', '2026-12-31 00:03:07.609496+00', '2026-12-31 00:03:07.603494+00', '2026-12-31 00:03:07.610427+00', '2026-12-31 00:03:07.619021+00', '2026-12-31 00:03:07.625681+00', '2026-12-31 00:03:07.636511+00', NULL, NULL, 1, 437.9653792747337, 988.896179251277, NULL),
-	(5, 'prices', 'deleted', 1, 2, 2, 0, 0, 0, 0, 0, 2, 2, 376, 10, 'drain', '2020-01-01 00:00:00+00', '2020-02-01 00:00:00+00', '2026-12-31 00:03:07.795265+00', '2026-12-31 00:03:07.796505+00', '2026-12-31 00:03:07.806764+00', '2026-12-31 00:03:07.817972+00', '2026-12-31 00:03:07.824041+00', NULL, NULL, 1, 337.8209467904983, 329.1965940661985, NULL),
-	(7, 'sales', 'loaded', 1, 10, 10, 0, 0, 0, 0, 0, 10, 10, 2390, 10, 'size', '2020-03-03 00:00:00+00', '2020-03-03 09:00:00+00', '2026-12-31 00:03:08.300178+00', '2026-12-31 00:03:08.302757+00', '2026-12-31 00:03:08.315424+00', NULL, NULL, NULL, NULL, 1, 1303.2051418219512, NULL, NULL);
+	(6, 'sales', 'delivering', 1, 10, 10, 0, 0, 0, 0, 0, 10, 10, 2390, 10, 'size', '2020-03-02 00:00:00+00', '2020-03-02 09:00:00+00', '2026-12-31 00:42:36.575128+00', '2026-12-31 00:42:36.593751+00', '2026-12-31 00:42:36.611332+00', NULL, NULL, NULL, NULL, 1, 950.9189823683455, NULL, NULL),
+	(1, 'sales', 'deleted', 1, 10, 10, 0, 0, 0, 0, 0, 10, 10, 2381, 10, 'size', '2020-03-01 00:00:00+00', '2020-03-01 09:00:00+00', '2026-12-31 00:42:34.87283+00', '2026-12-31 00:42:34.895374+00', '2026-12-31 00:42:34.945728+00', '2026-12-31 00:42:35.056276+00', '2026-12-31 00:42:35.087177+00', NULL, NULL, 1, 373.2288332411334, 131.12183594486945, NULL),
+	(2, 'sales', 'deleted', 1, 1, 0, 1, 0, 0, 0, 0, 0, 0, 335, 10, 'drain', NULL, NULL, '2026-12-31 00:42:34.87544+00', '2026-12-31 00:42:34.905674+00', '2026-12-31 00:42:34.968638+00', '2026-12-31 00:42:35.086883+00', '2026-12-31 00:42:35.111633+00', NULL, NULL, 1, 0, NULL, NULL),
+	(3, 'relayed', 'deleted', 1, 10, 10, 0, 0, 0, 0, 0, 10, 10, 1721, 10, 'size', '2026-12-31 00:42:35.673775+00', '2026-12-31 00:42:35.675448+00', '2026-12-31 00:42:35.673764+00', '2026-12-31 00:42:35.678868+00', '2026-12-31 00:42:35.696929+00', '2026-12-31 00:42:35.715984+00', '2026-12-31 00:42:35.741954+00', NULL, NULL, 1, 1320.0001003200077, 3443.1846979362927, NULL),
+	(4, 'stock', 'deleted', 1, 2, 2, 0, 0, 0, 0, 0, 2, 2, 392, 10, 'drain', '2026-12-31 00:42:35.680916+00', '2026-12-31 00:42:35.683734+00', '2026-12-31 00:42:35.680906+00', '2026-12-31 00:42:35.685085+00', '2026-12-31 00:42:35.703549+00', '2026-12-31 00:42:35.724954+00', '2026-12-31 00:42:35.756509+00', NULL, NULL, 1, 286.49342504751854, 590.2516980803539, NULL),
+	(5, 'prices', 'deleted', 1, 2, 2, 0, 0, 0, 0, 0, 2, 2, 376, 10, 'drain', '2020-01-01 00:00:00+00', '2020-02-01 00:00:00+00', '2026-12-31 00:42:36.019605+00', '2026-12-31 00:42:36.020697+00', '2026-12-31 00:42:36.084402+00', '2026-12-31 00:42:36.11275+00', '2026-12-31 00:42:36.132328+00', NULL, NULL, 1, 64.24415244906098, 237.7690981489438, NULL),
+	(7, 'sales', 'loaded', 1, 10, 10, 0, 0, 0, 0, 0, 10, 10, 2390, 10, 'size', '2020-03-03 00:00:00+00', '2020-03-03 09:00:00+00', '2026-12-31 00:42:36.993029+00', '2026-12-31 00:42:36.996412+00', '2026-12-31 00:42:37.00944+00', NULL, NULL, NULL, NULL, 1, 1106.518567270907, NULL, NULL);
 INSERT INTO public.ctrl_bucket_deliverer VALUES
-	(1, 3, 'done', 1, 10, '2026-12-31 00:03:07.218322+00', '2026-12-31 00:03:07.227276+00', NULL, 1116.849608493954, NULL),
-	(1, 5, 'done', 1, 10, '2026-12-31 00:03:07.218052+00', '2026-12-31 00:03:07.230273+00', NULL, 818.2914320386462, NULL),
-	(1, 6, 'done', 1, 10, '2026-12-31 00:03:07.218975+00', '2026-12-31 00:03:07.231114+00', NULL, 823.832417327799, NULL),
-	(1, 4, 'done', 1, 10, '2026-12-31 00:03:07.235866+00', '2026-12-31 00:03:07.236452+00', NULL, 17083.299878537735, NULL),
-	(1, 1, 'done', 1, 10, '2026-12-31 00:03:07.240028+00', '2026-12-31 00:03:07.245462+00', NULL, 1840.3479729947337, NULL),
-	(2, 6, 'done', 1, 0, '2026-12-31 00:03:07.244951+00', '2026-12-31 00:03:07.245766+00', NULL, 0, NULL),
-	(2, 5, 'done', 1, 0, '2026-12-31 00:03:07.245365+00', '2026-12-31 00:03:07.246769+00', NULL, 0, NULL),
-	(2, 4, 'done', 1, 0, '2026-12-31 00:03:07.25229+00', '2026-12-31 00:03:07.252728+00', NULL, 0, NULL),
-	(2, 3, 'done', 1, 0, '2026-12-31 00:03:07.254746+00', '2026-12-31 00:03:07.255438+00', NULL, 0, NULL),
-	(2, 1, 'done', 1, 0, '2026-12-31 00:03:07.262282+00', '2026-12-31 00:03:07.263788+00', NULL, 0, NULL),
-	(1, 2, 'done', 1, 10, '2026-12-31 00:03:07.258971+00', '2026-12-31 00:03:07.263871+00', NULL, 2040.7551038774961, NULL),
-	(2, 2, 'done', 1, 0, '2026-12-31 00:03:07.269639+00', '2026-12-31 00:03:07.269777+00', NULL, 0, NULL),
-	(3, 8, 'done', 1, 10, '2026-12-31 00:03:07.61053+00', '2026-12-31 00:03:07.611832+00', NULL, 7678.616129086751, NULL),
-	(4, 7, 'done', 1, 2, '2026-12-31 00:03:07.623187+00', '2026-12-31 00:03:07.62521+00', NULL, 988.896179251277, NULL),
-	(5, 9, 'done', 1, 2, '2026-12-31 00:03:07.811457+00', '2026-12-31 00:03:07.817534+00', NULL, 329.1965940661985, NULL),
+	(1, 3, 'done', 1, 10, '2026-12-31 00:42:34.95277+00', '2026-12-31 00:42:34.957336+00', NULL, 2190.576185063381, NULL),
+	(1, 5, 'done', 1, 10, '2026-12-31 00:42:34.968693+00', '2026-12-31 00:42:34.985779+00', NULL, 585.3045023261171, NULL),
+	(1, 6, 'done', 1, 10, '2026-12-31 00:42:34.97215+00', '2026-12-31 00:42:34.993908+00', NULL, 459.6098326169931, NULL),
+	(1, 4, 'done', 1, 10, '2026-12-31 00:42:34.996706+00', '2026-12-31 00:42:34.99997+00', NULL, 3064.1178925487393, NULL),
+	(2, 5, 'done', 1, 0, '2026-12-31 00:42:34.998071+00', '2026-12-31 00:42:35.000115+00', NULL, 0, NULL),
+	(2, 6, 'done', 1, 0, '2026-12-31 00:42:35.014745+00', '2026-12-31 00:42:35.015207+00', NULL, 0, NULL),
+	(2, 3, 'done', 1, 0, '2026-12-31 00:42:35.0246+00', '2026-12-31 00:42:35.028423+00', NULL, 0, NULL),
+	(1, 1, 'done', 1, 10, '2026-12-31 00:42:35.003181+00', '2026-12-31 00:42:35.029537+00', NULL, 379.429545890372, NULL),
+	(2, 4, 'done', 1, 0, '2026-12-31 00:42:35.040383+00', '2026-12-31 00:42:35.041747+00', NULL, 0, NULL),
+	(1, 2, 'done', 1, 10, '2026-12-31 00:42:35.050302+00', '2026-12-31 00:42:35.053541+00', NULL, 3088.045742603976, NULL),
+	(2, 1, 'done', 1, 0, '2026-12-31 00:42:35.058246+00', '2026-12-31 00:42:35.058533+00', NULL, 0, NULL),
+	(2, 2, 'done', 1, 0, '2026-12-31 00:42:35.084535+00', '2026-12-31 00:42:35.086192+00', NULL, 0, NULL),
+	(3, 8, 'done', 1, 10, '2026-12-31 00:42:35.708951+00', '2026-12-31 00:42:35.711855+00', NULL, 3443.1846979362927, NULL),
+	(4, 7, 'done', 1, 2, '2026-12-31 00:42:35.715562+00', '2026-12-31 00:42:35.71895+00', NULL, 590.2516980803539, NULL),
+	(5, 9, 'done', 1, 2, '2026-12-31 00:42:36.10379+00', '2026-12-31 00:42:36.112203+00', NULL, 237.7690981489438, NULL),
 	(6, 2, 'waiting', 0, NULL, NULL, NULL, NULL, NULL, NULL),
-	(6, 5, 'done', 1, 10, '2026-12-31 00:03:08.07396+00', '2026-12-31 00:03:08.080716+00', NULL, 1480.2159516656204, NULL),
-	(6, 3, 'done', 1, 10, '2026-12-31 00:03:08.078014+00', '2026-12-31 00:03:08.083561+00', NULL, 1802.7541757194974, NULL),
-	(6, 4, 'done', 1, 10, '2026-12-31 00:03:08.083529+00', '2026-12-31 00:03:08.087742+00', NULL, 2373.5660693983245, NULL),
-	(6, 6, 'done', 1, 10, '2026-12-31 00:03:08.079851+00', '2026-12-31 00:03:08.090269+00', NULL, 959.8725289281583, NULL),
-	(6, 1, 'done', 1, 10, '2026-12-31 00:03:08.101455+00', '2026-12-31 00:03:08.103968+00', NULL, 3980.56845702021, NULL),
+	(6, 3, 'done', 1, 10, '2026-12-31 00:42:36.651494+00', '2026-12-31 00:42:36.656214+00', NULL, 2119.161735907098, NULL),
+	(6, 6, 'done', 1, 10, '2026-12-31 00:42:36.637844+00', '2026-12-31 00:42:36.665194+00', NULL, 365.6515023066211, NULL),
+	(6, 5, 'done', 1, 10, '2026-12-31 00:42:36.628451+00', '2026-12-31 00:42:36.666268+00', NULL, 264.4359694479143, NULL),
+	(6, 4, 'done', 1, 10, '2026-12-31 00:42:36.672763+00', '2026-12-31 00:42:36.674671+00', NULL, 5242.018764330369, NULL),
+	(6, 1, 'done', 1, 10, '2026-12-31 00:42:36.673986+00', '2026-12-31 00:42:36.679137+00', NULL, 1941.6288129949332, NULL),
 	(7, 2, 'waiting', 0, NULL, NULL, NULL, NULL, NULL, NULL),
 	(7, 3, 'waiting', 0, NULL, NULL, NULL, NULL, NULL, NULL),
+	(7, 6, 'waiting', 0, NULL, NULL, NULL, NULL, NULL, NULL),
 	(7, 5, 'waiting', 0, NULL, NULL, NULL, NULL, NULL, NULL),
 	(7, 4, 'waiting', 0, NULL, NULL, NULL, NULL, NULL, NULL),
-	(7, 6, 'waiting', 0, NULL, NULL, NULL, NULL, NULL, NULL),
 	(7, 1, 'waiting', 0, NULL, NULL, NULL, NULL, NULL, NULL);
 INSERT INTO public.ctrl_bucket_span VALUES
 	(2, 'SALES', 'sales', 11, 11, '\x011600'),
 	(1, 'SALES', 'sales', 1, 10, '\x010212'),
 	(3, 'RELAYED', 'relayed', 1, 10, '\x010212'),
-	(4, 'changes/1798675387418760', 'stock', 1798675387418758, 1798675387418759, '\x018ca2c4f8d7f8b10602'),
+	(4, 'changes/1798677755405685', 'stock', 1798677755405683, 1798677755405684, '\x01e695e9cae9f8b10602'),
 	(5, 'file/d0080023c1f92c02ed79af6b8664c1f3', 'prices', 1, 2, '\x010202'),
 	(6, 'SALES', 'sales', 12, 21, '\x011812'),
 	(7, 'SALES', 'sales', 22, 31, '\x012c12');
 INSERT INTO public.ctrl_channel VALUES
-	('sales', 'log', 2, 0, '2026-12-31 00:02:52.29457+00', NULL),
-	('relayed', 'log', 0, 0, '2026-12-30 23:53:07.571416+00', NULL),
-	('stock', 'log', 0, 0, '2026-12-30 23:53:07.569391+00', NULL),
-	('prices', 'log', 0, 0, '2026-12-30 23:53:07.751196+00', NULL);
+	('sales', 'log', 2, 0, '2026-12-31 00:42:20.168481+00', NULL),
+	('stock', 'log', 0, 0, '2026-12-31 00:32:35.611981+00', NULL),
+	('relayed', 'log', 0, 0, '2026-12-31 00:32:35.639108+00', NULL),
+	('prices', 'log', 0, 0, '2026-12-31 00:32:36.013919+00', NULL);
 INSERT INTO public.ctrl_column VALUES
 	('stage_sales', 'bucket_id', 'bigint', ''),
 	('stage_sales', 'txn_id', 'bigint', ''),
@@ -732,117 +732,117 @@ INSERT INTO public.ctrl_counter VALUES
 	('dim_terminal', 0),
 	('bg_bucket', 7);
 INSERT INTO public.ctrl_dedupe VALUES
-	('6c736cb603d14d94070d4ac17eb8b00f', 'sales', '2026-12-31 00:03:07.200627+00', 1),
-	('a1d6262f68f3e3fb7a2298add7a733fe', 'sales', '2026-12-31 00:03:07.200627+00', 1),
-	('774032376f6c6974cb43b43ab05f4d16', 'sales', '2026-12-31 00:03:07.200627+00', 1),
-	('e4e73052ab089d1c53a086dd289739f6', 'sales', '2026-12-31 00:03:07.200627+00', 1),
-	('dd90a0ee88a54fff98c64dcd01cb3669', 'sales', '2026-12-31 00:03:07.200627+00', 1),
-	('1b31a346fc7705f40674a7a70e1870ef', 'sales', '2026-12-31 00:03:07.200627+00', 1),
-	('9f7be60a500b4c852cb87a4141d6ef3a', 'sales', '2026-12-31 00:03:07.200627+00', 1),
-	('26068fc4fbe23f637304f237f3975b29', 'sales', '2026-12-31 00:03:07.200627+00', 1),
-	('4bbff3a219a5129830671704e92381ec', 'sales', '2026-12-31 00:03:07.200627+00', 1),
-	('54f9e6435a26b673fe157bdb5a788669', 'sales', '2026-12-31 00:03:07.200627+00', 1),
-	('1a574e5e4468e66603b195d81f3c8dba', 'sales', '2026-12-31 00:03:08.063394+00', 6),
-	('287e09c92c4c2424e83ae8bc5a15e594', 'sales', '2026-12-31 00:03:08.063394+00', 6),
-	('31091b2b9cd1d99f73ea74c1c16158eb', 'sales', '2026-12-31 00:03:08.063394+00', 6),
-	('75507e6c73caa7167be86a86bb5d374f', 'sales', '2026-12-31 00:03:08.063394+00', 6),
-	('a087bcf71fdfa095698bcbcb02ae72b4', 'sales', '2026-12-31 00:03:08.063394+00', 6),
-	('15cab7759e9876118be867995bc10247', 'sales', '2026-12-31 00:03:08.063394+00', 6),
-	('6fc3348c8de947c66938f3e2961431a6', 'sales', '2026-12-31 00:03:08.063394+00', 6),
-	('969372fb2c7deeb038a736320b38f52a', 'sales', '2026-12-31 00:03:08.063394+00', 6),
-	('0db494b9417c85ea489f645131962848', 'sales', '2026-12-31 00:03:08.063394+00', 6),
-	('6aa65189648651857efa299e96200528', 'sales', '2026-12-31 00:03:08.063394+00', 6),
-	('10982da1f5922bc3d495d9a8f3f2c159', 'sales', '2026-12-31 00:03:08.312987+00', 7),
-	('6f2c02722bc580c5be73d2be2f5147ee', 'sales', '2026-12-31 00:03:08.312987+00', 7),
-	('73d563219efa6b06082476e8c15532f8', 'sales', '2026-12-31 00:03:08.312987+00', 7),
-	('a98c24c19f6a46b3b2e0b4d8192076c2', 'sales', '2026-12-31 00:03:08.312987+00', 7),
-	('7572ef4c2d243fd731825d92e399e91f', 'sales', '2026-12-31 00:03:08.312987+00', 7),
-	('ed8ef9e7c56e998e56cafc9969ca6941', 'sales', '2026-12-31 00:03:08.312987+00', 7),
-	('dacfe43950547159251b5cddb7830ede', 'sales', '2026-12-31 00:03:08.312987+00', 7),
-	('8dea7fe38b408457a6a299f49a89bb9c', 'sales', '2026-12-31 00:03:08.312987+00', 7),
-	('0119cc766922155ecc17dd32cab87be3', 'sales', '2026-12-31 00:03:08.312987+00', 7),
-	('fbc59579ae6f080271a875629d7e49fb', 'sales', '2026-12-31 00:03:08.312987+00', 7);
+	('6c736cb603d14d94070d4ac17eb8b00f', 'sales', '2026-12-31 00:42:34.9415+00', 1),
+	('a1d6262f68f3e3fb7a2298add7a733fe', 'sales', '2026-12-31 00:42:34.9415+00', 1),
+	('774032376f6c6974cb43b43ab05f4d16', 'sales', '2026-12-31 00:42:34.9415+00', 1),
+	('e4e73052ab089d1c53a086dd289739f6', 'sales', '2026-12-31 00:42:34.9415+00', 1),
+	('dd90a0ee88a54fff98c64dcd01cb3669', 'sales', '2026-12-31 00:42:34.9415+00', 1),
+	('1b31a346fc7705f40674a7a70e1870ef', 'sales', '2026-12-31 00:42:34.9415+00', 1),
+	('9f7be60a500b4c852cb87a4141d6ef3a', 'sales', '2026-12-31 00:42:34.9415+00', 1),
+	('26068fc4fbe23f637304f237f3975b29', 'sales', '2026-12-31 00:42:34.9415+00', 1),
+	('4bbff3a219a5129830671704e92381ec', 'sales', '2026-12-31 00:42:34.9415+00', 1),
+	('54f9e6435a26b673fe157bdb5a788669', 'sales', '2026-12-31 00:42:34.9415+00', 1),
+	('1a574e5e4468e66603b195d81f3c8dba', 'sales', '2026-12-31 00:42:36.605517+00', 6),
+	('287e09c92c4c2424e83ae8bc5a15e594', 'sales', '2026-12-31 00:42:36.605517+00', 6),
+	('31091b2b9cd1d99f73ea74c1c16158eb', 'sales', '2026-12-31 00:42:36.605517+00', 6),
+	('75507e6c73caa7167be86a86bb5d374f', 'sales', '2026-12-31 00:42:36.605517+00', 6),
+	('a087bcf71fdfa095698bcbcb02ae72b4', 'sales', '2026-12-31 00:42:36.605517+00', 6),
+	('15cab7759e9876118be867995bc10247', 'sales', '2026-12-31 00:42:36.605517+00', 6),
+	('6fc3348c8de947c66938f3e2961431a6', 'sales', '2026-12-31 00:42:36.605517+00', 6),
+	('969372fb2c7deeb038a736320b38f52a', 'sales', '2026-12-31 00:42:36.605517+00', 6),
+	('0db494b9417c85ea489f645131962848', 'sales', '2026-12-31 00:42:36.605517+00', 6),
+	('6aa65189648651857efa299e96200528', 'sales', '2026-12-31 00:42:36.605517+00', 6),
+	('10982da1f5922bc3d495d9a8f3f2c159', 'sales', '2026-12-31 00:42:37.006399+00', 7),
+	('6f2c02722bc580c5be73d2be2f5147ee', 'sales', '2026-12-31 00:42:37.006399+00', 7),
+	('73d563219efa6b06082476e8c15532f8', 'sales', '2026-12-31 00:42:37.006399+00', 7),
+	('a98c24c19f6a46b3b2e0b4d8192076c2', 'sales', '2026-12-31 00:42:37.006399+00', 7),
+	('7572ef4c2d243fd731825d92e399e91f', 'sales', '2026-12-31 00:42:37.006399+00', 7),
+	('ed8ef9e7c56e998e56cafc9969ca6941', 'sales', '2026-12-31 00:42:37.006399+00', 7),
+	('dacfe43950547159251b5cddb7830ede', 'sales', '2026-12-31 00:42:37.006399+00', 7),
+	('8dea7fe38b408457a6a299f49a89bb9c', 'sales', '2026-12-31 00:42:37.006399+00', 7),
+	('0119cc766922155ecc17dd32cab87be3', 'sales', '2026-12-31 00:42:37.006399+00', 7),
+	('fbc59579ae6f080271a875629d7e49fb', 'sales', '2026-12-31 00:42:37.006399+00', 7);
 INSERT INTO public.ctrl_deliverer VALUES
 	(2, 'sales', 'terminal_days', 'aggregate', 2, 'terminal_days', '', 'active', 10, 2, NULL),
 	(8, 'relayed', 'fact_relayed', 'fact', 1, 'fact_relayed', '', 'active', 10, 1, NULL),
 	(7, 'stock', 'dim_stock', 'dimension', 1, 'dim_stock', '', 'active', 2, 1, NULL),
 	(9, 'prices', 'dim_loaf', 'dimension', 1, 'dim_loaf', '', 'active', 2, 1, NULL),
 	(3, 'sales', 'live_sales', 'realtime', 1, 'live_sales', '', 'active', 20, 3, NULL),
+	(6, 'sales', 'downstream', 'publish', 1, 'downstream', '', 'active', 20, 3, NULL),
 	(5, 'sales', 'accounting', 'export', 1, 'accounting', '', 'active', 20, 3, NULL),
 	(4, 'sales', 'copied_sales', 'sql', 1, 'copied_sales', '', 'active', 20, 3, NULL),
-	(6, 'sales', 'downstream', 'publish', 1, 'downstream', '', 'active', 20, 3, NULL),
 	(1, 'sales', 'fact_sales', 'fact', 1, 'fact_sales', '', 'active', 20, 3, NULL);
 INSERT INTO public.ctrl_feed VALUES
-	('relayed', 1, 3, 0, 0, 10, 10, 0, 0, 0, 0, 0, 10, 0, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, '2026-12-31 00:03:07.600076+00'),
-	('stock', 1, 3, 0, 0, 2, 2, 0, 0, 0, 0, 0, 2, 0, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, '2026-12-31 00:03:07.618053+00'),
-	('prices', 1, 1, 0, 0, 2, 2, 0, 0, 0, 0, 0, 2, 0, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, '2026-12-31 00:03:07.805698+00'),
-	('sales', 1, 8, 0, 0, 31, 30, 1, 0, 0, 0, 0, 30, 0, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, -10, NULL, '2026-12-31 00:03:08.314086+00');
+	('stock', 1, 3, 0, 0, 2, 2, 0, 0, 0, 0, 0, 2, 0, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, '2026-12-31 00:42:35.70264+00'),
+	('relayed', 1, 3, 0, 0, 10, 10, 0, 0, 0, 0, 0, 10, 0, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, '2026-12-31 00:42:35.695934+00'),
+	('prices', 1, 1, 0, 0, 2, 2, 0, 0, 0, 0, 0, 2, 0, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, '2026-12-31 00:42:36.074269+00'),
+	('sales', 1, 8, 0, 0, 31, 30, 1, 0, 0, 0, 0, 30, 0, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, -10, NULL, '2026-12-31 00:42:37.00855+00');
 INSERT INTO public.ctrl_feed_version VALUES
-	('sales', 1, '{"name": "sales", "event_time": "ts", "dedupe": {"key": ["txn_id"], "within": "876000h"}, "columns": {"txn_id": "bigint", "terminal": "text(4)", "ts": "timestamp", "qty": "int", "price": "decimal(12,2)"}, "deliver": {"fact_sales": {"kind": "fact", "partition": "day", "columns": ["txn_id", "qty", "price"], "indexes": [["txn_id"]], "dimensions": {"dim_terminal": {"key": ["terminal"]}}}, "terminal_days": {"kind": "aggregate", "priority": "2", "every": "day", "by": ["terminal"], "measures": {"sales": "count", "takings": "sum(price)", "first_txn": "min(txn_id)"}}, "live_sales": {"kind": "realtime", "columns": ["txn_id"], "stages": {"fresh": "1s", "history": "24h"}}, "copied_sales": {"kind": "sql", "setup": "create table copied_sales (bucket_id bigint, txn_id bigint)", "sql": "insert into copied_sales select bucket_id, txn_id from {{bucket}}", "undo": "delete from copied_sales where bucket_id = {{bucket_id}}"}, "accounting": {"kind": "export", "path": "exports/accounting", "columns": ["txn_id", "terminal", "ts", "price"]}, "downstream": {"kind": "publish", "nats": {"stream": "RELAYED", "subject": "relayed"}, "columns": ["txn_id"]}}, "metrics": {"copied_count": {"after": "copied_sales", "sql": "select count(*) from copied_sales", "alerts": {"many_copied": "value > 5"}}}}', '2026-12-31 00:03:07.106365+00'),
-	('stock', 1, '{"name": "stock", "columns": {"change": {"type": "text(6)", "from": "$operation"}, "id": "bigint", "title": "text(8)"}, "deliver": {"dim_stock": {"kind": "dimension", "key": ["id"], "attributes": ["title"]}}}', '2026-12-31 00:03:07.497703+00'),
-	('relayed', 1, '{"name": "relayed", "columns": {"txn_id": "bigint"}, "deliver": {"fact_relayed": {"kind": "fact", "columns": ["txn_id"]}}}', '2026-12-31 00:03:07.510477+00'),
-	('prices', 1, '{"name": "prices", "format": "csv", "event_time": "since", "columns": {"loaf": "text(8)", "since": "timestamp", "cents": "int"}, "deliver": {"dim_loaf": {"kind": "dimension", "key": ["loaf"], "attributes": ["cents"], "history": "true"}}}', '2026-12-31 00:03:07.735148+00');
+	('sales', 1, '{"name": "sales", "event_time": "ts", "dedupe": {"key": ["txn_id"], "within": "876000h"}, "columns": {"txn_id": "bigint", "terminal": "text(4)", "ts": "timestamp", "qty": "int", "price": "decimal(12,2)"}, "deliver": {"fact_sales": {"kind": "fact", "partition": "day", "columns": ["txn_id", "qty", "price"], "indexes": [["txn_id"]], "dimensions": {"dim_terminal": {"key": ["terminal"]}}}, "terminal_days": {"kind": "aggregate", "priority": "2", "every": "day", "by": ["terminal"], "measures": {"sales": "count", "takings": "sum(price)", "first_txn": "min(txn_id)"}}, "live_sales": {"kind": "realtime", "columns": ["txn_id"], "stages": {"fresh": "1s", "history": "24h"}}, "copied_sales": {"kind": "sql", "setup": "create table copied_sales (bucket_id bigint, txn_id bigint)", "sql": "insert into copied_sales select bucket_id, txn_id from {{bucket}}", "undo": "delete from copied_sales where bucket_id = {{bucket_id}}"}, "accounting": {"kind": "export", "path": "exports/accounting", "columns": ["txn_id", "terminal", "ts", "price"]}, "downstream": {"kind": "publish", "nats": {"stream": "RELAYED", "subject": "relayed"}, "columns": ["txn_id"]}}, "metrics": {"copied_count": {"after": "copied_sales", "sql": "select count(*) from copied_sales", "alerts": {"many_copied": "value > 5"}}}}', '2026-12-31 00:42:34.805923+00'),
+	('stock', 1, '{"name": "stock", "columns": {"change": {"type": "text(6)", "from": "$operation"}, "id": "bigint", "title": "text(8)"}, "deliver": {"dim_stock": {"kind": "dimension", "key": ["id"], "attributes": ["title"]}}}', '2026-12-31 00:42:35.529572+00'),
+	('relayed', 1, '{"name": "relayed", "columns": {"txn_id": "bigint"}, "deliver": {"fact_relayed": {"kind": "fact", "columns": ["txn_id"]}}}', '2026-12-31 00:42:35.565066+00'),
+	('prices', 1, '{"name": "prices", "format": "csv", "event_time": "since", "columns": {"loaf": "text(8)", "since": "timestamp", "cents": "int"}, "deliver": {"dim_loaf": {"kind": "dimension", "key": ["loaf"], "attributes": ["cents"], "history": "true"}}}', '2026-12-31 00:42:35.970719+00');
 INSERT INTO public.ctrl_file VALUES
-	('prices', 'a163512da745a1bc15b5f2d8118d0afe', 'file/d0080023c1f92c02ed79af6b8664c1f3', 'prices.csv', 75, 1798675327693073516, 2, 1911790000, 1, 0, 0, 1, 'd0080023c1f92c02ed79af6b8664c1f3', '5F6FQXX45B4Y7XIANHKVJUC3HW', 'cf4805b74f75a3ceefa7f109', '', '2026-12-31 00:03:07.805079+00');
+	('prices', '0c677d7ab2e2b7fef4fc6894a6e85f18', 'file/d0080023c1f92c02ed79af6b8664c1f3', 'prices.csv', 75, 1798677695845634554, 2, 1911790000, 1, 0, 0, 1, 'd0080023c1f92c02ed79af6b8664c1f3', 'CORAAWAJ7IHWQPO6IHBZKDVO72', 'cf4805b74f75a3ceefa7f109', '', '2026-12-31 00:42:36.072347+00');
 INSERT INTO public.ctrl_format VALUES
 	(1);
 INSERT INTO public.ctrl_index VALUES
 	('fact_sales', 'bg_fact_sales_6f038a04', ''),
 	('fact_relayed', 'bg_fact_relayed_277e19d0', '');
 INSERT INTO public.ctrl_metric VALUES
-	('sales', 'copied_count', 1, '', 10, '2026-12-31 00:03:07.248399+00'),
-	('sales', 'copied_count', 2, '', 10, '2026-12-31 00:03:07.263915+00'),
-	('sales', 'copied_count', 3, '', 20, '2026-12-31 00:03:08.094861+00');
+	('sales', 'copied_count', 1, '', 10, '2026-12-31 00:42:35.019137+00'),
+	('sales', 'copied_count', 2, '', 10, '2026-12-31 00:42:35.052542+00'),
+	('sales', 'copied_count', 3, '', 20, '2026-12-31 00:42:36.690762+00');
 INSERT INTO public.ctrl_notification VALUES
-	('sales', 1, '', '{"version":1,"id":"MAUUGJDLK7BQ5YYMH4ULPBUXVI","feed":"sales","alert":"many_copied","state":"firing","at":"2026-12-31T00:03:07.248399Z","text":"[FIRING] many_copied in feed sales: copied_count is 10, so value > 5 holds","metric":"copied_count","value":10,"when":"value > 5"}', '2026-12-31 00:03:07.248399+00'),
-	('sales', 2, '', '{"version":1,"id":"HLI4KEJ4ZLSWWAOJKVICZ7ULOW","feed":"sales","alert":"rejects","state":"firing","at":"2026-12-31T00:03:07.292674Z","text":"[FIRING] rejects in feed sales: messages are being rejected (1 in all); `bucketgate rejects list sales` shows why"}', '2026-12-31 00:03:07.292674+00');
+	('sales', 1, '', '{"version":1,"id":"YXEW5CIFURLWOOCTFGUB2PLVKR","feed":"sales","alert":"many_copied","state":"firing","at":"2026-12-31T00:42:35.019137Z","text":"[FIRING] many_copied in feed sales: copied_count is 10, so value > 5 holds","metric":"copied_count","value":10,"when":"value > 5"}', '2026-12-31 00:42:35.019137+00'),
+	('sales', 2, '', '{"version":1,"id":"6ZVZULL2PNALCMT6KLZZS5YYMC","feed":"sales","alert":"rejects","state":"firing","at":"2026-12-31T00:42:35.164263Z","text":"[FIRING] rejects in feed sales: messages are being rejected (1 in all); `bucketgate rejects list sales` shows why"}', '2026-12-31 00:42:35.164263+00');
 INSERT INTO public.ctrl_partition VALUES
-	('fact_sales', 'fact_sales_20200301', '2020-03-01 00:00:00+00', '2020-03-02 00:00:00+00', 'present', '2026-12-31 00:03:07.242811+00', '2026-12-31 00:03:07.242811+00', NULL),
-	('fact_sales', 'fact_sales_20200302', '2020-03-02 00:00:00+00', '2020-03-03 00:00:00+00', 'present', '2026-12-31 00:03:08.103087+00', NULL, NULL);
+	('fact_sales', 'fact_sales_20200301', '2020-03-01 00:00:00+00', '2020-03-02 00:00:00+00', 'present', '2026-12-31 00:42:35.021611+00', '2026-12-31 00:42:35.021611+00', NULL),
+	('fact_sales', 'fact_sales_20200302', '2020-03-02 00:00:00+00', '2020-03-03 00:00:00+00', 'present', '2026-12-31 00:42:36.677048+00', NULL, NULL);
 INSERT INTO public.ctrl_partition_bucket VALUES
 	('fact_sales', 1, '2020-03-01 00:00:00+00', 10, 0, 0),
 	('fact_sales', 6, '2020-03-02 00:00:00+00', 10, 0, 0);
 INSERT INTO public.ctrl_realtime VALUES
 	('live_sales', 'live_sales_history', 0, NULL, NULL),
-	('bg_rt_live_sales_fresh', 'live_sales_fresh', 20, '2026-12-31 00:03:07.226081+00', '2026-12-31 00:03:08.082875+00');
+	('bg_rt_live_sales_fresh', 'live_sales_fresh', 20, '2026-12-31 00:42:34.956568+00', '2026-12-31 00:42:36.655979+00');
 INSERT INTO public.ctrl_receipt VALUES
-	('relayed', 'RELAYED', 3, '\x0114feaab88a87ef96f631000202021200feaab88a87ef96f631', NULL),
-	('stock', 'changes/1798675387418760', 3, '\x018ca2c4f8d7f8b106e8afdbf8d7f8b106000402028aa2c4f8d7f8b10600e8afdbf8d7f8b106028ca2c4f8d7f8b1060290a2c4f8d7f8b10600', NULL),
+	('relayed', 'RELAYED', 3, '\x0114e8b7f7e3f2f897f631000202021200e8b7f7e3f2f897f631', NULL),
+	('stock', 'changes/1798677755405685', 3, '\x01e695e9cae9f8b106fefe8acbe9f8b10600040202e495e9cae9f8b10600fefe8acbe9f8b10602e695e9cae9f8b10602ea95e9cae9f8b10600', NULL),
 	('prices', 'file/d0080023c1f92c02ed79af6b8664c1f3', 1, '\x01000000020202020000', NULL),
-	('sales', 'SALES', 8, '\x013eaefafdb08cef96f631000202023c00aefafdb08cef96f631', NULL);
+	('sales', 'SALES', 8, '\x013ed2b6c6c2fcf897f631000202023c00d2b6c6c2fcf897f631', NULL);
 INSERT INTO public.ctrl_reject VALUES
-	('sales', 2, 1, 'SALES #11', 'column "terminal": "too long" has 8 characters, too long for text(4)', '\x7b2274786e5f6964223a34312c227465726d696e616c223a22746f6f206c6f6e67222c227473223a22323032302d30332d30355431323a30303a30305a222c22717479223a322c227072696365223a31322e39357d', '\x01730573616c6573740c000000006b359bba3ab472af', '2026-12-31 00:03:07.199254+00');
+	('sales', 2, 1, 'SALES #11', 'column "terminal": "too long" has 8 characters, too long for text(4)', '\x7b2274786e5f6964223a34312c227465726d696e616c223a22746f6f206c6f6e67222c227473223a22323032302d30332d30355431323a30303a30305a222c22717479223a322c227072696365223a31322e39357d', '\x01730573616c6573740c000000006b35a4fa2160853a', '2026-12-31 00:42:34.929738+00');
 INSERT INTO public.ctrl_run VALUES
-	('sales', 'metric', 'copied_count', 1, 'done', '2026-12-31 00:03:07.248399+00', '2026-12-31 00:03:07.258281+00', NULL),
-	('sales', 'metric', 'copied_count', 2, 'done', '2026-12-31 00:03:07.263915+00', '2026-12-31 00:03:07.265483+00', NULL),
-	('sales', 'metric', 'copied_count', 3, 'done', '2026-12-31 00:03:08.094861+00', '2026-12-31 00:03:08.097909+00', NULL);
+	('sales', 'metric', 'copied_count', 1, 'done', '2026-12-31 00:42:35.019137+00', '2026-12-31 00:42:35.035872+00', NULL),
+	('sales', 'metric', 'copied_count', 2, 'done', '2026-12-31 00:42:35.052542+00', '2026-12-31 00:42:35.05759+00', NULL),
+	('sales', 'metric', 'copied_count', 3, 'done', '2026-12-31 00:42:36.690762+00', '2026-12-31 00:42:36.693871+00', NULL);
 INSERT INTO public.ctrl_setup VALUES
 	('sales', '0b2227d30fa723fb947c2e7ea31b0ea3', 'create table copied_sales (bucket_id bigint, txn_id bigint)');
 INSERT INTO public.ctrl_task VALUES
-	('sales', 'metric', 'copied_count', 'after copied_sales', 3, 3, 0, 0, 3, 0, NULL, '2026-12-31 00:03:08.094861+00', '2026-12-31 00:03:08.097909+00', '2026-12-31 00:03:08.097909+00', NULL);
+	('sales', 'metric', 'copied_count', 'after copied_sales', 3, 3, 0, 0, 3, 0, NULL, '2026-12-31 00:42:36.690762+00', '2026-12-31 00:42:36.693871+00', '2026-12-31 00:42:36.693871+00', NULL);
 INSERT INTO public.dim_loaf VALUES
 	(0, NULL, NULL, NULL, NULL, NULL),
 	(1, 'rye', 300, '2020-01-01 00:00:00+00', '2020-02-01 00:00:00+00', NULL),
 	(2, 'rye', 320, '2020-02-01 00:00:00+00', NULL, NULL);
 INSERT INTO public.dim_stock VALUES
 	(0, NULL, NULL, NULL, NULL, NULL, NULL),
-	(1, 1, 'rye', NULL, '2026-12-31 00:03:07.41876+00', 1798675387418758, 4),
-	(2, 2, 'oat', NULL, '2026-12-31 00:03:07.41876+00', 1798675387418759, 4);
+	(1, 1, 'rye', NULL, '2026-12-31 00:42:35.405685+00', 1798677755405683, 4),
+	(2, 2, 'oat', NULL, '2026-12-31 00:42:35.405685+00', 1798677755405684, 4);
 INSERT INTO public.dim_terminal VALUES
 	(0, NULL),
 	(1, 'T1'),
 	(2, 'T0');
 INSERT INTO public.fact_relayed VALUES
-	(3, '2026-12-31 00:03:07.57745+00', 1),
-	(3, '2026-12-31 00:03:07.577486+00', 2),
-	(3, '2026-12-31 00:03:07.579952+00', 3),
-	(3, '2026-12-31 00:03:07.579956+00', 4),
-	(3, '2026-12-31 00:03:07.579958+00', 5),
-	(3, '2026-12-31 00:03:07.579961+00', 6),
-	(3, '2026-12-31 00:03:07.579962+00', 7),
-	(3, '2026-12-31 00:03:07.579963+00', 8),
-	(3, '2026-12-31 00:03:07.579966+00', 9),
-	(3, '2026-12-31 00:03:07.579968+00', 10);
+	(3, '2026-12-31 00:42:35.673775+00', 1),
+	(3, '2026-12-31 00:42:35.673808+00', 2),
+	(3, '2026-12-31 00:42:35.675435+00', 3),
+	(3, '2026-12-31 00:42:35.675438+00', 4),
+	(3, '2026-12-31 00:42:35.67544+00', 5),
+	(3, '2026-12-31 00:42:35.675441+00', 6),
+	(3, '2026-12-31 00:42:35.675442+00', 7),
+	(3, '2026-12-31 00:42:35.675443+00', 8),
+	(3, '2026-12-31 00:42:35.675445+00', 9),
+	(3, '2026-12-31 00:42:35.675448+00', 10);
 INSERT INTO public.fact_sales_20200301 VALUES
 	(1, '2020-03-01 00:00:00+00', 1, 2, 12.95, 2),
 	(1, '2020-03-01 01:00:00+00', 2, 2, 12.95, 1),
