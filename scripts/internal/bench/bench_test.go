@@ -12,7 +12,6 @@ import (
 	"time"
 
 	"github.com/bucketgate/bucketgate/schema"
-
 	"github.com/bucketgate/bucketgate/scripts/internal/pos"
 )
 

@@ -32,7 +32,7 @@ func latency(ctx context.Context, r *rig) (sample, error) {
 		}
 		start = time.Now()
 		group, ctx := errgroup.WithContext(ctx)
-		group.Go(func() error { return r.publishSteadily(ctx, start, messages) })
+		group.Go(func() error { return r.publishSpaced(ctx, start, steadyGap, messages) })
 		group.Go(func() error { return process.Await(ctx, func() error { return r.noteFacts(ctx, seen, messages) }) })
 		return group.Wait()
 	})
@@ -51,21 +51,6 @@ func latency(ctx context.Context, r *rig) (sample, error) {
 	delete(s.Figures, rate)
 	s.Figures[latencyP50], s.Figures[latencyP99] = median(waits), quantile(waits, 0.99)
 	return s, nil
-}
-
-func (r *rig) publishSteadily(ctx context.Context, start time.Time, messages int) error {
-	return r.publishSpaced(ctx, start, steadyGap, messages)
-}
-
-func (r *rig) publishSpaced(ctx context.Context, start time.Time, gap time.Duration, messages int) error {
-	for sent := 0; sent < messages; time.Sleep(2 * time.Millisecond) {
-		due := min(int(time.Since(start)/gap), messages)
-		if err := r.publish(ctx, sent, due); err != nil {
-			return err
-		}
-		sent = due
-	}
-	return nil
 }
 
 // noteFacts records when each bucket is first seen to be among the facts, and returns nil once all messages are.

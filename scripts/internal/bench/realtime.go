@@ -59,7 +59,7 @@ func (d liveDesign) serve(ctx context.Context, r *rig) (sample, error) {
 		}
 		start, read := time.Now(), make(chan struct{})
 		group, ctx := errgroup.WithContext(ctx)
-		group.Go(func() error { return r.publishSteadily(ctx, start, messages) })
+		group.Go(func() error { return r.publishSpaced(ctx, start, steadyGap, messages) })
 		group.Go(func() (err error) {
 			defer close(read)
 			took, ages, err = d.read(ctx, r, start, messages)

@@ -181,3 +181,15 @@ func (r *rig) acknowledged(ctx context.Context, name string) error {
 	}
 	return nil
 }
+
+// publishSpaced sends the first messages, each when it is due.
+func (r *rig) publishSpaced(ctx context.Context, start time.Time, gap time.Duration, messages int) error {
+	for sent := 0; sent < messages; time.Sleep(2 * time.Millisecond) {
+		due := min(int(time.Since(start)/gap), messages)
+		if err := r.publish(ctx, sent, due); err != nil {
+			return err
+		}
+		sent = due
+	}
+	return nil
+}

@@ -31,21 +31,21 @@ type staging struct {
 }
 
 const (
-	stageTable = "CREATE TABLE stage (bucket_id bigint NOT NULL, " + salesColumns + ")"
-	readBucket = "INSERT INTO summary SELECT count(*), sum(qty), sum(price) FROM "
+	createStaging = "CREATE TABLE stage (bucket_id bigint NOT NULL, " + salesColumns + ")"
+	readBucket    = "INSERT INTO summary SELECT count(*), sum(qty), sum(price) FROM "
 )
 
 var (
 	partitioned = staging{
-		create: stageTable + " PARTITION BY LIST (bucket_id)",
+		create: createStaging + " PARTITION BY LIST (bucket_id)",
 		before: "BEGIN; CREATE TABLE stage_# (LIKE stage, CHECK (bucket_id = #))",
 		copyIn: "COPY stage_# FROM STDIN (FORMAT binary, FREEZE)",
 		commit: "ALTER TABLE stage ATTACH PARTITION stage_# FOR VALUES IN (#); COMMIT",
 		read:   readBucket + "stage_#",
 		clean:  "DROP TABLE stage_#",
 	}
-	unindexed = oneTable(stageTable)
-	indexed   = oneTable(stageTable + "; CREATE INDEX ON stage (bucket_id)")
+	unindexed = oneTable(createStaging)
+	indexed   = oneTable(createStaging + "; CREATE INDEX ON stage (bucket_id)")
 )
 
 func oneTable(create string) staging {
@@ -79,7 +79,7 @@ func (st staging) age(ctx context.Context, r *rig) (sample, error) {
 		now := time.Since(start).Seconds()
 		rates = append(rates, point{now, float64((loop.bucket-first)*bucketSize) / time.Since(sliceStart).Seconds()})
 		var size float64
-		if err := loop.conn.QueryRow(ctx, stageBytes).Scan(&size); err != nil {
+		if err := loop.conn.QueryRow(ctx, stagingBytes).Scan(&size); err != nil {
 			return sample{}, err
 		}
 		disks = append(disks, point{now, size / megabyte})
@@ -98,7 +98,7 @@ func (st staging) age(ctx context.Context, r *rig) (sample, error) {
 	return s, loop.check(ctx, r)
 }
 
-const stageBytes = `SELECT sum(pg_total_relation_size(oid))::float8 FROM pg_class WHERE relname LIKE 'stage%' AND relkind = 'r'`
+const stagingBytes = `SELECT sum(pg_total_relation_size(oid))::float8 FROM pg_class WHERE relname LIKE 'stage%' AND relkind = 'r'`
 
 type stagingLoop struct {
 	staging

@@ -86,9 +86,9 @@ type pose struct {
 }
 
 var (
-	inCopy           = pose{cue: copyData, state: "active", query: "^COPY ", withhold: true}
-	holdingLedger    = pose{cue: ledgerLock, state: "idle in transaction", query: ledgerLock.at.String()}
-	holdingDeliverer = pose{cue: delivererLock, state: "idle in transaction", query: delivererLock.at.String()}
+	inCopy          = pose{cue: copyData, state: "active", query: "^COPY ", withhold: true}
+	inLedgerLock    = pose{cue: ledgerLock, state: "idle in transaction", query: ledgerLock.at.String()}
+	inDelivererLock = pose{cue: delivererLock, state: "idle in transaction", query: delivererLock.at.String()}
 )
 
 func freezeAt(p pose) func(*fault, context.Context) error {

@@ -63,9 +63,11 @@ func withSite(ctx context.Context, o *options, dir string, use func(context.Cont
 	}()
 	startGateways := func(ctx context.Context) error { return s.startGateways(ctx, fail) }
 	work := func(ctx context.Context) error { return use(ctx, s) }
-	steps := []func(context.Context) error{s.build, s.startDatabase, s.openApplication, s.startQueue, s.makeStreams, startGateways, work}
+	steps := []func(context.Context) error{s.build, s.startDatabase, s.openApplication, s.startQueue}
 	if o.setup == embedded { // the queue comes up with the gateway
-		steps[4], steps[5] = steps[5], steps[4]
+		steps = append(steps, startGateways, s.makeStreams, work)
+	} else {
+		steps = append(steps, s.makeStreams, startGateways, work)
 	}
 	for _, step := range steps {
 		if err := step(ctx); ctx.Err() != nil {
@@ -240,8 +242,7 @@ func (s *site) startGateways(ctx context.Context, fail func(error)) error {
 		s.members = append(s.members, g)
 	}
 	return until(ctx, recoveryTime, func() error {
-		var reports int
-		err := s.db.QueryRowContext(ctx, "SELECT count(*) FROM ctrl_gateway").Scan(&reports)
+		reports, err := s.number(ctx, "SELECT count(*) FROM ctrl_gateway")
 		if want := len(s.members) * len(s.feeds); err != nil || reports < want {
 			return errors.Join(fmt.Errorf("ctrl_gateway has %d of %d rows", reports, want), err)
 		}

@@ -34,8 +34,8 @@ func runStandby(ctx context.Context, s *site) error {
 		mishap mishap
 	}{
 		{"killed before a commit", killed},
-		{"frozen holding the ledger's lock", frozen(holdingLedger)},
-		{"frozen holding a deliverer's lock", frozen(holdingDeliverer)},
+		{"frozen holding the ledger's lock", frozen(inLedgerLock)},
+		{"frozen holding a deliverer's lock", frozen(inDelivererLock)},
 		{"frozen in the middle of a COPY", frozen(inCopy)},
 	} {
 		took, err := s.takeOver(ctx, c.mishap)

@@ -18,7 +18,7 @@ type NATS struct {
 	*Process
 	address string
 	monitor string
-	command []string
+	args    []string
 	logPath string
 }
 
@@ -37,10 +37,10 @@ func StartNATS(ctx context.Context, program, dir string, flags ...string) (*NATS
 	n := &NATS{
 		address: address,
 		monitor: monitor,
-		command: append([]string{program, "--jetstream", "--store_dir", dir, "--addr", host, "--port", port, "--http_port", monitorPort}, flags...),
+		args:    append([]string{"--jetstream", "--store_dir", dir, "--addr", host, "--port", port, "--http_port", monitorPort}, flags...),
 		logPath: dir + ".log",
 	}
-	if err := n.Restart(ctx); err != nil {
+	if err := n.RestartAs(ctx, program); err != nil {
 		return nil, err
 	}
 	return n, nil
@@ -95,12 +95,10 @@ func (n *NATS) CheckHealth(ctx context.Context) error {
 	return err
 }
 
-// Restart brings a stopped or killed server back, with its address and store.
-func (n *NATS) Restart(ctx context.Context) error { return n.RestartAs(ctx, n.command[0]) }
-
-// RestartAs is Restart with another build of the server, and more variables in its environment.
+// RestartAs brings a stopped or killed server back with its address and store, as some build of the program
+// and with more variables in its environment.
 func (n *NATS) RestartAs(ctx context.Context, program string, env ...string) error {
-	cmd := Command(context.WithoutCancel(ctx), env, program, n.command[1:]...)
+	cmd := Command(context.WithoutCancel(ctx), env, program, n.args...)
 	process, err := startServer(ctx, cmd, n.logPath, func(context.Context) error {
 		conn, err := nats.Connect(n.URL())
 		if err == nil {

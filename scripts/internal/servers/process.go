@@ -5,12 +5,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
-	"sync/atomic"
 	"syscall"
 	"time"
 )
@@ -20,13 +18,7 @@ const (
 	startTimeout = 5 * time.Minute // crash recovery on a busy machine
 	stopTimeout  = time.Minute
 	logTailBytes = 2000
-
-	firstPort  = 12_000
-	portCount  = 20_000
-	portStride = 997 // keeps apart the ports of processes that start together
 )
-
-var portsTried atomic.Int64
 
 // A Process is a running program whose output goes to a log file.
 type Process struct {
@@ -152,27 +144,4 @@ func startServer(ctx context.Context, cmd *exec.Cmd, logPath string, answers fun
 func (p *Process) explain(err error) error {
 	log, _ := os.ReadFile(p.logPath) // without it, the error still stands
 	return fmt.Errorf("%s: %w\n%s", filepath.Base(p.cmd.Path), err, log[max(0, len(log)-logTailBytes):])
-}
-
-// FreeAddress returns a loopback host:port on which nothing listens just now, and which it has not returned before.
-// The port lies below those that the system hands out, so that it stays free while its server is down.
-func FreeAddress(ctx context.Context) (string, error) {
-	var err error
-	for range portCount {
-		port := firstPort + (int64(os.Getpid())*portStride+portsTried.Add(1))%portCount
-		var listener net.Listener
-		if listener, err = new(net.ListenConfig).Listen(ctx, "tcp", fmt.Sprint("127.0.0.1:", port)); err == nil {
-			return listener.Addr().String(), listener.Close()
-		}
-	}
-	return "", fmt.Errorf("find a free port: %w", err)
-}
-
-// TempDir makes a temporary folder through which PostgreSQL's user can reach its own.
-func TempDir(purpose string) (string, error) {
-	dir, err := os.MkdirTemp("", "bucketgate-"+purpose+"-")
-	if err != nil {
-		return "", err
-	}
-	return dir, os.Chmod(dir, 0o711) //nolint:gosec // others may pass through, but neither list nor write
 }
