@@ -1,15 +1,21 @@
 package deploy_test
 
 import (
+	"path/filepath"
 	"testing"
 
 	"github.com/bucketgate/bucketgate/schema"
 )
 
 func TestExampleFeedsAreValid(t *testing.T) {
-	for _, folder := range []string{"nats-postgres/feeds", "mq-db2/feeds"} {
-		if feeds, err := schema.Load(folder); err != nil || len(feeds) == 0 {
-			t.Errorf("%s: %d feeds, error %v", folder, len(feeds), err)
+	t.Setenv("ORDERS_DATABASE_URL", "sqlite:shop.db")
+	folders, err := filepath.Glob("*/feeds")
+	if err != nil || len(folders) == 0 {
+		t.Fatalf("found no example: %v", err)
+	}
+	for _, folder := range folders {
+		if _, err := schema.Load(folder); err != nil {
+			t.Errorf("%s: %v", folder, err)
 		}
 	}
 }

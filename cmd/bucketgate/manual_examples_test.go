@@ -51,10 +51,15 @@ func completeFeed(example string) string {
 func TestEveryFeedInTheManualPassesCheck(t *testing.T) {
 	onEachDatabase(t, func(s *site) {
 		s.set("ROLES=deliverer")
+		checked := 0
 		for _, page := range manualPages(s.t) {
 			for i, example := range examples(s.t, page, "yaml") {
 				s.run("check", s.write(fmt.Sprintf("%s-%d.yaml", filepath.Base(page), i+1), completeFeed(example)))
+				checked++
 			}
+		}
+		if checked == 0 {
+			s.t.Error("found no feed in the manual")
 		}
 	})
 }

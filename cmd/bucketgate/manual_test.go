@@ -133,7 +133,11 @@ func expectDocumented(t *testing.T, manual string, command []string) {
 	}
 	_, usage, _ := strings.Cut(string(help), "\nUsage:")
 	if strings.Contains(usage, "[command]") {
-		for _, sub := range matches(regexp.MustCompile(`(?m)^  (\w+) +[A-Z]`), usage) {
+		subcommands := matches(regexp.MustCompile(`(?m)^  (\w+) +[A-Z]`), usage)
+		if len(subcommands) == 0 {
+			t.Errorf("found no command in:%s", usage)
+		}
+		for _, sub := range subcommands {
 			if sub != "help" && sub != "completion" { // cobra's own
 				expectDocumented(t, manual, append(slices.Clone(command), sub))
 			}

@@ -23,7 +23,10 @@ func must(t *testing.T, err error) {
 }
 
 func TestTheFeedsAreValid(t *testing.T) {
-	for _, w := range []*workload{sales, invoices} {
+	_, err := schema.Parse("wide.yaml", []byte(wideFeed("wide", "wide.txt")))
+	must(t, err)
+	for _, c := range new(options).allCases() {
+		w := c.scene.workload
 		feed, err := schema.Parse(w.name+".yaml", []byte(w.feed))
 		must(t, err)
 		if feed.Name != w.name {
