@@ -8,6 +8,7 @@ import (
 	"regexp"
 	"strings"
 
+	"github.com/bucketgate/bucketgate/bucketer"
 	"github.com/bucketgate/bucketgate/scripts/internal/servers"
 )
 
@@ -56,13 +57,11 @@ func verifiedRows(ctx context.Context, g servers.Gateway) (int64, error) {
 	if _, err := g.Output(ctx, "verify"); err != nil {
 		return 0, err
 	}
-	log, err := g.Output(ctx, "buckets", "--json")
+	log, err := g.Output(ctx, "buckets", "--limit", "0", "--json")
 	if err != nil {
 		return 0, err
 	}
-	var buckets []struct {
-		Rows int64 `json:"row_count"`
-	}
+	var buckets []bucketer.Tally
 	if err := json.Unmarshal(log, &buckets); err != nil {
 		return 0, fmt.Errorf("read the bucket log: %w", err)
 	}
