@@ -51,7 +51,7 @@ RUN apt-get update && apt-get install -y --no-install-recommends ca-certificates
 COPY --from=ibm-clients /opt /opt
 COPY --from=build-ibm /out/bucketgate /usr/local/bin/bucketgate
 ENV LD_LIBRARY_PATH=/opt/mqm/lib64:/opt/clidriver/lib \
-    DB2CODEPAGE=1208 DB2_DIAGPATH=/data \
+    DB2CODEPAGE=1208 DB2_DIAGPATH=/data TMPDIR=/data \
     BUCKETGATE_DATA_DIR=/data BUCKETGATE_FEEDS=/feeds
 USER 65532:65532
 WORKDIR /data

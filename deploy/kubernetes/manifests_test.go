@@ -54,8 +54,8 @@ func load[T runtime.Object](t *testing.T, name string) T {
 
 func require(t *testing.T, claims map[string]bool) {
 	t.Helper()
-	for claim, holds := range claims {
-		if !holds {
+	for claim, isTrue := range claims {
+		if !isTrue {
 			t.Errorf("it is not so that %s", claim)
 		}
 	}
@@ -138,6 +138,20 @@ func TestTheManifestsFitTogether(t *testing.T) {
 		"backups are shared":             isShared(settings["BACKUP_DIR"]),
 		"exports are shared":             isShared(gateway.WorkingDir),
 	})
+}
+
+func TestEveryImageKeepsTemporaryFilesOffTheReadOnlyRoot(t *testing.T) {
+	pod := load[*apps.Deployment](t, "deployment.yaml").Spec.Template.Spec
+	images := slices.DeleteFunc(strings.Split(read(t, "../Dockerfile"), "\nFROM "), func(text string) bool { return !strings.Contains(text, "\nENTRYPOINT ") })
+	if len(images) == 0 {
+		t.Fatal("found no image")
+	}
+	for _, image := range images {
+		name, _, _ := strings.Cut(image, "\n")
+		_, rest, _ := strings.Cut(image, " TMPDIR=")
+		folder, _, _ := strings.Cut(rest, " ")
+		require(t, map[string]bool{name + " has a writable TMPDIR": volumeAt(pod, folder).EmptyDir != nil})
+	}
 }
 
 // volumeAt returns the volume that holds a folder of the gateway's, or the zero value.

@@ -58,6 +58,16 @@ func TestBothOfIBMsClientsMustBeThere(t *testing.T) {
 	}
 }
 
+// The linker ignores a variable that does not exist, and only the archives' is tried by a test.
+func TestTheImagesSetTheVersionAsTheArchivesDo(t *testing.T) {
+	dockerfile, err := os.ReadFile(filepath.Join(root, "deploy", "Dockerfile"))
+	must(t, err)
+	builds, versioned := strings.Count(string(dockerfile), "go build "), strings.Count(string(dockerfile), "-X "+versionVariable+"=")
+	if builds == 0 || versioned != builds {
+		t.Errorf("%d of %d builds set %s", versioned, builds, versionVariable)
+	}
+}
+
 func must(t *testing.T, err error) {
 	t.Helper()
 	if err != nil {
