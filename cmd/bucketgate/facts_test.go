@@ -104,6 +104,7 @@ func TestAGatewayBacksUpBeforeItDrops(t *testing.T) {
 		first, second := s.gateway(), s.gateway()
 		s.await("SELECT COUNT(*) FROM fact_sales", "100")
 		s.await("SELECT COUNT(*) FROM ctrl_alert WHERE name = 'backup_failing'", "1")
+		s.start("status").wait(0).expectOutput("the backup of fact_sales fails")
 		s.run("clean")
 		s.expect(dropped, "0")
 

@@ -3,7 +3,6 @@ package main
 import (
 	"encoding/json"
 	"net/http"
-	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -18,10 +17,9 @@ func TestTheNamesOfAReleaseStay(t *testing.T) {
 	onEachRelease(t, func(t *testing.T, release string) {
 		t.Helper()
 		s := sqliteSite(t)
-		promised, err := os.ReadFile(filepath.Join(release, namesFile))
-		s.must(err)
+		promised := s.read(filepath.Join(release, namesFile))
 		names := s.publicNames(release)
-		for line := range strings.Lines(string(promised)) {
+		for line := range strings.Lines(promised) {
 			if name := strings.TrimSpace(line); !slices.Contains(names, name) {
 				t.Errorf("gone: %s", name)
 			}
@@ -46,7 +44,7 @@ func (s *site) commandNames(command ...string) (names []string) {
 	s.t.Helper()
 	for _, start := range []string{"--", ""} {
 		offered := s.run(slices.Concat([]string{"__complete"}, command, []string{start})...)
-		for _, word := range firstGroups(`(?m)^(\S+)\t`, offered) {
+		for _, word := range matches(regexp.MustCompile(`(?m)^(\S+)\t`), offered) {
 			if word == "help" || word == "--help" {
 				continue
 			}
@@ -63,13 +61,11 @@ func (s *site) commandNames(command ...string) (names []string) {
 // documentedNames takes variables and feed keys from pages that other tests hold against the code.
 func (s *site) documentedNames() (names []string) {
 	s.t.Helper()
-	manual, err := os.ReadFile("../../docs/configuration.md")
-	s.must(err)
-	for _, variable := range firstGroups("(?m)^\\| `(BUCKETGATE_\\w+)`", string(manual)) {
+	manual := s.read("../../docs/configuration.md")
+	for _, variable := range matches(regexp.MustCompile("(?m)^\\| `(BUCKETGATE_\\w+)`"), manual) {
 		names = append(names, "variable "+variable)
 	}
-	feedSchema, err := os.ReadFile("../../docs/feed.schema.json")
-	s.must(err)
+	feedSchema := s.read("../../docs/feed.schema.json")
 	property := regexp.MustCompile(`\.properties\.(\w+)$`)
 	for _, path := range s.jsonPaths("", string(feedSchema)) {
 		if match := property.FindStringSubmatch(path); match != nil {
@@ -114,7 +110,7 @@ func (s *site) servedNames() (names []string) {
 		if strings.HasPrefix(route, "/api/") {
 			names = append(names, s.jsonPaths("json "+route+" ", body)...)
 		}
-		for _, metric := range firstGroups(`(?m)^# TYPE (bucketgate_.*)`, body) {
+		for _, metric := range matches(regexp.MustCompile(`(?m)^# TYPE (bucketgate_.*)`), body) {
 			names = append(names, "metric "+metric)
 		}
 	}
@@ -129,9 +125,8 @@ func (s *site) columnNames() []string {
 	fresh.run("schema", "apply")
 	columns := strings.Split(fresh.query(`SELECT 'column ' || t.name || '.' || c.name FROM sqlite_schema t, pragma_table_info(t.name) c
 		WHERE t.type IN ('table', 'view') AND t.name NOT GLOB 'bg_*' AND t.name NOT GLOB 'sqlite_*'`), ", ")
-	manual, err := os.ReadFile("../../docs/tables.md")
-	s.must(err)
-	_, internal, _ := strings.Cut(string(manual), "\n## Internal tables\n")
+	manual := s.read("../../docs/tables.md")
+	_, internal, _ := strings.Cut(manual, "\n## Internal tables\n")
 	return slices.DeleteFunc(columns, func(column string) bool {
 		table, _, _ := strings.Cut(strings.TrimPrefix(column, "column "), ".")
 		return strings.Contains(internal, "\n- `"+table+"`: ")
@@ -159,11 +154,4 @@ func (s *site) jsonPaths(prefix, document string) (paths []string) {
 	}
 	walk(prefix, root)
 	return paths
-}
-
-func firstGroups(pattern, text string) (groups []string) {
-	for _, match := range regexp.MustCompile(pattern).FindAllStringSubmatch(text, -1) {
-		groups = append(groups, match[1])
-	}
-	return groups
 }

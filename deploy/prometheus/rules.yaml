@@ -144,3 +144,10 @@ groups:
         annotations:
           summary: "Feed {{ $labels.feed }}: a job or a metric keeps failing."
           runbook: docs/operating.md#job-failing
+      - alert: BucketgateUpkeepFailing
+        expr: max by (feed) (bucketgate_findings{kind="upkeep-failing"}) > 0
+        for: 15m
+        labels: {severity: ticket}
+        annotations:
+          summary: "Feed {{ $labels.feed }}: a fact's backup or upkeep keeps failing."
+          runbook: docs/operating.md#upkeep-failing

@@ -212,3 +212,13 @@ tests:
         exp_alerts:
           - exp_labels: {severity: ticket, feed: sales}
             exp_annotations: {summary: "Feed sales: a job or a metric keeps failing.", runbook: "docs/operating.md#job-failing"}
+  - interval: 1m
+    input_series:
+      - {series: 'bucketgate_findings{feed="sales",kind="upkeep-failing"}', values: _x15 1x60}
+    alert_rule_test:
+      - {alertname: BucketgateUpkeepFailing, eval_time: 29m}
+      - alertname: BucketgateUpkeepFailing
+        eval_time: 30m
+        exp_alerts:
+          - exp_labels: {severity: ticket, feed: sales}
+            exp_annotations: {summary: "Feed sales: a fact's backup or upkeep keeps failing.", runbook: "docs/operating.md#upkeep-failing"}

@@ -9,12 +9,12 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/bucketgate/bucketgate/gateway/internal/loop"
+	"github.com/bucketgate/bucketgate/gateway/internal/report"
 	"github.com/bucketgate/bucketgate/schema"
 	"github.com/bucketgate/bucketgate/sink"
 )
 
 const (
-	alertName = "backup_failing"
 	// retryDelay is how soon a backup that failed is tried again, however far off its next turn is.
 	retryDelay = time.Minute
 	// minWait keeps a clock that is slightly behind the database's from asking in a loop.
@@ -91,7 +91,7 @@ func (s *Scheduler) update(ctx context.Context, fact string) error {
 }
 
 func (s *Scheduler) report(ctx context.Context, fact string, failure error) error {
-	condition := sink.Condition{Alert: alertName, Subject: fact, Firing: failure != nil}
+	condition := sink.Condition{Alert: report.BackupAlert, Subject: fact, Firing: failure != nil}
 	if failure != nil {
 		condition.Message = failure.Error()
 		s.Log.Error("backup failed, and will be tried again; keep drops nothing that it lacks", zap.String("fact", fact), zap.Error(failure))

@@ -53,6 +53,7 @@ const (
 	stagingBrake     Kind = "staging-brake"
 	shedding         Kind = "shedding"
 	jobFailing       Kind = "job-failing"
+	upkeepFailing    Kind = "upkeep-failing"
 	alertFiring      Kind = "alert-firing"
 	lowHeadroom      Kind = "low-headroom"
 	lowSpace         Kind = "low-space"
@@ -75,6 +76,7 @@ var kinds = map[Kind]struct {
 	messagesLost:     {queue, "Have the producer send them again, and keep the stream's limits from discarding what is unread."},
 	rejecting:        {producer, "They are kept. See why with `bucketgate rejects list`, mend the producer or the feed file, and replay them."},
 	jobFailing:       {operator, "Mend its SQL, or what that needs. Loading and delivery go on."},
+	upkeepFailing:    {operator, "Mend what the error names. It is tried again by itself, and loading and delivery go on."},
 	alertFiring:      {operator, "The feed's file defines this alert; its author knows what it asks for."},
 	lowHeadroom:      {operator, "Relieve the bottleneck before the next peak or outage: see \"How a deployment grows\" in docs/architecture.md."},
 	lowSpace:         {database, "Give the database more space and raise BUCKETGATE_DATABASE_CAPACITY, or keep less in it."},

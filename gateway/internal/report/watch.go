@@ -10,10 +10,12 @@ import (
 // readingsShown is how much of each metric's history a report with history holds.
 const readingsShown = 60
 
-// The built-in alerts that a gateway raises from its forecast.
+// The built-in alerts that a gateway raises from its forecast, and from its care of facts.
 const (
 	HeadroomAlert = "low_headroom"
 	SpaceAlert    = "low_space"
+	BackupAlert   = "backup_failing"
+	UpkeepAlert   = "upkeep_failing"
 )
 
 // Watch is a feed's own jobs and metrics, and its alerts that are pending or firing.
@@ -71,6 +73,10 @@ func (w Watch) firingAlerts() (found []Finding) {
 			found = append(found, lowHeadroom.found("%s", a.Message))
 		case a.Name == SpaceAlert:
 			found = append(found, lowSpace.found("%s", a.Message))
+		case a.Name == BackupAlert:
+			found = append(found, upkeepFailing.found("the backup of %s fails", a.Subject).quoting(a.Message))
+		case a.Name == UpkeepAlert:
+			found = append(found, upkeepFailing.found("the upkeep of a fact's partitions fails").quoting(a.Message))
 		}
 	}
 	return found

@@ -11,11 +11,11 @@ import (
 	"golang.org/x/time/rate"
 
 	"github.com/bucketgate/bucketgate/gateway/internal/loop"
+	"github.com/bucketgate/bucketgate/gateway/internal/report"
 	"github.com/bucketgate/bucketgate/sink"
 )
 
 const (
-	alertName = "upkeep_failing"
 	// splitWait is how long a partition's copy is kept ready while queries leave no moment to put it in place.
 	splitWait = 10 * time.Minute
 	// detachDelay is the pause between looks at partitions that the database is still detaching.
@@ -58,7 +58,7 @@ func (k *Keeper) Run(ctx context.Context, delivered <-chan struct{}) error {
 					k.Log.Info("a query or another gateway locks partitions; the next pass tries again", zap.Strings("partitions", done.Blocked))
 				})
 			}
-			failing := sink.Condition{Alert: alertName, Firing: len(done.Problems) > 0, Message: strings.Join(done.Problems, "; ")}
+			failing := sink.Condition{Alert: report.UpkeepAlert, Firing: len(done.Problems) > 0, Message: strings.Join(done.Problems, "; ")}
 			if failing.Firing {
 				problemLog.Do(func() {
 					k.Log.Error("the database refuses a change of partitions", zap.Strings("problems", done.Problems))
