@@ -81,7 +81,9 @@ func (s *Sizer) Loaded(size schema.BucketSize, rows int, took time.Duration) {
 		s.reach = math.Inf(1)
 	}
 	if next := s.next(); next != s.trying {
-		s.trying, s.lag = next, s.search.Lag
+		s.trying = next
+		// Larger buckets that are still being written slow down more of the smaller ones.
+		s.lag = s.search.Lag * max(1, int(math.Round(s.load.last.size()/float64(s.Size()))))
 	}
 }
 
