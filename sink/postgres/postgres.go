@@ -35,8 +35,7 @@ func newDialect(address string) (dialect.Dialect, error) {
 	if address == "" {
 		return postgres{}, nil
 	}
-	// An @ in the path shows that the end of a password would be taken for the database, which errors name.
-	if u, err := url.Parse(address); err != nil || strings.Contains(u.EscapedPath(), "@") {
+	if u, err := url.Parse(address); err != nil || splitsPassword(address, u) {
 		return nil, errors.New("it is not a valid URL; write postgres://user:password@host:5432/database, with special characters %-encoded")
 	}
 	config, err := pgx.ParseConfig(address)
@@ -52,6 +51,16 @@ func newDialect(address string) (dialect.Dialect, error) {
 	config.RuntimeParams["standard_conforming_strings"] = "on"
 	config.RuntimeParams["DateStyle"] = "ISO"
 	return postgres{config}, nil
+}
+
+// splitsPassword reports whether part of a password that was not %-encoded would be taken for the host, the database
+// or an option, which errors name. The driver ends the login at the first @, and url.Parse at the last.
+func splitsPassword(address string, u *url.URL) bool {
+	if u.Path != "" {
+		address, _, _ = strings.Cut(address, "?")
+	}
+	ats := strings.Count(address, "@")
+	return ats > 1 || ats == 1 && u.User == nil
 }
 
 func (p postgres) Open(bool) (write, read *sql.DB, err error) {

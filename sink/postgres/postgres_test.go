@@ -12,9 +12,12 @@ func TestConformance(t *testing.T) {
 	sinktest.Run(t, sinktest.Harness{Database: postgres.Database, URL: sinktest.PostgresURL})
 }
 
-// The rest of such a password would be taken for the database, which every error of a connection names.
-func TestAPasswordWithASlashIsRefusedUnquoted(t *testing.T) {
-	for _, url := range []string{"postgres://gate:/fish@db/dw", "postgres://gate:12/fish@db/dw", "postgres://gate:s@word/fish@db/dw"} {
+// The rest of such a password would be taken for the host, the database or an option, which errors name.
+func TestAPasswordThatSplitsItsURLIsRefusedUnquoted(t *testing.T) {
+	for _, url := range []string{
+		"postgres://gate:/fish@db/dw", "postgres://gate:12/fish@db/dw", "postgres://gate:s@word/fish@db/dw",
+		"postgres://gate:s@fish@db/dw", "postgres://gate:s@fish#word@db/dw", "postgres://gate:s@word?fish@db/dw", "postgres://gate:12?fish@db/dw",
+	} {
 		if _, err := postgres.Database.New(url); err == nil || strings.Contains(err.Error(), "fish") {
 			t.Errorf("%s: got %v, want an error without the password", url, err)
 		}
