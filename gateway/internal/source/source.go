@@ -85,8 +85,8 @@ type Pause struct {
 
 // Intake is the open bucket, as a source sees it.
 type Intake interface {
-	// Room is how many more messages are likely to fit. It is zero when the bucket is full, and while a feed waits
-	// for its rate, which it may do from the start of a Receive.
+	// Room is how many more messages are likely to fit: one, until the first has shown their size. It is zero when the
+	// bucket is full, and while a feed waits for its rate, which it may do from the start of a Receive.
 	// A source that cannot hold a message over for the next batch asks for no more than this at once.
 	Room() int
 	// Add takes a message, even when there is no room. It keeps no part of it.

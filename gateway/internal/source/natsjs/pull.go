@@ -25,7 +25,7 @@ const (
 
 var errSilent = fmt.Errorf("no answer within %s", answerTimeout)
 
-func pullCount(room int) int { return min(max(room, minPull), maxPull) }
+func pullCount(messages int) int { return min(max(messages, minPull), maxPull) }
 
 // request is the body of a pull. With a wait, the server ends it as soon as it has sent something and has no more.
 // Without one it is a probe, which the server answers at once.
@@ -84,6 +84,7 @@ func newPuller(c *client, consumer jetstream.ConsumerConfig) (*puller, error) {
 		most: within(within(maxPull, consumer.MaxRequestBatch), consumer.MaxAckPending),
 		full: request{bytes: within(pullBytes, consumer.MaxRequestMaxBytes), wait: within(pullWait, consumer.MaxRequestExpires)},
 	}
+	p.fit(0)
 	const statuses = 16
 	p.incoming = make(chan *nats.Msg, p.most+statuses)
 	if _, err := c.conn.ChanSubscribe(p.inbox+"*", p.incoming); err != nil {
@@ -100,8 +101,8 @@ func within[T int | time.Duration](value, limit T) T {
 	return value
 }
 
-// fit sizes pulls to an empty bucket's room. Small pulls are slow, and large ones keep messages from other gateways.
-func (p *puller) fit(room int) { p.full.count = min(pullCount(room), p.most) }
+// fit sizes pulls to the messages that a bucket takes. Small pulls are slow, and large ones keep messages from other gateways.
+func (p *puller) fit(messages int) { p.full.count = min(pullCount(messages), p.most) }
 
 func (p *puller) underWay() bool    { return p.reply != "" }
 func (p *puller) queued() []arrival { return p.queue[p.head:] }

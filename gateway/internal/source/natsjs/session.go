@@ -59,9 +59,6 @@ func (s *session) Receive(ctx context.Context, into source.Intake) (source.Pause
 		return pause, err
 	}
 	p := s.puller
-	if len(s.open.deliveries) == 0 {
-		p.fit(into.Room())
-	}
 	for deadline := time.Now().Add(source.PollInterval); ; {
 		if err := cmp.Or(ctx.Err(), p.collect()); err != nil {
 			return source.Pause{}, err
@@ -70,6 +67,9 @@ func (s *session) Receive(ctx context.Context, into source.Intake) (source.Pause
 			return source.Pause{}, err
 		}
 		s.handOver(into)
+		if taken := len(s.open.deliveries); taken > 0 {
+			p.fit(taken + into.Room())
+		}
 
 		var pause source.Pause
 		var err error

@@ -20,8 +20,13 @@ type Bucket struct {
 	Receipts []bucketer.Receipt
 }
 
-// Room implements source.Intake.
-func (b *Bucket) Room() int { return max(b.Size-len(b.Bodies), 0) }
+// Room implements source.Intake. Like a real bucket, it needs a first message to tell how many more fit.
+func (b *Bucket) Room() int {
+	if len(b.Bodies) == 0 {
+		return min(b.Size, 1)
+	}
+	return max(b.Size-len(b.Bodies), 0)
+}
 
 // Add implements source.Intake.
 func (b *Bucket) Add(m *source.Message) {
