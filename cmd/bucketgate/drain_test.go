@@ -71,6 +71,21 @@ func TestADrainFollowsRowsRoundARingOfFeeds(t *testing.T) {
 	s.expect("SELECT feed, loaded_count, filtered_count FROM ctrl_feed ORDER BY feed", "ping 9 0, pong 6 3")
 }
 
+func TestADrainFollowsRowsRoundARingOfFolders(t *testing.T) {
+	t.Parallel()
+	s := sqliteSite(t)
+	folder := func(feed, next string) hop {
+		return hop{feed, "{files: {path: '" + feed + "/*.jsonl'}}", "to_" + next + ": {kind: export, path: " + next + ", format: jsonl, columns: [n, passed]}"}
+	}
+	s.useHops(folder("ping", "pong"), folder("pong", "ping"))
+	for _, feed := range []string{"ping", "pong"} {
+		s.must(os.Mkdir(filepath.Join(s.dir, feed), 0o700))
+	}
+	s.must(os.WriteFile(filepath.Join(s.dir, "ping", "first.jsonl"), []byte(strings.Join(travellers(3), "\n")), 0o600))
+	s.run("run", "--drain")
+	s.expect("SELECT feed, loaded_count, filtered_count FROM ctrl_feed ORDER BY feed", "ping 9 0, pong 6 3")
+}
+
 func TestADrainFailsIfItHasSentRowsToAPausedFeed(t *testing.T) {
 	t.Parallel()
 	s := sqliteSite(t)

@@ -100,9 +100,7 @@ func (s *session) commit(ctx context.Context, load *sink.Load, turn <-chan struc
 		return err
 	}
 	s.Loaded.Ring()
-	if s.Committed != nil {
-		s.Committed(load.Summary.Tally)
-	}
+	s.Committed(load.Summary.Tally)
 	s.logLoad(load)
 	return nil
 }

@@ -39,7 +39,7 @@ type Loader struct {
 	// Drain closes a bucket as soon as the queue is empty, and ends the loader once nothing is unacknowledged,
 	// or at a pause or a brake.
 	Drain bool
-	// Committed, if set, hears of each bucket. Calls do not overlap.
+	// Committed hears of each bucket. Calls do not overlap.
 	Committed func(bucketer.Tally)
 
 	Retrier *loop.Retrier

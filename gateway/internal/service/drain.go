@@ -15,13 +15,15 @@ import (
 
 // drain runs every feed until it has nothing left to do. One that leaves buckets undelivered stops no other.
 func (s *Service) drain(ctx context.Context) error {
+	s.loaded.Store(true) // buckets of an earlier run may be sent on
 	for again := true; again; {
 		group, running := errgroup.WithContext(ctx)
 		early := startSendersFirst(running, group, s.runners())
 		if err := group.Wait(); err != nil {
 			return err
 		}
-		again = slices.ContainsFunc(early, func(f *feedRunner) bool { return f.held == "" && f.hasMessages(ctx) })
+		loaded := s.loaded.Swap(false)
+		again = slices.ContainsFunc(early, func(f *feedRunner) bool { return f.held == "" && f.mayHaveMessages(ctx, loaded) })
 	}
 	var undelivered []error
 	for _, f := range s.runners() {

@@ -6,6 +6,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/bucketgate/bucketgate/bucketer"
 	"github.com/bucketgate/bucketgate/gateway/internal/backup"
 	"github.com/bucketgate/bucketgate/gateway/internal/cleaner"
 	"github.com/bucketgate/bucketgate/gateway/internal/config"
@@ -61,7 +62,7 @@ func (f *feedRunner) load(ctx context.Context, _ <-chan struct{}) error {
 	l := loader.Loader{
 		Feed: f.stored, Source: f.source, Sizes: f.sizes, Writers: f.Settings.Loaders, Drain: f.Drain,
 		Throttle: loader.NewThrottle(f.file), Brake: f.Settings.Brake,
-		Retrier: f.health.retrier("loader"), Loaded: &f.work, Committed: f.Committed, Archive: f.archive(), Log: f.log,
+		Retrier: f.health.retrier("loader"), Loaded: &f.work, Committed: f.committed, Archive: f.archive(), Log: f.log,
 	}
 	for {
 		last := f.runningSender() == nil
@@ -69,6 +70,15 @@ func (f *feedRunner) load(ctx context.Context, _ <-chan struct{}) error {
 		if f.held = l.Held(); err != nil || last || f.held != "" || !f.awaitMessages(ctx) {
 			return err
 		}
+	}
+}
+
+func (s *Service) committed(tally bucketer.Tally) {
+	if tally.Messages > 0 {
+		s.loaded.Store(true)
+	}
+	if s.Committed != nil {
+		s.Committed(tally)
 	}
 }
 

@@ -59,15 +59,15 @@ func (f *feedRunner) runningSender() <-chan struct{} {
 // To wait for the senders alone would leave them waiting for ever at a queue that is full.
 func (f *feedRunner) awaitMessages(ctx context.Context) bool {
 	for sender := f.runningSender(); sender != nil; sender = f.runningSender() {
-		if !loop.Rest(ctx, messagesInterval, nil, sender) || f.hasMessages(ctx) {
+		if !loop.Rest(ctx, messagesInterval, nil, sender) || f.mayHaveMessages(ctx, true) {
 			break
 		}
 	}
 	return ctx.Err() == nil
 }
 
-// hasMessages reports false if the queue cannot tell.
-func (f *feedRunner) hasMessages(ctx context.Context) bool {
+// mayHaveMessages gives the caller's guess for a source that cannot count its messages.
+func (f *feedRunner) mayHaveMessages(ctx context.Context, guess bool) bool {
 	backlog, err := f.backlog(ctx)
-	return err == nil && backlog.Waiting > 0
+	return err == nil && (backlog.Waiting > 0 || backlog.Unknown && guess)
 }

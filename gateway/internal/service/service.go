@@ -55,6 +55,7 @@ type Service struct {
 	forecast  atomic.Pointer[report.Forecast]
 	started   atomic.Bool
 	reloading atomic.Bool
+	loaded    atomic.Bool // a message, since a drain last asked
 }
 
 // New makes a gateway, and connects to nothing.
