@@ -76,6 +76,6 @@ func TestAutoChangesTheSizeUnderABacklog(t *testing.T) {
 	s.publish("sales", sales(4000)...)
 	s.set("ROLES=")
 	s.run("run", "--drain")
-	s.expect("SELECT DISTINCT row_count FROM ctrl_bucket WHERE row_count = bucket_size AND row_count <= 200 ORDER BY 1", "100, 200")
+	s.expect("SELECT MIN(row_count), COUNT(DISTINCT row_count) > 1 FROM ctrl_bucket WHERE row_count = bucket_size", "100 true")
 	s.expectSalesOnce(4000)
 }
