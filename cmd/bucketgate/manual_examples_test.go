@@ -65,13 +65,11 @@ func TestEveryFeedInTheManualPassesCheck(t *testing.T) {
 }
 
 // follow runs those of a page's shell examples that call the installed program, in one folder, on the embedded
-// database and queue. It returns what they print as results. The demo has tests of its own, and with --watch no end.
+// database and queue. It returns what they print as results.
 func follow(t *testing.T, page, dir string) string {
 	t.Helper()
 	calls := regexp.MustCompile(`(?m)(^|\| )bucketgate `)
-	blocks := slices.DeleteFunc(examples(t, page, "sh"), func(block string) bool {
-		return !calls.MatchString(block) || strings.HasPrefix(block, "bucketgate demo")
-	})
+	blocks := slices.DeleteFunc(examples(t, page, "sh"), func(block string) bool { return !calls.MatchString(block) })
 	shell := exec.CommandContext(t.Context(), "sh", "-ec", strings.Join(blocks, ""))
 	var log strings.Builder
 	shell.Dir, shell.Stderr = dir, &log
