@@ -10,7 +10,7 @@ import (
 
 // Reserve gives a closed bucket its id. Calling it in fill order keeps the ids in that order.
 func (l *Ledger) Reserve(ctx context.Context, load *Load) (err error) {
-	if receipts := load.Bucket.Receipts(); len(receipts.Scopes()) == 0 && !receipts.HasDigests() { // it has no message
+	if load.Bucket.Tally().Messages == 0 {
 		return nil
 	}
 	if detacher := l.feed.store.dialect.Detacher(); detacher != nil {
