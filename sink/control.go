@@ -2,6 +2,7 @@ package sink
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -11,7 +12,7 @@ import (
 )
 
 // FormatVersion is the version of the control tables, and of the layout of the tables that they describe.
-const FormatVersion = 1
+const FormatVersion = 2
 
 // Rows of ctrl_counter. Each dimension also has one, under its own name, as its lock.
 const (
@@ -66,9 +67,12 @@ var controlTables = []dialect.Table{
 	realtimeTable, gatewayTable,
 }
 
-// Prepare makes the control tables if they are missing, and refuses those of a newer format.
+// Prepare makes the control tables if they are missing, upgrades those of an earlier format, and refuses those of a newer one.
 func (s *Store) Prepare(ctx context.Context) error {
-	if err := s.Check(ctx); err != ErrNoTables { //nolint:errorlint // Check returns it bare
+	switch err := s.Check(ctx); {
+	case errors.Is(err, ErrOldFormat):
+		return s.upgrade(ctx)
+	case !errors.Is(err, ErrNoTables):
 		return err
 	}
 	statements, err := controlStatements(s.dialect)
@@ -79,7 +83,7 @@ func (s *Store) Prepare(ctx context.Context) error {
 		if err := tx.execAll(ctx, s.dialect.LockCatalog()); err != nil {
 			return err
 		}
-		if err := checkFormat(ctx, tx.sqlRunner); err != ErrNoTables { //nolint:errorlint // as above
+		if err := checkFormat(ctx, tx.sqlRunner); !errors.Is(err, ErrNoTables) {
 			return err
 		}
 		return tx.execAll(ctx, statements)
@@ -93,7 +97,7 @@ func (s *Store) Prepare(ctx context.Context) error {
 	return nil
 }
 
-// Check tries the connection, and fails with ErrNoTables or a *RefusalError unless the control tables are of our format.
+// Check tries the connection, and fails with ErrNoTables, ErrOldFormat or a *RefusalError unless the control tables are of our format.
 func (s *Store) Check(ctx context.Context) error {
 	if err := s.Ping(ctx); err != nil {
 		return err
@@ -113,7 +117,10 @@ func checkFormat(ctx context.Context, r sqlRunner) error {
 	if err := r.one(ctx, "SELECT format_version FROM ctrl_format", nil, &version); err != nil {
 		return fmt.Errorf("read ctrl_format: %w", err)
 	}
-	if version != FormatVersion {
+	if version < FormatVersion {
+		return ErrOldFormat
+	}
+	if version > FormatVersion {
 		return refusal(fmt.Sprintf(
 			"the control tables have format version %d, and this Bucketgate reads version %d; upgrade it to the newer release that wrote them",
 			version, FormatVersion))

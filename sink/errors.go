@@ -13,6 +13,8 @@ var (
 	ErrFeedChanged = errors.New("another gateway has changed the feed's definition")
 	// ErrNoTables says that no gateway has run on this database yet.
 	ErrNoTables = errors.New("the database has no Bucketgate tables yet; `bucketgate run` creates them")
+	// ErrOldFormat says that an earlier release wrote the control tables. Prepare upgrades them.
+	ErrOldFormat = errors.New("the tables are those of an earlier release; `bucketgate schema apply` upgrades them")
 	// ErrUnknownFeed says that no gateway has run the feed on this database yet.
 	ErrUnknownFeed = errors.New("no gateway has run this feed on this database")
 

@@ -52,7 +52,7 @@ func (s *Store) readFeed(ctx context.Context, r sqlRunner, name string) (*Feed, 
 	if err != nil {
 		return nil, err
 	}
-	if f.Feed, err = schema.ParseDefinition(definition); err != nil {
+	if f.Feed, err = schema.ParseDefinition(unwrapDefinition(definition)); err != nil {
 		return nil, refusal(fmt.Sprintf(
 			"version %d of feed %s was stored by a newer Bucketgate; upgrade this one: %v", f.Version, name, err))
 	}

@@ -20,6 +20,8 @@ type Gap struct {
 	First   int64     `json:"first"`
 	Last    int64     `json:"last"`
 	FoundAt time.Time `json:"found_at"`
+	// Possible says that the stream also carries other subjects, so that nobody can tell whether these messages were the feed's.
+	Possible bool `json:"possible"`
 
 	born int64
 }
@@ -106,7 +108,7 @@ func (w *loadWriter) passMark(ctx context.Context, tx *transaction, receipts *bu
 	}
 	w.load.Gaps = receipts.Pass(mark)
 	for _, span := range w.load.Gaps {
-		gaps = append(gaps, Gap{mark.Scope, int64(span.First), int64(span.Last), w.feed.store.Now(), receipts.Born(mark.Scope)})
+		gaps = append(gaps, Gap{Scope: mark.Scope, First: int64(span.First), Last: int64(span.Last), FoundAt: w.feed.store.Now(), born: receipts.Born(mark.Scope)})
 	}
 	return tx.insert(ctx, "ctrl_gap", []string{"feed", "scope", "born", "first_seq", "last_seq", "found_at"}, func(yield func([]any) bool) {
 		for _, gap := range gaps {

@@ -43,12 +43,17 @@ func (s *Store) Plan(ctx context.Context, feeds []*schema.Feed) ([]string, error
 }
 
 func (s *Store) planTables(ctx context.Context, feeds []*schema.Feed) ([]string, error) {
-	if err := s.Check(ctx); errors.Is(err, ErrNoTables) {
+	m := newMigration(s.dialect, &s.read)
+	switch err := s.Check(ctx); {
+	case errors.Is(err, ErrNoTables):
 		return planEmpty(ctx, s.dialect, feeds)
-	} else if err != nil {
+	case errors.Is(err, ErrOldFormat):
+		if err := m.upgradeTables(ctx); err != nil {
+			return nil, err
+		}
+	case err != nil:
 		return nil, err
 	}
-	m := newMigration(s.dialect, &s.read)
 	for _, feed := range feeds {
 		current, err := s.currentFeed(ctx, s.read, feed.Name)
 		if err == nil {

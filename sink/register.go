@@ -153,7 +153,7 @@ func (f *Feed) outranks(ctx context.Context, r sqlRunner, file *schema.Feed, ref
 	var definition string
 	query := "SELECT feed_version, " + r.dialect.Long("definition") + " FROM ctrl_feed_version WHERE feed = ?"
 	err := r.each(ctx, query, args{f.Name}, []any{&version, &definition}, func() error {
-		if definition == file.Definition() {
+		if unwrapDefinition(definition) == file.Definition() {
 			earlier = max(earlier, version)
 		}
 		return nil
@@ -191,7 +191,7 @@ func (s *Store) storeVersion(ctx context.Context, tx *transaction, current *Feed
 		return err
 	}
 	err = tx.exec(ctx, "INSERT INTO ctrl_feed_version (feed, feed_version, definition, created_at) VALUES (?, ?, ?, ?)",
-		file.Name, version, file.Definition(), s.Now())
+		file.Name, version, wrapDefinition(file.Definition()), s.Now())
 	if err != nil {
 		return err
 	}

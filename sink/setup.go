@@ -110,6 +110,9 @@ func pendingSetups(feeds []*schema.Feed, ran map[string][]string) (setups []owne
 
 func (s *Store) pendingSetups(ctx context.Context, feeds []*schema.Feed) ([]ownedSetup, error) {
 	ran, err := map[string][]string{}, checkFormat(ctx, s.read)
+	if errors.Is(err, ErrOldFormat) { // ctrl_setup is the same in every format
+		err = nil
+	}
 	for _, feed := range feeds {
 		if err == nil && HasSQL(feed) {
 			ran[feed.Name], err = setupsRun(ctx, s.read, feed.Name)

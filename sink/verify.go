@@ -120,7 +120,7 @@ func (f *Feed) joinedAt(ctx context.Context, r sqlRunner) (joined map[string]int
 	query := "SELECT feed_version, " + r.dialect.Long("definition") + " FROM ctrl_feed_version WHERE feed = ? AND feed_version < ? ORDER BY feed_version"
 	err = r.each(ctx, query, args{f.Name, f.Version}, []any{&version, &definition}, func() error {
 		next := map[string]int64{}
-		if feed, err := schema.ParseDefinition(definition); err == nil { // of one that a newer Bucketgate stored, nothing is known
+		if feed, err := schema.ParseDefinition(unwrapDefinition(definition)); err == nil { // of one that a newer Bucketgate stored, nothing is known
 			for _, d := range feed.Deliverers {
 				next[d.Name] = cmp.Or(joined[d.Name], version)
 			}

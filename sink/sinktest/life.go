@@ -71,7 +71,7 @@ func startAtOnce(s *site) {
 	}
 	s.failsWith(s.open().Check(s.ctx), sink.ErrNoTables)
 	s.together(start(s.open()), start(s.open()))
-	s.expect("SELECT format_version FROM ctrl_format", "1")
+	s.expect("SELECT format_version FROM ctrl_format", "2")
 	s.expect("SELECT feed, feed_version FROM ctrl_feed_version", "sales|1")
 	s.expect("SELECT name FROM ctrl_deliverer", "fact_sales", "till_hours")
 }

@@ -27,7 +27,7 @@ func (a *app) openWarehouse(ctx context.Context, access sink.Access) (*sink.Stor
 	if err != nil {
 		return nil, err
 	}
-	if err := store.Check(ctx); err != nil {
+	if err := a.checkTables(ctx, store); err != nil {
 		return nil, errors.Join(a.databaseError(err), store.Close())
 	}
 	if access == sink.ReadOnly {
@@ -43,6 +43,18 @@ func (a *app) openWarehouse(ctx context.Context, access sink.Access) (*sink.Stor
 		return nil, errors.Join(a.databaseError(err), store.Close())
 	}
 	return store, nil
+}
+
+// checkTables is Store.Check, except that it upgrades the tables of an earlier release.
+func (a *app) checkTables(ctx context.Context, store *sink.Store) error {
+	if err := store.Check(ctx); !errors.Is(err, sink.ErrOldFormat) {
+		return err
+	}
+	writable, err := a.openStore(sink.ReadWrite)
+	if err != nil {
+		return err
+	}
+	return errors.Join(writable.UpgradeIfIdle(ctx), writable.Close())
 }
 
 // openFeeds opens the warehouse, and finds the feeds that args name as feedNames does.

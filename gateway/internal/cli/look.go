@@ -22,6 +22,9 @@ func (a *app) look(ctx context.Context, args []string, ask func(context.Context,
 		return err
 	}
 	defer store.Close()
+	if err := a.upgradeToLook(ctx, store); err != nil {
+		return err
+	}
 	q := a.openQueues(queues.Look)
 	defer q.Close()
 	subjects, err := a.subjects(ctx, store, q, args)
@@ -29,6 +32,16 @@ func (a *app) look(ctx context.Context, args []string, ask func(context.Context,
 		return err
 	}
 	return ask(ctx, report.Reader{Settings: a.settings, Store: store, Patience: answerTimeout}, subjects)
+}
+
+// upgradeToLook leaves a database that is away, or has no tables, for the report to describe.
+func (a *app) upgradeToLook(ctx context.Context, store *sink.Store) error {
+	askCtx, cancel := context.WithTimeout(ctx, time.Second)
+	defer cancel()
+	if !errors.Is(store.Check(askCtx), sink.ErrOldFormat) {
+		return nil
+	}
+	return a.databaseError(a.checkTables(ctx, store))
 }
 
 // subjects reads the feed files. Without any it makes do with the database's feeds, which have no source.
