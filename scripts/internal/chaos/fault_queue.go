@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
@@ -72,7 +73,11 @@ func (f *fault) shiftNode(ctx context.Context) error {
 		if info := stream.CachedInfo(); info.Cluster.Leader == fmt.Sprint("n", i) {
 			return checkShift(info.State.LastTime, shift)
 		}
-		_, err = f.js.Conn().Request("$JS.API.STREAM.LEADER.STEPDOWN."+f.feed.stream(), fmt.Appendf(nil, `{"placement":{"preferred":"n%d"}}`, i), time.Second)
+		preference := fmt.Appendf(nil, `{"placement":{"preferred":"n%d"}}`, i)
+		if strings.HasPrefix(f.natsVersion, "2.10.") { // it refuses one, and picks a leader itself
+			preference = nil
+		}
+		_, err = f.js.Conn().Request("$JS.API.STREAM.LEADER.STEPDOWN."+f.feed.stream(), preference, time.Second)
 		sleep(ctx, time.Second/2)
 		return errors.Join(errors.New("it does not lead"), err)
 	})

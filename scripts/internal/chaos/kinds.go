@@ -63,16 +63,16 @@ var kinds = []kind{
 }
 
 // chooseKinds takes two lists of names, or of their beginnings, with commas between.
-func chooseKinds(s setup, hasSideFeeds bool, only, without string) ([]kind, error) {
+func (o *options) chooseKinds(only, without string) ([]kind, error) {
 	possible := slices.DeleteFunc(slices.Clone(kinds), func(k kind) bool {
-		return !slices.Contains(k.setups, s) || k.name == killInPublish && !hasSideFeeds
+		return !slices.Contains(k.setups, o.setup) || k.name == killInPublish && !o.hasSideFeeds || k.name == "clock-gateway" && o.otherGateway != ""
 	})
 	listed := func(list string, k kind) bool {
 		return list != "" && slices.ContainsFunc(strings.Split(list, ","), func(start string) bool { return strings.HasPrefix(k.name, start) })
 	}
 	for start := range strings.SplitSeq(strings.Trim(only+","+without, ","), ",") {
 		if only+without != "" && !slices.ContainsFunc(possible, func(k kind) bool { return listed(start, k) }) {
-			return nil, fmt.Errorf("-setup %s with these feeds has no fault %q; -help lists the kinds", s, start)
+			return nil, fmt.Errorf("-setup %s with these feeds has no fault %q; -help lists the kinds", o.setup, start)
 		}
 	}
 	chosen := slices.DeleteFunc(possible, func(k kind) bool { return only != "" && !listed(only, k) || listed(without, k) })

@@ -52,6 +52,8 @@ type options struct {
 	hasSideFeeds bool // and the archive
 	sabotage     []patch
 	away         time.Duration
+	otherGateway string // a program to run in place of a build of this source
+	natsVersion  string
 }
 
 const usage = `Usage: scripts/chaos [faults|standby|outage] [flags]
@@ -84,6 +86,8 @@ func parseOptions(args []string) (*options, error) {
 	only := flags.String("only", "", "kinds of fault, or the first words of their names, with commas between (default all)")
 	without := flags.String("without", "", "kinds of fault to leave out, in the same form")
 	flawName := flags.String("sabotage", "", "build the gateway with a flaw that the audit must find: receipts or early-ack")
+	flags.StringVar(&o.otherGateway, "program", "", "`path` of the bucketgate to run (default: a build of this source)")
+	flags.StringVar(&o.natsVersion, "nats", "", "`version` of the NATS servers, such as 2.10.29 (default: the one in go.mod)")
 	flags.DurationVar(&o.away, "away", 5*time.Minute, "length of the outage")
 	flags.Usage = func() {
 		fmt.Fprintln(flags.Output(), usage)
@@ -113,6 +117,10 @@ func parseOptions(args []string) (*options, error) {
 		return nil, errors.New("-faults, -messages, -gateways and -away must be positive")
 	case o.setup == embedded && (o.name != "faults" || *gateways > 1):
 		return nil, errors.New("-setup sqlite runs the scenario faults, on one gateway")
+	case o.setup == embedded && o.natsVersion != "":
+		return nil, errors.New("-setup sqlite runs the embedded server, and takes no -nats")
+	case o.otherGateway != "" && known:
+		return nil, errors.New("-sabotage patches this source, and takes no -program")
 	case o.name != "faults" && *gateways > 0:
 		return nil, fmt.Errorf("the scenario %s takes no -gateways", o.name)
 	}
@@ -126,7 +134,7 @@ func parseOptions(args []string) (*options, error) {
 	}
 	o.hasSideFeeds = len(o.streams) > 1
 	var err error
-	o.kinds, err = chooseKinds(o.setup, o.hasSideFeeds, cmp.Or(*only, flaw.faults), *without)
+	o.kinds, err = o.chooseKinds(cmp.Or(*only, flaw.faults), *without)
 	o.faults = cmp.Or(o.faults, len(o.kinds))
 	return o, err
 }

@@ -98,7 +98,15 @@ func (s *site) buildWith(ctx context.Context, folder string, patches []patch) (p
 	if err != nil {
 		return p, err
 	}
-	if p.gateway, err = servers.BuildGateway(ctx, s.path(folder), flag); err == nil && s.setup != embedded {
+	if p.gateway = s.otherGateway; p.gateway == "" {
+		if p.gateway, err = servers.BuildGateway(ctx, s.path(folder), flag); err != nil {
+			return p, err
+		}
+	}
+	switch {
+	case s.natsVersion != "":
+		p.nats, err = servers.InstallNATS(ctx, s.natsVersion, s.path(folder), flag)
+	case s.setup != embedded:
 		p.nats, err = servers.BuildNATS(ctx, s.path(folder), flag)
 	}
 	return p, err

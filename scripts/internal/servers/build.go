@@ -9,21 +9,30 @@ import (
 	"slices"
 )
 
+const natsModule = "github.com/nats-io/nats-server/v2"
+
 // BuildGateway builds bucketgate into dir as it is released, and returns the program's path. Flags go to go build.
 func BuildGateway(ctx context.Context, dir string, flags ...string) (string, error) {
-	return build(ctx, "github.com/bucketgate/bucketgate/cmd/bucketgate", filepath.Join(dir, "bucketgate"), flags)
+	program := filepath.Join(dir, "bucketgate")
+	return program, build(ctx, "github.com/bucketgate/bucketgate/cmd/bucketgate", append([]string{"build", "-o", program}, flags...))
 }
 
 // BuildNATS builds the nats-server that go.mod pins into dir, and returns the program's path.
 func BuildNATS(ctx context.Context, dir string, flags ...string) (string, error) {
-	return build(ctx, "github.com/nats-io/nats-server/v2", filepath.Join(dir, "nats-server"), flags)
+	program := filepath.Join(dir, "nats-server")
+	return program, build(ctx, natsModule, append([]string{"build", "-o", program}, flags...))
 }
 
-func build(ctx context.Context, pkg, program string, flags []string) (string, error) {
-	cmd := exec.CommandContext(ctx, "go", slices.Concat([]string{"build", "-o", program}, flags, []string{pkg})...)
-	cmd.Env = append(os.Environ(), "CGO_ENABLED=0")
+// InstallNATS is BuildNATS for another release, such as 2.10.29. The folder's path must be absolute.
+func InstallNATS(ctx context.Context, version, dir string, flags ...string) (string, error) {
+	return filepath.Join(dir, "nats-server"), build(ctx, natsModule+"@v"+version, append([]string{"install"}, flags...), "GOBIN="+dir)
+}
+
+func build(ctx context.Context, pkg string, args []string, env ...string) error {
+	cmd := exec.CommandContext(ctx, "go", append(args, pkg)...)
+	cmd.Env = slices.Concat(os.Environ(), env, []string{"CGO_ENABLED=0"})
 	if output, err := cmd.CombinedOutput(); err != nil {
-		return "", fmt.Errorf("build %s: %w\n%s", pkg, err, output)
+		return fmt.Errorf("build %s: %w\n%s", pkg, err, output)
 	}
-	return program, nil
+	return nil
 }
