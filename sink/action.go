@@ -17,7 +17,7 @@ var ErrUnknownDeliverer = errors.New("the feed has no such deliverer")
 var actionTable = dialect.Table{
 	Name: "ctrl_action", PrimaryKey: []string{"feed", "action_no"}, Indexes: [][]string{{"feed", "in_force"}}, Columns: slices.Concat(
 		required(nameType, "feed"), required(numberType, "action_no"), required(wordType, "verb"), required(nameType, "deliverer, setting"),
-		required(noteType, "acted_by, reason"), required(timestampType, "acted_at"), required(numberType, "in_force"),
+		required(noteType, "acted_by, reason"), required(timestampType, "acted_at"), required(numberType, "in_force"), optional(noteType, "detail"),
 	),
 }
 
@@ -26,10 +26,11 @@ type Verb string
 
 // The verbs. A Brake is a pause that a gateway has made by itself.
 const (
-	Pause  Verb = "pause"
-	Brake  Verb = "brake"
-	Resume Verb = "resume"
-	Set    Verb = "set"
+	Pause      Verb = "pause"
+	Brake      Verb = "brake"
+	Resume     Verb = "resume"
+	Set        Verb = "set"
+	AcceptLoss Verb = "accept-loss"
 )
 
 // Author says who acts, and why.
@@ -43,6 +44,7 @@ type Action struct {
 	Verb      Verb   `json:"verb"`
 	Deliverer string `json:"deliverer,omitempty"` // empty for the feed's intake
 	Setting   string `json:"setting,omitempty"`   // as `set` was given it
+	Detail    string `json:"detail,omitempty"`    // the loss that was accepted
 	Author
 	At time.Time `json:"at"`
 }
@@ -128,15 +130,15 @@ func (tx *transaction) record(ctx context.Context, feed string, a Action) error 
 	if a.Verb == Pause || a.Verb == Brake {
 		inForce = 1
 	}
-	return tx.exec(ctx, "INSERT INTO ctrl_action (feed, action_no, in_force, "+actionColumns+") VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
-		feed, last+1, inForce, string(a.Verb), a.Deliverer, a.Setting, note(a.By), note(a.Reason), a.At)
+	return tx.exec(ctx, "INSERT INTO ctrl_action (feed, action_no, in_force, "+actionColumns+") VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+		feed, last+1, inForce, string(a.Verb), a.Deliverer, a.Setting, note(a.By), note(a.Reason), a.At, note(a.Detail))
 }
 
-const actionColumns = "verb, deliverer, setting, acted_by, reason, acted_at"
+const actionColumns = "verb, deliverer, setting, acted_by, reason, acted_at, detail"
 
 func readActions(ctx context.Context, r sqlRunner, where string, values ...any) ([]Action, error) {
 	return collect(ctx, r, "SELECT "+actionColumns+" FROM ctrl_action WHERE "+where, values, func(a *Action) []any {
-		return []any{&a.Verb, &a.Deliverer, &a.Setting, &a.By, &a.Reason, &a.At}
+		return []any{&a.Verb, &a.Deliverer, &a.Setting, &a.By, &a.Reason, &a.At, &a.Detail}
 	})
 }
 

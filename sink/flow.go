@@ -128,9 +128,12 @@ func (f Flow) pauses(deliverer string) bool {
 }
 
 // ResumedAt is when something was last resumed, if that is among the latest actions. A wait before then was no stall.
-func (f Flow) ResumedAt() time.Time {
+func (f Flow) ResumedAt() time.Time { return f.LastAt(Resume) }
+
+// LastAt is the time of the last action of a kind, if that is among the latest actions.
+func (f Flow) LastAt(verb Verb) time.Time {
 	for _, a := range f.Actions {
-		if a.Verb == Resume {
+		if a.Verb == verb {
 			return a.At
 		}
 	}

@@ -133,7 +133,7 @@ func expectDocumented(t *testing.T, manual string, command []string) {
 	}
 	_, usage, _ := strings.Cut(string(help), "\nUsage:")
 	if strings.Contains(usage, "[command]") {
-		subcommands := matches(regexp.MustCompile(`(?m)^  (\w+) +[A-Z]`), usage)
+		subcommands := matches(regexp.MustCompile(`(?m)^  ([\w-]+) +[A-Z]`), usage)
 		if len(subcommands) == 0 {
 			t.Errorf("found no command in:%s", usage)
 		}

@@ -25,13 +25,21 @@ groups:
         annotations:
           summary: "Feed {{ $labels.feed }}: no gateway can reach the queue."
           runbook: docs/operating.md#queue-down
+      # This and the next fire until an operator accepts the loss.
       - alert: BucketgateMessagesLost
-        expr: max by (feed) (bucketgate_lost_messages) > max by (feed) (min_over_time(bucketgate_lost_messages[6h]))
+        expr: max by (feed) (bucketgate_lost_messages) > 0
         for: 2m
         labels: {severity: page}
         annotations:
           summary: "Feed {{ $labels.feed }}: messages left the queue before they were read."
           runbook: docs/operating.md#messages-lost
+      - alert: BucketgateMessagesMaybeLost
+        expr: max by (feed) (bucketgate_findings{kind="maybe-lost"}) > 0
+        for: 2m
+        labels: {severity: page}
+        annotations:
+          summary: "Feed {{ $labels.feed }}: messages may have been lost."
+          runbook: docs/operating.md#maybe-lost
       # At once, since changes are lost even if the triggers are soon back.
       - alert: BucketgateChangesMissed
         expr: max by (feed) (bucketgate_alerts_firing{alert="changes_missed"}) > 0

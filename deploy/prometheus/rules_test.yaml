@@ -37,7 +37,7 @@ tests:
             exp_annotations: {summary: "Feed sales: no gateway can reach the queue.", runbook: "docs/operating.md#queue-down"}
   - interval: 1m
     input_series:
-      - {series: 'bucketgate_lost_messages{feed="sales"}', values: 5x14 9x60}
+      - {series: 'bucketgate_lost_messages{feed="sales"}', values: 0x14 9x600 0x5}
     alert_rule_test:
       - {alertname: BucketgateMessagesLost, eval_time: 16m}
       - alertname: BucketgateMessagesLost
@@ -45,6 +45,22 @@ tests:
         exp_alerts:
           - exp_labels: {severity: page, feed: sales}
             exp_annotations: {summary: "Feed sales: messages left the queue before they were read.", runbook: "docs/operating.md#messages-lost"}
+      - alertname: BucketgateMessagesLost
+        eval_time: 10h
+        exp_alerts:
+          - exp_labels: {severity: page, feed: sales}
+            exp_annotations: {summary: "Feed sales: messages left the queue before they were read.", runbook: "docs/operating.md#messages-lost"}
+      - {alertname: BucketgateMessagesLost, eval_time: 617m}
+  - interval: 1m
+    input_series:
+      - {series: 'bucketgate_findings{feed="sales",kind="maybe-lost"}', values: _x15 1x60}
+    alert_rule_test:
+      - {alertname: BucketgateMessagesMaybeLost, eval_time: 16m}
+      - alertname: BucketgateMessagesMaybeLost
+        eval_time: 17m
+        exp_alerts:
+          - exp_labels: {severity: page, feed: sales}
+            exp_annotations: {summary: "Feed sales: messages may have been lost.", runbook: "docs/operating.md#maybe-lost"}
   - interval: 1m
     input_series:
       - {series: 'bucketgate_alerts_firing{feed="stock",alert="changes_missed",instance="a"}', values: _x15 1 stale}

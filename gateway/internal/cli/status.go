@@ -52,6 +52,8 @@ func (a *app) status(ctx context.Context, reader report.Reader, subjects []repor
 		return err
 	case isMistake(failure):
 		return failure
+	case status.Verdict.HasLoss():
+		return errors.New("messages were lost")
 	default:
 		return errors.New("unhealthy")
 	}

@@ -38,7 +38,9 @@ func printFinding(t *table, label string, f report.Finding) {
 
 func printFeed(t *table, f *report.Feed, now time.Time) {
 	health := "healthy"
-	if !f.Healthy {
+	if f.Verdict.HasLoss() {
+		health = "UNHEALTHY, messages were lost"
+	} else if !f.Healthy {
 		health = "UNHEALTHY"
 	}
 	t.linef("%s: %s", f.Name, health)

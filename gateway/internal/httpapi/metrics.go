@@ -2,6 +2,7 @@ package httpapi
 
 import (
 	"net/http"
+	"slices"
 	"strings"
 	"time"
 
@@ -161,7 +162,7 @@ func (s *scrape) addStored(f *report.Feed) {
 	s.count(redelivered, ledger.Redelivered, feed)
 	s.count(rows, ledger.Rows, feed)
 	s.count(stagedBytes, f.Flow.StagedBytes, feed)
-	s.count(gaps, int64(len(f.Gaps)), feed)
+	s.count(gaps, int64(len(slices.DeleteFunc(slices.Clone(f.Gaps), func(g sink.Gap) bool { return g.Possible }))), feed)
 	s.count(lost, f.LostMessages(), feed)
 	s.instant(lastCommit, f.CommittedAt, feed)
 	s.instant(lastDelivery, f.DeliveredAt, feed)

@@ -22,6 +22,12 @@ var holdKinds = map[sink.HoldKind]Kind{
 // diagnose adds what the feed's status shows, across all gateways. now is by the database's clock.
 func (f *Feed) diagnose(now time.Time) {
 	status := *f.FeedStatus
+	gaps := strings.Join(status.DescribeGaps(), "; ")
+	if lost := status.LostMessages(); lost > 0 {
+		f.Problems = append(f.Problems, messagesLost.found("%s never reached a gateway", spell.Count(lost, "message")).because(gaps))
+	} else if dropped := status.MaybeLostMessages(); dropped > 0 {
+		f.Problems = append(f.Problems, maybeLost.found("up to %s may never have reached a gateway", spell.Count(dropped, "message")).because(gaps))
+	}
 	if !status.Ledger.Balances() {
 		f.Problems = append(f.Problems, ledgerUnbalanced.found("the totals in ctrl_feed do not balance"))
 	}
@@ -37,10 +43,6 @@ func (f *Feed) diagnose(now time.Time) {
 		f.Problems = append(f.Problems, noGateway.found("the queue holds %s, and no gateway is loading them", spell.Count(lag, "message")))
 	}
 	f.Problems = append(f.Problems, WarehouseProblems(status, now)...)
-	if len(status.Gaps) > 0 {
-		gaps := strings.Join(status.DescribeGaps(), "; ")
-		f.Warnings = append(f.Warnings, messagesLost.found("%s never reached a gateway", spell.Count(f.LostMessages(), "message")).because(gaps))
-	}
 	for _, hold := range status.Holds(now) {
 		found := holdKinds[hold.Kind].found("%s", hold.Cause)
 		if found.Advice = hold.Advice; found.Kind == rejectBrake || found.Kind == stagingBrake {

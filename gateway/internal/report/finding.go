@@ -1,6 +1,9 @@
 package report
 
-import "fmt"
+import (
+	"fmt"
+	"strings"
+)
 
 // Finding is something wrong with a feed, or worth knowing, and what to do about it.
 type Finding struct {
@@ -47,6 +50,7 @@ const (
 	fileUnreadable   Kind = "file-unreadable"
 	ledgerUnbalanced Kind = "ledger-unbalanced"
 	messagesLost     Kind = "messages-lost"
+	maybeLost        Kind = "maybe-lost"
 	rejecting        Kind = "rejects"
 	pausedByHand     Kind = "paused"
 	rejectBrake      Kind = "reject-brake"
@@ -59,6 +63,10 @@ const (
 	lowSpace         Kind = "low-space"
 )
 
+// acceptLoss ends the advice on a loss.
+const acceptLoss = "Then record that with `bucketgate accept-loss {feed} --reason \"accounted for\"`."
+
+// kinds has each kind's party and advice, in which {feed} stands for the feed's name.
 var kinds = map[Kind]struct {
 	party  Party
 	advice string
@@ -72,9 +80,10 @@ var kinds = map[Kind]struct {
 	deliveryStalled:  {database, "Look for a session that locks the deliverer's table, or for a receiver or folder that hangs. The buckets are safe in staging."},
 	bucketKept:       {database, "Undo what somebody did to the partition. Its rows are in the warehouse already."},
 	fileUnreadable:   {producer, "Mend or replace the file. The other files go on loading."},
-	ledgerUnbalanced: {database, "Somebody has changed the control tables. Run `bucketgate verify` to see where."},
-	messagesLost:     {queue, "Have the producer send them again, and keep the stream's limits from discarding what is unread."},
-	rejecting:        {producer, "They are kept. See why with `bucketgate rejects list`, mend the producer or the feed file, and replay them."},
+	ledgerUnbalanced: {database, "Somebody has changed the control tables. Run `bucketgate verify {feed}` to see where."},
+	messagesLost:     {queue, "Have the producer send them again, and keep the stream's limits from discarding what is unread. " + acceptLoss},
+	maybeLost:        {queue, "Compare the warehouse with what the producer sent, and have it send what is missing. " + acceptLoss},
+	rejecting:        {producer, "They are kept. See why with `bucketgate rejects list {feed}`, mend the producer or the feed file, and run `bucketgate rejects replay {feed}`."},
 	jobFailing:       {operator, "Mend its SQL, or what that needs. Loading and delivery go on."},
 	upkeepFailing:    {operator, "Mend what the error names. It is tried again by itself, and loading and delivery go on."},
 	alertFiring:      {operator, "The feed's file defines this alert; its author knows what it asks for."},
@@ -89,6 +98,13 @@ var kinds = map[Kind]struct {
 
 func (k Kind) found(format string, args ...any) Finding {
 	return Finding{Kind: k, Party: kinds[k].party, Text: fmt.Sprintf(format, args...), Advice: kinds[k].advice}
+}
+
+// nameFeed fills in the advice of a feed's findings.
+func nameFeed(findings []Finding, feed string) {
+	for i := range findings {
+		findings[i].Advice = strings.ReplaceAll(findings[i].Advice, "{feed}", feed)
+	}
 }
 
 // because adds a detail that no message had a part in.

@@ -47,6 +47,7 @@ func TestTheVerdict(t *testing.T) {
 		"paused":            {&sink.FeedStatus{Flow: sink.Flow{Pauses: []sink.Action{{Verb: sink.Pause}}}}, 5, no, paused},
 		"braked":            {&sink.FeedStatus{Gateways: running, CommittedAt: now, Flow: sink.Flow{Pauses: []sink.Action{{Verb: sink.Brake}}}}, 5, no, no},
 		"a gap":             {&sink.FeedStatus{Gateways: running, Gaps: []sink.Gap{{First: 3, Last: 4}}}, 0, yes, idle},
+		"a possible gap":    {&sink.FeedStatus{Gateways: running, Gaps: []sink.Gap{{First: 3, Last: 4, Possible: true}}}, 0, unknown, idle},
 		"a tampered ledger": {&sink.FeedStatus{Gateways: running, Ledger: bucketer.Tally{Messages: 1}}, 0, unknown, idle},
 	} {
 		f := Feed{Name: "ill", FeedStatus: c.status, Queue: &Queue{Waiting: c.lag}}

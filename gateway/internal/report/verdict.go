@@ -45,27 +45,41 @@ var (
 	movingWords = []string{no, unknown, partly, paused, yes, idle}
 )
 
-// LostMessages counts those that left the queue unread.
-func (f *Feed) LostMessages() (n int64) {
-	for _, gap := range f.Gaps {
-		n += gap.Last - gap.First + 1
-	}
-	return n
-}
+// notBlocking are the problems that hold no message back.
+var notBlocking = []Kind{bucketKept, ledgerUnbalanced, messagesLost, maybeLost}
+
+// HasLoss reports whether messages were certainly lost.
+func (v Verdict) HasLoss() bool { return v.Lost.Word == yes }
 
 func (f *Feed) lost() Answer {
 	switch {
 	case f.FeedStatus == nil:
 		return Answer{unknown, "the ledger cannot be read, but no message is acknowledged before it is stored"}
-	case len(f.Gaps) > 0:
-		found := slices.MaxFunc(f.Gaps, func(a, b sink.Gap) int { return a.FoundAt.Compare(b.FoundAt) }).FoundAt
-		return Answer{yes, fmt.Sprintf("%s left the queue unread, last at %s", spell.Count(f.LostMessages(), "message"), found.Format(minuteLayout))}
+	case f.LostMessages() > 0:
+		return Answer{yes, fmt.Sprintf("%s left the queue unread, last at %s", spell.Count(f.LostMessages(), "message"), f.lastGapAt(false))}
+	case f.MaybeLostMessages() > 0:
+		return Answer{unknown, fmt.Sprintf("a stream that also carries other subjects dropped %s, last at %s, and cannot tell whether any was this feed's",
+			spell.Count(f.MaybeLostMessages(), "message"), f.lastGapAt(true))}
 	case f.missed != "":
 		return Answer{unknown, "changes of the table are not being captured"}
 	case !f.Ledger.Balances():
 		return Answer{unknown, "the ledger does not balance"}
 	}
-	return accountedFor(f.Ledger)
+	answer := accountedFor(f.Ledger)
+	if accepted := f.Flow.LastAt(sink.AcceptLoss); !accepted.IsZero() {
+		answer.Why += "; an earlier loss was accepted at " + accepted.Format(minuteLayout)
+	}
+	return answer
+}
+
+func (f *Feed) lastGapAt(possible bool) string {
+	var last time.Time
+	for _, gap := range f.Gaps {
+		if gap.Possible == possible && gap.FoundAt.After(last) {
+			last = gap.FoundAt
+		}
+	}
+	return last.Format(minuteLayout)
 }
 
 func accountedFor(ledger bucketer.Tally) Answer {
@@ -88,7 +102,7 @@ func (f *Feed) moving(now time.Time) Answer {
 		commit = "last commit " + spell.Ago(f.CommittedAt, now)
 	}
 	recent, busy := now.Sub(f.CommittedAt) < lately, f.Queue.lag() > 0 || f.undelivered() > 0 || f.Files != nil && f.Files.Waiting > 0
-	blocked := slices.ContainsFunc(f.Problems, func(p Finding) bool { return p.Kind != bucketKept && p.Kind != ledgerUnbalanced })
+	blocked := f.missed != "" || slices.ContainsFunc(f.Problems, func(p Finding) bool { return !slices.Contains(notBlocking, p.Kind) })
 	switch {
 	case blocked && recent && len(f.Gateways) > 0 && !f.IntakeHeld():
 		return Answer{partly, f.waiting(commit)}
@@ -131,13 +145,15 @@ func (r *Report) judge() {
 		f := &r.Feeds[i]
 		f.Healthy, f.Verdict = f.FeedStatus != nil && len(f.Problems) == 0, Verdict{f.lost(), f.moving(r.At)}
 		r.Healthy = r.Healthy && f.Healthy
+		nameFeed(f.Problems, f.Name)
+		nameFeed(f.Warnings, f.Name)
 		if f.FeedStatus != nil {
 			total.Add(f.Ledger)
 		}
 	}
 	r.Verdict.Lost = r.worst(lostWords, func(f Feed) Answer { return f.Verdict.Lost })
 	r.Verdict.Moving = r.worst(movingWords, func(f Feed) Answer { return f.Verdict.Moving })
-	if r.Verdict.Lost.Word == no {
+	if r.Verdict.Lost.Word == no && len(r.Feeds) > 1 {
 		r.Verdict.Lost = accountedFor(total)
 	}
 }

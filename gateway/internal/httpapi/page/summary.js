@@ -14,6 +14,7 @@ export function toneOf(feed) {
 export function headline(report) {
   const unhealthy = report.feeds.filter((feed) => !feed.healthy);
   const warnings = report.feeds.flatMap((feed) => feed.warnings);
+  if (report.verdict.lost.answer === 'yes') return {tone: 'bad', text: 'Messages were lost'};
   if (!report.database_up) return {tone: 'bad', text: 'The database cannot be reached'};
   if (unhealthy.length === 1) return {tone: 'bad', text: `Feed ${unhealthy[0].feed} needs attention`};
   if (!report.healthy) return {tone: 'bad', text: `${count(unhealthy.length, 'feed')} need attention`};
