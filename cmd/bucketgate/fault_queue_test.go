@@ -88,7 +88,7 @@ func TestManyGapsAreSummedUp(t *testing.T) {
 	}
 	s.start("run", "--drain").wait(0).expectOutput(`"gaps":15`)
 	const rest = "and 15 more gaps, 25 messages in all"
-	s.start("status").wait(0).expectOutput("messages 20-20", rest)
+	s.start("status").wait(1).expectOutput("messages 20-20", rest)
 	s.start("verify").wait(1).expectOutput("messages 20-20", rest)
 }
 
@@ -98,7 +98,7 @@ func (s *site) expectGap(first, last int) {
 	s.start("run", "--drain").wait(0).expectOutput("gap: ", fmt.Sprintf(`"first":%d,"last":%d`, first, last))
 	s.expect("SELECT first_seq, last_seq FROM ctrl_gap", fmt.Sprint(first, last))
 	gap := fmt.Sprintf("gap: messages %d-%d of SALES", first, last)
-	s.start("status").wait(0).expectOutput(gap)
+	s.start("status").wait(1).expectOutput(gap)
 	s.start("verify").wait(1).expectOutput("MISMATCH", gap)
 }
 
