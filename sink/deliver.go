@@ -23,6 +23,7 @@ var deliveryTable = dialect.Table{
 		required(numberType, "bucket_id, deliverer_id"), required(wordType, "status"), required(numberType, "attempts"),
 		optional(numberType, "row_count"), optional(timestampType, "started_at, ended_at, retry_at"),
 		optional(rateType, "rows_per_sec"), optional(noteType, "last_error"),
+		leaseColumns,
 	),
 }
 
@@ -88,6 +89,9 @@ func (d *Deliverer) DeliverNext(ctx context.Context) (delivery Delivery, found b
 }
 
 func (d *Deliverer) deliver(ctx context.Context, b Bucket, delivery *Delivery) (err error) {
+	if err := d.checkOrder(ctx, b); err != nil {
+		return err
+	}
 	s := d.feed.store
 	rows := staged{feed: d.feed, bucket: b, grain: d.Grain, record: d.Record}
 	if delivery.Rows, err = rows.count(ctx); err != nil {

@@ -2,9 +2,14 @@ package sink
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
+	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
+
+	"github.com/bucketgate/bucketgate/schema"
 )
 
 const (
@@ -12,74 +17,122 @@ const (
 	leaseTime = 5 * time.Second
 	// leaseRenewal is how often a sender is heard from, with how far it has got.
 	leaseRenewal = time.Second
-	// leasedPause is the wait before a bucket that another gateway is sending is looked at again.
-	leasedPause = 100 * time.Millisecond
 )
 
-// lease keeps other gateways from sending a bucket too, through the delivery's retry_at, and notes in its row_count how
-// far the sending has got. Both only spare the receiver repeats, so a write of them that fails loses nothing.
+var leaseColumns = slices.Concat(optional(wordType, "leased_by"), optional(timestampType, "leased_until"))
+
+// lease keeps other gateways from sending a bucket too, and notes in the delivery's row_count how far the sending has
+// got. Only its owner writes either. Both only spare the receiver repeats, so a write of them that fails loses nothing.
 type lease struct {
 	*Deliverer
 	bucket int64
 	parcel *Parcel
+	owner  string
+
+	writing sync.Mutex                // keeps an older count of rows from landing on a newer
+	ends    atomic.Pointer[time.Time] // by this process's clock
 }
 
 const isOpenDelivery = "bucket_id = ? AND deliverer_id = ? AND status <> 'done'"
 
-func (l lease) take(ctx context.Context) error {
+// underLease sends a parcel while no other gateway does. It fails with errTaken if another has the bucket or takes it
+// over, or if the delivery is called off. Then the context of send ends, and so do the parcel's rows.
+func (d *Deliverer) underLease(ctx context.Context, bucket int64, parcel *Parcel, send func(context.Context) error) error {
+	l := &lease{Deliverer: d, bucket: bucket, parcel: parcel, owner: rand.Text()}
+	if err := l.take(ctx); errors.Is(err, errTaken) {
+		return giveWay(ctx)
+	} else if err != nil {
+		return err
+	}
+	sending, stop := context.WithCancelCause(ctx)
+	defer stop(nil)
+	parcel.Rows = l.whileHeld(sending, parcel.Rows)
+	sent := make(chan struct{})
+	var renewing sync.WaitGroup
+	renewing.Go(func() { stop(l.keep(ctx, sent)) })
+	err := send(sending)
+	close(sent)
+	renewing.Wait()
+	if err != nil && (errors.Is(context.Cause(sending), errTaken) || errors.Is(l.release(ctx), errTaken)) {
+		return errTaken
+	}
+	return err
+}
+
+func (l *lease) take(ctx context.Context) error {
 	s := l.feed.store
-	err := s.transact(ctx, patient, func(tx *transaction) error {
+	return s.transact(ctx, patient, func(tx *transaction) error {
 		if err := l.feed.checkVersion(ctx, tx.sqlRunner); err != nil {
 			return err
 		}
-		taken, err := tx.change(ctx, "UPDATE ctrl_bucket_deliverer SET retry_at = ? WHERE "+isOpenDelivery+" AND (retry_at IS NULL OR retry_at <= ?)",
-			s.Now().Add(leaseTime), l.bucket, l.id, s.Now())
+		ends := time.Now().Add(leaseTime)
+		taken, err := tx.change(ctx, "UPDATE ctrl_bucket_deliverer SET leased_by = ?, leased_until = ? WHERE "+isOpenDelivery+
+			" AND (leased_until IS NULL OR leased_until <= ?)", l.owner, s.onClock(ends), l.bucket, l.id, s.Now())
 		if err != nil {
 			return err
 		}
 		if taken == 0 {
 			return errTaken
 		}
+		l.ends.Store(&ends)
 		var sent int64
 		err = tx.one(ctx, "SELECT row_count FROM ctrl_bucket_deliverer WHERE "+isOpenDelivery, args{l.bucket, l.id}, &sent)
 		l.parcel.Sent.Store(sent)
 		return err
 	})
-	if errors.Is(err, errTaken) {
-		time.Sleep(leasedPause)
-	}
-	return err
 }
 
-// keep renews the lease until stop is called.
-func (l lease) keep(ctx context.Context) (stop func()) {
-	stopped := make(chan struct{})
-	var renewing sync.WaitGroup
-	renewing.Go(func() {
-		for {
-			select {
-			case <-stopped:
-				return
-			case <-time.After(leaseRenewal):
-				l.extend(ctx, leaseTime)
+// keep renews the lease until sent is closed, or fails with errTaken once it is lost.
+func (l *lease) keep(ctx context.Context, sent <-chan struct{}) error {
+	for {
+		select {
+		case <-sent:
+			return nil
+		case <-time.After(leaseRenewal):
+			if err := l.extend(ctx, leaseTime); errors.Is(err, errTaken) {
+				return err
 			}
 		}
-	})
-	return func() {
-		close(stopped)
-		renewing.Wait()
+	}
+}
+
+// whileHeld hands out no row after the lease has run out, as it does in a freeze or an outage, unless it can be renewed.
+func (l *lease) whileHeld(ctx context.Context, rows Rows) Rows {
+	return func(yield func(schema.Row, error) bool) {
+		for row, err := range rows {
+			if err == nil {
+				err = ctx.Err()
+			}
+			if err == nil && time.Now().After(*l.ends.Load()) {
+				err = l.extend(ctx, leaseTime)
+			}
+			if !yield(row, err) || err != nil {
+				return
+			}
+		}
 	}
 }
 
 // release also runs when the gateway is stopping, so that the next one goes on at once, and from the right row.
-func (l lease) release(ctx context.Context) {
+func (l *lease) release(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), leaseRenewal)
 	defer cancel()
-	l.extend(ctx, 0)
+	return l.extend(ctx, -leaseTime) // in the past by the clock of every gateway
 }
 
-func (l lease) extend(ctx context.Context, by time.Duration) {
-	s := l.feed.store
-	_, _ = s.update(ctx, "UPDATE ctrl_bucket_deliverer SET retry_at = ?, row_count = ? WHERE "+isOpenDelivery,
-		s.Now().Add(by), l.parcel.Sent.Load(), l.bucket, l.id)
+// extend fails with errTaken if the lease has another owner, or its delivery is done or called off.
+func (l *lease) extend(ctx context.Context, by time.Duration) error {
+	l.writing.Lock()
+	defer l.writing.Unlock()
+	s, ends := l.feed.store, time.Now().Add(by)
+	held, err := s.update(ctx, "UPDATE ctrl_bucket_deliverer SET leased_until = ?, row_count = ? WHERE leased_by = ? AND "+isOpenDelivery,
+		s.onClock(ends), l.parcel.Sent.Load(), l.owner, l.bucket, l.id)
+	if err != nil {
+		return err
+	}
+	if held == 0 {
+		return errTaken
+	}
+	l.ends.Store(&ends)
+	return nil
 }

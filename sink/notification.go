@@ -21,7 +21,7 @@ var (
 	)}
 	channelTable = dialect.Table{Name: "ctrl_channel", PrimaryKey: []string{"feed", "channel"}, Columns: slices.Concat(
 		required(nameType, "feed"), required(wordType, "channel"), required(numberType, "sent_no, attempts"),
-		required(timestampType, "taken_until"), optional(noteType, "last_error"),
+		required(timestampType, "taken_until"), optional(noteType, "last_error"), optional(wordType, "taken_by"),
 	)}
 )
 
@@ -135,25 +135,28 @@ func (c *Channel) SendNext(ctx context.Context, send func(context.Context, Notif
 	if err != nil || number == 0 || takenUntil.After(c.store.Now()) {
 		return Sending{}, false, err
 	}
-	n, err := c.take(ctx, sent, number)
+	owner := rand.Text()
+	n, sendBy, err := c.take(ctx, owner, sent, number)
 	if errors.Is(err, errTaken) {
 		return Sending{}, false, nil
 	} else if err != nil {
 		return Sending{}, false, err
 	}
-	limited, cancel := context.WithTimeout(ctx, sendTimeout)
+	limited, cancel := context.WithDeadline(ctx, sendBy)
 	defer cancel()
 	sending := Sending{ID: n.ID, Attempt: attempts + 1, Failure: send(limited, n)}
 	sending.Dropped = errors.Is(sending.Failure, ErrUnwanted) && sending.Attempt >= refusalsMax
-	return sending, true, c.settle(ctx, sent, number, sending)
+	return sending, true, c.settle(ctx, owner, sent, number, sending)
 }
 
 // take leases the channel, since no transaction may stay open while a receiver is slow.
-func (c *Channel) take(ctx context.Context, sent, number int64) (n Notification, err error) {
+// The time to send counts from the start of the lease, so that a gateway that freezes sends nothing after its end.
+func (c *Channel) take(ctx context.Context, owner string, sent, number int64) (n Notification, sendBy time.Time, err error) {
 	err = c.store.transact(ctx, patient, func(tx *transaction) error {
 		now := c.store.Now()
-		changed, err := tx.change(ctx, "UPDATE ctrl_channel SET taken_until = ? WHERE taken_until <= ? AND sent_no = ? AND "+isChannel,
-			append(args{now.Add(sendLease), now, sent}, c.key...)...)
+		sendBy = time.Now().Add(sendTimeout)
+		changed, err := tx.change(ctx, "UPDATE ctrl_channel SET taken_by = ?, taken_until = ? WHERE taken_until <= ? AND sent_no = ? AND "+isChannel,
+			append(args{owner, now.Add(sendLease), now, sent}, c.key...)...)
 		if err != nil {
 			return err
 		}
@@ -167,11 +170,12 @@ func (c *Channel) take(ctx context.Context, sent, number int64) (n Notification,
 		}
 		return json.Unmarshal(n.Body, &n)
 	})
-	return n, err
+	return n, sendBy, err
 }
 
-// settle gives the channel back. It outlasts a shutdown by a moment, so that what was sent is not sent again.
-func (c *Channel) settle(ctx context.Context, sent, number int64, sending Sending) error {
+// settle gives the channel back, unless another gateway has taken it over.
+// It outlasts a shutdown by a moment, so that what was sent is not sent again.
+func (c *Channel) settle(ctx context.Context, owner string, sent, number int64, sending Sending) error {
 	lasting, cancel := context.WithCancel(context.WithoutCancel(ctx))
 	defer cancel()
 	defer context.AfterFunc(ctx, func() { time.AfterFunc(time.Second, cancel) })()
@@ -180,7 +184,7 @@ func (c *Channel) settle(ctx context.Context, sent, number int64, sending Sendin
 	if sending.Failure != nil && !sending.Dropped {
 		values = args{sent, sending.Attempt, note(sending.Failure.Error())}
 	}
-	_, err := c.store.update(lasting, "UPDATE ctrl_channel SET sent_no = ?, attempts = ?, last_error = ?, taken_until = ? WHERE sent_no = ? AND "+isChannel,
-		slices.Concat(values, args{c.store.Now().Add(-sendLease), sent}, c.key)...)
+	_, err := c.store.update(lasting, "UPDATE ctrl_channel SET sent_no = ?, attempts = ?, last_error = ?, taken_until = ? WHERE taken_by = ? AND "+isChannel,
+		slices.Concat(values, args{c.store.Now().Add(-sendLease), owner}, c.key)...)
 	return err
 }

@@ -85,18 +85,11 @@ func (d *Deliverer) send(ctx context.Context, rows staged, count int64) (time.Du
 		return 0, fmt.Errorf("this command cannot deliver to the kind %s; `bucketgate run` can", d.Kind)
 	}
 	started, parcel := time.Now(), out.parcel(ctx, rows)
-	l := lease{Deliverer: d, bucket: rows.bucket.ID, parcel: parcel}
-	if err := l.take(ctx); err != nil {
-		return 0, err
-	}
-	stop := l.keep(ctx)
-	err := d.feed.checkPartition(ctx, d.feed.store.read.bulk(), rows.bucket)
-	if err == nil {
-		err = d.Outlet.Send(ctx, parcel)
-	}
-	stop()
-	if err != nil {
-		l.release(ctx)
-	}
+	err := d.underLease(ctx, rows.bucket.ID, parcel, func(ctx context.Context) error {
+		if err := d.feed.checkPartition(ctx, d.feed.store.read.bulk(), rows.bucket); err != nil {
+			return err
+		}
+		return d.Outlet.Send(ctx, parcel)
+	})
 	return time.Since(started), err
 }

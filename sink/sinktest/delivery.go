@@ -14,6 +14,12 @@ var deliveryTests = tests{
 	"failing buckets take turns":          retriesTakeTurns,
 	"a deliverer is added and removed":    addedAndRemoved,
 	"no deliverers, no cleaning":          noDeliverers,
+
+	"a failed sql delivery is not overtaken":       failedVoid,
+	"a blocked sql delivery is not overtaken":      blockedVoid,
+	"a bucket still loading is not overtaken":      slowLoad,
+	"an abandoned load holds nothing up for long":  abandonedLoad,
+	"a fact that fills a history is not overtaken": failedHistoryFact,
 }
 
 const (

@@ -13,11 +13,16 @@ var outwardTests = tests{
 	"every type leaves as it came":      typesLeave,
 	"rows leave in order, at a grain":   rowsLeaveInOrder,
 	"an outage keeps the order":         outletOutage,
-	"a failure holds only its bucket":   outletFailure,
+	"a failure keeps the order":         outletFailure,
 	"a slow receiver holds up no other": slowOutlet,
 	"a crashed sender is relieved":      crashedSender,
 	"a tampered partition never leaves": tamperedParcel,
 	"a retraction names what has left":  retractedParcel,
+
+	"a sender that lost its lease changes nothing": wokenSender,
+	"a sender that lost its lease stops":           relievedSender,
+	"a retry does not free a lease":                retryDuringSend,
+	"a notifier that lost its lease frees nothing": wokenNotifier,
 }
 
 const outboundFeed = salesColumns + `
@@ -154,13 +159,13 @@ func outletFailure(s *site) {
 	out.trouble = troubleAt("2", errors.New("too large"))
 	g.load(sales(1, 3)...)
 	g.load(sales(4, 4)...)
-	s.equal("the first try failed", g.deliverNext("out").Failure != nil, true)
-	s.equal("the next bucket", g.deliverNext("out").Bucket, int64(2))
+	g.expectFailure("out", 1)
+	s.equal("delivered meanwhile", g.drain("out"), []int64{})
 	s.expect("SELECT last_error FROM ctrl_bucket_deliverer WHERE status = 'failed'", "too large")
 	out.trouble = nil
 	s.must(g.feed.RetryFailed(s.ctx))
 	g.finish()
-	s.equal("rows", out.rows, []string{"1", "4", "2", "3"})
+	s.equal("rows", out.rows, numbers(1, 4))
 }
 
 // slowOutlet does everything else that a gateway does in the middle of a send, with its query open.

@@ -56,14 +56,16 @@ func (ds *Deliverers) Run(ctx context.Context, loaded <-chan struct{}) error {
 }
 
 func (ds *Deliverers) deliverAll(ctx context.Context, loaded <-chan struct{}) error {
+	var stuckAt []int64
 	for retries := 0; ; retries++ {
 		if err := ds.runAll(ctx, loaded); err != nil || ctx.Err() != nil {
 			return err
 		}
 		var failures []error
+		var buckets []int64
 		retrier := ds.Retrier("deliverers")
 		err := retrier.Run(ctx, func(ctx context.Context) (err error) {
-			if failures, err = ds.failures(ctx); err == nil && len(failures) > 0 {
+			if failures, buckets, err = ds.failures(ctx); err == nil && len(failures) > 0 {
 				err = ds.Feed.RetryFailed(ctx)
 			}
 			return err
@@ -72,20 +74,25 @@ func (ds *Deliverers) deliverAll(ctx context.Context, loaded <-chan struct{}) er
 		if err != nil || len(failures) == 0 {
 			return err
 		}
+		if !slices.Equal(buckets, stuckAt) { // a bucket that waited behind a failing one gets its own tries
+			stuckAt, retries = buckets, 0
+		}
 		if retries == drainRetries {
 			return errors.Join(append(failures, ErrUndelivered)...)
 		}
 	}
 }
 
-func (ds *Deliverers) failures(ctx context.Context) (failures []error, err error) {
+// failures describes the oldest bucket that each deliverer fails on.
+func (ds *Deliverers) failures(ctx context.Context) (failures []error, buckets []int64, err error) {
 	status, err := ds.Store.Status(ctx, ds.Feed.Name)
 	for _, d := range status.Deliverers {
 		if d.Failed > 0 {
 			failures = append(failures, fmt.Errorf("deliver bucket %d to %s: %s", d.FailedBucket, d.Name, d.LastError))
+			buckets = append(buckets, d.FailedBucket)
 		}
 	}
-	return failures, err
+	return failures, buckets, err
 }
 
 // runAll ends each deliverer once the loader and all that it follows have ended, and it finds nothing to do.
