@@ -60,7 +60,7 @@ func (b *batch) Ack(ctx context.Context, ledger source.Ledger) error {
 		// What lies beyond is acknowledged by whichever gateway commits the messages in between.
 		deliveries = nil
 		if covered > floor {
-			deliveries = []delivery{{seq: covered, number: consumer.Delivered.Consumer}}
+			deliveries = []delivery{{seq: covered, number: cumulativeNumber(consumer, covered)}}
 		}
 	}
 	if err := s.settle(ctx, b.ackPrefix, deliveries, acknowledge); err != nil {
@@ -70,6 +70,13 @@ func (b *batch) Ack(ctx context.Context, ledger source.Ledger) error {
 	defer s.mu.Unlock()
 	s.cut = slices.DeleteFunc(s.cut, func(other *batch) bool { return other == b })
 	return nil
+}
+
+// cumulativeNumber is the delivery number for acknowledging all messages up to seq. NATS 2.10 and 2.11 take it as their
+// floor, and ignore an acknowledgement that does not pass it. So it leaves a number for each later message.
+func cumulativeNumber(consumer *jetstream.ConsumerInfo, seq uint64) uint64 {
+	later := min(consumer.Delivered.Stream-seq, consumer.Delivered.Consumer)
+	return max(consumer.Delivered.Consumer-later, consumer.AckFloor.Consumer+1)
 }
 
 // checkOrigin fails if the batch's numbers now stand for other messages: acknowledgements go by number alone.
