@@ -60,7 +60,7 @@ type rig struct {
 
 func newRig(tb testing.TB, config jetstream.StreamConfig) *rig {
 	tb.Helper()
-	r := &rig{opts: Options{URL: startServer(tb, &server.Options{MaxPayload: 8 << 20}).ClientURL()}}
+	r := &rig{opts: Options{URL: startTestedServer(tb)}}
 	conn, err := nats.Connect(r.opts.URL)
 	st.Must(tb, err)
 	tb.Cleanup(conn.Close)

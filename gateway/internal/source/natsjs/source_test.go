@@ -30,6 +30,7 @@ func TestSuiteSingle(t *testing.T)     { st.Run(t, harness(workQueue)) }
 func TestDeadGatewaysMessagesComeFirst(t *testing.T) {
 	inBothModes(t, func(t *testing.T, r *rig, _ jetstream.StreamConfig) {
 		t.Helper()
+		r.needServer(t, 2, 14)
 		st.Publish(t, r, st.Numbers(1, 3000))
 		dead := st.Open(t, r, 10)
 		dead.Fill(10)
@@ -43,6 +44,7 @@ func TestDeadGatewaysMessagesComeFirst(t *testing.T) {
 func TestInterleavedGatewaysOfWhichOneDies(t *testing.T) {
 	inBothModes(t, func(t *testing.T, r *rig, _ jetstream.StreamConfig) {
 		t.Helper()
+		r.needServer(t, 2, 14) // the successor takes the dead gateway's messages at once
 		doomed, survivor, ledger := st.Open(t, r, 500), st.Open(t, r, 500), new(bucketer.Receipts)
 		st.Publish(t, r, st.Numbers(1, 6000))
 		loaded := 0
