@@ -12,6 +12,7 @@ const replicasMax = 5 // JetStream's own limit
 type NATS struct {
 	URL    URL    // zero means the embedded server
 	Listen string `default:"127.0.0.1:4222"`
+	NoSync bool   `split_words:"true"`
 	Domain string
 
 	User     string
