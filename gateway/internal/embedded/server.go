@@ -7,6 +7,7 @@ import (
 	"net"
 	"os"
 	"path/filepath"
+	"runtime"
 	"strconv"
 	"syscall"
 	"time"
@@ -23,7 +24,7 @@ const (
 	addressFile = "address"
 
 	maxPayload = 8 << 20
-	// syncInterval bounds what a power cut can take. Syncing every message would allow only hundreds a second.
+	// syncInterval is that of the server's own syncs, which cover what needs no confirmation.
 	syncInterval = time.Second
 	startTimeout = time.Minute
 )
@@ -34,6 +35,10 @@ type Options struct {
 	// Listen is host:port, where port 0 picks a free one. If it is empty, only this process can connect.
 	Listen string
 	Token  string // needed to listen beyond loopback
+	// NoSync confirms a message before it is on disk, so that a power cut can take those of the last second.
+	NoSync bool
+
+	fsync func(*os.File) error // set by tests
 }
 
 // lockedError says that another server holds the folder.
@@ -45,21 +50,23 @@ func (e *lockedError) Error() string {
 
 // Server is a running NATS server with JetStream.
 type Server struct {
-	nats *server.Server
-	lock *flock.Flock
-	dir  string
+	nats     *server.Server
+	listener *listener // nil if only this process can connect
+	disk     *disk     // nil if confirmations need not be held back
+	lock     *flock.Flock
+	dir      string
+	log      *zap.Logger
 }
 
 // Start locks the folder and starts a server on it. A mistake in the options is a *source.SetupError.
 func Start(opts Options, log *zap.Logger) (*Server, error) {
-	config, err := opts.serverOptions()
-	if err != nil {
+	if err := opts.checkListen(); err != nil {
 		return nil, &source.SetupError{Err: err}
 	}
 	if err := os.MkdirAll(opts.Dir, 0o700); err != nil {
 		return nil, fmt.Errorf("make the queue's folder (BUCKETGATE_DATA_DIR): %w", err)
 	}
-	s := &Server{lock: flock.New(filepath.Join(opts.Dir, lockFile)), dir: opts.Dir}
+	s := &Server{lock: flock.New(filepath.Join(opts.Dir, lockFile)), dir: opts.Dir, log: log}
 	locked, err := s.lock.TryLock()
 	if err != nil {
 		return nil, fmt.Errorf("lock the queue's folder (BUCKETGATE_DATA_DIR): %w", err)
@@ -67,74 +74,90 @@ func Start(opts Options, log *zap.Logger) (*Server, error) {
 	if !locked {
 		return nil, &lockedError{Dir: opts.Dir}
 	}
-	if err := s.start(config, opts.Listen, log); err != nil {
+	if err := s.start(opts); err != nil {
 		return nil, errors.Join(err, s.Close())
 	}
 	return s, nil
 }
 
-func (o Options) serverOptions() (*server.Options, error) {
-	config := &server.Options{
-		JetStream:     true,
-		StoreDir:      o.Dir,
-		SyncInterval:  syncInterval,
-		MaxPayload:    maxPayload,
-		Authorization: o.Token,
-		DontListen:    o.Listen == "",
-		NoSigs:        true,
+func (o Options) checkListen() error {
+	if o.Listen == "" {
+		return nil
 	}
-	if config.DontListen {
-		return config, nil
-	}
-	host, portText, splitErr := net.SplitHostPort(o.Listen)
-	port, portErr := strconv.ParseUint(portText, 10, 16)
-	if splitErr != nil || portErr != nil {
-		return nil, fmt.Errorf("BUCKETGATE_NATS_LISTEN is %q, not host:port like 127.0.0.1:4222", o.Listen)
+	host, port, splitErr := net.SplitHostPort(o.Listen)
+	if _, portErr := strconv.ParseUint(port, 10, 16); splitErr != nil || portErr != nil {
+		return fmt.Errorf("BUCKETGATE_NATS_LISTEN is %q, not host:port like 127.0.0.1:4222", o.Listen)
 	}
 	if o.Token == "" && host != "localhost" && !net.ParseIP(host).IsLoopback() {
-		return nil, fmt.Errorf("BUCKETGATE_NATS_LISTEN is %s, where other machines could read and delete the queue; "+
+		return fmt.Errorf("BUCKETGATE_NATS_LISTEN is %s, where other machines could read and delete the queue; "+
 			"set BUCKETGATE_NATS_TOKEN, or listen on 127.0.0.1", o.Listen)
 	}
-	config.Host, config.Port = host, int(port)
-	if port == 0 {
-		config.Port = server.RANDOM_PORT
-	}
-	return config, nil
+	return nil
 }
 
-func (s *Server) start(config *server.Options, listen string, log *zap.Logger) error {
+func (s *Server) start(opts Options) error {
 	if err := s.forgetAddress(); err != nil { // A process that was killed leaves its own.
 		return err
 	}
+	config := &server.Options{
+		JetStream:     true,
+		StoreDir:      opts.Dir,
+		SyncInterval:  syncInterval,
+		MaxPayload:    maxPayload,
+		Authorization: opts.Token,
+		DontListen:    true,
+		NoSigs:        true,
+	}
+	switch {
+	case opts.NoSync:
+	case runtime.GOOS == "windows": // There the server cannot remove or replace a file that we have open.
+		config.SyncAlways = true
+	case opts.fsync != nil:
+		s.disk = newDisk(opts.Dir, opts.fsync)
+	default:
+		s.disk = newDisk(opts.Dir, (*os.File).Sync)
+	}
+	if err := s.startNATS(config); err != nil || opts.Listen == "" {
+		return err
+	}
 	var err error
+	if s.listener, err = listen(opts.Listen, s.InProcessConn, s.log); errors.Is(err, syscall.EADDRINUSE) {
+		return source.SetupErrorf("%s is taken; set BUCKETGATE_NATS_LISTEN to a free address, "+
+			"or BUCKETGATE_NATS_URL to use a NATS server that runs there", opts.Listen)
+	} else if err != nil {
+		return fmt.Errorf("start the embedded NATS server (BUCKETGATE_NATS_LISTEN): %w", err)
+	}
+	return os.WriteFile(filepath.Join(s.dir, addressFile), []byte(s.listener.Addr().String()), 0o600)
+}
+
+func (s *Server) startNATS(config *server.Options) (err error) {
 	if s.nats, err = server.NewServer(config); err != nil {
 		return fmt.Errorf("set up the embedded NATS server: %w", err)
 	}
-	logger := newLogger(log)
+	logger := newLogger(s.log)
 	s.nats.SetLoggerV2(logger, false, false, false)
 	s.nats.Start()
 
 	select {
 	case err := <-logger.fatal:
-		if errors.Is(err, syscall.EADDRINUSE) {
-			return source.SetupErrorf("%s is taken; set BUCKETGATE_NATS_LISTEN to a free address, "+
-				"or BUCKETGATE_NATS_URL to use a NATS server that runs there", listen)
-		}
-		return fmt.Errorf("start the embedded NATS server (BUCKETGATE_NATS_LISTEN, BUCKETGATE_DATA_DIR): %w", err)
+		return fmt.Errorf("start the embedded NATS server (BUCKETGATE_DATA_DIR): %w", err)
 	default:
 	}
 	if !s.nats.ReadyForConnections(startTimeout) {
 		return fmt.Errorf("the embedded NATS server was not ready after %s", startTimeout)
 	}
 	logger.started.Store(true)
-	if config.DontListen {
-		return nil
-	}
-	return os.WriteFile(filepath.Join(s.dir, addressFile), []byte(s.nats.Addr().String()), 0o600)
+	return nil
 }
 
 // InProcessConn connects to the server without the network.
-func (s *Server) InProcessConn() (net.Conn, error) { return s.nats.InProcessConn() }
+func (s *Server) InProcessConn() (net.Conn, error) {
+	conn, err := s.nats.InProcessConn()
+	if err != nil || s.disk == nil {
+		return conn, err
+	}
+	return newSyncedConn(conn, s.disk, s.log), nil
+}
 
 // Close stops the server and frees the folder.
 func (s *Server) Close() error {
@@ -145,6 +168,12 @@ func (s *Server) Close() error {
 	if s.nats != nil {
 		s.nats.Shutdown()
 		s.nats.WaitForShutdown()
+	}
+	if s.listener != nil {
+		err = errors.Join(err, s.listener.Close())
+	}
+	if s.disk != nil {
+		s.disk.close()
 	}
 	return errors.Join(err, s.lock.Unlock())
 }

@@ -18,7 +18,7 @@ func (q *Queues) openEmbedded(ctx context.Context) (err error) {
 	if q.embedded != nil {
 		return nil
 	}
-	opts := embedded.Options{Dir: filepath.Join(q.settings.DataDir, "queue"), Token: q.settings.NATS.Token.Reveal()}
+	opts := embedded.Options{Dir: filepath.Join(q.settings.DataDir, "queue"), Token: q.settings.NATS.Token.Reveal(), NoSync: q.settings.NATS.NoSync}
 	if q.purpose == Serve {
 		opts.Listen = q.settings.NATS.Listen
 	}

@@ -1,0 +1,129 @@
+package embedded
+
+import (
+	"bufio"
+	"bytes"
+	"net"
+	"slices"
+	"sync"
+
+	"go.uber.org/zap"
+)
+
+const (
+	readBufferBytes = 64 << 10
+	// heldBytesMax is how far a connection reads ahead of its client. It has room for some 15,000 confirmations.
+	heldBytesMax = 1 << 20
+)
+
+// syncedConn is a client's connection to the server. It holds each confirmation back until what it confirms is on
+// disk. It reads on during a sync, so that the next one covers all the confirmations that have gathered.
+type syncedConn struct {
+	net.Conn
+	disk  *disk
+	log   *zap.Logger
+	ready *output // synced; only Read uses it
+
+	mu      sync.Mutex
+	changed *sync.Cond
+	held    *output
+	err     error // why nothing follows what is held
+}
+
+// output is whole protocol messages, and what they promise.
+type output struct {
+	bytes.Buffer
+	promises []promise
+}
+
+func newSyncedConn(conn net.Conn, d *disk, log *zap.Logger) *syncedConn {
+	c := &syncedConn{Conn: conn, disk: d, log: log, ready: &output{}, held: &output{}}
+	c.changed = sync.NewCond(&c.mu)
+	go c.readAhead()
+	return c
+}
+
+func (c *syncedConn) readAhead() {
+	from := bufio.NewReaderSize(c.Conn, readBufferBytes)
+	var frame, answer []byte
+	var err error
+	for err == nil {
+		if frame, answer, err = readFrame(from, frame[:0]); err == nil {
+			err = c.hold(frame, answer)
+		}
+	}
+	c.end(err)
+}
+
+func (c *syncedConn) hold(frame, answer []byte) error {
+	p, promises := promiseOf(answer)
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for c.held.Len() >= heldBytesMax && c.err == nil {
+		c.changed.Wait()
+	}
+	if c.err != nil {
+		return c.err
+	}
+	c.held.Write(frame)
+	if promises && !slices.Contains(c.held.promises, p) {
+		c.held.promises = append(c.held.promises, p)
+	}
+	c.changed.Broadcast()
+	return nil
+}
+
+func (c *syncedConn) end(err error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.err == nil {
+		c.err = err
+	}
+	c.changed.Broadcast()
+}
+
+func (c *syncedConn) Read(data []byte) (int, error) {
+	if c.ready.Len() == 0 {
+		if err := c.takeHeld(); err != nil {
+			return 0, err
+		}
+		for _, p := range c.ready.promises {
+			if err := c.disk.sync(p); err != nil {
+				c.log.Error("the embedded NATS server cannot confirm messages", zap.Error(err))
+				c.fail(err)
+				return 0, err
+			}
+		}
+	}
+	return c.ready.Read(data)
+}
+
+func (c *syncedConn) takeHeld() error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for c.held.Len() == 0 {
+		if c.err != nil {
+			return c.err
+		}
+		c.changed.Wait()
+	}
+	c.ready, c.held = c.held, c.ready
+	c.held.promises = c.held.promises[:0]
+	c.changed.Broadcast()
+	return nil
+}
+
+// fail ends the connection, and drops all that its client has not read.
+func (c *syncedConn) fail(err error) {
+	c.end(err)
+	_ = c.Conn.Close() // closing a pipe cannot fail
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.ready.Reset()
+	c.held.Reset()
+}
+
+func (c *syncedConn) Close() error {
+	c.end(net.ErrClosed)
+	return c.Conn.Close()
+}

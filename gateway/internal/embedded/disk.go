@@ -1,0 +1,217 @@
+package embedded
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"sync/atomic"
+
+	"github.com/nats-io/nats-server/v2/server"
+)
+
+// disk syncs the files that the server has written. The server itself can only sync on a timer, or after every
+// message and every acknowledgement, which is many times slower.
+type disk struct {
+	dataDir    string
+	streamsDir string
+	fsync      func(*os.File) error
+
+	mu      sync.Mutex
+	streams map[string]*streamFiles
+}
+
+func newDisk(queueDir string, fsync func(*os.File) error) *disk {
+	return &disk{
+		dataDir:    filepath.Dir(filepath.Clean(queueDir)),
+		streamsDir: filepath.Join(queueDir, server.JetStreamStoreDir, server.DEFAULT_GLOBAL_ACCOUNT, "streams"),
+		fsync:      fsync,
+		streams:    map[string]*streamFiles{},
+	}
+}
+
+// sync returns once what the server has promised is on disk.
+func (d *disk) sync(p promise) error {
+	if p.stream == "" {
+		return d.syncEveryStream()
+	}
+	files := d.filesOf(p.stream)
+	if files == nil {
+		return nil
+	}
+	if err := files.sync(p.settings); err != nil {
+		return fmt.Errorf("write stream %s to disk: %w", p.stream, err)
+	}
+	return nil
+}
+
+func (d *disk) syncEveryStream() error {
+	streams, err := os.ReadDir(d.streamsDir)
+	for _, stream := range streams {
+		if err := d.sync(promise{stream: stream.Name()}); err != nil {
+			return err
+		}
+	}
+	return unlessMissing(err)
+}
+
+// filesOf returns nil for a name that is no stream's: any client can send what looks like a confirmation.
+func (d *disk) filesOf(stream string) *streamFiles {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if files := d.streams[stream]; files != nil {
+		return files
+	}
+	dir := filepath.Join(d.streamsDir, stream)
+	if _, err := os.Stat(dir); strings.ContainsAny(stream, "./\x00") || errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	d.streams[stream] = &streamFiles{disk: d, dir: dir}
+	return d.streams[stream]
+}
+
+func (d *disk) close() {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	for _, files := range d.streams {
+		files.mu.Lock()
+		files.forget()
+		files.mu.Unlock()
+	}
+}
+
+// streamFiles is one stream's folder. Messages are appended to the last of the numbered blocks in its folder msgs.
+type streamFiles struct {
+	disk  *disk
+	dir   string
+	begun atomic.Uint64 // syncs so far
+
+	mu     sync.Mutex
+	ended  uint64   // the last sync that succeeded
+	msgs   *os.File // held open, so that no other folder can get its inode
+	newest int      // the last block at the last sync; those before it are on disk
+	broken error    // an fsync that failed
+}
+
+// sync lets callers that wait together share one.
+func (f *streamFiles) sync(settings bool) error {
+	before := f.begun.Load()
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if f.broken != nil || f.ended > before && !settings {
+		return f.broken
+	}
+	number := f.begun.Add(1)
+	err := f.syncFiles(settings)
+	if err != nil {
+		f.forget()
+		return unlessMissing(err) // the stream has been deleted or purged
+	}
+	f.ended = number
+	return nil
+}
+
+func (f *streamFiles) syncFiles(settings bool) (err error) {
+	msgsDir := filepath.Join(f.dir, "msgs")
+	if !isAt(f.msgs, msgsDir) { // the stream is new to us, or was made again
+		f.forget()
+		if f.msgs, err = os.Open(msgsDir); err != nil {
+			return err
+		}
+		settings = true
+	}
+	if settings {
+		if err := f.syncSettings(); err != nil {
+			return err
+		}
+	}
+	blocks, err := listBlocks(msgsDir)
+	if err != nil || len(blocks) == 0 {
+		return err
+	}
+	newest := slices.Max(blocks)
+	for _, block := range blocks {
+		if block >= min(f.newest, newest) {
+			if err := f.syncPath(filepath.Join(msgsDir, strconv.Itoa(block)+".blk")); err != nil {
+				return err
+			}
+		}
+	}
+	if newest == f.newest {
+		return nil
+	}
+	f.newest = newest
+	return f.syncPath(msgsDir)
+}
+
+// syncSettings syncs the settings of the stream and its consumers, and the folders that lead to them.
+func (f *streamFiles) syncSettings() error {
+	err := filepath.WalkDir(f.dir, func(path string, entry fs.DirEntry, err error) error {
+		switch {
+		case err != nil:
+			return unlessMissing(err)
+		case path == f.msgs.Name():
+			return fs.SkipDir
+		case entry.IsDir() || strings.HasPrefix(entry.Name(), "meta."):
+			return f.syncPath(path)
+		}
+		return nil
+	})
+	for dir := f.dir; err == nil && dir != f.disk.dataDir; {
+		dir = filepath.Dir(dir)
+		err = f.syncPath(dir)
+	}
+	return err
+}
+
+// syncPath passes over a file that is gone, as a block is once its messages are acknowledged.
+func (f *streamFiles) syncPath(path string) error {
+	file, err := os.Open(path)
+	if err != nil {
+		return unlessMissing(err)
+	}
+	defer file.Close()
+	// The system drops what it failed to write, so a second fsync could succeed without it.
+	if err := f.disk.fsync(file); err != nil {
+		f.broken = fmt.Errorf("%w; check the disk, and restart the gateway", err)
+	}
+	return f.broken
+}
+
+// forget makes the next sync cover every file.
+func (f *streamFiles) forget() {
+	if f.msgs != nil {
+		_ = f.msgs.Close() // it was only looked at
+	}
+	f.msgs, f.newest = nil, 0
+}
+
+func listBlocks(dir string) (blocks []int, _ error) {
+	entries, err := os.ReadDir(dir)
+	for _, entry := range entries {
+		name, isBlock := strings.CutSuffix(entry.Name(), ".blk")
+		if number, err := strconv.Atoi(name); isBlock && err == nil {
+			blocks = append(blocks, number)
+		}
+	}
+	return blocks, err
+}
+
+// isAt reports whether a path still leads to an open file, which may be nil.
+func isAt(file *os.File, path string) bool {
+	held, heldErr := file.Stat()
+	current, currentErr := os.Stat(path)
+	return heldErr == nil && currentErr == nil && os.SameFile(held, current)
+}
+
+func unlessMissing(err error) error {
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	return err
+}

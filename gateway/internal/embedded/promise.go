@@ -1,0 +1,84 @@
+package embedded
+
+import (
+	"bufio"
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"io"
+	"slices"
+	"strconv"
+)
+
+// promise is what a message from the server says is stored.
+type promise struct {
+	stream   string // empty if the message does not say which
+	settings bool   // those of the stream or of a consumer, beside the messages
+}
+
+// readFrame appends the server's next protocol message to frame. It also returns the payload, if the message has one
+// and expects no reply: a delivery to a consumer does, and a confirmation does not.
+func readFrame(from *bufio.Reader, frame []byte) (_, answer []byte, err error) {
+	for more := true; more; more = err == bufio.ErrBufferFull { //nolint:errorlint // ReadSlice returns it bare
+		var part []byte
+		part, err = from.ReadSlice('\n')
+		frame = append(frame, part...)
+	}
+	hasHeader := bytes.HasPrefix(frame, []byte("HMSG "))
+	if err != nil || !hasHeader && !bytes.HasPrefix(frame, []byte("MSG ")) {
+		return frame, nil, err
+	}
+	// The line is MSG subject sid [reply] size, or HMSG subject sid [reply] header-size size.
+	var headerSize int
+	line, size, err := cutSize(bytes.TrimRight(frame, "\r\n"))
+	if hasHeader && err == nil {
+		line, headerSize, err = cutSize(line)
+	}
+	if err != nil {
+		return frame, nil, fmt.Errorf("the embedded NATS server sent a message without a size: %w", err)
+	}
+	expectsReply := bytes.Count(line, []byte(" ")) > 2
+
+	start, end := len(frame), len(frame)+size+len("\r\n")
+	frame = slices.Grow(frame, end-start)[:end]
+	if _, err := io.ReadFull(from, frame[start:]); err != nil || expectsReply {
+		return frame, nil, err
+	}
+	return frame, frame[start+headerSize : start+size], nil
+}
+
+func cutSize(line []byte) (rest []byte, size int, err error) {
+	space := bytes.LastIndexByte(line, ' ')
+	size, err = strconv.Atoi(string(line[space+1:]))
+	return bytes.TrimRight(line[:max(space, 0)], " "), size, err
+}
+
+// promiseOf reports whether an answer confirms a publication, a part of a batch, or a stream's or consumer's settings.
+func promiseOf(answer []byte) (promise, bool) {
+	if rest, ok := bytes.CutPrefix(answer, []byte(`{"stream":`)); ok {
+		quoted, _, _ := bytes.Cut(rest, []byte(`,"`))
+		stream, _ := strconv.Unquote(string(quoted)) // an odd name stands for every stream
+		return promise{stream: stream}, true
+	}
+	kind, ok := bytes.CutPrefix(answer, []byte(`{"type":"`))
+	if !ok {
+		return promise{}, false
+	}
+	kind, _, _ = bytes.Cut(kind, []byte(`"`))
+	switch string(bytes.TrimPrefix(kind, []byte("io.nats.jetstream.api.v1."))) {
+	case "ack":
+		return promise{}, true
+	case "stream_create_response", "stream_update_response", "stream_restore_response", "consumer_create_response":
+		var response struct {
+			OfConsumer string `json:"stream_name"`
+			Config     struct {
+				Name string `json:"name"`
+			} `json:"config"`
+		}
+		err := json.Unmarshal(answer, &response)
+		stream := cmp.Or(response.OfConsumer, response.Config.Name) // a refusal has neither
+		return promise{stream: stream, settings: true}, err == nil && stream != ""
+	}
+	return promise{}, false
+}
