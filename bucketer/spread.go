@@ -2,8 +2,8 @@ package bucketer
 
 import "github.com/bucketgate/bucketgate/schema"
 
-// maxSpread bounds the fact partitions that one bucket's rows fall into, and their indexes. A delivery locks each of them,
-// and PostgreSQL has room for about 6,400 locks by default.
+// maxSpread bounds the fact partitions that one bucket's rows fall into, and their indexes.
+// Its delivery, and its retraction, have work to do for each.
 const maxSpread = 4000
 
 // spread counts the periods of the feed's most finely partitioned fact that a bucket has rows in.

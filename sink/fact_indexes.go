@@ -68,6 +68,10 @@ func (b builtIndex) forget() string {
 		dialect.Literal(b.table), dialect.Literal(b.index), dialect.Literal(b.partition))
 }
 
+func forgetIndexes(ctx context.Context, tx *transaction, fact string, p physicalPartition) error {
+	return tx.exec(ctx, "DELETE FROM ctrl_index WHERE table_name = ? AND partition_name = ?", fact, p.name)
+}
+
 // addIndexes makes the indexes that a fact lacks, and drops those of ours that it no longer has.
 func (m *migration) addIndexes(ctx context.Context, feed *schema.Feed, t dialect.Table) (err error) {
 	var built []builtIndex
@@ -95,30 +99,30 @@ func (m *migration) addIndexes(ctx context.Context, feed *schema.Feed, t dialect
 }
 
 // indexComplete gives the complete partitions the indexes that wait for that. A build holds up no query,
-// and only those deliveries that have late rows for its partition.
+// and only those deliveries that have late rows for its partition. A shared one is indexed with its first complete period.
 func (s *factStorage) indexComplete(ctx context.Context, feed *Feed, done *Upkeep) error {
 	for _, index := range s.table.FactIndexes {
 		if !index.Deferred {
 			continue
 		}
 		const lacksIndex = `status = 'present' AND NOT EXISTS (SELECT 1 FROM ctrl_index i
-			WHERE i.table_name = p.table_name AND i.partition_name = p.partition_name AND i.index_name = ?)`
+			WHERE i.table_name = p.table_name AND i.partition_name = COALESCE(p.shared_name, p.partition_name) AND i.index_name = ?)`
 		partitions, err := s.complete(ctx, feed, s.CompleteAfter, lacksIndex, index.Name)
 		if err != nil {
 			return err
 		}
-		for _, p := range partitions {
-			built := builtIndex{table: p.fact, index: index.Name, partition: p.Name}
+		for _, p := range slices.CompactFunc(partitions, func(a, b Partition) bool { return a.physical.name == b.physical.name }) {
+			built := builtIndex{table: p.fact, index: index.Name, partition: p.physical.name}
 			err := s.changePartition(ctx, feed, p, lacksIndex, args{index.Name}, func(tx *transaction) error {
 				own := index
 				own.Name = built.name()
-				create, err := tx.dialect.CreateIndex(s.table, p.Name, own)
+				create, err := tx.dialect.CreateIndex(s.table, built.partition, own)
 				if err != nil {
 					return err
 				}
 				return tx.bulk().execAll(ctx, append(create, built.record()))
 			})
-			if err := done.note(&done.Indexed, "index", p.Name, err); err != nil {
+			if err := done.note(&done.Indexed, "index", built.partition, err); err != nil {
 				return err
 			}
 		}

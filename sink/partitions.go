@@ -18,6 +18,7 @@ const partitionsAtOnce = 100
 var partitionTable = dialect.Table{Name: "ctrl_partition", PrimaryKey: []string{"table_name", "starts_at"}, Columns: slices.Concat(
 	required(nameType, "table_name, partition_name"), required(timestampType, "starts_at, ends_at"), required(wordType, "status"),
 	optional(timestampType, "changed_at, backed_up_as_of, kept_until"),
+	optional(nameType, "shared_name"), optional(timestampType, "shared_starts_at, shared_ends_at"),
 )}
 
 // PartitionStatus says whether a fact's partition is there.
@@ -30,7 +31,8 @@ const (
 	PartitionMissing PartitionStatus = "missing" // somebody else has dropped or detached it
 )
 
-// Partition is a fact's rows of one day or hour. Where facts are not partitioned, it is only that.
+// Partition is a fact's rows of one period, which are kept, backed up and restored together.
+// The period is a day or an hour, unless the fact had no room for so many.
 type Partition struct {
 	Name      string
 	Status    PartitionStatus
@@ -38,6 +40,7 @@ type Partition struct {
 
 	fact       string
 	start, end time.Time
+	physical   physicalPartition // without its status
 	// backedUpAsOf is what ChangedAt was at the last backup.
 	// A backup is due when they differ at all, so a clock that steps back hides no change.
 	backedUpAsOf time.Time
@@ -63,13 +66,70 @@ func (i interval) contains(other interval) bool {
 	return !other.start.Before(i.start) && !other.end.After(i.end)
 }
 
+func (i interval) equal(other interval) bool {
+	return i.start.Equal(other.start) && i.end.Equal(other.end)
+}
+
+func (i interval) within(other interval) interval {
+	return interval{later(i.start, other.start), earliest(i.end, other.end)}
+}
+
+// cutsBy counts the pieces that are left of an interval once a part is taken out.
+func (i interval) cutsBy(part interval) (pieces int) {
+	if part.start.After(i.start) {
+		pieces++
+	}
+	if part.end.Before(i.end) {
+		pieces++
+	}
+	return pieces
+}
+
+func earliest(a, b time.Time) time.Time {
+	if a.Before(b) {
+		return a
+	}
+	return b
+}
+
+// physicalName spells the name of the physical partition of a row of ctrl_partition.
+const physicalName = "COALESCE(shared_name, partition_name)"
+
 // partitions reads the fact's rows of ctrl_partition, under the alias p, oldest first.
 func (s *factStorage) partitions(ctx context.Context, r sqlRunner, where string, values ...any) ([]Partition, error) {
-	return collect(ctx, r, `SELECT table_name, partition_name, starts_at, ends_at, status, changed_at, backed_up_as_of
+	all, err := collect(ctx, r, `SELECT table_name, partition_name, starts_at, ends_at, status, changed_at, backed_up_as_of,
+		shared_name, shared_starts_at, shared_ends_at
 		FROM ctrl_partition p WHERE table_name = ? AND `+where+" ORDER BY starts_at", append(args{s.table.Name}, values...),
 		func(p *Partition) []any {
-			return []any{&p.fact, &p.Name, &p.start, &p.end, &p.Status, &p.ChangedAt, &p.backedUpAsOf}
+			return []any{
+				&p.fact, &p.Name, &p.start, &p.end, &p.Status, &p.ChangedAt, &p.backedUpAsOf,
+				&p.physical.name, &p.physical.start, &p.physical.end,
+			}
 		})
+	for i := range all {
+		p := &all[i]
+		if p.physical.shared = p.physical.name != ""; !p.physical.shared {
+			p.physical.name, p.physical.interval = p.Name, p.interval()
+		}
+	}
+	return all, err
+}
+
+// physicalPartitions lists those that are present or missing, oldest first.
+func (s *factStorage) physicalPartitions(ctx context.Context, r sqlRunner) ([]physicalPartition, error) {
+	var all []physicalPartition
+	var p physicalPartition
+	var shares int64
+	// 'present' sorts after 'missing'.
+	err := r.each(ctx, `SELECT name, starts_at, ends_at, MAX(status), COUNT(shared_name) FROM (
+			SELECT `+physicalName+` AS name, COALESCE(shared_starts_at, starts_at) AS starts_at, COALESCE(shared_ends_at, ends_at) AS ends_at, status, shared_name
+			FROM ctrl_partition WHERE table_name = ? AND status <> 'dropped'
+		) p GROUP BY name, starts_at, ends_at ORDER BY starts_at`, args{s.table.Name}, []any{&p.name, &p.start, &p.end, &p.status, &shares}, func() error {
+		p.shared = shares > 0
+		all = append(all, p)
+		return nil
+	})
+	return all, err
 }
 
 func (s *factStorage) partitionsIn(ctx context.Context, r sqlRunner, i interval) ([]Partition, error) {
@@ -123,87 +183,92 @@ func stagedMinutes(ctx context.Context, r sqlRunner, rows staged) ([]minute, err
 
 // makeRoom adds the partitions that ordered intervals lack.
 func (s *factStorage) makeRoom(ctx context.Context, store *Store, wanted []interval) error {
-	absent, err := s.absent(ctx, store.read, wanted)
-	if err != nil {
-		return err
+	wanted, err := s.uncovered(ctx, store.read, wanted)
+	for more := len(wanted) > 0; more && err == nil; {
+		err = store.transact(ctx, persistent, func(tx *transaction) (err error) {
+			more, err = s.add(ctx, tx, calendar{zone: s.zone, now: store.Now()}, wanted)
+			return err
+		})
 	}
-	for chunk := range slices.Chunk(absent, partitionsAtOnce) {
-		if err := store.transact(ctx, persistent, func(tx *transaction) error { return s.add(ctx, tx, chunk) }); err != nil {
-			return fmt.Errorf("add a partition to %s: %w", s.table.Name, err)
-		}
+	if err != nil {
+		return fmt.Errorf("add a partition to %s: %w", s.table.Name, err)
 	}
 	return nil
 }
 
-// absent returns the partitions that ordered intervals need and that are not present. One that never was has no status,
-// and is less than a whole period only next to partitions made under another period or time zone.
-func (s *factStorage) absent(ctx context.Context, r sqlRunner, wanted []interval) (absent []Partition, err error) {
+// uncovered returns those of some ordered intervals that no present partition holds.
+func (s *factStorage) uncovered(ctx context.Context, r sqlRunner, wanted []interval) (lacking []interval, err error) {
 	if len(wanted) == 0 {
 		return nil, nil
 	}
-	from, _ := s.Partition.Bounds(wanted[0].start, s.zone)
-	_, until := s.Partition.Bounds(wanted[len(wanted)-1].end, s.zone)
-	known, err := s.partitionsIn(ctx, r, interval{from, until})
-	covered := from // the end of the last partition passed
+	known, err := s.partitionsIn(ctx, r, interval{wanted[0].start, wanted[len(wanted)-1].end})
 	for _, want := range wanted {
-		for at := later(want.start, covered); at.Before(want.end); at = covered {
-			for len(known) > 0 && !known[0].end.After(at) {
-				covered, known = later(covered, known[0].end), known[1:]
-			}
-			p := Partition{fact: s.table.Name}
-			if len(known) > 0 && !known[0].start.After(at) {
-				p = known[0]
-			} else {
-				p.start, p.end = s.Partition.Bounds(at, s.zone)
-				if p.start = later(p.start, covered); len(known) > 0 && known[0].start.Before(p.end) {
-					p.end = known[0].start
-				}
-				p.Name = s.partitionName(p.interval())
-			}
-			if covered = p.end; p.Status != PartitionPresent {
-				absent = append(absent, p)
-			}
+		for len(known) > 0 && !known[0].end.After(want.start) {
+			known = known[1:]
+		}
+		if len(known) == 0 || known[0].Status != PartitionPresent || !known[0].interval().contains(want) {
+			lacking = append(lacking, want)
 		}
 	}
-	return absent, err
+	return lacking, err
 }
 
-func (s *factStorage) add(ctx context.Context, tx *transaction, partitions []Partition) error {
+// add makes the partitions that ordered intervals lack, and reports whether it has left some for another transaction.
+func (s *factStorage) add(ctx context.Context, tx *transaction, c calendar, wanted []interval) (more bool, err error) {
 	if err := tx.lock(ctx, ddlLock); err != nil {
-		return err
+		return false, err
 	}
-	wanted := make([]interval, len(partitions))
-	for i, p := range partitions {
-		wanted[i] = p.interval()
-	}
-	absent, err := s.absent(ctx, tx.sqlRunner, wanted)
+	around := interval{c.widest(wanted[0].start).start, c.widest(wanted[len(wanted)-1].end).end}
+	known, err := s.partitionsIn(ctx, tx.sqlRunner, around)
 	if err != nil {
-		return err
+		return false, err
 	}
-	for _, p := range absent {
-		record, values := "UPDATE ctrl_partition SET status = 'present' WHERE "+isPartition, p.key()
+	physical, err := s.physicalPartitions(ctx, tx.sqlRunner)
+	if err != nil {
+		return false, err
+	}
+	made := map[string]bool{}
+	var fresh [][]any
+	for _, p := range s.planPartitions(c, known, physical, wanted) {
+		if p.physical.status != PartitionPresent && !made[p.physical.name] {
+			if more = len(made) == partitionsAtOnce; more {
+				break
+			}
+			made[p.physical.name] = true
+			if err := s.create(ctx, tx, p.physical); err != nil {
+				return false, err
+			}
+		}
+		place := args{string(PartitionPresent), nil, nil, nil}
+		if p.physical.shared {
+			place = args{string(PartitionPresent), p.physical.name, p.physical.start, p.physical.end}
+		}
 		if p.Status == "" {
-			record = "INSERT INTO ctrl_partition (table_name, starts_at, ends_at, partition_name, status) VALUES (?, ?, ?, ?, 'present')"
-			values = p.key(p.end, p.Name)
+			fresh = append(fresh, append(place, p.key(p.end, p.Name)...))
+			continue
 		}
-		if err := tx.exec(ctx, record, values...); err != nil {
-			return err
-		}
-		if err := tx.execAll(ctx, tx.dialect.AddFactPartition(p.fact, p.Name, p.start, p.end)); err != nil {
-			return err
-		}
-		// Those went with an earlier partition of this name.
-		if err := tx.exec(ctx, "DELETE FROM ctrl_index WHERE table_name = ? AND partition_name = ?", p.fact, p.Name); err != nil {
-			return err
+		const again = "UPDATE ctrl_partition SET status = ?, shared_name = ?, shared_starts_at = ?, shared_ends_at = ? WHERE " + isPartition
+		if err := tx.exec(ctx, again, append(place, p.key()...)...); err != nil {
+			return false, err
 		}
 	}
-	return nil
+	columns := []string{"status", "shared_name", "shared_starts_at", "shared_ends_at", "table_name", "starts_at", "ends_at", "partition_name"}
+	return more, tx.insert(ctx, partitionTable.Name, columns, slices.Values(fresh))
 }
 
-// partitionName calls a whole day by its local date, and anything else by its start in UTC, since local hours repeat.
-func (s *factStorage) partitionName(i interval) string {
-	if start, end := schema.Day.Bounds(i.start, s.zone); start.Equal(i.start) && end.Equal(i.end) {
-		return s.table.Name + i.start.In(s.zone).Format("_20060102")
+func (s *factStorage) create(ctx context.Context, tx *transaction, p physicalPartition) error {
+	fact := s.table.Name
+	statements := tx.dialect.AddFactPartition(fact, p.name, p.start, p.end)
+	if p.shared && tx.dialect.Traits().IndexesPartitions { // other databases have this index on the whole fact
+		byTime := builtIndex{table: fact, index: "bg_" + fact + "_time", partition: p.name}
+		index, err := tx.dialect.CreateIndex(s.table, p.name, dialect.FactIndex{Name: byTime.name(), Columns: []string{s.eventTime}})
+		if err != nil {
+			return err
+		}
+		statements = append(statements, index...)
 	}
-	return s.table.Name + i.start.UTC().Format("_20060102t1504z")
+	if err := tx.execAll(ctx, statements); err != nil {
+		return err
+	}
+	return forgetIndexes(ctx, tx, fact, p) // of an earlier partition of this name
 }

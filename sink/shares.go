@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/bucketgate/bucketgate/sink/internal/dialect"
@@ -62,13 +63,24 @@ func addShare(ctx context.Context, tx *transaction, p Partition, bucket int64, s
 		VALUES (?, ?, ?, ?, ?, 0)`, p.key(bucket, s.rows, s.dropped)...)
 }
 
-// markChanged locks a partition, makes it due for a backup, and reports whether it is present.
-func markChanged(ctx context.Context, tx *transaction, p Partition, now time.Time) (present bool, err error) {
-	if err := tx.exec(ctx, "UPDATE ctrl_partition SET changed_at = ? WHERE "+isPartition, append(args{now}, p.key()...)...); err != nil {
-		return false, err
+// markChanged locks partitions, makes them due for a backup, and reports whether all are present.
+func (s *factStorage) markChanged(ctx context.Context, tx *transaction, partitions []Partition, now time.Time) (present bool, err error) {
+	present = true
+	for chunk := range slices.Chunk(partitions, partitionsAtOnce) {
+		where, values := "table_name = ? AND starts_at IN (?"+strings.Repeat(", ?", len(chunk)-1)+")", args{s.table.Name}
+		for _, p := range chunk {
+			values = append(values, p.start)
+		}
+		if err := tx.exec(ctx, "UPDATE ctrl_partition SET changed_at = ? WHERE "+where, append(args{now}, values...)...); err != nil {
+			return false, err
+		}
+		var found int64
+		if err := tx.one(ctx, "SELECT COUNT(*) FROM ctrl_partition WHERE status = 'present' AND "+where, values, &found); err != nil {
+			return false, err
+		}
+		present = present && found == int64(len(chunk))
 	}
-	statuses, err := column[string](ctx, tx.sqlRunner, "SELECT status FROM ctrl_partition WHERE "+isPartition, p.key()...)
-	return slices.Contains(statuses, string(PartitionPresent)), err
+	return present, nil
 }
 
 // recordShares notes where the facts that a bucket has just been given lie.
@@ -84,22 +96,40 @@ func (s *factStorage) recordShares(ctx context.Context, tx *transaction, rows st
 			return err
 		}
 	}
+	var touched []Partition
+	var added []int64
 	for i, p := range partitions {
-		if counts[i] == 0 {
-			continue
+		if counts[i] > 0 {
+			touched, added = append(touched, p), append(added, counts[i])
 		}
-		present, err := markChanged(ctx, tx, p, rows.feed.store.Now())
-		if err != nil {
-			return err
-		}
-		if !present { // dropped since cover looked; the next try makes it again
-			return errTaken
-		}
-		if err := addShare(ctx, tx, p, rows.bucket.ID, share{rows: counts[i]}); err != nil {
+	}
+	present, err := s.markChanged(ctx, tx, touched, rows.feed.store.Now())
+	if err != nil {
+		return err
+	}
+	if !present { // dropped since cover looked; the next try makes it again
+		return errTaken
+	}
+	return s.addShares(ctx, tx, rows.bucket.ID, touched, added)
+}
+
+// addShares gives a bucket so many more rows in each partition. Only one that was retracted has shares already.
+func (s *factStorage) addShares(ctx context.Context, tx *transaction, bucket int64, partitions []Partition, rows []int64) error {
+	had, err := column[time.Time](ctx, tx.sqlRunner, "SELECT starts_at FROM ctrl_partition_bucket WHERE table_name = ? AND bucket_id = ? ORDER BY starts_at",
+		s.table.Name, bucket)
+	if err != nil {
+		return err
+	}
+	var fresh [][]any
+	for i, p := range partitions {
+		if _, found := slices.BinarySearchFunc(had, p.start, time.Time.Compare); !found {
+			fresh = append(fresh, p.key(bucket, rows[i], int64(0), int64(0)))
+		} else if err := addShare(ctx, tx, p, bucket, share{rows: rows[i]}); err != nil {
 			return err
 		}
 	}
-	return nil
+	columns := []string{"table_name", "starts_at", "bucket_id", "row_count", "dropped_count", "retractions"}
+	return tx.insert(ctx, shareTable.Name, columns, slices.Values(fresh))
 }
 
 // countShares counts a bucket's rows in each of some ordered partitions.
@@ -135,10 +165,10 @@ func (s *factStorage) retractShares(ctx context.Context, tx *transaction, feed *
 	if err != nil {
 		return err
 	}
+	if _, err := s.markChanged(ctx, tx, partitions, feed.store.Now()); err != nil {
+		return err
+	}
 	for _, p := range partitions {
-		if _, err := markChanged(ctx, tx, p, feed.store.Now()); err != nil {
-			return err
-		}
 		if err := tx.bulk().exec(ctx, "DELETE "+s.inPeriod(tx.dialect)+" AND bucket_id = ?", p.start, p.end, bucket); err != nil {
 			return err
 		}

@@ -1,6 +1,7 @@
 package sink
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -124,41 +125,59 @@ func (s *factStorage) followCatalog(ctx context.Context, feed *Feed, done *Upkee
 		if err := tx.lock(ctx, ddlLock); err != nil {
 			return err
 		}
-		moved, err = s.movedByHand(ctx, tx.sqlRunner)
-		for i := 0; err == nil && i < len(moved); i++ {
-			err = tx.exec(ctx, "UPDATE ctrl_partition SET status = ? WHERE "+isPartition, append(args{string(moved[i].Status)}, moved[i].key()...)...)
+		if moved, err = s.movedByHand(ctx, tx.sqlRunner); err != nil {
+			return err
 		}
-		return err
+		for _, p := range moved {
+			status := PartitionPresent
+			if p.status == PartitionPresent {
+				status = PartitionMissing
+			}
+			err := tx.exec(ctx, "UPDATE ctrl_partition SET status = ? WHERE table_name = ? AND status = ? AND "+physicalName+" = ?",
+				string(status), s.table.Name, string(p.status), p.name)
+			if err != nil {
+				return err
+			}
+		}
+		return nil
 	})
 	for _, p := range moved {
-		if err == nil && p.Status == PartitionMissing {
-			done.Missing = append(done.Missing, p.Name)
+		if err == nil && p.status == PartitionPresent {
+			done.Missing = append(done.Missing, p.name)
 		}
 	}
 	return err
 }
 
-// movedByHand returns the partitions whose status the catalog belies, each with its true one.
-func (s *factStorage) movedByHand(ctx context.Context, r sqlRunner) (moved []Partition, err error) {
-	listed, err := s.partitions(ctx, r, anyPartition)
+// movedByHand returns the physical partitions whose recorded status the catalog contradicts.
+func (s *factStorage) movedByHand(ctx context.Context, r sqlRunner) (moved []physicalPartition, err error) {
+	listed, err := s.physicalPartitions(ctx, r)
 	if err != nil {
 		return nil, err
 	}
 	names, err := partitionNames(ctx, r, s.table.Name)
-	attached := map[string]bool{}
+	if err != nil {
+		return nil, err
+	}
+	unlisted := map[string]bool{}
 	for _, name := range names {
-		attached[strings.ToUpper(name)] = true
+		unlisted[strings.ToUpper(name)] = true
 	}
 	for _, p := range listed {
-		switch isAttached := attached[strings.ToUpper(p.Name)]; {
-		case isAttached == (p.Status == PartitionPresent):
-			continue
-		case isAttached:
-			p.Status = PartitionPresent
-		default:
-			p.Status = PartitionMissing
+		if attached := unlisted[strings.ToUpper(p.name)]; attached != (p.status == PartitionPresent) {
+			moved = append(moved, p)
 		}
-		moved = append(moved, p)
+		delete(unlisted, strings.ToUpper(p.name))
+	}
+	if len(unlisted) == 0 {
+		return moved, nil
+	}
+	dropped, err := s.partitions(ctx, r, "status = 'dropped'")
+	for _, p := range dropped {
+		if name := strings.ToUpper(p.physical.name); unlisted[name] {
+			moved = append(moved, physicalPartition{name: p.physical.name, status: PartitionDropped})
+			delete(unlisted, name)
+		}
 	}
 	return moved, err
 }
@@ -179,14 +198,7 @@ func (s *factStorage) dropExpired(ctx context.Context, feed *Feed, done *Upkeep)
 	}
 	for _, p := range expired {
 		err := feed.store.transact(ctx, brief, func(tx *transaction) error {
-			if err := tx.lock(ctx, ddlLock); err != nil {
-				return err
-			}
-			p, err := s.lockPartition(ctx, tx, feed, p, due, now)
-			if err != nil {
-				return err
-			}
-			return s.drop(ctx, tx, p)
+			return s.drop(ctx, tx, feed, p, due, now)
 		})
 		// What holds one partition is likely to hold the next, and each try holds queries up.
 		if stop := done.note(&done.Dropped, "drop", p.Name, err); stop != nil || hasFault(err, dialect.Busy) {
@@ -196,22 +208,64 @@ func (s *factStorage) dropExpired(ctx context.Context, feed *Feed, done *Upkeep)
 	return nil
 }
 
-// drop leaves the statement that locks the fact for last.
-func (s *factStorage) drop(ctx context.Context, tx *transaction, p Partition) error {
+// drop takes a partition's rows out of the fact, if it is still as it was listed and meets a condition.
+// It leaves the statement that locks the fact for last.
+func (s *factStorage) drop(ctx context.Context, tx *transaction, feed *Feed, p Partition, where string, values ...any) error {
+	alone, err := s.lockPhysical(ctx, tx, feed, p)
+	if err != nil {
+		return err
+	}
+	locked, err := s.lockPartition(ctx, tx, feed, p, where, values...)
+	if err != nil {
+		return err
+	}
+	if locked.physical.name != p.physical.name || !locked.ChangedAt.Equal(p.ChangedAt) {
+		return errMovedOn
+	}
 	for _, statement := range []string{"UPDATE ctrl_partition SET status = 'dropped', kept_until = NULL", "UPDATE ctrl_partition_bucket SET dropped_count = row_count"} {
 		if err := tx.exec(ctx, statement+" WHERE "+isPartition, p.key()...); err != nil {
 			return err
 		}
 	}
-	err := tx.exec(ctx, "DELETE FROM ctrl_index WHERE table_name = ? AND partition_name = ?", p.fact, p.Name)
+	if alone {
+		err = forgetIndexes(ctx, tx, p.fact, p.physical)
+	}
 	switch {
-	case err != nil || p.Status == PartitionMissing:
+	case err != nil || locked.Status == PartitionMissing:
 		return err
-	case s.table.ByTime == "":
+	case s.table.ByTime == "" || !alone:
 		return tx.bulk().exec(ctx, "DELETE "+s.inPeriod(tx.dialect), p.start, p.end)
 	default:
-		return tx.execAll(ctx, tx.dialect.DropFactPartition(p.fact, p.Name))
+		return tx.execAll(ctx, tx.dialect.DropFactPartition(p.fact, p.physical.name))
 	}
+}
+
+// lockPhysical reports whether a partition is the last in its physical one, and keeps that so until the transaction ends.
+// If it is not, it locks another of them and spares the DDL lock, which a long DELETE would keep from the whole warehouse.
+func (s *factStorage) lockPhysical(ctx context.Context, tx *transaction, feed *Feed, p Partition) (alone bool, err error) {
+	const isBeside = "status = 'present' AND shared_name = ?"
+	var other time.Time
+	findOther := func() error {
+		if !p.physical.shared {
+			return nil
+		}
+		return tx.one(ctx, "SELECT MIN(starts_at) FROM ctrl_partition WHERE table_name = ? AND starts_at >= ? AND starts_at < ? AND starts_at <> ? AND "+isBeside,
+			args{p.fact, p.physical.start, p.physical.end, p.start, p.physical.name}, &other)
+	}
+	if err := findOther(); err != nil {
+		return false, err
+	}
+	if !other.IsZero() {
+		_, err := s.lockPartition(ctx, tx, feed, Partition{fact: p.fact, start: other}, isBeside, p.physical.name)
+		return false, err
+	}
+	if err := tx.lock(ctx, ddlLock); err != nil {
+		return false, err
+	}
+	if err := findOther(); err != nil || !other.IsZero() {
+		return false, cmp.Or(err, errMovedOn)
+	}
+	return true, nil
 }
 
 // dropDetached drops the tables that dropped partitions have become, where a database takes two steps.

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"time"
 
 	"github.com/bucketgate/bucketgate/schema"
 	"github.com/bucketgate/bucketgate/sink/internal/dialect"
@@ -50,23 +49,6 @@ func (d db2) Advise(u dialect.Usage) (notes, warnings []string) {
 	if kept := int64(u.Retain / u.Limits.MaxAge); kept+dialect.PartitionsAhead >= maxPartitions {
 		warnings = append(warnings, fmt.Sprintf("feed %s: a bucket every %s, kept for %s, makes %d partitions of staging, and Db2 allows a table %d; "+
 			"raise the age limit or lower BUCKETGATE_RETAIN", u.Feed.Name, u.Limits.MaxAge, u.Retain, kept+dialect.PartitionsAhead, maxPartitions))
-	}
-	for _, deliverer := range u.Feed.Deliverers {
-		if deliverer.Fact == nil || deliverer.Fact.Partition == "" {
-			continue
-		}
-		period := deliverer.Fact.Partition
-		start, end := period.Bounds(time.Unix(0, 0), time.UTC)
-		if keep := deliverer.Fact.Keep; keep > 0 && keep/end.Sub(start) < maxPartitions {
-			continue
-		}
-		text := fmt.Sprintf("%s: a partition for each %s reaches Db2's limit of %d after %.1f years",
-			deliverer.Name, period, maxPartitions, maxPartitions*end.Sub(start).Hours()/24/365.25)
-		if period == schema.Hour {
-			warnings = append(warnings, text+"; partition it by day, or give it a keep")
-		} else {
-			notes = append(notes, text+".")
-		}
 	}
 	return notes, append(warnings, d.factWarnings(u.Feed)...)
 }

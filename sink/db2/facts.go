@@ -3,7 +3,6 @@ package db2
 import (
 	"context"
 	"fmt"
-	"strings"
 	"time"
 
 	"github.com/bucketgate/bucketgate/sink/internal/dialect"
@@ -39,7 +38,7 @@ func (d db2) DetachedFacts(ctx context.Context, q dialect.Querier, table string)
 		"SELECT TYPE || TABNAME FROM SYSCAT.TABLES WHERE TABSCHEMA = ? AND TABNAME LIKE '"+detachedPrefix+"%' WITH UR", d.schema)
 	for _, entry := range found {
 		switch kind, name := entry[0], entry[1:]; {
-		case !strings.HasPrefix(name, detachedPrefix+strings.ToUpper(table)+"_"):
+		case !dialect.IsTimePartition(detachedPrefix+table, name):
 		case kind == 'L':
 			more = true
 		default:

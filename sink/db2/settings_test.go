@@ -140,7 +140,7 @@ func TestWarningsOfTooManyPartitions(t *testing.T) {
 		{tills(t), 45 * time.Hour, ""},
 		{tills(t), 46 * time.Hour, "feed tills: a bucket every 5s, kept for 46h0m0s, makes 33152 partitions"},
 		{tills(t, "format: json", "format: json\nbucket: {max_age: 1m}"), 46 * time.Hour, ""},
-		{tills(t, "partition: day", "partition: hour"), 0, "fact_payment: a partition for each hour reaches Db2's limit of 32767 after 3.7 years"},
+		{tills(t, "partition: day", "partition: hour"), 0, ""},
 	} {
 		_, warnings, err := sink.Advice(standIn, "", c.feed, schema.Limits{Size: schema.AutoSize, MaxAge: 5 * time.Second}, c.retain)
 		must(t, err)

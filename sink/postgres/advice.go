@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/bucketgate/bucketgate/schema"
 	"github.com/bucketgate/bucketgate/sink/internal/dialect"
 )
 
@@ -36,13 +35,4 @@ func (p postgres) schema() string {
 	return first
 }
 
-// Advise leaves a note and no warning, since it cannot see the server's setting.
-func (postgres) Advise(u dialect.Usage) (notes, warnings []string) {
-	for _, d := range u.Feed.Deliverers {
-		if d.Fact != nil && d.Fact.Partition == schema.Hour {
-			notes = append(notes, d.Name+" gains 8,760 partitions a year, and a query of all of them, as verify's is, locks each: "+
-				"raise max_locks_per_transaction by 100 for each year kept")
-		}
-	}
-	return notes, nil
-}
+func (postgres) Advise(dialect.Usage) (notes, warnings []string) { return nil, nil }

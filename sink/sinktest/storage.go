@@ -21,6 +21,11 @@ var storageTests = tests{
 	"a partition that somebody put back":    putBackByHand,
 	"rows are counted in odd periods":       oddPeriods,
 	"a hash is taken, or named as not":      hashEverywhere,
+	"keep is exact in a shared partition":   keepInSharedPartitions,
+	"a shared partition is dropped by hand": sharedDroppedByHand,
+	"a shared partition is indexed once":    sharedIndexedOnce,
+	"dropped days come back shared":         droppedDaysComeBack,
+	"facts whose names share a prefix":      factsWithOnePrefix,
 }
 
 // daysFeed has a fact with the keys given, and rows such as onDay makes.

@@ -3,6 +3,7 @@ package dialect
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 )
@@ -18,6 +19,23 @@ type Facts interface {
 	DetachedFacts(ctx context.Context, q Querier, table string) (tables []string, more bool, err error)
 	// Splitter returns nil if the database has no hash partitions.
 	Splitter() Splitter
+}
+
+// A partition of a fact by time is named by the fact, and by its start in one of these layouts.
+const (
+	InstantSuffix = "_20060102t1504z"
+	DaySuffix     = "_20060102"
+	MonthSuffix   = "_m200601"
+	YearSuffix    = "_y2006"
+)
+
+// IsTimePartition reports whether a name, in any case, is that of a partition of a fact by time.
+func IsTimePartition(table, name string) bool {
+	suffix, ok := strings.CutPrefix(strings.ToUpper(name), strings.ToUpper(table))
+	return ok && slices.ContainsFunc([]string{InstantSuffix, DaySuffix, MonthSuffix, YearSuffix}, func(layout string) bool {
+		_, err := time.Parse(strings.ToUpper(layout), suffix)
+		return err == nil
+	})
 }
 
 // FactIndex is an index that is local to each partition of a fact.
