@@ -92,41 +92,6 @@ func (f *Feed) CompletePartitions(ctx context.Context, fact string) ([]Partition
 	return s.complete(ctx, f, s.CompleteAfter, "changed_at IS NOT NULL")
 }
 
-// IsBackedUp reports whether a backup has a partition as it is now, and notes it if so.
-// It fails for a backup of something else, or of a later state, which must not be replaced.
-func (f *Feed) IsBackedUp(ctx context.Context, p Partition, h BackupHeader) (bool, error) {
-	if err := f.checkWarehouse(ctx, h); err != nil {
-		return false, err
-	}
-	if h.Fact != p.fact || !h.Start.Equal(p.start) {
-		return false, fmt.Errorf("it is a backup of %s", h.Partition)
-	}
-	if h.ChangedAt.After(p.ChangedAt) {
-		if err := f.checkNotSetBack(ctx, p, h); err != nil {
-			return false, err
-		}
-	}
-	if current := h.ChangedAt.Equal(p.ChangedAt); !current || p.backedUpAsOf.Equal(p.ChangedAt) {
-		return current, nil
-	}
-	_, err := f.store.update(ctx, markBackedUp, append(args{p.ChangedAt}, p.key()...)...)
-	return true, err
-}
-
-// checkNotSetBack rules out the harmless reasons for a backup that is later than its partition: that p is out of date,
-// and that a clock has stepped back since.
-func (f *Feed) checkNotSetBack(ctx context.Context, p Partition, h BackupHeader) error {
-	behind, err := column[string](ctx, f.store.read, "SELECT partition_name FROM ctrl_partition WHERE "+isPartition+
-		" AND changed_at < ? AND (backed_up_as_of IS NULL OR backed_up_as_of <> ?)", p.key(h.ChangedAt, h.ChangedAt)...)
-	if err == nil && len(behind) > 0 {
-		return errors.New("it has changes that the database lacks, as when that has been set back; " +
-			"run `bucketgate replay --all --missing`, or move the file away")
-	}
-	return err
-}
-
-const markBackedUp = "UPDATE ctrl_partition SET backed_up_as_of = ? WHERE " + isPartition
-
 func (f *Feed) createdAt(ctx context.Context) (created time.Time, err error) {
 	err = f.store.read.one(ctx, "SELECT created_at FROM ctrl_feed_version WHERE feed = ? AND feed_version = 1", args{f.Name}, &created)
 	return created, err
@@ -143,6 +108,7 @@ func (f *Feed) checkWarehouse(ctx context.Context, h BackupHeader) error {
 
 // Backup writes a partition to a file, and holds up nobody while it reads. The file is committed only if the table has
 // just the rows that the ledger says. If keep has dropped some, it asks for the earlier backup, which may be nil.
+// NoteBackup makes the file count.
 func (f *Feed) Backup(ctx context.Context, p Partition, to BackupFile, earlier func() (*Backup, error)) (done RowCounts, err error) {
 	s, err := f.factByTime(p.fact)
 	if err != nil {
@@ -163,9 +129,6 @@ func (f *Feed) Backup(ctx context.Context, p Partition, to BackupFile, earlier f
 	}
 	err = f.store.transact(ctx, patient, func(tx *transaction) error {
 		if err := b.confirm(ctx, tx); err != nil {
-			return err
-		}
-		if err := tx.exec(ctx, markBackedUp, append(args{header.ChangedAt}, p.key()...)...); err != nil {
 			return err
 		}
 		return to.Commit() // under the partition's lock, so that a slow backup cannot replace a later one
@@ -258,7 +221,7 @@ func (b *backupWriter) rows(ctx context.Context, yield func(schema.Row, error) b
 }
 
 func earlierError(err error) error {
-	return fmt.Errorf("the earlier backup, which alone has the rows that were dropped: %w; put a good copy in its place, or remove it to do without them", err)
+	return fmt.Errorf("the earlier backup, which alone has the rows that were dropped: %w", err)
 }
 
 func (b *backupWriter) confirm(ctx context.Context, tx *transaction) error {

@@ -62,7 +62,7 @@ var (
 var controlTables = []dialect.Table{
 	formatTable, counterTable, columnTable, feedTable, versionTable,
 	bucketTable, spanTable, receiptTable, gapTable, dedupeTable, transferTable, rejectTable, fileTable, actionTable, unreadTable,
-	delivererTable, deliveryTable, partitionTable, shareTable, indexTable, insertTimeTable,
+	delivererTable, deliveryTable, partitionTable, backupFolderTable, shareTable, indexTable, insertTimeTable,
 	setupTable, taskTable, runTable, metricTable, alertTable, notificationTable, channelTable,
 	realtimeTable, gatewayTable,
 }

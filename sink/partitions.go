@@ -18,7 +18,7 @@ const partitionsAtOnce = 100
 var partitionTable = dialect.Table{Name: "ctrl_partition", PrimaryKey: []string{"table_name", "starts_at"}, Columns: slices.Concat(
 	required(nameType, "table_name, partition_name"), required(timestampType, "starts_at, ends_at"), required(wordType, "status"),
 	optional(timestampType, "changed_at, backed_up_as_of, kept_until"),
-	optional(nameType, "shared_name"), optional(timestampType, "shared_starts_at, shared_ends_at"),
+	optional(nameType, "backup_stamp, shared_name"), optional(timestampType, "shared_starts_at, shared_ends_at"),
 )}
 
 // PartitionStatus says whether a fact's partition is there.
@@ -37,6 +37,8 @@ type Partition struct {
 	Name      string
 	Status    PartitionStatus
 	ChangedAt time.Time // by the last delivery or retraction
+	// BackupStamp describes the backup's file as it was when it was last known to be whole. Empty is unknown.
+	BackupStamp string
 
 	fact       string
 	start, end time.Time
@@ -98,12 +100,12 @@ const physicalName = "COALESCE(shared_name, partition_name)"
 // partitions reads the fact's rows of ctrl_partition, under the alias p, oldest first.
 func (s *factStorage) partitions(ctx context.Context, r sqlRunner, where string, values ...any) ([]Partition, error) {
 	all, err := collect(ctx, r, `SELECT table_name, partition_name, starts_at, ends_at, status, changed_at, backed_up_as_of,
-		shared_name, shared_starts_at, shared_ends_at
+		backup_stamp, shared_name, shared_starts_at, shared_ends_at
 		FROM ctrl_partition p WHERE table_name = ? AND `+where+" ORDER BY starts_at", append(args{s.table.Name}, values...),
 		func(p *Partition) []any {
 			return []any{
 				&p.fact, &p.Name, &p.start, &p.end, &p.Status, &p.ChangedAt, &p.backedUpAsOf,
-				&p.physical.name, &p.physical.start, &p.physical.end,
+				&p.BackupStamp, &p.physical.name, &p.physical.start, &p.physical.end,
 			}
 		})
 	for i := range all {

@@ -36,6 +36,10 @@ func (f *Feed) Restore(ctx context.Context, b Backup, keep time.Duration) (done 
 			append(args{f.store.Now()}, r.partition.key()...)...); err != nil { // its row was deleted by hand, and made again
 			return err
 		}
+		// The rows may have come from another file, so the partition's own must be read again.
+		if err := tx.exec(ctx, doubtBackup, r.partition.key()...); err != nil {
+			return err
+		}
 		return tx.exec(ctx, keepUntil, keptUntil(keep)...)
 	})
 	return done, err

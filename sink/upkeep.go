@@ -24,7 +24,7 @@ type Upkeep struct {
 	Missing []string
 	// Blocked are those that a query or another gateway holds. The next pass tries again.
 	Blocked []string
-	// Problems are what the database refused.
+	// Problems are what the database refused, and the drops that a backup holds up.
 	Problems []string
 	// More says that the database is still detaching partitions, which a later pass then drops.
 	More bool
@@ -56,12 +56,13 @@ func (f *Feed) NeedsUpkeep() bool {
 // Upkeep drops the partitions of facts that are past their age, indexes those that are complete, and splits hash
 // partitions that have become slow. A split that is ready waits up to splitWait for queries to let it in.
 // Any number of gateways may do this at once, and each step is one transaction.
-func (f *Feed) Upkeep(ctx context.Context, splitWait time.Duration) (done Upkeep, err error) {
+func (f *Feed) Upkeep(ctx context.Context, splitWait time.Duration, proof BackupProof) (done Upkeep, err error) {
 	for _, s := range f.factStorages() {
 		var steps []func(context.Context, *Feed, *Upkeep) error
 		switch {
 		case s.Partition != "":
-			steps = append(steps, s.followCatalog, s.dropExpired, s.dropDetached, s.indexComplete, s.foldShares)
+			dropExpired := func(ctx context.Context, f *Feed, done *Upkeep) error { return s.dropExpired(ctx, f, proof, done) }
+			steps = append(steps, s.followCatalog, dropExpired, s.dropDetached, s.indexComplete, s.foldShares)
 		case s.table.ByHash.Count > 0:
 			steps = append(steps, func(ctx context.Context, f *Feed, done *Upkeep) error { return s.grow(ctx, f, splitWait, done) })
 		}
@@ -184,7 +185,7 @@ func (s *factStorage) movedByHand(ctx context.Context, r sqlRunner) (moved []phy
 
 // dropExpired drops the complete partitions that are past the fact's age. It passes over one that a restore keeps,
 // and one whose scheduled backup is still to come.
-func (s *factStorage) dropExpired(ctx context.Context, feed *Feed, done *Upkeep) error {
+func (s *factStorage) dropExpired(ctx context.Context, feed *Feed, proof BackupProof, done *Upkeep) error {
 	if s.Keep == 0 {
 		return nil
 	}
@@ -197,6 +198,15 @@ func (s *factStorage) dropExpired(ctx context.Context, feed *Feed, done *Upkeep)
 		return err
 	}
 	for _, p := range expired {
+		if err := s.mayDrop(ctx, feed, p, proof); err != nil {
+			if isOutage(ctx, err) {
+				return err
+			}
+			if !errors.Is(err, ErrPartitionChanged) {
+				done.Problems = append(done.Problems, fmt.Sprintf("cannot drop %s: %v", p.Name, err))
+			}
+			continue
+		}
 		err := feed.store.transact(ctx, brief, func(tx *transaction) error {
 			return s.drop(ctx, tx, feed, p, due, now)
 		})
@@ -206,6 +216,20 @@ func (s *factStorage) dropExpired(ctx context.Context, feed *Feed, done *Upkeep)
 		}
 	}
 	return nil
+}
+
+// mayDrop fails if a partition has rows that should be in a backup, and are not seen to be.
+func (s *factStorage) mayDrop(ctx context.Context, feed *Feed, p Partition, proof BackupProof) error {
+	switch {
+	case p.Status == PartitionMissing || p.ChangedAt.IsZero(): // it has no rows
+		return nil
+	case !s.Backup.IsZero():
+		return proof(ctx, p)
+	case p.HasBackup() && !p.IsBackedUp():
+		return fmt.Errorf("it has changed since it was backed up by hand; run `bucketgate backup %s` again", feed.Name)
+	default:
+		return nil
+	}
 }
 
 // drop takes a partition's rows out of the fact, if it is still as it was listed and meets a condition.
@@ -219,7 +243,7 @@ func (s *factStorage) drop(ctx context.Context, tx *transaction, feed *Feed, p P
 	if err != nil {
 		return err
 	}
-	if locked.physical.name != p.physical.name || !locked.ChangedAt.Equal(p.ChangedAt) {
+	if locked.Status != p.Status || locked.physical.name != p.physical.name || !locked.ChangedAt.Equal(p.ChangedAt) {
 		return errMovedOn
 	}
 	for _, statement := range []string{"UPDATE ctrl_partition SET status = 'dropped', kept_until = NULL", "UPDATE ctrl_partition_bucket SET dropped_count = row_count"} {

@@ -1,6 +1,7 @@
 package sinktest
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"slices"
@@ -22,6 +23,10 @@ var backupTests = tests{
 	"a damaged table is not backed up":   damagedTable,
 	"a database that is set back":        setBack,
 	"a bad backup changes nothing":       badBackups,
+	"keep needs a whole backup":          keepNeedsProof,
+	"a delivery after the proof":         deliveryAfterProof,
+	"keep waits for a backup by hand":    keepAndBackupsByHand,
+	"the gateways have one folder":       oneBackupFolder,
 }
 
 // memoryFile is a backup file.
@@ -71,6 +76,27 @@ func (g *gateway) backUp(f *memoryFile, want sink.RowCounts) {
 	done, err := g.tryBackup(f)
 	g.must(err)
 	g.equal("backed up", done, want)
+	g.must(g.feed.NoteBackup(g.ctx, g.completePartitions()[0], f.committed.BackupHeader, "a stamp"))
+}
+
+// proof has one file stand for the gateways' folder.
+func (g *gateway) proof(f *memoryFile) sink.BackupProof {
+	return func(ctx context.Context, p sink.Partition) error {
+		current, err := g.feed.CheckBackup(ctx, p, *f.committed)
+		if err == nil && !current {
+			return sink.ErrPartitionChanged
+		}
+		return err
+	}
+}
+
+// expectHeld makes a pass of upkeep, which must drop nothing and say why.
+func (g *gateway) expectHeld(proof sink.BackupProof, reason string) {
+	g.Helper()
+	done, err := g.feed.Upkeep(g.ctx, 0, proof)
+	g.must(err)
+	g.equal("dropped", done.Dropped, []string{})
+	g.mentions(strings.Join(done.Problems, "\n"), "cannot drop fact_day_20200301", reason)
 }
 
 func (g *gateway) restore(f *memoryFile, want sink.RowCounts) {
@@ -82,7 +108,7 @@ func (g *gateway) restore(f *memoryFile, want sink.RowCounts) {
 
 func (g *gateway) isBackedUp(f *memoryFile) bool {
 	g.Helper()
-	current, err := g.feed.IsBackedUp(g.ctx, g.completePartitions()[0], f.committed.BackupHeader)
+	current, err := g.feed.CheckBackup(g.ctx, g.completePartitions()[0], *f.committed)
 	g.must(err)
 	return current
 }
@@ -138,12 +164,12 @@ func completeAndChanged(s *site) {
 
 	g.send(slices.Concat(onDay(5, 5), []string{"2020-02-01 00:00:00|6|T"})...) // spans the day, and has no row in it
 	g.deliver()
-	current, err := g.feed.IsBackedUp(s.ctx, g.completePartitions()[1], f.committed.BackupHeader)
+	current, err := g.feed.CheckBackup(s.ctx, g.completePartitions()[1], *f.committed)
 	s.must(err)
 	s.equal("up to date", current, true)
 	g.send(onDay(2, 7)...)
 	g.deliver()
-	current, err = g.feed.IsBackedUp(s.ctx, g.completePartitions()[1], f.committed.BackupHeader)
+	current, err = g.feed.CheckBackup(s.ctx, g.completePartitions()[1], *f.committed)
 	s.must(err)
 	s.equal("up to date after a late row", current, false)
 }
@@ -174,24 +200,24 @@ func keepAndBackups(s *site) {
 	day := []string{"fact_day_20200301"}
 	g.send(onDay(1, 1, 2)...)
 	g.finish()
-	s.equal("dropped before its backup", g.upkeep().Dropped, []string{})
+	s.equal("dropped before its backup", g.upkeepWith(g.proof(f)).Dropped, []string{})
 	g.backUp(f, sink.RowCounts{Rows: 2})
-	s.equal("dropped", g.upkeep().Dropped, day)
+	s.equal("dropped", g.upkeepWith(g.proof(f)).Dropped, day)
 	s.must(g.feed.Prune(s.ctx, pruneAll))
 
 	g.send(onDay(1, 3)...)
 	g.finish()
-	s.equal("dropped before its late row's backup", g.upkeep().Dropped, []string{})
+	s.equal("dropped before its late row's backup", g.upkeepWith(g.proof(f)).Dropped, []string{})
 	g.backUp(f, sink.RowCounts{Rows: 3})
-	s.equal("dropped", g.upkeep().Dropped, day)
+	s.equal("dropped", g.upkeepWith(g.proof(f)).Dropped, day)
 
 	g.restore(f, sink.RowCounts{Rows: 3})
-	s.equal("dropped while kept", g.upkeep().Dropped, []string{})
+	s.equal("dropped while kept", g.upkeepWith(g.proof(f)).Dropped, []string{})
 	s.expect("SELECT n FROM {fact_day}", "1", "2", "3")
 	s.equal("up to date", g.isBackedUp(f), true)
 	g.verify()
 	s.exec("UPDATE ctrl_partition SET kept_until = ?", s.instant(time.Now().Add(-time.Hour)))
-	s.equal("dropped", g.upkeep().Dropped, day)
+	s.equal("dropped", g.upkeepWith(g.proof(f)).Dropped, day)
 	g.verify()
 }
 
@@ -202,14 +228,81 @@ func staleBackup(s *site) {
 	g.backUp(f, sink.RowCounts{Rows: 2})
 	g.send(onDay(1, 3)...)
 	g.finish()
+	later := &memoryFile{}
+	g.backUp(later, sink.RowCounts{Rows: 3})
 	s.must(g.feed.Prune(s.ctx, pruneAll))
 	g.upkeep()
+	_, err := g.feed.CheckBackup(s.ctx, g.completePartitions()[0], *f.committed)
+	s.failsWith(err, sink.ErrBackupBehind)
 	for range 2 {
 		g.restore(f, sink.RowCounts{Rows: 2, Lacking: 1})
 		s.expect("SELECT n FROM {fact_day}", "1", "2")
 		g.verify()
 	}
 	g.backUp(f, sink.RowCounts{Rows: 2, Lacking: 1})
+	s.equal("up to date", g.isBackedUp(f), true)
+
+	g.restore(later, sink.RowCounts{Rows: 3})
+	_, err = g.feed.CheckBackup(s.ctx, g.completePartitions()[0], *f.committed)
+	s.failsWith(err, sink.ErrBackupBehind)
+}
+
+func keepNeedsProof(s *site) {
+	g, f := s.start(daysFeed("partition: day, keep: 30d, backup: {every: 1h}")), &memoryFile{}
+	g.send(onDay(1, 1, 2)...)
+	g.finish()
+	g.backUp(f, sink.RowCounts{Rows: 2})
+	damaged := *f.committed
+	damaged.Rows = func(yield func(schema.Row, error) bool) { yield(nil, errors.New("a bad checksum")) }
+	g.expectHeld(g.proof(&memoryFile{committed: &damaged}), "a bad checksum")
+	s.expect("SELECT n FROM {fact_day}", "1", "2")
+	s.equal("dropped", g.upkeepWith(g.proof(f)).Dropped, []string{"fact_day_20200301"})
+}
+
+// deliveryAfterProof has the late row backed up too, but to a file that keep has not seen.
+func deliveryAfterProof(s *site) {
+	g, f := s.start(daysFeed("partition: day, keep: 30d, backup: {every: 1h}")), &memoryFile{}
+	g.send(onDay(1, 1)...)
+	g.finish()
+	g.backUp(f, sink.RowCounts{Rows: 1})
+	done := g.upkeepWith(func(ctx context.Context, p sink.Partition) error {
+		err := g.proof(f)(ctx, p)
+		g.send(onDay(1, 2)...)
+		g.finish()
+		g.backUp(&memoryFile{}, sink.RowCounts{Rows: 2})
+		return err
+	})
+	s.equal("dropped", done.Dropped, []string{})
+	s.expect("SELECT n FROM {fact_day}", "1", "2")
+}
+
+func keepAndBackupsByHand(s *site) {
+	g, f := s.start(daysFeed("partition: day, keep: 30d")), &memoryFile{}
+	g.send(onDay(1, 1, 2)...)
+	g.deliver()
+	g.backUp(f, sink.RowCounts{Rows: 2})
+	g.send(onDay(1, 3)...)
+	g.finish()
+	g.expectHeld(nil, "bucketgate backup days")
+	g.backUp(f, sink.RowCounts{Rows: 3})
+	s.equal("dropped", g.upkeep().Dropped, []string{"fact_day_20200301"})
+	g.restore(f, sink.RowCounts{Rows: 3})
+}
+
+func oneBackupFolder(s *site) {
+	g := s.start(daysFeed("partition: day"))
+	var none sink.BackupFolder
+	first, second := sink.BackupFolder{ID: "A", Path: "/a"}, sink.BackupFolder{ID: "B", Path: "/b"}
+	for _, step := range []struct{ old, next, want sink.BackupFolder }{
+		{none, first, first}, {none, second, first}, {first, second, second}, {first, first, second},
+	} {
+		replaced, err := g.feed.ReplaceBackupFolder(s.ctx, step.old, step.next)
+		s.must(err)
+		s.equal("replaced", replaced, step.next == step.want)
+		folder, err := g.feed.BackupFolder(s.ctx)
+		s.must(err)
+		s.equal("the folder", folder, step.want)
+	}
 }
 
 func retractionAndRestore(s *site) {
@@ -225,13 +318,13 @@ func retractionAndRestore(s *site) {
 	g.send(onDay(1, 4)...)
 	g.finish()
 	g.backUp(f, sink.RowCounts{Rows: 4})
-	retract(1)
+	stale := *f
 	g.upkeep()
+	retract(1)
 	retract(2) // of rows that are only in the backup
 	s.must(g.feed.Prune(s.ctx, pruneAll))
 	g.upkeep()
 
-	stale := *f
 	g.backUp(f, sink.RowCounts{Rows: 1, Void: 3})
 	g.restore(&stale, sink.RowCounts{Rows: 1, Void: 3})
 	g.restore(f, sink.RowCounts{Rows: 1})
@@ -273,14 +366,14 @@ func setBack(s *site) {
 	g.send(onDay(1, 2)...)
 	g.deliver()
 	g.backUp(f, sink.RowCounts{Rows: 2})
-	_, err := g.feed.IsBackedUp(s.ctx, listed, f.committed.BackupHeader) // another gateway was faster
+	_, err := g.feed.CheckBackup(s.ctx, listed, *f.committed) // another gateway was faster
 	s.must(err)
 
 	s.exec("UPDATE ctrl_partition SET changed_at = ?", s.instant(listed.ChangedAt))
 	s.equal("up to date after a clock stepped back", g.isBackedUp(f), false)
 
 	s.exec("UPDATE ctrl_partition SET backed_up_as_of = NULL")
-	_, err = g.feed.IsBackedUp(s.ctx, listed, f.committed.BackupHeader)
+	_, err = g.feed.CheckBackup(s.ctx, listed, *f.committed)
 	s.mentions(fmt.Sprint(err), "changes that the database lacks")
 }
 

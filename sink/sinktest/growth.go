@@ -148,7 +148,7 @@ func splitCrashes(s *site) {
 	var states []string
 	for statements := 0; len(s.hashPartitions()) < 4; statements++ {
 		left = statements
-		_, _ = splitter.feed.Upkeep(s.ctx, 0) // fails until the last
+		_, _ = splitter.feed.Upkeep(s.ctx, 0, nil) // fails until the last
 		s.expect("SELECT COUNT(*), COUNT(DISTINCT n) FROM {fact_day}", "40|40")
 		states = append(states, strings.Join(s.hashPartitions(), " "))
 	}
@@ -176,7 +176,7 @@ func queryHoldsTheExchange(s *site) {
 	})
 	splitter := other.start(file)
 	g = s.start(file)
-	done, err := splitter.feed.Upkeep(s.ctx, deadline)
+	done, err := splitter.feed.Upkeep(s.ctx, deadline, nil)
 	s.must(err)
 	s.equal("the pass", done, sink.Upkeep{Split: []string{"fact_day_h1_0"}})
 	s.equal("halves made", copies, 2)
@@ -190,7 +190,7 @@ func growsUnderLoad(s *site) {
 	grow := func(g *gateway) func() error {
 		return func() error {
 			for !grown.Load() {
-				if done, err := g.feed.Upkeep(s.ctx, deadline); err != nil || len(done.Problems) > 0 {
+				if done, err := g.feed.Upkeep(s.ctx, deadline, nil); err != nil || len(done.Problems) > 0 {
 					return fmt.Errorf("%v: %w", done.Problems, err)
 				}
 				time.Sleep(20 * time.Millisecond)

@@ -49,9 +49,15 @@ func (g *gateway) sendNow(n int) {
 // upkeep makes a pass, and further ones while the database drops in the background. It returns the first.
 func (g *gateway) upkeep() sink.Upkeep {
 	g.Helper()
+	return g.upkeepWith(nil)
+}
+
+// upkeepWith is upkeep for a fact with scheduled backups.
+func (g *gateway) upkeepWith(proof sink.BackupProof) sink.Upkeep {
+	g.Helper()
 	var passes []sink.Upkeep
 	g.eventually("partitions to be dropped", func() bool {
-		done, err := g.feed.Upkeep(g.ctx, 0)
+		done, err := g.feed.Upkeep(g.ctx, 0, proof)
 		g.must(err)
 		g.equal("problems", done.Problems, []string{})
 		passes = append(passes, done)
@@ -247,7 +253,7 @@ func putBackByHand(s *site) {
 	g.verify()
 
 	s.exec("CREATE VIEW that_day AS SELECT * FROM fact_day_20200301")
-	done, err := s.start(daysFeed("partition: day, keep: 1d")).feed.Upkeep(s.ctx, 0)
+	done, err := s.start(daysFeed("partition: day, keep: 1d")).feed.Upkeep(s.ctx, 0, nil)
 	s.must(err)
 	s.mentions(strings.Join(done.Problems, "\n"), "cannot drop fact_day_20200301", "depend")
 	g.verify()

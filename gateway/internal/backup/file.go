@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"math"
 	"os"
 
@@ -22,6 +23,7 @@ type File struct {
 	sink.Backup
 	file  *os.File
 	types []schema.Type
+	stamp string
 }
 
 // Open reads only a file's header. Damage further on is the last element of its rows.
@@ -30,7 +32,11 @@ func Open(path string) (*File, error) {
 	if err != nil {
 		return nil, err
 	}
-	f := &File{file: file}
+	info, err := file.Stat()
+	if err != nil {
+		return nil, errors.Join(err, file.Close())
+	}
+	f := &File{file: file, stamp: stamp(info)}
 	if _, err = f.reader(&f.BackupHeader); err == nil {
 		if f.types, err = f.Types(); err != nil {
 			err = fmt.Errorf("%w: %w", durable.ErrDamaged, err)
@@ -71,15 +77,8 @@ func (f *File) rows(yield func(schema.Row, error) bool) {
 	}
 }
 
-// check reads a file through.
-func (f *File) check() error {
-	for _, err := range f.Rows {
-		if err != nil {
-			return err
-		}
-	}
-	return nil
-}
+// stamp is another once a file has been written to, or replaced.
+func stamp(info fs.FileInfo) string { return fmt.Sprint(info.Size(), info.ModTime().UnixNano()) }
 
 func decode(record []byte, types []schema.Type, row schema.Row) (err error) {
 	for i, t := range types {

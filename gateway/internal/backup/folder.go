@@ -56,6 +56,9 @@ func Facts(feed *schema.Feed) (facts []schema.Deliverer) {
 	return facts
 }
 
+// IsScheduled reports whether a deliverer is a fact that the gateways back up.
+func IsScheduled(d schema.Deliverer) bool { return d.Fact != nil && !d.Fact.Backup.IsZero() }
+
 // path escapes the partition's name, since a fact's may hold anything.
 func (dir Folder) path(feed, partition string) string {
 	return filepath.Join(string(dir), feed, url.QueryEscape(partition)+extension)
@@ -76,21 +79,42 @@ func (dir Folder) Find(partition string) (paths []string, err error) {
 	return paths, err
 }
 
-// Update writes the complete partitions of a fact that have no backup, or have changed since. With check, it reads the
-// other backups through, and writes damaged ones again. A partition that fails holds up no other.
-func (dir Folder) Update(ctx context.Context, feed *sink.Feed, fact string, check bool) (results []Result, err error) {
-	partitions, err := feed.CompletePartitions(ctx, fact)
+// Scope says how much an update does.
+type Scope int
+
+// Each scope includes those before it.
+const (
+	// Mend writes the backups again whose files are gone, or have been damaged by a write.
+	Mend Scope = iota
+	// Changed also writes the partitions that have no backup, or have changed since.
+	Changed
+	// Check also reads the files through that seem untouched.
+	Check
+)
+
+// Update brings the backups of a fact's complete partitions up to date. A partition that fails holds up no other.
+// In another folder than the gateways', a scheduled fact's files are only copies, of which the warehouse takes no note.
+func (dir Folder) Update(ctx context.Context, feed *sink.Feed, fact schema.Deliverer, scope Scope) (results []Result, err error) {
+	u := update{feed: feed, scope: scope, noted: true, promised: scope == Check}
+	if IsScheduled(fact) {
+		err := dir.CheckGateways(ctx, feed)
+		if err != nil && !errors.Is(err, ErrElsewhere) {
+			return nil, err
+		}
+		u.noted, u.promised = err == nil, err == nil
+	}
+	partitions, err := feed.CompletePartitions(ctx, fact.Name)
 	if err != nil {
-		return nil, fmt.Errorf("list the partitions of %s: %w", fact, err)
+		return nil, fmt.Errorf("list the partitions of %s: %w", fact.Name, err)
 	}
 	if err := durable.Sweep(filepath.Join(string(dir), feed.Name)); err != nil {
 		return nil, err
 	}
 	var failures []error
 	for _, p := range partitions {
-		result := Result{Feed: feed.Name, Fact: fact, Partition: p.Name, File: dir.path(feed.Name, p.Name)}
-		err := result.update(ctx, feed, p, check)
-		if errors.Is(err, errNothingLeft) {
+		result := Result{Feed: feed.Name, Fact: fact.Name, Partition: p.Name, File: dir.path(feed.Name, p.Name)}
+		result.Outcome, result.RowCounts, err = u.partition(ctx, p, result.File)
+		if errors.Is(err, errNothingToDo) {
 			continue
 		}
 		if err != nil {
@@ -104,50 +128,83 @@ func (dir Folder) Update(ctx context.Context, feed *sink.Feed, fact string, chec
 	return results, errors.Join(failures...)
 }
 
-var errNothingLeft = errors.New("the partition was dropped, and has no backup")
+var errNothingToDo = errors.New("the partition needs no backup")
 
-func (r *Result) update(ctx context.Context, feed *sink.Feed, p sink.Partition, check bool) error {
-	for range tries {
-		if err := r.try(ctx, feed, p, check); !errors.Is(err, sink.ErrPartitionChanged) {
-			return err
-		}
-	}
-	r.Outcome, r.RowCounts = Changing, sink.RowCounts{}
-	return nil
+type update struct {
+	feed  *sink.Feed
+	scope Scope
+	// noted says that the warehouse takes note of the files.
+	noted bool
+	// promised says that the folder must have each backup that the warehouse has noted.
+	promised bool
 }
 
-func (r *Result) try(ctx context.Context, feed *sink.Feed, p sink.Partition, check bool) error {
-	var earlier *sink.Backup
-	old, openErr := Open(r.File)
-	switch {
-	case openErr == nil:
-		defer old.Close()
-		current, err := feed.IsBackedUp(ctx, p, old.BackupHeader)
-		if err != nil {
-			return err
-		}
-		if current && (!check || old.check() == nil) {
-			r.Outcome = Unchanged
-			return nil
-		}
-		earlier = &old.Backup
-	case errors.Is(openErr, durable.ErrDamaged):
-	case !errors.Is(openErr, fs.ErrNotExist):
-		return openErr
-	case p.Status == sink.PartitionDropped:
-		return errNothingLeft
+func (u update) partition(ctx context.Context, p sink.Partition, path string) (Outcome, sink.RowCounts, error) {
+	if u.scope == Mend && !p.HasBackup() {
+		return "", sink.RowCounts{}, errNothingToDo
 	}
-	file, err := durable.Create(r.File)
+	if u.scope != Check && isUntouched(p, path) && (u.scope == Mend || p.IsBackedUp()) {
+		return Unchanged, sink.RowCounts{}, nil
+	}
+	for range tries {
+		if outcome, counts, err := u.try(ctx, p, path); !errors.Is(err, sink.ErrPartitionChanged) {
+			return outcome, counts, err
+		}
+	}
+	return Changing, sink.RowCounts{}, nil
+}
+
+func (u update) try(ctx context.Context, p sink.Partition, path string) (outcome Outcome, counts sink.RowCounts, err error) {
+	var earlier *sink.Backup
+	old, flaw := Open(path)
+	if flaw == nil {
+		defer old.Close()
+		earlier = &old.Backup
+		var current bool
+		if current, flaw = u.feed.CheckBackup(ctx, p, old.Backup); flaw == nil && (current || u.scope == Mend) {
+			return Unchanged, counts, u.note(ctx, p, old)
+		}
+	}
+	switch {
+	case flaw == nil:
+	case !isFlaw(flaw):
+		return "", counts, flaw
+	case u.promised && p.HasBackup():
+		if err := u.feed.DoubtBackup(ctx, p); err != nil {
+			return "", counts, err
+		}
+		flaw = lost(u.feed, p, flaw)
+	case errors.Is(flaw, durable.ErrDamaged):
+		flaw = fmt.Errorf("%w; put a good copy in its place, or remove it to do without them", flaw)
+	case earlier == nil && p.Status == sink.PartitionDropped:
+		return "", counts, errNothingToDo
+	default:
+		flaw = nil
+	}
+	counts, err = u.write(ctx, p, path, func() (*sink.Backup, error) { return earlier, flaw })
+	return Written, counts, err
+}
+
+func (u update) write(ctx context.Context, p sink.Partition, path string, earlier func() (*sink.Backup, error)) (counts sink.RowCounts, err error) {
+	file, err := durable.Create(path)
 	if err != nil {
-		return err
+		return counts, err
 	}
 	defer file.Discard()
-	r.Outcome = Written
-	r.RowCounts, err = feed.Backup(ctx, p, newFile{file}, func() (*sink.Backup, error) {
-		if errors.Is(openErr, durable.ErrDamaged) {
-			return nil, openErr
-		}
-		return earlier, nil
-	})
-	return err
+	if counts, err = u.feed.Backup(ctx, p, newFile{file}, earlier); err != nil {
+		return counts, err
+	}
+	written, err := Open(path)
+	if err != nil {
+		return counts, err
+	}
+	defer written.Close()
+	return counts, u.note(ctx, p, written)
+}
+
+func (u update) note(ctx context.Context, p sink.Partition, f *File) error {
+	if !u.noted {
+		return nil
+	}
+	return u.feed.NoteBackup(ctx, p, f.BackupHeader, f.stamp)
 }

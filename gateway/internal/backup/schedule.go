@@ -1,8 +1,10 @@
 package backup
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	"go.uber.org/zap"
@@ -15,8 +17,8 @@ import (
 )
 
 const (
-	// retryDelay is how soon a backup that failed is tried again, however far off its next turn is.
-	retryDelay = time.Minute
+	// lookInterval is how soon a failed backup is tried again, and a lost file noticed, however far off the next turn is.
+	lookInterval = time.Minute
 	// minWait keeps a clock that is slightly behind the database's from asking in a loop.
 	minWait = 10 * time.Millisecond
 )
@@ -47,32 +49,23 @@ func (s *Scheduler) Run(ctx context.Context, delivered <-chan struct{}) error {
 
 func (s *Scheduler) runFact(ctx context.Context, fact schema.Deliverer, once bool) error {
 	retrier := s.Retrier("backup of " + fact.Name)
-	owed := false // a turn was taken, and has not succeeded
 	return retrier.Run(ctx, func(ctx context.Context) error {
-		if fact.Fact.Backup.IsZero() { // an earlier version's schedule may have left its alert
+		if !IsScheduled(fact) { // an earlier version's schedule may have left its alert
 			defer retrier.Working()
 			return s.report(ctx, fact.Name, nil)
 		}
 		for {
-			taken, next, err := s.Feed.TakeTurn(ctx, "backup "+fact.Name, fact.Fact.Backup)
-			if err != nil {
-				return err
+			next, failure := s.pass(ctx, fact)
+			if ctx.Err() != nil || errors.Is(failure, sink.ErrFeedChanged) {
+				return failure
 			}
-			if owed = owed || taken; owed {
-				failure := s.update(ctx, fact.Name)
-				if ctx.Err() != nil || errors.Is(failure, sink.ErrFeedChanged) {
-					return failure
-				}
+			if !errors.Is(failure, errNoNews) {
 				if err := s.report(ctx, fact.Name, failure); err != nil {
 					return err
 				}
-				owed = failure != nil
 			}
 			retrier.Working()
-			wait := max(next.Sub(s.Store.Now()), minWait)
-			if owed {
-				wait = min(wait, retryDelay)
-			}
+			wait := min(max(next.Sub(s.Store.Now()), minWait), lookInterval)
 			if once || !loop.Sleep(ctx, wait) {
 				return nil
 			}
@@ -80,14 +73,53 @@ func (s *Scheduler) runFact(ctx context.Context, fact schema.Deliverer, once boo
 	})
 }
 
-func (s *Scheduler) update(ctx context.Context, fact string) error {
-	results, err := s.Folder.Update(ctx, s.Feed, fact, false)
+// errNoNews leaves the alert as it is, since another gateway may have fired it meanwhile.
+var errNoNews = errors.New("the pass says nothing of the scheduled backups")
+
+// pass takes the turn if it is due, and otherwise only mends files. It returns when the next turn is.
+func (s *Scheduler) pass(ctx context.Context, fact schema.Deliverer) (next time.Time, err error) {
+	next = fact.Fact.Backup.Next(s.Store.Now())
+	if err := s.Folder.claim(ctx, s.Feed); errors.Is(err, ErrElsewhere) {
+		return next, s.unlessBackedUp(ctx, fact, err)
+	} else if err != nil {
+		return next, err
+	}
+	// Any gateway tries a failed turn again.
+	alerts, err := s.Store.Alerts(ctx, s.Feed.Name)
+	if err != nil {
+		return next, err
+	}
+	failing := slices.ContainsFunc(alerts, func(a sink.Alert) bool { return a.Name == report.BackupAlert && a.Subject == fact.Name })
+	taken, due, err := s.Feed.TakeTurn(ctx, "backup "+fact.Name, fact.Fact.Backup)
+	if err != nil {
+		return next, err
+	}
+	scope := Mend
+	if taken || failing {
+		scope = Changed
+	}
+	results, err := s.Folder.Update(ctx, s.Feed, fact, scope)
 	for _, r := range results {
 		if r.Outcome == Written {
 			s.Log.Info("partition backed up", zap.String("partition", r.Partition), zap.Int64("rows", r.Rows), zap.String("file", r.File))
 		}
 	}
-	return err
+	if scope == Mend {
+		err = cmp.Or(err, errNoNews)
+	}
+	return due, err
+}
+
+// unlessBackedUp makes it a failure to lack the gateways' folder only while a partition waits for its backup.
+func (s *Scheduler) unlessBackedUp(ctx context.Context, fact schema.Deliverer, elsewhere error) error {
+	partitions, err := s.Feed.CompletePartitions(ctx, fact.Name)
+	if err != nil {
+		return err
+	}
+	if slices.ContainsFunc(partitions, func(p sink.Partition) bool { return p.Status == sink.PartitionPresent && !p.IsBackedUp() }) {
+		return elsewhere
+	}
+	return errNoNews
 }
 
 func (s *Scheduler) report(ctx context.Context, fact string, failure error) error {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -12,45 +13,92 @@ import (
 	"github.com/bucketgate/bucketgate/sink"
 )
 
+type backupFlags struct {
+	check, adopt bool
+	forget       []string
+}
+
 func (a *app) backupCommand() *cobra.Command {
-	var check bool
+	var flags backupFlags
 	cmd := a.withJSON(&cobra.Command{
 		Use:   "backup [FEED...]",
 		Short: "Write the complete partitions of facts to files",
 		Long: `Write each complete day or hour of the facts that are partitioned by time to a file in BUCKETGATE_BACKUP_DIR,
-unless its file is up to date. Loading and queries go on. It exits 1 if a partition cannot be backed up.`,
+unless its file is up to date. Loading and queries go on. It exits 1 if a partition cannot be backed up,
+or if the backup of one that keep has dropped is lost.`,
 		Example: `  bucketgate backup
-  BUCKETGATE_BACKUP_DIR=/mnt/backups bucketgate backup sales --check`,
-		RunE: a.configured(func(ctx context.Context, args []string) error { return a.backup(ctx, args, check) }),
+  BUCKETGATE_BACKUP_DIR=/mnt/backups bucketgate backup sales --check
+  bucketgate backup sales --forget 'fact_sales_2019*'`,
+		RunE: a.configured(func(ctx context.Context, args []string) error { return a.backup(ctx, args, flags) }),
 	})
-	cmd.Flags().BoolVar(&check, "check", false, "read the files that are up to date through, and write damaged ones again")
+	cmd.Flags().BoolVar(&flags.check, "check", false, "read every file through, and write damaged ones again")
+	cmd.Flags().BoolVar(&flags.adopt, "adopt", false, "make BUCKETGATE_BACKUP_DIR the gateways' folder, in place of the one they had")
+	cmd.Flags().StringArrayVar(&flags.forget, "forget", nil, "do without the lost backup of a `PARTITION`, in whose name * stands for anything")
 	return cmd
 }
 
-func (a *app) backup(ctx context.Context, args []string, check bool) error {
+func (a *app) backup(ctx context.Context, args []string, flags backupFlags) error {
+	if len(flags.forget) > 0 && len(args) != 1 {
+		return mistakef("--forget needs the name of one feed")
+	}
 	store, names, err := a.openFeeds(ctx, sink.ReadWrite, args)
 	if err != nil {
 		return err
 	}
 	defer store.Close()
+	dir, scope := backup.Folder(a.settings.BackupDir), backup.Changed
+	if flags.check {
+		scope = backup.Check
+	}
 	results := []backup.Result{}
 	var failure error
 	for _, name := range names {
 		feed, err := store.Feed(ctx, name)
+		if err == nil {
+			err = a.prepareBackup(ctx, dir, feed, flags)
+		}
 		if failure = errors.Join(failure, err); err != nil {
 			continue
 		}
-		for _, d := range feed.Feed.Deliverers {
-			if d.Fact != nil && d.Fact.Partition == "" {
-				a.notef("%s is not partitioned by day or hour, so no part of it is ever complete, and it has no backup", d.Name)
-			}
-		}
 		for _, fact := range backup.Facts(feed.Feed) {
-			done, err := backup.Folder(a.settings.BackupDir).Update(ctx, feed, fact.Name, check)
+			done, err := dir.Update(ctx, feed, fact, scope)
 			results, failure = append(results, done...), errors.Join(failure, err)
 		}
 	}
 	return errors.Join(failure, a.report(results, func(t *table) { printBackups(t, results) }))
+}
+
+// prepareBackup adopts and forgets as the flags ask, and says what the backup will not do.
+func (a *app) prepareBackup(ctx context.Context, dir backup.Folder, feed *sink.Feed, flags backupFlags) error {
+	for _, d := range feed.Feed.Deliverers {
+		if d.Fact != nil && d.Fact.Partition == "" {
+			a.notef("%s is not partitioned by day or hour, so no part of it is ever complete, and it has no backup", d.Name)
+		}
+	}
+	if slices.ContainsFunc(feed.Feed.Deliverers, backup.IsScheduled) {
+		if flags.adopt {
+			if err := dir.Adopt(ctx, feed); err != nil {
+				return err
+			}
+		}
+		switch err := dir.CheckGateways(ctx, feed); {
+		case errors.Is(err, backup.ErrElsewhere) && len(flags.forget) == 0:
+			a.notef("keep will not count these files: %v", err)
+		case err != nil:
+			return err
+		}
+	}
+	for _, pattern := range flags.forget {
+		forgotten, err := dir.Forget(ctx, feed, pattern)
+		if err != nil {
+			return err
+		}
+		if forgotten == 0 {
+			return mistakef("feed %s has no partition like %s whose backup is lost", feed.Name, pattern)
+		}
+		a.notef("forgot %s", spell.Count(forgotten, "lost backup"))
+	}
+	return nil
 }
 
 func printBackups(t *table, results []backup.Result) {

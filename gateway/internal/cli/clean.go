@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/bucketgate/bucketgate/gateway/internal/backup"
 	"github.com/bucketgate/bucketgate/gateway/internal/loop"
 	"github.com/bucketgate/bucketgate/gateway/internal/spell"
 	"github.com/bucketgate/bucketgate/gateway/internal/upkeep"
@@ -98,12 +99,12 @@ func (a *app) cleanFeed(ctx context.Context, store *sink.Store, result *cleaned)
 	case len(result.Problems) > 0:
 		return fmt.Errorf("feed %s: %s cannot be dropped", feed.Name, spell.Count(len(result.Problems), "bucket"))
 	}
-	return errors.Join(err, cleanFacts(ctx, feed, result))
+	return errors.Join(err, a.cleanFacts(ctx, feed, result))
 }
 
 // cleanFacts is the part of clean that looks after the partitions of facts.
-func cleanFacts(ctx context.Context, feed *sink.Feed, result *cleaned) error {
-	done, err := upkeep.Pass(ctx, feed, 0)
+func (a *app) cleanFacts(ctx context.Context, feed *sink.Feed, result *cleaned) error {
+	done, err := upkeep.Pass(ctx, feed, 0, backup.Folder(a.settings.BackupDir).Proof(feed))
 	result.DroppedPartitions = append(result.DroppedPartitions, done.Dropped...)
 	for _, problem := range done.Problems {
 		err = errors.Join(err, errors.New(problem))

@@ -106,5 +106,6 @@ func (f *feedRunner) backUp(ctx context.Context, delivered <-chan struct{}) erro
 
 func (f *feedRunner) keepUp(ctx context.Context, backedUp <-chan struct{}) error {
 	k := upkeep.Keeper{Store: f.Store, Feed: f.stored, Interval: f.Settings.CleanInterval, Retrier: f.health.retrier("upkeep"), Log: f.log}
+	k.Proof = backup.Folder(f.Settings.BackupDir).Proof(f.stored)
 	return k.Run(ctx, backedUp)
 }

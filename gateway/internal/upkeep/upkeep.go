@@ -27,6 +27,7 @@ const (
 type Keeper struct {
 	Store    *sink.Store
 	Feed     *sink.Feed
+	Proof    sink.BackupProof
 	Interval time.Duration
 	Retrier  *loop.Retrier
 	Log      *zap.Logger
@@ -48,7 +49,7 @@ func (k *Keeper) Run(ctx context.Context, delivered <-chan struct{}) error {
 	blockedLog, problemLog := rate.Sometimes{Interval: logInterval}, rate.Sometimes{Interval: logInterval}
 	return k.Retrier.Run(ctx, func(ctx context.Context) error {
 		for {
-			done, err := Pass(ctx, k.Feed, wait)
+			done, err := Pass(ctx, k.Feed, wait, k.Proof)
 			k.logChanges(done)
 			if err != nil {
 				return err
@@ -61,7 +62,7 @@ func (k *Keeper) Run(ctx context.Context, delivered <-chan struct{}) error {
 			failing := sink.Condition{Alert: report.UpkeepAlert, Firing: len(done.Problems) > 0, Message: strings.Join(done.Problems, "; ")}
 			if failing.Firing {
 				problemLog.Do(func() {
-					k.Log.Error("the database refuses a change of partitions", zap.Strings("problems", done.Problems))
+					k.Log.Error("partitions cannot be changed", zap.Strings("problems", done.Problems))
 				})
 			}
 			if err := k.Store.SetAlert(ctx, k.Feed.Name, failing); err != nil {
@@ -76,9 +77,9 @@ func (k *Keeper) Run(ctx context.Context, delivered <-chan struct{}) error {
 }
 
 // Pass is sink.Feed.Upkeep, and waits for the drops that the database makes in the background.
-func Pass(ctx context.Context, feed *sink.Feed, splitWait time.Duration) (all sink.Upkeep, err error) {
+func Pass(ctx context.Context, feed *sink.Feed, splitWait time.Duration, proof sink.BackupProof) (all sink.Upkeep, err error) {
 	for {
-		done, err := feed.Upkeep(ctx, splitWait)
+		done, err := feed.Upkeep(ctx, splitWait, proof)
 		all.Dropped, all.Indexed = append(all.Dropped, done.Dropped...), append(all.Indexed, done.Indexed...)
 		all.Split, all.Missing = append(all.Split, done.Split...), append(all.Missing, done.Missing...)
 		all.Blocked, all.Problems = done.Blocked, done.Problems
