@@ -15,8 +15,10 @@ const (
 	ChangeNoColumn  = "bg_change_no"
 )
 
-// IsChangeOrder reports whether the column is one of those two, which no feed file names.
-func (c Column) IsChangeOrder() bool { return c.Name == ChangedAtColumn || c.Name == ChangeNoColumn }
+// IsInternal reports whether the column is one of those two or numbers elements. No feed file names those.
+func (c Column) IsInternal() bool {
+	return c.Name == ChangedAtColumn || c.Name == ChangeNoColumn || c.IsElement()
+}
 
 // Dimension is one deliverer's use of a table that has a member for each business key.
 type Dimension struct {

@@ -101,7 +101,7 @@ func (p *parser) chosenColumns(n *node, d *Deliverer) []Column {
 	var columns []Column
 	for i, c := range p.feed.Columns {
 		ofRecord := record < 0 || c.IsLoadTime() || i < len(p.feed.Records[record].Layout.Columns) && p.feed.Records[record].Layout.Columns[i].hasSource()
-		if ofRecord && !c.IsChangeOrder() && (d.Grain == GrainLine || !c.PerLine) {
+		if ofRecord && !c.IsInternal() && (d.Grain == GrainLine || !c.PerLine) {
 			columns = append(columns, c)
 		}
 	}

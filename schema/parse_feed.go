@@ -64,6 +64,7 @@ func (p *parser) definition(root *node) {
 		f.Columns[i].PerLine = p.depth(f.Columns[i]) > p.envelope
 	}
 	p.completeRecords()
+	p.elementColumns()
 	f.Deliverers = p.deliverers(root.get("deliver"))
 	p.checkMastersFirst()
 	p.tasks(root)

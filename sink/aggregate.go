@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/bucketgate/bucketgate/schema"
@@ -21,6 +22,8 @@ type aggregate struct {
 	key          []string
 	figures      []figure
 	means        []mean
+	// repeats are more columns for the staged rows: each counts the lines of a group that share a message or an element.
+	repeats []string
 }
 
 func newAggregate(d dialect.Dialect, feed *schema.Feed, deliverer *schema.Deliverer) target {
@@ -37,11 +40,16 @@ func newAggregate(d dialect.Dialect, feed *schema.Feed, deliverer *schema.Delive
 	}
 	oneRowEach := len(feed.Rows) == 0 || deliverer.Grain == schema.GrainMessage
 	for _, m := range a.spec.Measures {
+		value := "s." + d.Quote(m.Of.Name)
+		adds := m.Function == schema.Sum || m.Function == schema.Avg
+		if level := feed.Level(m.Of); adds && !oneRowEach && level < len(feed.Rows) {
+			value = fmt.Sprintf("CASE WHEN s.%s = 1 THEN %s END", a.countRepeats(feed, level), value)
+		}
 		if m.Function != schema.Avg {
-			a.addFigure(newFigure(d, m, oneRowEach))
+			a.addFigure(newFigure(d, m, value, oneRowEach))
 			continue
 		}
-		average := newMean(d, m)
+		average := newMean(d, m, value)
 		a.means = append(a.means, average)
 		a.total.Columns = append(a.total.Columns, average.Column)
 	}
@@ -49,8 +57,29 @@ func newAggregate(d dialect.Dialect, feed *schema.Feed, deliverer *schema.Delive
 		a.addFigure(average.sum)
 		a.addFigure(average.count)
 	}
-	a.addFigure(newFigure(d, schema.Measure{Name: rowCountColumn, Function: schema.Count}, oneRowEach))
+	a.addFigure(newFigure(d, schema.Measure{Name: rowCountColumn, Function: schema.Count}, "", oneRowEach))
 	return a
+}
+
+// maxSortedText is the longest text that countRepeats sorts by. Db2 cannot sort long ones.
+const maxSortedText = 255
+
+// countRepeats is for a value that lines share, because it is their message's or that of an element around them.
+// It returns a column that is 1 in just one of those lines in each group.
+func (a *aggregate) countRepeats(feed *schema.Feed, level int) string {
+	shared := append(slices.Clone(a.key[1:]), messageColumn)
+	// A bucket that release 0.1.0 staged has no numbers for its elements, so their values must tell them apart.
+	for _, c := range feed.Columns {
+		if own := feed.Level(c); 0 < own && own <= level && c.Type.Length <= maxSortedText && !slices.Contains(shared, c.Name) {
+			shared = append(shared, c.Name)
+		}
+	}
+	name := fmt.Sprintf("bg_repeat_%d", level)
+	column := fmt.Sprintf("ROW_NUMBER() OVER (PARTITION BY %s ORDER BY s.%s) AS %s", qualified(a.dialect, "s", shared), lineColumn, name)
+	if !slices.Contains(a.repeats, column) {
+		a.repeats = append(a.repeats, column)
+	}
+	return name
 }
 
 func (a *aggregate) addFigure(f figure) {
@@ -65,8 +94,12 @@ func (*aggregate) prepare(context.Context, staged) error { return nil }
 func (a *aggregate) write(ctx context.Context, tx *transaction, rows staged) error {
 	d := a.dialect
 	group := qualified(d, "s", append([]string{periodColumn(a.spec.Every)}, a.key[1:]...))
+	from := rows.from()
+	if len(a.repeats) > 0 {
+		from = fmt.Sprintf("(SELECT s.*, %s FROM %s) s", strings.Join(a.repeats, ", "), from)
+	}
 	err := a.insertParts(ctx, tx, fmt.Sprintf("SELECT %d, %s, %s FROM %s GROUP BY %[2]s",
-		rows.bucket.ID, group, dialect.List(a.figures, func(f figure) string { return f.ofRows }), rows.from()))
+		rows.bucket.ID, group, dialect.List(a.figures, func(f figure) string { return f.ofRows }), from))
 	if err != nil {
 		return err
 	}

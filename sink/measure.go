@@ -21,7 +21,8 @@ type figure struct {
 	combine dialect.Op // Sum, Min or Max
 }
 
-func newFigure(d dialect.Dialect, m schema.Measure, oneRowEach bool) figure {
+// newFigure takes the spelling of the measure's column in a staged row, if it has one.
+func newFigure(d dialect.Dialect, m schema.Measure, value string, oneRowEach bool) figure {
 	f := figure{Column: dialect.Column{Name: m.Name, Type: numberType, Meaning: meaningOf(m)}, ofRows: "COUNT(*)", combine: dialect.Sum}
 	switch m.Function {
 	case schema.Count, schema.Avg:
@@ -39,7 +40,7 @@ func newFigure(d dialect.Dialect, m schema.Measure, oneRowEach bool) figure {
 	case schema.Max:
 		f.Type, f.combine = m.Of.Type, dialect.Max
 	}
-	f.ofRows = d.Call(f.combine, f.Type, "s."+d.Quote(m.Of.Name))
+	f.ofRows = d.Call(f.combine, f.Type, value)
 	return f
 }
 
@@ -86,13 +87,13 @@ type mean struct {
 	sum, count figure
 }
 
-func newMean(d dialect.Dialect, m schema.Measure) mean {
+func newMean(d dialect.Dialect, m schema.Measure, value string) mean {
 	average := mean{
 		Column: dialect.Column{Name: m.Name, Type: schema.Type{Kind: schema.Decimal, Scale: m.Of.Type.Scale + meanDigits}, Meaning: meaningOf(m)},
-		sum:    newFigure(d, schema.Measure{Name: "bg_sum_" + m.Name, Function: schema.Sum, Of: m.Of}, false),
-		count:  newFigure(d, schema.Measure{Name: "bg_count_" + m.Name, Function: schema.Count, Of: m.Of}, false),
+		sum:    newFigure(d, schema.Measure{Name: "bg_sum_" + m.Name, Function: schema.Sum, Of: m.Of}, value, false),
+		count:  newFigure(d, schema.Measure{Name: "bg_count_" + m.Name, Function: schema.Count, Of: m.Of}, value, false),
 	}
-	average.count.ofRows = "COUNT(s." + d.Quote(m.Of.Name) + ")"
+	average.count.ofRows = "COUNT(" + value + ")"
 	if m.Of.Type.Kind == schema.Float {
 		average.Type = m.Of.Type
 	}

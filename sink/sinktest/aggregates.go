@@ -10,10 +10,12 @@ import (
 )
 
 var aggregateTests = tests{
-	"every period, with late data": everyPeriod,
-	"every type":                   measuresOfEveryType,
-	"both grains":                  bothGrains,
-	"sums outgrow their column":    wideSums,
+	"every period, with late data":  everyPeriod,
+	"every type":                    measuresOfEveryType,
+	"both grains":                   bothGrains,
+	"sums outgrow their column":     wideSums,
+	"a message's value counts once": messageValues,
+	"an order's value counts once":  orderValues,
 }
 
 // everyPeriod scatters rows, in no order, around the end of a month in a zone that is half an hour off.
@@ -111,6 +113,49 @@ deliver:
 	s.expect("SELECT sku, qty FROM {fact_line}", "a|1", "a|2", "b|4", "a|8")
 	s.expect("SELECT n, m, takings FROM {order_days}", "4|4|150")
 	s.expect("SELECT sku, n, m, units FROM {sku_days}", "a|3|2|11", "b|1|1|4")
+}
+
+func messageValues(s *site) {
+	g := s.start(`
+name: receipts
+event_time: ts
+rows: lines
+columns: {ts: timestamp, total: "decimal(8,2)", sku: {type: text(8), from: lines.sku}, qty: {type: int, from: lines.qty}}
+deliver:
+  days: {kind: aggregate, every: day, measures: {n: count, takings: sum(total), mean: avg(total), top: max(total), units: sum(qty)}}
+  sku_days: {kind: aggregate, every: day, by: [sku], measures: {takings: sum(total)}}`)
+	const at = "2026-03-01 10:00:00|"
+	g.load(
+		message{receipt: receipt(1), rows: []string{at + "30.00|a|1", at + "30.00|a|2", at + "30.00|NULL|4", at + "30.00|NULL|8"}},
+		message{receipt: receipt(2), rows: []string{at + "30.00|a|16"}},
+		message{receipt: receipt(3), rows: []string{at + "NULL|a|32", at + "NULL|a|64"}},
+	)
+	g.load(message{receipt: receipt(4), rows: []string{at + "0.30|b|128", at + "0.30|a|256"}})
+	g.finish()
+	const days = "SELECT n, takings, mean, top, units FROM {days}"
+	s.expect(days, "9|60.3|20.1|30|511")
+	s.expect("SELECT sku, takings FROM {sku_days}", "a|60.3", "NULL|30", "b|0.3")
+
+	_, err := g.feed.Retract(s.ctx, 1)
+	s.must(err)
+	s.expect(days, "2|0.3|0.3|0.3|384")
+	g.verify()
+}
+
+// orderValues has the number of its order at the end of each row. The second message lacks it, as one does that release 0.1.0 staged.
+func orderValues(s *site) {
+	g := s.start(`
+name: orders
+event_time: ts
+rows: orders.lines
+columns: {ts: timestamp, id: {type: text(8), from: orders.id}, total: {type: int, from: orders.total}, qty: {type: int, from: orders.lines.qty}}
+deliver:
+  days: {kind: aggregate, every: day, measures: {takings: sum(total), units: sum(qty)}}`)
+	const at = "2026-03-01 10:00:00|"
+	g.load(message{receipt: receipt(1), rows: []string{at + "x|1|1|1", at + "x|1|1|1", at + "x|1|1|2"}})
+	g.load(message{receipt: receipt(2), rows: []string{at + "x|10|1|NULL", at + "x|10|1|NULL", at + "y|10|1|NULL", at + "y|100|1|NULL"}})
+	g.finish()
+	s.expect("SELECT takings, units FROM {days}", "122|7")
 }
 
 func wideSums(s *site) {

@@ -126,7 +126,7 @@ func (p *rowPrinter) print(decoded format.Decoded) error {
 	for _, row := range decoded.Rows {
 		p.line = append(p.line[:0], '{')
 		for i, v := range row {
-			if c := &p.feed.Columns[i]; !c.IsLoadTime() && !c.IsChangeOrder() {
+			if c := &p.feed.Columns[i]; !c.IsLoadTime() && !c.IsInternal() {
 				if i > 0 {
 					p.line = append(p.line, ',')
 				}

@@ -46,6 +46,7 @@ type level struct {
 	required  []int
 	firstLine int // of the open element
 	elements  int // so far in this message
+	numbering int // the column that numbers them, or 0 if there is none
 }
 
 var errRequired = errors.New("a value is required")
@@ -62,7 +63,9 @@ func newBuilder(feed *schema.Feed) *builder {
 	for i, c := range feed.Columns {
 		b.converters = append(b.converters, feed.Converter(i))
 		b.kinds = append(b.kinds, c.Type.Kind)
-		if c.Meta != "" {
+		if c.IsElement() {
+			b.levels[len(c.From)].numbering = i
+		} else if c.Meta != "" {
 			b.meta = append(b.meta, i)
 		}
 		if len(c.From) == 0 {
@@ -135,6 +138,9 @@ func (b *builder) open(depth int) error {
 	l.firstLine = b.lines
 	if l.elements++; l.elements > 1 && depth <= b.envelope {
 		return fmt.Errorf("%q repeats, but holds a column that must have one value for each message", b.feed.Rows[:depth])
+	}
+	if l.numbering > 0 {
+		b.current[l.numbering] = schema.IntValue(int64(l.elements))
 	}
 	return nil
 }
