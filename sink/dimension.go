@@ -28,7 +28,8 @@ type dimension struct {
 	log       dialect.Table // of a history, if these rows describe members
 	key       []string
 	state     []string // what an event says of its member: the attributes, and when it was deleted
-	rank      []string // the time, then the tie-breaks: of a member's events, the greatest by these wins
+	clock     []string // what orders a member's events, ahead of their order in the source
+	origin    []string // where and when an event is from
 }
 
 func newDimensionTarget(d dialect.Dialect, feed *schema.Feed, deliverer *schema.Deliverer) target {
@@ -41,9 +42,14 @@ func newDimension(d dialect.Dialect, feed *schema.Feed, spec schema.Dimension) *
 		state = append(state, dialect.Column{Name: schema.DeletedAtColumn, Type: timestampType, Meaning: "the time of a delete"})
 		order = append(order, optional(numberType, schema.ChangeNoColumn)...)
 	}
+	provenance := slices.Concat(order, optional(numberType, originColumn), orderColumns)
 	dim := &dimension{
 		Dimension: spec, dialect: d, eventTime: feed.Columns[feed.EventTime].Name,
-		key: namesOf(key), state: namesOf(state), rank: namesOf(slices.Concat(order, state)),
+		key: namesOf(key), state: namesOf(state), clock: namesOf(order), origin: namesOf(provenance),
+	}
+	// The time of loading says nothing of the source's order, since a redelivered message gets a later one.
+	if feed.Columns[feed.EventTime].IsLoadTime() && spec.Operation == "" && !spec.History {
+		dim.clock = nil
 	}
 	surrogate := dialect.Column{Name: spec.Surrogate, Type: numberType, NotNull: true, Identity: true, Meaning: keyPrefix + "the surrogate"}
 	members := dialect.Table{
@@ -53,7 +59,6 @@ func newDimension(d dialect.Dialect, feed *schema.Feed, spec schema.Dimension) *
 	if !spec.Describes() { // the feed that gives these attributes may not have run yet
 		members.Columns = append(members.Columns, plainColumns(spec.Copy)...)
 	}
-	provenance := slices.Concat(order, optional(numberType, originColumn))
 	switch {
 	case spec.History:
 		members.Columns = append(members.Columns, versionColumns...)
@@ -117,19 +122,20 @@ func (dim *dimension) addPlaceholders(ctx context.Context, tx *transaction, rows
 // overwrite gives each member the state of its winning event. A bucket that is delivered again replaces what it gave
 // before, whatever the rank: that is how a replay corrects attributes.
 func (dim *dimension) overwrite(ctx context.Context, tx *transaction, rows staged) error {
-	updated := slices.Concat(dim.rank, []string{originColumn})
-	// Facts say the same of a member again and again. Grouping them leaves few events to sort.
-	said := dim.list("e", slices.Concat(dim.key, updated[1:]))
-	latest := fmt.Sprintf("SELECT %s, MAX(e.bg_as_of) AS bg_as_of FROM (%s) e GROUP BY %[1]s", said, dim.events(rows))
-	_, err := dim.merge(ctx, tx, dim.key, updated, fmt.Sprintf("(%s) n LEFT JOIN %s o ON %s WHERE %s OR o.%[5]s = n.%[5]s",
-		dim.winners(latest, dim.key), dim.dialect.Table(dim.Name), dim.sameKey("o", "n"), dim.outranks(), originColumn))
+	events := dim.events(rows)
+	if len(dim.clock) > 0 { // facts say the same of a member again and again; only its latest instant need be sorted
+		events = fmt.Sprintf("SELECT e.* FROM (%[1]s) e JOIN (SELECT %[2]s, MAX(e.bg_as_of) AS bg_as_of FROM (%[1]s) e GROUP BY %[2]s) t ON %[3]s AND e.bg_as_of = t.bg_as_of",
+			events, dim.list("e", dim.key), dim.sameKey("e", "t"))
+	}
+	_, err := dim.merge(ctx, tx, dim.key, slices.Concat(dim.state, dim.origin), fmt.Sprintf("(%s) n LEFT JOIN %s o ON %s WHERE %s OR o.%[5]s = n.%[5]s",
+		dim.winners(events, dim.key), dim.dialect.Table(dim.Name), dim.sameKey("o", "n"), dim.outranks(), originColumn))
 	return err
 }
 
 // events selects what each of a bucket's rows says of its member, and when.
 func (dim *dimension) events(rows staged) string {
 	d := dim.dialect
-	values := dim.list("s", slices.Concat(dim.key, dim.state[:len(dim.Attributes)]))
+	values := dim.list("s", slices.Concat(dim.key, dim.state[:len(dim.Attributes)], receiptColumns, []string{lineColumn}))
 	asOf := "s." + d.Quote(dim.eventTime)
 	if dim.Operation != "" {
 		// A row's own time need not move with a change, and a delete carries the old one. Only buckets that were
@@ -137,21 +143,8 @@ func (dim *dimension) events(rows staged) string {
 		asOf = fmt.Sprintf("COALESCE(s.%s, %s)", schema.ChangedAtColumn, asOf)
 		values += fmt.Sprintf(", CASE WHEN s.%s = 'delete' THEN %s END AS %s, s.%s", d.Quote(dim.Operation), asOf, schema.DeletedAtColumn, schema.ChangeNoColumn)
 	}
-	return fmt.Sprintf("SELECT %s, %s AS %s, s.bucket_id AS %s FROM %s WHERE %s", values, asOf, asOfColumn, originColumn, rows.from(), dim.knownKey())
-}
-
-// winners keeps the event of the highest rank in each group, so that the order of arrival does not matter.
-func (dim *dimension) winners(events string, group []string) string {
-	order := dialect.List(dim.rank, func(name string) string { return "e." + dim.dialect.Quote(name) + " DESC NULLS LAST" })
-	return fmt.Sprintf("SELECT * FROM (SELECT e.*, ROW_NUMBER() OVER (PARTITION BY %s ORDER BY %s) AS bg_rank FROM (%s) e) r WHERE r.bg_rank = 1",
-		dim.list("e", group), order, events)
-}
-
-// outranks says that n would win over o.
-func (dim *dimension) outranks() string {
-	const greater = "%[1]s.%%[1]s > %[2]s.%%[1]s OR %[1]s.%%[1]s IS NOT NULL AND %[2]s.%%[1]s IS NULL"
-	decides := fmt.Sprintf("WHEN %s THEN 1 WHEN %s THEN 0", fmt.Sprintf(greater, "n", "o"), fmt.Sprintf(greater, "o", "n"))
-	return "CASE " + dim.each(dim.rank, decides, " ") + " ELSE 0 END = 1"
+	return fmt.Sprintf("SELECT %s, %s AS %s, s.bucket_id AS %s, %s AS %s FROM %s WHERE %s",
+		values, asOf, asOfColumn, originColumn, stagedArrival(), arrivalColumn, rows.from(), dim.knownKey())
 }
 
 // insert adds the rows n of a FROM clause to a table.

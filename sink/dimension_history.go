@@ -77,7 +77,9 @@ func (dim *dimension) stored(bucket int64) string {
 // before stands in for all earlier events, so that the work does not grow with the log.
 func (dim *dimension) timeline(bucket int64) string {
 	said := slices.Concat(dim.key, dim.state)
-	logged := fmt.Sprintf("SELECT l.* FROM %s JOIN %s l ON %s AND l.bg_as_of >= t.bg_since WHERE l.%s > 0",
+	// A bucket logs one event for each instant, so no line has to be told from another.
+	logged := fmt.Sprintf("SELECT %s, %s AS %s, 0 AS %s FROM %s JOIN %s l ON %s AND l.bg_as_of >= t.bg_since WHERE l.%s > 0",
+		dim.list("l", slices.Concat(said, dim.clock, receiptColumns)), storedArrival("l"), arrivalColumn, lineColumn,
 		dim.touched(bucket), dim.dialect.Table(dim.log.Name), dim.sameKey("l", "t"), originColumn)
 	return fmt.Sprintf("SELECT %s, w.bg_as_of FROM (%s) w UNION ALL SELECT %s, o.valid_from FROM %s WHERE o.valid_from < t.bg_since",
 		dim.list("w", said), dim.winners(logged, dim.instant()), dim.list("o", said), dim.stored(bucket))

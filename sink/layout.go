@@ -34,13 +34,14 @@ type table struct {
 
 func stagingName(feed string) string { return dialect.StagingPrefix + feed }
 
-// stagedColumns are what the loader writes: the feed's columns, the message and line numbers, and the period starts.
+// stagedColumns are what the loader writes: the feed's columns, the message and line numbers, the period starts,
+// and the source's order where a dimension needs it.
 func stagedColumns(feed *schema.Feed) []dialect.Column {
 	columns := slices.Concat(plainColumns(feed.Columns), placeColumns)
 	for _, period := range schema.Periods {
 		columns = append(columns, dialect.Column{Name: periodColumn(period), Type: timestampType})
 	}
-	return columns
+	return append(columns, stagedOrderColumns(feed)...)
 }
 
 func plainColumns(columns []schema.Column) []dialect.Column {

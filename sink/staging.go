@@ -3,6 +3,7 @@ package sink
 import (
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/bucketgate/bucketgate/bucketer"
@@ -36,7 +37,8 @@ func (w *loadWriter) writeStaging(ctx context.Context, tx *transaction) error {
 // stagedRows gives the rows their places and period starts. Most buckets lie within one hour, and what all rows
 // share is handed over once.
 func (w *loadWriter) stagedRows() dialect.Load {
-	l := dialect.Load{Staging: w.feed.staging, Bucket: w.load.ID, Columns: append(plainColumns(w.feed.Columns), placeColumns...)}
+	ordering := stagedOrderColumns(w.feed.Feed)
+	l := dialect.Load{Staging: w.feed.staging, Bucket: w.load.ID, Columns: slices.Concat(plainColumns(w.feed.Columns), placeColumns, ordering)}
 	l.Shared = []dialect.SharedValue{{Column: bucketIDColumn, Value: schema.IntValue(l.Bucket)}}
 	var calendars []bucketer.Calendar
 	for _, period := range schema.Periods {
@@ -51,8 +53,12 @@ func (w *loadWriter) stagedRows() dialect.Load {
 	l.Rows = func(yield func(schema.Row) bool) {
 		row := make(schema.Row, len(l.Columns))
 		places, periods := row[len(w.feed.Columns):], row[len(row)-len(calendars):]
+		var order orderValues
 		for place := range w.bucket.Rows(row) {
 			places[0], places[1] = schema.IntValue(int64(place.Message)), schema.IntValue(int64(place.Line))
+			if len(ordering) > 0 {
+				order.fill(places[len(placeColumns):][:len(ordering)], w.bucket.ReceiptAt(place))
+			}
 			for i := range calendars {
 				periods[i] = schema.IntValue(calendars[i].Start(row[w.feed.EventTime].Int()))
 			}

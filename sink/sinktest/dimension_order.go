@@ -11,6 +11,7 @@ import (
 type article struct{ prices, sales []happening }
 
 type happening struct {
+	place int // in the source, among those of its article
 	hour  int
 	price int // 0 is NULL
 	qty   int // tells an article's sales apart; 0 for a price
@@ -19,16 +20,15 @@ type happening struct {
 const mostPrices, mostSales = 7, 3
 
 func drawArticle(random *rand.Rand) (a article) {
-	for range 1 + random.IntN(mostPrices) {
-		a.prices = append(a.prices, happening{hour: 1 + random.IntN(6), price: random.IntN(3)})
+	for i := range 1 + random.IntN(mostPrices) {
+		a.prices = append(a.prices, happening{place: i, hour: 1 + random.IntN(6), price: random.IntN(3)})
 	}
 	for i := range 1 + random.IntN(mostSales) {
-		a.sales = append(a.sales, happening{hour: random.IntN(8), qty: 1 + i})
+		a.sales = append(a.sales, happening{place: mostPrices + i, hour: random.IntN(8), qty: 1 + i})
 	}
 	return a
 }
 
-// priceText sorts differently as a number and as text.
 func (h happening) priceText() string { return []string{null, "9.5", "10"}[h.price] }
 
 func (h happening) row(sku string) string {
@@ -38,9 +38,9 @@ func (h happening) row(sku string) string {
 	return priced(sku, h.hour, h.priceText())
 }
 
-// changes is the model: the greatest price of each hour, where it differs from the one before.
+// changes is the model: the last price of each hour, where it differs from the one before.
 func (a article) changes() []happening {
-	prices := slices.SortedFunc(slices.Values(a.prices), func(a, b happening) int { return cmp.Or(a.hour-b.hour, b.price-a.price) })
+	prices := slices.SortedFunc(slices.Values(a.prices), func(a, b happening) int { return cmp.Or(a.hour-b.hour, b.place-a.place) })
 	prices = slices.CompactFunc(prices, func(a, b happening) bool { return a.hour == b.hour })
 	return slices.CompactFunc(prices, func(a, b happening) bool { return a.price == b.price })
 }
@@ -80,9 +80,9 @@ func anyOrder(s *site) {
   sku_days: {kind: aggregate, every: day, by: [sku], measures: {n: count, earliest: min(ts), latest: max(ts)}}
   price_days: {kind: aggregate, record: price, every: day, by: [sku], measures: {total: sum(price), low: min(price), high: max(price), mean: avg(price)}}`)
 	random := rand.New(rand.NewPCG(7, 2)) //nolint:gosec // the test must repeat
-	var buckets [mostPrices + mostSales][]string
+	var buckets [mostPrices + mostSales][]message
 	var versions, latest, joins, days, priceDays []string
-	var sales int
+	var sales, sent int
 	for n := range 40 {
 		a := drawArticle(random)
 		for _, size := range []int{1, 2, 3, len(buckets)} {
@@ -90,8 +90,9 @@ func anyOrder(s *site) {
 				sku := fmt.Sprint(order, "-", n, "-", size)
 				happenings := a.shuffled(random, order == "first")
 				for i, h := range happenings {
-					buckets[i/size] = append(buckets[i/size], h.row(sku))
+					buckets[i/size] = append(buckets[i/size], numbered(sent+1+h.place, h.row(sku))...)
 				}
+				sent += len(buckets)
 
 				changes := append(a.changes(), happening{})
 				for i, change := range changes[:len(changes)-1] {
@@ -114,9 +115,10 @@ func anyOrder(s *site) {
 			}
 		}
 	}
-	for _, rows := range buckets {
-		if len(rows) > 0 {
-			g.deliverRows(rows...)
+	for _, messages := range buckets {
+		if len(messages) > 0 {
+			g.load(messages...)
+			g.deliver()
 		}
 	}
 	g.verify()

@@ -42,9 +42,9 @@ func correctedAttributes(s *site) {
 	s.expect("SELECT price FROM {dim_latest} WHERE sku = 'A'", "9")
 	s.expect(soldAt, "1|2|2", "2|9|9")
 
-	sh.reread("|9|", "|3|") // now the other bucket's event wins the tie
+	sh.reread(priced("A", 5, "9"), priced("A", 3, "9")) // now the other bucket's event is the latest
 	replay(1)
-	s.expect(articleVersions, during("A|1", 1, 2), during("A|2", 2, 5), during("A|4", 5, 0))
+	s.expect(articleVersions, during("A|1", 1, 2), during("A|2", 2, 3), during("A|9", 3, 5), during("A|4", 5, 0))
 	replay(0)
 	s.expect("SELECT price FROM {dim_latest} WHERE sku = 'A'", "4")
 }
