@@ -115,3 +115,19 @@ func untimedEvents(s *site) {
 	g.finish()
 	s.expect("SELECT id, state FROM {dim_now} WHERE now_key <> 0", "within|approved", "across|approved")
 }
+
+// unplacedEvents has staged rows, members and logged events without their place in the source, as release 0.1.0 left them.
+func unplacedEvents(s *site) {
+	const forget = " SET bg_arrival_no = NULL, bg_source_id = NULL, bg_source_no = NULL, bg_source_stamp = NULL"
+	g, sh := s.start(approvalsFeed), new(shelf)
+	first := sh.load(g, states(receipt(1), "stored", "pending"), states(receipt(2), "replayed", "pending"))
+	g.load(states(receipt(3), "replayed", "approved"))
+	g.deliver()
+	staged := g.load(states(receipt(4), "stored", "approved"), states(receipt(5), "staged", "pending"), states(receipt(6), "staged", "approved")).ID
+	for _, table := range []string{s.staging("approvals", staged), "{dim_now}", "{dim_own}", "{bg_log_dim_ever}"} {
+		s.exec("UPDATE " + table + forget)
+	}
+	g.expectApproved("stored", "replayed", "staged")
+	sh.replay(g, first)
+	g.expectApproved("stored", "replayed", "staged")
+}

@@ -31,6 +31,7 @@ var dimensionTests = tests{
 	"sources that count anew":                    renumberedEvents,
 	"a replayed reject keeps its place":          mendedEvent,
 	"without event time the last message wins":   untimedEvents,
+	"events without a place in the source":       unplacedEvents,
 }
 
 // articlesFeed has master data and sales in one feed, and at one priority.
