@@ -30,7 +30,7 @@ func TestAVoidWaitsForTheBucketWithItsSale(t *testing.T) {
 		s.publish("books", `{"txn": 1, "qty": 1}`, `{"txn": 1, "qty": 0}`, `{"txn": 2, "qty": 1}`)
 		s.start("run", "--drain").wait(1).expectOutput("deliver bucket 1 to books")
 		s.expect("SELECT COUNT(*) FROM books", "0")
-		s.start("status").wait(1).expectOutput("books fails on bucket 1", "2 more waiting")
+		s.start("status").wait(1).expectOutput("books fails on bucket 1", "2 buckets waiting")
 
 		s.exec("DELETE FROM refused")
 		s.run("run", "--drain")

@@ -3,6 +3,7 @@ package sinktest
 import (
 	"context"
 	"errors"
+	"sync/atomic"
 	"time"
 
 	"github.com/bucketgate/bucketgate/sink"
@@ -93,6 +94,24 @@ func relievedSender(s *site) {
 		s.equal("the first sender gives way", delivery.Taken, true)
 	})
 	successor.finish()
+}
+
+// cutOffSender cannot learn that it has lost its lease, and must go by the time alone.
+func cutOffSender(s *site) {
+	var cutOff atomic.Bool
+	first := s.interrupted(func(string) bool { return !cutOff.Load() }).start(outboundFeed)
+	successor := s.start(outboundFeed)
+	out, relief := first.receive("out"), successor.receive("out")
+	first.load(sales(1, 3)...)
+	out.trouble = func(string) error {
+		cutOff.Store(true)
+		s.eventually("the lease runs out", func() bool { return !successor.deliverNext("out").Taken })
+		return nil
+	}
+	_, _, err := first.deliverer("out").DeliverNext(s.ctx)
+	s.equal("it reports the outage", err != nil, true)
+	s.equal("its rows", out.rows, []string{"1"})
+	s.equal("the successor's rows", relief.rows, numbers(1, 3))
 }
 
 func retryDuringSend(s *site) {

@@ -22,6 +22,7 @@ var outwardTests = tests{
 	"a sender that lost its lease changes nothing": wokenSender,
 	"a sender that lost its lease stops":           relievedSender,
 	"a retry does not free a lease":                retryDuringSend,
+	"a sender that is cut off stops":               cutOffSender,
 	"a notifier that lost its lease frees nothing": wokenNotifier,
 }
 
