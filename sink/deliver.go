@@ -23,7 +23,7 @@ var deliveryTable = dialect.Table{
 		required(numberType, "bucket_id, deliverer_id"), required(wordType, "status"), required(numberType, "attempts"),
 		optional(numberType, "row_count"), optional(timestampType, "started_at, ended_at, retry_at"),
 		optional(rateType, "rows_per_sec"), optional(noteType, "last_error"),
-		leaseColumns,
+		leaseColumns, optional(numberType, "replaced_count"),
 	),
 }
 
@@ -88,47 +88,92 @@ func (d *Deliverer) DeliverNext(ctx context.Context) (delivery Delivery, found b
 	return delivery, true, err
 }
 
-func (d *Deliverer) deliver(ctx context.Context, b Bucket, delivery *Delivery) (err error) {
+// batch is one deliverer's rows of a bucket.
+type batch struct {
+	*Deliverer
+	rows  staged
+	count int64
+	took  time.Duration
+}
+
+func (d *Deliverer) deliver(ctx context.Context, b Bucket, delivery *Delivery) error {
 	if err := d.checkOrder(ctx, b); err != nil {
 		return err
 	}
-	s := d.feed.store
-	rows := staged{feed: d.feed, bucket: b, grain: d.Grain, record: d.Record}
-	if delivery.Rows, err = rows.count(ctx); err != nil {
-		return err
-	}
-	if err := d.target.prepare(ctx, rows); err != nil {
-		return err
-	}
-	sending, err := d.send(ctx, rows, delivery.Rows)
+	deliverers, err := d.deliveredWith(ctx, b)
 	if err != nil {
 		return err
 	}
-	return s.transact(ctx, once, func(tx *transaction) error {
-		if err := d.claim(ctx, tx, b, delivery.Rows); err != nil {
+	batches := make([]*batch, len(deliverers))
+	for i, each := range deliverers {
+		batches[i] = &batch{Deliverer: each, rows: staged{feed: d.feed, bucket: b, grain: each.Grain, record: each.Record}}
+		if err := batches[i].prepare(ctx); err != nil {
+			return d.blame(each, err)
+		}
+	}
+	err = d.feed.store.transact(ctx, once, func(tx *transaction) error { return d.commit(ctx, tx, b, batches) })
+	own := batches[slices.Index(deliverers, d)]
+	delivery.Rows, delivery.Took = own.count, own.took
+	return err
+}
+
+// blame names the deliverer that an error comes from, if that is another than this one.
+func (d *Deliverer) blame(cause *Deliverer, err error) error {
+	if cause == d {
+		return err
+	}
+	return fmt.Errorf("%s, whose rows are replaced in the same transaction: %w", cause.Name, err)
+}
+
+func (d *Deliverer) commit(ctx context.Context, tx *transaction, b Bucket, batches []*batch) (err error) {
+	for _, each := range batches {
+		if err := each.claim(ctx, tx, b, each.count); err != nil {
 			return err
 		}
-		started := time.Now().Add(-sending)
-		if err := d.feed.checkPartition(ctx, tx.sqlRunner, b); err != nil {
+	}
+	if err := d.feed.checkPartition(ctx, tx.sqlRunner, b); err != nil {
+		return err
+	}
+	for _, each := range slices.Backward(batches) {
+		if each.rows.replacing, err = each.removeReplaced(ctx, tx, b); err != nil {
+			return d.blame(each.Deliverer, err)
+		}
+	}
+	for _, each := range batches {
+		if err := each.write(ctx, tx); err != nil {
+			return d.blame(each.Deliverer, err)
+		}
+	}
+	// The bucket's row lock makes the last of two parallel deliveries see the other.
+	if err := tx.exec(ctx, "UPDATE ctrl_bucket SET status = 'delivering' WHERE bucket_id = ?", b.ID); err != nil {
+		return err
+	}
+	return tx.markDelivered(ctx, d.feed.store.Now(), "bucket_id = ?", b.ID)
+}
+
+// prepare does what comes before the transaction.
+func (b *batch) prepare(ctx context.Context) (err error) {
+	if b.count, err = b.rows.count(ctx); err != nil {
+		return err
+	}
+	if err := b.target.prepare(ctx, b.rows); err != nil {
+		return err
+	}
+	b.took, err = b.send(ctx, b.rows, b.count)
+	return err
+}
+
+func (b *batch) write(ctx context.Context, tx *transaction) error {
+	s, bucket, started := b.feed.store, b.rows.bucket, time.Now().Add(-b.took)
+	// Even without rows, a replayed bucket withdraws its events from a history. The user's statements need rows.
+	if b.count > 0 || !bucket.ReplayedAt.IsZero() && b.Script == nil {
+		if err := b.target.write(ctx, tx, b.rows); err != nil {
 			return err
 		}
-		if delivery.Rows > 0 {
-			if err := d.target.write(ctx, tx, rows); err != nil {
-				return err
-			}
-		}
-		delivery.Took = time.Since(started)
-		err := tx.exec(ctx, `UPDATE ctrl_bucket_deliverer SET row_count = ?, started_at = ?, ended_at = ?, rows_per_sec = ?
-			WHERE bucket_id = ? AND deliverer_id = ?`, delivery.Rows, s.onClock(started), s.Now(), rate(delivery.Rows, delivery.Took), b.ID, d.id)
-		if err != nil {
-			return err
-		}
-		// The bucket's row lock makes the last of two parallel deliveries see the other.
-		if err := tx.exec(ctx, "UPDATE ctrl_bucket SET status = 'delivering' WHERE bucket_id = ?", b.ID); err != nil {
-			return err
-		}
-		return tx.markDelivered(ctx, s.Now(), "bucket_id = ?", b.ID)
-	})
+	}
+	b.took = time.Since(started)
+	return tx.exec(ctx, `UPDATE ctrl_bucket_deliverer SET row_count = ?, replaced_count = NULL, started_at = ?, ended_at = ?, rows_per_sec = ?
+		WHERE bucket_id = ? AND deliverer_id = ?`, b.count, s.onClock(started), s.Now(), rate(b.count, b.took), bucket.ID, b.id)
 }
 
 // claim takes the deliverer's lock and marks the delivery done, which holds only if the transaction commits.

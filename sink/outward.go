@@ -28,6 +28,9 @@ type Parcel struct {
 	Name    string
 	Columns []schema.Column
 	Rows    Rows // in the order of their messages and lines
+	// Count is how many rows there are. A parcel without any calls back what an earlier one of its name has left.
+	Count  int64
+	Bucket Bucket
 	// Sent counts the rows, from the first, that need not be sent again. An outlet that can resume raises it.
 	Sent atomic.Int64
 }
@@ -60,7 +63,19 @@ func (*outward) verify(context.Context, sqlRunner, int64) ([]string, error) { re
 func (*outward) prune(context.Context, *transaction, int64) error           { return nil }
 
 func (o *outward) retract(_ context.Context, _ *transaction, _ *Feed, b Bucket) (residue, error) {
-	return residue{what: o.whatStays(o.parcelName(b)), wouldDouble: o.wouldDouble}, nil
+	return residue{what: o.whatStays(o.parcelName(b))}, nil
+}
+
+func (o *outward) whyPermanent(b Bucket) string {
+	if !o.wouldDouble {
+		return ""
+	}
+	return o.whatStays(o.parcelName(b))
+}
+
+func (d *Deliverer) leadsOut() bool {
+	_, out := d.target.(*outward)
+	return out
 }
 
 // parcelName has the bucket's time beside its id, since a new database counts from 1 again.
@@ -68,23 +83,26 @@ func (o *outward) parcelName(b Bucket) string {
 	return fmt.Sprintf("%s_%s_%010d", url.QueryEscape(o.name), b.StartedAt.UTC().Format("20060102T150405.000000Z"), b.ID)
 }
 
-func (o *outward) parcel(ctx context.Context, rows staged) *Parcel {
+func (o *outward) parcel(ctx context.Context, rows staged, count int64) *Parcel {
 	read, columns := rows.feed.store.read.bulk(), plainColumns(o.columns)
 	query := fmt.Sprintf("SELECT %s FROM %s ORDER BY s.%s, s.%s",
 		qualified(read.dialect, "s", namesOf(columns)), rows.from(), messageColumn, lineColumn)
-	return &Parcel{Name: o.parcelName(rows.bucket), Columns: o.columns, Rows: read.stream(ctx, columns, query)}
+	return &Parcel{Name: o.parcelName(rows.bucket), Columns: o.columns, Rows: read.stream(ctx, columns, query), Count: count, Bucket: rows.bucket}
 }
 
 // send hands a bucket's rows to the outlet, if the deliverer leads out of the database, and says how long that took.
 func (d *Deliverer) send(ctx context.Context, rows staged, count int64) (time.Duration, error) {
 	out, leadsOut := d.target.(*outward)
-	if !leadsOut || count == 0 {
+	if !leadsOut {
+		return 0, nil
+	}
+	if replaces := !rows.bucket.ReplayedAt.IsZero() && !out.wouldDouble; count == 0 && !replaces {
 		return 0, nil
 	}
 	if d.Outlet == nil {
 		return 0, fmt.Errorf("this command cannot deliver to the kind %s; `bucketgate run` can", d.Kind)
 	}
-	started, parcel := time.Now(), out.parcel(ctx, rows)
+	started, parcel := time.Now(), out.parcel(ctx, rows, count)
 	err := d.underLease(ctx, rows.bucket.ID, parcel, func(ctx context.Context) error {
 		if err := d.feed.checkPartition(ctx, d.feed.store.read.bulk(), rows.bucket); err != nil {
 			return err

@@ -1,11 +1,11 @@
 package sink
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"math"
-	"slices"
 
 	"github.com/bucketgate/bucketgate/bucketer"
 	"github.com/bucketgate/bucketgate/schema"
@@ -64,8 +64,8 @@ type ArchiveReplayer struct {
 	unconfirmed []int64            // the latest commits that stored digests
 }
 
-// Replay takes a bucket back and stages it anew under its own id, in one transaction, for the deliverers to take as
-// they do any bucket. So it can be repeated, or cut short, without doubling a row.
+// Replay stages a bucket anew under its own id, in one transaction. Each deliverer keeps the old rows until it takes
+// the new ones. So a replay can be repeated, or cut short, without doubling or losing a row.
 func (r *ArchiveReplayer) Replay(ctx context.Context, replay Replay) (Replayed, error) {
 	for {
 		done, err := r.attempt(ctx, replay)
@@ -145,6 +145,7 @@ type replayWriter struct {
 	was    Bucket // its row of the log
 	stored []receiptRow
 	done   Replayed
+	begun  []sending
 }
 
 func (w *replayWriter) rewrite(ctx context.Context, tx *transaction) (err error) {
@@ -166,7 +167,7 @@ func (w *replayWriter) rewrite(ctx context.Context, tx *transaction) (err error)
 	if w.done.WasMissing {
 		prepare, w.done.Retracted = w.reinstate, w.replay.Retracted && !w.replay.Revive
 	}
-	for _, step := range []func(context.Context, *transaction) error{prepare, w.claimKeys, w.rewriteStaging, w.relog, w.reassign} {
+	for _, step := range []func(context.Context, *transaction) error{prepare, w.claimKeys, w.rewriteStaging, w.relog, w.checkSendings, w.reassign} {
 		if err := step(ctx, tx); err != nil {
 			return err
 		}
@@ -174,23 +175,14 @@ func (w *replayWriter) rewrite(ctx context.Context, tx *transaction) (err error)
 	return nil
 }
 
-// supersede takes back a bucket that the warehouse has, and settles which messages take its place.
+// supersede opens the deliveries of a bucket that the warehouse has, and settles which messages take its place.
 func (w *replayWriter) supersede(ctx context.Context, tx *transaction) error {
-	only := w.replay.Deliverer
-	if only != "" && !w.was.RetractedAt.IsZero() {
+	if w.replay.Deliverer != "" && !w.was.RetractedAt.IsZero() {
 		return refusal("it is retracted; first replay it to every deliverer")
 	}
-	undone, err := w.feed.takeBack(ctx, tx, w.was, only)
+	keeper, err := w.reopenDeliveries(ctx, tx)
 	if err != nil {
 		return err
-	}
-	for _, u := range undone {
-		if u.Kept && u.Deliverer == only {
-			return refusal(fmt.Sprintf("%s would have its rows twice: %s", only, u.Stays))
-		}
-		if u.Kept && only == "" {
-			w.done.PassedOver = append(w.done.PassedOver, u)
-		}
 	}
 	transfers, err := readTransfers(ctx, tx.sqlRunner, w.load.ID)
 	if err != nil {
@@ -200,10 +192,44 @@ func (w *replayWriter) supersede(ctx context.Context, tx *transaction) error {
 	if err := w.feed.releaseKeys(ctx, tx, w.was); err != nil {
 		return err
 	}
-	if i := slices.IndexFunc(undone, func(u Undoing) bool { return u.Kept && !u.removed }); i >= 0 {
-		return w.keepRejects(ctx, tx, undone[i].Deliverer)
+	if keeper != "" {
+		return w.keepRejects(ctx, tx, keeper)
 	}
 	return tx.exec(ctx, "DELETE FROM ctrl_reject WHERE bucket_id = ?", w.load.ID)
+}
+
+// reopenDeliveries names one of the feed's deliverers that keeps the bucket as it was, if any does.
+func (w *replayWriter) reopenDeliveries(ctx context.Context, tx *transaction) (keeper string, err error) {
+	id, only := w.load.ID, w.replay.Deliverer
+	assignments, err := w.feed.assignments(ctx, tx.sqlRunner, id)
+	if err != nil {
+		return "", err
+	}
+	for _, a := range assignments {
+		if err := w.noteSending(ctx, tx, a); err != nil {
+			return "", err
+		}
+		why, leftOut := a.whyKept(w.was), only != "" && a.name != only
+		if a.deliverer != nil && (leftOut || why != "") {
+			keeper = cmp.Or(keeper, a.name)
+		}
+		switch {
+		case leftOut:
+		case why != "" && only != "":
+			err = refusal(fmt.Sprintf("%s would have its rows twice: %s", only, why))
+		case why != "":
+			w.done.PassedOver = append(w.done.PassedOver, Undoing{Deliverer: a.name, Rows: a.held, Kept: true, Stays: why})
+			err = tx.cancelReplacements(ctx, isDelivery, id, a.id)
+		case a.deliverer == nil:
+			err = tx.exec(ctx, "DELETE FROM ctrl_bucket_deliverer WHERE "+isDelivery, id, a.id)
+		default:
+			err = tx.awaitReplacement(ctx, id, a.id)
+		}
+		if err != nil {
+			return "", err
+		}
+	}
+	return keeper, nil
 }
 
 func (w *replayWriter) leaveOut(transfers Transfers) {
@@ -232,7 +258,7 @@ func (w *replayWriter) relog(ctx context.Context, tx *transaction) error {
 	if w.done.WasMissing {
 		endedAt = original.EndedAt
 	}
-	// Its span must go on covering the rows of deliverers that keep it as it was, which they are retracted by.
+	// Its span must go on covering the rows of deliverers that keep it as it was.
 	if (w.replay.Deliverer != "" || len(w.done.PassedOver) > 0) && !w.was.Earliest.IsZero() {
 		if sum.Earliest.IsZero() || w.was.Earliest.Before(sum.Earliest) {
 			sum.Earliest = w.was.Earliest
@@ -264,7 +290,8 @@ func (w *replayWriter) reassign(ctx context.Context, tx *transaction) error {
 		err = tx.assignBuckets(ctx, "bucket_id = ?", id)
 	} else {
 		err = tx.exec(ctx, fmt.Sprintf(`INSERT INTO ctrl_bucket_deliverer (bucket_id, deliverer_id, status, attempts)
-			SELECT %d, deliverer_id, 'waiting', 0 FROM ctrl_deliverer WHERE feed = ? AND name = ?`, id), w.feed.Name, w.replay.Deliverer)
+			SELECT %d, deliverer_id, 'waiting', 0 FROM ctrl_deliverer d WHERE feed = ? AND name = ?
+			AND NOT EXISTS (SELECT 1 FROM ctrl_bucket_deliverer x WHERE x.bucket_id = %[1]d AND x.deliverer_id = d.deliverer_id)`, id), w.feed.Name, w.replay.Deliverer)
 	}
 	if err != nil || len(w.feed.deliverers) == 0 {
 		return err

@@ -20,8 +20,8 @@ type target interface {
 	// prune runs when the log forgets the buckets up to an id.
 	prune(ctx context.Context, tx *transaction, bucket int64) error
 	// retract removes what the delivery of a bucket wrote, and says what it cannot. It runs under the deliverer's lock,
-	// for a delivery that is done and had rows, or that has sent some out. The bucket's partition may be long gone.
-	// The caller mends ctrl_deliverer and ctrl_bucket_deliverer, and a replay then delivers the bucket under the same id.
+	// for a delivery that had rows, and never where they are permanent. The bucket's partition may be long gone, or
+	// hold the rows of a replay. The caller mends ctrl_deliverer and ctrl_bucket_deliverer.
 	retract(ctx context.Context, tx *transaction, feed *Feed, b Bucket) (residue, error)
 }
 
@@ -29,9 +29,20 @@ type target interface {
 type residue struct {
 	// what tells the operator, as in "its members stay in dim_till".
 	what string
-	// wouldDouble says that delivering the bucket again would add to what is left, rather than replace it.
-	// The delivery then stays done, and a replay passes this deliverer over.
-	wouldDouble bool
+}
+
+// permanent is a target that may be unable to take rows back, so that delivering a bucket again would add to them.
+// Such a delivery stays done, and a replay passes the deliverer over.
+type permanent interface {
+	// whyPermanent tells the operator. It is empty if the target can replace the rows after all.
+	whyPermanent(b Bucket) string
+}
+
+func (d *Deliverer) whyPermanent(b Bucket) string {
+	if target, ok := d.target.(permanent); ok {
+		return target.whyPermanent(b)
+	}
+	return ""
 }
 
 var targets = map[schema.DelivererKind]func(dialect.Dialect, *schema.Feed, *schema.Deliverer) target{
@@ -54,6 +65,8 @@ type staged struct {
 	bucket Bucket
 	grain  schema.Grain
 	record string // empty for every type
+	// replacing says that the transaction has removed the bucket's earlier rows from the target.
+	replacing bool
 }
 
 // from returns a table expression for the rows, with the alias s.

@@ -14,6 +14,17 @@ import (
 const dedupedSales = salesFeed + "dedupe: {key: [txn], within: 24h}\n"
 
 var archiveTests = tests{
+	"old rows stay while their replacement fails":       failedReplacement,
+	"old rows stay while their deliverer is paused":     pausedReplacement,
+	"old rows are retracted while a replacement waits":  retractedBeforeReplacement,
+	"old rows stay with a deliverer that is removed":    removedBeforeReplacement,
+	"old rows are not doubled once their undo is gone":  undoRemovedBeforeReplacement,
+	"old rows are there for a later priority's undo":    undoSeesTheOldFacts,
+	"old rows are replaced in every view":               replacedInEveryView,
+	"old rows are valid in a backup until replaced":     backupAroundReplacement,
+	"old events go though the bucket has no row left":   noEventsLeft,
+	"a partly published bucket goes on where it ceased": partlyPublished,
+
 	"a replay replaces a bucket, wherever it is in its life": func(s *site) {
 		g, shelf := s.start(salesFeed), new(shelf)
 		dropped := shelf.load(g, sales(1, 2)...)

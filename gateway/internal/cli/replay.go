@@ -56,7 +56,7 @@ func (a *app) replay(ctx context.Context, args []string, flags replayFlags) erro
 	if err != nil {
 		return err
 	}
-	if !a.settings.Roles.Has(config.Deliverer) { // it would take every bucket's rows out, and put none back
+	if !a.settings.Roles.Has(config.Deliverer) { // it would stage every bucket at once
 		return mistakef("this command delivers, but BUCKETGATE_ROLES is %s", a.settings.Roles)
 	}
 	files, err := a.replayedFeeds(names, selection.Deliverer)

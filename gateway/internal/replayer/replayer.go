@@ -13,7 +13,7 @@ import (
 	"github.com/bucketgate/bucketgate/sink"
 )
 
-// bucketsAtOnce is how many are staged before they are delivered. It bounds staging, and the rows that queries miss meanwhile.
+// bucketsAtOnce is how many are staged before they are delivered. It bounds staging.
 const bucketsAtOnce = 16
 
 // Replayer replays a selection of the archive.

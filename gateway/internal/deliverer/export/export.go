@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"path/filepath"
+	"slices"
 	"time"
 
 	"golang.org/x/time/rate"
@@ -37,12 +38,24 @@ func (f *Folder) Check(context.Context) ([]string, error) { return nil, durable.
 
 func (f *Folder) String() string { return fmt.Sprintf("%s files in %s", f.spec.Format, f.spec.Path) }
 
-// Send writes the parcel's file, in place of any that an earlier try has left.
+// Send writes the parcel's file, in place of any that an earlier try or delivery has left, in either format.
 func (f *Folder) Send(_ context.Context, parcel *sink.Parcel) error {
 	f.sweep.Do(func() { _ = durable.Sweep(f.spec.Path) }) // what it cannot remove is hidden, and in nobody's way
-	path := filepath.Join(f.spec.Path, parcel.Name+"."+string(f.spec.Format))
-	if err := f.create(path, parcel); err != nil {
-		return fmt.Errorf("write %s: %w", path, err)
+	pathAs := func(format schema.ExportFormat) string {
+		return filepath.Join(f.spec.Path, parcel.Name+"."+string(format))
+	}
+	outdated := []schema.ExportFormat{schema.ExportCSV, schema.ExportJSONL}
+	if parcel.Count > 0 {
+		path := pathAs(f.spec.Format)
+		if err := f.create(path, parcel); err != nil {
+			return fmt.Errorf("write %s: %w", path, err)
+		}
+		outdated = slices.DeleteFunc(outdated, func(format schema.ExportFormat) bool { return format == f.spec.Format })
+	}
+	for _, format := range outdated {
+		if err := durable.Remove(pathAs(format)); err != nil {
+			return err
+		}
 	}
 	return nil
 }

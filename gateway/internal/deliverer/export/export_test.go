@@ -21,7 +21,7 @@ func text(s string) schema.Value { return schema.TextValue([]byte(s)) }
 
 // parcel calls after once its rows are read, and ends with that error.
 func parcel(after func() error, rows ...schema.Row) *sink.Parcel {
-	return &sink.Parcel{Name: "p", Columns: []schema.Column{note, amount}, Rows: func(yield func(schema.Row, error) bool) {
+	return &sink.Parcel{Name: "p", Count: int64(len(rows)), Columns: []schema.Column{note, amount}, Rows: func(yield func(schema.Row, error) bool) {
 		for _, row := range rows {
 			if !yield(row, nil) {
 				return
