@@ -50,6 +50,9 @@ func (dim *dimension) writeHistory(ctx context.Context, tx *transaction, rows st
 	if err := dim.addVersions(ctx, tx, bucket); err != nil || withdrawn == 0 {
 		return err
 	}
+	if err := dim.clearUndescribed(ctx, tx, bucket); err != nil {
+		return err
+	}
 	return tx.bulk().exec(ctx, fmt.Sprintf("DELETE FROM %s WHERE %s = %d", log, originColumn, -bucket))
 }
 

@@ -60,13 +60,13 @@ func (f *fact) verify(ctx context.Context, r sqlRunner, deliverer int64) ([]stri
 func verifyCounts(ctx context.Context, r sqlRunner, table string, deliverer int64) (mismatches []string, err error) {
 	var bucket, delivered, found int64
 	err = r.each(ctx, fmt.Sprintf(`SELECT bucket_id, SUM(delivered), SUM(found) FROM (
-			SELECT bucket_id, row_count AS delivered, 0 AS found FROM ctrl_bucket_deliverer WHERE deliverer_id = %[1]d AND status = 'done'
+			SELECT bucket_id, %[4]s AS delivered, 0 AS found FROM ctrl_bucket_deliverer WHERE deliverer_id = %[1]d
 			UNION ALL SELECT 0, row_count, 0 FROM ctrl_deliverer WHERE deliverer_id = %[1]d
-			UNION ALL SELECT 0, -row_count, 0 FROM ctrl_bucket_deliverer WHERE deliverer_id = %[1]d AND status = 'done'
+			UNION ALL SELECT 0, -%[4]s, 0 FROM ctrl_bucket_deliverer WHERE deliverer_id = %[1]d
 			UNION ALL SELECT CASE WHEN t.bucket_id > f.pruned_bucket_id THEN t.bucket_id ELSE 0 END, 0, t.found
 				FROM (SELECT bucket_id, COUNT(*) AS found FROM %[2]s GROUP BY bucket_id UNION ALL %[3]s) t, ctrl_feed f, ctrl_deliverer d
 				WHERE d.deliverer_id = %[1]d AND f.feed = d.feed
-		) counts GROUP BY bucket_id HAVING SUM(delivered) <> SUM(found) ORDER BY bucket_id`, deliverer, r.dialect.Table(table), droppedShares(table)),
+		) counts GROUP BY bucket_id HAVING SUM(delivered) <> SUM(found) ORDER BY bucket_id`, deliverer, r.dialect.Table(table), droppedShares(table), heldRows),
 		nil, []any{&bucket, &delivered, &found}, func() error {
 			of := fmt.Sprintf("bucket %d", bucket)
 			if bucket == 0 {

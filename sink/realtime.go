@@ -78,8 +78,11 @@ func (d *Deliverer) tooEarly(b Bucket) bool {
 func (*realtime) prepare(context.Context, staged) error { return nil }
 
 func (r *realtime) write(ctx context.Context, tx *transaction, rows staged) error {
-	d, first, names := r.dialect, r.stages[0], namesOf(r.columns)
-	oldest, err := first.lock(ctx, tx)
+	d, into, names := r.dialect, r.stages[0], namesOf(r.columns)
+	if rows.replacing { // any view may have shown the old rows, and only the last stage is in all of them
+		into = r.stages[len(r.stages)-1]
+	}
+	oldest, err := into.lock(ctx, tx)
 	if hasFault(err, dialect.Busy) { // by a move, which is soon over
 		return errTaken
 	}
@@ -87,12 +90,12 @@ func (r *realtime) write(ctx context.Context, tx *transaction, rows staged) erro
 		return err
 	}
 	copied, err := tx.bulk().change(ctx, fmt.Sprintf("INSERT INTO %s (%s) SELECT %s FROM %s",
-		d.Table(first.table), dialect.List(names, d.Quote), qualified(d, "s", names), rows.from()))
+		d.Table(into.table), dialect.List(names, d.Quote), qualified(d, "s", names), rows.from()))
 	if err != nil {
 		return err
 	}
 	now := rows.feed.store.Now()
-	return first.refreshed(ctx, tx, copied, cmp.Or(oldest, now), now)
+	return into.refreshed(ctx, tx, copied, cmp.Or(oldest, now), now)
 }
 
 // lock keeps other writers out of the stage until the transaction ends, and returns when its oldest row was delivered.

@@ -223,9 +223,11 @@ func (s *Store) reassignBuckets(ctx context.Context, tx *transaction, file *sche
 	if err := tx.exec(ctx, "UPDATE ctrl_bucket SET status = status WHERE feed = ? AND "+isStaged, file.Name); err != nil {
 		return err
 	}
-	err := tx.exec(ctx, `DELETE FROM ctrl_bucket_deliverer WHERE status <> 'done'
-		AND deliverer_id IN (SELECT deliverer_id FROM ctrl_deliverer WHERE feed = ? AND status = 'removed')`, file.Name)
-	if err != nil {
+	const isRemoved = "deliverer_id IN (SELECT deliverer_id FROM ctrl_deliverer WHERE feed = ? AND status = 'removed')"
+	if err := tx.cancelReplacements(ctx, isRemoved, file.Name); err != nil {
+		return err
+	}
+	if err := tx.exec(ctx, "DELETE FROM ctrl_bucket_deliverer WHERE status <> 'done' AND "+isRemoved, file.Name); err != nil {
 		return err
 	}
 	staged := "feed = ? AND " + isStaged

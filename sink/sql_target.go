@@ -23,10 +23,14 @@ func (t *sqlTarget) write(ctx context.Context, tx *transaction, rows staged) err
 }
 
 func (t *sqlTarget) retract(ctx context.Context, tx *transaction, _ *Feed, b Bucket) (residue, error) {
-	if len(t.Undo) == 0 {
-		return residue{what: "it has no undo, so what its statements did stays", wouldDouble: true}, nil
-	}
 	return residue{}, runScript(ctx, tx.sqlRunner, bulkTimeout, forBucket(t.Undo, "", b.ID)...)
+}
+
+func (t *sqlTarget) whyPermanent(Bucket) string {
+	if len(t.Undo) > 0 {
+		return ""
+	}
+	return "it has no undo, so what its statements did stays"
 }
 
 func (*sqlTarget) verify(context.Context, sqlRunner, int64) ([]string, error) { return nil, nil }

@@ -11,17 +11,18 @@ import (
 
 var (
 	currentSchemaShape = shape(`SET CURRENT SCHEMA = <name>`)
+	qualifiedWrite     = regexp.MustCompile(`^(?:INSERT INTO|MERGE INTO|UPDATE|DELETE FROM) "\w+"\."`)
 	quotedOrComment    = regexp.MustCompile(`(?s)('[^']*'|"[^"]*")|--[^\n]*|/\*.*?\*/`)
 )
 
 // asUsers reads a statement as a user's own, which may have any shape that Db2 takes. The gateway sets the schema
-// before those, and its own statements after them have markers.
+// before those, and its own statements after them have markers, or write to a table with its schema in quotes.
 func (c *conn) asUsers(query string) (s statement, ok bool) {
 	if c.tx == nil || !c.tx.scripting {
 		return s, false
 	}
 	s = parse(quotedOrComment.ReplaceAllString(query, "$1"))
-	return s, s.markers == 0 && !currentSchemaShape.MatchString(s.text)
+	return s, s.markers == 0 && !currentSchemaShape.MatchString(s.text) && !qualifiedWrite.MatchString(s.text)
 }
 
 // prepareUsers refuses only what Db2 is known not to have, and has PostgreSQL find the names, as Db2 does by now.
