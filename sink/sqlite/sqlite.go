@@ -10,6 +10,7 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strconv"
 	"strings"
 	"time"
@@ -27,6 +28,9 @@ const timeLayout = "2006-01-02 15:04:05.999999"
 // Database offers SQLite to a program.
 var Database = dialect.Database{Name: "sqlite", Schemes: []string{"sqlite"}, New: newDialect}
 
+// option looks like one of a URL, but would be part of the file's name.
+var option = regexp.MustCompile(`\?\w+=`)
+
 type sqlite struct{ path string }
 
 func newDialect(address string) (dialect.Dialect, error) {
@@ -34,6 +38,9 @@ func newDialect(address string) (dialect.Dialect, error) {
 	path = strings.TrimPrefix(path, "//")
 	if address != "" && (path == "" || path == ":memory:") {
 		return nil, errors.New("it names no file; write sqlite:path/to/warehouse.db")
+	}
+	if _, err := os.Stat(path); err != nil && option.MatchString(path) {
+		return nil, errors.New("SQLite's URL takes no options, since the gateway sets the pragmas itself; end it with the file's name")
 	}
 	return sqlite{path}, nil
 }
@@ -51,7 +58,7 @@ func (s sqlite) Open(readOnly bool) (write, read *sql.DB, err error) {
 	options := "?_pragma=busy_timeout(5000)"
 	file := s.uri()
 	if !readOnly {
-		if err := os.MkdirAll(filepath.Dir(s.path), 0o750); err != nil {
+		if err := s.create(); err != nil {
 			return nil, nil, err
 		}
 	} else if _, err := os.Stat(s.path); errors.Is(err, fs.ErrNotExist) {
@@ -61,13 +68,30 @@ func (s sqlite) Open(readOnly bool) (write, read *sql.DB, err error) {
 	if read, err = sql.Open("sqlite", file+options+"&_pragma=query_only(true)"); err != nil || readOnly {
 		return read, read, err
 	}
-	options += "&_pragma=journal_mode(WAL)&_pragma=synchronous(FULL)&_pragma=cache_size(-16000)" +
+	// On macOS only fullfsync gets past the drive's cache.
+	options += "&_pragma=journal_mode(WAL)&_pragma=synchronous(FULL)&_pragma=fullfsync(true)&_pragma=checkpoint_fullfsync(true)&_pragma=cache_size(-16000)" +
 		"&_pragma=temp_store(MEMORY)&_pragma=journal_size_limit(67108864)&_txlock=immediate"
 	if write, err = sql.Open("sqlite", file+options); err != nil {
 		return nil, nil, errors.Join(err, read.Close())
 	}
 	write.SetMaxOpenConns(1)
 	return write, read, nil
+}
+
+// create makes a missing file, which SQLite would let everybody read. It gives the -wal and -shm files the same mode.
+// A file that exists is not even opened, since closing it would drop the locks that this process has on it.
+func (s sqlite) create() error {
+	if err := os.MkdirAll(filepath.Dir(s.path), 0o750); err != nil {
+		return err
+	}
+	file, err := os.OpenFile(s.path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o640) //nolint:gosec // the group's reports may read it
+	if errors.Is(err, fs.ErrExist) {
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	return file.Close()
 }
 
 func (sqlite) Traits() dialect.Traits       { return dialect.Traits{SingleWriter: true, Markers: 300} }
