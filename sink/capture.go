@@ -24,10 +24,11 @@ const (
 //
 // What only an operator can mend is a *SetupError. No error quotes the database's URL.
 type Capture struct {
-	store  *Store
-	traits dialect.CaptureTraits
-	feed   *schema.Feed
-	source *schema.TableSource
+	store   *Store
+	release func() error
+	traits  dialect.CaptureTraits
+	feed    *schema.Feed
+	source  *schema.TableSource
 
 	queue, record string // the names of its two tables
 }
@@ -46,22 +47,18 @@ type installation struct {
 
 // OpenCapture connects to nothing yet. The feed's source is a table.
 func OpenCapture(databases []Database, feed *schema.Feed) (*Capture, error) {
-	d, err := dialectOf(databases, string(feed.Source.Table.URL))
+	store, release, err := openApplication(databases, string(feed.Source.Table.URL))
 	if err != nil {
-		return nil, fmt.Errorf("its url: %w", err)
-	}
-	write, read, err := d.OpenApplication()
-	if err != nil {
-		return nil, &SetupError{err}
+		return nil, err
 	}
 	return &Capture{
-		store: newStore(d, write, read), traits: d.CaptureTraits(), feed: feed, source: feed.Source.Table,
+		store: store, release: release, traits: store.dialect.CaptureTraits(), feed: feed, source: feed.Source.Table,
 		queue: "bg_changes_" + feed.Name, record: "bg_capture_" + feed.Name,
 	}, nil
 }
 
 // Close ends the connections.
-func (c *Capture) Close() error { return c.store.Close() }
+func (c *Capture) Close() error { return c.release() }
 
 func setupErrorf(format string, values ...any) error {
 	return &SetupError{fmt.Errorf(format, values...)}

@@ -39,7 +39,7 @@ type Gateway struct {
 // Report records that a gateway runs a feed, and how that goes.
 func (s *Store) Report(ctx context.Context, feed string, g Gateway) error {
 	values := args{g.Roles, g.FileVersion, g.BucketSize, g.SizeOrigin, g.StagingCap, note(g.Problem), g.Party, s.Now(), feed, g.Name}
-	err := s.transact(ctx, once, func(tx *transaction) error {
+	err := s.transact(ctx, once.as(heartbeatWork), func(tx *transaction) error {
 		return tx.upsert(ctx, `UPDATE ctrl_gateway SET roles = ?, feed_version = ?, bucket_size = ?, size_origin = ?, staging_cap = ?, problem = ?, party = ?, seen_at = ?
 			WHERE feed = ? AND gateway = ?`,
 			`INSERT INTO ctrl_gateway (roles, feed_version, bucket_size, size_origin, staging_cap, problem, party, seen_at, feed, gateway)

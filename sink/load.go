@@ -93,7 +93,7 @@ func (w *loadWriter) attempt(ctx context.Context) (err error) {
 		return err
 	}
 	var stored []receiptRow
-	err = w.feed.store.transact(ctx, patient, func(tx *transaction) (err error) {
+	err = w.feed.store.transact(ctx, patient.loading(w.turn), func(tx *transaction) (err error) {
 		stored, err = w.write(ctx, tx)
 		return err
 	})

@@ -32,6 +32,7 @@ func newMigration(d dialect.Dialect, catalog *sqlRunner) *migration {
 }
 
 func (m *migration) addFeed(ctx context.Context, feed *schema.Feed) error {
+	m.checkCharset(feed)
 	start := len(m.statements)
 	for _, t := range tablesOf(m.dialect, feed) {
 		if err := errors.Join(m.addTable(ctx, feed, t), m.addIndexes(ctx, feed, t.Table)); err != nil {

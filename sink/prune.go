@@ -37,7 +37,7 @@ func (f *Feed) Prune(ctx context.Context, keep Retention) error {
 		err = f.pruneEvents(ctx, now)
 	}
 	if err == nil && f.Dedupe != nil {
-		err = s.transact(ctx, patient, func(tx *transaction) error {
+		err = s.transact(ctx, patient.as(longWork), func(tx *transaction) error {
 			// A gateway with a later version may have a longer window.
 			if err := f.checkVersion(ctx, tx.sqlRunner); err != nil {
 				return err
@@ -57,7 +57,7 @@ func (f *Feed) pruneDigests(ctx context.Context, before time.Time) error {
 	if err != nil || last == 0 {
 		return err
 	}
-	return f.store.transact(ctx, patient, func(tx *transaction) error {
+	return f.store.transact(ctx, patient.as(longWork), func(tx *transaction) error {
 		if err := tx.exec(ctx, "UPDATE ctrl_feed SET pruned_commit_no = ? WHERE feed = ? AND pruned_commit_no < ?", last, f.Name, last); err != nil {
 			return err
 		}
@@ -79,7 +79,7 @@ func (f *Feed) pruneLog(ctx context.Context, before time.Time, step time.Duratio
 	if err != nil || last == 0 {
 		return err
 	}
-	return s.transact(ctx, patient, func(tx *transaction) error {
+	return s.transact(ctx, patient.as(longWork), func(tx *transaction) error {
 		if err := tx.lockLedger(ctx, f.Name); err != nil {
 			return err
 		}

@@ -16,6 +16,9 @@ const (
 	bulkTimeout      = 30 * time.Minute // for statements whose work grows with the warehouse
 )
 
+// maxReadPause is the longest that a read waits before it asks for a lock again.
+const maxReadPause = time.Second
+
 var timestampType = schema.Type{Kind: schema.Timestamp}
 
 // sqlRunner runs shared SQL on a pool or in a transaction. It binds a zero time as NULL, and reads NULL as zero.
@@ -26,6 +29,9 @@ type sqlRunner struct {
 		ExecContext(ctx context.Context, query string, args ...any) (sql.Result, error)
 	}
 	timeout time.Duration
+	// Outside a transaction, each statement takes a connection of the pool, through these lanes.
+	pool  *lanes
+	lanes []lane
 }
 
 // args are the values of a query's markers.
@@ -33,19 +39,52 @@ type args = []any
 
 func (r sqlRunner) bulk() sqlRunner {
 	r.timeout = bulkTimeout
+	if r.pool != nil {
+		r.lanes = []lane{r.pool.bulkReads, r.pool.reads}
+	}
 	return r
 }
 
-// change runs a statement and returns how many rows it changed.
-func (r sqlRunner) change(ctx context.Context, query string, values ...any) (int64, error) {
+// streaming is for a query whose rows are taken slowly.
+func (r sqlRunner) streaming() sqlRunner {
+	if r.pool != nil {
+		r.lanes = []lane{r.pool.streams}
+	}
+	return r
+}
+
+// query runs a read. Outside a transaction it gives its connection up while a lock is not free, if the database lets it,
+// so that the readers of one locked table do not keep all others waiting. A read that has begun to yield rows is not run again.
+func (r sqlRunner) query(ctx context.Context, read func(context.Context) (begun bool, err error)) error {
 	ctx, cancel := context.WithTimeout(ctx, r.timeout)
 	defer cancel()
-	result, err := r.on.ExecContext(ctx, r.dialect.Rewrite(query), r.bind(values)...)
-	if err != nil {
-		return 0, classify(r.dialect, err)
+	for pause := 20 * time.Millisecond; ; pause = min(2*pause, maxReadPause) {
+		var begun bool
+		err := within(ctx, r.lanes, func() (err error) {
+			begun, err = read(ctx)
+			return err
+		})
+		if begun || r.pool == nil || !hasFault(err, dialect.Busy) || !r.dialect.Traits().ReadsYield {
+			return err
+		}
+		if sleep(ctx, pause) != nil {
+			return &driverError{dialect.Away, err}
+		}
 	}
-	changed, err := result.RowsAffected()
-	return changed, classify(r.dialect, err)
+}
+
+// change runs a statement and returns how many rows it changed.
+func (r sqlRunner) change(ctx context.Context, query string, values ...any) (changed int64, err error) {
+	ctx, cancel := context.WithTimeout(ctx, r.timeout)
+	defer cancel()
+	err = within(ctx, r.lanes, func() error {
+		result, err := r.on.ExecContext(ctx, r.dialect.Rewrite(query), r.bind(values)...)
+		if err == nil {
+			changed, err = result.RowsAffected()
+		}
+		return classify(r.dialect, err)
+	})
+	return changed, err
 }
 
 func (r sqlRunner) exec(ctx context.Context, query string, values ...any) error {
@@ -64,8 +103,16 @@ func (r sqlRunner) execAll(ctx context.Context, statements []string) error {
 
 // each scans every row into dests, and calls visit after each.
 func (r sqlRunner) each(ctx context.Context, query string, values args, dests []any, visit func() error) error {
-	ctx, cancel := context.WithTimeout(ctx, r.timeout)
-	defer cancel()
+	return r.query(ctx, func(ctx context.Context) (begun bool, err error) {
+		err = r.scan(ctx, query, values, dests, func() error {
+			begun = true
+			return visit()
+		})
+		return begun, err
+	})
+}
+
+func (r sqlRunner) scan(ctx context.Context, query string, values args, dests []any, visit func() error) error {
 	rows, err := r.on.QueryContext(ctx, r.dialect.Rewrite(query), r.bind(values)...)
 	if err != nil {
 		return classify(r.dialect, err)
@@ -119,11 +166,12 @@ func (s *Store) limit(n int) string {
 }
 
 // ask lets a dialect put its own question to the catalog, under the runner's timeout.
-func ask[A, T any](ctx context.Context, r sqlRunner, question func(context.Context, dialect.Querier, A) (T, error), about A) (T, error) {
-	ctx, cancel := context.WithTimeout(ctx, r.timeout)
-	defer cancel()
-	answer, err := question(ctx, r.on, about)
-	return answer, classify(r.dialect, err)
+func ask[A, T any](ctx context.Context, r sqlRunner, question func(context.Context, dialect.Querier, A) (T, error), about A) (answer T, err error) {
+	err = r.query(ctx, func(ctx context.Context) (_ bool, err error) {
+		answer, err = question(ctx, r.on, about)
+		return false, classify(r.dialect, err)
+	})
+	return answer, err
 }
 
 func partitionNames(ctx context.Context, r sqlRunner, table string) ([]string, error) {
@@ -135,6 +183,9 @@ func columnNames(ctx context.Context, r sqlRunner, table string) ([]string, erro
 	return column[string](ctx, r, query, values...)
 }
 
+// verbatim is a text that is bound as it is. Any other is made storable, since it is a name that was checked, or only describes.
+type verbatim string
+
 func (r sqlRunner) bind(values []any) []any {
 	bound := make([]any, len(values))
 	for i, v := range values {
@@ -143,6 +194,12 @@ func (r sqlRunner) bind(values []any) []any {
 			if !v.IsZero() {
 				bound[i] = r.dialect.Bind(timestampType, schema.TimestampValue(v))
 			}
+		case string:
+			bound[i] = storable(r.dialect, v)
+		case *string:
+			bound[i] = storable(r.dialect, *v)
+		case verbatim:
+			bound[i] = string(v)
 		default:
 			bound[i] = v
 		}

@@ -135,6 +135,7 @@ func (m *Mover) reclaim(ctx context.Context, emptied stage) error {
 	if shrink || !known {
 		m.shrunkAt[emptied.table] = time.Now()
 	}
-	outside := sqlRunner{dialect: m.dialect, on: m.deliverer.feed.store.write, timeout: bulkTimeout}
+	s := m.deliverer.feed.store
+	outside := sqlRunner{dialect: m.dialect, on: s.write, timeout: bulkTimeout, lanes: []lane{s.lanes.long}}
 	return outside.execAll(ctx, m.dialect.Reclaim(emptied.table, shrink))
 }

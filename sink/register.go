@@ -191,7 +191,7 @@ func (s *Store) storeVersion(ctx context.Context, tx *transaction, current *Feed
 		return err
 	}
 	err = tx.exec(ctx, "INSERT INTO ctrl_feed_version (feed, feed_version, definition, created_at) VALUES (?, ?, ?, ?)",
-		file.Name, version, wrapDefinition(file.Definition()), s.Now())
+		file.Name, version, verbatim(wrapDefinition(file.Definition())), s.Now())
 	if err != nil {
 		return err
 	}

@@ -47,7 +47,7 @@ func (s *Store) CheckSQL(ctx context.Context, feeds []*schema.Feed) (notes []str
 	}
 	if scratch != nil {
 		defer scratch.Close()
-		s = &Store{dialect: s.dialect, write: scratch}
+		s = &Store{dialect: s.dialect, write: scratch, lanes: s.lanes}
 	}
 	// A failed statement ends a transaction, so each mistake takes a new one, without the script that has it.
 	for again := true; again; {
@@ -130,7 +130,7 @@ func (r *rehearsal) try(ctx context.Context, tx *transaction, owned ownedScript,
 	if r.dropped[owned.Script] {
 		return nil
 	}
-	if err := tx.execAll(ctx, tx.dialect.BeforeScript()); err != nil {
+	if err := beforeScript(ctx, tx.sqlRunner); err != nil {
 		return err
 	}
 	for _, statement := range statements {
@@ -146,10 +146,16 @@ func (r *rehearsal) try(ctx context.Context, tx *transaction, owned ownedScript,
 		}
 		r.dropped[owned.Script] = true
 		cause := fmt.Sprintf("%s: %s: %s", owned.owner, excerpt(statement), oneLine(err.Error()))
-		if r.unsure = r.unsure || errors.Is(err, errTimedOut) || hasFault(err, dialect.Busy); r.unsure {
-			r.notes = append(r.notes, fmt.Sprintf("%s:%d: could not be checked: %s", owned.feed.File, statement.Line, cause))
-		} else {
-			r.problems = append(r.problems, schema.Problem{File: owned.feed.File, Line: statement.Line, Text: cause, Remedy: "mend the statement"})
+		problem := schema.Problem{File: owned.feed.File, Line: statement.Line, Text: cause, Remedy: "mend the statement"}
+		r.unsure = r.unsure || errors.Is(err, errTimedOut) || hasFault(err, dialect.Busy)
+		switch lacking, denied := errors.AsType[*dialect.RightError](err); {
+		case denied:
+			problem.Remedy = "have an administrator run `" + lacking.Grant + "`"
+			r.problems = append(r.problems, problem)
+		case r.unsure:
+			r.notes = append(r.notes, fmt.Sprintf("%s:%d: could not be checked: %s", problem.File, problem.Line, cause))
+		default:
+			r.problems = append(r.problems, problem)
 		}
 		return err
 	}

@@ -50,7 +50,7 @@ func (f *Feed) reserveCreated(ctx context.Context, detacher dialect.Detacher) (i
 		if err != nil || id != 0 {
 			return id, err
 		}
-		if err := f.store.transact(ctx, dogged, func(tx *transaction) error { return f.createPartitions(ctx, tx, detacher) }); err != nil {
+		if err := f.store.transact(ctx, dogged.as(shortWork), func(tx *transaction) error { return f.createPartitions(ctx, tx, detacher) }); err != nil {
 			return 0, fmt.Errorf("add partitions to %s: %w", f.staging.Name, err)
 		}
 	}

@@ -27,7 +27,7 @@ func (r sqlRunner) stream(ctx context.Context, columns []dialect.Column, query s
 		for i, c := range columns {
 			dests[i] = &valueScanner{Type: c.Type, into: &row[i]}
 		}
-		err := r.each(ctx, query, values, dests, func() error {
+		err := r.streaming().each(ctx, query, values, dests, func() error {
 			if !yield(row, nil) {
 				return errEnoughRows
 			}

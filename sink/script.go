@@ -51,7 +51,7 @@ func classifyScript(d dialect.Dialect, err error) error {
 
 // eachStatement hands statements to send, with one timeout for all, and says in an error which one failed.
 func eachStatement(ctx context.Context, r sqlRunner, timeout time.Duration, statements []schema.Statement, send func(context.Context, string) error) error {
-	if err := r.execAll(ctx, r.dialect.BeforeScript()); err != nil {
+	if err := beforeScript(ctx, r); err != nil {
 		return err
 	}
 	var current schema.Statement
@@ -65,6 +65,20 @@ func eachStatement(ctx context.Context, r sqlRunner, timeout time.Duration, stat
 	})
 	if err != nil {
 		return fmt.Errorf("%s: %w", excerpt(current), err)
+	}
+	return setRowSecurity(ctx, r, false)
+}
+
+func beforeScript(ctx context.Context, r sqlRunner) error {
+	if err := r.execAll(ctx, r.dialect.BeforeScript()); err != nil {
+		return err
+	}
+	return setRowSecurity(ctx, r, true)
+}
+
+func setRowSecurity(ctx context.Context, r sqlRunner, on bool) error {
+	if securer, ok := r.dialect.(dialect.RowSecurer); ok {
+		return r.exec(ctx, securer.RowSecurity(on))
 	}
 	return nil
 }

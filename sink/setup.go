@@ -57,7 +57,7 @@ func (f *Feed) runOnce(ctx context.Context, statement schema.Statement) error {
 	for {
 		var recording error
 		err := f.store.transact(ctx, persistent, func(tx *transaction) error {
-			if recording = tx.exec(ctx, recordSetup(f.Name, statement)); recording != nil {
+			if recording = tx.exec(ctx, recordSetup(tx.dialect, f.Name, statement)); recording != nil {
 				return recording
 			}
 			return runScript(ctx, tx.sqlRunner, bulkTimeout, statement)
@@ -72,9 +72,9 @@ func (f *Feed) runOnce(ctx context.Context, statement schema.Statement) error {
 }
 
 // recordSetup has no markers, so that it can be part of a plan.
-func recordSetup(feed string, s schema.Statement) string {
+func recordSetup(d dialect.Dialect, feed string, s schema.Statement) string {
 	return "INSERT INTO ctrl_setup (feed, statement_hash, statement_text) VALUES (" +
-		dialect.List([]string{feed, statementHash(s), note(oneLine(s.Text))}, dialect.Literal) + ")"
+		dialect.List([]string{feed, statementHash(s), storable(d, note(oneLine(s.Text)))}, dialect.Literal) + ")"
 }
 
 // statementHash is the same however the statement is laid out.
@@ -131,7 +131,7 @@ func planSetups(d dialect.Dialect, setups []ownedSetup) (statements []string) {
 	}
 	for _, setup := range setups {
 		for _, statement := range setup.pending {
-			statements = append(statements, statement.Text, d.Rewrite(recordSetup(setup.feed.Name, statement)))
+			statements = append(statements, statement.Text, d.Rewrite(recordSetup(d, setup.feed.Name, statement)))
 		}
 	}
 	return statements

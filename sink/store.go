@@ -21,6 +21,7 @@ type Store struct {
 	write   *sql.DB
 	pool    *sql.DB
 	read    sqlRunner
+	lanes   lanes
 	// skew is how far the database's clock is ahead of ours. Control tables hold its time, so that gateways agree.
 	skew atomic.Int64
 }
@@ -36,7 +37,7 @@ const (
 
 // Open picks the database that a URL names. It connects to nothing yet, and its errors never quote the URL.
 func Open(databases []Database, url string, access Access) (*Store, error) {
-	d, err := dialectOf(databases, url)
+	d, connections, err := dialectOf(databases, url)
 	if err != nil {
 		return nil, err
 	}
@@ -44,24 +45,26 @@ func Open(databases []Database, url string, access Access) (*Store, error) {
 	if err != nil {
 		return nil, &SetupError{err}
 	}
-	return newStore(d, write, read), nil
+	return newStore(d, connections, write, read), nil
 }
 
-func dialectOf(databases []Database, url string) (dialect.Dialect, error) {
+func dialectOf(databases []Database, url string) (d dialect.Dialect, connections int, err error) {
 	scheme, _, _ := strings.Cut(url, ":")
 	i := slices.IndexFunc(databases, func(d Database) bool { return slices.Contains(d.Schemes, strings.ToLower(scheme)) })
 	if i < 0 {
-		return nil, &SetupError{errors.New("it must start with one of " + dialect.List(databases, func(d Database) string { return d.Schemes[0] + ":" }))}
+		return nil, 0, &SetupError{errors.New("it must start with one of " + dialect.List(databases, func(d Database) string { return d.Schemes[0] + ":" }))}
 	}
-	d, err := databases[i].New(url)
-	if err != nil {
-		return nil, &SetupError{err}
+	if d, err = databases[i].New(url); err != nil {
+		return nil, 0, &SetupError{err}
 	}
-	return d, nil
+	return d, connectionsOf(databases[i]), nil
 }
 
-func newStore(d dialect.Dialect, write, read *sql.DB) *Store {
-	return &Store{dialect: d, write: write, pool: read, read: sqlRunner{dialect: d, on: read, timeout: statementTimeout}}
+func newStore(d dialect.Dialect, connections int, write, read *sql.DB) *Store {
+	s := &Store{dialect: d, write: write, pool: read, lanes: newLanes(connections)}
+	s.lanes.bound(d, connections, write, read)
+	s.read = sqlRunner{dialect: d, on: read, timeout: statementTimeout, pool: &s.lanes, lanes: []lane{s.lanes.reads}}
+	return s
 }
 
 // Close ends the store's connections.

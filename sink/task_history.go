@@ -110,7 +110,7 @@ func (f *Feed) pruneEvents(ctx context.Context, now time.Time) error {
 	if err != nil {
 		return err
 	}
-	return s.transact(ctx, patient, func(tx *transaction) error {
+	return s.transact(ctx, patient.as(longWork), func(tx *transaction) error {
 		if err := f.checkVersion(ctx, tx.sqlRunner); err != nil { // a later version may keep more
 			return err
 		}

@@ -12,15 +12,29 @@ import (
 	"github.com/bucketgate/bucketgate/sink/internal/dialect"
 )
 
-// patience is how long a transaction waits for a lock, and how often it is tried when one is not free.
+// patience is how long a transaction waits for a lock, how often it is tried when one is not free,
+// and among which others it waits for a connection.
 type patience struct {
 	lockWait time.Duration
 	tries    uint
+	kind     workKind
+	turn     <-chan struct{} // of a load
+}
+
+func (p patience) as(kind workKind) patience {
+	p.kind = kind
+	return p
+}
+
+// loading is for a transaction that waits until turn is closed.
+func (p patience) loading(turn <-chan struct{}) patience {
+	p.kind, p.turn = loadWork, turn
+	return p
 }
 
 var (
-	// patient outlasts the 20 seconds for which a frozen gateway can hold a lock.
-	patient = patience{lockWait: 5 * time.Second, tries: 6}
+	// patient outlasts the 20 seconds for which a frozen gateway can hold a lock. It alone is for short work.
+	patient = patience{lockWait: 5 * time.Second, tries: 6, kind: shortWork}
 	// hasty is for statements that others queue behind while they wait.
 	hasty = patience{lockWait: 100 * time.Millisecond, tries: 1}
 	once  = patience{lockWait: 2 * time.Second, tries: 1}
@@ -41,7 +55,7 @@ func (s *Store) transact(ctx context.Context, p patience, work func(tx *transact
 	pause := backoff.NewExponentialBackOff()
 	pause.InitialInterval = 20 * time.Millisecond
 	for try := uint(1); ; try++ {
-		err := s.transactOnce(ctx, p.lockWait, work)
+		err := s.lanes.admit(ctx, p, func() error { return s.transactOnce(ctx, p.lockWait, work) })
 		if try == p.tries || !hasFault(err, dialect.Busy) {
 			return err
 		}

@@ -16,8 +16,6 @@ import (
 	"github.com/bucketgate/bucketgate/sink/internal/dialect"
 )
 
-const idleConns = 8
-
 // Database offers Db2 to a program, through the database/sql driver of that name.
 // Without a name it can write statements, but not connect.
 func Database(driverName string) dialect.Database {
@@ -50,13 +48,8 @@ func (d db2) Open(bool) (write, read *sql.DB, err error) {
 		return nil, nil, err
 	}
 	defer registered.Close()
-	pool := func() *sql.DB {
-		db := sql.OpenDB(connector{driver: registered.Driver(), settings: d.settings})
-		db.SetMaxIdleConns(idleConns)
-		db.SetConnMaxIdleTime(time.Minute)
-		return db
-	}
-	return pool(), pool(), nil
+	c := connector{driver: registered.Driver(), settings: d.settings}
+	return sql.OpenDB(c), sql.OpenDB(c), nil
 }
 
 func (db2) Traits() dialect.Traits { return dialect.Traits{PartitionsFacts: true, Markers: 4000} }

@@ -6,6 +6,7 @@ package config
 
 import (
 	"errors"
+	"fmt"
 	"net"
 	"net/url"
 	"path/filepath"
@@ -15,6 +16,7 @@ import (
 	"time"
 
 	"github.com/bucketgate/bucketgate/schema"
+	"github.com/bucketgate/bucketgate/sink"
 )
 
 // Off turns the HTTP server or a brake off.
@@ -47,7 +49,8 @@ type Settings struct {
 	ArchiveDir    string        `split_words:"true"`
 	ArchiveRetain time.Duration `split_words:"true" default:"0s"`
 
-	DatabaseCapacity schema.ByteSize `split_words:"true"`
+	DatabaseCapacity    schema.ByteSize `split_words:"true"`
+	DatabaseConnections int             `split_words:"true"`
 
 	HTTPAddr  string    `split_words:"true" default:"127.0.0.1:8080"`
 	NotifyURL Secret    `split_words:"true"`
@@ -74,6 +77,9 @@ func Load() (*Settings, error) {
 	if s.BackupDir == "" {
 		s.BackupDir = filepath.Join(s.DataDir, "backups")
 	}
+	if !env.given["DATABASE_CONNECTIONS"] {
+		s.DatabaseConnections = sink.ConnectionsFor(s.Loaders, s.Deliverers)
+	}
 	if isOff(s.HTTPAddr) {
 		s.HTTPAddr = Off
 	}
@@ -96,6 +102,7 @@ func (s *Settings) check(env *environment) {
 	hasScheme := func(scheme string) bool { return strings.HasPrefix(s.DatabaseURL.Reveal(), scheme) }
 	env.require(slices.ContainsFunc([]string{"sqlite:", "postgres://", "postgresql://", "db2://"}, hasScheme),
 		"DATABASE_URL", "begin it with sqlite:, postgres:// or db2://")
+	env.require(s.DatabaseConnections >= sink.MinConnections, "DATABASE_CONNECTIONS", fmt.Sprintf("write a number of %d or more", sink.MinConnections))
 	env.require(s.BucketMaxAge > 0, "BUCKET_MAX_AGE", "write a duration above zero, such as 5s")
 	env.require(s.BucketMaxBytes > 0, "BUCKET_MAX_BYTES", "write a size above zero, such as 64MiB")
 	env.require(s.BucketAutoStart > 0, "BUCKET_AUTO_START", "write a number of rows above zero")

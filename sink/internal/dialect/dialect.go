@@ -19,6 +19,8 @@ type Database struct {
 	// New reads a URL and connects to nothing. With an empty URL the dialect can only write statements.
 	// Its errors never quote the URL, which may hold a password.
 	New func(url string) (Dialect, error)
+	// Connections is the most that a store opens. Zero is the default.
+	Connections int
 }
 
 // Dialect holds what differs between databases.
@@ -36,7 +38,7 @@ type Dialect interface {
 
 // Connection reaches a database.
 type Connection interface {
-	// Open returns the pools for transactions and for plain reads. They may be one.
+	// Open returns the pools for transactions and for plain reads. The store bounds them, unless there is a SingleWriter.
 	Open(readOnly bool) (write, read *sql.DB, err error)
 	Traits() Traits
 	// Begin returns the first statements of every transaction.
@@ -52,8 +54,12 @@ type Traits struct {
 	PartitionsFacts bool
 	// IndexesPartitions says that a partition of a fact can have an index that the others lack.
 	IndexesPartitions bool
+	// ReadsYield says that a plain read soon fails as Busy where it would wait for a lock, and is to be tried again.
+	ReadsYield bool
 	// Markers is how many values one INSERT should bind.
 	Markers int
+	// Charset is known once there has been a connection.
+	Charset *Charset
 }
 
 // Fault is what kind of trouble an error is.
@@ -181,6 +187,19 @@ type Measurer interface {
 	UsedBytes() string
 	// RowOverhead is about what a stored row takes beside its values.
 	RowOverhead() int
+}
+
+// Inspector is a dialect that can tell what would keep a gateway from working in its database.
+type Inspector interface {
+	// Inspect is given the tables that a gateway uses, and the DDL that it has yet to run.
+	// Each problem names its remedy. The notes are of what works, at a price.
+	Inspect(ctx context.Context, q Querier, tables []Table, pending []string) (problems, notes []string, err error)
+}
+
+// Publisher is a dialect whose database cannot change the rows of a replicated table that has no replica identity.
+type Publisher interface {
+	// MissingIdentities returns the statements that give one to each of the store's tables and partitions that lacks it.
+	MissingIdentities(ctx context.Context, q Querier, controlTables []string) ([]string, error)
 }
 
 // Querier runs a query as it is written.
