@@ -11,7 +11,10 @@ import (
 	"github.com/bucketgate/bucketgate/sink/internal/dialect"
 )
 
-func (p postgres) OpenApplication() (write, read *sql.DB, err error) { return p.Open(false) }
+func (p postgres) OpenApplication() (write, read *sql.DB, err error) {
+	write, read = p.pools(false)
+	return write, read, nil
+}
 
 // A queue's statistics are always stale, and only its index gives the first entries without reading all.
 func (postgres) CaptureTraits() dialect.CaptureTraits {
@@ -72,7 +75,7 @@ BEGIN
 END `
 
 // exactText are the settings under which to_json loses nothing, whatever the application's session has.
-var exactText = []string{"extra_float_digits = 3", "TimeZone = 'UTC'"}
+var exactText = []string{"extra_float_digits = 3", "TimeZone = 'UTC'", "DateStyle = 'ISO'", "IntervalStyle = 'postgres'", "bytea_output = 'hex'", "standard_conforming_strings = on"}
 
 // CreateTriggers makes a function that runs as its owner, so that the application needs no right on the queue.
 // Triggers fire in the order of their names. Ours come first, as a later one may change the row again.
@@ -96,13 +99,20 @@ func (p postgres) CreateTriggers(ctx context.Context, q dialect.Querier, c diale
 		quote = "$_" + quote[1:]
 	}
 	const trigger = "CREATE OR REPLACE TRIGGER %s %s ON %s FOR EACH %s EXECUTE FUNCTION %s()"
-	return []string{
+	statements := []string{
 		fmt.Sprintf("CREATE OR REPLACE FUNCTION %s() RETURNS trigger LANGUAGE plpgsql SECURITY DEFINER\n"+
-			"SET search_path = pg_catalog, pg_temp SET %s AS %s", queue, strings.Join(exactText, " SET "), quote+body+quote),
+			"SET search_path = pg_catalog, pg_temp SET lc_monetary FROM CURRENT SET %s AS %s", queue, strings.Join(exactText, " SET "), quote+body+quote),
 		"REVOKE ALL ON FUNCTION " + queue + "() FROM PUBLIC",
 		fmt.Sprintf(trigger, p.Quote("0_"+c.Queue), "AFTER INSERT OR UPDATE OR DELETE", c.Table.Name, "ROW", queue),
 		fmt.Sprintf(trigger, p.Quote("1_"+c.Queue), "BEFORE TRUNCATE", c.Table.Name, "STATEMENT", queue),
-	}, nil
+	}
+	// Only the table's owner can have them fire in a session whose session_replication_role is replica.
+	owned, err := dialect.Names(ctx, q, "SELECT relname FROM pg_class WHERE oid = to_regclass($1) AND pg_has_role(relowner, 'USAGE')", c.Table.Name)
+	if len(owned) > 0 {
+		statements = append(statements,
+			fmt.Sprintf("ALTER TABLE %s ENABLE ALWAYS TRIGGER %s, ENABLE ALWAYS TRIGGER %s", c.Table.Name, p.Quote("0_"+c.Queue), p.Quote("1_"+c.Queue)))
+	}
+	return statements, err
 }
 
 func (p postgres) DropTriggers(_ context.Context, _ dialect.Querier, queue string) ([]string, error) {

@@ -9,8 +9,6 @@ import (
 	"math"
 	"sync"
 
-	"github.com/jackc/pgx/v5/stdlib"
-
 	"github.com/bucketgate/bucketgate/schema"
 	"github.com/bucketgate/bucketgate/sink/internal/dialect"
 )
@@ -42,12 +40,12 @@ func (p postgres) Load(ctx context.Context, tx dialect.Tx, l dialect.Load) error
 	defer encoder.Wait()
 	defer reader.Close()
 	return tx.Conn.Raw(func(driver any) error {
-		conn, ok := driver.(*stdlib.Conn)
+		conn, ok := driver.(*session)
 		if !ok {
 			return fmt.Errorf("cannot COPY through a %T", driver)
 		}
 		names := dialect.List(l.Columns, func(c dialect.Column) string { return p.Quote(c.Name) })
-		_, err := conn.Conn().PgConn().CopyFrom(ctx, reader, fmt.Sprintf("COPY %s (%s) FROM STDIN (FORMAT binary, FREEZE)", partition, names))
+		_, err := conn.pgx().PgConn().CopyFrom(ctx, reader, fmt.Sprintf("COPY %s (%s) FROM STDIN (FORMAT binary, FREEZE)", partition, names))
 		return err
 	})
 }

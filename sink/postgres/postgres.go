@@ -9,6 +9,7 @@ import (
 	"net/url"
 	"strconv"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -23,22 +24,27 @@ const (
 	connectTimeout = 5 * time.Second
 	// frozenTimeout ends the transaction of a gateway that has stopped, so that others get its locks.
 	frozenTimeout = 20 * time.Second
-	idleConns     = 8
+	// readLockWait is how long a plain read keeps its connection while it waits for a lock.
+	readLockWait = 200 * time.Millisecond
 )
 
 // Database offers PostgreSQL to a program.
 var Database = dialect.Database{Name: "postgres", Schemes: []string{"postgres", "postgresql"}, New: newDialect}
 
-type postgres struct{ config *pgx.ConnConfig }
+type postgres struct {
+	config  *pgx.ConnConfig
+	charset *atomic.Pointer[dialect.Charset] // set by the first connection
+}
 
 func newDialect(address string) (dialect.Dialect, error) {
 	if address == "" {
-		return postgres{}, nil
+		return postgres{charset: new(atomic.Pointer[dialect.Charset])}, nil
 	}
-	if u, err := url.Parse(address); err != nil || splitsPassword(address, u) {
+	u, err := url.Parse(address)
+	if err != nil || splitsPassword(address, u) {
 		return nil, errors.New("it is not a valid URL; write postgres://user:password@host:5432/database, with special characters %-encoded")
 	}
-	config, err := pgx.ParseConfig(address)
+	config, err := parseWithTLS(address, u)
 	if err != nil {
 		// The driver's own message quotes the URL.
 		return nil, fmt.Errorf("it has an option that PostgreSQL does not take: %w", cmp.Or(errors.Unwrap(err), errors.ErrUnsupported))
@@ -48,9 +54,7 @@ func newDialect(address string) (dialect.Dialect, error) {
 	config.ConnectTimeout = cmp.Or(config.ConnectTimeout, connectTimeout)
 	config.RuntimeParams["application_name"] = cmp.Or(config.RuntimeParams["application_name"], "bucketgate")
 	config.RuntimeParams["client_encoding"] = "UTF8"
-	config.RuntimeParams["standard_conforming_strings"] = "on"
-	config.RuntimeParams["DateStyle"] = "ISO"
-	return postgres{config}, nil
+	return postgres{config, new(atomic.Pointer[dialect.Charset])}, nil
 }
 
 // splitsPassword reports whether part of a password that was not %-encoded would be taken for the host, the database
@@ -64,27 +68,34 @@ func splitsPassword(address string, u *url.URL) bool {
 }
 
 func (p postgres) Open(bool) (write, read *sql.DB, err error) {
-	db := stdlib.OpenDB(*p.config)
-	db.SetMaxIdleConns(idleConns)
-	db.SetConnMaxIdleTime(time.Minute)
-	return db, db, nil
+	write, read = p.pools(true)
+	return write, read, nil
 }
 
-func (postgres) Traits() dialect.Traits {
-	return dialect.Traits{PartitionsFacts: true, IndexesPartitions: true, Markers: 4000}
+func (p postgres) pools(warehouse bool) (write, read *sql.DB) {
+	c := connector{Connector: stdlib.GetConnector(*p.config), dialect: p, warehouse: warehouse}
+	write = sql.OpenDB(c)
+	c.lockWait = readLockWait
+	return write, sql.OpenDB(c)
 }
 
-// Begin sets everything for the transaction alone, since a pooler hands the connection to others afterwards.
-// An acknowledgement follows the commit, so the commit must be durable whatever the server's default.
+func (p postgres) Traits() dialect.Traits {
+	return dialect.Traits{PartitionsFacts: true, IndexesPartitions: true, ReadsYield: true, Markers: 4000, Charset: p.charset.Load()}
+}
+
+// Begin adds to the pinned settings. An acknowledgement follows the commit, so the commit must be durable,
+// on the synchronous standbys too, whatever the server's default.
 func (postgres) Begin(lockWait time.Duration) []string {
-	return []string{fmt.Sprintf(`SET TRANSACTION ISOLATION LEVEL READ COMMITTED;
-SET LOCAL lock_timeout = %d; SET LOCAL idle_in_transaction_session_timeout = %d; SET LOCAL jit = off;
-SELECT set_config('synchronous_commit', 'on', true) WHERE current_setting('synchronous_commit') = 'off'`,
+	return []string{fmt.Sprintf(`SET LOCAL lock_timeout = %d; SET LOCAL idle_in_transaction_session_timeout = %d;
+SELECT set_config('synchronous_commit', 'on', true) WHERE current_setting('synchronous_commit') <> 'remote_apply'`,
 		lockWait.Milliseconds(), frozenTimeout.Milliseconds())}
 }
 
 func (postgres) Classify(err error) dialect.Fault {
 	pgErr, answered := errors.AsType[*pgconn.PgError](err)
+	if errors.Is(err, errClearText) {
+		return dialect.Setup
+	}
 	if !answered {
 		return dialect.Away
 	}
@@ -96,6 +107,8 @@ func (postgres) Classify(err error) dialect.Fault {
 	case strings.HasPrefix(code, "28") || code == "3D000":
 		return dialect.Setup
 	case strings.HasPrefix(code, "08") || strings.HasPrefix(code, "57P") || code == "53300" || code == "25P03":
+		return dialect.Away
+	case code == "25006": // read-only, as a standby is; a new connection may find it otherwise
 		return dialect.Away
 	default:
 		return dialect.Refused
@@ -114,11 +127,10 @@ func (postgres) Rewrite(query string) string {
 	})
 }
 
-func (postgres) Table(name string) string  { return dialect.Quote(name) }
-func (postgres) Quote(name string) string  { return dialect.Quote(name) }
-func (postgres) Long(column string) string { return column }
-func (postgres) Limit(n int) string        { return "LIMIT " + strconv.Itoa(n) }
-func (postgres) Now() string               { return "SELECT clock_timestamp()" }
+func (postgres) Table(name string) string { return dialect.Quote(name) }
+func (postgres) Quote(name string) string { return dialect.Quote(name) }
+func (postgres) Limit(n int) string       { return "LIMIT " + strconv.Itoa(n) }
+func (postgres) Now() string              { return "SELECT clock_timestamp()" }
 
 func (postgres) Bind(t schema.Type, v schema.Value) any { return string(t.AppendText(nil, v)) }
 

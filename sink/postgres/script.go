@@ -4,6 +4,7 @@ import (
 	"context"
 	"database/sql"
 	"errors"
+	"fmt"
 
 	"github.com/jackc/pgx/v5/pgconn"
 
@@ -22,8 +23,14 @@ func (p postgres) ClassifyScript(err error) dialect.Fault {
 	return fault
 }
 
+func (postgres) RowSecurity(on bool) string { return fmt.Sprintf("SET LOCAL row_security = %t", on) }
+
+// Compile also asks about rights, which PostgreSQL itself does only when it runs a statement.
 func (postgres) Compile(ctx context.Context, tx *sql.Tx, statement string) error {
-	return dialect.Prepare(ctx, tx, statement)
+	if err := dialect.Prepare(ctx, tx, statement); err != nil {
+		return err
+	}
+	return checkRights(ctx, tx, statement)
 }
 
 func (postgres) Scratch(context.Context, dialect.Querier) (*sql.DB, error) { return nil, nil }

@@ -2,6 +2,7 @@ package postgres
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 
 	"github.com/bucketgate/bucketgate/schema"
@@ -67,7 +68,14 @@ func (p postgres) CreateTable(t dialect.Table) ([]string, error) {
 	if t.ByHash.Count > 0 {
 		create += " PARTITION BY HASH (" + p.Quote(t.ByHash.Column.Name) + ")"
 	}
-	statements := append([]string{create}, p.createHashPartitions(t)...)
+	statements := []string{create}
+	if len(t.PrimaryKey) == 0 {
+		statements = append(statements, p.identify(t.Name))
+	}
+	statements = append(statements, p.createHashPartitions(t)...)
+	for _, partition := range t.ByHash.Partitions(t.Name) {
+		statements = append(statements, p.identify(partition.Name()))
+	}
 	for _, index := range t.AllIndexes() {
 		form := "CREATE INDEX %s ON %s (%s)"
 		if index.Unique {
@@ -76,6 +84,23 @@ func (p postgres) CreateTable(t dialect.Table) ([]string, error) {
 		statements = append(statements, fmt.Sprintf(form, p.Quote(index.Name), p.Table(t.Name), dialect.List(index.Columns, p.Quote)))
 	}
 	return statements, nil
+}
+
+// identify gives a table without a primary key a replica identity, or no row could be changed or deleted while it is
+// in a publication. A partition does not inherit one.
+func (p postgres) identify(table string) string {
+	return "ALTER TABLE " + p.Table(table) + " REPLICA IDENTITY FULL"
+}
+
+// MissingIdentities finds the warehouse's tables in ctrl_column. It leaves out the partitions of staging, which are only ever dropped.
+func (p postgres) MissingIdentities(ctx context.Context, q dialect.Querier, controlTables []string) ([]string, error) {
+	return dialect.Names(ctx, q, `WITH tables AS (
+			SELECT to_regclass(quote_ident(name)) AS id FROM (SELECT unnest($1::text[]) UNION SELECT table_name FROM ctrl_column) AS t (name))
+		SELECT 'ALTER TABLE ' || c.oid::regclass || ' REPLICA IDENTITY FULL' FROM pg_class c
+		WHERE c.oid IN (SELECT id FROM tables UNION SELECT inhrelid FROM pg_inherits JOIN tables ON inhparent = id
+			JOIN pg_partitioned_table ON partrelid = id AND partstrat <> 'l')
+		AND c.relkind IN ('r', 'p') AND c.relreplident = 'd' AND NOT EXISTS (SELECT FROM pg_index WHERE indrelid = c.oid AND indisprimary)
+		ORDER BY 1`, controlTables)
 }
 
 func (p postgres) AddColumn(table string, c dialect.Column) ([]string, error) {

@@ -18,6 +18,12 @@ const postgresVariable = "BUCKETGATE_TEST_POSTGRES_URL"
 // Without a server it skips the test, except in CI, where a skip would hide a broken set-up.
 func PostgresURL(t testing.TB) string {
 	t.Helper()
+	return EncodedPostgresURL(t, "UTF8")
+}
+
+// EncodedPostgresURL is PostgresURL for a database of any encoding.
+func EncodedPostgresURL(t testing.TB, encoding string) string {
+	t.Helper()
 	server := os.Getenv(postgresVariable)
 	if server == "" {
 		const advice = "no PostgreSQL server: run scripts/test, which starts one, or set " + postgresVariable
@@ -32,7 +38,11 @@ func PostgresURL(t testing.TB) string {
 	}
 
 	name := "bucketgate_test_" + strings.ToLower(rand.Text())
-	if err := execOnce(server, "CREATE DATABASE "+name+" TEMPLATE template0 ENCODING 'UTF8'"); err != nil {
+	create := "CREATE DATABASE " + name + " TEMPLATE template0 ENCODING '" + encoding + "'"
+	if encoding != "UTF8" {
+		create += " LOCALE 'C'" // the one that suits every encoding
+	}
+	if err := execOnce(server, create); err != nil {
 		t.Fatalf("create a database on %s: %v", postgresVariable, err)
 	}
 	t.Cleanup(func() {
@@ -43,6 +53,26 @@ func PostgresURL(t testing.TB) string {
 	})
 	address.Path = "/" + name
 	return address.String()
+}
+
+// PostgresUser makes a user who has no rights and lasts as long as the test. It returns the name, and the database's URL with that login.
+func PostgresUser(t testing.TB, database string) (name, userURL string) {
+	t.Helper()
+	name, password := "gateway_"+strings.ToLower(rand.Text()), rand.Text()
+	if err := execOnce(database, "CREATE ROLE "+name+" LOGIN PASSWORD '"+password+"'"); err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() {
+		if err := execOnce(database, "DROP OWNED BY "+name+" CASCADE; DROP ROLE "+name); err != nil {
+			t.Error(err)
+		}
+	})
+	address, err := url.Parse(database)
+	if err != nil {
+		t.Fatal(err)
+	}
+	address.User = url.UserPassword(name, password)
+	return name, address.String()
 }
 
 // execOnce has its own context because a test's is already cancelled during cleanup.

@@ -75,10 +75,10 @@ func (s *site) readers() *sql.DB {
 	if s.harness.Connect != nil {
 		return s.db
 	}
-	_, read, err := s.dialect.Open(true)
+	waiting, yielding, err := s.dialect.Open(true) // the store's own reads may not wait for a lock
 	s.must(err)
-	s.Cleanup(func() { _ = read.Close() })
-	return read
+	s.Cleanup(func() { _, _ = waiting.Close(), yielding.Close() })
+	return waiting
 }
 
 func throughTheStages(s *site) {

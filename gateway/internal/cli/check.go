@@ -109,9 +109,13 @@ func (a *app) checkDatabase(ctx context.Context, feeds []*schema.Feed, setSizes 
 		return nil, err
 	}
 	defer store.Close()
+	notes, err := store.Inspect(ctx, feeds)
+	if err != nil {
+		return notes, a.databaseError(err)
+	}
 	statements, err := store.Plan(ctx, feeds)
 	if err != nil {
-		return nil, a.databaseError(err)
+		return notes, a.databaseError(err)
 	}
 	for _, feed := range feeds {
 		if status, err := store.Status(ctx, feed.Name); err == nil { // a new feed has none
@@ -119,9 +123,9 @@ func (a *app) checkDatabase(ctx context.Context, feeds []*schema.Feed, setSizes 
 		}
 	}
 	if len(statements) == 0 {
-		return nil, nil
+		return notes, nil
 	}
-	return []string{"tables or columns are missing, and will be created; `bucketgate schema plan` shows how"}, nil
+	return append(notes, "tables or columns are missing, and will be created; `bucketgate schema plan` shows how"), nil
 }
 
 func (a *app) checkQueue(ctx context.Context, q *queues.Queues, feed *schema.Feed, limits schema.Limits) ([]string, error) {

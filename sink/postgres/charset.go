@@ -1,0 +1,54 @@
+package postgres
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/bucketgate/bucketgate/sink/internal/dialect"
+)
+
+// characters has the server try each character, so that we need no tables that could differ from its own.
+// No encoding of one byte has any above U+25FF.
+const characters = `DO $$
+DECLARE
+  held text[] := '{}';
+  last int := CASE WHEN pg_encoding_max_length(pg_char_to_encoding(getdatabaseencoding())) = 1 THEN 9727 ELSE 65535 END;
+BEGIN
+  FOR code IN 128..last LOOP
+    BEGIN
+      held := held || convert_from(convert_to(unistr('\' || lpad(to_hex(code), 4, '0')), 'UTF8'), 'UTF8');
+    EXCEPTION WHEN OTHERS THEN
+      NULL;
+    END;
+  END LOOP;
+  PERFORM set_config('bucketgate.characters', array_to_string(held, ''), true);
+END $$;
+SELECT current_setting('bucketgate.characters')`
+
+// learnCharset finds out, once, what a database can hold that is not in UTF-8.
+func (p postgres) learnCharset(ctx context.Context, s *session) error {
+	switch name := s.pgx().PgConn().ParameterStatus("server_encoding"); {
+	case name == "UTF8":
+		p.charset.Store(nil)
+	case name == "SQL_ASCII":
+		p.charset.Store(&dialect.Charset{Name: name, Raw: true})
+	case p.charset.Load() == nil:
+		results, err := s.pgx().PgConn().Exec(ctx, "BEGIN"+s.setLocal+"; "+characters+"; COMMIT").ReadAll()
+		if err != nil {
+			return fmt.Errorf("list the characters of the encoding %s: %w", name, err)
+		}
+		listed := results[len(results)-2].Rows[0][0]
+		p.charset.Store(dialect.NewCharset(name, string(listed)))
+	}
+	return nil
+}
+
+// Long gives a captured row as its bare bytes if some of them are no character. The server would refuse to convert it,
+// and with it every row that follows; this way it is a reject.
+func (p postgres) Long(column string) string {
+	charset := p.Traits().Charset
+	if charset == nil || column != dialect.WholeRowColumn {
+		return column
+	}
+	return fmt.Sprintf(`convert_to(%[1]s, CASE WHEN %[1]s ~ '[^\x01-\x7f%[2]s]' THEN 'SQL_ASCII' ELSE 'UTF8' END) AS %[1]s`, column, string(charset.Runes))
+}

@@ -1,0 +1,228 @@
+package postgres
+
+import (
+	"context"
+	"database/sql"
+	"database/sql/driver"
+	"errors"
+	"fmt"
+	"io"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
+	"github.com/jackc/pgx/v5/pgtype"
+	"github.com/jackc/pgx/v5/stdlib"
+
+	"github.com/bucketgate/bucketgate/sink/internal/dialect"
+)
+
+type setting struct{ name, value string }
+
+// pinned are the settings that the store's statements depend on. They are set in every transaction and for no longer,
+// since a pooler may give each transaction another session, and hands ours to others.
+var pinned = []setting{
+	{"client_encoding", "UTF8"},
+	{"standard_conforming_strings", "on"},
+	{"DateStyle", "ISO"},
+	{"extra_float_digits", "3"},
+	{"bytea_output", "hex"},
+	{"row_security", "off"},    // a policy makes a statement fail, where it would hide rows
+	{"statement_timeout", "0"}, // the store has its own
+	{"idle_in_transaction_session_timeout", "0"},
+	{"jit", "off"},
+}
+
+// homeFirst puts the warehouse's schema first in the search path, so that no other schema's table is taken for one of its own.
+const homeFirst = `set_config('search_path', concat_ws(', ',
+	(pg_identify_object('pg_class'::regclass, to_regclass('ctrl_format'), 0)).schema, NULLIF(current_setting('search_path'), '')), true)`
+
+// connector makes connections on which no setting of the server, the database or the role changes a result.
+type connector struct {
+	driver.Connector
+	dialect   postgres
+	warehouse bool
+	lockWait  time.Duration // of a query outside a transaction; zero for no limit
+}
+
+func (c connector) Connect(ctx context.Context) (driver.Conn, error) {
+	opened, err := c.Connector.Connect(ctx)
+	if err != nil {
+		return nil, err
+	}
+	plain, ok := opened.(*stdlib.Conn)
+	if !ok {
+		return nil, errors.Join(fmt.Errorf("the driver has made a %T", opened), opened.Close())
+	}
+	session := c.session(plain)
+	if err := c.dialect.learnCharset(ctx, session); err != nil {
+		return nil, errors.Join(err, opened.Close())
+	}
+	return session, nil
+}
+
+func (c connector) session(plain *stdlib.Conn) *session {
+	settings := append([]setting{}, pinned...)
+	var major int
+	_, _ = fmt.Sscanf(plain.Conn().PgConn().ParameterStatus("server_version"), "%d", &major)
+	if major >= 17 {
+		settings = append(settings, setting{"transaction_timeout", "0"})
+	}
+	s := &session{Conn: plain, warehouse: c.warehouse}
+	for _, pin := range settings {
+		s.setLocal += fmt.Sprintf("; SET LOCAL %s = '%s'", pin.name, pin.value)
+	}
+	settings = append(settings, setting{"lock_timeout", strconv.FormatInt(c.lockWait.Milliseconds(), 10)})
+	s.beforeQuery = "SELECT " + dialect.List(settings, func(pin setting) string {
+		return fmt.Sprintf("set_config('%s', '%s', true)", pin.name, pin.value)
+	})
+	if c.warehouse {
+		s.beforeQuery += ", " + homeFirst
+	}
+	return s
+}
+
+// session is a connection that pins the settings for each transaction, and for each query outside one.
+type session struct {
+	*stdlib.Conn
+	warehouse bool
+
+	setLocal    string // follows BEGIN, and takes no snapshot
+	beforeQuery string // the same in one statement
+}
+
+func (s *session) pgx() *pgx.Conn { return s.Conn.Conn() }
+
+func (s *session) inTransaction() bool { return s.pgx().PgConn().TxStatus() != 'I' }
+
+// BeginTx leaves a database read-only that its administrator has made so: it may be about to be replaced.
+func (s *session) BeginTx(ctx context.Context, opts driver.TxOptions) (driver.Tx, error) {
+	if s.pgx().IsClosed() {
+		return nil, driver.ErrBadConn
+	}
+	level := sql.IsolationLevel(opts.Isolation)
+	if level == sql.LevelDefault {
+		level = sql.LevelReadCommitted
+	}
+	begin := "BEGIN ISOLATION LEVEL " + level.String()
+	if opts.ReadOnly {
+		begin += " READ ONLY"
+	}
+	begin += s.setLocal
+	if s.warehouse {
+		begin += "; SELECT " + homeFirst
+	}
+	tx, err := s.pgx().BeginTx(ctx, pgx.TxOptions{BeginQuery: begin})
+	if err != nil {
+		return nil, err
+	}
+	return transaction{ctx, tx}, nil
+}
+
+type transaction struct {
+	ctx context.Context
+	tx  pgx.Tx
+}
+
+func (t transaction) Commit() error   { return t.tx.Commit(t.ctx) }
+func (t transaction) Rollback() error { return t.tx.Rollback(t.ctx) }
+
+// QueryContext gives a query outside a transaction one of its own, all in a single round trip.
+func (s *session) QueryContext(ctx context.Context, query string, args []driver.NamedValue) (driver.Rows, error) {
+	if s.inTransaction() || s.pgx().IsClosed() {
+		return s.Conn.QueryContext(ctx, query, args)
+	}
+	values := make([]any, len(args))
+	for i, arg := range args {
+		values[i] = arg.Value
+	}
+	var batch pgx.Batch
+	batch.Queue("BEGIN ISOLATION LEVEL READ COMMITTED")
+	batch.Queue(s.beforeQuery)
+	batch.Queue(query, values...)
+	batch.Queue("COMMIT")
+	r := &batchRows{ctx: ctx, session: s, batch: s.pgx().SendBatch(ctx, &batch)}
+	// The batch keeps its first error, and gives it again for each later statement.
+	_, _ = r.batch.Exec()
+	_, _ = r.batch.Exec()
+	r.rows, _ = r.batch.Query() //nolint:sqlclosecheck // by r.Close
+	if r.more = r.rows.Next(); r.rows.Err() == nil {
+		r.fields = append(r.fields, r.rows.FieldDescriptions()...)
+		return r, nil
+	}
+	err := r.Close()
+	if pgconn.SafeToRetry(err) {
+		return nil, driver.ErrBadConn
+	}
+	return nil, err
+}
+
+// batchRows are the rows of a query in a batch, which the driver itself does not offer to database/sql.
+type batchRows struct {
+	ctx     context.Context
+	session *session
+	batch   pgx.BatchResults
+	rows    pgx.Rows
+	fields  []pgconn.FieldDescription
+	more    bool // rows has one
+	taken   bool // and it has been handed out
+}
+
+func (r *batchRows) Columns() []string {
+	names := make([]string, len(r.fields))
+	for i, field := range r.fields {
+		names[i] = field.Name
+	}
+	return names
+}
+
+func (r *batchRows) typeOf(column int) (*pgtype.Type, bool) {
+	return r.session.pgx().TypeMap().TypeForOID(r.fields[column].DataTypeOID)
+}
+
+func (r *batchRows) ColumnTypeDatabaseTypeName(column int) string {
+	if t, known := r.typeOf(column); known {
+		return strings.ToUpper(t.Name)
+	}
+	return ""
+}
+
+func (r *batchRows) Next(dest []driver.Value) (err error) {
+	if r.taken {
+		r.more = r.rows.Next()
+	}
+	if r.taken = true; !r.more {
+		if err := r.rows.Err(); err != nil {
+			return err
+		}
+		return io.EOF
+	}
+	for i, raw := range r.rows.RawValues() {
+		switch t, known := r.typeOf(i); {
+		case raw == nil:
+			dest[i] = nil
+		case !known:
+			dest[i] = string(raw)
+		default:
+			if dest[i], err = t.Codec.DecodeDatabaseSQLValue(r.session.pgx().TypeMap(), t.OID, r.fields[i].Format, raw); err != nil {
+				return fmt.Errorf("read the column %s: %w", r.fields[i].Name, err)
+			}
+		}
+	}
+	return nil
+}
+
+// Close ends the transaction that a failed query leaves open.
+func (r *batchRows) Close() error {
+	r.rows.Close()
+	err := r.batch.Close()
+	if r.rows.Err() != nil {
+		err = r.rows.Err()
+	}
+	if err != nil && r.session.inTransaction() {
+		_, _ = r.session.pgx().Exec(r.ctx, "ROLLBACK") // if it fails, the pool discards the connection
+	}
+	return err
+}

@@ -1,0 +1,55 @@
+package postgres
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"net"
+	"net/netip"
+	"net/url"
+	"os"
+	"strings"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
+)
+
+var errClearText = errors.New("the server has a public address, and TLS did not start; " +
+	"turn TLS on there and add sslmode=verify-full to the URL, or add sslmode=disable to send the login and the data in clear text")
+
+// sharedAddresses are private too, in VPNs and clouds (RFC 6598).
+var sharedAddresses = netip.MustParsePrefix("100.64.0.0/10")
+
+// parseWithTLS is stricter than the driver where nobody has chosen an sslmode. The driver would check no certificate,
+// even against one that it is given, and fall back to clear text on any network.
+func parseWithTLS(address string, u *url.URL) (*pgx.ConnConfig, error) {
+	given := func(option, variable string) bool { return u.Query().Has(option) || os.Getenv(variable) != "" }
+	if given("sslmode", "PGSSLMODE") || given("service", "PGSERVICE") || u.Query().Has("ssl") {
+		return pgx.ParseConfig(address)
+	}
+	if given("sslrootcert", "PGSSLROOTCERT") {
+		separator := "?"
+		if strings.Contains(address, "?") {
+			separator = "&"
+		}
+		return pgx.ParseConfig(address + separator + "sslmode=verify-full")
+	}
+	config, err := pgx.ParseConfig(address)
+	if err == nil {
+		config.AfterNetConnect = refusePublicClearText
+	}
+	return config, err
+}
+
+// refusePublicClearText runs before the login is sent.
+func refusePublicClearText(_ context.Context, _ *pgconn.Config, conn net.Conn) (net.Conn, error) {
+	_, encrypted := conn.(*tls.Conn)
+	remote, isTCP := conn.RemoteAddr().(*net.TCPAddr)
+	if encrypted || !isTCP {
+		return conn, nil
+	}
+	if ip := remote.AddrPort().Addr().Unmap(); ip.IsGlobalUnicast() && !ip.IsPrivate() && !sharedAddresses.Contains(ip) {
+		return conn, errClearText
+	}
+	return conn, nil
+}
