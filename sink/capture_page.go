@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"math"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/bucketgate/bucketgate/sink/internal/dialect"
@@ -50,8 +51,9 @@ func newPage(fields []string, wholeRows bool) page {
 func (p *page) read(ctx context.Context, r sqlRunner, queue string, spans []run, limit int) error {
 	d, limit := r.dialect, min(limit, pageEntries)
 	first := "ORDER BY change_no " + d.Limit(limit)
+	stored := strings.Replace(p.columns, dialect.WholeRowColumn, d.Long(dialect.WholeRowColumn), 1)
 	within := func(from, to any) string {
-		return fmt.Sprintf("SELECT %s FROM %s WHERE change_no BETWEEN %v AND %v %s", p.columns, d.Table(queue), from, to, first)
+		return fmt.Sprintf("SELECT %s FROM %s WHERE change_no BETWEEN %v AND %v %s", stored, d.Table(queue), from, to, first)
 	}
 	query := within(spans[0].first, spans[0].last)
 	if len(spans) > 1 {

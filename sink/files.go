@@ -101,6 +101,9 @@ func (w *loadWriter) storeFiles(ctx context.Context, tx *transaction) error {
 	insert := "INSERT INTO ctrl_file (" + columns + ", feed, file_key) VALUES (?, ?, ?" + strings.Repeat(", ?", strings.Count(columns, ",")) + ")"
 	for _, f := range w.load.Files {
 		key := sha256.Sum256([]byte(f.Scope + "\x00" + f.Path))
+		if storable(tx.dialect, f.Path) != f.Path {
+			f.Path = strconv.QuoteToASCII(f.Path) // which fileRow.file undoes
+		}
 		values := append(newFileRow(f).fields(), w.load.commit, w.id, w.feed.store.Now(), w.feed.Name, hex.EncodeToString(key[:16]))
 		if err := tx.upsert(ctx, update, insert, values...); err != nil {
 			return err

@@ -25,6 +25,9 @@ func unwrapDefinition(stored string) string {
 // upgrade brings tables of an earlier format to ours, in one transaction. It makes only what is missing, so an
 // administrator may have run the plan's DDL beforehand.
 func (s *Store) upgrade(ctx context.Context) error {
+	if err := s.addIdentities(ctx); err != nil {
+		return fmt.Errorf("give the tables replica identities: %w", err)
+	}
 	err := s.transact(ctx, dogged, func(tx *transaction) error {
 		if err := tx.lock(ctx, ddlLock); err != nil {
 			return err
@@ -56,6 +59,11 @@ func (s *Store) upgrade(ctx context.Context) error {
 
 // upgradeTables adds the control tables, and their columns, that the database lacks. A new column must allow NULL.
 func (m *migration) upgradeTables(ctx context.Context) error {
+	identities, err := missingIdentities(ctx, *m.catalog)
+	if err != nil {
+		return err
+	}
+	m.statements = append(m.statements, identities...)
 	for _, table := range controlTables {
 		existing, err := columnNames(ctx, *m.catalog, table.Name)
 		if err != nil {

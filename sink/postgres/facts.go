@@ -33,6 +33,7 @@ func (p postgres) DropIndex(name string) []string {
 func (p postgres) AddFactPartition(table, partition string, start, end time.Time) []string {
 	return []string{
 		fmt.Sprintf("CREATE TABLE %s (LIKE %s INCLUDING DEFAULTS INCLUDING CONSTRAINTS INCLUDING GENERATED)", p.Table(partition), p.Table(table)),
+		p.identify(partition),
 		fmt.Sprintf("ALTER TABLE %s ATTACH PARTITION %s FOR VALUES FROM ('%s') TO ('%s')",
 			p.Table(table), p.Table(partition), start.UTC().Format(time.RFC3339), end.UTC().Format(time.RFC3339)),
 	}

@@ -99,6 +99,7 @@ func (a *app) configured(action func(ctx context.Context, args []string) error) 
 			return mistakeError{err}
 		}
 		a.log = a.settings.Logger(a.Stderr)
+		a.Databases = sink.WithConnections(a.Databases, a.settings.DatabaseConnections)
 		for _, warning := range a.settings.Warnings {
 			a.log.Warn(warning)
 		}
