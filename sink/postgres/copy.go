@@ -31,7 +31,8 @@ func (p postgres) Load(ctx context.Context, tx dialect.Tx, l dialect.Load) error
 		return p.define(c) + l.Default(p, c.Name)
 	})
 	columns += fmt.Sprintf(", CHECK (%s = %d)", p.Quote(dialect.BucketColumn), l.Bucket)
-	if _, err := tx.ExecContext(ctx, fmt.Sprintf("CREATE TABLE %s (%s) WITH (autovacuum_enabled = false)", partition, columns)); err != nil {
+	create := fmt.Sprintf("CREATE TABLE %s (%s) WITH (autovacuum_enabled = false)", partition, columns)
+	if _, err := tx.ExecContext(ctx, create+"; "+p.identify(dialect.PartitionName(l.Staging.Name, l.Bucket))); err != nil {
 		return err
 	}
 	reader, writer := io.Pipe()

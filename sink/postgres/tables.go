@@ -92,13 +92,12 @@ func (p postgres) identify(table string) string {
 	return "ALTER TABLE " + p.Table(table) + " REPLICA IDENTITY FULL"
 }
 
-// MissingIdentities finds the warehouse's tables in ctrl_column. It leaves out the partitions of staging, which are only ever dropped.
+// MissingIdentities finds the warehouse's tables in ctrl_column. A partition may be dropped before its statement runs.
 func (p postgres) MissingIdentities(ctx context.Context, q dialect.Querier, controlTables []string) ([]string, error) {
 	return dialect.Names(ctx, q, `WITH tables AS (
 			SELECT to_regclass(quote_ident(name)) AS id FROM (SELECT unnest($1::text[]) UNION SELECT table_name FROM ctrl_column) AS t (name))
-		SELECT 'ALTER TABLE ' || c.oid::regclass || ' REPLICA IDENTITY FULL' FROM pg_class c
-		WHERE c.oid IN (SELECT id FROM tables UNION SELECT inhrelid FROM pg_inherits JOIN tables ON inhparent = id
-			JOIN pg_partitioned_table ON partrelid = id AND partstrat <> 'l')
+		SELECT 'ALTER TABLE IF EXISTS ' || c.oid::regclass || ' REPLICA IDENTITY FULL' FROM pg_class c
+		WHERE c.oid IN (SELECT id FROM tables UNION SELECT inhrelid FROM pg_inherits JOIN tables ON inhparent = id)
 		AND c.relkind IN ('r', 'p') AND c.relreplident = 'd' AND NOT EXISTS (SELECT FROM pg_index WHERE indrelid = c.oid AND indisprimary)
 		ORDER BY 1`, controlTables)
 }
