@@ -93,7 +93,7 @@ SELECT set_config('synchronous_commit', 'on', true) WHERE current_setting('synch
 
 func (postgres) Classify(err error) dialect.Fault {
 	pgErr, answered := errors.AsType[*pgconn.PgError](err)
-	if errors.Is(err, errClearText) {
+	if !answered && hasNoTLS(err) {
 		return dialect.Setup
 	}
 	if !answered {

@@ -53,3 +53,8 @@ func refusePublicClearText(_ context.Context, _ *pgconn.Config, conn net.Conn) (
 	}
 	return conn, nil
 }
+
+// hasNoTLS tells a server that offers none from a handshake that an outage has cut short. The driver says so only in words.
+func hasNoTLS(err error) bool {
+	return errors.Is(err, errClearText) && strings.Contains(err.Error(), "server refused TLS")
+}
