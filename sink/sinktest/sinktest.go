@@ -20,6 +20,8 @@ type Harness struct {
 	Connect func(url string) (*sql.DB, error)
 	// Cannot gives the reason for each ability that the database lacks. Tests that need one are skipped.
 	Cannot map[Ability]string
+	// Topics are those to run; nil for all.
+	Topics []string
 }
 
 // Ability is something that not every database, or stand-in for one, can do.
@@ -73,6 +75,9 @@ var topics = map[string]tests{
 // Run holds a database to all that the store promises.
 func Run(t *testing.T, h Harness) { //nolint:thelper // failures belong to the suite's own lines
 	for _, topic := range slices.Sorted(maps.Keys(topics)) {
+		if h.Topics != nil && !slices.Contains(h.Topics, topic) {
+			continue
+		}
 		for _, name := range slices.Sorted(maps.Keys(topics[topic])) {
 			t.Run(topic+"/"+name, func(t *testing.T) {
 				t.Parallel()
