@@ -65,6 +65,13 @@ func TestEmptyAndUnprefixedVariablesLeaveTheDefaults(t *testing.T) {
 	equal(t, "NATS", s.NATS, NATS{Listen: "127.0.0.1:4222", AckWait: 30 * time.Second, Replicas: 1})
 }
 
+func TestConnectionsGrowWithTheWorkUnlessTheyAreSet(t *testing.T) {
+	equal(t, "by default", mustLoad(t).DatabaseConnections, 24)
+	equal(t, "for 16 loaders", mustLoad(t, "LOADERS=16").DatabaseConnections, 64)
+	equal(t, "for 8 deliverers", mustLoad(t, "DELIVERERS=8").DatabaseConnections, 50)
+	equal(t, "when set", mustLoad(t, "LOADERS=16", "DATABASE_CONNECTIONS=10").DatabaseConnections, 10)
+}
+
 func TestValuesGetTheirTypes(t *testing.T) {
 	s := mustLoad(t, "BUCKET_SIZE=auto", "BUCKET_AUTO_GOAL=load", "ROLES=Cleaner, loader,loader", "RETAIN=2h",
 		"DATA_DIR=elsewhere", "HTTP_ADDR=OFF", "NATS_STREAM_MAX_BYTES=1GiB", "LOG_RETAIN=30d")
@@ -87,6 +94,7 @@ func TestEveryMistakeIsReportedOnce(t *testing.T) {
 		"LOADERS=0":                   `BUCKETGATE_LOADERS="0": write a number from 1 to 256`,
 		"DELIVERERS=two":              `BUCKETGATE_DELIVERERS="two": write a whole number`,
 		"ROLES=loader,janitor":        `BUCKETGATE_ROLES="loader,janitor": write one of loader, deliverer, cleaner`,
+		"DATABASE_CONNECTIONS=7":      `BUCKETGATE_DATABASE_CONNECTIONS="7": write a number of 8 or more`,
 		"RETAIN=-1s":                  `BUCKETGATE_RETAIN="-1s": write a duration of 0s or more`,
 		"HTTP_ADDR=8080":              `BUCKETGATE_HTTP_ADDR="8080": write host:port`,
 		"LOG_LEVEL=loud":              `BUCKETGATE_LOG_LEVEL="loud": write one of debug, info, warn, error`,

@@ -11,7 +11,7 @@ import (
 )
 
 const pgBouncerConfig = `[databases]
-postgres = host=%s port=%s user=%s
+* = host=%s port=%s user=%s
 [pgbouncer]
 listen_addr = %s
 listen_port = %s
@@ -23,12 +23,14 @@ log_connections = 0
 log_disconnections = 0
 `
 
+var errNoPgBouncer = errors.New("found no PgBouncer; install it with `apt-get install pgbouncer` or `brew install pgbouncer`")
+
 // StartPgBouncer pools a user's connections to the server in transaction mode, and returns the pool's host and port.
 func (p *Postgres) StartPgBouncer(ctx context.Context, user string) (_ *Process, address string, err error) {
 	program, err := exec.LookPath("pgbouncer")
 	if err != nil {
 		if program, err = exec.LookPath("/usr/sbin/pgbouncer"); err != nil {
-			return nil, "", errors.New("found no PgBouncer; install it with `apt-get install pgbouncer` or `brew install pgbouncer`")
+			return nil, "", errNoPgBouncer
 		}
 	}
 	if address, err = FreeAddress(ctx); err != nil {

@@ -17,7 +17,11 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 )
 
-const postgresVersionMin = 15
+const (
+	postgresVersionMin = 15
+	// postgresBinVariable chooses the folder of PostgreSQL's programs.
+	postgresBinVariable = "BUCKETGATE_TEST_POSTGRES_BIN"
+)
 
 // ErrNoPostgres means that no usable PostgreSQL is installed.
 var ErrNoPostgres = errors.New("found no PostgreSQL 15 or later; install it with " +
@@ -150,23 +154,34 @@ func (p *Postgres) command(ctx context.Context, program string, args ...string) 
 	return cmd
 }
 
-// findPostgres returns the first folder with a server that is new enough, looking along the PATH first.
+// findPostgres returns the folder that is chosen, or else the first with a server that is new enough, looking along the PATH first.
 func findPostgres(ctx context.Context) (string, error) {
+	if dir := os.Getenv(postgresBinVariable); dir != "" {
+		if !hasPostgres(ctx, dir) {
+			return "", fmt.Errorf("%s: %s has no initdb and postgres of version %d or later", postgresBinVariable, dir, postgresVersionMin)
+		}
+		return filepath.Abs(dir)
+	}
 	dirs := filepath.SplitList(os.Getenv("PATH"))
 	for _, place := range postgresPlaces {
 		matches, _ := filepath.Glob(place) // the patterns are well formed
 		dirs = append(dirs, matches...)
 	}
 	for _, dir := range dirs {
-		if _, err := exec.LookPath(filepath.Join(dir, "initdb")); err != nil {
-			continue
-		}
-		banner, _ := exec.CommandContext(ctx, filepath.Join(dir, "postgres"), "--version").Output()
-		if major, _ := strconv.Atoi(string(regexp.MustCompile(`\d+`).Find(banner))); major >= postgresVersionMin {
+		if hasPostgres(ctx, dir) {
 			return dir, nil
 		}
 	}
 	return "", ErrNoPostgres
+}
+
+func hasPostgres(ctx context.Context, dir string) bool {
+	if _, err := exec.LookPath(filepath.Join(dir, "initdb")); err != nil {
+		return false
+	}
+	banner, _ := exec.CommandContext(ctx, filepath.Join(dir, "postgres"), "--version").Output()
+	major, _ := strconv.Atoi(string(regexp.MustCompile(`\d+`).Find(banner)))
+	return major >= postgresVersionMin
 }
 
 // unprivilegedUser returns whom to run PostgreSQL as, since it refuses root; nil means the caller.
