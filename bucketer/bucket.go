@@ -175,18 +175,18 @@ func (b *Bucket) Room() int {
 // Receipts returns the receipts of the bucket's messages, which the caller must not change.
 func (b *Bucket) Receipts() *Receipts { return &b.receipts }
 
-// Overlaps reports whether a set holds any of the bucket's messages.
-func (b *Bucket) Overlaps(committed *Receipts) bool {
-	return slices.ContainsFunc(b.messages, func(m message) bool { return committed.Contains(m.receipt) })
+// Overlaps reports whether any of the bucket's messages is committed.
+func (b *Bucket) Overlaps(committed func(Receipt) bool) bool {
+	return slices.ContainsFunc(b.messages, func(m message) bool { return committed(m.receipt) })
 }
 
 // Without returns the bucket less the messages that another gateway has committed, which count as redeliveries.
 // The two share their rows, and this one stays as it is, so that a loader may go on reading its receipts.
-func (b *Bucket) Without(committed *Receipts) *Bucket {
+func (b *Bucket) Without(committed func(Receipt) bool) *Bucket {
 	rest := *b
 	rest.messages, rest.receipts = nil, Receipts{}
 	for _, m := range b.messages {
-		if committed.Contains(m.receipt) {
+		if committed(m.receipt) {
 			rest.redelivered++
 			continue
 		}

@@ -110,10 +110,10 @@ func TestContents(t *testing.T) {
 	clear(payload)
 
 	var committed bucketer.Receipts
-	equal(t, "overlap with nothing", b.Overlaps(&committed), false)
+	equal(t, "overlap with nothing", b.Overlaps(committed.Contains), false)
 	committed.Add(place(1))
-	rest := b.Without(&committed)
-	equal(t, "overlaps", []bool{b.Overlaps(&committed), rest.Overlaps(&committed), rest.Receipts().Contains(place(1))}, []bool{true, false, false})
+	rest := b.Without(committed.Contains)
+	equal(t, "overlaps", []bool{b.Overlaps(committed.Contains), rest.Overlaps(committed.Contains), rest.Receipts().Contains(place(1))}, []bool{true, false, false})
 	equal(t, "the rest", staged(rest), []string{"2 0 12"})
 	equal(t, "its tally", rest.Summary().Tally, bucketer.Tally{Messages: 2, Loaded: 1, Rejected: 1, Redelivered: 1, Rows: 1})
 

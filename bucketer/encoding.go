@@ -7,59 +7,33 @@ import (
 	"slices"
 )
 
-// encodingVersion is the first byte of stored receipts. Digests follow it back to back. A sequence follows as
-// varints: its last mark's number and stamp, its birth, the number of lists, and for each list (the settled runs first) its length and its
-// runs, each as four differences from the number or stamp before.
+// encodingVersion is the first byte of stored receipts.
 const encodingVersion = 1
 
 var errDamaged = errors.New("stored receipts are damaged")
 
-// EncodeScope returns the stored form of one sequence.
-func (rs *Receipts) EncodeScope(scope string) []byte {
-	s := rs.sequence(scope)
-	data := appendVarints([]byte{encodingVersion}, int64(s.passed), s.markedAt, s.born, int64(1+len(s.layers)))
-	for _, list := range append([]runs{s.settled}, s.layers...) {
-		data = appendVarints(data, int64(len(list)))
-		var last Run
-		for _, r := range list {
-			data = appendVarints(data,
-				int64(r.First-last.Last), int64(r.Last-r.First), r.MinStamp-last.MaxStamp, r.MaxStamp-r.MinStamp)
-			last = r
-		}
+// EncodeUnstamped returns the stored form of the numbers of unstamped receipts.
+func EncodeUnstamped(numbers Spans) []byte {
+	list := make(Ranges, len(numbers))
+	for i, span := range numbers {
+		list[i].Span = span
 	}
-	return data
+	return StoredRanges{Lists: []Ranges{list}}.Encode()
 }
 
-// DecodeScope replaces one sequence with its stored form.
-func (rs *Receipts) DecodeScope(scope string, data []byte) error {
-	body, err := stripVersion(data)
+// DecodeUnstamped reads what EncodeUnstamped wrote.
+func DecodeUnstamped(data []byte) (numbers Spans, err error) {
+	stored, err := DecodeRanges(data)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	in := varints{data: body}
-	s := sequence{passed: uint64(in.next()), markedAt: in.next(), born: in.next()}
-	var lists []runs
-	for n := in.next(); n > 0 && !in.short; n-- {
-		var list runs
-		var r Run
-		for n := in.next(); n > 0 && !in.short; n-- {
-			r.First = r.Last + uint64(in.next())
-			r.Last = r.First + uint64(in.next())
-			r.MinStamp = r.MaxStamp + in.next()
-			r.MaxStamp = r.MinStamp + in.next()
-			list, s.highest = append(list, r), max(s.highest, r.Last)
-		}
-		lists = append(lists, list)
+	for _, r := range stored.Lists[0] {
+		numbers = append(numbers, r.Span)
 	}
-	if in.short || len(in.data) > 0 || len(lists) == 0 {
-		return errDamaged
-	}
-	s.settled, s.layers = lists[0], lists[1:]
-	*rs.sequence(scope) = s
-	return nil
+	return numbers, nil
 }
 
-// EncodeDigests returns the stored form of the set's digests.
+// EncodeDigests returns the stored form of the set's digests: the version, then each of them.
 func (rs *Receipts) EncodeDigests() []byte {
 	data := append(make([]byte, 0, 1+len(rs.digests)*len(Digest{})), encodingVersion)
 	for digest := range rs.digests {

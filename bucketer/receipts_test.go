@@ -1,8 +1,8 @@
 package bucketer_test
 
 import (
+	"errors"
 	"flag"
-	"maps"
 	"os"
 	"slices"
 	"testing"
@@ -20,13 +20,6 @@ func TestMain(m *testing.M) {
 	os.Exit(m.Run())
 }
 
-func reread(t *rapid.T, rs *bucketer.Receipts) (read bucketer.Receipts) {
-	if err := read.DecodeScope("s", rs.EncodeScope("s")); err != nil {
-		t.Fatal(err)
-	}
-	return read
-}
-
 func members(spans []bucketer.Span) (seqs []uint64) {
 	for _, span := range spans {
 		for seq := span.First; seq <= span.Last; seq++ {
@@ -36,123 +29,70 @@ func members(spans []bucketer.Span) (seqs []uint64) {
 	return seqs
 }
 
-func TestUnstampedReceiptsAreASet(t *testing.T) {
+func TestSpansAreASet(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		var rs bucketer.Receipts
 		added := rapid.SliceOf(rapid.IntRange(1, 40)).Draw(t, "added")
 		for _, seq := range added {
 			rs.Add(place(seq))
 		}
-		rs = reread(t, &rs)
-		var missing []uint64
-		runs := 0
+		spans, err := bucketer.DecodeUnstamped(bucketer.EncodeUnstamped(rs.Unstamped("s")))
+		if err != nil {
+			t.Fatal(err)
+		}
+		asked := bucketer.Span{First: rapid.Uint64Range(1, 41).Draw(t, "first"), Last: rapid.Uint64Range(0, 41).Draw(t, "last")}
+		var within, missing []uint64
+		stretches := 0
 		for seq := 1; seq <= 41; seq++ {
 			has := slices.Contains(added, seq)
 			if rs.Contains(place(seq)) != has || rs.Contains(bucketer.Receipt{Scope: "other", Seq: uint64(seq)}) {
 				t.Fatalf("the set is wrong about %d", seq)
 			}
-			if !has {
+			if has && !slices.Contains(added, seq-1) {
+				stretches++
+			}
+			if asked.Contains(uint64(seq)) && has {
+				within = append(within, uint64(seq))
+			} else if asked.Contains(uint64(seq)) {
 				missing = append(missing, uint64(seq))
-			} else if !slices.Contains(added, seq-1) {
-				runs++
 			}
 		}
-		if got := members(rs.Missing("s", bucketer.Span{First: 1, Last: 41})); !slices.Equal(got, missing) || len(rs.Runs("s", 0)) != runs {
-			t.Fatalf("%v are missing from %v, want %v missing from %d runs", got, rs.Runs("s", 0), missing, runs)
+		if !slices.Equal(members(spans.Missing(asked)), missing) || !slices.Equal(members(spans.Within(asked)), within) || len(spans) != stretches {
+			t.Fatalf("%v lack %v and have %v of %v", spans, spans.Missing(asked), spans.Within(asked), asked)
 		}
 	})
 }
 
-// stream is a queue that may drop messages, be restored from an older copy or be made anew, beside a naive ledger.
-type stream struct {
-	ledger    bucketer.Receipts
-	committed map[bucketer.Receipt]bool
-	messages  []bucketer.Receipt
-	clock     int64
-	born      int64
-	floor     int // the queue sends nothing up to here
-	passed    int // the highest floor so far
-}
+// stampedReceipts are few and close, so that they collide, and lie around the end of a page.
+var stampedReceipts = rapid.Custom(func(t *rapid.T) bucketer.Receipt {
+	seq := rapid.Uint64Range(65_528, 65_543).Draw(t, "seq")
+	return bucketer.Receipt{Scope: "s", Seq: seq, Stamp: rapid.SampledFrom([]int64{-1, 1, 2, 3, 1 << 62}).Draw(t, "stamp")}
+})
 
-func (s *stream) publish(t *rapid.T) {
-	for range rapid.IntRange(1, 6).Draw(t, "count") {
-		s.clock++
-		s.messages = append(s.messages, bucketer.Receipt{Scope: "s", Seq: uint64(len(s.messages) + 1), Stamp: s.clock})
-	}
-}
-
-func (s *stream) commit(t *rapid.T) {
-	var bucket bucketer.Receipts
-	for _, r := range rapid.Permutation(s.messages[s.floor:]).Draw(t, "order") {
-		if !s.committed[r] && rapid.Bool().Draw(t, "received") {
-			bucket.Add(r)
-			s.committed[r] = true
-		}
-	}
-	s.ledger.AddScope("s", &bucket)
-	s.ledger = reread(t, &s.ledger)
-}
-
-func (s *stream) mark(t *rapid.T) {
-	s.floor = rapid.IntRange(s.floor, len(s.messages)).Draw(t, "floor")
-	var lost []uint64
-	for seq := uint64(s.passed + 1); seq <= uint64(s.floor); seq++ {
-		if !slices.ContainsFunc(slices.Collect(maps.Keys(s.committed)), func(r bucketer.Receipt) bool { return r.Seq == seq && r.Stamp > s.born }) {
-			lost = append(lost, seq)
-		}
-	}
-	s.passed = max(s.passed, s.floor)
-	mark := bucketer.Mark{Scope: "s", Last: uint64(s.floor), DenseTo: uint64(s.floor), Stamp: s.clock, Born: s.born}
-	if gaps := s.ledger.Pass(mark); !slices.Equal(members(gaps), lost) || !s.ledger.Passed(mark) {
-		t.Fatalf("the gaps are %v, want %v", gaps, lost)
-	}
-	for _, seq := range lost {
-		if s.ledger.Contains(s.messages[seq-1]) {
-			t.Fatalf("the ledger vouches for %d, which was lost", seq)
-		}
-	}
-}
-
-func (s *stream) restore(t *rapid.T) {
-	s.messages = s.messages[:rapid.IntRange(0, len(s.messages)).Draw(t, "kept")]
-	s.floor = min(s.floor, len(s.messages))
-}
-
-func (s *stream) recreate(*rapid.T) {
-	s.clock++
-	s.born, s.messages, s.floor, s.passed = s.clock, nil, 0, 0
-}
-
-func (s *stream) check(t *rapid.T) {
-	for r := range s.committed {
-		if !s.ledger.Contains(r) {
-			t.Fatalf("%v is forgotten, and would be loaded twice", r)
-		}
-	}
-	for _, r := range s.messages[s.floor:] {
-		if !s.committed[r] && s.ledger.Contains(r) {
-			t.Fatalf("%v counts as committed, and would be lost", r)
-		}
-	}
-}
-
-func TestStampedReceiptsNeitherLoseNorRepeat(t *testing.T) {
+func TestStoredPagesHoldJustTheReceiptsAdded(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		s := stream{committed: map[bucketer.Receipt]bool{}, clock: 1, born: 1}
-		s.ledger.StartAt(bucketer.Mark{Scope: "s", Stamp: 1, Born: 1})
-		t.Repeat(map[string]func(*rapid.T){
-			"publish": s.publish, "commit": s.commit, "mark": s.mark, "restore": s.restore, "recreate": s.recreate, "": s.check,
-		})
+		var rs, read bucketer.Receipts
+		added := rapid.SliceOf(stampedReceipts).Draw(t, "added")
+		for _, r := range added {
+			rs.Add(r)
+		}
+		for _, page := range rs.Pages("s") {
+			var alone bucketer.Receipts
+			if err := errors.Join(read.AddPage("s", page.Data), alone.AddPage("s", page.Data)); err != nil {
+				t.Fatal(err)
+			}
+			numbers := alone.Spans("s")
+			if !bucketer.PageOf(page.First).Contains(page.Last) || page.Dense && len(numbers) > 1 ||
+				page.Span != (bucketer.Span{First: numbers[0].First, Last: numbers[len(numbers)-1].Last}) {
+				t.Fatalf("%+v has the numbers %v", page, numbers)
+			}
+		}
+		for _, r := range append(rapid.SliceOfN(stampedReceipts, 20, 20).Draw(t, "asked"), added...) {
+			if has := slices.Contains(added, r); rs.Contains(r) != has || read.Contains(r) != has {
+				t.Fatalf("wrong about %+v", r)
+			}
+		}
 	})
-}
-
-func TestAMarkSpansOtherFeedsMessages(t *testing.T) {
-	var rs bucketer.Receipts
-	for seq := uint64(2); seq <= 100; seq += 2 {
-		rs.Add(bucketer.Receipt{Scope: "s", Seq: seq, Stamp: 5})
-	}
-	equal(t, "gaps", rs.Pass(bucketer.Mark{Scope: "s", Last: 100, Stamp: 9}), nil)
-	equal(t, "runs", rs.Runs("s", 0), []bucketer.Run{{First: 1, Last: 100, MaxStamp: 9}})
 }
 
 func TestDigestsSurviveStorageUntilForgotten(t *testing.T) {
@@ -176,21 +116,28 @@ func TestDigestsSurviveStorageUntilForgotten(t *testing.T) {
 	})
 }
 
-func TestDamagedReceiptsAreRefusedAndChangeNothing(t *testing.T) {
+func TestDamagedReceiptsAreRefused(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		var rs bucketer.Receipts
-		for _, seq := range rapid.SliceOf(rapid.Uint64Range(1, 1<<40)).Draw(t, "added") {
-			rs.Add(bucketer.Receipt{Scope: "s", Seq: seq, Stamp: rapid.Int64Min(0).Draw(t, "stamp")})
+		for seq := range rapid.Uint64Range(1, 20).Draw(t, "count") {
+			rs.Add(bucketer.Receipt{Scope: "s", Seq: seq + 1, Stamp: rapid.Int64Min(1).Draw(t, "stamp")})
+			rs.Add(bucketer.Receipt{Scope: "s", Seq: rapid.Uint64Range(1, 1<<40).Draw(t, "unstamped")})
 		}
-		data := rs.EncodeScope("s")
-		at := rapid.IntRange(0, len(data)-1).Draw(t, "at")
-		for _, damaged := range [][]byte{data[:at], append(slices.Clone(data), 0), append([]byte{2}, data[1:]...)} {
-			if rs.DecodeScope("s", damaged) == nil || !slices.Equal(rs.EncodeScope("s"), data) {
-				t.Fatalf("took %x for %x", damaged, data)
+		readPage := func(data []byte) error { return new(bucketer.Receipts).AddPage("s", data) }
+		readUnstamped := func(data []byte) error { _, err := bucketer.DecodeUnstamped(data); return err }
+		for _, c := range []struct {
+			data []byte
+			read func([]byte) error
+		}{{rs.Pages("s")[0].Data, readPage}, {bucketer.EncodeUnstamped(rs.Unstamped("s")), readUnstamped}} {
+			at := rapid.IntRange(0, len(c.data)-1).Draw(t, "at")
+			for _, damaged := range [][]byte{c.data[:at], append(slices.Clone(c.data), 0), append([]byte{2}, c.data[1:]...)} {
+				if c.read(damaged) == nil {
+					t.Fatalf("took %x for %x", damaged, c.data)
+				}
 			}
+			c.data[at] = rapid.Byte().Draw(t, "byte")
+			_ = c.read(c.data) // may be other receipts, but must not panic
 		}
-		data[at] = rapid.Byte().Draw(t, "byte")
-		_ = rs.DecodeScope("s", data) // may be other receipts, but must not panic
 	})
 }
 

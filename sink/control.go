@@ -61,7 +61,8 @@ var (
 // controlTables are each declared beside the code that keeps them, and described in docs/tables.md.
 var controlTables = []dialect.Table{
 	formatTable, counterTable, columnTable, feedTable, versionTable,
-	bucketTable, spanTable, receiptTable, gapTable, dedupeTable, transferTable, rejectTable, fileTable, actionTable, unreadTable,
+	bucketTable, spanTable, gapTable, dedupeTable, transferTable, rejectTable, fileTable, actionTable, unreadTable,
+	receiptTable, sequenceTable, pageTable, claimTable,
 	delivererTable, deliveryTable, partitionTable, backupFolderTable, shareTable, indexTable, insertTimeTable,
 	setupTable, taskTable, runTable, metricTable, alertTable, notificationTable, channelTable,
 	realtimeTable, gatewayTable,

@@ -19,7 +19,7 @@ const digestScope = "digests/"
 
 var errFenced = errors.New("receipts were pruned that this gateway had not read, so it gives its messages back")
 
-// Ledger is a loader's copy of a feed's committed receipts, and its way to add to them. It is safe for concurrent use.
+// Ledger is a loader's view of a feed's committed receipts, and its way to add to them. It is safe for concurrent use.
 // After any error it may be behind a commit of its own, and the loader opens another.
 type Ledger struct {
 	feed      *Feed
@@ -27,7 +27,9 @@ type Ledger struct {
 	filesSeen int64  // the last commit known when ctrl_file was read
 
 	mu        sync.RWMutex
-	committed bucketer.Receipts
+	committed bucketer.Receipts // those without a stamp
+	progress  map[string]bucketer.Progress
+	pages     []lookedUp       // the latest that Contains has read, until a commit adds to any
 	seen      int64            // every commit up to this one has been read
 	scopes    map[string]int64 // the commit that each sequence was read at
 	digests   map[int64][]bucketer.Digest
@@ -35,11 +37,14 @@ type Ledger struct {
 
 // OpenLedger reads the feed's receipts.
 func (f *Feed) OpenLedger(ctx context.Context) (*Ledger, error) {
-	l := &Ledger{feed: f, id: rand.Text(), scopes: map[string]int64{}, digests: map[int64][]bucketer.Digest{}}
+	l := &Ledger{feed: f, id: rand.Text(), progress: map[string]bucketer.Progress{}, scopes: map[string]int64{}, digests: map[int64][]bucketer.Digest{}}
 	err := f.store.read.one(ctx, "SELECT commit_no FROM ctrl_feed WHERE feed = ?", args{f.Name}, &l.seen)
 	if err == nil {
 		// The queue has removed for good the messages of confirmed digests, so they cannot reach a new loader.
 		err = l.readReceipts(ctx, f.store.read, "confirmed_at IS NULL")
+	}
+	if err == nil {
+		err = l.readProgress(ctx, f.store.read, -1)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("read the ledger: %w", err)
@@ -47,26 +52,64 @@ func (f *Feed) OpenLedger(ctx context.Context) (*Ledger, error) {
 	return l, nil
 }
 
-// Contains reports whether a message is known to be committed.
-func (l *Ledger) Contains(r bucketer.Receipt) bool {
+// lookedUp is the stamped receipts of a span, as the database had them.
+type lookedUp struct {
+	scope    string
+	span     bucketer.Span
+	receipts *bucketer.Receipts
+}
+
+// maxLookedUp is enough for redeliveries from a few places to alternate with new messages.
+const maxLookedUp = 4
+
+// Contains reports whether a message is known to be committed. It may miss one, as when it cannot ask the database:
+// Commit looks again. One goroutine calls it.
+func (l *Ledger) Contains(ctx context.Context, r bucketer.Receipt) bool {
+	if r.Stamp == 0 {
+		return l.remembers(r)
+	}
+	l.mu.RLock()
+	mayHave, pages := l.progress[r.Scope].MayHave(r), l.pages
+	l.mu.RUnlock()
+	if !mayHave {
+		return false
+	}
+	for _, page := range pages {
+		if page.scope == r.Scope && page.span.Contains(r.Seq) {
+			return page.receipts.Contains(r)
+		}
+	}
+	page := lookedUp{r.Scope, bucketer.Span{First: r.Seq, Last: bucketer.PageOf(r.Seq).Last}, new(bucketer.Receipts)}
+	if err := l.feed.ReceiptLog().addTo(ctx, page.receipts, page.scope, page.span); err != nil {
+		page.receipts = new(bucketer.Receipts)
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.pages = append([]lookedUp{page}, l.pages[:min(len(l.pages), maxLookedUp-1)]...)
+	return page.receipts.Contains(r)
+}
+
+// remembers reports whether a receipt without a stamp is committed.
+func (l *Ledger) remembers(r bucketer.Receipt) bool {
 	l.mu.RLock()
 	defer l.mu.RUnlock()
 	return l.committed.Contains(r)
 }
 
-// Runs returns the committed runs of a scope that reach past a sequence number.
-func (l *Ledger) Runs(scope string, after uint64) []bucketer.Run {
+func (l *Ledger) unstamped(scope string) bucketer.Spans {
 	l.mu.RLock()
 	defer l.mu.RUnlock()
-	return l.committed.Runs(scope, after)
+	return l.committed.Unstamped(scope)
+}
+
+func (l *Ledger) progressOf(scope string) bucketer.Progress {
+	l.mu.RLock()
+	defer l.mu.RUnlock()
+	return l.progress[scope]
 }
 
 // Passed reports whether a mark is no news to the ledger.
-func (l *Ledger) Passed(m bucketer.Mark) bool {
-	l.mu.RLock()
-	defer l.mu.RUnlock()
-	return l.committed.Passed(m)
-}
+func (l *Ledger) Passed(m bucketer.Mark) bool { return !l.progressOf(m.Scope).IsNews(m) }
 
 // Refresh reads what other gateways have committed, and the operator's controls.
 // A loader calls it at least every few seconds, or it may be fenced.
@@ -100,6 +143,9 @@ func (l *Ledger) catchUp(ctx context.Context, r sqlRunner, controls *Controls) (
 	if err := l.readReceipts(ctx, r, "commit_no > ?", seen); err != nil {
 		return 0, err
 	}
+	if err := l.readProgress(ctx, r, seen); err != nil {
+		return 0, err
+	}
 	// Asked afterwards, so that a pruning during the read counts too.
 	if err := r.one(ctx, "SELECT pruned_commit_no FROM ctrl_feed WHERE feed = ?", args{l.feed.Name}, &pruned); err != nil {
 		return 0, err
@@ -123,11 +169,20 @@ func (l *Ledger) advance(commit int64) {
 	l.seen = max(l.seen, commit)
 }
 
-// receiptRow is a row of ctrl_receipt.
+// receiptRow is a row of ctrl_receipt, or with progress one of ctrl_sequence.
 type receiptRow struct {
-	scope  string
-	commit int64
-	data   []byte
+	scope    string
+	commit   int64
+	data     []byte
+	progress *bucketer.Progress
+}
+
+func (l *Ledger) readProgress(ctx context.Context, r sqlRunner, afterCommit int64) error {
+	rows, err := readSequences(ctx, r, "feed = ? AND commit_no > ?", l.feed.Name, afterCommit)
+	for _, row := range rows {
+		err = errors.Join(err, l.learn(row))
+	}
+	return err
 }
 
 func (l *Ledger) readReceipts(ctx context.Context, r sqlRunner, where string, values ...any) error {
@@ -139,16 +194,27 @@ func (l *Ledger) readReceipts(ctx context.Context, r sqlRunner, where string, va
 func (l *Ledger) learn(row receiptRow) error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if !strings.HasPrefix(row.scope, digestScope) {
-		if row.commit <= l.scopes[row.scope] {
-			return nil
-		}
-		if err := l.committed.DecodeScope(row.scope, row.data); err != nil {
-			return err
-		}
-		l.scopes[row.scope] = row.commit
+	if strings.HasPrefix(row.scope, digestScope) {
+		return l.learnDigests(row)
+	}
+	if row.commit <= l.scopes[row.scope] {
 		return nil
 	}
+	if row.progress != nil {
+		l.progress[row.scope], l.pages = *row.progress, nil
+	} else {
+		numbers, err := bucketer.DecodeUnstamped(row.data)
+		if err != nil {
+			return err
+		}
+		l.committed.SetUnstamped(row.scope, numbers)
+	}
+	l.scopes[row.scope] = row.commit
+	return nil
+}
+
+// learnDigests is learn for one commit's digests. The caller holds mu.
+func (l *Ledger) learnDigests(row receiptRow) error {
 	digests, err := bucketer.DecodeDigests(row.data)
 	for _, digest := range digests {
 		l.committed.Add(bucketer.Receipt{Digest: digest})

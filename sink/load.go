@@ -1,6 +1,7 @@
 package sink
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -29,7 +30,7 @@ type Load struct {
 	ID      int64 // zero while the bucket needs no row in the log: it holds nothing but redeliveries
 	Summary bucketer.Summary
 	Took    time.Duration // to write, less the wait for its turn
-	Gaps    []bucketer.Span
+	Gaps    []Gap         // that its mark has shown
 
 	ledger *Ledger // that it was begun on
 	since  int64   // the last commit known before the first message was received
@@ -84,7 +85,9 @@ type loadWriter struct {
 }
 
 func (w *loadWriter) attempt(ctx context.Context) (err error) {
-	w.dropCommitted()
+	if _, err := w.dropCommitted(ctx, w.feed.store.read); err != nil {
+		return err
+	}
 	if w.keys, err = w.feed.markRepeated(ctx, w.load.ID, w.bucket); err != nil {
 		return err
 	}
@@ -133,8 +136,8 @@ func (w *loadWriter) write(ctx context.Context, tx *transaction) ([]receiptRow, 
 	if err != nil {
 		return nil, err
 	}
-	if w.dropCommitted() {
-		return nil, errOverlap
+	if dropped, err := w.dropCommitted(ctx, tx.sqlRunner); err != nil || dropped {
+		return nil, cmp.Or(err, errOverlap)
 	}
 	w.load.commit = latest + 1
 	if err := w.feed.storeKeys(ctx, tx, w.keys); err != nil {
@@ -178,15 +181,14 @@ func (w *loadWriter) awaitTurn(ctx context.Context, tx *transaction) error {
 	}
 }
 
-// dropCommitted is the receipt check. It reports whether the bucket held anything that is committed.
-func (w *loadWriter) dropCommitted() bool {
-	w.mu.RLock()
-	defer w.mu.RUnlock()
-	if !w.bucket.Overlaps(&w.committed) {
-		return false
+// dropCommitted takes the messages that are committed out of the bucket, and reports whether there were any.
+func (w *loadWriter) dropCommitted(ctx context.Context, r sqlRunner) (bool, error) {
+	committed, err := w.committedOf(ctx, r, w.bucket)
+	if err != nil || !w.bucket.Overlaps(committed) {
+		return false, err
 	}
-	w.bucket = w.bucket.Without(&w.committed)
-	return true
+	w.bucket = w.bucket.Without(committed)
+	return true, nil
 }
 
 func (w *loadWriter) logBucket(ctx context.Context, tx *transaction, openedAt, endedAt time.Time) error {

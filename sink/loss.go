@@ -2,7 +2,6 @@ package sink
 
 import (
 	"context"
-	"fmt"
 	"strings"
 )
 
@@ -24,19 +23,13 @@ func (s FeedStatus) messagesInGaps(possible bool) (n int64) {
 // AcceptLoss records that an operator has accounted for a feed's gaps, and removes them. It returns a description
 // of what was accepted, which is empty if nothing was lost. A gap that is found meanwhile stays.
 func (s *Store) AcceptLoss(ctx context.Context, feed string, author Author) (accepted []string, err error) {
-	recorded, err := readGaps(ctx, s.read, "feed = ?", feed)
-	if err != nil {
-		return nil, fmt.Errorf("read the gaps: %w", err)
-	}
 	status, err := s.Status(ctx, feed)
 	if accepted = status.DescribeGaps(); err != nil || len(accepted) == 0 {
 		return nil, err
 	}
 	return accepted, s.control(ctx, feed, "", func(tx *transaction) error {
-		for _, gap := range recorded {
-			err := tx.exec(ctx, "DELETE FROM ctrl_gap WHERE feed = ? AND scope = ? AND born = ? AND first_seq = ? AND last_seq = ?",
-				feed, gap.Scope, gap.born, gap.First, gap.Last)
-			if err != nil {
+		for _, gap := range status.Gaps {
+			if err := tx.removeGap(ctx, feed, gap); err != nil {
 				return err
 			}
 		}

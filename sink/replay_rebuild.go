@@ -15,13 +15,17 @@ func (w *replayWriter) reinstate(ctx context.Context, tx *transaction) (err erro
 	if w.replay.Deliverer != "" { // its receipts would keep the messages from the others, and it would no longer be missing
 		return refusal("the warehouse lacks it; first replay it to every deliverer")
 	}
+	committed, err := w.committedOf(ctx, tx.sqlRunner, w.replay.Contents)
+	if err != nil {
+		return err
+	}
 	transfers := Transfers{}
 	maps.Copy(transfers, w.replay.Transfers)
 	mended := map[int64][]bucketer.Entry{}
 	for m := range w.replay.Contents.Entries() {
 		if bucket, _, ok := RejectOf(m.Receipt); ok {
 			mended[bucket] = append(mended[bucket], m)
-		} else if _, moved := transfers[m.Number]; !moved && (w.Contains(m.Receipt) || w.resent != nil && w.resent.Contains(m.Receipt)) {
+		} else if _, moved := transfers[m.Number]; !moved && (committed(m.Receipt) || w.resent != nil && w.resent.Contains(m.Receipt)) {
 			transfers[m.Number] = 0
 		}
 	}
@@ -36,7 +40,6 @@ func (w *replayWriter) reinstate(ctx context.Context, tx *transaction) (err erro
 			return err
 		}
 	}
-	w.recallMark()
 	if w.stored, err = w.storeReceipts(ctx, tx); err != nil {
 		return err
 	}
@@ -73,20 +76,6 @@ func (w *replayWriter) retakeRejects(ctx context.Context, tx *transaction, from 
 		}
 	}
 	return nil
-}
-
-// recallMark keeps a rebuilt ledger as small as the first one was.
-func (w *replayWriter) recallMark() {
-	if w.replay.Mark == nil {
-		return
-	}
-	mark := *w.replay.Mark
-	if !w.replay.Unbroken { // a number that the ledger lacks may be in a bucket that is yet to be reinstated
-		mark.DenseTo = mark.Last
-	}
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	w.committed.Recall(mark)
 }
 
 // reinstateFiles never sets a file's reading back.

@@ -82,7 +82,7 @@ func (s *Store) Status(ctx context.Context, feed string) (FeedStatus, error) {
 		status.Flow, err = s.flow(ctx, feed, status.Gateways)
 	}
 	if err == nil {
-		status.Gaps, err = s.gaps(ctx, feed)
+		status.Gaps, err = readGaps(ctx, s.read, "feed = ?", feed)
 	}
 	if err == nil {
 		status.Unread, err = s.unread(ctx, feed, status.Version)

@@ -98,6 +98,9 @@ func (s *Store) upgradeFeeds(ctx context.Context, tx *transaction) error {
 		return err
 	}
 	for _, name := range names {
+		if err := tx.upgradeReceipts(ctx, name); err != nil {
+			return err
+		}
 		current, err := s.readFeed(ctx, tx.sqlRunner, name)
 		if err != nil {
 			return err

@@ -104,14 +104,13 @@ func (s *site) expectGap(first, last int) {
 
 func TestFaultStreamOrConsumerDeletedUnderAGateway(t *testing.T) {
 	t.Parallel()
-	deleteConsumer := func(s *site) { s.must(s.js.DeleteConsumer(s.t.Context(), "SALES", "bucketgate_sales")) }
 	for name, c := range map[string]struct {
 		retention jetstream.RetentionPolicy
 		remove    func(*site)
 	}{
 		"stream, so that sequences start again": {jetstream.LimitsPolicy, func(s *site) { s.must(s.js.DeleteStream(s.t.Context(), "SALES")) }},
-		"consumer of a work queue":              {jetstream.WorkQueuePolicy, deleteConsumer},
-		"consumer of a stream that keeps all":   {jetstream.LimitsPolicy, deleteConsumer},
+		"consumer of a work queue":              {jetstream.WorkQueuePolicy, (*site).deleteConsumer},
+		"consumer of a stream that keeps all":   {jetstream.LimitsPolicy, (*site).deleteConsumer},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

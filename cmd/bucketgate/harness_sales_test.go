@@ -51,7 +51,7 @@ func (s *site) createStream(config jetstream.StreamConfig) {
 func (s *site) loadingGateway() *process {
 	s.t.Helper()
 	gateway := s.gateway()
-	s.await("SELECT (SELECT COUNT(*) FROM ctrl_gateway), (SELECT COUNT(*) FROM ctrl_receipt)", "1 1")
+	s.await("SELECT (SELECT COUNT(*) FROM ctrl_gateway), (SELECT COUNT(*) FROM ctrl_sequence)", "1 1")
 	return gateway
 }
 

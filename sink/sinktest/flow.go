@@ -182,7 +182,7 @@ func sampledBucket(s *site) {
 	load.Bucket.AddFiltered(receipt(5), 0)
 	s.must(g.ledger.Reserve(s.ctx, load))
 	g.commit(load)
-	s.equal("a shed message is known when it comes again", g.ledger.Contains(receipt(3)), true)
+	s.equal("a shed message is known when it comes again", g.ledger.Contains(s.ctx, receipt(3)), true)
 	g.expectSales(2)
 	s.expect("SELECT bucket_id, filtered_count, shed_count, sample_rate FROM "+takenBuckets, "1|0|0|1", "2|1|2|0.25")
 

@@ -36,13 +36,13 @@ func allOrNothing(s *site) {
 	s.expect("SELECT bucket_id, status FROM "+takenBuckets, "1|loaded", "2|loading")
 	s.expect("SELECT COUNT(*) FROM ctrl_reject", "0")
 	s.equal("ledger", g.status().Ledger, bucketer.Tally{Messages: 1, Loaded: 1, Rows: 1})
-	s.equal("receipts", []bool{g.ledger.Contains(receipt(2)), s.start(salesFeed).ledger.Contains(receipt(2))}, []bool{false, false})
+	s.equal("receipts", []bool{g.ledger.Contains(s.ctx, receipt(2)), s.start(salesFeed).ledger.Contains(s.ctx, receipt(2))}, []bool{false, false})
 	g.verify()
 
 	s.exec("DROP INDEX {obstacle}")
 	g.commit(load)
 	s.expect("SELECT bucket_id, message_no FROM ctrl_reject", "2|3")
-	s.equal("receipts", []bool{g.ledger.Contains(receipt(4)), s.start(salesFeed).ledger.Contains(receipt(4))}, []bool{true, true})
+	s.equal("receipts", []bool{g.ledger.Contains(s.ctx, receipt(4)), s.start(salesFeed).ledger.Contains(s.ctx, receipt(4))}, []bool{true, true})
 	g.expectSales(3)
 }
 

@@ -52,7 +52,7 @@ var retractTests = tests{
 		s.equal("status", g.logged(staged.ID).Status, sink.Retracted)
 		g.verify()
 		g.expectSales(2)
-		s.equal("a redelivery is caught", g.ledger.Contains(receipt(5)), true)
+		s.equal("a redelivery is caught", g.ledger.Contains(s.ctx, receipt(5)), true)
 	},
 
 	"beside deliveries": func(s *site) {

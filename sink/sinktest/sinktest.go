@@ -68,6 +68,7 @@ var topics = map[string]tests{
 	"scripts":    scriptTests,
 	"storage":    storageTests,
 	"tasks":      taskTests,
+	"upgrade":    upgradeTests,
 	"values":     valueTests,
 	"verify":     verifyTests(),
 }

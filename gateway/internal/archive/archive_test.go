@@ -67,7 +67,7 @@ func TestFileHoldsWhatItsLastTryStored(t *testing.T) {
 	must(t, j.Prepare(original(7, noon), b))
 	var taken bucketer.Receipts
 	taken.Add(messages[1].Receipt)
-	must(t, j.Prepare(original(7, noon), b.Without(&taken)))
+	must(t, j.Prepare(original(7, noon), b.Without(taken.Contains)))
 	pending := files(t, a)
 	must(t, j.Committed())
 	if now := files(t, a); len(pending) != 1 || !pending[0].Pending || len(now) != 1 || now[0].Pending {

@@ -135,7 +135,14 @@ func (a *app) checkQueue(ctx context.Context, q *queues.Queues, feed *schema.Fee
 	if err != nil {
 		return nil, err
 	}
-	return src.Check(ctx, service.Needs(a.settings, limits))
+	needs := service.Needs(a.settings, limits)
+	if store, err := a.openStore(sink.ReadOnly); err == nil { // checkDatabase reports what is wrong with it
+		defer store.Close()
+		if err := store.Check(ctx); err == nil || errors.Is(err, sink.ErrNoTables) || errors.Is(err, sink.ErrOldFormat) {
+			needs.Ledger = store.ReceiptLog(feed.Name)
+		}
+	}
+	return src.Check(ctx, needs)
 }
 
 // checkEmbedded only warns of a taken address, which may be free by the time that a gateway starts.

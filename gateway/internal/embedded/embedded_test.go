@@ -10,7 +10,6 @@ import (
 	"go.uber.org/goleak"
 	"go.uber.org/zap"
 
-	"github.com/bucketgate/bucketgate/bucketer"
 	"github.com/bucketgate/bucketgate/gateway/internal/source"
 	"github.com/bucketgate/bucketgate/gateway/internal/source/natsjs"
 	st "github.com/bucketgate/bucketgate/gateway/internal/source/sourcetest"
@@ -42,7 +41,7 @@ func TestCommandsWorkWithAndWithoutAGateway(t *testing.T) {
 
 	_, restarted := open(t, gateway)
 	st.Publish(t, joined, st.Numbers(21, 30))
-	st.Open(t, restarted, 30).Load(st.Numbers(1, 30), new(bucketer.Receipts))
+	st.Open(t, restarted, 30).Load(st.Numbers(1, 30))
 }
 
 func TestALockedFolderIsWaitedFor(t *testing.T) {

@@ -82,7 +82,7 @@ func (s *session) settle(ctx context.Context, f, before *flight, batch source.Ba
 	if err := await(ctx, before.settled); err != nil {
 		return err
 	}
-	if err := batch.Ack(ctx, s.ledger); err != nil {
+	if err := batch.Ack(ctx); err != nil {
 		return fmt.Errorf("acknowledge: %w", err)
 	}
 	if err := s.ledger.Confirm(ctx, f.load); err != nil {
@@ -111,8 +111,12 @@ func (s *session) logLoad(load *sink.Load) {
 			s.Log.Error("more gaps; `bucketgate status --json` lists them", zap.Int("gaps", len(load.Gaps)-i))
 			break
 		}
-		s.Log.Error("gap: the queue dropped messages before they were read",
-			zap.String("scope", load.Mark.Scope), zap.Uint64("first", gap.First), zap.Uint64("last", gap.Last))
+		where := []zap.Field{zap.String("scope", gap.Scope), zap.Int64("first", gap.First), zap.Int64("last", gap.Last)}
+		if gap.Possible {
+			s.Log.Warn("possible gap: the queue dropped messages, and some may have been this feed's", where...)
+		} else {
+			s.Log.Error("gap: the queue dropped messages before they were read", where...)
+		}
 	}
 	sum := load.Summary
 	if load.ID == 0 {

@@ -12,11 +12,11 @@ import (
 // intake turns messages into the rows and rejects of the open bucket. It is the hot path, and allocates nothing
 // for a good message.
 type intake struct {
-	feed    *sink.Feed
-	ledger  *sink.Ledger
-	decoder format.Decoder
-	open    *bucketer.Bucket
-	earlier []*bucketer.Receipts // of buckets that may not be committed yet
+	feed      *sink.Feed
+	committed func(bucketer.Receipt) bool
+	decoder   format.Decoder
+	open      *bucketer.Bucket
+	earlier   []*bucketer.Receipts // of buckets that may not be committed yet
 	// keep, if set, hears of every message that the open bucket counts, in order and as it was received.
 	keep        func(*source.Message)
 	rejectBrake int64 // the surplus of rejects that pauses the feed; zero for none
@@ -103,5 +103,5 @@ func (in *intake) seen(r bucketer.Receipt) bool {
 			return true
 		}
 	}
-	return in.open.Receipts().Contains(r) || in.ledger.Contains(r)
+	return in.open.Receipts().Contains(r) || in.committed(r)
 }

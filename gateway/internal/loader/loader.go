@@ -67,7 +67,9 @@ func (l *Loader) runSession(ctx context.Context, decoder format.Decoder) error {
 	if err != nil {
 		return err
 	}
-	queue, err := l.Source.Open(ctx, Needs(l.Sizes.next(controls.BucketSize), l.Writers))
+	needs := Needs(l.Sizes.next(controls.BucketSize), l.Writers)
+	needs.Ledger = l.Feed.ReceiptLog()
+	queue, err := l.Source.Open(ctx, needs)
 	if err != nil {
 		return fmt.Errorf("open the queue: %w", err)
 	}
@@ -77,7 +79,7 @@ func (l *Loader) runSession(ctx context.Context, decoder format.Decoder) error {
 	graceful, cancel := withGrace(ctx)
 	defer cancel()
 	writers, work := errgroup.WithContext(graceful)
-	s := newSession(l, ledger, queue, decoder, writers)
+	s := newSession(work, l, ledger, queue, decoder, writers)
 	writers.Go(func() error { return s.fill(work, ctx.Done()) })
 	err = errors.Join(writers.Wait(), queue.Close())
 	if err != nil && ctx.Err() != nil && !errors.Is(err, sink.ErrFeedChanged) {

@@ -38,8 +38,12 @@ type session struct {
 	limit    string // the queue's limit that was last logged
 }
 
-func newSession(l *Loader, ledger *sink.Ledger, queue source.Session, decoder format.Decoder, writers *errgroup.Group) *session {
-	return &session{Loader: l, ledger: ledger, queue: queue, writers: writers, intake: intake{feed: l.Feed, ledger: ledger, decoder: decoder, rejectBrake: l.rejectBrake()}}
+func newSession(ctx context.Context, l *Loader, ledger *sink.Ledger, queue source.Session, decoder format.Decoder, writers *errgroup.Group) *session {
+	committed := func(r bucketer.Receipt) bool { return ledger.Contains(ctx, r) }
+	return &session{
+		Loader: l, ledger: ledger, queue: queue, writers: writers,
+		intake: intake{feed: l.Feed, committed: committed, decoder: decoder, rejectBrake: l.rejectBrake()},
+	}
 }
 
 // fill runs until stop is closed, the feed is held or the queue is drained.

@@ -100,8 +100,8 @@ type mortalBatch struct {
 	*process
 }
 
-func (b mortalBatch) Ack(ctx context.Context, ledger source.Ledger) error {
-	return b.around("ACK.", "ACKED", func() error { return b.Batch.Ack(ctx, ledger) })
+func (b mortalBatch) Ack(ctx context.Context) error {
+	return b.around("ACK.", "ACKED", func() error { return b.Batch.Ack(ctx) })
 }
 
 // drain runs a gateway until it has nothing left to do, or until it crashes, which it reports.

@@ -31,10 +31,20 @@ type Replay interface {
 	Replays()
 }
 
-// Needs says how much a loader holds unacknowledged, so that the queue's limits can be held against it.
+// Claimable is a source that keeps a reader's place itself, which can then serve only one warehouse.
+type Claimable interface {
+	Source
+	// Claim gives that place to the warehouse of the ledger in needs, and says what it has done.
+	Claim(ctx context.Context, needs Needs) (outcome string, err error)
+}
+
+// Needs describes the loader to its source.
 type Needs struct {
+	// BucketSize and Buckets say how much it holds unacknowledged, so that the queue's limits can be held against that.
 	BucketSize int
 	Buckets    int // at once, the open one included
+	// Ledger may be nil for Check, which then asks nothing of the warehouse.
+	Ledger Ledger
 }
 
 // Backlog is a queue's lag.
@@ -98,20 +108,30 @@ type Batch interface {
 	// Ack is called once the ledger holds every message of the batch. Batches are acknowledged
 	// one at a time and in order, while Receive goes on. For messages with digests, nil promises that
 	// the queue has removed them for good.
-	Ack(ctx context.Context, ledger Ledger) error
+	Ack(ctx context.Context) error
 }
 
 // Settled is the batch of a source that needs no acknowledgement.
 type Settled struct{}
 
 // Ack implements Batch.
-func (Settled) Ack(context.Context, Ledger) error { return nil }
+func (Settled) Ack(context.Context) error { return nil }
 
-// Ledger is what all gateways have committed, as far as this one has read.
+// Ledger is what the warehouse has of a feed's stamped receipts, from all gateways.
 type Ledger interface {
-	Contains(r bucketer.Receipt) bool
-	// Runs returns the runs of a scope that reach past a sequence number, ordered by First. They may overlap.
-	Runs(scope string, after uint64) []bucketer.Run
+	// Progress returns how far a sequence has got.
+	Progress(ctx context.Context, scope string) (bucketer.Progress, error)
+	// Commits returns the receipts that reach into a span. Those of one set were committed together.
+	Commits(ctx context.Context, scope string, span bucketer.Span) ([]*bucketer.Receipts, error)
+	// Missing returns the numbers of a span that have no receipt since the sequence was last born.
+	Missing(ctx context.Context, scope string, p bucketer.Progress, span bucketer.Span) (bucketer.Spans, error)
+
+	// Claim returns the warehouse's claim, which is zero before the first, and whether the feed has ever read a scope.
+	Claim(ctx context.Context, scope string) (claim bucketer.Claim, hasRead bool, err error)
+	// RenewClaim stores the claim's next generation, and returns it.
+	RenewClaim(ctx context.Context) (bucketer.Claim, error)
+	// DropClaim makes the next claim that of a new owner.
+	DropClaim(ctx context.Context) error
 }
 
 // SetupError is a failure that retrying cannot mend. Its text names the cause and the setting.

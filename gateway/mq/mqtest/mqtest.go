@@ -8,7 +8,6 @@ import (
 
 	"go.uber.org/zap/zaptest"
 
-	"github.com/bucketgate/bucketgate/bucketer"
 	"github.com/bucketgate/bucketgate/gateway/internal/source"
 	"github.com/bucketgate/bucketgate/gateway/internal/source/ibmmq"
 	"github.com/bucketgate/bucketgate/gateway/internal/source/sourcetest"
@@ -69,7 +68,7 @@ func drain(src source.Source) error {
 		if err != nil || pause.Empty {
 			return err
 		}
-		if err := session.Cut().Ack(ctx, new(bucketer.Receipts)); err != nil {
+		if err := session.Cut().Ack(ctx); err != nil {
 			return err
 		}
 	}

@@ -27,8 +27,8 @@ var sabotages = map[string]sabotage{
 	"receipts": {
 		faults: "kill-after-commit,lost-commit",
 		patches: []patch{
-			returnFalse(module+"/sink", "func (l *Ledger) Contains(r bucketer.Receipt) bool {"),
-			returnFalse(module+"/sink", "func (w *loadWriter) dropCommitted() bool {"),
+			returnEarly(module+"/sink", "func (l *Ledger) Contains(ctx context.Context, r bucketer.Receipt) bool {", "false"),
+			returnEarly(module+"/sink", "func (w *loadWriter) dropCommitted(ctx context.Context, r sqlRunner) (bool, error) {", "false, nil"),
 		},
 	},
 	"early-ack": {
@@ -36,14 +36,14 @@ var sabotages = map[string]sabotage{
 		patches: []patch{{
 			pkg: module + "/gateway/internal/loader",
 			old: "if err := s.commit(ctx, f.load, before.committed); err != nil {",
-			new: "if err := batch.Ack(ctx, s.ledger); err != nil { return err }\n" +
+			new: "if err := batch.Ack(ctx); err != nil { return err }\n" +
 				"if err := s.commit(ctx, f.load, before.committed); err != nil {",
 		}},
 	},
 }
 
-func returnFalse(pkg, signature string) patch {
-	return patch{pkg, signature, signature + "\nreturn false"}
+func returnEarly(pkg, signature, values string) patch {
+	return patch{pkg, signature, signature + "\nreturn " + values}
 }
 
 // shiftVariable holds the seconds that a program built with clockPatches adds to the time of day.

@@ -91,7 +91,7 @@ func (r *rig) receive(s source.Session, size int) *bucket {
 	return b
 }
 
-func (r *rig) ack(b source.Batch) error { return b.Ack(r.t.Context(), nil) }
+func (r *rig) ack(b source.Batch) error { return b.Ack(r.t.Context()) }
 
 func must(t testing.TB, err error) {
 	t.Helper()

@@ -83,7 +83,7 @@ type batch struct {
 }
 
 // Ack commits every unit of work. They are not atomic together: after an error, any of them may come again.
-func (b *batch) Ack(context.Context, source.Ledger) error {
+func (b *batch) Ack(context.Context) error {
 	getters := b.getters
 	b.getters = nil // they are about to hold another bucket's messages
 	var commits errgroup.Group

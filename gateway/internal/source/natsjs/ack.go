@@ -7,7 +7,7 @@ import (
 
 	"github.com/nats-io/nats.go/jetstream"
 
-	"github.com/bucketgate/bucketgate/gateway/internal/source"
+	"github.com/bucketgate/bucketgate/bucketer"
 )
 
 // verdict is what the server is told about a delivery.
@@ -41,7 +41,7 @@ func (b *batch) add(a arrival) {
 	b.deliveries = append(b.deliveries, a.delivery)
 }
 
-func (b *batch) Ack(ctx context.Context, ledger source.Ledger) error {
+func (b *batch) Ack(ctx context.Context) error {
 	if len(b.deliveries) == 0 {
 		return nil
 	}
@@ -52,15 +52,8 @@ func (b *batch) Ack(ctx context.Context, ledger source.Ledger) error {
 	}
 	deliveries := b.deliveries
 	if s.config.AckPolicy == jetstream.AckAllPolicy {
-		floor := consumer.AckFloor.Stream
-		covered, err := coveredTo(ctx, s.storedFrom, ledger.Runs(s.stream, floor), floor, consumer.Delivered.Stream)
-		if err != nil {
+		if deliveries, err = b.cumulative(ctx, consumer); err != nil {
 			return err
-		}
-		// What lies beyond is acknowledged by whichever gateway commits the messages in between.
-		deliveries = nil
-		if covered > floor {
-			deliveries = []delivery{{seq: covered, number: cumulativeNumber(consumer, covered)}}
 		}
 	}
 	if err := s.settle(ctx, b.ackPrefix, deliveries, acknowledge); err != nil {
@@ -72,11 +65,46 @@ func (b *batch) Ack(ctx context.Context, ledger source.Ledger) error {
 	return nil
 }
 
+// cumulative returns the one delivery, if any, whose acknowledgement covers all that is committed from the consumer's
+// floor on. What lies beyond is acknowledged by whichever gateway commits the messages in between.
+func (b *batch) cumulative(ctx context.Context, consumer *jetstream.ConsumerInfo) ([]delivery, error) {
+	s, floor, limit := b.session, consumer.AckFloor.Stream, consumer.Delivered.Stream
+	numbers := b.numbers()
+	unproven := bucketer.Span{First: floor + 1, Last: limit}
+	if own, found := numbers.Around(floor + 1); found {
+		unproven.First = own.Last + 1
+	}
+	var commits []*bucketer.Receipts
+	var err error
+	if !unproven.Empty() {
+		if commits, err = s.ledger.Commits(ctx, s.stream, unproven); err != nil {
+			return nil, err
+		}
+	}
+	covered, err := newCover(s.storedFrom, s.stream, numbers, commits).reach(ctx, floor, limit)
+	if err != nil || covered == floor {
+		return nil, err
+	}
+	return []delivery{{seq: covered, number: cumulativeNumber(consumer, covered)}}, nil
+}
+
 // cumulativeNumber is the delivery number for acknowledging all messages up to seq. NATS 2.10 and 2.11 take it as their
 // floor, and ignore an acknowledgement that does not pass it. So it leaves a number for each later message.
 func cumulativeNumber(consumer *jetstream.ConsumerInfo, seq uint64) uint64 {
 	later := min(consumer.Delivered.Stream-seq, consumer.Delivered.Consumer)
 	return max(consumer.Delivered.Consumer-later, consumer.AckFloor.Consumer+1)
+}
+
+func (b *batch) numbers() bucketer.Spans {
+	var spans []bucketer.Span
+	for _, d := range b.deliveries {
+		if n := len(spans); n > 0 && spans[n-1].Last+1 == d.seq {
+			spans[n-1].Last++
+		} else {
+			spans = append(spans, bucketer.Span{First: d.seq, Last: d.seq})
+		}
+	}
+	return bucketer.Union(spans)
 }
 
 // checkOrigin fails if the batch's numbers now stand for other messages: acknowledgements go by number alone.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
 
@@ -12,7 +13,7 @@ import (
 
 func (s *natsSource) Check(ctx context.Context, needs source.Needs) ([]string, error) {
 	return s.check(ctx, func(c *client, stream *jetstream.StreamInfo) ([]string, error) {
-		warnings := retentionWarnings(stream.Config)
+		warnings := streamWarnings(stream)
 		consumer, err := c.consumerInfo(ctx)
 		if errors.Is(err, jetstream.ErrConsumerNotFound) {
 			return warnings, nil
@@ -20,10 +21,10 @@ func (s *natsSource) Check(ctx context.Context, needs source.Needs) ([]string, e
 		if err != nil {
 			return nil, err
 		}
-		if err := c.checkConsumer(consumer.Config, stream.Config); err != nil {
+		if err := c.checkUsable(ctx, needs.Ledger, stream.Config, consumer); err != nil {
 			return nil, err
 		}
-		return append(warnings, c.limitWarnings(consumer.Config, needs)...), nil
+		return append(warnings, c.consumerWarnings(consumer, needs)...), nil
 	})
 }
 
@@ -57,8 +58,19 @@ func (s *natsSource) check(ctx context.Context, further func(*client, *jetstream
 	return further(c, stream)
 }
 
-func retentionWarnings(stream jetstream.StreamConfig) []string {
+// streamWarnings names the ways in which the stream's owner has let it lose messages.
+func streamWarnings(info *jetstream.StreamInfo) []string {
 	var warnings []string
+	stream := info.Config
+	if stream.Storage == jetstream.MemoryStorage {
+		warnings = append(warnings, fmt.Sprintf("stream %s loses its messages when its servers restart (MemoryStorage)", stream.Name))
+	}
+	if stream.Replicas == 1 && info.Cluster != nil && info.Cluster.Name != "" {
+		warnings = append(warnings, fmt.Sprintf("stream %s loses its messages with one server of the cluster; raise its Replicas to %d", stream.Name, clusterReplicas))
+	}
+	if stream.MaxMsgsPerSubject > 0 && !stream.DiscardNewPerSubject {
+		warnings = append(warnings, fmt.Sprintf("stream %s keeps only the last %d messages of a subject, loaded or not (MaxMsgsPerSubject)", stream.Name, stream.MaxMsgsPerSubject))
+	}
 	if stream.Discard == jetstream.DiscardOld && (stream.MaxMsgs > 0 || stream.MaxBytes > 0) {
 		warnings = append(warnings, fmt.Sprintf("stream %s drops its oldest messages when full, loaded or not (DiscardOld)", stream.Name))
 	}
@@ -68,10 +80,17 @@ func retentionWarnings(stream jetstream.StreamConfig) []string {
 	return warnings
 }
 
-func (n names) limitWarnings(consumer jetstream.ConsumerConfig, needs source.Needs) []string {
+func (n names) consumerWarnings(info *jetstream.ConsumerInfo, needs source.Needs) []string {
 	var warnings []string
+	consumer := info.Config
 	warn := func(format string, args ...any) {
 		warnings = append(warnings, "consumer "+n.consumer+" has "+fmt.Sprintf(format, args...))
+	}
+	if info.Paused {
+		warn("a pause of %s more, so it hands out nothing; resume it (PauseUntil)", info.PauseRemaining.Round(time.Second))
+	}
+	if consumer.InactiveThreshold > 0 {
+		warn("InactiveThreshold %s, so the stream is read again from its start after that long without a gateway; remove it", consumer.InactiveThreshold)
 	}
 	if limit, wanted := consumer.MaxAckPending, needs.BucketSize*needs.Buckets; limit > 0 && limit < wanted {
 		effect := "fewer buckets are written at once"

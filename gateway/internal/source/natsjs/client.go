@@ -82,7 +82,7 @@ func (c *client) storedFrom(ctx context.Context, seq uint64) (bucketer.Receipt, 
 		} `json:"message"`
 	}
 	err = c.ask(ctx, "STREAM.MSG.GET."+c.stream, request, &answer)
-	if refusal, ok := errors.AsType[*jetstream.APIError](err); ok && refusal.ErrorCode == jetstream.JSErrCodeMessageNotFound {
+	if hasCode(err, jetstream.JSErrCodeMessageNotFound) {
 		return bucketer.Receipt{}, nil
 	}
 	if err != nil {
@@ -126,19 +126,27 @@ func (c *client) explain(doing string, err error) error {
 	}
 }
 
+// Codes of JetStream's refusals, for which the library has no names.
+const (
+	clusterLacksPeers     jetstream.ErrorCode = 10005
+	insufficientStorage   jetstream.ErrorCode = 10047
+	invalidStreamSettings jetstream.ErrorCode = 10052
+	replicasNeedCluster   jetstream.ErrorCode = 10074
+	tooManyAcksPending    jetstream.ErrorCode = 10121
+)
+
+func hasCode(err error, code jetstream.ErrorCode) bool {
+	refusal, ok := errors.AsType[*jetstream.APIError](err)
+	return ok && refusal.ErrorCode == code
+}
+
 // refused reports whether the server turned down what a request asked for, so that asking again is of no use.
 func refused(err error) bool {
-	const (
-		replicasNeedCluster   = 10074
-		insufficientStorage   = 10047
-		clusterLacksPeersYet  = 10005
-		invalidStreamSettings = 10052
-	)
 	refusal, ok := errors.AsType[*jetstream.APIError](err)
 	if !ok {
 		return errors.Is(err, jetstream.ErrInvalidStreamName) || errors.Is(err, jetstream.ErrInvalidSubject)
 	}
-	code := int(refusal.ErrorCode)
+	code := refusal.ErrorCode
 	return code == replicasNeedCluster || code == insufficientStorage || code == invalidStreamSettings ||
-		refusal.Code == http.StatusBadRequest && code != clusterLacksPeersYet
+		refusal.Code == http.StatusBadRequest && code != clusterLacksPeers
 }

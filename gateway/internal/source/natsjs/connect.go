@@ -38,7 +38,7 @@ type Options struct {
 	CAFile, CertFile, KeyFile string
 
 	Domain         string
-	Replicas       int           // of a stream that we create; zero means one
+	Replicas       int           // of a stream that we create; zero means three on a cluster
 	StreamMaxBytes int64         // of a stream that we create; zero leaves it to the server
 	AckWait        time.Duration // of a consumer that we create; zero means defaultAckWait
 }
@@ -76,6 +76,12 @@ func (s *natsSource) connect(ctx context.Context) (*client, error) {
 		return nil, explainConnect(place, err)
 	}
 
+	// Earlier servers leave pulls unanswered, keep no metadata on a consumer, and give marks no time.
+	if version := conn.ConnectedServerVersion(); !isAtLeast(version, 2, 10) {
+		conn.Close()
+		return nil, source.SetupErrorf("%s has version %s, on which lost messages would go unnoticed; upgrade it to 2.10 or later", place, version)
+	}
+
 	c := &client{names: s.names, opts: s.opts, log: s.log, conn: conn, closed: closed, api: jetstream.DefaultAPIPrefix}
 	if s.opts.Domain != "" {
 		c.api = "$JS." + s.opts.Domain + ".API."
@@ -85,6 +91,12 @@ func (s *natsSource) connect(ctx context.Context) (*client, error) {
 		return nil, source.SetupErrorf("BUCKETGATE_NATS_DOMAIN: %w", err)
 	}
 	return c, nil
+}
+
+func isAtLeast(serverVersion string, wantMajor, wantMinor int) bool {
+	var major, minor int
+	_, err := fmt.Sscanf(serverVersion, "%d.%d", &major, &minor)
+	return err == nil && (major > wantMajor || major == wantMajor && minor >= wantMinor)
 }
 
 // place names the servers without the secrets that a URL may hold. A parser's error would quote them.

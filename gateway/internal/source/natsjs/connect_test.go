@@ -18,7 +18,6 @@ import (
 	"github.com/nats-io/nats-server/v2/server"
 	"github.com/nats-io/nkeys"
 
-	"github.com/bucketgate/bucketgate/bucketer"
 	st "github.com/bucketgate/bucketgate/gateway/internal/source/sourcetest"
 )
 
@@ -66,8 +65,8 @@ func TestLogins(t *testing.T) {
 			c.wrong.URL = c.right.URL
 			src := newSource(t, c.right)
 			st.Publish(t, src, st.Numbers(1, 3))
-			st.Open(t, src, 3).Load(st.Numbers(1, 3), new(bucketer.Receipts))
-			_, err := newSource(t, c.wrong).Check(t.Context(), needs)
+			st.Open(t, src, 3).Load(st.Numbers(1, 3))
+			_, err := newSource(t, c.wrong).Check(t.Context(), needs(t))
 			wantSetupError(t, err, setting)
 			if strings.Contains(fmt.Sprint(err), "hush") {
 				t.Errorf("%v shows the secret", err)
@@ -101,9 +100,9 @@ func TestClusterOutlivesItsLeader(t *testing.T) {
 		})
 		nodes, urls = append(nodes, node), append(urls, node.ClientURL())
 	}
-	src, ledger := newSource(t, Options{URL: strings.Join(urls, ","), Replicas: 3, AckWait: 3 * time.Second}), new(bucketer.Receipts)
+	src := newSource(t, Options{URL: strings.Join(urls, ","), AckWait: 3 * time.Second})
 	available := func() bool {
-		session, err := src.Open(t.Context(), needs)
+		session, err := src.Open(t.Context(), needs(t))
 		return err == nil && session.Close() == nil
 	}
 	st.Eventually(t, "a leader", func() bool {
@@ -112,7 +111,10 @@ func TestClusterOutlivesItsLeader(t *testing.T) {
 	st.Eventually(t, "the stream", available)
 	st.Publish(t, src, st.Numbers(1, 20))
 	session := st.Open(t, src, 10)
-	session.Load(st.Numbers(1, 10), ledger)
+	if stream, err := clientOf(session).streamInfo(t.Context()); err != nil || stream.Config.Replicas != 3 {
+		t.Fatalf("created %+v, %v; want three replicas by default", stream, err)
+	}
+	session.Load(st.Numbers(1, 10))
 	before := session.Expect(st.Numbers(11, 20))
 	kill(session)
 	st.Must(t, session.Close())

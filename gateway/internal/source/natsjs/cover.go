@@ -1,82 +1,120 @@
 package natsjs
 
 import (
+	"cmp"
 	"context"
 	"slices"
-	"time"
 
 	"github.com/bucketgate/bucketgate/bucketer"
 )
 
-// minRestoreTime is less than it takes to replace a stream. Runs that lie closer together in time share a history.
-const minRestoreTime = int64(2 * time.Millisecond)
-
-// lookup returns the receipt of the first message that the stream holds at or after seq, or a zero one.
+// lookup returns the receipt of the feed's first message that the stream holds at or after seq, or a zero one.
 type lookup func(ctx context.Context, seq uint64) (bucketer.Receipt, error)
 
-// coveredTo returns the last message up to limit such that the runs hold every stored message from floor to it,
-// or floor if there is none. That is how far a cumulative acknowledgement may go.
+// commit is the receipts that one transaction stored. They all came from one history of the stream.
+type commit struct {
+	*bucketer.Receipts
+	numbers bucketer.Spans
+}
+
+func (c commit) first() uint64 { return c.numbers[0].First }
+func (c commit) last() uint64  { return c.numbers[len(c.numbers)-1].Last }
+
+// cover works out how far a cumulative acknowledgement may go.
 //
-// The runs alone cannot tell. A number that they lack may be a deleted message, and one that they have may have been
-// given again by a restored stream. So each stretch of runs is held against the stream at both of its ends.
-func coveredTo(ctx context.Context, storedFrom lookup, runs []bucketer.Run, floor, limit uint64) (uint64, error) {
+// The ledger's numbers alone cannot tell. One that it lacks may be a deleted message, and one that it has may have
+// been given again by a stream that was restored or made anew. So each commit is held against the stream: if the stream
+// has one of its messages, with the same stamp, then the commit's earlier messages are the stream's too.
+type cover struct {
+	storedFrom lookup
+	proven     []bucketer.Spans // numbers whose messages in this stream are committed
+	commits    []commit         // not held against the stream yet; ordered by their first number
+}
+
+// newCover takes the numbers of a batch that this stream has just sent, and the ledger's commits around it.
+func newCover(storedFrom lookup, scope string, batch bucketer.Spans, commits []*bucketer.Receipts) *cover {
+	c := &cover{storedFrom: storedFrom, proven: []bucketer.Spans{batch}}
+	for _, receipts := range commits {
+		if numbers := receipts.Spans(scope); len(numbers) > 0 {
+			c.commits = append(c.commits, commit{receipts, numbers})
+		}
+	}
+	slices.SortFunc(c.commits, func(a, b commit) int { return cmp.Compare(a.first(), b.first()) })
+	return c
+}
+
+// reach returns the last number up to limit such that every stored message from floor to it is committed, or floor.
+func (c *cover) reach(ctx context.Context, floor, limit uint64) (uint64, error) {
 	covered := floor
-	for covered < limit {
-		first, err := storedFrom(ctx, covered+1)
+	for covered < limit && c.dropPassed(covered) {
+		if span, found := c.provenAround(covered + 1); found {
+			covered = min(span.Last, limit)
+			continue
+		}
+		next, err := c.storedFrom(ctx, covered+1)
 		if err != nil {
 			return 0, err
 		}
-		for len(runs) > 0 && runs[0].Last < first.Seq {
-			runs = runs[1:]
-		}
-		stretch, found := stretchFrom(runs, first)
-		if !found || first.Seq > limit {
+		if next.Seq == 0 || next.Seq > limit {
 			break
 		}
-		stretch.Last = min(stretch.Last, limit)
-		if covered, err = lastStoredIn(ctx, storedFrom, stretch); err != nil {
-			return 0, err
+		if _, found := c.provenAround(next.Seq); !found {
+			if found, err = c.prove(ctx, next); err != nil || !found {
+				return covered, err
+			}
 		}
+		covered = next.Seq
 	}
 	return covered, nil
 }
 
-// stretchFrom joins the run that holds a message with those that follow it without a break in numbers or in time.
-func stretchFrom(runs []bucketer.Run, first bucketer.Receipt) (bucketer.Run, bool) {
-	start := slices.IndexFunc(runs, func(r bucketer.Run) bool { return contains(r, first) })
-	if start < 0 {
-		return bucketer.Run{}, false
+// dropPassed forgets what ends at or before a number, and reports whether anything is left.
+func (c *cover) dropPassed(seq uint64) bool {
+	c.proven = slices.DeleteFunc(c.proven, func(ss bucketer.Spans) bool { return len(ss) == 0 || ss[len(ss)-1].Last <= seq })
+	for len(c.commits) > 0 && c.commits[0].last() <= seq {
+		c.commits = c.commits[1:]
 	}
-	stretch := bucketer.Run{First: first.Seq, Last: runs[start].Last, MinStamp: first.Stamp, MaxStamp: runs[start].MaxStamp}
-	for _, r := range runs[start+1:] {
-		if r.First > stretch.Last+1 {
-			break
-		}
-		if r.Last > stretch.Last && r.MaxStamp >= stretch.MinStamp && r.MinStamp <= stretch.MaxStamp+minRestoreTime {
-			stretch.Last, stretch.MaxStamp = r.Last, max(stretch.MaxStamp, r.MaxStamp)
-		}
-	}
-	return stretch, true
+	return len(c.proven)+len(c.commits) > 0
 }
 
-// lastStoredIn finds the last message of a stretch that the stream still holds; its first is known to be one.
-// It tries the end, and bisects only if that was deleted or belongs to a later history.
-func lastStoredIn(ctx context.Context, storedFrom lookup, stretch bucketer.Run) (uint64, error) {
-	low, high := stretch.First, stretch.Last
+func (c *cover) provenAround(seq uint64) (bucketer.Span, bool) {
+	for _, numbers := range c.proven {
+		if span, found := numbers.Around(seq); found {
+			return span, true
+		}
+	}
+	return bucketer.Span{}, false
+}
+
+// prove finds the commit that has a stored message, and takes as proven as much of it as the stream bears out.
+func (c *cover) prove(ctx context.Context, m bucketer.Receipt) (found bool, err error) {
+	for _, candidate := range c.commits {
+		if candidate.first() > m.Seq {
+			break
+		}
+		if candidate.Contains(m) {
+			last, err := c.lastStored(ctx, candidate, m.Seq)
+			c.proven = append(c.proven, candidate.numbers.Within(bucketer.Span{First: m.Seq, Last: last}))
+			return true, err
+		}
+	}
+	return false, nil
+}
+
+// lastStored finds a late message of a commit that the stream still holds, given that it holds the one at low.
+// It tries the last, and bisects only if that was deleted or the stream has another in its place.
+func (c *cover) lastStored(ctx context.Context, of commit, low uint64) (uint64, error) {
+	high := of.last()
 	for seq := high; low < high; seq = high - (high-low)/2 {
-		stored, err := storedFrom(ctx, seq)
+		stored, err := c.storedFrom(ctx, seq)
 		if err != nil {
 			return 0, err
 		}
-		if contains(stretch, stored) {
+		if stored.Seq > 0 && of.Contains(stored) {
 			low = stored.Seq
 		} else {
 			high = seq - 1
 		}
 	}
 	return low, nil
-}
-
-func contains(r bucketer.Run, m bucketer.Receipt) bool {
-	return m.Seq > 0 && r.First <= m.Seq && m.Seq <= r.Last && r.MinStamp <= m.Stamp && m.Stamp <= r.MaxStamp
 }

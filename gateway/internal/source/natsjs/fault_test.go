@@ -64,7 +64,7 @@ func TestGatewaysCreateAMissingStreamAtOnce(t *testing.T) {
 	for range 4 {
 		src := newSource(t, r.opts)
 		gateways.Go(func() {
-			session, err := src.Open(t.Context(), needs)
+			session, err := src.Open(t.Context(), needs(t))
 			if err == nil {
 				err = session.Close()
 			}

@@ -2,7 +2,6 @@ package natsjs
 
 import (
 	"context"
-	"fmt"
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
@@ -18,7 +17,7 @@ import (
 // it may report messages as done that nobody has acknowledged.
 func (c *client) reclaim(ctx context.Context, first *jetstream.ConsumerInfo) error {
 	const looks, between = 5, 30 * time.Millisecond // A live gateway is between two pulls now and then.
-	if first.NumAckPending == 0 || replicated(first) || !canReset(c.conn.ConnectedServerVersion()) {
+	if first.NumAckPending == 0 || replicated(first) || !isAtLeast(c.conn.ConnectedServerVersion(), 2, 14) {
 		return nil
 	}
 	for range looks {
@@ -44,10 +43,4 @@ func (c *client) reclaim(ctx context.Context, first *jetstream.ConsumerInfo) err
 
 func replicated(consumer *jetstream.ConsumerInfo) bool {
 	return consumer.Cluster != nil && len(consumer.Cluster.Replicas) > 0
-}
-
-func canReset(serverVersion string) bool {
-	var major, minor int
-	_, err := fmt.Sscanf(serverVersion, "%d.%d", &major, &minor)
-	return err == nil && (major > 2 || major == 2 && minor >= 14)
 }

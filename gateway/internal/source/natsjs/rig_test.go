@@ -23,8 +23,11 @@ var (
 	limits    = jetstream.StreamConfig{Name: "SALES", Subjects: []string{"sales"}}
 	workQueue = jetstream.StreamConfig{Name: "SALES", Subjects: []string{"sales"}, Retention: jetstream.WorkQueuePolicy}
 	shared    = jetstream.StreamConfig{Name: "SALES", Subjects: []string{"sales", "returns"}}
-	needs     = source.Needs{BucketSize: 20_000, Buckets: 3}
 )
+
+func needs(tb testing.TB) source.Needs {
+	return source.Needs{BucketSize: 20_000, Buckets: 3, Ledger: st.LedgerOf(tb)}
+}
 
 func startServer(tb testing.TB, opts *server.Options) *server.Server {
 	tb.Helper()
@@ -79,8 +82,10 @@ func inBothModes(t *testing.T, test func(*testing.T, *rig, jetstream.StreamConfi
 	}
 }
 
+func clientOf(s *st.Session) *client { return s.Session.(*session).client }
+
 // kill ends a session as the death of its process would.
-func kill(s *st.Session) { s.Session.(*session).conn.Close() }
+func kill(s *st.Session) { clientOf(s).conn.Close() }
 
 func wantSetupError(t *testing.T, err error, text string) {
 	t.Helper()

@@ -8,6 +8,7 @@ import (
 	"math"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
@@ -33,24 +34,37 @@ type session struct {
 	puller    *puller
 	config    jetstream.ConsumerConfig
 	createdAt time.Time // of the consumer, which tells it from a namesake
-	abandon   func()    // called if Close could not give the messages back
+	ledger    source.Ledger
+	claim     atomic.Pointer[string] // the consumer's, when it was last found to be this warehouse's
+	stopClaim func()
+	abandon   func() // called if Close could not give the messages back
 
 	message    source.Message
 	open       *batch
 	extendedAt time.Time // nothing in the open batch or the queue has waited much longer than since then
 	crowded    bool      // MaxAckPending is near
+	checkedTo  uint64    // the ledger has every message up to here that the stream holds
+	caughtUpAt int64     // by the server's clock, when no message of the feed last waited
 
 	mu  sync.Mutex
 	cut []*batch // not acknowledged yet
 }
 
-func newSession(c *client, consumer *jetstream.ConsumerInfo, abandon func()) (*session, error) {
+func newSession(c *client, consumer *jetstream.ConsumerInfo, ledger source.Ledger, abandon func()) (*session, error) {
 	p, err := newPuller(c, consumer.Config)
 	if err != nil {
 		return nil, err
 	}
-	s := &session{client: c, puller: p, config: consumer.Config, createdAt: consumer.Created, abandon: abandon, crowded: crowded(consumer)}
+	s := &session{client: c, puller: p, config: consumer.Config, createdAt: consumer.Created, ledger: ledger, abandon: abandon, crowded: crowded(consumer)}
 	s.open = &batch{session: s}
+
+	ctx, cancel := context.WithCancel(context.Background())
+	var claiming sync.WaitGroup
+	claiming.Go(func() { s.keepClaim(ctx) })
+	s.stopClaim = func() {
+		cancel()
+		claiming.Wait()
+	}
 	return s, nil
 }
 
@@ -170,13 +184,24 @@ func ackRoom(consumer *jetstream.ConsumerInfo) int {
 
 func crowded(consumer *jetstream.ConsumerInfo) bool { return ackRoom(consumer) < ampleAckRoom }
 
-// sameConsumer describes the consumer, or fails if it is no longer the one that the session began with.
+// sameConsumer describes the consumer, or fails if it is no longer the one that the session began with, or no longer
+// this warehouse's.
 func (s *session) sameConsumer(ctx context.Context) (*jetstream.ConsumerInfo, error) {
 	info, err := s.consumerInfo(ctx)
-	if err == nil && !info.Created.Equal(s.createdAt) {
-		return nil, fmt.Errorf("consumer %s of stream %s was deleted and made again", s.consumer, s.stream)
+	if err != nil {
+		return nil, err
 	}
-	return info, err
+	if !info.Created.Equal(s.createdAt) || info.Config.FilterSubject != s.config.FilterSubject || !slices.Equal(info.Config.FilterSubjects, s.config.FilterSubjects) {
+		return nil, fmt.Errorf("consumer %s of stream %s was made again, or given another subject", s.consumer, s.stream)
+	}
+	claim := info.Config.Metadata[claimKey]
+	if known := s.claim.Load(); known == nil || *known != claim {
+		if err := s.checkClaim(ctx, s.ledger, info); err != nil {
+			return nil, err
+		}
+		s.claim.Store(&claim)
+	}
+	return info, nil
 }
 
 // extend keeps the server from sending again what has not been cut yet. That takes a word for each message, so its cost
@@ -218,58 +243,9 @@ func (s *session) Cut() source.Batch {
 	return b
 }
 
-func (s *session) Mark(ctx context.Context) (bucketer.Mark, bool, error) {
-	// The consumer is asked last: if it is still ours, the stream that answered was ours too.
-	stream, err := s.streamInfo(ctx)
-	if err != nil {
-		return bucketer.Mark{}, false, err
-	}
-	consumer, err := s.sameConsumer(ctx)
-	if err != nil {
-		return bucketer.Mark{}, false, err
-	}
-	s.crowded = crowded(consumer)
-	if err := s.puller.collect(); err != nil {
-		return bucketer.Mark{}, false, err
-	}
-
-	last := max(consumer.AckFloor.Stream, max(stream.State.FirstSeq, 1)-1)
-	// A replicated consumer takes these two figures from different moments.
-	if consumer.NumAckPending == 0 && !replicated(consumer) {
-		last = max(last, consumer.Delivered.Stream)
-	}
-	mark := bucketer.Mark{Scope: s.stream, Last: min(last, stream.State.LastSeq, s.lowestUnsettled()-1), Stamp: consumer.TimeStamp.UnixNano()}
-	// A cluster gives a restored stream a new creation time, but its messages keep theirs.
-	mark.Born = stream.Created.UnixNano()
-	for _, stored := range []time.Time{stream.State.FirstTime, stream.State.LastTime} {
-		if stored.Unix() > 0 {
-			mark.Born = min(mark.Born, stored.UnixNano())
-		}
-	}
-	if s.ownsStream(stream.Config) {
-		mark.DenseTo = mark.Last
-	}
-	return mark, true, nil
-}
-
-func (s *session) lowestUnsettled() uint64 {
-	lowest := uint64(math.MaxUint64)
-	for _, a := range s.puller.queued() {
-		lowest = min(lowest, a.seq)
-	}
-	if len(s.open.deliveries) > 0 {
-		lowest = min(lowest, s.open.lowest)
-	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	for _, b := range s.cut {
-		lowest = min(lowest, b.lowest)
-	}
-	return lowest
-}
-
 // Close has no acknowledgement to wait for: Ack returns only when the server has dealt with its own.
 func (s *session) Close() error {
+	s.stopClaim()
 	defer s.conn.Close()
 	if s.conn.IsClosed() || s.puller.silence >= answerTimeout {
 		s.abandon()

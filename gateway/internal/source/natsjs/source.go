@@ -18,7 +18,7 @@ import (
 func New(opts Options, feed string, src schema.NATSSource, log *zap.Logger) source.Source {
 	return &natsSource{
 		opts:  opts,
-		names: names{stream: src.Stream, subject: src.Subject, consumer: "bucketgate_" + feed},
+		names: names{feed: feed, stream: src.Stream, subject: src.Subject, consumer: "bucketgate_" + feed},
 		log:   log,
 	}
 }
@@ -30,8 +30,8 @@ func NewDestination(opts Options, to schema.NATSSource, log *zap.Logger) source.
 
 type destination struct{ *natsSource }
 
-// names says where a feed's messages are. A destination has no consumer.
-type names struct{ stream, subject, consumer string }
+// names says where a feed's messages are. A destination has neither feed nor consumer.
+type names struct{ feed, stream, subject, consumer string }
 
 type natsSource struct {
 	opts  Options
@@ -61,15 +61,11 @@ func (s *natsSource) Open(ctx context.Context, needs source.Needs) (source.Sessi
 }
 
 func (s *natsSource) open(ctx context.Context, c *client, needs source.Needs) (*session, error) {
-	stream, err := c.ensureStream(ctx)
+	stream, consumer, err := c.takeConsumer(ctx, needs)
 	if err != nil {
 		return nil, err
 	}
-	consumer, err := c.ensureConsumer(ctx, stream, needs)
-	if err != nil {
-		return nil, err
-	}
-	for _, warning := range c.limitWarnings(consumer.Config, needs) {
+	for _, warning := range append(streamWarnings(stream), c.consumerWarnings(consumer, needs)...) {
 		if _, repeated := s.warned.LoadOrStore(warning, true); !repeated {
 			s.log.Warn(warning)
 		}
@@ -80,7 +76,47 @@ func (s *natsSource) open(ctx context.Context, c *client, needs source.Needs) (*
 		}
 		s.reclaimed.Store(true)
 	}
-	return newSession(c, consumer, func() { s.reclaimed.Store(false) })
+	return newSession(c, consumer, needs.Ledger, func() { s.reclaimed.Store(false) })
+}
+
+// takeConsumer returns a consumer that is this warehouse's, and that has passed nothing which the ledger lacks.
+func (c *client) takeConsumer(ctx context.Context, needs source.Needs) (*jetstream.StreamInfo, *jetstream.ConsumerInfo, error) {
+	config, err := c.ensureStream(ctx)
+	if err != nil {
+		return nil, nil, err
+	}
+	consumer, err := c.ensureConsumer(ctx, config, needs)
+	if err != nil {
+		return nil, nil, err
+	}
+	if err := c.checkUsable(ctx, needs.Ledger, config, consumer); err != nil {
+		return nil, nil, err
+	}
+	if err := c.writeClaim(ctx, needs.Ledger, consumer); err != nil {
+		return nil, nil, err
+	}
+	stream, err := c.streamInfo(ctx)
+	if err != nil {
+		return nil, nil, err
+	}
+	skipped, err := c.firstSkipped(ctx, needs.Ledger, c.markOf(stream, consumer))
+	if err != nil || skipped == 0 {
+		return stream, consumer, err
+	}
+	if consumer, err = c.rewind(ctx, config, consumer.Config, skipped); err != nil {
+		return nil, nil, err
+	}
+	return stream, consumer, c.checkUsable(ctx, needs.Ledger, config, consumer) // another gateway may have made it first
+}
+
+// checkUsable refuses a consumer that is another warehouse's, unless there is no ledger to ask, or that is unsafe.
+func (n names) checkUsable(ctx context.Context, ledger source.Ledger, stream jetstream.StreamConfig, consumer *jetstream.ConsumerInfo) error {
+	if ledger != nil {
+		if err := n.checkClaim(ctx, ledger, consumer); err != nil {
+			return err
+		}
+	}
+	return n.checkConsumer(consumer.Config, stream)
 }
 
 func (s *natsSource) Backlog(ctx context.Context) (source.Backlog, error) {

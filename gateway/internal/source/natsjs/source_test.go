@@ -11,7 +11,6 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 	"go.uber.org/zap"
 
-	"github.com/bucketgate/bucketgate/bucketer"
 	"github.com/bucketgate/bucketgate/gateway/internal/source"
 	st "github.com/bucketgate/bucketgate/gateway/internal/source/sourcetest"
 	"github.com/bucketgate/bucketgate/schema"
@@ -45,17 +44,17 @@ func TestInterleavedGatewaysOfWhichOneDies(t *testing.T) {
 	inBothModes(t, func(t *testing.T, r *rig, _ jetstream.StreamConfig) {
 		t.Helper()
 		r.needServer(t, 2, 14) // the successor takes the dead gateway's messages at once
-		doomed, survivor, ledger := st.Open(t, r, 500), st.Open(t, r, 500), new(bucketer.Receipts)
+		doomed, survivor := st.Open(t, r, 500), st.Open(t, r, 500)
 		st.Publish(t, r, st.Numbers(1, 6000))
 		loaded := 0
 		load := func(s *st.Session) (pause source.Pause) {
 			b, pause := s.Fill(500)
 			for _, receipt := range b.Receipts {
-				if !ledger.Contains(receipt) {
+				if !st.LedgerOf(t).Contains(receipt) {
 					loaded++
 				}
 			}
-			st.Must(t, s.Cut().Ack(t.Context(), b.Commit(ledger)))
+			s.Settle(b)
 			return pause
 		}
 		for range 2 {
@@ -92,7 +91,8 @@ func TestRecreatedStream(t *testing.T) {
 		t.Helper()
 		st.Publish(t, r, st.Numbers(1, 10))
 		old := st.Open(t, r, 10)
-		ledger := old.Expect(st.Numbers(1, 10)).Commit(new(bucketer.Receipts))
+		ledger := st.LedgerOf(t)
+		ledger.Commit(old.Expect(st.Numbers(1, 10)))
 		st.Must(t, r.js.DeleteStream(t.Context(), "SALES"))
 		_, err := r.js.CreateStream(t.Context(), config)
 		st.Must(t, err)
@@ -100,7 +100,7 @@ func TestRecreatedStream(t *testing.T) {
 		if fresh := st.Open(t, r, 10).Expect(st.Numbers(11, 20)); slices.ContainsFunc(fresh.Receipts, ledger.Contains) {
 			t.Error("a new message counts as a repeat")
 		}
-		if err := old.Cut().Ack(t.Context(), ledger); err == nil {
+		if err := old.Cut().Ack(t.Context()); err == nil {
 			t.Error("the old stream's batch was acknowledged to the new one")
 		}
 		st.ExpectBacklog(t, r, 10)
@@ -108,53 +108,17 @@ func TestRecreatedStream(t *testing.T) {
 }
 
 func TestDeletedConsumerIsMadeAgain(t *testing.T) {
-	r, ledger := newRig(t, limits), new(bucketer.Receipts)
+	r := newRig(t, limits)
 	st.Publish(t, r, st.Numbers(1, 10))
 	session := st.Open(t, r, 10)
-	session.Load(st.Numbers(1, 10), ledger)
+	session.Load(st.Numbers(1, 10))
 	st.Must(t, r.stream.DeleteConsumer(t.Context(), "bucketgate_sales"))
 	st.Eventually(t, "the session's end", func() bool {
 		_, err := session.Receive(t.Context(), &st.Bucket{Size: 1})
 		return err != nil
 	})
-	st.Open(t, r, 10).Load(st.Numbers(1, 10), ledger)
+	st.Open(t, r, 10).Load(st.Numbers(1, 10))
 	st.ExpectBacklog(t, r, 0)
-}
-
-func TestMarksShowGaps(t *testing.T) {
-	keeps100, sharedKeeps100 := limits, shared
-	keeps100.MaxMsgs, sharedKeeps100.MaxMsgs = 100, 100
-	lost := []bucketer.Span{{First: 51, Last: 200}}
-	for name, c := range map[string]struct {
-		config jetstream.StreamConfig
-		purge  bool
-		want   []bucketer.Span
-	}{"limit": {keeps100, false, lost}, "purge": {workQueue, true, lost}, "shared": {sharedKeeps100, false, nil}} {
-		t.Run(name, func(t *testing.T) {
-			r, ledger := newRig(t, c.config), new(bucketer.Receipts)
-			mark := func(s *st.Session) bucketer.Mark {
-				m, _, err := s.Mark(t.Context())
-				st.Must(t, err)
-				return m
-			}
-			session := st.Open(t, r, 100)
-			ledger.StartAt(mark(session))
-			st.Publish(t, r, st.Numbers(1, 50))
-			session.Load(st.Numbers(1, 50), ledger)
-			st.Must(t, session.Close())
-			st.Publish(t, r, st.Numbers(51, 300))
-			if c.purge {
-				st.Must(t, r.stream.Purge(t.Context(), jetstream.WithPurgeKeep(100)))
-			}
-			session = st.Open(t, r, 100)
-			gaps := ledger.Pass(mark(session))
-			session.Load(st.Numbers(201, 300), ledger)
-			last := mark(session)
-			if gaps = append(gaps, ledger.Pass(last)...); !slices.Equal(gaps, c.want) || last.Last != 300 {
-				t.Errorf("gaps %v up to %d, want %v up to 300", gaps, last.Last, c.want)
-			}
-		})
-	}
 }
 
 func TestAwkwardMessagesDoNotStallTheFeed(t *testing.T) {
@@ -163,7 +127,7 @@ func TestAwkwardMessagesDoNotStallTheFeed(t *testing.T) {
 	st.Must(t, err)
 	st.Publish(t, r, []string{"deleted", large, "last"})
 	st.Must(t, r.stream.DeleteMsg(t.Context(), 2))
-	st.Open(t, r, 10).Load([]string{"", large, "last"}, new(bucketer.Receipts))
+	st.Open(t, r, 10).Load([]string{"", large, "last"})
 	st.ExpectBacklog(t, r, 0)
 }
 
@@ -182,12 +146,12 @@ func TestOpenBatchIsKeptAlive(t *testing.T) {
 }
 
 func TestNarrowConsumerIsRespectedAndNamed(t *testing.T) {
-	r, ledger := newRig(t, limits), new(bucketer.Receipts)
+	r := newRig(t, limits)
 	_, err := r.stream.CreateConsumer(t.Context(), jetstream.ConsumerConfig{
 		Durable: "bucketgate_sales", MaxAckPending: 1000, MaxRequestBatch: 300, MaxRequestMaxBytes: 9000, MaxRequestExpires: 20 * time.Millisecond,
 	})
 	st.Must(t, err)
-	warnings, err := r.Check(t.Context(), needs)
+	warnings, err := r.Check(t.Context(), needs(t))
 	st.Must(t, err)
 	for _, name := range []string{"MaxAckPending", "MaxRequestBatch", "MaxRequestMaxBytes", "MaxRequestExpires"} {
 		if !strings.Contains(strings.Join(warnings, "\n"), name) {
@@ -201,7 +165,7 @@ func TestNarrowConsumerIsRespectedAndNamed(t *testing.T) {
 		if len(b.Bodies) != 1000 || !strings.Contains(pause.Limit, "MaxAckPending") {
 			t.Fatalf("paused with %+v after %d messages", pause, len(b.Bodies))
 		}
-		st.Must(t, session.Cut().Ack(t.Context(), b.Commit(ledger)))
+		session.Settle(b)
 	}
 }
 
@@ -219,12 +183,14 @@ func TestABucketClosesWhenExtendingItsDeadlineWouldFillTheServersTime(t *testing
 
 func TestUnsafeConsumersAreRefused(t *testing.T) {
 	for name, config := range map[string]jetstream.ConsumerConfig{
-		"AckNone":        {AckPolicy: jetstream.AckNonePolicy},
-		"MaxDeliver":     {MaxDeliver: 5},
-		"HeadersOnly":    {HeadersOnly: true},
-		"FilterSubject":  {FilterSubject: "returns"},
-		"whole stream":   {},
-		"DeliverSubject": {DeliverSubject: "pushed"},
+		"AckNone":                         {AckPolicy: jetstream.AckNonePolicy},
+		"MaxDeliver":                      {MaxDeliver: 5},
+		"HeadersOnly":                     {HeadersOnly: true},
+		"FilterSubject":                   {FilterSubject: "returns"},
+		"whole stream":                    {},
+		"DeliverPolicy new":               {FilterSubject: "sales", DeliverPolicy: jetstream.DeliverNewPolicy},
+		"DeliverPolicy by_start_sequence": {FilterSubject: "sales", DeliverPolicy: jetstream.DeliverByStartSequencePolicy, OptStartSeq: 5},
+		"DeliverSubject":                  {DeliverSubject: "pushed"},
 	} {
 		r := newRig(t, shared)
 		config.Durable = "bucketgate_sales"
@@ -235,10 +201,10 @@ func TestUnsafeConsumersAreRefused(t *testing.T) {
 			_, err = r.stream.CreatePushConsumer(t.Context(), config)
 		}
 		st.Must(t, err)
-		_, err = r.Open(t.Context(), needs)
+		_, err = r.Open(t.Context(), needs(t))
 		wantSetupError(t, err, name)
 	}
-	_, err := newRig(t, jetstream.StreamConfig{Name: "SALES", Subjects: []string{"other"}}).Open(t.Context(), needs)
+	_, err := newRig(t, jetstream.StreamConfig{Name: "SALES", Subjects: []string{"other"}}).Open(t.Context(), needs(t))
 	wantSetupError(t, err, "not the feed's subject")
 }
 
@@ -302,14 +268,11 @@ func TestAMessageHasItsSubjectHeadersAndTime(t *testing.T) {
 	}
 }
 
-// tally is an intake that keeps only receipts.
-type tally struct {
-	room   int
-	ledger bucketer.Receipts
-}
+// tally is an intake that keeps nothing.
+type tally struct{ room int }
 
-func (t *tally) Room() int             { return t.room }
-func (t *tally) Add(m *source.Message) { t.room--; t.ledger.Add(m.Receipt) }
+func (t *tally) Room() int           { return t.room }
+func (t *tally) Add(*source.Message) { t.room-- }
 
 func BenchmarkPullAndAck(b *testing.B) {
 	for name, config := range map[string]jetstream.StreamConfig{"cumulative": limits, "single": shared, "workqueue": workQueue} {
@@ -318,14 +281,14 @@ func BenchmarkPullAndAck(b *testing.B) {
 			start := time.Now()
 			st.Publish(b, r, slices.Repeat([]string{strings.Repeat("x", 150)}, b.N))
 			published := time.Since(start)
-			session := st.Open(b, r, needs.BucketSize)
+			session := st.Open(b, r, needs(b).BucketSize)
 			b.ResetTimer()
-			for left := b.N; left > 0; left -= needs.BucketSize {
-				for into.room = min(left, needs.BucketSize); into.room > 0; {
+			for left := b.N; left > 0; left -= needs(b).BucketSize {
+				for into.room = min(left, needs(b).BucketSize); into.room > 0; {
 					_, err := session.Receive(b.Context(), into)
 					st.Must(b, err)
 				}
-				st.Must(b, session.Cut().Ack(b.Context(), &into.ledger))
+				st.Must(b, session.Cut().Ack(b.Context()))
 			}
 			b.StopTimer()
 			b.ReportMetric(float64(b.N)/b.Elapsed().Seconds(), "msgs/s")

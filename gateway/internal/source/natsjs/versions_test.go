@@ -66,9 +66,9 @@ func TestARealServerBefore210IsRefused(t *testing.T) {
 	if !r.serverIsBefore(t, 2, 10) {
 		t.Skipf("needs a server before 2.10 in %s", serverVariable)
 	}
-	_, err := r.Check(t.Context(), needs)
+	_, err := r.Check(t.Context(), needs(t))
 	wantSetupError(t, err, "2.10")
-	session, err := r.Open(t.Context(), needs)
+	session, err := r.Open(t.Context(), needs(t))
 	if err == nil {
 		st.Must(t, session.Close())
 	}

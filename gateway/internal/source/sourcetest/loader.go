@@ -33,14 +33,6 @@ func (b *Bucket) Add(m *source.Message) {
 	b.Bodies, b.Receipts = append(b.Bodies, string(m.Body)), append(b.Receipts, m.Receipt)
 }
 
-// Commit puts the bucket's receipts in a ledger, and returns that.
-func (b *Bucket) Commit(ledger *bucketer.Receipts) *bucketer.Receipts {
-	for _, r := range b.Receipts {
-		ledger.Add(r)
-	}
-	return ledger
-}
-
 // Numbers returns the bodies "first" to "last".
 func Numbers(first, last int) []string {
 	var bodies []string
@@ -94,7 +86,7 @@ type Session struct {
 // Open opens a session for buckets of a size.
 func Open(tb testing.TB, src source.Source, size int) *Session {
 	tb.Helper()
-	session, err := src.Open(tb.Context(), source.Needs{BucketSize: size, Buckets: 3})
+	session, err := src.Open(tb.Context(), source.Needs{BucketSize: size, Buckets: 3, Ledger: LedgerOf(tb)})
 	Must(tb, err)
 	s := &Session{Session: session, tb: tb}
 	tb.Cleanup(func() { _ = s.Close() })
@@ -138,11 +130,17 @@ func (s *Session) Expect(bodies []string) *Bucket {
 	return b
 }
 
-// Load expects messages, commits them to the ledger and acknowledges them.
-func (s *Session) Load(bodies []string, ledger *bucketer.Receipts) {
+// Load expects messages, commits them and acknowledges them.
+func (s *Session) Load(bodies []string) {
 	s.tb.Helper()
-	s.Expect(bodies).Commit(ledger)
-	Must(s.tb, s.Cut().Ack(s.tb.Context(), ledger))
+	s.Settle(s.Expect(bodies))
+}
+
+// Settle commits the bucket that has just been filled, and acknowledges it.
+func (s *Session) Settle(b *Bucket) {
+	s.tb.Helper()
+	LedgerOf(s.tb).Commit(b)
+	Must(s.tb, s.Cut().Ack(s.tb.Context()))
 }
 
 // ExpectBacklog waits until the queue has so many messages that are not acknowledged, if it can tell.

@@ -155,6 +155,6 @@ type batch struct {
 	changes *sink.Changes
 }
 
-func (b batch) Ack(ctx context.Context, _ source.Ledger) error {
+func (b batch) Ack(ctx context.Context) error {
 	return Explain(b.session.table, b.session.reader.Delete(ctx, b.changes))
 }

@@ -155,7 +155,7 @@ func (a *application) expect(session *sourcetest.Session, bodies ...string) *sou
 	if !slices.Equal(b.Bodies, bodies) {
 		a.t.Fatalf("received %q, want %q", b.Bodies, bodies)
 	}
-	must(a.t, session.Cut().Ack(a.t.Context(), nil))
+	must(a.t, session.Cut().Ack(a.t.Context()))
 	return b
 }
 
@@ -239,17 +239,17 @@ func TestAMarkPassesARollbackButNoOpenTransaction(t *testing.T) {
 func TestARestoredDatabaseRepeatsNoChangeAndHidesNone(t *testing.T) {
 	t.Parallel()
 	a := onPostgres(t)
-	session, ledger := sourcetest.Open(t, a, 10), new(bucketer.Receipts)
+	session := sourcetest.Open(t, a, 10)
 	a.exec("INSERT INTO notes (body) VALUES ('kept')")
 	a.exec("CREATE TABLE saved_changes AS TABLE bg_changes_notes")
 	a.exec("INSERT INTO notes (body) VALUES ('lost')")
 	before := a.expect(session, "kept", "lost")
-	before.Commit(ledger)
+	ledger := sourcetest.LedgerOf(t)
+	ledger.Commit(before)
 	sourcetest.Eventually(t, "a mark past both", func() bool {
 		a.expect(session)
 		mark, _, err := session.Mark(t.Context())
 		must(t, err)
-		ledger.Pass(mark)
 		return mark.Last == before.Receipts[1].Seq
 	})
 

@@ -1,0 +1,74 @@
+package bucketer
+
+import "sort"
+
+// pageSize bounds the numbers of one stored page, so that a look-up reads little however long a sequence has grown.
+const pageSize = 1 << 16
+
+// PageOf returns the numbers that may share a page with one.
+func PageOf(seq uint64) Span {
+	return Span{seq / pageSize * pageSize, seq/pageSize*pageSize + pageSize - 1}
+}
+
+// Page is the stored form of some stamped receipts of one commit: about three bytes for each.
+type Page struct {
+	Span         // from its lowest number to its highest
+	Newest int64 // the greatest stamp
+	Dense  bool  // it has every number of the span
+	// Data is the version, and then varints. For each stretch of consecutive numbers they are its first number and its
+	// length, then each stamp. Numbers and stamps are differences from the one before.
+	Data []byte
+}
+
+// Pages returns the stored form of a scope's stamped receipts, in order.
+func (rs *Receipts) Pages(scope string) (pages []Page) {
+	for rest := rs.lookUp(scope).sorted(); len(rest) > 0; {
+		end := PageOf(rest[0].seq).Last
+		n := sort.Search(len(rest), func(i int) bool { return rest[i].seq > end })
+		pages, rest = append(pages, newPage(rest[:n])), rest[n:]
+	}
+	return pages
+}
+
+func newPage(receipts []stamped) Page {
+	page := Page{Span: Span{receipts[0].seq, receipts[len(receipts)-1].seq}, Newest: receipts[0].stamp, Dense: true}
+	page.Data = append(make([]byte, 0, 16+3*len(receipts)), encodingVersion)
+	var last stamped
+	for len(receipts) > 0 {
+		n := 1
+		for n < len(receipts) && receipts[n].seq == receipts[n-1].seq+1 {
+			n++
+		}
+		page.Data = appendVarints(page.Data, int64(receipts[0].seq-last.seq), int64(n))
+		for _, r := range receipts[:n] {
+			page.Data, page.Newest, last = appendVarints(page.Data, r.stamp-last.stamp), max(page.Newest, r.stamp), r
+		}
+		receipts = receipts[n:]
+		page.Dense = page.Dense && len(receipts) == 0
+	}
+	return page
+}
+
+// AddPage adds the receipts of a Page's data. After an error the set is of no use.
+func (rs *Receipts) AddPage(scope string, data []byte) error {
+	body, err := stripVersion(data)
+	if err != nil {
+		return err
+	}
+	s, in := rs.sequence(scope), varints{data: body}
+	var last stamped
+	for ok := true; ok; ok = len(in.data) > 0 {
+		first, n := last.seq+uint64(in.next()), in.next()
+		if n <= 0 || n > int64(len(in.data)) {
+			return errDamaged
+		}
+		for i := range uint64(n) {
+			last = stamped{first + i, last.stamp + in.next()}
+			s.add(last.seq, last.stamp)
+		}
+		if in.short {
+			return errDamaged
+		}
+	}
+	return nil
+}

@@ -1,0 +1,97 @@
+package natsjs
+
+import (
+	"context"
+	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
+	"go.uber.org/zap"
+
+	"github.com/bucketgate/bucketgate/bucketer"
+	"github.com/bucketgate/bucketgate/gateway/internal/loop"
+	"github.com/bucketgate/bucketgate/gateway/internal/source"
+)
+
+const (
+	// claimKey is in the metadata of a consumer, with the claim of the warehouse that it belongs to.
+	claimKey = "bucketgate_claim"
+	// claimInterval is how soon a copy of a running warehouse can be told from it.
+	claimInterval = 15 * time.Second
+)
+
+// checkClaim refuses a consumer that belongs to another warehouse. The consumer must have been read first, since a
+// claim reaches the database before the consumer.
+func (n names) checkClaim(ctx context.Context, ledger source.Ledger, consumer *jetstream.ConsumerInfo) error {
+	ours, hasRead, err := ledger.Claim(ctx, n.stream)
+	if err != nil {
+		return err
+	}
+	text, claimed := consumer.Config.Metadata[claimKey]
+	theirs, _ := bucketer.ParseClaim(text) // what is no claim is nobody's that we know
+	switch {
+	case !claimed && (hasRead || consumer.Delivered.Consumer == 0), claimed && ours.Owner != "" && ours.Covers(theirs):
+		return nil
+	case claimed && ours.Owner != "" && ours.Owner == theirs.Owner:
+		return source.SetupErrorf("consumer %s of stream %s has fed a later state of this warehouse, so this database is a copy or has been set back; "+
+			"if it is the one to go on with, bring it up to date from the archive if there is one (`bucketgate replay %[3]s --all --missing`), "+
+			"and run `bucketgate claim %[3]s`", n.consumer, n.stream, n.feed)
+	default:
+		return source.SetupErrorf("consumer %s of stream %s feeds another warehouse, and two would each get a part of the messages; "+
+			"if this one replaces the other, run `bucketgate claim %s`; if both are to have every message, give the feed another name here",
+			n.consumer, n.stream, n.feed)
+	}
+}
+
+// writeClaim renews the warehouse's claim, and puts it on the consumer.
+func (c *client) writeClaim(ctx context.Context, ledger source.Ledger, consumer *jetstream.ConsumerInfo) error {
+	claim, err := ledger.RenewClaim(ctx)
+	if err != nil {
+		return err
+	}
+	consumer.Config = withMetadata(consumer.Config, claimKey, claim.String())
+	if _, err := c.js.UpdateConsumer(ctx, c.stream, consumer.Config); err != nil {
+		return c.explain("mark consumer "+c.consumer+" as this warehouse's", err)
+	}
+	return nil
+}
+
+// keepClaim renews the claim until ctx ends. A failure only leaves an earlier claim in place, which is as good.
+func (s *session) keepClaim(ctx context.Context) {
+	for loop.Sleep(ctx, claimInterval) {
+		consumer, err := s.sameConsumer(ctx)
+		if err == nil {
+			err = s.writeClaim(ctx, s.ledger, consumer)
+		}
+		if err != nil {
+			s.log.Debug("could not renew the claim on the consumer", zap.Error(err))
+		}
+	}
+}
+
+// Claim implements source.Claimable.
+func (s *natsSource) Claim(ctx context.Context, needs source.Needs) (string, error) {
+	c, err := s.connect(ctx)
+	if err != nil {
+		return "", err
+	}
+	defer c.conn.Close()
+	stream, err := c.ensureStream(ctx)
+	if err != nil {
+		return "", err
+	}
+	consumer, err := c.ensureConsumer(ctx, stream, needs)
+	if err != nil {
+		return "", err
+	}
+	outcome := "consumer " + c.consumer + " of stream " + c.stream + " now feeds this warehouse"
+	if flaw := c.flawOf(consumer.Config, stream); flaw != "" {
+		if consumer, err = c.replaceConsumer(ctx, stream, c.defaultConsumer(stream, needs)); err != nil {
+			return "", err
+		}
+		outcome += ", in place of one that " + flaw
+	}
+	if err := needs.Ledger.DropClaim(ctx); err != nil {
+		return "", err
+	}
+	return outcome, c.writeClaim(ctx, needs.Ledger, consumer)
+}

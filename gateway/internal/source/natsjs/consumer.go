@@ -1,0 +1,166 @@
+package natsjs
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
+	"go.uber.org/zap"
+
+	"github.com/bucketgate/bucketgate/gateway/internal/source"
+)
+
+const (
+	// minAckPending leaves room for many gateways, and for what a dead one held: they all draw on one budget.
+	minAckPending = 1_000_000
+	// startKey is in the metadata of a consumer that a gateway has made to start where the ledger ends.
+	startKey = "bucketgate_start"
+	// standInLife is how long an interest stream keeps its messages if a gateway dies while it replaces the consumer.
+	standInLife = 24 * time.Hour
+)
+
+func (c *client) ensureConsumer(ctx context.Context, stream jetstream.StreamConfig, needs source.Needs) (*jetstream.ConsumerInfo, error) {
+	info, err := c.consumerInfo(ctx)
+	if errors.Is(err, jetstream.ErrConsumerNotFound) {
+		return c.createConsumer(ctx, c.defaultConsumer(stream, needs))
+	}
+	return info, err
+}
+
+func (c *client) defaultConsumer(stream jetstream.StreamConfig, needs source.Needs) jetstream.ConsumerConfig {
+	policy := jetstream.AckExplicitPolicy
+	if stream.Retention == jetstream.LimitsPolicy && c.ownsStream(stream) && !removesOutOfOrder(stream) {
+		policy = jetstream.AckAllPolicy
+	}
+	return jetstream.ConsumerConfig{
+		Durable:       c.consumer,
+		FilterSubject: c.subject,
+		AckPolicy:     policy,
+		AckWait:       cmp.Or(c.opts.AckWait, defaultAckWait),
+		MaxAckPending: max(minAckPending, needs.BucketSize*(needs.Buckets+1)),
+	}
+}
+
+// createConsumer returns the consumer that exists afterwards, which another gateway may have made.
+func (c *client) createConsumer(ctx context.Context, config jetstream.ConsumerConfig) (*jetstream.ConsumerInfo, error) {
+	_, err := c.js.CreateConsumer(ctx, c.stream, config)
+	if limit := ackPendingCap(err); limit > 0 && limit < config.MaxAckPending {
+		config.MaxAckPending = limit
+		return c.createConsumer(ctx, config)
+	}
+	switch {
+	case err == nil:
+		c.log.Info("created the consumer", zap.String("consumer", c.consumer), zap.Bool("cumulative_acks", config.AckPolicy == jetstream.AckAllPolicy))
+	case errors.Is(err, jetstream.ErrConsumerExists):
+	case refused(err):
+		return nil, source.SetupErrorf("create consumer %s of stream %s: %w", c.consumer, c.stream, err)
+	default:
+		return nil, c.explain("create consumer "+c.consumer, err)
+	}
+	return c.consumerInfo(ctx)
+}
+
+var lastNumber = regexp.MustCompile(`\d+$`)
+
+// ackPendingCap returns the limit on MaxAckPending that a server, account or stream has refused a consumer for, or zero.
+// Only the refusal's text tells all three.
+func ackPendingCap(err error) int {
+	refusal, ok := errors.AsType[*jetstream.APIError](err)
+	if !ok || refusal.ErrorCode != tooManyAcksPending {
+		return 0
+	}
+	limit, _ := strconv.Atoi(lastNumber.FindString(refusal.Description))
+	return limit
+}
+
+// replaceConsumer deletes the consumer, and makes it again.
+func (c *client) replaceConsumer(ctx context.Context, stream jetstream.StreamConfig, config jetstream.ConsumerConfig) (*jetstream.ConsumerInfo, error) {
+	// An interest stream drops whatever no consumer waits for, so another must wait meanwhile.
+	standIn := jetstream.ConsumerConfig{Durable: c.consumer + "_stand_in", FilterSubject: c.subject, InactiveThreshold: standInLife}
+	needsStandIn := stream.Retention == jetstream.InterestPolicy
+	if needsStandIn {
+		if _, err := c.js.CreateOrUpdateConsumer(ctx, c.stream, standIn); err != nil {
+			return nil, c.explain("create consumer "+standIn.Durable, err)
+		}
+	}
+	if err := c.deleteConsumer(ctx, c.consumer); err != nil {
+		return nil, err
+	}
+	info, err := c.createConsumer(ctx, config)
+	if err == nil && needsStandIn {
+		err = c.deleteConsumer(ctx, standIn.Durable)
+	}
+	return info, err
+}
+
+func (c *client) deleteConsumer(ctx context.Context, name string) error {
+	if err := c.js.DeleteConsumer(ctx, c.stream, name); err != nil && !errors.Is(err, jetstream.ErrConsumerNotFound) {
+		return c.explain("delete consumer "+name, err)
+	}
+	return nil
+}
+
+// rewind replaces the consumer by one that starts at a message, and is otherwise the same.
+func (c *client) rewind(ctx context.Context, stream jetstream.StreamConfig, config jetstream.ConsumerConfig, to uint64) (*jetstream.ConsumerInfo, error) {
+	c.log.Warn("the consumer has passed messages that the warehouse lacks; reading the stream again",
+		zap.String("consumer", c.consumer), zap.Uint64("from", to))
+	if stream.Retention != jetstream.WorkQueuePolicy { // that allows no start, and holds nothing that is done with
+		config = withMetadata(config, startKey, strconv.FormatUint(to, 10))
+		config.DeliverPolicy, config.OptStartSeq = jetstream.DeliverByStartSequencePolicy, to
+	}
+	return c.replaceConsumer(ctx, stream, config)
+}
+
+func withMetadata(config jetstream.ConsumerConfig, key, value string) jetstream.ConsumerConfig {
+	metadata := map[string]string{}
+	maps.Copy(metadata, config.Metadata)
+	metadata[key], config.Metadata = value, metadata
+	return config
+}
+
+// checkConsumer refuses a consumer that could lose messages, or that we cannot pull from.
+func (n names) checkConsumer(consumer jetstream.ConsumerConfig, stream jetstream.StreamConfig) error {
+	flaw := n.flawOf(consumer, stream)
+	if flaw == "" {
+		return nil
+	}
+	return source.SetupErrorf("consumer %s of stream %s %s; run `bucketgate claim %s`, which replaces it and loses nothing", n.consumer, n.stream, flaw, n.feed)
+}
+
+func (n names) flawOf(consumer jetstream.ConsumerConfig, stream jetstream.StreamConfig) string {
+	filters := consumer.FilterSubjects
+	if consumer.FilterSubject != "" {
+		filters = []string{consumer.FilterSubject}
+	}
+	rewound := consumer.DeliverPolicy == jetstream.DeliverByStartSequencePolicy && consumer.Metadata[startKey] == strconv.FormatUint(consumer.OptStartSeq, 10)
+	switch {
+	case consumer.DeliverSubject != "":
+		return "pushes its messages (DeliverSubject)"
+	case consumer.AckPolicy != jetstream.AckExplicitPolicy && consumer.AckPolicy != jetstream.AckAllPolicy:
+		return fmt.Sprintf("does not wait for our acknowledgements (%s)", consumer.AckPolicy)
+	case consumer.AckPolicy == jetstream.AckAllPolicy && removesOutOfOrder(stream):
+		return "would skip messages whenever the stream removes a later one (AckAll with MaxMsgsPerSubject, AllowMsgTTL or AllowRollup)"
+	case consumer.MaxDeliver > 0:
+		return fmt.Sprintf("gives a message up after %d tries (MaxDeliver)", consumer.MaxDeliver)
+	case consumer.HeadersOnly:
+		return "leaves out the payloads (HeadersOnly)"
+	case len(consumer.PriorityGroups) > 0:
+		return "serves only named groups (PriorityGroups)"
+	case consumer.DeliverPolicy != jetstream.DeliverAllPolicy && !rewound:
+		return fmt.Sprintf("skips the messages that were stored before its start (DeliverPolicy %s)", consumer.DeliverPolicy)
+	case consumer.InactiveThreshold > 0 && stream.Retention == jetstream.InterestPolicy:
+		return fmt.Sprintf("is deleted after %s without a gateway, and the stream then drops its messages (InactiveThreshold)", consumer.InactiveThreshold)
+	case len(filters) == 0 && !n.ownsStream(stream), len(filters) > 0 && !slices.Equal(filters, []string{n.subject}):
+		return fmt.Sprintf("reads %s, not the feed's subject %s (FilterSubject)", cmp.Or(strings.Join(filters, ", "), "the whole stream"), n.subject)
+	default:
+		return ""
+	}
+}

@@ -1,0 +1,91 @@
+package sourcetest
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"slices"
+	"sync"
+	"testing"
+
+	"github.com/bucketgate/bucketgate/bucketer"
+)
+
+// Ledger is a source.Ledger in memory, for one scope. The zero value is that of a new warehouse.
+type Ledger struct {
+	mu      sync.Mutex
+	commits []*bucketer.Receipts
+	claim   bucketer.Claim
+}
+
+var ledgers sync.Map // by test
+
+// LedgerOf returns the ledger that all sessions of a test share, as gateways share a warehouse.
+func LedgerOf(tb testing.TB) *Ledger {
+	ledger, _ := ledgers.LoadOrStore(tb, new(Ledger))
+	return ledger.(*Ledger)
+}
+
+// Commit stores a bucket's receipts.
+func (l *Ledger) Commit(b *Bucket) {
+	receipts := new(bucketer.Receipts)
+	for _, r := range b.Receipts {
+		receipts.Add(r)
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.commits = append(l.commits, receipts)
+}
+
+// Contains reports whether a message is committed.
+func (l *Ledger) Contains(r bucketer.Receipt) bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return slices.ContainsFunc(l.commits, func(commit *bucketer.Receipts) bool { return commit.Contains(r) })
+}
+
+// Progress implements source.Ledger. It has passed no mark.
+func (l *Ledger) Progress(context.Context, string) (bucketer.Progress, error) {
+	return bucketer.Progress{}, nil
+}
+
+// Commits implements source.Ledger.
+func (l *Ledger) Commits(context.Context, string, bucketer.Span) ([]*bucketer.Receipts, error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return slices.Clone(l.commits), nil
+}
+
+// Missing implements source.Ledger.
+func (l *Ledger) Missing(_ context.Context, scope string, _ bucketer.Progress, span bucketer.Span) (bucketer.Spans, error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	var had []bucketer.Span
+	for _, commit := range l.commits {
+		had = append(had, commit.Spans(scope)...)
+	}
+	return bucketer.Union(had).Missing(span), nil
+}
+
+// Claim implements source.Ledger.
+func (l *Ledger) Claim(context.Context, string) (claim bucketer.Claim, hasRead bool, err error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.claim, len(l.commits) > 0, nil
+}
+
+// RenewClaim implements source.Ledger.
+func (l *Ledger) RenewClaim(context.Context) (bucketer.Claim, error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.claim = bucketer.Claim{Owner: cmp.Or(l.claim.Owner, rand.Text()), Generation: l.claim.Generation + 1, Token: rand.Text()}
+	return l.claim, nil
+}
+
+// DropClaim implements source.Ledger.
+func (l *Ledger) DropClaim(context.Context) error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.claim = bucketer.Claim{}
+	return nil
+}

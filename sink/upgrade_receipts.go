@@ -1,0 +1,104 @@
+package sink
+
+import (
+	"context"
+	"fmt"
+	"math"
+	"slices"
+
+	"github.com/bucketgate/bucketgate/bucketer"
+)
+
+const (
+	// maxUpgradedSpans bounds the size of a sequence's ranges.
+	maxUpgradedSpans = 1 << 20
+	// overtakingReach is more buckets than can commit between two that have neighbouring messages.
+	overtakingReach = 100
+)
+
+// upgradeReceipts moves stamped receipts from ctrl_receipt to ctrl_sequence.
+func (tx *transaction) upgradeReceipts(ctx context.Context, feed string) error {
+	var row receiptRow
+	var rows []receiptRow
+	err := tx.each(ctx, "SELECT scope, commit_no, "+tx.dialect.Long("receipts")+" FROM ctrl_receipt WHERE feed = ? AND scope NOT LIKE '"+digestScope+"%'",
+		args{feed}, []any{&row.scope, &row.commit, &row.data}, func() error {
+			rows = append(rows, row)
+			return nil
+		})
+	if err != nil {
+		return err
+	}
+	for _, row := range rows {
+		if err := tx.upgradeSequence(ctx, feed, row); err != nil {
+			return fmt.Errorf("the receipts of %s in feed %s: %w", row.scope, feed, err)
+		}
+	}
+	return nil
+}
+
+func (tx *transaction) upgradeSequence(ctx context.Context, feed string, row receiptRow) error {
+	stored, err := bucketer.DecodeRanges(row.data)
+	if err != nil {
+		return err
+	}
+	p := bucketer.Progress{Passed: stored.Passed, MarkedAt: stored.MarkedAt, Born: stored.Born}
+	for _, r := range slices.Concat(stored.Lists...) {
+		p.Highest, p.Newest = max(p.Highest, r.Last), max(p.Newest, r.MaxStamp)
+	}
+	if p.Newest == 0 && !p.Marked() { // a file's, which stay
+		return nil
+	}
+	taken, err := tx.numbersTaken(ctx, feed, row.scope)
+	if err != nil {
+		return err
+	}
+	lists := make([]bucketer.Ranges, len(stored.Lists))
+	for i, list := range stored.Lists {
+		lists[i] = list.Only(taken)
+	}
+	row.progress = &p
+	if err := tx.storeSequence(ctx, feed, row); err != nil {
+		return err
+	}
+	if err := tx.storeRanges(ctx, feed, row.scope, lists); err != nil {
+		return err
+	}
+	// Format 1 kept the row of a gap that was filled, and hid it.
+	if err := tx.fillGaps(ctx, feed, row.scope, bucketer.Union(numbersSince(stored.Lists, p.Born)), "born = ?", p.Born); err != nil {
+		return err
+	}
+	return tx.exec(ctx, "DELETE FROM ctrl_receipt WHERE feed = ? AND scope = ?", feed, row.scope)
+}
+
+// numbersTaken returns every number that a bucket may have taken. The ranges of format 1 also cover other subjects'
+// messages, and the bucket log tells which those are, as far back as it goes.
+func (tx *transaction) numbersTaken(ctx context.Context, feed, scope string) (bucketer.Spans, error) {
+	everything := bucketer.Spans{{Last: math.MaxInt64}}
+	var pruned, rewritten int64
+	// A replay rewrites a bucket's spans without the messages that other buckets have taken from it.
+	err := tx.bulk().one(ctx, `SELECT pruned_bucket_id, (SELECT COUNT(*) FROM ctrl_bucket b JOIN ctrl_transfer t ON t.bucket_id = b.bucket_id
+		WHERE b.feed = f.feed AND b.replayed_at IS NOT NULL) FROM ctrl_feed f WHERE feed = ?`, args{feed}, &pruned, &rewritten)
+	if err != nil || rewritten > 0 {
+		return everything, err
+	}
+	var spans []bucketer.Span
+	var lasts []uint64 // of each bucket, newest first
+	var last uint64
+	var data []byte
+	err = tx.bulk().each(ctx, "SELECT last_seq, "+tx.dialect.Long("spans")+" FROM ctrl_bucket_span WHERE feed = ? AND scope = ? ORDER BY bucket_id DESC",
+		args{feed, scope}, []any{&last, &data}, func() error {
+			ofBucket, err := bucketer.DecodeSpans(data)
+			if len(spans) >= maxUpgradedSpans && len(ofBucket) > 1 {
+				ofBucket = []bucketer.Span{{First: ofBucket[0].First, Last: last}}
+			}
+			spans, lasts = append(spans, ofBucket...), append(lasts, last)
+			return err
+		})
+	if err != nil || pruned > 0 && len(lasts) == 0 {
+		return everything, err
+	}
+	if pruned > 0 {
+		spans = append(spans, bucketer.Span{Last: slices.Max(lasts[max(len(lasts)-overtakingReach, 0):])})
+	}
+	return bucketer.Union(spans), nil
+}
