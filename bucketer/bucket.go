@@ -53,11 +53,12 @@ const (
 
 type message struct {
 	receipt   Receipt
-	reject    *Reject
+	reject    *Reject // also of a message with rows, which dedupe may yet reject
 	eventTime int64
 	packed    []byte // its rows
 	rows      int32
 	noLines   bool
+	resend    bool // its key had been seen: it is repeated, or rejected for its amounts
 	outcome   outcome
 }
 
@@ -104,6 +105,14 @@ func (b *Bucket) AddRows(r Receipt, size int, rows []schema.Row, noLines bool) {
 	}
 	b.spread.add(m.eventTime)
 	b.add(m, max(size, len(m.packed)))
+}
+
+// KeepOriginal takes a copy of the message that AddRows was last given, for dedupe to reject if it must.
+func (b *Bucket) KeepOriginal(original Reject) {
+	original.Payload = b.arena.keep(original.Payload)
+	m := &b.messages[len(b.messages)-1]
+	m.reject = &original
+	b.bytes += min(len(original.Payload), len(m.packed)) + len(original.Envelope) // AddRows has counted the larger
 }
 
 // AddReject takes a copy of a message that cannot be loaded.

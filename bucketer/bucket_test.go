@@ -133,10 +133,22 @@ func TestMarkingRepeatsAgainStartsAfresh(t *testing.T) {
 	for n, r := range []schema.Row{row(0, 7), row(1, 7), row(0, 8), {row(0, 0)[0], {}}, {row(0, 0)[0], {}}} {
 		b.AddRows(place(n+1), 0, []schema.Row{r}, false)
 	}
-	keys := b.Keys()
-	equal(t, "fresh keys", b.MarkRepeated(map[bucketer.Digest]bool{keys[2]: true}), keys[:1])
+	feed, err := schema.ParseDefinition("{name: f, event_time: ts, dedupe: {key: [id], within: 1h}, columns: {ts: timestamp, id: int}}")
+	if err != nil {
+		t.Fatal(err)
+	}
+	rule := bucketer.NewKeyRule(feed, feed)
+	keys := b.Keys(rule)
+	judge := func(seen map[bucketer.Digest][]bucketer.Sighting) (keys []bucketer.Digest) {
+		fresh, _ := b.Judge(bucketer.Dedupe{At: opened, Rules: []*bucketer.KeyRule{rule}, Seen: seen})
+		for _, s := range fresh {
+			keys = append(keys, s.Key)
+		}
+		return keys
+	}
+	equal(t, "fresh keys", judge(map[bucketer.Digest][]bucketer.Sighting{keys[2]: {{At: opened, Rule: rule}}}), keys[:1])
 	equal(t, "rows", staged(b), []string{"1 1 7", "4 1 0", "5 1 0"})
-	equal(t, "fresh keys", b.MarkRepeated(nil), keys[1:])
+	equal(t, "fresh keys", judge(nil), keys[1:])
 	equal(t, "tally", b.Summary().Tally, bucketer.Tally{Messages: 5, Loaded: 4, Repeated: 1, Rows: 4})
 }
 

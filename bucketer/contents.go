@@ -140,7 +140,7 @@ func (b *Bucket) Rows(row schema.Row) iter.Seq[Place] {
 func (b *Bucket) Rejects() iter.Seq2[int, *Reject] {
 	return func(yield func(int, *Reject) bool) {
 		for i := range b.messages {
-			if reject := b.messages[i].reject; reject != nil && !yield(i+1, reject) {
+			if m := &b.messages[i]; m.outcome == rejected && m.reject != nil && !yield(i+1, m.reject) {
 				return
 			}
 		}

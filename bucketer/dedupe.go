@@ -1,70 +1,210 @@
 package bucketer
 
 import (
-	"bytes"
-	"crypto/sha256"
-	"iter"
-	"slices"
+	"cmp"
+	"time"
 
 	"github.com/bucketgate/bucketgate/schema"
 )
 
-// Keys returns the business key of each message that has one, hashed together with the feed's name.
-func (b *Bucket) Keys() []Digest {
-	var keys []Digest
-	for _, key := range b.keyed() {
-		keys = append(keys, key)
+// resendSlack widens the window for a message that was a resend when it came. A replay knows only roughly when
+// that was decided, and must not let a resend in that came at the window's very end.
+const resendSlack = time.Minute
+
+// Sighting says that a bucket has loaded a message with some key.
+type Sighting struct {
+	Key    Digest
+	Bucket int64
+	At     time.Time
+	Rule   *KeyRule // that made the key and the fingerprint
+	Fingerprint
+	// Absent says that the warehouse may lack the message's rows. Its resends stay out, but no other message does.
+	Absent bool
+}
+
+// History is what became of a message before. It is zero for one that is new.
+type History struct {
+	Loaded bool // the warehouse has its rows
+	Resend bool // its key had been seen
+	Reject bool // it is a stored reject
+	// FirstCame is when it first came, if it was rejected or retracted. A producer may have sent it again at any time since.
+	FirstCame time.Time
+}
+
+// Dedupe is what a bucket's messages are judged by.
+type Dedupe struct {
+	Bucket int64
+	At     time.Time
+	// Rules has the feed's own first, and then one for each earlier key that may be in Seen. It is empty without dedupe.
+	Rules   []*KeyRule
+	Seen    map[Digest][]Sighting
+	History map[int]History // by message number
+
+	// Replay says that At is in the past, so that Seen may reach beyond its window.
+	Replay bool
+	// Incomplete says that Seen lacks some bucket of the window, so that nothing proves a resend to be none.
+	Incomplete bool
+	// Fixed keeps loaded messages loaded, and resends out.
+	Fixed bool
+}
+
+// Keys returns the keys that some rules give the bucket's messages.
+func (b *Bucket) Keys(rules ...*KeyRule) (keys []Digest) {
+	row := make(schema.Row, len(b.feed.Columns))
+	for i := range b.messages {
+		m := &b.messages[i]
+		if m.rows == 0 {
+			continue
+		}
+		row.Unpack(m.packed)
+		for _, rule := range rules {
+			if key, ok := rule.Key(row); ok {
+				keys = append(keys, key)
+			}
+		}
 	}
 	return keys
 }
 
-// MarkRepeated leaves unloaded each message whose key was seen before or earlier in the bucket,
-// and returns the keys of the rest. It undoes what an earlier call marked.
-func (b *Bucket) MarkRepeated(seen map[Digest]bool) (fresh []Digest) {
-	here := make(map[Digest]bool, len(b.messages))
-	for m, key := range b.keyed() {
-		if seen[key] || here[key] {
-			m.outcome = repeated
+// Sightings returns those of the messages that have a key and that take chooses, one for each key.
+// They lack the bucket and the time.
+func (b *Bucket) Sightings(rule *KeyRule, take func(number int) bool) (all []Sighting) {
+	row, here := make(schema.Row, len(b.feed.Columns)), map[Digest]bool{}
+	for i := range b.messages {
+		m := &b.messages[i]
+		if m.rows == 0 || !take(i+1) {
 			continue
 		}
-		m.outcome, here[key] = loaded, true
-		fresh = append(fresh, key)
+		row.Unpack(m.packed)
+		if key, ok := rule.Key(row); ok && !here[key] {
+			all, here[key] = append(all, Sighting{Key: key, Rule: rule, Fingerprint: rule.fingerprint(m, row)}), true
+		}
 	}
-	b.recount()
-	return fresh
+	return all
 }
 
-// keyed passes over keys with a NULL in them: two messages that both lack a receipt number are not the same payment.
-func (b *Bucket) keyed() iter.Seq2[*message, Digest] {
-	return func(yield func(*message, Digest) bool) {
-		row := make(schema.Row, len(b.feed.Columns))
-		text := append([]byte(b.feed.Name), 0)
-		prefix := len(text)
+// Judge leaves unloaded each message whose key was seen in its window, or earlier in the bucket: as a repeat, or as a
+// reject if its amounts differ. It undoes what an earlier call decided. It returns the sightings of the messages that
+// load, and how many resends stay out for lack of proof: they have no key, or d is Incomplete.
+func (b *Bucket) Judge(d Dedupe) (fresh []Sighting, unproven int) {
+	j := judge{Dedupe: d, feed: b.feed, row: make(schema.Row, len(b.feed.Columns)), here: make(map[Digest]int, len(b.messages))}
+	// A message that has its rows keeps them against one of the same bucket that has none.
+	for _, wasLoaded := range []bool{true, false} {
 		for i := range b.messages {
-			m := &b.messages[i]
-			if m.rows == 0 {
-				continue
+			if history := d.History[i+1]; history.Loaded == wasLoaded {
+				j.decide(&b.messages[i], history)
 			}
-			row.Unpack(m.packed)
-			if slices.ContainsFunc(b.feed.Dedupe.Key, func(column int) bool { return row[column].IsNull() }) {
-				continue
-			}
-			text = text[:prefix]
-			for _, column := range b.feed.Dedupe.Key {
-				text = appendKeyPart(text, b.feed.Columns[column].Type, row[column])
-			}
-			if sum := sha256.Sum256(text); !yield(m, Digest(sum[:])) {
-				return
-			}
+		}
+	}
+	b.recount()
+	return j.fresh, j.unproven
+}
+
+type judge struct {
+	Dedupe
+	feed     *schema.Feed
+	row      schema.Row
+	fresh    []Sighting
+	here     map[Digest]int // places in fresh
+	unproven int
+}
+
+func (j *judge) decide(m *message, h History) {
+	if m.rows == 0 {
+		// Without its key nothing would hold it back, if it were a reject and later loaded.
+		if m.resend = h.Resend; h.Resend && !h.Reject && m.outcome != elsewhere {
+			m.outcome = repeated
+		}
+		return
+	}
+	m.outcome, m.resend = loaded, false
+	if j.Fixed && h.Resend && !h.Reject {
+		m.outcome, m.resend = repeated, true
+		return
+	}
+	var key Digest
+	var hasKey, differs bool
+	var original *Sighting
+	if len(j.Rules) > 0 {
+		j.row.Unpack(m.packed)
+		key, hasKey = j.Rules[0].Key(j.row)
+	}
+	if hasKey {
+		original, differs = j.findOriginal(m, key, h)
+	}
+	switch {
+	case original != nil && differs:
+		m.outcome, m.resend = rejected, true
+		reject := *cmp.Or(m.reject, &Reject{})
+		reject.Origin, reject.Reason = cmp.Or(reject.Origin, m.receipt.String()), original.Rule.conflict(original.Bucket)
+		m.reject = &reject
+	case original != nil:
+		m.outcome, m.resend = repeated, true
+	case h.Resend && !h.Reject && (j.Incomplete || !hasKey):
+		m.outcome, m.resend = repeated, true
+		j.unproven++
+	case hasKey:
+		if _, twice := j.here[key]; !twice {
+			rule := j.Rules[0]
+			j.here[key] = len(j.fresh)
+			j.fresh = append(j.fresh, Sighting{Key: key, Bucket: j.Bucket, At: j.At, Rule: rule, Fingerprint: rule.fingerprint(m, j.row)})
 		}
 	}
 }
 
-// appendKeyPart spells a value as it stays when its column is widened, and ends it with a NUL, which no value holds.
-// Stored keys are hashes of this form, so it must not change.
-func appendKeyPart(dst []byte, t schema.Type, v schema.Value) []byte {
-	if dst = t.AppendText(dst, v); t.Scale > 0 {
-		dst = bytes.TrimSuffix(bytes.TrimRight(dst, "0"), []byte("."))
+// findOriginal returns the message that this one is a resend of, if any. It prefers one with the same amounts.
+func (j *judge) findOriginal(m *message, key Digest, h History) (original *Sighting, differs bool) {
+	if j.Fixed && h.Loaded {
+		return nil, false
 	}
-	return append(dst, 0)
+	if i, ok := j.here[key]; ok {
+		original = &j.fresh[i]
+		if !original.Rule.amountsDiffer(original.Fingerprint, original.Rule.fingerprint(m, j.row)) {
+			return original, false
+		}
+	}
+	for i, rule := range j.Rules {
+		if i > 0 {
+			j.row.Unpack(m.packed)
+			key, _ = rule.Key(j.row) // no sighting has the zero key
+		}
+		for _, s := range j.Seen[key] {
+			own := s.Rule.fingerprint(m, j.row)
+			if !s.Rule.SameKey(rule) || !s.Rule.provesEqual(j.feed.Dedupe.Key, s.Fingerprint, own) || !j.counts(s, own, h) {
+				continue
+			}
+			if !s.Rule.amountsDiffer(s.Fingerprint, own) {
+				return &s, false
+			}
+			original = cmp.Or(original, &s)
+		}
+	}
+	return original, original != nil
+}
+
+// counts reports whether a sighting of a message's key is near enough in time to be the same message.
+func (j *judge) counts(s Sighting, own Fingerprint, h History) bool {
+	within, first := j.feed.Dedupe.Within, cmp.Or(h.FirstCame, j.At)
+	from, to := j.At.Add(-within), j.At.Add(within)
+	if h.Resend {
+		from, to = first.Add(-within-resendSlack), to.Add(resendSlack)
+	}
+	near := !s.At.Before(from) && (!j.Replay || !s.At.After(to))
+	switch {
+	case s.Absent && !h.Resend:
+		return false
+	case h.Loaded: // of two that have rows, the later gives way when its own bucket is replayed
+		return near && s.Bucket < j.Bucket
+	case near || h.FirstCame.IsZero():
+		return near
+	case s.At.Before(first.Add(-within)):
+		return false
+	case !s.At.After(first.Add(within)):
+		return true
+	// A producer may take longer than the window to send a reject again, but it may also use the key for a new message.
+	case s.EventTime != 0 && own.EventTime != 0:
+		return s.EventTime == own.EventTime
+	default:
+		return !s.Rule.amountsDiffer(s.Fingerprint, own)
+	}
 }

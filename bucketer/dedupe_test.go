@@ -2,6 +2,7 @@ package bucketer_test
 
 import (
 	"crypto/sha256"
+	"strings"
 	"testing"
 
 	"github.com/bucketgate/bucketgate/bucketer"
@@ -22,8 +23,87 @@ func TestAKeyKeepsItsStoredFormWhenItsColumnIsWidened(t *testing.T) {
 		}
 		b := bucketer.New(feed, schema.Limits{})
 		b.AddRows(bucketer.Receipt{}, 0, []schema.Row{{schema.TextValue([]byte("T1")), slip, schema.IntValue(0)}}, false)
-		if keys := b.Keys(); len(keys) != 1 || keys[0] != bucketer.Digest(sum[:]) {
+		if keys := b.Keys(bucketer.NewKeyRule(feed, feed)); len(keys) != 1 || keys[0] != bucketer.Digest(sum[:]) {
 			t.Errorf("as %s the keys are %x", columnType, keys)
 		}
+	}
+}
+
+const receiptsFeed = `name: pay
+rows: lines
+event_time: at
+dedupe: {key: [slip], within: 1h}
+columns:
+  slip: int
+  at: timestamp
+  latency: {type: "decimal(9,3)", from: $header.Latency}
+  total: "decimal(9,2)"
+  price: {type: "decimal(9,2)", from: lines.price}
+`
+
+// judgeResend loads a message by one version of receiptsFeed, and says what another makes of its resend.
+// Each is its lines, with the values of each parted by spaces.
+func judgeResend(t *testing.T, before, after string, original, resend []string) bucketer.Tally {
+	t.Helper()
+	fill := func(file string, lines []string) (*schema.Feed, *bucketer.Bucket) {
+		feed, err := schema.ParseDefinition(file)
+		if err != nil {
+			t.Fatal(err)
+		}
+		rows := make([]schema.Row, len(lines))
+		for i, line := range lines {
+			for column, text := range strings.Fields(line) {
+				converter := feed.Converter(column)
+				value, err := converter.Convert([]byte(text))
+				if err != nil {
+					t.Fatal(err)
+				}
+				rows[i] = append(rows[i], value)
+			}
+		}
+		b := bucketer.New(feed, schema.Limits{})
+		b.AddRows(place(1), 0, rows, false)
+		return feed, b
+	}
+	then, first := fill(before, original)
+	now, second := fill(after, resend)
+	seen, _ := first.Judge(bucketer.Dedupe{At: opened, Rules: []*bucketer.KeyRule{bucketer.NewKeyRule(then, then)}})
+	seen[0].Rule = bucketer.NewKeyRule(now, then)
+	second.Judge(bucketer.Dedupe{At: opened, Rules: []*bucketer.KeyRule{bucketer.NewKeyRule(now, now)}, Seen: map[bucketer.Digest][]bucketer.Sighting{seen[0].Key: seen}})
+	return second.Tally()
+}
+
+func TestOnlyAmountsTellAResendFromItsOriginal(t *testing.T) {
+	const start = "7 2026-03-01T10:00:00Z 0.1 "
+	original := []string{start + "30 10", start + "30 20"}
+	repeat, reject := bucketer.Tally{Messages: 1, Repeated: 1}, bucketer.Tally{Messages: 1, Rejected: 1}
+	for name, c := range map[string]struct {
+		change []string // of the feed, as old and new
+		resend []string
+		want   bucketer.Tally
+	}{
+		"another time and header":   {nil, []string{"7 2026-03-01T10:05:00Z 0.9 30 10", "7 2026-03-01T10:05:00Z 0.9 30 20"}, repeat},
+		"another total":             {nil, []string{start + "31 10", start + "31 20"}, reject},
+		"another last line":         {nil, []string{start + "30 10", start + "30 2"}, reject},
+		"a line less":               {nil, original[:1], reject},
+		"a line more":               {nil, []string{original[0], original[1], start + "30 0"}, reject},
+		"wider columns":             {[]string{"(9,2)", "(30,4)"}, original, repeat},
+		"wider, and another total":  {[]string{"(9,2)", "(30,4)"}, []string{start + "30.001 10", start + "30.001 20"}, reject},
+		"renamed, and another line": {[]string{"price: {", "cost: {"}, []string{start + "30 10", start + "30 2"}, reject},
+		"read from another field":   {[]string{"lines.price", "lines.net"}, []string{start + "30 8", start + "30 16"}, repeat},
+		"a filter drops a line":     {[]string{"rows:", "filter: price < 15\nrows:"}, original[:1], repeat},
+	} {
+		equal(t, name, judgeResend(t, receiptsFeed, strings.NewReplacer(c.change...).Replace(receiptsFeed), original, c.resend), c.want)
+	}
+}
+
+func TestVerdictsKeepTheirStoredForm(t *testing.T) {
+	verdicts := bucketer.Verdicts{bucketer.Loaded, bucketer.Loaded, bucketer.Resend, bucketer.LeftOut, bucketer.LateResend}
+	stored := []byte{2<<2 | 1, 1<<2 | 2, 1 << 2, 1<<2 | 3}
+	equal(t, "stored", verdicts.Encode(), stored)
+	for messages, want := range map[int]bucketer.Verdicts{4: nil, 5: verdicts, 6: nil} {
+		got, err := bucketer.DecodeVerdicts(stored, messages)
+		equal(t, "read", got, want)
+		equal(t, "failed", err != nil, want == nil)
 	}
 }

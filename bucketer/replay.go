@@ -9,7 +9,7 @@ import (
 type Entry struct {
 	Number  int // from 1
 	Receipt Receipt
-	// Repeated and Shed are the outcomes that depend on when the message came, so that no replay can find them anew.
+	// Repeated and Shed depend on when the message came. Repeated is also true of a resend that was rejected for its amounts.
 	Repeated, Shed bool
 	EventTime      int64 // zero if it gave no rows
 }
@@ -19,21 +19,15 @@ func (b *Bucket) Entries() iter.Seq[Entry] {
 	return func(yield func(Entry) bool) {
 		for i := range b.messages {
 			m := &b.messages[i]
-			if !yield(Entry{Number: i + 1, Receipt: m.receipt, Repeated: m.outcome == repeated, Shed: m.outcome == shed, EventTime: m.eventTime}) {
+			if !yield(Entry{Number: i + 1, Receipt: m.receipt, Repeated: m.resend, Shed: m.outcome == shed, EventTime: m.eventTime}) {
 				return
 			}
 		}
 	}
 }
 
-// AddSkipped counts a message that was repeated or shed when it first came.
-func (b *Bucket) AddSkipped(e Entry) {
-	m := message{receipt: e.Receipt, outcome: repeated}
-	if e.Shed {
-		m.outcome = shed
-	}
-	b.add(m, 0)
-}
+// MarkResend notes that the message that was added last counted as a resend when it first came.
+func (b *Bucket) MarkResend() { b.messages[len(b.messages)-1].resend = true }
 
 // LeaveOut returns the bucket less the messages that other buckets hold. The rest keep their numbers and share their
 // rows with this bucket, which stays as it is.
@@ -56,7 +50,7 @@ func (b *Bucket) KeepRejected(numbers []int) {
 	for _, number := range numbers {
 		if number <= len(b.messages) {
 			m := &b.messages[number-1]
-			*m = message{receipt: m.receipt, outcome: rejected}
+			*m = message{receipt: m.receipt, outcome: rejected, resend: m.resend}
 		}
 	}
 	b.recount()

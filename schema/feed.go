@@ -31,7 +31,7 @@ type Feed struct {
 	Notify      *NATSSource // where notifications go besides the log and the webhook, if anywhere
 	Records     []Record    // empty where all messages are of one type
 	RecordType  int         // index in Columns of the text that names a message's record, or -1
-	Partial     bool        // set in a TypeLayout, which leaves the rest of a message to the record's layout
+	Partial     bool        // set in a PartialLayout, which passes over the rest of a message
 
 	document *node
 }

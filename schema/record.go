@@ -15,11 +15,16 @@ type Record struct {
 }
 
 // TypeLayout is a layout that reads no more of a message than its record type.
-func (f *Feed) TypeLayout() *Feed {
+func (f *Feed) TypeLayout() *Feed { return f.PartialLayout(f.RecordType) }
+
+// PartialLayout is a layout that reads no more of a message than some columns need, and filters nothing.
+func (f *Feed) PartialLayout(columns ...int) *Feed {
 	needed := make([]bool, len(f.Columns))
-	needed[f.RecordType] = true
+	for _, column := range columns {
+		needed[column] = true
+	}
 	layout := f.layout()
-	layout.Computed, layout.Partial = nil, true
+	layout.Computed, layout.Filter, layout.Partial = nil, nil, true
 	for _, i := range slices.Backward(f.Computed) {
 		if needed[i] {
 			layout.Computed = slices.Insert(layout.Computed, 0, i)

@@ -66,6 +66,7 @@ var controlTables = []dialect.Table{
 	delivererTable, deliveryTable, partitionTable, backupFolderTable, shareTable, indexTable, insertTimeTable,
 	setupTable, taskTable, runTable, metricTable, alertTable, notificationTable, channelTable,
 	realtimeTable, gatewayTable,
+	pastKeyTable, verdictTable, pinTable,
 }
 
 // Prepare makes the control tables if they are missing, upgrades those of an earlier format, and refuses those of a newer one.

@@ -1,9 +1,9 @@
 package sink
 
 import (
-	"cmp"
 	"context"
 	"encoding/hex"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -12,78 +12,128 @@ import (
 	"github.com/bucketgate/bucketgate/sink/internal/dialect"
 )
 
-var dedupeTable = dialect.Table{Name: "ctrl_dedupe", PrimaryKey: []string{"key_hash"}, Indexes: [][]string{{"feed", "seen_at"}}, Columns: slices.Concat(
+// sightingColumns are a bucketer.Sighting. Format 1 stored only the required ones.
+var sightingColumns = slices.Concat(
 	required(wordType, "key_hash"), required(nameType, "feed"), required(timestampType, "seen_at"), required(numberType, "bucket_id"),
-)}
+	optional(numberType, "feed_version, amounts_hash, event_time_hash, details_hash"),
+)
+
+var (
+	// dedupeTable has one sighting of each key. Its primary key lets only one of two loads of a key commit.
+	dedupeTable = dialect.Table{Name: "ctrl_dedupe", PrimaryKey: []string{"key_hash"}, Indexes: [][]string{{"feed", "seen_at"}}, Columns: sightingColumns}
+	// pastKeyTable has the other sightings, which a reject or a replay may need.
+	pastKeyTable = dialect.Table{Name: "ctrl_dedupe_past", PrimaryKey: []string{"key_hash", "bucket_id"}, Indexes: [][]string{{"feed", "seen_at"}},
+		Columns: slices.Concat(sightingColumns, optional(numberType, "absent"))}
+	// verdictTable says which of a bucket's messages are loaded, and which are resends. Unless keys_version is zero, all of
+	// its keys are stored, as that version of the feed reads them; a replay keeps them so until kept_until.
+	verdictTable = dialect.Table{Name: "ctrl_dedupe_bucket", PrimaryKey: []string{"bucket_id"}, Indexes: [][]string{{"feed", "keys_version", "seen_at"}}, Columns: slices.Concat(
+		required(numberType, "bucket_id"), required(nameType, "feed"), required(timestampType, "seen_at"), required(numberType, "keys_version"),
+		optional(timestampType, "kept_until"), required(receiptsType, "verdicts"),
+	)}
+)
 
 // clockSlack is far more than two gateways' readings of the database's clock differ by.
 const clockSlack = time.Minute
 
-// dedupeKeys are the business keys that a bucket adds to ctrl_dedupe.
+// dedupeKeys is how a bucket was judged, and what it adds to the tables of dedupe.
 type dedupeKeys struct {
-	fresh   []bucketer.Digest
-	expired []bucketer.Digest // stored still, but seen before the window
-	cutoff  time.Time
-	bucket  int64
-	seenAt  time.Time // zero for now
+	bucketer.Dedupe
+	found    foundKeys
+	fresh    []bucketer.Sighting
+	verdicts bucketer.Verdicts // nil if there is nothing to store
 }
 
-// markRepeated finds the bucket's repeats without a lock. A key committed afterwards is caught by storeKeys.
+// markRepeated judges a bucket without a lock. A key committed afterwards is caught by storeKeys.
 func (f *Feed) markRepeated(ctx context.Context, id int64, b *bucketer.Bucket) (keys dedupeKeys, err error) {
-	if f.Dedupe == nil {
-		return keys, nil
+	read := f.store.read
+	if keys.History, err = historyOfRejects(ctx, read, b); err != nil || f.Dedupe == nil {
+		return keys, err
 	}
-	keys.bucket, keys.cutoff = id, f.store.Now().Add(-f.Dedupe.Within)
-	seen := map[bucketer.Digest]bool{}
-	err = readKeys(ctx, f.store.read, b.Keys(), func(key bucketer.Digest, seenAt time.Time) {
-		if seen[key] = !seenAt.Before(keys.cutoff); !seen[key] {
-			keys.expired = append(keys.expired, key)
-		}
-	})
-	if err == nil {
-		keys.fresh = b.MarkRepeated(seen)
+	keys.Bucket, keys.At = id, f.store.Now()
+	if _, err = f.judge(ctx, read, b, &keys); err != nil {
+		return keys, err
 	}
-	return keys, err
+	if b.Tally().Messages == 0 {
+		keys.verdicts = nil
+	}
+	return keys, nil
 }
 
-// readKeys visits those of some keys that are stored.
-func readKeys(ctx context.Context, r sqlRunner, keys []bucketer.Digest, visit func(key bucketer.Digest, seenAt time.Time)) error {
+// judge looks up a bucket's keys and decides its messages. It returns how many resends stay out for lack of proof.
+func (f *Feed) judge(ctx context.Context, r sqlRunner, b *bucketer.Bucket, keys *dedupeKeys) (unproven int, err error) {
+	if f.Dedupe != nil {
+		rules, err := f.readKeyRules(ctx, r)
+		if err != nil {
+			return 0, err
+		}
+		keys.Rules = rules.since(earliest(keys.At, keys.History).Add(-f.Dedupe.Within))
+		withPast := keys.Replay || len(keys.History) > 0 || len(keys.Rules) > 1
+		if keys.found, err = rules.find(ctx, r, b.Keys(keys.Rules...), withPast); err != nil {
+			return 0, err
+		}
+		keys.Seen = keys.found.all
+	}
+	keys.fresh, unproven = b.Judge(keys.Dedupe)
+	keys.verdicts = b.Verdicts()
+	return unproven, nil
+}
+
+// earliest returns when the oldest message of a bucket first came.
+func earliest(at time.Time, history map[int]bucketer.History) time.Time {
+	for _, h := range history {
+		if !h.FirstCame.IsZero() && h.FirstCame.Before(at) {
+			at = h.FirstCame
+		}
+	}
+	return at
+}
+
+// foundKeys are the stored sightings of some keys.
+type foundKeys struct {
+	asked []bucketer.Digest
+	all   map[bucketer.Digest][]bucketer.Sighting
+	main  map[bucketer.Digest]bucketer.Sighting // those in ctrl_dedupe
+}
+
+func (rules *keyRules) find(ctx context.Context, r sqlRunner, keys []bucketer.Digest, withPast bool) (foundKeys, error) {
+	found := foundKeys{asked: keys, all: map[bucketer.Digest][]bucketer.Sighting{}, main: map[bucketer.Digest]bucketer.Sighting{}}
+	add := func(s bucketer.Sighting) {
+		if !slices.ContainsFunc(found.all[s.Key], func(other bucketer.Sighting) bool { return other.Bucket == s.Bucket }) {
+			found.all[s.Key] = append(found.all[s.Key], s)
+		}
+	}
+	// In this order, a sighting that moves meanwhile is seen twice rather than never.
+	err := rules.read(ctx, r, dedupeTable.Name, "0", keys, func(s bucketer.Sighting) { found.main[s.Key] = s; add(s) })
+	if err == nil && withPast {
+		err = rules.read(ctx, r, pastKeyTable.Name, "absent", keys, add)
+	}
+	return found, err
+}
+
+func (rules *keyRules) read(ctx context.Context, r sqlRunner, table, absentColumn string, keys []bucketer.Digest, visit func(bucketer.Sighting)) error {
+	var s bucketer.Sighting
+	var text string
+	var version, absent int64
+	dests := []any{&text, &s.Bucket, &s.At, &s.Amounts, &s.EventTime, &s.Details, &version, &absent}
+	query := `SELECT key_hash, bucket_id, seen_at, amounts_hash, event_time_hash, details_hash,
+		COALESCE(k.feed_version, (SELECT b.feed_version FROM ctrl_bucket b WHERE b.bucket_id = k.bucket_id)), ` + absentColumn + " FROM " + table + " k WHERE "
 	for chunk := range slices.Chunk(keys, r.dialect.Traits().Markers) {
-		var text string
-		var seenAt time.Time
 		in, values := keyIn(chunk)
-		err := r.each(ctx, "SELECT key_hash, seen_at FROM ctrl_dedupe WHERE "+in, values, []any{&text, &seenAt}, func() error {
-			var key bucketer.Digest
-			_, err := hex.Decode(key[:], []byte(text))
-			visit(key, seenAt)
-			return err
+		err := r.each(ctx, query+in, values, dests, func() error {
+			if _, err := hex.Decode(s.Key[:], []byte(text)); err != nil {
+				return err
+			}
+			if s.Rule, s.Absent = rules.byVersion[version], absent != 0; s.Rule == nil {
+				s.Rule, s.Fingerprint = rules.current, bucketer.Fingerprint{}
+			}
+			visit(s)
+			return nil
 		})
 		if err != nil {
 			return err
 		}
 	}
 	return nil
-}
-
-func (f *Feed) storeKeys(ctx context.Context, tx *transaction, keys dedupeKeys) error {
-	for chunk := range slices.Chunk(keys.expired, tx.dialect.Traits().Markers) {
-		in, values := keyIn(chunk)
-		if err := tx.exec(ctx, "DELETE FROM ctrl_dedupe WHERE "+in+" AND seen_at < ?", append(values, keys.cutoff)...); err != nil {
-			return err
-		}
-	}
-	seenAt := cmp.Or(keys.seenAt, f.store.Now())
-	err := tx.insert(ctx, "ctrl_dedupe", []string{"key_hash", "feed", "seen_at", "bucket_id"}, func(yield func([]any) bool) {
-		for _, key := range keys.fresh {
-			if !yield(args{hex.EncodeToString(key[:]), f.Name, seenAt, keys.bucket}) {
-				return
-			}
-		}
-	})
-	if hasFault(err, dialect.Duplicate) {
-		return errOverlap
-	}
-	return err
 }
 
 func keyIn(keys []bucketer.Digest) (condition string, values args) {
@@ -93,35 +143,124 @@ func keyIn(keys []bucketer.Digest) (condition string, values args) {
 	return "key_hash IN (?" + strings.Repeat(", ?", len(keys)-1) + ")", values
 }
 
-// releaseKeys forgets a bucket's business keys, so that corrected copies of its messages are no repeats.
-// The times are there for the index.
-func (f *Feed) releaseKeys(ctx context.Context, tx *transaction, b Bucket) error {
-	return tx.bulk().exec(ctx, "DELETE FROM ctrl_dedupe WHERE feed = ? AND seen_at >= ? AND seen_at <= ? AND bucket_id = ?",
-		f.Name, b.StartedAt.Add(-clockSlack), b.EndedAt.Add(clockSlack), b.ID)
-}
-
-// claimKeys finds a replayed bucket's repeats as of the time when it was first loaded: messages whose key another
-// bucket saw within the window, before or after.
-func (w *replayWriter) claimKeys(ctx context.Context, tx *transaction) error {
-	dedupe, at := w.feed.Dedupe, w.replay.EndedAt
-	if dedupe == nil || w.done.Retracted {
+// storeKeys is for a load, under the ledger's lock. It fails with errOverlap if the bucket must be judged again.
+func (f *Feed) storeKeys(ctx context.Context, tx *transaction, keys dedupeKeys) error {
+	if keys.verdicts == nil {
 		return nil
 	}
-	keys := dedupeKeys{cutoff: at.Add(-dedupe.Within), bucket: w.load.ID, seenAt: at}
-	seen, seenLater := map[bucketer.Digest]bool{}, map[bucketer.Digest]bool{}
-	err := readKeys(ctx, tx.sqlRunner, w.bucket.Keys(), func(key bucketer.Digest, seenAt time.Time) {
-		switch {
-		case seenAt.Before(keys.cutoff):
-			keys.expired = append(keys.expired, key)
-		case seenAt.After(at.Add(dedupe.Within)):
-			seenLater[key] = true
-		default:
-			seen[key] = true
+	if len(keys.History) > 0 { // a reject also yields to past sightings, which no primary key guards
+		rules, err := f.readKeyRules(ctx, tx.sqlRunner)
+		if err != nil {
+			return err
 		}
+		found, err := rules.find(ctx, tx.sqlRunner, keys.found.asked, true)
+		if err != nil {
+			return err
+		}
+		if !maps.EqualFunc(found.all, keys.found.all, sameBuckets) {
+			return errOverlap
+		}
+	}
+	seenAt := f.store.Now()
+	for i := range keys.fresh {
+		keys.fresh[i].At = seenAt
+	}
+	if err := f.storeSightings(ctx, tx, keys.fresh, keys.found); hasFault(err, dialect.Duplicate) {
+		return errOverlap
+	} else if err != nil {
+		return err
+	}
+	return f.storeVerdicts(ctx, tx, keys.Bucket, seenAt, time.Time{}, keys.verdicts)
+}
+
+func sameBuckets(a, b []bucketer.Sighting) bool {
+	return len(a) == len(b) && !slices.ContainsFunc(a, func(s bucketer.Sighting) bool {
+		return !slices.ContainsFunc(b, func(other bucketer.Sighting) bool { return other.Bucket == s.Bucket })
+	})
+}
+
+// storeSightings puts each sighting in ctrl_dedupe, unless it is absent or a later one of its key is there.
+func (f *Feed) storeSightings(ctx context.Context, tx *transaction, fresh []bucketer.Sighting, found foundKeys) error {
+	var main, past, displaced []bucketer.Sighting
+	for _, s := range fresh {
+		other, taken := found.main[s.Key]
+		switch {
+		case s.Absent || taken && other.At.After(s.At):
+			past = append(past, s)
+		case taken:
+			main, displaced = append(main, s), append(displaced, other)
+		default:
+			main = append(main, s)
+		}
+	}
+	columns := strings.Join(namesOf(sightingColumns), ", ")
+	err := eachChunk(tx, displaced, func(where string, values args) error {
+		if err := tx.exec(ctx, "INSERT INTO ctrl_dedupe_past ("+columns+") SELECT "+columns+" FROM ctrl_dedupe WHERE "+where, values...); err != nil {
+			return err
+		}
+		return tx.exec(ctx, "DELETE FROM ctrl_dedupe WHERE "+where, values...)
 	})
 	if err != nil {
 		return err
 	}
-	keys.fresh = slices.DeleteFunc(w.bucket.MarkRepeated(seen), func(key bucketer.Digest) bool { return seenLater[key] })
-	return w.feed.storeKeys(ctx, tx, keys)
+	if err := f.insertSightings(ctx, tx, dedupeTable, main); err != nil {
+		return err
+	}
+	return f.insertSightings(ctx, tx, pastKeyTable, past)
+}
+
+// eachChunk gives conditions that match some sightings, but none that another load has put in their place.
+func eachChunk(tx *transaction, sightings []bucketer.Sighting, visit func(where string, values args) error) error {
+	for chunk := range slices.Chunk(sightings, tx.dialect.Traits().Markers/2) {
+		keys, buckets := make([]bucketer.Digest, len(chunk)), map[int64]bool{}
+		for i, s := range chunk {
+			keys[i], buckets[s.Bucket] = s.Key, true
+		}
+		where, values := keyIn(keys)
+		for _, bucket := range slices.Sorted(maps.Keys(buckets)) {
+			values = append(values, bucket)
+		}
+		if err := visit(where+" AND bucket_id IN (?"+strings.Repeat(", ?", len(buckets)-1)+")", values); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (f *Feed) insertSightings(ctx context.Context, tx *transaction, table dialect.Table, sightings []bucketer.Sighting) error {
+	return tx.insert(ctx, table.Name, namesOf(table.Columns), func(yield func([]any) bool) {
+		for _, s := range sightings {
+			var absent int64
+			if s.Absent {
+				absent = 1
+			}
+			row := args{hex.EncodeToString(s.Key[:]), f.Name, s.At, s.Bucket, f.Version, s.Amounts, s.EventTime, s.Details, absent}
+			if !yield(row[:len(table.Columns)]) {
+				return
+			}
+		}
+	})
+}
+
+// storeVerdicts also records that all of the bucket's keys are stored.
+func (f *Feed) storeVerdicts(ctx context.Context, tx *transaction, bucket int64, seenAt, keptUntil time.Time, verdicts bucketer.Verdicts) error {
+	if err := tx.exec(ctx, "DELETE FROM ctrl_dedupe_bucket WHERE bucket_id = ?", bucket); err != nil {
+		return err
+	}
+	return tx.insert(ctx, verdictTable.Name, namesOf(verdictTable.Columns), func(yield func([]any) bool) {
+		yield(args{bucket, f.Name, seenAt, f.Version, keptUntil, verdicts.Encode()})
+	})
+}
+
+// releaseKeys forgets a bucket's business keys, so that corrected copies of its messages are no repeats.
+// The times are there for the index.
+func (f *Feed) releaseKeys(ctx context.Context, tx *transaction, b Bucket) error {
+	for _, table := range []string{dedupeTable.Name, pastKeyTable.Name} {
+		err := tx.bulk().exec(ctx, "DELETE FROM "+table+" WHERE feed = ? AND seen_at >= ? AND seen_at <= ? AND bucket_id = ?",
+			f.Name, b.StartedAt.Add(-clockSlack), b.EndedAt.Add(clockSlack), b.ID)
+		if err != nil {
+			return err
+		}
+	}
+	return tx.exec(ctx, "UPDATE ctrl_dedupe_bucket SET keys_version = 0 WHERE bucket_id = ?", b.ID)
 }

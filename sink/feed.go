@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sync/atomic"
 
 	"github.com/bucketgate/bucketgate/schema"
 	"github.com/bucketgate/bucketgate/sink/internal/dialect"
@@ -25,6 +26,7 @@ type Feed struct {
 	staging    dialect.Table // with the columns of earlier versions too
 	deliverers []*Deliverer
 	tight      []tightTable
+	keyRules   atomic.Pointer[keyRules]
 }
 
 // Feed returns the current version of a feed. Its Source and Bucket are zero: each gateway has its own.

@@ -20,6 +20,8 @@ const (
 type Retention struct {
 	Log     time.Duration // the rows of deleted buckets
 	Digests time.Duration
+	// ReadRejects finds the dedupe keys that rejects need. Without it, they need all that came after their window began.
+	ReadRejects RejectReader
 }
 
 // Prune removes from the control tables what nothing needs any more. Totals, rejects and gaps stay.
@@ -36,14 +38,8 @@ func (f *Feed) Prune(ctx context.Context, keep Retention) error {
 	if err == nil {
 		err = f.pruneEvents(ctx, now)
 	}
-	if err == nil && f.Dedupe != nil {
-		err = s.transact(ctx, patient.as(longWork), func(tx *transaction) error {
-			// A gateway with a later version may have a longer window.
-			if err := f.checkVersion(ctx, tx.sqlRunner); err != nil {
-				return err
-			}
-			return tx.bulk().exec(ctx, "DELETE FROM ctrl_dedupe WHERE feed = ? AND seen_at < ?", f.Name, now.Add(-f.Dedupe.Within))
-		})
+	if err == nil {
+		err = f.pruneKeys(ctx, now, keep)
 	}
 	if err != nil {
 		return fmt.Errorf("prune the control tables: %w", err)

@@ -1,6 +1,7 @@
 package sink
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -16,7 +17,11 @@ import (
 var rejectTable = dialect.Table{Name: "ctrl_reject", PrimaryKey: []string{"bucket_id", "message_no"}, Columns: slices.Concat(
 	required(nameType, "feed"), required(numberType, "bucket_id, message_no"), required(noteType, "origin, reason"),
 	required(payloadType, "payload, envelope"), required(timestampType, "rejected_at"),
+	optional(timestampType, "first_rejected_at"), optional(numberType, "key_version"),
 )}
+
+// firstRejectedAt is when a reject first came, before any replay that it failed.
+const firstRejectedAt = "COALESCE(first_rejected_at, rejected_at)"
 
 // rejectScope starts the scope of a replayed reject's receipt; its bucket's id follows. Such receipts are not
 // stored: the reject's row, which the replay deletes, is what only one transaction can take.
@@ -121,14 +126,48 @@ func (s *Store) LastRejected(ctx context.Context, feed string) (bucket int64, er
 
 func (w *loadWriter) storeRejects(ctx context.Context, tx *transaction) error {
 	now := w.feed.store.Now()
-	return tx.insert(ctx, "ctrl_reject", []string{"feed", "bucket_id", "message_no", "origin", "reason", "payload", "envelope", "rejected_at"},
+	return tx.insert(ctx, "ctrl_reject", []string{"feed", "bucket_id", "message_no", "origin", "reason", "payload", "envelope", "rejected_at", "first_rejected_at"},
 		func(yield func([]any) bool) {
 			for number, r := range w.bucket.Rejects() {
-				if !yield(args{w.feed.Name, w.load.ID, number, note(r.Origin), note(r.Reason), notNull(r.Payload), notNull(r.Envelope), now}) {
+				first := w.keys.History[number].FirstCame
+				if w.keys.Replay {
+					first = cmp.Or(first, w.keys.At)
+				}
+				if !yield(args{w.feed.Name, w.load.ID, number, note(r.Origin), note(r.Reason), notNull(r.Payload), notNull(r.Envelope), now, first}) {
 					return
 				}
 			}
 		})
+}
+
+// readRejectTimes returns when each of a bucket's rejects first came, by message number.
+func readRejectTimes(ctx context.Context, r sqlRunner, bucket int64) (map[int]time.Time, error) {
+	times := map[int]time.Time{}
+	var number int64
+	var at time.Time
+	err := r.each(ctx, "SELECT message_no, "+firstRejectedAt+" FROM ctrl_reject WHERE bucket_id = ?", args{bucket}, []any{&number, &at}, func() error {
+		times[int(number)] = at
+		return nil
+	})
+	return times, err
+}
+
+// historyOfRejects is for a bucket of replayed rejects. It is empty for any other.
+func historyOfRejects(ctx context.Context, r sqlRunner, b *bucketer.Bucket) (_ map[int]bucketer.History, err error) {
+	history, times := map[int]bucketer.History{}, map[int64]map[int]time.Time{}
+	for e := range b.Entries() {
+		if !isReplay(e.Receipt.Scope) {
+			break
+		}
+		bucket, number, _ := RejectOf(e.Receipt)
+		if times[bucket] == nil {
+			if times[bucket], err = readRejectTimes(ctx, r, bucket); err != nil {
+				return nil, err
+			}
+		}
+		history[e.Number] = bucketer.History{Reject: true, FirstCame: times[bucket][number]}
+	}
+	return history, nil
 }
 
 func notNull(data []byte) []byte {

@@ -48,6 +48,8 @@ type Replayed struct {
 	Retracted bool `json:"-"`
 	// Elsewhere counts the archived messages that other buckets hold.
 	Elsewhere int `json:"in_other_buckets"`
+	// Unproven counts the messages that stay repeated because they have no key, or the keys of a bucket near this one are lost.
+	Unproven int `json:"unproven_repeats"`
 	// PassedOver are the deliverers that cannot take the bucket back, and so do not get it again.
 	PassedOver []Undoing `json:"passed_over"`
 }
@@ -58,6 +60,7 @@ type ArchiveReplayer struct {
 	// Resent returns the digests of the first DigestReach buckets that this warehouse loaded itself. They may be
 	// copies of an earlier warehouse's last messages, and the ledger keeps no digest for long.
 	Resent func(context.Context) (*bucketer.Receipts, error)
+	Keys   KeyRecaller
 
 	ledger      *Ledger
 	resent      *bucketer.Receipts // as of the ledger's opening; nil until it is needed
@@ -98,9 +101,14 @@ func (r *ArchiveReplayer) attempt(ctx context.Context, replay Replay) (_ Replaye
 			return Replayed{}, err
 		}
 	}
+	window, err := r.Keys.prepare(ctx, r.Feed, replay)
+	if err != nil {
+		return Replayed{}, err
+	}
 	var w *replayWriter
 	err = r.Feed.store.transact(ctx, dogged, func(tx *transaction) error {
 		w = &replayWriter{loadWriter: loadWriter{Ledger: r.ledger, load: &Load{ID: replay.ID}}, replay: replay, resent: r.resent}
+		w.dedupe.window = window
 		return w.rewrite(ctx, tx)
 	})
 	if err != nil {
@@ -141,6 +149,7 @@ type replayWriter struct {
 	loadWriter
 	replay Replay
 	resent *bucketer.Receipts
+	dedupe replayKeys
 
 	was    Bucket // its row of the log
 	stored []receiptRow
@@ -163,6 +172,9 @@ func (w *replayWriter) rewrite(ctx context.Context, tx *transaction) (err error)
 		return err
 	}
 	w.done = Replayed{Bucket: w.load.ID, WasMissing: w.was.EndedAt.IsZero(), PassedOver: []Undoing{}}
+	if err := w.readHistory(ctx, tx); err != nil {
+		return err
+	}
 	prepare := w.supersede
 	if w.done.WasMissing {
 		prepare, w.done.Retracted = w.reinstate, w.replay.Retracted && !w.replay.Revive

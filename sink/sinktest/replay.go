@@ -3,7 +3,6 @@ package sinktest
 import (
 	"fmt"
 	"math"
-	"time"
 
 	"github.com/bucketgate/bucketgate/bucketer"
 	"github.com/bucketgate/bucketgate/sink"
@@ -34,18 +33,6 @@ var replayTests = tests{
 		g.load(mended(g.storedRejects()[0], 2))
 		s.equal("ledger", g.status().Ledger, bucketer.Tally{Messages: 2, Loaded: 2, Rows: 2})
 		g.expectSales(2)
-	},
-
-	"a reject that was resent is a repeat only within the window": func(s *site) {
-		g := s.start(dedupedSales)
-		g.load(refused(1), refused(2))
-		g.load(resent(3, 1), resent(4, 2))
-		rejects := g.storedRejects()
-		s.equal("within it", g.load(mended(rejects[0], 1)).Summary.Tally, bucketer.Tally{Messages: 1, Repeated: 1})
-		s.exec("UPDATE ctrl_dedupe SET seen_at = ?", s.instant(g.store.Now().Add(-25*time.Hour)))
-		g.load(mended(rejects[1], 2))
-		g.finish()
-		s.expect("SELECT txn FROM {fact_sales}", "1", "2", "2")
 	},
 
 	"of two replays only one commits": func(s *site) {

@@ -50,6 +50,7 @@ var topics = map[string]tests{
 	"capture":    captureTests,
 	"changes":    changeTests,
 	"cleaner":    cleanerTests,
+	"dedupe":     dedupeTests,
 	"delivery":   deliveryTests,
 	"dimensions": dimensionTests,
 	"facts":      factTests,

@@ -38,7 +38,10 @@ func fill(t *testing.T, a *Archive, messages ...source.Message) (*Journal, *buck
 		if m.Subject == "loaded" {
 			b.AddRows(m.Receipt, 0, []schema.Row{{schema.IntValue(1), schema.TimestampValue(noon)}}, false)
 		} else {
-			b.AddSkipped(bucketer.Entry{Receipt: m.Receipt, Shed: m.Subject == "shed"})
+			b.AddShed(m.Receipt, 0)
+		}
+		if m.Subject == "repeated" {
+			b.MarkResend()
 		}
 	}
 	return j, b

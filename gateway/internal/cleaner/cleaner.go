@@ -8,7 +8,10 @@ import (
 	"go.uber.org/zap"
 	"golang.org/x/time/rate"
 
+	"github.com/bucketgate/bucketgate/gateway/internal/format"
 	"github.com/bucketgate/bucketgate/gateway/internal/loop"
+	"github.com/bucketgate/bucketgate/gateway/internal/source"
+	"github.com/bucketgate/bucketgate/schema"
 	"github.com/bucketgate/bucketgate/sink"
 )
 
@@ -80,5 +83,21 @@ func (c *Cleaner) runOnce(ctx context.Context, last bool) (sink.Cleaning, error)
 		return done, err
 	}
 	c.prunedAt = time.Now()
-	return done, c.Feed.Prune(ctx, sink.Retention{Log: c.LogRetain, Digests: sink.DigestRetention})
+	return done, c.Feed.Prune(ctx, sink.Retention{Log: c.LogRetain, Digests: sink.DigestRetention, ReadRejects: rejectReader})
+}
+
+// rejectReader is a sink.RejectReader.
+func rejectReader(layout *schema.Feed) func(sink.Reject) schema.Row {
+	decoder := format.New(layout)
+	return func(r sink.Reject) schema.Row {
+		m, err := source.FromEnvelope(r.Payload, r.Envelope)
+		if err != nil {
+			return nil
+		}
+		decoded, err := decoder.Decode(m)
+		if err != nil {
+			return nil
+		}
+		return decoded.Rows[0]
+	}
 }

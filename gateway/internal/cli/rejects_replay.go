@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/bucketgate/bucketgate/bucketer"
+	"github.com/bucketgate/bucketgate/gateway/internal/replayer"
 	"github.com/bucketgate/bucketgate/gateway/internal/source/replay"
 	"github.com/bucketgate/bucketgate/sink"
 )
@@ -36,6 +37,15 @@ func (a *app) replayRejects(ctx context.Context, args []string) error {
 	last, err := store.LastRejected(ctx, feed.Name)
 	if err != nil {
 		return err
+	}
+	if last > 0 && feed.Dedupe != nil && a.settings.ArchiveDir != "" {
+		current, err := store.Register(ctx, feed)
+		if err != nil {
+			return err
+		}
+		if err := replayer.RecallKeys(ctx, current, a.settings.ArchiveDir); err != nil {
+			return err
+		}
 	}
 	// Even with no reject left, there may be buckets of a replay that was cut short.
 	taken, err := a.drain(ctx, store, feed, replay.Source{Store: store, Feed: feed.Name, LastBucket: last})

@@ -174,8 +174,9 @@ func (a *app) showReplayed(done, total int) {
 
 func printReplay(t *table, r replayer.Result) {
 	var passedOver []sink.Undoing
-	missing, elsewhere := 0, 0
+	missing, elsewhere, unproven := 0, 0, 0
 	for _, b := range r.Buckets {
+		unproven += b.Unproven
 		if elsewhere += b.Elsewhere; b.WasMissing {
 			missing++
 		}
@@ -191,6 +192,9 @@ func printReplay(t *table, r replayer.Result) {
 	}
 	if elsewhere > 0 {
 		t.linef("  left out %s that other buckets hold", spell.Count(elsewhere, "message"))
+	}
+	if unproven > 0 {
+		t.linef("  kept %s as repeated without proof: to judge them takes a dedupe key without NULL, and every bucket of its window in the archive", spell.Count(unproven, "message"))
 	}
 	for _, u := range passedOver {
 		t.linef("  %s keeps the rows that it had, and was passed over: %s", u.Deliverer, u.Stays)

@@ -31,7 +31,7 @@ func (s *session) journal(load *sink.Load) {
 }
 
 // Reread fills a bucket from its archive file, through the feed as it is now. What depended on the time of the first
-// reading stays as it was: which messages were repeated or shed, and loaded_at.
+// reading stays as it was: which messages were shed, and loaded_at.
 func Reread(feed *sink.Feed, file archive.File) (sink.Original, *bucketer.Bucket, error) {
 	original, err := file.Read(nil)
 	if err != nil {
@@ -43,14 +43,17 @@ func Reread(feed *sink.Feed, file archive.File) (sink.Original, *bucketer.Bucket
 		in.decoder = clock
 	}
 	_, err = file.Read(func(e bucketer.Entry, m *source.Message) {
-		if e.Repeated || e.Shed {
-			in.open.AddSkipped(e)
+		if e.Shed {
+			in.open.AddShed(e.Receipt, 0)
 			return
 		}
 		if clock.loadedAt = e.EventTime; e.EventTime == 0 {
 			clock.loadedAt = original.OpenedAt.UnixMicro()
 		}
 		in.take(m)
+		if e.Repeated {
+			in.open.MarkResend()
+		}
 	})
 	return original, in.open, err
 }

@@ -10,7 +10,7 @@ import (
 )
 
 // intake turns messages into the rows and rejects of the open bucket. It is the hot path, and allocates nothing
-// for a good message.
+// for a good message of a feed without dedupe.
 type intake struct {
 	feed      *sink.Feed
 	committed func(bucketer.Receipt) bool
@@ -84,6 +84,9 @@ func (in *intake) take(m *source.Message) {
 		in.open.AddFiltered(m.Receipt, in.keptBytes(m))
 	default:
 		in.open.AddRows(m.Receipt, len(m.Payload), decoded.Rows, decoded.NoLines)
+		if in.feed.Dedupe != nil {
+			in.open.KeepOriginal(bucketer.Reject{Payload: m.Payload, Envelope: m.Envelope(), Origin: m.Origin})
+		}
 	}
 }
 

@@ -50,6 +50,7 @@ func (r *Replayer) open(ctx context.Context, feed *sink.Feed) (f *feedReplay, er
 	// since the files of the buckets that rejected them have them too.
 	f.files = slices.DeleteFunc(f.files, func(file archive.File) bool { return file.Pending && (file.ID > f.inherited || file.Mended) })
 	f.transfers = transfersIn(f.files)
+	f.replayer.Keys = keysIn(feed, f.files)
 	return f, nil
 }
 

@@ -1,0 +1,163 @@
+package bucketer
+
+import (
+	"bytes"
+	"crypto/sha256"
+	"encoding/binary"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/bucketgate/bucketgate/schema"
+)
+
+// Fingerprint is what is kept of a loaded message beside its key. Each part is a hash, or zero if it is unknown.
+type Fingerprint struct {
+	Amounts   int64 // the decimal columns, of every line in order
+	EventTime int64 // unknown unless it comes from the body
+	Details   int64 // the other columns outside the lines, less timestamps, which may say when it was sent
+}
+
+// KeyRule makes keys and fingerprints as some version of a feed did, from the rows of the current version.
+// It is safe for concurrent use.
+type KeyRule struct {
+	feed *schema.Feed
+	// These are columns of the current version. A list is nil if that version lacks any of its columns.
+	key, amounts, eventTime, details []int
+	// sameAmounts says that both versions read the amounts alike, so that another hash means other amounts.
+	sameAmounts bool
+}
+
+// NewKeyRule returns the rule of a version, which may be the feed itself.
+func NewKeyRule(feed, version *schema.Feed) *KeyRule {
+	var amounts, eventTime, details []int
+	for i, c := range version.Columns {
+		switch {
+		case !version.ComesFromBody(i):
+		case c.Type.Kind == schema.Decimal:
+			amounts = append(amounts, i)
+		case i == version.EventTime:
+			eventTime = append(eventTime, i)
+		case !c.PerLine && c.Type.Kind != schema.Timestamp:
+			details = append(details, i)
+		}
+	}
+	r := &KeyRule{
+		feed:    feed,
+		amounts: findColumns(feed, version, amounts), eventTime: findColumns(feed, version, eventTime), details: findColumns(feed, version, details),
+	}
+	if version.Dedupe != nil {
+		r.key = findColumns(feed, version, version.Dedupe.Key)
+	}
+	r.sameAmounts = slices.EqualFunc(r.amounts, amounts, func(own, other int) bool { return feed.ReadsAlike(own, version, other) })
+	if slices.ContainsFunc(r.amounts, r.isPerLine) {
+		r.sameAmounts = r.sameAmounts && slices.Equal(feed.Rows, version.Rows) && fmt.Sprint(feed.Filter) == fmt.Sprint(version.Filter)
+	}
+	return r
+}
+
+// findColumns finds a version's columns in the feed by their names, or, if they were renamed, by what they read.
+func findColumns(feed, version *schema.Feed, columns []int) (found []int) {
+	for _, column := range columns {
+		own := feed.ColumnIndex(version.Columns[column].Name)
+		for i := 0; own < 0 && i < len(feed.Columns); i++ {
+			if feed.ReadsAlike(i, version, column) {
+				own = i
+			}
+		}
+		if own < 0 {
+			return nil
+		}
+		found = append(found, own)
+	}
+	return found
+}
+
+func (r *KeyRule) isPerLine(column int) bool { return r.feed.Columns[column].PerLine }
+
+// Columns returns the key's columns. There are none if the version had no key, or the feed has lost a column of it.
+func (r *KeyRule) Columns() []int { return r.key }
+
+// SameKey reports whether two rules give a message the same key.
+func (r *KeyRule) SameKey(other *KeyRule) bool { return slices.Equal(r.key, other.key) }
+
+// Key hashes a row's business key together with the feed's name. There is none if it has a NULL in it:
+// two messages that both lack a receipt number are not the same payment.
+func (r *KeyRule) Key(row schema.Row) (key Digest, ok bool) {
+	if len(r.key) == 0 || slices.ContainsFunc(r.key, func(column int) bool { return row[column].IsNull() }) {
+		return key, false
+	}
+	text := append(append(make([]byte, 0, 128), r.feed.Name...), 0)
+	sum := sha256.Sum256(r.appendValues(text, row, r.key))
+	return Digest(sum[:]), true
+}
+
+// fingerprint uses row as its buffer.
+func (r *KeyRule) fingerprint(m *message, row schema.Row) Fingerprint {
+	lines := row.Unpack(m.packed)
+	text := make([]byte, 0, 256)
+	f := Fingerprint{EventTime: hash(r.appendValues(text, row, r.eventTime)), Details: hash(r.appendValues(text, row, r.details))}
+	text = r.appendValues(text, row, r.amounts)
+	for len(lines) > 0 && slices.ContainsFunc(r.amounts, r.isPerLine) {
+		lines = row.Unpack(lines)
+		text = r.appendValues(text, row, r.amounts)
+	}
+	f.Amounts = hash(text)
+	return f
+}
+
+// appendValues spells each value as it stays when its column is widened, and ends it with a NUL, which no value holds.
+// Stored keys and fingerprints are hashes of this form, so it must not change.
+func (r *KeyRule) appendValues(dst []byte, row schema.Row, columns []int) []byte {
+	for _, column := range columns {
+		t := r.feed.Columns[column].Type
+		if dst = t.AppendText(dst, row[column]); t.Scale > 0 {
+			dst = bytes.TrimSuffix(bytes.TrimRight(dst, "0"), []byte("."))
+		}
+		dst = append(dst, 0)
+	}
+	return dst
+}
+
+func hash(text []byte) int64 {
+	if len(text) == 0 {
+		return 0
+	}
+	sum := sha256.Sum256(text)
+	return int64(binary.BigEndian.Uint64(sum[:]) | 1)
+}
+
+// amountsDiffer is true only where two fingerprints of this rule prove it.
+func (r *KeyRule) amountsDiffer(stored, own Fingerprint) bool {
+	return r.sameAmounts && stored.Amounts != 0 && stored.Amounts != own.Amounts
+}
+
+// provesEqual reports whether two messages that share this rule's key, and have these fingerprints, agree in some columns.
+func (r *KeyRule) provesEqual(columns []int, stored, own Fingerprint) bool {
+	equal := slices.Clone(r.key)
+	if stored.Amounts == own.Amounts {
+		equal = append(equal, r.amounts...)
+	}
+	if stored.EventTime == own.EventTime {
+		equal = append(equal, r.eventTime...)
+	}
+	if stored.Details == own.Details {
+		equal = append(equal, r.details...)
+	}
+	return !slices.ContainsFunc(columns, func(column int) bool { return !slices.Contains(equal, column) })
+}
+
+// conflict is the reason for rejecting a message whose amounts differ from those of one that a bucket has loaded.
+func (r *KeyRule) conflict(bucket int64) string {
+	return fmt.Sprintf("no repeat: bucket %d has a message with the same dedupe key, but other amounts; "+
+		"if they are two messages, add a column to the key (%s); compared: %s", bucket, r.names(r.feed.Dedupe.Key), r.names(r.amounts))
+}
+
+func (r *KeyRule) names(columns []int) string {
+	names := make([]string, len(columns))
+	for i, column := range columns {
+		names[i] = strconv.Quote(r.feed.Columns[column].Name)
+	}
+	return strings.Join(names, ", ")
+}

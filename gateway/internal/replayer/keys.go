@@ -1,0 +1,29 @@
+package replayer
+
+import (
+	"context"
+
+	"github.com/bucketgate/bucketgate/bucketer"
+	"github.com/bucketgate/bucketgate/gateway/internal/archive"
+	"github.com/bucketgate/bucketgate/gateway/internal/loader"
+	"github.com/bucketgate/bucketgate/sink"
+)
+
+// RecallKeys brings back from an archive the dedupe keys that a replay of the feed's rejects may need.
+func RecallKeys(ctx context.Context, feed *sink.Feed, dir string) error {
+	files, err := archive.New(dir, feed.Name).Files()
+	if err != nil {
+		return err
+	}
+	keys := keysIn(feed, files)
+	return keys.RecallForRejects(ctx, feed)
+}
+
+// keysIn offers a feed's archive as the source of the dedupe keys that the warehouse does not have.
+func keysIn(feed *sink.Feed, files []archive.File) (keys sink.KeyRecaller) {
+	for _, file := range files {
+		read := func() (sink.Original, *bucketer.Bucket, error) { return loader.Reread(feed, file) }
+		keys.Archive = append(keys.Archive, sink.ArchivedBucket{ID: file.ID, StartedAt: file.StartedAt, Read: read})
+	}
+	return keys
+}
