@@ -212,7 +212,7 @@ func (plan *partitionPlan) widen(period, to interval) interval {
 			to.end = p.start
 		}
 	}
-	return interval{earliest(period.start, to.start), later(period.end, to.end)}
+	return interval{earliestTime(period.start, to.start), later(period.end, to.end)}
 }
 
 func (plan *partitionPlan) insert(i int, first Partition, bounds interval) {

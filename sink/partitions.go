@@ -73,7 +73,7 @@ func (i interval) equal(other interval) bool {
 }
 
 func (i interval) within(other interval) interval {
-	return interval{later(i.start, other.start), earliest(i.end, other.end)}
+	return interval{later(i.start, other.start), earliestTime(i.end, other.end)}
 }
 
 // cutsBy counts the pieces that are left of an interval once a part is taken out.
@@ -87,7 +87,7 @@ func (i interval) cutsBy(part interval) (pieces int) {
 	return pieces
 }
 
-func earliest(a, b time.Time) time.Time {
+func earliestTime(a, b time.Time) time.Time {
 	if a.Before(b) {
 		return a
 	}
