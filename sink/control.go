@@ -63,7 +63,7 @@ var controlTables = []dialect.Table{
 	formatTable, counterTable, columnTable, feedTable, versionTable,
 	bucketTable, spanTable, gapTable, dedupeTable, transferTable, rejectTable, fileTable, actionTable, unreadTable,
 	receiptTable, sequenceTable, pageTable, claimTable,
-	delivererTable, deliveryTable, partitionTable, backupFolderTable, shareTable, indexTable, insertTimeTable,
+	delivererTable, deliveryTable, partitionTable, backupFolderTable, shareTable, indexTable, insertTimeTable, splitTable,
 	setupTable, taskTable, runTable, metricTable, alertTable, notificationTable, channelTable,
 	realtimeTable, gatewayTable,
 	pastKeyTable, verdictTable, pinTable,

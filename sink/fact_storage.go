@@ -40,9 +40,14 @@ func newFactStorage(d dialect.Dialect, feed *schema.Feed, spec schema.FactStorag
 }
 
 // insert runs the statement that writes a bucket's facts, and notes what the partitions need to know of it.
-func (s *factStorage) insert(ctx context.Context, tx *transaction, rows staged, statement string) error {
-	if s.table.ByHash.Count > 0 && s.Hash.GrowAbove > 0 {
-		return s.insertTimed(ctx, tx, statement)
+func (s *factStorage) insert(ctx context.Context, tx *transaction, rows staged, statement string) (err error) {
+	if s.table.ByHash.Count > 0 {
+		if statement, err = s.mirrored(ctx, tx, rows.feed, statement); err != nil {
+			return err
+		}
+		if s.Hash.GrowAbove > 0 {
+			return s.insertTimed(ctx, tx, statement)
+		}
 	}
 	inserted, err := tx.bulk().change(ctx, statement)
 	if err != nil || s.Partition == "" {

@@ -38,7 +38,7 @@ func (u *Upkeep) note(succeeded *[]string, verb, partition string, err error) er
 			*succeeded = append(*succeeded, partition)
 		}
 	case errors.Is(err, errMovedOn):
-	case hasFault(err, dialect.Busy):
+	case hasFault(err, dialect.Busy) || errors.Is(err, errOlderSnapshot):
 		u.Blocked = append(u.Blocked, partition)
 	case hasFault(err, dialect.Refused) || hasFault(err, dialect.Duplicate):
 		u.Problems = append(u.Problems, fmt.Sprintf("cannot %s %s: %v", verb, partition, err))
@@ -55,7 +55,7 @@ func (f *Feed) NeedsUpkeep() bool {
 
 // Upkeep drops the partitions of facts that are past their age, indexes those that are complete, and splits hash
 // partitions that have become slow. A split that is ready waits up to splitWait for queries to let it in.
-// Any number of gateways may do this at once, and each step is one transaction.
+// Any number of gateways may do this at once, and be stopped at any moment.
 func (f *Feed) Upkeep(ctx context.Context, splitWait time.Duration, proof BackupProof) (done Upkeep, err error) {
 	for _, s := range f.factStorages() {
 		var steps []func(context.Context, *Feed, *Upkeep) error

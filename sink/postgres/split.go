@@ -38,7 +38,27 @@ func (p postgres) CreateHalves(part dialect.HashPartition) (statements []string)
 	return statements
 }
 
-// collatedTypes last only as long as the transaction of a split.
+func (p postgres) DropHalves(part dialect.HashPartition) []string {
+	halves := part.Halves()
+	c, posix := p.collatedTypes(part)
+	return []string{"DROP TABLE IF EXISTS " + p.Table(halves[0].Name()) + ", " + p.Table(halves[1].Name()), "DROP DOMAIN IF EXISTS " + c + ", " + posix}
+}
+
+func (p postgres) Mirror(part dialect.HashPartition, insert string) string {
+	fill := func(half dialect.HashPartition) string {
+		return fmt.Sprintf("INSERT INTO %s SELECT * FROM bg_added WHERE %s", p.Table(half.Name()), p.Belongs(half))
+	}
+	halves := part.Halves()
+	return fmt.Sprintf("WITH bg_added AS (%s RETURNING *), bg_lower AS (%s) %s", insert, fill(halves[0]), fill(halves[1]))
+}
+
+// Snapshots reads only what any user may see of others' sessions. Autovacuum has no user, and is left out.
+func (postgres) Snapshots() string {
+	return `SELECT DISTINCT l.virtualtransaction FROM pg_stat_activity a JOIN pg_locks l ON l.pid = a.pid AND l.locktype = 'virtualxid'
+		WHERE a.datname = current_database() AND a.pid <> pg_backend_pid() AND a.usesysid IS NOT NULL AND a.backend_xmin IS NOT NULL`
+}
+
+// collatedTypes last only as long as a split.
 func (p postgres) collatedTypes(part dialect.HashPartition) (c, posix string) {
 	return p.Quote("bg_c_" + part.Table), p.Quote("bg_posix_" + part.Table)
 }

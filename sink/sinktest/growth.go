@@ -1,6 +1,7 @@
 package sinktest
 
 import (
+	"database/sql"
 	"fmt"
 	"slices"
 	"strings"
@@ -18,6 +19,8 @@ var growthTests = tests{
 	"a crash at every statement":        splitCrashes,
 	"a query holds the exchange up":     queryHoldsTheExchange,
 	"among gateways, loads and queries": growsUnderLoad,
+	"an older snapshot sees its rows":   olderSnapshot,
+	"changes while the halves wait":     changesWhileHalvesWait,
 }
 
 func hashFeed(keys string) string {
@@ -44,7 +47,7 @@ func (g *gateway) deliverNumbers(first, last int) {
 
 func (s *site) hashPartitions() []string {
 	s.Helper()
-	return s.query("SELECT substr(relname, 10) FROM pg_class WHERE relkind = 'r' AND relname LIKE 'fact_day_h%'")
+	return s.query("SELECT substr(relname, 10) FROM pg_class WHERE relkind = 'r' AND relispartition AND relname LIKE 'fact_day_h%'")
 }
 
 func growsByTheMedian(s *site) {
@@ -167,7 +170,7 @@ func queryHoldsTheExchange(s *site) {
 			copies++
 		}
 		if strings.Contains(statement, takesTheDeliverer) {
-			if turns++; turns == 2 { // the first has given up, and let go of the deliverer
+			if turns++; turns == 3 { // after the copy, the first exchange has given up, and let go of the deliverer
 				g.deliverNumbers(11, 20)
 				s.must(commit())
 			}
@@ -181,6 +184,79 @@ func queryHoldsTheExchange(s *site) {
 	s.equal("the pass", done, sink.Upkeep{Split: []string{"fact_day_h1_0"}})
 	s.equal("halves made", copies, 2)
 	s.expect("SELECT n FROM {fact_day}", numbers(1, 20)...)
+}
+
+// snapshot starts a REPEATABLE READ transaction that has its snapshot, and no lock on the fact.
+func (s *site) snapshot() *sql.Tx {
+	s.Helper()
+	tx, err := s.db.BeginTx(s.ctx, &sql.TxOptions{Isolation: sql.LevelRepeatableRead})
+	s.must(err)
+	_, err = tx.ExecContext(s.ctx, "SELECT 1")
+	s.must(err)
+	return tx
+}
+
+// expectSeen counts the fact's rows in a transaction, and ends that.
+func (s *site) expectSeen(tx *sql.Tx, want int) {
+	s.Helper()
+	var seen int
+	s.must(tx.QueryRowContext(s.ctx, "SELECT COUNT(*) FROM fact_day").Scan(&seen))
+	s.must(tx.Commit())
+	s.equal("rows in the snapshot", seen, want)
+}
+
+func olderSnapshot(s *site) {
+	s.startHashed("count: 1").deliverNumbers(1, 10)
+	before := s.snapshot()
+	g := s.start(hashFeed("count: 2"))
+	g.upkeep()
+	g.deliverNumbers(11, 20)
+	s.expectSeen(before, 10)
+
+	// This one starts when the split has stopped waiting for snapshots, and a delivery follows it.
+	var during *sql.Tx
+	splitter := s.before(hashFeed("count: 2"), "LOCK TABLE ONLY", func() bool {
+		during = s.snapshot()
+		g.deliverNumbers(21, 30)
+		return true
+	})
+	s.equal("split", splitter.upkeep().Split, []string{"fact_day_h1_0"})
+	s.expectSeen(during, 20)
+	s.expect("SELECT n FROM {fact_day}", numbers(1, 30)...)
+	g.verify()
+}
+
+func changesWhileHalvesWait(s *site) {
+	s.startHashed("count: 1").deliverNumbers(1, 10)
+	file := hashFeed("count: 2")
+	g := s.start(file)
+	for _, change := range []func(){
+		func() { s.exec("UPDATE {fact_day} SET n = 0 WHERE n = 10") },
+		func() {
+			s.exec("ALTER TABLE {fact_day} ADD COLUMN remark text")
+			g.deliverNumbers(10, 20)
+		},
+		func() {
+			g = s.start(strings.Replace(file, "indexes: [n]", "indexes: [n, till]", 1))
+			g.deliverNumbers(21, 30)
+		},
+		func() {
+			g.deliverNumbers(31, 40)
+			_, err := g.feed.Retract(s.ctx, 4)
+			s.must(err)
+		},
+	} {
+		older := s.snapshot()
+		s.equal("the pass", g.upkeep(), sink.Upkeep{Blocked: []string{"fact_day_h1_0"}})
+		change()
+		s.must(older.Commit())
+		done, err := g.feed.Upkeep(s.ctx, 0, nil)
+		s.must(err)
+		s.equal("split from an outdated copy", done.Split, []string{})
+	}
+	s.equal("split", g.upkeep().Split, []string{"fact_day_h1_0"})
+	s.expect("SELECT n FROM {fact_day}", numbers(0, 30)...)
+	g.verify()
 }
 
 func growsUnderLoad(s *site) {

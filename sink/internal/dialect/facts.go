@@ -92,7 +92,7 @@ func (p HashPartition) Halves() [2]HashPartition {
 	return [2]HashPartition{p, upper}
 }
 
-// Splitter replaces a hash partition by its halves, in one transaction with savepoints.
+// Splitter replaces a hash partition by its halves, in transactions with savepoints.
 type Splitter interface {
 	// LockSplits keeps others from splitting a table's partitions, and holds up no query and no write.
 	LockSplits(table string) []string
@@ -100,6 +100,12 @@ type Splitter interface {
 	LockForInsert(table string) []string
 	// CreateHalves makes a partition's halves as empty tables, with its indexes.
 	CreateHalves(p HashPartition) []string
+	// DropHalves undoes what is left of CreateHalves.
+	DropHalves(p HashPartition) []string
+	// Mirror extends an INSERT into a table so that it fills a partition's halves too, with rows of the same RowVersion.
+	Mirror(p HashPartition, insert string) string
+	// Snapshots spells the query for an id of each other transaction that has a snapshot of the database.
+	Snapshots() string
 	// Belongs spells the condition that a row belongs in a partition.
 	Belongs(p HashPartition) string
 	// RowVersion spells a number that is another once a row has been changed or written again.
