@@ -49,6 +49,24 @@ type Action struct {
 	At time.Time `json:"at"`
 }
 
+func (a Action) String() string {
+	subject := "intake"
+	if a.Deliverer != "" {
+		subject = "deliverer " + a.Deliverer
+	}
+	did := map[Verb]string{
+		Pause: "paused " + subject, Brake: "braked " + subject, Resume: "resumed " + subject, Set: "set " + a.Setting, AcceptLoss: "accepted a loss",
+	}
+	text := a.By + " " + did[a.Verb]
+	if a.Reason != "" {
+		text += " (" + a.Reason + ")"
+	}
+	if a.Detail != "" {
+		text += ": " + a.Detail
+	}
+	return text
+}
+
 // Pause stops a feed's intake, or else the deliverer named, in every gateway. It reports false if that was paused already.
 func (s *Store) Pause(ctx context.Context, feed, deliverer string, author Author) (changed bool, err error) {
 	err = s.control(ctx, feed, deliverer, func(tx *transaction) (err error) {

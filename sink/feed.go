@@ -13,6 +13,7 @@ import (
 
 var feedTable = dialect.Table{Name: "ctrl_feed", PrimaryKey: []string{"feed"}, Columns: slices.Concat(
 	required(nameType, "feed"), required(numberType, "feed_version, commit_no, pruned_commit_no, pruned_bucket_id"),
+	optional(timestampType, "pruned_latest_record, pruned_delivered_at"),
 	required(numberType, tallyColumns+", pruned_message_count"), optional(numberType, withdrawnColumns),
 	optional(numberType, "bucket_size, reject_floor, sampled_bucket_id"), optional(timestampType, "committed_at"),
 )}

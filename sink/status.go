@@ -25,8 +25,10 @@ type FeedStatus struct {
 	Deliverers []DelivererStatus      `json:"deliverers"`
 	Gateways   []Gateway              `json:"gateways"`
 	Gaps       []Gap                  `json:"gaps"`
-	Unread     []Unread               `json:"unread_fields"`
-	Flow       Flow                   `json:"flow"`
+	// MissedAt is when a captured table was found without its triggers, until that loss is accepted.
+	MissedAt time.Time `json:"changes_missed_at,omitzero"`
+	Unread   []Unread  `json:"unread_fields"`
+	Flow     Flow      `json:"flow"`
 }
 
 // DelivererStatus is a deliverer's progress and backlog.
@@ -83,6 +85,9 @@ func (s *Store) Status(ctx context.Context, feed string) (FeedStatus, error) {
 	}
 	if err == nil {
 		status.Gaps, err = readGaps(ctx, s.read, "feed = ?", feed)
+	}
+	if err == nil {
+		status.MissedAt, err = s.missedAt(ctx, feed)
 	}
 	if err == nil {
 		status.Unread, err = s.unread(ctx, feed, status.Version)

@@ -4,14 +4,20 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/bucketgate/bucketgate/schema"
 )
 
-// The built-in alerts that the control tables show by themselves. Those on holds have their kinds as names.
+// Built-in alerts. Those on holds have their kinds as names.
 const (
-	RejectsAlert  = "rejects"
+	RejectsAlert = "rejects"
+	BackupAlert  = "backup_failing"
+	UpkeepAlert  = "upkeep_failing"
+	// MissedAlert fires once a captured table has lost its triggers, until the loss is accepted.
+	MissedAlert   = "changes_missed"
+	lostAlert     = "messages_lost"
 	deliveryAlert = "delivery_failing"
 	jobAlert      = "job_failing"
 	metricAlert   = "metric_failing"
@@ -24,14 +30,14 @@ const (
 	stagingCalm = time.Minute
 )
 
-// Watch returns the feed's status, and fires and resolves the alerts on what that shows: rejects, brakes, shedding,
+// Watch returns the feed's status, and fires and resolves the alerts on what that shows: losses, rejects, brakes, shedding,
 // and failing deliveries, jobs and metrics. stagingCap is the caller's own, which it may not have reported yet.
 func (f *Feed) Watch(ctx context.Context, stagingCap int64) (FeedStatus, error) {
 	s := f.store
 	// Read before their causes, or an alert that another gateway has just fired would seem to have none.
-	alerts, err := readAlerts(ctx, s.read, "feed = ? AND metric = ''", f.Name)
+	alerts, tasks, err := f.retireRemoved(ctx)
 	if err != nil {
-		return FeedStatus{}, fmt.Errorf("read the alerts: %w", err)
+		return FeedStatus{}, err
 	}
 	status, err := s.Status(ctx, f.Name)
 	if err != nil {
@@ -41,21 +47,15 @@ func (f *Feed) Watch(ctx context.Context, stagingCap int64) (FeedStatus, error) 
 		return status, ErrFeedChanged
 	}
 	status.Flow.StagingCap = max(status.Flow.StagingCap, stagingCap)
-	conditions, err := f.taskConditions(ctx)
-	if err != nil {
-		return status, fmt.Errorf("read the jobs and metrics: %w", err)
-	}
-	return status, f.setAlerts(ctx, alerts, append(status.conditions(s.Now()), conditions...))
+	return status, f.setAlerts(ctx, alerts, append(status.conditions(s.Now()), taskConditions(tasks)...))
 }
 
 // setAlerts costs no statement for an alert that stays as it was read.
 func (f *Feed) setAlerts(ctx context.Context, alerts []Alert, conditions []Condition) error {
 	known := map[[2]string]Alert{}
 	for _, a := range alerts {
-		known[[2]string{a.Name, a.Subject}] = a
-		removed := !slices.ContainsFunc(conditions, func(c Condition) bool { return c.Alert == a.Name && c.Subject == a.Subject })
-		if removed && slices.Contains([]string{deliveryAlert, jobAlert, metricAlert}, a.Name) {
-			conditions = append(conditions, Condition{Alert: a.Name, Subject: a.Subject, events: a.events})
+		if a.Metric == "" {
+			known[[2]string{a.Name, a.Subject}] = a
 		}
 	}
 	for _, c := range conditions {
@@ -70,10 +70,14 @@ func (f *Feed) setAlerts(ctx context.Context, alerts []Alert, conditions []Condi
 
 // conditions leaves out an operator's pause, which is no news.
 func (s FeedStatus) conditions(now time.Time) []Condition {
-	conditions := []Condition{{
-		Alert: RejectsAlert, Calm: rejectsCalm, events: s.Ledger.Rejected,
+	rejects := Condition{
+		Alert: RejectsAlert, events: s.Ledger.Rejected,
 		Message: fmt.Sprintf("messages are being rejected (%d in all); `bucketgate rejects list %s` shows why", s.Ledger.Rejected, s.Feed),
-	}}
+	}
+	if s.Ledger.Rejected > 0 { // once all are replayed, it resolves at once
+		rejects.Calm = rejectsCalm
+	}
+	conditions := []Condition{rejects, {Alert: lostAlert, Firing: len(s.Gaps) > 0, Message: strings.Join(s.DescribeGaps(), "; ")}}
 	holds := s.Holds(now)
 	for _, c := range []Condition{{Alert: string(HoldRejects)}, {Alert: string(HoldStaging), Calm: stagingCalm}, {Alert: string(HoldShedding)}} {
 		if i := slices.IndexFunc(holds, func(h Hold) bool { return string(h.Kind) == c.Alert }); i >= 0 {
@@ -90,11 +94,7 @@ func (s FeedStatus) conditions(now time.Time) []Condition {
 	return conditions
 }
 
-func (f *Feed) taskConditions(ctx context.Context) (conditions []Condition, err error) {
-	if len(f.Feed.Tasks) == 0 {
-		return nil, nil
-	}
-	tasks, err := f.store.taskStatus(ctx, "feed = ? AND kind <> ?", f.Name, choreKind)
+func taskConditions(tasks []TaskStatus) (conditions []Condition) {
 	for _, t := range tasks {
 		c := Condition{Alert: jobAlert, Subject: t.Name, Firing: t.LastError != "", events: t.Failures}
 		if t.kind == schema.Metric {
@@ -105,5 +105,5 @@ func (f *Feed) taskConditions(ctx context.Context) (conditions []Condition, err 
 		}
 		conditions = append(conditions, c)
 	}
-	return conditions, err
+	return conditions
 }

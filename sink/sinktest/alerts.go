@@ -252,7 +252,7 @@ func failureAlerts(s *site) {
 	g = s.start(salesFeed)
 	g.deliver()
 	g.watch()
-	g.expectNews("resolved delivery_failing fact_sales", "resolved job_failing broken")
+	g.expectNews("resolved job_failing broken", "resolved delivery_failing fact_sales")
 }
 
 func (g *gateway) watch() {

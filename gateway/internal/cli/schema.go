@@ -174,6 +174,9 @@ func (a *app) apply(ctx context.Context, args []string) error {
 		if err != nil {
 			return err
 		}
+		if err := feed.RetireRemoved(ctx); err != nil {
+			return err
+		}
 		if failures, err := feed.SetUp(ctx); err != nil || len(failures) > 0 {
 			return errors.Join(append(failures, err)...)
 		}

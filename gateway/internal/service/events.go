@@ -2,6 +2,9 @@ package service
 
 import (
 	"context"
+	"time"
+
+	"go.uber.org/zap"
 
 	"github.com/bucketgate/bucketgate/gateway/internal/config"
 	"github.com/bucketgate/bucketgate/gateway/internal/notify"
@@ -9,6 +12,9 @@ import (
 	"github.com/bucketgate/bucketgate/schema"
 	"github.com/bucketgate/bucketgate/sink"
 )
+
+// retireTimeout bounds how long a removed feed's last notifications hold up a reload.
+const retireTimeout = 10 * time.Second
 
 // raiseEvents runs the feed's jobs and metrics, in a gateway that delivers.
 // It ends a drain with a look for alerts, since that may be over before its monitor looks again.
@@ -49,6 +55,21 @@ func (f *feedRunner) stagingCap() int64 {
 func (f *feedRunner) notify(ctx context.Context, raised <-chan struct{}) error {
 	n := notify.Notifier{Feed: f.stored, Channels: f.channels(), News: &f.news, Retrier: f.health.retrier, Log: f.log}
 	return n.Run(ctx, raised)
+}
+
+// retire resolves the alerts of a feed that was removed from its last gateway, and sends the notifications.
+func (f *feedRunner) retire(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(ctx, retireTimeout)
+	defer cancel()
+	raised := make(chan struct{})
+	close(raised)
+	err := f.stored.RetireIfIdle(ctx)
+	if err == nil {
+		err = f.notify(ctx, raised)
+	}
+	if err != nil {
+		f.log.Warn("could not resolve the alerts of the removed feed", zap.Error(err))
+	}
 }
 
 func (f *feedRunner) channels() map[string]notify.Sender {

@@ -18,9 +18,6 @@ const (
 	backlogTimeout = 2 * time.Second
 	// recentDeliveries is how many delivered buckets the search for a size is shown at a time.
 	recentDeliveries = 50
-	// missedAlert fires while a captured table has lost its triggers. missedCalm outlasts another gateway's older look.
-	missedAlert = "changes_missed"
-	missedCalm  = time.Minute
 )
 
 // monitor watches a feed from outside its loops, raises its built-in alerts, and reports the gateway to the database.
@@ -81,8 +78,8 @@ func (m *monitor) runOnce(ctx context.Context) error {
 			m.progress = progress{}
 		}
 		stall = m.progress.stall(status.Ledger, backlog, err, sizing.MaxAge+m.file.Rate.Interval())
-		if err == nil && !backlog.Unknown && m.file.Source.Table != nil {
-			missed := sink.Condition{Alert: missedAlert, Firing: backlog.Missed != "", Message: backlog.Missed, Calm: missedCalm}
+		if backlog.Missed != "" {
+			missed := sink.Condition{Alert: sink.MissedAlert, Firing: true, Message: backlog.Missed}
 			if err := m.Store.SetAlert(ctx, m.file.Name, missed); err != nil {
 				return err
 			}

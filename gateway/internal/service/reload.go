@@ -115,6 +115,7 @@ func (s *Service) reload(ctx context.Context, group *errgroup.Group, files []*sc
 		if runnerOf(after, f.file.Name) == nil {
 			removed = append(removed, f.file.Name)
 			f.leaveFeed(ctx)
+			f.retire(ctx)
 		}
 	}
 	s.Log.Info("the feed files are reloaded", zap.Strings("added", added), zap.Strings("changed", changed), zap.Strings("removed", removed))

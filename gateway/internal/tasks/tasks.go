@@ -71,9 +71,6 @@ func (r *Runner) setUp(ctx context.Context) error {
 	retrier := r.Retrier("setup")
 	defer retrier.Working()
 	return retrier.Run(ctx, func(ctx context.Context) error {
-		if err := r.Feed.RetireRemoved(ctx); err != nil {
-			return err
-		}
 		failures, err := r.Feed.SetUp(ctx)
 		for _, failure := range failures {
 			r.Log.Error("a setup statement failed, and is tried again before each run", zap.Error(failure))
