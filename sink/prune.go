@@ -91,6 +91,9 @@ func (f *Feed) pruneLog(ctx context.Context, before time.Time, step time.Duratio
 				return err
 			}
 		}
+		if err := f.keepFreshness(ctx, tx, last); err != nil {
+			return err
+		}
 		err := tx.exec(ctx, "UPDATE ctrl_feed SET pruned_bucket_id = ?, pruned_message_count = pruned_message_count + (SELECT COALESCE(SUM(message_count), 0)"+
 			forgotten+") WHERE feed = ? AND pruned_bucket_id < ?", last, f.Name, last, f.Name, last)
 		if err != nil {

@@ -67,6 +67,7 @@ var topics = map[string]tests{
 	"replay":     replayTests,
 	"retract":    retractTests,
 	"scripts":    scriptTests,
+	"status":     statusTests,
 	"storage":    storageTests,
 	"tasks":      taskTests,
 	"upgrade":    upgradeTests,
