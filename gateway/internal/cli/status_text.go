@@ -13,10 +13,11 @@ import (
 	"github.com/bucketgate/bucketgate/sink"
 )
 
-// How many unread fields, and labels of a metric, the text names.
+// How many unread fields, labels of a metric, and latest actions the text names.
 const (
-	unreadShown = 10
-	labelsShown = 5
+	unreadShown  = 10
+	labelsShown  = 5
+	actionsShown = 3
 )
 
 func printStatus(t *table, r *report.Report) {
@@ -59,11 +60,7 @@ func printFeed(t *table, f *report.Feed, now time.Time) {
 		t.row("  lag", fmt.Sprintf("%d of %s not read to the end (%s)", files.Waiting, spell.Count(files.Matching, "file"), files.Pattern))
 	}
 	if !f.DeliveredAt.IsZero() {
-		text := "last delivery " + spell.Ago(f.DeliveredAt, now)
-		if !f.DeliveredTo.IsZero() { // a bucket of rejects has no records
-			text += ", of records up to " + timestamp(f.DeliveredTo)
-		}
-		t.row("  fresh", text)
+		t.row("  fresh", describeFreshness(f.Freshness, now))
 	}
 	if f.FeedStatus != nil {
 		printStored(t, f.FeedStatus, now)
@@ -76,6 +73,14 @@ func printFeed(t *table, f *report.Feed, now time.Time) {
 	for _, note := range f.Notes {
 		t.row("  note", note)
 	}
+}
+
+func describeFreshness(f sink.Freshness, now time.Time) string {
+	text := fmt.Sprintf("last delivery %s; records up to %s", spell.Ago(f.DeliveredAt, now), timestamp(f.DeliveredTo))
+	if f.OlderWaits() {
+		text += ", but some from " + timestamp(f.WaitingFrom) + " on still wait"
+	}
+	return text
 }
 
 func describeUnread(fields []sink.Unread) string {
@@ -99,6 +104,9 @@ func printStored(t *table, s *sink.FeedStatus, now time.Time) {
 	t.row("  buckets", buckets)
 	if s.SetBucketSize != 0 {
 		t.row("  set", fmt.Sprintf("bucket-size %s, until `bucketgate set %s bucket-size --clear`", schema.BucketSize(s.SetBucketSize), s.Feed))
+	}
+	for _, a := range s.Flow.Actions[:min(len(s.Flow.Actions), actionsShown)] {
+		t.row("  action", fmt.Sprintf("%s: %s", spell.Ago(a.At, now), a))
 	}
 	if len(s.Unread) > 0 {
 		t.row("  unread", describeUnread(s.Unread))

@@ -28,6 +28,11 @@ func (f *Feed) diagnose(now time.Time) {
 	} else if dropped := status.MaybeLostMessages(); dropped > 0 {
 		f.Problems = append(f.Problems, maybeLost.found("up to %s may never have reached a gateway", spell.Count(dropped, "message")).because(gaps))
 	}
+	if !status.MissedAt.IsZero() && f.missed == "" {
+		found := maybeLost.found("the table was without its triggers at %s, and what changed until they were back is missing", status.MissedAt.Format(minuteLayout))
+		found.Party = producer
+		f.Problems = append(f.Problems, found)
+	}
 	if !status.Ledger.Balances() {
 		f.Problems = append(f.Problems, ledgerUnbalanced.found("the totals in ctrl_feed do not balance"))
 	}

@@ -40,6 +40,7 @@ type Kind string
 
 const (
 	databaseDown     Kind = "database-down"
+	partlyUnknown    Kind = "partly-unknown"
 	notStarted       Kind = "not-started"
 	queueDown        Kind = "queue-down"
 	noGateway        Kind = "no-gateway"
@@ -72,6 +73,7 @@ var kinds = map[Kind]struct {
 	advice string
 }{
 	databaseDown:     {database, "Bring the database back, or mend what it refuses. Messages wait in their queues, and gateways go on by themselves: restart nothing."},
+	partlyUnknown:    {database, "Look for a session that locks a control table, or mend what the error names. The rest of the report holds."},
 	notStarted:       {operator, "Start `bucketgate run`, or check that BUCKETGATE_DATABASE_URL names the right database."},
 	queueDown:        {queue, "Bring the queue back, and check that producers keep what they cannot send. Gateways reconnect by themselves."},
 	noGateway:        {operator, "Start `bucketgate run` with that role. If it has exited, its last log line says why."},

@@ -8,23 +8,13 @@ import (
 	"sync"
 	"time"
 
-	"go.uber.org/zap"
-
 	"github.com/bucketgate/bucketgate/gateway/internal/config"
-	"github.com/bucketgate/bucketgate/gateway/internal/loader"
+	"github.com/bucketgate/bucketgate/gateway/internal/embedded"
 	"github.com/bucketgate/bucketgate/gateway/internal/queues"
 	"github.com/bucketgate/bucketgate/gateway/internal/source"
-	"github.com/bucketgate/bucketgate/gateway/internal/source/files"
 	"github.com/bucketgate/bucketgate/gateway/internal/spell"
 	"github.com/bucketgate/bucketgate/schema"
 	"github.com/bucketgate/bucketgate/sink"
-)
-
-// How much of a feed's history a report holds.
-const (
-	bucketsShown = 60
-	rejectsShown = 10
-	payloadShown = 2048 // bytes
 )
 
 // Subject is a feed to report on.
@@ -41,7 +31,7 @@ type Subject struct {
 type Reader struct {
 	Settings *config.Settings
 	Store    *sink.Store
-	// Patience is how long the database, and each queue, may take to answer at all.
+	// Patience is how long the database, and each queue, may take to answer one question.
 	Patience time.Duration
 }
 
@@ -58,9 +48,16 @@ const (
 func (r Reader) Read(ctx context.Context, subjects []Subject, depth Depth) (*Report, error) {
 	report := &Report{Problems: []Finding{}, Feeds: make([]Feed, len(subjects))}
 	failures := make([]error, len(subjects))
+	parts := briefParts
+	if depth == WithHistory {
+		parts = allParts
+	}
 	var asking sync.WaitGroup
 	for i, s := range subjects {
-		report.Feeds[i] = Feed{Name: s.Feed.Name, Problems: []Finding{}, Warnings: []Finding{}, Notes: []string{}}
+		report.Feeds[i] = Feed{Name: s.Feed.Name, Problems: []Finding{}, Warnings: []Finding{}, Notes: []string{}, source: s.Feed.Source}
+		if depth == WithHistory {
+			report.Feeds[i].History = &History{}
+		}
 		asking.Go(func() { failures[i] = r.askQueue(ctx, s, &report.Feeds[i]) })
 	}
 	err := r.reach(ctx)
@@ -68,14 +65,9 @@ func (r Reader) Read(ctx context.Context, subjects []Subject, depth Depth) (*Rep
 	report.DatabaseUp = err == nil || errors.Is(err, sink.ErrNoTables)
 	if err != nil {
 		report.Problems = append(report.Problems, databaseFinding(err))
-	}
-	for i, s := range subjects {
-		if err != nil {
-			break
-		}
-		f := &report.Feeds[i]
-		if err := r.readFeed(ctx, s, f, depth); err != nil {
-			f.Problems, failures = append(f.Problems, databaseFinding(err)), append(failures, err)
+	} else {
+		for _, p := range parts {
+			failures = append(failures, r.readPart(ctx, p, subjects, report.Feeds)...)
 		}
 	}
 	report.At = r.Store.Now()
@@ -100,6 +92,10 @@ func databaseFinding(err error) Finding {
 }
 
 func (r Reader) askQueue(ctx context.Context, s Subject, f *Feed) error {
+	if embedded.IsHeld(s.SourceErr) {
+		f.Notes = append(f.Notes, "the lag is unknown: another command is using the embedded queue")
+		return nil
+	}
 	backlog, err := source.Backlog{Unknown: true}, s.SourceErr
 	if s.Source != nil {
 		ctx, cancel := context.WithTimeout(ctx, r.Patience)
@@ -111,7 +107,7 @@ func (r Reader) askQueue(ctx context.Context, s Subject, f *Feed) error {
 	}
 	if f.missed = backlog.Missed; f.missed != "" {
 		found := messagesLost.found("%s", f.missed)
-		found.Party, found.Advice = producer, "Install the triggers again. What changed meanwhile will not arrive, so hold the warehouse against the table."
+		found.Party, found.Advice = producer, "Run `bucketgate capture install {feed}`. What changed meanwhile will not arrive, so compare the warehouse with the table."
 		f.Problems = append(f.Problems, found)
 	}
 	switch {
@@ -127,31 +123,6 @@ func (r Reader) askQueue(ctx context.Context, s Subject, f *Feed) error {
 	return err
 }
 
-func (r Reader) readFeed(ctx context.Context, s Subject, f *Feed, depth Depth) error {
-	status, err := r.Store.Status(ctx, f.Name)
-	if err != nil {
-		return err
-	}
-	f.FeedStatus = &status
-	f.include(s.Self)
-	f.diagnose(r.Store.Now())
-	if err := r.readFreshness(ctx, s, f); err != nil {
-		return err
-	}
-	if err := r.readWatch(ctx, f, depth); err != nil {
-		return err
-	}
-	if s.Feed.Source.Files != nil && s.Source != nil {
-		if err := r.surveyFiles(ctx, s, f); err != nil {
-			return err
-		}
-	}
-	if depth == WithHistory {
-		f.History, err = r.readHistory(ctx, status)
-	}
-	return err
-}
-
 // include lets a gateway's own word stand in for what it has stored.
 func (f *Feed) include(self sink.Gateway) {
 	if i := slices.IndexFunc(f.Gateways, func(g sink.Gateway) bool { return g.Name == self.Name }); i >= 0 {
@@ -160,47 +131,4 @@ func (f *Feed) include(self sink.Gateway) {
 		self.FileVersion = f.Version
 		f.Gateways = append(f.Gateways, self)
 	}
-}
-
-func (r Reader) readFreshness(ctx context.Context, s Subject, f *Feed) error {
-	latest, err := r.Store.Delivered(ctx, f.Name, 1)
-	if len(latest) > 0 {
-		newest := latest[len(latest)-1]
-		f.DeliveredAt, f.DeliveredTo = newest.DeliveredAt, newest.Latest
-	}
-	f.Notes = append(f.Notes, loader.Limits(r.Settings, s.Feed, schema.BucketSize(f.SetBucketSize)).Notes(latest)...)
-	return err
-}
-
-func (r Reader) surveyFiles(ctx context.Context, s Subject, f *Feed) error {
-	known, err := r.Store.Files(ctx, f.Name)
-	if err != nil {
-		return err
-	}
-	f.Files = new(files.New(s.Feed, zap.NewNop()).Survey(known))
-	for _, problem := range f.Files.Problems {
-		f.Problems = append(f.Problems, fileUnreadable.found("a file cannot be read").quoting(problem))
-	}
-	return nil
-}
-
-func (r Reader) readHistory(ctx context.Context, status sink.FeedStatus) (*History, error) {
-	h, now := &History{Rejects: []Reject{}}, r.Store.Now()
-	fills, err := r.Store.Fills(ctx, status.Feed, now.Add(-slices.Max(throughputWindows)))
-	if err == nil {
-		h.Throughput = newThroughput(fills, now)
-		h.Newest, err = r.Store.NewestBuckets(ctx, status.Feed, bucketsShown)
-	}
-	// Asking for no more than there are spares a search through other feeds' rejects.
-	if wanted := min(status.Ledger.Rejected, rejectsShown); err == nil && wanted > 0 {
-		var heads []sink.RejectHead
-		heads, err = r.Store.NewestRejects(ctx, status.Feed, int(wanted), payloadShown)
-		for _, head := range heads {
-			h.Rejects = append(h.Rejects, newReject(head))
-		}
-	}
-	if err != nil {
-		return nil, fmt.Errorf("read the history of feed %s: %w", status.Feed, err)
-	}
-	return h, nil
 }

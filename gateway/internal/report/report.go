@@ -7,6 +7,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/bucketgate/bucketgate/gateway/internal/source/files"
+	"github.com/bucketgate/bucketgate/schema"
 	"github.com/bucketgate/bucketgate/sink"
 )
 
@@ -31,17 +32,17 @@ type Feed struct {
 	Problems []Finding `json:"problems"`
 	Warnings []Finding `json:"warnings"`
 	Notes    []string  `json:"notes"`
+	// Unknown names the parts that could not be read.
+	Unknown []string `json:"unknown,omitempty"`
 
 	Queue            *Queue        `json:"queue,omitempty"` // nil if it was not asked
 	Files            *files.Survey `json:"files,omitempty"`
 	*sink.FeedStatus               // nil if the database cannot tell
-	// DeliveredAt and DeliveredTo say how fresh the warehouse is: when the newest bucket that every deliverer has
-	// got there, and its latest event time.
-	DeliveredAt time.Time `json:"last_delivery_at,omitzero"`
-	DeliveredTo time.Time `json:"latest_delivered_record,omitzero"`
+	sink.Freshness
 	Watch
 	*History // nil in a brief report
 
+	source schema.Source
 	missed string // why messages do not reach the queue
 }
 
@@ -62,11 +63,11 @@ func (q *Queue) lag() int64 {
 	return q.Waiting + q.Unacknowledged
 }
 
-// History is what a feed has done lately.
+// History is what a feed has done lately. What could not be read is zero.
 type History struct {
-	Newest     []sink.Bucket `json:"newest_buckets"` // oldest first
-	Throughput Throughput    `json:"throughput"`
-	Rejects    []Reject      `json:"newest_rejects"` // newest first
+	Newest     []sink.Bucket `json:"newest_buckets,omitzero"` // oldest first
+	Throughput Throughput    `json:"throughput,omitzero"`
+	Rejects    []Reject      `json:"newest_rejects,omitzero"` // newest first
 }
 
 // Reject is a message that could not be loaded. The start of its payload is in Text, or in Bytes if it is not UTF-8.

@@ -50,7 +50,7 @@ func TestTheVerdict(t *testing.T) {
 		"a possible gap":    {&sink.FeedStatus{Gateways: running, Gaps: []sink.Gap{{First: 3, Last: 4, Possible: true}}}, 0, unknown, idle},
 		"a tampered ledger": {&sink.FeedStatus{Gateways: running, Ledger: bucketer.Tally{Messages: 1}}, 0, unknown, idle},
 	} {
-		f := Feed{Name: "ill", FeedStatus: c.status, Queue: &Queue{Waiting: c.lag}}
+		f := Feed{Name: "ill", FeedStatus: c.status, Queue: &Queue{Up: true, Counted: true, Waiting: c.lag}}
 		if c.status != nil {
 			f.diagnose(now)
 		}
@@ -58,6 +58,17 @@ func TestTheVerdict(t *testing.T) {
 		if r.judge(); r.Verdict.Lost.Word != c.lost || r.Verdict.Moving.Word != c.moving {
 			t.Errorf("%s: got %+v, want lost %s and moving %s", name, r.Verdict, c.lost, c.moving)
 		}
+	}
+}
+
+func TestWhatWasNotCheckedIsUnknown(t *testing.T) {
+	running := &sink.FeedStatus{Gateways: []sink.Gateway{{Roles: "loader"}}}
+	down, uncounted := Feed{FeedStatus: running, Queue: &Queue{}}, Feed{FeedStatus: running, Queue: &Queue{Up: true}}
+	if answer := down.lost(); answer.Word != unknown {
+		t.Errorf("with the queue down, lost? %s", answer)
+	}
+	if answer := uncounted.moving(time.Now()); answer.Word != unknown {
+		t.Errorf("with no count from the queue, moving? %s", answer)
 	}
 }
 

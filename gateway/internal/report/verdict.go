@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/bucketgate/bucketgate/bucketer"
+	"github.com/bucketgate/bucketgate/gateway/internal/config"
 	"github.com/bucketgate/bucketgate/gateway/internal/spell"
 	"github.com/bucketgate/bucketgate/sink"
 )
@@ -62,10 +63,20 @@ func (f *Feed) lost() Answer {
 			spell.Count(f.MaybeLostMessages(), "message"), f.lastGapAt(true))}
 	case f.missed != "":
 		return Answer{unknown, "changes of the table are not being captured"}
+	case !f.MissedAt.IsZero():
+		return Answer{unknown, "changes of the table were not captured for a time, as found at " + f.MissedAt.Format(minuteLayout)}
 	case !f.Ledger.Balances():
 		return Answer{unknown, "the ledger does not balance"}
 	}
 	answer := accountedFor(f.Ledger)
+	switch {
+	case f.Queue != nil && !f.Queue.Up:
+		return Answer{unknown, "the queue cannot be asked for what it holds; " + answer.Why}
+	case f.source.MQ != nil:
+		answer.Why += "; MQ does not tell of messages that expire unread"
+	case f.source.NATS != nil && (!runs(*f.FeedStatus, config.Loader) || f.IntakeHeld()):
+		answer.Why += "; the stream is checked for gaps when a gateway next reads it"
+	}
 	if accepted := f.Flow.LastAt(sink.AcceptLoss); !accepted.IsZero() {
 		answer.Why += "; an earlier loss was accepted at " + accepted.Format(minuteLayout)
 	}
@@ -114,6 +125,8 @@ func (f *Feed) moving(now time.Time) Answer {
 		return Answer{idle, f.waiting("no gateway runs it; " + commit)}
 	case recent || busy:
 		return Answer{yes, f.waiting(commit)}
+	case f.Files == nil && (f.Queue == nil || !f.Queue.Counted):
+		return Answer{unknown, "no bucket waits, but the lag is unknown; " + commit}
 	default:
 		return Answer{idle, "nothing waits; " + commit}
 	}

@@ -1,21 +1,13 @@
 package report
 
-import (
-	"context"
-	"slices"
-
-	"github.com/bucketgate/bucketgate/sink"
-)
-
-// readingsShown is how much of each metric's history a report with history holds.
-const readingsShown = 60
+import "github.com/bucketgate/bucketgate/sink"
 
 // The built-in alerts that a gateway raises from its forecast, and from its care of facts.
 const (
 	HeadroomAlert = "low_headroom"
 	SpaceAlert    = "low_space"
-	BackupAlert   = "backup_failing"
-	UpkeepAlert   = "upkeep_failing"
+	BackupAlert   = sink.BackupAlert
+	UpkeepAlert   = sink.UpkeepAlert
 )
 
 // Watch is a feed's own jobs and metrics, and its alerts that are pending or firing.
@@ -25,41 +17,11 @@ type Watch struct {
 	Alerts  []sink.Alert        `json:"alerts"`
 }
 
-func (r Reader) readWatch(ctx context.Context, f *Feed, depth Depth) (err error) {
-	readings := 1
-	if depth == WithHistory {
-		readings = readingsShown
-	}
-	if f.Jobs, err = r.Store.Jobs(ctx, f.Name); err != nil {
-		return err
-	}
-	if f.Metrics, err = r.Store.Metrics(ctx, f.Name, readings); err != nil {
-		return err
-	}
-	f.Alerts, err = r.Store.Alerts(ctx, f.Name)
-	f.Warnings = append(f.Warnings, slices.Concat(f.failingTasks(), f.firingAlerts())...)
-	return err
-}
-
-func (w Watch) failingTasks() (found []Finding) {
-	for _, job := range w.Jobs {
-		if job.LastError != "" {
-			found = append(found, jobFailing.found("job %s fails", job.Name).quoting(job.LastError))
-		}
-	}
-	for _, metric := range w.Metrics {
-		if metric.LastError != "" {
-			found = append(found, jobFailing.found("metric %s fails", metric.Name).quoting(metric.LastError))
-		}
-	}
-	return found
-}
-
 // firingAlerts has one finding for each alert, however many labels it fires for. It leaves out the built-in
 // alerts whose cause the report finds by itself.
-func (w Watch) firingAlerts() (found []Finding) {
+func (f *Feed) firingAlerts() (found []Finding) {
 	seen := map[[2]string]bool{}
-	for _, a := range w.Alerts {
+	for _, a := range f.Alerts {
 		key := [2]string{a.Metric, a.Name}
 		if a.State != sink.AlertFiring || seen[key] {
 			continue
@@ -67,7 +29,7 @@ func (w Watch) firingAlerts() (found []Finding) {
 		switch seen[key] = true; {
 		case a.Metric != "":
 			found = append(found, alertFiring.found("alert %s fires: %s", a.Name, a.Message))
-		case a.Name == sink.RejectsAlert:
+		case a.Name == sink.RejectsAlert && f.Ledger.Rejected > 0:
 			found = append(found, rejecting.found("messages have been rejected since %s", a.Since.Format(minuteLayout)))
 		case a.Name == HeadroomAlert:
 			found = append(found, lowHeadroom.found("%s", a.Message))

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 	"unicode"
+	"unicode/utf16"
 	"unicode/utf8"
 
 	"github.com/dustin/go-humanize"
@@ -59,7 +60,10 @@ func Join[T ~string](words []T, separator string) string {
 // OneLine joins the lines of a text.
 func OneLine(text string) string { return strings.Join(strings.Fields(text), " ") }
 
-// Escape writes out what could start a line or steer a terminal. Valid UTF-8 stays valid in a JSON string.
+// unseen are the characters that could start a line or steer a terminal, or that show as a blank or not at all.
+var unseen = []*unicode.RangeTable{unicode.Cc, unicode.Cf, unicode.Z, unicode.Variation_Selector, unicode.Other_Default_Ignorable_Code_Point}
+
+// Escape writes out the unseen characters, but for the plain space. Valid UTF-8 stays valid in a JSON string.
 func Escape(text string) string {
 	var out strings.Builder
 	for text != "" {
@@ -67,8 +71,10 @@ func Escape(text string) string {
 		switch {
 		case r == utf8.RuneError && size == 1:
 			fmt.Fprintf(&out, `\x%02x`, text[0])
-		case unicode.In(r, unicode.Cc, unicode.Zl, unicode.Zp, unicode.Bidi_Control):
-			fmt.Fprintf(&out, `\u%04x`, r)
+		case r != ' ' && unicode.In(r, unseen...):
+			for _, unit := range utf16.AppendRune(nil, r) {
+				fmt.Fprintf(&out, `\u%04x`, unit)
+			}
 		default:
 			out.WriteRune(r)
 		}
