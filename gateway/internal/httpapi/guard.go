@@ -22,7 +22,11 @@ type guard struct{ token config.Secret }
 func (g guard) require(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if !g.token.IsZero() && !g.trusts(r) {
-			w.Header().Set("WWW-Authenticate", `Basic realm="Bucketgate", charset="UTF-8"`) // so that a browser asks
+			challenge := `Basic realm="Bucketgate", charset="UTF-8"` // so that a browser asks
+			if r.Header.Get("X-Requested-With") != "" {              // the page's own request, which would hang while the browser asks
+				challenge = `Bearer realm="Bucketgate"`
+			}
+			w.Header().Set("WWW-Authenticate", challenge)
 			answer(w, http.StatusUnauthorized, "give BUCKETGATE_HTTP_TOKEN as a bearer token, or as the password of any user name")
 			return
 		}

@@ -59,6 +59,7 @@ func Serve(listener net.Listener, gateway *service.Service) (stop func()) {
 func (s *server) routes() http.Handler {
 	guarded := http.NewServeMux()
 	guarded.Handle("GET /", page())
+	guarded.HandleFunc("GET /runbook", s.runbook)
 	guarded.Handle("GET /metrics", s.reading(s.metrics))
 	guarded.Handle("GET /api/status", s.reading(s.status))
 	guarded.Handle("GET /api/buckets", s.reading(s.buckets))

@@ -19,23 +19,34 @@ export function svg(tag, attributes, ...children) {
   return fill(document.createElementNS('http://www.w3.org/2000/svg', tag), attributes, children);
 }
 
-// update makes an element's children like the fresh ones. It touches only what differs,
-// so that a selection, a scroll position and an opened section outlast it.
+// keyed names each node by its id, its data-key or its first class, and numbers those that are alike.
+function keyed(nodes) {
+  const seen = new Map();
+  return new Map(nodes.map((node) => {
+    const name = `${node.nodeName} ${node.id || node.dataset?.key || node.classList?.[0] || ''}`;
+    seen.set(name, (seen.get(name) ?? 0) + 1);
+    return [`${name} ${seen.get(name)}`, node];
+  }));
+}
+
+// update makes an element's children like the fresh ones. It keeps every node that is still wanted and touches only
+// what differs, so that the focus, a selection, a scroll position and an opened section outlast it.
 export function update(parent, fresh) {
-  fresh.forEach((node, i) => {
-    const old = parent.childNodes[i];
-    if (!old) {
-      parent.append(node);
-    } else if (old.nodeName !== node.nodeName || old.id !== node.id) {
-      old.replaceWith(node);
-    } else if (node.nodeType === Node.TEXT_NODE) {
-      if (old.data !== node.data) old.data = node.data;
-    } else {
-      updateAttributes(old, node);
-      update(old, [...node.childNodes]);
+  const [present, wanted] = [keyed([...parent.childNodes]), keyed(fresh)];
+  for (const [key, node] of present) {
+    if (!wanted.has(key)) node.remove();
+  }
+  [...wanted].forEach(([key, node], i) => {
+    const kept = present.get(key) ?? node;
+    if (kept !== parent.childNodes[i]) parent.insertBefore(kept, parent.childNodes[i] ?? null);
+    if (kept === node) return;
+    if (node.nodeType !== Node.TEXT_NODE) {
+      updateAttributes(kept, node);
+      update(kept, [...node.childNodes]);
+    } else if (kept.data !== node.data) {
+      kept.data = node.data;
     }
   });
-  while (parent.childNodes.length > fresh.length) parent.lastChild.remove();
 }
 
 function updateAttributes(old, fresh) {

@@ -19,19 +19,23 @@ const outcomes = ['loaded', 'rejected', 'filtered', 'repeated', 'shed'];
 
 export function feedSection(feed, report, forecast) {
   const tone = toneOf(feed);
-  const state = feed.healthy ? {yes: 'moving'}[feed.verdict.moving.answer] ?? feed.verdict.moving.answer : 'unhealthy';
-  // The id changes with the health, so that a feed that falls ill opens again.
-  return html('details.feed', {id: `feed-${feed.feed}-${tone}`, open: tone !== 'good' || report.feeds.length <= 3},
-    html('summary', html('h2', feed.feed), pill(tone, state), html('span.quiet', feed.queue?.name)),
-    feed.problems.map((problem) => finding('bad', problem)),
-    feed.warnings.map((warning) => finding('warn', warning)),
+  return html('details.feed', {id: `feed-${feed.feed}`, open: tone !== 'good' || report.feeds.length <= 3},
+    html('summary', html('h2', feed.feed), pill(tone, feedState(feed)), html('span.quiet', feed.queue?.name)),
+    feed.problems.map((problem) => finding('bad', problem, feed.feed)),
+    feed.warnings.map((warning) => finding('warn', warning, feed.feed)),
     html('dl.figures', lag(feed), feed.ledger && freshness(feed, report.at)),
     feed.ledger && html('.cards',
       feed.newest_buckets && [pipeline(feed), throughput(feed), sizes(feed)],
       ledger(feed), deliverers(feed, report.at),
       feed.newest_rejects && rejects(feed, report),
       alertsCard(feed, report.at), metricsCard(feed, report.at), jobsCard(feed, report.at),
-      forecastCard(forecast, feed.feed), gateways(feed, report.at)));
+      forecastCard(forecast, feed.feed), actions(feed, report.at), gateways(feed, report.at)));
+}
+
+function feedState({healthy, verdict: {lost, moving}}) {
+  if (lost.answer === 'yes') return 'messages lost';
+  if (!healthy) return 'unhealthy';
+  return {yes: 'moving', unknown: 'lag unknown'}[moving.answer] ?? moving.answer;
 }
 
 function lag({queue, files}) {
@@ -52,8 +56,15 @@ function freshness(feed, now) {
   return [
     rates && figure('Rows a second', short(sum(rates) / rates.length), `over the last ${duration(rates.length * feed.throughput.step_seconds)}`),
     figure('Last commit', ago(feed.last_commit_at, now), feed.last_commit_at && instant(feed.last_commit_at)),
-    figure('Last delivery', ago(feed.last_delivery_at, now), feed.latest_delivered_record && `records to ${instant(feed.latest_delivered_record)}`),
+    lastDelivery(feed, now),
   ];
+}
+
+function lastDelivery({unknown, last_delivery_at: at, latest_delivered_record: latest, oldest_waiting_record: waiting}, now) {
+  if (unknown?.includes('freshness')) return figure('Last delivery', 'unknown');
+  const olderWaits = waiting && new Date(waiting) <= new Date(latest);
+  return figure('Last delivery', ago(at, now),
+    latest && `records to ${instant(latest)}${olderWaits ? `, but some from ${instant(waiting)} on still wait` : ''}`);
 }
 
 const stateOf = ({status}) => ({detached: 'delivered', retracted: 'deleted'})[status] ?? status;
@@ -102,7 +113,7 @@ function deliverers(feed, now) {
     return d.waiting_buckets ? pill('calm', `${number(d.waiting_buckets)} waiting`) : pill('good', 'up to date');
   };
   return card('half.deliverers', 'Deliverers', 'backlog in buckets', feed.deliverers.length ? html('ul.list', feed.deliverers.map((d) =>
-    row(d.name, `${d.kind}, priority ${d.priority} · ${count(d.rows, 'row')} · ${ago(d.last_delivery_at, now)}`, backlog(d), error(d.last_error)),
+    row(d.name, `${d.kind}, priority ${d.priority} · ${count(d.rows, 'row')} · last bucket ${ago(d.last_delivery_at, now)}`, backlog(d), error(d.last_error)),
   )) : quiet('None.'));
 }
 
@@ -110,12 +121,22 @@ function rejects({feed, ledger: tally, newest_rejects: newest}, report) {
   if (!newest.length) return null;
   const payload = (r) => (r.payload_base64 ? html('pre.hex', hexDump(r.payload_base64)) : html('pre', visible(r.payload ?? '(empty)')));
   return card('wide.rejects', 'Rejects', `the newest ${newest.length} of ${number(tally.rejected)}`,
-    html('ul.list.scroll', newest.map((r) => html('li',
+    html('ul.list.scroll', newest.map((r) => html('li', {'data-key': `${r.bucket_id} ${r.origin}`},
       html('.row',
         html('b', visible(r.reason ?? 'Withheld')),
         html('span.quiet', `${visible(r.origin)} · bucket ${r.bucket_id} · ${bytes(r.payload_bytes)}${r.payload_cut ? ', cut' : ''} · ${ago(r.rejected_at, report.at)}`)),
       !report.withheld && payload(r)))),
-    quiet(prose(`\`bucketgate rejects list ${feed}\` groups them all, and \`rejects replay\` runs them again.`)));
+    quiet(prose(`\`bucketgate rejects list ${feed}\` groups them all, and \`bucketgate rejects replay ${feed}\` runs them again.`)));
+}
+
+function actions({flow}, now) {
+  if (!flow.actions.length) return null;
+  const did = (a) => {
+    const subject = a.deliverer ? `deliverer ${a.deliverer}` : 'intake';
+    return {pause: `Paused ${subject}`, brake: `Braked ${subject}`, resume: `Resumed ${subject}`, set: `Set ${a.setting}`, 'accept-loss': 'Accepted a loss'}[a.verb];
+  };
+  return card('half.actions', 'Actions', 'newest first', html('ul.list.scroll', flow.actions.map((a) =>
+    row(did(a) ?? a.verb, visible([`by ${a.by}`, a.reason, a.detail].filter(Boolean).join(' · ')), ago(a.at, now)))));
 }
 
 function gateways(feed, now) {

@@ -28,7 +28,9 @@ export const instant = (time) => `${new Date(time).toISOString().slice(0, 19).re
 
 // visible spells out what would be unseen, or would turn the text around it.
 export function visible(text) {
-  return text.replace(/(?![\n\t])[\p{Cc}\p{Bidi_Control}]/gu, (c) => `\\u${c.charCodeAt(0).toString(16).padStart(4, '0')}`);
+  const unseen = /(?![\n\t ])[\p{Cc}\p{Cf}\p{Z}\p{Default_Ignorable_Code_Point}]/gu;
+  const escape = (unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, '0')}`;
+  return text.replace(unseen, (character) => character.split('').map(escape).join(''));
 }
 
 export function hexDump(base64) {

@@ -1,7 +1,7 @@
 // The top of the page: the four things that somebody woken at night needs to know.
 import {html} from './dom.js';
 import {capital, count, visible} from './format.js';
-import {finding, prose} from './parts.js';
+import {finding, pill, prose, runbookLink} from './parts.js';
 
 const lostTones = {yes: 'bad', unknown: 'warn', no: 'good'};
 const movingTones = {no: 'bad', unknown: 'warn', partly: 'warn', paused: 'warn', yes: 'good', idle: 'calm'};
@@ -25,12 +25,28 @@ export function headline(report) {
 const tile = (id, question, tone, answer, why) =>
   html(`.tile.${tone}`, {id}, html('dt', question), html('dd', answer && html('b', capital(answer)), html('span', why)));
 
-// mostUrgent puts the warnings that explain the first two answers before the others.
+// mostUrgent puts the findings that explain the first two answers before the others.
 function mostUrgent({problems, feeds}) {
-  const named = (feed, findings) => findings.map((f) => (feeds.length > 1 ? {...f, text: `feed ${feed.feed}: ${f.text}`} : f));
-  const warnings = feeds.flatMap((feed) => named(feed, feed.warnings));
-  const explaining = ['messages-lost', 'paused', 'shedding'].flatMap((kind) => warnings.filter((warning) => warning.kind === kind));
-  return [...problems, ...feeds.flatMap((feed) => named(feed, feed.problems)), ...explaining, ...warnings][0];
+  const named = (feed, findings) => findings.map((f) => ({...f, feed: feed.feed, text: feeds.length > 1 ? `feed ${feed.feed}: ${f.text}` : f.text}));
+  const first = (kinds, findings) => kinds.flatMap((kind) => findings.filter((f) => f.kind === kind)).concat(findings);
+  return [
+    ...problems,
+    ...first(['messages-lost'], feeds.flatMap((feed) => named(feed, feed.problems))),
+    ...first(['paused', 'shedding'], feeds.flatMap((feed) => named(feed, feed.warnings))),
+  ][0];
+}
+
+// troubledFeeds links to each feed that has a finding of its own, the unhealthy ones first.
+function troubledFeeds({feeds}) {
+  const troubled = ['bad', 'warn'].flatMap((tone) => feeds.filter((feed) => toneOf(feed) === tone && feed.problems.length + feed.warnings.length));
+  if (feeds.length === 1 || !troubled.length) return null;
+  return html('ul.troubled', troubled.map((feed) => {
+    const [first, ...more] = [...feed.problems, ...feed.warnings];
+    return html('li', {'data-key': feed.feed},
+      pill(toneOf(feed), feed.healthy ? 'warning' : 'problem'),
+      html('a', {href: `#feed-${feed.feed}`}, feed.feed),
+      html('span.quiet', visible(first.text) + (more.length ? `, and ${more.length} more` : '')));
+  }));
 }
 
 export function summary(report) {
@@ -39,10 +55,11 @@ export function summary(report) {
   const first = mostUrgent(report);
   return html(`section.summary.${tone}`, {id: 'summary'},
     html('h2', {role: 'status'}, text),
+    troubledFeeds(report),
     html('dl.tiles',
       tile('lost', 'Is anything lost?', lostTones[lost.answer], lost.answer, capital(lost.why)),
       tile('moving', 'Is it moving?', movingTones[moving.answer], moving.answer, capital(moving.why)),
       first && tile('fault', 'Whose side is it on?', tone, `the ${first.party}`, visible(capital(first.text))),
-      first && tile('advice', 'What now?', 'advice', '', prose(capital(first.advice)))),
+      first && tile('advice', 'What now?', 'advice', '', [prose(capital(first.advice)), ' ', runbookLink(first)])),
     report.problems.map((problem) => finding('bad', problem)));
 }

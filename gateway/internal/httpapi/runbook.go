@@ -1,0 +1,61 @@
+package httpapi
+
+import (
+	"html/template"
+	"net/http"
+	"regexp"
+	"strings"
+
+	"github.com/bucketgate/bucketgate/docs"
+)
+
+// runbookPage takes paragraphs that are split at their backquotes, so that text and code take turns.
+var runbookPage = template.Must(template.New("").Funcs(template.FuncMap{"isCode": func(i int) bool { return i%2 == 1 }}).Parse(`<!doctype html>
+<html lang="en">
+<meta charset="utf-8">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<title>{{.Kind}} · Bucketgate runbook</title>
+<link rel="icon" href="icon.svg">
+<link rel="stylesheet" href="page.css">
+<header class="top"><img src="icon.svg" alt="" width="26" height="26"><h1>Runbook: {{.Kind}}</h1></header>
+<main class="card runbook">
+{{range .Paragraphs}}<p>{{range $i, $text := .}}{{if isCode $i}}<code>{{$text}}</code>{{else}}{{$text}}{{end}}{{end}}</p>
+{{end}}</main>
+<footer><a href="./">Status</a></footer>
+`))
+
+var markdownLink = regexp.MustCompile(`\[([^]]+)\]\(([^)]+)\)`)
+
+// runbookEntry returns the paragraphs of an entry in docs/operating.md, or none.
+func runbookEntry(kind string) []string {
+	_, runbook, _ := strings.Cut(docs.Operating, "\n## Runbook\n")
+	_, entry, found := strings.Cut(runbook, "\n### "+kind+"\n")
+	if !found {
+		return nil
+	}
+	entry, _, _ = strings.Cut(entry, "\n#")
+	entry = markdownLink.ReplaceAllString(entry, "$1 (docs/$2)")
+	return strings.Split(strings.TrimSpace(entry), "\n\n")
+}
+
+// runbook shows the entry that the parameter kind names. With the parameter feed, its commands name that feed.
+func (s *server) runbook(w http.ResponseWriter, r *http.Request) {
+	params := r.URL.Query()
+	entry := runbookEntry(params.Get("kind"))
+	if _, err := s.subjects(params); err != nil || entry == nil {
+		answer(w, http.StatusNotFound, "the runbook has no such entry, or this gateway runs no such feed")
+		return
+	}
+	page := struct {
+		Kind       string
+		Paragraphs [][]string
+	}{Kind: params.Get("kind")}
+	for _, paragraph := range entry {
+		if feed := params.Get("feed"); feed != "" {
+			paragraph = strings.ReplaceAll(paragraph, " FEED", " "+feed)
+		}
+		page.Paragraphs = append(page.Paragraphs, strings.Split(paragraph, "`"))
+	}
+	w.Header().Set("Content-Type", "text/html; charset=utf-8")
+	_ = runbookPage.Execute(w, page) // the client has gone
+}
