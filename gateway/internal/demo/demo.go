@@ -43,6 +43,7 @@ type Options struct {
 
 // demo is one run.
 type demo struct {
+	site      *site
 	settings  *config.Settings
 	feed      *schema.Feed
 	store     *sink.Store
@@ -62,7 +63,7 @@ func Run(ctx context.Context, opts Options) (err error) {
 	if !opts.Keep {
 		defer func() { err = errors.Join(err, os.RemoveAll(site.dir)) }()
 	}
-	d := &demo{screen: newScreen(opts.Out), messages: traffic(day, payments, 1), lingering: opts.Watch}
+	d := &demo{site: site, screen: newScreen(opts.Out), messages: traffic(day, payments, 1), lingering: opts.Watch}
 	if d.settings, d.feed, err = site.prepare(); err != nil {
 		return err
 	}
@@ -96,7 +97,11 @@ func (d *demo) introduce() {
 
 // play runs the terminals, the gateway and the view, until the last bucket is deleted.
 func (d *demo) play(ctx context.Context) error {
-	q := queues.New(d.settings, nil, nil, queues.Send, d.log)
+	purpose := queues.Send
+	if d.lingering { // so that other commands reach the queue
+		purpose = queues.Serve
+	}
+	q := queues.New(d.settings, nil, nil, purpose, d.log)
 	defer q.Close()
 	feeds := []*schema.Feed{d.feed}
 	sources, err := q.Sources(ctx, feeds)
@@ -112,6 +117,9 @@ func (d *demo) play(ctx context.Context) error {
 	}
 	gateway := service.New(service.Config{Settings: d.settings, Feeds: feeds, Store: d.store, Sources: sources, Log: d.log})
 	defer d.servePage(ctx, gateway)()
+	if d.lingering {
+		d.screen.printf("The same in another terminal:\n  %s", d.site.command("status"))
+	}
 
 	group, ctx := errgroup.WithContext(ctx)
 	running, stop := context.WithCancel(ctx)

@@ -59,12 +59,26 @@ func (s *site) replaceEnvironment() (err error) {
 		}
 	}
 	for name, value := range map[string]string{
-		"FEEDS": s.path("feeds"), "DATA_DIR": s.path("data"), "LOG_LEVEL": "error",
+		"FEEDS": s.path("feeds"), "DATA_DIR": s.path("data"), "LOG_LEVEL": "error", "NATS_LISTEN": "127.0.0.1:0",
 		"BUCKET_SIZE": "5000", "BUCKET_MAX_AGE": "1500ms", "RETAIN": "1s", "CLEAN_INTERVAL": "200ms",
 	} {
 		err = errors.Join(err, os.Setenv("BUCKETGATE_"+name, value))
 	}
 	return err
+}
+
+// command runs the program on the demo's folder, from any folder and whatever the user's own settings are.
+func (s *site) command(args string) string {
+	words := []string{"env"}
+	for _, name := range s.replaced {
+		words = append(words, "-u", shellWord(name))
+	}
+	program, err := os.Executable() // even that of `go run` lasts as long as the demo
+	if err != nil {
+		program = os.Args[0]
+	}
+	words = append(words, "BUCKETGATE_FEEDS="+shellWord(s.path("feeds")), "BUCKETGATE_DATA_DIR="+shellWord(s.path("data")), shellWord(program), args)
+	return strings.Join(words, " ")
 }
 
 // suggest prints commands that work as they are pasted.
