@@ -24,7 +24,7 @@ type verdict struct {
 }
 
 const (
-	grantAdvice = "grant the user of BUCKETGATE_DATABASE_URL what `bucketgate schema plan --grant-to` prints"
+	grantAdvice = "grant the user of BUCKETGATE_DATABASE_URL its rights; `bucketgate schema plan --help` says how --grant-to prints them"
 	pageAdvice  = "name a tablespace with larger pages in BUCKETGATE_DATABASE_URL; `bucketgate schema plan` says which size"
 )
 

@@ -137,7 +137,7 @@ func TestWhatEachErrorDoesToADelivery(t *testing.T) {
 		{"SQL0802N", failure, ""},
 		{"SQL0964C", failure, "log is full"},
 		{"SQL0668N", failure, "REORG"},
-		{"SQL0551N", failure, "schema plan --grant-to"},
+		{"SQL0551N", failure, "--grant-to"},
 		{"SQL30082N", setup, "password"},
 	} {
 		must(t, g.pay(i+1))

@@ -26,7 +26,7 @@ func (a *app) hasFeedFiles() bool {
 func (a *app) configuredFeeds() ([]*schema.Feed, error) {
 	if _, err := os.Stat(a.settings.Feeds); errors.Is(err, fs.ErrNotExist) {
 		return nil, mistakef("no feeds: %q does not exist; put feed files in a folder of that name, or set BUCKETGATE_FEEDS "+
-			"(`bucketgate init SAMPLE` writes one)", a.settings.Feeds)
+			"(`bucketgate init --help` says how to write one from a sample)", a.settings.Feeds)
 	}
 	return schema.Load(a.settings.Feeds)
 }

@@ -51,7 +51,7 @@ func (a *app) load(ctx context.Context, arg string, names []string, again bool) 
 		return err
 	}
 	if slices.Contains(names, stdinName) {
-		return mistakef("load reads a file more than once, so it cannot take standard input; save that to a file, or use `bucketgate publish`")
+		return mistakef("load reads a file more than once, so it cannot take standard input; save that to a file, or see `bucketgate publish --help`")
 	}
 	given, err := files.NewGiven(feed, names, again, a.log)
 	if err != nil {

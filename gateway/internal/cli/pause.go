@@ -17,7 +17,7 @@ func (a *app) pauseCommand() *cobra.Command {
 Or pause one deliverer: a delivery under way finishes, and later buckets stay staged for it.
 
 The pause is stored in the database, with who made it, when and why. Running gateways take it up
-within seconds, later ones start with it, and it lasts until ` + "`bucketgate resume`.",
+within seconds, later ones start with it, and it lasts until it is resumed.`,
 		Example: `  bucketgate pause sales --reason "the tills send test data"
   bucketgate pause sales fact_sales --reason "adding an index"`,
 	})

@@ -126,7 +126,7 @@ func plainText(input io.Reader) (io.Reader, error) {
 	}
 	mark, _ := text.Peek(2) // the next read fails in the same way
 	if marked, _ := charset.Marked(mark); marked.IsUTF16() {
-		return nil, errors.New("it is in UTF-16; save it as UTF-8, or use `bucketgate load`")
+		return nil, errors.New("it is in UTF-16; save it as UTF-8, or see `bucketgate load --help`")
 	}
 	return text, nil
 }

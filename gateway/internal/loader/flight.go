@@ -129,7 +129,7 @@ func (s *session) logLoad(load *sink.Load) {
 		zap.Int64("rejected", sum.Rejected), zap.Int64("repeated", sum.Repeated), zap.Int64("redelivered", sum.Redelivered),
 		zap.String("closed_by", string(load.Bucket.Reason)), zap.Duration("took", load.Took.Round(time.Microsecond)))
 	for _, first := range load.Bucket.Rejects() {
-		s.Log.Warn("messages rejected; `bucketgate rejects list` shows them",
+		s.Log.Warn("messages rejected; `bucketgate rejects list "+s.Feed.Name+"` shows them",
 			zap.Int64("bucket", load.ID), zap.Int64("rejected", sum.Rejected), zap.String("first_reason", first.Reason))
 		break
 	}

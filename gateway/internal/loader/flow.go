@@ -44,7 +44,7 @@ func (l *Loader) heed(controls sink.Controls) {
 	case "":
 		l.Log.Info("intake goes on")
 	default:
-		l.Log.Warn("intake stops; `bucketgate status` says why, and what to do", zap.String("hold", string(hold)))
+		l.Log.Warn("intake stops; `bucketgate status "+l.Feed.Name+"` says why, and what to do", zap.String("hold", string(hold)))
 	}
 	l.hold = hold
 }

@@ -60,7 +60,7 @@ func (f *feedRunner) run(ctx context.Context) error {
 	for {
 		if f.following() && !f.reloading.Load() {
 			f.log.Warn("running the feed as another gateway has stored it, not as this file has it; "+
-				"to make this file current, run `bucketgate schema apply`",
+				"to make this file current, run `bucketgate schema apply "+f.file.Name+"`",
 				zap.String("file", f.file.File), zap.Int64("version", f.stored.Version))
 		}
 		if err := f.runThroughHolds(ctx); !errors.Is(err, sink.ErrFeedChanged) {

@@ -98,7 +98,7 @@ func (k *Keeper) logChanges(done sink.Upkeep) {
 		{k.Log.Info, "partitions past their age dropped", done.Dropped},
 		{k.Log.Info, "complete partitions indexed", done.Indexed},
 		{k.Log.Info, "hash partitions split in two", done.Split},
-		{k.Log.Warn, "somebody has dropped or detached partitions; `bucketgate restore` puts them back", done.Missing},
+		{k.Log.Warn, "somebody has dropped or detached partitions; `bucketgate restore --help` says how to put them back", done.Missing},
 	} {
 		if len(change.partitions) > 0 {
 			change.log(change.message, zap.Strings("partitions", change.partitions))

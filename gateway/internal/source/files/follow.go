@@ -13,7 +13,7 @@ import (
 	"github.com/bucketgate/bucketgate/bucketer"
 )
 
-var errCompressed = errors.New("it is compressed, and so cannot be followed; if no followed file had its records, use `bucketgate load`")
+var errCompressed = errors.New("it is compressed, and so cannot be followed; if no followed file had its records, see `bucketgate load --help`")
 
 // follower reads the files that match a pattern as they grow. A file's inode says where to look for it, and its
 // content says whether it is still that file.

@@ -43,7 +43,7 @@ func (*reading) Backlog(context.Context) (source.Backlog, error) {
 
 // Publisher implements source.Source.
 func (r *reading) Publisher(context.Context) (source.Publisher, error) {
-	return nil, source.SetupErrorf("feed %s reads files and has no queue; use `bucketgate load`", r.feed.Name)
+	return nil, source.SetupErrorf("feed %s reads files and has no queue; see `bucketgate load --help`", r.feed.Name)
 }
 
 // Close implements source.Source.

@@ -75,7 +75,7 @@ func (s *Source) Backlog(ctx context.Context) (backlog source.Backlog, err error
 
 // Publisher implements source.Source.
 func (s *Source) Publisher(context.Context) (source.Publisher, error) {
-	return nil, source.SetupErrorf("this feed reads the changes of table %s; write to that, or use `bucketgate load`", s.table)
+	return nil, source.SetupErrorf("this feed reads the changes of table %s; write to that, or see `bucketgate load --help`", s.table)
 }
 
 // Close implements source.Source.
