@@ -9,8 +9,8 @@ import (
 	"testing"
 )
 
-// useFeeds gives later commands a folder of feeds, each a format with its number for %[1]d.
-func (s *site) useFeeds(count int, format string) {
+// useNumberedFeeds gives later commands a folder of feeds, each a format with its number for %[1]d.
+func (s *site) useNumberedFeeds(count int, format string) {
 	s.t.Helper()
 	folder := filepath.Join(s.dir, "many")
 	s.must(os.Mkdir(folder, 0o750))
@@ -43,7 +43,7 @@ deliver: {fact_%[1]d: {kind: fact, columns: [txn_id]}}
 func TestAHundredIdleFeedsShareABoundedPool(t *testing.T) {
 	t.Parallel()
 	s := postgresSite(t)
-	s.useFeeds(100, numberedFeed)
+	s.useNumberedFeeds(100, numberedFeed)
 	s.set("CLEAN_INTERVAL=")
 	gateway := s.gateway()
 	s.await("SELECT (SELECT COUNT(*) FROM ctrl_gateway), (SELECT COUNT(DISTINCT feed) FROM ctrl_receipt)", "100 100")
@@ -56,7 +56,7 @@ func TestCapturedTablesOfOneDatabaseShareAPool(t *testing.T) {
 	const feeds = 12
 	s := postgresSite(t)
 	app := s.application("SELECT 1")
-	s.useFeeds(feeds, `
+	s.useNumberedFeeds(feeds, `
 name: f%[1]d
 source: {table: {url: "`+app.databaseURL+`", name: t%[1]d}}
 columns: {id: bigint}
