@@ -66,7 +66,7 @@ func TestADefinitionHasWhatAnotherFeedSaysOfADimension(t *testing.T) {
 }
 
 func TestOnlyADimensionGetsTheOrderOfChanges(t *testing.T) {
-	const captured = head + "columns: {op: {type: text(6), from: $operation}, k: int, town: text(9)}\ndeliver:\n"
+	const captured = "name: f\nsource: {table: {url: u, name: t}}\ncolumns: {op: {type: text(6), from: $operation}, k: int, town: text(9)}\ndeliver:\n"
 	facts := mustParse(t, captured+" f: {kind: fact, dimensions: {d: {key: k, attributes: town}}}")
 	if facts.ColumnIndex(ChangeNoColumn) >= 0 || facts.Deliverers[0].Fact.Dimensions[0].Operation != "" {
 		t.Errorf("deleting a fact's row would delete a member: %+v", facts)

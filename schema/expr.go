@@ -31,6 +31,12 @@ func (e *Expr) IsTrue(row Row) (bool, error) {
 	return err == nil && result.isTrue(), err
 }
 
+// FilterNeedsLine reports whether the filter reads a line's columns, and is NULL on a row that has none.
+func (f *Feed) FilterNeedsLine(row Row) bool {
+	result, err := f.Filter.eval(row)
+	return err == nil && result.IsNull() && slices.ContainsFunc(f.Filter.inputs, func(column int) bool { return f.Columns[column].PerLine })
+}
+
 // Compute evaluates a computed column on a row, and fits the result to its type.
 func (c *Converter) Compute(row Row) (Value, error) {
 	result, err := c.column.Expr.eval(row)

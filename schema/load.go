@@ -28,7 +28,7 @@ func Load(path string) ([]*Feed, error) {
 			problems = append(problems, unreadable(file, err))
 			continue
 		}
-		feed, err := parse(file, text, (*parser).local)
+		feed, err := parse(file, text, (*parser).local, (*parser).checkReach)
 		if found, ok := errors.AsType[Problems](err); ok {
 			problems = append(problems, found...)
 			continue

@@ -108,6 +108,10 @@ func (p *parser) chosenColumns(n *node, d *Deliverer) []Column {
 	return columns
 }
 
+func (p *parser) withoutEventTime(columns []Column) []Column {
+	return slices.DeleteFunc(columns, func(c Column) bool { return p.feed.ColumnIndex(c.Name) == p.feed.EventTime })
+}
+
 // checkCircles reports what a feed would send into its own source.
 func (p *parser) checkCircles(root *node) {
 	if p.feed.notifies(p.feed.Source) {

@@ -27,6 +27,9 @@ func (p *parser) fact(n *node, d *Deliverer) {
 		items = slices.DeleteFunc(slices.Clone(items), func(item *node) bool { return item.text == eventTime })
 	}
 	d.Fact.Columns = p.targetColumns(items, d.Grain, table)
+	if n.get("columns") == nil && n.get("dimensions") == nil {
+		d.Fact.Columns = p.withoutEventTime(p.chosenColumns(nil, d))
+	}
 	d.Fact.Dimensions = p.factDimensions(n.get("dimensions"), d.Grain, table)
 	p.factStorage(n, d.Fact)
 }

@@ -19,7 +19,7 @@ var feedKeys = []string{
 
 // Parse reads one feed file. The error is Problems.
 func Parse(file string, text []byte) (*Feed, error) {
-	return parse(file, text, (*parser).local, (*parser).linkAlone)
+	return parse(file, text, (*parser).local, (*parser).checkReach, (*parser).linkAlone)
 }
 
 func parse(file string, text []byte, steps ...func(*parser, *node)) (*Feed, error) {

@@ -170,8 +170,13 @@ func (p *parser) checkXMLPath(line int, path Path, mayEndInAttribute bool) {
 }
 
 // fromName reads the name of a field in a flat record, where a dot is like any other character.
+// A list of one name is never taken for $subject and its like.
 func (p *parser) fromName(column *node, c *Column, known []string) {
-	if name, ok := p.text(column.get("from")); ok {
+	from := column.get("from")
+	if from != nil && from.shape == shapeList && len(from.children) == 1 {
+		from = from.children[0]
+	}
+	if name, ok := p.text(from); ok {
 		c.From = Path{name}
 	}
 	if len(known) > 0 && !slices.ContainsFunc(known, func(name string) bool { return FieldKey(name) == FieldKey(c.From[0]) }) {

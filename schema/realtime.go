@@ -2,7 +2,6 @@ package schema
 
 import (
 	"fmt"
-	"slices"
 	"time"
 )
 
@@ -30,9 +29,7 @@ func (s Stage) LastRefresh(now time.Time, zone *time.Location) time.Time {
 }
 
 func (p *parser) realtime(n *node, d *Deliverer) {
-	d.Realtime = &Realtime{Columns: slices.DeleteFunc(p.chosenColumns(n.get("columns"), d), func(c Column) bool {
-		return p.feed.ColumnIndex(c.Name) == p.feed.EventTime
-	})}
+	d.Realtime = &Realtime{Columns: p.withoutEventTime(p.chosenColumns(n.get("columns"), d))}
 	const example = "{hour: 1s, day: 5m, history: 24h}"
 	stages := p.need(n, "stages", example)
 	entries := p.entries(stages, example)

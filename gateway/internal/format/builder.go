@@ -37,6 +37,7 @@ type builder struct {
 	current  schema.Row // the values of the open elements
 	values   []schema.Value
 	lines    int
+	lacking  bool // the scanner has found the rows path cut short
 	rows     []schema.Row
 	loadedAt int64
 }
@@ -93,7 +94,7 @@ func (b *builder) levelOf(column int) int {
 func (b *builder) begin() {
 	clear(b.current)
 	clear(b.values) // or they would keep earlier messages alive
-	b.values, b.lines = b.values[:0], 0
+	b.values, b.lines, b.lacking = b.values[:0], 0, false
 	for i := range b.levels {
 		b.levels[i].elements = 0
 	}
@@ -197,7 +198,7 @@ func (b *builder) finish() (Decoded, error) {
 	}
 	if b.lines == 0 {
 		b.rows = append(b.rows[:0], b.current)
-		return Decoded{Rows: b.rows, NoLines: len(b.feed.Rows) > 0}, nil
+		return Decoded{Rows: b.rows, NoLines: len(b.feed.Rows) > 0, lacksLines: b.lacking}, nil
 	}
 	return b.finishLines()
 }

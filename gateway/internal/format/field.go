@@ -5,9 +5,10 @@ import "github.com/bucketgate/bucketgate/schema"
 // field is a place in a message that some path leads to or through.
 type field struct {
 	path     schema.Path
-	columns  []int // that take its value
-	blamed   int   // a column at or below it, or -1
-	level    int   // above 0 on the rows path
+	columns  []int  // that take its value
+	blamed   int    // a column at or below it, or -1
+	level    int    // above 0 on the rows path
+	toLines  *field // the child on the rows path, if there is one
 	children map[string]*field
 	seenIn   uint64  // the last object or element that held it
 	guesses  []guess // the keys of the last JSON objects here, in their order
@@ -15,8 +16,9 @@ type field struct {
 
 func newFieldTree(feed *schema.Feed) *field {
 	root := &field{blamed: -1}
-	for depth := 1; depth <= len(feed.Rows); depth++ {
-		root.descend(feed.Rows[:depth], -1).level = depth
+	for depth, parent := 1, root; depth <= len(feed.Rows); depth, parent = depth+1, parent.toLines {
+		parent.toLines = root.descend(feed.Rows[:depth], -1)
+		parent.toLines.level = depth
 	}
 	for i, c := range feed.Columns {
 		if c.InBody() {

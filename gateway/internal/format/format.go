@@ -34,6 +34,8 @@ type Decoded struct {
 	Rows []schema.Row
 	// NoLines says that the repeated part is missing or empty. There is then one row, NULL in every PerLine column.
 	NoLines bool
+
+	lacksLines bool // the repeated part is missing, rather than empty
 }
 
 // Filtered reports whether the feed's filter has left the message without a row.
@@ -58,10 +60,14 @@ var formats = map[schema.Format]struct {
 
 // New returns a decoder for the feed's format and filter.
 func New(feed *schema.Feed) Decoder {
-	if feed.Filter != nil {
-		return filteringDecoder{newUnfilteredDecoder(feed), feed.Filter}
+	d := newUnfilteredDecoder(feed)
+	if len(feed.Rows) > 0 {
+		d = linesDecoder{d, feed}
 	}
-	return newUnfilteredDecoder(feed)
+	if feed.Filter != nil {
+		d = filteringDecoder{d, feed.Filter}
+	}
+	return d
 }
 
 func newUnfilteredDecoder(feed *schema.Feed) Decoder {

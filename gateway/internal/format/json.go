@@ -88,6 +88,9 @@ func (s *jsonScanner) object(f *field) error {
 			return err
 		}
 	}
+	if f.toLines != nil && f.toLines.seenIn != object {
+		s.rows.lacking = true
+	}
 	return err
 }
 

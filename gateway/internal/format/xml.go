@@ -8,6 +8,8 @@ import (
 	"fmt"
 	"io"
 	"regexp"
+	"slices"
+	"strings"
 
 	"github.com/bucketgate/bucketgate/schema"
 	"github.com/bucketgate/bucketgate/schema/charset"
@@ -21,6 +23,8 @@ type xmlScanner struct {
 	unread   *unread
 	message  string
 	prefixes map[string]string // the feed's, by URI
+	// lineFields are the names that the feed reads directly inside a line, without prefix or @.
+	lineFields []string
 
 	tokens   *xml.Decoder
 	outer    map[string]string // the URIs of prefixes that the file declared around the message
@@ -32,6 +36,11 @@ func newXMLScanner(feed *schema.Feed, rows *builder, fields *unread) scanner {
 	s := &xmlScanner{rows: rows, root: newFieldTree(feed), unread: fields, message: feed.Options.Message, prefixes: map[string]string{}}
 	for prefix, uri := range feed.Options.Namespaces {
 		s.prefixes[uri] = prefix
+	}
+	if len(feed.Rows) > 0 {
+		for name := range s.root.descend(feed.Rows, -1).children {
+			s.lineFields = append(s.lineFields, name[strings.LastIndexAny(name, "@:")+1:])
+		}
 	}
 	return s
 }
@@ -89,12 +98,21 @@ func (s *xmlScanner) element(f *field, start xml.StartElement, depth int) error 
 	}
 	s.elements++
 	element, kept := s.elements, len(s.text)
+	var lineFields []string // that an element which no path names has
+	if f == nil {
+		for _, a := range start.Attr {
+			lineFields = s.noteLineField(lineFields, a.Name.Local)
+		}
+	}
 	err := s.attributes(f, start.Attr, element)
 	for err == nil {
 		var token xml.Token
 		token, err = s.token()
 		switch token := token.(type) {
 		case xml.StartElement:
+			if f == nil {
+				lineFields = s.noteLineField(lineFields, token.Name.Local)
+			}
 			err = s.child(f, token, element, depth)
 		case xml.CharData:
 			if f != nil && len(f.columns) > 0 {
@@ -105,6 +123,19 @@ func (s *xmlScanner) element(f *field, start xml.StartElement, depth int) error 
 		}
 	}
 	return err
+}
+
+// noteLineField looks for lines under another name. XML spells an empty list by leaving its elements out, so the rows
+// path counts as missing only where an element that is not on it has most of a line's fields.
+func (s *xmlScanner) noteLineField(found []string, name string) []string {
+	if s.rows.lines > 0 || !slices.Contains(s.lineFields, name) || slices.Contains(found, name) {
+		return found
+	}
+	found = append(found, name)
+	if 2*len(found) > len(s.lineFields) {
+		s.rows.lacking = true
+	}
+	return found
 }
 
 func (s *xmlScanner) attributes(f *field, attributes []xml.Attr, element uint64) error {

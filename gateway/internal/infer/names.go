@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"path/filepath"
 	"regexp"
-	"slices"
 	"strconv"
 	"strings"
 
@@ -59,10 +58,4 @@ func (taken names) claim(path schema.Path, start int) string {
 	}
 	taken[name] = true
 	return name
-}
-
-// isMeta reports whether a feed's from might take a name for something outside the message.
-func isMeta(name string) bool {
-	whole := []schema.Meta{schema.MetaSubject, schema.MetaArrivedAt, schema.MetaOperation, schema.MetaChangeNo}
-	return slices.Contains(whole, schema.Meta(name)) || strings.HasPrefix(name, string(schema.MetaHeader))
 }

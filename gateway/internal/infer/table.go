@@ -113,7 +113,7 @@ func layOut(records []record, width int) table {
 	taken := map[string]bool{"": true}
 	for _, cell := range first.cells[:t.width] {
 		name := strings.TrimSpace(cell)
-		t.byPosition = t.byPosition || taken[name] || isMeta(name)
+		t.byPosition = t.byPosition || taken[name]
 		t.header, taken[name] = append(t.header, name), true
 	}
 	return t

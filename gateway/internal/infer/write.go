@@ -33,7 +33,7 @@ func scalar(text string) string {
 }
 
 func pathText(path schema.Path) string {
-	if !isMeta(path[0]) && !slices.ContainsFunc(path, func(level string) bool { return strings.Contains(level, ".") }) {
+	if path.Dotted() {
 		return scalar(path.String())
 	}
 	levels := make([]string, len(path))
@@ -152,7 +152,7 @@ func (w *writer) writeColumns() {
 		from := pathText(c.from)
 		if w.table.byPosition {
 			from = c.from[0]
-		} else if w.layout.Format == schema.CSV {
+		} else if w.layout.Format == schema.CSV && !strings.HasPrefix(c.from[0], "$") {
 			from = scalar(c.from[0])
 		}
 		if c.note != "" {

@@ -1,0 +1,42 @@
+package format
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/bucketgate/bucketgate/gateway/internal/source"
+	"github.com/bucketgate/bucketgate/schema"
+)
+
+// linesDecoder rejects a message that lacks the rows path, if it would otherwise vanish.
+type linesDecoder struct {
+	Decoder
+	feed *schema.Feed
+}
+
+func (d linesDecoder) Decode(m *source.Message) (Decoded, error) {
+	decoded, err := d.Decoder.Decode(m)
+	if err == nil && decoded.lacksLines && d.vanishes(decoded.Rows[0]) {
+		return Decoded{}, asReason(fmt.Errorf("the message has no %q, and so would reach no table; "+
+			"correct the feed's rows, or give such messages a deliverer with grain: message, or a filter that is false for them", d.feed.Rows))
+	}
+	return decoded, err
+}
+
+// vanishes reports whether only the want of lines keeps a message's one row from every deliverer.
+func (d linesDecoder) vanishes(row schema.Row) bool {
+	f := d.feed
+	var record string
+	if len(f.Records) > 0 {
+		record = string(row[f.RecordType].Text())
+	}
+	if !slices.ContainsFunc(f.Deliverers, func(to schema.Deliverer) bool { return to.Takes(record) }) {
+		return false
+	}
+	if f.Filter != nil {
+		if keeps, _ := f.Filter.IsTrue(row); !keeps { // the filter reports its own failure
+			return f.FilterNeedsLine(row)
+		}
+	}
+	return !slices.ContainsFunc(f.Deliverers, func(to schema.Deliverer) bool { return to.Takes(record) && to.Grain == schema.GrainMessage })
+}

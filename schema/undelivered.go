@@ -1,0 +1,90 @@
+package schema
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// Takes reports whether the deliverer gets rows of a record type, which is empty in a feed without any.
+func (d *Deliverer) Takes(record string) bool { return d.Record == "" || d.Record == record }
+
+// Undelivered says which columns and record types are loaded and reach no table. A feed without deliverers keeps all staged.
+func (f *Feed) Undelivered() (notes []string) {
+	if len(f.Deliverers) == 0 {
+		return nil
+	}
+	const effect = "no deliverer takes the %s %s, so nothing of it outlasts staging"
+	switch names := f.unusedColumns(); {
+	case len(names) == 1:
+		notes = append(notes, fmt.Sprintf(effect, "column", names[0]))
+	case len(names) > 1:
+		notes = append(notes, fmt.Sprintf("no deliverer takes the columns %s, so nothing of them outlasts staging", strings.Join(names, ", ")))
+	}
+	for _, r := range f.Records {
+		if !slices.ContainsFunc(f.Deliverers, func(d Deliverer) bool { return d.Takes(r.Name) }) {
+			notes = append(notes, fmt.Sprintf(effect, "record", strconv.Quote(r.Name)))
+		}
+	}
+	return notes
+}
+
+// unusedColumns quotes the names of the columns that nothing in the feed reads.
+func (f *Feed) unusedColumns() (names []string) {
+	used := []int{f.EventTime, f.RecordType}
+	if f.Dedupe != nil {
+		used = append(used, f.Dedupe.Key...)
+	}
+	if f.Filter != nil {
+		used = append(used, f.Filter.inputs...)
+	}
+	columns := slices.Clone(f.Columns)
+	for _, r := range f.Records {
+		columns = append(columns, r.Layout.Columns...)
+	}
+	for _, c := range columns {
+		if c.Expr != nil {
+			used = append(used, c.Expr.inputs...)
+		}
+	}
+	for _, d := range f.Deliverers {
+		for _, c := range d.reads(f) {
+			used = append(used, f.ColumnIndex(c.Name))
+		}
+	}
+	for i, c := range f.Columns {
+		if !slices.Contains(used, i) && !c.IsChangeOrder() {
+			names = append(names, strconv.Quote(c.Name))
+		}
+	}
+	return names
+}
+
+// reads lists the columns that a deliverer takes. Its own SQL may take any.
+func (d *Deliverer) reads(f *Feed) (columns []Column) {
+	switch {
+	case d.Fact != nil:
+		columns = d.Fact.Columns
+		for _, dim := range d.Fact.Dimensions {
+			columns = slices.Concat(columns, dim.Key, dim.Attributes)
+		}
+		return columns
+	case d.Dimension != nil:
+		return slices.Concat(d.Dimension.Key, d.Dimension.Attributes, []Column{{Name: d.Dimension.Operation}})
+	case d.Aggregate != nil:
+		columns = slices.Clone(d.Aggregate.By)
+		for _, m := range d.Aggregate.Measures {
+			columns = append(columns, m.Of)
+		}
+		return columns
+	case d.Realtime != nil:
+		return d.Realtime.Columns
+	case d.Export != nil:
+		return d.Export.Columns
+	case d.Publish != nil:
+		return d.Publish.Columns
+	default:
+		return f.Columns
+	}
+}
