@@ -73,7 +73,7 @@ func (a *app) check(ctx context.Context, args []string) error {
 	defer q.Close()
 	for _, feed := range feeds {
 		sizing := loader.Limits(a.settings, feed, setSizes[feed.Name])
-		warnings := a.storageWarnings(feed, sizing.Limits)
+		warnings := append(a.storageWarnings(feed, sizing.Limits), feed.Undelivered()...)
 		if sizing.Warning != "" {
 			warnings = append(warnings, sizing.Warning)
 		}
