@@ -53,7 +53,7 @@ func (s *session) fill(ctx context.Context, stop <-chan struct{}) error {
 		if err != nil {
 			return err
 		}
-		files.Resume(known)
+		files.Resume(s.Feed.Feed, known)
 	}
 	// A feed's first mark must be stored before any message is taken, or what the queue drops next is no gap.
 	if err := s.passMark(ctx); err != nil {

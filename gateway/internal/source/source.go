@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/bucketgate/bucketgate/bucketer"
+	"github.com/bucketgate/bucketgate/schema"
 )
 
 // Source is the queue of one feed. Making one connects to nothing, and its methods may be called concurrently.
@@ -74,8 +75,8 @@ type Session interface {
 // FileSession is a session whose source keeps no place of its own, so that the ledger keeps it.
 type FileSession interface {
 	Session
-	// Resume comes before the first Receive.
-	Resume(files []bucketer.File)
+	// Resume comes before the first Receive. The feed is the version that will decode the messages.
+	Resume(feed *schema.Feed, files []bucketer.File)
 	// Progress returns the files that have moved on since it was last called. It is called with each Cut.
 	Progress() []bucketer.File
 }
