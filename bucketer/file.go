@@ -18,8 +18,13 @@ type File struct {
 
 	Records    int64  // taken so far
 	LastRecord uint32 // a checksum of the last of them
-	Finished   bool   // no record is left in the first Size bytes
-	Problem    string // why it cannot be read on
+	// The next three are zero in what release 0.1.0 stored.
+	LastStart  int64    // where that one starts in the file's text, from 1
+	RecordsSum uint32   // a checksum of them all, in their order
+	Sample     []uint32 // the least of their checksums, sorted; never changed in place
+
+	Finished bool   // no record is left in the first Size bytes
+	Problem  string // why it cannot be read on
 
 	Followed bool
 	Inode    uint64 // where a followed file lives now; zero once it is gone

@@ -3,9 +3,11 @@ package sink
 import (
 	"context"
 	"crypto/sha256"
+	"encoding/binary"
 	"encoding/hex"
 	"errors"
 	"fmt"
+	"hash/crc32"
 	"slices"
 	"strconv"
 	"strings"
@@ -19,28 +21,35 @@ var fileTable = dialect.Table{Name: "ctrl_file", PrimaryKey: []string{"feed", "f
 	required(nameType, "feed"), required(wordType, "file_key"), required(scopeType, "scope"), required(longType, "file_path"),
 	required(numberType, "byte_count, modified_ns, record_count, last_record, finished, followed, inode, commit_no"),
 	required(wordType, "content_hash, written_by"), required(noteType, "head, problem"), required(timestampType, "written_at"),
+	optional(numberType, "last_start, records_sum"), optional(noteType, "record_sample"),
 )}
 
 // fileColumns are those of ctrl_file that hold a bucketer.File, in the order of fileRow.fields.
-const fileColumns = "scope, file_path, byte_count, content_hash, head, modified_ns, record_count, last_record, finished, problem, followed, inode"
+const fileColumns = "scope, file_path, byte_count, content_hash, head, modified_ns, record_count, last_record, finished, problem, followed, inode, " +
+	"last_start, records_sum, record_sample"
 
 var errOtherReader = errors.New("another gateway has read on in the same files, so this one starts again from where that one is")
 
 // fileRow is a bucketer.File in types that every database has.
 type fileRow struct {
 	bucketer.File
-	hash, head                            string
-	lastRecord, finished, followed, inode int64
+	hash, head, sample                                string
+	lastRecord, recordsSum, finished, followed, inode int64
 }
 
 func (r *fileRow) fields() []any {
 	return []any{
 		&r.Scope, &r.Path, &r.Size, &r.hash, &r.head, &r.Modified, &r.Records, &r.lastRecord, &r.finished, &r.Problem, &r.followed, &r.inode,
+		&r.LastStart, &r.recordsSum, &r.sample,
 	}
 }
 
 func newFileRow(f bucketer.File) *fileRow {
 	r := &fileRow{File: f, hash: hex.EncodeToString(f.Hash[:]), head: hex.EncodeToString(f.Head), lastRecord: int64(f.LastRecord), inode: int64(f.Inode)}
+	r.recordsSum = int64(f.RecordsSum)
+	for _, sum := range f.Sample {
+		r.sample += fmt.Sprintf("%08x", sum)
+	}
 	if !utf8.ValidString(f.Path) {
 		r.Path = strconv.Quote(f.Path) // no absolute path starts with a quote
 	}
@@ -62,8 +71,13 @@ func (r *fileRow) file() (f bucketer.File, err error) {
 	}
 	hash, hashErr := hex.DecodeString(r.hash)
 	copy(f.Hash[:], hash)
+	sample, sampleErr := hex.DecodeString(r.sample)
+	for ; len(sample) >= crc32.Size; sample = sample[crc32.Size:] {
+		f.Sample = append(f.Sample, binary.BigEndian.Uint32(sample))
+	}
+	f.RecordsSum = uint32(r.recordsSum)
 	f.Head, err = hex.DecodeString(r.head)
-	return f, errors.Join(hashErr, err)
+	return f, errors.Join(hashErr, sampleErr, err)
 }
 
 // Files says how far each file of a feed has been read, in the order of their latest commits.

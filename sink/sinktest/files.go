@@ -13,6 +13,7 @@ var fileTests = tests{
 		file := bucketer.File{
 			Scope: "file/1", Path: "/in/o'neil \xff.csv", Size: 1 << 40, Hash: bucketer.Digest{1, 2, 15: 3}, Head: bytes.Repeat([]byte{0xfe}, 240),
 			Modified: math.MaxInt64, Records: 2, LastRecord: math.MaxUint32, Followed: true, Inode: math.MaxUint64,
+			LastStart: 1 << 39, RecordsSum: math.MaxUint32, Sample: []uint32{0, 7, math.MaxUint32},
 		}
 		g.must(g.commitFiles(sales(1, 2), file))
 		s.equal("files", g.files(), []bucketer.File{file})

@@ -32,6 +32,7 @@ type Reader struct {
 	message source.Message
 	midLine bool // the last message was the start of an overlong line
 	line    int
+	start   int64
 	notes   []string
 	noted   int
 	err     error
@@ -54,7 +55,7 @@ func (r *Reader) Next() (*source.Message, error) {
 	if failure := r.in.failure(); failure != nil {
 		if r.err = failure; errors.Is(failure, errBrokenGzip) {
 			r.err, r.message.Flaw = io.EOF, failure
-			r.line = r.in.line
+			r.line, r.start = r.in.line, r.in.offset-int64(len(r.message.Payload))+1
 			r.message.Payload = append(r.message.Payload, r.in.data...)
 			return &r.message, nil
 		}
@@ -82,6 +83,9 @@ func (r *Reader) next() error {
 // Line is where the last message starts, from 1. In a file of fixed-length records it is the record's number.
 func (r *Reader) Line() int { return r.line }
 
+// Start is the position of the last message's first byte, from 1, in the file as it is once unpacked and converted.
+func (r *Reader) Start() int64 { return r.start }
+
 // Notes returns what the reader has inferred or passed over since the last call, for the user to see.
 func (r *Reader) Notes() []string {
 	notes := r.notes
@@ -102,7 +106,7 @@ var errOverlong = fmt.Errorf("the record is longer than the limit of %s, and onl
 // emit makes a message of the window's first n bytes.
 func (r *Reader) emit(n int) {
 	m := &r.message
-	r.line = r.in.line
+	r.line, r.start = r.in.line, r.in.offset+1
 	m.Payload = r.in.take(n)
 	m.Body, m.Charset, m.Context = m.Payload, r.charset, r.encoded
 	if n > int(maxMessageBytes) {

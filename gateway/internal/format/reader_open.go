@@ -48,6 +48,9 @@ func (r *Reader) open() error {
 			r.in.take(1)
 		}
 		if !r.in.has(0) {
+			if length := r.feed.Options.RecordLength; length > 0 && r.in.line == 1 && r.in.offset > int64(length) {
+				return errors.New("skip counts lines, and would pass over the whole file, which has no line end; remove skip from the format")
+			}
 			break
 		}
 		r.in.take(1)

@@ -21,6 +21,7 @@ type window struct {
 	data    []byte // within buffer
 	err     error  // what ended the reading
 	line    int    // of data[0], from 1
+	offset  int64  // of data[0]
 	afterCR bool
 	starved bool // a byte was wanted after err
 	ebcdic  bool
@@ -85,7 +86,7 @@ func (w *window) hasText(i int, text string) bool {
 // take cuts off n bytes, which stay valid until the window next reads.
 func (w *window) take(n int) []byte {
 	taken := w.data[:n:n]
-	w.data = w.data[n:]
+	w.data, w.offset = w.data[n:], w.offset+int64(n)
 	if n == 0 {
 		return taken
 	}

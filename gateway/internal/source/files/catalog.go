@@ -2,8 +2,10 @@ package files
 
 import (
 	"cmp"
+	"encoding/hex"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/bucketgate/bucketgate/bucketer"
 )
@@ -40,6 +42,9 @@ func (c *catalog) put(f bucketer.File) *bucketer.File {
 			stored = twin
 		}
 	}
+	if f.Records > 0 { // its content is being loaded under another name, so it is too late to hold it back
+		f.Problem = ""
+	}
 	if stored == nil {
 		c.add(&f)
 		return &f
@@ -50,10 +55,30 @@ func (c *catalog) put(f bucketer.File) *bucketer.File {
 
 // skipPast counts as taken the records of files that f starts with.
 func skipPast(f *bucketer.File, starts ...*bucketer.File) {
+	furthest := f
 	for _, start := range starts {
-		if start.Records > f.Records {
-			f.Records, f.LastRecord = start.Records, start.LastRecord
+		if isFurther(start, furthest) {
+			furthest = start
 		}
+	}
+	f.Records = max(f.Records, furthest.Records) // its own receipts go that far
+	f.LastRecord, f.LastStart, f.RecordsSum, f.Sample = furthest.LastRecord, furthest.LastStart, furthest.RecordsSum, furthest.Sample
+}
+
+// isFurther compares two readings of the same text, which may have had different format options.
+func isFurther(a, b *bucketer.File) bool {
+	replaces := func(again, stuck *bucketer.File) bool {
+		return stuck.Problem == errMisaligned.Error() && again.Finished && !again.Followed && again.Size >= stuck.Size
+	}
+	switch {
+	case replaces(a, b):
+		return true
+	case replaces(b, a):
+		return false
+	case a.LastStart > 0 && b.LastStart > 0:
+		return a.LastStart > b.LastStart
+	default:
+		return a.Records > b.Records
 	}
 }
 
@@ -63,6 +88,12 @@ func wholeScope(hash bucketer.Digest, pass int) string {
 		return fmt.Sprintf("file/%x", hash)
 	}
 	return fmt.Sprintf("file/%x/%d", hash, pass)
+}
+
+// contentOf is the hash in the scope of a whole file.
+func contentOf(f *bucketer.File) (hash bucketer.Digest) {
+	_, _ = hex.Decode(hash[:], []byte(strings.Split(f.Scope, "/")[1])) // wholeScope has written it
+	return hash
 }
 
 // passes counts the times that the loading of a content has begun.
@@ -92,6 +123,19 @@ func (c *catalog) describing(e entry) *bucketer.File {
 		}
 	}
 	return nil
+}
+
+// problemOf says why a file could not be read on. A followed one may have grown since.
+func (c *catalog) problemOf(e entry) string {
+	if f := c.describing(e); f != nil {
+		return f.Problem
+	}
+	for _, f := range c.followed {
+		if f.Inode == e.inode {
+			return f.Problem
+		}
+	}
+	return ""
 }
 
 func sortedBySize(files []*bucketer.File) []*bucketer.File {

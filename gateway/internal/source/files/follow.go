@@ -3,6 +3,8 @@ package files
 import (
 	"errors"
 	"fmt"
+	"io"
+	"math"
 	"os"
 	"slices"
 	"strings"
@@ -103,7 +105,7 @@ func (w *follower) follow(t *tail, found map[uint64]entry) bool {
 		return false
 	case err != nil && !errors.Is(err, errChanged) && !w.closed:
 		w.failed(t.at, err)
-		t.file.Problem = cause(err)
+		t.file.Problem, t.file.Finished = cause(err), false
 		w.markMoved(t.file)
 	}
 	return there
@@ -120,15 +122,28 @@ func (w *follower) advance(t *tail) error {
 		if err == nil && !slices.Contains(starts, t.file) {
 			err = errTruncated
 		}
+		if err == nil {
+			skipPast(t.file, starts...)
+			err = w.checkSuccessor(t.file, handle)
+		}
 		if err != nil {
 			_ = handle.Close()
 			return err
 		}
-		skipPast(t.file, starts...)
 		t.cursor = newCursor(w.session, t.file, t.at.name, handle)
 	}
 	t.cursor.name = t.at.name
 	return t.cursor.advance()
+}
+
+// checkSuccessor finds a file that was edited rather than rotated. Only where records have their own time does it mean
+// anything that they recur.
+func (w *follower) checkSuccessor(f *bucketer.File, handle *os.File) error {
+	earlier, eventTime := w.predecessor(f), &w.feed.Columns[w.feed.EventTime]
+	if f.Records > 0 || earlier == nil || earlier.Inode != 0 || eventTime.IsLoadTime() || eventTime.Meta != "" {
+		return nil
+	}
+	return w.compare(f, earlier, w.breathing(io.NewSectionReader(handle, 0, math.MaxInt64)))
 }
 
 func (w *follower) wholeAt(path string) []*bucketer.File {

@@ -143,7 +143,7 @@ func (g *Given) identify(s *session, file *givenFile, seen sightings) error {
 func (g *Given) planAgain(s *session) {
 	if slices.ContainsFunc(g.files, func(file givenFile) bool {
 		f := file.identified
-		return f != nil && s.passes(f.Hash) > 1 && !s.finished(f.Scope)
+		return f != nil && s.passes(contentOf(f)) > 1 && !s.finished(f.Scope) && !s.awaitsDecision(f.Scope)
 	}) {
 		g.log.Warn("an earlier load of these files with --again did not end; this one only finishes it")
 		return
@@ -153,8 +153,10 @@ func (g *Given) planAgain(s *session) {
 		if f == nil {
 			continue
 		}
-		if passes := s.passes(f.Hash); passes == 0 || s.finished(f.Scope) {
-			f.Scope, f.Records = wholeScope(f.Hash, passes+1), 0
+		f.Problem = ""
+		if passes := s.passes(contentOf(f)); passes == 0 || s.finished(f.Scope) || s.awaitsDecision(f.Scope) {
+			f.Scope, f.Records = wholeScope(contentOf(f), passes+1), 0
+			new(summary).describe(f)
 		}
 	}
 }

@@ -1,60 +1,126 @@
 package files
 
 import (
+	"cmp"
+	"errors"
+	"fmt"
 	"hash/crc32"
 	"io"
 	"strconv"
 	"time"
-
-	"go.uber.org/zap"
 
 	"github.com/bucketgate/bucketgate/bucketer"
 	"github.com/bucketgate/bucketgate/gateway/internal/format"
 	"github.com/bucketgate/bucketgate/gateway/internal/source"
 )
 
-var castagnoli = crc32.MakeTable(crc32.Castagnoli)
+var errMisaligned = errors.New("its records no longer line up with those that were loaded from it, as when the format's options have changed; " +
+	"put the options back, or retract the buckets that have its records and use `bucketgate load --again`")
 
 // records hands the records of one file to the intake.
 type records struct {
 	*session
-	file   *bucketer.File
-	name   string
-	reader *format.Reader
-	number int64
+	file    *bucketer.File
+	name    string
+	reader  *format.Reader
+	seen    summary // of all that the reader has cut
+	resumed bool    // the records that were taken before lie behind
 }
 
 func (s *session) newRecords(f *bucketer.File, name string, from io.Reader) *records {
-	return &records{session: s, file: f, name: name, reader: format.NewReader(s.feed, from)}
+	return &records{session: s, file: f, name: name, reader: format.NewReader(s.feed, from), resumed: f.Records == 0}
 }
 
 // take passes over the records that were taken before, since a file can be cut only from its start.
-// It reports whether to go on.
-func (r *records) take(m *source.Message) bool {
-	f := r.file
-	if r.number++; r.number < f.Records {
-		return !r.closed
+func (r *records) take(m *source.Message) error {
+	if r.closed {
+		return errClosed
 	}
-	sum := crc32.Checksum(m.Payload, castagnoli)
-	if r.closed || r.number == f.Records && sum == f.LastRecord {
-		return !r.closed
+	f, before := r.file, r.seen
+	r.seen.add(m.Payload, r.reader.Start())
+	m.Subject, m.ArrivedAt = r.name, time.Unix(0, f.Modified)
+	if !r.resumed {
+		if isNew, err := r.resume(m, before); !isNew {
+			return err
+		}
 	}
-	m.Receipt = bucketer.Receipt{Scope: f.Scope, Seq: uint64(r.number)}
-	m.Origin, m.Subject, m.ArrivedAt = r.name+":"+strconv.Itoa(r.reader.Line()), r.name, time.Unix(0, f.Modified)
-	if r.number == f.Records {
-		r.log.Error("a file was taken while its last record was half written; that record is now loaded whole, "+
-			"so look for a row or a reject that came of its first part", zap.String("record", m.Origin))
-	}
+	// Numbers only rise, even if other options have since left fewer records before this one.
+	f.Records++
+	r.seen.describe(f)
+	m.Receipt = bucketer.Receipt{Scope: f.Scope, Seq: uint64(f.Records)}
+	m.Origin = r.name + ":" + strconv.Itoa(r.reader.Line())
 	for _, note := range r.reader.Notes() {
 		r.onNote(r.name, note)
 	}
-	f.Records, f.LastRecord = r.number, sum
 	r.markMoved(f)
 	r.into.Add(m)
 	for r.into.Room() == 0 {
 		if r.waited = true; !r.pause(source.Pause{}) {
-			return false
+			return errClosed
 		}
 	}
-	return true
+	return nil
+}
+
+// resume looks for the last record that was taken, and reports whether m is to be taken. It goes by that record's
+// place and checksum, since the format's options decide its number.
+func (r *records) resume(m *source.Message, before summary) (isNew bool, _ error) {
+	f := r.file
+	hasPlace := f.LastStart > 0
+	order := cmp.Compare(r.seen.count, f.Records)
+	if hasPlace {
+		order = cmp.Compare(r.seen.lastStart, f.LastStart)
+	}
+	if order < 0 {
+		return false, nil
+	}
+	r.resumed = true
+	switch {
+	case r.seen.count > f.Records: // some before this one were never taken
+		return false, errMisaligned
+	case order == 0 && r.seen.last == f.LastRecord:
+		return false, nil
+	case hasPlace && chain(before.sum, f.LastRecord) != f.RecordsSum:
+		return false, errMisaligned
+	case endedEarly(f):
+		return true, nil
+	}
+	length := prefixWith(m.Payload, f.LastRecord)
+	if order > 0 || length == 0 {
+		return false, errMisaligned
+	}
+	r.checkFirstPart(m, length)
+	return true, nil
+}
+
+// finish fails if the file has ended before the last record that was taken.
+func (r *records) finish() error {
+	if !r.resumed && !endedEarly(r.file) {
+		return errMisaligned
+	}
+	return nil
+}
+
+// endedEarly reports whether the last record taken was the empty reject that says a file may be cut short.
+func endedEarly(f *bucketer.File) bool { return f.LastRecord == checksum(nil) }
+
+// checkFirstPart makes a reject of a record whose first part has already loaded as a row.
+func (r *records) checkFirstPart(m *source.Message, length int) {
+	part := *m
+	part.Payload, part.Body = m.Payload[:length], m.Payload[:length]
+	if decoded, err := format.New(r.feed).Decode(&part); err == nil && !decoded.Filtered() && m.Flaw == nil {
+		m.Flaw = fmt.Errorf("the file once ended after %d bytes of this record, and that part was loaded, so the whole would count twice; "+
+			"if its row is wrong, retract the buckets that have the file's records and use `bucketgate load --again`", length)
+	}
+}
+
+// prefixWith returns the length of the start of a record that has a checksum, or zero.
+func prefixWith(record []byte, sum uint32) int {
+	var running uint32
+	for i := range record {
+		if running = crc32.Update(running, castagnoli, record[i:i+1]); running == sum {
+			return i + 1
+		}
+	}
+	return 0
 }

@@ -97,7 +97,7 @@ func (r *rig) open(src source.Source) {
 	session, err := src.Open(r.Context(), source.Needs{})
 	r.must(err)
 	r.session = session.(source.FileSession)
-	r.session.Resume(slices.Clone(r.files))
+	r.session.Resume(r.feed, slices.Clone(r.files))
 }
 
 func (r *rig) crash() {
@@ -107,14 +107,16 @@ func (r *rig) crash() {
 	}
 }
 
-// bucket is a sourcetest.Bucket that also keeps origins.
+// bucket is a sourcetest.Bucket that also keeps origins, and marks a flawed message with "!".
 type bucket struct {
 	sourcetest.Bucket
 	origins []string
 }
 
 func (b *bucket) Add(m *source.Message) {
-	b.Bucket.Add(m)
+	if b.Bucket.Add(m); m.Flaw != nil {
+		b.Bodies[len(b.Bodies)-1] = "!" + string(m.Body)
+	}
 	b.origins = append(b.origins, filepath.Base(m.Origin))
 }
 

@@ -13,6 +13,7 @@ import (
 
 	"github.com/bucketgate/bucketgate/bucketer"
 	"github.com/bucketgate/bucketgate/gateway/internal/source"
+	"github.com/bucketgate/bucketgate/schema"
 )
 
 // pace is how long a source waits for things. Tests shorten it.
@@ -36,6 +37,7 @@ var errClosed = errors.New("the session has ended")
 type session struct {
 	*reading
 	*catalog
+	feed  *schema.Feed // the version that the loader runs, which need not be this gateway's file
 	next  func() (source.Pause, bool)
 	stop  func()
 	yield func(source.Pause) bool
@@ -59,7 +61,7 @@ type failure struct {
 }
 
 func newSession(r *reading) *session {
-	s := &session{reading: r, catalog: newCatalog(nil), failures: map[string]failure{}}
+	s := &session{reading: r, feed: r.feed, catalog: newCatalog(nil), failures: map[string]failure{}}
 	s.onRead, s.onNote = func(int) {}, func(file, note string) { r.log.Info(note, zap.String("file", file)) }
 	s.next, s.stop = iter.Pull(func(yield func(source.Pause) bool) {
 		s.yield = yield
@@ -69,7 +71,9 @@ func newSession(r *reading) *session {
 }
 
 // Resume implements source.FileSession.
-func (s *session) Resume(files []bucketer.File) { s.catalog = newCatalog(files) }
+func (s *session) Resume(feed *schema.Feed, files []bucketer.File) {
+	s.feed, s.catalog = feed, newCatalog(files)
+}
 
 // Progress implements source.FileSession.
 func (s *session) Progress() (files []bucketer.File) {

@@ -100,13 +100,12 @@ func (w *Watch) Survey(known []bucketer.File) Survey {
 	found, files := w.list(), newCatalog(known)
 	survey := Survey{Pattern: w.pattern, Matching: len(found)}
 	for _, f := range found {
-		stored := files.describing(f)
-		if stored != nil && stored.Finished {
+		if stored := files.describing(f); stored != nil && stored.Finished {
 			continue
 		}
 		survey.Waiting++
-		if stored != nil && stored.Problem != "" {
-			survey.Problems = append(survey.Problems, f.name+": "+stored.Problem)
+		if problem := files.problemOf(f); problem != "" {
+			survey.Problems = append(survey.Problems, f.name+": "+problem)
 		} else if err := f.tryOpening(); err != nil {
 			survey.Problems = append(survey.Problems, f.name+": "+cause(err))
 		}

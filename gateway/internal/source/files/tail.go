@@ -72,8 +72,8 @@ func newCursor(s *session, f *bucketer.File, name string, handle *os.File) *curs
 			case c.err != nil: // a record that the failure has cut short must not be taken
 			case err != nil:
 				c.err = err
-			case !c.take(m):
-				c.err = errClosed
+			default:
+				c.err = c.take(m)
 			}
 		}
 	})

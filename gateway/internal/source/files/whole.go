@@ -1,6 +1,7 @@
 package files
 
 import (
+	"compress/gzip"
 	"errors"
 	"io"
 	"os"
@@ -9,10 +10,11 @@ import (
 	"github.com/bucketgate/bucketgate/bucketer"
 )
 
-// steady reads a file for as long as it is as it was seen. It looks after each read, so no changed byte gets out.
+// steady reads a file from its start, for as long as it is as it was seen. It looks after each read, so no changed byte gets out.
 func steady(file *os.File, seen stamp) io.Reader {
+	whole := io.NewSectionReader(file, 0, seen.size)
 	return readerFunc(func(data []byte) (int, error) {
-		n, err := file.Read(data)
+		n, err := whole.Read(data)
 		info, statErr := file.Stat()
 		if statErr != nil {
 			return 0, statErr
@@ -24,24 +26,65 @@ func steady(file *os.File, seen stamp) io.Reader {
 	})
 }
 
+// watchedReader keeps the failure of a read, which a format's reader may take for the end of a record.
+type watchedReader struct {
+	from    io.Reader
+	failure error
+}
+
+func (w *watchedReader) Read(data []byte) (int, error) {
+	n, err := w.from.Read(data)
+	if err != nil && !errors.Is(err, io.EOF) {
+		w.failure = err
+	}
+	return n, err
+}
+
 // identify hashes a whole file. One that has grown from a file of its path, or from a followed one, goes on from there.
+// One that must not be loaded unasked has a Problem.
 func (s *session) identify(e entry) (f bucketer.File, _ error) {
 	file, err := e.open()
 	if err != nil {
 		return f, err
 	}
 	defer file.Close()
-	sum, starts, err := sumUp(s.breathing(steady(file, e.stamp)), slices.Concat(s.byPath[e.path], s.followed))
+	fromStart := func() io.Reader { return s.breathing(steady(file, e.stamp)) }
+	known := slices.Concat(s.byPath[e.path], s.followed)
+	sum, starts, err := sumUp(fromStart(), known)
 	if err != nil {
 		return f, err
 	}
 	f.Path, f.Modified = e.path, e.modified
 	sum.describe(&f)
-	passes := s.passes(f.Hash)
-	if f.Scope = wholeScope(f.Hash, passes); passes <= 1 {
-		skipPast(&f, starts...)
+	hash := f.Hash
+	// Release 0.1.0 knew a compressed file by its own bytes.
+	if isGzip(file) && s.passes(hash) == 0 {
+		packed := &watchedReader{from: fromStart()}
+		if text, textStarts, err := sumUpGzip(packed, known); err == nil {
+			hash, starts = text.digest(), append(starts, textStarts...)
+		} else if packed.failure != nil {
+			return f, packed.failure
+		}
 	}
-	return f, nil
+	passes := s.passes(hash)
+	if f.Scope = wholeScope(hash, passes); passes > 1 {
+		return f, nil
+	}
+	skipPast(&f, slices.Concat(starts, s.byScope[f.Scope])...)
+	if earlier := s.predecessor(&f); earlier != nil && f.Records == 0 {
+		if err = s.compare(&f, earlier, fromStart()); errors.Is(err, errRevised) {
+			f.Problem, err = err.Error(), nil
+		}
+	}
+	return f, err
+}
+
+func sumUpGzip(packed io.Reader, known []*bucketer.File) (*content, []*bucketer.File, error) {
+	text, err := gzip.NewReader(packed)
+	if err != nil {
+		return nil, nil, err
+	}
+	return sumUp(text, known)
 }
 
 // readWhole takes the records that are left in a file.
@@ -58,31 +101,32 @@ func (s *session) readWhole(e entry, f *bucketer.File) error {
 }
 
 func (s *session) takeAll(e entry, f *bucketer.File) error {
+	if f.Problem == errRevised.Error() {
+		return errRevised
+	}
 	file, err := e.open()
 	if err != nil {
 		return err
 	}
 	defer file.Close()
-	var failed error
-	from := s.breathing(steady(file, e.stamp))
+	from := &watchedReader{from: s.breathing(steady(file, e.stamp))}
 	r := s.newRecords(f, e.name, readerFunc(func(data []byte) (int, error) {
 		n, err := from.Read(data)
-		if s.onRead(n); !errors.Is(err, io.EOF) {
-			failed = err
-		}
+		s.onRead(n)
 		return n, err
 	}))
 	for {
 		m, err := r.reader.Next()
 		switch {
-		case failed != nil: // a record that the failure has cut short must not be taken
-			return failed
+		case from.failure != nil: // a record that the failure has cut short must not be taken
+			return from.failure
 		case errors.Is(err, io.EOF):
-			return nil
+			return r.finish()
 		case err != nil:
 			return err
-		case !r.take(m):
-			return errClosed
+		}
+		if err := r.take(m); err != nil {
+			return err
 		}
 	}
 }

@@ -64,8 +64,7 @@ func TestAFileThatComesBackLongerGoesOn(t *testing.T) {
 	r.write("a.csv", "id\na\n12")
 	r.expect("a 12")
 	r.append("a.csv", "50\nb\n")
-	r.expect("1250 b")
-	r.expectLog("half written", 1)
+	r.expect("!1250 b")
 	r.write("a.csv", "id\na\nanother day\n")
 	r.load(9)
 	if got := r.rows[r.checked:]; !slices.Equal(got, []string{"a", "another day"}) {

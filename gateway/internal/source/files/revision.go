@@ -1,0 +1,71 @@
+package files
+
+import (
+	"errors"
+	"io"
+	"slices"
+
+	"github.com/bucketgate/bucketgate/bucketer"
+	"github.com/bucketgate/bucketgate/gateway/internal/format"
+	"github.com/bucketgate/bucketgate/schema"
+)
+
+var errRevised = errors.New("it has most of the records that were loaded under its name before, which would count twice; " +
+	"retract the buckets that have those, unless they are meant to, and use `bucketgate load --again`")
+
+// predecessor returns the file that last gave records under the path of f, or nil.
+func (c *catalog) predecessor(f *bucketer.File) *bucketer.File {
+	for _, earlier := range slices.Backward(c.byPath[f.Path]) {
+		if earlier.Records > 0 && earlier.Scope != f.Scope {
+			return earlier
+		}
+	}
+	return nil
+}
+
+// compare holds the records of a file that has had none taken against those of its predecessor. If it starts with
+// them all, it goes on from there. If it has most of them in some other way, it fails with errRevised.
+func (s *session) compare(f, earlier *bucketer.File, file io.Reader) error {
+	from := &watchedReader{from: file}
+	reader := format.NewReader(s.feed, from)
+	var seen summary
+	recurring, sample := map[uint32]bool{}, earlier.Sample
+	if len(sample) == 0 { // release 0.1.0 stored none
+		sample = []uint32{earlier.LastRecord}
+	}
+	for {
+		m, err := reader.Next()
+		if from.failure != nil {
+			return from.failure
+		}
+		if err != nil { // if the feed cannot read the file, taking it says so
+			break
+		}
+		seen.add(m.Payload, reader.Start())
+		if earlier.LastStart > 0 && seen.last == earlier.LastRecord && seen.sum == earlier.RecordsSum {
+			f.Records = seen.count
+			seen.describe(f)
+			return nil
+		}
+		if _, sampled := slices.BinarySearch(sample, seen.last); sampled {
+			recurring[seen.last] = true
+		}
+	}
+	if 2*len(recurring) > len(sample) && !takesSnapshots(s.feed) {
+		return errRevised
+	}
+	return nil
+}
+
+// takesSnapshots reports whether a feed is made for records that come again: it drops them, keeps only the latest,
+// or dates each by its file.
+func takesSnapshots(feed *schema.Feed) bool {
+	keepsEach := func(d schema.Deliverer) bool { return d.Dimension == nil }
+	return feed.Dedupe != nil || feed.Columns[feed.EventTime].Meta == schema.MetaArrivedAt ||
+		len(feed.Deliverers) > 0 && !slices.ContainsFunc(feed.Deliverers, keepsEach)
+}
+
+// awaitsDecision reports whether a file of a scope can go no further, and only loading it again can finish it.
+func (c *catalog) awaitsDecision(scope string) bool {
+	return slices.ContainsFunc(c.byScope[scope], func(f *bucketer.File) bool { return f.Problem == errMisaligned.Error() })
+}

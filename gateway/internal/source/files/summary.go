@@ -1,0 +1,50 @@
+package files
+
+import (
+	"hash/crc32"
+	"math/bits"
+	"slices"
+
+	"github.com/bucketgate/bucketgate/bucketer"
+)
+
+// sampleSize is how many records stand for a file when another is held against it.
+const sampleSize = 32
+
+var castagnoli = crc32.MakeTable(crc32.Castagnoli)
+
+// summary sums up the records of a file, from its start.
+type summary struct {
+	count     int64
+	last      uint32
+	lastStart int64
+	sum       uint32
+	// sample has the least checksums, so that it is spread over the file and does not depend on the records' order.
+	sample []uint32
+}
+
+func checksum(record []byte) uint32 { return crc32.Checksum(record, castagnoli) }
+
+// chain folds one more record's checksum into that of the records before it. ctrl_file holds its results.
+func chain(sum, record uint32) uint32 {
+	const odd = 0x9e3779b1 // so that the product loses nothing
+	return bits.RotateLeft32(sum^record, 13)*odd + 1
+}
+
+func (s *summary) add(record []byte, start int64) {
+	s.count++
+	s.last, s.lastStart = checksum(record), start
+	s.sum = chain(s.sum, s.last)
+	if len(s.sample) == sampleSize && s.last > s.sample[sampleSize-1] {
+		return
+	}
+	if i, found := slices.BinarySearch(s.sample, s.last); !found {
+		s.sample = slices.Insert(slices.Clone(s.sample), i, s.last)
+		s.sample = s.sample[:min(len(s.sample), sampleSize)]
+	}
+}
+
+// describe makes the last record so far the last that a file has had taken.
+func (s *summary) describe(f *bucketer.File) {
+	f.LastRecord, f.LastStart, f.RecordsSum, f.Sample = s.last, s.lastStart, s.sum, s.sample
+}
