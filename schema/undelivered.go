@@ -54,7 +54,7 @@ func (f *Feed) unusedColumns() (names []string) {
 		}
 	}
 	for i, c := range f.Columns {
-		if !slices.Contains(used, i) && !c.IsChangeOrder() {
+		if !slices.Contains(used, i) && !c.IsInternal() {
 			names = append(names, strconv.Quote(c.Name))
 		}
 	}
