@@ -92,6 +92,10 @@ func Connect(address string) (*sql.DB, error) {
 	return write, read.Close()
 }
 
+// Restore fills the database from a dump of the PostgreSQL behind another Server: its schemas, and the rows of the
+// stand-in's own tables page_sizes, widths and partitions.
+func (s *Server) Restore(dump string) { s.run(dump) }
+
 // TakeViolations returns the rules broken so far, and forgets them.
 func (s *Server) TakeViolations() []string {
 	return s.run("DELETE FROM standin.violations RETURNING rule")
