@@ -34,7 +34,7 @@ func newAccount(f *feed) *account {
 		case f.isRejected(i):
 			a.bad++
 			rejected[i]++
-			a.badSales[string(payload(i))] = i
+			a.badSales[string(f.payload(i))] = i
 		case f.isFiltered(i):
 			a.filtered++
 		default:

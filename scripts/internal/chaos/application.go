@@ -56,8 +56,8 @@ func (s *site) openApplication(context.Context) error {
 	return err
 }
 
-// installCapture makes the application's tables, and has a gateway put its triggers on the first.
-func (s *site) installCapture(ctx context.Context, g *gateway) error {
+// installCapture makes the application's tables, and puts the triggers on the first.
+func (s *site) installCapture(ctx context.Context) error {
 	statements := applicationTables
 	if s.setup != embedded {
 		statements += "; ALTER TABLE last_sales OWNER TO " + databaseUser
@@ -65,7 +65,7 @@ func (s *site) installCapture(ctx context.Context, g *gateway) error {
 	if _, err := s.application.db.ExecContext(ctx, statements); err != nil {
 		return fmt.Errorf("make the application's tables: %w", err)
 	}
-	_, err := g.Output(ctx, "capture", "install", captured)
+	_, err := s.operator.Output(ctx, "capture", "install", captured)
 	return err
 }
 

@@ -31,7 +31,7 @@ func filledAccount(f *feed, place string, skipped int) *account {
 		case !f.isRejected(i):
 			loaded = append(loaded, message)
 		case message != skipped:
-			a.addReject(payload(i))
+			a.addReject(f.payload(i))
 		}
 	}
 	for _, p := range f.places {
@@ -69,9 +69,9 @@ func TestTheAuditFindsEachKindOfDamage(t *testing.T) {
 		"a twin taken for a copy":  {skipped: 99, lost: 1, complaint: "txn_id 99 "},
 		"a lost reject":            {skipped: 650, lost: 1, complaint: "txn_id 651 "},
 		"a loss that a copy hides": {5, add(pos.SaleAt(7)), 1, 1, "txn_id 8 "},
-		"a reject twice":           {none, func(a *account) { a.addReject(payload(650)) }, 0, 1, "txn_id 651 "},
+		"a reject twice":           {none, func(a *account) { a.addReject(testFeed(fanout, 0).payload(650)) }, 0, 1, "txn_id 651 "},
 		"a wrong copied price":     {5, add(altered), 1, 0, "match no message"},
-		"a good message rejected":  {5, func(a *account) { a.addReject(payload(5)) }, 1, 0, "match no message"},
+		"a good message rejected":  {5, func(a *account) { a.addReject(testFeed(fanout, 0).payload(5)) }, 1, 0, "match no message"},
 		"a filtered sale loaded":   {none, add(pos.SaleAt(6)), 0, 1, "txn_id 7 "},
 		"a job's turn run twice":   {none, func(a *account) { a.books["note_turn"].addRow("runs of a turn: 2") }, 0, 0, "note_turn"},
 	} {

@@ -6,6 +6,7 @@ import (
 	"io"
 	"net"
 	"reflect"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -35,7 +36,7 @@ func TestEveryPatchApplies(t *testing.T) {
 }
 
 func TestFeedsAreValidAndEachDelivererIsAudited(t *testing.T) {
-	for _, name := range []string{limits, workQueue, fanout, captured} {
+	for _, name := range slices.Concat(streamKinds, sideFeedNames) {
 		whole := testFeed(name, 0)
 		for _, f := range []*feed{whole, whole.withoutPublish()} {
 			parsed, err := schema.Parse(name+".yaml", []byte(f.file))
@@ -73,15 +74,19 @@ func TestASeedGivesOneSchedule(t *testing.T) {
 
 func TestWrongOptionsAreNamed(t *testing.T) {
 	for args, want := range map[string]string{
-		"storm":                         `no scenario "storm"`,
-		"-sabotage all":                 "-sabotage",
-		"-setup db2":                    "-setup",
-		"-stream interest":              "-stream",
-		"-faults -1":                    "positive",
-		"-only flood":                   `no fault "flood"`,
-		"-setup sqlite -only kill-nats": `no fault "kill-nats"`,
-		"-only cut -without cut":        "no kind of fault",
-		"standby -setup sqlite":         "-setup sqlite",
+		"storm":                            `no scenario "storm"`,
+		"-sabotage all":                    "-sabotage",
+		"-setup db2":                       "-setup",
+		"-stream interest":                 "-stream",
+		"-faults -1":                       "positive",
+		"-only flood":                      `no fault "flood"`,
+		"-setup sqlite -only kill-nats":    `no fault "kill-nats"`,
+		"-only cut -without cut":           "no kind of fault",
+		"-setup sqlite -nats 2.11.9":       "-nats",
+		"-program old -sabotage receipts":  "-program",
+		"-program old -only clock-gateway": `no fault "clock-gateway"`,
+		"-stream workqueue -only set-back": `no fault "set-back"`,
+		"standby -setup sqlite":            "-setup sqlite",
 	} {
 		if _, err := parseOptions(strings.Fields(args)); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: error %v, want %s", args, err, want)

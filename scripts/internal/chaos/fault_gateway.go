@@ -2,8 +2,6 @@ package main
 
 import (
 	"context"
-	"fmt"
-	"regexp"
 	"time"
 )
 
@@ -20,7 +18,7 @@ func (f *fault) killGateway(ctx context.Context) error {
 	}
 	f.last(ctx, 0, 600*time.Millisecond)
 	f.gateway.kill()
-	return f.restartGateway(ctx)
+	return f.restartGateways(ctx, f.gateway)
 }
 
 func killAt(c cue) func(*fault, context.Context) error {
@@ -28,7 +26,7 @@ func killAt(c cue) func(*fault, context.Context) error {
 		if err := f.killOn(ctx, c); err != nil {
 			return err
 		}
-		return f.restartGateway(ctx)
+		return f.restartGateways(ctx, f.gateway)
 	}
 }
 
@@ -48,14 +46,19 @@ func (f *fault) killOn(ctx context.Context, c cue) error {
 	return err
 }
 
-func (f *fault) restartGateway(ctx context.Context) error {
+func (f *fault) restartGateways(ctx context.Context, gateways ...*gateway) error {
 	f.last(ctx, 0, time.Second)
-	log := tailOf(f.gateway.logPath)
-	if err := f.gateway.start(ctx); err != nil {
-		return err
+	for _, g := range gateways {
+		log := tailOf(g.logPath)
+		if err := g.start(ctx); err != nil {
+			return err
+		}
+		if err := log.await(ctx, recoveryTime, "starting"); err != nil {
+			return err
+		}
 	}
-	if err := log.await(ctx, recoveryTime, "starting"); err != nil || f.setup != embedded {
-		return err
+	if f.setup != embedded {
+		return nil
 	}
 	// A work queue that restarts forgets the ids of messages that it has freed, so resends must be over before the next kill.
 	for _, each := range f.feeds {
@@ -98,7 +101,7 @@ func freezeAt(p pose) func(*fault, context.Context) error {
 			return err
 		}
 		defer thaw()
-		if f.faults > len(f.kinds) && f.random.IntN(8) == 0 { // a short run has no time for it
+		if f.isLong(8) {
 			sleep(ctx, lockTimeout)
 		} else {
 			f.last(ctx, ackWait+time.Second, 2*ackWait)
@@ -137,38 +140,4 @@ func (f *fault) freezeIn(ctx context.Context, p pose) (thaw func(), err error) {
 		return nil, missed(err)
 	}
 	return thaw, nil
-}
-
-var logTime = regexp.MustCompile(`\d{4}-\d\d-\d\dT[\d:.]+(Z|[+-]\d\d:\d\d)`)
-
-// shiftGateway has a gateway load with a wrong clock, which its log must show, and then with the right one again.
-func (f *fault) shiftGateway(ctx context.Context) error {
-	g := f.gateway
-	shift := pick(f.random, -24*time.Hour, -time.Hour, time.Hour, 24*time.Hour)
-	g.kill()
-	log := tailOf(g.logPath)
-	if err := g.startAs(ctx, f.shifted.gateway, shiftBy(shift)); err != nil {
-		return err
-	}
-	err := f.awaitWork(ctx)
-	if err == nil {
-		logged, _ := time.Parse(time.RFC3339, string(logTime.Find(log.read())))
-		err = missed(checkShift(logged, shift))
-		f.last(ctx, time.Second, 4*time.Second)
-	}
-	g.kill()
-	if err := f.restartGateway(ctx); err != nil {
-		return err
-	}
-	return err
-}
-
-func shiftBy(d time.Duration) string { return fmt.Sprint(shiftVariable, "=", int(d.Seconds())) }
-
-// checkShift holds a time that another process has just shown against our own.
-func checkShift(shown time.Time, shift time.Duration) error {
-	if (time.Until(shown) - shift).Abs() > shift.Abs()/4 {
-		return fmt.Errorf("its clock shows %s, which is not %s off", shown, shift)
-	}
-	return nil
 }

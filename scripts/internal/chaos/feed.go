@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -26,11 +27,16 @@ var streamKinds = []string{limits, workQueue}
 
 // The side feeds have few messages, and all the features that the main ones lack.
 const (
-	fanout   = "fanout"
-	captured = "captured"
+	fanout       = "fanout"
+	captured     = "captured"
+	sharedLimits = "shared_limits"
+	sharedQueue  = "shared_queue"
+	kept         = "kept"
 	// mainPerSide is how many messages the main feeds get for each one of a side feed.
 	mainPerSide = 50
 )
+
+var sideFeedNames = []string{fanout, captured, sharedLimits, sharedQueue, kept}
 
 // publishBatch is how many messages may be unconfirmed at once.
 const publishBatch = 1000
@@ -46,6 +52,7 @@ type feed struct {
 	publishing sync.Mutex   // while held by another, every message sent is confirmed
 	published  atomic.Int64 // the messages numbered below this are confirmed
 	resent     atomic.Int64
+	sharing
 }
 
 // newFeed returns a feed by its name. All feeds share two dimensions.
@@ -58,11 +65,20 @@ func (s *site) newFeed(name string) *feed {
 	case captured:
 		f.file, f.places = strings.Replace(capturedFile, warehouseURL, s.application.url, 1), append(f.places, capturedPlaces()...)
 		f.send = s.application.send
+	case kept:
+		f.file, f.places[0] = keptFile, restoredFirst(f.places[0])
+	case sharedLimits, sharedQueue:
+		f.widthMax = s.widenings()
+		f.file = f.salesFile(f.filter()) + "bucket: {max_age: 2s}\n"
 	default:
-		f.file = strings.NewReplacer("name: sales", "name: "+name, "SALES", f.stream(), "subject: sales", "subject: "+name,
-			"fact_sales", f.fact(), "terminal_hours", f.aggregate()).Replace(pos.Feed)
+		f.file = f.salesFile(name)
 	}
 	return f
+}
+
+func (f *feed) salesFile(subject string) string {
+	return strings.NewReplacer("name: sales", "name: "+f.name, "SALES", f.stream(), "subject: sales", "subject: "+subject,
+		"fact_sales", f.fact(), "terminal_hours", f.aggregate()).Replace(pos.Feed)
 }
 
 func (f *feed) stream() string    { return strings.ToUpper(f.name) }
@@ -70,7 +86,7 @@ func (f *feed) consumer() string  { return "bucketgate_" + f.name }
 func (f *feed) fact() string      { return "fact_" + f.name }
 func (f *feed) aggregate() string { return "hours_" + f.name }
 
-func (f *feed) isSide() bool             { return f.name == fanout || f.name == captured }
+func (f *feed) isSide() bool             { return slices.Contains(sideFeedNames, f.name) }
 func (f *feed) isRejected(sale int) bool { return f.name != captured && isBad(sale) }
 func (f *feed) isFiltered(sale int) bool { return f.name == fanout && (sale+1)%7 == 0 }
 
@@ -85,8 +101,11 @@ func saleOf(message int) int {
 // isBad picks sales whose messages must be rejected, some of them twins.
 func isBad(sale int) bool { return sale%1000 == 298 || sale%1000 == 650 }
 
-func payload(sale int) []byte {
+func (f *feed) payload(sale int) []byte {
 	text := pos.SaleAt(sale).JSON()
+	if f.name == kept {
+		text = fmt.Appendf(nil, `{"booked":%q,%s`, f.eventTime(pos.SaleAt(sale)).Format(time.RFC3339), text[1:])
+	}
 	switch {
 	case !isBad(sale):
 		return text
@@ -99,10 +118,21 @@ func payload(sale int) []byte {
 
 func (f *feed) makeStream(ctx context.Context) error {
 	config := jetstream.StreamConfig{Name: f.stream(), Subjects: []string{f.name}, Replicas: f.replicas}
-	if f.name != limits {
+	if f.name != limits && f.name != sharedLimits {
 		config.Retention = jetstream.WorkQueuePolicy
 	}
+	if f.isShared() {
+		config.Subjects = []string{f.name + ".>"}
+	}
 	return makeStream(ctx, f.js, config)
+}
+
+func (f *feed) streamInfo(ctx context.Context) (*jetstream.StreamInfo, error) {
+	stream, err := f.js.Stream(ctx, f.stream())
+	if err != nil {
+		return nil, err
+	}
+	return stream.CachedInfo(), nil
 }
 
 // makeStream creates a stream. A running gateway may be first, and makes a work queue; if that is wrong, it goes again.
@@ -112,11 +142,11 @@ func makeStream(ctx context.Context, js jetstream.JetStream, config jetstream.St
 		if errors.Is(err, jetstream.ErrStreamNotFound) {
 			stream, err = js.CreateStream(ctx, config)
 		}
-		if err == nil && stream.CachedInfo().Config.Retention != config.Retention {
-			err = errors.Join(errors.New("a gateway was first"), js.DeleteStream(ctx, config.Name))
-		}
 		if err != nil {
 			return fmt.Errorf("make stream %s: %w", config.Name, err)
+		}
+		if found := stream.CachedInfo().Config; found.Retention != config.Retention || !slices.Equal(found.Subjects, config.Subjects) {
+			return errors.Join(fmt.Errorf("a gateway made stream %s first", config.Name), js.DeleteStream(ctx, config.Name))
 		}
 		return nil
 	})
@@ -135,16 +165,25 @@ func (f *feed) publish(ctx context.Context, count int) error {
 func (f *feed) publishBatch(ctx context.Context, count int) error {
 	f.publishing.Lock()
 	defer f.publishing.Unlock()
+	return f.publishLocked(ctx, count)
+}
+
+func (f *feed) publishLocked(ctx context.Context, count int) error {
 	unconfirmed := make([]int, count)
 	for i := range unconfirmed {
 		unconfirmed[i] = int(f.published.Load()) + i
 	}
+	if f.isShared() {
+		unconfirmed = withForeign(unconfirmed)
+	}
+	foreign := len(unconfirmed) - count
 	err := until(ctx, recoveryTime, func() (err error) {
 		unconfirmed, err = f.send(ctx, unconfirmed)
 		return err
 	})
 	if err == nil {
 		f.published.Add(int64(count))
+		f.foreign += foreign
 	}
 	return err
 }
@@ -152,7 +191,8 @@ func (f *feed) publishBatch(ctx context.Context, count int) error {
 func (f *feed) sendToStream(ctx context.Context, messages []int) (unconfirmed []int, last error) {
 	var futures []jetstream.PubAckFuture
 	for i, message := range messages {
-		future, err := f.js.PublishAsync(f.name, payload(saleOf(message)), jetstream.WithMsgID(strconv.Itoa(message)), jetstream.WithRetryAttempts(0))
+		subject, body := f.address(message)
+		future, err := f.js.PublishAsync(subject, body, jetstream.WithMsgID(strconv.Itoa(message)), jetstream.WithRetryAttempts(0))
 		if err != nil {
 			unconfirmed, last = append(unconfirmed, messages[i:]...), err
 			break
@@ -198,4 +238,16 @@ func (f *feed) produce(ctx context.Context, quota func() int, done <-chan struct
 		}
 	}
 	return context.Cause(ctx)
+}
+
+// pause stops the producers of some feeds, with every message confirmed.
+func pause(feeds ...*feed) (resume func()) {
+	for _, f := range feeds {
+		f.publishing.Lock()
+	}
+	return func() {
+		for _, f := range feeds {
+			f.publishing.Unlock()
+		}
+	}
 }

@@ -25,11 +25,11 @@ type gateway struct {
 	doomed  *atomic.Bool // we are ending the process, so its exit is no failure
 }
 
-func (g *gateway) start(ctx context.Context) error { return g.startAs(ctx, g.Program) }
+func gatewayName(member int) string { return fmt.Sprint("gateway", member) }
 
-// startAs runs some build of the gateway. The whole run fails if it ends by itself, whatever the faults.
-func (g *gateway) startAs(ctx context.Context, program string, env ...string) error {
-	cmd := servers.Gateway{Program: program, Settings: g.Settings}.Command(context.WithoutCancel(ctx), "run")
+// start runs the gateway. The whole run fails if it ends by itself, whatever the faults.
+func (g *gateway) start(ctx context.Context, env ...string) error {
+	cmd := g.Command(context.WithoutCancel(ctx), "run")
 	cmd.Env = append(cmd.Env, env...)
 	process, err := servers.Start(cmd, g.logPath)
 	if err != nil {

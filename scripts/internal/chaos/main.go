@@ -166,7 +166,7 @@ func run(ctx context.Context, o *options) error {
 		if ctx.Err() != nil {
 			return err
 		}
-		err = errors.Join(err, s.drain(ctx), s.fetchDownstream(ctx), s.stopGateways())
+		err = errors.Join(err, s.drain(ctx), s.fetchDownstream(ctx), s.auditForeign(ctx), s.stopGateways())
 		return errors.Join(err, s.audit(ctx))
 	})
 	if err != nil && o.sabotage == nil && ctx.Err() == nil {

@@ -46,16 +46,6 @@ func returnEarly(pkg, signature, values string) patch {
 	return patch{pkg, signature, signature + "\nreturn " + values}
 }
 
-// shiftVariable holds the seconds that a program built with clockPatches adds to the time of day.
-const shiftVariable = "CHAOS_CLOCK_SHIFT"
-
-var clockPatches = []patch{
-	{"time", "func Now() Time {\n\tsec, nsec, mono := runtimeNow()", "func Now() Time {\nsec, nsec, mono := runtimeNow()\nsec += int64(shift)"},
-	{"time", "func initLocal() {\n\t// consult $TZ", `var shiftText, _ = syscall.Getenv("` + shiftVariable + `")
-		var shift, _ = atoi(shiftText)
-		func initLocal() { // consult $TZ`},
-}
-
 // overlay writes patched copies into dir, and returns the flag that has go build use them.
 func overlay(ctx context.Context, dir string, patches []patch) (flag string, err error) {
 	if err := os.MkdirAll(dir, 0o700); err != nil {

@@ -47,11 +47,11 @@ func (f *feed) star() []place {
 	return []place{
 		salesIn(f.fact(), f.fact()+" JOIN dim_terminal USING (terminal_key) JOIN dim_item USING (item_key)"),
 		rowsOf(f.aggregate(), "SELECT terminal || ' ' || seconds(period_start) || ' ' || sales || ' ' || CAST(units AS bigint) || ' ' || cents(takings) FROM "+
-			f.aggregate(), hourlyTakings),
+			f.aggregate(), f.hourlyTakings),
 	}
 }
 
-func hourlyTakings(sales iter.Seq[pos.Sale]) (rows []string) {
+func (f *feed) hourlyTakings(sales iter.Seq[pos.Sale]) (rows []string) {
 	type hour struct {
 		terminal string
 		start    int64
@@ -59,7 +59,7 @@ func hourlyTakings(sales iter.Seq[pos.Sale]) (rows []string) {
 	type takings struct{ sales, units, cents int }
 	hours := map[hour]takings{}
 	for sale := range sales {
-		key := hour{sale.Terminal, sale.At.Truncate(time.Hour).Unix()}
+		key := hour{sale.Terminal, f.eventTime(sale).Truncate(time.Hour).Unix()}
 		sum := hours[key]
 		hours[key] = takings{sum.sales + 1, sum.units + sale.Quantity, sum.cents + sale.Cents}
 	}

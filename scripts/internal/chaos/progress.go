@@ -65,7 +65,7 @@ func (s *site) backlog(ctx context.Context) (b backlog, err error) {
 			return b, err
 		}
 	}
-	b.staged, err = s.number(ctx, "SELECT count(*) FROM ctrl_bucket WHERE status NOT IN ('loading', 'deleted')")
+	b.staged, err = s.number(ctx, "SELECT count(*) FROM ctrl_bucket WHERE status NOT IN ('loading', 'deleted', 'retracted')")
 	if err == nil && s.hasSideFeeds {
 		b.chores, err = s.fanoutChores(ctx)
 	}

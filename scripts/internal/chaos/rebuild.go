@@ -10,14 +10,12 @@ import (
 	"github.com/bucketgate/bucketgate/scripts/internal/servers"
 )
 
-// auditRebuild replays the archive into an empty database, and audits that like the first. It takes only the side feeds,
-// since the others would take minutes.
+// auditRebuild replays the archive into an empty database, and audits that like the first. It takes only the two feeds
+// that have the most kinds of deliverer, since the others would take minutes.
 func (s *site) auditRebuild(ctx context.Context) (lost, duplicated int, err error) {
 	rebuilt := &site{options: s.options, dir: s.path("rebuilt")}
-	for _, f := range s.feeds {
-		if f.isSide() {
-			rebuilt.feeds = append(rebuilt.feeds, f.withoutPublish())
-		}
+	for _, f := range s.feedsNamed(fanout, captured) {
+		rebuilt.feeds = append(rebuilt.feeds, f.withoutPublish())
 	}
 	if err := rebuilt.writeFeeds(); err != nil {
 		return 0, 0, err

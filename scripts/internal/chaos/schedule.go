@@ -54,9 +54,21 @@ func (s step) aimsAtGateway() bool { return s.kind.target == aLoader || s.kind.t
 
 func (s step) claim() string {
 	if s.aimsAtGateway() {
-		return fmt.Sprint("gateway", s.member)
+		return gatewayName(s.member)
 	}
 	return string(s.kind.target)
+}
+
+// claims lists the targets that a step has to itself.
+func (s step) claims(gateways int) []string {
+	if s.kind.target != theSite {
+		return []string{s.claim()}
+	}
+	all := []string{string(theDatabase), string(theQueue), string(theOperator)}
+	for member := range gateways {
+		all = append(all, gatewayName(member))
+	}
+	return all
 }
 
 // A fault is a step under way.
@@ -73,6 +85,9 @@ func (s *site) newFault(member int, seed uint64) *fault {
 }
 
 func pick[T any](random *rand.Rand, choices ...T) T { return choices[random.IntN(len(choices))] }
+
+// isLong picks one in so many faults to last long. A short run has no time for any.
+func (f *fault) isLong(oneIn int) bool { return f.faults > len(f.kinds) && f.random.IntN(oneIn) == 0 }
 
 // last lets the fault go on for a time between two bounds.
 func (f *fault) last(ctx context.Context, least, most time.Duration) {
@@ -115,12 +130,18 @@ func (c *campaign) injectAll(ctx context.Context) error {
 	group.SetLimit(stepsOpen)
 	for i, next := range plan(c.options) {
 		_ = until(failed, patience, func() error { return c.checkLoaded(ctx, c.due(i-faultsAhead), c.feeds...) }) // the audit judges
-		before, over := lastOn[next.claim()], make(chan struct{})
-		lastOn[next.claim()] = over
+		var before []chan struct{}
+		over := make(chan struct{})
+		for _, claim := range next.claims(c.gateways) {
+			if last := lastOn[claim]; last != nil {
+				before = append(before, last)
+			}
+			lastOn[claim] = over
+		}
 		group.Go(func() error {
 			defer close(over)
-			if before != nil {
-				<-before
+			for _, last := range before {
+				<-last
 			}
 			slots <- struct{}{}
 			defer func() { <-slots }()

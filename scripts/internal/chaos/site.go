@@ -32,22 +32,20 @@ type site struct {
 	dir     string
 	closers []func()
 
-	programs, shifted programs
-	postgres          *servers.Postgres // nil on SQLite
-	poolAddress       string
-	disk              *disk           // nil unless a fault needs it, and we may mount one
-	nodes             []*servers.NATS // none on SQLite
-	queueAddresses    []string
-	members           []*gateway
-	feeds             []*feed
-	downstream        []sentRow
+	programs       programs
+	postgres       *servers.Postgres // nil on SQLite
+	poolAddress    string
+	disk           *disk           // nil unless a fault needs it, and we may mount one
+	nodes          []*servers.NATS // none on SQLite
+	queueAddresses []string
+	members        []*gateway
+	operator       *gateway // runs commands, and is never started
+	feeds          []*feed
+	downstream     []sentRow
 
 	db          *sql.DB
 	application *application
 	js          jetstream.JetStream
-
-	// The guarantee assumes that clocks tell a stream from its namesake, so these two are kept nodeShift apart.
-	shiftedAt, recreatedAt time.Time
 }
 
 type programs struct{ gateway, nats string }
@@ -86,30 +84,27 @@ func (s *site) injects(prefix string) bool {
 	return slices.ContainsFunc(s.kinds, func(k kind) bool { return strings.HasPrefix(k.name, prefix) })
 }
 
-func (s *site) build(ctx context.Context) (err error) {
-	if s.programs, err = s.buildWith(ctx, "bin", s.sabotage); err == nil && s.injects("clock") {
-		s.shifted, err = s.buildWith(ctx, "shifted", slices.Concat(s.sabotage, clockPatches))
+func (s *site) build(ctx context.Context) error {
+	dir, patches := s.path("bin"), s.sabotage
+	if s.injects("clock") {
+		patches = slices.Concat(patches, clockPatches)
 	}
-	return err
-}
-
-func (s *site) buildWith(ctx context.Context, folder string, patches []patch) (p programs, err error) {
-	flag, err := overlay(ctx, s.path(folder), patches)
+	flag, err := overlay(ctx, dir, patches)
 	if err != nil {
-		return p, err
+		return err
 	}
-	if p.gateway = s.otherGateway; p.gateway == "" {
-		if p.gateway, err = servers.BuildGateway(ctx, s.path(folder), flag); err != nil {
-			return p, err
+	if s.programs.gateway = s.otherGateway; s.otherGateway == "" {
+		if s.programs.gateway, err = servers.BuildGateway(ctx, dir, flag); err != nil {
+			return err
 		}
 	}
 	switch {
 	case s.natsVersion != "":
-		p.nats, err = servers.InstallNATS(ctx, s.natsVersion, s.path(folder), flag)
+		s.programs.nats, err = servers.InstallNATS(ctx, s.natsVersion, dir, flag)
 	case s.setup != embedded:
-		p.nats, err = servers.BuildNATS(ctx, s.path(folder), flag)
+		s.programs.nats, err = servers.BuildNATS(ctx, dir, flag)
 	}
-	return p, err
+	return err
 }
 
 func (s *site) startDatabase(ctx context.Context) (err error) {
@@ -125,7 +120,7 @@ func (s *site) startDatabase(ctx context.Context) (err error) {
 	}
 	driver, address := "sqlite", "file:"+s.path("tables/warehouse.db")+"?_pragma=busy_timeout(10000)"
 	if s.setup != embedded {
-		if s.postgres, err = servers.StartPostgres(ctx, s.path("postgres")); err != nil {
+		if s.postgres, err = servers.StartPostgres(ctx, s.path("postgres"), "max_connections=300"); err != nil {
 			return err
 		}
 		s.onClose(s.postgres.Stop)
@@ -182,6 +177,11 @@ func (s *site) startQueue(ctx context.Context) (err error) {
 		s.queueAddresses = append(s.queueAddresses, node.Address())
 		s.onClose(func() { node.Kill() })
 	}
+	if s.injects("clock") {
+		if err := s.giveNodesClocks(ctx); err != nil {
+			return err
+		}
+	}
 	conn, err := nats.Connect(strings.Join(s.queueAddresses, ","), nats.RetryOnFailedConnect(true), nats.MaxReconnects(-1),
 		nats.ReconnectWait(pollInterval), nats.ReconnectJitter(0, 0), nats.ReconnectBufSize(-1), nats.ErrorHandler(func(*nats.Conn, *nats.Subscription, error) {}))
 	if err != nil {
@@ -195,9 +195,20 @@ func (s *site) startQueue(ctx context.Context) (err error) {
 		s.feeds = append(s.feeds, s.newFeed(name))
 	}
 	if s.hasSideFeeds {
-		s.feeds = append(s.feeds, s.newFeed(fanout), s.newFeed(captured))
+		for _, name := range sideFeedNames {
+			s.feeds = append(s.feeds, s.newFeed(name))
+		}
 	}
 	return nil
+}
+
+func (s *site) restartNode(ctx context.Context, node int) error {
+	return s.nodes[node].RestartAs(ctx, s.programs.nats, s.nodeClock(node).setting())
+}
+
+// feedsNamed returns those of some feeds that the site has.
+func (s *site) feedsNamed(names ...string) []*feed {
+	return slices.DeleteFunc(slices.Clone(s.feeds), func(f *feed) bool { return !slices.Contains(names, f.name) })
 }
 
 // streamed returns the feeds that read a stream.
@@ -234,13 +245,20 @@ func (s *site) startGateways(ctx context.Context, fail func(error)) error {
 	if err := s.writeFeeds(); err != nil {
 		return err
 	}
+	var err error
+	if s.operator, err = s.newGateway(ctx, "operator", false); err == nil && s.hasSideFeeds {
+		err = s.installCapture(ctx)
+	}
+	if err != nil {
+		return err
+	}
 	for i := range s.gateways {
-		g, err := s.newGateway(ctx, i)
-		if err == nil && i == 0 && s.hasSideFeeds {
-			err = s.installCapture(ctx, g)
-		}
+		g, err := s.newGateway(ctx, gatewayName(i), i%len(mixedRoles) == 1)
 		if err != nil {
 			return err
+		}
+		if s.name == "faults" && s.setup != embedded {
+			g.Settings = append(g.Settings, "ROLES="+rolesOf(i))
 		}
 		g.fail = fail
 		if err := g.start(ctx); err != nil {
@@ -258,21 +276,22 @@ func (s *site) startGateways(ctx context.Context, fail func(error)) error {
 	})
 }
 
-func (s *site) newGateway(ctx context.Context, i int) (g *gateway, err error) {
-	g = &gateway{name: fmt.Sprint("gateway", i), logPath: s.path(fmt.Sprint("gateway", i, ".log"))}
+func (s *site) newGateway(ctx context.Context, name string, pooled bool) (g *gateway, err error) {
+	g = &gateway{name: name, logPath: s.path(name + ".log")}
 	g.Program = s.programs.gateway
 	g.Settings = append([]string{
 		"FEEDS=" + s.path("feeds"), "DATA_DIR=" + s.path(g.name), "HTTP_ADDR=off", fmt.Sprint("NATS_REPLICAS=", len(s.queueAddresses)),
 	}, s.settings...)
 	if s.hasSideFeeds {
-		g.Settings = append(g.Settings, "ARCHIVE_DIR="+s.path("archive"))
+		g.Settings = append(g.Settings, "ARCHIVE_DIR="+s.path("archive"), "BACKUP_DIR="+s.path("backups"))
 	}
 	if s.setup == embedded {
-		g.Settings = append(g.Settings, "DATABASE_URL=sqlite:"+s.path("tables/warehouse.db"), "NATS_LISTEN="+s.queueAddresses[0])
+		g.Settings = append(g.Settings, "DATABASE_URL=sqlite:"+s.path("tables/warehouse.db"), "NATS_LISTEN="+s.queueAddresses[0],
+			"DATA_DIR="+s.path("embedded")) // commands find the queue through it
 		return g, nil
 	}
 	database := s.postgres.Address()
-	if i%len(mixedRoles) == 1 {
+	if pooled {
 		database = s.poolAddress
 	}
 	if g.database, err = newWire(ctx, database); err != nil {
@@ -285,9 +304,6 @@ func (s *site) newGateway(ctx context.Context, i int) (g *gateway, err error) {
 	s.onClose(g.queue.cut)
 	g.Settings = append(g.Settings, "NATS_URL="+g.queue.addresses(),
 		fmt.Sprintf("DATABASE_URL=postgres://%s@%s/postgres?sslmode=disable&application_name=%s", databaseUser, g.database.addresses(), g.name))
-	if s.name == "faults" {
-		g.Settings = append(g.Settings, "ROLES="+rolesOf(i))
-	}
 	return g, nil
 }
 

@@ -22,7 +22,7 @@ func frozen(p pose) mishap {
 }
 
 func killed(f *fault, ctx context.Context) (func() error, error) { //nolint:revive // the fault stands for a receiver
-	return func() error { return f.restartGateway(ctx) }, f.killOn(ctx, ledgerLock)
+	return func() error { return f.restartGateways(ctx, f.gateway) }, f.killOn(ctx, ledgerLock)
 }
 
 // runStandby times how long one gateway takes to finish what the other had begun. Both have the default settings.
