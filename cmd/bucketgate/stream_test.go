@@ -116,6 +116,17 @@ func TestDropsOnASharedStreamLeaveTheLossUnknown(t *testing.T) {
 	}
 }
 
+func TestAPurgeOfASharedWorkQueueLeavesTheLossUnknown(t *testing.T) {
+	t.Parallel()
+	s := sqliteSite(t)
+	stream := s.createSharedStream(jetstream.StreamConfig{Retention: jetstream.WorkQueuePolicy})
+	s.run("run", "--drain")
+	s.publishInTurn(sales(10), "sales.eu", "sales.us")
+	s.must(stream.Purge(t.Context()))
+	s.run("run", "--drain")
+	s.start("verify").wait(1).expectOutput("possible gap", "1-10")
+}
+
 func TestAnotherConsumerOfASharedWorkQueueRaisesNoDoubt(t *testing.T) {
 	t.Parallel()
 	s := sqliteSite(t)

@@ -27,10 +27,15 @@ func (s *session) Mark(ctx context.Context) (bucketer.Mark, bool, error) {
 	}
 
 	mark := s.markOf(stream, consumer)
+	if consumer.NumAckPending == 0 {
+		if mark.Last, err = s.beforeNextWaiting(ctx, mark); err != nil {
+			return bucketer.Mark{}, false, err
+		}
+	}
 	if mark.Dense {
 		err = s.checkNothingSkipped(ctx, mark)
 	} else {
-		err = s.judgeShared(ctx, stream, consumer, &mark)
+		err = s.judgeShared(ctx, stream, &mark)
 	}
 	mark.Last = min(mark.Last, s.lowestUnsettled()-1)
 	return mark, true, err
@@ -73,34 +78,36 @@ func (s *session) checkNothingSkipped(ctx context.Context, mark bucketer.Mark) e
 	return err
 }
 
-// judgeShared completes the mark of a stream in which not every number is the feed's.
-func (s *session) judgeShared(ctx context.Context, stream *jetstream.StreamInfo, consumer *jetstream.ConsumerInfo, mark *bucketer.Mark) (err error) {
-	config := stream.Config
-	// On these, messages that are not the feed's go in ordinary operation. On any other, all that goes is in doubt.
-	goesByItself := config.Retention != jetstream.LimitsPolicy || skipsNumbers(config)
-	if mark.Dropped = max(mark.First, 1) - 1; goesByItself {
-		if mark.Dropped, err = s.droppedByLimits(ctx, stream, *mark); err != nil {
-			return err
-		}
+// beforeNextWaiting moves a mark over the numbers that hold no message for the feed. So a message deleted from the
+// stream's end shows as a gap, and other subjects' messages are passed before their going could raise a doubt.
+func (s *session) beforeNextWaiting(ctx context.Context, mark bucketer.Mark) (last uint64, err error) {
+	if mark.Last == mark.Stored {
+		return mark.Last, nil
 	}
-	if !goesByItself || removesOutOfOrder(config) {
-		mark.Deleted = int64(stream.State.NumDeleted)
+	next, err := s.storedFrom(ctx, mark.Last+1)
+	if next.Seq == 0 {
+		return mark.Stored, err
 	}
+	return min(mark.Stored, next.Seq-1), nil
+}
 
-	// Passing the other subjects' messages while they are there keeps them from coming into doubt when they go.
-	if consumer.NumAckPending == 0 && mark.Last < mark.Stored {
-		next, err := s.storedFrom(ctx, mark.Last+1)
-		if err != nil {
-			return err
-		}
-		if mark.Last = mark.Stored; next.Seq > 0 {
-			mark.Last = min(mark.Last, next.Seq-1)
-		}
+// judgeShared says what may have been lost from a stream in which not every number is the feed's.
+func (s *session) judgeShared(ctx context.Context, stream *jetstream.StreamInfo, mark *bucketer.Mark) (err error) {
+	config, gone := stream.Config, max(mark.First, 1)-1
+	keepsAll := config.Retention == jetstream.LimitsPolicy && !skipsNumbers(config)
+	onlyReader := config.Retention == jetstream.WorkQueuePolicy && stream.State.Consumers == 1
+	if keepsAll || onlyReader {
+		mark.Dropped = gone
+	} else { // other subjects' messages go in ordinary operation
+		mark.Dropped, err = s.droppedByLimits(ctx, stream, *mark)
+	}
+	if keepsAll || removesOutOfOrder(config) {
+		mark.Deleted = int64(stream.State.NumDeleted)
 	}
 	if mark.Last == mark.Stored {
 		s.caughtUpAt = mark.Stamp
 	}
-	return nil
+	return err
 }
 
 // droppedByLimits returns the number up to which a stream's limits may have dropped messages that we had not read.
