@@ -24,6 +24,8 @@ type Original struct {
 
 // Archiver keeps one bucket outside the database.
 type Archiver interface {
+	// ArchiveID is the id of the archive that it writes to.
+	ArchiveID() string
 	// Prepare comes before each try to commit, with what that try would store. So the last call is the truth about
 	// a bucket that commits.
 	Prepare(Original, *bucketer.Bucket) error
@@ -96,21 +98,18 @@ func (f *Feed) Fate(ctx context.Context, id int64, startedAt time.Time) (Fate, e
 	}
 }
 
-// Has reports whether the warehouse has an archived bucket, or else one deliverer, if that is named.
-// A bucket that is retracted counts as had. Of one that is forgotten, the log cannot tell.
-func (f *Feed) Has(ctx context.Context, id int64, startedAt time.Time, deliverer string) (bool, error) {
-	read := f.store.read
-	b, err := logged(ctx, read, id)
-	if errors.Is(err, ErrNotLogged) {
-		return false, nil
+// Find returns an archived bucket's row of the log. That is zero if the warehouse lacks the bucket, or has forgotten it.
+func (f *Feed) Find(ctx context.Context, id int64, startedAt time.Time) (Bucket, error) {
+	b, err := logged(ctx, f.store.read, id)
+	if errors.Is(err, ErrNotLogged) || err == nil && !b.StartedAt.Equal(startedAt) {
+		return Bucket{}, nil
 	}
-	if err != nil || !b.StartedAt.Equal(startedAt) {
-		return false, err
-	}
-	if deliverer == "" || !b.RetractedAt.IsZero() {
-		return true, nil
-	}
-	given, err := column[int64](ctx, read, `SELECT x.bucket_id FROM ctrl_bucket_deliverer x JOIN ctrl_deliverer d ON d.deliverer_id = x.deliverer_id
+	return b, err
+}
+
+// WasGiven reports whether a deliverer has a bucket, or is about to get it.
+func (f *Feed) WasGiven(ctx context.Context, id int64, deliverer string) (bool, error) {
+	given, err := column[int64](ctx, f.store.read, `SELECT x.bucket_id FROM ctrl_bucket_deliverer x JOIN ctrl_deliverer d ON d.deliverer_id = x.deliverer_id
 		WHERE x.bucket_id = ? AND d.name = ?`, id, deliverer)
 	return len(given) > 0, err
 }

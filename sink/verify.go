@@ -35,7 +35,7 @@ func (s *Store) Verify(ctx context.Context, feed string) (Verification, error) {
 		v.Mismatches = append(v.Mismatches, fmt.Sprintf("the totals in ctrl_feed do not balance: %+v", v.Ledger))
 	}
 	v.Mismatches = append(v.Mismatches, status.DescribeGaps()...)
-	checks := []func(context.Context, sqlRunner) ([]string, error){f.verifyLedger, f.verifyAssignments, f.verifyStaging, f.verifyPartitions}
+	checks := []func(context.Context, sqlRunner) ([]string, error){f.verifyCaughtUp, f.verifyLedger, f.verifyAssignments, f.verifyStaging, f.verifyPartitions}
 	for _, d := range f.deliverers {
 		checks = append(checks, func(ctx context.Context, r sqlRunner) ([]string, error) { return d.target.verify(ctx, r, d.id) })
 	}

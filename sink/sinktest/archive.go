@@ -24,6 +24,8 @@ var archiveTests = tests{
 	"old rows are valid in a backup until replaced":     backupAroundReplacement,
 	"old events go though the bucket has no row left":   noEventsLeft,
 	"a partly published bucket goes on where it ceased": partlyPublished,
+	"no bucket commits without the warehouse's archive": archivedWarehouse,
+	"a warehouse that is behind its archive says so":    behindTheArchive,
 
 	"a replay replaces a bucket, wherever it is in its life": func(s *site) {
 		g, shelf := s.start(salesFeed), new(shelf)
@@ -94,9 +96,9 @@ var archiveTests = tests{
 		rebuilt := shelf.rebuildOn(s, salesFeed)
 		_, err := shelf.tryReplay(rebuilt, id, onlyTillHours)
 		s.mentions(fmt.Sprint(err), "lacks it", "every deliverer")
-		has, err := rebuilt.feed.Has(s.ctx, id, shelf.buckets[id].StartedAt, "")
+		found, err := rebuilt.feed.Find(s.ctx, id, shelf.buckets[id].StartedAt)
 		s.must(err)
-		s.equal("had", has, false)
+		s.equal("logged", found, sink.Bucket{})
 		shelf.replay(rebuilt, id)
 		rebuilt.expectSales(2)
 	},
@@ -264,6 +266,8 @@ type shelved struct {
 	crash    bool
 }
 
+const shelfID = "shelf"
+
 var errCrash = errors.New("crash")
 
 func (b *shelved) Prepare(original sink.Original, _ *bucketer.Bucket) error {
@@ -272,6 +276,8 @@ func (b *shelved) Prepare(original sink.Original, _ *bucketer.Bucket) error {
 	}
 	return nil
 }
+
+func (*shelved) ArchiveID() string { return shelfID }
 
 func (*shelved) Committed() error { return nil }
 

@@ -14,28 +14,32 @@ import (
 	"regexp"
 	"slices"
 	"strconv"
-	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/bucketgate/bucketgate/gateway/internal/durable"
+	"github.com/bucketgate/bucketgate/sink"
 )
 
 const (
 	pendingFolder = "pending"
 	mendedMark    = ".mended"
 	fileEnding    = ".bucket"
-	// retractedEnding is that of an empty file beside a retracted bucket's.
-	retractedEnding = ".retracted"
-	startLayout     = "20060102T150405.000000Z"
+	startLayout   = "20060102T150405.000000Z"
+
+	// The group may read, as with the files of package durable.
+	folderMode, fileMode = 0o750, 0o640
 )
 
-var filePattern = regexp.MustCompile(`^(\d+)-(\d{8}T\d{6}\.\d{6}Z)(\.mended)?\.bucket$`)
+var namePattern = regexp.MustCompile(`^(\d+)-(\d{8}T\d{6}\.\d{6}Z)(\.mended)?(\..+)$`)
 
 // Archive is one feed's part of the archive.
 type Archive struct {
 	root, feed string
 	// Behind, if set, is called when the warehouse turns out to lack archived buckets.
 	Behind func()
+
+	id atomic.Pointer[string] // of the whole archive; nil until Open has found it
 }
 
 // New returns a feed's archive within a folder, or nil if no folder is given. It touches nothing.
@@ -58,10 +62,24 @@ type File struct {
 	// Mended says that it holds the rejects of earlier buckets, run again.
 	Mended bool
 	// Pending says that the archive does not know whether the bucket committed.
-	Pending   bool
-	Retracted bool
+	Pending bool
+	// Absent says that the bucket has committed, but has no file. With a zero StartedAt it also stands for the buckets
+	// before it, which the log had forgotten when archiving began.
+	Absent bool
 
 	archive *Archive
+}
+
+func (a *Archive) fileOf(b sink.Bucket) File {
+	return File{ID: b.ID, StartedAt: b.StartedAt, archive: a}
+}
+
+func compare(a, b File) int { return cmp.Or(cmp.Compare(a.ID, b.ID), a.StartedAt.Compare(b.StartedAt)) }
+
+// distinct sorts files by id, and keeps the first of each bucket.
+func distinct(files []File) []File {
+	slices.SortStableFunc(files, compare)
+	return slices.CompactFunc(files, func(a, b File) bool { return compare(a, b) == 0 })
 }
 
 func (f File) name() string {
@@ -89,29 +107,15 @@ func (f File) confirmed() File {
 
 // confirm moves the file of a bucket that has committed to its day, unless another gateway was first.
 func (f File) confirm() error {
+	if err := f.archive.enter(f); err != nil {
+		return err
+	}
 	to := f.confirmed().Path()
 	err := durable.Rename(f.Path(), to)
 	if errors.Is(err, fs.ErrNotExist) {
 		_, err = os.Stat(to)
 	}
 	return err
-}
-
-// MarkRetracted says whether a rebuild is to leave the bucket's rows out.
-func (f File) MarkRetracted(retracted bool) error {
-	path := f.archive.folder(f.day(), f.name()+retractedEnding)
-	switch {
-	case retracted == f.Retracted:
-		return nil
-	case !retracted:
-		return durable.Remove(path)
-	}
-	mark, err := durable.Create(path)
-	if err != nil {
-		return err
-	}
-	defer mark.Discard()
-	return mark.Commit()
 }
 
 // Files lists the feed's buckets by id.
@@ -133,56 +137,57 @@ func (a *Archive) Files() ([]File, error) {
 		files = append(files, ofDay...)
 	}
 	slices.Reverse(files)
-	order := func(a, b File) int { return cmp.Or(cmp.Compare(a.ID, b.ID), a.StartedAt.Compare(b.StartedAt)) }
-	slices.SortStableFunc(files, order)
-	return slices.CompactFunc(files, func(a, b File) bool { return order(a, b) == 0 }), nil
+	return distinct(files), nil
 }
 
-// Find looks for one bucket's file.
-func (a *Archive) Find(id int64, startedAt time.Time) (File, bool, error) {
-	for _, folder := range []string{pendingFolder, File{StartedAt: startedAt}.day()} {
+// Find looks for one bucket's file, which may be Absent.
+func (a *Archive) Find(b sink.Bucket) (File, error) {
+	wanted := a.fileOf(b)
+	for _, folder := range []string{pendingFolder, wanted.day()} {
 		files, err := a.filesIn(folder)
 		if err != nil {
-			return File{}, false, err
+			return File{}, failure(err)
 		}
-		if i := slices.IndexFunc(files, func(f File) bool { return f.ID == id && f.StartedAt.Equal(startedAt) }); i >= 0 {
-			return files[i], true, nil
+		if i := slices.IndexFunc(files, func(f File) bool { return compare(f, wanted) == 0 }); i >= 0 {
+			return files[i], nil
 		}
 	}
-	return File{}, false, nil
+	wanted.Absent = true
+	return wanted, nil
 }
 
 // days lists the days that have a folder, oldest first.
 func (a *Archive) days() ([]string, error) {
 	names, err := list(a.folder())
-	return slices.DeleteFunc(names, func(name string) bool {
-		_, err := time.Parse(time.DateOnly, name)
-		return err != nil
-	}), err
+	return slices.DeleteFunc(names, func(name string) bool { return !isDay(name) }), err
+}
+
+func isDay(name string) bool {
+	_, err := time.Parse(time.DateOnly, name)
+	return err == nil
 }
 
 // filesIn passes over whatever else somebody has put in the folder.
 func (a *Archive) filesIn(folder string) (files []File, err error) {
 	names, err := list(a.folder(folder))
 	for _, name := range names {
-		parts := filePattern.FindStringSubmatch(name)
-		if parts == nil {
-			continue
+		if f, ending, ok := a.parse(name); ok && ending == fileEnding {
+			f.Pending = folder == pendingFolder
+			files = append(files, f)
 		}
-		id, idErr := strconv.ParseInt(parts[1], 10, 64)
-		startedAt, timeErr := time.Parse(startLayout, parts[2])
-		if idErr != nil || timeErr != nil {
-			continue
-		}
-		f := File{ID: id, StartedAt: startedAt, Mended: parts[3] != "", Pending: folder == pendingFolder, archive: a}
-		mark := strings.TrimSuffix(name, fileEnding) + retractedEnding
-		if _, f.Retracted = slices.BinarySearch(names, mark); f.Pending {
-			_, err := os.Stat(a.folder(f.day(), mark))
-			f.Retracted = err == nil
-		}
-		files = append(files, f)
 	}
 	return files, err
+}
+
+// parse reads the name of a bucket's file or mark.
+func (a *Archive) parse(name string) (f File, ending string, ok bool) {
+	parts := namePattern.FindStringSubmatch(name)
+	if parts == nil {
+		return File{}, "", false
+	}
+	id, idErr := strconv.ParseInt(parts[1], 10, 64)
+	startedAt, timeErr := time.Parse(startLayout, parts[2])
+	return File{ID: id, StartedAt: startedAt, Mended: parts[3] != "", archive: a}, parts[4], idErr == nil && timeErr == nil
 }
 
 // list returns the sorted names in a folder, which may be missing.

@@ -56,9 +56,15 @@ func (j *Journal) Add(m *source.Message) {
 	j.entries = append(j.entries, e)
 }
 
+// ArchiveID implements sink.Archiver.
+func (j *Journal) ArchiveID() string { return j.file.archive.openedID() }
+
 // Prepare implements sink.Archiver.
 func (j *Journal) Prepare(original sink.Original, b *bucketer.Bucket) error {
 	j.file.ID, j.file.StartedAt = original.ID, original.StartedAt
+	if err := j.file.archive.checkStillThere(); err != nil {
+		return failure(err)
+	}
 	file, err := durable.Create(j.file.Path())
 	if err != nil {
 		return failure(err)

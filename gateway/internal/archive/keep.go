@@ -5,7 +5,9 @@ import (
 	"errors"
 	"io/fs"
 	"os"
+	"path/filepath"
 	"slices"
+	"strings"
 	"syscall"
 	"time"
 
@@ -16,45 +18,80 @@ import (
 // Try finds out whether the archive can be written. It leaves nothing behind.
 func (a *Archive) Try() error { return failure(durable.Try(a.folder(pendingFolder))) }
 
-// Join comes before a warehouse gives out any id. It sets the archive's ids aside in one that is new or was restored.
+// Join comes before a warehouse gives out any id. It opens the archive, and sets its ids aside in a warehouse that is
+// new or was restored.
 func (a *Archive) Join(ctx context.Context, feed *sink.Feed) error {
-	ofFeed, err := a.highest()
+	if err := a.Open(ctx, feed.Store()); err != nil {
+		return err
+	}
+	ofFeed, replayable, err := a.highest()
 	if err != nil {
 		return failure(err)
 	}
-	feeds, err := list(a.root)
+	feeds, err := feedsIn(a.root)
 	if err != nil {
 		return failure(err)
 	}
 	ofAny := ofFeed
 	for _, name := range feeds {
-		id, err := New(a.root, name).highest()
-		if err != nil && !errors.Is(err, fs.ErrPermission) && !errors.Is(err, syscall.ENOTDIR) { // no feed's, such as lost+found
+		id, _, err := New(a.root, name).highest()
+		if err != nil {
 			return failure(err)
 		}
 		ofAny = max(ofAny, id)
 	}
-	behind, err := feed.Inherit(ctx, ofFeed, ofAny)
+	if _, err := feed.Inherit(ctx, ofFeed, ofAny); err != nil {
+		return err
+	}
+	behind, err := feed.NoteBehind(ctx, replayable)
 	if behind && a.Behind != nil {
 		a.Behind()
 	}
 	return err
 }
 
-// highest looks at two days, since ids and times may disagree around midnight.
-func (a *Archive) highest() (id int64, err error) {
+// feedsIn lists the feeds that have buckets in a folder, or have had.
+func feedsIn(root string) (feeds []string, err error) {
+	names, err := list(root)
+	if err != nil {
+		return nil, err
+	}
+	for _, name := range names {
+		within, err := list(filepath.Join(root, name))
+		if err != nil && !errors.Is(err, fs.ErrPermission) && !errors.Is(err, syscall.ENOTDIR) { // no feed's, such as lost+found
+			return nil, err
+		}
+		if slices.ContainsFunc(within, func(name string) bool { return name == pendingFolder || isDay(strings.TrimSuffix(name, indexEnding)) }) {
+			feeds = append(feeds, name)
+		}
+	}
+	return feeds, nil
+}
+
+// highest returns the highest id of any bucket, and of the files that a rebuild replays.
+// It looks at two days, since ids and times may disagree around midnight.
+func (a *Archive) highest() (id, replayable int64, err error) {
 	days, err := a.days()
 	if err != nil {
-		return 0, err
+		return 0, 0, err
+	}
+	indexed, err := a.indexed(2)
+	if err != nil {
+		return 0, 0, err
+	}
+	for _, f := range indexed {
+		id = max(id, f.ID)
 	}
 	looked := 0
 	for _, folder := range slices.Backward(append(days, pendingFolder)) {
 		files, err := a.filesIn(folder)
 		if err != nil {
-			return 0, err
+			return 0, 0, err
 		}
 		for _, f := range files {
-			id = max(id, f.ID)
+			if id = max(id, f.ID); !f.Pending || !f.Mended {
+				replayable = max(replayable, f.ID)
+			}
 		}
 		if len(files) > 0 && folder != pendingFolder {
 			if looked++; looked == 2 {
@@ -62,7 +99,7 @@ func (a *Archive) highest() (id int64, err error) {
 			}
 		}
 	}
-	return id, nil
+	return id, replayable, nil
 }
 
 // Settle asks the bucket log about each pending file. It keeps those of an earlier warehouse, which may be the only
@@ -102,7 +139,7 @@ func (a *Archive) fate(ctx context.Context, feed *sink.Feed, f File) (sink.Fate,
 	return feed.Fate(ctx, f.ID, f.StartedAt)
 }
 
-// Expire removes the buckets that were started before a time, oldest first, and counts them.
+// Expire removes the buckets that were started before a time, oldest first, and counts them. The index keeps their names.
 func (a *Archive) Expire(before time.Time) (removed int, err error) {
 	days, err := a.days()
 	if err != nil {
@@ -110,27 +147,35 @@ func (a *Archive) Expire(before time.Time) (removed int, err error) {
 	}
 	lastDay := File{StartedAt: before}.day()
 	days = slices.DeleteFunc(days, func(day string) bool { return day > lastDay })
-	for _, folder := range append(days, pendingFolder) {
-		files, err := a.filesIn(folder)
+	// Marks go last, or a crash would bring a retracted bucket back.
+	for _, folder := range append([]string{pendingFolder}, days...) {
+		files, err := a.removeFrom(folder, before, fileEnding)
+		if removed += files; err == nil {
+			_, err = a.removeFrom(folder, before, retractedEnding, replayedEnding, publishedEnding)
+		}
 		if err != nil {
 			return removed, failure(err)
-		}
-		for _, f := range files {
-			if !f.StartedAt.Before(before) {
-				continue
-			}
-			// The mark goes last, or a crash would bring a retracted bucket back.
-			if err := durable.Remove(f.Path()); err != nil {
-				return removed, failure(err)
-			}
-			if err := f.MarkRetracted(false); err != nil {
-				return removed, failure(err)
-			}
-			removed++
 		}
 		if folder < lastDay {
 			_ = os.Remove(a.folder(folder)) // fails if somebody keeps other files there
 		}
+	}
+	return removed, nil
+}
+
+func (a *Archive) removeFrom(folder string, before time.Time, endings ...string) (removed int, err error) {
+	names, err := list(a.folder(folder))
+	if err != nil {
+		return 0, err
+	}
+	for _, name := range names {
+		if f, _, ok := a.parse(name); !ok || !f.StartedAt.Before(before) || !slices.Contains(endings, filepath.Ext(name)) {
+			continue
+		}
+		if err := durable.Remove(a.folder(folder, name)); err != nil {
+			return removed, err
+		}
+		removed++
 	}
 	return removed, nil
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"slices"
 	"strings"
 	"time"
@@ -12,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 	"go.uber.org/zap"
 
+	"github.com/bucketgate/bucketgate/gateway/internal/archive"
 	"github.com/bucketgate/bucketgate/gateway/internal/config"
 	"github.com/bucketgate/bucketgate/gateway/internal/replayer"
 	"github.com/bucketgate/bucketgate/gateway/internal/report"
@@ -32,10 +32,11 @@ func (a *app) replayCommand() *cobra.Command {
 		Use:   "replay [FEED...] [BUCKET...]",
 		Short: "Load and deliver archived buckets again",
 		Long: `Apply the feed files, read buckets from BUCKETGATE_ARCHIVE_DIR through them, and deliver their rows in
-place of those that they gave before. No row is doubled, whatever crashes or runs beside it.
+place of those that they gave before. Each deliverer keeps the old rows until it has the new ones, and no
+row is doubled, whatever crashes or runs beside it.
 
 Choose buckets by id (7), by a range of ids (7-12), by time, or with --all. A retracted bucket comes
-back only by its own id. It exits 1 if some bucket could not be replayed.`,
+back only by its own id. It exits 1 if some bucket could not be replayed, or the archive lacks it.`,
 		Example: `  bucketgate replay 42
   bucketgate replay sales --since 2026-03-01 --until 2026-03-08
   bucketgate replay sales --all --deliverer store_days
@@ -128,8 +129,10 @@ func (a *app) replayedFeeds(names []string, deliverer string) ([]*schema.Feed, e
 	if a.settings.ArchiveDir == "" {
 		return nil, mistakef("a replay reads the archive, but BUCKETGATE_ARCHIVE_DIR is not set")
 	}
-	if _, err := os.Stat(a.settings.ArchiveDir); err != nil {
-		return nil, mistakef("BUCKETGATE_ARCHIVE_DIR: %w", err)
+	if exists, err := archive.Exists(a.settings.ArchiveDir); err != nil {
+		return nil, mistakeError{err}
+	} else if !exists {
+		return nil, mistakef("BUCKETGATE_ARCHIVE_DIR is %s, which holds no archive; mount or name the right folder", a.settings.ArchiveDir)
 	}
 	feeds, err := a.feeds(names)
 	if err != nil || deliverer == "" {
@@ -198,6 +201,10 @@ func printReplay(t *table, r replayer.Result) {
 	}
 	for _, u := range passedOver {
 		t.linef("  %s keeps the rows that it had, and was passed over: %s", u.Deliverer, u.Stays)
+	}
+	for _, retraction := range r.Retractions {
+		t.linef("retracted bucket %d, as the archive has it", retraction.Bucket)
+		printUndoings(t, retraction.Deliverers)
 	}
 	for _, id := range r.Retracted {
 		t.linef("  bucket %d stays retracted; `bucketgate replay %[1]d` brings it back", id)

@@ -29,8 +29,8 @@ func (a *app) retractCommand() *cobra.Command {
 		Long: `Take a bucket's rows out of facts and aggregates, in one transaction, and say what cannot be undone.
 Dimension members stay, and so do the bucket's rejects and its place in the ledger. Gateways may run meanwhile.
 
-Only the archive can bring the bucket back. Set BUCKETGATE_ARCHIVE_DIR as the gateways do, so that a rebuild
-from it leaves the bucket out too.`,
+Only the archive can bring the bucket back. A warehouse that is archived needs its BUCKETGATE_ARCHIVE_DIR,
+so that a rebuild leaves the bucket out too.`,
 		Example: `  bucketgate retract 42`,
 		Args:    argsAsInUse,
 		RunE:    a.configured(a.retract),
@@ -59,25 +59,45 @@ func (a *app) retract(ctx context.Context, args []string) error {
 		return err
 	}
 	result := retraction{Bucket: id, Feed: b.Feed, Again: !b.RetractedAt.IsZero(), Rejected: b.Rejected}
-	if result.Deliverers, err = feed.Retract(ctx, id); err != nil {
+	if result.Deliverers, result.Archived, err = a.retractAndMark(ctx, feed, b); err != nil {
 		return err
 	}
-	if result.Archived, err = a.markRetracted(b); err != nil {
-		err = fmt.Errorf("the archive does not know of it yet, so run this again: %w", err)
-	}
-	return errors.Join(a.report(result, result.print), err)
+	return a.report(result, result.print)
 }
 
-func (a *app) markRetracted(b sink.Bucket) (archived bool, err error) {
+// retractAndMark tells the archive first. After a crash, a bucket that the log shows as retracted stays out of a rebuild.
+func (a *app) retractAndMark(ctx context.Context, feed *sink.Feed, b sink.Bucket) (undone []sink.Undoing, archived bool, err error) {
 	files := archive.New(a.settings.ArchiveDir, b.Feed)
 	if files == nil {
-		return false, nil
+		if err := archive.Check(ctx, feed.Store(), ""); err != nil {
+			return nil, false, err
+		}
+		undone, err = feed.Retract(ctx, b.ID)
+		return undone, false, err
 	}
-	file, archived, err := files.Find(b.ID, b.StartedAt)
-	if err != nil || !archived {
-		return false, err
+	if err := files.Open(ctx, feed.Store()); err != nil {
+		return nil, false, err
 	}
-	return true, file.MarkRetracted(true)
+	file, err := files.Find(b)
+	if err != nil {
+		return nil, false, err
+	}
+	marks, err := file.Marks()
+	if err != nil {
+		return nil, false, err
+	}
+	if err := file.MarkRetracted(true); err != nil {
+		return nil, false, err
+	}
+	if undone, err = feed.Retract(ctx, b.ID); err == nil {
+		return undone, !file.Absent, nil
+	}
+	if now, unsure := feed.Find(context.WithoutCancel(ctx), b.ID, b.StartedAt); unsure != nil {
+		return nil, false, fmt.Errorf("%w; the archive has it as retracted, so run this again", err)
+	} else if now.RetractedAt.IsZero() && !marks.Retracted {
+		err = errors.Join(err, file.MarkRetracted(false))
+	}
+	return nil, false, err
 }
 
 func (r retraction) print(t *table) {
@@ -86,7 +106,19 @@ func (r retraction) print(t *table) {
 	} else {
 		t.linef("%s: retracted bucket %d", r.Feed, r.Bucket)
 	}
-	for _, d := range r.Deliverers {
+	printUndoings(t, r.Deliverers)
+	if r.Rejected > 0 {
+		t.linef("  ctrl_reject keeps its %s", spell.Count(r.Rejected, "reject"))
+	}
+	if r.Archived {
+		t.linef("`bucketgate replay %d` brings it back", r.Bucket)
+	} else {
+		t.linef("no archive of it was found, so no replay can bring it back")
+	}
+}
+
+func printUndoings(t *table, undoings []sink.Undoing) {
+	for _, d := range undoings {
 		switch {
 		case d.Kept || d.Unfinished:
 			t.linef("  %s: CANNOT UNDO %s: %s", d.Deliverer, spell.Count(d.Rows, "row"), d.Stays)
@@ -95,13 +127,5 @@ func (r retraction) print(t *table) {
 		default:
 			t.linef("  %s: retracted %s", d.Deliverer, spell.Count(d.Rows, "row"))
 		}
-	}
-	if r.Rejected > 0 {
-		t.linef("  ctrl_reject keeps its %s", spell.Count(r.Rejected, "reject"))
-	}
-	if r.Archived {
-		t.linef("`bucketgate replay %d` brings it back", r.Bucket)
-	} else {
-		t.linef("no archive of it was found; if there is one, run this again with its BUCKETGATE_ARCHIVE_DIR")
 	}
 }

@@ -14,7 +14,7 @@ import (
 // openArchive comes before the queue is opened, so that messages stay there while the archive is out of order.
 func (l *Loader) openArchive(ctx context.Context) error {
 	if l.Archive == nil {
-		return nil
+		return archive.Check(ctx, l.Feed.Store(), "")
 	}
 	if err := l.Archive.Try(); err != nil {
 		return err

@@ -4,7 +4,9 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/bucketgate/bucketgate/bucketer"
 	"github.com/bucketgate/bucketgate/gateway/internal/archive"
@@ -20,12 +22,16 @@ type feedReplay struct {
 	archive   *archive.Archive
 	inherited int64
 	forgotten int64
+	buckets   []archive.File // also those without a file
 	files     []archive.File
 	replayer  sink.ArchiveReplayer
 
 	transfers map[int64]sink.Transfers // by the bucket that had the rejects
 	broken    bool                     // the warehouse may lack a bucket that the replay has gone past
 	tooOld    IDs                      // the selected buckets that the log has forgotten
+	absent    []IDs                    // the selected buckets that the archive lacks
+	previous  int64                    // the bucket before the one at hand
+	failed    bool                     // a bucket's file could not be replayed
 }
 
 func (r *Replayer) open(ctx context.Context, feed *sink.Feed) (f *feedReplay, err error) {
@@ -43,12 +49,13 @@ func (r *Replayer) open(ctx context.Context, feed *sink.Feed) (f *feedReplay, er
 	if f.forgotten, err = feed.Forgotten(ctx); err != nil {
 		return nil, err
 	}
-	if f.files, err = f.archive.Files(); err != nil {
+	if f.buckets, err = f.archive.Buckets(ctx, feed); err != nil {
 		return nil, err
 	}
 	// A pending file of this warehouse is a load under way. A pending one of mended rejects is never needed,
 	// since the files of the buckets that rejected them have them too.
-	f.files = slices.DeleteFunc(f.files, func(file archive.File) bool { return file.Pending && (file.ID > f.inherited || file.Mended) })
+	f.buckets = slices.DeleteFunc(f.buckets, func(file archive.File) bool { return file.Pending && (file.ID > f.inherited || file.Mended) })
+	f.files = slices.DeleteFunc(slices.Clone(f.buckets), func(file archive.File) bool { return file.Absent })
 	f.transfers = transfersIn(f.files)
 	f.replayer.Keys = keysIn(feed, f.files)
 	return f, nil
@@ -60,48 +67,166 @@ var errPassed = errors.New("the bucket is not selected")
 // fileError is a bucket's file that cannot be read.
 type fileError struct{ error }
 
-func (f *feedReplay) replay(ctx context.Context, file archive.File) (done sink.Replayed, err error) {
+// outcome is what became of a selected bucket.
+type outcome struct {
+	sink.Replayed
+	retraction *Retraction // if the replay has retracted it
+}
+
+// archived is a bucket as the archive and the warehouse each have it.
+type archived struct {
+	archive.File
+	marks  archive.Marks
+	logged sink.Bucket // zero if the warehouse lacks it
+}
+
+func (f *feedReplay) replay(ctx context.Context, file archive.File) (done outcome, err error) {
+	defer func() { f.previous = file.ID }()
 	unbroken := !f.broken
 	f.broken = true // until the warehouse turns out to have this bucket
-	if taken, err := f.takes(file); err != nil {
-		return done, fileError{err}
-	} else if !taken {
-		return done, errPassed
-	}
-	if pass, err := f.passesOver(ctx, file); err != nil {
-		return done, err
-	} else if pass {
-		f.broken = !unbroken
-		return done, errPassed
-	}
-	replay := sink.Replay{Deliverer: f.Deliverer, Revive: f.names(file.ID), Transfers: f.transfers[file.ID], Retracted: file.Retracted, Unbroken: unbroken}
-	if replay.Original, replay.Contents, err = loader.Reread(f.feed, file); err != nil {
-		return done, fileError{err}
-	}
-	done, err = f.replayer.Replay(ctx, replay)
-	if errors.Is(err, sink.ErrRetracted) {
-		done.Retracted, err = true, nil
-	}
+	b, err := f.selected(ctx, file)
 	if err != nil {
 		return done, err
 	}
-	f.broken = !unbroken
-	return done, file.MarkRetracted(done.Retracted)
+	if file.ID <= f.forgotten || b.logged.ID != 0 {
+		f.broken = !unbroken
+	}
+	if pass, err := f.passesOver(ctx, b); err != nil || pass {
+		return done, cmp.Or(err, errPassed)
+	}
+	if f.staysOut(b) && (b.logged.ID != 0 || b.Absent) {
+		return f.keepOut(ctx, b)
+	}
+	if b.Absent {
+		f.noteAbsent(file)
+		return done, errPassed
+	}
+	if done.Replayed, err = f.stage(ctx, b, unbroken); err == nil {
+		f.broken = !unbroken
+	}
+	return done, err
+}
+
+// selected fails with errPassed for a bucket that is not.
+func (f *feedReplay) selected(ctx context.Context, file archive.File) (b archived, err error) {
+	if b.File = file; !f.takesID(file.ID) {
+		return b, errPassed
+	}
+	if file.ID > f.forgotten {
+		if b.logged, err = f.feed.Find(ctx, file.ID, file.StartedAt); err != nil {
+			return b, err
+		}
+	}
+	if taken, err := f.takesTime(file, b.logged); err != nil {
+		return b, fileError{err}
+	} else if !taken {
+		return b, errPassed
+	}
+	if b.marks, err = file.Marks(); err != nil {
+		return b, fileError{err}
+	}
+	return b, nil
 }
 
 // passesOver reports whether a selected bucket is not missing after all, or is too old to be replayed.
-func (f *feedReplay) passesOver(ctx context.Context, file archive.File) (bool, error) {
+func (f *feedReplay) passesOver(ctx context.Context, b archived) (bool, error) {
+	retracted := !b.logged.RetractedAt.IsZero()
 	switch {
-	case file.ID <= f.forgotten:
+	case b.ID <= f.forgotten:
 		if !f.Missing || f.Deliverer != "" { // the warehouse has had it, but nothing says which deliverers have
-			f.tooOld = IDs{cmp.Or(f.tooOld.First, file.ID), file.ID}
+			f.tooOld = IDs{cmp.Or(f.tooOld.First, b.ID), b.ID}
 		}
 		return true, nil
-	case f.Missing:
-		return f.feed.Has(ctx, file.ID, file.StartedAt, f.Deliverer)
-	default:
+	case !f.Missing || b.logged.ID == 0 || retracted != b.marks.Retracted:
 		return false, nil
+	case retracted:
+		return true, nil
+	case f.Deliverer != "":
+		return f.feed.WasGiven(ctx, b.ID, f.Deliverer)
+	default:
+		return !b.marks.ReplayedAt.After(b.logged.ReplayedAt), nil
 	}
+}
+
+// staysOut reports whether the last word on a bucket is a retraction.
+func (f *feedReplay) staysOut(b archived) bool {
+	retractedAt := b.logged.RetractedAt
+	return !f.names(b.ID) && (b.marks.Retracted || !retractedAt.IsZero() && !b.marks.Revives(retractedAt))
+}
+
+// keepOut tells a retraction to the warehouse or the archive, whichever has missed it.
+func (f *feedReplay) keepOut(ctx context.Context, b archived) (done outcome, err error) {
+	done.Retracted = true
+	switch {
+	case !b.marks.Retracted:
+		err = b.MarkRetracted(true)
+	case b.logged.ID != 0 && b.logged.RetractedAt.IsZero():
+		done.retraction = &Retraction{Bucket: b.ID}
+		done.retraction.Deliverers, err = f.feed.Retract(ctx, b.ID)
+	}
+	return done, err
+}
+
+// noteAbsent joins buckets that follow each other in the feed into a range.
+func (f *feedReplay) noteAbsent(file archive.File) {
+	switch last := len(f.absent) - 1; {
+	case last >= 0 && f.absent[last].Last == f.previous:
+		f.absent[last].Last = file.ID
+	case file.StartedAt.IsZero():
+		f.absent = append(f.absent, IDs{f.previous + 1, file.ID})
+	default:
+		f.absent = append(f.absent, IDs{file.ID, file.ID})
+	}
+}
+
+func (f *feedReplay) stage(ctx context.Context, b archived, unbroken bool) (done sink.Replayed, err error) {
+	replay := sink.Replay{Deliverer: f.Deliverer, Transfers: f.transfers[b.ID], Retracted: f.staysOut(b), Unbroken: unbroken}
+	replay.Revive = f.names(b.ID) || b.marks.Revives(b.logged.RetractedAt)
+	if replay.Original, replay.Contents, err = loader.Reread(f.feed, b.File); err != nil {
+		return done, fileError{err}
+	}
+	began := f.Store.Now()
+	// As with a retraction, the archive hears first. After a crash, a bucket that is back in the log is in a rebuild too.
+	reviving := b.marks.Retracted && replay.Revive && f.Deliverer == ""
+	if reviving {
+		if err := b.MarkReplayed(began); err != nil {
+			return done, err
+		}
+		if err := b.MarkRetracted(false); err != nil {
+			return done, err
+		}
+	}
+	done, err = f.replayer.Replay(ctx, replay)
+	switch _, refused := errors.AsType[*sink.RefusalError](err); {
+	case errors.Is(err, sink.ErrRetracted): // meanwhile
+		return sink.Replayed{Retracted: true}, nil
+	case refused && reviving:
+		return done, cmp.Or(b.MarkRetracted(true), err)
+	case err != nil || reviving || done.WasMissing || f.Missing || f.Deliverer != "":
+		return done, err
+	default:
+		return done, b.MarkReplayed(began)
+	}
+}
+
+// finish returns the problems that concern many buckets.
+func (f *feedReplay) finish(ctx context.Context) (problems []string, err error) {
+	if f.tooOld != (IDs{}) {
+		problems = append(problems, fmt.Sprintf(
+			"buckets %s of feed %s are older than the bucket log (BUCKETGATE_LOG_RETAIN), and were passed over; only a rebuild can replay them", f.tooOld, f.feed.Name))
+	}
+	if len(f.absent) > 0 {
+		ranges := make([]string, len(f.absent))
+		for i, ids := range f.absent {
+			ranges[i] = ids.String()
+		}
+		problems = append(problems, fmt.Sprintf("the archive lacks these buckets of feed %s: %s. They were loaded without it, or their files were removed, "+
+			"as by BUCKETGATE_ARCHIVE_RETAIN; put the files back, or choose other buckets", f.feed.Name, strings.Join(ranges, ", ")))
+	}
+	if f.isAll() && !f.failed {
+		err = f.feed.CaughtUp(ctx)
+	}
+	return problems, err
 }
 
 // transfersIn says which of each bucket's rejects were mended in later buckets.

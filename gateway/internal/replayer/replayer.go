@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/bucketgate/bucketgate/bucketer"
 	"github.com/bucketgate/bucketgate/gateway/internal/archive"
@@ -33,8 +34,16 @@ type Result struct {
 	Buckets []sink.Replayed `json:"buckets"`
 	// Retracted lists the buckets that stay so.
 	Retracted []int64 `json:"retracted_buckets"`
+	// Retractions are those that the archive had, and the warehouse lacked.
+	Retractions []Retraction `json:"retractions"`
 	// Problems says of each bucket that could not be replayed why.
 	Problems []string `json:"problems"`
+}
+
+// Retraction is a bucket that a replay has taken out.
+type Retraction struct {
+	Bucket     int64          `json:"bucket_id"`
+	Deliverers []sink.Undoing `json:"deliverers"`
 }
 
 type step struct {
@@ -45,7 +54,7 @@ type step struct {
 // Run takes the buckets of all feeds in the order of their ids, so that facts meet the master data that they first met.
 // It goes on past a bucket that has a problem of its own, and stops at any other error.
 func (r *Replayer) Run(ctx context.Context, feeds []*sink.Feed) (Result, error) {
-	result := Result{Buckets: []sink.Replayed{}, Retracted: []int64{}, Problems: []string{}}
+	result := Result{Buckets: []sink.Replayed{}, Retracted: []int64{}, Retractions: []Retraction{}, Problems: []string{}}
 	replays := make([]*feedReplay, len(feeds))
 	for i, feed := range feeds {
 		var err error
@@ -67,17 +76,23 @@ func (r *Replayer) Run(ctx context.Context, feeds []*sink.Feed) (Result, error) 
 		if err == nil {
 			staging, staged = s.feed, staged+1
 		}
+		s.feed.failed = s.feed.failed || err != nil && !errors.Is(err, errPassed)
 		if err := result.add(s.file.ID, done, err); err != nil {
 			return result, err
 		}
 		r.Progress(i+1, len(steps))
 	}
+	for _, f := range replays {
+		problems, err := f.finish(ctx)
+		if result.Problems = append(result.Problems, problems...); err != nil {
+			return result, err
+		}
+	}
+	if err := r.noteStop(&result); err != nil {
+		return result, err
+	}
 	// Every feed, since a replay that was cut short may have left buckets staged.
 	for _, f := range replays {
-		if f.tooOld != (IDs{}) {
-			result.Problems = append(result.Problems, fmt.Sprintf(
-				"buckets %s of feed %s are older than the bucket log (BUCKETGATE_LOG_RETAIN), and were passed over; only a rebuild can replay them", f.tooOld, f.feed.Name))
-		}
 		if err := r.Deliver(ctx, f.feed); err != nil {
 			return result, err
 		}
@@ -85,9 +100,19 @@ func (r *Replayer) Run(ctx context.Context, feeds []*sink.Feed) (Result, error) 
 	return result, nil
 }
 
+// noteStop is for the buckets that a lost warehouse loaded after it had stopped archiving. Nothing here has their ids.
+func (r *Replayer) noteStop(result *Result) error {
+	since, path, err := archive.Stopped(r.Dir)
+	if !since.IsZero() && len(r.IDs) == 0 && (r.ByEventTime || r.Until.IsZero() || r.Until.After(since)) {
+		result.Problems = append(result.Problems, fmt.Sprintf("the archive lacks what was loaded after archiving was stopped at %s; once you have accounted for that, remove %s",
+			since.Format(time.RFC3339), path))
+	}
+	return err
+}
+
 func (r *Replayer) plan(replays []*feedReplay, result *Result) (steps []step) {
 	for _, f := range replays {
-		for _, file := range f.files {
+		for _, file := range f.buckets {
 			steps = append(steps, step{f, file})
 		}
 	}
@@ -101,11 +126,13 @@ func (r *Replayer) plan(replays []*feedReplay, result *Result) (steps []step) {
 }
 
 // add returns the error unless it is the bucket's own.
-func (r *Result) add(bucket int64, done sink.Replayed, err error) error {
+func (r *Result) add(bucket int64, done outcome, err error) error {
 	_, unreadable := errors.AsType[fileError](err)
 	_, refused := errors.AsType[*sink.RefusalError](err)
 	switch {
 	case errors.Is(err, errPassed):
+	case err == nil && done.retraction != nil:
+		r.Retractions = append(r.Retractions, *done.retraction)
 	case err == nil && done.Retracted:
 		r.Retracted = append(r.Retracted, bucket)
 	case unreadable || refused:
@@ -113,7 +140,7 @@ func (r *Result) add(bucket int64, done sink.Replayed, err error) error {
 	case err != nil:
 		return err
 	default:
-		r.Buckets = append(r.Buckets, done)
+		r.Buckets = append(r.Buckets, done.Replayed)
 		r.Add(done.Tally)
 	}
 	return nil

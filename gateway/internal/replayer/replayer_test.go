@@ -25,9 +25,10 @@ deliver: {fact_count: {kind: fact, columns: [n]}}`
 // warehouse is an empty database beside an archive, and a gateway whose messages have digests for receipts.
 type warehouse struct {
 	*testing.T
-	dir   string
-	store *sink.Store
-	feed  *sink.Feed
+	dir     string
+	archive *archive.Archive
+	store   *sink.Store
+	feed    *sink.Feed
 }
 
 func newWarehouse(t *testing.T, dir string) *warehouse {
@@ -41,7 +42,8 @@ func newWarehouse(t *testing.T, dir string) *warehouse {
 	w.must(w.store.Prepare(t.Context()))
 	w.feed, err = w.store.Register(t.Context(), file)
 	w.must(err)
-	w.must(archive.New(dir, file.Name).Join(t.Context(), w.feed))
+	w.archive = archive.New(dir, file.Name)
+	w.must(w.archive.Join(t.Context(), w.feed))
 	return w
 }
 
@@ -58,7 +60,7 @@ func (w *warehouse) load(n int) {
 	ctx, feed := w.Context(), w.feed.Feed
 	ledger, err := w.feed.OpenLedger(ctx)
 	w.must(err)
-	load, journal := ledger.Begin(bucketer.New(feed, schema.Limits{})), archive.New(w.dir, feed.Name).NewJournal(feed)
+	load, journal := ledger.Begin(bucketer.New(feed, schema.Limits{})), w.archive.NewJournal(feed)
 	m := &source.Message{Receipt: bucketer.Receipt{Digest: bucketer.Digest{byte(n)}}, Payload: []byte(`{"n":` + strconv.Itoa(n) + "}")}
 	m.Body = m.Payload
 	decoded, err := format.New(feed).Decode(m)

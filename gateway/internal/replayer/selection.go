@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/bucketgate/bucketgate/gateway/internal/archive"
+	"github.com/bucketgate/bucketgate/sink"
 )
 
 // IDs are the buckets from First to Last.
@@ -52,12 +53,23 @@ type Selection struct {
 // names reports whether a bucket is asked for by its own id, and not just as part of a range.
 func (s Selection) names(id int64) bool { return slices.Contains(s.IDs, IDs{id, id}) }
 
-func (s Selection) takes(f archive.File) (bool, error) {
-	if len(s.IDs) > 0 && !slices.ContainsFunc(s.IDs, func(ids IDs) bool { return ids.contains(f.ID) }) {
-		return false, nil
-	}
+// isAll reports whether it takes every bucket, to every deliverer.
+func (s Selection) isAll() bool {
+	return len(s.IDs) == 0 && s.Since.IsZero() && s.Until.IsZero() && s.Deliverer == ""
+}
+
+func (s Selection) takesID(id int64) bool {
+	return len(s.IDs) == 0 || slices.ContainsFunc(s.IDs, func(ids IDs) bool { return ids.contains(id) })
+}
+
+func (s Selection) takesTime(f archive.File, logged sink.Bucket) (bool, error) {
 	earliest, latest := f.StartedAt, f.StartedAt
-	if s.ByEventTime {
+	if s.ByEventTime && f.Absent {
+		earliest, latest = logged.Earliest, logged.Latest
+		if logged.Rows == 0 {
+			return logged.ID == 0, nil // without its row of the log, it may have had any events
+		}
+	} else if s.ByEventTime {
 		original, err := f.Read(nil)
 		if err != nil || original.Rows == 0 {
 			return false, err

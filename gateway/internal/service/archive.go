@@ -9,12 +9,12 @@ import (
 	"github.com/bucketgate/bucketgate/gateway/internal/loop"
 )
 
-// archive returns nil without ARCHIVE_DIR.
-func (f *feedRunner) archive() *archive.Archive {
-	files := archive.New(f.Settings.ArchiveDir, f.file.Name)
+// newArchive returns nil without ARCHIVE_DIR.
+func newArchive(dir, feed string, log *zap.Logger) *archive.Archive {
+	files := archive.New(dir, feed)
 	if files != nil {
 		files.Behind = func() {
-			f.log.Warn("the archive has buckets that this database lacks; `bucketgate replay --all --missing` loads them")
+			log.Warn("the archive has buckets that this database lacks; `bucketgate replay --all --missing` loads them")
 		}
 	}
 	return files
@@ -23,10 +23,13 @@ func (f *feedRunner) archive() *archive.Archive {
 // tidyArchive settles the files that crashes have left pending, and removes those past their retention.
 // It runs until ctx ends, or once more after cleaned is closed.
 func (f *feedRunner) tidyArchive(ctx context.Context, cleaned <-chan struct{}) error {
-	files, retrier := f.archive(), f.health.retrier("archive")
+	files, retrier := f.archive, f.health.retrier("archive")
 	return retrier.Run(ctx, func(ctx context.Context) error {
 		for ctx.Err() == nil {
 			last := loop.Closed(cleaned)
+			if err := files.Open(ctx, f.Store); err != nil {
+				return err
+			}
 			if err := files.Settle(ctx, f.stored); err != nil {
 				return err
 			}

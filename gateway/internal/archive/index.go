@@ -1,0 +1,101 @@
+package archive
+
+import (
+	"context"
+	"errors"
+	"math"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/bucketgate/bucketgate/sink"
+)
+
+// The index names the buckets that have committed, in a file beside each day's folder, so that a rebuild can tell
+// which ones the archive lacks. Gateways append to it without a lock: a line that is lost only hides the loss of its file.
+const indexEnding = ".index"
+
+// enter adds buckets to the index.
+func (a *Archive) enter(files ...File) error {
+	lines := map[string][]byte{}
+	for _, f := range files {
+		lines[f.day()] = append(lines[f.day()], f.name()+fileEnding+"\n"...)
+	}
+	if err := os.MkdirAll(a.folder(), folderMode); err != nil {
+		return err
+	}
+	for day, text := range lines {
+		index, err := os.OpenFile(a.folder(day+indexEnding), os.O_WRONLY|os.O_APPEND|os.O_CREATE, fileMode)
+		if err != nil {
+			return err
+		}
+		_, err = index.Write(text)
+		if err := errors.Join(err, index.Close()); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// indexed lists the buckets of the index's last so many days, and passes over lines that a crash has torn.
+func (a *Archive) indexed(days int) (files []File, err error) {
+	names, err := list(a.folder())
+	if err != nil {
+		return nil, err
+	}
+	names = slices.DeleteFunc(names, func(name string) bool { return !strings.HasSuffix(name, indexEnding) })
+	for _, name := range names[max(0, len(names)-days):] {
+		text, err := os.ReadFile(a.folder(name))
+		if err != nil {
+			return nil, err
+		}
+		for line := range strings.FieldsSeq(string(text)) {
+			if f, ending, ok := a.parse(line); ok && ending == fileEnding {
+				files = append(files, f)
+			}
+		}
+	}
+	return files, nil
+}
+
+// Buckets lists by id the feed's files, and as Absent the buckets that only the index or the bucket log has.
+func (a *Archive) Buckets(ctx context.Context, feed *sink.Feed) ([]File, error) {
+	// Files are listed last, since a bucket has its file before it is in either.
+	logged, err := feed.Store().Archivable(ctx, a.feed)
+	if err != nil {
+		return nil, err
+	}
+	expected, err := a.indexed(math.MaxInt)
+	if err != nil {
+		return nil, failure(err)
+	}
+	for _, b := range logged {
+		expected = append(expected, a.fileOf(b))
+	}
+	for i := range expected {
+		expected[i].Absent = true
+	}
+	files, err := a.Files()
+	return distinct(append(files, expected...)), failure(err)
+}
+
+// learnFromLog enters the buckets that the warehouse has loaded without the archive, or before it had an index, and
+// marks those that were retracted or published.
+func (a *Archive) learnFromLog(ctx context.Context, feed *sink.Feed) error {
+	files, err := a.Buckets(ctx, feed)
+	if err != nil {
+		return err
+	}
+	forgotten, err := feed.Forgotten(ctx)
+	if err != nil {
+		return err
+	}
+	if forgotten > 0 && !slices.ContainsFunc(files, func(f File) bool { return f.ID == forgotten }) {
+		files = append(files, File{ID: forgotten, archive: a})
+	}
+	// A pending file is entered once its bucket is known to have committed.
+	if err := a.enter(slices.DeleteFunc(slices.Clone(files), func(f File) bool { return f.Pending })...); err != nil {
+		return failure(err)
+	}
+	return a.markFromLog(ctx, feed, files)
+}
