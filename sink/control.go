@@ -65,7 +65,7 @@ var controlTables = []dialect.Table{
 	receiptTable, sequenceTable, pageTable, claimTable,
 	delivererTable, deliveryTable, partitionTable, backupFolderTable, shareTable, indexTable, insertTimeTable, splitTable,
 	setupTable, taskTable, runTable, metricTable, alertTable, notificationTable, channelTable,
-	realtimeTable, gatewayTable,
+	realtimeTable, gatewayTable, archiveTable,
 	pastKeyTable, verdictTable, pinTable,
 }
 

@@ -15,7 +15,7 @@ var feedTable = dialect.Table{Name: "ctrl_feed", PrimaryKey: []string{"feed"}, C
 	required(nameType, "feed"), required(numberType, "feed_version, commit_no, pruned_commit_no, pruned_bucket_id"),
 	optional(timestampType, "pruned_latest_record, pruned_delivered_at"),
 	required(numberType, tallyColumns+", pruned_message_count"), optional(numberType, withdrawnColumns),
-	optional(numberType, "bucket_size, reject_floor, sampled_bucket_id"), optional(timestampType, "committed_at"),
+	optional(numberType, "bucket_size, reject_floor, sampled_bucket_id"), optional(timestampType, "committed_at, behind_since"),
 )}
 
 // Feed is one stored version of a feed. Once another is stored, its work fails with ErrFeedChanged.

@@ -147,7 +147,7 @@ func (w *loadWriter) write(ctx context.Context, tx *transaction) ([]receiptRow, 
 	if err != nil {
 		return nil, err
 	}
-	for _, store := range []func(context.Context, *transaction) error{w.storeFiles, w.takeRejects, w.storeUnread, w.addToTotals, w.brakeOnRejects, w.noteSampling} {
+	for _, store := range []func(context.Context, *transaction) error{w.checkArchive, w.storeFiles, w.takeRejects, w.storeUnread, w.addToTotals, w.brakeOnRejects, w.noteSampling} {
 		if err := store(ctx, tx); err != nil {
 			return nil, err
 		}

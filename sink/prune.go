@@ -82,6 +82,9 @@ func (f *Feed) pruneLog(ctx context.Context, before time.Time, step time.Duratio
 		if err := f.checkVersion(ctx, tx.sqlRunner); err != nil {
 			return err
 		}
+		if behind, err := f.isBehind(ctx, tx.sqlRunner); err != nil || behind {
+			return err
+		}
 		const forgotten = " FROM ctrl_bucket WHERE feed = ? AND bucket_id <= ?"
 		if replayed, err := column[int64](ctx, tx.bulk(), "SELECT bucket_id"+forgotten+" AND NOT "+isDropped, f.Name, last); err != nil || len(replayed) > 0 {
 			return err

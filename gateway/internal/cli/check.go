@@ -67,7 +67,7 @@ func (a *app) check(ctx context.Context, args []string) error {
 	notes, err := a.checkDatabase(ctx, feeds, setSizes)
 	result.add("database", a.settings.DatabaseURL.String(), notes, err)
 	a.checkSQL(ctx, feeds, &result)
-	a.checkArchive(&result, feeds)
+	a.checkArchive(ctx, &result, feeds)
 
 	q := a.openQueues(queues.Look)
 	defer q.Close()
@@ -200,8 +200,12 @@ func (a *app) checkOutlets(ctx context.Context, q *queues.Queues, feed *schema.F
 	}
 }
 
-func (a *app) checkArchive(result *checkReport, feeds []*schema.Feed) {
+func (a *app) checkArchive(ctx context.Context, result *checkReport, feeds []*schema.Feed) {
 	dir := a.settings.ArchiveDir
+	if err := a.checkArchiveIsOurs(ctx); err != nil {
+		result.add("archive", dir, nil, err)
+		return
+	}
 	if dir == "" {
 		return
 	}

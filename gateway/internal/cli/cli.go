@@ -70,7 +70,7 @@ func (a *app) root() *cobra.Command {
 	addSection(root, "Move data", a.runCommand(), a.publishCommand(), a.loadCommand())
 	addSection(root, "Watch", a.statusCommand(), a.bucketsCommand(), a.forecastCommand(), a.verifyCommand())
 	addSection(root, "Control", a.pauseCommand(), a.resumeCommand(), a.setCommand(), a.cleanCommand())
-	addSection(root, "Mend and recover", a.rejectsCommand(), a.claimCommand(), a.acceptLossCommand(), a.retractCommand(), a.replayCommand(), a.backupCommand(), a.restoreCommand())
+	addSection(root, "Mend and recover", a.rejectsCommand(), a.claimCommand(), a.acceptLossCommand(), a.retractCommand(), a.replayCommand(), a.archiveCommand(), a.backupCommand(), a.restoreCommand())
 	root.Long = `Bucketgate moves messages from a queue (NATS JetStream, IBM MQ), files or an application's tables
 into a SQL warehouse (PostgreSQL, SQLite, Db2), exactly once.
 

@@ -13,6 +13,7 @@ import (
 	"golang.org/x/sync/semaphore"
 	"golang.org/x/time/rate"
 
+	"github.com/bucketgate/bucketgate/gateway/internal/archive"
 	"github.com/bucketgate/bucketgate/gateway/internal/loop"
 	"github.com/bucketgate/bucketgate/gateway/internal/queues"
 	"github.com/bucketgate/bucketgate/sink"
@@ -39,6 +40,8 @@ type Deliverers struct {
 	Feed  *sink.Feed
 	// Queues reaches those that deliverers publish to.
 	Queues *queues.Queues
+	// Archive, if there is one, remembers what was published.
+	Archive *archive.Archive
 	// Slots caps the deliveries of the whole process, but for those that lead out of the database.
 	Slots *semaphore.Weighted
 	// Work rings when a bucket is loaded or delivered in this process.
@@ -51,6 +54,9 @@ type Deliverers struct {
 func (ds *Deliverers) Run(ctx context.Context, loaded <-chan struct{}) error {
 	for _, d := range ds.Feed.Deliverers() {
 		d.Outlet, d.Paced = OutletOf(d.Deliverer, ds.Queues), loaded == nil
+		if d.Publish != nil && ds.Archive != nil {
+			d.Outlet = ds.Archive.PublishOnce(ds.Store, d.Name, d.Outlet)
+		}
 	}
 	return ds.besideStages(ctx, loaded != nil, func(ctx context.Context) error { return ds.deliverAll(ctx, loaded) })
 }

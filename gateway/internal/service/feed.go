@@ -8,6 +8,7 @@ import (
 	"go.uber.org/zap"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/bucketgate/bucketgate/gateway/internal/archive"
 	"github.com/bucketgate/bucketgate/gateway/internal/loader"
 	"github.com/bucketgate/bucketgate/gateway/internal/loop"
 	"github.com/bucketgate/bucketgate/gateway/internal/source"
@@ -19,14 +20,15 @@ import (
 // The file gives only what is this gateway's own: the source, the bucket limits, the rate and the shedding.
 type feedRunner struct {
 	*Service
-	file   *schema.Feed
-	source source.Source // nil without the loader role
-	stored *sink.Feed
-	log    *zap.Logger
-	sizes  *loader.Sizes
-	health *health
-	work   loop.Bell
-	news   loop.Bell // rings when there may be a notification to send
+	file    *schema.Feed
+	source  source.Source // nil without the loader role
+	stored  *sink.Feed
+	archive *archive.Archive // nil without one
+	log     *zap.Logger
+	sizes   *loader.Sizes
+	health  *health
+	work    loop.Bell
+	news    loop.Bell // rings when there may be a notification to send
 
 	stop    context.CancelFunc
 	stopped chan struct{}
@@ -39,7 +41,10 @@ type feedRunner struct {
 
 func newFeedRunner(s *Service, file *schema.Feed, src source.Source) *feedRunner {
 	log := s.Log.With(zap.String("feed", file.Name))
-	return &feedRunner{Service: s, file: file, source: src, log: log, sizes: loader.NewSizes(s.Settings, file, log), health: &health{log: log}}
+	return &feedRunner{
+		Service: s, file: file, source: src, log: log, sizes: loader.NewSizes(s.Settings, file, log), health: &health{log: log},
+		archive: newArchive(s.Settings.ArchiveDir, file.Name, log),
+	}
 }
 
 // start runs the feed in group, until ctx ends or the feed is stopped.

@@ -48,7 +48,7 @@ func (f *feedRunner) runLoops(ctx context.Context) error {
 		start(f.backUp)
 		start(f.keepUp)
 	}
-	if f.archive() != nil {
+	if f.archive != nil {
 		start(f.tidyArchive)
 	}
 	start(f.raiseEvents)
@@ -62,7 +62,7 @@ func (f *feedRunner) load(ctx context.Context, _ <-chan struct{}) error {
 	l := loader.Loader{
 		Feed: f.stored, Source: f.source, Sizes: f.sizes, Writers: f.Settings.Loaders, Drain: f.Drain,
 		Throttle: loader.NewThrottle(f.file), Brake: f.Settings.Brake,
-		Retrier: f.health.retrier("loader"), Loaded: &f.work, Committed: f.committed, Archive: f.archive(), Log: f.log,
+		Retrier: f.health.retrier("loader"), Loaded: &f.work, Committed: f.committed, Archive: f.archive, Log: f.log,
 	}
 	for {
 		last := f.runningSender() == nil
@@ -83,7 +83,7 @@ func (s *Service) committed(tally bucketer.Tally) {
 }
 
 func (f *feedRunner) deliver(ctx context.Context, loaded <-chan struct{}) error {
-	ds := deliverer.Deliverers{Store: f.Store, Feed: f.stored, Queues: f.Queues, Slots: f.slots, Work: &f.work, Retrier: f.health.retrier, Log: f.log}
+	ds := deliverer.Deliverers{Store: f.Store, Feed: f.stored, Queues: f.Queues, Archive: f.archive, Slots: f.slots, Work: &f.work, Retrier: f.health.retrier, Log: f.log}
 	err := ds.Run(ctx, loaded)
 	if errors.Is(err, deliverer.ErrUndelivered) {
 		f.undelivered, err = err, nil
