@@ -67,7 +67,7 @@ func New(feed *schema.Feed) Decoder {
 	if feed.Filter != nil {
 		d = filteringDecoder{d, feed.Filter}
 	}
-	return d
+	return checkingKeys(d, feed)
 }
 
 func newUnfilteredDecoder(feed *schema.Feed) Decoder {

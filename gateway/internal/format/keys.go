@@ -1,0 +1,72 @@
+package format
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/bucketgate/bucketgate/gateway/internal/source"
+	"github.com/bucketgate/bucketgate/schema"
+)
+
+// keysDecoder rejects master data with a NULL in its key, if it would otherwise vanish: a dimension has no member for it.
+type keysDecoder struct {
+	Decoder
+	feed *schema.Feed
+	keys [][]int // for each deliverer, the columns of its key if it is a dimension
+}
+
+// checkingKeys returns d itself for a feed without master data.
+func checkingKeys(d Decoder, feed *schema.Feed) Decoder {
+	if !slices.ContainsFunc(feed.Deliverers, func(to schema.Deliverer) bool { return to.Dimension != nil }) {
+		return d
+	}
+	keys := make([][]int, len(feed.Deliverers))
+	for i, to := range feed.Deliverers {
+		if to.Dimension != nil {
+			for _, c := range to.Dimension.Key {
+				keys[i] = append(keys[i], feed.ColumnIndex(c.Name))
+			}
+		}
+	}
+	return keysDecoder{d, feed, keys}
+}
+
+func (d keysDecoder) Decode(m *source.Message) (Decoded, error) {
+	decoded, err := d.Decoder.Decode(m)
+	if err != nil {
+		return Decoded{}, err
+	}
+	for line, row := range decoded.Rows {
+		dimension, column := d.missingKey(row, decoded.NoLines)
+		if column == nil {
+			continue
+		}
+		place := fmt.Sprintf("column %q", column.Name)
+		if column.PerLine {
+			place += fmt.Sprintf(", line %d", line+1)
+		}
+		return Decoded{}, asReason(fmt.Errorf("%s: the key of %s is NULL, so the row would reach no table; "+
+			"send the key, or give the feed a filter that is false for such rows", place, dimension))
+	}
+	return decoded, nil
+}
+
+// missingKey returns a key column that keeps a row from a dimension, or nil if some deliverer can use the row.
+func (d keysDecoder) missingKey(row schema.Row, noLines bool) (dimension string, column *schema.Column) {
+	var record string
+	if len(d.feed.Records) > 0 {
+		record = string(row[d.feed.RecordType].Text())
+	}
+	for i, key := range d.keys {
+		to := &d.feed.Deliverers[i]
+		if !to.Takes(record) || noLines && to.Grain != schema.GrainMessage {
+			continue
+		}
+		null := slices.IndexFunc(key, func(c int) bool { return row[c].IsNull() })
+		if null < 0 {
+			return "", nil
+		}
+		dimension, column = to.Name, &d.feed.Columns[key[null]]
+	}
+	return dimension, column
+}
