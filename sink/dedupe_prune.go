@@ -110,9 +110,16 @@ func (f *Feed) pinRejects(ctx context.Context, rules *keyRules, reader RejectRea
 	if err != nil || len(buckets) == 0 {
 		return err
 	}
-	readers := map[*bucketer.KeyRule]func(Reject) schema.Row{}
+	// A reject's record type may be what is wrong with it, so each is tried.
+	layouts := []*schema.Feed{f.Feed}
+	for _, record := range f.Records {
+		layouts = append(layouts, record.Layout)
+	}
+	var readers []keyReader
 	for _, rule := range rules.since(time.Time{}) {
-		readers[rule] = reader(f.PartialLayout(rule.Columns()...))
+		for _, layout := range layouts {
+			readers = append(readers, keyReader{rule, reader(layout.PartialLayout(rule.Columns()...))})
+		}
 	}
 	for _, bucket := range buckets {
 		for after := (Reject{Bucket: bucket}); ; {
@@ -132,17 +139,22 @@ func (f *Feed) pinRejects(ctx context.Context, rules *keyRules, reader RejectRea
 	return nil
 }
 
+type keyReader struct {
+	rule *bucketer.KeyRule
+	read func(Reject) schema.Row
+}
+
 // pinPage takes rejects of one bucket, in order. Pins of earlier versions stay, since this one may read less.
-func (f *Feed) pinPage(ctx context.Context, page []Reject, readers map[*bucketer.KeyRule]func(Reject) schema.Row) error {
+func (f *Feed) pinPage(ctx context.Context, page []Reject, readers []keyReader) error {
 	type pin struct {
 		key     string
 		message int64
 	}
 	pins := map[pin]bool{}
 	for _, r := range page {
-		for rule, read := range readers {
-			if row := read(r); row != nil {
-				if key, ok := rule.Key(row); ok {
+		for _, reader := range readers {
+			if row := reader.read(r); row != nil {
+				if key, ok := reader.rule.Key(row); ok {
 					pins[pin{hex.EncodeToString(key[:]), r.Message}] = true
 				}
 			}

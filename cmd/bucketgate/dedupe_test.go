@@ -297,3 +297,21 @@ func TestRepeatsStayWhenTheFeedDropsDedupe(t *testing.T) {
 		site.expect(slipTotals, "1 10")
 	}
 }
+
+func TestTheKeyOfARejectIsReadByItsOwnRecordType(t *testing.T) {
+	t.Parallel()
+	s := sqliteSite(t)
+	s.useFeed(`
+name: slips
+source: {nats: {stream: SLIPS, subject: slips}}
+dedupe: {key: [seq], within: 1s}
+record_type: kind
+columns: {kind: text(6), note: text(5)}
+records:
+  sale: {columns: {seq: {type: int, from: sale_no}}}
+  refund: {columns: {seq: {type: int, from: refund_no}}}
+deliver: {fact_slip: {kind: fact, columns: [seq]}}`)
+	s.sendSlips(`{"kind":"refund","refund_no":1,"note":"too long"}`, `{"kind":"refund","refund_no":1}`, `{"kind":"sale","sale_no":2}`)
+	s.pruneUntil("SELECT COUNT(*) < 2 FROM ctrl_dedupe", s.truth())
+	s.expect(keyCount, "1")
+}
