@@ -22,8 +22,10 @@ var (
 	// dedupeTable has one sighting of each key. Its primary key lets only one of two loads of a key commit.
 	dedupeTable = dialect.Table{Name: "ctrl_dedupe", PrimaryKey: []string{"key_hash"}, Indexes: [][]string{{"feed", "seen_at"}}, Columns: sightingColumns}
 	// pastKeyTable has the other sightings, which a reject or a replay may need.
-	pastKeyTable = dialect.Table{Name: "ctrl_dedupe_past", PrimaryKey: []string{"key_hash", "bucket_id"}, Indexes: [][]string{{"feed", "seen_at"}},
-		Columns: slices.Concat(sightingColumns, optional(numberType, "absent"))}
+	pastKeyTable = dialect.Table{
+		Name: "ctrl_dedupe_past", PrimaryKey: []string{"key_hash", "bucket_id"}, Indexes: [][]string{{"feed", "seen_at"}},
+		Columns: slices.Concat(sightingColumns, optional(numberType, "absent")),
+	}
 	// verdictTable says which of a bucket's messages are loaded, and which are resends. Unless keys_version is zero, all of
 	// its keys are stored, as that version of the feed reads them; a replay keeps them so until kept_until.
 	verdictTable = dialect.Table{Name: "ctrl_dedupe_bucket", PrimaryKey: []string{"bucket_id"}, Indexes: [][]string{{"feed", "keys_version", "seen_at"}}, Columns: slices.Concat(
