@@ -31,7 +31,11 @@ func (s *site) open() *sink.Store {
 // parse reads a feed file that has no source.
 func (s *site) parse(file string) *schema.Feed {
 	s.Helper()
-	feed, err := schema.Parse("feed.yaml", []byte(file+"\nsource: {nats: {stream: S, subject: s}}\nformat: json\n"))
+	source := "{nats: {stream: S, subject: s}}\nformat: json"
+	if strings.Contains(file, string(schema.MetaOperation)) { // which only a captured table has
+		source = `{table: {url: "sqlite:unused.db", name: unused}}`
+	}
+	feed, err := schema.Parse("feed.yaml", []byte(file+"\nsource: "+source+"\n"))
 	s.must(err)
 	return feed
 }
