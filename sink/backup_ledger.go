@@ -147,3 +147,9 @@ func (f *Feed) ForgetBackup(ctx context.Context, p Partition) error {
 	_, err := f.store.update(ctx, "UPDATE ctrl_partition SET backed_up_as_of = NULL, backup_stamp = NULL WHERE "+isPartition, p.key()...)
 	return err
 }
+
+// FeedToAudit returns a feed as it is stored, for looking at its backups. Unlike Feed it locks nothing,
+// so it serves on a store that is read-only.
+func (s *Store) FeedToAudit(ctx context.Context, name string) (*Feed, error) {
+	return s.readFeed(ctx, s.read, name)
+}

@@ -72,7 +72,7 @@ func TestJunkThatTricklesInLeavesRoomForToday(t *testing.T) {
 	t.Parallel()
 	for _, period := range []schema.Period{schema.Day, schema.Hour} {
 		for _, years := range []int{3, 40, 2000} {
-			f, random := newPlannedFact(t, period, 3), rand.New(rand.NewPCG(1, 2))
+			f, random := newPlannedFact(t, period, 3), rand.New(rand.NewPCG(1, 2)) //nolint:gosec // the same order in every run
 			for range 4000 {
 				hours := 72 + random.IntN(years*8760)
 				f.deliver(planningDay, planningDay.AddDate(0, -1, 0).AddDate(0, 0, -hours/24).Add(time.Duration(hours%24)*time.Hour))

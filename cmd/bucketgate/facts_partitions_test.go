@@ -37,7 +37,7 @@ func TestJunkDatesLeaveAFactReadable(t *testing.T) {
 		s.storeSales("partition: day", "indexes: [txn_id]")
 		s.archived()
 		junk := make([]time.Time, count)
-		for i, n := range rand.New(rand.NewPCG(1, 2)).Perm(count) {
+		for i, n := range rand.New(rand.NewPCG(1, 2)).Perm(count) { //nolint:gosec // the same order in every run
 			junk[i] = time.Date(2, time.January, 1+450*n, 12, 0, 0, 0, time.UTC)
 		}
 		s.publish("sales", salesAt(1, junk...)...)
@@ -63,7 +63,7 @@ func TestYearsOfHoursLoadInAnyOrder(t *testing.T) {
 		s.storeSales("partition: hour", "keep: 1d", "backup: {every: 100ms}")
 		last := time.Now().AddDate(0, -2, 0)
 		hours := make([]time.Time, count)
-		for i, n := range rand.New(rand.NewPCG(1, 2)).Perm(count) {
+		for i, n := range rand.New(rand.NewPCG(1, 2)).Perm(count) { //nolint:gosec // the same order in every run
 			hours[i] = last.Add(time.Duration(-3*n) * time.Hour)
 		}
 		s.set("ROLES=loader,deliverer")

@@ -11,7 +11,6 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/bucketgate/bucketgate/gateway/internal/loop"
-	"github.com/bucketgate/bucketgate/gateway/internal/report"
 	"github.com/bucketgate/bucketgate/schema"
 	"github.com/bucketgate/bucketgate/sink"
 )
@@ -89,7 +88,7 @@ func (s *Scheduler) pass(ctx context.Context, fact schema.Deliverer) (next time.
 	if err != nil {
 		return next, err
 	}
-	failing := slices.ContainsFunc(alerts, func(a sink.Alert) bool { return a.Name == report.BackupAlert && a.Subject == fact.Name })
+	failing := slices.ContainsFunc(alerts, func(a sink.Alert) bool { return a.Name == sink.BackupAlert && a.Subject == fact.Name })
 	taken, due, err := s.Feed.TakeTurn(ctx, "backup "+fact.Name, fact.Fact.Backup)
 	if err != nil {
 		return next, err
@@ -123,7 +122,7 @@ func (s *Scheduler) unlessBackedUp(ctx context.Context, fact schema.Deliverer, e
 }
 
 func (s *Scheduler) report(ctx context.Context, fact string, failure error) error {
-	condition := sink.Condition{Alert: report.BackupAlert, Subject: fact, Firing: failure != nil}
+	condition := sink.Condition{Alert: sink.BackupAlert, Subject: fact, Firing: failure != nil}
 	if failure != nil {
 		condition.Message = failure.Error()
 		s.Log.Error("backup failed, and will be tried again; keep drops nothing that it lacks", zap.String("fact", fact), zap.Error(failure))

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/spf13/cobra"
@@ -99,6 +100,22 @@ func (a *app) prepareBackup(ctx context.Context, dir backup.Folder, feed *sink.F
 		a.notef("forgot %s", spell.Count(forgotten, "lost backup"))
 	}
 	return nil
+}
+
+// verifyBackups is the part of verify that reads the scheduled backups through.
+func (a *app) verifyBackups(ctx context.Context, store *sink.Store, v *verification) error {
+	feed, err := store.FeedToAudit(ctx, v.Feed)
+	if err != nil {
+		return err
+	}
+	audit, err := backup.Folder(a.settings.BackupDir).Audit(ctx, feed, true)
+	for _, fact := range slices.Sorted(maps.Keys(audit.Problems)) {
+		v.Verdict, v.Mismatches = verdictMismatch, append(v.Mismatches, audit.Problems[fact]...)
+	}
+	if audit.Unchecked != "" {
+		v.NotChecked = append(v.NotChecked, audit.Unchecked)
+	}
+	return err
 }
 
 func printBackups(t *table, results []backup.Result) {

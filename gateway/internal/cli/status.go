@@ -46,6 +46,7 @@ func (a *app) probe(ctx context.Context) error {
 }
 
 func (a *app) status(ctx context.Context, reader report.Reader, subjects []report.Subject) error {
+	reader.AuditsBackups = true
 	status, failure := reader.Read(ctx, subjects, report.WithHistory)
 	switch err := a.report(status, func(t *table) { printStatus(t, status) }); {
 	case err != nil || status.Healthy:

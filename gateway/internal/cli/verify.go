@@ -15,7 +15,7 @@ func (a *app) verifyCommand() *cobra.Command {
 	return a.withJSON(&cobra.Command{
 		Use:   "verify [FEED...]",
 		Short: "Hold the ledger against the tables",
-		Long: `Hold each feed's ledger against its buckets, rejects, staging, facts and aggregates, and exit 1 on a
+		Long: `Hold each feed's ledger against its buckets, rejects, staging, facts, aggregates and backups, and exit 1 on a
 mismatch or a gap. It lists what it could not check.
 It changes nothing and may run beside gateways, but it reads whole tables.`,
 		Example: `  bucketgate verify
@@ -47,7 +47,7 @@ func (a *app) verify(ctx context.Context, args []string) error {
 	results := []verification{}
 	var failure error
 	for _, name := range names {
-		result, err := verifyFeed(ctx, store, name)
+		result, err := a.verifyFeed(ctx, store, name)
 		if failure = errors.Join(failure, err); err == nil {
 			results = append(results, result)
 		}
@@ -65,7 +65,7 @@ func (a *app) verify(ctx context.Context, args []string) error {
 	}))
 }
 
-func verifyFeed(ctx context.Context, store *sink.Store, feed string) (v verification, err error) {
+func (a *app) verifyFeed(ctx context.Context, store *sink.Store, feed string) (v verification, err error) {
 	if v.Verification, err = store.Verify(ctx, feed); err != nil {
 		return v, err
 	}
@@ -81,7 +81,10 @@ func verifyFeed(ctx context.Context, store *sink.Store, feed string) (v verifica
 	default:
 		v.Verdict = verdictMismatch
 	}
-	v.NotChecked, err = store.Unchecked(ctx, status)
+	if v.NotChecked, err = store.Unchecked(ctx, status); err != nil {
+		return v, err
+	}
+	err = a.verifyBackups(ctx, store, &v)
 	return v, err
 }
 

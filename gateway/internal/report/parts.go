@@ -37,6 +37,7 @@ var (
 		{"freshness", Reader.readFreshness, false},
 		{"jobs", Reader.readJobs, false},
 		{"alerts", Reader.readAlerts, false},
+		{"backups", Reader.readBackups, false},
 		{"metrics", Reader.readMetrics, false},
 	}
 	allParts = slices.Concat(briefParts, []part{{"buckets", Reader.readBuckets, false}, {"rejects", Reader.readRejects, false}})

@@ -33,6 +33,8 @@ type Reader struct {
 	Store    *sink.Store
 	// Patience is how long the database, and each queue, may take to answer one question.
 	Patience time.Duration
+	// AuditsBackups looks at their files. A gateway need not, since its scheduler does and raises an alert.
+	AuditsBackups bool
 }
 
 // Depth says how much a report holds.
