@@ -41,7 +41,7 @@ func (f *Feed) pruneKeys(ctx context.Context, now time.Time, keep Retention) err
 		}
 	}
 	// This is a transaction of its own, so that no replay waits for the long one below.
-	err = s.transact(ctx, patient, func(tx *transaction) error {
+	err = s.transact(ctx, patient.as(longWork), func(tx *transaction) error {
 		// A gateway with a later version may have a longer window.
 		if err := f.checkVersion(ctx, tx.sqlRunner); err != nil {
 			return err
@@ -65,7 +65,7 @@ func (f *Feed) pruneKeys(ctx context.Context, now time.Time, keep Retention) err
 	if err := f.prunePins(ctx); err != nil {
 		return err
 	}
-	return s.transact(ctx, patient, func(tx *transaction) error {
+	return s.transact(ctx, patient.as(longWork), func(tx *transaction) error {
 		for _, table := range []string{dedupeTable.Name, pastKeyTable.Name} {
 			err := tx.bulk().exec(ctx, "DELETE FROM "+table+` WHERE feed = ? AND seen_at < ?
 				AND NOT EXISTS (SELECT 1 FROM ctrl_dedupe_pin p WHERE p.key_hash = `+table+`.key_hash)
@@ -84,7 +84,7 @@ func (f *Feed) pruneVerdicts(ctx context.Context, now, before time.Time) error {
 	if err != nil || forgotten == 0 {
 		return err
 	}
-	return f.store.transact(ctx, patient, func(tx *transaction) error {
+	return f.store.transact(ctx, patient.as(longWork), func(tx *transaction) error {
 		return tx.bulk().exec(ctx, `DELETE FROM ctrl_dedupe_bucket WHERE bucket_id <= ? AND feed = ? AND seen_at < ? AND (kept_until IS NULL OR kept_until <= ?)`,
 			forgotten, f.Name, before, now)
 	})
@@ -92,7 +92,7 @@ func (f *Feed) pruneVerdicts(ctx context.Context, now, before time.Time) error {
 
 // prunePins removes those of rejects that are gone. A reject that has only moved needs its old pin until it has a new one.
 func (f *Feed) prunePins(ctx context.Context) error {
-	return f.store.transact(ctx, patient, func(tx *transaction) error {
+	return f.store.transact(ctx, patient.as(longWork), func(tx *transaction) error {
 		if f.Dedupe == nil {
 			return tx.bulk().exec(ctx, "DELETE FROM ctrl_dedupe_pin WHERE feed = ?", f.Name)
 		}
