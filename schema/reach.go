@@ -29,6 +29,7 @@ func (p *parser) checkReach(root *node) {
 	}
 	f := p.feed
 	p.checkRows(root.get("rows"))
+	p.checkMirrorIsWhole(root.get("shed"))
 	p.checkNamespaces(root.get("format", string(XML), "namespaces"))
 	p.checkColumns(f, root.get("columns").children, nil)
 	for _, r := range f.Records {

@@ -102,3 +102,12 @@ records: {sale: {columns: {qty: int}}, refund: {}}
 		}
 	}
 }
+
+func TestAMirrorCannotShed(t *testing.T) {
+	_, err := Parse("f.yaml", []byte(`name: f
+source: {table: {url: u, name: t}}
+shed: {capacity: 9, keep: 5%}
+columns: {op: {type: text(6), from: $operation}, k: int}
+deliver: {d: {kind: dimension, key: [k]}}`))
+	wantProblems(t, err, "f.yaml:3: d mirrors the table")
+}

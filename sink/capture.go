@@ -1,8 +1,10 @@
 package sink
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -18,6 +20,9 @@ const (
 	// countedEntries is how far a backlog is counted. Beyond it, the entries' numbers give an estimate.
 	countedEntries = 100_000
 )
+
+// keyColumn holds installation.key. A record that release 0.1.0 made lacks it until the next install.
+var keyColumn = optional(schema.Type{Kind: schema.Text, Length: 2000}, "key_columns")[0]
 
 // Capture is a feed's place in an application's database: triggers on a table, the queue that they fill, and
 // one row that describes the installation. It is safe for concurrent use.
@@ -38,6 +43,7 @@ type installation struct {
 	id     int64 // the number of the first change, which is when it was made in microseconds
 	table  string
 	fields []string // of the queue's value columns, in order; none for whole rows
+	key    []string // the columns whose change is queued as a delete and an insert; nil if release 0.1.0 made the triggers
 
 	reader    string // the one that may take entries
 	readUntil time.Time
@@ -85,20 +91,26 @@ func (c *Capture) exists(ctx context.Context, table string) (bool, error) {
 
 // installation returns one whose id is zero if there is none.
 func (c *Capture) installation(ctx context.Context) (in installation, err error) {
-	if exists, err := c.exists(ctx, c.record); err != nil || !exists {
+	columns, err := columnNames(ctx, c.store.read, c.record)
+	if err != nil || len(columns) == 0 {
 		return in, err
 	}
 	d := c.store.dialect
 	var version int64
-	var fields string
-	dests := []any{&version, &in.id, &in.table, &in.reader, &in.readUntil, &in.acks, &in.settled, &fields}
-	query := "SELECT format_version, installation, table_name, reader, read_until, ack_count, settled_no, " + d.Long("fields") + " FROM " + d.Table(c.record)
+	var fields, key string
+	selected := "format_version, installation, table_name, reader, read_until, ack_count, settled_no"
+	dests := []any{&version, &in.id, &in.table, &in.reader, &in.readUntil, &in.acks, &in.settled}
+	if containsFold(columns, keyColumn.Name) {
+		selected, dests = selected+", "+keyColumn.Name, append(dests, &key)
+	}
+	query := "SELECT " + selected + ", " + d.Long("fields") + " FROM " + d.Table(c.record)
+	dests = append(dests, &fields)
 	err = c.look(ctx, func(r sqlRunner) error {
 		return r.each(ctx, query, nil, dests, func() error {
 			if version != captureVersion {
 				return setupErrorf("its triggers have version %d, and this Bucketgate knows version %d; upgrade it", version, captureVersion)
 			}
-			return json.Unmarshal([]byte(fields), &in.fields)
+			return errors.Join(json.Unmarshal([]byte(fields), &in.fields), json.Unmarshal([]byte(cmp.Or(key, "null")), &in.key))
 		})
 	})
 	return in, err
@@ -116,7 +128,44 @@ func (c *Capture) installed(ctx context.Context) (installation, error) {
 	if missing := c.unqueued(in); len(missing) > 0 {
 		return in, setupErrorf("its triggers do not capture %s; run `bucketgate capture install %s` again", strings.Join(missing, ", "), c.feed.Name)
 	}
-	return in, c.checkTable(in)
+	if err := c.checkTable(in); err != nil {
+		return in, err
+	}
+	return in, c.checkKey(ctx, in)
+}
+
+// checkKey fails if the triggers would queue as an update what the feed must get as a delete and an insert.
+func (c *Capture) checkKey(ctx context.Context, in installation) error {
+	needed := slices.Concat(c.source.Key, c.feed.MirrorFields())
+	if in.key == nil && len(needed) > 0 {
+		table, err := c.describe(ctx)
+		if err != nil || len(table.Columns) == 0 { // Missed tells of a table that is gone
+			return err
+		}
+		in.key = c.declaredKey(table)
+	}
+	if missing := slices.DeleteFunc(needed, func(field string) bool { return containsFold(in.key, field) }); len(missing) > 0 {
+		return setupErrorf("its triggers do not queue a change of %s as a delete and an insert, as the feed's key, filter or dimension needs; "+
+			"run `bucketgate capture install %s` again", strings.Join(missing, ", "), c.feed.Name)
+	}
+	return nil
+}
+
+// declaredKey is the source's key, or else the table's primary key.
+func (c *Capture) declaredKey(table dialect.SourceTable) (key []string) {
+	if len(c.source.Key) > 0 {
+		return c.source.Key
+	}
+	for _, column := range table.Columns {
+		if column.Primary {
+			key = append(key, column.Name)
+		}
+	}
+	return key
+}
+
+func containsFold(names []string, name string) bool {
+	return slices.ContainsFunc(names, func(other string) bool { return strings.EqualFold(other, name) })
 }
 
 func (c *Capture) checkTable(in installation) error {

@@ -106,7 +106,10 @@ func (c *Capture) plan(ctx context.Context, existingRows bool) (plan installPlan
 		return plan, err
 	}
 	d := c.store.dialect
-	listed, _ := json.Marshal(append([]string{}, fields...)) // texts always can be
+	var key []string
+	for _, column := range capture.Key {
+		key = append(key, column.Name)
+	}
 	var tables []string
 	if in.id == 0 {
 		var now time.Time
@@ -118,15 +121,15 @@ func (c *Capture) plan(ctx context.Context, existingRows bool) (plan installPlan
 		if existingRows {
 			plan.rows = []string{d.QueueRows(capture, first, now)}
 		}
-		plan.record = fmt.Sprintf("INSERT INTO %s (format_version, installation, table_name, fields, ack_count, settled_no)\n  VALUES (%d, %d, %s, %s, 0, 0)",
-			d.Table(c.record), captureVersion, first, dialect.Literal(c.source.String()), dialect.Literal(string(listed)))
+		plan.record = fmt.Sprintf("INSERT INTO %s (format_version, installation, table_name, fields, key_columns, ack_count, settled_no)\n  VALUES (%d, %d, %s, %s, %s, 0, 0)",
+			d.Table(c.record), captureVersion, first, dialect.Literal(c.source.String()), listLiteral(fields), listLiteral(key))
 		tables, err = c.createTables(ctx, capture, first)
 	} else {
-		plan.record = fmt.Sprintf("UPDATE %s SET fields = %s", d.Table(c.record), dialect.Literal(string(listed)))
+		plan.record = fmt.Sprintf("UPDATE %s SET fields = %s, key_columns = %s", d.Table(c.record), listLiteral(fields), listLiteral(key))
 		if len(fields) > len(in.fields) {
 			plan.record += ", reader = NULL, read_until = NULL" // it would not read the new columns
 		}
-		tables, err = c.widenQueue(capture, len(fields)-len(in.fields))
+		tables, err = c.widenTables(ctx, capture, len(fields)-len(in.fields))
 	}
 	if err != nil {
 		return plan, err
@@ -134,6 +137,12 @@ func (c *Capture) plan(ctx context.Context, existingRows bool) (plan installPlan
 	triggers, err := ask(ctx, c.store.read, d.CreateTriggers, capture)
 	plan.triggers = slices.Concat(d.KeepWritersOut(capture.Table), tables, triggers)
 	return plan, err
+}
+
+// listLiteral spells names as a JSON array, in SQL.
+func listLiteral(names []string) string {
+	listed, _ := json.Marshal(append([]string{}, names...)) // texts always can be
+	return dialect.Literal(string(listed))
 }
 
 // valueColumn names the queue's column for a field, by its place. A table's own names could clash with the others.
@@ -163,12 +172,10 @@ func (c *Capture) design(ctx context.Context, fields []string) (capture dialect.
 			capture.Values = append(capture.Values, column)
 		}
 	}
-	for _, field := range c.source.Key {
-		column, _ := c.find(capture.Table, field)
-		capture.Key = append(capture.Key, column)
-	}
-	if len(capture.Key) == 0 {
-		capture.Key = slices.DeleteFunc(slices.Clone(capture.Table.Columns), func(c dialect.SourceColumn) bool { return !c.Primary })
+	for _, field := range slices.Concat(c.declaredKey(capture.Table), c.feed.MirrorFields()) {
+		if column, found := c.find(capture.Table, field); found && !slices.Contains(capture.Key, column) {
+			capture.Key = append(capture.Key, column)
+		}
 	}
 	return capture, nil
 }
@@ -197,12 +204,20 @@ func (c *Capture) createTables(ctx context.Context, capture dialect.Capture, fir
 	recordStatements, err := d.CreateTable(dialect.Table{Name: c.record, PrimaryKey: []string{"format_version"}, Columns: slices.Concat(
 		required(numberType, "format_version, installation"), required(schema.Type{Kind: schema.Text, Length: 300}, "table_name"),
 		required(longType, "fields"), optional(wordType, "reader"), optional(timestampType, "read_until"), required(numberType, "ack_count, settled_no"),
+		[]dialect.Column{keyColumn},
 	)})
 	return slices.Concat(leftovers, queueStatements, recordStatements), err
 }
 
-// widenQueue adds the columns of the last values.
-func (c *Capture) widenQueue(capture dialect.Capture, added int) (all []string, err error) {
+// widenTables adds the queue's columns for the last values, and the record's if it lacks one.
+func (c *Capture) widenTables(ctx context.Context, capture dialect.Capture, added int) (all []string, _ error) {
+	columns, err := columnNames(ctx, c.store.read, c.record)
+	if err == nil && !containsFold(columns, keyColumn.Name) {
+		all, err = c.store.dialect.AddColumn(c.record, keyColumn)
+	}
+	if err != nil {
+		return nil, err
+	}
 	for _, value := range capture.Values[len(capture.Values)-added:] {
 		statements, err := c.store.dialect.AddColumn(c.queue, value.Queued)
 		if err != nil {

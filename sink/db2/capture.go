@@ -61,24 +61,26 @@ func (d db2) CreateQueue(queue dialect.Table, first int64) ([]string, error) {
 
 // CreateTriggers makes triggers for whole statements, because one UPDATE may give a row the key that another had.
 func (d db2) CreateTriggers(ctx context.Context, q dialect.Querier, c dialect.Capture) ([]string, error) {
-	trigger := func(event, tables, entries string) string {
+	trigger := func(name, event, tables, entries string) string {
 		return fmt.Sprintf("CREATE TRIGGER %s AFTER %s ON %s REFERENCING %s FOR EACH STATEMENT\n  INSERT INTO %s (%s)\n  %s",
-			d.Table(c.Queue+"."+event), event, c.Table.Name, tables, d.Table(c.Queue), c.Filled(), entries)
+			d.Table(c.Queue+"."+name), event, c.Table.Name, tables, d.Table(c.Queue), c.Filled(), entries)
 	}
 	entries := func(operation, row, rows string) string {
 		return fmt.Sprintf("SELECT %s FROM %s %s", c.Entry(operation, changeTime, row), rows, row)
 	}
+	const both = "OLD TABLE AS old_rows NEW TABLE AS new_rows"
+	statements, err := d.DropTriggers(ctx, q, c.Queue)
 	updated := entries("'update'", "n", "new_rows")
 	if len(c.Key) > 0 {
+		// A row's delete must precede its insert. Triggers fire in the order that they were made, while a UNION has none.
 		kept := func(other string) string { return "EXISTS (SELECT 1 FROM " + other + " WHERE " + sameKey(c.Key) + ")" }
-		updated = entries("'delete'", "o", "old_rows") + " WHERE NOT " + kept("new_rows n") + "\n  UNION ALL " +
-			entries("CASE WHEN "+kept("old_rows o")+" THEN 'update' ELSE 'insert' END", "n", "new_rows")
+		statements = append(statements, trigger("MOVE", "UPDATE", both, entries("'delete'", "o", "old_rows")+" WHERE NOT "+kept("new_rows n")))
+		updated = entries("CASE WHEN "+kept("old_rows o")+" THEN 'update' ELSE 'insert' END", "n", "new_rows")
 	}
-	drops, err := d.DropTriggers(ctx, q, c.Queue)
-	return append(drops,
-		trigger("INSERT", "NEW TABLE AS new_rows", entries("'insert'", "n", "new_rows")),
-		trigger("UPDATE", "OLD TABLE AS old_rows NEW TABLE AS new_rows", updated),
-		trigger("DELETE", "OLD TABLE AS old_rows", entries("'delete'", "o", "old_rows")),
+	return append(statements,
+		trigger("INSERT", "INSERT", "NEW TABLE AS new_rows", entries("'insert'", "n", "new_rows")),
+		trigger("UPDATE", "UPDATE", both, updated),
+		trigger("DELETE", "DELETE", "OLD TABLE AS old_rows", entries("'delete'", "o", "old_rows")),
 	), err
 }
 
@@ -99,14 +101,15 @@ func (d db2) DropTriggers(ctx context.Context, q dialect.Querier, queue string) 
 }
 
 // Triggers counts those marked invalid, which Db2 mends when next they fire, and not the inoperative ones.
+// It names the three that every table has.
 func (d db2) Triggers(ctx context.Context, q dialect.Querier, queue string) ([]string, error) {
-	return d.triggers(ctx, q, queue, " AND VALID <> 'X'")
+	return d.triggers(ctx, q, queue, " AND VALID <> 'X' AND TRIGNAME NOT LIKE '%.MOVE'")
 }
 
 func (d db2) triggers(ctx context.Context, q dialect.Querier, queue, condition string) ([]string, error) {
 	queue = strings.ToUpper(queue)
-	return dialect.Names(ctx, q, "SELECT TRIGNAME FROM SYSCAT.TRIGGERS WHERE TRIGSCHEMA = ? AND TRIGNAME IN (?, ?, ?)"+condition+" WITH UR",
-		d.schema, queue+".INSERT", queue+".UPDATE", queue+".DELETE")
+	return dialect.Names(ctx, q, "SELECT TRIGNAME FROM SYSCAT.TRIGGERS WHERE TRIGSCHEMA = ? AND TRIGNAME IN (?, ?, ?, ?)"+condition+" WITH UR",
+		d.schema, queue+".INSERT", queue+".UPDATE", queue+".DELETE", queue+".MOVE")
 }
 
 func (d db2) QueueRows(c dialect.Capture, first int64, at time.Time) string {

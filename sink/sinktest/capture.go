@@ -24,6 +24,7 @@ var captureTests = tests{
 	"the plan installs":                                      planInstalls,
 	"removal keeps what is not loaded":                       removalKeepsEntries,
 	"mistakes are named":                                     captureMistakes,
+	"a change that moves a member is a delete and an insert": capturesWhatMovesAMember,
 }
 
 const stockColumns = "id: bigint, qty: int"

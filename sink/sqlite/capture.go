@@ -11,6 +11,8 @@ import (
 	"github.com/bucketgate/bucketgate/sink/internal/dialect"
 )
 
+const changeTime = "strftime('%Y-%m-%d %H:%M:%f', 'now')"
+
 // OpenApplication leaves the journal's mode as the application has it.
 func (s sqlite) OpenApplication() (write, read *sql.DB, err error) {
 	db, err := sql.Open("sqlite", s.uri()+"?mode=rw&_pragma=busy_timeout(5000)&_pragma=synchronous(FULL)&_txlock=immediate")
@@ -30,7 +32,9 @@ func (s sqlite) Describe(ctx context.Context, q dialect.Querier, schema, table s
 	if schema != "" && schema != "main" {
 		return dialect.SourceTable{}, errors.New("SQLite has no schemas; give the table's name alone")
 	}
-	return dialect.DescribeTable(ctx, q, s.Table(table), nil, "SELECT name, pk > 0, '', 0 FROM pragma_table_xinfo(?) ORDER BY cid", table)
+	described, err := dialect.DescribeTable(ctx, q, s.Table(table), nil, "SELECT name, pk > 0, '', 0 FROM pragma_table_xinfo(?) ORDER BY cid", table)
+	described.Bare = table
+	return described, err
 }
 
 func (sqlite) KeepWritersOut(dialect.SourceTable) []string { return nil }
@@ -49,7 +53,7 @@ func (s sqlite) CreateQueue(queue dialect.Table, first int64) ([]string, error) 
 func (s sqlite) CreateTriggers(ctx context.Context, q dialect.Querier, c dialect.Capture) ([]string, error) {
 	queued := func(operation, row string) string {
 		return fmt.Sprintf("\n  INSERT INTO %s (%s) VALUES (%s);",
-			s.Table(c.Queue), c.Filled(), c.Entry(dialect.Literal(operation), "strftime('%Y-%m-%d %H:%M:%f', 'now')", row))
+			s.Table(c.Queue), c.Filled(), c.Entry(dialect.Literal(operation), changeTime, row))
 	}
 	same := []string{"1"}
 	for _, k := range c.Key {
@@ -57,27 +61,45 @@ func (s sqlite) CreateTriggers(ctx context.Context, q dialect.Querier, c dialect
 	}
 	sameKey := strings.Join(same[min(len(c.Key), 1):], " AND ")
 	trigger := func(suffix, event, when, body string) string {
-		return fmt.Sprintf("CREATE TRIGGER %s AFTER %s ON %s%s BEGIN%s\nEND", s.Table(c.Queue+"."+suffix), event, c.Table.Name, when, body)
+		return fmt.Sprintf("CREATE TRIGGER %s %s ON %s%s BEGIN%s\nEND", s.Table(c.Queue+"."+suffix), event, c.Table.Name, when, body)
 	}
-	drops, err := s.DropTriggers(ctx, q, c.Queue)
-	return append(drops,
-		trigger("insert", "INSERT", "", queued("insert", "NEW")),
-		trigger("update", "UPDATE", " WHEN "+sameKey, queued("update", "NEW")),
-		trigger("move", "UPDATE", " WHEN NOT ("+sameKey+")", queued("delete", "OLD")+queued("insert", "NEW")),
-		trigger("delete", "DELETE", "", queued("delete", "OLD")),
+	statements, err := s.DropTriggers(ctx, q, c.Queue)
+	if err != nil {
+		return nil, err
+	}
+	displaced, err := s.displacementOf(ctx, q, c)
+	var queueDisplaced, forgetOld string
+	if displaced != nil {
+		queueDisplaced, forgetOld = displaced.queueGone(), displaced.forgetOld()
+		statements = append(statements, displaced.createNotes(),
+			trigger("before_insert", "BEFORE INSERT", "", displaced.note()),
+			trigger("before_update", "BEFORE UPDATE", "", displaced.note()+forgetOld))
+	}
+	return append(statements,
+		trigger("insert", "AFTER INSERT", "", queueDisplaced+queued("insert", "NEW")),
+		trigger("update", "AFTER UPDATE", " WHEN "+sameKey, queueDisplaced+queued("update", "NEW")),
+		trigger("move", "AFTER UPDATE", " WHEN NOT ("+sameKey+")", queueDisplaced+queued("delete", "OLD")+queued("insert", "NEW")),
+		trigger("delete", "AFTER DELETE", "", forgetOld+queued("delete", "OLD")),
 	), err
 }
 
-func (s sqlite) DropTriggers(ctx context.Context, q dialect.Querier, queue string) ([]string, error) {
-	triggers, err := s.Triggers(ctx, q, queue)
-	for i, name := range triggers {
-		triggers[i] = "DROP TRIGGER " + s.Table(name)
+// DropTriggers also drops the table that only they use.
+func (s sqlite) DropTriggers(ctx context.Context, q dialect.Querier, queue string) (statements []string, _ error) {
+	for _, kind := range []string{"TRIGGER", "TABLE"} {
+		names, err := dialect.Names(ctx, q, "SELECT name FROM sqlite_schema WHERE type = lower(?) AND name GLOB ?", kind, queue+".*")
+		if err != nil {
+			return nil, err
+		}
+		for _, name := range names {
+			statements = append(statements, "DROP "+kind+" "+s.Table(name))
+		}
 	}
-	return triggers, err
+	return statements, nil
 }
 
+// Triggers names the four that every table has.
 func (sqlite) Triggers(ctx context.Context, q dialect.Querier, queue string) ([]string, error) {
-	return dialect.Names(ctx, q, "SELECT name FROM sqlite_schema WHERE type = 'trigger' AND name GLOB ?", queue+".*")
+	return dialect.Names(ctx, q, "SELECT name FROM sqlite_schema WHERE type = 'trigger' AND name GLOB ? AND name NOT GLOB '*.before_*'", queue+".*")
 }
 
 func (s sqlite) QueueRows(c dialect.Capture, first int64, at time.Time) string {

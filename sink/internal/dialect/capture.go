@@ -44,6 +44,7 @@ type CaptureTraits struct {
 // SourceTable is an application's table.
 type SourceTable struct {
 	Name    string // as a statement spells it
+	Bare    string // as the catalog is asked for it; only SQLite needs that
 	Columns []SourceColumn
 }
 

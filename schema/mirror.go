@@ -1,0 +1,58 @@
+package schema
+
+import (
+	"fmt"
+	"slices"
+)
+
+func (d *Deliverer) mirrors() bool { return d.Dimension != nil && d.Dimension.Operation != "" }
+
+// MirrorFields lists the columns of a captured table that decide which member of a mirroring dimension a row is, and
+// whether it is one at all. A change of one must arrive as a delete and an insert, or the old member would stay.
+func (f *Feed) MirrorFields() (fields []string) {
+	var columns []int
+	for _, d := range f.Deliverers {
+		if !d.mirrors() {
+			continue
+		}
+		for _, c := range d.Dimension.Key {
+			columns = append(columns, f.ColumnIndex(c.Name))
+		}
+		if f.Filter != nil {
+			columns = append(columns, f.Filter.inputs...)
+		}
+		if d.Record != "" {
+			columns = append(columns, f.RecordType)
+		}
+	}
+	layouts := []*Feed{f}
+	for _, r := range f.Records {
+		layouts = append(layouts, r.Layout)
+	}
+	for _, layout := range layouts {
+		fields = layout.appendFields(fields, columns)
+	}
+	slices.Sort(fields)
+	return slices.Compact(fields)
+}
+
+// appendFields adds the top-level fields that columns are read or computed from.
+func (f *Feed) appendFields(fields []string, columns []int) []string {
+	for _, i := range columns {
+		if c := &f.Columns[i]; c.Expr != nil {
+			fields = f.appendFields(fields, c.Expr.inputs)
+		} else if c.InBody() {
+			fields = append(fields, c.From[0])
+		}
+	}
+	return fields
+}
+
+func (p *parser) checkMirrorIsWhole(shed *node) {
+	for _, d := range p.feed.Deliverers {
+		if shed != nil && d.mirrors() {
+			p.report(shed.line, fmt.Sprintf("%s mirrors the table, and a change that is shed would leave it wrong for good", d.Name),
+				"remove shed, or fill the dimension from a feed of its own")
+		}
+	}
+}
