@@ -67,7 +67,7 @@ func Exists(root string) (bool, error) {
 
 // readID returns nothing for a folder that has no id.
 func readID(root string) (string, error) {
-	id, err := os.ReadFile(filepath.Join(root, idFile)) //nolint:gosec // the operator's own folder
+	id, err := os.ReadFile(filepath.Join(root, idFile))
 	if errors.Is(err, fs.ErrNotExist) {
 		return "", nil
 	}

@@ -168,7 +168,7 @@ func writeTime(path string, t time.Time) error {
 
 // readTime returns zero if there is no such file.
 func readTime(path string) (time.Time, error) {
-	text, err := os.ReadFile(path) //nolint:gosec // the operator's own folder
+	text, err := os.ReadFile(path)
 	if errors.Is(err, fs.ErrNotExist) {
 		return time.Time{}, nil
 	}
