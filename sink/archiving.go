@@ -129,17 +129,20 @@ func (f *Feed) Publications(ctx context.Context) ([]Publication, error) {
 		args{f.Name}, func(p *Publication) []any { return []any{&p.Bucket, &p.Deliverer, &p.Rows} })
 }
 
-// NoteBehind takes the feed's highest id in the archive, and reports whether the warehouse lacks that bucket. Then verify
-// fails until CaughtUp, and the log is not pruned, since a replay could not tell missing buckets from forgotten ones.
+// NoteBehind takes the feed's highest id in the archive. A warehouse that lacks that bucket is behind until CaughtUp.
+// Meanwhile verify fails, and the log is not pruned, since a replay could not tell missing buckets from forgotten ones.
 func (f *Feed) NoteBehind(ctx context.Context, highest int64) (behind bool, err error) {
 	s := f.store
 	inherited, err := s.Inherited(ctx)
 	if err != nil || highest == 0 || highest > inherited {
 		return false, err
 	}
-	marked, err := s.update(ctx, `UPDATE ctrl_feed SET behind_since = COALESCE(behind_since, ?) WHERE feed = ? AND pruned_bucket_id < ?
+	_, err = s.update(ctx, `UPDATE ctrl_feed SET behind_since = ? WHERE feed = ? AND behind_since IS NULL AND pruned_bucket_id < ?
 		AND NOT EXISTS (SELECT 1 FROM ctrl_bucket b WHERE b.bucket_id = ? AND b.message_count IS NOT NULL)`, s.Now(), f.Name, highest, highest)
-	return marked > 0, err
+	if err != nil {
+		return false, err
+	}
+	return f.isBehind(ctx, s.read)
 }
 
 // CaughtUp records that the warehouse has every bucket of the feed that the archive has.

@@ -96,6 +96,7 @@ func TestRebuildCatchesRedeliveriesAndKeepsRetractions(t *testing.T) {
 		s.must(os.Rename(moved, filepath.Join(dir, "sales", "pending", filepath.Base(moved))))
 
 		s = s.afterLoss()
+		s.run("claim", "sales")
 		s.publish("sales", all[40:50]...)
 		s.start("run", "--drain").wait(0).expectOutput("the archive has buckets that this database lacks")
 		s.expect("SELECT bucket_id FROM ctrl_bucket", "6")
@@ -171,6 +172,7 @@ func TestKillsDoubleNothingInArchiveOrReplay(t *testing.T) {
 		s.expect("SELECT COUNT(*) FROM ctrl_bucket", fmt.Sprint(len(s.glob(dir, "sales", "*", "*.bucket"))))
 
 		s = s.afterLoss()
+		s.run("claim", "sales")
 		gateway := s.gateway()
 		cut := s.start("replay", "--all")
 		s.await("SELECT CASE WHEN message_count > 0 THEN 'begun' END FROM ctrl_feed", "begun")
