@@ -2,6 +2,7 @@ package main
 
 import (
 	"net/http"
+	"strings"
 	"testing"
 )
 
@@ -35,4 +36,20 @@ func TestALossIsReportedUntilItIsAccepted(t *testing.T) {
 		s.start("accept-loss", "sales", "--reason", "twice").wait(0).expectOutput("no loss to accept")
 		s.expect("SELECT COUNT(*) FROM ctrl_action WHERE verb = 'accept-loss'", "1")
 	})
+}
+
+func TestAPossibleLossIsUnknownUntilItIsAccepted(t *testing.T) {
+	t.Parallel()
+	s := sqliteSite(t)
+	s.purgeUnread()
+	s.exec("UPDATE ctrl_gap SET possible = 1")
+	s.start("status").wait(1).expectOutput("unknown: a stream that also carries other subjects", "runbook: maybe-lost")
+	s.start("verify").wait(1).expectOutput("sales: UNKNOWN", "messages may have been lost")
+	metrics := s.gateway().awaitPage("/metrics", http.StatusOK, `bucketgate_findings{feed="sales",kind="maybe-lost"} 1`)
+	if !strings.Contains(metrics, `bucketgate_lost_messages{feed="sales"} 0`) {
+		t.Error("a possible gap counts among the lost messages")
+	}
+	s.run("accept-loss", "sales", "--reason", "none was ours")
+	s.awaitStatus(0, "sales: healthy")
+	s.run("verify")
 }

@@ -12,6 +12,8 @@ import (
 	"syscall"
 	"testing"
 	"time"
+
+	"github.com/gofrs/flock"
 )
 
 func saleOn(txn int, day string) string {
@@ -194,4 +196,27 @@ func TestVerifySaysWhatItHasNotChecked(t *testing.T) {
 	s.drainBucket(1, sales(2)...)
 	s.start("verify").wait(0).expectOutput("sales: ok", "not checked: the values in the rows of fact_sales",
 		"not checked: what became of the rows given to copies", "not checked: the delivery of 1 bucket")
+}
+
+func TestACommandThatHoldsTheEmbeddedQueueIsNoOutage(t *testing.T) {
+	t.Parallel()
+	s := sqliteSite(t)
+	s.set("NATS_URL=")
+	s.run("run", "--drain")
+	lock := flock.New(filepath.Join(s.dir, "data", "queue", "lock"))
+	s.must(lock.Lock())
+	defer lock.Close()
+	s.start("status").wait(0).expectOutput("another command is using the embedded queue")
+}
+
+func TestStatusReadsTheActionsAndFreshnessThatAReleaseStored(t *testing.T) {
+	onEachRelease(t, func(t *testing.T, release string) {
+		t.Helper()
+		onEachDatabase(t, func(s *site) {
+			s.openStored(release)
+			p := s.start("status", "sales")
+			s.eventually("status exits", p.hasExited) // how depends on the age of the work that waits
+			p.expectOutput("operator paused deliverer terminal_days", "records up to 2020-03-01T")
+		})
+	})
 }

@@ -59,7 +59,7 @@ func (f *Feed) lost() Answer {
 	case f.LostMessages() > 0:
 		return Answer{yes, fmt.Sprintf("%s left the queue unread, last at %s", spell.Count(f.LostMessages(), "message"), f.lastGapAt(false))}
 	case f.MaybeLostMessages() > 0:
-		return Answer{unknown, fmt.Sprintf("a stream that also carries other subjects dropped %s, last at %s, and cannot tell whether any was this feed's",
+		return Answer{unknown, fmt.Sprintf("a stream that also carries other subjects dropped up to %s, last at %s, and cannot tell whether any was this feed's",
 			spell.Count(f.MaybeLostMessages(), "message"), f.lastGapAt(true))}
 	case f.missed != "":
 		return Answer{unknown, "changes of the table are not being captured"}
