@@ -41,6 +41,7 @@ func (p *platter) fsync(file *os.File) (err error) {
 
 // recover writes what a power cut would leave of a folder.
 func (p *platter) recover(t *testing.T, from, to string) {
+	t.Helper()
 	for _, entry := range p.folders[from] {
 		from, to := filepath.Join(from, entry.Name()), filepath.Join(to, entry.Name())
 		if entry.IsDir() {
@@ -61,6 +62,7 @@ type site struct {
 }
 
 func newSite(t *testing.T) *site {
+	t.Helper()
 	s := &site{t: t, dir: t.TempDir(), platter: platter{files: map[string][]byte{}, folders: map[string][]os.DirEntry{}}}
 	s.queue, _ = open(t, Options{Dir: s.dir, Listen: "127.0.0.1:0", fsync: s.fsync})
 	return s
@@ -100,6 +102,7 @@ func (s *site) afterPowerCut(wantMessages, wantConsumers int) {
 
 func TestAPowerCutKeepsWhatWasConfirmed(t *testing.T) {
 	publish := func(t *testing.T, js jetstream.JetStream, count, size int) {
+		t.Helper()
 		for range count {
 			_, err := js.Publish(t.Context(), "sales", []byte(strings.Repeat("x", size)))
 			st.Must(t, err)
