@@ -3,10 +3,12 @@ package sink
 import (
 	"context"
 	"fmt"
+	"math"
 	"slices"
 	"time"
 
 	"github.com/bucketgate/bucketgate/bucketer"
+	"github.com/bucketgate/bucketgate/schema"
 	"github.com/bucketgate/bucketgate/sink/internal/dialect"
 )
 
@@ -107,82 +109,96 @@ func (tx *transaction) fillGaps(ctx context.Context, feed, scope string, numbers
 	return nil
 }
 
+// UnrecordedGaps returns the gaps that a mark would show, if a gateway passed it. It changes nothing.
+func (l ReceiptLog) UnrecordedGaps(ctx context.Context, mark bucketer.Mark) ([]Gap, error) {
+	p, err := l.Progress(ctx, mark.Scope)
+	if err != nil {
+		return nil, err
+	}
+	return l.pass(ctx, &p, mark, math.MaxInt64)
+}
+
+// pass moves a sequence's progress to a mark, and returns the gaps that this shows.
+func (l ReceiptLog) pass(ctx context.Context, p *bucketer.Progress, mark bucketer.Mark, commit int64) (gaps []Gap, _ error) {
+	find := func(span bucketer.Span, possible bool) error {
+		holes, err := l.Missing(ctx, mark.Scope, *p, span)
+		if possible && len(holes) > 0 {
+			holes = bucketer.Spans{{First: holes[0].First, Last: holes[len(holes)-1].Last}}
+		}
+		gaps = append(gaps, Gap{Scope: mark.Scope, FoundAt: l.store.Now(), Possible: possible, born: p.Born}.over(holes)...)
+		return err
+	}
+	if p.Reborn(mark) { // what the earlier queue was known to hold unread is lost with it
+		if err := find(p.Unread(), false); err != nil {
+			return nil, err
+		}
+	}
+	lost, doubtful := p.Pass(mark, commit)
+	if err := find(lost, false); err != nil {
+		return nil, err
+	}
+	err := find(doubtful, true)
+	return gaps, err
+}
+
 // passMark moves a sequence's progress to the load's mark, and records the gaps that this shows.
 func (w *loadWriter) passMark(ctx context.Context, tx *transaction, p *bucketer.Progress) error {
-	mark := *w.load.Mark
+	mark, log := *w.load.Mark, w.feed.ReceiptLog().on(tx.sqlRunner)
 	if w.load.Gaps = nil; p.Outdates(mark, w.load.since) {
 		return nil
 	}
-	if p.Reborn(mark) {
-		if err := w.endNumbering(ctx, tx, *p); err != nil {
-			return err
-		}
+	reborn := p.Reborn(mark)
+	gaps, err := log.pass(ctx, p, mark, w.load.commit)
+	if err == nil && reborn {
+		err = tx.endRanges(ctx, log, mark)
 	}
-	lost, doubtful := p.Pass(mark, w.load.commit)
-	if err := w.recordLost(ctx, tx, *p, lost); err != nil {
-		return err
-	}
-	return w.recordDoubtful(ctx, tx, *p, doubtful)
-}
-
-// endNumbering is for a queue that was made again. What it was known to hold unread is lost with it.
-func (w *loadWriter) endNumbering(ctx context.Context, tx *transaction, p bucketer.Progress) error {
-	mark := w.load.Mark
-	if err := w.recordLost(ctx, tx, p, p.Unread()); err != nil {
-		return err
-	}
-	// Under a clock that is behind, ranges of stamps would vouch for the new messages.
-	lists, err := w.feed.ReceiptLog().on(tx.sqlRunner).ranges(ctx, mark.Scope, 0)
-	if err != nil || len(lists) == 0 {
-		return err
-	}
-	for i, list := range lists {
-		lists[i] = list.Before(mark.Born)
-	}
-	return tx.storeRanges(ctx, w.feed.Name, mark.Scope, lists)
-}
-
-func (w *loadWriter) missing(ctx context.Context, tx *transaction, p bucketer.Progress, span bucketer.Span) (bucketer.Spans, error) {
-	return w.feed.ReceiptLog().on(tx.sqlRunner).Missing(ctx, w.load.Mark.Scope, p, span)
-}
-
-func (w *loadWriter) recordLost(ctx context.Context, tx *transaction, p bucketer.Progress, span bucketer.Span) error {
-	holes, err := w.missing(ctx, tx, p, span)
 	if err != nil {
 		return err
 	}
-	gaps := Gap{Scope: w.load.Mark.Scope, FoundAt: w.feed.store.Now(), born: p.Born}.over(holes)
-	w.load.Gaps = append(w.load.Gaps, gaps...)
-	return tx.addGaps(ctx, w.feed.Name, gaps)
+	w.load.Gaps = gaps
+	if n := len(gaps) - 1; n >= 0 && gaps[n].Possible {
+		if widened, err := tx.widenPossibleGap(ctx, w.feed.Name, gaps[n]); err != nil {
+			return err
+		} else if widened {
+			w.load.Gaps = gaps[:n]
+		}
+	}
+	return tx.addGaps(ctx, w.feed.Name, w.load.Gaps)
 }
 
-// recordDoubtful keeps one possible gap for each numbering, from the first number in doubt to the last.
-func (w *loadWriter) recordDoubtful(ctx context.Context, tx *transaction, p bucketer.Progress, span bucketer.Span) error {
-	holes, err := w.missing(ctx, tx, p, span)
-	if err != nil || len(holes) == 0 {
-		return err
+// widenPossibleGap keeps one possible gap for each numbering, from the first number in doubt to the last.
+// It reports false if there is none yet.
+func (tx *transaction) widenPossibleGap(ctx context.Context, feed string, gap Gap) (bool, error) {
+	earlier, err := readGaps(ctx, tx.sqlRunner, "feed = ? AND scope = ? AND born = ? AND (possible = 1 OR first_seq = ?)", feed, gap.Scope, gap.born, gap.First)
+	if err != nil || len(earlier) == 0 {
+		return false, err
 	}
-	gap := Gap{
-		Scope: w.load.Mark.Scope, First: int64(holes[0].First), Last: int64(holes[len(holes)-1].Last),
-		FoundAt: w.feed.store.Now(), Possible: true, born: p.Born,
+	if slices.ContainsFunc(earlier, func(other Gap) bool { return !other.Possible }) { // the loss is on record already
+		return true, nil
 	}
-	earlier, err := readGaps(ctx, tx.sqlRunner, "feed = ? AND scope = ? AND born = ? AND (possible = 1 OR first_seq = ?)", w.feed.Name, gap.Scope, gap.born, gap.First)
+	gap.First, gap.Last = min(gap.First, earlier[0].First), max(gap.Last, earlier[0].Last)
+	if err := tx.removeGap(ctx, feed, earlier[0]); err != nil {
+		return false, err
+	}
+	return true, tx.addGaps(ctx, feed, []Gap{gap})
+}
+
+// RecordGaps passes a mark outside a gateway, if it shows any gap. The mark is read after the ledger, as a loader reads its own.
+func (f *Feed) RecordGaps(ctx context.Context, read func() (mark bucketer.Mark, found bool, err error)) error {
+	ledger, err := f.OpenLedger(ctx)
 	if err != nil {
 		return err
 	}
-	if len(earlier) == 0 {
-		w.load.Gaps = append(w.load.Gaps, gap)
+	load := ledger.Begin(bucketer.New(f.Feed, schema.Limits{}))
+	mark, found, err := read()
+	if err != nil || !found {
+		return err
 	}
-	for _, other := range earlier {
-		if !other.Possible { // the loss is on record already
-			return nil
-		}
+	if gaps, err := f.ReceiptLog().UnrecordedGaps(ctx, mark); err != nil || len(gaps) == 0 {
+		return err
 	}
-	for _, other := range earlier {
-		gap.First, gap.Last = min(gap.First, other.First), max(gap.Last, other.Last)
-		if err := tx.removeGap(ctx, w.feed.Name, other); err != nil {
-			return err
-		}
-	}
-	return tx.addGaps(ctx, w.feed.Name, []Gap{gap})
+	load.Mark = &mark
+	turn := make(chan struct{})
+	close(turn)
+	return ledger.Commit(ctx, load, turn)
 }

@@ -55,6 +55,18 @@ func (tx *transaction) storeRanges(ctx context.Context, feed, scope string, list
 		bucketer.StoredRanges{Lists: lists}.Encode(), int64(last), feed, scope)
 }
 
+// endRanges is for a queue that was made again. Under a clock that is behind, ranges of stamps would vouch for its new messages.
+func (tx *transaction) endRanges(ctx context.Context, log ReceiptLog, mark bucketer.Mark) error {
+	lists, err := log.ranges(ctx, mark.Scope, 0)
+	if err != nil || len(lists) == 0 {
+		return err
+	}
+	for i, list := range lists {
+		lists[i] = list.Before(mark.Born)
+	}
+	return tx.storeRanges(ctx, log.feed, mark.Scope, lists)
+}
+
 // flag is a truth value as control tables store it.
 func flag(is bool) int64 {
 	if is {

@@ -38,6 +38,22 @@ func TestALossIsReportedUntilItIsAccepted(t *testing.T) {
 	})
 }
 
+func TestStatusFindsAPurgeWhileNoGatewayRuns(t *testing.T) {
+	t.Parallel()
+	s := sqliteSite(t)
+	s.run("run", "--drain")
+	s.publish("sales", sales(5)...)
+	s.start("status").wait(1).expectOutput("lost?      no") // it is unhealthy for want of a gateway
+	stream, err := s.js.Stream(t.Context(), "SALES")
+	s.must(err)
+	s.must(stream.Purge(t.Context()))
+	s.start("status").wait(1).expectOutput("yes: 5 messages")
+	s.start("accept-loss", "sales", "--reason", "test data").wait(0).expectOutput("1-5")
+	s.start("status").wait(0)
+	s.run("run", "--drain")
+	s.run("verify")
+}
+
 func TestAPossibleLossIsUnknownUntilItIsAccepted(t *testing.T) {
 	t.Parallel()
 	s := sqliteSite(t)

@@ -21,7 +21,7 @@ var replayTests = tests{
 		g.load(mended(rejects[0], 1), mended(rejects[1], 3), again)
 		s.equal("ledger", g.status().Ledger, bucketer.Tally{Messages: 4, Loaded: 3, Rejected: 1, Rows: 3})
 		s.expect("SELECT reason FROM ctrl_reject", "still bad")
-		s.expect("SELECT scope FROM ctrl_receipt", stream)
+		s.expect("SELECT scope FROM ctrl_sequence UNION ALL SELECT scope FROM ctrl_receipt", stream)
 		g.expectSales(3)
 	},
 

@@ -7,6 +7,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/bucketgate/bucketgate/bucketer"
+	"github.com/bucketgate/bucketgate/gateway/internal/queues"
+	"github.com/bucketgate/bucketgate/gateway/internal/source"
 	"github.com/bucketgate/bucketgate/sink"
 )
 
@@ -39,6 +42,9 @@ func (a *app) acceptLoss(ctx context.Context, arg string, author sink.Author) er
 		return err
 	}
 	defer store.Close()
+	if err := a.recordGaps(ctx, store, arg); err != nil {
+		return err
+	}
 	accepted, err := store.AcceptLoss(ctx, feed, author)
 	if err != nil {
 		return err
@@ -53,4 +59,27 @@ func (a *app) acceptLoss(ctx context.Context, arg string, author sink.Author) er
 		t.linef("  %s", line)
 	}
 	return t.Flush()
+}
+
+// recordGaps stores the gaps that `status` finds in the queue while no gateway reads it, so that they are accepted too.
+func (a *app) recordGaps(ctx context.Context, store *sink.Store, arg string) error {
+	if !a.hasFeedFiles() && !isPath(arg) {
+		return nil
+	}
+	file, err := a.feed(arg)
+	if err != nil {
+		return err
+	}
+	q := a.openQueues(queues.Look)
+	defer q.Close()
+	src, err := q.Source(ctx, file)
+	dropper, ok := src.(source.Dropper)
+	if !ok {
+		return err
+	}
+	feed, err := store.Feed(ctx, file.Name)
+	if err != nil {
+		return err
+	}
+	return feed.RecordGaps(ctx, func() (bucketer.Mark, bool, error) { return dropper.Dropped(ctx, feed.ReceiptLog()) })
 }

@@ -7,7 +7,9 @@ import (
 
 	"go.uber.org/zap"
 
+	"github.com/bucketgate/bucketgate/gateway/internal/config"
 	"github.com/bucketgate/bucketgate/gateway/internal/loader"
+	"github.com/bucketgate/bucketgate/gateway/internal/source"
 	"github.com/bucketgate/bucketgate/gateway/internal/source/files"
 	"github.com/bucketgate/bucketgate/gateway/internal/spell"
 	"github.com/bucketgate/bucketgate/schema"
@@ -92,8 +94,25 @@ func (r Reader) readStatus(ctx context.Context, s Subject, f *Feed) error {
 	}
 	f.FeedStatus = &status
 	f.include(s.Self)
+	err = r.addUnrecordedGaps(ctx, s, f)
 	f.diagnose(r.Store.Now())
-	return nil
+	return err
+}
+
+// addUnrecordedGaps finds what the queue has dropped while no gateway was reading it.
+func (r Reader) addUnrecordedGaps(ctx context.Context, s Subject, f *Feed) error {
+	dropper, ok := s.Source.(source.Dropper)
+	if !ok || !f.Queue.Up || runs(*f.FeedStatus, config.Loader) && !f.IntakeHeld() {
+		return nil
+	}
+	log := r.Store.ReceiptLog(f.Name)
+	mark, found, err := dropper.Dropped(ctx, log)
+	if err != nil || !found {
+		return err
+	}
+	gaps, err := log.UnrecordedGaps(ctx, mark)
+	f.Gaps = append(f.Gaps, gaps...)
+	return err
 }
 
 func (r Reader) surveyFiles(ctx context.Context, s Subject, f *Feed) error {

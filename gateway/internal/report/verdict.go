@@ -75,7 +75,7 @@ func (f *Feed) lost() Answer {
 	case f.source.MQ != nil:
 		answer.Why += "; MQ does not tell of messages that expire unread"
 	case f.source.NATS != nil && (!runs(*f.FeedStatus, config.Loader) || f.IntakeHeld()):
-		answer.Why += "; the stream is checked for gaps when a gateway next reads it"
+		answer.Why += "; a message deleted from the middle of the stream shows only when a gateway reads it"
 	}
 	if accepted := f.Flow.LastAt(sink.AcceptLoss); !accepted.IsZero() {
 		answer.Why += "; an earlier loss was accepted at " + accepted.Format(minuteLayout)

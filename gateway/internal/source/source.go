@@ -39,6 +39,13 @@ type Claimable interface {
 	Claim(ctx context.Context, needs Needs) (outcome string, err error)
 }
 
+// Dropper is a source that can say, without a session, which messages it no longer holds.
+type Dropper interface {
+	Source
+	// Dropped returns a mark that passes only those, or false if there is no queue. It changes nothing.
+	Dropped(ctx context.Context, ledger Ledger) (mark bucketer.Mark, found bool, err error)
+}
+
 // Needs describes the loader to its source.
 type Needs struct {
 	// BucketSize and Buckets say how much it holds unacknowledged, so that the queue's limits can be held against that.

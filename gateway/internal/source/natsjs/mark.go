@@ -2,6 +2,7 @@ package natsjs
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"hash/crc64"
 	"math"
@@ -9,6 +10,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/bucketgate/bucketgate/bucketer"
+	"github.com/bucketgate/bucketgate/gateway/internal/source"
 )
 
 func (s *session) Mark(ctx context.Context) (bucketer.Mark, bool, error) {
@@ -35,21 +37,49 @@ func (s *session) Mark(ctx context.Context) (bucketer.Mark, bool, error) {
 	if mark.Dense {
 		err = s.checkNothingSkipped(ctx, mark)
 	} else {
-		err = s.judgeShared(ctx, stream, &mark)
+		err = judgeShared(ctx, s.ledger, stream, s.caughtUpAt, &mark)
+	}
+	if mark.Last == mark.Stored {
+		s.caughtUpAt = mark.Stamp
 	}
 	mark.Last = min(mark.Last, s.lowestUnsettled()-1)
 	return mark, true, err
 }
 
+// Dropped implements source.Dropper.
+func (s *natsSource) Dropped(ctx context.Context, ledger source.Ledger) (mark bucketer.Mark, found bool, err error) {
+	err = s.monitored(ctx, func(c *client) error {
+		stream, err := c.streamInfo(ctx)
+		if errors.Is(err, jetstream.ErrStreamNotFound) {
+			return nil
+		}
+		if err != nil {
+			return err
+		}
+		if mark, found = c.streamMark(stream), true; mark.Dense {
+			return nil
+		}
+		return judgeShared(ctx, ledger, stream, 0, &mark)
+	})
+	return mark, found, err
+}
+
 func (n names) markOf(stream *jetstream.StreamInfo, consumer *jetstream.ConsumerInfo) bucketer.Mark {
-	last := max(consumer.AckFloor.Stream, max(stream.State.FirstSeq, 1)-1)
+	mark := n.streamMark(stream)
+	mark.Last = max(mark.Last, consumer.AckFloor.Stream)
 	// A replicated consumer takes these two figures from different moments.
 	if consumer.NumAckPending == 0 && !replicated(consumer) {
-		last = max(last, consumer.Delivered.Stream)
+		mark.Last = max(mark.Last, consumer.Delivered.Stream)
 	}
+	mark.Last = min(mark.Last, mark.Stored)
+	return mark
+}
+
+// streamMark passes only what the stream no longer holds.
+func (n names) streamMark(stream *jetstream.StreamInfo) bucketer.Mark {
 	mark := bucketer.Mark{
-		Scope: n.stream, Last: min(last, stream.State.LastSeq), First: stream.State.FirstSeq, Stored: stream.State.LastSeq,
-		Stamp: consumer.TimeStamp.UnixNano(), Created: stream.Created.UnixNano(), Born: stream.Created.UnixNano(),
+		Scope: n.stream, Last: max(stream.State.FirstSeq, 1) - 1, First: stream.State.FirstSeq, Stored: stream.State.LastSeq,
+		Stamp: stream.TimeStamp.UnixNano(), Created: stream.Created.UnixNano(), Born: stream.Created.UnixNano(),
 		Filter: int64(crc64.Checksum([]byte(n.subject), crc64.MakeTable(crc64.ISO))),
 		Dense:  n.ownsStream(stream.Config) && !skipsNumbers(stream.Config),
 	}
@@ -92,26 +122,24 @@ func (s *session) beforeNextWaiting(ctx context.Context, mark bucketer.Mark) (la
 }
 
 // judgeShared says what may have been lost from a stream in which not every number is the feed's.
-func (s *session) judgeShared(ctx context.Context, stream *jetstream.StreamInfo, mark *bucketer.Mark) (err error) {
+// caughtUpAt is when, by the server's clock, no message of the feed was last seen to wait.
+func judgeShared(ctx context.Context, ledger source.Ledger, stream *jetstream.StreamInfo, caughtUpAt int64, mark *bucketer.Mark) (err error) {
 	config, gone := stream.Config, max(mark.First, 1)-1
 	keepsAll := config.Retention == jetstream.LimitsPolicy && !skipsNumbers(config)
 	onlyReader := config.Retention == jetstream.WorkQueuePolicy && stream.State.Consumers == 1
 	if keepsAll || onlyReader {
 		mark.Dropped = gone
 	} else { // other subjects' messages go in ordinary operation
-		mark.Dropped, err = s.droppedByLimits(ctx, stream, *mark)
+		mark.Dropped, err = droppedByLimits(ctx, ledger, stream, caughtUpAt, *mark)
 	}
 	if keepsAll || removesOutOfOrder(config) {
 		mark.Deleted = int64(stream.State.NumDeleted)
-	}
-	if mark.Last == mark.Stored {
-		s.caughtUpAt = mark.Stamp
 	}
 	return err
 }
 
 // droppedByLimits returns the number up to which a stream's limits may have dropped messages that we had not read.
-func (s *session) droppedByLimits(ctx context.Context, stream *jetstream.StreamInfo, mark bucketer.Mark) (dropped uint64, _ error) {
+func droppedByLimits(ctx context.Context, ledger source.Ledger, stream *jetstream.StreamInfo, caughtUpAt int64, mark bucketer.Mark) (dropped uint64, _ error) {
 	config, gone := stream.Config, max(mark.First, 1)-1
 	if config.Discard == jetstream.DiscardOld && config.MaxMsgs > 0 && mark.Stored > uint64(config.MaxMsgs) {
 		dropped = min(gone, mark.Stored-uint64(config.MaxMsgs))
@@ -119,10 +147,10 @@ func (s *session) droppedByLimits(ctx context.Context, stream *jetstream.StreamI
 	if config.Discard == jetstream.DiscardOld && config.MaxBytes > 0 && stream.State.Bytes > uint64(config.MaxBytes)/2 {
 		dropped = gone
 	}
-	if config.MaxAge == 0 || mark.Stamp-s.caughtUpAt < int64(config.MaxAge) {
+	if config.MaxAge == 0 || mark.Stamp-caughtUpAt < int64(config.MaxAge) {
 		return dropped, nil
 	}
-	progress, err := s.ledger.Progress(ctx, s.stream)
+	progress, err := ledger.Progress(ctx, mark.Scope)
 	readTo := progress.Newest // what is unread was stored after this
 	if progress.Passed >= progress.Stored {
 		readTo = max(readTo, progress.MarkedAt)

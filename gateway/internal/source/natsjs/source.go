@@ -43,7 +43,7 @@ type natsSource struct {
 	warned    sync.Map
 
 	mu      sync.Mutex
-	monitor *client // Backlog's connection
+	monitor *client // for reports
 	closed  bool    // a report may still ask after a reload, and must not connect again
 }
 
@@ -119,27 +119,41 @@ func (n names) checkUsable(ctx context.Context, ledger source.Ledger, stream jet
 	return n.checkConsumer(consumer.Config, stream)
 }
 
-func (s *natsSource) Backlog(ctx context.Context) (source.Backlog, error) {
+// monitored asks a question on the connection that reports share, unless the source is closed.
+func (s *natsSource) monitored(ctx context.Context, ask func(*client) error) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.closed {
-		return source.Backlog{Unknown: true}, nil
+		return nil
 	}
 	if s.monitor == nil || s.monitor.conn.IsClosed() {
 		c, err := s.connect(ctx)
 		if err != nil {
-			return source.Backlog{}, err
+			return err
 		}
 		s.monitor = c
 	}
-	consumer, err := s.monitor.consumerInfo(ctx)
+	return ask(s.monitor)
+}
+
+func (s *natsSource) Backlog(ctx context.Context) (source.Backlog, error) {
+	backlog := source.Backlog{Unknown: true}
+	err := s.monitored(ctx, func(c *client) (err error) {
+		backlog, err = c.backlog(ctx)
+		return err
+	})
+	return backlog, err
+}
+
+func (c *client) backlog(ctx context.Context) (source.Backlog, error) {
+	consumer, err := c.consumerInfo(ctx)
 	switch {
 	case err == nil:
 		return source.Backlog{Waiting: int64(consumer.NumPending), Unacknowledged: int64(consumer.NumAckPending)}, nil
 	case errors.Is(err, jetstream.ErrStreamNotFound):
 		return source.Backlog{}, nil
 	case errors.Is(err, jetstream.ErrConsumerNotFound):
-		stored, err := s.monitor.countStored(ctx)
+		stored, err := c.countStored(ctx)
 		return source.Backlog{Waiting: stored}, err
 	default:
 		return source.Backlog{}, err
