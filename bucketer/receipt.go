@@ -12,7 +12,8 @@ type Receipt struct {
 	Seq   uint64
 	// Stamp tells apart two messages that were given one number, as a stream that is made again or restored does.
 	// Stamps are only compared for equality, so no clock needs to be right. It is zero where numbers are never reused.
-	Stamp  int64
+	Stamp int64
+	// Digest beside a Scope is what an earlier format knew the same message by.
 	Digest Digest
 }
 

@@ -33,7 +33,7 @@ var errReadElsewhere = errors.New("another gateway has taken the queue over, or 
 // A transaction may commit after entries with higher numbers were read, so the reader keeps no plain place: it asks
 // again for each number that it has not seen, until the transactions that could have taken it have ended.
 //
-// One goroutine calls Read, Cut and Mark, and another may call Delete. After any error the reader is closed.
+// One goroutine calls Read and Cut, and another may call Delete. After any error the reader is closed.
 type ChangeReader struct {
 	capture   *Capture
 	name      string
@@ -42,8 +42,7 @@ type ChangeReader struct {
 	renewedAt time.Time
 	horizon   horizon
 	page      page
-	readTo    int64     // every entry up to it has been read
-	readAt    time.Time // by the database's clock, when the reader last saw that it held the queue
+	readTo    int64 // every entry up to it has been read
 
 	mu      sync.Mutex
 	batches []*Changes // the last is open; a deleted one stays until readTo has passed it
@@ -94,7 +93,7 @@ func (r *ChangeReader) lease(ctx context.Context) error {
 	record, now := r.capture.store.dialect.Table(r.capture.record), r.capture.store.Now()
 	r.renewedAt = time.Now()
 	if r.leased() {
-		settled := r.settled()
+		settled := r.Settled()
 		changed, err := r.capture.store.update(ctx, "UPDATE "+record+" SET read_until = ?, settled_no = ? WHERE "+isLeased, now.Add(readLease), settled, r.name, r.ackCount())
 		return stillLeased(changed, err)
 	}
@@ -110,7 +109,7 @@ func (r *ChangeReader) lease(ctx context.Context) error {
 	if in, err = r.capture.installed(ctx); err != nil {
 		return err
 	}
-	r.in, r.scope, r.readTo, r.readAt = in, "changes/"+strconv.FormatInt(in.id, 10), in.settled, now
+	r.in, r.scope, r.readTo = in, "changes/"+strconv.FormatInt(in.id, 10), in.settled
 	r.page = newPage(in.fields, r.capture.traits.WholeRows)
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -177,16 +176,13 @@ func (r *ChangeReader) fetch(ctx context.Context, db sqlRunner, limit int) error
 		}
 		r.horizon.advance(writers)
 	}
-	acks, now := r.ackCount(), r.capture.store.Now()
+	acks := r.ackCount()
 	if err := r.page.read(ctx, db, r.capture.queue, r.unread(), limit); err != nil {
 		return err
 	}
 	var rows int64
 	err := db.one(ctx, "SELECT COUNT(*) FROM "+db.dialect.Table(r.capture.record)+" WHERE "+isLeased, args{r.name, acks}, &rows)
-	if err = stillLeased(rows, err); err == nil {
-		r.readAt = now
-	}
-	return err
+	return stillLeased(rows, err)
 }
 
 // unread lists the numbers that have not been read. It leaves out deleted entries, which are dear to pass over.
@@ -210,14 +206,14 @@ func (r *ChangeReader) unread() (spans []run) {
 	return append(spans, run{next, math.MaxInt64})
 }
 
-// receipt is stamped, as a database that was set back gives numbers again. Where writers are hidden no mark could ever merge
-// the runs, so it is a digest there, which the ledger forgets once the entry is deleted.
-func (r *ChangeReader) receipt(c *Change) (receipt bucketer.Receipt) {
-	if !r.capture.traits.HiddenWriters {
-		return bucketer.Receipt{Scope: r.scope, Seq: uint64(c.No), Stamp: c.At.UnixMicro()}
+// receipt is stamped, as a database that was set back gives numbers again. Where writers are hidden, format 1 stored
+// a digest instead, and ledgers and archives may still know the change by that.
+func (r *ChangeReader) receipt(c *Change) bucketer.Receipt {
+	receipt := bucketer.Receipt{Scope: r.scope, Seq: uint64(c.No), Stamp: c.At.UnixMicro()}
+	if r.capture.traits.HiddenWriters {
+		binary.BigEndian.PutUint64(receipt.Digest[:8], uint64(c.No))
+		binary.BigEndian.PutUint64(receipt.Digest[8:], uint64(r.in.id+c.At.UnixMicro()))
 	}
-	binary.BigEndian.PutUint64(receipt.Digest[:8], uint64(c.No))
-	binary.BigEndian.PutUint64(receipt.Digest[8:], uint64(r.in.id+c.At.UnixMicro()))
 	return receipt
 }
 
@@ -283,8 +279,8 @@ func (r *ChangeReader) Delete(ctx context.Context, b *Changes) error {
 	return err
 }
 
-// settled returns the number up to which no entry is left, or can appear.
-func (r *ChangeReader) settled() int64 {
+// Settled returns the number up to which no entry is left, or can appear.
+func (r *ChangeReader) Settled() int64 {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	settled := min(r.readTo, r.deleted)
@@ -296,14 +292,6 @@ func (r *ChangeReader) settled() int64 {
 		}
 	}
 	return settled
-}
-
-// Mark says how far the queue is settled. It reports false where receipts are digests, or another reader has the queue.
-func (r *ChangeReader) Mark() (bucketer.Mark, bool) {
-	if !r.leased() || r.capture.traits.HiddenWriters {
-		return bucketer.Mark{}, false
-	}
-	return bucketer.Mark{Scope: r.scope, Last: uint64(r.settled()), Stamp: r.readAt.UnixMicro()}, true
 }
 
 // Close frees the queue for another reader, who would otherwise wait for the lease to end.

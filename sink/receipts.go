@@ -104,10 +104,14 @@ func (l *Ledger) committedOf(ctx context.Context, r sqlRunner, b *bucketer.Bucke
 		}
 	}
 	return func(r bucketer.Receipt) bool {
-		if r.Stamp != 0 {
+		switch {
+		case r.Stamp == 0:
+			return l.remembers(r)
+		case r.Digest != bucketer.Digest{} && l.remembers(bucketer.Receipt{Digest: r.Digest}):
+			return true
+		default:
 			return stored.Contains(r)
 		}
-		return l.remembers(r)
 	}, nil
 }
 

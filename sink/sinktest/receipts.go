@@ -19,6 +19,7 @@ var receiptTests = tests{
 	"the unread end of a deleted stream is a gap":         unreadEnd,
 	"a late mark of a deleted stream is ignored":          lateMark,
 	"drops on a shared stream are a possible gap":         possibleGap,
+	"a message is known by its earlier digest":            earlierDigest,
 	"digests are confirmed and pruned":                    digests,
 	"pruning fences a ledger":                             fence,
 	"a load older than its ledger":                        loadOlderThanLedger,
@@ -238,6 +239,16 @@ func hashed(first, last int) []message {
 		messages[i].receipt = digest(first + i)
 	}
 	return messages
+}
+
+func earlierDigest(s *site) {
+	g, again := s.start(salesFeed), sales(1, 3)
+	g.load(hashed(1, 2)...)
+	for i := range again {
+		again[i].receipt.Digest = digest(1 + i).Digest
+	}
+	s.equal("redelivered", g.load(again...).Summary.Redelivered, int64(2))
+	g.expectSales(3)
 }
 
 // pruneAll keeps nothing that may go, whatever the clocks say.

@@ -73,7 +73,7 @@ type Session interface {
 	// Cut ends the batch of messages added since the last Cut.
 	Cut() Batch
 	// Mark says how far the queue has got, short of any message that this session still holds.
-	// It reports false where messages have no sequence.
+	// It reports false where a missing number cannot mean a loss.
 	Mark(ctx context.Context) (bucketer.Mark, bool, error)
 	// Close gives back every message that was not acknowledged. No Ack is running or follows.
 	Close() error

@@ -136,9 +136,6 @@ func markStopsShort(t *testing.T, src source.Source) {
 	mark, sequenced, err := session.Mark(t.Context())
 	Must(t, err)
 	last := loaded.Receipts[9]
-	if sequenced != (last.Scope != "") {
-		t.Fatalf("Mark reports %t for receipts like %s", sequenced, last)
-	}
 	if sequenced && (mark.Scope != last.Scope || mark.Last >= pending.Receipts[0].Seq || mark.Stamp < last.Stamp) {
 		t.Errorf("mark %+v, with %s loaded and %s held", mark, last, pending.Receipts[0])
 	}

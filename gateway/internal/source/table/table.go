@@ -135,9 +135,9 @@ func (s *session) watch(ctx context.Context) error {
 
 func (s *session) Cut() source.Batch { return batch{s, s.reader.Cut()} }
 
-func (s *session) Mark(context.Context) (bucketer.Mark, bool, error) {
-	mark, ok := s.reader.Mark()
-	return mark, ok, nil
+// Mark has none to give: a number that never comes is a transaction that was rolled back, and no loss.
+func (*session) Mark(context.Context) (bucketer.Mark, bool, error) {
+	return bucketer.Mark{}, false, nil
 }
 
 // Close has nothing to give back, since an entry stays in the queue until it is deleted.

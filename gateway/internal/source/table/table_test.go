@@ -199,7 +199,7 @@ func TestTheLeaseIsRenewedWhileThereIsNoRoom(t *testing.T) {
 	}
 }
 
-func TestAMarkPassesARollbackButNoOpenTransaction(t *testing.T) {
+func TestTheReaderPassesARollbackButNoOpenTransaction(t *testing.T) {
 	t.Parallel()
 	a := onPostgres(t)
 	session := sourcetest.Open(t, a, 10)
@@ -210,29 +210,27 @@ func TestAMarkPassesARollbackButNoOpenTransaction(t *testing.T) {
 		must(t, err)
 		return tx
 	}
-	markReaches := func(r bucketer.Receipt) bool {
+	settles := func(r bucketer.Receipt) bool {
 		a.expect(session)
-		mark, _, err := session.Mark(t.Context())
-		must(t, err)
-		return mark.Last >= r.Seq
+		return table.SettledTo(session.Session) >= r.Seq
 	}
 	unrelated := begin("CREATE TABLE others AS SELECT 1")
 	must(t, begin("INSERT INTO notes (body) VALUES ('undone')").Rollback())
 	a.exec("INSERT INTO notes (body) VALUES ('first')")
 	first := a.expect(session, "first").Receipts[0]
-	sourcetest.Eventually(t, "the mark passes the rollback", func() bool { return markReaches(first) })
+	sourcetest.Eventually(t, "the reader passes the rollback", func() bool { return settles(first) })
 
 	slow := begin("SAVEPOINT s; INSERT INTO notes (body) VALUES ('slow')")
 	a.exec("INSERT INTO notes (body) VALUES ('quick')")
 	quick := a.expect(session, "quick").Receipts[0]
 	for range 10 {
-		if markReaches(quick) {
-			t.Fatal("the mark has passed an open transaction")
+		if settles(quick) {
+			t.Fatal("the reader has passed an open transaction")
 		}
 	}
 	must(t, slow.Commit())
 	a.expect(session, "slow")
-	sourcetest.Eventually(t, "the mark passes the commit", func() bool { return markReaches(quick) })
+	sourcetest.Eventually(t, "the reader passes the commit", func() bool { return settles(quick) })
 	must(t, unrelated.Rollback())
 }
 
@@ -246,11 +244,9 @@ func TestARestoredDatabaseRepeatsNoChangeAndHidesNone(t *testing.T) {
 	before := a.expect(session, "kept", "lost")
 	ledger := sourcetest.LedgerOf(t)
 	ledger.Commit(before)
-	sourcetest.Eventually(t, "a mark past both", func() bool {
+	sourcetest.Eventually(t, "the reader passes both", func() bool {
 		a.expect(session)
-		mark, _, err := session.Mark(t.Context())
-		must(t, err)
-		return mark.Last == before.Receipts[1].Seq
+		return table.SettledTo(session.Session) == before.Receipts[1].Seq
 	})
 
 	a.exec(`INSERT INTO bg_changes_notes TABLE saved_changes; UPDATE bg_capture_notes SET ack_count = 0, settled_no = 0;
