@@ -144,12 +144,11 @@ func TestWhatAReleaseStoredWorksUnderAPublication(t *testing.T) {
 		s.exec(publish)
 		app.exec(publish)
 		if filepath.Base(release) == "0.1.0" {
-			s.start("schema", "plan").wait(0).expectOutput("ctrl_format REPLICA IDENTITY FULL", "terminal_days REPLICA IDENTITY FULL")
+			s.start("schema", "plan").wait(0).expectOutput("ctrl_format REPLICA IDENTITY FULL", "terminal_days REPLICA IDENTITY FULL", "stage_sales_6 REPLICA IDENTITY FULL")
 		}
 		s.run("verify")
 		s.start("check").wait(2).expectOutput(`"copied_sales" because it does not have a replica identity`) // the user's own
 		s.exec("ALTER TABLE copied_sales REPLICA IDENTITY FULL")
-		s.run("replay", "6") // which is staged
 		s.finishStoredSales()
 		s.finishStoredDimensions(app)
 		s.run("restore", "fact_sales_20200301")

@@ -12,14 +12,16 @@ import (
 const characters = `DO $$
 DECLARE
   held text[] := '{}';
+  found text;
   last int := CASE WHEN pg_encoding_max_length(pg_char_to_encoding(getdatabaseencoding())) = 1 THEN 9727 ELSE 65535 END;
 BEGIN
   FOR code IN 128..last LOOP
     BEGIN
-      held := held || convert_from(convert_to(unistr('\' || lpad(to_hex(code), 4, '0')), 'UTF8'), 'UTF8');
+      found := convert_from(convert_to(unistr('\' || lpad(to_hex(code), 4, '0')), 'UTF8'), 'UTF8');
     EXCEPTION WHEN OTHERS THEN
-      NULL;
+      CONTINUE;
     END;
+    held[code] := found;
   END LOOP;
   PERFORM set_config('bucketgate.characters', array_to_string(held, ''), true);
 END $$;

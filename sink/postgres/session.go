@@ -147,7 +147,7 @@ func (s *session) QueryContext(ctx context.Context, query string, args []driver.
 	// The batch keeps its first error, and gives it again for each later statement.
 	_, _ = r.batch.Exec()
 	_, _ = r.batch.Exec()
-	r.rows, _ = r.batch.Query() //nolint:sqlclosecheck // by r.Close
+	r.rows, _ = r.batch.Query()
 	if r.more = r.rows.Next(); r.rows.Err() == nil {
 		r.fields = append(r.fields, r.rows.FieldDescriptions()...)
 		return r, nil

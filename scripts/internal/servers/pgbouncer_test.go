@@ -79,6 +79,7 @@ func TestConformanceThroughPgBouncerUnderOddSettings(t *testing.T) {
 		Database: sink.WithConnections([]sink.Database{postgres.Database}, sink.MinConnections)[0],
 		Connect:  direct,
 		URL: func(t testing.TB) string {
+			t.Helper()
 			u, err := url.Parse(sinktest.PostgresURL(t))
 			if err != nil {
 				t.Fatal(err)
