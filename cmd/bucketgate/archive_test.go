@@ -96,11 +96,11 @@ func TestRebuildCatchesRedeliveriesAndKeepsRetractions(t *testing.T) {
 		s.must(os.Rename(moved, filepath.Join(dir, "sales", "pending", filepath.Base(moved))))
 
 		s = s.afterLoss()
-		s.run("claim", "sales")
 		s.publish("sales", all[40:50]...)
-		s.start("run", "--drain").wait(0).expectOutput("the archive has buckets that this database lacks")
-		s.expect("SELECT bucket_id FROM ctrl_bucket", "6")
+		s.start("run", "--drain").wait(2).expectOutput("the archive has buckets that this database lacks")
 		s.start("replay", "--all", "--missing").wait(0).expectOutput("replayed 4 buckets", "bucket 5 stays retracted")
+		s.run("claim", "sales")
+		s.run("run", "--drain")
 		s.expectSalesOnce(50)
 		s.start("replay", "--all", "--missing").wait(0).expectOutput("replayed 0 buckets")
 
