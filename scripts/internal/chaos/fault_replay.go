@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"strconv"
+	"time"
 )
 
 // A stretch is some buckets of a feed that follow each other, and that its fact has.
@@ -51,7 +52,7 @@ func (f *fault) retract(ctx context.Context) error {
 	if err := f.expect(ctx, "after retract", s.countRows(), 0); err != nil {
 		return err
 	}
-	if err := f.command(ctx, "replay", s.name, id); err != nil {
+	if err := f.finishReplay(ctx, s.feed, "replay", s.name, id); err != nil {
 		return err
 	}
 	return cmp.Or(f.expect(ctx, "after the replay of a retracted bucket", s.countRows(), s.rows), struck)
@@ -68,13 +69,27 @@ func (f *fault) replay(ctx context.Context) error {
 	go func() { verdict <- f.watch(watching, s.countRows(), "SELECT sum(sales) FROM "+s.aggregate()) }()
 	args := []string{"replay", s.name, fmt.Sprint(s.first, "-", s.last)}
 	struck := f.interrupt(ctx, []cue{copyData, loadCommit, rowsDeleted, deleteCommit}, args...)
-	err = f.command(ctx, args...)
+	err = f.finishReplay(ctx, s.feed, args...)
 	stop()
 	seen := <-verdict
 	if !errors.Is(seen, errMissed) {
 		return cmp.Or(errors.Join(seen, err), struck)
 	}
 	return cmp.Or(err, seen)
+}
+
+// finishReplay stops the feed's producer if the command takes long. A replay also delivers and drops whatever else
+// its feed has staged, and on a slow machine would never catch up.
+func (s *site) finishReplay(ctx context.Context, f *feed, args ...string) error {
+	result := make(chan error, 1)
+	go func() { result <- s.command(ctx, args...) }()
+	select {
+	case err := <-result:
+		return err
+	case <-time.After(patience / 2):
+	}
+	defer pause(f)()
+	return <-result
 }
 
 // watch repeats some queries until ctx ends, and fails if a result ever falls.

@@ -100,20 +100,23 @@ func (f *fault) restore(ctx context.Context) error {
 	return cmp.Or(f.restoreWhole(ctx, partition), struck)
 }
 
-// backUp kills a backup that has begun a file. The next one reads every file through.
+// backUp gives backup work, by removing the file of a partition that a restore keeps. The next file must be whole.
 func (f *fault) backUp(ctx context.Context) error {
-	err := until(ctx, patience, func() error {
-		n, err := f.number(ctx, "SELECT count(*) FROM ctrl_partition WHERE table_name = 'fact_kept' AND (backed_up_as_of IS NULL OR backed_up_as_of <> changed_at)")
-		if err == nil && n == 0 {
-			return errors.New("every backup is up to date")
-		}
-		return err
-	})
+	partition, err := f.pickDropped(ctx)
 	if err != nil {
-		return missed(err)
+		return err
+	}
+	if err := f.restoreWhole(ctx, partition); err != nil {
+		return err
+	}
+	if err := os.Remove(f.backupPath(partition)); err != nil {
+		return err
 	}
 	struck := f.interrupt(ctx, []cue{rowsRead}, "backup", kept)
-	return cmp.Or(f.command(ctx, "backup", kept, "--check"), struck)
+	if err := f.command(ctx, "backup", kept); err != nil {
+		return err
+	}
+	return cmp.Or(f.restoreWhole(ctx, partition), struck)
 }
 
 // spoilBackup removes or cuts the file of a partition that is in the fact for a moment. Once keep has dropped the
