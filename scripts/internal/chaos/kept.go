@@ -137,9 +137,7 @@ func (f *fault) spoilBackup(ctx context.Context) error {
 		return err
 	}
 	sleep(ctx, reprieve)
-	if err := f.command(ctx, "clean", kept); err != nil {
-		return err
-	}
+	_ = f.commandOnce(ctx, "clean", kept) // it exits 1 if it meets the spoiled file
 	if err := f.command(ctx, "backup", kept, "--check"); err != nil {
 		return err
 	}
