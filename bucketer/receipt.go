@@ -26,6 +26,3 @@ func (r Receipt) String() string {
 	}
 	return fmt.Sprintf("%s #%d", r.Scope, r.Seq)
 }
-
-// Run is Span.
-type Run = Span

@@ -55,9 +55,6 @@ func (rs *Receipts) HasDigests() bool { return len(rs.digests) > 0 }
 // Spans returns the numbers that the set has of a scope.
 func (rs *Receipts) Spans(scope string) Spans { return rs.lookUp(scope).numbers() }
 
-// Runs is Spans.
-func (rs *Receipts) Runs(scope string, _ uint64) []Run { return rs.Spans(scope) }
-
 // Unstamped returns the numbers of a scope's receipts that have no stamp. The caller must not change them.
 func (rs *Receipts) Unstamped(scope string) Spans { return rs.lookUp(scope).unstamped }
 

@@ -18,7 +18,6 @@ type Original struct {
 	Bucket
 	FeedVersion int64           `json:"feed_version"`
 	OpenedAt    time.Time       `json:"opened_at"`
-	Mark        *bucketer.Mark  `json:"mark,omitempty"`
 	Files       []bucketer.File `json:"files,omitempty"`
 }
 
@@ -50,7 +49,7 @@ func (w *loadWriter) prepareArchive(ctx context.Context) error {
 	b := reserved[0]
 	b.Status, b.Tally, b.Size, b.ClosedBy = Loaded, load.Summary.Tally, int64(w.bucket.Limits.Size), string(w.bucket.Reason)
 	b.Earliest, b.Latest, b.EndedAt, b.SampleRate = load.Summary.Earliest, load.Summary.Latest, s.Now(), float64(w.bucket.Sample)
-	original := Original{Bucket: b, FeedVersion: w.feed.Version, OpenedAt: s.onClock(w.bucket.OpenedAt), Mark: load.Mark, Files: load.Files}
+	original := Original{Bucket: b, FeedVersion: w.feed.Version, OpenedAt: s.onClock(w.bucket.OpenedAt), Files: load.Files}
 	return load.Archive.Prepare(original, w.bucket)
 }
 

@@ -151,6 +151,9 @@ func (f *Feed) CaughtUp(ctx context.Context) error {
 	return err
 }
 
+// IsBehind reports whether the archive has buckets of the feed that the warehouse lacks.
+func (f *Feed) IsBehind(ctx context.Context) (bool, error) { return f.isBehind(ctx, f.store.read) }
+
 func (f *Feed) isBehind(ctx context.Context, r sqlRunner) (bool, error) {
 	var since time.Time
 	err := r.one(ctx, "SELECT behind_since FROM ctrl_feed WHERE feed = ?", args{f.Name}, &since)

@@ -187,7 +187,7 @@ func (w *loadWriter) takeRejects(ctx context.Context, tx *transaction) error {
 		}
 		bucket, err := strconv.ParseInt(scope[len(rejectScope):], 10, 64)
 		if err == nil {
-			err = w.takeRejectsOf(ctx, tx, bucket, receipts.Runs(scope, 0))
+			err = w.takeRejectsOf(ctx, tx, bucket, receipts.Spans(scope))
 		}
 		if err != nil {
 			return err
@@ -196,7 +196,7 @@ func (w *loadWriter) takeRejects(ctx context.Context, tx *transaction) error {
 	return nil
 }
 
-func (w *loadWriter) takeRejectsOf(ctx context.Context, tx *transaction, bucket int64, runs []bucketer.Run) error {
+func (w *loadWriter) takeRejectsOf(ctx context.Context, tx *transaction, bucket int64, runs []bucketer.Span) error {
 	var n int64
 	for _, run := range runs {
 		n += int64(run.Last-run.First) + 1

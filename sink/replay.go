@@ -34,8 +34,6 @@ type Replay struct {
 	Transfers Transfers
 	// Retracted brings back only its place in the ledger, short of Revive.
 	Retracted bool
-	// Unbroken says that the warehouse has every earlier bucket of the archive.
-	Unbroken bool
 }
 
 // Replayed is what a replay did with a bucket.

@@ -35,8 +35,8 @@ func (w *replayWriter) reinstate(ctx context.Context, tx *transaction) (err erro
 		}
 	}
 	w.leaveOut(transfers)
-	for to, runs := range transfers.runs() {
-		if err := tx.storeTransfers(ctx, w.load.ID, runs, to); err != nil {
+	for to, spans := range transfers.spans() {
+		if err := tx.storeTransfers(ctx, w.load.ID, spans, to); err != nil {
 			return err
 		}
 	}
@@ -66,7 +66,7 @@ func (w *replayWriter) retakeRejects(ctx context.Context, tx *transaction, from 
 		if given[int(m.Receipt.Seq)] == w.load.ID {
 			continue
 		}
-		err := w.takeRejectsOf(ctx, tx, from, []bucketer.Run{{First: m.Receipt.Seq, Last: m.Receipt.Seq}})
+		err := w.takeRejectsOf(ctx, tx, from, []bucketer.Span{{First: m.Receipt.Seq, Last: m.Receipt.Seq}})
 		if errors.Is(err, errOtherReplay) {
 			if _, moved := transfers[m.Number]; !moved {
 				transfers[m.Number] = 0

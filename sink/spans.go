@@ -12,7 +12,7 @@ import (
 	"github.com/bucketgate/bucketgate/sink/internal/dialect"
 )
 
-// spanTable says which messages each bucket took. The ledger's own receipts cannot, since their runs are merged.
+// spanTable says which messages each bucket took. The ledger's own receipts name no bucket.
 var spanTable = dialect.Table{Name: "ctrl_bucket_span", PrimaryKey: []string{"bucket_id", "scope"}, Columns: slices.Concat(
 	required(numberType, "bucket_id"), required(scopeType, "scope"), required(nameType, "feed"),
 	required(numberType, "first_seq, last_seq"), required(receiptsType, "spans"),

@@ -30,31 +30,31 @@ func readTransfers(ctx context.Context, r sqlRunner, bucket int64) (Transfers, e
 	return transfers, err
 }
 
-// storeTransfers records that runs of a bucket's message numbers are now another bucket's.
-func (tx *transaction) storeTransfers(ctx context.Context, bucket int64, runs []bucketer.Run, to int64) error {
+// storeTransfers records that spans of a bucket's message numbers are now another bucket's.
+func (tx *transaction) storeTransfers(ctx context.Context, bucket int64, spans []bucketer.Span, to int64) error {
 	var owner any
 	if to != 0 {
 		owner = to
 	}
 	return tx.insert(ctx, transferTable.Name, namesOf(transferTable.Columns), func(yield func([]any) bool) {
-		for _, run := range runs {
-			if !yield(args{bucket, int64(run.First), int64(run.Last), owner}) {
+		for _, span := range spans {
+			if !yield(args{bucket, int64(span.First), int64(span.Last), owner}) {
 				return
 			}
 		}
 	})
 }
 
-// runs groups the messages by their owner.
-func (t Transfers) runs() map[int64][]bucketer.Run {
-	all := map[int64][]bucketer.Run{}
+// spans groups the messages by their owner.
+func (t Transfers) spans() map[int64][]bucketer.Span {
+	all := map[int64][]bucketer.Span{}
 	for _, number := range slices.Sorted(maps.Keys(t)) {
 		to := t[number]
-		if runs := all[to]; len(runs) > 0 && runs[len(runs)-1].Last+1 == uint64(number) {
-			runs[len(runs)-1].Last++
+		if spans := all[to]; len(spans) > 0 && spans[len(spans)-1].Last+1 == uint64(number) {
+			spans[len(spans)-1].Last++
 			continue
 		}
-		all[to] = append(all[to], bucketer.Run{First: uint64(number), Last: uint64(number)})
+		all[to] = append(all[to], bucketer.Span{First: uint64(number), Last: uint64(number)})
 	}
 	return all
 }

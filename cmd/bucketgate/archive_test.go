@@ -97,9 +97,9 @@ func TestRebuildCatchesRedeliveriesAndKeepsRetractions(t *testing.T) {
 
 		s = s.afterLoss()
 		s.publish("sales", all[40:50]...)
-		s.start("run", "--drain").wait(2).expectOutput("the archive has buckets that this database lacks")
-		s.start("replay", "--all", "--missing").wait(0).expectOutput("replayed 4 buckets", "bucket 5 stays retracted")
 		s.run("claim", "sales")
+		s.start("run", "--drain").wait(2).expectOutput("bucket 5, which is retracted", "`bucketgate replay sales --all --missing`")
+		s.start("replay", "--all", "--missing").wait(0).expectOutput("replayed 4 buckets", "bucket 5 stays retracted")
 		s.run("run", "--drain")
 		s.expectSalesOnce(50)
 		s.start("replay", "--all", "--missing").wait(0).expectOutput("replayed 0 buckets")

@@ -1,6 +1,7 @@
 CREATE TABLE "ctrl_format" (
   "format_version" bigint NOT NULL
 );
+ALTER TABLE "ctrl_format" REPLICA IDENTITY FULL;
 CREATE TABLE "ctrl_counter" (
   "name" varchar(64) NOT NULL,
   "n" bigint NOT NULL,
@@ -19,6 +20,8 @@ CREATE TABLE "ctrl_feed" (
   "commit_no" bigint NOT NULL,
   "pruned_commit_no" bigint NOT NULL,
   "pruned_bucket_id" bigint NOT NULL,
+  "pruned_latest_record" timestamptz,
+  "pruned_delivered_at" timestamptz,
   "message_count" bigint NOT NULL,
   "loaded_count" bigint NOT NULL,
   "reject_count" bigint NOT NULL,
@@ -40,6 +43,7 @@ CREATE TABLE "ctrl_feed" (
   "reject_floor" bigint,
   "sampled_bucket_id" bigint,
   "committed_at" timestamptz,
+  "behind_since" timestamptz,
   PRIMARY KEY ("feed")
 );
 CREATE TABLE "ctrl_feed_version" (
@@ -92,14 +96,6 @@ CREATE TABLE "ctrl_bucket_span" (
   "spans" bytea NOT NULL,
   PRIMARY KEY ("bucket_id", "scope")
 );
-CREATE TABLE "ctrl_receipt" (
-  "feed" varchar(64) NOT NULL,
-  "scope" varchar(255) NOT NULL,
-  "commit_no" bigint NOT NULL,
-  "receipts" bytea NOT NULL,
-  "confirmed_at" timestamptz,
-  PRIMARY KEY ("feed", "scope")
-);
 CREATE TABLE "ctrl_gap" (
   "feed" varchar(64) NOT NULL,
   "scope" varchar(255) NOT NULL,
@@ -107,6 +103,7 @@ CREATE TABLE "ctrl_gap" (
   "first_seq" bigint NOT NULL,
   "last_seq" bigint NOT NULL,
   "found_at" timestamptz NOT NULL,
+  "possible" bigint,
   PRIMARY KEY ("feed", "scope", "born", "first_seq")
 );
 CREATE TABLE "ctrl_dedupe" (
@@ -114,6 +111,10 @@ CREATE TABLE "ctrl_dedupe" (
   "feed" varchar(64) NOT NULL,
   "seen_at" timestamptz NOT NULL,
   "bucket_id" bigint NOT NULL,
+  "feed_version" bigint,
+  "amounts_hash" bigint,
+  "event_time_hash" bigint,
+  "details_hash" bigint,
   PRIMARY KEY ("key_hash")
 );
 CREATE INDEX "bg_ctrl_dedupe_ix1" ON "ctrl_dedupe" ("feed", "seen_at");
@@ -133,6 +134,8 @@ CREATE TABLE "ctrl_reject" (
   "payload" bytea NOT NULL,
   "envelope" bytea NOT NULL,
   "rejected_at" timestamptz NOT NULL,
+  "first_rejected_at" timestamptz,
+  "key_version" bigint,
   PRIMARY KEY ("bucket_id", "message_no")
 );
 CREATE TABLE "ctrl_file" (
@@ -153,6 +156,9 @@ CREATE TABLE "ctrl_file" (
   "head" varchar(500) NOT NULL,
   "problem" varchar(500) NOT NULL,
   "written_at" timestamptz NOT NULL,
+  "last_start" bigint,
+  "records_sum" bigint,
+  "record_sample" varchar(500),
   PRIMARY KEY ("feed", "file_key")
 );
 CREATE TABLE "ctrl_action" (
@@ -165,6 +171,7 @@ CREATE TABLE "ctrl_action" (
   "reason" varchar(500) NOT NULL,
   "acted_at" timestamptz NOT NULL,
   "in_force" bigint NOT NULL,
+  "detail" varchar(500),
   PRIMARY KEY ("feed", "action_no")
 );
 CREATE INDEX "bg_ctrl_action_ix1" ON "ctrl_action" ("feed", "in_force");
@@ -175,6 +182,53 @@ CREATE TABLE "ctrl_unread" (
   "seen_count" bigint NOT NULL,
   "seen_at" timestamptz NOT NULL,
   PRIMARY KEY ("feed", "field_name")
+);
+CREATE TABLE "ctrl_receipt" (
+  "feed" varchar(64) NOT NULL,
+  "scope" varchar(255) NOT NULL,
+  "commit_no" bigint NOT NULL,
+  "receipts" bytea NOT NULL,
+  "confirmed_at" timestamptz,
+  PRIMARY KEY ("feed", "scope")
+);
+CREATE TABLE "ctrl_sequence" (
+  "feed" varchar(64) NOT NULL,
+  "scope" varchar(255) NOT NULL,
+  "commit_no" bigint NOT NULL,
+  "highest_seq" bigint NOT NULL,
+  "newest_stamp" bigint NOT NULL,
+  "passed_seq" bigint NOT NULL,
+  "shared_to" bigint NOT NULL,
+  "doubt_to" bigint NOT NULL,
+  "born" bigint NOT NULL,
+  "born_commit" bigint NOT NULL,
+  "marked_at" bigint NOT NULL,
+  "mark_commit" bigint NOT NULL,
+  "created" bigint NOT NULL,
+  "filter_hash" bigint NOT NULL,
+  "stored_seq" bigint NOT NULL,
+  "dense" bigint NOT NULL,
+  "deleted_count" bigint NOT NULL,
+  "ranges_to" bigint,
+  "ranges" bytea,
+  PRIMARY KEY ("feed", "scope")
+);
+CREATE TABLE "ctrl_receipt_page" (
+  "feed" varchar(64) NOT NULL,
+  "scope" varchar(255) NOT NULL,
+  "last_seq" bigint NOT NULL,
+  "commit_no" bigint NOT NULL,
+  "first_seq" bigint NOT NULL,
+  "dense" bigint NOT NULL,
+  "receipts" bytea NOT NULL,
+  PRIMARY KEY ("feed", "scope", "last_seq", "commit_no")
+);
+CREATE TABLE "ctrl_claim" (
+  "feed" varchar(64) NOT NULL,
+  "owner_id" varchar(32) NOT NULL,
+  "token" varchar(32) NOT NULL,
+  "generation" bigint NOT NULL,
+  PRIMARY KEY ("feed")
 );
 CREATE TABLE "ctrl_deliverer" (
   "deliverer_id" bigint NOT NULL,
@@ -202,6 +256,9 @@ CREATE TABLE "ctrl_bucket_deliverer" (
   "retry_at" timestamptz,
   "rows_per_sec" double precision,
   "last_error" varchar(500),
+  "leased_by" varchar(32),
+  "leased_until" timestamptz,
+  "replaced_count" bigint,
   PRIMARY KEY ("bucket_id", "deliverer_id")
 );
 CREATE INDEX "bg_ctrl_bucket_deliverer_ix1" ON "ctrl_bucket_deliverer" ("deliverer_id", "status", "bucket_id");
@@ -214,7 +271,17 @@ CREATE TABLE "ctrl_partition" (
   "changed_at" timestamptz,
   "backed_up_as_of" timestamptz,
   "kept_until" timestamptz,
+  "backup_stamp" varchar(64),
+  "shared_name" varchar(64),
+  "shared_starts_at" timestamptz,
+  "shared_ends_at" timestamptz,
   PRIMARY KEY ("table_name", "starts_at")
+);
+CREATE TABLE "ctrl_backup_folder" (
+  "feed" varchar(64) NOT NULL,
+  "folder_id" varchar(32) NOT NULL,
+  "path" varchar(500) NOT NULL,
+  PRIMARY KEY ("feed")
 );
 CREATE TABLE "ctrl_partition_bucket" (
   "table_name" varchar(64) NOT NULL,
@@ -237,6 +304,13 @@ CREATE TABLE "ctrl_insert_time" (
   "insert_no" bigint NOT NULL,
   "microseconds" bigint NOT NULL,
   PRIMARY KEY ("table_name", "insert_no")
+);
+CREATE TABLE "ctrl_split" (
+  "table_name" varchar(64) NOT NULL,
+  "partition_name" varchar(64) NOT NULL,
+  "feed_version" bigint NOT NULL,
+  "difference" varchar(64) NOT NULL,
+  PRIMARY KEY ("table_name")
 );
 CREATE TABLE "ctrl_setup" (
   "feed" varchar(64) NOT NULL,
@@ -312,6 +386,7 @@ CREATE TABLE "ctrl_channel" (
   "attempts" bigint NOT NULL,
   "taken_until" timestamptz NOT NULL,
   "last_error" varchar(500),
+  "taken_by" varchar(32),
   PRIMARY KEY ("feed", "channel")
 );
 CREATE TABLE "ctrl_realtime" (
@@ -335,12 +410,50 @@ CREATE TABLE "ctrl_gateway" (
   "seen_at" timestamptz NOT NULL,
   PRIMARY KEY ("feed", "gateway")
 );
+CREATE TABLE "ctrl_archive" (
+  "archive_id" varchar(32) NOT NULL,
+  "status" varchar(32) NOT NULL,
+  "folder" varchar(500) NOT NULL,
+  "stopped_at" timestamptz,
+  PRIMARY KEY ("archive_id")
+);
+CREATE TABLE "ctrl_dedupe_past" (
+  "key_hash" varchar(32) NOT NULL,
+  "feed" varchar(64) NOT NULL,
+  "seen_at" timestamptz NOT NULL,
+  "bucket_id" bigint NOT NULL,
+  "feed_version" bigint,
+  "amounts_hash" bigint,
+  "event_time_hash" bigint,
+  "details_hash" bigint,
+  "absent" bigint,
+  PRIMARY KEY ("key_hash", "bucket_id")
+);
+CREATE INDEX "bg_ctrl_dedupe_past_ix1" ON "ctrl_dedupe_past" ("feed", "seen_at");
+CREATE TABLE "ctrl_dedupe_bucket" (
+  "bucket_id" bigint NOT NULL,
+  "feed" varchar(64) NOT NULL,
+  "seen_at" timestamptz NOT NULL,
+  "keys_version" bigint NOT NULL,
+  "kept_until" timestamptz,
+  "verdicts" bytea NOT NULL,
+  PRIMARY KEY ("bucket_id")
+);
+CREATE INDEX "bg_ctrl_dedupe_bucket_ix1" ON "ctrl_dedupe_bucket" ("feed", "keys_version", "seen_at");
+CREATE TABLE "ctrl_dedupe_pin" (
+  "key_hash" varchar(32) NOT NULL,
+  "bucket_id" bigint NOT NULL,
+  "message_no" bigint NOT NULL,
+  "feed" varchar(64) NOT NULL,
+  PRIMARY KEY ("bucket_id", "message_no", "key_hash")
+);
+CREATE INDEX "bg_ctrl_dedupe_pin_ix1" ON "ctrl_dedupe_pin" ("key_hash");
 INSERT INTO ctrl_counter (name, n) VALUES ('bg_ddl', 0);
 INSERT INTO ctrl_counter (name, n) VALUES ('bg_bucket', 0);
 INSERT INTO ctrl_counter (name, n) VALUES ('bg_deliverer', 0);
 INSERT INTO ctrl_counter (name, n) VALUES ('bg_notification', 0);
 INSERT INTO ctrl_counter (name, n) VALUES ('bg_inherited', 0);
-INSERT INTO ctrl_format (format_version) VALUES (1);
+INSERT INTO ctrl_format (format_version) VALUES (2);
 CREATE TABLE "stage_tills" (
   "bucket_id" bigint NOT NULL,
   "receipt" bigint,
@@ -357,8 +470,13 @@ CREATE TABLE "stage_tills" (
   "bg_minute" timestamptz,
   "bg_hour" timestamptz,
   "bg_day" timestamptz,
-  "bg_month" timestamptz
+  "bg_month" timestamptz,
+  "bg_arrival_no" bigint,
+  "bg_source_id" bigint,
+  "bg_source_no" bigint,
+  "bg_source_stamp" bigint
 ) PARTITION BY LIST ("bucket_id");
+ALTER TABLE "stage_tills" REPLICA IDENTITY FULL;
 INSERT INTO ctrl_column (table_name, column_name, column_type, meaning) VALUES
   ('stage_tills', 'bucket_id', 'bigint', ''),
   ('stage_tills', 'receipt', 'bigint', ''),
@@ -375,13 +493,21 @@ INSERT INTO ctrl_column (table_name, column_name, column_type, meaning) VALUES
   ('stage_tills', 'bg_minute', 'timestamp', ''),
   ('stage_tills', 'bg_hour', 'timestamp', ''),
   ('stage_tills', 'bg_day', 'timestamp', ''),
-  ('stage_tills', 'bg_month', 'timestamp', '');
+  ('stage_tills', 'bg_month', 'timestamp', ''),
+  ('stage_tills', 'bg_arrival_no', 'bigint', ''),
+  ('stage_tills', 'bg_source_id', 'bigint', ''),
+  ('stage_tills', 'bg_source_no', 'bigint', ''),
+  ('stage_tills', 'bg_source_stamp', 'bigint', '');
 CREATE TABLE "dim_till" (
   "till_key" bigint GENERATED BY DEFAULT AS IDENTITY NOT NULL,
   "till" varchar(16),
   "town" varchar(40),
   "bg_as_of" timestamptz,
   "bg_bucket_id" bigint,
+  "bg_arrival_no" bigint,
+  "bg_source_id" bigint,
+  "bg_source_no" bigint,
+  "bg_source_stamp" bigint,
   PRIMARY KEY ("till_key")
 );
 CREATE UNIQUE INDEX "bg_dim_till_key" ON "dim_till" ("till") NULLS NOT DISTINCT;
@@ -392,7 +518,11 @@ INSERT INTO ctrl_column (table_name, column_name, column_type, meaning) VALUES
   ('dim_till', 'till', 'text(16)', 'key: a business key'),
   ('dim_till', 'town', 'text(40)', ''),
   ('dim_till', 'bg_as_of', 'timestamp', ''),
-  ('dim_till', 'bg_bucket_id', 'bigint', '');
+  ('dim_till', 'bg_bucket_id', 'bigint', ''),
+  ('dim_till', 'bg_arrival_no', 'bigint', ''),
+  ('dim_till', 'bg_source_id', 'bigint', ''),
+  ('dim_till', 'bg_source_no', 'bigint', ''),
+  ('dim_till', 'bg_source_stamp', 'bigint', '');
 CREATE TABLE "fact_payment" (
   "bucket_id" bigint NOT NULL,
   "paid_at" timestamptz NOT NULL,
@@ -404,6 +534,7 @@ CREATE TABLE "fact_payment" (
   "due" date,
   "till_key" bigint
 ) PARTITION BY RANGE ("paid_at");
+ALTER TABLE "fact_payment" REPLICA IDENTITY FULL;
 INSERT INTO ctrl_column (table_name, column_name, column_type, meaning) VALUES
   ('fact_payment', 'bucket_id', 'bigint', ''),
   ('fact_payment', 'paid_at', 'timestamp', 'key: the event time of a line, partitioned'),
@@ -425,6 +556,7 @@ CREATE TABLE "till_hours" (
   "bg_count_usual" bigint,
   "bg_row_count" bigint
 );
+ALTER TABLE "till_hours" REPLICA IDENTITY FULL;
 CREATE UNIQUE INDEX "bg_till_hours_key" ON "till_hours" ("period_start", "till") NULLS NOT DISTINCT;
 INSERT INTO ctrl_column (table_name, column_name, column_type, meaning) VALUES
   ('till_hours', 'period_start', 'timestamp', 'key: the start of each hour, at line grain'),
@@ -447,6 +579,7 @@ CREATE TABLE "bg_part_till_hours" (
   "bg_count_usual" bigint,
   "bg_row_count" bigint
 );
+ALTER TABLE "bg_part_till_hours" REPLICA IDENTITY FULL;
 CREATE INDEX "bg_bg_part_till_hours_ix1" ON "bg_part_till_hours" ("bucket_id");
 CREATE INDEX "bg_bg_part_till_hours_ix2" ON "bg_part_till_hours" ("period_start");
 INSERT INTO ctrl_column (table_name, column_name, column_type, meaning) VALUES
@@ -467,7 +600,6 @@ GRANT SELECT, INSERT, UPDATE, DELETE ON "ctrl_feed" TO "gateway";
 GRANT SELECT, INSERT, UPDATE, DELETE ON "ctrl_feed_version" TO "gateway";
 GRANT SELECT, INSERT, UPDATE, DELETE ON "ctrl_bucket" TO "gateway";
 GRANT SELECT, INSERT, UPDATE, DELETE ON "ctrl_bucket_span" TO "gateway";
-GRANT SELECT, INSERT, UPDATE, DELETE ON "ctrl_receipt" TO "gateway";
 GRANT SELECT, INSERT, UPDATE, DELETE ON "ctrl_gap" TO "gateway";
 GRANT SELECT, INSERT, UPDATE, DELETE ON "ctrl_dedupe" TO "gateway";
 GRANT SELECT, INSERT, UPDATE, DELETE ON "ctrl_transfer" TO "gateway";
@@ -475,12 +607,18 @@ GRANT SELECT, INSERT, UPDATE, DELETE ON "ctrl_reject" TO "gateway";
 GRANT SELECT, INSERT, UPDATE, DELETE ON "ctrl_file" TO "gateway";
 GRANT SELECT, INSERT, UPDATE, DELETE ON "ctrl_action" TO "gateway";
 GRANT SELECT, INSERT, UPDATE, DELETE ON "ctrl_unread" TO "gateway";
+GRANT SELECT, INSERT, UPDATE, DELETE ON "ctrl_receipt" TO "gateway";
+GRANT SELECT, INSERT, UPDATE, DELETE ON "ctrl_sequence" TO "gateway";
+GRANT SELECT, INSERT, UPDATE, DELETE ON "ctrl_receipt_page" TO "gateway";
+GRANT SELECT, INSERT, UPDATE, DELETE ON "ctrl_claim" TO "gateway";
 GRANT SELECT, INSERT, UPDATE, DELETE ON "ctrl_deliverer" TO "gateway";
 GRANT SELECT, INSERT, UPDATE, DELETE ON "ctrl_bucket_deliverer" TO "gateway";
 GRANT SELECT, INSERT, UPDATE, DELETE ON "ctrl_partition" TO "gateway";
+GRANT SELECT, INSERT, UPDATE, DELETE ON "ctrl_backup_folder" TO "gateway";
 GRANT SELECT, INSERT, UPDATE, DELETE ON "ctrl_partition_bucket" TO "gateway";
 GRANT SELECT, INSERT, UPDATE, DELETE ON "ctrl_index" TO "gateway";
 GRANT SELECT, INSERT, UPDATE, DELETE ON "ctrl_insert_time" TO "gateway";
+GRANT SELECT, INSERT, UPDATE, DELETE ON "ctrl_split" TO "gateway";
 GRANT SELECT, INSERT, UPDATE, DELETE ON "ctrl_setup" TO "gateway";
 GRANT SELECT, INSERT, UPDATE, DELETE ON "ctrl_task" TO "gateway";
 GRANT SELECT, INSERT, UPDATE, DELETE ON "ctrl_run" TO "gateway";
@@ -490,6 +628,10 @@ GRANT SELECT, INSERT, UPDATE, DELETE ON "ctrl_notification" TO "gateway";
 GRANT SELECT, INSERT, UPDATE, DELETE ON "ctrl_channel" TO "gateway";
 GRANT SELECT, INSERT, UPDATE, DELETE ON "ctrl_realtime" TO "gateway";
 GRANT SELECT, INSERT, UPDATE, DELETE ON "ctrl_gateway" TO "gateway";
+GRANT SELECT, INSERT, UPDATE, DELETE ON "ctrl_archive" TO "gateway";
+GRANT SELECT, INSERT, UPDATE, DELETE ON "ctrl_dedupe_past" TO "gateway";
+GRANT SELECT, INSERT, UPDATE, DELETE ON "ctrl_dedupe_bucket" TO "gateway";
+GRANT SELECT, INSERT, UPDATE, DELETE ON "ctrl_dedupe_pin" TO "gateway";
 ALTER TABLE "stage_tills" OWNER TO "gateway";
 GRANT SELECT, INSERT, UPDATE, DELETE ON "dim_till" TO "gateway";
 ALTER TABLE "fact_payment" OWNER TO "gateway";

@@ -21,6 +21,8 @@ CREATE TABLE "ctrl_feed" (
   "commit_no" INTEGER NOT NULL,
   "pruned_commit_no" INTEGER NOT NULL,
   "pruned_bucket_id" INTEGER NOT NULL,
+  "pruned_latest_record" TEXT,
+  "pruned_delivered_at" TEXT,
   "message_count" INTEGER NOT NULL,
   "loaded_count" INTEGER NOT NULL,
   "reject_count" INTEGER NOT NULL,
@@ -42,6 +44,7 @@ CREATE TABLE "ctrl_feed" (
   "reject_floor" INTEGER,
   "sampled_bucket_id" INTEGER,
   "committed_at" TEXT,
+  "behind_since" TEXT,
   PRIMARY KEY ("feed")
 );
 CREATE TABLE "ctrl_feed_version" (
@@ -94,14 +97,6 @@ CREATE TABLE "ctrl_bucket_span" (
   "spans" BLOB NOT NULL,
   PRIMARY KEY ("bucket_id", "scope")
 );
-CREATE TABLE "ctrl_receipt" (
-  "feed" TEXT NOT NULL,
-  "scope" TEXT NOT NULL,
-  "commit_no" INTEGER NOT NULL,
-  "receipts" BLOB NOT NULL,
-  "confirmed_at" TEXT,
-  PRIMARY KEY ("feed", "scope")
-);
 CREATE TABLE "ctrl_gap" (
   "feed" TEXT NOT NULL,
   "scope" TEXT NOT NULL,
@@ -109,6 +104,7 @@ CREATE TABLE "ctrl_gap" (
   "first_seq" INTEGER NOT NULL,
   "last_seq" INTEGER NOT NULL,
   "found_at" TEXT NOT NULL,
+  "possible" INTEGER,
   PRIMARY KEY ("feed", "scope", "born", "first_seq")
 );
 CREATE TABLE "ctrl_dedupe" (
@@ -116,6 +112,10 @@ CREATE TABLE "ctrl_dedupe" (
   "feed" TEXT NOT NULL,
   "seen_at" TEXT NOT NULL,
   "bucket_id" INTEGER NOT NULL,
+  "feed_version" INTEGER,
+  "amounts_hash" INTEGER,
+  "event_time_hash" INTEGER,
+  "details_hash" INTEGER,
   PRIMARY KEY ("key_hash")
 );
 CREATE INDEX "bg_ctrl_dedupe_ix1" ON "ctrl_dedupe" ("feed", "seen_at");
@@ -135,6 +135,8 @@ CREATE TABLE "ctrl_reject" (
   "payload" BLOB NOT NULL,
   "envelope" BLOB NOT NULL,
   "rejected_at" TEXT NOT NULL,
+  "first_rejected_at" TEXT,
+  "key_version" INTEGER,
   PRIMARY KEY ("bucket_id", "message_no")
 );
 CREATE TABLE "ctrl_file" (
@@ -155,6 +157,9 @@ CREATE TABLE "ctrl_file" (
   "head" TEXT NOT NULL,
   "problem" TEXT NOT NULL,
   "written_at" TEXT NOT NULL,
+  "last_start" INTEGER,
+  "records_sum" INTEGER,
+  "record_sample" TEXT,
   PRIMARY KEY ("feed", "file_key")
 );
 CREATE TABLE "ctrl_action" (
@@ -167,6 +172,7 @@ CREATE TABLE "ctrl_action" (
   "reason" TEXT NOT NULL,
   "acted_at" TEXT NOT NULL,
   "in_force" INTEGER NOT NULL,
+  "detail" TEXT,
   PRIMARY KEY ("feed", "action_no")
 );
 CREATE INDEX "bg_ctrl_action_ix1" ON "ctrl_action" ("feed", "in_force");
@@ -177,6 +183,53 @@ CREATE TABLE "ctrl_unread" (
   "seen_count" INTEGER NOT NULL,
   "seen_at" TEXT NOT NULL,
   PRIMARY KEY ("feed", "field_name")
+);
+CREATE TABLE "ctrl_receipt" (
+  "feed" TEXT NOT NULL,
+  "scope" TEXT NOT NULL,
+  "commit_no" INTEGER NOT NULL,
+  "receipts" BLOB NOT NULL,
+  "confirmed_at" TEXT,
+  PRIMARY KEY ("feed", "scope")
+);
+CREATE TABLE "ctrl_sequence" (
+  "feed" TEXT NOT NULL,
+  "scope" TEXT NOT NULL,
+  "commit_no" INTEGER NOT NULL,
+  "highest_seq" INTEGER NOT NULL,
+  "newest_stamp" INTEGER NOT NULL,
+  "passed_seq" INTEGER NOT NULL,
+  "shared_to" INTEGER NOT NULL,
+  "doubt_to" INTEGER NOT NULL,
+  "born" INTEGER NOT NULL,
+  "born_commit" INTEGER NOT NULL,
+  "marked_at" INTEGER NOT NULL,
+  "mark_commit" INTEGER NOT NULL,
+  "created" INTEGER NOT NULL,
+  "filter_hash" INTEGER NOT NULL,
+  "stored_seq" INTEGER NOT NULL,
+  "dense" INTEGER NOT NULL,
+  "deleted_count" INTEGER NOT NULL,
+  "ranges_to" INTEGER,
+  "ranges" BLOB,
+  PRIMARY KEY ("feed", "scope")
+);
+CREATE TABLE "ctrl_receipt_page" (
+  "feed" TEXT NOT NULL,
+  "scope" TEXT NOT NULL,
+  "last_seq" INTEGER NOT NULL,
+  "commit_no" INTEGER NOT NULL,
+  "first_seq" INTEGER NOT NULL,
+  "dense" INTEGER NOT NULL,
+  "receipts" BLOB NOT NULL,
+  PRIMARY KEY ("feed", "scope", "last_seq", "commit_no")
+);
+CREATE TABLE "ctrl_claim" (
+  "feed" TEXT NOT NULL,
+  "owner_id" TEXT NOT NULL,
+  "token" TEXT NOT NULL,
+  "generation" INTEGER NOT NULL,
+  PRIMARY KEY ("feed")
 );
 CREATE TABLE "ctrl_deliverer" (
   "deliverer_id" INTEGER NOT NULL,
@@ -204,6 +257,9 @@ CREATE TABLE "ctrl_bucket_deliverer" (
   "retry_at" TEXT,
   "rows_per_sec" REAL,
   "last_error" TEXT,
+  "leased_by" TEXT,
+  "leased_until" TEXT,
+  "replaced_count" INTEGER,
   PRIMARY KEY ("bucket_id", "deliverer_id")
 );
 CREATE INDEX "bg_ctrl_bucket_deliverer_ix1" ON "ctrl_bucket_deliverer" ("deliverer_id", "status", "bucket_id");
@@ -216,7 +272,17 @@ CREATE TABLE "ctrl_partition" (
   "changed_at" TEXT,
   "backed_up_as_of" TEXT,
   "kept_until" TEXT,
+  "backup_stamp" TEXT,
+  "shared_name" TEXT,
+  "shared_starts_at" TEXT,
+  "shared_ends_at" TEXT,
   PRIMARY KEY ("table_name", "starts_at")
+);
+CREATE TABLE "ctrl_backup_folder" (
+  "feed" TEXT NOT NULL,
+  "folder_id" TEXT NOT NULL,
+  "path" TEXT NOT NULL,
+  PRIMARY KEY ("feed")
 );
 CREATE TABLE "ctrl_partition_bucket" (
   "table_name" TEXT NOT NULL,
@@ -239,6 +305,13 @@ CREATE TABLE "ctrl_insert_time" (
   "insert_no" INTEGER NOT NULL,
   "microseconds" INTEGER NOT NULL,
   PRIMARY KEY ("table_name", "insert_no")
+);
+CREATE TABLE "ctrl_split" (
+  "table_name" TEXT NOT NULL,
+  "partition_name" TEXT NOT NULL,
+  "feed_version" INTEGER NOT NULL,
+  "difference" TEXT NOT NULL,
+  PRIMARY KEY ("table_name")
 );
 CREATE TABLE "ctrl_setup" (
   "feed" TEXT NOT NULL,
@@ -314,6 +387,7 @@ CREATE TABLE "ctrl_channel" (
   "attempts" INTEGER NOT NULL,
   "taken_until" TEXT NOT NULL,
   "last_error" TEXT,
+  "taken_by" TEXT,
   PRIMARY KEY ("feed", "channel")
 );
 CREATE TABLE "ctrl_realtime" (
@@ -337,12 +411,50 @@ CREATE TABLE "ctrl_gateway" (
   "seen_at" TEXT NOT NULL,
   PRIMARY KEY ("feed", "gateway")
 );
+CREATE TABLE "ctrl_archive" (
+  "archive_id" TEXT NOT NULL,
+  "status" TEXT NOT NULL,
+  "folder" TEXT NOT NULL,
+  "stopped_at" TEXT,
+  PRIMARY KEY ("archive_id")
+);
+CREATE TABLE "ctrl_dedupe_past" (
+  "key_hash" TEXT NOT NULL,
+  "feed" TEXT NOT NULL,
+  "seen_at" TEXT NOT NULL,
+  "bucket_id" INTEGER NOT NULL,
+  "feed_version" INTEGER,
+  "amounts_hash" INTEGER,
+  "event_time_hash" INTEGER,
+  "details_hash" INTEGER,
+  "absent" INTEGER,
+  PRIMARY KEY ("key_hash", "bucket_id")
+);
+CREATE INDEX "bg_ctrl_dedupe_past_ix1" ON "ctrl_dedupe_past" ("feed", "seen_at");
+CREATE TABLE "ctrl_dedupe_bucket" (
+  "bucket_id" INTEGER NOT NULL,
+  "feed" TEXT NOT NULL,
+  "seen_at" TEXT NOT NULL,
+  "keys_version" INTEGER NOT NULL,
+  "kept_until" TEXT,
+  "verdicts" BLOB NOT NULL,
+  PRIMARY KEY ("bucket_id")
+);
+CREATE INDEX "bg_ctrl_dedupe_bucket_ix1" ON "ctrl_dedupe_bucket" ("feed", "keys_version", "seen_at");
+CREATE TABLE "ctrl_dedupe_pin" (
+  "key_hash" TEXT NOT NULL,
+  "bucket_id" INTEGER NOT NULL,
+  "message_no" INTEGER NOT NULL,
+  "feed" TEXT NOT NULL,
+  PRIMARY KEY ("bucket_id", "message_no", "key_hash")
+);
+CREATE INDEX "bg_ctrl_dedupe_pin_ix1" ON "ctrl_dedupe_pin" ("key_hash");
 INSERT INTO ctrl_counter (name, n) VALUES ('bg_ddl', 0);
 INSERT INTO ctrl_counter (name, n) VALUES ('bg_bucket', 0);
 INSERT INTO ctrl_counter (name, n) VALUES ('bg_deliverer', 0);
 INSERT INTO ctrl_counter (name, n) VALUES ('bg_notification', 0);
 INSERT INTO ctrl_counter (name, n) VALUES ('bg_inherited', 0);
-INSERT INTO ctrl_format (format_version) VALUES (1);
+INSERT INTO ctrl_format (format_version) VALUES (2);
 INSERT INTO ctrl_column (table_name, column_name, column_type, meaning) VALUES
   ('stage_tills', 'bucket_id', 'bigint', ''),
   ('stage_tills', 'receipt', 'bigint', ''),
@@ -359,13 +471,21 @@ INSERT INTO ctrl_column (table_name, column_name, column_type, meaning) VALUES
   ('stage_tills', 'bg_minute', 'timestamp', ''),
   ('stage_tills', 'bg_hour', 'timestamp', ''),
   ('stage_tills', 'bg_day', 'timestamp', ''),
-  ('stage_tills', 'bg_month', 'timestamp', '');
+  ('stage_tills', 'bg_month', 'timestamp', ''),
+  ('stage_tills', 'bg_arrival_no', 'bigint', ''),
+  ('stage_tills', 'bg_source_id', 'bigint', ''),
+  ('stage_tills', 'bg_source_no', 'bigint', ''),
+  ('stage_tills', 'bg_source_stamp', 'bigint', '');
 CREATE TABLE "dim_till" (
   "till_key" INTEGER NOT NULL,
   "till" TEXT,
   "town" TEXT,
   "bg_as_of" TEXT,
   "bg_bucket_id" INTEGER,
+  "bg_arrival_no" INTEGER,
+  "bg_source_id" INTEGER,
+  "bg_source_no" INTEGER,
+  "bg_source_stamp" INTEGER,
   PRIMARY KEY ("till_key")
 );
 CREATE UNIQUE INDEX "bg_dim_till_key" ON "dim_till" ("till");
@@ -376,7 +496,11 @@ INSERT INTO ctrl_column (table_name, column_name, column_type, meaning) VALUES
   ('dim_till', 'till', 'text(16)', 'key: a business key'),
   ('dim_till', 'town', 'text(40)', ''),
   ('dim_till', 'bg_as_of', 'timestamp', ''),
-  ('dim_till', 'bg_bucket_id', 'bigint', '');
+  ('dim_till', 'bg_bucket_id', 'bigint', ''),
+  ('dim_till', 'bg_arrival_no', 'bigint', ''),
+  ('dim_till', 'bg_source_id', 'bigint', ''),
+  ('dim_till', 'bg_source_no', 'bigint', ''),
+  ('dim_till', 'bg_source_stamp', 'bigint', '');
 CREATE TABLE "fact_payment" (
   "bucket_id" INTEGER NOT NULL,
   "paid_at" TEXT NOT NULL,

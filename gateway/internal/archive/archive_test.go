@@ -48,7 +48,7 @@ func fill(t *testing.T, a *Archive, messages ...source.Message) (*Journal, *buck
 }
 
 func original(id int64, startedAt time.Time) sink.Original {
-	return sink.Original{Bucket: sink.Bucket{ID: id, Feed: "notes", StartedAt: startedAt}, Mark: &bucketer.Mark{Scope: "s", Last: 7}}
+	return sink.Original{Bucket: sink.Bucket{ID: id, Feed: "notes", StartedAt: startedAt}, FeedVersion: 7}
 }
 
 func files(t *testing.T, a *Archive) []File {

@@ -58,6 +58,35 @@ func (m Marks) Revives(retractedAt time.Time) bool {
 	return !retractedAt.IsZero() && !m.Retracted && m.ReplayedAt.After(retractedAt)
 }
 
+// LackedRetraction returns a retracted bucket that the warehouse does not have, or zero. Without its receipts,
+// a source that still has those messages would bring them back.
+func (a *Archive) LackedRetraction(ctx context.Context, feed *sink.Feed) (bucket int64, _ error) {
+	if behind, err := feed.IsBehind(ctx); err != nil || !behind {
+		return 0, err
+	}
+	forgotten, err := feed.Forgotten(ctx)
+	if err != nil {
+		return 0, err
+	}
+	files, err := a.Files()
+	if err != nil {
+		return 0, err
+	}
+	for _, file := range slices.DeleteFunc(files, func(f File) bool { return f.ID <= forgotten }) {
+		marks, err := file.Marks()
+		if err != nil {
+			return 0, err
+		}
+		if !marks.Retracted {
+			continue
+		}
+		if logged, err := feed.Find(ctx, file.ID, file.StartedAt); err != nil || logged.ID == 0 {
+			return file.ID, err
+		}
+	}
+	return 0, nil
+}
+
 // markFromLog marks those of some files, in the order of their ids, whose buckets were retracted or published.
 func (a *Archive) markFromLog(ctx context.Context, feed *sink.Feed, files []File) error {
 	logged, err := feed.Store().Archivable(ctx, a.feed)

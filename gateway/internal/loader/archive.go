@@ -19,7 +19,15 @@ func (l *Loader) openArchive(ctx context.Context) error {
 	if err := l.Archive.Try(); err != nil {
 		return err
 	}
-	return l.Archive.Join(ctx, l.Feed)
+	if err := l.Archive.Join(ctx, l.Feed); err != nil {
+		return err
+	}
+	retracted, err := l.Archive.LackedRetraction(ctx, l.Feed)
+	if err != nil || retracted == 0 {
+		return err
+	}
+	return source.SetupErrorf("the archive has buckets that this database lacks, and loading could bring back the messages of bucket %d, "+
+		"which is retracted; first run `bucketgate replay %s --all --missing`", retracted, l.Feed.Name)
 }
 
 // journal has the archive keep the messages of a load.

@@ -27,7 +27,6 @@ type feedReplay struct {
 	replayer  sink.ArchiveReplayer
 
 	transfers map[int64]sink.Transfers // by the bucket that had the rejects
-	broken    bool                     // the warehouse may lack a bucket that the replay has gone past
 	tooOld    IDs                      // the selected buckets that the log has forgotten
 	absent    []IDs                    // the selected buckets that the archive lacks
 	previous  int64                    // the bucket before the one at hand
@@ -82,14 +81,9 @@ type archived struct {
 
 func (f *feedReplay) replay(ctx context.Context, file archive.File) (done outcome, err error) {
 	defer func() { f.previous = file.ID }()
-	unbroken := !f.broken
-	f.broken = true // until the warehouse turns out to have this bucket
 	b, err := f.selected(ctx, file)
 	if err != nil {
 		return done, err
-	}
-	if file.ID <= f.forgotten || b.logged.ID != 0 {
-		f.broken = !unbroken
 	}
 	if pass, err := f.passesOver(ctx, b); err != nil || pass {
 		return done, cmp.Or(err, errPassed)
@@ -101,9 +95,7 @@ func (f *feedReplay) replay(ctx context.Context, file archive.File) (done outcom
 		f.noteAbsent(file)
 		return done, errPassed
 	}
-	if done.Replayed, err = f.stage(ctx, b, unbroken); err == nil {
-		f.broken = !unbroken
-	}
+	done.Replayed, err = f.stage(ctx, b)
 	return done, err
 }
 
@@ -179,8 +171,8 @@ func (f *feedReplay) noteAbsent(file archive.File) {
 	}
 }
 
-func (f *feedReplay) stage(ctx context.Context, b archived, unbroken bool) (done sink.Replayed, err error) {
-	replay := sink.Replay{Deliverer: f.Deliverer, Transfers: f.transfers[b.ID], Retracted: f.staysOut(b), Unbroken: unbroken}
+func (f *feedReplay) stage(ctx context.Context, b archived) (done sink.Replayed, err error) {
+	replay := sink.Replay{Deliverer: f.Deliverer, Transfers: f.transfers[b.ID], Retracted: f.staysOut(b)}
 	replay.Revive = f.names(b.ID) || b.marks.Revives(b.logged.RetractedAt)
 	if replay.Original, replay.Contents, err = loader.Reread(f.feed, b.File); err != nil {
 		return done, fileError{err}

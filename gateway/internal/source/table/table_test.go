@@ -212,7 +212,7 @@ func TestTheReaderPassesARollbackButNoOpenTransaction(t *testing.T) {
 	}
 	settles := func(r bucketer.Receipt) bool {
 		a.expect(session)
-		return table.SettledTo(session.Session) >= r.Seq
+		return table.SettledTo(session.Session.(bodySession).Session) >= r.Seq
 	}
 	unrelated := begin("CREATE TABLE others AS SELECT 1")
 	must(t, begin("INSERT INTO notes (body) VALUES ('undone')").Rollback())
@@ -246,7 +246,7 @@ func TestARestoredDatabaseRepeatsNoChangeAndHidesNone(t *testing.T) {
 	ledger.Commit(before)
 	sourcetest.Eventually(t, "the reader passes both", func() bool {
 		a.expect(session)
-		return table.SettledTo(session.Session) == before.Receipts[1].Seq
+		return table.SettledTo(session.Session.(bodySession).Session) == before.Receipts[1].Seq
 	})
 
 	a.exec(`INSERT INTO bg_changes_notes TABLE saved_changes; UPDATE bg_capture_notes SET ack_count = 0, settled_no = 0;
