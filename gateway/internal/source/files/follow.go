@@ -124,7 +124,7 @@ func (w *follower) advance(t *tail) error {
 		}
 		if err == nil {
 			skipPast(t.file, starts...)
-			err = w.checkSuccessor(t.file, handle)
+			err = w.checkSuccessor(t.file, t.at.name, handle)
 		}
 		if err != nil {
 			_ = handle.Close()
@@ -138,12 +138,12 @@ func (w *follower) advance(t *tail) error {
 
 // checkSuccessor finds a file that was edited rather than rotated. Only where records have their own time does it mean
 // anything that they recur.
-func (w *follower) checkSuccessor(f *bucketer.File, handle *os.File) error {
+func (w *follower) checkSuccessor(f *bucketer.File, name string, handle *os.File) error {
 	earlier, eventTime := w.predecessor(f), &w.feed.Columns[w.feed.EventTime]
 	if f.Records > 0 || earlier == nil || earlier.Inode != 0 || eventTime.IsLoadTime() || eventTime.Meta != "" {
 		return nil
 	}
-	return w.compare(f, earlier, w.breathing(io.NewSectionReader(handle, 0, math.MaxInt64)))
+	return w.compare(f, earlier, name, w.breathing(io.NewSectionReader(handle, 0, math.MaxInt64)))
 }
 
 func (w *follower) wholeAt(path string) []*bucketer.File {

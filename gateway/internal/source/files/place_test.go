@@ -268,3 +268,29 @@ func TestSkipCannotPassOverAFileWithoutLines(t *testing.T) {
 		t.Errorf("got the problems %q", problems)
 	}
 }
+
+func TestRecordsThatGiveNoRowsMayRecur(t *testing.T) {
+	const typed = "format: csv\nrecord_type: kind\ncolumns: {kind: {type: text(1), expr: 'id in [\"HEAD\", \"END\"] ? \"t\" : \"d\"'}, id: text(9)}\n"
+	for name, feed := range map[string]string{
+		"rejected":    "format: csv\ncolumns: {id: int}",
+		"filtered":    "format: csv\ncolumns: {id: text(9)}\nfilter: id != 'HEAD' && id != 'END'",
+		"undelivered": typed + "records: {d: {}, t: {}}\ndeliver: {fact_d: {kind: fact, record: d}}",
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := newRig(t, "*", "false")
+			r.use(feed)
+			load := func(ids string) {
+				r.Helper()
+				r.write("a", "id\nHEAD\n"+ids+"END\n")
+				r.expect("HEAD " + ids + " END")
+			}
+			load("")
+			load("1\n")
+			load("20\n")
+			r.forgetPlaces()
+			load("300\n")
+			r.write("a", "id\nHEAD\n4\n300\nEND\n")
+			r.expectWaiting(revised)
+		})
+	}
+}

@@ -4,9 +4,11 @@ import (
 	"errors"
 	"io"
 	"slices"
+	"time"
 
 	"github.com/bucketgate/bucketgate/bucketer"
 	"github.com/bucketgate/bucketgate/gateway/internal/format"
+	"github.com/bucketgate/bucketgate/gateway/internal/source"
 	"github.com/bucketgate/bucketgate/schema"
 )
 
@@ -25,11 +27,12 @@ func (c *catalog) predecessor(f *bucketer.File) *bucketer.File {
 
 // compare holds the records of a file that has had none taken against those of its predecessor. If it starts with
 // them all, it goes on from there. If it has most of them in some other way, it fails with errRevised.
-func (s *session) compare(f, earlier *bucketer.File, file io.Reader) error {
+// Records that give no row, such as a trailer that every file has, cannot count twice and are left out.
+func (s *session) compare(f, earlier *bucketer.File, name string, file io.Reader) error {
 	from := &watchedReader{from: file}
-	reader := format.NewReader(s.feed, from)
+	reader, decoder := format.NewReader(s.feed, from), format.New(s.feed)
 	var seen summary
-	recurring, sample := map[uint32]bool{}, earlier.Sample
+	recurring, sample := map[uint32]bool{}, slices.Clone(earlier.Sample)
 	if len(sample) == 0 { // release 0.1.0 stored none
 		sample = []uint32{earlier.LastRecord}
 	}
@@ -47,14 +50,34 @@ func (s *session) compare(f, earlier *bucketer.File, file io.Reader) error {
 			seen.describe(f)
 			return nil
 		}
-		if _, sampled := slices.BinarySearch(sample, seen.last); sampled {
+		i, sampled := slices.BinarySearch(sample, seen.last)
+		if !sampled || recurring[seen.last] {
+			continue
+		}
+		m.Subject, m.ArrivedAt = name, time.Unix(0, f.Modified)
+		if s.givesRows(decoder, m) {
 			recurring[seen.last] = true
+		} else {
+			sample = slices.Delete(sample, i, i+1)
 		}
 	}
 	if 2*len(recurring) > len(sample) && !takesSnapshots(s.feed) {
 		return errRevised
 	}
 	return nil
+}
+
+// givesRows reports whether a record is neither rejected, nor filtered, nor of a type that no deliverer takes.
+func (s *session) givesRows(decoder format.Decoder, m *source.Message) bool {
+	decoded, err := decoder.Decode(m)
+	if err != nil || decoded.Filtered() {
+		return false
+	}
+	if len(s.feed.Records) == 0 || len(s.feed.Deliverers) == 0 {
+		return true
+	}
+	record := string(decoded.Rows[0][s.feed.RecordType].Text())
+	return slices.ContainsFunc(s.feed.Deliverers, func(d schema.Deliverer) bool { return d.Takes(record) })
 }
 
 // takesSnapshots reports whether a feed is made for records that come again: it drops them, keeps only the latest,

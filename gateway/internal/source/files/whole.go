@@ -72,7 +72,7 @@ func (s *session) identify(e entry) (f bucketer.File, _ error) {
 	}
 	skipPast(&f, slices.Concat(starts, s.byScope[f.Scope])...)
 	if earlier := s.predecessor(&f); earlier != nil && f.Records == 0 {
-		if err = s.compare(&f, earlier, fromStart()); errors.Is(err, errRevised) {
+		if err = s.compare(&f, earlier, e.name, fromStart()); errors.Is(err, errRevised) {
 			f.Problem, err = err.Error(), nil
 		}
 	}
