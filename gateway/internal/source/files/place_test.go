@@ -294,3 +294,12 @@ func TestRecordsThatGiveNoRowsMayRecur(t *testing.T) {
 		})
 	}
 }
+
+func TestASnapshotThatGainsARecordLoadsWhole(t *testing.T) {
+	r := newRig(t, "*", "false")
+	r.use("columns: {id: int, at: {type: timestamp, from: $arrived_at}}\nevent_time: at")
+	r.write("a", `[{"id":1}]`)
+	r.expect(`{"id":1}`)
+	r.write("a", `[{"id":1},{"id":2}]`)
+	r.expect(`{"id":1} {"id":2}`)
+}

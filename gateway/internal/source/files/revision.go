@@ -29,6 +29,9 @@ func (c *catalog) predecessor(f *bucketer.File) *bucketer.File {
 // them all, it goes on from there. If it has most of them in some other way, it fails with errRevised.
 // Records that give no row, such as a trailer that every file has, cannot count twice and are left out.
 func (s *session) compare(f, earlier *bucketer.File, name string, file io.Reader) error {
+	if s.feed.Columns[s.feed.EventTime].Meta == schema.MetaArrivedAt { // each is dated by its file, so none recurs
+		return nil
+	}
 	from := &watchedReader{from: file}
 	reader, decoder := format.NewReader(s.feed, from), format.New(s.feed)
 	var seen summary
@@ -80,12 +83,10 @@ func (s *session) givesRows(decoder format.Decoder, m *source.Message) bool {
 	return slices.ContainsFunc(s.feed.Deliverers, func(d schema.Deliverer) bool { return d.Takes(record) })
 }
 
-// takesSnapshots reports whether a feed is made for records that come again: it drops them, keeps only the latest,
-// or dates each by its file.
+// takesSnapshots reports whether a feed is made for records that come again: it drops them, or keeps only the latest.
 func takesSnapshots(feed *schema.Feed) bool {
 	keepsEach := func(d schema.Deliverer) bool { return d.Dimension == nil }
-	return feed.Dedupe != nil || feed.Columns[feed.EventTime].Meta == schema.MetaArrivedAt ||
-		len(feed.Deliverers) > 0 && !slices.ContainsFunc(feed.Deliverers, keepsEach)
+	return feed.Dedupe != nil || len(feed.Deliverers) > 0 && !slices.ContainsFunc(feed.Deliverers, keepsEach)
 }
 
 // awaitsDecision reports whether a file of a scope can go no further, and only loading it again can finish it.
