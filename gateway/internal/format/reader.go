@@ -53,7 +53,7 @@ func (r *Reader) Next() (*source.Message, error) {
 	r.err = r.next()
 	// A failed read may have cut a record short. Only damage in the file itself will be there the next time too.
 	if failure := r.in.failure(); failure != nil {
-		if r.err = failure; errors.Is(failure, errBrokenGzip) {
+		if r.err = failure; errors.Is(failure, ErrBrokenGzip) {
 			r.err, r.message.Flaw = io.EOF, failure
 			r.line, r.start = r.in.line, r.in.offset-int64(len(r.message.Payload))+1
 			r.message.Payload = append(r.message.Payload, r.in.data...)

@@ -131,7 +131,8 @@ func looksWestern(text []byte) bool {
 	return true
 }
 
-var errBrokenGzip = errors.New("the rest of the file is lost to broken gzip")
+// ErrBrokenGzip is the flaw of the last message of a file whose gzip is damaged or cut short.
+var ErrBrokenGzip = errors.New("the rest of the file is lost to broken gzip")
 
 // unzipper tells damage in a gzip file from a failure to read it.
 type unzipper struct {
@@ -149,5 +150,5 @@ func (u *unzipper) Read(into []byte) (n int, err error) {
 	if err == nil || errors.Is(err, io.EOF) {
 		return n, err
 	}
-	return n, cmp.Or(u.file.failure(), fmt.Errorf("%w: %w", errBrokenGzip, err))
+	return n, cmp.Or(u.file.failure(), fmt.Errorf("%w: %w", ErrBrokenGzip, err))
 }

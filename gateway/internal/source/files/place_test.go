@@ -1,6 +1,8 @@
 package files
 
 import (
+	"bytes"
+	"compress/gzip"
 	"fmt"
 	"os"
 	"strings"
@@ -302,4 +304,23 @@ func TestASnapshotThatGainsARecordLoadsWhole(t *testing.T) {
 	r.expect(`{"id":1}`)
 	r.write("a", `[{"id":1},{"id":2}]`)
 	r.expect(`{"id":1} {"id":2}`)
+}
+
+func TestACompressedFileThatWasCutShortGoesOnWithTheBrokenRecord(t *testing.T) {
+	var packed bytes.Buffer
+	w := gzip.NewWriter(&packed)
+	r := newRig(t, "*", "false")
+	r.useFormat("csv")
+	for _, c := range []struct{ part, loaded string }{{"id\n1\n12", "1 !12"}, {"50\n3", "1250 !3"}, {"\n4\n", "3 4 !"}} {
+		_, err := w.Write([]byte(c.part))
+		r.must(err)
+		r.must(w.Flush())
+		r.write("a", packed.String())
+		r.expect(c.loaded)
+	}
+	_, err := w.Write([]byte("5\n"))
+	r.must(err)
+	r.must(w.Close())
+	r.write("a", packed.String())
+	r.expect("5")
 }

@@ -37,7 +37,7 @@ func (r *records) take(m *source.Message) error {
 		return errClosed
 	}
 	f, before := r.file, r.seen
-	r.seen.add(m.Payload, r.reader.Start())
+	r.seen.add(m, r.reader.Start())
 	m.Subject, m.ArrivedAt = r.name, time.Unix(0, f.Modified)
 	if !r.resumed {
 		if isNew, err := r.resume(m, before); !isNew {

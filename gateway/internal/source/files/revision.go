@@ -47,7 +47,7 @@ func (s *session) compare(f, earlier *bucketer.File, name string, file io.Reader
 		if err != nil { // if the feed cannot read the file, taking it says so
 			break
 		}
-		seen.add(m.Payload, reader.Start())
+		seen.add(m, reader.Start())
 		if earlier.LastStart > 0 && seen.last == earlier.LastRecord && seen.sum == earlier.RecordsSum {
 			f.Records = seen.count
 			seen.describe(f)

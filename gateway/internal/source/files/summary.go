@@ -1,11 +1,14 @@
 package files
 
 import (
+	"errors"
 	"hash/crc32"
 	"math/bits"
 	"slices"
 
 	"github.com/bucketgate/bucketgate/bucketer"
+	"github.com/bucketgate/bucketgate/gateway/internal/format"
+	"github.com/bucketgate/bucketgate/gateway/internal/source"
 )
 
 // sampleSize is how many records stand for a file when another is held against it.
@@ -31,7 +34,12 @@ func chain(sum, record uint32) uint32 {
 	return bits.RotateLeft32(sum^record, 13)*odd + 1
 }
 
-func (s *summary) add(record []byte, start int64) {
+// add counts what is left of a broken gzip as an empty record: it is a reject, so the whole may load if it comes.
+func (s *summary) add(m *source.Message, start int64) {
+	record := m.Payload
+	if errors.Is(m.Flaw, format.ErrBrokenGzip) {
+		record = nil
+	}
 	s.count++
 	s.last, s.lastStart = checksum(record), start
 	s.sum = chain(s.sum, s.last)
