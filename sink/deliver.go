@@ -38,6 +38,8 @@ type Deliverer struct {
 	*schema.Deliverer
 	// RetriesDueBy, if set, leaves out retries that fall due later, so that a pass over failing buckets has an end.
 	RetriesDueBy time.Time
+	// LastBucket, if set, leaves out later buckets, so that a pass beside a busy gateway has an end.
+	LastBucket int64
 	// Paced makes the first stage of a realtime deliverer take buckets at its interval, and not as they come.
 	Paced bool
 	// Outlet takes the rows of a deliverer that leads out of the database.

@@ -40,7 +40,7 @@ func (d *Deliverer) next(ctx context.Context) (_ Bucket, found bool, err error) 
 		pick = d.pickOldest
 	}
 	id, err := pick(ctx, cmp.Or(d.RetriesDueBy, s.Now()))
-	if err != nil || id == noBucket {
+	if err != nil || id == noBucket || d.LastBucket > 0 && id > d.LastBucket {
 		return Bucket{}, false, err
 	}
 	// Asked after the pick, so that a bucket committed in between cannot slip past an earlier priority.

@@ -24,6 +24,7 @@ var errFenced = errors.New("receipts were pruned that this gateway had not read,
 type Ledger struct {
 	feed      *Feed
 	id        string // tells its rows of ctrl_file from those of other ledgers
+	setBacks  int64  // the store's, when it was opened
 	filesSeen int64  // the last commit known when ctrl_file was read
 
 	mu        sync.RWMutex
@@ -38,6 +39,7 @@ type Ledger struct {
 // OpenLedger reads the feed's receipts.
 func (f *Feed) OpenLedger(ctx context.Context) (*Ledger, error) {
 	l := &Ledger{feed: f, id: rand.Text(), progress: map[string]bucketer.Progress{}, scopes: map[string]int64{}, digests: map[int64][]bucketer.Digest{}}
+	l.setBacks = f.store.setBacks.Load()
 	err := f.store.read.one(ctx, "SELECT commit_no FROM ctrl_feed WHERE feed = ?", args{f.Name}, &l.seen)
 	if err == nil {
 		// The queue has removed for good the messages of confirmed digests, so they cannot reach a new loader.

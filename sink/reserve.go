@@ -2,16 +2,23 @@ package sink
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 
 	"github.com/bucketgate/bucketgate/sink/internal/dialect"
 )
 
+// errSetBack ends every loader's session, since the next begins by setting the archive's ids aside.
+var errSetBack = errors.New("the database gives out a bucket's id again, so it has been set back; this gateway gives its messages back")
+
 // Reserve gives a closed bucket its id. Calling it in fill order keeps the ids in that order.
 func (l *Ledger) Reserve(ctx context.Context, load *Load) (err error) {
 	if load.Bucket.Tally().Messages == 0 {
 		return nil
+	}
+	if l.setBacks != l.feed.store.setBacks.Load() {
+		return errSetBack
 	}
 	if detacher := l.feed.store.dialect.Detacher(); detacher != nil {
 		load.ID, err = l.feed.reserveCreated(ctx, detacher)
@@ -25,12 +32,28 @@ func (l *Ledger) Reserve(ctx context.Context, load *Load) (err error) {
 }
 
 func (f *Feed) reserveNew(ctx context.Context) (id int64, err error) {
-	err = f.store.transact(ctx, patient, func(tx *transaction) (err error) {
+	s := f.store
+	known := s.lastID.Load()
+	err = s.transact(ctx, patient, func(tx *transaction) (err error) {
 		if id, err = tx.take(ctx, bucketCounter, 1); err != nil {
 			return err
 		}
-		return tx.exec(ctx, "INSERT INTO ctrl_bucket (bucket_id, feed, status, started_at) VALUES (?, ?, 'loading', ?)", id, f.Name, f.store.Now())
+		if id <= known {
+			s.setBacks.Add(1)
+			s.lastID.Store(0)
+			return errSetBack
+		}
+		return tx.exec(ctx, "INSERT INTO ctrl_bucket (bucket_id, feed, status, started_at) VALUES (?, ?, 'loading', ?)", id, f.Name, s.Now())
 	})
+	if err == nil {
+		s.lastID.Store(id)
+	}
+	return id, err
+}
+
+// LastBucketID returns the highest id that any feed's bucket has been given.
+func (s *Store) LastBucketID(ctx context.Context) (id int64, err error) {
+	err = s.read.one(ctx, "SELECT n FROM ctrl_counter WHERE name = ?", args{bucketCounter}, &id)
 	return id, err
 }
 

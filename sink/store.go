@@ -24,6 +24,8 @@ type Store struct {
 	lanes   lanes
 	// skew is how far the database's clock is ahead of ours. Control tables hold its time, so that gateways agree.
 	skew atomic.Int64
+	// lastID is a bucket's id that this process has been given, and setBacks how often a later one was no higher.
+	lastID, setBacks atomic.Int64
 }
 
 // Access says whether a store may change the database.

@@ -147,6 +147,7 @@ func TestLoadingWaitsForTheArchive(t *testing.T) {
 	s.expectSalesOnce(30)
 
 	s.set("ARCHIVE_RETAIN=1ms")
+	s.run("claim", "sales")
 	s.run("run", "--drain")
 	if left := s.glob(dir, "sales", "*", "*"); len(left) > 0 {
 		t.Errorf("past their retention, these are left: %v", left)

@@ -46,7 +46,7 @@ func TestAHundredIdleFeedsShareABoundedPool(t *testing.T) {
 	s.useNumberedFeeds(100, numberedFeed)
 	s.set("CLEAN_INTERVAL=")
 	gateway := s.gateway()
-	s.await("SELECT (SELECT COUNT(*) FROM ctrl_gateway), (SELECT COUNT(DISTINCT feed) FROM ctrl_receipt)", "100 100")
+	s.await("SELECT (SELECT COUNT(*) FROM ctrl_gateway), (SELECT COUNT(DISTINCT feed) FROM ctrl_sequence)", "100 100")
 	gateway.kill()
 	s.expectSessions(24 + 1)
 }

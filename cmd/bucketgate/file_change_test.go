@@ -10,7 +10,7 @@ func TestACorrectedFileWaitsUntilItIsLoadedAgain(t *testing.T) {
 		s.useFeed(fmt.Sprintf(takingsFeed, "{path: '*.csv'}", "int"))
 		s.load("takings", s.write("day.csv", "till,amount\nT1,1\nT2,200\nT3,3\n"))
 		file := s.write("day.csv", "till,amount\nT1,1\nT2,2\nT3,3\n")
-		s.start("load", "takings", file).wait(1).expectOutput("day.csv: FAILED", "would count twice", "load --again")
+		s.start("load", "takings", file).wait(1).expectOutput("day.csv: FAILED", "would count twice", "with --again")
 		s.start("status").wait(1).expectOutput("day.csv: ", "would count twice")
 		s.expect("SELECT SUM(amount) FROM fact_taking", "204")
 

@@ -52,7 +52,7 @@ func TestAMessageCountsOnceWhicheverLinesTheFilterKeeps(t *testing.T) {
 deliver: {fact_line: {kind: fact, columns: [id, qty]}, fact_order: {kind: fact, grain: message, columns: [id]}}}`)
 	s.load("orders", s.write("orders.jsonl", `{"id":1,"lines":[{"qty":1},{"qty":2},{"qty":3}]}
 {"id":2,"lines":[{"qty":1},{}]}
-{"id":3}
+{"id":3,"lines":[]}
 `))
 	s.expect("SELECT id, qty FROM fact_line ORDER BY qty", "1 2, 1 3")
 	s.expect("SELECT id FROM fact_order", "1")

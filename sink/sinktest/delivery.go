@@ -8,6 +8,7 @@ import (
 )
 
 var deliveryTests = tests{
+	"a last pass leaves later buckets":    lastPassEnds,
 	"priorities, oldest first":            priorities,
 	"two gateways race":                   racingDeliverers,
 	"a failure holds only its own bucket": failingDelivery,
@@ -148,4 +149,19 @@ func noDeliverers(s *site) {
 	g = s.start(salesColumns + "  tip: int\n")
 	g.clean(1)
 	s.start(salesColumns + "  tip: int\n" + salesFact + salesHours).expectSales(3)
+}
+
+func lastPassEnds(s *site) {
+	g := s.start(salesFeed)
+	g.load(sales(1, 2)...)
+	d := g.feed.Deliverers()[0]
+	d.LastBucket = g.load(sales(3, 4)...).ID
+	g.load(sales(5, 6)...)
+	var found []bool
+	for range 3 {
+		_, ok, err := d.DeliverNext(s.ctx)
+		s.must(err)
+		found = append(found, ok)
+	}
+	s.equal("found", found, []bool{true, true, false})
 }

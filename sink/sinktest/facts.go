@@ -59,10 +59,11 @@ func arrivalOrder(s *site) {
 	want := []string{"NULL|NULL|NULL|NULL"}
 	for seed := range 12 {
 		drawn := buckets.Example(seed)
-		events := slices.Concat(drawn...)
-		slices.SortFunc(events, func(a, b event) int { return cmp.Or(a.shop-b.shop, b.minute-a.minute, b.town-a.town, b.staff-a.staff) })
-		winners := slices.CompactFunc(events, func(a, b event) bool { return a.shop == b.shop })
 		for _, chain := range []string{fmt.Sprint("f", seed), fmt.Sprint("r", seed)} {
+			events := slices.Concat(drawn...)
+			slices.Reverse(events) // of one minute, the one sent last wins
+			slices.SortStableFunc(events, func(a, b event) int { return cmp.Or(a.shop-b.shop, b.minute-a.minute) })
+			winners := slices.CompactFunc(events, func(a, b event) bool { return a.shop == b.shop })
 			for _, bucket := range drawn {
 				var rows []string
 				for _, e := range bucket {

@@ -25,6 +25,7 @@ var receiptTests = tests{
 	"a load older than its ledger":                        loadOlderThanLedger,
 	"damaged receipts stop the loader":                    damagedReceipts,
 	"a database set back stops the loader":                databaseSetBack,
+	"an id that comes again stops every loader":           idComesAgain,
 	"a claim is renewed, and dropped":                     claims,
 }
 
@@ -328,4 +329,19 @@ func filledGap(s *site) {
 
 	g.pass(madeAt(receipt(100).Stamp, denseMark(0)))
 	g.expectGaps("6-6")
+}
+
+func idComesAgain(s *site) {
+	if s.dialect.Detacher() != nil {
+		s.Skip("ids are made ahead, and the database cannot be restored under a connection")
+	}
+	g := s.start(salesFeed)
+	other, err := g.feed.OpenLedger(s.ctx)
+	s.must(err)
+	g.load(sales(1, 3)...)
+	s.exec("UPDATE ctrl_counter SET n = 0 WHERE name = 'bg_bucket'")
+	for _, ledger := range []*sink.Ledger{g.ledger, other} {
+		err := ledger.Reserve(s.ctx, g.fill(sales(4, 4)...))
+		s.mentions(fmt.Sprint(err), "set back")
+	}
 }

@@ -134,14 +134,18 @@ func (ds *Deliverers) runOne(ctx context.Context, d *sink.Deliverer, upstream []
 	retrier := ds.Retrier("deliverer " + d.Name)
 	log := ds.Log.With(zap.String("deliverer", d.Name))
 	failureLog := rate.Sometimes{Interval: failureLogInterval}
-	d.RetriesDueBy = time.Time{}
+	d.RetriesDueBy, d.LastBucket = time.Time{}, 0
 	busyAt := time.Now()
 	return retrier.Run(ctx, func(ctx context.Context) error {
 		for {
 			rung := ds.Work.Next()
 			last := !slices.ContainsFunc(upstream, func(c <-chan struct{}) bool { return !loop.Closed(c) })
 			if last && d.RetriesDueBy.IsZero() {
-				d.RetriesDueBy = ds.Store.Now()
+				lastBucket, err := ds.Store.LastBucketID(ctx)
+				if err != nil {
+					return err
+				}
+				d.RetriesDueBy, d.LastBucket = ds.Store.Now(), lastBucket
 			}
 			delivery, found, err := ds.deliverNext(ctx, d)
 			if err != nil {

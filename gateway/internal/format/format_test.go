@@ -67,7 +67,7 @@ func showMessage(feed *schema.Feed, d Decoder, m *source.Message) (string, error
 	for _, row := range decoded.Rows {
 		var values []string
 		for i, c := range feed.Columns {
-			if !c.IsLoadTime() {
+			if !c.IsLoadTime() && !c.IsElement() {
 				values = append(values, string(c.Type.AppendText(nil, row[i])))
 			}
 		}

@@ -27,7 +27,7 @@ var steps = map[string]string{
 	"receive":                  "RECEIVE.",
 	"after receive":            "RECEIVED",
 	"write":                    "LOAD ",
-	"store receipts":           "UPDATE ctrl_receipt SET commit_no",
+	"store receipts":           "UPDATE ctrl_feed SET message_count = message_count + ", // which follows them, whatever their kind
 	"commit":                   "INSERT INTO ctrl_bucket_deliverer",
 	"acknowledge":              "ACK.",
 	"after acknowledge":        "ACKED",

@@ -67,8 +67,8 @@ func TestAnIdleFeedLooksForAlertsOncePerHeartbeat(t *testing.T) {
 		time.Sleep(sink.HeartbeatInterval / 2)
 		looks.Store(0)
 		time.Sleep(10 * sink.HeartbeatInterval)
-		if got := looks.Load(); got != 20 {
-			t.Errorf("%d reads in 10 heartbeats, want one of the alerts and one of the log's channel in each", got)
+		if got := looks.Load(); got != 30 {
+			t.Errorf("%d reads in 10 heartbeats, want one each of the alerts, of missed changes and of the log's channel", got)
 		}
 	})
 }
