@@ -34,6 +34,17 @@ type Dimension struct {
 // Describes reports whether the deliverer's rows say more of a member than its key.
 func (d *Dimension) Describes() bool { return len(d.Attributes) > 0 || d.Operation != "" }
 
+// Described lists the dimensions whose members the deliverer's rows describe.
+func (d *Deliverer) Described() (dimensions []Dimension) {
+	if d.Dimension != nil {
+		dimensions = append(dimensions, *d.Dimension)
+	}
+	if d.Fact != nil {
+		dimensions = append(dimensions, d.Fact.Dimensions...)
+	}
+	return slices.DeleteFunc(dimensions, func(dim Dimension) bool { return !dim.Describes() })
+}
+
 // Follows reports whether the deliverer takes a bucket only after another of its feed.
 func (d *Deliverer) Follows(other *Deliverer) bool {
 	return other.Priority < d.Priority || d.Joins(other)

@@ -132,8 +132,24 @@ func (dim *dimension) overwrite(ctx context.Context, tx *transaction, rows stage
 	return err
 }
 
-// events selects what each of a bucket's rows says of its member, and when.
+// events selects a bucket's events for every deliverer of the feed that describes the dimension. They replace all that
+// the bucket gave before, so one deliverer's alone would undo those of another.
 func (dim *dimension) events(rows staged) string {
+	var selects []string
+	for _, d := range rows.feed.Feed.Deliverers {
+		if !slices.ContainsFunc(d.Described(), func(other schema.Dimension) bool { return other.Name == dim.Name }) {
+			continue
+		}
+		rows.grain, rows.record = d.Grain, d.Record
+		if its := dim.eventsOf(rows); !slices.Contains(selects, its) {
+			selects = append(selects, its)
+		}
+	}
+	return strings.Join(selects, " UNION ALL ")
+}
+
+// eventsOf selects what each of some rows says of its member, and when.
+func (dim *dimension) eventsOf(rows staged) string {
 	d := dim.dialect
 	values := dim.list("s", slices.Concat(dim.key, dim.state[:len(dim.Attributes)], receiptColumns, []string{lineColumn}))
 	asOf := "s." + d.Quote(dim.eventTime)

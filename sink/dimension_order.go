@@ -3,7 +3,6 @@ package sink
 import (
 	"fmt"
 	"hash/fnv"
-	"slices"
 
 	"github.com/bucketgate/bucketgate/bucketer"
 	"github.com/bucketgate/bucketgate/schema"
@@ -33,9 +32,8 @@ var (
 
 // stagedOrderColumns returns orderColumns for a feed that gives a dimension attributes, and none for any other.
 func stagedOrderColumns(feed *schema.Feed) []dialect.Column {
-	describes := func(dim schema.Dimension) bool { return dim.Describes() }
 	for _, d := range feed.Deliverers {
-		if d.Dimension != nil && d.Dimension.Describes() || d.Fact != nil && slices.ContainsFunc(d.Fact.Dimensions, describes) {
+		if len(d.Described()) > 0 {
 			return orderColumns
 		}
 	}

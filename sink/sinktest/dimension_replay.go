@@ -60,3 +60,31 @@ func correctedTimes(s *site) {
 	s.expect("SELECT price, bg_as_of FROM {dim_latest} WHERE sku = 'A'", "90|"+oClock(6))
 	s.expect(soldAt, "1|2|2", "2|90|90")
 }
+
+// twoFactsDescribe has one bucket give a dimension events through two deliverers, neither of which has all its rows.
+func twoFactsDescribe(s *site) {
+	const dimensions = "dimensions: {dim_now: {key: [till], attributes: [zone]}, dim_ever: {key: [till], attributes: [zone], history: true}}"
+	g, sh := s.start(`
+name: tills
+event_time: ts
+record_type: kind
+columns: {kind: text(8), ts: timestamp, till: text(8), zone: text(8)}
+records:
+  sale: {columns: {qty: int}}
+  refund: {columns: {qty: int}}
+deliver:
+  fact_sale: {kind: fact, record: sale, `+dimensions+`}
+  fact_refund: {kind: fact, record: refund, priority: 2, `+dimensions+`}`), new(shelf)
+	expect := func() {
+		s.Helper()
+		g.finish()
+		s.expect("SELECT till, zone FROM {dim_now} WHERE now_key <> 0", "A|south", "B|east", "C|west")
+		s.expect("SELECT till, zone, valid_from, valid_to FROM {dim_ever} WHERE ever_key <> 0",
+			during("A|north", 1, 2), during("A|south", 2, 0), during("B|east", 1, 0), during("C|west", 1, 0))
+	}
+	bucket := sh.load(g, numbered(1, "refund|"+oClock(1)+"|A|north|1", "sale|"+oClock(2)+"|A|south|1",
+		"sale|"+oClock(1)+"|B|east|1", "refund|"+oClock(1)+"|C|west|1")...)
+	expect()
+	sh.replay(g, bucket)
+	expect()
+}

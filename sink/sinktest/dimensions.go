@@ -23,6 +23,7 @@ var dimensionTests = tests{
 	"a replay is harmless":                       harmlessReplay,
 	"a replay corrects attributes":               correctedAttributes,
 	"a replay corrects times":                    correctedTimes,
+	"two facts describe one dimension":           twoFactsDescribe,
 	"history cannot be switched":                 switchedHistory,
 	"verify finds overlapping versions":          overlappingVersions,
 	"neither bucket size nor order matters":      anyOrder,
