@@ -60,6 +60,7 @@ type lanes struct {
 
 	// These have no connections of their own. Each admits to the lane that it names, and leaves part of that to others.
 	earlyLoads lane
+	jobs       lane
 	bulkReads  lane
 }
 
@@ -70,7 +71,7 @@ func newLanes(connections int) lanes {
 		heartbeats: make(lane, 1), loads: make(lane, loads), long: make(lane, long),
 		short:   make(lane, connections-1-loads-long-reads-streams),
 		streams: make(lane, streams), reads: make(lane, reads),
-		earlyLoads: make(lane, loads-1), bulkReads: make(lane, reads/2),
+		earlyLoads: make(lane, loads-1), jobs: make(lane, max(long-1, 1)), bulkReads: make(lane, reads/2),
 	}
 }
 
@@ -111,6 +112,7 @@ type workKind uint8
 
 const (
 	longWork workKind = iota
+	jobWork           // long, and of a length that the user chooses
 	shortWork
 	heartbeatWork
 	loadWork
@@ -128,8 +130,8 @@ func (l lanes) admit(ctx context.Context, p patience, transaction func() error) 
 			return noConnection(ctx)
 		}
 	}
-	byKind := [...]lane{longWork: l.long, shortWork: l.short, heartbeatWork: l.heartbeats, loadWork: l.loads}
-	return within(ctx, []lane{byKind[p.kind]}, transaction)
+	byKind := [...][]lane{longWork: {l.long}, jobWork: {l.jobs, l.long}, shortWork: {l.short}, heartbeatWork: {l.heartbeats}, loadWork: {l.loads}}
+	return within(ctx, byKind[p.kind], transaction)
 }
 
 // applications are the stores of captured tables' databases, by URL, so that a process's feeds share their connections.

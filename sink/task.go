@@ -128,7 +128,7 @@ func (t *Task) attempt(ctx context.Context, turn turn, result *outcome) (err err
 			return err
 		}
 	}
-	return s.transact(ctx, patient.as(longWork), func(tx *transaction) error {
+	return s.transact(ctx, patient.as(jobWork), func(tx *transaction) error {
 		if err := turn.take(ctx, tx); hasFault(err, dialect.Busy) {
 			return errTaken
 		} else if err != nil {
@@ -149,7 +149,7 @@ func (t *Task) attempt(ctx context.Context, turn turn, result *outcome) (err err
 // take turns at a slow failure for ever, and neither record it.
 func (t *Task) recordFailure(ctx context.Context, turn turn, result outcome) error {
 	for {
-		err := t.feed.store.transact(ctx, patient.as(longWork), func(tx *transaction) error {
+		err := t.feed.store.transact(ctx, patient.as(jobWork), func(tx *transaction) error {
 			if err := turn.take(ctx, tx); err != nil {
 				return err
 			}

@@ -78,7 +78,7 @@ deliver: {fact_%[1]d: {kind: fact, columns: [id]}}`)
 }
 
 // The jobs outnumber the connections, and never end. The loaders outnumber them too, and each waits for the one before.
-func TestEndlessJobsStarveNeitherLoadsNorHeartbeatsNorStatus(t *testing.T) {
+func TestEndlessJobsStarveNoOtherWork(t *testing.T) {
 	t.Parallel()
 	s := postgresSite(t)
 	feed := s.salesFeed() + "jobs:\n"
@@ -86,13 +86,13 @@ func TestEndlessJobsStarveNeitherLoadsNorHeartbeatsNorStatus(t *testing.T) {
 		feed += fmt.Sprintf("  job_%d: {every: 1h, sql: 'select pg_sleep(600)'}\n", n)
 	}
 	s.useFeed(feed)
-	s.set("DATABASE_CONNECTIONS=8", "LOADERS=16", "DELIVERERS=16", "BUCKET_SIZE=10")
+	s.set("DATABASE_CONNECTIONS=10", "LOADERS=16", "DELIVERERS=16", "BUCKET_SIZE=10")
 	gateway := s.gateway()
 	s.await("SELECT COUNT(*) > 0 FROM pg_stat_activity WHERE datname = current_database() AND wait_event = 'PgSleep'", s.truth())
 	s.publish("sales", sales(400)...)
-	s.await("SELECT message_count FROM ctrl_feed", "400")
+	s.await("SELECT SUM(sales) FROM terminal_hours", "400")
 	s.await("SELECT COUNT(*) FROM ctrl_gateway WHERE seen_at > '"+s.query("SELECT clock_timestamp()::text")+"'", "1")
 	gateway.awaitPage("/api/status", http.StatusOK, `"messages":400`)
-	s.expect("SELECT COUNT(*) <= 8 FROM pg_stat_activity WHERE datname = current_database() AND application_name = 'bucketgate'", s.truth())
+	s.expect("SELECT COUNT(*) <= 10 FROM pg_stat_activity WHERE datname = current_database() AND application_name = 'bucketgate'", s.truth())
 	gateway.kill()
 }
