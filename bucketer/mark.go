@@ -57,13 +57,20 @@ func (p Progress) MayHave(r Receipt) bool { return r.Seq <= p.Highest && r.Stamp
 func (p Progress) Marked() bool { return p.MarkedAt != 0 }
 
 // Reborn reports whether a mark is of a queue that was made again, so that its numbering has started anew.
-// That is so if it began after the last mark; or, as its clock may be behind, if it is not the same and was not restored.
 func (p Progress) Reborn(m Mark) bool {
-	if !p.Marked() || m.Created == p.Created {
+	given := max(p.Passed, p.Stored)
+	switch {
+	case !p.Marked() || m.Created == p.Created:
 		return false
+	case m.Born < m.Created: // restored, so it is another only if a message since the last mark has a number from before
+		return m.Born > p.MarkedAt && m.First <= given
+	case m.Born > p.MarkedAt:
+		return true
+	default:
+		// Its clock may have been set back. The date alone is no proof: a restart of NATS 2.10 or 2.11 can change it.
+		redated := p.Created != 0 && max(m.Created-p.Created, p.Created-m.Created) > creationSlack
+		return redated && (m.Stored < given || m.Stamp < p.MarkedAt)
 	}
-	another := p.Created != 0 && max(m.Created-p.Created, p.Created-m.Created) > creationSlack
-	return m.Born > p.MarkedAt || another && m.Born == m.Created
 }
 
 // Unchecked returns the lowest number that the queue holds and no mark has passed for the feed's present filter.

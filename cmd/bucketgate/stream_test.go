@@ -279,3 +279,23 @@ func TestCheckNamesWhatLetsAStreamLoseMessages(t *testing.T) {
 	s.must(err)
 	s.start("check").wait(0).expectOutput("MemoryStorage", "MaxMsgsPerSubject", "InactiveThreshold", "PauseUntil")
 }
+
+// A cluster dates a restored stream anew, and so is a mirror that is made again. Both go on with their numbers.
+func TestAStreamRestoredWithOnlyUnreadMessagesHasNoGap(t *testing.T) {
+	t.Parallel()
+	s, messages := sqliteSite(t), sales(20)
+	s.useEditedSales("subject: sales", `subject: ">"`)
+	origin, err := s.js.CreateStream(t.Context(), jetstream.StreamConfig{Name: "ALL", Subjects: []string{"sold"}})
+	s.must(err)
+	s.createMirror(&jetstream.StreamSource{Name: "ALL"}, 0)
+	s.publishInTurn(messages[:10], "sold")
+	s.awaitStored(10)
+	s.run("run", "--drain")
+	s.must(origin.Purge(t.Context()))
+	s.must(s.js.DeleteStream(t.Context(), "SALES"))
+
+	s.publishInTurn(messages[10:], "sold")
+	s.createMirror(&jetstream.StreamSource{Name: "ALL"}, 10)
+	s.run("run", "--drain")
+	s.expectSalesOnce(20)
+}
