@@ -69,6 +69,14 @@ func (b *batch) Ack(ctx context.Context) error {
 // floor on. What lies beyond is acknowledged by whichever gateway commits the messages in between.
 func (b *batch) cumulative(ctx context.Context, consumer *jetstream.ConsumerInfo) ([]delivery, error) {
 	s, floor, limit := b.session, consumer.AckFloor.Stream, consumer.Delivered.Stream
+	// A replicated consumer of NATS 2.10 or 2.11 has no floor at first, and the ledger's whole past is too much to read.
+	if floor == 0 {
+		first, err := s.storedFrom(ctx, max(consumer.Config.OptStartSeq, 1))
+		if err != nil {
+			return nil, err
+		}
+		floor = max(first.Seq, 1) - 1
+	}
 	numbers := b.numbers()
 	unproven := bucketer.Span{First: floor + 1, Last: limit}
 	if own, found := numbers.Around(floor + 1); found {
