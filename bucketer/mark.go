@@ -18,10 +18,12 @@ type Mark struct {
 
 	// Dense says that every number was a message for this feed, so that one which the ledger lacks is lost.
 	Dense bool
-	// Dropped is for a queue that is not dense: its limits may have removed unread messages up to this number.
+	// Dropped is how far the queue may have removed unread messages, where not every number is known to be the feed's.
 	Dropped uint64
 	// Deleted counts the messages missing from the middle of such a queue, where that may mean a loss.
-	Deleted int64
+	// None had a number above DeletedTo.
+	Deleted   int64
+	DeletedTo uint64
 }
 
 // Progress is what a ledger keeps of a sequence beside its receipts. The zero value is that of a sequence never seen.
@@ -32,7 +34,7 @@ type Progress struct {
 
 	// Passed is the number up to which gaps have been looked for.
 	Passed uint64
-	// SharedTo is how far the feed read the queue through an earlier filter, so that Dense does not hold.
+	// SharedTo is how far the queue had got when the feed last changed its filter. Up to there Dense does not hold.
 	SharedTo uint64
 	// DoubtTo is how far messages that the ledger lacks may have been dropped unread.
 	DoubtTo uint64
@@ -111,11 +113,11 @@ func (p *Progress) Pass(m Mark, commit int64) (lost, doubtful Span) {
 	case p.Reborn(m):
 		*p = Progress{Highest: p.Highest, Newest: p.Newest, Born: m.Born, BornCommit: commit}
 	case p.refiltered(m):
-		p.SharedTo, p.Passed = max(p.SharedTo, p.Passed), min(p.Passed, max(m.First, 1)-1)
+		p.SharedTo, p.Passed = m.Stored, min(p.Passed, max(m.First, 1)-1)
 	}
 	p.DoubtTo = max(p.DoubtTo, m.Dropped)
 	if m.Deleted > p.Deleted {
-		p.DoubtTo = max(p.DoubtTo, m.Stored)
+		p.DoubtTo = max(p.DoubtTo, m.DeletedTo)
 	}
 	passing := Span{p.Passed + 1, m.Last}
 	lost, doubtful = Span{First: 1}, passing.Clip(Span{1, p.DoubtTo})

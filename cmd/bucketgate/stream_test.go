@@ -3,6 +3,7 @@ package main
 import (
 	"encoding/json"
 	"fmt"
+	"slices"
 	"testing"
 	"time"
 
@@ -125,6 +126,32 @@ func TestAPurgeOfASharedWorkQueueLeavesTheLossUnknown(t *testing.T) {
 	s.must(stream.Purge(t.Context()))
 	s.run("run", "--drain")
 	s.start("verify").wait(1).expectOutput("possible gap", "1-10")
+}
+
+func TestALimitForASubjectRaisesNoDoubtWhileTheFeedKeepsUp(t *testing.T) {
+	t.Parallel()
+	s := sqliteSite(t)
+	s.createSharedStream(jetstream.StreamConfig{MaxMsgsPerSubject: 5})
+	s.run("run", "--drain")
+	for three := range slices.Chunk(sales(12), 3) {
+		s.publishInTurn([]string{"{}"}, "sales.us")
+		s.publishInTurn(three, "sales.eu")
+		s.run("run", "--drain")
+	}
+	s.expectSalesOnce(12)
+}
+
+func TestWhatAnotherConsumerTookBeforeASubjectWasWidenedIsNoCertainLoss(t *testing.T) {
+	t.Parallel()
+	s := sqliteSite(t)
+	stream := s.createSharedStream(jetstream.StreamConfig{Retention: jetstream.WorkQueuePolicy})
+	s.run("run", "--drain")
+	s.publishInTurn(sales(4), "sales.us", "sales.us", "sales.eu", "sales.eu")
+	s.must(stream.Purge(t.Context(), jetstream.WithPurgeSubject("sales.us"))) // as its acknowledgements would
+	s.useEditedSales("subject: sales", "subject: sales.>")
+	s.run("claim", "sales")
+	s.run("run", "--drain")
+	s.expect("SELECT first_seq, last_seq, possible FROM ctrl_gap", "1 2 1")
 }
 
 func TestAnotherConsumerOfASharedWorkQueueRaisesNoDoubt(t *testing.T) {

@@ -196,7 +196,7 @@ func possibleGap(s *site) {
 	g := s.start(salesFeed)
 	shared := func(last int, dropped uint64, deleted int64) []string {
 		mark := denseMark(last)
-		mark.Dense, mark.Dropped, mark.Deleted = false, dropped, deleted
+		mark.Dense, mark.Dropped, mark.Deleted, mark.DeletedTo = false, dropped, deleted, mark.Stored
 		return g.pass(mark)
 	}
 	shared(0, 0, 0)

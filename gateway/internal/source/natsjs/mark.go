@@ -83,6 +83,7 @@ func (n names) streamMark(stream *jetstream.StreamInfo) bucketer.Mark {
 		Filter: int64(crc64.Checksum([]byte(n.subject), crc64.MakeTable(crc64.ISO))),
 		Dense:  n.ownsStream(stream.Config) && !skipsNumbers(stream.Config),
 	}
+	mark.Dropped = mark.Last
 	// A cluster gives a restored stream a new creation time, but its messages keep theirs.
 	for _, stored := range []int64{stream.State.FirstTime.UnixNano(), stream.State.LastTime.UnixNano()} {
 		if stored > 0 {
@@ -124,16 +125,17 @@ func (s *session) beforeNextWaiting(ctx context.Context, mark bucketer.Mark) (la
 // judgeShared says what may have been lost from a stream in which not every number is the feed's.
 // caughtUpAt is when, by the server's clock, no message of the feed was last seen to wait.
 func judgeShared(ctx context.Context, ledger source.Ledger, stream *jetstream.StreamInfo, caughtUpAt int64, mark *bucketer.Mark) (err error) {
-	config, gone := stream.Config, max(mark.First, 1)-1
+	config := stream.Config
 	keepsAll := config.Retention == jetstream.LimitsPolicy && !skipsNumbers(config)
 	onlyReader := config.Retention == jetstream.WorkQueuePolicy && stream.State.Consumers == 1
-	if keepsAll || onlyReader {
-		mark.Dropped = gone
-	} else { // other subjects' messages go in ordinary operation
+	if !keepsAll && !onlyReader { // other subjects' messages go in ordinary operation
 		mark.Dropped, err = droppedByLimits(ctx, ledger, stream, caughtUpAt, *mark)
 	}
 	if keepsAll || removesOutOfOrder(config) {
-		mark.Deleted = int64(stream.State.NumDeleted)
+		mark.Deleted, mark.DeletedTo = int64(stream.State.NumDeleted), mark.Stored
+	}
+	if limit := config.MaxMsgsPerSubject; limit > 0 && !config.AllowMsgTTL && !config.AllowRollup { // a message goes once so many follow it
+		mark.DeletedTo -= min(mark.DeletedTo, uint64(limit))
 	}
 	return err
 }
