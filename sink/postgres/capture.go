@@ -51,12 +51,20 @@ const entryColumns = dialect.OperationColumn + ", " + dialect.ChangedAtColumn + 
 
 // triggerBody names no column but the key's, and survives their loss, so no change of the table can make it fail.
 // It makes json, since jsonb refuses a \u0000 that a column of json may hold.
+//
+// A TRUNCATE fires the triggers of the table and of all its partitions, so the table's leaves out the partitions that
+// have their own. A detached partition keeps that trigger, but not the one for rows.
 const triggerBody = `
 DECLARE
   same_key boolean := true;
 BEGIN
   IF TG_OP = 'TRUNCATE' THEN
-    EXECUTE %[4]s || TG_RELID::regclass || ' t';
+    IF TG_NAME <> %[6]s THEN
+      EXECUTE %[4]s || TG_RELID::regclass || ' t WHERE t.tableoid <> ALL ($1)'
+        USING ARRAY(SELECT tgrelid FROM pg_trigger WHERE tgname = %[6]s AND tgenabled IN ('O', 'A'));
+    ELSIF EXISTS (SELECT FROM pg_trigger WHERE tgrelid = TG_RELID AND tgname = %[5]s) THEN
+      EXECUTE %[4]s || TG_RELID::regclass || ' t';
+    END IF;
     RETURN NULL;
   ELSIF TG_OP = 'UPDATE' THEN
     BEGIN
@@ -93,7 +101,8 @@ func (p postgres) CreateTriggers(ctx context.Context, q dialect.Querier, c diale
 	key := func(row string) string {
 		return dialect.List(c.Key, func(k dialect.SourceColumn) string { return row + "." + p.Quote(k.Name) })
 	}
-	body := fmt.Sprintf(triggerBody, insert, key("OLD"), key("NEW"), dialect.Literal(insert+" SELECT 'delete', clock_timestamp(), to_json(t.*) FROM "))
+	body := fmt.Sprintf(triggerBody, insert, key("OLD"), key("NEW"), dialect.Literal(insert+" SELECT 'delete', clock_timestamp(), to_json(t.*) FROM "),
+		dialect.Literal("0_"+c.Queue), dialect.Literal(partitionTrigger(c.Queue)))
 	quote := "$body$"
 	for strings.Contains(body, quote) {
 		quote = "$_" + quote[1:]
@@ -108,19 +117,34 @@ func (p postgres) CreateTriggers(ctx context.Context, q dialect.Querier, c diale
 	}
 	// Only the table's owner can have them fire in a session whose session_replication_role is replica.
 	owned, err := dialect.Names(ctx, q, "SELECT relname FROM pg_class WHERE oid = to_regclass($1) AND pg_has_role(relowner, 'USAGE')", c.Table.Name)
+	if err != nil {
+		return nil, err
+	}
 	if len(owned) > 0 {
 		statements = append(statements,
 			fmt.Sprintf("ALTER TABLE %s ENABLE ALWAYS TRIGGER %s, ENABLE ALWAYS TRIGGER %s", c.Table.Name, p.Quote("0_"+c.Queue), p.Quote("1_"+c.Queue)))
 	}
+	partitions, err := dialect.Names(ctx, q, `SELECT format('%I.%I', n.nspname, r.relname)
+		FROM pg_partition_tree(to_regclass($1)) t JOIN pg_class r ON r.oid = t.relid JOIN pg_namespace n ON n.oid = r.relnamespace
+		WHERE t.level > 0 AND r.relkind = 'r' AND pg_has_role(r.relowner, 'USAGE') ORDER BY 1`, c.Table.Name)
+	name := p.Quote(partitionTrigger(c.Queue))
+	for _, partition := range partitions {
+		statements = append(statements, fmt.Sprintf(trigger, name, "BEFORE TRUNCATE", partition, "STATEMENT", queue),
+			"ALTER TABLE "+partition+" ENABLE ALWAYS TRIGGER "+name)
+	}
 	return statements, err
 }
+
+// partitionTrigger names the trigger for a TRUNCATE of one partition, which inherits only the table's trigger for rows.
+func partitionTrigger(queue string) string { return "2_" + queue }
 
 func (p postgres) DropTriggers(_ context.Context, _ dialect.Querier, queue string) ([]string, error) {
 	return []string{"DROP FUNCTION IF EXISTS " + p.Table(queue) + "() CASCADE"}, nil
 }
 
 func (p postgres) Triggers(ctx context.Context, q dialect.Querier, queue string) ([]string, error) {
-	return dialect.Names(ctx, q, "SELECT tgname FROM pg_trigger WHERE tgfoid = to_regproc($1) AND tgparentid = 0 AND tgenabled IN ('O', 'A')", p.Table(queue))
+	return dialect.Names(ctx, q, "SELECT tgname FROM pg_trigger WHERE tgfoid = to_regproc($1) AND tgparentid = 0 AND tgenabled IN ('O', 'A') AND tgname <> $2",
+		p.Table(queue), partitionTrigger(queue))
 }
 
 func (p postgres) QueueRows(c dialect.Capture, first int64, at time.Time) string {

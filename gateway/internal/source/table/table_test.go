@@ -289,6 +289,39 @@ func TestAPostgresApplicationGoesOnWhateverItDoes(t *testing.T) {
 	}
 }
 
+func TestTruncatingAPartitionDeletesEachOfItsRowsOnce(t *testing.T) {
+	t.Parallel()
+	url := sinktest.PostgresURL(t)
+	db, err := sql.Open("pgx", url)
+	must(t, err)
+	a := newApplication(t, url, db, "notes", `(id int PRIMARY KEY, body text) PARTITION BY RANGE (id);
+		CREATE TABLE low PARTITION OF notes FOR VALUES FROM (0) TO (10);
+		CREATE TABLE high PARTITION OF notes FOR VALUES FROM (10) TO (20) PARTITION BY RANGE (id);
+		CREATE TABLE "high's own" PARTITION OF high DEFAULT`)
+	session := sourcetest.Open(t, a, 10)
+	for _, step := range []struct {
+		statement string
+		changes   []string
+	}{
+		{"INSERT INTO notes VALUES (1, 'a'), (11, 'b'); TRUNCATE low", []string{"a", "b", "delete a"}},
+		{"TRUNCATE high", []string{"delete b"}},
+		{"CREATE TABLE later PARTITION OF notes DEFAULT; INSERT INTO notes VALUES (1, 'c'), (21, 'd'); TRUNCATE notes", []string{"c", "d", "delete d", "delete c"}},
+		{"ALTER TABLE notes DETACH PARTITION low; INSERT INTO low VALUES (1, 'apart'); TRUNCATE low; INSERT INTO notes VALUES (1, 'e')", []string{"e"}},
+	} {
+		a.exec(step.statement)
+		a.expect(session, step.changes...)
+	}
+	_, err = a.capture.Install(t.Context(), false)
+	must(t, err)
+	a.exec("TRUNCATE later")
+	a.expect(session, "delete e")
+
+	a.exec(`DROP TRIGGER "0_bg_changes_notes" ON notes`)
+	if missed, err := a.capture.Missed(t.Context()); err != nil || missed == "" {
+		t.Errorf("the partitions' triggers hide the loss of the table's: %q, %v", missed, err)
+	}
+}
+
 func TestInstallGivesWayToALongTransaction(t *testing.T) {
 	t.Parallel()
 	a := onPostgres(t)
