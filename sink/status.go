@@ -27,8 +27,10 @@ type FeedStatus struct {
 	Gaps       []Gap                  `json:"gaps"`
 	// MissedAt is when a captured table was found without its triggers, until that loss is accepted.
 	MissedAt time.Time `json:"changes_missed_at,omitzero"`
-	Unread   []Unread  `json:"unread_fields"`
-	Flow     Flow      `json:"flow"`
+	// BehindSince is when the archive was found to have buckets that the warehouse lacks, until a replay has loaded them.
+	BehindSince time.Time `json:"behind_archive_since,omitzero"`
+	Unread      []Unread  `json:"unread_fields"`
+	Flow        Flow      `json:"flow"`
 }
 
 // DelivererStatus is a deliverer's progress and backlog.
@@ -57,8 +59,8 @@ func (s *Store) Feeds(ctx context.Context) ([]string, error) {
 // Status reads a feed's state. Its cost does not grow with the bucket log.
 func (s *Store) Status(ctx context.Context, feed string) (FeedStatus, error) {
 	status := FeedStatus{Feed: feed, Buckets: map[BucketStatus]int64{Loading: 0, Loaded: 0, Delivering: 0, Delivered: 0}}
-	err := s.read.one(ctx, "SELECT "+tallyColumns+", "+withdrawnColumns+", feed_version, bucket_size, committed_at FROM ctrl_feed WHERE feed = ?", args{feed},
-		append(append(tallyFields(&status.Ledger), tallyFields(&status.Withdrawn)...), &status.Version, &status.SetBucketSize, &status.CommittedAt)...)
+	err := s.read.one(ctx, "SELECT "+tallyColumns+", "+withdrawnColumns+", feed_version, bucket_size, committed_at, behind_since FROM ctrl_feed WHERE feed = ?", args{feed},
+		append(append(tallyFields(&status.Ledger), tallyFields(&status.Withdrawn)...), &status.Version, &status.SetBucketSize, &status.CommittedAt, &status.BehindSince)...)
 	if errors.Is(err, errNoRow) {
 		return status, fmt.Errorf("%s: %w", feed, ErrUnknownFeed)
 	}

@@ -277,7 +277,9 @@ func TestADatabaseThatWasSetBackKeepsItsLogUntilTheReplay(t *testing.T) {
 	old.run("load", "sales", s.salesFile(21, 30))
 	old.run("run", "--drain")
 	old.start("verify").wait(1).expectOutput("`bucketgate replay sales --all --missing`")
+	old.start("status").wait(1).expectOutput("behind-archive", "`bucketgate replay sales --all --missing`")
 	old.run("replay", "sales", "--all", "--missing")
+	old.run("status")
 	old.expectFacts(30)
 	old.run("verify")
 }

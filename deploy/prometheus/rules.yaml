@@ -138,6 +138,13 @@ groups:
         annotations:
           summary: "Feed {{ $labels.feed }}: a delivered bucket cannot be dropped."
           runbook: docs/operating.md#bucket-kept
+      - alert: BucketgateBehindArchive
+        expr: max by (feed) (bucketgate_findings{kind="behind-archive"}) > 0
+        for: 15m
+        labels: {severity: ticket}
+        annotations:
+          summary: "Feed {{ $labels.feed }} lacks buckets that its archive has."
+          runbook: docs/operating.md#behind-archive
       - alert: BucketgateFileUnreadable
         expr: max by (feed) (bucketgate_findings{kind="file-unreadable"}) > 0
         for: 15m

@@ -210,6 +210,16 @@ tests:
             exp_annotations: {summary: "Feed sales: a delivered bucket cannot be dropped.", runbook: "docs/operating.md#bucket-kept"}
   - interval: 1m
     input_series:
+      - {series: 'bucketgate_findings{feed="sales",kind="behind-archive"}', values: _x15 1x60}
+    alert_rule_test:
+      - {alertname: BucketgateBehindArchive, eval_time: 29m}
+      - alertname: BucketgateBehindArchive
+        eval_time: 30m
+        exp_alerts:
+          - exp_labels: {severity: ticket, feed: sales}
+            exp_annotations: {summary: "Feed sales lacks buckets that its archive has.", runbook: "docs/operating.md#behind-archive"}
+  - interval: 1m
+    input_series:
       - {series: 'bucketgate_findings{feed="sales",kind="file-unreadable"}', values: _x15 1x60}
     alert_rule_test:
       - {alertname: BucketgateFileUnreadable, eval_time: 29m}

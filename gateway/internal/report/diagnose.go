@@ -36,6 +36,9 @@ func (f *Feed) diagnose(now time.Time) {
 	if !status.Ledger.Balances() {
 		f.Problems = append(f.Problems, ledgerUnbalanced.found("the totals in ctrl_feed do not balance"))
 	}
+	if !status.BehindSince.IsZero() {
+		f.Problems = append(f.Problems, behindArchive.found("the archive has buckets that this database lacks, as found at %s", status.BehindSince.Format(minuteLayout)))
+	}
 	for _, g := range status.Gateways {
 		if g.Problem != "" {
 			f.Problems = append(f.Problems, gatewayProblem(g))

@@ -52,6 +52,7 @@ const (
 	ledgerUnbalanced Kind = "ledger-unbalanced"
 	messagesLost     Kind = "messages-lost"
 	maybeLost        Kind = "maybe-lost"
+	behindArchive    Kind = "behind-archive"
 	rejecting        Kind = "rejects"
 	pausedByHand     Kind = "paused"
 	rejectBrake      Kind = "reject-brake"
@@ -85,6 +86,7 @@ var kinds = map[Kind]struct {
 	ledgerUnbalanced: {database, "Somebody has changed the control tables. Run `bucketgate verify {feed}` to see where."},
 	messagesLost:     {queue, "Have the producer send them again, and keep the stream's limits from discarding what is unread. " + acceptLoss},
 	maybeLost:        {queue, "Compare the warehouse with what the producer sent, and have it send what is missing. " + acceptLoss},
+	behindArchive:    {operator, "The database is new, or was set back. Load them with `bucketgate replay {feed} --all --missing`."},
 	rejecting:        {producer, "They are kept. See why with `bucketgate rejects list {feed}`, mend the producer or the feed file, and run `bucketgate rejects replay {feed}`."},
 	jobFailing:       {operator, "Mend its SQL, or what that needs. Loading and delivery go on."},
 	upkeepFailing:    {operator, "Mend what the error names. It is tried again by itself, and loading and delivery go on."},

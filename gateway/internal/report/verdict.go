@@ -47,7 +47,7 @@ var (
 )
 
 // notBlocking are the problems that hold no message back.
-var notBlocking = []Kind{bucketKept, ledgerUnbalanced, messagesLost, maybeLost}
+var notBlocking = []Kind{bucketKept, ledgerUnbalanced, messagesLost, maybeLost, behindArchive}
 
 // HasLoss reports whether messages were certainly lost.
 func (v Verdict) HasLoss() bool { return v.Lost.Word == yes }
