@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"math"
 	"slices"
 	"time"
 
@@ -75,8 +76,13 @@ func (k *KeyRecaller) prepare(ctx context.Context, f *Feed, replay Replay) (keyW
 	if slices.Contains(verdicts, bucketer.LateResend) || replay.Revive && f.mayBeCorrected(b) {
 		window.to = later(window.to, f.store.Now())
 	}
+	// The copies that its messages have given way to may be in buckets that the warehouse has yet to get.
+	lackedUpTo := replay.ID
+	if len(replay.Yielded.Messages) > 0 {
+		window.to, lackedUpTo = later(window.to, replay.Yielded.At), math.MaxInt64
+	}
 	window.precedesArchive = len(k.Archive) == 0 || k.Archive[0].StartedAt.After(window.from)
-	unreadable, err := k.recall(ctx, f, window.from, window.to, replay.ID)
+	unreadable, err := k.recall(ctx, f, window.from, window.to, replay.ID, lackedUpTo)
 	window.unreadable = window.unreadable || unreadable
 	return window, err
 }
@@ -94,7 +100,7 @@ func (k *KeyRecaller) RecallForRejects(ctx context.Context, f *Feed) error {
 		return err
 	}
 	for _, at := range times {
-		if _, err := k.recall(ctx, f, at.Add(-within), at.Add(within), 0); err != nil {
+		if _, err := k.recall(ctx, f, at.Add(-within), at.Add(within), 0, 0); err != nil {
 			return err
 		}
 	}
@@ -147,7 +153,8 @@ func (k *KeyRecaller) firstCameOf(id int64) time.Time {
 
 // recall sees to it that the keys of the archived buckets of some time are stored, but for those of the one that is
 // replayed, and that they stay for half of recallTime at least. It reports whether a file could not be read.
-func (k *KeyRecaller) recall(ctx context.Context, f *Feed, from, to time.Time, replayed int64) (unreadable bool, err error) {
+// It skips the buckets after lackedUpTo that the warehouse lacks.
+func (k *KeyRecaller) recall(ctx context.Context, f *Feed, from, to time.Time, replayed, lackedUpTo int64) (unreadable bool, err error) {
 	if k.recalled == nil {
 		k.recalled = map[int64]recalled{}
 	}
@@ -159,7 +166,7 @@ func (k *KeyRecaller) recall(ctx context.Context, f *Feed, from, to time.Time, r
 			if b.ID == replayed || b.StartedAt.Before(from.Add(-longestLoad)) || b.StartedAt.After(to) {
 				continue
 			}
-			if r := k.recalled[b.ID]; r.at.After(stale) && (!r.skipped || b.ID > replayed) {
+			if r := k.recalled[b.ID]; r.at.After(stale) && (!r.skipped || b.ID > lackedUpTo) {
 				unreadable = unreadable || r.unreadable
 			} else if due = append(due, b); len(due) == recallStep {
 				break
@@ -168,13 +175,13 @@ func (k *KeyRecaller) recall(ctx context.Context, f *Feed, from, to time.Time, r
 		if len(due) == 0 {
 			return unreadable, nil
 		}
-		if err := k.recallAll(ctx, f, due, replayed); err != nil {
+		if err := k.recallAll(ctx, f, due, lackedUpTo); err != nil {
 			return false, fmt.Errorf("read the dedupe keys of other buckets: %w", err)
 		}
 	}
 }
 
-func (k *KeyRecaller) recallAll(ctx context.Context, f *Feed, due []ArchivedBucket, replayed int64) error {
+func (k *KeyRecaller) recallAll(ctx context.Context, f *Feed, due []ArchivedBucket, lackedUpTo int64) error {
 	const complete = " WHERE bucket_id >= ? AND bucket_id <= ? AND feed = ? AND keys_version = ?"
 	s, started := f.store, time.Now()
 	values := args{due[0].ID, due[len(due)-1].ID, f.Name, f.Version}
@@ -192,7 +199,7 @@ func (k *KeyRecaller) recallAll(ctx context.Context, f *Feed, due []ArchivedBuck
 	for _, b := range due {
 		r := recalled{at: started}
 		if !slices.Contains(stored, b.ID) {
-			if r, err = f.recallBucket(ctx, b, replayed); err != nil {
+			if r, err = f.recallBucket(ctx, b, lackedUpTo); err != nil {
 				return err
 			}
 		}
@@ -201,9 +208,9 @@ func (k *KeyRecaller) recallAll(ctx context.Context, f *Feed, due []ArchivedBuck
 	return nil
 }
 
-func (f *Feed) recallBucket(ctx context.Context, archived ArchivedBucket, replayed int64) (recalled, error) {
+func (f *Feed) recallBucket(ctx context.Context, archived ArchivedBucket, lackedUpTo int64) (recalled, error) {
 	done := recalled{at: time.Now()}
-	if archived.ID > replayed {
+	if archived.ID > lackedUpTo {
 		if _, err := logged(ctx, f.store.read, archived.ID); errors.Is(err, ErrNotLogged) {
 			done.skipped = true // it is judged against this one when it comes
 			return done, nil

@@ -25,6 +25,9 @@ func (w *replayWriter) readHistory(ctx context.Context, tx *transaction) error {
 	}
 	history := map[int]bucketer.History{}
 	for e := range w.replay.Contents.Entries() {
+		if _, yielded := slices.BinarySearch(w.replay.Yielded.Messages, e.Number); yielded {
+			held.verdicts[e.Number-1] = bucketer.LateResend
+		}
 		verdict := held.verdicts[e.Number-1]
 		h := bucketer.History{Loaded: held.certain && verdict == bucketer.Loaded, Resend: verdict.IsResend()}
 		h.FirstCame, h.Reject = held.rejects[e.Number]
@@ -75,8 +78,10 @@ func (w *replayWriter) claimKeys(ctx context.Context, tx *transaction) (err erro
 		}
 	}
 	for i, verdict := range w.keys.verdicts {
-		if h := history[i+1]; verdict == bucketer.Resend && (!h.FirstCame.IsZero() && !h.Resend || w.dedupe.earlier[i] == bucketer.LateResend) {
-			w.keys.verdicts[i] = bucketer.LateResend
+		h := history[i+1]
+		wasOut := !h.FirstCame.IsZero() || !w.was.RetractedAt.IsZero()
+		if verdict == bucketer.Resend && (wasOut && !h.Resend || w.dedupe.earlier[i] == bucketer.LateResend) {
+			w.keys.verdicts[i], w.done.Yielded = bucketer.LateResend, append(w.done.Yielded, i+1)
 		}
 	}
 	if f.Dedupe == nil && !hasResends && !slices.Contains(w.replay.Contents.Verdicts(), bucketer.Resend) {

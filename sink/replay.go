@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"time"
 
 	"github.com/bucketgate/bucketgate/bucketer"
 	"github.com/bucketgate/bucketgate/schema"
@@ -27,6 +28,8 @@ type Replay struct {
 	Deliverer string
 	// Revive brings the bucket back if it is retracted.
 	Revive bool
+	// Yielded is what a replay in another warehouse has found, if this one has not read the bucket since.
+	Yielded Yielded
 
 	// The rest counts only where the warehouse lacks the bucket.
 
@@ -34,6 +37,12 @@ type Replay struct {
 	Transfers Transfers
 	// Retracted brings back only its place in the ledger, short of Revive.
 	Retracted bool
+}
+
+// Yielded are the rejected or retracted messages of a bucket that have given way to copies, which may be in later buckets.
+type Yielded struct {
+	Messages []int
+	At       time.Time // the copies were loaded by then
 }
 
 // Replayed is what a replay did with a bucket.
@@ -48,6 +57,8 @@ type Replayed struct {
 	Elsewhere int `json:"in_other_buckets"`
 	// Unproven counts the messages that stay repeated because they have no key, or the keys of a bucket near this one are lost.
 	Unproven int `json:"unproven_repeats"`
+	// Yielded are the numbers of the messages that have given way to copies.
+	Yielded []int `json:"-"`
 	// PassedOver are the deliverers that cannot take the bucket back, and so do not get it again.
 	PassedOver []Undoing `json:"passed_over"`
 }

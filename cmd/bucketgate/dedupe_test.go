@@ -285,6 +285,47 @@ func TestARevivedMessageGivesWayToACorrectionThatCameAfterItsWindow(t *testing.T
 	}
 }
 
+func TestACorrectionOutlastsARebuild(t *testing.T) {
+	for name, correct := range map[string]func(*site){
+		"within the window": func(s *site) {
+			s.useSlips("event_time: ts\n", "")
+			s.sendSlips(slip("A", 1, "10"), slip("B", 1, "20"))
+			s.sendSlips(slip("A", 1, "11"))
+		},
+		"after the window": func(s *site) {
+			s.useSlips("24h", "1s")
+			s.sendSlips(slip("A", 1, "10"), slip("B", 1, "20"))
+			s.await(s.olderThanASecond("SELECT MAX(ended_at) FROM ctrl_bucket"), s.truth())
+			s.sendSlips(slip("A", 1, "11"))
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			s := sqliteSite(t)
+			s.archived()
+			correct(s)
+			old := s.copied()
+			s.run("retract", "1")
+			s.run("rejects", "replay", "slips")
+			s.run("replay", "1")
+			for _, site := range []*site{s, s.afterLoss(), old} {
+				site.run("replay", "--all", "--missing")
+				site.expect(slipTotals, "2 31")
+				site.run("verify")
+			}
+
+			// The correction is withdrawn, and the first message is the right one after all.
+			s.run("retract", s.query("SELECT MAX(bucket_id) FROM fact_slip"))
+			s.run("rejects", "replay", "slips")
+			rebuilt := s.afterLoss()
+			rebuilt.run("replay", "--all", "--missing")
+			for _, site := range []*site{s, rebuilt} {
+				site.expect(slipTotals, "2 30")
+			}
+		})
+	}
+}
+
 func TestRepeatsStayWhenTheFeedDropsDedupe(t *testing.T) {
 	t.Parallel()
 	s := sqliteSite(t)

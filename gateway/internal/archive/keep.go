@@ -151,7 +151,7 @@ func (a *Archive) Expire(before time.Time) (removed int, err error) {
 	for _, folder := range append([]string{pendingFolder}, days...) {
 		files, err := a.removeFrom(folder, before, fileEnding)
 		if removed += files; err == nil {
-			_, err = a.removeFrom(folder, before, retractedEnding, replayedEnding, publishedEnding)
+			_, err = a.removeFrom(folder, before, retractedEnding, replayedEnding, yieldedEnding, publishedEnding)
 		}
 		if err != nil {
 			return removed, failure(err)

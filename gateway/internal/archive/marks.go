@@ -21,6 +21,7 @@ import (
 const (
 	retractedEnding = ".retracted" // is empty
 	replayedEnding  = ".replayed"  // has the time
+	yieldedEnding   = ".yielded"   // has the numbers of messages, a line each
 	publishedEnding = ".published" // follows the deliverer's name, and has the number of rows
 )
 
@@ -52,6 +53,35 @@ func (f File) MarkRetracted(retracted bool) error {
 
 // MarkReplayed says that a warehouse which has not read the bucket since a time has outdated rows.
 func (f File) MarkReplayed(at time.Time) error { return failure(writeTime(f.mark(replayedEnding), at)) }
+
+// MarkYielded says which of the bucket's messages have given way to copies, so that a rebuild keeps those copies too.
+func (f File) MarkYielded(messages []int) error {
+	if len(messages) == 0 {
+		return failure(durable.Remove(f.mark(yieldedEnding)))
+	}
+	var text strings.Builder
+	for _, number := range messages {
+		fmt.Fprintln(&text, number)
+	}
+	return failure(writeFile(f.mark(yieldedEnding), text.String()))
+}
+
+// Yielded reads what MarkYielded wrote.
+func (f File) Yielded() (messages []int, _ error) {
+	path := f.mark(yieldedEnding)
+	text, err := os.ReadFile(path)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, failure(err)
+	}
+	for line := range strings.FieldsSeq(string(text)) {
+		number, err := strconv.Atoi(line)
+		if err != nil {
+			return nil, failure(fmt.Errorf("%s: %w", path, err))
+		}
+		messages = append(messages, number)
+	}
+	return messages, nil
+}
 
 // Revives reports whether the bucket was brought back after a retraction at some time.
 func (m Marks) Revives(retractedAt time.Time) bool {

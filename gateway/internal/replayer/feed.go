@@ -177,6 +177,12 @@ func (f *feedReplay) stage(ctx context.Context, b archived) (done sink.Replayed,
 	if replay.Original, replay.Contents, err = loader.Reread(f.feed, b.File); err != nil {
 		return done, fileError{err}
 	}
+	if f.Deliverer == "" && b.marks.ReplayedAt.After(b.logged.ReplayedAt) {
+		replay.Yielded.At = b.marks.ReplayedAt
+		if replay.Yielded.Messages, err = b.Yielded(); err != nil {
+			return done, fileError{err}
+		}
+	}
 	began := f.Store.Now()
 	// As with a retraction, the archive hears first. After a crash, a bucket that is back in the log is in a rebuild too.
 	reviving := b.marks.Retracted && replay.Revive && f.Deliverer == ""
@@ -194,10 +200,12 @@ func (f *feedReplay) stage(ctx context.Context, b archived) (done sink.Replayed,
 		return sink.Replayed{Retracted: true}, nil
 	case refused && reviving:
 		return done, cmp.Or(b.MarkRetracted(true), err)
-	case err != nil || reviving || done.WasMissing || f.Missing || f.Deliverer != "":
+	case err == nil && reviving:
+		return done, b.MarkYielded(done.Yielded)
+	case err != nil || done.WasMissing || f.Missing || f.Deliverer != "":
 		return done, err
 	default:
-		return done, b.MarkReplayed(began)
+		return done, errors.Join(b.MarkYielded(done.Yielded), b.MarkReplayed(began))
 	}
 }
 
