@@ -9,7 +9,7 @@ import (
 	"github.com/bucketgate/bucketgate/sink/internal/dialect"
 )
 
-// progressColumns are a bucketer.Progress, in the order of progressFields.
+// progressColumns are a bucketer.Progress, in the order in which it is read and written below.
 const progressColumns = "highest_seq, newest_stamp, passed_seq, shared_to, doubt_to, born, born_commit, marked_at, mark_commit, " +
 	"created, filter_hash, stored_seq, dense, deleted_count"
 

@@ -13,6 +13,7 @@ import (
 	"github.com/bucketgate/bucketgate/gateway/internal/source/files"
 	"github.com/bucketgate/bucketgate/gateway/internal/spell"
 	"github.com/bucketgate/bucketgate/schema"
+	"github.com/bucketgate/bucketgate/sink"
 )
 
 // How much of a feed's history a report holds.
@@ -107,6 +108,11 @@ func (r Reader) addUnrecordedGaps(ctx context.Context, s Subject, f *Feed) error
 	}
 	log := r.Store.ReceiptLog(f.Name)
 	mark, found, err := dropper.Dropped(ctx, log)
+	if err != nil && !sink.IsDatabaseError(err) {
+		f.Queue.Up = false
+		f.Problems = append(f.Problems, queueDown.found("%s cannot be read", f.Queue.Name).because(spell.OneLine(err.Error())))
+		return nil
+	}
 	if err != nil || !found {
 		return err
 	}

@@ -26,6 +26,7 @@ var (
 )
 
 func needs(tb testing.TB) source.Needs {
+	tb.Helper()
 	return source.Needs{BucketSize: 20_000, Buckets: 3, Ledger: st.LedgerOf(tb)}
 }
 

@@ -22,6 +22,7 @@ var ledgers sync.Map // by test
 
 // LedgerOf returns the ledger that all sessions of a test share, as gateways share a warehouse.
 func LedgerOf(tb testing.TB) *Ledger {
+	tb.Helper()
 	ledger, _ := ledgers.LoadOrStore(tb, new(Ledger))
 	return ledger.(*Ledger)
 }
