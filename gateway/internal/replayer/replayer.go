@@ -14,9 +14,6 @@ import (
 	"github.com/bucketgate/bucketgate/sink"
 )
 
-// bucketsAtOnce is how many are staged before they are delivered. It bounds staging.
-const bucketsAtOnce = 16
-
 // Replayer replays a selection of the archive.
 type Replayer struct {
 	Selection
@@ -63,18 +60,14 @@ func (r *Replayer) Run(ctx context.Context, feeds []*sink.Feed) (Result, error) 
 		}
 	}
 	steps := r.plan(replays, &result)
-	var staging *feedReplay
-	staged := 0
+	staged := staging{deliver: r.Deliver, buckets: map[*sink.Feed]int{}}
 	for i, s := range steps {
-		if staged == bucketsAtOnce || staged > 0 && s.feed != staging {
-			if err := r.Deliver(ctx, staging.feed); err != nil {
-				return result, err
-			}
-			staged = 0
+		if err := staged.makeRoomFor(ctx, s.feed.feed); err != nil {
+			return result, err
 		}
 		done, err := s.feed.replay(ctx, s.file)
 		if err == nil {
-			staging, staged = s.feed, staged+1
+			staged.buckets[s.feed.feed]++
 		}
 		s.feed.failed = s.feed.failed || err != nil && !errors.Is(err, errPassed)
 		if err := result.add(s.file.ID, done, err); err != nil {

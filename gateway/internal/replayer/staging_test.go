@@ -1,0 +1,51 @@
+package replayer
+
+import (
+	"context"
+	"strings"
+	"testing"
+
+	"github.com/bucketgate/bucketgate/schema"
+	"github.com/bucketgate/bucketgate/sink"
+)
+
+func TestAReplayDeliversBetweenFeedsOnlyWhereOrderMatters(t *testing.T) {
+	const joinsItems = "{kind: fact, columns: [n], dimensions: {dim_item: {key: [n]}}}"
+	feeds := map[rune]*sink.Feed{}
+	for name, deliverer := range map[rune]string{
+		'a': "fact_a: " + joinsItems,
+		'b': "fact_b: " + joinsItems,
+		'm': "dim_item: {kind: dimension, key: [n], attributes: [label]}",
+		's': "own: {kind: sql, sql: 'INSERT INTO t SELECT n FROM {bucket}'}",
+	} {
+		text := "name: " + string(name) + "\nsource: {mq: {queue: Q}}\ncolumns: {n: int, label: text(8)}\ndeliver: {" + deliverer + "}"
+		feed, err := schema.Parse("feed.yaml", []byte(text))
+		if err != nil {
+			t.Fatal(err)
+		}
+		feeds[name] = &sink.Feed{Feed: feed}
+	}
+	// A small letter stages a bucket of that feed, and a capital delivers the feed.
+	for buckets, want := range map[string]string{
+		"abab":                  "abab",
+		"amma":                  "aAmmMa",
+		"asa":                   "aAsSa",
+		strings.Repeat("a", 17): strings.Repeat("a", 16) + "Aa",
+	} {
+		var got strings.Builder
+		staged := staging{buckets: map[*sink.Feed]int{}, deliver: func(_ context.Context, feed *sink.Feed) error {
+			got.WriteString(strings.ToUpper(feed.Name))
+			return nil
+		}}
+		for _, name := range buckets {
+			if err := staged.makeRoomFor(t.Context(), feeds[name]); err != nil {
+				t.Fatal(err)
+			}
+			staged.buckets[feeds[name]]++
+			got.WriteRune(name)
+		}
+		if got.String() != want {
+			t.Errorf("buckets %s: got %s, want %s", buckets, &got, want)
+		}
+	}
+}
