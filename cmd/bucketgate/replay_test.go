@@ -123,20 +123,22 @@ func TestARunningGatewayLoadsNothingPastTheArchive(t *testing.T) {
 	t.Parallel()
 	s := sqliteSite(t)
 	s.set("BUCKET_SIZE=10")
-	without := s.loadingGateway()
+	s.publish("sales", sales(100)[90:]...)
+	without := s.gateway()
+	s.await("SELECT COUNT(*) FROM ctrl_bucket WHERE status = 'deleted'", "1") // a gateway that has never worked would exit
 	dir := s.archived()
 	s.run("load", "sales", s.salesFile(1, 10))
 	s.publish("sales", sales(100)[10:20]...)
 	without.awaitPage("/readyz", http.StatusServiceUnavailable, "BUCKETGATE_ARCHIVE_DIR is not set")
 	without.stop()
-	s.expectFacts(10)
+	s.expectFacts(20)
 
 	with := s.gateway()
-	s.await("SELECT COUNT(*) FROM ctrl_bucket WHERE status = 'deleted'", "2")
+	s.await("SELECT COUNT(*) FROM ctrl_bucket WHERE status = 'deleted'", "3")
 	s.must(os.Rename(dir, dir+".unmounted"))
 	s.publish("sales", sales(100)[20:30]...)
 	with.awaitPage("/readyz", http.StatusServiceUnavailable, "loader: this warehouse is archived")
-	s.expectFacts(20)
+	s.expectFacts(30)
 }
 
 func TestAReplayNamesTheBucketsThatTheArchiveLacks(t *testing.T) {

@@ -104,6 +104,7 @@ func (s *site) servedNames() (names []string) {
 	s.t.Helper()
 	gateway := s.gateway()
 	defer gateway.stop()
+	gateway.awaitPage("/metrics", http.StatusOK, "bucketgate_database_used_bytes") // the first forecast is made after the start
 	for _, route := range []string{"/", "/healthz", "/readyz", "/metrics", "/api/status", "/api/buckets", "/api/forecast"} {
 		body := gateway.awaitPage(route, http.StatusOK, "")
 		names = append(names, "route "+route)
