@@ -76,13 +76,17 @@ func (a *app) replay(ctx context.Context, args []string, flags replayFlags) erro
 	if !a.settings.IsSet("LOG_LEVEL") {
 		a.log = a.log.WithOptions(zap.IncreaseLevel(zap.WarnLevel))
 	}
-	a.settings.Roles = slices.DeleteFunc(a.settings.Roles, func(role config.Role) bool { return role == config.Loader })
-	r := replayer.Replayer{
-		Selection: selection, Store: store, Dir: a.settings.ArchiveDir, Progress: a.showReplayed,
-		Deliver: func(ctx context.Context, feed *sink.Feed) error {
+	runAs := func(roles config.Roles) func(context.Context, *sink.Feed) error {
+		return func(ctx context.Context, feed *sink.Feed) error {
+			a.settings.Roles = roles
 			_, err := a.drain(ctx, store, files[slices.Index(namesOf(files), feed.Name)], nil)
 			return err
-		},
+		}
+	}
+	allButLoader := slices.DeleteFunc(a.settings.Roles, func(role config.Role) bool { return role == config.Loader })
+	r := replayer.Replayer{
+		Selection: selection, Store: store, Dir: a.settings.ArchiveDir, Progress: a.showReplayed,
+		Loops: replayer.Loops{Deliver: runAs(config.Roles{config.Deliverer}), Drain: runAs(allButLoader)},
 	}
 	result, err := r.Run(ctx, feeds)
 	if a.onTerminal() {

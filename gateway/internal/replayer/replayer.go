@@ -19,8 +19,7 @@ type Replayer struct {
 	Selection
 	Store *sink.Store
 	Dir   string
-	// Deliver returns once a feed's staged buckets are delivered.
-	Deliver func(context.Context, *sink.Feed) error
+	Loops Loops
 	// Progress hears how many of the archive's buckets have been dealt with.
 	Progress func(done, total int)
 }
@@ -60,14 +59,14 @@ func (r *Replayer) Run(ctx context.Context, feeds []*sink.Feed) (Result, error) 
 		}
 	}
 	steps := r.plan(replays, &result)
-	staged := staging{deliver: r.Deliver, buckets: map[*sink.Feed]int{}}
+	staged := newStaging(r.Loops)
 	for i, s := range steps {
 		if err := staged.makeRoomFor(ctx, s.feed.feed); err != nil {
 			return result, err
 		}
 		done, err := s.feed.replay(ctx, s.file)
 		if err == nil {
-			staged.buckets[s.feed.feed]++
+			staged.add(s.feed.feed)
 		}
 		s.feed.failed = s.feed.failed || err != nil && !errors.Is(err, errPassed)
 		if err := result.add(s.file.ID, done, err); err != nil {
@@ -86,7 +85,7 @@ func (r *Replayer) Run(ctx context.Context, feeds []*sink.Feed) (Result, error) 
 	}
 	// Every feed, since a replay that was cut short may have left buckets staged.
 	for _, f := range replays {
-		if err := r.Deliver(ctx, f.feed); err != nil {
+		if err := r.Loops.Drain(ctx, f.feed); err != nil {
 			return result, err
 		}
 	}

@@ -87,7 +87,7 @@ func deliver(ctx context.Context, feed *sink.Feed) (err error) {
 
 func (w *warehouse) replay(s Selection, progress func(done int)) Result {
 	w.Helper()
-	r := Replayer{Selection: s, Store: w.store, Dir: w.dir, Deliver: deliver, Progress: func(done, _ int) { progress(done) }}
+	r := Replayer{Selection: s, Store: w.store, Dir: w.dir, Loops: Loops{Deliver: deliver, Drain: deliver}, Progress: func(done, _ int) { progress(done) }}
 	result, err := r.Run(w.Context(), []*sink.Feed{w.feed})
 	w.must(err)
 	return result

@@ -8,32 +8,52 @@ import (
 	"github.com/bucketgate/bucketgate/sink"
 )
 
-// bucketsAtOnce is how many of a feed's buckets are staged before they are delivered. It bounds staging.
+// bucketsAtOnce is how many of a feed's buckets are staged before they are delivered and dropped. It bounds staging.
 const bucketsAtOnce = 16
 
-// staging counts the buckets that a replay has staged and not yet delivered. Starting a delivery costs far more than
-// a bucket does, so it waits as long as the order between feeds allows.
+// Loops run a feed's loops until they have nothing left to do.
+type Loops struct {
+	// Deliver returns once a feed's staged buckets are delivered.
+	Deliver func(context.Context, *sink.Feed) error
+	// Drain also drops them, and looks after the feed's facts.
+	Drain func(context.Context, *sink.Feed) error
+}
+
+// staging counts the buckets that a replay has staged. Starting a feed's loops costs far more than a bucket does, so
+// it waits as long as the order between feeds allows.
 type staging struct {
-	deliver func(context.Context, *sink.Feed) error
-	buckets map[*sink.Feed]int
+	loops       Loops
+	undelivered map[*sink.Feed]bool
+	undropped   map[*sink.Feed]int
+}
+
+func newStaging(loops Loops) *staging {
+	return &staging{loops: loops, undelivered: map[*sink.Feed]bool{}, undropped: map[*sink.Feed]int{}}
+}
+
+// add counts a bucket that was staged.
+func (s *staging) add(feed *sink.Feed) {
+	s.undelivered[feed] = true
+	s.undropped[feed]++
 }
 
 // makeRoomFor delivers whatever must be in the warehouse before another bucket of a feed is staged.
 func (s *staging) makeRoomFor(ctx context.Context, next *sink.Feed) error {
-	for feed, count := range s.buckets {
-		due := count == bucketsAtOnce
-		if feed != next {
-			due = affects(feed.Feed, next.Feed) || affects(next.Feed, feed.Feed)
-		}
-		if !due {
+	for feed := range s.undelivered {
+		if feed == next || !affects(feed.Feed, next.Feed) && !affects(next.Feed, feed.Feed) {
 			continue
 		}
-		if err := s.deliver(ctx, feed); err != nil {
+		if err := s.loops.Deliver(ctx, feed); err != nil {
 			return err
 		}
-		delete(s.buckets, feed)
+		delete(s.undelivered, feed)
 	}
-	return nil
+	if s.undropped[next] < bucketsAtOnce {
+		return nil
+	}
+	delete(s.undelivered, next)
+	delete(s.undropped, next)
+	return s.loops.Drain(ctx, next)
 }
 
 // affects reports whether delivering a bucket of one feed can change what another feed's deliveries write.

@@ -25,23 +25,26 @@ func TestAReplayDeliversBetweenFeedsOnlyWhereOrderMatters(t *testing.T) {
 		}
 		feeds[name] = &sink.Feed{Feed: feed}
 	}
-	// A small letter stages a bucket of that feed, and a capital delivers the feed.
+	// A small letter stages a bucket of that feed, and a capital delivers the feed, or with a ! drains it.
 	for buckets, want := range map[string]string{
 		"abab":                  "abab",
 		"amma":                  "aAmmMa",
 		"asa":                   "aAsSa",
-		strings.Repeat("a", 17): strings.Repeat("a", 16) + "Aa",
+		strings.Repeat("a", 17): strings.Repeat("a", 16) + "A!a",
 	} {
 		var got strings.Builder
-		staged := staging{buckets: map[*sink.Feed]int{}, deliver: func(_ context.Context, feed *sink.Feed) error {
-			got.WriteString(strings.ToUpper(feed.Name))
-			return nil
-		}}
+		logAs := func(suffix string) func(context.Context, *sink.Feed) error {
+			return func(_ context.Context, feed *sink.Feed) error {
+				got.WriteString(strings.ToUpper(feed.Name) + suffix)
+				return nil
+			}
+		}
+		staged := newStaging(Loops{Deliver: logAs(""), Drain: logAs("!")})
 		for _, name := range buckets {
 			if err := staged.makeRoomFor(t.Context(), feeds[name]); err != nil {
 				t.Fatal(err)
 			}
-			staged.buckets[feeds[name]]++
+			staged.add(feeds[name])
 			got.WriteRune(name)
 		}
 		if got.String() != want {
