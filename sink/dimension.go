@@ -23,9 +23,10 @@ const (
 type dimension struct {
 	schema.Dimension
 	dialect   dialect.Dialect
+	feed      string
 	eventTime string
 	members   table
-	log       dialect.Table // of a history, if these rows describe members
+	log       table // if these rows describe members
 	key       []string
 	state     []string // what an event says of its member: the attributes, and when it was deleted
 	clock     []string // what orders a member's events, ahead of their order in the source
@@ -44,7 +45,7 @@ func newDimension(d dialect.Dialect, feed *schema.Feed, spec schema.Dimension) *
 	}
 	provenance := slices.Concat(order, optional(numberType, originColumn), orderColumns)
 	dim := &dimension{
-		Dimension: spec, dialect: d, eventTime: feed.Columns[feed.EventTime].Name,
+		Dimension: spec, dialect: d, feed: feed.Name, eventTime: feed.Columns[feed.EventTime].Name,
 		key: namesOf(key), state: namesOf(state), clock: namesOf(order), origin: namesOf(provenance),
 	}
 	// The time of loading says nothing of the source's order, since a redelivered message gets a later one.
@@ -64,7 +65,6 @@ func newDimension(d dialect.Dialect, feed *schema.Feed, spec schema.Dimension) *
 		members.Columns = append(members.Columns, versionColumns...)
 		members.Unique = slices.Concat(dim.key, []string{schema.ValidFromColumn})
 		members.Indexes = [][]string{slices.Concat(dim.key, []string{schema.ValidToColumn})}
-		dim.log = eventLog(spec.Name, key, slices.Concat(state, provenance))
 	case spec.Describes():
 		members.Columns = append(members.Columns, provenance...)
 	}
@@ -72,12 +72,13 @@ func newDimension(d dialect.Dialect, feed *schema.Feed, spec schema.Dimension) *
 		fmt.Sprintf("INSERT INTO %s (%s) VALUES (%d)", d.Table(spec.Name), d.Quote(spec.Surrogate), unknownMember),
 		addCounter(spec.Name),
 	}}
+	dim.log = dim.newLog(slices.Concat(key, state, provenance))
 	return dim
 }
 
 func (dim *dimension) tables() []table {
-	if dim.History && dim.Describes() {
-		return []table{dim.members, {Table: dim.log}}
+	if dim.Describes() {
+		return []table{dim.members, dim.log}
 	}
 	return []table{dim.members}
 }
@@ -90,21 +91,17 @@ func (dim *dimension) write(ctx context.Context, tx *transaction, rows staged) e
 	if err := tx.lock(ctx, dim.Name); err != nil {
 		return err
 	}
-	switch {
-	case !dim.Describes():
+	if !dim.Describes() {
 		return dim.addPlaceholders(ctx, tx, rows)
-	case dim.History:
-		return dim.writeHistory(ctx, tx, rows)
-	default:
-		return dim.overwrite(ctx, tx, rows)
 	}
+	return dim.replaceEvents(ctx, tx, rows.bucket.ID, dim.eventsToLog(rows))
 }
 
+// retract leaves the bucket's events to write, or else to withdrawEvents. To withdraw them here would make a replay
+// remove versions, and add them again under other surrogates.
 func (dim *dimension) retract(context.Context, *transaction, *Feed, Bucket) (residue, error) {
-	return residue{what: "its members stay in " + dim.Name}, nil
+	return factDimensions{dim}.residue(), nil
 }
-
-func (*dimension) prune(context.Context, *transaction, int64) error { return nil }
 
 // addPlaceholders adds the new keys, as members without attributes.
 func (dim *dimension) addPlaceholders(ctx context.Context, tx *transaction, rows staged) error {
@@ -117,19 +114,6 @@ func (dim *dimension) addPlaceholders(ctx context.Context, tx *transaction, rows
 	}
 	return dim.insert(ctx, tx, dim.Name, columns, fmt.Sprintf("(SELECT %s FROM %s WHERE %s GROUP BY %s) n LEFT JOIN %s o ON %s WHERE o.%s IS NULL",
 		values, rows.from(), dim.knownKey(), dim.list("s", dim.key), d.Table(dim.Name), known, d.Quote(dim.Surrogate)))
-}
-
-// overwrite gives each member the state of its winning event. A bucket that is delivered again replaces what it gave
-// before, whatever the rank: that is how a replay corrects attributes.
-func (dim *dimension) overwrite(ctx context.Context, tx *transaction, rows staged) error {
-	events := dim.events(rows)
-	if len(dim.clock) > 0 { // facts say the same of a member again and again; only its latest instant need be sorted
-		events = fmt.Sprintf("SELECT e.* FROM (%[1]s) e JOIN (SELECT %[2]s, MAX(e.bg_as_of) AS bg_as_of FROM (%[1]s) e GROUP BY %[2]s) t ON %[3]s AND e.bg_as_of = t.bg_as_of",
-			events, dim.list("e", dim.key), dim.sameKey("e", "t"))
-	}
-	_, err := dim.merge(ctx, tx, dim.key, slices.Concat(dim.state, dim.origin), fmt.Sprintf("(%s) n LEFT JOIN %s o ON %s WHERE %s OR o.%[5]s = n.%[5]s",
-		dim.winners(events, dim.key), dim.dialect.Table(dim.Name), dim.sameKey("o", "n"), dim.outranks(), originColumn))
-	return err
 }
 
 // events selects a bucket's events for every deliverer of the feed that describes the dimension. They replace all that

@@ -21,39 +21,15 @@ var versionColumns = []dialect.Column{
 	{Name: joinedAtColumn, Type: timestampType},
 }
 
-// eventLog has each bucket's winning event for each key and instant.
-func eventLog(dimension string, key, event []dialect.Column) dialect.Table {
-	log := dialect.Table{
-		Name: "bg_log_" + dimension, Columns: slices.Concat(key, event),
-		Unique: append(namesOf(key), asOfColumn, originColumn), Indexes: [][]string{{originColumn}},
-	}
-	for i, c := range log.Columns {
-		log.Columns[i].NotNull = slices.Contains(log.Unique, c.Name)
-	}
-	return log
-}
-
-// writeHistory logs a bucket's events, and derives their members' versions anew from there on.
-// What the bucket logged before a replay is withdrawn: until the versions are mended, it has the negative of the id.
-func (dim *dimension) writeHistory(ctx context.Context, tx *transaction, rows staged) error {
-	log, bucket := dim.dialect.Table(dim.log.Name), rows.bucket.ID
-	withdrawn, err := tx.bulk().change(ctx, fmt.Sprintf("UPDATE %s SET %s = %d WHERE %[2]s = %[4]d", log, originColumn, -bucket, bucket))
-	if err != nil {
-		return err
-	}
-	if err := dim.insert(ctx, tx, dim.log.Name, namesOf(dim.log.Columns), "("+dim.winners(dim.events(rows), dim.instant())+") n"); err != nil {
-		return err
-	}
+// deriveVersions derives anew the versions of the members that a bucket has logged or withdrawn events of.
+func (dim *dimension) deriveVersions(ctx context.Context, tx *transaction, bucket int64, withdrawn bool) error {
 	if err := dim.fitVersions(ctx, tx, bucket); err != nil {
 		return err
 	}
-	if err := dim.addVersions(ctx, tx, bucket); err != nil || withdrawn == 0 {
+	if err := dim.addVersions(ctx, tx, bucket); err != nil || !withdrawn {
 		return err
 	}
-	if err := dim.clearUndescribed(ctx, tx, bucket); err != nil {
-		return err
-	}
-	return tx.bulk().exec(ctx, fmt.Sprintf("DELETE FROM %s WHERE %s = %d", log, originColumn, -bucket))
+	return dim.clearUndescribed(ctx, tx, bucket)
 }
 
 // instant names the columns that events of one member and time share.
@@ -80,10 +56,7 @@ func (dim *dimension) stored(bucket int64) string {
 // before stands in for all earlier events, so that the work does not grow with the log.
 func (dim *dimension) timeline(bucket int64) string {
 	said := slices.Concat(dim.key, dim.state)
-	// A bucket logs one event for each instant, so no line has to be told from another.
-	logged := fmt.Sprintf("SELECT %s, %s AS %s, 0 AS %s FROM %s JOIN %s l ON %s AND l.bg_as_of >= t.bg_since WHERE l.%s > 0",
-		dim.list("l", slices.Concat(said, dim.clock, receiptColumns)), storedArrival("l"), arrivalColumn, lineColumn,
-		dim.touched(bucket), dim.dialect.Table(dim.log.Name), dim.sameKey("l", "t"), originColumn)
+	logged := dim.loggedSince(dim.touched(bucket))
 	return fmt.Sprintf("SELECT %s, w.bg_as_of FROM (%s) w UNION ALL SELECT %s, o.valid_from FROM %s WHERE o.valid_from < t.bg_since",
 		dim.list("w", said), dim.winners(logged, dim.instant()), dim.list("o", said), dim.stored(bucket))
 }
@@ -141,6 +114,20 @@ func (dim *dimension) addVersions(ctx context.Context, tx *transaction, bucket i
 	return dim.insert(ctx, tx, dim.Name, slices.Concat(dim.key, dim.version()), fmt.Sprintf(
 		"(%s) n LEFT JOIN %s o ON %s AND o.valid_from = n.valid_from WHERE o.%s IS NULL ORDER BY n.valid_from",
 		dim.versions(bucket), dim.dialect.Table(dim.Name), dim.sameKey("o", "n"), dim.dialect.Quote(dim.Surrogate)))
+}
+
+// clearUndescribed removes the versions of the members whose every event a bucket has withdrawn.
+// Those that facts have joined stay, without attributes: the current one as a placeholder, and the others empty.
+func (dim *dimension) clearUndescribed(ctx context.Context, tx *transaction, bucket int64) error {
+	d := dim.dialect
+	members := d.Table(dim.Name)
+	undescribed := fmt.Sprintf("%s IN (SELECT o.%[1]s FROM %s JOIN %s o ON %s WHERE NOT EXISTS (SELECT 1 FROM %s l WHERE %s AND l.%s > 0))",
+		d.Quote(dim.Surrogate), dim.touched(bucket), members, dim.sameKey("o", "t"), d.Table(dim.log.Name), dim.sameKey("l", "t"), originColumn)
+	return tx.bulk().execAll(ctx, []string{
+		fmt.Sprintf("DELETE FROM %s WHERE %s IS NULL AND %s", members, joinedAtColumn, undescribed),
+		fmt.Sprintf(`UPDATE %s SET %s, valid_from = CASE WHEN valid_to IS NOT NULL THEN valid_from END,
+			valid_to = CASE WHEN valid_to IS NOT NULL THEN valid_from END WHERE %s`, members, dim.each(dim.state, "%[1]s = NULL", ", "), undescribed),
+	})
 }
 
 // same says that two values are equal, or both NULL. Otherwise it may be unknown, so it cannot be negated.

@@ -45,6 +45,27 @@ func (ds factDimensions) verify(ctx context.Context, r sqlRunner, deliverer int6
 	return mismatches, nil
 }
 
+func (ds factDimensions) prune(ctx context.Context, tx *transaction, bucket int64) error {
+	for _, dim := range ds {
+		if err := dim.prune(ctx, tx, bucket); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// residue is what a retracted bucket leaves in the dimensions.
+func (ds factDimensions) residue() residue {
+	if len(ds) == 0 {
+		return residue{}
+	}
+	what := "its members stay in " + dialect.List(ds, func(dim *dimension) string { return dim.Name })
+	if slices.ContainsFunc(ds, (*dimension).Describes) {
+		what += ", without the attributes that it gave; facts of other buckets keep any that they copied"
+	}
+	return residue{what: what}
+}
+
 // dimensionJoin is the part of a fact's INSERT that its dimensions give: the end of its list of columns,
 // the end of its list of values, and all of its FROM clause, in which the bucket's rows are s.
 type dimensionJoin struct{ columns, values, from string }

@@ -79,14 +79,14 @@ func verifyCounts(ctx context.Context, r sqlRunner, table string, deliverer int6
 }
 
 // retract reads only the partitions that the bucket has rows in, or else goes by the index on its id.
-func (f *fact) retract(ctx context.Context, tx *transaction, feed *Feed, b Bucket) (left residue, err error) {
-	if len(f.dimensions) > 0 {
-		left.what = "its members stay in " + dialect.List(f.dimensions, func(dim *dimension) string { return dim.Name })
-	}
+func (f *fact) retract(ctx context.Context, tx *transaction, feed *Feed, b Bucket) (residue, error) {
+	left := f.dimensions.residue()
 	if f.storage.Partition != "" {
 		return left, f.storage.retractShares(ctx, tx, feed, b.ID)
 	}
 	return left, tx.bulk().exec(ctx, "DELETE FROM "+f.dialect.Table(f.table.Name)+" WHERE bucket_id = ?", b.ID)
 }
 
-func (*fact) prune(context.Context, *transaction, int64) error { return nil }
+func (f *fact) prune(ctx context.Context, tx *transaction, bucket int64) error {
+	return f.dimensions.prune(ctx, tx, bucket)
+}

@@ -34,6 +34,9 @@ func (f *Feed) Retract(ctx context.Context, id int64) (undone []Undoing, err err
 		if undone, err = f.takeBack(ctx, tx, b); err != nil {
 			return err
 		}
+		if err := f.withdrawEvents(ctx, tx, id); err != nil {
+			return err
+		}
 		if err := f.releaseKeys(ctx, tx, b); err != nil {
 			return err
 		}

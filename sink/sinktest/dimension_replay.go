@@ -45,7 +45,6 @@ func correctedAttributes(s *site) {
 	sh.reread(priced("A", 5, "9"), priced("A", 3, "9")) // now the other bucket's event is the latest
 	replay(1)
 	s.expect(articleVersions, during("A|1", 1, 2), during("A|2", 2, 3), during("A|9", 3, 5), during("A|4", 5, 0))
-	replay(0)
 	s.expect("SELECT price FROM {dim_latest} WHERE sku = 'A'", "4")
 }
 

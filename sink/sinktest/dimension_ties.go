@@ -124,7 +124,8 @@ func unplacedEvents(s *site) {
 	g.load(states(receipt(3), "replayed", "approved"))
 	g.deliver()
 	staged := g.load(states(receipt(4), "stored", "approved"), states(receipt(5), "staged", "pending"), states(receipt(6), "staged", "approved")).ID
-	for _, table := range []string{s.staging("approvals", staged), "{dim_now}", "{dim_own}", "{bg_log_dim_ever}"} {
+	for _, table := range []string{s.staging("approvals", staged), "{dim_now}", "{dim_own}",
+		"{bg_log_dim_now}", "{bg_log_dim_own}", "{bg_log_dim_ever}"} {
 		s.exec("UPDATE " + table + forget)
 	}
 	g.expectApproved("stored", "replayed", "staged")

@@ -33,6 +33,12 @@ var dimensionTests = tests{
 	"a replayed reject keeps its place":          mendedEvent,
 	"without event time the last message wins":   untimedEvents,
 	"events without a place in the source":       unplacedEvents,
+	"a retraction takes attributes back":         retractedAttributes,
+	"a retraction settles ties anew":             retractedTies,
+	"a retraction without event time":            retractedUntimed,
+	"a retraction after an upgrade":              unloggedMembers,
+	"a retraction after the log is pruned":       forgottenEvents,
+	"a replay lets another bucket win":           replayedWinner,
 }
 
 // articlesFeed has master data and sales in one feed, and at one priority.

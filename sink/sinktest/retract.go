@@ -98,7 +98,7 @@ var retractTests = tests{
 		g.drain("fact_sales")
 		undone, err := g.feed.Retract(s.ctx, id)
 		s.must(err)
-		s.equal("what stays", undone[0].Stays, "its members stay in dim_till")
+		s.mentions(undone[0].Stays, "its members stay in dim_till, without the attributes")
 	},
 
 	"corrected copies are no repeats": func(s *site) {
