@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"go.uber.org/zap"
-	"golang.org/x/sync/errgroup"
 
 	"github.com/bucketgate/bucketgate/gateway/internal/loop"
 	"github.com/bucketgate/bucketgate/schema"
@@ -16,75 +15,51 @@ import (
 )
 
 const (
-	// lookInterval is how soon a failed backup is tried again, and a lost file noticed, however far off the next turn is.
-	lookInterval = time.Minute
+	// pollInterval is how soon a failed backup is tried again, and a lost file noticed, however far off the next run is.
+	pollInterval = time.Minute
 	// minWait keeps a clock that is slightly behind the database's from asking in a loop.
 	minWait = 10 * time.Millisecond
 )
 
-// Scheduler backs up the facts of a feed that have a schedule. One gateway takes each turn.
+// Scheduler backs up one fact on its schedule. One gateway makes each scheduled run.
 type Scheduler struct {
-	Store   *sink.Store
-	Feed    *sink.Feed
-	Folder  Folder
-	Retrier func(name string) *loop.Retrier
-	Log     *zap.Logger
+	Feed   *sink.Feed
+	Fact   schema.Deliverer
+	Folder Folder
+	Log    *zap.Logger
 }
 
-// Run works until ctx ends. In a drain it waits until delivered is closed, takes the turns that are due, and ends.
-func (s *Scheduler) Run(ctx context.Context, delivered <-chan struct{}) error {
-	if delivered != nil {
-		select {
-		case <-delivered:
-		case <-ctx.Done():
+// Pass is a loop.Pass. A backup that fails raises an alert, and is no error of the loop.
+func (s *Scheduler) Pass(ctx context.Context, _ bool) (loop.Next, error) {
+	if !IsScheduled(s.Fact) { // an earlier version's schedule may have left its alert
+		return loop.Done(), s.setAlert(ctx, nil)
+	}
+	next, failure := s.backUp(ctx)
+	if ctx.Err() != nil || errors.Is(failure, sink.ErrFeedChanged) {
+		return loop.Next{}, failure
+	}
+	if !errors.Is(failure, errNotRun) {
+		if err := s.setAlert(ctx, failure); err != nil {
+			return loop.Next{}, err
 		}
 	}
-	group, ctx := errgroup.WithContext(ctx)
-	for _, fact := range Facts(s.Feed.Feed) {
-		group.Go(func() error { return s.runFact(ctx, fact, delivered != nil) })
-	}
-	return group.Wait()
+	return loop.Idle(min(max(next.Sub(s.Feed.Store().Now()), minWait), pollInterval)), nil
 }
 
-func (s *Scheduler) runFact(ctx context.Context, fact schema.Deliverer, once bool) error {
-	retrier := s.Retrier("backup of " + fact.Name)
-	return retrier.Run(ctx, func(ctx context.Context) error {
-		if !IsScheduled(fact) { // an earlier version's schedule may have left its alert
-			defer retrier.Working()
-			return s.report(ctx, fact.Name, nil)
-		}
-		for {
-			next, failure := s.pass(ctx, fact)
-			if ctx.Err() != nil || errors.Is(failure, sink.ErrFeedChanged) {
-				return failure
-			}
-			if !errors.Is(failure, errNoNews) {
-				if err := s.report(ctx, fact.Name, failure); err != nil {
-					return err
-				}
-			}
-			retrier.Working()
-			wait := min(max(next.Sub(s.Store.Now()), minWait), lookInterval)
-			if once || !loop.Sleep(ctx, wait) {
-				return nil
-			}
-		}
-	})
-}
+// errNotRun leaves the alert as it is, since another gateway may have fired it meanwhile.
+var errNotRun = errors.New("no scheduled backup was run")
 
-// errNoNews leaves the alert as it is, since another gateway may have fired it meanwhile.
-var errNoNews = errors.New("the pass says nothing of the scheduled backups")
-
-// pass takes the turn if it is due, and otherwise only mends files. It returns when the next turn is.
-func (s *Scheduler) pass(ctx context.Context, fact schema.Deliverer) (next time.Time, err error) {
-	next = fact.Fact.Backup.Next(s.Store.Now())
+// backUp makes the scheduled run if it is due, and otherwise only repairs files. It returns the time of the next run.
+func (s *Scheduler) backUp(ctx context.Context) (next time.Time, err error) {
+	fact := s.Fact
+	next = fact.Fact.Backup.Next(s.Feed.Store().Now())
 	if err := s.Folder.claim(ctx, s.Feed); errors.Is(err, ErrElsewhere) {
-		return next, s.unlessBackedUp(ctx, fact, err)
+		return next, s.unlessBackedUp(ctx, err)
 	} else if err != nil {
 		return next, err
 	}
-	// Any gateway tries a failed turn again.
-	alerts, err := s.Store.Alerts(ctx, s.Feed.Name)
+	// Any gateway tries a failed run again.
+	alerts, err := s.Feed.Store().Alerts(ctx, s.Feed.Name)
 	if err != nil {
 		return next, err
 	}
@@ -104,28 +79,29 @@ func (s *Scheduler) pass(ctx context.Context, fact schema.Deliverer) (next time.
 		}
 	}
 	if scope == Mend {
-		err = cmp.Or(err, errNoNews)
+		err = cmp.Or(err, errNotRun)
 	}
 	return due, err
 }
 
 // unlessBackedUp makes it a failure to lack the gateways' folder only while a partition waits for its backup.
-func (s *Scheduler) unlessBackedUp(ctx context.Context, fact schema.Deliverer, elsewhere error) error {
-	partitions, err := s.Feed.CompletePartitions(ctx, fact.Name)
+func (s *Scheduler) unlessBackedUp(ctx context.Context, elsewhere error) error {
+	partitions, err := s.Feed.CompletePartitions(ctx, s.Fact.Name)
 	if err != nil {
 		return err
 	}
 	if slices.ContainsFunc(partitions, func(p sink.Partition) bool { return p.Status == sink.PartitionPresent && !p.IsBackedUp() }) {
 		return elsewhere
 	}
-	return errNoNews
+	return errNotRun
 }
 
-func (s *Scheduler) report(ctx context.Context, fact string, failure error) error {
-	condition := sink.Condition{Alert: sink.BackupAlert, Subject: fact, Firing: failure != nil}
+func (s *Scheduler) setAlert(ctx context.Context, failure error) error {
+	condition := sink.Condition{Alert: sink.BackupAlert, Subject: s.Fact.Name, Firing: failure != nil}
 	if failure != nil {
 		condition.Message = failure.Error()
-		s.Log.Error("backup failed, and will be tried again; keep drops nothing that it lacks", zap.String("fact", fact), zap.Error(failure))
+		s.Log.Error("backup failed, and will be tried again; partitions are not dropped until they are backed up",
+			zap.String("fact", s.Fact.Name), zap.Error(failure))
 	}
-	return s.Store.SetAlert(ctx, s.Feed.Name, condition)
+	return s.Feed.Store().SetAlert(ctx, s.Feed.Name, condition)
 }

@@ -1,4 +1,5 @@
-// Package cleaner drops a feed's delivered partitions, and prunes its control tables.
+// Package cleaner drops a feed's delivered partitions from staging, and prunes its control tables.
+// It works through sink, and uses format only to read old rejects.
 package cleaner
 
 import (
@@ -6,7 +7,6 @@ import (
 	"time"
 
 	"go.uber.org/zap"
-	"golang.org/x/time/rate"
 
 	"github.com/bucketgate/bucketgate/gateway/internal/format"
 	"github.com/bucketgate/bucketgate/gateway/internal/loop"
@@ -23,67 +23,66 @@ const (
 	blockedDelay = 250 * time.Millisecond
 )
 
-// Cleaner cleans one feed.
-type Cleaner struct {
-	Feed      *sink.Feed
-	Interval  time.Duration
+// Config is the cleaner's settings.
+type Config struct {
+	Interval  time.Duration // between passes
 	Retain    time.Duration // a delivered bucket
 	LogRetain time.Duration // a deleted bucket's row
-
-	Retrier *loop.Retrier
-	Log     *zap.Logger
-
-	prunedAt time.Time
 }
 
-// Run cleans until ctx ends, or until delivered is closed and nothing is left.
-func (c *Cleaner) Run(ctx context.Context, delivered <-chan struct{}) error {
-	blockedLog := rate.Sometimes{Interval: time.Minute}
-	return c.Retrier.Run(ctx, func(ctx context.Context) error {
-		for {
-			last := loop.Closed(delivered)
-			done, err := c.runOnce(ctx, last)
-			if err != nil {
-				return err
-			}
-			c.Retrier.Working()
-			if done.Blocked {
-				blockedLog.Do(func() { c.Log.Warn("a query locks the staging table; delivered buckets are dropped once it ends") })
-			}
-			switch {
-			case done.More && len(done.Dropped) > 0:
-			case last && !done.More && !done.Blocked:
-				return nil
-			case last:
-				loop.Sleep(ctx, blockedDelay)
-			default:
-				loop.Rest(ctx, c.Interval, nil, delivered)
-			}
-		}
-	})
+// Cleaner cleans one feed.
+type Cleaner struct {
+	Config
+	feed           *sink.Feed
+	log, throttled *zap.Logger
+	prunedAt       time.Time
 }
 
-// runOnce is one pass. The last one of a drain waits for no timer.
-func (c *Cleaner) runOnce(ctx context.Context, last bool) (sink.Cleaning, error) {
+// New returns a feed's cleaner.
+func New(feed *sink.Feed, c Config, log *zap.Logger) *Cleaner {
+	return &Cleaner{Config: c, feed: feed, log: log, throttled: loop.Throttled(log, time.Minute)}
+}
+
+// Pass is a loop.Pass. A drain goes on until no delivered bucket is left to drop.
+func (c *Cleaner) Pass(ctx context.Context, last bool) (loop.Next, error) {
+	done, err := c.clean(ctx, last)
+	if err != nil {
+		return loop.Next{}, err
+	}
+	if done.Blocked {
+		c.throttled.Warn("a query locks the staging table; delivered buckets are dropped once it ends")
+	}
+	switch {
+	case done.More && len(done.Dropped) > 0:
+		return loop.Again(0), nil
+	case last && (done.More || done.Blocked):
+		return loop.Again(blockedDelay), nil
+	default:
+		return loop.Idle(c.Interval), nil
+	}
+}
+
+// clean sweeps, drops and prunes. The last pass of a drain does all three, whether or not they are due.
+func (c *Cleaner) clean(ctx context.Context, last bool) (sink.Cleaning, error) {
 	abandoned := abandonedAge
 	if last {
 		abandoned = 0
 	}
-	if err := c.Feed.Sweep(ctx, abandoned); err != nil {
+	if err := c.feed.Sweep(ctx, abandoned); err != nil {
 		return sink.Cleaning{}, err
 	}
-	done, err := c.Feed.Clean(ctx, c.Retain)
+	done, err := c.feed.Clean(ctx, c.Retain)
 	if len(done.Dropped) > 0 {
-		c.Log.Info("buckets dropped", zap.Int("buckets", len(done.Dropped)), zap.Int64("last", done.Dropped[len(done.Dropped)-1]))
+		c.log.Info("buckets dropped", zap.Int("buckets", len(done.Dropped)), zap.Int64("last", done.Dropped[len(done.Dropped)-1]))
 	}
 	for _, reason := range done.Kept {
-		c.Log.Error("a delivered bucket is kept", zap.String("reason", reason))
+		c.log.Error("a delivered bucket is kept", zap.String("reason", reason))
 	}
 	if err != nil || !last && time.Since(c.prunedAt) < pruneInterval {
 		return done, err
 	}
 	c.prunedAt = time.Now()
-	return done, c.Feed.Prune(ctx, sink.Retention{Log: c.LogRetain, Digests: sink.DigestRetention, ReadRejects: rejectReader})
+	return done, c.feed.Prune(ctx, sink.Retention{Log: c.LogRetain, Digests: sink.DigestRetention, ReadRejects: rejectReader})
 }
 
 // rejectReader is a sink.RejectReader.

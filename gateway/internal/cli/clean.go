@@ -104,7 +104,7 @@ func (a *app) cleanFeed(ctx context.Context, store *sink.Store, result *cleaned)
 
 // cleanFacts is the part of clean that looks after the partitions of facts.
 func (a *app) cleanFacts(ctx context.Context, feed *sink.Feed, result *cleaned) error {
-	done, err := upkeep.Pass(ctx, feed, 0, backup.Folder(a.settings.BackupDir).Proof(feed))
+	done, err := upkeep.Maintain(ctx, feed, 0, backup.Folder(a.settings.BackupDir).Proof(feed))
 	result.DroppedPartitions = append(result.DroppedPartitions, done.Dropped...)
 	for _, problem := range done.Problems {
 		err = errors.Join(err, errors.New(problem))

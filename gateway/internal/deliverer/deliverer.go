@@ -1,4 +1,5 @@
 // Package deliverer runs a feed's deliverers: each takes staged buckets, oldest first, into its target.
+// sink writes the targets inside the database; export and publish write those outside it.
 package deliverer
 
 import (
@@ -11,7 +12,6 @@ import (
 	"go.uber.org/zap"
 	"golang.org/x/sync/errgroup"
 	"golang.org/x/sync/semaphore"
-	"golang.org/x/time/rate"
 
 	"github.com/bucketgate/bucketgate/gateway/internal/archive"
 	"github.com/bucketgate/bucketgate/gateway/internal/loop"
@@ -36,18 +36,17 @@ var ErrUndelivered = errors.New("buckets stay staged until the cause is mended")
 
 // Deliverers runs every deliverer of a feed.
 type Deliverers struct {
-	Store *sink.Store
-	Feed  *sink.Feed
+	Feed *sink.Feed
 	// Queues reaches those that deliverers publish to.
 	Queues *queues.Queues
 	// Archive, if there is one, remembers what was published.
 	Archive *archive.Archive
 	// Slots caps the deliveries of the whole process, but for those that lead out of the database.
 	Slots *semaphore.Weighted
-	// Work rings when a bucket is loaded or delivered in this process.
-	Work    *loop.Bell
-	Retrier func(name string) *loop.Retrier
-	Log     *zap.Logger
+	// Work is sent when a bucket is loaded or delivered in this process.
+	Work  *loop.Signal
+	Loops *loop.Group
+	Log   *zap.Logger
 }
 
 // Run delivers until ctx ends, or until loaded is closed and nothing is left. Only a drain has loaded.
@@ -55,7 +54,7 @@ func (ds *Deliverers) Run(ctx context.Context, loaded <-chan struct{}) error {
 	for _, d := range ds.Feed.Deliverers() {
 		d.Outlet, d.Paced = OutletOf(d.Deliverer, ds.Queues), loaded == nil
 		if d.Publish != nil && ds.Archive != nil {
-			d.Outlet = ds.Archive.PublishOnce(ds.Store, d.Name, d.Outlet)
+			d.Outlet = ds.Archive.PublishOnce(ds.Feed.Store(), d.Name, d.Outlet)
 		}
 	}
 	return ds.besideStages(ctx, loaded != nil, func(ctx context.Context) error { return ds.deliverAll(ctx, loaded) })
@@ -69,14 +68,13 @@ func (ds *Deliverers) deliverAll(ctx context.Context, loaded <-chan struct{}) er
 		}
 		var failures []error
 		var buckets []int64
-		retrier := ds.Retrier("deliverers")
-		err := retrier.Run(ctx, func(ctx context.Context) (err error) {
-			if failures, buckets, err = ds.failures(ctx); err == nil && len(failures) > 0 {
-				err = ds.Feed.RetryFailed(ctx)
+		err := ds.Loops.Loop("deliverers").Retry(ctx, func(ctx context.Context) (err error) {
+			failures, buckets, err = ds.failures(ctx)
+			if err != nil || len(failures) == 0 {
+				return err
 			}
-			return err
+			return ds.Feed.RetryFailed(ctx)
 		})
-		retrier.Working()
 		if err != nil || len(failures) == 0 {
 			return err
 		}
@@ -91,7 +89,7 @@ func (ds *Deliverers) deliverAll(ctx context.Context, loaded <-chan struct{}) er
 
 // failures describes the oldest bucket that each deliverer fails on.
 func (ds *Deliverers) failures(ctx context.Context) (failures []error, buckets []int64, err error) {
-	status, err := ds.Store.Status(ctx, ds.Feed.Name)
+	status, err := ds.Feed.Store().Status(ctx, ds.Feed.Name)
 	for _, d := range status.Deliverers {
 		if d.Failed > 0 {
 			failures = append(failures, fmt.Errorf("deliver bucket %d to %s: %s", d.FailedBucket, d.Name, d.LastError))
@@ -117,73 +115,68 @@ func (ds *Deliverers) runAll(ctx context.Context, loaded <-chan struct{}) error 
 			}
 		}
 		group.Go(func() error {
-			defer ds.Work.Ring()
 			defer close(ended[i])
-			return ds.runOne(ctx, d, upstream)
+			schedule := loop.Schedule{Wake: ds.Work, Upstream: loop.AllClosed(ctx, upstream...)}
+			return ds.Loops.Loop("deliverer "+d.Name).Run(ctx, schedule, ds.newWorker(d).pass)
 		})
 	}
-	select {
-	case <-loaded:
-		ds.Work.Ring()
-	case <-ctx.Done():
-	}
+	loop.Await(ctx, loaded)
 	return group.Wait()
 }
 
-func (ds *Deliverers) runOne(ctx context.Context, d *sink.Deliverer, upstream []<-chan struct{}) error {
-	retrier := ds.Retrier("deliverer " + d.Name)
-	log := ds.Log.With(zap.String("deliverer", d.Name))
-	failureLog := rate.Sometimes{Interval: failureLogInterval}
-	d.RetriesDueBy, d.LastBucket = time.Time{}, 0
-	busyAt := time.Now()
-	return retrier.Run(ctx, func(ctx context.Context) error {
-		for {
-			rung := ds.Work.Next()
-			last := !slices.ContainsFunc(upstream, func(c <-chan struct{}) bool { return !loop.Closed(c) })
-			if last && d.RetriesDueBy.IsZero() {
-				lastBucket, err := ds.Store.LastBucketID(ctx)
-				if err != nil {
-					return err
-				}
-				d.RetriesDueBy, d.LastBucket = ds.Store.Now(), lastBucket
-			}
-			delivery, found, err := ds.deliverNext(ctx, d)
-			if err != nil {
-				return err
-			}
-			retrier.Working()
-			wait := pollInterval
-			if found {
-				busyAt = time.Now()
-			} else if time.Since(busyAt) > idleAfter {
-				wait = idlePollInterval
-			}
-			switch {
-			case !found && last:
-				return nil
-			case !found:
-				loop.Rest(ctx, wait, rung, nil)
-			case delivery.Failure != nil:
-				failureLog.Do(func() {
-					log.Error("delivery failed; the bucket stays staged and is retried",
-						zap.Int64("bucket", delivery.Bucket), zap.Int64("attempt", delivery.Attempt), zap.Error(delivery.Failure))
-				})
-				ds.Work.Ring()
-			case !delivery.Taken:
-				log.Debug("bucket delivered", zap.Int64("bucket", delivery.Bucket), zap.Int64("rows", delivery.Rows), zap.Duration("took", delivery.Took))
-				ds.Work.Ring()
-			}
-		}
-	})
+// worker runs one deliverer.
+type worker struct {
+	all            *Deliverers
+	deliverer      *sink.Deliverer
+	log, throttled *zap.Logger
+	busyAt         time.Time
 }
 
-func (ds *Deliverers) deliverNext(ctx context.Context, d *sink.Deliverer) (sink.Delivery, bool, error) {
-	if d.Outlet != nil { // a receiver that hangs must not keep a slot from the others
-		return d.DeliverNext(ctx)
+func (ds *Deliverers) newWorker(d *sink.Deliverer) *worker {
+	d.RetriesDueBy, d.LastBucket = time.Time{}, 0
+	log := ds.Log.With(zap.String("deliverer", d.Name))
+	return &worker{all: ds, deliverer: d, log: log, throttled: loop.Throttled(log, failureLogInterval), busyAt: time.Now()}
+}
+
+// pass is a loop.Pass that delivers one bucket. The first last pass fixes which buckets and retries the drain
+// still takes, so that it ends although other gateways go on loading.
+func (w *worker) pass(ctx context.Context, last bool) (loop.Next, error) {
+	d, store := w.deliverer, w.all.Feed.Store()
+	if last && d.RetriesDueBy.IsZero() {
+		lastBucket, err := store.LastBucketID(ctx)
+		if err != nil {
+			return loop.Next{}, err
+		}
+		d.RetriesDueBy, d.LastBucket = store.Now(), lastBucket
 	}
-	if err := ds.Slots.Acquire(ctx, 1); err != nil {
+	delivery, found, err := w.deliverNext(ctx)
+	switch {
+	case err != nil:
+		return loop.Next{}, err
+	case !found && time.Since(w.busyAt) > idleAfter:
+		return loop.Idle(idlePollInterval), nil
+	case !found:
+		return loop.Idle(pollInterval), nil
+	case delivery.Failure != nil:
+		w.throttled.Error("delivery failed; the bucket stays staged and is retried",
+			zap.Int64("bucket", delivery.Bucket), zap.Int64("attempt", delivery.Attempt), zap.Error(delivery.Failure))
+		w.all.Work.Send()
+	case !delivery.Taken:
+		w.log.Debug("bucket delivered",
+			zap.Int64("bucket", delivery.Bucket), zap.Int64("rows", delivery.Rows), zap.Duration("took", delivery.Took))
+		w.all.Work.Send()
+	}
+	w.busyAt = time.Now()
+	return loop.Again(0), nil
+}
+
+func (w *worker) deliverNext(ctx context.Context) (sink.Delivery, bool, error) {
+	if w.deliverer.Outlet != nil { // a receiver that hangs must not keep a slot from the others
+		return w.deliverer.DeliverNext(ctx)
+	}
+	if err := w.all.Slots.Acquire(ctx, 1); err != nil {
 		return sink.Delivery{}, false, err
 	}
-	defer ds.Slots.Release(1)
-	return d.DeliverNext(ctx)
+	defer w.all.Slots.Release(1)
+	return w.deliverer.DeliverNext(ctx)
 }

@@ -89,7 +89,7 @@ func (s *session) settle(ctx context.Context, f, before *flight, batch source.Ba
 		return err
 	}
 	if !f.load.Bucket.Empty() {
-		s.Retrier.Working()
+		s.Loop.Working()
 	}
 	close(f.settled)
 	return nil
@@ -99,7 +99,7 @@ func (s *session) commit(ctx context.Context, load *sink.Load, turn <-chan struc
 	if err := s.ledger.Commit(ctx, load, turn); err != nil {
 		return err
 	}
-	s.Loaded.Ring()
+	s.Loaded.Send()
 	s.Committed(load.Summary.Tally)
 	s.logLoad(load)
 	return nil

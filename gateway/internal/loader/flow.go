@@ -15,23 +15,20 @@ import (
 // Held says which pause or brake ended a drain, if any. It may be called once Run has returned.
 func (l *Loader) Held() sink.HoldKind { return l.hold }
 
-// runUnlessHeld has a session only while no pause or brake holds the feed, so that the whole backlog is then the queue's.
-func (l *Loader) runUnlessHeld(ctx context.Context, decoder format.Decoder) error {
-	for {
-		controls, err := l.Feed.Controls(ctx)
-		if err != nil {
-			return err
-		}
-		if l.heed(controls); l.hold == "" {
-			if err := l.runSession(ctx, decoder); err != nil || l.hold == "" {
-				return err
-			}
-		}
-		l.Retrier.Working()
-		if l.Drain || !loop.Sleep(ctx, lookInterval) {
-			return nil
-		}
+// pass runs one session, unless a pause or a brake has stopped the feed: its whole backlog then stays in the queue.
+func (l *Loader) pass(ctx context.Context, decoder format.Decoder) (loop.Next, error) {
+	controls, err := l.Feed.Controls(ctx)
+	if err != nil {
+		return loop.Next{}, err
 	}
+	l.heed(controls)
+	if l.hold == "" {
+		err = l.runSession(ctx, decoder)
+	}
+	if l.Drain {
+		return loop.Done(), err
+	}
+	return loop.Idle(lookInterval), err
 }
 
 func (l *Loader) heed(controls sink.Controls) {

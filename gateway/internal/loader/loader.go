@@ -42,9 +42,9 @@ type Loader struct {
 	// Committed hears of each bucket. Calls do not overlap.
 	Committed func(bucketer.Tally)
 
-	Retrier *loop.Retrier
-	Loaded  *loop.Bell
-	Log     *zap.Logger
+	Loop   *loop.Loop
+	Loaded *loop.Signal
+	Log    *zap.Logger
 
 	hold sink.HoldKind // as last read
 }
@@ -52,7 +52,9 @@ type Loader struct {
 // Run loads until ctx ends, and then commits and acknowledges the open bucket if it can.
 func (l *Loader) Run(ctx context.Context) error {
 	decoder := format.New(l.Feed.Feed)
-	return l.Retrier.Run(ctx, func(ctx context.Context) error { return l.runUnlessHeld(ctx, decoder) })
+	return l.Loop.Run(ctx, loop.Schedule{}, func(ctx context.Context, _ bool) (loop.Next, error) {
+		return l.pass(ctx, decoder)
+	})
 }
 
 func (l *Loader) runSession(ctx context.Context, decoder format.Decoder) error {

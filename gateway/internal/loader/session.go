@@ -152,7 +152,7 @@ func (s *session) receive(ctx context.Context, load *sink.Load, stop <-chan stru
 			continue
 		}
 		if pause.Empty && s.settled() {
-			s.Retrier.Working()
+			s.Loop.Working()
 		}
 		b.Limits = limits
 		if load.Mark, err = s.mark(ctx); err != nil {

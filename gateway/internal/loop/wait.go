@@ -5,20 +5,40 @@ import (
 	"time"
 )
 
-// Sleep waits, and reports false if ctx ended first.
-func Sleep(ctx context.Context, d time.Duration) bool { return Rest(ctx, d, nil, nil) }
+// Ended is a closed channel. As a schedule's Upstream it makes the first pass the last.
+var Ended = func() <-chan struct{} {
+	ended := make(chan struct{})
+	close(ended)
+	return ended
+}()
 
-// Rest is a Sleep between two passes of a loop. It ends early when a bell has rung or, in a drain, when the loop
-// upstream has ended. Either channel may be nil.
-func Rest(ctx context.Context, longest time.Duration, rung, upstream <-chan struct{}) bool {
+// Sleep waits, and reports false if ctx ended first.
+func Sleep(ctx context.Context, d time.Duration) bool {
+	wait(ctx, d, nil, nil)
+	return ctx.Err() == nil
+}
+
+// wait sleeps until either channel closes, at the longest for d. Both may be nil.
+func wait(ctx context.Context, d time.Duration, woken, upstream <-chan struct{}) {
+	if d <= 0 {
+		return
+	}
 	select {
 	case <-ctx.Done():
-		return false
-	case <-rung:
+	case <-woken:
 	case <-upstream:
-	case <-time.After(longest):
+	case <-time.After(d):
 	}
-	return true
+}
+
+// Await waits until a channel is closed, and reports false if ctx ended first.
+func Await(ctx context.Context, c <-chan struct{}) bool {
+	select {
+	case <-c:
+		return true
+	case <-ctx.Done():
+		return false
+	}
 }
 
 // Closed reports whether a channel is closed. A nil channel never is.
@@ -29,4 +49,18 @@ func Closed(c <-chan struct{}) bool {
 	default:
 		return false
 	}
+}
+
+// AllClosed returns a channel that closes once all of these have, unless ctx ends first.
+func AllClosed(ctx context.Context, channels ...<-chan struct{}) <-chan struct{} {
+	all := make(chan struct{})
+	go func() {
+		for _, c := range channels {
+			if !Await(ctx, c) {
+				return
+			}
+		}
+		close(all)
+	}()
+	return all
 }

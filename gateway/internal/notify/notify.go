@@ -1,4 +1,4 @@
-// Package notify sends a feed's notifications to the log, a webhook and NATS.
+// Package notify sends a feed's notifications to the log, a webhook and NATS. It reads them from sink's outbox.
 package notify
 
 import (
@@ -7,15 +7,13 @@ import (
 
 	"github.com/cenkalti/backoff/v5"
 	"go.uber.org/zap"
-	"golang.org/x/sync/errgroup"
-	"golang.org/x/time/rate"
 
 	"github.com/bucketgate/bucketgate/gateway/internal/loop"
 	"github.com/bucketgate/bucketgate/sink"
 )
 
 const (
-	// pollInterval is the longest that a channel goes without a look, should News stay silent.
+	// pollInterval is how soon another process's notification is noticed.
 	pollInterval = 5 * time.Second
 
 	firstRetryDelay = 250 * time.Millisecond
@@ -28,62 +26,59 @@ const (
 // Sender hands one notification to its receiver.
 type Sender func(ctx context.Context, n sink.Notification) error
 
-// Notifier notifies for one feed. A receiver that is away holds up only its own channel, and is no problem of the gateway's health.
-type Notifier struct {
-	Feed     *sink.Feed
-	Channels map[string]Sender
-	// News rings when an alert may have changed.
-	News    *loop.Bell
-	Retrier func(name string) *loop.Retrier
-	Log     *zap.Logger
+// Channel sends a feed's notifications to one receiver. A receiver that is down delays only its own channel, and does
+// not affect the gateway's health.
+type Channel struct {
+	feed           *sink.Feed
+	name           string
+	send           Sender
+	log, throttled *zap.Logger
+
+	outbox       *sink.Channel // nil until a pass has opened it
+	delay        *backoff.ExponentialBackOff
+	attemptsLeft int // of a drain
 }
 
-// Run works until ctx ends, or until done is closed and all that led up to it has been notified.
-func (n *Notifier) Run(ctx context.Context, done <-chan struct{}) error {
-	group, ctx := errgroup.WithContext(ctx)
-	for name, send := range n.Channels {
-		group.Go(func() error { return n.serve(ctx, name, send, done) })
+// NewChannel returns the channel of this name.
+func NewChannel(feed *sink.Feed, name string, send Sender, log *zap.Logger) *Channel {
+	log = log.With(zap.String("channel", name))
+	return &Channel{
+		feed: feed, name: name, send: send, log: log, throttled: loop.Throttled(log, failureLogInterval),
+		delay: loop.NewBackOff(firstRetryDelay, maxRetryDelay), attemptsLeft: drainAttempts,
 	}
-	return group.Wait()
 }
 
-func (n *Notifier) serve(ctx context.Context, name string, send Sender, done <-chan struct{}) error {
-	retrier, log := n.Retrier("notifications to "+name), n.Log.With(zap.String("channel", name))
-	failureLog := rate.Sometimes{Interval: failureLogInterval}
-	delay := backoff.NewExponentialBackOff()
-	delay.InitialInterval, delay.MaxInterval, delay.Multiplier = firstRetryDelay, maxRetryDelay, 2
-	attemptsLeft := drainAttempts
-	return retrier.Run(ctx, func(ctx context.Context) error {
-		channel, err := n.Feed.OpenChannel(ctx, name)
-		for err == nil && ctx.Err() == nil {
-			rung, last := n.News.Next(), loop.Closed(done)
-			var sending sink.Sending
-			var found bool
-			if sending, found, err = channel.SendNext(ctx, send); err != nil || ctx.Err() != nil {
-				break
-			}
-			switch retrier.Working(); {
-			case !found && last:
-				return nil
-			case !found:
-				loop.Rest(ctx, pollInterval, rung, done)
-			case sending.Dropped:
-				log.Error("a notification is dropped", zap.String("id", sending.ID), zap.Error(sending.Failure))
-			case sending.Failure == nil:
-				delay.Reset()
-			case !last:
-				failureLog.Do(func() {
-					log.Warn("a notification was not sent, and is retried", zap.Int64("attempt", sending.Attempt), zap.Error(sending.Failure))
-				})
-				loop.Rest(ctx, delay.NextBackOff(), nil, done)
-			case attemptsLeft > 1:
-				attemptsLeft--
-				loop.Sleep(ctx, firstRetryDelay)
-			default:
-				log.Warn("notifications are left for the next gateway to send", zap.Error(sending.Failure))
-				return nil
-			}
-		}
-		return err
-	})
+// Pass is a loop.Pass that sends one notification.
+func (c *Channel) Pass(ctx context.Context, last bool) (_ loop.Next, err error) {
+	if c.outbox == nil {
+		c.outbox, err = c.feed.OpenChannel(ctx, c.name)
+	}
+	var sending sink.Sending
+	var found bool
+	if err == nil {
+		sending, found, err = c.outbox.SendNext(ctx, c.send)
+	}
+	switch {
+	case err != nil || ctx.Err() != nil:
+		c.outbox = nil
+		return loop.Stop(), err
+	case !found:
+		return loop.Idle(pollInterval), nil
+	case sending.Dropped:
+		c.log.Error("a notification is dropped", zap.String("id", sending.ID), zap.Error(sending.Failure))
+		return loop.Again(0), nil
+	case sending.Failure == nil:
+		c.delay.Reset()
+		return loop.Again(0), nil
+	case !last:
+		c.throttled.Warn("a notification was not sent, and is retried",
+			zap.Int64("attempt", sending.Attempt), zap.Error(sending.Failure))
+		return loop.Again(c.delay.NextBackOff()), nil
+	case c.attemptsLeft > 1:
+		c.attemptsLeft--
+		return loop.Again(firstRetryDelay), nil
+	default:
+		c.log.Warn("notifications are left for the next gateway to send", zap.Error(sending.Failure))
+		return loop.Done(), nil
+	}
 }

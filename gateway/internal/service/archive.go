@@ -20,38 +20,18 @@ func newArchive(dir, feed string, log *zap.Logger) *archive.Archive {
 	return files
 }
 
-// tidyArchive settles the files that crashes have left pending, and removes those past their retention.
-// It runs until ctx ends, or once more after cleaned is closed.
-func (f *feedRunner) tidyArchive(ctx context.Context, cleaned <-chan struct{}) error {
-	files, retrier := f.archive, f.health.retrier("archive")
-	return retrier.Run(ctx, func(ctx context.Context) error {
-		for ctx.Err() == nil {
-			last := loop.Closed(cleaned)
-			if err := files.Open(ctx, f.Store); err != nil {
-				return err
-			}
-			if err := files.Settle(ctx, f.stored); err != nil {
-				return err
-			}
-			if err := f.expireArchive(files); err != nil {
-				return err
-			}
-			if retrier.Working(); last {
-				break
-			}
-			loop.Rest(ctx, f.Settings.CleanInterval, nil, cleaned)
-		}
-		return nil
-	})
-}
-
-func (f *feedRunner) expireArchive(files *archive.Archive) error {
-	if f.Settings.ArchiveRetain == 0 {
-		return nil
+// tidyArchive is a loop.Pass. It settles the files that crashes have left pending, and removes those past their retention.
+func (f *feedRunner) tidyArchive(ctx context.Context, _ bool) (loop.Next, error) {
+	next := loop.Idle(f.Settings.CleanInterval)
+	if err := f.archive.Open(ctx, f.Store); err != nil {
+		return next, err
 	}
-	removed, err := files.Expire(f.Store.Now().Add(-f.Settings.ArchiveRetain))
+	if err := f.archive.Settle(ctx, f.stored); err != nil || f.Settings.ArchiveRetain == 0 {
+		return next, err
+	}
+	removed, err := f.archive.Expire(f.Store.Now().Add(-f.Settings.ArchiveRetain))
 	if removed > 0 {
 		f.log.Debug("archived buckets removed", zap.Int("buckets", removed))
 	}
-	return err
+	return next, err
 }

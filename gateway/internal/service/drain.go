@@ -10,6 +10,7 @@ import (
 
 	"github.com/bucketgate/bucketgate/gateway/internal/config"
 	"github.com/bucketgate/bucketgate/gateway/internal/deliverer"
+	"github.com/bucketgate/bucketgate/gateway/internal/loop"
 	"github.com/bucketgate/bucketgate/sink"
 )
 
@@ -39,15 +40,13 @@ func (f *feedRunner) runThroughHolds(ctx context.Context) error {
 		if err := f.runLoops(ctx); err != nil || ctx.Err() != nil || !f.Drain {
 			return err
 		}
-		retrier := f.health.retrier("feed")
-		err := retrier.Run(ctx, func(ctx context.Context) (err error) {
+		err := f.loops.Loop("feed").Retry(ctx, func(ctx context.Context) (err error) {
 			again, err = f.reviewDrain(ctx)
 			return err
 		})
 		if err != nil || ctx.Err() != nil {
 			return err
 		}
-		retrier.Working()
 	}
 	return nil
 }
@@ -67,10 +66,7 @@ func (f *feedRunner) reviewDrain(ctx context.Context) (again bool, err error) {
 		return true, nil
 	}
 	for _, stopped := range f.senders { // what they send counts as left in the queue
-		select {
-		case <-stopped:
-		case <-ctx.Done():
-		}
+		loop.Await(ctx, stopped)
 	}
 	for _, hold := range holds {
 		switch {

@@ -5,8 +5,10 @@ import (
 	"time"
 
 	"go.uber.org/zap"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/bucketgate/bucketgate/gateway/internal/config"
+	"github.com/bucketgate/bucketgate/gateway/internal/loop"
 	"github.com/bucketgate/bucketgate/gateway/internal/notify"
 	"github.com/bucketgate/bucketgate/gateway/internal/tasks"
 	"github.com/bucketgate/bucketgate/schema"
@@ -17,22 +19,18 @@ import (
 const retireTimeout = 10 * time.Second
 
 // raiseEvents runs the feed's jobs and metrics, in a gateway that delivers.
-// It ends a drain with a look for alerts, since that may be over before its monitor looks again.
+// It ends a drain by checking for alerts, since the drain may be over before the monitor's next pass.
 func (f *feedRunner) raiseEvents(ctx context.Context, upstream <-chan struct{}) error {
 	if f.Settings.Roles.Has(config.Deliverer) {
-		runner := tasks.Runner{Store: f.Store, Feed: f.stored, Work: &f.work, News: &f.news, Retrier: f.health.retrier, Log: f.log}
+		runner := tasks.Runner{Feed: f.stored, Work: &f.work, Alerts: &f.alerts, Loops: f.loops, Log: f.log}
 		if err := runner.Run(ctx, upstream); err != nil {
 			return err
 		}
 	}
-	select {
-	case <-upstream:
-	case <-ctx.Done():
+	if !loop.Await(ctx, upstream) {
 		return nil
 	}
-	retrier := f.health.retrier("alerts")
-	defer retrier.Working()
-	return retrier.Run(ctx, func(ctx context.Context) error {
+	return f.loops.Loop("alerts").Retry(ctx, func(ctx context.Context) error {
 		_, err := f.watch(ctx)
 		return err
 	})
@@ -40,7 +38,7 @@ func (f *feedRunner) raiseEvents(ctx context.Context, upstream <-chan struct{}) 
 
 // watch reads the feed's status, and raises the alerts on it.
 func (f *feedRunner) watch(ctx context.Context) (sink.FeedStatus, error) {
-	defer f.news.Ring()
+	defer f.alerts.Send()
 	return f.stored.Watch(ctx, f.stagingCap())
 }
 
@@ -53,19 +51,22 @@ func (f *feedRunner) stagingCap() int64 {
 }
 
 func (f *feedRunner) notify(ctx context.Context, raised <-chan struct{}) error {
-	n := notify.Notifier{Feed: f.stored, Channels: f.channels(), News: &f.news, Retrier: f.health.retrier, Log: f.log}
-	return n.Run(ctx, raised)
+	group, ctx := errgroup.WithContext(ctx)
+	schedule := loop.Schedule{Wake: &f.alerts, Upstream: raised}
+	for name, send := range f.channels() {
+		channel := notify.NewChannel(f.stored, name, send, f.log)
+		group.Go(func() error { return f.loops.Loop("notifications to "+name).Run(ctx, schedule, channel.Pass) })
+	}
+	return group.Wait()
 }
 
 // retire resolves the alerts of a feed that was removed from its last gateway, and sends the notifications.
 func (f *feedRunner) retire(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(ctx, retireTimeout)
 	defer cancel()
-	raised := make(chan struct{})
-	close(raised)
 	err := f.stored.RetireIfIdle(ctx)
 	if err == nil {
-		err = f.notify(ctx, raised)
+		err = f.notify(ctx, loop.Ended)
 	}
 	if err != nil {
 		f.log.Warn("could not resolve the alerts of the removed feed", zap.Error(err))

@@ -27,8 +27,9 @@ type feedRunner struct {
 	log     *zap.Logger
 	sizes   *loader.Sizes
 	health  *health
-	work    loop.Bell
-	news    loop.Bell // rings when there may be a notification to send
+	loops   *loop.Group
+	work    loop.Signal // sent when a bucket is loaded or delivered
+	alerts  loop.Signal // sent when there may be a notification to send
 
 	stop    context.CancelFunc
 	stopped chan struct{}
@@ -41,8 +42,10 @@ type feedRunner struct {
 
 func newFeedRunner(s *Service, file *schema.Feed, src source.Source) *feedRunner {
 	log := s.Log.With(zap.String("feed", file.Name))
+	loops := &loop.Group{Log: log, Classify: classify}
 	return &feedRunner{
-		Service: s, file: file, source: src, log: log, sizes: loader.NewSizes(s.Settings, file, log), health: &health{log: log},
+		Service: s, file: file, source: src, log: log, sizes: loader.NewSizes(s.Settings, file, log),
+		loops: loops, health: &health{loops: loops},
 		archive: newArchive(s.Settings.ArchiveDir, file.Name, log),
 	}
 }
@@ -71,17 +74,16 @@ func (f *feedRunner) run(ctx context.Context) error {
 		if err := f.runThroughHolds(ctx); !errors.Is(err, sink.ErrFeedChanged) {
 			return err
 		}
-		f.health.forgetProblems()
-		retrier := f.health.retrier("feed")
-		retrier.Working()
-		err := retrier.Run(ctx, func(ctx context.Context) (err error) {
+		f.loops.ClearProblems() // the new version may not have the same loops
+		reread := f.loops.Loop("feed")
+		reread.Working() // the database has just answered, so a refused login is retried
+		err := reread.Retry(ctx, func(ctx context.Context) (err error) {
 			f.stored, err = f.Store.Feed(ctx, f.file.Name)
 			return err
 		})
 		if err != nil || ctx.Err() != nil {
 			return err
 		}
-		retrier.Working()
 	}
 }
 

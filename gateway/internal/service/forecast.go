@@ -21,22 +21,18 @@ const (
 // Forecast returns the gateway's latest forecast, or nil if that failed or there was none yet.
 func (s *Service) Forecast() *report.Forecast { return s.forecast.Load() }
 
-// lookAhead keeps the forecast fresh. No loop depends on it, so its failures leave the gateway ready.
-func (s *Service) lookAhead(ctx context.Context) {
+// refreshForecast is a loop.Pass. No loop depends on the forecast, so a failure is logged and leaves the gateway ready.
+func (s *Service) refreshForecast(ctx context.Context, _ bool) (loop.Next, error) {
 	reader := report.Reader{Settings: s.Settings, Store: s.Store, Patience: backlogTimeout}
-	for {
-		forecast, err := reader.Forecast(ctx, s.Subjects(), report.ForecastWindow)
-		s.forecast.Store(forecast)
-		if err == nil {
-			err = s.raiseAlerts(ctx, forecast)
-		}
-		if err != nil && ctx.Err() == nil {
-			s.Log.Warn("could not make a forecast", zap.Error(err))
-		}
-		if !loop.Sleep(ctx, forecastInterval) {
-			return
-		}
+	forecast, err := reader.Forecast(ctx, s.Subjects(), report.ForecastWindow)
+	s.forecast.Store(forecast)
+	if err == nil {
+		err = s.raiseAlerts(ctx, forecast)
 	}
+	if err != nil && ctx.Err() == nil {
+		s.Log.Warn("could not make a forecast", zap.Error(err))
+	}
+	return loop.Idle(forecastInterval), nil
 }
 
 // raiseAlerts raises that on space, which is the whole database's, for the first feed alone.

@@ -12,26 +12,37 @@ import (
 	"github.com/bucketgate/bucketgate/gateway/internal/config"
 	"github.com/bucketgate/bucketgate/gateway/internal/deliverer"
 	"github.com/bucketgate/bucketgate/gateway/internal/loader"
+	"github.com/bucketgate/bucketgate/gateway/internal/loop"
 	"github.com/bucketgate/bucketgate/gateway/internal/upkeep"
 )
+
+// A step runs one or more of a feed's loops. upstream is as in loop.Schedule.
+type step func(ctx context.Context, upstream <-chan struct{}) error
+
+// loopOf returns the step that runs one pass as a loop.
+func (f *feedRunner) loopOf(name string, schedule loop.Schedule, pass loop.Pass) step {
+	return func(ctx context.Context, upstream <-chan struct{}) error {
+		schedule.Upstream = upstream
+		return f.loops.Loop(name).Run(ctx, schedule, pass)
+	}
+}
 
 // runLoops starts the loops together. In a drain, each ends after the one before it, and the monitor last.
 func (f *feedRunner) runLoops(ctx context.Context) error {
 	f.undelivered = nil
 	group, ctx := errgroup.WithContext(ctx)
-	var ended chan struct{} // stays nil, and so never closes, unless draining
+	var ended <-chan struct{} // stays nil, and so never closes, unless draining
 	if f.Drain {
-		ended = make(chan struct{})
-		close(ended)
+		ended = loop.Ended
 	}
-	start := func(run func(ctx context.Context, upstream <-chan struct{}) error) {
+	start := func(run step) {
 		upstream, own := ended, make(chan struct{})
 		if f.Drain {
 			ended = own
 		}
 		group.Go(func() error {
 			err := run(ctx, upstream)
-			if err == nil {
+			if err == nil && loop.Await(ctx, upstream) {
 				close(own)
 			}
 			return err
@@ -44,12 +55,15 @@ func (f *feedRunner) runLoops(ctx context.Context) error {
 		start(f.deliver)
 	}
 	if f.Settings.Roles.Has(config.Cleaner) {
-		start(f.clean)
+		s := f.Settings
+		timing := cleaner.Config{Interval: s.CleanInterval, Retain: s.Retain, LogRetain: s.LogRetain}
+		start(f.loopOf("cleaner", loop.Schedule{}, cleaner.New(f.stored, timing, f.log).Pass))
 		start(f.backUp)
-		start(f.keepUp)
+		keeper := upkeep.New(f.stored, backup.Folder(s.BackupDir).Proof(f.stored), s.CleanInterval, f.log)
+		start(f.loopOf("upkeep", loop.Schedule{LastOnly: true}, keeper.Pass))
 	}
 	if f.archive != nil {
-		start(f.tidyArchive)
+		start(f.loopOf("archive", loop.Schedule{}, f.tidyArchive))
 	}
 	start(f.raiseEvents)
 	start(f.notify)
@@ -62,12 +76,13 @@ func (f *feedRunner) load(ctx context.Context, _ <-chan struct{}) error {
 	l := loader.Loader{
 		Feed: f.stored, Source: f.source, Sizes: f.sizes, Writers: f.Settings.Loaders, Drain: f.Drain,
 		Throttle: loader.NewThrottle(f.file), Brake: f.Settings.Brake,
-		Retrier: f.health.retrier("loader"), Loaded: &f.work, Committed: f.committed, Archive: f.archive, Log: f.log,
+		Loop: f.loops.Loop("loader"), Loaded: &f.work, Committed: f.committed, Archive: f.archive, Log: f.log,
 	}
 	for {
 		last := f.runningSender() == nil
 		err := l.Run(ctx)
-		if f.held = l.Held(); err != nil || last || f.held != "" || !f.awaitMessages(ctx) {
+		f.held = l.Held()
+		if err != nil || last || f.held != "" || !f.awaitMessages(ctx) {
 			return err
 		}
 	}
@@ -83,7 +98,7 @@ func (s *Service) committed(tally bucketer.Tally) {
 }
 
 func (f *feedRunner) deliver(ctx context.Context, loaded <-chan struct{}) error {
-	ds := deliverer.Deliverers{Store: f.Store, Feed: f.stored, Queues: f.Queues, Archive: f.archive, Slots: f.slots, Work: &f.work, Retrier: f.health.retrier, Log: f.log}
+	ds := deliverer.Deliverers{Feed: f.stored, Queues: f.Queues, Archive: f.archive, Slots: f.slots, Work: &f.work, Loops: f.loops, Log: f.log}
 	err := ds.Run(ctx, loaded)
 	if errors.Is(err, deliverer.ErrUndelivered) {
 		f.undelivered, err = err, nil
@@ -91,21 +106,12 @@ func (f *feedRunner) deliver(ctx context.Context, loaded <-chan struct{}) error 
 	return err
 }
 
-func (f *feedRunner) clean(ctx context.Context, delivered <-chan struct{}) error {
-	c := cleaner.Cleaner{
-		Feed: f.stored, Interval: f.Settings.CleanInterval, Retain: f.Settings.Retain, LogRetain: f.Settings.LogRetain,
-		Retrier: f.health.retrier("cleaner"), Log: f.log,
+func (f *feedRunner) backUp(ctx context.Context, cleaned <-chan struct{}) error {
+	group, ctx := errgroup.WithContext(ctx)
+	schedule := loop.Schedule{Upstream: cleaned, LastOnly: true}
+	for _, fact := range backup.Facts(f.stored.Feed) {
+		s := backup.Scheduler{Feed: f.stored, Fact: fact, Folder: backup.Folder(f.Settings.BackupDir), Log: f.log}
+		group.Go(func() error { return f.loops.Loop("backup of "+fact.Name).Run(ctx, schedule, s.Pass) })
 	}
-	return c.Run(ctx, delivered)
-}
-
-func (f *feedRunner) backUp(ctx context.Context, delivered <-chan struct{}) error {
-	s := backup.Scheduler{Store: f.Store, Feed: f.stored, Folder: backup.Folder(f.Settings.BackupDir), Retrier: f.health.retrier, Log: f.log}
-	return s.Run(ctx, delivered)
-}
-
-func (f *feedRunner) keepUp(ctx context.Context, backedUp <-chan struct{}) error {
-	k := upkeep.Keeper{Store: f.Store, Feed: f.stored, Interval: f.Settings.CleanInterval, Retrier: f.health.retrier("upkeep"), Log: f.log}
-	k.Proof = backup.Folder(f.Settings.BackupDir).Proof(f.stored)
-	return k.Run(ctx, backedUp)
+	return group.Wait()
 }

@@ -26,31 +26,20 @@ type monitor struct {
 	progress progress
 }
 
+// run has no last pass: the end of a drain interrupts it.
 func (m *monitor) run(ctx context.Context, ended <-chan struct{}) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	go func() {
-		select {
-		case <-ended:
-			cancel()
-		case <-ctx.Done():
-		}
+		loop.Await(ctx, ended)
+		cancel()
 	}()
-	retrier := m.health.retrier("monitor")
-	return retrier.Run(ctx, func(ctx context.Context) error {
-		for {
-			if err := m.runOnce(ctx); err != nil {
-				return err
-			}
-			retrier.Working()
-			if !loop.Sleep(ctx, sink.HeartbeatInterval) {
-				return nil
-			}
-		}
+	return m.loops.Loop("monitor").Run(ctx, loop.Schedule{}, func(ctx context.Context, _ bool) (loop.Next, error) {
+		return loop.Idle(sink.HeartbeatInterval), m.heartbeat(ctx)
 	})
 }
 
-func (m *monitor) runOnce(ctx context.Context) error {
+func (m *monitor) heartbeat(ctx context.Context) error {
 	if err := m.Store.Ping(ctx); err != nil {
 		return err
 	}
@@ -86,7 +75,7 @@ func (m *monitor) runOnce(ctx context.Context) error {
 		}
 	}
 	m.health.observe(stall, report.WarehouseProblems(status, m.Store.Now()))
-	self.Problem, self.Party = m.health.account()
+	self.Problem, self.Party = m.health.summary()
 	return m.Store.Report(ctx, m.file.Name, self)
 }
 

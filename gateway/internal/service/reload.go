@@ -78,7 +78,7 @@ func (s *Service) reload(ctx context.Context, group *errgroup.Group, files []*sc
 		f := runnerOf(before, file.Name)
 		if f == nil || !sameFile(f.file, file) {
 			f = newFeedRunner(s, file, nil)
-			f.health.forgiving = true
+			f.loops.RetrySetup = true // so that a reloaded feed cannot end the others
 			fresh = append(fresh, f)
 		}
 		after = append(after, f)

@@ -59,7 +59,10 @@ func (f *feedRunner) runningSender() <-chan struct{} {
 // To wait for the senders alone would leave them waiting for ever at a queue that is full.
 func (f *feedRunner) awaitMessages(ctx context.Context) bool {
 	for sender := f.runningSender(); sender != nil; sender = f.runningSender() {
-		if !loop.Rest(ctx, messagesInterval, nil, sender) || f.mayHaveMessages(ctx, true) {
+		poll, cancel := context.WithTimeout(ctx, messagesInterval)
+		loop.Await(poll, sender)
+		cancel()
+		if ctx.Err() != nil || f.mayHaveMessages(ctx, true) {
 			break
 		}
 	}

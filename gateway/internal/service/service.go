@@ -50,7 +50,7 @@ type Service struct {
 	Config
 	name      string
 	slots     *semaphore.Weighted
-	setup     *loop.Retrier
+	health    health                        // of the start and the forecast; each feed has its own
 	feeds     atomic.Pointer[[]*feedRunner] // a reload replaces the list
 	forecast  atomic.Pointer[report.Forecast]
 	started   atomic.Bool
@@ -63,7 +63,8 @@ func New(c Config) *Service {
 	host, _ := os.Hostname() // the name is for operators, and unique without it
 	s := &Service{
 		Config: c, name: fmt.Sprintf("%.100s/%d/%s", host, os.Getpid(), strings.ToLower(rand.Text()[:4])),
-		slots: semaphore.NewWeighted(int64(c.Settings.Deliverers)), setup: loop.NewRetrier("start", c.Log),
+		slots:  semaphore.NewWeighted(int64(c.Settings.Deliverers)),
+		health: health{loops: &loop.Group{Log: c.Log, Classify: classify}},
 	}
 	var feeds []*feedRunner
 	for _, file := range c.Feeds {
@@ -79,10 +80,9 @@ func (s *Service) runners() []*feedRunner { return *s.feeds.Load() }
 func (s *Service) Run(ctx context.Context) error {
 	s.Log.Info("starting", zap.String("gateway", s.name), zap.Stringer("roles", s.Settings.Roles),
 		zap.Stringer("database", s.Settings.DatabaseURL), zap.Int("feeds", len(s.Feeds)))
-	if err := s.setup.Run(ctx, s.register); err != nil || ctx.Err() != nil {
+	if err := s.health.loops.Loop("start").Retry(ctx, s.register); err != nil || ctx.Err() != nil {
 		return err
 	}
-	s.setup.Working()
 	s.started.Store(true)
 	defer s.leave(ctx)
 
@@ -93,7 +93,7 @@ func (s *Service) Run(ctx context.Context) error {
 	for _, f := range s.runners() {
 		f.start(ctx, group)
 	}
-	group.Go(func() error { s.lookAhead(ctx); return nil })
+	group.Go(func() error { return s.health.loops.Loop("forecast").Run(ctx, loop.Schedule{}, s.refreshForecast) })
 	if s.Reload != nil {
 		group.Go(func() error { s.reloadOnRequest(ctx, group); return nil })
 	}

@@ -1,4 +1,4 @@
-// Package tasks runs a feed's jobs and metrics, each when its turn comes.
+// Package tasks runs a feed's jobs and metrics, each when it is due. sink runs their SQL.
 package tasks
 
 import (
@@ -7,7 +7,6 @@ import (
 
 	"go.uber.org/zap"
 	"golang.org/x/sync/errgroup"
-	"golang.org/x/time/rate"
 
 	"github.com/bucketgate/bucketgate/gateway/internal/loop"
 	"github.com/bucketgate/bucketgate/sink"
@@ -24,118 +23,109 @@ const (
 
 // Runner runs every job and metric of a feed.
 type Runner struct {
-	Store *sink.Store
-	Feed  *sink.Feed
-	// Work rings when a bucket is delivered or a task has run in this process, and News when an alert may have changed.
-	Work, News *loop.Bell
-	Retrier    func(name string) *loop.Retrier
-	Log        *zap.Logger
+	Feed *sink.Feed
+	// Work is sent when a bucket is delivered or a task has run in this process, and Alerts when one may have changed.
+	Work, Alerts *loop.Signal
+	Loops        *loop.Group
+	Log          *zap.Logger
 }
 
-type task struct {
-	*sink.Task
-	retrier    *loop.Retrier
-	log        *zap.Logger
-	failureLog rate.Sometimes
-}
-
-// Run works until ctx ends. In a drain, where delivered is not nil, turns by the clock wait for that to close, so that
-// they see all that was drained. Those then due are taken once, with all that follows from them.
+// Run works until ctx ends. In a drain, where delivered is not nil, runs that go by the clock wait for it to close,
+// so that they see all that was drained. Those then due run once, with every task that they trigger.
 func (r *Runner) Run(ctx context.Context, delivered <-chan struct{}) error {
-	if err := r.setUp(ctx); err != nil {
+	if err := r.Loops.Loop("setup").Retry(ctx, r.setUp); err != nil {
 		return err
 	}
 	var tasks []*task
-	group, following := errgroup.WithContext(ctx)
+	group, running := errgroup.WithContext(ctx)
 	for _, stored := range r.Feed.Tasks() {
+		log := r.Log.With(zap.String(string(stored.Kind), stored.Name))
 		t := &task{
-			Task: stored, retrier: r.Retrier(string(stored.Kind) + " " + stored.Name), log: r.Log.With(zap.String(string(stored.Kind), stored.Name)),
-			failureLog: rate.Sometimes{Interval: failureLogInterval},
+			Task: stored, runner: r, drain: delivered != nil, loop: r.Loops.Loop(string(stored.Kind) + " " + stored.Name),
+			log: log, throttled: loop.Throttled(log, failureLogInterval),
 		}
 		tasks = append(tasks, t)
-		group.Go(func() error { return r.follow(following, t, delivered) })
+		group.Go(func() error { return t.loop.Run(running, loop.Schedule{Wake: r.Work, Upstream: delivered}, t.pass) })
 	}
-	if err := group.Wait(); err != nil {
+	if err := group.Wait(); err != nil || !loop.Await(ctx, delivered) {
 		return err
 	}
-	select {
-	case <-delivered:
-		return r.finish(ctx, tasks)
-	case <-ctx.Done():
-		return nil
-	}
+	return r.finish(ctx, tasks)
 }
 
 // setUp makes the user's tables at the start, so that they can be queried before anything has run.
 func (r *Runner) setUp(ctx context.Context) error {
-	retrier := r.Retrier("setup")
-	defer retrier.Working()
-	return retrier.Run(ctx, func(ctx context.Context) error {
-		failures, err := r.Feed.SetUp(ctx)
-		for _, failure := range failures {
-			r.Log.Error("a setup statement failed, and is tried again before each run", zap.Error(failure))
-		}
-		return err
-	})
-}
-
-func (r *Runner) follow(ctx context.Context, t *task, delivered <-chan struct{}) error {
-	for ctx.Err() == nil && !loop.Closed(delivered) {
-		var timers sink.Timers
-		if delivered == nil {
-			timers.DueBy = r.Store.Now()
-		}
-		rung := r.Work.Next()
-		run, err := r.runIfDue(ctx, t, timers)
-		if err != nil {
-			return err
-		}
-		if run.Ran {
-			continue
-		}
-		wait := pollInterval
-		if delivered == nil && !run.DueAt.IsZero() {
-			wait = min(wait, run.DueAt.Sub(r.Store.Now()))
-		}
-		loop.Rest(ctx, wait, rung, delivered)
+	failures, err := r.Feed.SetUp(ctx)
+	for _, failure := range failures {
+		r.Log.Error("a setup statement failed, and is tried again before each run", zap.Error(failure))
 	}
-	return nil
+	return err
 }
 
-// finish goes through the tasks, leaders first, until none has anything left to do.
+// finish ends a drain. It goes through the tasks, each before those that it triggers, until none has work left.
 func (r *Runner) finish(ctx context.Context, tasks []*task) error {
-	timers := sink.Timers{DueBy: r.Store.Now(), Retry: true}
-	for pass, busy := 0, true; busy && pass < lastPassesMax; pass++ {
-		busy = false
+	timers := sink.Timers{DueBy: r.Feed.Store().Now(), Retry: true}
+	for range lastPassesMax {
+		busy := false
 		for _, t := range tasks {
-			run, err := r.runIfDue(ctx, t, timers)
+			err := t.loop.Retry(ctx, func(ctx context.Context) error {
+				run, err := t.runIfDue(ctx, timers)
+				busy = busy || run.Ran || run.Taken
+				return err
+			})
 			if err != nil {
 				return err
 			}
-			busy = busy || run.Ran || run.Taken
+		}
+		if !busy {
+			break
 		}
 		timers.Retry = false
 	}
 	return nil
 }
 
-// runIfDue waits out an outage.
-func (r *Runner) runIfDue(ctx context.Context, t *task, timers sink.Timers) (run sink.Run, err error) {
-	err = t.retrier.Run(ctx, func(ctx context.Context) (err error) {
-		if run, err = t.RunIfDue(ctx, timers); err == nil {
-			t.retrier.Working()
-		}
-		return err
-	})
-	if !run.Ran {
+// task is one job or metric.
+type task struct {
+	*sink.Task
+	runner         *Runner
+	drain          bool
+	loop           *loop.Loop
+	log, throttled *zap.Logger
+}
+
+// pass is a loop.Pass. It leaves the last one to Runner.finish, which takes the tasks in order.
+func (t *task) pass(ctx context.Context, last bool) (loop.Next, error) {
+	if last {
+		return loop.Stop(), nil
+	}
+	store := t.runner.Feed.Store()
+	var timers sink.Timers
+	if !t.drain {
+		timers.DueBy = store.Now()
+	}
+	run, err := t.runIfDue(ctx, timers)
+	switch {
+	case run.Ran:
+		return loop.Again(0), err
+	case !t.drain && !run.DueAt.IsZero():
+		return loop.Idle(min(pollInterval, run.DueAt.Sub(store.Now()))), err
+	default:
+		return loop.Idle(pollInterval), err
+	}
+}
+
+func (t *task) runIfDue(ctx context.Context, timers sink.Timers) (sink.Run, error) {
+	run, err := t.RunIfDue(ctx, timers)
+	if err != nil || !run.Ran {
 		return run, err
 	}
 	if run.Failure != nil {
-		t.failureLog.Do(func() { t.log.Error("the "+string(t.Kind)+" failed", zap.Error(run.Failure)) })
+		t.throttled.Error("the "+string(t.Kind)+" failed", zap.Error(run.Failure))
 	} else {
 		t.log.Debug("the "+string(t.Kind)+" ran", zap.Duration("took", run.Took))
 	}
-	r.Work.Ring()
-	r.News.Ring()
+	t.runner.Work.Send()
+	t.runner.Alerts.Send()
 	return run, nil
 }

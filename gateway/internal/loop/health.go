@@ -1,0 +1,142 @@
+package loop
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/cenkalti/backoff/v5"
+	"go.uber.org/zap"
+)
+
+const (
+	firstDelay = 100 * time.Millisecond
+	// maxDelay keeps the wait after an outage ends to a few seconds.
+	maxDelay = 2 * time.Second
+	// setupDelay is long because refused logins can lock an account.
+	setupDelay = 30 * time.Second
+	// A problem that lasts is logged once in logEvery, and one that comes and goes once in logAnewEvery.
+	logEvery     = 30 * time.Second
+	logAnewEvery = 15 * time.Second
+)
+
+// Failure is the class of a pass's error, which decides whether the pass is retried.
+type Failure int
+
+const (
+	// Outage is retried, with back-off.
+	Outage Failure = iota
+	// BadSetup ends a loop that has never worked. One that has worked is retried slowly, as a server may be fixed.
+	BadSetup
+	// Fatal ends the loop.
+	Fatal
+)
+
+// Group is a set of named loops, such as those of one feed, and knows which of them are failing.
+type Group struct {
+	Log      *zap.Logger
+	Classify func(error) Failure
+	// RetrySetup retries BadSetup even in a loop that has never worked.
+	RetrySetup bool
+
+	mu    sync.Mutex // also guards the state of each loop
+	loops map[string]*Loop
+}
+
+// Loop is one named loop. Its health lasts from one Run to the next.
+type Loop struct {
+	name  string
+	group *Group
+
+	delay    *backoff.ExponentialBackOff
+	worked   bool
+	problem  error
+	since    time.Time
+	loggedAt time.Time
+}
+
+// Loop returns the loop with a name, such as "loader", and makes it on first use.
+func (g *Group) Loop(name string) *Loop {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if g.loops == nil {
+		g.loops = map[string]*Loop{}
+	}
+	if g.loops[name] == nil {
+		g.loops[name] = &Loop{name: name, group: g, delay: NewBackOff(firstDelay, maxDelay)}
+	}
+	return g.loops[name]
+}
+
+// Problems returns the latest error of each failing loop, ordered by the loop's name and prefixed with it.
+func (g *Group) Problems() (problems []error) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	for _, name := range slices.Sorted(maps.Keys(g.loops)) {
+		if err := g.loops[name].problem; err != nil {
+			problems = append(problems, fmt.Errorf("%s: %w", name, err))
+		}
+	}
+	return problems
+}
+
+// ClearProblems marks every loop as working.
+func (g *Group) ClearProblems() {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	for _, l := range g.loops {
+		l.clearProblem()
+	}
+}
+
+// Working ends the loop's problem, if it has one. Run calls it after each pass that succeeds, so only a pass that
+// runs for long needs to.
+func (l *Loop) Working() {
+	l.group.mu.Lock()
+	defer l.group.mu.Unlock()
+	l.clearProblem()
+}
+
+func (l *Loop) clearProblem() {
+	if l.problem != nil && !l.loggedAt.Before(l.since) {
+		after := time.Since(l.since).Round(time.Millisecond)
+		l.group.Log.Info("working again", zap.String("loop", l.name), zap.Duration("after", after))
+	}
+	l.worked, l.problem = true, nil
+	l.delay.Reset()
+}
+
+// failed records an error, and says whether to retry and how soon.
+func (l *Loop) failed(err error) (delay time.Duration, retry bool) {
+	g := l.group
+	failure := g.Classify(err)
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if failure == Fatal || failure == BadSetup && !l.worked && !g.RetrySetup {
+		return 0, false
+	}
+	now := time.Now()
+	if l.problem == nil {
+		l.since = now
+	}
+	l.problem = err
+	quiet, unlogged := now.Sub(l.loggedAt), l.loggedAt.Before(l.since)
+	if quiet >= logEvery || unlogged && quiet >= logAnewEvery {
+		l.loggedAt = now
+		g.Log.Warn("failed, and will retry",
+			zap.String("loop", l.name), zap.Duration("for", now.Sub(l.since).Round(time.Second)), zap.Error(err))
+	}
+	if failure == BadSetup {
+		return setupDelay, true
+	}
+	return l.delay.NextBackOff(), true
+}
+
+// NewBackOff returns delays that double from first up to longest, with jitter.
+func NewBackOff(first, longest time.Duration) *backoff.ExponentialBackOff {
+	delay := backoff.NewExponentialBackOff()
+	delay.InitialInterval, delay.MaxInterval, delay.Multiplier = first, longest, 2
+	return delay
+}

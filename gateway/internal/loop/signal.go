@@ -1,0 +1,33 @@
+package loop
+
+import "sync"
+
+// Signal wakes the loops of one process when there may be work. It is only a hint: loops also poll.
+// The zero value is ready to use.
+type Signal struct {
+	mu   sync.Mutex
+	sent chan struct{}
+}
+
+// Send wakes every loop that is waiting, and every loop whose pass is running.
+func (s *Signal) Send() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.sent != nil {
+		close(s.sent)
+		s.sent = nil
+	}
+}
+
+// next returns a channel that the next Send closes. A nil Signal is never sent.
+func (s *Signal) next() <-chan struct{} {
+	if s == nil {
+		return nil
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.sent == nil {
+		s.sent = make(chan struct{})
+	}
+	return s.sent
+}
