@@ -26,7 +26,11 @@ type aggregate struct {
 	repeats []string
 }
 
-func newAggregate(d dialect.Dialect, feed *schema.Feed, deliverer *schema.Deliverer) target {
+func newAggregateTarget(d dialect.Dialect, feed *schema.Feed, deliverer *schema.Deliverer) target {
+	return newAggregate(d, feed, deliverer)
+}
+
+func newAggregate(d dialect.Dialect, feed *schema.Feed, deliverer *schema.Deliverer) *aggregate {
 	a := &aggregate{dialect: d, spec: deliverer.Aggregate}
 	key := append([]dialect.Column{{
 		Name: periodStartColumn, Type: timestampType, NotNull: true,
@@ -57,7 +61,10 @@ func newAggregate(d dialect.Dialect, feed *schema.Feed, deliverer *schema.Delive
 		a.addFigure(average.sum)
 		a.addFigure(average.count)
 	}
-	a.addFigure(newFigure(d, schema.Measure{Name: rowCountColumn, Function: schema.Count}, "", oneRowEach))
+	a.addFigure(newRowCount(rowCountColumn))
+	for _, m := range a.spec.Measures {
+		a.addFigure(newRowCount(coverageColumn(m)))
+	}
 	return a
 }
 
@@ -98,17 +105,21 @@ func (a *aggregate) write(ctx context.Context, tx *transaction, rows staged) err
 	if len(a.repeats) > 0 {
 		from = fmt.Sprintf("(SELECT s.*, %s FROM %s) s", strings.Join(a.repeats, ", "), from)
 	}
-	err := a.insertParts(ctx, tx, fmt.Sprintf("SELECT %d, %s, %s FROM %s GROUP BY %[2]s",
-		rows.bucket.ID, group, dialect.List(a.figures, func(f figure) string { return f.ofRows }), from))
+	uncovered, err := a.uncovered(ctx, tx.sqlRunner, rows)
 	if err != nil {
 		return err
 	}
-	columns := namesOf(a.parts.Columns[1:])
-	values := qualified(d, "p", columns)
-	for _, average := range a.means {
-		columns = append(columns, average.Name)
-		values += ", " + average.of(d, "p."+d.Quote(average.sum.Name), "p."+d.Quote(average.count.Name)) + " AS " + d.Quote(average.Name)
+	figures := dialect.List(a.figures, func(f figure) string {
+		if slices.Contains(uncovered, f.Name) {
+			return "0"
+		}
+		return f.ofRows
+	})
+	err = a.insertParts(ctx, tx, fmt.Sprintf("SELECT %d, %s, %s FROM %s GROUP BY %[2]s", rows.bucket.ID, group, figures, from))
+	if err != nil {
+		return err
 	}
+	columns, values := a.selectList(a.totals(func(f figure) string { return "p." + d.Quote(f.Name) }))
 	return tx.bulk().exec(ctx, d.Merge(dialect.Merge{
 		Table: a.total, Columns: columns, Update: a.update,
 		Source: fmt.Sprintf("SELECT %s FROM %s p WHERE p.bucket_id = %d", values, d.Table(a.parts.Name), rows.bucket.ID),
@@ -121,15 +132,43 @@ func (a *aggregate) insertParts(ctx context.Context, tx *transaction, query stri
 }
 
 func (a *aggregate) update(stored, incoming string) (set []dialect.Assignment) {
-	d := a.dialect
-	for _, f := range a.figures {
-		set = append(set, dialect.Assignment{Column: f.Name, Value: f.merged(d, stored, incoming)})
-	}
-	for _, average := range a.means {
-		value := average.of(d, average.sum.merged(d, stored, incoming), average.count.merged(d, stored, incoming))
-		set = append(set, dialect.Assignment{Column: average.Name, Value: value})
+	for _, t := range a.totals(func(f figure) string { return f.merged(a.dialect, stored, incoming) }) {
+		set = append(set, dialect.Assignment{Column: t.Name, Value: t.value})
 	}
 	return set
+}
+
+// computed is a column of the aggregate, with the SQL for its value.
+type computed struct {
+	dialect.Column
+	value string
+}
+
+// totals spells the aggregate's columns, given the spelling of each figure over a group. A measure is NULL unless it
+// covers all of the group's rows.
+func (a *aggregate) totals(over func(figure) string) (columns []computed) {
+	add := func(c dialect.Column, coverage, value string) {
+		if coverage != "" {
+			value = fmt.Sprintf("CASE WHEN %s = %s THEN %s END", over(newRowCount(coverage)), over(newRowCount(rowCountColumn)), value)
+		}
+		columns = append(columns, computed{c, value})
+	}
+	for _, f := range a.figures {
+		add(f.Column, f.coverage, over(f))
+	}
+	for _, average := range a.means {
+		add(average.Column, average.sum.coverage, average.of(a.dialect, over(average.sum), over(average.count)))
+	}
+	return columns
+}
+
+// selectList names the key and some totals, and spells their values over partial results p.
+func (a *aggregate) selectList(totals []computed) (columns []string, values string) {
+	columns, values = slices.Clone(a.key), qualified(a.dialect, "p", a.key)
+	for _, t := range totals {
+		columns, values = append(columns, t.Name), values+", "+t.value+" AS "+a.dialect.Quote(t.Name)
+	}
+	return columns, values
 }
 
 // verify holds the rows counted against the ledger, and each group against its partial results.
@@ -157,27 +196,24 @@ func (a *aggregate) verify(ctx context.Context, r sqlRunner, deliverer int64) (m
 // since their sums depend on the order of adding.
 func (a *aggregate) alteredGroups() string {
 	d := a.dialect
-	columns, expected := a.ofParts(func(c dialect.Column) bool { return c.Type.Kind != schema.Float })
+	columns, expected := a.selectList(slices.DeleteFunc(a.ofParts(), func(t computed) bool { return t.Type.Kind == schema.Float }))
 	return fmt.Sprintf("SELECT %s FROM %s t EXCEPT SELECT %s FROM %s p GROUP BY %s",
 		qualified(d, "t", columns), d.Table(a.total.Name), expected, d.Table(a.parts.Name), qualified(d, "p", a.key))
 }
 
-// ofParts lists the key and the wanted measures, and spells their values over a group of partial results p.
-func (a *aggregate) ofParts(wanted func(dialect.Column) bool) (columns []string, values string) {
+// ofParts spells the totals over a group of partial results p.
+func (a *aggregate) ofParts() []computed {
+	return a.totals(func(f figure) string { return f.ofParts(a.dialect, "p") })
+}
+
+// recompute returns a statement that works groups out anew from the partial results p that meet a condition.
+func (a *aggregate) recompute(where string) string {
 	d := a.dialect
-	columns, values = slices.Clone(a.key), qualified(d, "p", a.key)
-	add := func(c dialect.Column, value string) {
-		if wanted(c) {
-			columns, values = append(columns, c.Name), values+", "+value+" AS "+d.Quote(c.Name)
-		}
-	}
-	for _, f := range a.figures {
-		add(f.Column, f.ofParts(d, "p"))
-	}
-	for _, average := range a.means {
-		add(average.Column, average.of(d, average.sum.ofParts(d, "p"), average.count.ofParts(d, "p")))
-	}
-	return columns, values
+	columns, values := a.selectList(a.ofParts())
+	return d.Merge(dialect.Merge{
+		Table: a.total, Columns: columns, Update: overwriting(d, columns[len(a.key):]),
+		Source: fmt.Sprintf("SELECT %s FROM %s p WHERE %s GROUP BY %s", values, d.Table(a.parts.Name), where, qualified(d, "p", a.key)),
+	})
 }
 
 // prune folds the partial results of forgotten buckets into bucket 0, which keeps one row for each group.
@@ -200,14 +236,9 @@ func (a *aggregate) retract(ctx context.Context, tx *transaction, _ *Feed, b Buc
 	d := a.dialect
 	total, parts := d.Table(a.total.Name), d.Table(a.parts.Name)
 	touched := fmt.Sprintf("%[1]s IN (SELECT b.%[1]s FROM %[2]s b WHERE b.bucket_id = %[3]d)", periodStartColumn, parts, b.ID)
-	columns, values := a.ofParts(func(dialect.Column) bool { return true })
 	return residue{}, tx.bulk().execAll(ctx, []string{
 		fmt.Sprintf("UPDATE %s SET %s = 0 WHERE %s", total, rowCountColumn, touched),
-		d.Merge(dialect.Merge{
-			Table: a.total, Columns: columns,
-			Source: fmt.Sprintf("SELECT %s FROM %s p WHERE p.%s AND p.bucket_id <> %d GROUP BY %s", values, parts, touched, b.ID, qualified(d, "p", a.key)),
-			Update: overwriting(d, columns[len(a.key):]),
-		}),
+		a.recompute(fmt.Sprintf("p.%s AND p.bucket_id <> %d", touched, b.ID)),
 		fmt.Sprintf("DELETE FROM %s WHERE %s = 0 AND %s", total, rowCountColumn, touched),
 		fmt.Sprintf("DELETE FROM %s WHERE bucket_id = %d", parts, b.ID),
 	})

@@ -19,11 +19,14 @@ type figure struct {
 	dialect.Column
 	ofRows  string     // its value over staged rows s
 	combine dialect.Op // Sum, Min or Max
+	// coverage is the column that counts the rows that the measure covers. It is empty for the counts of rows themselves.
+	coverage string
 }
 
 // newFigure takes the spelling of the measure's column in a staged row, if it has one.
 func newFigure(d dialect.Dialect, m schema.Measure, value string, oneRowEach bool) figure {
 	f := figure{Column: dialect.Column{Name: m.Name, Type: numberType, Meaning: meaningOf(m)}, ofRows: "COUNT(*)", combine: dialect.Sum}
+	f.coverage = coverageColumn(m)
 	switch m.Function {
 	case schema.Count, schema.Avg:
 		return f
@@ -42,6 +45,12 @@ func newFigure(d dialect.Dialect, m schema.Measure, value string, oneRowEach boo
 	}
 	f.ofRows = d.Call(f.combine, f.Type, value)
 	return f
+}
+
+// newRowCount counts rows for the aggregate's own use.
+func newRowCount(name string) figure {
+	column := dialect.Column{Name: name, Type: numberType, Meaning: string(schema.Count)}
+	return figure{Column: column, ofRows: "COUNT(*)", combine: dialect.Sum}
 }
 
 func meaningOf(m schema.Measure) string {
@@ -93,6 +102,7 @@ func newMean(d dialect.Dialect, m schema.Measure, value string) mean {
 		sum:    newFigure(d, schema.Measure{Name: "bg_sum_" + m.Name, Function: schema.Sum, Of: m.Of}, value, false),
 		count:  newFigure(d, schema.Measure{Name: "bg_count_" + m.Name, Function: schema.Count, Of: m.Of}, value, false),
 	}
+	average.sum.coverage, average.count.coverage = coverageColumn(m), coverageColumn(m)
 	average.count.ofRows = "COUNT(" + value + ")"
 	if m.Of.Type.Kind == schema.Float {
 		average.Type = m.Of.Type

@@ -39,7 +39,10 @@ func (m *migration) addFeed(ctx context.Context, feed *schema.Feed) error {
 			return fmt.Errorf("table %s: %w", t.Name, err)
 		}
 	}
-	return m.addViews(ctx, feed, start)
+	if err := m.addViews(ctx, feed, start); err != nil {
+		return err
+	}
+	return m.mendCoverage(ctx, feed)
 }
 
 func (m *migration) result() ([]string, error) {

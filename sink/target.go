@@ -49,7 +49,7 @@ var targets = map[schema.DelivererKind]func(dialect.Dialect, *schema.Feed, *sche
 	schema.KindSQL:       newSQLTarget,
 	schema.KindFact:      newFact,
 	schema.KindDimension: newDimensionTarget,
-	schema.KindAggregate: newAggregate,
+	schema.KindAggregate: newAggregateTarget,
 	schema.KindRealtime:  newRealtime,
 	schema.KindExport:    newExport,
 	schema.KindPublish:   newPublish,

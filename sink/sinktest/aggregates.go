@@ -16,6 +16,11 @@ var aggregateTests = tests{
 	"sums outgrow their column":     wideSums,
 	"a message's value counts once": messageValues,
 	"an order's value counts once":  orderValues,
+
+	"a new measure is unknown until it is whole": addedMeasures,
+	"a measure is removed and comes back":        measuresThatComeBack,
+	"a measure of a column that a bucket lacks":  measureOfNewColumn,
+	"an upgrade finds partial measures":          uncountedMeasures,
 }
 
 // everyPeriod scatters rows, in no order, around the end of a month in a zone that is half an hour off.

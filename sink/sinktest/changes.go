@@ -38,7 +38,7 @@ func additions(s *site) {
 	g.expectSales(5)
 	s.expect("SELECT f.txn, f.tip, d.txn FROM {fact_sales} f JOIN {dim_txn} d ON d.txn_key = COALESCE(f.txn_key, 0)",
 		"1|NULL|NULL", "2|NULL|2", "3|NULL|3", "4|NULL|4", "5|7|5")
-	s.expect("SELECT till, tips, mean_tip FROM {till_hours}", "T0|NULL|NULL", "T1|7|7")
+	s.expect("SELECT till, tips, mean_tip FROM {till_hours}", "T0|NULL|NULL", "T1|NULL|NULL") // both had earlier rows
 	s.expect("SELECT till, tip FROM {dim_till}", "NULL|NULL", "T0|NULL", "T1|7")
 }
 
