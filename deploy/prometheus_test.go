@@ -1,7 +1,6 @@
 package deploy_test
 
 import (
-	"os"
 	"os/exec"
 	"strings"
 	"testing"
@@ -10,9 +9,7 @@ import (
 )
 
 func TestTheAlertRulesPassPromtool(t *testing.T) {
-	if _, err := exec.LookPath("promtool"); err != nil && os.Getenv("CI") != "true" {
-		t.Skip("promtool, which comes with Prometheus, is not on PATH")
-	}
+	needProgram(t, "promtool")
 	output, err := exec.CommandContext(t.Context(), "promtool", "test", "rules", "prometheus/rules_test.yaml").CombinedOutput()
 	if err != nil {
 		t.Fatalf("%v\n%s", err, output)

@@ -9,9 +9,7 @@ import (
 )
 
 func TestTheUnitPassesSystemdAnalyze(t *testing.T) {
-	if _, err := exec.LookPath("systemd-analyze"); err != nil && os.Getenv("CI") != "true" {
-		t.Skip("systemd-analyze, which comes with systemd, is not on PATH")
-	}
+	needProgram(t, "systemd-analyze")
 	unit := read(t, "systemd/bucketgate.service")
 	if findings := verifyUnit(t, unit); findings != "" {
 		t.Error(findings)
@@ -28,7 +26,7 @@ func TestTheUnitPassesSystemdAnalyze(t *testing.T) {
 func verifyUnit(t *testing.T, unit string) string {
 	t.Helper()
 	// It wants the program to exist.
-	unit = strings.Replace(unit, "/usr/local/bin/bucketgate", "/bin/true", 1)
+	unit = strings.Replace(unit, "ExecStart=bucketgate ", "ExecStart=true ", 1)
 	path := filepath.Join(t.TempDir(), "bucketgate.service")
 	if err := os.WriteFile(path, []byte(unit), 0o600); err != nil {
 		t.Fatal(err)

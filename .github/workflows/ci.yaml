@@ -41,6 +41,11 @@ jobs:
       - uses: actions/setup-go@v5
         with:
           go-version-file: go.mod
+      # scripts/release fetches GoReleaser with it.
+      - uses: mamba-org/setup-micromamba@v2
+        with:
+          micromamba-binary-path: /usr/local/bin/micromamba
+          init-shell: none
       - run: scripts/release "$VERSION"
         env:
           GOFLAGS: -trimpath

@@ -1,4 +1,4 @@
-package main
+package deploy_test
 
 import (
 	"os"
@@ -9,29 +9,7 @@ import (
 	"testing"
 )
 
-const root = "../../.."
-
-func TestAnArchiveWorksOutsideTheCheckout(t *testing.T) {
-	t.Parallel()
-	u := newUser(t)
-	u.env = append(u.env, "CGO_CFLAGS=") // the same result where IBM's clients are installed
-	u.expect(`"$CHECKOUT/scripts/release" -out "$PWD" v1.2.3-rc.1 `+string(host), "Left out bucketgate-ibm")
-
-	name := "bucketgate_1.2.3-rc.1_" + strings.ReplaceAll(string(host), "/", "_")
-	u.expect("shasum -a 256 -c SHA256SUMS", name+".tar.gz: OK")
-	u.expect("tar -xzf " + name + ".tar.gz && mv " + name + " unpacked && ln -s ../unpacked/bucketgate bin/")
-	u.expect("bucketgate version", "bucketgate 1.2.3-rc.1 (")
-	u.expect("ls unpacked/completions unpacked/deploy/* unpacked/docs/*",
-		"_bucketgate", "bucketgate.fish", "bucketgate.ps1", "bucketgate.service", "deployment.yaml", "rules.yaml", "deploy.md")
-	u.expect(`bash -c '. unpacked/completions/bucketgate.bash && complete -p bucketgate'`, "__start_bucketgate")
-	u.followReadme("unpacked/README.md")
-
-	// An example's first line is a message for it.
-	u.expect(`export BUCKETGATE_FEEDS=unpacked/examples/rides.yaml
-		sed -n '1s/^# //p' $BUCKETGATE_FEEDS | bucketgate publish rides -
-		bucketgate run --drain
-		bucketgate status`, "1 message = 1 loaded")
-}
+const root = ".."
 
 func TestAnInstallFromAGitURLWorks(t *testing.T) {
 	t.Parallel()
@@ -67,8 +45,10 @@ func newUser(t *testing.T) *user {
 	env := slices.DeleteFunc(os.Environ(), func(entry string) bool {
 		return strings.HasPrefix(entry, "BUCKETGATE_") || strings.HasPrefix(entry, "GIT_")
 	})
-	return &user{t, dir, append(env, "CHECKOUT="+checkout, "GOBIN="+bin, "PATH="+bin+":"+os.Getenv("PATH"), "GIT_CONFIG_GLOBAL="+os.DevNull,
-		"BUCKETGATE_HTTP_ADDR=127.0.0.1:0", "BUCKETGATE_NATS_LISTEN=127.0.0.1:0")}
+	// Without CGO_CFLAGS, a release is the same where IBM's clients are installed.
+	env = append(env, "CHECKOUT="+checkout, "GOBIN="+bin, "PATH="+bin+":"+os.Getenv("PATH"), "CGO_CFLAGS=",
+		"GIT_CONFIG_GLOBAL="+os.DevNull, "BUCKETGATE_HTTP_ADDR=127.0.0.1:0", "BUCKETGATE_NATS_LISTEN=127.0.0.1:0")
+	return &user{t, dir, env}
 }
 
 // expect runs a script, which must succeed and print each text.
@@ -113,4 +93,11 @@ func codeBlock(t *testing.T, page, heading, language string) string {
 		t.Fatalf("%s has no %s block under %s", page, language, heading)
 	}
 	return block
+}
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
 }
