@@ -10,7 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/bucketgate/bucketgate/gateway/internal/backup"
-	"github.com/bucketgate/bucketgate/gateway/internal/spell"
+	"github.com/bucketgate/bucketgate/gateway/internal/display"
 	"github.com/bucketgate/bucketgate/sink"
 )
 
@@ -97,7 +97,7 @@ func (a *app) prepareBackup(ctx context.Context, dir backup.Folder, feed *sink.F
 		if forgotten == 0 {
 			return mistakef("feed %s has no partition like %s whose backup is lost", feed.Name, pattern)
 		}
-		a.notef("forgot %s", spell.Count(forgotten, "lost backup"))
+		a.notef("forgot %s", display.Count(forgotten, "lost backup"))
 	}
 	return nil
 }
@@ -126,12 +126,12 @@ func printBackups(t *table, results []backup.Result) {
 			t.linef("%s: still getting late rows; back it up again later", r.Partition)
 		case r.Outcome != backup.Written:
 		case r.Lacking > 0:
-			t.linef("%s: %s to %s, without %s dropped before any backup", r.Partition, spell.Count(r.Rows, "row"), r.File, spell.Count(r.Lacking, "row"))
+			t.linef("%s: %s to %s, without %s dropped before any backup", r.Partition, display.Count(r.Rows, "row"), r.File, display.Count(r.Lacking, "row"))
 		default:
-			t.linef("%s: %s to %s", r.Partition, spell.Count(r.Rows, "row"), r.File)
+			t.linef("%s: %s to %s", r.Partition, display.Count(r.Rows, "row"), r.File)
 		}
 	}
-	summary := fmt.Sprintf("%s written, %d unchanged", spell.Count(outcomes[backup.Written], "partition"), outcomes[backup.Unchanged])
+	summary := fmt.Sprintf("%s written, %d unchanged", display.Count(outcomes[backup.Written], "partition"), outcomes[backup.Unchanged])
 	if failed := outcomes[backup.Failed]; failed > 0 {
 		summary += fmt.Sprintf(", %d failed", failed)
 	}

@@ -9,8 +9,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/bucketgate/bucketgate/gateway/internal/display"
 	"github.com/bucketgate/bucketgate/gateway/internal/report"
-	"github.com/bucketgate/bucketgate/gateway/internal/spell"
 	"github.com/bucketgate/bucketgate/sink"
 )
 
@@ -67,7 +67,7 @@ func (a *app) buckets(ctx context.Context, args []string, query report.BucketQue
 	return a.report(buckets, func(t *table) {
 		t.row("BUCKET", "FEED", "STATUS", "MESSAGES", "ROWS", "REJECTS", "CLOSED BY", "LOADED AT", "LOAD/S", "DELIVER/S")
 		for _, b := range buckets {
-			t.row(strconv.FormatInt(b.ID, 10), b.Feed, string(b.Status), spell.Number(b.Messages), spell.Number(b.Rows), spell.Number(b.Rejected),
+			t.row(strconv.FormatInt(b.ID, 10), b.Feed, string(b.Status), display.Number(b.Messages), display.Number(b.Rows), display.Number(b.Rejected),
 				cmp.Or(b.ClosedBy, "-"), timestamp(b.EndedAt), rate(b.LoadRate), rate(b.DeliveryRate))
 		}
 		for _, b := range buckets {
@@ -82,5 +82,5 @@ func rate(perSecond float64) string {
 	if perSecond == 0 {
 		return "-"
 	}
-	return spell.Number(int64(math.Round(perSecond)))
+	return display.Number(int64(math.Round(perSecond)))
 }

@@ -6,8 +6,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/bucketgate/bucketgate/gateway/internal/display"
 	captured "github.com/bucketgate/bucketgate/gateway/internal/source/table"
-	"github.com/bucketgate/bucketgate/gateway/internal/spell"
 	"github.com/bucketgate/bucketgate/schema"
 	"github.com/bucketgate/bucketgate/sink"
 )
@@ -42,7 +42,7 @@ loads them. Run again, it brings the triggers up to the feed file, and keeps wha
 			}
 			fmt.Fprintf(a.Stdout, "%s: the changes of %s are captured\n", feed.Name, feed.Source.Table)
 			if existingRows {
-				fmt.Fprintf(a.Stdout, "%s: queued %s\n", feed.Name, spell.Count(queued, "existing row"))
+				fmt.Fprintf(a.Stdout, "%s: queued %s\n", feed.Name, display.Count(queued, "existing row"))
 			}
 			return nil
 		}),
@@ -63,9 +63,9 @@ let a gateway load the rest, and run it again.`,
 			case err != nil:
 				return err
 			case left > 0 && !discard:
-				return fmt.Errorf("the triggers are removed, but the queue is kept for its %s; load them (run --drain) and remove again, or add --discard", spell.Count(left, "change"))
+				return fmt.Errorf("the triggers are removed, but the queue is kept for its %s; load them (run --drain) and remove again, or add --discard", display.Count(left, "change"))
 			case left > 0:
-				fmt.Fprintf(a.Stdout, "%s: discarded %s\n", feed.Name, spell.Count(left, "change"))
+				fmt.Fprintf(a.Stdout, "%s: discarded %s\n", feed.Name, display.Count(left, "change"))
 			}
 			fmt.Fprintf(a.Stdout, "%s: the triggers and the queue are removed\n", feed.Name)
 			return nil

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -12,11 +13,10 @@ import (
 	"github.com/bucketgate/bucketgate/gateway/internal/backup"
 	"github.com/bucketgate/bucketgate/gateway/internal/config"
 	"github.com/bucketgate/bucketgate/gateway/internal/deliverer"
+	"github.com/bucketgate/bucketgate/gateway/internal/display"
 	"github.com/bucketgate/bucketgate/gateway/internal/durable"
-	"github.com/bucketgate/bucketgate/gateway/internal/loader"
 	"github.com/bucketgate/bucketgate/gateway/internal/queues"
-	"github.com/bucketgate/bucketgate/gateway/internal/service"
-	"github.com/bucketgate/bucketgate/gateway/internal/spell"
+	"github.com/bucketgate/bucketgate/gateway/internal/sizing"
 	"github.com/bucketgate/bucketgate/schema"
 	"github.com/bucketgate/bucketgate/sink"
 )
@@ -72,15 +72,15 @@ func (a *app) check(ctx context.Context, args []string) error {
 	q := a.openQueues(queues.Look)
 	defer q.Close()
 	for _, feed := range feeds {
-		sizing := loader.Limits(a.settings, feed, setSizes[feed.Name])
-		warnings := append(a.storageWarnings(feed, sizing.Limits), feed.Undelivered()...)
-		if sizing.Warning != "" {
-			warnings = append(warnings, sizing.Warning)
+		sized := sizing.Limits(a.settings, feed, setSizes[feed.Name])
+		warnings := append(a.storageWarnings(feed, sized.Limits), feed.Undelivered()...)
+		if sized.Warning != "" {
+			warnings = append(warnings, sized.Warning)
 		}
 		result.add("feed "+feed.Name, fmt.Sprintf("%s: %s, %s; bucket size %s, from %s",
-			feed.File, spell.Count(len(feed.Columns), "column"), spell.Count(len(feed.Deliverers), "deliverer"), sizing.Size, sizing.Origin), warnings, nil)
+			feed.File, display.Count(len(feed.Columns), "column"), display.Count(len(feed.Deliverers), "deliverer"), sized.Size, sized.Origin), warnings, nil)
 		if a.settings.Roles.Has(config.Loader) {
-			warnings, err := a.checkQueue(ctx, q, feed, sizing.Limits)
+			warnings, err := a.checkQueue(ctx, q, feed, sized.Limits)
 			result.add("queue of "+feed.Name, queues.Describe(feed), warnings, err)
 		}
 		a.checkOutlets(ctx, q, feed, &result)
@@ -97,7 +97,7 @@ func (a *app) check(ctx context.Context, args []string) error {
 // storageWarnings has none for a URL that is wrong, which checkDatabase reports.
 func (a *app) storageWarnings(feed *schema.Feed, limits schema.Limits) (warnings []string) {
 	if database, url, err := a.databaseKind(""); err == nil {
-		_, warnings, _ = sink.Advice(database, url, feed, limits, a.settings.Retain)
+		_, warnings, _ = sink.Advice(database, url, feed, limits, time.Duration(a.settings.Retain))
 	}
 	return warnings
 }
@@ -135,7 +135,7 @@ func (a *app) checkQueue(ctx context.Context, q *queues.Queues, feed *schema.Fee
 	if err != nil {
 		return nil, err
 	}
-	needs := service.Needs(a.settings, limits)
+	needs := sizing.Needs(a.settings, limits)
 	if store, err := a.openStore(sink.ReadOnly); err == nil { // checkDatabase reports what is wrong with it
 		defer store.Close()
 		if err := store.Check(ctx); err == nil || errors.Is(err, sink.ErrNoTables) || errors.Is(err, sink.ErrOldFormat) {
@@ -211,7 +211,7 @@ func (a *app) checkArchive(ctx context.Context, result *checkReport, feeds []*sc
 	}
 	kept := "kept for ever"
 	if a.settings.ArchiveRetain > 0 {
-		kept = "kept for " + spell.Duration(a.settings.ArchiveRetain)
+		kept = "kept for " + display.Duration(time.Duration(a.settings.ArchiveRetain))
 	}
 	var err error
 	for _, feed := range feeds {

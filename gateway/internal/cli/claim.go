@@ -5,9 +5,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/bucketgate/bucketgate/gateway/internal/loader"
 	"github.com/bucketgate/bucketgate/gateway/internal/queues"
-	"github.com/bucketgate/bucketgate/gateway/internal/service"
+	"github.com/bucketgate/bucketgate/gateway/internal/sizing"
 	"github.com/bucketgate/bucketgate/gateway/internal/source"
 	"github.com/bucketgate/bucketgate/sink"
 )
@@ -51,7 +50,7 @@ func (a *app) claim(ctx context.Context, arg string) error {
 	if err := store.Prepare(ctx); err != nil {
 		return a.databaseError(err)
 	}
-	needs := service.Needs(a.settings, loader.Limits(a.settings, feed, 0).Limits)
+	needs := sizing.Needs(a.settings, sizing.Limits(a.settings, feed, 0).Limits)
 	needs.Ledger = store.ReceiptLog(feed.Name)
 	outcome, err := claimable.Claim(ctx, needs)
 	if err != nil {

@@ -10,8 +10,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/bucketgate/bucketgate/gateway/internal/backup"
+	"github.com/bucketgate/bucketgate/gateway/internal/display"
 	"github.com/bucketgate/bucketgate/gateway/internal/loop"
-	"github.com/bucketgate/bucketgate/gateway/internal/spell"
 	"github.com/bucketgate/bucketgate/gateway/internal/upkeep"
 	"github.com/bucketgate/bucketgate/sink"
 )
@@ -59,7 +59,7 @@ func (a *app) clean(ctx context.Context, args []string) error {
 	}
 	return errors.Join(failure, a.report(results, func(t *table) {
 		for _, r := range results {
-			t.linef("%s: dropped %s, kept %s", r.Feed, spell.Count(len(r.Dropped), "bucket"), spell.Number(r.Staged))
+			t.linef("%s: dropped %s, kept %s", r.Feed, display.Count(len(r.Dropped), "bucket"), display.Number(r.Staged))
 			for _, partition := range r.DroppedPartitions {
 				t.linef("  dropped %s, which was past its age", partition)
 			}
@@ -80,7 +80,7 @@ func (a *app) cleanFeed(ctx context.Context, store *sink.Store, result *cleaned)
 	}
 	pass := sink.Cleaning{More: true}
 	for pass.More {
-		pass, err = feed.Clean(ctx, a.settings.Retain)
+		pass, err = feed.Clean(ctx, time.Duration(a.settings.Retain))
 		if result.Dropped = append(result.Dropped, pass.Dropped...); err != nil {
 			return err
 		}
@@ -97,7 +97,7 @@ func (a *app) cleanFeed(ctx context.Context, store *sink.Store, result *cleaned)
 	case pass.Blocked:
 		return fmt.Errorf("somebody's query locks the staging table of feed %s; try again when it has ended", feed.Name)
 	case len(result.Problems) > 0:
-		return fmt.Errorf("feed %s: %s cannot be dropped", feed.Name, spell.Count(len(result.Problems), "bucket"))
+		return fmt.Errorf("feed %s: %s cannot be dropped", feed.Name, display.Count(len(result.Problems), "bucket"))
 	}
 	return errors.Join(err, a.cleanFacts(ctx, feed, result))
 }

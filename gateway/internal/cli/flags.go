@@ -10,7 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/bucketgate/bucketgate/gateway/internal/spell"
+	"github.com/bucketgate/bucketgate/gateway/internal/display"
 	"github.com/bucketgate/bucketgate/schema"
 	"github.com/bucketgate/bucketgate/sink"
 )
@@ -19,7 +19,7 @@ const defaultLimit = 50
 
 // addAge gives a command a flag that is a length of time above zero. What age is at first is its default.
 func addAge(cmd *cobra.Command, age *time.Duration, name, usage string) {
-	cmd.Flags().Func(name, fmt.Sprintf("%s (default %s)", usage, spell.Duration(*age)), func(text string) (err error) {
+	cmd.Flags().Func(name, fmt.Sprintf("%s (default %s)", usage, display.Duration(*age)), func(text string) (err error) {
 		if *age, err = schema.ParseAge(text); err != nil || *age <= 0 {
 			return errors.New("write a length of time above zero, such as 36h or 90d")
 		}

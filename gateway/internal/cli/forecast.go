@@ -10,8 +10,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/bucketgate/bucketgate/gateway/internal/display"
 	"github.com/bucketgate/bucketgate/gateway/internal/report"
-	"github.com/bucketgate/bucketgate/gateway/internal/spell"
 	"github.com/bucketgate/bucketgate/schema"
 )
 
@@ -57,18 +57,18 @@ func printForecast(t *table, f *report.Forecast) {
 		printFeedForecast(t, feed)
 		t.row()
 	}
-	used := spell.Bytes(f.UsedBytes) + " used"
+	used := display.Bytes(f.UsedBytes) + " used"
 	if f.UsedEstimated {
 		used += " by staging and facts, as estimated"
 	}
-	t.linef("database: %s, growing by about %s a day", used, spell.Bytes(f.GrowthPerDay))
+	t.linef("database: %s, growing by about %s a day", used, display.Bytes(f.GrowthPerDay))
 	switch {
 	case f.CapacityBytes == nil:
 		t.row("  full", "unknown: give --capacity, or set BUCKETGATE_DATABASE_CAPACITY")
 	case f.DaysUntilFull == nil:
-		t.row("  full", fmt.Sprintf("not at this rate: %s free of %s", spell.Bytes(*f.FreeBytes), spell.Bytes(*f.CapacityBytes)))
+		t.row("  full", fmt.Sprintf("not at this rate: %s free of %s", display.Bytes(*f.FreeBytes), display.Bytes(*f.CapacityBytes)))
 	default:
-		t.row("  full", fmt.Sprintf("in %s days: %s free of %s", spell.Figure(*f.DaysUntilFull), spell.Bytes(*f.FreeBytes), spell.Bytes(*f.CapacityBytes)))
+		t.row("  full", fmt.Sprintf("in %s days: %s free of %s", display.Approximate(*f.DaysUntilFull), display.Bytes(*f.FreeBytes), display.Bytes(*f.CapacityBytes)))
 	}
 	if f.LowSpace != nil {
 		printFinding(t, "  ALERT", *f.LowSpace)
@@ -83,14 +83,14 @@ func printFeedForecast(t *table, f report.FeedForecast) {
 	} else {
 		t.linef("%s: from the last %s", f.Name, duration(f.Sample))
 	}
-	t.row("  a day", fmt.Sprintf("%s, %s, %s", spell.Count(f.MessagesPerDay, "message"), spell.Count(f.RowsPerDay, "row"), spell.Bytes(f.BytesPerDay)))
-	t.row("  staging", fmt.Sprintf("about %s a day pass through, and %s stay", spell.Bytes(f.StagingPerDay), spell.Bytes(f.StagingGrowth)))
-	t.row("  warehouse", fmt.Sprintf("grows by about %s a day", spell.Bytes(f.WarehouseGrowth)))
+	t.row("  a day", fmt.Sprintf("%s, %s, %s", display.Count(f.MessagesPerDay, "message"), display.Count(f.RowsPerDay, "row"), display.Bytes(f.BytesPerDay)))
+	t.row("  staging", fmt.Sprintf("about %s a day pass through, and %s stay", display.Bytes(f.StagingPerDay), display.Bytes(f.StagingGrowth)))
+	t.row("  warehouse", fmt.Sprintf("grows by about %s a day", display.Bytes(f.WarehouseGrowth)))
 	if f.Headroom != nil {
 		t.row("  headroom", fmt.Sprintf("%.0f%%: %s messages a second arrive, and %s can take %s",
-			100**f.Headroom, spell.Figure(f.Arriving), f.Bottleneck, spell.Figure(*f.CanTake)))
+			100**f.Headroom, display.Approximate(f.Arriving), f.Bottleneck, display.Approximate(*f.CanTake)))
 	}
-	backlog := spell.Count(f.Backlog, "message") + " behind"
+	backlog := display.Count(f.Backlog, "message") + " behind"
 	if !f.QueueCounted {
 		backlog += ", not counting the queue"
 	}

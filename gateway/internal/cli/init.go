@@ -9,8 +9,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/bucketgate/bucketgate/gateway/internal/display"
 	"github.com/bucketgate/bucketgate/gateway/internal/infer"
-	"github.com/bucketgate/bucketgate/gateway/internal/spell"
 	"github.com/bucketgate/bucketgate/schema/charset"
 )
 
@@ -65,9 +65,9 @@ func (a *app) initFeed(ctx context.Context, sample infer.Sample) error {
 	}
 	if result.Rejects > 0 {
 		return fmt.Errorf("%s: %s of %s would be rejected, the first at %w",
-			sample.File, spell.Number(result.Rejects), spell.Count(result.Messages, "message"), result.FirstReject)
+			sample.File, display.Number(result.Rejects), display.Count(result.Messages, "message"), result.FirstReject)
 	}
-	a.notef("%s: the feed reads its %s without a reject", sample.File, spell.Count(result.Messages, "message"))
+	a.notef("%s: the feed reads its %s without a reject", sample.File, display.Count(result.Messages, "message"))
 	return nil
 }
 

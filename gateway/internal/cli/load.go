@@ -12,11 +12,11 @@ import (
 	"github.com/bucketgate/bucketgate/bucketer"
 	"github.com/bucketgate/bucketgate/gateway/internal/config"
 	"github.com/bucketgate/bucketgate/gateway/internal/deliverer"
+	"github.com/bucketgate/bucketgate/gateway/internal/display"
 	"github.com/bucketgate/bucketgate/gateway/internal/queues"
 	"github.com/bucketgate/bucketgate/gateway/internal/service"
 	"github.com/bucketgate/bucketgate/gateway/internal/source"
 	"github.com/bucketgate/bucketgate/gateway/internal/source/files"
-	"github.com/bucketgate/bucketgate/gateway/internal/spell"
 	"github.com/bucketgate/bucketgate/schema"
 	"github.com/bucketgate/bucketgate/sink"
 )
@@ -126,9 +126,9 @@ func (r loadReport) print(t *table) {
 }
 
 func outcome(file files.Result) string {
-	text := spell.Count(file.Records, "record")
+	text := display.Count(file.Records, "record")
 	if file.Before > 0 {
-		text += fmt.Sprintf(", after %s that were loaded already", spell.Number(file.Before))
+		text += fmt.Sprintf(", after %s that were loaded already", display.Number(file.Before))
 	}
 	switch {
 	case file.LoadedAs != "":

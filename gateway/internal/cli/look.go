@@ -8,6 +8,7 @@ import (
 
 	"github.com/bucketgate/bucketgate/gateway/internal/queues"
 	"github.com/bucketgate/bucketgate/gateway/internal/report"
+	"github.com/bucketgate/bucketgate/gateway/internal/service"
 	"github.com/bucketgate/bucketgate/schema"
 	"github.com/bucketgate/bucketgate/sink"
 )
@@ -51,13 +52,8 @@ func (a *app) subjects(ctx context.Context, store *sink.Store, q *queues.Queues,
 	if a.hasFeedFiles() || slices.ContainsFunc(args, isPath) {
 		feeds, err := a.feeds(args)
 		for _, feed := range feeds {
-			subject := report.Subject{Feed: feed}
-			if src, err := q.Source(ctx, feed); err != nil {
-				subject.SourceErr = err
-			} else {
-				subject.Source = src
-			}
-			subjects = append(subjects, subject)
+			src, err := q.Source(ctx, feed)
+			subjects = append(subjects, service.NewSubject(feed, src, err))
 		}
 		return subjects, err
 	}

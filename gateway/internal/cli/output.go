@@ -11,7 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/bucketgate/bucketgate/bucketer"
-	"github.com/bucketgate/bucketgate/gateway/internal/spell"
+	"github.com/bucketgate/bucketgate/gateway/internal/display"
 )
 
 // withJSON gives a command that reports its --json.
@@ -46,7 +46,7 @@ func encodeJSON(value any, prefix string) (string, error) {
 
 // notef tells the user something that is no result.
 func (a *app) notef(format string, args ...any) {
-	fmt.Fprintln(a.Stderr, spell.Escape(fmt.Sprintf(format, args...)))
+	fmt.Fprintln(a.Stderr, display.Escape(fmt.Sprintf(format, args...)))
 }
 
 // table prints rows in aligned columns. Every cell is escaped, since it may hold what a message held.
@@ -56,7 +56,7 @@ func newTable(w io.Writer) *table { return &table{tabwriter.NewWriter(w, 0, 0, 2
 
 func (t *table) row(cells ...string) {
 	for i, cell := range cells {
-		cells[i] = spell.Escape(cell)
+		cells[i] = display.Escape(cell)
 	}
 	fmt.Fprintln(t, strings.Join(cells, "\t"))
 }
@@ -66,7 +66,7 @@ func (t *table) linef(format string, args ...any) { t.row(fmt.Sprintf(format, ar
 func escapeLines(text string) string {
 	lines := strings.Split(strings.ReplaceAll(text, "\n\t", "\n  "), "\n")
 	for i, line := range lines {
-		lines[i] = spell.Escape(line)
+		lines[i] = display.Escape(line)
 	}
 	return strings.Join(lines, "\n")
 }
@@ -84,18 +84,18 @@ func balance(t bucketer.Tally) string {
 	if !t.Balances() {
 		sign = "!="
 	}
-	text := fmt.Sprintf("%s %s %s loaded + %s rejected", spell.Count(t.Messages, "message"), sign, spell.Number(t.Loaded), spell.Number(t.Rejected))
+	text := fmt.Sprintf("%s %s %s loaded + %s rejected", display.Count(t.Messages, "message"), sign, display.Number(t.Loaded), display.Number(t.Rejected))
 	for _, term := range []struct {
 		n    int64
 		name string
 	}{{t.Filtered, "filtered"}, {t.Repeated, "repeated"}, {t.Shed, "shed"}} {
 		if term.n != 0 {
-			text += " + " + spell.Number(term.n) + " " + term.name
+			text += " + " + display.Number(term.n) + " " + term.name
 		}
 	}
-	text += "; " + spell.Count(t.Rows, "row")
+	text += "; " + display.Count(t.Rows, "row")
 	if t.Redelivered > 0 {
-		text += "; " + spell.Count(t.Redelivered, "resend") + " skipped"
+		text += "; " + display.Count(t.Redelivered, "resend") + " skipped"
 	}
 	return text
 }

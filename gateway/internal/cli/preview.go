@@ -14,8 +14,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/bucketgate/bucketgate/gateway/internal/display"
 	"github.com/bucketgate/bucketgate/gateway/internal/format"
-	"github.com/bucketgate/bucketgate/gateway/internal/spell"
 	"github.com/bucketgate/bucketgate/schema"
 )
 
@@ -62,10 +62,10 @@ func (a *app) previewFile(feed *schema.Feed, name string, file *format.Reader, o
 		if errors.Is(err, io.EOF) {
 			a.noteUnread(name, messages, decoder.Unread())
 			if filtered > 0 {
-				a.notef("%s: the filter leaves out %s of %s", name, spell.Number(filtered), spell.Count(messages, "message"))
+				a.notef("%s: the filter leaves out %s of %s", name, display.Number(filtered), display.Count(messages, "message"))
 			}
 			if firstReject != nil {
-				return fmt.Errorf("%s of %s would be rejected, the first at %w", spell.Number(rejects), spell.Count(messages, "message"), firstReject)
+				return fmt.Errorf("%s of %s would be rejected, the first at %w", display.Number(rejects), display.Count(messages, "message"), firstReject)
 			}
 			return nil
 		} else if err != nil {

@@ -9,7 +9,7 @@ import (
 
 	"golang.org/x/term"
 
-	"github.com/bucketgate/bucketgate/gateway/internal/spell"
+	"github.com/bucketgate/bucketgate/gateway/internal/display"
 )
 
 const (
@@ -51,7 +51,7 @@ func (a *app) showProgress(bytes func() (done, total int64)) (stop func()) {
 func bar(done, total int64) string {
 	percent := min(100*done/max(total, 1), 100)
 	filled := int(percent) * barWidth / 100
-	text := fmt.Sprintf("[%-*s] %3d%% of %s", barWidth, strings.Repeat("=", filled), percent, spell.Bytes(total))
+	text := fmt.Sprintf("[%-*s] %3d%% of %s", barWidth, strings.Repeat("=", filled), percent, display.Bytes(total))
 	if done >= total {
 		text += ", delivering"
 	}

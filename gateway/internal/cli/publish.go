@@ -14,9 +14,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/bucketgate/bucketgate/gateway/internal/display"
 	"github.com/bucketgate/bucketgate/gateway/internal/queues"
 	"github.com/bucketgate/bucketgate/gateway/internal/source"
-	"github.com/bucketgate/bucketgate/gateway/internal/spell"
 	"github.com/bucketgate/bucketgate/schema"
 	"github.com/bucketgate/bucketgate/schema/charset"
 )
@@ -56,7 +56,7 @@ func (a *app) publish(ctx context.Context, args []string) error {
 		Published int    `json:"published"`
 	}{feed.Name, stored}
 	return errors.Join(err, a.report(result, func(t *table) {
-		t.linef("published %s to %s", spell.Count(stored, "message"), queues.Describe(feed))
+		t.linef("published %s to %s", display.Count(stored, "message"), queues.Describe(feed))
 	}))
 }
 

@@ -8,7 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/bucketgate/bucketgate/gateway/internal/spell"
+	"github.com/bucketgate/bucketgate/gateway/internal/display"
 	"github.com/bucketgate/bucketgate/sink"
 )
 
@@ -82,7 +82,7 @@ func (a *app) showReject(r sink.Reject, first bool) error {
 func shorten(payload []byte) string {
 	text := fmt.Sprintf("%.*s", payloadShown, payload)
 	if len(text) < len(payload) {
-		text += fmt.Sprintf("… (%s)", spell.Count(len(payload), "byte"))
+		text += fmt.Sprintf("… (%s)", display.Count(len(payload), "byte"))
 	}
 	return text
 }

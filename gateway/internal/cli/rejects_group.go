@@ -6,7 +6,7 @@ import (
 	"regexp"
 	"slices"
 
-	"github.com/bucketgate/bucketgate/gateway/internal/spell"
+	"github.com/bucketgate/bucketgate/gateway/internal/display"
 	"github.com/bucketgate/bucketgate/sink"
 )
 
@@ -66,7 +66,7 @@ func (a *app) listRejectGroups(ctx context.Context, store *sink.Store, feed stri
 			if i > 0 {
 				t.row()
 			}
-			t.linef("%s: %s", spell.Count(g.rejects, "reject"), g.name)
+			t.linef("%s: %s", display.Count(g.rejects, "reject"), g.name)
 			t.row("  newest", g.newest.Origin+", "+timestamp(g.newest.RejectedAt))
 			t.row("  reason", g.newest.Reason)
 			t.row("  payload", g.payload)

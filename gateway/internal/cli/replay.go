@@ -13,9 +13,9 @@ import (
 
 	"github.com/bucketgate/bucketgate/gateway/internal/archive"
 	"github.com/bucketgate/bucketgate/gateway/internal/config"
+	"github.com/bucketgate/bucketgate/gateway/internal/display"
 	"github.com/bucketgate/bucketgate/gateway/internal/replayer"
 	"github.com/bucketgate/bucketgate/gateway/internal/report"
-	"github.com/bucketgate/bucketgate/gateway/internal/spell"
 	"github.com/bucketgate/bucketgate/schema"
 	"github.com/bucketgate/bucketgate/sink"
 )
@@ -175,7 +175,7 @@ func (a *app) register(ctx context.Context, store *sink.Store, files []*schema.F
 
 func (a *app) showReplayed(done, total int) {
 	if a.onTerminal() {
-		fmt.Fprintf(a.Stderr, "%s of %s%s\r", spell.Number(done), spell.Count(total, "archived bucket"), clearLine)
+		fmt.Fprintf(a.Stderr, "%s of %s%s\r", display.Number(done), display.Count(total, "archived bucket"), clearLine)
 	}
 }
 
@@ -193,15 +193,15 @@ func printReplay(t *table, r replayer.Result) {
 			}
 		}
 	}
-	t.linef("replayed %s: %s", spell.Count(len(r.Buckets), "bucket"), balance(r.Tally))
+	t.linef("replayed %s: %s", display.Count(len(r.Buckets), "bucket"), balance(r.Tally))
 	if missing > 0 {
-		t.linef("  the warehouse lacked %s", spell.Count(missing, "bucket"))
+		t.linef("  the warehouse lacked %s", display.Count(missing, "bucket"))
 	}
 	if elsewhere > 0 {
-		t.linef("  left out %s that other buckets hold", spell.Count(elsewhere, "message"))
+		t.linef("  left out %s that other buckets hold", display.Count(elsewhere, "message"))
 	}
 	if unproven > 0 {
-		t.linef("  kept %s as repeated without proof: to judge them takes a dedupe key without NULL, and every bucket of its window in the archive", spell.Count(unproven, "message"))
+		t.linef("  kept %s as repeated without proof: to judge them takes a dedupe key without NULL, and every bucket of its window in the archive", display.Count(unproven, "message"))
 	}
 	for _, u := range passedOver {
 		t.linef("  %s keeps the rows that it had, and was passed over: %s", u.Deliverer, u.Stays)

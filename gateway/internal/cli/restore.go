@@ -11,7 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/bucketgate/bucketgate/gateway/internal/backup"
-	"github.com/bucketgate/bucketgate/gateway/internal/spell"
+	"github.com/bucketgate/bucketgate/gateway/internal/display"
 	"github.com/bucketgate/bucketgate/sink"
 )
 
@@ -68,12 +68,12 @@ func (a *app) restore(ctx context.Context, partition string, keep time.Duration)
 	}
 	if r.Lacking > 0 {
 		err = fmt.Errorf("%s still lacks %s that the backup does not have; replaying their buckets from the archive brings them back",
-			r.Partition, spell.Count(r.Lacking, "row"))
+			r.Partition, display.Count(r.Lacking, "row"))
 	}
 	return errors.Join(err, a.report(r, func(t *table) {
-		t.linef("%s: restored %s from %s", r.Partition, spell.Count(r.Rows, "row"), r.File)
+		t.linef("%s: restored %s from %s", r.Partition, display.Count(r.Rows, "row"), r.File)
 		if r.Void > 0 {
-			t.linef("  left out %s of buckets retracted or replayed since", spell.Count(r.Void, "row"))
+			t.linef("  left out %s of buckets retracted or replayed since", display.Count(r.Void, "row"))
 		}
 	}))
 }

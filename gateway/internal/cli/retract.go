@@ -9,7 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/bucketgate/bucketgate/gateway/internal/archive"
-	"github.com/bucketgate/bucketgate/gateway/internal/spell"
+	"github.com/bucketgate/bucketgate/gateway/internal/display"
 	"github.com/bucketgate/bucketgate/sink"
 )
 
@@ -108,7 +108,7 @@ func (r retraction) print(t *table) {
 	}
 	printUndoings(t, r.Deliverers)
 	if r.Rejected > 0 {
-		t.linef("  ctrl_reject keeps its %s", spell.Count(r.Rejected, "reject"))
+		t.linef("  ctrl_reject keeps its %s", display.Count(r.Rejected, "reject"))
 	}
 	if r.Archived {
 		t.linef("`bucketgate replay %d` brings it back", r.Bucket)
@@ -121,11 +121,11 @@ func printUndoings(t *table, undoings []sink.Undoing) {
 	for _, d := range undoings {
 		switch {
 		case d.Kept || d.Unfinished:
-			t.linef("  %s: CANNOT UNDO %s: %s", d.Deliverer, spell.Count(d.Rows, "row"), d.Stays)
+			t.linef("  %s: CANNOT UNDO %s: %s", d.Deliverer, display.Count(d.Rows, "row"), d.Stays)
 		case d.Stays != "":
-			t.linef("  %s: retracted %s, but %s", d.Deliverer, spell.Count(d.Rows, "row"), d.Stays)
+			t.linef("  %s: retracted %s, but %s", d.Deliverer, display.Count(d.Rows, "row"), d.Stays)
 		default:
-			t.linef("  %s: retracted %s", d.Deliverer, spell.Count(d.Rows, "row"))
+			t.linef("  %s: retracted %s", d.Deliverer, display.Count(d.Rows, "row"))
 		}
 	}
 }

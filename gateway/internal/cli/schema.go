@@ -6,11 +6,12 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
-	"github.com/bucketgate/bucketgate/gateway/internal/loader"
-	"github.com/bucketgate/bucketgate/gateway/internal/spell"
+	"github.com/bucketgate/bucketgate/gateway/internal/display"
+	"github.com/bucketgate/bucketgate/gateway/internal/sizing"
 	"github.com/bucketgate/bucketgate/schema"
 	"github.com/bucketgate/bucketgate/sink"
 )
@@ -98,7 +99,7 @@ func (a *app) printPlan(script planReport) error {
 	}
 	var text strings.Builder
 	for _, note := range script.Notes {
-		fmt.Fprintf(&text, "-- %s\n", spell.OneLine(note))
+		fmt.Fprintf(&text, "-- %s\n", display.OneLine(note))
 	}
 	for _, statement := range script.Statements {
 		fmt.Fprintf(&text, "%s;\n", statement)
@@ -109,7 +110,7 @@ func (a *app) printPlan(script planReport) error {
 
 func (a *app) storageNotes(database sink.Database, url string, feeds []*schema.Feed) (all []string, err error) {
 	for _, feed := range feeds {
-		notes, _, err := sink.Advice(database, url, feed, loader.Limits(a.settings, feed, 0).Limits, a.settings.Retain)
+		notes, _, err := sink.Advice(database, url, feed, sizing.Limits(a.settings, feed, 0).Limits, time.Duration(a.settings.Retain))
 		if err != nil {
 			return nil, a.databaseError(err)
 		}
@@ -128,7 +129,7 @@ func (a *app) planConfigured(ctx context.Context, database sink.Database, feeds 
 	}
 	statements, planErr := sink.PlanEmpty(ctx, database, a.settings.DatabaseURL.Reveal(), feeds)
 	if planErr == nil {
-		a.notef("This is the plan for an empty database, as yours cannot be reached: %s", spell.OneLine(err.Error()))
+		a.notef("This is the plan for an empty database, as yours cannot be reached: %s", display.OneLine(err.Error()))
 	}
 	return statements, planErr
 }

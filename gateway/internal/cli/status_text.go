@@ -7,8 +7,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/bucketgate/bucketgate/gateway/internal/display"
 	"github.com/bucketgate/bucketgate/gateway/internal/report"
-	"github.com/bucketgate/bucketgate/gateway/internal/spell"
 	"github.com/bucketgate/bucketgate/schema"
 	"github.com/bucketgate/bucketgate/sink"
 )
@@ -54,10 +54,10 @@ func printFeed(t *table, f *report.Feed, now time.Time) {
 		printFinding(t, "  WARNING", warning)
 	}
 	if q := f.Queue; q != nil && q.Counted {
-		t.row("  lag", fmt.Sprintf("%s waiting, %s unacknowledged (%s)", spell.Number(q.Waiting), spell.Number(q.Unacknowledged), q.Name))
+		t.row("  lag", fmt.Sprintf("%s waiting, %s unacknowledged (%s)", display.Number(q.Waiting), display.Number(q.Unacknowledged), q.Name))
 	}
 	if files := f.Files; files != nil {
-		t.row("  lag", fmt.Sprintf("%d of %s not read to the end (%s)", files.Waiting, spell.Count(files.Matching, "file"), files.Pattern))
+		t.row("  lag", fmt.Sprintf("%d of %s not read to the end (%s)", files.Waiting, display.Count(files.Matching, "file"), files.Pattern))
 	}
 	if !f.DeliveredAt.IsZero() {
 		t.row("  fresh", describeFreshness(f.Freshness, now))
@@ -67,7 +67,7 @@ func printFeed(t *table, f *report.Feed, now time.Time) {
 	}
 	if f.History != nil && len(f.Rejects) > 0 {
 		r := f.Rejects[0]
-		t.row("  last reject", fmt.Sprintf("%s, %s: %s", spell.Ago(r.RejectedAt, now), r.Origin, r.Reason))
+		t.row("  last reject", fmt.Sprintf("%s, %s: %s", display.Ago(r.RejectedAt, now), r.Origin, r.Reason))
 	}
 	printWatch(t, f.Watch, now)
 	for _, note := range f.Notes {
@@ -76,7 +76,7 @@ func printFeed(t *table, f *report.Feed, now time.Time) {
 }
 
 func describeFreshness(f sink.Freshness, now time.Time) string {
-	text := fmt.Sprintf("last delivery %s; records up to %s", spell.Ago(f.DeliveredAt, now), timestamp(f.DeliveredTo))
+	text := fmt.Sprintf("last delivery %s; records up to %s", display.Ago(f.DeliveredAt, now), timestamp(f.DeliveredTo))
 	if f.OlderWaits() {
 		text += ", but some from " + timestamp(f.WaitingFrom) + " on still wait"
 	}
@@ -86,7 +86,7 @@ func describeFreshness(f sink.Freshness, now time.Time) string {
 func describeUnread(fields []sink.Unread) string {
 	var names []string
 	for _, f := range fields[:min(len(fields), unreadShown)] {
-		names = append(names, fmt.Sprintf("%s (%s)", f.Field, spell.Number(f.Count)))
+		names = append(names, fmt.Sprintf("%s (%s)", f.Field, display.Number(f.Count)))
 	}
 	if more := len(fields) - len(names); more > 0 {
 		names = append(names, fmt.Sprintf("and %d more, which --json shows", more))
@@ -99,30 +99,30 @@ func printStored(t *table, s *sink.FeedStatus, now time.Time) {
 	buckets := fmt.Sprintf("%d loading, %d loaded, %d delivering, %d delivered",
 		s.Buckets[sink.Loading], s.Buckets[sink.Loaded], s.Buckets[sink.Delivering], s.Buckets[sink.Delivered])
 	if !s.CommittedAt.IsZero() {
-		buckets += "; last commit " + spell.Ago(s.CommittedAt, now)
+		buckets += "; last commit " + display.Ago(s.CommittedAt, now)
 	}
 	t.row("  buckets", buckets)
 	if s.SetBucketSize != 0 {
 		t.row("  set", fmt.Sprintf("bucket-size %s, until `bucketgate set %s bucket-size --clear`", schema.BucketSize(s.SetBucketSize), s.Feed))
 	}
 	for _, a := range s.Flow.Actions[:min(len(s.Flow.Actions), actionsShown)] {
-		t.row("  action", fmt.Sprintf("%s: %s", spell.Ago(a.At, now), a))
+		t.row("  action", fmt.Sprintf("%s: %s", display.Ago(a.At, now), a))
 	}
 	if len(s.Unread) > 0 {
 		t.row("  unread", describeUnread(s.Unread))
 	}
 	for _, d := range s.Deliverers {
-		text := fmt.Sprintf("%s (%s, priority %d): %s, %s waiting", d.Name, d.Kind, d.Priority, spell.Count(d.Rows, "row"), spell.Count(d.Waiting, "bucket"))
+		text := fmt.Sprintf("%s (%s, priority %d): %s, %s waiting", d.Name, d.Kind, d.Priority, display.Count(d.Rows, "row"), display.Count(d.Waiting, "bucket"))
 		if d.Failed > 0 {
 			text += fmt.Sprintf(", %d failing", d.Failed) // a problem gives the error
 		}
 		if d.Retracted > 0 {
-			text += "; " + spell.Count(d.Retracted, "row") + " retracted"
+			text += "; " + display.Count(d.Retracted, "row") + " retracted"
 		}
 		t.row("  deliverer", text)
 	}
 	for _, g := range s.Gateways {
-		text := fmt.Sprintf("%s (%s), seen %s", g.Name, g.Roles, spell.Ago(g.SeenAt, now))
+		text := fmt.Sprintf("%s (%s), seen %s", g.Name, g.Roles, display.Ago(g.SeenAt, now))
 		if g.SizeOrigin != "" {
 			text += fmt.Sprintf(": bucket size %s (%s)", schema.BucketSize(g.BucketSize), g.SizeOrigin)
 		}
@@ -132,9 +132,9 @@ func printStored(t *table, s *sink.FeedStatus, now time.Time) {
 
 func printWatch(t *table, w report.Watch, now time.Time) {
 	for _, job := range w.Jobs {
-		text := fmt.Sprintf("%s (%s): %s, %s failed", job.Name, job.Schedule, spell.Count(job.Runs, "run"), spell.Number(job.Failures))
+		text := fmt.Sprintf("%s (%s): %s, %s failed", job.Name, job.Schedule, display.Count(job.Runs, "run"), display.Number(job.Failures))
 		if !job.SucceededAt.IsZero() {
-			text += "; last success " + spell.Ago(job.SucceededAt, now)
+			text += "; last success " + display.Ago(job.SucceededAt, now)
 		}
 		t.row("  job", text)
 	}

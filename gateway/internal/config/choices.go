@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/bucketgate/bucketgate/gateway/internal/spell"
+	"github.com/bucketgate/bucketgate/gateway/internal/display"
 )
 
 // A Role is a loop that a process may run.
@@ -24,7 +24,7 @@ type Roles []Role
 // Has reports whether the set holds a role.
 func (r Roles) Has(role Role) bool { return slices.Contains(r, role) }
 
-func (r Roles) String() string { return spell.Join(r, ",") }
+func (r Roles) String() string { return display.Join(r, ",") }
 
 // UnmarshalText reads roles with commas between.
 func (r *Roles) UnmarshalText(text []byte) error {
@@ -60,7 +60,7 @@ func (g *Goal) UnmarshalText(text []byte) error {
 func choose[T ~string](chosen *T, word string, choices ...T) error {
 	choice := T(strings.ToLower(strings.TrimSpace(word)))
 	if !slices.Contains(choices, choice) {
-		return fmt.Errorf("write one of %s", spell.Join(choices, ", "))
+		return fmt.Errorf("write one of %s", display.Join(choices, ", "))
 	}
 	*chosen = choice
 	return nil

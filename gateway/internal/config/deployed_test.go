@@ -10,7 +10,7 @@ import (
 )
 
 func TestEveryVariableThatIsDeployedOrPromisedIsASetting(t *testing.T) {
-	env, err := readEnvironment(&Settings{})
+	env, err := newEnvironment(&Settings{})
 	if err != nil {
 		t.Fatal(err)
 	}

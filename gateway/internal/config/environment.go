@@ -1,16 +1,12 @@
 package config
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
-	"io"
 	"os"
-	"reflect"
 	"slices"
 	"strconv"
 	"strings"
-	"text/template"
 	"time"
 
 	"github.com/kelseyhightower/envconfig"
@@ -19,67 +15,25 @@ import (
 )
 
 const (
-	prefix     = "BUCKETGATE_"
+	envPrefix  = "BUCKETGATE"
+	prefix     = envPrefix + "_"
 	fileSuffix = "_FILE"
 )
 
-// A variable is one setting, named without the prefix.
-type variable struct {
-	name     string
-	field    reflect.Value
-	fallback string
-}
+// Duration is a time.Duration that may also be written in days.
+type Duration time.Duration
 
-// variablesOf asks envconfig for the settings, which it tells only to a usage template.
-func variablesOf(s *Settings) ([]variable, error) {
-	var found []variable
-	add := func(key string, field reflect.Value, tags reflect.StructTag) string {
-		found = append(found, variable{strings.TrimPrefix(key, prefix), field, tags.Get("default")})
-		return ""
+// UnmarshalText reads a length of time, such as 5s or 7d.
+func (d *Duration) UnmarshalText(text []byte) error {
+	parsed, err := schema.ParseAge(string(text))
+	if err != nil {
+		return errors.New("write a duration with its unit, such as 500ms, 5s, 24h or 7d")
 	}
-	list := template.Must(template.New("").Funcs(template.FuncMap{"add": add}).
-		Parse("{{range .}}{{add .Key .Field .Tags}}{{end}}"))
-	err := envconfig.Usaget(strings.TrimSuffix(prefix, "_"), s, io.Discard, list)
-	return found, err
-}
-
-// parse hands envconfig this variable alone, because it stops at the first mistake.
-func (v variable) parse() (err error) {
-	key := prefix + v.name
-	if field, ok := v.field.Addr().Interface().(*time.Duration); ok { // envconfig knows no days
-		*field, err = schema.ParseAge(cmp.Or(os.Getenv(key), v.fallback))
-		return err
-	}
-	if os.Getenv(key) == "" {
-		key = "=" // no variable has this name, so an empty one gets its default too
-	}
-	alone := reflect.New(reflect.StructOf([]reflect.StructField{{
-		Name: "Value",
-		Type: v.field.Type(),
-		Tag:  reflect.StructTag(fmt.Sprintf("envconfig:%q default:%q", key, v.fallback)),
-	}}))
-	if err := envconfig.Process("", alone.Interface()); err != nil {
-		return err
-	}
-	v.field.Set(alone.Elem().Field(0))
+	*d = Duration(parsed)
 	return nil
 }
 
-// remedy says what to write instead. Our own types say so in their errors.
-func (v variable) remedy(err error) string {
-	switch v.field.Interface().(type) {
-	case time.Duration:
-		return "write a duration with its unit, such as 500ms, 5s, 24h or 7d"
-	case int:
-		return "write a whole number"
-	}
-	if parseErr, ok := errors.AsType[*envconfig.ParseError](err); ok {
-		err = parseErr.Err
-	}
-	return err.Error()
-}
-
-// An environment records what was read, and collects the mistakes in it.
+// An environment records which variables were set, and collects the mistakes in them. Its names have no prefix.
 type environment struct {
 	names    []string
 	given    map[string]bool
@@ -88,24 +42,47 @@ type environment struct {
 	mistakes []error
 }
 
-func readEnvironment(s *Settings) (*environment, error) {
-	variables, err := variablesOf(s)
-	if err != nil {
+// newEnvironment lists the settings. It unsets the empty ones, to which envconfig would not give their defaults.
+func newEnvironment(s *Settings) (*environment, error) {
+	var keys strings.Builder
+	if err := envconfig.Usagef(envPrefix, s, &keys, "{{range .}}{{.Key}} {{end}}"); err != nil {
 		return nil, err
 	}
 	env := &environment{given: map[string]bool{}, secret: map[string]bool{}, mistaken: map[string]bool{}}
-	for _, v := range variables {
-		env.note(v.name)
-		secret, isSecret := v.field.Addr().Interface().(interface{ conceal(value string) })
-		env.secret[v.name] = isSecret
-		if err := v.parse(); err != nil {
-			env.refuse(v.name, v.remedy(err))
+	secrets := s.secrets()
+	for key := range strings.FieldsSeq(keys.String()) {
+		name := strings.TrimPrefix(key, prefix)
+		env.note(name)
+		if secrets[name] != nil {
+			env.secret[name] = true
+			env.note(name + fileSuffix)
 		}
-		if isSecret {
-			env.readSecretFile(v.name, secret.conceal)
+		if env.given[name] {
+			continue
+		}
+		if err := os.Unsetenv(key); err != nil {
+			return nil, err
 		}
 	}
 	return env, nil
+}
+
+// refuseValue records a value that envconfig could not parse. Our own types give the remedy in their errors.
+func (e *environment) refuseValue(bad *envconfig.ParseError) {
+	remedy := bad.Err.Error()
+	if bad.TypeName == "int" {
+		remedy = "write a whole number"
+	}
+	e.refuse(strings.TrimPrefix(bad.KeyName, prefix), remedy)
+}
+
+// err lists the mistakes, and then the unknown variables, since a misspelt name may be the cause.
+func (e *environment) err() error {
+	all := slices.Clone(e.mistakes)
+	for _, warning := range e.unknown() {
+		all = append(all, errors.New(warning))
+	}
+	return errors.Join(all...)
 }
 
 func (e *environment) note(name string) {
@@ -113,9 +90,8 @@ func (e *environment) note(name string) {
 	e.given[name] = os.Getenv(prefix+name) != ""
 }
 
-func (e *environment) readSecretFile(name string, conceal func(string)) {
+func (e *environment) readSecretFile(name string, secret *Secret) {
 	fileName := name + fileSuffix
-	e.note(fileName)
 	if !e.given[fileName] {
 		return
 	}
@@ -129,7 +105,7 @@ func (e *environment) readSecretFile(name string, conceal func(string)) {
 	}
 	value := strings.TrimRight(string(content), "\r\n")
 	e.require(value != "", fileName, "the file is empty; put the value in it")
-	conceal(value)
+	*secret = NewSecret(value)
 	e.given[name] = true
 }
 

@@ -10,7 +10,7 @@ import (
 	"go.uber.org/zap/zapcore"
 	"golang.org/x/term"
 
-	"github.com/bucketgate/bucketgate/gateway/internal/spell"
+	"github.com/bucketgate/bucketgate/gateway/internal/display"
 )
 
 // A LogLevel is the least severity that is logged.
@@ -72,7 +72,7 @@ func isTerminal(w io.Writer) bool {
 type lineWriter struct{ w io.Writer }
 
 func (l lineWriter) Write(entry []byte) (int, error) {
-	if _, err := fmt.Fprintln(l.w, spell.Escape(strings.TrimSuffix(string(entry), "\n"))); err != nil {
+	if _, err := fmt.Fprintln(l.w, display.Escape(strings.TrimSuffix(string(entry), "\n"))); err != nil {
 		return 0, err
 	}
 	return len(entry), nil

@@ -7,7 +7,7 @@ import (
 	"github.com/KimMachineGun/automemlimit/memlimit"
 	"go.uber.org/zap"
 
-	"github.com/bucketgate/bucketgate/gateway/internal/spell"
+	"github.com/bucketgate/bucketgate/gateway/internal/display"
 	"github.com/bucketgate/bucketgate/schema"
 )
 
@@ -33,7 +33,7 @@ func (s *Settings) limitMemory(container memlimit.Provider, feeds []*schema.Feed
 	if limit == math.MaxInt64 {
 		return
 	}
-	log.Info("memory is limited", zap.String("limit", spell.Bytes(limit)))
+	log.Info("memory is limited", zap.String("limit", display.Bytes(limit)))
 	if s.Roles.Has(Loader) {
 		s.fitBuckets(schema.ByteSize(limit), feeds, log)
 	}
@@ -58,6 +58,6 @@ func (s *Settings) fitBuckets(limit schema.ByteSize, feeds []*schema.Feed, log *
 	if wanted := own + others*s.BucketMaxBytes; wanted > room {
 		log.Warn(fmt.Sprintf("full buckets take %s, more than half of the memory limit of %s, so the process may be killed; "+
 			"lower BUCKETGATE_BUCKET_MAX_BYTES, the feeds' max_bytes or BUCKETGATE_LOADERS, or raise the limit",
-			spell.Bytes(wanted*buckets), spell.Bytes(limit)))
+			display.Bytes(wanted*buckets), display.Bytes(limit)))
 	}
 }

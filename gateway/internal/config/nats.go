@@ -27,14 +27,14 @@ type NATS struct {
 	Cert string
 	Key  string
 
-	AckWait        time.Duration   `split_words:"true" default:"30s"`
+	AckWait        Duration        `split_words:"true" default:"30s"`
 	Replicas       int             // zero means three on a cluster
 	StreamMaxBytes schema.ByteSize `split_words:"true"` // zero means no limit but the server's
 }
 
 func (n *NATS) check(env *environment) {
 	env.require(isHostPort(n.Listen), "NATS_LISTEN", "write host:port, such as 127.0.0.1:4222")
-	env.require(n.AckWait >= time.Second, "NATS_ACK_WAIT", "write a duration of 1s or more")
+	env.require(n.AckWait >= Duration(time.Second), "NATS_ACK_WAIT", "write a duration of 1s or more")
 	env.requireRange(cmp.Or(n.Replicas, 1), 1, replicasMax, "NATS_REPLICAS")
 	env.requireFiles("NATS_CREDS", "NATS_NKEY", "NATS_CA", "NATS_CERT", "NATS_KEY")
 	env.requireWith("NATS_PASSWORD", "NATS_USER")

@@ -7,7 +7,7 @@ import (
 
 const hidden = "***"
 
-// A Secret is a text that no printing or encoding shows. Every setting of this type can also come from a file.
+// A Secret is a text that no printing or encoding shows. List each setting of this type in Settings.secrets.
 type Secret struct {
 	value *string // a pointer, because fmt prints unexported fields without calling their methods
 }
@@ -43,11 +43,9 @@ func (s Secret) MarshalText() ([]byte, error) { return []byte(s.String()), nil }
 
 // UnmarshalText takes the value as it is.
 func (s *Secret) UnmarshalText(text []byte) error {
-	s.conceal(string(text))
+	*s = NewSecret(string(text))
 	return nil
 }
-
-func (s *Secret) conceal(value string) { *s = NewSecret(value) }
 
 // A URL is a Secret that holds a server's address, or several with commas between.
 // It prints without its password, token and options.

@@ -7,13 +7,15 @@ package config
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"net"
 	"net/url"
 	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
-	"time"
+
+	"github.com/kelseyhightower/envconfig"
 
 	"github.com/bucketgate/bucketgate/schema"
 	"github.com/bucketgate/bucketgate/sink"
@@ -35,19 +37,19 @@ type Settings struct {
 	Brake       Brake
 
 	BucketSize      schema.BucketSize `split_words:"true" default:"20000"`
-	BucketMaxAge    time.Duration     `split_words:"true" default:"5s"`
+	BucketMaxAge    Duration          `split_words:"true" default:"5s"`
 	BucketMaxBytes  schema.ByteSize   `split_words:"true" default:"64MiB"`
 	BucketAutoStart int               `split_words:"true" default:"20000"`
 	BucketAutoGoal  Goal              `split_words:"true" default:"both"`
 
-	Roles         Roles         `default:"loader,deliverer,cleaner"`
-	Loaders       int           `default:"2"`
-	Deliverers    int           `default:"2"`
-	CleanInterval time.Duration `split_words:"true" default:"10s"`
-	Retain        time.Duration `default:"0s"`
-	LogRetain     time.Duration `split_words:"true" default:"90d"`
-	ArchiveDir    string        `split_words:"true"`
-	ArchiveRetain time.Duration `split_words:"true" default:"0s"`
+	Roles         Roles    `default:"loader,deliverer,cleaner"`
+	Loaders       int      `default:"2"`
+	Deliverers    int      `default:"2"`
+	CleanInterval Duration `split_words:"true" default:"10s"`
+	Retain        Duration `default:"0s"`
+	LogRetain     Duration `split_words:"true" default:"90d"`
+	ArchiveDir    string   `split_words:"true"`
+	ArchiveRetain Duration `split_words:"true" default:"0s"`
 
 	DatabaseCapacity    schema.ByteSize `split_words:"true"`
 	DatabaseConnections int             `split_words:"true"`
@@ -64,12 +66,24 @@ type Settings struct {
 	given map[string]bool
 }
 
-// Load reads the settings. Its error lists every mistake, one a line.
+// Load reads the settings. Its error gives the first value that does not parse, or else every mistake, one a line.
 func Load() (*Settings, error) {
 	s := &Settings{}
-	env, err := readEnvironment(s)
+	env, err := newEnvironment(s)
 	if err != nil {
 		return nil, err
+	}
+	err = envconfig.Process(envPrefix, s)
+	if bad, ok := errors.AsType[*envconfig.ParseError](err); ok {
+		env.refuseValue(bad)
+		return nil, env.err()
+	}
+	if err != nil {
+		return nil, err
+	}
+	secrets := s.secrets()
+	for _, name := range slices.Sorted(maps.Keys(secrets)) {
+		env.readSecretFile(name, secrets[name])
 	}
 	if s.DatabaseURL.IsZero() {
 		s.DatabaseURL = newURL("sqlite:" + filepath.Join(s.DataDir, "warehouse.db"))
@@ -85,22 +99,28 @@ func Load() (*Settings, error) {
 	}
 	s.check(env)
 	s.NATS.check(env)
-	s.given, s.Warnings = env.given, env.unknown()
 	if len(env.mistakes) > 0 {
-		for _, warning := range s.Warnings { // a misspelt name may be the cause
-			env.mistakes = append(env.mistakes, errors.New(warning))
-		}
-		return nil, errors.Join(env.mistakes...)
+		return nil, env.err()
 	}
+	s.given, s.Warnings = env.given, env.unknown()
 	return s, nil
+}
+
+// secrets returns the settings that are never printed, and can also be read from the file that NAME_FILE names.
+func (s *Settings) secrets() map[string]*Secret {
+	return map[string]*Secret{
+		"DATABASE_URL": &s.DatabaseURL.Secret, "NOTIFY_URL": &s.NotifyURL, "HTTP_TOKEN": &s.HTTPToken,
+		"NATS_URL": &s.NATS.URL.Secret, "NATS_PASSWORD": &s.NATS.Password, "NATS_TOKEN": &s.NATS.Token,
+		"MQ_CCDT_URL": &s.MQ.CCDT.URL.Secret, "MQ_PASSWORD": &s.MQ.Password, "MQ_TLS_KEY_PASSWORD": &s.MQ.TLS.KeyPassword,
+	}
 }
 
 // IsSet reports whether a setting, named without its prefix, came from the environment and is no default.
 func (s *Settings) IsSet(name string) bool { return s.given[name] }
 
 func (s *Settings) check(env *environment) {
-	hasScheme := func(scheme string) bool { return strings.HasPrefix(s.DatabaseURL.Reveal(), scheme) }
-	env.require(slices.ContainsFunc([]string{"sqlite:", "postgres://", "postgresql://", "db2://"}, hasScheme),
+	database := s.DatabaseURL.Reveal() // sink.Open knows which schemes this binary has
+	env.require(strings.HasPrefix(database, "sqlite:") || schemePattern.MatchString(database),
 		"DATABASE_URL", "begin it with sqlite:, postgres:// or db2://")
 	env.require(s.DatabaseConnections >= sink.MinConnections, "DATABASE_CONNECTIONS", fmt.Sprintf("write a number of %d or more", sink.MinConnections))
 	env.require(s.BucketMaxAge > 0, "BUCKET_MAX_AGE", "write a duration above zero, such as 5s")

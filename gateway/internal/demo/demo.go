@@ -15,10 +15,10 @@ import (
 	"golang.org/x/time/rate"
 
 	"github.com/bucketgate/bucketgate/gateway/internal/config"
+	"github.com/bucketgate/bucketgate/gateway/internal/display"
 	"github.com/bucketgate/bucketgate/gateway/internal/queues"
 	"github.com/bucketgate/bucketgate/gateway/internal/service"
 	"github.com/bucketgate/bucketgate/gateway/internal/source"
-	"github.com/bucketgate/bucketgate/gateway/internal/spell"
 	"github.com/bucketgate/bucketgate/schema"
 	"github.com/bucketgate/bucketgate/sink"
 )
@@ -90,9 +90,9 @@ func Run(ctx context.Context, opts Options) (err error) {
 }
 
 func (d *demo) introduce() {
-	d.screen.printf("%s  A day at a café chain: %s payments from %d terminals.", d.screen.paint(bold, "Bucketgate demo"), spell.Number(payments), terminals)
+	d.screen.printf("%s  A day at a café chain: %s payments from %d terminals.", d.screen.paint(bold, "Bucketgate demo"), display.Number(payments), terminals)
 	d.screen.printf("They go through a NATS queue into a SQLite warehouse, both embedded, in buckets")
-	d.screen.printf("of %s rows. A few are broken, and a few are sent twice.\n", spell.Number(int64(d.settings.BucketSize)))
+	d.screen.printf("of %s rows. A few are broken, and a few are sent twice.\n", display.Number(int64(d.settings.BucketSize)))
 }
 
 // play runs the terminals, the gateway and the view, until the last bucket is deleted.

@@ -11,7 +11,7 @@ import (
 
 	"github.com/shopspring/decimal"
 
-	"github.com/bucketgate/bucketgate/gateway/internal/spell"
+	"github.com/bucketgate/bucketgate/gateway/internal/display"
 	"github.com/bucketgate/bucketgate/sink"
 )
 
@@ -78,7 +78,7 @@ func (d *demo) showBestSellers(ctx context.Context) error {
 
 func (d *demo) chartLine(label string, s sales, peak int64, with style) {
 	_, cents, _ := strings.Cut(s.takings.StringFixed(2), ".")
-	d.screen.printf("  %14s %s %6s  %7s.%s €", label, d.screen.paint(with, bar(s.count, peak, chartWidth)), spell.Number(s.count), spell.Number(s.takings.IntPart()), cents)
+	d.screen.printf("  %14s %s %6s  %7s.%s €", label, d.screen.paint(with, bar(s.count, peak, chartWidth)), display.Number(s.count), display.Number(s.takings.IntPart()), cents)
 }
 
 func (d *demo) showLedger(ctx context.Context) error {
@@ -93,7 +93,7 @@ func (d *demo) showLedger(ctx context.Context) error {
 	}
 	d.screen.heading("The ledger", "held against the tables, as `verify` does")
 	d.screen.printf("  %s %s sent = %s loaded + %s rejected + %s repeated; %s rows", d.screen.paint(green, "✓"),
-		spell.Number(ledger.Messages), spell.Number(ledger.Loaded), spell.Number(ledger.Rejected), spell.Number(ledger.Repeated), spell.Number(ledger.Rows))
+		display.Number(ledger.Messages), display.Number(ledger.Loaded), display.Number(ledger.Rejected), display.Number(ledger.Repeated), display.Number(ledger.Rows))
 	d.screen.printf("  Each reject is kept whole, with its reason. The latest:")
 	return d.store.Rejects(ctx, d.feed.Name, len(spoilers), func(r sink.Reject) error {
 		d.screen.printf("    %s", d.screen.paint(yellow, r.Reason))

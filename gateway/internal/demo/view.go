@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/bucketgate/bucketgate/gateway/internal/spell"
+	"github.com/bucketgate/bucketgate/gateway/internal/display"
 	"github.com/bucketgate/bucketgate/sink"
 )
 
@@ -65,14 +65,14 @@ func (v *view) show(p progress) {
 	for _, b := range p.buckets {
 		if v.seen[b.ID] != b.Status && b.Status != sink.Loading {
 			v.seen[b.ID] = b.Status
-			v.printf("  bucket %2d  %5s rows  %-10s  %s", b.ID, spell.Number(b.Rows), b.Status, states[stateIndex(b.Status)].meaning)
+			v.printf("  bucket %2d  %5s rows  %-10s  %s", b.ID, display.Number(b.Rows), b.Status, states[stateIndex(b.Status)].meaning)
 		}
 	}
 }
 
 func (v *view) frame(p progress) []string {
 	meter := func(name string, with style, messages int64) string {
-		return fmt.Sprintf("  %-10s %6s %s", name, spell.Number(messages), v.paint(with, bar(messages, p.total, 52)))
+		return fmt.Sprintf("  %-10s %6s %s", name, display.Number(messages), v.paint(with, bar(messages, p.total, 52)))
 	}
 	lines := []string{
 		meter("sent", yellow, p.sent),
@@ -94,7 +94,7 @@ func (v *view) bucketLine(b sink.Bucket) string {
 	for i := range at + 1 {
 		track[i] = "●"
 	}
-	rows, rejects := spell.Number(b.Rows), spell.Number(b.Rejected)
+	rows, rejects := display.Number(b.Rows), display.Number(b.Rejected)
 	if b.Status == sink.Loading {
 		rows, rejects = "", ""
 	}

@@ -133,7 +133,7 @@ func (s *session) logLoad(load *sink.Load) {
 			zap.Int64("bucket", load.ID), zap.Int64("rejected", sum.Rejected), zap.String("first_reason", first.Reason))
 		break
 	}
-	s.Sizes.closed(load.Bucket)
+	s.Sizes.Closed(load.Bucket)
 }
 
 func await(ctx context.Context, done <-chan struct{}) error {

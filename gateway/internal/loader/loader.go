@@ -20,6 +20,7 @@ import (
 	"github.com/bucketgate/bucketgate/gateway/internal/config"
 	"github.com/bucketgate/bucketgate/gateway/internal/format"
 	"github.com/bucketgate/bucketgate/gateway/internal/loop"
+	"github.com/bucketgate/bucketgate/gateway/internal/sizing"
 	"github.com/bucketgate/bucketgate/gateway/internal/source"
 	"github.com/bucketgate/bucketgate/sink"
 )
@@ -31,7 +32,7 @@ const stopGrace = 6 * time.Second
 type Loader struct {
 	Feed     *sink.Feed
 	Source   source.Source
-	Sizes    *Sizes
+	Sizes    *sizing.Sizes
 	Writers  int       // buckets written at once
 	Throttle *Throttle // nil for a feed without rate and shed
 	Brake    config.Brake
@@ -69,7 +70,7 @@ func (l *Loader) runSession(ctx context.Context, decoder format.Decoder) error {
 	if err != nil {
 		return err
 	}
-	needs := Needs(l.Sizes.next(controls.BucketSize), l.Writers)
+	needs := l.Sizes.Needs(controls.BucketSize)
 	needs.Ledger = l.Feed.ReceiptLog()
 	queue, err := l.Source.Open(ctx, needs)
 	if err != nil {

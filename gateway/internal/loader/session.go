@@ -74,7 +74,7 @@ func (s *session) fill(ctx context.Context, stop <-chan struct{}) error {
 			return err
 		}
 		if backlog && !s.Throttle.paces() {
-			s.Sizes.loaded(b.Limits.Size, int(rows), time.Since(began))
+			s.Sizes.Loaded(b.Limits.Size, int(rows), time.Since(began))
 		}
 		if b.Reason == bucketer.ByDrain {
 			if drained, err := s.drained(ctx); drained || err != nil {
@@ -119,7 +119,7 @@ func (s *session) look(ctx context.Context) (schema.Limits, error) {
 		return schema.Limits{}, err
 	}
 	s.heed(controls)
-	return s.Sizes.next(controls.BucketSize), nil
+	return s.Sizes.Next(controls.BucketSize), nil
 }
 
 // receive fills a bucket until it closes, and reports whether the queue had a backlog all the while.

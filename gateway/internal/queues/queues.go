@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 	"sync"
+	"time"
 
 	"go.uber.org/zap"
 
@@ -130,7 +131,7 @@ func (q *Queues) natsOptions(ctx context.Context) (natsjs.Options, error) {
 		URL: n.URL.Reveal(), Domain: n.Domain,
 		User: n.User, Password: n.Password.Reveal(), Token: n.Token.Reveal(), CredsFile: n.Creds, NKeyFile: n.NKey,
 		CAFile: n.CA, CertFile: n.Cert, KeyFile: n.Key,
-		Replicas: n.Replicas, StreamMaxBytes: int64(n.StreamMaxBytes), AckWait: n.AckWait,
+		Replicas: n.Replicas, StreamMaxBytes: int64(n.StreamMaxBytes), AckWait: time.Duration(n.AckWait),
 	}
 	if n.URL.IsZero() {
 		if err := q.openEmbedded(ctx); err != nil {

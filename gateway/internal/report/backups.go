@@ -24,7 +24,7 @@ func (r Reader) readBackups(ctx context.Context, _ Subject, f *Feed) error {
 		f.Notes = append(f.Notes, "not checked: "+audit.Unchecked)
 	}
 	for _, fact := range slices.Sorted(maps.Keys(audit.Problems)) {
-		if slices.ContainsFunc(f.Alerts, func(a sink.Alert) bool { return a.Name == BackupAlert && a.Subject == fact }) {
+		if slices.ContainsFunc(f.Alerts, func(a sink.Alert) bool { return a.Name == sink.BackupAlert && a.Subject == fact }) {
 			continue
 		}
 		problems := audit.Problems[fact]

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/bucketgate/bucketgate/gateway/internal/spell"
+	"github.com/bucketgate/bucketgate/gateway/internal/display"
 	"github.com/bucketgate/bucketgate/schema"
 	"github.com/bucketgate/bucketgate/sink"
 )
@@ -23,7 +23,7 @@ func (q BucketQuery) Filter(now time.Time) (sink.BucketFilter, error) {
 	f := sink.BucketFilter{Feed: q.Feed, Message: q.Message, Limit: q.Limit}
 	for _, name := range q.Statuses {
 		if !slices.Contains(sink.LogStatuses, sink.BucketStatus(name)) {
-			return f, fmt.Errorf("status %q is none of %s", name, spell.Join(sink.LogStatuses, ", "))
+			return f, fmt.Errorf("status %q is none of %s", name, display.Join(sink.LogStatuses, ", "))
 		}
 		f.Statuses = append(f.Statuses, sink.BucketStatus(name))
 	}

@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/bucketgate/bucketgate/gateway/internal/config"
-	"github.com/bucketgate/bucketgate/gateway/internal/spell"
+	"github.com/bucketgate/bucketgate/gateway/internal/display"
 	"github.com/bucketgate/bucketgate/sink"
 )
 
@@ -24,9 +24,9 @@ func (f *Feed) diagnose(now time.Time) {
 	status := *f.FeedStatus
 	gaps := strings.Join(status.DescribeGaps(), "; ")
 	if lost := status.LostMessages(); lost > 0 {
-		f.Problems = append(f.Problems, messagesLost.found("%s never reached a gateway", spell.Count(lost, "message")).because(gaps))
+		f.Problems = append(f.Problems, messagesLost.found("%s never reached a gateway", display.Count(lost, "message")).because(gaps))
 	} else if dropped := status.MaybeLostMessages(); dropped > 0 {
-		f.Problems = append(f.Problems, maybeLost.found("up to %s may never have reached a gateway", spell.Count(dropped, "message")).because(gaps))
+		f.Problems = append(f.Problems, maybeLost.found("up to %s may never have reached a gateway", display.Count(dropped, "message")).because(gaps))
 	}
 	if !status.MissedAt.IsZero() && f.missed == "" {
 		found := maybeLost.found("the table was without its triggers at %s, and what changed until they were back is missing", status.MissedAt.Format(minuteLayout))
@@ -48,7 +48,7 @@ func (f *Feed) diagnose(now time.Time) {
 		}
 	}
 	if lag := f.Queue.lag(); lag > 0 && !status.IntakeHeld() && !runs(status, config.Loader) {
-		f.Problems = append(f.Problems, noGateway.found("the queue holds %s, and no gateway is loading them", spell.Count(lag, "message")))
+		f.Problems = append(f.Problems, noGateway.found("the queue holds %s, and no gateway is loading them", display.Count(lag, "message")))
 	}
 	f.Problems = append(f.Problems, WarehouseProblems(status, now)...)
 	for _, hold := range status.Holds(now) {
@@ -85,13 +85,13 @@ func WarehouseProblems(status sink.FeedStatus, now time.Time) (problems []Findin
 		switch {
 		case d.Failed > 0:
 			problems = append(problems, deliveryFailing.found("deliverer %s fails on bucket %d (%s; %s in all)",
-				d.Name, d.FailedBucket, spell.Count(d.Attempts, "attempt"), spell.Count(d.Failed, "bucket")).quoting(d.LastError))
+				d.Name, d.FailedBucket, display.Count(d.Attempts, "attempt"), display.Count(d.Failed, "bucket")).quoting(d.LastError))
 		case d.Waiting == 0 || waiting < StallTime || status.DelivererHeld(d.Name) || len(problems) > 0: // an earlier deliverer is the cause
 		case runs(status, config.Deliverer):
 			problems = append(problems, deliveryStalled.found("deliverer %s has %s waiting, and has delivered none for %s",
-				d.Name, spell.Count(d.Waiting, "bucket"), waiting.Round(time.Second)))
+				d.Name, display.Count(d.Waiting, "bucket"), waiting.Round(time.Second)))
 		default:
-			problems = append(problems, noGateway.found("deliverer %s has %s waiting, and no gateway has the deliverer role", d.Name, spell.Count(d.Waiting, "bucket")))
+			problems = append(problems, noGateway.found("deliverer %s has %s waiting, and no gateway has the deliverer role", d.Name, display.Count(d.Waiting, "bucket")))
 		}
 	}
 	for _, b := range status.Kept {

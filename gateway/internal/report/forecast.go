@@ -7,7 +7,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/bucketgate/bucketgate/gateway/internal/spell"
+	"github.com/bucketgate/bucketgate/gateway/internal/display"
 	"github.com/bucketgate/bucketgate/sink"
 )
 
@@ -148,7 +148,7 @@ func (e evidence) forecastSpace() *Forecast {
 		f.DaysUntilFull = new(float64(free) / float64(f.GrowthPerDay))
 	}
 	if free == 0 || free < e.need(fullSample) {
-		f.LowSpace = new(lowSpace.found("the database has %s free of %s, and one day needs %s", spell.Bytes(free), spell.Bytes(e.capacity), spell.Bytes(f.GrowthPerDay)))
+		f.LowSpace = new(lowSpace.found("the database has %s free of %s, and one day needs %s", display.Bytes(free), display.Bytes(e.capacity), display.Bytes(f.GrowthPerDay)))
 	}
 	return f
 }
@@ -175,7 +175,7 @@ func (e evidence) forecastFeed(name string, q *Queue) FeedForecast {
 	}
 	if 1-e.tightest(name, fullSample).busy < minHeadroom {
 		f.LowHeadroom = new(lowHeadroom.found("feed %s has %.0f%% headroom: %s messages a second arrive, and %s can take %s",
-			name, 100**f.Headroom, spell.Figure(f.Arriving), f.Bottleneck, spell.Figure(*f.CanTake)))
+			name, 100**f.Headroom, display.Approximate(f.Arriving), f.Bottleneck, display.Approximate(*f.CanTake)))
 	}
 	return f
 }

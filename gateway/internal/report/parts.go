@@ -5,13 +5,10 @@ import (
 	"slices"
 	"strings"
 
-	"go.uber.org/zap"
-
 	"github.com/bucketgate/bucketgate/gateway/internal/config"
-	"github.com/bucketgate/bucketgate/gateway/internal/loader"
+	"github.com/bucketgate/bucketgate/gateway/internal/display"
+	"github.com/bucketgate/bucketgate/gateway/internal/sizing"
 	"github.com/bucketgate/bucketgate/gateway/internal/source"
-	"github.com/bucketgate/bucketgate/gateway/internal/source/files"
-	"github.com/bucketgate/bucketgate/gateway/internal/spell"
 	"github.com/bucketgate/bucketgate/schema"
 	"github.com/bucketgate/bucketgate/sink"
 )
@@ -84,7 +81,7 @@ func (f *Feed) noteUnknown(p part, err error) {
 	if i := slices.IndexFunc(f.Warnings, func(w Finding) bool { return w.Kind == partlyUnknown }); i >= 0 {
 		f.Warnings[i].Text = found.Text
 	} else {
-		f.Warnings = append(f.Warnings, found.because(spell.OneLine(err.Error())))
+		f.Warnings = append(f.Warnings, found.because(display.OneLine(err.Error())))
 	}
 }
 
@@ -110,7 +107,7 @@ func (r Reader) addUnrecordedGaps(ctx context.Context, s Subject, f *Feed) error
 	mark, found, err := dropper.Dropped(ctx, log)
 	if err != nil && !sink.IsDatabaseError(err) {
 		f.Queue.Up = false
-		f.Problems = append(f.Problems, queueDown.found("%s cannot be read", f.Queue.Name).because(spell.OneLine(err.Error())))
+		f.Problems = append(f.Problems, queueDown.found("%s cannot be read", f.Queue.Name).because(display.OneLine(err.Error())))
 		return nil
 	}
 	if err != nil || !found {
@@ -122,14 +119,14 @@ func (r Reader) addUnrecordedGaps(ctx context.Context, s Subject, f *Feed) error
 }
 
 func (r Reader) surveyFiles(ctx context.Context, s Subject, f *Feed) error {
-	if s.Feed.Source.Files == nil || s.Source == nil {
+	if s.SurveyFiles == nil {
 		return nil
 	}
 	known, err := r.Store.Files(ctx, f.Name)
 	if err != nil {
 		return err
 	}
-	f.Files = new(files.New(s.Feed, zap.NewNop()).Survey(known))
+	f.Files = new(s.SurveyFiles(known))
 	for _, problem := range f.Files.Problems {
 		f.Problems = append(f.Problems, fileUnreadable.found("a file cannot be read").quoting(problem))
 	}
@@ -141,7 +138,7 @@ func (r Reader) readFreshness(ctx context.Context, s Subject, f *Feed) error {
 	if err != nil {
 		return err
 	}
-	f.Notes = append(f.Notes, loader.Limits(r.Settings, s.Feed, schema.BucketSize(f.SetBucketSize)).Notes(latest)...)
+	f.Notes = append(f.Notes, sizing.Limits(r.Settings, s.Feed, schema.BucketSize(f.SetBucketSize)).Notes(latest)...)
 	f.Freshness, err = r.Store.Freshness(ctx, f.Name)
 	return err
 }

@@ -8,11 +8,10 @@ import (
 	"sync"
 	"time"
 
+	"github.com/bucketgate/bucketgate/bucketer"
 	"github.com/bucketgate/bucketgate/gateway/internal/config"
-	"github.com/bucketgate/bucketgate/gateway/internal/embedded"
-	"github.com/bucketgate/bucketgate/gateway/internal/queues"
+	"github.com/bucketgate/bucketgate/gateway/internal/display"
 	"github.com/bucketgate/bucketgate/gateway/internal/source"
-	"github.com/bucketgate/bucketgate/gateway/internal/spell"
 	"github.com/bucketgate/bucketgate/schema"
 	"github.com/bucketgate/bucketgate/sink"
 )
@@ -23,6 +22,12 @@ type Subject struct {
 	// Source is nil if this process does not read the feed, or if making it failed with SourceErr.
 	Source    source.Source
 	SourceErr error
+	// SourceName describes the source to an operator.
+	SourceName string
+	// SourceBusy says that SourceErr only means that another command is using the embedded queue.
+	SourceBusy bool
+	// SurveyFiles compares the files that a feed reads with those that the ledger knows. It is nil for a queue.
+	SurveyFiles func(known []bucketer.File) Files
 	// Self is the gateway that asks, if one does. It knows its own problem even when the database will not store it.
 	Self sink.Gateway
 }
@@ -88,13 +93,13 @@ func (r Reader) reach(ctx context.Context) error {
 
 func databaseFinding(err error) Finding {
 	if errors.Is(err, sink.ErrNoTables) || errors.Is(err, sink.ErrUnknownFeed) {
-		return notStarted.found("nothing has run here yet").because(spell.OneLine(err.Error()))
+		return notStarted.found("nothing has run here yet").because(display.OneLine(err.Error()))
 	}
-	return databaseDown.found("the database cannot be read").because(spell.OneLine(err.Error()))
+	return databaseDown.found("the database cannot be read").because(display.OneLine(err.Error()))
 }
 
 func (r Reader) askQueue(ctx context.Context, s Subject, f *Feed) error {
-	if embedded.IsHeld(s.SourceErr) {
+	if s.SourceBusy {
 		f.Notes = append(f.Notes, "the lag is unknown: another command is using the embedded queue")
 		return nil
 	}
@@ -105,7 +110,7 @@ func (r Reader) askQueue(ctx context.Context, s Subject, f *Feed) error {
 		backlog, err = s.Source.Backlog(ctx)
 	}
 	if s.Source != nil || err != nil {
-		f.Queue = &Queue{Name: queues.Describe(s.Feed), Up: err == nil}
+		f.Queue = &Queue{Name: s.SourceName, Up: err == nil}
 	}
 	if f.missed = backlog.Missed; f.missed != "" {
 		found := messagesLost.found("%s", f.missed)
@@ -114,12 +119,12 @@ func (r Reader) askQueue(ctx context.Context, s Subject, f *Feed) error {
 	}
 	switch {
 	case err != nil:
-		f.Problems = append(f.Problems, queueDown.found("%s cannot be read", f.Queue.Name).because(spell.OneLine(err.Error())))
-	case !backlog.Unknown && s.Feed.Source.Files == nil:
+		f.Problems = append(f.Problems, queueDown.found("%s cannot be read", f.Queue.Name).because(display.OneLine(err.Error())))
+	case !backlog.Unknown && s.SurveyFiles == nil:
 		f.Queue.Counted, f.Queue.Waiting, f.Queue.Unacknowledged = true, backlog.Waiting, backlog.Unacknowledged
 	case s.Source == nil:
 		f.Notes = append(f.Notes, "the lag is unknown here: that takes the feed's file, and in a gateway the loader role")
-	case s.Feed.Source.Files == nil:
+	case s.SurveyFiles == nil:
 		f.Notes = append(f.Notes, "the lag is unknown: the queue does not tell")
 	}
 	return err

@@ -1,12 +1,12 @@
 // Package report is what an operator is told: the one report that `status`, the JSON routes, the status page and
-// /metrics all show, and the forecast.
+// /metrics all show, and the forecast. It only reads: the database through sink, sources through their contract, and
+// the folder of backups.
 package report
 
 import (
 	"time"
 	"unicode/utf8"
 
-	"github.com/bucketgate/bucketgate/gateway/internal/source/files"
 	"github.com/bucketgate/bucketgate/schema"
 	"github.com/bucketgate/bucketgate/sink"
 )
@@ -35,9 +35,9 @@ type Feed struct {
 	// Unknown names the parts that could not be read.
 	Unknown []string `json:"unknown,omitempty"`
 
-	Queue            *Queue        `json:"queue,omitempty"` // nil if it was not asked
-	Files            *files.Survey `json:"files,omitempty"`
-	*sink.FeedStatus               // nil if the database cannot tell
+	Queue            *Queue `json:"queue,omitempty"` // nil if it was not asked
+	Files            *Files `json:"files,omitempty"`
+	*sink.FeedStatus        // nil if the database cannot tell
 	sink.Freshness
 	Watch
 	*History // nil in a brief report
@@ -53,6 +53,14 @@ type Queue struct {
 	Counted        bool   `json:"counted"` // false if it is down, or does not tell
 	Waiting        int64  `json:"waiting"`
 	Unacknowledged int64  `json:"unacknowledged"`
+}
+
+// Files is the lag of a feed that reads files.
+type Files struct {
+	Pattern  string   `json:"pattern"`
+	Matching int      `json:"matching"`
+	Waiting  int      `json:"waiting"` // not read to their end
+	Problems []string `json:"-"`
 }
 
 // lag is zero where it is unknown.

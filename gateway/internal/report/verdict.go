@@ -8,7 +8,7 @@ import (
 
 	"github.com/bucketgate/bucketgate/bucketer"
 	"github.com/bucketgate/bucketgate/gateway/internal/config"
-	"github.com/bucketgate/bucketgate/gateway/internal/spell"
+	"github.com/bucketgate/bucketgate/gateway/internal/display"
 	"github.com/bucketgate/bucketgate/sink"
 )
 
@@ -57,10 +57,10 @@ func (f *Feed) lost() Answer {
 	case f.FeedStatus == nil:
 		return Answer{unknown, "the ledger cannot be read, but no message is acknowledged before it is stored"}
 	case f.LostMessages() > 0:
-		return Answer{yes, fmt.Sprintf("%s left the queue unread, last at %s", spell.Count(f.LostMessages(), "message"), f.lastGapAt(false))}
+		return Answer{yes, fmt.Sprintf("%s left the queue unread, last at %s", display.Count(f.LostMessages(), "message"), f.lastGapAt(false))}
 	case f.MaybeLostMessages() > 0:
 		return Answer{unknown, fmt.Sprintf("a stream that also carries other subjects dropped up to %s, last at %s, and cannot tell whether any was this feed's",
-			spell.Count(f.MaybeLostMessages(), "message"), f.lastGapAt(true))}
+			display.Count(f.MaybeLostMessages(), "message"), f.lastGapAt(true))}
 	case f.missed != "":
 		return Answer{unknown, "changes of the table are not being captured"}
 	case !f.MissedAt.IsZero():
@@ -94,12 +94,12 @@ func (f *Feed) lastGapAt(possible bool) string {
 }
 
 func accountedFor(ledger bucketer.Tally) Answer {
-	why := "the ledger accounts for " + spell.Count(ledger.Messages, "message")
+	why := "the ledger accounts for " + display.Count(ledger.Messages, "message")
 	if ledger.Rejected > 0 {
-		why += ", with " + spell.Count(ledger.Rejected, "reject") + " kept"
+		why += ", with " + display.Count(ledger.Rejected, "reject") + " kept"
 	}
 	if ledger.Shed > 0 {
-		why += "; " + spell.Count(ledger.Shed, "message") + " shed on purpose"
+		why += "; " + display.Count(ledger.Shed, "message") + " shed on purpose"
 	}
 	return Answer{no, why}
 }
@@ -110,7 +110,7 @@ func (f *Feed) moving(now time.Time) Answer {
 	}
 	commit := "nothing was committed yet"
 	if !f.CommittedAt.IsZero() {
-		commit = "last commit " + spell.Ago(f.CommittedAt, now)
+		commit = "last commit " + display.Ago(f.CommittedAt, now)
 	}
 	recent, busy := now.Sub(f.CommittedAt) < lately, f.Queue.lag() > 0 || f.undelivered() > 0 || f.Files != nil && f.Files.Waiting > 0
 	blocked := f.missed != "" || slices.ContainsFunc(f.Problems, func(p Finding) bool { return !slices.Contains(notBlocking, p.Kind) })
@@ -142,10 +142,10 @@ func (f *Feed) undelivered() int64 {
 // waiting adds the backlog to a text.
 func (f *Feed) waiting(text string) string {
 	if lag := f.Queue.lag(); lag > 0 {
-		text += "; " + spell.Count(lag, "message") + " in the queue"
+		text += "; " + display.Count(lag, "message") + " in the queue"
 	}
 	if buckets := f.undelivered(); buckets > 0 {
-		text += "; " + spell.Count(buckets, "bucket") + " to deliver"
+		text += "; " + display.Count(buckets, "bucket") + " to deliver"
 	}
 	return text
 }

@@ -2,12 +2,10 @@ package report
 
 import "github.com/bucketgate/bucketgate/sink"
 
-// The built-in alerts that a gateway raises from its forecast, and from its care of facts.
+// The built-in alerts that a gateway raises from its forecast.
 const (
 	HeadroomAlert = "low_headroom"
 	SpaceAlert    = "low_space"
-	BackupAlert   = sink.BackupAlert
-	UpkeepAlert   = sink.UpkeepAlert
 )
 
 // Watch is a feed's own jobs and metrics, and its alerts that are pending or firing.
@@ -26,7 +24,8 @@ func (f *Feed) firingAlerts() (found []Finding) {
 		if a.State != sink.AlertFiring || seen[key] {
 			continue
 		}
-		switch seen[key] = true; {
+		seen[key] = true
+		switch {
 		case a.Metric != "":
 			found = append(found, alertFiring.found("alert %s fires: %s", a.Name, a.Message))
 		case a.Name == sink.RejectsAlert && f.Ledger.Rejected > 0:
@@ -35,9 +34,9 @@ func (f *Feed) firingAlerts() (found []Finding) {
 			found = append(found, lowHeadroom.found("%s", a.Message))
 		case a.Name == SpaceAlert:
 			found = append(found, lowSpace.found("%s", a.Message))
-		case a.Name == BackupAlert:
+		case a.Name == sink.BackupAlert:
 			found = append(found, upkeepFailing.found("the backup of %s fails", a.Subject).quoting(a.Message))
-		case a.Name == UpkeepAlert:
+		case a.Name == sink.UpkeepAlert:
 			found = append(found, upkeepFailing.found("the upkeep of a fact's partitions fails").quoting(a.Message))
 		}
 	}

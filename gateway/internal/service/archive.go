@@ -2,6 +2,7 @@ package service
 
 import (
 	"context"
+	"time"
 
 	"go.uber.org/zap"
 
@@ -22,14 +23,14 @@ func newArchive(dir, feed string, log *zap.Logger) *archive.Archive {
 
 // tidyArchive is a loop.Pass. It settles the files that crashes have left pending, and removes those past their retention.
 func (f *feedRunner) tidyArchive(ctx context.Context, _ bool) (loop.Next, error) {
-	next := loop.Idle(f.Settings.CleanInterval)
+	next := loop.Idle(time.Duration(f.Settings.CleanInterval))
 	if err := f.archive.Open(ctx, f.Store); err != nil {
 		return next, err
 	}
 	if err := f.archive.Settle(ctx, f.stored); err != nil || f.Settings.ArchiveRetain == 0 {
 		return next, err
 	}
-	removed, err := f.archive.Expire(f.Store.Now().Add(-f.Settings.ArchiveRetain))
+	removed, err := f.archive.Expire(f.Store.Now().Add(-time.Duration(f.Settings.ArchiveRetain)))
 	if removed > 0 {
 		f.log.Debug("archived buckets removed", zap.Int("buckets", removed))
 	}

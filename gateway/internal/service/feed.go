@@ -9,8 +9,8 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/bucketgate/bucketgate/gateway/internal/archive"
-	"github.com/bucketgate/bucketgate/gateway/internal/loader"
 	"github.com/bucketgate/bucketgate/gateway/internal/loop"
+	"github.com/bucketgate/bucketgate/gateway/internal/sizing"
 	"github.com/bucketgate/bucketgate/gateway/internal/source"
 	"github.com/bucketgate/bucketgate/schema"
 	"github.com/bucketgate/bucketgate/sink"
@@ -25,7 +25,7 @@ type feedRunner struct {
 	stored  *sink.Feed
 	archive *archive.Archive // nil without one
 	log     *zap.Logger
-	sizes   *loader.Sizes
+	sizes   *sizing.Sizes
 	health  *health
 	loops   *loop.Group
 	work    loop.Signal // sent when a bucket is loaded or delivered
@@ -44,7 +44,7 @@ func newFeedRunner(s *Service, file *schema.Feed, src source.Source) *feedRunner
 	log := s.Log.With(zap.String("feed", file.Name))
 	loops := &loop.Group{Log: log, Classify: classify}
 	return &feedRunner{
-		Service: s, file: file, source: src, log: log, sizes: loader.NewSizes(s.Settings, file, log),
+		Service: s, file: file, source: src, log: log, sizes: sizing.New(s.Settings, file, log),
 		loops: loops, health: &health{loops: loops},
 		archive: newArchive(s.Settings.ArchiveDir, file.Name, log),
 	}

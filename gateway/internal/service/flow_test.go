@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/bucketgate/bucketgate/bucketer"
+	"github.com/bucketgate/bucketgate/gateway/internal/config"
 	"github.com/bucketgate/bucketgate/gateway/internal/service"
 	"github.com/bucketgate/bucketgate/gateway/internal/source"
 	"github.com/bucketgate/bucketgate/gateway/internal/source/ibmmq/mqsim"
@@ -46,7 +47,7 @@ func whileFlowing(t *testing.T, keys string, test func(*flowing)) {
 		f.manager, f.source = mqSource(t)
 		f.store = f.open(sqlite.Database)
 		settings := settings()
-		settings.BucketSize, settings.BucketMaxAge = 20_000, 5*time.Second
+		settings.BucketSize, settings.BucketMaxAge = 20_000, config.Duration(5*time.Second)
 		f.gateway = f.run(service.Config{
 			Settings: settings, Store: f.store,
 			Committed: func(tally bucketer.Tally) {

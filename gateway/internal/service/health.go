@@ -6,9 +6,14 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/bucketgate/bucketgate/bucketer"
+	"github.com/bucketgate/bucketgate/gateway/internal/embedded"
 	"github.com/bucketgate/bucketgate/gateway/internal/loop"
+	"github.com/bucketgate/bucketgate/gateway/internal/queues"
 	"github.com/bucketgate/bucketgate/gateway/internal/report"
 	"github.com/bucketgate/bucketgate/gateway/internal/source"
+	"github.com/bucketgate/bucketgate/gateway/internal/source/files"
+	"github.com/bucketgate/bucketgate/schema"
 	"github.com/bucketgate/bucketgate/sink"
 )
 
@@ -36,9 +41,22 @@ func (s *Service) Subjects() []report.Subject {
 		if !s.started.Load() {
 			self.Problem, self.Party = s.health.summary()
 		}
-		subjects = append(subjects, report.Subject{Feed: f.file, Source: f.source, Self: self})
+		subject := NewSubject(f.file, f.source, nil)
+		subject.Self = self
+		subjects = append(subjects, subject)
 	}
 	return subjects
+}
+
+// NewSubject describes a feed to a report. src is nil if this process does not read the feed, or failed to with err.
+func NewSubject(feed *schema.Feed, src source.Source, err error) report.Subject {
+	subject := report.Subject{
+		Feed: feed, Source: src, SourceErr: err, SourceName: queues.Describe(feed), SourceBusy: embedded.IsHeld(err),
+	}
+	if watch, ok := src.(*files.Watch); ok {
+		subject.SurveyFiles = func(known []bucketer.File) report.Files { return report.Files(watch.Survey(known)) }
+	}
+	return subject
 }
 
 // classify says which errors of a loop are worth retrying.

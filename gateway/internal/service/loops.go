@@ -3,6 +3,7 @@ package service
 import (
 	"context"
 	"errors"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 
@@ -56,10 +57,10 @@ func (f *feedRunner) runLoops(ctx context.Context) error {
 	}
 	if f.Settings.Roles.Has(config.Cleaner) {
 		s := f.Settings
-		timing := cleaner.Config{Interval: s.CleanInterval, Retain: s.Retain, LogRetain: s.LogRetain}
+		timing := cleaner.Config{Interval: time.Duration(s.CleanInterval), Retain: time.Duration(s.Retain), LogRetain: time.Duration(s.LogRetain)}
 		start(f.loopOf("cleaner", loop.Schedule{}, cleaner.New(f.stored, timing, f.log).Pass))
 		start(f.backUp)
-		keeper := upkeep.New(f.stored, backup.Folder(s.BackupDir).Proof(f.stored), s.CleanInterval, f.log)
+		keeper := upkeep.New(f.stored, backup.Folder(s.BackupDir).Proof(f.stored), time.Duration(s.CleanInterval), f.log)
 		start(f.loopOf("upkeep", loop.Schedule{LastOnly: true}, keeper.Pass))
 	}
 	if f.archive != nil {

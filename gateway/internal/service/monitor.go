@@ -53,7 +53,7 @@ func (m *monitor) heartbeat(ctx context.Context) error {
 	}
 	var stall string
 	if m.Settings.Roles.Has(config.Loader) {
-		sizing, auto := m.sizes.Current(schema.BucketSize(status.SetBucketSize))
+		limits, auto := m.sizes.Current(schema.BucketSize(status.SetBucketSize))
 		if auto {
 			delivered, err := m.Store.Delivered(ctx, m.file.Name, recentDeliveries)
 			if err != nil {
@@ -61,12 +61,12 @@ func (m *monitor) heartbeat(ctx context.Context) error {
 			}
 			m.sizes.Delivered(delivered)
 		}
-		self.BucketSize, self.SizeOrigin = int64(sizing.Size), sizing.Origin
+		self.BucketSize, self.SizeOrigin = int64(limits.Size), limits.Origin
 		backlog, err := m.backlog(ctx)
 		if status.IntakeHeld() {
 			m.progress = progress{}
 		}
-		stall = m.progress.stall(status.Ledger, backlog, err, sizing.MaxAge+m.file.Rate.Interval())
+		stall = m.progress.stall(status.Ledger, backlog, err, limits.MaxAge+m.file.Rate.Interval())
 		if backlog.Missed != "" {
 			missed := sink.Condition{Alert: sink.MissedAlert, Firing: true, Message: backlog.Missed}
 			if err := m.Store.SetAlert(ctx, m.file.Name, missed); err != nil {

@@ -14,7 +14,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/bucketgate/bucketgate/gateway/internal/config"
-	"github.com/bucketgate/bucketgate/gateway/internal/loader"
+	"github.com/bucketgate/bucketgate/gateway/internal/sizing"
 	"github.com/bucketgate/bucketgate/gateway/internal/source"
 	"github.com/bucketgate/bucketgate/schema"
 	"github.com/bucketgate/bucketgate/sink"
@@ -146,7 +146,7 @@ func (s *Service) connect(ctx context.Context, fresh []*feedRunner) (err error) 
 			return fmt.Errorf("feed %s: %w", f.file.Name, err)
 		}
 		ctx, cancel := context.WithTimeout(ctx, checkTimeout)
-		_, err := f.source.Check(ctx, Needs(s.Settings, loader.Limits(s.Settings, f.file, 0).Limits))
+		_, err := f.source.Check(ctx, sizing.Needs(s.Settings, sizing.Limits(s.Settings, f.file, 0).Limits))
 		if cancel(); needsMending(err) {
 			return fmt.Errorf("feed %s: %w", f.file.Name, err)
 		}

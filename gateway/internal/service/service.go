@@ -17,7 +17,6 @@ import (
 
 	"github.com/bucketgate/bucketgate/bucketer"
 	"github.com/bucketgate/bucketgate/gateway/internal/config"
-	"github.com/bucketgate/bucketgate/gateway/internal/loader"
 	"github.com/bucketgate/bucketgate/gateway/internal/loop"
 	"github.com/bucketgate/bucketgate/gateway/internal/queues"
 	"github.com/bucketgate/bucketgate/gateway/internal/report"
@@ -125,12 +124,4 @@ func (s *Service) leave(ctx context.Context) {
 		s.Log.Debug("could not sign off; the gateway's row expires by itself", zap.Error(err))
 	}
 	s.Log.Info("stopped")
-}
-
-// Needs says how much a loader with these limits may hold unacknowledged.
-func Needs(settings *config.Settings, limits schema.Limits) source.Needs {
-	if limits.Size == schema.AutoSize {
-		limits.Size = schema.BucketSize(settings.BucketAutoStart)
-	}
-	return loader.Needs(limits, settings.Loaders)
 }

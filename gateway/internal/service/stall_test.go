@@ -6,6 +6,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/bucketgate/bucketgate/gateway/internal/config"
 	"github.com/bucketgate/bucketgate/gateway/internal/service"
 	"github.com/bucketgate/bucketgate/gateway/internal/source/ibmmq/mqsim"
 	"github.com/bucketgate/bucketgate/gateway/mq"
@@ -20,7 +21,7 @@ func TestAQueueThatHangsIsUnhealthyUntilItAnswers(t *testing.T) {
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			w, settings := newWorld(t, queue{}), settings()
-			settings.BucketMaxAge = time.Second
+			settings.BucketMaxAge = config.Duration(time.Second)
 			manager, src := mqSource(t)
 			gateway := w.run(service.Config{Settings: settings, Store: w.open(sqlite.Database)}, src)
 			problemsAfter := func(d time.Duration) string {

@@ -167,8 +167,8 @@ func (w *world) open(database sink.Database) *sink.Store {
 
 func settings() *config.Settings {
 	return &config.Settings{
-		BucketSize: 10, BucketMaxAge: time.Hour, BucketMaxBytes: 1 << 20, Loaders: 2, Deliverers: 2,
-		Roles: config.Roles{config.Loader, config.Deliverer, config.Cleaner}, CleanInterval: time.Hour, LogRetain: time.Hour,
+		BucketSize: 10, BucketMaxAge: config.Duration(time.Hour), BucketMaxBytes: 1 << 20, Loaders: 2, Deliverers: 2,
+		Roles: config.Roles{config.Loader, config.Deliverer, config.Cleaner}, CleanInterval: config.Duration(time.Hour), LogRetain: config.Duration(time.Hour),
 	}
 }
 

@@ -1,4 +1,4 @@
-package loader
+package sizing
 
 import (
 	"testing"
@@ -36,11 +36,11 @@ func TestSetBeatsTheFeedFileWhichBeatsTheEnvironment(t *testing.T) {
 }
 
 func TestTheReportedSizeIsTheLoaders(t *testing.T) {
-	sizes := NewSizes(&config.Settings{BucketSize: 10}, &schema.Feed{}, zap.NewNop())
+	sizes := New(&config.Settings{BucketSize: 10}, &schema.Feed{}, zap.NewNop())
 	if got, _ := sizes.Current(20); got.Size != 20 {
 		t.Errorf("before the loader has looked: %d, want 20", got.Size)
 	}
-	sizes.next(30)
+	sizes.Next(30)
 	if got, _ := sizes.Current(20); got.Size != 30 {
 		t.Errorf("after a stale read of what is set: %d, want the loader's 30", got.Size)
 	}

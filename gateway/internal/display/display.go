@@ -1,5 +1,5 @@
-// Package spell puts figures, and text that came from outside, into words for a person.
-package spell
+// Package display formats numbers, times and untrusted text for a person to read. It imports none of our other packages.
+package display
 
 import (
 	"fmt"
@@ -25,8 +25,8 @@ func Count[N int | int64](n N, noun string) string {
 	return Number(n) + " " + noun
 }
 
-// Figure has decimals only while it is small.
-func Figure(n float64) string {
+// Approximate rounds a number: "0.25", "1,200". Only one below ten has decimals.
+func Approximate(n float64) string {
 	if n < 10 {
 		return strconv.FormatFloat(n, 'g', 2, 64)
 	}
@@ -60,10 +60,10 @@ func Join[T ~string](words []T, separator string) string {
 // OneLine joins the lines of a text.
 func OneLine(text string) string { return strings.Join(strings.Fields(text), " ") }
 
-// unseen are the characters that could start a line or steer a terminal, or that show as a blank or not at all.
-var unseen = []*unicode.RangeTable{unicode.Cc, unicode.Cf, unicode.Z, unicode.Variation_Selector, unicode.Other_Default_Ignorable_Code_Point}
+// invisible are the characters that could start a line or steer a terminal, or that show as a blank or not at all.
+var invisible = []*unicode.RangeTable{unicode.Cc, unicode.Cf, unicode.Z, unicode.Variation_Selector, unicode.Other_Default_Ignorable_Code_Point}
 
-// Escape writes out the unseen characters, but for the plain space. Valid UTF-8 stays valid in a JSON string.
+// Escape writes out the invisible characters, but for the plain space. Valid UTF-8 stays valid in a JSON string.
 func Escape(text string) string {
 	var out strings.Builder
 	for text != "" {
@@ -71,7 +71,7 @@ func Escape(text string) string {
 		switch {
 		case r == utf8.RuneError && size == 1:
 			fmt.Fprintf(&out, `\x%02x`, text[0])
-		case r != ' ' && unicode.In(r, unseen...):
+		case r != ' ' && unicode.In(r, invisible...):
 			for _, unit := range utf16.AppendRune(nil, r) {
 				fmt.Fprintf(&out, `\u%04x`, unit)
 			}

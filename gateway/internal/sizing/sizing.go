@@ -1,4 +1,6 @@
-package loader
+// Package sizing decides the limits of a feed's buckets, from `bucketgate set`, the feed file, the environment and the
+// search for an automatic size. It does no I/O but logging.
+package sizing
 
 import (
 	"cmp"
@@ -22,7 +24,7 @@ const (
 	ageNoteInterval = time.Hour
 )
 
-// Sizing is the limits that hold for a feed's buckets.
+// Sizing is the limits in force for a feed's buckets.
 type Sizing struct {
 	schema.Limits
 	Origin  string // of Size
@@ -45,7 +47,7 @@ func Limits(settings *config.Settings, feed *schema.Feed, set schema.BucketSize)
 	own := feed.Bucket
 	s := Sizing{Origin: "the default", Limits: schema.Limits{
 		Size:     cmp.Or(set, own.Size, settings.BucketSize),
-		MaxAge:   cmp.Or(own.MaxAge, settings.BucketMaxAge),
+		MaxAge:   cmp.Or(own.MaxAge, time.Duration(settings.BucketMaxAge)),
 		MaxBytes: cmp.Or(own.MaxBytes, settings.BucketMaxBytes),
 	}}
 	switch {
@@ -58,24 +60,27 @@ func Limits(settings *config.Settings, feed *schema.Feed, set schema.BucketSize)
 	}
 	var hidden []string
 	for _, setting := range []struct {
-		name, origin   string
-		holds, ignored fmt.Stringer
+		name, origin     string
+		inForce, ignored fmt.Stringer
 	}{
 		{"BUCKET_SIZE", s.Origin, s.Size, settings.BucketSize},
-		{"BUCKET_MAX_AGE", "the feed file", s.MaxAge, settings.BucketMaxAge},
+		{"BUCKET_MAX_AGE", "the feed file", s.MaxAge, time.Duration(settings.BucketMaxAge)},
 		{"BUCKET_MAX_BYTES", "the feed file", s.MaxBytes, settings.BucketMaxBytes},
 	} {
-		if settings.IsSet(setting.name) && setting.holds != setting.ignored {
-			hidden = append(hidden, fmt.Sprintf("BUCKETGATE_%s=%s has no effect: %s says %s", setting.name, setting.ignored, setting.origin, setting.holds))
+		if settings.IsSet(setting.name) && setting.inForce != setting.ignored {
+			hidden = append(hidden, fmt.Sprintf("BUCKETGATE_%s=%s has no effect: %s says %s", setting.name, setting.ignored, setting.origin, setting.inForce))
 		}
 	}
 	s.Warning = strings.Join(hidden, "; ")
 	return s
 }
 
-// Needs says how much a loader may hold unacknowledged.
-func Needs(limits schema.Limits, writers int) source.Needs {
-	return source.Needs{BucketSize: int(limits.Size), Buckets: writers + 1}
+// Needs says how much a loader with these limits may leave unacknowledged.
+func Needs(settings *config.Settings, limits schema.Limits) source.Needs {
+	if limits.Size == schema.AutoSize {
+		limits.Size = schema.BucketSize(settings.BucketAutoStart)
+	}
+	return source.Needs{BucketSize: int(limits.Size), Buckets: settings.Loaders + 1}
 }
 
 // Sizes gives each bucket of a feed its limits, and says in the log where they come from.
@@ -92,8 +97,8 @@ type Sizes struct {
 	ageNotedAt time.Time
 }
 
-// NewSizes returns the sizes of a feed file's buckets.
-func NewSizes(settings *config.Settings, file *schema.Feed, log *zap.Logger) *Sizes {
+// New returns the sizes of a feed file's buckets.
+func New(settings *config.Settings, file *schema.Feed, log *zap.Logger) *Sizes {
 	return &Sizes{settings: settings, file: file, log: log}
 }
 
@@ -140,7 +145,11 @@ func (s *Sizes) Delivered(buckets []sink.Bucket) {
 	}
 }
 
-func (s *Sizes) next(set schema.BucketSize) schema.Limits {
+// Needs is the function Needs for the loader's next bucket.
+func (s *Sizes) Needs(set schema.BucketSize) source.Needs { return Needs(s.settings, s.Next(set)) }
+
+// Next returns the limits of the loader's next bucket, given what `bucketgate set` has stored.
+func (s *Sizes) Next(set schema.BucketSize) schema.Limits {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	sizing := Limits(s.settings, s.file, set)
@@ -153,8 +162,8 @@ func (s *Sizes) next(set schema.BucketSize) schema.Limits {
 	return sizing.Limits
 }
 
-// loaded tells the search how long the loader took over a bucket while the queue had a backlog.
-func (s *Sizes) loaded(size schema.BucketSize, rows int, took time.Duration) {
+// Loaded tells the search how long the loader took over a bucket while the queue had a backlog.
+func (s *Sizes) Loaded(size schema.BucketSize, rows int, took time.Duration) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.sizer != nil {
@@ -162,7 +171,8 @@ func (s *Sizes) loaded(size schema.BucketSize, rows int, took time.Duration) {
 	}
 }
 
-func (s *Sizes) closed(b *bucketer.Bucket) {
+// Closed logs, now and then, that buckets close by age.
+func (s *Sizes) Closed(b *bucketer.Bucket) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if b.Reason == bucketer.ByAge && time.Since(s.ageNotedAt) >= ageNoteInterval {
