@@ -21,8 +21,11 @@ const (
 	countedEntries = 100_000
 )
 
-// keyColumn holds installation.key. A record that release 0.1.0 made lacks it until the next install.
-var keyColumn = optional(schema.Type{Kind: schema.Text, Length: 2000}, "key_columns")[0]
+// laterColumns are those of the record that release 0.1.0 did not make. The next install adds them.
+var laterColumns = slices.Concat(
+	optional(schema.Type{Kind: schema.Text, Length: 2000}, "key_columns, missed"),
+	optional(numberType, "widened_no, narrow_fields"), optional(longType, "partitions"),
+)
 
 // Capture is a feed's place in an application's database: triggers on a table, the queue that they fill, and
 // one row that describes the installation. It is safe for concurrent use.
@@ -44,6 +47,11 @@ type installation struct {
 	table  string
 	fields []string // of the queue's value columns, in order; none for whole rows
 	key    []string // the columns whose change is queued as a delete and an insert; nil if release 0.1.0 made the triggers
+
+	missed            string // what the last install found, until a gateway has told the warehouse
+	recordsPartitions bool
+	// The entries up to widenedNo were queued before fields were added, and have only the first narrowFields.
+	widenedNo, narrowFields int64
 
 	reader    string // the one that may take entries
 	readUntil time.Time
@@ -100,9 +108,13 @@ func (c *Capture) installation(ctx context.Context) (in installation, err error)
 	var fields, key string
 	selected := "format_version, installation, table_name, reader, read_until, ack_count, settled_no"
 	dests := []any{&version, &in.id, &in.table, &in.reader, &in.readUntil, &in.acks, &in.settled}
-	if containsFold(columns, keyColumn.Name) {
-		selected, dests = selected+", "+keyColumn.Name, append(dests, &key)
+	later := map[string]any{"key_columns": &key, "missed": &in.missed, "widened_no": &in.widenedNo, "narrow_fields": &in.narrowFields}
+	for _, column := range laterColumns {
+		if dest := later[column.Name]; dest != nil && containsFold(columns, column.Name) {
+			selected, dests = selected+", "+column.Name, append(dests, dest)
+		}
 	}
+	in.recordsPartitions = containsFold(columns, "partitions")
 	query := "SELECT " + selected + ", " + d.Long("fields") + " FROM " + d.Table(c.record)
 	dests = append(dests, &fields)
 	err = c.look(ctx, func(r sqlRunner) error {
@@ -134,6 +146,76 @@ func (c *Capture) installed(ctx context.Context) (installation, error) {
 	return in, c.checkKey(ctx, in)
 }
 
+// readable is installed, if the entries can also be trusted to give the feed right rows.
+func (c *Capture) readable(ctx context.Context) (installation, error) {
+	in, err := c.installed(ctx)
+	if err != nil {
+		return in, err
+	}
+	table, err := c.describe(ctx)
+	if err != nil {
+		return in, err
+	}
+	if err := c.checkDeferrable(ctx, table); err != nil {
+		return in, err
+	}
+	if err := c.checkPartitionsRecorded(ctx, in); err != nil {
+		return in, err
+	}
+	return in, c.checkNarrowEntries(ctx, in)
+}
+
+// hasNarrowEntries reports whether entries wait that lack some of the fields.
+func (c *Capture) hasNarrowEntries(ctx context.Context, in installation) (bool, error) {
+	if in.widenedNo <= in.settled {
+		return false, nil
+	}
+	var first int64
+	err := c.look(ctx, func(r sqlRunner) error {
+		return r.one(ctx, "SELECT MIN(change_no) FROM "+r.dialect.Table(c.queue), nil, &first)
+	})
+	return first != 0 && first <= in.widenedNo, err
+}
+
+// checkNarrowEntries fails if a waiting entry would give NULL for a column whose value it never held.
+func (c *Capture) checkNarrowEntries(ctx context.Context, in installation) error {
+	added := in.fields[min(int(in.narrowFields), len(in.fields)):]
+	lacking := slices.DeleteFunc(c.feed.Fields(), func(field string) bool { return !slices.Contains(added, field) })
+	if len(lacking) == 0 {
+		return nil
+	}
+	if waiting, err := c.hasNarrowEntries(ctx, in); err != nil || !waiting {
+		return err
+	}
+	return setupErrorf("changes are waiting that were queued before %s was captured, and they would arrive with NULL there; "+
+		"first load them with the earlier feed file (`bucketgate run --drain`, or a gateway that still has it)", strings.Join(lacking, ", "))
+}
+
+// checkDeferrable fails if two rows can share a mirror's key for a moment, as when they swap it. The delete of one
+// could then follow the insert of the other, and remove a member that the table has.
+func (c *Capture) checkDeferrable(ctx context.Context, table dialect.SourceTable) error {
+	for _, deliverer := range c.feed.Deliverers {
+		// Alone and without the filter, a mirror's fields are those of its key.
+		alone := *c.feed
+		alone.Deliverers, alone.Filter = []schema.Deliverer{deliverer}, nil
+		key := alone.MirrorFields()
+		if len(key) == 0 {
+			continue
+		}
+		constraints, err := ask(ctx, c.store.read, func(ctx context.Context, q dialect.Querier, key []string) ([]string, error) {
+			return c.store.dialect.Deferrable(ctx, q, table, key)
+		}, key)
+		if err != nil {
+			return err
+		}
+		if len(constraints) > 0 {
+			return setupErrorf("%s mirrors it by %s, but the constraint %s is deferrable, so rows that swap that key would leave the mirror wrong; "+
+				"make the constraint NOT DEFERRABLE, or key the dimension by other columns", deliverer.Name, strings.Join(key, ", "), constraints[0])
+		}
+	}
+	return nil
+}
+
 // checkKey fails if the triggers would queue as an update what the feed must get as a delete and an insert.
 func (c *Capture) checkKey(ctx context.Context, in installation) error {
 	needed := slices.Concat(c.source.Key, c.feed.MirrorFields())
@@ -149,6 +231,11 @@ func (c *Capture) checkKey(ctx context.Context, in installation) error {
 			"run `bucketgate capture install %s` again", strings.Join(missing, ", "), c.feed.Name)
 	}
 	return nil
+}
+
+// keyColumns are those whose change the feed must get as a delete and an insert.
+func (c *Capture) keyColumns(table dialect.SourceTable) []dialect.SourceColumn {
+	return c.findAll(table, slices.Concat(c.declaredKey(table), c.feed.MirrorFields()))
 }
 
 // declaredKey is the source's key, or else the table's primary key.
@@ -197,9 +284,19 @@ func (c *Capture) find(table dialect.SourceTable, field string) (dialect.SourceC
 	return table.Columns[i], true
 }
 
+// findAll returns each column once, and leaves out the fields that the table lacks.
+func (c *Capture) findAll(table dialect.SourceTable, fields []string) (columns []dialect.SourceColumn) {
+	for _, field := range fields {
+		if column, found := c.find(table, field); found && !slices.Contains(columns, column) {
+			columns = append(columns, column)
+		}
+	}
+	return columns
+}
+
 // Check fails unless the feed can be read, and warns of what the application has changed since the triggers were made.
 func (c *Capture) Check(ctx context.Context) (warnings []string, err error) {
-	if _, err := c.installed(ctx); err != nil {
+	if _, err := c.readable(ctx); err != nil {
 		return nil, err
 	}
 	if missed, err := c.Missed(ctx); err != nil {
@@ -217,15 +314,6 @@ func (c *Capture) Check(ctx context.Context) (warnings []string, err error) {
 		}
 	}
 	return warnings, nil
-}
-
-// Missed says why the table's changes do not reach the queue, or nothing if they do.
-func (c *Capture) Missed(ctx context.Context) (string, error) {
-	triggers, err := ask(ctx, c.store.read, c.store.dialect.Triggers, c.queue)
-	if err != nil || len(triggers) >= c.traits.Triggers {
-		return "", err
-	}
-	return fmt.Sprintf("the triggers on %s are gone or disabled, so its changes are being missed; run `bucketgate capture install %s`", c.source, c.feed.Name), nil
 }
 
 // Backlog counts the entries that are not deleted yet.

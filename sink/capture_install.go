@@ -110,6 +110,11 @@ func (c *Capture) plan(ctx context.Context, existingRows bool) (plan installPlan
 	for _, column := range capture.Key {
 		key = append(key, column.Name)
 	}
+	// The partitions are recorded as they are now, so that a change before the plan has run is a miss too.
+	found, err := c.inspect(ctx, in)
+	if err != nil {
+		return plan, err
+	}
 	var tables []string
 	if in.id == 0 {
 		var now time.Time
@@ -121,13 +126,13 @@ func (c *Capture) plan(ctx context.Context, existingRows bool) (plan installPlan
 		if existingRows {
 			plan.rows = []string{d.QueueRows(capture, first, now)}
 		}
-		plan.record = fmt.Sprintf("INSERT INTO %s (format_version, installation, table_name, fields, key_columns, ack_count, settled_no)\n  VALUES (%d, %d, %s, %s, %s, 0, 0)",
-			d.Table(c.record), captureVersion, first, dialect.Literal(c.source.String()), listLiteral(fields), listLiteral(key))
+		plan.record = fmt.Sprintf("INSERT INTO %s (format_version, installation, table_name, fields, key_columns, partitions, ack_count, settled_no)\n"+
+			"  VALUES (%d, %d, %s, %s, %s, %s, 0, 0)", d.Table(c.record), captureVersion, first, dialect.Literal(c.source.String()),
+			listLiteral(fields), listLiteral(key), partitionsLiteral(found.partitions))
 		tables, err = c.createTables(ctx, capture, first)
 	} else {
-		plan.record = fmt.Sprintf("UPDATE %s SET fields = %s, key_columns = %s", d.Table(c.record), listLiteral(fields), listLiteral(key))
-		if len(fields) > len(in.fields) {
-			plan.record += ", reader = NULL, read_until = NULL" // it would not read the new columns
+		if plan.record, err = c.updateRecord(ctx, in, fields, key, found); err != nil {
+			return plan, err
 		}
 		tables, err = c.widenTables(ctx, capture, len(fields)-len(in.fields))
 	}
@@ -137,6 +142,27 @@ func (c *Capture) plan(ctx context.Context, existingRows bool) (plan installPlan
 	triggers, err := ask(ctx, c.store.read, d.CreateTriggers, capture)
 	plan.triggers = slices.Concat(d.KeepWritersOut(capture.Table), tables, triggers)
 	return plan, err
+}
+
+// updateRecord spells the change of an installation. It keeps a miss that the new triggers would hide.
+func (c *Capture) updateRecord(ctx context.Context, in installation, fields, key []string, found inspection) (string, error) {
+	d := c.store.dialect
+	update := fmt.Sprintf("UPDATE %s SET fields = %s, key_columns = %s", d.Table(c.record), listLiteral(fields), listLiteral(key))
+	if found.partitions != nil {
+		update += ", partitions = " + partitionsLiteral(found.partitions)
+	}
+	if found.miss != "" {
+		update += ", missed = " + dialect.Literal(found.miss)
+	}
+	if len(fields) == len(in.fields) {
+		return update, nil
+	}
+	stillNarrow, err := c.hasNarrowEntries(ctx, in)
+	if !stillNarrow {
+		update += fmt.Sprintf(", narrow_fields = %d", len(in.fields))
+	}
+	update += ", widened_no = (SELECT MAX(change_no) FROM " + d.Table(c.queue) + ")"
+	return update + ", reader = NULL, read_until = NULL", err // it would not read the new columns
 }
 
 // listLiteral spells names as a JSON array, in SQL.
@@ -172,12 +198,8 @@ func (c *Capture) design(ctx context.Context, fields []string) (capture dialect.
 			capture.Values = append(capture.Values, column)
 		}
 	}
-	for _, field := range slices.Concat(c.declaredKey(capture.Table), c.feed.MirrorFields()) {
-		if column, found := c.find(capture.Table, field); found && !slices.Contains(capture.Key, column) {
-			capture.Key = append(capture.Key, column)
-		}
-	}
-	return capture, nil
+	capture.Key = c.keyColumns(capture.Table)
+	return capture, c.checkDeferrable(ctx, capture.Table)
 }
 
 // createTables first drops what an installation that was cut short has left, which nobody has read.
@@ -204,19 +226,26 @@ func (c *Capture) createTables(ctx context.Context, capture dialect.Capture, fir
 	recordStatements, err := d.CreateTable(dialect.Table{Name: c.record, PrimaryKey: []string{"format_version"}, Columns: slices.Concat(
 		required(numberType, "format_version, installation"), required(schema.Type{Kind: schema.Text, Length: 300}, "table_name"),
 		required(longType, "fields"), optional(wordType, "reader"), optional(timestampType, "read_until"), required(numberType, "ack_count, settled_no"),
-		[]dialect.Column{keyColumn},
+		laterColumns,
 	)})
 	return slices.Concat(leftovers, queueStatements, recordStatements), err
 }
 
-// widenTables adds the queue's columns for the last values, and the record's if it lacks one.
+// widenTables adds the queue's columns for the last values, and those that the record lacks.
 func (c *Capture) widenTables(ctx context.Context, capture dialect.Capture, added int) (all []string, _ error) {
 	columns, err := columnNames(ctx, c.store.read, c.record)
-	if err == nil && !containsFold(columns, keyColumn.Name) {
-		all, err = c.store.dialect.AddColumn(c.record, keyColumn)
-	}
 	if err != nil {
 		return nil, err
+	}
+	for _, column := range laterColumns {
+		if containsFold(columns, column.Name) {
+			continue
+		}
+		statements, err := c.store.dialect.AddColumn(c.record, column)
+		if err != nil {
+			return nil, err
+		}
+		all = append(all, statements...)
 	}
 	for _, value := range capture.Values[len(capture.Values)-added:] {
 		statements, err := c.store.dialect.AddColumn(c.queue, value.Queued)

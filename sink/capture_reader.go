@@ -97,7 +97,7 @@ func (r *ChangeReader) lease(ctx context.Context) error {
 		changed, err := r.capture.store.update(ctx, "UPDATE "+record+" SET read_until = ?, settled_no = ? WHERE "+isLeased, now.Add(readLease), settled, r.name, r.ackCount())
 		return stillLeased(changed, err)
 	}
-	in, err := r.capture.installed(ctx)
+	in, err := r.capture.readable(ctx)
 	if err != nil || in.readUntil.After(now) {
 		return err
 	}
@@ -106,7 +106,7 @@ func (r *ChangeReader) lease(ctx context.Context) error {
 		return err
 	}
 	// The reader before may have gone on until this moment.
-	if in, err = r.capture.installed(ctx); err != nil {
+	if in, err = r.capture.readable(ctx); err != nil {
 		return err
 	}
 	r.in, r.scope, r.readTo = in, "changes/"+strconv.FormatInt(in.id, 10), in.settled

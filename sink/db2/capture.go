@@ -112,6 +112,16 @@ func (d db2) triggers(ctx context.Context, q dialect.Querier, queue, condition s
 		d.schema, queue+".INSERT", queue+".UPDATE", queue+".DELETE", queue+".MOVE")
 }
 
+// Unseen finds nothing: the catalog keeps no lasting sign of LOAD or TRUNCATE.
+func (db2) Unseen(context.Context, dialect.Querier, dialect.Capture, dialect.SourcePartitions) ([]string, dialect.SourcePartitions, error) {
+	return nil, nil, nil
+}
+
+// Deferrable has none to name: a key is unique after each statement, whose deletes are queued first.
+func (db2) Deferrable(context.Context, dialect.Querier, dialect.SourceTable, []string) ([]string, error) {
+	return nil, nil
+}
+
 func (d db2) QueueRows(c dialect.Capture, first int64, at time.Time) string {
 	return dialect.QueueRows(d, c, first, c.Filled(), c.Entry("'insert'", "CAST("+dialect.Literal(at.Format("2006-01-02 15:04:05.000000"))+" AS TIMESTAMP)", "t"))
 }

@@ -108,13 +108,18 @@ func (p postgres) CreateTriggers(ctx context.Context, q dialect.Querier, c diale
 		quote = "$_" + quote[1:]
 	}
 	const trigger = "CREATE OR REPLACE TRIGGER %s %s ON %s FOR EACH %s EXECUTE FUNCTION %s()"
-	statements := []string{
+	statements, err := dialect.Names(ctx, q, "SELECT format('DROP TRIGGER %I ON %s', tgname, tgrelid::regclass)"+strayTriggers,
+		p.Table(c.Queue), partitionTrigger(c.Queue), c.Table.Name)
+	if err != nil {
+		return nil, err
+	}
+	statements = append(statements,
 		fmt.Sprintf("CREATE OR REPLACE FUNCTION %s() RETURNS trigger LANGUAGE plpgsql SECURITY DEFINER\n"+
 			"SET search_path = pg_catalog, pg_temp SET lc_monetary FROM CURRENT SET %s AS %s", queue, strings.Join(exactText, " SET "), quote+body+quote),
-		"REVOKE ALL ON FUNCTION " + queue + "() FROM PUBLIC",
+		"REVOKE ALL ON FUNCTION "+queue+"() FROM PUBLIC",
 		fmt.Sprintf(trigger, p.Quote("0_"+c.Queue), "AFTER INSERT OR UPDATE OR DELETE", c.Table.Name, "ROW", queue),
 		fmt.Sprintf(trigger, p.Quote("1_"+c.Queue), "BEFORE TRUNCATE", c.Table.Name, "STATEMENT", queue),
-	}
+	)
 	// Only the table's owner can have them fire in a session whose session_replication_role is replica.
 	owned, err := dialect.Names(ctx, q, "SELECT relname FROM pg_class WHERE oid = to_regclass($1) AND pg_has_role(relowner, 'USAGE')", c.Table.Name)
 	if err != nil {
@@ -135,6 +140,9 @@ func (p postgres) CreateTriggers(ctx context.Context, q dialect.Querier, c diale
 	return statements, err
 }
 
+// strayTriggers finds those that a renamed table has taken along, once another table has its name.
+const strayTriggers = " FROM pg_trigger WHERE tgfoid = to_regproc($1) AND tgparentid = 0 AND tgname <> $2 AND tgrelid <> to_regclass($3)"
+
 // partitionTrigger names the trigger for a TRUNCATE of one partition, which inherits only the table's trigger for rows.
 func partitionTrigger(queue string) string { return "2_" + queue }
 
@@ -142,9 +150,20 @@ func (p postgres) DropTriggers(_ context.Context, _ dialect.Querier, queue strin
 	return []string{"DROP FUNCTION IF EXISTS " + p.Table(queue) + "() CASCADE"}, nil
 }
 
+// Triggers leaves out the trigger for rows if any partition has its copy disabled.
 func (p postgres) Triggers(ctx context.Context, q dialect.Querier, queue string) ([]string, error) {
-	return dialect.Names(ctx, q, "SELECT tgname FROM pg_trigger WHERE tgfoid = to_regproc($1) AND tgparentid = 0 AND tgenabled IN ('O', 'A') AND tgname <> $2",
-		p.Table(queue), partitionTrigger(queue))
+	return dialect.Names(ctx, q, `SELECT tgname FROM pg_trigger WHERE tgfoid = to_regproc($1) AND tgname <> $2
+		GROUP BY tgname HAVING bool_and(tgenabled IN ('O', 'A'))`, p.Table(queue), partitionTrigger(queue))
+}
+
+func (postgres) Deferrable(ctx context.Context, q dialect.Querier, t dialect.SourceTable, key []string) ([]string, error) {
+	return dialect.Names(ctx, q, `WITH key AS (
+			SELECT array_agg(attnum) AS columns FROM pg_attribute WHERE attrelid = to_regclass($1) AND attname = ANY ($2))
+		SELECT conname FROM pg_constraint, key
+		WHERE conrelid = to_regclass($1) AND contype IN ('p', 'u', 'x') AND condeferrable AND conkey && key.columns
+			AND NOT EXISTS (SELECT FROM pg_index WHERE indrelid = conrelid AND indisunique AND indimmediate AND indisvalid
+				AND indpred IS NULL AND (indkey::int2[])[0:indnkeyatts - 1] <@ key.columns)
+		ORDER BY 1`, t.Name, key)
 }
 
 func (p postgres) QueueRows(c dialect.Capture, first int64, at time.Time) string {

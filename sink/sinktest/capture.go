@@ -240,17 +240,26 @@ func capturesNewColumn(s *site) {
 	s.createStock()
 	old := s.captureStock("id: bigint")
 	s.exec("INSERT INTO {stock} (id, qty) VALUES (1, 10)")
-	c, first := s.capture("name: stock", stockColumns), "insert 1|10"
-	if !s.dialect.CaptureTraits().WholeRows {
+	c, wholeRows := s.capture("name: stock", stockColumns), s.dialect.CaptureTraits().WholeRows
+	if !wholeRows {
 		_, err := c.NewReader(s.ctx)
 		s.isSetupError(err, "qty", "capture install stock")
-		first = "insert 1|NULL"
 	}
 	s.captureStock(stockColumns)
 	_, err := old.Install(s.ctx, false) // an earlier file takes no column away
 	s.must(err)
+	want := []string{"insert 1|10", "insert 2|20"}
+	if !wholeRows {
+		s.captureStock(stockColumns + ", weight: float") // a second addition does not hide the first
+		_, err = c.NewReader(s.ctx)
+		s.isSetupError(err, "before qty was captured")
+		r := old.reader()
+		s.equal("the earlier file's changes", old.read(r), []string{"insert 1"})
+		s.must(errors.Join(r.Delete(s.ctx, r.Cut()), r.Close(s.ctx)))
+		want = want[1:]
+	}
 	s.exec("INSERT INTO {stock} (id, qty) VALUES (2, 20)")
-	s.equal("changes", c.read(c.reader()), []string{first, "insert 2|20"})
+	s.equal("changes", c.read(c.reader()), want)
 }
 
 func readerIsFenced(s *site) {

@@ -102,6 +102,11 @@ func (sqlite) Triggers(ctx context.Context, q dialect.Querier, queue string) ([]
 	return dialect.Names(ctx, q, "SELECT name FROM sqlite_schema WHERE type = 'trigger' AND name GLOB ? AND name NOT GLOB '*.before_*'", queue+".*")
 }
 
+// Deferrable has none to name: SQLite checks a key after each row.
+func (sqlite) Deferrable(context.Context, dialect.Querier, dialect.SourceTable, []string) ([]string, error) {
+	return nil, nil
+}
+
 func (s sqlite) QueueRows(c dialect.Capture, first int64, at time.Time) string {
 	return dialect.QueueRows(s, c, first, c.Filled(), c.Entry("'insert'", dialect.Literal(at.Format(timeLayout)), "t"))
 }

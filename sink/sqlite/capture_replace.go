@@ -23,54 +23,47 @@ func notesTable(queue string) string { return queue + ".displaced" }
 
 // displacementOf returns nil where REPLACE can only remove a row that has the new one's key.
 func (s sqlite) displacementOf(ctx context.Context, q dialect.Querier, c dialect.Capture) (*displacement, error) {
-	indexes, err := uniqueIndexes(ctx, q, c.Table)
-	if err != nil || len(c.Key) == 0 {
+	indexes, err := displacingIndexes(ctx, q, c)
+	if err != nil || len(indexes) == 0 {
 		return nil, err
 	}
 	d := &displacement{Capture: c, notes: s.Table(notesTable(c.Queue))}
-	for _, index := range indexes {
-		// An index that compares all of the key exactly finds only a row with that key.
-		if !slices.ContainsFunc(c.Key, func(k dialect.SourceColumn) bool { return !slices.Contains(index, indexColumn{k.Name, "BINARY"}) }) {
-			continue
-		}
-		equal := make([]string, len(index))
-		for i, column := range index {
-			equal[i] = fmt.Sprintf("t.%[1]s = NEW.%[1]s COLLATE %s", dialect.Quote(column.name), dialect.Quote(column.collation))
-		}
-		d.conflicts = append(d.conflicts, strings.Join(equal, " AND "))
+	if len(d.Key) == 0 {
+		d.Key = []dialect.SourceColumn{{Name: "_rowid_"}} // which a table without a primary key always has
 	}
-	if len(d.conflicts) == 0 {
-		return nil, nil
+	for _, index := range indexes {
+		d.conflicts = append(d.conflicts, index.conflict(c.Table))
 	}
 	return d, nil
 }
 
-type indexColumn struct{ name, collation string }
+// displacingIndexes leaves out those that compare all of the key exactly, and so find only a row with that key.
+func displacingIndexes(ctx context.Context, q dialect.Querier, c dialect.Capture) ([]uniqueIndex, error) {
+	indexes, err := uniqueIndexes(ctx, q, c.Table)
+	return slices.DeleteFunc(indexes, func(index uniqueIndex) bool { return index.covers(c.Key) }), err
+}
 
-// uniqueIndexes includes an INTEGER PRIMARY KEY, which has no index of its own. It leaves out partial indexes and
-// those on expressions, since only their SQL text says which rows conflict.
-func uniqueIndexes(ctx context.Context, q dialect.Querier, table dialect.SourceTable) (indexes [][]indexColumn, _ error) {
-	rows, err := q.QueryContext(ctx, `SELECT l.name, c.name, upper(c.coll) FROM pragma_index_list(?1) l, pragma_index_xinfo(l.name) c
-		WHERE l."unique" AND NOT l.partial AND c.key AND NOT EXISTS (SELECT 1 FROM pragma_index_xinfo(l.name) WHERE cid = -2)
-		UNION ALL SELECT '', name, 'BINARY' FROM pragma_table_xinfo(?1)
-		WHERE pk > 0 AND NOT EXISTS (SELECT 1 FROM pragma_index_list(?1) WHERE origin = 'pk')
-		ORDER BY 1`, table.Bare)
+// Unseen looks for a table that has taken the name, and for unique indexes that the triggers do not look through.
+func (sqlite) Unseen(ctx context.Context, q dialect.Querier, c dialect.Capture, _ dialect.SourcePartitions) ([]string, dialect.SourcePartitions, error) {
+	if len(c.Table.Columns) == 0 {
+		return nil, nil, nil
+	}
+	unseen, err := dialect.Names(ctx, q, `SELECT 'the triggers are on ' || tbl_name FROM sqlite_schema
+		WHERE type = 'trigger' AND name = ? AND tbl_name <> ? COLLATE NOCASE`, c.Queue+".insert", c.Table.Bare)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	defer rows.Close()
-	var index, previous string
-	for rows.Next() {
-		var column indexColumn
-		if err := rows.Scan(&index, &column.name, &column.collation); err != nil {
-			return nil, err
-		}
-		if len(indexes) == 0 || index != previous {
-			indexes, previous = append(indexes, nil), index
-		}
-		indexes[len(indexes)-1] = append(indexes[len(indexes)-1], column)
+	indexes, err := displacingIndexes(ctx, q, c)
+	if err != nil {
+		return nil, nil, err
 	}
-	return indexes, rows.Err()
+	trigger, err := dialect.Names(ctx, q, "SELECT sql FROM sqlite_schema WHERE type = 'trigger' AND name = ?", c.Queue+".before_insert")
+	for _, index := range indexes {
+		if len(trigger) == 0 || !strings.Contains(trigger[0], index.conflict(c.Table)) {
+			unseen = append(unseen, "the unique index "+index.name+" is newer than the triggers, and REPLACE can delete rows through it")
+		}
+	}
+	return unseen, nil, err
 }
 
 func keyColumn(i int) string { return "key_" + strconv.Itoa(i+1) }

@@ -23,6 +23,11 @@ type Capturer interface {
 	DropTriggers(ctx context.Context, q Querier, queue string) ([]string, error)
 	// Triggers names a queue's triggers that fire.
 	Triggers(ctx context.Context, q Querier, queue string) ([]string, error)
+	// Unseen says what can have changed the table's rows without firing a trigger, since it had the recorded
+	// partitions. It also returns the partitions that it has now.
+	Unseen(ctx context.Context, q Querier, c Capture, recorded SourcePartitions) ([]string, SourcePartitions, error)
+	// Deferrable names the deferrable constraints on a key's columns, unless an index keeps the key unique after each row.
+	Deferrable(ctx context.Context, q Querier, t SourceTable, key []string) ([]string, error)
 	// QueueRows queues the table's rows as inserts at a time, with numbers that end below first.
 	QueueRows(c Capture, first int64, at time.Time) string
 	// Writers names the open transactions that may have numbered an entry. It is not asked where writers are hidden.
@@ -54,6 +59,15 @@ type SourceColumn struct {
 	Primary bool   // part of the primary key
 	Queued  Column // the type of a queue's column that takes all its values
 	Unfit   string // its own type, if no queue can hold that
+}
+
+// SourcePartitions hold the rows of a SourceTable. One that is detached and attached again has another key.
+type SourcePartitions map[string]SourcePartition
+
+// SourcePartition is stored as JSON in a capture's record.
+type SourcePartition struct {
+	Name string `json:"name"`
+	File int64  `json:"file"` // changes when it is truncated
 }
 
 // Capture is a table and its queue.

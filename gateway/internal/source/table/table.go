@@ -18,6 +18,8 @@ import (
 const (
 	// checkInterval is how often a session looks whether the application's migrations have spared the triggers.
 	checkInterval = time.Minute
+	// missInterval is how often it looks for missed changes. A new partition must be seen before it can be missed.
+	missInterval = 2 * time.Second
 	// closeTimeout bounds the goodbye to a database that may be away.
 	closeTimeout = time.Second
 )
@@ -51,13 +53,21 @@ func Explain(table *schema.TableSource, err error) error {
 }
 
 // Open implements source.Source. It creates nothing: triggers on an application's table take an operator's word.
-func (s *Source) Open(ctx context.Context, _ source.Needs) (source.Session, error) {
+func (s *Source) Open(ctx context.Context, needs source.Needs) (source.Session, error) {
 	reader, err := s.capture.NewReader(ctx)
 	if err != nil {
 		return nil, Explain(s.table, err)
 	}
-	return &session{Source: s, reader: reader, message: source.Message{Subject: s.table.String()}}, nil
+	warehouse, _ := needs.Ledger.(missRecorder)
+	return &session{Source: s, reader: reader, warehouse: warehouse, message: source.Message{Subject: s.table.String()}}, nil
 }
+
+// missRecorder is a ledger that keeps word of missed changes until an operator accepts the loss.
+type missRecorder interface {
+	RecordMiss(ctx context.Context, cause string) error
+}
+
+var _ missRecorder = sink.ReceiptLog{}
 
 // Check implements source.Source.
 func (s *Source) Check(ctx context.Context, _ source.Needs) ([]string, error) {
@@ -84,7 +94,9 @@ func (s *Source) Close() error { return s.capture.Close() }
 type session struct {
 	*Source
 	reader    *sink.ChangeReader
+	warehouse missRecorder
 	message   source.Message
+	lookedAt  time.Time // for missed changes
 	checkedAt time.Time
 	quiet     bool // the last Receive emptied the queue
 }
@@ -95,6 +107,9 @@ func (s *session) Receive(ctx context.Context, into source.Intake) (source.Pause
 		loop.Sleep(ctx, source.PollInterval)
 	}
 	if err := s.watch(ctx); err != nil {
+		return source.Pause{}, err
+	}
+	if err := s.recordMiss(ctx); err != nil {
 		return source.Pause{}, err
 	}
 	take := func(c *sink.Change) bool {
@@ -131,6 +146,22 @@ func (s *session) watch(ctx context.Context) error {
 		s.log.Warn(warning)
 	}
 	return err
+}
+
+// recordMiss lets the application's database forget a miss only once the warehouse has it.
+func (s *session) recordMiss(ctx context.Context) error {
+	if s.warehouse == nil || time.Since(s.lookedAt) < missInterval {
+		return nil
+	}
+	s.lookedAt = time.Now()
+	missed, err := s.capture.Watch(ctx)
+	if err != nil || missed.Cause == "" {
+		return Explain(s.table, err)
+	}
+	if err := s.warehouse.RecordMiss(ctx, missed.Cause); err != nil {
+		return err
+	}
+	return Explain(s.table, s.capture.Forget(ctx, missed))
 }
 
 func (s *session) Cut() source.Batch { return batch{s, s.reader.Cut()} }

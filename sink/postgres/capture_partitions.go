@@ -1,0 +1,65 @@
+package postgres
+
+import (
+	"context"
+	"maps"
+	"slices"
+
+	"github.com/bucketgate/bucketgate/sink/internal/dialect"
+)
+
+// leavesQuery lists the partitions that hold a table's rows. An id has the transactions that attached the partition
+// and its parents. The last column is for those that are not recorded: whether all their rows came through the
+// triggers. They did if it is empty, or was created as a partition. A column's catalog row shows the latter: it is
+// still from the command that made the system columns, while ATTACH updates every one.
+const leavesQuery = `WITH RECURSIVE tree (relid, id) AS (
+		SELECT oid, '' FROM pg_class WHERE oid = to_regclass($1) AND relkind = 'p'
+		UNION ALL
+		SELECT i.inhrelid, t.id || '/' || i.inhrelid || '.' || i.xmin
+		FROM tree t JOIN pg_inherits i ON i.inhparent = t.relid AND NOT i.inhdetachpending)
+	SELECT t.id, r.relname, r.relfilenode::bigint, r.oid::bigint,
+		EXISTS (SELECT FROM pg_trigger WHERE tgrelid = r.oid AND tgname = $2 AND tgenabled IN ('O', 'A')),
+		CASE WHEN t.id = ANY ($3) THEN true
+			WHEN EXISTS (SELECT FROM pg_attribute a JOIN pg_attribute s ON s.attrelid = a.attrelid AND s.attnum = -1
+				WHERE a.attrelid = r.oid AND a.attnum > 0 AND a.xmin = s.xmin AND a.cmin = s.cmin) THEN true
+			ELSE COALESCE(pg_relation_size(r.oid) = 0, false) END
+	FROM tree t JOIN pg_class r ON r.oid = t.relid WHERE r.relkind <> 'p'`
+
+// Unseen looks for a table that has taken the name, and at partitions, whose rows come and go with them.
+func (p postgres) Unseen(ctx context.Context, q dialect.Querier, c dialect.Capture, recorded dialect.SourcePartitions) ([]string, dialect.SourcePartitions, error) {
+	unseen, err := dialect.Names(ctx, q, "SELECT DISTINCT 'the triggers are on ' || tgrelid::regclass"+strayTriggers,
+		p.Table(c.Queue), partitionTrigger(c.Queue), c.Table.Name)
+	if err != nil {
+		return nil, nil, err
+	}
+	rows, err := q.QueryContext(ctx, leavesQuery, c.Table.Name, partitionTrigger(c.Queue), slices.Collect(maps.Keys(recorded)))
+	if err != nil {
+		return nil, nil, err
+	}
+	defer rows.Close()
+	partitions := dialect.SourcePartitions{}
+	for rows.Next() {
+		var id string
+		var now dialect.SourcePartition
+		var firstFile int64 // has the table's own number
+		var hasTrigger, allCaptured bool
+		if err := rows.Scan(&id, &now.Name, &now.File, &firstFile, &hasTrigger, &allCaptured); err != nil {
+			return nil, nil, err
+		}
+		partitions[id] = now
+		was, known := recorded[id]
+		switch {
+		case !allCaptured:
+			unseen = append(unseen, "partition "+now.Name+" was attached and has rows")
+		case known && now.File != was.File && !hasTrigger, !known && now.File != firstFile:
+			unseen = append(unseen, "partition "+now.Name+" was truncated or rewritten")
+		}
+	}
+	for id, was := range recorded {
+		if _, stays := partitions[id]; !stays {
+			unseen = append(unseen, "partition "+was.Name+" was detached or dropped")
+		}
+	}
+	slices.Sort(unseen)
+	return unseen, partitions, rows.Err()
+}

@@ -1,0 +1,133 @@
+package sqlite
+
+import (
+	"context"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/bucketgate/bucketgate/sink/internal/dialect"
+)
+
+// uniqueIndex is one of an application's table.
+type uniqueIndex struct {
+	name    string
+	create  string // its statement; empty if a constraint made it
+	columns []indexColumn
+}
+
+// indexColumn has no name if it is an expression.
+type indexColumn struct{ name, collation string }
+
+// uniqueIndexes includes an INTEGER PRIMARY KEY, which has no index of its own.
+func uniqueIndexes(ctx context.Context, q dialect.Querier, table dialect.SourceTable) (indexes []uniqueIndex, _ error) {
+	rows, err := q.QueryContext(ctx, `SELECT l.name, c.seqno, COALESCE(c.name, ''), upper(c.coll),
+			COALESCE((SELECT sql FROM sqlite_schema s WHERE s.type = 'index' AND s.name = l.name), '')
+		FROM pragma_index_list(?1) l, pragma_index_xinfo(l.name) c WHERE l."unique" AND c.key
+		UNION ALL SELECT name, 0, name, 'BINARY', '' FROM pragma_table_xinfo(?1)
+		WHERE pk > 0 AND NOT EXISTS (SELECT 1 FROM pragma_index_list(?1) WHERE origin = 'pk')
+		ORDER BY 1, 5, 2`, table.Bare)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	for rows.Next() {
+		var index uniqueIndex
+		var place int
+		var column indexColumn
+		if err := rows.Scan(&index.name, &place, &column.name, &column.collation, &index.create); err != nil {
+			return nil, err
+		}
+		if place == 0 {
+			indexes = append(indexes, index)
+		}
+		last := &indexes[len(indexes)-1]
+		last.columns = append(last.columns, column)
+	}
+	return indexes, rows.Err()
+}
+
+// covers reports whether there is a key, and the index compares all of it exactly.
+func (x uniqueIndex) covers(key []dialect.SourceColumn) bool {
+	for _, k := range key {
+		if !slices.Contains(x.columns, indexColumn{k.Name, "BINARY"}) {
+			return false
+		}
+	}
+	return len(key) > 0
+}
+
+// conflict spells a condition that holds for each row t that NEW conflicts with, in a form that the index answers.
+func (x uniqueIndex) conflict(table dialect.SourceTable) string {
+	terms, predicate := splitIndex(x.create)
+	var conditions []string
+	var where string
+	if predicate != "" {
+		conditions, where = []string{"(" + predicate + ")"}, " WHERE "+predicate
+	}
+	for i, column := range x.columns {
+		equal := fmt.Sprintf("t.%[1]s = NEW.%[1]s", dialect.Quote(column.name))
+		if column.name == "" {
+			// The expression may fail for a row that the predicate leaves out.
+			equal = fmt.Sprintf("(%[1]s) = (SELECT %[1]s FROM (%s)%s)", terms[i], newRow(table, terms[i]+where), where)
+		}
+		conditions = append(conditions, equal+" COLLATE "+dialect.Quote(column.collation))
+	}
+	return "(" + strings.Join(conditions, " AND ") + ")"
+}
+
+// newRow selects the columns of NEW that some SQL names. Naming others would keep the application from dropping them.
+func newRow(table dialect.SourceTable, sql string) string {
+	tokens, selected := sqlToken.FindAllString(sql, -1), "SELECT 1"
+	for _, column := range table.Columns {
+		quoted := dialect.Quote(column.Name)
+		named := func(token string) bool {
+			return strings.EqualFold(token, quoted) || strings.EqualFold(strings.Trim(token, "`[]'"), column.Name)
+		}
+		if slices.ContainsFunc(tokens, named) {
+			selected += ", NEW." + quoted + " AS " + quoted
+		}
+	}
+	return selected
+}
+
+const sqlName = `(?:"[^"]*")+|(?:` + "`[^`]*`" + `)+|\[[^\]]*\]|[A-Za-z_[:^ascii:]][\w$[:^ascii:]]*`
+
+var (
+	// sqlToken matches a comment, a text, a number, a name with any dot after it, or else one character.
+	sqlToken  = regexp.MustCompile(`(?s)--[^\n]*|/\*.*?(?:\*/|$)|(?:'[^']*')+|\d[\w.]*|(?:` + sqlName + `)(?:\s*\.)?|.`)
+	qualifier = regexp.MustCompile(`^(?:` + sqlName + `)\s*\.$`)
+	direction = regexp.MustCompile(`(?i)\b(?:ASC|DESC)$`)
+)
+
+// splitIndex returns the indexed terms and the predicate of a CREATE INDEX, which no pragma gives. It drops comments,
+// and the table's name before a column's.
+func splitIndex(create string) (terms []string, predicate string) {
+	var text string
+	var depth int
+	var listed bool
+	for _, token := range sqlToken.FindAllString(create, -1) {
+		switch {
+		case strings.HasPrefix(token, "--") || strings.HasPrefix(token, "/*") || qualifier.MatchString(token):
+			text += " "
+		case listed:
+			text += token
+		case token == "(" && depth == 0:
+			text, depth = "", 1
+		case depth == 1 && (token == "," || token == ")"):
+			terms = append(terms, direction.ReplaceAllString(strings.TrimSpace(text), ""))
+			text, listed = "", token == ")"
+		case token == "(":
+			text, depth = text+token, depth+1
+		case token == ")":
+			text, depth = text+token, depth-1
+		default:
+			text += token
+		}
+	}
+	if text = strings.TrimSpace(text); len(text) > len("WHERE") {
+		predicate = strings.TrimSpace(text[len("WHERE"):])
+	}
+	return terms, predicate
+}
