@@ -12,15 +12,15 @@ func TestBacklogFillsBuckets(t *testing.T) {
 		setting       string
 		buckets, size int
 		origin        string
-	}{{"", 5, 20_000, "the default"}, {"5000", 20, 5000, "BUCKETGATE_BUCKET_SIZE"}} {
+	}{{"", 3, 20_000, "the default"}, {"5000", 6, 5000, "BUCKETGATE_BUCKET_SIZE"}} {
 		t.Run(fmt.Sprint(c.size), func(t *testing.T) {
 			onEachDatabase(t, func(s *site) {
 				s.set("LOADERS=1", "BUCKET_SIZE="+c.setting)
-				s.publish("sales", sales(100_000)...)
+				s.publish("sales", sales(c.buckets*c.size)...)
 				s.start("run", "--drain").wait(0).expectOutput(fmt.Sprintf(`"bucket_size":"%d","from":%q`, c.size, c.origin))
 				s.expect("SELECT COUNT(*), MIN(row_count), MAX(row_count) FROM ctrl_bucket", fmt.Sprint(c.buckets, c.size, c.size))
 				s.expect("SELECT DISTINCT status FROM ctrl_bucket", "deleted")
-				s.expectSalesOnce(100_000)
+				s.expectSalesOnce(c.buckets * c.size)
 			})
 		})
 	}

@@ -199,6 +199,7 @@ func TestGatewaysShareABusyTableThroughAFreezeAndACrash(t *testing.T) {
 }
 
 func TestTheExampleNotifiesWhenOrdersAreSlow(t *testing.T) {
+	t.Parallel()
 	type notification struct {
 		Alert, State string
 		Value        float64
@@ -227,7 +228,7 @@ func TestTheExampleNotifiesWhenOrdersAreSlow(t *testing.T) {
 	s := postgresSite(t)
 	example := s.testdata("../../../deploy/table-postgres")
 	app := s.application(s.read(filepath.Join(example, "application.sql")))
-	t.Setenv("ORDERS_DATABASE_URL_FILE", s.write("url", app.databaseURL+"\n"))
+	s.variables = []string{"ORDERS_DATABASE_URL_FILE=" + s.write("url", app.databaseURL+"\n")}
 	s.set("FEEDS="+filepath.Join(example, "feeds"), "NOTIFY_URL="+webhook.URL)
 	s.run("capture", "install", "orders")
 	s.run("schema", "apply") // a gateway is ready before it has run a setup
@@ -245,11 +246,10 @@ func TestTheExampleNotifiesWhenOrdersAreSlow(t *testing.T) {
 }
 
 func TestWorkflowSample(t *testing.T) {
-	for _, newSite := range []func(*testing.T) *site{postgresSite, sqliteSite} {
-		s := newSite(t)
+	onEachDatabase(t, func(s *site) {
 		s.set("FEEDS="+s.samples("feeds/workflow.yaml")[0], "BUCKET_MAX_AGE=100ms")
 		app := s.application("CREATE TABLE order_steps (id bigint PRIMARY KEY, order_no text, step text, done_at timestamp)")
-		t.Setenv("ORDERS_DATABASE_URL", app.databaseURL)
+		s.variables = []string{"ORDERS_DATABASE_URL=" + app.databaseURL}
 		s.run("capture", "install", "workflow")
 		gateway := s.gateway()
 		app.exec(`INSERT INTO order_steps VALUES (1, 'A', 'placed', '2026-03-02 08:00:00'), (2, 'B', 'placed', '2026-03-02 08:00:00'),
@@ -260,5 +260,5 @@ func TestWorkflowSample(t *testing.T) {
 		s.expect("SELECT change, step FROM fact_order_step WHERE order_no = 'B' ORDER BY bucket_id", "insert placed, update shipped")
 		gateway.awaitLog(`resolved`)
 		gateway.stop()
-	}
+	})
 }

@@ -55,6 +55,7 @@ func (s *site) pruneUntil(query, want string) {
 }
 
 func TestAReplayJudgesRepeatsAnew(t *testing.T) {
+	t.Parallel()
 	for name, amounts := range map[string][3]string{"other amounts": {"10", "20", "30"}, "equal amounts": {"20", "20", "20"}} {
 		t.Run(name, func(t *testing.T) {
 			onEachDatabase(t, func(s *site) {
@@ -157,6 +158,7 @@ func TestAKeyThatIsTooShortPausesTheFeed(t *testing.T) {
 }
 
 func TestARejectThatWasResentIsARepeatAfterTheWindow(t *testing.T) {
+	t.Parallel()
 	for name, replay := range map[string][]string{"rejects replay": {"rejects", "replay", "slips"}, "replay": {"replay", "1"}} {
 		t.Run(name, func(t *testing.T) {
 			onEachDatabase(t, func(s *site) {
@@ -286,6 +288,7 @@ func TestARevivedMessageGivesWayToACorrectionThatCameAfterItsWindow(t *testing.T
 }
 
 func TestACorrectionOutlastsARebuild(t *testing.T) {
+	t.Parallel()
 	for name, correct := range map[string]func(*site){
 		"within the window": func(s *site) {
 			s.useSlips("event_time: ts\n", "")

@@ -11,7 +11,6 @@ import (
 	"strings"
 	"syscall"
 	"testing"
-	"time"
 )
 
 func TestFaultKillWhileTheDatabaseIsDown(t *testing.T) {
@@ -67,7 +66,10 @@ func TestFaultWriteHeldPastTheAckDeadline(t *testing.T) {
 		lock := s.blockCommits()
 		s.publish("sales", sales(100)...)
 		s.awaitHandedOut("sales", 100)
-		time.Sleep(7 * time.Second)
+		s.eventually("the server sends every message again", func() bool { return s.consumer("sales").NumRedelivered == 100 })
+		if s.isPostgres() {
+			s.awaitLockTimeout()
+		}
 		s.must(lock.Rollback())
 		s.await("SELECT SUM(sales) FROM terminal_hours", "100")
 		gateway.stop()

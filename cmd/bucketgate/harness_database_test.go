@@ -59,6 +59,17 @@ func (s *site) begin(statement string) *sql.Tx {
 // lockWaiters counts the sessions of a PostgreSQL database that wait for a lock.
 const lockWaiters = "SELECT COUNT(*) FROM pg_stat_activity WHERE datname = current_database() AND wait_event_type = 'Lock'"
 
+// awaitLockTimeout waits until a transaction on PostgreSQL has waited for a lock, and has given up.
+func (s *site) awaitLockTimeout() {
+	s.t.Helper()
+	var began string
+	s.eventually("a transaction waits for a lock", func() bool {
+		began = s.query(strings.Replace(lockWaiters, "COUNT(*)", "xact_start::text", 1) + " LIMIT 1")
+		return began != ""
+	})
+	s.await(lockWaiters+" AND xact_start = '"+began+"'", "0")
+}
+
 // truth is how a query prints a condition that holds.
 func (s *site) truth() string { return s.query("SELECT 1 = 1") }
 

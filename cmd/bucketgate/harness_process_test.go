@@ -53,6 +53,7 @@ func (s *site) start(args ...string) *process {
 	for _, setting := range s.settings {
 		p.cmd.Env = append(p.cmd.Env, "BUCKETGATE_"+setting)
 	}
+	p.cmd.Env = append(p.cmd.Env, s.variables...)
 	s.must(p.cmd.Start())
 	go func() {
 		defer close(p.exited)

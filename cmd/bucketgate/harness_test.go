@@ -47,6 +47,7 @@ type site struct {
 	dir         string
 	databaseURL string
 	settings    []string
+	variables   []string // NAME=value, for the ${NAME} in a feed file
 	db          *sql.DB
 	js          jetstream.JetStream
 }

@@ -1,11 +1,12 @@
 package main
 
 import (
+	"database/sql"
 	"fmt"
 	"net/http"
 	"strconv"
+	"strings"
 	"testing"
-	"time"
 )
 
 func TestEachRoleDoesOnlyItsOwnWork(t *testing.T) {
@@ -54,6 +55,9 @@ func TestSeveralFeedsInOneProcess(t *testing.T) {
 
 func TestDeliverersCapsTheDeliveriesAtOnce(t *testing.T) {
 	t.Parallel()
+	const tablesWaitedFor = `SELECT DISTINCT relname FROM pg_locks JOIN pg_class ON pg_class.oid = relation
+		WHERE NOT granted AND relname IN ('a', 'b', 'c', 'fact_sales')
+		AND database = (SELECT oid FROM pg_database WHERE datname = current_database())`
 	for _, limit := range []int{1, 3} {
 		t.Run(strconv.Itoa(limit), func(t *testing.T) {
 			t.Parallel()
@@ -61,13 +65,26 @@ func TestDeliverersCapsTheDeliveriesAtOnce(t *testing.T) {
 			s.useEditedSales("deliver:\n", "deliver:\n  a: {kind: fact}\n  b: {kind: fact}\n  c: {kind: fact}\n")
 			s.set(fmt.Sprint("DELIVERERS=", limit), "BUCKET_SIZE=10")
 			s.gateway()
-			lock := s.begin("LOCK TABLE a, b, c, fact_sales")
+			locks := map[string]*sql.Tx{}
+			for _, table := range []string{"a", "b", "c", "fact_sales"} {
+				locks[table] = s.begin("LOCK TABLE " + table)
+			}
 			s.publish("sales", sales(10)...)
 
-			s.await("SELECT ("+lockWaiters+fmt.Sprint(") >= ", limit), "true")
-			time.Sleep(500 * time.Millisecond) // for a delivery that should not start
-			s.expect("SELECT ("+lockWaiters+fmt.Sprint(") <= ", limit), "true")
-			s.must(lock.Rollback())
+			// The deliveries finish one at a time. So one too many has the time of a whole delivery to show itself.
+			for len(locks) > 0 {
+				var waiting []string
+				s.eventually("every slot has a delivery that waits", func() bool {
+					waiting = strings.Fields(strings.ReplaceAll(s.query(tablesWaitedFor), ",", ""))
+					return len(waiting) >= min(limit, len(locks))
+				})
+				if len(waiting) > limit {
+					t.Fatalf("deliveries to %v run at once", waiting)
+				}
+				s.must(locks[waiting[0]].Rollback())
+				delete(locks, waiting[0])
+				s.await("SELECT COUNT(*) FROM "+waiting[0], "10")
+			}
 			s.await("SELECT status FROM ctrl_bucket", "deleted")
 			s.expectSalesOnce(10)
 		})

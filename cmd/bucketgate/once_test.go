@@ -3,6 +3,7 @@ package main
 import (
 	"math/rand/v2"
 	"strconv"
+	"syscall"
 	"testing"
 	"time"
 )
@@ -10,7 +11,7 @@ import (
 func TestNothingIsAcknowledgedBeforeTheCommit(t *testing.T) {
 	onEachDatabase(t, func(s *site) {
 		s.set("BUCKET_SIZE=100")
-		s.loadingGateway()
+		gateway := s.loadingGateway()
 		lock := s.blockCommits()
 
 		s.publish("sales", sales(100)...)
@@ -18,14 +19,19 @@ func TestNothingIsAcknowledgedBeforeTheCommit(t *testing.T) {
 		if s.isPostgres() {
 			s.await("SELECT ("+lockWaiters+") > 0", "true")
 		}
-		time.Sleep(500 * time.Millisecond) // for an acknowledgement that should not come
-		if c := s.consumer("sales"); c.NumAckPending+int(c.NumPending) != 100 || c.AckFloor.Stream != 0 {
-			s.t.Errorf("before the commit, %d messages are unacknowledged and the floor is %d; want 100 and 0", c.NumAckPending, c.AckFloor.Stream)
+		// The gateway tries to commit until it gives up. Once it has exited, no acknowledgement can still be on its way.
+		gateway.signal(syscall.SIGTERM)
+		s.eventually("the gateway exits", gateway.hasExited)
+		gateway.expectOutput("messages stay queued")
+		s.expectQueued(100)
+		if floor := s.consumer("sales").AckFloor.Stream; floor != 0 {
+			s.t.Errorf("before the commit, messages up to %d are acknowledged", floor)
 		}
 		s.expect("SELECT message_count FROM ctrl_feed", "0")
 
 		s.must(lock.Rollback())
-		s.await("SELECT DISTINCT status FROM ctrl_bucket WHERE status <> 'loading'", "deleted")
+		s.run("run", "--drain")
+		s.expect("SELECT DISTINCT status FROM ctrl_bucket WHERE status <> 'loading'", "deleted")
 		s.expectSalesOnce(100)
 	})
 }
