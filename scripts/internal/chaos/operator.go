@@ -17,7 +17,7 @@ func (s *site) command(ctx context.Context, args ...string) error {
 }
 
 func (s *site) commandOnce(ctx context.Context, args ...string) error {
-	ctx, cancel := context.WithTimeout(ctx, recoveryTime)
+	ctx, cancel := context.WithTimeout(ctx, commandTime)
 	defer cancel()
 	process, err := s.startCommand(ctx, args)
 	if err == nil {

@@ -16,6 +16,8 @@ const (
 	patience = 15 * time.Second
 	// recoveryTime is how long a server may take to work again, and a backlog may stand still.
 	recoveryTime = 3 * time.Minute
+	// commandTime is how long an operator's command may take. A replay waits for all that its feed has staged.
+	commandTime = 10 * time.Minute
 )
 
 // errMissed says that a fault left no sign of having struck. It is not counted, and is tried again.
