@@ -28,7 +28,7 @@ func (s *Store) missedAt(ctx context.Context, feed string) (at time.Time, err er
 }
 
 func (s FeedStatus) describeMiss() string {
-	return "the changes that the table had while its triggers were gone, as found at " + s.MissedAt.Format(time.RFC3339)
+	return "the changes of the table that were not captured, as found at " + s.MissedAt.Format(time.RFC3339)
 }
 
 func (a Alert) isLoss() bool { return a.Metric == "" && (a.Name == lostAlert || a.Name == MissedAlert) }

@@ -25,7 +25,7 @@ type FeedStatus struct {
 	Deliverers []DelivererStatus      `json:"deliverers"`
 	Gateways   []Gateway              `json:"gateways"`
 	Gaps       []Gap                  `json:"gaps"`
-	// MissedAt is when a captured table was found without its triggers, until that loss is accepted.
+	// MissedAt is when a captured table was found to have missed changes, until that loss is accepted.
 	MissedAt time.Time `json:"changes_missed_at,omitzero"`
 	// BehindSince is when the archive was found to have buckets that the warehouse lacks, until a replay has loaded them.
 	BehindSince time.Time `json:"behind_archive_since,omitzero"`

@@ -15,7 +15,7 @@ const (
 	RejectsAlert = "rejects"
 	BackupAlert  = "backup_failing"
 	UpkeepAlert  = "upkeep_failing"
-	// MissedAlert fires once a captured table has lost its triggers, until the loss is accepted.
+	// MissedAlert fires once a captured table has missed changes, until the loss is accepted.
 	MissedAlert   = "changes_missed"
 	lostAlert     = "messages_lost"
 	deliveryAlert = "delivery_failing"

@@ -29,7 +29,7 @@ func (f *Feed) diagnose(now time.Time) {
 		f.Problems = append(f.Problems, maybeLost.found("up to %s may never have reached a gateway", display.Count(dropped, "message")).because(gaps))
 	}
 	if !status.MissedAt.IsZero() && f.missed == "" {
-		found := maybeLost.found("the table was without its triggers at %s, and what changed until they were back is missing", status.MissedAt.Format(minuteLayout))
+		found := maybeLost.found("changes of the table may be missing, as found at %s", status.MissedAt.Format(minuteLayout))
 		found.Party = producer
 		f.Problems = append(f.Problems, found)
 	}
