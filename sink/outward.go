@@ -46,7 +46,8 @@ type outward struct {
 
 func newExport(_ dialect.Dialect, _ *schema.Feed, d *schema.Deliverer) target {
 	return &outward{name: d.Name, columns: d.Export.Columns, whatStays: func(parcel string) string {
-		return fmt.Sprintf("its file %s.%s stays in %s, and may have been read", parcel, d.Export.Format, d.Export.Path)
+		return fmt.Sprintf("its file %s.%s was not found in %s, and may have been read; "+
+			"unless a consumer has taken it, retract again in the gateway's working directory", parcel, d.Export.Format, d.Export.Path)
 	}}
 }
 
@@ -109,5 +110,8 @@ func (d *Deliverer) send(ctx context.Context, rows staged, count int64) (time.Du
 		}
 		return d.Outlet.Send(ctx, parcel)
 	})
+	if err == nil { // a retraction may have looked for the file before it was there
+		_, err = d.recall(ctx, rows.bucket)
+	}
 	return time.Since(started), err
 }

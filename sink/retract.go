@@ -21,14 +21,15 @@ type Undoing struct {
 
 // Retract takes a bucket out of every target that can undo it, in one transaction, and calls off the deliveries that
 // are still to come. Its messages stay in the ledger, and its receipts go on catching them. It may be repeated.
+// It also removes the bucket's files, from the exports whose Outlet is set.
 func (f *Feed) Retract(ctx context.Context, id int64) (undone []Undoing, err error) {
 	s := f.store
-	err = s.transact(ctx, dogged, func(tx *transaction) error {
+	var b Bucket
+	err = s.transact(ctx, dogged, func(tx *transaction) (err error) {
 		if err := f.lockBucket(ctx, tx, id); err != nil {
 			return err
 		}
-		b, err := logged(ctx, tx.sqlRunner, id)
-		if err != nil {
+		if b, err = logged(ctx, tx.sqlRunner, id); err != nil {
 			return err
 		}
 		if undone, err = f.takeBack(ctx, tx, b); err != nil {
@@ -42,6 +43,9 @@ func (f *Feed) Retract(ctx context.Context, id int64) (undone []Undoing, err err
 		}
 		return tx.markRetracted(ctx, id, s.Now())
 	})
+	if err == nil { // only now, since no rollback could bring a file back
+		undone, err = f.recallFiles(ctx, b, undone)
+	}
 	if err == nil {
 		err = f.dropNow(ctx, id)
 	}

@@ -104,7 +104,7 @@ func TestAReplayReplacesRowsAndFilesAndPublishesNothing(t *testing.T) {
 	s := sqliteSite(t)
 	s.set("FEEDS="+s.testdata("feeds/fanout.yaml"), "BUCKET_SIZE=10", "ARCHIVE_DIR=archive")
 	s.run("load", "fanout", s.write("sales.jsonl", strings.Join(sales(30), "\n")))
-	s.start("retract", "2").wait(0).expectOutput("stays in exports/accounting", "cannot be called back")
+	s.start("retract", "2").wait(0).expectOutput("is removed from exports/accounting", "cannot be called back")
 	s.expect("SELECT COUNT(*) FROM live_sales_hour", "20")
 	s.amend(s.testdata("feeds/fanout.yaml"), "terminal: text(16)", "terminal: {type: text(16), from: qty}")
 	s.run("replay", "2")

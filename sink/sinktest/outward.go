@@ -3,6 +3,7 @@ package sinktest
 import (
 	"context"
 	"errors"
+	"slices"
 	"strings"
 
 	"github.com/bucketgate/bucketgate/schema"
@@ -18,6 +19,7 @@ var outwardTests = tests{
 	"a crashed sender is relieved":      crashedSender,
 	"a tampered partition never leaves": tamperedParcel,
 	"a retraction names what has left":  retractedParcel,
+	"a retraction overtakes a file":     overtakenFile,
 
 	"a sender that lost its lease changes nothing": wokenSender,
 	"a sender that lost its lease stops":           relievedSender,
@@ -38,7 +40,7 @@ func (f outletFunc) Send(_ context.Context, parcel *sink.Parcel) error { return 
 
 // receiver is an outlet that notes what it is sent, from where the last try ended.
 type receiver struct {
-	parcels, rows []string
+	parcels, rows, recalled []string
 	// trouble is asked before each row.
 	trouble func(row string) error
 }
@@ -63,6 +65,11 @@ func (r *receiver) Send(_ context.Context, parcel *sink.Parcel) error {
 		parcel.Sent.Add(1)
 	}
 	return nil
+}
+
+func (r *receiver) Recall(name string) (found bool, err error) {
+	r.recalled = append(r.recalled, name)
+	return slices.Contains(r.parcels, name), nil
 }
 
 func rowText(columns []schema.Column, row schema.Row) string {
@@ -228,7 +235,32 @@ func retractedParcel(s *site) {
 	undone, err := g.feed.Retract(s.ctx, 1)
 	s.must(err)
 	s.mentions(undone[0].Stays, out.parcels[0], "MQ queue OUT", "cannot be called back")
-	s.mentions(undone[2].Stays, files.parcels[0]+".jsonl stays in books")
+	s.mentions(undone[2].Stays, files.parcels[0]+".jsonl, which is removed from books", "may have been read")
+	s.equal("recalled", files.recalled, files.parcels)
+	s.equal("messages recalled", out.recalled, []string{})
 	s.equal("passed over by a replay", []bool{undone[0].Kept, undone[2].Kept}, []bool{true, false})
 	g.verify()
+}
+
+// overtakenFile has a file appear only after a retraction has looked for it.
+func overtakenFile(s *site) {
+	const feed = salesColumns + "deliver: {files: {kind: export, path: books}}"
+	g, operator := s.start(feed), s.start(feed)
+	id := g.load(sales(1, 1)...).ID
+	files := new(receiver)
+	g.deliverer("files").Outlet = lateOutlet{files, func() { operator.retract(id) }}
+	s.equal("called off", g.deliverNext("files").Taken, true)
+	s.equal("files written", len(files.parcels), 1)
+	s.equal("recalled", files.recalled, files.parcels)
+}
+
+// lateOutlet lets something happen between reading a parcel's last row and returning.
+type lateOutlet struct {
+	*receiver
+	meanwhile func()
+}
+
+func (o lateOutlet) Send(ctx context.Context, parcel *sink.Parcel) error {
+	defer o.meanwhile()
+	return o.receiver.Send(ctx, parcel)
 }

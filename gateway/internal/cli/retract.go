@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/bucketgate/bucketgate/gateway/internal/archive"
+	"github.com/bucketgate/bucketgate/gateway/internal/deliverer/export"
 	"github.com/bucketgate/bucketgate/gateway/internal/display"
 	"github.com/bucketgate/bucketgate/sink"
 )
@@ -26,8 +27,9 @@ func (a *app) retractCommand() *cobra.Command {
 	return a.withJSON(&cobra.Command{
 		Use:   "retract BUCKET",
 		Short: "Take a bucket back out of the warehouse",
-		Long: `Take a bucket's rows out of facts and aggregates, in one transaction, and say what cannot be undone.
-Dimension members stay, and so do the bucket's rejects and its place in the ledger. Gateways may run meanwhile.
+		Long: `Take a bucket's rows out of facts and aggregates and its attributes out of dimensions, in one transaction,
+and say what cannot be undone. Dimension members stay, and so do the bucket's rejects and its place in the ledger.
+Its exported files are removed, so run it in the gateway's working directory. Gateways may run meanwhile.
 
 Only the archive can bring the bucket back. A warehouse that is archived needs its BUCKETGATE_ARCHIVE_DIR,
 so that a rebuild leaves the bucket out too.`,
@@ -58,6 +60,7 @@ func (a *app) retract(ctx context.Context, args []string) error {
 	if err != nil {
 		return err
 	}
+	export.Connect(feed)
 	result := retraction{Bucket: id, Feed: b.Feed, Again: !b.RetractedAt.IsZero(), Rejected: b.Rejected}
 	if result.Deliverers, result.Archived, err = a.retractAndMark(ctx, feed, b); err != nil {
 		return err

@@ -10,6 +10,7 @@ import (
 
 	"github.com/bucketgate/bucketgate/bucketer"
 	"github.com/bucketgate/bucketgate/gateway/internal/archive"
+	"github.com/bucketgate/bucketgate/gateway/internal/deliverer/export"
 	"github.com/bucketgate/bucketgate/gateway/internal/loader"
 	"github.com/bucketgate/bucketgate/gateway/internal/source"
 	"github.com/bucketgate/bucketgate/sink"
@@ -154,6 +155,7 @@ func (f *feedReplay) keepOut(ctx context.Context, b archived) (done outcome, err
 		err = b.MarkRetracted(true)
 	case b.logged.ID != 0 && b.logged.RetractedAt.IsZero():
 		done.retraction = &Retraction{Bucket: b.ID}
+		export.Connect(f.feed)
 		done.retraction.Deliverers, err = f.feed.Retract(ctx, b.ID)
 	}
 	return done, err

@@ -6,6 +6,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"os"
 	"path/filepath"
 	"slices"
 	"time"
@@ -22,6 +23,8 @@ const (
 	sweepInterval = time.Hour
 )
 
+var formats = []schema.ExportFormat{schema.ExportCSV, schema.ExportJSONL}
+
 // Folder is the outlet of an export.
 type Folder struct {
 	spec  *schema.Export
@@ -33,6 +36,15 @@ func New(spec *schema.Export) *Folder {
 	return &Folder{spec: spec, sweep: rate.Sometimes{Interval: sweepInterval}}
 }
 
+// Connect gives a feed's exports their folders, so that a retraction can remove its files.
+func Connect(feed *sink.Feed) {
+	for _, d := range feed.Deliverers() {
+		if d.Export != nil {
+			d.Outlet = New(d.Export)
+		}
+	}
+}
+
 // Check finds out whether files could be written, and leaves nothing behind.
 func (f *Folder) Check(context.Context) ([]string, error) { return nil, durable.Try(f.spec.Path) }
 
@@ -41,23 +53,36 @@ func (f *Folder) String() string { return fmt.Sprintf("%s files in %s", f.spec.F
 // Send writes the parcel's file, in place of any that an earlier try or delivery has left, in either format.
 func (f *Folder) Send(_ context.Context, parcel *sink.Parcel) error {
 	f.sweep.Do(func() { _ = durable.Sweep(f.spec.Path) }) // what it cannot remove is hidden, and in nobody's way
-	pathAs := func(format schema.ExportFormat) string {
-		return filepath.Join(f.spec.Path, parcel.Name+"."+string(format))
-	}
-	outdated := []schema.ExportFormat{schema.ExportCSV, schema.ExportJSONL}
+	outdated := slices.Clone(formats)
 	if parcel.Count > 0 {
-		path := pathAs(f.spec.Format)
+		path := f.path(parcel.Name, f.spec.Format)
 		if err := f.create(path, parcel); err != nil {
 			return fmt.Errorf("write %s: %w", path, err)
 		}
 		outdated = slices.DeleteFunc(outdated, func(format schema.ExportFormat) bool { return format == f.spec.Format })
 	}
-	for _, format := range outdated {
-		if err := durable.Remove(pathAs(format)); err != nil {
-			return err
+	_, err := f.remove(parcel.Name, outdated)
+	return err
+}
+
+// Recall removes a parcel's file, in either format.
+func (f *Folder) Recall(parcel string) (found bool, err error) { return f.remove(parcel, formats) }
+
+func (f *Folder) remove(parcel string, formats []schema.ExportFormat) (found bool, err error) {
+	for _, format := range formats {
+		path := f.path(parcel, format)
+		if _, err := os.Lstat(path); err == nil {
+			found = true
+		}
+		if err := durable.Remove(path); err != nil {
+			return false, err
 		}
 	}
-	return nil
+	return found, nil
+}
+
+func (f *Folder) path(parcel string, format schema.ExportFormat) string {
+	return filepath.Join(f.spec.Path, parcel+"."+string(format))
 }
 
 func (f *Folder) create(path string, parcel *sink.Parcel) error {
