@@ -1,21 +1,24 @@
-// Package cli is the command line, a file for each command. Results go to standard output, and all else to
-// standard error.
+// Package cli is the root of the command line: its help, its version and its exit statuses. The commands are in a
+// package for each section of the help, with a file for each command.
 package cli
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"strings"
 
 	"github.com/spf13/cobra"
-	"go.uber.org/zap"
 
-	"github.com/bucketgate/bucketgate/gateway/internal/config"
-	"github.com/bucketgate/bucketgate/gateway/internal/source"
+	"github.com/bucketgate/bucketgate/gateway/internal/cli/app"
+	"github.com/bucketgate/bucketgate/gateway/internal/cli/console"
+	"github.com/bucketgate/bucketgate/gateway/internal/cli/control"
+	"github.com/bucketgate/bucketgate/gateway/internal/cli/move"
+	"github.com/bucketgate/bucketgate/gateway/internal/cli/repair"
+	"github.com/bucketgate/bucketgate/gateway/internal/cli/setup"
+	"github.com/bucketgate/bucketgate/gateway/internal/cli/usage"
+	"github.com/bucketgate/bucketgate/gateway/internal/cli/watch"
 	"github.com/bucketgate/bucketgate/gateway/mq"
-	"github.com/bucketgate/bucketgate/schema"
 	"github.com/bucketgate/bucketgate/sink"
 )
 
@@ -33,17 +36,9 @@ type Program struct {
 	Stdout, Stderr io.Writer
 }
 
-// app is one run of a command.
-type app struct {
-	Program
-	settings *config.Settings
-	log      *zap.Logger
-	json     bool
-}
-
 // Run runs the command that args name, and returns the exit status. Cancelling ctx asks it to stop.
 func (p Program) Run(ctx context.Context, args []string) int {
-	root := (&app{Program: p}).root()
+	root := p.root()
 	root.SetArgs(args)
 	understood := false
 	root.PersistentPreRun = func(*cobra.Command, []string) { understood = true }
@@ -51,26 +46,28 @@ func (p Program) Run(ctx context.Context, args []string) int {
 	if err == nil {
 		return 0
 	}
-	fmt.Fprintln(p.Stderr, "bucketgate:", escapeLines(strings.TrimSpace(err.Error())))
+	fmt.Fprintln(p.Stderr, "bucketgate:", console.EscapeLines(strings.TrimSpace(err.Error())))
 	if !understood {
 		if !cmd.HasSubCommands() {
 			fmt.Fprintln(p.Stderr, "Usage:", cmd.UseLine())
 		}
 		fmt.Fprintf(p.Stderr, "See `%s --help`.\n", cmd.CommandPath())
 	}
-	if !understood || isMistake(err) {
+	if !understood || usage.IsMistake(err) {
 		return exitMistake
 	}
 	return ExitFailure
 }
 
-func (a *app) root() *cobra.Command {
-	root := group("bucketgate", "Move messages from a queue into a SQL warehouse, exactly once", a.versionCommand())
-	addSection(root, "Set up a feed", a.demoCommand(), a.initCommand(), a.previewCommand(), a.checkCommand(), a.schemaCommand(), a.captureCommand())
-	addSection(root, "Move data", a.runCommand(), a.publishCommand(), a.loadCommand())
-	addSection(root, "Watch", a.statusCommand(), a.bucketsCommand(), a.forecastCommand(), a.verifyCommand())
-	addSection(root, "Control", a.pauseCommand(), a.resumeCommand(), a.setCommand(), a.cleanCommand())
-	addSection(root, "Mend and recover", a.rejectsCommand(), a.claimCommand(), a.acceptLossCommand(), a.retractCommand(), a.replayCommand(), a.archiveCommand(), a.backupCommand(), a.restoreCommand())
+func (p Program) root() *cobra.Command {
+	streams := &console.Console{Stdin: p.Stdin, Stdout: p.Stdout, Stderr: p.Stderr}
+	a := &app.App{Console: streams, Databases: p.Databases, MQ: p.MQ}
+	root := usage.Group("bucketgate", "Move messages from a queue into a SQL warehouse, exactly once", versionCommand(a))
+	addSection(root, "Set up a feed", setup.Commands(a)...)
+	addSection(root, "Move data", move.Commands(a)...)
+	addSection(root, "Watch", watch.Commands(a)...)
+	addSection(root, "Control", control.Commands(a)...)
+	addSection(root, "Mend and recover", repair.Commands(a)...)
 	root.Long = `Bucketgate moves messages from a queue (NATS JetStream, IBM MQ), files or an application's tables
 into a SQL warehouse (PostgreSQL, SQLite, Db2), exactly once.
 
@@ -86,40 +83,8 @@ Exit status: 0 success, 1 failure, 2 wrong usage or configuration.`
 	root.Version = readBuild().Version
 	root.SilenceErrors, root.SilenceUsage = true, true
 	root.SetFlagErrorFunc(explainFlag)
-	root.SetOut(a.Stdout)
-	root.SetErr(a.Stderr)
+	root.SetOut(a.Console.Stdout)
+	root.SetErr(a.Console.Stderr)
 	addHelpAndCompletion(root)
 	return root
-}
-
-// configured makes a command's action of one that needs the settings.
-func (a *app) configured(action func(ctx context.Context, args []string) error) func(*cobra.Command, []string) error {
-	return func(cmd *cobra.Command, args []string) (err error) {
-		if a.settings, err = config.Load(); err != nil {
-			return mistakeError{err}
-		}
-		a.log = a.settings.Logger(a.Stderr)
-		a.Databases = sink.WithConnections(a.Databases, a.settings.DatabaseConnections)
-		for _, warning := range a.settings.Warnings {
-			a.log.Warn(warning)
-		}
-		return action(cmd.Context(), args)
-	}
-}
-
-// mistakeError is wrong usage or configuration that the command line itself finds.
-type mistakeError struct{ error }
-
-func (e mistakeError) Unwrap() error { return e.error }
-
-func mistakef(format string, args ...any) error { return mistakeError{fmt.Errorf(format, args...)} }
-
-func isMistake(err error) bool {
-	return is[mistakeError](err) || is[schema.Problems](err) ||
-		is[*sink.SetupError](err) || is[*sink.RefusalError](err) || is[*source.SetupError](err)
-}
-
-func is[E error](err error) bool {
-	_, found := errors.AsType[E](err)
-	return found
 }

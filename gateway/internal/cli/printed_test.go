@@ -32,10 +32,10 @@ var (
 	placeholder = regexp.MustCompile(`^([A-Z]+(\.\.\.)?|<.*>|\.\.\.|…)$`)
 )
 
-// Texts are found in the source, so that a new one is held too.
+// Texts are found in the source, so that a new one is checked too.
 func TestEveryCommandThatIsPrintedRunsAsPrinted(t *testing.T) {
 	var names []string
-	for _, cmd := range new(app).root().Commands() {
+	for _, cmd := range (Program{}).root().Commands() {
 		names = append(names, cmd.Name())
 	}
 	bare := regexp.MustCompile(`[a-z,;:] bucketgate (` + strings.Join(names, "|") + `)\b`)
@@ -64,7 +64,7 @@ func TestEveryCommandThatIsPrintedRunsAsPrinted(t *testing.T) {
 
 func TestEveryExampleInTheHelpIsUnderstood(t *testing.T) {
 	example := regexp.MustCompile(`\bbucketgate ([^|>#\n]+)`)
-	for commands := []*cobra.Command{new(app).root()}; len(commands) > 0; commands = append(commands[1:], commands[0].Commands()...) {
+	for commands := []*cobra.Command{Program{}.root()}; len(commands) > 0; commands = append(commands[1:], commands[0].Commands()...) {
 		for _, match := range example.FindAllStringSubmatch(commands[0].Example, -1) {
 			if err := understood(shellWords.FindAllString(match[1], -1)); err != nil {
 				t.Errorf("%s: %v", match[0], err)
@@ -82,7 +82,7 @@ func noPlaceholder(words []string) error {
 
 // understood does all that Run does before a command's action.
 func understood(args []string) error {
-	cmd, rest, err := new(app).root().Find(args)
+	cmd, rest, err := Program{}.root().Find(args)
 	if err != nil {
 		return err
 	}

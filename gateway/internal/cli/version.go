@@ -7,6 +7,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/bucketgate/bucketgate/gateway/internal/cli/app"
+	"github.com/bucketgate/bucketgate/gateway/internal/cli/console"
+	"github.com/bucketgate/bucketgate/gateway/internal/cli/usage"
 	"github.com/bucketgate/bucketgate/sink"
 )
 
@@ -28,17 +31,17 @@ func readBuild() build {
 	return build{cmp.Or(version, recorded, "(devel)"), runtime.Version(), runtime.GOOS + "/" + runtime.GOARCH, sink.FormatVersion}
 }
 
-func (a *app) versionCommand() *cobra.Command {
-	return a.withJSON(&cobra.Command{
+func versionCommand(a *app.App) *cobra.Command {
+	return a.Console.WithJSON(&cobra.Command{
 		Use:     "version",
 		Short:   "Print the version",
 		Long:    "Print the program's version, and the format of the control tables that it reads and writes.",
 		Example: "  bucketgate version --json",
-		Args:    argsAsInUse,
+		Args:    usage.Args,
 		RunE: func(*cobra.Command, []string) error {
 			b := readBuild()
-			return a.report(b, func(t *table) {
-				t.linef("bucketgate %s (%s, %s, table format %d)", b.Version, b.Go, b.Platform, b.TableFormat)
+			return a.Console.Report(b, func(t *console.Table) {
+				t.Linef("bucketgate %s (%s, %s, table format %d)", b.Version, b.Go, b.Platform, b.TableFormat)
 			})
 		},
 	})

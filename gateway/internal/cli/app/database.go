@@ -1,0 +1,98 @@
+package app
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/bucketgate/bucketgate/gateway/internal/cli/usage"
+	"github.com/bucketgate/bucketgate/sink"
+)
+
+// OpenStore connects to nothing yet.
+func (a *App) OpenStore(access sink.Access) (*sink.Store, error) {
+	store, err := a.newStore(access)
+	if err == nil {
+		a.opened = append(a.opened, store)
+	}
+	return store, err
+}
+
+// newStore is OpenStore for a caller that closes the store itself.
+func (a *App) newStore(access sink.Access) (*sink.Store, error) {
+	store, err := sink.Open(a.Databases, a.Settings.DatabaseURL.Reveal(), access)
+	return store, a.DatabaseError(err)
+}
+
+// PrepareStore opens the database for writing, and creates the control tables that are missing.
+func (a *App) PrepareStore(ctx context.Context) (*sink.Store, error) {
+	store, err := a.OpenStore(sink.ReadWrite)
+	if err != nil {
+		return nil, err
+	}
+	return store, a.DatabaseError(store.Prepare(ctx))
+}
+
+// OpenWarehouse opens a database that a gateway has run on. It checks that read-only, since asking to write would
+// create a SQLite file.
+func (a *App) OpenWarehouse(ctx context.Context, access sink.Access) (*sink.Store, error) {
+	store, err := a.newStore(sink.ReadOnly)
+	if err != nil {
+		return nil, err
+	}
+	if err := a.CheckTables(ctx, store); err != nil {
+		return nil, errors.Join(a.DatabaseError(err), store.Close())
+	}
+	if access == sink.ReadOnly {
+		a.opened = append(a.opened, store)
+		return store, nil
+	}
+	if err := store.Close(); err != nil {
+		return nil, err
+	}
+	store, err = a.OpenStore(access)
+	if err != nil {
+		return nil, err
+	}
+	return store, a.DatabaseError(store.Ping(ctx)) // sets its clock
+}
+
+// CheckTables is Store.Check, except that it upgrades the tables of an earlier release.
+func (a *App) CheckTables(ctx context.Context, store *sink.Store) error {
+	if err := store.Check(ctx); !errors.Is(err, sink.ErrOldFormat) {
+		return err
+	}
+	writable, err := a.newStore(sink.ReadWrite)
+	if err != nil {
+		return err
+	}
+	return errors.Join(writable.UpgradeIfIdle(ctx), writable.Close())
+}
+
+// OpenFeeds opens the warehouse, and finds the feeds that args name as FeedNames does.
+func (a *App) OpenFeeds(ctx context.Context, access sink.Access, args []string) (*sink.Store, []string, error) {
+	store, err := a.OpenWarehouse(ctx, access)
+	if err != nil {
+		return nil, nil, err
+	}
+	names, err := a.FeedNames(ctx, store, args)
+	return store, names, err
+}
+
+// OpenFeed is OpenFeeds for a command that takes one feed.
+func (a *App) OpenFeed(ctx context.Context, access sink.Access, arg string) (*sink.Store, string, error) {
+	store, names, err := a.OpenFeeds(ctx, access, []string{arg})
+	if err != nil {
+		return nil, "", err
+	}
+	name, err := onlyFeed(arg, names)
+	return store, name, err
+}
+
+// DatabaseError names the setting that an error of the connection leads back to.
+func (a *App) DatabaseError(err error) error {
+	if err == nil || usage.Is[*sink.RefusalError](err) {
+		return err
+	}
+	return fmt.Errorf("BUCKETGATE_DATABASE_URL (%s): %w", a.Settings.DatabaseURL, err)
+}

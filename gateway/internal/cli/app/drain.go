@@ -1,0 +1,49 @@
+package app
+
+import (
+	"context"
+	"errors"
+
+	"go.uber.org/zap"
+
+	"github.com/bucketgate/bucketgate/bucketer"
+	"github.com/bucketgate/bucketgate/gateway/internal/cli/usage"
+	"github.com/bucketgate/bucketgate/gateway/internal/config"
+	"github.com/bucketgate/bucketgate/gateway/internal/queues"
+	"github.com/bucketgate/bucketgate/gateway/internal/service"
+	"github.com/bucketgate/bucketgate/gateway/internal/source"
+	"github.com/bucketgate/bucketgate/schema"
+	"github.com/bucketgate/bucketgate/sink"
+)
+
+// LoadingFeed reads the feed of a command that loads. On a terminal, its summary takes the place of the log.
+func (a *App) LoadingFeed(arg string) (*schema.Feed, error) {
+	if !a.Settings.Roles.Has(config.Loader) {
+		return nil, usage.Mistakef("this command loads, but BUCKETGATE_ROLES is %s", a.Settings.Roles)
+	}
+	if a.Console.OnTerminal() && !a.Settings.IsSet("LOG_LEVEL") {
+		a.Log = a.Log.WithOptions(zap.IncreaseLevel(zap.WarnLevel))
+	}
+	return a.ReadFeed(arg)
+}
+
+// Drain runs a feed on a source other than its own, until that is empty, and counts what it takes.
+func (a *App) Drain(ctx context.Context, store *sink.Store, feed *schema.Feed, from source.Source) (taken bucketer.Tally, err error) {
+	q := a.newQueues(queues.Send)
+	defer q.Close() // a replay drains many times, and each takes the embedded queue's folder
+	if err := q.ExpectDestinations(ctx, []*schema.Feed{feed}); err != nil {
+		return taken, err
+	}
+	a.Settings.LimitMemory([]*schema.Feed{feed}, a.Log)
+	err = service.New(service.Config{
+		Settings: a.Settings, Feeds: []*schema.Feed{feed}, Store: store, Sources: map[string]source.Source{feed.Name: from},
+		Queues: q, Log: a.Log, Drain: true, Committed: taken.Add,
+	}).Run(ctx)
+	switch {
+	case usage.Is[*sink.SetupError](err):
+		err = a.DatabaseError(err)
+	case err == nil && ctx.Err() != nil:
+		err = errors.New("interrupted; the same command goes on from here")
+	}
+	return taken, err
+}

@@ -1,0 +1,145 @@
+package app
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/bucketgate/bucketgate/gateway/internal/cli/usage"
+	"github.com/bucketgate/bucketgate/schema"
+	"github.com/bucketgate/bucketgate/sink"
+)
+
+// IsPath tells a feed file from a feed's name, which holds none of these.
+func IsPath(arg string) bool { return strings.ContainsAny(arg, `./\`) }
+
+// HasFeedFiles reports whether BUCKETGATE_FEEDS is set, or its default exists.
+func (a *App) HasFeedFiles() bool {
+	_, err := os.Stat(a.Settings.Feeds)
+	return a.Settings.IsSet("FEEDS") || !errors.Is(err, fs.ErrNotExist)
+}
+
+// ConfiguredFeeds reads BUCKETGATE_FEEDS.
+func (a *App) ConfiguredFeeds() ([]*schema.Feed, error) {
+	if _, err := os.Stat(a.Settings.Feeds); errors.Is(err, fs.ErrNotExist) {
+		return nil, usage.Mistakef("no feeds: %q does not exist; put feed files in a folder of that name, or set BUCKETGATE_FEEDS "+
+			"(`bucketgate init --help` says how to write one from a sample)", a.Settings.Feeds)
+	}
+	return schema.Load(a.Settings.Feeds)
+}
+
+// ReadFeeds reads the files of the feeds that args name, or of all that are configured.
+func (a *App) ReadFeeds(args []string) ([]*schema.Feed, error) {
+	if len(args) == 0 {
+		return a.ConfiguredFeeds()
+	}
+	var feeds []*schema.Feed
+	for _, arg := range args {
+		found, err := a.feedsOf(arg)
+		if err != nil {
+			return nil, err
+		}
+		for _, feed := range found {
+			if !slices.Contains(NamesOf(feeds), feed.Name) {
+				feeds = append(feeds, feed)
+			}
+		}
+	}
+	return feeds, nil
+}
+
+// ReadFeed is ReadFeeds for a command that takes one.
+func (a *App) ReadFeed(arg string) (*schema.Feed, error) {
+	feeds, err := a.feedsOf(arg)
+	if err != nil {
+		return nil, err
+	}
+	return onlyFeed(arg, feeds)
+}
+
+func (a *App) feedsOf(arg string) ([]*schema.Feed, error) {
+	if IsPath(arg) {
+		feeds, err := schema.Load(arg)
+		if err != nil && !slices.Contains([]string{"", ".", ".yaml", ".yml"}, filepath.Ext(arg)) { // as in `load sales.csv sales`
+			err = fmt.Errorf("%w\n%s stands where FEED belongs: a feed's name, or the path of a feed file", err, arg)
+		}
+		return feeds, err
+	}
+	all, err := a.ConfiguredFeeds()
+	if err != nil {
+		return nil, err
+	}
+	i := slices.Index(NamesOf(all), arg)
+	if i < 0 {
+		return nil, unknownFeed(arg, a.Settings.Feeds, NamesOf(all))
+	}
+	return all[i : i+1], nil
+}
+
+// FeedNames is for commands that need only the database. A name needs no file, and where there are no feed
+// files, no args mean every feed in the database.
+func (a *App) FeedNames(ctx context.Context, store *sink.Store, args []string) ([]string, error) {
+	stored, err := store.Feeds(ctx)
+	if err != nil || len(args) == 0 && !a.HasFeedFiles() {
+		return stored, err
+	}
+	if len(args) == 0 {
+		feeds, err := a.ConfiguredFeeds()
+		return NamesOf(feeds), err
+	}
+	var names []string
+	for _, arg := range args {
+		found, err := a.feedNamesOf(arg, stored)
+		if err != nil {
+			return nil, err
+		}
+		for _, name := range found {
+			if !slices.Contains(names, name) {
+				names = append(names, name)
+			}
+		}
+	}
+	return names, nil
+}
+
+func (a *App) feedNamesOf(arg string, stored []string) ([]string, error) {
+	if slices.Contains(stored, arg) {
+		return []string{arg}, nil
+	}
+	feeds, err := a.feedsOf(arg)
+	if !IsPath(arg) && usage.Is[usage.MistakeError](err) {
+		return nil, unknownFeed(arg, "the database", stored)
+	}
+	return NamesOf(feeds), err
+}
+
+func onlyFeed[T any](arg string, feeds []T) (feed T, err error) {
+	if len(feeds) != 1 {
+		return feed, usage.Mistakef("%s holds %d feeds; name one", arg, len(feeds))
+	}
+	return feeds[0], nil
+}
+
+func unknownFeed(name, place string, known []string) error {
+	hint := "it has none"
+	if nearest, ok := schema.Nearest(name, known); ok {
+		hint = fmt.Sprintf("did you mean %s?", nearest)
+	} else if len(known) > 0 {
+		hint = "it has " + strings.Join(known, ", ")
+	}
+	return usage.Mistakef("no feed is named %q in %s; %s", name, place, hint)
+}
+
+// NamesOf returns the feeds' names.
+func NamesOf(feeds []*schema.Feed) []string {
+	names := make([]string, len(feeds))
+	for i, feed := range feeds {
+		names[i] = feed.Name
+	}
+	return names
+}

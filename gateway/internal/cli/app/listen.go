@@ -1,0 +1,20 @@
+package app
+
+import (
+	"context"
+	"net"
+)
+
+// Listen opens a TCP port.
+func Listen(ctx context.Context, addr string) (net.Listener, error) {
+	return new(net.ListenConfig).Listen(ctx, "tcp", addr)
+}
+
+// TryListening opens a TCP port and closes it.
+func TryListening(ctx context.Context, addr string) error {
+	listener, err := Listen(ctx, addr)
+	if err != nil {
+		return err
+	}
+	return listener.Close()
+}

@@ -1,0 +1,122 @@
+// Package console is a command's streams. Results go to standard output, as text or JSON, and all else to standard
+// error. It escapes whatever may have come from a message, and opens only the files that a user names.
+package console
+
+import (
+	"encoding/json"
+	"fmt"
+	"io"
+	"strings"
+	"text/tabwriter"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/bucketgate/bucketgate/bucketer"
+	"github.com/bucketgate/bucketgate/gateway/internal/display"
+)
+
+// Console is the streams of one run of a command.
+type Console struct {
+	Stdin          io.Reader
+	Stdout, Stderr io.Writer
+	JSON           bool // --json was given
+}
+
+// WithJSON gives a command that reports its --json.
+func (c *Console) WithJSON(cmd *cobra.Command) *cobra.Command {
+	cmd.Flags().BoolVar(&c.JSON, "json", false, "print JSON")
+	return cmd
+}
+
+// Report prints a result: as JSON if that was asked for, and otherwise through text.
+func (c *Console) Report(result any, text func(*Table)) error {
+	if !c.JSON {
+		t := NewTable(c.Stdout)
+		text(t)
+		return t.Flush()
+	}
+	encoded, err := EncodeJSON(result, "")
+	if err == nil {
+		_, err = fmt.Fprintln(c.Stdout, encoded)
+	}
+	return err
+}
+
+// EncodeJSON indents a value, each line but the first behind prefix.
+func EncodeJSON(value any, prefix string) (string, error) {
+	var text strings.Builder
+	encoder := json.NewEncoder(&text)
+	encoder.SetEscapeHTML(false)
+	encoder.SetIndent(prefix, "  ")
+	err := encoder.Encode(value)
+	return EscapeLines(strings.TrimSpace(text.String())), err
+}
+
+// Notef tells the user something that is no result.
+func (c *Console) Notef(format string, args ...any) {
+	fmt.Fprintln(c.Stderr, display.Escape(fmt.Sprintf(format, args...)))
+}
+
+// Table prints rows in aligned columns. Every cell is escaped, since it may hold what a message held.
+type Table struct{ *tabwriter.Writer }
+
+// NewTable returns a table that writes to w when it is flushed.
+func NewTable(w io.Writer) *Table { return &Table{tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)} }
+
+// Row adds a line of cells.
+func (t *Table) Row(cells ...string) {
+	for i, cell := range cells {
+		cells[i] = display.Escape(cell)
+	}
+	fmt.Fprintln(t, strings.Join(cells, "\t"))
+}
+
+// Linef adds a line of one cell.
+func (t *Table) Linef(format string, args ...any) { t.Row(fmt.Sprintf(format, args...)) }
+
+// EscapeLines is display.Escape for a text that may have several lines.
+func EscapeLines(text string) string {
+	lines := strings.Split(strings.ReplaceAll(text, "\n\t", "\n  "), "\n")
+	for i, line := range lines {
+		lines[i] = display.Escape(line)
+	}
+	return strings.Join(lines, "\n")
+}
+
+// Timestamp formats a time in UTC, and the zero time as a dash.
+func Timestamp(t time.Time) string {
+	if t.IsZero() {
+		return "-"
+	}
+	return t.UTC().Format(time.RFC3339)
+}
+
+// Balance formats the ledger's equation, less the rarer terms where they are zero.
+func Balance(t bucketer.Tally) string {
+	sign := "="
+	if !t.Balances() {
+		sign = "!="
+	}
+	text := fmt.Sprintf("%s %s %s loaded + %s rejected", display.Count(t.Messages, "message"), sign, display.Number(t.Loaded), display.Number(t.Rejected))
+	for _, term := range []struct {
+		n    int64
+		name string
+	}{{t.Filtered, "filtered"}, {t.Repeated, "repeated"}, {t.Shed, "shed"}} {
+		if term.n != 0 {
+			text += " + " + display.Number(term.n) + " " + term.name
+		}
+	}
+	text += "; " + display.Count(t.Rows, "row")
+	if t.Redelivered > 0 {
+		text += "; " + display.Count(t.Redelivered, "resend") + " skipped"
+	}
+	return text
+}
+
+// NoteLimit says so if --limit may have cut a list short.
+func (c *Console) NoteLimit(shown, limit int) {
+	if limit > 0 && shown == limit {
+		c.Notef("These are the newest %d; --limit 0 shows all.", limit)
+	}
+}

@@ -1,0 +1,117 @@
+package control
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/bucketgate/bucketgate/gateway/internal/backup"
+	"github.com/bucketgate/bucketgate/gateway/internal/cli/app"
+	"github.com/bucketgate/bucketgate/gateway/internal/cli/console"
+	"github.com/bucketgate/bucketgate/gateway/internal/display"
+	"github.com/bucketgate/bucketgate/gateway/internal/loop"
+	"github.com/bucketgate/bucketgate/gateway/internal/upkeep"
+	"github.com/bucketgate/bucketgate/sink"
+)
+
+type cleaned struct {
+	Feed              string   `json:"feed"`
+	Dropped           []int64  `json:"dropped_buckets"`
+	DroppedPartitions []string `json:"dropped_partitions"` // of facts
+	Staged            int64    `json:"staged_buckets"`     // delivered, and not dropped
+	Problems          []string `json:"problems"`           // why those that are due cannot be
+}
+
+func cleanCommand(a *app.App) *cobra.Command {
+	return a.Console.WithJSON(&cobra.Command{
+		Use:   "clean [FEED...]",
+		Short: "Drop delivered buckets from staging now",
+		Long: `Do now what a gateway's cleaner does on its interval: drop the partitions of the buckets that every
+deliverer has, once BUCKETGATE_RETAIN is over, and look after the partitions of facts. It exits 1 if
+something that is due cannot be dropped.`,
+		Example: `  bucketgate clean
+  BUCKETGATE_RETAIN=24h bucketgate clean sales`,
+		RunE: a.Action(clean),
+	})
+}
+
+func clean(ctx context.Context, a *app.App, args []string) error {
+	if len(args) == 0 {
+		// Never every feed in the database: others' gateways may retain theirs for longer.
+		feeds, err := a.ConfiguredFeeds()
+		if err != nil {
+			return err
+		}
+		args = app.NamesOf(feeds)
+	}
+	store, names, err := a.OpenFeeds(ctx, sink.ReadWrite, args)
+	if err != nil {
+		return err
+	}
+	var failure error
+	results := make([]cleaned, len(names))
+	for i, name := range names {
+		results[i] = cleaned{Feed: name, Dropped: []int64{}, DroppedPartitions: []string{}, Problems: []string{}}
+		failure = errors.Join(failure, cleanFeed(ctx, a, store, &results[i]))
+	}
+	return errors.Join(failure, a.Console.Report(results, func(t *console.Table) {
+		for _, r := range results {
+			t.Linef("%s: dropped %s, kept %s", r.Feed, display.Count(len(r.Dropped), "bucket"), display.Number(r.Staged))
+			for _, partition := range r.DroppedPartitions {
+				t.Linef("  dropped %s, which was past its age", partition)
+			}
+			for _, reason := range r.Problems {
+				t.Linef("  %s", reason)
+			}
+		}
+	}))
+}
+
+// detachDelay is the pause between looks at partitions that the database is still detaching.
+const detachDelay = 250 * time.Millisecond
+
+func cleanFeed(ctx context.Context, a *app.App, store *sink.Store, result *cleaned) error {
+	feed, err := store.Feed(ctx, result.Feed)
+	if err != nil {
+		return err
+	}
+	pass := sink.Cleaning{More: true}
+	for pass.More {
+		pass, err = feed.Clean(ctx, time.Duration(a.Settings.Retain))
+		if result.Dropped = append(result.Dropped, pass.Dropped...); err != nil {
+			return err
+		}
+		if pass.More && len(pass.Dropped) == 0 {
+			loop.Sleep(ctx, detachDelay)
+		}
+	}
+	status, err := store.Status(ctx, feed.Name)
+	result.Staged = status.Buckets[sink.Delivered]
+	for _, b := range status.Kept {
+		result.Problems = append(result.Problems, b.Problem)
+	}
+	switch {
+	case pass.Blocked:
+		return fmt.Errorf("somebody's query locks the staging table of feed %s; try again when it has ended", feed.Name)
+	case len(result.Problems) > 0:
+		return fmt.Errorf("feed %s: %s cannot be dropped", feed.Name, display.Count(len(result.Problems), "bucket"))
+	}
+	return errors.Join(err, cleanFacts(ctx, a, feed, result))
+}
+
+// cleanFacts is the part of clean that looks after the partitions of facts.
+func cleanFacts(ctx context.Context, a *app.App, feed *sink.Feed, result *cleaned) error {
+	done, err := upkeep.Maintain(ctx, feed, 0, backup.Folder(a.Settings.BackupDir).Proof(feed))
+	result.DroppedPartitions = append(result.DroppedPartitions, done.Dropped...)
+	for _, problem := range done.Problems {
+		err = errors.Join(err, errors.New(problem))
+	}
+	if len(done.Blocked) > 0 {
+		err = errors.Join(err, fmt.Errorf("a query or a gateway locks %s; try again when it has ended", strings.Join(done.Blocked, ", ")))
+	}
+	return err
+}

@@ -1,0 +1,19 @@
+// Package control has the commands that steer running gateways through the database: pause, resume, set and clean.
+// Each reaches the database and the queues through app.
+package control
+
+import (
+	"github.com/spf13/cobra"
+
+	"github.com/bucketgate/bucketgate/gateway/internal/cli/app"
+)
+
+// Commands returns this section of the command line.
+func Commands(a *app.App) []*cobra.Command {
+	return []*cobra.Command{
+		pauseCommand(a),
+		resumeCommand(a),
+		setCommand(a),
+		cleanCommand(a),
+	}
+}

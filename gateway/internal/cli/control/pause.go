@@ -1,0 +1,80 @@
+package control
+
+import (
+	"context"
+	"errors"
+
+	"github.com/spf13/cobra"
+
+	"github.com/bucketgate/bucketgate/gateway/internal/cli/app"
+	"github.com/bucketgate/bucketgate/gateway/internal/cli/console"
+	"github.com/bucketgate/bucketgate/gateway/internal/cli/usage"
+	"github.com/bucketgate/bucketgate/sink"
+)
+
+func pauseCommand(a *app.App) *cobra.Command {
+	return withPauseAction(a, (*sink.Store).Pause, "is paused in every gateway", "was paused already", &cobra.Command{
+		Use:   "pause FEED [DELIVERER]",
+		Short: "Pause a feed's intake, or one deliverer, in every gateway",
+		Long: `Pause a feed's intake: open buckets are committed and delivered, and the rest stays in the queue.
+Or pause one deliverer: a delivery under way finishes, and later buckets stay staged for it.
+
+The pause is stored in the database, with who made it, when and why. Running gateways take it up
+within seconds, later ones start with it, and it lasts until it is resumed.`,
+		Example: `  bucketgate pause sales --reason "the tills send test data"
+  bucketgate pause sales fact_sales --reason "adding an index"`,
+	})
+}
+
+func resumeCommand(a *app.App) *cobra.Command {
+	return withPauseAction(a, (*sink.Store).Resume, "is resumed in every gateway", "was not paused", &cobra.Command{
+		Use:   "resume FEED [DELIVERER]",
+		Short: "Resume a feed's intake, or one deliverer",
+		Long: `Resume a feed's intake, after a pause or after the brake on rejects has stopped it. Or resume one deliverer.
+Each is resumed by itself, and what still holds the feed back is listed.`,
+		Example: `  bucketgate resume sales
+  bucketgate resume sales fact_sales --reason "the index is built"`,
+	})
+}
+
+// pauseFunc is Store.Pause or Store.Resume.
+type pauseFunc func(s *sink.Store, ctx context.Context, feed, deliverer string, author sink.Author) (changed bool, err error)
+
+func withPauseAction(a *app.App, use pauseFunc, done, needless string, cmd *cobra.Command) *cobra.Command {
+	author := usage.AddReason(cmd)
+	cmd.Args = usage.Args
+	cmd.RunE = a.Action(func(ctx context.Context, a *app.App, args []string) error {
+		store, feed, err := a.OpenFeed(ctx, sink.ReadWrite, args[0])
+		if err != nil {
+			return err
+		}
+		subject, deliverer := "intake", ""
+		if len(args) > 1 {
+			subject, deliverer = "deliverer "+args[1], args[1]
+			if deliverer == "" {
+				return usage.Mistakef("the deliverer's name is empty; leave it out to mean the feed's intake")
+			}
+		}
+		outcome := done
+		switch changed, err := use(store, ctx, feed, deliverer, author()); {
+		case errors.Is(err, sink.ErrUnknownDeliverer):
+			return usage.Mistake(err)
+		case err != nil:
+			return err
+		case !changed:
+			outcome = needless
+		}
+		return printHolds(ctx, a, store, feed, subject+" "+outcome)
+	})
+	return cmd
+}
+
+func printHolds(ctx context.Context, a *app.App, store *sink.Store, feed, outcome string) error {
+	t := console.NewTable(a.Console.Stdout)
+	t.Linef("%s: %s", feed, outcome)
+	status, err := store.Status(ctx, feed)
+	for _, hold := range status.Holds(store.Now()) {
+		t.Linef("  %s", hold)
+	}
+	return errors.Join(err, t.Flush())
+}

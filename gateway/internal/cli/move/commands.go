@@ -1,0 +1,18 @@
+// Package move has the commands that move data: run, publish and load.
+// Each reaches the database and the queues through app.
+package move
+
+import (
+	"github.com/spf13/cobra"
+
+	"github.com/bucketgate/bucketgate/gateway/internal/cli/app"
+)
+
+// Commands returns this section of the command line.
+func Commands(a *app.App) []*cobra.Command {
+	return []*cobra.Command{
+		runCommand(a),
+		publishCommand(a),
+		loadCommand(a),
+	}
+}

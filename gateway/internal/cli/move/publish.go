@@ -1,0 +1,135 @@
+package move
+
+import (
+	"bufio"
+	"bytes"
+	"cmp"
+	"compress/gzip"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"math"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"github.com/bucketgate/bucketgate/gateway/internal/cli/app"
+	"github.com/bucketgate/bucketgate/gateway/internal/cli/console"
+	"github.com/bucketgate/bucketgate/gateway/internal/cli/usage"
+	"github.com/bucketgate/bucketgate/gateway/internal/display"
+	"github.com/bucketgate/bucketgate/gateway/internal/queues"
+	"github.com/bucketgate/bucketgate/gateway/internal/source"
+	"github.com/bucketgate/bucketgate/schema"
+	"github.com/bucketgate/bucketgate/schema/charset"
+)
+
+func publishCommand(a *app.App) *cobra.Command {
+	return a.Console.WithJSON(&cobra.Command{
+		Use:   "publish FEED FILE...",
+		Short: "Send each line of files as a message to a feed's queue",
+		Long: `Send each line that is not blank as one message to the feed's queue. The FILE - is standard input.
+A file may be gzipped. It prints how many messages the queue has stored, also when it fails.
+
+With the embedded queue it works whether or not a gateway is running.`,
+		Example: `  bucketgate publish sales monday.jsonl tuesday.jsonl.gz
+  jq -c '.[]' sales.json | bucketgate publish feeds/sales.yaml -`,
+		Args: usage.Args,
+		RunE: a.Action(publish),
+	})
+}
+
+func publish(ctx context.Context, a *app.App, args []string) error {
+	feed, err := a.ReadFeed(args[0])
+	if err != nil {
+		return err
+	}
+	// A misspelt last file must not leave the first ones sent.
+	for _, file := range args[1:] {
+		if info, err := os.Stat(file); file != console.StdinName && (err != nil || info.IsDir()) {
+			return usage.Mistakef("cannot read %s: %w; nothing was published", file, cmp.Or(errors.Unwrap(err), errors.New("it is a folder")))
+		}
+	}
+	stored, err := publishFiles(ctx, a, feed, args[1:])
+	if stored == 0 && usage.IsMistake(err) {
+		return err
+	}
+	result := struct {
+		Feed      string `json:"feed"`
+		Published int    `json:"published"`
+	}{feed.Name, stored}
+	return errors.Join(err, a.Console.Report(result, func(t *console.Table) {
+		t.Linef("published %s to %s", display.Count(stored, "message"), queues.Describe(feed))
+	}))
+}
+
+func publishFiles(ctx context.Context, a *app.App, feed *schema.Feed, files []string) (stored int, err error) {
+	q := a.OpenQueues(queues.Send)
+	defer func() { err = errors.Join(err, q.Close()) }()
+	src, err := q.Source(ctx, feed)
+	if err != nil {
+		return 0, err
+	}
+	publisher, err := src.Publisher(ctx)
+	if err != nil {
+		return 0, err
+	}
+	defer publisher.Close()
+	for _, file := range files {
+		if err = publishFile(ctx, a, publisher, file); err != nil {
+			break
+		}
+	}
+	stored, flushErr := publisher.Flush(context.WithoutCancel(ctx))
+	return stored, cmp.Or(err, flushErr)
+}
+
+func publishFile(ctx context.Context, a *app.App, publisher source.Publisher, name string) error {
+	input, err := a.Console.OpenInput(name)
+	if err != nil {
+		return err
+	}
+	defer input.Close()
+	if name == console.StdinName {
+		name = "standard input"
+	}
+	reader := console.Interruptible(ctx, input)
+	defer reader.Close()
+	text, err := plainText(reader)
+	if err != nil {
+		return fmt.Errorf("read %s: %w", name, err)
+	}
+	lines := bufio.NewScanner(text)
+	lines.Buffer(make([]byte, 256<<10), math.MaxInt)
+	// After a failed read, the scanner still hands out the part of a line that it holds.
+	for n := 1; lines.Scan() && lines.Err() == nil; n++ {
+		if len(bytes.TrimSpace(lines.Bytes())) == 0 {
+			continue
+		}
+		// A signal stops the reading, and not the wait for confirmations, so that the count stays exact.
+		if err := publisher.Publish(context.WithoutCancel(ctx), lines.Bytes()); err != nil {
+			return fmt.Errorf("stopped at line %d of %s: %w", n, name, err)
+		}
+	}
+	if err := lines.Err(); err != nil {
+		return fmt.Errorf("read %s: %w", name, err)
+	}
+	return nil
+}
+
+// plainText undoes gzip and refuses UTF-16: cut at the byte of a line feed, either would give broken messages.
+func plainText(input io.Reader) (io.Reader, error) {
+	text := bufio.NewReader(input)
+	if mark, _ := text.Peek(2); string(mark) == "\x1f\x8b" {
+		expanded, err := gzip.NewReader(text)
+		if err != nil {
+			return nil, err
+		}
+		text = bufio.NewReader(expanded)
+	}
+	mark, _ := text.Peek(2) // the next read fails in the same way
+	if marked, _ := charset.Marked(mark); marked.IsUTF16() {
+		return nil, errors.New("it is in UTF-16; save it as UTF-8, or see `bucketgate load --help`")
+	}
+	return text, nil
+}

@@ -1,0 +1,53 @@
+package repair
+
+import (
+	"context"
+
+	"github.com/spf13/cobra"
+
+	"github.com/bucketgate/bucketgate/gateway/internal/archive"
+	"github.com/bucketgate/bucketgate/gateway/internal/cli/app"
+	"github.com/bucketgate/bucketgate/gateway/internal/cli/console"
+	"github.com/bucketgate/bucketgate/gateway/internal/cli/usage"
+	"github.com/bucketgate/bucketgate/sink"
+)
+
+func archiveCommand(a *app.App) *cobra.Command {
+	return usage.Group("archive", "Stop archiving", &cobra.Command{
+		Use:   "stop",
+		Short: "Let the warehouse load without its archive",
+		Long: `Once a warehouse is archived, it loads and retracts only with its BUCKETGATE_ARCHIVE_DIR. This ends that,
+for a warehouse that is to do without an archive, or whose folder is lost. No file is removed.
+
+What is loaded from then on can be neither replayed nor rebuilt. The next gateway or command that starts
+with BUCKETGATE_ARCHIVE_DIR starts archiving again, in that folder.`,
+		Example: `  bucketgate archive stop`,
+		Args:    usage.Args,
+		RunE:    a.Action(stopArchiving),
+	})
+}
+
+func stopArchiving(ctx context.Context, a *app.App, _ []string) error {
+	store, err := a.OpenWarehouse(ctx, sink.ReadWrite)
+	if err != nil {
+		return err
+	}
+	archiving, err := store.Archiving(ctx)
+	if err != nil {
+		return err
+	}
+	t := console.NewTable(a.Console.Stdout)
+	if !archiving.On() {
+		t.Linef("this warehouse is not archived")
+		return t.Flush()
+	}
+	noted, err := archive.Stop(ctx, store, a.Settings.ArchiveDir, archiving)
+	if err != nil {
+		return err
+	}
+	t.Linef("stopped archiving in %s; a gateway or command that starts with BUCKETGATE_ARCHIVE_DIR starts it again", archiving.Folder)
+	if !noted {
+		t.Linef("  that folder was not reached, so a rebuild from it cannot tell that it lacks the later buckets")
+	}
+	return t.Flush()
+}

@@ -1,0 +1,24 @@
+// Package repair has the commands that recover from a fault: rejects, claim, accept-loss, retract, replay, archive,
+// backup and restore.
+// Each reaches the database and the queues through app.
+package repair
+
+import (
+	"github.com/spf13/cobra"
+
+	"github.com/bucketgate/bucketgate/gateway/internal/cli/app"
+)
+
+// Commands returns this section of the command line.
+func Commands(a *app.App) []*cobra.Command {
+	return []*cobra.Command{
+		rejectsCommand(a),
+		claimCommand(a),
+		acceptLossCommand(a),
+		retractCommand(a),
+		replayCommand(a),
+		archiveCommand(a),
+		backupCommand(a),
+		restoreCommand(a),
+	}
+}

@@ -1,0 +1,77 @@
+package repair
+
+import (
+	"cmp"
+	"context"
+	"regexp"
+	"slices"
+
+	"github.com/bucketgate/bucketgate/gateway/internal/cli/app"
+	"github.com/bucketgate/bucketgate/gateway/internal/cli/console"
+	"github.com/bucketgate/bucketgate/gateway/internal/display"
+	"github.com/bucketgate/bucketgate/sink"
+)
+
+const (
+	maxGroups    = 1000
+	otherReasons = "other reasons"
+)
+
+// reasonParts finds what a reason is about (a column, an example, a type or any other word), or else a value or a number.
+var reasonParts = regexp.MustCompile(`column "(?:[^"\\]|\\.)*"|such as \d\S*|\pL[\w-]*(?:\([\d,]+\))?|"(?:[^"\\]|\\.)*"?(?:\.\.\.)?|-?\d(?:[\d.,:-]*\d)?`)
+
+// groupOf leaves out of a reason the values and offsets in which messages with one fault differ.
+func groupOf(reason string) string {
+	return reasonParts.ReplaceAllStringFunc(reason, func(part string) string {
+		if c := part[0]; c == '"' || c == '-' || c >= '0' && c <= '9' {
+			return "…"
+		}
+		return part
+	})
+}
+
+type rejectGroup struct {
+	name    string
+	rejects int64
+	newest  sink.Reject // without its payload
+	payload string
+}
+
+func listRejectGroups(ctx context.Context, a *app.App, store *sink.Store, feed string, limit int) error {
+	var groups []*rejectGroup
+	byName := map[string]*rejectGroup{}
+	err := store.Rejects(ctx, feed, 0, func(r sink.Reject) error {
+		name := groupOf(r.Reason)
+		if byName[name] == nil && len(groups) >= maxGroups {
+			name = otherReasons
+		}
+		if byName[name] == nil {
+			g := &rejectGroup{name: name, newest: r, payload: shorten(r.Payload)}
+			g.newest.Payload, byName[name], groups = nil, g, append(groups, g)
+		}
+		byName[name].rejects++
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	if len(groups) == 0 {
+		a.Console.Notef("Feed %s has no rejects.", feed)
+	}
+	slices.SortStableFunc(groups, func(a, b *rejectGroup) int { return cmp.Compare(b.rejects, a.rejects) })
+	if limit > 0 && len(groups) > limit {
+		a.Console.Notef("Showing %d of %d groups; --limit 0 shows all.", limit, len(groups))
+		groups = groups[:limit]
+	}
+	return a.Console.Report(nil, func(t *console.Table) {
+		for i, g := range groups {
+			if i > 0 {
+				t.Row()
+			}
+			t.Linef("%s: %s", display.Count(g.rejects, "reject"), g.name)
+			t.Row("  newest", g.newest.Origin+", "+console.Timestamp(g.newest.RejectedAt))
+			t.Row("  reason", g.newest.Reason)
+			t.Row("  payload", g.payload)
+		}
+	})
+}

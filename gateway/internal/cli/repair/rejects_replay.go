@@ -1,0 +1,68 @@
+package repair
+
+import (
+	"context"
+	"errors"
+
+	"github.com/spf13/cobra"
+
+	"github.com/bucketgate/bucketgate/bucketer"
+	"github.com/bucketgate/bucketgate/gateway/internal/cli/app"
+	"github.com/bucketgate/bucketgate/gateway/internal/cli/console"
+	"github.com/bucketgate/bucketgate/gateway/internal/cli/usage"
+	"github.com/bucketgate/bucketgate/gateway/internal/replayer"
+	"github.com/bucketgate/bucketgate/gateway/internal/source/replay"
+	"github.com/bucketgate/bucketgate/sink"
+)
+
+func replayRejectsCommand(a *app.App) *cobra.Command {
+	return a.Console.WithJSON(&cobra.Command{
+		Use:   "replay FEED",
+		Short: "Run a feed's rejects through its current file",
+		Long: `Apply the feed file, run every reject through it, and deliver those that now load. The others stay
+rejects, with their new reasons. Each message loads once, whatever crashes or runs beside it.`,
+		Example: `  bucketgate rejects replay sales`,
+		Args:    usage.Args,
+		RunE:    a.Action(replayRejects),
+	})
+}
+
+func replayRejects(ctx context.Context, a *app.App, args []string) error {
+	feed, err := a.LoadingFeed(args[0])
+	if err != nil {
+		return err
+	}
+	store, err := a.OpenWarehouse(ctx, sink.ReadWrite)
+	if err != nil {
+		return err
+	}
+	last, err := store.LastRejected(ctx, feed.Name)
+	if err != nil {
+		return err
+	}
+	if last > 0 && feed.Dedupe != nil && a.Settings.ArchiveDir != "" {
+		current, err := store.Register(ctx, feed)
+		if err != nil {
+			return err
+		}
+		if err := replayer.RecallKeys(ctx, current, a.Settings.ArchiveDir); err != nil {
+			return err
+		}
+	}
+	// Even with no reject left, there may be buckets of a replay that was cut short.
+	taken, err := a.Drain(ctx, store, feed, replay.Source{Store: store, Feed: feed.Name, LastBucket: last})
+	if err != nil && taken.Messages == 0 {
+		return err
+	}
+	result := struct {
+		Feed string `json:"feed"`
+		bucketer.Tally
+	}{feed.Name, taken}
+	return errors.Join(err, a.Console.Report(result, func(t *console.Table) {
+		if taken.Messages == 0 {
+			t.Linef("%s: no rejects to replay", feed.Name)
+			return
+		}
+		t.Linef("%s: replayed %s", feed.Name, console.Balance(taken))
+	}))
+}

@@ -1,0 +1,217 @@
+package repair
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+	"go.uber.org/zap"
+
+	"github.com/bucketgate/bucketgate/gateway/internal/archive"
+	"github.com/bucketgate/bucketgate/gateway/internal/cli/app"
+	"github.com/bucketgate/bucketgate/gateway/internal/cli/console"
+	"github.com/bucketgate/bucketgate/gateway/internal/cli/usage"
+	"github.com/bucketgate/bucketgate/gateway/internal/config"
+	"github.com/bucketgate/bucketgate/gateway/internal/display"
+	"github.com/bucketgate/bucketgate/gateway/internal/replayer"
+	"github.com/bucketgate/bucketgate/gateway/internal/report"
+	"github.com/bucketgate/bucketgate/schema"
+	"github.com/bucketgate/bucketgate/sink"
+)
+
+type replayFlags struct {
+	replayer.Selection
+	times report.BucketQuery
+	all   bool
+}
+
+func replayCommand(a *app.App) *cobra.Command {
+	var flags replayFlags
+	cmd := a.Console.WithJSON(&cobra.Command{
+		Use:   "replay [FEED...] [BUCKET...]",
+		Short: "Load and deliver archived buckets again",
+		Long: `Apply the feed files, read buckets from BUCKETGATE_ARCHIVE_DIR through them, and deliver their rows in
+place of those that they gave before. Each deliverer keeps the old rows until it has the new ones, and no
+row is doubled, whatever crashes or runs beside it.
+
+Choose buckets by id (7), by a range of ids (7-12), by time, or with --all. A retracted bucket comes
+back only by its own id. It exits 1 if some bucket could not be replayed, or the archive lacks it.`,
+		Example: `  bucketgate replay 42
+  bucketgate replay sales --since 2026-03-01 --until 2026-03-08
+  bucketgate replay sales --all --deliverer store_days
+  bucketgate replay --all --missing`,
+		RunE: a.Action(func(ctx context.Context, a *app.App, args []string) error { return replayBuckets(ctx, a, args, flags) }),
+	})
+	cmd.Flags().BoolVar(&flags.all, "all", false, "every archived bucket")
+	cmd.Flags().StringVar(&flags.times.Since, "since", "", "the buckets loaded at or after a `TIME`")
+	cmd.Flags().StringVar(&flags.times.Until, "until", "", "the buckets loaded before a `TIME`")
+	cmd.Flags().BoolVar(&flags.ByEventTime, "event-time", false, "take --since and --until as event times")
+	cmd.Flags().BoolVar(&flags.Missing, "missing", false, "only the buckets that the warehouse, or --deliverer, lacks")
+	cmd.Flags().StringVar(&flags.Deliverer, "deliverer", "", "deliver to the one with this `NAME` alone")
+	return cmd
+}
+
+func replayBuckets(ctx context.Context, a *app.App, args []string, flags replayFlags) error {
+	selection, names, err := flags.selection(args)
+	if err != nil {
+		return err
+	}
+	if !a.Settings.Roles.Has(config.Deliverer) { // it would stage every bucket at once
+		return usage.Mistakef("this command delivers, but BUCKETGATE_ROLES is %s", a.Settings.Roles)
+	}
+	files, err := replayedFeeds(a, names, selection.Deliverer)
+	if err != nil {
+		return err
+	}
+	store, err := a.PrepareStore(ctx)
+	if err != nil {
+		return err
+	}
+	feeds, err := register(ctx, store, files)
+	if err != nil {
+		return err
+	}
+	if !a.Settings.IsSet("LOG_LEVEL") {
+		a.Log = a.Log.WithOptions(zap.IncreaseLevel(zap.WarnLevel))
+	}
+	runAs := func(roles config.Roles) func(context.Context, *sink.Feed) error {
+		return func(ctx context.Context, feed *sink.Feed) error {
+			a.Settings.Roles = roles
+			_, err := a.Drain(ctx, store, files[slices.Index(app.NamesOf(files), feed.Name)], nil)
+			return err
+		}
+	}
+	allButLoader := slices.DeleteFunc(a.Settings.Roles, func(role config.Role) bool { return role == config.Loader })
+	r := replayer.Replayer{
+		Selection: selection, Store: store, Dir: a.Settings.ArchiveDir,
+		Progress: func(done, total int) { showReplayed(a, done, total) },
+		Loops:    replayer.Loops{Deliver: runAs(config.Roles{config.Deliverer}), Drain: runAs(allButLoader)},
+	}
+	result, err := r.Run(ctx, feeds)
+	if a.Console.OnTerminal() {
+		fmt.Fprint(a.Console.Stderr, console.ClearLine)
+	}
+	if err != nil {
+		err = fmt.Errorf("%w\nthe replay is incomplete; it is safe to run again", err)
+	}
+	for _, problem := range result.Problems {
+		err = errors.Join(err, errors.New(problem))
+	}
+	return errors.Join(a.Console.Report(result, func(t *console.Table) { printReplay(t, result) }), err)
+}
+
+// selection reads the flags and the arguments that are buckets. The other arguments are feeds.
+func (f replayFlags) selection(args []string) (s replayer.Selection, feeds []string, err error) {
+	s = f.Selection
+	for _, arg := range args {
+		if arg == "" || strings.Trim(arg, "0123456789-") != "" { // a feed's name may begin with a digit
+			feeds = append(feeds, arg)
+			continue
+		}
+		ids, err := replayer.ParseIDs(arg)
+		if err != nil {
+			return s, nil, usage.Mistake(err)
+		}
+		s.IDs = append(s.IDs, ids)
+	}
+	times, err := f.times.Filter(time.Now())
+	s.Since, s.Until = times.Since, times.Until
+	switch timed := !s.Since.IsZero() || !s.Until.IsZero(); {
+	case err != nil:
+		err = usage.Mistake(err)
+	case f.all == (timed || len(s.IDs) > 0):
+		err = usage.Mistakef("choose buckets either by id or time (--since, --until), or with --all")
+	case s.ByEventTime && !timed:
+		err = usage.Mistakef("--event-time needs --since or --until")
+	}
+	return s, feeds, err
+}
+
+// replayedFeeds reads the feeds that are named, or all, less those without the deliverer if one is given.
+func replayedFeeds(a *app.App, names []string, deliverer string) ([]*schema.Feed, error) {
+	if a.Settings.ArchiveDir == "" {
+		return nil, usage.Mistakef("a replay reads the archive, but BUCKETGATE_ARCHIVE_DIR is not set")
+	}
+	if exists, err := archive.Exists(a.Settings.ArchiveDir); err != nil {
+		return nil, usage.Mistake(err)
+	} else if !exists {
+		return nil, usage.Mistakef("BUCKETGATE_ARCHIVE_DIR is %s, which holds no archive; mount or name the right folder", a.Settings.ArchiveDir)
+	}
+	feeds, err := a.ReadFeeds(names)
+	if err != nil || deliverer == "" {
+		return feeds, err
+	}
+	var known []string
+	feeds = slices.DeleteFunc(feeds, func(feed *schema.Feed) bool {
+		for _, d := range feed.Deliverers {
+			known = append(known, d.Name)
+		}
+		return !slices.ContainsFunc(feed.Deliverers, func(d schema.Deliverer) bool { return d.Name == deliverer })
+	})
+	if len(feeds) == 0 {
+		return nil, usage.Mistakef("no deliverer is named %q; there are: %s", deliverer, strings.Join(known, ", "))
+	}
+	return feeds, nil
+}
+
+// register makes feed files current, as a gateway does when it starts.
+func register(ctx context.Context, store *sink.Store, files []*schema.Feed) (feeds []*sink.Feed, err error) {
+	for _, file := range files {
+		feed, err := store.Register(ctx, file)
+		if err != nil {
+			return nil, err
+		}
+		if feed.Definition() != file.Definition() {
+			return nil, usage.Mistakef("%s is an earlier version of feed %s than the one in use; to go back to it, first run `bucketgate schema apply`", file.File, file.Name)
+		}
+		feeds = append(feeds, feed)
+	}
+	return feeds, nil
+}
+
+func showReplayed(a *app.App, done, total int) {
+	if a.Console.OnTerminal() {
+		fmt.Fprintf(a.Console.Stderr, "%s of %s%s\r", display.Number(done), display.Count(total, "archived bucket"), console.ClearLine)
+	}
+}
+
+func printReplay(t *console.Table, r replayer.Result) {
+	var passedOver []sink.Undoing
+	missing, elsewhere, unproven := 0, 0, 0
+	for _, b := range r.Buckets {
+		unproven += b.Unproven
+		elsewhere += b.Elsewhere
+		if b.WasMissing {
+			missing++
+		}
+		for _, u := range b.PassedOver {
+			if !slices.ContainsFunc(passedOver, func(other sink.Undoing) bool { return other.Deliverer == u.Deliverer }) {
+				passedOver = append(passedOver, u)
+			}
+		}
+	}
+	t.Linef("replayed %s: %s", display.Count(len(r.Buckets), "bucket"), console.Balance(r.Tally))
+	if missing > 0 {
+		t.Linef("  the warehouse lacked %s", display.Count(missing, "bucket"))
+	}
+	if elsewhere > 0 {
+		t.Linef("  left out %s that other buckets hold", display.Count(elsewhere, "message"))
+	}
+	if unproven > 0 {
+		t.Linef("  kept %s as repeated without proof: to judge them takes a dedupe key without NULL, and every bucket of its window in the archive", display.Count(unproven, "message"))
+	}
+	for _, u := range passedOver {
+		t.Linef("  %s keeps the rows that it had, and was passed over: %s", u.Deliverer, u.Stays)
+	}
+	for _, retraction := range r.Retractions {
+		t.Linef("retracted bucket %d, as the archive has it", retraction.Bucket)
+		printUndoings(t, retraction.Deliverers)
+	}
+	for _, id := range r.Retracted {
+		t.Linef("  bucket %d stays retracted; `bucketgate replay %[1]d` brings it back", id)
+	}
+}

@@ -1,0 +1,136 @@
+package repair
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strconv"
+
+	"github.com/spf13/cobra"
+
+	"github.com/bucketgate/bucketgate/gateway/internal/archive"
+	"github.com/bucketgate/bucketgate/gateway/internal/cli/app"
+	"github.com/bucketgate/bucketgate/gateway/internal/cli/console"
+	"github.com/bucketgate/bucketgate/gateway/internal/cli/usage"
+	"github.com/bucketgate/bucketgate/gateway/internal/deliverer/export"
+	"github.com/bucketgate/bucketgate/gateway/internal/display"
+	"github.com/bucketgate/bucketgate/sink"
+)
+
+type retraction struct {
+	Bucket     int64          `json:"bucket_id"`
+	Feed       string         `json:"feed"`
+	Again      bool           `json:"already_retracted"`
+	Deliverers []sink.Undoing `json:"deliverers"`
+	Rejected   int64          `json:"rejected"`
+	Archived   bool           `json:"archived"`
+}
+
+func retractCommand(a *app.App) *cobra.Command {
+	return a.Console.WithJSON(&cobra.Command{
+		Use:   "retract BUCKET",
+		Short: "Take a bucket back out of the warehouse",
+		Long: `Take a bucket's rows out of facts and aggregates and its attributes out of dimensions, in one transaction,
+and say what cannot be undone. Dimension members stay, and so do the bucket's rejects and its place in the ledger.
+Its exported files are removed, so run it in the gateway's working directory. Gateways may run meanwhile.
+
+Only the archive can bring the bucket back. A warehouse that is archived needs its BUCKETGATE_ARCHIVE_DIR,
+so that a rebuild leaves the bucket out too.`,
+		Example: `  bucketgate retract 42`,
+		Args:    usage.Args,
+		RunE:    a.Action(retract),
+	})
+}
+
+func retract(ctx context.Context, a *app.App, args []string) error {
+	id, err := strconv.ParseInt(args[0], 10, 64)
+	if err != nil {
+		return usage.Mistakef("%q is no bucket; `bucketgate buckets` lists their ids", args[0])
+	}
+	store, err := a.OpenWarehouse(ctx, sink.ReadWrite)
+	if err != nil {
+		return err
+	}
+	b, err := store.Logged(ctx, id)
+	if errors.Is(err, sink.ErrNotLogged) {
+		return usage.Mistakef("bucket %d: %w", id, err)
+	}
+	if err != nil {
+		return err
+	}
+	feed, err := store.Feed(ctx, b.Feed)
+	if err != nil {
+		return err
+	}
+	export.Connect(feed)
+	result := retraction{Bucket: id, Feed: b.Feed, Again: !b.RetractedAt.IsZero(), Rejected: b.Rejected}
+	if result.Deliverers, result.Archived, err = retractAndMark(ctx, a, feed, b); err != nil {
+		return err
+	}
+	return a.Console.Report(result, result.print)
+}
+
+// retractAndMark tells the archive first. After a crash, a bucket that the log shows as retracted stays out of a rebuild.
+func retractAndMark(ctx context.Context, a *app.App, feed *sink.Feed, b sink.Bucket) (undone []sink.Undoing, archived bool, err error) {
+	files := archive.New(a.Settings.ArchiveDir, b.Feed)
+	if files == nil {
+		if err := archive.Check(ctx, feed.Store(), ""); err != nil {
+			return nil, false, err
+		}
+		undone, err = feed.Retract(ctx, b.ID)
+		return undone, false, err
+	}
+	if err := files.Open(ctx, feed.Store()); err != nil {
+		return nil, false, err
+	}
+	file, err := files.Find(b)
+	if err != nil {
+		return nil, false, err
+	}
+	marks, err := file.Marks()
+	if err != nil {
+		return nil, false, err
+	}
+	if err := file.MarkRetracted(true); err != nil {
+		return nil, false, err
+	}
+	if undone, err = feed.Retract(ctx, b.ID); err == nil {
+		return undone, !file.Absent, nil
+	}
+	if now, unsure := feed.Find(context.WithoutCancel(ctx), b.ID, b.StartedAt); unsure != nil {
+		return nil, false, fmt.Errorf("%w; the archive has it as retracted, so run this again", err)
+	} else if now.RetractedAt.IsZero() && !marks.Retracted {
+		err = errors.Join(err, file.MarkRetracted(false))
+	}
+	return nil, false, err
+}
+
+func (r retraction) print(t *console.Table) {
+	if r.Again {
+		t.Linef("%s: bucket %d was retracted already", r.Feed, r.Bucket)
+	} else {
+		t.Linef("%s: retracted bucket %d", r.Feed, r.Bucket)
+	}
+	printUndoings(t, r.Deliverers)
+	if r.Rejected > 0 {
+		t.Linef("  ctrl_reject keeps its %s", display.Count(r.Rejected, "reject"))
+	}
+	if r.Archived {
+		t.Linef("`bucketgate replay %d` brings it back", r.Bucket)
+	} else {
+		t.Linef("no archive of it was found, so no replay can bring it back")
+	}
+}
+
+func printUndoings(t *console.Table, undoings []sink.Undoing) {
+	for _, d := range undoings {
+		switch {
+		case d.Kept || d.Unfinished:
+			t.Linef("  %s: CANNOT UNDO %s: %s", d.Deliverer, display.Count(d.Rows, "row"), d.Stays)
+		case d.Stays != "":
+			t.Linef("  %s: retracted %s, but %s", d.Deliverer, display.Count(d.Rows, "row"), d.Stays)
+		default:
+			t.Linef("  %s: retracted %s", d.Deliverer, display.Count(d.Rows, "row"))
+		}
+	}
+}

@@ -1,0 +1,263 @@
+package setup
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/bucketgate/bucketgate/gateway/internal/archive"
+	"github.com/bucketgate/bucketgate/gateway/internal/backup"
+	"github.com/bucketgate/bucketgate/gateway/internal/cli/app"
+	"github.com/bucketgate/bucketgate/gateway/internal/cli/console"
+	"github.com/bucketgate/bucketgate/gateway/internal/cli/usage"
+	"github.com/bucketgate/bucketgate/gateway/internal/config"
+	"github.com/bucketgate/bucketgate/gateway/internal/deliverer"
+	"github.com/bucketgate/bucketgate/gateway/internal/display"
+	"github.com/bucketgate/bucketgate/gateway/internal/durable"
+	"github.com/bucketgate/bucketgate/gateway/internal/queues"
+	"github.com/bucketgate/bucketgate/gateway/internal/sizing"
+	"github.com/bucketgate/bucketgate/gateway/internal/source"
+	"github.com/bucketgate/bucketgate/schema"
+	"github.com/bucketgate/bucketgate/sink"
+)
+
+// checked is what check learnt of one thing.
+type checked struct {
+	Subject string   `json:"subject"`
+	Detail  string   `json:"detail"`
+	OK      bool     `json:"ok"`
+	Error   string   `json:"error,omitempty"`
+	Notes   []string `json:"notes,omitempty"`
+}
+
+type checkReport struct {
+	OK      bool      `json:"ok"`
+	Checks  []checked `json:"checks"`
+	failure error
+}
+
+func (r *checkReport) add(subject, detail string, notes []string, err error) {
+	c := checked{Subject: subject, Detail: detail, OK: err == nil, Notes: notes}
+	if err != nil {
+		c.Error = err.Error()
+	}
+	r.Checks, r.failure = append(r.Checks, c), errors.Join(r.failure, err)
+	r.OK = r.failure == nil
+}
+
+func checkCommand(a *app.App) *cobra.Command {
+	return a.Console.WithJSON(&cobra.Command{
+		Use:   "check [FEED...]",
+		Short: "Validate settings and feeds, and try each connection",
+		Long: `Validate the settings and the feed files, try the database and each queue, and hold the feeds against
+the tables that exist. It changes nothing. It exits 2 for a mistake, and 1 if a server is only away.`,
+		Example: `  bucketgate check
+  bucketgate check drafts/returns.yaml`,
+		RunE: a.Action(check),
+	})
+}
+
+func (r checkReport) print(t *console.Table) {
+	for _, c := range r.Checks {
+		verdict := "ok"
+		if !c.OK {
+			verdict = "FAILED"
+		}
+		t.Row(verdict, c.Subject, c.Detail)
+		for _, note := range c.Notes {
+			t.Row("", "", "note: "+note)
+		}
+	}
+}
+
+// checker runs the checks, and gathers their results.
+type checker struct {
+	app    *app.App
+	feeds  []*schema.Feed
+	store  *sink.Store // nil if the database's URL is wrong
+	queues *queues.Queues
+
+	setSizes map[string]schema.BucketSize // by feed, what `bucketgate set` has stored
+	result   checkReport
+}
+
+func check(ctx context.Context, a *app.App, args []string) error {
+	feeds, err := a.ReadFeeds(args)
+	if err != nil {
+		return err
+	}
+	c := &checker{app: a, feeds: feeds, queues: a.OpenQueues(queues.Look), setSizes: map[string]schema.BucketSize{}}
+	var notes []string
+	c.store, err = a.OpenStore(sink.ReadOnly)
+	if err == nil {
+		notes, err = c.database(ctx)
+	}
+	c.result.add("database", a.Settings.DatabaseURL.String(), notes, err)
+	c.sql(ctx)
+	c.archive(ctx)
+	for _, feed := range feeds {
+		limits := c.feed(feed)
+		if a.Settings.Roles.Has(config.Loader) {
+			warnings, err := c.source(ctx, feed, limits)
+			c.result.add("queue of "+feed.Name, queues.Describe(feed), warnings, err)
+		}
+		c.outlets(ctx, feed)
+		c.notifications(ctx, feed)
+	}
+	c.backups()
+	if c.queues.WouldListen() {
+		warnings, err := c.embedded(ctx)
+		c.result.add("embedded NATS", a.Settings.NATS.Listen, warnings, err)
+	}
+	return errors.Join(c.result.failure, a.Console.Report(c.result, c.result.print))
+}
+
+func (c *checker) database(ctx context.Context) ([]string, error) {
+	notes, err := c.store.Inspect(ctx, c.feeds)
+	if err != nil {
+		return notes, c.app.DatabaseError(err)
+	}
+	statements, err := c.store.Plan(ctx, c.feeds)
+	if err != nil {
+		return notes, c.app.DatabaseError(err)
+	}
+	for _, feed := range c.feeds {
+		if status, err := c.store.Status(ctx, feed.Name); err == nil { // a new feed has none
+			c.setSizes[feed.Name] = schema.BucketSize(status.SetBucketSize)
+		}
+	}
+	if len(statements) == 0 {
+		return notes, nil
+	}
+	return append(notes, "tables or columns are missing, and will be created; `bucketgate schema plan` shows how"), nil
+}
+
+// sql has the database read the feeds' own SQL, unless the database itself has failed its check.
+func (c *checker) sql(ctx context.Context) {
+	if !c.result.OK || !slices.ContainsFunc(c.feeds, sink.HasSQL) {
+		return
+	}
+	notes, err := c.store.CheckSQL(ctx, c.feeds)
+	if !usage.Is[schema.Problems](err) {
+		err = c.app.DatabaseError(err)
+	}
+	c.result.add("SQL", "the statements of sql deliverers, jobs and metrics", notes, err)
+}
+
+// archive finds what a loader would refuse. A database that cannot be asked has failed its own check.
+func (c *checker) archive(ctx context.Context) {
+	settings := c.app.Settings
+	dir := settings.ArchiveDir
+	if c.store != nil && (dir != "" || settings.Roles.Has(config.Loader)) {
+		if err := archive.Check(ctx, c.store, dir); usage.Is[*source.SetupError](err) {
+			c.result.add("archive", dir, nil, err)
+			return
+		}
+	}
+	if dir == "" {
+		return
+	}
+	kept := "kept for ever"
+	if settings.ArchiveRetain > 0 {
+		kept = "kept for " + display.Duration(time.Duration(settings.ArchiveRetain))
+	}
+	for _, feed := range c.feeds {
+		if err := archive.New(dir, feed.Name).Try(); err != nil {
+			c.result.add("archive", dir+", "+kept, nil, usage.Mistake(err))
+			return
+		}
+	}
+	c.result.add("archive", dir+", "+kept, nil, nil)
+}
+
+// ReadFeed describes a feed, and returns the limits of its buckets.
+func (c *checker) feed(feed *schema.Feed) schema.Limits {
+	sized := sizing.Limits(c.app.Settings, feed, c.setSizes[feed.Name])
+	var warnings []string
+	if database, url, err := databaseKind(c.app, ""); err == nil { // a wrong URL has failed the database's check
+		_, warnings, _ = sink.Advice(database, url, feed, sized.Limits, time.Duration(c.app.Settings.Retain))
+	}
+	warnings = append(warnings, feed.Undelivered()...)
+	if sized.Warning != "" {
+		warnings = append(warnings, sized.Warning)
+	}
+	detail := fmt.Sprintf("%s: %s, %s; bucket size %s, from %s", feed.File,
+		display.Count(len(feed.Columns), "column"), display.Count(len(feed.Deliverers), "deliverer"), sized.Size, sized.Origin)
+	c.result.add("feed "+feed.Name, detail, warnings, nil)
+	return sized.Limits
+}
+
+func (c *checker) source(ctx context.Context, feed *schema.Feed, limits schema.Limits) ([]string, error) {
+	ctx, cancel := context.WithTimeout(ctx, app.AnswerTimeout)
+	defer cancel()
+	src, err := c.queues.Source(ctx, feed)
+	if err != nil {
+		return nil, err
+	}
+	needs := sizing.Needs(c.app.Settings, limits)
+	if c.store != nil {
+		if err := c.store.Check(ctx); err == nil || errors.Is(err, sink.ErrNoTables) || errors.Is(err, sink.ErrOldFormat) {
+			needs.Ledger = c.store.ReceiptLog(feed.Name)
+		}
+	}
+	return src.Check(ctx, needs)
+}
+
+// outlets tries the folders and queues that a feed's deliverers write to, if this gateway delivers.
+func (c *checker) outlets(ctx context.Context, feed *schema.Feed) {
+	if !c.app.Settings.Roles.Has(config.Deliverer) {
+		return
+	}
+	for _, d := range feed.Deliverers {
+		if outlet := deliverer.OutletOf(&d, c.queues); outlet != nil {
+			ctx, cancel := context.WithTimeout(ctx, app.AnswerTimeout)
+			warnings, err := outlet.Check(ctx)
+			cancel()
+			c.result.add("deliverer "+d.Name, outlet.String(), warnings, err)
+		}
+	}
+}
+
+// notifications leaves the webhook alone, since any request to it could reach somebody's pager.
+func (c *checker) notifications(ctx context.Context, feed *schema.Feed) {
+	if feed.Notify == nil {
+		return
+	}
+	ctx, cancel := context.WithTimeout(ctx, app.AnswerTimeout)
+	defer cancel()
+	var notes []string
+	to := schema.Destination{NATS: feed.Notify}
+	destination, err := c.queues.Destination(ctx, to)
+	if err == nil {
+		notes, err = destination.Check(ctx)
+	}
+	c.result.add("notifications of "+feed.Name, to.String(), notes, err)
+}
+
+// backups tries the folder if this gateway would write to it on a schedule.
+func (c *checker) backups() {
+	scheduled := slices.ContainsFunc(c.feeds, func(feed *schema.Feed) bool {
+		return slices.ContainsFunc(backup.Facts(feed), backup.IsScheduled)
+	})
+	if !scheduled || !c.app.Settings.Roles.Has(config.Cleaner) {
+		return
+	}
+	dir := c.app.Settings.BackupDir
+	err := durable.Try(dir)
+	if err != nil {
+		err = usage.Mistakef("BUCKETGATE_BACKUP_DIR: %w", err)
+	}
+	c.result.add("backups", dir, nil, err)
+}
+
+// embedded only warns of a taken address, which may be free by the time that a gateway starts.
+func (c *checker) embedded(ctx context.Context) ([]string, error) {
+	if err := app.TryListening(ctx, c.app.Settings.NATS.Listen); err != nil {
+		return []string{fmt.Sprintf("%v; set BUCKETGATE_NATS_LISTEN, or BUCKETGATE_NATS_URL to use a server that runs there", err)}, nil
+	}
+	return nil, c.queues.TryListening()
+}

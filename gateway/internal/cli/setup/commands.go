@@ -1,0 +1,21 @@
+// Package setup has the commands that prepare a feed: demo, init, preview, check, schema and capture.
+// Each reaches the database and the queues through app.
+package setup
+
+import (
+	"github.com/spf13/cobra"
+
+	"github.com/bucketgate/bucketgate/gateway/internal/cli/app"
+)
+
+// Commands returns this section of the command line.
+func Commands(a *app.App) []*cobra.Command {
+	return []*cobra.Command{
+		demoCommand(a),
+		initCommand(a),
+		previewCommand(a),
+		checkCommand(a),
+		schemaCommand(a),
+		captureCommand(a),
+	}
+}

@@ -1,0 +1,103 @@
+package setup
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"github.com/bucketgate/bucketgate/gateway/internal/cli/app"
+	"github.com/bucketgate/bucketgate/gateway/internal/cli/console"
+	"github.com/bucketgate/bucketgate/gateway/internal/cli/usage"
+	"github.com/bucketgate/bucketgate/gateway/internal/display"
+	"github.com/bucketgate/bucketgate/gateway/internal/infer"
+	"github.com/bucketgate/bucketgate/schema/charset"
+)
+
+func initCommand(a *app.App) *cobra.Command {
+	var name, encoding string
+	cmd := &cobra.Command{
+		Use:   "init SAMPLE",
+		Short: "Print a feed file inferred from a sample",
+		Long: `Print a feed file that loads a JSON, CSV, TSV or XML sample. The SAMPLE - is standard input.
+Comments in it say what had to be chosen. It needs no database and no queue.
+
+If the feed would reject some of the sample, such as a broken line, it is still printed, and the exit status is 1.`,
+		Example: `  bucketgate init sales.csv > feeds/sales.yaml
+  bucketgate init 2026-03-01.xml.gz --name tills`,
+		Args: usage.Args,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			sample := infer.Sample{File: args[0], Name: name}
+			if encoding != "" {
+				if sample.Encoding = charset.Named(encoding); sample.Encoding == nil {
+					return usage.Mistakef("unknown encoding %q; use an IANA name, such as windows-1252", encoding)
+				}
+			}
+			return initFeed(cmd.Context(), a, sample)
+		},
+	}
+	cmd.Flags().StringVar(&name, "name", "", "the feed's `NAME` (default: made from the sample's)")
+	cmd.Flags().StringVar(&encoding, "encoding", "", "the `NAME` of the sample's encoding, where it cannot be found")
+	return cmd
+}
+
+func initFeed(ctx context.Context, a *app.App, sample infer.Sample) error {
+	file, err := openSample(ctx, a, sample.File)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	stop := context.AfterFunc(ctx, func() { _ = file.Close() }) // the next read then fails
+	defer stop()
+
+	sample.Content = file
+	result, err := infer.Feed(sample)
+	if ctx.Err() != nil {
+		return errors.New("interrupted")
+	} else if err != nil {
+		return fmt.Errorf("%s: %w", sample.File, err)
+	}
+	if _, err := a.Console.Stdout.Write(result.Text); err != nil {
+		return err
+	}
+	for _, note := range result.Notes {
+		a.Console.Notef("%s: %s", sample.File, note)
+	}
+	if result.Rejects > 0 {
+		return fmt.Errorf("%s: %s of %s would be rejected, the first at %w",
+			sample.File, display.Number(result.Rejects), display.Count(result.Messages, "message"), result.FirstReject)
+	}
+	a.Console.Notef("%s: the feed reads its %s without a reject", sample.File, display.Count(result.Messages, "message"))
+	return nil
+}
+
+// openSample copies a pipe to a temporary file, since a sample is read several times.
+func openSample(ctx context.Context, a *app.App, name string) (io.ReadSeekCloser, error) {
+	input, err := a.Console.OpenInput(name)
+	if err != nil {
+		return nil, err
+	}
+	if file, ok := input.(*os.File); ok {
+		if info, err := file.Stat(); err == nil && info.Mode().IsRegular() {
+			return file, nil
+		}
+	}
+	defer input.Close()
+	file, err := os.CreateTemp("", "bucketgate-sample-")
+	if err != nil {
+		return nil, err
+	}
+	reader := console.Interruptible(ctx, input)
+	defer reader.Close()
+	if _, err := io.Copy(file, reader); err != nil {
+		return nil, errors.Join(err, temporaryFile{file}.Close())
+	}
+	return temporaryFile{file}, nil
+}
+
+type temporaryFile struct{ *os.File }
+
+func (f temporaryFile) Close() error { return errors.Join(f.File.Close(), os.Remove(f.Name())) }

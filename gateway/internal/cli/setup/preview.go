@@ -1,0 +1,156 @@
+package setup
+
+import (
+	"bufio"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/bucketgate/bucketgate/gateway/internal/cli/app"
+	"github.com/bucketgate/bucketgate/gateway/internal/cli/console"
+	"github.com/bucketgate/bucketgate/gateway/internal/cli/usage"
+	"github.com/bucketgate/bucketgate/gateway/internal/display"
+	"github.com/bucketgate/bucketgate/gateway/internal/format"
+	"github.com/bucketgate/bucketgate/schema"
+)
+
+func previewCommand(a *app.App) *cobra.Command {
+	return &cobra.Command{
+		Use:   "preview FEED FILE",
+		Short: "Print the rows that a file would give",
+		Long: `Print the rows that a file would give, one JSON object a line. The FILE - is standard input.
+Rejects go to standard error, and make the exit status 1. It needs no database and no queue.
+
+Decimals print as strings at the column's scale, and timestamps as RFC 3339 in UTC.`,
+		Example: `  bucketgate preview feeds/retail.yaml monday.csv | head`,
+		Args:    usage.Args,
+		RunE:    a.Action(preview),
+	}
+}
+
+func preview(ctx context.Context, a *app.App, args []string) error {
+	feed, err := a.ReadFeed(args[0])
+	if err != nil {
+		return err
+	}
+	name := args[1]
+	input, err := a.Console.OpenInput(name)
+	if err != nil {
+		return err
+	}
+	defer input.Close()
+	reader := console.Interruptible(ctx, input)
+	defer reader.Close()
+	out := bufio.NewWriter(a.Console.Stdout)
+	err = previewFile(a, feed, name, format.NewReader(feed, reader), out)
+	return errors.Join(err, out.Flush())
+}
+
+func previewFile(a *app.App, feed *schema.Feed, name string, file *format.Reader, out io.Writer) error {
+	decoder, printer := format.New(feed), newRowPrinter(feed, out)
+	var firstReject error
+	for messages, rejects, filtered := 0, 0, 0; ; messages++ {
+		m, err := file.Next()
+		for _, note := range file.Notes() {
+			a.Console.Notef("%s: %s", name, note)
+		}
+		if errors.Is(err, io.EOF) {
+			noteUnread(a, name, messages, decoder.Unread())
+			if filtered > 0 {
+				a.Console.Notef("%s: the filter leaves out %s of %s", name, display.Number(filtered), display.Count(messages, "message"))
+			}
+			if firstReject != nil {
+				return fmt.Errorf("%s of %s would be rejected, the first at %w", display.Number(rejects), display.Count(messages, "message"), firstReject)
+			}
+			return nil
+		} else if err != nil {
+			return fmt.Errorf("%s: %w", name, err)
+		}
+		m.Subject, m.ArrivedAt = name, time.Now()
+		var decoded format.Decoded
+		if err = m.Flaw; err == nil {
+			decoded, err = decoder.Decode(m)
+		}
+		if err != nil {
+			err = fmt.Errorf("%s:%d: %w", name, file.Line(), err)
+			a.Console.Notef("%v", err)
+			firstReject, rejects = cmp.Or(firstReject, err), rejects+1
+		} else if decoded.Filtered() {
+			filtered++
+		} else if err := printer.print(decoded); err != nil {
+			return err
+		}
+	}
+}
+
+func noteUnread(a *app.App, name string, messages int, unread map[string]int64) {
+	const listedMax = 12
+	fields := slices.Sorted(maps.Keys(unread))
+	if len(fields) > listedMax {
+		fields = append(fields[:listedMax], fmt.Sprintf("and %d more", len(fields)-listedMax))
+	}
+	if messages == 0 {
+		a.Console.Notef("%s: the file holds no message", name)
+	} else if len(fields) > 0 {
+		a.Console.Notef("%s: no column reads %s", name, strings.Join(fields, ", "))
+	}
+}
+
+// rowPrinter writes rows as JSON. It leaves out loaded_at, which no file holds.
+type rowPrinter struct {
+	feed       *schema.Feed
+	out        io.Writer
+	keys       []string
+	wantsEmpty bool // a deliverer takes messages that have no line
+	line       []byte
+}
+
+func newRowPrinter(feed *schema.Feed, out io.Writer) *rowPrinter {
+	p := &rowPrinter{feed: feed, out: out}
+	p.wantsEmpty = slices.ContainsFunc(feed.Deliverers, func(d schema.Deliverer) bool { return d.Grain == schema.GrainMessage })
+	for _, c := range feed.Columns {
+		p.keys = append(p.keys, jsonString(c.Name)+":")
+	}
+	return p
+}
+
+func (p *rowPrinter) print(decoded format.Decoded) error {
+	if decoded.NoLines && !p.wantsEmpty {
+		return nil
+	}
+	for _, row := range decoded.Rows {
+		p.line = append(p.line[:0], '{')
+		for i, v := range row {
+			if c := &p.feed.Columns[i]; !c.IsLoadTime() && !c.IsInternal() {
+				if i > 0 {
+					p.line = append(p.line, ',')
+				}
+				p.line = appendJSONValue(append(p.line, p.keys[i]...), c.Type, v)
+			}
+		}
+		if _, err := p.out.Write(append(p.line, "}\n"...)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func appendJSONValue(dst []byte, t schema.Type, v schema.Value) []byte {
+	if t.Kind == schema.Text && !v.IsNull() { // escaped for a terminal too
+		return append(dst, jsonString(string(v.Text()))...)
+	}
+	return t.AppendJSON(dst, v)
+}
+
+func jsonString(text string) string {
+	encoded, _ := console.EncodeJSON(text, "") // a string cannot fail
+	return encoded
+}

@@ -1,0 +1,52 @@
+package usage
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"os/user"
+	"strconv"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/bucketgate/bucketgate/gateway/internal/display"
+	"github.com/bucketgate/bucketgate/schema"
+	"github.com/bucketgate/bucketgate/sink"
+)
+
+const defaultLimit = 50
+
+// AddAge gives a command a flag that is a length of time above zero. What age is at first is its default.
+func AddAge(cmd *cobra.Command, age *time.Duration, name, help string) {
+	cmd.Flags().Func(name, fmt.Sprintf("%s (default %s)", help, display.Duration(*age)), func(text string) (err error) {
+		if *age, err = schema.ParseAge(text); err != nil || *age <= 0 {
+			return errors.New("write a length of time above zero, such as 36h or 90d")
+		}
+		return nil
+	})
+}
+
+// AddLimit gives a command that lists its --limit.
+func AddLimit(cmd *cobra.Command, limit *int) {
+	*limit = defaultLimit
+	cmd.Flags().FuncP("limit", "n", fmt.Sprintf("show the newest `N`; 0 shows all (default %d)", defaultLimit), func(text string) (err error) {
+		if *limit, err = strconv.Atoi(text); err != nil || *limit < 0 {
+			return errors.New("write a whole number, 0 or more")
+		}
+		return nil
+	})
+}
+
+// AddReason gives --reason to a command whose use is recorded.
+func AddReason(cmd *cobra.Command) func() sink.Author {
+	reason := cmd.Flags().String("reason", "", "a `TEXT` that says why, for the record and for whoever looks at the status")
+	return func() sink.Author {
+		name := "uid " + strconv.Itoa(os.Getuid()) // a container's user often has no name
+		if account, err := user.Current(); err == nil {
+			name = account.Username
+		}
+		host, _ := os.Hostname() // the record is still of use without it
+		return sink.Author{By: fmt.Sprintf("%s@%s", name, host), Reason: *reason}
+	}
+}

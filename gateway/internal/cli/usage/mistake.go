@@ -1,0 +1,33 @@
+package usage
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/bucketgate/bucketgate/gateway/internal/source"
+	"github.com/bucketgate/bucketgate/schema"
+	"github.com/bucketgate/bucketgate/sink"
+)
+
+// MistakeError is wrong usage or configuration that the command line itself finds.
+type MistakeError struct{ error }
+
+func (e MistakeError) Unwrap() error { return e.error }
+
+// Mistake marks an error as a MistakeError.
+func Mistake(err error) error { return MistakeError{err} }
+
+// Mistakef is fmt.Errorf for a MistakeError.
+func Mistakef(format string, args ...any) error { return MistakeError{fmt.Errorf(format, args...)} }
+
+// IsMistake reports whether an error is wrong usage or configuration, whoever found it.
+func IsMistake(err error) bool {
+	return Is[MistakeError](err) || Is[schema.Problems](err) ||
+		Is[*sink.SetupError](err) || Is[*sink.RefusalError](err) || Is[*source.SetupError](err)
+}
+
+// Is reports whether an error wraps one of type E.
+func Is[E error](err error) bool {
+	_, found := errors.AsType[E](err)
+	return found
+}

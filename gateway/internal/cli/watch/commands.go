@@ -1,0 +1,19 @@
+// Package watch has the commands that only report: status, buckets, forecast and verify.
+// Each reaches the database and the queues through app.
+package watch
+
+import (
+	"github.com/spf13/cobra"
+
+	"github.com/bucketgate/bucketgate/gateway/internal/cli/app"
+)
+
+// Commands returns this section of the command line.
+func Commands(a *app.App) []*cobra.Command {
+	return []*cobra.Command{
+		statusCommand(a),
+		bucketsCommand(a),
+		forecastCommand(a),
+		verifyCommand(a),
+	}
+}

@@ -1,0 +1,61 @@
+package watch
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/bucketgate/bucketgate/gateway/internal/cli/app"
+	"github.com/bucketgate/bucketgate/gateway/internal/queues"
+	"github.com/bucketgate/bucketgate/gateway/internal/report"
+	"github.com/bucketgate/bucketgate/gateway/internal/service"
+	"github.com/bucketgate/bucketgate/schema"
+	"github.com/bucketgate/bucketgate/sink"
+)
+
+// openReader prepares a report on the feeds that args name. It needs neither the database nor the queues to be up.
+func openReader(ctx context.Context, a *app.App, args []string) (report.Reader, []report.Subject, error) {
+	store, err := a.OpenStore(sink.ReadOnly)
+	if err == nil {
+		err = upgradeIfOld(ctx, a, store)
+	}
+	if err != nil {
+		return report.Reader{}, nil, err
+	}
+	subjects, err := findSubjects(ctx, a, store, a.OpenQueues(queues.Look), args)
+	return report.Reader{Settings: a.Settings, Store: store, Patience: app.AnswerTimeout}, subjects, err
+}
+
+// upgradeIfOld leaves a database that is away, or has no tables, for the report to describe.
+func upgradeIfOld(ctx context.Context, a *app.App, store *sink.Store) error {
+	askCtx, cancel := context.WithTimeout(ctx, time.Second)
+	defer cancel()
+	if !errors.Is(store.Check(askCtx), sink.ErrOldFormat) {
+		return nil
+	}
+	return a.DatabaseError(a.CheckTables(ctx, store))
+}
+
+// findSubjects reads the feed files. Without any it makes do with the database's feeds, which have no source.
+func findSubjects(ctx context.Context, a *app.App, store *sink.Store, q *queues.Queues, args []string) (subjects []report.Subject, err error) {
+	ctx, cancel := context.WithTimeout(ctx, app.AnswerTimeout)
+	defer cancel()
+	if a.HasFeedFiles() || slices.ContainsFunc(args, app.IsPath) {
+		feeds, err := a.ReadFeeds(args)
+		for _, feed := range feeds {
+			src, err := q.Source(ctx, feed)
+			subjects = append(subjects, service.NewSubject(feed, src, err))
+		}
+		return subjects, err
+	}
+	if err := store.Check(ctx); err != nil {
+		_, noFiles := a.ConfiguredFeeds()
+		return nil, errors.Join(a.DatabaseError(err), noFiles)
+	}
+	names, err := a.FeedNames(ctx, store, args)
+	for _, name := range names {
+		subjects = append(subjects, report.Subject{Feed: &schema.Feed{Name: name}})
+	}
+	return subjects, err
+}
