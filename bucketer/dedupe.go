@@ -2,6 +2,7 @@ package bucketer
 
 import (
 	"cmp"
+	"slices"
 	"time"
 
 	"github.com/bucketgate/bucketgate/schema"
@@ -26,9 +27,23 @@ type Sighting struct {
 type History struct {
 	Loaded bool // the warehouse has its rows
 	Resend bool // its key had been seen
-	Reject bool // it is a stored reject
+	Reject bool // it was rejected, and has not loaded since
 	// FirstCame is when it first came, if it was rejected or retracted. A producer may have sent it again at any time since.
 	FirstCame time.Time
+}
+
+const lastTurn = 2
+
+// turn orders the messages of a bucket that share a key: one that has its rows keeps them, and a reject gives way.
+func (h History) turn() int {
+	switch {
+	case h.Loaded:
+		return 0
+	case h.Reject:
+		return lastTurn
+	default:
+		return 1
+	}
 }
 
 // Dedupe is what a bucket's messages are judged by.
@@ -39,6 +54,8 @@ type Dedupe struct {
 	Rules   []*KeyRule
 	Seen    map[Digest][]Sighting
 	History map[int]History // by message number
+	// Copies has what an archive's buckets have loaded, and Seen may lack. Only a reject gives way to those of later buckets.
+	Copies map[Digest][]Sighting
 
 	// Replay says that At is in the past, so that Seen may reach beyond its window.
 	Replay bool
@@ -88,10 +105,9 @@ func (b *Bucket) Sightings(rule *KeyRule, take func(number int) bool) (all []Sig
 // load, and how many resends stay out for lack of proof: they have no key, or d is Incomplete.
 func (b *Bucket) Judge(d Dedupe) (fresh []Sighting, unproven int) {
 	j := judge{Dedupe: d, feed: b.feed, row: make(schema.Row, len(b.feed.Columns)), here: make(map[Digest]int, len(b.messages))}
-	// A message that has its rows keeps them against one of the same bucket that has none.
-	for _, wasLoaded := range []bool{true, false} {
+	for turn := range lastTurn + 1 {
 		for i := range b.messages {
-			if history := d.History[i+1]; history.Loaded == wasLoaded {
+			if history := d.History[i+1]; history.turn() == turn {
 				j.decide(&b.messages[i], history)
 			}
 		}
@@ -168,7 +184,7 @@ func (j *judge) findOriginal(m *message, key Digest, h History) (original *Sight
 			j.row.Unpack(m.packed)
 			key, _ = rule.Key(j.row) // no sighting has the zero key
 		}
-		for _, s := range j.Seen[key] {
+		for _, s := range j.sightings(key, h) {
 			own := s.Rule.fingerprint(m, j.row)
 			if !s.Rule.SameKey(rule) || !s.Rule.provesEqual(j.feed.Dedupe.Key, s.Fingerprint, own) || !j.counts(s, own, h) {
 				continue
@@ -180,6 +196,14 @@ func (j *judge) findOriginal(m *message, key Digest, h History) (original *Sight
 		}
 	}
 	return original, original != nil
+}
+
+func (j *judge) sightings(key Digest, h History) []Sighting {
+	if !h.Reject {
+		return j.Seen[key]
+	}
+	later := slices.DeleteFunc(slices.Clone(j.Copies[key]), func(s Sighting) bool { return s.Bucket <= j.Bucket })
+	return slices.Concat(j.Seen[key], later)
 }
 
 // counts reports whether a sighting of a message's key is near enough in time to be the same message.

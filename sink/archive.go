@@ -19,6 +19,8 @@ type Original struct {
 	FeedVersion int64           `json:"feed_version"`
 	OpenedAt    time.Time       `json:"opened_at"`
 	Files       []bucketer.File `json:"files,omitempty"`
+	// Rejects has the numbers of the rejected messages, in order. Release 0.1.0 did not store it.
+	Rejects []int `json:"rejected_messages,omitempty"`
 }
 
 // Archiver keeps one bucket outside the database.
@@ -50,6 +52,9 @@ func (w *loadWriter) prepareArchive(ctx context.Context) error {
 	b.Status, b.Tally, b.Size, b.ClosedBy = Loaded, load.Summary.Tally, int64(w.bucket.Limits.Size), string(w.bucket.Reason)
 	b.Earliest, b.Latest, b.EndedAt, b.SampleRate = load.Summary.Earliest, load.Summary.Latest, s.Now(), float64(w.bucket.Sample)
 	original := Original{Bucket: b, FeedVersion: w.feed.Version, OpenedAt: s.onClock(w.bucket.OpenedAt), Files: load.Files}
+	for number := range w.bucket.Rejects() {
+		original.Rejects = append(original.Rejects, number)
+	}
 	return load.Archive.Prepare(original, w.bucket)
 }
 

@@ -1,13 +1,13 @@
 package sink
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"maps"
 	"math"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/bucketgate/bucketgate/bucketer"
@@ -17,6 +17,7 @@ import (
 type ArchivedBucket struct {
 	ID        int64
 	StartedAt time.Time
+	Retracted bool
 	// Read fills a bucket from it, through the current feed.
 	Read func() (Original, *bucketer.Bucket, error)
 }
@@ -36,6 +37,8 @@ type keyWindow struct {
 	from, to        time.Time
 	unreadable      bool // the archive has a bucket in it that cannot be read
 	precedesArchive bool
+	// copies is what the buckets after it have loaded under the keys of its rejects.
+	copies map[bucketer.Digest][]bucketer.Sighting
 }
 
 // KeyRecaller brings keys back from a feed's archive that were pruned, or that another version of the feed made.
@@ -44,14 +47,9 @@ type KeyRecaller struct {
 	// Archive is in the order of ids.
 	Archive []ArchivedBucket
 
-	recalled  map[int64]recalled
+	sweep     *keySweep
 	firstCame map[int64]time.Time
-}
-
-type recalled struct {
-	at         time.Time
-	unreadable bool
-	skipped    bool // the warehouse lacked it, and it came after the bucket that was replayed
+	copies    copyIndex
 }
 
 // prepare stores the keys of the buckets around one that is to be replayed.
@@ -60,7 +58,6 @@ func (k *KeyRecaller) prepare(ctx context.Context, f *Feed, replay Replay) (keyW
 	if f.Dedupe == nil {
 		return window, nil
 	}
-	delete(k.recalled, replay.ID)
 	verdicts, err := readVerdicts(ctx, f.store.read, replay.ID, int(replay.Contents.Tally().Messages))
 	if err != nil {
 		return window, err
@@ -70,6 +67,9 @@ func (k *KeyRecaller) prepare(ctx context.Context, f *Feed, replay Replay) (keyW
 	window.from, window.to = window.firstCame.Add(-reach), replay.EndedAt.Add(reach)
 	b, err := logged(ctx, f.store.read, replay.ID)
 	if err != nil && !errors.Is(err, ErrNotLogged) {
+		return window, err
+	}
+	if window.copies, err = k.copiesOfRejects(ctx, f, replay, b.ID == 0); err != nil {
 		return window, err
 	}
 	// A copy of such a message may have come at any time since.
@@ -94,7 +94,7 @@ func (k *KeyRecaller) RecallForRejects(ctx context.Context, f *Feed) error {
 		return err
 	}
 	within := f.Dedupe.Within
-	times, err := column[time.Time](ctx, f.store.read.bulk(), "SELECT DISTINCT "+firstRejectedAt+" FROM ctrl_reject WHERE feed = ? AND "+firstRejectedAt+" < ?",
+	times, err := column[time.Time](ctx, f.store.read.bulk(), "SELECT DISTINCT "+firstRejectedAt+" FROM ctrl_reject WHERE feed = ? AND "+firstRejectedAt+" < ? ORDER BY 1",
 		f.Name, rules.pinnedSince.Add(within))
 	if err != nil {
 		return err
@@ -132,7 +132,7 @@ func (k *KeyRecaller) firstCameOf(id int64) time.Time {
 	if at, known := k.firstCame[id]; known {
 		return at
 	}
-	i, found := slices.BinarySearchFunc(k.Archive, id, func(b ArchivedBucket, id int64) int { return cmp.Compare(b.ID, id) })
+	i, found := findBucket(k.Archive, id)
 	if !found {
 		return time.Time{}
 	}
@@ -155,36 +155,31 @@ func (k *KeyRecaller) firstCameOf(id int64) time.Time {
 // replayed, and that they stay for half of recallTime at least. It reports whether a file could not be read.
 // It skips the buckets after lackedUpTo that the warehouse lacks.
 func (k *KeyRecaller) recall(ctx context.Context, f *Feed, from, to time.Time, replayed, lackedUpTo int64) (unreadable bool, err error) {
-	if k.recalled == nil {
-		k.recalled = map[int64]recalled{}
+	if k.sweep == nil {
+		k.sweep = newKeySweep(k.Archive)
 	}
-	for {
-		var due []ArchivedBucket
-		unreadable = false
-		stale := time.Now().Add(-recallTime / 2)
-		for _, b := range k.Archive {
-			if b.ID == replayed || b.StartedAt.Before(from.Add(-longestLoad)) || b.StartedAt.After(to) {
-				continue
-			}
-			if r := k.recalled[b.ID]; r.at.After(stale) && (!r.skipped || b.ID > lackedUpTo) {
-				unreadable = unreadable || r.unreadable
-			} else if due = append(due, b); len(due) == recallStep {
-				break
+	from = from.Add(-longestLoad)
+	for again := true; again; again = k.sweep.isStale() {
+		for due := range slices.Chunk(k.sweep.advance(from, to, replayed, lackedUpTo), recallStep) {
+			if err := k.recallAll(ctx, f, due, lackedUpTo); err != nil {
+				k.sweep = nil
+				return false, fmt.Errorf("read the dedupe keys of other buckets: %w", err)
 			}
 		}
-		if len(due) == 0 {
-			return unreadable, nil
-		}
-		if err := k.recallAll(ctx, f, due, lackedUpTo); err != nil {
-			return false, fmt.Errorf("read the dedupe keys of other buckets: %w", err)
-		}
 	}
+	if i, found := findBucket(k.Archive, replayed); found {
+		k.sweep.replayed = k.Archive[i : i+1]
+	}
+	return k.sweep.hasUnreadable(from, to, replayed), nil
 }
 
 func (k *KeyRecaller) recallAll(ctx context.Context, f *Feed, due []ArchivedBucket, lackedUpTo int64) error {
-	const complete = " WHERE bucket_id >= ? AND bucket_id <= ? AND feed = ? AND keys_version = ?"
-	s, started := f.store, time.Now()
-	values := args{due[0].ID, due[len(due)-1].ID, f.Name, f.Version}
+	s, values := f.store, args{f.Version}
+	// Without the feed, which the ids imply, no database prefers the index that reads all of the feed's buckets.
+	complete := " WHERE keys_version = ? AND bucket_id IN (?" + strings.Repeat(", ?", len(due)-1) + ")"
+	for _, b := range due {
+		values = append(values, b.ID)
+	}
 	var stored []int64
 	err := s.transact(ctx, patient, func(tx *transaction) (err error) {
 		if err := tx.exec(ctx, "UPDATE ctrl_dedupe_bucket SET kept_until = ?"+complete, append(args{s.Now().Add(recallTime)}, values...)...); err != nil {
@@ -197,32 +192,32 @@ func (k *KeyRecaller) recallAll(ctx context.Context, f *Feed, due []ArchivedBuck
 		return err
 	}
 	for _, b := range due {
-		r := recalled{at: started}
-		if !slices.Contains(stored, b.ID) {
-			if r, err = f.recallBucket(ctx, b, lackedUpTo); err != nil {
-				return err
-			}
+		delete(k.sweep.unreadable, b.ID)
+		if slices.Contains(stored, b.ID) {
+			continue
 		}
-		k.recalled[b.ID] = r
+		if err := k.recallBucket(ctx, f, b, lackedUpTo); err != nil {
+			return err
+		}
 	}
 	return nil
 }
 
-func (f *Feed) recallBucket(ctx context.Context, archived ArchivedBucket, lackedUpTo int64) (recalled, error) {
-	done := recalled{at: time.Now()}
+func (k *KeyRecaller) recallBucket(ctx context.Context, f *Feed, archived ArchivedBucket, lackedUpTo int64) error {
 	if archived.ID > lackedUpTo {
 		if _, err := logged(ctx, f.store.read, archived.ID); errors.Is(err, ErrNotLogged) {
-			done.skipped = true // it is judged against this one when it comes
-			return done, nil
+			k.sweep.noteLacked(archived) // it is judged against this one when it comes
+			return nil
 		} else if err != nil {
-			return done, err
+			return err
 		}
 	}
 	original, contents, unreadable := archived.Read()
-	if done.unreadable = unreadable != nil; done.unreadable { // its own replay says why
-		return done, nil
+	if unreadable != nil {
+		k.sweep.unreadable[archived.ID] = archived.StartedAt
+		return nil //nolint:nilerr // its own replay says why
 	}
-	return done, f.store.transact(ctx, dogged, func(tx *transaction) error {
+	return f.store.transact(ctx, dogged, func(tx *transaction) error {
 		if err := tx.lockLedger(ctx, f.Name); err != nil {
 			return err
 		}

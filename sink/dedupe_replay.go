@@ -23,9 +23,14 @@ func (w *replayWriter) readHistory(ctx context.Context, tx *transaction) error {
 	if err != nil {
 		return err
 	}
+	if w.done.WasMissing && w.feed.Dedupe != nil {
+		for _, number := range w.feed.mendedRejects(w.replay.Original, w.replay.Contents) {
+			held.rejects[number] = w.dedupe.window.firstCame
+		}
+	}
 	history := map[int]bucketer.History{}
 	for e := range w.replay.Contents.Entries() {
-		if _, yielded := slices.BinarySearch(w.replay.Yielded.Messages, e.Number); yielded {
+		if hasNumber(w.replay.Yielded.Messages, e.Number) {
 			held.verdicts[e.Number-1] = bucketer.LateResend
 		}
 		verdict := held.verdicts[e.Number-1]
@@ -47,9 +52,10 @@ func (f *Feed) mayBeCorrected(b Bucket) bool {
 }
 
 // claimKeys judges the bucket against the others within its window, before and after it.
-func (w *replayWriter) claimKeys(ctx context.Context, tx *transaction) (err error) {
+func (w *replayWriter) claimKeys(ctx context.Context, tx *transaction) error {
 	f, history := w.feed, w.dedupe.history
 	w.keys.Dedupe = bucketer.Dedupe{Bucket: w.load.ID, At: w.replay.EndedAt, History: history, Replay: true}
+	w.keys.Copies = w.dedupe.window.copies
 	w.keys.Fixed = w.replay.Deliverer != "" // the others keep what they have
 	if w.done.Retracted {
 		// Its messages give no rows, so they need not give way to their corrected copies.
@@ -59,17 +65,12 @@ func (w *replayWriter) claimKeys(ctx context.Context, tx *transaction) (err erro
 		}
 	}
 	hasResends := slices.ContainsFunc(w.dedupe.earlier, bucketer.Verdict.IsResend)
-	if f.Dedupe != nil && hasResends {
-		if w.keys.Incomplete, err = f.lacksKeys(ctx, tx.sqlRunner, w.load.ID, w.dedupe.window); err != nil {
-			return err
-		}
-	}
 	if w.done.WasMissing { // it may have absent keys
 		if err := f.releaseKeys(ctx, tx, w.replay.Bucket); err != nil {
 			return err
 		}
 	}
-	if w.done.Unproven, err = f.judge(ctx, tx.sqlRunner, w.bucket, &w.keys); err != nil {
+	if err := w.judge(ctx, tx); err != nil {
 		return err
 	}
 	for number, r := range w.bucket.Rejects() {
@@ -94,6 +95,22 @@ func (w *replayWriter) claimKeys(ctx context.Context, tx *transaction) (err erro
 		return err
 	}
 	return f.storeVerdicts(ctx, tx, w.load.ID, w.keys.At, f.store.Now().Add(recallTime), w.keys.verdicts)
+}
+
+// judge asks whether the window's keys are complete only if a resend has no original, since that reads all its buckets.
+func (w *replayWriter) judge(ctx context.Context, tx *transaction) (err error) {
+	f := w.feed
+	w.keys.Incomplete = true
+	w.done.Unproven, err = f.judge(ctx, tx.sqlRunner, w.bucket, &w.keys)
+	if err != nil || w.done.Unproven == 0 || f.Dedupe == nil {
+		return err
+	}
+	w.keys.Incomplete, err = f.lacksKeys(ctx, tx.sqlRunner, w.load.ID, w.dedupe.window)
+	if err != nil || w.keys.Incomplete {
+		return err
+	}
+	w.done.Unproven, err = f.judge(ctx, tx.sqlRunner, w.bucket, &w.keys)
+	return err
 }
 
 // holding is what the warehouse has of an archived bucket's messages.

@@ -189,6 +189,35 @@ func TestARejectThatWasResentIsARepeatAfterTheWindow(t *testing.T) {
 	}
 }
 
+func TestARejectGivesWayToItsCopyInARebuild(t *testing.T) {
+	for name, eventTime := range map[string]string{"by event time": "event_time: ts\n", "by amounts": ""} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			s := sqliteSite(t)
+			const bad = `"note":"too long"`
+			s.archived()
+			s.useSlips("24h", "1s", "event_time: ts\n", eventTime)
+			s.sendSlips(slip("A", 1, "1", bad), slip("B", 1, "10", bad), slip("C", 1, "100", bad), slip("D", 1, "1000"),
+				slip("E", 1, "7", bad), slip("E", 1, "10000"))
+			old := s.copied()
+			s.await(s.olderThanASecond("SELECT MAX(ended_at) FROM ctrl_bucket"), s.truth())
+			// A's reject is sent again, and C's copy is retracted. D was loaded, and uses its key again.
+			s.sendSlips(slip("A", 1, "1"), slip("D", 1, "1000"))
+			s.sendSlips(slip("C", 1, "100"))
+			s.run("retract", s.query("SELECT MAX(bucket_id) FROM fact_slip"))
+
+			s.useSlips("24h", "1s", "event_time: ts\n", eventTime, "text(5)", "text(50)")
+			rebuilt := s.afterLoss()
+			old.useSlips("24h", "1s", "event_time: ts\n", eventTime, "text(5)", "text(50)")
+			for _, site := range []*site{rebuilt, rebuilt, old} {
+				site.run("replay", "--all")
+				site.expect(slipTotals, "6 12111")
+				site.run("verify")
+			}
+		})
+	}
+}
+
 // olderThanASecond is a query that says so of the time that another gives.
 func (s *site) olderThanASecond(query string) string {
 	if s.isPostgres() {

@@ -92,9 +92,7 @@ var dedupeTests = tests{
 		s.equal("keys", g.keyCount(), 0)
 
 		replayer := shelf.replayer(g)
-		replayer.Keys.Archive = []sink.ArchivedBucket{{ID: first, StartedAt: shelf.buckets[first].StartedAt, Read: func() (sink.Original, *bucketer.Bucket, error) {
-			return shelf.buckets[first].Original, g.fill(shelf.buckets[first].messages...).Bucket, nil
-		}}}
+		replayer.Keys.Archive = shelf.archived(g, first)
 		done, err := replayer.Replay(s.ctx, sink.Replay{Original: shelf.buckets[second].Original, Contents: g.fill(shelf.buckets[second].messages...).Bucket})
 		s.must(err)
 		s.equal("tally", done.Tally, bucketer.Tally{Messages: 3, Loaded: 1, Rejected: 1, Repeated: 1, Rows: 1})
@@ -104,6 +102,75 @@ var dedupeTests = tests{
 		g.pruneKeys()
 		s.equal("keys", g.keyCount(), 3)
 	},
+
+	"a rebuild finds the copy of a reject that its archive only counts": func(s *site) {
+		g, shelf := s.start(dedupedSales), new(shelf)
+		first := shelf.load(g, refused(1), refused(2), resent(3, 3))
+		second := shelf.load(g, resent(11, 1))
+		shelf.buckets[first].messages, shelf.buckets[first].Rejects = sales(1, 3), nil
+		shelf.buckets[second].EndedAt = shelf.buckets[second].EndedAt.Add(50 * time.Hour)
+		g = shelf.rebuildOn(s, dedupedSales)
+		shelf.replayInTurn(g, first, second)
+		g.expectSales(3)
+	},
+
+	"a reject is no copy of itself": func(s *site) {
+		g, shelf := s.start(dedupedSales), new(shelf)
+		shelf.crash = true
+		uncommitted := shelf.load(g, refused(1))
+		shelf.crash = false
+		redelivered := shelf.load(g, sales(1, 1)...)
+		shelf.buckets[uncommitted].messages = sales(1, 1)
+		g = shelf.rebuildOn(s, dedupedSales)
+		shelf.replayInTurn(g, uncommitted, redelivered)
+		g.expectSales(1)
+	},
+
+	"a replay renews only the keys that are new to its window": func(s *site) {
+		g, shelf := s.start(dedupedSales), new(shelf)
+		var ids []int64
+		for n := 1; n <= 12; n++ {
+			ids = append(ids, shelf.load(g, sales(n, n)...))
+		}
+		replayer := shelf.replayer(g)
+		replayer.Keys.Archive = shelf.archived(g, ids...)
+		start := shelf.buckets[ids[0]].EndedAt
+		hours := func(i int) time.Time { return start.Add(time.Duration(3*i) * time.Hour) }
+		for i := range ids {
+			replayer.Keys.Archive[i].StartedAt = hours(i)
+		}
+		for i, id := range ids[:2] {
+			g.exec("UPDATE ctrl_dedupe_bucket SET kept_until = NULL")
+			b := shelf.buckets[id]
+			b.EndedAt = hours(i)
+			_, err := replayer.Replay(s.ctx, sink.Replay{Original: b.Original, Contents: g.fill(b.messages...).Bucket})
+			s.must(err)
+		}
+		// The bucket itself, the one before it, and the one that has entered the window.
+		s.expect("SELECT COUNT(*) FROM ctrl_dedupe_bucket WHERE kept_until IS NOT NULL", "3")
+	},
+}
+
+func (sh *shelf) archived(g *gateway, ids ...int64) (archive []sink.ArchivedBucket) {
+	for _, id := range ids {
+		b := sh.buckets[id]
+		read := func() (sink.Original, *bucketer.Bucket, error) { return b.Original, g.fill(b.messages...).Bucket, nil }
+		archive = append(archive, sink.ArchivedBucket{ID: id, StartedAt: b.StartedAt, Read: read})
+	}
+	return archive
+}
+
+// replayInTurn replays all the buckets of an archive, as one command does.
+func (sh *shelf) replayInTurn(g *gateway, ids ...int64) {
+	g.Helper()
+	replayer := sh.replayer(g)
+	replayer.Keys.Archive = sh.archived(g, ids...)
+	for _, b := range replayer.Keys.Archive {
+		original, contents, err := b.Read()
+		g.must(err)
+		_, err = replayer.Replay(g.ctx, sink.Replay{Original: original, Contents: contents})
+		g.must(err)
+	}
 }
 
 func repriced(m message) message {

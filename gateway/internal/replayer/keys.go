@@ -21,9 +21,14 @@ func RecallKeys(ctx context.Context, feed *sink.Feed, dir string) error {
 
 // keysIn offers a feed's archive as the source of the dedupe keys that the warehouse does not have.
 func keysIn(feed *sink.Feed, files []archive.File) (keys sink.KeyRecaller) {
+	if feed.Dedupe == nil {
+		return keys
+	}
 	for _, file := range files {
+		marks, _ := file.Marks() // if they cannot be read, the bucket's own replay says why
 		read := func() (sink.Original, *bucketer.Bucket, error) { return loader.Reread(feed, file) }
-		keys.Archive = append(keys.Archive, sink.ArchivedBucket{ID: file.ID, StartedAt: file.StartedAt, Read: read})
+		bucket := sink.ArchivedBucket{ID: file.ID, StartedAt: file.StartedAt, Retracted: marks.Retracted, Read: read}
+		keys.Archive = append(keys.Archive, bucket)
 	}
 	return keys
 }
