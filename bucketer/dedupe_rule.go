@@ -14,9 +14,9 @@ import (
 
 // Fingerprint is what is kept of a loaded message beside its key. Each part is a hash, or zero if it is unknown.
 type Fingerprint struct {
-	Amounts   int64 // the decimal columns, of every line in order
+	Amounts   int64 // the numbers outside the key, of every line in order
 	EventTime int64 // unknown unless it comes from the body
-	Details   int64 // the other columns outside the lines, less timestamps, which may say when it was sent
+	Details   int64 // the columns outside the lines, less decimals and timestamps, which may say when it was sent
 }
 
 // KeyRule makes keys and fingerprints as some version of a feed did, from the rows of the current version.
@@ -29,17 +29,24 @@ type KeyRule struct {
 	sameAmounts bool
 }
 
+// amountKinds are all numbers, since any may be money or a quantity.
+var amountKinds = []schema.Kind{schema.Int, schema.BigInt, schema.Decimal, schema.Float}
+
 // NewKeyRule returns the rule of a version, which may be the feed itself.
 func NewKeyRule(feed, version *schema.Feed) *KeyRule {
 	var amounts, eventTime, details []int
 	for i, c := range version.Columns {
-		switch {
-		case !version.ComesFromBody(i):
-		case c.Type.Kind == schema.Decimal:
+		if !version.ComesFromBody(i) {
+			continue
+		}
+		inKey := version.Dedupe != nil && slices.Contains(version.Dedupe.Key, i)
+		if slices.Contains(amountKinds, c.Type.Kind) && !inKey {
 			amounts = append(amounts, i)
+		}
+		switch {
 		case i == version.EventTime:
 			eventTime = append(eventTime, i)
-		case !c.PerLine && c.Type.Kind != schema.Timestamp:
+		case !c.PerLine && c.Type.Kind != schema.Timestamp && c.Type.Kind != schema.Decimal:
 			details = append(details, i)
 		}
 	}

@@ -97,6 +97,19 @@ func TestOnlyAmountsTellAResendFromItsOriginal(t *testing.T) {
 	}
 }
 
+func TestAnyNumberIsAnAmount(t *testing.T) {
+	const start = "7 2026-03-01T10:00:00Z 0.1 "
+	repeat, reject := bucketer.Tally{Messages: 1, Repeated: 1}, bucketer.Tally{Messages: 1, Rejected: 1}
+	for _, kind := range []string{"int", "bigint", "float"} {
+		file := strings.ReplaceAll(receiptsFeed, "decimal(9,2)", kind)
+		original := []string{start + "30 10"}
+		equal(t, kind+", the same", judgeResend(t, file, file, original, original), repeat)
+		equal(t, kind+", another total", judgeResend(t, file, file, original, []string{start + "31 10"}), reject)
+		equal(t, kind+", another line", judgeResend(t, file, file, original, []string{start + "30 11"}), reject)
+		equal(t, kind+", now decimal", judgeResend(t, file, receiptsFeed, original, original), repeat)
+	}
+}
+
 func TestVerdictsKeepTheirStoredForm(t *testing.T) {
 	verdicts := bucketer.Verdicts{bucketer.Loaded, bucketer.Loaded, bucketer.Resend, bucketer.LeftOut, bucketer.LateResend}
 	stored := []byte{2<<2 | 1, 1<<2 | 2, 1 << 2, 1<<2 | 3}
