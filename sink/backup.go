@@ -124,7 +124,10 @@ func (f *Feed) Backup(ctx context.Context, p Partition, to BackupFile, earlier f
 			return done, earlierError(err)
 		}
 	}
-	if err := to.Write(Backup{header, func(yield func(schema.Row, error) bool) { b.rows(ctx, yield) }}); err != nil {
+	err = within(ctx, []lane{f.store.lanes.backups}, func() error {
+		return to.Write(Backup{header, func(yield func(schema.Row, error) bool) { b.rows(ctx, yield) }})
+	})
+	if err != nil {
 		return done, err
 	}
 	err = f.store.transact(ctx, patient, func(tx *transaction) error {

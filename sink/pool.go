@@ -15,7 +15,7 @@ import (
 // The bounds on a store's connections.
 const (
 	DefaultConnections = 24
-	MinConnections     = 8 // the least that leaves each lane one, and loads and reads two
+	MinConnections     = 9 // the least that leaves each lane one, and loads, streams and reads two
 )
 
 const connectionIdleTime = time.Minute
@@ -61,17 +61,19 @@ type lanes struct {
 	// These have no connections of their own. Each admits to the lane that it names, and leaves part of that to others.
 	earlyLoads lane
 	jobs       lane
+	backups    lane // to streams
 	bulkReads  lane
 }
 
 func newLanes(connections int) lanes {
 	loads, long := connections/loadShare, connections/longShare
-	reads, streams := connections/readShare, connections/streamShare
+	reads, streams := connections/readShare, max(connections/streamShare, 2)
 	return lanes{
 		heartbeats: make(lane, 1), loads: make(lane, loads), long: make(lane, long),
 		short:   make(lane, connections-1-loads-long-reads-streams),
 		streams: make(lane, streams), reads: make(lane, reads),
 		earlyLoads: make(lane, loads-1), jobs: make(lane, max(long-1, 1)), bulkReads: make(lane, reads/2),
+		backups: make(lane, streams-1),
 	}
 }
 

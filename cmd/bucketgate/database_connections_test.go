@@ -66,13 +66,13 @@ deliver: {fact_%[1]d: {kind: fact, columns: [id]}}`)
 		s.run("capture", "install", fmt.Sprintf("f%d", n))
 		app.exec(fmt.Sprintf("INSERT INTO t%d VALUES (1)", n))
 	}
-	s.set("DATABASE_CONNECTIONS=8", "BUCKET_MAX_AGE=100ms")
+	s.set("DATABASE_CONNECTIONS=9", "BUCKET_MAX_AGE=100ms")
 	gateway := s.gateway()
 	s.await("SELECT SUM(row_count) FROM ctrl_deliverer", fmt.Sprint(feeds))
 	open, err := strconv.Atoi(app.query("SELECT COUNT(*) FROM pg_stat_activity WHERE datname = current_database() AND application_name = 'bucketgate'"))
 	s.must(err)
-	if open > 8 {
-		t.Errorf("the gateway has %d connections to the application's database, want at most 8", open)
+	if open > 9 {
+		t.Errorf("the gateway has %d connections to the application's database, want at most 9", open)
 	}
 	gateway.stop()
 }

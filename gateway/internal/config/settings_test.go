@@ -127,7 +127,7 @@ func TestEverySecretSettingIsListedAsOne(t *testing.T) {
 func TestEveryMistakeIsReportedOnce(t *testing.T) {
 	mistakes := map[string]string{
 		"LOADERS=0":                   `BUCKETGATE_LOADERS="0": write a number from 1 to 256`,
-		"DATABASE_CONNECTIONS=7":      `BUCKETGATE_DATABASE_CONNECTIONS="7": write a number of 8 or more`,
+		"DATABASE_CONNECTIONS=7":      `BUCKETGATE_DATABASE_CONNECTIONS="7": write a number of 9 or more`,
 		"RETAIN=-1s":                  `BUCKETGATE_RETAIN="-1s": write a duration of 0s or more`,
 		"HTTP_ADDR=8080":              `BUCKETGATE_HTTP_ADDR="8080": write host:port`,
 		"DATABASE_URL=u:hush@h":       `BUCKETGATE_DATABASE_URL: begin it with sqlite:`,
