@@ -561,6 +561,29 @@ INSERT INTO "BUCKETGATE"."CTRL_COLUMN" (table_name, column_name, column_type, me
   ('dim_till', 'bg_source_id', 'bigint', ''),
   ('dim_till', 'bg_source_no', 'bigint', ''),
   ('dim_till', 'bg_source_stamp', 'bigint', '');
+CREATE TABLE "BUCKETGATE"."BG_LOG_DIM_TILL" (
+  "TILL" VARCHAR(64 OCTETS) NOT NULL,
+  "TOWN" VARCHAR(160 OCTETS),
+  "BG_AS_OF" TIMESTAMP(6) NOT NULL,
+  "BG_BUCKET_ID" BIGINT NOT NULL,
+  "BG_ARRIVAL_NO" BIGINT,
+  "BG_SOURCE_ID" BIGINT,
+  "BG_SOURCE_NO" BIGINT,
+  "BG_SOURCE_STAMP" BIGINT
+) ORGANIZE BY ROW;
+CREATE UNIQUE INDEX "BUCKETGATE"."BG_BG_LOG_DIM_TILL_KEY" ON "BUCKETGATE"."BG_LOG_DIM_TILL" ("TILL", "BG_AS_OF", "BG_BUCKET_ID");
+CREATE INDEX "BUCKETGATE"."BG_BG_LOG_DIM_TILL_IX1" ON "BUCKETGATE"."BG_LOG_DIM_TILL" ("BG_BUCKET_ID");
+ALTER TABLE "BUCKETGATE"."BG_LOG_DIM_TILL" VOLATILE CARDINALITY;
+INSERT INTO "BUCKETGATE"."BG_LOG_DIM_TILL" ("TILL", "TOWN", "BG_AS_OF", "BG_BUCKET_ID", "BG_ARRIVAL_NO", "BG_SOURCE_ID", "BG_SOURCE_NO", "BG_SOURCE_STAMP") SELECT "TILL", "TOWN", "BG_AS_OF", "BG_BUCKET_ID", "BG_ARRIVAL_NO", "BG_SOURCE_ID", "BG_SOURCE_NO", "BG_SOURCE_STAMP" FROM "BUCKETGATE"."DIM_TILL" WHERE bg_bucket_id IS NOT NULL;
+INSERT INTO "BUCKETGATE"."CTRL_COLUMN" (table_name, column_name, column_type, meaning) VALUES
+  ('bg_log_dim_till', 'till', 'text(16)', 'key: a business key'),
+  ('bg_log_dim_till', 'town', 'text(40)', ''),
+  ('bg_log_dim_till', 'bg_as_of', 'timestamp', ''),
+  ('bg_log_dim_till', 'bg_bucket_id', 'bigint', ''),
+  ('bg_log_dim_till', 'bg_arrival_no', 'bigint', ''),
+  ('bg_log_dim_till', 'bg_source_id', 'bigint', ''),
+  ('bg_log_dim_till', 'bg_source_no', 'bigint', ''),
+  ('bg_log_dim_till', 'bg_source_stamp', 'bigint', '');
 CREATE TABLE "BUCKETGATE"."FACT_PAYMENT" (
   "BUCKET_ID" BIGINT NOT NULL,
   "PAID_AT" TIMESTAMP(6) NOT NULL,
@@ -592,7 +615,11 @@ CREATE TABLE "BUCKETGATE"."TILL_HOURS" (
   "USUAL" DECIMAL(31,8),
   "BG_SUM_USUAL" DECIMAL(31,2),
   "BG_COUNT_USUAL" BIGINT,
-  "BG_ROW_COUNT" BIGINT
+  "BG_ROW_COUNT" BIGINT,
+  "BG_ROWS_PAYMENTS" BIGINT,
+  "BG_ROWS_UNITS" BIGINT,
+  "BG_ROWS_LARGEST" BIGINT,
+  "BG_ROWS_USUAL" BIGINT
 ) ORGANIZE BY ROW;
 CREATE UNIQUE INDEX "BUCKETGATE"."BG_TILL_HOURS_KEY" ON "BUCKETGATE"."TILL_HOURS" ("PERIOD_START", "TILL");
 ALTER TABLE "BUCKETGATE"."TILL_HOURS" VOLATILE CARDINALITY;
@@ -605,7 +632,11 @@ INSERT INTO "BUCKETGATE"."CTRL_COLUMN" (table_name, column_name, column_type, me
   ('till_hours', 'usual', 'decimal(0,8)', 'avg(total)'),
   ('till_hours', 'bg_sum_usual', 'decimal(0,2)', 'sum(total)'),
   ('till_hours', 'bg_count_usual', 'bigint', 'count(total)'),
-  ('till_hours', 'bg_row_count', 'bigint', 'count');
+  ('till_hours', 'bg_row_count', 'bigint', 'count'),
+  ('till_hours', 'bg_rows_payments', 'bigint', 'count'),
+  ('till_hours', 'bg_rows_units', 'bigint', 'count'),
+  ('till_hours', 'bg_rows_largest', 'bigint', 'count'),
+  ('till_hours', 'bg_rows_usual', 'bigint', 'count');
 CREATE TABLE "BUCKETGATE"."BG_PART_TILL_HOURS" (
   "BUCKET_ID" BIGINT NOT NULL,
   "PERIOD_START" TIMESTAMP(6) NOT NULL,
@@ -615,7 +646,11 @@ CREATE TABLE "BUCKETGATE"."BG_PART_TILL_HOURS" (
   "LARGEST" DECIMAL(12,2),
   "BG_SUM_USUAL" DECIMAL(31,2),
   "BG_COUNT_USUAL" BIGINT,
-  "BG_ROW_COUNT" BIGINT
+  "BG_ROW_COUNT" BIGINT,
+  "BG_ROWS_PAYMENTS" BIGINT,
+  "BG_ROWS_UNITS" BIGINT,
+  "BG_ROWS_LARGEST" BIGINT,
+  "BG_ROWS_USUAL" BIGINT
 ) ORGANIZE BY ROW;
 CREATE INDEX "BUCKETGATE"."BG_BG_PART_TILL_HOURS_IX1" ON "BUCKETGATE"."BG_PART_TILL_HOURS" ("BUCKET_ID");
 CREATE INDEX "BUCKETGATE"."BG_BG_PART_TILL_HOURS_IX2" ON "BUCKETGATE"."BG_PART_TILL_HOURS" ("PERIOD_START");
@@ -629,7 +664,11 @@ INSERT INTO "BUCKETGATE"."CTRL_COLUMN" (table_name, column_name, column_type, me
   ('bg_part_till_hours', 'largest', 'decimal(12,2)', 'max(total)'),
   ('bg_part_till_hours', 'bg_sum_usual', 'decimal(0,2)', 'sum(total)'),
   ('bg_part_till_hours', 'bg_count_usual', 'bigint', 'count(total)'),
-  ('bg_part_till_hours', 'bg_row_count', 'bigint', 'count');
+  ('bg_part_till_hours', 'bg_row_count', 'bigint', 'count'),
+  ('bg_part_till_hours', 'bg_rows_payments', 'bigint', 'count'),
+  ('bg_part_till_hours', 'bg_rows_units', 'bigint', 'count'),
+  ('bg_part_till_hours', 'bg_rows_largest', 'bigint', 'count'),
+  ('bg_part_till_hours', 'bg_rows_usual', 'bigint', 'count');
 GRANT CONNECT, CREATETAB ON DATABASE TO USER "GATEWAY";
 GRANT CREATEIN ON SCHEMA "BUCKETGATE" TO USER "GATEWAY";
 GRANT SELECT, INSERT, UPDATE, DELETE ON TABLE "BUCKETGATE"."CTRL_FORMAT" TO USER "GATEWAY";
@@ -674,6 +713,7 @@ GRANT SELECT, INSERT, UPDATE, DELETE ON TABLE "BUCKETGATE"."CTRL_DEDUPE_PIN" TO 
 GRANT USE OF TABLESPACE "USERSPACE1" TO USER "GATEWAY";
 GRANT SELECT, INSERT, UPDATE, DELETE, ALTER ON TABLE "BUCKETGATE"."STAGE_TILLS" TO USER "GATEWAY";
 GRANT SELECT, INSERT, UPDATE, DELETE ON TABLE "BUCKETGATE"."DIM_TILL" TO USER "GATEWAY";
+GRANT SELECT, INSERT, UPDATE, DELETE ON TABLE "BUCKETGATE"."BG_LOG_DIM_TILL" TO USER "GATEWAY";
 GRANT SELECT, INSERT, UPDATE, DELETE, ALTER ON TABLE "BUCKETGATE"."FACT_PAYMENT" TO USER "GATEWAY";
 GRANT SELECT, INSERT, UPDATE, DELETE ON TABLE "BUCKETGATE"."TILL_HOURS" TO USER "GATEWAY";
 GRANT SELECT, INSERT, UPDATE, DELETE ON TABLE "BUCKETGATE"."BG_PART_TILL_HOURS" TO USER "GATEWAY";

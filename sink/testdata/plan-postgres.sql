@@ -523,6 +523,29 @@ INSERT INTO ctrl_column (table_name, column_name, column_type, meaning) VALUES
   ('dim_till', 'bg_source_id', 'bigint', ''),
   ('dim_till', 'bg_source_no', 'bigint', ''),
   ('dim_till', 'bg_source_stamp', 'bigint', '');
+CREATE TABLE "bg_log_dim_till" (
+  "till" varchar(16) NOT NULL,
+  "town" varchar(40),
+  "bg_as_of" timestamptz NOT NULL,
+  "bg_bucket_id" bigint NOT NULL,
+  "bg_arrival_no" bigint,
+  "bg_source_id" bigint,
+  "bg_source_no" bigint,
+  "bg_source_stamp" bigint
+);
+ALTER TABLE "bg_log_dim_till" REPLICA IDENTITY FULL;
+CREATE UNIQUE INDEX "bg_bg_log_dim_till_key" ON "bg_log_dim_till" ("till", "bg_as_of", "bg_bucket_id") NULLS NOT DISTINCT;
+CREATE INDEX "bg_bg_log_dim_till_ix1" ON "bg_log_dim_till" ("bg_bucket_id");
+INSERT INTO "bg_log_dim_till" ("till", "town", "bg_as_of", "bg_bucket_id", "bg_arrival_no", "bg_source_id", "bg_source_no", "bg_source_stamp") SELECT "till", "town", "bg_as_of", "bg_bucket_id", "bg_arrival_no", "bg_source_id", "bg_source_no", "bg_source_stamp" FROM "dim_till" WHERE bg_bucket_id IS NOT NULL;
+INSERT INTO ctrl_column (table_name, column_name, column_type, meaning) VALUES
+  ('bg_log_dim_till', 'till', 'text(16)', 'key: a business key'),
+  ('bg_log_dim_till', 'town', 'text(40)', ''),
+  ('bg_log_dim_till', 'bg_as_of', 'timestamp', ''),
+  ('bg_log_dim_till', 'bg_bucket_id', 'bigint', ''),
+  ('bg_log_dim_till', 'bg_arrival_no', 'bigint', ''),
+  ('bg_log_dim_till', 'bg_source_id', 'bigint', ''),
+  ('bg_log_dim_till', 'bg_source_no', 'bigint', ''),
+  ('bg_log_dim_till', 'bg_source_stamp', 'bigint', '');
 CREATE TABLE "fact_payment" (
   "bucket_id" bigint NOT NULL,
   "paid_at" timestamptz NOT NULL,
@@ -554,7 +577,11 @@ CREATE TABLE "till_hours" (
   "usual" numeric(76,8),
   "bg_sum_usual" numeric(76,2),
   "bg_count_usual" bigint,
-  "bg_row_count" bigint
+  "bg_row_count" bigint,
+  "bg_rows_payments" bigint,
+  "bg_rows_units" bigint,
+  "bg_rows_largest" bigint,
+  "bg_rows_usual" bigint
 );
 ALTER TABLE "till_hours" REPLICA IDENTITY FULL;
 CREATE UNIQUE INDEX "bg_till_hours_key" ON "till_hours" ("period_start", "till") NULLS NOT DISTINCT;
@@ -567,7 +594,11 @@ INSERT INTO ctrl_column (table_name, column_name, column_type, meaning) VALUES
   ('till_hours', 'usual', 'decimal(0,8)', 'avg(total)'),
   ('till_hours', 'bg_sum_usual', 'decimal(0,2)', 'sum(total)'),
   ('till_hours', 'bg_count_usual', 'bigint', 'count(total)'),
-  ('till_hours', 'bg_row_count', 'bigint', 'count');
+  ('till_hours', 'bg_row_count', 'bigint', 'count'),
+  ('till_hours', 'bg_rows_payments', 'bigint', 'count'),
+  ('till_hours', 'bg_rows_units', 'bigint', 'count'),
+  ('till_hours', 'bg_rows_largest', 'bigint', 'count'),
+  ('till_hours', 'bg_rows_usual', 'bigint', 'count');
 CREATE TABLE "bg_part_till_hours" (
   "bucket_id" bigint NOT NULL,
   "period_start" timestamptz NOT NULL,
@@ -577,7 +608,11 @@ CREATE TABLE "bg_part_till_hours" (
   "largest" numeric(12,2),
   "bg_sum_usual" numeric(76,2),
   "bg_count_usual" bigint,
-  "bg_row_count" bigint
+  "bg_row_count" bigint,
+  "bg_rows_payments" bigint,
+  "bg_rows_units" bigint,
+  "bg_rows_largest" bigint,
+  "bg_rows_usual" bigint
 );
 ALTER TABLE "bg_part_till_hours" REPLICA IDENTITY FULL;
 CREATE INDEX "bg_bg_part_till_hours_ix1" ON "bg_part_till_hours" ("bucket_id");
@@ -591,7 +626,11 @@ INSERT INTO ctrl_column (table_name, column_name, column_type, meaning) VALUES
   ('bg_part_till_hours', 'largest', 'decimal(12,2)', 'max(total)'),
   ('bg_part_till_hours', 'bg_sum_usual', 'decimal(0,2)', 'sum(total)'),
   ('bg_part_till_hours', 'bg_count_usual', 'bigint', 'count(total)'),
-  ('bg_part_till_hours', 'bg_row_count', 'bigint', 'count');
+  ('bg_part_till_hours', 'bg_row_count', 'bigint', 'count'),
+  ('bg_part_till_hours', 'bg_rows_payments', 'bigint', 'count'),
+  ('bg_part_till_hours', 'bg_rows_units', 'bigint', 'count'),
+  ('bg_part_till_hours', 'bg_rows_largest', 'bigint', 'count'),
+  ('bg_part_till_hours', 'bg_rows_usual', 'bigint', 'count');
 GRANT USAGE, CREATE ON SCHEMA public TO "gateway";
 GRANT SELECT, INSERT, UPDATE, DELETE ON "ctrl_format" TO "gateway";
 GRANT SELECT, INSERT, UPDATE, DELETE ON "ctrl_counter" TO "gateway";
@@ -634,6 +673,7 @@ GRANT SELECT, INSERT, UPDATE, DELETE ON "ctrl_dedupe_bucket" TO "gateway";
 GRANT SELECT, INSERT, UPDATE, DELETE ON "ctrl_dedupe_pin" TO "gateway";
 ALTER TABLE "stage_tills" OWNER TO "gateway";
 GRANT SELECT, INSERT, UPDATE, DELETE ON "dim_till" TO "gateway";
+GRANT SELECT, INSERT, UPDATE, DELETE ON "bg_log_dim_till" TO "gateway";
 ALTER TABLE "fact_payment" OWNER TO "gateway";
 GRANT SELECT, INSERT, UPDATE, DELETE ON "till_hours" TO "gateway";
 GRANT SELECT, INSERT, UPDATE, DELETE ON "bg_part_till_hours" TO "gateway";

@@ -501,6 +501,28 @@ INSERT INTO ctrl_column (table_name, column_name, column_type, meaning) VALUES
   ('dim_till', 'bg_source_id', 'bigint', ''),
   ('dim_till', 'bg_source_no', 'bigint', ''),
   ('dim_till', 'bg_source_stamp', 'bigint', '');
+CREATE TABLE "bg_log_dim_till" (
+  "till" TEXT NOT NULL,
+  "town" TEXT,
+  "bg_as_of" TEXT NOT NULL,
+  "bg_bucket_id" INTEGER NOT NULL,
+  "bg_arrival_no" INTEGER,
+  "bg_source_id" INTEGER,
+  "bg_source_no" INTEGER,
+  "bg_source_stamp" INTEGER
+);
+CREATE UNIQUE INDEX "bg_bg_log_dim_till_key" ON "bg_log_dim_till" ("till", "bg_as_of", "bg_bucket_id");
+CREATE INDEX "bg_bg_log_dim_till_ix1" ON "bg_log_dim_till" ("bg_bucket_id");
+INSERT INTO "bg_log_dim_till" ("till", "town", "bg_as_of", "bg_bucket_id", "bg_arrival_no", "bg_source_id", "bg_source_no", "bg_source_stamp") SELECT "till", "town", "bg_as_of", "bg_bucket_id", "bg_arrival_no", "bg_source_id", "bg_source_no", "bg_source_stamp" FROM "dim_till" WHERE bg_bucket_id IS NOT NULL;
+INSERT INTO ctrl_column (table_name, column_name, column_type, meaning) VALUES
+  ('bg_log_dim_till', 'till', 'text(16)', 'key: a business key'),
+  ('bg_log_dim_till', 'town', 'text(40)', ''),
+  ('bg_log_dim_till', 'bg_as_of', 'timestamp', ''),
+  ('bg_log_dim_till', 'bg_bucket_id', 'bigint', ''),
+  ('bg_log_dim_till', 'bg_arrival_no', 'bigint', ''),
+  ('bg_log_dim_till', 'bg_source_id', 'bigint', ''),
+  ('bg_log_dim_till', 'bg_source_no', 'bigint', ''),
+  ('bg_log_dim_till', 'bg_source_stamp', 'bigint', '');
 CREATE TABLE "fact_payment" (
   "bucket_id" INTEGER NOT NULL,
   "paid_at" TEXT NOT NULL,
@@ -533,7 +555,11 @@ CREATE TABLE "till_hours" (
   "usual" DECIMAL_BLOB,
   "bg_sum_usual" DECIMAL_BLOB,
   "bg_count_usual" INTEGER,
-  "bg_row_count" INTEGER
+  "bg_row_count" INTEGER,
+  "bg_rows_payments" INTEGER,
+  "bg_rows_units" INTEGER,
+  "bg_rows_largest" INTEGER,
+  "bg_rows_usual" INTEGER
 );
 CREATE UNIQUE INDEX "bg_till_hours_key" ON "till_hours" ("period_start", ifnull("till", x''));
 INSERT INTO ctrl_column (table_name, column_name, column_type, meaning) VALUES
@@ -545,7 +571,11 @@ INSERT INTO ctrl_column (table_name, column_name, column_type, meaning) VALUES
   ('till_hours', 'usual', 'decimal(0,8)', 'avg(total)'),
   ('till_hours', 'bg_sum_usual', 'decimal(0,2)', 'sum(total)'),
   ('till_hours', 'bg_count_usual', 'bigint', 'count(total)'),
-  ('till_hours', 'bg_row_count', 'bigint', 'count');
+  ('till_hours', 'bg_row_count', 'bigint', 'count'),
+  ('till_hours', 'bg_rows_payments', 'bigint', 'count'),
+  ('till_hours', 'bg_rows_units', 'bigint', 'count'),
+  ('till_hours', 'bg_rows_largest', 'bigint', 'count'),
+  ('till_hours', 'bg_rows_usual', 'bigint', 'count');
 CREATE TABLE "bg_part_till_hours" (
   "bucket_id" INTEGER NOT NULL,
   "period_start" TEXT NOT NULL,
@@ -555,7 +585,11 @@ CREATE TABLE "bg_part_till_hours" (
   "largest" DECIMAL_BLOB,
   "bg_sum_usual" DECIMAL_BLOB,
   "bg_count_usual" INTEGER,
-  "bg_row_count" INTEGER
+  "bg_row_count" INTEGER,
+  "bg_rows_payments" INTEGER,
+  "bg_rows_units" INTEGER,
+  "bg_rows_largest" INTEGER,
+  "bg_rows_usual" INTEGER
 );
 CREATE INDEX "bg_bg_part_till_hours_ix1" ON "bg_part_till_hours" ("bucket_id");
 CREATE INDEX "bg_bg_part_till_hours_ix2" ON "bg_part_till_hours" ("period_start");
@@ -568,4 +602,8 @@ INSERT INTO ctrl_column (table_name, column_name, column_type, meaning) VALUES
   ('bg_part_till_hours', 'largest', 'decimal(12,2)', 'max(total)'),
   ('bg_part_till_hours', 'bg_sum_usual', 'decimal(0,2)', 'sum(total)'),
   ('bg_part_till_hours', 'bg_count_usual', 'bigint', 'count(total)'),
-  ('bg_part_till_hours', 'bg_row_count', 'bigint', 'count');
+  ('bg_part_till_hours', 'bg_row_count', 'bigint', 'count'),
+  ('bg_part_till_hours', 'bg_rows_payments', 'bigint', 'count'),
+  ('bg_part_till_hours', 'bg_rows_units', 'bigint', 'count'),
+  ('bg_part_till_hours', 'bg_rows_largest', 'bigint', 'count'),
+  ('bg_part_till_hours', 'bg_rows_usual', 'bigint', 'count');

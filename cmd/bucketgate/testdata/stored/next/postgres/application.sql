@@ -56,7 +56,11 @@ CREATE TABLE public.bg_capture_stock (
     read_until timestamp with time zone,
     ack_count bigint NOT NULL,
     settled_no bigint NOT NULL,
-    key_columns character varying(2000)
+    key_columns character varying(2000),
+    missed character varying(2000),
+    widened_no bigint,
+    narrow_fields bigint,
+    partitions text
 );
 CREATE TABLE public.bg_changes_stock (
     change_no bigint NOT NULL,
@@ -78,15 +82,15 @@ CREATE TABLE public.stock (
     title text
 );
 INSERT INTO public.bg_capture_stock VALUES
-	(1, 1798704655257410, 'stock', '[]', NULL, NULL, 1, 0, '["id"]');
+	(1, 1798710805877571, 'stock', '[]', NULL, NULL, 1, 0, '["id"]', NULL, NULL, NULL, '{}');
 INSERT INTO public.bg_changes_stock VALUES
-	(1798704655257410, 'update', '2026-12-31 08:11:01.158868+00', '{"id":1,"title":"spelt"}'),
-	(1798704655257411, 'delete', '2026-12-31 08:11:01.163394+00', '{"id":2,"title":"oat"}'),
-	(1798704655257412, 'insert', '2026-12-31 08:11:01.163493+00', '{"id":3,"title":"barley"}');
+	(1798710805877571, 'update', '2026-12-31 09:53:27.649762+00', '{"id":1,"title":"spelt"}'),
+	(1798710805877572, 'delete', '2026-12-31 09:53:27.650025+00', '{"id":2,"title":"oat"}'),
+	(1798710805877573, 'insert', '2026-12-31 09:53:27.650099+00', '{"id":3,"title":"barley"}');
 INSERT INTO public.stock VALUES
 	(1, 'spelt'),
 	(3, 'barley');
-SELECT pg_catalog.setval('public.bg_changes_stock_change_no_seq', 1798704655257412, true);
+SELECT pg_catalog.setval('public.bg_changes_stock_change_no_seq', 1798710805877573, true);
 ALTER TABLE ONLY public.bg_capture_stock
     ADD CONSTRAINT bg_capture_stock_pkey PRIMARY KEY (format_version);
 ALTER TABLE ONLY public.bg_changes_stock

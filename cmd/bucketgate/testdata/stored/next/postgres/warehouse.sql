@@ -21,6 +21,19 @@ CREATE TABLE public.bg_log_dim_loaf (
     bg_source_stamp bigint
 );
 ALTER TABLE ONLY public.bg_log_dim_loaf REPLICA IDENTITY FULL;
+CREATE TABLE public.bg_log_dim_stock (
+    id bigint NOT NULL,
+    title character varying(8),
+    deleted_at timestamp with time zone,
+    bg_as_of timestamp with time zone NOT NULL,
+    bg_change_no bigint,
+    bg_bucket_id bigint NOT NULL,
+    bg_arrival_no bigint,
+    bg_source_id bigint,
+    bg_source_no bigint,
+    bg_source_stamp bigint
+);
+ALTER TABLE ONLY public.bg_log_dim_stock REPLICA IDENTITY FULL;
 CREATE TABLE public.bg_part_terminal_days (
     bucket_id bigint NOT NULL,
     period_start timestamp with time zone NOT NULL,
@@ -28,7 +41,10 @@ CREATE TABLE public.bg_part_terminal_days (
     sales bigint,
     takings numeric(76,2),
     first_txn bigint,
-    bg_row_count bigint
+    bg_row_count bigint,
+    bg_rows_sales bigint,
+    bg_rows_takings bigint,
+    bg_rows_first_txn bigint
 );
 ALTER TABLE ONLY public.bg_part_terminal_days REPLICA IDENTITY FULL;
 CREATE TABLE public.bg_rt_live_sales_fresh (
@@ -653,7 +669,10 @@ CREATE TABLE public.terminal_days (
     sales bigint,
     takings numeric(76,2),
     first_txn bigint,
-    bg_row_count bigint
+    bg_row_count bigint,
+    bg_rows_sales bigint,
+    bg_rows_takings bigint,
+    bg_rows_first_txn bigint
 );
 ALTER TABLE ONLY public.terminal_days REPLICA IDENTITY FULL;
 ALTER TABLE ONLY public.fact_sales ATTACH PARTITION public.fact_sales_20200301 FOR VALUES FROM ('2020-03-01 00:00:00+00') TO ('2020-03-02 00:00:00+00');
@@ -663,9 +682,12 @@ ALTER TABLE ONLY public.stage_sales ATTACH PARTITION public.stage_sales_7 FOR VA
 INSERT INTO public.bg_log_dim_loaf VALUES
 	('rye', 320, '2020-02-01 00:00:00+00', 5, 5000000002, 3563204729301307711, 2, 0),
 	('rye', 300, '2020-01-01 00:00:00+00', 5, 5000000001, 3563204729301307711, 1, 0);
+INSERT INTO public.bg_log_dim_stock VALUES
+	(1, 'rye', NULL, '2026-12-31 09:53:25.877571+00', 1798710805877569, 4, 4000000001, 4265953757937367610, 1798710805877569, 1798710805877571),
+	(2, 'oat', NULL, '2026-12-31 09:53:25.877571+00', 1798710805877570, 4, 4000000002, 4265953757937367610, 1798710805877570, 1798710805877571);
 INSERT INTO public.bg_part_terminal_days VALUES
-	(1, '2020-03-01 00:00:00+00', 'T0', 5, 64.75, 1, 5),
-	(1, '2020-03-01 00:00:00+00', 'T1', 5, 64.75, 2, 5);
+	(1, '2020-03-01 00:00:00+00', 'T0', 5, 64.75, 1, 5, 5, 5, 5),
+	(1, '2020-03-01 00:00:00+00', 'T1', 5, 64.75, 2, 5, 5, 5, 5);
 INSERT INTO public.bg_rt_live_sales_fresh VALUES
 	(1, '2020-03-01 00:00:00+00', 1),
 	(1, '2020-03-01 01:00:00+00', 2),
@@ -709,45 +731,45 @@ INSERT INTO public.copied_sales VALUES
 	(6, 19),
 	(6, 20);
 INSERT INTO public.ctrl_action VALUES
-	('sales', 1, 'pause', 'terminal_days', '', 'operator', '', '2026-12-31 08:10:58.2015+00', 1, '');
+	('sales', 1, 'pause', 'terminal_days', '', 'operator', '', '2026-12-31 09:53:26.575447+00', 1, '');
 INSERT INTO public.ctrl_alert VALUES
-	('sales', '', 'rejects', '', 'firing', '2026-12-31 08:10:54.595277+00', '2026-12-31 08:10:54.595277+00', 1, 0, 'messages are being rejected (1 in all); `bucketgate rejects list sales` shows why'),
-	('sales', 'copied_count', 'many_copied', '', 'firing', '2026-12-31 08:10:54.060677+00', '2026-12-31 08:10:59.291593+00', 0, 0, 'copied_count is 20, so value > 5 holds');
+	('sales', '', 'rejects', '', 'firing', '2026-12-31 09:53:25.676575+00', '2026-12-31 09:53:25.676575+00', 1, 0, 'messages are being rejected (1 in all); `bucketgate rejects list sales` shows why'),
+	('sales', 'copied_count', 'many_copied', '', 'firing', '2026-12-31 09:53:25.576509+00', '2026-12-31 09:53:27.015213+00', 0, 0, 'copied_count is 20, so value > 5 holds');
 INSERT INTO public.ctrl_archive VALUES
-	('QTGGBAWUFGJAWCKUPVQVHAV76W', 'active', '/tmp/TestStoreForLaterReleases1845754152/001/archive', NULL);
+	('XSUE7QQ5RK65IFWLN5DCX4QXAG', 'active', '/tmp/TestStoreForLaterReleases792495762/001/archive', NULL);
 INSERT INTO public.ctrl_bucket VALUES
-	(6, 'sales', 'delivering', 1, 10, 10, 0, 0, 0, 0, 0, 10, 10, 2760, 10, 'size', '2020-03-02 00:00:00+00', '2020-03-02 09:00:00+00', '2026-12-31 08:10:59.093355+00', '2026-12-31 08:10:59.108468+00', '2026-12-31 08:10:59.158628+00', NULL, NULL, NULL, NULL, 1, 334.74605093388794, NULL, NULL),
-	(1, 'sales', 'deleted', 1, 10, 10, 0, 0, 0, 0, 0, 10, 10, 2751, 10, 'size', '2020-03-01 00:00:00+00', '2020-03-01 09:00:00+00', '2026-12-31 08:10:53.74342+00', '2026-12-31 08:10:53.753538+00', '2026-12-31 08:10:53.836018+00', '2026-12-31 08:10:54.148865+00', '2026-12-31 08:10:54.267694+00', NULL, NULL, 1, 168.0625606831891, 68.69209475368318, NULL),
-	(2, 'sales', 'deleted', 1, 1, 0, 1, 0, 0, 0, 0, 0, 0, 335, 10, 'drain', NULL, NULL, '2026-12-31 08:10:53.756787+00', '2026-12-31 08:10:53.766056+00', '2026-12-31 08:10:53.877659+00', '2026-12-31 08:10:54.19411+00', '2026-12-31 08:10:54.286879+00', NULL, NULL, 1, 0, NULL, NULL),
-	(3, 'relayed', 'deleted', 1, 10, 10, 0, 0, 0, 0, 0, 10, 10, 1721, 10, 'size', '2026-12-31 08:10:56.320738+00', '2026-12-31 08:10:56.321932+00', '2026-12-31 08:10:56.320722+00', '2026-12-31 08:10:56.335254+00', '2026-12-31 08:10:56.394521+00', '2026-12-31 08:10:56.479144+00', '2026-12-31 08:10:56.578733+00', NULL, NULL, 1, 239.15445888780596, 3323.775263600307, NULL),
-	(4, 'stock', 'deleted', 1, 2, 2, 0, 0, 0, 0, 0, 2, 2, 392, 10, 'drain', '2026-12-31 08:10:56.33928+00', '2026-12-31 08:10:56.367629+00', '2026-12-31 08:10:56.339258+00', '2026-12-31 08:10:56.375978+00', '2026-12-31 08:10:56.456999+00', '2026-12-31 08:10:56.535095+00', '2026-12-31 08:10:56.590282+00', NULL, NULL, 1, 37.72101757952189, 63.35586246684033, NULL),
-	(5, 'prices', 'deleted', 1, 2, 2, 0, 0, 0, 0, 0, 2, 2, 376, 10, 'drain', '2020-01-01 00:00:00+00', '2020-02-01 00:00:00+00', '2026-12-31 08:10:57.270281+00', '2026-12-31 08:10:57.277473+00', '2026-12-31 08:10:57.478563+00', '2026-12-31 08:10:57.708913+00', '2026-12-31 08:10:57.766259+00', NULL, NULL, 1, 17.83699135689855, 14.509681795568481, NULL),
-	(7, 'sales', 'loaded', 1, 10, 10, 0, 0, 0, 0, 0, 10, 10, 2760, 10, 'size', '2020-03-03 00:00:00+00', '2020-03-03 09:00:00+00', '2026-12-31 08:11:00.469294+00', '2026-12-31 08:11:00.488901+00', '2026-12-31 08:11:00.584049+00', NULL, NULL, NULL, NULL, 1, 151.13784732913126, NULL, NULL);
+	(6, 'sales', 'delivering', 1, 10, 10, 0, 0, 0, 0, 0, 10, 10, 2760, 10, 'size', '2020-03-02 00:00:00+00', '2020-03-02 09:00:00+00', '2026-12-31 09:53:26.941575+00', '2026-12-31 09:53:26.945991+00', '2026-12-31 09:53:26.958529+00', NULL, NULL, NULL, NULL, 1, 1254.8325168765562, NULL, NULL),
+	(1, 'sales', 'deleted', 1, 10, 10, 0, 0, 0, 0, 0, 10, 10, 2751, 10, 'size', '2020-03-01 00:00:00+00', '2020-03-01 09:00:00+00', '2026-12-31 09:53:25.44537+00', '2026-12-31 09:53:25.45046+00', '2026-12-31 09:53:25.496544+00', '2026-12-31 09:53:25.590587+00', '2026-12-31 09:53:25.598663+00', NULL, NULL, 1, 550.0679856526868, 144.35532636292467, NULL),
+	(2, 'sales', 'deleted', 1, 1, 0, 1, 0, 0, 0, 0, 0, 0, 335, 10, 'drain', NULL, NULL, '2026-12-31 09:53:25.449006+00', '2026-12-31 09:53:25.47616+00', '2026-12-31 09:53:25.517713+00', '2026-12-31 09:53:25.609621+00', '2026-12-31 09:53:25.635304+00', NULL, NULL, 1, 0, NULL, NULL),
+	(3, 'relayed', 'deleted', 1, 10, 10, 0, 0, 0, 0, 0, 10, 10, 1721, 10, 'size', '2026-12-31 09:53:26.102264+00', '2026-12-31 09:53:26.103519+00', '2026-12-31 09:53:26.102248+00', '2026-12-31 09:53:26.105408+00', '2026-12-31 09:53:26.136312+00', '2026-12-31 09:53:26.17537+00', '2026-12-31 09:53:26.198034+00', NULL, NULL, 1, 646.3468154815574, 10925.869070940576, NULL),
+	(4, 'stock', 'deleted', 1, 2, 2, 0, 0, 0, 0, 0, 2, 2, 392, 10, 'drain', '2026-12-31 09:53:26.138522+00', '2026-12-31 09:53:26.146916+00', '2026-12-31 09:53:26.138498+00', '2026-12-31 09:53:26.147786+00', '2026-12-31 09:53:26.16514+00', '2026-12-31 09:53:26.187183+00', '2026-12-31 09:53:26.205462+00', NULL, NULL, 1, 261.23145028125487, 348.46781316061873, NULL),
+	(5, 'prices', 'deleted', 1, 2, 2, 0, 0, 0, 0, 0, 2, 2, 376, 10, 'drain', '2020-01-01 00:00:00+00', '2020-02-01 00:00:00+00', '2026-12-31 09:53:26.395376+00', '2026-12-31 09:53:26.398118+00', '2026-12-31 09:53:26.434187+00', '2026-12-31 09:53:26.461853+00', '2026-12-31 09:53:26.473086+00', NULL, NULL, 1, 114.46682696982671, 142.14721903180686, NULL),
+	(7, 'sales', 'loaded', 1, 10, 10, 0, 0, 0, 0, 0, 10, 10, 2760, 10, 'size', '2020-03-03 00:00:00+00', '2020-03-03 09:00:00+00', '2026-12-31 09:53:27.369755+00', '2026-12-31 09:53:27.379085+00', '2026-12-31 09:53:27.395705+00', NULL, NULL, NULL, NULL, 1, 1012.1468758720277, NULL, NULL);
 INSERT INTO public.ctrl_bucket_deliverer VALUES
-	(1, 5, 'done', 1, 10, '2026-12-31 08:10:53.895007+00', '2026-12-31 08:10:53.932823+00', NULL, 264.43920008622837, NULL, 'FYZUNWUPOH4IEPVXA7GE5GENVX', '2026-12-31 08:10:58.898942+00', NULL),
-	(1, 6, 'done', 1, 10, '2026-12-31 08:10:53.90413+00', '2026-12-31 08:10:53.958434+00', NULL, 184.1506574832207, NULL, 'I3KU2X7NEBUTTMAMWWARIAI445', '2026-12-31 08:10:58.893939+00', NULL),
-	(1, 1, 'done', 1, 10, '2026-12-31 08:10:53.93656+00', '2026-12-31 08:10:53.962254+00', NULL, 389.21323541402967, NULL, NULL, NULL, NULL),
-	(1, 3, 'done', 1, 10, '2026-12-31 08:10:53.980195+00', '2026-12-31 08:10:53.989115+00', NULL, 1121.082140231008, NULL, NULL, NULL, NULL),
-	(2, 5, 'done', 1, 0, '2026-12-31 08:10:54.002521+00', '2026-12-31 08:10:54.002523+00', NULL, 0, NULL, NULL, NULL, NULL),
-	(2, 6, 'done', 1, 0, '2026-12-31 08:10:54.016532+00', '2026-12-31 08:10:54.016533+00', NULL, 0, NULL, NULL, NULL, NULL),
-	(1, 4, 'done', 1, 10, '2026-12-31 08:10:54.027314+00', '2026-12-31 08:10:54.033158+00', NULL, 1711.6502619252815, NULL, NULL, NULL, NULL),
-	(2, 1, 'done', 1, 0, '2026-12-31 08:10:54.057703+00', '2026-12-31 08:10:54.057705+00', NULL, 0, NULL, NULL, NULL, NULL),
-	(2, 3, 'done', 1, 0, '2026-12-31 08:10:54.081609+00', '2026-12-31 08:10:54.08161+00', NULL, 0, NULL, NULL, NULL, NULL),
-	(1, 2, 'done', 1, 10, '2026-12-31 08:10:54.111876+00', '2026-12-31 08:10:54.124881+00', NULL, 769.0654201654337, NULL, NULL, NULL, NULL),
-	(2, 4, 'done', 1, 0, '2026-12-31 08:10:54.154581+00', '2026-12-31 08:10:54.154581+00', NULL, 0, NULL, NULL, NULL, NULL),
-	(2, 2, 'done', 1, 0, '2026-12-31 08:10:54.193319+00', '2026-12-31 08:10:54.193321+00', NULL, 0, NULL, NULL, NULL, NULL),
-	(3, 8, 'done', 1, 10, '2026-12-31 08:10:56.470152+00', '2026-12-31 08:10:56.473161+00', NULL, 3323.775263600307, NULL, NULL, NULL, NULL),
-	(4, 7, 'done', 1, 2, '2026-12-31 08:10:56.500253+00', '2026-12-31 08:10:56.531823+00', NULL, 63.35586246684033, NULL, NULL, NULL, NULL),
-	(5, 9, 'done', 1, 2, '2026-12-31 08:10:57.560367+00', '2026-12-31 08:10:57.698208+00', NULL, 14.509681795568481, NULL, NULL, NULL, NULL),
+	(1, 3, 'done', 1, 10, '2026-12-31 09:53:25.515531+00', '2026-12-31 09:53:25.523156+00', NULL, 1311.6630851706127, NULL, NULL, NULL, NULL),
+	(1, 6, 'done', 1, 10, '2026-12-31 09:53:25.525179+00', '2026-12-31 09:53:25.551753+00', NULL, 376.3341374464848, NULL, '2KVYSZLC6MBGXUN4HSO4AF4YIT', '2026-12-31 09:53:30.522341+00', NULL),
+	(1, 5, 'done', 1, 10, '2026-12-31 09:53:25.535673+00', '2026-12-31 09:53:25.555678+00', NULL, 499.90529294225206, NULL, 'Z7ERM3E53EFXGMQDBQOH3NCFRU', '2026-12-31 09:53:30.524935+00', NULL),
+	(1, 1, 'done', 1, 10, '2026-12-31 09:53:25.549783+00', '2026-12-31 09:53:25.558385+00', NULL, 1162.583730733517, NULL, NULL, NULL, NULL),
+	(1, 4, 'done', 1, 10, '2026-12-31 09:53:25.560452+00', '2026-12-31 09:53:25.561806+00', NULL, 7389.459231983944, NULL, NULL, NULL, NULL),
+	(2, 3, 'done', 1, 0, '2026-12-31 09:53:25.575688+00', '2026-12-31 09:53:25.575689+00', NULL, 0, NULL, NULL, NULL, NULL),
+	(2, 6, 'done', 1, 0, '2026-12-31 09:53:25.577707+00', '2026-12-31 09:53:25.577708+00', NULL, 0, NULL, NULL, NULL, NULL),
+	(2, 1, 'done', 1, 0, '2026-12-31 09:53:25.580435+00', '2026-12-31 09:53:25.580436+00', NULL, 0, NULL, NULL, NULL, NULL),
+	(1, 2, 'done', 1, 10, '2026-12-31 09:53:25.580295+00', '2026-12-31 09:53:25.585414+00', NULL, 1953.5561559484806, NULL, NULL, NULL, NULL),
+	(2, 5, 'done', 1, 0, '2026-12-31 09:53:25.588932+00', '2026-12-31 09:53:25.588933+00', NULL, 0, NULL, NULL, NULL, NULL),
+	(2, 4, 'done', 1, 0, '2026-12-31 09:53:25.598409+00', '2026-12-31 09:53:25.59841+00', NULL, 0, NULL, NULL, NULL, NULL),
+	(2, 2, 'done', 1, 0, '2026-12-31 09:53:25.607147+00', '2026-12-31 09:53:25.607147+00', NULL, 0, NULL, NULL, NULL, NULL),
+	(3, 8, 'done', 1, 10, '2026-12-31 09:53:26.171468+00', '2026-12-31 09:53:26.172383+00', NULL, 10925.869070940576, NULL, NULL, NULL, NULL),
+	(4, 7, 'done', 1, 2, '2026-12-31 09:53:26.180535+00', '2026-12-31 09:53:26.186275+00', NULL, 348.46781316061873, NULL, NULL, NULL, NULL),
+	(5, 9, 'done', 1, 2, '2026-12-31 09:53:26.445792+00', '2026-12-31 09:53:26.459863+00', NULL, 142.14721903180686, NULL, NULL, NULL, NULL),
 	(6, 2, 'waiting', 0, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL),
-	(6, 4, 'done', 1, 10, '2026-12-31 08:10:59.250328+00', '2026-12-31 08:10:59.253325+00', NULL, 3336.5030111939677, NULL, NULL, NULL, NULL),
-	(6, 5, 'done', 1, 10, '2026-12-31 08:10:59.233594+00', '2026-12-31 08:10:59.253142+00', NULL, 511.5848124998177, NULL, 'PMR4N2DNV6KQHXO6CRT7CS2W7E', '2026-12-31 08:11:04.219706+00', NULL),
-	(6, 6, 'done', 1, 10, '2026-12-31 08:10:59.235676+00', '2026-12-31 08:10:59.268126+00', NULL, 308.18050353982295, NULL, 'HA5WOZQXXPMXEY4NXQVYBB4RXZ', '2026-12-31 08:11:04.223876+00', NULL),
-	(6, 3, 'done', 1, 10, '2026-12-31 08:10:59.325022+00', '2026-12-31 08:10:59.333549+00', NULL, 1172.9492565730318, NULL, NULL, NULL, NULL),
-	(6, 1, 'done', 1, 10, '2026-12-31 08:10:59.350711+00', '2026-12-31 08:10:59.373586+00', NULL, 437.18713795440135, NULL, NULL, NULL, NULL),
+	(6, 4, 'done', 1, 10, '2026-12-31 09:53:26.992472+00', '2026-12-31 09:53:26.992984+00', NULL, 19533.15753491552, NULL, NULL, NULL, NULL),
+	(6, 5, 'done', 1, 10, '2026-12-31 09:53:26.986157+00', '2026-12-31 09:53:27.004804+00', NULL, 536.2768497059996, NULL, '2ELOBV5VAUU74GVEZ4BWMI6ZO2', '2026-12-31 09:53:31.984315+00', NULL),
+	(6, 6, 'done', 1, 10, '2026-12-31 09:53:26.984629+00', '2026-12-31 09:53:27.006591+00', NULL, 455.33201991294413, NULL, 'MAT4YPWYL2JRMWSFP52FHO7F5W', '2026-12-31 09:53:31.977925+00', NULL),
+	(6, 3, 'done', 1, 10, '2026-12-31 09:53:27.0123+00', '2026-12-31 09:53:27.013413+00', NULL, 8984.701748333113, NULL, NULL, NULL, NULL),
+	(6, 1, 'done', 1, 10, '2026-12-31 09:53:27.025919+00', '2026-12-31 09:53:27.031432+00', NULL, 1813.9980789760343, NULL, NULL, NULL, NULL),
 	(7, 2, 'waiting', 0, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL),
-	(7, 5, 'waiting', 0, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL),
 	(7, 4, 'waiting', 0, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL),
+	(7, 5, 'waiting', 0, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL),
 	(7, 6, 'waiting', 0, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL),
 	(7, 3, 'waiting', 0, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL),
 	(7, 1, 'waiting', 0, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL);
@@ -755,18 +777,18 @@ INSERT INTO public.ctrl_bucket_span VALUES
 	(1, 'SALES', 'sales', 1, 10, '\x010212'),
 	(2, 'SALES', 'sales', 11, 11, '\x011600'),
 	(3, 'RELAYED', 'relayed', 1, 10, '\x010212'),
-	(4, 'changes/1798704655257410', 'stock', 1798704655257408, 1798704655257409, '\x0180bdc280b2fab10602'),
+	(4, 'changes/1798710805877571', 'stock', 1798710805877569, 1798710805877570, '\x0182cd9aeadffab10602'),
 	(5, 'file/d0080023c1f92c02ed79af6b8664c1f3', 'prices', 1, 2, '\x010202'),
 	(6, 'SALES', 'sales', 12, 21, '\x011812'),
 	(7, 'SALES', 'sales', 22, 31, '\x012c12');
 INSERT INTO public.ctrl_channel VALUES
-	('sales', 'log', 2, 0, '2026-12-31 08:10:39.616166+00', NULL, 'X3F46ZEWMHOQJ24ELEVTKBTQAZ'),
-	('relayed', 'log', 0, 0, '2026-12-31 08:00:56.058962+00', NULL, NULL),
-	('stock', 'log', 0, 0, '2026-12-31 08:00:56.064696+00', NULL, NULL),
-	('prices', 'log', 0, 0, '2026-12-31 08:00:57.187838+00', NULL, NULL);
+	('sales', 'log', 2, 0, '2026-12-31 09:53:10.679472+00', NULL, 'CBA4AT4HGNA4F6R2CMNOBC5OZJ'),
+	('relayed', 'log', 0, 0, '2026-12-31 09:43:26.00852+00', NULL, NULL),
+	('stock', 'log', 0, 0, '2026-12-31 09:43:26.021777+00', NULL, NULL),
+	('prices', 'log', 0, 0, '2026-12-31 09:43:26.379979+00', NULL, NULL);
 INSERT INTO public.ctrl_claim VALUES
-	('relayed', '62KLTFNWHWXWG3GLAIONXKVNDT', 'DJSI7NOP7F3NBCAROJK577DNBC', 1),
-	('sales', 'LLOK7UFPQZS5J2GVPANHPIPYSC', 'EXIWFHIZHBZL4LCO3V26EZ5OR2', 3);
+	('relayed', '654ISJLOENCH4BLYHNDKW44UAF', 'JKYGW4UESDNYUQPB7P7FW26AGE', 1),
+	('sales', 'N7YBT4VB2A2KEV3WRYMYSQCO7X', '3ZAZIIVBPP54Z5CCRSGLT7Z7NY', 3);
 INSERT INTO public.ctrl_column VALUES
 	('stage_sales', 'bucket_id', 'bigint', ''),
 	('stage_sales', 'txn_id', 'bigint', ''),
@@ -794,6 +816,9 @@ INSERT INTO public.ctrl_column VALUES
 	('terminal_days', 'takings', 'decimal(0,2)', 'sum(price)'),
 	('terminal_days', 'first_txn', 'bigint', 'min(txn_id)'),
 	('terminal_days', 'bg_row_count', 'bigint', 'count'),
+	('terminal_days', 'bg_rows_sales', 'bigint', 'count'),
+	('terminal_days', 'bg_rows_takings', 'bigint', 'count'),
+	('terminal_days', 'bg_rows_first_txn', 'bigint', 'count'),
 	('bg_part_terminal_days', 'bucket_id', 'bigint', ''),
 	('bg_part_terminal_days', 'period_start', 'timestamp', 'key: the start of each day, at line grain'),
 	('bg_part_terminal_days', 'terminal', 'text(4)', 'key: a group'),
@@ -801,6 +826,9 @@ INSERT INTO public.ctrl_column VALUES
 	('bg_part_terminal_days', 'takings', 'decimal(0,2)', 'sum(price)'),
 	('bg_part_terminal_days', 'first_txn', 'bigint', 'min(txn_id)'),
 	('bg_part_terminal_days', 'bg_row_count', 'bigint', 'count'),
+	('bg_part_terminal_days', 'bg_rows_sales', 'bigint', 'count'),
+	('bg_part_terminal_days', 'bg_rows_takings', 'bigint', 'count'),
+	('bg_part_terminal_days', 'bg_rows_first_txn', 'bigint', 'count'),
 	('bg_rt_live_sales_fresh', 'bucket_id', 'bigint', ''),
 	('bg_rt_live_sales_fresh', 'ts', 'timestamp', 'key: the event time of a line, in the stages fresh, history'),
 	('bg_rt_live_sales_fresh', 'txn_id', 'bigint', ''),
@@ -835,6 +863,16 @@ INSERT INTO public.ctrl_column VALUES
 	('dim_stock', 'bg_source_id', 'bigint', ''),
 	('dim_stock', 'bg_source_no', 'bigint', ''),
 	('dim_stock', 'bg_source_stamp', 'bigint', ''),
+	('bg_log_dim_stock', 'id', 'bigint', 'key: a business key'),
+	('bg_log_dim_stock', 'title', 'text(8)', ''),
+	('bg_log_dim_stock', 'deleted_at', 'timestamp', 'the time of a delete'),
+	('bg_log_dim_stock', 'bg_as_of', 'timestamp', ''),
+	('bg_log_dim_stock', 'bg_change_no', 'bigint', ''),
+	('bg_log_dim_stock', 'bg_bucket_id', 'bigint', ''),
+	('bg_log_dim_stock', 'bg_arrival_no', 'bigint', ''),
+	('bg_log_dim_stock', 'bg_source_id', 'bigint', ''),
+	('bg_log_dim_stock', 'bg_source_no', 'bigint', ''),
+	('bg_log_dim_stock', 'bg_source_stamp', 'bigint', ''),
 	('stage_relayed', 'bucket_id', 'bigint', ''),
 	('stage_relayed', 'txn_id', 'bigint', ''),
 	('stage_relayed', 'loaded_at', 'timestamp', ''),
@@ -851,7 +889,8 @@ INSERT INTO public.ctrl_column VALUES
 	('stage_prices', 'loaf', 'text(8)', ''),
 	('stage_prices', 'since', 'timestamp', ''),
 	('stage_prices', 'cents', 'int', ''),
-	('stage_prices', 'bg_message_no', 'int', ''),
+	('stage_prices', 'bg_message_no', 'int', '');
+INSERT INTO public.ctrl_column VALUES
 	('stage_prices', 'bg_line_no', 'int', ''),
 	('stage_prices', 'bg_minute', 'timestamp', ''),
 	('stage_prices', 'bg_hour', 'timestamp', ''),
@@ -867,8 +906,7 @@ INSERT INTO public.ctrl_column VALUES
 	('dim_loaf', 'valid_from', 'timestamp', 'key: the start of a version, with history: true'),
 	('dim_loaf', 'valid_to', 'timestamp', ''),
 	('dim_loaf', 'bg_joined_at', 'timestamp', ''),
-	('bg_log_dim_loaf', 'loaf', 'text(8)', 'key: a business key');
-INSERT INTO public.ctrl_column VALUES
+	('bg_log_dim_loaf', 'loaf', 'text(8)', 'key: a business key'),
 	('bg_log_dim_loaf', 'cents', 'int', ''),
 	('bg_log_dim_loaf', 'bg_as_of', 'timestamp', ''),
 	('bg_log_dim_loaf', 'bg_bucket_id', 'bigint', ''),
@@ -886,41 +924,41 @@ INSERT INTO public.ctrl_counter VALUES
 	('dim_terminal', 0),
 	('bg_bucket', 7);
 INSERT INTO public.ctrl_dedupe VALUES
-	('6c736cb603d14d94070d4ac17eb8b00f', 'sales', '2026-12-31 08:10:53.80464+00', 1, 1, 2543358238368826593, -923294452669015589, -5673638674449181159),
-	('a1d6262f68f3e3fb7a2298add7a733fe', 'sales', '2026-12-31 08:10:53.80464+00', 1, 1, 2543358238368826593, 5308565364062209465, 8723138914512876707),
-	('774032376f6c6974cb43b43ab05f4d16', 'sales', '2026-12-31 08:10:53.80464+00', 1, 1, 2543358238368826593, -9047141948864302783, 8080550771626678891),
-	('e4e73052ab089d1c53a086dd289739f6', 'sales', '2026-12-31 08:10:53.80464+00', 1, 1, 2543358238368826593, -747186195236316955, -9143371379745514415),
-	('dd90a0ee88a54fff98c64dcd01cb3669', 'sales', '2026-12-31 08:10:53.80464+00', 1, 1, 2543358238368826593, -1541052063636517567, -2241676275582643587),
-	('1b31a346fc7705f40674a7a70e1870ef', 'sales', '2026-12-31 08:10:53.80464+00', 1, 1, 2543358238368826593, 7350208440607018567, -8733104138866959161),
-	('9f7be60a500b4c852cb87a4141d6ef3a', 'sales', '2026-12-31 08:10:53.80464+00', 1, 1, 2543358238368826593, 1936992036942353667, 7898338706119207359),
-	('26068fc4fbe23f637304f237f3975b29', 'sales', '2026-12-31 08:10:53.80464+00', 1, 1, 2543358238368826593, -6248210661227313749, -8355879371712576965),
-	('4bbff3a219a5129830671704e92381ec', 'sales', '2026-12-31 08:10:53.80464+00', 1, 1, 2543358238368826593, 5064422570933615905, -4840861181850027749),
-	('54f9e6435a26b673fe157bdb5a788669', 'sales', '2026-12-31 08:10:53.80464+00', 1, 1, 2543358238368826593, -7363684091166856523, -4002277801746632041),
-	('1a574e5e4468e66603b195d81f3c8dba', 'sales', '2026-12-31 08:10:59.143458+00', 6, 1, 2543358238368826593, -665737856144742043, 336915569017436883),
-	('287e09c92c4c2424e83ae8bc5a15e594', 'sales', '2026-12-31 08:10:59.143458+00', 6, 1, 2543358238368826593, 7450069940876802479, 6117659331170226191),
-	('31091b2b9cd1d99f73ea74c1c16158eb', 'sales', '2026-12-31 08:10:59.143458+00', 6, 1, 2543358238368826593, 875592636373984405, -1376915399982623553),
-	('75507e6c73caa7167be86a86bb5d374f', 'sales', '2026-12-31 08:10:59.143458+00', 6, 1, 2543358238368826593, -8471905834389667991, 6494255044603088233),
-	('a087bcf71fdfa095698bcbcb02ae72b4', 'sales', '2026-12-31 08:10:59.143458+00', 6, 1, 2543358238368826593, -7523356590514208029, 7021331556328195483),
-	('15cab7759e9876118be867995bc10247', 'sales', '2026-12-31 08:10:59.143458+00', 6, 1, 2543358238368826593, 9085295651750806957, -3073443374497608195),
-	('6fc3348c8de947c66938f3e2961431a6', 'sales', '2026-12-31 08:10:59.143458+00', 6, 1, 2543358238368826593, -2231411485021482957, 2245809512660927413),
-	('969372fb2c7deeb038a736320b38f52a', 'sales', '2026-12-31 08:10:59.143458+00', 6, 1, 2543358238368826593, 1912186141028058203, 8644723604273740475),
-	('0db494b9417c85ea489f645131962848', 'sales', '2026-12-31 08:10:59.143458+00', 6, 1, 2543358238368826593, -999879863691923267, -3244128860216121049),
-	('6aa65189648651857efa299e96200528', 'sales', '2026-12-31 08:10:59.143458+00', 6, 1, 2543358238368826593, -7567424705144446955, -1903199745103514061),
-	('10982da1f5922bc3d495d9a8f3f2c159', 'sales', '2026-12-31 08:11:00.547402+00', 7, 1, 2543358238368826593, -695866981812571927, -8105095405365936613),
-	('6f2c02722bc580c5be73d2be2f5147ee', 'sales', '2026-12-31 08:11:00.547402+00', 7, 1, 2543358238368826593, 4572930050488478965, -6185172688309206927),
-	('73d563219efa6b06082476e8c15532f8', 'sales', '2026-12-31 08:11:00.547402+00', 7, 1, 2543358238368826593, -7265430455387184339, 6700273728516740219),
-	('a98c24c19f6a46b3b2e0b4d8192076c2', 'sales', '2026-12-31 08:11:00.547402+00', 7, 1, 2543358238368826593, 533463636290583541, -4643685732460916545),
-	('7572ef4c2d243fd731825d92e399e91f', 'sales', '2026-12-31 08:11:00.547402+00', 7, 1, 2543358238368826593, -1625759473850890365, -3164041989465011481),
-	('ed8ef9e7c56e998e56cafc9969ca6941', 'sales', '2026-12-31 08:11:00.547402+00', 7, 1, 2543358238368826593, -527944942743155903, -8013563257126087337),
-	('dacfe43950547159251b5cddb7830ede', 'sales', '2026-12-31 08:11:00.547402+00', 7, 1, 2543358238368826593, 4057404107520459645, -6246948199125795879),
-	('8dea7fe38b408457a6a299f49a89bb9c', 'sales', '2026-12-31 08:11:00.547402+00', 7, 1, 2543358238368826593, -5695578230150041371, 1082913432138065883),
-	('0119cc766922155ecc17dd32cab87be3', 'sales', '2026-12-31 08:11:00.547402+00', 7, 1, 2543358238368826593, -8712484049956282861, -1184810327987642457),
-	('fbc59579ae6f080271a875629d7e49fb', 'sales', '2026-12-31 08:11:00.547402+00', 7, 1, 2543358238368826593, -8189772236649240979, -1246949823502778375);
+	('6c736cb603d14d94070d4ac17eb8b00f', 'sales', '2026-12-31 09:53:25.489544+00', 1, 1, 1273309671754839501, -923294452669015589, -5673638674449181159),
+	('a1d6262f68f3e3fb7a2298add7a733fe', 'sales', '2026-12-31 09:53:25.489544+00', 1, 1, 1273309671754839501, 5308565364062209465, 8723138914512876707),
+	('774032376f6c6974cb43b43ab05f4d16', 'sales', '2026-12-31 09:53:25.489544+00', 1, 1, 1273309671754839501, -9047141948864302783, 8080550771626678891),
+	('e4e73052ab089d1c53a086dd289739f6', 'sales', '2026-12-31 09:53:25.489544+00', 1, 1, 1273309671754839501, -747186195236316955, -9143371379745514415),
+	('dd90a0ee88a54fff98c64dcd01cb3669', 'sales', '2026-12-31 09:53:25.489544+00', 1, 1, 1273309671754839501, -1541052063636517567, -2241676275582643587),
+	('1b31a346fc7705f40674a7a70e1870ef', 'sales', '2026-12-31 09:53:25.489544+00', 1, 1, 1273309671754839501, 7350208440607018567, -8733104138866959161),
+	('9f7be60a500b4c852cb87a4141d6ef3a', 'sales', '2026-12-31 09:53:25.489544+00', 1, 1, 1273309671754839501, 1936992036942353667, 7898338706119207359),
+	('26068fc4fbe23f637304f237f3975b29', 'sales', '2026-12-31 09:53:25.489544+00', 1, 1, 1273309671754839501, -6248210661227313749, -8355879371712576965),
+	('4bbff3a219a5129830671704e92381ec', 'sales', '2026-12-31 09:53:25.489544+00', 1, 1, 1273309671754839501, 5064422570933615905, -4840861181850027749),
+	('54f9e6435a26b673fe157bdb5a788669', 'sales', '2026-12-31 09:53:25.489544+00', 1, 1, 1273309671754839501, -7363684091166856523, -4002277801746632041),
+	('1a574e5e4468e66603b195d81f3c8dba', 'sales', '2026-12-31 09:53:26.954833+00', 6, 1, 1273309671754839501, -665737856144742043, 336915569017436883),
+	('287e09c92c4c2424e83ae8bc5a15e594', 'sales', '2026-12-31 09:53:26.954833+00', 6, 1, 1273309671754839501, 7450069940876802479, 6117659331170226191),
+	('31091b2b9cd1d99f73ea74c1c16158eb', 'sales', '2026-12-31 09:53:26.954833+00', 6, 1, 1273309671754839501, 875592636373984405, -1376915399982623553),
+	('75507e6c73caa7167be86a86bb5d374f', 'sales', '2026-12-31 09:53:26.954833+00', 6, 1, 1273309671754839501, -8471905834389667991, 6494255044603088233),
+	('a087bcf71fdfa095698bcbcb02ae72b4', 'sales', '2026-12-31 09:53:26.954833+00', 6, 1, 1273309671754839501, -7523356590514208029, 7021331556328195483),
+	('15cab7759e9876118be867995bc10247', 'sales', '2026-12-31 09:53:26.954833+00', 6, 1, 1273309671754839501, 9085295651750806957, -3073443374497608195),
+	('6fc3348c8de947c66938f3e2961431a6', 'sales', '2026-12-31 09:53:26.954833+00', 6, 1, 1273309671754839501, -2231411485021482957, 2245809512660927413),
+	('969372fb2c7deeb038a736320b38f52a', 'sales', '2026-12-31 09:53:26.954833+00', 6, 1, 1273309671754839501, 1912186141028058203, 8644723604273740475),
+	('0db494b9417c85ea489f645131962848', 'sales', '2026-12-31 09:53:26.954833+00', 6, 1, 1273309671754839501, -999879863691923267, -3244128860216121049),
+	('6aa65189648651857efa299e96200528', 'sales', '2026-12-31 09:53:26.954833+00', 6, 1, 1273309671754839501, -7567424705144446955, -1903199745103514061),
+	('10982da1f5922bc3d495d9a8f3f2c159', 'sales', '2026-12-31 09:53:27.390632+00', 7, 1, 1273309671754839501, -695866981812571927, -8105095405365936613),
+	('6f2c02722bc580c5be73d2be2f5147ee', 'sales', '2026-12-31 09:53:27.390632+00', 7, 1, 1273309671754839501, 4572930050488478965, -6185172688309206927),
+	('73d563219efa6b06082476e8c15532f8', 'sales', '2026-12-31 09:53:27.390632+00', 7, 1, 1273309671754839501, -7265430455387184339, 6700273728516740219),
+	('a98c24c19f6a46b3b2e0b4d8192076c2', 'sales', '2026-12-31 09:53:27.390632+00', 7, 1, 1273309671754839501, 533463636290583541, -4643685732460916545),
+	('7572ef4c2d243fd731825d92e399e91f', 'sales', '2026-12-31 09:53:27.390632+00', 7, 1, 1273309671754839501, -1625759473850890365, -3164041989465011481),
+	('ed8ef9e7c56e998e56cafc9969ca6941', 'sales', '2026-12-31 09:53:27.390632+00', 7, 1, 1273309671754839501, -527944942743155903, -8013563257126087337),
+	('dacfe43950547159251b5cddb7830ede', 'sales', '2026-12-31 09:53:27.390632+00', 7, 1, 1273309671754839501, 4057404107520459645, -6246948199125795879),
+	('8dea7fe38b408457a6a299f49a89bb9c', 'sales', '2026-12-31 09:53:27.390632+00', 7, 1, 1273309671754839501, -5695578230150041371, 1082913432138065883),
+	('0119cc766922155ecc17dd32cab87be3', 'sales', '2026-12-31 09:53:27.390632+00', 7, 1, 1273309671754839501, -8712484049956282861, -1184810327987642457),
+	('fbc59579ae6f080271a875629d7e49fb', 'sales', '2026-12-31 09:53:27.390632+00', 7, 1, 1273309671754839501, -8189772236649240979, -1246949823502778375);
 INSERT INTO public.ctrl_dedupe_bucket VALUES
-	(1, 'sales', '2026-12-31 08:10:53.80464+00', 1, NULL, '\x29'),
-	(2, 'sales', '2026-12-31 08:10:53.861+00', 1, NULL, '\x04'),
-	(6, 'sales', '2026-12-31 08:10:59.143458+00', 1, NULL, '\x29'),
-	(7, 'sales', '2026-12-31 08:11:00.547402+00', 1, NULL, '\x29');
+	(1, 'sales', '2026-12-31 09:53:25.489544+00', 1, NULL, '\x29'),
+	(2, 'sales', '2026-12-31 09:53:25.507657+00', 1, NULL, '\x04'),
+	(6, 'sales', '2026-12-31 09:53:26.954833+00', 1, NULL, '\x29'),
+	(7, 'sales', '2026-12-31 09:53:27.390632+00', 1, NULL, '\x29');
 INSERT INTO public.ctrl_dedupe_pin VALUES
 	('4eb5554fd6973edb4af8e94fc3999932', 2, 1, 'sales');
 INSERT INTO public.ctrl_deliverer VALUES
@@ -928,90 +966,90 @@ INSERT INTO public.ctrl_deliverer VALUES
 	(8, 'relayed', 'fact_relayed', 'fact', 1, 'fact_relayed', '', 'active', 10, 1, NULL),
 	(7, 'stock', 'dim_stock', 'dimension', 1, 'dim_stock', '', 'active', 2, 1, NULL),
 	(9, 'prices', 'dim_loaf', 'dimension', 1, 'dim_loaf', '', 'active', 2, 1, NULL),
-	(5, 'sales', 'accounting', 'export', 1, 'accounting', '', 'active', 20, 3, NULL),
 	(4, 'sales', 'copied_sales', 'sql', 1, 'copied_sales', '', 'active', 20, 3, NULL),
+	(5, 'sales', 'accounting', 'export', 1, 'accounting', '', 'active', 20, 3, NULL),
 	(6, 'sales', 'downstream', 'publish', 1, 'downstream', '', 'active', 20, 3, NULL),
 	(3, 'sales', 'live_sales', 'realtime', 1, 'live_sales', '', 'active', 20, 3, NULL),
 	(1, 'sales', 'fact_sales', 'fact', 1, 'fact_sales', '', 'active', 20, 3, NULL);
 INSERT INTO public.ctrl_feed VALUES
-	('stock', 1, 1, 0, 0, NULL, NULL, 2, 2, 0, 0, 0, 0, 0, 2, 0, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, '2026-12-31 08:10:56.451727+00', NULL),
-	('relayed', 1, 3, 0, 0, NULL, NULL, 10, 10, 0, 0, 0, 0, 0, 10, 0, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, '2026-12-31 08:10:56.386751+00', NULL),
-	('prices', 1, 1, 0, 0, NULL, NULL, 2, 2, 0, 0, 0, 0, 0, 2, 0, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, '2026-12-31 08:10:57.466168+00', NULL),
-	('sales', 1, 10, 0, 0, NULL, NULL, 31, 30, 1, 0, 0, 0, 0, 30, 0, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, -10, NULL, '2026-12-31 08:11:00.567154+00', NULL);
+	('relayed', 1, 3, 0, 0, NULL, NULL, 10, 10, 0, 0, 0, 0, 0, 10, 0, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, '2026-12-31 09:53:26.13536+00', NULL),
+	('stock', 1, 1, 0, 0, NULL, NULL, 2, 2, 0, 0, 0, 0, 0, 2, 0, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, '2026-12-31 09:53:26.16406+00', NULL),
+	('prices', 1, 1, 0, 0, NULL, NULL, 2, 2, 0, 0, 0, 0, 0, 2, 0, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, '2026-12-31 09:53:26.433093+00', NULL),
+	('sales', 1, 10, 0, 0, NULL, NULL, 31, 30, 1, 0, 0, 0, 0, 30, 0, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, -10, NULL, '2026-12-31 09:53:27.392565+00', NULL);
 INSERT INTO public.ctrl_feed_version VALUES
-	('sales', 1, '{"format_version": 2, "feed": {"name": "sales", "event_time": "ts", "dedupe": {"key": ["txn_id"], "within": "876000h"}, "columns": {"txn_id": "bigint", "terminal": "text(4)", "ts": "timestamp", "qty": "int", "price": "decimal(12,2)"}, "deliver": {"fact_sales": {"kind": "fact", "partition": "day", "columns": ["txn_id", "qty", "price"], "indexes": [["txn_id"]], "dimensions": {"dim_terminal": {"key": ["terminal"]}}}, "terminal_days": {"kind": "aggregate", "priority": "2", "every": "day", "by": ["terminal"], "measures": {"sales": "count", "takings": "sum(price)", "first_txn": "min(txn_id)"}}, "live_sales": {"kind": "realtime", "columns": ["txn_id"], "stages": {"fresh": "1s", "history": "24h"}}, "copied_sales": {"kind": "sql", "setup": "create table copied_sales (bucket_id bigint, txn_id bigint)", "sql": "insert into copied_sales select bucket_id, txn_id from {{bucket}}", "undo": "delete from copied_sales where bucket_id = {{bucket_id}}"}, "accounting": {"kind": "export", "path": "exports/accounting", "columns": ["txn_id", "terminal", "ts", "price"]}, "downstream": {"kind": "publish", "nats": {"stream": "RELAYED", "subject": "relayed"}, "columns": ["txn_id"]}}, "metrics": {"copied_count": {"after": "copied_sales", "sql": "select count(*) from copied_sales", "alerts": {"many_copied": "value > 5"}}}}}', '2026-12-31 08:10:53.324049+00'),
-	('stock', 1, '{"format_version": 2, "feed": {"name": "stock", "columns": {"change": {"type": "text(6)", "from": "$operation"}, "id": "bigint", "title": "text(8)"}, "deliver": {"dim_stock": {"kind": "dimension", "key": ["id"], "attributes": ["title"]}}}}', '2026-12-31 08:10:55.809148+00'),
-	('relayed', 1, '{"format_version": 2, "feed": {"name": "relayed", "columns": {"txn_id": "bigint"}, "deliver": {"fact_relayed": {"kind": "fact", "columns": ["txn_id"]}}}}', '2026-12-31 08:10:55.940999+00'),
-	('prices', 1, '{"format_version": 2, "feed": {"name": "prices", "format": "csv", "event_time": "since", "columns": {"loaf": "text(8)", "since": "timestamp", "cents": "int"}, "deliver": {"dim_loaf": {"kind": "dimension", "key": ["loaf"], "attributes": ["cents"], "history": "true"}}}}', '2026-12-31 08:10:57.08798+00');
+	('sales', 1, '{"format_version": 2, "feed": {"name": "sales", "event_time": "ts", "dedupe": {"key": ["txn_id"], "within": "876000h"}, "columns": {"txn_id": "bigint", "terminal": "text(4)", "ts": "timestamp", "qty": "int", "price": "decimal(12,2)"}, "deliver": {"fact_sales": {"kind": "fact", "partition": "day", "columns": ["txn_id", "qty", "price"], "indexes": [["txn_id"]], "dimensions": {"dim_terminal": {"key": ["terminal"]}}}, "terminal_days": {"kind": "aggregate", "priority": "2", "every": "day", "by": ["terminal"], "measures": {"sales": "count", "takings": "sum(price)", "first_txn": "min(txn_id)"}}, "live_sales": {"kind": "realtime", "columns": ["txn_id"], "stages": {"fresh": "1s", "history": "24h"}}, "copied_sales": {"kind": "sql", "setup": "create table copied_sales (bucket_id bigint, txn_id bigint)", "sql": "insert into copied_sales select bucket_id, txn_id from {{bucket}}", "undo": "delete from copied_sales where bucket_id = {{bucket_id}}"}, "accounting": {"kind": "export", "path": "exports/accounting", "columns": ["txn_id", "terminal", "ts", "price"]}, "downstream": {"kind": "publish", "nats": {"stream": "RELAYED", "subject": "relayed"}, "columns": ["txn_id"]}}, "metrics": {"copied_count": {"after": "copied_sales", "sql": "select count(*) from copied_sales", "alerts": {"many_copied": "value > 5"}}}}}', '2026-12-31 09:53:25.297789+00'),
+	('stock', 1, '{"format_version": 2, "feed": {"name": "stock", "columns": {"change": {"type": "text(6)", "from": "$operation"}, "id": "bigint", "title": "text(8)"}, "deliver": {"dim_stock": {"kind": "dimension", "key": ["id"], "attributes": ["title"]}}}}', '2026-12-31 09:53:25.988511+00'),
+	('relayed', 1, '{"format_version": 2, "feed": {"name": "relayed", "columns": {"txn_id": "bigint"}, "deliver": {"fact_relayed": {"kind": "fact", "columns": ["txn_id"]}}}}', '2026-12-31 09:53:25.999297+00'),
+	('prices', 1, '{"format_version": 2, "feed": {"name": "prices", "format": "csv", "event_time": "since", "columns": {"loaf": "text(8)", "since": "timestamp", "cents": "int"}, "deliver": {"dim_loaf": {"kind": "dimension", "key": ["loaf"], "attributes": ["cents"], "history": "true"}}}}', '2026-12-31 09:53:26.354059+00');
 INSERT INTO public.ctrl_file VALUES
-	('prices', '888070c647c73fcdb3e42df22a6e4ce0', 'file/d0080023c1f92c02ed79af6b8664c1f3', 'prices.csv', 75, 1798704596846894211, 2, 1911790000, 1, 0, 0, 1, 'd0080023c1f92c02ed79af6b8664c1f3', 'CAWPDPROIE6LQXUJMKQWVETV72', 'cf4805b74f75a3ceefa7f109', '', '2026-12-31 08:10:57.452868+00', 47, 3597049509, '470daf2371f399b0');
+	('prices', '978fb6da0ceed48861fc1a24a3fbcd2a', 'file/d0080023c1f92c02ed79af6b8664c1f3', 'prices.csv', 75, 1798710746286417997, 2, 1911790000, 1, 0, 0, 1, 'd0080023c1f92c02ed79af6b8664c1f3', 'KCFMBIRUZRZMGK7JWIUZI3NLMP', 'cf4805b74f75a3ceefa7f109', '', '2026-12-31 09:53:26.432314+00', 47, 3597049509, '470daf2371f399b0');
 INSERT INTO public.ctrl_format VALUES
 	(2);
 INSERT INTO public.ctrl_index VALUES
 	('fact_sales', 'bg_fact_sales_6f038a04', ''),
 	('fact_relayed', 'bg_fact_relayed_277e19d0', '');
 INSERT INTO public.ctrl_metric VALUES
-	('sales', 'copied_count', 1, '', 10, '2026-12-31 08:10:54.060677+00'),
-	('sales', 'copied_count', 2, '', 10, '2026-12-31 08:10:54.168267+00'),
-	('sales', 'copied_count', 3, '', 20, '2026-12-31 08:10:59.291593+00');
+	('sales', 'copied_count', 1, '', 10, '2026-12-31 09:53:25.576509+00'),
+	('sales', 'copied_count', 2, '', 10, '2026-12-31 09:53:25.6085+00'),
+	('sales', 'copied_count', 3, '', 20, '2026-12-31 09:53:27.015213+00');
 INSERT INTO public.ctrl_notification VALUES
-	('sales', 1, '', '{"version":1,"id":"YF22RVHL5RCJ4Y6IMUUEFLQMQ5","feed":"sales","alert":"many_copied","state":"firing","at":"2026-12-31T08:10:54.060677Z","text":"[FIRING] many_copied in feed sales: copied_count is 10, so value > 5 holds","metric":"copied_count","value":10,"when":"value > 5"}', '2026-12-31 08:10:54.060677+00'),
-	('sales', 2, '', '{"version":1,"id":"DNFAVLCGLAD5JZ34GQM64CA4FG","feed":"sales","alert":"rejects","state":"firing","at":"2026-12-31T08:10:54.595277Z","text":"[FIRING] rejects in feed sales: messages are being rejected (1 in all); `bucketgate rejects list sales` shows why"}', '2026-12-31 08:10:54.595277+00');
+	('sales', 1, '', '{"version":1,"id":"RNNP6VA6KGOW6BSDPFWOLSBSVB","feed":"sales","alert":"many_copied","state":"firing","at":"2026-12-31T09:53:25.576509Z","text":"[FIRING] many_copied in feed sales: copied_count is 10, so value > 5 holds","metric":"copied_count","value":10,"when":"value > 5"}', '2026-12-31 09:53:25.576509+00'),
+	('sales', 2, '', '{"version":1,"id":"YWYXBCHEBT5E657A3LBXESHSDU","feed":"sales","alert":"rejects","state":"firing","at":"2026-12-31T09:53:25.676575Z","text":"[FIRING] rejects in feed sales: messages are being rejected (1 in all); `bucketgate rejects list sales` shows why"}', '2026-12-31 09:53:25.676575+00');
 INSERT INTO public.ctrl_partition VALUES
-	('fact_sales', 'fact_sales_20200301', '2020-03-01 00:00:00+00', '2020-03-02 00:00:00+00', 'present', '2026-12-31 08:10:53.952907+00', '2026-12-31 08:10:53.952907+00', NULL, '360 1798704655040751229', NULL, NULL, NULL),
-	('fact_sales', 'fact_sales_20200302', '2020-03-02 00:00:00+00', '2020-03-03 00:00:00+00', 'present', '2026-12-31 08:10:59.3691+00', NULL, NULL, NULL, NULL, NULL, NULL);
+	('fact_sales', 'fact_sales_20200301', '2020-03-01 00:00:00+00', '2020-03-02 00:00:00+00', 'present', '2026-12-31 09:53:25.556547+00', '2026-12-31 09:53:25.556547+00', NULL, '361 1798710805800617858', NULL, NULL, NULL),
+	('fact_sales', 'fact_sales_20200302', '2020-03-02 00:00:00+00', '2020-03-03 00:00:00+00', 'present', '2026-12-31 09:53:27.028996+00', NULL, NULL, NULL, NULL, NULL, NULL);
 INSERT INTO public.ctrl_partition_bucket VALUES
 	('fact_sales', 1, '2020-03-01 00:00:00+00', 10, 0, 0),
 	('fact_sales', 6, '2020-03-02 00:00:00+00', 10, 0, 0);
 INSERT INTO public.ctrl_realtime VALUES
 	('live_sales', 'live_sales_history', 0, NULL, NULL),
-	('bg_rt_live_sales_fresh', 'live_sales_fresh', 20, '2026-12-31 08:10:53.988134+00', '2026-12-31 08:10:59.333177+00');
+	('bg_rt_live_sales_fresh', 'live_sales_fresh', 20, '2026-12-31 09:53:25.520652+00', '2026-12-31 09:53:27.013245+00');
 INSERT INTO public.ctrl_receipt VALUES
 	('prices', 'file/d0080023c1f92c02ed79af6b8664c1f3', 1, '\x01000000020202020000', NULL);
 INSERT INTO public.ctrl_receipt_page VALUES
-	('sales', 'SALES', 10, 2, 1, 1, '\x01021494a596a5c096a4f631909806f64db2b77aa8a402f246b03fac30e633e236'),
-	('sales', 'SALES', 11, 3, 11, 1, '\x011602cac09ca6c096a4f631'),
-	('relayed', 'RELAYED', 10, 2, 1, 1, '\x010214c095c09fca96a4f63188e3048069f4a203e236e64ad42bd22eb634b64b'),
-	('stock', 'changes/1798704655257410', 1798704655257409, 1, 1798704655257408, 1, '\x0180bdc280b2fab1060484bdc280b2fab10600'),
-	('sales', 'SALES', 21, 6, 12, 1, '\x011814f083caa6ec96a4f63196cdfc03e48805e2da018238e4d50890438233e02ca636'),
-	('sales', 'SALES', 31, 9, 22, 1, '\x012c14ec8fd7dbf796a4f631ead2109854ba36fa338a32a42ca02fc62dc42d');
+	('sales', 'SALES', 10, 2, 1, 1, '\x01021494dcfbafd0fca6f631c6d108b05bf422869e03a22fae23fe23861eb023'),
+	('sales', 'SALES', 11, 3, 11, 1, '\x011602caa58ab0d0fca6f631'),
+	('relayed', 'RELAYED', 10, 2, 1, 1, '\x010214cad99aa3d3fca6f631f6ec07b68601dc9608bc8d038a9b04de4bcc43e640b260'),
+	('stock', 'changes/1798710805877571', 1798710805877570, 1, 1798710805877569, 1, '\x0182cd9aeadffab1060486cd9aeadffab10600'),
+	('sales', 'SALES', 21, 6, 12, 1, '\x011814fedfbef2dbfca6f631c6ba0bae59c02bbc299e25949203fe2b8226b4b705'),
+	('sales', 'SALES', 31, 9, 22, 1, '\x012c14d8a0ebc4dffca6f6318ed3059c44d828c223d024de22a61fa61fa222');
 INSERT INTO public.ctrl_reject VALUES
-	('sales', 2, 1, 'SALES #11', 'column "terminal": "too long" has 8 characters, too long for text(4)', '\x7b2274786e5f6964223a34312c227465726d696e616c223a22746f6f206c6f6e67222c227473223a22323032302d30332d30355431323a30303a30305a222c22717479223a322c227072696365223a31322e39357d', '\x01730573616c6573740c000000006b360e0c24161825', '2026-12-31 08:10:53.809778+00', NULL, 1);
+	('sales', 2, 1, 'SALES #11', 'column "terminal": "too long" has 8 characters, too long for text(4)', '\x7b2274786e5f6964223a34312c227465726d696e616c223a22746f6f206c6f6e67222c227473223a22323032302d30332d30355431323a30303a30305a222c22717479223a322c227072696365223a31322e39357d', '\x01730573616c6573740c000000006b3626150952b765', '2026-12-31 09:53:25.492676+00', NULL, 1);
 INSERT INTO public.ctrl_run VALUES
-	('sales', 'metric', 'copied_count', 1, 'done', '2026-12-31 08:10:54.060677+00', '2026-12-31 08:10:54.095382+00', NULL),
-	('sales', 'metric', 'copied_count', 2, 'done', '2026-12-31 08:10:54.168267+00', '2026-12-31 08:10:54.177484+00', NULL),
-	('sales', 'metric', 'copied_count', 3, 'done', '2026-12-31 08:10:59.291593+00', '2026-12-31 08:10:59.311769+00', NULL);
+	('sales', 'metric', 'copied_count', 1, 'done', '2026-12-31 09:53:25.576509+00', '2026-12-31 09:53:25.592442+00', NULL),
+	('sales', 'metric', 'copied_count', 2, 'done', '2026-12-31 09:53:25.6085+00', '2026-12-31 09:53:25.61091+00', NULL),
+	('sales', 'metric', 'copied_count', 3, 'done', '2026-12-31 09:53:27.015213+00', '2026-12-31 09:53:27.02373+00', NULL);
 INSERT INTO public.ctrl_sequence VALUES
-	('stock', 'changes/1798704655257410', 1, 1798704655257409, 1798704655257410, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, NULL, NULL),
-	('relayed', 'RELAYED', 3, 10, 1798704653940652043, 10, 0, 10, 0, 0, 1798704656434807310, 3, 1798704653927863526, 3702735785081097712, 10, 1, 0, NULL, NULL),
-	('sales', 'SALES', 10, 31, 1798704660043620989, 31, 0, 31, 0, 0, 1798704660621905162, 10, 1798704652580185372, 3202867356053274624, 31, 1, 0, NULL, NULL);
+	('relayed', 'RELAYED', 3, 10, 1798710805545791277, 10, 0, 10, 0, 0, 1798710806149357846, 3, 1798710805536229770, 3702735785081097712, 10, 1, 0, NULL, NULL),
+	('stock', 'changes/1798710805877571', 1, 1798710805877570, 1798710805877571, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, NULL, NULL),
+	('sales', 'SALES', 10, 31, 1798710807191513884, 31, 0, 31, 0, 0, 1798710807399450586, 10, 1798710805146892045, 3202867356053274624, 31, 1, 0, NULL, NULL);
 INSERT INTO public.ctrl_setup VALUES
 	('sales', '0b2227d30fa723fb947c2e7ea31b0ea3', 'create table copied_sales (bucket_id bigint, txn_id bigint)');
 INSERT INTO public.ctrl_task VALUES
-	('sales', 'metric', 'copied_count', 'after copied_sales', 3, 3, 0, 0, 3, 0, NULL, '2026-12-31 08:10:59.291593+00', '2026-12-31 08:10:59.311769+00', '2026-12-31 08:10:59.311769+00', NULL);
+	('sales', 'metric', 'copied_count', 'after copied_sales', 3, 3, 0, 0, 3, 0, NULL, '2026-12-31 09:53:27.015213+00', '2026-12-31 09:53:27.02373+00', '2026-12-31 09:53:27.02373+00', NULL);
 INSERT INTO public.dim_loaf VALUES
 	(0, NULL, NULL, NULL, NULL, NULL),
 	(1, 'rye', 300, '2020-01-01 00:00:00+00', '2020-02-01 00:00:00+00', NULL),
 	(2, 'rye', 320, '2020-02-01 00:00:00+00', NULL, NULL);
 INSERT INTO public.dim_stock VALUES
 	(0, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL),
-	(1, 1, 'rye', NULL, '2026-12-31 08:10:55.25741+00', 1798704655257408, 4, 4000000001, 1617109571747004265, 1798704655257408, 1798704655257410),
-	(2, 2, 'oat', NULL, '2026-12-31 08:10:55.25741+00', 1798704655257409, 4, 4000000002, 1617109571747004265, 1798704655257409, 1798704655257410);
+	(1, 2, 'oat', NULL, '2026-12-31 09:53:25.877571+00', 1798710805877570, 4, 4000000002, 4265953757937367610, 1798710805877570, 1798710805877571),
+	(2, 1, 'rye', NULL, '2026-12-31 09:53:25.877571+00', 1798710805877569, 4, 4000000001, 4265953757937367610, 1798710805877569, 1798710805877571);
 INSERT INTO public.dim_terminal VALUES
 	(0, NULL),
 	(1, 'T1'),
 	(2, 'T0');
 INSERT INTO public.fact_relayed VALUES
-	(3, '2026-12-31 08:10:56.320738+00', 1),
-	(3, '2026-12-31 08:10:56.320774+00', 2),
-	(3, '2026-12-31 08:10:56.321914+00', 3),
-	(3, '2026-12-31 08:10:56.321918+00', 4),
-	(3, '2026-12-31 08:10:56.321921+00', 5),
-	(3, '2026-12-31 08:10:56.321923+00', 6),
-	(3, '2026-12-31 08:10:56.321924+00', 7),
-	(3, '2026-12-31 08:10:56.321925+00', 8),
-	(3, '2026-12-31 08:10:56.321926+00', 9),
-	(3, '2026-12-31 08:10:56.321932+00', 10);
+	(3, '2026-12-31 09:53:26.102264+00', 1),
+	(3, '2026-12-31 09:53:26.102305+00', 2),
+	(3, '2026-12-31 09:53:26.103506+00', 3),
+	(3, '2026-12-31 09:53:26.103509+00', 4),
+	(3, '2026-12-31 09:53:26.103511+00', 5),
+	(3, '2026-12-31 09:53:26.103513+00', 6),
+	(3, '2026-12-31 09:53:26.103514+00', 7),
+	(3, '2026-12-31 09:53:26.103515+00', 8),
+	(3, '2026-12-31 09:53:26.103518+00', 9),
+	(3, '2026-12-31 09:53:26.103519+00', 10);
 INSERT INTO public.fact_sales_20200301 VALUES
 	(1, '2020-03-01 00:00:00+00', 1, 2, 12.95, 2),
 	(1, '2020-03-01 01:00:00+00', 2, 2, 12.95, 1),
@@ -1057,8 +1095,8 @@ INSERT INTO public.stage_sales_7 VALUES
 	(7, 29, 'T0', '2020-03-03 08:00:00+00', 2, 12.95, 9, 1, '2020-03-03 08:00:00+00', '2020-03-03 08:00:00+00', '2020-03-03 00:00:00+00', '2020-03-01 00:00:00+00'),
 	(7, 30, 'T1', '2020-03-03 09:00:00+00', 2, 12.95, 10, 1, '2020-03-03 09:00:00+00', '2020-03-03 09:00:00+00', '2020-03-03 00:00:00+00', '2020-03-01 00:00:00+00');
 INSERT INTO public.terminal_days VALUES
-	('2020-03-01 00:00:00+00', 'T0', 5, 64.75, 1, 5),
-	('2020-03-01 00:00:00+00', 'T1', 5, 64.75, 2, 5);
+	('2020-03-01 00:00:00+00', 'T0', 5, 64.75, 1, 5, 5, 5, 5),
+	('2020-03-01 00:00:00+00', 'T1', 5, 64.75, 2, 5, 5, 5, 5);
 SELECT pg_catalog.setval('public.dim_loaf_loaf_key_seq', 2, true);
 SELECT pg_catalog.setval('public.dim_stock_stock_key_seq', 2, true);
 SELECT pg_catalog.setval('public.dim_terminal_terminal_key_seq', 2, true);
@@ -1146,6 +1184,8 @@ ALTER TABLE ONLY public.dim_terminal
     ADD CONSTRAINT dim_terminal_pkey PRIMARY KEY (terminal_key);
 CREATE INDEX bg_bg_log_dim_loaf_ix1 ON public.bg_log_dim_loaf USING btree (bg_bucket_id);
 CREATE UNIQUE INDEX bg_bg_log_dim_loaf_key ON public.bg_log_dim_loaf USING btree (loaf, bg_as_of, bg_bucket_id) NULLS NOT DISTINCT;
+CREATE INDEX bg_bg_log_dim_stock_ix1 ON public.bg_log_dim_stock USING btree (bg_bucket_id);
+CREATE UNIQUE INDEX bg_bg_log_dim_stock_key ON public.bg_log_dim_stock USING btree (id, bg_as_of, bg_bucket_id) NULLS NOT DISTINCT;
 CREATE INDEX bg_bg_part_terminal_days_ix1 ON public.bg_part_terminal_days USING btree (bucket_id);
 CREATE INDEX bg_bg_part_terminal_days_ix2 ON public.bg_part_terminal_days USING btree (period_start);
 CREATE INDEX bg_bg_rt_live_sales_fresh_ix1 ON public.bg_rt_live_sales_fresh USING btree (bucket_id);
