@@ -7,7 +7,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/bucketgate/bucketgate/gateway/internal/archive"
+	"github.com/bucketgate/bucketgate/gateway/internal/recovery/archive"
 	"github.com/bucketgate/bucketgate/sink"
 )
 

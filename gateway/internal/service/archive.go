@@ -6,8 +6,8 @@ import (
 
 	"go.uber.org/zap"
 
-	"github.com/bucketgate/bucketgate/gateway/internal/archive"
-	"github.com/bucketgate/bucketgate/gateway/internal/loop"
+	"github.com/bucketgate/bucketgate/gateway/internal/base/loop"
+	"github.com/bucketgate/bucketgate/gateway/internal/recovery/archive"
 )
 
 // newArchive returns nil without ARCHIVE_DIR.

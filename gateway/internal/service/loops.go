@@ -8,13 +8,13 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/bucketgate/bucketgate/bucketer"
-	"github.com/bucketgate/bucketgate/gateway/internal/backup"
-	"github.com/bucketgate/bucketgate/gateway/internal/cleaner"
-	"github.com/bucketgate/bucketgate/gateway/internal/config"
-	"github.com/bucketgate/bucketgate/gateway/internal/deliverer"
-	"github.com/bucketgate/bucketgate/gateway/internal/loader"
-	"github.com/bucketgate/bucketgate/gateway/internal/loop"
-	"github.com/bucketgate/bucketgate/gateway/internal/upkeep"
+	"github.com/bucketgate/bucketgate/gateway/internal/base/config"
+	"github.com/bucketgate/bucketgate/gateway/internal/base/loop"
+	"github.com/bucketgate/bucketgate/gateway/internal/deliver/deliverer"
+	"github.com/bucketgate/bucketgate/gateway/internal/load/loader"
+	"github.com/bucketgate/bucketgate/gateway/internal/maintain/cleaner"
+	"github.com/bucketgate/bucketgate/gateway/internal/maintain/upkeep"
+	"github.com/bucketgate/bucketgate/gateway/internal/recovery/backup"
 )
 
 // A step runs one or more of a feed's loops. upstream is as in loop.Schedule.

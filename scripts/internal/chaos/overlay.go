@@ -34,7 +34,7 @@ var sabotages = map[string]sabotage{
 	"early-ack": {
 		faults: "kill-in-copy",
 		patches: []patch{{
-			pkg: module + "/gateway/internal/loader",
+			pkg: module + "/gateway/internal/load/loader",
 			old: "if err := s.commit(ctx, f.load, before.committed); err != nil {",
 			new: "if err := batch.Ack(ctx); err != nil { return err }\n" +
 				"if err := s.commit(ctx, f.load, before.committed); err != nil {",

@@ -9,7 +9,7 @@ import (
 
 	"golang.org/x/term"
 
-	"github.com/bucketgate/bucketgate/gateway/internal/display"
+	"github.com/bucketgate/bucketgate/gateway/internal/base/display"
 )
 
 const (

@@ -9,12 +9,12 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/bucketgate/bucketgate/gateway/internal/backup"
+	"github.com/bucketgate/bucketgate/gateway/internal/base/display"
+	"github.com/bucketgate/bucketgate/gateway/internal/base/loop"
 	"github.com/bucketgate/bucketgate/gateway/internal/cli/app"
 	"github.com/bucketgate/bucketgate/gateway/internal/cli/console"
-	"github.com/bucketgate/bucketgate/gateway/internal/display"
-	"github.com/bucketgate/bucketgate/gateway/internal/loop"
-	"github.com/bucketgate/bucketgate/gateway/internal/upkeep"
+	"github.com/bucketgate/bucketgate/gateway/internal/maintain/upkeep"
+	"github.com/bucketgate/bucketgate/gateway/internal/recovery/backup"
 	"github.com/bucketgate/bucketgate/sink"
 )
 

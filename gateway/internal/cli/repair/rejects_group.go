@@ -6,9 +6,9 @@ import (
 	"regexp"
 	"slices"
 
+	"github.com/bucketgate/bucketgate/gateway/internal/base/display"
 	"github.com/bucketgate/bucketgate/gateway/internal/cli/app"
 	"github.com/bucketgate/bucketgate/gateway/internal/cli/console"
-	"github.com/bucketgate/bucketgate/gateway/internal/display"
 	"github.com/bucketgate/bucketgate/sink"
 )
 

@@ -9,11 +9,11 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/bucketgate/bucketgate/gateway/internal/base/display"
 	"github.com/bucketgate/bucketgate/gateway/internal/cli/app"
 	"github.com/bucketgate/bucketgate/gateway/internal/cli/console"
 	"github.com/bucketgate/bucketgate/gateway/internal/cli/usage"
-	"github.com/bucketgate/bucketgate/gateway/internal/display"
-	"github.com/bucketgate/bucketgate/gateway/internal/infer"
+	"github.com/bucketgate/bucketgate/gateway/internal/format/infer"
 	"github.com/bucketgate/bucketgate/schema/charset"
 )
 

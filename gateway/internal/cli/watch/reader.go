@@ -7,9 +7,9 @@ import (
 	"time"
 
 	"github.com/bucketgate/bucketgate/gateway/internal/cli/app"
-	"github.com/bucketgate/bucketgate/gateway/internal/queues"
-	"github.com/bucketgate/bucketgate/gateway/internal/report"
+	"github.com/bucketgate/bucketgate/gateway/internal/monitor/report"
 	"github.com/bucketgate/bucketgate/gateway/internal/service"
+	"github.com/bucketgate/bucketgate/gateway/internal/source/queues"
 	"github.com/bucketgate/bucketgate/schema"
 	"github.com/bucketgate/bucketgate/sink"
 )

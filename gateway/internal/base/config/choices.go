@@ -1,0 +1,67 @@
+package config
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/bucketgate/bucketgate/gateway/internal/base/display"
+)
+
+// A Role is a loop that a process may run.
+type Role string
+
+// The roles, in the order in which a bucket meets them.
+const (
+	Loader    Role = "loader"
+	Deliverer Role = "deliverer"
+	Cleaner   Role = "cleaner"
+)
+
+// Roles is a set of roles.
+type Roles []Role
+
+// Has reports whether the set holds a role.
+func (r Roles) Has(role Role) bool { return slices.Contains(r, role) }
+
+func (r Roles) String() string { return display.Join(r, ",") }
+
+// UnmarshalText reads roles with commas between.
+func (r *Roles) UnmarshalText(text []byte) error {
+	var roles Roles
+	for word := range strings.SplitSeq(string(text), ",") {
+		var role Role
+		if err := choose(&role, word, Loader, Deliverer, Cleaner); err != nil {
+			return fmt.Errorf("%w, or several with commas between", err)
+		}
+		if !roles.Has(role) {
+			roles = append(roles, role)
+		}
+	}
+	*r = roles
+	return nil
+}
+
+// A Goal is the throughput that an automatic bucket size seeks to raise.
+type Goal string
+
+// The goals.
+const (
+	GoalBoth    Goal = "both"
+	GoalLoad    Goal = "load"
+	GoalDeliver Goal = "deliver"
+)
+
+// UnmarshalText reads a goal's name.
+func (g *Goal) UnmarshalText(text []byte) error {
+	return choose(g, string(text), GoalBoth, GoalLoad, GoalDeliver)
+}
+
+func choose[T ~string](chosen *T, word string, choices ...T) error {
+	choice := T(strings.ToLower(strings.TrimSpace(word)))
+	if !slices.Contains(choices, choice) {
+		return fmt.Errorf("write one of %s", display.Join(choices, ", "))
+	}
+	*chosen = choice
+	return nil
+}

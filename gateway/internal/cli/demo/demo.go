@@ -1,0 +1,189 @@
+// Package demo runs a real gateway on generated traffic, and shows what happens.
+package demo
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"sync/atomic"
+	"time"
+
+	"go.uber.org/zap"
+	"golang.org/x/sync/errgroup"
+	"golang.org/x/time/rate"
+
+	"github.com/bucketgate/bucketgate/gateway/internal/base/config"
+	"github.com/bucketgate/bucketgate/gateway/internal/base/display"
+	"github.com/bucketgate/bucketgate/gateway/internal/service"
+	"github.com/bucketgate/bucketgate/gateway/internal/source"
+	"github.com/bucketgate/bucketgate/gateway/internal/source/queues"
+	"github.com/bucketgate/bucketgate/schema"
+	"github.com/bucketgate/bucketgate/sink"
+)
+
+const (
+	payments = 24_000
+	// paymentsPerSecond and the settings in site.go make the buckets slow enough to watch.
+	paymentsPerSecond = 3500
+	frameInterval     = 60 * time.Millisecond
+)
+
+// day is when the payments were made, by the terminals' own clocks.
+var day = time.Date(2026, time.March, 2, 0, 0, 0, 0, time.UTC)
+
+// Options say how to run the demo.
+type Options struct {
+	Databases []sink.Database
+	Out, Log  io.Writer
+	Keep      bool // leave the folder in place
+	Watch     bool // go on with further days, for the status page, until ctx ends
+}
+
+// demo is one run.
+type demo struct {
+	site      *site
+	settings  *config.Settings
+	feed      *schema.Feed
+	store     *sink.Store
+	log       *zap.Logger
+	screen    *screen
+	messages  []string
+	sent      atomic.Int64
+	lingering bool
+}
+
+// Run runs the demo in a temporary folder. It replaces the process's BUCKETGATE_* variables by its own.
+func Run(ctx context.Context, opts Options) (err error) {
+	site, err := newSite()
+	if err != nil {
+		return err
+	}
+	if !opts.Keep {
+		defer func() { err = errors.Join(err, os.RemoveAll(site.dir)) }()
+	}
+	d := &demo{site: site, screen: newScreen(opts.Out), messages: traffic(day, payments, 1), lingering: opts.Watch}
+	if d.settings, d.feed, err = site.prepare(); err != nil {
+		return err
+	}
+	d.log = d.settings.Logger(opts.Log)
+	if d.store, err = sink.Open(opts.Databases, d.settings.DatabaseURL.Reveal(), sink.ReadWrite); err != nil {
+		return err
+	}
+	defer d.store.Close()
+
+	d.introduce()
+	if err := d.play(ctx); ctx.Err() != nil && opts.Watch {
+		site.suggest(d.screen, opts.Keep)
+		return nil
+	} else if ctx.Err() != nil {
+		return errors.New("the demo was interrupted")
+	} else if err != nil {
+		return err
+	}
+	if err := d.showResults(ctx); err != nil {
+		return err
+	}
+	site.suggest(d.screen, opts.Keep)
+	return nil
+}
+
+func (d *demo) introduce() {
+	d.screen.printf("%s  A day at a café chain: %s payments from %d terminals.", d.screen.paint(bold, "Bucketgate demo"), display.Number(payments), terminals)
+	d.screen.printf("They go through a NATS queue into a SQLite warehouse, both embedded, in buckets")
+	d.screen.printf("of %s rows. A few are broken, and a few are sent twice.\n", display.Number(int64(d.settings.BucketSize)))
+}
+
+// play runs the terminals, the gateway and the view, until the last bucket is deleted.
+func (d *demo) play(ctx context.Context) error {
+	purpose := queues.Send
+	if d.lingering { // so that other commands reach the queue
+		purpose = queues.Serve
+	}
+	q := queues.New(d.settings, nil, nil, purpose, d.log)
+	defer q.Close()
+	feeds := []*schema.Feed{d.feed}
+	sources, err := q.Sources(ctx, feeds)
+	if err != nil {
+		return err
+	}
+	// The view reads the control tables from its first frame.
+	if err := d.store.Prepare(ctx); err != nil {
+		return err
+	}
+	if _, err := d.store.Register(ctx, d.feed); err != nil {
+		return err
+	}
+	gateway := service.New(service.Config{Settings: d.settings, Feeds: feeds, Store: d.store, Sources: sources, Log: d.log})
+	defer d.servePage(ctx, gateway)()
+	if d.lingering {
+		d.screen.printf("The same in another terminal:\n  %s", d.site.command("status"))
+	}
+
+	group, ctx := errgroup.WithContext(ctx)
+	running, stop := context.WithCancel(ctx)
+	defer stop()
+	group.Go(func() error { return gateway.Run(running) })
+	if d.lingering {
+		group.Go(func() error { return d.linger(ctx, sources[d.feed.Name]) })
+		return group.Wait()
+	}
+	group.Go(func() error {
+		return d.send(ctx, sources[d.feed.Name], d.messages, func() rate.Limit { return paymentsPerSecond })
+	})
+	group.Go(func() error {
+		defer stop()
+		return d.watch(ctx, gateway)
+	})
+	return group.Wait()
+}
+
+func (d *demo) send(ctx context.Context, src source.Source, messages []string, perSecond func() rate.Limit) error {
+	publisher, err := src.Publisher(ctx)
+	if err != nil {
+		return err
+	}
+	defer publisher.Close()
+	pace := rate.NewLimiter(perSecond(), int(perSecond()/10))
+	for _, message := range messages {
+		pace.SetLimit(perSecond())
+		if err := pace.Wait(ctx); err != nil {
+			return err
+		}
+		if err := publisher.Publish(ctx, []byte(message)); err != nil {
+			return err
+		}
+		d.sent.Add(1)
+	}
+	_, err = publisher.Flush(ctx)
+	return err
+}
+
+// watch shows the control tables, as any other program could read them.
+func (d *demo) watch(ctx context.Context, gateway *service.Service) error {
+	const patience = 20 * time.Second
+	view, ticker, healthyAt := newView(d.screen), time.NewTicker(frameInterval), time.Now()
+	defer ticker.Stop()
+	for {
+		buckets, err := d.store.FindBuckets(ctx, sink.BucketFilter{Feed: d.feed.Name})
+		if err != nil {
+			return err
+		}
+		now := progress{total: int64(len(d.messages)), sent: d.sent.Load(), buckets: buckets}
+		if view.show(now); now.finished() {
+			return nil
+		}
+		// A gateway waits out a full disk for ever; a demo should say so and end.
+		if problems := gateway.Problems(); len(problems) == 0 {
+			healthyAt = time.Now()
+		} else if time.Since(healthyAt) > patience {
+			return fmt.Errorf("the demo is stuck: %s", problems[0])
+		}
+		select {
+		case <-ticker.C:
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+}

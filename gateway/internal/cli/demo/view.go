@@ -1,0 +1,103 @@
+package demo
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/bucketgate/bucketgate/gateway/internal/base/display"
+	"github.com/bucketgate/bucketgate/sink"
+)
+
+// states are a bucket's life, in order.
+var states = []struct {
+	status  sink.BucketStatus
+	style   style
+	meaning string
+}{
+	{sink.Loading, yellow, "writing to a fresh partition"},
+	{sink.Loaded, cyan, "committed, then acknowledged"},
+	{sink.Delivering, magenta, "to facts and aggregates"},
+	{sink.Delivered, green, "in the warehouse"},
+	{sink.Deleted, dim, "its partition is dropped"},
+}
+
+func stateIndex(status sink.BucketStatus) int {
+	for i, state := range states {
+		if state.status == status {
+			return i
+		}
+	}
+	return 0
+}
+
+// progress is the demo at one moment.
+type progress struct {
+	total, sent int64
+	buckets     []sink.Bucket
+}
+
+// reached counts the messages of the buckets that have got to a status, or past it.
+func (p progress) reached(status sink.BucketStatus) (messages int64) {
+	for _, b := range p.buckets {
+		if stateIndex(b.Status) >= stateIndex(status) {
+			messages += b.Messages
+		}
+	}
+	return messages
+}
+
+func (p progress) finished() bool { return p.reached(sink.Deleted) == p.total }
+
+// view shows progress: redrawn in place on a terminal, and elsewhere as a line for each change that it sees.
+type view struct {
+	*screen
+	seen map[int64]sink.BucketStatus
+}
+
+func newView(s *screen) *view { return &view{screen: s, seen: map[int64]sink.BucketStatus{}} }
+
+func (v *view) show(p progress) {
+	if v.terminal != nil {
+		v.redraw(v.frame(p))
+		return
+	}
+	for _, b := range p.buckets {
+		if v.seen[b.ID] != b.Status && b.Status != sink.Loading {
+			v.seen[b.ID] = b.Status
+			v.printf("  bucket %2d  %5s rows  %-10s  %s", b.ID, display.Number(b.Rows), b.Status, states[stateIndex(b.Status)].meaning)
+		}
+	}
+}
+
+func (v *view) frame(p progress) []string {
+	meter := func(name string, with style, messages int64) string {
+		return fmt.Sprintf("  %-10s %6s %s", name, display.Number(messages), v.paint(with, bar(messages, p.total, 52)))
+	}
+	lines := []string{
+		meter("sent", yellow, p.sent),
+		meter("committed", cyan, p.reached(sink.Loaded)),
+		meter("delivered", green, p.reached(sink.Delivered)),
+		"",
+		v.paint(dim, "  bucket   rows  rejects"),
+	}
+	room := max(v.height()-len(lines), 1)
+	for _, b := range p.buckets[max(len(p.buckets)-room, 0):] {
+		lines = append(lines, v.bucketLine(b))
+	}
+	return lines
+}
+
+func (v *view) bucketLine(b sink.Bucket) string {
+	at := stateIndex(b.Status)
+	track := slices.Repeat([]string{"○"}, len(states))
+	for i := range at + 1 {
+		track[i] = "●"
+	}
+	rows, rejects := display.Number(b.Rows), display.Number(b.Rejected)
+	if b.Status == sink.Loading {
+		rows, rejects = "", ""
+	}
+	text := fmt.Sprintf("%s  %-10s  %s", strings.Join(track, "─"), b.Status, states[at].meaning)
+	return fmt.Sprintf("  %6d  %5s  %7s  %s", b.ID, rows, rejects, v.paint(states[at].style, text))
+}

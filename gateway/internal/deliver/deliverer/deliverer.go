@@ -1,0 +1,182 @@
+// Package deliverer runs a feed's deliverers: each takes staged buckets, oldest first, into its target.
+// sink writes the targets inside the database; export and publish write those outside it.
+package deliverer
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"go.uber.org/zap"
+	"golang.org/x/sync/errgroup"
+	"golang.org/x/sync/semaphore"
+
+	"github.com/bucketgate/bucketgate/gateway/internal/base/loop"
+	"github.com/bucketgate/bucketgate/gateway/internal/recovery/archive"
+	"github.com/bucketgate/bucketgate/gateway/internal/source/queues"
+	"github.com/bucketgate/bucketgate/sink"
+)
+
+const (
+	// pollInterval is how soon a bucket that another process has loaded is noticed.
+	pollInterval = 250 * time.Millisecond
+	// idlePollInterval takes its place once a deliverer has found nothing for idleAfter, which outlasts the wait for a retry.
+	idlePollInterval = time.Second
+	idleAfter        = 30 * time.Second
+	// drainRetries is how many more times a drain tries failed deliveries before it gives up on them.
+	drainRetries = 2
+	// failureLogInterval is how often a deliverer logs buckets that keep failing.
+	failureLogInterval = 30 * time.Second
+)
+
+// ErrUndelivered ends a drain that leaves buckets whose delivery fails.
+var ErrUndelivered = errors.New("buckets stay staged until the cause is mended")
+
+// Deliverers runs every deliverer of a feed.
+type Deliverers struct {
+	Feed *sink.Feed
+	// Queues reaches those that deliverers publish to.
+	Queues *queues.Queues
+	// Archive, if there is one, remembers what was published.
+	Archive *archive.Archive
+	// Slots caps the deliveries of the whole process, but for those that lead out of the database.
+	Slots *semaphore.Weighted
+	// Work is sent when a bucket is loaded or delivered in this process.
+	Work  *loop.Signal
+	Loops *loop.Group
+	Log   *zap.Logger
+}
+
+// Run delivers until ctx ends, or until loaded is closed and nothing is left. Only a drain has loaded.
+func (ds *Deliverers) Run(ctx context.Context, loaded <-chan struct{}) error {
+	for _, d := range ds.Feed.Deliverers() {
+		d.Outlet, d.Paced = OutletOf(d.Deliverer, ds.Queues), loaded == nil
+		if d.Publish != nil && ds.Archive != nil {
+			d.Outlet = ds.Archive.PublishOnce(ds.Feed.Store(), d.Name, d.Outlet)
+		}
+	}
+	return ds.besideStages(ctx, loaded != nil, func(ctx context.Context) error { return ds.deliverAll(ctx, loaded) })
+}
+
+func (ds *Deliverers) deliverAll(ctx context.Context, loaded <-chan struct{}) error {
+	var stuckAt []int64
+	for retries := 0; ; retries++ {
+		if err := ds.runAll(ctx, loaded); err != nil || ctx.Err() != nil {
+			return err
+		}
+		var failures []error
+		var buckets []int64
+		err := ds.Loops.Loop("deliverers").Retry(ctx, func(ctx context.Context) (err error) {
+			failures, buckets, err = ds.failures(ctx)
+			if err != nil || len(failures) == 0 {
+				return err
+			}
+			return ds.Feed.RetryFailed(ctx)
+		})
+		if err != nil || len(failures) == 0 {
+			return err
+		}
+		if !slices.Equal(buckets, stuckAt) { // a bucket that waited behind a failing one gets its own tries
+			stuckAt, retries = buckets, 0
+		}
+		if retries == drainRetries {
+			return errors.Join(append(failures, ErrUndelivered)...)
+		}
+	}
+}
+
+// failures describes the oldest bucket that each deliverer fails on.
+func (ds *Deliverers) failures(ctx context.Context) (failures []error, buckets []int64, err error) {
+	status, err := ds.Feed.Store().Status(ctx, ds.Feed.Name)
+	for _, d := range status.Deliverers {
+		if d.Failed > 0 {
+			failures = append(failures, fmt.Errorf("deliver bucket %d to %s: %s", d.FailedBucket, d.Name, d.LastError))
+			buckets = append(buckets, d.FailedBucket)
+		}
+	}
+	return failures, buckets, err
+}
+
+// runAll ends each deliverer once the loader and all that it follows have ended, and it finds nothing to do.
+func (ds *Deliverers) runAll(ctx context.Context, loaded <-chan struct{}) error {
+	all := ds.Feed.Deliverers()
+	ended := make([]chan struct{}, len(all))
+	for i := range ended {
+		ended[i] = make(chan struct{})
+	}
+	group, ctx := errgroup.WithContext(ctx)
+	for i, d := range all {
+		upstream := []<-chan struct{}{loaded}
+		for j, other := range all {
+			if d.Follows(other.Deliverer) {
+				upstream = append(upstream, ended[j])
+			}
+		}
+		group.Go(func() error {
+			defer close(ended[i])
+			schedule := loop.Schedule{Wake: ds.Work, Upstream: loop.AllClosed(ctx, upstream...)}
+			return ds.Loops.Loop("deliverer "+d.Name).Run(ctx, schedule, ds.newWorker(d).pass)
+		})
+	}
+	loop.Await(ctx, loaded)
+	return group.Wait()
+}
+
+// worker runs one deliverer.
+type worker struct {
+	all            *Deliverers
+	deliverer      *sink.Deliverer
+	log, throttled *zap.Logger
+	busyAt         time.Time
+}
+
+func (ds *Deliverers) newWorker(d *sink.Deliverer) *worker {
+	d.RetriesDueBy, d.LastBucket = time.Time{}, 0
+	log := ds.Log.With(zap.String("deliverer", d.Name))
+	return &worker{all: ds, deliverer: d, log: log, throttled: loop.Throttled(log, failureLogInterval), busyAt: time.Now()}
+}
+
+// pass is a loop.Pass that delivers one bucket. The first last pass fixes which buckets and retries the drain
+// still takes, so that it ends although other gateways go on loading.
+func (w *worker) pass(ctx context.Context, last bool) (loop.Next, error) {
+	d, store := w.deliverer, w.all.Feed.Store()
+	if last && d.RetriesDueBy.IsZero() {
+		lastBucket, err := store.LastBucketID(ctx)
+		if err != nil {
+			return loop.Next{}, err
+		}
+		d.RetriesDueBy, d.LastBucket = store.Now(), lastBucket
+	}
+	delivery, found, err := w.deliverNext(ctx)
+	switch {
+	case err != nil:
+		return loop.Next{}, err
+	case !found && time.Since(w.busyAt) > idleAfter:
+		return loop.Idle(idlePollInterval), nil
+	case !found:
+		return loop.Idle(pollInterval), nil
+	case delivery.Failure != nil:
+		w.throttled.Error("delivery failed; the bucket stays staged and is retried",
+			zap.Int64("bucket", delivery.Bucket), zap.Int64("attempt", delivery.Attempt), zap.Error(delivery.Failure))
+		w.all.Work.Send()
+	case !delivery.Taken:
+		w.log.Debug("bucket delivered",
+			zap.Int64("bucket", delivery.Bucket), zap.Int64("rows", delivery.Rows), zap.Duration("took", delivery.Took))
+		w.all.Work.Send()
+	}
+	w.busyAt = time.Now()
+	return loop.Again(0), nil
+}
+
+func (w *worker) deliverNext(ctx context.Context) (sink.Delivery, bool, error) {
+	if w.deliverer.Outlet != nil { // a receiver that hangs must not keep a slot from the others
+		return w.deliverer.DeliverNext(ctx)
+	}
+	if err := w.all.Slots.Acquire(ctx, 1); err != nil {
+		return sink.Delivery{}, false, err
+	}
+	defer w.all.Slots.Release(1)
+	return w.deliverer.DeliverNext(ctx)
+}

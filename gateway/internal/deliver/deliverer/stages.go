@@ -1,0 +1,76 @@
+package deliverer
+
+import (
+	"context"
+	"time"
+
+	"go.uber.org/zap"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/bucketgate/bucketgate/gateway/internal/base/loop"
+	"github.com/bucketgate/bucketgate/sink"
+)
+
+// blockedLogAfter is how long a move may wait for a lock before the log says so.
+const blockedLogAfter = 30 * time.Second
+
+// besideStages runs deliver, while the later stages of realtime deliverers are refreshed as they fall due.
+// A drain waits for no timer: it refreshes those that are due at its start, and leaves its own rows in the first stage.
+func (ds *Deliverers) besideStages(ctx context.Context, drain bool, deliver func(context.Context) error) error {
+	if drain {
+		if err := ds.moveAll(ctx, loop.Schedule{Upstream: loop.Ended}); err != nil {
+			return err
+		}
+		return deliver(ctx)
+	}
+	group, ctx := errgroup.WithContext(ctx)
+	group.Go(func() error { return ds.moveAll(ctx, loop.Schedule{}) })
+	group.Go(func() error { return deliver(ctx) })
+	return group.Wait()
+}
+
+func (ds *Deliverers) moveAll(ctx context.Context, schedule loop.Schedule) error {
+	group, ctx := errgroup.WithContext(ctx)
+	for _, d := range ds.Feed.Deliverers() {
+		mover := d.Mover()
+		if mover == nil {
+			continue
+		}
+		log := ds.Log.With(zap.String("deliverer", d.Name))
+		s := &stages{store: ds.Feed.Store(), mover: mover, log: log, throttled: loop.Throttled(log, blockedLogAfter), freeAt: time.Now()}
+		group.Go(func() error { return ds.Loops.Loop("stages of "+d.Name).Run(ctx, schedule, s.pass) })
+	}
+	return group.Wait()
+}
+
+// stages moves the rows of one realtime deliverer from stage to stage.
+type stages struct {
+	store          *sink.Store
+	mover          *sink.Mover
+	log, throttled *zap.Logger
+	freeAt         time.Time // when no move was last blocked
+}
+
+// pass is a loop.Pass that makes the moves that are due.
+func (s *stages) pass(ctx context.Context, _ bool) (loop.Next, error) {
+	moves, err := s.mover.MoveDue(ctx, s.store.Now())
+	if err != nil {
+		return loop.Next{}, err
+	}
+	var more, blocked bool
+	for _, move := range moves {
+		more, blocked = more || move.More, blocked || move.Blocked
+		if move.Rows > 0 {
+			s.log.Debug("rows moved", zap.String("stage", move.Stage), zap.Int64("rows", move.Rows))
+		}
+	}
+	if !blocked {
+		s.freeAt = time.Now()
+	} else if time.Since(s.freeAt) > blockedLogAfter {
+		s.throttled.Warn("a query locks a stage; its rows move on once that ends")
+	}
+	if more {
+		return loop.Again(0), nil
+	}
+	return loop.Idle(pollInterval), nil
+}

@@ -1,0 +1,131 @@
+// Package tasks runs a feed's jobs and metrics, each when it is due. sink runs their SQL.
+package tasks
+
+import (
+	"context"
+	"time"
+
+	"go.uber.org/zap"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/bucketgate/bucketgate/gateway/internal/base/loop"
+	"github.com/bucketgate/bucketgate/sink"
+)
+
+const (
+	// pollInterval is how soon the work of another process is noticed.
+	pollInterval = 500 * time.Millisecond
+	// lastPassesMax ends a drain although alerts and their jobs set each other off, or other gateways keep delivering.
+	lastPassesMax = 10
+	// failureLogInterval is how often a task that keeps failing is logged.
+	failureLogInterval = 30 * time.Second
+)
+
+// Runner runs every job and metric of a feed.
+type Runner struct {
+	Feed *sink.Feed
+	// Work is sent when a bucket is delivered or a task has run in this process, and Alerts when one may have changed.
+	Work, Alerts *loop.Signal
+	Loops        *loop.Group
+	Log          *zap.Logger
+}
+
+// Run works until ctx ends. In a drain, where delivered is not nil, runs that go by the clock wait for it to close,
+// so that they see all that was drained. Those then due run once, with every task that they trigger.
+func (r *Runner) Run(ctx context.Context, delivered <-chan struct{}) error {
+	if err := r.Loops.Loop("setup").Retry(ctx, r.setUp); err != nil {
+		return err
+	}
+	var tasks []*task
+	group, running := errgroup.WithContext(ctx)
+	for _, stored := range r.Feed.Tasks() {
+		log := r.Log.With(zap.String(string(stored.Kind), stored.Name))
+		t := &task{
+			Task: stored, runner: r, drain: delivered != nil, loop: r.Loops.Loop(string(stored.Kind) + " " + stored.Name),
+			log: log, throttled: loop.Throttled(log, failureLogInterval),
+		}
+		tasks = append(tasks, t)
+		group.Go(func() error { return t.loop.Run(running, loop.Schedule{Wake: r.Work, Upstream: delivered}, t.pass) })
+	}
+	if err := group.Wait(); err != nil || !loop.Await(ctx, delivered) {
+		return err
+	}
+	return r.finish(ctx, tasks)
+}
+
+// setUp makes the user's tables at the start, so that they can be queried before anything has run.
+func (r *Runner) setUp(ctx context.Context) error {
+	failures, err := r.Feed.SetUp(ctx)
+	for _, failure := range failures {
+		r.Log.Error("a setup statement failed, and is tried again before each run", zap.Error(failure))
+	}
+	return err
+}
+
+// finish ends a drain. It goes through the tasks, each before those that it triggers, until none has work left.
+func (r *Runner) finish(ctx context.Context, tasks []*task) error {
+	timers := sink.Timers{DueBy: r.Feed.Store().Now(), Retry: true}
+	for range lastPassesMax {
+		busy := false
+		for _, t := range tasks {
+			err := t.loop.Retry(ctx, func(ctx context.Context) error {
+				run, err := t.runIfDue(ctx, timers)
+				busy = busy || run.Ran || run.Taken
+				return err
+			})
+			if err != nil {
+				return err
+			}
+		}
+		if !busy {
+			break
+		}
+		timers.Retry = false
+	}
+	return nil
+}
+
+// task is one job or metric.
+type task struct {
+	*sink.Task
+	runner         *Runner
+	drain          bool
+	loop           *loop.Loop
+	log, throttled *zap.Logger
+}
+
+// pass is a loop.Pass. It leaves the last one to Runner.finish, which takes the tasks in order.
+func (t *task) pass(ctx context.Context, last bool) (loop.Next, error) {
+	if last {
+		return loop.Stop(), nil
+	}
+	store := t.runner.Feed.Store()
+	var timers sink.Timers
+	if !t.drain {
+		timers.DueBy = store.Now()
+	}
+	run, err := t.runIfDue(ctx, timers)
+	switch {
+	case run.Ran:
+		return loop.Again(0), err
+	case !t.drain && !run.DueAt.IsZero():
+		return loop.Idle(min(pollInterval, run.DueAt.Sub(store.Now()))), err
+	default:
+		return loop.Idle(pollInterval), err
+	}
+}
+
+func (t *task) runIfDue(ctx context.Context, timers sink.Timers) (sink.Run, error) {
+	run, err := t.RunIfDue(ctx, timers)
+	if err != nil || !run.Ran {
+		return run, err
+	}
+	if run.Failure != nil {
+		t.throttled.Error("the "+string(t.Kind)+" failed", zap.Error(run.Failure))
+	} else {
+		t.log.Debug("the "+string(t.Kind)+" ran", zap.Duration("took", run.Took))
+	}
+	t.runner.Work.Send()
+	t.runner.Alerts.Send()
+	return run, nil
+}

@@ -1,0 +1,82 @@
+package loader
+
+import (
+	"context"
+
+	"github.com/bucketgate/bucketgate/bucketer"
+	"github.com/bucketgate/bucketgate/gateway/internal/format"
+	"github.com/bucketgate/bucketgate/gateway/internal/recovery/archive"
+	"github.com/bucketgate/bucketgate/gateway/internal/source"
+	"github.com/bucketgate/bucketgate/schema"
+	"github.com/bucketgate/bucketgate/sink"
+)
+
+// openArchive comes before the queue is opened, so that messages stay there while the archive is out of order.
+func (l *Loader) openArchive(ctx context.Context) error {
+	if l.Archive == nil {
+		return archive.Check(ctx, l.Feed.Store(), "")
+	}
+	if err := l.Archive.Try(); err != nil {
+		return err
+	}
+	if err := l.Archive.Join(ctx, l.Feed); err != nil {
+		return err
+	}
+	retracted, err := l.Archive.LackedRetraction(ctx, l.Feed)
+	if err != nil || retracted == 0 {
+		return err
+	}
+	return source.SetupErrorf("the archive has buckets that this database lacks, and loading could bring back the messages of bucket %d, "+
+		"which is retracted; first run `bucketgate replay %s --all --missing`", retracted, l.Feed.Name)
+}
+
+// journal has the archive keep the messages of a load.
+func (s *session) journal(load *sink.Load) {
+	if s.Archive != nil {
+		journal := s.Archive.NewJournal(s.Feed.Feed)
+		load.Archive, s.intake.keep = journal, journal.Add
+	}
+}
+
+// Reread fills a bucket from its archive file, through the feed as it is now. What depended on the time of the first
+// reading stays as it was: which messages were shed, and loaded_at.
+func Reread(feed *sink.Feed, file archive.File) (sink.Original, *bucketer.Bucket, error) {
+	original, err := file.Read(nil)
+	if err != nil {
+		return original, nil, err
+	}
+	in := intake{feed: feed, decoder: format.New(feed.Feed), open: bucketer.New(feed.Feed, schema.Limits{})}
+	clock := &backdated{Decoder: in.decoder, column: feed.EventTime}
+	if feed.Columns[feed.EventTime].IsLoadTime() {
+		in.decoder = clock
+	}
+	_, err = file.Read(func(e bucketer.Entry, m *source.Message) {
+		if e.Shed {
+			in.open.AddShed(e.Receipt, 0)
+			return
+		}
+		if clock.loadedAt = e.EventTime; e.EventTime == 0 {
+			clock.loadedAt = original.OpenedAt.UnixMicro()
+		}
+		in.take(m)
+		if e.Repeated {
+			in.open.MarkResend()
+		}
+	})
+	return original, in.open, err
+}
+
+// backdated gives rows the loaded_at of their first reading.
+type backdated struct {
+	format.Decoder
+	column   int
+	loadedAt int64
+}
+
+func (d *backdated) Decode(m *source.Message) (format.Decoded, error) {
+	decoded, err := d.Decoder.Decode(m)
+	for _, row := range decoded.Rows {
+		row[d.column] = schema.IntValue(d.loadedAt)
+	}
+	return decoded, err
+}

@@ -1,0 +1,84 @@
+package loader
+
+import (
+	"context"
+
+	"go.uber.org/zap"
+
+	"github.com/bucketgate/bucketgate/bucketer"
+	"github.com/bucketgate/bucketgate/gateway/internal/base/loop"
+	"github.com/bucketgate/bucketgate/gateway/internal/format"
+	"github.com/bucketgate/bucketgate/gateway/internal/source"
+	"github.com/bucketgate/bucketgate/sink"
+)
+
+// Held says which pause or brake ended a drain, if any. It may be called once Run has returned.
+func (l *Loader) Held() sink.HoldKind { return l.hold }
+
+// pass runs one session, unless a pause or a brake has stopped the feed: its whole backlog then stays in the queue.
+func (l *Loader) pass(ctx context.Context, decoder format.Decoder) (loop.Next, error) {
+	controls, err := l.Feed.Controls(ctx)
+	if err != nil {
+		return loop.Next{}, err
+	}
+	l.heed(controls)
+	if l.hold == "" {
+		err = l.runSession(ctx, decoder)
+	}
+	if l.Drain {
+		return loop.Done(), err
+	}
+	return loop.Idle(lookInterval), err
+}
+
+func (l *Loader) heed(controls sink.Controls) {
+	hold := controls.Hold(int64(l.Brake.Staging))
+	if hold == sink.HoldRejects && l.replays() {
+		hold = ""
+	}
+	switch hold {
+	case l.hold:
+	case "":
+		l.Log.Info("intake goes on")
+	default:
+		l.Log.Warn("intake stops; `bucketgate status "+l.Feed.Name+"` says why, and what to do", zap.String("hold", string(hold)))
+	}
+	l.hold = hold
+}
+
+func (l *Loader) replays() bool {
+	_, replays := l.Source.(source.Replay)
+	return replays
+}
+
+// rejectBrake is the surplus of rejects that pauses the feed, or zero for none.
+func (l *Loader) rejectBrake() int64 {
+	if l.replays() {
+		return 0
+	}
+	return int64(l.Brake.Rejects)
+}
+
+// admit adds to the open bucket as much as the feed's flow allows. It gives a reason if the bucket must then close.
+func (s *session) admit(ctx context.Context) (pause source.Pause, closing bucketer.Reason, err error) {
+	switch {
+	case s.hold != "":
+		return pause, bucketer.ByPause, nil
+	case s.Throttle == nil:
+		pause, err = s.queue.Receive(ctx, &s.intake)
+	default:
+		pause, closing, err = s.Throttle.admit(ctx, s.Source, s.queue, &s.intake)
+	}
+	if s.intake.braking {
+		closing = bucketer.ByRejects
+	}
+	return pause, closing, err
+}
+
+// awaitBrake waits for a bucket that will pause the feed, so that the next look sees that.
+func (s *session) awaitBrake(ctx context.Context) error {
+	if !s.intake.braking {
+		return nil
+	}
+	return await(ctx, s.lastFlight().committed)
+}

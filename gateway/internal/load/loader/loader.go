@@ -1,0 +1,102 @@
+// Package loader moves messages from a queue into staging, exactly once.
+//
+// It works in sessions. A session fills one bucket at a time, writes closed ones in parallel, and commits and
+// acknowledges them in order. Any error ends it: its messages go back to the queue, and the next session starts by
+// reading the ledger. So an outage holds no memory, and a commit whose answer was lost needs no handling of its own:
+// if it went through, its receipts catch the messages when they come again.
+package loader
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"go.uber.org/zap"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/bucketgate/bucketgate/bucketer"
+	"github.com/bucketgate/bucketgate/gateway/internal/base/config"
+	"github.com/bucketgate/bucketgate/gateway/internal/base/loop"
+	"github.com/bucketgate/bucketgate/gateway/internal/format"
+	"github.com/bucketgate/bucketgate/gateway/internal/load/sizing"
+	"github.com/bucketgate/bucketgate/gateway/internal/recovery/archive"
+	"github.com/bucketgate/bucketgate/gateway/internal/source"
+	"github.com/bucketgate/bucketgate/sink"
+)
+
+// stopGrace is how long a stop waits for open buckets. It leaves time to give their messages back before the process must end.
+const stopGrace = 6 * time.Second
+
+// Loader loads one feed.
+type Loader struct {
+	Feed     *sink.Feed
+	Source   source.Source
+	Sizes    *sizing.Sizes
+	Writers  int       // buckets written at once
+	Throttle *Throttle // nil for a feed without rate and shed
+	Brake    config.Brake
+	Archive  *archive.Archive // nil without one
+	// Drain closes a bucket as soon as the queue is empty, and ends the loader once nothing is unacknowledged,
+	// or at a pause or a brake.
+	Drain bool
+	// Committed hears of each bucket. Calls do not overlap.
+	Committed func(bucketer.Tally)
+
+	Loop   *loop.Loop
+	Loaded *loop.Signal
+	Log    *zap.Logger
+
+	hold sink.HoldKind // as last read
+}
+
+// Run loads until ctx ends, and then commits and acknowledges the open bucket if it can.
+func (l *Loader) Run(ctx context.Context) error {
+	decoder := format.New(l.Feed.Feed)
+	return l.Loop.Run(ctx, loop.Schedule{}, func(ctx context.Context, _ bool) (loop.Next, error) {
+		return l.pass(ctx, decoder)
+	})
+}
+
+func (l *Loader) runSession(ctx context.Context, decoder format.Decoder) error {
+	if err := l.openArchive(ctx); err != nil {
+		return err
+	}
+	ledger, err := l.Feed.OpenLedger(ctx)
+	if err != nil {
+		return err
+	}
+	controls, err := ledger.Refresh(ctx)
+	if err != nil {
+		return err
+	}
+	needs := l.Sizes.Needs(controls.BucketSize)
+	needs.Ledger = l.Feed.ReceiptLog()
+	queue, err := l.Source.Open(ctx, needs)
+	if err != nil {
+		return fmt.Errorf("open the queue: %w", err)
+	}
+
+	decoder.Unread() // what an earlier session left counted comes again
+
+	graceful, cancel := withGrace(ctx)
+	defer cancel()
+	writers, work := errgroup.WithContext(graceful)
+	s := newSession(work, l, ledger, queue, decoder, writers)
+	writers.Go(func() error { return s.fill(work, ctx.Done()) })
+	err = errors.Join(writers.Wait(), queue.Close())
+	if err != nil && ctx.Err() != nil && !errors.Is(err, sink.ErrFeedChanged) {
+		l.Log.Warn("stopped without settling every bucket; their messages stay queued", zap.Error(err))
+	}
+	return err
+}
+
+// withGrace returns a context that ends stopGrace after ctx does.
+func withGrace(ctx context.Context) (context.Context, context.CancelFunc) {
+	graceful, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	stop := context.AfterFunc(ctx, func() {
+		loop.Sleep(graceful, stopGrace)
+		cancel()
+	})
+	return graceful, func() { stop(); cancel() }
+}

@@ -1,0 +1,222 @@
+package loader
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"go.uber.org/zap"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/bucketgate/bucketgate/bucketer"
+	"github.com/bucketgate/bucketgate/gateway/internal/base/loop"
+	"github.com/bucketgate/bucketgate/gateway/internal/format"
+	"github.com/bucketgate/bucketgate/gateway/internal/source"
+	"github.com/bucketgate/bucketgate/schema"
+	"github.com/bucketgate/bucketgate/sink"
+)
+
+const (
+	// lookInterval is how often a session reads the ledger and the queue's mark.
+	lookInterval = time.Second
+	// idleInterval is how often an idle session frees the receipts that other gateways have finished with.
+	idleInterval = 10 * time.Second
+)
+
+// session belongs to the goroutine that fills buckets. Each closed bucket gets a goroutine of its own.
+type session struct {
+	*Loader
+	ledger  *sink.Ledger
+	queue   source.Session
+	writers *errgroup.Group
+	intake  intake
+
+	flights  []*flight        // the latest, oldest first; at most one for each writer
+	spare    *bucketer.Bucket // settled, and free for reuse
+	lookedAt time.Time
+	markedAt time.Time
+	limit    string // the queue's limit that was last logged
+}
+
+func newSession(ctx context.Context, l *Loader, ledger *sink.Ledger, queue source.Session, decoder format.Decoder, writers *errgroup.Group) *session {
+	committed := func(r bucketer.Receipt) bool { return ledger.Contains(ctx, r) }
+	return &session{
+		Loader: l, ledger: ledger, queue: queue, writers: writers,
+		intake: intake{feed: l.Feed, committed: committed, decoder: decoder, rejectBrake: l.rejectBrake()},
+	}
+}
+
+// fill runs until stop is closed, the feed is held or the queue is drained.
+func (s *session) fill(ctx context.Context, stop <-chan struct{}) error {
+	if files, ok := s.queue.(source.FileSession); ok {
+		known, err := s.ledger.Files(ctx)
+		if err != nil {
+			return err
+		}
+		files.Resume(s.Feed.Feed, known)
+	}
+	// A feed's first mark must be stored before any message is taken, or what the queue drops next is no gap.
+	if err := s.passMark(ctx); err != nil {
+		return err
+	}
+	for !loop.Closed(stop) && s.hold == "" {
+		began := time.Now()
+		load, err := s.begin(ctx)
+		if err != nil {
+			return err
+		}
+		backlog, err := s.receive(ctx, load, stop)
+		if err != nil {
+			return err
+		}
+		b, rows := load.Bucket, load.Bucket.Tally().Rows
+		if err := s.dispatch(ctx, load); err != nil {
+			return err
+		}
+		if backlog && !s.Throttle.paces() {
+			s.Sizes.Loaded(b.Limits.Size, int(rows), time.Since(began))
+		}
+		if b.Reason == bucketer.ByDrain {
+			if drained, err := s.drained(ctx); drained || err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// begin opens a bucket, in the memory of one that is settled if there is one.
+func (s *session) begin(ctx context.Context) (*sink.Load, error) {
+	if err := s.awaitBrake(ctx); err != nil {
+		return nil, err
+	}
+	limits, err := s.look(ctx)
+	if err != nil {
+		return nil, err
+	}
+	b := s.spare
+	if s.spare = nil; b == nil {
+		b = bucketer.New(s.Feed.Feed, schema.Limits{})
+	}
+	b.Reset()
+	b.Limits = limits
+	s.intake.begin(b)
+	s.intake.earlier = s.intake.earlier[:0]
+	for _, f := range s.flights {
+		s.intake.earlier = append(s.intake.earlier, f.load.Bucket.Receipts())
+	}
+	load := s.ledger.Begin(b)
+	load.RejectBrake = s.intake.rejectBrake
+	s.journal(load)
+	return load, nil
+}
+
+// look reads what other gateways have committed and what holds the feed, and returns the limits of the next bucket.
+func (s *session) look(ctx context.Context) (schema.Limits, error) {
+	s.lookedAt = time.Now()
+	controls, err := s.ledger.Refresh(ctx)
+	if err != nil {
+		return schema.Limits{}, err
+	}
+	s.heed(controls)
+	return s.Sizes.Next(controls.BucketSize), nil
+}
+
+// receive fills a bucket until it closes, and reports whether the queue had a backlog all the while.
+// It also returns a bucket that is empty, if the ledger has something to note without one.
+func (s *session) receive(ctx context.Context, load *sink.Load, stop <-chan struct{}) (backlog bool, err error) {
+	b, began := load.Bucket, time.Now()
+	for backlog = true; ; {
+		pause, stopped, err := s.admit(ctx)
+		if err != nil {
+			return false, fmt.Errorf("receive: %w", err)
+		}
+		if stopped != "" {
+			b.Reason = stopped
+			return false, nil
+		}
+		now := time.Now()
+		if reason, due := s.closing(b, pause, now, stop); due {
+			b.Reason = reason
+			return backlog && !pause.Empty && reason != bucketer.ByShutdown, nil
+		}
+		backlog = backlog && !pause.Empty
+		if now.Sub(s.lookedAt) < lookInterval {
+			continue
+		}
+		limits, err := s.look(ctx)
+		if err != nil {
+			return false, err
+		}
+		if !b.Empty() {
+			continue
+		}
+		if pause.Empty && s.settled() {
+			s.Loop.Working()
+		}
+		b.Limits = limits
+		if load.Mark, err = s.mark(ctx); err != nil {
+			return false, err
+		}
+		tidyDue := s.ledger.HasDigests() && now.Sub(began) >= idleInterval
+		if load.Mark != nil || pause.Progress || tidyDue {
+			return false, nil
+		}
+	}
+}
+
+func (s *session) closing(b *bucketer.Bucket, pause source.Pause, now time.Time, stop <-chan struct{}) (bucketer.Reason, bool) {
+	switch reason, due := b.Due(now); {
+	case due:
+		return reason, true
+	case loop.Closed(stop):
+		return bucketer.ByShutdown, true
+	case pause.Limit != "" && !b.Empty():
+		if s.limit != pause.Limit {
+			s.limit = pause.Limit
+			s.Log.Warn("a limit of the queue keeps buckets from filling; raise it", zap.String("limit", pause.Limit))
+		}
+		return bucketer.BySource, true
+	default:
+		return bucketer.ByDrain, s.Drain && pause.Empty
+	}
+}
+
+// mark returns the queue's mark, or nil if that is no news.
+func (s *session) mark(ctx context.Context) (*bucketer.Mark, error) {
+	s.markedAt = time.Now()
+	mark, ok, err := s.queue.Mark(ctx)
+	if err != nil {
+		return nil, fmt.Errorf("ask the queue how far it has got: %w", err)
+	}
+	if !ok || s.ledger.Passed(mark) {
+		return nil, nil //nolint:nilnil // a load's mark is optional
+	}
+	return &mark, nil
+}
+
+// passMark stores the queue's mark while no bucket is open.
+func (s *session) passMark(ctx context.Context) (err error) {
+	load := s.ledger.Begin(bucketer.New(s.Feed.Feed, schema.Limits{}))
+	if load.Mark, err = s.mark(ctx); err != nil {
+		return err
+	}
+	return s.commit(ctx, load, s.lastFlight().committed)
+}
+
+// drained waits for every bucket, and reports whether the queue then holds nothing for anybody.
+func (s *session) drained(ctx context.Context) (bool, error) {
+	if err := await(ctx, s.lastFlight().settled); err != nil {
+		return false, err
+	}
+	backlog, err := s.Source.Backlog(ctx)
+	if err != nil {
+		return false, fmt.Errorf("ask the queue for its backlog: %w", err)
+	}
+	if backlog.Waiting+backlog.Unacknowledged > 0 {
+		return false, nil
+	}
+	return true, s.passMark(ctx)
+}
+
+func (s *session) settled() bool { return loop.Closed(s.lastFlight().settled) }

@@ -1,0 +1,134 @@
+package loader
+
+import (
+	"context"
+	"fmt"
+	"math"
+	"time"
+
+	"golang.org/x/time/rate"
+
+	"github.com/bucketgate/bucketgate/bucketer"
+	"github.com/bucketgate/bucketgate/gateway/internal/base/loop"
+	"github.com/bucketgate/bucketgate/gateway/internal/source"
+	"github.com/bucketgate/bucketgate/schema"
+)
+
+const (
+	// paceStep is how long a paced feed saves up for, so that it does not ask its queue for each message alone.
+	paceStep = 50 * time.Millisecond
+	// backlogInterval is how often a feed that may shed asks for its backlog.
+	backlogInterval = 250 * time.Millisecond
+	backlogTimeout  = 5 * time.Second
+)
+
+// Throttle is a feed's rate and shed. It outlives sessions, so that an outage earns no new burst.
+type Throttle struct {
+	rate   schema.Rate
+	shed   schema.Shed
+	tokens *rate.Limiter // one for each message that is stored; nil without a rate
+
+	sample    bucketer.Sample
+	sampledAt time.Time
+	counted   bool // the source has told its backlog, as files never do
+}
+
+// NewThrottle returns the throttle of a feed file, or nil if that has neither key.
+func NewThrottle(file *schema.Feed) *Throttle {
+	if file.Rate == (schema.Rate{}) && file.Shed == (schema.Shed{}) {
+		return nil
+	}
+	t := &Throttle{rate: file.Rate, shed: file.Shed, sample: bucketer.All}
+	if file.Rate.Burst > 0 {
+		t.tokens = rate.NewLimiter(rate.Limit(file.Rate.PerSecond), file.Rate.Burst)
+	}
+	return t
+}
+
+func (t *Throttle) paces() bool { return t != nil && t.tokens != nil }
+
+// admit is session.admit for a feed with a throttle. A bucket has one sample, so it closes when that changes.
+func (t *Throttle) admit(ctx context.Context, from source.Source, queue source.Session, in *intake) (source.Pause, bucketer.Reason, error) {
+	if err := t.watchBacklog(ctx, from); err != nil {
+		return source.Pause{}, "", err
+	}
+	if in.open.Sample != t.sample && in.open.Tally().Messages > 0 {
+		return source.Pause{}, bucketer.ByShed, nil
+	}
+	in.open.Sample = t.sample
+	pause, err := t.receive(ctx, queue, in)
+	if room, reason := t.room(in); room <= 0 {
+		return pause, reason, err
+	}
+	return pause, "", err
+}
+
+// room is how many more messages the open bucket may take, and what limits that.
+//
+// A bucket reaches the warehouse all at once, so it stores no more than a burst. And its messages are part of the
+// backlog until it commits, so it holds few enough neither to start the shedding nor to overrun the capacity.
+func (t *Throttle) room(in *intake) (int, bucketer.Reason) {
+	byRate, byShed := math.MaxInt, math.MaxInt
+	if t.tokens != nil {
+		byRate = t.rate.Burst - in.stored()
+	}
+	if t.counted {
+		byShed = max(min(t.shed.Threshold, t.shed.Capacity-t.shed.Threshold)/2, 1) - int(in.open.Tally().Messages)
+	}
+	if byRate <= byShed {
+		return byRate, bucketer.ByRate
+	}
+	return byShed, bucketer.ByShed
+}
+
+// receive is Session.Receive, within the rate. It waits for tokens no longer than Receive may take, and calls that
+// even without any, since that is when a session extends the deadlines of the messages that it holds.
+func (t *Throttle) receive(ctx context.Context, queue source.Session, in *intake) (source.Pause, error) {
+	into := throttled{intake: in, throttle: t, storedMax: math.MaxInt}
+	if t.tokens == nil {
+		return queue.Receive(ctx, into)
+	}
+	before := in.stored()
+	wanted := min(math.Ceil(t.rate.PerSecond*paceStep.Seconds()), float64(t.rate.Burst-before))
+	if lacking := wanted - t.tokens.Tokens(); lacking > 0 {
+		loop.Sleep(ctx, min(time.Duration(lacking*float64(t.rate.Interval()))+time.Millisecond, source.PollInterval))
+	}
+	began := time.Now()
+	into.storedMax = before + int(t.tokens.TokensAt(began))
+	pause, err := queue.Receive(ctx, into)
+	// A source may add a message for which there was no room. The next ones then wait the longer.
+	for owed := in.stored() - before; owed > 0; owed -= t.rate.Burst {
+		t.tokens.ReserveN(began, min(owed, t.rate.Burst))
+	}
+	return pause, err
+}
+
+// throttled is an intake with no more room than a throttle leaves it.
+type throttled struct {
+	*intake
+	throttle  *Throttle
+	storedMax int
+}
+
+func (t throttled) Room() int {
+	room, _ := t.throttle.room(t.intake)
+	return max(min(t.intake.Room(), room, t.storedMax-t.stored()), 0)
+}
+
+// watchBacklog settles what share of the messages to keep now. A backlog that is unknown sheds nothing.
+func (t *Throttle) watchBacklog(ctx context.Context, from source.Source) error {
+	if t.shed.Capacity == 0 || time.Since(t.sampledAt) < backlogInterval {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, backlogTimeout)
+	defer cancel()
+	backlog, err := from.Backlog(ctx)
+	if err != nil {
+		return fmt.Errorf("ask the queue for its backlog: %w", err)
+	}
+	t.sample, t.sampledAt, t.counted = bucketer.All, time.Now(), !backlog.Unknown
+	if t.counted && backlog.Waiting+backlog.Unacknowledged > int64(t.shed.Threshold) {
+		t.sample = bucketer.Sample(t.shed.Keep)
+	}
+	return nil
+}

@@ -1,0 +1,102 @@
+// Package cleaner drops a feed's delivered partitions from staging, and prunes its control tables.
+// It works through sink, and uses format only to read old rejects.
+package cleaner
+
+import (
+	"context"
+	"time"
+
+	"go.uber.org/zap"
+
+	"github.com/bucketgate/bucketgate/gateway/internal/base/loop"
+	"github.com/bucketgate/bucketgate/gateway/internal/format"
+	"github.com/bucketgate/bucketgate/gateway/internal/source"
+	"github.com/bucketgate/bucketgate/schema"
+	"github.com/bucketgate/bucketgate/sink"
+)
+
+const (
+	// abandonedAge is when a bucket that is still loading, and that nobody has locked, counts as left by a crash.
+	abandonedAge  = 30 * time.Second
+	pruneInterval = time.Minute
+	// blockedDelay is the pause between a drain's tries while a query locks staging, or a drop is under way.
+	blockedDelay = 250 * time.Millisecond
+)
+
+// Config is the cleaner's settings.
+type Config struct {
+	Interval  time.Duration // between passes
+	Retain    time.Duration // a delivered bucket
+	LogRetain time.Duration // a deleted bucket's row
+}
+
+// Cleaner cleans one feed.
+type Cleaner struct {
+	Config
+	feed           *sink.Feed
+	log, throttled *zap.Logger
+	prunedAt       time.Time
+}
+
+// New returns a feed's cleaner.
+func New(feed *sink.Feed, c Config, log *zap.Logger) *Cleaner {
+	return &Cleaner{Config: c, feed: feed, log: log, throttled: loop.Throttled(log, time.Minute)}
+}
+
+// Pass is a loop.Pass. A drain goes on until no delivered bucket is left to drop.
+func (c *Cleaner) Pass(ctx context.Context, last bool) (loop.Next, error) {
+	done, err := c.clean(ctx, last)
+	if err != nil {
+		return loop.Next{}, err
+	}
+	if done.Blocked {
+		c.throttled.Warn("a query locks the staging table; delivered buckets are dropped once it ends")
+	}
+	switch {
+	case done.More && len(done.Dropped) > 0:
+		return loop.Again(0), nil
+	case last && (done.More || done.Blocked):
+		return loop.Again(blockedDelay), nil
+	default:
+		return loop.Idle(c.Interval), nil
+	}
+}
+
+// clean sweeps, drops and prunes. The last pass of a drain does all three, whether or not they are due.
+func (c *Cleaner) clean(ctx context.Context, last bool) (sink.Cleaning, error) {
+	abandoned := abandonedAge
+	if last {
+		abandoned = 0
+	}
+	if err := c.feed.Sweep(ctx, abandoned); err != nil {
+		return sink.Cleaning{}, err
+	}
+	done, err := c.feed.Clean(ctx, c.Retain)
+	if len(done.Dropped) > 0 {
+		c.log.Info("buckets dropped", zap.Int("buckets", len(done.Dropped)), zap.Int64("last", done.Dropped[len(done.Dropped)-1]))
+	}
+	for _, reason := range done.Kept {
+		c.log.Error("a delivered bucket is kept", zap.String("reason", reason))
+	}
+	if err != nil || !last && time.Since(c.prunedAt) < pruneInterval {
+		return done, err
+	}
+	c.prunedAt = time.Now()
+	return done, c.feed.Prune(ctx, sink.Retention{Log: c.LogRetain, Digests: sink.DigestRetention, ReadRejects: rejectReader})
+}
+
+// rejectReader is a sink.RejectReader.
+func rejectReader(layout *schema.Feed) func(sink.Reject) schema.Row {
+	decoder := format.New(layout)
+	return func(r sink.Reject) schema.Row {
+		m, err := source.FromEnvelope(r.Payload, r.Envelope)
+		if err != nil {
+			return nil
+		}
+		decoded, err := decoder.Decode(m)
+		if err != nil {
+			return nil
+		}
+		return decoded.Rows[0]
+	}
+}

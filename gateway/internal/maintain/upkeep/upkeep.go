@@ -1,0 +1,90 @@
+// Package upkeep indexes, splits and expires the partitions of a feed's facts, through sink. It has a loop apart from
+// the cleaner's, since building an index or splitting a partition can take long.
+package upkeep
+
+import (
+	"context"
+	"strings"
+	"time"
+
+	"go.uber.org/zap"
+
+	"github.com/bucketgate/bucketgate/gateway/internal/base/loop"
+	"github.com/bucketgate/bucketgate/sink"
+)
+
+const (
+	// splitWait is how long a partition's copy is kept ready while queries leave no moment to put it in place.
+	splitWait = 10 * time.Minute
+	// detachDelay is the pause between polls of partitions that the database is still detaching.
+	detachDelay = 250 * time.Millisecond
+	logInterval = 10 * time.Minute
+)
+
+// Keeper maintains the facts of one feed.
+type Keeper struct {
+	feed           *sink.Feed
+	proof          sink.BackupProof
+	interval       time.Duration
+	log, throttled *zap.Logger
+}
+
+// New returns a keeper whose passes are an interval apart.
+func New(feed *sink.Feed, proof sink.BackupProof, interval time.Duration, log *zap.Logger) *Keeper {
+	return &Keeper{feed: feed, proof: proof, interval: interval, log: log, throttled: loop.Throttled(log, logInterval)}
+}
+
+// Pass is a loop.Pass. The last one of a drain does not wait for queries to let a split finish.
+func (k *Keeper) Pass(ctx context.Context, last bool) (loop.Next, error) {
+	if !k.feed.NeedsUpkeep() {
+		return loop.Stop(), nil
+	}
+	wait := splitWait
+	if last {
+		wait = 0
+	}
+	done, err := Maintain(ctx, k.feed, wait, k.proof)
+	k.logChanges(done)
+	if err != nil {
+		return loop.Next{}, err
+	}
+	if len(done.Blocked) > 0 {
+		k.throttled.Info("a query or another gateway locks partitions; the next pass tries again",
+			zap.Strings("partitions", done.Blocked))
+	}
+	failing := sink.Condition{Alert: sink.UpkeepAlert, Firing: len(done.Problems) > 0, Message: strings.Join(done.Problems, "; ")}
+	if failing.Firing {
+		k.throttled.Error("partitions cannot be changed", zap.Strings("problems", done.Problems))
+	}
+	return loop.Idle(k.interval), k.feed.Store().SetAlert(ctx, k.feed.Name, failing)
+}
+
+// Maintain does all upkeep that is due, and waits for the drops that the database makes in the background.
+func Maintain(ctx context.Context, feed *sink.Feed, splitWait time.Duration, proof sink.BackupProof) (all sink.Upkeep, err error) {
+	for {
+		done, err := feed.Upkeep(ctx, splitWait, proof)
+		all.Dropped, all.Indexed = append(all.Dropped, done.Dropped...), append(all.Indexed, done.Indexed...)
+		all.Split, all.Missing = append(all.Split, done.Split...), append(all.Missing, done.Missing...)
+		all.Blocked, all.Problems = done.Blocked, done.Problems
+		if err != nil || !done.More || !loop.Sleep(ctx, detachDelay) {
+			return all, err
+		}
+	}
+}
+
+func (k *Keeper) logChanges(done sink.Upkeep) {
+	for _, change := range []struct {
+		log        func(string, ...zap.Field)
+		message    string
+		partitions []string
+	}{
+		{k.log.Info, "partitions past their age dropped", done.Dropped},
+		{k.log.Info, "complete partitions indexed", done.Indexed},
+		{k.log.Info, "hash partitions split in two", done.Split},
+		{k.log.Warn, "somebody has dropped or detached partitions; `bucketgate restore --help` says how to put them back", done.Missing},
+	} {
+		if len(change.partitions) > 0 {
+			change.log(change.message, zap.Strings("partitions", change.partitions))
+		}
+	}
+}

@@ -1,0 +1,62 @@
+package httpapi
+
+import (
+	"crypto/sha256"
+	"crypto/subtle"
+	"net/http"
+	"net/netip"
+	"net/url"
+	"slices"
+	"strings"
+
+	"github.com/bucketgate/bucketgate/gateway/internal/base/config"
+)
+
+// proxyHeaders show that a request from this machine was made for somebody else.
+var proxyHeaders = []string{"Forwarded", "Via", "X-Forwarded-For", "X-Forwarded-Host", "X-Forwarded-Proto", "X-Real-Ip"}
+
+// guard decides who may look, and who may see what messages held.
+type guard struct{ token config.Secret }
+
+// require lets everybody in while there is no token.
+func (g guard) require(next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if !g.token.IsZero() && !g.trusts(r) {
+			challenge := `Basic realm="Bucketgate", charset="UTF-8"` // so that a browser asks
+			if r.Header.Get("X-Requested-With") != "" {              // the page's own request, which would hang while the browser asks
+				challenge = `Bearer realm="Bucketgate"`
+			}
+			w.Header().Set("WWW-Authenticate", challenge)
+			answer(w, http.StatusUnauthorized, "give BUCKETGATE_HTTP_TOKEN as a bearer token, or as the password of any user name")
+			return
+		}
+		next.ServeHTTP(w, r)
+	})
+}
+
+// trusts reports whether a request may see payloads.
+func (g guard) trusts(r *http.Request) bool {
+	if g.token.IsZero() {
+		return isLocal(r)
+	}
+	_, given, _ := r.BasicAuth()
+	if scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " "); strings.EqualFold(scheme, "Bearer") {
+		given = token
+	}
+	// Hashed, so that the time tells nothing of the length either.
+	got, want := sha256.Sum256([]byte(given)), sha256.Sum256([]byte(g.token.Reveal()))
+	return subtle.ConstantTimeCompare(got[:], want[:]) == 1
+}
+
+// isLocal reports whether a request comes straight from this machine. The Host must say so too, or another site
+// could point its own name at loopback and read the answer. nginx, left to itself, adds no header but speaks HTTP/1.0.
+func isLocal(r *http.Request) bool {
+	proxied := !r.ProtoAtLeast(1, 1) || slices.ContainsFunc(proxyHeaders, func(name string) bool { return len(r.Header.Values(name)) > 0 })
+	return !proxied && isLoopback(r.RemoteAddr) && isLoopback(r.Host)
+}
+
+func isLoopback(hostPort string) bool {
+	host := (&url.URL{Host: hostPort}).Hostname()
+	addr, err := netip.ParseAddr(host)
+	return err == nil && addr.Unmap().IsLoopback() || strings.EqualFold(host, "localhost")
+}

@@ -1,0 +1,84 @@
+// Package notify sends a feed's notifications to the log, a webhook and NATS. It reads them from sink's outbox.
+package notify
+
+import (
+	"context"
+	"time"
+
+	"github.com/cenkalti/backoff/v5"
+	"go.uber.org/zap"
+
+	"github.com/bucketgate/bucketgate/gateway/internal/base/loop"
+	"github.com/bucketgate/bucketgate/sink"
+)
+
+const (
+	// pollInterval is how soon another process's notification is noticed.
+	pollInterval = 5 * time.Second
+
+	firstRetryDelay = 250 * time.Millisecond
+	maxRetryDelay   = 30 * time.Second
+	// drainAttempts is how often a drain tries a failing channel before it leaves the rest to the next gateway.
+	drainAttempts      = 3
+	failureLogInterval = time.Minute
+)
+
+// Sender hands one notification to its receiver.
+type Sender func(ctx context.Context, n sink.Notification) error
+
+// Channel sends a feed's notifications to one receiver. A receiver that is down delays only its own channel, and does
+// not affect the gateway's health.
+type Channel struct {
+	feed           *sink.Feed
+	name           string
+	send           Sender
+	log, throttled *zap.Logger
+
+	outbox       *sink.Channel // nil until a pass has opened it
+	delay        *backoff.ExponentialBackOff
+	attemptsLeft int // of a drain
+}
+
+// NewChannel returns the channel of this name.
+func NewChannel(feed *sink.Feed, name string, send Sender, log *zap.Logger) *Channel {
+	log = log.With(zap.String("channel", name))
+	return &Channel{
+		feed: feed, name: name, send: send, log: log, throttled: loop.Throttled(log, failureLogInterval),
+		delay: loop.NewBackOff(firstRetryDelay, maxRetryDelay), attemptsLeft: drainAttempts,
+	}
+}
+
+// Pass is a loop.Pass that sends one notification.
+func (c *Channel) Pass(ctx context.Context, last bool) (_ loop.Next, err error) {
+	if c.outbox == nil {
+		c.outbox, err = c.feed.OpenChannel(ctx, c.name)
+	}
+	var sending sink.Sending
+	var found bool
+	if err == nil {
+		sending, found, err = c.outbox.SendNext(ctx, c.send)
+	}
+	switch {
+	case err != nil || ctx.Err() != nil:
+		c.outbox = nil
+		return loop.Stop(), err
+	case !found:
+		return loop.Idle(pollInterval), nil
+	case sending.Dropped:
+		c.log.Error("a notification is dropped", zap.String("id", sending.ID), zap.Error(sending.Failure))
+		return loop.Again(0), nil
+	case sending.Failure == nil:
+		c.delay.Reset()
+		return loop.Again(0), nil
+	case !last:
+		c.throttled.Warn("a notification was not sent, and is retried",
+			zap.Int64("attempt", sending.Attempt), zap.Error(sending.Failure))
+		return loop.Again(c.delay.NextBackOff()), nil
+	case c.attemptsLeft > 1:
+		c.attemptsLeft--
+		return loop.Again(firstRetryDelay), nil
+	default:
+		c.log.Warn("notifications are left for the next gateway to send", zap.Error(sending.Failure))
+		return loop.Done(), nil
+	}
+}

@@ -1,0 +1,38 @@
+package report
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/bucketgate/bucketgate/gateway/internal/recovery/backup"
+	"github.com/bucketgate/bucketgate/sink"
+)
+
+// readBackups finds the lost backups that no gateway has raised an alert for.
+func (r Reader) readBackups(ctx context.Context, _ Subject, f *Feed) error {
+	if !r.AuditsBackups {
+		return nil
+	}
+	feed, err := r.Store.FeedToAudit(ctx, f.Name)
+	if err != nil {
+		return err
+	}
+	audit, err := backup.Folder(r.Settings.BackupDir).Audit(ctx, feed, false)
+	if audit.Unchecked != "" {
+		f.Notes = append(f.Notes, "not checked: "+audit.Unchecked)
+	}
+	for _, fact := range slices.Sorted(maps.Keys(audit.Problems)) {
+		if slices.ContainsFunc(f.Alerts, func(a sink.Alert) bool { return a.Name == sink.BackupAlert && a.Subject == fact }) {
+			continue
+		}
+		problems := audit.Problems[fact]
+		detail := problems[0]
+		if len(problems) > 1 {
+			detail += fmt.Sprintf(" (and %d more)", len(problems)-1)
+		}
+		f.Warnings = append(f.Warnings, upkeepFailing.found("the backup of %s fails", fact).because(detail))
+	}
+	return err
+}

@@ -1,0 +1,210 @@
+package report
+
+import (
+	"cmp"
+	"context"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/bucketgate/bucketgate/gateway/internal/base/display"
+	"github.com/bucketgate/bucketgate/sink"
+)
+
+const (
+	// ForecastWindow is how much of the bucket log a forecast rests on, unless it is told otherwise.
+	ForecastWindow = day
+	day            = 24 * time.Hour
+	// fullSample is the least of the log that is taken at its word for an alert. Less is spread over this time,
+	// or a new feed's first backlog would pass for its steady rate.
+	fullSample  = time.Hour
+	minHeadroom = 0.5
+)
+
+// Forecast is where the bucket log says that a database is heading. A nil figure is one that cannot be told.
+type Forecast struct {
+	Feeds []FeedForecast `json:"feeds"`
+	// UsedBytes is the whole database, or where that cannot be measured, an estimate of staging and facts.
+	UsedBytes     int64    `json:"used_bytes"`
+	UsedEstimated bool     `json:"used_estimated"`
+	GrowthPerDay  int64    `json:"growth_bytes_per_day"` // of all feeds in the database
+	Provisional   bool     `json:"provisional"`          // as that of some feed is
+	CapacityBytes *int64   `json:"capacity_bytes"`
+	FreeBytes     *int64   `json:"free_bytes"`
+	DaysUntilFull *float64 `json:"days_until_full"`
+	// LowSpace is set while less is free than one day needs.
+	LowSpace *Finding `json:"low_space,omitempty"`
+}
+
+// FeedForecast is one feed's part of a forecast.
+type FeedForecast struct {
+	Name string `json:"feed"`
+	// Sample is how much of the log the figures rest on. They are provisional while that is under an hour.
+	Sample      float64 `json:"sample_seconds"`
+	Provisional bool    `json:"provisional"`
+
+	MessagesPerDay int64 `json:"messages_per_day"`
+	RowsPerDay     int64 `json:"rows_per_day"`
+	BytesPerDay    int64 `json:"bytes_per_day"`
+	// StagingPerDay passes through staging, and would pile up there if delivery stopped. StagingGrowth stays.
+	StagingPerDay   int64 `json:"staging_bytes_per_day"`
+	StagingGrowth   int64 `json:"staging_growth_bytes_per_day"`
+	WarehouseGrowth int64 `json:"warehouse_growth_bytes_per_day"`
+
+	// Arriving and CanTake are messages a second. Headroom is the share of CanTake that is not needed.
+	Arriving   float64  `json:"arriving_per_sec"`
+	CanTake    *float64 `json:"can_take_per_sec"`
+	Headroom   *float64 `json:"headroom"`
+	Bottleneck string   `json:"bottleneck,omitempty"`
+	// Backlog is the messages in the queue and in undelivered buckets. CatchUp is nil if they only grow.
+	Backlog      int64    `json:"backlog"`
+	QueueCounted bool     `json:"queue_counted"`
+	CatchUp      *float64 `json:"catch_up_seconds"`
+	LowHeadroom  *Finding `json:"low_headroom,omitempty"`
+}
+
+// Forecast looks ahead for some feeds. Every feed of the database counts towards its space and its shared limits.
+func (r Reader) Forecast(ctx context.Context, subjects []Subject, window time.Duration) (*Forecast, error) {
+	if err := r.reach(ctx); err != nil {
+		return nil, err
+	}
+	in := evidence{now: r.Store.Now(), slots: r.Settings.Deliverers, capacity: int64(r.Settings.DatabaseCapacity), usage: map[string]sink.Usage{}}
+	names, err := r.Store.Feeds(ctx)
+	if err != nil {
+		return nil, err
+	}
+	for _, name := range names {
+		if in.usage[name], err = r.Store.Usage(ctx, name, in.now.Add(-window)); err != nil {
+			return nil, err
+		}
+	}
+	if in.space, err = r.Store.Space(ctx); err != nil {
+		return nil, err
+	}
+	forecast := in.forecastSpace()
+	for _, s := range subjects {
+		var f Feed
+		_ = r.askQueue(ctx, s, &f) // the forecast then says that the queue is not counted
+		forecast.Feeds = append(forecast.Feeds, in.forecastFeed(s.Feed.Name, f.Queue))
+	}
+	return forecast, nil
+}
+
+// Alerts lists those that are raised.
+func (f *Forecast) Alerts() (alerts []Finding) {
+	if f.LowSpace != nil {
+		alerts = append(alerts, *f.LowSpace)
+	}
+	for _, feed := range f.Feeds {
+		if feed.LowHeadroom != nil {
+			alerts = append(alerts, *feed.LowHeadroom)
+		}
+	}
+	return alerts
+}
+
+// evidence is all that a forecast is worked out from.
+type evidence struct {
+	now      time.Time
+	usage    map[string]sink.Usage
+	space    sink.Space
+	slots    int
+	capacity int64
+}
+
+// sample is the seconds that a usage covers, or at least so long a time.
+func (e evidence) sample(u sink.Usage, atLeast time.Duration) float64 {
+	if u.From.IsZero() {
+		return atLeast.Seconds()
+	}
+	return max(e.now.Sub(u.From), atLeast).Seconds()
+}
+
+func perDay(n int64, seconds float64) int64 {
+	return int64(math.Round(float64(n) * day.Seconds() / seconds))
+}
+
+func (e evidence) need(atLeast time.Duration) (bytesPerDay int64) {
+	for _, u := range e.usage {
+		bytesPerDay += perDay(u.KeptBytes+u.WarehouseBytes, e.sample(u, atLeast))
+	}
+	return bytesPerDay
+}
+
+func (e evidence) forecastSpace() *Forecast {
+	f := &Forecast{Feeds: []FeedForecast{}, UsedBytes: e.space.UsedBytes, UsedEstimated: !e.space.Measured, GrowthPerDay: e.need(time.Second)}
+	f.Provisional = f.GrowthPerDay != e.need(fullSample)
+	if f.UsedEstimated {
+		for _, u := range e.usage {
+			f.UsedBytes += u.StoredBytes
+		}
+	}
+	if e.capacity == 0 {
+		return f
+	}
+	free := max(e.capacity-f.UsedBytes, 0)
+	f.CapacityBytes, f.FreeBytes = &e.capacity, &free
+	if f.GrowthPerDay > 0 {
+		f.DaysUntilFull = new(float64(free) / float64(f.GrowthPerDay))
+	}
+	if free == 0 || free < e.need(fullSample) {
+		f.LowSpace = new(lowSpace.found("the database has %s free of %s, and one day needs %s", display.Bytes(free), display.Bytes(e.capacity), display.Bytes(f.GrowthPerDay)))
+	}
+	return f
+}
+
+func (e evidence) forecastFeed(name string, q *Queue) FeedForecast {
+	u := e.usage[name]
+	sample := e.sample(u, time.Second)
+	f := FeedForecast{
+		Name: name, Sample: e.sample(u, 0), Provisional: sample < fullSample.Seconds(),
+		MessagesPerDay: perDay(u.Messages, sample), RowsPerDay: perDay(u.Rows, sample), BytesPerDay: perDay(u.Bytes, sample),
+		StagingPerDay: perDay(u.StagingBytes, sample), StagingGrowth: perDay(u.KeptBytes, sample), WarehouseGrowth: perDay(u.WarehouseBytes, sample),
+		Arriving: float64(u.Messages) / sample, Backlog: q.lag() + u.Undelivered, QueueCounted: q != nil && q.Counted,
+	}
+	if f.Backlog == 0 {
+		f.CatchUp = new(0.0)
+	}
+	tightest := e.tightest(name, time.Second)
+	if u.Messages == 0 || tightest.busy == 0 {
+		return f
+	}
+	f.CanTake, f.Headroom, f.Bottleneck = new(f.Arriving/tightest.busy), new(1-tightest.busy), tightest.name
+	if spare := *f.CanTake - f.Arriving; spare > 0 {
+		f.CatchUp = new(float64(f.Backlog) / spare)
+	}
+	if 1-e.tightest(name, fullSample).busy < minHeadroom {
+		f.LowHeadroom = new(lowHeadroom.found("feed %s has %.0f%% headroom: %s messages a second arrive, and %s can take %s",
+			name, 100**f.Headroom, display.Approximate(f.Arriving), f.Bottleneck, display.Approximate(*f.CanTake)))
+	}
+	return f
+}
+
+// step is something that a feed's messages must pass one bucket at a time, and the share of the time that it is busy.
+type step struct {
+	name string
+	busy float64
+}
+
+// tightest finds the busiest step of a feed. Those that it shares count with the work of every feed.
+func (e evidence) tightest(feed string, atLeast time.Duration) step {
+	steps := []step{{}}
+	var allLoads, allDeliveries float64
+	for name, u := range e.usage {
+		sample := e.sample(u, atLeast)
+		own := []step{{"loading", u.Loading.Seconds() / sample}}
+		allLoads += own[0].busy
+		for _, d := range u.Deliveries {
+			own = append(own, step{"deliverer " + d.Deliverer, d.Time.Seconds() / sample})
+			allDeliveries += d.Time.Seconds() / sample
+		}
+		if name == feed {
+			steps = own
+		}
+	}
+	steps = append(steps, step{"BUCKETGATE_DELIVERERS", allDeliveries / float64(e.slots)})
+	if e.space.SingleWriter {
+		steps = append(steps, step{"the database's one writer", allLoads + allDeliveries})
+	}
+	return slices.MaxFunc(steps, func(a, b step) int { return cmp.Compare(a.busy, b.busy) })
+}

@@ -1,0 +1,201 @@
+package report
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/bucketgate/bucketgate/gateway/internal/base/config"
+	"github.com/bucketgate/bucketgate/gateway/internal/base/display"
+	"github.com/bucketgate/bucketgate/gateway/internal/load/sizing"
+	"github.com/bucketgate/bucketgate/gateway/internal/source"
+	"github.com/bucketgate/bucketgate/schema"
+	"github.com/bucketgate/bucketgate/sink"
+)
+
+// How much of a feed's history a report holds.
+const (
+	bucketsShown  = 60
+	rejectsShown  = 10
+	payloadShown  = 2048 // bytes
+	readingsShown = 60   // of each metric
+)
+
+// part is what is read of a feed in one go. One that fails leaves the others known.
+type part struct {
+	name string
+	read func(Reader, context.Context, Subject, *Feed) error
+	// vital says that without it nobody can tell whether the feed is healthy.
+	vital bool
+}
+
+// The status comes first, since the other parts build on it.
+var (
+	briefParts = []part{
+		{"status", Reader.readStatus, true},
+		{"files", Reader.surveyFiles, true},
+		{"freshness", Reader.readFreshness, false},
+		{"jobs", Reader.readJobs, false},
+		{"alerts", Reader.readAlerts, false},
+		{"backups", Reader.readBackups, false},
+		{"metrics", Reader.readMetrics, false},
+	}
+	allParts = slices.Concat(briefParts, []part{{"buckets", Reader.readBuckets, false}, {"rejects", Reader.readRejects, false}})
+)
+
+// readPart reads one part of every feed. A locked table would make each feed wait in turn, so once one has run out of
+// patience, the rest share a little more.
+func (r Reader) readPart(ctx context.Context, p part, subjects []Subject, feeds []Feed) (failures []error) {
+	for i, s := range subjects {
+		f := &feeds[i]
+		if f.FeedStatus == nil && len(f.Unknown) > 0 {
+			continue
+		}
+		readCtx, cancel := context.WithTimeout(ctx, r.Patience)
+		err := p.read(r, readCtx, s, f)
+		timedOut := readCtx.Err() != nil
+		cancel()
+		if err == nil {
+			continue
+		}
+		f.noteUnknown(p, err)
+		failures = append(failures, err)
+		if timedOut {
+			rest, cancel := context.WithTimeout(ctx, r.Patience/3)
+			failures = append(failures, r.readPart(rest, p, subjects[i+1:], feeds[i+1:])...)
+			cancel()
+			break
+		}
+	}
+	return failures
+}
+
+// noteUnknown keeps one warning for all the parts that are not vital, with the first one's cause.
+func (f *Feed) noteUnknown(p part, err error) {
+	f.Unknown = append(f.Unknown, p.name)
+	if p.vital {
+		f.Problems = append(f.Problems, databaseFinding(err))
+		return
+	}
+	found := partlyUnknown.found("its %s could not be read", strings.Join(f.Unknown, ", "))
+	if i := slices.IndexFunc(f.Warnings, func(w Finding) bool { return w.Kind == partlyUnknown }); i >= 0 {
+		f.Warnings[i].Text = found.Text
+	} else {
+		f.Warnings = append(f.Warnings, found.because(display.OneLine(err.Error())))
+	}
+}
+
+func (r Reader) readStatus(ctx context.Context, s Subject, f *Feed) error {
+	status, err := r.Store.Status(ctx, f.Name)
+	if err != nil {
+		return err
+	}
+	f.FeedStatus = &status
+	f.include(s.Self)
+	err = r.addUnrecordedGaps(ctx, s, f)
+	f.diagnose(r.Store.Now())
+	return err
+}
+
+// addUnrecordedGaps finds what the queue has dropped while no gateway was reading it.
+func (r Reader) addUnrecordedGaps(ctx context.Context, s Subject, f *Feed) error {
+	dropper, ok := s.Source.(source.Dropper)
+	if !ok || !f.Queue.Up || runs(*f.FeedStatus, config.Loader) && !f.IntakeHeld() {
+		return nil
+	}
+	log := r.Store.ReceiptLog(f.Name)
+	mark, found, err := dropper.Dropped(ctx, log)
+	if err != nil && !sink.IsDatabaseError(err) {
+		f.Queue.Up = false
+		f.Problems = append(f.Problems, queueDown.found("%s cannot be read", f.Queue.Name).because(display.OneLine(err.Error())))
+		return nil
+	}
+	if err != nil || !found {
+		return err
+	}
+	gaps, err := log.UnrecordedGaps(ctx, mark)
+	f.Gaps = append(f.Gaps, gaps...)
+	return err
+}
+
+func (r Reader) surveyFiles(ctx context.Context, s Subject, f *Feed) error {
+	if s.SurveyFiles == nil {
+		return nil
+	}
+	known, err := r.Store.Files(ctx, f.Name)
+	if err != nil {
+		return err
+	}
+	f.Files = new(s.SurveyFiles(known))
+	for _, problem := range f.Files.Problems {
+		f.Problems = append(f.Problems, fileUnreadable.found("a file cannot be read").quoting(problem))
+	}
+	return nil
+}
+
+func (r Reader) readFreshness(ctx context.Context, s Subject, f *Feed) error {
+	latest, err := r.Store.Delivered(ctx, f.Name, 1)
+	if err != nil {
+		return err
+	}
+	f.Notes = append(f.Notes, sizing.Limits(r.Settings, s.Feed, schema.BucketSize(f.SetBucketSize)).Notes(latest)...)
+	f.Freshness, err = r.Store.Freshness(ctx, f.Name)
+	return err
+}
+
+func (r Reader) readJobs(ctx context.Context, _ Subject, f *Feed) (err error) {
+	f.Jobs, err = r.Store.Jobs(ctx, f.Name)
+	for _, job := range f.Jobs {
+		if job.LastError != "" {
+			f.Warnings = append(f.Warnings, jobFailing.found("job %s fails", job.Name).quoting(job.LastError))
+		}
+	}
+	return err
+}
+
+func (r Reader) readAlerts(ctx context.Context, _ Subject, f *Feed) (err error) {
+	f.Alerts, err = r.Store.Alerts(ctx, f.Name)
+	f.Warnings = append(f.Warnings, f.firingAlerts()...)
+	return err
+}
+
+func (r Reader) readMetrics(ctx context.Context, _ Subject, f *Feed) (err error) {
+	readings := 1
+	if f.History != nil {
+		readings = readingsShown
+	}
+	f.Metrics, err = r.Store.Metrics(ctx, f.Name, readings)
+	for _, metric := range f.Metrics {
+		if metric.LastError != "" {
+			f.Warnings = append(f.Warnings, jobFailing.found("metric %s fails", metric.Name).quoting(metric.LastError))
+		}
+	}
+	return err
+}
+
+func (r Reader) readBuckets(ctx context.Context, _ Subject, f *Feed) error {
+	now := r.Store.Now()
+	fills, err := r.Store.Fills(ctx, f.Name, now.Add(-slices.Max(throughputWindows)))
+	if err != nil {
+		return err
+	}
+	f.Throughput = newThroughput(fills, now)
+	f.Newest, err = r.Store.NewestBuckets(ctx, f.Name, bucketsShown)
+	return err
+}
+
+func (r Reader) readRejects(ctx context.Context, _ Subject, f *Feed) error {
+	rejects := []Reject{}
+	// Asking for no more than there are spares a search through other feeds' rejects.
+	if wanted := min(f.Ledger.Rejected, rejectsShown); wanted > 0 {
+		heads, err := r.Store.NewestRejects(ctx, f.Name, int(wanted), payloadShown)
+		if err != nil {
+			return err
+		}
+		for _, head := range heads {
+			rejects = append(rejects, newReject(head))
+		}
+	}
+	f.Rejects = rejects
+	return nil
+}

@@ -1,0 +1,141 @@
+package report
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/bucketgate/bucketgate/bucketer"
+	"github.com/bucketgate/bucketgate/gateway/internal/base/config"
+	"github.com/bucketgate/bucketgate/gateway/internal/base/display"
+	"github.com/bucketgate/bucketgate/gateway/internal/source"
+	"github.com/bucketgate/bucketgate/schema"
+	"github.com/bucketgate/bucketgate/sink"
+)
+
+// Subject is a feed to report on.
+type Subject struct {
+	Feed *schema.Feed
+	// Source is nil if this process does not read the feed, or if making it failed with SourceErr.
+	Source    source.Source
+	SourceErr error
+	// SourceName describes the source to an operator.
+	SourceName string
+	// SourceBusy says that SourceErr only means that another command is using the embedded queue.
+	SourceBusy bool
+	// SurveyFiles compares the files that a feed reads with those that the ledger knows. It is nil for a queue.
+	SurveyFiles func(known []bucketer.File) Files
+	// Self is the gateway that asks, if one does. It knows its own problem even when the database will not store it.
+	Self sink.Gateway
+}
+
+// Reader makes reports from the database and the queues. It keeps no counts, so they cannot differ from the ledger.
+type Reader struct {
+	Settings *config.Settings
+	Store    *sink.Store
+	// Patience is how long the database, and each queue, may take to answer one question.
+	Patience time.Duration
+	// AuditsBackups looks at their files. A gateway need not, since its scheduler does and raises an alert.
+	AuditsBackups bool
+}
+
+// Depth says how much a report holds.
+type Depth bool
+
+// The depths.
+const (
+	Brief       Depth = false
+	WithHistory Depth = true
+)
+
+// Read reports what it can. Its error, of the queues or the database, is among the report's problems.
+func (r Reader) Read(ctx context.Context, subjects []Subject, depth Depth) (*Report, error) {
+	report := &Report{Problems: []Finding{}, Feeds: make([]Feed, len(subjects))}
+	failures := make([]error, len(subjects))
+	parts := briefParts
+	if depth == WithHistory {
+		parts = allParts
+	}
+	var asking sync.WaitGroup
+	for i, s := range subjects {
+		report.Feeds[i] = Feed{Name: s.Feed.Name, Problems: []Finding{}, Warnings: []Finding{}, Notes: []string{}, source: s.Feed.Source}
+		if depth == WithHistory {
+			report.Feeds[i].History = &History{}
+		}
+		asking.Go(func() { failures[i] = r.askQueue(ctx, s, &report.Feeds[i]) })
+	}
+	err := r.reach(ctx)
+	asking.Wait()
+	report.DatabaseUp = err == nil || errors.Is(err, sink.ErrNoTables)
+	if err != nil {
+		report.Problems = append(report.Problems, databaseFinding(err))
+	} else {
+		for _, p := range parts {
+			failures = append(failures, r.readPart(ctx, p, subjects, report.Feeds)...)
+		}
+	}
+	report.At = r.Store.Now()
+	report.judge()
+	return report, errors.Join(append(failures, err)...)
+}
+
+func (r Reader) reach(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, r.Patience)
+	defer cancel()
+	if err := r.Store.Check(ctx); err != nil {
+		return fmt.Errorf("BUCKETGATE_DATABASE_URL (%s): %w", r.Settings.DatabaseURL, err)
+	}
+	return nil
+}
+
+func databaseFinding(err error) Finding {
+	if errors.Is(err, sink.ErrNoTables) || errors.Is(err, sink.ErrUnknownFeed) {
+		return notStarted.found("nothing has run here yet").because(display.OneLine(err.Error()))
+	}
+	return databaseDown.found("the database cannot be read").because(display.OneLine(err.Error()))
+}
+
+func (r Reader) askQueue(ctx context.Context, s Subject, f *Feed) error {
+	if s.SourceBusy {
+		f.Notes = append(f.Notes, "the lag is unknown: another command is using the embedded queue")
+		return nil
+	}
+	backlog, err := source.Backlog{Unknown: true}, s.SourceErr
+	if s.Source != nil {
+		ctx, cancel := context.WithTimeout(ctx, r.Patience)
+		defer cancel()
+		backlog, err = s.Source.Backlog(ctx)
+	}
+	if s.Source != nil || err != nil {
+		f.Queue = &Queue{Name: s.SourceName, Up: err == nil}
+	}
+	if f.missed = backlog.Missed; f.missed != "" {
+		found := messagesLost.found("%s", f.missed)
+		found.Party, found.Advice = producer, "Run `bucketgate capture install {feed}`. What changed meanwhile will not arrive, so compare the warehouse with the table."
+		f.Problems = append(f.Problems, found)
+	}
+	switch {
+	case err != nil:
+		f.Problems = append(f.Problems, queueDown.found("%s cannot be read", f.Queue.Name).because(display.OneLine(err.Error())))
+	case !backlog.Unknown && s.SurveyFiles == nil:
+		f.Queue.Counted, f.Queue.Waiting, f.Queue.Unacknowledged = true, backlog.Waiting, backlog.Unacknowledged
+	case s.Source == nil:
+		f.Notes = append(f.Notes, "the lag is unknown here: that takes the feed's file, and in a gateway the loader role")
+	case s.SurveyFiles == nil:
+		f.Notes = append(f.Notes, "the lag is unknown: the queue does not tell")
+	}
+	return err
+}
+
+// include lets a gateway's own word stand in for what it has stored.
+func (f *Feed) include(self sink.Gateway) {
+	if i := slices.IndexFunc(f.Gateways, func(g sink.Gateway) bool { return g.Name == self.Name }); i >= 0 {
+		f.Gateways[i].Problem, f.Gateways[i].Party = self.Problem, self.Party
+	} else if self.Name != "" {
+		self.FileVersion = f.Version
+		f.Gateways = append(f.Gateways, self)
+	}
+}

@@ -1,0 +1,147 @@
+package archive
+
+import (
+	"bytes"
+	"fmt"
+	"io"
+	"sync"
+
+	"github.com/bucketgate/bucketgate/bucketer"
+	"github.com/bucketgate/bucketgate/gateway/internal/base/durable"
+	"github.com/bucketgate/bucketgate/gateway/internal/source"
+	"github.com/bucketgate/bucketgate/schema"
+	"github.com/bucketgate/bucketgate/sink"
+)
+
+// Journal holds the messages of one bucket until they are archived. It is a sink.Archiver.
+type Journal struct {
+	*messages
+	file      File
+	stampRows bool // the feed's rows get their time from the clock, so the archive must keep it
+}
+
+type messages struct {
+	entries []entry
+	data    []byte // the origin, envelope and payload of each
+}
+
+type entry struct {
+	receipt                  bucketer.Receipt
+	context                  []byte
+	originSize, envelopeSize uint32
+	end                      int
+}
+
+var spareMessages = sync.Pool{New: func() any { return new(messages) }}
+
+// NewJournal starts a bucket of the feed.
+func (a *Archive) NewJournal(feed *schema.Feed) *Journal {
+	return &Journal{file: File{archive: a, Pending: true}, stampRows: feed.Columns[feed.EventTime].IsLoadTime()}
+}
+
+// Add takes a copy of the bucket's next message.
+func (j *Journal) Add(m *source.Message) {
+	if j.messages == nil {
+		j.messages = spareMessages.Get().(*messages)
+		_, _, j.file.Mended = sink.RejectOf(m.Receipt)
+	}
+	bare := *m
+	bare.Context = nil // messages share it, so the file has it once
+	j.data = append(j.data, m.Origin...)
+	start := len(j.data)
+	j.data = bare.AppendEnvelope(j.data)
+	e := entry{receipt: m.Receipt, context: m.Context, originSize: uint32(len(m.Origin)), envelopeSize: uint32(len(j.data) - start)}
+	j.data = append(j.data, m.Payload...)
+	e.end = len(j.data)
+	j.entries = append(j.entries, e)
+}
+
+// ArchiveID implements sink.Archiver.
+func (j *Journal) ArchiveID() string { return j.file.archive.openedID() }
+
+// Prepare implements sink.Archiver.
+func (j *Journal) Prepare(original sink.Original, b *bucketer.Bucket) error {
+	j.file.ID, j.file.StartedAt = original.ID, original.StartedAt
+	if err := j.file.archive.checkStillThere(); err != nil {
+		return failure(err)
+	}
+	file, err := durable.Create(j.file.Path())
+	if err != nil {
+		return failure(err)
+	}
+	defer file.Discard()
+	if err := j.write(file, original, b); err != nil {
+		return failure(err)
+	}
+	return failure(file.Commit())
+}
+
+// Committed implements sink.Archiver.
+func (j *Journal) Committed() error {
+	clear(j.entries)
+	j.entries, j.data = j.entries[:0], j.data[:0]
+	spareMessages.Put(j.messages)
+	j.messages = nil
+	return failure(j.file.confirm())
+}
+
+// write leaves out the messages that b no longer has, because another gateway was first with them.
+func (j *Journal) write(to io.Writer, original sink.Original, b *bucketer.Bucket) error {
+	out, err := durable.NewWriter(to, format, original)
+	if err != nil {
+		return err
+	}
+	var before entry
+	var record []byte
+	next, start := 0, 0
+	for m := range b.Entries() {
+		for ; j.entries[next].receipt != m.Receipt; next++ {
+			start = j.entries[next].end
+		}
+		e := j.entries[next]
+		if err := e.writeChanges(out, before); err != nil {
+			return err
+		}
+		p := place{Seq: m.Receipt.Seq, Stamp: m.Receipt.Stamp, Digest: m.Receipt.Digest, OriginSize: e.originSize, EnvelopeSize: e.envelopeSize}
+		if j.stampRows {
+			p.LoadedAt = m.EventTime
+		}
+		record = append(p.append(append(record[:0], kindOf(m))), j.data[start:e.end]...)
+		if err := out.Add(record); err != nil {
+			return err
+		}
+		before, start, next = e, e.end, next+1
+	}
+	return out.Close()
+}
+
+func (e entry) writeChanges(out *durable.Writer, before entry) error {
+	if e.receipt.Scope != before.receipt.Scope {
+		if err := out.Add(append([]byte{scopeRecord}, e.receipt.Scope...)); err != nil {
+			return err
+		}
+	}
+	if bytes.Equal(e.context, before.context) {
+		return nil
+	}
+	return out.Add(append([]byte{contextRecord}, e.context...))
+}
+
+func kindOf(m bucketer.Entry) byte {
+	switch {
+	case m.Repeated:
+		return repeatedRecord
+	case m.Shed:
+		return shedRecord
+	default:
+		return messageRecord
+	}
+}
+
+// failure names the setting that an error of the archive leads back to.
+func failure(err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("archive (BUCKETGATE_ARCHIVE_DIR): %w", err)
+}

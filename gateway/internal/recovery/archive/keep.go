@@ -1,0 +1,181 @@
+package archive
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/bucketgate/bucketgate/gateway/internal/base/durable"
+	"github.com/bucketgate/bucketgate/sink"
+)
+
+// Try finds out whether the archive can be written. It leaves nothing behind.
+func (a *Archive) Try() error { return failure(durable.Try(a.folder(pendingFolder))) }
+
+// Join comes before a warehouse gives out any id. It opens the archive, and sets its ids aside in a warehouse that is
+// new or was restored.
+func (a *Archive) Join(ctx context.Context, feed *sink.Feed) error {
+	if err := a.Open(ctx, feed.Store()); err != nil {
+		return err
+	}
+	ofFeed, replayable, err := a.highest()
+	if err != nil {
+		return failure(err)
+	}
+	feeds, err := feedsIn(a.root)
+	if err != nil {
+		return failure(err)
+	}
+	ofAny := ofFeed
+	for _, name := range feeds {
+		id, _, err := New(a.root, name).highest()
+		if err != nil {
+			return failure(err)
+		}
+		ofAny = max(ofAny, id)
+	}
+	if _, err := feed.Inherit(ctx, ofFeed, ofAny); err != nil {
+		return err
+	}
+	behind, err := feed.NoteBehind(ctx, replayable)
+	if behind && a.Behind != nil {
+		a.Behind()
+	}
+	return err
+}
+
+// feedsIn lists the feeds that have buckets in a folder, or have had.
+func feedsIn(root string) (feeds []string, err error) {
+	names, err := list(root)
+	if err != nil {
+		return nil, err
+	}
+	for _, name := range names {
+		within, err := list(filepath.Join(root, name))
+		if err != nil && !errors.Is(err, fs.ErrPermission) && !errors.Is(err, syscall.ENOTDIR) { // no feed's, such as lost+found
+			return nil, err
+		}
+		if slices.ContainsFunc(within, func(name string) bool { return name == pendingFolder || isDay(strings.TrimSuffix(name, indexEnding)) }) {
+			feeds = append(feeds, name)
+		}
+	}
+	return feeds, nil
+}
+
+// highest returns the highest id of any bucket, and of the files that a rebuild replays.
+// It looks at two days, since ids and times may disagree around midnight.
+func (a *Archive) highest() (id, replayable int64, err error) {
+	days, err := a.days()
+	if err != nil {
+		return 0, 0, err
+	}
+	indexed, err := a.indexed(2)
+	if err != nil {
+		return 0, 0, err
+	}
+	for _, f := range indexed {
+		id = max(id, f.ID)
+	}
+	looked := 0
+	for _, folder := range slices.Backward(append(days, pendingFolder)) {
+		files, err := a.filesIn(folder)
+		if err != nil {
+			return 0, 0, err
+		}
+		for _, f := range files {
+			if id = max(id, f.ID); !f.Pending || !f.Mended {
+				replayable = max(replayable, f.ID)
+			}
+		}
+		if len(files) > 0 && folder != pendingFolder {
+			if looked++; looked == 2 {
+				break
+			}
+		}
+	}
+	return id, replayable, nil
+}
+
+// Settle asks the bucket log about each pending file. It keeps those of an earlier warehouse, which may be the only
+// copy of their messages: a replay finds out.
+func (a *Archive) Settle(ctx context.Context, feed *sink.Feed) error {
+	pending, err := a.filesIn(pendingFolder)
+	if err != nil {
+		return failure(err)
+	}
+	for _, f := range pending {
+		fate, err := a.fate(ctx, feed, f)
+		if err != nil {
+			return err
+		}
+		switch fate {
+		case sink.Committed:
+			err = f.confirm()
+		case sink.Uncommitted:
+			err = durable.Remove(f.Path())
+		case sink.Undecided, sink.Unknown:
+		}
+		if err != nil {
+			return failure(err)
+		}
+	}
+	return failure(durable.Sweep(a.folder(pendingFolder)))
+}
+
+// fate makes sure before it condemns a file: to a warehouse that has not joined, an earlier one's look uncommitted.
+func (a *Archive) fate(ctx context.Context, feed *sink.Feed, f File) (sink.Fate, error) {
+	if fate, err := feed.Fate(ctx, f.ID, f.StartedAt); err != nil || fate != sink.Uncommitted {
+		return fate, err
+	}
+	if err := a.Join(ctx, feed); err != nil {
+		return sink.Unknown, err
+	}
+	return feed.Fate(ctx, f.ID, f.StartedAt)
+}
+
+// Expire removes the buckets that were started before a time, oldest first, and counts them. The index keeps their names.
+func (a *Archive) Expire(before time.Time) (removed int, err error) {
+	days, err := a.days()
+	if err != nil {
+		return 0, failure(err)
+	}
+	lastDay := File{StartedAt: before}.day()
+	days = slices.DeleteFunc(days, func(day string) bool { return day > lastDay })
+	// Marks go last, or a crash would bring a retracted bucket back.
+	for _, folder := range append([]string{pendingFolder}, days...) {
+		files, err := a.removeFrom(folder, before, fileEnding)
+		if removed += files; err == nil {
+			_, err = a.removeFrom(folder, before, retractedEnding, replayedEnding, yieldedEnding, publishedEnding)
+		}
+		if err != nil {
+			return removed, failure(err)
+		}
+		if folder < lastDay {
+			_ = os.Remove(a.folder(folder)) // fails if somebody keeps other files there
+		}
+	}
+	return removed, nil
+}
+
+func (a *Archive) removeFrom(folder string, before time.Time, endings ...string) (removed int, err error) {
+	names, err := list(a.folder(folder))
+	if err != nil {
+		return 0, err
+	}
+	for _, name := range names {
+		if f, _, ok := a.parse(name); !ok || !f.StartedAt.Before(before) || !slices.Contains(endings, filepath.Ext(name)) {
+			continue
+		}
+		if err := durable.Remove(a.folder(folder, name)); err != nil {
+			return removed, err
+		}
+		removed++
+	}
+	return removed, nil
+}

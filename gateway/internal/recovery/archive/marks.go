@@ -1,0 +1,242 @@
+package archive
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"net/url"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/bucketgate/bucketgate/gateway/internal/base/durable"
+	"github.com/bucketgate/bucketgate/sink"
+)
+
+// A mark is a small file beside a bucket's, which says what has become of the bucket since it was loaded.
+const (
+	retractedEnding = ".retracted" // is empty
+	replayedEnding  = ".replayed"  // has the time
+	yieldedEnding   = ".yielded"   // has the numbers of messages, a line each
+	publishedEnding = ".published" // follows the deliverer's name, and has the number of rows
+)
+
+// Marks is what operators have done with a bucket. A rebuilt or restored warehouse follows them.
+type Marks struct {
+	Retracted  bool
+	ReplayedAt time.Time // the last time, to every deliverer
+}
+
+func (f File) mark(ending string) string { return f.archive.folder(f.day(), f.name()+ending) }
+
+// Marks reads the bucket's marks.
+func (f File) Marks() (m Marks, err error) {
+	if _, err = os.Stat(f.mark(retractedEnding)); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return m, failure(err)
+	}
+	m.Retracted = err == nil
+	m.ReplayedAt, err = readTime(f.mark(replayedEnding))
+	return m, failure(err)
+}
+
+// MarkRetracted says whether the bucket's rows are to stay out.
+func (f File) MarkRetracted(retracted bool) error {
+	if retracted {
+		return failure(writeFile(f.mark(retractedEnding), ""))
+	}
+	return failure(durable.Remove(f.mark(retractedEnding)))
+}
+
+// MarkReplayed says that a warehouse which has not read the bucket since a time has outdated rows.
+func (f File) MarkReplayed(at time.Time) error { return failure(writeTime(f.mark(replayedEnding), at)) }
+
+// MarkYielded says which of the bucket's messages have given way to copies, so that a rebuild keeps those copies too.
+func (f File) MarkYielded(messages []int) error {
+	if len(messages) == 0 {
+		return failure(durable.Remove(f.mark(yieldedEnding)))
+	}
+	var text strings.Builder
+	for _, number := range messages {
+		fmt.Fprintln(&text, number)
+	}
+	return failure(writeFile(f.mark(yieldedEnding), text.String()))
+}
+
+// Yielded reads what MarkYielded wrote.
+func (f File) Yielded() (messages []int, _ error) {
+	path := f.mark(yieldedEnding)
+	text, err := os.ReadFile(path)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, failure(err)
+	}
+	for line := range strings.FieldsSeq(string(text)) {
+		number, err := strconv.Atoi(line)
+		if err != nil {
+			return nil, failure(fmt.Errorf("%s: %w", path, err))
+		}
+		messages = append(messages, number)
+	}
+	return messages, nil
+}
+
+// Revives reports whether the bucket was brought back after a retraction at some time.
+func (m Marks) Revives(retractedAt time.Time) bool {
+	return !retractedAt.IsZero() && !m.Retracted && m.ReplayedAt.After(retractedAt)
+}
+
+// LackedRetraction returns a retracted bucket that the warehouse does not have, or zero. Without its receipts,
+// a source that still has those messages would bring them back.
+func (a *Archive) LackedRetraction(ctx context.Context, feed *sink.Feed) (bucket int64, _ error) {
+	if behind, err := feed.IsBehind(ctx); err != nil || !behind {
+		return 0, err
+	}
+	forgotten, err := feed.Forgotten(ctx)
+	if err != nil {
+		return 0, err
+	}
+	files, err := a.Files()
+	if err != nil {
+		return 0, err
+	}
+	for _, file := range slices.DeleteFunc(files, func(f File) bool { return f.ID <= forgotten }) {
+		marks, err := file.Marks()
+		if err != nil {
+			return 0, err
+		}
+		if !marks.Retracted {
+			continue
+		}
+		if logged, err := feed.Find(ctx, file.ID, file.StartedAt); err != nil || logged.ID == 0 {
+			return file.ID, err
+		}
+	}
+	return 0, nil
+}
+
+// markFromLog marks those of some files, in the order of their ids, whose buckets were retracted or published.
+func (a *Archive) markFromLog(ctx context.Context, feed *sink.Feed, files []File) error {
+	logged, err := feed.Store().Archivable(ctx, a.feed)
+	if err != nil {
+		return err
+	}
+	present := map[int64]File{}
+	for _, b := range logged {
+		i, found := slices.BinarySearchFunc(files, a.fileOf(b), compare)
+		if !found {
+			continue
+		}
+		if !files[i].Absent {
+			present[b.ID] = files[i]
+		}
+		if err := files[i].learnRetraction(b.RetractedAt); err != nil {
+			return err
+		}
+	}
+	publications, err := feed.Publications(ctx)
+	if err != nil {
+		return err
+	}
+	for _, p := range publications {
+		if f, ok := present[p.Bucket]; ok {
+			if err := f.markPublished(p.Deliverer, p.Rows); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (f File) learnRetraction(at time.Time) error {
+	if at.IsZero() {
+		return nil
+	}
+	marks, err := f.Marks()
+	if err != nil || marks.Retracted || marks.Revives(at) {
+		return err
+	}
+	return f.MarkRetracted(true)
+}
+
+func (f File) publishedMark(deliverer string) string {
+	f.Mended = false // which a deliverer does not know
+	return f.mark("." + url.QueryEscape(deliverer) + publishedEnding)
+}
+
+// markPublished does not wait for the disk: a mark that is lost only makes a rebuild repeat rows, under their ids.
+func (f File) markPublished(deliverer string, rows int64) error {
+	if err := os.MkdirAll(f.archive.folder(f.day()), folderMode); err != nil {
+		return failure(err)
+	}
+	return failure(os.WriteFile(f.publishedMark(deliverer), strconv.AppendInt(nil, rows, 10), fileMode))
+}
+
+// PublishOnce keeps a rebuild from publishing again what the lost warehouse has published.
+func (a *Archive) PublishOnce(store *sink.Store, deliverer string, outlet sink.Outlet) sink.Outlet {
+	return publishOnce{archive: a, store: store, deliverer: deliverer, outlet: outlet}
+}
+
+type publishOnce struct {
+	archive   *Archive
+	store     *sink.Store
+	deliverer string
+	outlet    sink.Outlet
+}
+
+func (p publishOnce) Send(ctx context.Context, parcel *sink.Parcel) error {
+	if err := p.archive.Open(ctx, p.store); err != nil {
+		return sink.Outage(err)
+	}
+	f := p.archive.fileOf(parcel.Bucket)
+	if !parcel.Bucket.ReplayedAt.IsZero() {
+		rows, err := os.ReadFile(f.publishedMark(p.deliverer))
+		if err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return sink.Outage(failure(err))
+		}
+		if string(rows) == strconv.FormatInt(parcel.Count, 10) { // otherwise the feed gives it rows that were never sent
+			return nil
+		}
+	}
+	if err := p.outlet.Send(ctx, parcel); err != nil {
+		return err
+	}
+	if err := f.markPublished(p.deliverer, parcel.Count); err != nil {
+		return sink.Outage(err)
+	}
+	return nil
+}
+
+func writeFile(path, text string) error {
+	file, err := durable.Create(path)
+	if err != nil {
+		return err
+	}
+	defer file.Discard()
+	if _, err := io.WriteString(file, text); err != nil {
+		return err
+	}
+	return file.Commit()
+}
+
+func writeTime(path string, t time.Time) error {
+	return writeFile(path, t.UTC().Format(time.RFC3339Nano)+"\n")
+}
+
+// readTime returns zero if there is no such file.
+func readTime(path string) (time.Time, error) {
+	text, err := os.ReadFile(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return time.Time{}, nil
+	}
+	if err != nil {
+		return time.Time{}, err
+	}
+	t, err := time.Parse(time.RFC3339Nano, strings.TrimSpace(string(text)))
+	if err != nil {
+		return t, fmt.Errorf("%s: %w", path, err)
+	}
+	return t, nil
+}

@@ -1,0 +1,94 @@
+package archive
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+
+	"github.com/bucketgate/bucketgate/bucketer"
+	"github.com/bucketgate/bucketgate/gateway/internal/base/durable"
+	"github.com/bucketgate/bucketgate/gateway/internal/source"
+	"github.com/bucketgate/bucketgate/sink"
+)
+
+// Visitor is shown each message of a file, which holds until it returns. The entry's EventTime is the message's
+// loaded_at, if it had one.
+type Visitor func(bucketer.Entry, *source.Message)
+
+// Read returns a bucket's row of the ledger, and visits its messages unless visit is nil.
+// They can be trusted only if there is no error.
+func (f File) Read(visit Visitor) (sink.Original, error) {
+	file, err := os.Open(f.Path())
+	if errors.Is(err, fs.ErrNotExist) && f.Pending {
+		return f.confirmed().Read(visit)
+	}
+	if err != nil {
+		return sink.Original{}, err
+	}
+	defer file.Close()
+	original, err := read(file, visit)
+	if err == nil && (original.ID != f.ID || !original.StartedAt.Equal(f.StartedAt) || original.Feed != f.archive.feed) {
+		err = fmt.Errorf("the file has been renamed: it holds bucket %d of feed %s", original.ID, original.Feed)
+	}
+	if err != nil {
+		return sink.Original{}, fmt.Errorf("%s: %w", f.Path(), err)
+	}
+	return original, nil
+}
+
+func read(file io.Reader, visit Visitor) (original sink.Original, err error) {
+	in, err := durable.NewReader(file, format, &original)
+	if err != nil || visit == nil {
+		return original, err
+	}
+	var r recordReader
+	for {
+		record, err := in.Next()
+		if errors.Is(err, io.EOF) {
+			return original, nil
+		}
+		if err == nil {
+			err = r.read(record, visit)
+		}
+		if err != nil {
+			return original, err
+		}
+	}
+}
+
+type recordReader struct {
+	scope    string
+	context  []byte
+	messages int
+}
+
+func (r *recordReader) read(record []byte, visit Visitor) error {
+	if len(record) == 0 {
+		return errRecord
+	}
+	switch kind, rest := record[0], record[1:]; kind {
+	case scopeRecord:
+		r.scope = string(rest)
+	case contextRecord:
+		r.context = bytes.Clone(rest)
+	case messageRecord, repeatedRecord, shedRecord:
+		p, origin, envelope, payload, err := splitMessage(rest)
+		if err != nil {
+			return err
+		}
+		m, err := source.FromEnvelope(payload, envelope)
+		if err != nil {
+			return err
+		}
+		m.Receipt = bucketer.Receipt{Scope: r.scope, Seq: p.Seq, Stamp: p.Stamp, Digest: p.Digest}
+		m.Origin, m.Context = string(origin), r.context
+		r.messages++
+		visit(bucketer.Entry{Number: r.messages, Receipt: m.Receipt, Repeated: kind == repeatedRecord, Shed: kind == shedRecord, EventTime: p.LoadedAt}, m)
+	default:
+		return errRecord
+	}
+	return nil
+}

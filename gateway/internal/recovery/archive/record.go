@@ -1,0 +1,48 @@
+package archive
+
+import (
+	"encoding/binary"
+	"fmt"
+
+	"github.com/bucketgate/bucketgate/bucketer"
+	"github.com/bucketgate/bucketgate/gateway/internal/base/durable"
+)
+
+// format is described in docs/operating/archive.md. The header is a sink.Original.
+var format = durable.Format{Kind: "archive", Version: 1}
+
+// The first byte of a record says what it is. A scope and a context hold for the messages that follow them.
+const (
+	scopeRecord    = 'q'
+	contextRecord  = 'x'
+	messageRecord  = 'm'
+	repeatedRecord = 'r'
+	shedRecord     = 's'
+)
+
+// place is what follows the first byte of a message's record. Then come its origin, envelope and payload.
+type place struct {
+	Seq                      uint64
+	Stamp                    int64
+	Digest                   bucketer.Digest
+	LoadedAt                 int64 // in Unix microseconds; zero unless it gave rows that have loaded_at
+	OriginSize, EnvelopeSize uint32
+}
+
+var errRecord = fmt.Errorf("%w: a record cannot be read", durable.ErrDamaged)
+
+func (p *place) append(dst []byte) []byte {
+	order := binary.LittleEndian
+	dst = order.AppendUint64(order.AppendUint64(dst, p.Seq), uint64(p.Stamp))
+	dst = order.AppendUint64(append(dst, p.Digest[:]...), uint64(p.LoadedAt))
+	return order.AppendUint32(order.AppendUint32(dst, p.OriginSize), p.EnvelopeSize)
+}
+
+func splitMessage(record []byte) (p place, origin, envelope, payload []byte, err error) {
+	size, err := binary.Decode(record, binary.LittleEndian, &p)
+	rest := record[size:]
+	if err != nil || uint64(p.OriginSize)+uint64(p.EnvelopeSize) > uint64(len(rest)) {
+		return p, nil, nil, nil, errRecord
+	}
+	return p, rest[:p.OriginSize], rest[p.OriginSize:][:p.EnvelopeSize], rest[p.OriginSize+p.EnvelopeSize:], nil
+}

@@ -1,0 +1,136 @@
+package backup
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"math"
+	"os"
+
+	"github.com/bucketgate/bucketgate/gateway/internal/base/durable"
+	"github.com/bucketgate/bucketgate/schema"
+	"github.com/bucketgate/bucketgate/sink"
+)
+
+// format has a sink.BackupHeader, and a record for each row. A value is its text behind a varint of its length
+// plus one, and NULL is a zero byte.
+var format = durable.Format{Kind: "backup", Version: 1}
+
+// File is a backup on disk. It stays the same while it is open, even if a later backup takes its name.
+type File struct {
+	sink.Backup
+	file  *os.File
+	types []schema.Type
+	stamp string
+}
+
+// Open reads only a file's header. Damage further on is the last element of its rows.
+func Open(path string) (*File, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	info, err := file.Stat()
+	if err != nil {
+		return nil, errors.Join(err, file.Close())
+	}
+	f := &File{file: file, stamp: stamp(info)}
+	if _, err = f.reader(&f.BackupHeader); err == nil {
+		if f.types, err = f.Types(); err != nil {
+			err = fmt.Errorf("%w: %w", durable.ErrDamaged, err)
+		}
+	}
+	if err != nil {
+		return nil, errors.Join(err, file.Close())
+	}
+	f.Rows = f.rows
+	return f, nil
+}
+
+// Close ends the reading.
+func (f *File) Close() error { return f.file.Close() }
+
+func (f *File) reader(header *sink.BackupHeader) (*durable.Reader, error) {
+	return durable.NewReader(io.NewSectionReader(f.file, 0, math.MaxInt64), format, header)
+}
+
+func (f *File) rows(yield func(schema.Row, error) bool) {
+	row := make(schema.Row, len(f.types))
+	r, err := f.reader(&sink.BackupHeader{})
+	for number := 1; err == nil; number++ {
+		var record []byte
+		if record, err = r.Next(); err != nil {
+			break
+		}
+		if err = decode(record, f.types, row); err != nil {
+			yield(nil, fmt.Errorf("%w: row %d: %w", durable.ErrDamaged, number, err))
+			return
+		}
+		if !yield(row, nil) {
+			return
+		}
+	}
+	if !errors.Is(err, io.EOF) {
+		yield(nil, err)
+	}
+}
+
+// stamp is another once a file has been written to, or replaced.
+func stamp(info fs.FileInfo) string { return fmt.Sprint(info.Size(), info.ModTime().UnixNano()) }
+
+func decode(record []byte, types []schema.Type, row schema.Row) (err error) {
+	for i, t := range types {
+		length, size := binary.Uvarint(record)
+		if size <= 0 || length > uint64(len(record[size:]))+1 {
+			return errors.New("it has too few values")
+		}
+		if record, row[i] = record[size:], (schema.Value{}); length == 0 {
+			continue
+		}
+		if row[i], err = t.ParseText(record[:length-1]); err != nil {
+			return fmt.Errorf("value %d is no %s", i+1, t)
+		}
+		record = record[length-1:]
+	}
+	if len(record) > 0 {
+		return errors.New("it has too many values")
+	}
+	return nil
+}
+
+// newFile is a sink.BackupFile.
+type newFile struct{ file *durable.File }
+
+func (f newFile) Write(b sink.Backup) error {
+	types, err := b.Types()
+	if err != nil {
+		return err
+	}
+	w, err := durable.NewWriter(f.file, format, b.BackupHeader)
+	if err != nil {
+		return err
+	}
+	var record, text []byte
+	for row, err := range b.Rows {
+		if err != nil {
+			return err
+		}
+		record = record[:0]
+		for i, v := range row {
+			if v.IsNull() {
+				record = append(record, 0)
+				continue
+			}
+			text = types[i].AppendText(text[:0], v)
+			record = append(binary.AppendUvarint(record, uint64(len(text))+1), text...)
+		}
+		if err := w.Add(record); err != nil {
+			return err
+		}
+	}
+	return w.Close()
+}
+
+func (f newFile) Commit() error { return f.file.Commit() }

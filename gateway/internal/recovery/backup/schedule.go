@@ -1,0 +1,107 @@
+package backup
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"go.uber.org/zap"
+
+	"github.com/bucketgate/bucketgate/gateway/internal/base/loop"
+	"github.com/bucketgate/bucketgate/schema"
+	"github.com/bucketgate/bucketgate/sink"
+)
+
+const (
+	// pollInterval is how soon a failed backup is tried again, and a lost file noticed, however far off the next run is.
+	pollInterval = time.Minute
+	// minWait keeps a clock that is slightly behind the database's from asking in a loop.
+	minWait = 10 * time.Millisecond
+)
+
+// Scheduler backs up one fact on its schedule. One gateway makes each scheduled run.
+type Scheduler struct {
+	Feed   *sink.Feed
+	Fact   schema.Deliverer
+	Folder Folder
+	Log    *zap.Logger
+}
+
+// Pass is a loop.Pass. A backup that fails raises an alert, and is no error of the loop.
+func (s *Scheduler) Pass(ctx context.Context, _ bool) (loop.Next, error) {
+	if !IsScheduled(s.Fact) { // an earlier version's schedule may have left its alert
+		return loop.Done(), s.setAlert(ctx, nil)
+	}
+	next, failure := s.backUp(ctx)
+	if ctx.Err() != nil || errors.Is(failure, sink.ErrFeedChanged) {
+		return loop.Next{}, failure
+	}
+	if !errors.Is(failure, errNotRun) {
+		if err := s.setAlert(ctx, failure); err != nil {
+			return loop.Next{}, err
+		}
+	}
+	return loop.Idle(min(max(next.Sub(s.Feed.Store().Now()), minWait), pollInterval)), nil
+}
+
+// errNotRun leaves the alert as it is, since another gateway may have fired it meanwhile.
+var errNotRun = errors.New("no scheduled backup was run")
+
+// backUp makes the scheduled run if it is due, and otherwise only repairs files. It returns the time of the next run.
+func (s *Scheduler) backUp(ctx context.Context) (next time.Time, err error) {
+	fact := s.Fact
+	next = fact.Fact.Backup.Next(s.Feed.Store().Now())
+	if err := s.Folder.claim(ctx, s.Feed); errors.Is(err, ErrElsewhere) {
+		return next, s.unlessBackedUp(ctx, err)
+	} else if err != nil {
+		return next, err
+	}
+	// Any gateway tries a failed run again.
+	alerts, err := s.Feed.Store().Alerts(ctx, s.Feed.Name)
+	if err != nil {
+		return next, err
+	}
+	failing := slices.ContainsFunc(alerts, func(a sink.Alert) bool { return a.Name == sink.BackupAlert && a.Subject == fact.Name })
+	taken, due, err := s.Feed.TakeTurn(ctx, "backup "+fact.Name, fact.Fact.Backup)
+	if err != nil {
+		return next, err
+	}
+	scope := Mend
+	if taken || failing {
+		scope = Changed
+	}
+	results, err := s.Folder.Update(ctx, s.Feed, fact, scope)
+	for _, r := range results {
+		if r.Outcome == Written {
+			s.Log.Info("partition backed up", zap.String("partition", r.Partition), zap.Int64("rows", r.Rows), zap.String("file", r.File))
+		}
+	}
+	if scope == Mend {
+		err = cmp.Or(err, errNotRun)
+	}
+	return due, err
+}
+
+// unlessBackedUp makes it a failure to lack the gateways' folder only while a partition waits for its backup.
+func (s *Scheduler) unlessBackedUp(ctx context.Context, elsewhere error) error {
+	partitions, err := s.Feed.CompletePartitions(ctx, s.Fact.Name)
+	if err != nil {
+		return err
+	}
+	if slices.ContainsFunc(partitions, func(p sink.Partition) bool { return p.Status == sink.PartitionPresent && !p.IsBackedUp() }) {
+		return elsewhere
+	}
+	return errNotRun
+}
+
+func (s *Scheduler) setAlert(ctx context.Context, failure error) error {
+	condition := sink.Condition{Alert: sink.BackupAlert, Subject: s.Fact.Name, Firing: failure != nil}
+	if failure != nil {
+		condition.Message = failure.Error()
+		s.Log.Error("backup failed, and will be tried again; partitions are not dropped until they are backed up",
+			zap.String("fact", s.Fact.Name), zap.Error(failure))
+	}
+	return s.Feed.Store().SetAlert(ctx, s.Feed.Name, condition)
+}

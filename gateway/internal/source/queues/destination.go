@@ -1,0 +1,45 @@
+package queues
+
+import (
+	"context"
+
+	"github.com/bucketgate/bucketgate/gateway/internal/base/config"
+	"github.com/bucketgate/bucketgate/gateway/internal/source"
+	"github.com/bucketgate/bucketgate/gateway/internal/source/ibmmq"
+	"github.com/bucketgate/bucketgate/gateway/internal/source/natsjs"
+	"github.com/bucketgate/bucketgate/schema"
+)
+
+// Destination returns a queue to send to, on the server that the sources use. Any goroutine may call it.
+func (q *Queues) Destination(ctx context.Context, to schema.Destination) (source.Destination, error) {
+	if to.NATS != nil {
+		opts, err := q.natsOptions(ctx)
+		return natsjs.NewDestination(opts, *to.NATS, q.log), err
+	}
+	if q.dialMQ == nil {
+		return nil, needsIBM("rows go to " + to.String())
+	}
+	return ibmmq.NewDestination(q.dialMQ, ibmmq.Options{Target: q.settings.MQ.Target()}, *to.MQ, q.log), nil
+}
+
+// ExpectDestinations gets ready for what the feeds will send: it starts the embedded server if they send to it, so that
+// receivers can connect before the first message, and fails if this program cannot reach one of their queues.
+func (q *Queues) ExpectDestinations(ctx context.Context, feeds []*schema.Feed) error {
+	var expected []schema.Destination
+	for _, feed := range feeds {
+		if feed.Notify != nil {
+			expected = append(expected, schema.Destination{NATS: feed.Notify})
+		}
+		for _, d := range feed.Deliverers {
+			if d.Publish != nil && q.settings.Roles.Has(config.Deliverer) {
+				expected = append(expected, d.Publish.To)
+			}
+		}
+	}
+	for _, to := range expected {
+		if _, err := q.Destination(ctx, to); err != nil {
+			return err
+		}
+	}
+	return nil
+}
