@@ -58,7 +58,8 @@ func goTest(ctx context.Context, args []string, env ...string) error {
 	}
 	// Most tests wait for servers and timers, so more of them run at once than a small machine has cores.
 	parallel := fmt.Sprint("-parallel=", min(max(runtime.NumCPU(), 5), 8))
-	cmd := exec.CommandContext(ctx, "go", append([]string{"test", parallel}, args...)...)
+	// Go's cache of results cannot see that a program which a test builds has changed.
+	cmd := exec.CommandContext(ctx, "go", append([]string{"test", "-count=1", parallel}, args...)...)
 	cmd.Env = append(os.Environ(), env...)
 	cmd.Stdout, cmd.Stderr = os.Stdout, os.Stderr
 	// go test leaves it to the terminal to interrupt its test binaries, so the signal must go to them all.

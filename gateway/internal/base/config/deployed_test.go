@@ -17,7 +17,7 @@ func TestEveryVariableThatIsDeployedOrPromisedIsASetting(t *testing.T) {
 	variable := regexp.MustCompile(prefix + `(\w+)`)
 	for _, pattern := range []string{
 		"deploy/Dockerfile", "deploy/*/compose.yaml", "deploy/kubernetes/*.yaml", "deploy/systemd/*", "docs/operating/deploy.md",
-		"cmd/bucketgate/testdata/stored/*/names.txt",
+		"cmd/bucketgate/e2e/testdata/stored/*/names.txt",
 	} {
 		paths, _ := filepath.Glob("../../../../" + pattern) // the patterns are well formed
 		found := 0
