@@ -1,11 +1,9 @@
 package e2e
 
 import (
-	"database/sql"
 	"fmt"
 	"net/http"
 	"strconv"
-	"strings"
 	"testing"
 )
 
@@ -55,7 +53,7 @@ func TestSeveralFeedsInOneProcess(t *testing.T) {
 
 func TestDeliverersCapsTheDeliveriesAtOnce(t *testing.T) {
 	t.Parallel()
-	const tablesWaitedFor = `SELECT DISTINCT relname FROM pg_locks JOIN pg_class ON pg_class.oid = relation
+	const tablesWaitedFor = `SELECT COUNT(DISTINCT relname) FROM pg_locks JOIN pg_class ON pg_class.oid = relation
 		WHERE NOT granted AND relname IN ('a', 'b', 'c', 'fact_sales')
 		AND database = (SELECT oid FROM pg_database WHERE datname = current_database())`
 	for _, limit := range []int{1, 3} {
@@ -65,28 +63,19 @@ func TestDeliverersCapsTheDeliveriesAtOnce(t *testing.T) {
 			s.useEditedSales("deliver:\n", "deliver:\n  a: {kind: fact}\n  b: {kind: fact}\n  c: {kind: fact}\n")
 			s.set(fmt.Sprint("DELIVERERS=", limit), "BUCKET_SIZE=10")
 			s.gateway()
-			locks := map[string]*sql.Tx{}
-			for _, table := range []string{"a", "b", "c", "fact_sales"} {
-				locks[table] = s.begin("LOCK TABLE " + table)
-			}
-			s.publish("sales", sales(10)...)
+			lock := s.begin("LOCK TABLE a, b, c, fact_sales")
 
-			// The deliveries finish one at a time. So one too many has the time of a whole delivery to show itself.
-			for len(locks) > 0 {
-				var waiting []string
-				s.eventually("every slot has a delivery that waits", func() bool {
-					waiting = strings.Fields(strings.ReplaceAll(s.query(tablesWaitedFor), ",", ""))
-					return len(waiting) >= min(limit, len(locks))
-				})
-				if len(waiting) > limit {
-					t.Fatalf("deliveries to %v run at once", waiting)
-				}
-				s.must(locks[waiting[0]].Rollback())
-				delete(locks, waiting[0])
-				s.await("SELECT COUNT(*) FROM "+waiting[0], "10")
+			// Each bucket wakes every deliverer, so one too many would have several loads' time to start.
+			messages := sales(40)
+			for sent := 10; sent <= len(messages); sent += 10 {
+				s.publish("sales", messages[sent-10:sent]...)
+				s.await("SELECT message_count FROM ctrl_feed", strconv.Itoa(sent))
+				s.await(fmt.Sprintf("SELECT (%s) >= %d", tablesWaitedFor, limit), "true")
+				s.expect(fmt.Sprintf("SELECT (%s) <= %d", tablesWaitedFor, limit), "true")
 			}
-			s.await("SELECT status FROM ctrl_bucket", "deleted")
-			s.expectSalesOnce(10)
+			s.must(lock.Rollback())
+			s.await("SELECT DISTINCT status FROM ctrl_bucket WHERE status <> 'loading'", "deleted")
+			s.expectSalesOnce(len(messages))
 		})
 	}
 }
