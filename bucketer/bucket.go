@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/bucketgate/bucketgate/schema"
+	"github.com/bucketgate/bucketgate/schema/value"
 )
 
 // messageOverhead is what a bucket and its source keep for a message beside its rows. Counting it towards the
@@ -94,7 +95,7 @@ func (b *Bucket) Reset() {
 }
 
 // AddRows takes a copy of a message's rows. With noLines, its one row is only for deliverers of message grain.
-func (b *Bucket) AddRows(r Receipt, size int, rows []schema.Row, noLines bool) {
+func (b *Bucket) AddRows(r Receipt, size int, rows []value.Row, noLines bool) {
 	b.scratch = b.scratch[:0]
 	for _, row := range rows {
 		b.scratch = row.Pack(b.scratch)

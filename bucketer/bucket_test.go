@@ -10,6 +10,8 @@ import (
 
 	"github.com/bucketgate/bucketgate/bucketer"
 	"github.com/bucketgate/bucketgate/schema"
+	"github.com/bucketgate/bucketgate/schema/feedfile/feedtest"
+	"github.com/bucketgate/bucketgate/schema/value"
 )
 
 var opened = time.Date(2026, 3, 1, 0, 0, 0, 0, time.UTC)
@@ -22,7 +24,7 @@ func newBucket(t *testing.T, partitions ...string) *bucketer.Bucket {
 	for i, partition := range partitions {
 		file += fmt.Sprintf("  fact%d: {kind: fact, partition: %s}\n", i, partition)
 	}
-	feed, err := schema.Parse("f.yaml", []byte(file))
+	feed, err := feedtest.Parser.Parse("f.yaml", []byte(file))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -33,8 +35,8 @@ func newBucket(t *testing.T, partitions ...string) *bucketer.Bucket {
 
 func place(seq int) bucketer.Receipt { return bucketer.Receipt{Scope: "s", Seq: uint64(seq)} }
 
-func row(hour, id int) schema.Row {
-	return schema.Row{schema.TimestampValue(opened.Add(time.Duration(hour) * time.Hour)), schema.IntValue(int64(id))}
+func row(hour, id int) value.Row {
+	return value.Row{value.FromTimestamp(opened.Add(time.Duration(hour) * time.Hour)), value.FromInt(int64(id))}
 }
 
 func equal[T any](t *testing.T, what string, got, want T) {
@@ -47,7 +49,7 @@ func equal[T any](t *testing.T, what string, got, want T) {
 func TestABucketClosesAtTheMessageThatFillsIt(t *testing.T) {
 	rows := func(count, size, hoursApart int) func(*bucketer.Bucket, int) {
 		return func(b *bucketer.Bucket, n int) {
-			b.AddRows(place(n), size, slices.Repeat([]schema.Row{row(n*hoursApart, n)}, count), false)
+			b.AddRows(place(n), size, slices.Repeat([]value.Row{row(n*hoursApart, n)}, count), false)
 		}
 	}
 	reject := func(b *bucketer.Bucket, n int) {
@@ -95,7 +97,7 @@ func TestOnlyABucketWithAMessageAges(t *testing.T) {
 
 // staged spells each row as its message, line and id.
 func staged(b *bucketer.Bucket) (rows []string) {
-	row := make(schema.Row, 3)
+	row := make(value.Row, 3)
 	for at := range b.Rows(row) {
 		rows = append(rows, fmt.Sprint(at.Message, at.Line, row[1].Int()))
 	}
@@ -104,9 +106,9 @@ func staged(b *bucketer.Bucket) (rows []string) {
 
 func TestContents(t *testing.T) {
 	b, payload := newBucket(t), []byte("bad")
-	b.AddRows(place(1), 0, []schema.Row{row(5, 10), row(5, 11)}, false)
+	b.AddRows(place(1), 0, []value.Row{row(5, 10), row(5, 11)}, false)
 	b.AddReject(place(2), bucketer.Reject{Payload: payload})
-	b.AddRows(place(3), 0, []schema.Row{row(2, 12)}, true)
+	b.AddRows(place(3), 0, []value.Row{row(2, 12)}, true)
 	clear(payload)
 
 	var committed bucketer.Receipts
@@ -130,10 +132,10 @@ func TestContents(t *testing.T) {
 
 func TestMarkingRepeatsAgainStartsAfresh(t *testing.T) {
 	b := newBucket(t)
-	for n, r := range []schema.Row{row(0, 7), row(1, 7), row(0, 8), {row(0, 0)[0], {}}, {row(0, 0)[0], {}}} {
-		b.AddRows(place(n+1), 0, []schema.Row{r}, false)
+	for n, r := range []value.Row{row(0, 7), row(1, 7), row(0, 8), {row(0, 0)[0], {}}, {row(0, 0)[0], {}}} {
+		b.AddRows(place(n+1), 0, []value.Row{r}, false)
 	}
-	feed, err := schema.ParseDefinition("{name: f, event_time: ts, dedupe: {key: [id], within: 1h}, columns: {ts: timestamp, id: int}}")
+	feed, err := feedtest.Parser.ParseDefinition("{name: f, event_time: ts, dedupe: {key: [id], within: 1h}, columns: {ts: timestamp, id: int}}")
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -155,7 +157,7 @@ func TestMarkingRepeatsAgainStartsAfresh(t *testing.T) {
 func TestTheSummaryFollowsWhatAReplayTakesOut(t *testing.T) {
 	b := newBucket(t)
 	for n := 1; n <= 3; n++ {
-		b.AddRows(place(n), 0, []schema.Row{row(n, n)}, false)
+		b.AddRows(place(n), 0, []value.Row{row(n, n)}, false)
 	}
 	rest := b.LeaveOut(func(number int) bool { return number == 1 })
 	equal(t, "tally", rest.Summary().Tally, bucketer.Tally{Messages: 2, Loaded: 2, Rows: 2})

@@ -4,7 +4,7 @@ import (
 	"iter"
 	"time"
 
-	"github.com/bucketgate/bucketgate/schema"
+	"github.com/bucketgate/bucketgate/schema/value"
 )
 
 // Tally is a page of the ledger. It balances when Messages = Loaded + Rejected + Filtered + Repeated + Shed.
@@ -113,7 +113,7 @@ func (b *Bucket) Summary() Summary {
 type Place struct{ Message, Line int }
 
 // Rows yields the rows to stage, in order of arrival. Each is unpacked into the front of row, which may be longer.
-func (b *Bucket) Rows(row schema.Row) iter.Seq[Place] {
+func (b *Bucket) Rows(row value.Row) iter.Seq[Place] {
 	return func(yield func(Place) bool) {
 		row = row[:len(b.feed.Columns)]
 		for i := range b.messages {

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/bucketgate/bucketgate/schema"
+	"github.com/bucketgate/bucketgate/schema/value"
 )
 
 // resendSlack widens the window for a message that was a resend when it came. A replay knows only roughly when
@@ -67,7 +68,7 @@ type Dedupe struct {
 
 // Keys returns the keys that some rules give the bucket's messages.
 func (b *Bucket) Keys(rules ...*KeyRule) (keys []Digest) {
-	row := make(schema.Row, len(b.feed.Columns))
+	row := make(value.Row, len(b.feed.Columns))
 	for i := range b.messages {
 		m := &b.messages[i]
 		if m.rows == 0 {
@@ -86,7 +87,7 @@ func (b *Bucket) Keys(rules ...*KeyRule) (keys []Digest) {
 // Sightings returns those of the messages that have a key and that take chooses, one for each key.
 // They lack the bucket and the time.
 func (b *Bucket) Sightings(rule *KeyRule, take func(number int) bool) (all []Sighting) {
-	row, here := make(schema.Row, len(b.feed.Columns)), map[Digest]bool{}
+	row, here := make(value.Row, len(b.feed.Columns)), map[Digest]bool{}
 	for i := range b.messages {
 		m := &b.messages[i]
 		if m.rows == 0 || !take(i+1) {
@@ -104,7 +105,7 @@ func (b *Bucket) Sightings(rule *KeyRule, take func(number int) bool) (all []Sig
 // reject if its amounts differ. It undoes what an earlier call decided. It returns the sightings of the messages that
 // load, and how many resends stay out for lack of proof: they have no key, or d is Incomplete.
 func (b *Bucket) Judge(d Dedupe) (fresh []Sighting, unproven int) {
-	j := judge{Dedupe: d, feed: b.feed, row: make(schema.Row, len(b.feed.Columns)), here: make(map[Digest]int, len(b.messages))}
+	j := judge{Dedupe: d, feed: b.feed, row: make(value.Row, len(b.feed.Columns)), here: make(map[Digest]int, len(b.messages))}
 	for turn := range lastTurn + 1 {
 		for i := range b.messages {
 			if history := d.History[i+1]; history.turn() == turn {
@@ -119,7 +120,7 @@ func (b *Bucket) Judge(d Dedupe) (fresh []Sighting, unproven int) {
 type judge struct {
 	Dedupe
 	feed     *schema.Feed
-	row      schema.Row
+	row      value.Row
 	fresh    []Sighting
 	here     map[Digest]int // places in fresh
 	unproven int

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/bucketgate/bucketgate/schema"
+	"github.com/bucketgate/bucketgate/schema/value"
 )
 
 // Fingerprint is what is kept of a loaded message beside its key. Each part is a hash, or zero if it is unknown.
@@ -30,7 +31,7 @@ type KeyRule struct {
 }
 
 // amountKinds are all numbers, since any may be money or a quantity.
-var amountKinds = []schema.Kind{schema.Int, schema.BigInt, schema.Decimal, schema.Float}
+var amountKinds = []value.Kind{value.Int, value.BigInt, value.Decimal, value.Float}
 
 // NewKeyRule returns the rule of a version, which may be the feed itself.
 func NewKeyRule(feed, version *schema.Feed) *KeyRule {
@@ -46,7 +47,7 @@ func NewKeyRule(feed, version *schema.Feed) *KeyRule {
 		switch {
 		case i == version.EventTime:
 			eventTime = append(eventTime, i)
-		case !c.PerLine && c.Type.Kind != schema.Timestamp && c.Type.Kind != schema.Decimal:
+		case !c.PerLine && c.Type.Kind != value.Timestamp && c.Type.Kind != value.Decimal:
 			details = append(details, i)
 		}
 	}
@@ -91,7 +92,7 @@ func (r *KeyRule) SameKey(other *KeyRule) bool { return slices.Equal(r.key, othe
 
 // Key hashes a row's business key together with the feed's name. There is none if it has a NULL in it:
 // two messages that both lack a receipt number are not the same payment.
-func (r *KeyRule) Key(row schema.Row) (key Digest, ok bool) {
+func (r *KeyRule) Key(row value.Row) (key Digest, ok bool) {
 	if len(r.key) == 0 || slices.ContainsFunc(r.key, func(column int) bool { return row[column].IsNull() }) {
 		return key, false
 	}
@@ -101,7 +102,7 @@ func (r *KeyRule) Key(row schema.Row) (key Digest, ok bool) {
 }
 
 // fingerprint uses row as its buffer.
-func (r *KeyRule) fingerprint(m *message, row schema.Row) Fingerprint {
+func (r *KeyRule) fingerprint(m *message, row value.Row) Fingerprint {
 	lines := row.Unpack(m.packed)
 	text := make([]byte, 0, 256)
 	f := Fingerprint{EventTime: hash(r.appendValues(text, row, r.eventTime)), Details: hash(r.appendValues(text, row, r.details))}
@@ -116,7 +117,7 @@ func (r *KeyRule) fingerprint(m *message, row schema.Row) Fingerprint {
 
 // appendValues spells each value as it stays when its column is widened, and ends it with a NUL, which no value holds.
 // Stored keys and fingerprints are hashes of this form, so it must not change.
-func (r *KeyRule) appendValues(dst []byte, row schema.Row, columns []int) []byte {
+func (r *KeyRule) appendValues(dst []byte, row value.Row, columns []int) []byte {
 	for _, column := range columns {
 		t := r.feed.Columns[column].Type
 		if dst = t.AppendText(dst, row[column]); t.Scale > 0 {

@@ -7,22 +7,25 @@ import (
 
 	"github.com/bucketgate/bucketgate/bucketer"
 	"github.com/bucketgate/bucketgate/schema"
+	"github.com/bucketgate/bucketgate/schema/convert"
+	"github.com/bucketgate/bucketgate/schema/feedfile/feedtest"
+	"github.com/bucketgate/bucketgate/schema/value"
 )
 
 func TestAKeyKeepsItsStoredFormWhenItsColumnIsWidened(t *testing.T) {
 	sum := sha256.Sum256([]byte("pay\x00T1\x00100\x00"))
 	for _, columnType := range []string{"int", "bigint", "decimal(19,0)", "decimal(21,2)", "decimal(38,19)"} {
-		feed, err := schema.ParseDefinition("name: pay\ndedupe: {key: [till, slip], within: 1h}\ncolumns:\n  till: text(4)\n  slip: " + columnType)
+		feed, err := feedtest.Parser.ParseDefinition("name: pay\ndedupe: {key: [till, slip], within: 1h}\ncolumns:\n  till: text(4)\n  slip: " + columnType)
 		if err != nil {
 			t.Fatal(err)
 		}
-		converter := feed.Converter(1)
+		converter := convert.New(feed, 1)
 		slip, err := converter.Convert([]byte("100"))
 		if err != nil {
 			t.Fatal(err)
 		}
 		b := bucketer.New(feed, schema.Limits{})
-		b.AddRows(bucketer.Receipt{}, 0, []schema.Row{{schema.TextValue([]byte("T1")), slip, schema.IntValue(0)}}, false)
+		b.AddRows(bucketer.Receipt{}, 0, []value.Row{{value.FromText([]byte("T1")), slip, value.FromInt(0)}}, false)
 		if keys := b.Keys(bucketer.NewKeyRule(feed, feed)); len(keys) != 1 || keys[0] != bucketer.Digest(sum[:]) {
 			t.Errorf("as %s the keys are %x", columnType, keys)
 		}
@@ -46,19 +49,19 @@ columns:
 func judgeResend(t *testing.T, before, after string, original, resend []string) bucketer.Tally {
 	t.Helper()
 	fill := func(file string, lines []string) (*schema.Feed, *bucketer.Bucket) {
-		feed, err := schema.ParseDefinition(file)
+		feed, err := feedtest.Parser.ParseDefinition(file)
 		if err != nil {
 			t.Fatal(err)
 		}
-		rows := make([]schema.Row, len(lines))
+		rows := make([]value.Row, len(lines))
 		for i, line := range lines {
 			for column, text := range strings.Fields(line) {
-				converter := feed.Converter(column)
-				value, err := converter.Convert([]byte(text))
+				converter := convert.New(feed, column)
+				v, err := converter.Convert([]byte(text))
 				if err != nil {
 					t.Fatal(err)
 				}
-				rows[i] = append(rows[i], value)
+				rows[i] = append(rows[i], v)
 			}
 		}
 		b := bucketer.New(feed, schema.Limits{})

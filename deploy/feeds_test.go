@@ -4,7 +4,7 @@ import (
 	"path/filepath"
 	"testing"
 
-	"github.com/bucketgate/bucketgate/schema"
+	"github.com/bucketgate/bucketgate/gateway/builtin"
 )
 
 func TestExampleFeedsAreValid(t *testing.T) {
@@ -14,7 +14,7 @@ func TestExampleFeedsAreValid(t *testing.T) {
 		t.Fatalf("found no example: %v", err)
 	}
 	for _, folder := range folders {
-		if _, err := schema.Load(folder); err != nil {
+		if _, err := builtin.Parser.Load(folder); err != nil {
 			t.Errorf("%s: %v", folder, err)
 		}
 	}

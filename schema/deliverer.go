@@ -37,7 +37,14 @@ type Deliverer struct {
 	Realtime    *Realtime
 	Export      *Export
 	Publish     *Publish
-	Script      *Script // of KindSQL
+	Script      *Script       // of KindSQL
+	Spec        DelivererSpec // of any kind that has no field here
+}
+
+// DelivererSpec is the keys of a deliverer, in a type of its kind's own package.
+type DelivererSpec interface {
+	// Reads lists the feed's columns that the deliverer takes.
+	Reads() []Column
 }
 
 // Aggregate is a table with a row for each period and group.

@@ -1,11 +1,27 @@
-// Package schema says what a feed is: its file, its column types, their values and the rules they obey.
+// Package schema says what a feed is: its columns, source, format, deliverers and tasks, as data with a few questions
+// that can be asked of it. It does no I/O, and imports none of our packages outside this folder.
+//
+// The packages in this folder, each of which imports only earlier ones:
+//
+//   - problem: a mistake in a feed file, with its place and remedy
+//   - charset: character encodings
+//   - value: column types and their values
+//   - expr: expressions over a row
+//   - schema: the feed
+//   - convert: from a field's text to its column's value
+//   - document: a feed file as a tree of keys
+//   - feedfile: from that tree to a checked feed
 package schema
 
 import (
 	"slices"
-	"strings"
 	"time"
+
+	"github.com/bucketgate/bucketgate/schema/expr"
 )
+
+// MaxColumns leaves room for our own columns under PostgreSQL's limit of 1,600 and Db2's of 1,012.
+const MaxColumns = 1000
 
 // Feed is a validated feed file. It is never changed once read.
 type Feed struct {
@@ -25,15 +41,17 @@ type Feed struct {
 	Computed    []int // indexes in Columns of those with an Expr, each after the ones it reads
 	EventTime   int   // index in Columns; a feed without event_time gets a last column, loaded_at
 	Dedupe      *Dedupe
-	Filter      *Expr       // nil keeps every row
+	Filter      *expr.Expr  // nil keeps every row
 	Deliverers  []Deliverer // in file order
 	Tasks       []Task      // jobs, each after the one that it follows, and then metrics
 	Notify      *NATSSource // where notifications go besides the log and the webhook, if anywhere
 	Records     []Record    // empty where all messages are of one type
 	RecordType  int         // index in Columns of the text that names a message's record, or -1
-	Partial     bool        // set in a PartialLayout, which passes over the rest of a message
+	Partial     bool        // set in a PartialLayout, which skips the rest of a message
 
-	document *node
+	// Definition is the canonical text of all that shapes the feed's rows and tables. The warehouse stores it, and a
+	// change of it makes a new version. It leaves out Source, Bucket, Rate and Shed.
+	Definition string
 }
 
 // ColumnIndex returns the place of a column in Columns, or -1.
@@ -63,38 +81,3 @@ type Dedupe struct {
 	Key    []int // indexes in Feed.Columns, all outside the repeated part
 	Within time.Duration
 }
-
-// Path leads to a value inside a message, one name for each level.
-type Path []string
-
-func (p Path) String() string { return strings.Join(p, ".") }
-
-// Shared counts the leading levels that two paths have in common.
-func (p Path) Shared(other Path) int {
-	n := 0
-	for n < len(p) && n < len(other) && p[n] == other[n] {
-		n++
-	}
-	return n
-}
-
-// Column is one column of a feed's rows.
-type Column struct {
-	Name     string
-	Type     Type
-	From     Path // empty for a computed column
-	Meta     Meta // empty for a value in the body
-	Span     Span // in a fixed-width record, or in CSV without names
-	Required bool
-	PerLine  bool        // read from the repeated part, or computed from a column that is
-	Format   ValueFormat // empty for the type's usual spelling
-	Expr     *Expr       // set for a computed column
-
-	round rounding // empty where a number must fit as it is
-}
-
-// InBody reports whether a format's scanner finds the column's value.
-func (c *Column) InBody() bool { return len(c.From) > 0 && c.Meta == "" }
-
-// IsLoadTime reports whether the column is the loaded_at of a feed without event_time.
-func (c Column) IsLoadTime() bool { return len(c.From) == 0 && c.Expr == nil }

@@ -16,8 +16,8 @@ type LogField struct {
 
 // The formats that a log has unless its feed declares one.
 var (
-	CommonLog, _   = parseLogFormat(`%h %l %u %t "%r" %>s %b`)
-	CombinedLog, _ = parseLogFormat(`%h %l %u %t "%r" %>s %b "%{Referer}i" "%{User-Agent}i"`)
+	CommonLog, _   = ParseLogFormat(`%h %l %u %t "%r" %>s %b`)
+	CombinedLog, _ = ParseLogFormat(`%h %l %u %t "%r" %>s %b "%{Referer}i" "%{User-Agent}i"`)
 )
 
 var (
@@ -46,8 +46,8 @@ func (f *Feed) LogNames() []string {
 	return names
 }
 
-// parseLogFormat reads Apache's LogFormat.
-func parseLogFormat(text string) ([]LogField, error) {
+// ParseLogFormat reads Apache's LogFormat.
+func ParseLogFormat(text string) ([]LogField, error) {
 	text = strings.NewReplacer(`\"`, `"`, `\t`, "\t").Replace(text)
 	var fields []LogField
 	before, at := "", 0

@@ -1,25 +1,23 @@
 package schema
 
-import (
-	"fmt"
-	"slices"
-)
+import "slices"
 
-func (d *Deliverer) mirrors() bool { return d.Dimension != nil && d.Dimension.Operation != "" }
+// Mirrors reports whether the deliverer keeps a dimension equal to a captured table, deletes included.
+func (d *Deliverer) Mirrors() bool { return d.Dimension != nil && d.Dimension.Operation != "" }
 
 // MirrorFields lists the columns of a captured table that decide which member of a mirroring dimension a row is, and
 // whether it is one at all. A change of one must arrive as a delete and an insert, or the old member would stay.
 func (f *Feed) MirrorFields() (fields []string) {
 	var columns []int
 	for _, d := range f.Deliverers {
-		if !d.mirrors() {
+		if !d.Mirrors() {
 			continue
 		}
 		for _, c := range d.Dimension.Key {
 			columns = append(columns, f.ColumnIndex(c.Name))
 		}
 		if f.Filter != nil {
-			columns = append(columns, f.Filter.inputs...)
+			columns = append(columns, f.Filter.Inputs()...)
 		}
 		if d.Record != "" {
 			columns = append(columns, f.RecordType)
@@ -40,19 +38,10 @@ func (f *Feed) MirrorFields() (fields []string) {
 func (f *Feed) appendFields(fields []string, columns []int) []string {
 	for _, i := range columns {
 		if c := &f.Columns[i]; c.Expr != nil {
-			fields = f.appendFields(fields, c.Expr.inputs)
+			fields = f.appendFields(fields, c.Expr.Inputs())
 		} else if c.InBody() {
 			fields = append(fields, c.From[0])
 		}
 	}
 	return fields
-}
-
-func (p *parser) checkMirrorIsWhole(shed *node) {
-	for _, d := range p.feed.Deliverers {
-		if shed != nil && d.mirrors() {
-			p.report(shed.line, fmt.Sprintf("%s mirrors the table, and a change that is shed would leave it wrong for good", d.Name),
-				"remove shed, or fill the dimension from a feed of its own")
-		}
-	}
 }

@@ -1,6 +1,10 @@
 package schema
 
-import "time"
+import (
+	"time"
+
+	"github.com/bucketgate/bucketgate/schema/internal/zones"
+)
 
 // Period is a stretch of local time that aggregates and partitions are cut by.
 type Period string
@@ -41,23 +45,17 @@ func (p Period) Bounds(t time.Time, zone *time.Location) (start, end time.Time) 
 
 // clockBounds cuts by the wall clock, and again wherever the clock is changed.
 func clockBounds(t time.Time, length time.Duration) (start, end time.Time) {
-	start = truncateClock(t, length)
+	start = zones.Truncate(t, length)
 	end = start.Add(length)
 	from, until := t.ZoneBounds()
 	// ZoneBounds also reports the ends of a year, and changes of name, where the clock stays as it is.
-	if !from.IsZero() && from.After(start) && offsetOf(from.Add(-time.Second)) != offsetOf(t) {
+	if !from.IsZero() && from.After(start) && zones.Offset(from.Add(-time.Second)) != zones.Offset(t) {
 		start = from
 	}
-	if until.After(t) && until.Before(end) && offsetOf(until) != offsetOf(t) {
+	if until.After(t) && until.Before(end) && zones.Offset(until) != zones.Offset(t) {
 		end = until
 	}
 	return start.UTC(), end.UTC()
-}
-
-// truncateClock is Truncate by the wall clock of t's zone.
-func truncateClock(t time.Time, length time.Duration) time.Time {
-	offset := time.Duration(offsetOf(t)) * time.Second
-	return t.Add(offset).Truncate(length).Add(-offset)
 }
 
 // dayStart finds the first instant of a date, also where midnight is skipped or repeated.
@@ -70,7 +68,7 @@ func dayStart(year int, month time.Month, day int, zone *time.Location) time.Tim
 		if start.Before(at) {
 			return at.UTC()
 		}
-		until := nextChange(at)
+		until := zones.NextChange(at)
 		if until.IsZero() || start.Before(until) {
 			return start
 		}

@@ -1,11 +1,12 @@
 package schema
 
 import (
+	"errors"
 	"fmt"
 	"strings"
 	"time"
 
-	cron "github.com/netresearch/go-cron"
+	"github.com/netresearch/go-cron"
 )
 
 // cronParser reads a line as crontab does: with both a day of the month and a weekday, either will do.
@@ -63,28 +64,14 @@ func isRepeated(t time.Time) bool {
 	return t.Sub(change) < time.Duration(before-after)*time.Second
 }
 
-// schedule reads the keys every and cron of a mapping, which may have neither.
-func (p *parser) schedule(n *node) Schedule {
-	s, line := Schedule{Every: p.age(n.get("every"))}, n.get("cron")
-	text, ok := p.text(line)
-	if !ok {
-		return s
+// ErrNeverDue is the error for a cron line such as 0 0 30 2 *.
+var ErrNeverDue = errors.New("never comes")
+
+// CronSchedule returns the schedule of a crontab line in a zone. After an error it is good only for IsZero and String.
+func CronSchedule(line string, zone *time.Location) (Schedule, error) {
+	times, err := cronParser.Parse(line)
+	if err == nil && times.Next(time.Unix(0, 0).UTC()).IsZero() {
+		err = ErrNeverDue
 	}
-	if n.get("every") != nil {
-		p.report(line.line, n.key+" has both every and cron", "keep one of the two")
-	}
-	const remedy = `write minute, hour, day, month and weekday, in quotes: "0 3 * * *", say`
-	s.line, s.zone = strings.Join(strings.Fields(text), " "), p.feed.Zone
-	var err error
-	switch s.times, err = cronParser.Parse(s.line); {
-	case strings.Contains(s.line, "TZ="):
-		p.report(line.line, fmt.Sprintf("cron %q names a time zone", text), "remove it; the line is read in the feed's timezone")
-	case strings.HasPrefix(s.line, "@every"):
-		p.report(line.line, fmt.Sprintf("cron %q is an interval", text), "use the key every for that")
-	case err != nil:
-		p.report(line.line, fmt.Sprintf("cron %q: %v", text, err), remedy)
-	case s.times.Next(time.Unix(0, 0).UTC()).IsZero():
-		p.report(line.line, fmt.Sprintf("cron %q never comes", text), remedy)
-	}
-	return s
+	return Schedule{line: line, times: times, zone: zone}, err
 }

@@ -8,6 +8,8 @@ type Source struct {
 	MQ    *MQSource
 	Files *FilesSource
 	Table *TableSource
+
+	InReceipts string // the names that the warehouse stores with receipts, and so must be able to encode
 }
 
 // NATSSource is a subject of a JetStream stream.
@@ -50,9 +52,9 @@ func (SecretURL) String() string { return "***" }
 // MarshalText gives what String does.
 func (u SecretURL) MarshalText() ([]byte, error) { return []byte(u.String()), nil }
 
-// overlaps reports whether two sources would take messages from each other. Reading a file takes nothing away,
+// Overlaps reports whether two sources would take messages from each other. Reading a file takes nothing away,
 // and each feed of a table has a queue of its own.
-func (s Source) overlaps(other Source) bool {
+func (s Source) Overlaps(other Source) bool {
 	if s.NATS == nil || other.NATS == nil {
 		return s.MQ != nil && other.MQ != nil && *s.MQ == *other.MQ
 	}

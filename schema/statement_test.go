@@ -1,28 +1,6 @@
 package schema
 
-import (
-	"slices"
-	"strings"
-	"testing"
-)
-
-func TestSQLIsCutOnlyBetweenStatements(t *testing.T) {
-	for _, want := range [][]string{
-		{"delete from a", "insert into a values (1)"},
-		{`select ';', "a;b", 'it''s;', E'\';'`, "select 2"},
-		{"select 1 -- one; it's\n+ 1", "/* two; */ select 2"},
-		{"do $$ begin perform 1; end $$", "select $x$ $$; $x$, a$b$, $1", "select 3"},
-		{"drop trigger t", "create trigger t after insert on a begin delete from b; delete from c; end"},
-		{"begin atomic delete from b; delete from c; end"},
-		{"create table shifts (begin_at int)", "select 'ä;ö'"},
-	} {
-		for _, end := range []string{"", ";", " ;;\n", "; -- done", " -- done"} {
-			if got := splitStatements(strings.Join(want, ";\n") + end); !slices.Equal(got, want) {
-				t.Errorf("got %q, want %q", got, want)
-			}
-		}
-	}
-}
+import "testing"
 
 func TestTheBucketGetsAnAliasUnlessItHasOne(t *testing.T) {
 	for text, want := range map[string]string{
@@ -35,26 +13,6 @@ func TestTheBucketGetsAnAliasUnlessItHasOne(t *testing.T) {
 	} {
 		if got := (Statement{Text: text}).ForBucket("T", 7).Text; got != want {
 			t.Errorf("%s gives %s, want %s", text, got, want)
-		}
-	}
-}
-
-func TestMistakesInASQLDeliverer(t *testing.T) {
-	for keys, want := range map[string]string{
-		"setup: select 1":                               "t has no sql",
-		"sql: [create table t (a int, b int)]":          "sql has a ( that is never closed",
-		"sql: []":                                       "sql is empty",
-		`sql: "-- later"`:                               "sql holds no statement",
-		`sql: "delete from a; commit"`:                  "sql cannot hold COMMIT",
-		`sql: [begin, delete from a]`:                   "sql cannot hold BEGIN",
-		`sql: "begin transaction; select 1; end"`:       "sql cannot hold BEGIN",
-		`sql: "select * from {{buckets}}"`:              "sql cannot use {{buckets}} here; use {{bucket}} or {{bucket_id}}",
-		`sql: select 1, undo: "select * {{bucket}}"`:    "undo cannot use {{bucket}} here; use {{bucket_id}}",
-		`sql: select 1, setup: "select {{bucket_id}} "`: "setup cannot use {{bucket_id}} here",
-	} {
-		_, err := Parse("f.yaml", []byte(head+"columns: {a: int}\ndeliver: {t: {kind: sql, "+keys+"}}"))
-		if err == nil || !strings.Contains(err.Error(), "f.yaml:4: "+want) {
-			t.Errorf("%s: got %v, want %s", keys, err, want)
 		}
 	}
 }

@@ -4,6 +4,9 @@ import (
 	"fmt"
 	"slices"
 	"time"
+
+	"github.com/bucketgate/bucketgate/schema/expr"
+	"github.com/bucketgate/bucketgate/schema/value"
 )
 
 // TaskKind says what a task's SQL is for.
@@ -60,7 +63,7 @@ func (f *Feed) AlertsRun(job string) bool {
 // Alert watches each figure of a metric.
 type Alert struct {
 	Name         string
-	When         *Expr
+	When         *expr.Expr
 	For          time.Duration // how long When must hold before the alert fires
 	Description  string
 	Run          string // a job, when it fires
@@ -75,20 +78,20 @@ type Figure struct {
 	Mean     *float64 `json:"mean,omitempty"`
 }
 
-// figureColumns name the fields of a Figure, in order.
-var figureColumns = []Column{
-	{Name: "label", Type: Type{Kind: Text}},
-	{Name: "value", Type: Type{Kind: Float}},
-	{Name: "previous", Type: Type{Kind: Float}},
-	{Name: "mean", Type: Type{Kind: Float}},
+// FigureFields name the fields of a Figure, in order.
+var FigureFields = []expr.Field{
+	{Name: "label", Type: value.Type{Kind: value.Text}},
+	{Name: "value", Type: value.Type{Kind: value.Float}},
+	{Name: "previous", Type: value.Type{Kind: value.Float}},
+	{Name: "mean", Type: value.Type{Kind: value.Float}},
 }
 
 // IsMet evaluates the alert on a figure whose numbers are finite. As in SQL, a comparison with nothing does not hold.
 func (a *Alert) IsMet(f Figure) (bool, error) {
-	row := Row{TextValue([]byte(f.Label)), {}, {}, {}}
+	row := value.Row{value.FromText([]byte(f.Label)), {}, {}, {}}
 	for i, number := range []*float64{f.Value, f.Previous, f.Mean} {
 		if number != nil {
-			row[i+1] = FloatValue(*number)
+			row[i+1] = value.FromFloat(*number)
 		}
 	}
 	isTrue, err := a.When.IsTrue(row)

@@ -37,7 +37,7 @@ func (f *Feed) unusedColumns() (names []string) {
 		used = append(used, f.Dedupe.Key...)
 	}
 	if f.Filter != nil {
-		used = append(used, f.Filter.inputs...)
+		used = append(used, f.Filter.Inputs()...)
 	}
 	columns := slices.Clone(f.Columns)
 	for _, r := range f.Records {
@@ -45,7 +45,7 @@ func (f *Feed) unusedColumns() (names []string) {
 	}
 	for _, c := range columns {
 		if c.Expr != nil {
-			used = append(used, c.Expr.inputs...)
+			used = append(used, c.Expr.Inputs()...)
 		}
 	}
 	for _, d := range f.Deliverers {
@@ -84,6 +84,8 @@ func (d *Deliverer) reads(f *Feed) (columns []Column) {
 		return d.Export.Columns
 	case d.Publish != nil:
 		return d.Publish.Columns
+	case d.Spec != nil:
+		return d.Spec.Reads()
 	default:
 		return f.Columns
 	}

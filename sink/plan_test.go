@@ -7,29 +7,31 @@ import (
 	"time"
 
 	"github.com/bucketgate/bucketgate/schema"
+	"github.com/bucketgate/bucketgate/schema/feedfile/feedtest"
 	"github.com/bucketgate/bucketgate/sink"
 	"github.com/bucketgate/bucketgate/sink/db2"
+	"github.com/bucketgate/bucketgate/sink/migrate"
 	"github.com/bucketgate/bucketgate/sink/postgres"
 	"github.com/bucketgate/bucketgate/sink/sinktest"
 	"github.com/bucketgate/bucketgate/sink/sqlite"
 )
 
 func TestPlans(t *testing.T) {
-	feeds, err := schema.Load("testdata/tills.yaml")
+	feeds, err := feedtest.Parser.Load("testdata/tills.yaml")
 	if err != nil {
 		t.Fatal(err)
 	}
 	for _, database := range []sink.Database{postgres.Database, sqlite.Database, db2.Database("")} {
 		t.Run(database.Name, func(t *testing.T) {
-			notes, warnings, err := sink.Advice(database, "", feeds[0], schema.Limits{}, time.Hour)
+			notes, warnings, err := migrate.Advice(database, "", feeds[0], schema.Limits{}, time.Hour)
 			if err != nil {
 				t.Fatal(err)
 			}
-			statements, err := sink.PlanEmpty(t.Context(), database, "", feeds)
+			statements, err := migrate.PlanEmpty(t.Context(), database, "", feeds)
 			if err != nil {
 				t.Fatal(err)
 			}
-			grants, err := sink.Grants(database, "", "gateway", feeds)
+			grants, err := migrate.Grants(database, "", "gateway", feeds)
 			if err != nil {
 				notes = append(notes, err.Error())
 			}

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/bucketgate/bucketgate/schema"
+	"github.com/bucketgate/bucketgate/schema/value"
 	"github.com/bucketgate/bucketgate/sink/internal/dialect"
 )
 
@@ -59,7 +60,7 @@ func (d db2) proposeTablespace(staging dialect.Table, u dialect.Usage) string {
 	const rowsInPage, extentsInBucket, rowOverhead = 32, 16, 10
 	usual := rowOverhead
 	for _, c := range staging.Columns {
-		if c.Type.Kind == schema.Text { // half full, of one-byte characters
+		if c.Type.Kind == value.Text { // half full, of one-byte characters
 			c.Type.Length, c.InBytes = (c.Type.Length+1)/2, true
 		}
 		usual += storedBytes(c)

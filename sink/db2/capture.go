@@ -9,7 +9,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/bucketgate/bucketgate/schema"
+	"github.com/bucketgate/bucketgate/schema/value"
 	"github.com/bucketgate/bucketgate/sink/internal/dialect"
 )
 
@@ -17,10 +17,10 @@ import (
 const changeTime = "TIMESTAMP(GENERATE_UNIQUE())"
 
 // queuedKinds hold the values of Db2's types. Each is taken at its widest, so that the application may widen its own.
-var queuedKinds = map[string]schema.Kind{
-	"SMALLINT": schema.BigInt, "INTEGER": schema.BigInt, "BIGINT": schema.BigInt, "BOOLEAN": schema.BigInt,
-	"DECIMAL": schema.Decimal, "REAL": schema.Float, "DOUBLE": schema.Float, "DATE": schema.Date, "TIMESTAMP": schema.Timestamp,
-	"CHARACTER": schema.Text, "VARCHAR": schema.Text, "DECFLOAT": schema.Text, "TIME": schema.Text,
+var queuedKinds = map[string]value.Kind{
+	"SMALLINT": value.BigInt, "INTEGER": value.BigInt, "BIGINT": value.BigInt, "BOOLEAN": value.BigInt,
+	"DECIMAL": value.Decimal, "REAL": value.Float, "DOUBLE": value.Float, "DATE": value.Date, "TIMESTAMP": value.Timestamp,
+	"CHARACTER": value.Text, "VARCHAR": value.Text, "DECFLOAT": value.Text, "TIME": value.Text,
 }
 
 func (d db2) OpenApplication() (write, read *sql.DB, err error) { return d.Open(false) }
@@ -41,9 +41,9 @@ func fitQueue(c *dialect.SourceColumn, typeName string, scale int) {
 	switch c.Queued.Type.Kind = kind; {
 	case !known:
 		c.Unfit = typeName
-	case kind == schema.Decimal:
+	case kind == value.Decimal:
 		c.Queued.Type.Scale = scale
-	case kind == schema.Text:
+	case kind == value.Text:
 		c.Queued.Type.Length, c.Queued.InBytes = maxVarcharBytes, true
 	}
 }

@@ -12,7 +12,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/bucketgate/bucketgate/schema"
+	"github.com/bucketgate/bucketgate/schema/value"
 	"github.com/bucketgate/bucketgate/sink/internal/dialect"
 )
 
@@ -75,27 +75,27 @@ func (db2) Limit(n int) string { return fmt.Sprintf("FETCH FIRST %d ROWS ONLY", 
 
 func (db2) Now() string { return "SELECT CURRENT TIMESTAMP - CURRENT TIMEZONE FROM SYSIBM.SYSDUMMY1" }
 
-func (db2) Bind(t schema.Type, v schema.Value) any {
+func (db2) Bind(t value.Type, v value.Value) any {
 	switch t.Kind {
-	case schema.Int, schema.BigInt, schema.Bool:
+	case value.Int, value.BigInt, value.Bool:
 		return v.Int()
-	case schema.Float:
+	case value.Float:
 		return v.Float()
-	case schema.Timestamp:
+	case value.Timestamp:
 		return v.Time().UTC()
-	case schema.Text:
+	case value.Text:
 		return string(v.Text())
 	default:
 		return string(t.AppendText(nil, v))
 	}
 }
 
-func (db2) Call(op dialect.Op, t schema.Type, args ...string) string {
+func (db2) Call(op dialect.Op, t value.Type, args ...string) string {
 	switch {
-	case op == dialect.Sum && t.Kind != schema.Float:
+	case op == dialect.Sum && t.Kind != value.Float:
 		// A sum of integers is no wider than they are.
 		return fmt.Sprintf("SUM(CAST(%s AS %s))", args[0], typeName(dialect.Column{Type: t}))
-	case op == dialect.Mean && t.Kind == schema.Decimal:
+	case op == dialect.Mean && t.Kind == value.Decimal:
 		// Dividing a DECIMAL of 31 digits would give no more places than it has, and cut the rest off.
 		return fmt.Sprintf("CAST(ROUND(CAST(%s AS DECFLOAT(34)) / %s, %d) AS %s)", args[0], args[1], t.Scale, typeName(dialect.Column{Type: t}))
 	default:

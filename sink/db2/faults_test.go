@@ -9,6 +9,7 @@ import (
 
 	"github.com/bucketgate/bucketgate/sink"
 	"github.com/bucketgate/bucketgate/sink/db2/db2test"
+	"github.com/bucketgate/bucketgate/sink/deliver"
 )
 
 // failStep fails one of the steps to come: the nth of those that count.
@@ -142,7 +143,7 @@ func TestWhatEachErrorDoesToADelivery(t *testing.T) {
 	} {
 		must(t, g.pay(i+1))
 		g.server.FailNext("MERGE INTO", c.message)
-		delivery, _, err := g.feed.Deliverers()[0].DeliverNext(t.Context())
+		delivery, _, err := deliver.All(g.feed)[0].DeliverNext(t.Context())
 		got := outage
 		if _, mistake := errors.AsType[*sink.SetupError](err); mistake {
 			got = setup
@@ -153,7 +154,7 @@ func TestWhatEachErrorDoesToADelivery(t *testing.T) {
 			t.Errorf("%s is %s, want %s", c.message, got, c.want)
 		}
 		mentions(t, err, c.message, c.advice)
-		must(t, g.feed.RetryFailed(t.Context()))
+		must(t, deliver.RetryFailed(t.Context(), g.feed))
 		must(t, g.deliver())
 		g.expect("SELECT COUNT(*) FROM bucketgate.fact_payment", i+1)
 	}

@@ -11,9 +11,18 @@ import (
 
 	"github.com/bucketgate/bucketgate/bucketer"
 	"github.com/bucketgate/bucketgate/schema"
+	"github.com/bucketgate/bucketgate/schema/convert"
+	"github.com/bucketgate/bucketgate/schema/feedfile/feedtest"
+	"github.com/bucketgate/bucketgate/schema/value"
 	"github.com/bucketgate/bucketgate/sink"
+	"github.com/bucketgate/bucketgate/sink/clean"
+	"github.com/bucketgate/bucketgate/sink/control"
 	"github.com/bucketgate/bucketgate/sink/db2"
 	"github.com/bucketgate/bucketgate/sink/db2/db2test"
+	"github.com/bucketgate/bucketgate/sink/deliver"
+	"github.com/bucketgate/bucketgate/sink/load"
+	"github.com/bucketgate/bucketgate/sink/migrate"
+	"github.com/bucketgate/bucketgate/sink/status/verify"
 )
 
 var standIn = db2.Database(db2test.DriverName)
@@ -39,14 +48,14 @@ func tills(t *testing.T, oldNew ...string) *schema.Feed {
 	t.Helper()
 	text, err := os.ReadFile("../testdata/tills.yaml")
 	must(t, err)
-	feed, err := schema.Parse("tills.yaml", []byte(strings.NewReplacer(oldNew...).Replace(string(text))))
+	feed, err := feedtest.Parser.Parse("tills.yaml", []byte(strings.NewReplacer(oldNew...).Replace(string(text))))
 	must(t, err)
 	return feed
 }
 
 func open(t *testing.T, url string) *sink.Store {
 	t.Helper()
-	store, err := sink.Open([]sink.Database{standIn}, url, sink.ReadWrite)
+	store, err := sink.Open([]sink.Database{standIn}, url, sink.ReadWrite, feedtest.Parser)
 	must(t, err)
 	t.Cleanup(func() { _ = store.Close() })
 	return store
@@ -58,7 +67,7 @@ type gateway struct {
 	server   *db2test.Server
 	operator *sql.DB
 	store    *sink.Store
-	feed     *sink.Feed
+	feed     *control.Feed
 }
 
 func start(t *testing.T, oldNew ...string) *gateway {
@@ -73,15 +82,15 @@ func startOn(t *testing.T, server *db2test.Server, options string, file *schema.
 	g.operator, err = db2test.Connect(server.URL)
 	must(t, err)
 	t.Cleanup(func() { _ = g.operator.Close() })
-	must(t, g.store.Prepare(t.Context()))
-	g.feed, err = g.store.Register(t.Context(), file)
+	must(t, migrate.Prepare(t.Context(), g.store))
+	g.feed, err = migrate.Register(t.Context(), g.store, file)
 	must(t, err)
 	return g
 }
 
 // reserve fills a bucket. Payments of one receipt are the same message.
-func (g *gateway) reserve(fill func(*bucketer.Bucket)) (*sink.Ledger, *sink.Load, error) {
-	ledger, err := g.feed.OpenLedger(g.t.Context())
+func (g *gateway) reserve(fill func(*bucketer.Bucket)) (*load.Ledger, *load.Pending, error) {
+	ledger, err := load.OpenLedger(g.t.Context(), g.feed)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -105,14 +114,14 @@ func (g *gateway) load(fill func(*bucketer.Bucket)) error {
 // payment is the one message with a receipt's number, at a till and a time.
 func (g *gateway) payment(receipt int, till, at string) func(*bucketer.Bucket) {
 	return func(b *bucketer.Bucket) {
-		var row schema.Row
+		var row value.Row
 		for i, text := range []string{fmt.Sprint(receipt), till, "Turku", at, "2", "1.25", "0.5", "false", "2026-04-01"} {
-			converter := g.feed.Converter(i)
-			value, err := converter.Convert([]byte(text))
+			converter := convert.New(g.feed.Feed, i)
+			v, err := converter.Convert([]byte(text))
 			must(g.t, err)
-			row = append(row, value)
+			row = append(row, v)
 		}
-		b.AddRows(bucketer.Receipt{Scope: "TILLS", Seq: uint64(receipt), Stamp: int64(receipt)}, 0, []schema.Row{row}, false)
+		b.AddRows(bucketer.Receipt{Scope: "TILLS", Seq: uint64(receipt), Stamp: int64(receipt)}, 0, []value.Row{row}, false)
 	}
 }
 
@@ -121,7 +130,7 @@ const noon = "2026-03-01T12:00:00Z"
 func (g *gateway) pay(receipt int) error { return g.load(g.payment(receipt, "T1", noon)) }
 
 func (g *gateway) deliver() error {
-	for _, d := range g.feed.Deliverers() {
+	for _, d := range deliver.All(g.feed) {
 		for found := true; found; {
 			delivery, more, err := d.DeliverNext(g.t.Context())
 			if found = more; err != nil || delivery.Failure != nil {
@@ -132,17 +141,17 @@ func (g *gateway) deliver() error {
 	return nil
 }
 
-func (g *gateway) cleanOnce() sink.Cleaning {
+func (g *gateway) cleanOnce() clean.Result {
 	g.t.Helper()
-	pass, err := g.feed.Clean(g.t.Context(), 0)
+	pass, err := clean.Drop(g.t.Context(), g.feed, 0)
 	must(g.t, err)
 	return pass
 }
 
 func (g *gateway) clean() (err error) {
-	for pass := (sink.Cleaning{More: true}); err == nil && (pass.More || pass.Blocked); {
-		if err = g.feed.Sweep(g.t.Context(), -time.Second); err == nil {
-			pass, err = g.feed.Clean(g.t.Context(), 0)
+	for pass := (clean.Result{More: true}); err == nil && (pass.More || pass.Blocked); {
+		if err = clean.Sweep(g.t.Context(), g.feed, -time.Second); err == nil {
+			pass, err = clean.Drop(g.t.Context(), g.feed, 0)
 		}
 	}
 	return err
@@ -186,7 +195,7 @@ func (g *gateway) expectSettled(payments int) {
 	g.expect("SELECT COUNT(*) FROM SYSCAT.TABLES WHERE TABNAME LIKE 'BG_DETACHED%'", 0)
 	g.expect(`SELECT COUNT(*) - (SELECT COUNT(*) FROM bucketgate.ctrl_bucket WHERE status = 'created')
 		FROM SYSCAT.DATAPARTITIONS WHERE TABNAME = 'STAGE_TILLS'`, 1) // the anchor
-	v, err := g.store.Verify(g.t.Context(), "tills")
+	v, err := verify.Feed(g.t.Context(), g.store, "tills")
 	if err != nil || len(v.Mismatches) > 0 {
 		g.t.Fatalf("verify: %v %q", err, v.Mismatches)
 	}

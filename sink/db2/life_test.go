@@ -9,9 +9,15 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/bucketgate/bucketgate/bucketer"
-	"github.com/bucketgate/bucketgate/sink"
+	"github.com/bucketgate/bucketgate/sink/clean"
+	"github.com/bucketgate/bucketgate/sink/control/bucketlog"
 	"github.com/bucketgate/bucketgate/sink/db2/db2test"
+	"github.com/bucketgate/bucketgate/sink/load/dedupe"
+	"github.com/bucketgate/bucketgate/sink/load/reject"
+	"github.com/bucketgate/bucketgate/sink/migrate"
 	"github.com/bucketgate/bucketgate/sink/sinktest"
+	"github.com/bucketgate/bucketgate/sink/status"
+	"github.com/bucketgate/bucketgate/sink/status/verify"
 )
 
 // record returns what gives the statements sent since it was last called.
@@ -42,8 +48,8 @@ func TestEveryStatementOfABucketsLife(t *testing.T) {
 		}},
 		{"Deliver", g.deliver},
 		{"Detach, wait, and drop", g.clean},
-		{"Verify", func() error { _, err := g.store.Verify(t.Context(), "tills"); return err }},
-		{"Prune", func() error { return g.feed.Prune(t.Context(), sink.Retention{}) }},
+		{"Verify", func() error { _, err := verify.Feed(t.Context(), g.store, "tills"); return err }},
+		{"Prune", func() error { return clean.Prune(t.Context(), g.feed, dedupe.Retention{}) }},
 	} {
 		must(t, phase.run())
 		script += "-- " + phase.name + "\n" + sent()
@@ -103,21 +109,21 @@ func TestADropWaitsForItsDetach(t *testing.T) {
 	_, _, err := g.reserve(g.payment(2, "T1", noon))
 	must(t, err)
 	must(t, g.deliver())
-	must(t, g.feed.Sweep(t.Context(), 0))
+	must(t, clean.Sweep(t.Context(), g.feed, 0))
 	for range 2 {
 		if pass := g.cleanOnce(); !pass.More || len(pass.Dropped) > 0 {
 			t.Fatalf("while Db2 detaches, a pass says %+v", pass)
 		}
 	}
-	status, err := g.store.Status(t.Context(), "tills")
+	feedStatus, err := status.Read(t.Context(), g.store, "tills")
 	must(t, err)
-	log, err := g.store.FindBuckets(t.Context(), sink.BucketFilter{Feed: "tills"})
+	log, err := status.FindBuckets(t.Context(), g.store, status.BucketFilter{Feed: "tills"})
 	must(t, err)
-	if status.Buckets[sink.Detached] != 2 || status.Buckets[sink.Created] != 30 || len(log) != 1 || log[0].Status != sink.Detached {
-		t.Errorf("the status counts %v, and the log holds %+v", status.Buckets, log)
+	if feedStatus.Buckets[bucketlog.Detached] != 2 || feedStatus.Buckets[bucketlog.Created] != 30 || len(log) != 1 || log[0].Status != bucketlog.Detached {
+		t.Errorf("the status counts %v, and the log holds %+v", feedStatus.Buckets, log)
 	}
-	must(t, g.feed.Prune(t.Context(), sink.Retention{}))
-	v, err := g.store.Verify(t.Context(), "tills")
+	must(t, clean.Prune(t.Context(), g.feed, dedupe.Retention{}))
+	v, err := verify.Feed(t.Context(), g.store, "tills")
 	if err != nil || len(v.Mismatches) > 0 {
 		t.Errorf("verify: %v %q", err, v.Mismatches)
 	}
@@ -143,7 +149,7 @@ func TestARowThatSlipsInBeforeTheDetachIsKept(t *testing.T) {
 	if pass := g.cleanOnce(); pass.More || len(pass.Kept) != 1 || !strings.Contains(pass.Kept[0], "bg_detached_1 holds 2 rows") {
 		t.Fatalf("the pass says %+v", pass)
 	}
-	if status, err := g.store.Status(t.Context(), "tills"); err != nil || len(status.Kept) != 1 {
+	if status, err := status.Read(t.Context(), g.store, "tills"); err != nil || len(status.Kept) != 1 {
 		t.Fatalf("the status holds %+v: %v", status.Kept, err)
 	}
 	g.exec("DELETE FROM bucketgate.bg_detached_1 WHERE receipt = 99")
@@ -172,7 +178,7 @@ func TestValuesOfTheLengthThatTheDriverTakesForNull(t *testing.T) {
 		}
 	}))
 	var got []int
-	must(t, g.store.Rejects(t.Context(), "tills", 0, func(r sink.Reject) error { got = append(got, len(r.Payload)); return nil }))
+	must(t, reject.Each(t.Context(), g.store, "tills", 0, func(r reject.Reject) error { got = append(got, len(r.Payload)); return nil }))
 	if slices.Sort(got); !slices.Equal(got, lengths) {
 		t.Errorf("the rejects have %v bytes, want %v", got, lengths)
 	}
@@ -210,7 +216,7 @@ func TestAnOperatorWidensANumber(t *testing.T) {
 	g := start(t)
 	must(t, g.life(1))
 	wider := tills(t, "units: int", "units: bigint")
-	_, err := g.store.Apply(t.Context(), wider)
+	_, err := migrate.Apply(t.Context(), g.store, wider)
 	mentions(t, err, "must reorganize", `REORG TABLE "BUCKETGATE"."FACT_PAYMENT"`)
 	for reason := range strings.SplitSeq(err.Error(), "\n") {
 		_, script, _ := strings.Cut(reason, "run: ")

@@ -10,9 +10,11 @@ import (
 	"time"
 
 	"github.com/bucketgate/bucketgate/schema"
+	"github.com/bucketgate/bucketgate/schema/feedfile/feedtest"
 	"github.com/bucketgate/bucketgate/sink"
 	"github.com/bucketgate/bucketgate/sink/db2"
 	"github.com/bucketgate/bucketgate/sink/db2/db2test"
+	"github.com/bucketgate/bucketgate/sink/migrate"
 )
 
 const someURL = "db2://gate:swordfish@db/DW"
@@ -33,7 +35,7 @@ func TestTheConnectionString(t *testing.T) {
 			"PORT=50001;DATABASE=DW;PROTOCOL=TCPIP;UID=gate;PWD=xxxxx;ConnectTimeout=2;LockTimeout=60;ReceiveTimeout=3600;DeferredPrepare=0;" +
 			"Security=SSL;SSLServerCertificate=/etc/db2.arm",
 	} {
-		store, err := sink.Open([]sink.Database{db2.Database("echo")}, url, sink.ReadOnly)
+		store, err := sink.Open([]sink.Database{db2.Database("echo")}, url, sink.ReadOnly, feedtest.Parser)
 		must(t, err)
 		if err := store.Ping(t.Context()); err == nil || !strings.HasSuffix(err.Error(), ": "+want) {
 			t.Errorf("got %v, want %s", err, want)
@@ -68,7 +70,7 @@ func TestBadSettings(t *testing.T) {
 		{"echo", someURL + "?distribute=yes", "must be hash"},
 		{"echo", someURL + "?distribute=hash", "needs other_tablespace"},
 	} {
-		_, err := sink.Open([]sink.Database{db2.Database(c.driver)}, c.url, sink.ReadWrite)
+		_, err := sink.Open([]sink.Database{db2.Database(c.driver)}, c.url, sink.ReadWrite, feedtest.Parser)
 		mentions(t, err, c.want)
 		if _, mistake := errors.AsType[*sink.SetupError](err); !mistake || strings.Contains(err.Error(), "fish") {
 			t.Errorf("%v is no SetupError, or holds the password", err)
@@ -80,7 +82,7 @@ func TestTablespacesAndDistribution(t *testing.T) {
 	t.Parallel()
 	const options = "?tablespace=stage&tablespace.tills=tills16k&fact_tablespace=facts&other_tablespace=small&distribute=hash"
 	feeds := []*schema.Feed{tills(t), tills(t, "name: tills", "name: other", "fact_payment", "fact_other", "till_hours", "other_hours")}
-	plan, err := sink.PlanEmpty(t.Context(), standIn, someURL+options, feeds)
+	plan, err := migrate.PlanEmpty(t.Context(), standIn, someURL+options, feeds)
 	must(t, err)
 	for table, want := range map[string]string{
 		"STAGE_TILLS":  `) IN "TILLS16K" DISTRIBUTE BY HASH ("BG_MESSAGE_NO") PARTITION BY`,
@@ -113,7 +115,7 @@ func TestWhatFitsNoDb2IsRefused(t *testing.T) {
 		"the key of dim_till takes":   {"text(16)", "text(2048)"},
 		"a row of stage_tills takes":  {"deliver:", columns(33, "text(8000)")},
 	} {
-		_, err := sink.PlanEmpty(t.Context(), standIn, "", []*schema.Feed{tills(t, edit...)})
+		_, err := migrate.PlanEmpty(t.Context(), standIn, "", []*schema.Feed{tills(t, edit...)})
 		mentions(t, err, "tills.yaml", want)
 	}
 }
@@ -121,12 +123,12 @@ func TestWhatFitsNoDb2IsRefused(t *testing.T) {
 func TestALongKeyNeedsTheAdvisedPages(t *testing.T) {
 	t.Parallel()
 	feed, server := tills(t, "text(16)", "text(300)"), db2test.New(t)
-	notes, _, err := sink.Advice(standIn, "", feed, schema.Limits{}, 0)
+	notes, _, err := migrate.Advice(standIn, "", feed, schema.Limits{}, 0)
 	must(t, err)
 	mentions(t, errors.New(strings.Join(notes, "\n")), "dim_till: rows of up to 1434 bytes and keys of up to 1205; give it a tablespace with PAGESIZE 8K")
 	store := open(t, server.URL)
-	must(t, store.Prepare(t.Context()))
-	_, err = store.Register(t.Context(), feed)
+	must(t, migrate.Prepare(t.Context(), store))
+	_, err = migrate.Register(t.Context(), store, feed)
 	mentions(t, err, "SQL0614N", "larger pages")
 	must(t, startOn(t, server, "?other_tablespace=pages8k", feed).life(1))
 }
@@ -142,7 +144,7 @@ func TestWarningsOfTooManyPartitions(t *testing.T) {
 		{tills(t, "format: json", "format: json\nbucket: {max_age: 1m}"), 46 * time.Hour, ""},
 		{tills(t, "partition: day", "partition: hour"), 0, ""},
 	} {
-		_, warnings, err := sink.Advice(standIn, "", c.feed, schema.Limits{Size: schema.AutoSize, MaxAge: 5 * time.Second}, c.retain)
+		_, warnings, err := migrate.Advice(standIn, "", c.feed, schema.Limits{Size: schema.AutoSize, MaxAge: 5 * time.Second}, c.retain)
 		must(t, err)
 		if got := strings.Join(warnings, "\n"); !strings.HasPrefix(got, c.want) || c.want == "" && got != "" {
 			t.Errorf("got the warnings %q, want %q", got, c.want)

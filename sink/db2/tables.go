@@ -6,7 +6,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/bucketgate/bucketgate/schema"
+	"github.com/bucketgate/bucketgate/schema/value"
 	"github.com/bucketgate/bucketgate/sink/internal/dialect"
 )
 
@@ -96,7 +96,7 @@ func (d db2) WidenColumn(table string, from, to dialect.Column) ([]string, error
 		return nil, err
 	}
 	alter := fmt.Sprintf("ALTER TABLE %s ALTER COLUMN %s SET DATA TYPE %s", d.Table(table), d.Quote(to.Name), typeName(to))
-	if to.Type.Kind == schema.Text {
+	if to.Type.Kind == value.Text {
 		return []string{alter}, nil
 	}
 	return nil, fmt.Errorf("%s has %q as %s, and Db2 must reorganize the table to widen a number; give the column a new name, "+

@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/bucketgate/bucketgate/schema"
+	"github.com/bucketgate/bucketgate/schema/value"
 	"github.com/bucketgate/bucketgate/sink/internal/dialect"
 )
 
@@ -29,24 +29,24 @@ var largestPage = pages[len(pages)-1]
 // typeName declares long values no larger than they must be, since the driver allocates that much for each query.
 func typeName(c dialect.Column) string {
 	switch t := c.Type; t.Kind {
-	case schema.Text:
+	case value.Text:
 		if t.Length == 0 {
 			return "CLOB(4194304 OCTETS)"
 		}
 		return fmt.Sprintf("VARCHAR(%d OCTETS)", textBytes(c))
-	case schema.Int:
+	case value.Int:
 		return "INTEGER"
-	case schema.BigInt:
+	case value.BigInt:
 		return "BIGINT"
-	case schema.Decimal:
+	case value.Decimal:
 		return fmt.Sprintf("DECIMAL(%d,%d)", cmp.Or(t.Precision, maxDigits), t.Scale)
-	case schema.Float:
+	case value.Float:
 		return "DOUBLE"
-	case schema.Bool:
+	case value.Bool:
 		return "SMALLINT"
-	case schema.Date:
+	case value.Date:
 		return "DATE"
-	case schema.Timestamp:
+	case value.Timestamp:
 		return "TIMESTAMP(6)"
 	default:
 		return fmt.Sprintf("BLOB(%d)", t.Length)
@@ -65,19 +65,19 @@ func storedBytes(c dialect.Column) int {
 	const lengthBytes, descriptorBytes = 4, 316
 	size := descriptorBytes
 	switch t := c.Type; t.Kind {
-	case schema.Text:
+	case value.Text:
 		if t.Length > 0 {
 			size = lengthBytes + textBytes(c)
 		}
-	case schema.Bool:
+	case value.Bool:
 		size = 2
-	case schema.Int, schema.Date:
+	case value.Int, value.Date:
 		size = 4
-	case schema.BigInt, schema.Float:
+	case value.BigInt, value.Float:
 		size = 8
-	case schema.Timestamp:
+	case value.Timestamp:
 		size = 10
-	case schema.Decimal:
+	case value.Decimal:
 		size = cmp.Or(t.Precision, maxDigits)/2 + 1
 	}
 	if !c.NotNull {
@@ -117,9 +117,9 @@ func pageFor(t dialect.Table) page {
 
 func checkColumn(table string, c dialect.Column) error {
 	switch t := c.Type; {
-	case t.Kind == schema.Text && textBytes(c) > maxVarcharBytes:
+	case t.Kind == value.Text && textBytes(c) > maxVarcharBytes:
 		return fmt.Errorf("%s has %q as %s, and Db2 holds text(%d) at most; make it shorter", table, c.Name, t, maxVarcharBytes/bytesPerRune)
-	case t.Kind == schema.Decimal && max(t.Precision, t.Scale) > maxDigits:
+	case t.Kind == value.Decimal && max(t.Precision, t.Scale) > maxDigits:
 		return fmt.Errorf("%s needs %d digits for %q, and a decimal in Db2 has %d at most; give it fewer", table, max(t.Precision, t.Scale), c.Name, maxDigits)
 	default:
 		return nil

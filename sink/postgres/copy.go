@@ -9,7 +9,7 @@ import (
 	"math"
 	"sync"
 
-	"github.com/bucketgate/bucketgate/schema"
+	"github.com/bucketgate/bucketgate/schema/value"
 	"github.com/bucketgate/bucketgate/sink/internal/dialect"
 )
 
@@ -70,26 +70,26 @@ func encode(w io.Writer, l dialect.Load) error {
 	return err
 }
 
-func appendField(dst []byte, t *schema.Type, v *schema.Value) []byte {
+func appendField(dst []byte, t *value.Type, v *value.Value) []byte {
 	be := binary.BigEndian
 	if v.IsNull() {
 		return be.AppendUint32(dst, math.MaxUint32)
 	}
 	switch t.Kind {
-	case schema.Int:
+	case value.Int:
 		return be.AppendUint32(be.AppendUint32(dst, 4), uint32(v.Int()))
-	case schema.BigInt:
+	case value.BigInt:
 		return be.AppendUint64(be.AppendUint32(dst, 8), uint64(v.Int()))
-	case schema.Decimal:
+	case value.Decimal:
 		var text [48]byte
 		return appendNumeric(dst, t.AppendText(text[:0], *v))
-	case schema.Float:
+	case value.Float:
 		return be.AppendUint64(be.AppendUint32(dst, 8), math.Float64bits(v.Float()))
-	case schema.Bool:
+	case value.Bool:
 		return append(be.AppendUint32(dst, 1), byte(v.Int()))
-	case schema.Date:
+	case value.Date:
 		return be.AppendUint32(be.AppendUint32(dst, 4), uint32(v.Int()-epochDays))
-	case schema.Timestamp:
+	case value.Timestamp:
 		return be.AppendUint64(be.AppendUint32(dst, 8), uint64(v.Int()-epochMicros))
 	default:
 		return append(be.AppendUint32(dst, uint32(len(v.Text()))), v.Text()...)

@@ -9,7 +9,7 @@ import (
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
 
-	"github.com/bucketgate/bucketgate/schema"
+	"github.com/bucketgate/bucketgate/schema/value"
 	"github.com/bucketgate/bucketgate/sink/internal/dialect"
 	"github.com/bucketgate/bucketgate/sink/postgres"
 	"github.com/bucketgate/bucketgate/sink/sinktest"
@@ -34,7 +34,7 @@ func TestCoarseIndexOutlastsRetractions(t *testing.T) {
 	defer conn.Close(t.Context())
 	d, err := postgres.Database.New("")
 	must(err)
-	table := dialect.Table{Name: "fact", Columns: []dialect.Column{{Name: dialect.BucketColumn, Type: schema.Type{Kind: schema.BigInt}}}}
+	table := dialect.Table{Name: "fact", Columns: []dialect.Column{{Name: dialect.BucketColumn, Type: value.Type{Kind: value.BigInt}}}}
 	index, err := d.CreateIndex(table, "", dialect.FactIndex{Name: "coarse", Columns: []string{dialect.BucketColumn}, Coarse: true})
 	must(err)
 	for _, statement := range []string{
@@ -76,8 +76,8 @@ func TestHalvesAreAttachedWithoutAScan(t *testing.T) {
 	d, err := postgres.Database.New("")
 	must(err)
 
-	for kind := schema.Text; kind <= schema.Timestamp; kind++ {
-		key := dialect.Column{Name: `a "key"`, Type: schema.Type{Kind: kind, Length: 8, Precision: 8}}
+	for kind := value.Text; kind <= value.Timestamp; kind++ {
+		key := dialect.Column{Name: `a "key"`, Type: value.Type{Kind: kind, Length: 8, Precision: 8}}
 		table := dialect.Table{Name: `it's "a" fact`, Columns: []dialect.Column{key}, ByHash: dialect.Hash{Column: key, Count: 2}}
 		create, err := d.CreateTable(table)
 		must(err)

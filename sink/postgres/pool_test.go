@@ -5,7 +5,10 @@ import (
 	"sync"
 	"testing"
 
+	"github.com/bucketgate/bucketgate/schema/feedfile/feedtest"
 	"github.com/bucketgate/bucketgate/sink"
+	"github.com/bucketgate/bucketgate/sink/control"
+	"github.com/bucketgate/bucketgate/sink/migrate"
 	"github.com/bucketgate/bucketgate/sink/postgres"
 	"github.com/bucketgate/bucketgate/sink/sinktest"
 )
@@ -19,10 +22,10 @@ func TestReadersOfALockedTableLeaveConnectionsForOthers(t *testing.T) {
 		}
 	}
 	ctx, url := t.Context(), sinktest.PostgresURL(t)
-	store, err := sink.Open(sink.WithConnections([]sink.Database{postgres.Database}, sink.MinConnections), url, sink.ReadWrite)
+	store, err := sink.Open(sink.WithConnections([]sink.Database{postgres.Database}, sink.MinConnections), url, sink.ReadWrite, feedtest.Parser)
 	must(err)
 	defer store.Close()
-	must(store.Prepare(ctx))
+	must(migrate.Prepare(ctx, store))
 	db, err := sql.Open("pgx", url)
 	must(err)
 	defer db.Close()
@@ -34,7 +37,7 @@ func TestReadersOfALockedTableLeaveConnectionsForOthers(t *testing.T) {
 	var readers sync.WaitGroup
 	for range sink.MinConnections {
 		readers.Go(func() {
-			if _, err := store.Feeds(ctx); err != nil {
+			if _, err := control.FeedNames(ctx, store); err != nil {
 				t.Errorf("a reader gave up: %v", err)
 			}
 		})

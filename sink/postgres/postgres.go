@@ -16,7 +16,7 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/stdlib"
 
-	"github.com/bucketgate/bucketgate/schema"
+	"github.com/bucketgate/bucketgate/schema/value"
 	"github.com/bucketgate/bucketgate/sink/internal/dialect"
 )
 
@@ -132,10 +132,10 @@ func (postgres) Quote(name string) string { return dialect.Quote(name) }
 func (postgres) Limit(n int) string       { return "LIMIT " + strconv.Itoa(n) }
 func (postgres) Now() string              { return "SELECT clock_timestamp()" }
 
-func (postgres) Bind(t schema.Type, v schema.Value) any { return string(t.AppendText(nil, v)) }
+func (postgres) Bind(t value.Type, v value.Value) any { return string(t.AppendText(nil, v)) }
 
-func (postgres) Call(op dialect.Op, t schema.Type, args ...string) string {
-	if op == dialect.Mean && t.Kind == schema.Decimal {
+func (postgres) Call(op dialect.Op, t value.Type, args ...string) string {
+	if op == dialect.Mean && t.Kind == value.Decimal {
 		// Division keeps the dividend's scale at least; the spare digits keep the one rounding exact.
 		return fmt.Sprintf("ROUND(ROUND(%s, %d) / %s, %d)", args[0], t.Scale+20, args[1], t.Scale)
 	}

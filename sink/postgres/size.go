@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/bucketgate/bucketgate/schema"
+	"github.com/bucketgate/bucketgate/schema/value"
 	"github.com/bucketgate/bucketgate/sink/internal/dialect"
 )
 
@@ -41,15 +41,15 @@ func (postgres) Overflow(t dialect.Table, textBytes func(column int) int) error 
 	}
 }
 
-func storedSize(t schema.Type, textBytes int) (size, alignment int) {
+func storedSize(t value.Type, textBytes int) (size, alignment int) {
 	switch t.Kind {
-	case schema.Text:
+	case value.Text:
 		return 1 + textBytes, 1
-	case schema.Decimal:
+	case value.Decimal:
 		return 3 + (align(cmp.Or(t.Precision, widestDecimal)-t.Scale, 4)+align(t.Scale, 4))/2, 1
-	case schema.Bool:
+	case value.Bool:
 		return 1, 1
-	case schema.Int, schema.Date:
+	case value.Int, value.Date:
 		return 4, 4
 	default:
 		return 8, 8

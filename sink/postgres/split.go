@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/bucketgate/bucketgate/schema"
+	"github.com/bucketgate/bucketgate/schema/value"
 	"github.com/bucketgate/bucketgate/sink/internal/dialect"
 )
 
@@ -26,7 +26,7 @@ func (p postgres) LockForInsert(table string) []string {
 // So a text goes through a CASE whose dead branches have collations that conflict, which leaves it with none.
 func (p postgres) CreateHalves(part dialect.HashPartition) (statements []string) {
 	key := p.Quote(part.Column.Name)
-	if part.Column.Type.Kind == schema.Text {
+	if part.Column.Type.Kind == value.Text {
 		c, posix := p.collatedTypes(part)
 		statements = []string{"CREATE DOMAIN " + c + ` AS varchar COLLATE "C"`, "CREATE DOMAIN " + posix + ` AS varchar COLLATE "POSIX"`}
 		key = fmt.Sprintf("CASE WHEN true THEN %s WHEN false THEN NULL::%s ELSE NULL::%s END", key, c, posix)
@@ -89,7 +89,7 @@ func (p postgres) Exchange(part dialect.HashPartition, wait time.Duration) []str
 			fmt.Sprintf("ALTER TABLE %s ATTACH PARTITION %s %s", p.Table(part.Table), p.Table(half.Name()), hashBound(half)),
 			fmt.Sprintf("ALTER TABLE %s DROP CONSTRAINT %s", p.Table(half.Name()), halfCheck))
 	}
-	if part.Column.Type.Kind == schema.Text {
+	if part.Column.Type.Kind == value.Text {
 		c, posix := p.collatedTypes(part)
 		statements = append(statements, "DROP DOMAIN "+c+", "+posix)
 	}

@@ -5,33 +5,33 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/bucketgate/bucketgate/schema"
+	"github.com/bucketgate/bucketgate/schema/value"
 	"github.com/bucketgate/bucketgate/sink/internal/dialect"
 )
 
 // widestDecimal has room for the sum of any number of the widest values that a feed may declare.
 const widestDecimal = 76
 
-func typeName(t schema.Type) string {
+func typeName(t value.Type) string {
 	switch t.Kind {
-	case schema.Text:
+	case value.Text:
 		if t.Length == 0 {
 			return "text"
 		}
 		return fmt.Sprintf("varchar(%d)", t.Length)
-	case schema.Int:
+	case value.Int:
 		return "integer"
-	case schema.BigInt:
+	case value.BigInt:
 		return "bigint"
-	case schema.Decimal:
+	case value.Decimal:
 		return fmt.Sprintf("numeric(%d,%d)", cmp.Or(t.Precision, widestDecimal), t.Scale)
-	case schema.Float:
+	case value.Float:
 		return "double precision"
-	case schema.Bool:
+	case value.Bool:
 		return "boolean"
-	case schema.Date:
+	case value.Date:
 		return "date"
-	case schema.Timestamp:
+	case value.Timestamp:
 		return "timestamptz"
 	default:
 		return "bytea"

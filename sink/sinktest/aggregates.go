@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"github.com/shopspring/decimal"
+
+	"github.com/bucketgate/bucketgate/sink/replay"
 )
 
 var aggregateTests = tests{
@@ -141,7 +143,7 @@ deliver:
 	s.expect(days, "9|60.3|20.1|30|511")
 	s.expect("SELECT sku, takings FROM {sku_days}", "a|60.3", "NULL|30", "b|0.3")
 
-	_, err := g.feed.Retract(s.ctx, 1)
+	_, err := replay.Retract(s.ctx, g.feed, 1, g.outletOf)
 	s.must(err)
 	s.expect(days, "2|0.3|0.3|0.3|384")
 	g.verify()

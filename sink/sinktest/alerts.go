@@ -8,7 +8,11 @@ import (
 	"time"
 
 	"github.com/bucketgate/bucketgate/bucketer"
-	"github.com/bucketgate/bucketgate/sink"
+	"github.com/bucketgate/bucketgate/sink/alert"
+	"github.com/bucketgate/bucketgate/sink/deliver"
+	"github.com/bucketgate/bucketgate/sink/status/watch"
+	"github.com/bucketgate/bucketgate/sink/task"
+	"github.com/bucketgate/bucketgate/sink/usersql"
 )
 
 var alertTests = tests{
@@ -44,7 +48,7 @@ func (g *gateway) measure(rows ...string) []string {
 
 func (g *gateway) setGauge(rows ...string) {
 	g.Helper()
-	failures, err := g.feed.SetUp(g.ctx)
+	failures, err := usersql.SetUp(g.ctx, g.feed)
 	g.must(errors.Join(append(failures, err)...))
 	g.exec("DELETE FROM {gauge}")
 	for _, row := range rows {
@@ -54,11 +58,11 @@ func (g *gateway) setGauge(rows ...string) {
 }
 
 // notifications returns those that are new since the last call.
-func (g *gateway) notifications() (sent []sink.Notification) {
+func (g *gateway) notifications() (sent []alert.Notification) {
 	g.Helper()
-	channel, err := g.feed.OpenChannel(g.ctx, "test")
+	channel, err := alert.OpenChannel(g.ctx, g.feed, "test")
 	for found := true; found && err == nil; {
-		_, found, err = channel.SendNext(g.ctx, func(_ context.Context, n sink.Notification) error {
+		_, found, err = channel.SendNext(g.ctx, func(_ context.Context, n alert.Notification) error {
 			sent = append(sent, n)
 			return nil
 		})
@@ -79,7 +83,7 @@ func (g *gateway) expectNews(want ...string) {
 
 func (g *gateway) expectAlerts(want ...string) {
 	g.Helper()
-	alerts, err := g.store.Alerts(g.ctx, "sales")
+	alerts, err := alert.Open(g.ctx, g.store, "sales")
 	g.must(err)
 	var got []string
 	for _, a := range alerts {
@@ -165,7 +169,7 @@ metrics:
 	g.makeDue()
 	g.runTasks()
 	g.expectNews("firing high ")
-	s.equal("then", g.look("units"), sink.Run{})
+	s.equal("then", g.look("units"), task.Run{})
 }
 
 func alertJobs(s *site) {
@@ -190,8 +194,8 @@ func removedAlert(s *site) {
 	g := s.start(gaugeFeed + "    alerts: {high: value > 2, higher: value > 3}\n")
 	g.measure("'a', 4")
 	g = s.start(gaugeFeed + "    alerts: {high: value > 2}\n")
-	s.must(g.feed.RetireRemoved(s.ctx))
-	s.must(g.feed.RetireRemoved(s.ctx))
+	s.must(watch.RetireRemoved(s.ctx, g.feed))
+	s.must(watch.RetireRemoved(s.ctx, g.feed))
 	g.expectNews("firing high a", "firing higher a", "resolved higher a")
 	g.expectAlerts("firing high a")
 }
@@ -199,8 +203,8 @@ func removedAlert(s *site) {
 func builtInAlert(s *site) {
 	a, b := s.start(salesColumns), s.start(salesColumns)
 	set := func(firing bool) {
-		c := sink.Condition{Alert: "full", Subject: "disk", Firing: firing, Message: "the disk is full"}
-		s.together(func() error { return a.store.SetAlert(s.ctx, "sales", c) }, func() error { return b.store.SetAlert(s.ctx, "sales", c) })
+		c := alert.Condition{Alert: "full", Subject: "disk", Firing: firing, Message: "the disk is full"}
+		s.together(func() error { return alert.Set(s.ctx, a.store, "sales", c) }, func() error { return alert.Set(s.ctx, b.store, "sales", c) })
 	}
 	set(false)
 	s.expect("SELECT COUNT(*) FROM ctrl_alert", "0")
@@ -243,7 +247,7 @@ func failureAlerts(s *site) {
 		g.deliverNext("fact_sales")
 		g.look("broken")
 		g.watch()
-		s.must(g.feed.RetryFailed(s.ctx))
+		s.must(deliver.RetryFailed(s.ctx, g.feed))
 		g.makeDue()
 	}
 	g.expectNews("firing delivery_failing fact_sales", "firing job_failing broken")
@@ -257,14 +261,14 @@ func failureAlerts(s *site) {
 
 func (g *gateway) watch() {
 	g.Helper()
-	_, err := g.feed.Watch(g.ctx, 0)
+	_, err := watch.Feed(g.ctx, g.feed, 0)
 	g.must(err)
 }
 
 func (g *gateway) raise(alerts ...string) {
 	g.Helper()
 	for _, name := range alerts {
-		g.must(g.store.SetAlert(g.ctx, "sales", sink.Condition{Alert: name, Firing: true}))
+		g.must(alert.Set(g.ctx, g.store, "sales", alert.Condition{Alert: name, Firing: true}))
 	}
 }
 
@@ -274,10 +278,10 @@ func channelOrder(s *site) {
 	s.exec("UPDATE ctrl_notification SET created_at = ?", s.instant(g.store.Now().Add(-time.Hour)))
 	g.raise("first", "second", "third")
 	var offered []string
-	for _, answer := range []error{context.DeadlineExceeded, nil, sink.ErrUnwanted, sink.ErrUnwanted, sink.ErrUnwanted} {
-		channel, err := s.start(salesColumns).feed.OpenChannel(s.ctx, "test")
+	for _, answer := range []error{context.DeadlineExceeded, nil, alert.ErrUnwanted, alert.ErrUnwanted, alert.ErrUnwanted} {
+		channel, err := alert.OpenChannel(s.ctx, s.start(salesColumns).feed, "test")
 		s.must(err)
-		_, _, err = channel.SendNext(s.ctx, func(_ context.Context, n sink.Notification) error {
+		_, _, err = channel.SendNext(s.ctx, func(_ context.Context, n alert.Notification) error {
 			offered = append(offered, n.Alert)
 			return answer
 		})
@@ -290,12 +294,12 @@ func channelOrder(s *site) {
 func channelLease(s *site) {
 	a, b := s.start(salesColumns), s.start(salesColumns)
 	a.raise("only")
-	channel, err := a.feed.OpenChannel(s.ctx, "test")
+	channel, err := alert.OpenChannel(s.ctx, a.feed, "test")
 	s.must(err)
-	_, _, err = channel.SendNext(s.ctx, func(_ context.Context, n sink.Notification) error {
+	_, _, err = channel.SendNext(s.ctx, func(_ context.Context, n alert.Notification) error {
 		b.expectNews()
 		s.exec("UPDATE ctrl_channel SET taken_until = ?", s.instant(a.store.Now().Add(-time.Minute))) // a seems dead
-		s.equal("the repeat", b.notifications(), []sink.Notification{n})
+		s.equal("the repeat", b.notifications(), []alert.Notification{n})
 		return context.DeadlineExceeded
 	})
 	s.must(err)

@@ -8,7 +8,12 @@ import (
 	"strings"
 
 	"github.com/bucketgate/bucketgate/bucketer"
-	"github.com/bucketgate/bucketgate/sink"
+	"github.com/bucketgate/bucketgate/sink/clean"
+	"github.com/bucketgate/bucketgate/sink/control/archiving"
+	"github.com/bucketgate/bucketgate/sink/control/bucketlog"
+	"github.com/bucketgate/bucketgate/sink/load/reject"
+	"github.com/bucketgate/bucketgate/sink/replay"
+	"github.com/bucketgate/bucketgate/sink/target/outbound"
 )
 
 const dedupedSales = salesFeed + "dedupe: {key: [txn], within: 24h}\n"
@@ -54,10 +59,10 @@ var archiveTests = tests{
 		g.finish()
 		g.retract(id)
 		_, err := shelf.tryReplay(g, id)
-		s.failsWith(err, sink.ErrRetracted)
+		s.failsWith(err, replay.ErrRetracted)
 		shelf.replay(g, id, revive)
 		g.expectSales(2)
-		s.equal("status", g.logged(id).Status, sink.Deleted)
+		s.equal("status", g.logged(id).Status, bucketlog.Deleted)
 	},
 
 	"one deliverer is filled, and the rejects stay as they are": func(s *site) {
@@ -74,9 +79,9 @@ var archiveTests = tests{
 		shelf.buckets[id].messages[0] = refused(1)
 		_, err := shelf.tryReplay(g, id, onlyTillHours)
 		s.mentions(fmt.Sprint(err), "now rejects", "fact_sales")
-		s.must(g.feed.Sweep(s.ctx, 0)) // takes back a partition that was made for it
+		s.must(clean.Sweep(s.ctx, g.feed, 0)) // takes back a partition that was made for it
 		g.expectSales(2)
-		s.equal("status", g.logged(id).Status, sink.Deleted)
+		s.equal("status", g.logged(id).Status, bucketlog.Deleted)
 	},
 
 	"one deliverer takes no reject from those that had no row": func(s *site) {
@@ -96,9 +101,9 @@ var archiveTests = tests{
 		rebuilt := shelf.rebuildOn(s, salesFeed)
 		_, err := shelf.tryReplay(rebuilt, id, onlyTillHours)
 		s.mentions(fmt.Sprint(err), "lacks it", "every deliverer")
-		found, err := rebuilt.feed.Find(s.ctx, id, shelf.buckets[id].StartedAt)
+		found, err := archiving.Find(s.ctx, rebuilt.feed, id, shelf.buckets[id].StartedAt)
 		s.must(err)
-		s.equal("logged", found, sink.Bucket{})
+		s.equal("logged", found, bucketlog.Bucket{})
 		shelf.replay(rebuilt, id)
 		rebuilt.expectSales(2)
 	},
@@ -114,9 +119,9 @@ var archiveTests = tests{
 			g.expectSales(3)
 			s.equal("ledger", g.status().Ledger, bucketer.Tally{Messages: 3, Loaded: 3, Rows: 3})
 		}
-		for _, transfers := range []sink.Transfers{{1: second}, nil} {
+		for _, transfers := range []reject.Transfers{{1: second}, nil} {
 			rebuilt := shelf.rebuildOn(s, salesFeed)
-			shelf.replay(rebuilt, first, func(r *sink.Replay) { r.Transfers = transfers })
+			shelf.replay(rebuilt, first, func(r *replay.Request) { r.Transfers = transfers })
 			shelf.replay(rebuilt, second)
 			shelf.replay(rebuilt, first)
 			shelf.replay(rebuilt, second)
@@ -150,17 +155,17 @@ var archiveTests = tests{
 		shelf.crash = false
 		again := shelf.load(g, sales(4, 6)...)
 		last := shelf.load(g, sales(3, 3)...)
-		fate := func(g *gateway, id int64) sink.Fate {
-			fate, err := g.feed.Fate(s.ctx, id, shelf.buckets[id].StartedAt)
+		fate := func(g *gateway, id int64) archiving.Fate {
+			fate, err := archiving.FateOf(s.ctx, g.feed, id, shelf.buckets[id].StartedAt)
 			s.must(err)
 			return fate
 		}
-		s.equal("fates", []sink.Fate{fate(g, lost), fate(g, again)}, []sink.Fate{sink.Undecided, sink.Committed})
-		s.must(g.feed.Sweep(s.ctx, 0))
-		s.equal("fate once swept", fate(g, lost), sink.Uncommitted)
+		s.equal("fates", []archiving.Fate{fate(g, lost), fate(g, again)}, []archiving.Fate{archiving.Undecided, archiving.Committed})
+		s.must(clean.Sweep(s.ctx, g.feed, 0))
+		s.equal("fate once swept", fate(g, lost), archiving.Uncommitted)
 
 		rebuilt := shelf.rebuildOn(s, salesFeed)
-		s.equal("fate in a new warehouse", fate(rebuilt, lost), sink.Unknown)
+		s.equal("fate in a new warehouse", fate(rebuilt, lost), archiving.Unknown)
 		if early := rebuilt.load(sales(6, 7)...); early.ID <= last {
 			s.Fatalf("a new bucket has id %d, and the archive has up to %d", early.ID, last)
 		}
@@ -182,21 +187,21 @@ var archiveTests = tests{
 		s.must(rebuilt.ledger.Confirm(s.ctx, rebuilt.load(messages[1])))
 		shelf.resent.Add(messages[1].receipt)
 		shelf.replay(rebuilt, good)
-		shelf.replay(rebuilt, bad, func(r *sink.Replay) { r.Retracted = true })
+		shelf.replay(rebuilt, bad, func(r *replay.Request) { r.Retracted = true })
 		s.equal("redelivered", rebuilt.load(messages[0], messages[2]).Summary.Redelivered, int64(2))
 		rebuilt.expectSales(2)
-		s.equal("status", rebuilt.logged(bad).Status, sink.Retracted)
+		s.equal("status", rebuilt.logged(bad).Status, bucketlog.Retracted)
 	},
 
 	"a rebuild keeps only its latest digests for good": func(s *site) {
 		g := s.start(salesFeed)
-		const buckets = sink.DigestReach + 2
-		_, err := g.feed.Inherit(s.ctx, buckets, buckets)
+		const buckets = replay.DigestReach + 2
+		_, err := archiving.Inherit(s.ctx, g.feed, buckets, buckets)
 		s.must(err)
 		replayer := new(shelf).replayer(g)
 		for i, m := range hashed(1, buckets) {
-			original := sink.Original{Bucket: sink.Bucket{ID: int64(i + 1), StartedAt: g.store.Now(), EndedAt: g.store.Now()}}
-			_, err := replayer.Replay(s.ctx, sink.Replay{Original: original, Contents: g.fill(m).Bucket})
+			original := archiving.Original{Bucket: bucketlog.Bucket{ID: int64(i + 1), StartedAt: g.store.Now(), EndedAt: g.store.Now()}}
+			_, err := replayer.Replay(s.ctx, replay.Request{Original: original, Contents: g.fill(m).Bucket})
 			s.must(err)
 		}
 		s.expect("SELECT commit_no FROM ctrl_receipt WHERE confirmed_at IS NOT NULL", "1", "2")
@@ -206,7 +211,7 @@ var archiveTests = tests{
 		g, shelf := s.start(salesColumns+"deliver: {out: {kind: export, path: out, format: csv, columns: [price]}}"), new(shelf)
 		id := shelf.load(g, sales(1, 2)...)
 		sent := 0
-		g.deliverer("out").Outlet = outletFunc(func(*sink.Parcel) error {
+		g.deliverer("out").Outlet = outletFunc(func(*outbound.Parcel) error {
 			if sent++; sent == 1 {
 				shelf.replay(g, id)
 			}
@@ -249,9 +254,9 @@ func resent(seq, txn int) message {
 	return message{receipt: receipt(seq), rows: sales(txn, txn)[0].rows}
 }
 
-func revive(r *sink.Replay) { r.Revive = true }
+func revive(r *replay.Request) { r.Revive = true }
 
-func onlyTillHours(r *sink.Replay) { r.Deliverer = "till_hours" }
+func onlyTillHours(r *replay.Request) { r.Deliverer = "till_hours" }
 
 // shelf is an archive in memory. A test changes its messages to stand for another reading of the same bytes.
 type shelf struct {
@@ -261,7 +266,7 @@ type shelf struct {
 }
 
 type shelved struct {
-	sink.Original
+	archiving.Original
 	messages []message
 	crash    bool
 }
@@ -270,7 +275,7 @@ const shelfID = "shelf"
 
 var errCrash = errors.New("crash")
 
-func (b *shelved) Prepare(original sink.Original, _ *bucketer.Bucket) error {
+func (b *shelved) Prepare(original archiving.Original, _ *bucketer.Bucket) error {
 	if b.Original = original; b.crash {
 		return errCrash
 	}
@@ -310,25 +315,25 @@ func (sh *shelf) rebuildOn(s *site, file string) *gateway {
 	for id := range sh.buckets {
 		highest = max(highest, id)
 	}
-	behind, err := g.feed.Inherit(s.ctx, highest, highest)
+	behind, err := archiving.Inherit(s.ctx, g.feed, highest, highest)
 	s.must(err)
 	s.equal("behind", behind, true)
 	return g
 }
 
-func (sh *shelf) tryReplay(g *gateway, id int64, options ...func(*sink.Replay)) (sink.Replayed, error) {
-	replay := sink.Replay{Original: sh.buckets[id].Original, Contents: g.fill(sh.buckets[id].messages...).Bucket}
+func (sh *shelf) tryReplay(g *gateway, id int64, options ...func(*replay.Request)) (replay.Result, error) {
+	replay := replay.Request{Original: sh.buckets[id].Original, Contents: g.fill(sh.buckets[id].messages...).Bucket}
 	for _, option := range options {
 		option(&replay)
 	}
 	return sh.replayer(g).Replay(g.ctx, replay)
 }
 
-func (sh *shelf) replayer(g *gateway) *sink.ArchiveReplayer {
-	return &sink.ArchiveReplayer{Feed: g.feed, Resent: func(context.Context) (*bucketer.Receipts, error) { return &sh.resent, nil }}
+func (sh *shelf) replayer(g *gateway) *replay.Replayer {
+	return &replay.Replayer{Feed: g.feed, Resent: func(context.Context) (*bucketer.Receipts, error) { return &sh.resent, nil }}
 }
 
-func (sh *shelf) replay(g *gateway, id int64, options ...func(*sink.Replay)) sink.Replayed {
+func (sh *shelf) replay(g *gateway, id int64, options ...func(*replay.Request)) replay.Result {
 	g.Helper()
 	done, err := sh.tryReplay(g, id, options...)
 	g.must(err)

@@ -3,31 +3,33 @@ package sinktest
 import (
 	"fmt"
 
-	"github.com/bucketgate/bucketgate/sink"
+	"github.com/bucketgate/bucketgate/sink/clean"
+	"github.com/bucketgate/bucketgate/sink/control/archiving"
+	sinkdedupe "github.com/bucketgate/bucketgate/sink/load/dedupe"
 )
 
 func archivedWarehouse(s *site) {
 	g, sh := s.start(salesFeed), new(shelf)
 	begun := g.reserve(sales(1, 1)...)
 	for _, id := range []string{shelfID, "too late"} {
-		archiving, err := g.store.StartArchiving(s.ctx, "/shelf", func() (string, error) { return id, nil })
+		bound, err := archiving.Start(s.ctx, g.store, "/shelf", func() (string, error) { return id, nil })
 		s.must(err)
-		s.equal("archiving", archiving, sink.Archiving{ID: shelfID, Status: sink.ArchiveStarting, Folder: "/shelf"})
+		s.equal("archiving", bound, archiving.Binding{ID: shelfID, Status: archiving.Starting, Folder: "/shelf"})
 	}
 	s.mentions(fmt.Sprint(g.ledger.Commit(s.ctx, begun, atOnce())), "archived in /shelf")
-	s.must(g.feed.Sweep(s.ctx, 0))
-	s.must(g.store.ArchiveStarted(s.ctx, shelfID))
+	s.must(clean.Sweep(s.ctx, g.feed, 0))
+	s.must(archiving.Started(s.ctx, g.store, shelfID))
 	sh.load(g, sales(1, 2)...)
 
-	s.must(g.store.StopArchiving(s.ctx, g.store.Now()))
+	s.must(archiving.Stop(s.ctx, g.store, g.store.Now()))
 	g.load(sales(3, 3)...)
 	g.expectSales(3)
-	archivable, err := g.store.Archivable(s.ctx, "sales")
+	archivable, err := archiving.Archivable(s.ctx, g.store, "sales")
 	s.must(err)
 	s.equal("buckets that an archive should have", len(archivable), 2)
-	published, err := g.feed.Publications(s.ctx)
+	published, err := archiving.Publications(s.ctx, g.feed)
 	s.must(err)
-	s.equal("published", published, []sink.Publication{})
+	s.equal("published", published, []archiving.Publication{})
 }
 
 func behindTheArchive(s *site) {
@@ -35,7 +37,7 @@ func behindTheArchive(s *site) {
 	id := sh.load(s.start(salesFeed), sales(1, 2)...)
 	g := sh.rebuildOn(s, salesFeed)
 	isBehind := func() bool {
-		behind, err := g.feed.NoteBehind(s.ctx, id)
+		behind, err := archiving.NoteBehind(s.ctx, g.feed, id)
 		s.must(err)
 		return behind
 	}
@@ -44,10 +46,10 @@ func behindTheArchive(s *site) {
 	g.deliver()
 	g.clean()
 	s.mentions(fmt.Sprint(g.mismatches()), "this database lacks")
-	s.must(g.feed.Prune(s.ctx, sink.Retention{}))
+	s.must(clean.Prune(s.ctx, g.feed, sinkdedupe.Retention{}))
 
 	sh.replay(g, id)
-	s.must(g.feed.CaughtUp(s.ctx))
+	s.must(archiving.CaughtUp(s.ctx, g.feed))
 	s.equal("behind", isBehind(), false)
 	g.expectSales(3)
 	g.forgetLog()

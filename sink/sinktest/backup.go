@@ -8,8 +8,12 @@ import (
 	"strings"
 	"time"
 
-	"github.com/bucketgate/bucketgate/schema"
-	"github.com/bucketgate/bucketgate/sink"
+	"github.com/bucketgate/bucketgate/schema/value"
+	"github.com/bucketgate/bucketgate/sink/backup"
+	"github.com/bucketgate/bucketgate/sink/clean"
+	"github.com/bucketgate/bucketgate/sink/replay"
+	"github.com/bucketgate/bucketgate/sink/target/fact"
+	"github.com/bucketgate/bucketgate/sink/target/factstore"
 )
 
 var backupTests = tests{
@@ -31,11 +35,11 @@ var backupTests = tests{
 
 // memoryFile is a backup file.
 type memoryFile struct {
-	written, committed *sink.Backup
+	written, committed *backup.Backup
 	afterWrite         func()
 }
 
-func (f *memoryFile) Write(b sink.Backup) error {
+func (f *memoryFile) Write(b backup.Backup) error {
 	var packed []byte
 	for row, err := range b.Rows {
 		if err != nil {
@@ -43,8 +47,8 @@ func (f *memoryFile) Write(b sink.Backup) error {
 		}
 		packed = row.Pack(packed)
 	}
-	b.Rows = func(yield func(schema.Row, error) bool) {
-		row := make(schema.Row, len(b.Columns))
+	b.Rows = func(yield func(value.Row, error) bool) {
+		row := make(value.Row, len(b.Columns))
 		for rest := packed; len(rest) > 0; {
 			if rest = row.Unpack(rest); !yield(row, nil) {
 				return
@@ -59,56 +63,56 @@ func (f *memoryFile) Write(b sink.Backup) error {
 
 func (f *memoryFile) Commit() error { f.committed = f.written; return nil }
 
-func (g *gateway) completePartitions() []sink.Partition {
+func (g *gateway) completePartitions() []factstore.Partition {
 	g.Helper()
-	partitions, err := g.feed.CompletePartitions(g.ctx, "fact_day")
+	partitions, err := backup.CompletePartitions(g.ctx, g.feed, "fact_day")
 	g.must(err)
 	return partitions
 }
 
 // tryBackup backs up the first complete partition.
-func (g *gateway) tryBackup(f *memoryFile) (sink.RowCounts, error) {
-	return g.feed.Backup(g.ctx, g.completePartitions()[0], f, func() (*sink.Backup, error) { return f.committed, nil })
+func (g *gateway) tryBackup(f *memoryFile) (backup.RowCounts, error) {
+	return backup.Write(g.ctx, g.feed, g.completePartitions()[0], f, func() (*backup.Backup, error) { return f.committed, nil })
 }
 
-func (g *gateway) backUp(f *memoryFile, want sink.RowCounts) {
+func (g *gateway) backUp(f *memoryFile, want backup.RowCounts) {
 	g.Helper()
 	done, err := g.tryBackup(f)
 	g.must(err)
 	g.equal("backed up", done, want)
-	g.must(g.feed.NoteBackup(g.ctx, g.completePartitions()[0], f.committed.BackupHeader, "a stamp"))
+	g.must(backup.Record(g.ctx, g.feed, g.completePartitions()[0], f.committed.Header, "a stamp"))
 }
 
 // proof has one file stand for the gateways' folder.
-func (g *gateway) proof(f *memoryFile) sink.BackupProof {
-	return func(ctx context.Context, p sink.Partition) error {
-		current, err := g.feed.CheckBackup(ctx, p, *f.committed)
+func (g *gateway) proof(f *memoryFile) factstore.BackupProof {
+	return func(ctx context.Context, p factstore.Partition) error {
+		current, err := backup.Check(ctx, g.feed, p, *f.committed)
 		if err == nil && !current {
-			return sink.ErrPartitionChanged
+			return factstore.ErrPartitionChanged
 		}
 		return err
 	}
 }
 
 // expectHeld makes a pass of upkeep, which must drop nothing and say why.
-func (g *gateway) expectHeld(proof sink.BackupProof, reason string) {
+func (g *gateway) expectHeld(proof factstore.BackupProof, reason string) {
 	g.Helper()
-	done, err := g.feed.Upkeep(g.ctx, 0, proof)
+	done, err := fact.Upkeep(g.ctx, g.feed, 0, proof)
 	g.must(err)
 	g.equal("dropped", done.Dropped, []string{})
 	g.mentions(strings.Join(done.Problems, "\n"), "cannot drop fact_day_20200301", reason)
 }
 
-func (g *gateway) restore(f *memoryFile, want sink.RowCounts) {
+func (g *gateway) restore(f *memoryFile, want backup.RowCounts) {
 	g.Helper()
-	done, err := g.feed.Restore(g.ctx, *f.committed, time.Hour)
+	done, err := backup.Restore(g.ctx, g.feed, *f.committed, time.Hour)
 	g.must(err)
 	g.equal("restored", done, want)
 }
 
 func (g *gateway) isBackedUp(f *memoryFile) bool {
 	g.Helper()
-	current, err := g.feed.CheckBackup(g.ctx, g.completePartitions()[0], *f.committed)
+	current, err := backup.Check(g.ctx, g.feed, g.completePartitions()[0], *f.committed)
 	g.must(err)
 	return current
 }
@@ -128,21 +132,21 @@ deliver:
 	g.send("2020-03-01 12:00:00|x|0|9007199254740993|1234567890.10|0.5|0.1|false|9999-12-31|9999-11-29 23:59:59.000001")
 	g.finish()
 	rows, f := s.query("SELECT * FROM {fact_day}"), &memoryFile{}
-	g.backUp(f, sink.RowCounts{Rows: 4})
+	g.backUp(f, backup.RowCounts{Rows: 4})
 
 	s.dropByHand(1)
 	s.expect("SELECT t FROM {fact_day}", "next")
-	g.restore(f, sink.RowCounts{Rows: 4})
+	g.restore(f, backup.RowCounts{Rows: 4})
 	s.expect("SELECT * FROM {fact_day}", rows...)
 	g.verify()
 
 	s.exec("UPDATE {fact_day} SET i = 5 WHERE t = 'x'")
-	g.restore(f, sink.RowCounts{Rows: 4})
+	g.restore(f, backup.RowCounts{Rows: 4})
 	s.expect("SELECT * FROM {fact_day}", rows...)
 
 	s.dropByHand(1)
 	s.exec("DELETE FROM ctrl_partition WHERE partition_name = 'fact_day_20200301'")
-	g.restore(f, sink.RowCounts{Rows: 4})
+	g.restore(f, backup.RowCounts{Rows: 4})
 	s.expect("SELECT * FROM {fact_day}", rows...)
 	g.verify()
 }
@@ -160,16 +164,16 @@ func completeAndChanged(s *site) {
 	g.deliver()
 	g.send(onDay(3, 4)...)
 	s.equal("complete", names(), []string{"02"})
-	g.backUp(f, sink.RowCounts{Rows: 1})
+	g.backUp(f, backup.RowCounts{Rows: 1})
 
 	g.send(slices.Concat(onDay(5, 5), []string{"2020-02-01 00:00:00|6|T"})...) // spans the day, and has no row in it
 	g.deliver()
-	current, err := g.feed.CheckBackup(s.ctx, g.completePartitions()[1], *f.committed)
+	current, err := backup.Check(s.ctx, g.feed, g.completePartitions()[1], *f.committed)
 	s.must(err)
 	s.equal("up to date", current, true)
 	g.send(onDay(2, 7)...)
 	g.deliver()
-	current, err = g.feed.CheckBackup(s.ctx, g.completePartitions()[1], *f.committed)
+	current, err = backup.Check(s.ctx, g.feed, g.completePartitions()[1], *f.committed)
 	s.must(err)
 	s.equal("up to date after a late row", current, false)
 }
@@ -180,7 +184,7 @@ func lateRowsAndWiderColumns(s *site) {
 	g.send(onDay(1, 1)...)
 	g.send(onDay(1, 2)...)
 	g.finish()
-	g.backUp(f, sink.RowCounts{Rows: 2})
+	g.backUp(f, backup.RowCounts{Rows: 2})
 
 	file = strings.NewReplacer("text(8)}", "text(9), tip: int}", "[n, till]", "[n, tip]").Replace(file)
 	if s.can(WidenNumbers) {
@@ -190,7 +194,7 @@ func lateRowsAndWiderColumns(s *site) {
 	g.send("2020-03-01 13:00:00|3|T3|9")
 	g.finish()
 	s.exec("DELETE FROM {fact_day} WHERE bucket_id = 1")
-	g.restore(f, sink.RowCounts{Rows: 2})
+	g.restore(f, backup.RowCounts{Rows: 2})
 	s.expect("SELECT n, till, tip FROM {fact_day}", "1|T1|NULL", "2|T2|NULL", "3|NULL|9")
 	g.verify()
 }
@@ -201,17 +205,17 @@ func keepAndBackups(s *site) {
 	g.send(onDay(1, 1, 2)...)
 	g.finish()
 	s.equal("dropped before its backup", g.upkeepWith(g.proof(f)).Dropped, []string{})
-	g.backUp(f, sink.RowCounts{Rows: 2})
+	g.backUp(f, backup.RowCounts{Rows: 2})
 	s.equal("dropped", g.upkeepWith(g.proof(f)).Dropped, day)
-	s.must(g.feed.Prune(s.ctx, pruneAll))
+	s.must(clean.Prune(s.ctx, g.feed, pruneAll))
 
 	g.send(onDay(1, 3)...)
 	g.finish()
 	s.equal("dropped before its late row's backup", g.upkeepWith(g.proof(f)).Dropped, []string{})
-	g.backUp(f, sink.RowCounts{Rows: 3})
+	g.backUp(f, backup.RowCounts{Rows: 3})
 	s.equal("dropped", g.upkeepWith(g.proof(f)).Dropped, day)
 
-	g.restore(f, sink.RowCounts{Rows: 3})
+	g.restore(f, backup.RowCounts{Rows: 3})
 	s.equal("dropped while kept", g.upkeepWith(g.proof(f)).Dropped, []string{})
 	s.expect("SELECT n FROM {fact_day}", "1", "2", "3")
 	s.equal("up to date", g.isBackedUp(f), true)
@@ -225,35 +229,35 @@ func staleBackup(s *site) {
 	g, f := s.start(daysFeed("partition: day, keep: 30d")), &memoryFile{}
 	g.send(onDay(1, 1, 2)...)
 	g.deliver()
-	g.backUp(f, sink.RowCounts{Rows: 2})
+	g.backUp(f, backup.RowCounts{Rows: 2})
 	g.send(onDay(1, 3)...)
 	g.finish()
 	later := &memoryFile{}
-	g.backUp(later, sink.RowCounts{Rows: 3})
-	s.must(g.feed.Prune(s.ctx, pruneAll))
+	g.backUp(later, backup.RowCounts{Rows: 3})
+	s.must(clean.Prune(s.ctx, g.feed, pruneAll))
 	g.upkeep()
-	_, err := g.feed.CheckBackup(s.ctx, g.completePartitions()[0], *f.committed)
-	s.failsWith(err, sink.ErrBackupBehind)
+	_, err := backup.Check(s.ctx, g.feed, g.completePartitions()[0], *f.committed)
+	s.failsWith(err, backup.ErrBehind)
 	for range 2 {
-		g.restore(f, sink.RowCounts{Rows: 2, Lacking: 1})
+		g.restore(f, backup.RowCounts{Rows: 2, Lacking: 1})
 		s.expect("SELECT n FROM {fact_day}", "1", "2")
 		g.verify()
 	}
-	g.backUp(f, sink.RowCounts{Rows: 2, Lacking: 1})
+	g.backUp(f, backup.RowCounts{Rows: 2, Lacking: 1})
 	s.equal("up to date", g.isBackedUp(f), true)
 
-	g.restore(later, sink.RowCounts{Rows: 3})
-	_, err = g.feed.CheckBackup(s.ctx, g.completePartitions()[0], *f.committed)
-	s.failsWith(err, sink.ErrBackupBehind)
+	g.restore(later, backup.RowCounts{Rows: 3})
+	_, err = backup.Check(s.ctx, g.feed, g.completePartitions()[0], *f.committed)
+	s.failsWith(err, backup.ErrBehind)
 }
 
 func keepNeedsProof(s *site) {
 	g, f := s.start(daysFeed("partition: day, keep: 30d, backup: {every: 1h}")), &memoryFile{}
 	g.send(onDay(1, 1, 2)...)
 	g.finish()
-	g.backUp(f, sink.RowCounts{Rows: 2})
+	g.backUp(f, backup.RowCounts{Rows: 2})
 	damaged := *f.committed
-	damaged.Rows = func(yield func(schema.Row, error) bool) { yield(nil, errors.New("a bad checksum")) }
+	damaged.Rows = func(yield func(value.Row, error) bool) { yield(nil, errors.New("a bad checksum")) }
 	g.expectHeld(g.proof(&memoryFile{committed: &damaged}), "a bad checksum")
 	s.expect("SELECT n FROM {fact_day}", "1", "2")
 	s.equal("dropped", g.upkeepWith(g.proof(f)).Dropped, []string{"fact_day_20200301"})
@@ -264,12 +268,12 @@ func deliveryAfterProof(s *site) {
 	g, f := s.start(daysFeed("partition: day, keep: 30d, backup: {every: 1h}")), &memoryFile{}
 	g.send(onDay(1, 1)...)
 	g.finish()
-	g.backUp(f, sink.RowCounts{Rows: 1})
-	done := g.upkeepWith(func(ctx context.Context, p sink.Partition) error {
+	g.backUp(f, backup.RowCounts{Rows: 1})
+	done := g.upkeepWith(func(ctx context.Context, p factstore.Partition) error {
 		err := g.proof(f)(ctx, p)
 		g.send(onDay(1, 2)...)
 		g.finish()
-		g.backUp(&memoryFile{}, sink.RowCounts{Rows: 2})
+		g.backUp(&memoryFile{}, backup.RowCounts{Rows: 2})
 		return err
 	})
 	s.equal("dropped", done.Dropped, []string{})
@@ -280,26 +284,26 @@ func keepAndBackupsByHand(s *site) {
 	g, f := s.start(daysFeed("partition: day, keep: 30d")), &memoryFile{}
 	g.send(onDay(1, 1, 2)...)
 	g.deliver()
-	g.backUp(f, sink.RowCounts{Rows: 2})
+	g.backUp(f, backup.RowCounts{Rows: 2})
 	g.send(onDay(1, 3)...)
 	g.finish()
 	g.expectHeld(nil, "bucketgate backup days")
-	g.backUp(f, sink.RowCounts{Rows: 3})
+	g.backUp(f, backup.RowCounts{Rows: 3})
 	s.equal("dropped", g.upkeep().Dropped, []string{"fact_day_20200301"})
-	g.restore(f, sink.RowCounts{Rows: 3})
+	g.restore(f, backup.RowCounts{Rows: 3})
 }
 
 func oneBackupFolder(s *site) {
 	g := s.start(daysFeed("partition: day"))
-	var none sink.BackupFolder
-	first, second := sink.BackupFolder{ID: "A", Path: "/a"}, sink.BackupFolder{ID: "B", Path: "/b"}
-	for _, step := range []struct{ old, next, want sink.BackupFolder }{
+	var none backup.Folder
+	first, second := backup.Folder{ID: "A", Path: "/a"}, backup.Folder{ID: "B", Path: "/b"}
+	for _, step := range []struct{ old, next, want backup.Folder }{
 		{none, first, first}, {none, second, first}, {first, second, second}, {first, first, second},
 	} {
-		replaced, err := g.feed.ReplaceBackupFolder(s.ctx, step.old, step.next)
+		replaced, err := backup.ReplaceFolder(s.ctx, g.feed, step.old, step.next)
 		s.must(err)
 		s.equal("replaced", replaced, step.next == step.want)
-		folder, err := g.feed.BackupFolder(s.ctx)
+		folder, err := backup.ReadFolder(s.ctx, g.feed)
 		s.must(err)
 		s.equal("the folder", folder, step.want)
 	}
@@ -308,7 +312,7 @@ func oneBackupFolder(s *site) {
 func retractionAndRestore(s *site) {
 	g, f := s.start(daysFeed("partition: day, keep: 30d")), &memoryFile{}
 	retract := func(bucket int64) {
-		_, err := g.feed.Retract(s.ctx, bucket)
+		_, err := replay.Retract(s.ctx, g.feed, bucket, g.outletOf)
 		s.must(err)
 		s.equal("up to date after a retraction", g.isBackedUp(f), false)
 		g.verify()
@@ -317,17 +321,17 @@ func retractionAndRestore(s *site) {
 	g.send(onDay(1, 2, 3)...)
 	g.send(onDay(1, 4)...)
 	g.finish()
-	g.backUp(f, sink.RowCounts{Rows: 4})
+	g.backUp(f, backup.RowCounts{Rows: 4})
 	stale := *f
 	g.upkeep()
 	retract(1)
 	retract(2) // of rows that are only in the backup
-	s.must(g.feed.Prune(s.ctx, pruneAll))
+	s.must(clean.Prune(s.ctx, g.feed, pruneAll))
 	g.upkeep()
 
-	g.backUp(f, sink.RowCounts{Rows: 1, Void: 3})
-	g.restore(&stale, sink.RowCounts{Rows: 1, Void: 3})
-	g.restore(f, sink.RowCounts{Rows: 1})
+	g.backUp(f, backup.RowCounts{Rows: 1, Void: 3})
+	g.restore(&stale, backup.RowCounts{Rows: 1, Void: 3})
+	g.restore(f, backup.RowCounts{Rows: 1})
 	s.expect("SELECT n FROM {fact_day}", "4")
 	g.verify()
 }
@@ -341,7 +345,7 @@ func deliveryDuringBackup(s *site) {
 		g.deliver()
 	}}
 	_, err := g.tryBackup(f)
-	s.failsWith(err, sink.ErrPartitionChanged)
+	s.failsWith(err, factstore.ErrPartitionChanged)
 	s.equal("committed", f.committed != nil, false)
 	s.expect("SELECT backed_up_as_of FROM ctrl_partition", null)
 }
@@ -365,15 +369,15 @@ func setBack(s *site) {
 	listed := g.completePartitions()[0]
 	g.send(onDay(1, 2)...)
 	g.deliver()
-	g.backUp(f, sink.RowCounts{Rows: 2})
-	_, err := g.feed.CheckBackup(s.ctx, listed, *f.committed) // another gateway was faster
+	g.backUp(f, backup.RowCounts{Rows: 2})
+	_, err := backup.Check(s.ctx, g.feed, listed, *f.committed) // another gateway was faster
 	s.must(err)
 
 	s.exec("UPDATE ctrl_partition SET changed_at = ?", s.instant(listed.ChangedAt))
 	s.equal("up to date after a clock stepped back", g.isBackedUp(f), false)
 
 	s.exec("UPDATE ctrl_partition SET backed_up_as_of = NULL")
-	_, err = g.feed.CheckBackup(s.ctx, listed, *f.committed)
+	_, err = backup.Check(s.ctx, g.feed, listed, *f.committed)
 	s.mentions(fmt.Sprint(err), "changes that the database lacks")
 }
 
@@ -381,11 +385,11 @@ func badBackups(s *site) {
 	g, f := s.start(daysFeed("partition: day")), &memoryFile{}
 	g.send(onDay(1, 1, 2)...)
 	g.deliver()
-	g.backUp(f, sink.RowCounts{Rows: 2})
+	g.backUp(f, backup.RowCounts{Rows: 2})
 	s.exec("UPDATE {fact_day} SET n = n + 10")
-	breaksAtPass := func(pass int) func(*sink.Backup) {
-		return func(b *sink.Backup) {
-			b.Rows = func(yield func(schema.Row, error) bool) {
+	breaksAtPass := func(pass int) func(*backup.Backup) {
+		return func(b *backup.Backup) {
+			b.Rows = func(yield func(value.Row, error) bool) {
 				f.committed.Rows(yield)
 				if pass--; pass == 0 {
 					yield(nil, errors.New("a bad checksum"))
@@ -395,19 +399,19 @@ func badBackups(s *site) {
 	}
 	for _, bad := range []struct {
 		reason string
-		spoil  func(*sink.Backup)
+		spoil  func(*backup.Backup)
 	}{
 		{"a bad checksum", breaksAtPass(1)},
 		{"a bad checksum", breaksAtPass(2)},
-		{"another warehouse", func(b *sink.Backup) { b.FeedCreatedAt = b.FeedCreatedAt.Add(time.Microsecond) }},
-		{"no fact fact_other", func(b *sink.Backup) { b.Fact = "fact_other" }},
-		{`no column that holds "m"`, func(b *sink.Backup) { b.Columns[1].Name = "m" }},
-		{"the ledger does not know", func(b *sink.Backup) { b.Start = b.Start.Add(time.Hour) }},
+		{"another warehouse", func(b *backup.Backup) { b.FeedCreatedAt = b.FeedCreatedAt.Add(time.Microsecond) }},
+		{"no fact fact_other", func(b *backup.Backup) { b.Fact = "fact_other" }},
+		{`no column that holds "m"`, func(b *backup.Backup) { b.Columns[1].Name = "m" }},
+		{"the ledger does not know", func(b *backup.Backup) { b.Start = b.Start.Add(time.Hour) }},
 	} {
 		b := *f.committed
 		b.Columns = slices.Clone(b.Columns)
 		bad.spoil(&b)
-		_, err := g.feed.Restore(s.ctx, b, time.Hour)
+		_, err := backup.Restore(s.ctx, g.feed, b, time.Hour)
 		if err == nil {
 			s.Fatalf("restored despite %s", bad.reason)
 		}

@@ -10,7 +10,11 @@ import (
 	"time"
 
 	"github.com/bucketgate/bucketgate/schema"
+	"github.com/bucketgate/bucketgate/schema/convert"
+	"github.com/bucketgate/bucketgate/schema/feedfile/feedtest"
+	"github.com/bucketgate/bucketgate/schema/value"
 	"github.com/bucketgate/bucketgate/sink"
+	"github.com/bucketgate/bucketgate/sink/capture"
 	"github.com/bucketgate/bucketgate/sink/internal/dialect"
 )
 
@@ -32,13 +36,13 @@ const stockColumns = "id: bigint, qty: int"
 // createStock makes the application's table.
 func (s *site) createStock() {
 	statements, err := s.dialect.CreateTable(dialect.Table{Name: "stock", PrimaryKey: []string{"id"}, Columns: []dialect.Column{
-		{Name: "id", Type: schema.Type{Kind: schema.BigInt}, NotNull: true},
-		{Name: "qty", Type: schema.Type{Kind: schema.Int}},
-		{Name: "order", Type: schema.Type{Kind: schema.Text, Length: 40}},
-		{Name: "price", Type: schema.Type{Kind: schema.Decimal, Precision: 19, Scale: 2}},
-		{Name: "weight", Type: schema.Type{Kind: schema.Float}},
-		{Name: "due", Type: schema.Type{Kind: schema.Date}},
-		{Name: "seen", Type: schema.Type{Kind: schema.Timestamp}},
+		{Name: "id", Type: value.Type{Kind: value.BigInt}, NotNull: true},
+		{Name: "qty", Type: value.Type{Kind: value.Int}},
+		{Name: "order", Type: value.Type{Kind: value.Text, Length: 40}},
+		{Name: "price", Type: value.Type{Kind: value.Decimal, Precision: 19, Scale: 2}},
+		{Name: "weight", Type: value.Type{Kind: value.Float}},
+		{Name: "due", Type: value.Type{Kind: value.Date}},
+		{Name: "seen", Type: value.Type{Kind: value.Timestamp}},
 	}})
 	s.must(err)
 	for _, statement := range statements {
@@ -49,15 +53,15 @@ func (s *site) createStock() {
 // captured is a feed on the table stock.
 type captured struct {
 	*site
-	*sink.Capture
+	*capture.Table
 	feed *schema.Feed
 }
 
 func (s *site) capture(settings, columns string) captured {
 	s.Helper()
-	feed, err := schema.Parse("feed.yaml", fmt.Appendf(nil, "{name: stock, source: {table: {url: %q, %s}}, columns: {%s}}", s.url, settings, columns))
+	feed, err := feedtest.Parser.Parse("feed.yaml", fmt.Appendf(nil, "{name: stock, source: {table: {url: %q, %s}}, columns: {%s}}", s.url, settings, columns))
 	s.must(err)
-	capture, err := sink.OpenCapture([]sink.Database{s.harness.Database}, feed)
+	capture, err := capture.Open([]sink.Database{s.harness.Database}, feed)
 	s.must(err)
 	s.Cleanup(func() { _ = capture.Close() })
 	return captured{s, capture, feed}
@@ -71,7 +75,7 @@ func (s *site) captureStock(columns string) captured {
 	return c
 }
 
-func (c captured) reader() *sink.ChangeReader {
+func (c captured) reader() *capture.Reader {
 	c.Helper()
 	r, err := c.NewReader(c.ctx)
 	c.must(err)
@@ -79,11 +83,11 @@ func (c captured) reader() *sink.ChangeReader {
 }
 
 // read empties the queue, and spells each change as its operation and the feed's values.
-func (c captured) read(r *sink.ChangeReader) (changes []string) {
+func (c captured) read(r *capture.Reader) (changes []string) {
 	c.Helper()
 	for empty := false; !empty; {
 		var err error
-		empty, err = r.Read(c.ctx, 100, func(change *sink.Change) bool {
+		empty, err = r.Read(c.ctx, 100, func(change *capture.Change) bool {
 			changes = append(changes, change.Operation+" "+c.values(change.Row))
 			return true
 		})
@@ -103,7 +107,7 @@ func (c captured) values(object []byte) string {
 			cells = append(cells, null)
 			continue
 		}
-		converter := c.feed.Converter(i)
+		converter := convert.New(c.feed, i)
 		value, err := converter.Convert(fmt.Append(nil, row[column.Name]))
 		c.must(err)
 		cells = append(cells, string(column.Type.AppendText(nil, value)))
@@ -273,7 +277,7 @@ func readerIsFenced(s *site) {
 	s.exec("INSERT INTO {stock} (id, qty) VALUES (2, 2)")
 	s.equal("the changes after the lease", c.read(standby), []string{"insert 1|1", "insert 2|2"})
 
-	_, err := frozen.Read(s.ctx, 10, func(*sink.Change) bool { s.Error("the reader took an entry"); return true })
+	_, err := frozen.Read(s.ctx, 10, func(*capture.Change) bool { s.Error("the reader took an entry"); return true })
 	s.mentions(fmt.Sprint(err), "another gateway")
 	s.mentions(fmt.Sprint(frozen.Delete(s.ctx, frozen.Cut())), "another gateway")
 	s.must(frozen.Close(s.ctx))
@@ -309,7 +313,7 @@ func removalKeepsEntries(s *site) {
 	}
 	number := func() (no int64) {
 		r := c.reader()
-		_, err := r.Read(s.ctx, 10, func(change *sink.Change) bool { no = change.No; return true })
+		_, err := r.Read(s.ctx, 10, func(change *capture.Change) bool { no = change.No; return true })
 		s.must(errors.Join(err, r.Delete(s.ctx, r.Cut())))
 		return no
 	}

@@ -3,18 +3,19 @@ package sinktest
 import (
 	"fmt"
 
-	"github.com/bucketgate/bucketgate/schema"
+	"github.com/bucketgate/bucketgate/schema/feedfile/feedtest"
 	"github.com/bucketgate/bucketgate/sink"
+	"github.com/bucketgate/bucketgate/sink/capture"
 )
 
 // captureMirror is a feed on the table stock whose dimension has a key, and which has more keys of its own.
 func (s *site) captureMirror(key, more string) captured {
 	s.Helper()
-	feed, err := schema.Parse("feed.yaml", fmt.Appendf(nil, `{name: stock, source: {table: {url: %q, name: stock}}, %s
+	feed, err := feedtest.Parser.Parse("feed.yaml", fmt.Appendf(nil, `{name: stock, source: {table: {url: %q, name: stock}}, %s
 		columns: {id: bigint, qty: int, twice: {type: int, expr: qty * 2}, change: {type: text(6), from: $operation}},
 		deliver: {dim_stock: {kind: dimension, key: [%s]}}}`, s.url, more, key))
 	s.must(err)
-	capture, err := sink.OpenCapture([]sink.Database{s.harness.Database}, feed)
+	capture, err := capture.Open([]sink.Database{s.harness.Database}, feed)
 	s.must(err)
 	s.Cleanup(func() { _ = capture.Close() })
 	// The feed without a mirror spells the changes.

@@ -5,6 +5,8 @@ import (
 
 	"github.com/bucketgate/bucketgate/schema"
 	"github.com/bucketgate/bucketgate/sink"
+	"github.com/bucketgate/bucketgate/sink/control/heartbeat"
+	"github.com/bucketgate/bucketgate/sink/migrate"
 )
 
 var changeTests = tests{
@@ -75,7 +77,7 @@ func integerToDecimal(s *site) {
 func removedColumn(s *site) {
 	g := s.start(tipsFeed)
 	g.send("1|T1|2026-03-01 10:30:00|7|2|1.25")
-	_, err := g.store.Register(s.ctx, s.parse(salesFeed))
+	_, err := migrate.Register(s.ctx, g.store, s.parse(salesFeed))
 	s.refused(err, `"tip" is gone`, "1 undelivered")
 	g.deliver()
 	g = s.start(salesFeed)
@@ -102,7 +104,7 @@ func refusals(s *site) {
 		"would have the same names":            strings.Replace(salesColumns, "sales", "sales_1", 1),
 		"staged buckets have \"ts\" as theirs": strings.Replace(salesColumns, "event_time: ts", "event_time: paid", 1) + "  paid: timestamp",
 	} {
-		_, err := g.store.Register(s.ctx, s.parse(file))
+		_, err := migrate.Register(s.ctx, g.store, s.parse(file))
 		s.refused(err, "feed.yaml", reason)
 	}
 	s.expect("SELECT feed, feed_version FROM ctrl_feed_version", "sales|1")
@@ -112,9 +114,9 @@ func refusals(s *site) {
 func earlierYields(s *site) {
 	s.start(salesFeed)
 	later := s.start(salesFeed + salesCopy)
-	s.must(later.store.Report(s.ctx, "sales", sink.Gateway{Name: "later", FileVersion: 2}))
+	s.must(heartbeat.Report(s.ctx, later.store, "sales", heartbeat.Gateway{Name: "later", FileVersion: 2}))
 	s.equal("while the later one runs", s.start(salesFeed).feed.Version, int64(2))
-	s.must(later.store.Leave(s.ctx, "later"))
+	s.must(heartbeat.Leave(s.ctx, later.store, "later"))
 	later.load(sales(1, 1)...)
 	s.equal("while its buckets wait", s.start(salesFeed).feed.Version, int64(2))
 	later.deliver()
@@ -122,7 +124,7 @@ func earlierYields(s *site) {
 
 	s.start(edited("text(8)", "text(20)"))
 	s.equal("once the tables have outgrown it", s.start(salesFeed).feed.Version, int64(4))
-	_, err := later.store.Apply(s.ctx, s.parse(salesFeed))
+	_, err := migrate.Apply(s.ctx, later.store, s.parse(salesFeed))
 	s.refused(err, "text(8) cannot hold")
 }
 
@@ -141,7 +143,7 @@ func outdatedFeed(s *site) {
 
 func (s *site) plan(store *sink.Store, file string) []string {
 	s.Helper()
-	statements, err := store.Plan(s.ctx, []*schema.Feed{s.parse(file)})
+	statements, err := migrate.Plan(s.ctx, store, []*schema.Feed{s.parse(file)})
 	s.must(err)
 	return statements
 }
@@ -167,7 +169,7 @@ func planMatches(s *site) {
 }
 
 func plannedTables(s *site) {
-	statements, err := sink.PlanEmpty(s.ctx, s.harness.Database, s.url, []*schema.Feed{s.parse(salesFeed)})
+	statements, err := migrate.PlanEmpty(s.ctx, s.harness.Database, s.url, []*schema.Feed{s.parse(salesFeed)})
 	s.must(err)
 	s.equal("the plan for an empty database", s.plan(s.open(), salesFeed), statements)
 	s.runScript(statements)

@@ -4,7 +4,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/bucketgate/bucketgate/sink"
+	"github.com/bucketgate/bucketgate/sink/clean"
+	"github.com/bucketgate/bucketgate/sink/deliver"
+	sinkdedupe "github.com/bucketgate/bucketgate/sink/load/dedupe"
 )
 
 var cleanerTests = tests{
@@ -44,8 +46,8 @@ func longReader(s *site) {
 	defer rows.Close()
 	s.equal("the reader has a row", rows.Next(), true)
 
-	var cleaning sink.Cleaning
-	s.together(g.committer(g.fill(sales(4, 6)...)), func() (err error) { cleaning, err = g.feed.Clean(s.ctx, 0); return err })
+	var cleaning clean.Result
+	s.together(g.committer(g.fill(sales(4, 6)...)), func() (err error) { cleaning, err = clean.Drop(s.ctx, g.feed, 0); return err })
 	if len(cleaning.Dropped) == 0 && !cleaning.Blocked {
 		s.Fatalf("the cleaner did not say why it dropped nothing: %+v", cleaning)
 	}
@@ -75,7 +77,7 @@ func foreignRows(s *site) {
 	for _, bucket := range []int64{1, 3} {
 		s.exec("DELETE FROM " + s.staging("sales", bucket) + " WHERE txn = 99")
 	}
-	s.must(g.feed.RetryFailed(s.ctx))
+	s.must(deliver.RetryFailed(s.ctx, g.feed))
 	g.expectSales(3)
 }
 
@@ -86,10 +88,10 @@ func prunedLog(s *site) {
 	}
 	g.finish()
 	g.load(sales(7, 8)...)
-	s.must(g.feed.Prune(s.ctx, sink.Retention{Log: time.Hour}))
+	s.must(clean.Prune(s.ctx, g.feed, sinkdedupe.Retention{Log: time.Hour}))
 	s.expect("SELECT bucket_id FROM "+takenBuckets, "1", "2", "3", "4")
 	for range 2 {
-		s.must(g.feed.Prune(s.ctx, pruneAll))
+		s.must(clean.Prune(s.ctx, g.feed, pruneAll))
 		s.expect("SELECT bucket_id FROM "+takenBuckets, "4")
 		s.expect("SELECT DISTINCT bucket_id FROM ctrl_bucket_deliverer", "4")
 		s.expect("SELECT bucket_id, till, sales FROM {bg_part_till_hours}", "0|T0|3", "0|T1|3")

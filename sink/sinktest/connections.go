@@ -5,6 +5,8 @@ import (
 	"sync"
 
 	"github.com/bucketgate/bucketgate/sink"
+	"github.com/bucketgate/bucketgate/sink/backup"
+	"github.com/bucketgate/bucketgate/sink/control/heartbeat"
 )
 
 func init() {
@@ -40,7 +42,7 @@ func moreLoadsThanConnections(s *site) {
 		})
 	}
 	defer later.Wait()
-	s.must(g.store.Report(ctx, "sales", sink.Gateway{Name: "waiting"}))
+	s.must(heartbeat.Report(ctx, g.store, "sales", heartbeat.Gateway{Name: "waiting"}))
 	s.equal("messages before the first load", g.status().Ledger.Messages, int64(0))
 	s.must(first())
 	later.Wait()
@@ -53,7 +55,7 @@ type stalledFile struct {
 	stall func()
 }
 
-func (f *stalledFile) Write(b sink.Backup) error {
+func (f *stalledFile) Write(b backup.Backup) error {
 	for range b.Rows {
 		f.stall()
 	}
@@ -79,7 +81,7 @@ deliver:
 	for range backups {
 		running.Go(func() {
 			file := &stalledFile{stall: func() { stalled <- struct{}{}; <-published }}
-			if _, err := g.feed.Backup(s.ctx, partition, file, nil); err != nil {
+			if _, err := backup.Write(s.ctx, g.feed, partition, file, nil); err != nil {
 				s.Error(err)
 			}
 		})

@@ -6,13 +6,19 @@ import (
 
 	"github.com/bucketgate/bucketgate/bucketer"
 	"github.com/bucketgate/bucketgate/schema"
-	"github.com/bucketgate/bucketgate/sink"
+	"github.com/bucketgate/bucketgate/schema/value"
+	"github.com/bucketgate/bucketgate/sink/clean"
+	"github.com/bucketgate/bucketgate/sink/control/archiving"
+	"github.com/bucketgate/bucketgate/sink/load"
+	sinkdedupe "github.com/bucketgate/bucketgate/sink/load/dedupe"
+	"github.com/bucketgate/bucketgate/sink/load/reject"
+	"github.com/bucketgate/bucketgate/sink/replay"
 )
 
 var dedupeTests = tests{
 	"of two gateways with one key and two amounts, one rejects": func(s *site) {
 		a, b := s.start(dedupedSales), s.start(dedupedSales)
-		var originals, changed []*sink.Load
+		var originals, changed []*load.Pending
 		for txn := 1; txn <= 5; txn++ {
 			originals = append(originals, a.fill(resent(txn, txn)))
 			changed = append(changed, b.fill(repriced(resent(100+txn, txn))))
@@ -50,7 +56,7 @@ var dedupeTests = tests{
 		g.passTime(25 * time.Hour)
 		g.load(numbered(15, sale("2|T0", "2"))...) // the key is used again
 		g.passTime(25 * time.Hour)
-		s.must(g.feed.Prune(s.ctx, sink.Retention{Log: time.Hour}))
+		s.must(clean.Prune(s.ctx, g.feed, sinkdedupe.Retention{Log: time.Hour}))
 		s.equal("keys while the rejects are unread", g.keyCount(), 4)
 		g.pruneKeys()
 		s.equal("keys", g.keyCount(), 3)
@@ -93,7 +99,7 @@ var dedupeTests = tests{
 
 		replayer := shelf.replayer(g)
 		replayer.Keys.Archive = shelf.archived(g, first)
-		done, err := replayer.Replay(s.ctx, sink.Replay{Original: shelf.buckets[second].Original, Contents: g.fill(shelf.buckets[second].messages...).Bucket})
+		done, err := replayer.Replay(s.ctx, replay.Request{Original: shelf.buckets[second].Original, Contents: g.fill(shelf.buckets[second].messages...).Bucket})
 		s.must(err)
 		s.equal("tally", done.Tally, bucketer.Tally{Messages: 3, Loaded: 1, Rejected: 1, Repeated: 1, Rows: 1})
 		s.equal("unproven", done.Unproven, 0)
@@ -143,7 +149,7 @@ var dedupeTests = tests{
 			g.exec("UPDATE ctrl_dedupe_bucket SET kept_until = NULL")
 			b := shelf.buckets[id]
 			b.EndedAt = hours(i)
-			_, err := replayer.Replay(s.ctx, sink.Replay{Original: b.Original, Contents: g.fill(b.messages...).Bucket})
+			_, err := replayer.Replay(s.ctx, replay.Request{Original: b.Original, Contents: g.fill(b.messages...).Bucket})
 			s.must(err)
 		}
 		// The bucket itself, the one before it, and the one that has entered the window.
@@ -151,11 +157,13 @@ var dedupeTests = tests{
 	},
 }
 
-func (sh *shelf) archived(g *gateway, ids ...int64) (archive []sink.ArchivedBucket) {
+func (sh *shelf) archived(g *gateway, ids ...int64) (archive []sinkdedupe.ArchivedBucket) {
 	for _, id := range ids {
 		b := sh.buckets[id]
-		read := func() (sink.Original, *bucketer.Bucket, error) { return b.Original, g.fill(b.messages...).Bucket, nil }
-		archive = append(archive, sink.ArchivedBucket{ID: id, StartedAt: b.StartedAt, Read: read})
+		read := func() (archiving.Original, *bucketer.Bucket, error) {
+			return b.Original, g.fill(b.messages...).Bucket, nil
+		}
+		archive = append(archive, sinkdedupe.ArchivedBucket{ID: id, StartedAt: b.StartedAt, Read: read})
 	}
 	return archive
 }
@@ -168,7 +176,7 @@ func (sh *shelf) replayInTurn(g *gateway, ids ...int64) {
 	for _, b := range replayer.Keys.Archive {
 		original, contents, err := b.Read()
 		g.must(err)
-		_, err = replayer.Replay(g.ctx, sink.Replay{Original: original, Contents: contents})
+		_, err = replayer.Replay(g.ctx, replay.Request{Original: original, Contents: contents})
 		g.must(err)
 	}
 }
@@ -196,13 +204,13 @@ func (g *gateway) passTime(d time.Duration) {
 // pruneKeys reads the number in the payload of a message that refused made as its txn.
 func (g *gateway) pruneKeys() {
 	g.Helper()
-	g.must(g.feed.Prune(g.ctx, sink.Retention{Log: time.Hour, ReadRejects: func(layout *schema.Feed) func(sink.Reject) schema.Row {
-		return func(r sink.Reject) schema.Row {
+	g.must(clean.Prune(g.ctx, g.feed, sinkdedupe.Retention{Log: time.Hour, ReadRejects: func(layout *schema.Feed) func(reject.Reject) value.Row {
+		return func(r reject.Reject) value.Row {
 			txn, err := layout.Columns[0].Type.ParseText([]byte(strings.TrimPrefix(string(r.Payload), "payload ")))
 			if err != nil {
 				return nil
 			}
-			return append(schema.Row{txn}, make(schema.Row, len(layout.Columns)-1)...)
+			return append(value.Row{txn}, make(value.Row, len(layout.Columns)-1)...)
 		}
 	}}))
 }

@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"time"
 
-	"github.com/bucketgate/bucketgate/sink"
+	"github.com/bucketgate/bucketgate/sink/deliver"
 )
 
 var deliveryTests = tests{
@@ -41,7 +41,7 @@ func (g *gateway) drainer(name string) func() error {
 	}
 }
 
-func (g *gateway) deliverNext(name string) sink.Delivery {
+func (g *gateway) deliverNext(name string) deliver.Delivery {
 	g.Helper()
 	delivery, _, err := g.deliverer(name).DeliverNext(g.ctx)
 	g.must(err)
@@ -94,7 +94,7 @@ func failingDelivery(s *site) {
 	status := g.status().Deliverers[0]
 	s.equal("status", []any{status.Failed, status.FailedBucket, status.LastError != ""}, []any{int64(1), int64(1), true})
 
-	s.must(g.feed.RetryFailed(s.ctx))
+	s.must(deliver.RetryFailed(s.ctx, g.feed))
 	s.equal("attempt", g.deliverNext("fact_sales").Attempt, int64(2))
 	s.exec("DROP INDEX {obstacle}")
 	s.eventually("the retry", func() bool { return len(g.drain("fact_sales")) > 0 })
@@ -154,7 +154,7 @@ func noDeliverers(s *site) {
 func lastPassEnds(s *site) {
 	g := s.start(salesFeed)
 	g.load(sales(1, 2)...)
-	d := g.feed.Deliverers()[0]
+	d := g.deliverer(g.feed.Deliverers[0].Name)
 	d.LastBucket = g.load(sales(3, 4)...).ID
 	g.load(sales(5, 6)...)
 	var found []bool

@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"github.com/bucketgate/bucketgate/bucketer"
-	"github.com/bucketgate/bucketgate/sink"
+	"github.com/bucketgate/bucketgate/sink/load/reject"
 )
 
 // approvalsFeed fills dimensions in each of the ways that there are. In its tests "approved" comes last, and sorts first.
@@ -99,7 +99,9 @@ func mendedEvent(s *site) {
 	}
 	bucket := g.load(rejected(1), states(receipt(2), "early", "approved"), states(receipt(3), "late", "pending"), rejected(4)).ID
 	g.deliver()
-	mended := func(number int64) bucketer.Receipt { return (&sink.Reject{Bucket: bucket, Message: number}).Receipt() }
+	mended := func(number int64) bucketer.Receipt {
+		return (&reject.Reject{Bucket: bucket, Message: number}).Receipt()
+	}
 	g.load(states(mended(1), "early", "pending"), states(mended(4), "late", "approved"))
 	g.expectApproved("early", "late")
 }

@@ -5,6 +5,9 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/bucketgate/bucketgate/sink/deliver"
+	"github.com/bucketgate/bucketgate/sink/migrate"
 )
 
 var dimensionTests = tests{
@@ -197,7 +200,7 @@ func failingMaster(s *site) {
 	s.equal("another fact", g.drain("fact_any"), []int64{1, 2, 3})
 
 	s.exec("DROP INDEX {obstacle}")
-	s.must(g.feed.RetryFailed(s.ctx))
+	s.must(deliver.RetryFailed(s.ctx, g.feed))
 	g.finish()
 	s.expect(soldAt, "1|1|1", "2|2|2")
 }
@@ -233,7 +236,7 @@ func sharedDimension(s *site) {
 	s.expect(soldAt, "1|NULL|1", "2|2|2")
 	s.expect("SELECT feed, row_count FROM ctrl_deliverer WHERE name = 'dim_article'", "north|2", "south|2")
 
-	_, err := tills.store.Register(s.ctx, s.parse("name: f\ncolumns: {sku: text(16)}\ndeliver: {fact_sold: {kind: dimension, key: [sku]}}"))
+	_, err := migrate.Register(s.ctx, tills.store, s.parse("name: f\ncolumns: {sku: text(16)}\ndeliver: {fact_sold: {kind: dimension, key: [sku]}}"))
 	s.mentions(fmt.Sprint(err), "fact_sold", "a new name")
 }
 
@@ -315,7 +318,7 @@ deliver:
 }
 
 func switchedHistory(s *site) {
-	_, err := s.start(articlesFeed).store.Register(s.ctx, s.parse(strings.Replace(articlesFeed, ", history: true", "", 1)))
+	_, err := migrate.Register(s.ctx, s.start(articlesFeed).store, s.parse(strings.Replace(articlesFeed, ", history: true", "", 1)))
 	s.mentions(fmt.Sprint(err), "dim_article", "history: true", "a new name")
 }
 

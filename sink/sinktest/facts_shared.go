@@ -6,7 +6,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/bucketgate/bucketgate/sink"
+	"github.com/bucketgate/bucketgate/sink/backup"
+	"github.com/bucketgate/bucketgate/sink/replay"
+	"github.com/bucketgate/bucketgate/sink/target/factstore"
 )
 
 // noon returns the middle of the day so many days from today.
@@ -47,13 +49,13 @@ func (s *site) expectAtMostPartitions(most int) {
 func (g *gateway) backUpDay(day int) *memoryFile {
 	g.Helper()
 	partitions, f := g.completePartitions(), &memoryFile{}
-	i := slices.IndexFunc(partitions, func(p sink.Partition) bool { return p.Name == noon(day).Format("fact_day_20060102") })
+	i := slices.IndexFunc(partitions, func(p factstore.Partition) bool { return p.Name == noon(day).Format("fact_day_20060102") })
 	if i < 0 {
 		g.Fatalf("day %d has no partition of its own", day)
 	}
-	done, err := g.feed.Backup(g.ctx, partitions[i], f, nil)
+	done, err := backup.Write(g.ctx, g.feed, partitions[i], f, nil)
 	g.must(err)
-	g.equal("backed up", done, sink.RowCounts{Rows: 1})
+	g.equal("backed up", done, backup.RowCounts{Rows: 1})
 	return f
 }
 
@@ -69,12 +71,12 @@ func keepInSharedPartitions(s *site) {
 	s.expectAtMostPartitions(13)
 	g.verify()
 
-	g.restore(f, sink.RowCounts{Rows: 1})
+	g.restore(f, backup.RowCounts{Rows: 1})
 	g.send(noon(-61).Format(timeLayout) + "|-61|T")
 	g.finish()
 	s.expect("SELECT n FROM {fact_day}", append(numbers(-61, 0), "-80")...)
 	g.verify()
-	_, err := g.feed.Retract(s.ctx, 1)
+	_, err := replay.Retract(s.ctx, g.feed, 1, g.outletOf)
 	s.must(err)
 	s.expect("SELECT n FROM {fact_day}", "-61")
 	g.verify()
@@ -89,7 +91,7 @@ func sharedDroppedByHand(s *site) {
 	f, month := g.backUpDay(-60), noon(-60).Format("fact_day_m200601")
 	s.runScript(s.dialect.DropFactPartition("fact_day", month))
 	s.equal("missing", g.upkeep().Missing, []string{month})
-	g.restore(f, sink.RowCounts{Rows: 1})
+	g.restore(f, backup.RowCounts{Rows: 1})
 	s.equal("missing", g.upkeep().Missing, []string{})
 	s.expect("SELECT COUNT(*) FROM ctrl_partition WHERE status = 'present' AND shared_name = '"+month+"'", "1")
 	g.mismatch("rows of bucket 1, but 1301")

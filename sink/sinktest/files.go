@@ -5,6 +5,7 @@ import (
 	"math"
 
 	"github.com/bucketgate/bucketgate/bucketer"
+	"github.com/bucketgate/bucketgate/sink/clean"
 )
 
 var fileTests = tests{
@@ -40,7 +41,7 @@ var fileTests = tests{
 		b = s.start(salesFeed)
 		s.equal("files", len(b.files()), 2)
 		b.must(b.commitFiles(sales(5, 5), bucketer.File{Scope: "a", Path: "/log", Followed: true}))
-		b.must(b.feed.Sweep(s.ctx, 0))
+		b.must(clean.Sweep(s.ctx, b.feed, 0))
 		b.expectSales(5)
 	},
 

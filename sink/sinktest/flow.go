@@ -5,6 +5,9 @@ import (
 
 	"github.com/bucketgate/bucketgate/bucketer"
 	"github.com/bucketgate/bucketgate/sink"
+	"github.com/bucketgate/bucketgate/sink/control"
+	"github.com/bucketgate/bucketgate/sink/control/action"
+	"github.com/bucketgate/bucketgate/sink/control/heartbeat"
 )
 
 var flowTests = tests{
@@ -18,29 +21,29 @@ var flowTests = tests{
 	"a bucket records its sampling rate":      sampledBucket,
 }
 
-var operator = sink.Author{By: "ops@host", Reason: "it's <late>"}
+var operator = action.Author{By: "ops@host", Reason: "it's <late>"}
 
 func (g *gateway) pause(deliverer string) (changed bool) {
 	g.Helper()
-	changed, err := g.store.Pause(g.ctx, g.feed.Name, deliverer, operator)
+	changed, err := action.Pause(g.ctx, g.store, g.feed.Name, deliverer, operator)
 	g.must(err)
 	return changed
 }
 
 func (g *gateway) resume(deliverer string) (changed bool) {
 	g.Helper()
-	changed, err := g.store.Resume(g.ctx, g.feed.Name, deliverer, operator)
+	changed, err := action.Resume(g.ctx, g.store, g.feed.Name, deliverer, operator)
 	g.must(err)
 	return changed
 }
 
 // expectHold checks that the loader and the status both see this hold of the intake, or none.
-func (g *gateway) expectHold(want sink.HoldKind, stagingCap int64) {
+func (g *gateway) expectHold(want action.HoldKind, stagingCap int64) {
 	g.Helper()
 	controls, err := g.ledger.Refresh(g.ctx)
 	g.must(err)
 	g.equal("the loader's hold", controls.Hold(stagingCap), want)
-	status, shown := g.status(), sink.HoldKind("")
+	status, shown := g.status(), action.HoldKind("")
 	for _, hold := range status.Holds(g.store.Now()) {
 		if hold.Deliverer == "" {
 			shown = hold.Kind
@@ -51,23 +54,23 @@ func (g *gateway) expectHold(want sink.HoldKind, stagingCap int64) {
 
 func actionsAreRecorded(s *site) {
 	g := s.start(salesFeed)
-	_, err := g.store.Pause(s.ctx, "other", "", operator)
-	s.failsWith(err, sink.ErrUnknownFeed)
-	_, err = g.store.Resume(s.ctx, "sales", "fact_other", operator)
-	s.failsWith(err, sink.ErrUnknownDeliverer)
+	_, err := action.Pause(s.ctx, g.store, "other", "", operator)
+	s.failsWith(err, control.ErrUnknownFeed)
+	_, err = action.Resume(s.ctx, g.store, "sales", "fact_other", operator)
+	s.failsWith(err, action.ErrUnknownDeliverer)
 
 	s.equal("changes", []bool{g.resume(""), g.pause(""), g.pause(""), g.resume("fact_sales")}, []bool{false, true, false, false})
 	g = s.start(salesFeed + salesCopy)
-	g.expectHold(sink.HoldPaused, 0)
+	g.expectHold(action.HoldPaused, 0)
 	s.mentions(g.status().Holds(g.store.Now())[0].String(), operator.By, operator.Reason, "`bucketgate resume sales`")
-	s.must(g.store.SetBucketSize(s.ctx, "sales", 500, operator))
+	s.must(action.SetBucketSize(s.ctx, g.store, "sales", 500, operator))
 	s.equal("resumed", g.resume(""), true)
 	g.expectHold("", 0)
 
 	s.expect("SELECT action_no, verb, setting, acted_by, reason, in_force FROM ctrl_action",
 		"1|pause||ops@host|it's <late>|0", "2|set|bucket-size 500|ops@host|it's <late>|0", "3|resume||ops@host|it's <late>|0")
 	flow := g.status().Flow
-	s.equal("the latest action", flow.Actions[0], sink.Action{Verb: sink.Resume, Author: operator, At: flow.ResumedAt()})
+	s.equal("the latest action", flow.Actions[0], action.Action{Verb: action.Resumed, Author: operator, At: flow.ResumedAt()})
 }
 
 func pausedDeliverer(s *site) {
@@ -129,7 +132,7 @@ func rejectBrake(s *site) {
 	const limit = 6
 	gateways := []*gateway{s.start(salesFeed), s.start(salesFeed)}
 	g, next, buckets := gateways[0], 1, 0
-	load := func(good, bad int, want sink.HoldKind) {
+	load := func(good, bad int, want action.HoldKind) {
 		s.Helper()
 		messages := sales(next, next+good+bad-1)
 		for i := range bad {
@@ -149,25 +152,25 @@ func rejectBrake(s *site) {
 	load(3, 3, "")
 	load(1, 0, "")
 	load(0, 3, "")
-	load(0, 1, sink.HoldRejects)
-	load(0, 1, sink.HoldRejects)
+	load(0, 1, action.HoldRejects)
+	load(0, 1, action.HoldRejects)
 	s.expect("SELECT verb, reason FROM ctrl_action", "brake|up to bucket 8, rejects outnumbered the other messages by 6")
 
 	g.resume("")
 	load(0, 5, "")
-	load(0, 1, sink.HoldRejects)
+	load(0, 1, action.HoldRejects)
 	g.verify()
 }
 
 func stagingCap(s *site) {
 	g := s.start(salesFeed)
 	limit := g.load(sales(1, 2)...).Summary.Bytes + 1
-	s.must(g.store.Report(s.ctx, "sales", sink.Gateway{Name: "a", Roles: "loader", StagingCap: limit}))
+	s.must(heartbeat.Report(s.ctx, g.store, "sales", heartbeat.Gateway{Name: "a", Roles: "loader", StagingCap: limit}))
 	g.expectHold("", limit)
 	g.load(sales(3, 4)...)
-	g.expectHold(sink.HoldStaging, limit)
+	g.expectHold(action.HoldStaging, limit)
 	g.deliver()
-	g.expectHold(sink.HoldStaging, limit)
+	g.expectHold(action.HoldStaging, limit)
 	g.clean()
 	g.expectHold("", limit)
 }

@@ -6,7 +6,19 @@ import (
 
 	"github.com/bucketgate/bucketgate/bucketer"
 	"github.com/bucketgate/bucketgate/schema"
+	"github.com/bucketgate/bucketgate/schema/convert"
+	"github.com/bucketgate/bucketgate/schema/feedfile/feedtest"
+	"github.com/bucketgate/bucketgate/schema/value"
 	"github.com/bucketgate/bucketgate/sink"
+	"github.com/bucketgate/bucketgate/sink/clean"
+	"github.com/bucketgate/bucketgate/sink/control"
+	"github.com/bucketgate/bucketgate/sink/deliver"
+	"github.com/bucketgate/bucketgate/sink/load"
+	sinkdedupe "github.com/bucketgate/bucketgate/sink/load/dedupe"
+	"github.com/bucketgate/bucketgate/sink/migrate"
+	"github.com/bucketgate/bucketgate/sink/status"
+	"github.com/bucketgate/bucketgate/sink/status/verify"
+	"github.com/bucketgate/bucketgate/sink/target/outbound"
 )
 
 // stream is the scope of the tests' receipts.
@@ -15,14 +27,17 @@ const stream = "stream-1"
 // gateway does by hand what one process does for one feed.
 type gateway struct {
 	*site
-	store  *sink.Store
-	feed   *sink.Feed
-	ledger *sink.Ledger
+	store *sink.Store
+	feed  *control.Feed
+	// deliverers are those of deliverersOf. They are kept, since a test gives them outlets and limits.
+	deliverers   []*deliver.Deliverer
+	deliverersOf *control.Feed
+	ledger       *load.Ledger
 }
 
 func (s *site) open() *sink.Store {
 	s.Helper()
-	store, err := sink.Open([]sink.Database{s.harness.Database}, s.url, sink.ReadWrite)
+	store, err := sink.Open([]sink.Database{s.harness.Database}, s.url, sink.ReadWrite, feedtest.Parser)
 	s.must(err)
 	s.Cleanup(func() { _ = store.Close() })
 	return store
@@ -35,7 +50,7 @@ func (s *site) parse(file string) *schema.Feed {
 	if strings.Contains(file, string(schema.MetaOperation)) { // which only a captured table has
 		source = `{table: {url: "sqlite:unused.db", name: unused}}`
 	}
-	feed, err := schema.Parse("feed.yaml", []byte(file+"\nsource: "+source+"\n"))
+	feed, err := feedtest.Parser.Parse("feed.yaml", []byte(file+"\nsource: "+source+"\n"))
 	s.must(err)
 	return feed
 }
@@ -44,11 +59,11 @@ func (s *site) parse(file string) *schema.Feed {
 func (s *site) start(file string) *gateway {
 	s.Helper()
 	g := &gateway{site: s, store: s.open()}
-	s.must(g.store.Prepare(s.ctx))
+	s.must(migrate.Prepare(s.ctx, g.store))
 	var err error
-	g.feed, err = g.store.Register(s.ctx, s.parse(file))
+	g.feed, err = migrate.Register(s.ctx, g.store, s.parse(file))
 	s.must(err)
-	g.ledger, err = g.feed.OpenLedger(s.ctx)
+	g.ledger, err = load.OpenLedger(s.ctx, g.feed)
 	s.must(err)
 	return g
 }
@@ -76,20 +91,20 @@ func numbered(first int, rows ...string) []message {
 }
 
 // fill begins a load and gives its bucket messages, whatever the ledger knows of them.
-func (g *gateway) fill(messages ...message) *sink.Load {
+func (g *gateway) fill(messages ...message) *load.Pending {
 	g.Helper()
 	bucket := bucketer.New(g.feed.Feed, schema.Limits{Size: 20_000, MaxAge: time.Minute, MaxBytes: 64 << 20})
 	load := g.ledger.Begin(bucket)
-	converters := make([]schema.Converter, len(g.feed.Columns))
+	converters := make([]convert.Converter, len(g.feed.Columns))
 	for i := range converters {
-		converters[i] = g.feed.Converter(i)
+		converters[i] = convert.New(g.feed.Feed, i)
 	}
 	for _, m := range messages {
 		if len(m.rows) == 0 {
 			bucket.AddReject(m.receipt, m.reject)
 			continue
 		}
-		rows := make([]schema.Row, len(m.rows))
+		rows := make([]value.Row, len(m.rows))
 		for i, text := range m.rows {
 			rows[i] = g.convert(converters, text)
 		}
@@ -99,12 +114,12 @@ func (g *gateway) fill(messages ...message) *sink.Load {
 	return load
 }
 
-func (g *gateway) convert(converters []schema.Converter, text string) schema.Row {
+func (g *gateway) convert(converters []convert.Converter, text string) value.Row {
 	cells := strings.Split(text, "|")
 	if len(cells) != len(converters) {
 		g.Fatalf("%q has %d values for %d columns", text, len(cells), len(converters))
 	}
-	row := make(schema.Row, len(cells))
+	row := make(value.Row, len(cells))
 	for i, cell := range cells {
 		if cell == null {
 			continue
@@ -124,33 +139,36 @@ func atOnce() <-chan struct{} {
 	return turn
 }
 
-func (g *gateway) reserve(messages ...message) *sink.Load {
+func (g *gateway) reserve(messages ...message) *load.Pending {
 	g.Helper()
 	load := g.fill(messages...)
 	g.must(g.ledger.Reserve(g.ctx, load))
 	return load
 }
 
-func (g *gateway) commit(load *sink.Load) *sink.Load {
+func (g *gateway) commit(load *load.Pending) *load.Pending {
 	g.Helper()
 	g.must(g.ledger.Commit(g.ctx, load, atOnce()))
 	return load
 }
 
-func (g *gateway) load(messages ...message) *sink.Load {
+func (g *gateway) load(messages ...message) *load.Pending {
 	g.Helper()
 	return g.commit(g.reserve(messages...))
 }
 
 // send loads one bucket, with a new message for each row.
-func (g *gateway) send(rows ...string) *sink.Load {
+func (g *gateway) send(rows ...string) *load.Pending {
 	g.Helper()
 	return g.load(numbered(int(g.status().Ledger.Messages)+1, rows...)...)
 }
 
-func (g *gateway) deliverer(name string) *sink.Deliverer {
+func (g *gateway) deliverer(name string) *deliver.Deliverer {
 	g.Helper()
-	for _, d := range g.feed.Deliverers() {
+	if g.deliverersOf != g.feed {
+		g.deliverers, g.deliverersOf = deliver.All(g.feed), g.feed
+	}
+	for _, d := range g.deliverers {
 		if d.Name == name {
 			return d
 		}
@@ -158,6 +176,8 @@ func (g *gateway) deliverer(name string) *sink.Deliverer {
 	g.Fatalf("no deliverer is named %s", name)
 	return nil
 }
+
+func (g *gateway) outletOf(d *schema.Deliverer) outbound.Outlet { return g.deliverer(d.Name).Outlet }
 
 // drain delivers all that is ready for one deliverer, none of which may fail, and lists the buckets.
 func (g *gateway) drain(name string) (buckets []int64) {
@@ -178,7 +198,7 @@ func (g *gateway) deliver() {
 	g.Helper()
 	for progress := true; progress; {
 		progress = false
-		for _, d := range g.feed.Deliverers() {
+		for _, d := range g.feed.Deliverers {
 			progress = len(g.drain(d.Name)) > 0 || progress
 		}
 	}
@@ -193,9 +213,9 @@ func (g *gateway) clean(left ...int64) {
 	g.equal("buckets still staged", g.partitions(g.feed.Name), left)
 }
 
-func (g *gateway) cleanOnce(retain time.Duration) sink.Cleaning {
+func (g *gateway) cleanOnce(retain time.Duration) clean.Result {
 	g.Helper()
-	cleaning, err := g.feed.Clean(g.ctx, retain)
+	cleaning, err := clean.Drop(g.ctx, g.feed, retain)
 	g.must(err)
 	return cleaning
 }
@@ -204,21 +224,21 @@ func (g *gateway) cleanOnce(retain time.Duration) sink.Cleaning {
 func (g *gateway) forgetLog() {
 	g.Helper()
 	g.eventually("the log to be pruned", func() bool {
-		g.must(g.feed.Prune(g.ctx, sink.Retention{}))
+		g.must(clean.Prune(g.ctx, g.feed, sinkdedupe.Retention{}))
 		return len(g.query("SELECT bucket_id FROM ctrl_bucket WHERE message_count > 0")) == 0
 	})
 }
 
-func (g *gateway) status() sink.FeedStatus {
+func (g *gateway) status() status.Summary {
 	g.Helper()
-	status, err := g.store.Status(g.ctx, g.feed.Name)
+	status, err := status.Read(g.ctx, g.store, g.feed.Name)
 	g.must(err)
 	return status
 }
 
 func (g *gateway) mismatches() []string {
 	g.Helper()
-	v, err := g.store.Verify(g.ctx, g.feed.Name)
+	v, err := verify.Feed(g.ctx, g.store, g.feed.Name)
 	g.must(err)
 	return v.Mismatches
 }

@@ -8,7 +8,9 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/bucketgate/bucketgate/sink"
+	"github.com/bucketgate/bucketgate/sink/replay"
+	"github.com/bucketgate/bucketgate/sink/target/fact"
+	"github.com/bucketgate/bucketgate/sink/target/factstore"
 )
 
 var growthTests = tests{
@@ -151,7 +153,7 @@ func splitCrashes(s *site) {
 	var states []string
 	for statements := 0; len(s.hashPartitions()) < 4; statements++ {
 		left = statements
-		_, _ = splitter.feed.Upkeep(s.ctx, 0, nil) // fails until the last
+		_, _ = fact.Upkeep(s.ctx, splitter.feed, 0, nil) // fails until the last
 		s.expect("SELECT COUNT(*), COUNT(DISTINCT n) FROM {fact_day}", "40|40")
 		states = append(states, strings.Join(s.hashPartitions(), " "))
 	}
@@ -179,9 +181,9 @@ func queryHoldsTheExchange(s *site) {
 	})
 	splitter := other.start(file)
 	g = s.start(file)
-	done, err := splitter.feed.Upkeep(s.ctx, deadline, nil)
+	done, err := fact.Upkeep(s.ctx, splitter.feed, deadline, nil)
 	s.must(err)
-	s.equal("the pass", done, sink.Upkeep{Split: []string{"fact_day_h1_0"}})
+	s.equal("the pass", done, factstore.Upkeep{Split: []string{"fact_day_h1_0"}})
 	s.equal("halves made", copies, 2)
 	s.expect("SELECT n FROM {fact_day}", numbers(1, 20)...)
 }
@@ -242,15 +244,15 @@ func changesWhileHalvesWait(s *site) {
 		},
 		func() {
 			g.deliverNumbers(31, 40)
-			_, err := g.feed.Retract(s.ctx, 4)
+			_, err := replay.Retract(s.ctx, g.feed, 4, g.outletOf)
 			s.must(err)
 		},
 	} {
 		older := s.snapshot()
-		s.equal("the pass", g.upkeep(), sink.Upkeep{Blocked: []string{"fact_day_h1_0"}})
+		s.equal("the pass", g.upkeep(), factstore.Upkeep{Blocked: []string{"fact_day_h1_0"}})
 		change()
 		s.must(older.Commit())
-		done, err := g.feed.Upkeep(s.ctx, 0, nil)
+		done, err := fact.Upkeep(s.ctx, g.feed, 0, nil)
 		s.must(err)
 		s.equal("split from an outdated copy", done.Split, []string{})
 	}
@@ -266,7 +268,7 @@ func growsUnderLoad(s *site) {
 	grow := func(g *gateway) func() error {
 		return func() error {
 			for !grown.Load() {
-				if done, err := g.feed.Upkeep(s.ctx, deadline, nil); err != nil || len(done.Problems) > 0 {
+				if done, err := fact.Upkeep(s.ctx, g.feed, deadline, nil); err != nil || len(done.Problems) > 0 {
 					return fmt.Errorf("%v: %w", done.Problems, err)
 				}
 				time.Sleep(20 * time.Millisecond)

@@ -7,13 +7,16 @@ import (
 	"time"
 
 	"github.com/bucketgate/bucketgate/sink"
+	"github.com/bucketgate/bucketgate/sink/alert"
+	"github.com/bucketgate/bucketgate/sink/deliver"
+	"github.com/bucketgate/bucketgate/sink/target/outbound"
 )
 
 // takeOver has a gateway take a bucket whose sender seems dead. It sends two more rows, and runs a step while it holds the lease.
 func (g *gateway) takeOver(name string, meanwhile func()) {
 	g.Helper()
 	var relieved bool
-	g.deliverer(name).Outlet = outletFunc(func(parcel *sink.Parcel) error {
+	g.deliverer(name).Outlet = outletFunc(func(parcel *outbound.Parcel) error {
 		relieved = true
 		parcel.Sent.Store(2)
 		g.eventually("the lease has the progress", func() bool {
@@ -30,8 +33,8 @@ func (g *gateway) takeOver(name string, meanwhile func()) {
 }
 
 // sendInBackground delivers a bucket through an outlet, and returns once that is called. The result waits for the delivery.
-func (g *gateway) sendInBackground(name string, send func(context.Context) error) (result func() (sink.Delivery, error)) {
-	var delivery sink.Delivery
+func (g *gateway) sendInBackground(name string, send func(context.Context) error) (result func() (deliver.Delivery, error)) {
+	var delivery deliver.Delivery
 	var err error
 	sending, ended := make(chan struct{}), make(chan struct{})
 	d := g.deliverer(name)
@@ -50,7 +53,7 @@ func (g *gateway) sendInBackground(name string, send func(context.Context) error
 	case <-ended:
 		g.Fatalf("nothing was sent: %+v, %v", delivery, err)
 	}
-	return func() (sink.Delivery, error) {
+	return func() (deliver.Delivery, error) {
 		<-ended
 		return delivery, err
 	}
@@ -59,7 +62,7 @@ func (g *gateway) sendInBackground(name string, send func(context.Context) error
 // stalledOutlet sends no row.
 type stalledOutlet func(context.Context) error
 
-func (f stalledOutlet) Send(ctx context.Context, _ *sink.Parcel) error { return f(ctx) }
+func (f stalledOutlet) Send(ctx context.Context, _ *outbound.Parcel) error { return f(ctx) }
 
 func wokenSender(s *site) {
 	frozen, successor, third := s.start(outboundFeed), s.start(outboundFeed), s.start(outboundFeed)
@@ -120,9 +123,9 @@ func retryDuringSend(s *site) {
 	g.load(sales(1, 2)...)
 	out.trouble = troubleAt("1", errors.New("no right"))
 	g.expectFailure("out", 1)
-	s.must(g.feed.RetryFailed(s.ctx))
+	s.must(deliver.RetryFailed(s.ctx, g.feed))
 	out.trouble = func(string) error {
-		s.must(other.feed.RetryFailed(s.ctx))
+		s.must(deliver.RetryFailed(s.ctx, other.feed))
 		other.deliverNext("out")
 		return nil
 	}
@@ -134,9 +137,9 @@ func wokenNotifier(s *site) {
 	frozen, successor, third := s.start(salesColumns), s.start(salesColumns), s.start(salesColumns)
 	frozen.raise("only")
 	sendNext := func(g *gateway, send func() error) error {
-		channel, err := g.feed.OpenChannel(s.ctx, "test")
+		channel, err := alert.OpenChannel(s.ctx, g.feed, "test")
 		if err == nil {
-			_, _, err = channel.SendNext(s.ctx, func(context.Context, sink.Notification) error { return send() })
+			_, _, err = channel.SendNext(s.ctx, func(context.Context, alert.Notification) error { return send() })
 		}
 		return err
 	}

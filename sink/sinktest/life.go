@@ -7,6 +7,12 @@ import (
 
 	"github.com/bucketgate/bucketgate/bucketer"
 	"github.com/bucketgate/bucketgate/sink"
+	"github.com/bucketgate/bucketgate/sink/control"
+	"github.com/bucketgate/bucketgate/sink/control/action"
+	"github.com/bucketgate/bucketgate/sink/control/bucketlog"
+	"github.com/bucketgate/bucketgate/sink/control/heartbeat"
+	"github.com/bucketgate/bucketgate/sink/migrate"
+	"github.com/bucketgate/bucketgate/sink/status"
 )
 
 var lifeTests = tests{
@@ -40,15 +46,15 @@ func bucketLife(s *site) {
 	s.expect("SELECT period_start, till, sales, units, takings, mean_price FROM {till_hours}",
 		"2026-03-01 10:00:00|T1|2|3|3.75|1.875", "2026-03-01 10:00:00|T2|1|1|0.1|0.1", "2026-03-02 09:00:00|T1|1|3|7|7")
 
-	status := g.status()
-	s.equal("ledger", status.Ledger, bucketer.Tally{Messages: 5, Loaded: 4, Rejected: 1, Rows: 4})
-	s.equal("rows delivered", []int64{status.Deliverers[0].Rows, status.Deliverers[1].Rows}, []int64{4, 4})
-	log, err := g.store.FindBuckets(s.ctx, sink.BucketFilter{Feed: "sales"})
+	feedStatus := g.status()
+	s.equal("ledger", feedStatus.Ledger, bucketer.Tally{Messages: 5, Loaded: 4, Rejected: 1, Rows: 4})
+	s.equal("rows delivered", []int64{feedStatus.Deliverers[0].Rows, feedStatus.Deliverers[1].Rows}, []int64{4, 4})
+	log, err := status.FindBuckets(s.ctx, g.store, status.BucketFilter{Feed: "sales"})
 	s.must(err)
 	s.equal("buckets in the log", len(log), 2)
 	b := log[0]
 	s.equal("the first bucket", []any{b.Status, b.Tally, b.ClosedBy, b.Earliest, b.Latest}, []any{
-		sink.Deleted,
+		bucketlog.Deleted,
 		bucketer.Tally{Messages: 4, Loaded: 3, Rejected: 1, Rows: 3},
 		"drain",
 		time.Date(2026, 3, 1, 10, 5, 0, 0, time.UTC), time.Date(2026, 3, 2, 9, 0, 0, 0, time.UTC),
@@ -62,14 +68,14 @@ func startAtOnce(s *site) {
 	file := s.parse(salesFeed)
 	start := func(store *sink.Store) func() error {
 		return func() error {
-			if err := store.Prepare(s.ctx); err != nil {
+			if err := migrate.Prepare(s.ctx, store); err != nil {
 				return err
 			}
-			_, err := store.Register(s.ctx, file)
+			_, err := migrate.Register(s.ctx, store, file)
 			return err
 		}
 	}
-	s.failsWith(s.open().Check(s.ctx), sink.ErrNoTables)
+	s.failsWith(control.Check(s.ctx, s.open()), control.ErrNoTables)
 	s.together(start(s.open()), start(s.open()))
 	s.expect("SELECT format_version FROM ctrl_format", "2")
 	s.expect("SELECT feed, feed_version FROM ctrl_feed_version", "sales|1")
@@ -79,23 +85,23 @@ func startAtOnce(s *site) {
 func newerFormat(s *site) {
 	s.start(salesFeed)
 	s.exec("UPDATE ctrl_format SET format_version = 99")
-	s.refused(s.open().Prepare(s.ctx), "version 99", "upgrade")
+	s.refused(migrate.Prepare(s.ctx, s.open()), "version 99", "upgrade")
 }
 
 func controlsAndReports(s *site) {
 	g := s.start(salesFeed)
-	s.failsWith(g.store.SetBucketSize(s.ctx, "other", 500, sink.Author{}), sink.ErrUnknownFeed)
-	for _, want := range []sink.Controls{{BucketSize: 500}, {}} {
-		s.must(g.store.SetBucketSize(s.ctx, "sales", want.BucketSize, sink.Author{}))
+	s.failsWith(action.SetBucketSize(s.ctx, g.store, "other", 500, action.Author{}), control.ErrUnknownFeed)
+	for _, want := range []action.Controls{{BucketSize: 500}, {}} {
+		s.must(action.SetBucketSize(s.ctx, g.store, "sales", want.BucketSize, action.Author{}))
 		controls, err := g.ledger.Refresh(s.ctx)
 		s.must(err)
 		s.equal(fmt.Sprintf("the controls %+v are %+v", controls, want), controls == want, true)
 	}
-	s.must(g.store.Report(s.ctx, "sales", sink.Gateway{Name: "a", Roles: "loader"}))
-	s.must(g.store.Report(s.ctx, "sales", sink.Gateway{Name: "a", Roles: "loader", Problem: "stuck"}))
+	s.must(heartbeat.Report(s.ctx, g.store, "sales", heartbeat.Gateway{Name: "a", Roles: "loader"}))
+	s.must(heartbeat.Report(s.ctx, g.store, "sales", heartbeat.Gateway{Name: "a", Roles: "loader", Problem: "stuck"}))
 	gateways := g.status().Gateways
 	s.equal("gateways", len(gateways), 1)
 	s.equal("problem", gateways[0].Problem, "stuck")
-	s.must(g.store.Leave(s.ctx, "a"))
+	s.must(heartbeat.Leave(s.ctx, g.store, "a"))
 	s.equal("gateways", len(g.status().Gateways), 0)
 }

@@ -6,7 +6,10 @@ import (
 	"time"
 
 	"github.com/bucketgate/bucketgate/bucketer"
-	"github.com/bucketgate/bucketgate/sink"
+	"github.com/bucketgate/bucketgate/sink/clean"
+	"github.com/bucketgate/bucketgate/sink/load"
+	sinkdedupe "github.com/bucketgate/bucketgate/sink/load/dedupe"
+	"github.com/bucketgate/bucketgate/sink/load/reject"
 )
 
 var loadTests = tests{
@@ -56,7 +59,7 @@ func rejectsKept(s *site) {
 	)
 	g.finish()
 	var got [][]string
-	s.must(g.store.Rejects(s.ctx, "sales", 0, func(r sink.Reject) error {
+	s.must(reject.Each(s.ctx, g.store, "sales", 0, func(r reject.Reject) error {
 		got = append(got, []string{r.Origin, r.Reason, string(r.Payload)})
 		return nil
 	}))
@@ -112,7 +115,7 @@ func racingLedgers(s *site) {
 	var loaders []func() error
 	for _, size := range []int{6, 10, 15} {
 		g = s.start(salesFeed)
-		var loads []*sink.Load
+		var loads []*load.Pending
 		for first := 1; first <= last; first += size {
 			loads = append(loads, g.fill(sales(first, first+size-1)...))
 		}
@@ -124,7 +127,7 @@ func racingLedgers(s *site) {
 }
 
 // committer returns a step for together.
-func (g *gateway) committer(loads ...*sink.Load) func() error {
+func (g *gateway) committer(loads ...*load.Pending) func() error {
 	return func() error {
 		for _, load := range loads {
 			if err := g.ledger.Reserve(g.ctx, load); err != nil {
@@ -155,9 +158,9 @@ func sweptID(s *site) {
 	g := s.start(salesFeed)
 	g.load(sales(1, 1)...)
 	load := g.reserve(sales(2, 3)...)
-	s.must(g.feed.Sweep(s.ctx, time.Hour))
+	s.must(clean.Sweep(s.ctx, g.feed, time.Hour))
 	s.expect("SELECT bucket_id FROM "+takenBuckets, "1", "2")
-	s.must(g.feed.Sweep(s.ctx, -time.Hour))
+	s.must(clean.Sweep(s.ctx, g.feed, -time.Hour))
 	s.expect("SELECT bucket_id FROM "+takenBuckets, "1")
 	s.equal("the new id", g.commit(load).ID, int64(3))
 	g.expectSales(3)
@@ -174,23 +177,23 @@ func onlyRedeliveries(s *site) {
 
 const dedupeFeed = salesFeed + "dedupe: {key: [till, txn], within: 24h}\n"
 
-// sale is a row of salesFeed with a dedupe key, and a qty that tells copies apart.
+// sale is a row of salesFeed with a dedupe key and a qty.
 func sale(key, qty string) string { return key + "|2026-03-01 10:00:00|" + qty + "|1" }
 
 func dedupe(s *site) {
 	a, b := s.start(dedupeFeed), s.start(dedupeFeed)
-	a.send(sale("1|A", "1"), sale("1|A", "2"), sale("1|B", "3"), sale("NULL|A", "4"), sale("NULL|A", "5"))
-	a.send(sale("1|B", "6"), sale("2|A", "7"))
-	b.send(sale("2|A", "8"), sale("NULL|A", "9"))
-	b.send(sale("1|A", "10"))
+	a.send(sale("1|A", "1"), sale("1|A", "1"), sale("1|B", "3"), sale("NULL|A", "4"), sale("NULL|A", "5"))
+	a.send(sale("1|B", "3"), sale("2|A", "7"))
+	b.send(sale("2|A", "7"), sale("NULL|A", "9"))
+	b.send(sale("1|A", "10")) // another amount, so no resend
 	a.finish()
 	s.expect("SELECT qty FROM {fact_sales}", "1", "3", "4", "5", "7", "9")
-	s.equal("ledger", a.status().Ledger, bucketer.Tally{Messages: 10, Loaded: 6, Repeated: 4, Rows: 6})
+	s.equal("ledger", a.status().Ledger, bucketer.Tally{Messages: 10, Loaded: 6, Rejected: 1, Repeated: 3, Rows: 6})
 }
 
 func racingDedupe(s *site) {
 	a, b := s.start(dedupeFeed), s.start(dedupeFeed)
-	var originals, resends []*sink.Load
+	var originals, resends []*load.Pending
 	for first := 1; first <= 50; first += 10 {
 		messages := sales(first, first+9)
 		originals = append(originals, a.fill(messages...))
@@ -209,7 +212,7 @@ func dedupeWindow(s *site) {
 	g.send(sale("1|A", "1"), sale("2|A", "2"))
 	s.exec("UPDATE ctrl_dedupe SET seen_at = ?", s.instant(time.Now().Add(-25*time.Hour)))
 	g.send(sale("1|A", "3"), sale("1|A", "4"))
-	s.must(g.feed.Prune(s.ctx, sink.Retention{Log: time.Hour}))
+	s.must(clean.Prune(s.ctx, g.feed, sinkdedupe.Retention{Log: time.Hour}))
 	s.expect("SELECT COUNT(*) FROM ctrl_dedupe", "1")
 	g.send(sale("1|A", "5"))
 	g.finish()

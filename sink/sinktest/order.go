@@ -1,6 +1,10 @@
 package sinktest
 
-import "time"
+import (
+	"time"
+
+	"github.com/bucketgate/bucketgate/sink/deliver"
+)
 
 // voidsFeed books sales, and voids those that come again with a qty of 0.
 const voidsFeed = salesColumns + `
@@ -28,7 +32,7 @@ func (g *gateway) expectFailure(name string, bucket int64) {
 func (g *gateway) removeObstacle() {
 	g.Helper()
 	g.exec("DROP INDEX {obstacle}")
-	g.must(g.feed.RetryFailed(g.ctx))
+	g.must(deliver.RetryFailed(g.ctx, g.feed))
 }
 
 func failedVoid(s *site) {

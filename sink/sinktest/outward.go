@@ -7,7 +7,12 @@ import (
 	"strings"
 
 	"github.com/bucketgate/bucketgate/schema"
+	"github.com/bucketgate/bucketgate/schema/value"
 	"github.com/bucketgate/bucketgate/sink"
+	"github.com/bucketgate/bucketgate/sink/control"
+	"github.com/bucketgate/bucketgate/sink/deliver"
+	"github.com/bucketgate/bucketgate/sink/replay"
+	"github.com/bucketgate/bucketgate/sink/target/outbound"
 )
 
 var outwardTests = tests{
@@ -34,9 +39,9 @@ deliver:
   fact_sales: {kind: fact, columns: [txn]}
 `
 
-type outletFunc func(*sink.Parcel) error
+type outletFunc func(*outbound.Parcel) error
 
-func (f outletFunc) Send(_ context.Context, parcel *sink.Parcel) error { return f(parcel) }
+func (f outletFunc) Send(_ context.Context, parcel *outbound.Parcel) error { return f(parcel) }
 
 // receiver is an outlet that notes what it is sent, from where the last try ended.
 type receiver struct {
@@ -45,7 +50,7 @@ type receiver struct {
 	trouble func(row string) error
 }
 
-func (r *receiver) Send(_ context.Context, parcel *sink.Parcel) error {
+func (r *receiver) Send(_ context.Context, parcel *outbound.Parcel) error {
 	r.parcels = append(r.parcels, parcel.Name)
 	var number int64
 	for row, err := range parcel.Rows {
@@ -72,7 +77,7 @@ func (r *receiver) Recall(name string) (found bool, err error) {
 	return slices.Contains(r.parcels, name), nil
 }
 
-func rowText(columns []schema.Column, row schema.Row) string {
+func rowText(columns []schema.Column, row value.Row) string {
 	cells := make([]string, len(row))
 	for i, v := range row {
 		if cells[i] = string(columns[i].Type.AppendText(nil, v)); v.IsNull() {
@@ -171,7 +176,7 @@ func outletFailure(s *site) {
 	s.equal("delivered meanwhile", g.drain("out"), []int64{})
 	s.expect("SELECT last_error FROM ctrl_bucket_deliverer WHERE status = 'failed'", "too large")
 	out.trouble = nil
-	s.must(g.feed.RetryFailed(s.ctx))
+	s.must(deliver.RetryFailed(s.ctx, g.feed))
 	g.finish()
 	s.equal("rows", out.rows, numbers(1, 4))
 }
@@ -200,11 +205,11 @@ func slowOutlet(s *site) {
 func crashedSender(s *site) {
 	g, alive := s.start(outboundFeed), true
 	g.load(sales(1, 3)...)
-	feed, err := s.interrupted(func(string) bool { return alive }).open().Feed(s.ctx, "sales")
+	feed, err := control.OpenFeed(s.ctx, s.interrupted(func(string) bool { return alive }).open(), "sales")
 	s.must(err)
 	var name string
-	crashing := feed.Deliverers()[0]
-	crashing.Outlet = outletFunc(func(parcel *sink.Parcel) error {
+	crashing := deliver.All(feed)[0]
+	crashing.Outlet = outletFunc(func(parcel *outbound.Parcel) error {
 		name, alive = parcel.Name, false
 		return nil
 	})
@@ -232,7 +237,7 @@ func retractedParcel(s *site) {
 	out, files := g.receive("out"), g.receive("files")
 	g.load(sales(1, 3)...)
 	g.finish()
-	undone, err := g.feed.Retract(s.ctx, 1)
+	undone, err := replay.Retract(s.ctx, g.feed, 1, g.outletOf)
 	s.must(err)
 	s.mentions(undone[0].Stays, out.parcels[0], "MQ queue OUT", "cannot be called back")
 	s.mentions(undone[2].Stays, files.parcels[0]+".jsonl, which is removed from books", "may have been read")
@@ -260,7 +265,7 @@ type lateOutlet struct {
 	meanwhile func()
 }
 
-func (o lateOutlet) Send(ctx context.Context, parcel *sink.Parcel) error {
+func (o lateOutlet) Send(ctx context.Context, parcel *outbound.Parcel) error {
 	defer o.meanwhile()
 	return o.receiver.Send(ctx, parcel)
 }

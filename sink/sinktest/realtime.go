@@ -10,6 +10,10 @@ import (
 	"time"
 
 	"github.com/bucketgate/bucketgate/sink"
+	"github.com/bucketgate/bucketgate/sink/control"
+	"github.com/bucketgate/bucketgate/sink/load"
+	"github.com/bucketgate/bucketgate/sink/migrate"
+	"github.com/bucketgate/bucketgate/sink/target/realtime"
 )
 
 var realtimeTests = tests{
@@ -43,9 +47,9 @@ deliver:
 var liveViews = []string{"{live_hour}", "{live_day}", "{live_history}"}
 
 // moveIn makes the moves that will be due after a while.
-func (g *gateway) moveIn(after time.Duration) []sink.Move {
+func (g *gateway) moveIn(after time.Duration) []realtime.Move {
 	g.Helper()
-	moves, err := g.deliverer("live").Mover().MoveDue(g.ctx, g.store.Now().Add(after))
+	moves, err := realtime.NewMovers(g.feed)[0].MoveDue(g.ctx, g.store.Now().Add(after))
 	g.must(err)
 	return moves
 }
@@ -83,12 +87,12 @@ func (s *site) readers() *sql.DB {
 
 func throughTheStages(s *site) {
 	g := s.start(liveFeed)
-	s.equal("moves of empty stages", g.moveIn(historyDue), []sink.Move{})
+	s.equal("moves of empty stages", g.moveIn(historyDue), []realtime.Move{})
 	g.fillStages()
 	g.pause("live")
-	s.equal("moves while paused", g.moveIn(historyDue), []sink.Move{})
+	s.equal("moves while paused", g.moveIn(historyDue), []realtime.Move{})
 	g.resume("live")
-	s.equal("moves", g.moveIn(historyDue), []sink.Move{{Stage: "day", Rows: 2}, {Stage: "history", Rows: 4}})
+	s.equal("moves", g.moveIn(historyDue), []realtime.Move{{Stage: "day", Rows: 2}, {Stage: "history", Rows: 4}})
 	g.expectLevels(6, 6, 6)
 	s.expect("SELECT bucket_id, ts, txn, till FROM {live} WHERE txn = 3", "2|2026-03-01 10:03:00|3|T1")
 	s.expect("SELECT view_name, copied_count, oldest_at FROM ctrl_realtime WHERE table_name <> 'live'", "live_hour|6|NULL", "live_day|6|NULL")
@@ -116,7 +120,7 @@ func pacedFirstStage(s *site) {
 func readersAllTheTime(s *site) {
 	const buckets, size = 30, 20
 	loader, readers := s.start(liveFeed), s.readers()
-	var loads []*sink.Load
+	var loads []*load.Pending
 	for i := range buckets {
 		loads = append(loads, loader.fill(sales(i*size+1, (i+1)*size)...))
 	}
@@ -143,7 +147,7 @@ func readersAllTheTime(s *site) {
 	})}
 	for range 2 {
 		g := s.start(liveFeed)
-		deliver, mover, seen := g.drainer("live"), g.deliverer("live").Mover(), make([]int64, len(liveViews))
+		deliver, mover, seen := g.drainer("live"), realtime.NewMovers(g.feed)[0], make([]int64, len(liveViews))
 		steps = append(steps, repeat(func(int) error { return deliver() }), repeat(func(round int) error {
 			_, err := mover.MoveDue(s.ctx, g.store.Now().Add([]time.Duration{dayDue, dayDue, historyDue}[round%3]))
 			return err
@@ -185,7 +189,7 @@ func snapshotOutlastsMove(s *site) {
 	count("ctrl_format")
 	g.moveIn(dayDue)
 	s.equal("rows in the snapshot", []int{count(liveViews[0]), count(liveViews[1]), count(liveViews[2])}, []int{6, 4, 2})
-	s.equal("a move while the reader has every stage open", g.moveIn(historyDue), []sink.Move{{Stage: "history", Rows: 4}})
+	s.equal("a move while the reader has every stage open", g.moveIn(historyDue), []realtime.Move{{Stage: "history", Rows: 4}})
 	s.equal("rows in the snapshot", []int{count(liveViews[0]), count(liveViews[1]), count(liveViews[2])}, []int{6, 4, 2})
 }
 
@@ -200,7 +204,7 @@ func moveWaitsItsTurn(s *site) {
 	defer holder.Rollback() //nolint:errcheck // for when the test fails
 	_, err = holder.ExecContext(s.ctx, s.spell("UPDATE {bg_rt_live_day} SET txn = txn"))
 	s.must(err)
-	s.equal("moves", g.moveIn(historyDue), []sink.Move{{Stage: "day", Rows: 2}, {Stage: "history", Blocked: true}})
+	s.equal("moves", g.moveIn(historyDue), []realtime.Move{{Stage: "day", Rows: 2}, {Stage: "history", Blocked: true}})
 	g.load(sales(7, 8)...)
 	g.deliver()
 	g.expectLevels(8, 6, 2)
@@ -214,12 +218,12 @@ func crashedMoves(s *site) {
 	g.fillStages()
 	var left atomic.Int64
 	left.Store(1 << 40)
-	feed, err := s.interrupted(func(string) bool { return left.Add(-1) >= 0 }).open().Feed(s.ctx, "sales")
+	feed, err := control.OpenFeed(s.ctx, s.interrupted(func(string) bool { return left.Add(-1) >= 0 }).open(), "sales")
 	s.must(err)
 	crashes := 0
 	for ; ; crashes++ {
 		left.Store(int64(crashes))
-		_, _ = feed.Deliverers()[0].Mover().MoveDue(s.ctx, g.store.Now().Add(historyDue))
+		_, _ = realtime.NewMovers(feed)[0].MoveDue(s.ctx, g.store.Now().Add(historyDue))
 		s.expect("SELECT txn FROM {live_hour}", numbers(1, 6)...)
 		if left.Load() >= 0 {
 			break
@@ -238,8 +242,8 @@ func steppedMove(s *site) {
 	// The first bucket grows to 125,000 rows, more quickly than it could be loaded.
 	s.exec(`INSERT INTO {bg_rt_live_hour} (bucket_id, ts) SELECT a.bucket_id, a.ts FROM {live_hour} a, {live_hour} b, {live_hour} c
 		WHERE a.txn <= 50 AND b.txn <= 50 AND c.txn <= 50 AND b.txn + c.txn > 2`)
-	s.equal("the first step", g.moveIn(dayDue)[0], sink.Move{Stage: "day", Rows: 125_000, More: true})
-	s.equal("the second step", g.moveIn(dayDue)[0], sink.Move{Stage: "day", Rows: 1})
+	s.equal("the first step", g.moveIn(dayDue)[0], realtime.Move{Stage: "day", Rows: 125_000, More: true})
+	s.equal("the second step", g.moveIn(dayDue)[0], realtime.Move{Stage: "day", Rows: 1})
 }
 
 func stagesChangeColumns(s *site) {
@@ -247,7 +251,7 @@ func stagesChangeColumns(s *site) {
 	old.fillStages()
 	withAmount := strings.Replace(salesColumns+"  amount: int\n"+liveSales, "[txn, till]", "[amount, txn, till]", 1)
 	g := s.start(withAmount)
-	_, err := old.deliverer("live").Mover().MoveDue(s.ctx, g.store.Now().Add(dayDue))
+	_, err := realtime.NewMovers(old.feed)[0].MoveDue(s.ctx, g.store.Now().Add(dayDue))
 	s.failsWith(err, sink.ErrFeedChanged)
 	g.send("7|T1|2026-03-01 10:07:00|1|1|70")
 	g.deliver()
@@ -271,7 +275,7 @@ func stagesChangeColumns(s *site) {
 func stagesRefused(s *site) {
 	g := s.start(liveFeed)
 	register := func(old, with string) error {
-		_, err := g.store.Register(s.ctx, s.parse(strings.Replace(liveFeed, old, with, 1)))
+		_, err := migrate.Register(s.ctx, g.store, s.parse(strings.Replace(liveFeed, old, with, 1)))
 		return err
 	}
 	s.refused(register("day: 1h, ", ""), "in the stages hour, day, history", "new name")

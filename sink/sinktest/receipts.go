@@ -5,7 +5,10 @@ import (
 	"time"
 
 	"github.com/bucketgate/bucketgate/bucketer"
-	"github.com/bucketgate/bucketgate/sink"
+	"github.com/bucketgate/bucketgate/sink/clean"
+	"github.com/bucketgate/bucketgate/sink/load"
+	sinkdedupe "github.com/bucketgate/bucketgate/sink/load/dedupe"
+	sinkreceipt "github.com/bucketgate/bucketgate/sink/load/receipt"
 )
 
 var receiptTests = tests{
@@ -53,7 +56,7 @@ func (g *gateway) mark(last int) []string {
 	return g.pass(denseMark(last))
 }
 
-func describeGaps(gaps []sink.Gap) (described []string) {
+func describeGaps(gaps []sinkreceipt.Gap) (described []string) {
 	for _, gap := range gaps {
 		text := fmt.Sprintf("%d-%d", gap.First, gap.Last)
 		if gap.Possible {
@@ -211,7 +214,7 @@ func possibleGap(s *site) {
 }
 
 func claims(s *site) {
-	log := s.open().ReceiptLog("sales")
+	log := sinkreceipt.NewLog(s.open(), "sales")
 	claim, hasRead, err := log.Claim(s.ctx, stream)
 	s.must(err)
 	s.equal("without tables", []any{claim, hasRead}, []any{bucketer.Claim{}, false})
@@ -253,11 +256,11 @@ func earlierDigest(s *site) {
 }
 
 // pruneAll keeps nothing that may go, whatever the clocks say.
-var pruneAll = sink.Retention{Log: -time.Minute, Digests: -time.Minute}
+var pruneAll = sinkdedupe.Retention{Log: -time.Minute, Digests: -time.Minute}
 
 func digests(s *site) {
 	g := s.start(salesFeed)
-	knows := func(ledger *sink.Ledger) []bool {
+	knows := func(ledger *load.Ledger) []bool {
 		return []bool{ledger.Contains(s.ctx, digest(1)), ledger.Contains(s.ctx, digest(3))}
 	}
 	confirmed := g.load(hashed(1, 2)...)
@@ -268,9 +271,9 @@ func digests(s *site) {
 	s.must(g.ledger.Confirm(s.ctx, g.load(hashed(5, 5)...)))
 	s.equal("once a later bucket is settled", knows(g.ledger), []bool{false, true})
 
-	s.must(g.feed.Prune(s.ctx, sink.Retention{Log: time.Hour, Digests: time.Hour}))
+	s.must(clean.Prune(s.ctx, g.feed, sinkdedupe.Retention{Log: time.Hour, Digests: time.Hour}))
 	s.expect("SELECT commit_no FROM ctrl_receipt", "1", "2", "3")
-	s.must(g.feed.Prune(s.ctx, pruneAll))
+	s.must(clean.Prune(s.ctx, g.feed, pruneAll))
 	s.expect("SELECT commit_no FROM ctrl_receipt", "2")
 	s.start(salesFeed).load(hashed(3, 4)...)
 	g.load(hashed(6, 6)...)
@@ -281,7 +284,7 @@ func fence(s *site) {
 	frozen, other := s.start(salesFeed), s.start(salesFeed)
 	load := frozen.reserve(hashed(1, 3)...)
 	s.must(other.ledger.Confirm(s.ctx, other.load(hashed(1, 3)...)))
-	s.must(other.feed.Prune(s.ctx, pruneAll))
+	s.must(clean.Prune(s.ctx, other.feed, pruneAll))
 	frozen.cannotCommit(load, "gives its messages back")
 	other.expectSales(3)
 }
@@ -295,7 +298,7 @@ func loadOlderThanLedger(s *site) {
 	other.expectSales(3)
 }
 
-func (g *gateway) cannotCommit(load *sink.Load, reason string) {
+func (g *gateway) cannotCommit(load *load.Pending, reason string) {
 	g.Helper()
 	err := g.ledger.Commit(g.ctx, load, atOnce())
 	if err == nil {
@@ -336,11 +339,11 @@ func idComesAgain(s *site) {
 		s.Skip("ids are made ahead, and the database cannot be restored under a connection")
 	}
 	g := s.start(salesFeed)
-	other, err := g.feed.OpenLedger(s.ctx)
+	other, err := load.OpenLedger(s.ctx, g.feed)
 	s.must(err)
 	g.load(sales(1, 3)...)
 	s.exec("UPDATE ctrl_counter SET n = 0 WHERE name = 'bg_bucket'")
-	for _, ledger := range []*sink.Ledger{g.ledger, other} {
+	for _, ledger := range []*load.Ledger{g.ledger, other} {
 		err := ledger.Reserve(s.ctx, g.fill(sales(4, 4)...))
 		s.mentions(fmt.Sprint(err), "set back")
 	}

@@ -3,6 +3,8 @@ package sinktest
 import (
 	"fmt"
 	"strings"
+
+	"github.com/bucketgate/bucketgate/sink/migrate"
 )
 
 const shopFeed = `
@@ -36,7 +38,7 @@ var recordTests = tests{
 
 	"rows staged without a type are not passed over": func(s *site) {
 		s.start("name: shop\nevent_time: ts\ncolumns: {ts: timestamp, qty: int}\ndeliver: {fact_event: {kind: fact}}").send("2026-03-01 10:00:00|2")
-		_, err := s.open().Register(s.ctx, s.parse(shopFeed))
+		_, err := migrate.Register(s.ctx, s.open(), s.parse(shopFeed))
 		s.mentions(fmt.Sprint(err), `lack the record type "kind"`, "run --drain")
 	},
 

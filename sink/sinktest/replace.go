@@ -4,7 +4,9 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/bucketgate/bucketgate/sink"
+	"github.com/bucketgate/bucketgate/sink/backup"
+	"github.com/bucketgate/bucketgate/sink/control/action"
+	"github.com/bucketgate/bucketgate/sink/deliver"
 )
 
 // factTotal rests on the fact: its undo subtracts what the fact has of the bucket.
@@ -47,7 +49,7 @@ func failedReplacement(s *site) {
 
 	sh.buckets[id].messages = numbered(1, sale("1|A", "5"), sale("2|A", "6"))
 	sh.replay(g, id)
-	s.must(g.feed.RetryFailed(s.ctx))
+	s.must(deliver.RetryFailed(s.ctx, g.feed))
 	g.finish()
 	s.expect("SELECT qty FROM {fact_sales}", "5", "6")
 	s.expect("SELECT units FROM {till_hours}", "11")
@@ -57,11 +59,11 @@ func failedReplacement(s *site) {
 func pausedReplacement(s *site) {
 	g, _, _ := awaitingReplacement(s, salesFeed)
 	g.expectTakings("2.5 2.5")
-	_, err := g.store.Pause(s.ctx, "sales", "till_hours", sink.Author{})
+	_, err := action.Pause(s.ctx, g.store, "sales", "till_hours", action.Author{})
 	s.must(err)
 	g.deliver()
 	g.expectTakings("4 2.5")
-	_, err = g.store.Resume(s.ctx, "sales", "till_hours", sink.Author{})
+	_, err = action.Resume(s.ctx, g.store, "sales", "till_hours", action.Author{})
 	s.must(err)
 	g.finish()
 	g.expectTakings("4 4")
@@ -107,13 +109,13 @@ func undoSeesTheOldFacts(s *site) {
 	g.finish()
 	sh.reread("|2|", "|7|")
 	sh.replay(g, id)
-	_, err := g.store.Pause(s.ctx, "sales", "total", sink.Author{})
+	_, err := action.Pause(s.ctx, g.store, "sales", "total", action.Author{})
 	s.must(err)
 	s.mentions(fmt.Sprint(g.deliverNext("fact_sales").Failure), "total", "paused")
 	s.expect(units, "4", "4", "4")
-	_, err = g.store.Resume(s.ctx, "sales", "total", sink.Author{})
+	_, err = action.Resume(s.ctx, g.store, "sales", "total", action.Author{})
 	s.must(err)
-	s.must(g.feed.RetryFailed(s.ctx))
+	s.must(deliver.RetryFailed(s.ctx, g.feed))
 	g.finish()
 	s.expect(units, "14", "14", "14")
 }
@@ -140,15 +142,15 @@ deliver: {fact_day: {kind: fact, partition: day, columns: [n]}}`), new(shelf)
 	id := sh.load(g, numbered(1, "2020-03-01 10:00:00|1", "2020-03-01 11:00:00|2")...)
 	g.finish()
 	file := new(memoryFile)
-	g.backUp(file, sink.RowCounts{Rows: 2})
+	g.backUp(file, backup.RowCounts{Rows: 2})
 	sh.reread("2020-03-01 11", "2020-03-02 11")
 	sh.replay(g, id)
-	g.restore(file, sink.RowCounts{Rows: 2})
+	g.restore(file, backup.RowCounts{Rows: 2})
 	g.verify()
 
 	g.finish()
 	s.equal("the backup is current", g.isBackedUp(file), false)
-	g.restore(file, sink.RowCounts{Void: 2})
+	g.restore(file, backup.RowCounts{Void: 2})
 	s.expect("SELECT ts, n FROM {fact_day}", "2020-03-01 10:00:00|1", "2020-03-02 11:00:00|2")
 	g.verify()
 }
@@ -187,7 +189,7 @@ func partlyPublished(s *site) {
 	sh.buckets[id].messages = sales(1, 3)
 	sh.replay(g, id)
 	out.trouble = nil
-	s.must(g.feed.RetryFailed(s.ctx))
+	s.must(deliver.RetryFailed(s.ctx, g.feed))
 	g.finish()
 	s.equal("sent", out.rows, numbers(1, 3))
 }

@@ -5,7 +5,8 @@ import (
 	"math"
 
 	"github.com/bucketgate/bucketgate/bucketer"
-	"github.com/bucketgate/bucketgate/sink"
+	"github.com/bucketgate/bucketgate/sink/clean"
+	"github.com/bucketgate/bucketgate/sink/load/reject"
 )
 
 var replayTests = tests{
@@ -46,7 +47,7 @@ var replayTests = tests{
 		}
 		b = s.start(salesFeed)
 		b.load(mended(b.storedRejects()[0], 2))
-		s.must(b.feed.Sweep(s.ctx, 0))
+		s.must(clean.Sweep(s.ctx, b.feed, 0))
 		b.expectSales(2)
 	},
 }
@@ -58,14 +59,14 @@ func refused(seq int) message {
 }
 
 // mended is a reject that now reads as a sale.
-func mended(r sink.Reject, txn int) message {
+func mended(r reject.Reject, txn int) message {
 	return message{receipt: r.Receipt(), rows: sales(txn, txn)[0].rows}
 }
 
-func (g *gateway) storedRejects() (all []sink.Reject) {
+func (g *gateway) storedRejects() (all []reject.Reject) {
 	g.Helper()
-	for after := (sink.Reject{}); ; after = all[len(all)-1] {
-		page, err := g.store.RejectsAfter(g.ctx, g.feed.Name, after, math.MaxInt64)
+	for after := (reject.Reject{}); ; after = all[len(all)-1] {
+		page, err := reject.After(g.ctx, g.store, g.feed.Name, after, math.MaxInt64)
 		g.must(err)
 		if len(page) == 0 {
 			return all

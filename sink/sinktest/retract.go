@@ -6,7 +6,9 @@ import (
 	"strings"
 
 	"github.com/bucketgate/bucketgate/bucketer"
-	"github.com/bucketgate/bucketgate/sink"
+	"github.com/bucketgate/bucketgate/sink/control/bucketlog"
+	"github.com/bucketgate/bucketgate/sink/replay"
+	"github.com/bucketgate/bucketgate/sink/target/outbound"
 )
 
 const rangesFeed = salesColumns + salesFact + `
@@ -30,15 +32,15 @@ var retractTests = tests{
 		s.expect("SELECT txn FROM {fact_sales}", "1", "2", "3", "8")
 		s.expect("SELECT till, sales, takings, lowest, most, mean_price FROM {ranges}", "T1|2|12|5|7|6", "NULL|1|NULL|NULL|NULL|NULL", "T3|1|3|3|3|3")
 		s.expect("SELECT COUNT(*) FROM {dim_till} WHERE till = 'T2'", "1")
-		s.equal("status", g.logged(bad.ID).Status, sink.Retracted)
+		s.equal("status", g.logged(bad.ID).Status, bucketlog.Retracted)
 		s.equal("ledger", g.status().Ledger, bucketer.Tally{Messages: 8, Loaded: 8, Rows: 8})
 		s.equal("undone a second time", g.retract(bad.ID), []string{})
 		g.verify()
 
 		g.forgetLog()
 		g.verify()
-		_, err := g.feed.Retract(s.ctx, bad.ID)
-		s.failsWith(err, sink.ErrNotLogged)
+		_, err := replay.Retract(s.ctx, g.feed, bad.ID, g.outletOf)
+		s.failsWith(err, bucketlog.ErrNotLogged)
 	},
 
 	"a bucket that is staged or partly delivered gets no further": func(s *site) {
@@ -49,7 +51,7 @@ var retractTests = tests{
 		staged := g.load(sales(5, 6)...)
 		s.equal("undone", g.retract(partly.ID), []string{"fact_sales 2"})
 		s.equal("undone", g.retract(staged.ID), []string{})
-		s.equal("status", g.logged(staged.ID).Status, sink.Retracted)
+		s.equal("status", g.logged(staged.ID).Status, bucketlog.Retracted)
 		g.verify()
 		g.expectSales(2)
 		s.equal("a redelivery is caught", g.ledger.Contains(s.ctx, receipt(5)), true)
@@ -64,7 +66,7 @@ var retractTests = tests{
 		}
 		s.together(g.deliverBeside("fact_sales"), g.deliverBeside("till_hours"), func() error {
 			for _, id := range bad {
-				if _, err := operator.feed.Retract(s.ctx, id); err != nil {
+				if _, err := replay.Retract(s.ctx, operator.feed, id, operator.outletOf); err != nil {
 					return err
 				}
 			}
@@ -76,14 +78,14 @@ var retractTests = tests{
 	"rows that an unfinished delivery has sent are named": func(s *site) {
 		g := s.start(salesColumns + "deliver: {out: {kind: publish, nats: {stream: OUT, subject: out}, columns: [price]}}")
 		id := g.load(sales(1, 3)...).ID
-		g.deliverer("out").Outlet = outletFunc(func(p *sink.Parcel) error {
+		g.deliverer("out").Outlet = outletFunc(func(p *outbound.Parcel) error {
 			p.Sent.Store(2)
 			return errCrash
 		})
 		delivery, _, err := g.deliverer("out").DeliverNext(s.ctx)
 		s.must(err)
 		s.failsWith(delivery.Failure, errCrash)
-		undone, err := g.feed.Retract(s.ctx, id)
+		undone, err := replay.Retract(s.ctx, g.feed, id, g.outletOf)
 		s.must(err)
 		s.equal("deliverers with rows", len(undone), 1)
 		s.equal("rows sent", undone[0].Rows, int64(2))
@@ -96,7 +98,7 @@ var retractTests = tests{
 		g := s.start(strings.Replace(salesFeed, "{key: [till]}", "{key: [till], attributes: [qty], history: true}", 1))
 		id := g.load(sales(1, 2)...).ID
 		g.drain("fact_sales")
-		undone, err := g.feed.Retract(s.ctx, id)
+		undone, err := replay.Retract(s.ctx, g.feed, id, g.outletOf)
 		s.must(err)
 		s.mentions(undone[0].Stays, "its members stay in dim_till, without the attributes")
 	},
@@ -113,9 +115,9 @@ var retractTests = tests{
 		id := shelf.load(g, sales(1, 2)...)
 		g.finish()
 		g = s.start(salesColumns + salesFact)
-		undone, err := g.feed.Retract(s.ctx, id)
+		undone, err := replay.Retract(s.ctx, g.feed, id, g.outletOf)
 		s.must(err)
-		kept := slices.DeleteFunc(undone, func(u sink.Undoing) bool { return !u.Kept })
+		kept := slices.DeleteFunc(undone, func(u replay.Undoing) bool { return !u.Kept })
 		s.equal("deliverers that keep it", len(kept), 1)
 		s.equal("the one", kept[0].Deliverer, "till_hours")
 		s.mentions(kept[0].Stays, "no longer has")
@@ -127,7 +129,7 @@ var retractTests = tests{
 // retract lists each deliverer with the rows that it had.
 func (g *gateway) retract(id int64) (undone []string) {
 	g.Helper()
-	all, err := g.feed.Retract(g.ctx, id)
+	all, err := replay.Retract(g.ctx, g.feed, id, g.outletOf)
 	g.must(err)
 	for _, u := range all {
 		undone = append(undone, fmt.Sprint(u.Deliverer, " ", u.Rows))
@@ -135,9 +137,9 @@ func (g *gateway) retract(id int64) (undone []string) {
 	return undone
 }
 
-func (g *gateway) logged(id int64) sink.Bucket {
+func (g *gateway) logged(id int64) bucketlog.Bucket {
 	g.Helper()
-	b, err := g.store.Logged(g.ctx, id)
+	b, err := bucketlog.Find(g.ctx, g.store, id)
 	g.must(err)
 	return b
 }

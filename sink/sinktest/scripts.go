@@ -6,7 +6,13 @@ import (
 	"strings"
 
 	"github.com/bucketgate/bucketgate/schema"
+	"github.com/bucketgate/bucketgate/schema/feedfile/feedtest"
+	"github.com/bucketgate/bucketgate/schema/problem"
 	"github.com/bucketgate/bucketgate/sink"
+	"github.com/bucketgate/bucketgate/sink/control"
+	"github.com/bucketgate/bucketgate/sink/deliver"
+	"github.com/bucketgate/bucketgate/sink/migrate"
+	"github.com/bucketgate/bucketgate/sink/replay"
 )
 
 var scriptTests = tests{
@@ -51,7 +57,7 @@ metrics:
 	g.send(sale("2|A", "5"))
 	g.finish()
 	g.runTasks()
-	undone, err := g.feed.Retract(s.ctx, 1)
+	undone, err := replay.Retract(s.ctx, g.feed, 1, g.outletOf)
 	s.must(err)
 	s.mentions(fmt.Sprint(undone[1]), "all_sales", "it has no undo")
 	g.runTasks()
@@ -84,7 +90,7 @@ deliver:
 	s.expect("SELECT bucket_id FROM {seen}", "1")
 
 	s.exec("DELETE FROM {tills}")
-	s.must(g.feed.RetryFailed(s.ctx))
+	s.must(deliver.RetryFailed(s.ctx, g.feed))
 	g.finish()
 	s.expect("SELECT bucket_id FROM {seen}", "1", "2")
 }
@@ -147,12 +153,12 @@ func setupRunsOnce(s *site) {
 
 func plannedSetup(s *site) {
 	feeds := []*schema.Feed{s.parse(largeSales)}
-	plan, err := s.open().Plan(s.ctx, feeds)
+	plan, err := migrate.Plan(s.ctx, s.open(), feeds)
 	s.must(err)
 	s.runAsOne(plan)
 	s.expect("SELECT COUNT(*) FROM {large_sales}", "0")
 	g := s.start(largeSales)
-	plan, err = g.store.Plan(s.ctx, feeds)
+	plan, err = migrate.Plan(s.ctx, g.store, feeds)
 	s.must(err)
 	s.equal("the plan afterwards", plan, []string{})
 	g.send(sale("1|A", "5"))
@@ -163,12 +169,12 @@ func plannedSetup(s *site) {
 // checkSQL returns the mistakes in a feed file's SQL, each with the text of its line.
 func (s *site) checkSQL(file string) (mistakes []string) {
 	s.Helper()
-	store, err := sink.Open([]sink.Database{s.harness.Database}, s.url, sink.ReadOnly)
+	store, err := sink.Open([]sink.Database{s.harness.Database}, s.url, sink.ReadOnly, feedtest.Parser)
 	s.must(err)
 	defer store.Close()
-	notes, err := store.CheckSQL(s.ctx, []*schema.Feed{s.parse(file)})
+	notes, err := migrate.CheckSQL(s.ctx, store, []*schema.Feed{s.parse(file)})
 	s.equal("notes", notes, []string{})
-	problems, mistaken := errors.AsType[schema.Problems](err)
+	problems, mistaken := errors.AsType[problem.List](err)
 	if !mistaken {
 		s.must(err)
 	}
@@ -202,7 +208,7 @@ metrics:
 	}
 	s.equal("in an empty database", s.checkSQL(right), []string{})
 	s.equal("in an empty database", s.checkSQL(wrong), mistakes)
-	s.failsWith(s.open().Check(s.ctx), sink.ErrNoTables)
+	s.failsWith(control.Check(s.ctx, s.open()), control.ErrNoTables)
 
 	g := s.start(right)
 	g.send(sale("1|A", "5"))

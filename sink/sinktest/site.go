@@ -16,7 +16,7 @@ import (
 	"github.com/google/go-cmp/cmp/cmpopts"
 	"github.com/shopspring/decimal"
 
-	"github.com/bucketgate/bucketgate/schema"
+	"github.com/bucketgate/bucketgate/schema/value"
 	"github.com/bucketgate/bucketgate/sink"
 	"github.com/bucketgate/bucketgate/sink/internal/dialect"
 )
@@ -186,7 +186,7 @@ func (s *site) begin(statement string) (commit, rollBack func() error) {
 
 // instant is a time as a statement's argument.
 func (s *site) instant(t time.Time) any {
-	return s.dialect.Bind(schema.Type{Kind: schema.Timestamp}, schema.TimestampValue(t))
+	return s.dialect.Bind(value.Type{Kind: value.Timestamp}, value.FromTimestamp(t))
 }
 
 // query returns rows as sorted text that reads the same on every database.

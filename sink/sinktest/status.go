@@ -5,7 +5,15 @@ import (
 	"time"
 
 	"github.com/bucketgate/bucketgate/bucketer"
-	"github.com/bucketgate/bucketgate/sink"
+	"github.com/bucketgate/bucketgate/sink/alert"
+	"github.com/bucketgate/bucketgate/sink/control/action"
+	"github.com/bucketgate/bucketgate/sink/control/bucketlog"
+	"github.com/bucketgate/bucketgate/sink/control/heartbeat"
+	"github.com/bucketgate/bucketgate/sink/load/reject"
+	"github.com/bucketgate/bucketgate/sink/replay"
+	"github.com/bucketgate/bucketgate/sink/status"
+	"github.com/bucketgate/bucketgate/sink/status/watch"
+	"github.com/bucketgate/bucketgate/sink/task"
 )
 
 var statusTests = tests{
@@ -29,9 +37,9 @@ const (
 func saleAt(txn int, at string) string { return fmt.Sprintf("%d|A|%s|1|1.25", txn, at) }
 
 // expectFreshness takes the newest delivered record and the oldest that waits, or "" for none.
-func (g *gateway) expectFreshness(delivered, waiting string) sink.Freshness {
+func (g *gateway) expectFreshness(delivered, waiting string) bucketlog.Freshness {
 	g.Helper()
-	fresh, err := g.store.Freshness(g.ctx, g.feed.Name)
+	fresh, err := bucketlog.ReadFreshness(g.ctx, g.store, g.feed.Name)
 	g.must(err)
 	got := []string{"", ""}
 	for i, t := range []time.Time{fresh.DeliveredTo, fresh.WaitingFrom} {
@@ -78,7 +86,7 @@ func retractedFreshness(s *site) {
 	g.send(saleAt(1, january))
 	newest := g.send(saleAt(2, june)).ID
 	g.finish()
-	_, err := g.feed.Retract(s.ctx, newest)
+	_, err := replay.Retract(s.ctx, g.feed, newest, g.outletOf)
 	s.must(err)
 	g.expectFreshness(january, "")
 }
@@ -114,10 +122,10 @@ func futureRecord(s *site) {
 func removedSubjects(s *site) {
 	const tasks = "jobs: {broken: {every: 1h, sql: delete from missing}}\n"
 	g := s.start(salesColumns + "deliver: {fact_old: {kind: fact, columns: [txn], partition: day, backup: {every: 1h}}}\n" + tasks)
-	subjects := map[string]string{sink.BackupAlert: "fact_old", sink.UpkeepAlert: ""}
-	for alert, subject := range subjects {
+	subjects := map[string]string{alert.BackupFailing: "fact_old", alert.UpkeepFailing: ""}
+	for raised, subject := range subjects {
 		for _, firing := range []bool{true, false, true} { // one that flaps is slow to resolve by itself
-			s.must(g.store.SetAlert(s.ctx, "sales", sink.Condition{Alert: alert, Subject: subject, Firing: firing}))
+			s.must(alert.Set(s.ctx, g.store, "sales", alert.Condition{Alert: raised, Subject: subject, Firing: firing}))
 		}
 	}
 	g.look("broken")
@@ -130,16 +138,16 @@ func removedSubjects(s *site) {
 	g.watch()
 	g.expectNews("resolved backup_failing fact_old", "resolved job_failing broken", "resolved upkeep_failing ")
 	g.expectAlerts()
-	jobs, err := g.store.Jobs(s.ctx, "sales")
+	jobs, err := task.Jobs(s.ctx, g.store, "sales")
 	s.must(err)
-	s.equal("jobs", jobs, []sink.TaskStatus{})
+	s.equal("jobs", jobs, []task.Status{})
 }
 
 func noRejectsLeft(s *site) {
 	g := s.start(salesFeed)
 	g.sendReject()
 	g.watch()
-	rejects, err := g.store.RejectsAfter(s.ctx, "sales", sink.Reject{}, 1<<62)
+	rejects, err := reject.After(s.ctx, g.store, "sales", reject.Reject{}, 1<<62)
 	s.must(err)
 	g.load(message{receipt: rejects[0].Receipt(), rows: []string{saleAt(1, june)}})
 	g.watch()
@@ -148,20 +156,20 @@ func noRejectsLeft(s *site) {
 
 func abandonedFeed(s *site) {
 	g := s.start(salesFeed)
-	g.raise(string(sink.HoldStaging), sink.MissedAlert)
+	g.raise(string(action.HoldStaging), alert.ChangesMissed)
 	g.notifications()
-	s.must(g.store.Report(s.ctx, "sales", sink.Gateway{Name: "other"}))
-	s.must(g.feed.RetireIfIdle(s.ctx))
+	s.must(heartbeat.Report(s.ctx, g.store, "sales", heartbeat.Gateway{Name: "other"}))
+	s.must(watch.RetireIfIdle(s.ctx, g.feed))
 	g.expectNews()
-	s.must(g.store.Leave(s.ctx, "other"))
-	s.must(g.feed.RetireIfIdle(s.ctx))
+	s.must(heartbeat.Leave(s.ctx, g.store, "other"))
+	s.must(watch.RetireIfIdle(s.ctx, g.feed))
 	g.expectNews("resolved staging_brake ")
 	g.expectAlerts("firing changes_missed ")
 }
 
 func (g *gateway) acceptLoss() []string {
 	g.Helper()
-	accepted, err := g.store.AcceptLoss(g.ctx, g.feed.Name, operator)
+	accepted, err := status.AcceptLoss(g.ctx, g.store, g.feed.Name, operator)
 	g.must(err)
 	return accepted
 }
@@ -186,7 +194,7 @@ func acceptedLoss(s *site) {
 
 func acceptedMiss(s *site) {
 	g := s.start(salesFeed)
-	g.raise(sink.MissedAlert)
+	g.raise(alert.ChangesMissed)
 	g.ageAlerts(time.Hour)
 	g.watch()
 	s.equal("changes were missed", g.status().MissedAt.IsZero(), false)

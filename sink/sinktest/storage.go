@@ -6,7 +6,11 @@ import (
 	"time"
 
 	"github.com/bucketgate/bucketgate/schema"
-	"github.com/bucketgate/bucketgate/sink"
+	"github.com/bucketgate/bucketgate/sink/clean"
+	"github.com/bucketgate/bucketgate/sink/migrate"
+	"github.com/bucketgate/bucketgate/sink/replay"
+	"github.com/bucketgate/bucketgate/sink/target/fact"
+	"github.com/bucketgate/bucketgate/sink/target/factstore"
 )
 
 var storageTests = tests{
@@ -47,17 +51,17 @@ func (g *gateway) sendNow(n int) {
 }
 
 // upkeep makes a pass, and further ones while the database drops in the background. It returns the first.
-func (g *gateway) upkeep() sink.Upkeep {
+func (g *gateway) upkeep() factstore.Upkeep {
 	g.Helper()
 	return g.upkeepWith(nil)
 }
 
 // upkeepWith is upkeep for a fact with scheduled backups.
-func (g *gateway) upkeepWith(proof sink.BackupProof) sink.Upkeep {
+func (g *gateway) upkeepWith(proof factstore.BackupProof) factstore.Upkeep {
 	g.Helper()
-	var passes []sink.Upkeep
+	var passes []factstore.Upkeep
 	g.eventually("partitions to be dropped", func() bool {
-		done, err := g.feed.Upkeep(g.ctx, 0, proof)
+		done, err := fact.Upkeep(g.ctx, g.feed, 0, proof)
 		g.must(err)
 		g.equal("problems", done.Problems, []string{})
 		passes = append(passes, done)
@@ -108,14 +112,14 @@ func wideIndex(s *site) {
 		s.Skip("SQLite's keys have no limit")
 	}
 	store := s.open()
-	s.must(store.Prepare(s.ctx))
-	_, err := store.Register(s.ctx, s.parse(strings.Replace(daysFeed("indexes: [till]"), "text(8)", "text(4000)", 1)))
+	s.must(migrate.Prepare(s.ctx, store))
+	_, err := migrate.Register(s.ctx, store, s.parse(strings.Replace(daysFeed("indexes: [till]"), "text(8)", "text(4000)", 1)))
 	s.refused(err, "an index of fact_day", "till", "shorter")
 }
 
 func (s *site) warnings(file string) string {
 	s.Helper()
-	_, warnings, err := sink.Advice(s.harness.Database, s.url, s.parse(file), schema.Limits{}, 0)
+	_, warnings, err := migrate.Advice(s.harness.Database, s.url, s.parse(file), schema.Limits{}, 0)
 	s.must(err)
 	return strings.Join(warnings, "\n")
 }
@@ -155,7 +159,7 @@ func keepDrops(s *site) {
 	g.verify()
 
 	// A late row is delivered like any other, and goes with the next pass. The log forgets its buckets meanwhile.
-	s.must(g.feed.Prune(s.ctx, pruneAll))
+	s.must(clean.Prune(s.ctx, g.feed, pruneAll))
 	g.verify()
 	g.send(onDay(1, 6)...)
 	g.finish()
@@ -186,7 +190,7 @@ func keepGivesWay(s *site) {
 	g.send(append(onDay(1, 1), onDay(2, 2)...)...)
 	g.deliver()
 	commit, _ := s.begin("SELECT COUNT(*) FROM {fact_day}")
-	s.equal("the pass", g.upkeep(), sink.Upkeep{Blocked: []string{"fact_day_20200301"}})
+	s.equal("the pass", g.upkeep(), factstore.Upkeep{Blocked: []string{"fact_day_20200301"}})
 	g.verify()
 	s.must(commit())
 	s.equal("partitions dropped", len(g.upkeep().Dropped), 2)
@@ -253,7 +257,7 @@ func putBackByHand(s *site) {
 	g.verify()
 
 	s.exec("CREATE VIEW that_day AS SELECT * FROM fact_day_20200301")
-	done, err := s.start(daysFeed("partition: day, keep: 1d")).feed.Upkeep(s.ctx, 0, nil)
+	done, err := fact.Upkeep(s.ctx, s.start(daysFeed("partition: day, keep: 1d")).feed, 0, nil)
 	s.must(err)
 	s.mentions(strings.Join(done.Problems, "\n"), "cannot drop fact_day_20200301", "depend")
 	g.verify()
@@ -274,7 +278,7 @@ func hashEverywhere(s *site) {
 	g.send(append(onDay(1, 1, 2, 3, 4, 5, 6), "2020-03-01 12:00:00|7|NULL")...)
 	g.finish()
 	g.deliverNumbers(8, 12)
-	_, err := g.feed.Retract(s.ctx, 2)
+	_, err := replay.Retract(s.ctx, g.feed, 2, g.outletOf)
 	s.must(err)
 	s.expect("SELECT n FROM {fact_day}", numbers(1, 7)...)
 	if s.dialect.Splitter() == nil {
@@ -284,7 +288,7 @@ func hashEverywhere(s *site) {
 	s.equal("warnings", s.warnings(file), "")
 	s.equal("indexed", s.indexed(), []string{"fact_day", "fact_day_h3_0", "fact_day_h3_1", "fact_day_h3_2"})
 	for _, changed := range []string{strings.Replace(file, "hash: till", "hash: n", 1), strings.Replace(file, "text(8)", "text(9)", 1), daysFeed("partition: day")} {
-		_, err := g.store.Apply(s.ctx, s.parse(changed))
+		_, err := migrate.Apply(s.ctx, g.store, s.parse(changed))
 		s.refused(err, "the hash of till text(8)")
 	}
 }

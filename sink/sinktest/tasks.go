@@ -8,7 +8,9 @@ import (
 	"time"
 
 	"github.com/bucketgate/bucketgate/schema"
-	"github.com/bucketgate/bucketgate/sink"
+	"github.com/bucketgate/bucketgate/sink/clean"
+	"github.com/bucketgate/bucketgate/sink/status/watch"
+	"github.com/bucketgate/bucketgate/sink/task"
 )
 
 var taskTests = tests{
@@ -33,9 +35,9 @@ jobs:
     sql: update tally set n = n + 1
 `
 
-func (g *gateway) task(name string) *sink.Task {
+func (g *gateway) task(name string) *task.Task {
 	g.Helper()
-	for _, t := range g.feed.Tasks() {
+	for _, t := range task.All(g.feed) {
 		if t.Name == name {
 			return t
 		}
@@ -45,9 +47,9 @@ func (g *gateway) task(name string) *sink.Task {
 }
 
 // look gives a task its turn, if one is due now.
-func (g *gateway) look(name string) sink.Run {
+func (g *gateway) look(name string) task.Run {
 	g.Helper()
-	run, err := g.task(name).RunIfDue(g.ctx, sink.Timers{DueBy: g.store.Now().Add(time.Second)})
+	run, err := g.task(name).RunIfDue(g.ctx, task.Timers{DueBy: g.store.Now().Add(time.Second)})
 	g.must(err)
 	return run
 }
@@ -55,7 +57,7 @@ func (g *gateway) look(name string) sink.Run {
 // runTasks gives every task that is due its turn, in which none may fail, and names them.
 func (g *gateway) runTasks() (ran []string) {
 	g.Helper()
-	for _, t := range g.feed.Tasks() {
+	for _, t := range task.All(g.feed) {
 		run := g.look(t.Name)
 		if g.must(run.Failure); run.Ran {
 			ran = append(ran, t.Name)
@@ -76,9 +78,9 @@ func racingJobs(s *site) {
 	for range turns {
 		var steps []func() error
 		for _, g := range gateways {
-			task := g.task("tally")
+			spec := g.task("tally")
 			steps = append(steps, func() error {
-				run, err := task.RunIfDue(s.ctx, sink.Timers{DueBy: g.store.Now().Add(time.Minute)})
+				run, err := spec.RunIfDue(s.ctx, task.Timers{DueBy: g.store.Now().Add(time.Minute)})
 				return cmp.Or(err, run.Failure)
 			})
 		}
@@ -95,18 +97,18 @@ func missedTurns(s *site) {
 	due := g.store.Now().Add(-210 * time.Minute)
 	s.exec("UPDATE ctrl_task SET due_at = ?", s.instant(due))
 	s.equal("after a pause", g.runTasks(), []string{"tally"})
-	s.equal("the next look", g.look("tally"), sink.Run{DueAt: due.Add(4 * time.Hour)})
+	s.equal("the next look", g.look("tally"), task.Run{DueAt: due.Add(4 * time.Hour)})
 
-	jobs, err := g.store.Jobs(s.ctx, "sales")
+	jobs, err := task.Jobs(s.ctx, g.store, "sales")
 	s.must(err)
 	g = s.start(salesColumns + tallyJob + "    every: 2h\n")
-	s.equal("with a longer interval", g.look("tally"), sink.Run{DueAt: jobs[0].StartedAt.Add(2 * time.Hour)})
+	s.equal("with a longer interval", g.look("tally"), task.Run{DueAt: jobs[0].StartedAt.Add(2 * time.Hour)})
 }
 
 func clockSetBack(s *site) {
 	g := s.start(salesColumns + tallyJob + "    every: 1h\n")
 	g.runTasks()
-	ahead := sink.Timers{DueBy: g.store.Now().Add(time.Hour)}
+	ahead := task.Timers{DueBy: g.store.Now().Add(time.Hour)}
 	for range 2 {
 		_, err := g.task("tally").RunIfDue(s.ctx, ahead)
 		s.must(err)
@@ -167,14 +169,14 @@ metrics:
 	s.expect("SELECT n FROM {tally}", "0")
 
 	s.start(strings.Replace(salesColumns, "sales", "other", 1) + "deliver: {missing: {kind: fact}}")
-	run, err := g.task("tally").RunIfDue(s.ctx, sink.Timers{})
+	run, err := g.task("tally").RunIfDue(s.ctx, task.Timers{})
 	s.must(err)
 	s.equal("before the back-off is over", run.Ran, false)
 	g.makeDue()
 	s.equal("after it", g.runTasks(), []string{"tally", "tallied"})
 	s.expect("SELECT n FROM {tally}", "1")
 	s.expect("SELECT run_no, status, CASE WHEN error_text IS NULL THEN 0 ELSE 1 END FROM ctrl_run WHERE name = 'tally'", "1|failed|1", "2|done|0")
-	jobs, err := g.store.Jobs(s.ctx, "sales")
+	jobs, err := task.Jobs(s.ctx, g.store, "sales")
 	s.must(err)
 	s.equal("status", []any{jobs[0].Schedule, jobs[0].Runs, jobs[0].Failures, jobs[0].LastError}, []any{"after fact_sales", int64(2), int64(1), ""})
 }
@@ -185,7 +187,7 @@ func interruptedJob(s *site) {
 	for wait := time.Duration(0); wait < 20*time.Millisecond; wait += time.Millisecond {
 		g.makeDue()
 		ctx, cancel := context.WithTimeout(s.ctx, wait)
-		run, _ := g.task("tally").RunIfDue(ctx, sink.Timers{DueBy: g.store.Now()}) // it may or may not get through
+		run, _ := g.task("tally").RunIfDue(ctx, task.Timers{DueBy: g.store.Now()}) // it may or may not get through
 		cancel()
 		s.must(run.Failure)
 		g.runTasks()
@@ -207,7 +209,7 @@ metrics:
 		g.deliver()
 		g.runTasks()
 	}
-	metrics, err := g.store.Metrics(s.ctx, "sales", 5)
+	metrics, err := task.Metrics(s.ctx, g.store, "sales", 5)
 	s.must(err)
 	var got []string
 	for _, m := range metrics {
@@ -255,13 +257,13 @@ func prunedHistories(s *site) {
 		g.makeDue()
 	}
 	g = s.start(salesFeed + metrics)
-	s.must(g.feed.RetireRemoved(s.ctx))
+	s.must(watch.RetireRemoved(s.ctx, g.feed))
 	age := func(by time.Duration) {
 		then := s.instant(g.store.Now().Add(-by))
 		s.exec("UPDATE ctrl_metric SET measured_at = ?", then)
 		s.exec("UPDATE ctrl_run SET started_at = ?", then)
 		s.exec("UPDATE ctrl_notification SET created_at = ?", then)
-		s.must(g.feed.Prune(s.ctx, pruneAll))
+		s.must(clean.Prune(s.ctx, g.feed, pruneAll))
 	}
 	age(2 * time.Hour)
 	s.expect("SELECT metric, MIN(reading_no) FROM ctrl_metric GROUP BY metric", "kept|3", "removed|1")
@@ -272,7 +274,7 @@ func prunedHistories(s *site) {
 	s.expect("SELECT metric, reading_no FROM ctrl_metric", "kept|3", "kept|4")
 	s.expect("SELECT name, run_no FROM ctrl_run", "kept|3", "kept|4")
 	s.expect("SELECT COUNT(*) FROM ctrl_notification", "0")
-	left, err := g.store.Metrics(s.ctx, "sales", 1)
+	left, err := task.Metrics(s.ctx, g.store, "sales", 1)
 	s.must(err)
 	s.equal("metrics shown", len(left), 1)
 }
@@ -282,7 +284,7 @@ func chores(s *site) {
 	var steps []func() error
 	for _, g := range gateways {
 		steps = append(steps, func() error {
-			taken, next, err := g.feed.TakeTurn(s.ctx, "backup", schema.Schedule{Every: time.Hour})
+			taken, next, err := task.TakeTurn(s.ctx, g.feed, "backup", schema.Schedule{Every: time.Hour})
 			if taken {
 				turns <- next
 			}

@@ -11,7 +11,7 @@ import (
 	"github.com/shopspring/decimal"
 	lite "modernc.org/sqlite"
 
-	"github.com/bucketgate/bucketgate/schema"
+	"github.com/bucketgate/bucketgate/schema/value"
 	"github.com/bucketgate/bucketgate/sink/internal/dialect"
 )
 
@@ -30,7 +30,7 @@ var functionNames = [...]string{
 	dialect.Add: "bg_add", dialect.Less: "bg_less", dialect.Mean: "bg_mean",
 }
 
-func bindDecimal(t schema.Type, v schema.Value) driver.Value {
+func bindDecimal(t value.Type, v value.Value) driver.Value {
 	if n, fits := v.Unscaled(); fits && -floatLimit < n && n < floatLimit && t.Scale <= exactScale {
 		return float64(n) / math.Pow10(t.Scale)
 	}

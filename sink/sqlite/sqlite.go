@@ -18,7 +18,7 @@ import (
 	lite "modernc.org/sqlite"
 	code "modernc.org/sqlite/lib"
 
-	"github.com/bucketgate/bucketgate/schema"
+	"github.com/bucketgate/bucketgate/schema/value"
 	"github.com/bucketgate/bucketgate/sink/internal/dialect"
 )
 
@@ -129,25 +129,25 @@ func (sqlite) Quote(name string) string {
 	return dialect.Quote(name)
 }
 
-func (sqlite) Bind(t schema.Type, v schema.Value) any {
+func (sqlite) Bind(t value.Type, v value.Value) any {
 	switch t.Kind {
-	case schema.Int, schema.BigInt, schema.Bool:
+	case value.Int, value.BigInt, value.Bool:
 		return v.Int()
-	case schema.Decimal:
+	case value.Decimal:
 		return bindDecimal(t, v)
-	case schema.Float:
+	case value.Float:
 		return v.Float()
-	case schema.Timestamp:
+	case value.Timestamp:
 		return v.Time().Format(timeLayout)
-	case schema.Text:
+	case value.Text:
 		return string(v.Text())
 	default:
 		return string(t.AppendText(nil, v))
 	}
 }
 
-func (sqlite) Call(op dialect.Op, t schema.Type, args ...string) string {
-	if t.Kind != schema.Decimal {
+func (sqlite) Call(op dialect.Op, t value.Type, args ...string) string {
+	if t.Kind != value.Decimal {
 		return dialect.StandardCall(op, args...)
 	}
 	return fmt.Sprintf("%s(%s, %d)", functionNames[op], strings.Join(args, ", "), t.Scale)

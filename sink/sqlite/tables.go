@@ -4,19 +4,19 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/bucketgate/bucketgate/schema"
+	"github.com/bucketgate/bucketgate/schema/value"
 	"github.com/bucketgate/bucketgate/sink/internal/dialect"
 )
 
-func typeName(t schema.Type) string {
+func typeName(t value.Type) string {
 	switch t.Kind {
-	case schema.Int, schema.BigInt, schema.Bool:
+	case value.Int, value.BigInt, value.Bool:
 		return "INTEGER"
-	case schema.Float:
+	case value.Float:
 		return "REAL"
-	case schema.Text, schema.Date, schema.Timestamp:
+	case value.Text, value.Date, value.Timestamp:
 		return "TEXT"
-	case schema.Decimal:
+	case value.Decimal:
 		// BLOB in the name switches conversion off, which would turn a long decimal's text into a float.
 		return "DECIMAL_BLOB"
 	default:

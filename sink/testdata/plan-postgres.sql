@@ -53,6 +53,21 @@ CREATE TABLE "ctrl_feed_version" (
   "created_at" timestamptz NOT NULL,
   PRIMARY KEY ("feed", "feed_version")
 );
+CREATE TABLE "ctrl_deliverer" (
+  "deliverer_id" bigint NOT NULL,
+  "feed" varchar(64) NOT NULL,
+  "name" varchar(64) NOT NULL,
+  "kind" varchar(32) NOT NULL,
+  "priority" bigint NOT NULL,
+  "target" varchar(64) NOT NULL,
+  "description" varchar(500) NOT NULL,
+  "status" varchar(32) NOT NULL,
+  "row_count" bigint NOT NULL,
+  "change_no" bigint NOT NULL,
+  "retracted_count" bigint,
+  PRIMARY KEY ("deliverer_id")
+);
+CREATE UNIQUE INDEX "bg_ctrl_deliverer_key" ON "ctrl_deliverer" ("name", "feed") NULLS NOT DISTINCT;
 CREATE TABLE "ctrl_bucket" (
   "bucket_id" bigint NOT NULL,
   "feed" varchar(64) NOT NULL,
@@ -87,80 +102,23 @@ CREATE TABLE "ctrl_bucket" (
 );
 CREATE INDEX "bg_ctrl_bucket_ix1" ON "ctrl_bucket" ("feed", "status", "bucket_id");
 CREATE INDEX "bg_ctrl_bucket_ix2" ON "ctrl_bucket" ("feed", "ended_at");
-CREATE TABLE "ctrl_bucket_span" (
+CREATE TABLE "ctrl_bucket_deliverer" (
   "bucket_id" bigint NOT NULL,
-  "scope" varchar(255) NOT NULL,
-  "feed" varchar(64) NOT NULL,
-  "first_seq" bigint NOT NULL,
-  "last_seq" bigint NOT NULL,
-  "spans" bytea NOT NULL,
-  PRIMARY KEY ("bucket_id", "scope")
+  "deliverer_id" bigint NOT NULL,
+  "status" varchar(32) NOT NULL,
+  "attempts" bigint NOT NULL,
+  "row_count" bigint,
+  "started_at" timestamptz,
+  "ended_at" timestamptz,
+  "retry_at" timestamptz,
+  "rows_per_sec" double precision,
+  "last_error" varchar(500),
+  "leased_by" varchar(32),
+  "leased_until" timestamptz,
+  "replaced_count" bigint,
+  PRIMARY KEY ("bucket_id", "deliverer_id")
 );
-CREATE TABLE "ctrl_gap" (
-  "feed" varchar(64) NOT NULL,
-  "scope" varchar(255) NOT NULL,
-  "born" bigint NOT NULL,
-  "first_seq" bigint NOT NULL,
-  "last_seq" bigint NOT NULL,
-  "found_at" timestamptz NOT NULL,
-  "possible" bigint,
-  PRIMARY KEY ("feed", "scope", "born", "first_seq")
-);
-CREATE TABLE "ctrl_dedupe" (
-  "key_hash" varchar(32) NOT NULL,
-  "feed" varchar(64) NOT NULL,
-  "seen_at" timestamptz NOT NULL,
-  "bucket_id" bigint NOT NULL,
-  "feed_version" bigint,
-  "amounts_hash" bigint,
-  "event_time_hash" bigint,
-  "details_hash" bigint,
-  PRIMARY KEY ("key_hash")
-);
-CREATE INDEX "bg_ctrl_dedupe_ix1" ON "ctrl_dedupe" ("feed", "seen_at");
-CREATE TABLE "ctrl_transfer" (
-  "bucket_id" bigint NOT NULL,
-  "first_message_no" bigint NOT NULL,
-  "last_message_no" bigint NOT NULL,
-  "to_bucket_id" bigint,
-  PRIMARY KEY ("bucket_id", "first_message_no")
-);
-CREATE TABLE "ctrl_reject" (
-  "feed" varchar(64) NOT NULL,
-  "bucket_id" bigint NOT NULL,
-  "message_no" bigint NOT NULL,
-  "origin" varchar(500) NOT NULL,
-  "reason" varchar(500) NOT NULL,
-  "payload" bytea NOT NULL,
-  "envelope" bytea NOT NULL,
-  "rejected_at" timestamptz NOT NULL,
-  "first_rejected_at" timestamptz,
-  "key_version" bigint,
-  PRIMARY KEY ("bucket_id", "message_no")
-);
-CREATE TABLE "ctrl_file" (
-  "feed" varchar(64) NOT NULL,
-  "file_key" varchar(32) NOT NULL,
-  "scope" varchar(255) NOT NULL,
-  "file_path" text NOT NULL,
-  "byte_count" bigint NOT NULL,
-  "modified_ns" bigint NOT NULL,
-  "record_count" bigint NOT NULL,
-  "last_record" bigint NOT NULL,
-  "finished" bigint NOT NULL,
-  "followed" bigint NOT NULL,
-  "inode" bigint NOT NULL,
-  "commit_no" bigint NOT NULL,
-  "content_hash" varchar(32) NOT NULL,
-  "written_by" varchar(32) NOT NULL,
-  "head" varchar(500) NOT NULL,
-  "problem" varchar(500) NOT NULL,
-  "written_at" timestamptz NOT NULL,
-  "last_start" bigint,
-  "records_sum" bigint,
-  "record_sample" varchar(500),
-  PRIMARY KEY ("feed", "file_key")
-);
+CREATE INDEX "bg_ctrl_bucket_deliverer_ix1" ON "ctrl_bucket_deliverer" ("deliverer_id", "status", "bucket_id");
 CREATE TABLE "ctrl_action" (
   "feed" varchar(64) NOT NULL,
   "action_no" bigint NOT NULL,
@@ -175,21 +133,35 @@ CREATE TABLE "ctrl_action" (
   PRIMARY KEY ("feed", "action_no")
 );
 CREATE INDEX "bg_ctrl_action_ix1" ON "ctrl_action" ("feed", "in_force");
-CREATE TABLE "ctrl_unread" (
+CREATE TABLE "ctrl_gateway" (
   "feed" varchar(64) NOT NULL,
-  "field_name" varchar(255) NOT NULL,
+  "gateway" varchar(255) NOT NULL,
+  "roles" varchar(64) NOT NULL,
   "feed_version" bigint NOT NULL,
-  "seen_count" bigint NOT NULL,
+  "bucket_size" bigint NOT NULL,
+  "staging_cap" bigint NOT NULL,
+  "size_origin" varchar(255) NOT NULL,
+  "problem" varchar(500) NOT NULL,
+  "party" varchar(32) NOT NULL,
   "seen_at" timestamptz NOT NULL,
-  PRIMARY KEY ("feed", "field_name")
+  PRIMARY KEY ("feed", "gateway")
 );
-CREATE TABLE "ctrl_receipt" (
+CREATE TABLE "ctrl_archive" (
+  "archive_id" varchar(32) NOT NULL,
+  "status" varchar(32) NOT NULL,
+  "folder" varchar(500) NOT NULL,
+  "stopped_at" timestamptz,
+  PRIMARY KEY ("archive_id")
+);
+CREATE TABLE "ctrl_gap" (
   "feed" varchar(64) NOT NULL,
   "scope" varchar(255) NOT NULL,
-  "commit_no" bigint NOT NULL,
-  "receipts" bytea NOT NULL,
-  "confirmed_at" timestamptz,
-  PRIMARY KEY ("feed", "scope")
+  "born" bigint NOT NULL,
+  "first_seq" bigint NOT NULL,
+  "last_seq" bigint NOT NULL,
+  "found_at" timestamptz NOT NULL,
+  "possible" bigint,
+  PRIMARY KEY ("feed", "scope", "born", "first_seq")
 );
 CREATE TABLE "ctrl_sequence" (
   "feed" varchar(64) NOT NULL,
@@ -230,38 +202,117 @@ CREATE TABLE "ctrl_claim" (
   "generation" bigint NOT NULL,
   PRIMARY KEY ("feed")
 );
-CREATE TABLE "ctrl_deliverer" (
-  "deliverer_id" bigint NOT NULL,
+CREATE TABLE "ctrl_receipt" (
   "feed" varchar(64) NOT NULL,
-  "name" varchar(64) NOT NULL,
-  "kind" varchar(32) NOT NULL,
-  "priority" bigint NOT NULL,
-  "target" varchar(64) NOT NULL,
-  "description" varchar(500) NOT NULL,
-  "status" varchar(32) NOT NULL,
-  "row_count" bigint NOT NULL,
-  "change_no" bigint NOT NULL,
-  "retracted_count" bigint,
-  PRIMARY KEY ("deliverer_id")
+  "scope" varchar(255) NOT NULL,
+  "commit_no" bigint NOT NULL,
+  "receipts" bytea NOT NULL,
+  "confirmed_at" timestamptz,
+  PRIMARY KEY ("feed", "scope")
 );
-CREATE UNIQUE INDEX "bg_ctrl_deliverer_key" ON "ctrl_deliverer" ("name", "feed") NULLS NOT DISTINCT;
-CREATE TABLE "ctrl_bucket_deliverer" (
+CREATE TABLE "ctrl_reject" (
+  "feed" varchar(64) NOT NULL,
   "bucket_id" bigint NOT NULL,
-  "deliverer_id" bigint NOT NULL,
-  "status" varchar(32) NOT NULL,
-  "attempts" bigint NOT NULL,
-  "row_count" bigint,
-  "started_at" timestamptz,
-  "ended_at" timestamptz,
-  "retry_at" timestamptz,
-  "rows_per_sec" double precision,
-  "last_error" varchar(500),
-  "leased_by" varchar(32),
-  "leased_until" timestamptz,
-  "replaced_count" bigint,
-  PRIMARY KEY ("bucket_id", "deliverer_id")
+  "message_no" bigint NOT NULL,
+  "origin" varchar(500) NOT NULL,
+  "reason" varchar(500) NOT NULL,
+  "payload" bytea NOT NULL,
+  "envelope" bytea NOT NULL,
+  "rejected_at" timestamptz NOT NULL,
+  "first_rejected_at" timestamptz,
+  "key_version" bigint,
+  PRIMARY KEY ("bucket_id", "message_no")
 );
-CREATE INDEX "bg_ctrl_bucket_deliverer_ix1" ON "ctrl_bucket_deliverer" ("deliverer_id", "status", "bucket_id");
+CREATE TABLE "ctrl_transfer" (
+  "bucket_id" bigint NOT NULL,
+  "first_message_no" bigint NOT NULL,
+  "last_message_no" bigint NOT NULL,
+  "to_bucket_id" bigint,
+  PRIMARY KEY ("bucket_id", "first_message_no")
+);
+CREATE TABLE "ctrl_dedupe" (
+  "key_hash" varchar(32) NOT NULL,
+  "feed" varchar(64) NOT NULL,
+  "seen_at" timestamptz NOT NULL,
+  "bucket_id" bigint NOT NULL,
+  "feed_version" bigint,
+  "amounts_hash" bigint,
+  "event_time_hash" bigint,
+  "details_hash" bigint,
+  PRIMARY KEY ("key_hash")
+);
+CREATE INDEX "bg_ctrl_dedupe_ix1" ON "ctrl_dedupe" ("feed", "seen_at");
+CREATE TABLE "ctrl_dedupe_past" (
+  "key_hash" varchar(32) NOT NULL,
+  "feed" varchar(64) NOT NULL,
+  "seen_at" timestamptz NOT NULL,
+  "bucket_id" bigint NOT NULL,
+  "feed_version" bigint,
+  "amounts_hash" bigint,
+  "event_time_hash" bigint,
+  "details_hash" bigint,
+  "absent" bigint,
+  PRIMARY KEY ("key_hash", "bucket_id")
+);
+CREATE INDEX "bg_ctrl_dedupe_past_ix1" ON "ctrl_dedupe_past" ("feed", "seen_at");
+CREATE TABLE "ctrl_dedupe_bucket" (
+  "bucket_id" bigint NOT NULL,
+  "feed" varchar(64) NOT NULL,
+  "seen_at" timestamptz NOT NULL,
+  "keys_version" bigint NOT NULL,
+  "kept_until" timestamptz,
+  "verdicts" bytea NOT NULL,
+  PRIMARY KEY ("bucket_id")
+);
+CREATE INDEX "bg_ctrl_dedupe_bucket_ix1" ON "ctrl_dedupe_bucket" ("feed", "keys_version", "seen_at");
+CREATE TABLE "ctrl_dedupe_pin" (
+  "key_hash" varchar(32) NOT NULL,
+  "bucket_id" bigint NOT NULL,
+  "message_no" bigint NOT NULL,
+  "feed" varchar(64) NOT NULL,
+  PRIMARY KEY ("bucket_id", "message_no", "key_hash")
+);
+CREATE INDEX "bg_ctrl_dedupe_pin_ix1" ON "ctrl_dedupe_pin" ("key_hash");
+CREATE TABLE "ctrl_bucket_span" (
+  "bucket_id" bigint NOT NULL,
+  "scope" varchar(255) NOT NULL,
+  "feed" varchar(64) NOT NULL,
+  "first_seq" bigint NOT NULL,
+  "last_seq" bigint NOT NULL,
+  "spans" bytea NOT NULL,
+  PRIMARY KEY ("bucket_id", "scope")
+);
+CREATE TABLE "ctrl_file" (
+  "feed" varchar(64) NOT NULL,
+  "file_key" varchar(32) NOT NULL,
+  "scope" varchar(255) NOT NULL,
+  "file_path" text NOT NULL,
+  "byte_count" bigint NOT NULL,
+  "modified_ns" bigint NOT NULL,
+  "record_count" bigint NOT NULL,
+  "last_record" bigint NOT NULL,
+  "finished" bigint NOT NULL,
+  "followed" bigint NOT NULL,
+  "inode" bigint NOT NULL,
+  "commit_no" bigint NOT NULL,
+  "content_hash" varchar(32) NOT NULL,
+  "written_by" varchar(32) NOT NULL,
+  "head" varchar(500) NOT NULL,
+  "problem" varchar(500) NOT NULL,
+  "written_at" timestamptz NOT NULL,
+  "last_start" bigint,
+  "records_sum" bigint,
+  "record_sample" varchar(500),
+  PRIMARY KEY ("feed", "file_key")
+);
+CREATE TABLE "ctrl_unread" (
+  "feed" varchar(64) NOT NULL,
+  "field_name" varchar(255) NOT NULL,
+  "feed_version" bigint NOT NULL,
+  "seen_count" bigint NOT NULL,
+  "seen_at" timestamptz NOT NULL,
+  PRIMARY KEY ("feed", "field_name")
+);
 CREATE TABLE "ctrl_partition" (
   "table_name" varchar(64) NOT NULL,
   "partition_name" varchar(64) NOT NULL,
@@ -310,6 +361,14 @@ CREATE TABLE "ctrl_split" (
   "partition_name" varchar(64) NOT NULL,
   "feed_version" bigint NOT NULL,
   "difference" varchar(64) NOT NULL,
+  PRIMARY KEY ("table_name")
+);
+CREATE TABLE "ctrl_realtime" (
+  "table_name" varchar(64) NOT NULL,
+  "view_name" varchar(64) NOT NULL,
+  "copied_count" bigint NOT NULL,
+  "oldest_at" timestamptz,
+  "refreshed_at" timestamptz,
   PRIMARY KEY ("table_name")
 );
 CREATE TABLE "ctrl_setup" (
@@ -389,65 +448,6 @@ CREATE TABLE "ctrl_channel" (
   "taken_by" varchar(32),
   PRIMARY KEY ("feed", "channel")
 );
-CREATE TABLE "ctrl_realtime" (
-  "table_name" varchar(64) NOT NULL,
-  "view_name" varchar(64) NOT NULL,
-  "copied_count" bigint NOT NULL,
-  "oldest_at" timestamptz,
-  "refreshed_at" timestamptz,
-  PRIMARY KEY ("table_name")
-);
-CREATE TABLE "ctrl_gateway" (
-  "feed" varchar(64) NOT NULL,
-  "gateway" varchar(255) NOT NULL,
-  "roles" varchar(64) NOT NULL,
-  "feed_version" bigint NOT NULL,
-  "bucket_size" bigint NOT NULL,
-  "staging_cap" bigint NOT NULL,
-  "size_origin" varchar(255) NOT NULL,
-  "problem" varchar(500) NOT NULL,
-  "party" varchar(32) NOT NULL,
-  "seen_at" timestamptz NOT NULL,
-  PRIMARY KEY ("feed", "gateway")
-);
-CREATE TABLE "ctrl_archive" (
-  "archive_id" varchar(32) NOT NULL,
-  "status" varchar(32) NOT NULL,
-  "folder" varchar(500) NOT NULL,
-  "stopped_at" timestamptz,
-  PRIMARY KEY ("archive_id")
-);
-CREATE TABLE "ctrl_dedupe_past" (
-  "key_hash" varchar(32) NOT NULL,
-  "feed" varchar(64) NOT NULL,
-  "seen_at" timestamptz NOT NULL,
-  "bucket_id" bigint NOT NULL,
-  "feed_version" bigint,
-  "amounts_hash" bigint,
-  "event_time_hash" bigint,
-  "details_hash" bigint,
-  "absent" bigint,
-  PRIMARY KEY ("key_hash", "bucket_id")
-);
-CREATE INDEX "bg_ctrl_dedupe_past_ix1" ON "ctrl_dedupe_past" ("feed", "seen_at");
-CREATE TABLE "ctrl_dedupe_bucket" (
-  "bucket_id" bigint NOT NULL,
-  "feed" varchar(64) NOT NULL,
-  "seen_at" timestamptz NOT NULL,
-  "keys_version" bigint NOT NULL,
-  "kept_until" timestamptz,
-  "verdicts" bytea NOT NULL,
-  PRIMARY KEY ("bucket_id")
-);
-CREATE INDEX "bg_ctrl_dedupe_bucket_ix1" ON "ctrl_dedupe_bucket" ("feed", "keys_version", "seen_at");
-CREATE TABLE "ctrl_dedupe_pin" (
-  "key_hash" varchar(32) NOT NULL,
-  "bucket_id" bigint NOT NULL,
-  "message_no" bigint NOT NULL,
-  "feed" varchar(64) NOT NULL,
-  PRIMARY KEY ("bucket_id", "message_no", "key_hash")
-);
-CREATE INDEX "bg_ctrl_dedupe_pin_ix1" ON "ctrl_dedupe_pin" ("key_hash");
 INSERT INTO ctrl_counter (name, n) VALUES ('bg_ddl', 0);
 INSERT INTO ctrl_counter (name, n) VALUES ('bg_bucket', 0);
 INSERT INTO ctrl_counter (name, n) VALUES ('bg_deliverer', 0);
@@ -637,27 +637,33 @@ GRANT SELECT, INSERT, UPDATE, DELETE ON "ctrl_counter" TO "gateway";
 GRANT SELECT, INSERT, UPDATE, DELETE ON "ctrl_column" TO "gateway";
 GRANT SELECT, INSERT, UPDATE, DELETE ON "ctrl_feed" TO "gateway";
 GRANT SELECT, INSERT, UPDATE, DELETE ON "ctrl_feed_version" TO "gateway";
+GRANT SELECT, INSERT, UPDATE, DELETE ON "ctrl_deliverer" TO "gateway";
 GRANT SELECT, INSERT, UPDATE, DELETE ON "ctrl_bucket" TO "gateway";
-GRANT SELECT, INSERT, UPDATE, DELETE ON "ctrl_bucket_span" TO "gateway";
-GRANT SELECT, INSERT, UPDATE, DELETE ON "ctrl_gap" TO "gateway";
-GRANT SELECT, INSERT, UPDATE, DELETE ON "ctrl_dedupe" TO "gateway";
-GRANT SELECT, INSERT, UPDATE, DELETE ON "ctrl_transfer" TO "gateway";
-GRANT SELECT, INSERT, UPDATE, DELETE ON "ctrl_reject" TO "gateway";
-GRANT SELECT, INSERT, UPDATE, DELETE ON "ctrl_file" TO "gateway";
+GRANT SELECT, INSERT, UPDATE, DELETE ON "ctrl_bucket_deliverer" TO "gateway";
 GRANT SELECT, INSERT, UPDATE, DELETE ON "ctrl_action" TO "gateway";
-GRANT SELECT, INSERT, UPDATE, DELETE ON "ctrl_unread" TO "gateway";
-GRANT SELECT, INSERT, UPDATE, DELETE ON "ctrl_receipt" TO "gateway";
+GRANT SELECT, INSERT, UPDATE, DELETE ON "ctrl_gateway" TO "gateway";
+GRANT SELECT, INSERT, UPDATE, DELETE ON "ctrl_archive" TO "gateway";
+GRANT SELECT, INSERT, UPDATE, DELETE ON "ctrl_gap" TO "gateway";
 GRANT SELECT, INSERT, UPDATE, DELETE ON "ctrl_sequence" TO "gateway";
 GRANT SELECT, INSERT, UPDATE, DELETE ON "ctrl_receipt_page" TO "gateway";
 GRANT SELECT, INSERT, UPDATE, DELETE ON "ctrl_claim" TO "gateway";
-GRANT SELECT, INSERT, UPDATE, DELETE ON "ctrl_deliverer" TO "gateway";
-GRANT SELECT, INSERT, UPDATE, DELETE ON "ctrl_bucket_deliverer" TO "gateway";
+GRANT SELECT, INSERT, UPDATE, DELETE ON "ctrl_receipt" TO "gateway";
+GRANT SELECT, INSERT, UPDATE, DELETE ON "ctrl_reject" TO "gateway";
+GRANT SELECT, INSERT, UPDATE, DELETE ON "ctrl_transfer" TO "gateway";
+GRANT SELECT, INSERT, UPDATE, DELETE ON "ctrl_dedupe" TO "gateway";
+GRANT SELECT, INSERT, UPDATE, DELETE ON "ctrl_dedupe_past" TO "gateway";
+GRANT SELECT, INSERT, UPDATE, DELETE ON "ctrl_dedupe_bucket" TO "gateway";
+GRANT SELECT, INSERT, UPDATE, DELETE ON "ctrl_dedupe_pin" TO "gateway";
+GRANT SELECT, INSERT, UPDATE, DELETE ON "ctrl_bucket_span" TO "gateway";
+GRANT SELECT, INSERT, UPDATE, DELETE ON "ctrl_file" TO "gateway";
+GRANT SELECT, INSERT, UPDATE, DELETE ON "ctrl_unread" TO "gateway";
 GRANT SELECT, INSERT, UPDATE, DELETE ON "ctrl_partition" TO "gateway";
 GRANT SELECT, INSERT, UPDATE, DELETE ON "ctrl_backup_folder" TO "gateway";
 GRANT SELECT, INSERT, UPDATE, DELETE ON "ctrl_partition_bucket" TO "gateway";
 GRANT SELECT, INSERT, UPDATE, DELETE ON "ctrl_index" TO "gateway";
 GRANT SELECT, INSERT, UPDATE, DELETE ON "ctrl_insert_time" TO "gateway";
 GRANT SELECT, INSERT, UPDATE, DELETE ON "ctrl_split" TO "gateway";
+GRANT SELECT, INSERT, UPDATE, DELETE ON "ctrl_realtime" TO "gateway";
 GRANT SELECT, INSERT, UPDATE, DELETE ON "ctrl_setup" TO "gateway";
 GRANT SELECT, INSERT, UPDATE, DELETE ON "ctrl_task" TO "gateway";
 GRANT SELECT, INSERT, UPDATE, DELETE ON "ctrl_run" TO "gateway";
@@ -665,12 +671,6 @@ GRANT SELECT, INSERT, UPDATE, DELETE ON "ctrl_metric" TO "gateway";
 GRANT SELECT, INSERT, UPDATE, DELETE ON "ctrl_alert" TO "gateway";
 GRANT SELECT, INSERT, UPDATE, DELETE ON "ctrl_notification" TO "gateway";
 GRANT SELECT, INSERT, UPDATE, DELETE ON "ctrl_channel" TO "gateway";
-GRANT SELECT, INSERT, UPDATE, DELETE ON "ctrl_realtime" TO "gateway";
-GRANT SELECT, INSERT, UPDATE, DELETE ON "ctrl_gateway" TO "gateway";
-GRANT SELECT, INSERT, UPDATE, DELETE ON "ctrl_archive" TO "gateway";
-GRANT SELECT, INSERT, UPDATE, DELETE ON "ctrl_dedupe_past" TO "gateway";
-GRANT SELECT, INSERT, UPDATE, DELETE ON "ctrl_dedupe_bucket" TO "gateway";
-GRANT SELECT, INSERT, UPDATE, DELETE ON "ctrl_dedupe_pin" TO "gateway";
 ALTER TABLE "stage_tills" OWNER TO "gateway";
 GRANT SELECT, INSERT, UPDATE, DELETE ON "dim_till" TO "gateway";
 GRANT SELECT, INSERT, UPDATE, DELETE ON "bg_log_dim_till" TO "gateway";

@@ -54,6 +54,21 @@ CREATE TABLE "ctrl_feed_version" (
   "created_at" TEXT NOT NULL,
   PRIMARY KEY ("feed", "feed_version")
 );
+CREATE TABLE "ctrl_deliverer" (
+  "deliverer_id" INTEGER NOT NULL,
+  "feed" TEXT NOT NULL,
+  "name" TEXT NOT NULL,
+  "kind" TEXT NOT NULL,
+  "priority" INTEGER NOT NULL,
+  "target" TEXT NOT NULL,
+  "description" TEXT NOT NULL,
+  "status" TEXT NOT NULL,
+  "row_count" INTEGER NOT NULL,
+  "change_no" INTEGER NOT NULL,
+  "retracted_count" INTEGER,
+  PRIMARY KEY ("deliverer_id")
+);
+CREATE UNIQUE INDEX "bg_ctrl_deliverer_key" ON "ctrl_deliverer" ("name", "feed");
 CREATE TABLE "ctrl_bucket" (
   "bucket_id" INTEGER NOT NULL,
   "feed" TEXT NOT NULL,
@@ -88,80 +103,23 @@ CREATE TABLE "ctrl_bucket" (
 );
 CREATE INDEX "bg_ctrl_bucket_ix1" ON "ctrl_bucket" ("feed", "status", "bucket_id");
 CREATE INDEX "bg_ctrl_bucket_ix2" ON "ctrl_bucket" ("feed", "ended_at");
-CREATE TABLE "ctrl_bucket_span" (
+CREATE TABLE "ctrl_bucket_deliverer" (
   "bucket_id" INTEGER NOT NULL,
-  "scope" TEXT NOT NULL,
-  "feed" TEXT NOT NULL,
-  "first_seq" INTEGER NOT NULL,
-  "last_seq" INTEGER NOT NULL,
-  "spans" BLOB NOT NULL,
-  PRIMARY KEY ("bucket_id", "scope")
+  "deliverer_id" INTEGER NOT NULL,
+  "status" TEXT NOT NULL,
+  "attempts" INTEGER NOT NULL,
+  "row_count" INTEGER,
+  "started_at" TEXT,
+  "ended_at" TEXT,
+  "retry_at" TEXT,
+  "rows_per_sec" REAL,
+  "last_error" TEXT,
+  "leased_by" TEXT,
+  "leased_until" TEXT,
+  "replaced_count" INTEGER,
+  PRIMARY KEY ("bucket_id", "deliverer_id")
 );
-CREATE TABLE "ctrl_gap" (
-  "feed" TEXT NOT NULL,
-  "scope" TEXT NOT NULL,
-  "born" INTEGER NOT NULL,
-  "first_seq" INTEGER NOT NULL,
-  "last_seq" INTEGER NOT NULL,
-  "found_at" TEXT NOT NULL,
-  "possible" INTEGER,
-  PRIMARY KEY ("feed", "scope", "born", "first_seq")
-);
-CREATE TABLE "ctrl_dedupe" (
-  "key_hash" TEXT NOT NULL,
-  "feed" TEXT NOT NULL,
-  "seen_at" TEXT NOT NULL,
-  "bucket_id" INTEGER NOT NULL,
-  "feed_version" INTEGER,
-  "amounts_hash" INTEGER,
-  "event_time_hash" INTEGER,
-  "details_hash" INTEGER,
-  PRIMARY KEY ("key_hash")
-);
-CREATE INDEX "bg_ctrl_dedupe_ix1" ON "ctrl_dedupe" ("feed", "seen_at");
-CREATE TABLE "ctrl_transfer" (
-  "bucket_id" INTEGER NOT NULL,
-  "first_message_no" INTEGER NOT NULL,
-  "last_message_no" INTEGER NOT NULL,
-  "to_bucket_id" INTEGER,
-  PRIMARY KEY ("bucket_id", "first_message_no")
-);
-CREATE TABLE "ctrl_reject" (
-  "feed" TEXT NOT NULL,
-  "bucket_id" INTEGER NOT NULL,
-  "message_no" INTEGER NOT NULL,
-  "origin" TEXT NOT NULL,
-  "reason" TEXT NOT NULL,
-  "payload" BLOB NOT NULL,
-  "envelope" BLOB NOT NULL,
-  "rejected_at" TEXT NOT NULL,
-  "first_rejected_at" TEXT,
-  "key_version" INTEGER,
-  PRIMARY KEY ("bucket_id", "message_no")
-);
-CREATE TABLE "ctrl_file" (
-  "feed" TEXT NOT NULL,
-  "file_key" TEXT NOT NULL,
-  "scope" TEXT NOT NULL,
-  "file_path" TEXT NOT NULL,
-  "byte_count" INTEGER NOT NULL,
-  "modified_ns" INTEGER NOT NULL,
-  "record_count" INTEGER NOT NULL,
-  "last_record" INTEGER NOT NULL,
-  "finished" INTEGER NOT NULL,
-  "followed" INTEGER NOT NULL,
-  "inode" INTEGER NOT NULL,
-  "commit_no" INTEGER NOT NULL,
-  "content_hash" TEXT NOT NULL,
-  "written_by" TEXT NOT NULL,
-  "head" TEXT NOT NULL,
-  "problem" TEXT NOT NULL,
-  "written_at" TEXT NOT NULL,
-  "last_start" INTEGER,
-  "records_sum" INTEGER,
-  "record_sample" TEXT,
-  PRIMARY KEY ("feed", "file_key")
-);
+CREATE INDEX "bg_ctrl_bucket_deliverer_ix1" ON "ctrl_bucket_deliverer" ("deliverer_id", "status", "bucket_id");
 CREATE TABLE "ctrl_action" (
   "feed" TEXT NOT NULL,
   "action_no" INTEGER NOT NULL,
@@ -176,21 +134,35 @@ CREATE TABLE "ctrl_action" (
   PRIMARY KEY ("feed", "action_no")
 );
 CREATE INDEX "bg_ctrl_action_ix1" ON "ctrl_action" ("feed", "in_force");
-CREATE TABLE "ctrl_unread" (
+CREATE TABLE "ctrl_gateway" (
   "feed" TEXT NOT NULL,
-  "field_name" TEXT NOT NULL,
+  "gateway" TEXT NOT NULL,
+  "roles" TEXT NOT NULL,
   "feed_version" INTEGER NOT NULL,
-  "seen_count" INTEGER NOT NULL,
+  "bucket_size" INTEGER NOT NULL,
+  "staging_cap" INTEGER NOT NULL,
+  "size_origin" TEXT NOT NULL,
+  "problem" TEXT NOT NULL,
+  "party" TEXT NOT NULL,
   "seen_at" TEXT NOT NULL,
-  PRIMARY KEY ("feed", "field_name")
+  PRIMARY KEY ("feed", "gateway")
 );
-CREATE TABLE "ctrl_receipt" (
+CREATE TABLE "ctrl_archive" (
+  "archive_id" TEXT NOT NULL,
+  "status" TEXT NOT NULL,
+  "folder" TEXT NOT NULL,
+  "stopped_at" TEXT,
+  PRIMARY KEY ("archive_id")
+);
+CREATE TABLE "ctrl_gap" (
   "feed" TEXT NOT NULL,
   "scope" TEXT NOT NULL,
-  "commit_no" INTEGER NOT NULL,
-  "receipts" BLOB NOT NULL,
-  "confirmed_at" TEXT,
-  PRIMARY KEY ("feed", "scope")
+  "born" INTEGER NOT NULL,
+  "first_seq" INTEGER NOT NULL,
+  "last_seq" INTEGER NOT NULL,
+  "found_at" TEXT NOT NULL,
+  "possible" INTEGER,
+  PRIMARY KEY ("feed", "scope", "born", "first_seq")
 );
 CREATE TABLE "ctrl_sequence" (
   "feed" TEXT NOT NULL,
@@ -231,38 +203,117 @@ CREATE TABLE "ctrl_claim" (
   "generation" INTEGER NOT NULL,
   PRIMARY KEY ("feed")
 );
-CREATE TABLE "ctrl_deliverer" (
-  "deliverer_id" INTEGER NOT NULL,
+CREATE TABLE "ctrl_receipt" (
   "feed" TEXT NOT NULL,
-  "name" TEXT NOT NULL,
-  "kind" TEXT NOT NULL,
-  "priority" INTEGER NOT NULL,
-  "target" TEXT NOT NULL,
-  "description" TEXT NOT NULL,
-  "status" TEXT NOT NULL,
-  "row_count" INTEGER NOT NULL,
-  "change_no" INTEGER NOT NULL,
-  "retracted_count" INTEGER,
-  PRIMARY KEY ("deliverer_id")
+  "scope" TEXT NOT NULL,
+  "commit_no" INTEGER NOT NULL,
+  "receipts" BLOB NOT NULL,
+  "confirmed_at" TEXT,
+  PRIMARY KEY ("feed", "scope")
 );
-CREATE UNIQUE INDEX "bg_ctrl_deliverer_key" ON "ctrl_deliverer" ("name", "feed");
-CREATE TABLE "ctrl_bucket_deliverer" (
+CREATE TABLE "ctrl_reject" (
+  "feed" TEXT NOT NULL,
   "bucket_id" INTEGER NOT NULL,
-  "deliverer_id" INTEGER NOT NULL,
-  "status" TEXT NOT NULL,
-  "attempts" INTEGER NOT NULL,
-  "row_count" INTEGER,
-  "started_at" TEXT,
-  "ended_at" TEXT,
-  "retry_at" TEXT,
-  "rows_per_sec" REAL,
-  "last_error" TEXT,
-  "leased_by" TEXT,
-  "leased_until" TEXT,
-  "replaced_count" INTEGER,
-  PRIMARY KEY ("bucket_id", "deliverer_id")
+  "message_no" INTEGER NOT NULL,
+  "origin" TEXT NOT NULL,
+  "reason" TEXT NOT NULL,
+  "payload" BLOB NOT NULL,
+  "envelope" BLOB NOT NULL,
+  "rejected_at" TEXT NOT NULL,
+  "first_rejected_at" TEXT,
+  "key_version" INTEGER,
+  PRIMARY KEY ("bucket_id", "message_no")
 );
-CREATE INDEX "bg_ctrl_bucket_deliverer_ix1" ON "ctrl_bucket_deliverer" ("deliverer_id", "status", "bucket_id");
+CREATE TABLE "ctrl_transfer" (
+  "bucket_id" INTEGER NOT NULL,
+  "first_message_no" INTEGER NOT NULL,
+  "last_message_no" INTEGER NOT NULL,
+  "to_bucket_id" INTEGER,
+  PRIMARY KEY ("bucket_id", "first_message_no")
+);
+CREATE TABLE "ctrl_dedupe" (
+  "key_hash" TEXT NOT NULL,
+  "feed" TEXT NOT NULL,
+  "seen_at" TEXT NOT NULL,
+  "bucket_id" INTEGER NOT NULL,
+  "feed_version" INTEGER,
+  "amounts_hash" INTEGER,
+  "event_time_hash" INTEGER,
+  "details_hash" INTEGER,
+  PRIMARY KEY ("key_hash")
+);
+CREATE INDEX "bg_ctrl_dedupe_ix1" ON "ctrl_dedupe" ("feed", "seen_at");
+CREATE TABLE "ctrl_dedupe_past" (
+  "key_hash" TEXT NOT NULL,
+  "feed" TEXT NOT NULL,
+  "seen_at" TEXT NOT NULL,
+  "bucket_id" INTEGER NOT NULL,
+  "feed_version" INTEGER,
+  "amounts_hash" INTEGER,
+  "event_time_hash" INTEGER,
+  "details_hash" INTEGER,
+  "absent" INTEGER,
+  PRIMARY KEY ("key_hash", "bucket_id")
+);
+CREATE INDEX "bg_ctrl_dedupe_past_ix1" ON "ctrl_dedupe_past" ("feed", "seen_at");
+CREATE TABLE "ctrl_dedupe_bucket" (
+  "bucket_id" INTEGER NOT NULL,
+  "feed" TEXT NOT NULL,
+  "seen_at" TEXT NOT NULL,
+  "keys_version" INTEGER NOT NULL,
+  "kept_until" TEXT,
+  "verdicts" BLOB NOT NULL,
+  PRIMARY KEY ("bucket_id")
+);
+CREATE INDEX "bg_ctrl_dedupe_bucket_ix1" ON "ctrl_dedupe_bucket" ("feed", "keys_version", "seen_at");
+CREATE TABLE "ctrl_dedupe_pin" (
+  "key_hash" TEXT NOT NULL,
+  "bucket_id" INTEGER NOT NULL,
+  "message_no" INTEGER NOT NULL,
+  "feed" TEXT NOT NULL,
+  PRIMARY KEY ("bucket_id", "message_no", "key_hash")
+);
+CREATE INDEX "bg_ctrl_dedupe_pin_ix1" ON "ctrl_dedupe_pin" ("key_hash");
+CREATE TABLE "ctrl_bucket_span" (
+  "bucket_id" INTEGER NOT NULL,
+  "scope" TEXT NOT NULL,
+  "feed" TEXT NOT NULL,
+  "first_seq" INTEGER NOT NULL,
+  "last_seq" INTEGER NOT NULL,
+  "spans" BLOB NOT NULL,
+  PRIMARY KEY ("bucket_id", "scope")
+);
+CREATE TABLE "ctrl_file" (
+  "feed" TEXT NOT NULL,
+  "file_key" TEXT NOT NULL,
+  "scope" TEXT NOT NULL,
+  "file_path" TEXT NOT NULL,
+  "byte_count" INTEGER NOT NULL,
+  "modified_ns" INTEGER NOT NULL,
+  "record_count" INTEGER NOT NULL,
+  "last_record" INTEGER NOT NULL,
+  "finished" INTEGER NOT NULL,
+  "followed" INTEGER NOT NULL,
+  "inode" INTEGER NOT NULL,
+  "commit_no" INTEGER NOT NULL,
+  "content_hash" TEXT NOT NULL,
+  "written_by" TEXT NOT NULL,
+  "head" TEXT NOT NULL,
+  "problem" TEXT NOT NULL,
+  "written_at" TEXT NOT NULL,
+  "last_start" INTEGER,
+  "records_sum" INTEGER,
+  "record_sample" TEXT,
+  PRIMARY KEY ("feed", "file_key")
+);
+CREATE TABLE "ctrl_unread" (
+  "feed" TEXT NOT NULL,
+  "field_name" TEXT NOT NULL,
+  "feed_version" INTEGER NOT NULL,
+  "seen_count" INTEGER NOT NULL,
+  "seen_at" TEXT NOT NULL,
+  PRIMARY KEY ("feed", "field_name")
+);
 CREATE TABLE "ctrl_partition" (
   "table_name" TEXT NOT NULL,
   "partition_name" TEXT NOT NULL,
@@ -311,6 +362,14 @@ CREATE TABLE "ctrl_split" (
   "partition_name" TEXT NOT NULL,
   "feed_version" INTEGER NOT NULL,
   "difference" TEXT NOT NULL,
+  PRIMARY KEY ("table_name")
+);
+CREATE TABLE "ctrl_realtime" (
+  "table_name" TEXT NOT NULL,
+  "view_name" TEXT NOT NULL,
+  "copied_count" INTEGER NOT NULL,
+  "oldest_at" TEXT,
+  "refreshed_at" TEXT,
   PRIMARY KEY ("table_name")
 );
 CREATE TABLE "ctrl_setup" (
@@ -390,65 +449,6 @@ CREATE TABLE "ctrl_channel" (
   "taken_by" TEXT,
   PRIMARY KEY ("feed", "channel")
 );
-CREATE TABLE "ctrl_realtime" (
-  "table_name" TEXT NOT NULL,
-  "view_name" TEXT NOT NULL,
-  "copied_count" INTEGER NOT NULL,
-  "oldest_at" TEXT,
-  "refreshed_at" TEXT,
-  PRIMARY KEY ("table_name")
-);
-CREATE TABLE "ctrl_gateway" (
-  "feed" TEXT NOT NULL,
-  "gateway" TEXT NOT NULL,
-  "roles" TEXT NOT NULL,
-  "feed_version" INTEGER NOT NULL,
-  "bucket_size" INTEGER NOT NULL,
-  "staging_cap" INTEGER NOT NULL,
-  "size_origin" TEXT NOT NULL,
-  "problem" TEXT NOT NULL,
-  "party" TEXT NOT NULL,
-  "seen_at" TEXT NOT NULL,
-  PRIMARY KEY ("feed", "gateway")
-);
-CREATE TABLE "ctrl_archive" (
-  "archive_id" TEXT NOT NULL,
-  "status" TEXT NOT NULL,
-  "folder" TEXT NOT NULL,
-  "stopped_at" TEXT,
-  PRIMARY KEY ("archive_id")
-);
-CREATE TABLE "ctrl_dedupe_past" (
-  "key_hash" TEXT NOT NULL,
-  "feed" TEXT NOT NULL,
-  "seen_at" TEXT NOT NULL,
-  "bucket_id" INTEGER NOT NULL,
-  "feed_version" INTEGER,
-  "amounts_hash" INTEGER,
-  "event_time_hash" INTEGER,
-  "details_hash" INTEGER,
-  "absent" INTEGER,
-  PRIMARY KEY ("key_hash", "bucket_id")
-);
-CREATE INDEX "bg_ctrl_dedupe_past_ix1" ON "ctrl_dedupe_past" ("feed", "seen_at");
-CREATE TABLE "ctrl_dedupe_bucket" (
-  "bucket_id" INTEGER NOT NULL,
-  "feed" TEXT NOT NULL,
-  "seen_at" TEXT NOT NULL,
-  "keys_version" INTEGER NOT NULL,
-  "kept_until" TEXT,
-  "verdicts" BLOB NOT NULL,
-  PRIMARY KEY ("bucket_id")
-);
-CREATE INDEX "bg_ctrl_dedupe_bucket_ix1" ON "ctrl_dedupe_bucket" ("feed", "keys_version", "seen_at");
-CREATE TABLE "ctrl_dedupe_pin" (
-  "key_hash" TEXT NOT NULL,
-  "bucket_id" INTEGER NOT NULL,
-  "message_no" INTEGER NOT NULL,
-  "feed" TEXT NOT NULL,
-  PRIMARY KEY ("bucket_id", "message_no", "key_hash")
-);
-CREATE INDEX "bg_ctrl_dedupe_pin_ix1" ON "ctrl_dedupe_pin" ("key_hash");
 INSERT INTO ctrl_counter (name, n) VALUES ('bg_ddl', 0);
 INSERT INTO ctrl_counter (name, n) VALUES ('bg_bucket', 0);
 INSERT INTO ctrl_counter (name, n) VALUES ('bg_deliverer', 0);

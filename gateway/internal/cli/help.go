@@ -8,7 +8,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/bucketgate/bucketgate/gateway/internal/cli/usage"
-	"github.com/bucketgate/bucketgate/schema"
+	"github.com/bucketgate/bucketgate/schema/problem"
 )
 
 // addSection adds commands under a heading of the help.
@@ -57,7 +57,7 @@ func explainFlag(cmd *cobra.Command, err error) error {
 	}
 	var known []string
 	cmd.Flags().VisitAll(func(flag *pflag.Flag) { known = append(known, flag.Name) })
-	if nearest, ok := schema.Nearest(name, known); ok {
+	if nearest, ok := problem.Nearest(name, known); ok {
 		return fmt.Errorf("%w; did you mean --%s?", err, nearest)
 	}
 	return err

@@ -10,7 +10,7 @@ import (
 	"github.com/bucketgate/bucketgate/gateway/internal/cli/app"
 	"github.com/bucketgate/bucketgate/gateway/internal/cli/console"
 	"github.com/bucketgate/bucketgate/gateway/internal/cli/usage"
-	"github.com/bucketgate/bucketgate/sink"
+	"github.com/bucketgate/bucketgate/sink/control"
 )
 
 // version can be set with the linker's -X, for a build that has no repository to tell it.
@@ -28,7 +28,7 @@ func readBuild() build {
 	if info, ok := debug.ReadBuildInfo(); ok {
 		recorded = info.Main.Version
 	}
-	return build{cmp.Or(version, recorded, "(devel)"), runtime.Version(), runtime.GOOS + "/" + runtime.GOARCH, sink.FormatVersion}
+	return build{cmp.Or(version, recorded, "(devel)"), runtime.Version(), runtime.GOOS + "/" + runtime.GOARCH, control.FormatVersion}
 }
 
 func versionCommand(a *app.App) *cobra.Command {

@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"github.com/bucketgate/bucketgate/schema"
+	"github.com/bucketgate/bucketgate/schema/convert"
+	"github.com/bucketgate/bucketgate/schema/value"
 )
 
 // spelling is what a format says about a value besides its text.
@@ -24,8 +26,8 @@ const (
 // level. Each element of the last level is a line; when an element closes, its values go to the lines within it.
 type builder struct {
 	feed        *schema.Feed
-	converters  []schema.Converter
-	kinds       []schema.Kind
+	converters  []convert.Converter
+	kinds       []value.Kind
 	meta        []int // columns from outside the body
 	nulls       []string
 	commaLikely bool // see schema.Converter.ConvertLoose
@@ -34,11 +36,11 @@ type builder struct {
 	linesMax    int
 	stamps      bool // the feed has no event time of its own
 
-	current  schema.Row // the values of the open elements
-	values   []schema.Value
+	current  value.Row // the values of the open elements
+	values   []value.Value
 	lines    int
 	lacking  bool // the scanner has found the rows path cut short
-	rows     []schema.Row
+	rows     []value.Row
 	loadedAt int64
 }
 
@@ -59,10 +61,10 @@ func newBuilder(feed *schema.Feed) *builder {
 		levels:   make([]level, len(feed.Rows)+1),
 		linesMax: min(maxRows, maxValues/len(feed.Columns)),
 		stamps:   feed.Columns[feed.EventTime].IsLoadTime(),
-		current:  make(schema.Row, len(feed.Columns)),
+		current:  make(value.Row, len(feed.Columns)),
 	}
 	for i, c := range feed.Columns {
-		b.converters = append(b.converters, feed.Converter(i))
+		b.converters = append(b.converters, convert.New(feed, i))
 		b.kinds = append(b.kinds, c.Type.Kind)
 		if c.IsElement() {
 			b.levels[len(c.From)].numbering = i
@@ -105,7 +107,7 @@ func (b *builder) set(column int, text []byte, how spelling) (err error) {
 	switch converter := &b.converters[column]; {
 	case how == asNumber:
 		b.current[column], err = converter.ConvertNumber(text)
-	case how == asBool && b.feed.Columns[column].Type.Kind != schema.Bool:
+	case how == asBool && b.feed.Columns[column].Type.Kind != value.Bool:
 		return b.wrongType(column, text, "a bool")
 	default:
 		b.current[column], err = converter.Convert(text)
@@ -141,7 +143,7 @@ func (b *builder) open(depth int) error {
 		return fmt.Errorf("%q repeats, but holds a column that must have one value for each message", b.feed.Rows[:depth])
 	}
 	if l.numbering > 0 {
-		b.current[l.numbering] = schema.IntValue(int64(l.elements))
+		b.current[l.numbering] = value.FromInt(int64(l.elements))
 	}
 	return nil
 }
@@ -165,12 +167,12 @@ func (b *builder) close(depth int) error {
 		for line := l.firstLine; line < b.lines; line++ {
 			b.line(line)[column] = b.current[column]
 		}
-		b.current[column] = schema.Value{}
+		b.current[column] = value.Value{}
 	}
 	return nil
 }
 
-func (b *builder) line(n int) schema.Row {
+func (b *builder) line(n int) value.Row {
 	width := len(b.current)
 	return slices.Clip(b.values[n*width : (n+1)*width])
 }
@@ -191,7 +193,7 @@ func (b *builder) finish() (Decoded, error) {
 	}
 	if b.stamps {
 		b.loadedAt = max(b.loadedAt+1, time.Now().UnixMicro())
-		b.current[b.feed.EventTime] = schema.IntValue(b.loadedAt)
+		b.current[b.feed.EventTime] = value.FromInt(b.loadedAt)
 	}
 	if err := b.compute(b.current, false, 0); err != nil {
 		return Decoded{}, err
@@ -228,7 +230,7 @@ func (b *builder) finishLines() (Decoded, error) {
 }
 
 // compute fills in either the computed columns of the message or those of one line.
-func (b *builder) compute(row schema.Row, perLine bool, line int) (err error) {
+func (b *builder) compute(row value.Row, perLine bool, line int) (err error) {
 	for _, column := range b.feed.Computed {
 		c := &b.feed.Columns[column]
 		if c.PerLine != perLine {

@@ -7,11 +7,12 @@ import (
 	"unicode/utf8"
 
 	"github.com/bucketgate/bucketgate/schema"
+	"github.com/bucketgate/bucketgate/schema/value"
 )
 
 // setCell is set for formats in which all is text. A blank is NULL, and only a text keeps spaces around it.
 func (b *builder) setCell(column int, text []byte) (err error) {
-	isText := b.kinds[column] == schema.Text
+	isText := b.kinds[column] == value.Text
 	if !isText && len(text) > 0 && (isPadding(text[0]) || isPadding(text[len(text)-1])) {
 		text = bytes.TrimSpace(text)
 	}

@@ -9,6 +9,7 @@ import (
 	"strconv"
 
 	"github.com/bucketgate/bucketgate/schema"
+	"github.com/bucketgate/bucketgate/schema/value"
 )
 
 // csvScanner reads one record. Its fields' names come from its file's header, from the feed, or from a header line in
@@ -64,8 +65,8 @@ func (s *csvScanner) scan(in *input) error {
 		}
 		for _, column := range f.columns {
 			// "" is an empty text, unless the writer quotes everything and so cannot say NULL in any other way.
-			if c := &in.feed.Columns[column]; len(cell.text) == 0 && cell.quoted && !s.allQuoted && c.Type.Kind == schema.Text && !c.Required {
-				s.rows.current[column] = schema.TextValue(nil)
+			if c := &in.feed.Columns[column]; len(cell.text) == 0 && cell.quoted && !s.allQuoted && c.Type.Kind == value.Text && !c.Required {
+				s.rows.current[column] = value.FromText(nil)
 			} else if err := s.rows.setCell(column, cell.text); err != nil {
 				return err
 			}

@@ -4,13 +4,13 @@ import (
 	"fmt"
 
 	"github.com/bucketgate/bucketgate/gateway/internal/source"
-	"github.com/bucketgate/bucketgate/schema"
+	"github.com/bucketgate/bucketgate/schema/expr"
 )
 
 // filteringDecoder leaves out the rows that a feed's filter does not keep.
 type filteringDecoder struct {
 	Decoder
-	filter *schema.Expr
+	filter *expr.Expr
 }
 
 func (d filteringDecoder) Decode(m *source.Message) (Decoded, error) {

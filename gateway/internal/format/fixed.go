@@ -7,6 +7,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/bucketgate/bucketgate/schema"
+	"github.com/bucketgate/bucketgate/schema/value"
 )
 
 // fixedScanner reads each column from its range of a record. Packed fields are no text, and are read unconverted.
@@ -29,7 +30,7 @@ func newFixedScanner(feed *schema.Feed, rows *builder, _ *unread) scanner {
 	s := &fixedScanner{rows: rows}
 	for i, c := range feed.Columns {
 		if kind := c.Type.Kind; c.InBody() {
-			isNumber := kind == schema.Int || kind == schema.BigInt || kind == schema.Decimal || kind == schema.Float
+			isNumber := kind == value.Int || kind == value.BigInt || kind == value.Decimal || kind == value.Float
 			s.fields = append(s.fields, fixedField{Span: c.Span, column: i, packed: c.Format == schema.Packed, isNumber: isNumber})
 		}
 	}

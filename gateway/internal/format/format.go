@@ -8,6 +8,7 @@ import (
 
 	"github.com/bucketgate/bucketgate/gateway/internal/source"
 	"github.com/bucketgate/bucketgate/schema"
+	"github.com/bucketgate/bucketgate/schema/value"
 )
 
 // Limits on one message. A message beyond one is a reject.
@@ -31,7 +32,7 @@ type Decoder interface {
 
 // Decoded is the rows of a message. It is valid until the next Decode, and its texts may point into the message.
 type Decoded struct {
-	Rows []schema.Row
+	Rows []value.Row
 	// NoLines says that the repeated part is missing or empty. There is then one row, NULL in every PerLine column.
 	NoLines bool
 

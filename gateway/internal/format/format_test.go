@@ -12,6 +12,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"pgregory.net/rapid"
 
+	"github.com/bucketgate/bucketgate/gateway/builtin"
 	"github.com/bucketgate/bucketgate/gateway/internal/source"
 	"github.com/bucketgate/bucketgate/schema"
 	"github.com/bucketgate/bucketgate/schema/charset"
@@ -39,7 +40,7 @@ columns: {id: {type: int, from: orders.id}, sku: {type: text(4), from: orders.li
 
 func newDecoder(tb testing.TB, text string) (*schema.Feed, Decoder) {
 	tb.Helper()
-	feed, err := schema.ParseDefinition("name: f" + text)
+	feed, err := builtin.Parser.ParseDefinition("name: f" + text)
 	if err != nil {
 		tb.Fatal(err)
 	}

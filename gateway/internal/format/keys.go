@@ -6,6 +6,7 @@ import (
 
 	"github.com/bucketgate/bucketgate/gateway/internal/source"
 	"github.com/bucketgate/bucketgate/schema"
+	"github.com/bucketgate/bucketgate/schema/value"
 )
 
 // keysDecoder rejects master data with a NULL in its key, if it would otherwise vanish: a dimension has no member for it.
@@ -52,7 +53,7 @@ func (d keysDecoder) Decode(m *source.Message) (Decoded, error) {
 }
 
 // missingKey returns a key column that keeps a row from a dimension, or nil if some deliverer can use the row.
-func (d keysDecoder) missingKey(row schema.Row, noLines bool) (dimension string, column *schema.Column) {
+func (d keysDecoder) missingKey(row value.Row, noLines bool) (dimension string, column *schema.Column) {
 	var record string
 	if len(d.feed.Records) > 0 {
 		record = string(row[d.feed.RecordType].Text())

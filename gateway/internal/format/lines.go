@@ -6,6 +6,7 @@ import (
 
 	"github.com/bucketgate/bucketgate/gateway/internal/source"
 	"github.com/bucketgate/bucketgate/schema"
+	"github.com/bucketgate/bucketgate/schema/value"
 )
 
 // linesDecoder rejects a message that lacks the rows path, if it would otherwise vanish.
@@ -24,7 +25,7 @@ func (d linesDecoder) Decode(m *source.Message) (Decoded, error) {
 }
 
 // vanishes reports whether only the want of lines keeps a message's one row from every deliverer.
-func (d linesDecoder) vanishes(row schema.Row) bool {
+func (d linesDecoder) vanishes(row value.Row) bool {
 	f := d.feed
 	var record string
 	if len(f.Records) > 0 {

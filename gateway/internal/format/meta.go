@@ -6,6 +6,7 @@ import (
 
 	"github.com/bucketgate/bucketgate/gateway/internal/source"
 	"github.com/bucketgate/bucketgate/schema"
+	"github.com/bucketgate/bucketgate/schema/value"
 )
 
 // setMeta fills a column from outside the message's body.
@@ -29,7 +30,7 @@ func (b *builder) setMeta(column int, m *source.Message) (err error) {
 		text = m.Operation
 	case schema.MetaChangeNo:
 		if m.ChangeNo != 0 {
-			b.current[column] = schema.IntValue(m.ChangeNo)
+			b.current[column] = value.FromInt(m.ChangeNo)
 		}
 		return nil
 	case schema.MetaSubject:

@@ -14,39 +14,44 @@ import (
 	"github.com/bucketgate/bucketgate/gateway/internal/recovery/archive"
 	"github.com/bucketgate/bucketgate/gateway/internal/source"
 	"github.com/bucketgate/bucketgate/sink"
+	"github.com/bucketgate/bucketgate/sink/control"
+	"github.com/bucketgate/bucketgate/sink/control/archiving"
+	"github.com/bucketgate/bucketgate/sink/control/bucketlog"
+	"github.com/bucketgate/bucketgate/sink/load/reject"
+	"github.com/bucketgate/bucketgate/sink/replay"
 )
 
 // feedReplay is the replay of one feed.
 type feedReplay struct {
 	*Replayer
-	feed      *sink.Feed
+	feed      *control.Feed
 	archive   *archive.Archive
 	inherited int64
 	forgotten int64
 	buckets   []archive.File // also those without a file
 	files     []archive.File
-	replayer  sink.ArchiveReplayer
+	replayer  replay.Replayer
 
-	transfers map[int64]sink.Transfers // by the bucket that had the rejects
-	tooOld    IDs                      // the selected buckets that the log has forgotten
-	absent    []IDs                    // the selected buckets that the archive lacks
-	previous  int64                    // the bucket before the one at hand
-	failed    bool                     // a bucket's file could not be replayed
+	transfers map[int64]reject.Transfers // by the bucket that had the rejects
+	tooOld    IDs                        // the selected buckets that the log has forgotten
+	absent    []IDs                      // the selected buckets that the archive lacks
+	previous  int64                      // the bucket before the one at hand
+	failed    bool                       // a bucket's file could not be replayed
 }
 
-func (r *Replayer) open(ctx context.Context, feed *sink.Feed) (f *feedReplay, err error) {
+func (r *Replayer) open(ctx context.Context, feed *control.Feed) (f *feedReplay, err error) {
 	f = &feedReplay{Replayer: r, feed: feed, archive: archive.New(r.Dir, feed.Name)}
-	f.replayer = sink.ArchiveReplayer{Feed: feed, Resent: f.resent}
+	f.replayer = replay.Replayer{Feed: feed, Resent: f.resent}
 	if err := f.archive.Join(ctx, feed); err != nil {
 		return nil, err
 	}
 	if err := f.archive.Settle(ctx, feed); err != nil {
 		return nil, err
 	}
-	if f.inherited, err = r.Store.Inherited(ctx); err != nil {
+	if f.inherited, err = archiving.Inherited(ctx, r.Store); err != nil {
 		return nil, err
 	}
-	if f.forgotten, err = feed.Forgotten(ctx); err != nil {
+	if f.forgotten, err = feed.ReadForgotten(ctx); err != nil {
 		return nil, err
 	}
 	if f.buckets, err = f.archive.Buckets(ctx, feed); err != nil {
@@ -69,7 +74,7 @@ type fileError struct{ error }
 
 // outcome is what became of a selected bucket.
 type outcome struct {
-	sink.Replayed
+	replay.Result
 	retraction *Retraction // if the replay has retracted it
 }
 
@@ -77,7 +82,7 @@ type outcome struct {
 type archived struct {
 	archive.File
 	marks  archive.Marks
-	logged sink.Bucket // zero if the warehouse lacks it
+	logged bucketlog.Bucket // zero if the warehouse lacks it
 }
 
 func (f *feedReplay) replay(ctx context.Context, file archive.File) (done outcome, err error) {
@@ -96,7 +101,7 @@ func (f *feedReplay) replay(ctx context.Context, file archive.File) (done outcom
 		f.noteAbsent(file)
 		return done, errPassed
 	}
-	done.Replayed, err = f.stage(ctx, b)
+	done.Result, err = f.stage(ctx, b)
 	return done, err
 }
 
@@ -106,7 +111,7 @@ func (f *feedReplay) selected(ctx context.Context, file archive.File) (b archive
 		return b, errPassed
 	}
 	if file.ID > f.forgotten {
-		if b.logged, err = f.feed.Find(ctx, file.ID, file.StartedAt); err != nil {
+		if b.logged, err = archiving.Find(ctx, f.feed, file.ID, file.StartedAt); err != nil {
 			return b, err
 		}
 	}
@@ -135,7 +140,7 @@ func (f *feedReplay) passesOver(ctx context.Context, b archived) (bool, error) {
 	case retracted:
 		return true, nil
 	case f.Deliverer != "":
-		return f.feed.WasGiven(ctx, b.ID, f.Deliverer)
+		return archiving.WasGiven(ctx, f.feed, b.ID, f.Deliverer)
 	default:
 		return !b.marks.ReplayedAt.After(b.logged.ReplayedAt), nil
 	}
@@ -155,8 +160,7 @@ func (f *feedReplay) keepOut(ctx context.Context, b archived) (done outcome, err
 		err = b.MarkRetracted(true)
 	case b.logged.ID != 0 && b.logged.RetractedAt.IsZero():
 		done.retraction = &Retraction{Bucket: b.ID}
-		export.Connect(f.feed)
-		done.retraction.Deliverers, err = f.feed.Retract(ctx, b.ID)
+		done.retraction.Deliverers, err = replay.Retract(ctx, f.feed, b.ID, export.OutletOf)
 	}
 	return done, err
 }
@@ -173,21 +177,21 @@ func (f *feedReplay) noteAbsent(file archive.File) {
 	}
 }
 
-func (f *feedReplay) stage(ctx context.Context, b archived) (done sink.Replayed, err error) {
-	replay := sink.Replay{Deliverer: f.Deliverer, Transfers: f.transfers[b.ID], Retracted: f.staysOut(b)}
-	replay.Revive = f.names(b.ID) || b.marks.Revives(b.logged.RetractedAt)
-	if replay.Original, replay.Contents, err = loader.Reread(f.feed, b.File); err != nil {
+func (f *feedReplay) stage(ctx context.Context, b archived) (done replay.Result, err error) {
+	again := replay.Request{Deliverer: f.Deliverer, Transfers: f.transfers[b.ID], Retracted: f.staysOut(b)}
+	again.Revive = f.names(b.ID) || b.marks.Revives(b.logged.RetractedAt)
+	if again.Original, again.Contents, err = loader.Reread(f.feed, b.File); err != nil {
 		return done, fileError{err}
 	}
 	if f.Deliverer == "" && b.marks.ReplayedAt.After(b.logged.ReplayedAt) {
-		replay.Yielded.At = b.marks.ReplayedAt
-		if replay.Yielded.Messages, err = b.Yielded(); err != nil {
+		again.Yielded.At = b.marks.ReplayedAt
+		if again.Yielded.Messages, err = b.Yielded(); err != nil {
 			return done, fileError{err}
 		}
 	}
 	began := f.Store.Now()
 	// As with a retraction, the archive hears first. After a crash, a bucket that is back in the log is in a rebuild too.
-	reviving := b.marks.Retracted && replay.Revive && f.Deliverer == ""
+	reviving := b.marks.Retracted && again.Revive && f.Deliverer == ""
 	if reviving {
 		if err := b.MarkReplayed(began); err != nil {
 			return done, err
@@ -196,10 +200,10 @@ func (f *feedReplay) stage(ctx context.Context, b archived) (done sink.Replayed,
 			return done, err
 		}
 	}
-	done, err = f.replayer.Replay(ctx, replay)
+	done, err = f.replayer.Replay(ctx, again)
 	switch _, refused := errors.AsType[*sink.RefusalError](err); {
-	case errors.Is(err, sink.ErrRetracted): // meanwhile
-		return sink.Replayed{Retracted: true}, nil
+	case errors.Is(err, replay.ErrRetracted): // meanwhile
+		return replay.Result{Retracted: true}, nil
 	case refused && reviving:
 		return done, cmp.Or(b.MarkRetracted(true), err)
 	case err == nil && reviving:
@@ -226,21 +230,21 @@ func (f *feedReplay) finish(ctx context.Context) (problems []string, err error) 
 			"as by BUCKETGATE_ARCHIVE_RETAIN; put the files back, or choose other buckets", f.feed.Name, strings.Join(ranges, ", ")))
 	}
 	if f.isAll() && !f.failed {
-		err = f.feed.CaughtUp(ctx)
+		err = archiving.CaughtUp(ctx, f.feed)
 	}
 	return problems, err
 }
 
 // transfersIn says which of each bucket's rejects were mended in later buckets.
-func transfersIn(files []archive.File) map[int64]sink.Transfers {
-	transfers := map[int64]sink.Transfers{}
+func transfersIn(files []archive.File) map[int64]reject.Transfers {
+	transfers := map[int64]reject.Transfers{}
 	for _, file := range files {
 		if !file.Mended {
 			continue
 		}
 		found := map[int64][]int{}
 		_, err := file.Read(func(e bucketer.Entry, _ *source.Message) {
-			if from, number, ok := sink.RejectOf(e.Receipt); ok {
+			if from, number, ok := reject.Of(e.Receipt); ok {
 				found[from] = append(found[from], number)
 			}
 		})
@@ -249,7 +253,7 @@ func transfersIn(files []archive.File) map[int64]sink.Transfers {
 		}
 		for from, numbers := range found {
 			if transfers[from] == nil {
-				transfers[from] = sink.Transfers{}
+				transfers[from] = reject.Transfers{}
 			}
 			for _, number := range numbers {
 				if transfers[from][number] == 0 {
@@ -275,7 +279,7 @@ func (f *feedReplay) resent(ctx context.Context) (*bucketer.Receipts, error) {
 		return nil, err
 	}
 	files = slices.DeleteFunc(files, func(file archive.File) bool { return file.ID <= f.inherited || file.Pending })
-	for _, file := range files[:min(len(files), sink.DigestReach)] {
+	for _, file := range files[:min(len(files), replay.DigestReach)] {
 		_, err := file.Read(func(e bucketer.Entry, _ *source.Message) {
 			if e.Receipt.Scope == "" {
 				digests.Add(e.Receipt)

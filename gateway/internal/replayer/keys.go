@@ -6,11 +6,13 @@ import (
 	"github.com/bucketgate/bucketgate/bucketer"
 	"github.com/bucketgate/bucketgate/gateway/internal/load/loader"
 	"github.com/bucketgate/bucketgate/gateway/internal/recovery/archive"
-	"github.com/bucketgate/bucketgate/sink"
+	"github.com/bucketgate/bucketgate/sink/control"
+	"github.com/bucketgate/bucketgate/sink/control/archiving"
+	"github.com/bucketgate/bucketgate/sink/load/dedupe"
 )
 
 // RecallKeys brings back from an archive the dedupe keys that a replay of the feed's rejects may need.
-func RecallKeys(ctx context.Context, feed *sink.Feed, dir string) error {
+func RecallKeys(ctx context.Context, feed *control.Feed, dir string) error {
 	files, err := archive.New(dir, feed.Name).Files()
 	if err != nil {
 		return err
@@ -20,14 +22,14 @@ func RecallKeys(ctx context.Context, feed *sink.Feed, dir string) error {
 }
 
 // keysIn offers a feed's archive as the source of the dedupe keys that the warehouse does not have.
-func keysIn(feed *sink.Feed, files []archive.File) (keys sink.KeyRecaller) {
+func keysIn(feed *control.Feed, files []archive.File) (keys dedupe.Recaller) {
 	if feed.Dedupe == nil {
 		return keys
 	}
 	for _, file := range files {
 		marks, _ := file.Marks() // if they cannot be read, the bucket's own replay says why
-		read := func() (sink.Original, *bucketer.Bucket, error) { return loader.Reread(feed, file) }
-		bucket := sink.ArchivedBucket{ID: file.ID, StartedAt: file.StartedAt, Retracted: marks.Retracted, Read: read}
+		read := func() (archiving.Original, *bucketer.Bucket, error) { return loader.Reread(feed, file) }
+		bucket := dedupe.ArchivedBucket{ID: file.ID, StartedAt: file.StartedAt, Retracted: marks.Retracted, Read: read}
 		keys.Archive = append(keys.Archive, bucket)
 	}
 	return keys

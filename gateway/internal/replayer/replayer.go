@@ -12,6 +12,8 @@ import (
 	"github.com/bucketgate/bucketgate/bucketer"
 	"github.com/bucketgate/bucketgate/gateway/internal/recovery/archive"
 	"github.com/bucketgate/bucketgate/sink"
+	"github.com/bucketgate/bucketgate/sink/control"
+	"github.com/bucketgate/bucketgate/sink/replay"
 )
 
 // Replayer replays a selection of the archive.
@@ -27,7 +29,7 @@ type Replayer struct {
 // Result is what a replay did.
 type Result struct {
 	bucketer.Tally
-	Buckets []sink.Replayed `json:"buckets"`
+	Buckets []replay.Result `json:"buckets"`
 	// Retracted lists the buckets that stay so.
 	Retracted []int64 `json:"retracted_buckets"`
 	// Retractions are those that the archive had, and the warehouse lacked.
@@ -38,8 +40,8 @@ type Result struct {
 
 // Retraction is a bucket that a replay has taken out.
 type Retraction struct {
-	Bucket     int64          `json:"bucket_id"`
-	Deliverers []sink.Undoing `json:"deliverers"`
+	Bucket     int64            `json:"bucket_id"`
+	Deliverers []replay.Undoing `json:"deliverers"`
 }
 
 type step struct {
@@ -49,8 +51,8 @@ type step struct {
 
 // Run takes the buckets of all feeds in the order of their ids, so that facts meet the master data that they first met.
 // It goes on past a bucket that has a problem of its own, and stops at any other error.
-func (r *Replayer) Run(ctx context.Context, feeds []*sink.Feed) (Result, error) {
-	result := Result{Buckets: []sink.Replayed{}, Retracted: []int64{}, Retractions: []Retraction{}, Problems: []string{}}
+func (r *Replayer) Run(ctx context.Context, feeds []*control.Feed) (Result, error) {
+	result := Result{Buckets: []replay.Result{}, Retracted: []int64{}, Retractions: []Retraction{}, Problems: []string{}}
 	replays := make([]*feedReplay, len(feeds))
 	for i, feed := range feeds {
 		var err error
@@ -132,7 +134,7 @@ func (r *Result) add(bucket int64, done outcome, err error) error {
 	case err != nil:
 		return err
 	default:
-		r.Buckets = append(r.Buckets, done.Replayed)
+		r.Buckets = append(r.Buckets, done.Result)
 		r.Add(done.Tally)
 	}
 	return nil

@@ -8,12 +8,21 @@ import (
 	"testing"
 
 	"github.com/bucketgate/bucketgate/bucketer"
+	"github.com/bucketgate/bucketgate/gateway/builtin"
 	"github.com/bucketgate/bucketgate/gateway/internal/format"
 	"github.com/bucketgate/bucketgate/gateway/internal/recovery/archive"
 	"github.com/bucketgate/bucketgate/gateway/internal/source"
 	"github.com/bucketgate/bucketgate/schema"
 	"github.com/bucketgate/bucketgate/sink"
+	"github.com/bucketgate/bucketgate/sink/clean"
+	"github.com/bucketgate/bucketgate/sink/control"
+	sinkdeliver "github.com/bucketgate/bucketgate/sink/deliver"
+	"github.com/bucketgate/bucketgate/sink/load"
+	"github.com/bucketgate/bucketgate/sink/load/dedupe"
+	"github.com/bucketgate/bucketgate/sink/migrate"
+	"github.com/bucketgate/bucketgate/sink/replay"
 	"github.com/bucketgate/bucketgate/sink/sqlite"
+	"github.com/bucketgate/bucketgate/sink/status/verify"
 )
 
 const countsFeed = `
@@ -28,19 +37,19 @@ type warehouse struct {
 	dir     string
 	archive *archive.Archive
 	store   *sink.Store
-	feed    *sink.Feed
+	feed    *control.Feed
 }
 
 func newWarehouse(t *testing.T, dir string) *warehouse {
 	t.Helper()
 	w := &warehouse{T: t, dir: dir}
-	file, err := schema.Parse("counts.yaml", []byte(countsFeed))
+	file, err := builtin.Parser.Parse("counts.yaml", []byte(countsFeed))
 	w.must(err)
-	w.store, err = sink.Open([]sink.Database{sqlite.Database}, "sqlite:"+filepath.Join(t.TempDir(), "warehouse.db"), sink.ReadWrite)
+	w.store, err = sink.Open([]sink.Database{sqlite.Database}, "sqlite:"+filepath.Join(t.TempDir(), "warehouse.db"), sink.ReadWrite, builtin.Parser)
 	w.must(err)
 	t.Cleanup(func() { _ = w.store.Close() })
-	w.must(w.store.Prepare(t.Context()))
-	w.feed, err = w.store.Register(t.Context(), file)
+	w.must(migrate.Prepare(t.Context(), w.store))
+	w.feed, err = migrate.Register(t.Context(), w.store, file)
 	w.must(err)
 	w.archive = archive.New(dir, file.Name)
 	w.must(w.archive.Join(t.Context(), w.feed))
@@ -58,7 +67,7 @@ func (w *warehouse) must(err error) {
 func (w *warehouse) load(n int) {
 	w.Helper()
 	ctx, feed := w.Context(), w.feed.Feed
-	ledger, err := w.feed.OpenLedger(ctx)
+	ledger, err := load.OpenLedger(ctx, w.feed)
 	w.must(err)
 	load, journal := ledger.Begin(bucketer.New(feed, schema.Limits{})), w.archive.NewJournal(feed)
 	m := &source.Message{Receipt: bucketer.Receipt{Digest: bucketer.Digest{byte(n)}}, Payload: []byte(`{"n":` + strconv.Itoa(n) + "}")}
@@ -75,12 +84,12 @@ func (w *warehouse) load(n int) {
 	w.must(ledger.Confirm(ctx, load))
 }
 
-func deliver(ctx context.Context, feed *sink.Feed) (err error) {
+func deliver(ctx context.Context, feed *control.Feed) (err error) {
 	for found := true; found && err == nil; {
-		_, found, err = feed.Deliverers()[0].DeliverNext(ctx)
+		_, found, err = sinkdeliver.All(feed)[0].DeliverNext(ctx)
 	}
 	if err == nil {
-		_, err = feed.Clean(ctx, 0)
+		_, err = clean.Drop(ctx, feed, 0)
 	}
 	return err
 }
@@ -88,7 +97,7 @@ func deliver(ctx context.Context, feed *sink.Feed) (err error) {
 func (w *warehouse) replay(s Selection, progress func(done int)) Result {
 	w.Helper()
 	r := Replayer{Selection: s, Store: w.store, Dir: w.dir, Loops: Loops{Deliver: deliver, Drain: deliver}, Progress: func(done, _ int) { progress(done) }}
-	result, err := r.Run(w.Context(), []*sink.Feed{w.feed})
+	result, err := r.Run(w.Context(), []*control.Feed{w.feed})
 	w.must(err)
 	return result
 }
@@ -97,7 +106,7 @@ func (w *warehouse) replay(s Selection, progress func(done int)) Result {
 func TestRebuildLeavesOutWhatTheQueueResent(t *testing.T) {
 	for name, c := range map[string]struct{ buckets, resentAfter int }{
 		"before the rebuild":    {2, 0},
-		"early in a long one":   {sink.DigestReach + 4, 1},
+		"early in a long one":   {replay.DigestReach + 4, 1},
 		"just before its place": {3, 2},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -114,7 +123,7 @@ func TestRebuildLeavesOutWhatTheQueueResent(t *testing.T) {
 			}
 			resend(0)
 			result := w.replay(Selection{Missing: true}, resend)
-			found, err := w.store.Verify(t.Context(), "counts")
+			found, err := verify.Feed(t.Context(), w.store, "counts")
 			w.must(err)
 			if found.Ledger.Rows != int64(c.buckets) || len(found.Mismatches)+len(result.Problems) > 0 {
 				t.Errorf("%d messages gave %+v, with the problems %q", c.buckets, found, result.Problems)
@@ -130,9 +139,9 @@ func TestBucketsOlderThanTheLogAreNamedOnce(t *testing.T) {
 	w.load(2)
 	w.must(deliver(t.Context(), w.feed))
 	for forgotten := int64(0); forgotten < 2; {
-		w.must(w.feed.Prune(t.Context(), sink.Retention{}))
+		w.must(clean.Prune(t.Context(), w.feed, dedupe.Retention{}))
 		var err error
-		forgotten, err = w.feed.Forgotten(t.Context())
+		forgotten, err = w.feed.ReadForgotten(t.Context())
 		w.must(err)
 	}
 	w.load(3)

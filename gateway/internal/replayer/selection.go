@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/bucketgate/bucketgate/gateway/internal/recovery/archive"
-	"github.com/bucketgate/bucketgate/sink"
+	"github.com/bucketgate/bucketgate/sink/control/bucketlog"
 )
 
 // IDs are the buckets from First to Last.
@@ -62,7 +62,7 @@ func (s Selection) takesID(id int64) bool {
 	return len(s.IDs) == 0 || slices.ContainsFunc(s.IDs, func(ids IDs) bool { return ids.contains(id) })
 }
 
-func (s Selection) takesTime(f archive.File, logged sink.Bucket) (bool, error) {
+func (s Selection) takesTime(f archive.File, logged bucketlog.Bucket) (bool, error) {
 	earliest, latest := f.StartedAt, f.StartedAt
 	if s.ByEventTime && f.Absent {
 		earliest, latest = logged.Earliest, logged.Latest

@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"github.com/bucketgate/bucketgate/schema"
-	"github.com/bucketgate/bucketgate/sink"
+	"github.com/bucketgate/bucketgate/sink/control"
 )
 
 // bucketsAtOnce is how many of a feed's buckets are staged before they are delivered and dropped. It bounds staging.
@@ -14,31 +14,31 @@ const bucketsAtOnce = 16
 // Loops run a feed's loops until they have nothing left to do.
 type Loops struct {
 	// Deliver returns once a feed's staged buckets are delivered.
-	Deliver func(context.Context, *sink.Feed) error
+	Deliver func(context.Context, *control.Feed) error
 	// Drain also drops them, and looks after the feed's facts.
-	Drain func(context.Context, *sink.Feed) error
+	Drain func(context.Context, *control.Feed) error
 }
 
 // staging counts the buckets that a replay has staged. Starting a feed's loops costs far more than a bucket does, so
 // it waits as long as the order between feeds allows.
 type staging struct {
 	loops       Loops
-	undelivered map[*sink.Feed]bool
-	undropped   map[*sink.Feed]int
+	undelivered map[*control.Feed]bool
+	undropped   map[*control.Feed]int
 }
 
 func newStaging(loops Loops) *staging {
-	return &staging{loops: loops, undelivered: map[*sink.Feed]bool{}, undropped: map[*sink.Feed]int{}}
+	return &staging{loops: loops, undelivered: map[*control.Feed]bool{}, undropped: map[*control.Feed]int{}}
 }
 
 // add counts a bucket that was staged.
-func (s *staging) add(feed *sink.Feed) {
+func (s *staging) add(feed *control.Feed) {
 	s.undelivered[feed] = true
 	s.undropped[feed]++
 }
 
 // makeRoomFor delivers whatever must be in the warehouse before another bucket of a feed is staged.
-func (s *staging) makeRoomFor(ctx context.Context, next *sink.Feed) error {
+func (s *staging) makeRoomFor(ctx context.Context, next *control.Feed) error {
 	for feed := range s.undelivered {
 		if feed == next || !affects(feed.Feed, next.Feed) && !affects(next.Feed, feed.Feed) {
 			continue

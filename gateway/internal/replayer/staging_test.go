@@ -5,13 +5,13 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/bucketgate/bucketgate/schema"
-	"github.com/bucketgate/bucketgate/sink"
+	"github.com/bucketgate/bucketgate/gateway/builtin"
+	"github.com/bucketgate/bucketgate/sink/control"
 )
 
 func TestAReplayDeliversBetweenFeedsOnlyWhereOrderMatters(t *testing.T) {
 	const joinsItems = "{kind: fact, columns: [n], dimensions: {dim_item: {key: [n]}}}"
-	feeds := map[rune]*sink.Feed{}
+	feeds := map[rune]*control.Feed{}
 	for name, deliverer := range map[rune]string{
 		'a': "fact_a: " + joinsItems,
 		'b': "fact_b: " + joinsItems,
@@ -19,11 +19,11 @@ func TestAReplayDeliversBetweenFeedsOnlyWhereOrderMatters(t *testing.T) {
 		's': "own: {kind: sql, sql: 'INSERT INTO t SELECT n FROM {bucket}'}",
 	} {
 		text := "name: " + string(name) + "\nsource: {mq: {queue: Q}}\ncolumns: {n: int, label: text(8)}\ndeliver: {" + deliverer + "}"
-		feed, err := schema.Parse("feed.yaml", []byte(text))
+		feed, err := builtin.Parser.Parse("feed.yaml", []byte(text))
 		if err != nil {
 			t.Fatal(err)
 		}
-		feeds[name] = &sink.Feed{Feed: feed}
+		feeds[name] = &control.Feed{Feed: feed}
 	}
 	// A small letter stages a bucket of that feed, and a capital delivers the feed, or with a ! drains it.
 	for buckets, want := range map[string]string{
@@ -33,8 +33,8 @@ func TestAReplayDeliversBetweenFeedsOnlyWhereOrderMatters(t *testing.T) {
 		strings.Repeat("a", 17): strings.Repeat("a", 16) + "A!a",
 	} {
 		var got strings.Builder
-		logAs := func(suffix string) func(context.Context, *sink.Feed) error {
-			return func(_ context.Context, feed *sink.Feed) error {
+		logAs := func(suffix string) func(context.Context, *control.Feed) error {
+			return func(_ context.Context, feed *control.Feed) error {
 				got.WriteString(strings.ToUpper(feed.Name) + suffix)
 				return nil
 			}

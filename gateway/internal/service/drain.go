@@ -11,7 +11,7 @@ import (
 	"github.com/bucketgate/bucketgate/gateway/internal/base/config"
 	"github.com/bucketgate/bucketgate/gateway/internal/base/loop"
 	"github.com/bucketgate/bucketgate/gateway/internal/deliver/deliverer"
-	"github.com/bucketgate/bucketgate/sink"
+	"github.com/bucketgate/bucketgate/sink/status"
 )
 
 // drain runs every feed until it has nothing left to do. One that leaves buckets undelivered stops no other.
@@ -53,15 +53,15 @@ func (f *feedRunner) runThroughHolds(ctx context.Context) error {
 
 // reviewDrain reports whether the intake was held and is free again. Otherwise it notes which holds have left work undone.
 func (f *feedRunner) reviewDrain(ctx context.Context) (again bool, err error) {
-	status, err := f.Store.Status(ctx, f.file.Name)
+	feedStatus, err := status.Read(ctx, f.Store, f.file.Name)
 	if err != nil {
 		return false, err
 	}
 	if f.Settings.Roles.Has(config.Loader) {
-		status.Flow.StagingCap = int64(f.Settings.Brake.Staging)
+		feedStatus.Flow.StagingCap = int64(f.Settings.Brake.Staging)
 	}
-	holds := status.Holds(f.Store.Now())
-	heldIntake := func(h sink.Hold) bool { return h.Deliverer == "" && h.Kind == f.held }
+	holds := feedStatus.Holds(f.Store.Now())
+	heldIntake := func(h status.Hold) bool { return h.Deliverer == "" && h.Kind == f.held }
 	if f.held != "" && !slices.ContainsFunc(holds, heldIntake) {
 		return true, nil
 	}
@@ -72,7 +72,7 @@ func (f *feedRunner) reviewDrain(ctx context.Context) (again bool, err error) {
 		switch {
 		case heldIntake(hold) && !f.queueIsEmpty(ctx):
 			f.undelivered = errors.Join(f.undelivered, fmt.Errorf("feed %s: %s", f.file.Name, hold))
-		case f.Settings.Roles.Has(config.Deliverer) && awaitsBuckets(status, hold.Deliverer):
+		case f.Settings.Roles.Has(config.Deliverer) && awaitsBuckets(feedStatus, hold.Deliverer):
 			f.undelivered = errors.Join(f.undelivered, undeliveredError{fmt.Errorf("feed %s: %s", f.file.Name, hold)})
 		default:
 			f.log.Warn(hold.String())
@@ -91,7 +91,7 @@ func (f *feedRunner) queueIsEmpty(ctx context.Context) bool {
 	return err == nil && !backlog.Unknown && backlog.Waiting+backlog.Unacknowledged == 0
 }
 
-func awaitsBuckets(status sink.FeedStatus, name string) bool {
+func awaitsBuckets(status status.Summary, name string) bool {
 	for _, d := range status.Deliverers {
 		if d.Name == name {
 			return d.Waiting+d.Failed > 0

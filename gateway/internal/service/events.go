@@ -12,7 +12,8 @@ import (
 	"github.com/bucketgate/bucketgate/gateway/internal/deliver/tasks"
 	"github.com/bucketgate/bucketgate/gateway/internal/monitor/notify"
 	"github.com/bucketgate/bucketgate/schema"
-	"github.com/bucketgate/bucketgate/sink"
+	"github.com/bucketgate/bucketgate/sink/status"
+	"github.com/bucketgate/bucketgate/sink/status/watch"
 )
 
 // retireTimeout bounds how long a removed feed's last notifications hold up a reload.
@@ -37,9 +38,9 @@ func (f *feedRunner) raiseEvents(ctx context.Context, upstream <-chan struct{}) 
 }
 
 // watch reads the feed's status, and raises the alerts on it.
-func (f *feedRunner) watch(ctx context.Context) (sink.FeedStatus, error) {
+func (f *feedRunner) watch(ctx context.Context) (status.Summary, error) {
 	defer f.alerts.Send()
-	return f.stored.Watch(ctx, f.stagingCap())
+	return watch.Feed(ctx, f.stored, f.stagingCap())
 }
 
 // stagingCap is zero in a gateway that does not load.
@@ -64,7 +65,7 @@ func (f *feedRunner) notify(ctx context.Context, raised <-chan struct{}) error {
 func (f *feedRunner) retire(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(ctx, retireTimeout)
 	defer cancel()
-	err := f.stored.RetireIfIdle(ctx)
+	err := watch.RetireIfIdle(ctx, f.stored)
 	if err == nil {
 		err = f.notify(ctx, loop.Ended)
 	}

@@ -14,6 +14,8 @@ import (
 	"github.com/bucketgate/bucketgate/gateway/internal/source"
 	"github.com/bucketgate/bucketgate/schema"
 	"github.com/bucketgate/bucketgate/sink"
+	"github.com/bucketgate/bucketgate/sink/control"
+	"github.com/bucketgate/bucketgate/sink/control/action"
 )
 
 // feedRunner runs the loops of one feed, always on the definition that the database holds as current.
@@ -22,7 +24,7 @@ type feedRunner struct {
 	*Service
 	file    *schema.Feed
 	source  source.Source // nil without the loader role
-	stored  *sink.Feed
+	stored  *control.Feed
 	archive *archive.Archive // nil without one
 	log     *zap.Logger
 	sizes   *sizing.Sizes
@@ -37,7 +39,7 @@ type feedRunner struct {
 	// The rest is only for a drain.
 	senders     []<-chan struct{} // each closes when a feed that sends to this one has stopped
 	undelivered error             // why work is left undone
-	held        sink.HoldKind     // what ended its loader, if not an empty queue
+	held        action.HoldKind   // what ended its loader, if not an empty queue
 }
 
 func newFeedRunner(s *Service, file *schema.Feed, src source.Source) *feedRunner {
@@ -78,7 +80,7 @@ func (f *feedRunner) run(ctx context.Context) error {
 		reread := f.loops.Loop("feed")
 		reread.Working() // the database has just answered, so a refused login is retried
 		err := reread.Retry(ctx, func(ctx context.Context) (err error) {
-			f.stored, err = f.Store.Feed(ctx, f.file.Name)
+			f.stored, err = control.OpenFeed(ctx, f.Store, f.file.Name)
 			return err
 		})
 		if err != nil || ctx.Err() != nil {
@@ -87,4 +89,4 @@ func (f *feedRunner) run(ctx context.Context) error {
 	}
 }
 
-func (f *feedRunner) following() bool { return f.stored.Definition() != f.file.Definition() }
+func (f *feedRunner) following() bool { return f.stored.Definition != f.file.Definition }

@@ -10,12 +10,13 @@ import (
 	"time"
 
 	"github.com/bucketgate/bucketgate/bucketer"
+	"github.com/bucketgate/bucketgate/gateway/builtin"
 	"github.com/bucketgate/bucketgate/gateway/internal/base/config"
 	"github.com/bucketgate/bucketgate/gateway/internal/service"
 	"github.com/bucketgate/bucketgate/gateway/internal/source"
 	"github.com/bucketgate/bucketgate/gateway/internal/source/ibmmq/mqsim"
-	"github.com/bucketgate/bucketgate/schema"
 	"github.com/bucketgate/bucketgate/sink"
+	"github.com/bucketgate/bucketgate/sink/control/action"
 	"github.com/bucketgate/bucketgate/sink/sqlite"
 )
 
@@ -42,7 +43,7 @@ func whileFlowing(t *testing.T, keys string, test func(*flowing)) {
 	synctest.Test(t, func(t *testing.T) {
 		f := &flowing{world: newWorld(t, queue{})}
 		var err error
-		f.feed, err = schema.Parse("pay.yaml", []byte(feedFile+keys))
+		f.feed, err = builtin.Parser.Parse("pay.yaml", []byte(feedFile+keys))
 		must(t, err)
 		f.manager, f.source = mqSource(t)
 		f.store = f.open(sqlite.Database)
@@ -144,10 +145,10 @@ func TestNeitherASlowRateNorAPauseIsAStall(t *testing.T) {
 		}
 		f.put(5)
 		expect(65, 2)
-		_, err := f.store.Pause(f.t.Context(), "pay", "", sink.Author{})
+		_, err := action.Pause(f.t.Context(), f.store, "pay", "", action.Author{})
 		must(f.t, err)
 		expect(120, 2)
-		_, err = f.store.Resume(f.t.Context(), "pay", "", sink.Author{})
+		_, err = action.Resume(f.t.Context(), f.store, "pay", "", action.Author{})
 		must(f.t, err)
 		expect(5, 3)
 	})

@@ -9,7 +9,7 @@ import (
 
 	"github.com/bucketgate/bucketgate/gateway/internal/base/loop"
 	"github.com/bucketgate/bucketgate/gateway/internal/monitor/report"
-	"github.com/bucketgate/bucketgate/sink"
+	"github.com/bucketgate/bucketgate/sink/alert"
 )
 
 const (
@@ -37,12 +37,12 @@ func (s *Service) refreshForecast(ctx context.Context, _ bool) (loop.Next, error
 
 // raiseAlerts raises that on space, which is the whole database's, for the first feed alone.
 func (s *Service) raiseAlerts(ctx context.Context, forecast *report.Forecast) (err error) {
-	set := func(feed, alert string, found *report.Finding) {
-		c := sink.Condition{Alert: alert, Firing: found != nil, Calm: forecastCalm}
+	set := func(feed, raised string, found *report.Finding) {
+		c := alert.Condition{Alert: raised, Firing: found != nil, Calm: forecastCalm}
 		if c.Firing {
 			c.Message = found.Text
 		}
-		err = errors.Join(err, s.Store.SetAlert(ctx, feed, c))
+		err = errors.Join(err, alert.Set(ctx, s.Store, feed, c))
 	}
 	lowSpace := forecast.LowSpace
 	for _, feed := range forecast.Feeds {

@@ -15,6 +15,7 @@ import (
 	"github.com/bucketgate/bucketgate/gateway/internal/source/queues"
 	"github.com/bucketgate/bucketgate/schema"
 	"github.com/bucketgate/bucketgate/sink"
+	"github.com/bucketgate/bucketgate/sink/control/heartbeat"
 )
 
 // Problems says why the gateway is not ready. It waits for nothing.
@@ -36,7 +37,7 @@ func (s *Service) Problems() []string {
 func (s *Service) Subjects() []report.Subject {
 	var subjects []report.Subject
 	for _, f := range s.runners() {
-		self := sink.Gateway{Name: s.name, Roles: s.Settings.Roles.String(), SeenAt: s.Store.Now()}
+		self := heartbeat.Gateway{Name: s.name, Roles: s.Settings.Roles.String(), SeenAt: s.Store.Now()}
 		self.Problem, self.Party = f.health.summary()
 		if !s.started.Load() {
 			self.Problem, self.Party = s.health.summary()

@@ -11,7 +11,9 @@ import (
 	"github.com/bucketgate/bucketgate/gateway/internal/monitor/report"
 	"github.com/bucketgate/bucketgate/gateway/internal/source"
 	"github.com/bucketgate/bucketgate/schema"
-	"github.com/bucketgate/bucketgate/sink"
+	"github.com/bucketgate/bucketgate/sink/alert"
+	"github.com/bucketgate/bucketgate/sink/control/bucketlog"
+	"github.com/bucketgate/bucketgate/sink/control/heartbeat"
 )
 
 const (
@@ -35,7 +37,7 @@ func (m *monitor) run(ctx context.Context, ended <-chan struct{}) error {
 		cancel()
 	}()
 	return m.loops.Loop("monitor").Run(ctx, loop.Schedule{}, func(ctx context.Context, _ bool) (loop.Next, error) {
-		return loop.Idle(sink.HeartbeatInterval), m.heartbeat(ctx)
+		return loop.Idle(heartbeat.Interval), m.heartbeat(ctx)
 	})
 }
 
@@ -47,7 +49,7 @@ func (m *monitor) heartbeat(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	self := sink.Gateway{Name: m.name, Roles: m.Settings.Roles.String(), StagingCap: m.stagingCap()}
+	self := heartbeat.Gateway{Name: m.name, Roles: m.Settings.Roles.String(), StagingCap: m.stagingCap()}
 	if !m.following() {
 		self.FileVersion = m.stored.Version
 	}
@@ -55,7 +57,7 @@ func (m *monitor) heartbeat(ctx context.Context) error {
 	if m.Settings.Roles.Has(config.Loader) {
 		limits, auto := m.sizes.Current(schema.BucketSize(status.SetBucketSize))
 		if auto {
-			delivered, err := m.Store.Delivered(ctx, m.file.Name, recentDeliveries)
+			delivered, err := bucketlog.NewestDelivered(ctx, m.Store, m.file.Name, recentDeliveries)
 			if err != nil {
 				return err
 			}
@@ -68,15 +70,15 @@ func (m *monitor) heartbeat(ctx context.Context) error {
 		}
 		stall = m.progress.stall(status.Ledger, backlog, err, limits.MaxAge+m.file.Rate.Interval())
 		if backlog.Missed != "" {
-			missed := sink.Condition{Alert: sink.MissedAlert, Firing: true, Message: backlog.Missed}
-			if err := m.Store.SetAlert(ctx, m.file.Name, missed); err != nil {
+			missed := alert.Condition{Alert: alert.ChangesMissed, Firing: true, Message: backlog.Missed}
+			if err := alert.Set(ctx, m.Store, m.file.Name, missed); err != nil {
 				return err
 			}
 		}
 	}
 	m.health.observe(stall, report.WarehouseProblems(status, m.Store.Now()))
 	self.Problem, self.Party = m.health.summary()
-	return m.Store.Report(ctx, m.file.Name, self)
+	return heartbeat.Report(ctx, m.Store, m.file.Name, self)
 }
 
 func (f *feedRunner) backlog(ctx context.Context) (source.Backlog, error) {

@@ -18,6 +18,8 @@ import (
 	"github.com/bucketgate/bucketgate/gateway/internal/source"
 	"github.com/bucketgate/bucketgate/schema"
 	"github.com/bucketgate/bucketgate/sink"
+	"github.com/bucketgate/bucketgate/sink/control/heartbeat"
+	"github.com/bucketgate/bucketgate/sink/migrate"
 )
 
 const (
@@ -130,7 +132,7 @@ func runnerOf(runners []*feedRunner, feed string) *feedRunner {
 }
 
 func sameFile(a, b *schema.Feed) bool {
-	return a.Definition() == b.Definition() && a.Bucket == b.Bucket && a.Rate == b.Rate && a.Shed == b.Shed && reflect.DeepEqual(a.Source, b.Source)
+	return a.Definition == b.Definition && a.Bucket == b.Bucket && a.Rate == b.Rate && a.Shed == b.Shed && reflect.DeepEqual(a.Source, b.Source)
 }
 
 // connect gives feeds their sources. One that is set up wrongly is an error, and one that is only away is none.
@@ -159,20 +161,20 @@ func (s *Service) connect(ctx context.Context, fresh []*feedRunner) (err error) 
 func (s *Service) storeDefinitions(ctx context.Context, fresh, before []*feedRunner) (err error) {
 	var planned []*schema.Feed
 	for _, f := range fresh {
-		if old := runnerOf(before, f.file.Name); old == nil || old.file.Definition() != f.file.Definition() {
+		if old := runnerOf(before, f.file.Name); old == nil || old.file.Definition != f.file.Definition {
 			planned = append(planned, f.file)
 		}
 	}
-	if _, err := s.Store.Plan(ctx, planned); err != nil {
+	if _, err := migrate.Plan(ctx, s.Store, planned); err != nil {
 		return err
 	}
 	var changed []string
 	for _, f := range fresh {
-		store, edited := s.Store.Register, runnerOf(before, f.file.Name) != nil && slices.Contains(planned, f.file)
+		store, edited := migrate.Register, runnerOf(before, f.file.Name) != nil && slices.Contains(planned, f.file)
 		if edited {
-			store = s.Store.Apply
+			store = migrate.Apply
 		}
-		if f.stored, err = store(ctx, f.file); err != nil && len(changed) > 0 {
+		if f.stored, err = store(ctx, s.Store, f.file); err != nil && len(changed) > 0 {
 			return fmt.Errorf("%w; only the new definition of %s is stored, and in force", err, strings.Join(changed, ", "))
 		} else if err != nil {
 			return err
@@ -200,7 +202,7 @@ func (s *Service) release(idle []*feedRunner) {
 func (f *feedRunner) leaveFeed(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(ctx, leaveTimeout)
 	defer cancel()
-	if err := f.Store.LeaveFeed(ctx, f.name, f.file.Name); err != nil {
+	if err := heartbeat.LeaveFeed(ctx, f.Store, f.name, f.file.Name); err != nil {
 		f.log.Debug("could not sign off; the gateway's row expires by itself", zap.Error(err))
 	}
 }

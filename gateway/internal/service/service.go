@@ -23,6 +23,8 @@ import (
 	"github.com/bucketgate/bucketgate/gateway/internal/source/queues"
 	"github.com/bucketgate/bucketgate/schema"
 	"github.com/bucketgate/bucketgate/sink"
+	"github.com/bucketgate/bucketgate/sink/control/heartbeat"
+	"github.com/bucketgate/bucketgate/sink/migrate"
 )
 
 // leaveTimeout bounds the goodbye to a database that may be away.
@@ -101,13 +103,13 @@ func (s *Service) Run(ctx context.Context) error {
 
 // register reports the refusals of all feeds at once.
 func (s *Service) register(ctx context.Context) error {
-	if err := s.Store.Prepare(ctx); err != nil {
+	if err := migrate.Prepare(ctx, s.Store); err != nil {
 		return err
 	}
 	var refusals []error
 	for _, f := range s.runners() {
 		var err error
-		f.stored, err = s.Store.Register(ctx, f.file)
+		f.stored, err = migrate.Register(ctx, s.Store, f.file)
 		if _, refused := errors.AsType[*sink.RefusalError](err); refused {
 			refusals = append(refusals, err)
 		} else if err != nil {
@@ -120,7 +122,7 @@ func (s *Service) register(ctx context.Context) error {
 func (s *Service) leave(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), leaveTimeout)
 	defer cancel()
-	if err := s.Store.Leave(ctx, s.name); err != nil {
+	if err := heartbeat.Leave(ctx, s.Store, s.name); err != nil {
 		s.Log.Debug("could not sign off; the gateway's row expires by itself", zap.Error(err))
 	}
 	s.Log.Info("stopped")

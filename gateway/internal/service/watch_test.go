@@ -10,17 +10,20 @@ import (
 	"time"
 
 	"github.com/bucketgate/bucketgate/gateway/internal/service"
-	"github.com/bucketgate/bucketgate/sink"
+	"github.com/bucketgate/bucketgate/sink/control"
+	"github.com/bucketgate/bucketgate/sink/control/heartbeat"
+	"github.com/bucketgate/bucketgate/sink/migrate"
 	"github.com/bucketgate/bucketgate/sink/sinktest"
 	"github.com/bucketgate/bucketgate/sink/sqlite"
+	"github.com/bucketgate/bucketgate/sink/status/watch"
 )
 
 func TestAnOlderLookDoesNotResolveAnotherGatewaysAlert(t *testing.T) {
 	ctx, w := t.Context(), newWorld(t, queue{})
 	store := w.open(sqlite.Database)
 	defer store.Close()
-	must(t, store.Prepare(ctx))
-	prompt, err := store.Register(ctx, w.feed)
+	must(t, migrate.Prepare(ctx, store))
+	prompt, err := migrate.Register(ctx, store, w.feed)
 	must(t, err)
 	db, err := sql.Open("sqlite", w.path)
 	must(t, err)
@@ -30,7 +33,7 @@ func TestAnOlderLookDoesNotResolveAnotherGatewaysAlert(t *testing.T) {
 		_, err := db.ExecContext(ctx, `INSERT INTO ctrl_action (feed, action_no, in_force, verb, deliverer, setting, acted_by, reason, acted_at)
 			VALUES ('pay', 1, 1, 'brake', '', '', '', '', '2026-03-01 12:00:00')`)
 		must(t, err)
-		_, err = prompt.Watch(ctx, 0)
+		_, err = watch.Feed(ctx, prompt, 0)
 		must(t, err)
 	})
 	slowStore := w.open(sinktest.Interrupted(sqlite.Database, func(statement string) bool {
@@ -40,9 +43,9 @@ func TestAnOlderLookDoesNotResolveAnotherGatewaysAlert(t *testing.T) {
 		return true
 	}))
 	defer slowStore.Close()
-	slow, err := slowStore.Feed(ctx, "pay")
+	slow, err := control.OpenFeed(ctx, slowStore, "pay")
 	must(t, err)
-	_, err = slow.Watch(ctx, 0)
+	_, err = watch.Feed(ctx, slow, 0)
 	must(t, err)
 
 	var states string
@@ -64,9 +67,9 @@ func TestAnIdleFeedLooksForAlertsOncePerHeartbeat(t *testing.T) {
 			return true
 		}))
 		w.run(service.Config{Settings: settings(), Store: store}, src)
-		time.Sleep(sink.HeartbeatInterval / 2)
+		time.Sleep(heartbeat.Interval / 2)
 		looks.Store(0)
-		time.Sleep(10 * sink.HeartbeatInterval)
+		time.Sleep(10 * heartbeat.Interval)
 		if got := looks.Load(); got != 30 {
 			t.Errorf("%d reads in 10 heartbeats, want one each of the alerts, of missed changes and of the log's channel", got)
 		}

@@ -17,6 +17,7 @@ import (
 	"go.uber.org/goleak"
 	"go.uber.org/zap"
 
+	"github.com/bucketgate/bucketgate/gateway/builtin"
 	"github.com/bucketgate/bucketgate/gateway/internal/base/config"
 	"github.com/bucketgate/bucketgate/gateway/internal/service"
 	"github.com/bucketgate/bucketgate/gateway/internal/source"
@@ -27,6 +28,7 @@ import (
 	"github.com/bucketgate/bucketgate/schema"
 	"github.com/bucketgate/bucketgate/sink"
 	"github.com/bucketgate/bucketgate/sink/sqlite"
+	"github.com/bucketgate/bucketgate/sink/status/verify"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
@@ -136,7 +138,7 @@ type world struct {
 
 func newWorld(t *testing.T, q queue) *world {
 	t.Helper()
-	feed, err := schema.Parse("pay.yaml", []byte(feedFile))
+	feed, err := builtin.Parser.Parse("pay.yaml", []byte(feedFile))
 	must(t, err)
 	return &world{t: t, queue: q, feed: feed, path: filepath.Join(t.TempDir(), "warehouse.db")}
 }
@@ -160,7 +162,7 @@ func (w *world) publish(count int) {
 }
 
 func (w *world) open(database sink.Database) *sink.Store {
-	store, err := sink.Open([]sink.Database{database}, "sqlite:"+w.path, sink.ReadWrite)
+	store, err := sink.Open([]sink.Database{database}, "sqlite:"+w.path, sink.ReadWrite, builtin.Parser)
 	must(w.t, err)
 	return store
 }
@@ -220,7 +222,7 @@ func (w *world) audit(ctx context.Context) error {
 	}
 	store := w.open(sqlite.Database)
 	defer store.Close()
-	verification, err := store.Verify(ctx, "pay")
+	verification, err := verify.Feed(ctx, store, "pay")
 	for _, mismatch := range verification.Mismatches {
 		problems = append(problems, errors.New(mismatch))
 	}

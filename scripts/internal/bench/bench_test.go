@@ -11,7 +11,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/bucketgate/bucketgate/schema"
+	"github.com/bucketgate/bucketgate/gateway/builtin"
 	"github.com/bucketgate/bucketgate/scripts/internal/pos"
 )
 
@@ -23,11 +23,11 @@ func must(t *testing.T, err error) {
 }
 
 func TestTheFeedsAreValid(t *testing.T) {
-	_, err := schema.Parse("wide.yaml", []byte(wideFeed("wide", "wide.txt")))
+	_, err := builtin.Parser.Parse("wide.yaml", []byte(wideFeed("wide", "wide.txt")))
 	must(t, err)
 	for _, c := range new(options).allCases() {
 		w := c.scene.workload
-		feed, err := schema.Parse(w.name+".yaml", []byte(w.feed))
+		feed, err := builtin.Parser.Parse(w.name+".yaml", []byte(w.feed))
 		must(t, err)
 		if feed.Name != w.name {
 			t.Errorf("the workload %s has the feed %s", w.name, feed.Name)

@@ -11,7 +11,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/bucketgate/bucketgate/schema"
+	"github.com/bucketgate/bucketgate/gateway/builtin"
 )
 
 func must(t *testing.T, err error) {
@@ -39,7 +39,7 @@ func TestFeedsAreValidAndEachDelivererIsAudited(t *testing.T) {
 	for _, name := range slices.Concat(streamKinds, sideFeedNames) {
 		whole := testFeed(name, 0)
 		for _, f := range []*feed{whole, whole.withoutPublish()} {
-			parsed, err := schema.Parse(name+".yaml", []byte(f.file))
+			parsed, err := builtin.Parser.Parse(name+".yaml", []byte(f.file))
 			must(t, err)
 			if parsed.Name != name {
 				t.Errorf("feed %s is named %s", name, parsed.Name)

@@ -209,6 +209,7 @@ SET CURRENT LOCK TIMEOUT 5;
 SELECT feed_version FROM "BUCKETGATE"."CTRL_FEED" WHERE feed = ?;
 DELETE FROM "BUCKETGATE"."CTRL_NOTIFICATION" WHERE feed = ? AND created_at < ?;
 COMMIT;
+SELECT feed_version, created_at, BLOB(definition) || CASE WHEN MOD(LENGTH(BLOB(definition)), 65536) = 65534 THEN BLOB(X'0002') ELSE BLOB(X'01') END AS BG_PADDED FROM "BUCKETGATE"."CTRL_FEED_VERSION" WHERE feed = ? AND feed_version <= ? ORDER BY feed_version DESC;
 SELECT pruned_bucket_id FROM "BUCKETGATE"."CTRL_FEED" WHERE feed = ?;
 SET CURRENT LOCK TIMEOUT 5;
 DELETE FROM "BUCKETGATE"."CTRL_DEDUPE_BUCKET" WHERE bucket_id <= ? AND feed = ? AND seen_at < ? AND (kept_until IS NULL OR kept_until <= ?);

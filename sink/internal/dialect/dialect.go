@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/bucketgate/bucketgate/schema"
+	"github.com/bucketgate/bucketgate/schema/value"
 )
 
 // Database is a kind of database that a program offers.
@@ -87,9 +88,9 @@ type Language interface {
 	// Long spells the one column of a select list that holds bytes, or text of any length.
 	Long(column string) string
 	// Bind returns a value, never NULL, as the driver takes it.
-	Bind(t schema.Type, v schema.Value) any
+	Bind(t value.Type, v value.Value) any
 	// Call spells exact arithmetic that gives a value of type t.
-	Call(op Op, t schema.Type, args ...string) string
+	Call(op Op, t value.Type, args ...string) string
 	Merge(m Merge) string
 }
 
@@ -217,8 +218,8 @@ type Tx struct {
 type Load struct {
 	Staging Table
 	Bucket  int64
-	Columns []Column             // of each row
-	Rows    iter.Seq[schema.Row] // the row is reused
+	Columns []Column            // of each row
+	Rows    iter.Seq[value.Row] // the row is reused
 	// Shared are the other columns, which have one value in the whole bucket: its id is one.
 	// Where a partition is a table of its own they are its defaults, and need not be sent.
 	Shared []SharedValue
@@ -227,7 +228,7 @@ type Load struct {
 // SharedValue is a column's value in every row of a bucket. It is never NULL.
 type SharedValue struct {
 	Column
-	Value schema.Value
+	Value value.Value
 }
 
 // Default returns the DEFAULT clause of a shared column, and nothing for any other.

@@ -5,7 +5,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/bucketgate/bucketgate/schema"
+	"github.com/bucketgate/bucketgate/schema/value"
 )
 
 // BucketColumn is the column that says which bucket a row came in.
@@ -38,7 +38,7 @@ type Column struct {
 	Name string
 	// Type has no Kind for bytes, and Length is then the most that must fit.
 	// A Text or Decimal without a size is as wide as the database allows.
-	Type     schema.Type
+	Type     value.Type
 	InBytes  bool // the Length of a Text is known to bound its bytes too
 	NotNull  bool
 	Identity bool // numbered from 1 by the database, unless a value is given

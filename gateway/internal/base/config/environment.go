@@ -12,6 +12,7 @@ import (
 	"github.com/kelseyhightower/envconfig"
 
 	"github.com/bucketgate/bucketgate/schema"
+	"github.com/bucketgate/bucketgate/schema/problem"
 )
 
 const (
@@ -166,7 +167,7 @@ func (e *environment) unknown() []string {
 			continue
 		}
 		warning := key + " is not a setting and has no effect"
-		if nearest, ok := schema.Nearest(name, e.names); ok {
+		if nearest, ok := problem.Nearest(name, e.names); ok {
 			warning += "; did you mean " + prefix + nearest + "?"
 		}
 		warnings = append(warnings, warning)

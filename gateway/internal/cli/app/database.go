@@ -5,8 +5,11 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/bucketgate/bucketgate/gateway/builtin"
 	"github.com/bucketgate/bucketgate/gateway/internal/cli/usage"
 	"github.com/bucketgate/bucketgate/sink"
+	"github.com/bucketgate/bucketgate/sink/control"
+	"github.com/bucketgate/bucketgate/sink/migrate"
 )
 
 // OpenStore connects to nothing yet.
@@ -20,7 +23,7 @@ func (a *App) OpenStore(access sink.Access) (*sink.Store, error) {
 
 // newStore is OpenStore for a caller that closes the store itself.
 func (a *App) newStore(access sink.Access) (*sink.Store, error) {
-	store, err := sink.Open(a.Databases, a.Settings.DatabaseURL.Reveal(), access)
+	store, err := sink.Open(a.Databases, a.Settings.DatabaseURL.Reveal(), access, builtin.Parser)
 	return store, a.DatabaseError(err)
 }
 
@@ -30,7 +33,7 @@ func (a *App) PrepareStore(ctx context.Context) (*sink.Store, error) {
 	if err != nil {
 		return nil, err
 	}
-	return store, a.DatabaseError(store.Prepare(ctx))
+	return store, a.DatabaseError(migrate.Prepare(ctx, store))
 }
 
 // OpenWarehouse opens a database that a gateway has run on. It checks that read-only, since asking to write would
@@ -59,14 +62,14 @@ func (a *App) OpenWarehouse(ctx context.Context, access sink.Access) (*sink.Stor
 
 // CheckTables is Store.Check, except that it upgrades the tables of an earlier release.
 func (a *App) CheckTables(ctx context.Context, store *sink.Store) error {
-	if err := store.Check(ctx); !errors.Is(err, sink.ErrOldFormat) {
+	if err := control.Check(ctx, store); !errors.Is(err, control.ErrOldFormat) {
 		return err
 	}
 	writable, err := a.newStore(sink.ReadWrite)
 	if err != nil {
 		return err
 	}
-	return errors.Join(writable.UpgradeIfIdle(ctx), writable.Close())
+	return errors.Join(migrate.UpgradeIfIdle(ctx, writable), writable.Close())
 }
 
 // OpenFeeds opens the warehouse, and finds the feeds that args name as FeedNames does.

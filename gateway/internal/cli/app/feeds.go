@@ -10,9 +10,12 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/bucketgate/bucketgate/gateway/builtin"
 	"github.com/bucketgate/bucketgate/gateway/internal/cli/usage"
 	"github.com/bucketgate/bucketgate/schema"
+	"github.com/bucketgate/bucketgate/schema/problem"
 	"github.com/bucketgate/bucketgate/sink"
+	"github.com/bucketgate/bucketgate/sink/control"
 )
 
 // IsPath tells a feed file from a feed's name, which holds none of these.
@@ -30,7 +33,7 @@ func (a *App) ConfiguredFeeds() ([]*schema.Feed, error) {
 		return nil, usage.Mistakef("no feeds: %q does not exist; put feed files in a folder of that name, or set BUCKETGATE_FEEDS "+
 			"(`bucketgate init --help` says how to write one from a sample)", a.Settings.Feeds)
 	}
-	return schema.Load(a.Settings.Feeds)
+	return builtin.Parser.Load(a.Settings.Feeds)
 }
 
 // ReadFeeds reads the files of the feeds that args name, or of all that are configured.
@@ -64,7 +67,7 @@ func (a *App) ReadFeed(arg string) (*schema.Feed, error) {
 
 func (a *App) feedsOf(arg string) ([]*schema.Feed, error) {
 	if IsPath(arg) {
-		feeds, err := schema.Load(arg)
+		feeds, err := builtin.Parser.Load(arg)
 		if err != nil && !slices.Contains([]string{"", ".", ".yaml", ".yml"}, filepath.Ext(arg)) { // as in `load sales.csv sales`
 			err = fmt.Errorf("%w\n%s stands where FEED belongs: a feed's name, or the path of a feed file", err, arg)
 		}
@@ -84,7 +87,7 @@ func (a *App) feedsOf(arg string) ([]*schema.Feed, error) {
 // FeedNames is for commands that need only the database. A name needs no file, and where there are no feed
 // files, no args mean every feed in the database.
 func (a *App) FeedNames(ctx context.Context, store *sink.Store, args []string) ([]string, error) {
-	stored, err := store.Feeds(ctx)
+	stored, err := control.FeedNames(ctx, store)
 	if err != nil || len(args) == 0 && !a.HasFeedFiles() {
 		return stored, err
 	}
@@ -127,7 +130,7 @@ func onlyFeed[T any](arg string, feeds []T) (feed T, err error) {
 
 func unknownFeed(name, place string, known []string) error {
 	hint := "it has none"
-	if nearest, ok := schema.Nearest(name, known); ok {
+	if nearest, ok := problem.Nearest(name, known); ok {
 		hint = fmt.Sprintf("did you mean %s?", nearest)
 	} else if len(known) > 0 {
 		hint = "it has " + strings.Join(known, ", ")

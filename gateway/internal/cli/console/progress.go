@@ -1,21 +1,18 @@
 package console
 
 import (
-	"fmt"
+	"io"
 	"os"
-	"strings"
 	"sync"
 	"time"
 
+	"github.com/schollz/progressbar/v3"
 	"golang.org/x/term"
-
-	"github.com/bucketgate/bucketgate/gateway/internal/base/display"
 )
 
 const (
 	barWidth    = 30
 	barInterval = 100 * time.Millisecond
-	ClearLine   = "\x1b[K"
 )
 
 // OnTerminal reports whether standard error can show a progress bar.
@@ -24,21 +21,27 @@ func (c *Console) OnTerminal() bool {
 	return ok && term.IsTerminal(int(file.Fd())) && os.Getenv("TERM") != "dumb"
 }
 
-// ShowProgress draws a bar on a terminal until stop is called. The cursor waits at the start of the line,
-// so that the log writes over it.
-func (c *Console) ShowProgress(bytes func() (done, total int64)) (stop func()) {
+// ShowProgress draws a bar on a terminal, with a label after it, until stop is called.
+func (c *Console) ShowProgress(read func() (done, total int64, label string)) (stop func()) {
 	if !c.OnTerminal() {
 		return func() {}
 	}
+	bar := progressbar.NewOptions(100, progressbar.OptionSetWriter(lineStartWriter{c.Stderr}),
+		progressbar.OptionSetWidth(barWidth), progressbar.OptionSetTheme(progressbar.ThemeASCII),
+		progressbar.OptionShowDescriptionAtLineEnd(),
+		progressbar.OptionSetPredictTime(false), progressbar.OptionSetElapsedTime(false))
 	stopped := make(chan struct{})
 	var drawing sync.WaitGroup
 	drawing.Go(func() {
-		for ticks := time.Tick(barInterval); ; {
-			fmt.Fprint(c.Stderr, bar(bytes()), ClearLine, "\r")
+		defer bar.Clear() //nolint:errcheck // a bar that cannot be drawn fails no command
+		ticks := time.Tick(barInterval)
+		for {
+			done, total, label := read()
+			_ = bar.Set64(min(100*done/max(total, 1), 100))
+			bar.Describe(label)
 			select {
 			case <-ticks:
 			case <-stopped:
-				fmt.Fprint(c.Stderr, ClearLine)
 				return
 			}
 		}
@@ -49,12 +52,10 @@ func (c *Console) ShowProgress(bytes func() (done, total int64)) (stop func()) {
 	}
 }
 
-func bar(done, total int64) string {
-	percent := min(100*done/max(total, 1), 100)
-	filled := int(percent) * barWidth / 100
-	text := fmt.Sprintf("[%-*s] %3d%% of %s", barWidth, strings.Repeat("=", filled), percent, display.Bytes(total))
-	if done >= total {
-		text += ", delivering"
-	}
-	return text
+// lineStartWriter leaves the cursor at the start of the line, so that the log writes over the bar.
+type lineStartWriter struct{ terminal io.Writer }
+
+func (w lineStartWriter) Write(text []byte) (int, error) {
+	_, err := io.WriteString(w.terminal, string(text)+"\r")
+	return len(text), err
 }

@@ -16,6 +16,10 @@ import (
 	"github.com/bucketgate/bucketgate/gateway/internal/maintain/upkeep"
 	"github.com/bucketgate/bucketgate/gateway/internal/recovery/backup"
 	"github.com/bucketgate/bucketgate/sink"
+	sinkclean "github.com/bucketgate/bucketgate/sink/clean"
+	"github.com/bucketgate/bucketgate/sink/control"
+	"github.com/bucketgate/bucketgate/sink/control/bucketlog"
+	"github.com/bucketgate/bucketgate/sink/status"
 )
 
 type cleaned struct {
@@ -75,13 +79,13 @@ func clean(ctx context.Context, a *app.App, args []string) error {
 const detachDelay = 250 * time.Millisecond
 
 func cleanFeed(ctx context.Context, a *app.App, store *sink.Store, result *cleaned) error {
-	feed, err := store.Feed(ctx, result.Feed)
+	feed, err := control.OpenFeed(ctx, store, result.Feed)
 	if err != nil {
 		return err
 	}
-	pass := sink.Cleaning{More: true}
+	pass := sinkclean.Result{More: true}
 	for pass.More {
-		pass, err = feed.Clean(ctx, time.Duration(a.Settings.Retain))
+		pass, err = sinkclean.Drop(ctx, feed, time.Duration(a.Settings.Retain))
 		if result.Dropped = append(result.Dropped, pass.Dropped...); err != nil {
 			return err
 		}
@@ -89,8 +93,8 @@ func cleanFeed(ctx context.Context, a *app.App, store *sink.Store, result *clean
 			loop.Sleep(ctx, detachDelay)
 		}
 	}
-	status, err := store.Status(ctx, feed.Name)
-	result.Staged = status.Buckets[sink.Delivered]
+	status, err := status.Read(ctx, store, feed.Name)
+	result.Staged = status.Buckets[bucketlog.Delivered]
 	for _, b := range status.Kept {
 		result.Problems = append(result.Problems, b.Problem)
 	}
@@ -104,7 +108,7 @@ func cleanFeed(ctx context.Context, a *app.App, store *sink.Store, result *clean
 }
 
 // cleanFacts is the part of clean that looks after the partitions of facts.
-func cleanFacts(ctx context.Context, a *app.App, feed *sink.Feed, result *cleaned) error {
+func cleanFacts(ctx context.Context, a *app.App, feed *control.Feed, result *cleaned) error {
 	done, err := upkeep.Maintain(ctx, feed, 0, backup.Folder(a.Settings.BackupDir).Proof(feed))
 	result.DroppedPartitions = append(result.DroppedPartitions, done.Dropped...)
 	for _, problem := range done.Problems {

@@ -10,10 +10,12 @@ import (
 	"github.com/bucketgate/bucketgate/gateway/internal/cli/console"
 	"github.com/bucketgate/bucketgate/gateway/internal/cli/usage"
 	"github.com/bucketgate/bucketgate/sink"
+	"github.com/bucketgate/bucketgate/sink/control/action"
+	"github.com/bucketgate/bucketgate/sink/status"
 )
 
 func pauseCommand(a *app.App) *cobra.Command {
-	return withPauseAction(a, (*sink.Store).Pause, "is paused in every gateway", "was paused already", &cobra.Command{
+	return withPauseAction(a, action.Pause, "is paused in every gateway", "was paused already", &cobra.Command{
 		Use:   "pause FEED [DELIVERER]",
 		Short: "Pause a feed's intake, or one deliverer, in every gateway",
 		Long: `Pause a feed's intake: open buckets are committed and delivered, and the rest stays in the queue.
@@ -27,7 +29,7 @@ within seconds, later ones start with it, and it lasts until it is resumed.`,
 }
 
 func resumeCommand(a *app.App) *cobra.Command {
-	return withPauseAction(a, (*sink.Store).Resume, "is resumed in every gateway", "was not paused", &cobra.Command{
+	return withPauseAction(a, action.Resume, "is resumed in every gateway", "was not paused", &cobra.Command{
 		Use:   "resume FEED [DELIVERER]",
 		Short: "Resume a feed's intake, or one deliverer",
 		Long: `Resume a feed's intake, after a pause or after the brake on rejects has stopped it. Or resume one deliverer.
@@ -37,8 +39,8 @@ Each is resumed by itself, and what still holds the feed back is listed.`,
 	})
 }
 
-// pauseFunc is Store.Pause or Store.Resume.
-type pauseFunc func(s *sink.Store, ctx context.Context, feed, deliverer string, author sink.Author) (changed bool, err error)
+// pauseFunc is action.Pause or action.Resume.
+type pauseFunc func(ctx context.Context, s *sink.Store, feed, deliverer string, author action.Author) (changed bool, err error)
 
 func withPauseAction(a *app.App, use pauseFunc, done, needless string, cmd *cobra.Command) *cobra.Command {
 	author := usage.AddReason(cmd)
@@ -56,8 +58,8 @@ func withPauseAction(a *app.App, use pauseFunc, done, needless string, cmd *cobr
 			}
 		}
 		outcome := done
-		switch changed, err := use(store, ctx, feed, deliverer, author()); {
-		case errors.Is(err, sink.ErrUnknownDeliverer):
+		switch changed, err := use(ctx, store, feed, deliverer, author()); {
+		case errors.Is(err, action.ErrUnknownDeliverer):
 			return usage.Mistake(err)
 		case err != nil:
 			return err
@@ -72,7 +74,7 @@ func withPauseAction(a *app.App, use pauseFunc, done, needless string, cmd *cobr
 func printHolds(ctx context.Context, a *app.App, store *sink.Store, feed, outcome string) error {
 	t := console.NewTable(a.Console.Stdout)
 	t.Linef("%s: %s", feed, outcome)
-	status, err := store.Status(ctx, feed)
+	status, err := status.Read(ctx, store, feed)
 	for _, hold := range status.Holds(store.Now()) {
 		t.Linef("  %s", hold)
 	}

@@ -11,6 +11,7 @@ import (
 	"github.com/bucketgate/bucketgate/gateway/internal/cli/usage"
 	"github.com/bucketgate/bucketgate/schema"
 	"github.com/bucketgate/bucketgate/sink"
+	"github.com/bucketgate/bucketgate/sink/control/action"
 )
 
 func setCommand(a *app.App) *cobra.Command {
@@ -48,12 +49,12 @@ seconds and later ones start with it. It beats the feed file and BUCKETGATE_BUCK
 	return cmd
 }
 
-func setBucketSize(ctx context.Context, a *app.App, arg string, size schema.BucketSize, author sink.Author) error {
+func setBucketSize(ctx context.Context, a *app.App, arg string, size schema.BucketSize, author action.Author) error {
 	store, feed, err := a.OpenFeed(ctx, sink.ReadWrite, arg)
 	if err != nil {
 		return err
 	}
-	if err := store.SetBucketSize(ctx, feed, size, author); err != nil {
+	if err := action.SetBucketSize(ctx, store, feed, size, author); err != nil {
 		return err
 	}
 	if size == 0 {

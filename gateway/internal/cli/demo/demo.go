@@ -14,6 +14,7 @@ import (
 	"golang.org/x/sync/errgroup"
 	"golang.org/x/time/rate"
 
+	"github.com/bucketgate/bucketgate/gateway/builtin"
 	"github.com/bucketgate/bucketgate/gateway/internal/base/config"
 	"github.com/bucketgate/bucketgate/gateway/internal/base/display"
 	"github.com/bucketgate/bucketgate/gateway/internal/service"
@@ -21,6 +22,8 @@ import (
 	"github.com/bucketgate/bucketgate/gateway/internal/source/queues"
 	"github.com/bucketgate/bucketgate/schema"
 	"github.com/bucketgate/bucketgate/sink"
+	"github.com/bucketgate/bucketgate/sink/migrate"
+	"github.com/bucketgate/bucketgate/sink/status"
 )
 
 const (
@@ -68,7 +71,7 @@ func Run(ctx context.Context, opts Options) (err error) {
 		return err
 	}
 	d.log = d.settings.Logger(opts.Log)
-	if d.store, err = sink.Open(opts.Databases, d.settings.DatabaseURL.Reveal(), sink.ReadWrite); err != nil {
+	if d.store, err = sink.Open(opts.Databases, d.settings.DatabaseURL.Reveal(), sink.ReadWrite, builtin.Parser); err != nil {
 		return err
 	}
 	defer d.store.Close()
@@ -109,10 +112,10 @@ func (d *demo) play(ctx context.Context) error {
 		return err
 	}
 	// The view reads the control tables from its first frame.
-	if err := d.store.Prepare(ctx); err != nil {
+	if err := migrate.Prepare(ctx, d.store); err != nil {
 		return err
 	}
-	if _, err := d.store.Register(ctx, d.feed); err != nil {
+	if _, err := migrate.Register(ctx, d.store, d.feed); err != nil {
 		return err
 	}
 	gateway := service.New(service.Config{Settings: d.settings, Feeds: feeds, Store: d.store, Sources: sources, Log: d.log})
@@ -166,7 +169,7 @@ func (d *demo) watch(ctx context.Context, gateway *service.Service) error {
 	view, ticker, healthyAt := newView(d.screen), time.NewTicker(frameInterval), time.Now()
 	defer ticker.Stop()
 	for {
-		buckets, err := d.store.FindBuckets(ctx, sink.BucketFilter{Feed: d.feed.Name})
+		buckets, err := status.FindBuckets(ctx, d.store, status.BucketFilter{Feed: d.feed.Name})
 		if err != nil {
 			return err
 		}

@@ -13,6 +13,8 @@ import (
 
 	"github.com/bucketgate/bucketgate/gateway/internal/base/display"
 	"github.com/bucketgate/bucketgate/sink"
+	"github.com/bucketgate/bucketgate/sink/load/reject"
+	"github.com/bucketgate/bucketgate/sink/status/verify"
 )
 
 const (
@@ -82,7 +84,7 @@ func (d *demo) chartLine(label string, s sales, peak int64, with style) {
 }
 
 func (d *demo) showLedger(ctx context.Context) error {
-	verification, err := d.store.Verify(ctx, d.feed.Name)
+	verification, err := verify.Feed(ctx, d.store, d.feed.Name)
 	if err != nil {
 		return err
 	}
@@ -95,7 +97,7 @@ func (d *demo) showLedger(ctx context.Context) error {
 	d.screen.printf("  %s %s sent = %s loaded + %s rejected + %s repeated; %s rows", d.screen.paint(green, "✓"),
 		display.Number(ledger.Messages), display.Number(ledger.Loaded), display.Number(ledger.Rejected), display.Number(ledger.Repeated), display.Number(ledger.Rows))
 	d.screen.printf("  Each reject is kept whole, with its reason. The latest:")
-	return d.store.Rejects(ctx, d.feed.Name, len(spoilers), func(r sink.Reject) error {
+	return reject.Each(ctx, d.store, d.feed.Name, len(spoilers), func(r reject.Reject) error {
 		d.screen.printf("    %s", d.screen.paint(yellow, r.Reason))
 		return nil
 	})

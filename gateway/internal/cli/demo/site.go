@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/bucketgate/bucketgate/gateway/builtin"
 	"github.com/bucketgate/bucketgate/gateway/internal/base/config"
 	"github.com/bucketgate/bucketgate/schema"
 )
@@ -44,7 +45,7 @@ func (s *site) prepare() (*config.Settings, *schema.Feed, error) {
 	if err != nil {
 		return nil, nil, err
 	}
-	feeds, err := schema.Load(settings.Feeds)
+	feeds, err := builtin.Parser.Load(settings.Feeds)
 	if err != nil {
 		return nil, nil, err
 	}

@@ -6,23 +6,23 @@ import (
 	"strings"
 
 	"github.com/bucketgate/bucketgate/gateway/internal/base/display"
-	"github.com/bucketgate/bucketgate/sink"
+	"github.com/bucketgate/bucketgate/sink/control/bucketlog"
 )
 
 // states are a bucket's life, in order.
 var states = []struct {
-	status  sink.BucketStatus
+	status  bucketlog.Status
 	style   style
 	meaning string
 }{
-	{sink.Loading, yellow, "writing to a fresh partition"},
-	{sink.Loaded, cyan, "committed, then acknowledged"},
-	{sink.Delivering, magenta, "to facts and aggregates"},
-	{sink.Delivered, green, "in the warehouse"},
-	{sink.Deleted, dim, "its partition is dropped"},
+	{bucketlog.Loading, yellow, "writing to a fresh partition"},
+	{bucketlog.Loaded, cyan, "committed, then acknowledged"},
+	{bucketlog.Delivering, magenta, "to facts and aggregates"},
+	{bucketlog.Delivered, green, "in the warehouse"},
+	{bucketlog.Deleted, dim, "its partition is dropped"},
 }
 
-func stateIndex(status sink.BucketStatus) int {
+func stateIndex(status bucketlog.Status) int {
 	for i, state := range states {
 		if state.status == status {
 			return i
@@ -34,11 +34,11 @@ func stateIndex(status sink.BucketStatus) int {
 // progress is the demo at one moment.
 type progress struct {
 	total, sent int64
-	buckets     []sink.Bucket
+	buckets     []bucketlog.Bucket
 }
 
 // reached counts the messages of the buckets that have got to a status, or past it.
-func (p progress) reached(status sink.BucketStatus) (messages int64) {
+func (p progress) reached(status bucketlog.Status) (messages int64) {
 	for _, b := range p.buckets {
 		if stateIndex(b.Status) >= stateIndex(status) {
 			messages += b.Messages
@@ -47,15 +47,15 @@ func (p progress) reached(status sink.BucketStatus) (messages int64) {
 	return messages
 }
 
-func (p progress) finished() bool { return p.reached(sink.Deleted) == p.total }
+func (p progress) finished() bool { return p.reached(bucketlog.Deleted) == p.total }
 
 // view shows progress: redrawn in place on a terminal, and elsewhere as a line for each change that it sees.
 type view struct {
 	*screen
-	seen map[int64]sink.BucketStatus
+	seen map[int64]bucketlog.Status
 }
 
-func newView(s *screen) *view { return &view{screen: s, seen: map[int64]sink.BucketStatus{}} }
+func newView(s *screen) *view { return &view{screen: s, seen: map[int64]bucketlog.Status{}} }
 
 func (v *view) show(p progress) {
 	if v.terminal != nil {
@@ -63,7 +63,7 @@ func (v *view) show(p progress) {
 		return
 	}
 	for _, b := range p.buckets {
-		if v.seen[b.ID] != b.Status && b.Status != sink.Loading {
+		if v.seen[b.ID] != b.Status && b.Status != bucketlog.Loading {
 			v.seen[b.ID] = b.Status
 			v.printf("  bucket %2d  %5s rows  %-10s  %s", b.ID, display.Number(b.Rows), b.Status, states[stateIndex(b.Status)].meaning)
 		}
@@ -76,8 +76,8 @@ func (v *view) frame(p progress) []string {
 	}
 	lines := []string{
 		meter("sent", yellow, p.sent),
-		meter("committed", cyan, p.reached(sink.Loaded)),
-		meter("delivered", green, p.reached(sink.Delivered)),
+		meter("committed", cyan, p.reached(bucketlog.Loaded)),
+		meter("delivered", green, p.reached(bucketlog.Delivered)),
 		"",
 		v.paint(dim, "  bucket   rows  rejects"),
 	}
@@ -88,14 +88,14 @@ func (v *view) frame(p progress) []string {
 	return lines
 }
 
-func (v *view) bucketLine(b sink.Bucket) string {
+func (v *view) bucketLine(b bucketlog.Bucket) string {
 	at := stateIndex(b.Status)
 	track := slices.Repeat([]string{"○"}, len(states))
 	for i := range at + 1 {
 		track[i] = "●"
 	}
 	rows, rejects := display.Number(b.Rows), display.Number(b.Rejected)
-	if b.Status == sink.Loading {
+	if b.Status == bucketlog.Loading {
 		rows, rejects = "", ""
 	}
 	text := fmt.Sprintf("%s  %-10s  %s", strings.Join(track, "─"), b.Status, states[at].meaning)

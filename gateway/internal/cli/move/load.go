@@ -62,7 +62,13 @@ func load(ctx context.Context, a *app.App, arg string, names []string, again boo
 	}
 
 	result := loadReport{Feed: feed.Name, Files: []files.Result{}}
-	stop := a.Console.ShowProgress(given.Progress)
+	stop := a.Console.ShowProgress(func() (done, total int64, label string) {
+		done, total = given.Progress()
+		if done >= total {
+			return done, total, "of " + display.Bytes(total) + ", delivering"
+		}
+		return done, total, "of " + display.Bytes(total)
+	})
 	result.Tally, err = a.Drain(ctx, store, feed, given)
 	stop()
 	if err == nil || errors.Is(err, deliverer.ErrUndelivered) {

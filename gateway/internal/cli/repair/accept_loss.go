@@ -14,6 +14,11 @@ import (
 	"github.com/bucketgate/bucketgate/gateway/internal/source"
 	"github.com/bucketgate/bucketgate/gateway/internal/source/queues"
 	"github.com/bucketgate/bucketgate/sink"
+	"github.com/bucketgate/bucketgate/sink/control"
+	"github.com/bucketgate/bucketgate/sink/control/action"
+	"github.com/bucketgate/bucketgate/sink/load"
+	"github.com/bucketgate/bucketgate/sink/load/receipt"
+	"github.com/bucketgate/bucketgate/sink/status"
 )
 
 func acceptLossCommand(a *app.App) *cobra.Command {
@@ -41,7 +46,7 @@ who accepted it, when and why. It brings no message back, and a later loss is re
 	return cmd
 }
 
-func acceptLoss(ctx context.Context, a *app.App, arg string, author sink.Author) error {
+func acceptLoss(ctx context.Context, a *app.App, arg string, author action.Author) error {
 	store, feed, err := a.OpenFeed(ctx, sink.ReadWrite, arg)
 	if err != nil {
 		return err
@@ -49,7 +54,7 @@ func acceptLoss(ctx context.Context, a *app.App, arg string, author sink.Author)
 	if err := recordGaps(ctx, a, store, arg); err != nil {
 		return err
 	}
-	accepted, err := store.AcceptLoss(ctx, feed, author)
+	accepted, err := status.AcceptLoss(ctx, store, feed, author)
 	if err != nil {
 		return err
 	}
@@ -75,9 +80,9 @@ func recordGaps(ctx context.Context, a *app.App, store *sink.Store, arg string) 
 	if !ok {
 		return err
 	}
-	feed, err := store.Feed(ctx, file.Name)
+	feed, err := control.OpenFeed(ctx, store, file.Name)
 	if err != nil {
 		return err
 	}
-	return feed.RecordGaps(ctx, func() (bucketer.Mark, bool, error) { return dropper.Dropped(ctx, feed.ReceiptLog()) })
+	return load.RecordGaps(ctx, feed, func() (bucketer.Mark, bool, error) { return dropper.Dropped(ctx, receipt.LogOf(feed)) })
 }

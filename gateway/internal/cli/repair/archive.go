@@ -10,6 +10,7 @@ import (
 	"github.com/bucketgate/bucketgate/gateway/internal/cli/usage"
 	"github.com/bucketgate/bucketgate/gateway/internal/recovery/archive"
 	"github.com/bucketgate/bucketgate/sink"
+	"github.com/bucketgate/bucketgate/sink/control/archiving"
 )
 
 func archiveCommand(a *app.App) *cobra.Command {
@@ -32,7 +33,7 @@ func stopArchiving(ctx context.Context, a *app.App, _ []string) error {
 	if err != nil {
 		return err
 	}
-	archiving, err := store.Archiving(ctx)
+	archiving, err := archiving.Read(ctx, store)
 	if err != nil {
 		return err
 	}

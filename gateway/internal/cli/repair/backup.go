@@ -14,6 +14,7 @@ import (
 	"github.com/bucketgate/bucketgate/gateway/internal/cli/usage"
 	"github.com/bucketgate/bucketgate/gateway/internal/recovery/backup"
 	"github.com/bucketgate/bucketgate/sink"
+	"github.com/bucketgate/bucketgate/sink/control"
 )
 
 type backupFlags struct {
@@ -55,7 +56,7 @@ func backUp(ctx context.Context, a *app.App, args []string, flags backupFlags) e
 	results := []backup.Result{}
 	var failure error
 	for _, name := range names {
-		feed, err := store.Feed(ctx, name)
+		feed, err := control.OpenFeed(ctx, store, name)
 		if err == nil {
 			err = prepareBackup(ctx, a, dir, feed, flags)
 		}
@@ -71,7 +72,7 @@ func backUp(ctx context.Context, a *app.App, args []string, flags backupFlags) e
 }
 
 // prepareBackup adopts and forgets as the flags ask, and says what the backup will not do.
-func prepareBackup(ctx context.Context, a *app.App, dir backup.Folder, feed *sink.Feed, flags backupFlags) error {
+func prepareBackup(ctx context.Context, a *app.App, dir backup.Folder, feed *control.Feed, flags backupFlags) error {
 	for _, d := range feed.Feed.Deliverers {
 		if d.Fact != nil && d.Fact.Partition == "" {
 			a.Console.Notef("%s is not partitioned by day or hour, so no part of it is ever complete, and it has no backup", d.Name)

@@ -13,6 +13,7 @@ import (
 	"github.com/bucketgate/bucketgate/gateway/internal/cli/console"
 	"github.com/bucketgate/bucketgate/gateway/internal/cli/usage"
 	"github.com/bucketgate/bucketgate/sink"
+	"github.com/bucketgate/bucketgate/sink/load/reject"
 )
 
 // payloadShown is how many characters of a payload the text shows.
@@ -54,7 +55,7 @@ func listRejects(ctx context.Context, a *app.App, arg string, limit int, each bo
 		show = showRejectAsJSON
 	}
 	shown := 0
-	err = store.Rejects(ctx, feed, limit, func(r sink.Reject) error {
+	err = reject.Each(ctx, store, feed, limit, func(r reject.Reject) error {
 		shown++
 		return show(a, r, shown == 1)
 	})
@@ -72,7 +73,7 @@ func listRejects(ctx context.Context, a *app.App, arg string, limit int, each bo
 	return err
 }
 
-func showReject(a *app.App, r sink.Reject, first bool) error {
+func showReject(a *app.App, r reject.Reject, first bool) error {
 	t := console.NewTable(a.Console.Stdout)
 	if !first {
 		t.Row()
@@ -91,7 +92,7 @@ func shorten(payload []byte) string {
 	return text
 }
 
-func showRejectAsJSON(a *app.App, r sink.Reject, first bool) error {
+func showRejectAsJSON(a *app.App, r reject.Reject, first bool) error {
 	element := struct {
 		Bucket     int64     `json:"bucket_id"`
 		Message    int64     `json:"message_no"`

@@ -10,6 +10,7 @@ import (
 	"github.com/bucketgate/bucketgate/gateway/internal/cli/app"
 	"github.com/bucketgate/bucketgate/gateway/internal/cli/console"
 	"github.com/bucketgate/bucketgate/sink"
+	"github.com/bucketgate/bucketgate/sink/load/reject"
 )
 
 const (
@@ -33,14 +34,14 @@ func groupOf(reason string) string {
 type rejectGroup struct {
 	name    string
 	rejects int64
-	newest  sink.Reject // without its payload
+	newest  reject.Reject // without its payload
 	payload string
 }
 
 func listRejectGroups(ctx context.Context, a *app.App, store *sink.Store, feed string, limit int) error {
 	var groups []*rejectGroup
 	byName := map[string]*rejectGroup{}
-	err := store.Rejects(ctx, feed, 0, func(r sink.Reject) error {
+	err := reject.Each(ctx, store, feed, 0, func(r reject.Reject) error {
 		name := groupOf(r.Reason)
 		if byName[name] == nil && len(groups) >= maxGroups {
 			name = otherReasons

@@ -13,6 +13,8 @@ import (
 	"github.com/bucketgate/bucketgate/gateway/internal/replayer"
 	"github.com/bucketgate/bucketgate/gateway/internal/source/replay"
 	"github.com/bucketgate/bucketgate/sink"
+	"github.com/bucketgate/bucketgate/sink/load/reject"
+	"github.com/bucketgate/bucketgate/sink/migrate"
 )
 
 func replayRejectsCommand(a *app.App) *cobra.Command {
@@ -36,12 +38,12 @@ func replayRejects(ctx context.Context, a *app.App, args []string) error {
 	if err != nil {
 		return err
 	}
-	last, err := store.LastRejected(ctx, feed.Name)
+	last, err := reject.LastBucket(ctx, store, feed.Name)
 	if err != nil {
 		return err
 	}
 	if last > 0 && feed.Dedupe != nil && a.Settings.ArchiveDir != "" {
-		current, err := store.Register(ctx, feed)
+		current, err := migrate.Register(ctx, store, feed)
 		if err != nil {
 			return err
 		}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -21,6 +22,9 @@ import (
 	"github.com/bucketgate/bucketgate/gateway/internal/replayer"
 	"github.com/bucketgate/bucketgate/schema"
 	"github.com/bucketgate/bucketgate/sink"
+	"github.com/bucketgate/bucketgate/sink/control"
+	"github.com/bucketgate/bucketgate/sink/migrate"
+	"github.com/bucketgate/bucketgate/sink/replay"
 )
 
 type replayFlags struct {
@@ -78,23 +82,29 @@ func replayBuckets(ctx context.Context, a *app.App, args []string, flags replayF
 	if !a.Settings.IsSet("LOG_LEVEL") {
 		a.Log = a.Log.WithOptions(zap.IncreaseLevel(zap.WarnLevel))
 	}
-	runAs := func(roles config.Roles) func(context.Context, *sink.Feed) error {
-		return func(ctx context.Context, feed *sink.Feed) error {
+	runAs := func(roles config.Roles) func(context.Context, *control.Feed) error {
+		return func(ctx context.Context, feed *control.Feed) error {
 			a.Settings.Roles = roles
 			_, err := a.Drain(ctx, store, files[slices.Index(app.NamesOf(files), feed.Name)], nil)
 			return err
 		}
 	}
 	allButLoader := slices.DeleteFunc(a.Settings.Roles, func(role config.Role) bool { return role == config.Loader })
+	var replayed, archived atomic.Int64
 	r := replayer.Replayer{
 		Selection: selection, Store: store, Dir: a.Settings.ArchiveDir,
-		Progress: func(done, total int) { showReplayed(a, done, total) },
-		Loops:    replayer.Loops{Deliver: runAs(config.Roles{config.Deliverer}), Drain: runAs(allButLoader)},
+		Progress: func(done, total int) {
+			archived.Store(int64(total))
+			replayed.Store(int64(done))
+		},
+		Loops: replayer.Loops{Deliver: runAs(config.Roles{config.Deliverer}), Drain: runAs(allButLoader)},
 	}
+	stop := a.Console.ShowProgress(func() (done, total int64, label string) {
+		done, total = replayed.Load(), archived.Load()
+		return done, total, display.Number(done) + " of " + display.Count(total, "archived bucket")
+	})
 	result, err := r.Run(ctx, feeds)
-	if a.Console.OnTerminal() {
-		fmt.Fprint(a.Console.Stderr, console.ClearLine)
-	}
+	stop()
 	if err != nil {
 		err = fmt.Errorf("%w\nthe replay is incomplete; it is safe to run again", err)
 	}
@@ -159,13 +169,13 @@ func replayedFeeds(a *app.App, names []string, deliverer string) ([]*schema.Feed
 }
 
 // register makes feed files current, as a gateway does when it starts.
-func register(ctx context.Context, store *sink.Store, files []*schema.Feed) (feeds []*sink.Feed, err error) {
+func register(ctx context.Context, store *sink.Store, files []*schema.Feed) (feeds []*control.Feed, err error) {
 	for _, file := range files {
-		feed, err := store.Register(ctx, file)
+		feed, err := migrate.Register(ctx, store, file)
 		if err != nil {
 			return nil, err
 		}
-		if feed.Definition() != file.Definition() {
+		if feed.Definition != file.Definition {
 			return nil, usage.Mistakef("%s is an earlier version of feed %s than the one in use; to go back to it, first run `bucketgate schema apply`", file.File, file.Name)
 		}
 		feeds = append(feeds, feed)
@@ -173,14 +183,8 @@ func register(ctx context.Context, store *sink.Store, files []*schema.Feed) (fee
 	return feeds, nil
 }
 
-func showReplayed(a *app.App, done, total int) {
-	if a.Console.OnTerminal() {
-		fmt.Fprintf(a.Console.Stderr, "%s of %s%s\r", display.Number(done), display.Count(total, "archived bucket"), console.ClearLine)
-	}
-}
-
 func printReplay(t *console.Table, r replayer.Result) {
-	var passedOver []sink.Undoing
+	var passedOver []replay.Undoing
 	missing, elsewhere, unproven := 0, 0, 0
 	for _, b := range r.Buckets {
 		unproven += b.Unproven
@@ -189,7 +193,7 @@ func printReplay(t *console.Table, r replayer.Result) {
 			missing++
 		}
 		for _, u := range b.PassedOver {
-			if !slices.ContainsFunc(passedOver, func(other sink.Undoing) bool { return other.Deliverer == u.Deliverer }) {
+			if !slices.ContainsFunc(passedOver, func(other replay.Undoing) bool { return other.Deliverer == u.Deliverer }) {
 				passedOver = append(passedOver, u)
 			}
 		}

@@ -16,6 +16,8 @@ import (
 	"github.com/bucketgate/bucketgate/gateway/internal/cli/usage"
 	"github.com/bucketgate/bucketgate/gateway/internal/recovery/backup"
 	"github.com/bucketgate/bucketgate/sink"
+	sinkbackup "github.com/bucketgate/bucketgate/sink/backup"
+	"github.com/bucketgate/bucketgate/sink/control"
 )
 
 const defaultKeep = 7 * 24 * time.Hour
@@ -25,7 +27,7 @@ type restored struct {
 	Fact      string `json:"fact"`
 	Partition string `json:"partition"`
 	File      string `json:"file"`
-	sink.RowCounts
+	sinkbackup.RowCounts
 }
 
 func restoreCommand(a *app.App) *cobra.Command {
@@ -60,12 +62,12 @@ func restore(ctx context.Context, a *app.App, partition string, keep time.Durati
 	if err != nil {
 		return err
 	}
-	feed, err := store.Feed(ctx, file.Feed)
+	feed, err := control.OpenFeed(ctx, store, file.Feed)
 	if err != nil {
 		return failed(err)
 	}
 	r := restored{Feed: file.Feed, Fact: file.Fact, Partition: file.Partition, File: path}
-	if r.RowCounts, err = feed.Restore(ctx, file.Backup, keep); err != nil {
+	if r.RowCounts, err = sinkbackup.Restore(ctx, feed, file.Backup, keep); err != nil {
 		return failed(err)
 	}
 	if r.Lacking > 0 {

@@ -15,15 +15,19 @@ import (
 	"github.com/bucketgate/bucketgate/gateway/internal/deliverer/export"
 	"github.com/bucketgate/bucketgate/gateway/internal/recovery/archive"
 	"github.com/bucketgate/bucketgate/sink"
+	"github.com/bucketgate/bucketgate/sink/control"
+	"github.com/bucketgate/bucketgate/sink/control/archiving"
+	"github.com/bucketgate/bucketgate/sink/control/bucketlog"
+	"github.com/bucketgate/bucketgate/sink/replay"
 )
 
 type retraction struct {
-	Bucket     int64          `json:"bucket_id"`
-	Feed       string         `json:"feed"`
-	Again      bool           `json:"already_retracted"`
-	Deliverers []sink.Undoing `json:"deliverers"`
-	Rejected   int64          `json:"rejected"`
-	Archived   bool           `json:"archived"`
+	Bucket     int64            `json:"bucket_id"`
+	Feed       string           `json:"feed"`
+	Again      bool             `json:"already_retracted"`
+	Deliverers []replay.Undoing `json:"deliverers"`
+	Rejected   int64            `json:"rejected"`
+	Archived   bool             `json:"archived"`
 }
 
 func retractCommand(a *app.App) *cobra.Command {
@@ -51,18 +55,17 @@ func retract(ctx context.Context, a *app.App, args []string) error {
 	if err != nil {
 		return err
 	}
-	b, err := store.Logged(ctx, id)
-	if errors.Is(err, sink.ErrNotLogged) {
+	b, err := bucketlog.Find(ctx, store, id)
+	if errors.Is(err, bucketlog.ErrNotLogged) {
 		return usage.Mistakef("bucket %d: %w", id, err)
 	}
 	if err != nil {
 		return err
 	}
-	feed, err := store.Feed(ctx, b.Feed)
+	feed, err := control.OpenFeed(ctx, store, b.Feed)
 	if err != nil {
 		return err
 	}
-	export.Connect(feed)
 	result := retraction{Bucket: id, Feed: b.Feed, Again: !b.RetractedAt.IsZero(), Rejected: b.Rejected}
 	if result.Deliverers, result.Archived, err = retractAndMark(ctx, a, feed, b); err != nil {
 		return err
@@ -71,16 +74,16 @@ func retract(ctx context.Context, a *app.App, args []string) error {
 }
 
 // retractAndMark tells the archive first. After a crash, a bucket that the log shows as retracted stays out of a rebuild.
-func retractAndMark(ctx context.Context, a *app.App, feed *sink.Feed, b sink.Bucket) (undone []sink.Undoing, archived bool, err error) {
+func retractAndMark(ctx context.Context, a *app.App, feed *control.Feed, b bucketlog.Bucket) (undone []replay.Undoing, archived bool, err error) {
 	files := archive.New(a.Settings.ArchiveDir, b.Feed)
 	if files == nil {
-		if err := archive.Check(ctx, feed.Store(), ""); err != nil {
+		if err := archive.Check(ctx, feed.Store, ""); err != nil {
 			return nil, false, err
 		}
-		undone, err = feed.Retract(ctx, b.ID)
+		undone, err = replay.Retract(ctx, feed, b.ID, export.OutletOf)
 		return undone, false, err
 	}
-	if err := files.Open(ctx, feed.Store()); err != nil {
+	if err := files.Open(ctx, feed.Store); err != nil {
 		return nil, false, err
 	}
 	file, err := files.Find(b)
@@ -94,10 +97,10 @@ func retractAndMark(ctx context.Context, a *app.App, feed *sink.Feed, b sink.Buc
 	if err := file.MarkRetracted(true); err != nil {
 		return nil, false, err
 	}
-	if undone, err = feed.Retract(ctx, b.ID); err == nil {
+	if undone, err = replay.Retract(ctx, feed, b.ID, export.OutletOf); err == nil {
 		return undone, !file.Absent, nil
 	}
-	if now, unsure := feed.Find(context.WithoutCancel(ctx), b.ID, b.StartedAt); unsure != nil {
+	if now, unsure := archiving.Find(context.WithoutCancel(ctx), feed, b.ID, b.StartedAt); unsure != nil {
 		return nil, false, fmt.Errorf("%w; the archive has it as retracted, so run this again", err)
 	} else if now.RetractedAt.IsZero() && !marks.Retracted {
 		err = errors.Join(err, file.MarkRetracted(false))
@@ -122,7 +125,7 @@ func (r retraction) print(t *console.Table) {
 	}
 }
 
-func printUndoings(t *console.Table, undoings []sink.Undoing) {
+func printUndoings(t *console.Table, undoings []replay.Undoing) {
 	for _, d := range undoings {
 		switch {
 		case d.Kept || d.Unfinished:

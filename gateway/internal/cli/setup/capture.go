@@ -11,7 +11,7 @@ import (
 	"github.com/bucketgate/bucketgate/gateway/internal/cli/usage"
 	captured "github.com/bucketgate/bucketgate/gateway/internal/source/table"
 	"github.com/bucketgate/bucketgate/schema"
-	"github.com/bucketgate/bucketgate/sink"
+	"github.com/bucketgate/bucketgate/sink/capture"
 )
 
 func captureCommand(a *app.App) *cobra.Command {
@@ -22,7 +22,7 @@ func captureCommand(a *app.App) *cobra.Command {
 		Long:    `Print the statements that put the feed's triggers on its table, for whoever owns that. It reads the table's columns, and changes nothing.`,
 		Example: `  bucketgate capture plan orders > orders.sql`,
 		Args:    usage.Args,
-		RunE: capturing(a, func(ctx context.Context, _ *schema.Feed, c *sink.Capture) error {
+		RunE: capturing(a, func(ctx context.Context, _ *schema.Feed, c *capture.Table) error {
 			statements, err := c.Plan(ctx, existingRows)
 			if err != nil {
 				return err
@@ -37,7 +37,7 @@ func captureCommand(a *app.App) *cobra.Command {
 loads them. Run again, it brings the triggers up to the feed file, and keeps what is queued.`,
 		Example: `  bucketgate capture install orders --existing-rows`,
 		Args:    usage.Args,
-		RunE: capturing(a, func(ctx context.Context, feed *schema.Feed, c *sink.Capture) error {
+		RunE: capturing(a, func(ctx context.Context, feed *schema.Feed, c *capture.Table) error {
 			queued, err := c.Install(ctx, existingRows)
 			if err != nil {
 				return err
@@ -59,7 +59,7 @@ loads them. Run again, it brings the triggers up to the feed file, and keeps wha
 let a gateway load the rest, and run it again.`,
 		Example: `  bucketgate capture remove orders`,
 		Args:    usage.Args,
-		RunE: capturing(a, func(ctx context.Context, feed *schema.Feed, c *sink.Capture) error {
+		RunE: capturing(a, func(ctx context.Context, feed *schema.Feed, c *capture.Table) error {
 			left, err := c.Remove(ctx, discard)
 			switch {
 			case err != nil:
@@ -78,7 +78,7 @@ let a gateway load the rest, and run it again.`,
 }
 
 // capturing makes a command's action of one on the table of the feed that it names.
-func capturing(a *app.App, action func(context.Context, *schema.Feed, *sink.Capture) error) func(*cobra.Command, []string) error {
+func capturing(a *app.App, action func(context.Context, *schema.Feed, *capture.Table) error) func(*cobra.Command, []string) error {
 	return a.Action(func(ctx context.Context, a *app.App, args []string) error {
 		feed, err := a.ReadFeed(args[0])
 		if err != nil {
@@ -87,7 +87,7 @@ func capturing(a *app.App, action func(context.Context, *schema.Feed, *sink.Capt
 		if feed.Source.Table == nil {
 			return usage.Mistakef("feed %s has nothing to capture, as its source is no table", feed.Name)
 		}
-		capture, err := sink.OpenCapture(a.Databases, feed)
+		capture, err := capture.Open(a.Databases, feed)
 		if err == nil {
 			defer capture.Close()
 			err = action(ctx, feed, capture)

@@ -22,7 +22,13 @@ import (
 	"github.com/bucketgate/bucketgate/gateway/internal/source"
 	"github.com/bucketgate/bucketgate/gateway/internal/source/queues"
 	"github.com/bucketgate/bucketgate/schema"
+	"github.com/bucketgate/bucketgate/schema/problem"
 	"github.com/bucketgate/bucketgate/sink"
+	"github.com/bucketgate/bucketgate/sink/control"
+	"github.com/bucketgate/bucketgate/sink/load/receipt"
+	"github.com/bucketgate/bucketgate/sink/migrate"
+	"github.com/bucketgate/bucketgate/sink/status"
+	"github.com/bucketgate/bucketgate/sink/usersql"
 )
 
 // checked is what check learnt of one thing.
@@ -117,16 +123,16 @@ func check(ctx context.Context, a *app.App, args []string) error {
 }
 
 func (c *checker) database(ctx context.Context) ([]string, error) {
-	notes, err := c.store.Inspect(ctx, c.feeds)
+	notes, err := migrate.Inspect(ctx, c.store, c.feeds)
 	if err != nil {
 		return notes, c.app.DatabaseError(err)
 	}
-	statements, err := c.store.Plan(ctx, c.feeds)
+	statements, err := migrate.Plan(ctx, c.store, c.feeds)
 	if err != nil {
 		return notes, c.app.DatabaseError(err)
 	}
 	for _, feed := range c.feeds {
-		if status, err := c.store.Status(ctx, feed.Name); err == nil { // a new feed has none
+		if status, err := status.Read(ctx, c.store, feed.Name); err == nil { // a new feed has none
 			c.setSizes[feed.Name] = schema.BucketSize(status.SetBucketSize)
 		}
 	}
@@ -138,11 +144,11 @@ func (c *checker) database(ctx context.Context) ([]string, error) {
 
 // sql has the database read the feeds' own SQL, unless the database itself has failed its check.
 func (c *checker) sql(ctx context.Context) {
-	if !c.result.OK || !slices.ContainsFunc(c.feeds, sink.HasSQL) {
+	if !c.result.OK || !slices.ContainsFunc(c.feeds, usersql.HasSQL) {
 		return
 	}
-	notes, err := c.store.CheckSQL(ctx, c.feeds)
-	if !usage.Is[schema.Problems](err) {
+	notes, err := migrate.CheckSQL(ctx, c.store, c.feeds)
+	if !usage.Is[problem.List](err) {
 		err = c.app.DatabaseError(err)
 	}
 	c.result.add("SQL", "the statements of sql deliverers, jobs and metrics", notes, err)
@@ -179,7 +185,7 @@ func (c *checker) feed(feed *schema.Feed) schema.Limits {
 	sized := sizing.Limits(c.app.Settings, feed, c.setSizes[feed.Name])
 	var warnings []string
 	if database, url, err := databaseKind(c.app, ""); err == nil { // a wrong URL has failed the database's check
-		_, warnings, _ = sink.Advice(database, url, feed, sized.Limits, time.Duration(c.app.Settings.Retain))
+		_, warnings, _ = migrate.Advice(database, url, feed, sized.Limits, time.Duration(c.app.Settings.Retain))
 	}
 	warnings = append(warnings, feed.Undelivered()...)
 	if sized.Warning != "" {
@@ -200,8 +206,8 @@ func (c *checker) source(ctx context.Context, feed *schema.Feed, limits schema.L
 	}
 	needs := sizing.Needs(c.app.Settings, limits)
 	if c.store != nil {
-		if err := c.store.Check(ctx); err == nil || errors.Is(err, sink.ErrNoTables) || errors.Is(err, sink.ErrOldFormat) {
-			needs.Ledger = c.store.ReceiptLog(feed.Name)
+		if err := control.Check(ctx, c.store); err == nil || errors.Is(err, control.ErrNoTables) || errors.Is(err, control.ErrOldFormat) {
+			needs.Ledger = receipt.NewLog(c.store, feed.Name)
 		}
 	}
 	return src.Check(ctx, needs)

@@ -20,6 +20,7 @@ import (
 	"github.com/bucketgate/bucketgate/gateway/internal/cli/usage"
 	"github.com/bucketgate/bucketgate/gateway/internal/format"
 	"github.com/bucketgate/bucketgate/schema"
+	"github.com/bucketgate/bucketgate/schema/value"
 )
 
 func previewCommand(a *app.App) *cobra.Command {
@@ -143,8 +144,8 @@ func (p *rowPrinter) print(decoded format.Decoded) error {
 	return nil
 }
 
-func appendJSONValue(dst []byte, t schema.Type, v schema.Value) []byte {
-	if t.Kind == schema.Text && !v.IsNull() { // escaped for a terminal too
+func appendJSONValue(dst []byte, t value.Type, v value.Value) []byte {
+	if t.Kind == value.Text && !v.IsNull() { // escaped for a terminal too
 		return append(dst, jsonString(string(v.Text()))...)
 	}
 	return t.AppendJSON(dst, v)

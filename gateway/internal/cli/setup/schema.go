@@ -16,6 +16,9 @@ import (
 	"github.com/bucketgate/bucketgate/gateway/internal/load/sizing"
 	"github.com/bucketgate/bucketgate/schema"
 	"github.com/bucketgate/bucketgate/sink"
+	"github.com/bucketgate/bucketgate/sink/migrate"
+	"github.com/bucketgate/bucketgate/sink/status/watch"
+	"github.com/bucketgate/bucketgate/sink/usersql"
 )
 
 func schemaCommand(a *app.App) *cobra.Command {
@@ -74,7 +77,7 @@ func planSchema(ctx context.Context, a *app.App, args []string, dialect, grantee
 	if dialect == "" {
 		script.Statements, err = planConfigured(ctx, a, database, feeds)
 	} else {
-		script.Statements, err = sink.PlanEmpty(ctx, database, url, feeds)
+		script.Statements, err = migrate.PlanEmpty(ctx, database, url, feeds)
 	}
 	if usage.Is[*sink.SetupError](err) {
 		return a.DatabaseError(err)
@@ -88,7 +91,7 @@ func planSchema(ctx context.Context, a *app.App, args []string, dialect, grantee
 		return err
 	}
 	if grantee != "" {
-		grants, err := sink.Grants(database, url, grantee, feeds)
+		grants, err := migrate.Grants(database, url, grantee, feeds)
 		if err != nil {
 			return usage.Mistakef("--grant-to: %v", err)
 		}
@@ -114,7 +117,7 @@ func printPlan(a *app.App, script planReport) error {
 
 func storageNotes(a *app.App, database sink.Database, url string, feeds []*schema.Feed) (all []string, err error) {
 	for _, feed := range feeds {
-		notes, _, err := sink.Advice(database, url, feed, sizing.Limits(a.Settings, feed, 0).Limits, time.Duration(a.Settings.Retain))
+		notes, _, err := migrate.Advice(database, url, feed, sizing.Limits(a.Settings, feed, 0).Limits, time.Duration(a.Settings.Retain))
 		if err != nil {
 			return nil, a.DatabaseError(err)
 		}
@@ -127,10 +130,10 @@ func planConfigured(ctx context.Context, a *app.App, database sink.Database, fee
 	store, err := a.OpenStore(sink.ReadOnly)
 	if err == nil {
 		if err = a.DatabaseError(store.Ping(ctx)); err == nil {
-			return store.Plan(ctx, feeds)
+			return migrate.Plan(ctx, store, feeds)
 		}
 	}
-	statements, planErr := sink.PlanEmpty(ctx, database, a.Settings.DatabaseURL.Reveal(), feeds)
+	statements, planErr := migrate.PlanEmpty(ctx, database, a.Settings.DatabaseURL.Reveal(), feeds)
 	if planErr == nil {
 		a.Console.Notef("This is the plan for an empty database, as yours cannot be reached: %s", display.OneLine(err.Error()))
 	}
@@ -166,21 +169,21 @@ func applySchema(ctx context.Context, a *app.App, args []string) error {
 		return err
 	}
 	// Planning first finds every refusal before anything is changed.
-	if _, err := store.Plan(ctx, feeds); err != nil {
+	if _, err := migrate.Plan(ctx, store, feeds); err != nil {
 		return a.DatabaseError(err)
 	}
-	if err := store.Prepare(ctx); err != nil {
+	if err := migrate.Prepare(ctx, store); err != nil {
 		return a.DatabaseError(err)
 	}
 	for _, file := range feeds {
-		feed, err := store.Apply(ctx, file)
+		feed, err := migrate.Apply(ctx, store, file)
 		if err != nil {
 			return err
 		}
-		if err := feed.RetireRemoved(ctx); err != nil {
+		if err := watch.RetireRemoved(ctx, feed); err != nil {
 			return err
 		}
-		if failures, err := feed.SetUp(ctx); err != nil || len(failures) > 0 {
+		if failures, err := usersql.SetUp(ctx, feed); err != nil || len(failures) > 0 {
 			return errors.Join(append(failures, err)...)
 		}
 		fmt.Fprintf(a.Console.Stdout, "%s: version %d has its tables\n", feed.Name, feed.Version)

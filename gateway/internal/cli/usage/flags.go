@@ -12,7 +12,7 @@ import (
 
 	"github.com/bucketgate/bucketgate/gateway/internal/base/display"
 	"github.com/bucketgate/bucketgate/schema"
-	"github.com/bucketgate/bucketgate/sink"
+	"github.com/bucketgate/bucketgate/sink/control/action"
 )
 
 const defaultLimit = 50
@@ -39,14 +39,14 @@ func AddLimit(cmd *cobra.Command, limit *int) {
 }
 
 // AddReason gives --reason to a command whose use is recorded.
-func AddReason(cmd *cobra.Command) func() sink.Author {
+func AddReason(cmd *cobra.Command) func() action.Author {
 	reason := cmd.Flags().String("reason", "", "a `TEXT` that says why, for the record and for whoever looks at the status")
-	return func() sink.Author {
+	return func() action.Author {
 		name := "uid " + strconv.Itoa(os.Getuid()) // a container's user often has no name
 		if account, err := user.Current(); err == nil {
 			name = account.Username
 		}
 		host, _ := os.Hostname() // the record is still of use without it
-		return sink.Author{By: fmt.Sprintf("%s@%s", name, host), Reason: *reason}
+		return action.Author{By: fmt.Sprintf("%s@%s", name, host), Reason: *reason}
 	}
 }

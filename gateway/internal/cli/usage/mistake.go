@@ -5,7 +5,7 @@ import (
 	"fmt"
 
 	"github.com/bucketgate/bucketgate/gateway/internal/source"
-	"github.com/bucketgate/bucketgate/schema"
+	"github.com/bucketgate/bucketgate/schema/problem"
 	"github.com/bucketgate/bucketgate/sink"
 )
 
@@ -22,7 +22,7 @@ func Mistakef(format string, args ...any) error { return MistakeError{fmt.Errorf
 
 // IsMistake reports whether an error is wrong usage or configuration, whoever found it.
 func IsMistake(err error) bool {
-	return Is[MistakeError](err) || Is[schema.Problems](err) ||
+	return Is[MistakeError](err) || Is[problem.List](err) ||
 		Is[*sink.SetupError](err) || Is[*sink.RefusalError](err) || Is[*source.SetupError](err)
 }
 

@@ -12,6 +12,7 @@ import (
 	"github.com/bucketgate/bucketgate/gateway/internal/source/queues"
 	"github.com/bucketgate/bucketgate/schema"
 	"github.com/bucketgate/bucketgate/sink"
+	"github.com/bucketgate/bucketgate/sink/control"
 )
 
 // openReader prepares a report on the feeds that args name. It needs neither the database nor the queues to be up.
@@ -31,7 +32,7 @@ func openReader(ctx context.Context, a *app.App, args []string) (report.Reader, 
 func upgradeIfOld(ctx context.Context, a *app.App, store *sink.Store) error {
 	askCtx, cancel := context.WithTimeout(ctx, time.Second)
 	defer cancel()
-	if !errors.Is(store.Check(askCtx), sink.ErrOldFormat) {
+	if !errors.Is(control.Check(askCtx, store), control.ErrOldFormat) {
 		return nil
 	}
 	return a.DatabaseError(a.CheckTables(ctx, store))
@@ -49,7 +50,7 @@ func findSubjects(ctx context.Context, a *app.App, store *sink.Store, q *queues.
 		}
 		return subjects, err
 	}
-	if err := store.Check(ctx); err != nil {
+	if err := control.Check(ctx, store); err != nil {
 		_, noFiles := a.ConfiguredFeeds()
 		return nil, errors.Join(a.DatabaseError(err), noFiles)
 	}

@@ -11,7 +11,8 @@ import (
 	"github.com/bucketgate/bucketgate/gateway/internal/cli/console"
 	"github.com/bucketgate/bucketgate/gateway/internal/monitor/report"
 	"github.com/bucketgate/bucketgate/schema"
-	"github.com/bucketgate/bucketgate/sink"
+	"github.com/bucketgate/bucketgate/sink/control/bucketlog"
+	"github.com/bucketgate/bucketgate/sink/status"
 )
 
 // How many unread fields, labels of a metric, and latest actions the text names.
@@ -63,8 +64,8 @@ func printFeed(t *console.Table, f *report.Feed, now time.Time) {
 	if !f.DeliveredAt.IsZero() {
 		t.Row("  fresh", describeFreshness(f.Freshness, now))
 	}
-	if f.FeedStatus != nil {
-		printStored(t, f.FeedStatus, now)
+	if f.Summary != nil {
+		printStored(t, f.Summary, now)
 	}
 	if f.History != nil && len(f.Rejects) > 0 {
 		r := f.Rejects[0]
@@ -76,7 +77,7 @@ func printFeed(t *console.Table, f *report.Feed, now time.Time) {
 	}
 }
 
-func describeFreshness(f sink.Freshness, now time.Time) string {
+func describeFreshness(f bucketlog.Freshness, now time.Time) string {
 	text := fmt.Sprintf("last delivery %s; records up to %s", display.Ago(f.DeliveredAt, now), console.Timestamp(f.DeliveredTo))
 	if f.OlderWaits() {
 		text += ", but some from " + console.Timestamp(f.WaitingFrom) + " on still wait"
@@ -84,7 +85,7 @@ func describeFreshness(f sink.Freshness, now time.Time) string {
 	return text
 }
 
-func describeUnread(fields []sink.Unread) string {
+func describeUnread(fields []status.Unread) string {
 	var names []string
 	for _, f := range fields[:min(len(fields), unreadShown)] {
 		names = append(names, fmt.Sprintf("%s (%s)", f.Field, display.Number(f.Count)))
@@ -95,10 +96,10 @@ func describeUnread(fields []sink.Unread) string {
 	return "fields that no column reads: " + strings.Join(names, ", ")
 }
 
-func printStored(t *console.Table, s *sink.FeedStatus, now time.Time) {
+func printStored(t *console.Table, s *status.Summary, now time.Time) {
 	t.Row("  ledger", console.Balance(s.Ledger))
 	buckets := fmt.Sprintf("%d loading, %d loaded, %d delivering, %d delivered",
-		s.Buckets[sink.Loading], s.Buckets[sink.Loaded], s.Buckets[sink.Delivering], s.Buckets[sink.Delivered])
+		s.Buckets[bucketlog.Loading], s.Buckets[bucketlog.Loaded], s.Buckets[bucketlog.Delivering], s.Buckets[bucketlog.Delivered])
 	if !s.CommittedAt.IsZero() {
 		buckets += "; last commit " + display.Ago(s.CommittedAt, now)
 	}

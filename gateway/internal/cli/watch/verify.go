@@ -13,6 +13,9 @@ import (
 	"github.com/bucketgate/bucketgate/gateway/internal/cli/console"
 	"github.com/bucketgate/bucketgate/gateway/internal/recovery/backup"
 	"github.com/bucketgate/bucketgate/sink"
+	"github.com/bucketgate/bucketgate/sink/control"
+	"github.com/bucketgate/bucketgate/sink/status"
+	sinkverify "github.com/bucketgate/bucketgate/sink/status/verify"
 )
 
 func verifyCommand(a *app.App) *cobra.Command {
@@ -37,7 +40,7 @@ const (
 
 // verification is what verify says of one feed. Its verdict does not cover NotChecked.
 type verification struct {
-	sink.Verification
+	sinkverify.Result
 	Verdict    string   `json:"verdict"`
 	NotChecked []string `json:"not_checked"`
 }
@@ -69,10 +72,10 @@ func verify(ctx context.Context, a *app.App, args []string) error {
 }
 
 func verifyFeed(ctx context.Context, a *app.App, store *sink.Store, feed string) (v verification, err error) {
-	if v.Verification, err = store.Verify(ctx, feed); err != nil {
+	if v.Result, err = sinkverify.Feed(ctx, store, feed); err != nil {
 		return v, err
 	}
-	status, err := store.Status(ctx, feed)
+	status, err := status.Read(ctx, store, feed)
 	if err != nil {
 		return v, err
 	}
@@ -84,7 +87,7 @@ func verifyFeed(ctx context.Context, a *app.App, store *sink.Store, feed string)
 	default:
 		v.Verdict = verdictMismatch
 	}
-	if v.NotChecked, err = store.Unchecked(ctx, status); err != nil {
+	if v.NotChecked, err = sinkverify.Unchecked(ctx, store, status); err != nil {
 		return v, err
 	}
 	err = verifyBackups(ctx, a, store, &v)
@@ -107,7 +110,7 @@ func (v verification) print(t *console.Table) {
 
 // verifyBackups is the part of verify that reads the scheduled backups through.
 func verifyBackups(ctx context.Context, a *app.App, store *sink.Store, v *verification) error {
-	feed, err := store.FeedToAudit(ctx, v.Feed)
+	feed, err := control.PeekFeed(ctx, store, v.Feed)
 	if err != nil {
 		return err
 	}

@@ -16,7 +16,9 @@ import (
 	"github.com/bucketgate/bucketgate/gateway/internal/base/loop"
 	"github.com/bucketgate/bucketgate/gateway/internal/recovery/archive"
 	"github.com/bucketgate/bucketgate/gateway/internal/source/queues"
-	"github.com/bucketgate/bucketgate/sink"
+	"github.com/bucketgate/bucketgate/sink/control"
+	"github.com/bucketgate/bucketgate/sink/deliver"
+	"github.com/bucketgate/bucketgate/sink/status"
 )
 
 const (
@@ -36,7 +38,7 @@ var ErrUndelivered = errors.New("buckets stay staged until the cause is mended")
 
 // Deliverers runs every deliverer of a feed.
 type Deliverers struct {
-	Feed *sink.Feed
+	Feed *control.Feed
 	// Queues reaches those that deliverers publish to.
 	Queues *queues.Queues
 	// Archive, if there is one, remembers what was published.
@@ -47,14 +49,17 @@ type Deliverers struct {
 	Work  *loop.Signal
 	Loops *loop.Group
 	Log   *zap.Logger
+
+	all []*deliver.Deliverer
 }
 
 // Run delivers until ctx ends, or until loaded is closed and nothing is left. Only a drain has loaded.
 func (ds *Deliverers) Run(ctx context.Context, loaded <-chan struct{}) error {
-	for _, d := range ds.Feed.Deliverers() {
+	ds.all = deliver.All(ds.Feed)
+	for _, d := range ds.all {
 		d.Outlet, d.Paced = OutletOf(d.Deliverer, ds.Queues), loaded == nil
 		if d.Publish != nil && ds.Archive != nil {
-			d.Outlet = ds.Archive.PublishOnce(ds.Feed.Store(), d.Name, d.Outlet)
+			d.Outlet = ds.Archive.PublishOnce(ds.Feed.Store, d.Name, d.Outlet)
 		}
 	}
 	return ds.besideStages(ctx, loaded != nil, func(ctx context.Context) error { return ds.deliverAll(ctx, loaded) })
@@ -73,7 +78,7 @@ func (ds *Deliverers) deliverAll(ctx context.Context, loaded <-chan struct{}) er
 			if err != nil || len(failures) == 0 {
 				return err
 			}
-			return ds.Feed.RetryFailed(ctx)
+			return deliver.RetryFailed(ctx, ds.Feed)
 		})
 		if err != nil || len(failures) == 0 {
 			return err
@@ -89,7 +94,7 @@ func (ds *Deliverers) deliverAll(ctx context.Context, loaded <-chan struct{}) er
 
 // failures describes the oldest bucket that each deliverer fails on.
 func (ds *Deliverers) failures(ctx context.Context) (failures []error, buckets []int64, err error) {
-	status, err := ds.Feed.Store().Status(ctx, ds.Feed.Name)
+	status, err := status.Read(ctx, ds.Feed.Store, ds.Feed.Name)
 	for _, d := range status.Deliverers {
 		if d.Failed > 0 {
 			failures = append(failures, fmt.Errorf("deliver bucket %d to %s: %s", d.FailedBucket, d.Name, d.LastError))
@@ -101,7 +106,7 @@ func (ds *Deliverers) failures(ctx context.Context) (failures []error, buckets [
 
 // runAll ends each deliverer once the loader and all that it follows have ended, and it finds nothing to do.
 func (ds *Deliverers) runAll(ctx context.Context, loaded <-chan struct{}) error {
-	all := ds.Feed.Deliverers()
+	all := ds.all
 	ended := make([]chan struct{}, len(all))
 	for i := range ended {
 		ended[i] = make(chan struct{})
@@ -127,12 +132,12 @@ func (ds *Deliverers) runAll(ctx context.Context, loaded <-chan struct{}) error 
 // worker runs one deliverer.
 type worker struct {
 	all            *Deliverers
-	deliverer      *sink.Deliverer
+	deliverer      *deliver.Deliverer
 	log, throttled *zap.Logger
 	busyAt         time.Time
 }
 
-func (ds *Deliverers) newWorker(d *sink.Deliverer) *worker {
+func (ds *Deliverers) newWorker(d *deliver.Deliverer) *worker {
 	d.RetriesDueBy, d.LastBucket = time.Time{}, 0
 	log := ds.Log.With(zap.String("deliverer", d.Name))
 	return &worker{all: ds, deliverer: d, log: log, throttled: loop.Throttled(log, failureLogInterval), busyAt: time.Now()}
@@ -141,9 +146,9 @@ func (ds *Deliverers) newWorker(d *sink.Deliverer) *worker {
 // pass is a loop.Pass that delivers one bucket. The first last pass fixes which buckets and retries the drain
 // still takes, so that it ends although other gateways go on loading.
 func (w *worker) pass(ctx context.Context, last bool) (loop.Next, error) {
-	d, store := w.deliverer, w.all.Feed.Store()
+	d, store := w.deliverer, w.all.Feed.Store
 	if last && d.RetriesDueBy.IsZero() {
-		lastBucket, err := store.LastBucketID(ctx)
+		lastBucket, err := control.LastBucketID(ctx, store)
 		if err != nil {
 			return loop.Next{}, err
 		}
@@ -170,12 +175,12 @@ func (w *worker) pass(ctx context.Context, last bool) (loop.Next, error) {
 	return loop.Again(0), nil
 }
 
-func (w *worker) deliverNext(ctx context.Context) (sink.Delivery, bool, error) {
+func (w *worker) deliverNext(ctx context.Context) (deliver.Delivery, bool, error) {
 	if w.deliverer.Outlet != nil { // a receiver that hangs must not keep a slot from the others
 		return w.deliverer.DeliverNext(ctx)
 	}
 	if err := w.all.Slots.Acquire(ctx, 1); err != nil {
-		return sink.Delivery{}, false, err
+		return deliver.Delivery{}, false, err
 	}
 	defer w.all.Slots.Release(1)
 	return w.deliverer.DeliverNext(ctx)

@@ -8,12 +8,12 @@ import (
 	"github.com/bucketgate/bucketgate/gateway/internal/deliverer/export"
 	"github.com/bucketgate/bucketgate/gateway/internal/source/queues"
 	"github.com/bucketgate/bucketgate/schema"
-	"github.com/bucketgate/bucketgate/sink"
+	"github.com/bucketgate/bucketgate/sink/target/outbound"
 )
 
 // Outlet is where a deliverer leads, outside the database.
 type Outlet interface {
-	sink.Outlet
+	outbound.Outlet
 	fmt.Stringer
 	// Check tries the way there and changes nothing. It returns what an operator should know.
 	Check(ctx context.Context) (warnings []string, err error)

@@ -9,6 +9,7 @@ import (
 
 	"github.com/bucketgate/bucketgate/gateway/internal/base/loop"
 	"github.com/bucketgate/bucketgate/sink"
+	"github.com/bucketgate/bucketgate/sink/target/realtime"
 )
 
 // blockedLogAfter is how long a move may wait for a lock before the log says so.
@@ -31,14 +32,10 @@ func (ds *Deliverers) besideStages(ctx context.Context, drain bool, deliver func
 
 func (ds *Deliverers) moveAll(ctx context.Context, schedule loop.Schedule) error {
 	group, ctx := errgroup.WithContext(ctx)
-	for _, d := range ds.Feed.Deliverers() {
-		mover := d.Mover()
-		if mover == nil {
-			continue
-		}
-		log := ds.Log.With(zap.String("deliverer", d.Name))
-		s := &stages{store: ds.Feed.Store(), mover: mover, log: log, throttled: loop.Throttled(log, blockedLogAfter), freeAt: time.Now()}
-		group.Go(func() error { return ds.Loops.Loop("stages of "+d.Name).Run(ctx, schedule, s.pass) })
+	for _, mover := range realtime.NewMovers(ds.Feed) {
+		log := ds.Log.With(zap.String("deliverer", mover.Deliverer))
+		s := &stages{store: ds.Feed.Store, mover: mover, log: log, throttled: loop.Throttled(log, blockedLogAfter), freeAt: time.Now()}
+		group.Go(func() error { return ds.Loops.Loop("stages of "+mover.Deliverer).Run(ctx, schedule, s.pass) })
 	}
 	return group.Wait()
 }
@@ -46,7 +43,7 @@ func (ds *Deliverers) moveAll(ctx context.Context, schedule loop.Schedule) error
 // stages moves the rows of one realtime deliverer from stage to stage.
 type stages struct {
 	store          *sink.Store
-	mover          *sink.Mover
+	mover          *realtime.Mover
 	log, throttled *zap.Logger
 	freeAt         time.Time // when no move was last blocked
 }

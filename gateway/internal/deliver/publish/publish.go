@@ -12,6 +12,7 @@ import (
 	"github.com/bucketgate/bucketgate/gateway/internal/source"
 	"github.com/bucketgate/bucketgate/schema"
 	"github.com/bucketgate/bucketgate/sink"
+	"github.com/bucketgate/bucketgate/sink/target/outbound"
 )
 
 const (
@@ -58,7 +59,7 @@ func (q *Queue) Check(ctx context.Context) ([]string, error) {
 }
 
 // Send publishes the parcel's rows from the first that is not known to have arrived.
-func (q *Queue) Send(ctx context.Context, parcel *sink.Parcel) error {
+func (q *Queue) Send(ctx context.Context, parcel *outbound.Parcel) error {
 	if err := q.find(ctx); err != nil {
 		return judge(err)
 	}
@@ -81,7 +82,7 @@ func (q *Queue) Send(ctx context.Context, parcel *sink.Parcel) error {
 // sending is one try at a parcel.
 type sending struct {
 	publisher source.Publisher
-	parcel    *sink.Parcel
+	parcel    *outbound.Parcel
 	skipped   int64
 }
 

@@ -9,7 +9,9 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/bucketgate/bucketgate/gateway/internal/base/loop"
-	"github.com/bucketgate/bucketgate/sink"
+	"github.com/bucketgate/bucketgate/sink/control"
+	sinktask "github.com/bucketgate/bucketgate/sink/task"
+	"github.com/bucketgate/bucketgate/sink/usersql"
 )
 
 const (
@@ -23,7 +25,7 @@ const (
 
 // Runner runs every job and metric of a feed.
 type Runner struct {
-	Feed *sink.Feed
+	Feed *control.Feed
 	// Work is sent when a bucket is delivered or a task has run in this process, and Alerts when one may have changed.
 	Work, Alerts *loop.Signal
 	Loops        *loop.Group
@@ -38,7 +40,7 @@ func (r *Runner) Run(ctx context.Context, delivered <-chan struct{}) error {
 	}
 	var tasks []*task
 	group, running := errgroup.WithContext(ctx)
-	for _, stored := range r.Feed.Tasks() {
+	for _, stored := range sinktask.All(r.Feed) {
 		log := r.Log.With(zap.String(string(stored.Kind), stored.Name))
 		t := &task{
 			Task: stored, runner: r, drain: delivered != nil, loop: r.Loops.Loop(string(stored.Kind) + " " + stored.Name),
@@ -55,7 +57,7 @@ func (r *Runner) Run(ctx context.Context, delivered <-chan struct{}) error {
 
 // setUp makes the user's tables at the start, so that they can be queried before anything has run.
 func (r *Runner) setUp(ctx context.Context) error {
-	failures, err := r.Feed.SetUp(ctx)
+	failures, err := usersql.SetUp(ctx, r.Feed)
 	for _, failure := range failures {
 		r.Log.Error("a setup statement failed, and is tried again before each run", zap.Error(failure))
 	}
@@ -64,7 +66,7 @@ func (r *Runner) setUp(ctx context.Context) error {
 
 // finish ends a drain. It goes through the tasks, each before those that it triggers, until none has work left.
 func (r *Runner) finish(ctx context.Context, tasks []*task) error {
-	timers := sink.Timers{DueBy: r.Feed.Store().Now(), Retry: true}
+	timers := sinktask.Timers{DueBy: r.Feed.Store.Now(), Retry: true}
 	for range lastPassesMax {
 		busy := false
 		for _, t := range tasks {
@@ -87,7 +89,7 @@ func (r *Runner) finish(ctx context.Context, tasks []*task) error {
 
 // task is one job or metric.
 type task struct {
-	*sink.Task
+	*sinktask.Task
 	runner         *Runner
 	drain          bool
 	loop           *loop.Loop
@@ -99,8 +101,8 @@ func (t *task) pass(ctx context.Context, last bool) (loop.Next, error) {
 	if last {
 		return loop.Stop(), nil
 	}
-	store := t.runner.Feed.Store()
-	var timers sink.Timers
+	store := t.runner.Feed.Store
+	var timers sinktask.Timers
 	if !t.drain {
 		timers.DueBy = store.Now()
 	}
@@ -115,7 +117,7 @@ func (t *task) pass(ctx context.Context, last bool) (loop.Next, error) {
 	}
 }
 
-func (t *task) runIfDue(ctx context.Context, timers sink.Timers) (sink.Run, error) {
+func (t *task) runIfDue(ctx context.Context, timers sinktask.Timers) (sinktask.Run, error) {
 	run, err := t.RunIfDue(ctx, timers)
 	if err != nil || !run.Ran {
 		return run, err

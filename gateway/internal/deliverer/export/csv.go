@@ -8,6 +8,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/bucketgate/bucketgate/schema"
+	"github.com/bucketgate/bucketgate/schema/value"
 )
 
 const (
@@ -30,7 +31,7 @@ func appendHeader(dst []byte, columns []schema.Column) []byte {
 }
 
 // appendCSV is our own because encoding/csv cannot tell NULL, an empty cell, from an empty text, which is "".
-func appendCSV(dst []byte, columns []schema.Column, row schema.Row) []byte {
+func appendCSV(dst []byte, columns []schema.Column, row value.Row) []byte {
 	if len(row) == 1 && row[0].IsNull() {
 		return append(dst, `""`...) // readers pass over a blank line
 	}
@@ -38,7 +39,7 @@ func appendCSV(dst []byte, columns []schema.Column, row schema.Row) []byte {
 		if i > 0 {
 			dst = append(dst, ',')
 		}
-		if t := columns[i].Type; t.Kind == schema.Text && !v.IsNull() {
+		if t := columns[i].Type; t.Kind == value.Text && !v.IsNull() {
 			dst = appendText(dst, v.Text())
 		} else {
 			dst = t.AppendText(dst, v)

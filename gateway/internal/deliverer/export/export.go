@@ -15,7 +15,7 @@ import (
 
 	"github.com/bucketgate/bucketgate/gateway/internal/base/durable"
 	"github.com/bucketgate/bucketgate/schema"
-	"github.com/bucketgate/bucketgate/sink"
+	"github.com/bucketgate/bucketgate/sink/target/outbound"
 )
 
 const (
@@ -36,13 +36,12 @@ func New(spec *schema.Export) *Folder {
 	return &Folder{spec: spec, sweep: rate.Sometimes{Interval: sweepInterval}}
 }
 
-// Connect gives a feed's exports their folders, so that a retraction can remove its files.
-func Connect(feed *sink.Feed) {
-	for _, d := range feed.Deliverers() {
-		if d.Export != nil {
-			d.Outlet = New(d.Export)
-		}
+// OutletOf returns the folder of an export, and nil for any other deliverer.
+func OutletOf(d *schema.Deliverer) outbound.Outlet {
+	if d.Export == nil {
+		return nil
 	}
+	return New(d.Export)
 }
 
 // Check finds out whether files could be written, and leaves nothing behind.
@@ -51,7 +50,7 @@ func (f *Folder) Check(context.Context) ([]string, error) { return nil, durable.
 func (f *Folder) String() string { return fmt.Sprintf("%s files in %s", f.spec.Format, f.spec.Path) }
 
 // Send writes the parcel's file, in place of any that an earlier try or delivery has left, in either format.
-func (f *Folder) Send(_ context.Context, parcel *sink.Parcel) error {
+func (f *Folder) Send(_ context.Context, parcel *outbound.Parcel) error {
 	f.sweep.Do(func() { _ = durable.Sweep(f.spec.Path) }) // what it cannot remove is hidden, and in nobody's way
 	outdated := slices.Clone(formats)
 	if parcel.Count > 0 {
@@ -85,7 +84,7 @@ func (f *Folder) path(parcel string, format schema.ExportFormat) string {
 	return filepath.Join(f.spec.Path, parcel+"."+string(format))
 }
 
-func (f *Folder) create(path string, parcel *sink.Parcel) error {
+func (f *Folder) create(path string, parcel *outbound.Parcel) error {
 	file, err := durable.Create(path)
 	if err != nil {
 		return err
@@ -97,7 +96,7 @@ func (f *Folder) create(path string, parcel *sink.Parcel) error {
 	return file.Commit()
 }
 
-func (f *Folder) write(file io.Writer, parcel *sink.Parcel) error {
+func (f *Folder) write(file io.Writer, parcel *outbound.Parcel) error {
 	out, appendRow := bufio.NewWriterSize(file, bufferBytes), schema.AppendObject
 	if f.spec.Format == schema.ExportCSV {
 		appendRow = appendCSV

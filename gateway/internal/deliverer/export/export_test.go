@@ -9,19 +9,20 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/bucketgate/bucketgate/schema"
-	"github.com/bucketgate/bucketgate/sink"
+	"github.com/bucketgate/bucketgate/schema/value"
+	"github.com/bucketgate/bucketgate/sink/target/outbound"
 )
 
 var (
-	note   = schema.Column{Name: "=note", Type: schema.Type{Kind: schema.Text, Length: 40}}
-	amount = schema.Column{Name: "amount", Type: schema.Type{Kind: schema.Decimal, Precision: 9, Scale: 2}}
+	note   = schema.Column{Name: "=note", Type: value.Type{Kind: value.Text, Length: 40}}
+	amount = schema.Column{Name: "amount", Type: value.Type{Kind: value.Decimal, Precision: 9, Scale: 2}}
 )
 
-func text(s string) schema.Value { return schema.TextValue([]byte(s)) }
+func text(s string) value.Value { return value.FromText([]byte(s)) }
 
 // parcel calls after once its rows are read, and ends with that error.
-func parcel(after func() error, rows ...schema.Row) *sink.Parcel {
-	return &sink.Parcel{Name: "p", Count: int64(len(rows)), Columns: []schema.Column{note, amount}, Rows: func(yield func(schema.Row, error) bool) {
+func parcel(after func() error, rows ...value.Row) *outbound.Parcel {
+	return &outbound.Parcel{Name: "p", Count: int64(len(rows)), Columns: []schema.Column{note, amount}, Rows: func(yield func(value.Row, error) bool) {
 		for _, row := range rows {
 			if !yield(row, nil) {
 				return
@@ -65,7 +66,7 @@ func TestFormats(t *testing.T) {
 		schema.ExportJSONL: `{"=note":"=a\u000a\"b","amount":"-12.50"}` + "\n" + `{"=note":null,"amount":null}` + "\n" + `{"=note":"","amount":"0.00"}` + "\n",
 	} {
 		dir := filepath.Join(t.TempDir(), "not", "there")
-		rows := []schema.Row{{text("=a\n\"b"), schema.IntValue(-1250)}, {{}, {}}, {text(""), schema.IntValue(0)}}
+		rows := []value.Row{{text("=a\n\"b"), value.FromInt(-1250)}, {{}, {}}, {text(""), value.FromInt(0)}}
 		if err := New(&schema.Export{Path: dir, Format: format}).Send(t.Context(), parcel(func() error { return nil }, rows...)); err != nil {
 			t.Fatal(err)
 		}
@@ -74,16 +75,16 @@ func TestFormats(t *testing.T) {
 }
 
 func TestALoneNullIsNoBlankLine(t *testing.T) {
-	if got := string(appendCSV(nil, []schema.Column{amount}, schema.Row{{}})); got != `""` {
+	if got := string(appendCSV(nil, []schema.Column{amount}, value.Row{{}})); got != `""` {
 		t.Errorf("the line is %q", got)
 	}
 }
 
 func TestAFileAppearsWholeOrNotAtAll(t *testing.T) {
 	dir, broken := t.TempDir(), errors.New("the database went away")
-	rows := make([]schema.Row, bufferBytes) // so that some reach the disk
+	rows := make([]value.Row, bufferBytes) // so that some reach the disk
 	for i := range rows {
-		rows[i] = schema.Row{{}, {}}
+		rows[i] = value.Row{{}, {}}
 	}
 	err := New(&schema.Export{Path: dir, Format: schema.ExportCSV}).Send(t.Context(), parcel(func() error {
 		expectFiles(t, dir, "[^.]*", map[string]string{})

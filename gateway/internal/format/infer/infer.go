@@ -9,6 +9,7 @@ import (
 	"io"
 	"strings"
 
+	"github.com/bucketgate/bucketgate/gateway/builtin"
 	"github.com/bucketgate/bucketgate/gateway/internal/format"
 	"github.com/bucketgate/bucketgate/gateway/internal/source"
 	"github.com/bucketgate/bucketgate/schema"
@@ -49,7 +50,7 @@ func Feed(sample Sample) (*Result, error) {
 }
 
 func (s Sample) check(text []byte) (*Result, error) {
-	feed, err := schema.Parse("the inferred feed", text)
+	feed, err := builtin.Parser.Parse("the inferred feed", text)
 	if err != nil {
 		return nil, err
 	}

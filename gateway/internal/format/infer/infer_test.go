@@ -16,8 +16,10 @@ import (
 
 	"pgregory.net/rapid"
 
+	"github.com/bucketgate/bucketgate/gateway/builtin"
 	"github.com/bucketgate/bucketgate/schema"
 	"github.com/bucketgate/bucketgate/schema/charset"
+	"github.com/bucketgate/bucketgate/schema/problem"
 )
 
 // TestMain seeds the property. The flag -rapid.seed still picks another seed.
@@ -42,7 +44,7 @@ func mustInfer(t rapid.TB, sample string) *Result {
 	if result.Rejects > 0 {
 		t.Fatalf("%q: %v\n%s", sample, result.FirstReject, result.Text)
 	}
-	feed, err := schema.Parse("f", commentedOut.ReplaceAll(result.Text, []byte("  $1")))
+	feed, err := builtin.Parser.Parse("f", commentedOut.ReplaceAll(result.Text, []byte("  $1")))
 	if err != nil || feed.Deliverers[len(feed.Deliverers)-1].Aggregate == nil {
 		t.Fatalf("no aggregate: %v\n%s", err, result.Text)
 	}
@@ -243,7 +245,7 @@ func FuzzFeed(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, sample string) {
 		_, err := from(sample)
-		if problems, ok := errors.AsType[schema.Problems](err); ok {
+		if problems, ok := errors.AsType[problem.List](err); ok {
 			t.Fatal(problems)
 		}
 	})

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/bucketgate/bucketgate/schema"
+	"github.com/bucketgate/bucketgate/schema/feedfile"
 )
 
 const (
@@ -49,7 +50,7 @@ func (taken names) claim(path schema.Path, start int) string {
 		start--
 	}
 	stem := cmp.Or(shorten(spell(start), maxStemBytes), "field")
-	if !schema.IsFreeColumnName(stem) || !schema.IsFreeColumnName(stem+"_2") {
+	if !feedfile.IsFreeColumnName(stem) || !feedfile.IsFreeColumnName(stem+"_2") {
 		stem = "f_" + stem
 	}
 	name := stem

@@ -7,6 +7,7 @@ import (
 	"strconv"
 
 	"github.com/bucketgate/bucketgate/schema"
+	"github.com/bucketgate/bucketgate/schema/value"
 )
 
 // plan is what the feed file is to say.
@@ -24,7 +25,7 @@ type column struct {
 	from    schema.Path
 	perLine bool
 	values  *profile
-	typ     schema.Type
+	typ     value.Type
 	note    string
 }
 
@@ -143,7 +144,7 @@ var (
 func (p *plan) chooseEventTime() {
 	best := 0
 	for _, c := range p.columns {
-		score := map[schema.Kind]int{schema.Timestamp: 4, schema.Date: 1}[c.typ.Kind]
+		score := map[value.Kind]int{value.Timestamp: 4, value.Date: 1}[c.typ.Kind]
 		if score == 0 || c.perLine || c.values.extreme || c.values.count < p.fields.root.objects {
 			continue
 		}
@@ -156,7 +157,7 @@ func (p *plan) chooseEventTime() {
 			best, p.eventTime = score, c
 		}
 	}
-	if c := p.eventTime; c != nil && c.typ.Kind == schema.Date {
-		c.typ.Kind, c.note = schema.Timestamp, "a date, read as its midnight to serve as the event time"
+	if c := p.eventTime; c != nil && c.typ.Kind == value.Date {
+		c.typ.Kind, c.note = value.Timestamp, "a date, read as its midnight to serve as the event time"
 	}
 }

@@ -9,6 +9,8 @@ import (
 	"unicode/utf8"
 
 	"github.com/bucketgate/bucketgate/schema"
+	"github.com/bucketgate/bucketgate/schema/convert"
+	"github.com/bucketgate/bucketgate/schema/value"
 )
 
 // A feed may leave its decimal_mark and its date_order open, or settle each in two ways. A value is read under all three.
@@ -22,7 +24,7 @@ const (
 	open     = 0 // the reading of a feed that says nothing
 )
 
-var widestDecimal = schema.Type{Kind: schema.Decimal, Precision: schema.MaxPrecision, Scale: 18}
+var widestDecimal = value.Type{Kind: value.Decimal, Precision: value.MaxPrecision, Scale: 18}
 
 var (
 	// codeLike is a number only by accident: 007, +4930123, 12E3, 192.168.100.200.
@@ -36,29 +38,29 @@ var (
 // readers are the gateway's own converters, so that a type is chosen only if it takes the values.
 type readers struct {
 	loose, commaLikely bool
-	numbers, times     [readings]schema.Converter
-	floats, dates      [readings]schema.Converter
-	bool               schema.Converter
+	numbers, times     [readings]convert.Converter
+	floats, dates      [readings]convert.Converter
+	bool               convert.Converter
 }
 
 func newReaders(layout *schema.Feed) *readers {
 	r := &readers{loose: layout.Format != schema.JSON, commaLikely: layout.Options.Separator == ';'}
 	for i := range readings {
 		feed := schema.Feed{Zone: time.UTC, EventTime: -1, DecimalMark: decimalMarks[i], DateOrder: dateOrders[i]}
-		converter := func(t schema.Type) schema.Converter {
+		converter := func(t value.Type) convert.Converter {
 			feed.Columns = []schema.Column{{Type: t}}
-			return feed.Converter(0)
+			return convert.New(&feed, 0)
 		}
-		r.numbers[i], r.floats[i] = converter(widestDecimal), converter(schema.Type{Kind: schema.Float})
-		r.times[i], r.dates[i] = converter(schema.Type{Kind: schema.Timestamp}), converter(schema.Type{Kind: schema.Date})
+		r.numbers[i], r.floats[i] = converter(widestDecimal), converter(value.Type{Kind: value.Float})
+		r.times[i], r.dates[i] = converter(value.Type{Kind: value.Timestamp}), converter(value.Type{Kind: value.Date})
 		if i == open {
-			r.bool = converter(schema.Type{Kind: schema.Bool})
+			r.bool = converter(value.Type{Kind: value.Bool})
 		}
 	}
 	return r
 }
 
-func (r *readers) convert(c *schema.Converter, text []byte) (schema.Value, error) {
+func (r *readers) convert(c *convert.Converter, text []byte) (value.Value, error) {
 	if r.loose {
 		return c.ConvertLoose(text, r.commaLikely)
 	}

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/bucketgate/bucketgate/schema"
+	"github.com/bucketgate/bucketgate/schema/value"
 )
 
 // Headroom, since a sample rarely holds the largest value.
@@ -40,12 +40,12 @@ func (c *column) isMoney() bool {
 	return c.says(moneyWords) && !slices.Contains(countWords, c.name[strings.LastIndexByte(c.name, '_')+1:])
 }
 
-func textType(longest int) schema.Type {
+func textType(longest int) value.Type {
 	length := leastTextLength
 	for length < 2*longest {
 		length *= 2
 	}
-	return schema.Type{Kind: schema.Text, Length: min(length, schema.MaxTextLength)}
+	return value.Type{Kind: value.Text, Length: min(length, value.MaxTextLength)}
 }
 
 // chooseType keeps text wherever the values leave a doubt, and says what would settle it.
@@ -53,7 +53,7 @@ func (c *column) chooseType(mark, order int) {
 	v := c.values
 	t, note := c.typeOfValues(mark, order)
 	if t.Kind != 0 && v.placeholder != "" {
-		t, note = schema.Type{}, fmt.Sprintf("%s but for %q: to read that as NULL, list it in the format's nulls", t, v.placeholder)
+		t, note = value.Type{}, fmt.Sprintf("%s but for %q: to read that as NULL, list it in the format's nulls", t, v.placeholder)
 	}
 	if c.typ, c.note = t, note; t.Kind == 0 {
 		c.typ = textType(v.length)
@@ -61,7 +61,7 @@ func (c *column) chooseType(mark, order int) {
 }
 
 // typeOfValues returns the zero type for text.
-func (c *column) typeOfValues(mark, order int) (t schema.Type, note string) {
+func (c *column) typeOfValues(mark, order int) (t value.Type, note string) {
 	v := c.values
 	switch isFloat := !v.numbers[mark].notFloat; {
 	case v.count == 0:
@@ -69,11 +69,11 @@ func (c *column) typeOfValues(mark, order int) (t schema.Type, note string) {
 	case c.says([]string{"version", "zip", "postcode", "phone"}) && underAny(v.asNumber()):
 		return t, "text, since by its name it is no quantity"
 	case !v.notBool && (v.literalBool || !v.quoted):
-		return schema.Type{Kind: schema.Bool}, ""
+		return value.Type{Kind: value.Bool}, ""
 	case v.asTime()[order] && v.clock:
-		return schema.Type{Kind: schema.Timestamp}, ""
+		return value.Type{Kind: value.Timestamp}, ""
 	case v.asTime()[order]:
-		return schema.Type{Kind: schema.Date}, ""
+		return value.Type{Kind: value.Date}, ""
 	case underAny(v.asTime()):
 		return t, "day or month first? Set the feed's date_order to dmy or mdy, and make this a timestamp or a date"
 	case v.asNumber()[mark]:
@@ -85,14 +85,14 @@ func (c *column) typeOfValues(mark, order int) (t schema.Type, note string) {
 	case isFloat && (c.isMoney() || v.quoted || !strings.ContainsAny(v.example, ".eE")):
 		return t, "too many digits for a decimal; text keeps them all"
 	case isFloat:
-		return schema.Type{Kind: schema.Float}, "too many digits for a decimal; a float keeps about 16"
+		return value.Type{Kind: value.Float}, "too many digits for a decimal; a float keeps about 16"
 	case dateLike.MatchString(v.example):
 		return t, fmt.Sprintf(`if %q is a date, make this one, with a format such as "%%d/%%m/%%y"`, v.example)
 	}
 	return t, ""
 }
 
-func (c *column) numberType(d digits) (t schema.Type, note string) {
+func (c *column) numberType(d digits) (t value.Type, note string) {
 	const basicDateDigits, moneyPlaces = len("20260301"), 2
 	scale := d.places
 	if d.written >= moneyPlaces || c.isMoney() {
@@ -107,13 +107,13 @@ func (c *column) numberType(d digits) (t schema.Type, note string) {
 		return t, "text, since it is sent in quotes; a numeric type would read it too"
 	case scale > 0:
 		precision := min(max(d.whole+spareDigits+scale, leastPrecision), max(d.whole+scale, db2Precision))
-		return schema.Type{Kind: schema.Decimal, Precision: precision, Scale: scale}, ""
+		return value.Type{Kind: value.Decimal, Precision: precision, Scale: scale}, ""
 	case d.whole > bigIntDigits:
 		return t, "text, since it may outgrow a bigint"
 	case unit != "" && c.values.example[0] == '1' && !c.says(countWords):
-		return schema.Type{Kind: schema.BigInt}, "if this is a count since 1970, make it a timestamp with format: " + unit
+		return value.Type{Kind: value.BigInt}, "if this is a count since 1970, make it a timestamp with format: " + unit
 	case d.whole > intDigits || c.says([]string{"id"}):
-		return schema.Type{Kind: schema.BigInt}, ""
+		return value.Type{Kind: value.BigInt}, ""
 	}
-	return schema.Type{Kind: schema.Int}, ""
+	return value.Type{Kind: value.Int}, ""
 }

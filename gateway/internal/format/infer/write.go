@@ -11,6 +11,7 @@ import (
 
 	"github.com/bucketgate/bucketgate/gateway/internal/format"
 	"github.com/bucketgate/bucketgate/schema"
+	"github.com/bucketgate/bucketgate/schema/value"
 )
 
 const (
@@ -136,7 +137,7 @@ func (w *writer) writeTime() {
 	} else {
 		w.linef("# No event_time: no time is sure to be in every message, so rows get the time of their loading.")
 	}
-	if slices.ContainsFunc(w.columns, func(c *column) bool { return c.typ.Kind == schema.Timestamp && c.values.local }) {
+	if slices.ContainsFunc(w.columns, func(c *column) bool { return c.typ.Kind == value.Timestamp && c.values.local }) {
 		w.linef("timezone: UTC  # CHECK: the sample has times without an offset; name their zone, such as Europe/London")
 	} else {
 		w.linef("timezone: UTC  # in which hours and days are cut")
@@ -161,7 +162,7 @@ func (w *writer) writeColumns() {
 		switch name := scalar(c.name); {
 		case slices.Equal(c.from, schema.Path{c.name}) && !w.table.byPosition:
 			w.linef("  %s: %s", name, c.typ)
-		case c.typ.Kind == schema.Decimal:
+		case c.typ.Kind == value.Decimal:
 			w.linef(`  %s: {type: "%s", from: %s}`, name, c.typ, from)
 		default:
 			w.linef("  %s: {type: %s, from: %s}", name, c.typ, from)
@@ -185,12 +186,12 @@ func (w *writer) writeDeliverers() {
 	}
 	w.linef("  # %s:\n  #   kind: aggregate\n  #   every: day", scalar("daily_"+w.Name))
 	if c := w.first(func(c *column) bool {
-		return c.typ.Kind == schema.Text && c.note == "" && !c.says(countWords) && !slices.Contains([]string{"period_start", "total"}, c.name)
+		return c.typ.Kind == value.Text && c.note == "" && !c.says(countWords) && !slices.Contains([]string{"period_start", "total"}, c.name)
 	}); c != nil {
 		w.linef("  #   by: [%s]", scalar(c.name))
 	}
 	measures := "row_count: count"
-	if c := w.first(func(c *column) bool { return c.typ.Kind == schema.Decimal && c.perLine == (w.rows != nil) }); c != nil {
+	if c := w.first(func(c *column) bool { return c.typ.Kind == value.Decimal && c.perLine == (w.rows != nil) }); c != nil {
 		measures += ", total: " + strconv.Quote("sum("+c.name+")")
 	}
 	w.linef("  #   measures: {%s}", measures)

@@ -8,13 +8,17 @@ import (
 	"github.com/bucketgate/bucketgate/gateway/internal/recovery/archive"
 	"github.com/bucketgate/bucketgate/gateway/internal/source"
 	"github.com/bucketgate/bucketgate/schema"
-	"github.com/bucketgate/bucketgate/sink"
+	"github.com/bucketgate/bucketgate/schema/value"
+	"github.com/bucketgate/bucketgate/sink/control"
+	"github.com/bucketgate/bucketgate/sink/control/archiving"
+	"github.com/bucketgate/bucketgate/sink/load"
+	"github.com/bucketgate/bucketgate/sink/load/fit"
 )
 
 // openArchive comes before the queue is opened, so that messages stay there while the archive is out of order.
 func (l *Loader) openArchive(ctx context.Context) error {
 	if l.Archive == nil {
-		return archive.Check(ctx, l.Feed.Store(), "")
+		return archive.Check(ctx, l.Feed.Store, "")
 	}
 	if err := l.Archive.Try(); err != nil {
 		return err
@@ -31,7 +35,7 @@ func (l *Loader) openArchive(ctx context.Context) error {
 }
 
 // journal has the archive keep the messages of a load.
-func (s *session) journal(load *sink.Load) {
+func (s *session) journal(load *load.Pending) {
 	if s.Archive != nil {
 		journal := s.Archive.NewJournal(s.Feed.Feed)
 		load.Archive, s.intake.keep = journal, journal.Add
@@ -40,12 +44,12 @@ func (s *session) journal(load *sink.Load) {
 
 // Reread fills a bucket from its archive file, through the feed as it is now. What depended on the time of the first
 // reading stays as it was: which messages were shed, and loaded_at.
-func Reread(feed *sink.Feed, file archive.File) (sink.Original, *bucketer.Bucket, error) {
+func Reread(feed *control.Feed, file archive.File) (archiving.Original, *bucketer.Bucket, error) {
 	original, err := file.Read(nil)
 	if err != nil {
 		return original, nil, err
 	}
-	in := intake{feed: feed, decoder: format.New(feed.Feed), open: bucketer.New(feed.Feed, schema.Limits{})}
+	in := intake{feed: feed, fit: fit.New(feed), decoder: format.New(feed.Feed), open: bucketer.New(feed.Feed, schema.Limits{})}
 	clock := &backdated{Decoder: in.decoder, column: feed.EventTime}
 	if feed.Columns[feed.EventTime].IsLoadTime() {
 		in.decoder = clock
@@ -76,7 +80,7 @@ type backdated struct {
 func (d *backdated) Decode(m *source.Message) (format.Decoded, error) {
 	decoded, err := d.Decoder.Decode(m)
 	for _, row := range decoded.Rows {
-		row[d.column] = schema.IntValue(d.loadedAt)
+		row[d.column] = value.FromInt(d.loadedAt)
 	}
 	return decoded, err
 }

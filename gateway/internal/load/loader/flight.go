@@ -8,13 +8,14 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/bucketgate/bucketgate/gateway/internal/source"
-	"github.com/bucketgate/bucketgate/sink"
+	"github.com/bucketgate/bucketgate/sink/load"
+	"github.com/bucketgate/bucketgate/sink/status"
 )
 
 // flight is a closed bucket on its way to being committed and then acknowledged.
 // Its channels close only on success; a failure ends the session's context instead.
 type flight struct {
-	load                         *sink.Load
+	load                         *load.Pending
 	reserved, committed, settled chan struct{}
 }
 
@@ -33,7 +34,7 @@ func (s *session) lastFlight() *flight {
 }
 
 // dispatch hands a closed bucket to a writer, once one is free.
-func (s *session) dispatch(ctx context.Context, load *sink.Load) (err error) {
+func (s *session) dispatch(ctx context.Context, load *load.Pending) (err error) {
 	batch, before := s.queue.Cut(), s.lastFlight()
 	load.Unread = s.intake.decoder.Unread()
 	if files, ok := s.queue.(source.FileSession); ok {
@@ -95,7 +96,7 @@ func (s *session) settle(ctx context.Context, f, before *flight, batch source.Ba
 	return nil
 }
 
-func (s *session) commit(ctx context.Context, load *sink.Load, turn <-chan struct{}) error {
+func (s *session) commit(ctx context.Context, load *load.Pending, turn <-chan struct{}) error {
 	if err := s.ledger.Commit(ctx, load, turn); err != nil {
 		return err
 	}
@@ -105,9 +106,9 @@ func (s *session) commit(ctx context.Context, load *sink.Load, turn <-chan struc
 	return nil
 }
 
-func (s *session) logLoad(load *sink.Load) {
+func (s *session) logLoad(load *load.Pending) {
 	for i, gap := range load.Gaps {
-		if i == sink.GapsShown {
+		if i == status.GapsShown {
 			s.Log.Error("more gaps; `bucketgate status --json` lists them", zap.Int("gaps", len(load.Gaps)-i))
 			break
 		}

@@ -9,15 +9,15 @@ import (
 	"github.com/bucketgate/bucketgate/gateway/internal/base/loop"
 	"github.com/bucketgate/bucketgate/gateway/internal/format"
 	"github.com/bucketgate/bucketgate/gateway/internal/source"
-	"github.com/bucketgate/bucketgate/sink"
+	"github.com/bucketgate/bucketgate/sink/control/action"
 )
 
 // Held says which pause or brake ended a drain, if any. It may be called once Run has returned.
-func (l *Loader) Held() sink.HoldKind { return l.hold }
+func (l *Loader) Held() action.HoldKind { return l.hold }
 
 // pass runs one session, unless a pause or a brake has stopped the feed: its whole backlog then stays in the queue.
 func (l *Loader) pass(ctx context.Context, decoder format.Decoder) (loop.Next, error) {
-	controls, err := l.Feed.Controls(ctx)
+	controls, err := action.ReadControls(ctx, l.Feed)
 	if err != nil {
 		return loop.Next{}, err
 	}
@@ -31,9 +31,9 @@ func (l *Loader) pass(ctx context.Context, decoder format.Decoder) (loop.Next, e
 	return loop.Idle(lookInterval), err
 }
 
-func (l *Loader) heed(controls sink.Controls) {
+func (l *Loader) heed(controls action.Controls) {
 	hold := controls.Hold(int64(l.Brake.Staging))
-	if hold == sink.HoldRejects && l.replays() {
+	if hold == action.HoldRejects && l.replays() {
 		hold = ""
 	}
 	switch hold {

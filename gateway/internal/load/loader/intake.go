@@ -6,13 +6,15 @@ import (
 	"github.com/bucketgate/bucketgate/bucketer"
 	"github.com/bucketgate/bucketgate/gateway/internal/format"
 	"github.com/bucketgate/bucketgate/gateway/internal/source"
-	"github.com/bucketgate/bucketgate/sink"
+	"github.com/bucketgate/bucketgate/sink/control"
+	"github.com/bucketgate/bucketgate/sink/load/fit"
 )
 
 // intake turns messages into the rows and rejects of the open bucket. It is the hot path, and allocates nothing
 // for a good message of a feed without dedupe.
 type intake struct {
-	feed      *sink.Feed
+	feed      *control.Feed
+	fit       *fit.Check
 	committed func(bucketer.Receipt) bool
 	decoder   format.Decoder
 	open      *bucketer.Bucket
@@ -75,7 +77,7 @@ func (in *intake) take(m *source.Message) {
 		decoded, err = in.decoder.Decode(m)
 	}
 	if err == nil {
-		err = in.feed.Fits(decoded.Rows)
+		err = in.fit.Fits(decoded.Rows)
 	}
 	switch {
 	case err != nil:

@@ -23,6 +23,10 @@ import (
 	"github.com/bucketgate/bucketgate/gateway/internal/recovery/archive"
 	"github.com/bucketgate/bucketgate/gateway/internal/source"
 	"github.com/bucketgate/bucketgate/sink"
+	"github.com/bucketgate/bucketgate/sink/control"
+	"github.com/bucketgate/bucketgate/sink/control/action"
+	"github.com/bucketgate/bucketgate/sink/load"
+	"github.com/bucketgate/bucketgate/sink/load/receipt"
 )
 
 // stopGrace is how long a stop waits for open buckets. It leaves time to give their messages back before the process must end.
@@ -30,7 +34,7 @@ const stopGrace = 6 * time.Second
 
 // Loader loads one feed.
 type Loader struct {
-	Feed     *sink.Feed
+	Feed     *control.Feed
 	Source   source.Source
 	Sizes    *sizing.Sizes
 	Writers  int       // buckets written at once
@@ -47,7 +51,7 @@ type Loader struct {
 	Loaded *loop.Signal
 	Log    *zap.Logger
 
-	hold sink.HoldKind // as last read
+	hold action.HoldKind // as last read
 }
 
 // Run loads until ctx ends, and then commits and acknowledges the open bucket if it can.
@@ -62,7 +66,7 @@ func (l *Loader) runSession(ctx context.Context, decoder format.Decoder) error {
 	if err := l.openArchive(ctx); err != nil {
 		return err
 	}
-	ledger, err := l.Feed.OpenLedger(ctx)
+	ledger, err := load.OpenLedger(ctx, l.Feed)
 	if err != nil {
 		return err
 	}
@@ -71,7 +75,7 @@ func (l *Loader) runSession(ctx context.Context, decoder format.Decoder) error {
 		return err
 	}
 	needs := l.Sizes.Needs(controls.BucketSize)
-	needs.Ledger = l.Feed.ReceiptLog()
+	needs.Ledger = receipt.LogOf(l.Feed)
 	queue, err := l.Source.Open(ctx, needs)
 	if err != nil {
 		return fmt.Errorf("open the queue: %w", err)

@@ -13,7 +13,8 @@ import (
 	"github.com/bucketgate/bucketgate/gateway/internal/format"
 	"github.com/bucketgate/bucketgate/gateway/internal/source"
 	"github.com/bucketgate/bucketgate/schema"
-	"github.com/bucketgate/bucketgate/sink"
+	"github.com/bucketgate/bucketgate/sink/load"
+	"github.com/bucketgate/bucketgate/sink/load/fit"
 )
 
 const (
@@ -26,7 +27,7 @@ const (
 // session belongs to the goroutine that fills buckets. Each closed bucket gets a goroutine of its own.
 type session struct {
 	*Loader
-	ledger  *sink.Ledger
+	ledger  *load.Ledger
 	queue   source.Session
 	writers *errgroup.Group
 	intake  intake
@@ -38,11 +39,11 @@ type session struct {
 	limit    string // the queue's limit that was last logged
 }
 
-func newSession(ctx context.Context, l *Loader, ledger *sink.Ledger, queue source.Session, decoder format.Decoder, writers *errgroup.Group) *session {
+func newSession(ctx context.Context, l *Loader, ledger *load.Ledger, queue source.Session, decoder format.Decoder, writers *errgroup.Group) *session {
 	committed := func(r bucketer.Receipt) bool { return ledger.Contains(ctx, r) }
 	return &session{
 		Loader: l, ledger: ledger, queue: queue, writers: writers,
-		intake: intake{feed: l.Feed, committed: committed, decoder: decoder, rejectBrake: l.rejectBrake()},
+		intake: intake{feed: l.Feed, fit: fit.New(l.Feed), committed: committed, decoder: decoder, rejectBrake: l.rejectBrake()},
 	}
 }
 
@@ -86,7 +87,7 @@ func (s *session) fill(ctx context.Context, stop <-chan struct{}) error {
 }
 
 // begin opens a bucket, in the memory of one that is settled if there is one.
-func (s *session) begin(ctx context.Context) (*sink.Load, error) {
+func (s *session) begin(ctx context.Context) (*load.Pending, error) {
 	if err := s.awaitBrake(ctx); err != nil {
 		return nil, err
 	}
@@ -124,7 +125,7 @@ func (s *session) look(ctx context.Context) (schema.Limits, error) {
 
 // receive fills a bucket until it closes, and reports whether the queue had a backlog all the while.
 // It also returns a bucket that is empty, if the ledger has something to note without one.
-func (s *session) receive(ctx context.Context, load *sink.Load, stop <-chan struct{}) (backlog bool, err error) {
+func (s *session) receive(ctx context.Context, load *load.Pending, stop <-chan struct{}) (backlog bool, err error) {
 	b, began := load.Bucket, time.Now()
 	for backlog = true; ; {
 		pause, stopped, err := s.admit(ctx)

@@ -15,7 +15,7 @@ import (
 	"github.com/bucketgate/bucketgate/gateway/internal/base/config"
 	"github.com/bucketgate/bucketgate/gateway/internal/source"
 	"github.com/bucketgate/bucketgate/schema"
-	"github.com/bucketgate/bucketgate/sink"
+	"github.com/bucketgate/bucketgate/sink/control/bucketlog"
 )
 
 const (
@@ -32,7 +32,7 @@ type Sizing struct {
 }
 
 // Notes says where a setting has no effect, given a feed's latest buckets, oldest first.
-func (s Sizing) Notes(latest []sink.Bucket) (notes []string) {
+func (s Sizing) Notes(latest []bucketlog.Bucket) (notes []string) {
 	if s.Warning != "" {
 		notes = append(notes, s.Warning)
 	}
@@ -134,7 +134,7 @@ func (s *Sizes) adopt(sizing Sizing) {
 }
 
 // Delivered tells the search of recent deliveries, which any gateway may have made. They come oldest first.
-func (s *Sizes) Delivered(buckets []sink.Bucket) {
+func (s *Sizes) Delivered(buckets []bucketlog.Bucket) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for _, b := range buckets {

@@ -12,7 +12,11 @@ import (
 	"github.com/bucketgate/bucketgate/gateway/internal/format"
 	"github.com/bucketgate/bucketgate/gateway/internal/source"
 	"github.com/bucketgate/bucketgate/schema"
-	"github.com/bucketgate/bucketgate/sink"
+	"github.com/bucketgate/bucketgate/schema/value"
+	"github.com/bucketgate/bucketgate/sink/clean"
+	"github.com/bucketgate/bucketgate/sink/control"
+	"github.com/bucketgate/bucketgate/sink/load/dedupe"
+	"github.com/bucketgate/bucketgate/sink/load/reject"
 )
 
 const (
@@ -33,13 +37,13 @@ type Config struct {
 // Cleaner cleans one feed.
 type Cleaner struct {
 	Config
-	feed           *sink.Feed
+	feed           *control.Feed
 	log, throttled *zap.Logger
 	prunedAt       time.Time
 }
 
 // New returns a feed's cleaner.
-func New(feed *sink.Feed, c Config, log *zap.Logger) *Cleaner {
+func New(feed *control.Feed, c Config, log *zap.Logger) *Cleaner {
 	return &Cleaner{Config: c, feed: feed, log: log, throttled: loop.Throttled(log, time.Minute)}
 }
 
@@ -63,15 +67,15 @@ func (c *Cleaner) Pass(ctx context.Context, last bool) (loop.Next, error) {
 }
 
 // clean sweeps, drops and prunes. The last pass of a drain does all three, whether or not they are due.
-func (c *Cleaner) clean(ctx context.Context, last bool) (sink.Cleaning, error) {
+func (c *Cleaner) clean(ctx context.Context, last bool) (clean.Result, error) {
 	abandoned := abandonedAge
 	if last {
 		abandoned = 0
 	}
-	if err := c.feed.Sweep(ctx, abandoned); err != nil {
-		return sink.Cleaning{}, err
+	if err := clean.Sweep(ctx, c.feed, abandoned); err != nil {
+		return clean.Result{}, err
 	}
-	done, err := c.feed.Clean(ctx, c.Retain)
+	done, err := clean.Drop(ctx, c.feed, c.Retain)
 	if len(done.Dropped) > 0 {
 		c.log.Info("buckets dropped", zap.Int("buckets", len(done.Dropped)), zap.Int64("last", done.Dropped[len(done.Dropped)-1]))
 	}
@@ -82,13 +86,13 @@ func (c *Cleaner) clean(ctx context.Context, last bool) (sink.Cleaning, error) {
 		return done, err
 	}
 	c.prunedAt = time.Now()
-	return done, c.feed.Prune(ctx, sink.Retention{Log: c.LogRetain, Digests: sink.DigestRetention, ReadRejects: rejectReader})
+	return done, clean.Prune(ctx, c.feed, dedupe.Retention{Log: c.LogRetain, Digests: clean.DigestRetention, ReadRejects: rejectReader})
 }
 
 // rejectReader is a sink.RejectReader.
-func rejectReader(layout *schema.Feed) func(sink.Reject) schema.Row {
+func rejectReader(layout *schema.Feed) func(reject.Reject) value.Row {
 	decoder := format.New(layout)
-	return func(r sink.Reject) schema.Row {
+	return func(r reject.Reject) value.Row {
 		m, err := source.FromEnvelope(r.Payload, r.Envelope)
 		if err != nil {
 			return nil

@@ -10,7 +10,10 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/bucketgate/bucketgate/gateway/internal/base/loop"
-	"github.com/bucketgate/bucketgate/sink"
+	"github.com/bucketgate/bucketgate/sink/alert"
+	"github.com/bucketgate/bucketgate/sink/control"
+	"github.com/bucketgate/bucketgate/sink/target/fact"
+	"github.com/bucketgate/bucketgate/sink/target/factstore"
 )
 
 const (
@@ -23,20 +26,20 @@ const (
 
 // Keeper maintains the facts of one feed.
 type Keeper struct {
-	feed           *sink.Feed
-	proof          sink.BackupProof
+	feed           *control.Feed
+	proof          factstore.BackupProof
 	interval       time.Duration
 	log, throttled *zap.Logger
 }
 
 // New returns a keeper whose passes are an interval apart.
-func New(feed *sink.Feed, proof sink.BackupProof, interval time.Duration, log *zap.Logger) *Keeper {
+func New(feed *control.Feed, proof factstore.BackupProof, interval time.Duration, log *zap.Logger) *Keeper {
 	return &Keeper{feed: feed, proof: proof, interval: interval, log: log, throttled: loop.Throttled(log, logInterval)}
 }
 
 // Pass is a loop.Pass. The last one of a drain does not wait for queries to let a split finish.
 func (k *Keeper) Pass(ctx context.Context, last bool) (loop.Next, error) {
-	if !k.feed.NeedsUpkeep() {
+	if !fact.NeedsUpkeep(k.feed) {
 		return loop.Stop(), nil
 	}
 	wait := splitWait
@@ -52,17 +55,17 @@ func (k *Keeper) Pass(ctx context.Context, last bool) (loop.Next, error) {
 		k.throttled.Info("a query or another gateway locks partitions; the next pass tries again",
 			zap.Strings("partitions", done.Blocked))
 	}
-	failing := sink.Condition{Alert: sink.UpkeepAlert, Firing: len(done.Problems) > 0, Message: strings.Join(done.Problems, "; ")}
+	failing := alert.Condition{Alert: alert.UpkeepFailing, Firing: len(done.Problems) > 0, Message: strings.Join(done.Problems, "; ")}
 	if failing.Firing {
 		k.throttled.Error("partitions cannot be changed", zap.Strings("problems", done.Problems))
 	}
-	return loop.Idle(k.interval), k.feed.Store().SetAlert(ctx, k.feed.Name, failing)
+	return loop.Idle(k.interval), alert.Set(ctx, k.feed.Store, k.feed.Name, failing)
 }
 
 // Maintain does all upkeep that is due, and waits for the drops that the database makes in the background.
-func Maintain(ctx context.Context, feed *sink.Feed, splitWait time.Duration, proof sink.BackupProof) (all sink.Upkeep, err error) {
+func Maintain(ctx context.Context, feed *control.Feed, splitWait time.Duration, proof factstore.BackupProof) (all factstore.Upkeep, err error) {
 	for {
-		done, err := feed.Upkeep(ctx, splitWait, proof)
+		done, err := fact.Upkeep(ctx, feed, splitWait, proof)
 		all.Dropped, all.Indexed = append(all.Dropped, done.Dropped...), append(all.Indexed, done.Indexed...)
 		all.Split, all.Missing = append(all.Split, done.Split...), append(all.Missing, done.Missing...)
 		all.Blocked, all.Problems = done.Blocked, done.Problems
@@ -72,7 +75,7 @@ func Maintain(ctx context.Context, feed *sink.Feed, splitWait time.Duration, pro
 	}
 }
 
-func (k *Keeper) logChanges(done sink.Upkeep) {
+func (k *Keeper) logChanges(done factstore.Upkeep) {
 	for _, change := range []struct {
 		log        func(string, ...zap.Field)
 		message    string

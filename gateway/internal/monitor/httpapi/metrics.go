@@ -11,7 +11,8 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
 	"github.com/bucketgate/bucketgate/gateway/internal/monitor/report"
-	"github.com/bucketgate/bucketgate/sink"
+	"github.com/bucketgate/bucketgate/sink/alert"
+	"github.com/bucketgate/bucketgate/sink/load/receipt"
 )
 
 // Labels hold only names from feed files and words from fixed lists, but for those of a user's metric, which has at most 100.
@@ -135,7 +136,7 @@ func (s *scrape) addReport(r *report.Report) {
 		if f.Files != nil {
 			s.count(waitingFiles, int64(f.Files.Waiting), f.Name)
 		}
-		if f.FeedStatus != nil {
+		if f.Summary != nil {
 			s.addStored(&f)
 			s.addWatch(f.Name, f.Watch)
 		}
@@ -164,7 +165,7 @@ func (s *scrape) addStored(f *report.Feed) {
 	s.count(redelivered, ledger.Redelivered, feed)
 	s.count(rows, ledger.Rows, feed)
 	s.count(stagedBytes, f.Flow.StagedBytes, feed)
-	s.count(gaps, int64(len(slices.DeleteFunc(slices.Clone(f.Gaps), func(g sink.Gap) bool { return g.Possible }))), feed)
+	s.count(gaps, int64(len(slices.DeleteFunc(slices.Clone(f.Gaps), func(g receipt.Gap) bool { return g.Possible }))), feed)
 	s.count(lost, f.LostMessages(), feed)
 	s.instant(lastCommit, f.CommittedAt, feed)
 	s.instant(lastDelivery, f.DeliveredAt, feed)
@@ -192,7 +193,7 @@ func (s *scrape) addWatch(feed string, w report.Watch) {
 	}
 	byName := map[string]int64{}
 	for _, a := range w.Alerts {
-		if a.State == sink.AlertFiring {
+		if a.State == alert.Firing {
 			byName[a.Name]++
 		}
 	}

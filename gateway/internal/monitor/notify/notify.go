@@ -9,7 +9,8 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/bucketgate/bucketgate/gateway/internal/base/loop"
-	"github.com/bucketgate/bucketgate/sink"
+	"github.com/bucketgate/bucketgate/sink/alert"
+	"github.com/bucketgate/bucketgate/sink/control"
 )
 
 const (
@@ -24,23 +25,23 @@ const (
 )
 
 // Sender hands one notification to its receiver.
-type Sender func(ctx context.Context, n sink.Notification) error
+type Sender func(ctx context.Context, n alert.Notification) error
 
 // Channel sends a feed's notifications to one receiver. A receiver that is down delays only its own channel, and does
 // not affect the gateway's health.
 type Channel struct {
-	feed           *sink.Feed
+	feed           *control.Feed
 	name           string
 	send           Sender
 	log, throttled *zap.Logger
 
-	outbox       *sink.Channel // nil until a pass has opened it
+	outbox       *alert.Channel // nil until a pass has opened it
 	delay        *backoff.ExponentialBackOff
 	attemptsLeft int // of a drain
 }
 
 // NewChannel returns the channel of this name.
-func NewChannel(feed *sink.Feed, name string, send Sender, log *zap.Logger) *Channel {
+func NewChannel(feed *control.Feed, name string, send Sender, log *zap.Logger) *Channel {
 	log = log.With(zap.String("channel", name))
 	return &Channel{
 		feed: feed, name: name, send: send, log: log, throttled: loop.Throttled(log, failureLogInterval),
@@ -51,9 +52,9 @@ func NewChannel(feed *sink.Feed, name string, send Sender, log *zap.Logger) *Cha
 // Pass is a loop.Pass that sends one notification.
 func (c *Channel) Pass(ctx context.Context, last bool) (_ loop.Next, err error) {
 	if c.outbox == nil {
-		c.outbox, err = c.feed.OpenChannel(ctx, c.name)
+		c.outbox, err = alert.OpenChannel(ctx, c.feed, c.name)
 	}
-	var sending sink.Sending
+	var sending alert.Sending
 	var found bool
 	if err == nil {
 		sending, found, err = c.outbox.SendNext(ctx, c.send)

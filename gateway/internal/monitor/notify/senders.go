@@ -14,14 +14,14 @@ import (
 	"github.com/bucketgate/bucketgate/gateway/internal/base/config"
 	"github.com/bucketgate/bucketgate/gateway/internal/source/queues"
 	"github.com/bucketgate/bucketgate/schema"
-	"github.com/bucketgate/bucketgate/sink"
+	"github.com/bucketgate/bucketgate/sink/alert"
 )
 
 // Log writes a warning when an alert fires, and a line when it resolves.
 func Log(log *zap.Logger) Sender {
-	return func(_ context.Context, n sink.Notification) error {
+	return func(_ context.Context, n alert.Notification) error {
 		level := zap.InfoLevel
-		if n.State == sink.AlertFiring {
+		if n.State == alert.Firing {
 			level = zap.WarnLevel
 		}
 		log.Log(level, "alert "+string(n.State), zap.String("alert", n.Alert), zap.String("text", n.Text), zap.String("id", n.ID))
@@ -33,7 +33,7 @@ func Log(log *zap.Logger) Sender {
 func Webhook(address config.Secret) Sender {
 	// A redirect would turn the POST into a GET, or take the notification somewhere else.
 	client := &http.Client{CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
-	return func(ctx context.Context, n sink.Notification) error {
+	return func(ctx context.Context, n alert.Notification) error {
 		request, err := http.NewRequestWithContext(ctx, http.MethodPost, address.Reveal(), bytes.NewReader(n.Body))
 		if err != nil {
 			return errors.New("BUCKETGATE_NOTIFY_URL is not a URL")
@@ -62,7 +62,7 @@ func verdict(status int) error {
 	case status >= http.StatusOK && status < http.StatusMultipleChoices:
 		return nil
 	case status == http.StatusBadRequest || status == http.StatusRequestEntityTooLarge || status == http.StatusUnprocessableEntity:
-		return fmt.Errorf("%w: %w", answer, sink.ErrUnwanted)
+		return fmt.Errorf("%w: %w", answer, alert.ErrUnwanted)
 	default:
 		return answer
 	}
@@ -70,7 +70,7 @@ func verdict(status int) error {
 
 // Queue publishes a notification's JSON under its id, by which the stream drops a repeat.
 func Queue(q *queues.Queues, to schema.Destination) Sender {
-	return func(ctx context.Context, n sink.Notification) error {
+	return func(ctx context.Context, n alert.Notification) error {
 		destination, err := q.Destination(ctx, to)
 		if err != nil {
 			return err

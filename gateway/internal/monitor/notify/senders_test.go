@@ -9,7 +9,7 @@ import (
 	"testing"
 
 	"github.com/bucketgate/bucketgate/gateway/internal/base/config"
-	"github.com/bucketgate/bucketgate/sink"
+	"github.com/bucketgate/bucketgate/sink/alert"
 )
 
 func TestAWebhooksAnswerDecidesWhatBecomesOfANotification(t *testing.T) {
@@ -21,9 +21,9 @@ func TestAWebhooksAnswerDecidesWhatBecomesOfANotification(t *testing.T) {
 	defer server.Close()
 	for status, want := range map[int]string{200: "sent", 204: "sent", 302: "retried", 400: "unwanted", 401: "retried", 429: "retried", 503: "retried"} {
 		got := "retried"
-		if err := Webhook(config.NewSecret(server.URL+"/?status="+strconv.Itoa(status)))(t.Context(), sink.Notification{}); err == nil {
+		if err := Webhook(config.NewSecret(server.URL+"/?status="+strconv.Itoa(status)))(t.Context(), alert.Notification{}); err == nil {
 			got = "sent"
-		} else if errors.Is(err, sink.ErrUnwanted) {
+		} else if errors.Is(err, alert.ErrUnwanted) {
 			got = "unwanted"
 		}
 		if got != want {
@@ -37,7 +37,7 @@ func TestAWebhooksErrorsHideItsAddress(t *testing.T) {
 	defer server.Close()
 	host := server.Listener.Addr().String()
 	for _, scheme := range []string{"http", "https"} {
-		err := Webhook(config.NewSecret(scheme+"://hush:hush@"+host+"/hush?key=hush"))(t.Context(), sink.Notification{})
+		err := Webhook(config.NewSecret(scheme+"://hush:hush@"+host+"/hush?key=hush"))(t.Context(), alert.Notification{})
 		if err == nil || strings.Contains(err.Error(), "hush") || strings.Contains(err.Error(), host) {
 			t.Errorf("over %s the error is %v", scheme, err)
 		}

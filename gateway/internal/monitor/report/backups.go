@@ -7,7 +7,8 @@ import (
 	"slices"
 
 	"github.com/bucketgate/bucketgate/gateway/internal/recovery/backup"
-	"github.com/bucketgate/bucketgate/sink"
+	"github.com/bucketgate/bucketgate/sink/alert"
+	"github.com/bucketgate/bucketgate/sink/control"
 )
 
 // readBackups finds the lost backups that no gateway has raised an alert for.
@@ -15,7 +16,7 @@ func (r Reader) readBackups(ctx context.Context, _ Subject, f *Feed) error {
 	if !r.AuditsBackups {
 		return nil
 	}
-	feed, err := r.Store.FeedToAudit(ctx, f.Name)
+	feed, err := control.PeekFeed(ctx, r.Store, f.Name)
 	if err != nil {
 		return err
 	}
@@ -24,7 +25,7 @@ func (r Reader) readBackups(ctx context.Context, _ Subject, f *Feed) error {
 		f.Notes = append(f.Notes, "not checked: "+audit.Unchecked)
 	}
 	for _, fact := range slices.Sorted(maps.Keys(audit.Problems)) {
-		if slices.ContainsFunc(f.Alerts, func(a sink.Alert) bool { return a.Name == sink.BackupAlert && a.Subject == fact }) {
+		if slices.ContainsFunc(f.Alerts, func(a alert.Alert) bool { return a.Name == alert.BackupFailing && a.Subject == fact }) {
 			continue
 		}
 		problems := audit.Problems[fact]

@@ -8,7 +8,8 @@ import (
 
 	"github.com/bucketgate/bucketgate/gateway/internal/base/display"
 	"github.com/bucketgate/bucketgate/schema"
-	"github.com/bucketgate/bucketgate/sink"
+	"github.com/bucketgate/bucketgate/sink/control/bucketlog"
+	"github.com/bucketgate/bucketgate/sink/status"
 )
 
 // BucketQuery is a filter of the bucket log, as a user writes it on the command line or in a URL.
@@ -19,13 +20,13 @@ type BucketQuery struct {
 }
 
 // Filter checks the query. now is what a duration counts back from.
-func (q BucketQuery) Filter(now time.Time) (sink.BucketFilter, error) {
-	f := sink.BucketFilter{Feed: q.Feed, Message: q.Message, Limit: q.Limit}
+func (q BucketQuery) Filter(now time.Time) (status.BucketFilter, error) {
+	f := status.BucketFilter{Feed: q.Feed, Message: q.Message, Limit: q.Limit}
 	for _, name := range q.Statuses {
-		if !slices.Contains(sink.LogStatuses, sink.BucketStatus(name)) {
-			return f, fmt.Errorf("status %q is none of %s", name, display.Join(sink.LogStatuses, ", "))
+		if !slices.Contains(bucketlog.Statuses, bucketlog.Status(name)) {
+			return f, fmt.Errorf("status %q is none of %s", name, display.Join(bucketlog.Statuses, ", "))
 		}
-		f.Statuses = append(f.Statuses, sink.BucketStatus(name))
+		f.Statuses = append(f.Statuses, bucketlog.Status(name))
 	}
 	var sinceErr, untilErr error
 	f.Since, sinceErr = parseTime("since", q.Since, now)

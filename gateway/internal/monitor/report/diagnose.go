@@ -10,18 +10,21 @@ import (
 	"github.com/bucketgate/bucketgate/gateway/internal/base/config"
 	"github.com/bucketgate/bucketgate/gateway/internal/base/display"
 	"github.com/bucketgate/bucketgate/sink"
+	"github.com/bucketgate/bucketgate/sink/control/action"
+	"github.com/bucketgate/bucketgate/sink/control/heartbeat"
+	"github.com/bucketgate/bucketgate/sink/status"
 )
 
 // StallTime is how long work may wait, with none of it done, before that is a problem.
 const StallTime = 45 * time.Second
 
-var holdKinds = map[sink.HoldKind]Kind{
-	sink.HoldPaused: pausedByHand, sink.HoldRejects: rejectBrake, sink.HoldStaging: stagingBrake, sink.HoldShedding: shedding,
+var holdKinds = map[action.HoldKind]Kind{
+	action.HoldPaused: pausedByHand, action.HoldRejects: rejectBrake, action.HoldStaging: stagingBrake, action.HoldShedding: shedding,
 }
 
 // diagnose adds what the feed's status shows, across all gateways. now is by the database's clock.
 func (f *Feed) diagnose(now time.Time) {
-	status := *f.FeedStatus
+	status := *f.Summary
 	gaps := strings.Join(status.DescribeGaps(), "; ")
 	if lost := status.LostMessages(); lost > 0 {
 		f.Problems = append(f.Problems, messagesLost.found("%s never reached a gateway", display.Count(lost, "message")).because(gaps))
@@ -64,7 +67,7 @@ func (f *Feed) diagnose(now time.Time) {
 	}
 }
 
-func gatewayProblem(g sink.Gateway) Finding {
+func gatewayProblem(g heartbeat.Gateway) Finding {
 	found := gatewayFailing.found("gateway %s is failing", g.Name).quoting(g.Problem)
 	found.Party = cmp.Or(Party(g.Party), found.Party)
 	return found
@@ -79,7 +82,7 @@ func Blame(err error) Party {
 }
 
 // WarehouseProblems are those that the control tables show by themselves.
-func WarehouseProblems(status sink.FeedStatus, now time.Time) (problems []Finding) {
+func WarehouseProblems(status status.Summary, now time.Time) (problems []Finding) {
 	for _, d := range status.Deliverers {
 		waiting := now.Sub(slices.MaxFunc([]time.Time{d.WaitingFrom, d.DeliveredAt, d.DueAt, status.Flow.ResumedAt()}, time.Time.Compare))
 		switch {
@@ -100,6 +103,6 @@ func WarehouseProblems(status sink.FeedStatus, now time.Time) (problems []Findin
 	return problems
 }
 
-func runs(status sink.FeedStatus, role config.Role) bool {
-	return slices.ContainsFunc(status.Gateways, func(g sink.Gateway) bool { return strings.Contains(g.Roles, string(role)) })
+func runs(status status.Summary, role config.Role) bool {
+	return slices.ContainsFunc(status.Gateways, func(g heartbeat.Gateway) bool { return strings.Contains(g.Roles, string(role)) })
 }

@@ -8,7 +8,8 @@ import (
 	"time"
 
 	"github.com/bucketgate/bucketgate/gateway/internal/base/display"
-	"github.com/bucketgate/bucketgate/sink"
+	"github.com/bucketgate/bucketgate/sink/control"
+	"github.com/bucketgate/bucketgate/sink/status/usage"
 )
 
 const (
@@ -68,17 +69,17 @@ func (r Reader) Forecast(ctx context.Context, subjects []Subject, window time.Du
 	if err := r.reach(ctx); err != nil {
 		return nil, err
 	}
-	in := evidence{now: r.Store.Now(), slots: r.Settings.Deliverers, capacity: int64(r.Settings.DatabaseCapacity), usage: map[string]sink.Usage{}}
-	names, err := r.Store.Feeds(ctx)
+	in := evidence{now: r.Store.Now(), slots: r.Settings.Deliverers, capacity: int64(r.Settings.DatabaseCapacity), usage: map[string]usage.Usage{}}
+	names, err := control.FeedNames(ctx, r.Store)
 	if err != nil {
 		return nil, err
 	}
 	for _, name := range names {
-		if in.usage[name], err = r.Store.Usage(ctx, name, in.now.Add(-window)); err != nil {
+		if in.usage[name], err = usage.Read(ctx, r.Store, name, in.now.Add(-window)); err != nil {
 			return nil, err
 		}
 	}
-	if in.space, err = r.Store.Space(ctx); err != nil {
+	if in.space, err = usage.Measure(ctx, r.Store); err != nil {
 		return nil, err
 	}
 	forecast := in.forecastSpace()
@@ -106,14 +107,14 @@ func (f *Forecast) Alerts() (alerts []Finding) {
 // evidence is all that a forecast is worked out from.
 type evidence struct {
 	now      time.Time
-	usage    map[string]sink.Usage
-	space    sink.Space
+	usage    map[string]usage.Usage
+	space    usage.Space
 	slots    int
 	capacity int64
 }
 
 // sample is the seconds that a usage covers, or at least so long a time.
-func (e evidence) sample(u sink.Usage, atLeast time.Duration) float64 {
+func (e evidence) sample(u usage.Usage, atLeast time.Duration) float64 {
 	if u.From.IsZero() {
 		return atLeast.Seconds()
 	}

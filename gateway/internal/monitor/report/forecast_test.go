@@ -5,7 +5,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/bucketgate/bucketgate/sink"
+	"github.com/bucketgate/bucketgate/sink/status/usage"
 )
 
 const gib = 1 << 30
@@ -13,14 +13,14 @@ const gib = 1 << 30
 // halfADay is 100 messages a second, which keep the loader busy for a tenth of the time and a deliverer for a quarter.
 func halfADay() evidence {
 	now := time.Date(2026, time.March, 2, 12, 0, 0, 0, time.UTC)
-	return evidence{now: now, slots: 2, space: sink.Space{Measured: true, UsedBytes: 10 * gib}, usage: map[string]sink.Usage{"sales": {
+	return evidence{now: now, slots: 2, space: usage.Space{Measured: true, UsedBytes: 10 * gib}, usage: map[string]usage.Usage{"sales": {
 		From: now.Add(-12 * time.Hour), Messages: 4_320_000, Rows: 8_640_000, Bytes: gib, Undelivered: 1000,
-		Loading: 72 * time.Minute, Deliveries: []sink.DeliveryTime{{Deliverer: "facts", Time: 3 * time.Hour}},
+		Loading: 72 * time.Minute, Deliveries: []usage.DeliveryTime{{Deliverer: "facts", Time: 3 * time.Hour}},
 		StagingBytes: 3 * gib, KeptBytes: gib / 2, WarehouseBytes: 2 * gib, StoredBytes: 4 * gib,
 	}}}
 }
 
-func (e evidence) with(change func(*sink.Usage)) evidence {
+func (e evidence) with(change func(*usage.Usage)) evidence {
 	u := e.usage["sales"]
 	change(&u)
 	e.usage["sales"] = u
@@ -50,13 +50,13 @@ func TestAForecastScalesTheLogToADay(t *testing.T) {
 func TestHeadroomIsThatOfTheBusiestStep(t *testing.T) {
 	oneWriter, neighbour := halfADay(), halfADay()
 	oneWriter.space.SingleWriter = true
-	neighbour.usage["other"] = sink.Usage{From: neighbour.now.Add(-time.Hour), Deliveries: []sink.DeliveryTime{{Time: 57 * time.Minute}}}
+	neighbour.usage["other"] = usage.Usage{From: neighbour.now.Add(-time.Hour), Deliveries: []usage.DeliveryTime{{Time: 57 * time.Minute}}}
 	for bottleneck, c := range map[string]struct {
 		evidence
 		headroom float64
 	}{
 		"deliverer facts":           {halfADay(), 0.75},
-		"loading":                   {halfADay().with(func(u *sink.Usage) { u.Loading = 9 * time.Hour }), 0.25},
+		"loading":                   {halfADay().with(func(u *usage.Usage) { u.Loading = 9 * time.Hour }), 0.25},
 		"the database's one writer": {oneWriter, 0.65},
 		"BUCKETGATE_DELIVERERS":     {neighbour, 0.4},
 	} {
@@ -69,7 +69,7 @@ func TestHeadroomIsThatOfTheBusiestStep(t *testing.T) {
 }
 
 func TestABacklogThatOnlyGrowsIsNeverCaughtUpWith(t *testing.T) {
-	f := halfADay().with(func(u *sink.Usage) { u.Deliveries[0].Time = 15 * time.Hour }).forecastFeed("sales", nil)
+	f := halfADay().with(func(u *usage.Usage) { u.Deliveries[0].Time = 15 * time.Hour }).forecastFeed("sales", nil)
 	expectNear(t, "the headroom", f.Headroom, -0.25)
 	if f.CatchUp != nil {
 		t.Errorf("it catches up in %g s", *f.CatchUp)
@@ -87,7 +87,7 @@ func TestSpaceIsLowUnderOneDaysNeed(t *testing.T) {
 		}
 	}
 	unmeasured := halfADay()
-	unmeasured.space = sink.Space{}
+	unmeasured.space = usage.Space{}
 	if f := unmeasured.forecastSpace(); f.UsedBytes != 4*gib || !f.UsedEstimated || f.DaysUntilFull != nil || f.LowSpace != nil {
 		t.Errorf("without a size or a capacity: %+v", f)
 	}
@@ -96,7 +96,7 @@ func TestSpaceIsLowUnderOneDaysNeed(t *testing.T) {
 func TestAFirstBacklogRaisesNoAlert(t *testing.T) {
 	e := halfADay()
 	e.capacity = 100 * gib
-	e = e.with(func(u *sink.Usage) { u.From, u.Loading, u.Deliveries = e.now.Add(-time.Minute), time.Minute, nil })
+	e = e.with(func(u *usage.Usage) { u.From, u.Loading, u.Deliveries = e.now.Add(-time.Minute), time.Minute, nil })
 	f := e.forecastFeed("sales", nil)
 	expectNear(t, "the headroom", f.Headroom, 0)
 	if space := e.forecastSpace(); !f.Provisional || f.LowHeadroom != nil || space.LowSpace != nil || *space.DaysUntilFull > 1 {

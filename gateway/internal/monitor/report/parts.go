@@ -11,6 +11,13 @@ import (
 	"github.com/bucketgate/bucketgate/gateway/internal/source"
 	"github.com/bucketgate/bucketgate/schema"
 	"github.com/bucketgate/bucketgate/sink"
+	"github.com/bucketgate/bucketgate/sink/alert"
+	"github.com/bucketgate/bucketgate/sink/control/bucketlog"
+	"github.com/bucketgate/bucketgate/sink/load"
+	"github.com/bucketgate/bucketgate/sink/load/receipt"
+	"github.com/bucketgate/bucketgate/sink/load/reject"
+	"github.com/bucketgate/bucketgate/sink/status"
+	"github.com/bucketgate/bucketgate/sink/task"
 )
 
 // How much of a feed's history a report holds.
@@ -48,7 +55,7 @@ var (
 func (r Reader) readPart(ctx context.Context, p part, subjects []Subject, feeds []Feed) (failures []error) {
 	for i, s := range subjects {
 		f := &feeds[i]
-		if f.FeedStatus == nil && len(f.Unknown) > 0 {
+		if f.Summary == nil && len(f.Unknown) > 0 {
 			continue
 		}
 		readCtx, cancel := context.WithTimeout(ctx, r.Patience)
@@ -86,11 +93,11 @@ func (f *Feed) noteUnknown(p part, err error) {
 }
 
 func (r Reader) readStatus(ctx context.Context, s Subject, f *Feed) error {
-	status, err := r.Store.Status(ctx, f.Name)
+	status, err := status.Read(ctx, r.Store, f.Name)
 	if err != nil {
 		return err
 	}
-	f.FeedStatus = &status
+	f.Summary = &status
 	f.include(s.Self)
 	err = r.addUnrecordedGaps(ctx, s, f)
 	f.diagnose(r.Store.Now())
@@ -100,10 +107,10 @@ func (r Reader) readStatus(ctx context.Context, s Subject, f *Feed) error {
 // addUnrecordedGaps finds what the queue has dropped while no gateway was reading it.
 func (r Reader) addUnrecordedGaps(ctx context.Context, s Subject, f *Feed) error {
 	dropper, ok := s.Source.(source.Dropper)
-	if !ok || !f.Queue.Up || runs(*f.FeedStatus, config.Loader) && !f.IntakeHeld() {
+	if !ok || !f.Queue.Up || runs(*f.Summary, config.Loader) && !f.IntakeHeld() {
 		return nil
 	}
-	log := r.Store.ReceiptLog(f.Name)
+	log := receipt.NewLog(r.Store, f.Name)
 	mark, found, err := dropper.Dropped(ctx, log)
 	if err != nil && !sink.IsDatabaseError(err) {
 		f.Queue.Up = false
@@ -122,7 +129,7 @@ func (r Reader) surveyFiles(ctx context.Context, s Subject, f *Feed) error {
 	if s.SurveyFiles == nil {
 		return nil
 	}
-	known, err := r.Store.Files(ctx, f.Name)
+	known, err := load.ReadAllFiles(ctx, r.Store, f.Name)
 	if err != nil {
 		return err
 	}
@@ -134,17 +141,17 @@ func (r Reader) surveyFiles(ctx context.Context, s Subject, f *Feed) error {
 }
 
 func (r Reader) readFreshness(ctx context.Context, s Subject, f *Feed) error {
-	latest, err := r.Store.Delivered(ctx, f.Name, 1)
+	latest, err := bucketlog.NewestDelivered(ctx, r.Store, f.Name, 1)
 	if err != nil {
 		return err
 	}
 	f.Notes = append(f.Notes, sizing.Limits(r.Settings, s.Feed, schema.BucketSize(f.SetBucketSize)).Notes(latest)...)
-	f.Freshness, err = r.Store.Freshness(ctx, f.Name)
+	f.Freshness, err = bucketlog.ReadFreshness(ctx, r.Store, f.Name)
 	return err
 }
 
 func (r Reader) readJobs(ctx context.Context, _ Subject, f *Feed) (err error) {
-	f.Jobs, err = r.Store.Jobs(ctx, f.Name)
+	f.Jobs, err = task.Jobs(ctx, r.Store, f.Name)
 	for _, job := range f.Jobs {
 		if job.LastError != "" {
 			f.Warnings = append(f.Warnings, jobFailing.found("job %s fails", job.Name).quoting(job.LastError))
@@ -154,7 +161,7 @@ func (r Reader) readJobs(ctx context.Context, _ Subject, f *Feed) (err error) {
 }
 
 func (r Reader) readAlerts(ctx context.Context, _ Subject, f *Feed) (err error) {
-	f.Alerts, err = r.Store.Alerts(ctx, f.Name)
+	f.Alerts, err = alert.Open(ctx, r.Store, f.Name)
 	f.Warnings = append(f.Warnings, f.firingAlerts()...)
 	return err
 }
@@ -164,7 +171,7 @@ func (r Reader) readMetrics(ctx context.Context, _ Subject, f *Feed) (err error)
 	if f.History != nil {
 		readings = readingsShown
 	}
-	f.Metrics, err = r.Store.Metrics(ctx, f.Name, readings)
+	f.Metrics, err = task.Metrics(ctx, r.Store, f.Name, readings)
 	for _, metric := range f.Metrics {
 		if metric.LastError != "" {
 			f.Warnings = append(f.Warnings, jobFailing.found("metric %s fails", metric.Name).quoting(metric.LastError))
@@ -175,12 +182,12 @@ func (r Reader) readMetrics(ctx context.Context, _ Subject, f *Feed) (err error)
 
 func (r Reader) readBuckets(ctx context.Context, _ Subject, f *Feed) error {
 	now := r.Store.Now()
-	fills, err := r.Store.Fills(ctx, f.Name, now.Add(-slices.Max(throughputWindows)))
+	fills, err := bucketlog.Fills(ctx, r.Store, f.Name, now.Add(-slices.Max(throughputWindows)))
 	if err != nil {
 		return err
 	}
 	f.Throughput = newThroughput(fills, now)
-	f.Newest, err = r.Store.NewestBuckets(ctx, f.Name, bucketsShown)
+	f.Newest, err = bucketlog.Newest(ctx, r.Store, f.Name, bucketsShown)
 	return err
 }
 
@@ -188,7 +195,7 @@ func (r Reader) readRejects(ctx context.Context, _ Subject, f *Feed) error {
 	rejects := []Reject{}
 	// Asking for no more than there are spares a search through other feeds' rejects.
 	if wanted := min(f.Ledger.Rejected, rejectsShown); wanted > 0 {
-		heads, err := r.Store.NewestRejects(ctx, f.Name, int(wanted), payloadShown)
+		heads, err := reject.Newest(ctx, r.Store, f.Name, int(wanted), payloadShown)
 		if err != nil {
 			return err
 		}

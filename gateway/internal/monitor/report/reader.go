@@ -14,6 +14,8 @@ import (
 	"github.com/bucketgate/bucketgate/gateway/internal/source"
 	"github.com/bucketgate/bucketgate/schema"
 	"github.com/bucketgate/bucketgate/sink"
+	"github.com/bucketgate/bucketgate/sink/control"
+	"github.com/bucketgate/bucketgate/sink/control/heartbeat"
 )
 
 // Subject is a feed to report on.
@@ -29,7 +31,7 @@ type Subject struct {
 	// SurveyFiles compares the files that a feed reads with those that the ledger knows. It is nil for a queue.
 	SurveyFiles func(known []bucketer.File) Files
 	// Self is the gateway that asks, if one does. It knows its own problem even when the database will not store it.
-	Self sink.Gateway
+	Self heartbeat.Gateway
 }
 
 // Reader makes reports from the database and the queues. It keeps no counts, so they cannot differ from the ledger.
@@ -69,7 +71,7 @@ func (r Reader) Read(ctx context.Context, subjects []Subject, depth Depth) (*Rep
 	}
 	err := r.reach(ctx)
 	asking.Wait()
-	report.DatabaseUp = err == nil || errors.Is(err, sink.ErrNoTables)
+	report.DatabaseUp = err == nil || errors.Is(err, control.ErrNoTables)
 	if err != nil {
 		report.Problems = append(report.Problems, databaseFinding(err))
 	} else {
@@ -85,14 +87,14 @@ func (r Reader) Read(ctx context.Context, subjects []Subject, depth Depth) (*Rep
 func (r Reader) reach(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, r.Patience)
 	defer cancel()
-	if err := r.Store.Check(ctx); err != nil {
+	if err := control.Check(ctx, r.Store); err != nil {
 		return fmt.Errorf("BUCKETGATE_DATABASE_URL (%s): %w", r.Settings.DatabaseURL, err)
 	}
 	return nil
 }
 
 func databaseFinding(err error) Finding {
-	if errors.Is(err, sink.ErrNoTables) || errors.Is(err, sink.ErrUnknownFeed) {
+	if errors.Is(err, control.ErrNoTables) || errors.Is(err, control.ErrUnknownFeed) {
 		return notStarted.found("nothing has run here yet").because(display.OneLine(err.Error()))
 	}
 	return databaseDown.found("the database cannot be read").because(display.OneLine(err.Error()))
@@ -131,8 +133,8 @@ func (r Reader) askQueue(ctx context.Context, s Subject, f *Feed) error {
 }
 
 // include lets a gateway's own word stand in for what it has stored.
-func (f *Feed) include(self sink.Gateway) {
-	if i := slices.IndexFunc(f.Gateways, func(g sink.Gateway) bool { return g.Name == self.Name }); i >= 0 {
+func (f *Feed) include(self heartbeat.Gateway) {
+	if i := slices.IndexFunc(f.Gateways, func(g heartbeat.Gateway) bool { return g.Name == self.Name }); i >= 0 {
 		f.Gateways[i].Problem, f.Gateways[i].Party = self.Problem, self.Party
 	} else if self.Name != "" {
 		self.FileVersion = f.Version

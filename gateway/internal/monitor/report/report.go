@@ -8,7 +8,9 @@ import (
 	"unicode/utf8"
 
 	"github.com/bucketgate/bucketgate/schema"
-	"github.com/bucketgate/bucketgate/sink"
+	"github.com/bucketgate/bucketgate/sink/control/bucketlog"
+	"github.com/bucketgate/bucketgate/sink/load/reject"
+	"github.com/bucketgate/bucketgate/sink/status"
 )
 
 // Report is the state of some feeds at one moment. docs/operating.md describes its JSON.
@@ -35,10 +37,10 @@ type Feed struct {
 	// Unknown names the parts that could not be read.
 	Unknown []string `json:"unknown,omitempty"`
 
-	Queue            *Queue `json:"queue,omitempty"` // nil if it was not asked
-	Files            *Files `json:"files,omitempty"`
-	*sink.FeedStatus        // nil if the database cannot tell
-	sink.Freshness
+	Queue        *Queue `json:"queue,omitempty"` // nil if it was not asked
+	Files        *Files `json:"files,omitempty"`
+	*status.Summary        // nil if the database cannot tell
+	bucketlog.Freshness
 	Watch
 	*History // nil in a brief report
 
@@ -73,9 +75,9 @@ func (q *Queue) lag() int64 {
 
 // History is what a feed has done lately. What could not be read is zero.
 type History struct {
-	Newest     []sink.Bucket `json:"newest_buckets,omitzero"` // oldest first
-	Throughput Throughput    `json:"throughput,omitzero"`
-	Rejects    []Reject      `json:"newest_rejects,omitzero"` // newest first
+	Newest     []bucketlog.Bucket `json:"newest_buckets,omitzero"` // oldest first
+	Throughput Throughput         `json:"throughput,omitzero"`
+	Rejects    []Reject           `json:"newest_rejects,omitzero"` // newest first
 }
 
 // Reject is a message that could not be loaded. The start of its payload is in Text, or in Bytes if it is not UTF-8.
@@ -90,7 +92,7 @@ type Reject struct {
 	Cut        bool      `json:"payload_cut,omitempty"`
 }
 
-func newReject(r sink.RejectHead) Reject {
+func newReject(r reject.Head) Reject {
 	shown := Reject{Bucket: r.Bucket, RejectedAt: r.RejectedAt, Origin: r.Origin, Size: r.Size, Reason: r.Reason, Cut: int64(len(r.Payload)) < r.Size}
 	text := r.Payload
 	for spare := utf8.UTFMax - 1; shown.Cut && spare > 0 && !utf8.Valid(text); spare-- { // the cut may be within a character

@@ -9,7 +9,12 @@ import (
 	"time"
 
 	"github.com/bucketgate/bucketgate/bucketer"
-	"github.com/bucketgate/bucketgate/sink"
+	"github.com/bucketgate/bucketgate/sink/control/action"
+	"github.com/bucketgate/bucketgate/sink/control/bucketlog"
+	"github.com/bucketgate/bucketgate/sink/control/heartbeat"
+	"github.com/bucketgate/bucketgate/sink/load/receipt"
+	"github.com/bucketgate/bucketgate/sink/load/reject"
+	"github.com/bucketgate/bucketgate/sink/status"
 )
 
 func TestTheRunbookHasEveryKindOfFinding(t *testing.T) {
@@ -30,31 +35,31 @@ func TestTheRunbookHasEveryKindOfFinding(t *testing.T) {
 
 func TestTheVerdict(t *testing.T) {
 	now := time.Now()
-	running, long := []sink.Gateway{{Roles: "loader,deliverer"}}, now.Add(-time.Hour)
-	failing := []sink.DelivererStatus{{Failed: 1}}
+	running, long := []heartbeat.Gateway{{Roles: "loader,deliverer"}}, now.Add(-time.Hour)
+	failing := []status.Deliverer{{Failed: 1}}
 	for name, c := range map[string]struct {
-		status       *sink.FeedStatus
+		status       *status.Summary
 		lag          int64
 		lost, moving string
 	}{
 		"no database":       {nil, 0, unknown, unknown},
-		"at work":           {&sink.FeedStatus{Gateways: running, CommittedAt: now}, 0, no, yes},
-		"filling":           {&sink.FeedStatus{Gateways: running, CommittedAt: long}, 5, no, yes},
-		"quiet":             {&sink.FeedStatus{Gateways: running, CommittedAt: long}, 0, no, idle},
-		"nobody loads":      {&sink.FeedStatus{CommittedAt: now}, 5, no, no},
-		"only loading":      {&sink.FeedStatus{Gateways: running, CommittedAt: now, Deliverers: failing}, 0, no, partly},
-		"stuck":             {&sink.FeedStatus{Gateways: running, CommittedAt: long, Deliverers: failing}, 0, no, no},
-		"paused":            {&sink.FeedStatus{Flow: sink.Flow{Pauses: []sink.Action{{Verb: sink.Pause}}}}, 5, no, paused},
-		"braked":            {&sink.FeedStatus{Gateways: running, CommittedAt: now, Flow: sink.Flow{Pauses: []sink.Action{{Verb: sink.Brake}}}}, 5, no, no},
-		"a gap":             {&sink.FeedStatus{Gateways: running, Gaps: []sink.Gap{{First: 3, Last: 4}}}, 0, yes, idle},
-		"a possible gap":    {&sink.FeedStatus{Gateways: running, Gaps: []sink.Gap{{First: 3, Last: 4, Possible: true}}}, 0, unknown, idle},
-		"a tampered ledger": {&sink.FeedStatus{Gateways: running, Ledger: bucketer.Tally{Messages: 1}}, 0, unknown, idle},
+		"at work":           {&status.Summary{Gateways: running, CommittedAt: now}, 0, no, yes},
+		"filling":           {&status.Summary{Gateways: running, CommittedAt: long}, 5, no, yes},
+		"quiet":             {&status.Summary{Gateways: running, CommittedAt: long}, 0, no, idle},
+		"nobody loads":      {&status.Summary{CommittedAt: now}, 5, no, no},
+		"only loading":      {&status.Summary{Gateways: running, CommittedAt: now, Deliverers: failing}, 0, no, partly},
+		"stuck":             {&status.Summary{Gateways: running, CommittedAt: long, Deliverers: failing}, 0, no, no},
+		"paused":            {&status.Summary{Flow: status.Flow{Pauses: []action.Action{{Verb: action.Paused}}}}, 5, no, paused},
+		"braked":            {&status.Summary{Gateways: running, CommittedAt: now, Flow: status.Flow{Pauses: []action.Action{{Verb: action.Braked}}}}, 5, no, no},
+		"a gap":             {&status.Summary{Gateways: running, Gaps: []receipt.Gap{{First: 3, Last: 4}}}, 0, yes, idle},
+		"a possible gap":    {&status.Summary{Gateways: running, Gaps: []receipt.Gap{{First: 3, Last: 4, Possible: true}}}, 0, unknown, idle},
+		"a tampered ledger": {&status.Summary{Gateways: running, Ledger: bucketer.Tally{Messages: 1}}, 0, unknown, idle},
 	} {
-		f := Feed{Name: "ill", FeedStatus: c.status, Queue: &Queue{Up: true, Counted: true, Waiting: c.lag}}
+		f := Feed{Name: "ill", Summary: c.status, Queue: &Queue{Up: true, Counted: true, Waiting: c.lag}}
 		if c.status != nil {
 			f.diagnose(now)
 		}
-		r := Report{At: now, Feeds: []Feed{{Name: "well", FeedStatus: &sink.FeedStatus{}}, f}}
+		r := Report{At: now, Feeds: []Feed{{Name: "well", Summary: &status.Summary{}}, f}}
 		if r.judge(); r.Verdict.Lost.Word != c.lost || r.Verdict.Moving.Word != c.moving {
 			t.Errorf("%s: got %+v, want lost %s and moving %s", name, r.Verdict, c.lost, c.moving)
 		}
@@ -62,8 +67,8 @@ func TestTheVerdict(t *testing.T) {
 }
 
 func TestWhatWasNotCheckedIsUnknown(t *testing.T) {
-	running := &sink.FeedStatus{Gateways: []sink.Gateway{{Roles: "loader"}}}
-	down, uncounted := Feed{FeedStatus: running, Queue: &Queue{}}, Feed{FeedStatus: running, Queue: &Queue{Up: true}}
+	running := &status.Summary{Gateways: []heartbeat.Gateway{{Roles: "loader"}}}
+	down, uncounted := Feed{Summary: running, Queue: &Queue{}}, Feed{Summary: running, Queue: &Queue{Up: true}}
 	if answer := down.lost(); answer.Word != unknown {
 		t.Errorf("with the queue down, lost? %s", answer)
 	}
@@ -74,9 +79,9 @@ func TestWhatWasNotCheckedIsUnknown(t *testing.T) {
 
 func TestASteadyFeedHasASteadyThroughput(t *testing.T) {
 	now := time.Date(2026, time.March, 2, 12, 0, 2, 0, time.UTC)
-	var fills []sink.Fill
+	var fills []bucketlog.Fill
 	for to := now; now.Sub(to) < 298*time.Second; to = to.Add(-7 * time.Second) {
-		fills = append(fills, sink.Fill{From: to.Add(-7 * time.Second), To: to, Rows: 700})
+		fills = append(fills, bucketlog.Fill{From: to.Add(-7 * time.Second), To: to, Rows: 700})
 	}
 	chart := newThroughput(fills, now)
 	if chart.Step != 5 {
@@ -90,8 +95,8 @@ func TestASteadyFeedHasASteadyThroughput(t *testing.T) {
 }
 
 func TestAPayloadCutWithinACharacterIsStillText(t *testing.T) {
-	cut := newReject(sink.RejectHead{Reject: sink.Reject{Payload: []byte("5 €")[:4]}, Size: 5})
-	whole := newReject(sink.RejectHead{Reject: sink.Reject{Payload: []byte("5 €")[:4]}, Size: 4})
+	cut := newReject(reject.Head{Reject: reject.Reject{Payload: []byte("5 €")[:4]}, Size: 5})
+	whole := newReject(reject.Head{Reject: reject.Reject{Payload: []byte("5 €")[:4]}, Size: 4})
 	if cut.Text != "5 " || !cut.Cut || len(whole.Bytes) != 4 || whole.Cut {
 		t.Errorf("got %+v and %+v", cut, whole)
 	}

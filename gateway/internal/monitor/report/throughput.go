@@ -4,7 +4,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/bucketgate/bucketgate/sink"
+	"github.com/bucketgate/bucketgate/sink/control/bucketlog"
 )
 
 const throughputSteps = 60
@@ -20,10 +20,10 @@ type Throughput struct {
 }
 
 // newThroughput spreads each bucket's rows over the time in which it filled, or a steady feed would show as spikes.
-func newThroughput(fills []sink.Fill, now time.Time) Throughput {
+func newThroughput(fills []bucketlog.Fill, now time.Time) Throughput {
 	window := throughputWindows[len(throughputWindows)-1]
 	for _, shorter := range slices.Backward(throughputWindows) {
-		if len(fills) > 0 && !slices.ContainsFunc(fills, func(f sink.Fill) bool { return now.Sub(f.To) > shorter }) {
+		if len(fills) > 0 && !slices.ContainsFunc(fills, func(f bucketlog.Fill) bool { return now.Sub(f.To) > shorter }) {
 			window = shorter
 		}
 	}

@@ -9,7 +9,8 @@ import (
 	"github.com/bucketgate/bucketgate/bucketer"
 	"github.com/bucketgate/bucketgate/gateway/internal/base/config"
 	"github.com/bucketgate/bucketgate/gateway/internal/base/display"
-	"github.com/bucketgate/bucketgate/sink"
+	"github.com/bucketgate/bucketgate/sink/control/action"
+	"github.com/bucketgate/bucketgate/sink/control/bucketlog"
 )
 
 // lately is how long after its last commit a feed counts as moving.
@@ -54,7 +55,7 @@ func (v Verdict) HasLoss() bool { return v.Lost.Word == yes }
 
 func (f *Feed) lost() Answer {
 	switch {
-	case f.FeedStatus == nil:
+	case f.Summary == nil:
 		return Answer{unknown, "the ledger cannot be read, but no message is acknowledged before it is stored"}
 	case f.LostMessages() > 0:
 		return Answer{yes, fmt.Sprintf("%s left the queue unread, last at %s", display.Count(f.LostMessages(), "message"), f.lastGapAt(false))}
@@ -74,10 +75,10 @@ func (f *Feed) lost() Answer {
 		return Answer{unknown, "the queue cannot be asked for what it holds; " + answer.Why}
 	case f.source.MQ != nil:
 		answer.Why += "; MQ does not tell of messages that expire unread"
-	case f.source.NATS != nil && (!runs(*f.FeedStatus, config.Loader) || f.IntakeHeld()):
+	case f.source.NATS != nil && (!runs(*f.Summary, config.Loader) || f.IntakeHeld()):
 		answer.Why += "; a message deleted from the middle of the stream shows only when a gateway reads it"
 	}
-	if accepted := f.Flow.LastAt(sink.AcceptLoss); !accepted.IsZero() {
+	if accepted := f.Flow.LastAt(action.LossAccepted); !accepted.IsZero() {
 		answer.Why += "; an earlier loss was accepted at " + accepted.Format(minuteLayout)
 	}
 	return answer
@@ -105,7 +106,7 @@ func accountedFor(ledger bucketer.Tally) Answer {
 }
 
 func (f *Feed) moving(now time.Time) Answer {
-	if f.FeedStatus == nil {
+	if f.Summary == nil {
 		return Answer{unknown, f.waiting("the bucket log cannot be read")}
 	}
 	commit := "nothing was committed yet"
@@ -133,10 +134,10 @@ func (f *Feed) moving(now time.Time) Answer {
 }
 
 func (f *Feed) undelivered() int64 {
-	if f.FeedStatus == nil {
+	if f.Summary == nil {
 		return 0
 	}
-	return f.Buckets[sink.Loaded] + f.Buckets[sink.Delivering]
+	return f.Buckets[bucketlog.Loaded] + f.Buckets[bucketlog.Delivering]
 }
 
 // waiting adds the backlog to a text.
@@ -156,11 +157,11 @@ func (r *Report) judge() {
 	var total bucketer.Tally
 	for i := range r.Feeds {
 		f := &r.Feeds[i]
-		f.Healthy, f.Verdict = f.FeedStatus != nil && len(f.Problems) == 0, Verdict{f.lost(), f.moving(r.At)}
+		f.Healthy, f.Verdict = f.Summary != nil && len(f.Problems) == 0, Verdict{f.lost(), f.moving(r.At)}
 		r.Healthy = r.Healthy && f.Healthy
 		nameFeed(f.Problems, f.Name)
 		nameFeed(f.Warnings, f.Name)
-		if f.FeedStatus != nil {
+		if f.Summary != nil {
 			total.Add(f.Ledger)
 		}
 	}

@@ -1,6 +1,9 @@
 package report
 
-import "github.com/bucketgate/bucketgate/sink"
+import (
+	"github.com/bucketgate/bucketgate/sink/alert"
+	"github.com/bucketgate/bucketgate/sink/task"
+)
 
 // The built-in alerts that a gateway raises from its forecast.
 const (
@@ -10,9 +13,9 @@ const (
 
 // Watch is a feed's own jobs and metrics, and its alerts that are pending or firing.
 type Watch struct {
-	Jobs    []sink.TaskStatus   `json:"jobs"`
-	Metrics []sink.MetricStatus `json:"metrics"`
-	Alerts  []sink.Alert        `json:"alerts"`
+	Jobs    []task.Status       `json:"jobs"`
+	Metrics []task.MetricStatus `json:"metrics"`
+	Alerts  []alert.Alert       `json:"alerts"`
 }
 
 // firingAlerts has one finding for each alert, however many labels it fires for. It leaves out the built-in
@@ -21,22 +24,22 @@ func (f *Feed) firingAlerts() (found []Finding) {
 	seen := map[[2]string]bool{}
 	for _, a := range f.Alerts {
 		key := [2]string{a.Metric, a.Name}
-		if a.State != sink.AlertFiring || seen[key] {
+		if a.State != alert.Firing || seen[key] {
 			continue
 		}
 		seen[key] = true
 		switch {
 		case a.Metric != "":
 			found = append(found, alertFiring.found("alert %s fires: %s", a.Name, a.Message))
-		case a.Name == sink.RejectsAlert && f.Ledger.Rejected > 0:
+		case a.Name == alert.Rejects && f.Ledger.Rejected > 0:
 			found = append(found, rejecting.found("messages have been rejected since %s", a.Since.Format(minuteLayout)))
 		case a.Name == HeadroomAlert:
 			found = append(found, lowHeadroom.found("%s", a.Message))
 		case a.Name == SpaceAlert:
 			found = append(found, lowSpace.found("%s", a.Message))
-		case a.Name == sink.BackupAlert:
+		case a.Name == alert.BackupFailing:
 			found = append(found, upkeepFailing.found("the backup of %s fails", a.Subject).quoting(a.Message))
-		case a.Name == sink.UpkeepAlert:
+		case a.Name == alert.UpkeepFailing:
 			found = append(found, upkeepFailing.found("the upkeep of a fact's partitions fails").quoting(a.Message))
 		}
 	}

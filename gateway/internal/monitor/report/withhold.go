@@ -14,7 +14,7 @@ func (f *Feed) withhold() {
 	withholdDetails(f.Problems)
 	withholdDetails(f.Warnings)
 	f.Watch.withhold()
-	if f.FeedStatus != nil {
+	if f.Summary != nil {
 		f.Unread = f.Unread[:0]
 		for i := range f.Deliverers {
 			f.Deliverers[i].LastError = ""

@@ -18,7 +18,7 @@ import (
 	"time"
 
 	"github.com/bucketgate/bucketgate/gateway/internal/base/durable"
-	"github.com/bucketgate/bucketgate/sink"
+	"github.com/bucketgate/bucketgate/sink/control/bucketlog"
 )
 
 const (
@@ -70,7 +70,7 @@ type File struct {
 	archive *Archive
 }
 
-func (a *Archive) fileOf(b sink.Bucket) File {
+func (a *Archive) fileOf(b bucketlog.Bucket) File {
 	return File{ID: b.ID, StartedAt: b.StartedAt, archive: a}
 }
 
@@ -141,7 +141,7 @@ func (a *Archive) Files() ([]File, error) {
 }
 
 // Find looks for one bucket's file, which may be Absent.
-func (a *Archive) Find(b sink.Bucket) (File, error) {
+func (a *Archive) Find(b bucketlog.Bucket) (File, error) {
 	wanted := a.fileOf(b)
 	for _, folder := range []string{pendingFolder, wanted.day()} {
 		files, err := a.filesIn(folder)

@@ -13,9 +13,12 @@ import (
 	"github.com/google/go-cmp/cmp/cmpopts"
 
 	"github.com/bucketgate/bucketgate/bucketer"
+	"github.com/bucketgate/bucketgate/gateway/builtin"
 	"github.com/bucketgate/bucketgate/gateway/internal/source"
 	"github.com/bucketgate/bucketgate/schema"
-	"github.com/bucketgate/bucketgate/sink"
+	"github.com/bucketgate/bucketgate/schema/value"
+	"github.com/bucketgate/bucketgate/sink/control/archiving"
+	"github.com/bucketgate/bucketgate/sink/control/bucketlog"
 )
 
 var noon = time.Date(2026, time.March, 1, 12, 0, 0, 123456000, time.UTC)
@@ -30,13 +33,13 @@ func must(t testing.TB, err error) {
 // fill gives a journal and its bucket the same messages. Their subjects say what becomes of them.
 func fill(t *testing.T, a *Archive, messages ...source.Message) (*Journal, *bucketer.Bucket) {
 	t.Helper()
-	feed, err := schema.Parse("notes.yaml", []byte("name: notes\nsource: {files: {path: none}}\ncolumns: {n: int}"))
+	feed, err := builtin.Parser.Parse("notes.yaml", []byte("name: notes\nsource: {files: {path: none}}\ncolumns: {n: int}"))
 	must(t, err)
 	j, b := a.NewJournal(feed), bucketer.New(feed, schema.Limits{})
 	for _, m := range messages {
 		j.Add(&m)
 		if m.Subject == "loaded" {
-			b.AddRows(m.Receipt, 0, []schema.Row{{schema.IntValue(1), schema.TimestampValue(noon)}}, false)
+			b.AddRows(m.Receipt, 0, []value.Row{{value.FromInt(1), value.FromTimestamp(noon)}}, false)
 		} else {
 			b.AddShed(m.Receipt, 0)
 		}
@@ -47,8 +50,8 @@ func fill(t *testing.T, a *Archive, messages ...source.Message) (*Journal, *buck
 	return j, b
 }
 
-func original(id int64, startedAt time.Time) sink.Original {
-	return sink.Original{Bucket: sink.Bucket{ID: id, Feed: "notes", StartedAt: startedAt}, FeedVersion: 7}
+func original(id int64, startedAt time.Time) archiving.Original {
+	return archiving.Original{Bucket: bucketlog.Bucket{ID: id, Feed: "notes", StartedAt: startedAt}, FeedVersion: 7}
 }
 
 func files(t *testing.T, a *Archive) []File {

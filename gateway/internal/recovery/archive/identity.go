@@ -14,6 +14,8 @@ import (
 	"github.com/bucketgate/bucketgate/gateway/internal/base/durable"
 	"github.com/bucketgate/bucketgate/gateway/internal/source"
 	"github.com/bucketgate/bucketgate/sink"
+	"github.com/bucketgate/bucketgate/sink/control"
+	"github.com/bucketgate/bucketgate/sink/control/archiving"
 )
 
 // Files at the top of the folder. No feed's name has a dot.
@@ -29,14 +31,14 @@ const toStop = "To go on without that archive, run `bucketgate archive stop`"
 // Check fails unless a folder, which may be empty for none, is the one that the warehouse is archived in.
 // Any will do for a warehouse that is not archived.
 func Check(ctx context.Context, store *sink.Store, root string) error {
-	archiving, err := store.Archiving(ctx)
+	archiving, err := archiving.Read(ctx, store)
 	if err != nil {
 		return err
 	}
 	return check(root, archiving)
 }
 
-func check(root string, archiving sink.Archiving) error {
+func check(root string, archiving archiving.Binding) error {
 	if !archiving.On() {
 		return nil
 	}
@@ -77,24 +79,24 @@ func readID(root string) (string, error) {
 // Open makes sure that this is the warehouse's archive.
 // The first call starts archiving if the warehouse has none; later ones respect an operator who has stopped it since.
 func (a *Archive) Open(ctx context.Context, store *sink.Store) error {
-	archiving, err := store.Archiving(ctx)
+	bound, err := archiving.Read(ctx, store)
 	if err != nil {
 		return err
 	}
-	if !archiving.On() && a.openedID() == "" {
-		if archiving, err = a.start(ctx, store); err != nil {
+	if !bound.On() && a.openedID() == "" {
+		if bound, err = a.start(ctx, store); err != nil {
 			return err
 		}
 	}
-	if err := check(a.root, archiving); err != nil || !archiving.On() {
+	if err := check(a.root, bound); err != nil || !bound.On() {
 		return err
 	}
-	if archiving.Status == sink.ArchiveStarting {
-		if err := learnOfEarlierBuckets(ctx, store, a.root, archiving); err != nil {
+	if bound.Status == archiving.Starting {
+		if err := learnOfEarlierBuckets(ctx, store, a.root, bound); err != nil {
 			return err
 		}
 	}
-	a.id.Store(&archiving.ID)
+	a.id.Store(&bound.ID)
 	return nil
 }
 
@@ -114,15 +116,15 @@ func (a *Archive) checkStillThere() error {
 	return err
 }
 
-func (a *Archive) start(ctx context.Context, store *sink.Store) (sink.Archiving, error) {
+func (a *Archive) start(ctx context.Context, store *sink.Store) (archiving.Binding, error) {
 	if err := checkNotForeign(ctx, store, a.root); err != nil {
-		return sink.Archiving{}, err
+		return archiving.Binding{}, err
 	}
 	folder, err := filepath.Abs(a.root)
 	if err != nil {
-		return sink.Archiving{}, failure(err)
+		return archiving.Binding{}, failure(err)
 	}
-	return store.StartArchiving(ctx, folder, func() (string, error) {
+	return archiving.Start(ctx, store, folder, func() (string, error) {
 		id, err := readID(a.root)
 		if err == nil && id == "" {
 			id = rand.Text()
@@ -134,13 +136,13 @@ func (a *Archive) start(ctx context.Context, store *sink.Store) (sink.Archiving,
 
 // checkNotForeign refuses a folder that has other buckets under the warehouse's ids, and none of its own.
 func checkNotForeign(ctx context.Context, store *sink.Store, root string) error {
-	feeds, err := store.Feeds(ctx)
+	feeds, err := control.FeedNames(ctx, store)
 	if err != nil {
 		return err
 	}
 	started := map[int64]time.Time{}
 	for _, feed := range feeds {
-		buckets, err := store.Archivable(ctx, feed)
+		buckets, err := archiving.Archivable(ctx, store, feed)
 		if err != nil {
 			return err
 		}
@@ -174,13 +176,13 @@ func checkNotForeign(ctx context.Context, store *sink.Store, root string) error 
 }
 
 // learnOfEarlierBuckets tells the archive what the warehouse has done without it. It may be repeated.
-func learnOfEarlierBuckets(ctx context.Context, store *sink.Store, root string, archiving sink.Archiving) error {
-	names, err := store.Feeds(ctx)
+func learnOfEarlierBuckets(ctx context.Context, store *sink.Store, root string, bound archiving.Binding) error {
+	names, err := control.FeedNames(ctx, store)
 	if err != nil {
 		return err
 	}
 	for _, name := range names {
-		feed, err := store.Feed(ctx, name)
+		feed, err := control.OpenFeed(ctx, store, name)
 		if err != nil {
 			return err
 		}
@@ -190,19 +192,19 @@ func learnOfEarlierBuckets(ctx context.Context, store *sink.Store, root string, 
 	}
 	// Another warehouse's note stays: this one knows nothing of what that has loaded.
 	stoppedAt, err := readTime(filepath.Join(root, stoppedFile))
-	if err == nil && !stoppedAt.IsZero() && stoppedAt.Equal(archiving.StoppedAt) {
+	if err == nil && !stoppedAt.IsZero() && stoppedAt.Equal(bound.StoppedAt) {
 		err = durable.Remove(filepath.Join(root, stoppedFile))
 	}
 	if err != nil {
 		return failure(err)
 	}
-	return store.ArchiveStarted(ctx, archiving.ID)
+	return archiving.Started(ctx, store, bound.ID)
 }
 
 // Stop lets a warehouse load without its archive. If root is that archive, it leaves a note there for a rebuild, and reports so.
-func Stop(ctx context.Context, store *sink.Store, root string, archiving sink.Archiving) (noted bool, err error) {
+func Stop(ctx context.Context, store *sink.Store, root string, bound archiving.Binding) (noted bool, err error) {
 	now := store.Now()
-	if noted = check(root, archiving) == nil; noted {
+	if noted = check(root, bound) == nil; noted {
 		path := filepath.Join(root, stoppedFile)
 		earlier, err := readTime(path)
 		if err == nil && earlier.IsZero() {
@@ -212,7 +214,7 @@ func Stop(ctx context.Context, store *sink.Store, root string, archiving sink.Ar
 			return false, failure(err)
 		}
 	}
-	return noted, store.StopArchiving(ctx, now)
+	return noted, archiving.Stop(ctx, store, now)
 }
 
 // Stopped returns since when a warehouse has loaded without the archive, or zero, and the file that says so.

@@ -8,7 +8,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/bucketgate/bucketgate/sink"
+	"github.com/bucketgate/bucketgate/sink/control"
+	"github.com/bucketgate/bucketgate/sink/control/archiving"
 )
 
 // The index names the buckets that have committed, in a file beside each day's folder, so that a rebuild can tell
@@ -59,9 +60,9 @@ func (a *Archive) indexed(days int) (files []File, err error) {
 }
 
 // Buckets lists by id the feed's files, and as Absent the buckets that only the index or the bucket log has.
-func (a *Archive) Buckets(ctx context.Context, feed *sink.Feed) ([]File, error) {
+func (a *Archive) Buckets(ctx context.Context, feed *control.Feed) ([]File, error) {
 	// Files are listed last, since a bucket has its file before it is in either.
-	logged, err := feed.Store().Archivable(ctx, a.feed)
+	logged, err := archiving.Archivable(ctx, feed.Store, a.feed)
 	if err != nil {
 		return nil, err
 	}
@@ -81,12 +82,12 @@ func (a *Archive) Buckets(ctx context.Context, feed *sink.Feed) ([]File, error) 
 
 // learnFromLog enters the buckets that the warehouse has loaded without the archive, or before it had an index, and
 // marks those that were retracted or published.
-func (a *Archive) learnFromLog(ctx context.Context, feed *sink.Feed) error {
+func (a *Archive) learnFromLog(ctx context.Context, feed *control.Feed) error {
 	files, err := a.Buckets(ctx, feed)
 	if err != nil {
 		return err
 	}
-	forgotten, err := feed.Forgotten(ctx)
+	forgotten, err := feed.ReadForgotten(ctx)
 	if err != nil {
 		return err
 	}

@@ -10,7 +10,8 @@ import (
 	"github.com/bucketgate/bucketgate/gateway/internal/base/durable"
 	"github.com/bucketgate/bucketgate/gateway/internal/source"
 	"github.com/bucketgate/bucketgate/schema"
-	"github.com/bucketgate/bucketgate/sink"
+	"github.com/bucketgate/bucketgate/sink/control/archiving"
+	"github.com/bucketgate/bucketgate/sink/load/reject"
 )
 
 // Journal holds the messages of one bucket until they are archived. It is a sink.Archiver.
@@ -43,7 +44,7 @@ func (a *Archive) NewJournal(feed *schema.Feed) *Journal {
 func (j *Journal) Add(m *source.Message) {
 	if j.messages == nil {
 		j.messages = spareMessages.Get().(*messages)
-		_, _, j.file.Mended = sink.RejectOf(m.Receipt)
+		_, _, j.file.Mended = reject.Of(m.Receipt)
 	}
 	bare := *m
 	bare.Context = nil // messages share it, so the file has it once
@@ -60,7 +61,7 @@ func (j *Journal) Add(m *source.Message) {
 func (j *Journal) ArchiveID() string { return j.file.archive.openedID() }
 
 // Prepare implements sink.Archiver.
-func (j *Journal) Prepare(original sink.Original, b *bucketer.Bucket) error {
+func (j *Journal) Prepare(original archiving.Original, b *bucketer.Bucket) error {
 	j.file.ID, j.file.StartedAt = original.ID, original.StartedAt
 	if err := j.file.archive.checkStillThere(); err != nil {
 		return failure(err)
@@ -86,7 +87,7 @@ func (j *Journal) Committed() error {
 }
 
 // write leaves out the messages that b no longer has, because another gateway was first with them.
-func (j *Journal) write(to io.Writer, original sink.Original, b *bucketer.Bucket) error {
+func (j *Journal) write(to io.Writer, original archiving.Original, b *bucketer.Bucket) error {
 	out, err := durable.NewWriter(to, format, original)
 	if err != nil {
 		return err

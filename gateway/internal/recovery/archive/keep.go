@@ -12,7 +12,8 @@ import (
 	"time"
 
 	"github.com/bucketgate/bucketgate/gateway/internal/base/durable"
-	"github.com/bucketgate/bucketgate/sink"
+	"github.com/bucketgate/bucketgate/sink/control"
+	"github.com/bucketgate/bucketgate/sink/control/archiving"
 )
 
 // Try finds out whether the archive can be written. It leaves nothing behind.
@@ -20,8 +21,8 @@ func (a *Archive) Try() error { return failure(durable.Try(a.folder(pendingFolde
 
 // Join comes before a warehouse gives out any id. It opens the archive, and sets its ids aside in a warehouse that is
 // new or was restored.
-func (a *Archive) Join(ctx context.Context, feed *sink.Feed) error {
-	if err := a.Open(ctx, feed.Store()); err != nil {
+func (a *Archive) Join(ctx context.Context, feed *control.Feed) error {
+	if err := a.Open(ctx, feed.Store); err != nil {
 		return err
 	}
 	ofFeed, replayable, err := a.highest()
@@ -40,10 +41,10 @@ func (a *Archive) Join(ctx context.Context, feed *sink.Feed) error {
 		}
 		ofAny = max(ofAny, id)
 	}
-	if _, err := feed.Inherit(ctx, ofFeed, ofAny); err != nil {
+	if _, err := archiving.Inherit(ctx, feed, ofFeed, ofAny); err != nil {
 		return err
 	}
-	behind, err := feed.NoteBehind(ctx, replayable)
+	behind, err := archiving.NoteBehind(ctx, feed, replayable)
 	if behind && a.Behind != nil {
 		a.Behind()
 	}
@@ -104,7 +105,7 @@ func (a *Archive) highest() (id, replayable int64, err error) {
 
 // Settle asks the bucket log about each pending file. It keeps those of an earlier warehouse, which may be the only
 // copy of their messages: a replay finds out.
-func (a *Archive) Settle(ctx context.Context, feed *sink.Feed) error {
+func (a *Archive) Settle(ctx context.Context, feed *control.Feed) error {
 	pending, err := a.filesIn(pendingFolder)
 	if err != nil {
 		return failure(err)
@@ -115,11 +116,11 @@ func (a *Archive) Settle(ctx context.Context, feed *sink.Feed) error {
 			return err
 		}
 		switch fate {
-		case sink.Committed:
+		case archiving.Committed:
 			err = f.confirm()
-		case sink.Uncommitted:
+		case archiving.Uncommitted:
 			err = durable.Remove(f.Path())
-		case sink.Undecided, sink.Unknown:
+		case archiving.Undecided, archiving.Unknown:
 		}
 		if err != nil {
 			return failure(err)
@@ -129,14 +130,14 @@ func (a *Archive) Settle(ctx context.Context, feed *sink.Feed) error {
 }
 
 // fate makes sure before it condemns a file: to a warehouse that has not joined, an earlier one's look uncommitted.
-func (a *Archive) fate(ctx context.Context, feed *sink.Feed, f File) (sink.Fate, error) {
-	if fate, err := feed.Fate(ctx, f.ID, f.StartedAt); err != nil || fate != sink.Uncommitted {
+func (a *Archive) fate(ctx context.Context, feed *control.Feed, f File) (archiving.Fate, error) {
+	if fate, err := archiving.FateOf(ctx, feed, f.ID, f.StartedAt); err != nil || fate != archiving.Uncommitted {
 		return fate, err
 	}
 	if err := a.Join(ctx, feed); err != nil {
-		return sink.Unknown, err
+		return archiving.Unknown, err
 	}
-	return feed.Fate(ctx, f.ID, f.StartedAt)
+	return archiving.FateOf(ctx, feed, f.ID, f.StartedAt)
 }
 
 // Expire removes the buckets that were started before a time, oldest first, and counts them. The index keeps their names.

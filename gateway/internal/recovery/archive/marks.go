@@ -15,6 +15,9 @@ import (
 
 	"github.com/bucketgate/bucketgate/gateway/internal/base/durable"
 	"github.com/bucketgate/bucketgate/sink"
+	"github.com/bucketgate/bucketgate/sink/control"
+	"github.com/bucketgate/bucketgate/sink/control/archiving"
+	"github.com/bucketgate/bucketgate/sink/target/outbound"
 )
 
 // A mark is a small file beside a bucket's, which says what has become of the bucket since it was loaded.
@@ -90,11 +93,11 @@ func (m Marks) Revives(retractedAt time.Time) bool {
 
 // LackedRetraction returns a retracted bucket that the warehouse does not have, or zero. Without its receipts,
 // a source that still has those messages would bring them back.
-func (a *Archive) LackedRetraction(ctx context.Context, feed *sink.Feed) (bucket int64, _ error) {
-	if behind, err := feed.IsBehind(ctx); err != nil || !behind {
+func (a *Archive) LackedRetraction(ctx context.Context, feed *control.Feed) (bucket int64, _ error) {
+	if behind, err := archiving.IsBehind(ctx, feed); err != nil || !behind {
 		return 0, err
 	}
-	forgotten, err := feed.Forgotten(ctx)
+	forgotten, err := feed.ReadForgotten(ctx)
 	if err != nil {
 		return 0, err
 	}
@@ -110,7 +113,7 @@ func (a *Archive) LackedRetraction(ctx context.Context, feed *sink.Feed) (bucket
 		if !marks.Retracted {
 			continue
 		}
-		if logged, err := feed.Find(ctx, file.ID, file.StartedAt); err != nil || logged.ID == 0 {
+		if logged, err := archiving.Find(ctx, feed, file.ID, file.StartedAt); err != nil || logged.ID == 0 {
 			return file.ID, err
 		}
 	}
@@ -118,8 +121,8 @@ func (a *Archive) LackedRetraction(ctx context.Context, feed *sink.Feed) (bucket
 }
 
 // markFromLog marks those of some files, in the order of their ids, whose buckets were retracted or published.
-func (a *Archive) markFromLog(ctx context.Context, feed *sink.Feed, files []File) error {
-	logged, err := feed.Store().Archivable(ctx, a.feed)
+func (a *Archive) markFromLog(ctx context.Context, feed *control.Feed, files []File) error {
+	logged, err := archiving.Archivable(ctx, feed.Store, a.feed)
 	if err != nil {
 		return err
 	}
@@ -136,7 +139,7 @@ func (a *Archive) markFromLog(ctx context.Context, feed *sink.Feed, files []File
 			return err
 		}
 	}
-	publications, err := feed.Publications(ctx)
+	publications, err := archiving.Publications(ctx, feed)
 	if err != nil {
 		return err
 	}
@@ -175,7 +178,7 @@ func (f File) markPublished(deliverer string, rows int64) error {
 }
 
 // PublishOnce keeps a rebuild from publishing again what the lost warehouse has published.
-func (a *Archive) PublishOnce(store *sink.Store, deliverer string, outlet sink.Outlet) sink.Outlet {
+func (a *Archive) PublishOnce(store *sink.Store, deliverer string, outlet outbound.Outlet) outbound.Outlet {
 	return publishOnce{archive: a, store: store, deliverer: deliverer, outlet: outlet}
 }
 
@@ -183,10 +186,10 @@ type publishOnce struct {
 	archive   *Archive
 	store     *sink.Store
 	deliverer string
-	outlet    sink.Outlet
+	outlet    outbound.Outlet
 }
 
-func (p publishOnce) Send(ctx context.Context, parcel *sink.Parcel) error {
+func (p publishOnce) Send(ctx context.Context, parcel *outbound.Parcel) error {
 	if err := p.archive.Open(ctx, p.store); err != nil {
 		return sink.Outage(err)
 	}

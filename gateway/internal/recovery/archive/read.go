@@ -11,7 +11,7 @@ import (
 	"github.com/bucketgate/bucketgate/bucketer"
 	"github.com/bucketgate/bucketgate/gateway/internal/base/durable"
 	"github.com/bucketgate/bucketgate/gateway/internal/source"
-	"github.com/bucketgate/bucketgate/sink"
+	"github.com/bucketgate/bucketgate/sink/control/archiving"
 )
 
 // Visitor is shown each message of a file, which holds until it returns. The entry's EventTime is the message's
@@ -20,13 +20,13 @@ type Visitor func(bucketer.Entry, *source.Message)
 
 // Read returns a bucket's row of the ledger, and visits its messages unless visit is nil.
 // They can be trusted only if there is no error.
-func (f File) Read(visit Visitor) (sink.Original, error) {
+func (f File) Read(visit Visitor) (archiving.Original, error) {
 	file, err := os.Open(f.Path())
 	if errors.Is(err, fs.ErrNotExist) && f.Pending {
 		return f.confirmed().Read(visit)
 	}
 	if err != nil {
-		return sink.Original{}, err
+		return archiving.Original{}, err
 	}
 	defer file.Close()
 	original, err := read(file, visit)
@@ -34,12 +34,12 @@ func (f File) Read(visit Visitor) (sink.Original, error) {
 		err = fmt.Errorf("the file has been renamed: it holds bucket %d of feed %s", original.ID, original.Feed)
 	}
 	if err != nil {
-		return sink.Original{}, fmt.Errorf("%s: %w", f.Path(), err)
+		return archiving.Original{}, fmt.Errorf("%s: %w", f.Path(), err)
 	}
 	return original, nil
 }
 
-func read(file io.Reader, visit Visitor) (original sink.Original, err error) {
+func read(file io.Reader, visit Visitor) (original archiving.Original, err error) {
 	in, err := durable.NewReader(file, format, &original)
 	if err != nil || visit == nil {
 		return original, err

@@ -11,6 +11,9 @@ import (
 
 	"github.com/bucketgate/bucketgate/gateway/internal/base/durable"
 	"github.com/bucketgate/bucketgate/sink"
+	"github.com/bucketgate/bucketgate/sink/backup"
+	"github.com/bucketgate/bucketgate/sink/control"
+	"github.com/bucketgate/bucketgate/sink/target/factstore"
 )
 
 // proofLife is how long a reading of a file stands while the file is untouched, so that a drop which keeps meeting
@@ -19,27 +22,27 @@ const proofLife = 10 * time.Minute
 
 // isFlaw reports whether an error says that a file has lost what it held, so that a new one may take its place.
 func isFlaw(err error) bool {
-	return errors.Is(err, fs.ErrNotExist) || errors.Is(err, durable.ErrDamaged) || errors.Is(err, sink.ErrBackupBehind)
+	return errors.Is(err, fs.ErrNotExist) || errors.Is(err, durable.ErrDamaged) || errors.Is(err, backup.ErrBehind)
 }
 
 // lost adds the way out to the flaw of a file whose rows the table no longer has.
-func lost(feed *sink.Feed, p sink.Partition, flaw error) error {
+func lost(feed *control.Feed, p factstore.Partition, flaw error) error {
 	return fmt.Errorf("%w; put a good copy in its place, or run `bucketgate backup %s --forget %s` to do without", flaw, feed.Name, p.Name)
 }
 
 // isUntouched reports whether a file is as it was when it was last known to be whole.
-func isUntouched(p sink.Partition, path string) bool {
+func isUntouched(p factstore.Partition, path string) bool {
 	info, err := os.Stat(path)
 	return err == nil && stamp(info) == p.BackupStamp
 }
 
 // read reads a partition's file through, and reports whether it is up to date.
-func (dir Folder) read(ctx context.Context, feed *sink.Feed, p sink.Partition) (current bool, err error) {
+func (dir Folder) read(ctx context.Context, feed *control.Feed, p factstore.Partition) (current bool, err error) {
 	path := dir.path(feed.Name, p.Name)
 	file, err := Open(path)
 	if err == nil {
 		defer file.Close()
-		current, err = feed.CheckBackup(ctx, p, file.Backup)
+		current, err = backup.Check(ctx, feed, p, file.Backup)
 	}
 	if _, named := errors.AsType[*fs.PathError](err); err != nil && !named {
 		err = fmt.Errorf("%s: %w", path, err)
@@ -48,12 +51,12 @@ func (dir Folder) read(ctx context.Context, feed *sink.Feed, p sink.Partition) (
 }
 
 // Proof lets keep drop what has a whole and current file in the gateways' folder. One goroutine calls it at a time.
-func (dir Folder) Proof(feed *sink.Feed) sink.BackupProof {
+func (dir Folder) Proof(feed *control.Feed) factstore.BackupProof {
 	var last struct {
-		partition sink.Partition
+		partition factstore.Partition
 		until     time.Time
 	}
-	return func(ctx context.Context, p sink.Partition) error {
+	return func(ctx context.Context, p factstore.Partition) error {
 		theirs, err := dir.locate(ctx, feed)
 		if err != nil {
 			return err
@@ -64,11 +67,11 @@ func (dir Folder) Proof(feed *sink.Feed) sink.BackupProof {
 		switch current, err := theirs.read(ctx, feed, p); {
 		case isFlaw(err):
 			flaw := fmt.Errorf("its backup is lost: %w; a gateway writes it again, and so does `bucketgate backup %s`", err, feed.Name)
-			return errors.Join(flaw, feed.DoubtBackup(ctx, p))
+			return errors.Join(flaw, backup.Doubt(ctx, feed, p))
 		case err != nil:
 			return err
 		case !current:
-			return sink.ErrPartitionChanged
+			return factstore.ErrPartitionChanged
 		}
 		last.partition, last.until = p, time.Now().Add(proofLife)
 		return nil
@@ -85,13 +88,13 @@ type Audit struct {
 
 // Audit looks for each scheduled backup that the warehouse has noted, and changes nothing. It reads a file through
 // if that has been touched, and with whole set in any case.
-func (dir Folder) Audit(ctx context.Context, feed *sink.Feed, whole bool) (Audit, error) {
+func (dir Folder) Audit(ctx context.Context, feed *control.Feed, whole bool) (Audit, error) {
 	audit := Audit{Problems: map[string][]string{}}
 	for _, fact := range Facts(feed.Feed) {
 		if !IsScheduled(fact) {
 			continue
 		}
-		partitions, err := feed.BackedUpPartitions(ctx, fact.Name)
+		partitions, err := backup.BackedUpPartitions(ctx, feed, fact.Name)
 		if err != nil {
 			return audit, err
 		}
@@ -117,7 +120,7 @@ func (dir Folder) Audit(ctx context.Context, feed *sink.Feed, whole bool) (Audit
 			if ctx.Err() != nil || sink.IsDatabaseError(err) {
 				return audit, errors.Join(err, ctx.Err())
 			}
-			if isFlaw(err) && p.Status == sink.PartitionDropped {
+			if isFlaw(err) && p.Status == factstore.PartitionDropped {
 				err = lost(feed, p, err)
 			}
 			if err != nil {
@@ -130,9 +133,9 @@ func (dir Folder) Audit(ctx context.Context, feed *sink.Feed, whole bool) (Audit
 
 // Forget gives up the lost backups of the partitions whose names match a pattern, and counts them.
 // A damaged file stays beside its place, with the ending .damaged.
-func (dir Folder) Forget(ctx context.Context, feed *sink.Feed, pattern string) (forgotten int, err error) {
+func (dir Folder) Forget(ctx context.Context, feed *control.Feed, pattern string) (forgotten int, err error) {
 	for _, fact := range Facts(feed.Feed) {
-		partitions, err := feed.BackedUpPartitions(ctx, fact.Name)
+		partitions, err := backup.BackedUpPartitions(ctx, feed, fact.Name)
 		if err != nil {
 			return forgotten, err
 		}
@@ -150,7 +153,7 @@ func (dir Folder) Forget(ctx context.Context, feed *sink.Feed, pattern string) (
 				err = nil
 			}
 			if err == nil {
-				err = feed.ForgetBackup(ctx, p)
+				err = backup.Forget(ctx, feed, p)
 			}
 			if err != nil {
 				return forgotten, err

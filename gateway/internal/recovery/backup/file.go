@@ -10,8 +10,8 @@ import (
 	"os"
 
 	"github.com/bucketgate/bucketgate/gateway/internal/base/durable"
-	"github.com/bucketgate/bucketgate/schema"
-	"github.com/bucketgate/bucketgate/sink"
+	"github.com/bucketgate/bucketgate/schema/value"
+	"github.com/bucketgate/bucketgate/sink/backup"
 )
 
 // format has a sink.BackupHeader, and a record for each row. A value is its text behind a varint of its length
@@ -20,9 +20,9 @@ var format = durable.Format{Kind: "backup", Version: 1}
 
 // File is a backup on disk. It stays the same while it is open, even if a later backup takes its name.
 type File struct {
-	sink.Backup
+	backup.Backup
 	file  *os.File
-	types []schema.Type
+	types []value.Type
 	stamp string
 }
 
@@ -37,7 +37,7 @@ func Open(path string) (*File, error) {
 		return nil, errors.Join(err, file.Close())
 	}
 	f := &File{file: file, stamp: stamp(info)}
-	if _, err = f.reader(&f.BackupHeader); err == nil {
+	if _, err = f.reader(&f.Header); err == nil {
 		if f.types, err = f.Types(); err != nil {
 			err = fmt.Errorf("%w: %w", durable.ErrDamaged, err)
 		}
@@ -52,13 +52,13 @@ func Open(path string) (*File, error) {
 // Close ends the reading.
 func (f *File) Close() error { return f.file.Close() }
 
-func (f *File) reader(header *sink.BackupHeader) (*durable.Reader, error) {
+func (f *File) reader(header *backup.Header) (*durable.Reader, error) {
 	return durable.NewReader(io.NewSectionReader(f.file, 0, math.MaxInt64), format, header)
 }
 
-func (f *File) rows(yield func(schema.Row, error) bool) {
-	row := make(schema.Row, len(f.types))
-	r, err := f.reader(&sink.BackupHeader{})
+func (f *File) rows(yield func(value.Row, error) bool) {
+	row := make(value.Row, len(f.types))
+	r, err := f.reader(&backup.Header{})
 	for number := 1; err == nil; number++ {
 		var record []byte
 		if record, err = r.Next(); err != nil {
@@ -80,13 +80,13 @@ func (f *File) rows(yield func(schema.Row, error) bool) {
 // stamp is another once a file has been written to, or replaced.
 func stamp(info fs.FileInfo) string { return fmt.Sprint(info.Size(), info.ModTime().UnixNano()) }
 
-func decode(record []byte, types []schema.Type, row schema.Row) (err error) {
+func decode(record []byte, types []value.Type, row value.Row) (err error) {
 	for i, t := range types {
 		length, size := binary.Uvarint(record)
 		if size <= 0 || length > uint64(len(record[size:]))+1 {
 			return errors.New("it has too few values")
 		}
-		if record, row[i] = record[size:], (schema.Value{}); length == 0 {
+		if record, row[i] = record[size:], (value.Value{}); length == 0 {
 			continue
 		}
 		if row[i], err = t.ParseText(record[:length-1]); err != nil {
@@ -103,12 +103,12 @@ func decode(record []byte, types []schema.Type, row schema.Row) (err error) {
 // newFile is a sink.BackupFile.
 type newFile struct{ file *durable.File }
 
-func (f newFile) Write(b sink.Backup) error {
+func (f newFile) Write(b backup.Backup) error {
 	types, err := b.Types()
 	if err != nil {
 		return err
 	}
-	w, err := durable.NewWriter(f.file, format, b.BackupHeader)
+	w, err := durable.NewWriter(f.file, format, b.Header)
 	if err != nil {
 		return err
 	}

@@ -13,6 +13,9 @@ import (
 	"github.com/bucketgate/bucketgate/gateway/internal/base/durable"
 	"github.com/bucketgate/bucketgate/schema"
 	"github.com/bucketgate/bucketgate/sink"
+	"github.com/bucketgate/bucketgate/sink/backup"
+	"github.com/bucketgate/bucketgate/sink/control"
+	"github.com/bucketgate/bucketgate/sink/target/factstore"
 )
 
 const (
@@ -42,7 +45,7 @@ type Result struct {
 	Partition string  `json:"partition"`
 	File      string  `json:"file"`
 	Outcome   Outcome `json:"outcome"`
-	sink.RowCounts
+	backup.RowCounts
 	Error string `json:"error,omitempty"`
 }
 
@@ -94,7 +97,7 @@ const (
 
 // Update brings the backups of a fact's complete partitions up to date. A partition that fails holds up no other.
 // In another folder than the gateways', a scheduled fact's files are only copies, of which the warehouse takes no note.
-func (dir Folder) Update(ctx context.Context, feed *sink.Feed, fact schema.Deliverer, scope Scope) (results []Result, err error) {
+func (dir Folder) Update(ctx context.Context, feed *control.Feed, fact schema.Deliverer, scope Scope) (results []Result, err error) {
 	u := update{feed: feed, scope: scope, noted: true, promised: scope == Check}
 	if IsScheduled(fact) {
 		err := dir.CheckGateways(ctx, feed)
@@ -103,7 +106,7 @@ func (dir Folder) Update(ctx context.Context, feed *sink.Feed, fact schema.Deliv
 		}
 		u.noted, u.promised = err == nil, err == nil
 	}
-	partitions, err := feed.CompletePartitions(ctx, fact.Name)
+	partitions, err := backup.CompletePartitions(ctx, feed, fact.Name)
 	if err != nil {
 		return nil, fmt.Errorf("list the partitions of %s: %w", fact.Name, err)
 	}
@@ -118,7 +121,7 @@ func (dir Folder) Update(ctx context.Context, feed *sink.Feed, fact schema.Deliv
 			continue
 		}
 		if err != nil {
-			result.Outcome, result.RowCounts, result.Error = Failed, sink.RowCounts{}, err.Error()
+			result.Outcome, result.RowCounts, result.Error = Failed, backup.RowCounts{}, err.Error()
 			failures = append(failures, fmt.Errorf("back up %s to %s: %w", p.Name, result.File, err))
 		}
 		if results = append(results, result); ctx.Err() != nil || errors.Is(err, sink.ErrFeedChanged) {
@@ -131,7 +134,7 @@ func (dir Folder) Update(ctx context.Context, feed *sink.Feed, fact schema.Deliv
 var errNothingToDo = errors.New("the partition needs no backup")
 
 type update struct {
-	feed  *sink.Feed
+	feed  *control.Feed
 	scope Scope
 	// noted says that the warehouse takes note of the files.
 	noted bool
@@ -139,29 +142,29 @@ type update struct {
 	promised bool
 }
 
-func (u update) partition(ctx context.Context, p sink.Partition, path string) (Outcome, sink.RowCounts, error) {
+func (u update) partition(ctx context.Context, p factstore.Partition, path string) (Outcome, backup.RowCounts, error) {
 	if u.scope == Mend && !p.HasBackup() {
-		return "", sink.RowCounts{}, errNothingToDo
+		return "", backup.RowCounts{}, errNothingToDo
 	}
 	if u.scope != Check && isUntouched(p, path) && (u.scope == Mend || p.IsBackedUp()) {
-		return Unchanged, sink.RowCounts{}, nil
+		return Unchanged, backup.RowCounts{}, nil
 	}
 	for range tries {
-		if outcome, counts, err := u.try(ctx, p, path); !errors.Is(err, sink.ErrPartitionChanged) {
+		if outcome, counts, err := u.try(ctx, p, path); !errors.Is(err, factstore.ErrPartitionChanged) {
 			return outcome, counts, err
 		}
 	}
-	return Changing, sink.RowCounts{}, nil
+	return Changing, backup.RowCounts{}, nil
 }
 
-func (u update) try(ctx context.Context, p sink.Partition, path string) (outcome Outcome, counts sink.RowCounts, err error) {
-	var earlier *sink.Backup
+func (u update) try(ctx context.Context, p factstore.Partition, path string) (outcome Outcome, counts backup.RowCounts, err error) {
+	var earlier *backup.Backup
 	old, flaw := Open(path)
 	if flaw == nil {
 		defer old.Close()
 		earlier = &old.Backup
 		var current bool
-		if current, flaw = u.feed.CheckBackup(ctx, p, old.Backup); flaw == nil && (current || u.scope == Mend) {
+		if current, flaw = backup.Check(ctx, u.feed, p, old.Backup); flaw == nil && (current || u.scope == Mend) {
 			return Unchanged, counts, u.note(ctx, p, old)
 		}
 	}
@@ -170,28 +173,28 @@ func (u update) try(ctx context.Context, p sink.Partition, path string) (outcome
 	case !isFlaw(flaw):
 		return "", counts, flaw
 	case u.promised && p.HasBackup():
-		if err := u.feed.DoubtBackup(ctx, p); err != nil {
+		if err := backup.Doubt(ctx, u.feed, p); err != nil {
 			return "", counts, err
 		}
 		flaw = lost(u.feed, p, flaw)
 	case errors.Is(flaw, durable.ErrDamaged):
 		flaw = fmt.Errorf("%w; put a good copy in its place, or remove it to do without them", flaw)
-	case earlier == nil && p.Status == sink.PartitionDropped:
+	case earlier == nil && p.Status == factstore.PartitionDropped:
 		return "", counts, errNothingToDo
 	default:
 		flaw = nil
 	}
-	counts, err = u.write(ctx, p, path, func() (*sink.Backup, error) { return earlier, flaw })
+	counts, err = u.write(ctx, p, path, func() (*backup.Backup, error) { return earlier, flaw })
 	return Written, counts, err
 }
 
-func (u update) write(ctx context.Context, p sink.Partition, path string, earlier func() (*sink.Backup, error)) (counts sink.RowCounts, err error) {
+func (u update) write(ctx context.Context, p factstore.Partition, path string, earlier func() (*backup.Backup, error)) (counts backup.RowCounts, err error) {
 	file, err := durable.Create(path)
 	if err != nil {
 		return counts, err
 	}
 	defer file.Discard()
-	if counts, err = u.feed.Backup(ctx, p, newFile{file}, earlier); err != nil {
+	if counts, err = backup.Write(ctx, u.feed, p, newFile{file}, earlier); err != nil {
 		return counts, err
 	}
 	written, err := Open(path)
@@ -202,9 +205,9 @@ func (u update) write(ctx context.Context, p sink.Partition, path string, earlie
 	return counts, u.note(ctx, p, written)
 }
 
-func (u update) note(ctx context.Context, p sink.Partition, f *File) error {
+func (u update) note(ctx context.Context, p factstore.Partition, f *File) error {
 	if !u.noted {
 		return nil
 	}
-	return u.feed.NoteBackup(ctx, p, f.BackupHeader, f.stamp)
+	return backup.Record(ctx, u.feed, p, f.Header, f.stamp)
 }

@@ -10,7 +10,8 @@ import (
 	"path/filepath"
 
 	"github.com/bucketgate/bucketgate/gateway/internal/base/durable"
-	"github.com/bucketgate/bucketgate/sink"
+	"github.com/bucketgate/bucketgate/sink/backup"
+	"github.com/bucketgate/bucketgate/sink/control"
 )
 
 // The gateways' folder is known by an empty file, whose id the warehouse has. A path would not do: machines mount
@@ -24,20 +25,20 @@ var (
 	errUnmarked = errors.New("it has been emptied, is not mounted, or is on another machine")
 )
 
-func (dir Folder) mark(feed *sink.Feed, id string) string {
+func (dir Folder) mark(feed *control.Feed, id string) string {
 	return filepath.Join(string(dir), feed.Name, markPrefix+id)
 }
 
 // CheckGateways fails with ErrElsewhere if the gateways have another folder.
-func (dir Folder) CheckGateways(ctx context.Context, feed *sink.Feed) error {
-	theirs, err := feed.BackupFolder(ctx)
+func (dir Folder) CheckGateways(ctx context.Context, feed *control.Feed) error {
+	theirs, err := backup.ReadFolder(ctx, feed)
 	if err != nil {
 		return err
 	}
 	return dir.compare(feed, theirs)
 }
 
-func (dir Folder) compare(feed *sink.Feed, theirs sink.BackupFolder) error {
+func (dir Folder) compare(feed *control.Feed, theirs backup.Folder) error {
 	if theirs.ID == "" {
 		return nil
 	}
@@ -56,8 +57,8 @@ func (dir Folder) compare(feed *sink.Feed, theirs sink.BackupFolder) error {
 }
 
 // locate returns the gateways' folder: this one, or the one at the path that they have recorded.
-func (dir Folder) locate(ctx context.Context, feed *sink.Feed) (Folder, error) {
-	theirs, err := feed.BackupFolder(ctx)
+func (dir Folder) locate(ctx context.Context, feed *control.Feed) (Folder, error) {
+	theirs, err := backup.ReadFolder(ctx, feed)
 	if err != nil {
 		return "", err
 	}
@@ -69,8 +70,8 @@ func (dir Folder) locate(ctx context.Context, feed *sink.Feed) (Folder, error) {
 }
 
 // claim makes this the gateways' folder if they have none, and fails with ErrElsewhere if they have another.
-func (dir Folder) claim(ctx context.Context, feed *sink.Feed) error {
-	theirs, err := feed.BackupFolder(ctx)
+func (dir Folder) claim(ctx context.Context, feed *control.Feed) error {
+	theirs, err := backup.ReadFolder(ctx, feed)
 	if err != nil {
 		return err
 	}
@@ -81,15 +82,15 @@ func (dir Folder) claim(ctx context.Context, feed *sink.Feed) error {
 }
 
 // Adopt makes this the gateways' folder.
-func (dir Folder) Adopt(ctx context.Context, feed *sink.Feed) error {
-	theirs, err := feed.BackupFolder(ctx)
+func (dir Folder) Adopt(ctx context.Context, feed *control.Feed) error {
+	theirs, err := backup.ReadFolder(ctx, feed)
 	if err != nil {
 		return err
 	}
 	return dir.replace(ctx, feed, theirs)
 }
 
-func (dir Folder) replace(ctx context.Context, feed *sink.Feed, old sink.BackupFolder) error {
+func (dir Folder) replace(ctx context.Context, feed *control.Feed, old backup.Folder) error {
 	path, err := filepath.Abs(string(dir))
 	if err != nil {
 		return err
@@ -103,7 +104,7 @@ func (dir Folder) replace(ctx context.Context, feed *sink.Feed, old sink.BackupF
 	if err := mark.Commit(); err != nil {
 		return err
 	}
-	replaced, err := feed.ReplaceBackupFolder(ctx, old, sink.BackupFolder{ID: id, Path: path})
+	replaced, err := backup.ReplaceFolder(ctx, feed, old, backup.Folder{ID: id, Path: path})
 	if err != nil || replaced {
 		return err
 	}

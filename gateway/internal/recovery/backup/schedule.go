@@ -12,6 +12,11 @@ import (
 	"github.com/bucketgate/bucketgate/gateway/internal/base/loop"
 	"github.com/bucketgate/bucketgate/schema"
 	"github.com/bucketgate/bucketgate/sink"
+	"github.com/bucketgate/bucketgate/sink/alert"
+	"github.com/bucketgate/bucketgate/sink/backup"
+	"github.com/bucketgate/bucketgate/sink/control"
+	"github.com/bucketgate/bucketgate/sink/target/factstore"
+	"github.com/bucketgate/bucketgate/sink/task"
 )
 
 const (
@@ -23,7 +28,7 @@ const (
 
 // Scheduler backs up one fact on its schedule. One gateway makes each scheduled run.
 type Scheduler struct {
-	Feed   *sink.Feed
+	Feed   *control.Feed
 	Fact   schema.Deliverer
 	Folder Folder
 	Log    *zap.Logger
@@ -43,7 +48,7 @@ func (s *Scheduler) Pass(ctx context.Context, _ bool) (loop.Next, error) {
 			return loop.Next{}, err
 		}
 	}
-	return loop.Idle(min(max(next.Sub(s.Feed.Store().Now()), minWait), pollInterval)), nil
+	return loop.Idle(min(max(next.Sub(s.Feed.Store.Now()), minWait), pollInterval)), nil
 }
 
 // errNotRun leaves the alert as it is, since another gateway may have fired it meanwhile.
@@ -52,19 +57,19 @@ var errNotRun = errors.New("no scheduled backup was run")
 // backUp makes the scheduled run if it is due, and otherwise only repairs files. It returns the time of the next run.
 func (s *Scheduler) backUp(ctx context.Context) (next time.Time, err error) {
 	fact := s.Fact
-	next = fact.Fact.Backup.Next(s.Feed.Store().Now())
+	next = fact.Fact.Backup.Next(s.Feed.Store.Now())
 	if err := s.Folder.claim(ctx, s.Feed); errors.Is(err, ErrElsewhere) {
 		return next, s.unlessBackedUp(ctx, err)
 	} else if err != nil {
 		return next, err
 	}
 	// Any gateway tries a failed run again.
-	alerts, err := s.Feed.Store().Alerts(ctx, s.Feed.Name)
+	alerts, err := alert.Open(ctx, s.Feed.Store, s.Feed.Name)
 	if err != nil {
 		return next, err
 	}
-	failing := slices.ContainsFunc(alerts, func(a sink.Alert) bool { return a.Name == sink.BackupAlert && a.Subject == fact.Name })
-	taken, due, err := s.Feed.TakeTurn(ctx, "backup "+fact.Name, fact.Fact.Backup)
+	failing := slices.ContainsFunc(alerts, func(a alert.Alert) bool { return a.Name == alert.BackupFailing && a.Subject == fact.Name })
+	taken, due, err := task.TakeTurn(ctx, s.Feed, "backup "+fact.Name, fact.Fact.Backup)
 	if err != nil {
 		return next, err
 	}
@@ -86,22 +91,22 @@ func (s *Scheduler) backUp(ctx context.Context) (next time.Time, err error) {
 
 // unlessBackedUp makes it a failure to lack the gateways' folder only while a partition waits for its backup.
 func (s *Scheduler) unlessBackedUp(ctx context.Context, elsewhere error) error {
-	partitions, err := s.Feed.CompletePartitions(ctx, s.Fact.Name)
+	partitions, err := backup.CompletePartitions(ctx, s.Feed, s.Fact.Name)
 	if err != nil {
 		return err
 	}
-	if slices.ContainsFunc(partitions, func(p sink.Partition) bool { return p.Status == sink.PartitionPresent && !p.IsBackedUp() }) {
+	if slices.ContainsFunc(partitions, func(p factstore.Partition) bool { return p.Status == factstore.PartitionPresent && !p.IsBackedUp() }) {
 		return elsewhere
 	}
 	return errNotRun
 }
 
 func (s *Scheduler) setAlert(ctx context.Context, failure error) error {
-	condition := sink.Condition{Alert: sink.BackupAlert, Subject: s.Fact.Name, Firing: failure != nil}
+	condition := alert.Condition{Alert: alert.BackupFailing, Subject: s.Fact.Name, Firing: failure != nil}
 	if failure != nil {
 		condition.Message = failure.Error()
 		s.Log.Error("backup failed, and will be tried again; partitions are not dropped until they are backed up",
 			zap.String("fact", s.Fact.Name), zap.Error(failure))
 	}
-	return s.Feed.Store().SetAlert(ctx, s.Feed.Name, condition)
+	return alert.Set(ctx, s.Feed.Store, s.Feed.Name, condition)
 }

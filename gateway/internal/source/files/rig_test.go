@@ -13,6 +13,7 @@ import (
 	"go.uber.org/zap/zaptest/observer"
 
 	"github.com/bucketgate/bucketgate/bucketer"
+	"github.com/bucketgate/bucketgate/gateway/builtin"
 	"github.com/bucketgate/bucketgate/gateway/internal/source"
 	"github.com/bucketgate/bucketgate/gateway/internal/source/sourcetest"
 	"github.com/bucketgate/bucketgate/schema"
@@ -47,7 +48,7 @@ func newRig(t *testing.T, pattern string, follow string) *rig {
 	t.Helper()
 	r := &rig{T: t, dir: t.TempDir(), pace: pace{idle: time.Hour, retry: time.Hour}}
 	var err error
-	r.feed, err = schema.Parse("feed.yaml", []byte("name: ids\nformat: csv\ncolumns: {id: {type: text(20), required: true}}\n"+
+	r.feed, err = builtin.Parser.Parse("feed.yaml", []byte("name: ids\nformat: csv\ncolumns: {id: {type: text(20), required: true}}\n"+
 		"source: {files: {path: '"+r.path(pattern)+"', follow: "+follow+"}}"))
 	r.must(err)
 	core, logged := observer.New(zap.InfoLevel)

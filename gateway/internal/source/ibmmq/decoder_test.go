@@ -5,14 +5,14 @@ import (
 	"testing"
 	"time"
 
+	"github.com/bucketgate/bucketgate/gateway/builtin"
 	"github.com/bucketgate/bucketgate/gateway/internal/format"
 	"github.com/bucketgate/bucketgate/gateway/internal/source/ibmmq/mqi"
 	"github.com/bucketgate/bucketgate/gateway/mq"
-	"github.com/bucketgate/bucketgate/schema"
 )
 
 func TestOneQueueInThreeSpellingsGivesEqualRows(t *testing.T) {
-	feed, err := schema.ParseDefinition(`
+	feed, err := builtin.Parser.ParseDefinition(`
 name: f
 format: {csv: {header: false}}
 columns: {till: text(2), units: int, queue: {type: text(1), from: $subject}, at: {type: timestamp, from: $arrived_at}}`)

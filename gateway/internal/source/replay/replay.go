@@ -9,6 +9,7 @@ import (
 	"github.com/bucketgate/bucketgate/bucketer"
 	"github.com/bucketgate/bucketgate/gateway/internal/source"
 	"github.com/bucketgate/bucketgate/sink"
+	"github.com/bucketgate/bucketgate/sink/load/reject"
 )
 
 // Source is the rejects of a feed up to a bucket. Those that fail again land in later buckets, so a replay ends.
@@ -42,13 +43,13 @@ func (Source) Close() error { return nil }
 
 type session struct {
 	Source
-	page []sink.Reject
-	last sink.Reject
+	page []reject.Reject
+	last reject.Reject
 }
 
 func (s *session) Receive(ctx context.Context, into source.Intake) (_ source.Pause, err error) {
 	if len(s.page) == 0 {
-		if s.page, err = s.Store.RejectsAfter(ctx, s.Feed, s.last, s.LastBucket); err != nil || len(s.page) == 0 {
+		if s.page, err = reject.After(ctx, s.Store, s.Feed, s.last, s.LastBucket); err != nil || len(s.page) == 0 {
 			return source.Pause{Empty: true}, err
 		}
 	}

@@ -13,6 +13,8 @@ import (
 	"github.com/bucketgate/bucketgate/gateway/internal/source"
 	"github.com/bucketgate/bucketgate/schema"
 	"github.com/bucketgate/bucketgate/sink"
+	"github.com/bucketgate/bucketgate/sink/capture"
+	"github.com/bucketgate/bucketgate/sink/load/receipt"
 )
 
 const (
@@ -26,14 +28,14 @@ const (
 
 // Source is the captured changes of one table.
 type Source struct {
-	capture *sink.Capture
+	capture *capture.Table
 	table   *schema.TableSource
 	log     *zap.Logger
 }
 
 // New connects to nothing.
 func New(databases []sink.Database, feed *schema.Feed, log *zap.Logger) (*Source, error) {
-	capture, err := sink.OpenCapture(databases, feed)
+	capture, err := capture.Open(databases, feed)
 	if err != nil {
 		return nil, Explain(feed.Source.Table, err)
 	}
@@ -67,7 +69,7 @@ type missRecorder interface {
 	RecordMiss(ctx context.Context, cause string) error
 }
 
-var _ missRecorder = sink.ReceiptLog{}
+var _ missRecorder = receipt.Log{}
 
 // Check implements source.Source.
 func (s *Source) Check(ctx context.Context, _ source.Needs) ([]string, error) {
@@ -93,7 +95,7 @@ func (s *Source) Close() error { return s.capture.Close() }
 
 type session struct {
 	*Source
-	reader    *sink.ChangeReader
+	reader    *capture.Reader
 	warehouse missRecorder
 	message   source.Message
 	lookedAt  time.Time // for missed changes
@@ -112,7 +114,7 @@ func (s *session) Receive(ctx context.Context, into source.Intake) (source.Pause
 	if err := s.recordMiss(ctx); err != nil {
 		return source.Pause{}, err
 	}
-	take := func(c *sink.Change) bool {
+	take := func(c *capture.Change) bool {
 		into.Add(s.messageOf(c))
 		return into.Room() > 0
 	}
@@ -130,7 +132,7 @@ func (s *session) Receive(ctx context.Context, into source.Intake) (source.Pause
 	return source.Pause{Empty: s.quiet}, ctx.Err()
 }
 
-func (s *session) messageOf(c *sink.Change) *source.Message {
+func (s *session) messageOf(c *capture.Change) *source.Message {
 	m := &s.message
 	m.Receipt, m.Payload, m.Body, m.ArrivedAt, m.Operation, m.ChangeNo = c.Receipt, c.Row, c.Row, c.At, c.Operation, c.No
 	return m
@@ -183,7 +185,7 @@ func (s *session) Close() error {
 
 type batch struct {
 	session *session
-	changes *sink.Changes
+	changes *capture.Changes
 }
 
 func (b batch) Ack(ctx context.Context) error {

@@ -16,11 +16,12 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/bucketgate/bucketgate/bucketer"
+	"github.com/bucketgate/bucketgate/gateway/builtin"
 	"github.com/bucketgate/bucketgate/gateway/internal/source"
 	"github.com/bucketgate/bucketgate/gateway/internal/source/sourcetest"
 	"github.com/bucketgate/bucketgate/gateway/internal/source/table"
-	"github.com/bucketgate/bucketgate/schema"
 	"github.com/bucketgate/bucketgate/sink"
+	"github.com/bucketgate/bucketgate/sink/capture"
 	"github.com/bucketgate/bucketgate/sink/db2"
 	"github.com/bucketgate/bucketgate/sink/db2/db2test"
 	"github.com/bucketgate/bucketgate/sink/postgres"
@@ -41,7 +42,7 @@ type application struct {
 	t       *testing.T
 	db      *sql.DB
 	table   string
-	capture *sink.Capture
+	capture *capture.Table
 }
 
 // harness makes an application on one kind of database.
@@ -81,9 +82,9 @@ func newApplication(t *testing.T, url string, db *sql.DB, name, definition strin
 	a := &application{t: t, db: db, table: name}
 	t.Cleanup(func() { must(t, db.Close()) })
 	a.exec("CREATE TABLE " + name + " " + definition)
-	feed, err := schema.Parse("notes.yaml", fmt.Appendf(nil, "{name: notes, source: {table: {url: %q, name: %s}}, columns: {body: text(20)}}", url, name))
+	feed, err := builtin.Parser.Parse("notes.yaml", fmt.Appendf(nil, "{name: notes, source: {table: {url: %q, name: %s}}, columns: {body: text(20)}}", url, name))
 	must(t, err)
-	a.capture, err = sink.OpenCapture(databases, feed)
+	a.capture, err = capture.Open(databases, feed)
 	must(t, err)
 	t.Cleanup(func() { must(t, a.capture.Close()) })
 	_, err = a.capture.Install(t.Context(), false)

@@ -1,0 +1,95 @@
+// Package convert turns the text of a message's field into a value of its column, by the column's format and the
+// feed's zone, date order and decimal mark. It reads a feed and never changes one, and does no I/O.
+package convert
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/bucketgate/bucketgate/schema"
+	"github.com/bucketgate/bucketgate/schema/value"
+)
+
+// Converter makes the values of one column. It is not safe for concurrent use.
+// Its errors say what is wrong with a value, and are worded to follow it: `"abc" is not a number`.
+type Converter struct {
+	column schema.Column
+	clock  clock
+	// earliest and latest bound a timestamp, in microseconds.
+	earliest, latest int64
+	dateOrder        schema.DateOrder
+	decimalMark      byte
+	scratch          []byte
+}
+
+// New returns a converter for the column at an index of a feed.
+func New(f *schema.Feed, column int) Converter {
+	c := Converter{
+		column: f.Columns[column], clock: clock{zone: f.Zone}, earliest: earliestTimestamp, latest: latestTimestamp,
+		dateOrder: f.DateOrder, decimalMark: f.DecimalMark,
+	}
+	if column == f.EventTime {
+		c.earliest, c.latest = earliestEvent, latestEvent
+	}
+	return c
+}
+
+// Convert reads a value from its text. A Text points into text.
+func (c *Converter) Convert(text []byte) (value.Value, error) {
+	switch column := &c.column; column.Type.Kind {
+	case value.Int, value.BigInt, value.Decimal:
+		if column.Format != "" {
+			return c.cobol(text)
+		}
+		return value.ParseExact(text, &column.Type, column.Round)
+	case value.Float:
+		return value.ParseFloat(text)
+	case value.Bool:
+		return value.ParseBool(text)
+	case value.Date:
+		return c.date(text)
+	case value.Timestamp:
+		return c.timestamp(text)
+	default:
+		if column.Format != "" {
+			text = tidy(text)
+		}
+		return value.FitText(text, column.Type.Length)
+	}
+}
+
+// ConvertNumber is Convert for text that its format marks as a number: 20260301 is then no timestamp.
+func (c *Converter) ConvertNumber(text []byte) (value.Value, error) {
+	if c.column.Type.Kind == value.Timestamp && c.column.Format == "" {
+		return value.Value{}, errNoUnit
+	}
+	return c.Convert(text)
+}
+
+// Compute evaluates a computed column on a row, and fits the result to its type.
+func (c *Converter) Compute(row value.Row) (value.Value, error) {
+	t := &c.column.Type
+	result, err := c.column.Expr.Eval(row, t, c.column.Round)
+	if err != nil || result.IsNull() || t.Kind != value.Timestamp {
+		return result, err
+	}
+	if _, err := c.instant(result.Int()); err != nil {
+		return value.Value{}, fmt.Errorf("the result %.40q %w", t.AppendText(nil, result), err)
+	}
+	return result, nil
+}
+
+// Formats lists the named formats that a column of a type may declare. Dates and timestamps also take a pattern.
+func Formats(t value.Type) []schema.ValueFormat {
+	switch {
+	case t.Kind == value.Timestamp:
+		return slices.Sorted(maps.Keys(epochScales))
+	case t.Kind == value.Text:
+		return []schema.ValueFormat{schema.Tidy}
+	case t.IsExact():
+		return []schema.ValueFormat{schema.Packed, schema.Zoned}
+	default:
+		return nil
+	}
+}

@@ -1,0 +1,129 @@
+package convert
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"strings"
+
+	"golang.org/x/text/unicode/norm"
+
+	"github.com/bucketgate/bucketgate/schema/internal/digits"
+	"github.com/bucketgate/bucketgate/schema/value"
+)
+
+func tidy(text []byte) []byte {
+	return norm.NFC.Bytes(bytes.Join(bytes.Fields(text), []byte(" ")))
+}
+
+var errDecimalMark = errors.New(`may hold a decimal mark or a thousands mark; set the feed's decimal_mark to "." or ","`)
+
+// ConvertLoose is Convert for formats that people and spreadsheets write, where a number may be 1.234,5 and a bool
+// may be yes. With commaLikely, 1.234 is as doubtful as 1,234 always is.
+func (c *Converter) ConvertLoose(text []byte, commaLikely bool) (value.Value, error) {
+	switch kind := c.column.Type.Kind; {
+	case kind == value.Bool:
+		return parseLooseBool(text)
+	case kind == value.Text || kind == value.Date || kind == value.Timestamp || c.column.Format != "":
+		return c.Convert(text)
+	case c.decimalMark == '.' || c.decimalMark == 0 && !commaLikely:
+		v, err := c.Convert(text)
+		if err == nil {
+			return v, nil
+		}
+		if _, sure := findDecimalMark(text); !errors.Is(err, value.ErrNotNumber) {
+			if !sure && c.decimalMark == 0 {
+				err = fmt.Errorf("%w, or the feed's decimal_mark if the point stands between thousands", err)
+			}
+			return v, err
+		}
+	}
+	plain, err := appendPlainNumber(c.scratch[:0], text, c.decimalMark, commaLikely)
+	if c.scratch = plain; err != nil {
+		return value.Value{}, err
+	}
+	return c.Convert(plain)
+}
+
+func parseLooseBool(text []byte) (value.Value, error) {
+	for i, word := range [...]string{"yes", "no", "y", "n", "t", "f"} {
+		if rest, ok := cutWord(text, word); ok && len(rest) == 0 {
+			return value.FromBool(i%2 == 0), nil
+		}
+	}
+	return value.ParseBool(text)
+}
+
+// appendPlainNumber rewrites a number with a leading sign, a point, and nothing between thousands.
+func appendPlainNumber(dst, text []byte, declared byte, commaLikely bool) ([]byte, error) {
+	negative, text := cutLooseSign(text)
+	if negative {
+		dst = append(dst, '-')
+	}
+	mark := declared
+	if mark == 0 {
+		var sure bool
+		if mark, sure = findDecimalMark(text); !sure && (mark == ',' || commaLikely) {
+			return dst, errDecimalMark
+		}
+	}
+	whole, fraction, hasMark := bytes.Cut(text, []byte{mark})
+	dst, rest, ok := appendGroups(dst, whole, mark)
+	switch {
+	case !ok && declared != 0:
+		return dst, fmt.Errorf("is not a number with the decimal mark %q", string(rune(declared)))
+	case !ok || len(rest) > 0 && hasMark:
+		return dst, value.ErrNotNumber
+	case hasMark:
+		return append(append(dst, '.'), fraction...), nil
+	}
+	return append(dst, rest...), nil
+}
+
+// cutLooseSign also takes the minus of typesetters, of accountants and of SAP.
+func cutLooseSign(text []byte) (negative bool, rest []byte) {
+	for _, around := range [...][2]string{{"\u2212", ""}, {"(", ")"}, {"", "-"}} {
+		if rest, ok := bytes.CutPrefix(text, []byte(around[0])); ok {
+			if rest, ok := bytes.CutSuffix(rest, []byte(around[1])); ok {
+				return true, rest
+			}
+		}
+	}
+	return digits.CutSign(text)
+}
+
+// findDecimalMark is not sure of a lone mark that could as well stand between thousands.
+func findDecimalMark(text []byte) (mark byte, sure bool) {
+	last := bytes.LastIndexAny(text, ".,")
+	if last < 0 {
+		return '.', true
+	}
+	if mark = text[last]; bytes.IndexByte(text, mark) < last {
+		return '.' + ',' - mark, true // a mark that repeats stands between thousands
+	}
+	whole, between := digits.Cut(text[:last])
+	fraction, rest := digits.Cut(text[last+1:])
+	return mark, len(between)+len(rest) > 0 || len(fraction) != 3 || len(whole) == 0 || len(whole) > 3 || whole[0] == '0'
+}
+
+// appendGroups copies digits that may stand in groups of three. What is left can only be an exponent.
+func appendGroups(dst, text []byte, decimalMark byte) (_, rest []byte, ok bool) {
+	first, rest := digits.Cut(text)
+	if dst = append(dst, first...); len(rest) == 0 || rest[0] == 'e' || rest[0] == 'E' {
+		return dst, rest, true
+	}
+	for _, between := range [...]string{",", ".", " ", "'", "\u00a0", "\u202f", "\u2019"} {
+		if strings.IndexByte(between, decimalMark) >= 0 || !bytes.HasPrefix(rest, []byte(between)) {
+			continue
+		}
+		for bytes.HasPrefix(rest, []byte(between)) {
+			var group []byte
+			if group, rest = digits.Cut(rest[len(between):]); len(group) != 3 {
+				return dst, nil, false
+			}
+			dst = append(dst, group...)
+		}
+		break
+	}
+	return dst, nil, len(rest) == 0 && len(first) >= 1 && len(first) <= 3 && first[0] != '0'
+}

@@ -1,0 +1,286 @@
+package convert
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/bucketgate/bucketgate/schema"
+	"github.com/bucketgate/bucketgate/schema/internal/digits"
+)
+
+// The reader of strftime patterns is our own because itchyny/timefmt-go (v0.1.9) gives wrong times without an error:
+// 31/02/2026 becomes 3 March, 01/02/26 by %Y the year 26, and the zone IST becomes UTC. It also refuses %-d and %6N.
+
+// moment is a date and time as they were written.
+type moment struct {
+	year, month, day, dayOfYear int64
+	hour, minute, second        int64
+	micros, offset              int64
+	hasOffset                   bool
+	meridiem                    string // am, pm or empty
+}
+
+// shorthands are the strftime directives that stand for others.
+var shorthands = [256]string{
+	'F': "%Y-%m-%d", 'T': "%H:%M:%S", 'X': "%H:%M:%S", 'R': "%H:%M", 'D': "%m/%d/%y", 'x': "%m/%d/%y",
+	'r': "%I:%M:%S %p", 'c': "%a %b %e %H:%M:%S %Y", 'n': " ", 't': " ",
+}
+
+const directives = "YymdejHkIlMSfLNpPbBhaAzZ%"
+
+// cutDirective reads what follows a %. Flags only say how a number is padded, and any padding is read.
+func cutDirective(pattern string) (letter byte, rest string) {
+	if rest = strings.TrimLeft(pattern, "-_:^0123456789"); rest == "" {
+		return 0, ""
+	}
+	return rest[0], rest[1:]
+}
+
+// CheckPattern says why a strftime pattern cannot be used. The error is worded to follow the pattern.
+func CheckPattern(pattern string) error {
+	var letters []byte
+	for strings.Contains(pattern, "%") {
+		letter, rest := cutDirective(pattern[strings.Index(pattern, "%")+1:])
+		if shorthands[letter] == "" && strings.IndexByte(directives, letter) < 0 {
+			return fmt.Errorf("has the directive %q, which is not supported", "%"+string(rune(letter)))
+		}
+		letters, pattern = append(letters, letter), shorthands[letter]+rest
+	}
+	switch has := func(oneOf string) bool { return bytes.ContainsAny(letters, oneOf) }; {
+	case !has("Yy") || !has("mbBhj"):
+		return errors.New("needs a year and a month")
+	case has("Il") != has("pP"):
+		return errors.New("needs both %I and %p, or neither")
+	}
+	return nil
+}
+
+// read matches a strftime pattern against the start of text.
+func (m *moment) read(pattern string, text []byte) (rest []byte, ok bool) {
+	afterDigit := false
+	for pattern != "" {
+		c, before := pattern[0], text
+		switch pattern = pattern[1:]; c {
+		case '%':
+			c, pattern = cutDirective(pattern)
+			text, ok = m.readDirective(c, text, afterDigit)
+		case ' ':
+			text = bytes.TrimLeft(text, " \t\u00a0\u202f")
+			ok = len(text) < len(before) || strings.HasPrefix(pattern, " ")
+		default:
+			if ok = len(text) > 0 && text[0] == c; ok {
+				text = text[1:]
+			}
+		}
+		if !ok {
+			return nil, false
+		}
+		afterDigit = len(text) < len(before) && digits.Is(before[len(before)-len(text)-1])
+	}
+	return text, true
+}
+
+func (m *moment) readDirective(letter byte, text []byte, afterDigit bool) (rest []byte, ok bool) {
+	// Where numbers touch, only their widths tell them apart.
+	number := func(into *int64, width int, least int64) ([]byte, bool) {
+		found, _ := digits.Cut(text[:min(width, len(text))])
+		*into = 0
+		for _, c := range found {
+			*into = *into*10 + int64(c-'0')
+		}
+		short := len(found) < width && (afterDigit || letter == 'Y' || letter == 'y')
+		return text[len(found):], len(found) > 0 && !short && *into >= least
+	}
+	if letter == 'e' || letter == 'k' || letter == 'l' {
+		text = bytes.TrimLeft(text, " ")
+	}
+	switch letter {
+	case 'Y':
+		return number(&m.year, 4, 1)
+	case 'y':
+		const pivot = 69 // POSIX's: 69 is 1969, and 68 is 2068
+		rest, ok = number(&m.year, 2, 0)
+		m.year = 1900 + pivot + (m.year+100-pivot)%100
+		return rest, ok
+	case 'm':
+		return number(&m.month, 2, 1)
+	case 'd', 'e':
+		return number(&m.day, 2, 1)
+	case 'j':
+		return number(&m.dayOfYear, 3, 1)
+	case 'H', 'k', 'I', 'l':
+		return number(&m.hour, 2, 0)
+	case 'M':
+		return number(&m.minute, 2, 0)
+	case 'S':
+		return number(&m.second, 2, 0)
+	case 'f', 'L', 'N':
+		found, rest := digits.Cut(text)
+		m.micros = fractionMicros(found)
+		return rest, len(found) > 0
+	case 'z', 'Z':
+		return m.readOffset(text)
+	case '%':
+		return bytes.CutPrefix(text, []byte("%"))
+	}
+	return m.readWord(letter, text)
+}
+
+func (m *moment) readWord(letter byte, text []byte) (rest []byte, ok bool) {
+	switch letter {
+	case 'p', 'P':
+		for _, word := range [...]string{"am", "pm"} {
+			if rest, ok = cutWord(text, word); ok {
+				m.meridiem = word
+				break
+			}
+		}
+	case 'b', 'B', 'h':
+		for month := time.January; month <= time.December && !ok; month++ {
+			m.month = int64(month)
+			rest, ok = cutName(text, month.String())
+		}
+	case 'a', 'A':
+		for day := time.Sunday; day <= time.Saturday && !ok; day++ {
+			rest, ok = cutName(text, day.String())
+		}
+	default:
+		return m.read(shorthands[letter], text)
+	}
+	return rest, ok
+}
+
+// readOffset takes no zone's abbreviation but UTC's, since most of them name several zones.
+func (m *moment) readOffset(text []byte) (rest []byte, ok bool) {
+	m.hasOffset = true
+	for _, word := range [...]string{"UTC", "GMT", "Z"} {
+		if rest, ok = cutWord(text, word); ok {
+			text = rest
+			break
+		}
+	}
+	if len(text) == 0 || text[0] != '+' && text[0] != '-' {
+		return text, ok
+	}
+	seconds, fields, rest := cutClock(text[1:])
+	if m.offset = seconds; text[0] == '-' {
+		m.offset = -seconds
+	}
+	return rest, fields > 0
+}
+
+// cutName reads a name in full, or its first three letters.
+func cutName(text []byte, name string) (rest []byte, ok bool) {
+	if rest, ok = cutWord(text, name); ok {
+		return rest, true
+	}
+	return cutWord(text, name[:3])
+}
+
+// cutWord reads ASCII letters in either case.
+func cutWord(text []byte, word string) (rest []byte, ok bool) {
+	const lowerCase = 'a' - 'A'
+	for i := range len(word) {
+		if i == len(text) || text[i]|lowerCase != word[i]|lowerCase {
+			return nil, false
+		}
+	}
+	return text[len(word):], true
+}
+
+// local returns the seconds since 1970 that the moment would be in UTC, if it exists.
+func (m *moment) local() (seconds int64, ok bool) {
+	hour := m.hour
+	if m.meridiem != "" {
+		if hour %= 12; m.meridiem == "pm" {
+			hour += 12
+		}
+	}
+	if m.month > 12 || m.hour > 23 || m.minute > 59 || m.second > 59 || m.meridiem != "" && m.hour > 12 {
+		return 0, false
+	}
+	days, limit := monthStart(m.year, m.month)+max(m.day, 1)-1, monthStart(m.year, m.month+1)
+	if m.dayOfYear > 0 {
+		days, limit = monthStart(m.year, 1)+m.dayOfYear-1, monthStart(m.year+1, 1)
+	}
+	return days*secondsPerDay + hour*3600 + m.minute*60 + m.second, days < limit
+}
+
+// usualDates are read without being declared. In the last three, day and month may be the other way round.
+var usualDates = [...]string{
+	"%d/%b/%Y", "%Y/%m/%d", "%Y-%m-%d", "%Y.%m.%d", "%d %b %Y", "%d-%b-%Y", "%d%b%Y", "%b %d, %Y", "%b %d %Y", "%a, %d %b %Y",
+	"%d.%m.%Y", "%d/%m/%Y", "%d-%m-%Y",
+}
+
+var errDateOrder = errors.New("may have its day or its month first; set the feed's date_order to dmy or mdy")
+
+// readUsual reads a date and perhaps a time, as spreadsheets, logs and people write them.
+func readUsual(text []byte, order schema.DateOrder) (m moment, err error) {
+	for i, pattern := range &usualDates {
+		m = moment{}
+		if rest, ok := m.read(pattern, text); !ok || !m.readUsualTime(rest) {
+			continue
+		}
+		switch {
+		case i < len(usualDates)-3 || order == schema.DayFirst:
+		case order == schema.MonthFirst:
+			m.day, m.month = m.month, m.day
+		case pattern[2] == '.' && m.month <= 12: // no country writes the month first with dots
+		case m.month > 12:
+			m.day, m.month = m.month, m.day
+		case m.day <= 12 && m.day != m.month:
+			return m, errDateOrder
+		}
+		return m, nil
+	}
+	return m, errNoMatch
+}
+
+func (m *moment) readUsualTime(text []byte) (ok bool) {
+	if len(text) == 0 {
+		return true
+	}
+	clock := bytes.TrimLeft(text, " ,:T")
+	if len(clock) == len(text) {
+		return false
+	}
+	if text, ok = m.read("%H:%M", clock); !ok {
+		return false
+	}
+	if len(text) > 0 && text[0] == ':' {
+		if text, ok = m.read(":%S", text); !ok {
+			return false
+		}
+		m.micros, text = cutFraction(text)
+	}
+	const spaces = " \u00a0\u202f"
+	if rest, ok := m.readWord('p', bytes.TrimLeft(text, spaces)); ok {
+		text = rest
+	}
+	if len(text) > 0 {
+		text, ok = m.readOffset(bytes.TrimLeft(text, spaces))
+	}
+	return ok && len(text) == 0
+}
+
+var errNoMatch = errors.New("is in none of the usual forms")
+
+// moment reads text by the column's pattern, or else in one of the usual forms. unknown is the error for neither.
+func (c *Converter) moment(text []byte, unknown error) (m moment, local int64, err error) {
+	if pattern := string(c.column.Format); pattern == "" {
+		m, err = readUsual(text, c.dateOrder)
+	} else if rest, ok := m.read(pattern, text); !ok || len(rest) > 0 {
+		return m, 0, fmt.Errorf("does not match the column's format %q", pattern)
+	}
+	if errors.Is(err, errNoMatch) {
+		return m, 0, unknown
+	}
+	local, ok := m.local()
+	if err == nil && !ok {
+		err = errors.New("names a day or a time that does not exist")
+	}
+	return m, local, err
+}

@@ -1,0 +1,216 @@
+// Package document reads a feed file's YAML into a tree of nodes, and reads typed values from those nodes. A mistake
+// is noted with its line and reading goes on, so that a user sees all of a file's mistakes at once.
+// It knows no key of a feed. Its only I/O is reading the environment for ${NAME}.
+package document
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/goccy/go-yaml"
+	"github.com/goccy/go-yaml/ast"
+	yamlparser "github.com/goccy/go-yaml/parser"
+	"github.com/goccy/go-yaml/token"
+
+	"github.com/bucketgate/bucketgate/schema/problem"
+	"github.com/bucketgate/bucketgate/schema/value"
+)
+
+// AppendJSON appends the node as one line of JSON, in which every scalar is a string.
+func (n *Node) AppendJSON(dst []byte) []byte {
+	if n.Shape == Scalar {
+		return value.AppendQuoted(dst, n.Raw)
+	}
+	brackets := "[]"
+	if n.Shape == Mapping {
+		brackets = "{}"
+	}
+	dst = append(dst, brackets[0])
+	for i, child := range n.Children {
+		if i > 0 {
+			dst = append(dst, ", "...)
+		}
+		if n.Shape == Mapping {
+			dst = append(value.AppendQuoted(dst, child.Key), ": "...)
+		}
+		dst = child.AppendJSON(dst)
+	}
+	return append(dst, brackets[1])
+}
+
+// PutInQuotes is the remedy for text that YAML takes for its own syntax.
+const PutInQuotes = "put it in quotes"
+
+// Node is a part of a feed file. Every scalar is its source text, so 010 and no mean what they say.
+// A nil node is a key that the file leaves out. The methods that read a value return a zero value for it, in silence.
+type Node struct {
+	Shape    Shape
+	Key      string // its own, or that of the list it is in
+	Line     int
+	Raw      string
+	Children []*Node
+
+	file *file
+}
+
+// file collects the problems of all its nodes.
+type file struct {
+	name     string
+	problems problem.List
+}
+
+func (f *file) report(line int, text, remedy string) {
+	f.problems = append(f.problems, problem.Problem{File: f.name, Line: line, Text: text, Remedy: remedy})
+}
+
+// Parse returns the root of a file. If the file cannot be read as YAML, the root is Broken and has a problem.
+func Parse(name string, text []byte) *Node {
+	f := &file{name: name}
+	return cmp.Or(f.parse(text), &Node{file: f})
+}
+
+// Detached returns a node that is in no file, to try a name on.
+func Detached(key string) *Node { return &Node{Key: key, file: &file{}} }
+
+// Report notes a mistake at the node's line.
+func (n *Node) Report(text, remedy string) { n.file.report(n.Line, text, remedy) }
+
+// Problems returns what has been noted so far in the node's whole file.
+func (n *Node) Problems() problem.List { return n.file.problems }
+
+// Silently runs read, and forgets what it has noted in the node's file.
+func (n *Node) Silently(read func()) {
+	before := n.file.problems
+	read()
+	n.file.problems = before
+}
+
+// Place reads "file:line".
+func (n *Node) Place() string { return fmt.Sprintf("%s:%d", n.file.name, n.Line) }
+
+// Derive returns a new scalar on the node's line, so that a part of a text or a name made from it can be checked.
+func (n *Node) Derive(key, text string) *Node {
+	return &Node{Shape: Scalar, Key: key, Line: n.Line, Raw: text, file: n.file}
+}
+
+// Shape is the kind of YAML that a node is.
+type Shape uint8
+
+// The shapes.
+const (
+	Broken Shape = iota // already reported
+	Scalar
+	List
+	Mapping
+)
+
+// Get follows keys down through mappings.
+func (n *Node) Get(keys ...string) *Node {
+	for _, key := range keys {
+		if n == nil || n.Shape != Mapping {
+			return nil
+		}
+		i := slices.IndexFunc(n.Children, func(child *Node) bool { return child.Key == key })
+		if i < 0 {
+			return nil
+		}
+		n = n.Children[i]
+	}
+	return n
+}
+
+// parse reads a file's YAML, or returns nil if it cannot.
+func (f *file) parse(text []byte) *Node {
+	text = bytes.ReplaceAll(bytes.TrimPrefix(text, []byte("\ufeff")), []byte("\r\n"), []byte("\n"))
+	for i, line := range bytes.Split(text, []byte("\n")) {
+		if !utf8.Valid(line) || bytes.IndexByte(line, 0) >= 0 {
+			f.report(i+1, "the file is not UTF-8 text", "save it as UTF-8")
+			return nil
+		}
+	}
+	parsed, err := yamlparser.ParseBytes(text, 0, yamlparser.AllowDuplicateMapKey())
+	if err != nil {
+		line, message := 1, err.Error()
+		if syntax, ok := errors.AsType[yaml.Error](err); ok && syntax.GetToken() != nil {
+			line, message = syntax.GetToken().Position.Line, syntax.GetMessage()
+		}
+		f.report(line, "broken YAML: "+message, "check the indentation, and if a value holds any of : , ! * & { [ #, "+PutInQuotes)
+		return nil
+	}
+	var root *Node
+	for _, doc := range parsed.Docs {
+		switch {
+		case doc.Body == nil || doc.Body.Type() == ast.DirectiveType:
+		case root != nil:
+			f.report(lineOf(doc.Body), "a second YAML document starts here", "give each feed a file of its own")
+		default:
+			root = f.node(doc.Body, "a feed file", lineOf(doc.Body))
+		}
+	}
+	if root == nil {
+		f.report(1, "the file is empty", "give it a name, a source and columns")
+	}
+	return root
+}
+
+func lineOf(n ast.Node) int { return n.GetToken().Position.Line }
+
+func (f *file) node(from ast.Node, key string, line int) *Node {
+	n := &Node{Shape: Scalar, Key: key, Line: line, file: f}
+	switch from := from.(type) {
+	case *ast.MappingNode:
+		n.Shape = Mapping
+		f.addEntries(n, from)
+	case *ast.SequenceNode:
+		n.Shape = List
+		for _, item := range from.Values {
+			n.Children = append(n.Children, f.node(item, key, lineOf(item)))
+		}
+	case *ast.LiteralNode:
+		n.Raw = from.Value.Value
+	case *ast.StringNode:
+		n.Raw = from.Value
+	case *ast.NullNode:
+		if from.Token.Type != token.ImplicitNullType {
+			n.Raw = from.Token.Value
+		}
+	case *ast.IntegerNode, *ast.FloatNode, *ast.BoolNode, *ast.InfinityNode, *ast.NanNode:
+		n.Raw = from.GetToken().Value
+	default:
+		n.Shape = Broken
+		f.report(line, fmt.Sprintf("YAML reads %q as its own %s syntax, not as text",
+			from.GetToken().Value, strings.ToLower(from.Type().String())), PutInQuotes)
+	}
+	return n
+}
+
+func (f *file) addEntries(n *Node, from *ast.MappingNode) {
+	lines := map[string]int{}
+	var previous *Node
+	for _, entry := range from.Values {
+		key := f.node(entry.Key, "", lineOf(entry.Key))
+		if key.Shape != Scalar {
+			continue
+		}
+		if from.IsFlowStyle && previous != nil && strings.Count(previous.Raw, "(") > strings.Count(previous.Raw, ")") &&
+			entry.Value.Type() == ast.NullType {
+			if previous.Shape != Broken {
+				previous.Report(fmt.Sprintf("inside { } YAML ends %q at the comma", previous.Raw), PutInQuotes)
+			}
+			previous.Shape, previous.Raw = Broken, previous.Raw+key.Raw
+			continue
+		}
+		if first, repeated := lines[key.Raw]; repeated {
+			key.Report(fmt.Sprintf("%q is already given on line %d", key.Raw, first), "keep one of the two")
+			continue
+		}
+		lines[key.Raw] = key.Line
+		previous = f.node(entry.Value, key.Raw, key.Line)
+		n.Children = append(n.Children, previous)
+	}
+}

@@ -1,0 +1,57 @@
+package document
+
+import (
+	"fmt"
+	"os"
+	"regexp"
+	"strings"
+
+	"github.com/bucketgate/bucketgate/schema/problem"
+)
+
+var variable = regexp.MustCompile(`\$\{[^}]*\}?`)
+
+// Literal reads a key that is part of the stored definition, and so must mean the same everywhere.
+func (n *Node) Literal(valid *regexp.Regexp, remedy string) string {
+	if n != nil && strings.Contains(n.Raw, "${") {
+		n.Report(n.Key+" cannot read the environment, since all gateways of the feed share it", "write the value here")
+		return n.Raw
+	}
+	return n.Expanded(valid, remedy)
+}
+
+// Expanded reads a source's key, with ${NAME} taken from the environment.
+// A problem shows the text as written, since the environment may contain secrets.
+func (n *Node) Expanded(valid *regexp.Regexp, remedy string) string {
+	text, ok := n.Text()
+	value := variable.ReplaceAllStringFunc(text, func(reference string) string {
+		name, closed := strings.CutSuffix(reference[len("${"):], "}")
+		value, err := environment(name)
+		switch {
+		case !closed:
+			n.Report(fmt.Sprintf("%q has no closing }", reference), "write ${NAME}, and "+PutInQuotes)
+		case err != nil:
+			n.Report(fmt.Sprintf("%s_FILE: %v", name, err), "name a file that holds the value")
+		case value == "":
+			n.Report(fmt.Sprintf("the environment variable %q is not set", name), "set it, or write the value here")
+		default:
+			return value
+		}
+		ok = false
+		return ""
+	})
+	if ok && !valid.MatchString(value) {
+		n.Report(fmt.Sprintf("%q is not a valid %s", text, n.Key), remedy)
+	}
+	return value
+}
+
+// environment reads a variable, or else the file that the same name plus _FILE names.
+func environment(name string) (string, error) {
+	file := os.Getenv(name + "_FILE")
+	if value := os.Getenv(name); value != "" || file == "" {
+		return value, nil
+	}
+	text, err := os.ReadFile(file)
+	return strings.TrimRight(string(text), "\r\n"), problem.WithoutPath(err) // which may be the secret itself by mistake
+}

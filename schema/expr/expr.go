@@ -1,0 +1,244 @@
+// Package expr compiles and evaluates a feed's expressions, with exact numbers and SQL's rules for NULL.
+// It sees only the names and types of a row's fields, and does no I/O.
+package expr
+
+import (
+	"errors"
+	"fmt"
+	"math/big"
+	"slices"
+	"strings"
+
+	"github.com/expr-lang/expr/ast"
+	"github.com/expr-lang/expr/file"
+	exprparser "github.com/expr-lang/expr/parser"
+
+	"github.com/bucketgate/bucketgate/schema/internal/digits"
+	"github.com/bucketgate/bucketgate/schema/problem"
+	"github.com/bucketgate/bucketgate/schema/value"
+)
+
+// Expr is a type-checked expression over a row. It is safe for concurrent use.
+//
+// The syntax is expr-lang's, and so is the parser. Its virtual machine is not used, since that computes in floats
+// and has no NULL. Instead each node of the tree becomes a closure over exact operands.
+type Expr struct {
+	source string
+	eval   evaluator
+	inputs []int // the columns it reads
+}
+
+// Field is a value in the rows that an expression reads.
+type Field struct {
+	Name string
+	Type value.Type
+}
+
+// Inputs lists the indexes of the fields that the expression reads. The caller must not change it.
+func (e *Expr) Inputs() []int { return e.inputs }
+
+func (e *Expr) String() string { return e.source }
+
+// IsTrue evaluates a condition on a row. As in SQL, NULL is not true.
+func (e *Expr) IsTrue(row value.Row) (bool, error) {
+	result, err := e.eval(row)
+	return err == nil && result.IsTrue(), err
+}
+
+// Eval evaluates the expression on a row, and fits the result to a type of the kind that it was compiled for.
+func (e *Expr) Eval(row value.Row, t *value.Type, round value.Rounding) (value.Value, error) {
+	result, err := e.eval(row)
+	if err != nil || result.IsNull() {
+		return value.Value{}, err
+	}
+	switch t.Kind {
+	case value.Int, value.BigInt, value.Decimal, value.Float:
+		v, err := result.fit(t, round)
+		if err != nil {
+			return v, fmt.Errorf("the result %s %w", result.numberText(), err)
+		}
+		return v, nil
+	case value.Text:
+		v, err := value.FitText(result.Text(), t.Length)
+		if err != nil {
+			return v, fmt.Errorf("the result %.40q %w", result.Text(), err)
+		}
+		return v, nil
+	default:
+		return result.Value, nil
+	}
+}
+
+// operand is an intermediate result. A number is Int() / 10^scale, or ratio if it does not fit that form.
+type operand struct {
+	value.Value
+	scale int
+	ratio *big.Rat
+}
+
+type evaluator func(value.Row) (operand, error)
+
+// class is the type of a term. All numbers are one class.
+type class string
+
+const (
+	classAny       class = "nil" // of nil, and of a term whose mistake is already noted
+	classNumber    class = "a number"
+	classText      class = "text"
+	classBool      class = "a bool"
+	classDate      class = "a date"
+	classTimestamp class = "a timestamp"
+)
+
+var classOf = [...]class{
+	0: classAny, value.Text: classText, value.Int: classNumber, value.BigInt: classNumber, value.Decimal: classNumber,
+	value.Float: classNumber, value.Bool: classBool, value.Date: classDate, value.Timestamp: classTimestamp,
+}
+
+// term is a compiled part of an expression.
+type term struct {
+	class class
+	eval  evaluator
+}
+
+func constant(of class, v operand) term {
+	return term{of, func(value.Row) (operand, error) { return v, nil }}
+}
+
+type compiler struct {
+	source   []rune
+	fields   []Field
+	inputs   []int
+	mistakes problem.List // without file and line
+}
+
+// Compile checks an expression against the fields of its rows. The problems have no file or line.
+func Compile(source string, fields []Field, result value.Type) (*Expr, problem.List) {
+	tree, err := exprparser.Parse(source)
+	if err != nil {
+		text := err.Error()
+		if syntax, ok := errors.AsType[*file.Error](err); ok {
+			text = fmt.Sprintf("%s at character %d", syntax.Message, syntax.From+1)
+		}
+		return nil, problem.List{{Text: text, Remedy: "write an expression such as quantity * price"}}
+	}
+	c := &compiler{source: []rune(source), fields: fields}
+	root := c.expect(tree.Node, classOf[result.Kind])
+	if len(c.mistakes) > 0 {
+		return nil, c.mistakes
+	}
+	return &Expr{source: strings.TrimSpace(source), eval: root.eval, inputs: c.inputs}, nil
+}
+
+func (c *compiler) mistake(text, remedy string) term {
+	c.mistakes = append(c.mistakes, problem.Problem{Text: text, Remedy: remedy})
+	return constant(classAny, operand{})
+}
+
+func (c *compiler) unsupported(n ast.Node) term {
+	return c.mistake(fmt.Sprintf("%q is not supported", n), "use the operators and functions in docs/feeds.md")
+}
+
+// expect compiles a node that must be of a class.
+func (c *compiler) expect(n ast.Node, want class) term {
+	t := c.compile(n)
+	switch {
+	case t.class == classAny:
+		t.class = want
+	case want != classAny && t.class != want:
+		c.mistake(fmt.Sprintf("%q is %s, where %s is needed", n, t.class, want), "change the expression or the column's type")
+	}
+	return t
+}
+
+// pair compiles two nodes that must be of one class, which both terms then have.
+func (c *compiler) pair(a, b ast.Node) (left, right term) {
+	left = c.compile(a)
+	right = c.expect(b, left.class)
+	if left.class == classAny {
+		left.class = right.class
+	}
+	return left, right
+}
+
+func (c *compiler) compile(n ast.Node) term {
+	switch n := n.(type) {
+	case *ast.NilNode:
+		return constant(classAny, operand{})
+	case *ast.BoolNode:
+		return constant(classBool, boolean(n.Value))
+	case *ast.StringNode:
+		return constant(classText, textual([]byte(n.Value)))
+	case *ast.IntegerNode:
+		return constant(classNumber, integer(n.Value))
+	case *ast.FloatNode:
+		return c.fraction(n)
+	case *ast.IdentifierNode:
+		return c.column(n.Value)
+	case *ast.MemberNode:
+		if name, ok := n.Property.(*ast.StringNode); ok && n.Node.String() == "$env" {
+			return c.column(name.Value)
+		}
+	case *ast.UnaryNode:
+		return c.unary(n)
+	case *ast.BinaryNode:
+		return c.binary(n)
+	case *ast.ConditionalNode:
+		return c.conditional(n)
+	case *ast.BuiltinNode:
+		return c.call(n.Name, n.Arguments)
+	case *ast.CallNode:
+		return c.call(n.Callee.String(), n.Arguments)
+	case *ast.SliceNode:
+		return c.slice(n)
+	}
+	return c.unsupported(n)
+}
+
+// fraction reads a literal from its source text, since the tree has only the nearest float.
+func (c *compiler) fraction(n *ast.FloatNode) term {
+	const exponentMax = 400
+	text := strings.ReplaceAll(string(c.source[n.Location().From:n.Location().To]), "_", "")
+	if written, ok := digits.Parse([]byte(text)); ok && written.Exponent >= -exponentMax {
+		scale := max(len(written.Fraction)-written.Exponent, 0)
+		if v, err := value.ParseExact([]byte(text), &value.Type{Kind: value.BigInt, Scale: scale}, ""); err == nil {
+			return constant(classNumber, operand{Value: v, scale: scale})
+		}
+		if ratio, ok := new(big.Rat).SetString(text); ok {
+			return constant(classNumber, rational(ratio))
+		}
+	}
+	return c.mistake("the number "+text+" is out of range", "write a plainer one")
+}
+
+func (c *compiler) column(name string) term {
+	names := make([]string, len(c.fields))
+	for i, field := range c.fields {
+		names[i] = field.Name
+	}
+	i := slices.Index(names, name)
+	if i < 0 {
+		return c.mistake(fmt.Sprintf("%q is not a column", name), problem.Suggest(name, names))
+	}
+	if !slices.Contains(c.inputs, i) {
+		c.inputs = append(c.inputs, i)
+	}
+	t := c.fields[i].Type
+	return term{classOf[t.Kind], func(row value.Row) (operand, error) {
+		v := row[i]
+		_, fits := v.Unscaled()
+		if !v.IsNull() && (t.Kind == value.Float || t.Kind == value.Decimal && !fits) {
+			ratio, _ := new(big.Rat).SetString(string(t.AppendText(nil, v))) // AppendText writes a valid number
+			return rational(ratio), nil
+		}
+		return operand{Value: v, scale: t.Scale}, nil
+	}}
+}
+
+func boolean(b bool) operand { return operand{Value: value.FromBool(b)} }
+
+func integer(n int) operand { return operand{Value: value.FromInt(int64(n))} }
+
+func textual(text []byte) operand { return operand{Value: value.FromText(text)} }
+
+func rational(r *big.Rat) operand { return operand{Value: value.FromInt(0), ratio: r} }

@@ -1,0 +1,78 @@
+package feedfile
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/bucketgate/bucketgate/schema"
+	"github.com/bucketgate/bucketgate/schema/document"
+)
+
+// checkFeeds finds feeds that would share their staging or their messages.
+func checkFeeds(files []file) {
+	for i, f := range files {
+		name, source := f.root.Get("name"), f.root.Get("source")
+		for j, other := range files {
+			otherName := other.root.Get("name").Place()
+			if j < i && schema.SameName(f.Name, other.Name) {
+				name.Report(fmt.Sprintf("the feed name %q is taken at %s", f.Name, otherName), "rename one of the two")
+			}
+			if j < i && f.Source.Overlaps(other.Source) {
+				otherSource := other.root.Get("source").Place()
+				source.Report(fmt.Sprintf("the feed at %s reads the same messages, so each could miss some", otherSource),
+					"give each feed its own subject or queue, or put all the deliverers in one feed")
+			}
+			id, ok := strings.CutPrefix(schema.FoldName(f.Name), schema.FoldName(other.Name)+"_")
+			if ok && id != "" && strings.Trim(id, "0123456789") == "" {
+				name.Report(fmt.Sprintf("stage_%s is also the name of a partition of the feed at %s", f.Name, otherName),
+					"rename one of the two")
+			}
+		}
+	}
+}
+
+// checkTables finds target tables that share a name, unless they are one dimension, described alike.
+func checkTables(files []file) {
+	tables := tableSet{}
+	for _, f := range files {
+		for _, d := range f.Deliverers {
+			if d.Realtime != nil {
+				for _, stage := range d.Realtime.Stages {
+					tables.add(tableUse{name: stage.View, at: f.root.Get("deliver", d.Name, "stages", stage.Name)})
+				}
+			}
+			if d.Dimension == nil {
+				tables.add(tableUse{name: d.Name, at: f.root.Get("deliver", d.Name)})
+			}
+			for _, use := range f.dimensionUses(&d) {
+				tables.add(tableUse{name: use.Name, at: use.node, dimension: &use})
+			}
+		}
+	}
+}
+
+type tableUse struct {
+	name      string
+	at        *document.Node
+	dimension *dimensionUse
+}
+
+// tableSet has the uses of each folded table name.
+type tableSet map[string][]tableUse
+
+func (s tableSet) add(use tableUse) {
+	for _, earlier := range s[schema.FoldName(use.name)] {
+		if text, remedy := use.conflict(earlier); text != "" {
+			use.at.Report(text, remedy)
+			return
+		}
+	}
+	s[schema.FoldName(use.name)] = append(s[schema.FoldName(use.name)], use)
+}
+
+func (u tableUse) conflict(earlier tableUse) (text, remedy string) {
+	if u.dimension == nil || earlier.dimension == nil || u.name != earlier.name {
+		return fmt.Sprintf("the table name %q is taken by %q at %s", u.name, earlier.name, earlier.at.Place()), "rename one of the two"
+	}
+	return u.dimension.conflict(*earlier.dimension)
+}

@@ -1,0 +1,51 @@
+package feedfile
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/bucketgate/bucketgate/schema"
+	"github.com/bucketgate/bucketgate/schema/document"
+	"github.com/bucketgate/bucketgate/schema/problem"
+)
+
+const maxPriority = 1000
+
+var delivererKeys = []string{"kind", "priority", "grain", "record", "description"}
+
+// Deliverers lists the kinds whose keys this package has.
+var Deliverers = []DelivererKind{Fact, Dimension, Aggregate, Realtime, SQL, Export, Publish}
+
+func (r *reader) deliverers(n *document.Node) []schema.Deliverer {
+	var deliverers []schema.Deliverer
+	for _, entry := range n.Entries("fact_sales: {kind: fact}") {
+		checkTableName(entry, "deliverer")
+		if entry.Is(document.Mapping, "write at least {kind: fact}") {
+			deliverers = append(deliverers, r.deliverer(entry))
+		}
+	}
+	return deliverers
+}
+
+func (r *reader) deliverer(n *document.Node) schema.Deliverer {
+	d := schema.Deliverer{Name: n.Key, Priority: max(1, n.Get("priority").Number(1, maxPriority))}
+	d.Grain = cmp.Or(document.Choice(n.Get("grain"), schema.GrainLine, schema.GrainMessage), schema.GrainLine)
+	if description := n.Get("description"); description.Is(document.Scalar, document.PutInQuotes) {
+		d.Description = strings.TrimSpace(description.Raw)
+		if strings.ContainsRune(d.Description, 0) {
+			description.Report("the description holds a NUL", "remove it")
+		}
+	}
+	d.Record = readDelivererRecord(r.feed, n.Get("record"))
+	kinds := map[schema.DelivererKind]DelivererKind{}
+	for _, kind := range r.kinds.Deliverers {
+		kinds[kind.Name] = kind
+	}
+	d.Kind = document.Choice(n.Need("kind", "fact"), problem.Names(kinds)...)
+	if kind, ok := kinds[d.Kind]; ok {
+		n.HasOnly(slices.Concat(delivererKeys, keyNames(kind.Keys))...)
+		kind.Read(&Scope{Feed: r.feed, grain: d.Grain, record: d.Record, envelope: &r.envelope}, n, &d)
+	}
+	return d
+}

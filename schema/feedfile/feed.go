@@ -1,0 +1,132 @@
+package feedfile
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/bucketgate/bucketgate/schema"
+	"github.com/bucketgate/bucketgate/schema/document"
+	"github.com/bucketgate/bucketgate/schema/value"
+)
+
+// loadedAt is the event time of a feed that names none.
+const loadedAt = "loaded_at"
+
+// reader reads one file's keys into its feed.
+type reader struct {
+	kinds *Parser
+	feed  *schema.Feed
+	root  *document.Node
+	// envelope is how many leading levels of Feed.Rows occur once in a message.
+	envelope int
+	// position is that of the last column in CSV without names.
+	position int
+}
+
+var feedKeys = []string{
+	"name", "source", "format", "rows", "event_time", "timezone", "date_order", "decimal_mark",
+	"bucket", "dedupe", "filter", "rate", "shed", "columns", "record_type", "records", "deliver", "jobs", "metrics", "notify",
+}
+
+// definition reads all that shapes rows and tables.
+func (r *reader) definition() {
+	f, root := r.feed, r.root
+	f.Name = readFeedName(root.Need("name", "sales"))
+	readFormat(f, root.Get("format"))
+	f.Rows = readRows(f, root.Get("rows"))
+	f.Zone = readZone(root.Get("timezone"))
+	f.DateOrder = document.Choice(root.Get("date_order"), schema.DayFirst, schema.MonthFirst)
+	if mark := document.Choice(root.Get("decimal_mark"), ".", ","); mark != "" {
+		f.DecimalMark = mark[0]
+	}
+	r.columns(root.Need("columns", "{id: bigint}"))
+	addChangeColumns(f, root.Get("deliver"))
+	r.records(root)
+	r.eventTime(root.Get("event_time"))
+	f.Dedupe = r.dedupe(root.Get("dedupe"))
+	f.Filter = readFilter(f, root.Get("filter"))
+
+	// Deliverers copy columns, and may also widen the envelope, which changes those columns. So they are read twice.
+	root.Silently(func() { r.deliverers(root.Get("deliver")) })
+	for i := range f.Columns {
+		f.Columns[i].PerLine = f.Depth(f.Columns[i]) > r.envelope
+	}
+	completeRecords(f)
+	addElementColumns(f)
+	f.Deliverers = r.deliverers(root.Get("deliver"))
+	checkMastersFirst(f, root.Get("deliver"))
+	readTasks(f, root)
+	f.Notify = readNotify(root.Get("notify"))
+	checkTables([]file{{f, root}})
+}
+
+// local reads what may differ between the gateways of one feed.
+func (r *reader) local() {
+	f, root := r.feed, r.root
+	r.source(root.Need("source", "{nats: {stream: SALES, subject: sales}}"))
+	checkCircles(f, root)
+	f.Rate, f.Shed = readRate(root.Get("rate")), readShed(f, root.Get("shed"))
+	if n := root.Get("bucket"); n.HasOnly("size", "max_age", "max_bytes") {
+		limits := &f.Bucket
+		n.Get("size").Unmarshal(&limits.Size, "write 20000, say")
+		n.Get("max_bytes").Unmarshal(&limits.MaxBytes, "write 64MiB, say")
+		limits.MaxAge = n.Get("max_age").Age()
+	}
+}
+
+func readZone(n *document.Node) *time.Location {
+	name, ok := n.Text()
+	if !ok {
+		return time.UTC
+	}
+	zone, err := time.LoadLocation(name)
+	if err != nil || name == "Local" {
+		n.Report(fmt.Sprintf("unknown time zone %q", name), "use an IANA name, such as Europe/Helsinki or UTC")
+	}
+	return zone
+}
+
+func (r *reader) eventTime(n *document.Node) {
+	f := r.feed
+	if n == nil {
+		for _, c := range f.Columns {
+			if schema.SameName(c.Name, loadedAt) {
+				cmp.Or(r.root.Get("columns", c.Name), r.root.Get("records")).Report("a feed without event_time gets a column loaded_at of its own",
+					"rename this column, or set event_time")
+			}
+		}
+		f.EventTime = len(f.Columns)
+		f.Columns = append(f.Columns, schema.Column{Name: loadedAt, Type: value.Type{Kind: value.Timestamp}, Required: true})
+		return
+	}
+	f.EventTime = r.messageScope().ColumnIndex(n)
+	if f.EventTime < 0 {
+		return
+	}
+	c := &f.Columns[f.EventTime]
+	c.Required = true
+	if c.Type.Kind != value.Timestamp && c.Type.IsKnown() {
+		n.Report(fmt.Sprintf("the event time %q is %s", c.Name, c.Type), "name a timestamp column")
+	}
+}
+
+func (r *reader) dedupe(n *document.Node) *schema.Dedupe {
+	if !n.HasOnly("key", "within") {
+		return nil
+	}
+	d := &schema.Dedupe{Within: n.Need("within", "24h").Age()}
+	for _, item := range n.Need("key", "[id]").FilledList() {
+		switch i := r.messageScope().ColumnIndex(item); {
+		case i < 0:
+		case slices.Contains(d.Key, i):
+			item.Report(fmt.Sprintf("%q is in the key twice", item.Raw), "keep one of the two")
+		case r.feed.Columns[i].IsLoadTime():
+			item.Report("loaded_at differs for every message, so no repeat would be found", "take it out of the key")
+		default:
+			d.Key = append(d.Key, i)
+		}
+	}
+	return d
+}

@@ -1,0 +1,164 @@
+package feedfile
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"pgregory.net/rapid"
+
+	"github.com/bucketgate/bucketgate/schema"
+	"github.com/bucketgate/bucketgate/schema/problem"
+	"github.com/bucketgate/bucketgate/schema/value"
+)
+
+func TestEveryLengthOfTimeMayBeInDays(t *testing.T) {
+	const day = 24 * time.Hour
+	const text = head + `columns: {a: int}
+bucket: {max_age: 2d}
+dedupe: {key: [a], within: 2d}
+deliver:
+  f: {kind: fact, partition: day, keep: 2d, complete_after: 2d, backup: {every: 2d}}
+  h: {kind: fact, columns: [a], partition: {hash: a, count: 2, grow_above: 2d}}
+  r: {kind: realtime, stages: {hour: 1s, history: 2d}}
+metrics:
+  m: {every: 2d, timeout: 2d, keep: 2d, sql: select 1, alerts: {a: {when: value > 1, for: 2d}}}`
+	f := mustParse(t, text)
+	fact, metric := f.Deliverers[0].Fact, f.Task(schema.Metric, "m")
+	for i, got := range []time.Duration{
+		f.Bucket.MaxAge, f.Dedupe.Within, fact.Keep, fact.CompleteAfter, fact.Backup.Every, f.Deliverers[1].Fact.Hash.GrowAbove,
+		f.Deliverers[2].Realtime.Stages[1].Every, metric.Schedule.Every, metric.Timeout, metric.Keep, metric.Alerts[0].For,
+	} {
+		if got != 2*day {
+			t.Errorf("length %d is %s", i+1, got)
+		}
+	}
+	if err := editorSchema(t).Validate(asEditor(t, text)); err != nil {
+		t.Error(err)
+	}
+}
+
+func TestMistakesInExpressions(t *testing.T) {
+	const exprColumns = "columns:\n n: int\n none: int\n s: text(9)\n x:\n  type: "
+	for expr, want := range map[string]string{
+		`flor(n)`: `did you mean "floor"?`, `min(n)`: "cannot take 1 arguments", `len(n)`: "where text is needed",
+		`s`: "where a number is needed", `n +`: "at character", `{a: 1}`: "not supported",
+	} {
+		_, err := parser.Parse("f.yaml", []byte(head+exprColumns+"int\n  expr: '"+expr+"'"))
+		wantProblems(t, err, want)
+	}
+}
+
+var parser = &Parser{Deliverers: Deliverers}
+
+const head = "name: f\nsource: {mq: {queue: Q}}\n"
+
+func mustParse(tb testing.TB, text string) *schema.Feed {
+	tb.Helper()
+	feed, err := parser.Parse("f.yaml", []byte(text))
+	if err != nil {
+		tb.Fatal(err)
+	}
+	return feed
+}
+
+func firstExample(t *testing.T, pagePath string) *schema.Feed {
+	t.Helper()
+	page, err := os.ReadFile(pagePath)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return mustParse(t, strings.TrimPrefix(strings.Split(string(page), "```")[1], "yaml"))
+}
+
+// wantProblems checks that err has exactly one problem for each wanted text, in order.
+func wantProblems(t *testing.T, err error, want ...string) {
+	t.Helper()
+	problems, _ := errors.AsType[problem.List](err)
+	if !slices.EqualFunc(problems, want, func(p problem.Problem, text string) bool { return strings.Contains(p.String(), text) }) {
+		t.Errorf("got:\n%v\nwant %q", err, want)
+	}
+}
+
+func TestReferenceExample(t *testing.T) {
+	f := firstExample(t, "../../docs/feeds.md")
+	fact := f.Deliverers[0].Fact
+	if !f.Columns[f.EventTime].Required || f.Columns[0].PerLine || !fact.Columns[1].PerLine || fact.Dimensions[0].Surrogate != "shop_key" {
+		t.Errorf("%+v\n%+v", f, fact)
+	}
+}
+
+func TestAllMistakesAreReported(t *testing.T) {
+	for text, want := range map[string][]string{
+		"colums: {a: int}":                    {`f.yaml:3: unknown key "colums"; did you mean "columns"?`},
+		"columns:\n a: {type: decimal(12,2)}": {`:4: inside { } YAML ends "decimal(12" at the comma; put it in quotes`},
+		"columns:\n a: int\n a: int\n A: int\n xmin: int\n bg_x: text": {
+			":5: \"a\" is already given", ":6: \"A\", a column, collides", ":7: the column name", ":8: the column name", ":8: type",
+		},
+		"columns:\n a:\n  type: bool\n  expr: !(b)":                     {"put it in quotes"},
+		"columns:\n a: {type: int, expr: b}\n b: {type: int, expr: a}":  {":4: expr goes in a circle"},
+		"columns:\n a: text(3)\n b: {type: int, expr: a * qty}":         {`:5: expr of "b": "a" is text`, `"qty" is not a column`},
+		"rows: l\nevent_time: t\ncolumns: {t: {type: date, from: l.t}}": {":4: event_time needs one value", ":4: the event time"},
+		"timezone: Mars\nbucket: {size: 0}\ncolumns: {a: int}":          {":3: unknown time zone", ":4: size"},
+		"columns: {a: text(1)}\ndeliver:\n ctrl_x: {kind: aggregate, every: day, by: a, measures: {A: sum(a)}}": {
+			"starts with ctrl_", "collides", "sum needs a number",
+		},
+		"columns: {a: int, b: int}\ndeliver:\n x: {kind: fact, dimensions: {d: {key: a}}}\n y: {kind: fact, dimensions: {d: {key: b}}}": {
+			`:6: "d" has the key ["b int"] here, but ["a int"] at f.yaml:5`,
+		},
+	} {
+		_, err := parser.Parse("f.yaml", []byte(head+text))
+		wantProblems(t, err, want...)
+	}
+}
+
+func TestSourceReadsTheEnvironment(t *testing.T) {
+	const text = "name: f\nsource: {mq: {queue: \"DEV.${QUEUE}\"}}\ncolumns: {a: int}"
+	t.Setenv("QUEUE", "")
+	_, err := parser.Parse("f.yaml", []byte(text))
+	wantProblems(t, err, `"QUEUE" is not set`)
+	t.Setenv("QUEUE", "Q1")
+	if got := mustParse(t, text).Source.MQ.Queue; got != "DEV.Q1" {
+		t.Errorf("the queue is %q", got)
+	}
+}
+
+func TestLoadChecksFeedsAgainstEachOther(t *testing.T) {
+	folder := t.TempDir()
+	for file, subject := range map[string]string{"a.yaml": "s.*", "b.yml": "s.north", "c.txt": "s.south"} {
+		text := fmt.Sprintf("name: %s\nsource: {nats: {stream: S, subject: %q}}\ncolumns: {a: int}\ndeliver: {x: {kind: fact}}", file[:1], subject)
+		if err := os.WriteFile(filepath.Join(folder, file), []byte(text), 0o600); err != nil {
+			t.Fatal(err)
+		}
+	}
+	_, err := parser.Load(folder)
+	wantProblems(t, err, "reads the same messages", `b.yml:4: the table name "x" is taken`)
+}
+
+func TestDefinitionIgnoresLayoutAndLocalKeys(t *testing.T) {
+	const want = `{"name": "f", "columns": {"010": "int", "null": {"type": "int", "required": "true"}}}`
+	for _, text := range []string{
+		"columns: {010: int, null: {type: int, required: true}}",
+		"bucket: {size: auto} # local\r\ncolumns:\r\n  '010': int\r\n  \"null\":\r\n    type: 'int'\r\n    required: true\r\n",
+	} {
+		if got := mustParse(t, head+text).Definition; got != want {
+			t.Errorf("got %s", got)
+		}
+	}
+}
+
+func TestDefinitionKeepsAnyText(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		name := rapid.StringN(1, 20, -1).Draw(t, "name")
+		text := fmt.Sprintf(`{"name": "f", "columns": {"a": {"type": "int", "from": [%s]}}}`, value.AppendQuoted(nil, name))
+		f, err := parser.ParseDefinition(text)
+		if err != nil || f.Columns[0].From[0] != name || f.Definition != text {
+			t.Fatalf("%s: %v", text, err)
+		}
+	})
+}

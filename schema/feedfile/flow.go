@@ -1,0 +1,85 @@
+package feedfile
+
+import (
+	"fmt"
+	"math"
+	"regexp"
+	"strconv"
+	"time"
+
+	"github.com/bucketgate/bucketgate/schema"
+	"github.com/bucketgate/bucketgate/schema/document"
+	"github.com/bucketgate/bucketgate/schema/expr"
+	"github.com/bucketgate/bucketgate/schema/value"
+)
+
+// defaultShedAbove is the share of its capacity from which a backlog is shed.
+const defaultShedAbove = 0.8
+
+var (
+	rateSyntax    = regexp.MustCompile(`^([1-9]\d{0,8}) ?/ ?(s|min|h)$`)
+	rateUnits     = map[string]time.Duration{"s": time.Second, "min": time.Minute, "h": time.Hour}
+	percentSyntax = regexp.MustCompile(`^(\d{1,2}(?:\.\d{1,4})?) ?%$`)
+)
+
+func readFilter(f *schema.Feed, n *document.Node) *expr.Expr {
+	text, ok := n.Text()
+	if !ok {
+		return nil
+	}
+	filter, mistakes := expr.Compile(text, exprFields(f), value.Type{Kind: value.Bool})
+	for _, m := range mistakes {
+		n.Report("filter: "+m.Text, m.Remedy)
+	}
+	return filter
+}
+
+func readRate(n *document.Node) (r schema.Rate) {
+	if n != nil && n.Shape == document.Mapping {
+		n.HasOnly("limit", "burst")
+		r.Burst = n.Get("burst").Number(1, math.MaxInt32)
+		n = n.Need("limit", "3000/s")
+	}
+	text, ok := n.Text()
+	if !ok {
+		return schema.Rate{}
+	}
+	parts := rateSyntax.FindStringSubmatch(text)
+	if parts == nil {
+		n.Report(fmt.Sprintf("%s cannot be %q", n.Key, text), "write a number of messages above zero and a unit, such as 3000/s, 500/min or 100/h")
+		return schema.Rate{}
+	}
+	messages, _ := strconv.ParseFloat(parts[1], 64) // the syntax allows only a number
+	r.PerSecond = messages / rateUnits[parts[2]].Seconds()
+	if r.Burst == 0 {
+		r.Burst = int(math.Ceil(r.PerSecond))
+	}
+	return r
+}
+
+func readShed(f *schema.Feed, n *document.Node) schema.Shed {
+	if !n.HasOnly("capacity", "above", "keep") {
+		return schema.Shed{}
+	}
+	if f.Source.Files != nil {
+		n.Report("files have no backlog that could be counted, so nothing would be shed", "remove shed")
+	}
+	capacity, above := n.Need("capacity", "50000").Number(1, math.MaxInt32), defaultShedAbove
+	if given := n.Get("above"); given != nil {
+		above = readShare(given)
+	}
+	return schema.Shed{Capacity: capacity, Threshold: int(math.Round(float64(capacity) * above)), Keep: readShare(n.Need("keep", "25%"))}
+}
+
+// readShare reads a percentage between none and all.
+func readShare(n *document.Node) float64 {
+	text, ok := n.Text()
+	var share float64
+	if parts := percentSyntax.FindStringSubmatch(text); parts != nil {
+		share, _ = strconv.ParseFloat(parts[1]+"e-2", 64) // the syntax allows only a number
+	}
+	if ok && share == 0 {
+		n.Report(fmt.Sprintf("%s cannot be %q", n.Key, text), "write a percentage above 0% and below 100%, such as 25%")
+	}
+	return share
+}

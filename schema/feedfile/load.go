@@ -1,0 +1,127 @@
+// Package feedfile reads feed files and stored definitions into feeds, and reports all of their mistakes at once.
+// It reads those files and the environment, and connects to nothing.
+package feedfile
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/bucketgate/bucketgate/schema"
+	"github.com/bucketgate/bucketgate/schema/document"
+	"github.com/bucketgate/bucketgate/schema/problem"
+)
+
+// Load reads a feed file, or the *.yaml and *.yml files of a folder, and checks the feeds against each other.
+// The error is a problem.List.
+func (p *Parser) Load(path string) ([]*schema.Feed, error) {
+	names, err := feedFiles(path)
+	if err != nil {
+		return nil, problem.List{unreadable(path, err)}
+	}
+	if len(names) == 0 {
+		const remedy = "add one whose name ends in .yaml or .yml"
+		return nil, problem.List{{File: path, Text: "the folder holds no feed file", Remedy: remedy}}
+	}
+	var files []file
+	var problems problem.List
+	for _, name := range names {
+		text, err := os.ReadFile(name)
+		if err != nil {
+			problems = append(problems, unreadable(name, err))
+			continue
+		}
+		f := p.read(name, text, true)
+		if found := f.root.Problems(); len(found) > 0 {
+			problems = append(problems, found...)
+			continue
+		}
+		files = append(files, f)
+	}
+	checkFeeds(files)
+	checkTables(files)
+	linkDimensions(files)
+	var feeds []*schema.Feed
+	for _, f := range files {
+		problems = append(problems, f.root.Problems()...)
+		feeds = append(feeds, f.finish())
+	}
+	if len(problems) > 0 {
+		return nil, problems.Sorted()
+	}
+	return feeds, nil
+}
+
+// Parse reads the text of one feed file. The error is a problem.List.
+func (p *Parser) Parse(name string, text []byte) (*schema.Feed, error) {
+	return p.read(name, text, true).alone()
+}
+
+// ParseDefinition reads a Feed.Definition. The feed has no Source, Bucket, Rate or Shed.
+func (p *Parser) ParseDefinition(text string) (*schema.Feed, error) {
+	return p.read("stored definition", []byte(text), false).alone()
+}
+
+// file is a feed together with the text that it was read from, which has its problems.
+type file struct {
+	*schema.Feed
+	root *document.Node
+}
+
+// read reads one feed. Only a file has local keys. Only a file is linted, since a stored definition must stay valid.
+func (p *Parser) read(name string, text []byte, isFile bool) file {
+	r := &reader{kinds: p, feed: &schema.Feed{File: name}, root: document.Parse(name, text)}
+	if r.root.HasOnly(feedKeys...) {
+		r.definition()
+		if isFile {
+			r.local()
+			lint(r.feed, r.root)
+		}
+	}
+	return file{r.feed, r.root}
+}
+
+// alone completes a feed that is read without others.
+func (f file) alone() (*schema.Feed, error) {
+	linkDimensions([]file{f})
+	if problems := f.root.Problems(); len(problems) > 0 {
+		return nil, problems.Sorted()
+	}
+	return f.finish(), nil
+}
+
+// localKeys stay out of a definition: they may differ between gateways, and may contain secrets.
+var localKeys = []string{"source", "bucket", "rate", "shed"}
+
+// finish sets the feed's definition: its file as one line of JSON, every scalar a string, without the local keys.
+// Comments, layout and quoting do not change it.
+func (f file) finish() *schema.Feed {
+	shared := *f.root
+	shared.Children = slices.DeleteFunc(slices.Clone(shared.Children), func(n *document.Node) bool {
+		return slices.Contains(localKeys, n.Key)
+	})
+	f.Definition = string(shared.AppendJSON(nil))
+	return f.Feed
+}
+
+func feedFiles(path string) ([]string, error) {
+	if info, err := os.Stat(path); err != nil || !info.IsDir() {
+		return []string{path}, err
+	}
+	entries, err := os.ReadDir(path)
+	var files []string
+	for _, entry := range entries {
+		name := entry.Name()
+		extension := strings.ToLower(filepath.Ext(name))
+		if (extension == ".yaml" || extension == ".yml") && !entry.IsDir() && !strings.HasPrefix(name, ".") {
+			files = append(files, filepath.Join(path, name))
+		}
+	}
+	return files, err
+}
+
+func unreadable(path string, err error) problem.Problem {
+	return problem.Problem{File: path, Text: fmt.Sprintf("cannot be read: %v", problem.WithoutPath(err)), Remedy: "name a readable feed file, or a folder of them"}
+}

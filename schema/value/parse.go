@@ -1,0 +1,72 @@
+package value
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"math"
+	"strconv"
+	"unicode/utf8"
+
+	"github.com/bucketgate/bucketgate/schema/internal/digits"
+)
+
+// FitText makes a Text, if text is UTF-8 without NUL of at most length characters. The value points into text.
+func FitText(text []byte, length int) (Value, error) {
+	characters := 0
+	for i := 0; i < len(text); characters++ {
+		if text[i]-1 < utf8.RuneSelf-1 { // ASCII other than NUL
+			i++
+			continue
+		}
+		r, size := utf8.DecodeRune(text[i:])
+		if r == 0 {
+			return Value{}, fmt.Errorf("holds a NUL at offset %d", i)
+		}
+		if size == 1 {
+			return Value{}, fmt.Errorf("is not valid UTF-8 at offset %d; send UTF-8, or set the format's encoding", i)
+		}
+		i += size
+	}
+	if characters > length {
+		return Value{}, fmt.Errorf("has %d characters, too long for text(%d)", characters, length)
+	}
+	return FromText(text), nil
+}
+
+// ParseFloat reads a decimal number as a Float. NaN and infinities are not numbers.
+func ParseFloat(text []byte) (Value, error) {
+	n, ok := digits.Parse(text)
+	if !ok {
+		return Value{}, ErrNotNumber
+	}
+	f, err := strconv.ParseFloat(string(text), 64)
+	if err != nil {
+		return Value{}, errFloatRange
+	}
+	return FitFloat(f, f == 0 && n.IsZero())
+}
+
+var errFloatRange = errors.New("is out of range for float: its size must be 0, or from 1e-280 to 1e280")
+
+// FitFloat leaves room for sums and averages, which a database refuses once they overflow or underflow.
+// isZero is of the exact number, since one that is too small for a float has become 0.
+func FitFloat(f float64, isZero bool) (Value, error) {
+	if size := math.Abs(f); size > 1e280 || size < 1e-280 && !isZero {
+		return Value{}, errFloatRange
+	}
+	return FromFloat(f), nil
+}
+
+var errNotBool = errors.New("is not true, false, 1 or 0")
+
+// ParseBool reads true, false, 1 or 0.
+func ParseBool(text []byte) (Value, error) {
+	switch {
+	case string(text) == "1" || bytes.EqualFold(text, []byte("true")):
+		return FromBool(true), nil
+	case string(text) == "0" || bytes.EqualFold(text, []byte("false")):
+		return FromBool(false), nil
+	}
+	return Value{}, errNotBool
+}

@@ -1,0 +1,80 @@
+// Package value has the column types and their values: how a value is stored in a row, packed, printed, and checked
+// against its type. It knows nothing of feeds, and does no I/O.
+package value
+
+import (
+	"fmt"
+	"slices"
+)
+
+// Kind is a column type without its sizes.
+type Kind uint8
+
+// The kinds of column.
+const (
+	Text Kind = iota + 1
+	Int
+	BigInt
+	Decimal
+	Float
+	Bool
+	Date
+	Timestamp
+)
+
+var kindNames = [...]string{
+	Text: "text", Int: "int", BigInt: "bigint", Decimal: "decimal",
+	Float: "float", Bool: "bool", Date: "date", Timestamp: "timestamp",
+}
+
+// Limits on a type's sizes.
+const (
+	MaxPrecision  = 38         // digits of a decimal
+	MaxTextLength = 10_485_760 // characters; PostgreSQL's longest varchar
+)
+
+// KindNames lists the kinds as a feed file spells them, in the order of their constants.
+func KindNames() []string { return slices.Clone(kindNames[Text:]) }
+
+// Type is a column type.
+type Type struct {
+	Kind      Kind
+	Length    int // characters of a Text
+	Precision int // digits of a Decimal
+	Scale     int // of which after the point
+}
+
+// String writes the type as a feed file does.
+func (t Type) String() string {
+	switch t.Kind {
+	case Text:
+		return fmt.Sprintf("text(%d)", t.Length)
+	case Decimal:
+		return fmt.Sprintf("decimal(%d,%d)", t.Precision, t.Scale)
+	default:
+		return kindNames[t.Kind]
+	}
+}
+
+// Covers reports whether every value of other is also a value of t.
+func (t Type) Covers(other Type) bool {
+	const intDigits, bigIntDigits = 10, 19
+	switch {
+	case t.Kind == Text && other.Kind == Text:
+		return t.Length >= other.Length
+	case t.Kind == Decimal && other.Kind == Decimal:
+		return t.Scale >= other.Scale && t.Precision-t.Scale >= other.Precision-other.Scale
+	case t.Kind == Decimal && other.Kind == Int:
+		return t.Precision-t.Scale >= intDigits
+	case t.Kind == Decimal && other.Kind == BigInt:
+		return t.Precision-t.Scale >= bigIntDigits
+	default:
+		return t.Kind == other.Kind || t.Kind == BigInt && other.Kind == Int
+	}
+}
+
+// IsKnown is false for a type that the feed file got wrong.
+func (t Type) IsKnown() bool { return t.Kind != 0 }
+
+// IsExact reports whether the type is a number with a fixed scale.
+func (t Type) IsExact() bool { return t.Kind == Int || t.Kind == BigInt || t.Kind == Decimal }

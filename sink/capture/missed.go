@@ -1,0 +1,138 @@
+package capture
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"strings"
+
+	"github.com/bucketgate/bucketgate/sink/internal/dialect"
+	"github.com/bucketgate/bucketgate/sink/internal/sqldb"
+)
+
+// namedCauses is how many causes of a miss its message lists.
+const namedCauses = 3
+
+// inspection compares a table with its installation.
+type inspection struct {
+	miss       string // why changes have not reached the queue, if some may not have
+	partitions dialect.SourcePartitions
+	recorded   dialect.SourcePartitions
+	stored     string // recorded, as the record spells it
+}
+
+func (c *Table) inspect(ctx context.Context, in installation) (found inspection, _ error) {
+	d := c.store.Dialect
+	// The record is read first, so that it cannot know of a partition that the catalog did not show yet.
+	if in.recordsPartitions {
+		err := c.look(ctx, func(r sqldb.Runner) error {
+			return r.One(ctx, "SELECT "+d.Long("partitions")+" FROM "+d.Table(c.record), nil, &found.stored)
+		})
+		if err != nil {
+			return found, err
+		}
+		if err := json.Unmarshal([]byte(cmp.Or(found.stored, "null")), &found.recorded); err != nil {
+			return found, fmt.Errorf("read the partitions in %s: %w", c.record, err)
+		}
+	}
+	table, err := c.describe(ctx)
+	if err != nil {
+		return found, err
+	}
+	capture := dialect.Capture{Table: table, Queue: c.queue, Key: c.findAll(table, in.key)}
+	if in.key == nil {
+		capture.Key = c.findAll(table, c.declaredKey(table))
+	} else if len(capture.Key) < len(in.key) { // a column was renamed
+		capture.Key = c.keyColumns(table)
+	}
+	unseen, err := sqldb.Ask(ctx, c.store.Read, func(ctx context.Context, q dialect.Querier, capture dialect.Capture) (unseen []string, err error) {
+		unseen, found.partitions, err = d.Unseen(ctx, q, capture, found.recorded)
+		return unseen, err
+	}, capture)
+	if err != nil {
+		return found, err
+	}
+	triggers, err := sqldb.Ask(ctx, c.store.Read, d.Triggers, c.queue)
+	if len(unseen) > namedCauses {
+		unseen = append(unseen[:namedCauses], fmt.Sprintf("and %d more", len(unseen)-namedCauses))
+	}
+	switch {
+	case len(triggers) < c.traits.Triggers:
+		found.miss = fmt.Sprintf("the triggers on %s are gone or disabled, so its changes are being missed", c.source)
+	case len(unseen) > 0:
+		found.miss = fmt.Sprintf("%s may have changed where no trigger fires (%s)", c.source, strings.Join(unseen, ", "))
+	}
+	return found, err
+}
+
+func partitionsJSON(partitions dialect.SourcePartitions) string {
+	text, _ := json.Marshal(partitions) // texts and numbers always can be
+	return string(text)
+}
+
+func partitionsLiteral(partitions dialect.SourcePartitions) string {
+	return dialect.Literal(partitionsJSON(partitions))
+}
+
+// checkPartitionsRecorded fails for a partitioned table whose triggers release 0.1.0 made.
+func (c *Table) checkPartitionsRecorded(ctx context.Context, in installation) error {
+	if in.recordsPartitions {
+		return nil
+	}
+	found, err := c.inspect(ctx, in)
+	if err != nil || len(found.partitions) == 0 {
+		return err
+	}
+	return setupErrorf("its partitions are not recorded, so one could be dropped unnoticed; run `bucketgate capture install %s` again", c.feed.Name)
+}
+
+// Miss is word that changes of a table have not reached its queue.
+type Miss struct {
+	Cause string // empty if there is none
+	kept  string // what the record held
+}
+
+func (c *Table) findMiss(ctx context.Context) (Miss, inspection, error) {
+	in, err := c.installation(ctx)
+	if err != nil || in.id == 0 {
+		return Miss{}, inspection{}, err
+	}
+	found, err := c.inspect(ctx, in)
+	miss := Miss{kept: in.missed}
+	switch {
+	case err != nil:
+	case found.miss != "":
+		miss.Cause = fmt.Sprintf("%s; run `bucketgate capture install %s`", found.miss, c.feed.Name)
+	case in.missed != "":
+		miss.Cause = "the triggers have been installed again, and a gateway is to record it: " + in.missed
+	}
+	return miss, found, err
+}
+
+// Missed says why changes of the table do not reach the queue, or did not before the last install. It is empty if all do.
+func (c *Table) Missed(ctx context.Context) (string, error) {
+	miss, _, err := c.findMiss(ctx)
+	return miss.Cause, err
+}
+
+// Watch is Missed for a gateway. It also records new partitions, so that it can tell when one goes.
+func (c *Table) Watch(ctx context.Context) (Miss, error) {
+	miss, found, err := c.findMiss(ctx)
+	if err != nil || found.miss != "" || found.stored == "" || maps.Equal(found.partitions, found.recorded) {
+		return miss, err
+	}
+	_, err = c.store.Update(ctx, "UPDATE "+c.store.Dialect.Table(c.record)+" SET partitions = ? WHERE partitions = ?",
+		sqldb.Verbatim(partitionsJSON(found.partitions)), sqldb.Verbatim(found.stored))
+	return miss, err
+}
+
+// Forget drops what an install kept of a miss, once the warehouse has recorded it.
+func (c *Table) Forget(ctx context.Context, miss Miss) error {
+	if miss.kept == "" {
+		return nil
+	}
+	_, err := c.store.Update(ctx, "UPDATE "+c.store.Dialect.Table(c.record)+" SET missed = NULL WHERE missed = ?", sqldb.Verbatim(miss.kept))
+	return err
+}

@@ -1,0 +1,173 @@
+// Package clean drops the partitions of delivered buckets, and prunes the control tables. It never drops what a
+// deliverer lacks.
+package clean
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/bucketgate/bucketgate/sink/control"
+	"github.com/bucketgate/bucketgate/sink/control/bucketlog"
+	"github.com/bucketgate/bucketgate/sink/internal/dialect"
+	"github.com/bucketgate/bucketgate/sink/internal/layout"
+	"github.com/bucketgate/bucketgate/sink/internal/sqldb"
+)
+
+// dropsAtOnce bounds one pass of the cleaner.
+const dropsAtOnce = 200
+
+// Result is what one pass of the cleaner did.
+type Result struct {
+	Dropped []int64
+	// Kept says why buckets were kept, for those that were not kept for the same reason before.
+	Kept []string
+	// Blocked says that somebody's query locks staging, so that the rest must wait.
+	Blocked bool
+	// More says that the pass ended at its limit, or that the database is still detaching partitions.
+	// If nothing was dropped, pause before the next pass.
+	More bool
+}
+
+// Drop drops the partitions of buckets delivered at least retain ago, oldest first.
+func Drop(ctx context.Context, f *control.Feed, retain time.Duration) (Result, error) {
+	done := Result{Dropped: []int64{}, Kept: []string{}}
+	where, values := "status = 'delivered'", sqldb.Args{}
+	if retain > 0 {
+		where, values = where+" AND (delivered_at <= ? OR retracted_at IS NOT NULL)", sqldb.Args{f.Store.Now().Add(-retain)}
+	}
+	due, err := toClean(ctx, f, where, values...)
+	if err != nil {
+		return done, err
+	}
+	err = dropAll(ctx, f, due, &done)
+	return done, err
+}
+
+// DropNow does the cleaner's work on one bucket, if it is finished. One that is locked or has a problem is left to the cleaner.
+func DropNow(ctx context.Context, f *control.Feed, id int64) error {
+	for {
+		due, err := toClean(ctx, f, "bucket_id = ? AND status = 'delivered' AND retracted_at IS NOT NULL", id)
+		if err != nil {
+			return err
+		}
+		var done Result
+		if err := dropAll(ctx, f, due, &done); err != nil || !done.More {
+			return err
+		}
+		if detaching, err := bucketlog.Read(ctx, f.Store.Read, "bucket_id = ? AND status = 'detached'", id); err != nil || len(detaching) == 0 {
+			return err
+		}
+		if err := sqldb.Sleep(ctx, sqldb.DetachPause); err != nil {
+			return err
+		}
+	}
+}
+
+func dropAll(ctx context.Context, f *control.Feed, due []bucketlog.Bucket, done *Result) error {
+	if detacher := f.Store.Dialect.Detacher(); detacher != nil {
+		return cleanInSteps(ctx, f, detacher, due, done)
+	}
+	return cleanEach(ctx, f, due, done, func(b bucketlog.Bucket) error { return drop(ctx, f, b, done) })
+}
+
+// toClean lists buckets with a problem last, so that any number of them cannot use up the pass.
+func toClean(ctx context.Context, f *control.Feed, where string, values ...any) ([]bucketlog.Bucket, error) {
+	buckets, err := bucketlog.Read(ctx, f.Store.Read,
+		"feed = ? AND "+where+" ORDER BY CASE WHEN problem IS NULL THEN 0 ELSE 1 END, bucket_id "+f.Store.Dialect.Limit(dropsAtOnce),
+		append(sqldb.Args{f.Name}, values...)...)
+	if err != nil {
+		return nil, fmt.Errorf("list the buckets to drop: %w", err)
+	}
+	for i, b := range buckets {
+		if !b.DeletedAt.IsZero() { // a replay has added its partition again, and never filled it
+			buckets[i].Rows = 0
+		}
+	}
+	return buckets, nil
+}
+
+// cleanEach takes buckets through a step. It keeps those whose rows are not as loaded or that the database
+// refuses to drop, and stops at a lock that is not free.
+func cleanEach(ctx context.Context, f *control.Feed, buckets []bucketlog.Bucket, done *Result, step func(bucketlog.Bucket) error) error {
+	passed := 0
+	for _, b := range buckets {
+		err := step(b)
+		if foreign, found := errors.AsType[*control.PartitionError](err); found {
+			err = noteProblem(ctx, f, b, foreign.Error(), done)
+		} else if sqldb.HasFault(err, dialect.Refused) && ctx.Err() == nil {
+			err = noteProblem(ctx, f, b, fmt.Sprintf("the partition of bucket %d cannot be dropped: %v", b.ID, err), done)
+		} else {
+			passed++
+		}
+		if sqldb.HasFault(err, dialect.Busy) {
+			done.Blocked = true
+			return nil
+		}
+		if err != nil {
+			return fmt.Errorf("drop bucket %d: %w", b.ID, err)
+		}
+	}
+	done.More = done.More || passed >= dropsAtOnce
+	return nil
+}
+
+func noteProblem(ctx context.Context, f *control.Feed, b bucketlog.Bucket, reason string, done *Result) error {
+	if b.Problem == layout.FitNote(reason) {
+		return nil
+	}
+	done.Kept = append(done.Kept, reason)
+	_, err := f.Store.Update(ctx, "UPDATE ctrl_bucket SET problem = ? WHERE bucket_id = ?", layout.FitNote(reason), b.ID)
+	return err
+}
+
+// drop gives up at once if a lock is not free, since loads queue behind a drop that waits.
+func drop(ctx context.Context, f *control.Feed, b bucketlog.Bucket, done *Result) error {
+	s := f.Store
+	var claimed int64
+	err := s.Transact(ctx, sqldb.NoWait, func(tx *sqldb.Tx) (err error) {
+		if claimed, err = bucketlog.MarkDeleted(ctx, tx, b, s.Now()); err != nil || claimed == 0 {
+			return err
+		}
+		if err := tx.ExecAll(ctx, s.Dialect.Seal(f.Staging.Name, b.ID)); err != nil {
+			return err
+		}
+		if err := f.CheckPartition(ctx, tx.Runner, b); err != nil {
+			return err
+		}
+		return tx.ExecAll(ctx, s.Dialect.Drop(f.Staging.Name, b.ID))
+	})
+	if sqldb.HasFault(err, dialect.Refused) && lacksPartition(ctx, f, b.ID) { // somebody has dropped it by hand
+		err = s.Transact(ctx, sqldb.NoWait, func(tx *sqldb.Tx) (err error) {
+			claimed, err = bucketlog.MarkDeleted(ctx, tx, b, s.Now())
+			return err
+		})
+	}
+	if err == nil && claimed == 1 {
+		done.Dropped = append(done.Dropped, b.ID)
+	}
+	return err
+}
+
+func lacksPartition(ctx context.Context, f *control.Feed, bucket int64) bool {
+	columns, err := sqldb.ColumnNames(ctx, f.Store.Read, dialect.PartitionName(f.Staging.Name, bucket))
+	return err == nil && len(columns) == 0
+}
+
+// Sweep takes back the ids that were reserved at least age ago and never loaded, as a crash leaves them.
+// A loader that still wants one takes another.
+func Sweep(ctx context.Context, f *control.Feed, age time.Duration) error {
+	s := f.Store
+	ids, err := sqldb.Column[int64](ctx, s.Read, "SELECT bucket_id FROM ctrl_bucket WHERE feed = ? AND status = 'loading' AND started_at <= ?", f.Name, s.Now().Add(-age))
+	if err != nil {
+		return fmt.Errorf("list abandoned buckets: %w", err)
+	}
+	for _, id := range ids {
+		err := s.Transact(ctx, sqldb.NoWait, func(tx *sqldb.Tx) error { return bucketlog.Abandon(ctx, tx, id) })
+		if err != nil && !sqldb.HasFault(err, dialect.Busy) { // busy: it is being loaded
+			return fmt.Errorf("remove abandoned bucket %d: %w", id, err)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,175 @@
+// Package action records what operators and brakes do to a feed: pauses, resumes and settings. It touches ctrl_action.
+package action
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/bucketgate/bucketgate/schema"
+	"github.com/bucketgate/bucketgate/sink/control"
+	"github.com/bucketgate/bucketgate/sink/internal/dialect"
+	"github.com/bucketgate/bucketgate/sink/internal/layout"
+	"github.com/bucketgate/bucketgate/sink/internal/sqldb"
+)
+
+// ErrUnknownDeliverer says that the feed's current version has no deliverer of that name.
+var ErrUnknownDeliverer = errors.New("the feed has no such deliverer")
+
+var actionTable = dialect.Table{
+	Name: "ctrl_action", PrimaryKey: []string{"feed", "action_no"}, Indexes: [][]string{{"feed", "in_force"}}, Columns: slices.Concat(
+		layout.Required(layout.Name, "feed"), layout.Required(layout.Number, "action_no"), layout.Required(layout.Word, "verb"), layout.Required(layout.Name, "deliverer, setting"),
+		layout.Required(layout.Note, "acted_by, reason"), layout.Required(layout.Timestamp, "acted_at"), layout.Required(layout.Number, "in_force"), layout.Optional(layout.Note, "detail"),
+	),
+}
+
+// Verb is what an action did.
+type Verb string
+
+// The verbs. A Brake is a pause that a gateway has made by itself.
+const (
+	Paused       Verb = "pause"
+	Braked       Verb = "brake"
+	Resumed      Verb = "resume"
+	Changed      Verb = "set"
+	LossAccepted Verb = "accept-loss"
+)
+
+// Author says who acts, and why.
+type Author struct {
+	By     string `json:"by"`
+	Reason string `json:"reason,omitempty"`
+}
+
+// Action is a control that somebody has used on a feed.
+type Action struct {
+	Verb      Verb   `json:"verb"`
+	Deliverer string `json:"deliverer,omitempty"` // empty for the feed's intake
+	Setting   string `json:"setting,omitempty"`   // as `set` was given it
+	Detail    string `json:"detail,omitempty"`    // the loss that was accepted
+	Author
+	At time.Time `json:"at"`
+}
+
+func (a Action) String() string {
+	subject := "intake"
+	if a.Deliverer != "" {
+		subject = "deliverer " + a.Deliverer
+	}
+	did := map[Verb]string{
+		Paused: "paused " + subject, Braked: "braked " + subject, Resumed: "resumed " + subject, Changed: "set " + a.Setting, LossAccepted: "accepted a loss",
+	}
+	text := a.By + " " + did[a.Verb]
+	if a.Reason != "" {
+		text += " (" + a.Reason + ")"
+	}
+	if a.Detail != "" {
+		text += ": " + a.Detail
+	}
+	return text
+}
+
+// Pause stops a feed's intake, or else the deliverer named, in every gateway. It reports false if that was paused already.
+func Pause(ctx context.Context, s *sqldb.Store, feed, deliverer string, author Author) (changed bool, err error) {
+	err = Act(ctx, s, feed, deliverer, func(tx *sqldb.Tx) (err error) {
+		changed, err = AddPause(ctx, tx, feed, Action{Verb: Paused, Deliverer: deliverer, Author: author, At: s.Now()})
+		return err
+	})
+	return changed, err
+}
+
+// Resume undoes Pause, and for the intake releases the brake on rejects. It reports false if nothing was paused.
+func Resume(ctx context.Context, s *sqldb.Store, feed, deliverer string, author Author) (changed bool, err error) {
+	err = Act(ctx, s, feed, deliverer, func(tx *sqldb.Tx) error {
+		ended, err := tx.Change(ctx, "UPDATE ctrl_action SET in_force = 0 WHERE "+isPauseOf, feed, deliverer)
+		if changed = ended > 0; err != nil || !changed {
+			return err
+		}
+		if deliverer == "" {
+			if err := forgetRejects(ctx, tx, feed); err != nil {
+				return err
+			}
+		}
+		return Record(ctx, tx, feed, Action{Verb: Resumed, Deliverer: deliverer, Author: author, At: s.Now()})
+	})
+	return changed, err
+}
+
+// SetBucketSize gives every gateway a bucket size for a feed. Zero takes it back.
+func SetBucketSize(ctx context.Context, s *sqldb.Store, feed string, size schema.BucketSize, author Author) error {
+	var value any
+	setting := "bucket-size --clear"
+	if size != 0 {
+		value, setting = int64(size), "bucket-size "+size.String()
+	}
+	return Act(ctx, s, feed, "", func(tx *sqldb.Tx) error {
+		if err := tx.Exec(ctx, "UPDATE ctrl_feed SET bucket_size = ? WHERE feed = ?", value, feed); err != nil {
+			return err
+		}
+		return Record(ctx, tx, feed, Action{Verb: Changed, Setting: setting, Author: author, At: s.Now()})
+	})
+}
+
+// Act acts under the ledger's lock, which puts a feed's actions in order.
+func Act(ctx context.Context, s *sqldb.Store, feed, deliverer string, act func(*sqldb.Tx) error) error {
+	return s.Transact(ctx, sqldb.WaitLong, func(tx *sqldb.Tx) error {
+		if err := control.LockLedger(ctx, tx, feed); err != nil {
+			return err
+		}
+		stored, err := control.ReadFeed(ctx, s, tx.Runner, feed)
+		if err != nil {
+			return err
+		}
+		if _, known := stored.DelivererIDs[deliverer]; deliverer != "" && !known {
+			names := dialect.List(stored.Deliverers, func(d schema.Deliverer) string { return d.Name })
+			return fmt.Errorf("%q: %w; it has %s", deliverer, ErrUnknownDeliverer, names)
+		}
+		return act(tx)
+	})
+}
+
+// isPauseOf is a condition on ctrl_action. Its markers are the feed and the deliverer.
+const isPauseOf = "feed = ? AND in_force = 1 AND deliverer = ?"
+
+func AddPause(ctx context.Context, tx *sqldb.Tx, feed string, a Action) (changed bool, err error) {
+	verbs, err := pausesOf(ctx, tx.Runner, feed, a.Deliverer)
+	if err != nil || slices.Contains(verbs, a.Verb) {
+		return false, err
+	}
+	return true, Record(ctx, tx, feed, a)
+}
+
+func pausesOf(ctx context.Context, r sqldb.Runner, feed, deliverer string) ([]Verb, error) {
+	return sqldb.Column[Verb](ctx, r, "SELECT verb FROM ctrl_action WHERE "+isPauseOf, feed, deliverer)
+}
+
+func Record(ctx context.Context, tx *sqldb.Tx, feed string, a Action) error {
+	var last, inForce int64
+	if err := tx.One(ctx, "SELECT MAX(action_no) FROM ctrl_action WHERE feed = ?", sqldb.Args{feed}, &last); err != nil {
+		return err
+	}
+	if a.Verb == Paused || a.Verb == Braked {
+		inForce = 1
+	}
+	return tx.Exec(ctx, "INSERT INTO ctrl_action (feed, action_no, in_force, "+actionColumns+") VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+		feed, last+1, inForce, string(a.Verb), a.Deliverer, a.Setting, layout.FitNote(a.By), layout.FitNote(a.Reason), a.At, layout.FitNote(a.Detail))
+}
+
+const actionColumns = "verb, deliverer, setting, acted_by, reason, acted_at, detail"
+
+func Read(ctx context.Context, r sqldb.Runner, where string, values ...any) ([]Action, error) {
+	return sqldb.Collect(ctx, r, "SELECT "+actionColumns+" FROM ctrl_action WHERE "+where, values, func(a *Action) []any {
+		return []any{&a.Verb, &a.Deliverer, &a.Setting, &a.By, &a.Reason, &a.At, &a.Detail}
+	})
+}
+
+// IsPaused reports whether an operator has paused a deliverer.
+func IsPaused(ctx context.Context, f *control.Feed, deliverer string) (bool, error) {
+	verbs, err := pausesOf(ctx, f.Store.Read, f.Name, deliverer)
+	return len(verbs) > 0, err
+}
+
+// Tables are the control tables that this package keeps.
+var Tables = []dialect.Table{actionTable}

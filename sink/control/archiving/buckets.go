@@ -1,0 +1,120 @@
+package archiving
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/bucketgate/bucketgate/bucketer"
+	"github.com/bucketgate/bucketgate/sink/control"
+	"github.com/bucketgate/bucketgate/sink/control/bucketlog"
+	"github.com/bucketgate/bucketgate/sink/internal/sqldb"
+)
+
+// Original is what an archive keeps of a bucket beside its messages: all that a lost warehouse knew of it.
+// A bucket is told from another warehouse's by its ID and StartedAt together.
+type Original struct {
+	bucketlog.Bucket
+	FeedVersion int64           `json:"feed_version"`
+	OpenedAt    time.Time       `json:"opened_at"`
+	Files       []bucketer.File `json:"files,omitempty"`
+	// Rejects has the numbers of the rejected messages, in order. Release 0.1.0 did not store it.
+	Rejects []int `json:"rejected_messages,omitempty"`
+}
+
+// Fate is what became of a bucket that was archived.
+type Fate int
+
+// The fates.
+const (
+	Committed   Fate = iota
+	Undecided        // it is being loaded, or a crash has left it and no cleaner has come yet
+	Uncommitted      // and never will be
+	Unknown          // it is an earlier warehouse's, or older than the log
+)
+
+// FateOf asks the bucket log about an archived bucket.
+func FateOf(ctx context.Context, f *control.Feed, id int64, startedAt time.Time) (Fate, error) {
+	s := f.Store
+	rows, err := bucketlog.Read(ctx, s.Read, "bucket_id = ? AND feed = ?", id, f.Name)
+	if err != nil {
+		return Unknown, err
+	}
+	ours := len(rows) == 1 && rows[0].StartedAt.Equal(startedAt)
+	if ours && !rows[0].EndedAt.IsZero() {
+		return Committed, nil
+	}
+	inherited, err := Inherited(ctx, s)
+	if err != nil {
+		return Unknown, err
+	}
+	forgotten, err := f.Forgotten(ctx, s.Read)
+	switch {
+	case err != nil || id <= max(inherited, forgotten) || len(rows) == 1 && !ours:
+		return Unknown, err
+	case ours && rows[0].Status == bucketlog.Loading:
+		return Undecided, nil
+	default:
+		return Uncommitted, nil
+	}
+}
+
+// Find returns an archived bucket's row of the log. That is zero if the warehouse lacks the bucket, or has forgotten it.
+func Find(ctx context.Context, f *control.Feed, id int64, startedAt time.Time) (bucketlog.Bucket, error) {
+	b, err := bucketlog.Get(ctx, f.Store.Read, id)
+	if errors.Is(err, bucketlog.ErrNotLogged) || err == nil && !b.StartedAt.Equal(startedAt) {
+		return bucketlog.Bucket{}, nil
+	}
+	return b, err
+}
+
+// WasGiven reports whether a deliverer has a bucket, or is about to get it.
+func WasGiven(ctx context.Context, f *control.Feed, id int64, deliverer string) (bool, error) {
+	given, err := sqldb.Column[int64](ctx, f.Store.Read, `SELECT x.bucket_id FROM ctrl_bucket_deliverer x JOIN ctrl_deliverer d ON d.deliverer_id = x.deliverer_id
+		WHERE x.bucket_id = ? AND d.name = ?`, id, deliverer)
+	return len(given) > 0, err
+}
+
+// Inherited returns the id up to which an archive's buckets may be an earlier warehouse's. It is zero if none is.
+func Inherited(ctx context.Context, s *sqldb.Store) (id int64, err error) {
+	err = s.Read.One(ctx, "SELECT n FROM ctrl_counter WHERE name = ?", sqldb.Args{control.InheritedCounter}, &id)
+	return id, err
+}
+
+var errNotBehind = errors.New("the warehouse is not behind its archive")
+
+// Inherit keeps the ids of archived buckets from being given out again, by a warehouse that is new or was set back.
+// It takes the archive's highest id of this feed and of any, and reports whether the warehouse was behind them.
+func Inherit(ctx context.Context, f *control.Feed, ofFeed, ofAny int64) (behind bool, err error) {
+	check := func(r sqldb.Runner) error {
+		var given, unused int64
+		err := r.One(ctx, `SELECT n, (SELECT COUNT(*) FROM ctrl_bucket WHERE feed = ? AND status = 'created' AND bucket_id <= ?)
+			FROM ctrl_counter WHERE name = ?`, sqldb.Args{f.Name, ofFeed, control.BucketCounter}, &given, &unused)
+		if err == nil && given >= ofAny && unused == 0 {
+			return errNotBehind
+		}
+		return err
+	}
+	if err = check(f.Store.Read); err == nil {
+		err = f.Store.Transact(ctx, sqldb.WaitLong, func(tx *sqldb.Tx) error {
+			if err := tx.Lock(ctx, control.BucketCounter); err != nil {
+				return err
+			}
+			if err := check(tx.Runner); err != nil {
+				return err
+			}
+			if err := tx.Exec(ctx, "UPDATE ctrl_bucket SET status = 'abandoned' WHERE status = 'created' AND bucket_id <= ?", ofAny); err != nil {
+				return err
+			}
+			return tx.Exec(ctx, "UPDATE ctrl_counter SET n = ? WHERE name IN (?, ?) AND n < ?", ofAny, control.BucketCounter, control.InheritedCounter, ofAny)
+		})
+	}
+	if errors.Is(err, errNotBehind) {
+		return false, nil
+	}
+	if err != nil {
+		return false, fmt.Errorf("set the archive's ids aside: %w", err)
+	}
+	return true, nil
+}

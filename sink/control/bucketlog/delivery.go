@@ -1,0 +1,54 @@
+package bucketlog
+
+import (
+	"context"
+	"slices"
+
+	"github.com/bucketgate/bucketgate/sink/internal/dialect"
+	"github.com/bucketgate/bucketgate/sink/internal/layout"
+	"github.com/bucketgate/bucketgate/sink/internal/sqldb"
+)
+
+// Assign hands the buckets that match to each of their feed's deliverers that does not have them yet.
+func Assign(ctx context.Context, tx *sqldb.Tx, where string, values ...any) error {
+	return tx.Exec(ctx, `INSERT INTO ctrl_bucket_deliverer (bucket_id, deliverer_id, status, attempts)
+		SELECT b.bucket_id, d.deliverer_id, 'waiting', 0
+		FROM (SELECT bucket_id, feed FROM ctrl_bucket WHERE retracted_at IS NULL AND `+where+`) b JOIN ctrl_deliverer d ON d.feed = b.feed AND d.status = 'active'
+		WHERE NOT EXISTS (SELECT 1 FROM ctrl_bucket_deliverer x WHERE x.bucket_id = b.bucket_id AND x.deliverer_id = d.deliverer_id)`, values...)
+}
+
+var deliveryTable = dialect.Table{
+	Name: "ctrl_bucket_deliverer", PrimaryKey: []string{"bucket_id", "deliverer_id"}, Indexes: [][]string{{"deliverer_id", "status", "bucket_id"}},
+	Columns: slices.Concat(
+		layout.Required(layout.Number, "bucket_id, deliverer_id"), layout.Required(layout.Word, "status"), layout.Required(layout.Number, "attempts"),
+		layout.Optional(layout.Number, "row_count"), layout.Optional(layout.Timestamp, "started_at, ended_at, retry_at"),
+		layout.Optional(layout.Rate, "rows_per_sec"), layout.Optional(layout.Note, "last_error"),
+		leaseColumns, layout.Optional(layout.Number, "replaced_count"),
+	),
+}
+
+var leaseColumns = slices.Concat(layout.Optional(layout.Word, "leased_by"), layout.Optional(layout.Timestamp, "leased_until"))
+
+// A replay takes no rows out. It opens each delivery again, with the rows that the target has in replaced_count, and the
+// transaction that delivers the new rows removes the old ones.
+
+// HeldRows spells how many of a bucket's rows a target has, for a row of ctrl_bucket_deliverer.
+const HeldRows = "COALESCE(CASE WHEN status = 'done' THEN row_count ELSE replaced_count END, 0)"
+
+func AwaitReplacement(ctx context.Context, tx *sqldb.Tx, bucket, deliverer int64) error {
+	return tx.Exec(ctx, `UPDATE ctrl_bucket_deliverer SET status = 'waiting', attempts = 0, last_error = NULL, leased_by = NULL, leased_until = NULL,
+		replaced_count = row_count, row_count = NULL WHERE bucket_id = ? AND deliverer_id = ? AND status = 'done'`, bucket, deliverer)
+}
+
+// CancelReplacements makes the deliveries that match done again, with their old rows.
+func CancelReplacements(ctx context.Context, tx *sqldb.Tx, where string, values ...any) error {
+	return tx.Exec(ctx, `UPDATE ctrl_bucket_deliverer SET row_count = replaced_count, replaced_count = NULL, retry_at = NULL, status = 'done'
+		WHERE replaced_count IS NOT NULL AND `+where, values...)
+}
+
+const IsDelivery = "bucket_id = ? AND deliverer_id = ?"
+
+func CountRetracted(ctx context.Context, tx *sqldb.Tx, deliverer, rows int64) error {
+	return tx.Exec(ctx, `UPDATE ctrl_deliverer SET row_count = row_count - ?, retracted_count = COALESCE(retracted_count, 0) + ?,
+		change_no = change_no + 1 WHERE deliverer_id = ?`, rows, rows, deliverer)
+}

@@ -1,0 +1,28 @@
+package bucketlog
+
+import (
+	"context"
+	"strings"
+
+	"github.com/bucketgate/bucketgate/bucketer"
+	"github.com/bucketgate/bucketgate/sink/internal/dialect"
+	"github.com/bucketgate/bucketgate/sink/internal/sqldb"
+)
+
+// TallyColumns are a bucketer.Tally, in the order of its fields.
+const TallyColumns = "message_count, loaded_count, reject_count, filtered_count, repeated_count, shed_count, redelivered_count, row_count"
+
+// WithdrawnColumns of ctrl_feed are a second bucketer.Tally: what replays have taken out of the first.
+var WithdrawnColumns = "withdrawn_" + strings.ReplaceAll(TallyColumns, ", ", ", withdrawn_")
+
+// TallyFields matches tallyColumns. database/sql reads through pointers, so they serve as arguments too.
+func TallyFields(t *bucketer.Tally) []any {
+	return []any{&t.Messages, &t.Loaded, &t.Rejected, &t.Filtered, &t.Repeated, &t.Shed, &t.Redelivered, &t.Rows}
+}
+
+// Withdraw takes messages out of a feed's totals, for the bucket that loads them anew to count again.
+func Withdraw(ctx context.Context, tx *sqldb.Tx, feed string, t bucketer.Tally) error {
+	less := dialect.List(strings.Split(TallyColumns, ", "), func(c string) string { return c + " = " + c + " - ?" })
+	more := dialect.List(strings.Split(WithdrawnColumns, ", "), func(c string) string { return c + " = COALESCE(" + c + ", 0) + ?" })
+	return tx.Exec(ctx, "UPDATE ctrl_feed SET "+less+", "+more+" WHERE feed = ?", append(append(TallyFields(&t), TallyFields(&t)...), feed)...)
+}

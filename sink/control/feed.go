@@ -1,0 +1,186 @@
+// Package control reads a feed as the database has stored it, and has the format version, the counters and the locks
+// that all loops share. It changes no feed: migrate does.
+package control
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/bucketgate/bucketgate/schema"
+	"github.com/bucketgate/bucketgate/sink/control/bucketlog"
+	"github.com/bucketgate/bucketgate/sink/internal/dialect"
+	"github.com/bucketgate/bucketgate/sink/internal/layout"
+	"github.com/bucketgate/bucketgate/sink/internal/sqldb"
+)
+
+var feedTable = dialect.Table{Name: "ctrl_feed", PrimaryKey: []string{"feed"}, Columns: slices.Concat(
+	layout.Required(layout.Name, "feed"), layout.Required(layout.Number, "feed_version, commit_no, pruned_commit_no, pruned_bucket_id"),
+	layout.Optional(layout.Timestamp, "pruned_latest_record, pruned_delivered_at"),
+	layout.Required(layout.Number, bucketlog.TallyColumns+", pruned_message_count"), layout.Optional(layout.Number, bucketlog.WithdrawnColumns),
+	layout.Optional(layout.Number, "bucket_size, reject_floor, sampled_bucket_id"), layout.Optional(layout.Timestamp, "committed_at, behind_since"),
+)}
+
+// Feed is one stored version of a feed. Once another is stored, its work fails with ErrFeedChanged.
+type Feed struct {
+	*schema.Feed
+	Version int64
+
+	Store   *sqldb.Store
+	Staging dialect.Table // with the columns of earlier versions too
+	// DelivererIDs are the deliverers' keys in ctrl_deliverer, by name.
+	DelivererIDs map[string]int64
+}
+
+// OpenFeed returns the current version of a feed. Its Source and Bucket are zero: each gateway has its own.
+func OpenFeed(ctx context.Context, s *sqldb.Store, name string) (*Feed, error) {
+	var feed *Feed
+	// Under the ledger's lock, the version, its columns and its deliverers belong together.
+	err := s.Transact(ctx, sqldb.WaitLong, func(tx *sqldb.Tx) (err error) {
+		if err := LockLedger(ctx, tx, name); err != nil {
+			return err
+		}
+		feed, err = ReadFeed(ctx, s, tx.Runner, name)
+		return err
+	})
+	return feed, err
+}
+
+func ReadFeed(ctx context.Context, s *sqldb.Store, r sqldb.Runner, name string) (*Feed, error) {
+	f := &Feed{Store: s}
+	var definition string
+	err := r.One(ctx, `SELECT v.feed_version, `+r.Dialect.Long("v.definition")+` FROM ctrl_feed f
+		JOIN ctrl_feed_version v ON v.feed = f.feed AND v.feed_version = f.feed_version WHERE f.feed = ?`, sqldb.Args{name}, &f.Version, &definition)
+	if errors.Is(err, sqldb.ErrNoRow) {
+		return nil, fmt.Errorf("%s: %w", name, ErrUnknownFeed)
+	}
+	if err != nil {
+		return nil, err
+	}
+	if f.Feed, err = s.Parser.ParseDefinition(UnwrapDefinition(definition)); err != nil {
+		return nil, sqldb.Refusal(fmt.Sprintf(
+			"version %d of feed %s was stored by a newer Bucketgate; upgrade this one: %v", f.Version, name, err))
+	}
+	if err := f.readStaging(ctx, r); err != nil {
+		return nil, err
+	}
+	return f, f.readDeliverers(ctx, r)
+}
+
+func (f *Feed) readStaging(ctx context.Context, r sqldb.Runner) error {
+	f.Staging = layout.Staging(f.Feed)
+	recorded, err := RecordedColumns(ctx, r, f.Staging.Name)
+	current := layout.Names(f.Staging.Columns)
+	for _, c := range recorded {
+		if !slices.Contains(current, c.Name) {
+			f.Staging.Columns = append(f.Staging.Columns, c)
+		}
+	}
+	return err
+}
+
+func (f *Feed) readDeliverers(ctx context.Context, r sqldb.Runner) error {
+	f.DelivererIDs = map[string]int64{}
+	for _, d := range f.Deliverers {
+		var id int64
+		if err := r.One(ctx, "SELECT deliverer_id FROM ctrl_deliverer WHERE name = ? AND feed = ?", sqldb.Args{d.Name, f.Name}, &id); err != nil {
+			return fmt.Errorf("deliverer %s: %w", d.Name, err)
+		}
+		f.DelivererIDs[d.Name] = id
+	}
+	return nil
+}
+
+// LockLedger keeps the feed's buckets from committing, and its definition from changing, until the transaction ends.
+func LockLedger(ctx context.Context, tx *sqldb.Tx, feed string) error {
+	return tx.Exec(ctx, "UPDATE ctrl_feed SET commit_no = commit_no WHERE feed = ?", feed)
+}
+
+func (f *Feed) CheckVersion(ctx context.Context, r sqldb.Runner) error {
+	var version int64
+	if err := r.One(ctx, "SELECT feed_version FROM ctrl_feed WHERE feed = ?", sqldb.Args{f.Name}, &version); err != nil {
+		return err
+	}
+	if version != f.Version {
+		return sqldb.ErrFeedChanged
+	}
+	return nil
+}
+
+// LockAllLedgers also keeps new feeds out.
+func LockAllLedgers(ctx context.Context, tx *sqldb.Tx) error {
+	if err := tx.Lock(ctx, DDLLock); err != nil {
+		return err
+	}
+	return tx.Exec(ctx, "UPDATE ctrl_feed SET commit_no = commit_no")
+}
+
+// PeekFeed returns a feed as it is stored, for looking at its backups. Unlike Feed it locks nothing,
+// so it serves on a store that is read-only.
+func PeekFeed(ctx context.Context, s *sqldb.Store, name string) (*Feed, error) {
+	return ReadFeed(ctx, s, s.Read, name)
+}
+
+var delivererTable = dialect.Table{Name: "ctrl_deliverer", PrimaryKey: []string{"deliverer_id"}, Unique: []string{"name", "feed"}, Columns: slices.Concat(
+	layout.Required(layout.Number, "deliverer_id"), layout.Required(layout.Name, "feed, name"), layout.Required(layout.Word, "kind"), layout.Required(layout.Number, "priority"),
+	layout.Required(layout.Name, "target"), layout.Required(layout.Note, "description"), layout.Required(layout.Word, "status"), layout.Required(layout.Number, "row_count, change_no"),
+	layout.Optional(layout.Number, "retracted_count"),
+)}
+
+var (
+	// ErrUnknownFeed says that no gateway has run the feed on this database yet.
+	ErrUnknownFeed = errors.New("no gateway has run this feed on this database")
+)
+
+// ReadForgotten returns the id up to which the feed's log is pruned.
+func (f *Feed) ReadForgotten(ctx context.Context) (int64, error) {
+	return f.Forgotten(ctx, f.Store.Read)
+}
+
+func (f *Feed) Forgotten(ctx context.Context, r sqldb.Runner) (id int64, err error) {
+	err = r.One(ctx, "SELECT pruned_bucket_id FROM ctrl_feed WHERE feed = ?", sqldb.Args{f.Name}, &id)
+	return id, err
+}
+
+var versionTable = dialect.Table{Name: "ctrl_feed_version", PrimaryKey: []string{"feed", "feed_version"}, Columns: slices.Concat(
+	layout.Required(layout.Name, "feed"), layout.Required(layout.Number, "feed_version"), layout.Required(layout.Long, "definition"), layout.Required(layout.Timestamp, "created_at"),
+)}
+
+// LockBucket keeps loads, deliveries, cleaners and changes of the feed away from a bucket until the transaction ends.
+// It takes the locks in the order that Register does.
+func (f *Feed) LockBucket(ctx context.Context, tx *sqldb.Tx, id int64) error {
+	if err := LockLedger(ctx, tx, f.Name); err != nil {
+		return err
+	}
+	if err := f.CheckVersion(ctx, tx.Runner); err != nil {
+		return err
+	}
+	if err := tx.Exec(ctx, "UPDATE ctrl_deliverer SET row_count = row_count WHERE feed = ?", f.Name); err != nil {
+		return err
+	}
+	if err := tx.Exec(ctx, "UPDATE ctrl_bucket_deliverer SET attempts = attempts WHERE bucket_id = ?", id); err != nil {
+		return err
+	}
+	return tx.Exec(ctx, "UPDATE ctrl_bucket SET status = status WHERE bucket_id = ?", id)
+}
+
+// FeedNames names the feeds that any gateway has run on this database.
+func FeedNames(ctx context.Context, s *sqldb.Store) ([]string, error) {
+	return sqldb.Column[string](ctx, s.Read, "SELECT feed FROM ctrl_feed ORDER BY feed")
+}
+
+// A stored definition is wrapped in the format that wrote it. A gateway of an earlier format cannot read the wrapper,
+// so it stops at its next commit or delivery instead of working by rules that no longer hold.
+var definitionPrefix = fmt.Sprintf(`{"format_version": %d, "feed": `, FormatVersion)
+
+func WrapDefinition(definition string) string { return definitionPrefix + definition + "}" }
+
+// UnwrapDefinition also takes a definition of format 1, which has no wrapper.
+func UnwrapDefinition(stored string) string {
+	if wrapped, ok := strings.CutPrefix(stored, definitionPrefix); ok {
+		return strings.TrimSuffix(wrapped, "}")
+	}
+	return stored
+}

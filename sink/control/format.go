@@ -1,0 +1,59 @@
+package control
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/bucketgate/bucketgate/sink/internal/dialect"
+	"github.com/bucketgate/bucketgate/sink/internal/layout"
+	"github.com/bucketgate/bucketgate/sink/internal/sqldb"
+)
+
+// FormatVersion is the version of the control tables, and of the layout of the tables that they describe.
+const FormatVersion = 2
+
+var (
+	formatTable = dialect.Table{Name: "ctrl_format", Columns: layout.Required(layout.Number, "format_version")}
+)
+
+// Tables are the control tables that this package keeps.
+var Tables = []dialect.Table{formatTable, counterTable, columnTable, feedTable, versionTable, delivererTable}
+
+// Check tries the connection, and fails with ErrNoTables, ErrOldFormat or a *RefusalError unless the control tables are of our format.
+func Check(ctx context.Context, s *sqldb.Store) error {
+	if err := s.Ping(ctx); err != nil {
+		return err
+	}
+	return CheckFormat(ctx, s.Read)
+}
+
+func CheckFormat(ctx context.Context, r sqldb.Runner) error {
+	columns, err := sqldb.ColumnNames(ctx, r, "ctrl_format")
+	if err != nil {
+		return err
+	}
+	if len(columns) == 0 {
+		return ErrNoTables
+	}
+	var version int64
+	if err := r.One(ctx, "SELECT format_version FROM ctrl_format", nil, &version); err != nil {
+		return fmt.Errorf("read ctrl_format: %w", err)
+	}
+	if version < FormatVersion {
+		return ErrOldFormat
+	}
+	if version > FormatVersion {
+		return sqldb.Refusal(fmt.Sprintf(
+			"the control tables have format version %d, and this Bucketgate reads version %d; upgrade it to the newer release that wrote them",
+			version, FormatVersion))
+	}
+	return nil
+}
+
+var (
+	// ErrNoTables says that no gateway has run on this database yet.
+	ErrNoTables = errors.New("the database has no Bucketgate tables yet; `bucketgate run` creates them")
+	// ErrOldFormat says that an earlier release wrote the control tables. Prepare upgrades them.
+	ErrOldFormat = errors.New("the tables are those of an earlier release; `bucketgate schema apply` upgrades them")
+)

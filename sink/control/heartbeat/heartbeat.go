@@ -1,0 +1,77 @@
+// Package heartbeat records which gateways run a feed, and how they fare. It touches only ctrl_gateway.
+package heartbeat
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/bucketgate/bucketgate/sink/internal/dialect"
+	"github.com/bucketgate/bucketgate/sink/internal/layout"
+	"github.com/bucketgate/bucketgate/sink/internal/sqldb"
+)
+
+var gatewayTable = dialect.Table{Name: "ctrl_gateway", PrimaryKey: []string{"feed", "gateway"}, Columns: slices.Concat(
+	layout.Required(layout.Name, "feed"), layout.Required(layout.Scope, "gateway"), layout.Required(layout.Name, "roles"),
+	layout.Required(layout.Number, "feed_version, bucket_size, staging_cap"), layout.Required(layout.Scope, "size_origin"),
+	layout.Required(layout.Note, "problem"), layout.Required(layout.Word, "party"), layout.Required(layout.Timestamp, "seen_at"),
+)}
+
+const (
+	// Interval is how often a gateway reports itself.
+	Interval = 2 * time.Second
+	// Timeout is how long after its last report a gateway counts as running.
+	Timeout = 20 * time.Second
+)
+
+// Gateway is a process's report on its work for a feed. It informs operators; no loop depends on it.
+type Gateway struct {
+	Name  string `json:"name"`
+	Roles string `json:"roles"`
+	// FileVersion is the stored version that its feed file is, or zero if it runs a later one than its file.
+	FileVersion int64     `json:"feed_version"`
+	BucketSize  int64     `json:"bucket_size"`
+	SizeOrigin  string    `json:"bucket_size_origin"`
+	StagingCap  int64     `json:"-"` // in bytes; zero for none
+	Problem     string    `json:"problem,omitempty"`
+	Party       string    `json:"party,omitempty"` // whose fault the problem is, if the gateway can tell
+	SeenAt      time.Time `json:"seen_at"`
+}
+
+// Report records that a gateway runs a feed, and how that goes.
+func Report(ctx context.Context, s *sqldb.Store, feed string, g Gateway) error {
+	values := sqldb.Args{g.Roles, g.FileVersion, g.BucketSize, g.SizeOrigin, g.StagingCap, layout.FitNote(g.Problem), g.Party, s.Now(), feed, g.Name}
+	err := s.Transact(ctx, sqldb.WaitOnce.As(sqldb.HeartbeatWork), func(tx *sqldb.Tx) error {
+		return tx.Upsert(ctx, `UPDATE ctrl_gateway SET roles = ?, feed_version = ?, bucket_size = ?, size_origin = ?, staging_cap = ?, problem = ?, party = ?, seen_at = ?
+			WHERE feed = ? AND gateway = ?`,
+			`INSERT INTO ctrl_gateway (roles, feed_version, bucket_size, size_origin, staging_cap, problem, party, seen_at, feed, gateway)
+			VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`, values...)
+	})
+	if err != nil {
+		return fmt.Errorf("report to ctrl_gateway: %w", err)
+	}
+	return nil
+}
+
+// Leave records that a gateway has stopped.
+func Leave(ctx context.Context, s *sqldb.Store, gateway string) error {
+	_, err := s.Update(ctx, "DELETE FROM ctrl_gateway WHERE gateway = ?", gateway)
+	return err
+}
+
+// LeaveFeed records that a gateway no longer runs a feed.
+func LeaveFeed(ctx context.Context, s *sqldb.Store, gateway, feed string) error {
+	_, err := s.Update(ctx, "DELETE FROM ctrl_gateway WHERE gateway = ? AND feed = ?", gateway, feed)
+	return err
+}
+
+func Running(ctx context.Context, s *sqldb.Store, r sqldb.Runner, feed string) ([]Gateway, error) {
+	return sqldb.Collect(ctx, r, `SELECT gateway, roles, feed_version, bucket_size, size_origin, staging_cap, problem, party, seen_at FROM ctrl_gateway
+		WHERE feed = ? AND seen_at > ? ORDER BY gateway`, sqldb.Args{feed, s.Now().Add(-Timeout)}, func(g *Gateway) []any {
+		return []any{&g.Name, &g.Roles, &g.FileVersion, &g.BucketSize, &g.SizeOrigin, &g.StagingCap, &g.Problem, &g.Party, &g.SeenAt}
+	})
+}
+
+// Tables are the control tables that this package keeps.
+var Tables = []dialect.Table{gatewayTable}

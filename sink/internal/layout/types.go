@@ -1,0 +1,87 @@
+package layout
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+
+	"github.com/bucketgate/bucketgate/schema/value"
+	"github.com/bucketgate/bucketgate/sink/internal/dialect"
+)
+
+// MaxNote is how many characters of a reason or an error are stored.
+const MaxNote = 500
+
+var (
+	Name   = value.Type{Kind: value.Text, Length: 64}
+	Word   = value.Type{Kind: value.Text, Length: 32}
+	Scope  = value.Type{Kind: value.Text, Length: 255}
+	Note   = value.Type{Kind: value.Text, Length: MaxNote}
+	Long   = value.Type{Kind: value.Text}
+	Number = value.Type{Kind: value.BigInt}
+	Rate   = value.Type{Kind: value.Float}
+
+	Receipts = value.Type{Length: 32 << 20}  // the digests of two million messages
+	Payload  = value.Type{Length: 128 << 20} // more than any queue lets a message be
+)
+
+func Required(t value.Type, names string) []dialect.Column {
+	columns := Optional(t, names)
+	for i := range columns {
+		columns[i].NotNull = true
+	}
+	return columns
+}
+
+func Optional(t value.Type, names string) []dialect.Column {
+	var columns []dialect.Column
+	for name := range strings.SplitSeq(names, ", ") {
+		columns = append(columns, dialect.Column{Name: name, Type: t, InBytes: t != Note})
+	}
+	return columns
+}
+
+// FitNote makes any text fit a column of noteType.
+func FitNote(text string) string {
+	runes := []rune(strings.ReplaceAll(text, "\x00", `\0`))
+	if len(runes) > MaxNote {
+		runes = append(runes[:MaxNote-1], '…')
+	}
+	return string(runes)
+}
+
+// ParseType reads what Type.String wrote into ctrl_column.
+func ParseType(text string) (value.Type, error) {
+	var sizes [2]int
+	if _, list, sized := strings.Cut(strings.TrimSuffix(text, ")"), "("); sized {
+		for i, size := range strings.SplitN(list, ",", len(sizes)) {
+			sizes[i], _ = strconv.Atoi(size) // a bad size matches no candidate below
+		}
+	}
+	for kind := value.Text; kind <= value.Timestamp; kind++ {
+		for _, t := range []value.Type{{Kind: kind}, {Kind: kind, Length: sizes[0]}, {Kind: kind, Precision: sizes[0], Scale: sizes[1]}} {
+			if t.String() == text {
+				return t, nil
+			}
+		}
+	}
+	return value.Type{}, fmt.Errorf("ctrl_column holds the unknown type %q", text)
+}
+
+// CanStore is Type.Covers, knowing that a decimal without a precision is the widest of its scale.
+func CanStore(t, other value.Type) bool {
+	if t.Kind == value.Decimal && t.Precision == 0 {
+		return other.Kind == value.BigInt || other.Kind == value.Decimal && other.Scale <= t.Scale
+	}
+	return t.Covers(other)
+}
+
+var Timestamp = value.Type{Kind: value.Timestamp}
+
+// Flag is a truth value as control tables store it.
+func Flag(is bool) int64 {
+	if is {
+		return 1
+	}
+	return 0
+}

@@ -1,0 +1,81 @@
+package sqldb
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"iter"
+	"strconv"
+	"time"
+
+	"github.com/bucketgate/bucketgate/schema/value"
+	"github.com/bucketgate/bucketgate/sink/internal/dialect"
+)
+
+// Rows is a stream of typed rows, which holds one in memory at a time: the row and its texts are reused.
+// An error is its last element. Each pass over it runs its query anew.
+type Rows = iter.Seq2[value.Row, error]
+
+var errEnoughRows = errors.New("the reader wants no more rows")
+
+// Stream reads the rows of a query that has these columns.
+func (r Runner) Stream(ctx context.Context, columns []dialect.Column, query string, values ...any) Rows {
+	return func(yield func(value.Row, error) bool) {
+		row, dests := make(value.Row, len(columns)), make([]any, len(columns))
+		for i, c := range columns {
+			dests[i] = &valueScanner{Type: c.Type, into: &row[i]}
+		}
+		err := r.streaming().Each(ctx, query, values, dests, func() error {
+			if !yield(row, nil) {
+				return errEnoughRows
+			}
+			return nil
+		})
+		if err != nil && !errors.Is(err, errEnoughRows) {
+			yield(nil, err)
+		}
+	}
+}
+
+// valueScanner reads one column, in whichever form a driver has it.
+type valueScanner struct {
+	value.Type
+	into *value.Value
+	text []byte
+}
+
+func (s *valueScanner) Scan(stored any) (err error) {
+	if *s.into, err = s.read(stored); err != nil {
+		return fmt.Errorf("read a %s: %w", s.Type, err)
+	}
+	return nil
+}
+
+func (s *valueScanner) read(stored any) (value.Value, error) {
+	if stored == nil {
+		return value.Value{}, nil
+	}
+	if s.Kind == value.Timestamp {
+		instant, err := readTime(stored)
+		return value.FromTimestamp(instant), err
+	}
+	s.text = s.text[:0]
+	switch stored := stored.(type) {
+	case string:
+		s.text = append(s.text, stored...)
+	case []byte:
+		s.text = append(s.text, stored...)
+	case int64:
+		s.text = strconv.AppendInt(s.text, stored, 10)
+	case float64:
+		if s.Kind == value.Float {
+			return value.FromFloat(stored), nil
+		}
+		s.text = strconv.AppendFloat(s.text, stored, 'f', -1, 64) // the digits of a short decimal in SQLite
+	case time.Time:
+		return value.FromDate(stored), nil
+	default:
+		s.text = fmt.Append(s.text, stored)
+	}
+	return s.ParseText(s.text)
+}

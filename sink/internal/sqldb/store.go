@@ -1,0 +1,62 @@
+// Package sqldb runs SQL on one database: connections, transactions, timeouts, retries and the database's clock. It
+// knows no feed, and no table but the counters.
+package sqldb
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"slices"
+	"strings"
+	"sync/atomic"
+
+	"github.com/bucketgate/bucketgate/schema/feedfile"
+	"github.com/bucketgate/bucketgate/sink/internal/dialect"
+)
+
+// Store is one database. It is safe for concurrent use, and for use by many processes at once.
+type Store struct {
+	// Parser reads the feed definitions that the database stores.
+	Parser  *feedfile.Parser
+	Dialect dialect.Dialect
+	Write   *sql.DB
+	pool    *sql.DB
+	Read    Runner
+	lanes   lanes
+	// skew is how far the database's clock is ahead of ours. Control tables hold its time, so that gateways agree.
+	skew atomic.Int64
+	// LastID is a bucket's id that this process has been given, and setBacks how often a later one was no higher.
+	LastID, SetBacks atomic.Int64
+}
+
+func DialectOf(databases []dialect.Database, url string) (d dialect.Dialect, connections int, err error) {
+	scheme, _, _ := strings.Cut(url, ":")
+	i := slices.IndexFunc(databases, func(d dialect.Database) bool { return slices.Contains(d.Schemes, strings.ToLower(scheme)) })
+	if i < 0 {
+		return nil, 0, &SetupError{errors.New("it must start with one of " + dialect.List(databases, func(d dialect.Database) string { return d.Schemes[0] + ":" }))}
+	}
+	if d, err = databases[i].New(url); err != nil {
+		return nil, 0, &SetupError{Err: err}
+	}
+	return d, connectionsOf(databases[i]), nil
+}
+
+func NewStore(d dialect.Dialect, connections int, write, read *sql.DB) *Store {
+	s := &Store{Dialect: d, Write: write, pool: read, lanes: newLanes(connections)}
+	s.lanes.bound(d, connections, write, read)
+	s.Read = Runner{Dialect: d, On: read, Timeout: StatementTimeout, pool: &s.lanes, lanes: []lane{s.lanes.reads}}
+	return s
+}
+
+// Close ends the store's connections.
+func (s *Store) Close() error { return errors.Join(s.pool.Close(), s.Write.Close()) }
+
+// Scratch returns a store for trying statements out in a transaction that is rolled back. That is a copy of the
+// database's tables where such a transaction would stop all other work, and otherwise the store itself.
+func (s *Store) Scratch(ctx context.Context) (_ *Store, release func(), err error) {
+	copied, err := s.Dialect.Scratch(ctx, s.pool)
+	if err != nil || copied == nil {
+		return s, func() {}, Classify(s.Dialect, err)
+	}
+	return &Store{Dialect: s.Dialect, Write: copied, lanes: s.lanes}, func() { _ = copied.Close() }, nil
+}

@@ -1,0 +1,74 @@
+package receipt
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/bucketgate/bucketgate/bucketer"
+	"github.com/bucketgate/bucketgate/sink/control"
+	"github.com/bucketgate/bucketgate/sink/internal/dialect"
+	"github.com/bucketgate/bucketgate/sink/internal/layout"
+	"github.com/bucketgate/bucketgate/sink/internal/sqldb"
+)
+
+var claimTable = dialect.Table{Name: "ctrl_claim", PrimaryKey: []string{"feed"}, Columns: slices.Concat(
+	layout.Required(layout.Name, "feed"), layout.Required(layout.Word, "owner_id, token"), layout.Required(layout.Number, "generation"),
+)}
+
+// Claim returns the warehouse's claim on the feed's queue, which is zero before the first, and whether the feed has
+// ever read a scope. It also answers for a database that has no tables yet, or those of an earlier format.
+func (l Log) Claim(ctx context.Context, scope string) (claim bucketer.Claim, hasRead bool, err error) {
+	sequences := sequenceTable.Name
+	switch err = control.CheckFormat(ctx, l.read); {
+	case errors.Is(err, control.ErrNoTables):
+		return claim, false, nil
+	case errors.Is(err, control.ErrOldFormat):
+		sequences, err = Table.Name, nil
+	case err == nil:
+		claim, err = readClaim(ctx, l.read, l.feed)
+	}
+	var rows int64
+	if err == nil {
+		err = l.read.One(ctx, "SELECT COUNT(*) FROM "+sequences+" WHERE feed = ? AND scope = ?", sqldb.Args{l.feed, scope}, &rows)
+	}
+	if err != nil {
+		return claim, false, fmt.Errorf("read the claim on the queue: %w", err)
+	}
+	return claim, rows > 0, nil
+}
+
+func readClaim(ctx context.Context, r sqldb.Runner, feed string) (claim bucketer.Claim, err error) {
+	err = r.One(ctx, "SELECT owner_id, generation, token FROM ctrl_claim WHERE feed = ?", sqldb.Args{feed}, &claim.Owner, &claim.Generation, &claim.Token)
+	if errors.Is(err, sqldb.ErrNoRow) {
+		return claim, nil
+	}
+	return claim, err
+}
+
+// RenewClaim stores the claim's next generation, and returns it.
+func (l Log) RenewClaim(ctx context.Context) (claim bucketer.Claim, err error) {
+	renew := func(tx *sqldb.Tx) error {
+		err := tx.Upsert(ctx, "UPDATE ctrl_claim SET generation = generation + 1, token = ? WHERE feed = ?",
+			"INSERT INTO ctrl_claim (owner_id, generation, token, feed) VALUES ("+dialect.Literal(rand.Text())+", 1, ?, ?)", rand.Text(), l.feed)
+		if err == nil {
+			claim, err = readClaim(ctx, tx.Runner, l.feed)
+		}
+		return err
+	}
+	if err = l.store.Transact(ctx, sqldb.WaitLong, renew); sqldb.HasFault(err, dialect.Duplicate) { // another gateway made the first
+		err = l.store.Transact(ctx, sqldb.WaitLong, renew)
+	}
+	if err != nil {
+		return claim, fmt.Errorf("renew the claim on the queue: %w", err)
+	}
+	return claim, nil
+}
+
+// DropClaim makes the next claim that of a new owner, which no copy of this database covers.
+func (l Log) DropClaim(ctx context.Context) error {
+	_, err := l.store.Update(ctx, "DELETE FROM ctrl_claim WHERE feed = ?", l.feed)
+	return err
+}

@@ -1,0 +1,105 @@
+package receipt
+
+import (
+	"context"
+	"fmt"
+	"math"
+	"slices"
+
+	"github.com/bucketgate/bucketgate/bucketer"
+	"github.com/bucketgate/bucketgate/sink/internal/sqldb"
+)
+
+const (
+	// maxUpgradedSpans bounds the size of a sequence's ranges.
+	maxUpgradedSpans = 1 << 20
+	// overtakingReach is more buckets than can commit between two that have neighbouring messages.
+	overtakingReach = 100
+)
+
+// Upgrade moves stamped receipts from ctrl_receipt to ctrl_sequence.
+func Upgrade(ctx context.Context, tx *sqldb.Tx, feed string) error {
+	var row Row
+	var rows []Row
+	err := tx.Each(ctx, "SELECT scope, commit_no, "+tx.Dialect.Long("receipts")+" FROM ctrl_receipt WHERE feed = ? AND scope NOT LIKE '"+DigestScope+"%'",
+		sqldb.Args{feed}, []any{&row.Scope, &row.Commit, &row.Data}, func() error {
+			rows = append(rows, row)
+			return nil
+		})
+	if err != nil {
+		return err
+	}
+	for _, row := range rows {
+		if err := upgradeSequence(ctx, tx, feed, row); err != nil {
+			return fmt.Errorf("the receipts of %s in feed %s: %w", row.Scope, feed, err)
+		}
+	}
+	return nil
+}
+
+func upgradeSequence(ctx context.Context, tx *sqldb.Tx, feed string, row Row) error {
+	stored, err := bucketer.DecodeRanges(row.Data)
+	if err != nil {
+		return err
+	}
+	p := bucketer.Progress{Passed: stored.Passed, MarkedAt: stored.MarkedAt, Born: stored.Born}
+	for _, r := range slices.Concat(stored.Lists...) {
+		p.Highest, p.Newest = max(p.Highest, r.Last), max(p.Newest, r.MaxStamp)
+	}
+	if p.Newest == 0 && !p.Marked() { // a file's, which stay
+		return nil
+	}
+	taken, err := numbersTaken(ctx, tx, feed, row.Scope)
+	if err != nil {
+		return err
+	}
+	lists := make([]bucketer.Ranges, len(stored.Lists))
+	for i, list := range stored.Lists {
+		lists[i] = list.Only(taken)
+	}
+	row.Progress = &p
+	if err := StoreSequence(ctx, tx, feed, row); err != nil {
+		return err
+	}
+	if err := storeRanges(ctx, tx, feed, row.Scope, lists); err != nil {
+		return err
+	}
+	// Format 1 kept the row of a gap that was filled, and hid it.
+	if err := FillGaps(ctx, tx, feed, row.Scope, bucketer.Union(numbersSince(stored.Lists, p.Born)), "born = ?", p.Born); err != nil {
+		return err
+	}
+	return tx.Exec(ctx, "DELETE FROM ctrl_receipt WHERE feed = ? AND scope = ?", feed, row.Scope)
+}
+
+// numbersTaken returns every number that a bucket may have taken. The ranges of format 1 also cover other subjects'
+// messages, and the bucket log tells which those are, as far back as it goes.
+func numbersTaken(ctx context.Context, tx *sqldb.Tx, feed, scope string) (bucketer.Spans, error) {
+	everything := bucketer.Spans{{Last: math.MaxInt64}}
+	var pruned, rewritten int64
+	// A replay rewrites a bucket's spans without the messages that other buckets have taken from it.
+	err := tx.Bulk().One(ctx, `SELECT pruned_bucket_id, (SELECT COUNT(*) FROM ctrl_bucket b JOIN ctrl_transfer t ON t.bucket_id = b.bucket_id
+		WHERE b.feed = f.feed AND b.replayed_at IS NOT NULL) FROM ctrl_feed f WHERE feed = ?`, sqldb.Args{feed}, &pruned, &rewritten)
+	if err != nil || rewritten > 0 {
+		return everything, err
+	}
+	var spans []bucketer.Span
+	var lasts []uint64 // of each bucket, newest first
+	var last uint64
+	var data []byte
+	err = tx.Bulk().Each(ctx, "SELECT last_seq, "+tx.Dialect.Long("spans")+" FROM ctrl_bucket_span WHERE feed = ? AND scope = ? ORDER BY bucket_id DESC",
+		sqldb.Args{feed, scope}, []any{&last, &data}, func() error {
+			ofBucket, err := bucketer.DecodeSpans(data)
+			if len(spans) >= maxUpgradedSpans && len(ofBucket) > 1 {
+				ofBucket = []bucketer.Span{{First: ofBucket[0].First, Last: last}}
+			}
+			spans, lasts = append(spans, ofBucket...), append(lasts, last)
+			return err
+		})
+	if err != nil || pruned > 0 && len(lasts) == 0 {
+		return everything, err
+	}
+	if pruned > 0 {
+		spans = append(spans, bucketer.Span{Last: slices.Max(lasts[max(len(lasts)-overtakingReach, 0):])})
+	}
+	return bucketer.Union(spans), nil
+}

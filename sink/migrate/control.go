@@ -1,0 +1,76 @@
+package migrate
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/bucketgate/bucketgate/sink/alert"
+	"github.com/bucketgate/bucketgate/sink/control"
+	"github.com/bucketgate/bucketgate/sink/control/action"
+	"github.com/bucketgate/bucketgate/sink/control/archiving"
+	"github.com/bucketgate/bucketgate/sink/control/bucketlog"
+	"github.com/bucketgate/bucketgate/sink/control/heartbeat"
+	"github.com/bucketgate/bucketgate/sink/internal/dialect"
+	"github.com/bucketgate/bucketgate/sink/internal/sqldb"
+	"github.com/bucketgate/bucketgate/sink/load"
+	"github.com/bucketgate/bucketgate/sink/load/dedupe"
+	"github.com/bucketgate/bucketgate/sink/load/receipt"
+	"github.com/bucketgate/bucketgate/sink/load/reject"
+	"github.com/bucketgate/bucketgate/sink/target/factstore"
+	"github.com/bucketgate/bucketgate/sink/target/realtime"
+	"github.com/bucketgate/bucketgate/sink/task"
+	"github.com/bucketgate/bucketgate/sink/usersql"
+)
+
+// controlTables are each declared beside the code that keeps them, and described in docs/tables.md.
+var controlTables = slices.Concat(
+	control.Tables, bucketlog.Tables, action.Tables, heartbeat.Tables, archiving.Tables, receipt.Tables, reject.Tables, dedupe.Tables, load.Tables,
+	factstore.Tables, realtime.Tables, usersql.Tables, task.Tables, alert.Tables,
+)
+
+// Prepare makes the control tables if they are missing, upgrades those of an earlier format, and refuses those of a newer one.
+func Prepare(ctx context.Context, s *sqldb.Store) error {
+	switch err := control.Check(ctx, s); {
+	case errors.Is(err, control.ErrOldFormat):
+		return upgrade(ctx, s)
+	case !errors.Is(err, control.ErrNoTables):
+		return err
+	}
+	statements, err := controlStatements(s.Dialect)
+	if err != nil {
+		return err
+	}
+	err = s.Transact(ctx, sqldb.WaitLong, func(tx *sqldb.Tx) error {
+		if err := tx.ExecAll(ctx, s.Dialect.LockCatalog()); err != nil {
+			return err
+		}
+		if err := control.CheckFormat(ctx, tx.Runner); !errors.Is(err, control.ErrNoTables) {
+			return err
+		}
+		return tx.ExecAll(ctx, statements)
+	})
+	if sqldb.HasFault(err, dialect.Duplicate) && control.Check(ctx, s) == nil { // another gateway was first
+		return nil
+	}
+	if err != nil {
+		return fmt.Errorf("create the control tables: %w", err)
+	}
+	return nil
+}
+
+func controlStatements(d dialect.Dialect) ([]string, error) {
+	var statements []string
+	for _, table := range controlTables {
+		create, err := d.CreateTable(table)
+		if err != nil {
+			return nil, err
+		}
+		statements = append(statements, create...)
+	}
+	for _, counter := range []string{control.DDLLock, control.BucketCounter, control.DelivererCounter, control.NotificationCounter, control.InheritedCounter} {
+		statements = append(statements, control.AddCounter(counter))
+	}
+	return append(statements, fmt.Sprintf("INSERT INTO ctrl_format (format_version) VALUES (%d)", control.FormatVersion)), nil
+}

@@ -1,0 +1,174 @@
+package migrate
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"time"
+
+	"github.com/bucketgate/bucketgate/schema"
+	"github.com/bucketgate/bucketgate/schema/problem"
+	"github.com/bucketgate/bucketgate/sink/internal/dialect"
+	"github.com/bucketgate/bucketgate/sink/internal/layout"
+	"github.com/bucketgate/bucketgate/sink/internal/sqldb"
+	"github.com/bucketgate/bucketgate/sink/usersql"
+)
+
+// rehearsalTimeout bounds each statement of a rehearsal, whose locks may hold up a running gateway.
+const rehearsalTimeout = 5 * time.Second
+
+var (
+	// Statements with definingVerbs are run in a rehearsal, since later ones need what they make. All others are only compiled.
+	definingVerbs = []string{"create", "alter", "drop"}
+	// Those with opaqueVerbs may make tables too, but could do what no rollback takes back.
+	opaqueVerbs = []string{"do", "call", "begin", "import"}
+
+	// outermostOnly starts clauses that Db2 does not take inside another query.
+	outermostOnly = regexp.MustCompile(`(?i)\b(?:with|for)\b`)
+
+	errRehearsed = errors.New("the rehearsal is over")
+)
+
+// CheckSQL has the database read the feeds' own SQL, against the tables as they will be once the feeds have run.
+// It changes nothing. Mistakes are schema.Problems, and the notes say what could not be checked.
+func CheckSQL(ctx context.Context, s *sqldb.Store, feeds []*schema.Feed) (notes []string, err error) {
+	r := &rehearsal{feeds: feeds, dropped: map[*schema.Script]bool{}}
+	if r.tables, err = planTables(ctx, s, feeds); err != nil {
+		return nil, err
+	}
+	if r.setups, err = usersql.ReadPendingSetups(ctx, s, feeds); err != nil {
+		return nil, err
+	}
+	s, release, err := s.Scratch(ctx)
+	if err != nil {
+		return nil, err
+	}
+	defer release()
+	// A failed statement ends a transaction, so each mistake takes a new one, without the script that has it.
+	for again := true; again; {
+		dropped := len(r.dropped)
+		err = s.Transact(ctx, sqldb.NoWait, func(tx *sqldb.Tx) error { return r.play(ctx, tx) })
+		again = len(r.dropped) > dropped
+	}
+	switch {
+	case len(r.problems) > 0:
+		slices.SortStableFunc(r.problems, func(a, b problem.Problem) int {
+			return cmp.Or(cmp.Compare(a.File, b.File), cmp.Compare(a.Line, b.Line))
+		})
+		return r.notes, r.problems
+	case errors.Is(err, errRehearsed):
+		return r.notes, nil
+	case sqldb.IsOutage(ctx, err):
+		return nil, err
+	default:
+		return []string{"not checked, since the tables that it needs cannot be tried out: " + err.Error()}, nil
+	}
+}
+
+// rehearsal is the feeds' first run, with nothing but their DDL carried out, in a transaction that never commits.
+type rehearsal struct {
+	feeds  []*schema.Feed
+	tables []string
+	setups []usersql.OwnedSetup
+
+	dropped  map[*schema.Script]bool
+	unsure   bool // a statement that was not run may have made a table
+	problems problem.List
+	notes    []string
+}
+
+// play always fails, so that nothing stays.
+func (r *rehearsal) play(ctx context.Context, tx *sqldb.Tx) error {
+	if err := r.makeTables(ctx, tx); err != nil {
+		return err
+	}
+	for _, setup := range r.setups {
+		if err := r.try(ctx, tx, setup.OwnedScript, setup.Pending, ""); err != nil {
+			return err
+		}
+	}
+	for _, feed := range r.feeds {
+		rows := fmt.Sprintf("(SELECT * FROM %s WHERE %s = 0)", tx.Dialect.Table(emptyStaging(tx.Dialect, feed)), tx.Dialect.Quote(dialect.BucketColumn))
+		for _, owned := range usersql.ScriptsOf(feed) {
+			if err := r.try(ctx, tx, owned, slices.Concat(owned.SQL, owned.Undo), rows); err != nil {
+				return err
+			}
+		}
+	}
+	return errRehearsed
+}
+
+func emptyStaging(d dialect.Dialect, feed *schema.Feed) string {
+	return d.StagingTables(layout.StagingName(feed.Name), []int64{0})[0]
+}
+
+func (r *rehearsal) makeTables(ctx context.Context, tx *sqldb.Tx) error {
+	statements := slices.Clone(r.tables)
+	for _, feed := range r.feeds {
+		// Where each bucket is a table of its own, there is none to stand for them all.
+		if staging := layout.Staging(feed); emptyStaging(tx.Dialect, feed) != staging.Name {
+			create, err := tx.Dialect.CreateTable(dialect.Table{Name: emptyStaging(tx.Dialect, feed), Columns: staging.Columns})
+			if err != nil {
+				return err
+			}
+			statements = append(statements, create...)
+		}
+	}
+	for _, statement := range statements {
+		if err := usersql.LimitScript(ctx, rehearsalTimeout, func(ctx context.Context) error { return usersql.ExecVerbatim(ctx, tx.Runner, statement) }); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// try takes statements up to the first that fails, and then drops their script.
+func (r *rehearsal) try(ctx context.Context, tx *sqldb.Tx, owned usersql.OwnedScript, statements []schema.Statement, rows string) error {
+	if r.dropped[owned.Script] {
+		return nil
+	}
+	if err := usersql.BeforeScript(ctx, tx.Runner); err != nil {
+		return err
+	}
+	for _, statement := range statements {
+		err := usersql.LimitScript(ctx, rehearsalTimeout, func(ctx context.Context) error {
+			return rehearse(ctx, tx, statement.ForBucket(rows, 0), owned.IsMetric && slices.Contains(owned.SQL, statement))
+		})
+		if err == nil {
+			r.unsure = r.unsure || slices.Contains(opaqueVerbs, statement.Verb())
+			continue
+		}
+		if sqldb.IsOutage(ctx, err) {
+			return err
+		}
+		r.dropped[owned.Script] = true
+		cause := fmt.Sprintf("%s: %s: %s", owned.Owner, usersql.Excerpt(statement), usersql.OneLine(err.Error()))
+		p := problem.Problem{File: owned.Feed.File, Line: statement.Line, Text: cause, Remedy: "mend the statement"}
+		r.unsure = r.unsure || errors.Is(err, usersql.ErrTimedOut) || sqldb.HasFault(err, dialect.Busy)
+		switch lacking, denied := errors.AsType[*dialect.RightError](err); {
+		case denied:
+			p.Remedy = "have an administrator run `" + lacking.Grant + "`"
+			r.problems = append(r.problems, p)
+		case r.unsure:
+			r.notes = append(r.notes, fmt.Sprintf("%s:%d: could not be checked: %s", p.File, p.Line, cause))
+		default:
+			r.problems = append(r.problems, p)
+		}
+		return err
+	}
+	return nil
+}
+
+func rehearse(ctx context.Context, tx *sqldb.Tx, statement schema.Statement, isMetric bool) error {
+	if slices.Contains(definingVerbs, statement.Verb()) {
+		return usersql.ExecVerbatim(ctx, tx.Runner, statement.Text)
+	}
+	err := usersql.ClassifyScript(tx.Dialect, tx.Dialect.Compile(ctx, tx.Raw.Tx, statement.Text))
+	if err == nil && isMetric && !outermostOnly.MatchString(statement.Text) {
+		_, err = usersql.QueryFigures(ctx, tx.Runner, "SELECT * FROM (\n"+statement.Text+"\n) q WHERE 1 = 0")
+	}
+	return err
+}

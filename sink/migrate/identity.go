@@ -1,0 +1,36 @@
+package migrate
+
+import (
+	"context"
+
+	"github.com/bucketgate/bucketgate/sink/internal/dialect"
+	"github.com/bucketgate/bucketgate/sink/internal/sqldb"
+)
+
+// missingIdentities returns the statements that give the tables of format 1 their replica identities.
+func missingIdentities(ctx context.Context, r sqldb.Runner) ([]string, error) {
+	publisher, ok := r.Dialect.(dialect.Publisher)
+	if !ok {
+		return nil, nil
+	}
+	names := make([]string, len(controlTables))
+	for i, table := range controlTables {
+		names[i] = table.Name
+	}
+	return sqldb.Ask(ctx, r, publisher.MissingIdentities, names)
+}
+
+// addIdentities takes one table at a time. A single transaction would keep queries out of them all, and could need
+// more locks than the server has.
+func addIdentities(ctx context.Context, s *sqldb.Store) error {
+	statements, err := missingIdentities(ctx, s.Read)
+	if err != nil {
+		return err
+	}
+	for _, statement := range statements {
+		if err := s.Transact(ctx, sqldb.RetryLong, func(tx *sqldb.Tx) error { return tx.Exec(ctx, statement) }); err != nil {
+			return err
+		}
+	}
+	return nil
+}

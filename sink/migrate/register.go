@@ -1,0 +1,245 @@
+package migrate
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/bucketgate/bucketgate/schema"
+	"github.com/bucketgate/bucketgate/sink/control"
+	"github.com/bucketgate/bucketgate/sink/control/bucketlog"
+	"github.com/bucketgate/bucketgate/sink/control/heartbeat"
+	"github.com/bucketgate/bucketgate/sink/internal/dialect"
+	"github.com/bucketgate/bucketgate/sink/internal/layout"
+	"github.com/bucketgate/bucketgate/sink/internal/sqldb"
+)
+
+// Register makes a feed file the feed's current version, and gives it its tables. A change that would lose data
+// fails with a *RefusalError.
+//
+// A file that is an earlier version yields to the current one while going back would lose something: while a
+// gateway runs the later one, or buckets that it loaded wait for delivery, or its tables have outgrown the file.
+// That is what keeps a rolling upgrade from flapping. The Feed returned then has another definition than the file.
+func Register(ctx context.Context, s *sqldb.Store, file *schema.Feed) (*control.Feed, error) {
+	return register(ctx, s, file, true)
+}
+
+// Apply is Register for an operator who means it: an earlier version never yields.
+func Apply(ctx context.Context, s *sqldb.Store, file *schema.Feed) (*control.Feed, error) {
+	return register(ctx, s, file, false)
+}
+
+func register(ctx context.Context, s *sqldb.Store, file *schema.Feed, mayYield bool) (feed *control.Feed, err error) {
+	// The usual start changes nothing, and need not wait for anybody's DDL.
+	if feed, err = control.OpenFeed(ctx, s, file.Name); err == nil && feed.Definition == file.Definition {
+		return feed, nil
+	}
+	err = s.Transact(ctx, sqldb.Retry, func(tx *sqldb.Tx) error {
+		if err := tx.Lock(ctx, control.DDLLock); err != nil {
+			return err
+		}
+		if err := control.LockLedger(ctx, tx, file.Name); err != nil {
+			return err
+		}
+		current, err := currentFeed(ctx, s, tx.Runner, file.Name)
+		if feed = current; err != nil || current != nil && current.Definition == file.Definition {
+			return err
+		}
+		statements, err := planFeed(ctx, s, tx.Runner, current, file)
+		if _, refused := errors.AsType[*sqldb.RefusalError](err); mayYield && current != nil && (err == nil || refused) {
+			if yields, err := outranks(ctx, current, tx.Runner, file, refused); yields || err != nil {
+				return err
+			}
+		}
+		if err != nil {
+			return err
+		}
+		if err := storeVersion(ctx, s, tx, current, file, statements); err != nil {
+			return err
+		}
+		feed, err = control.ReadFeed(ctx, s, tx.Runner, file.Name)
+		return err
+	})
+	if _, refused := errors.AsType[*sqldb.RefusalError](err); err != nil && !refused {
+		err = fmt.Errorf("set up feed %s: %w", file.Name, err)
+	}
+	return feed, err
+}
+
+// currentFeed returns nil for a feed that has no version yet.
+func currentFeed(ctx context.Context, s *sqldb.Store, r sqldb.Runner, name string) (*control.Feed, error) {
+	feed, err := control.ReadFeed(ctx, s, r, name)
+	if errors.Is(err, control.ErrUnknownFeed) {
+		return nil, nil
+	}
+	return feed, err
+}
+
+func planFeed(ctx context.Context, s *sqldb.Store, r sqldb.Runner, current *control.Feed, file *schema.Feed) ([]string, error) {
+	m := newMigration(s.Dialect, &r, s.Parser)
+	if err := errors.Join(m.checkFeed(ctx, current, file), m.addFeed(ctx, file)); err != nil {
+		return nil, err
+	}
+	return m.result()
+}
+
+// checkFeed refuses what the tables' columns do not show.
+func (m *migration) checkFeed(ctx context.Context, current *control.Feed, file *schema.Feed) error {
+	others, err := sqldb.Column[string](ctx, *m.catalog, "SELECT feed FROM ctrl_feed WHERE feed <> ?", file.Name)
+	if err != nil {
+		return err
+	}
+	for _, other := range others {
+		a, b := strings.ToLower(other), strings.ToLower(file.Name)
+		_, clash := dialect.BucketOf(min(a, b), max(a, b))
+		if clash || a == b {
+			m.refuse(file, "the staging tables of feeds %s and %s would have the same names; rename this feed", file.Name, other)
+		}
+	}
+	for _, d := range file.Deliverers {
+		if d.Dimension != nil { // feeds may share one, and its columns show whether the table is one
+			continue
+		}
+		owners, err := sqldb.Column[string](ctx, *m.catalog, "SELECT feed FROM ctrl_deliverer WHERE name = ? AND feed <> ?", d.Name, file.Name)
+		if err != nil {
+			return err
+		}
+		for _, owner := range owners {
+			m.refuse(file, "feed %s has a deliverer named %s in this database; choose another name", owner, d.Name)
+		}
+		kinds, err := sqldb.Column[string](ctx, *m.catalog, "SELECT kind FROM ctrl_deliverer WHERE name = ? AND kind <> ?", d.Name, string(d.Kind))
+		if err != nil {
+			return err
+		}
+		for _, kind := range kinds {
+			m.refuse(file, "%s has had the kind %s, and its log would no longer mean the same; give the %s deliverer a new name", d.Name, kind, d.Kind)
+		}
+	}
+	if current == nil {
+		return nil
+	}
+	if was := current.Columns[current.EventTime].Name; was != file.Columns[file.EventTime].Name {
+		staged, err := bucketlog.Staged(ctx, *m.catalog, file.Name)
+		if err != nil {
+			return err
+		}
+		if len(staged) > 0 {
+			m.refuse(file, "the event time changes, and %d staged buckets have %q as theirs; first deliver and clean them (run --drain)", len(staged), was)
+		}
+	}
+	waiting, err := undelivered(ctx, current, *m.catalog, 0)
+	if len(file.Records) > 0 && waiting > 0 && current.ColumnIndex(file.Columns[file.RecordType].Name) < 0 {
+		m.refuse(file, "%d undelivered buckets lack the record type %q; first deliver them with the earlier file (run --drain)",
+			waiting, file.Columns[file.RecordType].Name)
+	}
+	for _, c := range current.Columns {
+		if waiting > 0 && !slices.ContainsFunc(file.Columns, func(kept schema.Column) bool { return kept.Name == c.Name }) {
+			m.refuse(file, "the column %q is gone, and %d undelivered buckets hold it; first deliver them with the earlier file (run --drain)", c.Name, waiting)
+		}
+	}
+	return err
+}
+
+// undelivered counts the buckets that wait for a deliverer and were loaded by a version above the one given.
+func undelivered(ctx context.Context, f *control.Feed, r sqldb.Runner, version int64) (buckets int64, err error) {
+	err = r.One(ctx, "SELECT COUNT(*) FROM ctrl_bucket WHERE feed = ? AND feed_version > ? AND "+bucketlog.IsUndelivered, sqldb.Args{f.Name, version}, &buckets)
+	return buckets, err
+}
+
+// outranks reports whether a file is an earlier version that must yield to this one.
+func outranks(ctx context.Context, f *control.Feed, r sqldb.Runner, file *schema.Feed, refused bool) (bool, error) {
+	var version, earlier int64
+	var definition string
+	query := "SELECT feed_version, " + r.Dialect.Long("definition") + " FROM ctrl_feed_version WHERE feed = ?"
+	err := r.Each(ctx, query, sqldb.Args{f.Name}, []any{&version, &definition}, func() error {
+		if control.UnwrapDefinition(definition) == file.Definition {
+			earlier = max(earlier, version)
+		}
+		return nil
+	})
+	if err != nil || earlier == 0 {
+		return false, err
+	}
+	waiting, err := undelivered(ctx, f, r, earlier)
+	if err != nil {
+		return false, err
+	}
+	gateways, err := heartbeat.Running(ctx, f.Store, r, f.Name)
+	running := slices.ContainsFunc(gateways, func(g heartbeat.Gateway) bool { return g.FileVersion > earlier })
+	return refused || waiting > 0 || running, err
+}
+
+func storeVersion(ctx context.Context, s *sqldb.Store, tx *sqldb.Tx, current *control.Feed, file *schema.Feed, statements []string) error {
+	version := int64(1)
+	var err error
+	if current == nil {
+		err = tx.Exec(ctx, "INSERT INTO ctrl_feed (feed, feed_version, commit_no, pruned_commit_no, pruned_bucket_id, pruned_message_count, "+
+			bucketlog.TallyColumns+") VALUES (?, 1, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0)", file.Name)
+	} else {
+		version = current.Version + 1
+		err = tx.Exec(ctx, "UPDATE ctrl_feed SET feed_version = ? WHERE feed = ?", version, file.Name)
+	}
+	if err != nil {
+		return err
+	}
+	// This also waits for deliveries under way, and makes the next ones see the new version.
+	if err := tx.Exec(ctx, "UPDATE ctrl_deliverer SET status = 'removed' WHERE feed = ?", file.Name); err != nil {
+		return err
+	}
+	if err := tx.Bulk().ExecAll(ctx, statements); err != nil {
+		return err
+	}
+	err = tx.Exec(ctx, "INSERT INTO ctrl_feed_version (feed, feed_version, definition, created_at) VALUES (?, ?, ?, ?)",
+		file.Name, version, sqldb.Verbatim(control.WrapDefinition(file.Definition)), s.Now())
+	if err != nil {
+		return err
+	}
+	for _, d := range file.Deliverers {
+		if err := storeDeliverer(ctx, tx, file.Name, d); err != nil {
+			return err
+		}
+	}
+	return reassignBuckets(ctx, s, tx, file)
+}
+
+func storeDeliverer(ctx context.Context, tx *sqldb.Tx, feed string, d schema.Deliverer) error {
+	changed, err := tx.Change(ctx, "UPDATE ctrl_deliverer SET status = 'active', priority = ?, description = ? WHERE name = ? AND feed = ?",
+		d.Priority, layout.FitNote(d.Description), d.Name, feed)
+	if err != nil || changed > 0 {
+		return err
+	}
+	id, err := tx.Take(ctx, control.DelivererCounter, 1)
+	if err != nil {
+		return err
+	}
+	return tx.Exec(ctx, `INSERT INTO ctrl_deliverer (deliverer_id, feed, name, kind, priority, target, description, status, change_no, row_count)
+		VALUES (?, ?, ?, ?, ?, ?, ?, 'active', 0, 0)`, id, feed, d.Name, string(d.Kind), d.Priority, d.Name, layout.FitNote(d.Description))
+}
+
+// reassignBuckets gives new deliverers every bucket still staged, and frees the buckets of removed ones.
+func reassignBuckets(ctx context.Context, s *sqldb.Store, tx *sqldb.Tx, file *schema.Feed) error {
+	// Locking the staged buckets first settles the race with a cleaner that is dropping one.
+	if err := tx.Exec(ctx, "UPDATE ctrl_bucket SET status = status WHERE feed = ? AND "+bucketlog.IsStaged, file.Name); err != nil {
+		return err
+	}
+	const isRemoved = "deliverer_id IN (SELECT deliverer_id FROM ctrl_deliverer WHERE feed = ? AND status = 'removed')"
+	if err := bucketlog.CancelReplacements(ctx, tx, isRemoved, file.Name); err != nil {
+		return err
+	}
+	if err := tx.Exec(ctx, "DELETE FROM ctrl_bucket_deliverer WHERE status <> 'done' AND "+isRemoved, file.Name); err != nil {
+		return err
+	}
+	staged := "feed = ? AND " + bucketlog.IsStaged
+	if err := bucketlog.Assign(ctx, tx, staged, file.Name); err != nil {
+		return err
+	}
+	if err := tx.Exec(ctx, "UPDATE ctrl_bucket SET status = 'delivering', delivered_at = NULL WHERE feed = ? AND status = 'delivered' AND "+bucketlog.IsAwaited, file.Name); err != nil {
+		return err
+	}
+	if len(file.Deliverers) == 0 {
+		return nil
+	}
+	return bucketlog.MarkDelivered(ctx, tx, s.Now(), "feed = ?", file.Name)
+}

@@ -1,0 +1,124 @@
+package migrate
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/bucketgate/bucketgate/sink/control"
+	"github.com/bucketgate/bucketgate/sink/control/heartbeat"
+	"github.com/bucketgate/bucketgate/sink/internal/sqldb"
+	"github.com/bucketgate/bucketgate/sink/load/receipt"
+)
+
+// upgrade brings tables of an earlier format to ours, in one transaction. It makes only what is missing, so an
+// administrator may have run the plan's DDL beforehand.
+func upgrade(ctx context.Context, s *sqldb.Store) error {
+	if err := addIdentities(ctx, s); err != nil {
+		return fmt.Errorf("give the tables replica identities: %w", err)
+	}
+	err := s.Transact(ctx, sqldb.RetryLong, func(tx *sqldb.Tx) error {
+		if err := tx.Lock(ctx, control.DDLLock); err != nil {
+			return err
+		}
+		if err := control.CheckFormat(ctx, tx.Runner); !errors.Is(err, control.ErrOldFormat) { // nil if another gateway was first
+			return err
+		}
+		// The ledgers come before any DDL, in the order that a load takes its locks.
+		if err := tx.Exec(ctx, "UPDATE ctrl_feed SET commit_no = commit_no"); err != nil {
+			return err
+		}
+		m := newMigration(s.Dialect, &tx.Runner, s.Parser)
+		if err := m.upgradeTables(ctx); err != nil {
+			return err
+		}
+		if err := tx.Bulk().ExecAll(ctx, m.statements); err != nil {
+			return err
+		}
+		if err := upgradeFeeds(ctx, s, tx); err != nil {
+			return err
+		}
+		return tx.Exec(ctx, "UPDATE ctrl_format SET format_version = ?", control.FormatVersion)
+	})
+	if err != nil {
+		return fmt.Errorf("upgrade the tables to format %d: %w", control.FormatVersion, err)
+	}
+	return nil
+}
+
+// upgradeTables adds the control tables, and their columns, that the database lacks. A new column must allow NULL.
+func (m *migration) upgradeTables(ctx context.Context) error {
+	identities, err := missingIdentities(ctx, *m.catalog)
+	if err != nil {
+		return err
+	}
+	m.statements = append(m.statements, identities...)
+	for _, table := range controlTables {
+		existing, err := sqldb.ColumnNames(ctx, *m.catalog, table.Name)
+		if err != nil {
+			return err
+		}
+		if len(existing) == 0 {
+			create, err := m.dialect.CreateTable(table)
+			if err != nil {
+				return err
+			}
+			m.statements = append(m.statements, create...)
+			continue
+		}
+		for _, c := range table.Columns {
+			if slices.ContainsFunc(existing, func(name string) bool { return strings.EqualFold(name, c.Name) }) {
+				continue
+			}
+			add, err := m.dialect.AddColumn(table.Name, c)
+			if err != nil {
+				return err
+			}
+			m.statements = append(m.statements, add...)
+		}
+	}
+	return nil
+}
+
+// upgradeFeeds stores each feed again as its next version, which gives its tables the columns that are new.
+func upgradeFeeds(ctx context.Context, s *sqldb.Store, tx *sqldb.Tx) error {
+	names, err := sqldb.Column[string](ctx, tx.Runner, "SELECT feed FROM ctrl_feed ORDER BY feed")
+	if err != nil {
+		return err
+	}
+	for _, name := range names {
+		if err := receipt.Upgrade(ctx, tx, name); err != nil {
+			return err
+		}
+		current, err := control.ReadFeed(ctx, s, tx.Runner, name)
+		if err != nil {
+			return err
+		}
+		statements, err := planFeed(ctx, s, tx.Runner, current, current.Feed)
+		if err != nil {
+			return err
+		}
+		if err := storeVersion(ctx, s, tx, current, current.Feed, statements); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// UpgradeIfIdle brings tables of an earlier format to ours, unless that would stop a gateway that still runs on them.
+func UpgradeIfIdle(ctx context.Context, s *sqldb.Store) error {
+	if err := control.Check(ctx, s); !errors.Is(err, control.ErrOldFormat) {
+		return err
+	}
+	running, err := sqldb.Column[string](ctx, s.Read, "SELECT gateway FROM ctrl_gateway WHERE seen_at > ? ORDER BY gateway", s.Now().Add(-heartbeat.Timeout))
+	if err != nil {
+		return err
+	}
+	if len(running) > 0 {
+		return sqldb.Refusal(fmt.Sprintf("gateway %s still runs an earlier release on this database; use that release's program, "+
+			"or upgrade the tables with `bucketgate schema apply`, which stops the gateways of that release", running[0]))
+	}
+	return upgrade(ctx, s)
+}

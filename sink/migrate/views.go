@@ -1,0 +1,66 @@
+package migrate
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/bucketgate/bucketgate/schema"
+	"github.com/bucketgate/bucketgate/sink/control"
+	"github.com/bucketgate/bucketgate/sink/internal/dialect"
+	"github.com/bucketgate/bucketgate/sink/internal/layout"
+	"github.com/bucketgate/bucketgate/sink/internal/sqldb"
+	"github.com/bucketgate/bucketgate/sink/target/kinds"
+)
+
+// addViews follows the statements for a feed's tables, which start at an index, and makes its views fit them.
+func (m *migration) addViews(ctx context.Context, feed *schema.Feed, start int) (err error) {
+	for _, v := range kinds.ViewsOf(m.dialect, feed) {
+		var shown []string
+		var before []dialect.Column
+		if m.catalog != nil {
+			if shown, err = sqldb.ColumnNames(ctx, *m.catalog, v.Name); err != nil {
+				return err
+			}
+			if before, err = control.RecordedColumns(ctx, *m.catalog, v.Tables[0]); err != nil {
+				return err
+			}
+		}
+		columns := m.layouts[v.Tables[0]]
+		retypes := slices.ContainsFunc(before, func(c dialect.Column) bool {
+			return slices.ContainsFunc(columns, func(now dialect.Column) bool { return now.Name == c.Name && now.Type != c.Type })
+		})
+		switch {
+		case len(shown) == 0:
+		case len(before) == 0:
+			m.refuse(feed, "a table or view named %s exists, and Bucketgate did not make it; choose another name, or rename that one", v.Name)
+		case len(columns) == len(before) && !retypes:
+			continue
+		default:
+			m.statements = slices.Insert(m.statements, start, m.dialect.ReleaseView(v.Name, retypes)...)
+		}
+		m.statements = append(m.statements, m.dialect.CreateView(v.Name, query(v, m.dialect, inOrderOf(shown, layout.Names(columns)))))
+	}
+	return nil
+}
+
+func query(v layout.View, d dialect.Dialect, columns []string) string {
+	parts := make([]string, len(v.Tables))
+	for i, table := range v.Tables {
+		parts[i] = "SELECT " + dialect.List(columns, d.Quote) + " FROM " + d.Table(table)
+	}
+	return strings.Join(parts, "\n  UNION ALL ")
+}
+
+// inOrderOf keeps the columns that a view shows in their places, and puts the new ones last.
+func inOrderOf(shown, columns []string) []string {
+	place := func(column string) int {
+		if i := slices.IndexFunc(shown, func(name string) bool { return name == column || name == strings.ToUpper(column) }); i >= 0 {
+			return i
+		}
+		return len(shown)
+	}
+	slices.SortStableFunc(columns, func(a, b string) int { return cmp.Compare(place(a), place(b)) })
+	return columns
+}

@@ -1,0 +1,167 @@
+package replay
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/bucketgate/bucketgate/sink/clean"
+	"github.com/bucketgate/bucketgate/sink/control"
+	"github.com/bucketgate/bucketgate/sink/control/bucketlog"
+	"github.com/bucketgate/bucketgate/sink/internal/sqldb"
+	"github.com/bucketgate/bucketgate/sink/load/dedupe"
+	"github.com/bucketgate/bucketgate/sink/target"
+	"github.com/bucketgate/bucketgate/sink/target/dimension"
+	"github.com/bucketgate/bucketgate/sink/target/kinds"
+	"github.com/bucketgate/bucketgate/sink/target/outbound"
+)
+
+// Undoing is what became of one deliverer's rows of a bucket.
+type Undoing struct {
+	Deliverer string `json:"deliverer"`
+	Rows      int64  `json:"rows"`
+	// Kept says that the deliverer still has the rows, and so will never be given the bucket again.
+	Kept bool `json:"kept"`
+	// Unfinished says that the rows had left the database in a delivery that was not done.
+	Unfinished bool `json:"unfinished,omitempty"`
+	// Stays says what could not be undone.
+	Stays string `json:"stays,omitempty"`
+}
+
+// Retract takes a bucket out of every target that can undo it, in one transaction, and calls off the deliveries that
+// are still to come. Its messages stay in the ledger, and its receipts go on catching them. It may be repeated.
+// It also removes the bucket's files, from the outlets of its exports.
+func Retract(ctx context.Context, f *control.Feed, id int64, outlets outbound.Outlets) (undone []Undoing, err error) {
+	s := f.Store
+	var b bucketlog.Bucket
+	err = s.Transact(ctx, sqldb.RetryLong, func(tx *sqldb.Tx) (err error) {
+		if err := f.LockBucket(ctx, tx, id); err != nil {
+			return err
+		}
+		if b, err = bucketlog.Get(ctx, tx.Runner, id); err != nil {
+			return err
+		}
+		if undone, err = takeBack(ctx, f, tx, b); err != nil {
+			return err
+		}
+		if err := dimension.WithdrawEvents(ctx, f, tx, id); err != nil {
+			return err
+		}
+		if err := dedupe.ReleaseKeys(ctx, f, tx, b); err != nil {
+			return err
+		}
+		return bucketlog.MarkRetracted(ctx, tx, id, s.Now())
+	})
+	if err == nil { // only now, since no rollback could bring a file back
+		undone, err = recallFiles(ctx, f, b, outlets, undone)
+	}
+	if err == nil {
+		err = clean.DropNow(ctx, f, id)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("retract bucket %d: %w", id, err)
+	}
+	return undone, nil
+}
+
+// assignment is a row of ctrl_bucket_deliverer.
+type assignment struct {
+	id          int64 // of the deliverer
+	name        string
+	deliverer   *target.Binding // nil if the feed no longer has it
+	status      string
+	held        int64     // the bucket's rows that the target has
+	sent        int64     // by a delivery out of the database that is not done
+	leasedUntil time.Time // zero until a delivery out of the database has begun
+}
+
+// assignments lists later priorities first, since they may rest on what earlier ones wrote.
+func assignments(ctx context.Context, f *control.Feed, r sqldb.Runner, bucket int64) ([]assignment, error) {
+	all, err := sqldb.Collect(ctx, r, `SELECT d.deliverer_id, d.name, x.status, x.held, x.sent, x.leased_until FROM (
+			SELECT deliverer_id, status, `+bucketlog.HeldRows+` AS held, CASE WHEN status <> 'done' THEN row_count END AS sent, leased_until
+			FROM ctrl_bucket_deliverer WHERE bucket_id = ?
+		) x JOIN ctrl_deliverer d ON d.deliverer_id = x.deliverer_id ORDER BY d.priority DESC, d.deliverer_id`,
+		sqldb.Args{bucket}, func(a *assignment) []any { return []any{&a.id, &a.name, &a.status, &a.held, &a.sent, &a.leasedUntil} })
+	bindings := kinds.Bind(f)
+	for i, a := range all {
+		if j := slices.IndexFunc(bindings, func(d *target.Binding) bool { return d.ID == a.id }); j >= 0 {
+			all[i].deliverer = bindings[j]
+		}
+	}
+	return all, err
+}
+
+// whyKept says why a deliverer's rows can be neither taken back nor replaced, or nothing.
+func (a assignment) whyKept(b bucketlog.Bucket) string {
+	switch {
+	case a.held == 0:
+		return ""
+	case a.deliverer == nil:
+		return "the feed no longer has this deliverer"
+	default:
+		return a.deliverer.WhyPermanent(b)
+	}
+}
+
+// takeBack undoes a bucket's deliveries and forgets them. Those that cannot be undone stay done.
+// It lists every deliverer that had rows.
+func takeBack(ctx context.Context, f *control.Feed, tx *sqldb.Tx, b bucketlog.Bucket) ([]Undoing, error) {
+	assignments, err := assignments(ctx, f, tx.Runner, b.ID)
+	if err != nil {
+		return nil, err
+	}
+	undone := []Undoing{}
+	for _, a := range assignments {
+		u, err := undo(ctx, f, tx, b, a)
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", a.name, err)
+		}
+		if u.Rows > 0 {
+			undone = append(undone, u)
+		}
+	}
+	return undone, nil
+}
+
+func undo(ctx context.Context, f *control.Feed, tx *sqldb.Tx, b bucketlog.Bucket, a assignment) (Undoing, error) {
+	u := Undoing{Deliverer: a.name, Rows: a.held, Stays: a.whyKept(b)}
+	switch {
+	case u.Stays != "":
+		u.Kept = true
+		return u, bucketlog.CancelReplacements(ctx, tx, bucketlog.IsDelivery, b.ID, a.id)
+	case a.held > 0:
+		left, err := a.deliverer.Target.Retract(ctx, tx, f, b)
+		if err != nil {
+			return u, err
+		}
+		u.Stays = left.What
+	case a.sent > 0:
+		u.Rows, u.Unfinished, u.Stays = a.sent, true, a.deliverer.WhyPermanent(b)
+	}
+	if err := tx.Exec(ctx, "DELETE FROM ctrl_bucket_deliverer WHERE "+bucketlog.IsDelivery, b.ID, a.id); err != nil || a.held == 0 {
+		return u, err
+	}
+	return u, bucketlog.CountRetracted(ctx, tx, a.id, a.held)
+}
+
+// recallFiles removes a retracted bucket's exported files, and says so in undone. It does not go by the deliveries,
+// since a file may be there before its delivery is done, or after an earlier retraction has forgotten that.
+func recallFiles(ctx context.Context, f *control.Feed, b bucketlog.Bucket, outlets outbound.Outlets, undone []Undoing) ([]Undoing, error) {
+	for _, d := range kinds.Bind(f) {
+		file, err := outbound.RecallFile(ctx, d, outlets(d.Deliverer), b)
+		if err != nil {
+			return nil, fmt.Errorf("it is out of the warehouse, but %s still has its file: %w; mend that, and run `bucketgate retract %d`",
+				d.Name, err, b.ID)
+		}
+		if file == "" {
+			continue
+		}
+		i := slices.IndexFunc(undone, func(u Undoing) bool { return u.Deliverer == d.Name })
+		if i < 0 {
+			i, undone = len(undone), append(undone, Undoing{Deliverer: d.Name})
+		}
+		undone[i].Stays = fmt.Sprintf("its file %s, which is removed from %s, may have been read", file, d.Export.Path)
+	}
+	return undone, nil
+}

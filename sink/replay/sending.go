@@ -1,0 +1,56 @@
+package replay
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/bucketgate/bucketgate/sink/control/bucketlog"
+	"github.com/bucketgate/bucketgate/sink/internal/layout"
+	"github.com/bucketgate/bucketgate/sink/internal/sqldb"
+	"github.com/bucketgate/bucketgate/sink/target"
+)
+
+// sending is a publish deliverer that has begun a bucket. A row's id is its number in the bucket, so the deliverer can
+// go on after a replay only if each number still means the same line of the same message.
+type sending struct {
+	deliverer *target.Binding
+	places    []place
+}
+
+type place struct{ message, line int64 }
+
+func places(ctx context.Context, d *target.Binding, r sqldb.Runner, b bucketlog.Bucket) ([]place, error) {
+	rows := target.Staged{Feed: d.Feed, Bucket: b, Grain: d.Grain, Record: d.Record}
+	return sqldb.Collect(ctx, r.Bulk(), fmt.Sprintf("SELECT s.%s, s.%s FROM %s ORDER BY s.%[1]s, s.%[2]s", layout.MessageColumn, layout.LineColumn, rows.From()),
+		nil, func(p *place) []any { return []any{&p.message, &p.line} })
+}
+
+// noteSending comes before staging is rewritten.
+func (w *replayWriter) noteSending(ctx context.Context, tx *sqldb.Tx, a assignment) error {
+	if a.deliverer == nil || a.deliverer.Publish == nil || a.status == "done" || a.leasedUntil.IsZero() && a.sent == 0 {
+		return nil
+	}
+	places, err := places(ctx, a.deliverer, tx.Runner, w.was)
+	w.begun = append(w.begun, sending{a.deliverer, places})
+	return err
+}
+
+// checkSendings comes once the log has the bucket's new counts.
+func (w *replayWriter) checkSendings(ctx context.Context, tx *sqldb.Tx) error {
+	for _, s := range w.begun {
+		b, err := bucketlog.Get(ctx, tx.Runner, w.Load.ID)
+		if err != nil {
+			return err
+		}
+		places, err := places(ctx, s.deliverer, tx.Runner, b)
+		if err != nil {
+			return err
+		}
+		if !slices.Equal(places, s.places) {
+			return sqldb.Refusal(fmt.Sprintf("%s has begun to send it, and the feed now gives it other rows, which would take the ids of those sent; "+
+				"let it finish, or call the rest off with `bucketgate retract %d`", s.deliverer.Name, b.ID))
+		}
+	}
+	return nil
+}

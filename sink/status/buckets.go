@@ -1,0 +1,105 @@
+package status
+
+import (
+	"context"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/bucketgate/bucketgate/bucketer"
+	"github.com/bucketgate/bucketgate/sink/control/bucketlog"
+	"github.com/bucketgate/bucketgate/sink/internal/dialect"
+	"github.com/bucketgate/bucketgate/sink/internal/layout"
+	"github.com/bucketgate/bucketgate/sink/internal/sqldb"
+	"github.com/bucketgate/bucketgate/sink/load"
+)
+
+// BucketFilter picks rows of the bucket log. A zero field picks all.
+type BucketFilter struct {
+	Feed     string
+	Statuses []bucketlog.Status
+	// Since and Until bound when a bucket was committed. Until itself is left out.
+	Since, Until time.Time
+	// Message picks the bucket of Feed that took a message. See messageBuckets for its forms.
+	Message string
+	// Limit keeps the newest.
+	Limit int
+}
+
+// FindBuckets returns the rows of the bucket log that pass a filter, oldest first.
+func FindBuckets(ctx context.Context, s *sqldb.Store, f BucketFilter) ([]bucketlog.Bucket, error) {
+	where, values := bucketlog.IsLogged, sqldb.Args{}
+	if f.Feed != "" {
+		where, values = where+" AND feed = ?", append(values, f.Feed)
+	}
+	if len(f.Statuses) > 0 {
+		where += " AND status IN (" + dialect.List(f.Statuses, func(s bucketlog.Status) string { return dialect.Literal(string(s)) }) + ")"
+	}
+	if !f.Since.IsZero() {
+		where, values = where+" AND ended_at >= ?", append(values, f.Since)
+	}
+	if !f.Until.IsZero() {
+		where, values = where+" AND ended_at < ?", append(values, f.Until)
+	}
+	if f.Message != "" {
+		ids, err := messageBuckets(ctx, s, f.Feed, f.Message)
+		if err != nil || len(ids) == 0 {
+			return []bucketlog.Bucket{}, err
+		}
+		where += " AND bucket_id IN (" + dialect.List(ids, func(id int64) string { return strconv.FormatInt(id, 10) }) + ")"
+	}
+	buckets, err := bucketlog.Read(ctx, s.Read.Bulk(), where+" ORDER BY bucket_id DESC"+s.Limit(f.Limit), values...)
+	slices.Reverse(buckets)
+	return buckets, err
+}
+
+var numberedMessage = regexp.MustCompile(`^(?:(.*?) ?#)?(\d{1,18})$`)
+
+// messageBuckets finds the buckets that took a message: a number in any of the feed's sequences, "NAME#number" in
+// one stream or file, or the origin of a reject. There can be several, as a stream that is made again reuses numbers.
+func messageBuckets(ctx context.Context, s *sqldb.Store, feed, message string) ([]int64, error) {
+	read := s.Read.Bulk()
+	ids, err := sqldb.Column[int64](ctx, read, "SELECT DISTINCT bucket_id FROM ctrl_reject WHERE feed = ? AND origin = ?", feed, layout.FitNote(message))
+	parts := numberedMessage.FindStringSubmatch(message)
+	if err != nil || parts == nil {
+		return ids, err
+	}
+	scopes, err := scopesNamed(ctx, s, feed, parts[1])
+	if err != nil {
+		return nil, err
+	}
+	seq, _ := strconv.ParseInt(parts[2], 10, 64) // 18 digits fit
+	var id int64
+	var scope string
+	var data []byte
+	err = read.Each(ctx, "SELECT bucket_id, scope, "+s.Dialect.Long("spans")+" FROM ctrl_bucket_span WHERE feed = ? AND first_seq <= ? AND last_seq >= ?",
+		sqldb.Args{feed, seq, seq}, []any{&id, &scope, &data}, func() error {
+			if scopes != nil && !slices.Contains(scopes, scope) {
+				return nil
+			}
+			spans, err := bucketer.DecodeSpans(data)
+			if slices.ContainsFunc(spans, func(s bucketer.Span) bool { return s.Contains(uint64(seq)) }) {
+				ids = append(ids, id)
+			}
+			return err
+		})
+	return ids, err
+}
+
+// scopesNamed takes a name for a scope itself, or for the end of a file's path. It returns nil for no name.
+func scopesNamed(ctx context.Context, s *sqldb.Store, feed, name string) ([]string, error) {
+	if name == "" {
+		return nil, nil
+	}
+	files, err := load.ReadAllFiles(ctx, s, feed)
+	scopes, path := []string{name}, filepath.Clean(name)
+	for _, f := range files {
+		if f.Path == path || strings.HasSuffix(f.Path, string(filepath.Separator)+path) {
+			scopes = append(scopes, f.Scope)
+		}
+	}
+	return scopes, err
+}

@@ -1,0 +1,164 @@
+package status
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/dustin/go-humanize"
+
+	"github.com/bucketgate/bucketgate/sink/control"
+	"github.com/bucketgate/bucketgate/sink/control/action"
+	"github.com/bucketgate/bucketgate/sink/control/heartbeat"
+	"github.com/bucketgate/bucketgate/sink/internal/sqldb"
+	"github.com/bucketgate/bucketgate/sink/target"
+	"github.com/bucketgate/bucketgate/sink/target/kinds"
+)
+
+const (
+	// actionsShown is how many of a feed's latest actions its status has.
+	actionsShown = 10
+	// sheddingLasts is how long after its last sampled bucket a feed counts as shedding. A backlog that hovers about
+	// its threshold starts and stops the sampling every few seconds, and that is one event.
+	sheddingLasts = time.Minute
+)
+
+// Flow is what bears on how many of a feed's messages move.
+type Flow struct {
+	Pauses      []action.Action `json:"pauses"`  // those in force, oldest first
+	Actions     []action.Action `json:"actions"` // the latest, newest first
+	Held        []string        `json:"held_deliverers,omitempty"`
+	StagedBytes int64           `json:"staged_bytes"`
+	StagingCap  int64           `json:"staging_cap_bytes"` // the highest of the running loaders; zero for none
+	// ShedAt and SampleRate are those of the last bucket that was sampled.
+	ShedAt     time.Time `json:"shed_at,omitzero"`
+	SampleRate float64   `json:"sample_rate,omitempty"`
+}
+
+// Hold tells an operator of one such reason.
+type Hold struct {
+	Kind      action.HoldKind
+	Deliverer string // empty for the feed's intake
+	Cause     string
+	Advice    string
+}
+
+func (h Hold) String() string { return h.Cause + "; " + h.Advice }
+
+// Holds lists what holds the feed back. now is by the database's clock.
+func (s Summary) Holds(now time.Time) (holds []Hold) {
+	for _, pause := range s.Flow.Pauses {
+		holds = append(holds, s.pauseHold(pause))
+	}
+	if f := s.Flow; action.OverCap(f.StagedBytes, f.StagingCap) {
+		holds = append(holds, Hold{
+			Kind: action.HoldStaging,
+			Cause: fmt.Sprintf("intake waits, because staging holds %s and its cap is %s",
+				humanize.IBytes(uint64(f.StagedBytes)), humanize.IBytes(uint64(f.StagingCap))),
+			Advice: "the backlog stays in the queue until buckets are delivered and dropped: " +
+				"see to the deliverers and the cleaner, shorten BUCKETGATE_RETAIN, or raise BUCKETGATE_BRAKE_STAGING",
+		})
+	}
+	if now.Sub(s.Flow.ShedAt) < sheddingLasts {
+		holds = append(holds, Hold{
+			Kind: action.HoldShedding,
+			Cause: fmt.Sprintf("messages are being shed: above the backlog's threshold only %s%% are kept, and %d have been shed in all",
+				strconv.FormatFloat(100*s.Flow.SampleRate, 'g', 6, 64), s.Ledger.Shed),
+			Advice: "raise the feed's rate or add a gateway; totals can be estimated from sample_rate in ctrl_bucket",
+		})
+	}
+	return holds
+}
+
+func (s Summary) pauseHold(pause action.Action) Hold {
+	at, resume := pause.At.Format(time.RFC3339), "`"+strings.TrimSpace("bucketgate resume "+s.Feed+" "+pause.Deliverer)+"`"
+	if pause.Verb == action.Braked {
+		return Hold{
+			Kind:   action.HoldRejects,
+			Cause:  fmt.Sprintf("intake is paused since %s, because most messages are rejects: %s", at, pause.Reason),
+			Advice: fmt.Sprintf("see why with `bucketgate rejects list %s`, mend the feed file or the sender, and run %s", s.Feed, resume),
+		}
+	}
+	hold := Hold{Kind: action.HoldPaused, Deliverer: pause.Deliverer, Cause: "intake", Advice: "messages stay in the queue until " + resume}
+	if pause.Deliverer != "" {
+		hold.Cause, hold.Advice = "deliverer "+pause.Deliverer, "buckets stay staged for it, and for those that follow it, until "+resume
+	}
+	hold.Cause += fmt.Sprintf(" was paused by %s at %s", pause.By, at)
+	if pause.Reason != "" {
+		hold.Cause += " (" + pause.Reason + ")"
+	}
+	return hold
+}
+
+// IntakeHeld reports whether a pause or a brake is why the feed takes no message.
+func (s Summary) IntakeHeld() bool {
+	return s.Flow.pauses("") || action.OverCap(s.Flow.StagedBytes, s.Flow.StagingCap)
+}
+
+// DelivererHeld reports whether a deliverer is paused, or comes after one that is.
+func (s Summary) DelivererHeld(name string) bool {
+	return slices.Contains(s.Flow.Held, name)
+}
+
+// heldDeliverers names those that are paused, and all that follow them.
+func (f Flow) heldDeliverers(all []*target.Binding) (names []string) {
+	held := slices.DeleteFunc(slices.Clone(all), func(d *target.Binding) bool { return !f.pauses(d.Name) })
+	for i := 0; i < len(held); i++ {
+		names = append(names, held[i].Name)
+		for _, d := range all {
+			if d.Follows(held[i].Deliverer) && !slices.Contains(held, d) {
+				held = append(held, d)
+			}
+		}
+	}
+	return names
+}
+
+func (f Flow) pauses(deliverer string) bool {
+	return slices.ContainsFunc(f.Pauses, func(a action.Action) bool { return a.Deliverer == deliverer })
+}
+
+// ResumedAt is when something was last resumed, if that is among the latest actions. A wait before then was no stall.
+func (f Flow) ResumedAt() time.Time { return f.LastAt(action.Resumed) }
+
+// LastAt is the time of the last action of a kind, if that is among the latest actions.
+func (f Flow) LastAt(verb action.Verb) time.Time {
+	for _, a := range f.Actions {
+		if a.Verb == verb {
+			return a.At
+		}
+	}
+	return time.Time{}
+}
+
+func readFlow(ctx context.Context, s *sqldb.Store, feed string, gateways []heartbeat.Gateway) (f Flow, err error) {
+	for _, g := range gateways {
+		f.StagingCap = max(f.StagingCap, g.StagingCap)
+	}
+	err = s.Read.One(ctx, "SELECT "+action.StagedBytes+`, b.ended_at, b.sample_rate
+		FROM ctrl_feed f LEFT JOIN ctrl_bucket b ON b.bucket_id = f.sampled_bucket_id WHERE f.feed = ?`,
+		sqldb.Args{feed}, &f.StagedBytes, &f.ShedAt, &f.SampleRate)
+	if err != nil {
+		return f, err
+	}
+	f.Actions, err = action.Read(ctx, s.Read, "feed = ? ORDER BY action_no DESC"+s.Limit(actionsShown), feed)
+	if f.Pauses = []action.Action{}; err != nil || len(f.Actions) == 0 {
+		return f, err
+	}
+	f.Pauses, err = action.Read(ctx, s.Read, `feed = ? AND in_force = 1
+		AND (deliverer = '' OR deliverer IN (SELECT name FROM ctrl_deliverer WHERE feed = ? AND status = 'active')) ORDER BY action_no`, feed, feed)
+	if err != nil {
+		return f, err
+	}
+	if slices.ContainsFunc(f.Pauses, func(a action.Action) bool { return a.Deliverer != "" }) {
+		stored, err := control.ReadFeed(ctx, s, s.Read, feed)
+		if err != nil {
+			return f, err
+		}
+		f.Held = f.heldDeliverers(kinds.Bind(stored))
+	}
+	return f, nil
+}

@@ -1,0 +1,161 @@
+// Package status reads what the control tables say of a feed, and records that an operator has accepted a loss that
+// they show.
+package status
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/bucketgate/bucketgate/bucketer"
+	"github.com/bucketgate/bucketgate/schema"
+	"github.com/bucketgate/bucketgate/sink/alert"
+	"github.com/bucketgate/bucketgate/sink/control"
+	"github.com/bucketgate/bucketgate/sink/control/bucketlog"
+	"github.com/bucketgate/bucketgate/sink/control/heartbeat"
+	"github.com/bucketgate/bucketgate/sink/internal/sqldb"
+	"github.com/bucketgate/bucketgate/sink/load/receipt"
+)
+
+// Summary is what the control tables say of a feed.
+type Summary struct {
+	Feed    string         `json:"feed"`
+	Version int64          `json:"feed_version"`
+	Ledger  bucketer.Tally `json:"ledger"`
+	// Withdrawn is what replays have taken out of the ledger, which has each message once. The sum of the two never falls.
+	Withdrawn bucketer.Tally `json:"withdrawn"`
+	// SetBucketSize is what `set` has stored: zero for nothing, and -1 for auto.
+	SetBucketSize int64     `json:"-"`
+	CommittedAt   time.Time `json:"last_commit_at,omitzero"`
+	// Buckets counts those that are not deleted.
+	Buckets    map[bucketlog.Status]int64 `json:"buckets"`
+	Kept       []bucketlog.Bucket         `json:"kept_buckets"`
+	Deliverers []Deliverer                `json:"deliverers"`
+	Gateways   []heartbeat.Gateway        `json:"gateways"`
+	Gaps       []receipt.Gap              `json:"gaps"`
+	// MissedAt is when a captured table was found to have missed changes, until that loss is accepted.
+	MissedAt time.Time `json:"changes_missed_at,omitzero"`
+	// BehindSince is when the archive was found to have buckets that the warehouse lacks, until a replay has loaded them.
+	BehindSince time.Time `json:"behind_archive_since,omitzero"`
+	Unread      []Unread  `json:"unread_fields"`
+	Flow        Flow      `json:"flow"`
+}
+
+// Deliverer is a deliverer's progress and backlog.
+type Deliverer struct {
+	Name        string    `json:"name"`
+	Kind        string    `json:"kind"`
+	Priority    int64     `json:"priority"`
+	Rows        int64     `json:"rows"`
+	Retracted   int64     `json:"retracted_rows"` // not among Rows
+	Waiting     int64     `json:"waiting_buckets"`
+	Failed      int64     `json:"failed_buckets"`
+	WaitingFrom time.Time `json:"waiting_since,omitzero"`    // when its oldest untried bucket was loaded
+	DeliveredAt time.Time `json:"last_delivery_at,omitzero"` // of the newest bucket that it has
+	DueAt       time.Time `json:"due_at,omitzero"`           // until when a realtime stage's interval holds that untried bucket back
+	// FailedBucket is the oldest that fails, with its Attempts and LastError.
+	FailedBucket int64  `json:"failed_bucket_id,omitempty"`
+	Attempts     int64  `json:"attempts,omitempty"`
+	LastError    string `json:"last_error,omitempty"`
+}
+
+// Read reads a feed's state. Its cost does not grow with the bucket log.
+func Read(ctx context.Context, s *sqldb.Store, feed string) (Summary, error) {
+	status := Summary{Feed: feed, Buckets: map[bucketlog.Status]int64{bucketlog.Loading: 0, bucketlog.Loaded: 0, bucketlog.Delivering: 0, bucketlog.Delivered: 0}}
+	err := s.Read.One(ctx, "SELECT "+bucketlog.TallyColumns+", "+bucketlog.WithdrawnColumns+", feed_version, bucket_size, committed_at, behind_since FROM ctrl_feed WHERE feed = ?", sqldb.Args{feed},
+		append(append(bucketlog.TallyFields(&status.Ledger), bucketlog.TallyFields(&status.Withdrawn)...), &status.Version, &status.SetBucketSize, &status.CommittedAt, &status.BehindSince)...)
+	if errors.Is(err, sqldb.ErrNoRow) {
+		return status, fmt.Errorf("%s: %w", feed, control.ErrUnknownFeed)
+	}
+	if err == nil {
+		var state bucketlog.Status
+		var count int64
+		err = s.Read.Each(ctx, `SELECT status, COUNT(*) FROM ctrl_bucket WHERE feed = ?
+			AND status IN ('created', 'loading', 'loaded', 'delivering', 'delivered', 'abandoned', 'detached') GROUP BY status`, sqldb.Args{feed}, []any{&state, &count}, func() error { status.Buckets[state] = count; return nil })
+	}
+	if err == nil {
+		status.Kept, err = bucketlog.Read(ctx, s.Read, "feed = ? AND "+bucketlog.IsFinished+" AND problem IS NOT NULL ORDER BY bucket_id", feed)
+	}
+	if err == nil {
+		status.Deliverers, err = readDeliverers(ctx, s, feed)
+	}
+	if err == nil {
+		err = notePaces(ctx, s, &status)
+	}
+	if err == nil {
+		status.Gateways, err = heartbeat.Running(ctx, s, s.Read, feed)
+	}
+	if err == nil {
+		status.Flow, err = readFlow(ctx, s, feed, status.Gateways)
+	}
+	if err == nil {
+		status.Gaps, err = receipt.ReadGaps(ctx, s.Read, "feed = ?", feed)
+	}
+	if err == nil {
+		status.MissedAt, err = alert.MissedAt(ctx, s, feed)
+	}
+	if err == nil {
+		status.Unread, err = readUnread(ctx, s, feed, status.Version)
+	}
+	if err != nil {
+		return status, fmt.Errorf("read the status of feed %s: %w", feed, err)
+	}
+	return status, nil
+}
+
+func readDeliverers(ctx context.Context, s *sqldb.Store, feed string) ([]Deliverer, error) {
+	const its = " FROM ctrl_bucket_deliverer x WHERE x.deliverer_id = d.deliverer_id AND x.status = "
+	return sqldb.Collect(ctx, s.Read, `SELECT d.name, d.kind, d.priority, d.row_count, d.retracted_count, d.waiting, d.failed, COALESCE(b.replayed_at, b.ended_at), n.ended_at, f.bucket_id, f.attempts, f.last_error
+		FROM (SELECT deliverer_id, name, kind, priority, row_count, retracted_count,
+				(SELECT COUNT(*)`+its+`'waiting') AS waiting, (SELECT MIN(x.bucket_id)`+its+`'waiting') AS first_waiting,
+				(SELECT COUNT(*)`+its+`'failed') AS failed, (SELECT MIN(x.bucket_id)`+its+`'failed') AS first_failed,
+				(SELECT MAX(x.bucket_id)`+its+`'done') AS last_done
+			FROM ctrl_deliverer d WHERE feed = ? AND status = 'active') d
+		LEFT JOIN ctrl_bucket b ON b.bucket_id = d.first_waiting
+		LEFT JOIN ctrl_bucket_deliverer n ON n.bucket_id = d.last_done AND n.deliverer_id = d.deliverer_id
+		LEFT JOIN ctrl_bucket_deliverer f ON f.bucket_id = d.first_failed AND f.deliverer_id = d.deliverer_id
+		ORDER BY d.priority, d.deliverer_id`, sqldb.Args{feed}, func(d *Deliverer) []any {
+		return []any{&d.Name, &d.Kind, &d.Priority, &d.Rows, &d.Retracted, &d.Waiting, &d.Failed, &d.WaitingFrom, &d.DeliveredAt, &d.FailedBucket, &d.Attempts, &d.LastError}
+	})
+}
+
+// notePaces says when the oldest waiting bucket of each deliverer falls due, where a first stage's interval holds it back.
+func notePaces(ctx context.Context, s *sqldb.Store, status *Summary) error {
+	if !slices.ContainsFunc(status.Deliverers, func(d Deliverer) bool { return d.Kind == string(schema.KindRealtime) }) {
+		return nil
+	}
+	feed, err := control.ReadFeed(ctx, s, s.Read, status.Feed)
+	if _, newer := errors.AsType[*sqldb.RefusalError](err); newer { // the rest of the status still holds
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	for i := range status.Deliverers {
+		d := &status.Deliverers[i]
+		for _, paced := range feed.Deliverers {
+			if paced.Realtime == nil || d.WaitingFrom.IsZero() || paced.Name != d.Name && int64(paced.Priority) >= d.Priority {
+				continue
+			}
+			first := paced.Realtime.Stages[0]
+			if due := first.LastRefresh(d.WaitingFrom, feed.Zone).Add(first.Every); due.After(d.DueAt) {
+				d.DueAt = due
+			}
+		}
+	}
+	return nil
+}
+
+// Unread is a field that has arrived since the feed last changed, and that no column reads.
+type Unread struct {
+	Field  string    `json:"field"`
+	Count  int64     `json:"count"`
+	SeenAt time.Time `json:"seen_at"`
+}
+
+func readUnread(ctx context.Context, s *sqldb.Store, feed string, version int64) ([]Unread, error) {
+	return sqldb.Collect(ctx, s.Read, "SELECT field_name, seen_count, seen_at FROM ctrl_unread WHERE feed = ? AND feed_version = ? ORDER BY seen_count DESC, field_name",
+		sqldb.Args{feed, version}, func(u *Unread) []any { return []any{&u.Field, &u.Count, &u.SeenAt} })
+}

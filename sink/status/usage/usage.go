@@ -1,0 +1,200 @@
+// Package usage estimates the time and space that a feed takes in the database. It changes nothing.
+package usage
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/bucketgate/bucketgate/bucketer"
+	"github.com/bucketgate/bucketgate/schema/value"
+	"github.com/bucketgate/bucketgate/sink/control"
+	"github.com/bucketgate/bucketgate/sink/control/bucketlog"
+	"github.com/bucketgate/bucketgate/sink/internal/dialect"
+	"github.com/bucketgate/bucketgate/sink/internal/layout"
+	"github.com/bucketgate/bucketgate/sink/internal/sqldb"
+	"github.com/bucketgate/bucketgate/sink/target/aggregate"
+	"github.com/bucketgate/bucketgate/sink/target/fact"
+	"github.com/bucketgate/bucketgate/sink/target/kinds"
+)
+
+// Usage is what the bucket log says that a feed has asked of the database since a time.
+// Space is estimated from the tables' columns, since measuring a table costs too much on some databases.
+type Usage struct {
+	// From is the start of the time that it covers: later than asked for, if the log begins later. It is zero if the log is empty.
+	From           time.Time
+	Messages, Rows int64
+	Bytes          int64 // of the messages
+	Loading        time.Duration
+	Deliveries     []DeliveryTime
+
+	StagingBytes   int64 // written to staging
+	KeptBytes      int64 // the part of those that is not dropped yet
+	WarehouseBytes int64 // added to facts, aggregates and rejects
+
+	// These do not depend on the time.
+	Undelivered int64 // messages
+	StoredBytes int64 // in staging and facts
+}
+
+// DeliveryTime is how long a deliverer needs for a Usage's buckets, at the speed at which it took those that it has.
+type DeliveryTime struct {
+	Deliverer string
+	Time      time.Duration
+}
+
+// Space is what a database says of itself.
+type Space struct {
+	Measured     bool
+	UsedBytes    int64
+	SingleWriter bool // loads and deliveries take turns
+}
+
+// Measure measures the whole database, where the dialect can.
+func Measure(ctx context.Context, s *sqldb.Store) (Space, error) {
+	space := Space{SingleWriter: s.Dialect.Traits().SingleWriter}
+	if m, can := s.Dialect.(dialect.Measurer); can {
+		space.Measured = true
+		if err := s.Read.One(ctx, m.UsedBytes(), nil, &space.UsedBytes); err != nil {
+			return space, fmt.Errorf("measure the database: %w", err)
+		}
+	}
+	return space, nil
+}
+
+// Read sums up the buckets of a feed that were committed since a time.
+func Read(ctx context.Context, s *sqldb.Store, feed string, since time.Time) (Usage, error) {
+	f, err := control.ReadFeed(ctx, s, s.Read, feed)
+	if err != nil {
+		return Usage{}, err
+	}
+	r := usageReader{Feed: f, read: s.Read.Bulk(), since: since}
+	for _, step := range []func(context.Context) error{r.readStart, r.readLog, r.readStaged, r.readDeliveries} {
+		if err := step(ctx); err != nil {
+			return Usage{}, fmt.Errorf("read the bucket log of feed %s: %w", feed, err)
+		}
+	}
+	return r.usage, nil
+}
+
+type usageReader struct {
+	*control.Feed
+	read  sqldb.Runner
+	since time.Time
+
+	usage       Usage
+	firstBucket int64
+}
+
+// busySeconds sums the time that a table's rows took, which it holds as a rate.
+const busySeconds = "SUM(CASE WHEN %[1]s.rows_per_sec > 0 THEN %[1]s.row_count / %[1]s.rows_per_sec ELSE 0 END)"
+
+func seconds(n float64) time.Duration { return time.Duration(n * float64(time.Second)) }
+
+func (r *usageReader) readStart(ctx context.Context) error {
+	var oldest time.Time
+	err := r.read.One(ctx, "SELECT MIN(ended_at) FROM ctrl_bucket WHERE feed = ?", sqldb.Args{r.Name}, &oldest)
+	if !oldest.IsZero() && oldest.Before(r.since) {
+		r.usage.From = r.since
+	}
+	return err
+}
+
+func (r *usageReader) readLog(ctx context.Context) error {
+	var sum bucketer.Summary
+	var opened time.Time
+	var loading float64
+	err := r.read.One(ctx, "SELECT MIN(bucket_id), MIN(opened_at), SUM(message_count), SUM(reject_count), SUM(redelivered_count), SUM(row_count), SUM(byte_count), "+
+		fmt.Sprintf(busySeconds, "b")+" FROM ctrl_bucket b WHERE feed = ? AND ended_at >= ?", sqldb.Args{r.Name, r.since},
+		&r.firstBucket, &opened, &sum.Messages, &sum.Rejected, &sum.Redelivered, &sum.Rows, &sum.Bytes, &loading)
+	u := &r.usage
+	u.Messages, u.Rows, u.Bytes, u.Loading = sum.Messages, sum.Rows, sum.ContentBytes(), seconds(loading)
+	if u.From.IsZero() {
+		u.From = opened
+	}
+	const rejectNotes = 250 // a usual origin, reason and envelope
+	u.WarehouseBytes = sum.Rejected * (u.Bytes/max(u.Messages, 1) + rejectNotes)
+	return err
+}
+
+func (r *usageReader) readStaged(ctx context.Context) error {
+	var staged, kept int64
+	err := r.read.One(ctx, "SELECT SUM(row_count), SUM(CASE WHEN ended_at >= ? THEN row_count ELSE 0 END), SUM(CASE WHEN "+bucketlog.IsUndelivered+
+		" THEN message_count ELSE 0 END) FROM ctrl_bucket WHERE feed = ? AND "+bucketlog.IsStaged, sqldb.Args{r.since, r.Name}, &staged, &kept, &r.usage.Undelivered)
+	each := r.rowBytes(r.Staging)
+	r.usage.StagingBytes, r.usage.KeptBytes, r.usage.StoredBytes = r.usage.Rows*each, kept*each, staged*each
+	return err
+}
+
+func (r *usageReader) readDeliveries(ctx context.Context) error {
+	for _, d := range kinds.Bind(r.Feed) {
+		var taken, offered, ever int64
+		var busy float64
+		err := r.read.One(ctx, "SELECT SUM(d.row_count), SUM(b.row_count), "+fmt.Sprintf(busySeconds, "d")+` FROM ctrl_bucket b
+			JOIN ctrl_bucket_deliverer d ON d.bucket_id = b.bucket_id AND d.deliverer_id = ? AND d.status = 'done'
+			WHERE b.feed = ? AND b.ended_at >= ?`, sqldb.Args{d.ID, r.Name, r.since}, &taken, &offered, &busy)
+		if err == nil {
+			err = r.read.One(ctx, "SELECT row_count FROM ctrl_deliverer WHERE deliverer_id = ?", sqldb.Args{d.ID}, &ever)
+		}
+		if err != nil {
+			return err
+		}
+		// A deliverer that is behind will take as much of the rest; one that has taken nothing is given every row.
+		share := 1.0
+		if offered == 0 {
+			taken = r.usage.Rows
+		} else {
+			share = float64(r.usage.Rows) / float64(offered)
+			r.usage.Deliveries = append(r.usage.Deliveries, DeliveryTime{d.Name, seconds(busy * share)})
+		}
+		var added int64
+		switch target := d.Target.(type) {
+		case *fact.Target:
+			added = taken * r.rowBytes(target.Table)
+			r.usage.StoredBytes += ever * r.rowBytes(target.Table)
+		case *aggregate.Target:
+			if added, err = r.partBytes(ctx, target); err != nil {
+				return err
+			}
+		}
+		r.usage.WarehouseBytes += int64(float64(added) * share)
+	}
+	return nil
+}
+
+// partBytes sizes an aggregate's growth by its partial results, which are never fewer than its new groups.
+func (r *usageReader) partBytes(ctx context.Context, a *aggregate.Target) (int64, error) {
+	if r.firstBucket == 0 {
+		return 0, nil
+	}
+	var parts int64
+	err := r.read.One(ctx, "SELECT COUNT(*) FROM "+a.Dialect.Table(a.Parts.Name)+" WHERE "+dialect.BucketColumn+" >= ?", sqldb.Args{r.firstBucket}, &parts)
+	return parts * r.rowBytes(a.Parts), err
+}
+
+// rowBytes estimates a stored row with its index entries. Texts count as half full, but no longer than the messages allow.
+func (r *usageReader) rowBytes(t dialect.Table) int64 {
+	const valueBytes, entryOverhead = 8, 12
+	overhead := 10
+	if m, can := r.Store.Dialect.(dialect.Measurer); can {
+		overhead = m.RowOverhead()
+	}
+	size := func(names []string) int64 {
+		var fixed, text int64
+		for _, c := range t.Columns {
+			if !slices.Contains(names, c.Name) {
+				continue
+			}
+			if fixed += valueBytes; c.Type.Kind == value.Text {
+				text += max(int64(c.Type.Length)/2-valueBytes, 0)
+			}
+		}
+		return fixed + min(text, r.usage.Bytes/max(r.usage.Rows, 1))
+	}
+	total := int64(overhead) + size(layout.Names(t.Columns))
+	for _, index := range t.AllIndexes() {
+		total += entryOverhead + size(index.Columns)
+	}
+	return total
+}

@@ -1,0 +1,192 @@
+// Package verify compares a feed's ledger with its tables. It changes nothing.
+package verify
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/bucketgate/bucketgate/bucketer"
+	"github.com/bucketgate/bucketgate/sink/control"
+	"github.com/bucketgate/bucketgate/sink/control/archiving"
+	"github.com/bucketgate/bucketgate/sink/control/bucketlog"
+	"github.com/bucketgate/bucketgate/sink/internal/dialect"
+	"github.com/bucketgate/bucketgate/sink/internal/sqldb"
+	"github.com/bucketgate/bucketgate/sink/status"
+	"github.com/bucketgate/bucketgate/sink/target/kinds"
+)
+
+// Result is a feed's ledger, held against its tables.
+type Result struct {
+	Feed       string         `json:"feed"`
+	Ledger     bucketer.Tally `json:"ledger"`
+	Mismatches []string       `json:"mismatches"`
+}
+
+// Feed holds a feed's ledger against its buckets, rejects, staging, facts and aggregates. It changes nothing,
+// and may run beside gateways: each comparison is one statement, or is confirmed by a second look.
+func Feed(ctx context.Context, s *sqldb.Store, feed string) (Result, error) {
+	f, err := control.ReadFeed(ctx, s, s.Read, feed)
+	if err != nil {
+		return Result{}, err
+	}
+	status, err := status.Read(ctx, s, feed)
+	if err != nil {
+		return Result{}, err
+	}
+	v := Result{Feed: feed, Ledger: status.Ledger, Mismatches: []string{}}
+	if !v.Ledger.Balances() {
+		v.Mismatches = append(v.Mismatches, fmt.Sprintf("the totals in ctrl_feed do not balance: %+v", v.Ledger))
+	}
+	v.Mismatches = append(v.Mismatches, status.DescribeGaps()...)
+	own := verifier{f}
+	checks := []func(context.Context, sqldb.Runner) ([]string, error){own.verifyCaughtUp, own.verifyLedger, own.verifyAssignments, own.verifyStaging, own.verifyPartitions}
+	for _, d := range kinds.Bind(f) {
+		checks = append(checks, func(ctx context.Context, r sqldb.Runner) ([]string, error) { return d.Target.Verify(ctx, r, d.ID) })
+	}
+	for _, check := range checks {
+		mismatches, err := check(ctx, s.Read.Bulk())
+		if err != nil {
+			return v, fmt.Errorf("verify feed %s: %w", feed, err)
+		}
+		v.Mismatches = append(v.Mismatches, mismatches...)
+	}
+	return v, nil
+}
+
+// verifier has the checks that do not depend on a kind of deliverer.
+type verifier struct{ *control.Feed }
+
+// ledgerChecks each yield three numbers for every mismatch. Their one marker is the feed.
+var ledgerChecks = []struct{ query, mismatch string }{
+	{
+		`SELECT bucket_id, message_count, loaded_count + reject_count + filtered_count + repeated_count + shed_count FROM ctrl_bucket
+		WHERE feed = ? AND message_count <> loaded_count + reject_count + filtered_count + repeated_count + shed_count`,
+		"bucket %d has %d messages, but accounts for %d",
+	},
+	{
+		`SELECT * FROM (SELECT bucket_id, reject_count, (SELECT COUNT(*) FROM ctrl_reject r WHERE r.bucket_id = b.bucket_id) AS found
+		FROM ctrl_bucket b WHERE feed = ?) c WHERE reject_count <> found`,
+		"bucket %d has %d rejects, but ctrl_reject holds %d",
+	},
+	{
+		`SELECT * FROM (SELECT message_count, pruned_message_count,
+			(SELECT COALESCE(SUM(b.message_count), 0) FROM ctrl_bucket b WHERE b.feed = f.feed) AS found
+		FROM ctrl_feed f WHERE feed = ?) c WHERE message_count <> pruned_message_count + found`,
+		"the feed has taken %d messages, %d of them before the log begins, but its buckets hold %d",
+	},
+	{
+		`SELECT b.bucket_id, d.deliverer_id, d.attempts FROM ctrl_bucket b JOIN ctrl_bucket_deliverer d ON d.bucket_id = b.bucket_id
+		WHERE b.feed = ? AND b.status IN ('delivered', 'detached', 'deleted') AND d.status <> 'done'`,
+		"bucket %d counts as delivered, but deliverer %d has not got it (%d attempts)",
+	},
+}
+
+func (f verifier) verifyLedger(ctx context.Context, r sqldb.Runner) (mismatches []string, err error) {
+	for _, check := range ledgerChecks {
+		var a, b, c int64
+		err := r.Each(ctx, check.query, sqldb.Args{f.Name}, []any{&a, &b, &c}, func() error {
+			mismatches = append(mismatches, fmt.Sprintf(check.mismatch, a, b, c))
+			return nil
+		})
+		if err != nil {
+			return nil, err
+		}
+	}
+	return mismatches, nil
+}
+
+// verifyAssignments finds buckets that a deliverer is owed and was never given: those that are staged, and those loaded
+// since it last joined the feed. A retracted bucket is owed to none, and a replayed one may have been for one alone.
+func (f verifier) verifyAssignments(ctx context.Context, r sqldb.Runner) (mismatches []string, err error) {
+	joined, err := f.joinedAt(ctx, r)
+	if err != nil {
+		return nil, err
+	}
+	for _, d := range kinds.Bind(f.Feed) {
+		var buckets, first int64
+		// A later version may have removed the deliverer meanwhile.
+		err := r.One(ctx, `SELECT COUNT(*), MIN(bucket_id) FROM ctrl_bucket b
+			WHERE feed = ? AND (feed_version >= ? OR `+bucketlog.IsStaged+`) AND retracted_at IS NULL AND replayed_at IS NULL
+			AND NOT EXISTS (SELECT 1 FROM ctrl_bucket_deliverer x WHERE x.bucket_id = b.bucket_id AND x.deliverer_id = ?)
+			AND EXISTS (SELECT 1 FROM ctrl_feed f WHERE f.feed = b.feed AND f.feed_version = ?)`,
+			sqldb.Args{f.Name, cmp.Or(joined[d.Name], f.Version), d.ID, f.Version}, &buckets, &first)
+		if err != nil {
+			return nil, err
+		}
+		if buckets > 0 {
+			mismatches = append(mismatches, fmt.Sprintf("%s was never given %d buckets, of which the first is %d", d.Name, buckets, first))
+		}
+	}
+	return mismatches, nil
+}
+
+// joinedAt returns, for each deliverer of the version before this one, the version since which it has been in every one.
+func (f verifier) joinedAt(ctx context.Context, r sqldb.Runner) (joined map[string]int64, err error) {
+	var version int64
+	var definition string
+	query := "SELECT feed_version, " + r.Dialect.Long("definition") + " FROM ctrl_feed_version WHERE feed = ? AND feed_version < ? ORDER BY feed_version"
+	err = r.Each(ctx, query, sqldb.Args{f.Name, f.Version}, []any{&version, &definition}, func() error {
+		next := map[string]int64{}
+		if feed, err := f.Store.Parser.ParseDefinition(control.UnwrapDefinition(definition)); err == nil { // of one that a newer Bucketgate stored, nothing is known
+			for _, d := range feed.Deliverers {
+				next[d.Name] = cmp.Or(joined[d.Name], version)
+			}
+		}
+		joined = next
+		return nil
+	})
+	return joined, err
+}
+
+func (f verifier) verifyStaging(ctx context.Context, r sqldb.Runner) (mismatches []string, err error) {
+	buckets, err := bucketlog.Read(ctx, r, "feed = ? AND "+bucketlog.IsStaged+" ORDER BY bucket_id", f.Name)
+	if err != nil {
+		return nil, err
+	}
+	for _, b := range buckets {
+		mismatch := f.CheckPartition(ctx, r, b)
+		if mismatch == nil {
+			continue
+		}
+		if _, counted := errors.AsType[*control.PartitionError](mismatch); !counted && !sqldb.HasFault(mismatch, dialect.Refused) {
+			return nil, mismatch
+		}
+		still, err := bucketlog.Read(ctx, r, "bucket_id = ? AND "+bucketlog.IsStaged, b.ID)
+		if err != nil {
+			return nil, err
+		}
+		if len(still) > 0 {
+			mismatches = append(mismatches, fmt.Sprintf("bucket %d: %v", b.ID, mismatch))
+		}
+	}
+	return mismatches, nil
+}
+
+// verifyPartitions finds partitions of staging that no bucket owns. Listing them twice rules out those just dropped.
+func (f verifier) verifyPartitions(ctx context.Context, r sqldb.Runner) (mismatches []string, err error) {
+	before, err := sqldb.PartitionNames(ctx, r, f.Staging.Name)
+	if err != nil {
+		return nil, err
+	}
+	ours, err := sqldb.Column[int64](ctx, r, "SELECT bucket_id FROM ctrl_bucket WHERE feed = ? AND NOT "+bucketlog.IsDropped, f.Name)
+	if err != nil {
+		return nil, err
+	}
+	after, err := sqldb.PartitionNames(ctx, r, f.Staging.Name)
+	for _, name := range before {
+		if id, ok := dialect.BucketOf(f.Staging.Name, name); (!ok || !slices.Contains(ours, id)) && slices.Contains(after, name) {
+			mismatches = append(mismatches, fmt.Sprintf("%s has the partition %s, which no bucket owns; its rows are neither delivered nor dropped", f.Staging.Name, name))
+		}
+	}
+	return mismatches, err
+}
+
+func (f verifier) verifyCaughtUp(ctx context.Context, r sqldb.Runner) ([]string, error) {
+	if behind, err := archiving.IsBehindIn(ctx, f.Feed, r); err != nil || !behind {
+		return nil, err
+	}
+	return []string{fmt.Sprintf("the archive has buckets that this database lacks; `bucketgate replay %s --all --missing` loads them", f.Name)}, nil
+}

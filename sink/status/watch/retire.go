@@ -1,0 +1,92 @@
+package watch
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/bucketgate/bucketgate/schema"
+	"github.com/bucketgate/bucketgate/sink/alert"
+	"github.com/bucketgate/bucketgate/sink/control"
+	"github.com/bucketgate/bucketgate/sink/control/heartbeat"
+	"github.com/bucketgate/bucketgate/sink/internal/sqldb"
+	"github.com/bucketgate/bucketgate/sink/target/fact"
+	"github.com/bucketgate/bucketgate/sink/task"
+)
+
+// RetireRemoved sets aside the jobs and metrics that this version of the feed lacks, and resolves the alerts on
+// anything that it lacks.
+func RetireRemoved(ctx context.Context, f *control.Feed) error {
+	_, _, err := retireRemoved(ctx, f)
+	return err
+}
+
+// retireRemoved returns the alerts and tasks that are left.
+func retireRemoved(ctx context.Context, f *control.Feed) (alerts []alert.Alert, tasks []task.Status, err error) {
+	s := f.Store
+	if alerts, err = alert.Read(ctx, s.Read, "feed = ?", f.Name); err != nil {
+		return nil, nil, fmt.Errorf("read the alerts: %w", err)
+	}
+	if tasks, err = task.ReadStatus(ctx, s, "feed = ? AND kind <> ?", f.Name, task.ChoreKind); err != nil {
+		return nil, nil, fmt.Errorf("read the jobs and metrics: %w", err)
+	}
+	isStale := func(a alert.Alert) bool { return isStale(f, a) }
+	isRemoved := func(t task.Status) bool { return f.Task(t.Kind, t.Name) == nil }
+	if !slices.ContainsFunc(tasks, isRemoved) && !slices.ContainsFunc(alerts, isStale) {
+		return alerts, tasks, nil
+	}
+	err = s.Transact(ctx, sqldb.WaitLong, func(tx *sqldb.Tx) error {
+		if err := f.CheckVersion(ctx, tx.Runner); err != nil {
+			return err
+		}
+		for _, t := range tasks {
+			if !isRemoved(t) {
+				continue
+			}
+			err := tx.Exec(ctx, "UPDATE ctrl_task SET schedule = ?, due_at = NULL WHERE "+task.IsTask, task.RemovedSchedule, f.Name, string(t.Kind), t.Name)
+			if err != nil {
+				return err
+			}
+		}
+		return alert.Resolve(ctx, s, tx, f.Name, isStale, "the feed no longer has what this alert is about")
+	})
+	return slices.DeleteFunc(alerts, isStale), slices.DeleteFunc(tasks, isRemoved), err
+}
+
+// isStale reports whether an alert is open on something that this version of the feed lacks, so that no loop would resolve it.
+func isStale(f *control.Feed, a alert.Alert) bool {
+	if a.State == alert.Resolved {
+		return false
+	}
+	if a.Metric != "" {
+		metric := f.Task(schema.Metric, a.Metric)
+		return metric == nil || !slices.ContainsFunc(metric.Alerts, func(rule schema.Alert) bool { return rule.Name == a.Name })
+	}
+	subject := slices.IndexFunc(f.Deliverers, func(d schema.Deliverer) bool { return d.Name == a.Subject })
+	switch a.Name {
+	case alert.DeliveryFailing:
+		return subject < 0
+	case alert.BackupFailing:
+		return subject < 0 || f.Deliverers[subject].Fact == nil || f.Deliverers[subject].Fact.Backup.IsZero()
+	case alert.UpkeepFailing:
+		return !fact.NeedsUpkeep(f)
+	case alert.JobFailing:
+		return f.Task(schema.Job, a.Subject) == nil
+	case alert.MetricFailing:
+		return f.Task(schema.Metric, a.Subject) == nil
+	default:
+		return false
+	}
+}
+
+// RetireIfIdle is for a gateway from which the feed was removed. Unless another still runs the feed, it resolves the
+// feed's alerts, which nobody would. Those on a loss stay until that is accepted.
+func RetireIfIdle(ctx context.Context, f *control.Feed) error {
+	s := f.Store
+	return s.Transact(ctx, sqldb.WaitLong, func(tx *sqldb.Tx) error {
+		if running, err := heartbeat.Running(ctx, s, tx.Runner, f.Name); err != nil || len(running) > 0 {
+			return err
+		}
+		return alert.Resolve(ctx, s, tx, f.Name, func(a alert.Alert) bool { return !a.IsLoss() }, "the feed was removed")
+	})
+}

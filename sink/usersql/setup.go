@@ -1,0 +1,147 @@
+package usersql
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/bucketgate/bucketgate/schema"
+	"github.com/bucketgate/bucketgate/sink/control"
+	"github.com/bucketgate/bucketgate/sink/internal/dialect"
+	"github.com/bucketgate/bucketgate/sink/internal/layout"
+	"github.com/bucketgate/bucketgate/sink/internal/sqldb"
+)
+
+var setupTable = dialect.Table{Name: "ctrl_setup", PrimaryKey: []string{"feed", "statement_hash"}, Columns: slices.Concat(
+	layout.Required(layout.Name, "feed"), layout.Required(layout.Word, "statement_hash"), layout.Required(layout.Note, "statement_text"),
+)}
+
+// SetUp runs the setup statements that are still to run, those of deliverers first. One that fails holds back only
+// the later ones of its own list, and is tried again before its deliverer or task next runs.
+func SetUp(ctx context.Context, f *control.Feed) (failures []error, err error) {
+	for _, owned := range ScriptsOf(f.Feed) {
+		if err := setUpScript(ctx, f, owned.Script); err != nil && sqldb.IsOutage(ctx, err) {
+			return nil, err
+		} else if err != nil {
+			failures = append(failures, fmt.Errorf("%s: %w", owned.Owner, err))
+		}
+	}
+	return failures, nil
+}
+
+func setUpScript(ctx context.Context, f *control.Feed, script *schema.Script) error {
+	if len(script.Setup) == 0 {
+		return nil
+	}
+	ran, err := setupsRun(ctx, f.Store.Read, f.Name)
+	if err != nil {
+		return err
+	}
+	for _, statement := range script.Setup {
+		if slices.Contains(ran, statementHash(statement)) {
+			continue
+		}
+		if err := runOnce(ctx, f, statement); err != nil {
+			return fmt.Errorf("setup: %w", err)
+		}
+	}
+	return nil
+}
+
+func setupsRun(ctx context.Context, r sqldb.Runner, feed string) (hashes []string, err error) {
+	return sqldb.Column[string](ctx, r, "SELECT statement_hash FROM ctrl_setup WHERE feed = ?", feed)
+}
+
+// runOnce runs a setup statement, or waits for the gateway that does. Its record comes first, as the lock.
+func runOnce(ctx context.Context, f *control.Feed, statement schema.Statement) error {
+	for {
+		var recording error
+		err := f.Store.Transact(ctx, sqldb.Retry, func(tx *sqldb.Tx) error {
+			if recording = tx.Exec(ctx, recordSetup(tx.Dialect, f.Name, statement)); recording != nil {
+				return recording
+			}
+			return RunScript(ctx, tx.Runner, sqldb.BulkTimeout, statement)
+		})
+		if sqldb.HasFault(recording, dialect.Duplicate) {
+			return nil
+		}
+		if !sqldb.HasFault(recording, dialect.Busy) || ctx.Err() != nil {
+			return err
+		}
+	}
+}
+
+// recordSetup has no markers, so that it can be part of a plan.
+func recordSetup(d dialect.Dialect, feed string, s schema.Statement) string {
+	return "INSERT INTO ctrl_setup (feed, statement_hash, statement_text) VALUES (" +
+		dialect.List([]string{feed, statementHash(s), sqldb.Storable(d, layout.FitNote(OneLine(s.Text)))}, dialect.Literal) + ")"
+}
+
+// statementHash is the same however the statement is laid out.
+func statementHash(s schema.Statement) string {
+	sum := sha256.Sum256([]byte(OneLine(s.Text)))
+	return hex.EncodeToString(sum[:layout.Word.Length/2])
+}
+
+// OwnedSetup is the part of a script's setup that is still to run.
+type OwnedSetup struct {
+	OwnedScript
+	Pending []schema.Statement
+}
+
+// PendingSetups lists what SetUp would run, given the hashes of what each feed has run.
+func PendingSetups(feeds []*schema.Feed, ran map[string][]string) (setups []OwnedSetup) {
+	for _, feed := range feeds {
+		hashes := slices.Clone(ran[feed.Name])
+		for _, owned := range ScriptsOf(feed) {
+			setup := OwnedSetup{OwnedScript: owned}
+			for _, statement := range owned.Setup {
+				if hash := statementHash(statement); !slices.Contains(hashes, hash) {
+					setup.Pending, hashes = append(setup.Pending, statement), append(hashes, hash)
+				}
+			}
+			if len(setup.Pending) > 0 {
+				setups = append(setups, setup)
+			}
+		}
+	}
+	return setups
+}
+
+func ReadPendingSetups(ctx context.Context, s *sqldb.Store, feeds []*schema.Feed) ([]OwnedSetup, error) {
+	ran, err := map[string][]string{}, control.CheckFormat(ctx, s.Read)
+	if errors.Is(err, control.ErrOldFormat) { // ctrl_setup is the same in every format
+		err = nil
+	}
+	for _, feed := range feeds {
+		if err == nil && HasSQL(feed) {
+			ran[feed.Name], err = setupsRun(ctx, s.Read, feed.Name)
+		}
+	}
+	if errors.Is(err, control.ErrNoTables) {
+		err = nil
+	}
+	return PendingSetups(feeds, ran), err
+}
+
+// PlanSetups returns setup statements as a plan ends with them, each with its record.
+func PlanSetups(d dialect.Dialect, setups []OwnedSetup) (statements []string) {
+	if len(setups) > 0 {
+		statements = d.BeforeScript()
+	}
+	for _, setup := range setups {
+		for _, statement := range setup.Pending {
+			statements = append(statements, statement.Text, d.Rewrite(recordSetup(d, setup.Feed.Name, statement)))
+		}
+	}
+	return statements
+}
+
+// Tables are the control tables that this package keeps.
+var Tables = []dialect.Table{setupTable}
+
+// HasSQL reports whether a feed holds SQL of the user's own.
+func HasSQL(feed *schema.Feed) bool { return len(ScriptsOf(feed)) > 0 }
