@@ -32,7 +32,6 @@ type Feed struct {
 	Rate        Rate
 	Shed        Shed
 	Format      Format
-	Options     FormatOptions
 	Rows        Path // the repeated part of a message; empty when a message is one row
 	Zone        *time.Location
 	DateOrder   DateOrder // empty if not declared

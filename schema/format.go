@@ -2,41 +2,19 @@ package schema
 
 import "github.com/bucketgate/bucketgate/schema/charset"
 
-// Format is how a feed's messages are written.
-type Format string
+// Format is how a feed's messages are written, as far as code outside the format's own package must know.
+type Format struct {
+	Name string
+	// Spec is the format's own keys, in a type of its package. The gateway asks it for a scanner and a cutter.
+	Spec any
 
-// The formats.
-const (
-	JSON   Format = "json"
-	CSV    Format = "csv"
-	TSV    Format = "tsv"
-	XML    Format = "xml"
-	Fixed  Format = "fixed"
-	Weblog Format = "weblog"
-)
+	Encoding *charset.Charset // nil if not declared
+	Skip     int              // lines at the top of a file
+	Nulls    []string         // words for NULL
 
-// FormatOptions are what a feed file says about its format. Each is zero where it does not apply.
-type FormatOptions struct {
-	Encoding *charset.Charset
-	Skip     int      // lines at the top of a file
-	Nulls    []string // spellings of NULL
-
-	Separator byte     // of CSV; zero if it is to be found
-	Header    bool     // a CSV file starts with one
-	Names     []string // of the CSV fields, where no header gives them
-
-	Message    string            // the XML element that is one message; empty for the root
-	Namespaces map[string]string // XML prefixes in paths, and their URIs
-
-	RecordLength int  // of fixed-width records; zero if each is a line
-	Characters   bool // positions count characters, not bytes
-
-	Log []LogField // a declared LogFormat; empty for Common or Combined
-}
-
-// ByPosition reports whether the feed is CSV whose fields have no names, so that columns have a Span.
-func (f *Feed) ByPosition() bool {
-	return (f.Format == CSV || f.Format == TSV) && !f.Options.Header && len(f.Options.Names) == 0
+	RecordLength int  // bytes in every message, which may then be any bytes; zero where the length varies
+	CountsBytes  bool // positions count bytes, so the scanner gets a message in its own encoding
+	IgnoresLines bool // a whole file need not end with a line end
 }
 
 // Span is a range of bytes, characters or fields: Start counts from 0, and End lies just past it.

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"path/filepath"
 	"slices"
+	"strings"
 )
 
 // Export is a folder with a file for each bucket.
@@ -28,7 +29,7 @@ type Publish struct {
 	Columns []Column
 }
 
-// Destination is a queue that the gateway sends to. Exactly one field is set.
+// Destination is a queue that the gateway can send to. Exactly one field is set.
 type Destination struct {
 	NATS *NATSSource
 	MQ   *MQSource
@@ -48,15 +49,35 @@ func (f *Feed) SendsTo(to Source) bool {
 
 // Notifies reports whether the feed's notifications reach a source.
 func (f *Feed) Notifies(to Source) bool {
-	return f.Notify != nil && to.Overlaps(Source{NATS: f.Notify})
+	return f.Notify != nil && to.Queue.Overlaps(Destination{NATS: f.Notify})
 }
 
 // SendsTo reports whether the deliverer's rows reach a source.
 func (d Deliverer) SendsTo(to Source) bool {
-	if d.Export != nil && to.Files != nil {
+	if d.Export != nil && to.Files != "" {
 		// A bad pattern is reported with the source.
-		matches, _ := filepath.Match(filepath.Clean(to.Files.Path), filepath.Join(d.Export.Path, d.Name+"_."+string(d.Export.Format)))
+		matches, _ := filepath.Match(filepath.Clean(to.Files), filepath.Join(d.Export.Path, d.Name+"_."+string(d.Export.Format)))
 		return matches
 	}
-	return d.Publish != nil && to.Overlaps(Source{NATS: d.Publish.To.NATS, MQ: d.Publish.To.MQ})
+	return d.Publish != nil && to.Queue.Overlaps(d.Publish.To)
+}
+
+// Overlaps reports whether some message could be in both queues.
+func (d Destination) Overlaps(other Destination) bool {
+	if d.NATS == nil || other.NATS == nil {
+		return d.MQ != nil && other.MQ != nil && *d.MQ == *other.MQ
+	}
+	if d.NATS.Stream != other.NATS.Stream {
+		return false
+	}
+	a, b := strings.Split(d.NATS.Subject, "."), strings.Split(other.NATS.Subject, ".")
+	for i := range min(len(a), len(b)) {
+		if a[i] == ">" || b[i] == ">" {
+			return true
+		}
+		if a[i] != b[i] && a[i] != "*" && b[i] != "*" {
+			return false
+		}
+	}
+	return len(a) == len(b)
 }

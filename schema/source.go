@@ -1,15 +1,24 @@
 package schema
 
-import "strings"
+import (
+	"strings"
+)
 
-// Source says where a feed's messages come from. Exactly one field is set.
+// Source says where a feed's messages come from, as far as code outside the source's own package must know.
+// It is zero in a feed that was read from a stored definition. Reloading compares two with reflect.DeepEqual.
 type Source struct {
-	NATS  *NATSSource
-	MQ    *MQSource
-	Files *FilesSource
-	Table *TableSource
+	Name string // for an operator, as in "MQ queue PAY"
+	// Spec is the source's own keys, in a type of its package. The gateway asks it for the running source.
+	Spec any
+
+	Queue Destination  // by which feeds can send to the source; zero if they cannot
+	Files string       // the pattern of the files that it reads, if any, as filepath.Match takes it
+	Table *TableSource // whose changes it captures, if any
 
 	InReceipts string // the names that the warehouse stores with receipts, and so must be able to encode
+	// UnseenLoss says how the source can lose a message without telling. UnseenLossWhenIdle is the same for a time
+	// when no gateway reads it. Each is empty if there is no such way.
+	UnseenLoss, UnseenLossWhenIdle string
 }
 
 // NATSSource is a subject of a JetStream stream.
@@ -23,18 +32,21 @@ type MQSource struct {
 	Queue string
 }
 
-// FilesSource is the files that match a pattern.
-type FilesSource struct {
-	Path   string // as filepath.Match reads it, from the working directory
-	Follow bool   // the files grow, and are read as they do
-}
-
 // TableSource is an application's table, whose changes triggers capture.
 type TableSource struct {
 	URL    SecretURL
 	Schema string // empty for the connection's own
 	Name   string
 	Key    []string // the columns that identify a row; empty for the primary key
+}
+
+// NewTableSource takes a name that may start with its schema and a dot.
+func NewTableSource(url, name string, key []string) *TableSource {
+	table := &TableSource{URL: SecretURL(url), Name: name, Key: key}
+	if owner, bare, qualified := strings.Cut(name, "."); qualified {
+		table.Schema, table.Name = owner, bare
+	}
+	return table
 }
 
 func (t TableSource) String() string {
@@ -51,24 +63,3 @@ func (SecretURL) String() string { return "***" }
 
 // MarshalText gives what String does.
 func (u SecretURL) MarshalText() ([]byte, error) { return []byte(u.String()), nil }
-
-// Overlaps reports whether two sources would take messages from each other. Reading a file takes nothing away,
-// and each feed of a table has a queue of its own.
-func (s Source) Overlaps(other Source) bool {
-	if s.NATS == nil || other.NATS == nil {
-		return s.MQ != nil && other.MQ != nil && *s.MQ == *other.MQ
-	}
-	if s.NATS.Stream != other.NATS.Stream {
-		return false
-	}
-	a, b := strings.Split(s.NATS.Subject, "."), strings.Split(other.NATS.Subject, ".")
-	for i := range min(len(a), len(b)) {
-		if a[i] == ">" || b[i] == ">" {
-			return true
-		}
-		if a[i] != b[i] && a[i] != "*" && b[i] != "*" {
-			return false
-		}
-	}
-	return len(a) == len(b)
-}

@@ -1,7 +1,25 @@
-// Package builtin lists the kinds that a feed file may name. It holds that table and no logic.
+// Package builtin is the table of the kinds that a feed file may name. It has no logic.
 package builtin
 
-import "github.com/bucketgate/bucketgate/schema/feedfile"
+import (
+	"github.com/bucketgate/bucketgate/gateway/internal/format/formats"
+	"github.com/bucketgate/bucketgate/gateway/internal/source/files"
+	"github.com/bucketgate/bucketgate/gateway/internal/source/ibmmq"
+	"github.com/bucketgate/bucketgate/gateway/internal/source/natsjs"
+	"github.com/bucketgate/bucketgate/gateway/internal/source/table"
+	"github.com/bucketgate/bucketgate/schema/feedfile"
+)
 
-// Parser reads feed files and stored definitions.
-var Parser = &feedfile.Parser{Deliverers: feedfile.Deliverers}
+// Parser reads feed files and stored definitions. After a change here, write docs/feed.schema.json anew:
+//
+//	go test ./gateway/builtin -update
+var Parser = &feedfile.Parser{
+	Sources: []feedfile.SourceKind{
+		natsjs.Kind,
+		ibmmq.Kind,
+		files.Kind,
+		table.Kind,
+	},
+	Formats:    formats.All,
+	Deliverers: feedfile.Deliverers,
+}

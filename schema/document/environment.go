@@ -9,20 +9,26 @@ import (
 	"github.com/bucketgate/bucketgate/schema/problem"
 )
 
+// Syntax is the form that a text must have, and the remedy for one that does not.
+type Syntax struct {
+	Pattern *regexp.Regexp
+	Remedy  string
+}
+
 var variable = regexp.MustCompile(`\$\{[^}]*\}?`)
 
 // Literal reads a key that is part of the stored definition, and so must mean the same everywhere.
-func (n *Node) Literal(valid *regexp.Regexp, remedy string) string {
+func (n *Node) Literal(syntax Syntax) string {
 	if n != nil && strings.Contains(n.Raw, "${") {
 		n.Report(n.Key+" cannot read the environment, since all gateways of the feed share it", "write the value here")
 		return n.Raw
 	}
-	return n.Expanded(valid, remedy)
+	return n.Expanded(syntax)
 }
 
 // Expanded reads a source's key, with ${NAME} taken from the environment.
 // A problem shows the text as written, since the environment may contain secrets.
-func (n *Node) Expanded(valid *regexp.Regexp, remedy string) string {
+func (n *Node) Expanded(syntax Syntax) string {
 	text, ok := n.Text()
 	value := variable.ReplaceAllStringFunc(text, func(reference string) string {
 		name, closed := strings.CutSuffix(reference[len("${"):], "}")
@@ -40,8 +46,8 @@ func (n *Node) Expanded(valid *regexp.Regexp, remedy string) string {
 		ok = false
 		return ""
 	})
-	if ok && !valid.MatchString(value) {
-		n.Report(fmt.Sprintf("%q is not a valid %s", text, n.Key), remedy)
+	if ok && !syntax.Pattern.MatchString(value) {
+		n.Report(fmt.Sprintf("%q is not a valid %s", text, n.Key), syntax.Remedy)
 	}
 	return value
 }

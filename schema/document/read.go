@@ -31,6 +31,9 @@ func (n *Node) Unmarshal(into encoding.TextUnmarshaler, remedy string) {
 	}
 }
 
+// IsEmpty reports whether the key is left out, or has nothing after its colon.
+func (n *Node) IsEmpty() bool { return n == nil || n.Shape == Scalar && n.Raw == "" }
+
 // Is reports whether n has a shape, and notes it if n has another.
 func (n *Node) Is(want Shape, remedy string) bool {
 	names := [...]string{Scalar: "a single value", List: "a list", Mapping: "a mapping"}

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/bucketgate/bucketgate/schema"
+	"github.com/bucketgate/bucketgate/schema/convert"
 	"github.com/bucketgate/bucketgate/schema/document"
 	"github.com/bucketgate/bucketgate/schema/expr"
 	"github.com/bucketgate/bucketgate/schema/problem"
@@ -169,4 +170,63 @@ func exprFields(f *schema.Feed) []expr.Field {
 		fields[i] = expr.Field{Name: c.Name, Type: c.Type}
 	}
 	return fields
+}
+
+// from settles where the value of a column that is not computed comes from.
+func (r *reader) from(column *document.Node, c *schema.Column) {
+	c.From = schema.Path{c.Name}
+	from := column.Get("from")
+	if from != nil && from.Shape == document.Scalar {
+		switch name, isHeader := strings.CutPrefix(from.Raw, string(schema.MetaHeader)+"."); {
+		case isHeader && name != "":
+			c.Meta, c.From = schema.MetaHeader, schema.Path{string(schema.MetaHeader), name}
+		case from.Raw == string(schema.MetaSubject) || from.Raw == string(schema.MetaArrivedAt):
+			c.Meta, c.From = schema.Meta(from.Raw), schema.Path{from.Raw}
+		case from.Raw == string(schema.MetaOperation) || from.Raw == string(schema.MetaChangeNo):
+			c.Meta, c.From = schema.Meta(from.Raw), schema.Path{from.Raw}
+			checkChangeColumn(from, c)
+		}
+	}
+	if c.Meta == schema.MetaArrivedAt && c.Type.IsKnown() && (c.Type.Kind != value.Timestamp || c.Format != "") {
+		from.Report(fmt.Sprintf("%s is a timestamp already", c.Meta), "give the column that type, and no format")
+	}
+	if r.format != nil && c.Meta == "" {
+		r.format.ReadFrom(column, c, r.lastSpan)
+		r.lastSpan = c.Span
+	}
+}
+
+// checkChangeColumn requires a type that takes every value of $operation or $change_no.
+func checkChangeColumn(from *document.Node, c *schema.Column) {
+	want := value.Type{Kind: value.BigInt}
+	if c.Meta == schema.MetaOperation {
+		want = value.Type{Kind: value.Text, Length: len("insert")}
+	}
+	if c.Type.IsKnown() && (c.Type.Kind != want.Kind || c.Type.Length < want.Length) {
+		from.Report(fmt.Sprintf("%s does not fit %s", c.Meta, c.Type), "give the column the type "+want.String())
+	}
+}
+
+// readValueFormat reads a column's format, which must suit its type.
+func readValueFormat(f *schema.Feed, n *document.Node, t value.Type) schema.ValueFormat {
+	text, ok := n.Text()
+	if !ok || !t.IsKnown() {
+		return ""
+	}
+	if (t.Kind == value.Timestamp || t.Kind == value.Date) && (strings.Contains(text, "%") || t.Kind == value.Date) {
+		if err := convert.CheckPattern(text); err != nil {
+			n.Report(fmt.Sprintf("the pattern %q %v", text, err), `write one such as "%d/%m/%Y %H:%M"`)
+		}
+		return schema.ValueFormat(text)
+	}
+	known := convert.Formats(t)
+	if known == nil {
+		n.Report(fmt.Sprintf("format does not apply to a %s", t), "remove it")
+		return ""
+	}
+	format := document.Choice(n, known...)
+	if format == schema.Packed && (f.Format.RecordLength == 0 || f.Format.Encoding.IsUTF16()) {
+		n.Report("packed bytes may look like line ends, so they need records of a fixed length", "use format: {fixed: {record_length: N}}")
+	}
+	return format
 }

@@ -8,7 +8,8 @@ import (
 	"github.com/bucketgate/bucketgate/schema/document"
 )
 
-// checkFeeds finds feeds that would share their staging or their messages.
+// checkFeeds finds feeds that would share their staging or their messages. Only a queue can be shared wrongly:
+// reading a file takes nothing away, and each feed of a table gets the changes for itself.
 func checkFeeds(files []file) {
 	for i, f := range files {
 		name, source := f.root.Get("name"), f.root.Get("source")
@@ -17,7 +18,7 @@ func checkFeeds(files []file) {
 			if j < i && schema.SameName(f.Name, other.Name) {
 				name.Report(fmt.Sprintf("the feed name %q is taken at %s", f.Name, otherName), "rename one of the two")
 			}
-			if j < i && f.Source.Overlaps(other.Source) {
+			if j < i && f.Source.Queue.Overlaps(other.Source.Queue) {
 				otherSource := other.root.Get("source").Place()
 				source.Report(fmt.Sprintf("the feed at %s reads the same messages, so each could miss some", otherSource),
 					"give each feed its own subject or queue, or put all the deliverers in one feed")

@@ -49,3 +49,13 @@ func (r *reader) deliverer(n *document.Node) schema.Deliverer {
 	}
 	return d
 }
+
+// DelivererKind is the feed keys of one kind of deliverer.
+type DelivererKind struct {
+	Name  schema.DelivererKind
+	Keys  []Key  // beside those of every deliverer
+	Rules string // more JSON Schema for the whole mapping, or empty
+	// Read fills in the deliverer from its mapping, whose common keys have been read. A new kind sets d.Spec.
+	// It is called twice for each deliverer, so it must change nothing else.
+	Read func(scope *Scope, n *document.Node, d *schema.Deliverer)
+}

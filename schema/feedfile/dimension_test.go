@@ -1,4 +1,4 @@
-package feedfile
+package feedfile_test
 
 import (
 	"fmt"

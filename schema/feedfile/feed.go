@@ -21,8 +21,11 @@ type reader struct {
 	root  *document.Node
 	// envelope is how many leading levels of Feed.Rows occur once in a message.
 	envelope int
-	// position is that of the last column in CSV without names.
-	position int
+	// format is nil if the file names an unknown one.
+	format Format
+	// lastSpan is that of the last column that was read from the body.
+	lastSpan   schema.Span
+	sourceMeta []schema.Meta
 }
 
 var feedKeys = []string{
@@ -34,8 +37,8 @@ var feedKeys = []string{
 func (r *reader) definition() {
 	f, root := r.feed, r.root
 	f.Name = readFeedName(root.Need("name", "sales"))
-	readFormat(f, root.Get("format"))
-	f.Rows = readRows(f, root.Get("rows"))
+	r.readFormat(root.Get("format"))
+	f.Rows = r.rows(root.Get("rows"))
 	f.Zone = readZone(root.Get("timezone"))
 	f.DateOrder = document.Choice(root.Get("date_order"), schema.DayFirst, schema.MonthFirst)
 	if mark := document.Choice(root.Get("decimal_mark"), ".", ","); mark != "" {
@@ -67,7 +70,7 @@ func (r *reader) local() {
 	f, root := r.feed, r.root
 	r.source(root.Need("source", "{nats: {stream: SALES, subject: sales}}"))
 	checkCircles(f, root)
-	f.Rate, f.Shed = readRate(root.Get("rate")), readShed(f, root.Get("shed"))
+	f.Rate, f.Shed = readRate(root.Get("rate")), readShed(root.Get("shed"))
 	if n := root.Get("bucket"); n.HasOnly("size", "max_age", "max_bytes") {
 		limits := &f.Bucket
 		n.Get("size").Unmarshal(&limits.Size, "write 20000, say")

@@ -1,4 +1,4 @@
-package feedfile
+package feedfile_test
 
 import (
 	"errors"
@@ -8,40 +8,14 @@ import (
 	"slices"
 	"strings"
 	"testing"
-	"time"
 
 	"pgregory.net/rapid"
 
 	"github.com/bucketgate/bucketgate/schema"
+	"github.com/bucketgate/bucketgate/schema/feedfile/feedtest"
 	"github.com/bucketgate/bucketgate/schema/problem"
 	"github.com/bucketgate/bucketgate/schema/value"
 )
-
-func TestEveryLengthOfTimeMayBeInDays(t *testing.T) {
-	const day = 24 * time.Hour
-	const text = head + `columns: {a: int}
-bucket: {max_age: 2d}
-dedupe: {key: [a], within: 2d}
-deliver:
-  f: {kind: fact, partition: day, keep: 2d, complete_after: 2d, backup: {every: 2d}}
-  h: {kind: fact, columns: [a], partition: {hash: a, count: 2, grow_above: 2d}}
-  r: {kind: realtime, stages: {hour: 1s, history: 2d}}
-metrics:
-  m: {every: 2d, timeout: 2d, keep: 2d, sql: select 1, alerts: {a: {when: value > 1, for: 2d}}}`
-	f := mustParse(t, text)
-	fact, metric := f.Deliverers[0].Fact, f.Task(schema.Metric, "m")
-	for i, got := range []time.Duration{
-		f.Bucket.MaxAge, f.Dedupe.Within, fact.Keep, fact.CompleteAfter, fact.Backup.Every, f.Deliverers[1].Fact.Hash.GrowAbove,
-		f.Deliverers[2].Realtime.Stages[1].Every, metric.Schedule.Every, metric.Timeout, metric.Keep, metric.Alerts[0].For,
-	} {
-		if got != 2*day {
-			t.Errorf("length %d is %s", i+1, got)
-		}
-	}
-	if err := editorSchema(t).Validate(asEditor(t, text)); err != nil {
-		t.Error(err)
-	}
-}
 
 func TestMistakesInExpressions(t *testing.T) {
 	const exprColumns = "columns:\n n: int\n none: int\n s: text(9)\n x:\n  type: "
@@ -54,7 +28,7 @@ func TestMistakesInExpressions(t *testing.T) {
 	}
 }
 
-var parser = &Parser{Deliverers: Deliverers}
+var parser = feedtest.Parser
 
 const head = "name: f\nsource: {mq: {queue: Q}}\n"
 
@@ -114,17 +88,6 @@ func TestAllMistakesAreReported(t *testing.T) {
 	} {
 		_, err := parser.Parse("f.yaml", []byte(head+text))
 		wantProblems(t, err, want...)
-	}
-}
-
-func TestSourceReadsTheEnvironment(t *testing.T) {
-	const text = "name: f\nsource: {mq: {queue: \"DEV.${QUEUE}\"}}\ncolumns: {a: int}"
-	t.Setenv("QUEUE", "")
-	_, err := parser.Parse("f.yaml", []byte(text))
-	wantProblems(t, err, `"QUEUE" is not set`)
-	t.Setenv("QUEUE", "Q1")
-	if got := mustParse(t, text).Source.MQ.Queue; got != "DEV.Q1" {
-		t.Errorf("the queue is %q", got)
 	}
 }
 

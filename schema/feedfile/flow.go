@@ -57,12 +57,9 @@ func readRate(n *document.Node) (r schema.Rate) {
 	return r
 }
 
-func readShed(f *schema.Feed, n *document.Node) schema.Shed {
+func readShed(n *document.Node) schema.Shed {
 	if !n.HasOnly("capacity", "above", "keep") {
 		return schema.Shed{}
-	}
-	if f.Source.Files != nil {
-		n.Report("files have no backlog that could be counted, so nothing would be shed", "remove shed")
 	}
 	capacity, above := n.Need("capacity", "50000").Number(1, math.MaxInt32), defaultShedAbove
 	if given := n.Get("above"); given != nil {

@@ -1,4 +1,4 @@
-package feedfile
+package feedfile_test
 
 import (
 	"testing"
@@ -53,6 +53,4 @@ func TestMistakesInTheFlowAreReported(t *testing.T) {
 		_, err := parser.Parse("f.yaml", []byte(head+flowColumns+text))
 		wantProblems(t, err, want...)
 	}
-	_, err := parser.Parse("f.yaml", []byte("name: f\nsource: {files: {path: a}}\n"+flowColumns+"shed: {capacity: 9, keep: 5%}"))
-	wantProblems(t, err, ":4: files have no backlog")
 }

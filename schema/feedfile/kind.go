@@ -1,13 +1,10 @@
 package feedfile
 
-import (
-	"github.com/bucketgate/bucketgate/schema"
-	"github.com/bucketgate/bucketgate/schema/document"
-)
-
 // Parser reads feed files with a table of the kinds that they may name. A kind is a value that its own package
 // exports, and a program lists the kinds that it has.
 type Parser struct {
+	Sources    []SourceKind
+	Formats    []FormatKind // the first is the default
 	Deliverers []DelivererKind
 }
 
@@ -33,14 +30,4 @@ func keyNames(keys []Key) []string {
 		names[i] = key.Name
 	}
 	return names
-}
-
-// DelivererKind is the feed keys of one kind of deliverer.
-type DelivererKind struct {
-	Name  schema.DelivererKind
-	Keys  []Key  // beside those of every deliverer
-	Rules string // more JSON Schema for the whole mapping, or empty
-	// Read fills in the deliverer from its mapping, whose common keys have been read. A new kind sets d.Spec.
-	// It is called twice for each deliverer, so it must change nothing else.
-	Read func(scope *Scope, n *document.Node, d *schema.Deliverer)
 }

@@ -77,7 +77,7 @@ func (p *Parser) read(name string, text []byte, isFile bool) file {
 		r.definition()
 		if isFile {
 			r.local()
-			lint(r.feed, r.root)
+			r.lint()
 		}
 	}
 	return file{r.feed, r.root}

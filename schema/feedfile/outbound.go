@@ -9,9 +9,24 @@ import (
 	"github.com/bucketgate/bucketgate/schema/document"
 )
 
+// The syntax of names that both sources and destinations have.
 var (
-	exactSubject = regexp.MustCompile(`^([^\s\pC.*>]+\.)*[^\s\pC.*>]+$`)
-	folderPath   = regexp.MustCompile(`^\PC+$`)
+	NATSStream = document.Syntax{
+		Pattern: regexp.MustCompile(`^[^\s\pC.*>/\\]{1,255}$`),
+		Remedy:  `use no spaces and none of . * > / \`,
+	}
+	MQQueue = document.Syntax{
+		Pattern: regexp.MustCompile(`^[A-Za-z0-9._/%]{1,48}$`),
+		Remedy:  "use up to 48 letters, digits and . _ / %",
+	}
+)
+
+var (
+	exactSubject = document.Syntax{
+		Pattern: regexp.MustCompile(`^([^\s\pC.*>]+\.)*[^\s\pC.*>]+$`),
+		Remedy:  "use words joined by dots, without spaces or wildcards",
+	}
+	folderPath = document.Syntax{Pattern: regexp.MustCompile(`^\PC+$`), Remedy: "name a folder"}
 )
 
 // Export is the keys of a deliverer that writes files.
@@ -30,7 +45,7 @@ var Export = DelivererKind{
 
 func readExport(scope *Scope, n *document.Node, d *schema.Deliverer) {
 	d.Export = &schema.Export{
-		Path:    n.Need("path", "exports/sales").Literal(folderPath, "name a folder"),
+		Path:    n.Need("path", "exports/sales").Literal(folderPath),
 		Format:  cmp.Or(document.Choice(n.Get("format"), schema.ExportCSV, schema.ExportJSONL), schema.ExportCSV),
 		Columns: scope.ColumnsOrAll(n.Get("columns")),
 	}
@@ -78,7 +93,7 @@ func readDestination(n *document.Node) (to schema.Destination) {
 	}
 	to.NATS = readNATSDestination(n.Get("nats"))
 	if mq := n.Get("mq"); mq.HasOnly("queue") {
-		to.MQ = &schema.MQSource{Queue: mq.Need("queue", "DEV.QUEUE.2").Literal(mqQueue, mqQueueRemedy)}
+		to.MQ = &schema.MQSource{Queue: mq.Need("queue", "DEV.QUEUE.2").Literal(MQQueue)}
 	}
 	return to
 }
@@ -88,8 +103,8 @@ func readNATSDestination(n *document.Node) *schema.NATSSource {
 		return nil
 	}
 	return &schema.NATSSource{
-		Stream:  n.Need("stream", "OUT").Literal(natsStream, natsStreamRemedy),
-		Subject: n.Need("subject", "out").Literal(exactSubject, "use words joined by dots, without spaces or wildcards"),
+		Stream:  n.Need("stream", "OUT").Literal(NATSStream),
+		Subject: n.Need("subject", "out").Literal(exactSubject),
 	}
 }
 

@@ -1,4 +1,4 @@
-package feedfile
+package feedfile_test
 
 import (
 	"slices"
@@ -31,10 +31,6 @@ func TestMistakesInRealtimeExportAndPublish(t *testing.T) {
 		if _, err := parser.Parse("f.yaml", []byte(feed+deliverers)); err == nil || !strings.Contains(err.Error(), want) || !strings.HasPrefix(err.Error(), "f.yaml:") {
 			t.Errorf("%s gives %v, want %s", deliverers, err, want)
 		}
-	}
-	_, err := parser.Parse("f.yaml", []byte("{name: f, source: {files: {path: ./in/*.csv}}, format: csv, columns: {a: int}, deliver: {t: {kind: export, path: in/}}}"))
-	if err == nil || !strings.Contains(err.Error(), "the feed's own source") {
-		t.Errorf("an export into the watched folder gives %v", err)
 	}
 }
 

@@ -23,7 +23,7 @@ func (r *reader) records(root *document.Node) {
 			typeName.Report(fmt.Sprintf("the record type %q is %s", c.Name, c.Type), "make it text; a number is then read as written")
 		}
 	}
-	position := r.position
+	lastCommon := r.lastSpan
 	common, names := len(f.Columns), Names{}
 	for _, c := range f.Columns {
 		names[schema.FoldName(c.Name)] = fmt.Sprintf("%q, a column of every record", c.Name)
@@ -35,7 +35,7 @@ func (r *reader) records(root *document.Node) {
 				n.Report(fmt.Sprintf("%q is no value for the record type %q", n.Key, typeName.Raw), "name the record as messages do, or widen that column")
 			}
 		}
-		r.position = position
+		r.lastSpan = lastCommon
 		f.Records = append(f.Records, schema.Record{Name: n.Key, Layout: r.recordLayout(n, common, names)})
 	}
 	if common <= schema.MaxColumns && len(f.Columns) > schema.MaxColumns {
@@ -48,7 +48,7 @@ func (r *reader) recordLayout(n *document.Node, common int, names Names) *schema
 	for i := common; i < len(layout.Columns); i++ {
 		layout.Columns[i] = layout.Columns[i].WithoutSource()
 	}
-	if n.Shape == document.Scalar && n.Raw == "" || !n.HasOnly("columns") {
+	if n.IsEmpty() || !n.HasOnly("columns") {
 		return layout
 	}
 	entries := map[int]*document.Node{}

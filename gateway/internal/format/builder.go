@@ -11,35 +11,39 @@ import (
 	"github.com/bucketgate/bucketgate/schema/value"
 )
 
-// spelling is what a format says about a value besides its text.
-type spelling uint8
+// Token is what a format says about a value besides its text, as JSON marks numbers and bools.
+type Token uint8
 
+// The tokens.
 const (
-	asText spelling = iota
-	asNumber
-	asBool
+	AsText Token = iota
+	AsNumber
+	AsBool
 )
 
-// builder makes rows from the values that a scanner finds, in any order.
+// Builder makes rows from the values that a scanner finds, in any order.
 //
 // Level 0 is the message, and level n an element of the nth name in the feed's rows path. A column belongs to one
 // level. Each element of the last level is a line; when an element closes, its values go to the lines within it.
-type builder struct {
-	feed        *schema.Feed
-	converters  []convert.Converter
-	kinds       []value.Kind
-	meta        []int // columns from outside the body
-	nulls       []string
-	commaLikely bool // see schema.Converter.ConvertLoose
-	levels      []level
-	envelope    int // the levels up to this one hold values of the message, and so cannot repeat
-	linesMax    int
-	stamps      bool // the feed has no event time of its own
+type Builder struct {
+	// CommaLikely says that a comma is probably the decimal mark, as where semicolons separate the fields.
+	CommaLikely bool
+	// LacksRows is set by a scanner when the message lacks the rows path, rather than having it empty.
+	LacksRows bool
+
+	feed       *schema.Feed
+	converters []convert.Converter
+	kinds      []value.Kind
+	meta       []int // columns from outside the body
+	nulls      []string
+	levels     []level
+	envelope   int // the levels up to this one have values of the message, and so cannot repeat
+	linesMax   int
+	stamps     bool // the feed has no event time of its own
 
 	current  value.Row // the values of the open elements
 	values   []value.Value
 	lines    int
-	lacking  bool // the scanner has found the rows path cut short
 	rows     []value.Row
 	loadedAt int64
 }
@@ -54,10 +58,10 @@ type level struct {
 
 var errRequired = errors.New("a value is required")
 
-func newBuilder(feed *schema.Feed) *builder {
-	b := &builder{
+func newBuilder(feed *schema.Feed) *Builder {
+	b := &Builder{
 		feed:     feed,
-		nulls:    feed.Options.Nulls,
+		nulls:    feed.Format.Nulls,
 		levels:   make([]level, len(feed.Rows)+1),
 		linesMax: min(maxRows, maxValues/len(feed.Columns)),
 		stamps:   feed.Columns[feed.EventTime].IsLoadTime(),
@@ -86,48 +90,52 @@ func newBuilder(feed *schema.Feed) *builder {
 	return b
 }
 
-func (b *builder) levelOf(column int) int {
+func (b *Builder) levelOf(column int) int {
 	if c := &b.feed.Columns[column]; c.PerLine {
 		return c.From.Shared(b.feed.Rows)
 	}
 	return 0
 }
 
-func (b *builder) begin() {
+func (b *Builder) begin() {
 	clear(b.current)
 	clear(b.values) // or they would keep earlier messages alive
-	b.values, b.lines, b.lacking = b.values[:0], 0, false
+	b.values, b.lines, b.LacksRows = b.values[:0], 0, false
 	for i := range b.levels {
 		b.levels[i].elements = 0
 	}
 }
 
-// set gives a column of an open element its value. It keeps text.
-func (b *builder) set(column int, text []byte, how spelling) (err error) {
+// Set gives a column of an open element its value. It keeps text.
+func (b *Builder) Set(column int, text []byte, how Token) (err error) {
 	switch converter := &b.converters[column]; {
-	case how == asNumber:
+	case how == AsNumber:
 		b.current[column], err = converter.ConvertNumber(text)
-	case how == asBool && b.feed.Columns[column].Type.Kind != value.Bool:
-		return b.wrongType(column, text, "a bool")
+	case how == AsBool && b.feed.Columns[column].Type.Kind != value.Bool:
+		return b.WrongType(column, text, "a bool")
 	default:
 		b.current[column], err = converter.Convert(text)
 	}
 	if err != nil {
-		return b.reject(column, fmt.Errorf("%s %w", quote(text), err))
+		return b.Reject(column, fmt.Errorf("%s %w", Quote(text), err))
 	}
 	return nil
 }
 
-func (b *builder) wrongType(column int, text []byte, found string) error {
-	return b.reject(column, fmt.Errorf("%s is %s, not %s", quote(text), found, b.feed.Columns[column].Type))
+// Lines is how many lines of the message have been closed.
+func (b *Builder) Lines() int { return b.lines }
+
+// WrongType rejects a value that is found to be an array, say.
+func (b *Builder) WrongType(column int, text []byte, found string) error {
+	return b.Reject(column, fmt.Errorf("%s is %s, not %s", Quote(text), found, b.feed.Columns[column].Type))
 }
 
-// reject says which column of an open element is at fault.
-func (b *builder) reject(column int, err error) error {
+// Reject says which column of an open element is at fault.
+func (b *Builder) Reject(column int, err error) error {
 	return b.rejectLine(column, b.levels[b.levelOf(column)].firstLine, err)
 }
 
-func (b *builder) rejectLine(column, line int, err error) error {
+func (b *Builder) rejectLine(column, line int, err error) error {
 	c := &b.feed.Columns[column]
 	if c.PerLine {
 		return fmt.Errorf("column %q, line %d: %w", c.Name, line+1, err)
@@ -135,8 +143,8 @@ func (b *builder) rejectLine(column, line int, err error) error {
 	return fmt.Errorf("column %q: %w", c.Name, err)
 }
 
-// open starts an element of a level above 0.
-func (b *builder) open(depth int) error {
+// Open starts an element of a level above 0.
+func (b *Builder) Open(depth int) error {
 	l := &b.levels[depth]
 	l.firstLine = b.lines
 	if l.elements++; l.elements > 1 && depth <= b.envelope {
@@ -148,8 +156,8 @@ func (b *builder) open(depth int) error {
 	return nil
 }
 
-// close ends the element that open started.
-func (b *builder) close(depth int) error {
+// Close ends the element that Open started.
+func (b *Builder) Close(depth int) error {
 	l := &b.levels[depth]
 	if depth == len(b.feed.Rows) {
 		if b.lines == b.linesMax {
@@ -172,22 +180,22 @@ func (b *builder) close(depth int) error {
 	return nil
 }
 
-func (b *builder) line(n int) value.Row {
+func (b *Builder) line(n int) value.Row {
 	width := len(b.current)
 	return slices.Clip(b.values[n*width : (n+1)*width])
 }
 
-func (b *builder) checkRequired(l *level) error {
+func (b *Builder) checkRequired(l *level) error {
 	for _, column := range l.required {
 		if b.current[column].IsNull() {
-			return b.reject(column, fmt.Errorf("%w, but %q is missing or null", errRequired, b.feed.Columns[column].From))
+			return b.Reject(column, fmt.Errorf("%w, but %q is missing or null", errRequired, b.feed.Columns[column].From))
 		}
 	}
 	return nil
 }
 
 // finish completes the message's own values, and then each line.
-func (b *builder) finish() (Decoded, error) {
+func (b *Builder) finish() (Decoded, error) {
 	if err := b.checkRequired(&b.levels[0]); err != nil {
 		return Decoded{}, err
 	}
@@ -200,12 +208,12 @@ func (b *builder) finish() (Decoded, error) {
 	}
 	if b.lines == 0 {
 		b.rows = append(b.rows[:0], b.current)
-		return Decoded{Rows: b.rows, NoLines: len(b.feed.Rows) > 0, lacksLines: b.lacking}, nil
+		return Decoded{Rows: b.rows, NoLines: len(b.feed.Rows) > 0, lacksLines: b.LacksRows}, nil
 	}
 	return b.finishLines()
 }
 
-func (b *builder) finishLines() (Decoded, error) {
+func (b *Builder) finishLines() (Decoded, error) {
 	b.rows = b.rows[:0]
 	var textBytes schema.ByteSize
 	for n := range b.lines {
@@ -230,7 +238,7 @@ func (b *builder) finishLines() (Decoded, error) {
 }
 
 // compute fills in either the computed columns of the message or those of one line.
-func (b *builder) compute(row value.Row, perLine bool, line int) (err error) {
+func (b *Builder) compute(row value.Row, perLine bool, line int) (err error) {
 	for _, column := range b.feed.Computed {
 		c := &b.feed.Columns[column]
 		if c.PerLine != perLine {
@@ -241,7 +249,7 @@ func (b *builder) compute(row value.Row, perLine bool, line int) (err error) {
 			err = fmt.Errorf("%w, but the result is NULL", errRequired)
 		}
 		if err != nil {
-			return b.rejectLine(column, line, fmt.Errorf("%s: %w", quote([]byte(c.Expr.String())), err))
+			return b.rejectLine(column, line, fmt.Errorf("%s: %w", Quote([]byte(c.Expr.String())), err))
 		}
 	}
 	return nil

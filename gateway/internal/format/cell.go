@@ -6,12 +6,11 @@ import (
 	"slices"
 	"unicode/utf8"
 
-	"github.com/bucketgate/bucketgate/schema"
 	"github.com/bucketgate/bucketgate/schema/value"
 )
 
-// setCell is set for formats in which all is text. A blank is NULL, and only a text keeps spaces around it.
-func (b *builder) setCell(column int, text []byte) (err error) {
+// SetCell is Set for formats in which all is text. A blank is NULL, and only a text keeps spaces around it.
+func (b *Builder) SetCell(column int, text []byte) (err error) {
 	isText := b.kinds[column] == value.Text
 	if !isText && len(text) > 0 && (isPadding(text[0]) || isPadding(text[len(text)-1])) {
 		text = bytes.TrimSpace(text)
@@ -19,9 +18,20 @@ func (b *builder) setCell(column int, text []byte) (err error) {
 	if len(text) == 0 || len(b.nulls) > 0 && slices.Contains(b.nulls, string(text)) {
 		return nil
 	}
-	b.current[column], err = b.converters[column].ConvertLoose(text, b.commaLikely)
+	b.current[column], err = b.converters[column].ConvertLoose(text, b.CommaLikely)
 	if err != nil && (isText || !bytes.EqualFold(text, []byte("null")) && string(text) != `\N`) {
-		return b.reject(column, fmt.Errorf("%s %w", quote(text), err))
+		return b.Reject(column, fmt.Errorf("%s %w", Quote(text), err))
+	}
+	return nil
+}
+
+// SetEmptyText gives a text column the empty text, which SetCell would take for NULL.
+func (b *Builder) SetEmptyText(column int) { b.current[column] = value.FromText(nil) }
+
+// SetBinary is Set for bytes that are no text, such as a packed decimal.
+func (b *Builder) SetBinary(column int, raw []byte) (err error) {
+	if b.current[column], err = b.converters[column].Convert(raw); err != nil {
+		return b.Reject(column, fmt.Errorf("hex %.40X %w", raw, err))
 	}
 	return nil
 }
@@ -29,7 +39,8 @@ func (b *builder) setCell(column int, text []byte) (err error) {
 // isPadding may be wrong beyond ASCII, where the no-break space is.
 func isPadding(c byte) bool { return c <= ' ' || c >= utf8.RuneSelf }
 
-func trimSpaces(text []byte) []byte {
+// TrimSpaces drops the ASCII spaces at both ends.
+func TrimSpaces(text []byte) []byte {
 	for len(text) > 0 && text[len(text)-1] == ' ' {
 		text = text[:len(text)-1]
 	}
@@ -37,31 +48,4 @@ func trimSpaces(text []byte) []byte {
 		text = text[1:]
 	}
 	return text
-}
-
-// columnsByName lists the columns that read each of a flat record's fields. A field spelt just as the feed spells it
-// comes before one that differs in case or spacing.
-func columnsByName(feed *schema.Feed, names []string) ([][]int, error) {
-	places := map[string][]int{}
-	for i, name := range names {
-		places[schema.FieldKey(name)] = append(places[schema.FieldKey(name)], i)
-	}
-	columns := make([][]int, len(names))
-	for column, c := range feed.Columns {
-		if !c.InBody() {
-			continue
-		}
-		found := places[schema.FieldKey(c.From[0])]
-		if exact := slices.DeleteFunc(slices.Clone(found), func(i int) bool { return names[i] != c.From[0] }); len(exact) > 0 {
-			found = exact
-		}
-		if len(found) > 1 {
-			return nil, fmt.Errorf("column %q could read field %d, %s, or field %d, %s; rename one of them",
-				c.Name, found[0]+1, quote([]byte(names[found[0]])), found[1]+1, quote([]byte(names[found[1]])))
-		}
-		for _, i := range found {
-			columns[i] = append(columns[i], column)
-		}
-	}
-	return columns, nil
 }

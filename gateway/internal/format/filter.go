@@ -26,7 +26,7 @@ func (d filteringDecoder) Decode(m *source.Message) (Decoded, error) {
 			if len(decoded.Rows) > 1 {
 				place = fmt.Sprintf("filter, line %d", line+1)
 			}
-			return Decoded{}, asReason(fmt.Errorf("%s: %s: %w", place, quote([]byte(d.filter.String())), err))
+			return Decoded{}, asReason(fmt.Errorf("%s: %s: %w", place, Quote([]byte(d.filter.String())), err))
 		}
 		if keeps {
 			kept = append(kept, row)

@@ -1,116 +1,59 @@
-// Package format turns messages into a feed's rows. A format's scanner finds the values, and hands their
-// text to the builder, which all formats share: it converts, checks and computes, and words the reasons.
-// A Reader cuts a file into such messages, with a cutter for each format.
+// Package format turns messages into a feed's rows, and cuts files into messages. It has what all formats share;
+// each format is a package in this folder, and package formats lists them. It reads only what it is handed.
+//
+// New and NewReader are for the rest of the gateway. The other names are for the formats: a Scanner finds a message's
+// values and hands their text to a Builder, which converts, checks and computes; a Cutter finds the messages in a File.
 package format
 
 import (
 	"errors"
+	"fmt"
 
-	"github.com/bucketgate/bucketgate/gateway/internal/source"
 	"github.com/bucketgate/bucketgate/schema"
-	"github.com/bucketgate/bucketgate/schema/value"
+	"github.com/bucketgate/bucketgate/schema/charset"
+	"github.com/bucketgate/bucketgate/schema/feedfile"
 )
 
 // Limits on one message. A message beyond one is a reject.
 const (
 	maxMessageBytes schema.ByteSize = 16 << 20
-	maxDepth                        = 100 // values inside one another
+	MaxDepth                        = 100 // values inside one another
 	maxRows                         = 100_000
 	maxValues                       = 1_000_000 // rows times columns
 	maxTextBytes    schema.ByteSize = 64 << 20  // in all rows, where a message's own text counts once for each line
 )
 
-var errEmpty = errors.New("the message is empty")
+// ErrEmpty is the reason for a message with nothing in it.
+var ErrEmpty = errors.New("the message is empty")
 
-// Decoder reads the messages of one feed. It is not safe for concurrent use.
-type Decoder interface {
-	// Decode reads m.Body. The error is the reject's reason: valid UTF-8 without NUL, of at most 500 bytes.
-	Decode(m *source.Message) (Decoded, error)
-	// Unread says how often each field that no column reads has arrived since the last call.
-	Unread() map[string]int64
+// Spec is a format with one feed's options: what the Read of its feedfile.FormatKind returns.
+type Spec interface {
+	feedfile.Format
+	// NewScanner returns a scanner for the feed's columns. It counts in unread the fields that no column reads.
+	NewScanner(feed *schema.Feed, rows *Builder, unread *UnreadFields) Scanner
+	// NewCutter returns a cutter for a file. For one message a line, that is NewLineCutter.
+	NewCutter(file *File) Cutter
 }
 
-// Decoded is the rows of a message. It is valid until the next Decode, and its texts may point into the message.
-type Decoded struct {
-	Rows []value.Row
-	// NoLines says that the repeated part is missing or empty. There is then one row, NULL in every PerLine column.
-	NoLines bool
-
-	lacksLines bool // the repeated part is missing, rather than empty
+// EncodingDeclarer is a Spec whose messages may name their own encoding.
+type EncodingDeclarer interface {
+	// DeclaredEncoding returns nil if the text names none.
+	DeclaredEncoding(text []byte) (*charset.Charset, error)
 }
 
-// Filtered reports whether the feed's filter has left the message without a row.
-func (d Decoded) Filtered() bool { return len(d.Rows) == 0 }
+func specOf(feed *schema.Feed) Spec { return feed.Format.Spec.(Spec) }
 
-// scanner walks one message and tells its builder what it finds.
-type scanner interface {
-	scan(in *input) error
+// Scanner finds the values of a message.
+type Scanner interface {
+	// Scan hands each value to the scanner's builder. Its error becomes the reason of a reject.
+	Scan(in *Input) error
 }
 
-var formats = map[schema.Format]struct {
-	newScanner func(*schema.Feed, *builder, *unread) scanner
-	newCutter  func(*Reader) cutter
-}{
-	schema.JSON:   {newJSONScanner, newJSONCutter},
-	schema.CSV:    {newCSVScanner, newCSVCutter},
-	schema.TSV:    {newCSVScanner, newCSVCutter},
-	schema.XML:    {newXMLScanner, newXMLCutter},
-	schema.Fixed:  {newFixedScanner, newFixedCutter},
-	schema.Weblog: {newLogScanner, newLineCutter},
-}
+// ErrTooDeep is the reason for a message beyond MaxDepth.
+var ErrTooDeep = fmt.Errorf("the message is nested deeper than the limit of %d levels", MaxDepth)
 
-// New returns a decoder for the feed's format and filter.
-func New(feed *schema.Feed) Decoder {
-	d := newUnfilteredDecoder(feed)
-	if len(feed.Rows) > 0 {
-		d = linesDecoder{d, feed}
-	}
-	if feed.Filter != nil {
-		d = filteringDecoder{d, feed.Filter}
-	}
-	return checkingKeys(d, feed)
-}
-
-func newUnfilteredDecoder(feed *schema.Feed) Decoder {
-	if len(feed.Records) > 0 {
-		return newRecordDecoder(feed)
-	}
-	return newLayoutDecoder(feed, &unread{})
-}
-
-func newLayoutDecoder(feed *schema.Feed, fields *unread) *decoder {
-	rows := newBuilder(feed)
-	return &decoder{unread: fields, input: input{feed: feed}, rows: rows, scanner: formats[feed.Format].newScanner(feed, rows, fields)}
-}
-
-// decoder reads messages that all have one layout.
-type decoder struct {
-	*unread
-	input   input
-	scanner scanner
-	rows    *builder
-}
-
-func (d *decoder) Decode(m *source.Message) (Decoded, error) {
-	decoded, err := d.decode(m)
-	if err != nil {
-		return Decoded{}, asReason(err)
-	}
-	return decoded, nil
-}
-
-func (d *decoder) decode(m *source.Message) (Decoded, error) {
-	if err := d.input.read(m); err != nil {
-		return Decoded{}, err
-	}
-	d.rows.begin()
-	if err := d.scanner.scan(&d.input); err != nil {
-		return Decoded{}, err
-	}
-	for _, column := range d.rows.meta {
-		if err := d.rows.setMeta(column, m); err != nil {
-			return Decoded{}, err
-		}
-	}
-	return d.rows.finish()
+// Cutter finds the messages of a file.
+type Cutter interface {
+	// Cut emits the file's next message. It returns io.EOF at the end, or why the whole file is refused.
+	Cut() error
 }

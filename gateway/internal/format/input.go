@@ -18,9 +18,9 @@ const (
 	gzipMark       = "\x1f\x8b\x08"
 )
 
-// fileContext is what source.Message.Context holds. It is stored with rejects, so its fields may only be added to.
+// FileContext is what source.Message.Context holds. It is stored with rejects, so its fields may only be added to.
 // It has only what a file itself showed, and what a feed declares comes first.
-type fileContext struct {
+type FileContext struct {
 	Version    int               `json:"version"`
 	Encoding   string            `json:"encoding,omitempty"`
 	Separator  string            `json:"separator,omitempty"`
@@ -28,21 +28,23 @@ type fileContext struct {
 	Namespaces map[string]string `json:"namespaces,omitempty"`
 }
 
-func (c fileContext) encode() []byte {
+func (c FileContext) encode() []byte {
 	c.Version = contextVersion
 	encoded, _ := json.Marshal(c) // texts and bytes cannot fail
 	return encoded
 }
 
-// input is a message made ready for a scanner.
-type input struct {
-	feed *schema.Feed
-	// body is UTF-8. Only a fixed-width record may still be in its character set, since positions count its bytes.
-	body       []byte
-	charset    *charset.Charset // of the payload; nil if nothing says
-	converted  bool
-	context    fileContext
-	contexts   int // changes when context does
+// Input is a message made ready for a scanner.
+type Input struct {
+	Feed *schema.Feed
+	// Body is UTF-8. Only where the format counts bytes may it still be in its own character set.
+	Body      []byte
+	Charset   *charset.Charset // of the payload; nil if nothing says
+	Converted bool
+	Context   FileContext
+	Contexts  int // changes when Context does
+
+	declarer   EncodingDeclarer // nil if the format is none
 	encoded    []byte
 	fileHad    *charset.Charset
 	text       []byte
@@ -51,38 +53,43 @@ type input struct {
 	expanded   bytes.Buffer
 }
 
-func (in *input) read(m *source.Message) error {
-	in.body, in.charset, in.converted = m.Body, nil, false
+func newInput(feed *schema.Feed) *Input {
+	declarer, _ := feed.Format.Spec.(EncodingDeclarer)
+	return &Input{Feed: feed, declarer: declarer}
+}
+
+func (in *Input) read(m *source.Message) error {
+	in.Body, in.Charset, in.Converted = m.Body, nil, false
 	if len(m.Context)+len(in.encoded) > 0 && !bytes.Equal(m.Context, in.encoded) {
 		if err := in.setContext(m.Context); err != nil {
 			return err
 		}
 	}
-	if len(in.body) > len(gzipMark) && string(in.body[:len(gzipMark)]) == gzipMark && len(in.body) != in.feed.Options.RecordLength {
+	if len(in.Body) > len(gzipMark) && string(in.Body[:len(gzipMark)]) == gzipMark && len(in.Body) != in.Feed.Format.RecordLength {
 		if err := in.expand(); err != nil {
 			return err
 		}
 	}
-	if schema.ByteSize(len(in.body)) > maxMessageBytes {
+	if schema.ByteSize(len(in.Body)) > maxMessageBytes {
 		return fmt.Errorf("the message has more bytes than the limit of %s", maxMessageBytes)
 	}
 	return in.convert(m.Charset)
 }
 
-func (in *input) setContext(encoded []byte) error {
-	var c fileContext
+func (in *Input) setContext(encoded []byte) error {
+	var c FileContext
 	if len(encoded) > 0 {
 		if err := json.Unmarshal(encoded, &c); err != nil || c.Version != contextVersion {
-			return fmt.Errorf("what was kept of the message's file is damaged, or from a later gateway: %s", quote(encoded))
+			return fmt.Errorf("what was kept of the message's file is damaged, or from a later gateway: %s", Quote(encoded))
 		}
 	}
-	in.context, in.encoded, in.fileHad = c, encoded, charset.Named(c.Encoding)
-	in.contexts++
+	in.Context, in.encoded, in.fileHad = c, encoded, charset.Named(c.Encoding)
+	in.Contexts++
 	return nil
 }
 
-func (in *input) expand() error {
-	in.compressed.Reset(in.body)
+func (in *Input) expand() error {
+	in.compressed.Reset(in.Body)
 	in.expanded.Reset()
 	err := in.gzip.Reset(&in.compressed)
 	if err == nil {
@@ -91,37 +98,39 @@ func (in *input) expand() error {
 	if err != nil {
 		return fmt.Errorf("the message is broken gzip: %w", err)
 	}
-	in.body = in.expanded.Bytes()
+	in.Body = in.expanded.Bytes()
 	return nil
 }
 
-// convert believes the queue first, then a byte-order mark, then the feed, and last what the file showed.
-func (in *input) convert(sentIn string) (err error) {
-	options := &in.feed.Options
-	if marked, length := charset.Marked(in.body); marked != nil && (options.RecordLength == 0 || len(in.body) > options.RecordLength) {
-		in.body, in.charset = in.body[length:], marked
+// convert trusts the queue first, then a byte-order mark, then the feed, and last what the file showed.
+func (in *Input) convert(sentIn string) (err error) {
+	options := &in.Feed.Format
+	if marked, length := charset.Marked(in.Body); marked != nil && (options.RecordLength == 0 || len(in.Body) > options.RecordLength) {
+		in.Body, in.Charset = in.Body[length:], marked
 	}
 	if sentIn != "" {
 		// A mark also shows that a file in the feed's own encoding was saved again.
-		in.charset, in.converted = charset.UTF8, sentIn != charset.UTF8.String() || isOwnEncoding(options.Encoding)
+		in.Charset, in.Converted = charset.UTF8, sentIn != charset.UTF8.String() || IsOwnEncoding(options.Encoding)
 		return nil
 	}
-	if in.charset == nil {
-		in.charset = options.Encoding
+	if in.Charset == nil {
+		in.Charset = options.Encoding
 	}
-	if in.charset == nil && in.feed.Format == schema.XML {
-		if in.charset, err = declaredEncoding(in.body); err != nil {
+	if in.Charset == nil && in.declarer != nil {
+		if in.Charset, err = in.declarer.DeclaredEncoding(in.Body); err != nil {
 			return err
 		}
 	}
-	if in.charset = cmp.Or(in.charset, in.fileHad); !isOwnEncoding(in.charset) || in.feed.Format == schema.Fixed && !in.charset.IsUTF16() {
+	in.Charset = cmp.Or(in.Charset, in.fileHad)
+	if !IsOwnEncoding(in.Charset) || options.CountsBytes && !in.Charset.IsUTF16() {
 		return nil
 	}
-	if in.text, err = in.charset.AppendUTF8(in.text[:0], in.body); err != nil {
-		return fmt.Errorf("text in %s: %w", in.charset, err)
+	if in.text, err = in.Charset.AppendUTF8(in.text[:0], in.Body); err != nil {
+		return fmt.Errorf("text in %s: %w", in.Charset, err)
 	}
-	in.body, in.converted = in.text, true
+	in.Body, in.Converted = in.text, true
 	return nil
 }
 
-func isOwnEncoding(c *charset.Charset) bool { return c != nil && c != charset.UTF8 }
+// IsOwnEncoding reports whether text in c needs converting to UTF-8.
+func IsOwnEncoding(c *charset.Charset) bool { return c != nil && c != charset.UTF8 }

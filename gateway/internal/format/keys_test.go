@@ -1,8 +1,9 @@
-package format
+package format_test
 
 import (
 	"testing"
 
+	"github.com/bucketgate/bucketgate/gateway/internal/format/formattest"
 	"github.com/bucketgate/bucketgate/gateway/internal/source"
 )
 
@@ -24,7 +25,7 @@ func TestMasterDataWithoutAKeyIsRejectedIfNothingElseTakesIt(t *testing.T) {
 		{records, `{"kind": "price"}`, `column "sku"` + keyless},
 		{records, `{"kind": "sale"}`, ""},
 	} {
-		_, d := newDecoder(t, c.feed)
+		_, d := formattest.NewDecoder(t, c.feed)
 		var got string
 		if _, err := d.Decode(&source.Message{Body: []byte(c.message)}); err != nil {
 			got = err.Error()

@@ -1,6 +1,10 @@
-package format
+package format_test
 
-import "testing"
+import (
+	"testing"
+
+	"github.com/bucketgate/bucketgate/gateway/internal/format/formattest"
+)
 
 const (
 	lacksLines = `!the message has no "lines", and so would reach no table`
@@ -15,24 +19,24 @@ func TestAMessageThatLacksItsRows(t *testing.T) {
 		renamed  = `{"shop":"A","items":[{"qty":2}]}`
 		noneSold = `{"shop":"A","lines":[]}`
 	)
-	wantMessages(t, feed+byLine, renamed, lacksLines, noneSold, "A,;no lines", `{"shop":"A","lines":null}`, "A,;no lines", `{"lines":{"qty":2}}`, ",2", `{}`, lacksLines)
-	wantMessages(t, feed+byBoth, renamed, "A,;no lines")
-	wantMessages(t, feed, renamed, "A,;no lines") // it stays staged
+	formattest.WantMessages(t, feed+byLine, renamed, lacksLines, noneSold, "A,;no lines", `{"shop":"A","lines":null}`, "A,;no lines", `{"lines":{"qty":2}}`, ",2", `{}`, lacksLines)
+	formattest.WantMessages(t, feed+byBoth, renamed, "A,;no lines")
+	formattest.WantMessages(t, feed, renamed, "A,;no lines") // it stays staged
 
-	wantMessages(t, feed+"filter: qty > 0\n"+byBoth, renamed, lacksLines, noneSold, filtered)
-	wantMessages(t, feed+"filter: qty != nil\n"+byLine, renamed, filtered)
-	wantMessages(t, feed+"filter: shop == 'B'\n"+byLine, renamed, filtered, `{}`, filtered, `{"shop":"B"}`, lacksLines)
-	wantMessages(t, feed+"filter: shop == 'B' && qty > 0\n"+byLine, renamed, filtered, `{"shop":"B"}`, lacksLines)
+	formattest.WantMessages(t, feed+"filter: qty > 0\n"+byBoth, renamed, lacksLines, noneSold, filtered)
+	formattest.WantMessages(t, feed+"filter: qty != nil\n"+byLine, renamed, filtered)
+	formattest.WantMessages(t, feed+"filter: shop == 'B'\n"+byLine, renamed, filtered, `{}`, filtered, `{"shop":"B"}`, lacksLines)
+	formattest.WantMessages(t, feed+"filter: shop == 'B' && qty > 0\n"+byLine, renamed, filtered, `{"shop":"B"}`, lacksLines)
 
 	const lacksNested = `!the message has no "orders.lines"`
-	wantMessages(t, orders+"\n"+byLine,
+	formattest.WantMessages(t, formattest.Orders+"\n"+byLine,
 		`{"till":1,"orders":[]}`, ",,1;no lines", `{"till":1,"orders":[{"lines":[]}]}`, ",,1;no lines", `{"till":1}`, lacksNested,
 		`{"orders":[{"items":["x"]}]}`, lacksNested, `{"orders":[{"lines":[]},{"items":["x"]}]}`, lacksNested,
 		`{"orders":[{"id":1},{"id":2,"lines":["x"]}]}`, "2,x,")
 }
 
 func TestARecordThatLacksItsRows(t *testing.T) {
-	wantMessages(t, `
+	formattest.WantMessages(t, `
 rows: lines
 record_type: kind
 columns: {kind: text(8)}
@@ -45,7 +49,7 @@ deliver:
 
 func TestXMLWhoseLinesHaveAnotherName(t *testing.T) {
 	const lacks = `!the message has no "sale.line"`
-	wantMessages(t, `
+	formattest.WantMessages(t, `
 format: xml
 rows: sale.line
 columns: {till: int, sku: {type: text(4), from: sale.line.@sku}, qty: {type: int, from: sale.line.qty}}

@@ -1,59 +1,39 @@
-package format
+package format_test
 
 import (
 	"fmt"
-	"slices"
 	"strings"
 	"testing"
 	"time"
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/bucketgate/bucketgate/gateway/internal/format"
+	"github.com/bucketgate/bucketgate/gateway/internal/format/formattest"
 	"github.com/bucketgate/bucketgate/gateway/internal/source"
 )
 
-const shop = `
-record_type: kind
-columns: {kind: text(8)}
-records:
-  product: {columns: {title: text(9), size: {type: int, from: weight}}}
-  sale: {columns: {quantity: {type: int, required: true}, size: {type: int, expr: quantity * 2}}}
-  ping:`
-
-// wantMessages holds each body, as a queue hands it out, against its rows, or against "!" and a part of its reason.
-func wantMessages(t *testing.T, feedText string, cases ...string) {
-	t.Helper()
-	feed, d := newDecoder(t, feedText)
-	for pair := range slices.Chunk(cases, 2) {
-		body, want := pair[0], pair[1]
-		got, err := showMessage(feed, d, &source.Message{Body: []byte(body)})
-		if part, fails := strings.CutPrefix(want, "!"); fails != (err != nil) || fails && !strings.Contains(err.Error(), part) || !fails && got != part {
-			t.Errorf("%q: got %q, %v; want %q", body, got, err, want)
-		}
-	}
-}
-
 func TestEncodingsOfMessages(t *testing.T) {
-	const names = "\nformat: {csv: {names: [till, zone]%s}}" + tillColumns
-	wantMessages(t, fmt.Sprintf(names, ""),
+	const names = "\nformat: {csv: {names: [till, zone]%s}}" + formattest.TillColumns
+	formattest.WantMessages(t, fmt.Sprintf(names, ""),
 		"7,M\xfcll", "!not valid UTF-8 at offset 3", "\ufeff7,north", "7,north", "\xff\xfe7\x00,\x00n\x00", "7,n",
-		zipped("7,north"), "7,north", zipped("7,north")[:20], "!broken gzip", zipped(strings.Repeat(" ", maxWindowBytes)), "!limit of 16MiB")
-	wantMessages(t, fmt.Sprintf(names, ", encoding: ISO-8859-1"), "7,M\xfcll", "7,Müll", "\ufeff7,Müll", "7,Müll")
-	wantMessages(t, fmt.Sprintf(names, ", encoding: windows-1252"), "7,\x81", "!byte 0x81 at offset 2 is no character")
-	wantMessages(t, fmt.Sprintf(names, ", encoding: IBM500"), "\xf5\x6b\xe3\xf1\x4f", "5,T1!")
+		formattest.Zipped("7,north"), "7,north", formattest.Zipped("7,north")[:20], "!broken gzip", formattest.Zipped(strings.Repeat(" ", format.MaxWindowBytes)), "!limit of 16MiB")
+	formattest.WantMessages(t, fmt.Sprintf(names, ", encoding: ISO-8859-1"), "7,M\xfcll", "7,Müll", "\ufeff7,Müll", "7,Müll")
+	formattest.WantMessages(t, fmt.Sprintf(names, ", encoding: windows-1252"), "7,\x81", "!byte 0x81 at offset 2 is no character")
+	formattest.WantMessages(t, fmt.Sprintf(names, ", encoding: IBM500"), "\xf5\x6b\xe3\xf1\x4f", "5,T1!")
 }
 
 func TestWhatTheQueueConvertedIsNotConvertedAgain(t *testing.T) {
 	for _, c := range []struct{ layout, body string }{
-		{"{csv: {names: [till, zone], encoding: IBM500}}" + tillColumns, "5,Tü"},
-		{"{json: {encoding: IBM500}}" + tillColumns, `{"till":5,"zone":"Tü"}`},
-		{"{xml: {encoding: IBM500}}" + tillColumns, `<m><till>5</till><zone>Tü</zone></m>`},
-		{"xml" + tillColumns, `<?xml version="1.0" encoding="ISO-8859-1"?><m><till>5</till><zone>Tü</zone></m>`},
+		{"{csv: {names: [till, zone], encoding: IBM500}}" + formattest.TillColumns, "5,Tü"},
+		{"{json: {encoding: IBM500}}" + formattest.TillColumns, `{"till":5,"zone":"Tü"}`},
+		{"{xml: {encoding: IBM500}}" + formattest.TillColumns, `<m><till>5</till><zone>Tü</zone></m>`},
+		{"xml" + formattest.TillColumns, `<?xml version="1.0" encoding="ISO-8859-1"?><m><till>5</till><zone>Tü</zone></m>`},
 		{"{fixed: {record_length: 3, encoding: IBM500}}\ncolumns: {till: {type: int, from: 3-3}, zone: {type: text(2), from: 1-2}}", "Tü5"},
 	} {
-		feed, d := newDecoder(t, "\nformat: "+c.layout)
+		feed, d := formattest.NewDecoder(t, "\nformat: "+c.layout)
 		for _, sentIn := range []string{"UTF-8", "IBM500", "ISO-8859-1"} {
-			if got, err := showMessage(feed, d, &source.Message{Body: []byte(c.body), Charset: sentIn}); got != "5,Tü" {
+			if got, err := formattest.ShowMessage(feed, d, &source.Message{Body: []byte(c.body), Charset: sentIn}); got != "5,Tü" {
 				t.Errorf("%s, sent in %s: %q, %v", c.body, sentIn, got, err)
 			}
 		}
@@ -61,7 +41,7 @@ func TestWhatTheQueueConvertedIsNotConvertedAgain(t *testing.T) {
 }
 
 func TestValuesThatOtherLoadersGotWrong(t *testing.T) {
-	wantMessages(t, "\nformat: {csv: {header: false}}\ntimezone: Europe/Berlin\n"+
+	formattest.WantMessages(t, "\nformat: {csv: {header: false}}\ntimezone: Europe/Berlin\n"+
 		`columns: {n: bigint, d: "decimal(19,2)", ms: {type: timestamp, format: epoch_ms}, at: timestamp, s: text(9)}`,
 		"9007199254740993,12345678901234567.89,1767225600000,2026-10-25 02:30:00,", "9007199254740993,12345678901234567.89,2026-01-01T00:00:00Z,2026-10-25T00:30:00Z,",
 		"9223372036854775807,0.10,,2026-03-29 02:30:00,", "9223372036854775807,0.10,,2026-03-29T01:30:00Z,",
@@ -69,7 +49,7 @@ func TestValuesThatOtherLoadersGotWrong(t *testing.T) {
 }
 
 func TestColumnsFromOutsideTheBody(t *testing.T) {
-	feed, d := newDecoder(t, `
+	feed, d := formattest.NewDecoder(t, `
 event_time: at
 columns:
   at: {type: timestamp, from: $arrived_at}
@@ -84,19 +64,19 @@ columns:
 		`column "at": a value is required, but "$arrived_at" is missing or null`: {},
 	} {
 		m.Body = []byte(`{"$subject":1}`)
-		if got, err := showMessage(feed, d, &m); got != want && fmt.Sprint(err) != want {
+		if got, err := formattest.ShowMessage(feed, d, &m); got != want && fmt.Sprint(err) != want {
 			t.Errorf("got %q, %v; want %q", got, err, want)
 		}
 	}
 }
 
 func TestRecordTypes(t *testing.T) {
-	wantMessages(t, shop,
+	formattest.WantMessages(t, formattest.Shop,
 		`{"title":"Rye","weight":5,"quantity":"not read","kind":"product"}`, "product,Rye,5,",
 		`{"kind":"sale","quantity":2,"title":"not read either"}`, "sale,,4,2", `{"kind":"ping"}`, "ping,,,",
 		`{"kind":"sale"}`, `!"quantity": a value is required`, `{}`, `!"kind": a value is required`,
 		`{"kind":"refund"}`, `!"refund" is not among the feed's records: product, sale, ping`)
-	wantMessages(t, `
+	formattest.WantMessages(t, `
 format: fixed
 record_type: kind
 event_time: day
@@ -105,13 +85,13 @@ records:
   head: {columns: {day: {type: timestamp, from: 2-9}, shop: {type: text(5), from: 10-14}}}
   line: {columns: {units: {type: int, from: 2-3}, day: {type: timestamp, from: 4-11}}}`,
 		"120260301north", "1,head,2026-03-01T00:00:00Z,north,", "71220260302", "7,line,2026-03-02T00:00:00Z,,12", "712", `!"day": a value is required`)
-	wantFile(t, `
+	formattest.WantFile(t, `
 format: {csv: {header: false}}
 record_type: kind
 columns: {kind: text(1)}
 records: {H: {columns: {shop: text(5)}}, D: {columns: {units: int, price: int}}}`,
 		"H;north\nD;2;3\nD;2\n", "H,north,,", "D,,2,3", "!3: the record has 2 fields")
-	wantMessages(t, `
+	formattest.WantMessages(t, `
 rows: lines
 record_type: kind
 columns: {kind: text(4)}
@@ -124,15 +104,15 @@ func TestUnreadFieldsAreCounted(t *testing.T) {
 		feed, body string
 		want       map[string]int64
 	}{
-		{invoices, `{"shop":"A","tip":1,"a\u0000":1,"lines":[{"qty":1,"vat":{"x":1}},{"qty":1,"vat":2}]}`, map[string]int64{"tip": 2, "a?": 2, "lines.vat": 4}},
-		{shop, `{"kind":"sale","quantity":1,"title":"x"}`, map[string]int64{"title": 2}},
-		{tillsCSV, "till,tip,zone,empty\n1,2,a,", map[string]int64{"tip": 2}},
-		{tillsXML, `<t id="1" xmlns:a="u"><till>1</till><tip><x/></tip></t>`, map[string]int64{"@id": 2, "tip": 2}},
+		{formattest.Invoices, `{"shop":"A","tip":1,"a\u0000":1,"lines":[{"qty":1,"vat":{"x":1}},{"qty":1,"vat":2}]}`, map[string]int64{"tip": 2, "a?": 2, "lines.vat": 4}},
+		{formattest.Shop, `{"kind":"sale","quantity":1,"title":"x"}`, map[string]int64{"title": 2}},
+		{formattest.TillsCSV, "till,tip,zone,empty\n1,2,a,", map[string]int64{"tip": 2}},
+		{formattest.TillsXML, `<t id="1" xmlns:a="u"><till>1</till><tip><x/></tip></t>`, map[string]int64{"@id": 2, "tip": 2}},
 		{"\nformat: weblog\ncolumns: {host: text(9), request: text(9), time: timestamp}", `h - - [01/Jul/1995:00:00:01 -0400] "GET /" 200 - 17`, map[string]int64{"status": 2, "(end of line)": 2}},
 	} {
-		feed, d := newDecoder(t, c.feed)
-		show(feed, d, c.body)
-		show(feed, d, c.body)
+		feed, d := formattest.NewDecoder(t, c.feed)
+		formattest.Show(feed, d, c.body)
+		formattest.Show(feed, d, c.body)
 		if diff := cmp.Diff(c.want, d.Unread()); diff != "" || len(d.Unread()) > 0 {
 			t.Errorf("%s: %s", c.body, diff)
 		}
@@ -140,12 +120,12 @@ func TestUnreadFieldsAreCounted(t *testing.T) {
 }
 
 func TestUnreadFieldsAreBounded(t *testing.T) {
-	feed, d := newDecoder(t, tillColumns)
-	for i := range 3 * maxUnreadFields {
-		show(feed, d, fmt.Sprintf(`{"till":1,"%d%s":1}`, i, strings.Repeat("x", 500)))
+	feed, d := formattest.NewDecoder(t, formattest.TillColumns)
+	for i := range 3 * format.MaxUnreadFields {
+		formattest.Show(feed, d, fmt.Sprintf(`{"till":1,"%d%s":1}`, i, strings.Repeat("x", 500)))
 	}
 	counts := d.Unread()
-	if len(counts) != maxUnreadFields+1 || counts[otherFields] != 2*maxUnreadFields || counts["0"+strings.Repeat("x", maxUnreadNameBytes-1)] != 1 {
-		t.Errorf("%d fields, and %d others", len(counts), counts[otherFields])
+	if len(counts) != format.MaxUnreadFields+1 || counts[format.OtherFields] != 2*format.MaxUnreadFields || counts["0"+strings.Repeat("x", format.MaxUnreadNameBytes-1)] != 1 {
+		t.Errorf("%d fields, and %d others", len(counts), counts[format.OtherFields])
 	}
 }

@@ -10,7 +10,7 @@ import (
 )
 
 // setMeta fills a column from outside the message's body.
-func (b *builder) setMeta(column int, m *source.Message) (err error) {
+func (b *Builder) setMeta(column int, m *source.Message) (err error) {
 	c := &b.feed.Columns[column]
 	text := m.Subject
 	switch c.Meta {
@@ -19,12 +19,12 @@ func (b *builder) setMeta(column int, m *source.Message) (err error) {
 			return nil
 		}
 		if b.current[column], err = b.converters[column].ConvertTime(m.ArrivedAt); err != nil {
-			return b.reject(column, fmt.Errorf("the time of arrival %w", err))
+			return b.Reject(column, fmt.Errorf("the time of arrival %w", err))
 		}
 		return nil
 	case schema.MetaHeader:
 		if text, err = header(m, c.From[1]); err != nil {
-			return b.reject(column, err)
+			return b.Reject(column, err)
 		}
 	case schema.MetaOperation:
 		text = m.Operation
@@ -38,7 +38,7 @@ func (b *builder) setMeta(column int, m *source.Message) (err error) {
 	if text == "" {
 		return nil
 	}
-	return b.set(column, []byte(text), asText)
+	return b.Set(column, []byte(text), AsText)
 }
 
 // header ignores letter case, since clients change it.

@@ -23,8 +23,8 @@ func asReason(err error) error {
 	return errors.New(text)
 }
 
-// quote shows the start of a value, with whatever does not print escaped.
-func quote(value []byte) string {
+// Quote shows the start of a value, with whatever does not print escaped.
+func Quote(value []byte) string {
 	shown := 0
 	for width := 0; shown < len(value) && width < maxQuotedBytes; {
 		_, size := utf8.DecodeRune(value[shown:])
@@ -37,15 +37,15 @@ func quote(value []byte) string {
 	return strconv.Quote(string(value))
 }
 
-// checkUTF8 finds bad bytes in the parts of a message that no column reads. One in a key would hide its value.
-func checkUTF8(body []byte) error {
+// CheckUTF8 finds bad bytes in the parts of a message that no column reads. One in a key would hide its value.
+func CheckUTF8(body []byte) error {
 	if utf8.Valid(body) {
 		return nil
 	}
 	for offset := 0; ; {
 		r, size := utf8.DecodeRune(body[offset:])
 		if r == utf8.RuneError && size == 1 {
-			return fmt.Errorf("the message is not valid UTF-8 at offset %d: %s; send UTF-8, or set the format's encoding", offset, quote(body[offset:]))
+			return fmt.Errorf("the message is not valid UTF-8 at offset %d: %s; send UTF-8, or set the format's encoding", offset, Quote(body[offset:]))
 		}
 		offset += size
 	}

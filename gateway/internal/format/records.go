@@ -10,7 +10,7 @@ import (
 
 // recordDecoder reads a message twice: for its record type, and then by that record's layout.
 type recordDecoder struct {
-	*unread
+	*UnreadFields
 	feed    *schema.Feed
 	typing  *decoder
 	records map[string]*decoder
@@ -19,12 +19,12 @@ type recordDecoder struct {
 
 func newRecordDecoder(feed *schema.Feed) *recordDecoder {
 	d := &recordDecoder{
-		unread: &unread{}, feed: feed, records: map[string]*decoder{},
-		typing: newLayoutDecoder(feed.TypeLayout(), &unread{}),
+		UnreadFields: &UnreadFields{}, feed: feed, records: map[string]*decoder{},
+		typing: newLayoutDecoder(feed.TypeLayout(), &UnreadFields{}),
 	}
 	var names []string
 	for _, r := range feed.Records {
-		d.records[r.Name] = newLayoutDecoder(r.Layout, d.unread)
+		d.records[r.Name] = newLayoutDecoder(r.Layout, d.UnreadFields)
 		names = append(names, r.Name)
 	}
 	d.known = strings.Join(names, ", ")
@@ -40,7 +40,7 @@ func (d *recordDecoder) Decode(m *source.Message) (Decoded, error) {
 	record := d.records[string(name)]
 	if record == nil {
 		return Decoded{}, asReason(fmt.Errorf("column %q: %s is not among the feed's records: %s",
-			d.feed.Columns[d.feed.RecordType].Name, quote(name), d.known))
+			d.feed.Columns[d.feed.RecordType].Name, Quote(name), d.known))
 	}
 	return record.Decode(m)
 }

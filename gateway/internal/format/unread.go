@@ -14,13 +14,14 @@ const (
 	otherFields        = "(others)"
 )
 
-// unread counts the fields that no column reads. A scanner keeps a field's counter, and so pays one addition for it.
-type unread struct {
+// UnreadFields counts the fields that no column reads. A scanner keeps a field's counter, and so pays one addition for it.
+type UnreadFields struct {
 	counters map[string]*int64
 	name     []byte
 }
 
-func (u *unread) counter(parent schema.Path, name []byte) *int64 {
+// Counter returns the count of a field, to which a scanner adds one each time that it arrives.
+func (u *UnreadFields) Counter(parent schema.Path, name []byte) *int64 {
 	u.name = u.name[:0]
 	for _, level := range parent {
 		u.name = append(append(u.name, level...), '.')
@@ -42,7 +43,7 @@ func (u *unread) counter(parent schema.Path, name []byte) *int64 {
 }
 
 // Unread returns the counts and resets them. Its names are printable UTF-8.
-func (u *unread) Unread() map[string]int64 {
+func (u *UnreadFields) Unread() map[string]int64 {
 	counts := map[string]int64{}
 	for name, count := range u.counters {
 		if *count > 0 {

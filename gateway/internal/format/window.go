@@ -8,114 +8,115 @@ import (
 
 const (
 	readBytes     = 64 << 10
-	endOfFileMark = 0x1a // the Ctrl-Z with which old Windows programs end a file
+	EndOfFileMark = 0x1a // the Ctrl-Z with which old Windows programs end a file
 	// maxWindowBytes is how much of one record is held: enough to see that it is too long.
 	maxWindowBytes = int(maxMessageBytes) + 2
 )
 
-// window is the part of a file that has been read and not yet cut. It reads only when asked for a byte that it
+// Window is the part of a file that has been read and not yet cut. It reads only when asked for a byte that it
 // lacks, since a read may block for as long as a file does not grow.
-type window struct {
+type Window struct {
 	from    io.Reader
 	buffer  []byte
-	data    []byte // within buffer
+	Data    []byte // within buffer
 	err     error  // what ended the reading
-	line    int    // of data[0], from 1
-	offset  int64  // of data[0]
+	Line    int    // of Data[0], from 1
+	offset  int64  // of Data[0]
 	afterCR bool
 	starved bool // a byte was wanted after err
-	ebcdic  bool
+	EBCDIC  bool
 }
 
-func newWindow(from io.Reader) *window { return &window{from: from, line: 1} }
+func newWindow(from io.Reader) *Window { return &Window{from: from, Line: 1} }
 
 // Read lets a decompressor or a converter take over from where the window is.
-func (w *window) Read(into []byte) (int, error) {
-	if !w.has(0) {
+func (w *Window) Read(into []byte) (int, error) {
+	if !w.Has(0) {
 		return 0, w.err
 	}
-	n := copy(into, w.data)
-	w.data = w.data[n:]
+	n := copy(into, w.Data)
+	w.Data = w.Data[n:]
 	return n, nil
 }
 
 // failure returns the error of a read, once the bytes before it have been used up.
-func (w *window) failure() error {
+func (w *Window) failure() error {
 	if !w.starved || errors.Is(w.err, io.EOF) {
 		return nil
 	}
 	return w.err
 }
 
-// has reports whether data[i] exists, reading if need be. It does not at the file's end, or when the window is full.
-func (w *window) has(i int) bool { return i < len(w.data) || w.readTo(i) }
+// Has reports whether Data[i] exists, reading if need be. It does not at the file's end, or when the window is full.
+func (w *Window) Has(i int) bool { return i < len(w.Data) || w.readTo(i) }
 
-func (w *window) readTo(i int) bool {
-	for i >= len(w.data) {
-		if w.full() {
+func (w *Window) readTo(i int) bool {
+	for i >= len(w.Data) {
+		if w.Full() {
 			return false
 		}
 		if w.starved = w.err != nil; w.starved {
 			return false
 		}
-		if len(w.data) == cap(w.data) {
-			if 2*len(w.data) >= len(w.buffer) && len(w.buffer) < 2*maxWindowBytes {
+		if len(w.Data) == cap(w.Data) {
+			if 2*len(w.Data) >= len(w.buffer) && len(w.buffer) < 2*maxWindowBytes {
 				w.buffer = make([]byte, max(readBytes, min(2*len(w.buffer), 2*maxWindowBytes)))
 			}
-			w.data = w.buffer[:copy(w.buffer, w.data)]
+			w.Data = w.buffer[:copy(w.buffer, w.Data)]
 		}
 		var n int
-		n, w.err = w.from.Read(w.data[len(w.data):min(cap(w.data), maxWindowBytes)])
-		w.data = w.data[:len(w.data)+n]
+		n, w.err = w.from.Read(w.Data[len(w.Data):min(cap(w.Data), maxWindowBytes)])
+		w.Data = w.Data[:len(w.Data)+n]
 	}
 	return true
 }
 
-func (w *window) full() bool { return len(w.data) >= maxWindowBytes }
+// Full reports whether the window has all that it may keep of one record.
+func (w *Window) Full() bool { return len(w.Data) >= maxWindowBytes }
 
-// hasText reports whether text stands at i.
-func (w *window) hasText(i int, text string) bool {
+// HasText reports whether text stands at i.
+func (w *Window) HasText(i int, text string) bool {
 	for j := range len(text) {
-		if !w.has(i+j) || w.data[i+j] != text[j] {
+		if !w.Has(i+j) || w.Data[i+j] != text[j] {
 			return false
 		}
 	}
 	return true
 }
 
-// take cuts off n bytes, which stay valid until the window next reads.
-func (w *window) take(n int) []byte {
-	taken := w.data[:n:n]
-	w.data, w.offset = w.data[n:], w.offset+int64(n)
+// Take cuts off n bytes, which stay valid until the window next reads.
+func (w *Window) Take(n int) []byte {
+	taken := w.Data[:n:n]
+	w.Data, w.offset = w.Data[n:], w.offset+int64(n)
 	if n == 0 {
 		return taken
 	}
-	if w.ebcdic {
-		w.line += bytes.Count(taken, []byte{0x15}) + bytes.Count(taken, []byte{0x25})
+	if w.EBCDIC {
+		w.Line += bytes.Count(taken, []byte{0x15}) + bytes.Count(taken, []byte{0x25})
 		return taken
 	}
-	w.line += bytes.Count(taken, []byte("\n"))
+	w.Line += bytes.Count(taken, []byte("\n"))
 	if bytes.IndexByte(taken, '\r') >= 0 {
-		w.line += bytes.Count(taken, []byte("\r")) - bytes.Count(taken, []byte("\r\n"))
+		w.Line += bytes.Count(taken, []byte("\r")) - bytes.Count(taken, []byte("\r\n"))
 	}
 	if w.afterCR && taken[0] == '\n' {
-		w.line--
+		w.Line--
 	}
 	w.afterCR = taken[n-1] == '\r'
 	return taken
 }
 
-// lineEnd finds the first CR or LF from i on, or else the end of all that the window can hold.
-func (w *window) lineEnd(i int) int {
-	if w.ebcdic {
-		for w.has(i) && !endsLine(w.data[i], true) {
+// LineEnd finds the first CR or LF from i on, or else the end of all that the window can hold.
+func (w *Window) LineEnd(i int) int {
+	if w.EBCDIC {
+		for w.Has(i) && !EndsLine(w.Data[i], true) {
 			i++
 		}
 		return i
 	}
 	const stride = 4096 // keeps the search for an LF short in a file that has none
-	for w.has(i) {
-		part := w.data[i:min(i+stride, len(w.data))]
+	for w.Has(i) {
+		part := w.Data[i:min(i+stride, len(w.Data))]
 		end := len(part)
 		if lf := bytes.IndexByte(part, '\n'); lf >= 0 {
 			end = lf
@@ -127,30 +128,33 @@ func (w *window) lineEnd(i int) int {
 			return i
 		}
 	}
-	return len(w.data)
+	return len(w.Data)
 }
 
 // skipLine drops all up to the next line end, however far that is.
-func (w *window) skipLine() {
-	for w.has(0) && !endsLine(w.data[0], w.ebcdic) {
-		w.take(w.lineEnd(0))
+func (w *Window) skipLine() {
+	for w.Has(0) && !EndsLine(w.Data[0], w.EBCDIC) {
+		w.Take(w.LineEnd(0))
 	}
 }
 
-func isLineEnd(c byte) bool { return c == '\n' || c == '\r' }
+// IsLineEnd reports whether c is a CR or an LF.
+func IsLineEnd(c byte) bool { return c == '\n' || c == '\r' }
 
-func isSpace(c byte) bool { return c == ' ' || c == '\t' || isLineEnd(c) }
+// IsSpace reports whether c is a space, a tab or a line end.
+func IsSpace(c byte) bool { return c == ' ' || c == '\t' || IsLineEnd(c) }
 
-func isBlank(line []byte) bool {
+// IsBlank reports whether text has only white space and end-of-file marks.
+func IsBlank(line []byte) bool {
 	for _, c := range line {
-		if !isSpace(c) && c != endOfFileMark {
+		if !IsSpace(c) && c != EndOfFileMark {
 			return false
 		}
 	}
 	return true
 }
 
-// endsLine knows that EBCDIC has two line feeds.
-func endsLine(b byte, ebcdic bool) bool {
+// EndsLine is IsLineEnd for a text that may be EBCDIC, which has two line feeds.
+func EndsLine(b byte, ebcdic bool) bool {
 	return b == '\r' || !ebcdic && b == '\n' || ebcdic && (b == 0x15 || b == 0x25)
 }

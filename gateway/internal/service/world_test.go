@@ -147,7 +147,7 @@ func isBad(id int) bool { return id%7 == 0 }
 
 func (w *world) publish(count int) {
 	src, _ := w.queue.connect()
-	publisher, err := src.Publisher(w.t.Context())
+	publisher, err := src.(source.Writable).Publisher(w.t.Context())
 	must(w.t, err)
 	for range count {
 		w.sent++

@@ -19,10 +19,15 @@ type Source interface {
 	Check(ctx context.Context, needs Needs) (warnings []string, err error)
 	// Backlog counts what is not yet acknowledged.
 	Backlog(ctx context.Context) (Backlog, error)
-	// Publisher connects for sending, and creates what is missing.
-	Publisher(ctx context.Context) (Publisher, error)
 	// Close frees what the source keeps between calls.
 	Close() error
+}
+
+// Writable is a source that the gateway can also send messages to.
+type Writable interface {
+	Source
+	// Publisher connects for sending, and creates what is missing.
+	Publisher(ctx context.Context) (Publisher, error)
 }
 
 // Replay is a source of messages that the gateway has taken once before. They are the way to try a mended feed file,

@@ -143,7 +143,7 @@ func (d *demo) play(ctx context.Context) error {
 }
 
 func (d *demo) send(ctx context.Context, src source.Source, messages []string, perSecond func() rate.Limit) error {
-	publisher, err := src.Publisher(ctx)
+	publisher, err := queues.Publisher(ctx, d.feed, src)
 	if err != nil {
 		return err
 	}

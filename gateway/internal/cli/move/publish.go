@@ -59,7 +59,7 @@ func publish(ctx context.Context, a *app.App, args []string) error {
 		Published int    `json:"published"`
 	}{feed.Name, stored}
 	return errors.Join(err, a.Console.Report(result, func(t *console.Table) {
-		t.Linef("published %s to %s", display.Count(stored, "message"), queues.Describe(feed))
+		t.Linef("published %s to %s", display.Count(stored, "message"), feed.Source.Name)
 	}))
 }
 
@@ -70,7 +70,7 @@ func publishFiles(ctx context.Context, a *app.App, feed *schema.Feed, files []st
 	if err != nil {
 		return 0, err
 	}
-	publisher, err := src.Publisher(ctx)
+	publisher, err := queues.Publisher(ctx, feed, src)
 	if err != nil {
 		return 0, err
 	}

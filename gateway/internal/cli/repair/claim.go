@@ -37,7 +37,7 @@ func claim(ctx context.Context, a *app.App, args []string) error {
 	}
 	claimable, ok := src.(source.Claimable)
 	if !ok {
-		return usage.Mistakef("feed %s reads %s, and only a NATS consumer can be claimed", feed.Name, queues.Describe(feed))
+		return usage.Mistakef("feed %s reads %s, and only a NATS consumer can be claimed", feed.Name, feed.Source.Name)
 	}
 	store, err := a.PrepareStore(ctx)
 	if err != nil {

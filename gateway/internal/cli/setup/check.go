@@ -109,7 +109,7 @@ func check(ctx context.Context, a *app.App, args []string) error {
 		limits := c.feed(feed)
 		if a.Settings.Roles.Has(config.Loader) {
 			warnings, err := c.source(ctx, feed, limits)
-			c.result.add("queue of "+feed.Name, queues.Describe(feed), warnings, err)
+			c.result.add("queue of "+feed.Name, feed.Source.Name, warnings, err)
 		}
 		c.outlets(ctx, feed)
 		c.notifications(ctx, feed)

@@ -17,14 +17,14 @@ const (
 // tree holds the fields of a sample's messages.
 type tree struct {
 	root    *field
-	isJSON  bool
+	typed   bool // see syntax
 	readers *readers
 	size    int
 	full    bool // a field was passed over
 }
 
-func newTree(layout *schema.Feed) *tree {
-	t := &tree{isJSON: layout.Format == schema.JSON, readers: newReaders(layout)}
+func newTree(s syntax) *tree {
+	t := &tree{typed: s.typed, readers: newReaders(s)}
 	t.root = &field{tree: t}
 	return t
 }
@@ -79,7 +79,7 @@ func (f *field) Member(name string) format.Visitor {
 func (f *field) Array(nested bool) { f.array, f.nestedArray = true, f.nestedArray || nested }
 
 func (f *field) Text(text []byte) {
-	f.values.quoted = f.tree.isJSON
+	f.values.quoted = f.tree.typed
 	f.values.add(f.tree.readers, text)
 }
 
@@ -94,7 +94,7 @@ func (f *field) repeats() bool { return f.array || f.twice }
 
 // elements lists the members that are no XML attributes.
 func (f *field) elements() []*field {
-	return slices.DeleteFunc(slices.Clone(f.members), func(m *field) bool { return !f.tree.isJSON && strings.HasPrefix(m.name(), "@") })
+	return slices.DeleteFunc(slices.Clone(f.members), func(m *field) bool { return !f.tree.typed && strings.HasPrefix(m.name(), "@") })
 }
 
 // size counts the values at and below a field.
@@ -108,14 +108,14 @@ func (f *field) size() int {
 
 // flaw says why no path can lead to a field, if that is so.
 func (f *field) flaw() string {
-	switch isJSON := f.tree.isJSON; {
-	case f.name() == "" || !isJSON && strings.Contains(f.name(), ":"):
+	switch typed := f.tree.typed; {
+	case f.name() == "" || !typed && strings.Contains(f.name(), ":"):
 		return "no path can spell its name"
-	case f.twice && (isJSON || strings.HasPrefix(f.name(), "@")):
+	case f.twice && (typed || strings.HasPrefix(f.name(), "@")):
 		return "it is given twice in one place"
 	case f.nestedArray:
 		return "it holds arrays inside an array"
-	case isJSON && f.objects > 0 && f.values.count > 0:
+	case typed && f.objects > 0 && f.values.count > 0:
 		return "it is an object in some places and a value in others"
 	case f.values.literalBool && f.values.notBool:
 		return "it is a bool in some places and another value in others"
@@ -125,7 +125,7 @@ func (f *field) flaw() string {
 
 // isLeaf reports whether a column can take the field's own value.
 func (f *field) isLeaf() bool {
-	if f.tree.isJSON {
+	if f.tree.typed {
 		return f.objects == 0
 	}
 	return len(f.elements()) == 0 && (f.values.count > 0 || len(f.members) == 0)

@@ -1,5 +1,5 @@
 // Package infer writes a feed file for a sample. It sniffs the format, surveys each field, plans the columns, and
-// then holds the file against the sample. Each step streams, and reads as the gateway does.
+// then checks the file against the sample. Each step streams, and reads as the gateway does.
 package infer
 
 import (

@@ -150,7 +150,7 @@ func TestValuesBeyondTheHeadCount(t *testing.T) {
 }
 
 func TestKeysThatAreValuesAreBounded(t *testing.T) {
-	s := &survey{layout: schema.Feed{Format: schema.JSON}}
+	s := &survey{syntax: jsonSyntax()}
 	var sample bytes.Buffer
 	for i := range maxFields + 10 {
 		fmt.Fprintf(&sample, `{"k%d":{"n":1}}`+"\n", i)

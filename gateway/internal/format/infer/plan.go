@@ -39,7 +39,7 @@ func newPlan(s *survey) *plan {
 	p := &plan{survey: s}
 	p.Name = cmp.Or(p.Name, feedName(p.File))
 	p.rows, _ = s.fields.root.bestRows(false)
-	if s.layout.Format == schema.CSV {
+	if s.isTable() {
 		p.addCells()
 	} else {
 		p.addMembers(s.fields.root, false)
@@ -49,7 +49,7 @@ func newPlan(s *survey) *plan {
 		p.leftOut = slices.Insert(p.leftOut, 0, "some fields: there are too many, or their names are too long")
 	}
 	p.nameColumns()
-	if s.layout.Format != schema.JSON {
+	if !s.typed {
 		p.mark = p.settle((*profile).asNumber)
 	}
 	p.order = p.settle((*profile).asTime)

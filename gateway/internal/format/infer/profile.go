@@ -43,8 +43,8 @@ type readers struct {
 	bool               convert.Converter
 }
 
-func newReaders(layout *schema.Feed) *readers {
-	r := &readers{loose: layout.Format != schema.JSON, commaLikely: layout.Options.Separator == ';'}
+func newReaders(s syntax) *readers {
+	r := &readers{loose: !s.typed, commaLikely: s.separator == ';'}
 	for i := range readings {
 		feed := schema.Feed{Zone: time.UTC, EventTime: -1, DecimalMark: decimalMarks[i], DateOrder: dateOrders[i]}
 		converter := func(t value.Type) convert.Converter {

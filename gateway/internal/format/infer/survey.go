@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/bucketgate/bucketgate/gateway/internal/format"
+	"github.com/bucketgate/bucketgate/gateway/internal/format/xmlfmt"
 	"github.com/bucketgate/bucketgate/gateway/internal/source"
 	"github.com/bucketgate/bucketgate/schema"
 )
@@ -18,19 +19,26 @@ const headBytes = 1 << 20 // from which the format is told
 // survey is what a sample has shown.
 type survey struct {
 	Sample
-	layout    schema.Feed // only the format and its options
-	table     table       // of CSV
+	syntax
+	table     table // of CSV
 	fields    *tree
 	oneLiners bool // each message is a line of its own
 	firstFlaw error
 }
 
+// layout is a feed with only the sample's format.
+func (s *survey) layout() *schema.Feed {
+	layout := &schema.Feed{Format: s.format}
+	layout.Format.Encoding = s.Encoding
+	return layout
+}
+
 func (s *survey) sniff() error {
-	s.layout.Options.Encoding = s.Encoding
 	if _, err := s.Content.Seek(0, io.SeekStart); err != nil {
 		return err
 	}
-	head, whole, err := format.Head(&s.layout, s.Content, headBytes)
+	s.syntax = xmlSyntax("") // for the head, since of these formats only XML can declare its encoding
+	head, whole, err := format.Head(s.layout(), s.Content, headBytes)
 	head = bytes.TrimLeft(head, " \t\r\n\x1e")
 	switch {
 	case err != nil:
@@ -38,14 +46,12 @@ func (s *survey) sniff() error {
 	case len(head) == 0:
 		return errors.New("the sample is empty")
 	case head[0] == '{' || head[0] == '[':
-		s.layout.Format, s.oneLiners = schema.JSON, head[0] == '{'
+		s.syntax, s.oneLiners = jsonSyntax(), head[0] == '{'
 	case head[0] == '<':
-		s.layout.Format = schema.XML
-		s.layout.Options.Message = messageElement(head, whole)
+		s.syntax = xmlSyntax(messageElement(head, whole))
 	case bytes.IndexByte(head[:min(len(head), 64)], 0) >= 0:
 		return errors.New("the sample is binary, not JSON, CSV or XML; a fixed-width feed has to be written by hand")
 	default:
-		s.layout.Format = schema.CSV
 		return s.sniffTable()
 	}
 	return nil
@@ -54,10 +60,9 @@ func (s *survey) sniff() error {
 // messageElement goes down from the root through mere wrappers, to the element that repeats. An element with values
 // of its own is a message, unless the file is so large that it must be a batch. The empty name stands for the root.
 func messageElement(head []byte, whole bool) string {
-	layout := &schema.Feed{Format: schema.XML}
-	file := newTree(layout)
+	file := newTree(xmlSyntax(""))
 	// A head may end anywhere, and what comes before its break is all that is needed.
-	_ = format.NewSurveyor(layout).Walk(&source.Message{Body: slices.Concat([]byte("<file>"), head), Charset: "UTF-8"}, file.root)
+	_ = xmlfmt.Walk(slices.Concat([]byte("<file>"), head), file.root)
 	roots := file.root.elements()
 	if len(roots) != 1 || roots[0].repeats() {
 		return ""
@@ -79,15 +84,15 @@ func messageElement(head []byte, whole bool) string {
 	}
 }
 
-// read surveys all messages, and passes over the broken ones.
+// read surveys all messages, and skips the broken ones.
 func (s *survey) read() error {
-	s.fields = newTree(&s.layout)
-	surveyor, lastLine, above := format.NewSurveyor(&s.layout), 0, s.table.above
-	return s.each(&s.layout, func(m *source.Message, file *format.Reader) bool {
+	s.fields = newTree(s.syntax)
+	surveyor, lastLine, above := format.NewSurveyor(s.layout()), 0, s.table.above
+	return s.each(s.layout(), func(m *source.Message, file *format.Reader) bool {
 		var err error
-		if s.layout.Format != schema.CSV {
+		if !s.isTable() {
 			s.oneLiners = s.oneLiners && file.Line() > lastLine && !bytes.ContainsAny(m.Body, "\r\n")
-			err, lastLine = surveyor.Walk(m, s.fields.root), file.Line()
+			err, lastLine = s.readNested(surveyor, m), file.Line()
 		} else if above--; above < 0 {
 			err = s.readRecord(surveyor, m)
 		}
@@ -96,6 +101,14 @@ func (s *survey) read() error {
 		}
 		return true
 	})
+}
+
+func (s *survey) readNested(surveyor *format.Surveyor, m *source.Message) error {
+	text, err := surveyor.Text(m)
+	if err != nil {
+		return err
+	}
+	return s.walk(text, s.fields.root)
 }
 
 func isBlank(text string) bool { return strings.TrimSpace(text) == "" }

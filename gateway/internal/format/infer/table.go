@@ -6,8 +6,8 @@ import (
 	"strings"
 
 	"github.com/bucketgate/bucketgate/gateway/internal/format"
+	"github.com/bucketgate/bucketgate/gateway/internal/format/csvfmt"
 	"github.com/bucketgate/bucketgate/gateway/internal/source"
-	"github.com/bucketgate/bucketgate/schema"
 )
 
 const headRecords = 100 // from which the separator and the header are told
@@ -35,7 +35,7 @@ func (s *survey) sniffTable() error {
 	var best []record
 	bestShare, bestWidth, bestSeparator := 0.0, 0, byte(0)
 	for _, separator := range []byte(separators) {
-		s.layout.Options.Separator = separator
+		s.syntax = csvSyntax(separator)
 		records, err := s.firstRecords()
 		if err != nil {
 			return err
@@ -49,22 +49,30 @@ func (s *survey) sniffTable() error {
 			best, bestShare, bestWidth, bestSeparator = records, share, width, separator
 		}
 	}
-	s.layout.Options.Separator, s.table = bestSeparator, layOut(best, bestWidth)
+	s.syntax, s.table = csvSyntax(bestSeparator), layOut(best, bestWidth)
 	return nil
 }
 
 // firstRecords gives a broken record no cells.
 func (s *survey) firstRecords() (records []record, err error) {
-	surveyor, size := format.NewSurveyor(&s.layout), 0
-	err = s.each(&s.layout, func(m *source.Message, file *format.Reader) bool {
-		cells, err := surveyor.Cells(m)
-		if err != nil && s.firstFlaw == nil && s.layout.Options.Separator == ',' {
+	surveyor, size := format.NewSurveyor(s.layout()), 0
+	err = s.each(s.layout(), func(m *source.Message, file *format.Reader) bool {
+		cells, err := s.cells(surveyor, m)
+		if err != nil && s.firstFlaw == nil && s.separator == ',' {
 			s.firstFlaw = atLine(file, err)
 		}
 		records, size = append(records, record{cells, file.Line()}), size+len(m.Body)
 		return len(records) < headRecords && (size < headBytes || len(records) < 2)
 	})
 	return records, err
+}
+
+func (s *survey) cells(surveyor *format.Surveyor, m *source.Message) ([]string, error) {
+	text, err := surveyor.Text(m)
+	if err != nil {
+		return nil, err
+	}
+	return csvfmt.Cells(text, s.separator)
 }
 
 // usualWidth returns the commonest number of fields, and how many records have it.
@@ -79,7 +87,7 @@ func usualWidth(records []record) (width, count int) {
 	return width, count
 }
 
-// used counts the cells up to the last that holds something.
+// used counts the cells up to the last that is not blank.
 func used(cells []string) int {
 	n := len(cells)
 	for n > 0 && isBlank(cells[n-1]) {
@@ -121,7 +129,7 @@ func layOut(records []record, width int) table {
 
 // looksLikeHeader is sure of a word above numbers or dates, and of a number or a date where there is no such word.
 func looksLikeHeader(first []string, rest []record) (isHeader, sure bool) {
-	readers, anyTyped := newReaders(&schema.Feed{Format: schema.CSV}), false
+	readers, anyTyped := newReaders(csvSyntax(',')), false
 	for i, cell := range first {
 		var top, below profile
 		top.add(readers, []byte(cell))
@@ -140,7 +148,7 @@ func looksLikeHeader(first []string, rest []record) (isHeader, sure bool) {
 
 // readRecord makes a member of each field, named by its number.
 func (s *survey) readRecord(surveyor *format.Surveyor, m *source.Message) error {
-	cells, err := surveyor.Cells(m)
+	cells, err := s.cells(surveyor, m)
 	t := &s.table
 	if err != nil || len(cells) < t.width || used(cells) > t.width {
 		return err

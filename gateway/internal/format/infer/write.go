@@ -9,7 +9,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/bucketgate/bucketgate/gateway/internal/format"
+	"github.com/bucketgate/bucketgate/gateway/internal/format/csvfmt"
 	"github.com/bucketgate/bucketgate/schema"
 	"github.com/bucketgate/bucketgate/schema/value"
 )
@@ -79,7 +79,7 @@ func (p *plan) markMatters() bool {
 func (w *writer) writeSource() {
 	ending := extension.FindString(filepath.Base(w.File))
 	if ending == "" {
-		ending = "." + string(w.layout.Format)
+		ending = "." + w.format.Name
 	}
 	files := fmt.Sprintf(`files: {path: "incoming/*%s"}`, ending)
 	queue := fmt.Sprintf("nats: {stream: %s, subject: %s}", scalar(strings.ToUpper(w.Name)), scalar(w.Name))
@@ -91,20 +91,20 @@ func (w *writer) writeSource() {
 }
 
 func (w *writer) writeFormat() {
-	name, t := w.layout.Format, &w.table
+	name, t := w.format.Name, &w.table
 	var options []string
 	add := func(text string, args ...any) { options = append(options, fmt.Sprintf(text, args...)) }
 	if w.Encoding != nil {
 		add("encoding: %s", scalar(w.Encoding.String()))
 	}
-	if message := w.layout.Options.Message; message != "" {
+	if message := w.message; message != "" {
 		w.linef("# Each %s is a message, and what lies outside them is not read.", scalar(message))
 		add("message: %s", scalar(message))
 	}
-	switch separator := w.layout.Options.Separator; separator {
+	switch separator := w.separator; separator {
 	case 0, ',':
 	case '\t':
-		name = schema.TSV
+		name = csvfmt.TSV.Name
 	default:
 		add(`separator: "%c"`, separator)
 	}
@@ -121,7 +121,7 @@ func (w *writer) writeFormat() {
 	}
 	if t.byPosition && t.skip > 0 {
 		add("skip: %d", t.skip)
-	} else if t.above > format.MaxTitleLines {
+	} else if t.above > csvfmt.MaxTitleLines {
 		add("skip: %d", t.headerLine-1)
 	}
 	if len(options) == 0 {
@@ -153,7 +153,7 @@ func (w *writer) writeColumns() {
 		from := pathText(c.from)
 		if w.table.byPosition {
 			from = c.from[0]
-		} else if w.layout.Format == schema.CSV && !strings.HasPrefix(c.from[0], "$") {
+		} else if w.isTable() && !strings.HasPrefix(c.from[0], "$") {
 			from = scalar(c.from[0])
 		}
 		if c.note != "" {

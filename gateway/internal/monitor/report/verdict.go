@@ -73,10 +73,10 @@ func (f *Feed) lost() Answer {
 	switch {
 	case f.Queue != nil && !f.Queue.Up:
 		return Answer{unknown, "the queue cannot be asked for what it holds; " + answer.Why}
-	case f.source.MQ != nil:
-		answer.Why += "; MQ does not tell of messages that expire unread"
-	case f.source.NATS != nil && (!runs(*f.Summary, config.Loader) || f.IntakeHeld()):
-		answer.Why += "; a message deleted from the middle of the stream shows only when a gateway reads it"
+	case f.source.UnseenLoss != "":
+		answer.Why += "; " + f.source.UnseenLoss
+	case f.source.UnseenLossWhenIdle != "" && (!runs(*f.Summary, config.Loader) || f.IntakeHeld()):
+		answer.Why += "; " + f.source.UnseenLossWhenIdle
 	}
 	if accepted := f.Flow.LastAt(action.LossAccepted); !accepted.IsZero() {
 		answer.Why += "; an earlier loss was accepted at " + accepted.Format(minuteLayout)

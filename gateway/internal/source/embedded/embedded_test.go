@@ -22,7 +22,7 @@ func open(t *testing.T, opts Options) (*Queue, source.Source) {
 	t.Helper()
 	q, err := Open(t.Context(), opts, zap.NewNop())
 	st.Must(t, err)
-	src := natsjs.New(q.Options(natsjs.Options{}), "sales", schema.NATSSource{Stream: "SALES", Subject: "sales"}, zap.NewNop())
+	src := natsjs.New(natsjs.Options{Server: q, Token: opts.Token}, "sales", schema.NATSSource{Stream: "SALES", Subject: "sales"}, zap.NewNop())
 	t.Cleanup(func() { st.Must(t, errors.Join(src.Close(), q.Close())) })
 	return q, src
 }

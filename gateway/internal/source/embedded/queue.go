@@ -12,7 +12,6 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/bucketgate/bucketgate/gateway/internal/base/loop"
-	"github.com/bucketgate/bucketgate/gateway/internal/source/natsjs"
 )
 
 const (
@@ -48,11 +47,6 @@ func Open(ctx context.Context, opts Options, log *zap.Logger) (*Queue, error) {
 			return nil, errors.Join(err, ctx.Err())
 		}
 	}
-}
-
-// Options returns base with its address and login replaced by this queue's.
-func (q *Queue) Options(base natsjs.Options) natsjs.Options {
-	return natsjs.Options{Server: q, Token: q.opts.Token, StreamMaxBytes: base.StreamMaxBytes, AckWait: base.AckWait}
 }
 
 // Joined reports whether another process runs the server.

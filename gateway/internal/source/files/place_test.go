@@ -7,13 +7,11 @@ import (
 	"os"
 	"strings"
 	"testing"
-
-	"github.com/bucketgate/bucketgate/gateway/builtin"
 )
 
 // use restarts the loader with another feed, which has the same source.
 func (r *rig) use(text string) {
-	feed, err := builtin.Parser.ParseDefinition("name: ids\n" + text)
+	feed, err := parser.ParseDefinition("name: ids\n" + text)
 	r.must(err)
 	feed.Source, r.feed = r.feed.Source, feed
 	r.crash()

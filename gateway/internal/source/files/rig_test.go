@@ -13,10 +13,11 @@ import (
 	"go.uber.org/zap/zaptest/observer"
 
 	"github.com/bucketgate/bucketgate/bucketer"
-	"github.com/bucketgate/bucketgate/gateway/builtin"
+	"github.com/bucketgate/bucketgate/gateway/internal/format/formats"
 	"github.com/bucketgate/bucketgate/gateway/internal/source"
 	"github.com/bucketgate/bucketgate/gateway/internal/source/sourcetest"
 	"github.com/bucketgate/bucketgate/schema"
+	"github.com/bucketgate/bucketgate/schema/feedfile"
 )
 
 // TestMain seeds the property. The flag -rapid.seed still picks another seed.
@@ -26,6 +27,8 @@ func TestMain(m *testing.M) {
 	}
 	m.Run()
 }
+
+var parser = &feedfile.Parser{Sources: []feedfile.SourceKind{Kind}, Formats: formats.All, Deliverers: feedfile.Deliverers}
 
 // rig is a folder of CSV files with the header id, and a loader that commits each bucket to memory.
 type rig struct {
@@ -48,7 +51,7 @@ func newRig(t *testing.T, pattern string, follow string) *rig {
 	t.Helper()
 	r := &rig{T: t, dir: t.TempDir(), pace: pace{idle: time.Hour, retry: time.Hour}}
 	var err error
-	r.feed, err = builtin.Parser.Parse("feed.yaml", []byte("name: ids\nformat: csv\ncolumns: {id: {type: text(20), required: true}}\n"+
+	r.feed, err = parser.Parse("feed.yaml", []byte("name: ids\nformat: csv\ncolumns: {id: {type: text(20), required: true}}\n"+
 		"source: {files: {path: '"+r.path(pattern)+"', follow: "+follow+"}}"))
 	r.must(err)
 	core, logged := observer.New(zap.InfoLevel)

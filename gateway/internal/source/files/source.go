@@ -41,11 +41,6 @@ func (*reading) Backlog(context.Context) (source.Backlog, error) {
 	return source.Backlog{Unknown: true}, nil
 }
 
-// Publisher implements source.Source.
-func (r *reading) Publisher(context.Context) (source.Publisher, error) {
-	return nil, source.SetupErrorf("feed %s reads files and has no queue; see `bucketgate load --help`", r.feed.Name)
-}
-
 // Close implements source.Source.
 func (*reading) Close() error { return nil }
 
@@ -57,9 +52,9 @@ type Watch struct {
 
 // New returns the source of a feed that names files.
 func New(feed *schema.Feed, log *zap.Logger) *Watch {
-	w := &Watch{reading: reading{feed: feed, log: log, pace: usualPace}, pattern: feed.Source.Files.Path}
+	w := &Watch{reading: reading{feed: feed, log: log, pace: usualPace}, pattern: feed.Source.Files}
 	w.read = func(s *session) { newFolder(s, w.list).run() }
-	if feed.Source.Files.Follow {
+	if feed.Source.Spec.(spec).follow {
 		w.read = func(s *session) { newFollower(s, w.list).run() }
 	}
 	return w

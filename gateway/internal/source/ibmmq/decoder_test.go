@@ -5,14 +5,15 @@ import (
 	"testing"
 	"time"
 
-	"github.com/bucketgate/bucketgate/gateway/builtin"
 	"github.com/bucketgate/bucketgate/gateway/internal/format"
+	"github.com/bucketgate/bucketgate/gateway/internal/format/formats"
 	"github.com/bucketgate/bucketgate/gateway/internal/source/ibmmq/mqi"
 	"github.com/bucketgate/bucketgate/gateway/mq"
+	"github.com/bucketgate/bucketgate/schema/feedfile"
 )
 
 func TestOneQueueInThreeSpellingsGivesEqualRows(t *testing.T) {
-	feed, err := builtin.Parser.ParseDefinition(`
+	feed, err := (&feedfile.Parser{Formats: formats.All}).ParseDefinition(`
 name: f
 format: {csv: {header: false}}
 columns: {till: text(2), units: int, queue: {type: text(1), from: $subject}, at: {type: timestamp, from: $arrived_at}}`)

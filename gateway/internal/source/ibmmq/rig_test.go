@@ -25,7 +25,7 @@ const queue = "DEV.QUEUE.1"
 type rig struct {
 	*mqsim.Manager
 	t      testing.TB
-	source source.Source
+	source source.Writable
 }
 
 func newRig(t testing.TB, config mqsim.Config, connections int) *rig {
@@ -37,7 +37,7 @@ func newRig(t testing.TB, config mqsim.Config, connections int) *rig {
 	return r
 }
 
-func (r *rig) newSource(options ibmmq.Options, queue string) source.Source {
+func (r *rig) newSource(options ibmmq.Options, queue string) source.Writable {
 	s := ibmmq.New(r.Dial, options, schema.MQSource{Queue: queue}, zap.NewNop())
 	r.t.Cleanup(func() { must(r.t, s.Close()) })
 	return s

@@ -44,7 +44,7 @@ func startServer(tb testing.TB, opts *server.Options) *server.Server {
 }
 
 // newSource stands for one gateway process. Unless told otherwise, no test can outwait its AckWait.
-func newSource(tb testing.TB, opts Options) source.Source {
+func newSource(tb testing.TB, opts Options) source.Writable {
 	tb.Helper()
 	if opts.AckWait == 0 {
 		opts.AckWait = time.Hour
@@ -56,7 +56,7 @@ func newSource(tb testing.TB, opts Options) source.Source {
 
 // rig is a server with a stream, a source for it, and an operator's connection.
 type rig struct {
-	source.Source
+	source.Writable
 	opts   Options
 	js     jetstream.JetStream
 	stream jetstream.Stream
@@ -72,7 +72,7 @@ func newRig(tb testing.TB, config jetstream.StreamConfig) *rig {
 	st.Must(tb, err)
 	r.stream, err = r.js.CreateStream(tb.Context(), config)
 	st.Must(tb, err)
-	r.Source = newSource(tb, r.opts)
+	r.Writable = newSource(tb, r.opts)
 	return r
 }
 

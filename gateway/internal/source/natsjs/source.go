@@ -15,7 +15,7 @@ import (
 )
 
 // New returns the source of a feed. It connects to nothing.
-func New(opts Options, feed string, src schema.NATSSource, log *zap.Logger) source.Source {
+func New(opts Options, feed string, src schema.NATSSource, log *zap.Logger) source.Writable {
 	return &natsSource{
 		opts:  opts,
 		names: names{feed: feed, stream: src.Stream, subject: src.Subject, consumer: "bucketgate_" + feed},

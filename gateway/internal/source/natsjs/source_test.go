@@ -81,7 +81,7 @@ func TestAClosedSourceDoesNotConnectAgain(t *testing.T) {
 	r := newRig(t, limits)
 	st.Must(t, r.Close())
 	backlog, err := r.Backlog(t.Context())
-	if err != nil || !backlog.Unknown || r.Source.(*natsSource).monitor != nil {
+	if err != nil || !backlog.Unknown || r.Writable.(*natsSource).monitor != nil {
 		t.Errorf("a closed source has asked its server, and got %+v, %v", backlog, err)
 	}
 }

@@ -13,13 +13,9 @@ import (
 // Destination returns a queue to send to, on the server that the sources use. Any goroutine may call it.
 func (q *Queues) Destination(ctx context.Context, to schema.Destination) (source.Destination, error) {
 	if to.NATS != nil {
-		opts, err := q.natsOptions(ctx)
-		return natsjs.NewDestination(opts, *to.NATS, q.log), err
+		return natsjs.Destination(ctx, q.env, *to.NATS)
 	}
-	if q.dialMQ == nil {
-		return nil, needsIBM("rows go to " + to.String())
-	}
-	return ibmmq.NewDestination(q.dialMQ, ibmmq.Options{Target: q.settings.MQ.Target()}, *to.MQ, q.log), nil
+	return ibmmq.Destination(q.env, *to.MQ)
 }
 
 // ExpectDestinations gets ready for what the feeds will send: it starts the embedded server if they send to it, so that
@@ -31,7 +27,7 @@ func (q *Queues) ExpectDestinations(ctx context.Context, feeds []*schema.Feed) e
 			expected = append(expected, schema.Destination{NATS: feed.Notify})
 		}
 		for _, d := range feed.Deliverers {
-			if d.Publish != nil && q.settings.Roles.Has(config.Deliverer) {
+			if d.Publish != nil && q.env.Settings.Roles.Has(config.Deliverer) {
 				expected = append(expected, d.Publish.To)
 			}
 		}

@@ -7,20 +7,28 @@ import (
 	"os"
 	"path/filepath"
 
+	"github.com/nats-io/nats.go"
 	"go.uber.org/zap"
 
 	"github.com/bucketgate/bucketgate/gateway/internal/source/embedded"
 )
 
-func (q *Queues) openEmbedded(ctx context.Context) (err error) {
+func (q *Queues) embeddedNATS(ctx context.Context) (nats.InProcessConnProvider, error) {
 	q.opening.Lock()
 	defer q.opening.Unlock()
-	if q.embedded != nil {
-		return nil
+	if q.embedded == nil {
+		if err := q.openEmbedded(ctx); err != nil {
+			return nil, err
+		}
 	}
-	opts := embedded.Options{Dir: filepath.Join(q.settings.DataDir, "queue"), Token: q.settings.NATS.Token.Reveal(), NoSync: q.settings.NATS.NoSync}
+	return q.embedded, nil
+}
+
+func (q *Queues) openEmbedded(ctx context.Context) (err error) {
+	settings, log := q.env.Settings, q.env.Log
+	opts := embedded.Options{Dir: filepath.Join(settings.DataDir, "queue"), Token: settings.NATS.Token.Reveal(), NoSync: settings.NATS.NoSync}
 	if q.purpose == Serve {
-		opts.Listen = q.settings.NATS.Listen
+		opts.Listen = settings.NATS.Listen
 	}
 	if _, err := os.Stat(opts.Dir); q.purpose == Look && errors.Is(err, fs.ErrNotExist) {
 		// A queue that was never used reads as an empty one.
@@ -28,7 +36,7 @@ func (q *Queues) openEmbedded(ctx context.Context) (err error) {
 			return err
 		}
 	}
-	queue, err := embedded.Open(ctx, opts, q.log)
+	queue, err := embedded.Open(ctx, opts, log)
 	if err != nil {
 		return err
 	}
@@ -36,9 +44,9 @@ func (q *Queues) openEmbedded(ctx context.Context) (err error) {
 	switch {
 	case q.purpose != Serve:
 	case queue.Joined():
-		q.log.Warn("another gateway runs the embedded NATS server; this one can load only while that one runs", zap.String("addr", queue.Addr()))
+		log.Warn("another gateway runs the embedded NATS server; this one can load only while that one runs", zap.String("addr", queue.Addr()))
 	default:
-		q.log.Info("the embedded NATS server is listening", zap.String("addr", queue.Addr()), zap.String("dir", opts.Dir))
+		log.Info("the embedded NATS server is listening", zap.String("addr", queue.Addr()), zap.String("dir", opts.Dir))
 	}
 	return nil
 }
@@ -52,7 +60,7 @@ func (q *Queues) TryListening() error {
 	if err != nil {
 		return err
 	}
-	server, err := embedded.Start(embedded.Options{Dir: dir, Listen: q.settings.NATS.Listen, Token: q.settings.NATS.Token.Reveal()}, q.log)
+	server, err := embedded.Start(embedded.Options{Dir: dir, Listen: q.env.Settings.NATS.Listen, Token: q.env.Settings.NATS.Token.Reveal()}, q.env.Log)
 	if err != nil {
 		return err
 	}

@@ -4,7 +4,6 @@ package replay
 
 import (
 	"context"
-	"errors"
 
 	"github.com/bucketgate/bucketgate/bucketer"
 	"github.com/bucketgate/bucketgate/gateway/internal/source"
@@ -34,9 +33,6 @@ func (Source) Check(context.Context, source.Needs) ([]string, error) { return ni
 func (Source) Backlog(context.Context) (source.Backlog, error) {
 	return source.Backlog{Unknown: true}, nil
 }
-
-// Publisher implements source.Source.
-func (Source) Publisher(context.Context) (source.Publisher, error) { return nil, errors.ErrUnsupported }
 
 // Close implements source.Source, and source.Session.
 func (Source) Close() error { return nil }

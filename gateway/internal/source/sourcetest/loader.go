@@ -63,7 +63,11 @@ func Eventually(tb testing.TB, what string, met func() bool) {
 // Publish stores messages in the queue.
 func Publish(tb testing.TB, src source.Source, bodies []string) {
 	tb.Helper()
-	p, err := src.Publisher(tb.Context())
+	writable, ok := src.(source.Writable)
+	if !ok {
+		tb.Fatalf("the test must give %T a method Publisher, by which the suite fills it", src)
+	}
+	p, err := writable.Publisher(tb.Context())
 	Must(tb, err)
 	defer func() { Must(tb, p.Close()) }()
 	var reused []byte

@@ -85,11 +85,6 @@ func (s *Source) Backlog(ctx context.Context) (backlog source.Backlog, err error
 	return backlog, Explain(s.table, err)
 }
 
-// Publisher implements source.Source.
-func (s *Source) Publisher(context.Context) (source.Publisher, error) {
-	return nil, source.SetupErrorf("this feed reads the changes of table %s; write to that, or see `bucketgate load --help`", s.table)
-}
-
 // Close implements source.Source.
 func (s *Source) Close() error { return s.capture.Close() }
 

@@ -1,0 +1,108 @@
+package csvfmt
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/bucketgate/bucketgate/gateway/internal/format"
+	"github.com/bucketgate/bucketgate/schema"
+)
+
+// columnsByName lists the columns that read each of a flat record's fields. A field spelt just as the feed spells it
+// comes before one that differs in case or spacing.
+func columnsByName(feed *schema.Feed, names []string) ([][]int, error) {
+	places := map[string][]int{}
+	for i, name := range names {
+		places[schema.FieldKey(name)] = append(places[schema.FieldKey(name)], i)
+	}
+	columns := make([][]int, len(names))
+	for column, c := range feed.Columns {
+		if !c.InBody() {
+			continue
+		}
+		found := places[schema.FieldKey(c.From[0])]
+		if exact := slices.DeleteFunc(slices.Clone(found), func(i int) bool { return names[i] != c.From[0] }); len(exact) > 0 {
+			found = exact
+		}
+		if len(found) > 1 {
+			return nil, fmt.Errorf("column %q could read field %d, %s, or field %d, %s; rename one of them",
+				c.Name, found[0]+1, format.Quote([]byte(names[found[0]])), found[1]+1, format.Quote([]byte(names[found[1]])))
+		}
+		for _, i := range found {
+			columns[i] = append(columns[i], column)
+		}
+	}
+	return columns, nil
+}
+
+// headerMatch is a line compared with the fields that a feed reads.
+type headerMatch struct {
+	line      []byte
+	separator byte
+	names     []string
+	found     int
+	required  int      // of those found
+	absent    []string // fields of columns that may be NULL
+	lacking   []string // fields of required columns
+}
+
+// matchHeader tries each separator, and keeps the one that shows the most of the feed's fields.
+func (c spec) matchHeader(feed *schema.Feed, line []byte) headerMatch {
+	var best headerMatch
+	for i, separator := range c.separators {
+		m, s, keys := headerMatch{line: line, separator: separator}, splitter{separator: separator}, map[string]bool{}
+		if _, err := s.split(line); err == nil {
+			m.names = s.names()
+		}
+		for _, name := range m.names {
+			keys[schema.FieldKey(name)] = true
+		}
+		for _, c := range feed.Columns {
+			switch {
+			case !c.InBody():
+			case keys[schema.FieldKey(c.From[0])]:
+				if m.found++; c.Required {
+					m.required++
+				}
+			case c.Required:
+				m.lacking = append(m.lacking, c.From[0])
+			default:
+				m.absent = append(m.absent, c.From[0])
+			}
+		}
+		if i == 0 || m.found > best.found {
+			best = m
+		}
+	}
+	return best
+}
+
+// fits wants more than one name that a title might contain by chance, where the feed has enough.
+func (m headerMatch) fits() bool {
+	return len(m.lacking) == 0 && (m.required > 0 || m.found > 1 || m.found >= len(m.absent))
+}
+
+func (m headerMatch) refusal(line int) error {
+	if m.found == 0 {
+		return fmt.Errorf("no header names any of the feed's fields, such as %s, and line %d is %s; if there is no header, give the format "+
+			"names or header: false, and otherwise check its separator, encoding and skip", listed(slices.Concat(m.lacking, m.absent)), line, format.Quote(m.line))
+	}
+	missing := m.lacking
+	if len(missing) == 0 {
+		missing = m.absent
+	}
+	return fmt.Errorf("the header on line %d lacks %s; it has %s; set each column's from to its name there", line, listed(missing), listed(m.names))
+}
+
+func listed(names []string) string {
+	const listedMax = 12
+	var quoted []string
+	for _, name := range names[:min(len(names), listedMax)] {
+		quoted = append(quoted, format.Quote([]byte(name)))
+	}
+	if len(names) > listedMax {
+		quoted = append(quoted, "...")
+	}
+	return strings.Join(quoted, ", ")
+}

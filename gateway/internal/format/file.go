@@ -1,0 +1,60 @@
+package format
+
+import (
+	"fmt"
+
+	"github.com/bucketgate/bucketgate/gateway/internal/source"
+	"github.com/bucketgate/bucketgate/schema"
+)
+
+const maxNotes = 20
+
+// File is a file as its cutter sees it.
+type File struct {
+	Feed *schema.Feed
+	In   *Window
+
+	Charset   string      // that the file is known to be in; the window then has UTF-8
+	Converted bool        // from another than UTF-8
+	Context   FileContext // a cutter that changes it calls ContextChanged
+
+	Message source.Message // the last one emitted
+	Line    int            // where that starts
+
+	start    int64
+	seenUTF8 bool // a record has had valid UTF-8 beyond ASCII
+	encoded  []byte
+	midLine  bool // the last message was the start of an overlong line
+	notes    []string
+	noted    int
+}
+
+// Notef tells the user of something that was inferred or skipped.
+func (f *File) Notef(format string, args ...any) {
+	if f.noted++; f.noted <= maxNotes {
+		f.notes = append(f.notes, fmt.Sprintf(format, args...))
+	}
+}
+
+// ContextChanged gives the messages from now on the new Context.
+func (f *File) ContextChanged() { f.encoded = f.Context.encode() }
+
+var errOverlong = fmt.Errorf("the record is longer than the limit of %s, and only its start is kept", maxMessageBytes)
+
+// Emit makes a message of the window's first n bytes.
+func (f *File) Emit(n int) {
+	m := &f.Message
+	f.Line, f.start = f.In.Line, f.In.offset+1
+	m.Payload = f.In.Take(n)
+	m.Body, m.Charset, m.Context = m.Payload, f.Charset, f.encoded
+	if n > int(maxMessageBytes) {
+		m.Flaw = errOverlong
+	}
+}
+
+// EmitLine is Emit for a record that ends with its line.
+func (f *File) EmitLine(n int) {
+	f.DetectEncoding(f.In.Data[:n])
+	f.Emit(n)
+	f.midLine = f.Message.Flaw != nil
+}

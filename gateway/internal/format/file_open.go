@@ -1,0 +1,153 @@
+package format
+
+import (
+	"cmp"
+	"compress/gzip"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/bucketgate/bucketgate/schema/charset"
+)
+
+// foreignMarks start files that people give in place of a text.
+var foreignMarks = [...][2]string{
+	{"PK\x03\x04", "a ZIP archive or an Excel workbook; unpack it, or save it as CSV"},
+	{"\xd0\xcf\x11\xe0", "an old Excel workbook; save it as CSV"},
+	{"\x28\xb5\x2f\xfd", "compressed with Zstandard; unpack it, or use gzip"},
+	{"\xfd7zXZ", "compressed with xz; unpack it, or use gzip"},
+	{"\xff\xfe\x00\x00", "UTF-32; save it as UTF-8"},
+	{"\x00\x00\xfe\xff", "UTF-32; save it as UTF-8"},
+}
+
+// open undoes what lies between a file's bytes and its records: gzip, a mark, an encoding in which the format's
+// punctuation cannot be seen, and lines to skip.
+func (f *File) open() error {
+	if f.In.HasText(0, gzipMark) {
+		f.In = newWindow(&unzipper{file: f.In})
+	}
+	for _, foreign := range foreignMarks {
+		if f.In.HasText(0, foreign[0]) {
+			return errors.New("the file is " + foreign[1])
+		}
+	}
+	declared, marked := f.Feed.Format.Encoding, f.markedCharset()
+	switch set := cmp.Or(marked, declared); {
+	case marked == charset.UTF8:
+		f.Charset = set.String()
+	case set.KeepsASCII() || f.Feed.Format.CountsBytes && !set.IsUTF16():
+		f.In.EBCDIC = set.IsEBCDIC()
+	default:
+		f.In, f.Charset, f.Converted = newWindow(set.NewReader(f.In)), set.String(), true
+	}
+	for range f.Feed.Format.Skip {
+		if f.In.skipLine(); f.In.HasText(0, "\r\n") || f.In.HasText(0, "\r\x25") && f.In.EBCDIC {
+			f.In.Take(1)
+		}
+		if !f.In.Has(0) {
+			if length := f.Feed.Format.RecordLength; length > 0 && f.In.Line == 1 && f.In.offset > int64(length) {
+				return errors.New("skip counts lines, and would pass over the whole file, which has no line end; remove skip from the format")
+			}
+			break
+		}
+		f.In.Take(1)
+	}
+	return nil
+}
+
+// markedCharset drops a byte-order mark. UTF-16 without one shows in the NUL beside its first letters.
+func (f *File) markedCharset() *charset.Charset {
+	in, options := f.In, &f.Feed.Format
+	if options.Encoding.IsEBCDIC() && options.RecordLength > 0 {
+		return nil
+	}
+	if in.HasText(0, "\ufeff") || in.HasText(0, "\xff\xfe") || in.HasText(0, "\xfe\xff") {
+		marked, length := charset.Marked(in.Data)
+		in.Take(length)
+		return marked
+	}
+	if options.Encoding != nil || options.RecordLength > 0 || !in.Has(1) || (in.Data[0] == 0) == (in.Data[1] == 0) {
+		return nil
+	}
+	switch {
+	case in.Data[0] == 0 && in.HasText(2, "\x00"):
+		return charset.UTF16BE
+	case in.Data[1] == 0 && in.HasText(3, "\x00"):
+		return charset.UTF16LE
+	}
+	return nil
+}
+
+// DetectEncoding takes a file for Windows-1252, as spreadsheets save it, while its records are not UTF-8 and look
+// Western. Any other record that is not UTF-8 stays as it is, and becomes a reject that names the encoding key.
+func (f *File) DetectEncoding(record []byte) {
+	if f.Feed.Format.Encoding != nil || f.Charset != "" || f.seenUTF8 {
+		return
+	}
+	found := f.Context.Encoding
+	switch {
+	case isASCII(record):
+	case utf8.Valid(record):
+		found, f.seenUTF8 = "", true
+	case looksWestern(record):
+		found = charset.Windows1252.String()
+	default:
+		found = ""
+	}
+	if found != f.Context.Encoding {
+		f.Context.Encoding = found
+		f.ContextChanged()
+		if found != "" {
+			f.Notef("line %d is not UTF-8, and is read as %s; if that is wrong, set the format's encoding", f.In.Line, found)
+		}
+	}
+}
+
+// LineCharset is what the window's text is in, or nil for UTF-8.
+func (f *File) LineCharset() *charset.Charset {
+	if f.Charset != "" {
+		return nil
+	}
+	return cmp.Or(f.Feed.Format.Encoding, charset.Named(f.Context.Encoding))
+}
+
+func isASCII(text []byte) bool { return utf8.RuneCount(text) == len(text) && utf8.Valid(text) }
+
+// looksWestern is false for other scripts, whose words are runs of high bytes, and mostly for the code pages of DOS
+// and the Mac, whose letters lie where Windows-1252 has rare signs.
+func looksWestern(text []byte) bool {
+	const commonSigns = "\x80\x85\x91\x92\x93\x94\x95\x96\x97\x99\x8a\x8c\x8e\x9a\x9c\x9e" // €…‘’“”•–—™ŠŒŽšœž
+	run := 0
+	for _, b := range text {
+		if run++; b < utf8.RuneSelf {
+			run = 0
+		} else if run > 3 || b < 0xa0 && strings.IndexByte(commonSigns, b) < 0 {
+			return false
+		}
+	}
+	return true
+}
+
+// ErrBrokenGzip is the flaw of the last message of a file whose gzip is damaged or cut short.
+var ErrBrokenGzip = errors.New("the rest of the file is lost to broken gzip")
+
+// unzipper tells damage in a gzip file from a failure to read it.
+type unzipper struct {
+	file *Window
+	gzip *gzip.Reader
+}
+
+func (u *unzipper) Read(into []byte) (n int, err error) {
+	if u.gzip == nil {
+		u.gzip, err = gzip.NewReader(u.file)
+	}
+	if err == nil {
+		n, err = u.gzip.Read(into)
+	}
+	if err == nil || errors.Is(err, io.EOF) {
+		return n, err
+	}
+	return n, cmp.Or(u.file.failure(), fmt.Errorf("%w: %w", ErrBrokenGzip, err))
+}

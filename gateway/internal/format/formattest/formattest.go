@@ -1,0 +1,181 @@
+// Package formattest has what the tests of all formats share: ways to decode messages and files, and some samples.
+package formattest
+
+import (
+	"bytes"
+	"compress/gzip"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"testing"
+	"testing/iotest"
+	"unicode/utf8"
+
+	"golang.org/x/text/encoding"
+
+	"github.com/bucketgate/bucketgate/gateway/internal/format"
+	"github.com/bucketgate/bucketgate/gateway/internal/format/formats"
+	"github.com/bucketgate/bucketgate/gateway/internal/source"
+	"github.com/bucketgate/bucketgate/schema"
+	"github.com/bucketgate/bucketgate/schema/feedfile"
+)
+
+var parser = &feedfile.Parser{Formats: formats.All, Deliverers: feedfile.Deliverers}
+
+// NewDecoder reads a feed file without its name and source.
+func NewDecoder(tb testing.TB, text string) (*schema.Feed, format.Decoder) {
+	tb.Helper()
+	feed, err := parser.ParseDefinition("name: f" + text)
+	if err != nil {
+		tb.Fatal(err)
+	}
+	return feed, format.New(feed)
+}
+
+// Show decodes a message into "a,b;c,d" without loaded_at, or into its reason.
+func Show(feed *schema.Feed, d format.Decoder, body string) string {
+	rows, err := ShowMessage(feed, d, &source.Message{Body: []byte(body)})
+	if err != nil {
+		return err.Error()
+	}
+	return rows
+}
+
+// ShowMessage is Show for a whole message, with the reason as an error.
+func ShowMessage(feed *schema.Feed, d format.Decoder, m *source.Message) (string, error) {
+	if m.Flaw != nil {
+		return "", m.Flaw
+	}
+	decoded, err := d.Decode(m)
+	if err != nil {
+		return "", err
+	}
+	var rows []string
+	for _, row := range decoded.Rows {
+		var values []string
+		for i, c := range feed.Columns {
+			if !c.IsLoadTime() && !c.IsElement() {
+				values = append(values, string(c.Type.AppendText(nil, row[i])))
+			}
+		}
+		rows = append(rows, strings.Join(values, ","))
+	}
+	if decoded.NoLines {
+		rows = append(rows, "no lines")
+	}
+	return strings.Join(rows, ";"), nil
+}
+
+// WantMessages compares each body, as a queue hands it out, with its rows, or with "!" and a part of its reason.
+func WantMessages(t *testing.T, feedText string, cases ...string) {
+	t.Helper()
+	feed, d := NewDecoder(t, feedText)
+	for pair := range slices.Chunk(cases, 2) {
+		body, want := pair[0], pair[1]
+		got, err := ShowMessage(feed, d, &source.Message{Body: []byte(body)})
+		if part, fails := strings.CutPrefix(want, "!"); fails != (err != nil) || fails && !strings.Contains(err.Error(), part) || !fails && got != part {
+			t.Errorf("%q: got %q, %v; want %q", body, got, err, want)
+		}
+	}
+}
+
+// ReadAll gives the rows of each message, or "!line: reason", and last "refused: " if the file is. Each message goes
+// through its envelope, as a reject does.
+func ReadAll(tb testing.TB, feed *schema.Feed, file io.Reader) (results, notes []string) {
+	tb.Helper()
+	r, d := format.NewReader(feed, file), format.New(feed)
+	for {
+		m, err := r.Next()
+		notes = append(notes, r.Notes()...)
+		switch {
+		case errors.Is(err, io.EOF):
+			return results, notes
+		case err != nil && len(results) == 0:
+			return []string{"refused: " + err.Error()}, notes
+		case err != nil:
+			tb.Fatal(err)
+		}
+		if m, err = source.FromEnvelope(bytes.Clone(m.Payload), m.Envelope()); err != nil {
+			tb.Fatal(err)
+		}
+		rows, err := ShowMessage(feed, d, m)
+		if err != nil {
+			if m.Flaw == nil {
+				WantSafeReason(tb, err)
+			}
+			rows = fmt.Sprintf("!%d: %v", r.Line(), err)
+		}
+		results = append(results, rows)
+	}
+}
+
+// WantFile compares a file, read at once and byte by byte, with its results. Reasons need only start as wanted.
+func WantFile(t *testing.T, feedText, file string, want ...string) {
+	t.Helper()
+	feed, _ := NewDecoder(t, feedText)
+	for _, from := range []io.Reader{strings.NewReader(file), iotest.OneByteReader(strings.NewReader(file))} {
+		got, _ := ReadAll(t, feed, from)
+		if !slices.EqualFunc(got, want, SameResult) {
+			t.Errorf("%.200q\n got %.300q\nwant %q", file, got, want)
+			return
+		}
+	}
+}
+
+// SameResult compares results of ReadAll. A reason need only start as wanted.
+func SameResult(got, want string) bool {
+	return got == want || (strings.HasPrefix(want, "!") || strings.HasPrefix(want, "refused")) && strings.HasPrefix(got, want)
+}
+
+// Encoded returns text in an encoding.
+func Encoded(tb testing.TB, in encoding.Encoding, text string) string {
+	tb.Helper()
+	text, err := in.NewEncoder().String(text)
+	if err != nil {
+		tb.Fatal(err)
+	}
+	return text
+}
+
+// Zipped returns text as gzip.
+func Zipped(text string) string {
+	var out strings.Builder
+	w := gzip.NewWriter(&out)
+	_, _ = io.WriteString(w, text) // a Builder cannot fail
+	_ = w.Close()
+	return out.String()
+}
+
+// FuzzFiles checks that no file crashes a reader or a decoder, and that it is cut alike however its bytes arrive.
+func FuzzFiles(f *testing.F, feedTexts []string, seeds ...string) {
+	f.Helper()
+	var feeds []*schema.Feed
+	for _, text := range feedTexts {
+		feed, _ := NewDecoder(f, text)
+		feeds = append(feeds, feed)
+	}
+	for _, seed := range append(seeds, CleanFiles[feedTexts[0]], Zipped(CleanFiles[feedTexts[0]]), "\xff\xfe1\x00\n\x00") {
+		f.Add([]byte(seed))
+	}
+	f.Fuzz(func(t *testing.T, file []byte) {
+		for _, feed := range feeds {
+			atOnce, _ := ReadAll(t, feed, bytes.NewReader(file))
+			byByte, _ := ReadAll(t, feed, iotest.OneByteReader(bytes.NewReader(file)))
+			if !slices.Equal(atOnce, byByte) {
+				t.Fatalf("at once %q, but byte by byte %q", atOnce, byByte)
+			}
+			Show(feed, format.New(feed), string(file))
+		}
+	})
+}
+
+// WantSafeReason checks that any database can store the reason of a reject.
+func WantSafeReason(tb testing.TB, err error) {
+	tb.Helper()
+	const maxBytes = 500
+	if reason := err.Error(); len(reason) > maxBytes || !utf8.ValidString(reason) || strings.ContainsRune(reason, 0) {
+		tb.Fatalf("unsafe reason %q", reason)
+	}
+}

@@ -1,0 +1,193 @@
+package jsonfmt
+
+import (
+	"bytes"
+	"errors"
+	"io"
+
+	"github.com/bucketgate/bucketgate/gateway/internal/format"
+)
+
+const recordMark = 0x1e // starts each text of an RFC 7464 sequence
+
+// cutter finds the documents of a file, or the elements of its top-level array. It only follows brackets and
+// strings; what else is wrong with a document is for the scanner to say.
+type cutter struct {
+	*format.File
+	inArray bool
+	bare    bool // an object has stood outside an array, so an array is no longer the file's own
+	oneLine bool // the last document was one line
+	// remainder is what is left of an overlong document, whose parts must not pass for messages.
+	remainder *remainder
+}
+
+// NewCutter implements format.Spec.
+func (spec) NewCutter(file *format.File) format.Cutter { return &cutter{File: file} }
+
+func (c *cutter) Cut() error {
+	in := c.In
+	if c.remainder != nil {
+		for in.Has(0) && c.remainder.takes(in.Data[0]) {
+			in.Take(1)
+		}
+		c.remainder = nil
+	}
+	for indent := 0; in.Has(0); in.Take(1) {
+		switch first := in.Data[0]; {
+		case format.IsLineEnd(first):
+			indent = 0
+		case format.IsSpace(first) || first == ',' || first == format.EndOfFileMark || first == recordMark:
+			indent++
+		case first == '[' && !c.inArray && !c.bare:
+			c.inArray = true
+		case first == ']' && c.inArray:
+			c.inArray = false
+		default:
+			c.bare = c.bare || !c.inArray && first == '{'
+			if c.Emit(c.document(indent)); c.Message.Flaw != nil {
+				c.remainder = &remainder{indent: indent, inArray: c.inArray}
+				for _, b := range c.Message.Payload {
+					c.remainder.takes(b)
+				}
+			}
+			return nil
+		}
+	}
+	if c.inArray {
+		c.inArray = false
+		c.Emit(0)
+		c.Message.Flaw = errors.New("the file ends before its array does, so it may be cut short")
+		return nil
+	}
+	return io.EOF
+}
+
+// document returns the length of the document that the window starts with.
+func (c *cutter) document(indent int) int {
+	in := c.In
+	if !c.inArray && in.Data[0] != '{' {
+		return in.LineEnd(0)
+	}
+	var last byte // outside strings, and no space
+	depth, lines, lineStart := 0, 1, false
+	for i := 0; in.Has(i); i++ {
+		b := in.Data[i]
+		switch {
+		case format.IsLineEnd(b):
+			if depth == 0 || lines == 1 && c.oneLine && !c.inArray && last != ',' && last != '{' && last != '[' {
+				return i
+			}
+			lines, lineStart = lines+1, true
+			continue
+		case b == ' ' || b == '\t':
+			continue
+		case lineStart && !mayFollow(last, b), lines > 1 && depth > format.MaxDepth:
+			return c.broken(indent)
+		case b == '"':
+			if i = c.stringEnd(i + 1); i == len(in.Data) || in.Data[i] != '"' {
+				if lines == 1 {
+					return i
+				}
+				return c.broken(indent)
+			}
+		case depth == 0 && i > 0 && (b == ',' || b == ']'):
+			return i
+		case b == '{' || b == '[':
+			depth++
+		case b == '}' || b == ']':
+			if depth--; depth <= 0 {
+				c.oneLine = lines == 1
+				return c.withJunk(i + 1)
+			}
+		}
+		last, lineStart = b, false
+	}
+	return c.broken(indent)
+}
+
+// mayFollow compares the first byte of a line with the last of the line before.
+func mayFollow(last, first byte) bool {
+	switch first {
+	case ',', ':', '}', ']':
+		return true
+	case '{':
+		return last == '[' || last == ',' || last == ':'
+	}
+	return last == '[' || last == ',' || last == ':' || last == '{'
+}
+
+// stringEnd finds the closing quote, or else the end of the line.
+func (c *cutter) stringEnd(i int) int {
+	for escaped := false; c.In.Has(i); i++ {
+		b := c.In.Data[i]
+		if b == '"' && !escaped || format.IsLineEnd(b) {
+			break
+		}
+		escaped = b == '\\' && !escaped
+	}
+	return i
+}
+
+// withJunk extends a document over the rest of its line, unless that is blank or starts another.
+func (c *cutter) withJunk(end int) int {
+	for i := end; !c.inArray && c.In.Has(i); i++ {
+		switch b := c.In.Data[i]; {
+		case b == '{' || format.IsLineEnd(b) || b == format.EndOfFileMark:
+			return end
+		case !format.IsSpace(b) && b != ',':
+			return c.In.LineEnd(i)
+		}
+	}
+	return end
+}
+
+// broken ends a document that does not close before the next line that is indented no deeper than it.
+func (c *cutter) broken(indent int) int {
+	in := c.In
+	for end := in.LineEnd(0); ; {
+		i, depth := end, 0
+		for ; in.Has(i) && format.IsSpace(in.Data[i]); i++ {
+			if depth++; format.IsLineEnd(in.Data[i]) {
+				depth = 0
+			}
+		}
+		if i == len(in.Data) || depth <= indent && in.Data[i] != '}' || c.inArray && depth < indent {
+			return len(bytes.TrimRight(in.Data[:end], " \t"))
+		}
+		if end = in.LineEnd(i); depth <= indent {
+			return end
+		}
+	}
+}
+
+// remainder follows a document that is too long to keep, until it closes or a line starts another.
+type remainder struct {
+	indent, column    int
+	depth             int
+	inArray           bool
+	inString, escaped bool
+	lineStart         bool
+}
+
+func (r *remainder) takes(b byte) bool {
+	switch {
+	case format.IsLineEnd(b):
+		r.inString, r.lineStart, r.column = false, true, 0
+		return r.depth > 0
+	case r.inString:
+		r.inString, r.escaped = b != '"' || r.escaped, b == '\\' && !r.escaped
+	case format.IsSpace(b):
+		r.column++
+		return true
+	case r.inArray && r.depth == 0 && (b == ',' || b == ']'), r.lineStart && b == '{' && r.column <= r.indent:
+		return false
+	case b == '{' || b == '[':
+		r.depth++
+	case b == '}' || b == ']':
+		r.depth--
+	default:
+		r.inString = b == '"'
+	}
+	r.lineStart = false
+	return true
+}

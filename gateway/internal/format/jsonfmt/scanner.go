@@ -1,0 +1,202 @@
+package jsonfmt
+
+import (
+	"bytes"
+	"fmt"
+
+	"github.com/bucketgate/bucketgate/gateway/internal/format"
+	"github.com/bucketgate/bucketgate/schema"
+)
+
+// Bounds on the keys remembered for one object, so that odd messages cannot grow a scanner.
+const (
+	maxGuesses    = 2 * schema.MaxColumns
+	maxGuessBytes = 128
+)
+
+// scanner reads a message in one pass, led by the tree of fields that the feed's paths name.
+type scanner struct {
+	lexer
+	rows    *format.Builder
+	root    *format.Field
+	unread  *format.UnreadFields
+	guesses [][]guess // for each field, the keys of the last objects there, in their order
+	objects uint64    // read so far, which gives each a number
+}
+
+// guess is a key as it was written, from its first quote to its colon.
+type guess struct {
+	text  []byte
+	field *format.Field // nil if no path names it
+	count *int64        // of its arrivals, if no path names it
+}
+
+// NewScanner implements format.Spec.
+func (spec) NewScanner(feed *schema.Feed, rows *format.Builder, fields *format.UnreadFields) format.Scanner {
+	root, count := format.NewFieldTree(feed)
+	return &scanner{rows: rows, root: root, unread: fields, guesses: make([][]guess, count)}
+}
+
+func (s *scanner) Scan(in *format.Input) error {
+	s.reset(in.Body)
+	read := s.object
+	if s.peek() != '{' {
+		read = s.notMessage
+	}
+	if err := read(s.root); err != nil {
+		return err
+	}
+	if err := s.end(); err != nil {
+		return err
+	}
+	return format.CheckUTF8(in.Body)
+}
+
+func (s *scanner) notMessage(*format.Field) error {
+	if s.at == len(s.data) {
+		return format.ErrEmpty
+	}
+	text, err := s.skip()
+	if err == nil {
+		err = s.end()
+	}
+	if err != nil {
+		return err
+	}
+	return fmt.Errorf("the message must be a JSON object, not %s", format.Quote(text))
+}
+
+func (s *scanner) object(f *format.Field) error {
+	s.objects++
+	object := s.objects
+	more, err := s.enter('}')
+	for position := 0; more; position++ {
+		child, err := s.member(f, position)
+		switch {
+		case err != nil:
+		case child == nil:
+			_, err = s.skip()
+		case child.SeenIn == object:
+			err = child.Reject(s.rows, fmt.Errorf("the key %q is given twice", child.Path))
+		case child.Level > 0:
+			child.SeenIn = object
+			err = s.repeated(child)
+		default:
+			child.SeenIn = object
+			err = s.value(child)
+		}
+		if err == nil {
+			more, err = s.next('}')
+		}
+		if err != nil {
+			return err
+		}
+	}
+	if f.ToLines != nil && f.ToLines.SeenIn != object {
+		s.rows.LacksRows = true
+	}
+	return err
+}
+
+// member reads a key. Producers keep their order, so one comparison with the last message usually settles it.
+func (s *scanner) member(f *format.Field, position int) (*format.Field, error) {
+	s.peek()
+	guesses := &s.guesses[f.Index]
+	if position < len(*guesses) {
+		if g := &(*guesses)[position]; bytes.HasPrefix(s.data[s.at:], g.text) {
+			if s.at += len(g.text); g.field == nil {
+				*g.count++
+			}
+			return g.field, nil
+		}
+	}
+	start := s.at
+	name, escaped, err := s.key()
+	if err != nil {
+		return nil, err
+	}
+	if escaped {
+		name, _ = s.unescape(name) // a lone surrogate gives nil, which no path names
+	}
+	child := f.Children[string(name)]
+	var count *int64
+	if child == nil {
+		count = s.unread.Counter(f.Path, name)
+		*count++
+	}
+	if position <= len(*guesses) && position < maxGuesses && s.at-start <= maxGuessBytes {
+		if position == len(*guesses) {
+			*guesses = append(*guesses, guess{})
+		}
+		g := &(*guesses)[position]
+		g.text, g.field, g.count = append(g.text[:0], s.data[start:s.at]...), child, count
+	}
+	return child, nil
+}
+
+// repeated reads a level of the rows path, where anything but an array or null is one element.
+func (s *scanner) repeated(f *format.Field) error {
+	switch s.peek() {
+	case 'n':
+		return s.literal("null")
+	case '[':
+		more, err := s.enter(']')
+		for more {
+			if err := s.element(f); err != nil {
+				return err
+			}
+			more, err = s.next(']')
+		}
+		return err
+	}
+	return s.element(f)
+}
+
+func (s *scanner) element(f *format.Field) error {
+	if err := s.rows.Open(f.Level); err != nil {
+		return err
+	}
+	if err := s.value(f); err != nil {
+		return err
+	}
+	return s.rows.Close(f.Level)
+}
+
+func (s *scanner) value(f *format.Field) error {
+	first := s.peek()
+	switch {
+	case first == 'n':
+		return s.literal("null")
+	case first == '{' && len(f.Columns) == 0:
+		return s.object(f)
+	case first == '{' || first == '[' || len(f.Columns) == 0:
+		return s.misplaced(f, first)
+	}
+	text, how, escaped, err := s.scalar()
+	if err == nil && escaped {
+		text, err = s.unescape(text)
+	}
+	if err != nil {
+		return f.Reject(s.rows, err)
+	}
+	for _, column := range f.Columns {
+		if err := s.rows.Set(column, text, how); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// misplaced rejects a value whose shape is not what the feed's paths expect.
+func (s *scanner) misplaced(f *format.Field, first byte) error {
+	text, err := s.skip()
+	switch {
+	case err != nil:
+		return err
+	case len(f.Columns) == 0:
+		return f.Reject(s.rows, fmt.Errorf("%q must be an object, not %s", f.Path, format.Quote(text)))
+	case first == '[':
+		return s.rows.WrongType(f.Columns[0], text, "an array")
+	}
+	return s.rows.WrongType(f.Columns[0], text, "an object")
+}

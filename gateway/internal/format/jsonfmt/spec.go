@@ -1,0 +1,62 @@
+// Package jsonfmt is the format json: its feed keys, its scanner, and its cutter of files.
+package jsonfmt
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+
+	"github.com/bucketgate/bucketgate/gateway/internal/format"
+	"github.com/bucketgate/bucketgate/schema"
+	"github.com/bucketgate/bucketgate/schema/document"
+	"github.com/bucketgate/bucketgate/schema/feedfile"
+)
+
+// Kind is the format's entry in the table of formats.
+var Kind = feedfile.FormatKind{
+	Name: "json",
+	Help: "JSON Lines, documents one after another, or one array.",
+	Read: func(*document.Node, *schema.Format) feedfile.Format { return spec{} },
+}
+
+// Format returns the format as a feed file without options has it.
+func Format() schema.Format { return schema.Format{Name: Kind.Name, Spec: spec{}} }
+
+type spec struct{}
+
+var (
+	_ format.Spec           = spec{}
+	_ feedfile.NestedFormat = spec{}
+)
+
+func (spec) ReadFrom(column *document.Node, c *schema.Column, _ schema.Span) {
+	feedfile.ReadPath(column, c)
+}
+
+// CheckRows has nothing to refuse, since any text can be a key.
+func (spec) CheckRows(*document.Node, schema.Path) {}
+
+func (spec) LintOptions(*document.Node) {}
+
+func (spec) LintRows(n *document.Node, rows schema.Path) { checkDotted(n, rows) }
+
+func (spec) LintColumn(column *document.Node, from, _ schema.Path) {
+	checkDotted(column.Get("from"), from)
+}
+
+func (spec) IsAttribute(string) bool { return false }
+
+// checkDotted finds the syntax of other tools in a path into JSON.
+func checkDotted(n *document.Node, path schema.Path) {
+	if n == nil || n.Shape != document.Scalar {
+		return
+	}
+	literally := "if the message has that very name, write " + path.AsList()
+	if level, found := path.Selector(); found {
+		n.Report(fmt.Sprintf("%q picks by index or wildcard, which a path cannot", level),
+			"name the array in rows, to get a row for each element; "+literally)
+	} else if path[0] == "$" || strings.HasPrefix(path[0], "/") {
+		plain := strings.ReplaceAll(strings.TrimLeft(n.Raw, "$./"), "/", ".")
+		n.Report(fmt.Sprintf("%q is not a path of names joined by dots", n.Raw), "write "+cmp.Or(plain, "a.b")+"; "+literally)
+	}
+}

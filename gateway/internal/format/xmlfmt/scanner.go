@@ -1,0 +1,240 @@
+package xmlfmt
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/xml"
+	"errors"
+	"fmt"
+	"io"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/bucketgate/bucketgate/gateway/internal/format"
+	"github.com/bucketgate/bucketgate/schema"
+	"github.com/bucketgate/bucketgate/schema/charset"
+)
+
+// scanner reads a message, led by the tree of fields. encoding/xml knows the five standard entities and character
+// references, and never reads a DTD, so no message can make it expand or fetch anything.
+type scanner struct {
+	rows     *format.Builder
+	root     *format.Field
+	unread   *format.UnreadFields
+	message  string
+	prefixes map[string]string // the feed's, by URI
+	// lineFields are the names that the feed reads directly inside a line, without prefix or @.
+	lineFields []string
+
+	tokens   *xml.Decoder
+	outer    map[string]string // the URIs of prefixes that the file declared around the message
+	elements uint64            // read so far, which gives each a number
+	text     []byte
+}
+
+// NewScanner implements format.Spec.
+func (x spec) NewScanner(feed *schema.Feed, rows *format.Builder, fields *format.UnreadFields) format.Scanner {
+	root, _ := format.NewFieldTree(feed)
+	s := &scanner{rows: rows, root: root, unread: fields, message: x.message, prefixes: map[string]string{}}
+	for prefix, uri := range x.namespaces {
+		s.prefixes[uri] = prefix
+	}
+	if len(feed.Rows) > 0 {
+		line := root
+		for line.ToLines != nil {
+			line = line.ToLines
+		}
+		for name := range line.Children {
+			s.lineFields = append(s.lineFields, name[strings.LastIndexAny(name, "@:")+1:])
+		}
+	}
+	return s
+}
+
+func newDecoder(text []byte) *xml.Decoder {
+	d := xml.NewDecoder(bytes.NewReader(text))
+	d.CharsetReader = func(_ string, converted io.Reader) (io.Reader, error) { return converted, nil }
+	return d
+}
+
+func (s *scanner) Scan(in *format.Input) error {
+	if err := format.CheckUTF8(in.Body); err != nil {
+		return err
+	}
+	s.tokens, s.outer, s.text = newDecoder(in.Body), in.Context.Namespaces, s.text[:0]
+	s.tokens.DefaultSpace = s.outer[""]
+	for found := false; ; {
+		token, err := s.token()
+		switch start, isStart := token.(xml.StartElement); {
+		case errors.Is(err, io.EOF) && found:
+			return nil
+		case errors.Is(err, io.EOF):
+			return format.ErrEmpty
+		case isStart && found:
+			return fmt.Errorf("the message must be one element, but goes on with <%s>", start.Name.Local)
+		case isStart && s.message != "" && start.Name.Local != s.message:
+			return fmt.Errorf("the message is <%s>, but the format's message is <%s>", start.Name.Local, s.message)
+		case isStart:
+			found, err = true, s.element(s.root, start, 1)
+		}
+		if text, isText := token.(xml.CharData); isText && !format.IsBlank(text) {
+			return fmt.Errorf("broken XML: %s stands outside any element", format.Quote(bytes.TrimSpace(text)))
+		}
+		if err != nil {
+			return err
+		}
+	}
+}
+
+func (s *scanner) token() (xml.Token, error) {
+	token, err := s.tokens.Token()
+	if err == nil || errors.Is(err, io.EOF) {
+		return token, err
+	}
+	if syntax, ok := errors.AsType[*xml.SyntaxError](err); ok {
+		err = errors.New(syntax.Msg)
+	}
+	return nil, fmt.Errorf("broken XML at offset %d: %w", s.tokens.InputOffset(), err)
+}
+
+// element reads up to the end tag. f is nil where no path leads.
+func (s *scanner) element(f *format.Field, start xml.StartElement, depth int) error {
+	if depth > format.MaxDepth {
+		return format.ErrTooDeep
+	}
+	s.elements++
+	element, kept := s.elements, len(s.text)
+	var lineFields []string // that an element which no path names has
+	if f == nil {
+		for _, a := range start.Attr {
+			lineFields = s.noteLineField(lineFields, a.Name.Local)
+		}
+	}
+	err := s.attributes(f, start.Attr, element)
+	for err == nil {
+		var token xml.Token
+		token, err = s.token()
+		switch token := token.(type) {
+		case xml.StartElement:
+			if f == nil {
+				lineFields = s.noteLineField(lineFields, token.Name.Local)
+			}
+			err = s.child(f, token, element, depth)
+		case xml.CharData:
+			if f != nil && len(f.Columns) > 0 {
+				s.text = append(s.text, token...)
+			}
+		case xml.EndElement:
+			return s.set(f, s.text[kept:])
+		}
+	}
+	return err
+}
+
+// noteLineField looks for lines under another name. XML writes an empty list by leaving its elements out, so the rows
+// path counts as missing only where an element that is not on it has most of a line's fields.
+func (s *scanner) noteLineField(found []string, name string) []string {
+	if s.rows.Lines() > 0 || !slices.Contains(s.lineFields, name) || slices.Contains(found, name) {
+		return found
+	}
+	found = append(found, name)
+	if 2*len(found) > len(s.lineFields) {
+		s.rows.LacksRows = true
+	}
+	return found
+}
+
+func (s *scanner) attributes(f *format.Field, attributes []xml.Attr, element uint64) error {
+	for _, a := range attributes {
+		if f == nil || declaresNamespace(a) {
+			continue
+		}
+		child, err := s.find(f, "@", a.Name, element)
+		if err == nil {
+			err = s.set(child, []byte(a.Value))
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s *scanner) child(parent *format.Field, start xml.StartElement, element uint64, depth int) error {
+	if parent == nil {
+		return s.element(nil, start, depth+1)
+	}
+	if len(parent.Columns) > 0 {
+		return parent.Reject(s.rows, fmt.Errorf("%q holds the element <%s>, not just a value", parent.Path, start.Name.Local))
+	}
+	f, err := s.find(parent, "", start.Name, element)
+	switch {
+	case err != nil:
+		return err
+	case f == nil || f.Level == 0:
+		return s.element(f, start, depth+1)
+	}
+	if err := s.rows.Open(f.Level); err != nil {
+		return err
+	}
+	if err := s.element(f, start, depth+1); err != nil {
+		return err
+	}
+	return s.rows.Close(f.Level)
+}
+
+// find prefers a path that names the namespace to one that takes any.
+func (s *scanner) find(parent *format.Field, mark string, name xml.Name, element uint64) (*format.Field, error) {
+	f := parent.Children[mark+name.Local]
+	if uri, declaredOutside := s.outer[name.Space]; declaredOutside && name.Space != "" {
+		name.Space = uri
+	}
+	if prefix, ok := s.prefixes[name.Space]; ok {
+		f = cmp.Or(parent.Children[mark+prefix+":"+name.Local], f)
+	}
+	switch {
+	case f == nil:
+		*s.unread.Counter(parent.Path, []byte(mark+name.Local))++
+	case f.SeenIn == element && f.Level == 0:
+		return nil, f.Reject(s.rows, fmt.Errorf("%q is given twice; name it in rows, or tell the two apart by a namespace", f.Path))
+	default:
+		f.SeenIn = element
+	}
+	return f, nil
+}
+
+func (s *scanner) set(f *format.Field, text []byte) error {
+	if f == nil {
+		return nil
+	}
+	for _, column := range f.Columns {
+		if err := s.rows.SetCell(column, trimXML(text)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func declaresNamespace(a xml.Attr) bool { return a.Name.Space == "xmlns" || a.Name.Local == "xmlns" }
+
+// trimXML drops what XML counts as white space, which a no-break space is not.
+func trimXML(text []byte) []byte { return bytes.Trim(text, " \t\r\n") }
+
+var xmlDeclaration = regexp.MustCompile(`^\s*<\?xml\s[^>]*encoding\s*=\s*["']([^"'>]*)["']`)
+
+// DeclaredEncoding reads an XML declaration. One that can be read as ASCII is not in UTF-16, whatever it says.
+func (spec) DeclaredEncoding(text []byte) (*charset.Charset, error) {
+	found := xmlDeclaration.FindSubmatch(text)
+	if found == nil {
+		return nil, nil
+	}
+	switch set := charset.Named(string(found[1])); {
+	case set == nil:
+		return nil, fmt.Errorf("the XML declares the unknown encoding %s; set the format's encoding", format.Quote(found[1]))
+	case set.IsUTF16():
+		return charset.UTF8, nil
+	default:
+		return set, nil
+	}
+}
