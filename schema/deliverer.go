@@ -67,7 +67,7 @@ const (
 	Avg      Function = "avg"
 )
 
-// Measure is one figure of an aggregate.
+// Measure is one computed column of an aggregate.
 type Measure struct {
 	Name     string
 	Function Function

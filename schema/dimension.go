@@ -15,7 +15,7 @@ const (
 	ChangeNoColumn  = "bg_change_no"
 )
 
-// IsInternal reports whether the column is one of those two or numbers elements. No feed file names those.
+// IsInternal reports whether the gateway has added the column itself: one of those two, or an element's number.
 func (c Column) IsInternal() bool {
 	return c.Name == ChangedAtColumn || c.Name == ChangeNoColumn || c.IsElement()
 }
@@ -45,7 +45,7 @@ func (d *Deliverer) Described() (dimensions []Dimension) {
 	return slices.DeleteFunc(dimensions, func(dim Dimension) bool { return !dim.Describes() })
 }
 
-// Follows reports whether the deliverer takes a bucket only after another of its feed.
+// Follows reports whether the deliverer must wait for another of its feed before it takes a bucket.
 func (d *Deliverer) Follows(other *Deliverer) bool {
 	return other.Priority < d.Priority || d.Joins(other)
 }

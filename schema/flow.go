@@ -18,7 +18,7 @@ func (r Rate) Interval() time.Duration {
 
 // Shed says when a feed keeps only a sample of its messages. The zero value never does.
 type Shed struct {
-	Capacity  int     // messages that the queue may hold
+	Capacity  int     // messages that the queue may have
 	Threshold int     // the backlog above which messages are shed
 	Keep      float64 // the share of them that is kept meanwhile
 }

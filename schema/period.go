@@ -20,8 +20,8 @@ const (
 // Periods lists the periods, shortest first.
 var Periods = [...]Period{Minute, Hour, Day, Month}
 
-// Bounds returns the first instant of the period that holds t in zone, and the first instant of the next.
-// An hour that daylight saving repeats is two periods; a day is one, however long.
+// Bounds returns the first instant of the period that contains t in zone, and the first instant of the next. An hour
+// that daylight saving repeats is two periods; a day is one, however long.
 func (p Period) Bounds(t time.Time, zone *time.Location) (start, end time.Time) {
 	t = t.In(zone)
 	year, month, day := t.Date()
@@ -36,7 +36,8 @@ func (p Period) Bounds(t time.Time, zone *time.Location) (start, end time.Time) 
 	default:
 	}
 	nth := func(n int) time.Time { return dayStart(year, month+time.Month(n*months), day+n*days, zone) }
-	if start, end = nth(0), nth(1); t.Before(end) {
+	start, end = nth(0), nth(1)
+	if t.Before(end) {
 		return start, end
 	}
 	// The clock was set back across midnight: the next period has already begun.

@@ -4,7 +4,7 @@ import "slices"
 
 // Record is one type of message in a feed that has several.
 type Record struct {
-	Name string // what the feed's RecordType column holds
+	Name string // what the feed's RecordType column has
 	// Layout says how to read such a message. It has the feed's columns in their places, and those that the
 	// record lacks have no source.
 	Layout *Feed

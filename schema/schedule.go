@@ -32,7 +32,7 @@ func (s Schedule) String() string {
 	return "every " + s.Every.String()
 }
 
-// Next returns the first turn after a time. An interval counts from that time.
+// Next returns the first run after a time. An interval counts from that time.
 func (s Schedule) Next(after time.Time) time.Time {
 	if s.line == "" {
 		return after.Add(s.Every)
@@ -44,7 +44,7 @@ func (s Schedule) Next(after time.Time) time.Time {
 	return next.UTC()
 }
 
-// namesHours tells a line for certain times of day from one that runs around the clock.
+// namesHours reports whether the line runs at certain times of day, rather than every hour.
 func (s Schedule) namesHours() bool {
 	fields := strings.Fields(s.line)
 	if len(fields) == 1 {

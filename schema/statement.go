@@ -48,7 +48,8 @@ func (s Statement) ForBucket(table string, id int64) Statement {
 			if words[at[0]] != '{' { // within quotes or a comment
 				continue
 			}
-			if value = table; noAlias.MatchString(words[at[1]:]) {
+			value = table
+			if noAlias.MatchString(words[at[1]:]) {
 				value += " " + BucketPlaceholder
 			}
 		default:

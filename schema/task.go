@@ -60,17 +60,17 @@ func (f *Feed) AlertsRun(job string) bool {
 	})
 }
 
-// Alert watches each figure of a metric.
+// Alert watches each value of a metric.
 type Alert struct {
 	Name         string
 	When         *expr.Expr
-	For          time.Duration // how long When must hold before the alert fires
+	For          time.Duration // how long When must be true before the alert fires
 	Description  string
 	Run          string // a job, when it fires
 	RunOnResolve string
 }
 
-// Figure is what an alert's expression sees. A number is nil where there is none.
+// Figure is one value of a metric, as an alert's expression sees it. A number is nil where there is none.
 type Figure struct {
 	Label    string   `json:"label,omitempty"`
 	Value    *float64 `json:"value,omitempty"`
@@ -86,7 +86,7 @@ var FigureFields = []expr.Field{
 	{Name: "mean", Type: value.Type{Kind: value.Float}},
 }
 
-// IsMet evaluates the alert on a figure whose numbers are finite. As in SQL, a comparison with nothing does not hold.
+// IsMet evaluates the alert on finite numbers. As in SQL, a comparison with a missing number is not true.
 func (a *Alert) IsMet(f Figure) (bool, error) {
 	row := value.Row{value.FromText([]byte(f.Label)), {}, {}, {}}
 	for i, number := range []*float64{f.Value, f.Previous, f.Mean} {

@@ -10,7 +10,8 @@ import (
 // Takes reports whether the deliverer gets rows of a record type, which is empty in a feed without any.
 func (d *Deliverer) Takes(record string) bool { return d.Record == "" || d.Record == record }
 
-// Undelivered says which columns and record types are loaded and reach no table. A feed without deliverers keeps all staged.
+// Undelivered says which columns and record types are loaded but reach no table. It is silent about a feed without
+// deliverers, whose rows stay in staging.
 func (f *Feed) Undelivered() (notes []string) {
 	if len(f.Deliverers) == 0 {
 		return nil

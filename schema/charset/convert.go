@@ -28,7 +28,8 @@ func (c *Charset) AppendUTF8(dst, src []byte) ([]byte, error) {
 	return dst, fmt.Errorf("byte 0x%02X at offset %d is no character", src[bad], bad)
 }
 
-// AppendASCII converts byte for byte, so that positions hold. What is not ASCII by itself becomes a byte that is not UTF-8.
+// AppendASCII converts byte for byte, so that positions hold. What is not ASCII by itself becomes a byte that is not
+// UTF-8.
 func (c *Charset) AppendASCII(dst, src []byte) (_ []byte, all bool) {
 	dst = append(dst, src...)
 	converted, all := dst[len(dst)-len(src):], true

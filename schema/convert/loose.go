@@ -39,7 +39,8 @@ func (c *Converter) ConvertLoose(text []byte, commaLikely bool) (value.Value, er
 		}
 	}
 	plain, err := appendPlainNumber(c.scratch[:0], text, c.decimalMark, commaLikely)
-	if c.scratch = plain; err != nil {
+	c.scratch = plain
+	if err != nil {
 		return value.Value{}, err
 	}
 	return c.Convert(plain)
@@ -63,7 +64,8 @@ func appendPlainNumber(dst, text []byte, declared byte, commaLikely bool) ([]byt
 	mark := declared
 	if mark == 0 {
 		var sure bool
-		if mark, sure = findDecimalMark(text); !sure && (mark == ',' || commaLikely) {
+		mark, sure = findDecimalMark(text)
+		if !sure && (mark == ',' || commaLikely) {
 			return dst, errDecimalMark
 		}
 	}
@@ -80,7 +82,7 @@ func appendPlainNumber(dst, text []byte, declared byte, commaLikely bool) ([]byt
 	return append(dst, rest...), nil
 }
 
-// cutLooseSign also takes the minus of typesetters, of accountants and of SAP.
+// cutLooseSign also reads a Unicode minus, parentheses as accountants write them, and SAP's trailing minus.
 func cutLooseSign(text []byte) (negative bool, rest []byte) {
 	for _, around := range [...][2]string{{"\u2212", ""}, {"(", ")"}, {"", "-"}} {
 		if rest, ok := bytes.CutPrefix(text, []byte(around[0])); ok {
@@ -92,13 +94,15 @@ func cutLooseSign(text []byte) (negative bool, rest []byte) {
 	return digits.CutSign(text)
 }
 
-// findDecimalMark is not sure of a lone mark that could as well stand between thousands.
+// findDecimalMark guesses the decimal mark. It is not sure if a lone mark could as well separate thousands, as in
+// 1,234.
 func findDecimalMark(text []byte) (mark byte, sure bool) {
 	last := bytes.LastIndexAny(text, ".,")
 	if last < 0 {
 		return '.', true
 	}
-	if mark = text[last]; bytes.IndexByte(text, mark) < last {
+	mark = text[last]
+	if bytes.IndexByte(text, mark) < last {
 		return '.' + ',' - mark, true // a mark that repeats stands between thousands
 	}
 	whole, between := digits.Cut(text[:last])
@@ -109,7 +113,8 @@ func findDecimalMark(text []byte) (mark byte, sure bool) {
 // appendGroups copies digits that may stand in groups of three. What is left can only be an exponent.
 func appendGroups(dst, text []byte, decimalMark byte) (_, rest []byte, ok bool) {
 	first, rest := digits.Cut(text)
-	if dst = append(dst, first...); len(rest) == 0 || rest[0] == 'e' || rest[0] == 'E' {
+	dst = append(dst, first...)
+	if len(rest) == 0 || rest[0] == 'e' || rest[0] == 'E' {
 		return dst, rest, true
 	}
 	for _, between := range [...]string{",", ".", " ", "'", "\u00a0", "\u202f", "\u2019"} {
@@ -118,7 +123,8 @@ func appendGroups(dst, text []byte, decimalMark byte) (_, rest []byte, ok bool) 
 		}
 		for bytes.HasPrefix(rest, []byte(between)) {
 			var group []byte
-			if group, rest = digits.Cut(rest[len(between):]); len(group) != 3 {
+			group, rest = digits.Cut(rest[len(between):])
+			if len(group) != 3 {
 				return dst, nil, false
 			}
 			dst = append(dst, group...)

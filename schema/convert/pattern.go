@@ -33,7 +33,8 @@ const directives = "YymdejHkIlMSfLNpPbBhaAzZ%"
 
 // cutDirective reads what follows a %. Flags only say how a number is padded, and any padding is read.
 func cutDirective(pattern string) (letter byte, rest string) {
-	if rest = strings.TrimLeft(pattern, "-_:^0123456789"); rest == "" {
+	rest = strings.TrimLeft(pattern, "-_:^0123456789")
+	if rest == "" {
 		return 0, ""
 	}
 	return rest[0], rest[1:]
@@ -63,7 +64,8 @@ func (m *moment) read(pattern string, text []byte) (rest []byte, ok bool) {
 	afterDigit := false
 	for pattern != "" {
 		c, before := pattern[0], text
-		switch pattern = pattern[1:]; c {
+		pattern = pattern[1:]
+		switch c {
 		case '%':
 			c, pattern = cutDirective(pattern)
 			text, ok = m.readDirective(c, text, afterDigit)
@@ -71,7 +73,8 @@ func (m *moment) read(pattern string, text []byte) (rest []byte, ok bool) {
 			text = bytes.TrimLeft(text, " \t\u00a0\u202f")
 			ok = len(text) < len(before) || strings.HasPrefix(pattern, " ")
 		default:
-			if ok = len(text) > 0 && text[0] == c; ok {
+			ok = len(text) > 0 && text[0] == c
+			if ok {
 				text = text[1:]
 			}
 		}
@@ -133,7 +136,8 @@ func (m *moment) readWord(letter byte, text []byte) (rest []byte, ok bool) {
 	switch letter {
 	case 'p', 'P':
 		for _, word := range [...]string{"am", "pm"} {
-			if rest, ok = cutWord(text, word); ok {
+			rest, ok = cutWord(text, word)
+			if ok {
 				m.meridiem = word
 				break
 			}
@@ -153,11 +157,12 @@ func (m *moment) readWord(letter byte, text []byte) (rest []byte, ok bool) {
 	return rest, ok
 }
 
-// readOffset takes no zone's abbreviation but UTC's, since most of them name several zones.
+// readOffset reads an offset, UTC, GMT or Z. It refuses other abbreviations, since most of them name several zones.
 func (m *moment) readOffset(text []byte) (rest []byte, ok bool) {
 	m.hasOffset = true
 	for _, word := range [...]string{"UTC", "GMT", "Z"} {
-		if rest, ok = cutWord(text, word); ok {
+		rest, ok = cutWord(text, word)
+		if ok {
 			text = rest
 			break
 		}
@@ -166,7 +171,8 @@ func (m *moment) readOffset(text []byte) (rest []byte, ok bool) {
 		return text, ok
 	}
 	seconds, fields, rest := cutClock(text[1:])
-	if m.offset = seconds; text[0] == '-' {
+	m.offset = seconds
+	if text[0] == '-' {
 		m.offset = -seconds
 	}
 	return rest, fields > 0
@@ -174,7 +180,8 @@ func (m *moment) readOffset(text []byte) (rest []byte, ok bool) {
 
 // cutName reads a name in full, or its first three letters.
 func cutName(text []byte, name string) (rest []byte, ok bool) {
-	if rest, ok = cutWord(text, name); ok {
+	rest, ok = cutWord(text, name)
+	if ok {
 		return rest, true
 	}
 	return cutWord(text, name[:3])
@@ -195,7 +202,8 @@ func cutWord(text []byte, word string) (rest []byte, ok bool) {
 func (m *moment) local() (seconds int64, ok bool) {
 	hour := m.hour
 	if m.meridiem != "" {
-		if hour %= 12; m.meridiem == "pm" {
+		hour %= 12
+		if m.meridiem == "pm" {
 			hour += 12
 		}
 	}
@@ -247,11 +255,13 @@ func (m *moment) readUsualTime(text []byte) (ok bool) {
 	if len(clock) == len(text) {
 		return false
 	}
-	if text, ok = m.read("%H:%M", clock); !ok {
+	text, ok = m.read("%H:%M", clock)
+	if !ok {
 		return false
 	}
 	if len(text) > 0 && text[0] == ':' {
-		if text, ok = m.read(":%S", text); !ok {
+		text, ok = m.read(":%S", text)
+		if !ok {
 			return false
 		}
 		m.micros, text = cutFraction(text)

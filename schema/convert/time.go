@@ -118,10 +118,12 @@ func (c *clock) parse(text []byte) (micros int64, ok bool) {
 		}
 		var sinceMidnight int64
 		var fields int
-		if sinceMidnight, fields, text = cutClock(text[1:]); fields < 2 {
+		sinceMidnight, fields, text = cutClock(text[1:])
+		if fields < 2 {
 			return 0, false
 		}
-		if seconds += sinceMidnight; fields == 3 {
+		seconds += sinceMidnight
+		if fields == 3 {
 			micros, text = cutFraction(text)
 		}
 	}
@@ -236,7 +238,8 @@ func parseOffset(text []byte) (seconds int64, ok bool) {
 	return seconds, fields > 0 && len(rest) == 0
 }
 
-// twoDigits reads a number from 00 to 99. Anything else is so far below zero that a year made from it is too.
+// twoDigits reads a number from 00 to 99. For anything else it returns -10000, so that a year made from it is negative
+// too.
 func twoDigits(text []byte) int64 {
 	if len(text) < 2 || !digits.Is(text[0]) || !digits.Is(text[1]) {
 		return -10000

@@ -17,7 +17,8 @@ func (n *Node) Age() time.Duration {
 	text, ok := n.Text()
 	age, err := schema.ParseAge(text)
 	if ok && (err != nil || age <= 0) {
-		n.Report(fmt.Sprintf("%s %q is not a length of time", n.Key, text), "write one above zero, such as "+schema.AgeExamples)
+		n.Report(fmt.Sprintf("%s %q is not a length of time", n.Key, text),
+			"write one above zero, such as "+schema.AgeExamples)
 	}
 	return age
 }
@@ -141,17 +142,20 @@ func (n *Node) Number(least, most int) int {
 	text, ok := n.Text()
 	number, err := strconv.Atoi(text)
 	if ok && (err != nil || number < least || number > most) {
-		n.Report(fmt.Sprintf("%s cannot be %q", n.Key, text), fmt.Sprintf("use a whole number from %d to %d", least, most))
+		n.Report(fmt.Sprintf("%s cannot be %q", n.Key, text),
+			fmt.Sprintf("use a whole number from %d to %d", least, most))
 	}
 	return number
 }
 
-// Path reads names joined by dots, or a list of names, which may then hold dots themselves.
+// Path reads names joined by dots, or a list of names, which may then contain dots themselves.
 func (n *Node) Path() schema.Path {
 	path := schema.Path(n.Texts())
 	if len(path) == 1 && n.Shape == Scalar {
-		if path = strings.Split(n.Raw, "."); slices.Contains(path, "") {
-			n.Report(fmt.Sprintf("path %q has an empty level", n.Raw), `write a.b, or ["a.b"] for a name that holds a dot`)
+		path = strings.Split(n.Raw, ".")
+		if slices.Contains(path, "") {
+			n.Report(fmt.Sprintf("path %q has an empty level", n.Raw),
+				`write a.b, or ["a.b"] for a name that holds a dot`)
 		}
 	}
 	return path

@@ -146,7 +146,8 @@ func (c *compiler) expect(n ast.Node, want class) term {
 	case t.class == classAny:
 		t.class = want
 	case want != classAny && t.class != want:
-		c.mistake(fmt.Sprintf("%q is %s, where %s is needed", n, t.class, want), "change the expression or the column's type")
+		c.mistake(fmt.Sprintf("%q is %s, where %s is needed", n, t.class, want),
+			"change the expression or the column's type")
 	}
 	return t
 }

@@ -48,7 +48,8 @@ func (c *compiler) call(name string, arguments []ast.Node) term {
 		return c.mistake(fmt.Sprintf("unknown function %q", name), problem.Suggest(name, problem.Names(functions)))
 	}
 	if len(arguments) > len(f.parameters) || len(arguments) < len(f.parameters)-f.optional {
-		return c.mistake(fmt.Sprintf("%s cannot take %d arguments", name, len(arguments)), fmt.Sprintf("give it %d", len(f.parameters)))
+		return c.mistake(fmt.Sprintf("%s cannot take %d arguments", name, len(arguments)),
+			fmt.Sprintf("give it %d", len(f.parameters)))
 	}
 	return c.invoke(f, arguments)
 }
@@ -143,7 +144,8 @@ func roundHalfUp(a []operand) (operand, error) {
 	places := 0
 	if len(a) > 1 {
 		v, err := a[1].fit(&value.Type{Kind: value.Int}, "")
-		if places = int(v.Int()); err != nil || places < 0 || places > value.MaxPrecision {
+		places = int(v.Int())
+		if err != nil || places < 0 || places > value.MaxPrecision {
 			return operand{}, fmt.Errorf("round takes 0 to %d places, not %s", value.MaxPrecision, a[1].numberText())
 		}
 	}

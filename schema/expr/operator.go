@@ -100,7 +100,8 @@ func (c *compiler) plus(n *ast.BinaryNode) term {
 			return textual(slices.Concat(a.Text(), b.Text())), nil
 		})
 	default:
-		return c.mistake(fmt.Sprintf("%q is %s, which cannot be added", n.Left, left.class), "use + on numbers or on text")
+		return c.mistake(fmt.Sprintf("%q is %s, which cannot be added", n.Left, left.class),
+			"use + on numbers or on text")
 	}
 }
 
@@ -131,7 +132,7 @@ func compare(left, right term, accepted []int) term {
 	})
 }
 
-// logical is SQL's AND or OR: one decisive side settles it even if the other is NULL.
+// logical is SQL's AND or OR: one decisive side decides it even if the other is NULL.
 func logical(left, right term, decisive bool) term {
 	return term{classBool, func(row value.Row) (operand, error) {
 		a, err := left.eval(row)

@@ -59,7 +59,8 @@ func readMeasure(scope *Scope, n *document.Node) schema.Measure {
 	}
 	function, rest, opened := strings.Cut(strings.TrimSpace(text), "(")
 	argument, closed := strings.CutSuffix(rest, ")")
-	switch m.Function = document.Choice(part(function), schema.Count, schema.Messages, schema.Sum, schema.Min, schema.Max, schema.Avg); {
+	m.Function = document.Choice(part(function), schema.Count, schema.Messages, schema.Sum, schema.Min, schema.Max, schema.Avg)
+	switch {
 	case m.Function == "":
 	case m.Function == schema.Count || m.Function == schema.Messages:
 		if opened {
@@ -77,7 +78,8 @@ func readMeasure(scope *Scope, n *document.Node) schema.Measure {
 	case (m.Function == schema.Sum || m.Function == schema.Avg) && !t.IsExact() && t.Kind != value.Float:
 		n.Report(fmt.Sprintf("%s needs a number, but %q is %s", m.Function, m.Of.Name, t), "name a numeric column")
 	case t.Kind == value.Bool:
-		n.Report(fmt.Sprintf("%s does not apply to the bool %q", m.Function, m.Of.Name), "group by it, or compute an int from it with expr")
+		n.Report(fmt.Sprintf("%s does not apply to the bool %q", m.Function, m.Of.Name),
+			"group by it, or compute an int from it with expr")
 	}
 	return m
 }

@@ -42,7 +42,8 @@ var typeSyntax = regexp.MustCompile(`^(\w+)\s*(?:\(\s*(\d+)\s*(?:,\s*(\d+)\s*)?\
 func (r *reader) columns(n *document.Node) {
 	entries := n.Entries("id: bigint")
 	if len(entries) > schema.MaxColumns {
-		n.Report(fmt.Sprintf("%d columns are more than the limit of %d", len(entries), schema.MaxColumns), "leave some out")
+		n.Report(fmt.Sprintf("%d columns are more than the limit of %d", len(entries), schema.MaxColumns),
+			"leave some out")
 	}
 	names := Names{}
 	for _, entry := range entries {
@@ -148,7 +149,8 @@ func orderComputed(f *schema.Feed, entry func(column int) *document.Node) {
 			for _, j := range trail[start:] {
 				fmt.Fprintf(&names, "%q reads ", f.Columns[j].Name)
 			}
-			entry(i).Get("expr").Report(fmt.Sprintf("expr goes in a circle: %s%q", &names, c.Name), "read one of them from the message")
+			entry(i).Get("expr").Report(fmt.Sprintf("expr goes in a circle: %s%q", &names, c.Name),
+				"read one of them from the message")
 			c.Expr = nil
 			return
 		}
@@ -172,7 +174,7 @@ func exprFields(f *schema.Feed) []expr.Field {
 	return fields
 }
 
-// from settles where the value of a column that is not computed comes from.
+// from reads where the value of a column comes from, unless it is computed.
 func (r *reader) from(column *document.Node, c *schema.Column) {
 	c.From = schema.Path{c.Name}
 	from := column.Get("from")
@@ -226,7 +228,8 @@ func readValueFormat(f *schema.Feed, n *document.Node, t value.Type) schema.Valu
 	}
 	format := document.Choice(n, known...)
 	if format == schema.Packed && (f.Format.RecordLength == 0 || f.Format.Encoding.IsUTF16()) {
-		n.Report("packed bytes may look like line ends, so they need records of a fixed length", "use format: {fixed: {record_length: N}}")
+		n.Report("packed bytes may look like line ends, so they need records of a fixed length",
+			"use format: {fixed: {record_length: N}}")
 	}
 	return format
 }

@@ -48,7 +48,8 @@ var Dimension = DelivererKind{
 func readDimensionDeliverer(scope *Scope, n *document.Node, d *schema.Deliverer) {
 	dim := readDimension(scope, n, operationColumn(scope.Feed))
 	if dim.History && !dim.Describes() {
-		n.Get("history").Report(fmt.Sprintf("%q has no attributes to keep a history of", dim.Name), "add attributes, or remove history")
+		n.Get("history").Report(fmt.Sprintf("%q has no attributes to keep a history of", dim.Name),
+			"add attributes, or remove history")
 	}
 	d.Dimension = &dim
 }
@@ -93,7 +94,8 @@ func readCopiedAttributes(n *document.Node, dim *schema.Dimension, table Names) 
 		checkColumnName(n.Derive(c.Name, ""), "attribute", maxColumnNameBytes)
 		table.Claim(n, c.Name, "a copy from "+dim.Name)
 		if slices.ContainsFunc(dim.Key, func(key schema.Column) bool { return schema.SameName(key.Name, c.Name) }) {
-			n.Report(fmt.Sprintf("copy names %q, which is in the key of %q", c.Name, dim.Name), "list it in the fact's columns")
+			n.Report(fmt.Sprintf("copy names %q, which is in the key of %q", c.Name, dim.Name),
+				"list it in the fact's columns")
 			return
 		}
 		copied = append(copied, c)

@@ -114,9 +114,11 @@ func (u dimensionUse) typeCopies(own, foreign []dimensionUse) {
 		j := slices.IndexFunc(master.Attributes, func(a schema.Column) bool { return a.Name == c.Name })
 		switch {
 		case j < 0:
-			at.Report(fmt.Sprintf("copy names %q, which is not an attribute of %q", c.Name, u.Name), problem.Suggest(c.Name, schema.ColumnNames(master.Attributes)))
+			at.Report(fmt.Sprintf("copy names %q, which is not an attribute of %q", c.Name, u.Name),
+				problem.Suggest(c.Name, schema.ColumnNames(master.Attributes)))
 		case c.Type.IsKnown() && c.Type != master.Attributes[j].Type:
-			at.Report(fmt.Sprintf("%q is %s here, but %s at %s", c.Name, c.Type, master.Attributes[j].Type, master.node.Place()), "give both one type")
+			at.Report(fmt.Sprintf("%q is %s here, but %s at %s", c.Name, c.Type, master.Attributes[j].Type, master.node.Place()),
+				"give both one type")
 		default:
 			u.Copy[i].Type = master.Attributes[j].Type
 			typed.Children = append(typed.Children, typed.Derive(c.Name, u.Copy[i].Type.String()))

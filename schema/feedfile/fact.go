@@ -137,7 +137,8 @@ func readFactStorage(f *schema.Feed, n *document.Node, fact *schema.Fact) {
 	}
 	s.Keep, s.CompleteAfter = n.Get("keep").Age(), cmp.Or(n.Get("complete_after").Age(), defaultCompleteAfter)
 	if backup := n.Get("backup"); backup.HasOnly("every", "cron") {
-		if s.Backup = readSchedule(f, backup); len(backup.Children) == 0 {
+		s.Backup = readSchedule(f, backup)
+		if len(backup.Children) == 0 {
 			backup.Report("backup has no schedule", "write backup: {every: 1h}, or give it a cron")
 		}
 	}
@@ -188,15 +189,18 @@ func readHashPartitions(n *document.Node, columns []string) *schema.HashPartitio
 		GrowAbove: n.Get("grow_above").Age(),
 	}
 	limit := n.Get("max")
-	switch h.Max = limit.Number(1, maxHashPartitions); {
+	h.Max = limit.Number(1, maxHashPartitions)
+	switch {
 	case n.Get("grow_above") == nil:
-		if h.Max = h.Count; limit != nil {
+		h.Max = h.Count
+		if limit != nil {
 			limit.Report("max has no effect without grow_above", "remove it, or add grow_above: 2s")
 		}
 	case limit == nil:
 		h.Max = min(max(defaultHashMax, 2*h.Count), maxHashPartitions)
 	case h.Max > 0 && h.Max < h.Count:
-		limit.Report(fmt.Sprintf("max is below the count of %d", h.Count), fmt.Sprintf("partitions double, so write %d or more", 2*h.Count))
+		limit.Report(fmt.Sprintf("max is below the count of %d", h.Count),
+			fmt.Sprintf("partitions double, so write %d or more", 2*h.Count))
 	}
 	return h
 }
@@ -212,7 +216,8 @@ func readIndexes(n *document.Node, columns []string) (indexes [][]string) {
 			index = append(index, name)
 		}
 		if len(index) > maxIndexColumns {
-			item.Report(fmt.Sprintf("an index has %d columns", len(index)), fmt.Sprintf("give it %d at most", maxIndexColumns))
+			item.Report(fmt.Sprintf("an index has %d columns", len(index)),
+				fmt.Sprintf("give it %d at most", maxIndexColumns))
 		}
 		if len(index) > 0 && slices.ContainsFunc(indexes, func(other []string) bool { return slices.Equal(other, index) }) {
 			item.Report(fmt.Sprintf("the index on %s is given twice", strings.Join(index, ", ")), "remove one")

@@ -46,7 +46,8 @@ func readRate(n *document.Node) (r schema.Rate) {
 	}
 	parts := rateSyntax.FindStringSubmatch(text)
 	if parts == nil {
-		n.Report(fmt.Sprintf("%s cannot be %q", n.Key, text), "write a number of messages above zero and a unit, such as 3000/s, 500/min or 100/h")
+		n.Report(fmt.Sprintf("%s cannot be %q", n.Key, text),
+			"write a number of messages above zero and a unit, such as 3000/s, 500/min or 100/h")
 		return schema.Rate{}
 	}
 	messages, _ := strconv.ParseFloat(parts[1], 64) // the syntax allows only a number

@@ -92,7 +92,8 @@ func readEncoding(n *document.Node) *charset.Charset {
 	}
 	set := charset.Named(name)
 	if set == nil {
-		n.Report(fmt.Sprintf("unknown encoding %q", name), "use an IANA name, such as UTF-8, windows-1252, ISO-8859-1 or IBM037")
+		n.Report(fmt.Sprintf("unknown encoding %q", name),
+			"use an IANA name, such as UTF-8, windows-1252, ISO-8859-1 or IBM037")
 	}
 	return set
 }

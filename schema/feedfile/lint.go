@@ -99,7 +99,8 @@ func (r *reader) checkSourceHas(from *document.Node, meta schema.Meta) {
 	if meta == schema.MetaHeader {
 		what = "headers, so " + from.Raw
 	}
-	from.Report(fmt.Sprintf("only %s have %s would always be NULL", strings.Join(having, " and "), what), "remove the column")
+	from.Report(fmt.Sprintf("only %s have %s would always be NULL", strings.Join(having, " and "), what),
+		"remove the column")
 }
 
 func reportUnknownMeta(from *document.Node, levels schema.Path) {
@@ -121,7 +122,8 @@ func checkIsLeaf(nested NestedFormat, n *document.Node, c *schema.Column, path s
 	if len(path) <= depth || c.From.Shared(path) < depth || nested.IsAttribute(path[depth]) {
 		return
 	}
-	n.Report(fmt.Sprintf("%q takes %q as a value, but %s goes on into it", c.Name, c.From, whose), "no message can suit both, so correct one")
+	n.Report(fmt.Sprintf("%q takes %q as a value, but %s goes on into it", c.Name, c.From, whose),
+		"no message can suit both, so correct one")
 }
 
 // checkFilterKeeps finds a filter that reads only other records' columns, which are NULL in this one.

@@ -31,7 +31,8 @@ type Names map[string]string
 // Claim takes a name for a use, such as "a measure", and reports at n if it is already taken.
 func (names Names) Claim(n *document.Node, name, use string) {
 	if earlier, taken := names[schema.FoldName(name)]; taken {
-		n.Report(fmt.Sprintf("%q, %s, collides with %s", name, use, earlier), "rename or remove one of them (letter case does not tell names apart)")
+		n.Report(fmt.Sprintf("%q, %s, collides with %s", name, use, earlier),
+			"rename or remove one of them (letter case does not tell names apart)")
 		return
 	}
 	names[schema.FoldName(name)] = fmt.Sprintf("%q, %s", name, use)
@@ -40,7 +41,8 @@ func (names Names) Claim(n *document.Node, name, use string) {
 func readFeedName(n *document.Node) string {
 	name, ok := n.Text()
 	if ok && (!feedNameSyntax.MatchString(name) || len(name) > maxFeedNameBytes) {
-		n.Report(fmt.Sprintf("%q cannot be a feed's name", name), fmt.Sprintf("use up to %d of A-Z, a-z, 0-9, _ and -", maxFeedNameBytes))
+		n.Report(fmt.Sprintf("%q cannot be a feed's name", name),
+			fmt.Sprintf("use up to %d of A-Z, a-z, 0-9, _ and -", maxFeedNameBytes))
 	}
 	return name
 }
@@ -52,7 +54,8 @@ func checkTableName(n *document.Node, what string) {
 func checkColumnName(n *document.Node, what string, maxBytes int) {
 	checkName(n, what, maxBytes, reservedColumnPrefixes)
 	if slices.Contains(reservedColumns, schema.FoldName(n.Key)) {
-		n.Report(fmt.Sprintf("the %s name %q is reserved", what, n.Key), "rename it; a column can still read that field with from")
+		n.Report(fmt.Sprintf("the %s name %q is reserved", what, n.Key),
+			"rename it; a column can still read that field with from")
 	}
 }
 
@@ -62,7 +65,8 @@ func checkName(n *document.Node, what string, maxBytes int, reservedPrefixes []s
 	case strings.TrimSpace(name) == "":
 		n.Report(fmt.Sprintf("a %s has no name", what), "give it one")
 	case len(name) > maxBytes:
-		n.Report(fmt.Sprintf("the %s name %q is %d bytes long", what, name, len(name)), fmt.Sprintf("shorten it to %d", maxBytes))
+		n.Report(fmt.Sprintf("the %s name %q is %d bytes long", what, name, len(name)),
+			fmt.Sprintf("shorten it to %d", maxBytes))
 	case strings.ContainsFunc(name, unicode.IsControl):
 		n.Report(fmt.Sprintf("the %s name %q holds a control character", what, name), "remove it")
 	}

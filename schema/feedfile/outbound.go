@@ -89,7 +89,8 @@ func readPublish(scope *Scope, n *document.Node, d *schema.Deliverer) {
 // readDestination reads the key nats or mq of n.
 func readDestination(n *document.Node) (to schema.Destination) {
 	if (n.Get("nats") == nil) == (n.Get("mq") == nil) {
-		n.Report(n.Key+" needs exactly one queue to send to", "give it nats: {stream: OUT, subject: out} or mq: {queue: OUT}")
+		n.Report(n.Key+" needs exactly one queue to send to",
+			"give it nats: {stream: OUT, subject: out} or mq: {queue: OUT}")
 	}
 	to.NATS = readNATSDestination(n.Get("nats"))
 	if mq := n.Get("mq"); mq.HasOnly("queue") {
@@ -115,11 +116,13 @@ func withoutEventTime(f *schema.Feed, columns []schema.Column) []schema.Column {
 // checkCircles reports what a feed would send into its own source.
 func checkCircles(f *schema.Feed, root *document.Node) {
 	if f.Notifies(f.Source) {
-		root.Get("notify").Report("notify sends to the feed's own source, which would load the notifications", "send them elsewhere")
+		root.Get("notify").Report("notify sends to the feed's own source, which would load the notifications",
+			"send them elsewhere")
 	}
 	for _, d := range f.Deliverers {
 		if d.SendsTo(f.Source) {
-			root.Get("deliver", d.Name).Report(d.Name+" writes to the feed's own source, so its rows would go round for ever", "send them elsewhere")
+			root.Get("deliver", d.Name).Report(d.Name+" writes to the feed's own source, so its rows would go round for ever",
+				"send them elsewhere")
 		}
 	}
 }

@@ -36,7 +36,8 @@ func readRealtime(scope *Scope, n *document.Node, d *schema.Deliverer) {
 	stages := n.Need("stages", example)
 	entries := stages.Entries(example)
 	if len(entries) == 1 || len(entries) > maxStages {
-		stages.Report(fmt.Sprintf("a realtime deliverer has 2 to %d stages, not %d", maxStages, len(entries)), "write them as "+example)
+		stages.Report(fmt.Sprintf("a realtime deliverer has 2 to %d stages, not %d", maxStages, len(entries)),
+			"write them as "+example)
 	}
 	var before schema.Stage
 	for _, entry := range entries {

@@ -16,11 +16,13 @@ func (r *reader) records(root *document.Node) {
 		return
 	}
 	typeName := root.Need("record_type", "kind")
-	if f.RecordType = r.messageScope().ColumnIndex(typeName); f.RecordType >= 0 {
+	f.RecordType = r.messageScope().ColumnIndex(typeName)
+	if f.RecordType >= 0 {
 		c := &f.Columns[f.RecordType]
 		c.Required = true
 		if c.Type.Kind != value.Text && c.Type.IsKnown() {
-			typeName.Report(fmt.Sprintf("the record type %q is %s", c.Name, c.Type), "make it text; a number is then read as written")
+			typeName.Report(fmt.Sprintf("the record type %q is %s", c.Name, c.Type),
+				"make it text; a number is then read as written")
 		}
 	}
 	lastCommon := r.lastSpan
@@ -32,14 +34,16 @@ func (r *reader) records(root *document.Node) {
 	for _, n := range records.Entries("sale: {columns: {quantity: int}}") {
 		if f.RecordType >= 0 && f.Columns[f.RecordType].Type.Kind == value.Text {
 			if _, err := value.FitText([]byte(n.Key), f.Columns[f.RecordType].Type.Length); err != nil || n.Key == "" {
-				n.Report(fmt.Sprintf("%q is no value for the record type %q", n.Key, typeName.Raw), "name the record as messages do, or widen that column")
+				n.Report(fmt.Sprintf("%q is no value for the record type %q", n.Key, typeName.Raw),
+					"name the record as messages do, or widen that column")
 			}
 		}
 		r.lastSpan = lastCommon
 		f.Records = append(f.Records, schema.Record{Name: n.Key, Layout: r.recordLayout(n, common, names)})
 	}
 	if common <= schema.MaxColumns && len(f.Columns) > schema.MaxColumns {
-		records.Report(fmt.Sprintf("%d columns in all are more than the limit of %d", len(f.Columns), schema.MaxColumns), "leave some out")
+		records.Report(fmt.Sprintf("%d columns in all are more than the limit of %d", len(f.Columns), schema.MaxColumns),
+			"leave some out")
 	}
 }
 
@@ -87,13 +91,14 @@ func (r *reader) recordLayout(n *document.Node, common int, names Names) *schema
 			entry.Report(fmt.Sprintf("%q is %s here, but %s in an earlier record", c.Name, c.Type, f.Columns[i].Type),
 				"give both one type, or two names")
 		case f.Depth(c) != f.Depth(f.Columns[i]):
-			entry.Report(fmt.Sprintf("%q lies at another level of rows than in an earlier record", c.Name), "give them two names")
+			entry.Report(fmt.Sprintf("%q lies at another level of rows than in an earlier record", c.Name),
+				"give them two names")
 		}
 	}
 	return layout
 }
 
-// completeRecords gives each layout what was settled after it was read.
+// completeRecords copies to each record's layout what was decided after the record was read.
 func completeRecords(f *schema.Feed) {
 	for _, r := range f.Records {
 		for i, c := range f.Columns {

@@ -32,7 +32,8 @@ func (s *Scope) ColumnIndex(n *document.Node) int {
 	}
 	i := s.Feed.ColumnIndex(name)
 	if i < 0 {
-		n.Report(fmt.Sprintf("%s names %q, which is not a column", n.Key, name), problem.Suggest(name, schema.ColumnNames(s.Feed.Columns)))
+		n.Report(fmt.Sprintf("%s names %q, which is not a column", n.Key, name),
+			problem.Suggest(name, schema.ColumnNames(s.Feed.Columns)))
 		return -1
 	}
 	s.checkRecordHas(n, i)

@@ -61,7 +61,8 @@ func checkStatement(n *document.Node, words string, placeholders []string) {
 			"remove it: the statements already run as one transaction, together with the record that they ran")
 	}
 	if strings.Count(words, "(") > strings.Count(words, ")") {
-		n.Report(n.Key+" has a ( that is never closed", "inside [ ] YAML ends a statement at a comma, so "+document.PutInQuotes)
+		n.Report(n.Key+" has a ( that is never closed",
+			"inside [ ] YAML ends a statement at a comma, so "+document.PutInQuotes)
 	}
 	for _, match := range sqltext.Placeholder.FindAllStringSubmatch(words, -1) {
 		switch text := fmt.Sprintf("%s cannot use %s here", n.Key, match[0]); {

@@ -92,8 +92,10 @@ func orderJobs(f *schema.Feed, jobs *document.Node) {
 	depths := map[string]int{}
 	for _, t := range f.Tasks {
 		for leader := f.Task(schema.Job, t.After); leader != nil && depths[t.Name] <= len(f.Tasks); leader = f.Task(schema.Job, leader.After) {
-			if depths[t.Name]++; leader.Name == t.Name && t.After != "" {
-				jobs.Get(t.Name, "after").Report(fmt.Sprintf("the job %q follows itself, through %q", t.Name, t.After), "give one job of the circle a schedule")
+			depths[t.Name]++
+			if leader.Name == t.Name && t.After != "" {
+				jobs.Get(t.Name, "after").Report(fmt.Sprintf("the job %q follows itself, through %q", t.Name, t.After),
+					"give one job of the circle a schedule")
 				break
 			}
 		}
@@ -106,7 +108,8 @@ func readMetric(f *schema.Feed, n *document.Node, leaders, jobs []string) schema
 	if sql := t.Script.SQL; len(sql) > 1 || len(sql) == 1 && !slices.Contains([]string{"select", "with", "values"}, sql[0].Verb()) {
 		at := n.Derive("sql", "")
 		at.Line = sql[len(sql)-1].Line
-		at.Report(fmt.Sprintf("the sql of the metric %q is not one query", t.Name), "write one SELECT, and leave changes to a job")
+		at.Report(fmt.Sprintf("the sql of the metric %q is not one query", t.Name),
+			"write one SELECT, and leave changes to a job")
 	}
 	t.Keep = cmp.Or(n.Get("keep").Age(), defaultMetricKeep)
 	t.Window = cmp.Or(n.Get("window").Number(1, maxWindow), defaultWindow)
@@ -132,7 +135,8 @@ func readAlert(n *document.Node, jobs []string) schema.Alert {
 		var mistakes problem.List
 		a.When, mistakes = expr.Compile(text, schema.FigureFields, value.Type{Kind: value.Bool})
 		for _, m := range mistakes {
-			when.Report(fmt.Sprintf("alert %q: %s", a.Name, m.Text), "write a condition on value, previous, mean or label, such as value > 2 * mean")
+			when.Report(fmt.Sprintf("alert %q: %s", a.Name, m.Text),
+				"write a condition on value, previous, mean or label, such as value > 2 * mean")
 		}
 	}
 	return a

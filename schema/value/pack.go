@@ -35,7 +35,8 @@ func (r Row) Unpack(src []byte) []byte {
 		if head >= 0x80 {
 			head, size = binary.Uvarint(src)
 		}
-		switch src = src[size:]; {
+		src = src[size:]
+		switch {
 		case head == packedNull:
 			r[i] = Value{}
 		case head == packedSigned:

@@ -49,8 +49,8 @@ func ParseFloat(text []byte) (Value, error) {
 
 var errFloatRange = errors.New("is out of range for float: its size must be 0, or from 1e-280 to 1e280")
 
-// FitFloat leaves room for sums and averages, which a database refuses once they overflow or underflow.
-// isZero is of the exact number, since one that is too small for a float has become 0.
+// FitFloat makes a Float, if it leaves room for sums and averages, which a database refuses once they overflow or
+// underflow. isZero says whether the exact number was 0, since one that is too small for a float has become 0 too.
 func FitFloat(f float64, isZero bool) (Value, error) {
 	if size := math.Abs(f); size > 1e280 || size < 1e-280 && !isZero {
 		return Value{}, errFloatRange

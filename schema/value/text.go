@@ -8,7 +8,8 @@ import (
 	"unicode"
 )
 
-// AppendQuoted appends a JSON string. It is our own so that no library's choice of escapes can change a stored definition.
+// AppendQuoted appends a JSON string. It is our own so that no library's choice of escapes can change a stored
+// definition.
 func AppendQuoted(dst []byte, text string) []byte {
 	dst = append(dst, '"')
 	for _, r := range text {

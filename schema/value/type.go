@@ -33,7 +33,7 @@ const (
 	MaxTextLength = 10_485_760 // characters; PostgreSQL's longest varchar
 )
 
-// KindNames lists the kinds as a feed file spells them, in the order of their constants.
+// KindNames lists the kinds as a feed file writes them, in the order of their constants.
 func KindNames() []string { return slices.Clone(kindNames[Text:]) }
 
 // Type is a column type.

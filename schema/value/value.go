@@ -22,7 +22,7 @@ const (
 	formText
 )
 
-// form takes an empty Text for the number 0, which is the same Value.
+// form says which field has the value. An empty Text is stored like the number 0.
 func (v Value) form() form {
 	switch {
 	case len(v.text) > 0:
@@ -33,7 +33,7 @@ func (v Value) form() form {
 	return formNull
 }
 
-// Row holds a value for each column of a feed.
+// Row has a value for each column of a feed.
 type Row []Value
 
 // FromText makes a Text. It keeps text without copying it.

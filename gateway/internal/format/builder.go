@@ -147,7 +147,8 @@ func (b *Builder) rejectLine(column, line int, err error) error {
 func (b *Builder) Open(depth int) error {
 	l := &b.levels[depth]
 	l.firstLine = b.lines
-	if l.elements++; l.elements > 1 && depth <= b.envelope {
+	l.elements++
+	if l.elements > 1 && depth <= b.envelope {
 		return fmt.Errorf("%q repeats, but holds a column that must have one value for each message", b.feed.Rows[:depth])
 	}
 	if l.numbering > 0 {

@@ -36,7 +36,7 @@ func (b *Builder) SetBinary(column int, raw []byte) (err error) {
 	return nil
 }
 
-// isPadding may be wrong beyond ASCII, where the no-break space is.
+// isPadding is a quick test of whether trimming may be needed. It is true beyond ASCII, because of the no-break space.
 func isPadding(c byte) bool { return c <= ' ' || c >= utf8.RuneSelf }
 
 // TrimSpaces drops the ASCII spaces at both ends.

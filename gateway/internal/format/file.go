@@ -31,7 +31,8 @@ type File struct {
 
 // Notef tells the user of something that was inferred or skipped.
 func (f *File) Notef(format string, args ...any) {
-	if f.noted++; f.noted <= maxNotes {
+	f.noted++
+	if f.noted <= maxNotes {
 		f.notes = append(f.notes, fmt.Sprintf(format, args...))
 	}
 }

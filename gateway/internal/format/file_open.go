@@ -57,7 +57,8 @@ func (f *File) open() error {
 	return nil
 }
 
-// markedCharset drops a byte-order mark. UTF-16 without one shows in the NUL beside its first letters.
+// markedCharset reads and drops a byte-order mark. UTF-16 without one is recognized by the NUL beside its first
+// letters.
 func (f *File) markedCharset() *charset.Charset {
 	in, options := f.In, &f.Feed.Format
 	if options.Encoding.IsEBCDIC() && options.RecordLength > 0 {
@@ -115,13 +116,14 @@ func (f *File) LineCharset() *charset.Charset {
 
 func isASCII(text []byte) bool { return utf8.RuneCount(text) == len(text) && utf8.Valid(text) }
 
-// looksWestern is false for other scripts, whose words are runs of high bytes, and mostly for the code pages of DOS
-// and the Mac, whose letters lie where Windows-1252 has rare signs.
+// looksWestern guesses whether text is Windows-1252. It is false for other scripts, whose words are runs of high bytes,
+// and mostly for the code pages of DOS and the Mac, whose letters lie where Windows-1252 has rare signs.
 func looksWestern(text []byte) bool {
 	const commonSigns = "\x80\x85\x91\x92\x93\x94\x95\x96\x97\x99\x8a\x8c\x8e\x9a\x9c\x9e" // €…‘’“”•–—™ŠŒŽšœž
 	run := 0
 	for _, b := range text {
-		if run++; b < utf8.RuneSelf {
+		run++
+		if b < utf8.RuneSelf {
 			run = 0
 		} else if run > 3 || b < 0xa0 && strings.IndexByte(commonSigns, b) < 0 {
 			return false

@@ -9,7 +9,8 @@ import (
 	"github.com/bucketgate/bucketgate/schema/value"
 )
 
-// keysDecoder rejects master data with a NULL in its key, if it would otherwise vanish: a dimension has no member for it.
+// keysDecoder rejects master data with a NULL in its key, if it would otherwise reach no table: a dimension has no
+// member for it.
 type keysDecoder struct {
 	Decoder
 	feed *schema.Feed

@@ -9,7 +9,7 @@ import (
 	"github.com/bucketgate/bucketgate/schema/value"
 )
 
-// linesDecoder rejects a message that lacks the rows path, if it would otherwise vanish.
+// linesDecoder rejects a message that lacks the rows path, if it would otherwise reach no table.
 type linesDecoder struct {
 	Decoder
 	feed *schema.Feed
@@ -24,7 +24,7 @@ func (d linesDecoder) Decode(m *source.Message) (Decoded, error) {
 	return decoded, err
 }
 
-// vanishes reports whether only the want of lines keeps a message's one row from every deliverer.
+// vanishes reports whether a message's one row reaches no deliverer only because it has no lines.
 func (d linesDecoder) vanishes(row value.Row) bool {
 	f := d.feed
 	var record string

@@ -14,7 +14,8 @@ const (
 	otherFields        = "(others)"
 )
 
-// UnreadFields counts the fields that no column reads. A scanner keeps a field's counter, and so pays one addition for it.
+// UnreadFields counts the fields that no column reads. A scanner keeps a field's counter, and so pays one addition for
+// it.
 type UnreadFields struct {
 	counters map[string]*int64
 	name     []byte

@@ -9,7 +9,7 @@ import (
 const (
 	readBytes     = 64 << 10
 	EndOfFileMark = 0x1a // the Ctrl-Z with which old Windows programs end a file
-	// maxWindowBytes is how much of one record is held: enough to see that it is too long.
+	// maxWindowBytes is how much of one record is kept: enough to see that it is too long.
 	maxWindowBytes = int(maxMessageBytes) + 2
 )
 
@@ -55,7 +55,8 @@ func (w *Window) readTo(i int) bool {
 		if w.Full() {
 			return false
 		}
-		if w.starved = w.err != nil; w.starved {
+		w.starved = w.err != nil
+		if w.starved {
 			return false
 		}
 		if len(w.Data) == cap(w.Data) {
@@ -106,7 +107,7 @@ func (w *Window) Take(n int) []byte {
 	return taken
 }
 
-// LineEnd finds the first CR or LF from i on, or else the end of all that the window can hold.
+// LineEnd finds the first CR or LF from i on, or else the end of all that the window can keep.
 func (w *Window) LineEnd(i int) int {
 	if w.EBCDIC {
 		for w.Has(i) && !EndsLine(w.Data[i], true) {
@@ -124,7 +125,8 @@ func (w *Window) LineEnd(i int) int {
 		if cr := bytes.IndexByte(part[:end], '\r'); cr >= 0 {
 			end = cr
 		}
-		if i += end; end < len(part) {
+		i += end
+		if end < len(part) {
 			return i
 		}
 	}

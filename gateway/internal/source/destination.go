@@ -5,7 +5,8 @@ import (
 	"errors"
 )
 
-// Destination is a queue that the gateway only sends to. Making one connects to nothing, and its errors are as a Source's.
+// Destination is a queue that the gateway only sends to. Making one connects to nothing, and its errors are as a
+// Source's.
 type Destination interface {
 	// Publisher connects for sending, and creates what is missing.
 	Publisher(ctx context.Context) (Publisher, error)

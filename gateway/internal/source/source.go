@@ -1,4 +1,5 @@
-// Package source is the contract between the loader and a queue.
+// Package source is the contract between the loader and a queue. It connects to nothing. Each kind of source is a
+// package in this folder, which package builtin lists.
 package source
 
 import (
@@ -11,7 +12,7 @@ import (
 )
 
 // Source is the queue of one feed. Making one connects to nothing, and its methods may be called concurrently.
-// An error that only a change of settings can mend is a *SetupError; any other is an outage, and is retried.
+// An error that only a change of settings can fix is a *SetupError; any other is an outage, and is retried.
 type Source interface {
 	// Open connects, and creates what is missing.
 	Open(ctx context.Context, needs Needs) (Session, error)
@@ -30,7 +31,7 @@ type Writable interface {
 	Publisher(ctx context.Context) (Publisher, error)
 }
 
-// Replay is a source of messages that the gateway has taken once before. They are the way to try a mended feed file,
+// Replay is a source of messages that the gateway has taken once before. They are the way to try a corrected feed file,
 // so the brake on rejects neither stops nor counts them.
 type Replay interface {
 	Source
@@ -44,16 +45,16 @@ type Claimable interface {
 	Claim(ctx context.Context, needs Needs) (outcome string, err error)
 }
 
-// Dropper is a source that can say, without a session, which messages it no longer holds.
+// Dropper is a source that can say, without a session, which messages it no longer has.
 type Dropper interface {
 	Source
-	// Dropped returns a mark that passes only those, or false if there is no queue. It changes nothing.
+	// Dropped returns a watermark that covers only those, or false if there is no queue. It changes nothing.
 	Dropped(ctx context.Context, ledger Ledger) (mark bucketer.Mark, found bool, err error)
 }
 
 // Needs describes the loader to its source.
 type Needs struct {
-	// BucketSize and Buckets say how much it holds unacknowledged, so that the queue's limits can be held against that.
+	// BucketSize and Buckets say how much it keeps unacknowledged, so that the queue's limits can be compared with that.
 	BucketSize int
 	Buckets    int // at once, the open one included
 	// Ledger may be nil for Check, which then asks nothing of the warehouse.
@@ -77,8 +78,8 @@ type Session interface {
 	Receive(ctx context.Context, into Intake) (Pause, error)
 	// Cut ends the batch of messages added since the last Cut.
 	Cut() Batch
-	// Mark says how far the queue has got, short of any message that this session still holds.
-	// It reports false where a missing number cannot mean a loss.
+	// Mark returns the queue's watermark: how far it has got, below any message that this session still has. It reports
+	// false where a missing number cannot mean a loss.
 	Mark(ctx context.Context) (bucketer.Mark, bool, error)
 	// Close gives back every message that was not acknowledged. No Ack is running or follows.
 	Close() error
@@ -110,7 +111,7 @@ type Pause struct {
 type Intake interface {
 	// Room is how many more messages are likely to fit: one, until the first has shown their size. It is zero when the
 	// bucket is full, and while a feed waits for its rate, which it may do from the start of a Receive.
-	// A source that cannot hold a message over for the next batch asks for no more than this at once.
+	// A source that cannot keep a message for the next batch asks for no more than this at once.
 	Room() int
 	// Add takes a message, even when there is no room. It keeps no part of it.
 	Add(m *Message)
@@ -118,7 +119,7 @@ type Intake interface {
 
 // Batch is the messages of one bucket, redeliveries included.
 type Batch interface {
-	// Ack is called once the ledger holds every message of the batch. Batches are acknowledged
+	// Ack is called once the ledger has every message of the batch. Batches are acknowledged
 	// one at a time and in order, while Receive goes on. For messages with digests, nil promises that
 	// the queue has removed them for good.
 	Ack(ctx context.Context) error
@@ -136,7 +137,7 @@ type Ledger interface {
 	Progress(ctx context.Context, scope string) (bucketer.Progress, error)
 	// Commits returns the receipts that reach into a span. Those of one set were committed together.
 	Commits(ctx context.Context, scope string, span bucketer.Span) ([]*bucketer.Receipts, error)
-	// Missing returns the numbers of a span that have no receipt since the sequence was last born.
+	// Missing returns the numbers of a span that have no receipt since the stream was last created.
 	Missing(ctx context.Context, scope string, p bucketer.Progress, span bucketer.Span) (bucketer.Spans, error)
 
 	// Claim returns the warehouse's claim, which is zero before the first, and whether the feed has ever read a scope.
@@ -147,7 +148,7 @@ type Ledger interface {
 	DropClaim(ctx context.Context) error
 }
 
-// SetupError is a failure that retrying cannot mend. Its text names the cause and the setting.
+// SetupError is a failure that retrying cannot fix. Its text names the cause and the setting.
 type SetupError struct{ Err error }
 
 // SetupErrorf is fmt.Errorf for a *SetupError.

@@ -30,7 +30,8 @@ func Parse(text []byte) (n Numeral, ok bool) {
 	if len(text) > 0 && (text[0] == 'e' || text[0] == 'E') {
 		negative, rest := CutSign(text[1:])
 		var digits []byte
-		if digits, text = Cut(rest); len(digits) == 0 {
+		digits, text = Cut(rest)
+		if len(digits) == 0 {
 			return n, false
 		}
 		for _, c := range digits {

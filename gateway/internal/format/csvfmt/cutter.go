@@ -29,7 +29,8 @@ func (s spec) NewCutter(file *format.File) format.Cutter {
 func (c *cutter) Cut() error {
 	if !c.settled {
 		settle := c.findSeparator
-		if c.settled = true; c.spec.header {
+		c.settled = true
+		if c.spec.header {
 			settle = c.findHeader
 		}
 		if err := settle(); err != nil {
@@ -166,7 +167,8 @@ func (c *cutter) recordEnd() int {
 		case format.IsLineEnd(b):
 			return i
 		case b == '"' && fieldStart:
-			if i = c.closingQuote(i + 1); i < 0 {
+			i = c.closingQuote(i + 1)
+			if i < 0 {
 				return firstLine
 			}
 		default:

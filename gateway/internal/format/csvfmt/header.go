@@ -9,7 +9,7 @@ import (
 	"github.com/bucketgate/bucketgate/schema"
 )
 
-// columnsByName lists the columns that read each of a flat record's fields. A field spelt just as the feed spells it
+// columnsByName lists the columns that read each of a flat record's fields. A field written just as the feed writes it
 // comes before one that differs in case or spacing.
 func columnsByName(feed *schema.Feed, names []string) ([][]int, error) {
 	places := map[string][]int{}
@@ -62,7 +62,8 @@ func (c spec) matchHeader(feed *schema.Feed, line []byte) headerMatch {
 			switch {
 			case !c.InBody():
 			case keys[schema.FieldKey(c.From[0])]:
-				if m.found++; c.Required {
+				m.found++
+				if c.Required {
 					m.required++
 				}
 			case c.Required:
@@ -78,7 +79,8 @@ func (c spec) matchHeader(feed *schema.Feed, line []byte) headerMatch {
 	return best
 }
 
-// fits wants more than one name that a title might contain by chance, where the feed has enough.
+// fits reports whether the line is the header. One matching name is not enough, since a title may contain it by chance,
+// unless the column is required or the feed has few.
 func (m headerMatch) fits() bool {
 	return len(m.lacking) == 0 && (m.required > 0 || m.found > 1 || m.found >= len(m.absent))
 }

@@ -118,7 +118,8 @@ func (s *scanner) layOut(in *format.Input) (record []byte, err error) {
 		}
 		err = cmp.Or(err, s.byHeader(feed, header))
 	}
-	if s.rows.CommaLikely = s.separator == ';'; err == nil {
+	s.rows.CommaLikely = s.separator == ';'
+	if err == nil {
 		s.contexts = in.Contexts
 	}
 	return in.Body, err

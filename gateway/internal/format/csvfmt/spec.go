@@ -71,7 +71,8 @@ func readSeparator(n *document.Node) byte {
 	case text == "tab" || text == `\t`:
 		return '\t'
 	case len(text) > 1 || strings.ContainsAny(text, "\"\r\n\x00"):
-		n.Report(fmt.Sprintf("%q cannot be a separator", text), `write one ASCII character in quotes, such as ";", or tab`)
+		n.Report(fmt.Sprintf("%q cannot be a separator", text),
+			`write one ASCII character in quotes, such as ";", or tab`)
 	}
 	return text[0]
 }

@@ -42,7 +42,8 @@ func (s *splitter) split(text []byte) (rest []byte, err error) {
 			}
 			c.text, s.allQuoted = text[start:at], false
 		}
-		if s.cells = append(s.cells, c); at == len(text) || text[at] != s.separator {
+		s.cells = append(s.cells, c)
+		if at == len(text) || text[at] != s.separator {
 			return text[at:], nil
 		}
 	}
@@ -63,16 +64,19 @@ func (s *splitter) quoted(text []byte, at int) (value []byte, end int, err error
 		if length < 0 {
 			return nil, 0, errUnclosedQuote
 		}
-		if at += length; at+1 == len(text) || text[at+1] != '"' {
+		at += length
+		if at+1 == len(text) || text[at+1] != '"' {
 			break
 		}
 		s.unescaped, start = append(s.unescaped, text[start:at+1]...), at+2
 	}
-	if value = text[start:at]; len(s.unescaped) > kept {
+	value = text[start:at]
+	if len(s.unescaped) > kept {
 		s.unescaped = append(s.unescaped, value...)
 		value = s.unescaped[kept:]
 	}
-	if end = s.pastSpaces(text, at+1); end < len(text) && text[end] != s.separator && !format.IsLineEnd(text[end]) {
+	end = s.pastSpaces(text, at+1)
+	if end < len(text) && text[end] != s.separator && !format.IsLineEnd(text[end]) {
 		return nil, 0, errAfterQuote
 	}
 	return value, end, nil

@@ -43,7 +43,8 @@ func (c *lengthCutter) Cut() error {
 	}
 	length := c.spec.length
 	if !in.Has(length - 1) {
-		if length = len(in.Data); format.IsBlank(trimLineEnd(in.Data, in.EBCDIC)) {
+		length = len(in.Data)
+		if format.IsBlank(trimLineEnd(in.Data, in.EBCDIC)) {
 			return io.EOF
 		}
 	}

@@ -71,7 +71,8 @@ func (s *scanner) Scan(in *format.Input) error {
 			}
 			value = s.text[kept:]
 		}
-		if value = trimPadding(value); f.End > length && f.isNumber && len(value) > 0 {
+		value = trimPadding(value)
+		if f.End > length && f.isNumber && len(value) > 0 {
 			return s.rows.Reject(f.column, fmt.Errorf("the line ends at position %d, inside the number %s, so it may be cut short", length, format.Quote(value)))
 		}
 		if err := s.rows.SetCell(f.column, value); err != nil {

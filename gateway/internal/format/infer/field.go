@@ -14,13 +14,13 @@ const (
 	maxNameBytes = 1024
 )
 
-// tree holds the fields of a sample's messages.
+// tree has the fields of a sample's messages.
 type tree struct {
 	root    *field
 	typed   bool // see syntax
 	readers *readers
 	size    int
-	full    bool // a field was passed over
+	full    bool // a field was skipped
 }
 
 func newTree(s syntax) *tree {
@@ -49,7 +49,8 @@ type field struct {
 }
 
 func (f *field) Object() {
-	if f.objects++; f.lastMessage != f.tree.root.objects {
+	f.objects++
+	if f.lastMessage != f.tree.root.objects {
 		f.messages, f.lastMessage = f.messages+1, f.tree.root.objects
 	}
 	if f.lastParent != f.lastObject {
@@ -131,7 +132,7 @@ func (f *field) isLeaf() bool {
 	return len(f.elements()) == 0 && (f.values.count > 0 || len(f.members) == 0)
 }
 
-// once counts the values below a field that need no further repeated part.
+// once counts the values below a field that can be read without a further repeated part.
 func (f *field) once() int {
 	n := f.values.count
 	for _, m := range f.members {
@@ -151,7 +152,8 @@ func (f *field) bestRows(insideRepeated bool) (rows *field, gain int) {
 		}
 		found, n := m.bestRows(insideRepeated || m.repeats())
 		if m.repeats() {
-			if n += m.once(); found == nil {
+			n += m.once()
+			if found == nil {
 				found = m
 			}
 		}

@@ -40,7 +40,7 @@ func feedName(file string) string {
 // names hands out the names of columns, each once.
 type names map[string]bool
 
-// claim names a column after the levels of its path from start on, and takes in earlier ones if that name is gone.
+// claim names a column after the levels of its path from start on, and adds earlier levels if that name is taken.
 func (taken names) claim(path schema.Path, start int) string {
 	spell := func(from int) string { return snakeCase(strings.Join(path[from:], " ")) }
 	for start < len(path)-1 && len(spell(start)) > maxStemBytes {

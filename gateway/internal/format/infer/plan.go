@@ -29,7 +29,7 @@ type column struct {
 	note    string
 }
 
-// finding is one of the readings, and the column that shows it to be right.
+// finding is a way to read values (see readings), and the column that shows it to be right.
 type finding struct {
 	reading int
 	witness *column
@@ -140,7 +140,7 @@ var (
 	otherWords = []string{"birth", "dob", "born", "due", "expiry", "expires", "expiration", "updated", "modified", "valid"}
 )
 
-// chooseEventTime wants a time that each message has once. A date will do, unless its name speaks against it.
+// chooseEventTime picks a time that each message has once. A date will do, unless its name suggests another meaning.
 func (p *plan) chooseEventTime() {
 	best := 0
 	for _, c := range p.columns {

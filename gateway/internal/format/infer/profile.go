@@ -104,7 +104,8 @@ func (p *profile) add(r *readers, text []byte) {
 		p.placeholder = string(text)
 		return
 	}
-	if p.count++; p.example == "" {
+	p.count++
+	if p.example == "" {
 		p.example = string(text[:min(len(text), exampleMax)])
 	}
 	if !p.notBool {
@@ -128,7 +129,8 @@ func (p *profile) addNumber(r *readers, text []byte) {
 			continue
 		}
 		v, err := r.convert(&r.numbers[i], text)
-		if d.notNumber = err != nil; d.notNumber {
+		d.notNumber = err != nil
+		if d.notNumber {
 			continue
 		}
 		whole, fraction, _ := bytes.Cut(widestDecimal.AppendText(nil, v), []byte("."))
@@ -148,8 +150,9 @@ func (p *profile) addTime(r *readers, text []byte) {
 			continue
 		}
 		v, err := r.times[i].Convert(text)
-		// 20260301 is a number, until somebody says otherwise.
-		if p.notTime[i] = err != nil || len(bytes.Trim(text, "0123456789")) == 0; p.notTime[i] {
+		// 20260301 is taken for a number, not a date.
+		p.notTime[i] = err != nil || len(bytes.Trim(text, "0123456789")) == 0
+		if p.notTime[i] {
 			continue
 		}
 		_, err = r.dates[i].Convert(text)

@@ -80,7 +80,8 @@ func usualWidth(records []record) (width, count int) {
 	counts := map[int]int{}
 	for _, r := range records {
 		n := len(r.cells)
-		if counts[n]++; n > 0 && (counts[n] > count || counts[n] == count && n > width) {
+		counts[n]++
+		if n > 0 && (counts[n] > count || counts[n] == count && n > width) {
 			width, count = n, counts[n]
 		}
 	}
@@ -127,7 +128,8 @@ func layOut(records []record, width int) table {
 	return t
 }
 
-// looksLikeHeader is sure of a word above numbers or dates, and of a number or a date where there is no such word.
+// looksLikeHeader guesses whether the first record is a header. It is sure that it is if a word stands above numbers or
+// dates, and otherwise sure that it is not if the record has a number or a date.
 func looksLikeHeader(first []string, rest []record) (isHeader, sure bool) {
 	readers, anyTyped := newReaders(csvSyntax(',')), false
 	for i, cell := range first {

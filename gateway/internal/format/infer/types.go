@@ -9,7 +9,7 @@ import (
 	"github.com/bucketgate/bucketgate/schema/value"
 )
 
-// Headroom, since a sample rarely holds the largest value.
+// Headroom, since a sample rarely has the largest value.
 const (
 	leastTextLength = 32
 	leastPrecision  = 12
@@ -35,7 +35,7 @@ func (c *column) says(words []string) bool {
 	return slices.ContainsFunc(strings.Split(c.name, "_"), func(word string) bool { return slices.Contains(words, word) })
 }
 
-// isMoney goes by the last word, so that tax_id is none.
+// isMoney looks only at the last word, so that tax_id is not money.
 func (c *column) isMoney() bool {
 	return c.says(moneyWords) && !slices.Contains(countWords, c.name[strings.LastIndexByte(c.name, '_')+1:])
 }
@@ -55,7 +55,8 @@ func (c *column) chooseType(mark, order int) {
 	if t.Kind != 0 && v.placeholder != "" {
 		t, note = value.Type{}, fmt.Sprintf("%s but for %q: to read that as NULL, list it in the format's nulls", t, v.placeholder)
 	}
-	if c.typ, c.note = t, note; t.Kind == 0 {
+	c.typ, c.note = t, note
+	if t.Kind == 0 {
 		c.typ = textType(v.length)
 	}
 }

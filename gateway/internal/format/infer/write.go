@@ -25,7 +25,7 @@ var (
 	extension   = regexp.MustCompile(`(\.[A-Za-z]+)(\.gz)?$`)
 )
 
-// scalar spells a text for YAML, whose escapes in double quotes include Go's.
+// scalar writes a text for YAML, whose escapes in double quotes include Go's.
 func scalar(text string) string {
 	if plainScalar.MatchString(text) && !yamlWords.MatchString(text) {
 		return text

@@ -84,7 +84,8 @@ func (c *cutter) document(indent int) int {
 		case lineStart && !mayFollow(last, b), lines > 1 && depth > format.MaxDepth:
 			return c.broken(indent)
 		case b == '"':
-			if i = c.stringEnd(i + 1); i == len(in.Data) || in.Data[i] != '"' {
+			i = c.stringEnd(i + 1)
+			if i == len(in.Data) || in.Data[i] != '"' {
 				if lines == 1 {
 					return i
 				}
@@ -95,7 +96,8 @@ func (c *cutter) document(indent int) int {
 		case b == '{' || b == '[':
 			depth++
 		case b == '}' || b == ']':
-			if depth--; depth <= 0 {
+			depth--
+			if depth <= 0 {
 				c.oneLine = lines == 1
 				return c.withJunk(i + 1)
 			}
@@ -147,14 +149,16 @@ func (c *cutter) broken(indent int) int {
 	for end := in.LineEnd(0); ; {
 		i, depth := end, 0
 		for ; in.Has(i) && format.IsSpace(in.Data[i]); i++ {
-			if depth++; format.IsLineEnd(in.Data[i]) {
+			depth++
+			if format.IsLineEnd(in.Data[i]) {
 				depth = 0
 			}
 		}
 		if i == len(in.Data) || depth <= indent && in.Data[i] != '}' || c.inArray && depth < indent {
 			return len(bytes.TrimRight(in.Data[:end], " \t"))
 		}
-		if end = in.LineEnd(i); depth <= indent {
+		end = in.LineEnd(i)
+		if depth <= indent {
 			return end
 		}
 	}

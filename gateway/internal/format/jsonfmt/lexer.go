@@ -71,7 +71,8 @@ func (l *lexer) enter(closer byte) (more bool, err error) {
 	if l.depth == format.MaxDepth {
 		return false, format.ErrTooDeep
 	}
-	if l.at++; l.peek() == closer {
+	l.at++
+	if l.peek() == closer {
 		l.at++
 		return false, nil
 	}
@@ -248,7 +249,8 @@ func (l *lexer) unescape(text []byte) ([]byte, error) {
 		r, size := readEscape(rest[i:])
 		if utf16.IsSurrogate(r) {
 			low, lowSize := readEscape(rest[i+size:])
-			if r, size = utf16.DecodeRune(r, low), size+lowSize; r == utf8.RuneError {
+			r, size = utf16.DecodeRune(r, low), size+lowSize
+			if r == utf8.RuneError {
 				return nil, fmt.Errorf("%s holds a lone surrogate at offset %d", format.Quote(text), len(text)-len(rest)+i)
 			}
 		}

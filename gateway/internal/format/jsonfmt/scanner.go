@@ -98,13 +98,14 @@ func (s *scanner) object(f *format.Field) error {
 	return err
 }
 
-// member reads a key. Producers keep their order, so one comparison with the last message usually settles it.
+// member reads a key. Producers keep their order, so one comparison with the last message usually decides it.
 func (s *scanner) member(f *format.Field, position int) (*format.Field, error) {
 	s.peek()
 	guesses := &s.guesses[f.Index]
 	if position < len(*guesses) {
 		if g := &(*guesses)[position]; bytes.HasPrefix(s.data[s.at:], g.text) {
-			if s.at += len(g.text); g.field == nil {
+			s.at += len(g.text)
+			if g.field == nil {
 				*g.count++
 			}
 			return g.field, nil

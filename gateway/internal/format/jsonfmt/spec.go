@@ -57,6 +57,7 @@ func checkDotted(n *document.Node, path schema.Path) {
 			"name the array in rows, to get a row for each element; "+literally)
 	} else if path[0] == "$" || strings.HasPrefix(path[0], "/") {
 		plain := strings.ReplaceAll(strings.TrimLeft(n.Raw, "$./"), "/", ".")
-		n.Report(fmt.Sprintf("%q is not a path of names joined by dots", n.Raw), "write "+cmp.Or(plain, "a.b")+"; "+literally)
+		n.Report(fmt.Sprintf("%q is not a path of names joined by dots", n.Raw),
+			"write "+cmp.Or(plain, "a.b")+"; "+literally)
 	}
 }

@@ -135,7 +135,8 @@ func (c *cutter) follow(m markup) {
 	case m.kind == startTag:
 		top.open++
 	case m.kind == endTag:
-		if top.open--; top.open == 0 {
+		top.open--
+		if top.open == 0 {
 			c.scopes, c.Context.Namespaces = c.scopes[:len(c.scopes)-1], top.namespaces
 			c.ContextChanged()
 		}
@@ -161,7 +162,8 @@ func withNamespaces(outer map[string]string, tag []byte) map[string]string {
 func (c *cutter) emitMessage(first markup) {
 	in, name := c.In, string(first.name)
 	at, open, second := first.end, 0, 0
-	if c.skipped = false; first.kind == startTag {
+	c.skipped = false
+	if first.kind == startTag {
 		open = 1
 	}
 	for open > 0 && open <= format.MaxDepth && in.Has(at) {
@@ -176,7 +178,8 @@ func (c *cutter) emitMessage(first markup) {
 		case m.kind == endTag:
 			open--
 		case m.kind == startTag:
-			if open++; second == 0 {
+			open++
+			if second == 0 {
 				second = at + length
 			}
 		}

@@ -69,10 +69,12 @@ func (s spec) checkPath(n *document.Node, path schema.Path, mayEndInAttribute bo
 	for i, level := range path {
 		name, isAttribute := strings.CutPrefix(level, "@")
 		if isAttribute && (i < len(path)-1 || !mayEndInAttribute) {
-			n.Report(fmt.Sprintf("%q needs an element at %q", path, level), "name an attribute only at the end of a column's path")
+			n.Report(fmt.Sprintf("%q needs an element at %q", path, level),
+				"name an attribute only at the end of a column's path")
 		}
 		if prefix, _, ok := strings.Cut(name, ":"); ok && s.namespaces[prefix] == "" {
-			n.Report(fmt.Sprintf("the prefix in %q is not declared", level), "leave it out to match any namespace, or add it to the format's namespaces")
+			n.Report(fmt.Sprintf("the prefix in %q is not declared", level),
+				"leave it out to match any namespace, or add it to the format's namespaces")
 		}
 	}
 }
@@ -92,7 +94,8 @@ func checkNames(n *document.Node, path schema.Path) {
 	for _, level := range path {
 		switch {
 		case !nameSyntax.MatchString(level):
-			n.Report(fmt.Sprintf("%q cannot be a name in XML", level), "write a path of names joined by dots, such as Line.Amount or Line.@id")
+			n.Report(fmt.Sprintf("%q cannot be a name in XML", level),
+				"write a path of names joined by dots, such as Line.Amount or Line.@id")
 		case level == "@xmlns":
 			n.Report("@xmlns declares a namespace, and has no value to read", "remove the column")
 		}
@@ -119,7 +122,8 @@ func (spec) LintOptions(options *document.Node) {
 	prefixes := map[string]string{}
 	for _, entry := range n.Children {
 		if earlier, taken := prefixes[entry.Raw]; taken {
-			entry.Report(fmt.Sprintf("%q and %q stand for one namespace, and only one would match", earlier, entry.Key), "keep one of the two")
+			entry.Report(fmt.Sprintf("%q and %q stand for one namespace, and only one would match", earlier, entry.Key),
+				"keep one of the two")
 		}
 		prefixes[entry.Raw] = entry.Key
 	}

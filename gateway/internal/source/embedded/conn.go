@@ -16,7 +16,7 @@ const (
 	heldBytesMax = 1 << 20
 )
 
-// syncedConn is a client's connection to the server. It holds each confirmation back until what it confirms is on
+// syncedConn is a client's connection to the server. It delays each confirmation until what it confirms is on
 // disk. It reads on during a sync, so that the next one covers all the confirmations that have gathered.
 type syncedConn struct {
 	net.Conn
@@ -27,7 +27,7 @@ type syncedConn struct {
 	mu      sync.Mutex
 	changed *sync.Cond
 	held    *output
-	err     error // why nothing follows what is held
+	err     error // why nothing follows what is kept
 }
 
 // output is whole protocol messages, and what they promise.

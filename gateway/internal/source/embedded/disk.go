@@ -93,7 +93,7 @@ type streamFiles struct {
 
 	mu     sync.Mutex
 	ended  uint64   // the last sync that succeeded
-	msgs   *os.File // held open, so that no other folder can get its inode
+	msgs   *os.File // kept open, so that no other folder can get its inode
 	newest int      // the last block at the last sync; those before it are on disk
 	broken error    // an fsync that failed
 }
@@ -169,7 +169,7 @@ func (f *streamFiles) syncSettings() error {
 	return err
 }
 
-// syncPath passes over a file that is gone, as a block is once its messages are acknowledged.
+// syncPath skips a file that is gone, as a block is once its messages are acknowledged.
 func (f *streamFiles) syncPath(path string) error {
 	file, err := os.Open(path)
 	if err != nil {
@@ -186,7 +186,7 @@ func (f *streamFiles) syncPath(path string) error {
 // forget makes the next sync cover every file.
 func (f *streamFiles) forget() {
 	if f.msgs != nil {
-		_ = f.msgs.Close() // it was only looked at
+		_ = f.msgs.Close() // it was only read
 	}
 	f.msgs, f.newest = nil, 0
 }

@@ -10,7 +10,7 @@ import (
 // logger passes the server's log to zap, with its notices at debug level.
 type logger struct {
 	*zap.SugaredLogger
-	// fatal holds why the server could not start, which it tells only its log.
+	// fatal is why the server could not start, which it tells only its log.
 	fatal   chan error
 	started atomic.Bool
 }

@@ -15,13 +15,13 @@ import (
 )
 
 const (
-	// lockWait is how long a command that holds the folder, and does not listen, is waited for.
+	// lockWait is how long a command that has the folder, and does not listen, is waited for.
 	lockWait    = 30 * time.Second
 	lockRetry   = 50 * time.Millisecond
 	dialTimeout = 5 * time.Second
 )
 
-// Queue is the way to a folder's server, whichever process runs it.
+// Queue connects to a folder's server, whichever process runs it.
 type Queue struct {
 	opts   Options
 	server *Server // nil if it is another process's

@@ -1,4 +1,4 @@
-// Package embedded runs a NATS server inside the gateway, on a folder that one process holds at a time.
+// Package embedded runs a NATS server inside the gateway, on a folder that one process locks at a time.
 package embedded
 
 import (
@@ -41,7 +41,7 @@ type Options struct {
 	fsync func(*os.File) error // set by tests
 }
 
-// lockedError says that another server holds the folder.
+// lockedError says that another server has locked the folder.
 type lockedError struct{ Dir string }
 
 func (e *lockedError) Error() string {
@@ -52,7 +52,7 @@ func (e *lockedError) Error() string {
 type Server struct {
 	nats     *server.Server
 	listener *listener // nil if only this process can connect
-	disk     *disk     // nil if confirmations need not be held back
+	disk     *disk     // nil if confirmations need not be delayed
 	lock     *flock.Flock
 	dir      string
 	log      *zap.Logger

@@ -32,7 +32,7 @@ func (c *catalog) add(f *bucketer.File) {
 	}
 }
 
-// put stores a whole file in place of any with its scope and path. It is as far on as any with its scope.
+// put stores a whole file, replacing any with its scope and path. It takes the furthest position of any with its scope.
 func (c *catalog) put(f bucketer.File) *bucketer.File {
 	var stored *bucketer.File
 	for _, twin := range c.byScope[f.Scope] {
@@ -42,7 +42,7 @@ func (c *catalog) put(f bucketer.File) *bucketer.File {
 			stored = twin
 		}
 	}
-	if f.Records > 0 { // its content is being loaded under another name, so it is too late to hold it back
+	if f.Records > 0 { // its content is being loaded under another name, so it is too late to refuse it
 		f.Problem = ""
 	}
 	if stored == nil {
@@ -65,7 +65,7 @@ func skipPast(f *bucketer.File, starts ...*bucketer.File) {
 	f.LastRecord, f.LastStart, f.RecordsSum, f.Sample = furthest.LastRecord, furthest.LastStart, furthest.RecordsSum, furthest.Sample
 }
 
-// isFurther compares two readings of the same text, which may have had different format options.
+// isFurther reports whether one reading of a text got further than another, whose format options may have differed.
 func isFurther(a, b *bucketer.File) bool {
 	replaces := func(again, stuck *bucketer.File) bool {
 		return stuck.Problem == errMisaligned.Error() && again.Finished && !again.Followed && again.Size >= stuck.Size
@@ -82,7 +82,7 @@ func isFurther(a, b *bucketer.File) bool {
 	}
 }
 
-// wholeScope names the receipts of a whole file. Loading it again on purpose is a further pass.
+// wholeScope names the receipts of a whole file. Loading it again on purpose starts a new pass, with a new scope.
 func wholeScope(hash bucketer.Digest, pass int) string {
 	if pass <= 1 {
 		return fmt.Sprintf("file/%x", hash)
@@ -96,7 +96,7 @@ func contentOf(f *bucketer.File) (hash bucketer.Digest) {
 	return hash
 }
 
-// passes counts the times that the loading of a content has begun.
+// passes counts how often the loading of a content has begun.
 func (c *catalog) passes(hash bucketer.Digest) (n int) {
 	for len(c.byScope[wholeScope(hash, n+1)]) > 0 {
 		n++
@@ -125,7 +125,7 @@ func (c *catalog) describing(e entry) *bucketer.File {
 	return nil
 }
 
-// problemOf says why a file could not be read on. A followed one may have grown since.
+// problemOf says why reading a file stopped. A followed file may have grown since.
 func (c *catalog) problemOf(e entry) string {
 	if f := c.describing(e); f != nil {
 		return f.Problem

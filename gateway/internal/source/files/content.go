@@ -49,7 +49,7 @@ func (c *content) Write(data []byte) (int, error) {
 
 func (c *content) digest() bucketer.Digest { return bucketer.Digest(c.hash.Sum(nil)) }
 
-// describe makes the ledger's view of a file cover this content.
+// describe updates the ledger's record of a file to match this content.
 func (c *content) describe(f *bucketer.File) {
 	f.Size, f.Hash, f.Head = c.size, c.digest(), slices.Clone(c.head)
 }

@@ -9,9 +9,9 @@ import (
 
 var errChanged = errors.New("it changed while it was read")
 
-// entry is a file as it was at one look.
+// entry is a file as one scan found it.
 type entry struct {
-	name string // as the user spells it
+	name string // as the user writes it
 	path string // absolute
 	stamp
 }
@@ -39,7 +39,7 @@ func look(name string) (entry, error) {
 	return entry{name: name, path: absolute(name), stamp: stampOf(info)}, nil
 }
 
-// entries passes over the names that are not, or no longer, those of files.
+// entries skips the names that are not, or no longer, those of files.
 func entries(names []string) (found []entry) {
 	for _, name := range names {
 		if e, err := look(name); err == nil {
@@ -49,7 +49,7 @@ func entries(names []string) (found []entry) {
 	return found
 }
 
-// beside lists the files in the folder of one.
+// beside lists the files in the same folder as a file.
 func beside(name string) []entry {
 	listed, _ := os.ReadDir(filepath.Dir(name)) // a folder that is gone has none
 	names := make([]string, len(listed))

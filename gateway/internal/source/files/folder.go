@@ -10,12 +10,12 @@ import (
 type folder struct {
 	*session
 	list    func() []entry
-	seen    sightings
+	seen    stability
 	overdue map[string]bool
 }
 
 func newFolder(s *session, list func() []entry) *folder {
-	return &folder{session: s, list: list, seen: sightings{}, overdue: map[string]bool{}}
+	return &folder{session: s, list: list, seen: stability{}, overdue: map[string]bool{}}
 }
 
 func (d *folder) run() {
@@ -33,7 +33,7 @@ func (d *folder) scan() (took, waiting bool) {
 	keepOnly(d.overdue, found)
 	keepOnly(d.failures, found)
 	for _, e := range found {
-		if f := d.describing(e); f != nil && f.Finished && !f.Followed || d.failing(e) || !d.breathe() {
+		if f := d.describing(e); f != nil && f.Finished && !f.Followed || d.failing(e) || !d.yieldIfDue() {
 			continue
 		}
 		switch {

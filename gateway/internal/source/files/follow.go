@@ -23,7 +23,7 @@ type follower struct {
 	*session
 	list   func() []entry
 	tails  []*tail          // oldest first, so that a rotated file is finished before its successor
-	copies map[string]stamp // files that hold nothing but what another has given
+	copies map[string]stamp // files that have nothing but what another has given
 	since  map[string]int64 // the first generation of each path
 }
 
@@ -118,7 +118,7 @@ func (w *follower) advance(t *tail) error {
 			return err
 		}
 		// `load` may have got further in it.
-		_, starts, err := sumUp(w.breathing(handle), append(w.wholeAt(t.at.path), t.file))
+		_, starts, err := sumUp(w.yielding(handle), append(w.wholeAt(t.at.path), t.file))
 		if err == nil && !slices.Contains(starts, t.file) {
 			err = errTruncated
 		}
@@ -136,14 +136,14 @@ func (w *follower) advance(t *tail) error {
 	return t.cursor.advance()
 }
 
-// checkSuccessor finds a file that was edited rather than rotated. Only where records have their own time does it mean
-// anything that they recur.
+// checkSuccessor detects a file that was edited rather than rotated. Repeated records prove that only if records carry
+// their own time.
 func (w *follower) checkSuccessor(f *bucketer.File, name string, handle *os.File) error {
 	earlier, eventTime := w.predecessor(f), &w.feed.Columns[w.feed.EventTime]
 	if f.Records > 0 || earlier == nil || earlier.Inode != 0 || eventTime.IsLoadTime() || eventTime.Meta != "" {
 		return nil
 	}
-	return w.compare(f, earlier, name, w.breathing(io.NewSectionReader(handle, 0, math.MaxInt64)))
+	return w.compare(f, earlier, name, w.yielding(io.NewSectionReader(handle, 0, math.MaxInt64)))
 }
 
 func (w *follower) wholeAt(path string) []*bucketer.File {
@@ -179,8 +179,8 @@ func (w *follower) consider(e entry) bool {
 	return true
 }
 
-// originals returns the followed files that a new one may be a copy of. One that has taken another's place is its
-// successor, however alike they are, unless the last at that path has only been away.
+// originals returns the followed files that a new one may be a copy of. A file that has replaced another is its
+// successor, however alike they are, unless the earlier one was only missing for a while.
 func (w *follower) originals(path string) (files []*bucketer.File) {
 	latest := true
 	for _, f := range slices.Backward(w.followed) {
@@ -200,7 +200,7 @@ func (w *follower) mayBeCopying(t *tail, e entry, sum *content) bool {
 	}
 	now, err := look(t.at.name)
 	if err != nil || now.inode != t.file.Inode || now.size < t.file.Size {
-		return !w.failing(t.at) // it is being rotated; the next scan settles that first
+		return !w.failing(t.at) // it is being rotated; the next scan deals with that first
 	}
 	unread := now.size > t.file.Size || !t.file.Finished
 	return unread && now.size >= sum.size && shareHead(sum.head, t.file.Head) && !w.failing(t.at)
@@ -220,5 +220,5 @@ func (w *follower) sum(e entry, known []*bucketer.File) (*content, []*bucketer.F
 	if isGzip(handle) {
 		return nil, nil, errCompressed
 	}
-	return sumUp(w.breathing(handle), known)
+	return sumUp(w.yielding(handle), known)
 }

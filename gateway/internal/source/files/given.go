@@ -13,17 +13,17 @@ import (
 	"github.com/bucketgate/bucketgate/schema"
 )
 
-// givenPace is brisker, since whoever names a file believes it to be complete.
+// givenPace waits less, since a user who names a file believes it to be complete.
 var givenPace = pace{scan: 50 * time.Millisecond, quiet: 250 * time.Millisecond, drain: usualPace.drain}
 
 const maxNotes = 20
 
 var errUnfinished = errors.New("it is still being written; load it once it is complete, or load a copy")
 
-// Result is what became of a file.
+// Result is the outcome of loading a file.
 type Result struct {
 	File string `json:"file"`
-	// Records were taken by this run, after the first Before, which earlier ones took.
+	// Records is how many this run took, and Before how many earlier runs took.
 	Records int64 `json:"records"`
 	Before  int64 `json:"records_before"`
 	// LoadedAs is set if there was nothing to do. It is the path under which the content was loaded.
@@ -33,7 +33,7 @@ type Result struct {
 	Notes    []string `json:"notes,omitempty"`
 }
 
-// Given is the files that a command names. It is for a drain, and has one session at a time.
+// Given is a source of the files that a command names. It is for a drain, and has one session at a time.
 type Given struct {
 	reading
 	again       bool
@@ -81,7 +81,7 @@ func (g *Given) run(s *session) {
 	if !g.planned && !g.plan(s) {
 		return
 	}
-	if g.again { // the first bucket then says of every file that it is due, whatever becomes of this run
+	if g.again { // the first bucket then says of every file that it is due, however this run ends
 		for _, file := range g.files {
 			if file.identified != nil {
 				s.markMoved(s.put(*file.identified))
@@ -100,7 +100,7 @@ func (g *Given) run(s *session) {
 }
 
 func (g *Given) plan(s *session) bool {
-	seen := sightings{}
+	seen := stability{}
 	for i := range g.files {
 		file := &g.files[i]
 		file.identified, file.result.Problem = nil, ""
@@ -117,14 +117,15 @@ func (g *Given) plan(s *session) bool {
 	return true
 }
 
-func (g *Given) identify(s *session, file *givenFile, seen sightings) error {
+func (g *Given) identify(s *session, file *givenFile, seen stability) error {
 	for {
 		e, err := look(file.name)
 		if err != nil {
 			return err
 		}
 		g.total.Add(e.size - file.size)
-		if file.entry = e; seen.complete(e, g.pace, false) {
+		file.entry = e
+		if seen.complete(e, g.pace, false) {
 			f, err := s.identify(e)
 			if err == nil {
 				file.identified = &f
@@ -139,7 +140,7 @@ func (g *Given) identify(s *session, file *givenFile, seen sightings) error {
 	}
 }
 
-// planAgain starts a further pass over the files that are loaded, unless the last such run was cut short.
+// planAgain starts a new skip the files that are loaded, unless the last such run was interrupted.
 func (g *Given) planAgain(s *session) {
 	if slices.ContainsFunc(g.files, func(file givenFile) bool {
 		f := file.identified

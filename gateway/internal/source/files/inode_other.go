@@ -7,7 +7,7 @@ import (
 	"io/fs"
 )
 
-// inode makes do with the name, so a renamed file is found again by its content alone.
+// inode uses the name here, so a renamed file is recognized only by its content.
 func inode(info fs.FileInfo) uint64 {
 	sum := fnv.New64()
 	sum.Write([]byte(info.Name()))

@@ -31,7 +31,7 @@ func (s *session) newRecords(f *bucketer.File, name string, from io.Reader) *rec
 	return &records{session: s, file: f, name: name, reader: format.NewReader(s.feed, from), resumed: f.Records == 0}
 }
 
-// take passes over the records that were taken before, since a file can be cut only from its start.
+// take skips the records that were taken before, since a file can be cut only from its start.
 func (r *records) take(m *source.Message) error {
 	if r.closed {
 		return errClosed
@@ -55,15 +55,16 @@ func (r *records) take(m *source.Message) error {
 	r.markMoved(f)
 	r.into.Add(m)
 	for r.into.Room() == 0 {
-		if r.waited = true; !r.pause(source.Pause{}) {
+		r.waited = true
+		if !r.pause(source.Pause{}) {
 			return errClosed
 		}
 	}
 	return nil
 }
 
-// resume looks for the last record that was taken, and reports whether m is to be taken. It goes by that record's
-// place and checksum, since the format's options decide its number.
+// resume finds the last record that was taken, and reports whether m is to be taken. It uses that record's position and
+// checksum, since its number depends on the format's options.
 func (r *records) resume(m *source.Message, before summary) (isNew bool, _ error) {
 	f := r.file
 	hasPlace := f.LastStart > 0
@@ -118,7 +119,8 @@ func (r *records) checkFirstPart(m *source.Message, length int) {
 func prefixWith(record []byte, sum uint32) int {
 	var running uint32
 	for i := range record {
-		if running = crc32.Update(running, castagnoli, record[i:i+1]); running == sum {
+		running = crc32.Update(running, castagnoli, record[i:i+1])
+		if running == sum {
 			return i + 1
 		}
 	}

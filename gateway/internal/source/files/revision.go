@@ -26,9 +26,9 @@ func (c *catalog) predecessor(f *bucketer.File) *bucketer.File {
 	return nil
 }
 
-// compare holds the records of a file that has had none taken against those of its predecessor. If it starts with
-// them all, it goes on from there. If it has most of them in some other way, it fails with errRevised.
-// Records that give no row, such as a trailer that every file has, cannot count twice and are left out.
+// compare checks the records of a new file against those of its predecessor. If it starts with all of them, loading
+// goes on from there. If it has most of them in another arrangement, it fails with errRevised. Records that give no
+// row, such as a trailer that every file has, cannot count twice and are left out.
 func (s *session) compare(f, earlier *bucketer.File, name string, file io.Reader) error {
 	if s.feed.Columns[s.feed.EventTime].Meta == schema.MetaArrivedAt { // each is dated by its file, so none recurs
 		return nil
@@ -84,7 +84,7 @@ func (s *session) givesRows(decoder format.Decoder, m *source.Message) bool {
 	return slices.ContainsFunc(s.feed.Deliverers, func(d schema.Deliverer) bool { return d.Takes(record) })
 }
 
-// takesSnapshots reports whether a feed is made for records that come again: it drops them, or keeps only the latest.
+// takesSnapshots reports whether a feed expects repeated records: it drops them, or keeps only the latest.
 func takesSnapshots(feed *schema.Feed) bool {
 	keepsEach := func(d schema.Deliverer) bool { return d.Dimension == nil }
 	return feed.Dedupe != nil || len(feed.Deliverers) > 0 && !slices.ContainsFunc(feed.Deliverers, keepsEach)

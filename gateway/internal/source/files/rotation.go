@@ -41,7 +41,7 @@ func (w *follower) remember(f *bucketer.File) {
 }
 
 // rotations lists the files that have been rotated out of a followed path since it was first seen.
-// A whole generation may have come and gone there between two looks.
+// A whole generation may have come and gone there between two scans.
 func (w *follower) rotations() (found []entry) {
 	listed := map[string]bool{}
 	for _, t := range w.tails {

@@ -18,7 +18,7 @@ import (
 
 // pace is how long a source waits for things. Tests shorten it.
 type pace struct {
-	scan    time.Duration // between looks at the pattern
+	scan    time.Duration // between scans of the pattern
 	quiet   time.Duration // that a file must be unchanged before it is taken whole
 	unended time.Duration // the same, for a file of lines whose last has no end
 	drain   time.Duration // that a drain waits for a file which is still being written
@@ -33,7 +33,7 @@ var usualPace = pace{
 
 var errClosed = errors.New("the session has ended")
 
-// session runs the reading as a coroutine, so that it can be written straight down and still stop at any record.
+// session runs the reading as a coroutine, so that it can be written as a plain loop and still stop at any record.
 type session struct {
 	*reading
 	*catalog
@@ -57,7 +57,7 @@ type session struct {
 type failure struct {
 	stamp
 	cause   string
-	retryAt time.Time // zero if only another feed file or content can mend it
+	retryAt time.Time // zero if only another feed file or content can fix it
 }
 
 func newSession(r *reading) *session {
@@ -87,7 +87,7 @@ func (s *session) Progress() (files []bucketer.File) {
 	return files
 }
 
-// markMoved has the next bucket store how far a file has got.
+// markMoved makes the next bucket store the file's position.
 func (s *session) markMoved(f *bucketer.File) {
 	if len(s.moved) == 0 || s.moved[len(s.moved)-1] != f {
 		s.moved = append(s.moved, f)
@@ -121,8 +121,8 @@ func (s *session) pause(p source.Pause) bool {
 	return !s.closed
 }
 
-// breathe pauses if Receive has had its time, and reports whether to go on.
-func (s *session) breathe() bool {
+// yieldIfDue pauses if Receive has used its time, and reports whether to go on.
+func (s *session) yieldIfDue() bool {
 	return !s.closed && (time.Now().Before(s.deadline) || s.pause(source.Pause{}))
 }
 
@@ -141,10 +141,10 @@ type readerFunc func(data []byte) (int, error)
 
 func (f readerFunc) Read(data []byte) (int, error) { return f(data) }
 
-// breathing keeps a long read from holding up Receive.
-func (s *session) breathing(file io.Reader) io.Reader {
+// yielding wraps a reader so that a long read does not block Receive.
+func (s *session) yielding(file io.Reader) io.Reader {
 	return readerFunc(func(data []byte) (int, error) {
-		if !s.breathe() {
+		if !s.yieldIfDue() {
 			return 0, errClosed
 		}
 		return file.Read(data)

@@ -82,7 +82,7 @@ func (w *Watch) Check(context.Context, source.Needs) (warnings []string, _ error
 	return warnings, nil
 }
 
-// Survey is the files that match a pattern, held against the ledger.
+// Survey is the files that match a pattern, compared with the ledger.
 type Survey struct {
 	Pattern  string   `json:"pattern"`
 	Matching int      `json:"matching"`

@@ -11,7 +11,7 @@ import (
 	"github.com/bucketgate/bucketgate/gateway/internal/source"
 )
 
-// sampleSize is how many records stand for a file when another is held against it.
+// sampleSize is how many records represent a file when another is compared with it.
 const sampleSize = 32
 
 var castagnoli = crc32.MakeTable(crc32.Castagnoli)
@@ -28,13 +28,13 @@ type summary struct {
 
 func checksum(record []byte) uint32 { return crc32.Checksum(record, castagnoli) }
 
-// chain folds one more record's checksum into that of the records before it. ctrl_file holds its results.
+// chain folds one more record's checksum into that of the records before it. ctrl_file stores its results.
 func chain(sum, record uint32) uint32 {
 	const odd = 0x9e3779b1 // so that the product loses nothing
 	return bits.RotateLeft32(sum^record, 13)*odd + 1
 }
 
-// add counts what is left of a broken gzip as an empty record: it is a reject, so the whole may load if it comes.
+// add counts the rest of a broken gzip as an empty record. That is a reject, so the whole file can still load later.
 func (s *summary) add(m *source.Message, start int64) {
 	record := m.Payload
 	if errors.Is(m.Flaw, format.ErrBrokenGzip) {
@@ -52,7 +52,7 @@ func (s *summary) add(m *source.Message, start int64) {
 	}
 }
 
-// describe makes the last record so far the last that a file has had taken.
+// describe stores the last record so far as the last one taken from the file.
 func (s *summary) describe(f *bucketer.File) {
 	f.LastRecord, f.LastStart, f.RecordsSum, f.Sample = s.last, s.lastStart, s.sum, s.sample
 }

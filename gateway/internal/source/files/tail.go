@@ -47,8 +47,8 @@ func (t *tail) close() {
 	}
 }
 
-// cursor reads a growing file. Its records run as a coroutine, which waits inside Read whenever the file has no
-// more, so the format's reader never sees an end and never takes a last line that lacks one.
+// cursor reads a growing file. Its records run as a coroutine, which waits inside Read whenever the file has no more.
+// So the format's reader never sees an end of file, and never takes an unfinished last line.
 type cursor struct {
 	*records
 	handle *os.File
@@ -110,7 +110,7 @@ func (c *cursor) Read(data []byte) (n int, _ error) {
 // readOn keeps the file's size and hash at or ahead of the records taken, so that a restart can tell whether the file
 // still starts with them.
 func (c *cursor) readOn(data []byte) (int, error) {
-	if !c.breathe() {
+	if !c.yieldIfDue() {
 		return 0, errClosed
 	}
 	info, err := c.handle.Stat()

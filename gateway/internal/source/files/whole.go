@@ -10,7 +10,8 @@ import (
 	"github.com/bucketgate/bucketgate/bucketer"
 )
 
-// steady reads a file from its start, for as long as it is as it was seen. It looks after each read, so no changed byte gets out.
+// steady reads a file from its start, as long as the file is unchanged. It checks after each read, so it never returns
+// a changed byte.
 func steady(file *os.File, seen stamp) io.Reader {
 	whole := io.NewSectionReader(file, 0, seen.size)
 	return readerFunc(func(data []byte) (int, error) {
@@ -40,15 +41,15 @@ func (w *watchedReader) Read(data []byte) (int, error) {
 	return n, err
 }
 
-// identify hashes a whole file. One that has grown from a file of its path, or from a followed one, goes on from there.
-// One that must not be loaded unasked has a Problem.
+// identify hashes a whole file. If it has grown from an earlier or a followed file of its path, loading goes on from
+// there. A file that must not be loaded without the user's consent gets a Problem.
 func (s *session) identify(e entry) (f bucketer.File, _ error) {
 	file, err := e.open()
 	if err != nil {
 		return f, err
 	}
 	defer file.Close()
-	fromStart := func() io.Reader { return s.breathing(steady(file, e.stamp)) }
+	fromStart := func() io.Reader { return s.yielding(steady(file, e.stamp)) }
 	known := slices.Concat(s.byPath[e.path], s.followed)
 	sum, starts, err := sumUp(fromStart(), known)
 	if err != nil {
@@ -67,7 +68,8 @@ func (s *session) identify(e entry) (f bucketer.File, _ error) {
 		}
 	}
 	passes := s.passes(hash)
-	if f.Scope = wholeScope(hash, passes); passes > 1 {
+	f.Scope = wholeScope(hash, passes)
+	if passes > 1 {
 		return f, nil
 	}
 	skipPast(&f, slices.Concat(starts, s.byScope[f.Scope])...)
@@ -93,7 +95,8 @@ func (s *session) readWhole(e entry, f *bucketer.File) error {
 	if s.closed {
 		return errClosed
 	}
-	if f.Finished = err == nil; err != nil {
+	f.Finished = err == nil
+	if err != nil {
 		f.Problem = cause(err)
 	}
 	s.markMoved(f)
@@ -109,7 +112,7 @@ func (s *session) takeAll(e entry, f *bucketer.File) error {
 		return err
 	}
 	defer file.Close()
-	from := &watchedReader{from: s.breathing(steady(file, e.stamp))}
+	from := &watchedReader{from: s.yielding(steady(file, e.stamp))}
 	r := s.newRecords(f, e.name, readerFunc(func(data []byte) (int, error) {
 		n, err := from.Read(data)
 		s.onRead(n)

@@ -10,7 +10,8 @@ import (
 // appendUTF8 converts the content from its character set, which it also returns.
 func (c content) appendUTF8(dst []byte) (_ []byte, from *charset.Charset, err error) {
 	text := c.data
-	if from = charset.OfCCSID(c.ccsid); c.ccsid == 1200 || c.ccsid == 13488 || c.ccsid == 17584 {
+	from = charset.OfCCSID(c.ccsid)
+	if c.ccsid == 1200 || c.ccsid == 13488 || c.ccsid == 17584 {
 		from, text, err = c.utf16()
 	} else if from == nil {
 		return dst, nil, fmt.Errorf("CCSID %d is not a character set that the gateway reads; send UTF-8 (CCSID 1208)", c.ccsid)

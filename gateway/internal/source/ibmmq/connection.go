@@ -42,7 +42,7 @@ func (s *Source) connect(ctx context.Context) (mq.Conn, error) {
 	connected, failed := make(chan mq.Conn), make(chan error, 1)
 	go func() {
 		conn, err := s.dial(s.options.Target, connectOptions)
-		// A process has one set of TLS settings, so the earlier ones that this warning speaks of are ours.
+		// A process has one set of TLS settings, so the earlier ones in this warning are our own.
 		if err != nil && !errors.Is(err, mqi.TLSAlreadyInitialized) {
 			failed <- err
 			return
@@ -70,7 +70,7 @@ func (s *Source) release(conn mq.Conn) {
 		s.stranded.add(conn, err)
 		return
 	}
-	_ = conn.Disconnect() // it holds nothing now
+	_ = conn.Disconnect() // it has nothing now
 }
 
 // releaseStranded tries again to end the connections that could not be backed out.

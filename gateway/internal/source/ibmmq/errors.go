@@ -9,7 +9,7 @@ import (
 	"github.com/bucketgate/bucketgate/gateway/mq"
 )
 
-// setupFaults are the reasons that no retry can mend. The texts name settings and never their values.
+// setupFaults are the reasons that no retry can fix. The texts name settings and never their values.
 var setupFaults = map[mq.Reason]string{
 	mqi.UnknownQueue:           "there is no such queue; check the feed's mq.queue (names are case-sensitive)",
 	mqi.UnknownAliasTarget:     "the alias points to no queue; check its TARGET, or the feed's mq.queue",

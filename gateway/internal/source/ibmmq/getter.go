@@ -17,7 +17,8 @@ const (
 	getOptions = mqi.GetSyncpoint | mqi.GetWait | mqi.GetNoProperties
 
 	bufferBytesAtFirst = 4 << 10
-	// bufferBytesKept bounds what a connection keeps between buckets, so that one huge message is not paid for ever after.
+	// bufferBytesKept bounds the buffer that a connection keeps between buckets, so that one huge message does not pin
+	// memory.
 	bufferBytesKept = 256 << 10
 )
 
@@ -48,7 +49,7 @@ func (g *getter) get(deadline time.Time) (*source.Message, error) {
 			g.uncommitted++
 			return g.decoder.decode(&md, g.buffer[:length]), nil
 		case errors.Is(err, mqi.BufferTooSmall) && length > len(g.buffer):
-			// No room to spare: a buffer longer than the channel's MAXMSGL is refused, whatever the message.
+			// The buffer gets no spare room: one longer than the channel's MAXMSGL is refused, whatever the message.
 			g.buffer = make([]byte, length)
 		case errors.Is(err, mqi.DataLengthError):
 			return nil, fmt.Errorf("%d bytes asked for, %w", len(g.buffer), err)

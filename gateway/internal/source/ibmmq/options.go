@@ -26,7 +26,7 @@ type Options struct {
 // connectionsPerBucket may exceed the gets that run at once: a full unit of work is followed by a fresh one.
 func (o Options) connectionsPerBucket() int { return max(o.Connections, defaultConnections) }
 
-// validate refuses what the client library would cut short or ignore without a word.
+// validate refuses what the client library would silently truncate or ignore.
 func (o Options) validate(queue string) error {
 	t := o.Target
 	var problems []error

@@ -10,7 +10,7 @@ import (
 	"github.com/bucketgate/bucketgate/gateway/internal/source/ibmmq/mqi"
 )
 
-// redialAfter is how long a session makes do with its connections once the server has refused one more.
+// redialAfter is how long a session waits before it dials again, once the server has refused a connection.
 const redialAfter = time.Minute
 
 // pool owns the connections of a session, and lends out those whose unit of work is empty.
@@ -27,8 +27,8 @@ func newPool(s *Source, first *getter) *pool {
 	return &pool{source: s, returned: make(chan struct{}, 1), all: []*getter{first}, idle: []*getter{first}}
 }
 
-// borrow returns an idle connection or a new one. It returns nil if the server allows no more:
-// to end the session for that would back out, reconnect and meet the same limit, for ever.
+// borrow returns an idle connection or a new one. It returns nil if the server allows no more. Ending the session
+// instead would back out, reconnect and hit the same limit for ever.
 func (p *pool) borrow(ctx context.Context) (*getter, error) {
 	g, mayDial := p.takeIdle()
 	if g != nil || !mayDial {

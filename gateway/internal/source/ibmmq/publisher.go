@@ -13,10 +13,11 @@ import (
 )
 
 const (
-	// putsPerCommit is enough to make the commit's log write cheap, and soon shows the messages to readers.
+	// putsPerCommit is large enough to make the commit's log write cheap, and small enough for readers to see messages
+	// soon.
 	putsPerCommit = 1000
-	// fullQueuePatience is how long a put waits for a gateway to make room.
-	fullQueuePatience = 10 * time.Second
+	// fullQueueTimeout is how long a put waits for a gateway to make room.
+	fullQueueTimeout = 10 * time.Second
 )
 
 type publisher struct {
@@ -44,13 +45,14 @@ func (p *publisher) PublishAs(ctx context.Context, id string, payload []byte) er
 	if err := errors.Join(p.lost, ctx.Err()); err != nil {
 		return err
 	}
-	giveUp := time.Now().Add(fullQueuePatience)
+	giveUp := time.Now().Add(fullQueueTimeout)
 	for {
 		md, options := describe(id)
 		err := p.queue.Put(&md, options, payload)
 		switch {
 		case err == nil:
-			if p.uncommitted++; p.uncommitted < putsPerCommit {
+			p.uncommitted++
+			if p.uncommitted < putsPerCommit {
 				return nil
 			}
 			return p.commit()

@@ -56,7 +56,8 @@ func (r *round) work(ctx context.Context) {
 	var g *getter
 	for r.awaitRoom(ctx) {
 		if g == nil || g.full {
-			if g = r.nextGetter(ctx); g == nil {
+			g = r.nextGetter(ctx)
+			if g == nil {
 				return
 			}
 		} else if !r.getOne(g) {
@@ -65,8 +66,8 @@ func (r *round) work(ctx context.Context) {
 	}
 }
 
-// awaitRoom waits until the bucket has room for one get more than are under way, and is false when the round is over.
-// A message that was got cannot be left for the next bucket, since it shares a commit with this one's.
+// awaitRoom waits until the bucket has room for another get beside those in progress. It is false when the round is
+// over. A message that was got cannot be left for the next bucket, since it shares a commit with this bucket's.
 func (r *round) awaitRoom(ctx context.Context) bool {
 	for r.err == nil && ctx.Err() == nil && time.Now().Before(r.deadline) {
 		room := r.intake.Room()

@@ -19,7 +19,7 @@ type session struct {
 	open           []*getter // the connections of the open bucket
 }
 
-// Receive runs one round. No get is under way once it returns, so Cut finds every message in a known unit of work.
+// Receive runs one round. No get is in progress once it returns, so Cut finds every message in a known unit of work.
 func (s *session) Receive(ctx context.Context, into source.Intake) (source.Pause, error) {
 	r := newRound(s, into)
 	if err := r.run(ctx); err != nil {
@@ -75,7 +75,7 @@ func (s *session) Mark(context.Context) (bucketer.Mark, bool, error) {
 
 func (s *session) Close() error { return s.pool.close() }
 
-// batch is the units of work that hold a bucket's messages.
+// batch is the units of work that have a bucket's messages.
 type batch struct {
 	session *session
 	getters []*getter
@@ -85,7 +85,7 @@ type batch struct {
 // Ack commits every unit of work. They are not atomic together: after an error, any of them may come again.
 func (b *batch) Ack(context.Context) error {
 	getters := b.getters
-	b.getters = nil // they are about to hold another bucket's messages
+	b.getters = nil // they are about to get another bucket's messages
 	var commits errgroup.Group
 	for _, g := range getters {
 		commits.Go(func() error {

@@ -2,7 +2,7 @@
 //
 // MQ has no acknowledgement of single messages: a commit settles all that a connection has got. So a bucket has
 // connections to itself from its first get until its commit, and then hands them on. It has several, because each
-// get is a round trip, and because the queue manager limits what one connection may hold.
+// get is a round trip, and because the queue manager limits what one connection may have.
 package ibmmq
 
 import (
@@ -34,14 +34,14 @@ type Source struct {
 	stranded    strandedConns
 	closed      atomic.Bool
 
-	gaugeTurn *semaphore.Weighted // guards gauge; unlike a mutex, it can be waited for under a context
+	gaugeLock *semaphore.Weighted // guards gauge; unlike a mutex, it can be waited for under a context
 	gauge     connection          // for Backlog; zero until it is needed
 }
 
 // New returns the source of a feed. It connects to nothing yet.
 func New(dial mq.Dialer, opts Options, src schema.MQSource, log *zap.Logger) *Source {
 	opts.Connections = cmp.Or(opts.Connections, defaultConnections)
-	return &Source{dial: dial, options: opts, queue: src.Queue, log: log, gaugeTurn: semaphore.NewWeighted(1)}
+	return &Source{dial: dial, options: opts, queue: src.Queue, log: log, gaugeLock: semaphore.NewWeighted(1)}
 }
 
 // Open makes one connection; Receive adds the others as it needs them.
@@ -57,7 +57,7 @@ func (s *Source) Open(ctx context.Context, _ source.Needs) (source.Session, erro
 	return &session{source: s, maxUncommitted: limit, pool: newPool(s, first)}, nil
 }
 
-// Check opens the queue as a loader would, gets nothing, and holds the server's limits against the needs.
+// Check opens the queue as a loader would, gets nothing, and compares the server's limits with the needs.
 func (s *Source) Check(ctx context.Context, needs source.Needs) ([]string, error) {
 	conn, err := s.open(ctx, openToGet, getting)
 	if err != nil {
@@ -99,16 +99,16 @@ func (s *Source) Check(ctx context.Context, needs source.Needs) ([]string, error
 // hidesDepth is true of an alias, and of a queue that the user may not inquire about.
 func hidesDepth(err error) bool { return isAny(err, mqi.NoSuchAttribute, mqi.NotAuthorized) }
 
-// Backlog reports the queue's depth. MQ does not tell what other gateways hold, so Unacknowledged is this one's alone.
+// Backlog reports the queue's depth. MQ does not tell what other gateways have, so Unacknowledged is this one's alone.
 // An inquiry that outlasts ctx is left to end by itself, so that health and metrics do not hang with the queue manager.
 func (s *Source) Backlog(ctx context.Context) (source.Backlog, error) {
-	if err := s.gaugeTurn.Acquire(ctx, 1); err != nil {
+	if err := s.gaugeLock.Acquire(ctx, 1); err != nil {
 		return source.Backlog{}, inquiring.explain(s.queue, err)
 	}
 	var backlog source.Backlog
 	answered := make(chan error, 1)
 	go func() {
-		defer s.gaugeTurn.Release(1)
+		defer s.gaugeLock.Release(1)
 		var err error
 		backlog, err = s.readGauge(ctx)
 		answered <- err
@@ -133,7 +133,7 @@ func (s *Source) readGauge(ctx context.Context) (source.Backlog, error) {
 		s.gauge.Conn = conn
 	}
 
-	// Messages may move either way between our units of work and the queue while we look.
+	// Messages may move either way between our units of work and the queue while we ask.
 	uncommitted := s.uncommitted.Load()
 	depth, err := s.depth()
 	uncommitted = max(uncommitted, s.uncommitted.Load())
@@ -165,15 +165,15 @@ func (s *Source) closeGauge() {
 	s.gauge = connection{}
 }
 
-// Close ends the connection that Backlog keeps, unless an inquiry hangs on it: it holds no message.
+// Close ends the connection that Backlog keeps, unless an inquiry hangs on it: it has no message.
 func (s *Source) Close() error {
 	s.closed.Store(true)
 	ctx, cancel := context.WithTimeout(context.Background(), time.Second)
 	defer cancel()
-	if err := s.gaugeTurn.Acquire(ctx, 1); err != nil {
+	if err := s.gaugeLock.Acquire(ctx, 1); err != nil {
 		return errors.Join(inquiring.explain(s.queue, err), s.releaseStranded())
 	}
-	defer s.gaugeTurn.Release(1)
+	defer s.gaugeLock.Release(1)
 	s.closeGauge()
 	return s.releaseStranded()
 }

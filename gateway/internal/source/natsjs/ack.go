@@ -10,7 +10,7 @@ import (
 	"github.com/bucketgate/bucketgate/bucketer"
 )
 
-// verdict is what the server is told about a delivery.
+// verdict is what the server is told about a delivery: an acknowledgement or a refusal.
 type verdict string
 
 const (
@@ -65,8 +65,8 @@ func (b *batch) Ack(ctx context.Context) error {
 	return nil
 }
 
-// cumulative returns the one delivery, if any, whose acknowledgement covers all that is committed from the consumer's
-// floor on. What lies beyond is acknowledged by whichever gateway commits the messages in between.
+// cumulative returns the delivery, if any, whose acknowledgement covers all committed messages from the consumer's
+// floor on. Later messages are acknowledged by the gateway that commits the ones in between.
 func (b *batch) cumulative(ctx context.Context, consumer *jetstream.ConsumerInfo) ([]delivery, error) {
 	s, floor, limit := b.session, consumer.AckFloor.Stream, consumer.Delivered.Stream
 	// A replicated consumer of NATS 2.10 or 2.11 has no floor at first, and the ledger's whole past is too much to read.
@@ -89,7 +89,7 @@ func (b *batch) cumulative(ctx context.Context, consumer *jetstream.ConsumerInfo
 			return nil, err
 		}
 	}
-	covered, err := newCover(s.storedFrom, s.stream, numbers, commits).reach(ctx, floor, limit)
+	covered, err := newFloorFinder(s.storedFrom, s.stream, numbers, commits).reach(ctx, floor, limit)
 	if err != nil || covered == floor {
 		return nil, err
 	}
@@ -115,8 +115,8 @@ func (b *batch) numbers() bucketer.Spans {
 	return bucketer.Union(spans)
 }
 
-// checkOrigin fails if the batch's numbers now stand for other messages: acknowledgements go by number alone.
-// The consumer gives away a stream that was made again, and the stamp one that was restored with its consumers.
+// checkOrigin fails if the batch's numbers now belong to other messages, since acknowledgements use the number alone. A
+// recreated stream shows in the consumer, and one that was restored with its consumers shows in the stamp.
 func (b *batch) checkOrigin(ctx context.Context) (*jetstream.ConsumerInfo, error) {
 	stored, err := b.session.storedFrom(ctx, b.highest)
 	if err != nil {

@@ -58,7 +58,7 @@ func (s *natsSource) check(ctx context.Context, further func(*client, *jetstream
 	return further(c, stream)
 }
 
-// streamWarnings names the ways in which the stream's owner has let it lose messages.
+// streamWarnings lists the settings of the stream by which it can lose messages.
 func streamWarnings(info *jetstream.StreamInfo) []string {
 	var warnings []string
 	stream := info.Config

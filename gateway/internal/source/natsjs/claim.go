@@ -15,7 +15,8 @@ import (
 const (
 	// claimKey is in the metadata of a consumer, with the claim of the warehouse that it belongs to.
 	claimKey = "bucketgate_claim"
-	// claimInterval is how soon a copy of a running warehouse can be told from it.
+	// claimInterval is how often the claim is renewed, and so how soon a copy of a running warehouse can be told from
+	// it.
 	claimInterval = 15 * time.Second
 )
 
@@ -27,7 +28,7 @@ func (n names) checkClaim(ctx context.Context, ledger source.Ledger, consumer *j
 		return err
 	}
 	text, claimed := consumer.Config.Metadata[claimKey]
-	theirs, _ := bucketer.ParseClaim(text) // what is no claim is nobody's that we know
+	theirs, _ := bucketer.ParseClaim(text) // an unreadable claim belongs to no warehouse that we know
 	switch {
 	case !claimed && (hasRead || consumer.Delivered.Consumer == 0), claimed && ours.Owner != "" && ours.Covers(theirs):
 		return nil

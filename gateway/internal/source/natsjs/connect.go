@@ -33,7 +33,7 @@ type Options struct {
 	User, Password string
 	Token          string
 	CredsFile      string
-	NKeyFile       string // holds the seed
+	NKeyFile       string // contains the seed
 
 	CAFile, CertFile, KeyFile string
 
@@ -76,7 +76,7 @@ func (s *natsSource) connect(ctx context.Context) (*client, error) {
 		return nil, explainConnect(place, err)
 	}
 
-	// Earlier servers leave pulls unanswered, keep no metadata on a consumer, and give marks no time.
+	// Older servers leave pulls unanswered, keep no metadata on a consumer, and report no time for watermarks.
 	if version := conn.ConnectedServerVersion(); !isAtLeast(version, 2, 10) {
 		conn.Close()
 		return nil, source.SetupErrorf("%s has version %s, on which lost messages would go unnoticed; upgrade it to 2.10 or later", place, version)
@@ -99,7 +99,7 @@ func isAtLeast(serverVersion string, wantMajor, wantMinor int) bool {
 	return err == nil && (major > wantMajor || major == wantMajor && minor >= wantMinor)
 }
 
-// place names the servers without the secrets that a URL may hold. A parser's error would quote them.
+// place names the servers without the secrets that a URL may have. A parser's error would quote them.
 func (o Options) place() (string, error) {
 	if o.Server != nil {
 		return "the embedded NATS server", nil

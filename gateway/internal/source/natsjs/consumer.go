@@ -19,7 +19,7 @@ import (
 )
 
 const (
-	// minAckPending leaves room for many gateways, and for what a dead one held: they all draw on one budget.
+	// minAckPending leaves room for many gateways, and for what a dead one had: they all draw on one budget.
 	minAckPending = 1_000_000
 	// startKey is in the metadata of a consumer that a gateway has made to start where the ledger ends.
 	startKey = "bucketgate_start"
@@ -83,7 +83,7 @@ func ackPendingCap(err error) int {
 
 // replaceConsumer deletes the consumer, and makes it again.
 func (c *client) replaceConsumer(ctx context.Context, stream jetstream.StreamConfig, config jetstream.ConsumerConfig) (*jetstream.ConsumerInfo, error) {
-	// An interest stream drops whatever no consumer waits for, so another must wait meanwhile.
+	// An interest stream drops messages that no consumer waits for, so a temporary consumer must exist meanwhile.
 	standIn := jetstream.ConsumerConfig{Durable: c.consumer + "_stand_in", FilterSubject: c.subject, InactiveThreshold: standInLife}
 	needsStandIn := stream.Retention == jetstream.InterestPolicy
 	if needsStandIn {

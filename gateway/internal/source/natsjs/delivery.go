@@ -5,7 +5,7 @@ import (
 	"strings"
 )
 
-// delivery is one handing out of a message: all that is needed to answer for it.
+// delivery is one delivery of a message: all that is needed to acknowledge it.
 type delivery struct {
 	seq    uint64 // in the stream
 	number uint64 // among the consumer's deliveries

@@ -14,7 +14,7 @@ import (
 	"github.com/bucketgate/bucketgate/gateway/internal/source"
 )
 
-// What may be unconfirmed at once stays well below what makes a server drop publications.
+// Limits on unconfirmed messages, well below the level at which a server drops publications.
 const (
 	publishCount   = 4000
 	publishBytes   = 16 << 20

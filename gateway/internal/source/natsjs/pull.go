@@ -19,7 +19,7 @@ const (
 	pullBytes        = 4 << 20
 	// pullWait is how long the server keeps a pull that it has nothing for.
 	pullWait = source.PollInterval * 4 / 5
-	// gatherTime is slept in place of waking for each message while they pour in.
+	// gatherTime is how long to sleep while messages pour in, rather than waking for each.
 	gatherTime = time.Millisecond
 )
 
@@ -54,8 +54,8 @@ type arrival struct {
 	headers map[string][]string
 }
 
-// puller keeps one pull under way and queues what it brings. It pulls on a plain subscription, which costs less than
-// the library's consumers, and does not take a stored message with a Status header for a word from the server.
+// puller keeps one pull in progress and queues what it brings. It pulls on a plain subscription. That costs less than
+// the library's consumers, and does not mistake a stored message with a Status header for a server notice.
 type puller struct {
 	*client
 	most     int // messages that the consumer allows a pull
@@ -64,7 +64,7 @@ type puller struct {
 	incoming chan *nats.Msg
 
 	pulls   int
-	reply   string  // of the pull under way; empty if there is none
+	reply   string  // of the pull in progress; empty if there is none
 	asked   request // by the last pull
 	got     request
 	sentAt  time.Time
@@ -93,7 +93,7 @@ func newPuller(c *client, consumer jetstream.ConsumerConfig) (*puller, error) {
 	return p, nil
 }
 
-// within holds a value to a limit of JetStream's, where only a positive one counts.
+// within caps a value at a limit of JetStream's. Only a positive limit counts.
 func within[T int | time.Duration](value, limit T) T {
 	if limit > 0 {
 		return min(value, limit)
@@ -101,7 +101,8 @@ func within[T int | time.Duration](value, limit T) T {
 	return value
 }
 
-// fit sizes pulls to the messages that a bucket takes. Small pulls are slow, and large ones keep messages from other gateways.
+// fit sizes pulls to the messages that a bucket takes. Small pulls are slow, and large ones keep messages from other
+// gateways.
 func (p *puller) fit(messages int) { p.full.count = min(pullCount(messages), p.most) }
 
 func (p *puller) underWay() bool    { return p.reply != "" }
@@ -126,7 +127,7 @@ func (p *puller) send(r request) error {
 	return p.failure(p.conn.PublishRequest(p.api+"CONSUMER.MSG.NEXT."+p.stream+"."+p.consumer, p.reply, body))
 }
 
-// prefetch sends the next pull of a backlog, so that the server works while we do. At most two pulls' worth is held.
+// prefetch sends the next pull of a backlog, so that the server works while we do. At most two pulls' worth is kept.
 func (p *puller) prefetch() error {
 	if p.underWay() || p.outcome != filled || len(p.queued()) > p.full.count || p.queuedBytes > p.full.bytes {
 		return nil
@@ -144,7 +145,7 @@ func (p *puller) collect() error {
 	return nil
 }
 
-// await waits for a word on the pull under way, but no longer than limit.
+// await waits for a reply to the pull in progress, but no longer than limit.
 func (p *puller) await(ctx context.Context, limit time.Duration) error {
 	if pouring := p.got.count > 0 && p.behind > 0 && p.silence == 0; pouring {
 		time.Sleep(gatherTime)
@@ -161,14 +162,15 @@ func (p *puller) await(ctx context.Context, limit time.Duration) error {
 		return ctx.Err()
 	case <-time.After(limit):
 		// Adding up waits, not reading the clock, keeps a pause of this process from counting against the server.
-		if p.silence += limit; p.silence >= answerTimeout {
+		p.silence += limit
+		if p.silence >= answerTimeout {
 			return p.failure(errSilent)
 		}
 		return nil
 	}
 }
 
-// finish waits for the end of the pull under way.
+// finish waits for the end of the pull in progress.
 func (p *puller) finish(ctx context.Context) error {
 	for p.underWay() {
 		if err := p.await(ctx, source.PollInterval); err != nil {

@@ -10,17 +10,17 @@ import (
 	"github.com/bucketgate/bucketgate/gateway/internal/base/loop"
 )
 
-// reclaim has the server send unacknowledged messages again at once, and first, if nobody seems to hold them.
-// A gateway that was only busy loses nothing by it: receipts catch the repeats.
+// reclaim makes the server redeliver unacknowledged messages at once, and first, if no gateway seems to have them. A
+// gateway that was only busy loses nothing by it: receipts catch the repeats.
 //
-// A replicated consumer waits for AckWait instead. Its reset races with deliveries under way, after which
+// A replicated consumer waits for AckWait instead. Its reset races with deliveries in progress, after which
 // it may report messages as done that nobody has acknowledged.
 func (c *client) reclaim(ctx context.Context, first *jetstream.ConsumerInfo) error {
-	const looks, between = 5, 30 * time.Millisecond // A live gateway is between two pulls now and then.
+	const checks, between = 5, 30 * time.Millisecond // A live gateway is between two pulls now and then.
 	if first.NumAckPending == 0 || replicated(first) || !isAtLeast(c.conn.ConnectedServerVersion(), 2, 14) {
 		return nil
 	}
-	for range looks {
+	for range checks {
 		if !loop.Sleep(ctx, between) {
 			return ctx.Err()
 		}

@@ -19,13 +19,14 @@ import (
 )
 
 const (
-	// handOverCount is how many messages go to the intake between two looks at the pull under way.
+	// handOverCount is how many messages go to the intake between two checks of the pull in progress.
 	handOverCount = 256
 	// pullSpacing gathers a trickle into fewer pulls, and keeps a refused pull from being repeated in a tight loop.
 	pullSpacing = 5 * time.Millisecond
-	// ampleAckRoom is so far below MaxAckPending that it is not reached between two looks at the consumer.
+	// ampleAckRoom is so far below MaxAckPending that it is not reached between two checks of the consumer.
 	ampleAckRoom = minAckPending / 2
-	// costlyExtension is the fewest messages that can be the reason why the server is slow to extend their deadline.
+	// costlyExtension is the smallest number of messages for which a slow extension of deadlines is blamed on their
+	// number.
 	costlyExtension = 500
 )
 
@@ -33,7 +34,7 @@ type session struct {
 	*client
 	puller    *puller
 	config    jetstream.ConsumerConfig
-	createdAt time.Time // of the consumer, which tells it from a namesake
+	createdAt time.Time // of the consumer, which tells it from a later one of the same name
 	ledger    source.Ledger
 	claim     atomic.Pointer[string] // the consumer's, when it was last found to be this warehouse's
 	stopClaim func()
@@ -43,7 +44,7 @@ type session struct {
 	open       *batch
 	extendedAt time.Time // nothing in the open batch or the queue has waited much longer than since then
 	crowded    bool      // MaxAckPending is near
-	checkedTo  uint64    // the ledger has every message up to here that the stream holds
+	checkedTo  uint64    // the ledger has every message up to here that the stream has
 	caughtUpAt int64     // by the server's clock, when no message of the feed last waited
 
 	mu  sync.Mutex
@@ -204,8 +205,8 @@ func (s *session) sameConsumer(ctx context.Context) (*jetstream.ConsumerInfo, er
 	return info, nil
 }
 
-// extend keeps the server from sending again what has not been cut yet. That takes a word for each message, so its cost
-// grows with the bucket. It asks for the bucket to be closed long before the server would have time for nothing else.
+// extend keeps the server from redelivering what has not been cut yet. That takes a request for each message, so its
+// cost grows with the bucket. It asks for the bucket to be closed long before those requests would saturate the server.
 func (s *session) extend(ctx context.Context) (source.Pause, error) {
 	interval, began := s.config.AckWait/3, time.Now()
 	if began.Sub(s.extendedAt) < interval {
@@ -253,7 +254,7 @@ func (s *session) Close() error {
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), answerTimeout)
 	defer cancel()
-	// A pull still under way would be sent the very messages that we give back.
+	// A pull still in progress would be sent the very messages that we give back.
 	unfinished := s.puller.finish(ctx)
 
 	unsettled := s.uncut()

@@ -20,7 +20,7 @@ const (
 )
 
 // firstSkipped returns the number to read the stream again from, or zero if the ledger has every message of the feed
-// that the stream holds up to a mark. A consumer is ahead of the ledger when the database has lost commits, when the
+// that the stream holds up to a watermark. A consumer is ahead of the ledger when the database has lost commits, when the
 // consumer's filter was widened, or when something else has acknowledged.
 func (c *client) firstSkipped(ctx context.Context, ledger source.Ledger, mark bucketer.Mark) (uint64, error) {
 	progress, err := ledger.Progress(ctx, c.stream)
@@ -36,7 +36,8 @@ func (c *client) firstSkipped(ctx context.Context, ledger source.Ledger, mark bu
 		if err != nil {
 			return 0, err
 		}
-		if lookups += len(holes); lookups > maxLookups {
+		lookups += len(holes)
+		if lookups > maxLookups {
 			return holes[0].First, nil
 		}
 		for some := range slices.Chunk(holes, parallelLookups) {

@@ -23,7 +23,7 @@ func New(opts Options, feed string, src schema.NATSSource, log *zap.Logger) sour
 	}
 }
 
-// NewDestination returns a subject to send to. Its consumers are the receiver's affair.
+// NewDestination returns a subject to send to. It creates no consumer: that is up to the receiver.
 func NewDestination(opts Options, to schema.NATSSource, log *zap.Logger) source.Destination {
 	return destination{&natsSource{opts: opts, names: names{stream: to.Stream, subject: to.Subject}, log: log}}
 }
@@ -176,7 +176,8 @@ func (s *natsSource) Publisher(ctx context.Context) (source.Publisher, error) {
 func (s *natsSource) Close() error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.closed = true; s.monitor != nil {
+	s.closed = true
+	if s.monitor != nil {
 		s.monitor.conn.Close()
 	}
 	return nil

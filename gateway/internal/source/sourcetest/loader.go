@@ -10,8 +10,8 @@ import (
 	"github.com/bucketgate/bucketgate/gateway/internal/source"
 )
 
-// patience is how long a condition is waited for.
-const patience = time.Minute
+// waitLimit is how long a condition is waited for.
+const waitLimit = time.Minute
 
 // Bucket is an intake that keeps what it is given.
 type Bucket struct {
@@ -53,7 +53,7 @@ func Must(tb testing.TB, err error) {
 // Eventually waits for a condition.
 func Eventually(tb testing.TB, what string, met func() bool) {
 	tb.Helper()
-	for deadline := time.Now().Add(patience); !met(); time.Sleep(time.Millisecond) {
+	for deadline := time.Now().Add(waitLimit); !met(); time.Sleep(time.Millisecond) {
 		if time.Now().After(deadline) {
 			tb.Fatalf("gave up waiting for %s", what)
 		}

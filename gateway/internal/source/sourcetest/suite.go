@@ -1,4 +1,4 @@
-// Package sourcetest holds every source to the contract of package source.
+// Package sourcetest checks every source against the contract of package source.
 package sourcetest
 
 import (

@@ -18,11 +18,11 @@ import (
 )
 
 const (
-	// checkInterval is how often a session looks whether the application's migrations have spared the triggers.
+	// checkInterval is how often a session checks that the application's migrations have left the triggers in place.
 	checkInterval = time.Minute
-	// missInterval is how often it looks for missed changes. A new partition must be seen before it can be missed.
+	// missInterval is how often it checks for missed changes. A new partition must be seen before it can be missed.
 	missInterval = 2 * time.Second
-	// closeTimeout bounds the goodbye to a database that may be away.
+	// closeTimeout bounds the release of the lease, since the database may be unreachable.
 	closeTimeout = time.Second
 )
 
@@ -64,7 +64,7 @@ func (s *Source) Open(ctx context.Context, needs source.Needs) (source.Session, 
 	return &session{Source: s, reader: reader, warehouse: warehouse, message: source.Message{Subject: s.table.String()}}, nil
 }
 
-// missRecorder is a ledger that keeps word of missed changes until an operator accepts the loss.
+// missRecorder is a ledger that keeps a record of missed changes until an operator accepts the loss.
 type missRecorder interface {
 	RecordMiss(ctx context.Context, cause string) error
 }
@@ -90,15 +90,15 @@ func (s *Source) Close() error { return s.capture.Close() }
 
 type session struct {
 	*Source
-	reader    *capture.Reader
-	warehouse missRecorder
-	message   source.Message
-	lookedAt  time.Time // for missed changes
-	checkedAt time.Time
-	quiet     bool // the last Receive emptied the queue
+	reader        *capture.Reader
+	warehouse     missRecorder
+	message       source.Message
+	missCheckedAt time.Time // for missed changes
+	checkedAt     time.Time
+	quiet         bool // the last Receive emptied the queue
 }
 
-// Receive waits before it looks at a queue that was empty, so that Empty is never stale.
+// Receive waits before it polls a queue that was empty, so that Empty is never stale.
 func (s *session) Receive(ctx context.Context, into source.Intake) (source.Pause, error) {
 	if s.quiet && into.Room() > 0 {
 		loop.Sleep(ctx, source.PollInterval)
@@ -113,7 +113,8 @@ func (s *session) Receive(ctx context.Context, into source.Intake) (source.Pause
 		into.Add(s.messageOf(c))
 		return into.Room() > 0
 	}
-	if s.quiet = false; into.Room() == 0 {
+	s.quiet = false
+	if into.Room() == 0 {
 		// Reading nothing renews the lease, which a feed that waits for its rate would lose with its open bucket.
 		_, err := s.reader.Read(ctx, 0, take)
 		return source.Pause{}, Explain(s.table, err)
@@ -147,10 +148,10 @@ func (s *session) watch(ctx context.Context) error {
 
 // recordMiss lets the application's database forget a miss only once the warehouse has it.
 func (s *session) recordMiss(ctx context.Context) error {
-	if s.warehouse == nil || time.Since(s.lookedAt) < missInterval {
+	if s.warehouse == nil || time.Since(s.missCheckedAt) < missInterval {
 		return nil
 	}
-	s.lookedAt = time.Now()
+	s.missCheckedAt = time.Now()
 	missed, err := s.capture.Watch(ctx)
 	if err != nil || missed.Cause == "" {
 		return Explain(s.table, err)
@@ -163,7 +164,7 @@ func (s *session) recordMiss(ctx context.Context) error {
 
 func (s *session) Cut() source.Batch { return batch{s, s.reader.Cut()} }
 
-// Mark has none to give: a number that never comes is a transaction that was rolled back, and no loss.
+// Mark has no watermark: a missing number is a transaction that was rolled back, not a loss.
 func (*session) Mark(context.Context) (bucketer.Mark, bool, error) {
 	return bucketer.Mark{}, false, nil
 }

@@ -149,7 +149,7 @@ func (in bodyIntake) Add(m *source.Message) {
 	in.Intake.Add(&source.Message{Receipt: m.Receipt, Body: []byte(row.Body)})
 }
 
-// expect loads what the queue holds, which must be bodies in that order.
+// expect loads what the queue has, which must be bodies in that order.
 func (a *application) expect(session *sourcetest.Session, bodies ...string) *sourcetest.Bucket {
 	a.t.Helper()
 	b, _ := session.Fill(len(bodies) + 1)

@@ -114,7 +114,8 @@ func (c *conn) Open(name string, options mq.OpenOptions) (mq.Object, error) {
 		if c.m.quiescing {
 			return mqi.ManagerQuiescing
 		}
-		if o.queue = c.m.queues[base]; o.queue == nil && name != "" {
+		o.queue = c.m.queues[base]
+		if o.queue == nil && name != "" {
 			return mqi.UnknownQueue
 		}
 		return 0

@@ -51,7 +51,7 @@ type Manager struct {
 	config Config
 
 	mu        sync.Mutex
-	changed   chan struct{} // closed, and replaced, when a waiting get should look again
+	changed   chan struct{} // closed, and replaced, when a waiting get should check again
 	queues    map[string]*queue
 	conns     map[*conn]struct{} // those that the queue manager takes to be alive
 	fault     Fault

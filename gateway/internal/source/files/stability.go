@@ -8,19 +8,19 @@ import (
 	"github.com/bucketgate/bucketgate/schema"
 )
 
-// sighting is since when a file has been seen unchanged.
-type sighting struct {
+// observation says since when a file has been unchanged.
+type observation struct {
 	stamp
 	first time.Time // under this path, with any stamp
 	since time.Time
 }
 
-// sightings says when files are complete.
-type sightings map[string]sighting
+// stability decides when files are complete, by how long they have been unchanged.
+type stability map[string]observation
 
-// complete reports whether nobody seems to be writing a file. It goes by the file's own time or by ours, whichever
-// says that it has been quiet for longer, so that a file server's clock cannot hold it up.
-func (seen sightings) complete(e entry, p pace, lines bool) bool {
+// complete reports whether nobody seems to be writing a file. It uses the file's modification time or our own
+// observation, whichever shows the longer quiet, so that a file server's wrong clock cannot delay it.
+func (seen stability) complete(e entry, p pace, lines bool) bool {
 	now, s := time.Now(), seen[e.path]
 	if s.first.IsZero() {
 		s.first = now
@@ -46,7 +46,7 @@ func hasLines(feed *schema.Feed) bool {
 }
 
 // overdue reports whether a drain has waited long enough for a file.
-func (seen sightings) overdue(e entry, p pace) bool { return time.Since(seen[e.path].first) >= p.drain }
+func (seen stability) overdue(e entry, p pace) bool { return time.Since(seen[e.path].first) >= p.drain }
 
 // endsCleanly allows for the zero after a line end in UTF-16.
 func endsCleanly(file *os.File, size int64) bool {

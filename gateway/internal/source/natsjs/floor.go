@@ -8,7 +8,7 @@ import (
 	"github.com/bucketgate/bucketgate/bucketer"
 )
 
-// lookup returns the receipt of the feed's first message that the stream holds at or after seq, or a zero one.
+// lookup returns the receipt of the feed's first message that the stream has at or after seq, or a zero one.
 type lookup func(ctx context.Context, seq uint64) (bucketer.Receipt, error)
 
 // commit is the receipts that one transaction stored. They all came from one history of the stream.
@@ -20,20 +20,20 @@ type commit struct {
 func (c commit) first() uint64 { return c.numbers[0].First }
 func (c commit) last() uint64  { return c.numbers[len(c.numbers)-1].Last }
 
-// cover works out how far a cumulative acknowledgement may go.
+// floorFinder works out how far a cumulative acknowledgement may go.
 //
 // The ledger's numbers alone cannot tell. One that it lacks may be a deleted message, and one that it has may have
-// been given again by a stream that was restored or made anew. So each commit is held against the stream: if the stream
+// been given again by a stream that was restored or made anew. So each commit is compared with the stream: if the stream
 // has one of its messages, with the same stamp, then the commit's earlier messages are the stream's too.
-type cover struct {
+type floorFinder struct {
 	storedFrom lookup
 	proven     []bucketer.Spans // numbers whose messages in this stream are committed
-	commits    []commit         // not held against the stream yet; ordered by their first number
+	commits    []commit         // not compared with the stream yet; ordered by their first number
 }
 
-// newCover takes the numbers of a batch that this stream has just sent, and the ledger's commits around it.
-func newCover(storedFrom lookup, scope string, batch bucketer.Spans, commits []*bucketer.Receipts) *cover {
-	c := &cover{storedFrom: storedFrom, proven: []bucketer.Spans{batch}}
+// newFloorFinder takes the numbers of a batch that this stream has just sent, and the ledger's commits around it.
+func newFloorFinder(storedFrom lookup, scope string, batch bucketer.Spans, commits []*bucketer.Receipts) *floorFinder {
+	c := &floorFinder{storedFrom: storedFrom, proven: []bucketer.Spans{batch}}
 	for _, receipts := range commits {
 		if numbers := receipts.Spans(scope); len(numbers) > 0 {
 			c.commits = append(c.commits, commit{receipts, numbers})
@@ -44,7 +44,7 @@ func newCover(storedFrom lookup, scope string, batch bucketer.Spans, commits []*
 }
 
 // reach returns the last number up to limit such that every stored message from floor to it is committed, or floor.
-func (c *cover) reach(ctx context.Context, floor, limit uint64) (uint64, error) {
+func (c *floorFinder) reach(ctx context.Context, floor, limit uint64) (uint64, error) {
 	covered := floor
 	for covered < limit && c.dropPassed(covered) {
 		if span, found := c.provenAround(covered + 1); found {
@@ -69,7 +69,7 @@ func (c *cover) reach(ctx context.Context, floor, limit uint64) (uint64, error) 
 }
 
 // dropPassed forgets what ends at or before a number, and reports whether anything is left.
-func (c *cover) dropPassed(seq uint64) bool {
+func (c *floorFinder) dropPassed(seq uint64) bool {
 	c.proven = slices.DeleteFunc(c.proven, func(ss bucketer.Spans) bool { return len(ss) == 0 || ss[len(ss)-1].Last <= seq })
 	for len(c.commits) > 0 && c.commits[0].last() <= seq {
 		c.commits = c.commits[1:]
@@ -77,7 +77,7 @@ func (c *cover) dropPassed(seq uint64) bool {
 	return len(c.proven)+len(c.commits) > 0
 }
 
-func (c *cover) provenAround(seq uint64) (bucketer.Span, bool) {
+func (c *floorFinder) provenAround(seq uint64) (bucketer.Span, bool) {
 	for _, numbers := range c.proven {
 		if span, found := numbers.Around(seq); found {
 			return span, true
@@ -86,8 +86,8 @@ func (c *cover) provenAround(seq uint64) (bucketer.Span, bool) {
 	return bucketer.Span{}, false
 }
 
-// prove finds the commit that has a stored message, and takes as proven as much of it as the stream bears out.
-func (c *cover) prove(ctx context.Context, m bucketer.Receipt) (found bool, err error) {
+// prove finds the commit that has a stored message, and marks as proven as much of it as the stream confirms.
+func (c *floorFinder) prove(ctx context.Context, m bucketer.Receipt) (found bool, err error) {
 	for _, candidate := range c.commits {
 		if candidate.first() > m.Seq {
 			break
@@ -101,9 +101,9 @@ func (c *cover) prove(ctx context.Context, m bucketer.Receipt) (found bool, err 
 	return false, nil
 }
 
-// lastStored finds a late message of a commit that the stream still holds, given that it holds the one at low.
+// lastStored finds a late message of a commit that the stream still has, given that it has the one at low.
 // It tries the last, and bisects only if that was deleted or the stream has another in its place.
-func (c *cover) lastStored(ctx context.Context, of commit, low uint64) (uint64, error) {
+func (c *floorFinder) lastStored(ctx context.Context, of commit, low uint64) (uint64, error) {
 	high := of.last()
 	for seq := high; low < high; seq = high - (high-low)/2 {
 		stored, err := c.storedFrom(ctx, seq)

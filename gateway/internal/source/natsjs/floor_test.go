@@ -54,7 +54,7 @@ func TestHowFarACumulativeAcknowledgementReaches(t *testing.T) {
 		"old numbers bridge no hole": {nil, commits{old, commit(now, 11, 12), commit(now, 14, 25)}, 12},
 		"not beyond the delivered":   {nil, commits{old, commit(now, 11, 30)}, 28},
 	} {
-		if got, err := newCover(stored, "s", c.batch, c.commits).reach(t.Context(), 0, 28); got != c.want || err != nil {
+		if got, err := newFloorFinder(stored, "s", c.batch, c.commits).reach(t.Context(), 0, 28); got != c.want || err != nil {
 			t.Errorf("%s: got %d, %v; want %d", name, got, err, c.want)
 		}
 	}

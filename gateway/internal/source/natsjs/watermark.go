@@ -56,7 +56,8 @@ func (s *natsSource) Dropped(ctx context.Context, ledger source.Ledger) (mark bu
 		if err != nil {
 			return err
 		}
-		if mark, found = c.streamMark(stream), true; mark.Dense {
+		mark, found = c.streamMark(stream), true
+		if mark.Dense {
 			return nil
 		}
 		return judgeShared(ctx, ledger, stream, 0, &mark)
@@ -67,7 +68,7 @@ func (s *natsSource) Dropped(ctx context.Context, ledger source.Ledger) (mark bu
 func (n names) markOf(stream *jetstream.StreamInfo, consumer *jetstream.ConsumerInfo) bucketer.Mark {
 	mark := n.streamMark(stream)
 	mark.Last = max(mark.Last, consumer.AckFloor.Stream)
-	// A replicated consumer takes these two figures from different moments.
+	// A replicated consumer takes these two numbers from different moments.
 	if consumer.NumAckPending == 0 && !replicated(consumer) {
 		mark.Last = max(mark.Last, consumer.Delivered.Stream)
 	}
@@ -75,7 +76,7 @@ func (n names) markOf(stream *jetstream.StreamInfo, consumer *jetstream.Consumer
 	return mark
 }
 
-// streamMark passes only what the stream no longer holds.
+// streamMark returns a watermark that covers only the messages that the stream no longer has.
 func (n names) streamMark(stream *jetstream.StreamInfo) bucketer.Mark {
 	mark := bucketer.Mark{
 		Scope: n.stream, Last: max(stream.State.FirstSeq, 1) - 1, First: stream.State.FirstSeq, Stored: stream.State.LastSeq,
@@ -109,8 +110,8 @@ func (s *session) checkNothingSkipped(ctx context.Context, mark bucketer.Mark) e
 	return err
 }
 
-// beforeNextWaiting moves a mark over the numbers that hold no message for the feed. So a message deleted from the
-// stream's end shows as a gap, and other subjects' messages are passed before their going could raise a doubt.
+// beforeNextWaiting advances a watermark over the numbers that have no message for the feed. So a message deleted from
+// the stream's end shows as a gap, and other subjects' messages are passed before their removal could look like a loss.
 func (s *session) beforeNextWaiting(ctx context.Context, mark bucketer.Mark) (last uint64, err error) {
 	if mark.Last == mark.Stored {
 		return mark.Last, nil
