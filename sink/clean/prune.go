@@ -84,7 +84,7 @@ func pruneLog(ctx context.Context, f *control.Feed, before time.Time, step time.
 		if err := f.CheckVersion(ctx, tx.Runner); err != nil {
 			return err
 		}
-		if behind, err := archiving.IsBehindIn(ctx, f, tx.Runner); err != nil || behind {
+		if behind, err := archiving.IsBehind(ctx, f, tx.Runner); err != nil || behind {
 			return err
 		}
 		const forgotten = " FROM ctrl_bucket WHERE feed = ? AND bucket_id <= ?"

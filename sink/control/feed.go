@@ -117,12 +117,6 @@ func LockAllLedgers(ctx context.Context, tx *sqldb.Tx) error {
 	return tx.Exec(ctx, "UPDATE ctrl_feed SET commit_no = commit_no")
 }
 
-// PeekFeed returns a feed as it is stored, for looking at its backups. Unlike Feed it locks nothing,
-// so it serves on a store that is read-only.
-func PeekFeed(ctx context.Context, s *sqldb.Store, name string) (*Feed, error) {
-	return ReadFeed(ctx, s, s.Read, name)
-}
-
 var delivererTable = dialect.Table{Name: "ctrl_deliverer", PrimaryKey: []string{"deliverer_id"}, Unique: []string{"name", "feed"}, Columns: slices.Concat(
 	layout.Required(layout.Number, "deliverer_id"), layout.Required(layout.Name, "feed, name"), layout.Required(layout.Word, "kind"), layout.Required(layout.Number, "priority"),
 	layout.Required(layout.Name, "target"), layout.Required(layout.Note, "description"), layout.Required(layout.Word, "status"), layout.Required(layout.Number, "row_count, change_no"),
@@ -134,12 +128,7 @@ var (
 	ErrUnknownFeed = errors.New("no gateway has run this feed on this database")
 )
 
-// ReadForgotten returns the id up to which the feed's log is pruned.
-func (f *Feed) ReadForgotten(ctx context.Context) (int64, error) {
-	return f.Forgotten(ctx, f.Store.Read)
-}
-
-func (f *Feed) Forgotten(ctx context.Context, r sqldb.Runner) (id int64, err error) {
+func (f *Feed) PrunedTo(ctx context.Context, r sqldb.Runner) (id int64, err error) {
 	err = r.One(ctx, "SELECT pruned_bucket_id FROM ctrl_feed WHERE feed = ?", sqldb.Args{f.Name}, &id)
 	return id, err
 }

@@ -54,7 +54,7 @@ func (w *Writer) confirmArchive() error {
 
 // checkArchive catches a loader that began before the warehouse had its archive.
 func (w *Writer) checkArchive(ctx context.Context, tx *sqldb.Tx) error {
-	a, err := archiving.ReadIn(ctx, tx.Runner)
+	a, err := archiving.Read(ctx, tx.Runner)
 	if err != nil || !a.On() || w.Load.Summary.Messages == 0 {
 		return err
 	}

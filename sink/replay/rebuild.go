@@ -53,7 +53,7 @@ func (w *replayWriter) reinstate(ctx context.Context, tx *sqldb.Tx) (err error) 
 // retakeRejects is for the messages that this bucket once took from another's rejects. It adds to transfers those that
 // have found another place since.
 func (w *replayWriter) retakeRejects(ctx context.Context, tx *sqldb.Tx, from int64, messages []bucketer.Entry, transfers reject.Transfers) error {
-	forgotten, err := w.Feed.Forgotten(ctx, tx.Runner)
+	forgotten, err := w.Feed.PrunedTo(ctx, tx.Runner)
 	if err != nil {
 		return err
 	}

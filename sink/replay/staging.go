@@ -27,7 +27,7 @@ func findPlace(ctx context.Context, f *control.Feed, tx *sqldb.Tx, original buck
 		return bucketlog.Bucket{}, err
 	}
 	if len(rows) == 0 {
-		forgotten, err := f.Forgotten(ctx, tx.Runner)
+		forgotten, err := f.PrunedTo(ctx, tx.Runner)
 		switch {
 		case err != nil:
 			return bucketlog.Bucket{}, err

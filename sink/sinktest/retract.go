@@ -139,7 +139,7 @@ func (g *gateway) retract(id int64) (undone []string) {
 
 func (g *gateway) logged(id int64) bucketlog.Bucket {
 	g.Helper()
-	b, err := bucketlog.Find(g.ctx, g.store, id)
+	b, err := bucketlog.Get(g.ctx, g.store.Read, id)
 	g.must(err)
 	return b
 }

@@ -51,7 +51,7 @@ func (r *Replayer) open(ctx context.Context, feed *control.Feed) (f *feedReplay,
 	if f.inherited, err = archiving.Inherited(ctx, r.Store); err != nil {
 		return nil, err
 	}
-	if f.forgotten, err = feed.ReadForgotten(ctx); err != nil {
+	if f.forgotten, err = feed.PrunedTo(ctx, feed.Store.Read); err != nil {
 		return nil, err
 	}
 	if f.buckets, err = f.archive.Buckets(ctx, feed); err != nil {

@@ -141,7 +141,7 @@ func TestBucketsOlderThanTheLogAreNamedOnce(t *testing.T) {
 	for forgotten := int64(0); forgotten < 2; {
 		w.must(clean.Prune(t.Context(), w.feed, dedupe.Retention{}))
 		var err error
-		forgotten, err = w.feed.ReadForgotten(t.Context())
+		forgotten, err = w.feed.PrunedTo(t.Context(), w.feed.Store.Read)
 		w.must(err)
 	}
 	w.load(3)

@@ -42,10 +42,7 @@ type Binding struct {
 // On reports whether every bucket must go to the archive.
 func (a Binding) On() bool { return a.Status == Starting || a.Status == Active }
 
-// Read reads which archive the warehouse has.
-func Read(ctx context.Context, s *sqldb.Store) (Binding, error) { return ReadIn(ctx, s.Read) }
-
-func ReadIn(ctx context.Context, r sqldb.Runner) (a Binding, err error) {
+func Read(ctx context.Context, r sqldb.Runner) (a Binding, err error) {
 	err = r.One(ctx, "SELECT archive_id, status, folder, stopped_at FROM ctrl_archive", nil, &a.ID, &a.Status, &a.Folder, &a.StoppedAt)
 	if errors.Is(err, sqldb.ErrNoRow) {
 		return Binding{}, nil
@@ -60,7 +57,7 @@ func Start(ctx context.Context, s *sqldb.Store, folder string, identify func() (
 		if err := control.LockAllLedgers(ctx, tx); err != nil {
 			return err
 		}
-		if a, err = ReadIn(ctx, tx.Runner); err != nil || a.On() {
+		if a, err = Read(ctx, tx.Runner); err != nil || a.On() {
 			return err
 		}
 		if a.ID, err = identify(); err != nil {
@@ -124,7 +121,7 @@ func NoteBehind(ctx context.Context, f *control.Feed, highest int64) (behind boo
 	if err != nil {
 		return false, err
 	}
-	return IsBehindIn(ctx, f, s.Read)
+	return IsBehind(ctx, f, s.Read)
 }
 
 // CaughtUp records that the warehouse has every bucket of the feed that the archive has.
@@ -133,12 +130,7 @@ func CaughtUp(ctx context.Context, f *control.Feed) error {
 	return err
 }
 
-// IsBehind reports whether the archive has buckets of the feed that the warehouse lacks.
-func IsBehind(ctx context.Context, f *control.Feed) (bool, error) {
-	return IsBehindIn(ctx, f, f.Store.Read)
-}
-
-func IsBehindIn(ctx context.Context, f *control.Feed, r sqldb.Runner) (bool, error) {
+func IsBehind(ctx context.Context, f *control.Feed, r sqldb.Runner) (bool, error) {
 	var since time.Time
 	err := r.One(ctx, "SELECT behind_since FROM ctrl_feed WHERE feed = ?", sqldb.Args{f.Name}, &since)
 	return !since.IsZero(), err

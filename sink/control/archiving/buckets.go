@@ -49,7 +49,7 @@ func FateOf(ctx context.Context, f *control.Feed, id int64, startedAt time.Time)
 	if err != nil {
 		return Unknown, err
 	}
-	forgotten, err := f.Forgotten(ctx, s.Read)
+	forgotten, err := f.PrunedTo(ctx, s.Read)
 	switch {
 	case err != nil || id <= max(inherited, forgotten) || len(rows) == 1 && !ours:
 		return Unknown, err

@@ -54,9 +54,7 @@ func NewestDelivered(ctx context.Context, s *sqldb.Store, feed string, limit int
 	return buckets, nil
 }
 
-// Find returns a committed bucket's row of the log.
-func Find(ctx context.Context, s *sqldb.Store, id int64) (Bucket, error) { return Get(ctx, s.Read, id) }
-
+// Get returns the log's row for a committed bucket, or ErrNotLogged.
 func Get(ctx context.Context, r sqldb.Runner, id int64) (Bucket, error) {
 	rows, err := Read(ctx, r, "bucket_id = ? AND "+isCommitted, id)
 	if err != nil {

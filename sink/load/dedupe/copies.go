@@ -42,7 +42,7 @@ func (k *Recaller) copiesOfRejects(ctx context.Context, f *Keys, replay Rereadin
 	if len(f.MendedRejects(replay.Original, replay.Contents)) == 0 {
 		return nil, nil
 	}
-	if behind, err := archiving.IsBehind(ctx, f.Feed); err != nil || !behind && !missing {
+	if behind, err := archiving.IsBehind(ctx, f.Feed, f.Feed.Store.Read); err != nil || !behind && !missing {
 		return nil, err
 	}
 	if replay.ID < k.copies.first || replay.ID > k.copies.last {

@@ -85,7 +85,7 @@ func (f *Keys) PruneKeys(ctx context.Context, now time.Time, keep Retention) err
 
 // pruneVerdicts keeps those of a bucket that has left the log while one within its window may still be replayed.
 func (f *Keys) pruneVerdicts(ctx context.Context, now, before time.Time) error {
-	forgotten, err := f.ReadForgotten(ctx)
+	forgotten, err := f.PrunedTo(ctx, f.Store.Read)
 	if err != nil || forgotten == 0 {
 		return err
 	}

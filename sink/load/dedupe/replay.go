@@ -95,7 +95,7 @@ func (f *Keys) LacksKeys(ctx context.Context, r sqldb.Runner, bucket int64, wind
 		return lacking > 0, err
 	}
 	// Buckets may have left both the archive and the log.
-	forgotten, err := f.Forgotten(ctx, r)
+	forgotten, err := f.PrunedTo(ctx, r)
 	if err != nil || forgotten == 0 {
 		return false, err
 	}

@@ -185,7 +185,7 @@ func (f verifier) verifyPartitions(ctx context.Context, r sqldb.Runner) (mismatc
 }
 
 func (f verifier) verifyCaughtUp(ctx context.Context, r sqldb.Runner) ([]string, error) {
-	if behind, err := archiving.IsBehindIn(ctx, f.Feed, r); err != nil || !behind {
+	if behind, err := archiving.IsBehind(ctx, f.Feed, r); err != nil || !behind {
 		return nil, err
 	}
 	return []string{fmt.Sprintf("the archive has buckets that this database lacks; `bucketgate replay %s --all --missing` loads them", f.Name)}, nil

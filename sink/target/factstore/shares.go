@@ -184,7 +184,7 @@ func (s *Storage) RetractShares(ctx context.Context, tx *sqldb.Tx, feed *control
 // foldShares sums up the shares of the buckets that the log has forgotten. Those that were ever retracted stay,
 // for as long as a backup may hold them.
 func (s *Storage) foldShares(ctx context.Context, feed *control.Feed, done *Upkeep) error {
-	last, err := feed.ReadForgotten(ctx)
+	last, err := feed.PrunedTo(ctx, feed.Store.Read)
 	if err != nil || last == 0 {
 		return err
 	}

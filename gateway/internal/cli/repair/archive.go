@@ -33,7 +33,7 @@ func stopArchiving(ctx context.Context, a *app.App, _ []string) error {
 	if err != nil {
 		return err
 	}
-	archiving, err := archiving.Read(ctx, store)
+	archiving, err := archiving.Read(ctx, store.Read)
 	if err != nil {
 		return err
 	}

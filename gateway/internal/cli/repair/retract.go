@@ -55,7 +55,7 @@ func retract(ctx context.Context, a *app.App, args []string) error {
 	if err != nil {
 		return err
 	}
-	b, err := bucketlog.Find(ctx, store, id)
+	b, err := bucketlog.Get(ctx, store.Read, id)
 	if errors.Is(err, bucketlog.ErrNotLogged) {
 		return usage.Mistakef("bucket %d: %w", id, err)
 	}

@@ -110,7 +110,7 @@ func (v verification) print(t *console.Table) {
 
 // verifyBackups is the part of verify that reads the scheduled backups through.
 func verifyBackups(ctx context.Context, a *app.App, store *sink.Store, v *verification) error {
-	feed, err := control.PeekFeed(ctx, store, v.Feed)
+	feed, err := control.ReadFeed(ctx, store, store.Read, v.Feed)
 	if err != nil {
 		return err
 	}

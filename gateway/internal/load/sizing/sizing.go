@@ -12,6 +12,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/bucketgate/bucketgate/bucketer"
+	"github.com/bucketgate/bucketgate/bucketer/autosize"
 	"github.com/bucketgate/bucketgate/gateway/internal/base/config"
 	"github.com/bucketgate/bucketgate/gateway/internal/source"
 	"github.com/bucketgate/bucketgate/schema"
@@ -92,7 +93,7 @@ type Sizes struct {
 
 	mu         sync.Mutex
 	sizing     Sizing
-	sizer      *bucketer.Sizer // nil unless the size is auto
+	sizer      *autosize.Sizer // nil unless the size is auto
 	delivered  int64           // the last bucket that the sizer has heard of as delivered
 	ageNotedAt time.Time
 }
@@ -121,7 +122,7 @@ func (s *Sizes) adopt(sizing Sizing) {
 	s.sizing, s.sizer = sizing, nil
 	if sizing.Size == schema.AutoSize {
 		goal := s.settings.BucketAutoGoal
-		s.sizer = bucketer.NewSizer(bucketer.Search{
+		s.sizer = autosize.New(autosize.Search{
 			Start: schema.BucketSize(s.settings.BucketAutoStart), Lag: s.settings.Loaders,
 			Load: goal != config.GoalDeliver, Deliver: goal != config.GoalLoad,
 		})

@@ -16,7 +16,7 @@ func (r Reader) readBackups(ctx context.Context, _ Subject, f *Feed) error {
 	if !r.AuditsBackups {
 		return nil
 	}
-	feed, err := control.PeekFeed(ctx, r.Store, f.Name)
+	feed, err := control.ReadFeed(ctx, r.Store, r.Store.Read, f.Name)
 	if err != nil {
 		return err
 	}

@@ -31,7 +31,7 @@ const toStop = "To go on without that archive, run `bucketgate archive stop`"
 // Check fails unless a folder, which may be empty for none, is the one that the warehouse is archived in.
 // Any will do for a warehouse that is not archived.
 func Check(ctx context.Context, store *sink.Store, root string) error {
-	archiving, err := archiving.Read(ctx, store)
+	archiving, err := archiving.Read(ctx, store.Read)
 	if err != nil {
 		return err
 	}
@@ -79,7 +79,7 @@ func readID(root string) (string, error) {
 // Open makes sure that this is the warehouse's archive.
 // The first call starts archiving if the warehouse has none; later ones respect an operator who has stopped it since.
 func (a *Archive) Open(ctx context.Context, store *sink.Store) error {
-	bound, err := archiving.Read(ctx, store)
+	bound, err := archiving.Read(ctx, store.Read)
 	if err != nil {
 		return err
 	}

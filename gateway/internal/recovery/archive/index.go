@@ -87,7 +87,7 @@ func (a *Archive) learnFromLog(ctx context.Context, feed *control.Feed) error {
 	if err != nil {
 		return err
 	}
-	forgotten, err := feed.ReadForgotten(ctx)
+	forgotten, err := feed.PrunedTo(ctx, feed.Store.Read)
 	if err != nil {
 		return err
 	}

@@ -94,10 +94,10 @@ func (m Marks) Revives(retractedAt time.Time) bool {
 // LackedRetraction returns a retracted bucket that the warehouse does not have, or zero. Without its receipts,
 // a source that still has those messages would bring them back.
 func (a *Archive) LackedRetraction(ctx context.Context, feed *control.Feed) (bucket int64, _ error) {
-	if behind, err := archiving.IsBehind(ctx, feed); err != nil || !behind {
+	if behind, err := archiving.IsBehind(ctx, feed, feed.Store.Read); err != nil || !behind {
 		return 0, err
 	}
-	forgotten, err := feed.ReadForgotten(ctx)
+	forgotten, err := feed.PrunedTo(ctx, feed.Store.Read)
 	if err != nil {
 		return 0, err
 	}

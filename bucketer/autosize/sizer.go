@@ -1,4 +1,6 @@
-package bucketer
+// Package autosize searches for the bucket size that costs the least time for each row. Its caller measures the
+// times: it does no I/O and reads no clock.
+package autosize
 
 import (
 	"math"
@@ -43,8 +45,8 @@ type Sizer struct {
 	delivering schema.BucketSize
 }
 
-// NewSizer starts a search.
-func NewSizer(search Search) *Sizer {
+// New starts a search.
+func New(search Search) *Sizer {
 	search.Start = min(max(search.Start, minAutoSize), maxAutoSize)
 	return &Sizer{search: search, load: newCurve(), deliver: newCurve(), direction: 1, lag: search.Lag, reach: math.Inf(1)}
 }

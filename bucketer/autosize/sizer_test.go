@@ -1,4 +1,4 @@
-package bucketer_test
+package autosize_test
 
 import (
 	"fmt"
@@ -7,7 +7,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/bucketgate/bucketgate/bucketer"
+	"github.com/bucketgate/bucketgate/bucketer/autosize"
 	"github.com/bucketgate/bucketgate/schema"
 )
 
@@ -51,7 +51,7 @@ var machines = map[string]machine{
 	"the byte limit is early": {smooth{20 * time.Millisecond, 5 * time.Microsecond, 1e6}, smooth{20 * time.Millisecond, 5 * time.Microsecond, 1e6}, 8000},
 }
 
-func (m machine) cost(search bucketer.Search, size int) (rows int, took time.Duration) {
+func (m machine) cost(search autosize.Search, size int) (rows int, took time.Duration) {
 	rows = min(size, m.maxRows)
 	if search.Load {
 		took += m.load.of(rows)
@@ -62,7 +62,7 @@ func (m machine) cost(search bucketer.Search, size int) (rows int, took time.Dur
 	return rows, took
 }
 
-func (m machine) bestRate(search bucketer.Search) (best float64) {
+func (m machine) bestRate(search autosize.Search) (best float64) {
 	for size := 100.0; size <= 1e6; size *= 1.05 {
 		rows, took := m.cost(search, int(size))
 		best = max(best, float64(rows)/took.Seconds())
@@ -76,7 +76,7 @@ func afterBuckets(n int) until { return func(buckets, _ int) bool { return bucke
 func afterRows(n int) until    { return func(_, rows int) bool { return rows >= n } }
 
 // run feeds a sizer noisy timings, with deliveries a few buckets behind, and returns the true rate of its choices.
-func (m machine) run(sizer *bucketer.Sizer, search bucketer.Search, random *rand.Rand, done until) float64 {
+func (m machine) run(sizer *autosize.Sizer, search autosize.Search, random *rand.Rand, done until) float64 {
 	var spell float64 // the machine is slow or fast for some buckets in a row
 	noisy := func(d time.Duration) time.Duration {
 		spell = 0.9*spell + 0.04*random.NormFloat64()
@@ -100,14 +100,14 @@ func (m machine) run(sizer *bucketer.Sizer, search bucketer.Search, random *rand
 }
 
 func TestSizerComesWithinATenthOfTheBestFixedSizeAndStays(t *testing.T) {
-	goals := map[string]bucketer.Search{"both": {Load: true, Deliver: true}, "load": {Load: true}, "deliver": {Deliver: true}}
+	goals := map[string]autosize.Search{"both": {Load: true, Deliver: true}, "load": {Load: true}, "deliver": {Deliver: true}}
 	for name, m := range machines {
 		for goal, search := range goals {
 			for _, search.Start = range []schema.BucketSize{500, 200_000} {
 				search.Lag = 2
 				t.Run(fmt.Sprintf("%s/%s/from %d", name, goal, search.Start), func(t *testing.T) {
 					for seed := range uint64(5) {
-						random, sizer := rand.New(rand.NewPCG(seed, 2)), bucketer.NewSizer(search) //nolint:gosec // seeded, so that a failure can be rerun
+						random, sizer := rand.New(rand.NewPCG(seed, 2)), autosize.New(search) //nolint:gosec // seeded, so that a failure can be rerun
 						m.run(sizer, search, random, afterBuckets(600))
 						for stretch := range 3 {
 							if share := m.run(sizer, search, random, afterBuckets(1000)) / m.bestRate(search); share < 0.9 {
@@ -125,9 +125,9 @@ func TestSizerMostlySettlesWithinOneBacklog(t *testing.T) {
 	const seeds, rows = 100, 1_500_000
 	m := machine{smooth{12 * time.Millisecond, 7 * time.Microsecond, 3e6}, smooth{25 * time.Millisecond, 5 * time.Microsecond, 1e6}, 370_000}
 	for _, start := range []schema.BucketSize{500, 200_000} {
-		search, settled := bucketer.Search{Start: start, Load: true, Deliver: true, Lag: 2}, 0
+		search, settled := autosize.Search{Start: start, Load: true, Deliver: true, Lag: 2}, 0
 		for seed := range uint64(seeds) {
-			random, sizer := rand.New(rand.NewPCG(seed, 2)), bucketer.NewSizer(search) //nolint:gosec // seeded, so that a failure can be rerun
+			random, sizer := rand.New(rand.NewPCG(seed, 2)), autosize.New(search) //nolint:gosec // seeded, so that a failure can be rerun
 			m.run(sizer, search, random, afterRows(rows))
 			if m.run(sizer, search, random, afterRows(rows)) >= 0.9*m.bestRate(search) {
 				settled++
@@ -140,8 +140,8 @@ func TestSizerMostlySettlesWithinOneBacklog(t *testing.T) {
 }
 
 func TestSizerFollowsAMachineThatChanges(t *testing.T) {
-	search := bucketer.Search{Start: 20_000, Load: true, Deliver: true, Lag: 2}
-	random, sizer := rand.New(rand.NewPCG(1, 2)), bucketer.NewSizer(search) //nolint:gosec // seeded, so that a failure can be rerun
+	search := autosize.Search{Start: 20_000, Load: true, Deliver: true, Lag: 2}
+	random, sizer := rand.New(rand.NewPCG(1, 2)), autosize.New(search) //nolint:gosec // seeded, so that a failure can be rerun
 	machines["commits are cheap"].run(sizer, search, random, afterBuckets(2000))
 	m := machines["partitions are dear"]
 	m.run(sizer, search, random, afterBuckets(2000))
@@ -151,7 +151,7 @@ func TestSizerFollowsAMachineThatChanges(t *testing.T) {
 }
 
 func TestSizerStaysPutWithoutABacklog(t *testing.T) {
-	sizer := bucketer.NewSizer(bucketer.Search{Start: 5000, Load: true, Deliver: true})
+	sizer := autosize.New(autosize.Search{Start: 5000, Load: true, Deliver: true})
 	for range 1000 {
 		sizer.Delivered(5000, 3, time.Second)
 		sizer.Loaded(5000, 0, time.Hour)

@@ -1,4 +1,4 @@
-package bucketer
+package autosize
 
 import (
 	"math"
