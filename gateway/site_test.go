@@ -112,7 +112,8 @@ func (s *site) expect(query string, want ...string) {
 	}
 	s.must(rows.Err())
 	slices.Sort(got)
-	if slices.Sort(want); !slices.Equal(got, want) {
+	slices.Sort(want)
+	if !slices.Equal(got, want) {
 		s.t.Errorf("%s\n got %d rows: %.600s\nwant %d rows: %.600s", query, len(got), strings.Join(got, ", "), len(want), strings.Join(want, ", "))
 	}
 }

@@ -12,7 +12,7 @@ import (
 
 	"github.com/bucketgate/bucketgate/gateway/internal/cli/app"
 	"github.com/bucketgate/bucketgate/gateway/internal/cli/console"
-	"github.com/bucketgate/bucketgate/gateway/internal/cli/control"
+	"github.com/bucketgate/bucketgate/gateway/internal/cli/manage"
 	"github.com/bucketgate/bucketgate/gateway/internal/cli/move"
 	"github.com/bucketgate/bucketgate/gateway/internal/cli/repair"
 	"github.com/bucketgate/bucketgate/gateway/internal/cli/setup"
@@ -66,7 +66,7 @@ func (p Program) root() *cobra.Command {
 	addSection(root, "Set up a feed", setup.Commands(a)...)
 	addSection(root, "Move data", move.Commands(a)...)
 	addSection(root, "Watch", watch.Commands(a)...)
-	addSection(root, "Control", control.Commands(a)...)
+	addSection(root, "Control", manage.Commands(a)...)
 	addSection(root, "Mend and recover", repair.Commands(a)...)
 	root.Long = `Bucketgate moves messages from a queue (NATS JetStream, IBM MQ), files or an application's tables
 into a SQL warehouse (PostgreSQL, SQLite, Db2), exactly once.

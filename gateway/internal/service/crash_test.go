@@ -55,7 +55,8 @@ func (p *process) alive(at string) bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if !p.dead && strings.HasPrefix(at, p.step) {
-		if p.left--; p.left == 0 {
+		p.left--
+		if p.left == 0 {
 			p.dead = true
 			p.die()
 		}

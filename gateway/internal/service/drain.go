@@ -53,14 +53,14 @@ func (f *feedRunner) runThroughHolds(ctx context.Context) error {
 
 // reviewDrain reports whether the intake was held and is free again. Otherwise it notes which holds have left work undone.
 func (f *feedRunner) reviewDrain(ctx context.Context) (again bool, err error) {
-	feedStatus, err := status.Read(ctx, f.Store, f.file.Name)
+	summary, err := status.Read(ctx, f.Store, f.file.Name)
 	if err != nil {
 		return false, err
 	}
 	if f.Settings.Roles.Has(config.Loader) {
-		feedStatus.Flow.StagingCap = int64(f.Settings.Brake.Staging)
+		summary.Flow.StagingCap = int64(f.Settings.Brake.Staging)
 	}
-	holds := feedStatus.Holds(f.Store.Now())
+	holds := summary.Holds(f.Store.Now())
 	heldIntake := func(h status.Hold) bool { return h.Deliverer == "" && h.Kind == f.held }
 	if f.held != "" && !slices.ContainsFunc(holds, heldIntake) {
 		return true, nil
@@ -72,7 +72,7 @@ func (f *feedRunner) reviewDrain(ctx context.Context) (again bool, err error) {
 		switch {
 		case heldIntake(hold) && !f.queueIsEmpty(ctx):
 			f.undelivered = errors.Join(f.undelivered, fmt.Errorf("feed %s: %s", f.file.Name, hold))
-		case f.Settings.Roles.Has(config.Deliverer) && awaitsBuckets(feedStatus, hold.Deliverer):
+		case f.Settings.Roles.Has(config.Deliverer) && awaitsBuckets(summary, hold.Deliverer):
 			f.undelivered = errors.Join(f.undelivered, undeliveredError{fmt.Errorf("feed %s: %s", f.file.Name, hold)})
 		default:
 			f.log.Warn(hold.String())
@@ -91,8 +91,8 @@ func (f *feedRunner) queueIsEmpty(ctx context.Context) bool {
 	return err == nil && !backlog.Unknown && backlog.Waiting+backlog.Unacknowledged == 0
 }
 
-func awaitsBuckets(status status.Summary, name string) bool {
-	for _, d := range status.Deliverers {
+func awaitsBuckets(summary status.Summary, name string) bool {
+	for _, d := range summary.Deliverers {
 		if d.Name == name {
 			return d.Waiting+d.Failed > 0
 		}

@@ -135,7 +135,8 @@ func TestNeitherASlowRateNorAPauseIsAStall(t *testing.T) {
 	whileFlowing(t, "rate: 1/min", func(f *flowing) {
 		expect := func(seconds int, loaded int64) {
 			for range seconds {
-				if time.Sleep(time.Second); len(f.gateway.Problems()) > 0 {
+				time.Sleep(time.Second)
+				if len(f.gateway.Problems()) > 0 {
 					f.t.Fatal(f.gateway.Problems())
 				}
 			}

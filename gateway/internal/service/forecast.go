@@ -37,8 +37,8 @@ func (s *Service) refreshForecast(ctx context.Context, _ bool) (loop.Next, error
 
 // raiseAlerts raises that on space, which is the whole database's, for the first feed alone.
 func (s *Service) raiseAlerts(ctx context.Context, forecast *report.Forecast) (err error) {
-	set := func(feed, raised string, found *report.Finding) {
-		c := alert.Condition{Alert: raised, Firing: found != nil, Calm: forecastCalm}
+	set := func(feed, name string, found *report.Finding) {
+		c := alert.Condition{Alert: name, Firing: found != nil, Calm: forecastCalm}
 		if c.Firing {
 			c.Message = found.Text
 		}

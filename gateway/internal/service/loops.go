@@ -14,7 +14,7 @@ import (
 	"github.com/bucketgate/bucketgate/gateway/internal/load/loader"
 	"github.com/bucketgate/bucketgate/gateway/internal/maintain/cleaner"
 	"github.com/bucketgate/bucketgate/gateway/internal/maintain/upkeep"
-	"github.com/bucketgate/bucketgate/gateway/internal/recovery/backup"
+	"github.com/bucketgate/bucketgate/gateway/internal/recovery/backups"
 )
 
 // A step runs one or more of a feed's loops. upstream is as in loop.Schedule.
@@ -60,7 +60,7 @@ func (f *feedRunner) runLoops(ctx context.Context) error {
 		timing := cleaner.Config{Interval: time.Duration(s.CleanInterval), Retain: time.Duration(s.Retain), LogRetain: time.Duration(s.LogRetain)}
 		start(f.loopOf("cleaner", loop.Schedule{}, cleaner.New(f.stored, timing, f.log).Pass))
 		start(f.backUp)
-		keeper := upkeep.New(f.stored, backup.Folder(s.BackupDir).Proof(f.stored), time.Duration(s.CleanInterval), f.log)
+		keeper := upkeep.New(f.stored, backups.Folder(s.BackupDir).Proof(f.stored), time.Duration(s.CleanInterval), f.log)
 		start(f.loopOf("upkeep", loop.Schedule{LastOnly: true}, keeper.Pass))
 	}
 	if f.archive != nil {
@@ -110,8 +110,8 @@ func (f *feedRunner) deliver(ctx context.Context, loaded <-chan struct{}) error 
 func (f *feedRunner) backUp(ctx context.Context, cleaned <-chan struct{}) error {
 	group, ctx := errgroup.WithContext(ctx)
 	schedule := loop.Schedule{Upstream: cleaned, LastOnly: true}
-	for _, fact := range backup.Facts(f.stored.Feed) {
-		s := backup.Scheduler{Feed: f.stored, Fact: fact, Folder: backup.Folder(f.Settings.BackupDir), Log: f.log}
+	for _, fact := range backups.Facts(f.stored.Feed) {
+		s := backups.Scheduler{Feed: f.stored, Fact: fact, Folder: backups.Folder(f.Settings.BackupDir), Log: f.log}
 		group.Go(func() error { return f.loops.Loop("backup of "+fact.Name).Run(ctx, schedule, s.Pass) })
 	}
 	return group.Wait()

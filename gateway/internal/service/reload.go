@@ -53,7 +53,8 @@ func (s *Service) reloadOnRequest(ctx context.Context, group *errgroup.Group) {
 			err = s.reload(ctx, group, files)
 			final = needsMending(err)
 		}
-		switch retry = nil; {
+		retry = nil
+		switch {
 		case err == nil || ctx.Err() != nil:
 		case final:
 			s.Log.Error("the feed files are not reloaded, and the running feeds stay as they are", zap.Error(err))
@@ -144,12 +145,14 @@ func (s *Service) connect(ctx context.Context, fresh []*feedRunner) (err error) 
 		if !s.Settings.Roles.Has(config.Loader) {
 			continue
 		}
-		if f.source, err = s.Queues.Source(ctx, f.file); err != nil {
+		f.source, err = s.Queues.Source(ctx, f.file)
+		if err != nil {
 			return fmt.Errorf("feed %s: %w", f.file.Name, err)
 		}
 		ctx, cancel := context.WithTimeout(ctx, checkTimeout)
 		_, err := f.source.Check(ctx, sizing.Needs(s.Settings, sizing.Limits(s.Settings, f.file, 0).Limits))
-		if cancel(); needsMending(err) {
+		cancel()
+		if needsMending(err) {
 			return fmt.Errorf("feed %s: %w", f.file.Name, err)
 		}
 	}
@@ -174,7 +177,8 @@ func (s *Service) storeDefinitions(ctx context.Context, fresh, before []*feedRun
 		if edited {
 			store = migrate.Apply
 		}
-		if f.stored, err = store(ctx, s.Store, f.file); err != nil && len(changed) > 0 {
+		f.stored, err = store(ctx, s.Store, f.file)
+		if err != nil && len(changed) > 0 {
 			return fmt.Errorf("%w; only the new definition of %s is stored, and in force", err, strings.Join(changed, ", "))
 		} else if err != nil {
 			return err

@@ -31,7 +31,8 @@ func startSendersFirst(ctx context.Context, group *errgroup.Group, feeds []*feed
 			if f.source == nil || !definitions[sender].SendsTo(f.file.Source) {
 				continue
 			}
-			if visit(sender); sender.stopped != nil {
+			visit(sender)
+			if sender.stopped != nil {
 				f.senders = append(f.senders, sender.stopped)
 			} else {
 				early = append(early, f)

@@ -43,7 +43,8 @@ func (s *Settings) limitMemory(container memlimit.Provider, feeds []*schema.Feed
 func (s *Settings) fitBuckets(limit schema.ByteSize, feeds []*schema.Feed, log *zap.Logger) {
 	var own, others schema.ByteSize // the bytes of the feeds that set them, and how many do not
 	for _, feed := range feeds {
-		if own += feed.Bucket.MaxBytes; feed.Bucket.MaxBytes == 0 {
+		own += feed.Bucket.MaxBytes
+		if feed.Bucket.MaxBytes == 0 {
 			others++
 		}
 	}

@@ -34,7 +34,8 @@ func TestBucketsFitTheContainersMemory(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			defer debug.SetMemoryLimit(debug.SetMemoryLimit(math.MaxInt64))
-			if t.Setenv("GOMEMLIMIT", ""); c.goLimit > 0 {
+			t.Setenv("GOMEMLIMIT", "")
+			if c.goLimit > 0 {
 				t.Setenv("GOMEMLIMIT", schema.ByteSize(c.goLimit).String())
 				debug.SetMemoryLimit(c.goLimit) // as the runtime does at its start
 			}

@@ -156,7 +156,8 @@ func (r *Reader) Next() ([]byte, error) {
 	if err == nil {
 		err = r.readEnd()
 	}
-	if r.err = io.EOF; err != nil {
+	r.err = io.EOF
+	if err != nil {
 		r.err = damaged(err)
 	}
 	return nil, r.err

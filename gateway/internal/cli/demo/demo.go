@@ -67,11 +67,13 @@ func Run(ctx context.Context, opts Options) (err error) {
 		defer func() { err = errors.Join(err, os.RemoveAll(site.dir)) }()
 	}
 	d := &demo{site: site, screen: newScreen(opts.Out), messages: traffic(day, payments, 1), lingering: opts.Watch}
-	if d.settings, d.feed, err = site.prepare(); err != nil {
+	d.settings, d.feed, err = site.prepare()
+	if err != nil {
 		return err
 	}
 	d.log = d.settings.Logger(opts.Log)
-	if d.store, err = sink.Open(opts.Databases, d.settings.DatabaseURL.Reveal(), sink.ReadWrite, builtin.Parser); err != nil {
+	d.store, err = sink.Open(opts.Databases, d.settings.DatabaseURL.Reveal(), sink.ReadWrite, builtin.Parser)
+	if err != nil {
 		return err
 	}
 	defer d.store.Close()
@@ -174,7 +176,8 @@ func (d *demo) watch(ctx context.Context, gateway *service.Service) error {
 			return err
 		}
 		now := progress{total: int64(len(d.messages)), sent: d.sent.Load(), buckets: buckets}
-		if view.show(now); now.finished() {
+		view.show(now)
+		if now.finished() {
 			return nil
 		}
 		// A gateway waits out a full disk for ever; a demo should say so and end.

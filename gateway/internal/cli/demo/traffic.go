@@ -83,7 +83,8 @@ func euros(cents int) string { return fmt.Sprintf("%d.%02d", cents/100, cents%10
 func pick[T any](random *rand.Rand, choices []T, weight func(T) int) int {
 	picked, sum := 0, 0
 	for i, choice := range choices {
-		if sum += weight(choice); random.IntN(sum) < weight(choice) {
+		sum += weight(choice)
+		if random.IntN(sum) < weight(choice) {
 			picked = i
 		}
 	}

@@ -59,7 +59,8 @@ func run(ctx context.Context, a *app.App, readFeeds func() ([]*schema.Feed, erro
 	a.Settings.LimitMemory(feeds, a.Log)
 	var listener net.Listener
 	if a.Settings.HTTPAddr != config.Off {
-		if listener, err = app.Listen(ctx, a.Settings.HTTPAddr); err != nil {
+		listener, err = app.Listen(ctx, a.Settings.HTTPAddr)
+		if err != nil {
 			return usage.Mistakef("%w; if a gateway runs there, set BUCKETGATE_HTTP_ADDR to a free address, or to off", err)
 		}
 		defer listener.Close()

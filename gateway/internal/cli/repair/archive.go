@@ -33,20 +33,20 @@ func stopArchiving(ctx context.Context, a *app.App, _ []string) error {
 	if err != nil {
 		return err
 	}
-	archiving, err := archiving.Read(ctx, store.Read)
+	bound, err := archiving.Read(ctx, store.Read)
 	if err != nil {
 		return err
 	}
 	t := console.NewTable(a.Console.Stdout)
-	if !archiving.On() {
+	if !bound.On() {
 		t.Linef("this warehouse is not archived")
 		return t.Flush()
 	}
-	noted, err := archive.Stop(ctx, store, a.Settings.ArchiveDir, archiving)
+	noted, err := archive.Stop(ctx, store, a.Settings.ArchiveDir, bound)
 	if err != nil {
 		return err
 	}
-	t.Linef("stopped archiving in %s; a gateway or command that starts with BUCKETGATE_ARCHIVE_DIR starts it again", archiving.Folder)
+	t.Linef("stopped archiving in %s; a gateway or command that starts with BUCKETGATE_ARCHIVE_DIR starts it again", bound.Folder)
 	if !noted {
 		t.Linef("  that folder was not reached, so a rebuild from it cannot tell that it lacks the later buckets")
 	}

@@ -12,7 +12,7 @@ import (
 	"github.com/bucketgate/bucketgate/gateway/internal/cli/app"
 	"github.com/bucketgate/bucketgate/gateway/internal/cli/console"
 	"github.com/bucketgate/bucketgate/gateway/internal/cli/usage"
-	"github.com/bucketgate/bucketgate/gateway/internal/recovery/backup"
+	"github.com/bucketgate/bucketgate/gateway/internal/recovery/backups"
 	"github.com/bucketgate/bucketgate/sink"
 	"github.com/bucketgate/bucketgate/sink/control"
 )
@@ -49,21 +49,22 @@ func backUp(ctx context.Context, a *app.App, args []string, flags backupFlags) e
 	if err != nil {
 		return err
 	}
-	dir, scope := backup.Folder(a.Settings.BackupDir), backup.Changed
+	dir, scope := backups.Folder(a.Settings.BackupDir), backups.Changed
 	if flags.check {
-		scope = backup.Check
+		scope = backups.Check
 	}
-	results := []backup.Result{}
+	results := []backups.Result{}
 	var failure error
 	for _, name := range names {
 		feed, err := control.OpenFeed(ctx, store, name)
 		if err == nil {
 			err = prepareBackup(ctx, a, dir, feed, flags)
 		}
-		if failure = errors.Join(failure, err); err != nil {
+		failure = errors.Join(failure, err)
+		if err != nil {
 			continue
 		}
-		for _, fact := range backup.Facts(feed.Feed) {
+		for _, fact := range backups.Facts(feed.Feed) {
 			done, err := dir.Update(ctx, feed, fact, scope)
 			results, failure = append(results, done...), errors.Join(failure, err)
 		}
@@ -72,20 +73,20 @@ func backUp(ctx context.Context, a *app.App, args []string, flags backupFlags) e
 }
 
 // prepareBackup adopts and forgets as the flags ask, and says what the backup will not do.
-func prepareBackup(ctx context.Context, a *app.App, dir backup.Folder, feed *control.Feed, flags backupFlags) error {
+func prepareBackup(ctx context.Context, a *app.App, dir backups.Folder, feed *control.Feed, flags backupFlags) error {
 	for _, d := range feed.Feed.Deliverers {
 		if d.Fact != nil && d.Fact.Partition == "" {
 			a.Console.Notef("%s is not partitioned by day or hour, so no part of it is ever complete, and it has no backup", d.Name)
 		}
 	}
-	if slices.ContainsFunc(feed.Feed.Deliverers, backup.IsScheduled) {
+	if slices.ContainsFunc(feed.Feed.Deliverers, backups.IsScheduled) {
 		if flags.adopt {
 			if err := dir.Adopt(ctx, feed); err != nil {
 				return err
 			}
 		}
 		switch err := dir.CheckGateways(ctx, feed); {
-		case errors.Is(err, backup.ErrElsewhere) && len(flags.forget) == 0:
+		case errors.Is(err, backups.ErrElsewhere) && len(flags.forget) == 0:
 			a.Console.Notef("keep will not count these files: %v", err)
 		case err != nil:
 			return err
@@ -104,21 +105,22 @@ func prepareBackup(ctx context.Context, a *app.App, dir backup.Folder, feed *con
 	return nil
 }
 
-func printBackups(t *console.Table, results []backup.Result) {
-	outcomes := map[backup.Outcome]int{}
+func printBackups(t *console.Table, results []backups.Result) {
+	outcomes := map[backups.Outcome]int{}
 	for _, r := range results {
-		switch outcomes[r.Outcome]++; {
-		case r.Outcome == backup.Changing:
+		outcomes[r.Outcome]++
+		switch {
+		case r.Outcome == backups.Changing:
 			t.Linef("%s: still getting late rows; back it up again later", r.Partition)
-		case r.Outcome != backup.Written:
+		case r.Outcome != backups.Written:
 		case r.Lacking > 0:
 			t.Linef("%s: %s to %s, without %s dropped before any backup", r.Partition, display.Count(r.Rows, "row"), r.File, display.Count(r.Lacking, "row"))
 		default:
 			t.Linef("%s: %s to %s", r.Partition, display.Count(r.Rows, "row"), r.File)
 		}
 	}
-	summary := fmt.Sprintf("%s written, %d unchanged", display.Count(outcomes[backup.Written], "partition"), outcomes[backup.Unchanged])
-	if failed := outcomes[backup.Failed]; failed > 0 {
+	summary := fmt.Sprintf("%s written, %d unchanged", display.Count(outcomes[backups.Written], "partition"), outcomes[backups.Unchanged])
+	if failed := outcomes[backups.Failed]; failed > 0 {
 		summary += fmt.Sprintf(", %d failed", failed)
 	}
 	t.Row(summary)

@@ -10,7 +10,7 @@ import (
 	"github.com/bucketgate/bucketgate/gateway/internal/cli/app"
 	"github.com/bucketgate/bucketgate/gateway/internal/cli/console"
 	"github.com/bucketgate/bucketgate/gateway/internal/cli/usage"
-	"github.com/bucketgate/bucketgate/gateway/internal/replayer"
+	"github.com/bucketgate/bucketgate/gateway/internal/recovery/replayer"
 	"github.com/bucketgate/bucketgate/gateway/internal/source/replay"
 	"github.com/bucketgate/bucketgate/sink"
 	"github.com/bucketgate/bucketgate/sink/load/reject"

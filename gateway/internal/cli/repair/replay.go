@@ -19,7 +19,7 @@ import (
 	"github.com/bucketgate/bucketgate/gateway/internal/cli/usage"
 	"github.com/bucketgate/bucketgate/gateway/internal/monitor/report"
 	"github.com/bucketgate/bucketgate/gateway/internal/recovery/archive"
-	"github.com/bucketgate/bucketgate/gateway/internal/replayer"
+	"github.com/bucketgate/bucketgate/gateway/internal/recovery/replayer"
 	"github.com/bucketgate/bucketgate/schema"
 	"github.com/bucketgate/bucketgate/sink"
 	"github.com/bucketgate/bucketgate/sink/control"

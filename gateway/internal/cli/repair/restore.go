@@ -14,9 +14,9 @@ import (
 	"github.com/bucketgate/bucketgate/gateway/internal/cli/app"
 	"github.com/bucketgate/bucketgate/gateway/internal/cli/console"
 	"github.com/bucketgate/bucketgate/gateway/internal/cli/usage"
-	"github.com/bucketgate/bucketgate/gateway/internal/recovery/backup"
+	"github.com/bucketgate/bucketgate/gateway/internal/recovery/backups"
 	"github.com/bucketgate/bucketgate/sink"
-	sinkbackup "github.com/bucketgate/bucketgate/sink/backup"
+	"github.com/bucketgate/bucketgate/sink/backup"
 	"github.com/bucketgate/bucketgate/sink/control"
 )
 
@@ -27,7 +27,7 @@ type restored struct {
 	Fact      string `json:"fact"`
 	Partition string `json:"partition"`
 	File      string `json:"file"`
-	sinkbackup.RowCounts
+	backup.RowCounts
 }
 
 func restoreCommand(a *app.App) *cobra.Command {
@@ -53,7 +53,7 @@ func restore(ctx context.Context, a *app.App, partition string, keep time.Durati
 		return err
 	}
 	failed := func(err error) error { return fmt.Errorf("restore %s: %w", path, err) }
-	file, err := backup.Open(path)
+	file, err := backups.Open(path)
 	if err != nil {
 		return failed(err)
 	}
@@ -67,7 +67,8 @@ func restore(ctx context.Context, a *app.App, partition string, keep time.Durati
 		return failed(err)
 	}
 	r := restored{Feed: file.Feed, Fact: file.Fact, Partition: file.Partition, File: path}
-	if r.RowCounts, err = sinkbackup.Restore(ctx, feed, file.Backup, keep); err != nil {
+	r.RowCounts, err = backup.Restore(ctx, feed, file.Backup, keep)
+	if err != nil {
 		return failed(err)
 	}
 	if r.Lacking > 0 {
@@ -84,7 +85,7 @@ func restore(ctx context.Context, a *app.App, partition string, keep time.Durati
 
 // findBackup takes a partition's name before a path, since the name of a fact may look like one.
 func findBackup(a *app.App, arg string) (string, error) {
-	paths, err := backup.Folder(a.Settings.BackupDir).Find(arg)
+	paths, err := backups.Folder(a.Settings.BackupDir).Find(arg)
 	switch {
 	case len(paths) == 1:
 		return paths[0], nil

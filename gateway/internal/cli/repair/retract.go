@@ -12,7 +12,7 @@ import (
 	"github.com/bucketgate/bucketgate/gateway/internal/cli/app"
 	"github.com/bucketgate/bucketgate/gateway/internal/cli/console"
 	"github.com/bucketgate/bucketgate/gateway/internal/cli/usage"
-	"github.com/bucketgate/bucketgate/gateway/internal/deliverer/export"
+	"github.com/bucketgate/bucketgate/gateway/internal/deliver/export"
 	"github.com/bucketgate/bucketgate/gateway/internal/recovery/archive"
 	"github.com/bucketgate/bucketgate/sink"
 	"github.com/bucketgate/bucketgate/sink/control"
@@ -67,7 +67,8 @@ func retract(ctx context.Context, a *app.App, args []string) error {
 		return err
 	}
 	result := retraction{Bucket: id, Feed: b.Feed, Again: !b.RetractedAt.IsZero(), Rejected: b.Rejected}
-	if result.Deliverers, result.Archived, err = retractAndMark(ctx, a, feed, b); err != nil {
+	result.Deliverers, result.Archived, err = retractAndMark(ctx, a, feed, b)
+	if err != nil {
 		return err
 	}
 	return a.Console.Report(result, result.print)
@@ -97,7 +98,8 @@ func retractAndMark(ctx context.Context, a *app.App, feed *control.Feed, b bucke
 	if err := file.MarkRetracted(true); err != nil {
 		return nil, false, err
 	}
-	if undone, err = replay.Retract(ctx, feed, b.ID, export.OutletOf); err == nil {
+	undone, err = replay.Retract(ctx, feed, b.ID, export.OutletOf)
+	if err == nil {
 		return undone, !file.Absent, nil
 	}
 	if now, unsure := archiving.Find(context.WithoutCancel(ctx), feed, b.ID, b.StartedAt); unsure != nil {

@@ -9,7 +9,7 @@ import (
 	"github.com/bucketgate/bucketgate/gateway/internal/base/display"
 	"github.com/bucketgate/bucketgate/gateway/internal/cli/app"
 	"github.com/bucketgate/bucketgate/gateway/internal/cli/usage"
-	captured "github.com/bucketgate/bucketgate/gateway/internal/source/table"
+	"github.com/bucketgate/bucketgate/gateway/internal/source/table"
 	"github.com/bucketgate/bucketgate/schema"
 	"github.com/bucketgate/bucketgate/sink/capture"
 )
@@ -87,11 +87,11 @@ func capturing(a *app.App, action func(context.Context, *schema.Feed, *capture.T
 		if feed.Source.Table == nil {
 			return usage.Mistakef("feed %s has nothing to capture, as its source is no table", feed.Name)
 		}
-		capture, err := capture.Open(a.Databases, feed)
+		captured, err := capture.Open(a.Databases, feed)
 		if err == nil {
-			defer capture.Close()
-			err = action(ctx, feed, capture)
+			defer captured.Close()
+			err = action(ctx, feed, captured)
 		}
-		return captured.Explain(feed.Source.Table, err)
+		return table.Explain(feed.Source.Table, err)
 	})
 }

@@ -18,7 +18,7 @@ import (
 	"github.com/bucketgate/bucketgate/gateway/internal/deliver/deliverer"
 	"github.com/bucketgate/bucketgate/gateway/internal/load/sizing"
 	"github.com/bucketgate/bucketgate/gateway/internal/recovery/archive"
-	"github.com/bucketgate/bucketgate/gateway/internal/recovery/backup"
+	"github.com/bucketgate/bucketgate/gateway/internal/recovery/backups"
 	"github.com/bucketgate/bucketgate/gateway/internal/source"
 	"github.com/bucketgate/bucketgate/gateway/internal/source/queues"
 	"github.com/bucketgate/bucketgate/schema"
@@ -132,8 +132,8 @@ func (c *checker) database(ctx context.Context) ([]string, error) {
 		return notes, c.app.DatabaseError(err)
 	}
 	for _, feed := range c.feeds {
-		if status, err := status.Read(ctx, c.store, feed.Name); err == nil { // a new feed has none
-			c.setSizes[feed.Name] = schema.BucketSize(status.SetBucketSize)
+		if summary, err := status.Read(ctx, c.store, feed.Name); err == nil { // a new feed has none
+			c.setSizes[feed.Name] = schema.BucketSize(summary.SetBucketSize)
 		}
 	}
 	if len(statements) == 0 {
@@ -247,7 +247,7 @@ func (c *checker) notifications(ctx context.Context, feed *schema.Feed) {
 // backups tries the folder if this gateway would write to it on a schedule.
 func (c *checker) backups() {
 	scheduled := slices.ContainsFunc(c.feeds, func(feed *schema.Feed) bool {
-		return slices.ContainsFunc(backup.Facts(feed), backup.IsScheduled)
+		return slices.ContainsFunc(backups.Facts(feed), backups.IsScheduled)
 	})
 	if !scheduled || !c.app.Settings.Roles.Has(config.Cleaner) {
 		return

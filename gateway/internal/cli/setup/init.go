@@ -32,7 +32,8 @@ If the feed would reject some of the sample, such as a broken line, it is still 
 		RunE: func(cmd *cobra.Command, args []string) error {
 			sample := infer.Sample{File: args[0], Name: name}
 			if encoding != "" {
-				if sample.Encoding = charset.Named(encoding); sample.Encoding == nil {
+				sample.Encoding = charset.Named(encoding)
+				if sample.Encoding == nil {
 					return usage.Mistakef("unknown encoding %q; use an IANA name, such as windows-1252", encoding)
 				}
 			}

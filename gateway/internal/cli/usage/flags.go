@@ -20,7 +20,8 @@ const defaultLimit = 50
 // AddAge gives a command a flag that is a length of time above zero. What age is at first is its default.
 func AddAge(cmd *cobra.Command, age *time.Duration, name, help string) {
 	cmd.Flags().Func(name, fmt.Sprintf("%s (default %s)", help, display.Duration(*age)), func(text string) (err error) {
-		if *age, err = schema.ParseAge(text); err != nil || *age <= 0 {
+		*age, err = schema.ParseAge(text)
+		if err != nil || *age <= 0 {
 			return errors.New("write a length of time above zero, such as 36h or 90d")
 		}
 		return nil
@@ -31,7 +32,8 @@ func AddAge(cmd *cobra.Command, age *time.Duration, name, help string) {
 func AddLimit(cmd *cobra.Command, limit *int) {
 	*limit = defaultLimit
 	cmd.Flags().FuncP("limit", "n", fmt.Sprintf("show the newest `N`; 0 shows all (default %d)", defaultLimit), func(text string) (err error) {
-		if *limit, err = strconv.Atoi(text); err != nil || *limit < 0 {
+		*limit, err = strconv.Atoi(text)
+		if err != nil || *limit < 0 {
 			return errors.New("write a whole number, 0 or more")
 		}
 		return nil

@@ -11,11 +11,11 @@ import (
 
 	"github.com/bucketgate/bucketgate/gateway/internal/cli/app"
 	"github.com/bucketgate/bucketgate/gateway/internal/cli/console"
-	"github.com/bucketgate/bucketgate/gateway/internal/recovery/backup"
+	"github.com/bucketgate/bucketgate/gateway/internal/recovery/backups"
 	"github.com/bucketgate/bucketgate/sink"
 	"github.com/bucketgate/bucketgate/sink/control"
 	"github.com/bucketgate/bucketgate/sink/status"
-	sinkverify "github.com/bucketgate/bucketgate/sink/status/verify"
+	"github.com/bucketgate/bucketgate/sink/status/verify"
 )
 
 func verifyCommand(a *app.App) *cobra.Command {
@@ -27,7 +27,7 @@ mismatch or a gap. It lists what it could not check.
 It changes nothing and may run beside gateways, but it reads whole tables.`,
 		Example: `  bucketgate verify
   bucketgate verify sales --json`,
-		RunE: a.Action(verify),
+		RunE: a.Action(verifyFeeds),
 	})
 }
 
@@ -40,12 +40,12 @@ const (
 
 // verification is what verify says of one feed. Its verdict does not cover NotChecked.
 type verification struct {
-	sinkverify.Result
+	verify.Result
 	Verdict    string   `json:"verdict"`
 	NotChecked []string `json:"not_checked"`
 }
 
-func verify(ctx context.Context, a *app.App, args []string) error {
+func verifyFeeds(ctx context.Context, a *app.App, args []string) error {
 	store, names, err := a.OpenFeeds(ctx, sink.ReadOnly, args)
 	if err != nil {
 		return err
@@ -54,7 +54,8 @@ func verify(ctx context.Context, a *app.App, args []string) error {
 	var failure error
 	for _, name := range names {
 		result, err := verifyFeed(ctx, a, store, name)
-		if failure = errors.Join(failure, err); err == nil {
+		failure = errors.Join(failure, err)
+		if err == nil {
 			results = append(results, result)
 		}
 	}
@@ -72,22 +73,24 @@ func verify(ctx context.Context, a *app.App, args []string) error {
 }
 
 func verifyFeed(ctx context.Context, a *app.App, store *sink.Store, feed string) (v verification, err error) {
-	if v.Result, err = sinkverify.Feed(ctx, store, feed); err != nil {
+	v.Result, err = verify.Feed(ctx, store, feed)
+	if err != nil {
 		return v, err
 	}
-	status, err := status.Read(ctx, store, feed)
+	summary, err := status.Read(ctx, store, feed)
 	if err != nil {
 		return v, err
 	}
 	switch {
 	case len(v.Mismatches) == 0:
 		v.Verdict = verdictOK
-	case status.LostMessages() == 0 && slices.Equal(v.Mismatches, status.DescribeGaps()):
+	case summary.LostMessages() == 0 && slices.Equal(v.Mismatches, summary.DescribeGaps()):
 		v.Verdict = verdictUnknown
 	default:
 		v.Verdict = verdictMismatch
 	}
-	if v.NotChecked, err = sinkverify.Unchecked(ctx, store, status); err != nil {
+	v.NotChecked, err = verify.Unchecked(ctx, store, summary)
+	if err != nil {
 		return v, err
 	}
 	err = verifyBackups(ctx, a, store, &v)
@@ -114,7 +117,7 @@ func verifyBackups(ctx context.Context, a *app.App, store *sink.Store, v *verifi
 	if err != nil {
 		return err
 	}
-	audit, err := backup.Folder(a.Settings.BackupDir).Audit(ctx, feed, true)
+	audit, err := backups.Folder(a.Settings.BackupDir).Audit(ctx, feed, true)
 	for _, fact := range slices.Sorted(maps.Keys(audit.Problems)) {
 		v.Verdict, v.Mismatches = verdictMismatch, append(v.Mismatches, audit.Problems[fact]...)
 	}

@@ -94,8 +94,8 @@ func (ds *Deliverers) deliverAll(ctx context.Context, loaded <-chan struct{}) er
 
 // failures describes the oldest bucket that each deliverer fails on.
 func (ds *Deliverers) failures(ctx context.Context) (failures []error, buckets []int64, err error) {
-	status, err := status.Read(ctx, ds.Feed.Store, ds.Feed.Name)
-	for _, d := range status.Deliverers {
+	summary, err := status.Read(ctx, ds.Feed.Store, ds.Feed.Name)
+	for _, d := range summary.Deliverers {
 		if d.Failed > 0 {
 			failures = append(failures, fmt.Errorf("deliver bucket %d to %s: %s", d.FailedBucket, d.Name, d.LastError))
 			buckets = append(buckets, d.FailedBucket)
@@ -106,15 +106,14 @@ func (ds *Deliverers) failures(ctx context.Context) (failures []error, buckets [
 
 // runAll ends each deliverer once the loader and all that it follows have ended, and it finds nothing to do.
 func (ds *Deliverers) runAll(ctx context.Context, loaded <-chan struct{}) error {
-	all := ds.all
-	ended := make([]chan struct{}, len(all))
+	ended := make([]chan struct{}, len(ds.all))
 	for i := range ended {
 		ended[i] = make(chan struct{})
 	}
 	group, ctx := errgroup.WithContext(ctx)
-	for i, d := range all {
+	for i, d := range ds.all {
 		upstream := []<-chan struct{}{loaded}
-		for j, other := range all {
+		for j, other := range ds.all {
 			if d.Follows(other.Deliverer) {
 				upstream = append(upstream, ended[j])
 			}
@@ -131,7 +130,7 @@ func (ds *Deliverers) runAll(ctx context.Context, loaded <-chan struct{}) error 
 
 // worker runs one deliverer.
 type worker struct {
-	all            *Deliverers
+	owner          *Deliverers
 	deliverer      *deliver.Deliverer
 	log, throttled *zap.Logger
 	busyAt         time.Time
@@ -140,13 +139,13 @@ type worker struct {
 func (ds *Deliverers) newWorker(d *deliver.Deliverer) *worker {
 	d.RetriesDueBy, d.LastBucket = time.Time{}, 0
 	log := ds.Log.With(zap.String("deliverer", d.Name))
-	return &worker{all: ds, deliverer: d, log: log, throttled: loop.Throttled(log, failureLogInterval), busyAt: time.Now()}
+	return &worker{owner: ds, deliverer: d, log: log, throttled: loop.Throttled(log, failureLogInterval), busyAt: time.Now()}
 }
 
 // pass is a loop.Pass that delivers one bucket. The first last pass fixes which buckets and retries the drain
 // still takes, so that it ends although other gateways go on loading.
 func (w *worker) pass(ctx context.Context, last bool) (loop.Next, error) {
-	d, store := w.deliverer, w.all.Feed.Store
+	d, store := w.deliverer, w.owner.Feed.Store
 	if last && d.RetriesDueBy.IsZero() {
 		lastBucket, err := control.LastBucketID(ctx, store)
 		if err != nil {
@@ -165,11 +164,11 @@ func (w *worker) pass(ctx context.Context, last bool) (loop.Next, error) {
 	case delivery.Failure != nil:
 		w.throttled.Error("delivery failed; the bucket stays staged and is retried",
 			zap.Int64("bucket", delivery.Bucket), zap.Int64("attempt", delivery.Attempt), zap.Error(delivery.Failure))
-		w.all.Work.Send()
+		w.owner.Work.Send()
 	case !delivery.Taken:
 		w.log.Debug("bucket delivered",
 			zap.Int64("bucket", delivery.Bucket), zap.Int64("rows", delivery.Rows), zap.Duration("took", delivery.Took))
-		w.all.Work.Send()
+		w.owner.Work.Send()
 	}
 	w.busyAt = time.Now()
 	return loop.Again(0), nil
@@ -179,9 +178,9 @@ func (w *worker) deliverNext(ctx context.Context) (deliver.Delivery, bool, error
 	if w.deliverer.Outlet != nil { // a receiver that hangs must not keep a slot from the others
 		return w.deliverer.DeliverNext(ctx)
 	}
-	if err := w.all.Slots.Acquire(ctx, 1); err != nil {
+	if err := w.owner.Slots.Acquire(ctx, 1); err != nil {
 		return deliver.Delivery{}, false, err
 	}
-	defer w.all.Slots.Release(1)
+	defer w.owner.Slots.Release(1)
 	return w.deliverer.DeliverNext(ctx)
 }

@@ -4,8 +4,8 @@ import (
 	"context"
 	"fmt"
 
+	"github.com/bucketgate/bucketgate/gateway/internal/deliver/export"
 	"github.com/bucketgate/bucketgate/gateway/internal/deliver/publish"
-	"github.com/bucketgate/bucketgate/gateway/internal/deliverer/export"
 	"github.com/bucketgate/bucketgate/gateway/internal/source/queues"
 	"github.com/bucketgate/bucketgate/schema"
 	"github.com/bucketgate/bucketgate/sink/target/outbound"

@@ -93,7 +93,8 @@ func (s sending) publishAll(ctx context.Context) error {
 		if err = cmp.Or(err, ctx.Err()); err != nil {
 			return err
 		}
-		if number++; number <= s.skipped {
+		number++
+		if number <= s.skipped {
 			continue
 		}
 		payload = schema.AppendObject(payload[:0], s.parcel.Columns, row)

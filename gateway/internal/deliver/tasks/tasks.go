@@ -10,7 +10,7 @@ import (
 
 	"github.com/bucketgate/bucketgate/gateway/internal/base/loop"
 	"github.com/bucketgate/bucketgate/sink/control"
-	sinktask "github.com/bucketgate/bucketgate/sink/task"
+	"github.com/bucketgate/bucketgate/sink/task"
 	"github.com/bucketgate/bucketgate/sink/usersql"
 )
 
@@ -38,11 +38,11 @@ func (r *Runner) Run(ctx context.Context, delivered <-chan struct{}) error {
 	if err := r.Loops.Loop("setup").Retry(ctx, r.setUp); err != nil {
 		return err
 	}
-	var tasks []*task
+	var tasks []*worker
 	group, running := errgroup.WithContext(ctx)
-	for _, stored := range sinktask.All(r.Feed) {
+	for _, stored := range task.All(r.Feed) {
 		log := r.Log.With(zap.String(string(stored.Kind), stored.Name))
-		t := &task{
+		t := &worker{
 			Task: stored, runner: r, drain: delivered != nil, loop: r.Loops.Loop(string(stored.Kind) + " " + stored.Name),
 			log: log, throttled: loop.Throttled(log, failureLogInterval),
 		}
@@ -65,8 +65,8 @@ func (r *Runner) setUp(ctx context.Context) error {
 }
 
 // finish ends a drain. It goes through the tasks, each before those that it triggers, until none has work left.
-func (r *Runner) finish(ctx context.Context, tasks []*task) error {
-	timers := sinktask.Timers{DueBy: r.Feed.Store.Now(), Retry: true}
+func (r *Runner) finish(ctx context.Context, tasks []*worker) error {
+	timers := task.Timers{DueBy: r.Feed.Store.Now(), Retry: true}
 	for range lastPassesMax {
 		busy := false
 		for _, t := range tasks {
@@ -87,9 +87,9 @@ func (r *Runner) finish(ctx context.Context, tasks []*task) error {
 	return nil
 }
 
-// task is one job or metric.
-type task struct {
-	*sinktask.Task
+// worker runs one job or metric.
+type worker struct {
+	*task.Task
 	runner         *Runner
 	drain          bool
 	loop           *loop.Loop
@@ -97,12 +97,12 @@ type task struct {
 }
 
 // pass is a loop.Pass. It leaves the last one to Runner.finish, which takes the tasks in order.
-func (t *task) pass(ctx context.Context, last bool) (loop.Next, error) {
+func (t *worker) pass(ctx context.Context, last bool) (loop.Next, error) {
 	if last {
 		return loop.Stop(), nil
 	}
 	store := t.runner.Feed.Store
-	var timers sinktask.Timers
+	var timers task.Timers
 	if !t.drain {
 		timers.DueBy = store.Now()
 	}
@@ -117,7 +117,7 @@ func (t *task) pass(ctx context.Context, last bool) (loop.Next, error) {
 	}
 }
 
-func (t *task) runIfDue(ctx context.Context, timers sinktask.Timers) (sinktask.Run, error) {
+func (t *worker) runIfDue(ctx context.Context, timers task.Timers) (task.Run, error) {
 	run, err := t.RunIfDue(ctx, timers)
 	if err != nil || !run.Ran {
 		return run, err

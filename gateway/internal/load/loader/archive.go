@@ -34,7 +34,7 @@ func (l *Loader) openArchive(ctx context.Context) error {
 		"which is retracted; first run `bucketgate replay %s --all --missing`", retracted, l.Feed.Name)
 }
 
-// journal has the archive keep the messages of a load.
+// journal makes the archive keep a bucket's messages.
 func (s *session) journal(load *load.Pending) {
 	if s.Archive != nil {
 		journal := s.Archive.NewJournal(s.Feed.Feed)
@@ -59,7 +59,8 @@ func Reread(feed *control.Feed, file archive.File) (archiving.Original, *buckete
 			in.open.AddShed(e.Receipt, 0)
 			return
 		}
-		if clock.loadedAt = e.EventTime; e.EventTime == 0 {
+		clock.loadedAt = e.EventTime
+		if e.EventTime == 0 {
 			clock.loadedAt = original.OpenedAt.UnixMicro()
 		}
 		in.take(m)

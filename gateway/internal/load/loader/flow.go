@@ -21,17 +21,17 @@ func (l *Loader) pass(ctx context.Context, decoder format.Decoder) (loop.Next, e
 	if err != nil {
 		return loop.Next{}, err
 	}
-	l.heed(controls)
+	l.applyControls(controls)
 	if l.hold == "" {
 		err = l.runSession(ctx, decoder)
 	}
 	if l.Drain {
 		return loop.Done(), err
 	}
-	return loop.Idle(lookInterval), err
+	return loop.Idle(refreshInterval), err
 }
 
-func (l *Loader) heed(controls action.Controls) {
+func (l *Loader) applyControls(controls action.Controls) {
 	hold := controls.Hold(int64(l.Brake.Staging))
 	if hold == action.HoldRejects && l.replays() {
 		hold = ""
@@ -39,7 +39,7 @@ func (l *Loader) heed(controls action.Controls) {
 	switch hold {
 	case l.hold:
 	case "":
-		l.Log.Info("intake goes on")
+		l.Log.Info("intake resumes")
 	default:
 		l.Log.Warn("intake stops; `bucketgate status "+l.Feed.Name+"` says why, and what to do", zap.String("hold", string(hold)))
 	}
@@ -75,10 +75,10 @@ func (s *session) admit(ctx context.Context) (pause source.Pause, closing bucket
 	return pause, closing, err
 }
 
-// awaitBrake waits for a bucket that will pause the feed, so that the next look sees that.
+// awaitBrake waits for a bucket that will pause the feed, so that the next refresh sees the pause.
 func (s *session) awaitBrake(ctx context.Context) error {
 	if !s.intake.braking {
 		return nil
 	}
-	return await(ctx, s.lastFlight().committed)
+	return await(ctx, s.newest().committed)
 }

@@ -19,7 +19,7 @@ type intake struct {
 	decoder   format.Decoder
 	open      *bucketer.Bucket
 	earlier   []*bucketer.Receipts // of buckets that may not be committed yet
-	// keep, if set, hears of every message that the open bucket counts, in order and as it was received.
+	// keep, if set, is called with every message that the open bucket counts, in order and as it was received.
 	keep        func(*source.Message)
 	rejectBrake int64 // the surplus of rejects that pauses the feed; zero for none
 

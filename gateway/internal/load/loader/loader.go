@@ -2,8 +2,10 @@
 //
 // It works in sessions. A session fills one bucket at a time, writes closed ones in parallel, and commits and
 // acknowledges them in order. Any error ends it: its messages go back to the queue, and the next session starts by
-// reading the ledger. So an outage holds no memory, and a commit whose answer was lost needs no handling of its own:
+// reading the ledger. So an outage uses no memory, and a commit whose answer was lost needs no handling of its own:
 // if it went through, its receipts catch the messages when they come again.
+//
+// The loader alone decides the order of commits. It reads a source.Source, and writes through sink/load and the archive.
 package loader
 
 import (
@@ -44,7 +46,7 @@ type Loader struct {
 	// Drain closes a bucket as soon as the queue is empty, and ends the loader once nothing is unacknowledged,
 	// or at a pause or a brake.
 	Drain bool
-	// Committed hears of each bucket. Calls do not overlap.
+	// Committed is called for each bucket. Calls do not overlap.
 	Committed func(bucketer.Tally)
 
 	Loop   *loop.Loop
@@ -81,7 +83,7 @@ func (l *Loader) runSession(ctx context.Context, decoder format.Decoder) error {
 		return fmt.Errorf("open the queue: %w", err)
 	}
 
-	decoder.Unread() // what an earlier session left counted comes again
+	decoder.Unread() // resets the counts, since an earlier session's messages come again
 
 	graceful, cancel := withGrace(ctx)
 	defer cancel()

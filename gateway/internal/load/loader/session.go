@@ -18,8 +18,8 @@ import (
 )
 
 const (
-	// lookInterval is how often a session reads the ledger and the queue's mark.
-	lookInterval = time.Second
+	// refreshInterval is how often a session reads the ledger and the queue's watermark.
+	refreshInterval = time.Second
 	// idleInterval is how often an idle session frees the receipts that other gateways have finished with.
 	idleInterval = 10 * time.Second
 )
@@ -32,11 +32,11 @@ type session struct {
 	writers *errgroup.Group
 	intake  intake
 
-	flights  []*flight        // the latest, oldest first; at most one for each writer
-	spare    *bucketer.Bucket // settled, and free for reuse
-	lookedAt time.Time
-	markedAt time.Time
-	limit    string // the queue's limit that was last logged
+	inFlight    []*inFlight      // the latest, oldest first; at most one for each writer
+	spare       *bucketer.Bucket // settled, and free for reuse
+	refreshedAt time.Time
+	watermarkAt time.Time
+	limit       string // the queue's limit that was last logged
 }
 
 func newSession(ctx context.Context, l *Loader, ledger *load.Ledger, queue source.Session, decoder format.Decoder, writers *errgroup.Group) *session {
@@ -47,7 +47,7 @@ func newSession(ctx context.Context, l *Loader, ledger *load.Ledger, queue sourc
 	}
 }
 
-// fill runs until stop is closed, the feed is held or the queue is drained.
+// fill runs until stop is closed, a pause or a brake stops the feed, or the queue is drained.
 func (s *session) fill(ctx context.Context, stop <-chan struct{}) error {
 	if files, ok := s.queue.(source.FileSession); ok {
 		known, err := s.ledger.Files(ctx)
@@ -56,8 +56,8 @@ func (s *session) fill(ctx context.Context, stop <-chan struct{}) error {
 		}
 		files.Resume(s.Feed.Feed, known)
 	}
-	// A feed's first mark must be stored before any message is taken, or what the queue drops next is no gap.
-	if err := s.passMark(ctx); err != nil {
+	// A feed's first watermark must be stored before any message is taken, or what the queue drops next goes unnoticed.
+	if err := s.storeWatermark(ctx); err != nil {
 		return err
 	}
 	for !loop.Closed(stop) && s.hold == "" {
@@ -91,19 +91,20 @@ func (s *session) begin(ctx context.Context) (*load.Pending, error) {
 	if err := s.awaitBrake(ctx); err != nil {
 		return nil, err
 	}
-	limits, err := s.look(ctx)
+	limits, err := s.refresh(ctx)
 	if err != nil {
 		return nil, err
 	}
 	b := s.spare
-	if s.spare = nil; b == nil {
+	s.spare = nil
+	if b == nil {
 		b = bucketer.New(s.Feed.Feed, schema.Limits{})
 	}
 	b.Reset()
 	b.Limits = limits
 	s.intake.begin(b)
 	s.intake.earlier = s.intake.earlier[:0]
-	for _, f := range s.flights {
+	for _, f := range s.inFlight {
 		s.intake.earlier = append(s.intake.earlier, f.load.Bucket.Receipts())
 	}
 	load := s.ledger.Begin(b)
@@ -112,14 +113,14 @@ func (s *session) begin(ctx context.Context) (*load.Pending, error) {
 	return load, nil
 }
 
-// look reads what other gateways have committed and what holds the feed, and returns the limits of the next bucket.
-func (s *session) look(ctx context.Context) (schema.Limits, error) {
-	s.lookedAt = time.Now()
+// refresh reads what other gateways have committed and whether the feed is paused, and returns the limits of the next bucket.
+func (s *session) refresh(ctx context.Context) (schema.Limits, error) {
+	s.refreshedAt = time.Now()
 	controls, err := s.ledger.Refresh(ctx)
 	if err != nil {
 		return schema.Limits{}, err
 	}
-	s.heed(controls)
+	s.applyControls(controls)
 	return s.Sizes.Next(controls.BucketSize), nil
 }
 
@@ -142,10 +143,10 @@ func (s *session) receive(ctx context.Context, load *load.Pending, stop <-chan s
 			return backlog && !pause.Empty && reason != bucketer.ByShutdown, nil
 		}
 		backlog = backlog && !pause.Empty
-		if now.Sub(s.lookedAt) < lookInterval {
+		if now.Sub(s.refreshedAt) < refreshInterval {
 			continue
 		}
-		limits, err := s.look(ctx)
+		limits, err := s.refresh(ctx)
 		if err != nil {
 			return false, err
 		}
@@ -156,7 +157,8 @@ func (s *session) receive(ctx context.Context, load *load.Pending, stop <-chan s
 			s.Loop.Working()
 		}
 		b.Limits = limits
-		if load.Mark, err = s.mark(ctx); err != nil {
+		load.Mark, err = s.watermark(ctx)
+		if err != nil {
 			return false, err
 		}
 		tidyDue := s.ledger.HasDigests() && now.Sub(began) >= idleInterval
@@ -183,9 +185,9 @@ func (s *session) closing(b *bucketer.Bucket, pause source.Pause, now time.Time,
 	}
 }
 
-// mark returns the queue's mark, or nil if that is no news.
-func (s *session) mark(ctx context.Context) (*bucketer.Mark, error) {
-	s.markedAt = time.Now()
+// watermark returns how far the queue has got, or nil if the ledger is that far already.
+func (s *session) watermark(ctx context.Context) (*bucketer.Mark, error) {
+	s.watermarkAt = time.Now()
 	mark, ok, err := s.queue.Mark(ctx)
 	if err != nil {
 		return nil, fmt.Errorf("ask the queue how far it has got: %w", err)
@@ -196,18 +198,19 @@ func (s *session) mark(ctx context.Context) (*bucketer.Mark, error) {
 	return &mark, nil
 }
 
-// passMark stores the queue's mark while no bucket is open.
-func (s *session) passMark(ctx context.Context) (err error) {
+// storeWatermark stores the queue's watermark while no bucket is open.
+func (s *session) storeWatermark(ctx context.Context) (err error) {
 	load := s.ledger.Begin(bucketer.New(s.Feed.Feed, schema.Limits{}))
-	if load.Mark, err = s.mark(ctx); err != nil {
+	load.Mark, err = s.watermark(ctx)
+	if err != nil {
 		return err
 	}
-	return s.commit(ctx, load, s.lastFlight().committed)
+	return s.commit(ctx, load, s.newest().committed)
 }
 
-// drained waits for every bucket, and reports whether the queue then holds nothing for anybody.
+// drained waits for every bucket, and reports whether the queue is then empty for every gateway.
 func (s *session) drained(ctx context.Context) (bool, error) {
-	if err := await(ctx, s.lastFlight().settled); err != nil {
+	if err := await(ctx, s.newest().settled); err != nil {
 		return false, err
 	}
 	backlog, err := s.Source.Backlog(ctx)
@@ -217,7 +220,7 @@ func (s *session) drained(ctx context.Context) (bool, error) {
 	if backlog.Waiting+backlog.Unacknowledged > 0 {
 		return false, nil
 	}
-	return true, s.passMark(ctx)
+	return true, s.storeWatermark(ctx)
 }
 
-func (s *session) settled() bool { return loop.Closed(s.lastFlight().settled) }
+func (s *session) settled() bool { return loop.Closed(s.newest().settled) }

@@ -128,7 +128,8 @@ func (s *scrape) addReport(r *report.Report) {
 	for _, f := range r.Feeds {
 		s.addFindings(f.Name, append(f.Problems, f.Warnings...))
 		if q := f.Queue; q != nil {
-			if s.flag(queueUp, q.Up, f.Name); q.Counted {
+			s.flag(queueUp, q.Up, f.Name)
+			if q.Counted {
 				s.count(waiting, q.Waiting, f.Name)
 				s.count(unacknowledged, q.Unacknowledged, f.Name)
 			}

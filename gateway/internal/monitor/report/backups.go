@@ -6,7 +6,7 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/bucketgate/bucketgate/gateway/internal/recovery/backup"
+	"github.com/bucketgate/bucketgate/gateway/internal/recovery/backups"
 	"github.com/bucketgate/bucketgate/sink/alert"
 	"github.com/bucketgate/bucketgate/sink/control"
 )
@@ -20,7 +20,7 @@ func (r Reader) readBackups(ctx context.Context, _ Subject, f *Feed) error {
 	if err != nil {
 		return err
 	}
-	audit, err := backup.Folder(r.Settings.BackupDir).Audit(ctx, feed, false)
+	audit, err := backups.Folder(r.Settings.BackupDir).Audit(ctx, feed, false)
 	if audit.Unchecked != "" {
 		f.Notes = append(f.Notes, "not checked: "+audit.Unchecked)
 	}

@@ -24,45 +24,46 @@ var holdKinds = map[action.HoldKind]Kind{
 
 // diagnose adds what the feed's status shows, across all gateways. now is by the database's clock.
 func (f *Feed) diagnose(now time.Time) {
-	status := *f.Summary
-	gaps := strings.Join(status.DescribeGaps(), "; ")
-	if lost := status.LostMessages(); lost > 0 {
+	summary := *f.Summary
+	gaps := strings.Join(summary.DescribeGaps(), "; ")
+	if lost := summary.LostMessages(); lost > 0 {
 		f.Problems = append(f.Problems, messagesLost.found("%s never reached a gateway", display.Count(lost, "message")).because(gaps))
-	} else if dropped := status.MaybeLostMessages(); dropped > 0 {
+	} else if dropped := summary.MaybeLostMessages(); dropped > 0 {
 		f.Problems = append(f.Problems, maybeLost.found("up to %s may never have reached a gateway", display.Count(dropped, "message")).because(gaps))
 	}
-	if !status.MissedAt.IsZero() && f.missed == "" {
-		found := maybeLost.found("changes of the table may be missing, as found at %s", status.MissedAt.Format(minuteLayout))
+	if !summary.MissedAt.IsZero() && f.missed == "" {
+		found := maybeLost.found("changes of the table may be missing, as found at %s", summary.MissedAt.Format(minuteLayout))
 		found.Party = producer
 		f.Problems = append(f.Problems, found)
 	}
-	if !status.Ledger.Balances() {
+	if !summary.Ledger.Balances() {
 		f.Problems = append(f.Problems, ledgerUnbalanced.found("the totals in ctrl_feed do not balance"))
 	}
-	if !status.BehindSince.IsZero() {
-		f.Problems = append(f.Problems, behindArchive.found("the archive has buckets that this database lacks, as found at %s", status.BehindSince.Format(minuteLayout)))
+	if !summary.BehindSince.IsZero() {
+		f.Problems = append(f.Problems, behindArchive.found("the archive has buckets that this database lacks, as found at %s", summary.BehindSince.Format(minuteLayout)))
 	}
-	for _, g := range status.Gateways {
+	for _, g := range summary.Gateways {
 		if g.Problem != "" {
 			f.Problems = append(f.Problems, gatewayProblem(g))
 		}
-		if g.FileVersion != status.Version {
-			f.Notes = append(f.Notes, fmt.Sprintf("gateway %s has another feed file, and follows the stored version %d", g.Name, status.Version))
+		if g.FileVersion != summary.Version {
+			f.Notes = append(f.Notes, fmt.Sprintf("gateway %s has another feed file, and follows the stored version %d", g.Name, summary.Version))
 		}
 	}
-	if lag := f.Queue.lag(); lag > 0 && !status.IntakeHeld() && !runs(status, config.Loader) {
+	if lag := f.Queue.lag(); lag > 0 && !summary.IntakeHeld() && !runs(summary, config.Loader) {
 		f.Problems = append(f.Problems, noGateway.found("the queue holds %s, and no gateway is loading them", display.Count(lag, "message")))
 	}
-	f.Problems = append(f.Problems, WarehouseProblems(status, now)...)
-	for _, hold := range status.Holds(now) {
+	f.Problems = append(f.Problems, WarehouseProblems(summary, now)...)
+	for _, hold := range summary.Holds(now) {
 		found := holdKinds[hold.Kind].found("%s", hold.Cause)
-		if found.Advice = hold.Advice; found.Kind == rejectBrake || found.Kind == stagingBrake {
+		found.Advice = hold.Advice
+		if found.Kind == rejectBrake || found.Kind == stagingBrake {
 			f.Problems = append(f.Problems, found)
 		} else {
 			f.Warnings = append(f.Warnings, found)
 		}
 	}
-	if len(status.Deliverers) == 0 {
+	if len(summary.Deliverers) == 0 {
 		f.Notes = append(f.Notes, "the feed has no deliverer, so its buckets stay staged")
 	}
 }
@@ -82,27 +83,27 @@ func Blame(err error) Party {
 }
 
 // WarehouseProblems are those that the control tables show by themselves.
-func WarehouseProblems(status status.Summary, now time.Time) (problems []Finding) {
-	for _, d := range status.Deliverers {
-		waiting := now.Sub(slices.MaxFunc([]time.Time{d.WaitingFrom, d.DeliveredAt, d.DueAt, status.Flow.ResumedAt()}, time.Time.Compare))
+func WarehouseProblems(summary status.Summary, now time.Time) (problems []Finding) {
+	for _, d := range summary.Deliverers {
+		waiting := now.Sub(slices.MaxFunc([]time.Time{d.WaitingFrom, d.DeliveredAt, d.DueAt, summary.Flow.ResumedAt()}, time.Time.Compare))
 		switch {
 		case d.Failed > 0:
 			problems = append(problems, deliveryFailing.found("deliverer %s fails on bucket %d (%s; %s in all)",
 				d.Name, d.FailedBucket, display.Count(d.Attempts, "attempt"), display.Count(d.Failed, "bucket")).quoting(d.LastError))
-		case d.Waiting == 0 || waiting < StallTime || status.DelivererHeld(d.Name) || len(problems) > 0: // an earlier deliverer is the cause
-		case runs(status, config.Deliverer):
+		case d.Waiting == 0 || waiting < StallTime || summary.DelivererHeld(d.Name) || len(problems) > 0: // an earlier deliverer is the cause
+		case runs(summary, config.Deliverer):
 			problems = append(problems, deliveryStalled.found("deliverer %s has %s waiting, and has delivered none for %s",
 				d.Name, display.Count(d.Waiting, "bucket"), waiting.Round(time.Second)))
 		default:
 			problems = append(problems, noGateway.found("deliverer %s has %s waiting, and no gateway has the deliverer role", d.Name, display.Count(d.Waiting, "bucket")))
 		}
 	}
-	for _, b := range status.Kept {
+	for _, b := range summary.Kept {
 		problems = append(problems, bucketKept.found("a delivered bucket is kept: %s", b.Problem))
 	}
 	return problems
 }
 
-func runs(status status.Summary, role config.Role) bool {
-	return slices.ContainsFunc(status.Gateways, func(g heartbeat.Gateway) bool { return strings.Contains(g.Roles, string(role)) })
+func runs(summary status.Summary, role config.Role) bool {
+	return slices.ContainsFunc(summary.Gateways, func(g heartbeat.Gateway) bool { return strings.Contains(g.Roles, string(role)) })
 }

@@ -75,11 +75,13 @@ func (r Reader) Forecast(ctx context.Context, subjects []Subject, window time.Du
 		return nil, err
 	}
 	for _, name := range names {
-		if in.usage[name], err = usage.Read(ctx, r.Store, name, in.now.Add(-window)); err != nil {
+		in.usage[name], err = usage.Read(ctx, r.Store, name, in.now.Add(-window))
+		if err != nil {
 			return nil, err
 		}
 	}
-	if in.space, err = usage.Measure(ctx, r.Store); err != nil {
+	in.space, err = usage.Measure(ctx, r.Store)
+	if err != nil {
 		return nil, err
 	}
 	forecast := in.forecastSpace()

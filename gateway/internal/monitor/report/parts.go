@@ -93,11 +93,11 @@ func (f *Feed) noteUnknown(p part, err error) {
 }
 
 func (r Reader) readStatus(ctx context.Context, s Subject, f *Feed) error {
-	status, err := status.Read(ctx, r.Store, f.Name)
+	summary, err := status.Read(ctx, r.Store, f.Name)
 	if err != nil {
 		return err
 	}
-	f.Summary = &status
+	f.Summary = &summary
 	f.include(s.Self)
 	err = r.addUnrecordedGaps(ctx, s, f)
 	f.diagnose(r.Store.Now())

@@ -114,7 +114,8 @@ func (r Reader) askQueue(ctx context.Context, s Subject, f *Feed) error {
 	if s.Source != nil || err != nil {
 		f.Queue = &Queue{Name: s.SourceName, Up: err == nil}
 	}
-	if f.missed = backlog.Missed; f.missed != "" {
+	f.missed = backlog.Missed
+	if f.missed != "" {
 		found := messagesLost.found("%s", f.missed)
 		found.Party, found.Advice = producer, "Run `bucketgate capture install {feed}`. What changed meanwhile will not arrive, so compare the warehouse with the table."
 		f.Problems = append(f.Problems, found)

@@ -31,22 +31,22 @@ const toStop = "To go on without that archive, run `bucketgate archive stop`"
 // Check fails unless a folder, which may be empty for none, is the one that the warehouse is archived in.
 // Any will do for a warehouse that is not archived.
 func Check(ctx context.Context, store *sink.Store, root string) error {
-	archiving, err := archiving.Read(ctx, store.Read)
+	bound, err := archiving.Read(ctx, store.Read)
 	if err != nil {
 		return err
 	}
-	return check(root, archiving)
+	return check(root, bound)
 }
 
-func check(root string, archiving archiving.Binding) error {
-	if !archiving.On() {
+func check(root string, bound archiving.Binding) error {
+	if !bound.On() {
 		return nil
 	}
 	if root == "" {
-		return source.SetupErrorf("this warehouse is archived in %s, but BUCKETGATE_ARCHIVE_DIR is not set; set it. %s", archiving.Folder, toStop)
+		return source.SetupErrorf("this warehouse is archived in %s, but BUCKETGATE_ARCHIVE_DIR is not set; set it. %s", bound.Folder, toStop)
 	}
 	id, err := readID(root)
-	if err != nil || id == archiving.ID {
+	if err != nil || id == bound.ID {
 		return failure(err)
 	}
 	found := "is another archive"
@@ -54,7 +54,7 @@ func check(root string, archiving archiving.Binding) error {
 		found = "has no " + idFile
 	}
 	return source.SetupErrorf("this warehouse is archived in %s, but BUCKETGATE_ARCHIVE_DIR is %s, which %s; mount or name the right folder. %s",
-		archiving.Folder, root, found, toStop)
+		bound.Folder, root, found, toStop)
 }
 
 // Exists reports whether a folder is an archive. One that an earlier release wrote has no id.
@@ -84,7 +84,8 @@ func (a *Archive) Open(ctx context.Context, store *sink.Store) error {
 		return err
 	}
 	if !bound.On() && a.openedID() == "" {
-		if bound, err = a.start(ctx, store); err != nil {
+		bound, err = a.start(ctx, store)
+		if err != nil {
 			return err
 		}
 	}
@@ -153,7 +154,8 @@ func checkNotForeign(ctx context.Context, store *sink.Store, root string) error 
 	if len(started) == 0 {
 		return nil
 	}
-	if feeds, err = feedsIn(root); err != nil {
+	feeds, err = feedsIn(root)
+	if err != nil {
 		return failure(err)
 	}
 	var clash error
@@ -204,7 +206,8 @@ func learnOfEarlierBuckets(ctx context.Context, store *sink.Store, root string, 
 // Stop lets a warehouse load without its archive. If root is that archive, it leaves a note there for a rebuild, and reports so.
 func Stop(ctx context.Context, store *sink.Store, root string, bound archiving.Binding) (noted bool, err error) {
 	now := store.Now()
-	if noted = check(root, bound) == nil; noted {
+	noted = check(root, bound) == nil
+	if noted {
 		path := filepath.Join(root, stoppedFile)
 		earlier, err := readTime(path)
 		if err == nil && earlier.IsZero() {

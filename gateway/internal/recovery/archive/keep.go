@@ -90,12 +90,14 @@ func (a *Archive) highest() (id, replayable int64, err error) {
 			return 0, 0, err
 		}
 		for _, f := range files {
-			if id = max(id, f.ID); !f.Pending || !f.Mended {
+			id = max(id, f.ID)
+			if !f.Pending || !f.Mended {
 				replayable = max(replayable, f.ID)
 			}
 		}
 		if len(files) > 0 && folder != pendingFolder {
-			if looked++; looked == 2 {
+			looked++
+			if looked == 2 {
 				break
 			}
 		}
@@ -151,7 +153,8 @@ func (a *Archive) Expire(before time.Time) (removed int, err error) {
 	// Marks go last, or a crash would bring a retracted bucket back.
 	for _, folder := range append([]string{pendingFolder}, days...) {
 		files, err := a.removeFrom(folder, before, fileEnding)
-		if removed += files; err == nil {
+		removed += files
+		if err == nil {
 			_, err = a.removeFrom(folder, before, retractedEnding, replayedEnding, yieldedEnding, publishedEnding)
 		}
 		if err != nil {

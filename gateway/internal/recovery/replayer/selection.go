@@ -20,7 +20,8 @@ func ParseIDs(text string) (ids IDs, err error) {
 	if !isRange {
 		last = first
 	}
-	if ids.First, err = strconv.ParseInt(first, 10, 64); err == nil {
+	ids.First, err = strconv.ParseInt(first, 10, 64)
+	if err == nil {
 		ids.Last, err = strconv.ParseInt(last, 10, 64)
 	}
 	if err != nil || ids.First < 1 || ids.Last < ids.First {

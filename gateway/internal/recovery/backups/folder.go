@@ -1,5 +1,5 @@
-// Package backup keeps the complete partitions of facts in files: one for each, in a folder for each feed.
-package backup
+// Package backups keeps the complete partitions of facts in files: one for each, in a folder for each feed.
+package backups
 
 import (
 	"context"
@@ -124,7 +124,8 @@ func (dir Folder) Update(ctx context.Context, feed *control.Feed, fact schema.De
 			result.Outcome, result.RowCounts, result.Error = Failed, backup.RowCounts{}, err.Error()
 			failures = append(failures, fmt.Errorf("back up %s to %s: %w", p.Name, result.File, err))
 		}
-		if results = append(results, result); ctx.Err() != nil || errors.Is(err, sink.ErrFeedChanged) {
+		results = append(results, result)
+		if ctx.Err() != nil || errors.Is(err, sink.ErrFeedChanged) {
 			break
 		}
 	}
@@ -164,7 +165,8 @@ func (u update) try(ctx context.Context, p factstore.Partition, path string) (ou
 		defer old.Close()
 		earlier = &old.Backup
 		var current bool
-		if current, flaw = backup.Check(ctx, u.feed, p, old.Backup); flaw == nil && (current || u.scope == Mend) {
+		current, flaw = backup.Check(ctx, u.feed, p, old.Backup)
+		if flaw == nil && (current || u.scope == Mend) {
 			return Unchanged, counts, u.note(ctx, p, old)
 		}
 	}
@@ -194,7 +196,8 @@ func (u update) write(ctx context.Context, p factstore.Partition, path string, e
 		return counts, err
 	}
 	defer file.Discard()
-	if counts, err = backup.Write(ctx, u.feed, p, newFile{file}, earlier); err != nil {
+	counts, err = backup.Write(ctx, u.feed, p, newFile{file}, earlier)
+	if err != nil {
 		return counts, err
 	}
 	written, err := Open(path)

@@ -12,47 +12,48 @@ import (
 	"github.com/bucketgate/bucketgate/sink/status"
 )
 
-// flight is a closed bucket on its way to being committed and then acknowledged.
+// inFlight is a closed bucket that is not yet both committed and acknowledged.
 // Its channels close only on success; a failure ends the session's context instead.
-type flight struct {
+type inFlight struct {
 	load                         *load.Pending
 	reserved, committed, settled chan struct{}
 }
 
-// landed stands before a session's first flight.
-var landed = func() *flight {
+// noPrevious is a finished sentinel, which a session's first bucket waits on.
+var noPrevious = func() *inFlight {
 	done := make(chan struct{})
 	close(done)
-	return &flight{reserved: done, committed: done, settled: done}
+	return &inFlight{reserved: done, committed: done, settled: done}
 }()
 
-func (s *session) lastFlight() *flight {
-	if len(s.flights) == 0 {
-		return landed
+func (s *session) newest() *inFlight {
+	if len(s.inFlight) == 0 {
+		return noPrevious
 	}
-	return s.flights[len(s.flights)-1]
+	return s.inFlight[len(s.inFlight)-1]
 }
 
 // dispatch hands a closed bucket to a writer, once one is free.
 func (s *session) dispatch(ctx context.Context, load *load.Pending) (err error) {
-	batch, before := s.queue.Cut(), s.lastFlight()
+	batch, before := s.queue.Cut(), s.newest()
 	load.Unread = s.intake.decoder.Unread()
 	if files, ok := s.queue.(source.FileSession); ok {
 		load.Files = files.Progress()
 	}
-	if len(s.flights) == s.Writers {
-		if err := await(ctx, s.flights[0].settled); err != nil {
+	if len(s.inFlight) == s.Writers {
+		if err := await(ctx, s.inFlight[0].settled); err != nil {
 			return err
 		}
-		s.spare, s.flights = s.flights[0].load.Bucket, s.flights[1:]
+		s.spare, s.inFlight = s.inFlight[0].load.Bucket, s.inFlight[1:]
 	}
-	if load.Mark == nil && time.Since(s.markedAt) >= lookInterval {
-		if load.Mark, err = s.mark(ctx); err != nil {
+	if load.Mark == nil && time.Since(s.watermarkAt) >= refreshInterval {
+		load.Mark, err = s.watermark(ctx)
+		if err != nil {
 			return err
 		}
 	}
-	f := &flight{load: load, reserved: make(chan struct{}), committed: make(chan struct{}), settled: make(chan struct{})}
-	s.flights = append(s.flights, f)
+	f := &inFlight{load: load, reserved: make(chan struct{}), committed: make(chan struct{}), settled: make(chan struct{})}
+	s.inFlight = append(s.inFlight, f)
 	s.writers.Go(func() error {
 		if err := s.reserve(ctx, f, before); err != nil {
 			return err
@@ -62,8 +63,8 @@ func (s *session) dispatch(ctx context.Context, load *load.Pending) (err error) 
 	return nil
 }
 
-// reserve takes the bucket's id, in fill order. It waits for a commit, which the next bucket need not.
-func (s *session) reserve(ctx context.Context, f, before *flight) error {
+// reserve takes the bucket's id, in fill order. It runs in the writer's goroutine, so that filling goes on.
+func (s *session) reserve(ctx context.Context, f, before *inFlight) error {
 	if err := await(ctx, before.reserved); err != nil {
 		return err
 	}
@@ -74,8 +75,8 @@ func (s *session) reserve(ctx context.Context, f, before *flight) error {
 	return nil
 }
 
-// settle is the guarantee: the queue hears nothing of a bucket until the database has it.
-func (s *session) settle(ctx context.Context, f, before *flight, batch source.Batch) error {
+// settle commits a bucket and then acknowledges it. That order is the guarantee against loss.
+func (s *session) settle(ctx context.Context, f, before *inFlight, batch source.Batch) error {
 	if err := s.commit(ctx, f.load, before.committed); err != nil {
 		return err
 	}
@@ -96,8 +97,8 @@ func (s *session) settle(ctx context.Context, f, before *flight, batch source.Ba
 	return nil
 }
 
-func (s *session) commit(ctx context.Context, load *load.Pending, turn <-chan struct{}) error {
-	if err := s.ledger.Commit(ctx, load, turn); err != nil {
+func (s *session) commit(ctx context.Context, load *load.Pending, previous <-chan struct{}) error {
+	if err := s.ledger.Commit(ctx, load, previous); err != nil {
 		return err
 	}
 	s.Loaded.Send()

@@ -58,7 +58,8 @@ func appendText(dst, text []byte) []byte {
 		dst = append(dst, '\'')
 	}
 	for _, c := range text {
-		if dst = append(dst, c); c == '"' {
+		dst = append(dst, c)
+		if c == '"' {
 			dst = append(dst, '"')
 		}
 	}

@@ -56,7 +56,8 @@ func (r *Replayer) Run(ctx context.Context, feeds []*control.Feed) (Result, erro
 	replays := make([]*feedReplay, len(feeds))
 	for i, feed := range feeds {
 		var err error
-		if replays[i], err = r.open(ctx, feed); err != nil {
+		replays[i], err = r.open(ctx, feed)
+		if err != nil {
 			return result, err
 		}
 	}
@@ -78,7 +79,8 @@ func (r *Replayer) Run(ctx context.Context, feeds []*control.Feed) (Result, erro
 	}
 	for _, f := range replays {
 		problems, err := f.finish(ctx)
-		if result.Problems = append(result.Problems, problems...); err != nil {
+		result.Problems = append(result.Problems, problems...)
+		if err != nil {
 			return result, err
 		}
 	}

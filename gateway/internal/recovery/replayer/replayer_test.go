@@ -16,7 +16,7 @@ import (
 	"github.com/bucketgate/bucketgate/sink"
 	"github.com/bucketgate/bucketgate/sink/clean"
 	"github.com/bucketgate/bucketgate/sink/control"
-	sinkdeliver "github.com/bucketgate/bucketgate/sink/deliver"
+	"github.com/bucketgate/bucketgate/sink/deliver"
 	"github.com/bucketgate/bucketgate/sink/load"
 	"github.com/bucketgate/bucketgate/sink/load/dedupe"
 	"github.com/bucketgate/bucketgate/sink/migrate"
@@ -84,9 +84,9 @@ func (w *warehouse) load(n int) {
 	w.must(ledger.Confirm(ctx, load))
 }
 
-func deliver(ctx context.Context, feed *control.Feed) (err error) {
+func deliverAll(ctx context.Context, feed *control.Feed) (err error) {
 	for found := true; found && err == nil; {
-		_, found, err = sinkdeliver.All(feed)[0].DeliverNext(ctx)
+		_, found, err = deliver.All(feed)[0].DeliverNext(ctx)
 	}
 	if err == nil {
 		_, err = clean.Drop(ctx, feed, 0)
@@ -96,7 +96,7 @@ func deliver(ctx context.Context, feed *control.Feed) (err error) {
 
 func (w *warehouse) replay(s Selection, progress func(done int)) Result {
 	w.Helper()
-	r := Replayer{Selection: s, Store: w.store, Dir: w.dir, Loops: Loops{Deliver: deliver, Drain: deliver}, Progress: func(done, _ int) { progress(done) }}
+	r := Replayer{Selection: s, Store: w.store, Dir: w.dir, Loops: Loops{Deliver: deliverAll, Drain: deliverAll}, Progress: func(done, _ int) { progress(done) }}
 	result, err := r.Run(w.Context(), []*control.Feed{w.feed})
 	w.must(err)
 	return result
@@ -137,7 +137,7 @@ func TestBucketsOlderThanTheLogAreNamedOnce(t *testing.T) {
 	w := newWarehouse(t, t.TempDir())
 	w.load(1)
 	w.load(2)
-	w.must(deliver(t.Context(), w.feed))
+	w.must(deliverAll(t.Context(), w.feed))
 	for forgotten := int64(0); forgotten < 2; {
 		w.must(clean.Prune(t.Context(), w.feed, dedupe.Retention{}))
 		var err error

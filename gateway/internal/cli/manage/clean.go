@@ -1,4 +1,4 @@
-package control
+package manage
 
 import (
 	"context"
@@ -14,9 +14,9 @@ import (
 	"github.com/bucketgate/bucketgate/gateway/internal/cli/app"
 	"github.com/bucketgate/bucketgate/gateway/internal/cli/console"
 	"github.com/bucketgate/bucketgate/gateway/internal/maintain/upkeep"
-	"github.com/bucketgate/bucketgate/gateway/internal/recovery/backup"
+	"github.com/bucketgate/bucketgate/gateway/internal/recovery/backups"
 	"github.com/bucketgate/bucketgate/sink"
-	sinkclean "github.com/bucketgate/bucketgate/sink/clean"
+	"github.com/bucketgate/bucketgate/sink/clean"
 	"github.com/bucketgate/bucketgate/sink/control"
 	"github.com/bucketgate/bucketgate/sink/control/bucketlog"
 	"github.com/bucketgate/bucketgate/sink/status"
@@ -39,11 +39,11 @@ deliverer has, once BUCKETGATE_RETAIN is over, and look after the partitions of 
 something that is due cannot be dropped.`,
 		Example: `  bucketgate clean
   BUCKETGATE_RETAIN=24h bucketgate clean sales`,
-		RunE: a.Action(clean),
+		RunE: a.Action(cleanFeeds),
 	})
 }
 
-func clean(ctx context.Context, a *app.App, args []string) error {
+func cleanFeeds(ctx context.Context, a *app.App, args []string) error {
 	if len(args) == 0 {
 		// Never every feed in the database: others' gateways may retain theirs for longer.
 		feeds, err := a.ConfiguredFeeds()
@@ -83,19 +83,20 @@ func cleanFeed(ctx context.Context, a *app.App, store *sink.Store, result *clean
 	if err != nil {
 		return err
 	}
-	pass := sinkclean.Result{More: true}
+	pass := clean.Result{More: true}
 	for pass.More {
-		pass, err = sinkclean.Drop(ctx, feed, time.Duration(a.Settings.Retain))
-		if result.Dropped = append(result.Dropped, pass.Dropped...); err != nil {
+		pass, err = clean.Drop(ctx, feed, time.Duration(a.Settings.Retain))
+		result.Dropped = append(result.Dropped, pass.Dropped...)
+		if err != nil {
 			return err
 		}
 		if pass.More && len(pass.Dropped) == 0 {
 			loop.Sleep(ctx, detachDelay)
 		}
 	}
-	status, err := status.Read(ctx, store, feed.Name)
-	result.Staged = status.Buckets[bucketlog.Delivered]
-	for _, b := range status.Kept {
+	summary, err := status.Read(ctx, store, feed.Name)
+	result.Staged = summary.Buckets[bucketlog.Delivered]
+	for _, b := range summary.Kept {
 		result.Problems = append(result.Problems, b.Problem)
 	}
 	switch {
@@ -109,7 +110,7 @@ func cleanFeed(ctx context.Context, a *app.App, store *sink.Store, result *clean
 
 // cleanFacts is the part of clean that looks after the partitions of facts.
 func cleanFacts(ctx context.Context, a *app.App, feed *control.Feed, result *cleaned) error {
-	done, err := upkeep.Maintain(ctx, feed, 0, backup.Folder(a.Settings.BackupDir).Proof(feed))
+	done, err := upkeep.Maintain(ctx, feed, 0, backups.Folder(a.Settings.BackupDir).Proof(feed))
 	result.DroppedPartitions = append(result.DroppedPartitions, done.Dropped...)
 	for _, problem := range done.Problems {
 		err = errors.Join(err, errors.New(problem))

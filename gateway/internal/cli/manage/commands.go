@@ -1,6 +1,6 @@
-// Package control has the commands that steer running gateways through the database: pause, resume, set and clean.
+// Package manage has the commands that steer running gateways through the database: pause, resume, set and clean.
 // Each reaches the database and the queues through app.
-package control
+package manage
 
 import (
 	"github.com/spf13/cobra"

@@ -1,4 +1,4 @@
-package control
+package manage
 
 import (
 	"context"
@@ -74,8 +74,8 @@ func withPauseAction(a *app.App, use pauseFunc, done, needless string, cmd *cobr
 func printHolds(ctx context.Context, a *app.App, store *sink.Store, feed, outcome string) error {
 	t := console.NewTable(a.Console.Stdout)
 	t.Linef("%s: %s", feed, outcome)
-	status, err := status.Read(ctx, store, feed)
-	for _, hold := range status.Holds(store.Now()) {
+	summary, err := status.Read(ctx, store, feed)
+	for _, hold := range summary.Holds(store.Now()) {
 		t.Linef("  %s", hold)
 	}
 	return errors.Join(err, t.Flush())

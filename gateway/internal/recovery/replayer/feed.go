@@ -9,7 +9,7 @@ import (
 	"strings"
 
 	"github.com/bucketgate/bucketgate/bucketer"
-	"github.com/bucketgate/bucketgate/gateway/internal/deliverer/export"
+	"github.com/bucketgate/bucketgate/gateway/internal/deliver/export"
 	"github.com/bucketgate/bucketgate/gateway/internal/load/loader"
 	"github.com/bucketgate/bucketgate/gateway/internal/recovery/archive"
 	"github.com/bucketgate/bucketgate/gateway/internal/source"
@@ -48,13 +48,16 @@ func (r *Replayer) open(ctx context.Context, feed *control.Feed) (f *feedReplay,
 	if err := f.archive.Settle(ctx, feed); err != nil {
 		return nil, err
 	}
-	if f.inherited, err = archiving.Inherited(ctx, r.Store); err != nil {
+	f.inherited, err = archiving.Inherited(ctx, r.Store)
+	if err != nil {
 		return nil, err
 	}
-	if f.forgotten, err = feed.PrunedTo(ctx, feed.Store.Read); err != nil {
+	f.forgotten, err = feed.PrunedTo(ctx, feed.Store.Read)
+	if err != nil {
 		return nil, err
 	}
-	if f.buckets, err = f.archive.Buckets(ctx, feed); err != nil {
+	f.buckets, err = f.archive.Buckets(ctx, feed)
+	if err != nil {
 		return nil, err
 	}
 	// A pending file of this warehouse is a load under way. A pending one of mended rejects is never needed,
@@ -107,11 +110,13 @@ func (f *feedReplay) replay(ctx context.Context, file archive.File) (done outcom
 
 // selected fails with errPassed for a bucket that is not.
 func (f *feedReplay) selected(ctx context.Context, file archive.File) (b archived, err error) {
-	if b.File = file; !f.takesID(file.ID) {
+	b.File = file
+	if !f.takesID(file.ID) {
 		return b, errPassed
 	}
 	if file.ID > f.forgotten {
-		if b.logged, err = archiving.Find(ctx, f.feed, file.ID, file.StartedAt); err != nil {
+		b.logged, err = archiving.Find(ctx, f.feed, file.ID, file.StartedAt)
+		if err != nil {
 			return b, err
 		}
 	}
@@ -120,7 +125,8 @@ func (f *feedReplay) selected(ctx context.Context, file archive.File) (b archive
 	} else if !taken {
 		return b, errPassed
 	}
-	if b.marks, err = file.Marks(); err != nil {
+	b.marks, err = file.Marks()
+	if err != nil {
 		return b, fileError{err}
 	}
 	return b, nil
@@ -180,12 +186,14 @@ func (f *feedReplay) noteAbsent(file archive.File) {
 func (f *feedReplay) stage(ctx context.Context, b archived) (done replay.Result, err error) {
 	again := replay.Request{Deliverer: f.Deliverer, Transfers: f.transfers[b.ID], Retracted: f.staysOut(b)}
 	again.Revive = f.names(b.ID) || b.marks.Revives(b.logged.RetractedAt)
-	if again.Original, again.Contents, err = loader.Reread(f.feed, b.File); err != nil {
+	again.Original, again.Contents, err = loader.Reread(f.feed, b.File)
+	if err != nil {
 		return done, fileError{err}
 	}
 	if f.Deliverer == "" && b.marks.ReplayedAt.After(b.logged.ReplayedAt) {
 		again.Yielded.At = b.marks.ReplayedAt
-		if again.Yielded.Messages, err = b.Yielded(); err != nil {
+		again.Yielded.Messages, err = b.Yielded()
+		if err != nil {
 			return done, fileError{err}
 		}
 	}

@@ -1,4 +1,4 @@
-package backup
+package backups
 
 import (
 	"encoding/binary"
@@ -38,7 +38,8 @@ func Open(path string) (*File, error) {
 	}
 	f := &File{file: file, stamp: stamp(info)}
 	if _, err = f.reader(&f.Header); err == nil {
-		if f.types, err = f.Types(); err != nil {
+		f.types, err = f.Types()
+		if err != nil {
 			err = fmt.Errorf("%w: %w", durable.ErrDamaged, err)
 		}
 	}
@@ -61,7 +62,8 @@ func (f *File) rows(yield func(value.Row, error) bool) {
 	r, err := f.reader(&backup.Header{})
 	for number := 1; err == nil; number++ {
 		var record []byte
-		if record, err = r.Next(); err != nil {
+		record, err = r.Next()
+		if err != nil {
 			break
 		}
 		if err = decode(record, f.types, row); err != nil {
@@ -86,10 +88,12 @@ func decode(record []byte, types []value.Type, row value.Row) (err error) {
 		if size <= 0 || length > uint64(len(record[size:]))+1 {
 			return errors.New("it has too few values")
 		}
-		if record, row[i] = record[size:], (value.Value{}); length == 0 {
+		record, row[i] = record[size:], (value.Value{})
+		if length == 0 {
 			continue
 		}
-		if row[i], err = t.ParseText(record[:length-1]); err != nil {
+		row[i], err = t.ParseText(record[:length-1])
+		if err != nil {
 			return fmt.Errorf("value %d is no %s", i+1, t)
 		}
 		record = record[length-1:]
