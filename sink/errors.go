@@ -1,21 +1,12 @@
 package sink
 
-import (
-	"errors"
-
-	"github.com/bucketgate/bucketgate/sink/internal/dialect"
-	"github.com/bucketgate/bucketgate/sink/internal/sqldb"
-)
+import "github.com/bucketgate/bucketgate/sink/internal/sqldb"
 
 // IsDatabaseError reports whether the database, or the way to it, is the cause of an error.
-func IsDatabaseError(err error) bool {
-	_, driver := errors.AsType[*sqldb.DriverError](err)
-	_, setup := errors.AsType[*sqldb.SetupError](err)
-	return driver || setup
-}
+func IsDatabaseError(err error) bool { return sqldb.IsDatabaseError(err) }
 
 // Outage marks an outlet's error as saying nothing about the bucket, which then keeps its place in the order.
-func Outage(err error) error { return &sqldb.DriverError{Fault: dialect.Away, Err: err} }
+func Outage(err error) error { return sqldb.Outage(err) }
 
 // ErrFeedChanged says that another gateway has stored a new version of the feed.
 var ErrFeedChanged = sqldb.ErrFeedChanged

@@ -39,17 +39,7 @@ const (
 // Open picks the database that a URL names. It connects to nothing yet, and its errors never quote the URL.
 // The parser reads the feed definitions that the database stores.
 func Open(databases []Database, url string, access Access, parser *feedfile.Parser) (*Store, error) {
-	d, connections, err := sqldb.DialectOf(databases, url)
-	if err != nil {
-		return nil, err
-	}
-	write, read, err := d.Open(bool(access))
-	if err != nil {
-		return nil, &SetupError{Err: err}
-	}
-	store := sqldb.NewStore(d, connections, write, read)
-	store.Parser = parser
-	return store, nil
+	return sqldb.Open(databases, url, access == ReadOnly, parser)
 }
 
 // Store is one database. It is safe for concurrent use, and for use by many processes at once.

@@ -98,7 +98,7 @@ func Set(ctx context.Context, s *sqldb.Store, feed string, c Condition) error {
 	}
 	was, err := read(s.Read)
 	if err == nil && c.step(was, s.Now()) != was {
-		err = s.Transact(ctx, sqldb.WaitLong, func(tx *sqldb.Tx) error {
+		err = s.Transact(ctx, sqldb.ForControlRows, func(tx *sqldb.Tx) error {
 			if err := tx.Lock(ctx, control.NotificationCounter); err != nil {
 				return err
 			}

@@ -153,7 +153,7 @@ func (c *Channel) SendNext(ctx context.Context, send func(context.Context, Notif
 // take leases the channel, since no transaction may stay open while a receiver is slow.
 // The time to send counts from the start of the lease, so that a gateway that freezes sends nothing after its end.
 func (c *Channel) take(ctx context.Context, owner string, sent, number int64) (n Notification, sendBy time.Time, err error) {
-	err = c.store.Transact(ctx, sqldb.WaitLong, func(tx *sqldb.Tx) error {
+	err = c.store.Transact(ctx, sqldb.ForControlRows, func(tx *sqldb.Tx) error {
 		now := c.store.Now()
 		sendBy = time.Now().Add(sendTimeout)
 		changed, err := tx.Change(ctx, "UPDATE ctrl_channel SET taken_by = ?, taken_until = ? WHERE taken_until <= ? AND sent_no = ? AND "+isChannel,

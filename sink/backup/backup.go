@@ -134,7 +134,7 @@ func Write(ctx context.Context, f *control.Feed, p factstore.Partition, to File,
 	if err != nil {
 		return done, err
 	}
-	err = f.Store.Transact(ctx, sqldb.WaitLong, func(tx *sqldb.Tx) error {
+	err = f.Store.Transact(ctx, sqldb.ForControlRows, func(tx *sqldb.Tx) error {
 		if err := b.confirm(ctx, tx); err != nil {
 			return err
 		}

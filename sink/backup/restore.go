@@ -34,7 +34,7 @@ func Restore(ctx context.Context, f *control.Feed, b Backup, keep time.Duration)
 	if err := r.makeRoom(ctx); err != nil {
 		return done, err
 	}
-	err = f.Store.Transact(ctx, sqldb.WaitLong, func(tx *sqldb.Tx) (err error) {
+	err = f.Store.Transact(ctx, sqldb.ForControlRows, func(tx *sqldb.Tx) (err error) {
 		if done, err = r.replace(ctx, tx); err != nil {
 			return err
 		}
@@ -200,7 +200,7 @@ func (r *restorer) insert(ctx context.Context, tx *sqldb.Tx, valid map[int64]int
 	read, values := map[int64]int64{}, make(sqldb.Args, len(r.columns))
 	var readErr error
 	// Not tx.insert, whose time limit is for control rows, and which would bind the year 1 as NULL.
-	err = dialect.Insert(ctx, tx.Raw.Tx, tx.Dialect, r.partition.Fact, layout.Names(r.columns), func(yield func([]any) bool) {
+	err = tx.InsertBound(ctx, r.partition.Fact, layout.Names(r.columns), func(yield func([]any) bool) {
 		for row, err := range r.backup.rowsAs(r.columns) {
 			if readErr = err; err != nil {
 				return
@@ -219,7 +219,7 @@ func (r *restorer) insert(ctx context.Context, tx *sqldb.Tx, valid map[int64]int
 			}
 		}
 	})
-	if err = errors.Join(sqldb.Classify(tx.Dialect, err), readErr); err == nil && !maps.Equal(read, r.inBackup) {
+	if err = errors.Join(err, readErr); err == nil && !maps.Equal(read, r.inBackup) {
 		err = errors.New("the backup changed while it was read")
 	}
 	return done, err

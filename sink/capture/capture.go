@@ -72,7 +72,7 @@ func Open(databases []sink.Database, feed *schema.Feed) (*Table, error) {
 		return nil, err
 	}
 	return &Table{
-		store: store, release: release, traits: store.Dialect.CaptureTraits(), feed: feed, source: feed.Source.Table,
+		store: store, release: release, traits: store.Dialect.Capturer.CaptureTraits(), feed: feed, source: feed.Source.Table,
 		queue: "bg_changes_" + feed.Name, record: "bg_capture_" + feed.Name,
 	}, nil
 }
@@ -90,7 +90,7 @@ func (c *Table) look(ctx context.Context, read func(r sqldb.Runner) error) error
 	if c.store.Dialect.Traits().SingleWriter {
 		return read(c.store.Read)
 	}
-	return c.store.Transact(ctx, sqldb.WaitLong, func(tx *sqldb.Tx) error {
+	return c.store.Transact(ctx, sqldb.ForControlRows, func(tx *sqldb.Tx) error {
 		if err := tx.ExecAll(ctx, c.traits.BeginRead); err != nil {
 			return err
 		}
@@ -209,7 +209,7 @@ func (c *Table) checkDeferrable(ctx context.Context, table dialect.SourceTable) 
 			continue
 		}
 		constraints, err := sqldb.Ask(ctx, c.store.Read, func(ctx context.Context, q dialect.Querier, key []string) ([]string, error) {
-			return c.store.Dialect.Deferrable(ctx, q, table, key)
+			return c.store.Dialect.Capturer.Deferrable(ctx, q, table, key)
 		}, key)
 		if err != nil {
 			return err
@@ -275,7 +275,7 @@ func (c *Table) unqueued(in installation) []string {
 
 func (c *Table) describe(ctx context.Context) (dialect.SourceTable, error) {
 	return sqldb.Ask(ctx, c.store.Read, func(ctx context.Context, q dialect.Querier, name string) (dialect.SourceTable, error) {
-		return c.store.Dialect.Describe(ctx, q, c.source.Schema, name)
+		return c.store.Dialect.Capturer.Describe(ctx, q, c.source.Schema, name)
 	}, c.source.Name)
 }
 

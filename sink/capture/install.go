@@ -2,7 +2,6 @@ package capture
 
 import (
 	"context"
-	"database/sql"
 	"encoding/json"
 	"fmt"
 	"slices"
@@ -14,9 +13,6 @@ import (
 	"github.com/bucketgate/bucketgate/sink/internal/layout"
 	"github.com/bucketgate/bucketgate/sink/internal/sqldb"
 )
-
-// tactful is for a lock on an application's table, whose own statements queue behind ours while it waits.
-var tactful = sqldb.LockPolicy{LockWait: 200 * time.Millisecond, Tries: 12}
 
 // installPlan is the statements of an installation. No gateway reads the queue until the last has run.
 type installPlan struct {
@@ -60,32 +56,27 @@ func (c *Table) Install(ctx context.Context, existingRows bool) (queued int64, e
 // installBeside holds the table's writers up only while it makes the triggers. Meanwhile it takes a snapshot, which
 // so has every change that the triggers will not see and no other, and afterwards it finishes in that snapshot.
 func (c *Table) installBeside(ctx context.Context, triggers []string, finish func(sqldb.Runner) error) error {
-	d := c.store.Dialect
-	snapshot, err := c.store.Write.BeginTx(ctx, &sql.TxOptions{Isolation: sql.LevelRepeatableRead})
-	if err != nil {
-		return sqldb.Classify(d, err)
-	}
-	defer snapshot.Rollback() //nolint:errcheck // it has committed, or another error is the cause
-	r := sqldb.Runner{Dialect: d, On: snapshot, Timeout: sqldb.StatementTimeout}
-	// A snapshot is taken at its first query.
-	if err := c.alter(ctx, triggers, func(*sqldb.Tx) error { return r.One(ctx, d.Now(), nil, new(time.Time)) }); err != nil {
-		return err
-	}
-	if err := finish(r); err != nil {
-		return fmt.Errorf("queue the existing rows: %w; the triggers are in place, so install again or remove them", err)
-	}
-	return sqldb.Classify(d, snapshot.Commit())
+	return c.store.Snapshot(ctx, func(r sqldb.Runner) error {
+		takeSnapshot := func(*sqldb.Tx) error { return r.One(ctx, r.Dialect.Now(), nil, new(time.Time)) }
+		if err := c.alter(ctx, triggers, takeSnapshot); err != nil {
+			return err
+		}
+		if err := finish(r); err != nil {
+			return fmt.Errorf("queue the existing rows: %w; the triggers are in place, so install again or remove them", err)
+		}
+		return nil
+	})
 }
 
 // alter runs statements that lock the application's table, and then more if there is any.
 func (c *Table) alter(ctx context.Context, statements []string, more func(*sqldb.Tx) error) error {
-	err := c.store.Transact(ctx, tactful, func(tx *sqldb.Tx) error {
+	err := c.store.Transact(ctx, sqldb.ForApplicationDDL, func(tx *sqldb.Tx) error {
 		if err := tx.ExecAll(ctx, statements); err != nil || more == nil {
 			return err
 		}
 		return more(tx)
 	})
-	if sqldb.HasFault(err, dialect.Busy) {
+	if sqldb.HasFault(err, dialect.LockTimeout) {
 		return fmt.Errorf("a long transaction is using the table, and waiting for it would hold the application up; try again later: %w", err)
 	}
 	return err
@@ -126,7 +117,7 @@ func (c *Table) plan(ctx context.Context, existingRows bool) (plan installPlan, 
 		// Numbers that start at the time rise from one installation to the next.
 		first := now.UnixMicro()
 		if existingRows {
-			plan.rows = []string{d.QueueRows(capture, first, now)}
+			plan.rows = []string{d.Capturer.QueueRows(capture, first, now)}
 		}
 		plan.record = fmt.Sprintf("INSERT INTO %s (format_version, installation, table_name, fields, key_columns, partitions, ack_count, settled_no)\n"+
 			"  VALUES (%d, %d, %s, %s, %s, %s, 0, 0)", d.Table(c.record), captureVersion, first, dialect.Literal(c.source.String()),
@@ -141,8 +132,8 @@ func (c *Table) plan(ctx context.Context, existingRows bool) (plan installPlan, 
 	if err != nil {
 		return plan, err
 	}
-	triggers, err := sqldb.Ask(ctx, c.store.Read, d.CreateTriggers, capture)
-	plan.triggers = slices.Concat(d.KeepWritersOut(capture.Table), tables, triggers)
+	triggers, err := sqldb.Ask(ctx, c.store.Read, d.Capturer.CreateTriggers, capture)
+	plan.triggers = slices.Concat(d.Capturer.KeepWritersOut(capture.Table), tables, triggers)
 	return plan, err
 }
 
@@ -221,7 +212,7 @@ func (c *Table) createTables(ctx context.Context, capture dialect.Capture, first
 	for _, v := range capture.Values {
 		queue.Columns = append(queue.Columns, v.Queued)
 	}
-	queueStatements, err := d.CreateQueue(queue, first)
+	queueStatements, err := d.Capturer.CreateQueue(queue, first)
 	if err != nil {
 		return nil, &sqldb.SetupError{Err: err}
 	}
@@ -273,7 +264,7 @@ func (c *Table) dropTables(ctx context.Context) (statements []string, err error)
 // Remove drops the triggers, and returns how many entries were left to load. It drops the queue too if there are
 // none, or if they are to be discarded.
 func (c *Table) Remove(ctx context.Context, discard bool) (left int64, err error) {
-	triggers, err := sqldb.Ask(ctx, c.store.Read, c.store.Dialect.DropTriggers, c.queue)
+	triggers, err := sqldb.Ask(ctx, c.store.Read, c.store.Dialect.Capturer.DropTriggers, c.queue)
 	if err == nil {
 		err = c.alter(ctx, triggers, nil)
 	}
@@ -291,5 +282,5 @@ func (c *Table) Remove(ctx context.Context, discard bool) (left int64, err error
 	if err != nil {
 		return left, err
 	}
-	return left, c.store.Transact(ctx, sqldb.WaitLong, func(tx *sqldb.Tx) error { return tx.ExecAll(ctx, tables) })
+	return left, c.store.Transact(ctx, sqldb.ForControlRows, func(tx *sqldb.Tx) error { return tx.ExecAll(ctx, tables) })
 }

@@ -48,13 +48,13 @@ func (c *Table) inspect(ctx context.Context, in installation) (found inspection,
 		capture.Key = c.keyColumns(table)
 	}
 	unseen, err := sqldb.Ask(ctx, c.store.Read, func(ctx context.Context, q dialect.Querier, capture dialect.Capture) (unseen []string, err error) {
-		unseen, found.partitions, err = d.Unseen(ctx, q, capture, found.recorded)
+		unseen, found.partitions, err = d.Capturer.Unseen(ctx, q, capture, found.recorded)
 		return unseen, err
 	}, capture)
 	if err != nil {
 		return found, err
 	}
-	triggers, err := sqldb.Ask(ctx, c.store.Read, d.Triggers, c.queue)
+	triggers, err := sqldb.Ask(ctx, c.store.Read, d.Capturer.Triggers, c.queue)
 	if len(unseen) > namedCauses {
 		unseen = append(unseen[:namedCauses], fmt.Sprintf("and %d more", len(unseen)-namedCauses))
 	}

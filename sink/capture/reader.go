@@ -171,7 +171,7 @@ func (r *Reader) Read(ctx context.Context, limit int, take func(*Change) (room b
 // fetch asks afterwards whether the reader holds the queue, so that no entry counts that another may have deleted.
 func (r *Reader) fetch(ctx context.Context, db sqldb.Runner, limit int) error {
 	if !r.capture.traits.HiddenWriters && r.horizon.due() {
-		writers, err := sqldb.Ask(ctx, db, db.Dialect.Writers, r.capture.queue)
+		writers, err := sqldb.Ask(ctx, db, db.Dialect.Capturer.Writers, r.capture.queue)
 		if err != nil {
 			return err
 		}
@@ -248,7 +248,7 @@ func (r *Reader) Delete(ctx context.Context, b *Changes) error {
 		return nil
 	}
 	d, acks := r.capture.store.Dialect, r.ackCount()
-	err := r.capture.store.Transact(ctx, sqldb.WaitLong, func(tx *sqldb.Tx) error {
+	err := r.capture.store.Transact(ctx, sqldb.ForControlRows, func(tx *sqldb.Tx) error {
 		err := stillLeased(tx.Change(ctx, "UPDATE "+d.Table(r.capture.record)+" SET ack_count = ack_count + 1, read_until = ? WHERE "+isLeased,
 			r.capture.store.Now().Add(readLease), r.name, acks))
 		if err != nil {

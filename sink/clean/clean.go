@@ -66,7 +66,7 @@ func DropNow(ctx context.Context, f *control.Feed, id int64) error {
 }
 
 func dropAll(ctx context.Context, f *control.Feed, due []bucketlog.Bucket, done *Result) error {
-	if detacher := f.Store.Dialect.Detacher(); detacher != nil {
+	if detacher := f.Store.Dialect.Detacher; detacher != nil {
 		return cleanInSteps(ctx, f, detacher, due, done)
 	}
 	return cleanEach(ctx, f, due, done, func(b bucketlog.Bucket) error { return drop(ctx, f, b, done) })
@@ -96,12 +96,12 @@ func cleanEach(ctx context.Context, f *control.Feed, buckets []bucketlog.Bucket,
 		err := step(b)
 		if foreign, found := errors.AsType[*control.PartitionError](err); found {
 			err = noteProblem(ctx, f, b, foreign.Error(), done)
-		} else if sqldb.HasFault(err, dialect.Refused) && ctx.Err() == nil {
+		} else if sqldb.HasFault(err, dialect.Permanent) && ctx.Err() == nil {
 			err = noteProblem(ctx, f, b, fmt.Sprintf("the partition of bucket %d cannot be dropped: %v", b.ID, err), done)
 		} else {
 			passed++
 		}
-		if sqldb.HasFault(err, dialect.Busy) {
+		if sqldb.HasFault(err, dialect.LockTimeout) {
 			done.Blocked = true
 			return nil
 		}
@@ -126,20 +126,20 @@ func noteProblem(ctx context.Context, f *control.Feed, b bucketlog.Bucket, reaso
 func drop(ctx context.Context, f *control.Feed, b bucketlog.Bucket, done *Result) error {
 	s := f.Store
 	var claimed int64
-	err := s.Transact(ctx, sqldb.NoWait, func(tx *sqldb.Tx) (err error) {
+	err := s.Transact(ctx, sqldb.ForBackground, func(tx *sqldb.Tx) (err error) {
 		if claimed, err = bucketlog.MarkDeleted(ctx, tx, b, s.Now()); err != nil || claimed == 0 {
 			return err
 		}
-		if err := tx.ExecAll(ctx, s.Dialect.Seal(f.Staging.Name, b.ID)); err != nil {
+		if err := tx.ExecAll(ctx, s.Dialect.Staging.Seal(f.Staging.Name, b.ID)); err != nil {
 			return err
 		}
 		if err := f.CheckPartition(ctx, tx.Runner, b); err != nil {
 			return err
 		}
-		return tx.ExecAll(ctx, s.Dialect.Drop(f.Staging.Name, b.ID))
+		return tx.ExecAll(ctx, s.Dialect.Staging.Drop(f.Staging.Name, b.ID))
 	})
-	if sqldb.HasFault(err, dialect.Refused) && lacksPartition(ctx, f, b.ID) { // somebody has dropped it by hand
-		err = s.Transact(ctx, sqldb.NoWait, func(tx *sqldb.Tx) (err error) {
+	if sqldb.HasFault(err, dialect.Permanent) && lacksPartition(ctx, f, b.ID) { // somebody has dropped it by hand
+		err = s.Transact(ctx, sqldb.ForBackground, func(tx *sqldb.Tx) (err error) {
 			claimed, err = bucketlog.MarkDeleted(ctx, tx, b, s.Now())
 			return err
 		})
@@ -164,8 +164,8 @@ func Sweep(ctx context.Context, f *control.Feed, age time.Duration) error {
 		return fmt.Errorf("list abandoned buckets: %w", err)
 	}
 	for _, id := range ids {
-		err := s.Transact(ctx, sqldb.NoWait, func(tx *sqldb.Tx) error { return bucketlog.Abandon(ctx, tx, id) })
-		if err != nil && !sqldb.HasFault(err, dialect.Busy) { // busy: it is being loaded
+		err := s.Transact(ctx, sqldb.ForBackground, func(tx *sqldb.Tx) error { return bucketlog.Abandon(ctx, tx, id) })
+		if err != nil && !sqldb.HasFault(err, dialect.LockTimeout) { // busy: it is being loaded
 			return fmt.Errorf("remove abandoned bucket %d: %w", id, err)
 		}
 	}

@@ -40,7 +40,7 @@ func cleanInSteps(ctx context.Context, f *control.Feed, detacher dialect.Detache
 
 // detach does without a partition that somebody has removed, if it is not missed: the bucket had no rows.
 func detach(ctx context.Context, f *control.Feed, detacher dialect.Detacher, b bucketlog.Bucket, exists bool) error {
-	return f.Store.Transact(ctx, sqldb.NoWait, func(tx *sqldb.Tx) error {
+	return f.Store.Transact(ctx, sqldb.ForBackground, func(tx *sqldb.Tx) error {
 		if err := tx.Lock(ctx, control.DDLLock); err != nil {
 			return err
 		}
@@ -67,7 +67,7 @@ func dropDetached(ctx context.Context, f *control.Feed, detacher dialect.Detache
 	}
 	var claimed int64
 	abandoned := b.EndedAt.IsZero()
-	err = s.Transact(ctx, sqldb.NoWait, func(tx *sqldb.Tx) (err error) {
+	err = s.Transact(ctx, sqldb.ForBackground, func(tx *sqldb.Tx) (err error) {
 		if err := tx.Lock(ctx, control.DDLLock); err != nil {
 			return err
 		}
@@ -84,7 +84,7 @@ func dropDetached(ctx context.Context, f *control.Feed, detacher dialect.Detache
 		if err := control.CheckRows(ctx, tx.Runner, b, table, s.Dialect.Table(table)); err != nil {
 			return err
 		}
-		return tx.ExecAll(ctx, s.Dialect.Drop(f.Staging.Name, b.ID))
+		return tx.ExecAll(ctx, s.Dialect.Staging.Drop(f.Staging.Name, b.ID))
 	})
 	if err == nil && claimed == 1 && !abandoned {
 		done.Dropped = append(done.Dropped, b.ID)

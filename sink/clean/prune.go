@@ -55,7 +55,7 @@ func pruneDigests(ctx context.Context, f *control.Feed, before time.Time) error 
 	if err != nil || last == 0 {
 		return err
 	}
-	return f.Store.Transact(ctx, sqldb.WaitLong.As(sqldb.LongWork), func(tx *sqldb.Tx) error {
+	return f.Store.Transact(ctx, sqldb.ForPruning, func(tx *sqldb.Tx) error {
 		if err := tx.Exec(ctx, "UPDATE ctrl_feed SET pruned_commit_no = ? WHERE feed = ? AND pruned_commit_no < ?", last, f.Name, last); err != nil {
 			return err
 		}
@@ -77,7 +77,7 @@ func pruneLog(ctx context.Context, f *control.Feed, before time.Time, step time.
 	if err != nil || last == 0 {
 		return err
 	}
-	return s.Transact(ctx, sqldb.WaitLong.As(sqldb.LongWork), func(tx *sqldb.Tx) error {
+	return s.Transact(ctx, sqldb.ForPruning, func(tx *sqldb.Tx) error {
 		if err := control.LockLedger(ctx, tx, f.Name); err != nil {
 			return err
 		}

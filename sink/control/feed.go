@@ -38,7 +38,7 @@ type Feed struct {
 func OpenFeed(ctx context.Context, s *sqldb.Store, name string) (*Feed, error) {
 	var feed *Feed
 	// Under the ledger's lock, the version, its columns and its deliverers belong together.
-	err := s.Transact(ctx, sqldb.WaitLong, func(tx *sqldb.Tx) (err error) {
+	err := s.Transact(ctx, sqldb.ForControlRows, func(tx *sqldb.Tx) (err error) {
 		if err := LockLedger(ctx, tx, name); err != nil {
 			return err
 		}

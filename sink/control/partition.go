@@ -9,7 +9,7 @@ import (
 )
 
 func (f *Feed) Partition(bucket int64) string {
-	return f.Store.Dialect.Partition(f.Staging.Name, bucket)
+	return f.Store.Dialect.Staging.Partition(f.Staging.Name, bucket)
 }
 
 // PartitionError says that a partition holds other rows than the loader wrote.

@@ -10,8 +10,11 @@ import (
 	"github.com/bucketgate/bucketgate/sink/internal/dialect"
 )
 
+// adviser implements dialect.Adviser.
+type adviser struct{ db2 }
+
 // Grants includes what a detach needs, which makes a table that the user then owns and drops.
-func (d db2) Grants(user string, tables []dialect.Table) ([]string, error) {
+func (d adviser) Grants(user string, tables []dialect.Table) ([]string, error) {
 	rights := []string{"CONNECT, CREATETAB ON DATABASE", "CREATEIN ON SCHEMA " + d.Quote(d.schema)} //nolint:misspell // the name of a right
 	for _, t := range tables {
 		right := "SELECT, INSERT, UPDATE, DELETE"
@@ -32,7 +35,7 @@ func (d db2) Grants(user string, tables []dialect.Table) ([]string, error) {
 	return rights, nil
 }
 
-func (d db2) Advise(u dialect.Usage) (notes, warnings []string) {
+func (d adviser) Advise(u dialect.Usage) (notes, warnings []string) {
 	for _, t := range u.Tables {
 		p := pageFor(t)
 		switch {
@@ -56,7 +59,7 @@ func (d db2) Advise(u dialect.Usage) (notes, warnings []string) {
 
 // proposeTablespace takes the page that holds some 32 rows, and the extent of which a bucket fills about 16:
 // each partition wastes half of its last extent, and takes a few while it is empty.
-func (d db2) proposeTablespace(staging dialect.Table, u dialect.Usage) string {
+func (d adviser) proposeTablespace(staging dialect.Table, u dialect.Usage) string {
 	const rowsInPage, extentsInBucket, rowOverhead = 32, 16, 10
 	usual := rowOverhead
 	for _, c := range staging.Columns {
@@ -79,7 +82,7 @@ func (d db2) proposeTablespace(staging dialect.Table, u dialect.Usage) string {
 		staging.Name, usual, width(staging.Columns), u.Limits.Size, bucketPages, kib, extent, u.Feed.Name)
 }
 
-func (d db2) factWarnings(feed *schema.Feed) (warnings []string) {
+func (d adviser) factWarnings(feed *schema.Feed) (warnings []string) {
 	for _, deliverer := range feed.Deliverers {
 		fact := deliverer.Fact
 		if fact == nil {

@@ -23,14 +23,17 @@ var queuedKinds = map[string]value.Kind{
 	"CHARACTER": value.Text, "VARCHAR": value.Text, "DECFLOAT": value.Text, "TIME": value.Text,
 }
 
-func (d db2) OpenApplication() (write, read *sql.DB, err error) { return d.Open(false) }
+// capturer implements dialect.Capturer.
+type capturer struct{ db2 }
+
+func (d capturer) OpenApplication() (write, read *sql.DB, err error) { return d.Open(false) }
 
 // CaptureTraits has hidden writers, since only a monitor's rights show other transactions.
-func (db2) CaptureTraits() dialect.CaptureTraits {
+func (capturer) CaptureTraits() dialect.CaptureTraits {
 	return dialect.CaptureTraits{HiddenWriters: true, Triggers: 3}
 }
 
-func (d db2) Describe(ctx context.Context, q dialect.Querier, owner, table string) (dialect.SourceTable, error) {
+func (d capturer) Describe(ctx context.Context, q dialect.Querier, owner, table string) (dialect.SourceTable, error) {
 	owner, table = cmp.Or(strings.ToUpper(owner), d.schema), strings.ToUpper(table)
 	return dialect.DescribeTable(ctx, q, d.Quote(owner)+"."+d.Quote(table), fitQueue, `SELECT COLNAME, CASE WHEN KEYSEQ > 0 THEN 1 ELSE 0 END, TYPENAME, SCALE
 		FROM SYSCAT.COLUMNS WHERE TABSCHEMA = ? AND TABNAME = ? ORDER BY COLNO WITH UR`, owner, table)
@@ -48,19 +51,19 @@ func fitQueue(c *dialect.SourceColumn, typeName string, scale int) {
 	}
 }
 
-func (db2) KeepWritersOut(t dialect.SourceTable) []string {
+func (capturer) KeepWritersOut(t dialect.SourceTable) []string {
 	return []string{"LOCK TABLE " + t.Name + " IN SHARE MODE"}
 }
 
 // CreateQueue asks for numbers in order, which the members of a pureScale cluster otherwise do not give.
-func (d db2) CreateQueue(queue dialect.Table, first int64) ([]string, error) {
+func (d capturer) CreateQueue(queue dialect.Table, first int64) ([]string, error) {
 	statements, err := d.CreateTable(queue)
 	return append(statements, fmt.Sprintf("ALTER TABLE %s ALTER COLUMN %s RESTART WITH %d SET ORDER",
 		d.Table(queue.Name), d.Quote(dialect.ChangeNoColumn), first)), err
 }
 
 // CreateTriggers makes triggers for whole statements, because one UPDATE may give a row the key that another had.
-func (d db2) CreateTriggers(ctx context.Context, q dialect.Querier, c dialect.Capture) ([]string, error) {
+func (d capturer) CreateTriggers(ctx context.Context, q dialect.Querier, c dialect.Capture) ([]string, error) {
 	trigger := func(name, event, tables, entries string) string {
 		return fmt.Sprintf("CREATE TRIGGER %s AFTER %s ON %s REFERENCING %s FOR EACH STATEMENT\n  INSERT INTO %s (%s)\n  %s",
 			d.Table(c.Queue+"."+name), event, c.Table.Name, tables, d.Table(c.Queue), c.Filled(), entries)
@@ -92,7 +95,7 @@ func sameKey(key []dialect.SourceColumn) string {
 	return strings.Join(conditions, " AND ")
 }
 
-func (d db2) DropTriggers(ctx context.Context, q dialect.Querier, queue string) ([]string, error) {
+func (d capturer) DropTriggers(ctx context.Context, q dialect.Querier, queue string) ([]string, error) {
 	triggers, err := d.triggers(ctx, q, queue, "")
 	for i, name := range triggers {
 		triggers[i] = "DROP TRIGGER " + d.Table(name)
@@ -102,30 +105,30 @@ func (d db2) DropTriggers(ctx context.Context, q dialect.Querier, queue string) 
 
 // Triggers counts those marked invalid, which Db2 mends when next they fire, and not the inoperative ones.
 // It names the three that every table has.
-func (d db2) Triggers(ctx context.Context, q dialect.Querier, queue string) ([]string, error) {
+func (d capturer) Triggers(ctx context.Context, q dialect.Querier, queue string) ([]string, error) {
 	return d.triggers(ctx, q, queue, " AND VALID <> 'X' AND TRIGNAME NOT LIKE '%.MOVE'")
 }
 
-func (d db2) triggers(ctx context.Context, q dialect.Querier, queue, condition string) ([]string, error) {
+func (d capturer) triggers(ctx context.Context, q dialect.Querier, queue, condition string) ([]string, error) {
 	queue = strings.ToUpper(queue)
 	return dialect.Names(ctx, q, "SELECT TRIGNAME FROM SYSCAT.TRIGGERS WHERE TRIGSCHEMA = ? AND TRIGNAME IN (?, ?, ?, ?)"+condition+" WITH UR",
 		d.schema, queue+".INSERT", queue+".UPDATE", queue+".DELETE", queue+".MOVE")
 }
 
 // Unseen finds nothing: the catalog keeps no lasting sign of LOAD or TRUNCATE.
-func (db2) Unseen(context.Context, dialect.Querier, dialect.Capture, dialect.SourcePartitions) ([]string, dialect.SourcePartitions, error) {
+func (capturer) Unseen(context.Context, dialect.Querier, dialect.Capture, dialect.SourcePartitions) ([]string, dialect.SourcePartitions, error) {
 	return nil, nil, nil
 }
 
 // Deferrable has none to name: a key is unique after each statement, whose deletes are queued first.
-func (db2) Deferrable(context.Context, dialect.Querier, dialect.SourceTable, []string) ([]string, error) {
+func (capturer) Deferrable(context.Context, dialect.Querier, dialect.SourceTable, []string) ([]string, error) {
 	return nil, nil
 }
 
-func (d db2) QueueRows(c dialect.Capture, first int64, at time.Time) string {
+func (d capturer) QueueRows(c dialect.Capture, first int64, at time.Time) string {
 	return dialect.QueueRows(d, c, first, c.Filled(), c.Entry("'insert'", "CAST("+dialect.Literal(at.Format("2006-01-02 15:04:05.000000"))+" AS TIMESTAMP)", "t"))
 }
 
-func (db2) Writers(context.Context, dialect.Querier, string) ([]string, error) {
+func (capturer) Writers(context.Context, dialect.Querier, string) ([]string, error) {
 	return nil, errors.ErrUnsupported
 }

@@ -43,7 +43,7 @@ func (c *conn) note(err error) error {
 		return err
 	}
 	explained := explain(err)
-	c.lost = c.lost || explained.fault == dialect.Away
+	c.lost = c.lost || explained.fault == dialect.ConnectionLost
 	return explained
 }
 

@@ -22,10 +22,23 @@ func Database(driverName string) dialect.Database {
 	return dialect.Database{Name: "db2", Schemes: []string{"db2"}, New: func(address string) (dialect.Dialect, error) {
 		s, err := parseURL(address)
 		if err != nil {
-			return nil, err
+			return dialect.Dialect{}, err
 		}
-		return db2{settings: s, driverName: driverName}, nil
+		return withParts(db2{settings: s, driverName: driverName}), nil
 	}}
+}
+
+func withParts(d db2) dialect.Dialect {
+	return dialect.Dialect{
+		Core:     d,
+		Staging:  stagingTables{d},
+		Facts:    factTables{d},
+		Views:    views{d},
+		Scripts:  scripts{d},
+		Adviser:  adviser{d},
+		Capturer: capturer{d},
+		Detacher: detacher{d},
+	}
 }
 
 type db2 struct {

@@ -30,20 +30,20 @@ const (
 
 // verdicts lists the messages that are more than a plain refusal.
 var verdicts = map[string]verdict{
-	"SQL0911N":  {fault: dialect.Busy}, // deadlock or lock timeout; the whole transaction is rolled back
-	"SQL0913N":  {fault: dialect.Busy},
-	"SQL0952N":  {fault: dialect.Busy},
-	"SQL20285N": {fault: dialect.Busy}, // a detach is not finished
+	"SQL0911N":  {fault: dialect.LockTimeout}, // deadlock or lock timeout; the whole transaction is rolled back
+	"SQL0913N":  {fault: dialect.LockTimeout},
+	"SQL0952N":  {fault: dialect.LockTimeout},
+	"SQL20285N": {fault: dialect.LockTimeout}, // a detach is not finished
 
 	"SQL0803N": {fault: dialect.Duplicate},
 	"SQL0601N": {fault: dialect.Duplicate}, // of a table's name
 
-	"SQL30081N": {dialect.Away, "check that the server is up, and the host, port and tls option in BUCKETGATE_DATABASE_URL"},
-	"SQL30108N": {fault: dialect.Away},
-	"SQL0900N":  {fault: dialect.Away},
-	"SQL1032N":  {fault: dialect.Away},
-	"SQL1040N":  {dialect.Away, "the database has no connection to spare: raise its maxappls"},
-	"SQL1224N":  {fault: dialect.Away},
+	"SQL30081N": {dialect.ConnectionLost, "check that the server is up, and the host, port and tls option in BUCKETGATE_DATABASE_URL"},
+	"SQL30108N": {fault: dialect.ConnectionLost},
+	"SQL0900N":  {fault: dialect.ConnectionLost},
+	"SQL1032N":  {fault: dialect.ConnectionLost},
+	"SQL1040N":  {dialect.ConnectionLost, "the database has no connection to spare: raise its maxappls"},
+	"SQL1224N":  {fault: dialect.ConnectionLost},
 
 	"SQL30082N": {dialect.Setup, "Db2 refused the user or the password"},
 	"SQL30061N": {dialect.Setup, "the server has no database of that name"},
@@ -78,13 +78,13 @@ func judge(err error) verdict {
 	}
 	for _, lost := range []error{driver.ErrBadConn, sql.ErrConnDone, sql.ErrTxDone, context.Canceled, context.DeadlineExceeded} {
 		if errors.Is(err, lost) {
-			return verdict{fault: dialect.Away}
+			return verdict{fault: dialect.ConnectionLost}
 		}
 	}
 	if lostState.MatchString(err.Error()) {
-		return verdict{fault: dialect.Away}
+		return verdict{fault: dialect.ConnectionLost}
 	}
-	return verdict{fault: dialect.Refused}
+	return verdict{fault: dialect.Permanent}
 }
 
 // serverError is the driver's message on one line, with our advice. It keeps nothing else of the driver's error.

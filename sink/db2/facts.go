@@ -11,7 +11,10 @@ import (
 // detachedPrefix and the name of a fact's partition name the table that it becomes.
 const detachedPrefix = "BG_DETACHED_FACT_"
 
-func (d db2) CreateIndex(t dialect.Table, _ string, i dialect.FactIndex) ([]string, error) {
+// factTables implements dialect.Facts.
+type factTables struct{ db2 }
+
+func (d factTables) CreateIndex(t dialect.Table, _ string, i dialect.FactIndex) ([]string, error) {
 	if bytes := width(columnsOf(t, i.Columns)); bytes > largestPage.keyBytes {
 		return nil, fmt.Errorf("an index of %s (%s) takes up to %d bytes, and Db2 allows %d; index fewer or shorter text columns: a character counts as 4 bytes",
 			t.Name, dialect.List(i.Columns, dialect.Quote), bytes, largestPage.keyBytes)
@@ -23,17 +26,17 @@ func (d db2) CreateIndex(t dialect.Table, _ string, i dialect.FactIndex) ([]stri
 	return []string{create}, nil
 }
 
-func (d db2) DropIndex(name string) []string { return []string{"DROP INDEX " + d.Table(name)} }
+func (d factTables) DropIndex(name string) []string { return []string{"DROP INDEX " + d.Table(name)} }
 
-func (d db2) AddFactPartition(table, partition string, start, end time.Time) []string {
+func (d factTables) AddPartition(table, partition string, start, end time.Time) []string {
 	return d.addPartition(table, partition, timeLiteral(start), timeLiteral(end.Add(-time.Microsecond)))
 }
 
-func (d db2) DropFactPartition(table, partition string) []string {
+func (d factTables) DropPartition(table, partition string) []string {
 	return []string{fmt.Sprintf("ALTER TABLE %s DETACH PARTITION %s INTO %s", d.Table(table), d.Quote(partition), d.Table(detachedPrefix+partition))}
 }
 
-func (d db2) DetachedFacts(ctx context.Context, q dialect.Querier, table string) (tables []string, more bool, err error) {
+func (d factTables) Detached(ctx context.Context, q dialect.Querier, table string) (tables []string, more bool, err error) {
 	found, err := dialect.Names(ctx, q,
 		"SELECT TYPE || TABNAME FROM SYSCAT.TABLES WHERE TABSCHEMA = ? AND TABNAME LIKE '"+detachedPrefix+"%' WITH UR", d.schema)
 	for _, entry := range found {
@@ -47,5 +50,3 @@ func (d db2) DetachedFacts(ctx context.Context, q dialect.Querier, table string)
 	}
 	return tables, more, err
 }
-
-func (db2) Splitter() dialect.Splitter { return nil }

@@ -12,15 +12,18 @@ import (
 // partitionPrefix and a bucket's id name its partition within the staging table.
 const partitionPrefix = "BUCKET"
 
-func (db2) StagingTables(staging string, _ []int64) []string { return []string{staging} }
+// stagingTables implements dialect.Staging.
+type stagingTables struct{ db2 }
+
+func (stagingTables) Tables(staging string, _ []int64) []string { return []string{staging} }
 
 // Partition has the id as a constant, so that Db2 reads and locks no other partition.
-func (d db2) Partition(staging string, bucket int64) string {
+func (d stagingTables) Partition(staging string, bucket int64) string {
 	return fmt.Sprintf("(SELECT * FROM %s WHERE %s = %d)", d.Table(staging), d.Quote(dialect.BucketColumn), bucket)
 }
 
 // Partitions leaves out the anchor, and those that are being detached.
-func (d db2) Partitions(ctx context.Context, q dialect.Querier, staging string) ([]string, error) {
+func (d stagingTables) Partitions(ctx context.Context, q dialect.Querier, staging string) ([]string, error) {
 	names, err := dialect.Names(ctx, q, "SELECT DATAPARTITIONNAME FROM SYSCAT.DATAPARTITIONS "+
 		"WHERE TABSCHEMA = ? AND TABNAME = ? AND DATAPARTITIONNAME <> ? AND STATUS = '' WITH UR", d.schema, strings.ToUpper(staging), anchor)
 	for i, name := range names {
@@ -31,28 +34,29 @@ func (d db2) Partitions(ctx context.Context, q dialect.Querier, staging string) 
 	return names, err
 }
 
-func (d db2) Detacher() dialect.Detacher { return d }
+// detacher implements dialect.Detacher.
+type detacher struct{ db2 }
 
-func (d db2) AddPartition(staging string, bucket int64) []string {
+func (d detacher) AddPartition(staging string, bucket int64) []string {
 	id := strconv.FormatInt(bucket, 10)
 	return d.addPartition(staging, dialect.PartitionName(partitionPrefix, bucket), id, id)
 }
 
-func (d db2) Load(ctx context.Context, tx dialect.Tx, l dialect.Load) error {
+func (d stagingTables) Load(ctx context.Context, tx dialect.Tx, l dialect.Load) error {
 	return dialect.InsertLoad(ctx, tx.Tx, d, l.Staging.Name, l)
 }
 
-func (db2) Attach(string, int64) []string { return nil }
+func (stagingTables) Attach(string, int64) []string { return nil }
 
 // Seal cannot lock one partition. Its rows are counted again once it is a table.
-func (db2) Seal(string, int64) []string { return nil }
+func (stagingTables) Seal(string, int64) []string { return nil }
 
-func (d db2) Detach(staging string, bucket int64) []string {
+func (d detacher) Detach(staging string, bucket int64) []string {
 	return []string{fmt.Sprintf("ALTER TABLE %s DETACH PARTITION %s INTO %s",
 		d.Table(staging), d.Quote(dialect.PartitionName(partitionPrefix, bucket)), d.Table(dialect.DetachedName(bucket)))}
 }
 
-func (d db2) Detachment(ctx context.Context, q dialect.Querier, bucket int64) (dialect.Detachment, error) {
+func (d detacher) Detachment(ctx context.Context, q dialect.Querier, bucket int64) (dialect.Detachment, error) {
 	types, err := dialect.Names(ctx, q, "SELECT TYPE FROM SYSCAT.TABLES WHERE TABSCHEMA = ? AND TABNAME = ? WITH UR",
 		d.schema, strings.ToUpper(dialect.DetachedName(bucket)))
 	switch {
@@ -65,6 +69,6 @@ func (d db2) Detachment(ctx context.Context, q dialect.Querier, bucket int64) (d
 	}
 }
 
-func (d db2) Drop(_ string, bucket int64) []string {
+func (d stagingTables) Drop(_ string, bucket int64) []string {
 	return []string{"DROP TABLE " + d.Table(dialect.DetachedName(bucket))}
 }

@@ -112,13 +112,16 @@ func (d db2) addPartition(table, partition, first, last string) []string {
 
 func timeLiteral(t time.Time) string { return t.UTC().Format("'2006-01-02-15.04.05.000000'") }
 
-func (d db2) CreateView(name, query string) string {
+// views implements dialect.Views.
+type views struct{ db2 }
+
+func (d views) CreateView(name, query string) string {
 	return fmt.Sprintf("CREATE OR REPLACE VIEW %s AS\n  %s", d.Table(name), query)
 }
 
 // ReleaseView has nothing to do: Db2 lets a view's tables change, and a replaced view keeps its grants.
-func (db2) ReleaseView(string, bool) []string { return nil }
+func (views) ReleaseView(string, bool) []string { return nil }
 
-func (d db2) YieldToReaders() []string { return d.Begin(0) }
+func (d views) YieldToReaders() []string { return d.Begin(0) }
 
-func (db2) Reclaim(string, bool) []string { return nil }
+func (views) Reclaim(string, bool) []string { return nil }

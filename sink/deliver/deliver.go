@@ -80,7 +80,7 @@ func (d *Deliverer) DeliverNext(ctx context.Context) (delivery Delivery, found b
 	case err == nil:
 	case errors.Is(err, sqldb.ErrTaken):
 		delivery.Taken, err = true, nil
-	case sqldb.IsOutage(ctx, err) || sqldb.HasFault(err, dialect.Busy):
+	case sqldb.IsOutage(ctx, err) || sqldb.HasFault(err, dialect.LockTimeout):
 		err = fmt.Errorf("deliver bucket %d to %s: %w", bucket.ID, d.Name, err)
 	default:
 		d.justFailed, delivery.Failure = true, err
@@ -112,7 +112,7 @@ func (d *Deliverer) deliver(ctx context.Context, b bucketlog.Bucket, delivery *D
 			return d.blame(each, err)
 		}
 	}
-	err = d.Feed.Store.Transact(ctx, sqldb.WaitOnce, func(tx *sqldb.Tx) error { return d.commit(ctx, tx, b, batches) })
+	err = d.Feed.Store.Transact(ctx, sqldb.ForDelivery, func(tx *sqldb.Tx) error { return d.commit(ctx, tx, b, batches) })
 	own := batches[slices.Index(deliverers, d)]
 	delivery.Rows, delivery.Took = own.count, own.took
 	return err
@@ -180,7 +180,7 @@ func (b *batch) write(ctx context.Context, tx *sqldb.Tx) error {
 // claim takes the deliverer's lock and marks the delivery done, which holds only if the transaction commits.
 func (d *Deliverer) claim(ctx context.Context, tx *sqldb.Tx, b bucketlog.Bucket, rows int64) error {
 	err := tx.Exec(ctx, "UPDATE ctrl_deliverer SET row_count = row_count + ?, change_no = change_no + 1 WHERE deliverer_id = ?", rows, d.ID)
-	if sqldb.HasFault(err, dialect.Busy) {
+	if sqldb.HasFault(err, dialect.LockTimeout) {
 		return sqldb.ErrTaken
 	}
 	if err != nil {
@@ -201,7 +201,7 @@ func (d *Deliverer) claim(ctx context.Context, tx *sqldb.Tx, b bucketlog.Bucket,
 
 func (d *Deliverer) recordFailure(ctx context.Context, delivery *Delivery) error {
 	s := d.Feed.Store
-	err := s.Transact(ctx, sqldb.WaitLong, func(tx *sqldb.Tx) error {
+	err := s.Transact(ctx, sqldb.ForControlRows, func(tx *sqldb.Tx) error {
 		key := sqldb.Args{delivery.Bucket, d.ID}
 		if err := tx.One(ctx, "SELECT MAX(attempts) + 1 FROM ctrl_bucket_deliverer WHERE bucket_id = ? AND deliverer_id = ?", key, &delivery.Attempt); err != nil {
 			return err

@@ -60,7 +60,7 @@ func (d *Deliverer) underLease(ctx context.Context, bucket int64, parcel *outbou
 
 func (l *lease) take(ctx context.Context) error {
 	s := l.Feed.Store
-	return s.Transact(ctx, sqldb.WaitLong, func(tx *sqldb.Tx) error {
+	return s.Transact(ctx, sqldb.ForControlRows, func(tx *sqldb.Tx) error {
 		if err := l.Feed.CheckVersion(ctx, tx.Runner); err != nil {
 			return err
 		}

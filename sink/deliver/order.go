@@ -113,8 +113,8 @@ func (d *Deliverer) checkOrder(ctx context.Context, b bucketlog.Bucket) error {
 			return giveWay(ctx)
 		}
 		// A loader that is writing has the row locked. One that wakes later takes a new id.
-		err := s.Transact(ctx, sqldb.NoWait, func(tx *sqldb.Tx) error { return bucketlog.Abandon(ctx, tx, earlier.ID) })
-		if sqldb.HasFault(err, dialect.Busy) {
+		err := s.Transact(ctx, sqldb.ForBackground, func(tx *sqldb.Tx) error { return bucketlog.Abandon(ctx, tx, earlier.ID) })
+		if sqldb.HasFault(err, dialect.LockTimeout) {
 			return giveWay(ctx)
 		}
 		if err != nil {

@@ -103,7 +103,7 @@ func (w *Writer) attempt(ctx context.Context) (err error) {
 		return err
 	}
 	var stored []receipt.Row
-	err = w.Feed.Store.Transact(ctx, sqldb.WaitLong.Loading(w.turn), func(tx *sqldb.Tx) (err error) {
+	err = w.Feed.Store.Transact(ctx, sqldb.ForLoad(w.turn), func(tx *sqldb.Tx) (err error) {
 		stored, err = w.write(ctx, tx)
 		return err
 	})
@@ -162,7 +162,7 @@ func (w *Writer) write(ctx context.Context, tx *sqldb.Tx) ([]receipt.Row, error)
 	if !staged {
 		return stored, bucketlog.Abandon(ctx, tx, w.Load.ID)
 	}
-	if err := tx.ExecAll(ctx, tx.Dialect.Attach(w.Feed.Staging.Name, w.Load.ID)); err != nil {
+	if err := tx.ExecAll(ctx, tx.Dialect.Staging.Attach(w.Feed.Staging.Name, w.Load.ID)); err != nil {
 		return nil, err
 	}
 	w.Load.Took += time.Since(locked)

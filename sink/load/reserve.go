@@ -23,7 +23,7 @@ func (l *Ledger) Reserve(ctx context.Context, load *Pending) (err error) {
 	if l.setBacks != l.Feed.Store.SetBacks.Load() {
 		return errSetBack
 	}
-	if detacher := l.Feed.Store.Dialect.Detacher(); detacher != nil {
+	if detacher := l.Feed.Store.Dialect.Detacher; detacher != nil {
 		load.ID, err = reserveCreated(ctx, l.Feed, detacher)
 	} else {
 		load.ID, err = reserveNew(ctx, l.Feed)
@@ -37,7 +37,7 @@ func (l *Ledger) Reserve(ctx context.Context, load *Pending) (err error) {
 func reserveNew(ctx context.Context, f *control.Feed) (id int64, err error) {
 	s := f.Store
 	known := s.LastID.Load()
-	err = s.Transact(ctx, sqldb.WaitLong, func(tx *sqldb.Tx) (err error) {
+	err = s.Transact(ctx, sqldb.ForControlRows, func(tx *sqldb.Tx) (err error) {
 		if id, err = tx.Take(ctx, control.BucketCounter, 1); err != nil {
 			return err
 		}
@@ -57,7 +57,7 @@ func reserveNew(ctx context.Context, f *control.Feed) (id int64, err error) {
 // reserveCreated claims the lowest empty partition, and makes more when there is none.
 func reserveCreated(ctx context.Context, f *control.Feed, detacher dialect.Detacher) (id int64, err error) {
 	for {
-		err = f.Store.Transact(ctx, sqldb.WaitLong, func(tx *sqldb.Tx) (err error) {
+		err = f.Store.Transact(ctx, sqldb.ForControlRows, func(tx *sqldb.Tx) (err error) {
 			// Without the lock, the loser of a race for an id would wait for the winner's whole load.
 			if err := tx.Lock(ctx, control.BucketCounter); err != nil {
 				return err
@@ -70,7 +70,7 @@ func reserveCreated(ctx context.Context, f *control.Feed, detacher dialect.Detac
 		if err != nil || id != 0 {
 			return id, err
 		}
-		if err := f.Store.Transact(ctx, sqldb.RetryLong.As(sqldb.ShortWork), func(tx *sqldb.Tx) error { return createPartitions(ctx, f, tx, detacher) }); err != nil {
+		if err := f.Store.Transact(ctx, sqldb.ForStagingDDL, func(tx *sqldb.Tx) error { return createPartitions(ctx, f, tx, detacher) }); err != nil {
 			return 0, fmt.Errorf("add partitions to %s: %w", f.Staging.Name, err)
 		}
 	}

@@ -27,8 +27,8 @@ func (w *Writer) WriteStaging(ctx context.Context, tx *sqldb.Tx) error {
 	}
 	loadCtx, cancel := context.WithTimeout(ctx, sqldb.StatementTimeout+time.Duration(w.Load.Summary.Bytes/slowestLoad)*time.Second)
 	defer cancel()
-	if err := tx.Dialect.Load(loadCtx, tx.Raw, w.StagedRows()); err != nil {
-		return sqldb.Classify(tx.Dialect, err)
+	if err := tx.Load(loadCtx, w.StagedRows()); err != nil {
+		return err
 	}
 	if err := w.storeSpans(ctx, tx); err != nil {
 		return err

@@ -22,7 +22,7 @@ func Grants(database sink.Database, url, user string, feeds []*schema.Feed) ([]s
 	if err != nil {
 		return nil, &sqldb.SetupError{Err: err}
 	}
-	return d.Grants(user, slices.Concat(controlTables, kinds.DistinctTables(d, feeds...), kinds.ViewsToRead(d, feeds)))
+	return d.Adviser.Grants(user, slices.Concat(controlTables, kinds.DistinctTables(d, feeds...), kinds.ViewsToRead(d, feeds)))
 }
 
 // Advice returns notes for whoever makes a feed's tables, and warnings of what will not work as its file says.
@@ -36,6 +36,6 @@ func Advice(database sink.Database, url string, feed *schema.Feed, limits schema
 	if limits.Size = cmp.Or(feed.Bucket.Size, limits.Size); limits.Size <= 0 {
 		limits.Size = usualLimits.Size
 	}
-	notes, warnings = d.Advise(dialect.Usage{Feed: feed, Tables: kinds.DistinctTables(d, feed), Limits: limits, Retain: retain})
+	notes, warnings = d.Adviser.Advise(dialect.Usage{Feed: feed, Tables: kinds.DistinctTables(d, feed), Limits: limits, Retain: retain})
 	return notes, warnings, nil
 }

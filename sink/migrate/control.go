@@ -42,7 +42,7 @@ func Prepare(ctx context.Context, s *sqldb.Store) error {
 	if err != nil {
 		return err
 	}
-	err = s.Transact(ctx, sqldb.WaitLong, func(tx *sqldb.Tx) error {
+	err = s.Transact(ctx, sqldb.ForControlRows, func(tx *sqldb.Tx) error {
 		if err := tx.ExecAll(ctx, s.Dialect.LockCatalog()); err != nil {
 			return err
 		}

@@ -3,14 +3,13 @@ package migrate
 import (
 	"context"
 
-	"github.com/bucketgate/bucketgate/sink/internal/dialect"
 	"github.com/bucketgate/bucketgate/sink/internal/sqldb"
 )
 
 // missingIdentities returns the statements that give the tables of format 1 their replica identities.
 func missingIdentities(ctx context.Context, r sqldb.Runner) ([]string, error) {
-	publisher, ok := r.Dialect.(dialect.Publisher)
-	if !ok {
+	publisher := r.Dialect.Publisher
+	if publisher == nil {
 		return nil, nil
 	}
 	names := make([]string, len(controlTables))
@@ -28,7 +27,7 @@ func addIdentities(ctx context.Context, s *sqldb.Store) error {
 		return err
 	}
 	for _, statement := range statements {
-		if err := s.Transact(ctx, sqldb.RetryLong, func(tx *sqldb.Tx) error { return tx.Exec(ctx, statement) }); err != nil {
+		if err := s.Transact(ctx, sqldb.ForLedgerLock, func(tx *sqldb.Tx) error { return tx.Exec(ctx, statement) }); err != nil {
 			return err
 		}
 	}

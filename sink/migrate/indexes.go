@@ -22,12 +22,12 @@ func (m *migration) addIndexes(ctx context.Context, feed *schema.Feed, t dialect
 			continue
 		}
 		// First of all, since SQLite cannot widen a column that is indexed.
-		m.statements = slices.Concat(m.dialect.DropIndex(b.Name()), []string{b.Forget()}, m.statements)
+		m.statements = slices.Concat(m.dialect.Facts.DropIndex(b.Name()), []string{b.Forget()}, m.statements)
 	}
 	for _, i := range t.FactIndexes {
 		whole := factstore.BuiltIndex{Table: t.Name, Index: i.Name}
 		// Asked of every index, since a column that is widened may outgrow one.
-		create, cannot := m.dialect.CreateIndex(t, "", i)
+		create, cannot := m.dialect.Facts.CreateIndex(t, "", i)
 		if create = append(create, whole.Record()); i.Deferred || slices.Contains(built, whole) {
 			create = nil
 		}

@@ -13,8 +13,8 @@ import (
 // Inspect fails with a *RefusalError if the database's settings or the user's rights would keep a gateway from running feeds.
 // The notes are of what works, at a price. It changes nothing.
 func Inspect(ctx context.Context, s *sqldb.Store, feeds []*schema.Feed) (notes []string, err error) {
-	inspector, ok := s.Dialect.(dialect.Inspector)
-	if !ok {
+	inspector := s.Dialect.Inspector
+	if inspector == nil {
 		return nil, nil
 	}
 	// A missing right can be why there is no plan. Any other cause is for Plan to report.

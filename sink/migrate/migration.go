@@ -138,7 +138,7 @@ func (m *migration) alter(ctx context.Context, feed *schema.Feed, t layout.Table
 		if err != nil {
 			return err
 		}
-		names = m.dialect.StagingTables(t.Name, buckets)
+		names = m.dialect.Staging.Tables(t.Name, buckets)
 	}
 	for _, name := range names {
 		statements, err := change(name)

@@ -20,7 +20,7 @@ func PlanEmpty(ctx context.Context, database sink.Database, url string, feeds []
 		return nil, &sqldb.SetupError{Err: err}
 	}
 	statements, err := planEmpty(ctx, d, feeds)
-	return append(statements, usersql.PlanSetups(d, usersql.PendingSetups(feeds, nil))...), err
+	return append(statements, usersql.PlanEmpty(d, feeds)...), err
 }
 
 func planEmpty(ctx context.Context, d dialect.Dialect, feeds []*schema.Feed) (_ []string, err error) {
@@ -42,8 +42,18 @@ func Plan(ctx context.Context, s *sqldb.Store, feeds []*schema.Feed) ([]string, 
 	if err != nil {
 		return nil, err
 	}
-	setups, err := usersql.ReadPendingSetups(ctx, s, feeds)
-	return append(statements, usersql.PlanSetups(s.Dialect, setups)...), err
+	setups, err := usersql.Plan(ctx, s, feeds)
+	return append(statements, setups...), err
+}
+
+// CheckSQL has the database check the feeds' own SQL, against the tables as they will be once the feeds have run.
+// It changes nothing. Mistakes are a problem.List, and the notes say what could not be checked.
+func CheckSQL(ctx context.Context, s *sqldb.Store, feeds []*schema.Feed) (notes []string, err error) {
+	tables, err := planTables(ctx, s, feeds)
+	if err != nil {
+		return nil, err
+	}
+	return usersql.Check(ctx, s, feeds, tables)
 }
 
 func planTables(ctx context.Context, s *sqldb.Store, feeds []*schema.Feed) ([]string, error) {

@@ -36,7 +36,7 @@ func register(ctx context.Context, s *sqldb.Store, file *schema.Feed, mayYield b
 	if feed, err = control.OpenFeed(ctx, s, file.Name); err == nil && feed.Definition == file.Definition {
 		return feed, nil
 	}
-	err = s.Transact(ctx, sqldb.Retry, func(tx *sqldb.Tx) error {
+	err = s.Transact(ctx, sqldb.ForSchemaChange, func(tx *sqldb.Tx) error {
 		if err := tx.Lock(ctx, control.DDLLock); err != nil {
 			return err
 		}

@@ -19,7 +19,7 @@ func upgrade(ctx context.Context, s *sqldb.Store) error {
 	if err := addIdentities(ctx, s); err != nil {
 		return fmt.Errorf("give the tables replica identities: %w", err)
 	}
-	err := s.Transact(ctx, sqldb.RetryLong, func(tx *sqldb.Tx) error {
+	err := s.Transact(ctx, sqldb.ForLedgerLock, func(tx *sqldb.Tx) error {
 		if err := tx.Lock(ctx, control.DDLLock); err != nil {
 			return err
 		}

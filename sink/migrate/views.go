@@ -38,9 +38,9 @@ func (m *migration) addViews(ctx context.Context, feed *schema.Feed, start int) 
 		case len(columns) == len(before) && !retypes:
 			continue
 		default:
-			m.statements = slices.Insert(m.statements, start, m.dialect.ReleaseView(v.Name, retypes)...)
+			m.statements = slices.Insert(m.statements, start, m.dialect.Views.ReleaseView(v.Name, retypes)...)
 		}
-		m.statements = append(m.statements, m.dialect.CreateView(v.Name, query(v, m.dialect, inOrderOf(shown, layout.Names(columns)))))
+		m.statements = append(m.statements, m.dialect.Views.CreateView(v.Name, query(v, m.dialect, inOrderOf(shown, layout.Names(columns)))))
 	}
 	return nil
 }

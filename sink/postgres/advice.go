@@ -7,8 +7,11 @@ import (
 	"github.com/bucketgate/bucketgate/sink/internal/dialect"
 )
 
+// adviser implements dialect.Adviser.
+type adviser struct{ postgres }
+
 // Grants hands the partitioned tables over, because only its owner can attach a partition to a table.
-func (p postgres) Grants(user string, tables []dialect.Table) ([]string, error) {
+func (p adviser) Grants(user string, tables []dialect.Table) ([]string, error) {
 	statements := []string{fmt.Sprintf("GRANT USAGE, CREATE ON SCHEMA %s TO %s", p.schema(), p.Quote(user))}
 	for _, t := range tables {
 		form := "GRANT SELECT, INSERT, UPDATE, DELETE ON %s TO %s"
@@ -35,4 +38,4 @@ func (p postgres) schema() string {
 	return first
 }
 
-func (postgres) Advise(dialect.Usage) (notes, warnings []string) { return nil, nil }
+func (adviser) Advise(dialect.Usage) (notes, warnings []string) { return nil, nil }

@@ -11,20 +11,23 @@ import (
 	"github.com/bucketgate/bucketgate/sink/internal/dialect"
 )
 
-func (p postgres) OpenApplication() (write, read *sql.DB, err error) {
+// capturer implements dialect.Capturer.
+type capturer struct{ postgres }
+
+func (p capturer) OpenApplication() (write, read *sql.DB, err error) {
 	write, read = p.pools(false)
 	return write, read, nil
 }
 
 // A queue's statistics are always stale, and only its index gives the first entries without reading all.
-func (postgres) CaptureTraits() dialect.CaptureTraits {
+func (capturer) CaptureTraits() dialect.CaptureTraits {
 	return dialect.CaptureTraits{
 		WholeRows: true, Snapshots: true, Triggers: 2,
 		BeginRead: []string{"SET LOCAL enable_seqscan = off; SET LOCAL enable_bitmapscan = off"},
 	}
 }
 
-func (p postgres) Describe(ctx context.Context, q dialect.Querier, schema, table string) (dialect.SourceTable, error) {
+func (p capturer) Describe(ctx context.Context, q dialect.Querier, schema, table string) (dialect.SourceTable, error) {
 	name := p.Table(table)
 	if schema != "" {
 		name = p.Quote(schema) + "." + name
@@ -34,12 +37,12 @@ func (p postgres) Describe(ctx context.Context, q dialect.Querier, schema, table
 		WHERE a.attrelid = to_regclass($1) AND a.attnum > 0 AND NOT a.attisdropped ORDER BY a.attnum`, name)
 }
 
-func (postgres) KeepWritersOut(t dialect.SourceTable) []string {
+func (capturer) KeepWritersOut(t dialect.SourceTable) []string {
 	return []string{"LOCK TABLE " + t.Name + " IN SHARE ROW EXCLUSIVE MODE"}
 }
 
 // CreateQueue has the table vacuumed often, and never cut short: that would lock the application out.
-func (p postgres) CreateQueue(queue dialect.Table, first int64) ([]string, error) {
+func (p capturer) CreateQueue(queue dialect.Table, first int64) ([]string, error) {
 	return []string{
 		dialect.CreateTable(p, queue, p.define) +
 			" WITH (autovacuum_vacuum_scale_factor = 0, autovacuum_vacuum_threshold = 10000, vacuum_truncate = false)",
@@ -87,7 +90,7 @@ var exactText = []string{"extra_float_digits = 3", "TimeZone = 'UTC'", "DateStyl
 
 // CreateTriggers makes a function that runs as its owner, so that the application needs no right on the queue.
 // Triggers fire in the order of their names. Ours come first, as a later one may change the row again.
-func (p postgres) CreateTriggers(ctx context.Context, q dialect.Querier, c dialect.Capture) ([]string, error) {
+func (p capturer) CreateTriggers(ctx context.Context, q dialect.Querier, c dialect.Capture) ([]string, error) {
 	homes, err := dialect.Names(ctx, q, `SELECT nspname FROM pg_namespace
 		WHERE oid = COALESCE((SELECT relnamespace FROM pg_class WHERE oid = to_regclass($1)), to_regnamespace(quote_ident(current_schema())))`, p.Table(c.Queue))
 	if err != nil {
@@ -146,17 +149,17 @@ const strayTriggers = " FROM pg_trigger WHERE tgfoid = to_regproc($1) AND tgpare
 // partitionTrigger names the trigger for a TRUNCATE of one partition, which inherits only the table's trigger for rows.
 func partitionTrigger(queue string) string { return "2_" + queue }
 
-func (p postgres) DropTriggers(_ context.Context, _ dialect.Querier, queue string) ([]string, error) {
+func (p capturer) DropTriggers(_ context.Context, _ dialect.Querier, queue string) ([]string, error) {
 	return []string{"DROP FUNCTION IF EXISTS " + p.Table(queue) + "() CASCADE"}, nil
 }
 
 // Triggers leaves out the trigger for rows if any partition has its copy disabled.
-func (p postgres) Triggers(ctx context.Context, q dialect.Querier, queue string) ([]string, error) {
+func (p capturer) Triggers(ctx context.Context, q dialect.Querier, queue string) ([]string, error) {
 	return dialect.Names(ctx, q, `SELECT tgname FROM pg_trigger WHERE tgfoid = to_regproc($1) AND tgname <> $2
 		GROUP BY tgname HAVING bool_and(tgenabled IN ('O', 'A'))`, p.Table(queue), partitionTrigger(queue))
 }
 
-func (postgres) Deferrable(ctx context.Context, q dialect.Querier, t dialect.SourceTable, key []string) ([]string, error) {
+func (capturer) Deferrable(ctx context.Context, q dialect.Querier, t dialect.SourceTable, key []string) ([]string, error) {
 	return dialect.Names(ctx, q, `WITH key AS (
 			SELECT array_agg(attnum) AS columns FROM pg_attribute WHERE attrelid = to_regclass($1) AND attname = ANY ($2))
 		SELECT conname FROM pg_constraint, key
@@ -166,14 +169,14 @@ func (postgres) Deferrable(ctx context.Context, q dialect.Querier, t dialect.Sou
 		ORDER BY 1`, t.Name, key)
 }
 
-func (p postgres) QueueRows(c dialect.Capture, first int64, at time.Time) string {
+func (p capturer) QueueRows(c dialect.Capture, first int64, at time.Time) string {
 	return "SET LOCAL " + strings.Join(exactText, "; SET LOCAL ") + ";\n" +
 		dialect.QueueRows(p, c, first, entryColumns, "'insert', "+dialect.Literal(at.Format(time.RFC3339Nano))+", to_json(t.*)")
 }
 
 // Writers gives transaction ids, which outlast PREPARE TRANSACTION. A writer has one, and its lock on the queue,
 // before it numbers an entry. Transactions on other tables do not count, however long they take.
-func (p postgres) Writers(ctx context.Context, q dialect.Querier, queue string) ([]string, error) {
+func (p capturer) Writers(ctx context.Context, q dialect.Querier, queue string) ([]string, error) {
 	return dialect.Names(ctx, q, `WITH locks AS MATERIALIZED (SELECT * FROM pg_locks)
 		SELECT transactionid::text FROM locks WHERE locktype = 'transactionid' AND virtualtransaction IN (
 			SELECT virtualtransaction FROM locks WHERE relation = to_regclass($1) AND mode = 'RowExclusiveLock')`, p.Table(queue))

@@ -26,7 +26,7 @@ const leavesQuery = `WITH RECURSIVE tree (relid, id) AS (
 	FROM tree t JOIN pg_class r ON r.oid = t.relid WHERE r.relkind <> 'p'`
 
 // Unseen looks for a table that has taken the name, and at partitions, whose rows come and go with them.
-func (p postgres) Unseen(ctx context.Context, q dialect.Querier, c dialect.Capture, recorded dialect.SourcePartitions) ([]string, dialect.SourcePartitions, error) {
+func (p capturer) Unseen(ctx context.Context, q dialect.Querier, c dialect.Capture, recorded dialect.SourcePartitions) ([]string, dialect.SourcePartitions, error) {
 	unseen, err := dialect.Names(ctx, q, "SELECT DISTINCT 'the triggers are on ' || tgrelid::regclass"+strayTriggers,
 		p.Table(c.Queue), partitionTrigger(c.Queue), c.Table.Name)
 	if err != nil {

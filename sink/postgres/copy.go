@@ -25,7 +25,7 @@ const (
 
 // Load spells the partition's columns out, because LIKE would lock the parent against the cleaner for the whole COPY.
 // The CHECK spares ATTACH a scan.
-func (p postgres) Load(ctx context.Context, tx dialect.Tx, l dialect.Load) error {
+func (p stagingTables) Load(ctx context.Context, tx dialect.Tx, l dialect.Load) error {
 	partition := p.Partition(l.Staging.Name, l.Bucket)
 	columns := dialect.List(l.Staging.Columns, func(c dialect.Column) string {
 		return p.define(c) + l.Default(p, c.Name)

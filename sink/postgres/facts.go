@@ -11,7 +11,10 @@ import (
 	"github.com/bucketgate/bucketgate/sink/internal/dialect"
 )
 
-func (p postgres) CreateIndex(t dialect.Table, partition string, i dialect.FactIndex) ([]string, error) {
+// factTables implements dialect.Facts.
+type factTables struct{ postgres }
+
+func (p factTables) CreateIndex(t dialect.Table, partition string, i dialect.FactIndex) ([]string, error) {
 	key := dialect.Table{Name: "an index of " + t.Name, Unique: i.Columns}
 	key.Columns = slices.DeleteFunc(slices.Clone(t.Columns), func(c dialect.Column) bool { return !slices.Contains(i.Columns, c.Name) })
 	if err := p.Overflow(key, func(column int) int { return utf8.UTFMax * key.Columns[column].Type.Length }); err != nil {
@@ -25,12 +28,12 @@ func (p postgres) CreateIndex(t dialect.Table, partition string, i dialect.FactI
 	return []string{fmt.Sprintf(form, p.Quote(i.Name), p.Table(cmp.Or(partition, t.Name)), dialect.List(i.Columns, p.Quote))}, nil
 }
 
-func (p postgres) DropIndex(name string) []string {
+func (p factTables) DropIndex(name string) []string {
 	return []string{"DROP INDEX IF EXISTS " + p.Quote(name)}
 }
 
-// AddFactPartition attaches a table made apart, because PARTITION OF would wait for every reader of the fact.
-func (p postgres) AddFactPartition(table, partition string, start, end time.Time) []string {
+// AddPartition attaches a table made apart, because PARTITION OF would wait for every reader of the fact.
+func (p factTables) AddPartition(table, partition string, start, end time.Time) []string {
 	return []string{
 		fmt.Sprintf("CREATE TABLE %s (LIKE %s INCLUDING DEFAULTS INCLUDING CONSTRAINTS INCLUDING GENERATED)", p.Table(partition), p.Table(table)),
 		p.identify(partition),
@@ -39,11 +42,11 @@ func (p postgres) AddFactPartition(table, partition string, start, end time.Time
 	}
 }
 
-func (p postgres) DropFactPartition(_, partition string) []string {
+func (p factTables) DropPartition(_, partition string) []string {
 	return []string{"DROP TABLE " + p.Table(partition)}
 }
 
-func (postgres) DetachedFacts(context.Context, dialect.Querier, string) ([]string, bool, error) {
+func (factTables) Detached(context.Context, dialect.Querier, string) ([]string, bool, error) {
 	return nil, false, nil
 }
 

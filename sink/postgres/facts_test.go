@@ -35,7 +35,7 @@ func TestCoarseIndexOutlastsRetractions(t *testing.T) {
 	d, err := postgres.Database.New("")
 	must(err)
 	table := dialect.Table{Name: "fact", Columns: []dialect.Column{{Name: dialect.BucketColumn, Type: value.Type{Kind: value.BigInt}}}}
-	index, err := d.CreateIndex(table, "", dialect.FactIndex{Name: "coarse", Columns: []string{dialect.BucketColumn}, Coarse: true})
+	index, err := d.Facts.CreateIndex(table, "", dialect.FactIndex{Name: "coarse", Columns: []string{dialect.BucketColumn}, Coarse: true})
 	must(err)
 	for _, statement := range []string{
 		"CREATE TABLE fact (bucket_id bigint, filler char(1000) DEFAULT '')",
@@ -84,7 +84,7 @@ func TestHalvesAreAttachedWithoutAScan(t *testing.T) {
 		partition := table.ByHash.Partitions(table.Name)[0]
 		proofs = 0
 		for _, statement := range slices.Concat([]string{"BEGIN"}, create,
-			d.Splitter().CreateHalves(partition), d.Splitter().Exchange(partition, time.Second), []string{"ROLLBACK"}) {
+			d.Splitter.CreateHalves(partition), d.Splitter.Exchange(partition, time.Second), []string{"ROLLBACK"}) {
 			_, err := conn.Exec(t.Context(), statement)
 			must(err)
 		}

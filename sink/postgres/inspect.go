@@ -9,8 +9,11 @@ import (
 	"github.com/bucketgate/bucketgate/sink/internal/dialect"
 )
 
+// inspector implements dialect.Inspector.
+type inspector struct{ postgres }
+
 // Inspect asks for what Grants gives.
-func (p postgres) Inspect(ctx context.Context, q dialect.Querier, tables []dialect.Table, pending []string) (problems, notes []string, err error) {
+func (p inspector) Inspect(ctx context.Context, q dialect.Querier, tables []dialect.Table, pending []string) (problems, notes []string, err error) {
 	if problems, err = dialect.Names(ctx, q, serverProblems); err != nil {
 		return nil, nil, err
 	}

@@ -38,23 +38,40 @@ type postgres struct {
 
 func newDialect(address string) (dialect.Dialect, error) {
 	if address == "" {
-		return postgres{charset: new(atomic.Pointer[dialect.Charset])}, nil
+		return withParts(postgres{charset: new(atomic.Pointer[dialect.Charset])}), nil
 	}
 	u, err := url.Parse(address)
 	if err != nil || splitsPassword(address, u) {
-		return nil, errors.New("it is not a valid URL; write postgres://user:password@host:5432/database, with special characters %-encoded")
+		return dialect.Dialect{}, errors.New("it is not a valid URL; write postgres://user:password@host:5432/database, with special characters %-encoded")
 	}
 	config, err := parseWithTLS(address, u)
 	if err != nil {
 		// The driver's own message quotes the URL.
-		return nil, fmt.Errorf("it has an option that PostgreSQL does not take: %w", cmp.Or(errors.Unwrap(err), errors.ErrUnsupported))
+		return dialect.Dialect{}, fmt.Errorf("it has an option that PostgreSQL does not take: %w", cmp.Or(errors.Unwrap(err), errors.ErrUnsupported))
 	}
 	// Most statements name a partition and run once; unprepared, they also pass through any PgBouncer.
 	config.DefaultQueryExecMode = pgx.QueryExecModeExec
 	config.ConnectTimeout = cmp.Or(config.ConnectTimeout, connectTimeout)
 	config.RuntimeParams["application_name"] = cmp.Or(config.RuntimeParams["application_name"], "bucketgate")
 	config.RuntimeParams["client_encoding"] = "UTF8"
-	return postgres{config, new(atomic.Pointer[dialect.Charset])}, nil
+	return withParts(postgres{config, new(atomic.Pointer[dialect.Charset])}), nil
+}
+
+func withParts(p postgres) dialect.Dialect {
+	return dialect.Dialect{
+		Core:       p,
+		Staging:    stagingTables{p},
+		Facts:      factTables{p},
+		Views:      views{p},
+		Scripts:    scripts{p},
+		Adviser:    adviser{p},
+		Capturer:   capturer{p},
+		Splitter:   splitter{p},
+		Measurer:   measurer{p},
+		Inspector:  inspector{p},
+		Publisher:  publisher{p},
+		RowSecurer: scripts{p},
+	}
 }
 
 // splitsPassword reports whether part of a password that was not %-encoded would be taken for the host, the database
@@ -97,21 +114,21 @@ func (postgres) Classify(err error) dialect.Fault {
 		return dialect.Setup
 	}
 	if !answered {
-		return dialect.Away
+		return dialect.ConnectionLost
 	}
 	switch code := pgErr.Code; {
 	case code == "55P03" || code == "40P01" || code == "40001":
-		return dialect.Busy
+		return dialect.LockTimeout
 	case code == "23505":
 		return dialect.Duplicate
 	case strings.HasPrefix(code, "28") || code == "3D000":
 		return dialect.Setup
 	case strings.HasPrefix(code, "08") || strings.HasPrefix(code, "57P") || code == "53300" || code == "25P03":
-		return dialect.Away
+		return dialect.ConnectionLost
 	case code == "25006": // read-only, as a standby is; a new connection may find it otherwise
-		return dialect.Away
+		return dialect.ConnectionLost
 	default:
-		return dialect.Refused
+		return dialect.Permanent
 	}
 }
 

@@ -58,9 +58,10 @@ func storedSize(t value.Type, textBytes int) (size, alignment int) {
 
 func align(n, to int) int { return (n + to - 1) / to * to }
 
-var _ dialect.Measurer = postgres{}
+// measurer implements dialect.Measurer.
+type measurer struct{ postgres }
 
-func (postgres) UsedBytes() string { return "SELECT pg_database_size(current_database())" }
+func (measurer) UsedBytes() string { return "SELECT pg_database_size(current_database())" }
 
 // RowOverhead is the row's header and its pointer.
-func (postgres) RowOverhead() int { return 28 }
+func (measurer) RowOverhead() int { return 28 }

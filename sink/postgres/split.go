@@ -11,20 +11,21 @@ import (
 // halfCheck is the constraint that spares the attaching of a half a scan, during which queries would wait.
 const halfCheck = "bg_half"
 
-func (p postgres) Splitter() dialect.Splitter { return p }
+// splitter implements dialect.Splitter.
+type splitter struct{ postgres }
 
-func (p postgres) LockSplits(table string) []string {
+func (p splitter) LockSplits(table string) []string {
 	return []string{"LOCK TABLE ONLY " + p.Table(table) + " IN SHARE UPDATE EXCLUSIVE MODE"}
 }
 
-func (p postgres) LockForInsert(table string) []string {
+func (p splitter) LockForInsert(table string) []string {
 	return []string{"LOCK TABLE " + p.Table(table) + " IN ROW EXCLUSIVE MODE"}
 }
 
 // CreateHalves gives each half a check from which PostgreSQL can tell that the partition's own constraint holds.
 // For that the two must be the same once simplified, and the partition's calls its function with no collation.
 // So a text goes through a CASE whose dead branches have collations that conflict, which leaves it with none.
-func (p postgres) CreateHalves(part dialect.HashPartition) (statements []string) {
+func (p splitter) CreateHalves(part dialect.HashPartition) (statements []string) {
 	key := p.Quote(part.Column.Name)
 	if part.Column.Type.Kind == value.Text {
 		c, posix := p.collatedTypes(part)
@@ -38,13 +39,13 @@ func (p postgres) CreateHalves(part dialect.HashPartition) (statements []string)
 	return statements
 }
 
-func (p postgres) DropHalves(part dialect.HashPartition) []string {
+func (p splitter) DropHalves(part dialect.HashPartition) []string {
 	halves := part.Halves()
 	c, posix := p.collatedTypes(part)
 	return []string{"DROP TABLE IF EXISTS " + p.Table(halves[0].Name()) + ", " + p.Table(halves[1].Name()), "DROP DOMAIN IF EXISTS " + c + ", " + posix}
 }
 
-func (p postgres) Mirror(part dialect.HashPartition, insert string) string {
+func (p splitter) Mirror(part dialect.HashPartition, insert string) string {
 	fill := func(half dialect.HashPartition) string {
 		return fmt.Sprintf("INSERT INTO %s SELECT * FROM bg_added WHERE %s", p.Table(half.Name()), p.Belongs(half))
 	}
@@ -53,32 +54,32 @@ func (p postgres) Mirror(part dialect.HashPartition, insert string) string {
 }
 
 // Snapshots reads only what any user may see of others' sessions. Autovacuum has no user, and is left out.
-func (postgres) Snapshots() string {
+func (splitter) Snapshots() string {
 	return `SELECT DISTINCT l.virtualtransaction FROM pg_stat_activity a JOIN pg_locks l ON l.pid = a.pid AND l.locktype = 'virtualxid'
 		WHERE a.datname = current_database() AND a.pid <> pg_backend_pid() AND a.usesysid IS NOT NULL AND a.backend_xmin IS NOT NULL`
 }
 
 // collatedTypes last only as long as a split.
-func (p postgres) collatedTypes(part dialect.HashPartition) (c, posix string) {
+func (p splitter) collatedTypes(part dialect.HashPartition) (c, posix string) {
 	return p.Quote("bg_c_" + part.Table), p.Quote("bg_posix_" + part.Table)
 }
 
-func (p postgres) Belongs(part dialect.HashPartition) string {
+func (p splitter) Belongs(part dialect.HashPartition) string {
 	return p.satisfies(part, p.Quote(part.Column.Name))
 }
 
-func (p postgres) satisfies(part dialect.HashPartition, key string) string {
+func (p splitter) satisfies(part dialect.HashPartition, key string) string {
 	return fmt.Sprintf("satisfies_hash_partition(%s::regclass::oid, %d, %d, %s)", dialect.Literal(p.Table(part.Table)), part.Modulus, part.Remainder, key)
 }
 
-func (postgres) RowVersion() string { return "xmin::text::bigint" }
+func (splitter) RowVersion() string { return "xmin::text::bigint" }
 
-func (p postgres) LockWriters(part dialect.HashPartition) []string {
+func (p splitter) LockWriters(part dialect.HashPartition) []string {
 	return []string{"LOCK TABLE " + p.Table(part.Name()) + " IN SHARE MODE"}
 }
 
 // Exchange locks the parent before the child, as queries do.
-func (p postgres) Exchange(part dialect.HashPartition, wait time.Duration) []string {
+func (p splitter) Exchange(part dialect.HashPartition, wait time.Duration) []string {
 	statements := []string{
 		fmt.Sprintf("SET LOCAL lock_timeout = %d", wait.Milliseconds()),
 		"LOCK TABLE ONLY " + p.Table(part.Table) + " IN ACCESS EXCLUSIVE MODE",

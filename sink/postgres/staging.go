@@ -7,28 +7,29 @@ import (
 	"github.com/bucketgate/bucketgate/sink/internal/dialect"
 )
 
-func (postgres) StagingTables(staging string, _ []int64) []string { return []string{staging} }
+// stagingTables implements dialect.Staging.
+type stagingTables struct{ postgres }
+
+func (stagingTables) Tables(staging string, _ []int64) []string { return []string{staging} }
 
 // Partition names the child, so that reading it takes no lock on the parent and never holds the cleaner up.
-func (p postgres) Partition(staging string, bucket int64) string {
+func (p stagingTables) Partition(staging string, bucket int64) string {
 	return p.Table(dialect.PartitionName(staging, bucket))
 }
 
-func (p postgres) Partitions(ctx context.Context, q dialect.Querier, staging string) ([]string, error) {
+func (p stagingTables) Partitions(ctx context.Context, q dialect.Querier, staging string) ([]string, error) {
 	return dialect.Names(ctx, q,
 		"SELECT c.relname FROM pg_inherits i JOIN pg_class c ON c.oid = i.inhrelid WHERE i.inhparent = to_regclass($1)", p.Table(staging))
 }
 
-func (p postgres) Attach(staging string, bucket int64) []string {
+func (p stagingTables) Attach(staging string, bucket int64) []string {
 	return []string{fmt.Sprintf("ALTER TABLE %s ATTACH PARTITION %s FOR VALUES IN (%d)", p.Table(staging), p.Partition(staging, bucket), bucket)}
 }
 
-func (p postgres) Seal(staging string, bucket int64) []string {
+func (p stagingTables) Seal(staging string, bucket int64) []string {
 	return []string{"LOCK TABLE " + p.Partition(staging, bucket) + " IN SHARE MODE"}
 }
 
-func (postgres) Detacher() dialect.Detacher { return nil }
-
-func (p postgres) Drop(staging string, bucket int64) []string {
+func (p stagingTables) Drop(staging string, bucket int64) []string {
 	return []string{"DROP TABLE " + p.Partition(staging, bucket)}
 }

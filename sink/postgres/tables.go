@@ -92,8 +92,11 @@ func (p postgres) identify(table string) string {
 	return "ALTER TABLE " + p.Table(table) + " REPLICA IDENTITY FULL"
 }
 
+// publisher implements dialect.Publisher.
+type publisher struct{ postgres }
+
 // MissingIdentities finds the warehouse's tables in ctrl_column. A partition may be dropped before its statement runs.
-func (p postgres) MissingIdentities(ctx context.Context, q dialect.Querier, controlTables []string) ([]string, error) {
+func (p publisher) MissingIdentities(ctx context.Context, q dialect.Querier, controlTables []string) ([]string, error) {
 	return dialect.Names(ctx, q, `WITH tables AS (
 			SELECT to_regclass(quote_ident(name)) AS id FROM (SELECT unnest($1::text[]) UNION SELECT table_name FROM ctrl_column) AS t (name))
 		SELECT 'ALTER TABLE IF EXISTS ' || c.oid::regclass || ' REPLICA IDENTITY FULL' FROM pg_class c
@@ -110,22 +113,25 @@ func (p postgres) WidenColumn(table string, _, to dialect.Column) ([]string, err
 	return []string{fmt.Sprintf("ALTER TABLE %s ALTER COLUMN %s TYPE %s", p.Table(table), p.Quote(to.Name), typeName(to.Type))}, nil
 }
 
-func (p postgres) CreateView(name, query string) string {
+// views implements dialect.Views.
+type views struct{ postgres }
+
+func (p views) CreateView(name, query string) string {
 	return fmt.Sprintf("CREATE OR REPLACE VIEW %s AS\n  %s", p.Table(name), query)
 }
 
 // ReleaseView locks the view before its tables, as queries do, so that none of them meets a deadlock.
 // LOCK TABLE would take the tables too; resetting an option that the view does not have takes only the view.
-func (p postgres) ReleaseView(name string, retypes bool) []string {
+func (p views) ReleaseView(name string, retypes bool) []string {
 	if retypes {
 		return []string{"DROP VIEW " + p.Table(name)}
 	}
 	return []string{"ALTER VIEW " + p.Table(name) + " RESET (check_option)"}
 }
 
-func (postgres) YieldToReaders() []string { return nil }
+func (views) YieldToReaders() []string { return nil }
 
 // Reclaim does not leave it to autovacuum, which comes by about once a minute.
-func (p postgres) Reclaim(table string, shrink bool) []string {
+func (p views) Reclaim(table string, shrink bool) []string {
 	return []string{fmt.Sprintf("VACUUM (SKIP_LOCKED, TRUNCATE %t) %s", shrink, p.Table(table))}
 }

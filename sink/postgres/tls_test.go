@@ -20,7 +20,7 @@ func parsed(t *testing.T, address string) postgres {
 	t.Helper()
 	t.Setenv("PGSSLMODE", "")
 	d, err := newDialect(address)
-	p, ok := d.(postgres)
+	p, ok := d.Core.(postgres)
 	if !ok {
 		t.Fatal(err)
 	}

@@ -120,7 +120,7 @@ func (r *Replayer) attempt(ctx context.Context, replay Request) (_ Result, err e
 		return Result{}, err
 	}
 	var w *replayWriter
-	err = r.Feed.Store.Transact(ctx, sqldb.RetryLong, func(tx *sqldb.Tx) error {
+	err = r.Feed.Store.Transact(ctx, sqldb.ForLedgerLock, func(tx *sqldb.Tx) error {
 		w = &replayWriter{Writer: load.Writer{Ledger: r.ledger, Load: &load.Pending{ID: replay.ID}}, replay: replay, resent: r.resent}
 		w.dedupe.window = window
 		return w.rewrite(ctx, tx)

@@ -35,7 +35,7 @@ type Undoing struct {
 func Retract(ctx context.Context, f *control.Feed, id int64, outlets outbound.Outlets) (undone []Undoing, err error) {
 	s := f.Store
 	var b bucketlog.Bucket
-	err = s.Transact(ctx, sqldb.RetryLong, func(tx *sqldb.Tx) (err error) {
+	err = s.Transact(ctx, sqldb.ForLedgerLock, func(tx *sqldb.Tx) (err error) {
 		if err := f.LockBucket(ctx, tx, id); err != nil {
 			return err
 		}

@@ -21,7 +21,7 @@ const reserveAgain = "INSERT INTO ctrl_bucket (bucket_id, feed, status, started_
 // findPlace returns an archived bucket's row of the log, which it reserves if there is none.
 // Where partitions are made ahead it fails with errNoPartition instead, as it does for a bucket that has lost its own.
 func findPlace(ctx context.Context, f *control.Feed, tx *sqldb.Tx, original bucketlog.Bucket) (bucketlog.Bucket, error) {
-	madeAhead := tx.Dialect.Detacher() != nil
+	madeAhead := tx.Dialect.Detacher != nil
 	rows, err := bucketlog.Read(ctx, tx.Runner, "bucket_id = ?", original.ID)
 	if err != nil {
 		return bucketlog.Bucket{}, err
@@ -55,7 +55,7 @@ func findPlace(ctx context.Context, f *control.Feed, tx *sqldb.Tx, original buck
 func reopen(ctx context.Context, f *control.Feed, original bucketlog.Bucket) error {
 	s, id := f.Store, original.ID
 	var leaving []bucketlog.Bucket
-	err := s.Transact(ctx, sqldb.RetryLong, func(tx *sqldb.Tx) (err error) {
+	err := s.Transact(ctx, sqldb.ForLedgerLock, func(tx *sqldb.Tx) (err error) {
 		if err := tx.Lock(ctx, control.DDLLock); err != nil {
 			return err
 		}
@@ -74,7 +74,7 @@ func reopen(ctx context.Context, f *control.Feed, original bucketlog.Bucket) err
 		if err != nil {
 			return err
 		}
-		return tx.ExecAll(ctx, s.Dialect.Detacher().AddPartition(f.Staging.Name, id))
+		return tx.ExecAll(ctx, s.Dialect.Detacher.AddPartition(f.Staging.Name, id))
 	})
 	if err != nil || len(leaving) == 0 {
 		return err
@@ -104,21 +104,21 @@ func (w *replayWriter) rewriteStaging(ctx context.Context, tx *sqldb.Tx) error {
 		if err := w.WriteStaging(ctx, tx); err != nil {
 			return err
 		}
-		return tx.ExecAll(ctx, d.Attach(staging, id))
+		return tx.ExecAll(ctx, d.Staging.Attach(staging, id))
 	}
 	if err := w.Feed.CheckPartition(ctx, tx.Runner, w.was); err != nil {
 		if foreign, counted := errors.AsType[*control.PartitionError](err); !counted || foreign.Found > w.was.Rows {
 			return err // rows that are missing come back, but somebody else's would be lost
 		}
 	}
-	table := d.StagingTables(staging, []int64{id})[0]
+	table := d.Staging.Tables(staging, []int64{id})[0]
 	if err := tx.Bulk().Exec(ctx, fmt.Sprintf("DELETE FROM %s WHERE %s = %d", d.Table(table), d.Quote(dialect.BucketColumn), id)); err != nil {
 		return err
 	}
 	loadCtx, cancel := context.WithTimeout(ctx, sqldb.BulkTimeout)
 	defer cancel()
-	if err := dialect.InsertLoad(loadCtx, tx.Raw.Tx, d, table, w.StagedRows()); err != nil {
-		return sqldb.Classify(d, err)
+	if err := tx.InsertLoad(loadCtx, table, w.StagedRows()); err != nil {
+		return err
 	}
 	return w.StoreRejects(ctx, tx)
 }

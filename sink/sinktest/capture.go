@@ -244,7 +244,7 @@ func capturesNewColumn(s *site) {
 	s.createStock()
 	old := s.captureStock("id: bigint")
 	s.exec("INSERT INTO {stock} (id, qty) VALUES (1, 10)")
-	c, wholeRows := s.capture("name: stock", stockColumns), s.dialect.CaptureTraits().WholeRows
+	c, wholeRows := s.capture("name: stock", stockColumns), s.dialect.Capturer.CaptureTraits().WholeRows
 	if !wholeRows {
 		_, err := c.NewReader(s.ctx)
 		s.isSetupError(err, "qty", "capture install stock")

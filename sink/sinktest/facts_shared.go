@@ -33,7 +33,7 @@ func (s *site) factPartitions() []string {
 	if !s.dialect.Traits().PartitionsFacts {
 		return s.query("SELECT DISTINCT COALESCE(shared_name, partition_name) FROM ctrl_partition WHERE status = 'present'")
 	}
-	names, err := s.dialect.Partitions(s.ctx, s.db, "fact_day")
+	names, err := s.dialect.Staging.Partitions(s.ctx, s.db, "fact_day")
 	s.must(err)
 	return names
 }
@@ -89,7 +89,7 @@ func sharedDroppedByHand(s *site) {
 	g := s.start(daysFeed("partition: day, keep: 100d"))
 	g.flood(-1300, 0)
 	f, month := g.backUpDay(-60), noon(-60).Format("fact_day_m200601")
-	s.runScript(s.dialect.DropFactPartition("fact_day", month))
+	s.runScript(s.dialect.Facts.DropPartition("fact_day", month))
 	s.equal("missing", g.upkeep().Missing, []string{month})
 	g.restore(f, backup.RowCounts{Rows: 1})
 	s.equal("missing", g.upkeep().Missing, []string{})
@@ -135,8 +135,8 @@ func factsWithOnePrefix(s *site) {
 	longer := s.start(strings.NewReplacer("name: days", "name: eu", "fact_day", "fact_day_eu").Replace(daysFeed("partition: day")))
 	longer.send(onDay(1, 1)...)
 	longer.finish()
-	s.runScript(s.dialect.DropFactPartition("fact_day_eu", "fact_day_eu_20200301"))
-	tables, more, err := s.dialect.DetachedFacts(s.ctx, s.db, "fact_day")
+	s.runScript(s.dialect.Facts.DropPartition("fact_day_eu", "fact_day_eu_20200301"))
+	tables, more, err := s.dialect.Facts.Detached(s.ctx, s.db, "fact_day")
 	s.must(err)
 	s.equal("tables detached from the other fact", tables, []string{})
 	s.equal("more to come", more, false)

@@ -30,7 +30,7 @@ func hashFeed(keys string) string {
 }
 
 func (s *site) startHashed(keys string) *gateway {
-	if s.dialect.Splitter() == nil {
+	if s.dialect.Splitter == nil {
 		s.Skip("the database has no hash partitions")
 	}
 	return s.start(hashFeed(keys))

@@ -15,28 +15,34 @@ func Interrupted(database sink.Database, alive func(statement string) bool) sink
 	plain := database.New
 	database.New = func(url string) (dialect.Dialect, error) {
 		d, err := plain(url)
-		return interrupted{d, alive}, err
+		d.Core, d.Staging = interruptedCore{d.Core, alive}, interruptedStaging{d.Staging, alive}
+		return d, err
 	}
 	return database
 }
 
-type interrupted struct {
-	dialect.Dialect
+type interruptedCore struct {
+	dialect.Core
 	alive func(statement string) bool
 }
 
-func (i interrupted) Rewrite(query string) string {
+func (i interruptedCore) Rewrite(query string) string {
 	if !i.alive(query) {
 		return "INTERRUPTED"
 	}
-	return i.Dialect.Rewrite(query)
+	return i.Core.Rewrite(query)
 }
 
-func (i interrupted) Load(ctx context.Context, tx dialect.Tx, l dialect.Load) error {
+type interruptedStaging struct {
+	dialect.Staging
+	alive func(statement string) bool
+}
+
+func (i interruptedStaging) Load(ctx context.Context, tx dialect.Tx, l dialect.Load) error {
 	if !i.alive("LOAD " + l.Staging.Name) {
 		return errors.New("interrupted")
 	}
-	return i.Dialect.Load(ctx, tx, l)
+	return i.Staging.Load(ctx, tx, l)
 }
 
 // interrupted is the same database, for gateways that ask alive before each statement.

@@ -335,7 +335,7 @@ func filledGap(s *site) {
 }
 
 func idComesAgain(s *site) {
-	if s.dialect.Detacher() != nil {
+	if s.dialect.Detacher != nil {
 		s.Skip("ids are made ahead, and the database cannot be restored under a connection")
 	}
 	g := s.start(salesFeed)

@@ -251,7 +251,7 @@ func cell(value any, typeName string) string {
 func (s *site) partitions(feed string) (buckets []int64) {
 	s.Helper()
 	ahead := s.query("SELECT bucket_id FROM ctrl_bucket WHERE status IN ('created', 'loading')")
-	names, err := s.dialect.Partitions(s.ctx, s.db, "stage_"+feed)
+	names, err := s.dialect.Staging.Partitions(s.ctx, s.db, "stage_"+feed)
 	s.must(err)
 	for _, name := range names {
 		if id, ours := dialect.BucketOf("stage_"+feed, name); ours && !slices.Contains(ahead, fmt.Sprint(id)) {
@@ -264,5 +264,5 @@ func (s *site) partitions(feed string) (buckets []int64) {
 
 // staging returns the table through which a user reaches a bucket's staged rows.
 func (s *site) staging(feed string, bucket int64) string {
-	return s.dialect.Table(s.dialect.StagingTables("stage_"+feed, []int64{bucket})[0])
+	return s.dialect.Table(s.dialect.Staging.Tables("stage_"+feed, []int64{bucket})[0])
 }

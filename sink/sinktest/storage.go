@@ -217,7 +217,7 @@ func keepOvertakesDelivery(s *site) {
 // dropByHand does to a day of March 2020 what an administrator might.
 func (s *site) dropByHand(day int) {
 	s.Helper()
-	statements := s.dialect.DropFactPartition("fact_day", fmt.Sprintf("fact_day_202003%02d", day))
+	statements := s.dialect.Facts.DropPartition("fact_day", fmt.Sprintf("fact_day_202003%02d", day))
 	if statements == nil {
 		statements = []string{s.spell(fmt.Sprintf("DELETE FROM {fact_day} WHERE ts LIKE '2020-03-%02d%%'", day))}
 	}
@@ -281,7 +281,7 @@ func hashEverywhere(s *site) {
 	_, err := replay.Retract(s.ctx, g.feed, 2, g.outletOf)
 	s.must(err)
 	s.expect("SELECT n FROM {fact_day}", numbers(1, 7)...)
-	if s.dialect.Splitter() == nil {
+	if s.dialect.Splitter == nil {
 		s.mentions(s.warnings(file), "fact_day", "no hash partitions", "single table")
 		return
 	}

@@ -13,8 +13,11 @@ import (
 
 const changeTime = "strftime('%Y-%m-%d %H:%M:%f', 'now')"
 
+// capturer implements dialect.Capturer.
+type capturer struct{ sqlite }
+
 // OpenApplication leaves the journal's mode as the application has it.
-func (s sqlite) OpenApplication() (write, read *sql.DB, err error) {
+func (s capturer) OpenApplication() (write, read *sql.DB, err error) {
 	db, err := sql.Open("sqlite", s.uri()+"?mode=rw&_pragma=busy_timeout(5000)&_pragma=synchronous(FULL)&_txlock=immediate")
 	if err == nil {
 		db.SetMaxOpenConns(1)
@@ -23,12 +26,12 @@ func (s sqlite) OpenApplication() (write, read *sql.DB, err error) {
 }
 
 // CaptureTraits has no whole rows: json_object fails on a blob and rounds a float, and older libraries lack it.
-func (sqlite) CaptureTraits() dialect.CaptureTraits {
+func (capturer) CaptureTraits() dialect.CaptureTraits {
 	return dialect.CaptureTraits{Triggers: 4}
 }
 
 // Describe queues every value in a column without affinity, which keeps it as it is.
-func (s sqlite) Describe(ctx context.Context, q dialect.Querier, schema, table string) (dialect.SourceTable, error) {
+func (s capturer) Describe(ctx context.Context, q dialect.Querier, schema, table string) (dialect.SourceTable, error) {
 	if schema != "" && schema != "main" {
 		return dialect.SourceTable{}, errors.New("SQLite has no schemas; give the table's name alone")
 	}
@@ -37,9 +40,9 @@ func (s sqlite) Describe(ctx context.Context, q dialect.Querier, schema, table s
 	return described, err
 }
 
-func (sqlite) KeepWritersOut(dialect.SourceTable) []string { return nil }
+func (capturer) KeepWritersOut(dialect.SourceTable) []string { return nil }
 
-func (s sqlite) CreateQueue(queue dialect.Table, first int64) ([]string, error) {
+func (s capturer) CreateQueue(queue dialect.Table, first int64) ([]string, error) {
 	queue.PrimaryKey = nil
 	create := dialect.CreateTable(s, queue, func(c dialect.Column) string {
 		if c.Identity {
@@ -50,7 +53,7 @@ func (s sqlite) CreateQueue(queue dialect.Table, first int64) ([]string, error) 
 	return []string{create, fmt.Sprintf("INSERT INTO sqlite_sequence (name, seq) VALUES (%s, %d)", dialect.Literal(queue.Name), first-1)}, nil
 }
 
-func (s sqlite) CreateTriggers(ctx context.Context, q dialect.Querier, c dialect.Capture) ([]string, error) {
+func (s capturer) CreateTriggers(ctx context.Context, q dialect.Querier, c dialect.Capture) ([]string, error) {
 	queued := func(operation, row string) string {
 		return fmt.Sprintf("\n  INSERT INTO %s (%s) VALUES (%s);",
 			s.Table(c.Queue), c.Filled(), c.Entry(dialect.Literal(operation), changeTime, row))
@@ -84,7 +87,7 @@ func (s sqlite) CreateTriggers(ctx context.Context, q dialect.Querier, c dialect
 }
 
 // DropTriggers also drops the table that only they use.
-func (s sqlite) DropTriggers(ctx context.Context, q dialect.Querier, queue string) (statements []string, _ error) {
+func (s capturer) DropTriggers(ctx context.Context, q dialect.Querier, queue string) (statements []string, _ error) {
 	for _, kind := range []string{"TRIGGER", "TABLE"} {
 		names, err := dialect.Names(ctx, q, "SELECT name FROM sqlite_schema WHERE type = lower(?) AND name GLOB ?", kind, queue+".*")
 		if err != nil {
@@ -98,18 +101,18 @@ func (s sqlite) DropTriggers(ctx context.Context, q dialect.Querier, queue strin
 }
 
 // Triggers names the four that every table has.
-func (sqlite) Triggers(ctx context.Context, q dialect.Querier, queue string) ([]string, error) {
+func (capturer) Triggers(ctx context.Context, q dialect.Querier, queue string) ([]string, error) {
 	return dialect.Names(ctx, q, "SELECT name FROM sqlite_schema WHERE type = 'trigger' AND name GLOB ? AND name NOT GLOB '*.before_*'", queue+".*")
 }
 
 // Deferrable has none to name: SQLite checks a key after each row.
-func (sqlite) Deferrable(context.Context, dialect.Querier, dialect.SourceTable, []string) ([]string, error) {
+func (capturer) Deferrable(context.Context, dialect.Querier, dialect.SourceTable, []string) ([]string, error) {
 	return nil, nil
 }
 
-func (s sqlite) QueueRows(c dialect.Capture, first int64, at time.Time) string {
+func (s capturer) QueueRows(c dialect.Capture, first int64, at time.Time) string {
 	return dialect.QueueRows(s, c, first, c.Filled(), c.Entry("'insert'", dialect.Literal(at.Format(timeLayout)), "t"))
 }
 
 // Writers has none to name: the one writer's entries come after all that can be read.
-func (sqlite) Writers(context.Context, dialect.Querier, string) ([]string, error) { return nil, nil }
+func (capturer) Writers(context.Context, dialect.Querier, string) ([]string, error) { return nil, nil }

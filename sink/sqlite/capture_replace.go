@@ -22,7 +22,7 @@ type displacement struct {
 func notesTable(queue string) string { return queue + ".displaced" }
 
 // displacementOf returns nil where REPLACE can only remove a row that has the new one's key.
-func (s sqlite) displacementOf(ctx context.Context, q dialect.Querier, c dialect.Capture) (*displacement, error) {
+func (s capturer) displacementOf(ctx context.Context, q dialect.Querier, c dialect.Capture) (*displacement, error) {
 	indexes, err := displacingIndexes(ctx, q, c)
 	if err != nil || len(indexes) == 0 {
 		return nil, err
@@ -44,7 +44,7 @@ func displacingIndexes(ctx context.Context, q dialect.Querier, c dialect.Capture
 }
 
 // Unseen looks for a table that has taken the name, and for unique indexes that the triggers do not look through.
-func (sqlite) Unseen(ctx context.Context, q dialect.Querier, c dialect.Capture, _ dialect.SourcePartitions) ([]string, dialect.SourcePartitions, error) {
+func (capturer) Unseen(ctx context.Context, q dialect.Querier, c dialect.Capture, _ dialect.SourcePartitions) ([]string, dialect.SourcePartitions, error) {
 	if len(c.Table.Columns) == 0 {
 		return nil, nil, nil
 	}

@@ -8,20 +8,21 @@ import (
 	"github.com/bucketgate/bucketgate/sink/internal/dialect"
 )
 
-func (s sqlite) CreateIndex(t dialect.Table, _ string, i dialect.FactIndex) ([]string, error) {
+// factTables implements dialect.Facts.
+type factTables struct{ sqlite }
+
+func (s factTables) CreateIndex(t dialect.Table, _ string, i dialect.FactIndex) ([]string, error) {
 	return []string{fmt.Sprintf("CREATE INDEX %s ON %s (%s)", s.Quote(i.Name), s.Table(t.Name), dialect.List(i.Columns, s.Quote))}, nil
 }
 
-func (s sqlite) DropIndex(name string) []string {
+func (s factTables) DropIndex(name string) []string {
 	return []string{"DROP INDEX IF EXISTS " + s.Quote(name)}
 }
 
-func (sqlite) AddFactPartition(_, _ string, _, _ time.Time) []string { return nil }
+func (factTables) AddPartition(_, _ string, _, _ time.Time) []string { return nil }
 
-func (sqlite) DropFactPartition(_, _ string) []string { return nil }
+func (factTables) DropPartition(_, _ string) []string { return nil }
 
-func (sqlite) DetachedFacts(context.Context, dialect.Querier, string) ([]string, bool, error) {
+func (factTables) Detached(context.Context, dialect.Querier, string) ([]string, bool, error) {
 	return nil, false, nil
 }
-
-func (sqlite) Splitter() dialect.Splitter { return nil }

@@ -7,23 +7,26 @@ import (
 	"github.com/bucketgate/bucketgate/sink/internal/dialect"
 )
 
-func (sqlite) BeforeScript() []string { return nil }
+// scripts implements dialect.Scripts.
+type scripts struct{ sqlite }
+
+func (scripts) BeforeScript() []string { return nil }
 
 // ClassifyScript blames the statement for a file that cannot be opened or written, since ours is open by then.
-func (s sqlite) ClassifyScript(err error) dialect.Fault {
-	if s.Classify(err) == dialect.Busy {
-		return dialect.Busy
+func (s scripts) ClassifyScript(err error) dialect.Fault {
+	if s.Classify(err) == dialect.LockTimeout {
+		return dialect.LockTimeout
 	}
-	return dialect.Refused
+	return dialect.Permanent
 }
 
-func (sqlite) Compile(ctx context.Context, tx *sql.Tx, statement string) error {
+func (scripts) Compile(ctx context.Context, tx *sql.Tx, statement string) error {
 	_, err := tx.ExecContext(ctx, "EXPLAIN "+statement)
 	return err
 }
 
 // Scratch is in memory, since a transaction on the file would hold up every load, or create the file.
-func (sqlite) Scratch(ctx context.Context, live dialect.Querier) (*sql.DB, error) {
+func (scripts) Scratch(ctx context.Context, live dialect.Querier) (*sql.DB, error) {
 	// A virtual table makes its own shadow tables.
 	statements, err := dialect.Names(ctx, live, `SELECT sql FROM sqlite_schema WHERE sql IS NOT NULL AND name NOT GLOB 'sqlite_*'
 		AND name NOT IN (SELECT name FROM pragma_table_list WHERE type = 'shadow') ORDER BY type <> 'table', rowid`)

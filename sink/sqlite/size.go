@@ -4,12 +4,13 @@ import "github.com/bucketgate/bucketgate/sink/internal/dialect"
 
 func (sqlite) Overflow(dialect.Table, func(int) int) error { return nil }
 
-var _ dialect.Measurer = sqlite{}
+// measurer implements dialect.Measurer.
+type measurer struct{ sqlite }
 
 // UsedBytes leaves out the pages of dropped tables, which are used again before the file grows.
-func (sqlite) UsedBytes() string {
+func (measurer) UsedBytes() string {
 	return "SELECT (page_count - freelist_count) * page_size FROM pragma_page_count, pragma_freelist_count, pragma_page_size"
 }
 
 // RowOverhead is the row's id, length and pointer.
-func (sqlite) RowOverhead() int { return 8 }
+func (measurer) RowOverhead() int { return 8 }

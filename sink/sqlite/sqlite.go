@@ -37,12 +37,25 @@ func newDialect(address string) (dialect.Dialect, error) {
 	_, path, _ := strings.Cut(address, ":")
 	path = strings.TrimPrefix(path, "//")
 	if address != "" && (path == "" || path == ":memory:") {
-		return nil, errors.New("it names no file; write sqlite:path/to/warehouse.db")
+		return dialect.Dialect{}, errors.New("it names no file; write sqlite:path/to/warehouse.db")
 	}
 	if _, err := os.Stat(path); err != nil && option.MatchString(path) {
-		return nil, errors.New("SQLite's URL takes no options, since the gateway sets the pragmas itself; end it with the file's name")
+		return dialect.Dialect{}, errors.New("SQLite's URL takes no options, since the gateway sets the pragmas itself; end it with the file's name")
 	}
-	return sqlite{path}, nil
+	return withParts(sqlite{path}), nil
+}
+
+func withParts(s sqlite) dialect.Dialect {
+	return dialect.Dialect{
+		Core:     s,
+		Staging:  stagingTables{s},
+		Facts:    factTables{s},
+		Views:    views{s},
+		Scripts:  scripts{s},
+		Adviser:  adviser{s},
+		Capturer: capturer{s},
+		Measurer: measurer{s},
+	}
 }
 
 // uri escapes the path, so that no part of it is taken for an option.
@@ -100,18 +113,18 @@ func (sqlite) Begin(time.Duration) []string { return nil }
 func (sqlite) Classify(err error) dialect.Fault {
 	failure, ok := errors.AsType[*lite.Error](err)
 	if !ok {
-		return dialect.Refused
+		return dialect.Permanent
 	}
 	if failure.Code() == code.SQLITE_CONSTRAINT_PRIMARYKEY || failure.Code() == code.SQLITE_CONSTRAINT_UNIQUE {
 		return dialect.Duplicate
 	}
 	switch failure.Code() & 0xff {
 	case code.SQLITE_BUSY, code.SQLITE_LOCKED:
-		return dialect.Busy
+		return dialect.LockTimeout
 	case code.SQLITE_CANTOPEN, code.SQLITE_NOTADB, code.SQLITE_READONLY, code.SQLITE_PERM:
 		return dialect.Setup
 	default:
-		return dialect.Refused
+		return dialect.Permanent
 	}
 }
 

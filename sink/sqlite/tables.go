@@ -89,13 +89,16 @@ func (s sqlite) WidenColumn(table string, from, to dialect.Column) ([]string, er
 	}, nil
 }
 
-func (s sqlite) CreateView(name, query string) string {
+// views implements dialect.Views.
+type views struct{ sqlite }
+
+func (s views) CreateView(name, query string) string {
 	return fmt.Sprintf("CREATE VIEW %s AS\n  %s", s.Table(name), query)
 }
 
-func (s sqlite) ReleaseView(name string, _ bool) []string {
+func (s views) ReleaseView(name string, _ bool) []string {
 	return []string{"DROP VIEW " + s.Table(name)}
 }
 
-func (sqlite) YieldToReaders() []string      { return nil }
-func (sqlite) Reclaim(string, bool) []string { return nil }
+func (views) YieldToReaders() []string      { return nil }
+func (views) Reclaim(string, bool) []string { return nil }

@@ -112,7 +112,7 @@ func PruneEvents(ctx context.Context, f *control.Feed, now time.Time) error {
 	if err != nil {
 		return err
 	}
-	return s.Transact(ctx, sqldb.WaitLong.As(sqldb.LongWork), func(tx *sqldb.Tx) error {
+	return s.Transact(ctx, sqldb.ForPruning, func(tx *sqldb.Tx) error {
 		if err := f.CheckVersion(ctx, tx.Runner); err != nil { // a later version may keep more
 			return err
 		}

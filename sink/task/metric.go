@@ -26,11 +26,11 @@ func (t *Task) measurement(ctx context.Context, turn turn, result *outcome) (wor
 	var figures usersql.Reading
 	ahead := s.Dialect.Traits().SingleWriter
 	if ahead {
-		figures, err = t.measure(ctx, s.Read)
+		figures, err = usersql.Measure(ctx, s.Read, t.Timeout, t.Script.SQL...)
 	}
 	return func(tx *sqldb.Tx) (err error) {
 		if !ahead {
-			if figures, err = t.measure(ctx, tx.Runner); err != nil {
+			if figures, err = usersql.Measure(ctx, tx.Runner, t.Timeout, t.Script.SQL...); err != nil {
 				return err
 			}
 		}
@@ -42,14 +42,6 @@ func (t *Task) measurement(ctx context.Context, turn turn, result *outcome) (wor
 		}
 		return t.judge(ctx, tx, figures, result)
 	}, err
-}
-
-func (t *Task) measure(ctx context.Context, r sqldb.Runner) (figures usersql.Reading, err error) {
-	err = usersql.EachStatement(ctx, r, t.Timeout, t.Script.SQL, func(ctx context.Context, query string) (err error) {
-		figures, err = usersql.QueryFigures(ctx, r, query)
-		return err
-	})
-	return figures, err
 }
 
 func (t *Task) storeReading(ctx context.Context, tx *sqldb.Tx, number int64, figures usersql.Reading, result *outcome) error {

@@ -7,6 +7,7 @@ import (
 	"maps"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/bucketgate/bucketgate/schema"
@@ -93,5 +94,6 @@ func describeFigure(metric string, rule *schema.Alert, figure schema.Figure, isT
 	if !isTrue {
 		verdict = "no longer holds"
 	}
-	return fmt.Sprintf("%s %s, so %s %s", metric, value, usersql.OneLine(rule.When.String()), verdict)
+	when := strings.Join(strings.Fields(rule.When.String()), " ")
+	return fmt.Sprintf("%s %s, so %s %s", metric, value, when, verdict)
 }

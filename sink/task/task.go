@@ -127,14 +127,14 @@ func (t *Task) attempt(ctx context.Context, turn turn, result *outcome) (err err
 	if err := t.script.SetUp(ctx, t.feed); err != nil {
 		return err
 	}
-	work := func(tx *sqldb.Tx) error { return usersql.RunScript(ctx, tx.Runner, t.Timeout, t.Script.SQL...) }
+	work := func(tx *sqldb.Tx) error { return usersql.Run(ctx, tx.Runner, t.Timeout, t.Script.SQL...) }
 	if t.Kind == schema.Metric {
 		if work, err = t.measurement(ctx, turn, result); err != nil {
 			return err
 		}
 	}
-	return s.Transact(ctx, sqldb.WaitLong.As(sqldb.JobWork), func(tx *sqldb.Tx) error {
-		if err := turn.take(ctx, tx); sqldb.HasFault(err, dialect.Busy) {
+	return s.Transact(ctx, sqldb.ForJob, func(tx *sqldb.Tx) error {
+		if err := turn.take(ctx, tx); sqldb.HasFault(err, dialect.LockTimeout) {
 			return sqldb.ErrTaken
 		} else if err != nil {
 			return err
@@ -154,13 +154,13 @@ func (t *Task) attempt(ctx context.Context, turn turn, result *outcome) (err err
 // take turns at a slow failure for ever, and neither record it.
 func (t *Task) recordFailure(ctx context.Context, turn turn, result outcome) error {
 	for {
-		err := t.feed.Store.Transact(ctx, sqldb.WaitLong.As(sqldb.JobWork), func(tx *sqldb.Tx) error {
+		err := t.feed.Store.Transact(ctx, sqldb.ForJob, func(tx *sqldb.Tx) error {
 			if err := turn.take(ctx, tx); err != nil {
 				return err
 			}
 			return t.record(ctx, tx, turn, result)
 		})
-		if !sqldb.HasFault(err, dialect.Busy) || ctx.Err() != nil {
+		if !sqldb.HasFault(err, dialect.LockTimeout) || ctx.Err() != nil {
 			return err
 		}
 	}

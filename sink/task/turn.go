@@ -53,7 +53,7 @@ func readTurn(ctx context.Context, f *control.Feed, kind, name, described string
 		} else if err != nil || stored == described {
 			return t, err
 		}
-		err = s.Transact(ctx, sqldb.WaitLong, func(tx *sqldb.Tx) error {
+		err = s.Transact(ctx, sqldb.ForControlRows, func(tx *sqldb.Tx) error {
 			if err := f.CheckVersion(ctx, tx.Runner); err != nil {
 				return err
 			}
@@ -112,7 +112,7 @@ func TakeTurn(ctx context.Context, f *control.Feed, name string, schedule schema
 	t, err := readTurn(ctx, f, ChoreKind, name, schedule.String(), schedule)
 	now := s.Now()
 	if next = t.following(schedule, now); err == nil && t.isDue(now) {
-		err = s.Transact(ctx, sqldb.WaitLong, func(tx *sqldb.Tx) error {
+		err = s.Transact(ctx, sqldb.ForControlRows, func(tx *sqldb.Tx) error {
 			if err := t.take(ctx, tx); err != nil {
 				return err
 			}

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"math"
 	"strings"
+	"time"
 	"unicode"
 
 	"github.com/bucketgate/bucketgate/schema"
@@ -20,38 +21,44 @@ const maxLabels = 100
 // Reading is a metric's figures by label. A query of one column has the empty label.
 type Reading map[string]schema.Figure
 
-func QueryFigures(ctx context.Context, r sqldb.Runner, query string) (Reading, error) {
-	rows, err := r.On.QueryContext(ctx, query)
-	if err != nil {
-		return nil, ClassifyScript(r.Dialect, err)
-	}
-	defer rows.Close()
-	columns, err := rows.Columns()
-	if err != nil {
-		return nil, ClassifyScript(r.Dialect, err)
-	}
+// Measure runs a metric's query.
+func Measure(ctx context.Context, r sqldb.Runner, timeout time.Duration, query ...schema.Statement) (Reading, error) {
+	var reading Reading
+	err := eachStatement(ctx, r, timeout, query, func(ctx context.Context, text string) (err error) {
+		reading, err = queryReading(ctx, r, text)
+		return err
+	})
+	return reading, err
+}
+
+func queryReading(ctx context.Context, r sqldb.Runner, query string) (Reading, error) {
+	reading := Reading{}
+	return reading, r.QueryScript(ctx, query, reading.scan)
+}
+
+func (figures Reading) scan(columns int, rows *sql.Rows) error {
 	var label sql.NullString
 	var value sql.NullFloat64
-	figures, dests := Reading{}, []any{&label, &value}
-	switch len(columns) {
+	dests := []any{&label, &value}
+	switch columns {
 	case 1:
 		dests = dests[1:]
 	case 2:
 	default:
-		return nil, fmt.Errorf("it gives %d columns, where a metric is a number, or a label and a number", len(columns))
+		return fmt.Errorf("it gives %d columns, where a metric is a number, or a label and a number", columns)
 	}
 	for rows.Next() {
 		if err := rows.Scan(dests...); err != nil {
-			return nil, fmt.Errorf("its last column must be a number: %w", err)
+			return fmt.Errorf("its last column must be a number: %w", err)
 		}
-		if err := figures.add(label.String, value, len(columns) == 2); err != nil {
-			return nil, err
+		if err := figures.add(label.String, value, columns == 2); err != nil {
+			return err
 		}
 	}
-	if len(figures) == 0 && len(columns) == 1 {
+	if len(figures) == 0 && columns == 1 {
 		figures[""] = schema.Figure{} // so that an alert can ask for value == nil
 	}
-	return figures, ClassifyScript(r.Dialect, rows.Err())
+	return nil
 }
 
 func (figures Reading) add(label string, value sql.NullFloat64, labelled bool) error {

@@ -22,7 +22,7 @@ var setupTable = dialect.Table{Name: "ctrl_setup", PrimaryKey: []string{"feed", 
 // SetUp runs the setup statements that are still to run, those of deliverers first. One that fails holds back only
 // the later ones of its own list, and is tried again before its deliverer or task next runs.
 func SetUp(ctx context.Context, f *control.Feed) (failures []error, err error) {
-	for _, owned := range ScriptsOf(f.Feed) {
+	for _, owned := range scriptsOf(f.Feed) {
 		if err := setUpScript(ctx, f, owned.Script); err != nil && sqldb.IsOutage(ctx, err) {
 			return nil, err
 		} else if err != nil {
@@ -59,16 +59,16 @@ func setupsRun(ctx context.Context, r sqldb.Runner, feed string) (hashes []strin
 func runOnce(ctx context.Context, f *control.Feed, statement schema.Statement) error {
 	for {
 		var recording error
-		err := f.Store.Transact(ctx, sqldb.Retry, func(tx *sqldb.Tx) error {
+		err := f.Store.Transact(ctx, sqldb.ForSchemaChange, func(tx *sqldb.Tx) error {
 			if recording = tx.Exec(ctx, recordSetup(tx.Dialect, f.Name, statement)); recording != nil {
 				return recording
 			}
-			return RunScript(ctx, tx.Runner, sqldb.BulkTimeout, statement)
+			return Run(ctx, tx.Runner, sqldb.BulkTimeout, statement)
 		})
 		if sqldb.HasFault(recording, dialect.Duplicate) {
 			return nil
 		}
-		if !sqldb.HasFault(recording, dialect.Busy) || ctx.Err() != nil {
+		if !sqldb.HasFault(recording, dialect.LockTimeout) || ctx.Err() != nil {
 			return err
 		}
 	}
@@ -77,27 +77,27 @@ func runOnce(ctx context.Context, f *control.Feed, statement schema.Statement) e
 // recordSetup has no markers, so that it can be part of a plan.
 func recordSetup(d dialect.Dialect, feed string, s schema.Statement) string {
 	return "INSERT INTO ctrl_setup (feed, statement_hash, statement_text) VALUES (" +
-		dialect.List([]string{feed, statementHash(s), sqldb.Storable(d, layout.FitNote(OneLine(s.Text)))}, dialect.Literal) + ")"
+		dialect.List([]string{feed, statementHash(s), sqldb.Storable(d, layout.FitNote(oneLine(s.Text)))}, dialect.Literal) + ")"
 }
 
 // statementHash is the same however the statement is laid out.
 func statementHash(s schema.Statement) string {
-	sum := sha256.Sum256([]byte(OneLine(s.Text)))
+	sum := sha256.Sum256([]byte(oneLine(s.Text)))
 	return hex.EncodeToString(sum[:layout.Word.Length/2])
 }
 
-// OwnedSetup is the part of a script's setup that is still to run.
-type OwnedSetup struct {
-	OwnedScript
+// ownedSetup is the part of a script's setup that is still to run.
+type ownedSetup struct {
+	ownedScript
 	Pending []schema.Statement
 }
 
-// PendingSetups lists what SetUp would run, given the hashes of what each feed has run.
-func PendingSetups(feeds []*schema.Feed, ran map[string][]string) (setups []OwnedSetup) {
+// pendingSetups lists what SetUp would run, given the hashes of what each feed has run.
+func pendingSetups(feeds []*schema.Feed, ran map[string][]string) (setups []ownedSetup) {
 	for _, feed := range feeds {
 		hashes := slices.Clone(ran[feed.Name])
-		for _, owned := range ScriptsOf(feed) {
-			setup := OwnedSetup{OwnedScript: owned}
+		for _, owned := range scriptsOf(feed) {
+			setup := ownedSetup{ownedScript: owned}
 			for _, statement := range owned.Setup {
 				if hash := statementHash(statement); !slices.Contains(hashes, hash) {
 					setup.Pending, hashes = append(setup.Pending, statement), append(hashes, hash)
@@ -111,7 +111,7 @@ func PendingSetups(feeds []*schema.Feed, ran map[string][]string) (setups []Owne
 	return setups
 }
 
-func ReadPendingSetups(ctx context.Context, s *sqldb.Store, feeds []*schema.Feed) ([]OwnedSetup, error) {
+func readPendingSetups(ctx context.Context, s *sqldb.Store, feeds []*schema.Feed) ([]ownedSetup, error) {
 	ran, err := map[string][]string{}, control.CheckFormat(ctx, s.Read)
 	if errors.Is(err, control.ErrOldFormat) { // ctrl_setup is the same in every format
 		err = nil
@@ -124,13 +124,24 @@ func ReadPendingSetups(ctx context.Context, s *sqldb.Store, feeds []*schema.Feed
 	if errors.Is(err, control.ErrNoTables) {
 		err = nil
 	}
-	return PendingSetups(feeds, ran), err
+	return pendingSetups(feeds, ran), err
 }
 
-// PlanSetups returns setup statements as a plan ends with them, each with its record.
-func PlanSetups(d dialect.Dialect, setups []OwnedSetup) (statements []string) {
+// Plan returns the setup statements that have yet to run in a database, each followed by the INSERT that records it.
+func Plan(ctx context.Context, s *sqldb.Store, feeds []*schema.Feed) ([]string, error) {
+	setups, err := readPendingSetups(ctx, s, feeds)
+	return planSetups(s.Dialect, setups), err
+}
+
+// PlanEmpty is Plan for an empty database.
+func PlanEmpty(d dialect.Dialect, feeds []*schema.Feed) []string {
+	return planSetups(d, pendingSetups(feeds, nil))
+}
+
+// planSetups returns setup statements as a plan ends with them, each with its record.
+func planSetups(d dialect.Dialect, setups []ownedSetup) (statements []string) {
 	if len(setups) > 0 {
-		statements = d.BeforeScript()
+		statements = d.Scripts.BeforeScript()
 	}
 	for _, setup := range setups {
 		for _, statement := range setup.Pending {
@@ -144,4 +155,4 @@ func PlanSetups(d dialect.Dialect, setups []OwnedSetup) (statements []string) {
 var Tables = []dialect.Table{setupTable}
 
 // HasSQL reports whether a feed holds SQL of the user's own.
-func HasSQL(feed *schema.Feed) bool { return len(ScriptsOf(feed)) > 0 }
+func HasSQL(feed *schema.Feed) bool { return len(scriptsOf(feed)) > 0 }

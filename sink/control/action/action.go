@@ -114,7 +114,7 @@ func SetBucketSize(ctx context.Context, s *sqldb.Store, feed string, size schema
 
 // Act acts under the ledger's lock, which puts a feed's actions in order.
 func Act(ctx context.Context, s *sqldb.Store, feed, deliverer string, act func(*sqldb.Tx) error) error {
-	return s.Transact(ctx, sqldb.WaitLong, func(tx *sqldb.Tx) error {
+	return s.Transact(ctx, sqldb.ForControlRows, func(tx *sqldb.Tx) error {
 		if err := control.LockLedger(ctx, tx, feed); err != nil {
 			return err
 		}

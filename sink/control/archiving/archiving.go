@@ -53,7 +53,7 @@ func Read(ctx context.Context, r sqldb.Runner) (a Binding, err error) {
 // Start binds the warehouse to the archive whose id identify returns, unless it has one by now.
 // From its return on, no bucket commits without that archive.
 func Start(ctx context.Context, s *sqldb.Store, folder string, identify func() (string, error)) (a Binding, err error) {
-	err = s.Transact(ctx, sqldb.RetryLong, func(tx *sqldb.Tx) (err error) {
+	err = s.Transact(ctx, sqldb.ForLedgerLock, func(tx *sqldb.Tx) (err error) {
 		if err := control.LockAllLedgers(ctx, tx); err != nil {
 			return err
 		}
@@ -78,7 +78,7 @@ func Started(ctx context.Context, s *sqldb.Store, id string) error {
 
 // Stop lets buckets commit without the archive, and gives up those that only the archive has.
 func Stop(ctx context.Context, s *sqldb.Store, at time.Time) error {
-	return s.Transact(ctx, sqldb.RetryLong, func(tx *sqldb.Tx) error {
+	return s.Transact(ctx, sqldb.ForLedgerLock, func(tx *sqldb.Tx) error {
 		if err := control.LockAllLedgers(ctx, tx); err != nil {
 			return err
 		}

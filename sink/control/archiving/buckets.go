@@ -97,7 +97,7 @@ func Inherit(ctx context.Context, f *control.Feed, ofFeed, ofAny int64) (behind 
 		return err
 	}
 	if err = check(f.Store.Read); err == nil {
-		err = f.Store.Transact(ctx, sqldb.WaitLong, func(tx *sqldb.Tx) error {
+		err = f.Store.Transact(ctx, sqldb.ForControlRows, func(tx *sqldb.Tx) error {
 			if err := tx.Lock(ctx, control.BucketCounter); err != nil {
 				return err
 			}

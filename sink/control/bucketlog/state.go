@@ -23,7 +23,7 @@ func MarkDeleted(ctx context.Context, tx *sqldb.Tx, b Bucket, now time.Time) (ch
 // Abandon gives up an id that is reserved still. If it has a partition already, that is left to the cleaner.
 func Abandon(ctx context.Context, tx *sqldb.Tx, id int64) error {
 	const reserved = " WHERE bucket_id = ? AND status = 'loading'"
-	if tx.Dialect.Detacher() != nil {
+	if tx.Dialect.Detacher != nil {
 		return tx.Exec(ctx, "UPDATE ctrl_bucket SET status = 'abandoned'"+reserved, id)
 	}
 	return tx.Exec(ctx, "DELETE FROM ctrl_bucket"+reserved, id)

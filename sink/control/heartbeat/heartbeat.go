@@ -42,7 +42,7 @@ type Gateway struct {
 // Report records that a gateway runs a feed, and how that goes.
 func Report(ctx context.Context, s *sqldb.Store, feed string, g Gateway) error {
 	values := sqldb.Args{g.Roles, g.FileVersion, g.BucketSize, g.SizeOrigin, g.StagingCap, layout.FitNote(g.Problem), g.Party, s.Now(), feed, g.Name}
-	err := s.Transact(ctx, sqldb.WaitOnce.As(sqldb.HeartbeatWork), func(tx *sqldb.Tx) error {
+	err := s.Transact(ctx, sqldb.ForHeartbeat, func(tx *sqldb.Tx) error {
 		return tx.Upsert(ctx, `UPDATE ctrl_gateway SET roles = ?, feed_version = ?, bucket_size = ?, size_origin = ?, staging_cap = ?, problem = ?, party = ?, seen_at = ?
 			WHERE feed = ? AND gateway = ?`,
 			`INSERT INTO ctrl_gateway (roles, feed_version, bucket_size, size_origin, staging_cap, problem, party, seen_at, feed, gateway)

@@ -24,17 +24,32 @@ type Database struct {
 	Connections int
 }
 
-// Dialect holds what differs between databases.
-type Dialect interface {
+// Dialect is everything that differs between databases: a core, and parts that each serve one job.
+type Dialect struct {
+	Core
+
+	// Every database has these parts.
+	Staging Staging
+	Facts   Facts
+	Views   Views
+	Scripts Scripts
+	Adviser Adviser
+
+	// These are optional abilities. Each is nil where the database lacks it or does not need it.
+	Capturer   Capturer
+	Detacher   Detacher
+	Splitter   Splitter
+	Measurer   Measurer
+	Inspector  Inspector
+	Publisher  Publisher
+	RowSecurer RowSecurer
+}
+
+// Core is what all work on a database needs.
+type Core interface {
 	Connection
 	Language
 	Definition
-	Staging
-	Facts
-	Views
-	Scripting
-	Adviser
-	Capturer
 }
 
 // Connection reaches a database.
@@ -55,7 +70,7 @@ type Traits struct {
 	PartitionsFacts bool
 	// IndexesPartitions says that a partition of a fact can have an index that the others lack.
 	IndexesPartitions bool
-	// ReadsYield says that a plain read soon fails as Busy where it would wait for a lock, and is to be tried again.
+	// ReadsYield says that a plain read soon fails with LockTimeout where it would wait for a lock, and is to be tried again.
 	ReadsYield bool
 	// Markers is how many values one INSERT should bind.
 	Markers int
@@ -68,11 +83,11 @@ type Fault uint8
 
 // The faults.
 const (
-	Refused   Fault = iota // the statement failed, and will until somebody mends the cause
-	Busy                   // a lock was not free in time, or there was a deadlock
-	Away                   // the connection is lost or the server is down; after COMMIT the outcome is unknown
-	Duplicate              // a unique key or a table's name is taken
-	Setup                  // the login or the URL is wrong
+	Permanent      Fault = iota // the statement will fail until somebody fixes the cause
+	LockTimeout                 // a lock was not free in time, or there was a deadlock
+	ConnectionLost              // or the server is down; after COMMIT the outcome is unknown
+	Duplicate                   // a unique key or a table's name is taken
+	Setup                       // the login or the URL is wrong
 )
 
 // Language spells queries.
@@ -107,14 +122,12 @@ type Definition interface {
 	Overflow(t Table, textBytes func(column int) int) error
 	AddColumn(table string, c Column) ([]string, error)
 	WidenColumn(table string, from, to Column) ([]string, error)
-	// AddFactPartition makes room in a fact table for times from start up to end.
-	AddFactPartition(table, partition string, start, end time.Time) []string
 }
 
 // Staging keeps one partition for each bucket.
 type Staging interface {
-	// StagingTables names the tables that hold a staging table's columns, given its staged buckets.
-	StagingTables(staging string, buckets []int64) []string
+	// Tables names the tables that hold a staging table's columns, given its staged buckets.
+	Tables(staging string, buckets []int64) []string
 	// Partition returns a table expression for one bucket's rows, which takes an alias.
 	Partition(staging string, bucket int64) string
 	// Partitions lists the partitions that exist, named as PartitionName does if they are ours.
@@ -126,8 +139,6 @@ type Staging interface {
 	// Seal returns statements that keep writers out of a partition until the transaction ends.
 	Seal(staging string, bucket int64) []string
 	Drop(staging string, bucket int64) []string
-	// Detacher returns nil if Load makes the partition, and Drop alone removes it.
-	Detacher() Detacher
 }
 
 // PartitionsAhead is how many partitions a Detacher is given at a time.

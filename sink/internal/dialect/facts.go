@@ -13,12 +13,12 @@ type Facts interface {
 	// CreateIndex indexes a fact, or one of its partitions if that is named. Its error says why it could not hold every row.
 	CreateIndex(t Table, partition string, i FactIndex) ([]string, error)
 	DropIndex(name string) []string
-	// DropFactPartition takes a partition's rows out of a fact. It is for a transaction of its own that holds the DDL lock.
-	DropFactPartition(table, partition string) []string
-	// DetachedFacts lists the tables that DropFactPartition has left to be dropped, and says whether more are on their way.
-	DetachedFacts(ctx context.Context, q Querier, table string) (tables []string, more bool, err error)
-	// Splitter returns nil if the database has no hash partitions.
-	Splitter() Splitter
+	// AddPartition makes room in a fact table for times from start up to end.
+	AddPartition(table, partition string, start, end time.Time) []string
+	// DropPartition removes a partition's rows from a fact. It runs in its own transaction, under the DDL lock.
+	DropPartition(table, partition string) []string
+	// Detached lists the tables that DropPartition has left to be dropped, and reports whether more will follow.
+	Detached(ctx context.Context, q Querier, table string) (tables []string, more bool, err error)
 }
 
 // A partition of a fact by time is named by the fact, and by its start in one of these layouts.

@@ -9,7 +9,7 @@ import (
 )
 
 // Insert writes rows with multi-row INSERTs. The full-sized statement is prepared once.
-func Insert(ctx context.Context, tx *sql.Tx, d Dialect, table string, columns []string, rows iter.Seq[[]any]) error {
+func Insert(ctx context.Context, tx *sql.Tx, d Core, table string, columns []string, rows iter.Seq[[]any]) error {
 	statement := func(values int) string {
 		row := "(?" + strings.Repeat(", ?", len(columns)-1) + ")"
 		return d.Rewrite(fmt.Sprintf("INSERT INTO %s (%s) VALUES %s%s",
@@ -40,7 +40,7 @@ func Insert(ctx context.Context, tx *sql.Tx, d Dialect, table string, columns []
 }
 
 // InsertLoad writes a bucket's rows with Insert.
-func InsertLoad(ctx context.Context, tx *sql.Tx, d Dialect, table string, l Load) error {
+func InsertLoad(ctx context.Context, tx *sql.Tx, d Core, table string, l Load) error {
 	var names []string
 	values := make([]any, len(l.Shared)+len(l.Columns))
 	for i, shared := range l.Shared {

@@ -5,8 +5,8 @@ import (
 	"database/sql"
 )
 
-// Scripting runs users' own SQL, which never passes through Rewrite.
-type Scripting interface {
+// Scripts runs users' own SQL, which never passes through Rewrite.
+type Scripts interface {
 	// BeforeScript returns the statements after which bare names lead to the store's tables.
 	BeforeScript() []string
 	// ClassifyScript is Classify, given that a user's statement can fail in ways that our own do only in an outage.

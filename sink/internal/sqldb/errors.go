@@ -28,16 +28,16 @@ func (e *RefusalError) Error() string { return strings.Join(e.Reasons, "\n") }
 
 func Refusal(reason string) error { return &RefusalError{[]string{reason}} }
 
-// DriverError is an error from the database, with the dialect's verdict on it.
-type DriverError struct {
-	Fault dialect.Fault
-	Err   error
+// driverError is an error from the database, with the dialect's verdict on it.
+type driverError struct {
+	fault dialect.Fault
+	err   error
 }
 
-func (e *DriverError) Error() string { return e.Err.Error() }
-func (e *DriverError) Unwrap() error { return e.Err }
+func (e *driverError) Error() string { return e.err.Error() }
+func (e *driverError) Unwrap() error { return e.err }
 
-func Classify(d dialect.Dialect, err error) error {
+func classify(d dialect.Dialect, err error) error {
 	if err == nil {
 		return nil
 	}
@@ -45,18 +45,28 @@ func Classify(d dialect.Dialect, err error) error {
 	if fault == dialect.Setup {
 		return &SetupError{Err: err}
 	}
-	return &DriverError{Fault: fault, Err: err}
+	return &driverError{fault: fault, err: err}
 }
 
 func HasFault(err error, fault dialect.Fault) bool {
-	failure, ok := errors.AsType[*DriverError](err)
-	return ok && failure.Fault == fault
+	failure, ok := errors.AsType[*driverError](err)
+	return ok && failure.fault == fault
 }
+
+// IsDatabaseError reports whether an error came from the database, or from connecting to it.
+func IsDatabaseError(err error) bool {
+	_, driver := errors.AsType[*driverError](err)
+	_, setup := errors.AsType[*SetupError](err)
+	return driver || setup
+}
+
+// Outage marks an error so that IsOutage is true of it.
+func Outage(err error) error { return &driverError{fault: dialect.ConnectionLost, err: err} }
 
 // IsOutage reports whether an error says nothing about the work that it ended.
 func IsOutage(ctx context.Context, err error) bool {
 	_, setup := errors.AsType[*SetupError](err)
-	return setup || ctx.Err() != nil || errors.Is(err, ErrFeedChanged) || HasFault(err, dialect.Away)
+	return setup || ctx.Err() != nil || errors.Is(err, ErrFeedChanged) || HasFault(err, dialect.ConnectionLost)
 }
 
 var ErrTaken = errors.New("another gateway has the delivery")

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"database/sql"
+	"errors"
 	"fmt"
 	"sync"
 	"time"
@@ -96,17 +97,17 @@ func within(ctx context.Context, lanes []lane, work func() error) error {
 func (l lane) leave() { <-l }
 
 func noConnection(ctx context.Context) error {
-	return &DriverError{Fault: dialect.Away, Err: fmt.Errorf("wait for a connection to the database: %w", ctx.Err())}
+	return &driverError{fault: dialect.ConnectionLost, err: fmt.Errorf("wait for a connection to the database: %w", ctx.Err())}
 }
 
 // workKind says which lane a transaction takes.
 type workKind uint8
 
 const (
-	LongWork workKind = iota
-	JobWork           // long, and of a length that the user chooses
-	ShortWork
-	HeartbeatWork
+	longWork workKind = iota
+	jobWork           // long, and of a length that the user chooses
+	shortWork
+	heartbeatWork
 	loadWork
 )
 
@@ -117,12 +118,12 @@ func (l lanes) admit(ctx context.Context, p LockPolicy, transaction func() error
 		select {
 		case l.earlyLoads <- struct{}{}:
 			defer l.earlyLoads.leave()
-		case <-p.turn:
+		case <-p.previousCommit:
 		case <-ctx.Done():
 			return noConnection(ctx)
 		}
 	}
-	byKind := [...][]lane{LongWork: {l.long}, JobWork: {l.jobs, l.long}, ShortWork: {l.short}, HeartbeatWork: {l.heartbeats}, loadWork: {l.loads}}
+	byKind := [...][]lane{longWork: {l.long}, jobWork: {l.jobs, l.long}, shortWork: {l.short}, heartbeatWork: {l.heartbeats}, loadWork: {l.loads}}
 	return within(ctx, byKind[p.kind], transaction)
 }
 
@@ -135,19 +136,22 @@ var applications = struct {
 
 // OpenApplication connects to nothing yet. Each caller closes the store by calling release.
 func OpenApplication(databases []dialect.Database, url string) (_ *Store, release func() error, err error) {
-	d, connections, err := DialectOf(databases, url)
+	d, connections, err := dialectOf(databases, url)
 	if err != nil {
 		return nil, nil, fmt.Errorf("its url: %w", err)
+	}
+	if d.Capturer == nil {
+		return nil, nil, &SetupError{Err: errors.New("changes cannot be captured in this kind of database")}
 	}
 	applications.Lock()
 	defer applications.Unlock()
 	s := applications.stores[url]
 	if s == nil {
-		write, read, err := d.OpenApplication()
+		write, read, err := d.Capturer.OpenApplication()
 		if err != nil {
 			return nil, nil, &SetupError{Err: err}
 		}
-		s = NewStore(d, connections, write, read)
+		s = newStore(d, connections, write, read)
 		s.lanes.short = make(lane, cap(s.lanes.short)+cap(s.lanes.loads)) // nothing is loaded there
 		applications.stores[url] = s
 	}

@@ -19,17 +19,17 @@ const (
 	BulkTimeout      = 30 * time.Minute // for statements whose work grows with the warehouse
 )
 
-// maxReadPause is the longest that a read waits before it asks for a lock again.
-const maxReadPause = time.Second
+// readBackoff is how long a read waits before it asks for a lock again.
+var readBackoff = Backoff{First: 20 * time.Millisecond, Max: time.Second}
 
 // Runner runs shared SQL on a pool or in a transaction. It binds a zero time as NULL, and reads NULL as zero.
 type Runner struct {
 	Dialect dialect.Dialect
-	On      interface {
+	on      interface {
 		dialect.Querier
 		ExecContext(ctx context.Context, query string, args ...any) (sql.Result, error)
 	}
-	Timeout time.Duration
+	timeout time.Duration
 	// Outside a transaction, each statement takes a connection of the pool, through these lanes.
 	pool  *lanes
 	lanes []lane
@@ -39,7 +39,7 @@ type Runner struct {
 type Args = []any
 
 func (r Runner) Bulk() Runner {
-	r.Timeout = BulkTimeout
+	r.timeout = BulkTimeout
 	if r.pool != nil {
 		r.lanes = []lane{r.pool.bulkReads, r.pool.reads}
 	}
@@ -57,33 +57,33 @@ func (r Runner) streaming() Runner {
 // query runs a read. Outside a transaction it gives its connection up while a lock is not free, if the database lets it,
 // so that the readers of one locked table do not keep all others waiting. A read that has begun to yield rows is not run again.
 func (r Runner) query(ctx context.Context, read func(context.Context) (begun bool, err error)) error {
-	ctx, cancel := context.WithTimeout(ctx, r.Timeout)
+	ctx, cancel := context.WithTimeout(ctx, r.timeout)
 	defer cancel()
-	for pause := 20 * time.Millisecond; ; pause = min(2*pause, maxReadPause) {
+	for try := int64(1); ; try++ {
 		var begun bool
 		err := within(ctx, r.lanes, func() (err error) {
 			begun, err = read(ctx)
 			return err
 		})
-		if begun || r.pool == nil || !HasFault(err, dialect.Busy) || !r.Dialect.Traits().ReadsYield {
+		if begun || r.pool == nil || !HasFault(err, dialect.LockTimeout) || !r.Dialect.Traits().ReadsYield {
 			return err
 		}
-		if Sleep(ctx, pause) != nil {
-			return &DriverError{Fault: dialect.Away, Err: err}
+		if Sleep(ctx, readBackoff.Delay(try)) != nil {
+			return &driverError{fault: dialect.ConnectionLost, err: err}
 		}
 	}
 }
 
 // Change runs a statement and returns how many rows it changed.
 func (r Runner) Change(ctx context.Context, query string, values ...any) (changed int64, err error) {
-	ctx, cancel := context.WithTimeout(ctx, r.Timeout)
+	ctx, cancel := context.WithTimeout(ctx, r.timeout)
 	defer cancel()
 	err = within(ctx, r.lanes, func() error {
-		result, err := r.On.ExecContext(ctx, r.Dialect.Rewrite(query), r.bind(values)...)
+		result, err := r.on.ExecContext(ctx, r.Dialect.Rewrite(query), r.bind(values)...)
 		if err == nil {
 			changed, err = result.RowsAffected()
 		}
-		return Classify(r.Dialect, err)
+		return classify(r.Dialect, err)
 	})
 	return changed, err
 }
@@ -114,9 +114,9 @@ func (r Runner) Each(ctx context.Context, query string, values Args, dests []any
 }
 
 func (r Runner) scan(ctx context.Context, query string, values Args, dests []any, visit func() error) error {
-	rows, err := r.On.QueryContext(ctx, r.Dialect.Rewrite(query), r.bind(values)...)
+	rows, err := r.on.QueryContext(ctx, r.Dialect.Rewrite(query), r.bind(values)...)
 	if err != nil {
-		return Classify(r.Dialect, err)
+		return classify(r.Dialect, err)
 	}
 	defer rows.Close()
 	scanners := make([]any, len(dests))
@@ -125,13 +125,13 @@ func (r Runner) scan(ctx context.Context, query string, values Args, dests []any
 	}
 	for rows.Next() {
 		if err := rows.Scan(scanners...); err != nil {
-			return Classify(r.Dialect, err)
+			return classify(r.Dialect, err)
 		}
 		if err := visit(); err != nil {
 			return err
 		}
 	}
-	return Classify(r.Dialect, rows.Err())
+	return classify(r.Dialect, rows.Err())
 }
 
 // One scans the only row of a query, or fails with errNoRow.
@@ -169,14 +169,22 @@ func (s *Store) Limit(n int) string {
 // Ask lets a dialect put its own question to the catalog, under the runner's timeout.
 func Ask[A, T any](ctx context.Context, r Runner, question func(context.Context, dialect.Querier, A) (T, error), about A) (answer T, err error) {
 	err = r.query(ctx, func(ctx context.Context) (_ bool, err error) {
-		answer, err = question(ctx, r.On, about)
-		return false, Classify(r.Dialect, err)
+		answer, err = question(ctx, r.on, about)
+		return false, classify(r.Dialect, err)
 	})
 	return answer, err
 }
 
+// DetachedFacts lists the tables that a fact's dropped partitions have become, and reports whether more will follow.
+func DetachedFacts(ctx context.Context, r Runner, fact string) (tables []string, more bool, err error) {
+	ctx, cancel := context.WithTimeout(ctx, r.timeout)
+	defer cancel()
+	tables, more, err = r.Dialect.Facts.Detached(ctx, r.on, fact)
+	return tables, more, classify(r.Dialect, err)
+}
+
 func PartitionNames(ctx context.Context, r Runner, table string) ([]string, error) {
-	return Ask(ctx, r, r.Dialect.Partitions, table)
+	return Ask(ctx, r, r.Dialect.Staging.Partitions, table)
 }
 
 func ColumnNames(ctx context.Context, r Runner, table string) ([]string, error) {
@@ -254,7 +262,7 @@ func readTime(value any) (time.Time, error) {
 
 // Outside runs statements that a database refuses inside a transaction.
 func (s *Store) Outside() Runner {
-	return Runner{Dialect: s.Dialect, On: s.Write, Timeout: BulkTimeout, lanes: []lane{s.lanes.long}}
+	return Runner{Dialect: s.Dialect, on: s.write, timeout: BulkTimeout, lanes: []lane{s.lanes.long}}
 }
 
 // Storable keeps a reason or an error from failing on the database's encoding.

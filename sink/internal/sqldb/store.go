@@ -19,7 +19,7 @@ type Store struct {
 	// Parser reads the feed definitions that the database stores.
 	Parser  *feedfile.Parser
 	Dialect dialect.Dialect
-	Write   *sql.DB
+	write   *sql.DB
 	pool    *sql.DB
 	Read    Runner
 	lanes   lanes
@@ -29,34 +29,49 @@ type Store struct {
 	LastID, SetBacks atomic.Int64
 }
 
-func DialectOf(databases []dialect.Database, url string) (d dialect.Dialect, connections int, err error) {
+// Open returns a store for the database that a URL names. It does not connect yet.
+func Open(databases []dialect.Database, url string, readOnly bool, parser *feedfile.Parser) (*Store, error) {
+	d, connections, err := dialectOf(databases, url)
+	if err != nil {
+		return nil, err
+	}
+	write, read, err := d.Open(readOnly)
+	if err != nil {
+		return nil, &SetupError{Err: err}
+	}
+	s := newStore(d, connections, write, read)
+	s.Parser = parser
+	return s, nil
+}
+
+func dialectOf(databases []dialect.Database, url string) (d dialect.Dialect, connections int, err error) {
 	scheme, _, _ := strings.Cut(url, ":")
 	i := slices.IndexFunc(databases, func(d dialect.Database) bool { return slices.Contains(d.Schemes, strings.ToLower(scheme)) })
 	if i < 0 {
-		return nil, 0, &SetupError{errors.New("it must start with one of " + dialect.List(databases, func(d dialect.Database) string { return d.Schemes[0] + ":" }))}
+		return d, 0, &SetupError{errors.New("it must start with one of " + dialect.List(databases, func(d dialect.Database) string { return d.Schemes[0] + ":" }))}
 	}
 	if d, err = databases[i].New(url); err != nil {
-		return nil, 0, &SetupError{Err: err}
+		return d, 0, &SetupError{Err: err}
 	}
 	return d, connectionsOf(databases[i]), nil
 }
 
-func NewStore(d dialect.Dialect, connections int, write, read *sql.DB) *Store {
-	s := &Store{Dialect: d, Write: write, pool: read, lanes: newLanes(connections)}
+func newStore(d dialect.Dialect, connections int, write, read *sql.DB) *Store {
+	s := &Store{Dialect: d, write: write, pool: read, lanes: newLanes(connections)}
 	s.lanes.bound(d, connections, write, read)
-	s.Read = Runner{Dialect: d, On: read, Timeout: StatementTimeout, pool: &s.lanes, lanes: []lane{s.lanes.reads}}
+	s.Read = Runner{Dialect: d, on: read, timeout: StatementTimeout, pool: &s.lanes, lanes: []lane{s.lanes.reads}}
 	return s
 }
 
 // Close ends the store's connections.
-func (s *Store) Close() error { return errors.Join(s.pool.Close(), s.Write.Close()) }
+func (s *Store) Close() error { return errors.Join(s.pool.Close(), s.write.Close()) }
 
 // Scratch returns a store for trying statements out in a transaction that is rolled back. That is a copy of the
 // database's tables where such a transaction would stop all other work, and otherwise the store itself.
 func (s *Store) Scratch(ctx context.Context) (_ *Store, release func(), err error) {
-	copied, err := s.Dialect.Scratch(ctx, s.pool)
+	copied, err := s.Dialect.Scripts.Scratch(ctx, s.pool)
 	if err != nil || copied == nil {
-		return s, func() {}, Classify(s.Dialect, err)
+		return s, func() {}, classify(s.Dialect, err)
 	}
-	return &Store{Dialect: s.Dialect, Write: copied, lanes: s.lanes}, func() { _ = copied.Close() }, nil
+	return &Store{Dialect: s.Dialect, write: copied, lanes: s.lanes}, func() { _ = copied.Close() }, nil
 }

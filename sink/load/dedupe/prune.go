@@ -46,7 +46,7 @@ func (f *Keys) PruneKeys(ctx context.Context, now time.Time, keep Retention) err
 		}
 	}
 	// This is a transaction of its own, so that no replay waits for the long one below.
-	err = s.Transact(ctx, sqldb.WaitLong.As(sqldb.LongWork), func(tx *sqldb.Tx) error {
+	err = s.Transact(ctx, sqldb.ForPruning, func(tx *sqldb.Tx) error {
 		// A gateway with a later version may have a longer window.
 		if err := f.CheckVersion(ctx, tx.Runner); err != nil {
 			return err
@@ -70,7 +70,7 @@ func (f *Keys) PruneKeys(ctx context.Context, now time.Time, keep Retention) err
 	if err := f.prunePins(ctx); err != nil {
 		return err
 	}
-	return s.Transact(ctx, sqldb.WaitLong.As(sqldb.LongWork), func(tx *sqldb.Tx) error {
+	return s.Transact(ctx, sqldb.ForPruning, func(tx *sqldb.Tx) error {
 		for _, table := range []string{dedupeTable.Name, pastKeyTable.Name} {
 			err := tx.Bulk().Exec(ctx, "DELETE FROM "+table+` WHERE feed = ? AND seen_at < ?
 				AND NOT EXISTS (SELECT 1 FROM ctrl_dedupe_pin p WHERE p.key_hash = `+table+`.key_hash)
@@ -89,7 +89,7 @@ func (f *Keys) pruneVerdicts(ctx context.Context, now, before time.Time) error {
 	if err != nil || forgotten == 0 {
 		return err
 	}
-	return f.Store.Transact(ctx, sqldb.WaitLong.As(sqldb.LongWork), func(tx *sqldb.Tx) error {
+	return f.Store.Transact(ctx, sqldb.ForPruning, func(tx *sqldb.Tx) error {
 		return tx.Bulk().Exec(ctx, `DELETE FROM ctrl_dedupe_bucket WHERE bucket_id <= ? AND feed = ? AND seen_at < ? AND (kept_until IS NULL OR kept_until <= ?)`,
 			forgotten, f.Name, before, now)
 	})
@@ -97,7 +97,7 @@ func (f *Keys) pruneVerdicts(ctx context.Context, now, before time.Time) error {
 
 // prunePins removes those of rejects that are gone. A reject that has only moved needs its old pin until it has a new one.
 func (f *Keys) prunePins(ctx context.Context) error {
-	return f.Store.Transact(ctx, sqldb.WaitLong.As(sqldb.LongWork), func(tx *sqldb.Tx) error {
+	return f.Store.Transact(ctx, sqldb.ForPruning, func(tx *sqldb.Tx) error {
 		if f.Dedupe == nil {
 			return tx.Bulk().Exec(ctx, "DELETE FROM ctrl_dedupe_pin WHERE feed = ?", f.Name)
 		}
@@ -168,7 +168,7 @@ func (f *Keys) pinPage(ctx context.Context, page []reject.Reject, readers []keyR
 	const ofPage = " WHERE bucket_id = ? AND message_no >= ? AND message_no <= ?"
 	bucket := page[0].Bucket
 	bounds := sqldb.Args{bucket, page[0].Message, page[len(page)-1].Message}
-	return f.Store.Transact(ctx, sqldb.WaitLong, func(tx *sqldb.Tx) error {
+	return f.Store.Transact(ctx, sqldb.ForControlRows, func(tx *sqldb.Tx) error {
 		// The lock keeps other cleaners out, and replays, which write a bucket's rejects anew.
 		if err := control.LockLedger(ctx, tx, f.Name); err != nil {
 			return err

@@ -195,7 +195,7 @@ func (k *Recaller) recallAll(ctx context.Context, f *Keys, due []ArchivedBucket,
 		values = append(values, b.ID)
 	}
 	var stored []int64
-	err := s.Transact(ctx, sqldb.WaitLong, func(tx *sqldb.Tx) (err error) {
+	err := s.Transact(ctx, sqldb.ForControlRows, func(tx *sqldb.Tx) (err error) {
 		if err := tx.Exec(ctx, "UPDATE ctrl_dedupe_bucket SET kept_until = ?"+complete, append(sqldb.Args{s.Now().Add(RecallTime)}, values...)...); err != nil {
 			return err
 		}
@@ -231,7 +231,7 @@ func (k *Recaller) recallBucket(ctx context.Context, f *Keys, archived ArchivedB
 		k.sweep.unreadable[archived.ID] = archived.StartedAt
 		return nil //nolint:nilerr // its own replay says why
 	}
-	return f.Store.Transact(ctx, sqldb.RetryLong, func(tx *sqldb.Tx) error {
+	return f.Store.Transact(ctx, sqldb.ForLedgerLock, func(tx *sqldb.Tx) error {
 		if err := control.LockLedger(ctx, tx, f.Name); err != nil {
 			return err
 		}

@@ -58,8 +58,8 @@ func (l Log) RenewClaim(ctx context.Context) (claim bucketer.Claim, err error) {
 		}
 		return err
 	}
-	if err = l.store.Transact(ctx, sqldb.WaitLong, renew); sqldb.HasFault(err, dialect.Duplicate) { // another gateway made the first
-		err = l.store.Transact(ctx, sqldb.WaitLong, renew)
+	if err = l.store.Transact(ctx, sqldb.ForControlRows, renew); sqldb.HasFault(err, dialect.Duplicate) { // another gateway made the first
+		err = l.store.Transact(ctx, sqldb.ForControlRows, renew)
 	}
 	if err != nil {
 		return claim, fmt.Errorf("renew the claim on the queue: %w", err)

@@ -54,7 +54,7 @@ type Space struct {
 // Measure measures the whole database, where the dialect can.
 func Measure(ctx context.Context, s *sqldb.Store) (Space, error) {
 	space := Space{SingleWriter: s.Dialect.Traits().SingleWriter}
-	if m, can := s.Dialect.(dialect.Measurer); can {
+	if m := s.Dialect.Measurer; m != nil {
 		space.Measured = true
 		if err := s.Read.One(ctx, m.UsedBytes(), nil, &space.UsedBytes); err != nil {
 			return space, fmt.Errorf("measure the database: %w", err)
@@ -177,7 +177,7 @@ func (r *usageReader) partBytes(ctx context.Context, a *aggregate.Target) (int64
 func (r *usageReader) rowBytes(t dialect.Table) int64 {
 	const valueBytes, entryOverhead = 8, 12
 	overhead := 10
-	if m, can := r.Store.Dialect.(dialect.Measurer); can {
+	if m := r.Store.Dialect.Measurer; m != nil {
 		overhead = m.RowOverhead()
 	}
 	size := func(names []string) int64 {

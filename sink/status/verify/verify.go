@@ -151,7 +151,7 @@ func (f verifier) verifyStaging(ctx context.Context, r sqldb.Runner) (mismatches
 		if mismatch == nil {
 			continue
 		}
-		if _, counted := errors.AsType[*control.PartitionError](mismatch); !counted && !sqldb.HasFault(mismatch, dialect.Refused) {
+		if _, counted := errors.AsType[*control.PartitionError](mismatch); !counted && !sqldb.HasFault(mismatch, dialect.Permanent) {
 			return nil, mismatch
 		}
 		still, err := bucketlog.Read(ctx, r, "bucket_id = ? AND "+bucketlog.IsStaged, b.ID)

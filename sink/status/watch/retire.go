@@ -35,7 +35,7 @@ func retireRemoved(ctx context.Context, f *control.Feed) (alerts []alert.Alert, 
 	if !slices.ContainsFunc(tasks, isRemoved) && !slices.ContainsFunc(alerts, isStale) {
 		return alerts, tasks, nil
 	}
-	err = s.Transact(ctx, sqldb.WaitLong, func(tx *sqldb.Tx) error {
+	err = s.Transact(ctx, sqldb.ForControlRows, func(tx *sqldb.Tx) error {
 		if err := f.CheckVersion(ctx, tx.Runner); err != nil {
 			return err
 		}
@@ -83,7 +83,7 @@ func isStale(f *control.Feed, a alert.Alert) bool {
 // feed's alerts, which nobody would. Those on a loss stay until that is accepted.
 func RetireIfIdle(ctx context.Context, f *control.Feed) error {
 	s := f.Store
-	return s.Transact(ctx, sqldb.WaitLong, func(tx *sqldb.Tx) error {
+	return s.Transact(ctx, sqldb.ForControlRows, func(tx *sqldb.Tx) error {
 		if running, err := heartbeat.Running(ctx, s, tx.Runner, f.Name); err != nil || len(running) > 0 {
 			return err
 		}

@@ -22,7 +22,7 @@ var insertTimeTable = dialect.Table{Name: "ctrl_insert_time", PrimaryKey: []stri
 
 // insertTimed takes the locks first, so that waiting for them is no part of the time.
 func (s *Storage) insertTimed(ctx context.Context, tx *sqldb.Tx, statement string) error {
-	if err := tx.ExecAll(ctx, tx.Dialect.Splitter().LockForInsert(s.Table.Name)); err != nil {
+	if err := tx.ExecAll(ctx, tx.Dialect.Splitter.LockForInsert(s.Table.Name)); err != nil {
 		return err
 	}
 	started := time.Now()

@@ -94,7 +94,7 @@ func (s *Storage) indexComplete(ctx context.Context, feed *control.Feed, done *U
 			err := s.changePartition(ctx, feed, p, lacksIndex, sqldb.Args{index.Name}, func(tx *sqldb.Tx) error {
 				own := index
 				own.Name = built.Name()
-				create, err := tx.Dialect.CreateIndex(s.Table, built.Partition, own)
+				create, err := tx.Dialect.Facts.CreateIndex(s.Table, built.Partition, own)
 				if err != nil {
 					return err
 				}

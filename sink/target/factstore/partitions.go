@@ -192,7 +192,7 @@ func stagedMinutes(ctx context.Context, r sqldb.Runner, rows target.Staged) ([]m
 func (s *Storage) MakeRoom(ctx context.Context, store *sqldb.Store, wanted []Interval) error {
 	wanted, err := s.uncovered(ctx, store.Read, wanted)
 	for more := len(wanted) > 0; more && err == nil; {
-		err = store.Transact(ctx, sqldb.Retry, func(tx *sqldb.Tx) (err error) {
+		err = store.Transact(ctx, sqldb.ForSchemaChange, func(tx *sqldb.Tx) (err error) {
 			more, err = s.add(ctx, tx, calendar{zone: s.zone, now: store.Now()}, wanted)
 			return err
 		})
@@ -265,10 +265,10 @@ func (s *Storage) add(ctx context.Context, tx *sqldb.Tx, c calendar, wanted []In
 
 func (s *Storage) create(ctx context.Context, tx *sqldb.Tx, p physicalPartition) error {
 	fact := s.Table.Name
-	statements := tx.Dialect.AddFactPartition(fact, p.name, p.start, p.end)
+	statements := tx.Dialect.Facts.AddPartition(fact, p.name, p.start, p.end)
 	if p.shared && tx.Dialect.Traits().IndexesPartitions { // other databases have this index on the whole fact
 		byTime := BuiltIndex{Table: fact, Index: "bg_" + fact + "_time", Partition: p.name}
-		index, err := tx.Dialect.CreateIndex(s.Table, p.name, dialect.FactIndex{Name: byTime.Name(), Columns: []string{s.eventTime}})
+		index, err := tx.Dialect.Facts.CreateIndex(s.Table, p.name, dialect.FactIndex{Name: byTime.Name(), Columns: []string{s.eventTime}})
 		if err != nil {
 			return err
 		}

@@ -46,7 +46,7 @@ type split struct {
 
 // readSplit returns the fact's split, and whether one has begun.
 func (s *Storage) readSplit(ctx context.Context, r sqldb.Runner) (sp split, begun bool, err error) {
-	sp.Splitter = r.Dialect.Splitter()
+	sp.Splitter = r.Dialect.Splitter
 	var name string
 	err = r.One(ctx, "SELECT partition_name, feed_version, difference FROM ctrl_split WHERE table_name = ?", sqldb.Args{s.Table.Name}, &name, &sp.feedVersion, &sp.difference)
 	if errors.Is(err, sqldb.ErrNoRow) {
@@ -78,7 +78,7 @@ func (s *Storage) mirrored(ctx context.Context, tx *sqldb.Tx, feed *control.Feed
 // beginSplit copies the rows while deliveries go on, and stops those only to copy what has changed since.
 func (s *Storage) beginSplit(ctx context.Context, feed *control.Feed, sp *split, wait time.Duration) error {
 	sp.feedVersion = feed.Version
-	return feed.Store.Transact(ctx, sqldb.WaitOnce, func(tx *sqldb.Tx) error {
+	return feed.Store.Transact(ctx, sqldb.ForDelivery, func(tx *sqldb.Tx) error {
 		if err := sp.lock(ctx, tx, feed); err != nil {
 			return err
 		}
@@ -200,7 +200,7 @@ func (sp split) compare(ctx context.Context, tx *sqldb.Tx) (difference string, e
 // endSplit puts the halves in place, or drops them if they are of no use, for a later pass to begin again.
 func (s *Storage) endSplit(ctx context.Context, feed *control.Feed, sp split, wait time.Duration) error {
 	step := func(work func(context.Context, *sqldb.Tx) error) error {
-		return feed.Store.Transact(ctx, sqldb.WaitOnce, func(tx *sqldb.Tx) error {
+		return feed.Store.Transact(ctx, sqldb.ForDelivery, func(tx *sqldb.Tx) error {
 			if err := sp.lock(ctx, tx, feed); err != nil {
 				return err
 			}
@@ -219,7 +219,7 @@ func (s *Storage) endSplit(ctx context.Context, feed *control.Feed, sp split, wa
 		}
 		err = retryWhileBusy(ctx, wait, func() error { return step(sp.exchange) })
 	}
-	if errors.Is(err, ErrMovedOn) || sqldb.HasFault(err, dialect.Refused) {
+	if errors.Is(err, ErrMovedOn) || sqldb.HasFault(err, dialect.Permanent) {
 		return cmp.Or(step(sp.abandon), err)
 	}
 	return err
@@ -254,8 +254,8 @@ func (sp split) exchange(ctx context.Context, tx *sqldb.Tx) error {
 		return err
 	}
 	for try := 1; ; try++ {
-		err := tx.Attempt(ctx, func() error { return tx.ExecAll(ctx, sp.Exchange(sp.partition, sqldb.WaitBriefly.LockWait)) })
-		if try == exchangeTries || !sqldb.HasFault(err, dialect.Busy) {
+		err := tx.Attempt(ctx, func() error { return tx.ExecAll(ctx, sp.Exchange(sp.partition, sqldb.ForFactDDL.LockWait)) })
+		if try == exchangeTries || !sqldb.HasFault(err, dialect.LockTimeout) {
 			return err
 		}
 		if err := sqldb.Sleep(ctx, exchangePause); err != nil {
@@ -274,7 +274,7 @@ func (sp split) abandon(ctx context.Context, tx *sqldb.Tx) error {
 // retryWhileBusy repeats a step that finds a lock taken, for as long as wait.
 func retryWhileBusy(ctx context.Context, wait time.Duration, step func() error) error {
 	for deadline := time.Now().Add(wait); ; {
-		if err := step(); !sqldb.HasFault(err, dialect.Busy) || time.Now().After(deadline) {
+		if err := step(); !sqldb.HasFault(err, dialect.LockTimeout) || time.Now().After(deadline) {
 			return err
 		}
 		if err := sqldb.Sleep(ctx, turnPause); err != nil {

@@ -34,7 +34,7 @@ func New(d dialect.Dialect, feed *schema.Feed, spec schema.FactStorage, t *diale
 			t.ByTime = eventTime.Name
 		}
 	case spec.Hash == nil:
-	case d.Splitter() == nil:
+	case d.Splitter == nil:
 		t.Spread = spec.Hash.Column
 	default:
 		eventTime.Meaning += fmt.Sprintf(", partitioned by the hash of %s %s", spec.Hash.Column, columnOf(spec.Hash.Column).Type)

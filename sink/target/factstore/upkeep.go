@@ -37,9 +37,9 @@ func (u *Upkeep) note(succeeded *[]string, verb, partition string, err error) er
 			*succeeded = append(*succeeded, partition)
 		}
 	case errors.Is(err, ErrMovedOn):
-	case sqldb.HasFault(err, dialect.Busy) || errors.Is(err, errOlderSnapshot):
+	case sqldb.HasFault(err, dialect.LockTimeout) || errors.Is(err, errOlderSnapshot):
 		u.Blocked = append(u.Blocked, partition)
-	case sqldb.HasFault(err, dialect.Refused) || sqldb.HasFault(err, dialect.Duplicate):
+	case sqldb.HasFault(err, dialect.Permanent) || sqldb.HasFault(err, dialect.Duplicate):
 		u.Problems = append(u.Problems, fmt.Sprintf("cannot %s %s: %v", verb, partition, err))
 	default:
 		return fmt.Errorf("%s %s: %w", verb, partition, err)
@@ -69,7 +69,7 @@ func (s *Storage) Upkeep(ctx context.Context, f *control.Feed, splitWait time.Du
 
 // changePartition runs work under a partition's lock, or fails with errMovedOn if it no longer meets a condition.
 func (s *Storage) changePartition(ctx context.Context, feed *control.Feed, p Partition, where string, values sqldb.Args, work func(*sqldb.Tx) error) error {
-	return feed.Store.Transact(ctx, sqldb.WaitBriefly, func(tx *sqldb.Tx) error {
+	return feed.Store.Transact(ctx, sqldb.ForFactDDL, func(tx *sqldb.Tx) error {
 		if _, err := s.LockPartition(ctx, tx, feed, p, where, values...); err != nil {
 			return err
 		}
@@ -105,7 +105,7 @@ func (s *Storage) FollowCatalog(ctx context.Context, feed *control.Feed, done *U
 	if err != nil || len(moved) == 0 {
 		return err
 	}
-	err = feed.Store.Transact(ctx, sqldb.WaitLong, func(tx *sqldb.Tx) (err error) {
+	err = feed.Store.Transact(ctx, sqldb.ForControlRows, func(tx *sqldb.Tx) (err error) {
 		if err := tx.Lock(ctx, control.DDLLock); err != nil {
 			return err
 		}
@@ -190,11 +190,11 @@ func (s *Storage) dropExpired(ctx context.Context, feed *control.Feed, proof Bac
 			}
 			continue
 		}
-		err := feed.Store.Transact(ctx, sqldb.WaitBriefly, func(tx *sqldb.Tx) error {
+		err := feed.Store.Transact(ctx, sqldb.ForFactDDL, func(tx *sqldb.Tx) error {
 			return s.drop(ctx, tx, feed, p, due, now)
 		})
 		// What holds one partition is likely to hold the next, and each try holds queries up.
-		if stop := done.note(&done.Dropped, "drop", p.Name, err); stop != nil || sqldb.HasFault(err, dialect.Busy) {
+		if stop := done.note(&done.Dropped, "drop", p.Name, err); stop != nil || sqldb.HasFault(err, dialect.LockTimeout) {
 			return stop
 		}
 	}
@@ -243,7 +243,7 @@ func (s *Storage) drop(ctx context.Context, tx *sqldb.Tx, feed *control.Feed, p 
 	case s.Table.ByTime == "" || !alone:
 		return tx.Bulk().Exec(ctx, "DELETE "+s.InPeriod(tx.Dialect), p.Start, p.End)
 	default:
-		return tx.ExecAll(ctx, tx.Dialect.DropFactPartition(p.Fact, p.physical.name))
+		return tx.ExecAll(ctx, tx.Dialect.Facts.DropPartition(p.Fact, p.physical.name))
 	}
 }
 
@@ -278,23 +278,17 @@ func (s *Storage) lockPhysical(ctx context.Context, tx *sqldb.Tx, feed *control.
 // DropDetached drops the tables that dropped partitions have become, where a database takes two steps.
 func (s *Storage) DropDetached(ctx context.Context, feed *control.Feed, done *Upkeep) error {
 	store := feed.Store
-	detached := func(r sqldb.Runner) (tables []string, more bool, err error) {
-		ctx, cancel := context.WithTimeout(ctx, r.Timeout)
-		defer cancel()
-		tables, more, err = r.Dialect.DetachedFacts(ctx, r.On, s.Table.Name)
-		return tables, more, sqldb.Classify(r.Dialect, err)
-	}
-	tables, more, err := detached(store.Read)
+	tables, more, err := sqldb.DetachedFacts(ctx, store.Read, s.Table.Name)
 	if err != nil {
 		return err
 	}
 	done.More = done.More || more
 	for _, table := range tables {
-		err := store.Transact(ctx, sqldb.WaitBriefly, func(tx *sqldb.Tx) error {
+		err := store.Transact(ctx, sqldb.ForFactDDL, func(tx *sqldb.Tx) error {
 			if err := tx.Lock(ctx, control.DDLLock); err != nil {
 				return err
 			}
-			if still, _, err := detached(tx.Runner); err != nil || !slices.Contains(still, table) {
+			if still, _, err := sqldb.DetachedFacts(ctx, tx.Runner, s.Table.Name); err != nil || !slices.Contains(still, table) {
 				return err
 			}
 			return tx.Exec(ctx, "DROP TABLE "+tx.Dialect.Table(table))

@@ -32,7 +32,7 @@ func RecallFile(ctx context.Context, d *target.Binding, outlet Outlet, b bucketl
 		return "", err
 	}
 	// The bucket's lock keeps a replay from bringing it back meanwhile, whose file this would remove.
-	err = s.Transact(ctx, sqldb.WaitLong, func(tx *sqldb.Tx) error {
+	err = s.Transact(ctx, sqldb.ForControlRows, func(tx *sqldb.Tx) error {
 		locked, err := tx.Change(ctx, "UPDATE ctrl_bucket SET status = status WHERE "+isRetracted, b.ID)
 		if err != nil || locked == 0 {
 			return err

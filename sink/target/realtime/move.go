@@ -78,7 +78,7 @@ func (m *Mover) MoveDue(ctx context.Context, at time.Time) (moves []Move, err er
 
 func (m *Mover) move(ctx context.Context, from, to stage, due time.Time) (Move, error) {
 	s, move := m.feed.Store, Move{Stage: to.Name}
-	err := s.Transact(ctx, sqldb.NoWait, func(tx *sqldb.Tx) error {
+	err := s.Transact(ctx, sqldb.ForBackground, func(tx *sqldb.Tx) error {
 		oldest, err := from.lock(ctx, tx)
 		if err != nil || oldest.IsZero() || !oldest.Before(due) { // another gateway was first
 			return err
@@ -100,7 +100,7 @@ func (m *Mover) move(ctx context.Context, from, to stage, due time.Time) (Move, 
 		}
 		return to.refreshed(ctx, tx, move.Rows, cmp.Or(older, oldest), s.Now())
 	})
-	if sqldb.HasFault(err, dialect.Busy) {
+	if sqldb.HasFault(err, dialect.LockTimeout) {
 		return Move{Stage: to.Name, Blocked: true}, nil
 	}
 	if err == nil && move.Rows > 0 && !move.More {
@@ -126,7 +126,7 @@ func (m *Mover) step(ctx context.Context, tx *sqldb.Tx, from, to stage) (moved i
 	if moved, err = bulk.Change(ctx, fmt.Sprintf("INSERT INTO %s (%s) SELECT %[2]s %s", d.Table(to.table), columns, rows)); err != nil {
 		return 0, false, err
 	}
-	if err := tx.ExecAll(ctx, d.YieldToReaders()); err != nil {
+	if err := tx.ExecAll(ctx, d.Views.YieldToReaders()); err != nil {
 		return 0, false, err
 	}
 	deleted, err := bulk.Change(ctx, "DELETE "+rows)
@@ -143,5 +143,5 @@ func (m *Mover) reclaim(ctx context.Context, emptied stage) error {
 	if shrink || !known {
 		m.shrunkAt[emptied.table] = time.Now()
 	}
-	return m.feed.Store.Outside().ExecAll(ctx, m.dialect.Reclaim(emptied.table, shrink))
+	return m.feed.Store.Outside().ExecAll(ctx, m.dialect.Views.Reclaim(emptied.table, shrink))
 }

@@ -84,7 +84,7 @@ func (r *realtime) Write(ctx context.Context, tx *sqldb.Tx, rows target.Staged) 
 		into = r.stages[len(r.stages)-1]
 	}
 	oldest, err := into.lock(ctx, tx)
-	if sqldb.HasFault(err, dialect.Busy) { // by a move, which is soon over
+	if sqldb.HasFault(err, dialect.LockTimeout) { // by a move, which is soon over
 		return sqldb.ErrTaken
 	}
 	if err != nil {

@@ -28,11 +28,11 @@ func (t *sqlTarget) Prepare(ctx context.Context, rows target.Staged) error {
 }
 
 func (t *sqlTarget) Write(ctx context.Context, tx *sqldb.Tx, rows target.Staged) error {
-	return usersql.RunScript(ctx, tx.Runner, sqldb.BulkTimeout, forBucket(t.SQL, rows.Table(), rows.Bucket.ID)...)
+	return usersql.Run(ctx, tx.Runner, sqldb.BulkTimeout, forBucket(t.SQL, rows.Table(), rows.Bucket.ID)...)
 }
 
 func (t *sqlTarget) Retract(ctx context.Context, tx *sqldb.Tx, _ *control.Feed, b bucketlog.Bucket) (target.Residue, error) {
-	return target.Residue{}, usersql.RunScript(ctx, tx.Runner, sqldb.BulkTimeout, forBucket(t.Undo, "", b.ID)...)
+	return target.Residue{}, usersql.Run(ctx, tx.Runner, sqldb.BulkTimeout, forBucket(t.Undo, "", b.ID)...)
 }
 
 func (t *sqlTarget) WhyPermanent(bucketlog.Bucket) string {

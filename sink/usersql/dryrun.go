@@ -1,4 +1,4 @@
-package migrate
+package usersql
 
 import (
 	"cmp"
@@ -14,7 +14,6 @@ import (
 	"github.com/bucketgate/bucketgate/sink/internal/dialect"
 	"github.com/bucketgate/bucketgate/sink/internal/layout"
 	"github.com/bucketgate/bucketgate/sink/internal/sqldb"
-	"github.com/bucketgate/bucketgate/sink/usersql"
 )
 
 // rehearsalTimeout bounds each statement of a rehearsal, whose locks may hold up a running gateway.
@@ -32,14 +31,11 @@ var (
 	errRehearsed = errors.New("the rehearsal is over")
 )
 
-// CheckSQL has the database read the feeds' own SQL, against the tables as they will be once the feeds have run.
-// It changes nothing. Mistakes are schema.Problems, and the notes say what could not be checked.
-func CheckSQL(ctx context.Context, s *sqldb.Store, feeds []*schema.Feed) (notes []string, err error) {
-	r := &rehearsal{feeds: feeds, dropped: map[*schema.Script]bool{}}
-	if r.tables, err = planTables(ctx, s, feeds); err != nil {
-		return nil, err
-	}
-	if r.setups, err = usersql.ReadPendingSetups(ctx, s, feeds); err != nil {
+// Check has the database check the feeds' own SQL in a dry run, which first runs the statements in tables.
+// It changes nothing. Mistakes are a problem.List, and the notes say what could not be checked.
+func Check(ctx context.Context, s *sqldb.Store, feeds []*schema.Feed, tables []string) (notes []string, err error) {
+	r := &rehearsal{feeds: feeds, tables: tables, dropped: map[*schema.Script]bool{}}
+	if r.setups, err = readPendingSetups(ctx, s, feeds); err != nil {
 		return nil, err
 	}
 	s, release, err := s.Scratch(ctx)
@@ -50,7 +46,7 @@ func CheckSQL(ctx context.Context, s *sqldb.Store, feeds []*schema.Feed) (notes 
 	// A failed statement ends a transaction, so each mistake takes a new one, without the script that has it.
 	for again := true; again; {
 		dropped := len(r.dropped)
-		err = s.Transact(ctx, sqldb.NoWait, func(tx *sqldb.Tx) error { return r.play(ctx, tx) })
+		err = s.Transact(ctx, sqldb.ForBackground, func(tx *sqldb.Tx) error { return r.play(ctx, tx) })
 		again = len(r.dropped) > dropped
 	}
 	switch {
@@ -72,7 +68,7 @@ func CheckSQL(ctx context.Context, s *sqldb.Store, feeds []*schema.Feed) (notes 
 type rehearsal struct {
 	feeds  []*schema.Feed
 	tables []string
-	setups []usersql.OwnedSetup
+	setups []ownedSetup
 
 	dropped  map[*schema.Script]bool
 	unsure   bool // a statement that was not run may have made a table
@@ -86,13 +82,13 @@ func (r *rehearsal) play(ctx context.Context, tx *sqldb.Tx) error {
 		return err
 	}
 	for _, setup := range r.setups {
-		if err := r.try(ctx, tx, setup.OwnedScript, setup.Pending, ""); err != nil {
+		if err := r.try(ctx, tx, setup.ownedScript, setup.Pending, ""); err != nil {
 			return err
 		}
 	}
 	for _, feed := range r.feeds {
 		rows := fmt.Sprintf("(SELECT * FROM %s WHERE %s = 0)", tx.Dialect.Table(emptyStaging(tx.Dialect, feed)), tx.Dialect.Quote(dialect.BucketColumn))
-		for _, owned := range usersql.ScriptsOf(feed) {
+		for _, owned := range scriptsOf(feed) {
 			if err := r.try(ctx, tx, owned, slices.Concat(owned.SQL, owned.Undo), rows); err != nil {
 				return err
 			}
@@ -102,7 +98,7 @@ func (r *rehearsal) play(ctx context.Context, tx *sqldb.Tx) error {
 }
 
 func emptyStaging(d dialect.Dialect, feed *schema.Feed) string {
-	return d.StagingTables(layout.StagingName(feed.Name), []int64{0})[0]
+	return d.Staging.Tables(layout.StagingName(feed.Name), []int64{0})[0]
 }
 
 func (r *rehearsal) makeTables(ctx context.Context, tx *sqldb.Tx) error {
@@ -118,7 +114,7 @@ func (r *rehearsal) makeTables(ctx context.Context, tx *sqldb.Tx) error {
 		}
 	}
 	for _, statement := range statements {
-		if err := usersql.LimitScript(ctx, rehearsalTimeout, func(ctx context.Context) error { return usersql.ExecVerbatim(ctx, tx.Runner, statement) }); err != nil {
+		if err := limitScript(ctx, rehearsalTimeout, func(ctx context.Context) error { return tx.ExecScript(ctx, statement) }); err != nil {
 			return err
 		}
 	}
@@ -126,15 +122,15 @@ func (r *rehearsal) makeTables(ctx context.Context, tx *sqldb.Tx) error {
 }
 
 // try takes statements up to the first that fails, and then drops their script.
-func (r *rehearsal) try(ctx context.Context, tx *sqldb.Tx, owned usersql.OwnedScript, statements []schema.Statement, rows string) error {
+func (r *rehearsal) try(ctx context.Context, tx *sqldb.Tx, owned ownedScript, statements []schema.Statement, rows string) error {
 	if r.dropped[owned.Script] {
 		return nil
 	}
-	if err := usersql.BeforeScript(ctx, tx.Runner); err != nil {
+	if err := beforeScript(ctx, tx.Runner); err != nil {
 		return err
 	}
 	for _, statement := range statements {
-		err := usersql.LimitScript(ctx, rehearsalTimeout, func(ctx context.Context) error {
+		err := limitScript(ctx, rehearsalTimeout, func(ctx context.Context) error {
 			return rehearse(ctx, tx, statement.ForBucket(rows, 0), owned.IsMetric && slices.Contains(owned.SQL, statement))
 		})
 		if err == nil {
@@ -145,9 +141,9 @@ func (r *rehearsal) try(ctx context.Context, tx *sqldb.Tx, owned usersql.OwnedSc
 			return err
 		}
 		r.dropped[owned.Script] = true
-		cause := fmt.Sprintf("%s: %s: %s", owned.Owner, usersql.Excerpt(statement), usersql.OneLine(err.Error()))
+		cause := fmt.Sprintf("%s: %s: %s", owned.Owner, excerpt(statement), oneLine(err.Error()))
 		p := problem.Problem{File: owned.Feed.File, Line: statement.Line, Text: cause, Remedy: "mend the statement"}
-		r.unsure = r.unsure || errors.Is(err, usersql.ErrTimedOut) || sqldb.HasFault(err, dialect.Busy)
+		r.unsure = r.unsure || errors.Is(err, errTimedOut) || sqldb.HasFault(err, dialect.LockTimeout)
 		switch lacking, denied := errors.AsType[*dialect.RightError](err); {
 		case denied:
 			p.Remedy = "have an administrator run `" + lacking.Grant + "`"
@@ -164,11 +160,11 @@ func (r *rehearsal) try(ctx context.Context, tx *sqldb.Tx, owned usersql.OwnedSc
 
 func rehearse(ctx context.Context, tx *sqldb.Tx, statement schema.Statement, isMetric bool) error {
 	if slices.Contains(definingVerbs, statement.Verb()) {
-		return usersql.ExecVerbatim(ctx, tx.Runner, statement.Text)
+		return tx.ExecScript(ctx, statement.Text)
 	}
-	err := usersql.ClassifyScript(tx.Dialect, tx.Dialect.Compile(ctx, tx.Raw.Tx, statement.Text))
+	err := tx.CompileScript(ctx, statement.Text)
 	if err == nil && isMetric && !outermostOnly.MatchString(statement.Text) {
-		_, err = usersql.QueryFigures(ctx, tx.Runner, "SELECT * FROM (\n"+statement.Text+"\n) q WHERE 1 = 0")
+		_, err = queryReading(ctx, tx.Runner, "SELECT * FROM (\n"+statement.Text+"\n) q WHERE 1 = 0")
 	}
 	return err
 }

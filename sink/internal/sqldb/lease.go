@@ -1,0 +1,112 @@
+package sqldb
+
+import (
+	"context"
+	"crypto/rand"
+	"slices"
+	"strings"
+	"time"
+)
+
+// LeaseColumns says where a kind of lease is stored.
+type LeaseColumns struct {
+	Table string // as a statement writes it
+	Owner string // a text column
+	Until string // a timestamp column
+}
+
+// Lease gives one owner a row for a limited time. It is for work during which no transaction may stay open.
+// If the owner dies, the lease expires and another can take it.
+//
+// A Lease is an immutable value. Its methods fail with ErrTaken if another owner has the row, or if no row matches.
+type Lease struct {
+	store    *Store
+	columns  LeaseColumns
+	duration time.Duration
+	owner    string
+
+	conditions []string
+	values     Args // of the conditions
+}
+
+// NewLease returns a lease with a new owner, which has not taken it yet. Unless the table has one row, the caller
+// chooses the row with Where.
+func (s *Store) NewLease(columns LeaseColumns, duration time.Duration) Lease {
+	return Lease{store: s, columns: columns, duration: duration, owner: rand.Text()}
+}
+
+// Where returns the same owner's lease, with one more condition that the row must meet.
+func (l Lease) Where(condition string, values ...any) Lease {
+	l.conditions, l.values = append(slices.Clip(l.conditions), condition), slices.Concat(l.values, values)
+	return l
+}
+
+// Take takes the lease if it is free or has expired. It returns when it will expire, by this process's clock.
+func (l Lease) Take(ctx context.Context, tx *Tx) (expires time.Time, err error) {
+	expires, until := time.Now().Add(l.duration), l.columns.Until
+	free := l.Where("("+until+" IS NULL OR "+until+" <= ?)", l.store.Now())
+	return expires, free.update(ctx, tx, l.columns.Owner+" = ?, "+until+" = ?", Args{l.owner, l.store.OnClock(expires)})
+}
+
+// Renew extends the lease, even an expired one that nobody else has taken, and returns when it will now expire.
+// The same statement makes the assignments in set, such as "row_count = ?", if there are any.
+func (l Lease) Renew(ctx context.Context, set string, values ...any) (expires time.Time, err error) {
+	expires = time.Now().Add(l.duration)
+	return expires, l.store.Transact(ctx, ForControlRows, func(tx *Tx) error {
+		return l.expireAt(ctx, tx, expires, set, values)
+	})
+}
+
+// RenewIn is Renew as part of the caller's transaction.
+func (l Lease) RenewIn(ctx context.Context, tx *Tx, set string, values ...any) error {
+	return l.expireAt(ctx, tx, time.Now().Add(l.duration), set, values)
+}
+
+// Release lets the next owner take the lease at once, and makes the assignments in set as Renew does.
+func (l Lease) Release(ctx context.Context, set string, values ...any) error {
+	past := time.Now().Add(-l.duration) // even by the clock of a gateway that is behind
+	return l.store.Transact(ctx, ForControlRows, func(tx *Tx) error { return l.expireAt(ctx, tx, past, set, values) })
+}
+
+// Clear is Release that leaves NULL in both columns.
+func (l Lease) Clear(ctx context.Context) error {
+	return l.store.Transact(ctx, ForControlRows, func(tx *Tx) error {
+		return l.owned().update(ctx, tx, l.columns.Owner+" = NULL, "+l.columns.Until+" = NULL", nil)
+	})
+}
+
+// Check fails with ErrTaken unless the owner still has the row. It writes nothing.
+func (l Lease) Check(ctx context.Context, r Runner) error {
+	owned := l.owned()
+	var rows int64
+	err := r.One(ctx, "SELECT COUNT(*) FROM "+l.columns.Table+owned.whereClause(), owned.values, &rows)
+	return takenIfNone(rows, err)
+}
+
+// owned puts the owner before the other conditions.
+func (l Lease) owned() Lease {
+	l.conditions = slices.Concat([]string{l.columns.Owner + " = ?"}, l.conditions)
+	l.values = slices.Concat(Args{l.owner}, l.values)
+	return l
+}
+
+func (l Lease) whereClause() string { return " WHERE " + strings.Join(l.conditions, " AND ") }
+
+func (l Lease) expireAt(ctx context.Context, tx *Tx, at time.Time, set string, values Args) error {
+	if set != "" {
+		set = ", " + set
+	}
+	return l.owned().update(ctx, tx, l.columns.Until+" = ?"+set, slices.Concat(Args{l.store.OnClock(at)}, values))
+}
+
+func (l Lease) update(ctx context.Context, tx *Tx, set string, values Args) error {
+	statement := "UPDATE " + l.columns.Table + " SET " + set + l.whereClause()
+	return takenIfNone(tx.Change(ctx, statement, slices.Concat(values, l.values)...))
+}
+
+func takenIfNone(rows int64, err error) error {
+	if err == nil && rows == 0 {
+		return ErrTaken
+	}
+	return err
+}
