@@ -15,7 +15,7 @@ import (
 	"github.com/bucketgate/bucketgate/sink"
 )
 
-// stopLimit ends a stop that hangs before Docker, after ten seconds, kills the process without a word.
+// stopLimit ends a shutdown that hangs, with a message, before Docker kills the process at ten seconds.
 // IBM's clients cannot be interrupted, so no context can do it.
 const stopLimit = 9 * time.Second
 
@@ -36,7 +36,7 @@ func Main(drivers Drivers) int {
 	return supervise(signals, os.Stderr, func(ctx context.Context) int { return program.Run(ctx, os.Args[1:]) })
 }
 
-// supervise asks a command to finish what it holds at the first signal, and abandons it at a second or at stopLimit.
+// supervise asks a command to finish its work at the first signal, and abandons it at a second or at stopLimit.
 // That loses nothing, as the queue keeps what is not acknowledged.
 func supervise(signals <-chan os.Signal, stderr io.Writer, command func(context.Context) int) int {
 	ctx, stop := context.WithCancel(context.Background())

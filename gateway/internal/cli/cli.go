@@ -67,7 +67,7 @@ func (p Program) root() *cobra.Command {
 	addSection(root, "Move data", move.Commands(a)...)
 	addSection(root, "Watch", watch.Commands(a)...)
 	addSection(root, "Control", manage.Commands(a)...)
-	addSection(root, "Mend and recover", repair.Commands(a)...)
+	addSection(root, "Fix and recover", repair.Commands(a)...)
 	root.Long = `Bucketgate moves messages from a queue (NATS JetStream, IBM MQ), files or an application's tables
 into a SQL warehouse (PostgreSQL, SQLite, Db2), exactly once.
 

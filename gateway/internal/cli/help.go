@@ -42,7 +42,7 @@ func noUnknownTopic(help *cobra.Command, args []string) error {
 	return usage.NoUnknownCommand(topic, rest)
 }
 
-// explainFlag words the error of a bad value as that of a setting is, and adds the nearest flag to that of an unknown one.
+// explainFlag shortens the error of a bad value, and suggests the nearest flag for an unknown one.
 func explainFlag(cmd *cobra.Command, err error) error {
 	if bad, ok := errors.AsType[*pflag.InvalidValueError](err); ok {
 		return fmt.Errorf("--%s: %w", bad.GetFlag().Name, bad.Unwrap())

@@ -51,7 +51,8 @@ func (f *feedRunner) runThroughHolds(ctx context.Context) error {
 	return nil
 }
 
-// reviewDrain reports whether the intake was held and is free again. Otherwise it notes which holds have left work undone.
+// reviewDrain reports whether a pause or a brake stopped the intake and has since been lifted. Otherwise it records
+// which pauses and brakes have left work undone.
 func (f *feedRunner) reviewDrain(ctx context.Context) (again bool, err error) {
 	summary, err := status.Read(ctx, f.Store, f.file.Name)
 	if err != nil {
@@ -81,7 +82,7 @@ func (f *feedRunner) reviewDrain(ctx context.Context) (again bool, err error) {
 	return false, nil
 }
 
-// undeliveredError is a deliverer.ErrUndelivered in other words.
+// undeliveredError counts as a deliverer.ErrUndelivered, and has a message of its own.
 type undeliveredError struct{ error }
 
 func (undeliveredError) Unwrap() error { return deliverer.ErrUndelivered }

@@ -16,7 +16,7 @@ import (
 	"github.com/bucketgate/bucketgate/sink/status/watch"
 )
 
-// retireTimeout bounds how long a removed feed's last notifications hold up a reload.
+// retireTimeout bounds how long a removed feed's last notifications delay a reload.
 const retireTimeout = 10 * time.Second
 
 // raiseEvents runs the feed's jobs and metrics, in a gateway that delivers.

@@ -18,7 +18,7 @@ import (
 	"github.com/bucketgate/bucketgate/sink/control/action"
 )
 
-// feedRunner runs the loops of one feed, always on the definition that the database holds as current.
+// feedRunner runs the loops of one feed, always on the definition that is current in the database.
 // The file gives only what is this gateway's own: the source, the bucket limits, the rate and the shedding.
 type feedRunner struct {
 	*Service

@@ -14,7 +14,7 @@ import (
 
 const (
 	forecastInterval = time.Minute
-	// forecastCalm keeps a figure that hovers about its threshold, or gateways that disagree, from making an alert flap.
+	// forecastCalm keeps a value that hovers about its threshold, or gateways that disagree, from making an alert flap.
 	forecastCalm = 5 * forecastInterval
 )
 
@@ -23,7 +23,7 @@ func (s *Service) Forecast() *report.Forecast { return s.forecast.Load() }
 
 // refreshForecast is a loop.Pass. No loop depends on the forecast, so a failure is logged and leaves the gateway ready.
 func (s *Service) refreshForecast(ctx context.Context, _ bool) (loop.Next, error) {
-	reader := report.Reader{Settings: s.Settings, Store: s.Store, Patience: backlogTimeout}
+	reader := report.Reader{Settings: s.Settings, Store: s.Store, Timeout: backlogTimeout}
 	forecast, err := reader.Forecast(ctx, s.Subjects(), report.ForecastWindow)
 	s.forecast.Store(forecast)
 	if err == nil {
@@ -35,7 +35,7 @@ func (s *Service) refreshForecast(ctx context.Context, _ bool) (loop.Next, error
 	return loop.Idle(forecastInterval), nil
 }
 
-// raiseAlerts raises that on space, which is the whole database's, for the first feed alone.
+// raiseAlerts sets each feed's alerts. Space is the whole database's, so only the first feed gets that alert.
 func (s *Service) raiseAlerts(ctx context.Context, forecast *report.Forecast) (err error) {
 	set := func(feed, name string, found *report.Finding) {
 		c := alert.Condition{Alert: name, Firing: found != nil, Calm: forecastCalm}

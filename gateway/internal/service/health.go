@@ -51,7 +51,7 @@ func (s *Service) Subjects() []report.Subject {
 // NewSubject describes a feed to a report. src is nil if this process does not read the feed, or failed to with err.
 func NewSubject(feed *schema.Feed, src source.Source, err error) report.Subject {
 	subject := report.Subject{
-		Feed: feed, Source: src, SourceErr: err, SourceName: feed.Source.Name, SourceBusy: embedded.IsHeld(err),
+		Feed: feed, Source: src, SourceErr: err, SourceBusy: embedded.IsHeld(err),
 	}
 	if watch, ok := src.(*files.Watch); ok {
 		subject.SurveyFiles = func(known []bucketer.File) report.Files { return report.Files(watch.Survey(known)) }

@@ -23,7 +23,7 @@ import (
 )
 
 const (
-	// reloadRetry is how long a reload that met an outage waits for its next try.
+	// reloadRetry is how long a reload that failed in an outage waits for its next try.
 	reloadRetry = 10 * time.Second
 	// checkTimeout is how long a reload waits for a new queue, before it leaves that to the loader.
 	checkTimeout = 5 * time.Second
@@ -51,7 +51,7 @@ func (s *Service) reloadOnRequest(ctx context.Context, group *errgroup.Group) {
 		final := err != nil
 		if err == nil {
 			err = s.reload(ctx, group, files)
-			final = needsMending(err)
+			final = needsFix(err)
 		}
 		retry = nil
 		switch {
@@ -65,7 +65,7 @@ func (s *Service) reloadOnRequest(ctx context.Context, group *errgroup.Group) {
 	}
 }
 
-func needsMending(err error) bool {
+func needsFix(err error) bool {
 	_, refused := errors.AsType[*sink.RefusalError](err)
 	_, badSource := errors.AsType[*source.SetupError](err)
 	return refused || badSource
@@ -136,7 +136,7 @@ func sameFile(a, b *schema.Feed) bool {
 	return a.Definition == b.Definition && a.Bucket == b.Bucket && a.Rate == b.Rate && a.Shed == b.Shed && reflect.DeepEqual(a.Source, b.Source)
 }
 
-// connect gives feeds their sources. One that is set up wrongly is an error, and one that is only away is none.
+// connect gives feeds their sources. One that is set up wrongly is an error. One that is only down is not.
 func (s *Service) connect(ctx context.Context, fresh []*feedRunner) (err error) {
 	for _, f := range fresh {
 		if err := s.Queues.ExpectDestinations(ctx, []*schema.Feed{f.file}); err != nil {
@@ -152,15 +152,15 @@ func (s *Service) connect(ctx context.Context, fresh []*feedRunner) (err error) 
 		ctx, cancel := context.WithTimeout(ctx, checkTimeout)
 		_, err := f.source.Check(ctx, sizing.Needs(s.Settings, sizing.Limits(s.Settings, f.file, 0).Limits))
 		cancel()
-		if needsMending(err) {
+		if needsFix(err) {
 			return fmt.Errorf("feed %s: %w", f.file.Name, err)
 		}
 	}
 	return nil
 }
 
-// storeDefinitions stores none unless the database has nothing against any. An edit is meant, even one that goes
-// back to an earlier version; any other file is registered as at a start.
+// storeDefinitions plans every definition before it stores any. An edited file is applied, even if it goes back to
+// an earlier version. Any other file is registered as at a start.
 func (s *Service) storeDefinitions(ctx context.Context, fresh, before []*feedRunner) (err error) {
 	var planned []*schema.Feed
 	for _, f := range fresh {

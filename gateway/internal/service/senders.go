@@ -10,7 +10,7 @@ import (
 	"github.com/bucketgate/bucketgate/schema"
 )
 
-// messagesInterval is how often a drain looks at an empty queue that another of its feeds may still send to.
+// messagesInterval is how often a drain polls an empty queue that another of its feeds may still send to.
 const messagesInterval = 250 * time.Millisecond
 
 // startSendersFirst starts the feeds of a drain, and tells each which others it must outlast, since they send to it.

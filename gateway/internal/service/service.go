@@ -1,4 +1,5 @@
 // Package service is a running gateway: the loops of every feed, and their health.
+// It starts, orders, reloads and drains the loops. Their work is in load, deliver, maintain, recovery and monitor.
 package service
 
 import (
@@ -27,7 +28,7 @@ import (
 	"github.com/bucketgate/bucketgate/sink/migrate"
 )
 
-// leaveTimeout bounds the goodbye to a database that may be away.
+// leaveTimeout bounds signing off from a database that may be down.
 const leaveTimeout = time.Second
 
 // Config is what a gateway runs on.
@@ -38,9 +39,9 @@ type Config struct {
 	Sources  map[string]source.Source // by feed; needed only by the loader
 	Queues   *queues.Queues           // needed only where feeds send to one, or are reloaded
 	Log      *zap.Logger
-	// Drain ends the run once the queues hold nothing and the loops have nothing left to do.
+	// Drain ends the run once the queues are empty and the loops have nothing left to do.
 	Drain bool
-	// Committed, if set, hears of each bucket that this gateway loads.
+	// Committed, if set, is called for each bucket that this gateway loads.
 	Committed func(bucketer.Tally)
 	// Reload is nil where the feeds never change, as in a drain.
 	Reload *Reload

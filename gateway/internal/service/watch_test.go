@@ -59,18 +59,18 @@ func TestAnIdleFeedLooksForAlertsOncePerHeartbeat(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		w := newWorld(t, queue{})
 		_, src := mqSource(t)
-		var looks atomic.Int64
+		var polls atomic.Int64
 		store := w.open(sinktest.Interrupted(sqlite.Database, func(statement string) bool {
 			if strings.Contains(statement, "FROM ctrl_alert") || strings.Contains(statement, "FROM ctrl_channel") {
-				looks.Add(1)
+				polls.Add(1)
 			}
 			return true
 		}))
 		w.run(service.Config{Settings: settings(), Store: store}, src)
 		time.Sleep(heartbeat.Interval / 2)
-		looks.Store(0)
+		polls.Store(0)
 		time.Sleep(10 * heartbeat.Interval)
-		if got := looks.Load(); got != 30 {
+		if got := polls.Load(); got != 30 {
 			t.Errorf("%d reads in 10 heartbeats, want one each of the alerts, of missed changes and of the log's channel", got)
 		}
 	})
@@ -81,10 +81,10 @@ func TestAnIdleDelivererLooksLessOftenUntilABucketComes(t *testing.T) {
 		w, settings := newWorld(t, queue{}), settings()
 		settings.BucketSize = 1
 		manager, src := mqSource(t)
-		var looks atomic.Int64
+		var polls atomic.Int64
 		store := w.open(sinktest.Interrupted(sqlite.Database, func(statement string) bool {
 			if strings.Contains(statement, "WHERE deliverer_id = ? AND status = 'waiting'") {
-				looks.Add(1)
+				polls.Add(1)
 			}
 			return true
 		}))
@@ -92,10 +92,10 @@ func TestAnIdleDelivererLooksLessOftenUntilABucketComes(t *testing.T) {
 		expectAfter := func(wait time.Duration, perSecond int64) {
 			t.Helper()
 			time.Sleep(wait + time.Millisecond)
-			looks.Store(0)
+			polls.Store(0)
 			time.Sleep(time.Second)
-			if got := looks.Load(); got != perSecond*int64(len(w.feed.Deliverers)) {
-				t.Errorf("%d looks in a second, want %d for each deliverer", got, perSecond)
+			if got := polls.Load(); got != perSecond*int64(len(w.feed.Deliverers)) {
+				t.Errorf("%d polls in a second, want %d for each deliverer", got, perSecond)
 			}
 		}
 		expectAfter(35*time.Second, 1)

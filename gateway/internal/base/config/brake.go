@@ -8,7 +8,7 @@ import (
 	"github.com/bucketgate/bucketgate/schema"
 )
 
-// Brake holds the limits at which a feed's intake stops by itself. Zero is off.
+// Brake is the limits at which a feed's intake stops by itself. Zero is off.
 type Brake struct {
 	Rejects MessageLimit `default:"10000"` // by which rejects may outnumber the other messages
 	Staging ByteLimit    `default:"50GiB"`

@@ -11,7 +11,7 @@ import (
 // A Role is a loop that a process may run.
 type Role string
 
-// The roles, in the order in which a bucket meets them.
+// The roles, in the order in which a bucket passes through them.
 const (
 	Loader    Role = "loader"
 	Deliverer Role = "deliverer"
@@ -21,7 +21,7 @@ const (
 // Roles is a set of roles.
 type Roles []Role
 
-// Has reports whether the set holds a role.
+// Has reports whether the set contains a role.
 func (r Roles) Has(role Role) bool { return slices.Contains(r, role) }
 
 func (r Roles) String() string { return display.Join(r, ",") }

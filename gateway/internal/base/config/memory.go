@@ -12,7 +12,7 @@ import (
 )
 
 const (
-	// bucketMemoryShare is how much of the memory limit the open buckets may take: one part in so many. The rest is
+	// bucketMemoryShare is how much of the memory limit the open buckets may take: 2 means half. The rest is
 	// for messages on their way in, rows on their way out, and the garbage collector.
 	bucketMemoryShare = 2
 	// leastBucketBytes is as far as the default is lowered.
@@ -20,7 +20,7 @@ const (
 )
 
 // LimitMemory makes 90% of the container's memory limit Go's soft limit, unless GOMEMLIMIT is set,
-// and fits the buckets of these feeds into whichever holds.
+// and fits the buckets of these feeds into whichever limit applies.
 func (s *Settings) LimitMemory(feeds []*schema.Feed, log *zap.Logger) {
 	s.limitMemory(memlimit.FromCgroup, feeds, log)
 }
@@ -39,7 +39,7 @@ func (s *Settings) limitMemory(container memlimit.Provider, feeds []*schema.Feed
 	}
 }
 
-// fitBuckets lowers the default of a bucket's bytes as far as it must. What a user has set is only warned of.
+// fitBuckets lowers the default of a bucket's bytes as far as it must. A value that the user has set only gets a warning.
 func (s *Settings) fitBuckets(limit schema.ByteSize, feeds []*schema.Feed, log *zap.Logger) {
 	var own, others schema.ByteSize // the bytes of the feeds that set them, and how many do not
 	for _, feed := range feeds {

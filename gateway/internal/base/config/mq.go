@@ -2,7 +2,7 @@ package config
 
 import "github.com/bucketgate/bucketgate/gateway/mq"
 
-// MQ holds the BUCKETGATE_MQ_* settings, which docs/mq.md describes. They are checked when a feed first needs them.
+// MQ is the BUCKETGATE_MQ_* settings, which docs/mq.md describes. They are checked when a feed first needs them.
 type MQ struct {
 	QueueManager   string `split_words:"true"`
 	ConnectionName string `split_words:"true"`

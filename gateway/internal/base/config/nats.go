@@ -9,7 +9,7 @@ import (
 
 const replicasMax = 5 // JetStream's own limit
 
-// NATS holds the BUCKETGATE_NATS_* settings.
+// NATS is the BUCKETGATE_NATS_* settings.
 type NATS struct {
 	URL    URL    // zero means the embedded server
 	Listen string `default:"127.0.0.1:4222"`

@@ -47,7 +47,7 @@ func (s *Secret) UnmarshalText(text []byte) error {
 	return nil
 }
 
-// A URL is a Secret that holds a server's address, or several with commas between.
+// A URL is a Secret that contains a server's address, or several with commas between.
 // It prints without its password, token and options.
 type URL struct{ Secret }
 

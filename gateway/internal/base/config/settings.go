@@ -1,4 +1,5 @@
-// Package config reads the gateway's settings from BUCKETGATE_* environment variables.
+// Package config reads the gateway's settings from BUCKETGATE_* environment variables, and the files of secrets
+// that those name. It connects to nothing.
 //
 // A setting is a field of Settings or of a group within it, and envconfig derives its name from the field's.
 // Never give a field an envconfig tag: that also reads the name without the prefix, so NATS.User would be $USER.
@@ -26,7 +27,7 @@ const Off = "off"
 
 const parallelismMax = 256
 
-// Settings holds what the environment says, with defaults for the rest. docs/configuration.md describes each.
+// Settings is what the environment says, with defaults for the rest. docs/configuration.md describes each.
 type Settings struct {
 	DataDir     string `split_words:"true" default:"data"`
 	BackupDir   string `split_words:"true"`

@@ -38,7 +38,7 @@ var castagnoli = crc32.MakeTable(crc32.Castagnoli)
 // ErrDamaged is behind every error about a container's contents, but for a version that this program does not read.
 var ErrDamaged = errors.New("the file is damaged")
 
-// Format says what a container holds. Its version changes with the meaning of the header or of the records.
+// Format says what is in a container. Its version changes with the meaning of the header or of the records.
 type Format struct {
 	Kind    string // one word
 	Version int
@@ -143,8 +143,8 @@ func NewReader(from io.Reader, format Format, header any) (*Reader, error) {
 	return r, nil
 }
 
-// Next returns the next record, which holds until the next call. It returns io.EOF only after the last record of a
-// container that is intact, so whatever is done with records must be open to undoing until then.
+// Next returns the next record, which is valid until the next call. It returns io.EOF only after the last record of a
+// container that is intact, so until then the caller must be able to undo what it does with them.
 func (r *Reader) Next() ([]byte, error) {
 	if r.err != nil {
 		return nil, r.err

@@ -1,5 +1,6 @@
 // Package durable writes the files that must outlast a crash: the archive, exports and backups.
 // A File appears whole or not at all, and a container inside it shows any damage since.
+// It touches only the file system, and imports none of our other packages.
 package durable
 
 import (
@@ -137,7 +138,7 @@ func makeFolder(dir string) error {
 }
 
 func syncFolder(dir string) error {
-	if runtime.GOOS == "windows" { // which cannot
+	if runtime.GOOS == "windows" { // Windows cannot sync a folder
 		return nil
 	}
 	folder, err := os.Open(dir)

@@ -16,7 +16,7 @@ import (
 	"github.com/bucketgate/bucketgate/sink"
 )
 
-// LoadingFeed reads the feed of a command that loads. On a terminal, its summary takes the place of the log.
+// LoadingFeed reads the feed of a command that loads. On a terminal it quietens the log, since the command prints a summary.
 func (a *App) LoadingFeed(arg string) (*schema.Feed, error) {
 	if !a.Settings.Roles.Has(config.Loader) {
 		return nil, usage.Mistakef("this command loads, but BUCKETGATE_ROLES is %s", a.Settings.Roles)

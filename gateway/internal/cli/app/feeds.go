@@ -18,7 +18,7 @@ import (
 	"github.com/bucketgate/bucketgate/sink/control"
 )
 
-// IsPath tells a feed file from a feed's name, which holds none of these.
+// IsPath tells a feed file from a feed's name, which has no dot or slash.
 func IsPath(arg string) bool { return strings.ContainsAny(arg, `./\`) }
 
 // HasFeedFiles reports whether BUCKETGATE_FEEDS is set, or its default exists.

@@ -58,7 +58,7 @@ func (c *Console) Notef(format string, args ...any) {
 	fmt.Fprintln(c.Stderr, display.Escape(fmt.Sprintf(format, args...)))
 }
 
-// Table prints rows in aligned columns. Every cell is escaped, since it may hold what a message held.
+// Table prints rows in aligned columns. Every cell is escaped, since it may quote a message.
 type Table struct{ *tabwriter.Writer }
 
 // NewTable returns a table that writes to w when it is flushed.

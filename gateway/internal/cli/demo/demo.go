@@ -1,4 +1,4 @@
-// Package demo runs a real gateway on generated traffic, and shows what happens.
+// Package demo runs a real gateway on generated traffic, and shows what happens. It works in a temporary folder.
 package demo
 
 import (
@@ -167,7 +167,7 @@ func (d *demo) send(ctx context.Context, src source.Source, messages []string, p
 
 // watch shows the control tables, as any other program could read them.
 func (d *demo) watch(ctx context.Context, gateway *service.Service) error {
-	const patience = 20 * time.Second
+	const stuckAfter = 20 * time.Second
 	view, ticker, healthyAt := newView(d.screen), time.NewTicker(frameInterval), time.Now()
 	defer ticker.Stop()
 	for {
@@ -183,7 +183,7 @@ func (d *demo) watch(ctx context.Context, gateway *service.Service) error {
 		// A gateway waits out a full disk for ever; a demo should say so and end.
 		if problems := gateway.Problems(); len(problems) == 0 {
 			healthyAt = time.Now()
-		} else if time.Since(healthyAt) > patience {
+		} else if time.Since(healthyAt) > stuckAfter {
 			return fmt.Errorf("the demo is stuck: %s", problems[0])
 		}
 		select {

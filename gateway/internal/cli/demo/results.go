@@ -93,7 +93,7 @@ func (d *demo) showLedger(ctx context.Context) error {
 		return fmt.Errorf("%d messages were sent, and the ledger has %d; mismatches: %s",
 			d.sent.Load(), ledger.Messages, cmp.Or(strings.Join(verification.Mismatches, "; "), "none"))
 	}
-	d.screen.heading("The ledger", "held against the tables, as `verify` does")
+	d.screen.heading("The ledger", "compared with the tables, as `verify` does")
 	d.screen.printf("  %s %s sent = %s loaded + %s rejected + %s repeated; %s rows", d.screen.paint(green, "✓"),
 		display.Number(ledger.Messages), display.Number(ledger.Loaded), display.Number(ledger.Rejected), display.Number(ledger.Repeated), display.Number(ledger.Rows))
 	d.screen.printf("  Each reject is kept whole, with its reason. The latest:")

@@ -35,7 +35,7 @@ func cleanCommand(a *app.App) *cobra.Command {
 		Use:   "clean [FEED...]",
 		Short: "Drop delivered buckets from staging now",
 		Long: `Do now what a gateway's cleaner does on its interval: drop the partitions of the buckets that every
-deliverer has, once BUCKETGATE_RETAIN is over, and look after the partitions of facts. It exits 1 if
+deliverer has, once BUCKETGATE_RETAIN is over, and maintain the partitions of facts. It exits 1 if
 something that is due cannot be dropped.`,
 		Example: `  bucketgate clean
   BUCKETGATE_RETAIN=24h bucketgate clean sales`,
@@ -75,7 +75,7 @@ func cleanFeeds(ctx context.Context, a *app.App, args []string) error {
 	}))
 }
 
-// detachDelay is the pause between looks at partitions that the database is still detaching.
+// detachDelay is the pause between polls of partitions that the database is still detaching.
 const detachDelay = 250 * time.Millisecond
 
 func cleanFeed(ctx context.Context, a *app.App, store *sink.Store, result *cleaned) error {
@@ -108,7 +108,7 @@ func cleanFeed(ctx context.Context, a *app.App, store *sink.Store, result *clean
 	return errors.Join(err, cleanFacts(ctx, a, feed, result))
 }
 
-// cleanFacts is the part of clean that looks after the partitions of facts.
+// cleanFacts is the part of clean that maintains the partitions of facts.
 func cleanFacts(ctx context.Context, a *app.App, feed *control.Feed, result *cleaned) error {
 	done, err := upkeep.Maintain(ctx, feed, 0, backups.Folder(a.Settings.BackupDir).Proof(feed))
 	result.DroppedPartitions = append(result.DroppedPartitions, done.Dropped...)

@@ -33,7 +33,7 @@ func resumeCommand(a *app.App) *cobra.Command {
 		Use:   "resume FEED [DELIVERER]",
 		Short: "Resume a feed's intake, or one deliverer",
 		Long: `Resume a feed's intake, after a pause or after the brake on rejects has stopped it. Or resume one deliverer.
-Each is resumed by itself, and what still holds the feed back is listed.`,
+Each is resumed by itself, and any pause or brake that is left is listed.`,
 		Example: `  bucketgate resume sales
   bucketgate resume sales fact_sales --reason "the index is built"`,
 	})

@@ -101,7 +101,7 @@ func publishFile(ctx context.Context, a *app.App, publisher source.Publisher, na
 	}
 	lines := bufio.NewScanner(text)
 	lines.Buffer(make([]byte, 256<<10), math.MaxInt)
-	// After a failed read, the scanner still hands out the part of a line that it holds.
+	// After a failed read, the scanner still hands out the partial line in its buffer.
 	for n := 1; lines.Scan() && lines.Err() == nil; n++ {
 		if len(bytes.TrimSpace(lines.Bytes())) == 0 {
 			continue

@@ -28,7 +28,7 @@ func runCommand(a *app.App) *cobra.Command {
 		Use:   "run [FEED...]",
 		Short: "Run the gateway",
 		Long: `Load every feed from its queue, deliver the buckets to the warehouse, and clean staging.
-Missing tables and streams are created. A database or queue that is away is waited for.
+Missing tables and streams are created. A database or queue that is down is waited for.
 
 SIGTERM or Ctrl-C commits and acknowledges the open buckets, and exits 0. A second signal exits
 at once; what was not committed stays in the queue.

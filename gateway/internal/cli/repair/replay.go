@@ -206,7 +206,7 @@ func printReplay(t *console.Table, r replayer.Result) {
 		t.Linef("  left out %s that other buckets hold", display.Count(elsewhere, "message"))
 	}
 	if unproven > 0 {
-		t.Linef("  kept %s as repeated without proof: to judge them takes a dedupe key without NULL, and every bucket of its window in the archive", display.Count(unproven, "message"))
+		t.Linef("  kept %s as repeated without proof: to check them takes a dedupe key without NULL, and every bucket of its window in the archive", display.Count(unproven, "message"))
 	}
 	for _, u := range passedOver {
 		t.Linef("  %s keeps the rows that it had, and was passed over: %s", u.Deliverer, u.Stays)

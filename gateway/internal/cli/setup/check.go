@@ -59,8 +59,8 @@ func checkCommand(a *app.App) *cobra.Command {
 	return a.Console.WithJSON(&cobra.Command{
 		Use:   "check [FEED...]",
 		Short: "Validate settings and feeds, and try each connection",
-		Long: `Validate the settings and the feed files, try the database and each queue, and hold the feeds against
-the tables that exist. It changes nothing. It exits 2 for a mistake, and 1 if a server is only away.`,
+		Long: `Validate the settings and the feed files, try the database and each queue, and compare the feeds with
+the tables that exist. It changes nothing. It exits 2 for a mistake, and 1 if a server is only down.`,
 		Example: `  bucketgate check
   bucketgate check drafts/returns.yaml`,
 		RunE: a.Action(check),

@@ -105,7 +105,7 @@ func noteUnread(a *app.App, name string, messages int, unread map[string]int64) 
 	}
 }
 
-// rowPrinter writes rows as JSON. It leaves out loaded_at, which no file holds.
+// rowPrinter writes rows as JSON. It leaves out loaded_at, which does not come from the file.
 type rowPrinter struct {
 	feed       *schema.Feed
 	out        io.Writer

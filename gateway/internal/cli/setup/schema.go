@@ -87,8 +87,11 @@ func planSchema(ctx context.Context, a *app.App, args []string, dialect, grantee
 	if len(script.Statements) == 0 {
 		script.Statements = []string{}
 		a.Console.Notef("The database has every table and column that the feeds need.")
-	} else if script.Notes, err = storageNotes(a, database, url, feeds); err != nil {
-		return err
+	} else {
+		script.Notes, err = storageNotes(a, database, url, feeds)
+		if err != nil {
+			return err
+		}
 	}
 	if grantee != "" {
 		grants, err := migrate.Grants(database, url, grantee, feeds)

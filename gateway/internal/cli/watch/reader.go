@@ -25,10 +25,10 @@ func openReader(ctx context.Context, a *app.App, args []string) (report.Reader, 
 		return report.Reader{}, nil, err
 	}
 	subjects, err := findSubjects(ctx, a, store, a.OpenQueues(queues.Look), args)
-	return report.Reader{Settings: a.Settings, Store: store, Patience: app.AnswerTimeout}, subjects, err
+	return report.Reader{Settings: a.Settings, Store: store, Timeout: app.AnswerTimeout}, subjects, err
 }
 
-// upgradeIfOld leaves a database that is away, or has no tables, for the report to describe.
+// upgradeIfOld leaves a database that is down, or has no tables, for the report to describe.
 func upgradeIfOld(ctx context.Context, a *app.App, store *sink.Store) error {
 	askCtx, cancel := context.WithTimeout(ctx, time.Second)
 	defer cancel()

@@ -23,7 +23,7 @@ func statusCommand(a *app.App) *cobra.Command {
 		Long: `Show for each feed whether anything is lost, whether it is moving, and if not, whose fault that is and
 what to do; then its lag, ledger, buckets, deliverers and gateways. A running gateway's status page shows
 the same. It asks the database and the queue, so it needs no running gateway, and shows what it can when
-one of them is away. It exits 1 when something is unhealthy.`,
+one of them is down. It exits 1 when something is unhealthy.`,
 		Example: `  bucketgate status
   bucketgate status sales --json
   bucketgate status --probe`,

@@ -21,8 +21,8 @@ import (
 func verifyCommand(a *app.App) *cobra.Command {
 	return a.Console.WithJSON(&cobra.Command{
 		Use:   "verify [FEED...]",
-		Short: "Hold the ledger against the tables",
-		Long: `Hold each feed's ledger against its buckets, rejects, staging, facts, aggregates and backups, and exit 1 on a
+		Short: "Compare the ledger with the tables",
+		Long: `Compare each feed's ledger with its buckets, rejects, staging, facts, aggregates and backups, and exit 1 on a
 mismatch or a gap. It lists what it could not check.
 It changes nothing and may run beside gateways, but it reads whole tables.`,
 		Example: `  bucketgate verify

@@ -15,7 +15,7 @@ import (
 )
 
 const (
-	// paceStep is how long a paced feed saves up for, so that it does not ask its queue for each message alone.
+	// paceStep is how much of its rate a feed takes at once, so that it does not ask its queue for each message alone.
 	paceStep = 50 * time.Millisecond
 	// backlogInterval is how often a feed that may shed asks for its backlog.
 	backlogInterval = 250 * time.Millisecond
@@ -30,7 +30,7 @@ type Throttle struct {
 
 	sample    bucketer.Sample
 	sampledAt time.Time
-	counted   bool // the source has told its backlog, as files never do
+	counted   bool // the source reports its backlog; files never do
 }
 
 // NewThrottle returns the throttle of a feed file, or nil if that has neither key.
@@ -66,7 +66,7 @@ func (t *Throttle) admit(ctx context.Context, from source.Source, queue source.S
 // room is how many more messages the open bucket may take, and what limits that.
 //
 // A bucket reaches the warehouse all at once, so it stores no more than a burst. And its messages are part of the
-// backlog until it commits, so it holds few enough neither to start the shedding nor to overrun the capacity.
+// backlog until it commits, so it must be too small to start the shedding or overrun the capacity by itself.
 func (t *Throttle) room(in *intake) (int, bucketer.Reason) {
 	byRate, byShed := math.MaxInt, math.MaxInt
 	if t.tokens != nil {
@@ -82,7 +82,7 @@ func (t *Throttle) room(in *intake) (int, bucketer.Reason) {
 }
 
 // receive is Session.Receive, within the rate. It waits for tokens no longer than Receive may take, and calls that
-// even without any, since that is when a session extends the deadlines of the messages that it holds.
+// even without any, since that is when a session extends the deadlines of its unacknowledged messages.
 func (t *Throttle) receive(ctx context.Context, queue source.Session, in *intake) (source.Pause, error) {
 	into := throttled{intake: in, throttle: t, storedMax: math.MaxInt}
 	if t.tokens == nil {

@@ -29,7 +29,7 @@ const (
 type Sizing struct {
 	schema.Limits
 	Origin  string // of Size
-	Warning string // says what of the environment is hidden, if anything
+	Warning string // names the environment's settings that are overridden, if any
 }
 
 // Notes says where a setting has no effect, given a feed's latest buckets, oldest first.
@@ -94,7 +94,7 @@ type Sizes struct {
 	mu         sync.Mutex
 	sizing     Sizing
 	sizer      *autosize.Sizer // nil unless the size is auto
-	delivered  int64           // the last bucket that the sizer has heard of as delivered
+	delivered  int64           // the last bucket whose delivery the sizer knows of
 	ageNotedAt time.Time
 }
 

@@ -89,7 +89,7 @@ func (c *Cleaner) clean(ctx context.Context, last bool) (clean.Result, error) {
 	return done, clean.Prune(ctx, c.feed, dedupe.Retention{Log: c.LogRetain, Digests: clean.DigestRetention, ReadRejects: rejectReader})
 }
 
-// rejectReader is a sink.RejectReader.
+// rejectReader returns a function that decodes the first row of a reject, or nil if it cannot.
 func rejectReader(layout *schema.Feed) func(reject.Reject) value.Row {
 	decoder := format.New(layout)
 	return func(r reject.Reject) value.Row {

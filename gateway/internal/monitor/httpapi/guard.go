@@ -15,7 +15,7 @@ import (
 // proxyHeaders show that a request from this machine was made for somebody else.
 var proxyHeaders = []string{"Forwarded", "Via", "X-Forwarded-For", "X-Forwarded-Host", "X-Forwarded-Proto", "X-Real-Ip"}
 
-// guard decides who may look, and who may see what messages held.
+// guard decides who gets an answer, and who may see the contents of messages.
 type guard struct{ token config.Secret }
 
 // require lets everybody in while there is no token.
@@ -43,7 +43,7 @@ func (g guard) trusts(r *http.Request) bool {
 	if scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " "); strings.EqualFold(scheme, "Bearer") {
 		given = token
 	}
-	// Hashed, so that the time tells nothing of the length either.
+	// Hashed, so that the comparison's time does not reveal the token's length.
 	got, want := sha256.Sum256([]byte(given)), sha256.Sum256([]byte(g.token.Reveal()))
 	return subtle.ConstantTimeCompare(got[:], want[:]) == 1
 }

@@ -15,7 +15,7 @@ import (
 	"github.com/bucketgate/bucketgate/sink/load/receipt"
 )
 
-// Labels hold only names from feed files and words from fixed lists, but for those of a user's metric, which has at most 100.
+// Label values are bounded: names from feed files, words from fixed lists, and at most 100 for a user's metric.
 var (
 	ready      = gauge("ready", "1 if /readyz reports no problem.")
 	databaseUp = gauge("database_up", "1 if the database answered this scrape.")
@@ -54,7 +54,7 @@ var (
 	dailyGrowth = gauge("database_daily_growth_bytes", "The space that one day of all feeds needs.")
 )
 
-// metrics lists all of the above, for the test that holds them against docs/operating.md.
+// metrics lists all of the above, for the test that compares them with docs/operating.md.
 var metrics []*metric
 
 type metric struct {

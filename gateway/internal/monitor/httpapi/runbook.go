@@ -9,7 +9,7 @@ import (
 	"github.com/bucketgate/bucketgate/docs"
 )
 
-// runbookPage takes paragraphs that are split at their backquotes, so that text and code take turns.
+// runbookPage takes paragraphs that are split at their backquotes, so that text and code alternate.
 var runbookPage = template.Must(template.New("").Funcs(template.FuncMap{"isCode": func(i int) bool { return i%2 == 1 }}).Parse(`<!doctype html>
 <html lang="en">
 <meta charset="utf-8">

@@ -1,4 +1,5 @@
 // Package httpapi serves a gateway's probes, metrics, JSON routes and status page. None of them changes anything.
+// It reads through service and report.
 package httpapi
 
 import (
@@ -18,11 +19,11 @@ import (
 
 const (
 	requestTimeout = 10 * time.Second
-	// patience lets a scrape end well within Prometheus's own limit when the database or a queue hangs.
-	patience = 3 * time.Second
+	// queryTimeout lets a scrape end well within Prometheus's own limit when the database or a queue hangs.
+	queryTimeout = 3 * time.Second
 	// readTimeout bounds all that one request reads, and leaves time to say so.
 	readTimeout = 8 * time.Second
-	// readersAtOnce keeps onlookers from taking the connections that the loops need.
+	// readersAtOnce keeps HTTP clients from taking the connections that the loops need.
 	readersAtOnce = 4
 )
 
@@ -38,7 +39,7 @@ type server struct {
 func Serve(listener net.Listener, gateway *service.Service) (stop func()) {
 	s := &server{
 		gateway: gateway, guard: guard{gateway.Settings.HTTPToken}, readers: make(chan struct{}, readersAtOnce),
-		reader: report.Reader{Settings: gateway.Settings, Store: gateway.Store, Patience: patience},
+		reader: report.Reader{Settings: gateway.Settings, Store: gateway.Store, Timeout: queryTimeout},
 	}
 	log := gateway.Log
 	web := &http.Server{Handler: s.routes(), ReadTimeout: requestTimeout, WriteTimeout: requestTimeout, ErrorLog: zap.NewStdLog(log)}
@@ -67,7 +68,7 @@ func (s *server) routes() http.Handler {
 
 	mux := http.NewServeMux()
 	mux.Handle("/", s.guard.require(guarded))
-	// A restart mends no outage, so liveness asks neither the database nor the queue.
+	// A restart fixes no outage, so liveness asks neither the database nor the queue.
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { answer(w, http.StatusOK, "ok") })
 	mux.HandleFunc("GET /readyz", s.readiness)
 	return withPolicy(mux)

@@ -51,12 +51,13 @@ func Webhook(address config.Secret) Sender {
 			return errors.New("reach BUCKETGATE_NOTIFY_URL: " + cause)
 		}
 		defer response.Body.Close()
-		return verdict(response.StatusCode)
+		return statusError(response.StatusCode)
 	}
 }
 
-// verdict blames the notification only where the status can mean nothing else: a wrong address or key can be mended.
-func verdict(status int) error {
+// statusError drops a notification only if the status can only mean that its body is refused. A wrong address or key
+// can be fixed, so those are retried.
+func statusError(status int) error {
 	answer := fmt.Errorf("BUCKETGATE_NOTIFY_URL answered %d %s", status, http.StatusText(status))
 	switch {
 	case status >= http.StatusOK && status < http.StatusMultipleChoices:

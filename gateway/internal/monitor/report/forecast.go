@@ -16,13 +16,13 @@ const (
 	// ForecastWindow is how much of the bucket log a forecast rests on, unless it is told otherwise.
 	ForecastWindow = day
 	day            = 24 * time.Hour
-	// fullSample is the least of the log that is taken at its word for an alert. Less is spread over this time,
+	// fullSample is the shortest stretch of the log that an alert trusts. A shorter one is spread over this time,
 	// or a new feed's first backlog would pass for its steady rate.
 	fullSample  = time.Hour
 	minHeadroom = 0.5
 )
 
-// Forecast is where the bucket log says that a database is heading. A nil figure is one that cannot be told.
+// Forecast is where the bucket log says that a database is heading. A nil value is unknown.
 type Forecast struct {
 	Feeds []FeedForecast `json:"feeds"`
 	// UsedBytes is the whole database, or where that cannot be measured, an estimate of staging and facts.
@@ -40,7 +40,7 @@ type Forecast struct {
 // FeedForecast is one feed's part of a forecast.
 type FeedForecast struct {
 	Name string `json:"feed"`
-	// Sample is how much of the log the figures rest on. They are provisional while that is under an hour.
+	// Sample is how much of the log the values are based on. They are provisional while that is under an hour.
 	Sample      float64 `json:"sample_seconds"`
 	Provisional bool    `json:"provisional"`
 
@@ -64,7 +64,7 @@ type FeedForecast struct {
 	LowHeadroom  *Finding `json:"low_headroom,omitempty"`
 }
 
-// Forecast looks ahead for some feeds. Every feed of the database counts towards its space and its shared limits.
+// Forecast makes a forecast for some feeds. Every feed of the database counts towards its space and its shared limits.
 func (r Reader) Forecast(ctx context.Context, subjects []Subject, window time.Duration) (*Forecast, error) {
 	if err := r.reach(ctx); err != nil {
 		return nil, err

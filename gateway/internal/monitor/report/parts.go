@@ -20,7 +20,7 @@ import (
 	"github.com/bucketgate/bucketgate/sink/task"
 )
 
-// How much of a feed's history a report holds.
+// How much of a feed's history a report includes.
 const (
 	bucketsShown  = 60
 	rejectsShown  = 10
@@ -50,15 +50,15 @@ var (
 	allParts = slices.Concat(briefParts, []part{{"buckets", Reader.readBuckets, false}, {"rejects", Reader.readRejects, false}})
 )
 
-// readPart reads one part of every feed. A locked table would make each feed wait in turn, so once one has run out of
-// patience, the rest share a little more.
+// readPart reads one part of every feed. A locked table would make each feed wait in turn, so once one has timed out,
+// the rest share one shorter timeout.
 func (r Reader) readPart(ctx context.Context, p part, subjects []Subject, feeds []Feed) (failures []error) {
 	for i, s := range subjects {
 		f := &feeds[i]
 		if f.Summary == nil && len(f.Unknown) > 0 {
 			continue
 		}
-		readCtx, cancel := context.WithTimeout(ctx, r.Patience)
+		readCtx, cancel := context.WithTimeout(ctx, r.Timeout)
 		err := p.read(r, readCtx, s, f)
 		timedOut := readCtx.Err() != nil
 		cancel()
@@ -68,7 +68,7 @@ func (r Reader) readPart(ctx context.Context, p part, subjects []Subject, feeds 
 		f.noteUnknown(p, err)
 		failures = append(failures, err)
 		if timedOut {
-			rest, cancel := context.WithTimeout(ctx, r.Patience/3)
+			rest, cancel := context.WithTimeout(ctx, r.Timeout/3)
 			failures = append(failures, r.readPart(rest, p, subjects[i+1:], feeds[i+1:])...)
 			cancel()
 			break

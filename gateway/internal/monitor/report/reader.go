@@ -24,8 +24,6 @@ type Subject struct {
 	// Source is nil if this process does not read the feed, or if making it failed with SourceErr.
 	Source    source.Source
 	SourceErr error
-	// SourceName describes the source to an operator.
-	SourceName string
 	// SourceBusy says that SourceErr only means that another command is using the embedded queue.
 	SourceBusy bool
 	// SurveyFiles compares the files that a feed reads with those that the ledger knows. It is nil for a queue.
@@ -38,13 +36,13 @@ type Subject struct {
 type Reader struct {
 	Settings *config.Settings
 	Store    *sink.Store
-	// Patience is how long the database, and each queue, may take to answer one question.
-	Patience time.Duration
-	// AuditsBackups looks at their files. A gateway need not, since its scheduler does and raises an alert.
+	// Timeout is how long the database, and each queue, may take to answer one question.
+	Timeout time.Duration
+	// AuditsBackups checks the backups' files. A gateway need not, since its scheduler does and raises an alert.
 	AuditsBackups bool
 }
 
-// Depth says how much a report holds.
+// Depth says how much a report includes.
 type Depth bool
 
 // The depths.
@@ -80,12 +78,12 @@ func (r Reader) Read(ctx context.Context, subjects []Subject, depth Depth) (*Rep
 		}
 	}
 	report.At = r.Store.Now()
-	report.judge()
+	report.setVerdicts()
 	return report, errors.Join(append(failures, err)...)
 }
 
 func (r Reader) reach(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, r.Patience)
+	ctx, cancel := context.WithTimeout(ctx, r.Timeout)
 	defer cancel()
 	if err := control.Check(ctx, r.Store); err != nil {
 		return fmt.Errorf("BUCKETGATE_DATABASE_URL (%s): %w", r.Settings.DatabaseURL, err)
@@ -107,12 +105,12 @@ func (r Reader) askQueue(ctx context.Context, s Subject, f *Feed) error {
 	}
 	backlog, err := source.Backlog{Unknown: true}, s.SourceErr
 	if s.Source != nil {
-		ctx, cancel := context.WithTimeout(ctx, r.Patience)
+		ctx, cancel := context.WithTimeout(ctx, r.Timeout)
 		defer cancel()
 		backlog, err = s.Source.Backlog(ctx)
 	}
 	if s.Source != nil || err != nil {
-		f.Queue = &Queue{Name: s.SourceName, Up: err == nil}
+		f.Queue = &Queue{Name: s.Feed.Source.Name, Up: err == nil}
 	}
 	f.missed = backlog.Missed
 	if f.missed != "" {
@@ -133,7 +131,7 @@ func (r Reader) askQueue(ctx context.Context, s Subject, f *Feed) error {
 	return err
 }
 
-// include lets a gateway's own word stand in for what it has stored.
+// include replaces a gateway's stored problem with its current one.
 func (f *Feed) include(self heartbeat.Gateway) {
 	if i := slices.IndexFunc(f.Gateways, func(g heartbeat.Gateway) bool { return g.Name == self.Name }); i >= 0 {
 		f.Gateways[i].Problem, f.Gateways[i].Party = self.Problem, self.Party

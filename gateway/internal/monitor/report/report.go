@@ -37,8 +37,8 @@ type Feed struct {
 	// Unknown names the parts that could not be read.
 	Unknown []string `json:"unknown,omitempty"`
 
-	Queue        *Queue `json:"queue,omitempty"` // nil if it was not asked
-	Files        *Files `json:"files,omitempty"`
+	Queue           *Queue `json:"queue,omitempty"` // nil if it was not asked
+	Files           *Files `json:"files,omitempty"`
 	*status.Summary        // nil if the database cannot tell
 	bucketlog.Freshness
 	Watch

@@ -60,7 +60,7 @@ func TestTheVerdict(t *testing.T) {
 			f.diagnose(now)
 		}
 		r := Report{At: now, Feeds: []Feed{{Name: "well", Summary: &status.Summary{}}, f}}
-		r.judge()
+		r.setVerdicts()
 		if r.Verdict.Lost.Word != c.lost || r.Verdict.Moving.Word != c.moving {
 			t.Errorf("%s: got %+v, want lost %s and moving %s", name, r.Verdict, c.lost, c.moving)
 		}

@@ -13,8 +13,8 @@ import (
 	"github.com/bucketgate/bucketgate/sink/control/bucketlog"
 )
 
-// lately is how long after its last commit a feed counts as moving.
-const lately = 30 * time.Second
+// recentWindow is how long after its last commit a feed counts as moving.
+const recentWindow = 30 * time.Second
 
 const minuteLayout = "2006-01-02 15:04 MST"
 
@@ -24,7 +24,7 @@ type Verdict struct {
 	Moving Answer `json:"moving"`
 }
 
-// Answer is a word, and the grounds for it.
+// Answer is one word, and the reason for it.
 type Answer struct {
 	Word string `json:"answer"`
 	Why  string `json:"why"`
@@ -47,7 +47,7 @@ var (
 	movingWords = []string{no, unknown, partly, paused, yes, idle}
 )
 
-// notBlocking are the problems that hold no message back.
+// notBlocking are the problems that delay no message.
 var notBlocking = []Kind{bucketKept, ledgerUnbalanced, messagesLost, maybeLost, behindArchive}
 
 // HasLoss reports whether messages were certainly lost.
@@ -113,7 +113,7 @@ func (f *Feed) moving(now time.Time) Answer {
 	if !f.CommittedAt.IsZero() {
 		commit = "last commit " + display.Ago(f.CommittedAt, now)
 	}
-	recent, busy := now.Sub(f.CommittedAt) < lately, f.Queue.lag() > 0 || f.undelivered() > 0 || f.Files != nil && f.Files.Waiting > 0
+	recent, busy := now.Sub(f.CommittedAt) < recentWindow, f.Queue.lag() > 0 || f.undelivered() > 0 || f.Files != nil && f.Files.Waiting > 0
 	blocked := f.missed != "" || slices.ContainsFunc(f.Problems, func(p Finding) bool { return !slices.Contains(notBlocking, p.Kind) })
 	switch {
 	case blocked && recent && len(f.Gateways) > 0 && !f.IntakeHeld():
@@ -151,8 +151,8 @@ func (f *Feed) waiting(text string) string {
 	return text
 }
 
-// judge gives each feed its verdict, and the report that of the worst.
-func (r *Report) judge() {
+// setVerdicts gives each feed its verdict, and the report the worst of them.
+func (r *Report) setVerdicts() {
 	r.Healthy = len(r.Problems) == 0
 	var total bucketer.Tally
 	for i := range r.Feeds {

@@ -1,7 +1,8 @@
 // Package archive keeps every bucket's messages as they were received, in a file for each bucket.
 //
 // A file is on disk before its bucket commits, so no committed bucket lacks one. It waits in the folder "pending"
-// until the commit is known, and then moves to the folder of its day. What a crash leaves pending, the bucket log settles.
+// until the commit is known, and then moves to the folder of its day. If a crash leaves a file pending, the bucket log
+// decides whether it is kept. The package touches BUCKETGATE_ARCHIVE_DIR, and the database through sink.
 package archive
 
 import (
@@ -23,7 +24,7 @@ import (
 
 const (
 	pendingFolder = "pending"
-	mendedMark    = ".mended"
+	rejectsMark   = ".mended"
 	fileEnding    = ".bucket"
 	startLayout   = "20060102T150405.000000Z"
 
@@ -59,8 +60,8 @@ func (a *Archive) folder(name ...string) string {
 type File struct {
 	ID        int64
 	StartedAt time.Time
-	// Mended says that it holds the rejects of earlier buckets, run again.
-	Mended bool
+	// OfRejects says that the bucket is a replay of earlier buckets' rejects. The file's name has ".mended".
+	OfRejects bool
 	// Pending says that the archive does not know whether the bucket committed.
 	Pending bool
 	// Absent says that the bucket has committed, but has no file. With a zero StartedAt it also stands for the buckets
@@ -84,8 +85,8 @@ func distinct(files []File) []File {
 
 func (f File) name() string {
 	name := fmt.Sprintf("%012d-%s", f.ID, f.StartedAt.UTC().Format(startLayout))
-	if f.Mended {
-		name += mendedMark
+	if f.OfRejects {
+		name += rejectsMark
 	}
 	return name
 }
@@ -167,7 +168,7 @@ func isDay(name string) bool {
 	return err == nil
 }
 
-// filesIn passes over whatever else somebody has put in the folder.
+// filesIn ignores whatever else somebody has put in the folder.
 func (a *Archive) filesIn(folder string) (files []File, err error) {
 	names, err := list(a.folder(folder))
 	for _, name := range names {
@@ -187,7 +188,7 @@ func (a *Archive) parse(name string) (f File, ending string, ok bool) {
 	}
 	id, idErr := strconv.ParseInt(parts[1], 10, 64)
 	startedAt, timeErr := time.Parse(startLayout, parts[2])
-	return File{ID: id, StartedAt: startedAt, Mended: parts[3] != "", archive: a}, parts[4], idErr == nil && timeErr == nil
+	return File{ID: id, StartedAt: startedAt, OfRejects: parts[3] != "", archive: a}, parts[4], idErr == nil && timeErr == nil
 }
 
 // list returns the sorted names in a folder, which may be missing.

@@ -29,7 +29,7 @@ const (
 const toStop = "To go on without that archive, run `bucketgate archive stop`"
 
 // Check fails unless a folder, which may be empty for none, is the one that the warehouse is archived in.
-// Any will do for a warehouse that is not archived.
+// Any folder is accepted for a warehouse that is not archived.
 func Check(ctx context.Context, store *sink.Store, root string) error {
 	bound, err := archiving.Read(ctx, store.Read)
 	if err != nil {
@@ -192,7 +192,7 @@ func learnOfEarlierBuckets(ctx context.Context, store *sink.Store, root string, 
 			return err
 		}
 	}
-	// Another warehouse's note stays: this one knows nothing of what that has loaded.
+	// A note of another warehouse's stop is kept, since this one does not know what that one loaded.
 	stoppedAt, err := readTime(filepath.Join(root, stoppedFile))
 	if err == nil && !stoppedAt.IsZero() && stoppedAt.Equal(bound.StoppedAt) {
 		err = durable.Remove(filepath.Join(root, stoppedFile))

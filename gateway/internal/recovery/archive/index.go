@@ -38,7 +38,7 @@ func (a *Archive) enter(files ...File) error {
 	return nil
 }
 
-// indexed lists the buckets of the index's last so many days, and passes over lines that a crash has torn.
+// indexed lists the buckets of the index's last days, and skips lines that a crash has torn.
 func (a *Archive) indexed(days int) (files []File, err error) {
 	names, err := list(a.folder())
 	if err != nil {

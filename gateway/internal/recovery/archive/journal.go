@@ -14,7 +14,7 @@ import (
 	"github.com/bucketgate/bucketgate/sink/load/reject"
 )
 
-// Journal holds the messages of one bucket until they are archived. It is a sink.Archiver.
+// Journal buffers the messages of one bucket until they are archived. It is a load.Archiver.
 type Journal struct {
 	*messages
 	file      File
@@ -44,7 +44,7 @@ func (a *Archive) NewJournal(feed *schema.Feed) *Journal {
 func (j *Journal) Add(m *source.Message) {
 	if j.messages == nil {
 		j.messages = spareMessages.Get().(*messages)
-		_, _, j.file.Mended = reject.Of(m.Receipt)
+		_, _, j.file.OfRejects = reject.Of(m.Receipt)
 	}
 	bare := *m
 	bare.Context = nil // messages share it, so the file has it once
@@ -57,10 +57,10 @@ func (j *Journal) Add(m *source.Message) {
 	j.entries = append(j.entries, e)
 }
 
-// ArchiveID implements sink.Archiver.
+// ArchiveID implements load.Archiver.
 func (j *Journal) ArchiveID() string { return j.file.archive.openedID() }
 
-// Prepare implements sink.Archiver.
+// Prepare implements load.Archiver.
 func (j *Journal) Prepare(original archiving.Original, b *bucketer.Bucket) error {
 	j.file.ID, j.file.StartedAt = original.ID, original.StartedAt
 	if err := j.file.archive.checkStillThere(); err != nil {
@@ -77,7 +77,7 @@ func (j *Journal) Prepare(original archiving.Original, b *bucketer.Bucket) error
 	return failure(file.Commit())
 }
 
-// Committed implements sink.Archiver.
+// Committed implements load.Archiver.
 func (j *Journal) Committed() error {
 	clear(j.entries)
 	j.entries, j.data = j.entries[:0], j.data[:0]

@@ -165,7 +165,7 @@ func (f File) learnRetraction(at time.Time) error {
 }
 
 func (f File) publishedMark(deliverer string) string {
-	f.Mended = false // which a deliverer does not know
+	f.OfRejects = false // which a deliverer does not know
 	return f.mark("." + url.QueryEscape(deliverer) + publishedEnding)
 }
 

@@ -14,7 +14,7 @@ import (
 	"github.com/bucketgate/bucketgate/sink/control/archiving"
 )
 
-// Visitor is shown each message of a file, which holds until it returns. The entry's EventTime is the message's
+// Visitor is called with each message of a file, which is valid until it returns. The entry's EventTime is the message's
 // loaded_at, if it had one.
 type Visitor func(bucketer.Entry, *source.Message)
 

@@ -8,10 +8,10 @@ import (
 	"github.com/bucketgate/bucketgate/gateway/internal/base/durable"
 )
 
-// format is described in docs/operating/archive.md. The header is a sink.Original.
+// format is described in docs/operating/archive.md. The header is a archiving.Original.
 var format = durable.Format{Kind: "archive", Version: 1}
 
-// The first byte of a record says what it is. A scope and a context hold for the messages that follow them.
+// The first byte of a record says what it is. A scope and a context apply to the messages that follow them.
 const (
 	scopeRecord    = 'q'
 	contextRecord  = 'x'

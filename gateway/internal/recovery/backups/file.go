@@ -14,7 +14,7 @@ import (
 	"github.com/bucketgate/bucketgate/sink/backup"
 )
 
-// format has a sink.BackupHeader, and a record for each row. A value is its text behind a varint of its length
+// format has a backup.Header, and a record for each row. A value is its text behind a varint of its length
 // plus one, and NULL is a zero byte.
 var format = durable.Format{Kind: "backup", Version: 1}
 
@@ -104,7 +104,7 @@ func decode(record []byte, types []value.Type, row value.Row) (err error) {
 	return nil
 }
 
-// newFile is a sink.BackupFile.
+// newFile is a backup.File.
 type newFile struct{ file *durable.File }
 
 func (f newFile) Write(b backup.Backup) error {

@@ -60,17 +60,17 @@ func (r *Replayer) open(ctx context.Context, feed *control.Feed) (f *feedReplay,
 	if err != nil {
 		return nil, err
 	}
-	// A pending file of this warehouse is a load under way. A pending one of mended rejects is never needed,
+	// A pending file of this warehouse is a load under way. A pending one of replayed rejects is never needed,
 	// since the files of the buckets that rejected them have them too.
-	f.buckets = slices.DeleteFunc(f.buckets, func(file archive.File) bool { return file.Pending && (file.ID > f.inherited || file.Mended) })
+	f.buckets = slices.DeleteFunc(f.buckets, func(file archive.File) bool { return file.Pending && (file.ID > f.inherited || file.OfRejects) })
 	f.files = slices.DeleteFunc(slices.Clone(f.buckets), func(file archive.File) bool { return file.Absent })
 	f.transfers = transfersIn(f.files)
 	f.replayer.Keys = keysIn(feed, f.files)
 	return f, nil
 }
 
-// errPassed says that a bucket needs no replay.
-var errPassed = errors.New("the bucket is not selected")
+// errSkipped says that a bucket needs no replay.
+var errSkipped = errors.New("the bucket is not selected")
 
 // fileError is a bucket's file that cannot be read.
 type fileError struct{ error }
@@ -94,25 +94,25 @@ func (f *feedReplay) replay(ctx context.Context, file archive.File) (done outcom
 	if err != nil {
 		return done, err
 	}
-	if pass, err := f.passesOver(ctx, b); err != nil || pass {
-		return done, cmp.Or(err, errPassed)
+	if skip, err := f.skips(ctx, b); err != nil || skip {
+		return done, cmp.Or(err, errSkipped)
 	}
 	if f.staysOut(b) && (b.logged.ID != 0 || b.Absent) {
 		return f.keepOut(ctx, b)
 	}
 	if b.Absent {
 		f.noteAbsent(file)
-		return done, errPassed
+		return done, errSkipped
 	}
 	done.Result, err = f.stage(ctx, b)
 	return done, err
 }
 
-// selected fails with errPassed for a bucket that is not.
+// selected fails with errSkipped for a bucket that is not selected.
 func (f *feedReplay) selected(ctx context.Context, file archive.File) (b archived, err error) {
 	b.File = file
 	if !f.takesID(file.ID) {
-		return b, errPassed
+		return b, errSkipped
 	}
 	if file.ID > f.forgotten {
 		b.logged, err = archiving.Find(ctx, f.feed, file.ID, file.StartedAt)
@@ -123,7 +123,7 @@ func (f *feedReplay) selected(ctx context.Context, file archive.File) (b archive
 	if taken, err := f.takesTime(file, b.logged); err != nil {
 		return b, fileError{err}
 	} else if !taken {
-		return b, errPassed
+		return b, errSkipped
 	}
 	b.marks, err = file.Marks()
 	if err != nil {
@@ -132,8 +132,8 @@ func (f *feedReplay) selected(ctx context.Context, file archive.File) (b archive
 	return b, nil
 }
 
-// passesOver reports whether a selected bucket is not missing after all, or is too old to be replayed.
-func (f *feedReplay) passesOver(ctx context.Context, b archived) (bool, error) {
+// skips reports whether a selected bucket is not missing after all, or is too old to be replayed.
+func (f *feedReplay) skips(ctx context.Context, b archived) (bool, error) {
 	retracted := !b.logged.RetractedAt.IsZero()
 	switch {
 	case b.ID <= f.forgotten:
@@ -152,13 +152,13 @@ func (f *feedReplay) passesOver(ctx context.Context, b archived) (bool, error) {
 	}
 }
 
-// staysOut reports whether the last word on a bucket is a retraction.
+// staysOut reports whether a bucket is retracted, and this replay does not bring it back.
 func (f *feedReplay) staysOut(b archived) bool {
 	retractedAt := b.logged.RetractedAt
 	return !f.names(b.ID) && (b.marks.Retracted || !retractedAt.IsZero() && !b.marks.Revives(retractedAt))
 }
 
-// keepOut tells a retraction to the warehouse or the archive, whichever has missed it.
+// keepOut applies a retraction to the warehouse or the archive, whichever has missed it.
 func (f *feedReplay) keepOut(ctx context.Context, b archived) (done outcome, err error) {
 	done.Retracted = true
 	switch {
@@ -198,7 +198,8 @@ func (f *feedReplay) stage(ctx context.Context, b archived) (done replay.Result,
 		}
 	}
 	began := f.Store.Now()
-	// As with a retraction, the archive hears first. After a crash, a bucket that is back in the log is in a rebuild too.
+	// As with a retraction, the archive is marked first. So even after a crash, a rebuild includes a bucket that
+	// is back in the log.
 	reviving := b.marks.Retracted && again.Revive && f.Deliverer == ""
 	if reviving {
 		if err := b.MarkReplayed(began); err != nil {
@@ -243,11 +244,11 @@ func (f *feedReplay) finish(ctx context.Context) (problems []string, err error) 
 	return problems, err
 }
 
-// transfersIn says which of each bucket's rejects were mended in later buckets.
+// transfersIn says which of each bucket's rejects were replayed in later buckets.
 func transfersIn(files []archive.File) map[int64]reject.Transfers {
 	transfers := map[int64]reject.Transfers{}
 	for _, file := range files {
-		if !file.Mended {
+		if !file.OfRejects {
 			continue
 		}
 		found := map[int64][]int{}
@@ -273,7 +274,7 @@ func transfersIn(files []archive.File) map[int64]reject.Transfers {
 	return transfers
 }
 
-// resent implements sink.ArchiveReplayer.Resent.
+// resent implements replay.Replayer.Resent.
 func (f *feedReplay) resent(ctx context.Context) (*bucketer.Receipts, error) {
 	digests := new(bucketer.Receipts)
 	if f.inherited == 0 {

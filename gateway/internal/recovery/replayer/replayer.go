@@ -1,4 +1,5 @@
 // Package replayer reads archived buckets through the current feeds, and stages them for delivery again.
+// It reads and marks the archive, and writes through sink/replay. The caller runs the deliverers.
 package replayer
 
 import (
@@ -22,7 +23,7 @@ type Replayer struct {
 	Store *sink.Store
 	Dir   string
 	Loops Loops
-	// Progress hears how many of the archive's buckets have been dealt with.
+	// Progress is told how many of the archive's buckets have been dealt with.
 	Progress func(done, total int)
 }
 
@@ -30,7 +31,7 @@ type Replayer struct {
 type Result struct {
 	bucketer.Tally
 	Buckets []replay.Result `json:"buckets"`
-	// Retracted lists the buckets that stay so.
+	// Retracted lists the buckets that stay retracted.
 	Retracted []int64 `json:"retracted_buckets"`
 	// Retractions are those that the archive had, and the warehouse lacked.
 	Retractions []Retraction `json:"retractions"`
@@ -49,7 +50,7 @@ type step struct {
 	file archive.File
 }
 
-// Run takes the buckets of all feeds in the order of their ids, so that facts meet the master data that they first met.
+// Run takes the buckets of all feeds in the order of their ids, so that facts join the same master data as before.
 // It goes on past a bucket that has a problem of its own, and stops at any other error.
 func (r *Replayer) Run(ctx context.Context, feeds []*control.Feed) (Result, error) {
 	result := Result{Buckets: []replay.Result{}, Retracted: []int64{}, Retractions: []Retraction{}, Problems: []string{}}
@@ -71,7 +72,7 @@ func (r *Replayer) Run(ctx context.Context, feeds []*control.Feed) (Result, erro
 		if err == nil {
 			staged.add(s.feed.feed)
 		}
-		s.feed.failed = s.feed.failed || err != nil && !errors.Is(err, errPassed)
+		s.feed.failed = s.feed.failed || err != nil && !errors.Is(err, errSkipped)
 		if err := result.add(s.file.ID, done, err); err != nil {
 			return result, err
 		}
@@ -126,7 +127,7 @@ func (r *Result) add(bucket int64, done outcome, err error) error {
 	_, unreadable := errors.AsType[fileError](err)
 	_, refused := errors.AsType[*sink.RefusalError](err)
 	switch {
-	case errors.Is(err, errPassed):
+	case errors.Is(err, errSkipped):
 	case err == nil && done.retraction != nil:
 		r.Retractions = append(r.Retractions, *done.retraction)
 	case err == nil && done.Retracted:

@@ -26,7 +26,7 @@ export function duration(seconds) {
 export const ago = (time, now) => (time ? `${duration((new Date(now) - new Date(time)) / 1000)} ago` : 'never');
 export const instant = (time) => `${new Date(time).toISOString().slice(0, 19).replace('T', ' ')} UTC`;
 
-// visible spells out what would be unseen, or would turn the text around it.
+// visible escapes characters that are invisible, or that would reverse the text around them.
 export function visible(text) {
   const unseen = /(?![\n\t ])[\p{Cc}\p{Cf}\p{Z}\p{Default_Ignorable_Code_Point}]/gu;
   const escape = (unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, '0')}`;

@@ -59,7 +59,7 @@ function explain(failure, report) {
   return ['No answer', `The gateway does not answer (${failure.message}). Check that it runs; messages wait in their queues meanwhile.`];
 }
 
-// Old figures must never pass for new ones. Without a title, the report is current.
+// Old values must never pass for new ones. Without a title, the report is current.
 function showStale(title, text) {
   const banner = document.getElementById('offline');
   document.body.classList.toggle('stale', Boolean(title));

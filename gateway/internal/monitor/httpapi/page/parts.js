@@ -5,7 +5,7 @@ import {capital, visible} from './format.js';
 export const pill = (tone, text) => html(`span.pill.${tone}`, text);
 export const quiet = (...children) => html('p.quiet', children);
 
-// prose sets what stands in backquotes as code.
+// prose shows text in backquotes as code.
 export const prose = (text) => visible(text).split('`').map((part, i) => (i % 2 ? html('code', part) : part));
 
 export const card = (kind, title, aside, ...body) =>
@@ -13,9 +13,9 @@ export const card = (kind, title, aside, ...body) =>
 
 export const figure = (name, value, aside) => html('.figure', {'data-key': name}, html('dt', name), html('dd', html('b', value), html('span.quiet', aside)));
 
-// row is one line of a list: a name with a remark, figures at the right, and what else belongs to it below.
-export const row = (name, remark, figures, ...below) =>
-  html('li', {'data-key': name}, html('.row', html('.name', html('b', visible(name)), html('span.quiet', remark)), html('.values', figures)), below);
+// row is one line of a list: a name with a remark, values at the right, and what else belongs to it below.
+export const row = (name, remark, values, ...below) =>
+  html('li', {'data-key': name}, html('.row', html('.name', html('b', visible(name)), html('span.quiet', remark)), html('.values', values)), below);
 
 export const error = (text) => text && html('pre.error', visible(text));
 

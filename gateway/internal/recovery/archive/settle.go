@@ -19,8 +19,8 @@ import (
 // Try finds out whether the archive can be written. It leaves nothing behind.
 func (a *Archive) Try() error { return failure(durable.Try(a.folder(pendingFolder))) }
 
-// Join comes before a warehouse gives out any id. It opens the archive, and sets its ids aside in a warehouse that is
-// new or was restored.
+// Join must run before a warehouse gives out any bucket id. It opens the archive, and reserves the archive's ids in
+// a warehouse that is new or was restored.
 func (a *Archive) Join(ctx context.Context, feed *control.Feed) error {
 	if err := a.Open(ctx, feed.Store); err != nil {
 		return err
@@ -59,7 +59,7 @@ func feedsIn(root string) (feeds []string, err error) {
 	}
 	for _, name := range names {
 		within, err := list(filepath.Join(root, name))
-		if err != nil && !errors.Is(err, fs.ErrPermission) && !errors.Is(err, syscall.ENOTDIR) { // no feed's, such as lost+found
+		if err != nil && !errors.Is(err, fs.ErrPermission) && !errors.Is(err, syscall.ENOTDIR) { // not a feed's folder, such as lost+found
 			return nil, err
 		}
 		if slices.ContainsFunc(within, func(name string) bool { return name == pendingFolder || isDay(strings.TrimSuffix(name, indexEnding)) }) {
@@ -70,7 +70,7 @@ func feedsIn(root string) (feeds []string, err error) {
 }
 
 // highest returns the highest id of any bucket, and of the files that a rebuild replays.
-// It looks at two days, since ids and times may disagree around midnight.
+// It reads two days, since ids and times may disagree around midnight.
 func (a *Archive) highest() (id, replayable int64, err error) {
 	days, err := a.days()
 	if err != nil {
@@ -83,7 +83,7 @@ func (a *Archive) highest() (id, replayable int64, err error) {
 	for _, f := range indexed {
 		id = max(id, f.ID)
 	}
-	looked := 0
+	daysRead := 0
 	for _, folder := range slices.Backward(append(days, pendingFolder)) {
 		files, err := a.filesIn(folder)
 		if err != nil {
@@ -91,13 +91,13 @@ func (a *Archive) highest() (id, replayable int64, err error) {
 		}
 		for _, f := range files {
 			id = max(id, f.ID)
-			if !f.Pending || !f.Mended {
+			if !f.Pending || !f.OfRejects {
 				replayable = max(replayable, f.ID)
 			}
 		}
 		if len(files) > 0 && folder != pendingFolder {
-			looked++
-			if looked == 2 {
+			daysRead++
+			if daysRead == 2 {
 				break
 			}
 		}
@@ -131,7 +131,8 @@ func (a *Archive) Settle(ctx context.Context, feed *control.Feed) error {
 	return failure(durable.Sweep(a.folder(pendingFolder)))
 }
 
-// fate makes sure before it condemns a file: to a warehouse that has not joined, an earlier one's look uncommitted.
+// fate says whether a pending file's bucket committed. Before it says no, it joins the archive and asks again: until
+// then, the buckets of an earlier warehouse appear uncommitted.
 func (a *Archive) fate(ctx context.Context, feed *control.Feed, f File) (archiving.Fate, error) {
 	if fate, err := archiving.FateOf(ctx, feed, f.ID, f.StartedAt); err != nil || fate != archiving.Uncommitted {
 		return fate, err
