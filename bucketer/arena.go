@@ -28,7 +28,7 @@ func (a *arena) keep(data []byte) []byte {
 	return (*block)[len(*block)-len(data):]
 }
 
-// reset keeps the blocks that were in use, and lets go of those left from a larger bucket.
+// reset keeps the blocks that were in use, and frees those left over from a larger bucket.
 func (a *arena) reset() arena {
 	clear(a.blocks[a.used:])
 	return arena{blocks: a.blocks[:a.used]}

@@ -1,5 +1,9 @@
-// Package bucketer gathers rows, rejects and receipts into buckets, and says when one is full.
-// It does no I/O, starts no goroutine and reads no clock.
+// Package bucketer gathers messages into buckets in memory, and says when one is full. It does no I/O, starts no
+// goroutine and reads no clock.
+//
+// A [Bucket] has rows, rejects and a [Receipt] for each message. The rest of the package is what a bucket's commit is
+// decided by, as plain values: sets of receipts and their stored forms ([Receipts]), how far a queue or file has been
+// read ([Mark], [Progress], [File]), and the rules for repeated business keys ([Bucket.Judge]).
 package bucketer
 
 import (
@@ -11,8 +15,8 @@ import (
 	"github.com/bucketgate/bucketgate/schema/value"
 )
 
-// messageOverhead is what a bucket and its source keep for a message beside its rows. Counting it towards the
-// byte limit also bounds a bucket of messages that give no rows.
+// messageOverhead is the memory that a bucket and its source use for a message, besides its rows. It counts towards the
+// byte limit, which therefore also bounds a bucket of messages that give no rows.
 const messageOverhead = 160
 
 // Reason is why a bucket closed.
@@ -24,11 +28,11 @@ const (
 	ByBytes    Reason = "bytes"
 	ByAge      Reason = "age"
 	BySpread   Reason = "spread"  // its rows fall into as many fact partitions as one delivery can write
-	BySource   Reason = "source"  // the queue hands out no more until these are acknowledged
-	ByRate     Reason = "rate"    // it holds as many messages as the feed's rate allows at once
+	BySource   Reason = "source"  // the queue sends no more until these are acknowledged
+	ByRate     Reason = "rate"    // it has as many messages as the feed's rate allows at once
 	ByShed     Reason = "shed"    // shedding starts or stops, or the bucket would be too much of the backlog
-	ByRejects  Reason = "rejects" // it has enough of them to pause the feed
-	ByPause    Reason = "pause"   // or a brake
+	ByRejects  Reason = "rejects" // it has enough rejects to pause the feed
+	ByPause    Reason = "pause"   // an operator or a brake has paused the feed
 	ByDrain    Reason = "drain"
 	ByShutdown Reason = "shutdown"
 )
@@ -49,12 +53,12 @@ const (
 	repeated
 	filtered
 	shed
-	elsewhere // in a replay: another bucket holds it
+	elsewhere // in a replay: it belongs to another bucket
 )
 
 type message struct {
 	receipt   Receipt
-	reject    *Reject // also of a message with rows, which dedupe may yet reject
+	reject    *Reject // also set for a message with rows, if dedupe may reject it
 	eventTime int64
 	packed    []byte // its rows
 	rows      int32
@@ -63,10 +67,10 @@ type message struct {
 	outcome   outcome
 }
 
-// Bucket is the messages that one transaction stores and one acknowledgement settles.
+// Bucket is the messages that one transaction stores, and that are then acknowledged together.
 type Bucket struct {
 	Limits   schema.Limits
-	OpenedAt time.Time // when its first message came
+	OpenedAt time.Time // when its first message arrived
 	Reason   Reason
 	Sample   Sample // the same for all its messages
 
@@ -79,7 +83,7 @@ type Bucket struct {
 	counts      counts
 	bytes       int
 	redelivered int
-	// The largest message so far says how many more are likely to fit.
+	// The largest message so far is used to estimate how many more fit.
 	mostRows, mostBytes int
 }
 
@@ -91,10 +95,14 @@ func New(feed *schema.Feed, limits schema.Limits) *Bucket {
 // Reset empties the bucket and keeps its buffers.
 func (b *Bucket) Reset() {
 	clear(b.messages)
-	*b = Bucket{feed: b.feed, Limits: b.Limits, Sample: All, spread: newSpread(b.feed), messages: b.messages[:0], arena: b.arena.reset()}
+	*b = Bucket{
+		feed: b.feed, Limits: b.Limits, Sample: All, spread: newSpread(b.feed), messages: b.messages[:0],
+		arena: b.arena.reset(),
+	}
 }
 
-// AddRows takes a copy of a message's rows. With noLines, its one row is only for deliverers of message grain.
+// AddRows adds a message, with a copy of its rows. With noLines, its one row is only for deliverers that take a row for
+// each message.
 func (b *Bucket) AddRows(r Receipt, size int, rows []value.Row, noLines bool) {
 	b.scratch = b.scratch[:0]
 	for _, row := range rows {
@@ -108,24 +116,25 @@ func (b *Bucket) AddRows(r Receipt, size int, rows []value.Row, noLines bool) {
 	b.add(m, max(size, len(m.packed)))
 }
 
-// KeepOriginal takes a copy of the message that AddRows was last given, for dedupe to reject if it must.
+// KeepOriginal keeps a copy of the message that was last given to AddRows, in case dedupe must reject it.
 func (b *Bucket) KeepOriginal(original Reject) {
 	original.Payload = b.arena.keep(original.Payload)
 	m := &b.messages[len(b.messages)-1]
 	m.reject = &original
-	b.bytes += min(len(original.Payload), len(m.packed)) + len(original.Envelope) // AddRows has counted the larger
+	b.bytes += min(len(original.Payload), len(m.packed)) + len(original.Envelope) // AddRows counted the larger
 }
 
-// AddReject takes a copy of a message that cannot be loaded.
+// AddReject adds a copy of a message that cannot be loaded.
 func (b *Bucket) AddReject(r Receipt, reject Reject) {
 	reject.Payload = bytes.Clone(reject.Payload)
-	b.add(message{receipt: r, reject: &reject, outcome: rejected}, len(reject.Payload)+len(reject.Envelope)+len(reject.Reason))
+	b.add(message{receipt: r, reject: &reject, outcome: rejected},
+		len(reject.Payload)+len(reject.Envelope)+len(reject.Reason))
 }
 
-// AddShed counts a message that is not in the bucket's sample. Its size is what is held of it elsewhere, if anything.
+// AddShed counts a message that is not in the bucket's sample. The size is that of any copy that the caller keeps.
 func (b *Bucket) AddShed(r Receipt, size int) { b.add(message{receipt: r, outcome: shed}, size) }
 
-// AddFiltered is AddShed for a message of which the feed's filter keeps no row.
+// AddFiltered is AddShed for a message whose rows the feed's filter has all removed.
 func (b *Bucket) AddFiltered(r Receipt, size int) {
 	b.add(message{receipt: r, outcome: filtered}, size)
 }
@@ -190,8 +199,8 @@ func (b *Bucket) Overlaps(committed func(Receipt) bool) bool {
 	return slices.ContainsFunc(b.messages, func(m message) bool { return committed(m.receipt) })
 }
 
-// Without returns the bucket less the messages that another gateway has committed, which count as redeliveries.
-// The two share their rows, and this one stays as it is, so that a loader may go on reading its receipts.
+// Without returns the bucket without the messages that another gateway has committed, which count as redeliveries. The
+// two buckets share their rows. This one is not changed, so a loader may go on reading its receipts.
 func (b *Bucket) Without(committed func(Receipt) bool) *Bucket {
 	rest := *b
 	rest.messages, rest.receipts = nil, Receipts{}

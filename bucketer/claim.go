@@ -2,8 +2,8 @@ package bucketer
 
 import "fmt"
 
-// Claim says which warehouse a feed's place in a queue belongs to. The warehouse renews it every few seconds, and
-// then writes it on the queue. So a copy of the warehouse soon holds an earlier claim than the queue does.
+// Claim says which warehouse a feed's position in a queue belongs to. The warehouse renews it every few seconds, and
+// then writes it to the queue. A copy of the warehouse is thus recognised, because its claim is older than the queue's.
 type Claim struct {
 	Owner      string
 	Generation int64
@@ -18,7 +18,7 @@ func ParseClaim(text string) (c Claim, err error) {
 	return c, err
 }
 
-// Covers reports whether the warehouse that has this claim also made the other.
+// Covers reports whether the other claim is this one, or an earlier one of the same owner.
 func (c Claim) Covers(other Claim) bool {
 	return c == other || c.Owner == other.Owner && c.Generation > other.Generation
 }

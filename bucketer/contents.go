@@ -7,7 +7,7 @@ import (
 	"github.com/bucketgate/bucketgate/schema/value"
 )
 
-// Tally is a page of the ledger. It balances when Messages = Loaded + Rejected + Filtered + Repeated + Shed.
+// Tally counts messages by their outcome. It balances when Messages = Loaded + Rejected + Filtered + Repeated + Shed.
 type Tally struct {
 	Messages    int64 `json:"messages"`
 	Loaded      int64 `json:"loaded"`
@@ -24,10 +24,11 @@ func (t Tally) Balances() bool {
 	return t.Messages == t.Loaded+t.Rejected+t.Filtered+t.Repeated+t.Shed
 }
 
-// RejectSurplus is by how many the rejects outnumber the other messages that were read. A shed one never is.
+// RejectSurplus is by how many the rejects outnumber the other messages. Shed messages are never decoded, so they do
+// not count.
 func (t Tally) RejectSurplus() int64 { return 2*t.Rejected - (t.Messages - t.Shed) }
 
-// Add adds another page to this one.
+// Add adds another tally to this one.
 func (t *Tally) Add(other Tally) {
 	t.Messages += other.Messages
 	t.Loaded += other.Loaded
@@ -47,7 +48,7 @@ type Summary struct {
 	Earliest, Latest time.Time // event times; zero without rows
 }
 
-// ContentBytes is Bytes, less what a bucket counts for merely keeping each message.
+// ContentBytes is Bytes without the fixed overhead that a bucket counts for each message.
 func (s Summary) ContentBytes() int64 {
 	return max(s.Bytes-(s.Messages+s.Redelivered)*messageOverhead, 0)
 }
@@ -72,7 +73,8 @@ func (c *counts) add(m *message) {
 	case shed:
 		c.Shed++
 	case loaded:
-		if c.Loaded++; c.Loaded == 1 {
+		c.Loaded++
+		if c.Loaded == 1 {
 			c.earliest, c.latest = m.eventTime, m.eventTime
 		}
 		c.earliest, c.latest = min(c.earliest, m.eventTime), max(c.latest, m.eventTime)
@@ -84,7 +86,7 @@ func (c *counts) add(m *message) {
 	c.Messages++
 }
 
-// recount must follow any change to the messages that were added.
+// recount must be called after any change to messages that were already added.
 func (b *Bucket) recount() {
 	b.counts = counts{}
 	for i := range b.messages {
@@ -140,9 +142,13 @@ func (b *Bucket) Rows(row value.Row) iter.Seq[Place] {
 func (b *Bucket) Rejects() iter.Seq2[int, *Reject] {
 	return func(yield func(int, *Reject) bool) {
 		for i := range b.messages {
-			if m := &b.messages[i]; m.outcome == rejected && m.reject != nil && !yield(i+1, m.reject) {
+			m := &b.messages[i]
+			if m.outcome == rejected && m.reject != nil && !yield(i+1, m.reject) {
 				return
 			}
 		}
 	}
 }
+
+// ReceiptAt returns the receipt of the message that a row came from.
+func (b *Bucket) ReceiptAt(place Place) Receipt { return b.messages[place.Message-1].receipt }

@@ -9,8 +9,8 @@ import (
 	"github.com/bucketgate/bucketgate/schema/value"
 )
 
-// resendSlack widens the window for a message that was a resend when it came. A replay knows only roughly when
-// that was decided, and must not let a resend in that came at the window's very end.
+// resendSlack widens the window for a message that was a resend when it arrived. A replay knows only roughly when that
+// was decided, and must not load a resend that arrived at the very end of the window.
 const resendSlack = time.Minute
 
 // Sighting says that a bucket has loaded a message with some key.
@@ -20,7 +20,7 @@ type Sighting struct {
 	At     time.Time
 	Rule   *KeyRule // that made the key and the fingerprint
 	Fingerprint
-	// Absent says that the warehouse may lack the message's rows. Its resends stay out, but no other message does.
+	// Absent says that the warehouse may lack the message's rows. Such a sighting keeps out only known resends.
 	Absent bool
 }
 
@@ -29,38 +29,41 @@ type History struct {
 	Loaded bool // the warehouse has its rows
 	Resend bool // its key had been seen
 	Reject bool // it was rejected, and has not loaded since
-	// FirstCame is when it first came, if it was rejected or retracted. A producer may have sent it again at any time since.
+	// FirstCame is when it first arrived, if it was rejected or retracted. It may have been sent again at any time
+	// since.
 	FirstCame time.Time
 }
 
-const lastTurn = 2
+const lastRank = 2
 
-// turn orders the messages of a bucket that share a key: one that has its rows keeps them, and a reject gives way.
-func (h History) turn() int {
+// rank orders the messages of a bucket that share a key. One that already has rows comes first, and a reject last.
+func (h History) rank() int {
 	switch {
 	case h.Loaded:
 		return 0
 	case h.Reject:
-		return lastTurn
+		return lastRank
 	default:
 		return 1
 	}
 }
 
-// Dedupe is what a bucket's messages are judged by.
+// Dedupe is the input for judging a bucket's messages.
 type Dedupe struct {
 	Bucket int64
 	At     time.Time
-	// Rules has the feed's own first, and then one for each earlier key that may be in Seen. It is empty without dedupe.
+	// Rules has the feed's current rule first, and then one for each earlier key that may be in Seen. It is empty if
+	// the feed has no dedupe.
 	Rules   []*KeyRule
 	Seen    map[Digest][]Sighting
 	History map[int]History // by message number
-	// Copies has what an archive's buckets have loaded, and Seen may lack. Only a reject gives way to those of later buckets.
+	// Copies has what archived buckets have loaded, which Seen may lack. Only rejects are compared with it, and only
+	// with the sightings of later buckets.
 	Copies map[Digest][]Sighting
 
-	// Replay says that At is in the past, so that Seen may reach beyond its window.
+	// Replay says that At is in the past, so Seen may have sightings from after the window.
 	Replay bool
-	// Incomplete says that Seen lacks some bucket of the window, so that nothing proves a resend to be none.
+	// Incomplete says that Seen lacks some bucket of the window, so a known resend cannot be proved to be new.
 	Incomplete bool
 	// Fixed keeps loaded messages loaded, and resends out.
 	Fixed bool
@@ -84,8 +87,7 @@ func (b *Bucket) Keys(rules ...*KeyRule) (keys []Digest) {
 	return keys
 }
 
-// Sightings returns those of the messages that have a key and that take chooses, one for each key.
-// They lack the bucket and the time.
+// Sightings returns a sighting for each distinct key among the messages that take chooses. Bucket and At are not set.
 func (b *Bucket) Sightings(rule *KeyRule, take func(number int) bool) (all []Sighting) {
 	row, here := make(value.Row, len(b.feed.Columns)), map[Digest]bool{}
 	for i := range b.messages {
@@ -95,20 +97,26 @@ func (b *Bucket) Sightings(rule *KeyRule, take func(number int) bool) (all []Sig
 		}
 		row.Unpack(m.packed)
 		if key, ok := rule.Key(row); ok && !here[key] {
-			all, here[key] = append(all, Sighting{Key: key, Rule: rule, Fingerprint: rule.fingerprint(m, row)}), true
+			here[key] = true
+			all = append(all, Sighting{Key: key, Rule: rule, Fingerprint: rule.fingerprint(m, row)})
 		}
 	}
 	return all
 }
 
-// Judge leaves unloaded each message whose key was seen in its window, or earlier in the bucket: as a repeat, or as a
-// reject if its amounts differ. It undoes what an earlier call decided. It returns the sightings of the messages that
-// load, and how many resends stay out for lack of proof: they have no key, or d is Incomplete.
+// Judge keeps out each message whose key was seen in its window or earlier in the bucket. Such a message is a repeat,
+// or a reject if its amounts differ. Judge undoes what an earlier call decided.
+//
+// It returns the sightings of the messages that load, and how many known resends stay out only for lack of proof,
+// because they have no key or d is Incomplete.
 func (b *Bucket) Judge(d Dedupe) (fresh []Sighting, unproven int) {
-	j := judge{Dedupe: d, feed: b.feed, row: make(value.Row, len(b.feed.Columns)), here: make(map[Digest]int, len(b.messages))}
-	for turn := range lastTurn + 1 {
+	j := judge{
+		Dedupe: d, feed: b.feed, row: make(value.Row, len(b.feed.Columns)), here: make(map[Digest]int, len(b.messages)),
+	}
+	for rank := range lastRank + 1 {
 		for i := range b.messages {
-			if history := d.History[i+1]; history.turn() == turn {
+			history := d.History[i+1]
+			if history.rank() == rank {
 				j.decide(&b.messages[i], history)
 			}
 		}
@@ -122,14 +130,15 @@ type judge struct {
 	feed     *schema.Feed
 	row      value.Row
 	fresh    []Sighting
-	here     map[Digest]int // places in fresh
+	here     map[Digest]int // indexes into fresh
 	unproven int
 }
 
 func (j *judge) decide(m *message, h History) {
 	if m.rows == 0 {
-		// Without its key nothing would hold it back, if it were a reject and later loaded.
-		if m.resend = h.Resend; h.Resend && !h.Reject && m.outcome != elsewhere {
+		// A known resend stays a repeat. As a reject it could be loaded later, with no key to stop it.
+		m.resend = h.Resend
+		if h.Resend && !h.Reject && m.outcome != elsewhere {
 			m.outcome = repeated
 		}
 		return
@@ -164,7 +173,8 @@ func (j *judge) decide(m *message, h History) {
 		if _, twice := j.here[key]; !twice {
 			rule := j.Rules[0]
 			j.here[key] = len(j.fresh)
-			j.fresh = append(j.fresh, Sighting{Key: key, Bucket: j.Bucket, At: j.At, Rule: rule, Fingerprint: rule.fingerprint(m, j.row)})
+			j.fresh = append(j.fresh,
+				Sighting{Key: key, Bucket: j.Bucket, At: j.At, Rule: rule, Fingerprint: rule.fingerprint(m, j.row)})
 		}
 	}
 }
@@ -218,7 +228,7 @@ func (j *judge) counts(s Sighting, own Fingerprint, h History) bool {
 	switch {
 	case s.Absent && !h.Resend:
 		return false
-	case h.Loaded: // of two that have rows, the later gives way when its own bucket is replayed
+	case h.Loaded: // if both have rows, the later one yields when its own bucket is replayed
 		return near && s.Bucket < j.Bucket
 	case near || h.FirstCame.IsZero():
 		return near
@@ -226,7 +236,7 @@ func (j *judge) counts(s Sighting, own Fingerprint, h History) bool {
 		return false
 	case !s.At.After(first.Add(within)):
 		return true
-	// A producer may take longer than the window to send a reject again, but it may also use the key for a new message.
+	// A producer may send a reject again long after the window, but it may also reuse the key for a new message.
 	case s.EventTime != 0 && own.EventTime != 0:
 		return s.EventTime == own.EventTime
 	default:

@@ -13,11 +13,11 @@ import (
 	"github.com/bucketgate/bucketgate/schema/value"
 )
 
-// Fingerprint is what is kept of a loaded message beside its key. Each part is a hash, or zero if it is unknown.
+// Fingerprint is what is kept of a loaded message besides its key. Each part is a hash, or zero if it is unknown.
 type Fingerprint struct {
 	Amounts   int64 // the numbers outside the key, of every line in order
 	EventTime int64 // unknown unless it comes from the body
-	Details   int64 // the columns outside the lines, less decimals and timestamps, which may say when it was sent
+	Details   int64 // the columns outside the lines, except decimals and timestamps, which may be the sending time
 }
 
 // KeyRule makes keys and fingerprints as some version of a feed did, from the rows of the current version.
@@ -26,7 +26,8 @@ type KeyRule struct {
 	feed *schema.Feed
 	// These are columns of the current version. A list is nil if that version lacks any of its columns.
 	key, amounts, eventTime, details []int
-	// sameAmounts says that both versions read the amounts alike, so that another hash means other amounts.
+	// sameAmounts says that both versions read the amounts in the same way, so a different hash means different
+	// amounts.
 	sameAmounts bool
 }
 
@@ -53,14 +54,17 @@ func NewKeyRule(feed, version *schema.Feed) *KeyRule {
 	}
 	r := &KeyRule{
 		feed:    feed,
-		amounts: findColumns(feed, version, amounts), eventTime: findColumns(feed, version, eventTime), details: findColumns(feed, version, details),
+		amounts: findColumns(feed, version, amounts), eventTime: findColumns(feed, version, eventTime),
+		details: findColumns(feed, version, details),
 	}
 	if version.Dedupe != nil {
 		r.key = findColumns(feed, version, version.Dedupe.Key)
 	}
-	r.sameAmounts = slices.EqualFunc(r.amounts, amounts, func(own, other int) bool { return feed.ReadsAlike(own, version, other) })
+	r.sameAmounts = slices.EqualFunc(r.amounts, amounts,
+		func(own, other int) bool { return feed.ReadsAlike(own, version, other) })
 	if slices.ContainsFunc(r.amounts, r.isPerLine) {
-		r.sameAmounts = r.sameAmounts && slices.Equal(feed.Rows, version.Rows) && fmt.Sprint(feed.Filter) == fmt.Sprint(version.Filter)
+		r.sameAmounts = r.sameAmounts && slices.Equal(feed.Rows, version.Rows) &&
+			fmt.Sprint(feed.Filter) == fmt.Sprint(version.Filter)
 	}
 	return r
 }
@@ -90,8 +94,8 @@ func (r *KeyRule) Columns() []int { return r.key }
 // SameKey reports whether two rules give a message the same key.
 func (r *KeyRule) SameKey(other *KeyRule) bool { return slices.Equal(r.key, other.key) }
 
-// Key hashes a row's business key together with the feed's name. There is none if it has a NULL in it:
-// two messages that both lack a receipt number are not the same payment.
+// Key hashes a row's business key together with the feed's name. A key with a NULL in it is no key: two messages that
+// both lack a receipt number are not the same payment.
 func (r *KeyRule) Key(row value.Row) (key Digest, ok bool) {
 	if len(r.key) == 0 || slices.ContainsFunc(r.key, func(column int) bool { return row[column].IsNull() }) {
 		return key, false
@@ -105,7 +109,9 @@ func (r *KeyRule) Key(row value.Row) (key Digest, ok bool) {
 func (r *KeyRule) fingerprint(m *message, row value.Row) Fingerprint {
 	lines := row.Unpack(m.packed)
 	text := make([]byte, 0, 256)
-	f := Fingerprint{EventTime: hash(r.appendValues(text, row, r.eventTime)), Details: hash(r.appendValues(text, row, r.details))}
+	f := Fingerprint{
+		EventTime: hash(r.appendValues(text, row, r.eventTime)), Details: hash(r.appendValues(text, row, r.details)),
+	}
 	text = r.appendValues(text, row, r.amounts)
 	for len(lines) > 0 && slices.ContainsFunc(r.amounts, r.isPerLine) {
 		lines = row.Unpack(lines)
@@ -115,12 +121,13 @@ func (r *KeyRule) fingerprint(m *message, row value.Row) Fingerprint {
 	return f
 }
 
-// appendValues spells each value as it stays when its column is widened, and ends it with a NUL, which no value holds.
-// Stored keys and fingerprints are hashes of this form, so it must not change.
+// appendValues formats each value in a way that does not change when its column is widened. It ends each with a NUL,
+// which no value contains. Stored keys and fingerprints are hashes of this form, so it must not change.
 func (r *KeyRule) appendValues(dst []byte, row value.Row, columns []int) []byte {
 	for _, column := range columns {
 		t := r.feed.Columns[column].Type
-		if dst = t.AppendText(dst, row[column]); t.Scale > 0 {
+		dst = t.AppendText(dst, row[column])
+		if t.Scale > 0 {
 			dst = bytes.TrimSuffix(bytes.TrimRight(dst, "0"), []byte("."))
 		}
 		dst = append(dst, 0)

@@ -11,7 +11,7 @@ type Verdict uint8
 
 // The verdicts. Their numbers are stored.
 const (
-	LeftOut Verdict = iota // for another reason than its key
+	LeftOut Verdict = iota // not loaded, for a reason other than its key
 	Loaded
 	Resend
 	// LateResend is a rejected or retracted message that a replay found to have been sent again, perhaps after its window.
@@ -26,11 +26,13 @@ func (v Verdict) IsResend() bool { return v >= Resend }
 // Verdicts has one for each message of a bucket, in order.
 type Verdicts []Verdict
 
-// Verdicts says what has become of the bucket's messages. Before Judge, each that has rows and is no resend is Loaded.
+// Verdicts says what has become of the bucket's messages. Before Judge, each one that has rows is Loaded, unless it is
+// a known resend.
 func (b *Bucket) Verdicts() Verdicts {
 	verdicts := make(Verdicts, len(b.messages))
 	for i := range b.messages {
-		if m := &b.messages[i]; m.resend {
+		m := &b.messages[i]
+		if m.resend {
 			verdicts[i] = Resend
 		} else if m.outcome == loaded {
 			verdicts[i] = Loaded
@@ -54,7 +56,7 @@ func (v Verdicts) Encode() []byte {
 
 var errVerdicts = errors.New("ctrl_dedupe_bucket does not match the bucket's archive file")
 
-// DecodeVerdicts reads what Encode wrote of a bucket with so many messages.
+// DecodeVerdicts reads what Encode wrote, and checks it against the number of messages in the bucket.
 func DecodeVerdicts(data []byte, messages int) (Verdicts, error) {
 	verdicts := make(Verdicts, 0, messages)
 	for len(data) > 0 {

@@ -58,7 +58,7 @@ func DecodeDigests(data []byte) ([]Digest, error) {
 	return digests, nil
 }
 
-// EncodeSpans returns the stored form of ordered spans: the version, then each bound less the one before.
+// EncodeSpans returns the stored form of ordered spans: the version, then each bound minus the previous one.
 func EncodeSpans(spans []Span) []byte {
 	data, last := []byte{encodingVersion}, uint64(0)
 	for _, span := range spans {
@@ -70,7 +70,8 @@ func EncodeSpans(spans []Span) []byte {
 // DecodeSpans reads what EncodeSpans wrote.
 func DecodeSpans(data []byte) (spans []Span, err error) {
 	in := varints{}
-	if in.data, err = stripVersion(data); err != nil {
+	in.data, err = stripVersion(data)
+	if err != nil {
 		return nil, err
 	}
 	for span := (Span{}); len(in.data) > 0; spans = append(spans, span) {
@@ -88,7 +89,8 @@ func stripVersion(data []byte) ([]byte, error) {
 		return nil, errDamaged
 	}
 	if data[0] != encodingVersion {
-		return nil, fmt.Errorf("stored receipts have version %d, and this Bucketgate reads %d; upgrade it", data[0], encodingVersion)
+		return nil, fmt.Errorf("stored receipts have version %d, and this Bucketgate reads %d; upgrade it", data[0],
+			encodingVersion)
 	}
 	return data[1:], nil
 }

@@ -2,31 +2,31 @@ package bucketer
 
 import "time"
 
-// Mark is a queue's word on how far it has got: it will not send Last, or anything before it, again.
-// Marks show which messages the queue dropped unread. They never make a message count as committed.
+// Mark is a queue's watermark: the queue will not send Last, or anything before it, again. Marks reveal which messages
+// the queue dropped unread. They never make a message count as committed.
 type Mark struct {
 	Scope string
 	Last  uint64
-	// First is the lowest number that the queue still holds, and Stored the highest that it has given.
+	// First is the lowest number that the queue still has, and Stored the highest that it has assigned.
 	First, Stored uint64
-	// Stamp is the queue's clock when it said so.
+	// Stamp is the queue's clock when the mark was read.
 	Stamp int64
-	// Created is when the queue was made. Born is the same, unless it was restored with older messages.
+	// Created is when the queue was created. Born is the same, unless the queue was restored with older messages.
 	Created, Born int64
 	// Filter is a hash of what selects the feed's messages among the queue's.
 	Filter int64
 
-	// Dense says that every number was a message for this feed, so that one which the ledger lacks is lost.
+	// Dense says that every number was a message for this feed, so any number without a receipt is a lost message.
 	Dense bool
-	// Dropped is how far the queue may have removed unread messages, where not every number is known to be the feed's.
+	// Dropped is the number up to which a queue that is not Dense may have removed unread messages.
 	Dropped uint64
-	// Deleted counts the messages missing from the middle of such a queue, where that may mean a loss.
-	// None had a number above DeletedTo.
+	// Deleted counts the messages that were removed from the middle of such a queue, if that may be a loss. None had a
+	// number above DeletedTo.
 	Deleted   int64
 	DeletedTo uint64
 }
 
-// Progress is what a ledger keeps of a sequence beside its receipts. The zero value is that of a sequence never seen.
+// Progress is what a ledger keeps about a sequence besides its receipts. It is zero for a sequence that was never seen.
 type Progress struct {
 	// No receipt has a number above Highest, or a stamp above Newest.
 	Highest uint64
@@ -34,11 +34,12 @@ type Progress struct {
 
 	// Passed is the number up to which gaps have been looked for.
 	Passed uint64
-	// SharedTo is how far the queue had got when the feed last changed its filter. Up to there Dense does not hold.
+	// SharedTo is how far the queue had got when the feed last changed its filter. Dense is not true up to there.
 	SharedTo uint64
-	// DoubtTo is how far messages that the ledger lacks may have been dropped unread.
+	// DoubtTo is the number up to which messages without a receipt may have been dropped unread.
 	DoubtTo uint64
-	// Born is when the numbering last started again, or zero. Its receipts are those from commit BornCommit on.
+	// Born is when the numbering last started again, or zero. The receipts of this numbering start at commit
+	// BornCommit.
 	Born, BornCommit int64
 
 	// The rest is from the last mark, which commit MarkCommit stored. MarkedAt is zero before the first.
@@ -49,33 +50,35 @@ type Progress struct {
 	Deleted              int64
 }
 
-// creationSlack is more than the servers of a cluster differ by on when a queue was made.
+// creationSlack is more than the servers of a cluster disagree about when a queue was created.
 const creationSlack = int64(time.Second)
 
-// MayHave reports whether a stamped receipt needs looking up.
+// MayHave reports whether a stamped receipt may be committed, and so must be looked up.
 func (p Progress) MayHave(r Receipt) bool { return r.Seq <= p.Highest && r.Stamp <= p.Newest }
 
-// Marked reports whether any mark has been passed.
+// Marked reports whether any mark has been committed.
 func (p Progress) Marked() bool { return p.MarkedAt != 0 }
 
-// Reborn reports whether a mark is of a queue that was made again, so that its numbering has started anew.
+// Reborn reports whether a mark comes from a recreated queue, whose numbering has started again.
 func (p Progress) Reborn(m Mark) bool {
 	given := max(p.Passed, p.Stored)
 	switch {
 	case !p.Marked() || m.Created == p.Created:
 		return false
-	case m.Born < m.Created: // restored, so it is another only if a message since the last mark has a number from before
+	case m.Born < m.Created:
+		// It was restored. It is another queue only if a message from after the last mark has an earlier number.
 		return m.Born > p.MarkedAt && m.First <= given
 	case m.Born > p.MarkedAt:
 		return true
 	default:
-		// Its clock may have been set back. The date alone is no proof: a restart of NATS 2.10 or 2.11 can change it.
+		// Its clock may have been set back. A new date alone proves nothing, because a restart of
+		// NATS 2.10 or 2.11 can change it.
 		redated := p.Created != 0 && max(m.Created-p.Created, p.Created-m.Created) > creationSlack
 		return redated && (m.Stored < given || m.Stamp < p.MarkedAt)
 	}
 }
 
-// Unchecked returns the lowest number that the queue holds and no mark has passed for the feed's present filter.
+// Unchecked returns the lowest number in the queue that no mark has passed under the feed's current filter.
 func (p Progress) Unchecked(m Mark) uint64 {
 	if p.Reborn(m) || p.refiltered(m) {
 		return max(m.First, 1)
@@ -85,18 +88,19 @@ func (p Progress) Unchecked(m Mark) uint64 {
 
 func (p Progress) refiltered(m Mark) bool { return p.Filter != 0 && p.Filter != m.Filter }
 
-// IsNews reports whether a mark is worth a commit.
+// IsNews reports whether a mark says anything new, and so is worth a commit.
 func (p Progress) IsNews(m Mark) bool {
-	return !p.Marked() || m.Last > p.Passed || m.Stored > p.Stored || m.Created != p.Created || m.Filter != p.Filter || m.Deleted != p.Deleted
+	return !p.Marked() || m.Last > p.Passed || m.Stored > p.Stored ||
+		m.Created != p.Created || m.Filter != p.Filter || m.Deleted != p.Deleted
 }
 
-// Outdates reports whether a mark must be ignored: one that was read when the last commit known was since,
-// and that a later mark of another queue or filter has overtaken.
+// Outdates reports whether a mark must be ignored, because a mark of another queue or filter has been committed since
+// it was read. The commit "since" was the last one known at that time.
 func (p Progress) Outdates(m Mark, since int64) bool {
 	return since < p.MarkCommit && (m.Created != p.Created || m.Filter != p.Filter)
 }
 
-// Unread returns the numbers that are lost, if the ledger lacks them, once the queue has been made again.
+// Unread returns the numbers that are lost when the queue is recreated, except for those that have a receipt.
 func (p Progress) Unread() Span {
 	if !p.Dense {
 		return Span{First: 1}
@@ -104,11 +108,11 @@ func (p Progress) Unread() Span {
 	return Span{max(p.Passed, p.SharedTo) + 1, p.Stored}
 }
 
-// Pass takes a mark as part of a commit. Of the numbers that the ledger lacks, those in lost were the feed's messages,
-// and those in doubtful may have been.
+// Pass moves the progress to a mark, as part of a commit, and returns the numbers to search for gaps. A number without
+// a receipt was the feed's message if it is in lost, and may have been if it is in doubtful.
 func (p *Progress) Pass(m Mark, commit int64) (lost, doubtful Span) {
 	switch {
-	case !p.Marked(): // what the queue dropped before the feed first ran was never the feed's to lose
+	case !p.Marked(): // what the queue dropped before the feed first ran is not a loss
 		p.Passed, p.Deleted = m.Last, m.Deleted
 	case p.Reborn(m):
 		*p = Progress{Highest: p.Highest, Newest: p.Newest, Born: m.Born, BornCommit: commit}

@@ -2,7 +2,7 @@ package bucketer
 
 import "sort"
 
-// pageSize bounds the numbers of one stored page, so that a look-up reads little however long a sequence has grown.
+// pageSize bounds the numbers of one stored page, so that a look-up reads little, however long the sequence is.
 const pageSize = 1 << 16
 
 // PageOf returns the numbers that may share a page with one.
@@ -49,7 +49,7 @@ func newPage(receipts []stamped) Page {
 	return page
 }
 
-// AddPage adds the receipts of a Page's data. After an error the set is of no use.
+// AddPage adds the receipts in a Page's data. After an error the set must not be used.
 func (rs *Receipts) AddPage(scope string, data []byte) error {
 	body, err := stripVersion(data)
 	if err != nil {

@@ -5,7 +5,7 @@ import (
 	"sort"
 )
 
-// Range is all that tables of format 1 knew of stamped receipts: that those of a span had stamps from MinStamp to MaxStamp.
+// Range is how tables of format 1 stored stamped receipts: those in a span had stamps from MinStamp to MaxStamp.
 type Range struct {
 	Span
 	MinStamp, MaxStamp int64
@@ -19,7 +19,7 @@ func (rs Ranges) contain(seq uint64, stamp int64) bool {
 	return i < len(rs) && rs[i].Contains(seq) && rs[i].MinStamp <= stamp && stamp <= rs[i].MaxStamp
 }
 
-// Only returns the ranges less the numbers that a set lacks.
+// Only returns the ranges, cut down to the numbers in a set.
 func (rs Ranges) Only(numbers Spans) (kept Ranges) {
 	for _, r := range rs {
 		for _, span := range numbers.Within(r.Span) {
@@ -29,7 +29,7 @@ func (rs Ranges) Only(numbers Spans) (kept Ranges) {
 	return kept
 }
 
-// Before returns the ranges less the stamps from one on.
+// Before returns the ranges, cut down to the stamps below one.
 func (rs Ranges) Before(stamp int64) Ranges {
 	kept := slices.DeleteFunc(slices.Clone(rs), func(r Range) bool { return r.MinStamp >= stamp })
 	for i := range kept {
@@ -38,22 +38,23 @@ func (rs Ranges) Before(stamp int64) Ranges {
 	return kept
 }
 
-// StoredRanges is a sequence as tables of format 1 stored it, and as unstamped receipts still are.
+// StoredRanges is a sequence as tables of format 1 stored it. Unstamped receipts are still stored in this form.
 type StoredRanges struct {
 	Passed         uint64
 	MarkedAt, Born int64
 	Lists          []Ranges
 }
 
-// Encode returns the version, and then varints: Passed, MarkedAt, Born, the number of lists, and for each list its length
-// and its ranges, each as four differences from the number or stamp before.
+// Encode returns the version, and then varints: Passed, MarkedAt, Born, the number of lists, and for each list its
+// length and its ranges. A range is four differences from the previous number or stamp.
 func (s StoredRanges) Encode() []byte {
 	data := appendVarints([]byte{encodingVersion}, int64(s.Passed), s.MarkedAt, s.Born, int64(len(s.Lists)))
 	for _, list := range s.Lists {
 		data = appendVarints(data, int64(len(list)))
 		var last Range
 		for _, r := range list {
-			data = appendVarints(data, int64(r.First-last.Last), int64(r.Last-r.First), r.MinStamp-last.MaxStamp, r.MaxStamp-r.MinStamp)
+			data = appendVarints(data, int64(r.First-last.Last), int64(r.Last-r.First), r.MinStamp-last.MaxStamp,
+				r.MaxStamp-r.MinStamp)
 			last = r
 		}
 	}

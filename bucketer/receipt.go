@@ -5,19 +5,20 @@ import (
 	"fmt"
 )
 
-// Receipt is the identity of a message: a place in a sequence, or else a digest.
+// Receipt is the identity of a message: either a number in a sequence, or a digest.
 type Receipt struct {
 	// Scope names the sequence. It is empty for a digest.
 	Scope string
 	Seq   uint64
-	// Stamp tells apart two messages that were given one number, as a stream that is made again or restored does.
-	// Stamps are only compared for equality, so no clock needs to be right. It is zero where numbers are never reused.
+	// Stamp tells apart two messages with the same number, as in a stream that was recreated or restored. No clock
+	// needs to be right, because a receipt matches only the very same stamp. It is zero where numbers are never reused.
 	Stamp int64
-	// Digest beside a Scope is what an earlier format knew the same message by.
+	// Digest is the identity if Scope is empty. Beside a Scope, it is the identity that an earlier format gave the
+	// message.
 	Digest Digest
 }
 
-// Digest identifies a message that has no place in a sequence.
+// Digest identifies a message that has no number in a sequence. It also serves as a hash of a key or a file.
 type Digest [16]byte
 
 func (r Receipt) String() string {

@@ -23,13 +23,13 @@ func (rs *Receipts) Add(r Receipt) {
 	rs.digests[r.Digest] = struct{}{}
 }
 
-// AddRanges puts in the set every receipt that some ranges allow.
+// AddRanges puts every receipt that matches some ranges in the set.
 func (rs *Receipts) AddRanges(scope string, ranges Ranges) {
 	s := rs.sequence(scope)
 	s.ranges = append(s.ranges, ranges)
 }
 
-// Contains reports whether the set holds a receipt.
+// Contains reports whether a receipt is in the set.
 func (rs *Receipts) Contains(r Receipt) bool {
 	if r.Scope == "" {
 		_, found := rs.digests[r.Digest]
@@ -55,13 +55,26 @@ func (rs *Receipts) HasDigests() bool { return len(rs.digests) > 0 }
 // Spans returns the numbers that the set has of a scope.
 func (rs *Receipts) Spans(scope string) Spans { return rs.lookUp(scope).numbers() }
 
+// Suspects returns the numbers of a scope's stamped receipts that may be committed, as far as a progress can tell.
+func (rs *Receipts) Suspects(scope string, p Progress) (numbers Spans) {
+	for _, r := range rs.lookUp(scope).sorted() {
+		if r.seq > p.Highest {
+			break
+		}
+		if p.MayHave(Receipt{Scope: scope, Seq: r.seq, Stamp: r.stamp}) {
+			numbers = numbers.with(Span{r.seq, r.seq})
+		}
+	}
+	return numbers
+}
+
 // Unstamped returns the numbers of a scope's receipts that have no stamp. The caller must not change them.
 func (rs *Receipts) Unstamped(scope string) Spans { return rs.lookUp(scope).unstamped }
 
-// SetUnstamped replaces those numbers.
+// SetUnstamped replaces the numbers of a scope's receipts that have no stamp.
 func (rs *Receipts) SetUnstamped(scope string, numbers Spans) { rs.sequence(scope).unstamped = numbers }
 
-// lookUp never changes the set, so that many may read it at once.
+// lookUp never changes the set, so that several goroutines may read it at once.
 func (rs *Receipts) lookUp(scope string) *sequence {
 	if s := rs.sequences[scope]; s != nil {
 		return s

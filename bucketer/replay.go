@@ -9,7 +9,8 @@ import (
 type Entry struct {
 	Number  int // from 1
 	Receipt Receipt
-	// Repeated and Shed depend on when the message came. Repeated is also true of a resend that was rejected for its amounts.
+	// Repeated and Shed depend on when the message arrived, so a replay cannot work them out. Repeated is also true for
+	// a resend that was rejected because its amounts differ.
 	Repeated, Shed bool
 	EventTime      int64 // zero if it gave no rows
 }
@@ -26,11 +27,11 @@ func (b *Bucket) Entries() iter.Seq[Entry] {
 	}
 }
 
-// MarkResend notes that the message that was added last counted as a resend when it first came.
+// MarkResend notes that the last message added counted as a resend when it first arrived.
 func (b *Bucket) MarkResend() { b.messages[len(b.messages)-1].resend = true }
 
-// LeaveOut returns the bucket less the messages that other buckets hold. The rest keep their numbers and share their
-// rows with this bucket, which stays as it is.
+// LeaveOut returns the bucket without the messages that belong to other buckets. The rest keep their numbers and share
+// their rows with this bucket, which is not changed.
 func (b *Bucket) LeaveOut(isElsewhere func(number int) bool) *Bucket {
 	rest := *b
 	rest.messages, rest.receipts = slices.Clone(b.messages), Receipts{}
@@ -45,7 +46,8 @@ func (b *Bucket) LeaveOut(isElsewhere func(number int) bool) *Bucket {
 	return &rest
 }
 
-// KeepRejected makes rejects of some messages, whatever they read as now. Rejects does not yield them, as they are stored already.
+// KeepRejected counts some messages as rejects, even if they can be decoded now. Rejects does not yield them, because
+// they are stored already.
 func (b *Bucket) KeepRejected(numbers []int) {
 	for _, number := range numbers {
 		if number <= len(b.messages) {

@@ -6,7 +6,7 @@ import (
 	"slices"
 )
 
-// stamped is a receipt with a stamp, less its scope.
+// stamped is a receipt with a stamp, without its scope.
 type stamped struct {
 	seq   uint64
 	stamp int64
@@ -19,7 +19,7 @@ func compareStamped(a, b stamped) int {
 // sequence is the receipts of one scope.
 type sequence struct {
 	unstamped Spans
-	inOrder   []stamped            // each came after all before it, as nearly all do
+	inOrder   []stamped            // those that were added in ascending order, as nearly all are
 	late      map[stamped]struct{} // the others
 	ranges    []Ranges
 }
@@ -59,7 +59,8 @@ func (s *sequence) contains(seq uint64, stamp int64) bool {
 		_, found := s.unstamped.Around(seq)
 		return found
 	}
-	return s.hasStamped(stamped{seq, stamp}) || slices.ContainsFunc(s.ranges, func(rs Ranges) bool { return rs.contain(seq, stamp) })
+	return s.hasStamped(stamped{seq, stamp}) ||
+		slices.ContainsFunc(s.ranges, func(rs Ranges) bool { return rs.contain(seq, stamp) })
 }
 
 // sorted returns the stamped receipts in order. The caller must not change them.

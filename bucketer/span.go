@@ -21,7 +21,7 @@ func (s Span) Clip(to Span) Span { return Span{max(s.First, to.First), min(s.Las
 // Spans is a set of numbers. Its spans are in order, and none touches the next.
 type Spans []Span
 
-// Union returns the numbers of some spans, which it reorders.
+// Union returns the set of the numbers in some spans. It reorders its argument.
 func Union(spans []Span) Spans {
 	slices.SortFunc(spans, func(a, b Span) int { return cmp.Compare(a.First, b.First) })
 	var union Spans
@@ -67,12 +67,18 @@ func (ss Spans) with(span Span) Spans {
 // Within returns the part of the set that lies in a span.
 func (ss Spans) Within(span Span) (part Spans) {
 	for _, s := range ss[ss.from(span.First):] {
-		if s = s.Clip(span); s.Empty() {
+		s = s.Clip(span)
+		if s.Empty() {
 			break
 		}
 		part = append(part, s)
 	}
 	return part
+}
+
+// Overlaps reports whether two sets share a number.
+func (ss Spans) Overlaps(other Spans) bool {
+	return slices.ContainsFunc(other, func(span Span) bool { return len(ss.Within(span)) > 0 })
 }
 
 // Missing returns the part of a span that the set lacks.

@@ -2,11 +2,11 @@ package bucketer
 
 import "github.com/bucketgate/bucketgate/schema"
 
-// maxSpread bounds the fact partitions that one bucket's rows fall into, and their indexes.
-// Its delivery, and its retraction, have work to do for each.
+// maxSpread bounds the fact partitions that one bucket's rows fall into, counting their indexes too. A delivery and a
+// retraction have work to do for each.
 const maxSpread = 4000
 
-// spread counts the periods of the feed's most finely partitioned fact that a bucket has rows in.
+// spread counts the periods that a bucket has rows in, for the feed's most finely partitioned fact.
 type spread struct {
 	calendar *Calendar
 	starts   map[int64]struct{}

@@ -13,13 +13,13 @@ const (
 	noise = 0.2
 	// memory is the weight that earlier comparisons keep beside each new one.
 	memory = 0.95
-	// telling is how many times larger one trial's buckets must be than another's, for the two to be worth comparing.
-	telling = 1.3
+	// minSizeRatio is how many times larger one trial's buckets must be than another's for the two to be compared.
+	minSizeRatio = 1.3
 )
 
 // shape is one way in which the cost of a row may depend on the size of its bucket.
 type shape struct {
-	overhead float64 // what a bucket costs of itself, in rows
+	overhead float64 // a bucket's fixed cost, in rows
 	crowding float64 // the size at which a row costs twice as much, as caches and sort memory overflow
 }
 
@@ -31,7 +31,7 @@ func (s shape) cost(size float64) float64 { return 1 + s.overhead/size + size/s.
 // usual is the shape that a curve has until trials say otherwise.
 var usual = shape{overhead: 3000, crowding: 3e6}
 
-// guess is a shape that the trials may bear out.
+// guess is a candidate shape, with how well it fits the trials.
 type guess struct {
 	shape
 	// Both are negative logarithms of a likelihood: before any trial, and of the comparisons so far.
@@ -52,7 +52,7 @@ func guesses() (all []guess) {
 	return all
 }
 
-// trial is buckets of one size that came in a row.
+// trial is a run of consecutive buckets of one size.
 type trial struct {
 	buckets, rows int
 	took          time.Duration
@@ -61,8 +61,8 @@ type trial struct {
 func (t trial) size() float64   { return float64(t.rows) / float64(t.buckets) }
 func (t trial) perRow() float64 { return t.took.Seconds() / float64(t.rows) }
 
-// curve learns what a row costs in buckets of any size. A trial is compared only with the one before it, because a
-// machine's speed drifts by more than good sizes differ.
+// curve learns what a row costs in buckets of any size. A trial is compared only with the previous one, because a
+// machine's speed drifts by more than the difference between good sizes.
 type curve struct {
 	open, last trial
 	guesses    []guess
@@ -83,11 +83,12 @@ func (c *curve) add(rows int, took time.Duration) bool {
 
 func (c *curve) endTrial() {
 	before, now := c.last, c.open
-	if c.open = (trial{}); now.buckets < trialBuckets || now.took <= 0 {
+	c.open = trial{}
+	if now.buckets < trialBuckets || now.took <= 0 {
 		return
 	}
 	c.last = now
-	if before.buckets > 0 && max(now.size(), before.size()) >= telling*min(now.size(), before.size()) {
+	if before.buckets > 0 && max(now.size(), before.size()) >= minSizeRatio*min(now.size(), before.size()) {
 		c.compare(now, before)
 	}
 }

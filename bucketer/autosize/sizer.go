@@ -15,23 +15,26 @@ const (
 
 	// stride is how many times the size may double or halve in one step.
 	stride = 2
-	// Smaller buckets are fresher and take less memory, so twice the size must save this share of the cost.
+	// gainToGrow is the share of the cost that doubling the size must save. Smaller buckets are fresher and use less
+	// memory.
 	gainToGrow = 0.02
-	// The search stays at its best size for so many trials before it tries a neighbour.
+	// The search stays at its best size for between minRest and maxRest trials before it tries a neighbour.
 	minRest, maxRest = 4, 32
 )
 
 // Search says what a Sizer looks for.
 type Search struct {
 	Start         schema.BucketSize
-	Load, Deliver bool // whose time counts
+	Load, Deliver bool // whether the time to load, and the time to deliver, count
 	// Lag is how many buckets it takes for a new size to show in the loader's pace.
 	Lag int
 }
 
 // Sizer searches for the bucket size that costs the least time for each row. It fits a curve of cost against size to
-// all its recent trials, goes where that is lowest, and tries twice and half that size ever less often. It is told
-// only of loads from a backlog, since the others measure the producers, so it stays put while a feed is quiet.
+// its recent trials, moves to the lowest point, and tries twice and half that size less and less often.
+//
+// It should be told only of loads from a backlog, because other loads measure the producers. So the size stays the same
+// while a feed is quiet.
 type Sizer struct {
 	search        Search
 	load, deliver *curve
@@ -40,7 +43,7 @@ type Sizer struct {
 	direction    int // of the next neighbour to try
 	rest, rested int // trials to stay at the best size, and how many that was last time
 	lag          int // buckets to go until the size on trial shows
-	// reach is the rows at which the byte or age limit has closed buckets.
+	// reach is the number of rows at which the byte or age limit has closed buckets.
 	reach      float64
 	delivering schema.BucketSize
 }
@@ -107,12 +110,14 @@ func (s *Sizer) next() int {
 		s.best, s.rest, s.rested = best, minRest, minRest
 		return best
 	}
-	if s.rest--; s.rest > 0 {
+	s.rest--
+	if s.rest > 0 {
 		return s.best
 	}
 	s.rested = min(max(minRest, 2*s.rested), maxRest)
 	s.rest = s.rested
-	if s.direction = -s.direction; !s.allowed(s.best + s.direction) {
+	s.direction = -s.direction
+	if !s.allowed(s.best + s.direction) {
 		s.direction = -s.direction
 	}
 	return s.best + s.direction

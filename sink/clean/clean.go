@@ -1,5 +1,5 @@
-// Package clean drops the partitions of delivered buckets, and prunes the control tables. It never drops what a
-// deliverer lacks.
+// Package clean drops the partitions of delivered buckets, takes back the ids of loads that crashed, and prunes the
+// control tables. It never drops a bucket that a deliverer is still waiting for.
 package clean
 
 import (
@@ -21,9 +21,9 @@ const dropsAtOnce = 200
 // Result is what one pass of the cleaner did.
 type Result struct {
 	Dropped []int64
-	// Kept says why buckets were kept, for those that were not kept for the same reason before.
+	// Kept says why buckets could not be dropped. It leaves out the reasons that an earlier pass has given.
 	Kept []string
-	// Blocked says that somebody's query locks staging, so that the rest must wait.
+	// Blocked says that somebody's query has locked staging, so the remaining buckets must wait.
 	Blocked bool
 	// More says that the pass ended at its limit, or that the database is still detaching partitions.
 	// If nothing was dropped, pause before the next pass.
@@ -45,7 +45,7 @@ func Drop(ctx context.Context, f *control.Feed, retain time.Duration) (Result, e
 	return done, err
 }
 
-// DropNow does the cleaner's work on one bucket, if it is finished. One that is locked or has a problem is left to the cleaner.
+// DropNow drops the partition of one retracted bucket. If that is locked or has a problem, it is left for Drop.
 func DropNow(ctx context.Context, f *control.Feed, id int64) error {
 	for {
 		due, err := toClean(ctx, f, "bucket_id = ? AND status = 'delivered' AND retracted_at IS NOT NULL", id)
@@ -56,7 +56,8 @@ func DropNow(ctx context.Context, f *control.Feed, id int64) error {
 		if err := dropAll(ctx, f, due, &done); err != nil || !done.More {
 			return err
 		}
-		if detaching, err := bucketlog.Read(ctx, f.Store.Read, "bucket_id = ? AND status = 'detached'", id); err != nil || len(detaching) == 0 {
+		detaching, err := bucketlog.Read(ctx, f.Store.Read, "bucket_id = ? AND status = 'detached'", id)
+		if err != nil || len(detaching) == 0 {
 			return err
 		}
 		if err := sqldb.Sleep(ctx, sqldb.DetachPause); err != nil {
@@ -72,7 +73,7 @@ func dropAll(ctx context.Context, f *control.Feed, due []bucketlog.Bucket, done 
 	return cleanEach(ctx, f, due, done, func(b bucketlog.Bucket) error { return drop(ctx, f, b, done) })
 }
 
-// toClean lists buckets with a problem last, so that any number of them cannot use up the pass.
+// toClean lists the buckets that match. Those with a problem come last, so that they cannot use up the pass.
 func toClean(ctx context.Context, f *control.Feed, where string, values ...any) ([]bucketlog.Bucket, error) {
 	buckets, err := bucketlog.Read(ctx, f.Store.Read,
 		"feed = ? AND "+where+" ORDER BY CASE WHEN problem IS NULL THEN 0 ELSE 1 END, bucket_id "+f.Store.Dialect.Limit(dropsAtOnce),
@@ -81,16 +82,18 @@ func toClean(ctx context.Context, f *control.Feed, where string, values ...any) 
 		return nil, fmt.Errorf("list the buckets to drop: %w", err)
 	}
 	for i, b := range buckets {
-		if !b.DeletedAt.IsZero() { // a replay has added its partition again, and never filled it
+		if !b.DeletedAt.IsZero() { // a replay added its partition again, and never filled it
 			buckets[i].Rows = 0
 		}
 	}
 	return buckets, nil
 }
 
-// cleanEach takes buckets through a step. It keeps those whose rows are not as loaded or that the database
-// refuses to drop, and stops at a lock that is not free.
-func cleanEach(ctx context.Context, f *control.Feed, buckets []bucketlog.Bucket, done *Result, step func(bucketlog.Bucket) error) error {
+// cleanEach applies a step to each bucket. It keeps a bucket, and notes the problem, if its row count has changed or
+// the database refuses the step. It stops at the first lock timeout.
+func cleanEach(
+	ctx context.Context, f *control.Feed, buckets []bucketlog.Bucket, done *Result, step func(bucketlog.Bucket) error,
+) error {
 	passed := 0
 	for _, b := range buckets {
 		err := step(b)
@@ -122,12 +125,13 @@ func noteProblem(ctx context.Context, f *control.Feed, b bucketlog.Bucket, reaso
 	return err
 }
 
-// drop gives up at once if a lock is not free, since loads queue behind a drop that waits.
+// drop gives up at once if staging is locked, because loads would queue behind a DROP that waits.
 func drop(ctx context.Context, f *control.Feed, b bucketlog.Bucket, done *Result) error {
 	s := f.Store
-	var claimed int64
+	var claimed bool
 	err := s.Transact(ctx, sqldb.ForBackground, func(tx *sqldb.Tx) (err error) {
-		if claimed, err = bucketlog.MarkDeleted(ctx, tx, b, s.Now()); err != nil || claimed == 0 {
+		claimed, err = bucketlog.MarkDropped(ctx, tx, b, s.Now())
+		if err != nil || !claimed {
 			return err
 		}
 		if err := tx.ExecAll(ctx, s.Dialect.Staging.Seal(f.Staging.Name, b.ID)); err != nil {
@@ -140,11 +144,11 @@ func drop(ctx context.Context, f *control.Feed, b bucketlog.Bucket, done *Result
 	})
 	if sqldb.HasFault(err, dialect.Permanent) && lacksPartition(ctx, f, b.ID) { // somebody has dropped it by hand
 		err = s.Transact(ctx, sqldb.ForBackground, func(tx *sqldb.Tx) (err error) {
-			claimed, err = bucketlog.MarkDeleted(ctx, tx, b, s.Now())
+			claimed, err = bucketlog.MarkDropped(ctx, tx, b, s.Now())
 			return err
 		})
 	}
-	if err == nil && claimed == 1 {
+	if err == nil && claimed {
 		done.Dropped = append(done.Dropped, b.ID)
 	}
 	return err
@@ -155,17 +159,18 @@ func lacksPartition(ctx context.Context, f *control.Feed, bucket int64) bool {
 	return err == nil && len(columns) == 0
 }
 
-// Sweep takes back the ids that were reserved at least age ago and never loaded, as a crash leaves them.
-// A loader that still wants one takes another.
+// Sweep takes back the ids that were reserved at least age ago and never loaded, as happens in a crash. A loader that
+// is still alive notices, and reserves another id.
 func Sweep(ctx context.Context, f *control.Feed, age time.Duration) error {
 	s := f.Store
-	ids, err := sqldb.Column[int64](ctx, s.Read, "SELECT bucket_id FROM ctrl_bucket WHERE feed = ? AND status = 'loading' AND started_at <= ?", f.Name, s.Now().Add(-age))
+	ids, err := sqldb.Column[int64](ctx, s.Read,
+		"SELECT bucket_id FROM ctrl_bucket WHERE feed = ? AND status = 'loading' AND started_at <= ?", f.Name, s.Now().Add(-age))
 	if err != nil {
 		return fmt.Errorf("list abandoned buckets: %w", err)
 	}
 	for _, id := range ids {
 		err := s.Transact(ctx, sqldb.ForBackground, func(tx *sqldb.Tx) error { return bucketlog.Abandon(ctx, tx, id) })
-		if err != nil && !sqldb.HasFault(err, dialect.LockTimeout) { // busy: it is being loaded
+		if err != nil && !sqldb.HasFault(err, dialect.LockTimeout) { // a locked bucket is being loaded
 			return fmt.Errorf("remove abandoned bucket %d: %w", id, err)
 		}
 	}

@@ -9,11 +9,15 @@ import (
 	"github.com/bucketgate/bucketgate/sink/internal/sqldb"
 )
 
-var columnTable = dialect.Table{Name: "ctrl_column", PrimaryKey: []string{"table_name", "column_name"}, Columns: slices.Concat(
-	layout.Required(layout.Name, "table_name, column_name"), layout.Required(layout.Word, "column_type"), layout.Required(layout.Scope, "meaning"),
-)}
+var columnTable = dialect.Table{
+	Name: "ctrl_column", PrimaryKey: []string{"table_name", "column_name"},
+	Columns: slices.Concat(
+		layout.Required(layout.Name, "table_name, column_name"), layout.Required(layout.Word, "column_type"),
+		layout.Required(layout.Scope, "meaning"),
+	),
+}
 
-// RecordedColumns returns every column that a table has been given, in no special order.
+// RecordedColumns returns every column that any version of a feed has given a table.
 func RecordedColumns(ctx context.Context, r sqldb.Runner, table string) ([]dialect.Column, error) {
 	var columns []dialect.Column
 	var c dialect.Column

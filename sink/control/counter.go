@@ -9,28 +9,28 @@ import (
 	"github.com/bucketgate/bucketgate/sink/internal/sqldb"
 )
 
-// InheritedCounter is the row of ctrl_counter with the highest id that an archive had before this warehouse gave it out.
-const InheritedCounter = "bg_inherited"
-
-// Rows of ctrl_counter. Each dimension also has one, under its own name, as its lock.
+// The rows of ctrl_counter. Each dimension also has one under its own name, which serves as its lock.
 const (
-	DDLLock          = "bg_ddl"
-	BucketCounter    = "bg_bucket"
+	// DDLLock counts nothing. It lets one transaction at a time change the shape of tables.
+	DDLLock = "bg_ddl"
+	// BucketCounter gives out the ids of buckets, for all feeds.
+	BucketCounter = "bg_bucket"
+	// DelivererCounter gives out the ids of deliverers.
 	DelivererCounter = "bg_deliverer"
+	// NotificationCounter numbers notifications in the order of their commits, so a channel need only keep its place.
+	NotificationCounter = "bg_notification"
+	// InheritedCounter is the highest bucket id that an archive had before this warehouse gave that id out.
+	InheritedCounter = "bg_inherited"
 )
 
-var (
-	counterTable = dialect.Table{Name: "ctrl_counter", PrimaryKey: []string{"name"}, Columns: slices.Concat(layout.Required(layout.Name, "name"), layout.Required(layout.Number, "n"))}
-)
+var counterTable = dialect.Table{Name: "ctrl_counter", PrimaryKey: []string{"name"}, Columns: slices.Concat(
+	layout.Required(layout.Name, "name"), layout.Required(layout.Number, "n"),
+)}
 
+// AddCounter returns the statement that adds a counter, at zero.
 func AddCounter(name string) string {
 	return "INSERT INTO ctrl_counter (name, n) VALUES (" + dialect.Literal(name) + ", 0)"
 }
-
-const (
-	// NotificationCounter numbers notifications in the order of their commits, so that a channel need only keep its place.
-	NotificationCounter = "bg_notification"
-)
 
 // LastBucketID returns the highest id that any feed's bucket has been given.
 func LastBucketID(ctx context.Context, s *sqldb.Store) (id int64, err error) {

@@ -1,5 +1,5 @@
-// Package control reads a feed as the database has stored it, and has the format version, the counters and the locks
-// that all loops share. It changes no feed: migrate does.
+// Package control has what all loops share in the control tables: the stored versions of feeds, the format version, the
+// counters, and the locks with their order (lock.go). It changes no feed: package migrate does.
 package control
 
 import (
@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/bucketgate/bucketgate/schema"
 	"github.com/bucketgate/bucketgate/sink/control/bucketlog"
@@ -17,13 +16,30 @@ import (
 )
 
 var feedTable = dialect.Table{Name: "ctrl_feed", PrimaryKey: []string{"feed"}, Columns: slices.Concat(
-	layout.Required(layout.Name, "feed"), layout.Required(layout.Number, "feed_version, commit_no, pruned_commit_no, pruned_bucket_id"),
+	layout.Required(layout.Name, "feed"),
+	layout.Required(layout.Number, "feed_version, commit_no, pruned_commit_no, pruned_bucket_id"),
 	layout.Optional(layout.Timestamp, "pruned_latest_record, pruned_delivered_at"),
-	layout.Required(layout.Number, bucketlog.TallyColumns+", pruned_message_count"), layout.Optional(layout.Number, bucketlog.WithdrawnColumns),
-	layout.Optional(layout.Number, "bucket_size, reject_floor, sampled_bucket_id"), layout.Optional(layout.Timestamp, "committed_at, behind_since"),
+	layout.Required(layout.Number, bucketlog.TallyColumns+", pruned_message_count"),
+	layout.Optional(layout.Number, bucketlog.WithdrawnColumns),
+	layout.Optional(layout.Number, "bucket_size, reject_floor, sampled_bucket_id"),
+	layout.Optional(layout.Timestamp, "committed_at, behind_since"),
 )}
 
-// Feed is one stored version of a feed. Once another is stored, its work fails with ErrFeedChanged.
+var delivererTable = dialect.Table{
+	Name: "ctrl_deliverer", PrimaryKey: []string{"deliverer_id"}, Unique: []string{"name", "feed"},
+	Columns: slices.Concat(
+		layout.Required(layout.Number, "deliverer_id"), layout.Required(layout.Name, "feed, name"),
+		layout.Required(layout.Word, "kind"), layout.Required(layout.Number, "priority"),
+		layout.Required(layout.Name, "target"), layout.Required(layout.Note, "description"),
+		layout.Required(layout.Word, "status"), layout.Required(layout.Number, "row_count, change_no"),
+		layout.Optional(layout.Number, "retracted_count"),
+	),
+}
+
+// ErrUnknownFeed says that no gateway has run the feed on this database yet.
+var ErrUnknownFeed = errors.New("no gateway has run this feed on this database")
+
+// Feed is one stored version of a feed. Once a newer version is stored, work on this one fails with ErrFeedChanged.
 type Feed struct {
 	*schema.Feed
 	Version int64
@@ -34,10 +50,11 @@ type Feed struct {
 	DelivererIDs map[string]int64
 }
 
-// OpenFeed returns the current version of a feed. Its Source and Bucket are zero: each gateway has its own.
+// OpenFeed returns the current version of a feed. Its Source and Bucket are zero, because each gateway takes those from
+// its own feed file.
 func OpenFeed(ctx context.Context, s *sqldb.Store, name string) (*Feed, error) {
 	var feed *Feed
-	// Under the ledger's lock, the version, its columns and its deliverers belong together.
+	// The lock keeps the version, its columns and its deliverers from changing between the queries.
 	err := s.Transact(ctx, sqldb.ForControlRows, func(tx *sqldb.Tx) (err error) {
 		if err := LockLedger(ctx, tx, name); err != nil {
 			return err
@@ -48,6 +65,7 @@ func OpenFeed(ctx context.Context, s *sqldb.Store, name string) (*Feed, error) {
 	return feed, err
 }
 
+// ReadFeed is OpenFeed without the lock, for a caller that has the lock already or whose store is read-only.
 func ReadFeed(ctx context.Context, s *sqldb.Store, r sqldb.Runner, name string) (*Feed, error) {
 	f := &Feed{Store: s}
 	var definition string
@@ -59,7 +77,8 @@ func ReadFeed(ctx context.Context, s *sqldb.Store, r sqldb.Runner, name string) 
 	if err != nil {
 		return nil, err
 	}
-	if f.Feed, err = s.Parser.ParseDefinition(UnwrapDefinition(definition)); err != nil {
+	f.Feed, err = s.Parser.ParseDefinition(UnwrapDefinition(definition))
+	if err != nil {
 		return nil, sqldb.Refusal(fmt.Sprintf(
 			"version %d of feed %s was stored by a newer Bucketgate; upgrade this one: %v", f.Version, name, err))
 	}
@@ -93,11 +112,7 @@ func (f *Feed) readDeliverers(ctx context.Context, r sqldb.Runner) error {
 	return nil
 }
 
-// LockLedger keeps the feed's buckets from committing, and its definition from changing, until the transaction ends.
-func LockLedger(ctx context.Context, tx *sqldb.Tx, feed string) error {
-	return tx.Exec(ctx, "UPDATE ctrl_feed SET commit_no = commit_no WHERE feed = ?", feed)
-}
-
+// CheckVersion fails with ErrFeedChanged if this is no longer the feed's current version.
 func (f *Feed) CheckVersion(ctx context.Context, r sqldb.Runner) error {
 	var version int64
 	if err := r.One(ctx, "SELECT feed_version FROM ctrl_feed WHERE feed = ?", sqldb.Args{f.Name}, &version); err != nil {
@@ -109,67 +124,13 @@ func (f *Feed) CheckVersion(ctx context.Context, r sqldb.Runner) error {
 	return nil
 }
 
-// LockAllLedgers also keeps new feeds out.
-func LockAllLedgers(ctx context.Context, tx *sqldb.Tx) error {
-	if err := tx.Lock(ctx, DDLLock); err != nil {
-		return err
-	}
-	return tx.Exec(ctx, "UPDATE ctrl_feed SET commit_no = commit_no")
-}
-
-var delivererTable = dialect.Table{Name: "ctrl_deliverer", PrimaryKey: []string{"deliverer_id"}, Unique: []string{"name", "feed"}, Columns: slices.Concat(
-	layout.Required(layout.Number, "deliverer_id"), layout.Required(layout.Name, "feed, name"), layout.Required(layout.Word, "kind"), layout.Required(layout.Number, "priority"),
-	layout.Required(layout.Name, "target"), layout.Required(layout.Note, "description"), layout.Required(layout.Word, "status"), layout.Required(layout.Number, "row_count, change_no"),
-	layout.Optional(layout.Number, "retracted_count"),
-)}
-
-var (
-	// ErrUnknownFeed says that no gateway has run the feed on this database yet.
-	ErrUnknownFeed = errors.New("no gateway has run this feed on this database")
-)
-
+// PrunedTo returns the id up to which the feed's buckets have been pruned from the log, or zero.
 func (f *Feed) PrunedTo(ctx context.Context, r sqldb.Runner) (id int64, err error) {
 	err = r.One(ctx, "SELECT pruned_bucket_id FROM ctrl_feed WHERE feed = ?", sqldb.Args{f.Name}, &id)
 	return id, err
 }
 
-var versionTable = dialect.Table{Name: "ctrl_feed_version", PrimaryKey: []string{"feed", "feed_version"}, Columns: slices.Concat(
-	layout.Required(layout.Name, "feed"), layout.Required(layout.Number, "feed_version"), layout.Required(layout.Long, "definition"), layout.Required(layout.Timestamp, "created_at"),
-)}
-
-// LockBucket keeps loads, deliveries, cleaners and changes of the feed away from a bucket until the transaction ends.
-// It takes the locks in the order that Register does.
-func (f *Feed) LockBucket(ctx context.Context, tx *sqldb.Tx, id int64) error {
-	if err := LockLedger(ctx, tx, f.Name); err != nil {
-		return err
-	}
-	if err := f.CheckVersion(ctx, tx.Runner); err != nil {
-		return err
-	}
-	if err := tx.Exec(ctx, "UPDATE ctrl_deliverer SET row_count = row_count WHERE feed = ?", f.Name); err != nil {
-		return err
-	}
-	if err := tx.Exec(ctx, "UPDATE ctrl_bucket_deliverer SET attempts = attempts WHERE bucket_id = ?", id); err != nil {
-		return err
-	}
-	return tx.Exec(ctx, "UPDATE ctrl_bucket SET status = status WHERE bucket_id = ?", id)
-}
-
-// FeedNames names the feeds that any gateway has run on this database.
+// FeedNames lists the feeds that any gateway has run on this database.
 func FeedNames(ctx context.Context, s *sqldb.Store) ([]string, error) {
 	return sqldb.Column[string](ctx, s.Read, "SELECT feed FROM ctrl_feed ORDER BY feed")
-}
-
-// A stored definition is wrapped in the format that wrote it. A gateway of an earlier format cannot read the wrapper,
-// so it stops at its next commit or delivery instead of working by rules that no longer hold.
-var definitionPrefix = fmt.Sprintf(`{"format_version": %d, "feed": `, FormatVersion)
-
-func WrapDefinition(definition string) string { return definitionPrefix + definition + "}" }
-
-// UnwrapDefinition also takes a definition of format 1, which has no wrapper.
-func UnwrapDefinition(stored string) string {
-	if wrapped, ok := strings.CutPrefix(stored, definitionPrefix); ok {
-		return strings.TrimSuffix(wrapped, "}")
-	}
-	return stored
 }

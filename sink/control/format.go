@@ -13,14 +13,12 @@ import (
 // FormatVersion is the version of the control tables, and of the layout of the tables that they describe.
 const FormatVersion = 2
 
-var (
-	formatTable = dialect.Table{Name: "ctrl_format", Columns: layout.Required(layout.Number, "format_version")}
-)
+var formatTable = dialect.Table{Name: "ctrl_format", Columns: layout.Required(layout.Number, "format_version")}
 
 // Tables are the control tables that this package keeps.
 var Tables = []dialect.Table{formatTable, counterTable, columnTable, feedTable, versionTable, delivererTable}
 
-// Check tries the connection, and fails with ErrNoTables, ErrOldFormat or a *RefusalError unless the control tables are of our format.
+// Check tries the connection, and then calls CheckFormat.
 func Check(ctx context.Context, s *sqldb.Store) error {
 	if err := s.Ping(ctx); err != nil {
 		return err
@@ -28,6 +26,8 @@ func Check(ctx context.Context, s *sqldb.Store) error {
 	return CheckFormat(ctx, s.Read)
 }
 
+// CheckFormat fails with ErrNoTables, ErrOldFormat or a *sqldb.RefusalError, unless the control tables have
+// FormatVersion.
 func CheckFormat(ctx context.Context, r sqldb.Runner) error {
 	columns, err := sqldb.ColumnNames(ctx, r, "ctrl_format")
 	if err != nil {
@@ -45,7 +45,8 @@ func CheckFormat(ctx context.Context, r sqldb.Runner) error {
 	}
 	if version > FormatVersion {
 		return sqldb.Refusal(fmt.Sprintf(
-			"the control tables have format version %d, and this Bucketgate reads version %d; upgrade it to the newer release that wrote them",
+			"the control tables have format version %d, and this Bucketgate reads version %d; "+
+				"upgrade it to the newer release that wrote them",
 			version, FormatVersion))
 	}
 	return nil
@@ -54,6 +55,6 @@ func CheckFormat(ctx context.Context, r sqldb.Runner) error {
 var (
 	// ErrNoTables says that no gateway has run on this database yet.
 	ErrNoTables = errors.New("the database has no Bucketgate tables yet; `bucketgate run` creates them")
-	// ErrOldFormat says that an earlier release wrote the control tables. Prepare upgrades them.
+	// ErrOldFormat says that an earlier release wrote the control tables. migrate.Prepare upgrades them.
 	ErrOldFormat = errors.New("the tables are those of an earlier release; `bucketgate schema apply` upgrades them")
 )

@@ -8,11 +8,12 @@ import (
 	"github.com/bucketgate/bucketgate/sink/internal/sqldb"
 )
 
+// Partition returns the SQL table expression for a bucket's staged rows.
 func (f *Feed) Partition(bucket int64) string {
 	return f.Store.Dialect.Staging.Partition(f.Staging.Name, bucket)
 }
 
-// PartitionError says that a partition holds other rows than the loader wrote.
+// PartitionError says that a partition has more or fewer rows than the loader wrote.
 type PartitionError struct {
 	bucket bucketlog.Bucket
 	table  string
@@ -28,11 +29,12 @@ func (e *PartitionError) Error() string {
 		e.table, e.Found, e.bucket.ID, e.bucket.Rows, e.Found-e.bucket.Rows)
 }
 
+// CheckPartition fails with a *PartitionError unless a bucket's partition has as many rows as were loaded.
 func (f *Feed) CheckPartition(ctx context.Context, r sqldb.Runner, b bucketlog.Bucket) error {
 	return CheckRows(ctx, r, b, f.Staging.Name, f.Partition(b.ID))
 }
 
-// CheckRows counts the rows of a table expression, which errors call by a name.
+// CheckRows is CheckPartition for any table expression. Its error calls the table by the name given.
 func CheckRows(ctx context.Context, r sqldb.Runner, b bucketlog.Bucket, name, rows string) error {
 	var found int64
 	if err := r.One(ctx, "SELECT COUNT(*) FROM "+rows+" s", nil, &found); err != nil {

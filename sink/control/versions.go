@@ -2,11 +2,24 @@ package control
 
 import (
 	"context"
+	"fmt"
+	"slices"
+	"strings"
 
 	"github.com/bucketgate/bucketgate/schema"
 	"github.com/bucketgate/bucketgate/schema/feedfile"
+	"github.com/bucketgate/bucketgate/sink/internal/dialect"
+	"github.com/bucketgate/bucketgate/sink/internal/layout"
 	"github.com/bucketgate/bucketgate/sink/internal/sqldb"
 )
+
+var versionTable = dialect.Table{
+	Name: "ctrl_feed_version", PrimaryKey: []string{"feed", "feed_version"},
+	Columns: slices.Concat(
+		layout.Required(layout.Name, "feed"), layout.Required(layout.Number, "feed_version"),
+		layout.Required(layout.Long, "definition"), layout.Required(layout.Timestamp, "created_at"),
+	),
+}
 
 // Version is a row of ctrl_feed_version.
 type Version struct {
@@ -15,7 +28,9 @@ type Version struct {
 }
 
 // ReadVersions lists the versions that match, oldest first. It leaves out any that only a newer Bucketgate can read.
-func ReadVersions(ctx context.Context, r sqldb.Runner, parser *feedfile.Parser, where string, values ...any) (versions []Version, err error) {
+func ReadVersions(
+	ctx context.Context, r sqldb.Runner, parser *feedfile.Parser, where string, values ...any,
+) (versions []Version, err error) {
 	var number int64
 	var definition string
 	query := "SELECT feed_version, " + r.Dialect.Long("definition") + " FROM ctrl_feed_version WHERE " + where + " ORDER BY feed_version"
@@ -26,4 +41,19 @@ func ReadVersions(ctx context.Context, r sqldb.Runner, parser *feedfile.Parser, 
 		return nil
 	})
 	return versions, err
+}
+
+// definitionPrefix starts the wrapper around a stored definition. A gateway of an earlier format cannot parse it, so
+// that gateway stops at its next commit or delivery, and does not go on by outdated rules.
+var definitionPrefix = fmt.Sprintf(`{"format_version": %d, "feed": `, FormatVersion)
+
+// WrapDefinition returns the stored form of a feed's definition.
+func WrapDefinition(definition string) string { return definitionPrefix + definition + "}" }
+
+// UnwrapDefinition undoes WrapDefinition. It also accepts a definition of format 1, which has no wrapper.
+func UnwrapDefinition(stored string) string {
+	if wrapped, ok := strings.CutPrefix(stored, definitionPrefix); ok {
+		return strings.TrimSuffix(wrapped, "}")
+	}
+	return stored
 }

@@ -106,9 +106,7 @@ func (g *gateway) load(fill func(*bucketer.Bucket)) error {
 	if err != nil {
 		return err
 	}
-	turn := make(chan struct{})
-	close(turn)
-	return ledger.Commit(g.t.Context(), load, turn)
+	return ledger.Commit(g.t.Context(), load, nil)
 }
 
 // payment is the one message with a receipt's number, at a till and a time.

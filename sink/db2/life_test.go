@@ -12,7 +12,6 @@ import (
 	"github.com/bucketgate/bucketgate/sink/clean"
 	"github.com/bucketgate/bucketgate/sink/control/bucketlog"
 	"github.com/bucketgate/bucketgate/sink/db2/db2test"
-	"github.com/bucketgate/bucketgate/sink/load/dedupe"
 	"github.com/bucketgate/bucketgate/sink/load/reject"
 	"github.com/bucketgate/bucketgate/sink/migrate"
 	"github.com/bucketgate/bucketgate/sink/sinktest"
@@ -49,7 +48,7 @@ func TestEveryStatementOfABucketsLife(t *testing.T) {
 		{"Deliver", g.deliver},
 		{"Detach, wait, and drop", g.clean},
 		{"Verify", func() error { _, err := verify.Feed(t.Context(), g.store, "tills"); return err }},
-		{"Prune", func() error { return clean.Prune(t.Context(), g.feed, dedupe.Retention{}) }},
+		{"Prune", func() error { return clean.Prune(t.Context(), g.feed, clean.Retention{}) }},
 	} {
 		must(t, phase.run())
 		script += "-- " + phase.name + "\n" + sent()
@@ -122,7 +121,7 @@ func TestADropWaitsForItsDetach(t *testing.T) {
 	if feedStatus.Buckets[bucketlog.Detached] != 2 || feedStatus.Buckets[bucketlog.Created] != 30 || len(log) != 1 || log[0].Status != bucketlog.Detached {
 		t.Errorf("the status counts %v, and the log holds %+v", feedStatus.Buckets, log)
 	}
-	must(t, clean.Prune(t.Context(), g.feed, dedupe.Retention{}))
+	must(t, clean.Prune(t.Context(), g.feed, clean.Retention{}))
 	v, err := verify.Feed(t.Context(), g.store, "tills")
 	if err != nil || len(v.Mismatches) > 0 {
 		t.Errorf("verify: %v %q", err, v.Mismatches)

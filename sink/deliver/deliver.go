@@ -146,7 +146,7 @@ func (d *Deliverer) commit(ctx context.Context, tx *sqldb.Tx, b bucketlog.Bucket
 		}
 	}
 	// The bucket's row lock makes the last of two parallel deliveries see the other.
-	if err := tx.Exec(ctx, "UPDATE ctrl_bucket SET status = 'delivering' WHERE bucket_id = ?", b.ID); err != nil {
+	if err := bucketlog.MarkDelivering(ctx, tx, b.ID); err != nil {
 		return err
 	}
 	return bucketlog.MarkDelivered(ctx, tx, d.Feed.Store.Now(), "bucket_id = ?", b.ID)

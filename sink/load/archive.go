@@ -10,22 +10,22 @@ import (
 	"github.com/bucketgate/bucketgate/sink/internal/sqldb"
 )
 
-// Archiver keeps one bucket outside the database.
+// Archiver writes one bucket to the archive.
 type Archiver interface {
 	// ArchiveID is the id of the archive that it writes to.
 	ArchiveID() string
-	// Prepare comes before each try to commit, with what that try would store. So the last call is the truth about
-	// a bucket that commits.
+	// Prepare is called before each try to commit, with what that try would store. So if the bucket commits, the last
+	// call has described it.
 	Prepare(archiving.Original, *bucketer.Bucket) error
-	// Committed follows a commit whose answer has come.
+	// Committed is called once the database has confirmed the commit.
 	Committed() error
 }
 
-func (l *Pending) archived() bool { return l.Archive != nil && l.Summary.Messages > 0 }
+func (p *Pending) isArchived() bool { return p.Archive != nil && p.hasMessages() }
 
-func (w *Writer) prepareArchive(ctx context.Context) error {
-	load, s := w.Load, w.Feed.Store
-	if !load.archived() {
+func (w *writer) prepareArchive(ctx context.Context) error {
+	load, s := w.load, w.feed.Store
+	if !load.isArchived() {
 		return nil
 	}
 	reserved, err := bucketlog.Read(ctx, s.Read, "bucket_id = ? AND status = 'loading'", load.ID)
@@ -36,29 +36,28 @@ func (w *Writer) prepareArchive(ctx context.Context) error {
 		return errSwept
 	}
 	b := reserved[0]
-	b.Status, b.Tally, b.Size, b.ClosedBy = bucketlog.Loaded, load.Summary.Tally, int64(w.Bucket.Limits.Size), string(w.Bucket.Reason)
-	b.Earliest, b.Latest, b.EndedAt, b.SampleRate = load.Summary.Earliest, load.Summary.Latest, s.Now(), float64(w.Bucket.Sample)
-	original := archiving.Original{Bucket: b, FeedVersion: w.Feed.Version, OpenedAt: s.OnClock(w.Bucket.OpenedAt), Files: load.Files}
-	for number := range w.Bucket.Rejects() {
+	b.Status, b.Tally, b.EndedAt = bucketlog.Loaded, load.Summary.Tally, s.Now()
+	b.Size, b.ClosedBy, b.SampleRate = int64(w.bucket.Limits.Size), string(w.bucket.Reason), float64(w.bucket.Sample)
+	b.Earliest, b.Latest = load.Summary.Earliest, load.Summary.Latest
+	original := archiving.Original{
+		Bucket: b, FeedVersion: w.feed.Version, OpenedAt: s.OnClock(w.bucket.OpenedAt), Files: load.Files,
+	}
+	for number := range w.bucket.Rejects() {
 		original.Rejects = append(original.Rejects, number)
 	}
-	return load.Archive.Prepare(original, w.Bucket)
+	return load.Archive.Prepare(original, w.bucket)
 }
 
-func (w *Writer) confirmArchive() error {
-	if !w.Load.archived() {
+// checkArchive stops a loader that started before the warehouse was bound to its archive.
+func checkArchive(ctx context.Context, tx *sqldb.Tx, load *Pending) error {
+	if !load.hasMessages() {
 		return nil
 	}
-	return w.Load.Archive.Committed()
-}
-
-// checkArchive catches a loader that began before the warehouse had its archive.
-func (w *Writer) checkArchive(ctx context.Context, tx *sqldb.Tx) error {
 	a, err := archiving.Read(ctx, tx.Runner)
-	if err != nil || !a.On() || w.Load.Summary.Messages == 0 {
+	if err != nil || !a.On() {
 		return err
 	}
-	if w.Load.Archive == nil || w.Load.Archive.ArchiveID() != a.ID {
+	if load.Archive == nil || load.Archive.ArchiveID() != a.ID {
 		return fmt.Errorf("the warehouse is archived in %s, and this bucket would be missing there", a.Folder)
 	}
 	return nil

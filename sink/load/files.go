@@ -20,17 +20,21 @@ import (
 )
 
 var fileTable = dialect.Table{Name: "ctrl_file", PrimaryKey: []string{"feed", "file_key"}, Columns: slices.Concat(
-	layout.Required(layout.Name, "feed"), layout.Required(layout.Word, "file_key"), layout.Required(layout.Scope, "scope"), layout.Required(layout.Long, "file_path"),
-	layout.Required(layout.Number, "byte_count, modified_ns, record_count, last_record, finished, followed, inode, commit_no"),
-	layout.Required(layout.Word, "content_hash, written_by"), layout.Required(layout.Note, "head, problem"), layout.Required(layout.Timestamp, "written_at"),
+	layout.Required(layout.Name, "feed"), layout.Required(layout.Word, "file_key"),
+	layout.Required(layout.Scope, "scope"), layout.Required(layout.Long, "file_path"),
+	layout.Required(layout.Number,
+		"byte_count, modified_ns, record_count, last_record, finished, followed, inode, commit_no"),
+	layout.Required(layout.Word, "content_hash, written_by"), layout.Required(layout.Note, "head, problem"),
+	layout.Required(layout.Timestamp, "written_at"),
 	layout.Optional(layout.Number, "last_start, records_sum"), layout.Optional(layout.Note, "record_sample"),
 )}
 
-// fileColumns are those of ctrl_file that hold a bucketer.File, in the order of fileRow.fields.
-const fileColumns = "scope, file_path, byte_count, content_hash, head, modified_ns, record_count, last_record, finished, problem, followed, inode, " +
-	"last_start, records_sum, record_sample"
+// fileColumns store a bucketer.File, in the order of fileRow.fields.
+const fileColumns = "scope, file_path, byte_count, content_hash, head, modified_ns, record_count, " +
+	"last_record, finished, problem, followed, inode, last_start, records_sum, record_sample"
 
-var errOtherReader = errors.New("another gateway has read on in the same files, so this one starts again from where that one is")
+var errOtherReader = errors.New(
+	"another gateway has read on in the same files, so this one starts again from where that one is")
 
 // fileRow is a bucketer.File in types that every database has.
 type fileRow struct {
@@ -41,13 +45,17 @@ type fileRow struct {
 
 func (r *fileRow) fields() []any {
 	return []any{
-		&r.Scope, &r.Path, &r.Size, &r.hash, &r.head, &r.Modified, &r.Records, &r.lastRecord, &r.finished, &r.Problem, &r.followed, &r.inode,
+		&r.Scope, &r.Path, &r.Size, &r.hash, &r.head, &r.Modified, &r.Records, &r.lastRecord, &r.finished, &r.Problem,
+		&r.followed, &r.inode,
 		&r.LastStart, &r.recordsSum, &r.sample,
 	}
 }
 
 func newFileRow(f bucketer.File) *fileRow {
-	r := &fileRow{File: f, hash: hex.EncodeToString(f.Hash[:]), head: hex.EncodeToString(f.Head), lastRecord: int64(f.LastRecord), inode: int64(f.Inode)}
+	r := &fileRow{
+		File: f, hash: hex.EncodeToString(f.Hash[:]), head: hex.EncodeToString(f.Head), lastRecord: int64(f.LastRecord),
+		inode: int64(f.Inode),
+	}
 	r.recordsSum = int64(f.RecordsSum)
 	for _, sum := range f.Sample {
 		r.sample += fmt.Sprintf("%08x", sum)
@@ -55,19 +63,15 @@ func newFileRow(f bucketer.File) *fileRow {
 	if !utf8.ValidString(f.Path) {
 		r.Path = strconv.Quote(f.Path) // no absolute path starts with a quote
 	}
-	if f.Finished {
-		r.finished = 1
-	}
-	if f.Followed {
-		r.followed = 1
-	}
+	r.finished, r.followed = layout.Flag(f.Finished), layout.Flag(f.Followed)
 	r.Problem = layout.FitNote(f.Problem)
 	return r
 }
 
 func (r *fileRow) file() (f bucketer.File, err error) {
 	f = r.File
-	f.LastRecord, f.Finished, f.Followed, f.Inode = uint32(r.lastRecord), r.finished != 0, r.followed != 0, uint64(r.inode)
+	f.LastRecord, f.Inode = uint32(r.lastRecord), uint64(r.inode)
+	f.Finished, f.Followed = r.finished != 0, r.followed != 0
 	if path, err := strconv.Unquote(f.Path); err == nil {
 		f.Path = path
 	}
@@ -82,45 +86,45 @@ func (r *fileRow) file() (f bucketer.File, err error) {
 	return f, errors.Join(hashErr, sampleErr, err)
 }
 
-// ReadAllFiles says how far each file of a feed has been read, in the order of their latest commits.
-func ReadAllFiles(ctx context.Context, s *sqldb.Store, feed string) ([]bucketer.File, error) {
-	return ReadFiles(ctx, s.Read.Bulk(), "feed = ?", feed)
+// ReadFiles says how far each file of a feed has been read, in the order of their latest commits.
+func ReadFiles(ctx context.Context, s *sqldb.Store, feed string) ([]bucketer.File, error) {
+	return selectFiles(ctx, s.Read.Bulk(), "feed = ?", feed)
 }
 
-func ReadFiles(ctx context.Context, r sqldb.Runner, where string, values ...any) (files []bucketer.File, err error) {
+func selectFiles(ctx context.Context, r sqldb.Runner, where string, values ...any) (files []bucketer.File, err error) {
 	var row fileRow
 	columns := strings.Replace(fileColumns, "file_path", r.Dialect.Long("file_path"), 1)
-	err = r.Each(ctx, "SELECT "+columns+" FROM ctrl_file WHERE "+where+" ORDER BY commit_no", values, row.fields(), func() error {
-		f, err := row.file()
-		files = append(files, f)
-		return err
-	})
+	err = r.Each(ctx, "SELECT "+columns+" FROM ctrl_file WHERE "+where+" ORDER BY commit_no", values, row.fields(),
+		func() error {
+			f, err := row.file()
+			files = append(files, f)
+			return err
+		})
 	if err != nil {
 		return nil, fmt.Errorf("read ctrl_file: %w", err)
 	}
 	return files, nil
 }
 
-// Files is what a session starts from. It is called once, before the first Commit.
+// Files returns the files as a loader should resume them. It is called once, before the first Commit.
 func (l *Ledger) Files(ctx context.Context) ([]bucketer.File, error) {
-	l.FilesSeen = l.lastSeen()
-	return ReadAllFiles(ctx, l.Feed.Store, l.Feed.Name)
+	l.filesSeen = l.receipts.Seen()
+	return ReadFiles(ctx, l.feed.Store, l.feed.Name)
 }
 
-// StoreFiles runs under the ledger's lock.
-func (w *Writer) StoreFiles(ctx context.Context, tx *sqldb.Tx) error {
-	if err := w.checkOtherReaders(ctx, tx); err != nil {
-		return err
-	}
+// storeFiles records how far some files have been read. The caller has the ledger's lock.
+func (l *Ledger) storeFiles(ctx context.Context, tx *sqldb.Tx, files []bucketer.File, commit int64) error {
 	columns := fileColumns + ", commit_no, written_by, written_at"
 	update := "UPDATE ctrl_file SET " + strings.ReplaceAll(columns, ",", " = ?,") + " = ? WHERE feed = ? AND file_key = ?"
-	insert := "INSERT INTO ctrl_file (" + columns + ", feed, file_key) VALUES (?, ?, ?" + strings.Repeat(", ?", strings.Count(columns, ",")) + ")"
-	for _, f := range w.Load.Files {
+	insert := "INSERT INTO ctrl_file (" + columns + ", feed, file_key) VALUES (?, ?, ?" +
+		strings.Repeat(", ?", strings.Count(columns, ",")) + ")"
+	for _, f := range files {
 		key := sha256.Sum256([]byte(f.Scope + "\x00" + f.Path))
 		if sqldb.Storable(tx.Dialect, f.Path) != f.Path {
 			f.Path = strconv.QuoteToASCII(f.Path) // which fileRow.file undoes
 		}
-		values := append(newFileRow(f).fields(), w.Load.CommitNo, w.id, w.Feed.Store.Now(), w.Feed.Name, hex.EncodeToString(key[:16]))
+		values := append(newFileRow(f).fields(), commit, l.id, l.feed.Store.Now(), l.feed.Name,
+			hex.EncodeToString(key[:16]))
 		if err := tx.Upsert(ctx, update, insert, values...); err != nil {
 			return err
 		}
@@ -129,13 +133,14 @@ func (w *Writer) StoreFiles(ctx context.Context, tx *sqldb.Tx) error {
 }
 
 // checkOtherReaders keeps two gateways from loading one growing file under two scopes, which receipts cannot catch.
-func (w *Writer) checkOtherReaders(ctx context.Context, tx *sqldb.Tx) error {
-	if len(w.Load.Files) == 0 {
+func (l *Ledger) checkOtherReaders(ctx context.Context, tx *sqldb.Tx, files []bucketer.File) error {
+	if len(files) == 0 {
 		return nil
 	}
-	unseen, err := ReadFiles(ctx, tx.Runner, "feed = ? AND commit_no > ? AND written_by <> ?", w.Feed.Name, w.FilesSeen, w.id)
+	unseen, err := selectFiles(ctx, tx.Runner, "feed = ? AND commit_no > ? AND written_by <> ?", l.feed.Name,
+		l.filesSeen, l.id)
 	for _, other := range unseen {
-		if slices.ContainsFunc(w.Load.Files, other.MayOverlap) {
+		if slices.ContainsFunc(files, other.MayOverlap) {
 			return errOtherReader
 		}
 	}

@@ -8,61 +8,72 @@ import (
 	"github.com/bucketgate/bucketgate/bucketer"
 	"github.com/bucketgate/bucketgate/schema"
 	"github.com/bucketgate/bucketgate/schema/value"
+	"github.com/bucketgate/bucketgate/sink/control/bucketlog"
 	"github.com/bucketgate/bucketgate/sink/internal/dialect"
 	"github.com/bucketgate/bucketgate/sink/internal/layout"
 	"github.com/bucketgate/bucketgate/sink/internal/sqldb"
+	"github.com/bucketgate/bucketgate/sink/load/reject"
 )
 
-// slowestLoad is the bytes a second below which a load counts as hung.
+// slowestLoad is the rate, in bytes per second, below which a load counts as hung.
 const slowestLoad = 512 << 10
 
-// WriteStaging writes the bucket's partition and its rejects.
-func (w *Writer) WriteStaging(ctx context.Context, tx *sqldb.Tx) error {
-	claimed, err := tx.Change(ctx, "UPDATE ctrl_bucket SET status = 'loaded' WHERE bucket_id = ? AND status = 'loading'", w.Load.ID)
+// writeStaging writes the bucket's new partition, its spans and its rejects.
+func (w *writer) writeStaging(ctx context.Context, tx *sqldb.Tx) error {
+	claimed, err := bucketlog.MarkLoaded(ctx, tx, w.load.ID)
 	if err != nil {
 		return err
 	}
-	if claimed == 0 {
+	if !claimed {
 		return errSwept
 	}
-	loadCtx, cancel := context.WithTimeout(ctx, sqldb.StatementTimeout+time.Duration(w.Load.Summary.Bytes/slowestLoad)*time.Second)
+	timeout := sqldb.StatementTimeout + time.Duration(w.load.Summary.Bytes/slowestLoad)*time.Second
+	loadCtx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
-	if err := tx.Load(loadCtx, w.StagedRows()); err != nil {
+	if err := tx.Load(loadCtx, w.stagedRows()); err != nil {
 		return err
 	}
 	if err := w.storeSpans(ctx, tx); err != nil {
 		return err
 	}
-	return w.StoreRejects(ctx, tx)
+	return w.storeRejects(ctx, tx)
 }
 
-// StagedRows gives the rows their places and period starts. Most buckets lie within one hour, and what all rows
-// share is handed over once.
-func (w *Writer) StagedRows() dialect.Load {
-	ordering := layout.StagedOrderColumns(w.Feed.Feed)
-	l := dialect.Load{Staging: w.Feed.Staging, Bucket: w.Load.ID, Columns: slices.Concat(layout.Plain(w.Feed.Columns), layout.PlaceColumns, ordering)}
+func (w *writer) storeRejects(ctx context.Context, tx *sqldb.Tx) error {
+	return reject.Store(ctx, tx, w.feed, w.load.ID, w.bucket, w.judgement.FirstCame)
+}
+
+// stagedRows returns the bucket's rows with the columns that staging adds: their place in the bucket, and the starts of
+// their periods. A period that all rows share, as the hour mostly is, is passed once as a shared value.
+func (w *writer) stagedRows() dialect.Load {
+	ordering := layout.StagedOrderColumns(w.feed.Feed)
+	l := dialect.Load{
+		Staging: w.feed.Staging, Bucket: w.load.ID,
+		Columns: slices.Concat(layout.Plain(w.feed.Columns), layout.PlaceColumns, ordering),
+	}
 	l.Shared = []dialect.SharedValue{{Column: layout.BucketID, Value: value.FromInt(l.Bucket)}}
 	var calendars []bucketer.Calendar
 	for _, period := range schema.Periods {
 		column := dialect.Column{Name: layout.PeriodColumn(period), Type: layout.Timestamp}
-		if start, end := period.Bounds(w.Load.Summary.Earliest, w.Feed.Zone); w.Load.Summary.Latest.Before(end) && w.Load.Summary.Rows > 0 {
+		start, end := period.Bounds(w.load.Summary.Earliest, w.feed.Zone)
+		if w.load.Summary.Latest.Before(end) && w.load.Summary.Rows > 0 {
 			l.Shared = append(l.Shared, dialect.SharedValue{Column: column, Value: value.FromTimestamp(start)})
 			continue
 		}
 		l.Columns = append(l.Columns, column)
-		calendars = append(calendars, bucketer.Calendar{Period: period, Zone: w.Feed.Zone})
+		calendars = append(calendars, bucketer.Calendar{Period: period, Zone: w.feed.Zone})
 	}
 	l.Rows = func(yield func(value.Row) bool) {
 		row := make(value.Row, len(l.Columns))
-		places, periods := row[len(w.Feed.Columns):], row[len(row)-len(calendars):]
+		places, periods := row[len(w.feed.Columns):], row[len(row)-len(calendars):]
 		var order orderValues
-		for place := range w.Bucket.Rows(row) {
+		for place := range w.bucket.Rows(row) {
 			places[0], places[1] = value.FromInt(int64(place.Message)), value.FromInt(int64(place.Line))
 			if len(ordering) > 0 {
-				order.fill(places[len(layout.PlaceColumns):][:len(ordering)], w.Bucket.ReceiptAt(place))
+				order.fill(places[len(layout.PlaceColumns):][:len(ordering)], w.bucket.ReceiptAt(place))
 			}
 			for i := range calendars {
-				periods[i] = value.FromInt(calendars[i].Start(row[w.Feed.EventTime].Int()))
+				periods[i] = value.FromInt(calendars[i].Start(row[w.feed.EventTime].Int()))
 			}
 			if !yield(row) {
 				return

@@ -3,17 +3,42 @@ package load
 import (
 	"context"
 	"strings"
+	"time"
 
+	"github.com/bucketgate/bucketgate/bucketer"
 	"github.com/bucketgate/bucketgate/sink/control/bucketlog"
 	"github.com/bucketgate/bucketgate/sink/internal/dialect"
 	"github.com/bucketgate/bucketgate/sink/internal/sqldb"
 )
 
-func (w *Writer) AddToTotals(ctx context.Context, tx *sqldb.Tx) error {
-	totals := dialect.List(strings.Split(bucketlog.TallyColumns, ", "), func(c string) string { return c + " = " + c + " + ?" })
-	values := bucketlog.TallyFields(&w.Load.Summary.Tally)
-	if w.Load.Summary.Messages > 0 {
-		totals, values = totals+", committed_at = ?", append(values, w.Feed.Store.Now())
+// addToTotals adds the bucket's counts to the feed's, and makes a commit the feed's latest.
+func (w *writer) addToTotals(ctx context.Context, tx *sqldb.Tx, commit int64) error {
+	set := dialect.List(strings.Split(bucketlog.TallyColumns, ", "),
+		func(c string) string { return c + " = " + c + " + ?" })
+	values := bucketlog.TallyFields(&w.load.Summary.Tally)
+	if w.load.hasMessages() {
+		set, values = set+", committed_at = ?", append(values, w.feed.Store.Now())
 	}
-	return tx.Exec(ctx, "UPDATE ctrl_feed SET "+totals+", commit_no = ? WHERE feed = ?", append(values, w.Load.CommitNo, w.Feed.Name)...)
+	return tx.Exec(ctx, "UPDATE ctrl_feed SET "+set+", commit_no = ? WHERE feed = ?",
+		append(values, commit, w.feed.Name)...)
+}
+
+// logBucket writes the bucket's counts and times to its row of the log.
+func (w *writer) logBucket(ctx context.Context, tx *sqldb.Tx, openedAt, endedAt time.Time) error {
+	sum, b := &w.load.Summary, w.bucket
+	values := append(bucketlog.TallyFields(&sum.Tally),
+		w.feed.Version, sum.Lines, sum.Bytes, int64(b.Limits.Size), string(b.Reason), float64(b.Sample),
+		sum.Earliest, sum.Latest, openedAt, endedAt, bucketlog.Rate(sum.Rows, w.load.Took), w.load.ID)
+	return tx.Exec(ctx, "UPDATE ctrl_bucket SET "+strings.ReplaceAll(bucketlog.TallyColumns, ",", " = ?,")+` = ?,
+		feed_version = ?, line_count = ?, byte_count = ?, bucket_size = ?, closed_by = ?, sample_rate = ?,
+		earliest_record = ?, latest_record = ?, opened_at = ?, ended_at = ?, rows_per_sec = ? WHERE bucket_id = ?`,
+		values...)
+}
+
+// noteSampling lets a status report find the last sampled bucket without searching the log.
+func (w *writer) noteSampling(ctx context.Context, tx *sqldb.Tx) error {
+	if w.bucket.Sample == bucketer.All {
+		return nil
+	}
+	return tx.Exec(ctx, "UPDATE ctrl_feed SET sampled_bucket_id = ? WHERE feed = ?", w.load.ID, w.feed.Name)
 }

@@ -6,25 +6,28 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/bucketgate/bucketgate/sink/control"
 	"github.com/bucketgate/bucketgate/sink/internal/dialect"
 	"github.com/bucketgate/bucketgate/sink/internal/layout"
 	"github.com/bucketgate/bucketgate/sink/internal/sqldb"
 )
 
+// unreadTable counts the fields of messages that no column reads.
 var unreadTable = dialect.Table{Name: "ctrl_unread", PrimaryKey: []string{"feed", "field_name"}, Columns: slices.Concat(
-	layout.Required(layout.Name, "feed"), layout.Required(layout.Scope, "field_name"), layout.Required(layout.Number, "feed_version, seen_count"), layout.Required(layout.Timestamp, "seen_at"),
+	layout.Required(layout.Name, "feed"), layout.Required(layout.Scope, "field_name"),
+	layout.Required(layout.Number, "feed_version, seen_count"), layout.Required(layout.Timestamp, "seen_at"),
 )}
 
-// maxUnread is how many fields are counted for a feed: the first to arrive. A producer that writes data into its
-// keys must not fill the database.
+// maxUnread is how many fields are counted for a feed. The first to arrive are kept. Without a limit, a producer that
+// puts data in its field names could fill the database.
 const maxUnread = 100
 
-// storeUnread runs under the ledger's lock.
-func (w *Writer) storeUnread(ctx context.Context, tx *sqldb.Tx) error {
-	if len(w.Load.Unread) == 0 {
+// storeUnread adds to the counts of unread fields. The caller has the ledger's lock.
+func storeUnread(ctx context.Context, tx *sqldb.Tx, feed *control.Feed, unread map[string]int64) error {
+	if len(unread) == 0 {
 		return nil
 	}
-	feed, now := w.Feed, w.Feed.Store.Now()
+	now := feed.Store.Now()
 	if err := tx.Exec(ctx, "DELETE FROM ctrl_unread WHERE feed = ? AND feed_version <> ?", feed.Name, feed.Version); err != nil {
 		return err
 	}
@@ -32,12 +35,15 @@ func (w *Writer) storeUnread(ctx context.Context, tx *sqldb.Tx) error {
 	if err := tx.One(ctx, "SELECT COUNT(*) FROM ctrl_unread WHERE feed = ?", sqldb.Args{feed.Name}, &stored); err != nil {
 		return err
 	}
-	for _, field := range slices.Sorted(maps.Keys(w.Load.Unread)) {
-		values := sqldb.Args{w.Load.Unread[field], now, feed.Name, feed.Version, strings.ToValidUTF8(field[:min(len(field), layout.Scope.Length)], "")}
-		changed, err := tx.Change(ctx, "UPDATE ctrl_unread SET seen_count = seen_count + ?, seen_at = ? WHERE feed = ? AND feed_version = ? AND field_name = ?", values...)
+	for _, field := range slices.Sorted(maps.Keys(unread)) {
+		name := strings.ToValidUTF8(field[:min(len(field), layout.Scope.Length)], "")
+		values := sqldb.Args{unread[field], now, feed.Name, feed.Version, name}
+		changed, err := tx.Change(ctx, "UPDATE ctrl_unread SET seen_count = seen_count + ?, seen_at = ? "+
+			"WHERE feed = ? AND feed_version = ? AND field_name = ?", values...)
 		if err == nil && changed == 0 && stored < maxUnread {
 			stored++
-			err = tx.Exec(ctx, "INSERT INTO ctrl_unread (seen_count, seen_at, feed, feed_version, field_name) VALUES (?, ?, ?, ?, ?)", values...)
+			err = tx.Exec(ctx, "INSERT INTO ctrl_unread (seen_count, seen_at, feed, feed_version, field_name) "+
+				"VALUES (?, ?, ?, ?, ?)", values...)
 		}
 		if err != nil {
 			return err

@@ -221,7 +221,7 @@ func storeDeliverer(ctx context.Context, tx *sqldb.Tx, feed string, d schema.Del
 // reassignBuckets gives new deliverers every bucket still staged, and frees the buckets of removed ones.
 func reassignBuckets(ctx context.Context, s *sqldb.Store, tx *sqldb.Tx, file *schema.Feed) error {
 	// Locking the staged buckets first settles the race with a cleaner that is dropping one.
-	if err := tx.Exec(ctx, "UPDATE ctrl_bucket SET status = status WHERE feed = ? AND "+bucketlog.IsStaged, file.Name); err != nil {
+	if err := control.LockStaged(ctx, tx, file.Name); err != nil {
 		return err
 	}
 	const isRemoved = "deliverer_id IN (SELECT deliverer_id FROM ctrl_deliverer WHERE feed = ? AND status = 'removed')"
@@ -235,7 +235,7 @@ func reassignBuckets(ctx context.Context, s *sqldb.Store, tx *sqldb.Tx, file *sc
 	if err := bucketlog.Assign(ctx, tx, staged, file.Name); err != nil {
 		return err
 	}
-	if err := tx.Exec(ctx, "UPDATE ctrl_bucket SET status = 'delivering', delivered_at = NULL WHERE feed = ? AND status = 'delivered' AND "+bucketlog.IsAwaited, file.Name); err != nil {
+	if err := bucketlog.ResumeDelivering(ctx, tx, file.Name); err != nil {
 		return err
 	}
 	if len(file.Deliverers) == 0 {

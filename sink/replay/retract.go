@@ -48,7 +48,7 @@ func Retract(ctx context.Context, f *control.Feed, id int64, outlets outbound.Ou
 		if err := dimension.WithdrawEvents(ctx, f, tx, id); err != nil {
 			return err
 		}
-		if err := dedupe.ReleaseKeys(ctx, f, tx, b); err != nil {
+		if err := dedupe.Release(ctx, tx, f, b); err != nil {
 			return err
 		}
 		return bucketlog.MarkRetracted(ctx, tx, id, s.Now())
@@ -82,7 +82,11 @@ func assignments(ctx context.Context, f *control.Feed, r sqldb.Runner, bucket in
 			SELECT deliverer_id, status, `+bucketlog.HeldRows+` AS held, CASE WHEN status <> 'done' THEN row_count END AS sent, leased_until
 			FROM ctrl_bucket_deliverer WHERE bucket_id = ?
 		) x JOIN ctrl_deliverer d ON d.deliverer_id = x.deliverer_id ORDER BY d.priority DESC, d.deliverer_id`,
-		sqldb.Args{bucket}, func(a *assignment) []any { return []any{&a.id, &a.name, &a.status, &a.held, &a.sent, &a.leasedUntil} })
+		sqldb.Args{bucket}, func(a *assignment) []any {
+			return []any{
+				&a.id, &a.name, &a.status, &a.held, &a.sent, &a.leasedUntil,
+			}
+		})
 	bindings := kinds.Bind(f)
 	for i, a := range all {
 		if j := slices.IndexFunc(bindings, func(d *target.Binding) bool { return d.ID == a.id }); j >= 0 {
@@ -147,7 +151,9 @@ func undo(ctx context.Context, f *control.Feed, tx *sqldb.Tx, b bucketlog.Bucket
 
 // recallFiles removes a retracted bucket's exported files, and says so in undone. It does not go by the deliveries,
 // since a file may be there before its delivery is done, or after an earlier retraction has forgotten that.
-func recallFiles(ctx context.Context, f *control.Feed, b bucketlog.Bucket, outlets outbound.Outlets, undone []Undoing) ([]Undoing, error) {
+func recallFiles(
+	ctx context.Context, f *control.Feed, b bucketlog.Bucket, outlets outbound.Outlets, undone []Undoing,
+) ([]Undoing, error) {
 	for _, d := range kinds.Bind(f) {
 		file, err := outbound.RecallFile(ctx, d, outlets(d.Deliverer), b)
 		if err != nil {

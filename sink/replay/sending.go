@@ -22,12 +22,13 @@ type place struct{ message, line int64 }
 
 func places(ctx context.Context, d *target.Binding, r sqldb.Runner, b bucketlog.Bucket) ([]place, error) {
 	rows := target.Staged{Feed: d.Feed, Bucket: b, Grain: d.Grain, Record: d.Record}
-	return sqldb.Collect(ctx, r.Bulk(), fmt.Sprintf("SELECT s.%s, s.%s FROM %s ORDER BY s.%[1]s, s.%[2]s", layout.MessageColumn, layout.LineColumn, rows.From()),
+	return sqldb.Collect(ctx, r.Bulk(), fmt.Sprintf("SELECT s.%s, s.%s FROM %s ORDER BY s.%[1]s, s.%[2]s",
+		layout.MessageColumn, layout.LineColumn, rows.From()),
 		nil, func(p *place) []any { return []any{&p.message, &p.line} })
 }
 
 // noteSending comes before staging is rewritten.
-func (w *replayWriter) noteSending(ctx context.Context, tx *sqldb.Tx, a assignment) error {
+func (w *writer) noteSending(ctx context.Context, tx *sqldb.Tx, a assignment) error {
 	if a.deliverer == nil || a.deliverer.Publish == nil || a.status == "done" || a.leasedUntil.IsZero() && a.sent == 0 {
 		return nil
 	}
@@ -37,9 +38,9 @@ func (w *replayWriter) noteSending(ctx context.Context, tx *sqldb.Tx, a assignme
 }
 
 // checkSendings comes once the log has the bucket's new counts.
-func (w *replayWriter) checkSendings(ctx context.Context, tx *sqldb.Tx) error {
+func (w *writer) checkSendings(ctx context.Context, tx *sqldb.Tx) error {
 	for _, s := range w.begun {
-		b, err := bucketlog.Get(ctx, tx.Runner, w.Load.ID)
+		b, err := bucketlog.Get(ctx, tx.Runner, w.request.ID)
 		if err != nil {
 			return err
 		}

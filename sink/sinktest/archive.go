@@ -290,7 +290,7 @@ func (sh *shelf) load(g *gateway, messages ...message) int64 {
 	g.Helper()
 	load, b := g.reserve(messages...), &shelved{messages: messages, crash: sh.crash}
 	load.Archive = b
-	if err := g.ledger.Commit(g.ctx, load, atOnce()); !errors.Is(err, errCrash) {
+	if err := g.ledger.Commit(g.ctx, load, nil); !errors.Is(err, errCrash) {
 		g.must(err)
 	}
 	if sh.buckets == nil {

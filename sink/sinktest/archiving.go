@@ -5,7 +5,6 @@ import (
 
 	"github.com/bucketgate/bucketgate/sink/clean"
 	"github.com/bucketgate/bucketgate/sink/control/archiving"
-	sinkdedupe "github.com/bucketgate/bucketgate/sink/load/dedupe"
 )
 
 func archivedWarehouse(s *site) {
@@ -16,7 +15,7 @@ func archivedWarehouse(s *site) {
 		s.must(err)
 		s.equal("archiving", bound, archiving.Binding{ID: shelfID, Status: archiving.Starting, Folder: "/shelf"})
 	}
-	s.mentions(fmt.Sprint(g.ledger.Commit(s.ctx, begun, atOnce())), "archived in /shelf")
+	s.mentions(fmt.Sprint(g.ledger.Commit(s.ctx, begun, nil)), "archived in /shelf")
 	s.must(clean.Sweep(s.ctx, g.feed, 0))
 	s.must(archiving.Started(s.ctx, g.store, shelfID))
 	sh.load(g, sales(1, 2)...)
@@ -46,7 +45,7 @@ func behindTheArchive(s *site) {
 	g.deliver()
 	g.clean()
 	s.mentions(fmt.Sprint(g.mismatches()), "this database lacks")
-	s.must(clean.Prune(s.ctx, g.feed, sinkdedupe.Retention{}))
+	s.must(clean.Prune(s.ctx, g.feed, clean.Retention{}))
 
 	sh.replay(g, id)
 	s.must(archiving.CaughtUp(s.ctx, g.feed))

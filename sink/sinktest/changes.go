@@ -133,7 +133,7 @@ func outdatedFeed(s *site) {
 	old.load(sales(1, 1)...)
 	load := old.reserve(sales(2, 2)...)
 	g := s.start(tipsFeed)
-	s.failsWith(old.ledger.Commit(s.ctx, load, atOnce()), sink.ErrFeedChanged)
+	s.failsWith(old.ledger.Commit(s.ctx, load, nil), sink.ErrFeedChanged)
 	_, err := old.ledger.Refresh(s.ctx)
 	s.failsWith(err, sink.ErrFeedChanged)
 	_, _, err = old.deliverer("fact_sales").DeliverNext(s.ctx)

@@ -6,7 +6,6 @@ import (
 
 	"github.com/bucketgate/bucketgate/sink/clean"
 	"github.com/bucketgate/bucketgate/sink/deliver"
-	sinkdedupe "github.com/bucketgate/bucketgate/sink/load/dedupe"
 )
 
 var cleanerTests = tests{
@@ -88,7 +87,7 @@ func prunedLog(s *site) {
 	}
 	g.finish()
 	g.load(sales(7, 8)...)
-	s.must(clean.Prune(s.ctx, g.feed, sinkdedupe.Retention{Log: time.Hour}))
+	s.must(clean.Prune(s.ctx, g.feed, clean.Retention{Log: time.Hour}))
 	s.expect("SELECT bucket_id FROM "+takenBuckets, "1", "2", "3", "4")
 	for range 2 {
 		s.must(clean.Prune(s.ctx, g.feed, pruneAll))

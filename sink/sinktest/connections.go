@@ -7,6 +7,7 @@ import (
 	"github.com/bucketgate/bucketgate/sink"
 	"github.com/bucketgate/bucketgate/sink/backup"
 	"github.com/bucketgate/bucketgate/sink/control/heartbeat"
+	"github.com/bucketgate/bucketgate/sink/load"
 )
 
 func init() {
@@ -23,13 +24,13 @@ func moreLoadsThanConnections(s *site) {
 	defer cancel()
 	var first func() error
 	var later sync.WaitGroup
-	turn := atOnce()
+	var gate load.Gate
 	for n := 1; n <= loads; n++ {
-		load, before, committed := g.reserve(sales(n, n)...), turn, make(chan struct{})
-		turn = committed
+		pending, before, committed := g.reserve(sales(n, n)...), gate, make(chan struct{})
+		gate = after(committed)
 		commit := func() error {
 			defer close(committed)
-			return g.ledger.Commit(ctx, load, before)
+			return g.ledger.Commit(ctx, pending, before)
 		}
 		if n == 1 {
 			first = commit

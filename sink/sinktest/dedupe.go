@@ -56,7 +56,7 @@ var dedupeTests = tests{
 		g.passTime(25 * time.Hour)
 		g.load(numbered(15, sale("2|T0", "2"))...) // the key is used again
 		g.passTime(25 * time.Hour)
-		s.must(clean.Prune(s.ctx, g.feed, sinkdedupe.Retention{Log: time.Hour}))
+		s.must(clean.Prune(s.ctx, g.feed, clean.Retention{Log: time.Hour}))
 		s.equal("keys while the rejects are unread", g.keyCount(), 4)
 		g.pruneKeys()
 		s.equal("keys", g.keyCount(), 3)
@@ -204,7 +204,7 @@ func (g *gateway) passTime(d time.Duration) {
 // pruneKeys reads the number in the payload of a message that refused made as its txn.
 func (g *gateway) pruneKeys() {
 	g.Helper()
-	g.must(clean.Prune(g.ctx, g.feed, sinkdedupe.Retention{Log: time.Hour, ReadRejects: func(layout *schema.Feed) func(reject.Reject) value.Row {
+	g.must(clean.Prune(g.ctx, g.feed, clean.Retention{Log: time.Hour, ReadRejects: func(layout *schema.Feed) func(reject.Reject) value.Row {
 		return func(r reject.Reject) value.Row {
 			txn, err := layout.Columns[0].Type.ParseText([]byte(strings.TrimPrefix(string(r.Payload), "payload ")))
 			if err != nil {

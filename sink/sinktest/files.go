@@ -67,7 +67,7 @@ func (g *gateway) commitFiles(messages []message, files ...bucketer.File) error 
 	g.Helper()
 	load := g.reserve(messages...)
 	load.Files = files
-	return g.ledger.Commit(g.ctx, load, atOnce())
+	return g.ledger.Commit(g.ctx, load, nil)
 }
 
 func (g *gateway) files() []bucketer.File {

@@ -1,6 +1,7 @@
 package sinktest
 
 import (
+	"context"
 	"strings"
 	"time"
 
@@ -14,7 +15,6 @@ import (
 	"github.com/bucketgate/bucketgate/sink/control"
 	"github.com/bucketgate/bucketgate/sink/deliver"
 	"github.com/bucketgate/bucketgate/sink/load"
-	sinkdedupe "github.com/bucketgate/bucketgate/sink/load/dedupe"
 	"github.com/bucketgate/bucketgate/sink/migrate"
 	"github.com/bucketgate/bucketgate/sink/status"
 	"github.com/bucketgate/bucketgate/sink/status/verify"
@@ -132,13 +132,6 @@ func (g *gateway) convert(converters []convert.Converter, text string) value.Row
 	return row
 }
 
-// atOnce is the turn of a load that has none before it.
-func atOnce() <-chan struct{} {
-	turn := make(chan struct{})
-	close(turn)
-	return turn
-}
-
 func (g *gateway) reserve(messages ...message) *load.Pending {
 	g.Helper()
 	load := g.fill(messages...)
@@ -148,7 +141,7 @@ func (g *gateway) reserve(messages ...message) *load.Pending {
 
 func (g *gateway) commit(load *load.Pending) *load.Pending {
 	g.Helper()
-	g.must(g.ledger.Commit(g.ctx, load, atOnce()))
+	g.must(g.ledger.Commit(g.ctx, load, nil))
 	return load
 }
 
@@ -224,7 +217,7 @@ func (g *gateway) cleanOnce(retain time.Duration) clean.Result {
 func (g *gateway) forgetLog() {
 	g.Helper()
 	g.eventually("the log to be pruned", func() bool {
-		g.must(clean.Prune(g.ctx, g.feed, sinkdedupe.Retention{}))
+		g.must(clean.Prune(g.ctx, g.feed, clean.Retention{}))
 		return len(g.query("SELECT bucket_id FROM ctrl_bucket WHERE message_count > 0")) == 0
 	})
 }
@@ -255,4 +248,16 @@ func (g *gateway) finish() {
 	g.verify()
 	g.clean()
 	g.verify()
+}
+
+// after returns a gate that opens when a channel is closed.
+func after(done <-chan struct{}) load.Gate {
+	return func(ctx context.Context) error {
+		select {
+		case <-done:
+			return nil
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
 }

@@ -8,7 +8,6 @@ import (
 	"github.com/bucketgate/bucketgate/bucketer"
 	"github.com/bucketgate/bucketgate/sink/clean"
 	"github.com/bucketgate/bucketgate/sink/load"
-	sinkdedupe "github.com/bucketgate/bucketgate/sink/load/dedupe"
 	"github.com/bucketgate/bucketgate/sink/load/reject"
 )
 
@@ -33,7 +32,7 @@ func allOrNothing(s *site) {
 	g.load(sales(1, 1)...)
 	s.exec("CREATE UNIQUE INDEX obstacle ON ctrl_bucket_deliverer (deliverer_id)")
 	load := g.reserve(append(sales(2, 3), message{receipt: receipt(4), reject: bucketer.Reject{Origin: "#4", Reason: "empty"}})...)
-	if g.ledger.Commit(s.ctx, load, atOnce()) == nil {
+	if g.ledger.Commit(s.ctx, load, nil) == nil {
 		s.Fatal("the load got past the obstacle")
 	}
 	s.expect("SELECT bucket_id, status FROM "+takenBuckets, "1|loaded", "2|loading")
@@ -73,15 +72,15 @@ func commitOrder(s *site) {
 	never := make(chan struct{})
 	ctx, cancel := context.WithTimeout(s.ctx, 200*time.Millisecond)
 	defer cancel()
-	if g.ledger.Commit(ctx, second, never) == nil {
+	if g.ledger.Commit(ctx, second, after(never)) == nil {
 		s.Fatal("a load committed before its turn")
 	}
 	s.expect("SELECT bucket_id, status FROM "+takenBuckets, "1|loading", "2|loading")
 
 	turn := make(chan struct{})
 	s.together(
-		func() error { return g.ledger.Commit(s.ctx, second, turn) },
-		func() error { defer close(turn); return g.ledger.Commit(s.ctx, first, atOnce()) },
+		func() error { return g.ledger.Commit(s.ctx, second, after(turn)) },
+		func() error { defer close(turn); return g.ledger.Commit(s.ctx, first, nil) },
 	)
 	s.expect("SELECT COUNT(*) FROM ctrl_bucket a, ctrl_bucket b WHERE a.bucket_id = 1 AND b.bucket_id = 2 AND a.ended_at <= b.ended_at", "1")
 	g.expectSales(6)
@@ -133,7 +132,7 @@ func (g *gateway) committer(loads ...*load.Pending) func() error {
 			if err := g.ledger.Reserve(g.ctx, load); err != nil {
 				return err
 			}
-			if err := g.ledger.Commit(g.ctx, load, atOnce()); err != nil {
+			if err := g.ledger.Commit(g.ctx, load, nil); err != nil {
 				return err
 			}
 		}
@@ -145,7 +144,7 @@ func (g *gateway) committer(loads ...*load.Pending) func() error {
 func frozenLoader(s *site) {
 	frozen, other := s.start(salesFeed), s.start(salesFeed)
 	load, wake, woken := frozen.reserve(sales(1, 100)...), make(chan struct{}), make(chan error, 1)
-	go func() { woken <- frozen.ledger.Commit(s.ctx, load, wake) }()
+	go func() { woken <- frozen.ledger.Commit(s.ctx, load, after(wake)) }()
 	other.load(sales(1, 100)...)
 	other.deliver()
 	close(wake)
@@ -212,7 +211,7 @@ func dedupeWindow(s *site) {
 	g.send(sale("1|A", "1"), sale("2|A", "2"))
 	s.exec("UPDATE ctrl_dedupe SET seen_at = ?", s.instant(time.Now().Add(-25*time.Hour)))
 	g.send(sale("1|A", "3"), sale("1|A", "4"))
-	s.must(clean.Prune(s.ctx, g.feed, sinkdedupe.Retention{Log: time.Hour}))
+	s.must(clean.Prune(s.ctx, g.feed, clean.Retention{Log: time.Hour}))
 	s.expect("SELECT COUNT(*) FROM ctrl_dedupe", "1")
 	g.send(sale("1|A", "5"))
 	g.finish()

@@ -8,7 +8,6 @@ import (
 	"github.com/bucketgate/bucketgate/bucketer"
 	"github.com/bucketgate/bucketgate/sink/clean"
 	"github.com/bucketgate/bucketgate/sink/control/bucketlog"
-	sinkdedupe "github.com/bucketgate/bucketgate/sink/load/dedupe"
 	"github.com/bucketgate/bucketgate/sink/load/reject"
 	"github.com/bucketgate/bucketgate/sink/status"
 	"github.com/bucketgate/bucketgate/sink/status/usage"
@@ -48,7 +47,7 @@ var logTests = tests{
 		}
 		a.finish()
 		s.eventually("the spans to be pruned with the log", func() bool {
-			s.must(clean.Prune(s.ctx, a.feed, sinkdedupe.Retention{}))
+			s.must(clean.Prune(s.ctx, a.feed, clean.Retention{}))
 			return len(s.query("SELECT bucket_id FROM ctrl_bucket_span")) == 0
 		})
 	},

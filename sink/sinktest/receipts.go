@@ -7,7 +7,6 @@ import (
 	"github.com/bucketgate/bucketgate/bucketer"
 	"github.com/bucketgate/bucketgate/sink/clean"
 	"github.com/bucketgate/bucketgate/sink/load"
-	sinkdedupe "github.com/bucketgate/bucketgate/sink/load/dedupe"
 	sinkreceipt "github.com/bucketgate/bucketgate/sink/load/receipt"
 )
 
@@ -214,7 +213,7 @@ func possibleGap(s *site) {
 }
 
 func claims(s *site) {
-	log := sinkreceipt.NewLog(s.open(), "sales")
+	log := sinkreceipt.NewClaims(s.open(), "sales")
 	claim, hasRead, err := log.Claim(s.ctx, stream)
 	s.must(err)
 	s.equal("without tables", []any{claim, hasRead}, []any{bucketer.Claim{}, false})
@@ -256,7 +255,7 @@ func earlierDigest(s *site) {
 }
 
 // pruneAll keeps nothing that may go, whatever the clocks say.
-var pruneAll = sinkdedupe.Retention{Log: -time.Minute, Digests: -time.Minute}
+var pruneAll = clean.Retention{Log: -time.Minute, Digests: -time.Minute}
 
 func digests(s *site) {
 	g := s.start(salesFeed)
@@ -271,7 +270,7 @@ func digests(s *site) {
 	s.must(g.ledger.Confirm(s.ctx, g.load(hashed(5, 5)...)))
 	s.equal("once a later bucket is settled", knows(g.ledger), []bool{false, true})
 
-	s.must(clean.Prune(s.ctx, g.feed, sinkdedupe.Retention{Log: time.Hour, Digests: time.Hour}))
+	s.must(clean.Prune(s.ctx, g.feed, clean.Retention{Log: time.Hour, Digests: time.Hour}))
 	s.expect("SELECT commit_no FROM ctrl_receipt", "1", "2", "3")
 	s.must(clean.Prune(s.ctx, g.feed, pruneAll))
 	s.expect("SELECT commit_no FROM ctrl_receipt", "2")
@@ -300,7 +299,7 @@ func loadOlderThanLedger(s *site) {
 
 func (g *gateway) cannotCommit(load *load.Pending, reason string) {
 	g.Helper()
-	err := g.ledger.Commit(g.ctx, load, atOnce())
+	err := g.ledger.Commit(g.ctx, load, nil)
 	if err == nil {
 		g.Fatal("the load was committed")
 	}

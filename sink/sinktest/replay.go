@@ -42,7 +42,7 @@ var replayTests = tests{
 		rejects := a.storedRejects()
 		first, late := a.reserve(mended(rejects[0], 1)), b.reserve(mended(rejects[0], 1), mended(rejects[1], 2))
 		a.commit(first)
-		if b.ledger.Commit(s.ctx, late, atOnce()) == nil {
+		if b.ledger.Commit(s.ctx, late, nil) == nil {
 			s.Fatal("a reject was replayed twice")
 		}
 		b = s.start(salesFeed)

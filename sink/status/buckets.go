@@ -94,7 +94,7 @@ func scopesNamed(ctx context.Context, s *sqldb.Store, feed, name string) ([]stri
 	if name == "" {
 		return nil, nil
 	}
-	files, err := load.ReadAllFiles(ctx, s, feed)
+	files, err := load.ReadFiles(ctx, s, feed)
 	scopes, path := []string{name}, filepath.Clean(name)
 	for _, f := range files {
 		if f.Path == path || strings.HasSuffix(f.Path, string(filepath.Separator)+path) {

@@ -91,7 +91,7 @@ func Read(ctx context.Context, s *sqldb.Store, feed string) (Summary, error) {
 		status.Flow, err = readFlow(ctx, s, feed, status.Gateways)
 	}
 	if err == nil {
-		status.Gaps, err = receipt.ReadGaps(ctx, s.Read, "feed = ?", feed)
+		status.Gaps, err = receipt.NewLog(s, feed).Gaps(ctx)
 	}
 	if err == nil {
 		status.MissedAt, err = alert.MissedAt(ctx, s, feed)

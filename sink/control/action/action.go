@@ -1,4 +1,5 @@
-// Package action records what operators and brakes do to a feed: pauses, resumes and settings. It touches ctrl_action.
+// Package action records what operators and brakes do to a feed: pauses, resumes and settings. It touches ctrl_action,
+// and the settings in ctrl_feed.
 package action
 
 import (
@@ -19,16 +20,20 @@ import (
 var ErrUnknownDeliverer = errors.New("the feed has no such deliverer")
 
 var actionTable = dialect.Table{
-	Name: "ctrl_action", PrimaryKey: []string{"feed", "action_no"}, Indexes: [][]string{{"feed", "in_force"}}, Columns: slices.Concat(
-		layout.Required(layout.Name, "feed"), layout.Required(layout.Number, "action_no"), layout.Required(layout.Word, "verb"), layout.Required(layout.Name, "deliverer, setting"),
-		layout.Required(layout.Note, "acted_by, reason"), layout.Required(layout.Timestamp, "acted_at"), layout.Required(layout.Number, "in_force"), layout.Optional(layout.Note, "detail"),
+	Name: "ctrl_action", PrimaryKey: []string{
+		"feed", "action_no",
+	}, Indexes: [][]string{{"feed", "in_force"}}, Columns: slices.Concat(
+		layout.Required(layout.Name, "feed"), layout.Required(layout.Number, "action_no"),
+		layout.Required(layout.Word, "verb"), layout.Required(layout.Name, "deliverer, setting"),
+		layout.Required(layout.Note, "acted_by, reason"), layout.Required(layout.Timestamp, "acted_at"),
+		layout.Required(layout.Number, "in_force"), layout.Optional(layout.Note, "detail"),
 	),
 }
 
 // Verb is what an action did.
 type Verb string
 
-// The verbs. A Brake is a pause that a gateway has made by itself.
+// The verbs. Braked is a pause that a gateway has made by itself.
 const (
 	Paused       Verb = "pause"
 	Braked       Verb = "brake"
@@ -43,7 +48,7 @@ type Author struct {
 	Reason string `json:"reason,omitempty"`
 }
 
-// Action is a control that somebody has used on a feed.
+// Action is one thing that an operator or a brake has done to a feed.
 type Action struct {
 	Verb      Verb   `json:"verb"`
 	Deliverer string `json:"deliverer,omitempty"` // empty for the feed's intake
@@ -59,7 +64,8 @@ func (a Action) String() string {
 		subject = "deliverer " + a.Deliverer
 	}
 	did := map[Verb]string{
-		Paused: "paused " + subject, Braked: "braked " + subject, Resumed: "resumed " + subject, Changed: "set " + a.Setting, LossAccepted: "accepted a loss",
+		Paused: "paused " + subject, Braked: "braked " + subject, Resumed: "resumed " + subject,
+		Changed: "set " + a.Setting, LossAccepted: "accepted a loss",
 	}
 	text := a.By + " " + did[a.Verb]
 	if a.Reason != "" {
@@ -71,7 +77,8 @@ func (a Action) String() string {
 	return text
 }
 
-// Pause stops a feed's intake, or else the deliverer named, in every gateway. It reports false if that was paused already.
+// Pause stops the named deliverer in every gateway, or the feed's intake if the name is empty. It reports false if that
+// was paused already.
 func Pause(ctx context.Context, s *sqldb.Store, feed, deliverer string, author Author) (changed bool, err error) {
 	err = Act(ctx, s, feed, deliverer, func(tx *sqldb.Tx) (err error) {
 		changed, err = AddPause(ctx, tx, feed, Action{Verb: Paused, Deliverer: deliverer, Author: author, At: s.Now()})
@@ -84,11 +91,12 @@ func Pause(ctx context.Context, s *sqldb.Store, feed, deliverer string, author A
 func Resume(ctx context.Context, s *sqldb.Store, feed, deliverer string, author Author) (changed bool, err error) {
 	err = Act(ctx, s, feed, deliverer, func(tx *sqldb.Tx) error {
 		ended, err := tx.Change(ctx, "UPDATE ctrl_action SET in_force = 0 WHERE "+isPauseOf, feed, deliverer)
-		if changed = ended > 0; err != nil || !changed {
+		changed = ended > 0
+		if err != nil || !changed {
 			return err
 		}
 		if deliverer == "" {
-			if err := forgetRejects(ctx, tx, feed); err != nil {
+			if err := resetRejectBrake(ctx, tx, feed); err != nil {
 				return err
 			}
 		}
@@ -97,7 +105,7 @@ func Resume(ctx context.Context, s *sqldb.Store, feed, deliverer string, author 
 	return changed, err
 }
 
-// SetBucketSize gives every gateway a bucket size for a feed. Zero takes it back.
+// SetBucketSize overrides a feed's bucket size in every gateway. Zero removes the override.
 func SetBucketSize(ctx context.Context, s *sqldb.Store, feed string, size schema.BucketSize, author Author) error {
 	var value any
 	setting := "bucket-size --clear"
@@ -112,7 +120,8 @@ func SetBucketSize(ctx context.Context, s *sqldb.Store, feed string, size schema
 	})
 }
 
-// Act acts under the ledger's lock, which puts a feed's actions in order.
+// Act runs a transaction under the ledger's lock, which puts a feed's actions in order. It first checks that the feed
+// exists, and that it has the deliverer if one is named.
 func Act(ctx context.Context, s *sqldb.Store, feed, deliverer string, act func(*sqldb.Tx) error) error {
 	return s.Transact(ctx, sqldb.ForControlRows, func(tx *sqldb.Tx) error {
 		if err := control.LockLedger(ctx, tx, feed); err != nil {
@@ -130,9 +139,10 @@ func Act(ctx context.Context, s *sqldb.Store, feed, deliverer string, act func(*
 	})
 }
 
-// isPauseOf is a condition on ctrl_action. Its markers are the feed and the deliverer.
+// isPauseOf is a condition on ctrl_action. Its parameters are the feed and the deliverer.
 const isPauseOf = "feed = ? AND in_force = 1 AND deliverer = ?"
 
+// AddPause records a pause or a brake, unless the same is in force already. The caller has the ledger's lock.
 func AddPause(ctx context.Context, tx *sqldb.Tx, feed string, a Action) (changed bool, err error) {
 	verbs, err := pausesOf(ctx, tx.Runner, feed, a.Deliverer)
 	if err != nil || slices.Contains(verbs, a.Verb) {
@@ -145,6 +155,7 @@ func pausesOf(ctx context.Context, r sqldb.Runner, feed, deliverer string) ([]Ve
 	return sqldb.Column[Verb](ctx, r, "SELECT verb FROM ctrl_action WHERE "+isPauseOf, feed, deliverer)
 }
 
+// Record appends an action to the feed's history. The caller has the ledger's lock.
 func Record(ctx context.Context, tx *sqldb.Tx, feed string, a Action) error {
 	var last, inForce int64
 	if err := tx.One(ctx, "SELECT MAX(action_no) FROM ctrl_action WHERE feed = ?", sqldb.Args{feed}, &last); err != nil {
@@ -159,6 +170,7 @@ func Record(ctx context.Context, tx *sqldb.Tx, feed string, a Action) error {
 
 const actionColumns = "verb, deliverer, setting, acted_by, reason, acted_at, detail"
 
+// Read returns the actions that match a condition, which may end with ORDER BY and a limit.
 func Read(ctx context.Context, r sqldb.Runner, where string, values ...any) ([]Action, error) {
 	return sqldb.Collect(ctx, r, "SELECT "+actionColumns+" FROM ctrl_action WHERE "+where, values, func(a *Action) []any {
 		return []any{&a.Verb, &a.Deliverer, &a.Setting, &a.By, &a.Reason, &a.At, &a.Detail}

@@ -10,32 +10,37 @@ import (
 	"github.com/bucketgate/bucketgate/sink/internal/sqldb"
 )
 
-// StagedBytes is what staging holds, as the bucket log counts it, of the feed f in ctrl_feed.
+// StagedBytes is the SQL for the size of the staged buckets of the feed in "ctrl_feed f", as the bucket log counts it.
 const StagedBytes = "(SELECT SUM(s.byte_count) FROM ctrl_bucket s WHERE s.feed = f.feed AND " + bucketlog.IsStaged + ")"
 
-// Controls are what bears on every loader of a feed.
+// Controls are the settings, pauses and brakes that apply to every loader of a feed.
 type Controls struct {
-	BucketSize  schema.BucketSize // as set; zero if none
-	pausedBy    Verb              // Pause, or else Brake, or else empty
+	BucketSize  schema.BucketSize // an operator's override, or zero
+	pausedBy    Verb              // Paused, or else Braked, or else empty
 	stagedBytes int64
 }
 
-// ControlColumns are the Controls of the feed f in ctrl_feed.
-const ControlColumns = `COALESCE(f.bucket_size, 0),
-	COALESCE((SELECT MAX(a.verb) FROM ctrl_action a WHERE a.feed = f.feed AND a.in_force = 1 AND a.deliverer = ''), ''), ` + StagedBytes
+const controlColumns = `COALESCE(f.bucket_size, 0), COALESCE((SELECT MAX(a.verb) FROM ctrl_action a
+	WHERE a.feed = f.feed AND a.in_force = 1 AND a.deliverer = ''), ''), ` + StagedBytes
 
-func (c *Controls) Fields() []any { return []any{&c.BucketSize, &c.pausedBy, &c.stagedBytes} }
+// Select returns the SQL columns that read the controls from "ctrl_feed f", and where to scan them. With these a
+// loader gets its controls in a query that it runs anyway.
+func (c *Controls) Select() (columns string, dests []any) {
+	return controlColumns, []any{&c.BucketSize, &c.pausedBy, &c.stagedBytes}
+}
 
-// ReadControls is for a loader that has no ledger open. One that has gets them with each Refresh.
+// ReadControls reads the controls in a query of their own.
 func ReadControls(ctx context.Context, f *control.Feed) (c Controls, err error) {
-	if err := f.Store.Read.One(ctx, "SELECT "+ControlColumns+" FROM ctrl_feed f WHERE feed = ?", sqldb.Args{f.Name}, c.Fields()...); err != nil {
+	columns, dests := c.Select()
+	err = f.Store.Read.One(ctx, "SELECT "+columns+" FROM ctrl_feed f WHERE feed = ?", sqldb.Args{f.Name}, dests...)
+	if err != nil {
 		return c, fmt.Errorf("read the pauses and brakes: %w", err)
 	}
 	return c, nil
 }
 
-// Hold says why the feed may take no message now, or nothing. A stagingCap of zero is none.
-// HoldRejects comes last, since not every source heeds it.
+// Hold says why the feed may take no message now, and is empty if it may. A stagingCap of zero means no cap.
+// HoldRejects ranks last, because some sources ignore it.
 func (c Controls) Hold(stagingCap int64) HoldKind {
 	switch {
 	case c.pausedBy == Paused:
@@ -49,19 +54,20 @@ func (c Controls) Hold(stagingCap int64) HoldKind {
 	}
 }
 
+// OverCap reports whether staging has reached its cap. A cap of zero means no cap.
 func OverCap(staged, stagingCap int64) bool { return stagingCap > 0 && staged >= stagingCap }
 
-// forgetRejects makes the brake count anew.
-func forgetRejects(ctx context.Context, tx *sqldb.Tx, feed string) error {
+// resetRejectBrake makes the brake on rejects start counting again.
+func resetRejectBrake(ctx context.Context, tx *sqldb.Tx, feed string) error {
 	return tx.Exec(ctx, "UPDATE ctrl_feed SET reject_floor = NULL WHERE feed = ?", feed)
 }
 
-// HoldKind is a reason why not all of a feed's messages move.
+// HoldKind is a reason why some or all of a feed's messages are not being loaded.
 type HoldKind string
 
 // The kinds of hold.
 const (
-	HoldPaused   HoldKind = "paused" // on an operator's word
+	HoldPaused   HoldKind = "paused" // by an operator
 	HoldRejects  HoldKind = "reject_brake"
 	HoldStaging  HoldKind = "staging_brake"
 	HoldShedding HoldKind = "shedding"

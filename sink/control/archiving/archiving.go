@@ -1,5 +1,5 @@
-// Package archiving is what a warehouse knows of its archive: which one it has, what became of an archived bucket, and
-// whether it lacks some. It reads no file of the archive.
+// Package archiving records what a warehouse knows about its archive: which archive it is bound to, what became of an
+// archived bucket, and whether the warehouse lacks some. It reads none of the archive's files.
 package archiving
 
 import (
@@ -17,7 +17,8 @@ import (
 
 // archiveTable has one row once the warehouse has been archived.
 var archiveTable = dialect.Table{Name: "ctrl_archive", PrimaryKey: []string{"archive_id"}, Columns: slices.Concat(
-	layout.Required(layout.Word, "archive_id, status"), layout.Required(layout.Note, "folder"), layout.Optional(layout.Timestamp, "stopped_at"),
+	layout.Required(layout.Word, "archive_id, status"), layout.Required(layout.Note, "folder"),
+	layout.Optional(layout.Timestamp, "stopped_at"),
 )}
 
 // Status says whether buckets must be archived.
@@ -25,42 +26,46 @@ type Status string
 
 // The statuses. A warehouse that was never archived has none.
 const (
-	Starting Status = "starting" // the archive has yet to learn of the earlier buckets
+	Starting Status = "starting" // the buckets from before the archive are not noted in it yet
 	Active   Status = "active"
 	Stopped  Status = "stopped"
 )
 
-// Binding is what a warehouse knows of its archive.
+// Binding says which archive a warehouse has.
 type Binding struct {
 	ID     string
 	Status Status
 	// Folder is where the archive was first seen. Other hosts may reach it by another path.
 	Folder    string
-	StoppedAt time.Time // the last time, even if archiving has started again
+	StoppedAt time.Time // when it was last stopped, even if archiving has started again
 }
 
 // On reports whether every bucket must go to the archive.
 func (a Binding) On() bool { return a.Status == Starting || a.Status == Active }
 
+// Read returns the binding, which is zero if the warehouse was never archived.
 func Read(ctx context.Context, r sqldb.Runner) (a Binding, err error) {
-	err = r.One(ctx, "SELECT archive_id, status, folder, stopped_at FROM ctrl_archive", nil, &a.ID, &a.Status, &a.Folder, &a.StoppedAt)
+	err = r.One(ctx, "SELECT archive_id, status, folder, stopped_at FROM ctrl_archive", nil, &a.ID, &a.Status,
+		&a.Folder, &a.StoppedAt)
 	if errors.Is(err, sqldb.ErrNoRow) {
 		return Binding{}, nil
 	}
 	return a, err
 }
 
-// Start binds the warehouse to the archive whose id identify returns, unless it has one by now.
-// From its return on, no bucket commits without that archive.
+// Start binds the warehouse to the archive whose id identify returns, unless it is bound already. Once it has returned,
+// no bucket commits without that archive.
 func Start(ctx context.Context, s *sqldb.Store, folder string, identify func() (string, error)) (a Binding, err error) {
 	err = s.Transact(ctx, sqldb.ForLedgerLock, func(tx *sqldb.Tx) (err error) {
 		if err := control.LockAllLedgers(ctx, tx); err != nil {
 			return err
 		}
-		if a, err = Read(ctx, tx.Runner); err != nil || a.On() {
+		a, err = Read(ctx, tx.Runner)
+		if err != nil || a.On() {
 			return err
 		}
-		if a.ID, err = identify(); err != nil {
+		a.ID, err = identify()
+		if err != nil {
 			return err
 		}
 		a.Status, a.Folder = Starting, layout.FitNote(folder)
@@ -70,13 +75,14 @@ func Start(ctx context.Context, s *sqldb.Store, folder string, identify func() (
 	return a, err
 }
 
-// Started records that the archive knows of the buckets from before it.
+// Started records that the buckets from before the archive are now noted in it.
 func Started(ctx context.Context, s *sqldb.Store, id string) error {
 	_, err := s.Update(ctx, "UPDATE ctrl_archive SET status = 'active' WHERE archive_id = ? AND status = 'starting'", id)
 	return err
 }
 
-// Stop lets buckets commit without the archive, and gives up those that only the archive has.
+// Stop lets buckets commit without the archive. The warehouse then no longer waits for buckets that only the archive
+// has.
 func Stop(ctx context.Context, s *sqldb.Store, at time.Time) error {
 	return s.Transact(ctx, sqldb.ForLedgerLock, func(tx *sqldb.Tx) error {
 		if err := control.LockAllLedgers(ctx, tx); err != nil {
@@ -94,29 +100,32 @@ func Archivable(ctx context.Context, s *sqldb.Store, feed string) ([]bucketlog.B
 	return bucketlog.Read(ctx, s.Read.Bulk(), "feed = ? AND message_count > 0 ORDER BY bucket_id", feed)
 }
 
-// Publication is a bucket that a publish deliverer has sent whole.
+// Publication is a bucket that a publish deliverer has sent completely.
 type Publication struct {
 	Bucket    int64
 	Deliverer string
 	Rows      int64
 }
 
-// Publications lists those of the feed's logged buckets.
+// Publications lists the publications of the feed's logged buckets.
 func Publications(ctx context.Context, f *control.Feed) ([]Publication, error) {
 	return sqldb.Collect(ctx, f.Store.Read.Bulk(), `SELECT x.bucket_id, d.name, x.row_count FROM ctrl_bucket_deliverer x
-		JOIN ctrl_deliverer d ON d.deliverer_id = x.deliverer_id WHERE d.feed = ? AND d.kind = 'publish' AND x.status = 'done' AND x.row_count > 0`,
+		JOIN ctrl_deliverer d ON d.deliverer_id = x.deliverer_id
+		WHERE d.feed = ? AND d.kind = 'publish' AND x.status = 'done' AND x.row_count > 0`,
 		sqldb.Args{f.Name}, func(p *Publication) []any { return []any{&p.Bucket, &p.Deliverer, &p.Rows} })
 }
 
-// NoteBehind takes the feed's highest id in the archive. A warehouse that lacks that bucket is behind until CaughtUp.
-// Meanwhile verify fails, and the log is not pruned, since a replay could not tell missing buckets from forgotten ones.
+// NoteBehind checks whether the warehouse has the feed's highest bucket in the archive. If not, the feed is behind
+// until CaughtUp. Meanwhile verify fails, and the log is not pruned, because a replay could not tell missing buckets
+// from pruned ones.
 func NoteBehind(ctx context.Context, f *control.Feed, highest int64) (behind bool, err error) {
 	s := f.Store
 	inherited, err := Inherited(ctx, s)
 	if err != nil || highest == 0 || highest > inherited {
 		return false, err
 	}
-	_, err = s.Update(ctx, `UPDATE ctrl_feed SET behind_since = ? WHERE feed = ? AND behind_since IS NULL AND pruned_bucket_id < ?
+	_, err = s.Update(ctx, `UPDATE ctrl_feed SET behind_since = ?
+		WHERE feed = ? AND behind_since IS NULL AND pruned_bucket_id < ?
 		AND NOT EXISTS (SELECT 1 FROM ctrl_bucket b WHERE b.bucket_id = ? AND b.message_count IS NOT NULL)`, s.Now(), f.Name, highest, highest)
 	if err != nil {
 		return false, err
@@ -130,6 +139,7 @@ func CaughtUp(ctx context.Context, f *control.Feed) error {
 	return err
 }
 
+// IsBehind reports whether the archive has buckets of the feed that the warehouse lacks.
 func IsBehind(ctx context.Context, f *control.Feed, r sqldb.Runner) (bool, error) {
 	var since time.Time
 	err := r.One(ctx, "SELECT behind_since FROM ctrl_feed WHERE feed = ?", sqldb.Args{f.Name}, &since)

@@ -12,8 +12,8 @@ import (
 	"github.com/bucketgate/bucketgate/sink/internal/sqldb"
 )
 
-// Original is what an archive keeps of a bucket beside its messages: all that a lost warehouse knew of it.
-// A bucket is told from another warehouse's by its ID and StartedAt together.
+// Original is what an archive keeps about a bucket besides its messages, which is enough to rebuild a lost warehouse.
+// Two warehouses may give out the same ID, so a bucket's identity is its ID and StartedAt together.
 type Original struct {
 	bucketlog.Bucket
 	FeedVersion int64           `json:"feed_version"`
@@ -29,8 +29,8 @@ type Fate int
 // The fates.
 const (
 	Committed   Fate = iota
-	Undecided        // it is being loaded, or a crash has left it and no cleaner has come yet
-	Uncommitted      // and never will be
+	Undecided        // it is being loaded, or its loader crashed and no cleaner has swept it yet
+	Uncommitted      // it was not committed, and never will be
 	Unknown          // it is an earlier warehouse's, or older than the log
 )
 
@@ -49,9 +49,9 @@ func FateOf(ctx context.Context, f *control.Feed, id int64, startedAt time.Time)
 	if err != nil {
 		return Unknown, err
 	}
-	forgotten, err := f.PrunedTo(ctx, s.Read)
+	prunedTo, err := f.PrunedTo(ctx, s.Read)
 	switch {
-	case err != nil || id <= max(inherited, forgotten) || len(rows) == 1 && !ours:
+	case err != nil || id <= max(inherited, prunedTo) || len(rows) == 1 && !ours:
 		return Unknown, err
 	case ours && rows[0].Status == bucketlog.Loading:
 		return Undecided, nil
@@ -60,7 +60,7 @@ func FateOf(ctx context.Context, f *control.Feed, id int64, startedAt time.Time)
 	}
 }
 
-// Find returns an archived bucket's row of the log. That is zero if the warehouse lacks the bucket, or has forgotten it.
+// Find returns an archived bucket's row of the log. That is zero if the warehouse lacks the bucket, or has pruned it.
 func Find(ctx context.Context, f *control.Feed, id int64, startedAt time.Time) (bucketlog.Bucket, error) {
 	b, err := bucketlog.Get(ctx, f.Store.Read, id)
 	if errors.Is(err, bucketlog.ErrNotLogged) || err == nil && !b.StartedAt.Equal(startedAt) {
@@ -71,8 +71,8 @@ func Find(ctx context.Context, f *control.Feed, id int64, startedAt time.Time) (
 
 // WasGiven reports whether a deliverer has a bucket, or is about to get it.
 func WasGiven(ctx context.Context, f *control.Feed, id int64, deliverer string) (bool, error) {
-	given, err := sqldb.Column[int64](ctx, f.Store.Read, `SELECT x.bucket_id FROM ctrl_bucket_deliverer x JOIN ctrl_deliverer d ON d.deliverer_id = x.deliverer_id
-		WHERE x.bucket_id = ? AND d.name = ?`, id, deliverer)
+	given, err := sqldb.Column[int64](ctx, f.Store.Read, `SELECT x.bucket_id FROM ctrl_bucket_deliverer x
+		JOIN ctrl_deliverer d ON d.deliverer_id = x.deliverer_id WHERE x.bucket_id = ? AND d.name = ?`, id, deliverer)
 	return len(given) > 0, err
 }
 
@@ -84,19 +84,21 @@ func Inherited(ctx context.Context, s *sqldb.Store) (id int64, err error) {
 
 var errNotBehind = errors.New("the warehouse is not behind its archive")
 
-// Inherit keeps the ids of archived buckets from being given out again, by a warehouse that is new or was set back.
-// It takes the archive's highest id of this feed and of any, and reports whether the warehouse was behind them.
+// Inherit keeps a warehouse that is new, or was restored from a backup, from giving out the ids of archived buckets
+// again. It takes the archive's highest id for this feed and for any feed, and reports whether it set ids aside.
 func Inherit(ctx context.Context, f *control.Feed, ofFeed, ofAny int64) (behind bool, err error) {
 	check := func(r sqldb.Runner) error {
 		var given, unused int64
-		err := r.One(ctx, `SELECT n, (SELECT COUNT(*) FROM ctrl_bucket WHERE feed = ? AND status = 'created' AND bucket_id <= ?)
+		err := r.One(ctx, `SELECT n,
+			(SELECT COUNT(*) FROM ctrl_bucket WHERE feed = ? AND status = 'created' AND bucket_id <= ?)
 			FROM ctrl_counter WHERE name = ?`, sqldb.Args{f.Name, ofFeed, control.BucketCounter}, &given, &unused)
 		if err == nil && given >= ofAny && unused == 0 {
 			return errNotBehind
 		}
 		return err
 	}
-	if err = check(f.Store.Read); err == nil {
+	err = check(f.Store.Read)
+	if err == nil {
 		err = f.Store.Transact(ctx, sqldb.ForControlRows, func(tx *sqldb.Tx) error {
 			if err := tx.Lock(ctx, control.BucketCounter); err != nil {
 				return err
@@ -104,10 +106,11 @@ func Inherit(ctx context.Context, f *control.Feed, ofFeed, ofAny int64) (behind 
 			if err := check(tx.Runner); err != nil {
 				return err
 			}
-			if err := tx.Exec(ctx, "UPDATE ctrl_bucket SET status = 'abandoned' WHERE status = 'created' AND bucket_id <= ?", ofAny); err != nil {
+			if err := bucketlog.AbandonCreated(ctx, tx, ofAny); err != nil {
 				return err
 			}
-			return tx.Exec(ctx, "UPDATE ctrl_counter SET n = ? WHERE name IN (?, ?) AND n < ?", ofAny, control.BucketCounter, control.InheritedCounter, ofAny)
+			return tx.Exec(ctx, "UPDATE ctrl_counter SET n = ? WHERE name IN (?, ?) AND n < ?", ofAny,
+				control.BucketCounter, control.InheritedCounter, ofAny)
 		})
 	}
 	if errors.Is(err, errNotBehind) {

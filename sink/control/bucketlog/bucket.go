@@ -1,5 +1,7 @@
-// Package bucketlog is the log of buckets and of their deliveries: the states that they pass through, and the queries
-// on them. It touches ctrl_bucket, ctrl_bucket_deliverer and the totals, and never a bucket's rows.
+// Package bucketlog is the log of buckets and of their deliveries. It has the table of a bucket's statuses and
+// transitions (state.go), and only this package changes a status.
+//
+// It touches ctrl_bucket, ctrl_bucket_deliverer and the totals of feeds and deliverers, and never a bucket's rows.
 package bucketlog
 
 import (
@@ -13,28 +15,20 @@ import (
 	"github.com/bucketgate/bucketgate/sink/internal/sqldb"
 )
 
-var bucketTable = dialect.Table{Name: "ctrl_bucket", PrimaryKey: []string{"bucket_id"}, Indexes: [][]string{{"feed", "status", "bucket_id"}, {"feed", "ended_at"}}, Columns: slices.Concat(
-	layout.Required(layout.Number, "bucket_id"), layout.Required(layout.Name, "feed"), layout.Required(layout.Word, "status"),
-	layout.Optional(layout.Number, "feed_version, "+TallyColumns+", line_count, byte_count, bucket_size"), layout.Optional(layout.Word, "closed_by"),
-	layout.Optional(layout.Timestamp, "earliest_record, latest_record, opened_at, started_at, ended_at, delivered_at, deleted_at, retracted_at, replayed_at"),
-	layout.Optional(layout.Rate, "sample_rate, rows_per_sec, delivery_rows_per_sec"), layout.Optional(layout.Note, "problem"),
-)}
-
-// Status is where a bucket is in its life.
-type Status string
-
-// The statuses, in order. Created, Abandoned and Detached occur only where partitions are made ahead and detached.
-const (
-	Created    Status = "created" // an empty partition
-	Loading    Status = "loading"
-	Loaded     Status = "loaded"
-	Delivering Status = "delivering"
-	Delivered  Status = "delivered"
-	Abandoned  Status = "abandoned" // never loaded; the row goes when the partition does
-	Detached   Status = "detached"  // delivered or abandoned, and about to be dropped
-	Deleted    Status = "deleted"
-	Retracted  Status = "retracted" // deleted, and taken back out of the warehouse
-)
+var bucketTable = dialect.Table{
+	Name: "ctrl_bucket", PrimaryKey: []string{"bucket_id"},
+	Indexes: [][]string{{"feed", "status", "bucket_id"}, {"feed", "ended_at"}},
+	Columns: slices.Concat(
+		layout.Required(layout.Number, "bucket_id"), layout.Required(layout.Name, "feed"),
+		layout.Required(layout.Word, "status"),
+		layout.Optional(layout.Number, "feed_version, "+TallyColumns+", line_count, byte_count, bucket_size"),
+		layout.Optional(layout.Word, "closed_by"),
+		layout.Optional(layout.Timestamp, "earliest_record, latest_record, opened_at, started_at, ended_at"),
+		layout.Optional(layout.Timestamp, "delivered_at, deleted_at, retracted_at, replayed_at"),
+		layout.Optional(layout.Rate, "sample_rate, rows_per_sec, delivery_rows_per_sec"),
+		layout.Optional(layout.Note, "problem"),
+	),
+}
 
 // Conditions on ctrl_bucket.
 const (
@@ -43,7 +37,8 @@ const (
 	IsDropped     = "status IN ('deleted', 'retracted')"
 	IsStaged      = "status IN ('loaded', 'delivering', 'delivered')"
 	IsUndelivered = "status IN ('loaded', 'delivering')"
-	IsAwaited     = "EXISTS (SELECT 1 FROM ctrl_bucket_deliverer d WHERE d.bucket_id = ctrl_bucket.bucket_id AND d.status <> 'done')"
+	isAwaited     = "EXISTS (SELECT 1 FROM ctrl_bucket_deliverer d " +
+		"WHERE d.bucket_id = ctrl_bucket.bucket_id AND d.status <> 'done')"
 )
 
 // Bucket is a row of the bucket log.
@@ -64,14 +59,23 @@ type Bucket struct {
 	DeletedAt   time.Time `json:"-"`
 	RetractedAt time.Time `json:"retracted_at,omitzero"`
 	ReplayedAt  time.Time `json:"replayed_at,omitzero"`
-	// LoadRate and DeliveryRate are rows a second. The second is over all deliverers' time together.
+	// LoadRate and DeliveryRate are rows per second. DeliveryRate counts the time of all deliverers together.
 	LoadRate     float64 `json:"rows_per_sec"`
 	DeliveryRate float64 `json:"delivery_rows_per_sec"`
 	Problem      string  `json:"problem,omitempty"`
 }
 
+// IsStaged reports whether the bucket's rows are in staging.
+func (b Bucket) IsStaged() bool {
+	return b.Status == Loaded || b.Status == Delivering || b.Status == Delivered
+}
+
+// IsDropped reports whether the bucket's partition has been dropped.
+func (b Bucket) IsDropped() bool { return b.Status == Deleted || b.Status == Retracted }
+
 const bucketColumns = "bucket_id, feed, status, " + TallyColumns + `, line_count, bucket_size, closed_by, sample_rate,
-	earliest_record, latest_record, started_at, ended_at, delivered_at, deleted_at, retracted_at, replayed_at, rows_per_sec, delivery_rows_per_sec, problem`
+	earliest_record, latest_record, started_at, ended_at, delivered_at, deleted_at, retracted_at, replayed_at,
+	rows_per_sec, delivery_rows_per_sec, problem`
 
 func (b *Bucket) fields() []any {
 	fields := append([]any{&b.ID, &b.Feed, &b.Status}, TallyFields(&b.Tally)...)
@@ -80,14 +84,18 @@ func (b *Bucket) fields() []any {
 		&b.LoadRate, &b.DeliveryRate, &b.Problem)
 }
 
+// Read returns the rows of the log that match a condition, which may end with ORDER BY and a limit.
 func Read(ctx context.Context, r sqldb.Runner, where string, values ...any) ([]Bucket, error) {
 	return sqldb.Collect(ctx, r, "SELECT "+bucketColumns+" FROM ctrl_bucket WHERE "+where, values, (*Bucket).fields)
 }
 
+// Staged returns the ids of a feed's buckets that are in staging, in order.
 func Staged(ctx context.Context, r sqldb.Runner, feed string) ([]int64, error) {
-	return sqldb.Column[int64](ctx, r, "SELECT bucket_id FROM ctrl_bucket WHERE feed = ? AND "+IsStaged+" ORDER BY bucket_id", feed)
+	return sqldb.Column[int64](ctx, r,
+		"SELECT bucket_id FROM ctrl_bucket WHERE feed = ? AND "+IsStaged+" ORDER BY bucket_id", feed)
 }
 
+// Rate returns rows per second, as the log stores them.
 func Rate(rows int64, took time.Duration) float64 {
 	return float64(rows) / max(took, time.Microsecond).Seconds()
 }

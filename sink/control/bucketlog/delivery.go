@@ -2,6 +2,7 @@ package bucketlog
 
 import (
 	"context"
+	"fmt"
 	"slices"
 
 	"github.com/bucketgate/bucketgate/sink/internal/dialect"
@@ -9,46 +10,68 @@ import (
 	"github.com/bucketgate/bucketgate/sink/internal/sqldb"
 )
 
-// Assign hands the buckets that match to each of their feed's deliverers that does not have them yet.
+// Assign gives the buckets that match to each of their feed's deliverers that does not have them yet.
 func Assign(ctx context.Context, tx *sqldb.Tx, where string, values ...any) error {
 	return tx.Exec(ctx, `INSERT INTO ctrl_bucket_deliverer (bucket_id, deliverer_id, status, attempts)
 		SELECT b.bucket_id, d.deliverer_id, 'waiting', 0
-		FROM (SELECT bucket_id, feed FROM ctrl_bucket WHERE retracted_at IS NULL AND `+where+`) b JOIN ctrl_deliverer d ON d.feed = b.feed AND d.status = 'active'
-		WHERE NOT EXISTS (SELECT 1 FROM ctrl_bucket_deliverer x WHERE x.bucket_id = b.bucket_id AND x.deliverer_id = d.deliverer_id)`, values...)
+		FROM (SELECT bucket_id, feed FROM ctrl_bucket WHERE retracted_at IS NULL AND `+where+`) b
+		JOIN ctrl_deliverer d ON d.feed = b.feed AND d.status = 'active'
+		WHERE NOT EXISTS (SELECT 1 FROM ctrl_bucket_deliverer x
+			WHERE x.bucket_id = b.bucket_id AND x.deliverer_id = d.deliverer_id)`, values...)
+}
+
+// AssignTo gives one bucket to one deliverer, unless that has it already.
+func AssignTo(ctx context.Context, tx *sqldb.Tx, feed, deliverer string, bucket int64) error {
+	insert := fmt.Sprintf(`INSERT INTO ctrl_bucket_deliverer (bucket_id, deliverer_id, status, attempts)
+		SELECT %d, deliverer_id, 'waiting', 0 FROM ctrl_deliverer d WHERE feed = ? AND name = ?
+		AND NOT EXISTS (SELECT 1 FROM ctrl_bucket_deliverer x
+			WHERE x.bucket_id = %[1]d AND x.deliverer_id = d.deliverer_id)`, bucket)
+	return tx.Exec(ctx, insert, feed, deliverer)
+}
+
+// Unassign deletes the record of a delivery.
+func Unassign(ctx context.Context, tx *sqldb.Tx, bucket, deliverer int64) error {
+	return tx.Exec(ctx, "DELETE FROM ctrl_bucket_deliverer WHERE "+IsDelivery, bucket, deliverer)
 }
 
 var deliveryTable = dialect.Table{
-	Name: "ctrl_bucket_deliverer", PrimaryKey: []string{"bucket_id", "deliverer_id"}, Indexes: [][]string{{"deliverer_id", "status", "bucket_id"}},
+	Name: "ctrl_bucket_deliverer", PrimaryKey: []string{"bucket_id", "deliverer_id"},
+	Indexes: [][]string{{"deliverer_id", "status", "bucket_id"}},
 	Columns: slices.Concat(
-		layout.Required(layout.Number, "bucket_id, deliverer_id"), layout.Required(layout.Word, "status"), layout.Required(layout.Number, "attempts"),
+		layout.Required(layout.Number, "bucket_id, deliverer_id"), layout.Required(layout.Word, "status"),
+		layout.Required(layout.Number, "attempts"),
 		layout.Optional(layout.Number, "row_count"), layout.Optional(layout.Timestamp, "started_at, ended_at, retry_at"),
 		layout.Optional(layout.Rate, "rows_per_sec"), layout.Optional(layout.Note, "last_error"),
 		leaseColumns, layout.Optional(layout.Number, "replaced_count"),
 	),
 }
 
-var leaseColumns = slices.Concat(layout.Optional(layout.Word, "leased_by"), layout.Optional(layout.Timestamp, "leased_until"))
+var leaseColumns = slices.Concat(layout.Optional(layout.Word, "leased_by"),
+	layout.Optional(layout.Timestamp, "leased_until"))
 
-// A replay takes no rows out. It opens each delivery again, with the rows that the target has in replaced_count, and the
-// transaction that delivers the new rows removes the old ones.
-
-// HeldRows spells how many of a bucket's rows a target has, for a row of ctrl_bucket_deliverer.
+// HeldRows is the SQL for how many of a bucket's rows a target has now, given a row of ctrl_bucket_deliverer.
 const HeldRows = "COALESCE(CASE WHEN status = 'done' THEN row_count ELSE replaced_count END, 0)"
 
+// AwaitReplacement makes a finished delivery wait again, for a replay. The target keeps its old rows, which
+// replaced_count counts, until the transaction that delivers the new ones.
 func AwaitReplacement(ctx context.Context, tx *sqldb.Tx, bucket, deliverer int64) error {
-	return tx.Exec(ctx, `UPDATE ctrl_bucket_deliverer SET status = 'waiting', attempts = 0, last_error = NULL, leased_by = NULL, leased_until = NULL,
-		replaced_count = row_count, row_count = NULL WHERE bucket_id = ? AND deliverer_id = ? AND status = 'done'`, bucket, deliverer)
+	return tx.Exec(ctx, `UPDATE ctrl_bucket_deliverer SET status = 'waiting', attempts = 0, last_error = NULL,
+		leased_by = NULL, leased_until = NULL, replaced_count = row_count, row_count = NULL
+		WHERE bucket_id = ? AND deliverer_id = ? AND status = 'done'`, bucket, deliverer)
 }
 
-// CancelReplacements makes the deliveries that match done again, with their old rows.
+// CancelReplacements undoes AwaitReplacement for the deliveries that match: they are done again, with their old rows.
 func CancelReplacements(ctx context.Context, tx *sqldb.Tx, where string, values ...any) error {
-	return tx.Exec(ctx, `UPDATE ctrl_bucket_deliverer SET row_count = replaced_count, replaced_count = NULL, retry_at = NULL, status = 'done'
-		WHERE replaced_count IS NOT NULL AND `+where, values...)
+	return tx.Exec(ctx, `UPDATE ctrl_bucket_deliverer SET row_count = replaced_count, replaced_count = NULL,
+		retry_at = NULL, status = 'done' WHERE replaced_count IS NOT NULL AND `+where, values...)
 }
 
+// IsDelivery matches one row of ctrl_bucket_deliverer. Its parameters are the bucket's id and the deliverer's.
 const IsDelivery = "bucket_id = ? AND deliverer_id = ?"
 
+// CountRetracted takes rows out of a deliverer's total.
 func CountRetracted(ctx context.Context, tx *sqldb.Tx, deliverer, rows int64) error {
-	return tx.Exec(ctx, `UPDATE ctrl_deliverer SET row_count = row_count - ?, retracted_count = COALESCE(retracted_count, 0) + ?,
-		change_no = change_no + 1 WHERE deliverer_id = ?`, rows, rows, deliverer)
+	return tx.Exec(ctx, `UPDATE ctrl_deliverer SET row_count = row_count - ?,
+		retracted_count = COALESCE(retracted_count, 0) + ?, change_no = change_no + 1
+		WHERE deliverer_id = ?`, rows, rows, deliverer)
 }

@@ -9,8 +9,8 @@ import (
 )
 
 const (
-	// producerLead is how far a producer's clock may be ahead. A bucket with a later record has a wrong date in it, and
-	// says nothing about freshness.
+	// producerLead is how far a producer's clock may be ahead of ours. A record that is dated later has a wrong date,
+	// so freshness ignores its bucket.
 	producerLead = time.Hour
 
 	hasRecords  = "row_count > 0 AND retracted_at IS NULL"
@@ -19,14 +19,14 @@ const (
 
 // Freshness says how current a feed's part of the warehouse is. It counts only buckets that have rows.
 type Freshness struct {
-	// DeliveredAt is when rows last reached every deliverer, and DeliveredTo the latest event time of any that have.
+	// DeliveredAt is when a bucket last reached every deliverer. DeliveredTo is the latest event time in such a bucket.
 	DeliveredAt time.Time `json:"last_delivery_at,omitzero"`
 	DeliveredTo time.Time `json:"latest_delivered_record,omitzero"`
 	// WaitingFrom is the earliest event time that some deliverer still lacks.
 	WaitingFrom time.Time `json:"oldest_waiting_record,omitzero"`
 }
 
-// OlderWaits reports whether the warehouse is incomplete up to DeliveredTo.
+// OlderWaits reports whether a record from before DeliveredTo is still waiting for delivery.
 func (f Freshness) OlderWaits() bool {
 	return !f.WaitingFrom.IsZero() && !f.WaitingFrom.After(f.DeliveredTo)
 }
@@ -35,7 +35,8 @@ func (f Freshness) OlderWaits() bool {
 func ReadFreshness(ctx context.Context, s *sqldb.Store, feed string) (fresh Freshness, err error) {
 	newest, err := newestWithRecords(ctx, s, feed)
 	if err == nil && newest.ID != 0 {
-		// No record is later than its commit, so a bucket committed before the newest one's records cannot beat them.
+		// A record is never later than its commit. So only buckets committed after the newest one's latest record can
+		// have a later record.
 		since := newest.Latest
 		if newest.EndedAt.Before(since) {
 			since = newest.EndedAt
@@ -48,7 +49,8 @@ func ReadFreshness(ctx context.Context, s *sqldb.Store, feed string) (fresh Fres
 		fresh.DeliveredTo = newest.Latest
 	}
 	if err == nil {
-		err = s.Read.One(ctx, "SELECT MIN(earliest_record) FROM ctrl_bucket WHERE feed = ? AND "+IsUndelivered+" AND "+hasRecords, sqldb.Args{feed}, &fresh.WaitingFrom)
+		err = s.Read.One(ctx,
+			"SELECT MIN(earliest_record) FROM ctrl_bucket WHERE feed = ? AND "+IsUndelivered+" AND "+hasRecords, sqldb.Args{feed}, &fresh.WaitingFrom)
 	}
 	if err != nil {
 		return Freshness{}, fmt.Errorf("read the freshness of feed %s: %w", feed, err)
@@ -56,10 +58,12 @@ func ReadFreshness(ctx context.Context, s *sqldb.Store, feed string) (fresh Fres
 	return fresh, nil
 }
 
-// newestWithRecords asks for each status in the order of a bucket's life, which keeps to the index and misses none that moves on.
+// newestWithRecords returns the newest delivered bucket that has rows. It runs a query for each status, so that each
+// uses the index. They follow the order of a bucket's life, so a bucket that moves on meanwhile is not missed.
 func newestWithRecords(ctx context.Context, s *sqldb.Store, feed string) (newest Bucket, err error) {
 	for _, status := range []Status{Delivered, Detached, Deleted} {
-		found, err := Read(ctx, s.Read, "feed = ? AND status = ? AND "+hasRecords+" ORDER BY bucket_id DESC"+s.Limit(1), feed, string(status))
+		found, err := Read(ctx, s.Read, "feed = ? AND status = ? AND "+hasRecords+" ORDER BY bucket_id DESC"+s.Limit(1),
+			feed, string(status))
 		if err != nil {
 			return Bucket{}, err
 		}
@@ -70,27 +74,36 @@ func newestWithRecords(ctx context.Context, s *sqldb.Store, feed string) (newest
 	return newest, nil
 }
 
-// freshnessOf covers the delivered buckets that match, and those that the log has forgotten.
-func freshnessOf(ctx context.Context, s *sqldb.Store, r sqldb.Runner, feed, where string, value any) (fresh Freshness, err error) {
+// freshnessOf covers the delivered buckets that match, and those that have been pruned from the log.
+func freshnessOf(
+	ctx context.Context, s *sqldb.Store, r sqldb.Runner, feed, where string, value any,
+) (fresh Freshness, err error) {
 	err = r.One(ctx, "SELECT MAX(CASE WHEN latest_record <= ? THEN latest_record END), MAX(delivered_at) FROM ctrl_bucket WHERE feed = ? AND "+
-		where+" AND "+isDelivered+" AND "+hasRecords, sqldb.Args{s.Now().Add(producerLead), feed, value}, &fresh.DeliveredTo, &fresh.DeliveredAt)
+		where+" AND "+isDelivered+" AND "+hasRecords, sqldb.Args{
+		s.Now().Add(producerLead), feed, value,
+	}, &fresh.DeliveredTo, &fresh.DeliveredAt)
 	if err != nil {
 		return fresh, err
 	}
 	pruned, err := prunedFreshness(ctx, r, feed)
-	return Freshness{DeliveredAt: sqldb.Later(fresh.DeliveredAt, pruned.DeliveredAt), DeliveredTo: sqldb.Later(fresh.DeliveredTo, pruned.DeliveredTo)}, err
+	return Freshness{
+		DeliveredAt: sqldb.Later(fresh.DeliveredAt, pruned.DeliveredAt),
+		DeliveredTo: sqldb.Later(fresh.DeliveredTo, pruned.DeliveredTo),
+	}, err
 }
 
 func prunedFreshness(ctx context.Context, r sqldb.Runner, feed string) (fresh Freshness, err error) {
-	err = r.One(ctx, "SELECT pruned_latest_record, pruned_delivered_at FROM ctrl_feed WHERE feed = ?", sqldb.Args{feed}, &fresh.DeliveredTo, &fresh.DeliveredAt)
+	err = r.One(ctx, "SELECT pruned_latest_record, pruned_delivered_at FROM ctrl_feed WHERE feed = ?", sqldb.Args{feed},
+		&fresh.DeliveredTo, &fresh.DeliveredAt)
 	return fresh, err
 }
 
-// KeepFreshness saves that of the buckets up to last, which the log is about to forget.
+// KeepFreshness saves the freshness of the buckets up to last, which are about to be pruned from the log.
 func KeepFreshness(ctx context.Context, s *sqldb.Store, tx *sqldb.Tx, feed string, last int64) error {
 	fresh, err := freshnessOf(ctx, s, tx.Bulk(), feed, "bucket_id <= ?", last)
 	if err != nil {
 		return err
 	}
-	return tx.Exec(ctx, "UPDATE ctrl_feed SET pruned_latest_record = ?, pruned_delivered_at = ? WHERE feed = ?", fresh.DeliveredTo, fresh.DeliveredAt, feed)
+	return tx.Exec(ctx, "UPDATE ctrl_feed SET pruned_latest_record = ?, pruned_delivered_at = ? WHERE feed = ?",
+		fresh.DeliveredTo, fresh.DeliveredAt, feed)
 }

@@ -17,15 +17,16 @@ var ErrNotLogged = errors.New("the bucket log has no such bucket; it never commi
 // Statuses are those that a bucket in the log can have, in the order of its life.
 var Statuses = []Status{Loading, Loaded, Delivering, Delivered, Detached, Deleted, Retracted}
 
-// IsLogged leaves out the rows that only stand for an empty partition.
+// IsLogged is the condition that leaves out the rows that only stand for an empty partition.
 const IsLogged = "(status = 'loading' OR " + isCommitted + ")"
 
-// Newest is Buckets for one feed, at a cost that does not grow with the log or with other feeds.
+// Newest returns a feed's newest buckets, oldest first. Its cost does not grow with the log or with other feeds.
 func Newest(ctx context.Context, s *sqldb.Store, feed string, limit int) ([]Bucket, error) {
-	// In the order of a bucket's life, so that one that moves on meanwhile is seen again, and not missed.
+	// The queries follow the order of a bucket's life, so one that moves on meanwhile is seen twice, and not missed.
 	byID := map[int64]Bucket{}
 	for _, status := range Statuses {
-		newest, err := Read(ctx, s.Read, "feed = ? AND status = ? AND "+IsLogged+" ORDER BY bucket_id DESC"+s.Limit(limit), feed, string(status))
+		newest, err := Read(ctx, s.Read,
+			"feed = ? AND status = ? AND "+IsLogged+" ORDER BY bucket_id DESC"+s.Limit(limit), feed, string(status))
 		if err != nil {
 			return nil, err
 		}
@@ -38,13 +39,14 @@ func Newest(ctx context.Context, s *sqldb.Store, feed string, limit int) ([]Buck
 	return buckets[max(len(buckets)-limit, 0):], nil
 }
 
-// NewestDelivered returns the newest buckets of a feed that every deliverer has, oldest first. The limit holds for each of
-// their three statuses.
+// NewestDelivered returns the newest buckets of a feed that every deliverer has, oldest first. The limit applies to
+// each of their three statuses.
 func NewestDelivered(ctx context.Context, s *sqldb.Store, feed string, limit int) ([]Bucket, error) {
 	var buckets []Bucket
 	// A query for each status keeps each on the index.
 	for _, status := range []Status{Deleted, Detached, Delivered} {
-		newest, err := Read(ctx, s.Read, "feed = ? AND status = ? AND "+isCommitted+" ORDER BY bucket_id DESC"+s.Limit(limit), feed, string(status))
+		newest, err := Read(ctx, s.Read,
+			"feed = ? AND status = ? AND "+isCommitted+" ORDER BY bucket_id DESC"+s.Limit(limit), feed, string(status))
 		if err != nil {
 			return nil, err
 		}
@@ -66,14 +68,15 @@ func Get(ctx context.Context, r sqldb.Runner, id int64) (Bucket, error) {
 	return rows[0], nil
 }
 
-// Fill is the time in which a bucket took its rows.
+// Fill is the period in which a bucket was filled, and its number of rows.
 type Fill struct {
 	From, To time.Time
 	Rows     int64
 }
 
-// Fills returns those of a feed's buckets committed since a time.
+// Fills returns a Fill for each bucket of a feed that has committed since a time.
 func Fills(ctx context.Context, s *sqldb.Store, feed string, since time.Time) ([]Fill, error) {
-	return sqldb.Collect(ctx, s.Read, "SELECT opened_at, ended_at, row_count FROM ctrl_bucket WHERE feed = ? AND ended_at >= ?",
+	return sqldb.Collect(ctx, s.Read,
+		"SELECT opened_at, ended_at, row_count FROM ctrl_bucket WHERE feed = ? AND ended_at >= ?",
 		sqldb.Args{feed, since}, func(f *Fill) []any { return []any{&f.From, &f.To, &f.Rows} })
 }

@@ -2,38 +2,223 @@ package bucketlog
 
 import (
 	"context"
+	"errors"
+	"fmt"
+	"slices"
 	"time"
 
+	"github.com/bucketgate/bucketgate/sink/internal/dialect"
 	"github.com/bucketgate/bucketgate/sink/internal/sqldb"
 )
 
-// MarkDelivered moves on the buckets that match and that no deliverer awaits.
-func MarkDelivered(ctx context.Context, tx *sqldb.Tx, now time.Time, where string, values ...any) error {
-	return tx.Exec(ctx, `UPDATE ctrl_bucket SET status = 'delivered', delivered_at = ?, delivery_rows_per_sec = row_count /
-		(SELECT SUM(d.row_count / d.rows_per_sec) FROM ctrl_bucket_deliverer d WHERE d.bucket_id = ctrl_bucket.bucket_id AND d.rows_per_sec > 0)
-		WHERE `+where+" AND "+IsUndelivered+" AND NOT "+IsAwaited, append(sqldb.Args{now}, values...)...)
+// Status is where a bucket is in its life.
+type Status string
+
+// The statuses. Created, Abandoned and Detached occur only in a database that adds partitions ahead of their loads.
+const (
+	Created    Status = "created"    // an empty partition that no bucket has yet
+	Loading    Status = "loading"    // the id is reserved, and nothing is committed under it
+	Loaded     Status = "loaded"     // committed to staging
+	Delivering Status = "delivering" // some deliverers have it
+	Delivered  Status = "delivered"  // no deliverer is waiting for it
+	Abandoned  Status = "abandoned"  // never loaded; the row is removed with the partition
+	Detached   Status = "detached"   // delivered or abandoned, and about to be dropped
+	Deleted    Status = "deleted"    // its partition is dropped
+	Retracted  Status = "retracted"  // deleted, and taken back out of the warehouse
+
+	noRow Status = "" // before a bucket's row is inserted, and after it is deleted
+)
+
+// event is something that changes a bucket's status.
+type event string
+
+const (
+	addPartition   event = "add a partition for"
+	reserve        event = "reserve"
+	claimPartition event = "claim the partition of"
+	load           event = "load"
+	deliver        event = "deliver"
+	finish         event = "finish"
+	abandon        event = "abandon"
+	detach         event = "detach"
+	drop           event = "drop"
+	remove         event = "remove"
+	retract        event = "retract"
+	reopen         event = "reopen"
+	replay         event = "replay"
+)
+
+// transitions is the life of a bucket. Every statement that sets ctrl_bucket.status is built from this table, and
+// changes no row whose status the event does not allow. Pruning the log is no event: it removes old dropped buckets.
+var transitions = map[event]struct {
+	from []Status
+	to   Status
+}{
+	addPartition:   {[]Status{noRow}, Created},
+	reserve:        {[]Status{noRow}, Loading},
+	claimPartition: {[]Status{Created}, Loading},
+	load:           {[]Status{Loading}, Loaded},
+	deliver:        {[]Status{Loaded, Delivering, Delivered}, Delivering}, // from Delivered when a deliverer is added
+	finish:         {[]Status{Loaded, Delivering}, Delivered},
+	abandon:        {[]Status{Created, Loading}, Abandoned},
+	detach:         {[]Status{Delivered, Abandoned}, Detached},
+	drop:           {[]Status{Delivered, Detached}, Deleted}, // and straight on to Retracted, if retracted_at is set
+	remove:         {[]Status{Loading, Detached}, noRow},
+	retract:        {[]Status{Deleted}, Retracted},
+	reopen:         {[]Status{Loading, Deleted, Retracted}, Loading},
+	replay:         {[]Status{Loaded, Delivering, Delivered}, Loaded},
 }
 
-// MarkDeleted changes no row if the bucket has moved on since it was read.
-func MarkDeleted(ctx context.Context, tx *sqldb.Tx, b Bucket, now time.Time) (changed int64, err error) {
-	return tx.Change(ctx, `UPDATE ctrl_bucket SET status = CASE WHEN retracted_at IS NULL THEN 'deleted' ELSE 'retracted' END,
-		deleted_at = ?, problem = NULL WHERE bucket_id = ? AND status = ?`, now, b.ID, string(b.Status))
+// ErrIllegalTransition says that a bucket's status does not allow what was asked.
+var ErrIllegalTransition = errors.New("its status does not allow that")
+
+// sql returns the status as an SQL literal.
+func (s Status) sql() string { return dialect.Literal(string(s)) }
+
+// target is the status that the event leads to, in SQL.
+func (e event) target() string { return transitions[e].to.sql() }
+
+// allowed is the SQL condition that a row's status allows the event.
+func (e event) allowed() string {
+	return "status IN (" + dialect.List(transitions[e].from, Status.sql) + ")"
 }
 
-// Abandon gives up an id that is reserved still. If it has a partition already, that is left to the cleaner.
-func Abandon(ctx context.Context, tx *sqldb.Tx, id int64) error {
-	const reserved = " WHERE bucket_id = ? AND status = 'loading'"
-	if tx.Dialect.Detacher != nil {
-		return tx.Exec(ctx, "UPDATE ctrl_bucket SET status = 'abandoned'"+reserved, id)
+func (e event) refuse(id int64) error {
+	return fmt.Errorf("cannot %s bucket %d: %w", e, id, ErrIllegalTransition)
+}
+
+// apply moves the rows that match and whose status allows the event, and reports whether there were any.
+// It also makes the assignments in set, which may be empty. The values are for set, and then for where.
+func (e event) apply(ctx context.Context, tx *sqldb.Tx, set, where string, values ...any) (moved bool, err error) {
+	var statement string
+	switch {
+	case transitions[e].to == noRow:
+		statement = "DELETE FROM ctrl_bucket"
+	case e == drop:
+		statement = "UPDATE ctrl_bucket SET status = CASE WHEN retracted_at IS NULL THEN " + e.target() +
+			" ELSE " + retract.target() + " END"
+	default:
+		statement = "UPDATE ctrl_bucket SET status = " + e.target()
 	}
-	return tx.Exec(ctx, "DELETE FROM ctrl_bucket"+reserved, id)
+	if set != "" {
+		statement += ", " + set
+	}
+	changed, err := tx.Change(ctx, statement+" WHERE "+where+" AND "+e.allowed(), values...)
+	return changed > 0, err
 }
 
-// MarkRetracted hands a bucket that is staged to the cleaner, which gives it its last status.
+// require is apply for one bucket that no other transaction can move. So it fails if the bucket does not move.
+func (e event) require(ctx context.Context, tx *sqldb.Tx, id int64, set string, values ...any) error {
+	moved, err := e.apply(ctx, tx, set, "bucket_id = ?", append(values, id)...)
+	if err == nil && !moved {
+		return e.refuse(id)
+	}
+	return err
+}
+
+// claim is apply for one bucket that was read without a lock. It reports false if its status has changed since.
+func (e event) claim(ctx context.Context, tx *sqldb.Tx, b Bucket, set string, values ...any) (bool, error) {
+	if !slices.Contains(transitions[e].from, b.Status) {
+		return false, e.refuse(b.ID)
+	}
+	return e.apply(ctx, tx, set, "bucket_id = ? AND status = ?", append(values, b.ID, string(b.Status))...)
+}
+
+// AddCreated logs the empty partitions of some ids.
+func AddCreated(ctx context.Context, tx *sqldb.Tx, feed string, ids []int64) error {
+	rows := make([]sqldb.Args, len(ids))
+	for i, id := range ids {
+		rows[i] = sqldb.Args{id, feed, string(transitions[addPartition].to)}
+	}
+	return tx.Insert(ctx, bucketTable.Name, []string{"bucket_id", "feed", "status"}, slices.Values(rows))
+}
+
+// Reserve logs a new id as loading.
+func Reserve(ctx context.Context, tx *sqldb.Tx, feed string, id int64, startedAt time.Time) error {
+	insert := "INSERT INTO ctrl_bucket (bucket_id, feed, status, started_at) VALUES (?, ?, " + reserve.target() + ", ?)"
+	return tx.Exec(ctx, insert, id, feed, startedAt)
+}
+
+// ReserveCreated gives an empty partition to a load. The caller has locked the bucket counter.
+func ReserveCreated(ctx context.Context, tx *sqldb.Tx, id int64, startedAt time.Time) error {
+	return claimPartition.require(ctx, tx, id, "started_at = ?", startedAt)
+}
+
+// MarkLoaded moves a reserved bucket on. It reports false if a cleaner has taken the id back.
+func MarkLoaded(ctx context.Context, tx *sqldb.Tx, id int64) (bool, error) {
+	return load.apply(ctx, tx, "", "bucket_id = ?", id)
+}
+
+// MarkDelivering records that a deliverer has a staged bucket. It always locks the bucket's row.
+func MarkDelivering(ctx context.Context, tx *sqldb.Tx, id int64) error {
+	return deliver.require(ctx, tx, id, "")
+}
+
+// ResumeDelivering moves back the feed's delivered buckets that a new deliverer is waiting for.
+func ResumeDelivering(ctx context.Context, tx *sqldb.Tx, feed string) error {
+	_, err := deliver.apply(ctx, tx, "delivered_at = NULL", "feed = ? AND status = 'delivered' AND "+isAwaited, feed)
+	return err
+}
+
+// MarkDelivered moves on the buckets that match and that no deliverer is waiting for.
+func MarkDelivered(ctx context.Context, tx *sqldb.Tx, now time.Time, where string, values ...any) error {
+	const set = `delivered_at = ?, delivery_rows_per_sec = row_count / (SELECT SUM(d.row_count / d.rows_per_sec)
+		FROM ctrl_bucket_deliverer d WHERE d.bucket_id = ctrl_bucket.bucket_id AND d.rows_per_sec > 0)`
+	_, err := finish.apply(ctx, tx, set, where+" AND NOT "+isAwaited, append(sqldb.Args{now}, values...)...)
+	return err
+}
+
+// MarkDetached reports false if the bucket has moved on since it was read.
+func MarkDetached(ctx context.Context, tx *sqldb.Tx, b Bucket) (bool, error) {
+	return detach.claim(ctx, tx, b, "problem = NULL")
+}
+
+// MarkDropped records that a bucket's partition is dropped. It reports false if the bucket has moved on since it
+// was read.
+func MarkDropped(ctx context.Context, tx *sqldb.Tx, b Bucket, now time.Time) (bool, error) {
+	return drop.claim(ctx, tx, b, "deleted_at = ?, problem = NULL", now)
+}
+
+// Remove deletes the row of a detached bucket that was never loaded. It reports false if the bucket has moved on
+// since it was read.
+func Remove(ctx context.Context, tx *sqldb.Tx, b Bucket) (bool, error) {
+	return remove.claim(ctx, tx, b, "")
+}
+
+// Abandon gives up an id, if it is still reserved. A partition that was added ahead is left for the cleaner.
+func Abandon(ctx context.Context, tx *sqldb.Tx, id int64) error {
+	e := remove
+	if tx.Dialect.Detacher != nil {
+		e = abandon
+	}
+	_, err := e.claim(ctx, tx, Bucket{ID: id, Status: Loading}, "")
+	return err
+}
+
+// AbandonCreated gives up the empty partitions of all feeds, up to an id.
+func AbandonCreated(ctx context.Context, tx *sqldb.Tx, upTo int64) error {
+	_, err := abandon.apply(ctx, tx, "", "status = 'created' AND bucket_id <= ?", upTo)
+	return err
+}
+
+// MarkRetracted sets a bucket's retracted_at. One that is still staged counts as delivered, so that the cleaner
+// drops it, and MarkDropped then gives it the status Retracted.
 func MarkRetracted(ctx context.Context, tx *sqldb.Tx, id int64, now time.Time) error {
-	if err := tx.Exec(ctx, "UPDATE ctrl_bucket SET status = 'delivered', delivered_at = ? WHERE bucket_id = ? AND "+IsUndelivered, now, id); err != nil {
+	if _, err := finish.apply(ctx, tx, "delivered_at = ?", "bucket_id = ?", now, id); err != nil {
 		return err
 	}
-	return tx.Exec(ctx, `UPDATE ctrl_bucket SET retracted_at = ?, status = CASE WHEN status = 'deleted' THEN 'retracted' ELSE status END
-		WHERE bucket_id = ? AND retracted_at IS NULL`, now, id)
+	status := "CASE WHEN " + retract.allowed() + " THEN " + retract.target() + " ELSE status END"
+	return tx.Exec(ctx, "UPDATE ctrl_bucket SET retracted_at = ?, status = "+status+
+		" WHERE bucket_id = ? AND retracted_at IS NULL", now, id)
+}
+
+// Reopen reserves the id of a bucket that is not staged, for a replay.
+func Reopen(ctx context.Context, tx *sqldb.Tx, id int64) error {
+	return reopen.require(ctx, tx, id, "")
+}
+
+// MarkReplayed starts the life of a staged bucket again, as loaded.
+func MarkReplayed(ctx context.Context, tx *sqldb.Tx, id int64, at time.Time) error {
+	const set = "replayed_at = ?, retracted_at = NULL, delivered_at = NULL, deleted_at = NULL, problem = NULL"
+	return replay.require(ctx, tx, id, set, at)
 }

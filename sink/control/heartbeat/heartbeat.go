@@ -1,4 +1,4 @@
-// Package heartbeat records which gateways run a feed, and how they fare. It touches only ctrl_gateway.
+// Package heartbeat records which gateways run a feed, and whether they have a problem. It touches only ctrl_gateway.
 package heartbeat
 
 import (
@@ -15,7 +15,8 @@ import (
 var gatewayTable = dialect.Table{Name: "ctrl_gateway", PrimaryKey: []string{"feed", "gateway"}, Columns: slices.Concat(
 	layout.Required(layout.Name, "feed"), layout.Required(layout.Scope, "gateway"), layout.Required(layout.Name, "roles"),
 	layout.Required(layout.Number, "feed_version, bucket_size, staging_cap"), layout.Required(layout.Scope, "size_origin"),
-	layout.Required(layout.Note, "problem"), layout.Required(layout.Word, "party"), layout.Required(layout.Timestamp, "seen_at"),
+	layout.Required(layout.Note, "problem"), layout.Required(layout.Word, "party"),
+	layout.Required(layout.Timestamp, "seen_at"),
 )}
 
 const (
@@ -29,7 +30,7 @@ const (
 type Gateway struct {
 	Name  string `json:"name"`
 	Roles string `json:"roles"`
-	// FileVersion is the stored version that its feed file is, or zero if it runs a later one than its file.
+	// FileVersion is the stored version that equals its feed file. It is zero if the gateway runs a later version.
 	FileVersion int64     `json:"feed_version"`
 	BucketSize  int64     `json:"bucket_size"`
 	SizeOrigin  string    `json:"bucket_size_origin"`
@@ -39,13 +40,17 @@ type Gateway struct {
 	SeenAt      time.Time `json:"seen_at"`
 }
 
-// Report records that a gateway runs a feed, and how that goes.
+// Report records that a gateway runs a feed, and in what state.
 func Report(ctx context.Context, s *sqldb.Store, feed string, g Gateway) error {
-	values := sqldb.Args{g.Roles, g.FileVersion, g.BucketSize, g.SizeOrigin, g.StagingCap, layout.FitNote(g.Problem), g.Party, s.Now(), feed, g.Name}
+	values := sqldb.Args{
+		g.Roles, g.FileVersion, g.BucketSize, g.SizeOrigin, g.StagingCap, layout.FitNote(g.Problem), g.Party, s.Now(),
+		feed, g.Name,
+	}
 	err := s.Transact(ctx, sqldb.ForHeartbeat, func(tx *sqldb.Tx) error {
-		return tx.Upsert(ctx, `UPDATE ctrl_gateway SET roles = ?, feed_version = ?, bucket_size = ?, size_origin = ?, staging_cap = ?, problem = ?, party = ?, seen_at = ?
-			WHERE feed = ? AND gateway = ?`,
-			`INSERT INTO ctrl_gateway (roles, feed_version, bucket_size, size_origin, staging_cap, problem, party, seen_at, feed, gateway)
+		return tx.Upsert(ctx, `UPDATE ctrl_gateway SET roles = ?, feed_version = ?, bucket_size = ?, size_origin = ?,
+			staging_cap = ?, problem = ?, party = ?, seen_at = ? WHERE feed = ? AND gateway = ?`,
+			`INSERT INTO ctrl_gateway
+			(roles, feed_version, bucket_size, size_origin, staging_cap, problem, party, seen_at, feed, gateway)
 			VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`, values...)
 	})
 	if err != nil {
@@ -66,11 +71,23 @@ func LeaveFeed(ctx context.Context, s *sqldb.Store, gateway, feed string) error 
 	return err
 }
 
+// Running lists the gateways that have reported on a feed within Timeout.
 func Running(ctx context.Context, s *sqldb.Store, r sqldb.Runner, feed string) ([]Gateway, error) {
-	return sqldb.Collect(ctx, r, `SELECT gateway, roles, feed_version, bucket_size, size_origin, staging_cap, problem, party, seen_at FROM ctrl_gateway
-		WHERE feed = ? AND seen_at > ? ORDER BY gateway`, sqldb.Args{feed, s.Now().Add(-Timeout)}, func(g *Gateway) []any {
-		return []any{&g.Name, &g.Roles, &g.FileVersion, &g.BucketSize, &g.SizeOrigin, &g.StagingCap, &g.Problem, &g.Party, &g.SeenAt}
-	})
+	return sqldb.Collect(ctx, r, `SELECT gateway, roles, feed_version, bucket_size, size_origin, staging_cap,
+		problem, party, seen_at FROM ctrl_gateway WHERE feed = ? AND seen_at > ? ORDER BY gateway`,
+		sqldb.Args{feed, s.Now().Add(-Timeout)}, func(g *Gateway) []any {
+			return []any{
+				&g.Name, &g.Roles, &g.FileVersion, &g.BucketSize, &g.SizeOrigin, &g.StagingCap, &g.Problem, &g.Party,
+				&g.SeenAt,
+			}
+		})
+}
+
+// Prune removes the rows of a feed's gateways that vanished more than a day ago.
+func Prune(ctx context.Context, s *sqldb.Store, feed string, now time.Time) error {
+	const retention = 24 * time.Hour
+	_, err := s.Update(ctx, "DELETE FROM ctrl_gateway WHERE feed = ? AND seen_at < ?", feed, now.Add(-retention))
+	return err
 }
 
 // Tables are the control tables that this package keeps.

@@ -3,7 +3,6 @@ package dedupe
 import (
 	"context"
 	"slices"
-	"sync/atomic"
 	"time"
 
 	"github.com/bucketgate/bucketgate/bucketer"
@@ -11,22 +10,14 @@ import (
 	"github.com/bucketgate/bucketgate/sink/internal/sqldb"
 )
 
-// Keys is a feed's dedupe keys in the database. It is safe for concurrent use.
-type Keys struct {
-	*control.Feed
-	keyRules atomic.Pointer[keyRules]
-}
-
-// NewKeys connects to nothing.
-func NewKeys(f *control.Feed) *Keys { return &Keys{Feed: f} }
-
-// keyRules say how the versions of a feed made the keys that may be stored.
+// keyRules say how each version of a feed made its keys.
 type keyRules struct {
 	current   *bucketer.KeyRule
 	byVersion map[int64]*bucketer.KeyRule
 	retired   []retiredRule // newest first
 	within    time.Duration // of the latest version that has dedupe
-	// pinnedSince is when the cleaner began to keep the current keys that rejects need. It is zero if it always has.
+	// pinnedSince is when the cleaner began to pin the keys of rejects under the current rule. It is zero if it always
+	// has.
 	pinnedSince time.Time
 }
 
@@ -35,37 +26,39 @@ type retiredRule struct {
 	until time.Time
 }
 
-// readKeyRules asks the database only the first time, since earlier versions never change.
-func (f *Keys) readKeyRules(ctx context.Context, r sqldb.Runner) (*keyRules, error) {
-	if rules := f.keyRules.Load(); rules != nil {
+// readKeyRules queries the database only the first time, because earlier versions never change.
+func (k *Keys) readKeyRules(ctx context.Context, r sqldb.Runner) (*keyRules, error) {
+	if rules := k.keyRules.Load(); rules != nil {
 		return rules, nil
 	}
-	rules := &keyRules{current: bucketer.NewKeyRule(f.Feed.Feed, f.Feed.Feed), byVersion: map[int64]*bucketer.KeyRule{}}
+	rules := &keyRules{current: bucketer.NewKeyRule(k.feed.Feed, k.feed.Feed), byVersion: map[int64]*bucketer.KeyRule{}}
 	var version int64
 	var createdAt, replacedAt time.Time
 	var definition string
 	query := "SELECT feed_version, created_at, " + r.Dialect.Long("definition") +
 		" FROM ctrl_feed_version WHERE feed = ? AND feed_version <= ? ORDER BY feed_version DESC"
-	err := r.Each(ctx, query, sqldb.Args{f.Name, f.Version}, []any{&version, &createdAt, &definition}, func() error {
-		// The keys of a version that cannot be read count as the current one's.
-		if feed, err := f.Store.Parser.ParseDefinition(control.UnwrapDefinition(definition)); err == nil && feed.Dedupe != nil {
-			rule := bucketer.NewKeyRule(f.Feed.Feed, feed)
-			rules.byVersion[version], rules.retired = rule, append(rules.retired, retiredRule{rule, replacedAt})
-			if rules.within == 0 {
-				rules.within = feed.Dedupe.Within
+	err := r.Each(ctx, query, sqldb.Args{k.feed.Name, k.feed.Version}, []any{&version, &createdAt, &definition},
+		func() error {
+			// The keys of a version that cannot be read count as the current one's.
+			feed, err := k.feed.Store.Parser.ParseDefinition(control.UnwrapDefinition(definition))
+			if err == nil && feed.Dedupe != nil {
+				rule := bucketer.NewKeyRule(k.feed.Feed, feed)
+				rules.byVersion[version], rules.retired = rule, append(rules.retired, retiredRule{rule, replacedAt})
+				if rules.within == 0 {
+					rules.within = feed.Dedupe.Within
+				}
 			}
-		}
-		rule, isFormat1 := rules.byVersion[version], control.UnwrapDefinition(definition) == definition
-		if rules.pinnedSince.IsZero() && (isFormat1 || rule == nil || !rule.SameKey(rules.current)) {
-			rules.pinnedSince = replacedAt
-		}
-		replacedAt = createdAt
-		return nil
-	})
+			rule, isFormat1 := rules.byVersion[version], control.UnwrapDefinition(definition) == definition
+			if rules.pinnedSince.IsZero() && (isFormat1 || rule == nil || !rule.SameKey(rules.current)) {
+				rules.pinnedSince = replacedAt
+			}
+			replacedAt = createdAt
+			return nil
+		})
 	if err != nil {
 		return nil, err
 	}
-	f.keyRules.Store(rules)
+	k.keyRules.Store(rules)
 	return rules, nil
 }
 

@@ -13,49 +13,50 @@ import (
 	"github.com/bucketgate/bucketgate/sink/target/kinds"
 )
 
-// tightTable is a table that the longest texts of its feed would overflow.
-type tightTable struct {
+// overflowable is a table that the longest texts of its feed would overflow.
+type overflowable struct {
 	dialect.Table
 	sources []int // for each column, the feed's column that fills it, or -1
 }
 
-func tightTables(d dialect.Dialect, feed *schema.Feed) (tight []tightTable) {
+func overflowableTables(d dialect.Dialect, feed *schema.Feed) (tables []overflowable) {
 	for _, t := range kinds.DistinctTables(d, feed) {
 		if d.Overflow(t, func(column int) int { return longestText(t.Columns[column]) }) == nil {
 			continue
 		}
 		sources := make([]int, len(t.Columns))
 		for i, c := range t.Columns {
-			sources[i] = slices.IndexFunc(feed.Columns, func(own schema.Column) bool { return own.Name == c.Name && own.Type == c.Type })
+			sources[i] = slices.IndexFunc(feed.Columns,
+				func(own schema.Column) bool { return own.Name == c.Name && own.Type == c.Type })
 		}
-		tight = append(tight, tightTable{t, sources})
+		tables = append(tables, overflowable{t, sources})
 	}
-	return tight
+	return tables
 }
 
 func longestText(c dialect.Column) int { return utf8.UTFMax * c.Type.Length }
 
 // Check knows which rows of a feed its database cannot store.
 type Check struct {
-	*schema.Feed
+	feed    *schema.Feed
 	dialect dialect.Dialect
-	tight   []tightTable
+	tables  []overflowable
 }
 
 // New returns the check for a feed.
 func New(f *control.Feed) *Check {
-	return &Check{Feed: f.Feed, dialect: f.Store.Dialect, tight: tightTables(f.Store.Dialect, f.Feed)}
+	return &Check{feed: f.Feed, dialect: f.Store.Dialect, tables: overflowableTables(f.Store.Dialect, f.Feed)}
 }
 
-// Fits says why the database could not stage or deliver a message's rows, so that the loader can reject it before it
-// holds up its bucket. For most feeds any row fits, and this costs nothing.
+// Fits says why the database could not stage or deliver a message's rows. The loader then rejects the message, which
+// would otherwise fail its whole bucket. For most feeds every row fits, and this costs nothing.
 func (f *Check) Fits(rows []value.Row) error {
 	if charset := f.dialect.Traits().Charset; charset != nil {
 		if err := f.fitsCharset(charset, rows); err != nil {
 			return err
 		}
 	}
-	for _, t := range f.tight {
+	for _, t := range f.tables {
 		for _, row := range rows {
 			err := f.dialect.Overflow(t.Table, func(column int) int {
 				if source := t.sources[column]; source >= 0 {
@@ -72,7 +73,7 @@ func (f *Check) Fits(rows []value.Row) error {
 }
 
 func (f *Check) fitsCharset(charset *dialect.Charset, rows []value.Row) error {
-	for i, c := range f.Columns {
+	for i, c := range f.feed.Columns {
 		if c.Type.Kind != value.Text {
 			continue
 		}
@@ -82,7 +83,8 @@ func (f *Check) fitsCharset(charset *dialect.Charset, rows []value.Row) error {
 				return fmt.Errorf("%s: the database's encoding, %s, has no character %U", c.Name, charset.Name, r)
 			}
 			if charset.Raw && len(text) > c.Type.Length {
-				return fmt.Errorf("%s: it has %d bytes, and in the database's encoding, %s, a %s holds %d", c.Name, len(text), charset.Name, c.Type, c.Type.Length)
+				return fmt.Errorf("%s: it has %d bytes, and in the database's encoding, %s, a %s holds %d", c.Name,
+					len(text), charset.Name, c.Type, c.Type.Length)
 			}
 		}
 	}

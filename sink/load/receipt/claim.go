@@ -15,24 +15,36 @@ import (
 )
 
 var claimTable = dialect.Table{Name: "ctrl_claim", PrimaryKey: []string{"feed"}, Columns: slices.Concat(
-	layout.Required(layout.Name, "feed"), layout.Required(layout.Word, "owner_id, token"), layout.Required(layout.Number, "generation"),
+	layout.Required(layout.Name, "feed"), layout.Required(layout.Word, "owner_id, token"),
+	layout.Required(layout.Number, "generation"),
 )}
 
-// Claim returns the warehouse's claim on the feed's queue, which is zero before the first, and whether the feed has
-// ever read a scope. It also answers for a database that has no tables yet, or those of an earlier format.
-func (l Log) Claim(ctx context.Context, scope string) (claim bucketer.Claim, hasRead bool, err error) {
+// Claims stores a warehouse's claim on a feed's queue. See bucketer.Claim for what a claim is for.
+type Claims struct {
+	store *sqldb.Store
+	feed  string
+}
+
+// NewClaims returns a feed's claims. It runs no SQL.
+func NewClaims(s *sqldb.Store, feed string) Claims { return Claims{store: s, feed: feed} }
+
+// Claim returns the current claim, which is zero before the first, and whether the feed has ever read a scope. It also
+// works on a database that has no tables yet, or those of an earlier format.
+func (c Claims) Claim(ctx context.Context, scope string) (claim bucketer.Claim, hasRead bool, err error) {
 	sequences := sequenceTable.Name
-	switch err = control.CheckFormat(ctx, l.read); {
+	err = control.CheckFormat(ctx, c.store.Read)
+	switch {
 	case errors.Is(err, control.ErrNoTables):
 		return claim, false, nil
 	case errors.Is(err, control.ErrOldFormat):
-		sequences, err = Table.Name, nil
+		sequences, err = receiptTable.Name, nil
 	case err == nil:
-		claim, err = readClaim(ctx, l.read, l.feed)
+		claim, err = readClaim(ctx, c.store.Read, c.feed)
 	}
 	var rows int64
 	if err == nil {
-		err = l.read.One(ctx, "SELECT COUNT(*) FROM "+sequences+" WHERE feed = ? AND scope = ?", sqldb.Args{l.feed, scope}, &rows)
+		err = c.store.Read.One(ctx, "SELECT COUNT(*) FROM "+sequences+" WHERE feed = ? AND scope = ?",
+			sqldb.Args{c.feed, scope}, &rows)
 	}
 	if err != nil {
 		return claim, false, fmt.Errorf("read the claim on the queue: %w", err)
@@ -41,7 +53,8 @@ func (l Log) Claim(ctx context.Context, scope string) (claim bucketer.Claim, has
 }
 
 func readClaim(ctx context.Context, r sqldb.Runner, feed string) (claim bucketer.Claim, err error) {
-	err = r.One(ctx, "SELECT owner_id, generation, token FROM ctrl_claim WHERE feed = ?", sqldb.Args{feed}, &claim.Owner, &claim.Generation, &claim.Token)
+	err = r.One(ctx, "SELECT owner_id, generation, token FROM ctrl_claim WHERE feed = ?", sqldb.Args{feed},
+		&claim.Owner, &claim.Generation, &claim.Token)
 	if errors.Is(err, sqldb.ErrNoRow) {
 		return claim, nil
 	}
@@ -49,17 +62,18 @@ func readClaim(ctx context.Context, r sqldb.Runner, feed string) (claim bucketer
 }
 
 // RenewClaim stores the claim's next generation, and returns it.
-func (l Log) RenewClaim(ctx context.Context) (claim bucketer.Claim, err error) {
+func (c Claims) RenewClaim(ctx context.Context) (claim bucketer.Claim, err error) {
 	renew := func(tx *sqldb.Tx) error {
 		err := tx.Upsert(ctx, "UPDATE ctrl_claim SET generation = generation + 1, token = ? WHERE feed = ?",
-			"INSERT INTO ctrl_claim (owner_id, generation, token, feed) VALUES ("+dialect.Literal(rand.Text())+", 1, ?, ?)", rand.Text(), l.feed)
+			"INSERT INTO ctrl_claim (owner_id, generation, token, feed) VALUES ("+dialect.Literal(rand.Text())+", 1, ?, ?)", rand.Text(), c.feed)
 		if err == nil {
-			claim, err = readClaim(ctx, tx.Runner, l.feed)
+			claim, err = readClaim(ctx, tx.Runner, c.feed)
 		}
 		return err
 	}
-	if err = l.store.Transact(ctx, sqldb.ForControlRows, renew); sqldb.HasFault(err, dialect.Duplicate) { // another gateway made the first
-		err = l.store.Transact(ctx, sqldb.ForControlRows, renew)
+	err = c.store.Transact(ctx, sqldb.ForControlRows, renew)
+	if sqldb.HasFault(err, dialect.Duplicate) { // another gateway inserted the first claim meanwhile
+		err = c.store.Transact(ctx, sqldb.ForControlRows, renew)
 	}
 	if err != nil {
 		return claim, fmt.Errorf("renew the claim on the queue: %w", err)
@@ -67,8 +81,8 @@ func (l Log) RenewClaim(ctx context.Context) (claim bucketer.Claim, err error) {
 	return claim, nil
 }
 
-// DropClaim makes the next claim that of a new owner, which no copy of this database covers.
-func (l Log) DropClaim(ctx context.Context) error {
-	_, err := l.store.Update(ctx, "DELETE FROM ctrl_claim WHERE feed = ?", l.feed)
+// DropClaim deletes the claim. The next one then has a new owner, which no copy of this database shares.
+func (c Claims) DropClaim(ctx context.Context) error {
+	_, err := c.store.Update(ctx, "DELETE FROM ctrl_claim WHERE feed = ?", c.feed)
 	return err
 }

@@ -11,43 +11,49 @@ import (
 	"github.com/bucketgate/bucketgate/sink/internal/sqldb"
 )
 
-// progressColumns are a bucketer.Progress, in the order in which it is read and written below.
-const progressColumns = "highest_seq, newest_stamp, passed_seq, shared_to, doubt_to, born, born_commit, marked_at, mark_commit, " +
-	"created, filter_hash, stored_seq, dense, deleted_count"
+// progressColumns store a bucketer.Progress. readSequences and storeSequence depend on their order.
+const progressColumns = "highest_seq, newest_stamp, passed_seq, shared_to, doubt_to, born, born_commit, " +
+	"marked_at, mark_commit, created, filter_hash, stored_seq, dense, deleted_count"
 
-// sequenceTable has a row for each sequence of stamped receipts. Its ranges are the receipts that tables of format 1 had.
+// sequenceTable has a row for each sequence of stamped receipts. Its ranges are the receipts from tables of format 1.
 var sequenceTable = dialect.Table{Name: "ctrl_sequence", PrimaryKey: []string{"feed", "scope"}, Columns: slices.Concat(
-	layout.Required(layout.Name, "feed"), layout.Required(layout.Scope, "scope"), layout.Required(layout.Number, "commit_no, "+progressColumns),
+	layout.Required(layout.Name, "feed"), layout.Required(layout.Scope, "scope"),
+	layout.Required(layout.Number, "commit_no, "+progressColumns),
 	layout.Optional(layout.Number, "ranges_to"), layout.Optional(layout.Receipts, "ranges"),
 )}
 
-func ReadSequences(ctx context.Context, r sqldb.Runner, where string, values ...any) (rows []Row, err error) {
-	var row Row
+func readSequences(ctx context.Context, r sqldb.Runner, where string, values ...any) (rows []record, err error) {
+	var row record
 	var p bucketer.Progress
 	dests := []any{
-		&row.Scope, &row.Commit, &p.Highest, &p.Newest, &p.Passed, &p.SharedTo, &p.DoubtTo, &p.Born, &p.BornCommit, &p.MarkedAt, &p.MarkCommit,
+		&row.scope, &row.commit, &p.Highest, &p.Newest, &p.Passed, &p.SharedTo, &p.DoubtTo, &p.Born, &p.BornCommit,
+		&p.MarkedAt, &p.MarkCommit,
 		&p.Created, &p.Filter, &p.Stored, &p.Dense, &p.Deleted,
 	}
-	err = r.Each(ctx, "SELECT scope, commit_no, "+progressColumns+" FROM ctrl_sequence WHERE "+where, values, dests, func() error {
-		row.Progress = new(p)
-		rows = append(rows, row)
-		return nil
-	})
+	err = r.Each(ctx, "SELECT scope, commit_no, "+progressColumns+" FROM ctrl_sequence WHERE "+where, values, dests,
+		func() error {
+			row.progress = new(p)
+			rows = append(rows, row)
+			return nil
+		})
 	return rows, err
 }
 
-func StoreSequence(ctx context.Context, tx *sqldb.Tx, feed string, row Row) error {
-	p := row.Progress
+func storeSequence(ctx context.Context, tx *sqldb.Tx, feed string, row record) error {
+	p := row.progress
 	values := sqldb.Args{
-		int64(p.Highest), p.Newest, int64(p.Passed), int64(p.SharedTo), int64(p.DoubtTo), p.Born, p.BornCommit, p.MarkedAt, p.MarkCommit,
-		p.Created, p.Filter, int64(p.Stored), layout.Flag(p.Dense), p.Deleted, row.Commit, feed, row.Scope,
+		int64(p.Highest), p.Newest, int64(p.Passed), int64(p.SharedTo), int64(p.DoubtTo), p.Born, p.BornCommit,
+		p.MarkedAt, p.MarkCommit,
+		p.Created, p.Filter, int64(p.Stored), layout.Flag(p.Dense), p.Deleted, row.commit, feed, row.scope,
 	}
 	return tx.Upsert(ctx,
-		"UPDATE ctrl_sequence SET "+strings.ReplaceAll(progressColumns, ",", " = ?,")+" = ?, commit_no = ? WHERE feed = ? AND scope = ?",
-		"INSERT INTO ctrl_sequence ("+progressColumns+", commit_no, feed, scope) VALUES (?"+strings.Repeat(", ?", len(values)-1)+")", values...)
+		"UPDATE ctrl_sequence SET "+strings.ReplaceAll(progressColumns, ",",
+			" = ?,")+" = ?, commit_no = ? WHERE feed = ? AND scope = ?",
+		"INSERT INTO ctrl_sequence ("+progressColumns+", commit_no, feed, scope) VALUES (?"+strings.Repeat(", ?",
+			len(values)-1)+")", values...)
 }
 
-// storeRanges replaces what tables of format 1 had of a sequence.
+// storeRanges replaces a sequence's receipts from tables of format 1.
 func storeRanges(ctx context.Context, tx *sqldb.Tx, feed, scope string, lists []bucketer.Ranges) error {
 	var last uint64
 	for _, r := range slices.Concat(lists...) {
@@ -57,14 +63,15 @@ func storeRanges(ctx context.Context, tx *sqldb.Tx, feed, scope string, lists []
 		bucketer.StoredRanges{Lists: lists}.Encode(), int64(last), feed, scope)
 }
 
-// EndRanges is for a queue that was made again. Under a clock that is behind, ranges of stamps would vouch for its new messages.
-func EndRanges(ctx context.Context, tx *sqldb.Tx, log Log, mark bucketer.Mark) error {
-	lists, err := log.ranges(ctx, mark.Scope, 0)
+// endRanges cuts the ranges of format 1 off at the time when the queue was recreated. Otherwise, if the queue's clock
+// is behind, they could match its new messages.
+func (w writer) endRanges(ctx context.Context, mark bucketer.Mark) error {
+	lists, err := w.ranges(ctx, mark.Scope, 0)
 	if err != nil || len(lists) == 0 {
 		return err
 	}
 	for i, list := range lists {
 		lists[i] = list.Before(mark.Born)
 	}
-	return storeRanges(ctx, tx, log.feed, mark.Scope, lists)
+	return storeRanges(ctx, w.tx, w.feed, mark.Scope, lists)
 }

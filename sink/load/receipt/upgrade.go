@@ -13,16 +13,17 @@ import (
 const (
 	// maxUpgradedSpans bounds the size of a sequence's ranges.
 	maxUpgradedSpans = 1 << 20
-	// overtakingReach is more buckets than can commit between two that have neighbouring messages.
+	// overtakingReach is an upper bound on how many buckets can commit between two that have adjacent messages.
 	overtakingReach = 100
 )
 
-// Upgrade moves stamped receipts from ctrl_receipt to ctrl_sequence.
+// Upgrade moves a feed's stamped receipts from ctrl_receipt, where format 1 kept them, to ctrl_sequence.
 func Upgrade(ctx context.Context, tx *sqldb.Tx, feed string) error {
-	var row Row
-	var rows []Row
-	err := tx.Each(ctx, "SELECT scope, commit_no, "+tx.Dialect.Long("receipts")+" FROM ctrl_receipt WHERE feed = ? AND scope NOT LIKE '"+DigestScope+"%'",
-		sqldb.Args{feed}, []any{&row.Scope, &row.Commit, &row.Data}, func() error {
+	var row record
+	var rows []record
+	err := tx.Each(ctx, "SELECT scope, commit_no, "+tx.Dialect.Long("receipts")+
+		" FROM ctrl_receipt WHERE feed = ? AND scope NOT LIKE '"+digestPrefix+"%'",
+		sqldb.Args{feed}, []any{&row.scope, &row.commit, &row.data}, func() error {
 			rows = append(rows, row)
 			return nil
 		})
@@ -31,14 +32,14 @@ func Upgrade(ctx context.Context, tx *sqldb.Tx, feed string) error {
 	}
 	for _, row := range rows {
 		if err := upgradeSequence(ctx, tx, feed, row); err != nil {
-			return fmt.Errorf("the receipts of %s in feed %s: %w", row.Scope, feed, err)
+			return fmt.Errorf("the receipts of %s in feed %s: %w", row.scope, feed, err)
 		}
 	}
 	return nil
 }
 
-func upgradeSequence(ctx context.Context, tx *sqldb.Tx, feed string, row Row) error {
-	stored, err := bucketer.DecodeRanges(row.Data)
+func upgradeSequence(ctx context.Context, tx *sqldb.Tx, feed string, row record) error {
+	stored, err := bucketer.DecodeRanges(row.data)
 	if err != nil {
 		return err
 	}
@@ -46,10 +47,10 @@ func upgradeSequence(ctx context.Context, tx *sqldb.Tx, feed string, row Row) er
 	for _, r := range slices.Concat(stored.Lists...) {
 		p.Highest, p.Newest = max(p.Highest, r.Last), max(p.Newest, r.MaxStamp)
 	}
-	if p.Newest == 0 && !p.Marked() { // a file's, which stay
+	if p.Newest == 0 && !p.Marked() { // a file's receipts, which have no stamps and stay where they are
 		return nil
 	}
-	taken, err := numbersTaken(ctx, tx, feed, row.Scope)
+	taken, err := numbersTaken(ctx, tx, feed, row.scope)
 	if err != nil {
 		return err
 	}
@@ -57,27 +58,28 @@ func upgradeSequence(ctx context.Context, tx *sqldb.Tx, feed string, row Row) er
 	for i, list := range stored.Lists {
 		lists[i] = list.Only(taken)
 	}
-	row.Progress = &p
-	if err := StoreSequence(ctx, tx, feed, row); err != nil {
+	row.progress = &p
+	if err := storeSequence(ctx, tx, feed, row); err != nil {
 		return err
 	}
-	if err := storeRanges(ctx, tx, feed, row.Scope, lists); err != nil {
+	if err := storeRanges(ctx, tx, feed, row.scope, lists); err != nil {
 		return err
 	}
 	// Format 1 kept the row of a gap that was filled, and hid it.
-	if err := FillGaps(ctx, tx, feed, row.Scope, bucketer.Union(numbersSince(stored.Lists, p.Born)), "born = ?", p.Born); err != nil {
+	if err := fillGaps(ctx, tx, feed, row.scope, bucketer.Union(numbersSince(stored.Lists, p.Born)), "born = ?", p.Born); err != nil {
 		return err
 	}
-	return tx.Exec(ctx, "DELETE FROM ctrl_receipt WHERE feed = ? AND scope = ?", feed, row.Scope)
+	return tx.Exec(ctx, "DELETE FROM ctrl_receipt WHERE feed = ? AND scope = ?", feed, row.scope)
 }
 
-// numbersTaken returns every number that a bucket may have taken. The ranges of format 1 also cover other subjects'
-// messages, and the bucket log tells which those are, as far back as it goes.
+// numbersTaken returns every number that a bucket may have taken. The ranges of format 1 also cover the messages of
+// other subjects. The bucket log tells those apart, as far back as it goes.
 func numbersTaken(ctx context.Context, tx *sqldb.Tx, feed, scope string) (bucketer.Spans, error) {
 	everything := bucketer.Spans{{Last: math.MaxInt64}}
 	var pruned, rewritten int64
 	// A replay rewrites a bucket's spans without the messages that other buckets have taken from it.
-	err := tx.Bulk().One(ctx, `SELECT pruned_bucket_id, (SELECT COUNT(*) FROM ctrl_bucket b JOIN ctrl_transfer t ON t.bucket_id = b.bucket_id
+	err := tx.Bulk().One(ctx, `SELECT pruned_bucket_id,
+		(SELECT COUNT(*) FROM ctrl_bucket b JOIN ctrl_transfer t ON t.bucket_id = b.bucket_id
 		WHERE b.feed = f.feed AND b.replayed_at IS NOT NULL) FROM ctrl_feed f WHERE feed = ?`, sqldb.Args{feed}, &pruned, &rewritten)
 	if err != nil || rewritten > 0 {
 		return everything, err
@@ -86,7 +88,8 @@ func numbersTaken(ctx context.Context, tx *sqldb.Tx, feed, scope string) (bucket
 	var lasts []uint64 // of each bucket, newest first
 	var last uint64
 	var data []byte
-	err = tx.Bulk().Each(ctx, "SELECT last_seq, "+tx.Dialect.Long("spans")+" FROM ctrl_bucket_span WHERE feed = ? AND scope = ? ORDER BY bucket_id DESC",
+	err = tx.Bulk().Each(ctx, "SELECT last_seq, "+tx.Dialect.Long("spans")+
+		" FROM ctrl_bucket_span WHERE feed = ? AND scope = ? ORDER BY bucket_id DESC",
 		sqldb.Args{feed, scope}, []any{&last, &data}, func() error {
 			ofBucket, err := bucketer.DecodeSpans(data)
 			if len(spans) >= maxUpgradedSpans && len(ofBucket) > 1 {

@@ -1,4 +1,5 @@
-// Package reject reads the messages that could not be loaded, and records which bucket has taken them over in a replay.
+// Package reject stores the messages that could not be loaded, and records which bucket has taken them over in a
+// replay. It touches ctrl_reject and ctrl_transfer, and the counts of the buckets that rejects leave.
 package reject
 
 import (
@@ -16,21 +17,27 @@ import (
 	"github.com/bucketgate/bucketgate/sink/internal/sqldb"
 )
 
-var rejectTable = dialect.Table{Name: "ctrl_reject", PrimaryKey: []string{"bucket_id", "message_no"}, Columns: slices.Concat(
-	layout.Required(layout.Name, "feed"), layout.Required(layout.Number, "bucket_id, message_no"), layout.Required(layout.Note, "origin, reason"),
-	layout.Required(layout.Payload, "payload, envelope"), layout.Required(layout.Timestamp, "rejected_at"),
-	layout.Optional(layout.Timestamp, "first_rejected_at"), layout.Optional(layout.Number, "key_version"),
-)}
+var rejectTable = dialect.Table{
+	Name: "ctrl_reject", PrimaryKey: []string{"bucket_id", "message_no"},
+	Columns: slices.Concat(
+		layout.Required(layout.Name, "feed"), layout.Required(layout.Number, "bucket_id, message_no"),
+		layout.Required(layout.Note, "origin, reason"),
+		layout.Required(layout.Payload, "payload, envelope"), layout.Required(layout.Timestamp, "rejected_at"),
+		layout.Optional(layout.Timestamp, "first_rejected_at"), layout.Optional(layout.Number, "key_version"),
+	),
+}
 
-// FirstRejectedAt is when a reject first came, before any replay that it failed.
+// FirstRejectedAt is the SQL for when a row of ctrl_reject was first rejected, before any failed replay.
 const FirstRejectedAt = "COALESCE(first_rejected_at, rejected_at)"
 
-// RejectScope starts the scope of a replayed reject's receipt; its bucket's id follows. Such receipts are not
-// stored: the reject's row, which the replay deletes, is what only one transaction can take.
-const RejectScope = "rejects/"
+// scopePrefix starts the scope of a replayed reject's receipt, and its bucket's id follows. Such a receipt is not
+// stored. The replay deletes the reject's row instead, which only one transaction can do.
+const scopePrefix = "rejects/"
 
-const rejectPage = 1000
+// pageSize is how many rejects After returns at most.
+const pageSize = 1000
 
+// ErrOtherReplay says that two replays wanted the same rejects, and the other one got them.
 var ErrOtherReplay = errors.New("another replay has taken some of the same rejects, so this one reads them again")
 
 // Reject is a stored message that could not be loaded.
@@ -40,7 +47,7 @@ type Reject struct {
 	Origin     string
 	Reason     string
 	Payload    []byte
-	Envelope   []byte // only from RejectsAfter
+	Envelope   []byte // only After reads it
 	RejectedAt time.Time
 }
 
@@ -48,23 +55,24 @@ func (r *Reject) fields() []any {
 	return []any{&r.Bucket, &r.Message, &r.Origin, &r.Reason, &r.Payload, &r.RejectedAt}
 }
 
-// Receipt identifies the reject in a replay. A bucket that commits with it takes the message over from the
-// reject's own. It must take every reject between its first and last of that bucket.
+// Receipt identifies the reject in a replay. A bucket that commits with this receipt takes the message over; see Take.
 func (r *Reject) Receipt() bucketer.Receipt {
-	return bucketer.Receipt{Scope: RejectScope + strconv.FormatInt(r.Bucket, 10), Seq: uint64(r.Message)}
+	return bucketer.Receipt{Scope: scopePrefix + strconv.FormatInt(r.Bucket, 10), Seq: uint64(r.Message)}
 }
 
-// Of reads a receipt that Reject.Receipt made, and reports false for any other.
+// Of returns the reject that a receipt from Reject.Receipt stands for. It reports false for any other receipt.
 func Of(r bucketer.Receipt) (bucket int64, message int, ok bool) {
-	text, ok := strings.CutPrefix(r.Scope, RejectScope)
+	text, ok := strings.CutPrefix(r.Scope, scopePrefix)
 	bucket, err := strconv.ParseInt(text, 10, 64)
 	return bucket, int(r.Seq), ok && err == nil
 }
 
-func IsReplay(scope string) bool { return strings.HasPrefix(scope, RejectScope) }
+// IsReplay reports whether a receipt's scope is that of replayed rejects.
+func IsReplay(scope string) bool { return strings.HasPrefix(scope, scopePrefix) }
 
 func selectRejects(s *sqldb.Store) string {
-	return "SELECT bucket_id, message_no, origin, reason, " + s.Dialect.Long("payload") + ", rejected_at FROM ctrl_reject WHERE feed = ?"
+	return "SELECT bucket_id, message_no, origin, reason, " + s.Dialect.Long("payload") +
+		", rejected_at FROM ctrl_reject WHERE feed = ?"
 }
 
 // Each visits a feed's rejects, newest first. A limit of zero is no limit.
@@ -80,22 +88,24 @@ type Head struct {
 	Size int64 // of the whole payload
 }
 
-// Newest returns a feed's newest rejects, newest first, each cut to so many bytes by the database.
+// Newest returns a feed's newest rejects, newest first. The database cuts each payload to a number of bytes.
 func Newest(ctx context.Context, s *sqldb.Store, feed string, limit, bytes int) ([]Head, error) {
 	// Db2 pads a value that is shorter than the part asked for.
 	head := fmt.Sprintf("CASE WHEN LENGTH(payload) > %[1]d THEN SUBSTR(payload, 1, %[1]d) ELSE payload END", bytes)
 	query := "SELECT bucket_id, message_no, origin, reason, " + s.Dialect.Long(head) +
-		", rejected_at, LENGTH(payload) FROM ctrl_reject WHERE feed = ? ORDER BY bucket_id DESC, message_no DESC" + s.Limit(limit)
+		", rejected_at, LENGTH(payload) FROM ctrl_reject WHERE feed = ? " +
+		"ORDER BY bucket_id DESC, message_no DESC" + s.Limit(limit)
 	return sqldb.Collect(ctx, s.Read, query, sqldb.Args{feed}, func(r *Head) []any { return append(r.fields(), &r.Size) })
 }
 
-// After returns a page of the rejects that follow one, oldest first, and none of a bucket after last.
-// A page is all of one bucket, whose byte limit bounds it.
+// After returns the next page of rejects after one, oldest first, up to the bucket last. All rejects of a page are from
+// one bucket, so that bucket's byte limit bounds the page.
 func After(ctx context.Context, s *sqldb.Store, feed string, after Reject, last int64) ([]Reject, error) {
 	read := s.Read.Bulk()
 	for bucket, message := after.Bucket, after.Message; ; message = 0 {
-		where, values := " AND bucket_id = ? AND message_no > ? ORDER BY message_no"+s.Limit(rejectPage), sqldb.Args{feed, bucket, message}
-		// A query has only one long column. Envelopes come first, so that each payload that is still there has one.
+		where := " AND bucket_id = ? AND message_no > ? ORDER BY message_no" + s.Limit(pageSize)
+		values := sqldb.Args{feed, bucket, message}
+		// A query can have only one long column. Envelopes are read first, so every payload that is read has one.
 		envelopes := map[int64][]byte{}
 		var r Reject
 		err := read.Each(ctx, "SELECT message_no, "+s.Dialect.Long("envelope")+" FROM ctrl_reject WHERE feed = ?"+where,
@@ -106,14 +116,16 @@ func After(ctx context.Context, s *sqldb.Store, feed string, after Reject, last 
 		page, err := sqldb.Collect(ctx, read, selectRejects(s)+where, values, (*Reject).fields)
 		for i := range page {
 			var found bool
-			if page[i].Envelope, found = envelopes[page[i].Message]; !found {
+			page[i].Envelope, found = envelopes[page[i].Message]
+			if !found {
 				return nil, ErrOtherReplay
 			}
 		}
 		if err != nil || len(page) > 0 {
 			return page, err
 		}
-		err = read.One(ctx, "SELECT MIN(bucket_id) FROM ctrl_reject WHERE feed = ? AND bucket_id > ?", sqldb.Args{feed, bucket}, &bucket)
+		err = read.One(ctx, "SELECT MIN(bucket_id) FROM ctrl_reject WHERE feed = ? AND bucket_id > ?",
+			sqldb.Args{feed, bucket}, &bucket)
 		if err != nil || bucket == 0 || bucket > last {
 			return nil, err
 		}
@@ -126,17 +138,18 @@ func LastBucket(ctx context.Context, s *sqldb.Store, feed string) (bucket int64,
 	return bucket, err
 }
 
-// ReadTimes returns when each of a bucket's rejects first came, by message number.
+// ReadTimes returns when each of a bucket's rejects was first rejected, by message number.
 func ReadTimes(ctx context.Context, r sqldb.Runner, bucket int64) (map[int]time.Time, error) {
 	times := map[int]time.Time{}
 	var number int64
 	var at time.Time
-	err := r.Each(ctx, "SELECT message_no, "+FirstRejectedAt+" FROM ctrl_reject WHERE bucket_id = ?", sqldb.Args{bucket}, []any{&number, &at}, func() error {
-		times[int(number)] = at
-		return nil
-	})
+	err := r.Each(ctx, "SELECT message_no, "+FirstRejectedAt+" FROM ctrl_reject WHERE bucket_id = ?",
+		sqldb.Args{bucket}, []any{&number, &at}, func() error {
+			times[int(number)] = at
+			return nil
+		})
 	return times, err
 }
 
 // Tables are the control tables that this package keeps.
-var Tables = []dialect.Table{rejectTable, TransferTable}
+var Tables = []dialect.Table{rejectTable, transferTable}

@@ -11,14 +11,27 @@ import (
 	"github.com/bucketgate/bucketgate/sink/internal/sqldb"
 )
 
-// TransferTable lists the messages of a bucket's archive file that another bucket holds, which a replay must leave out.
-var TransferTable = dialect.Table{Name: "ctrl_transfer", PrimaryKey: []string{"bucket_id", "first_message_no"}, Columns: slices.Concat(
-	layout.Required(layout.Number, "bucket_id, first_message_no, last_message_no"), layout.Optional(layout.Number, "to_bucket_id"),
-)}
+// transferTable lists the messages in a bucket's archive file that now belong to another bucket. A replay must leave
+// them out.
+var transferTable = dialect.Table{
+	Name: "ctrl_transfer", PrimaryKey: []string{"bucket_id", "first_message_no"},
+	Columns: slices.Concat(
+		layout.Required(layout.Number, "bucket_id, first_message_no, last_message_no"),
+		layout.Optional(layout.Number, "to_bucket_id"),
+	),
+}
 
-// Transfers says of some messages of a bucket, by number, which bucket holds them now. That is zero if only a receipt shows it.
+// Transfers maps the numbers of some of a bucket's messages to the bucket that has them now. That is zero if only a
+// receipt shows that some other bucket has the message.
 type Transfers map[int]int64
 
+// Has reports whether a message belongs to another bucket.
+func (t Transfers) Has(number int) bool {
+	_, moved := t[number]
+	return moved
+}
+
+// ReadTransfers returns the bucket's messages that belong to other buckets.
 func ReadTransfers(ctx context.Context, r sqldb.Runner, bucket int64) (Transfers, error) {
 	transfers := Transfers{}
 	var first, last, to int64
@@ -32,13 +45,13 @@ func ReadTransfers(ctx context.Context, r sqldb.Runner, bucket int64) (Transfers
 	return transfers, err
 }
 
-// StoreTransfers records that spans of a bucket's message numbers are now another bucket's.
-func StoreTransfers(ctx context.Context, tx *sqldb.Tx, bucket int64, spans []bucketer.Span, to int64) error {
+// storeTransfers records that spans of a bucket's message numbers are now another bucket's.
+func storeTransfers(ctx context.Context, tx *sqldb.Tx, bucket int64, spans []bucketer.Span, to int64) error {
 	var owner any
 	if to != 0 {
 		owner = to
 	}
-	return tx.Insert(ctx, TransferTable.Name, layout.Names(TransferTable.Columns), func(yield func([]any) bool) {
+	return tx.Insert(ctx, transferTable.Name, layout.Names(transferTable.Columns), func(yield func([]any) bool) {
 		for _, span := range spans {
 			if !yield(sqldb.Args{bucket, int64(span.First), int64(span.Last), owner}) {
 				return
@@ -47,8 +60,18 @@ func StoreTransfers(ctx context.Context, tx *sqldb.Tx, bucket int64, spans []buc
 	})
 }
 
-// Spans groups the messages by their owner.
-func (t Transfers) Spans() map[int64][]bucketer.Span {
+// Store records the transfers of a bucket.
+func (t Transfers) Store(ctx context.Context, tx *sqldb.Tx, bucket int64) error {
+	for to, spans := range t.spans() {
+		if err := storeTransfers(ctx, tx, bucket, spans, to); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// spans groups the messages by the bucket that has them now.
+func (t Transfers) spans() map[int64][]bucketer.Span {
 	all := map[int64][]bucketer.Span{}
 	for _, number := range slices.Sorted(maps.Keys(t)) {
 		to := t[number]

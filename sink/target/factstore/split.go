@@ -112,7 +112,7 @@ func (sp split) lock(ctx context.Context, tx *sqldb.Tx, feed *control.Feed) erro
 }
 
 func (sp split) stopDeliveries(ctx context.Context, tx *sqldb.Tx) error {
-	return tx.Exec(ctx, "UPDATE ctrl_deliverer SET row_count = row_count WHERE name = ?", sp.partition.Table)
+	return control.LockDeliverer(ctx, tx, sp.partition.Table)
 }
 
 func (sp split) stopWriters(ctx context.Context, tx *sqldb.Tx) error {

@@ -17,7 +17,6 @@ import (
 	"github.com/bucketgate/bucketgate/sink/control"
 	"github.com/bucketgate/bucketgate/sink/control/action"
 	"github.com/bucketgate/bucketgate/sink/load"
-	"github.com/bucketgate/bucketgate/sink/load/receipt"
 	"github.com/bucketgate/bucketgate/sink/status"
 )
 
@@ -84,5 +83,7 @@ func recordGaps(ctx context.Context, a *app.App, store *sink.Store, arg string) 
 	if err != nil {
 		return err
 	}
-	return load.RecordGaps(ctx, feed, func() (bucketer.Mark, bool, error) { return dropper.Dropped(ctx, receipt.LogOf(feed)) })
+	return load.RecordGaps(ctx, feed, func() (bucketer.Mark, bool, error) {
+		return dropper.Dropped(ctx, load.NewSourceLedger(feed.Store, feed.Name))
+	})
 }

@@ -11,7 +11,7 @@ import (
 	"github.com/bucketgate/bucketgate/gateway/internal/load/sizing"
 	"github.com/bucketgate/bucketgate/gateway/internal/source"
 	"github.com/bucketgate/bucketgate/gateway/internal/source/queues"
-	"github.com/bucketgate/bucketgate/sink/load/receipt"
+	"github.com/bucketgate/bucketgate/sink/load"
 )
 
 func claimCommand(a *app.App) *cobra.Command {
@@ -44,7 +44,7 @@ func claim(ctx context.Context, a *app.App, args []string) error {
 		return err
 	}
 	needs := sizing.Needs(a.Settings, sizing.Limits(a.Settings, feed, 0).Limits)
-	needs.Ledger = receipt.NewLog(store, feed.Name)
+	needs.Ledger = load.NewSourceLedger(store, feed.Name)
 	outcome, err := claimable.Claim(ctx, needs)
 	if err != nil {
 		return err

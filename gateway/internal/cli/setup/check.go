@@ -25,7 +25,7 @@ import (
 	"github.com/bucketgate/bucketgate/schema/problem"
 	"github.com/bucketgate/bucketgate/sink"
 	"github.com/bucketgate/bucketgate/sink/control"
-	"github.com/bucketgate/bucketgate/sink/load/receipt"
+	"github.com/bucketgate/bucketgate/sink/load"
 	"github.com/bucketgate/bucketgate/sink/migrate"
 	"github.com/bucketgate/bucketgate/sink/status"
 	"github.com/bucketgate/bucketgate/sink/usersql"
@@ -207,7 +207,7 @@ func (c *checker) source(ctx context.Context, feed *schema.Feed, limits schema.L
 	needs := sizing.Needs(c.app.Settings, limits)
 	if c.store != nil {
 		if err := control.Check(ctx, c.store); err == nil || errors.Is(err, control.ErrNoTables) || errors.Is(err, control.ErrOldFormat) {
-			needs.Ledger = receipt.NewLog(c.store, feed.Name)
+			needs.Ledger = load.NewSourceLedger(c.store, feed.Name)
 		}
 	}
 	return src.Check(ctx, needs)

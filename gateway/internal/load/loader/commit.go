@@ -77,9 +77,10 @@ func (s *session) reserve(ctx context.Context, f, before *inFlight) error {
 
 // settle commits a bucket and then acknowledges it. That order is the guarantee against loss.
 func (s *session) settle(ctx context.Context, f, before *inFlight, batch source.Batch) error {
-	if err := s.commit(ctx, f.load, before.committed); err != nil {
+	if err := s.ledger.Commit(ctx, f.load, before.awaitCommit); err != nil {
 		return err
 	}
+	s.announce(f.load)
 	close(f.committed)
 	if err := await(ctx, before.settled); err != nil {
 		return err
@@ -97,14 +98,14 @@ func (s *session) settle(ctx context.Context, f, before *inFlight, batch source.
 	return nil
 }
 
-func (s *session) commit(ctx context.Context, load *load.Pending, previous <-chan struct{}) error {
-	if err := s.ledger.Commit(ctx, load, previous); err != nil {
-		return err
-	}
+// awaitCommit is the gate of the next bucket, which makes buckets commit in the order in which they were filled.
+func (f *inFlight) awaitCommit(ctx context.Context) error { return await(ctx, f.committed) }
+
+// announce tells the other loops and the log of a commit.
+func (s *session) announce(load *load.Pending) {
 	s.Loaded.Send()
 	s.Committed(load.Summary.Tally)
 	s.logLoad(load)
-	return nil
 }
 
 func (s *session) logLoad(load *load.Pending) {

@@ -28,7 +28,6 @@ import (
 	"github.com/bucketgate/bucketgate/sink/control"
 	"github.com/bucketgate/bucketgate/sink/control/action"
 	"github.com/bucketgate/bucketgate/sink/load"
-	"github.com/bucketgate/bucketgate/sink/load/receipt"
 )
 
 // stopGrace is how long a stop waits for open buckets. It leaves time to give their messages back before the process must end.
@@ -77,7 +76,7 @@ func (l *Loader) runSession(ctx context.Context, decoder format.Decoder) error {
 		return err
 	}
 	needs := l.Sizes.Needs(controls.BucketSize)
-	needs.Ledger = receipt.LogOf(l.Feed)
+	needs.Ledger = load.NewSourceLedger(l.Feed.Store, l.Feed.Name)
 	queue, err := l.Source.Open(ctx, needs)
 	if err != nil {
 		return fmt.Errorf("open the queue: %w", err)

@@ -199,13 +199,13 @@ func (s *session) watermark(ctx context.Context) (*bucketer.Mark, error) {
 }
 
 // storeWatermark stores the queue's watermark while no bucket is open.
-func (s *session) storeWatermark(ctx context.Context) (err error) {
-	load := s.ledger.Begin(bucketer.New(s.Feed.Feed, schema.Limits{}))
-	load.Mark, err = s.watermark(ctx)
+func (s *session) storeWatermark(ctx context.Context) error {
+	load, err := s.ledger.CommitMark(ctx, s.watermark, s.newest().awaitCommit)
 	if err != nil {
 		return err
 	}
-	return s.commit(ctx, load, s.newest().committed)
+	s.announce(load)
+	return nil
 }
 
 // drained waits for every bucket, and reports whether the queue is then empty for every gateway.

@@ -15,7 +15,6 @@ import (
 	"github.com/bucketgate/bucketgate/schema/value"
 	"github.com/bucketgate/bucketgate/sink/clean"
 	"github.com/bucketgate/bucketgate/sink/control"
-	"github.com/bucketgate/bucketgate/sink/load/dedupe"
 	"github.com/bucketgate/bucketgate/sink/load/reject"
 )
 
@@ -86,7 +85,7 @@ func (c *Cleaner) clean(ctx context.Context, last bool) (clean.Result, error) {
 		return done, err
 	}
 	c.prunedAt = time.Now()
-	return done, clean.Prune(ctx, c.feed, dedupe.Retention{Log: c.LogRetain, Digests: clean.DigestRetention, ReadRejects: rejectReader})
+	return done, clean.Prune(ctx, c.feed, clean.Retention{Log: c.LogRetain, Digests: clean.DigestRetention, ReadRejects: rejectReader})
 }
 
 // rejectReader returns a function that decodes the first row of a reject, or nil if it cannot.

@@ -14,7 +14,6 @@ import (
 	"github.com/bucketgate/bucketgate/sink/alert"
 	"github.com/bucketgate/bucketgate/sink/control/bucketlog"
 	"github.com/bucketgate/bucketgate/sink/load"
-	"github.com/bucketgate/bucketgate/sink/load/receipt"
 	"github.com/bucketgate/bucketgate/sink/load/reject"
 	"github.com/bucketgate/bucketgate/sink/status"
 	"github.com/bucketgate/bucketgate/sink/task"
@@ -110,7 +109,7 @@ func (r Reader) addUnrecordedGaps(ctx context.Context, s Subject, f *Feed) error
 	if !ok || !f.Queue.Up || runs(*f.Summary, config.Loader) && !f.IntakeHeld() {
 		return nil
 	}
-	log := receipt.NewLog(r.Store, f.Name)
+	log := load.NewSourceLedger(r.Store, f.Name)
 	mark, found, err := dropper.Dropped(ctx, log)
 	if err != nil && !sink.IsDatabaseError(err) {
 		f.Queue.Up = false
@@ -129,7 +128,7 @@ func (r Reader) surveyFiles(ctx context.Context, s Subject, f *Feed) error {
 	if s.SurveyFiles == nil {
 		return nil
 	}
-	known, err := load.ReadAllFiles(ctx, r.Store, f.Name)
+	known, err := load.ReadFiles(ctx, r.Store, f.Name)
 	if err != nil {
 		return err
 	}

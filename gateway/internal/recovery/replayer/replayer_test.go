@@ -18,7 +18,6 @@ import (
 	"github.com/bucketgate/bucketgate/sink/control"
 	"github.com/bucketgate/bucketgate/sink/deliver"
 	"github.com/bucketgate/bucketgate/sink/load"
-	"github.com/bucketgate/bucketgate/sink/load/dedupe"
 	"github.com/bucketgate/bucketgate/sink/migrate"
 	"github.com/bucketgate/bucketgate/sink/replay"
 	"github.com/bucketgate/bucketgate/sink/sqlite"
@@ -77,10 +76,8 @@ func (w *warehouse) load(n int) {
 	journal.Add(m)
 	load.Bucket.AddRows(m.Receipt, len(m.Payload), decoded.Rows, decoded.NoLines)
 	load.Archive = journal
-	turn := make(chan struct{})
-	close(turn)
 	w.must(ledger.Reserve(ctx, load))
-	w.must(ledger.Commit(ctx, load, turn))
+	w.must(ledger.Commit(ctx, load, nil))
 	w.must(ledger.Confirm(ctx, load))
 }
 
@@ -139,7 +136,7 @@ func TestBucketsOlderThanTheLogAreNamedOnce(t *testing.T) {
 	w.load(2)
 	w.must(deliverAll(t.Context(), w.feed))
 	for forgotten := int64(0); forgotten < 2; {
-		w.must(clean.Prune(t.Context(), w.feed, dedupe.Retention{}))
+		w.must(clean.Prune(t.Context(), w.feed, clean.Retention{}))
 		var err error
 		forgotten, err = w.feed.PrunedTo(t.Context(), w.feed.Store.Read)
 		w.must(err)

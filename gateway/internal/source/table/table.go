@@ -14,7 +14,7 @@ import (
 	"github.com/bucketgate/bucketgate/schema"
 	"github.com/bucketgate/bucketgate/sink"
 	"github.com/bucketgate/bucketgate/sink/capture"
-	"github.com/bucketgate/bucketgate/sink/load/receipt"
+	"github.com/bucketgate/bucketgate/sink/load"
 )
 
 const (
@@ -69,7 +69,7 @@ type missRecorder interface {
 	RecordMiss(ctx context.Context, cause string) error
 }
 
-var _ missRecorder = receipt.Log{}
+var _ missRecorder = load.SourceLedger{}
 
 // Check implements source.Source.
 func (s *Source) Check(ctx context.Context, _ source.Needs) ([]string, error) {

@@ -1,0 +1,281 @@
+package receipt
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/bucketgate/bucketgate/bucketer"
+	"github.com/bucketgate/bucketgate/sink/internal/sqldb"
+)
+
+// ErrFenced says that receipts were pruned before a cache had read them. It cannot be used any more.
+var ErrFenced = errors.New("receipts were pruned that this gateway had not read, so it gives its messages back")
+
+// Cache is a loader's view of a feed's committed receipts. It keeps digests and unstamped numbers in memory, and looks
+// stamped receipts up when they may be committed. It can lag behind the database, but is never ahead of it.
+// It is safe for concurrent use.
+type Cache struct {
+	log Log
+
+	mu       sync.RWMutex
+	seen     int64                       // every commit up to this one has been read
+	receipts bucketer.Receipts           // those without a stamp
+	digests  map[int64][]bucketer.Digest // the digests among them, by commit
+	progress map[string]bucketer.Progress
+	readAt   map[string]int64 // for each sequence, the commit that last changed it
+	pages    []cachedPage     // the latest that Contains has read; cleared when a sequence changes
+}
+
+// cachedPage is the stamped receipts of a span.
+type cachedPage struct {
+	scope    string
+	span     bucketer.Span
+	receipts *bucketer.Receipts
+}
+
+// maxCachedPages is enough for redeliveries from a few places to alternate with new messages.
+const maxCachedPages = 4
+
+// OpenCache reads a feed's receipts.
+func OpenCache(ctx context.Context, s *sqldb.Store, feed string) (*Cache, error) {
+	c := &Cache{
+		log: NewLog(s, feed), digests: map[int64][]bucketer.Digest{},
+		progress: map[string]bucketer.Progress{}, readAt: map[string]int64{},
+	}
+	err := s.Read.One(ctx, "SELECT commit_no FROM ctrl_feed WHERE feed = ?", sqldb.Args{feed}, &c.seen)
+	if err != nil {
+		return nil, err
+	}
+	// The messages of confirmed digests have left the queue for good, so they cannot reach a new loader.
+	if err := c.readReceipts(ctx, s.Read, "confirmed_at IS NULL"); err != nil {
+		return nil, err
+	}
+	if err := c.readProgress(ctx, s.Read, -1); err != nil {
+		return nil, err
+	}
+	return c, nil
+}
+
+// Seen returns the number of the commit up to which the cache is complete.
+func (c *Cache) Seen() int64 {
+	c.mu.RLock()
+	defer c.mu.RUnlock()
+	return c.seen
+}
+
+// CatchUp reads the commits after seen, up to latest. The caller first takes seen from Seen, and then reads latest
+// from ctrl_feed. In that order, latest is lower only if the database has lost commits.
+func (c *Cache) CatchUp(ctx context.Context, r sqldb.Runner, seen, latest int64) error {
+	if latest < seen {
+		return fmt.Errorf("the ledger has gone back from commit %d to %d; "+
+			"the database was restored, or a standby took over", seen, latest)
+	}
+	if latest == seen {
+		return nil
+	}
+	if err := c.readReceipts(ctx, r, "commit_no > ?", seen); err != nil {
+		return err
+	}
+	if err := c.readProgress(ctx, r, seen); err != nil {
+		return err
+	}
+	// This is read last, so that a pruning during the reads above is noticed too.
+	var pruned int64
+	err := r.One(ctx, "SELECT pruned_commit_no FROM ctrl_feed WHERE feed = ?", sqldb.Args{c.log.feed}, &pruned)
+	if err != nil {
+		return err
+	}
+	if pruned > seen {
+		return ErrFenced
+	}
+	c.advance(latest)
+	return nil
+}
+
+func (c *Cache) advance(commit int64) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.seen = max(c.seen, commit)
+}
+
+func (c *Cache) readProgress(ctx context.Context, r sqldb.Runner, afterCommit int64) error {
+	records, err := readSequences(ctx, r, "feed = ? AND commit_no > ?", c.log.feed, afterCommit)
+	for _, rec := range records {
+		err = errors.Join(err, c.add(rec))
+	}
+	return err
+}
+
+func (c *Cache) readReceipts(ctx context.Context, r sqldb.Runner, where string, values ...any) error {
+	var rec record
+	query := "SELECT scope, commit_no, " + r.Dialect.Long("receipts") + " FROM ctrl_receipt WHERE feed = ? AND " + where
+	return r.Each(ctx, query, append(sqldb.Args{c.log.feed}, values...), []any{&rec.scope, &rec.commit, &rec.data},
+		func() error { return c.add(rec) })
+}
+
+// add takes a committed record into memory, unless a later one of its sequence is there.
+func (c *Cache) add(rec record) error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if strings.HasPrefix(rec.scope, digestPrefix) {
+		digests, err := bucketer.DecodeDigests(rec.data)
+		for _, digest := range digests {
+			c.receipts.Add(bucketer.Receipt{Digest: digest})
+		}
+		c.digests[rec.commit] = digests
+		return err
+	}
+	if rec.commit <= c.readAt[rec.scope] {
+		return nil
+	}
+	if rec.progress != nil {
+		c.progress[rec.scope], c.pages = *rec.progress, nil
+	} else {
+		numbers, err := bucketer.DecodeUnstamped(rec.data)
+		if err != nil {
+			return err
+		}
+		c.receipts.SetUnstamped(rec.scope, numbers)
+	}
+	c.readAt[rec.scope] = rec.commit
+	return nil
+}
+
+// Progress returns how far a sequence has been read and checked for gaps.
+func (c *Cache) Progress(scope string) bucketer.Progress {
+	c.mu.RLock()
+	defer c.mu.RUnlock()
+	return c.progress[scope]
+}
+
+func (c *Cache) unstamped(scope string) bucketer.Spans {
+	c.mu.RLock()
+	defer c.mu.RUnlock()
+	return c.receipts.Unstamped(scope)
+}
+
+// inMemory reports whether a receipt without a stamp is committed.
+func (c *Cache) inMemory(r bucketer.Receipt) bool {
+	c.mu.RLock()
+	defer c.mu.RUnlock()
+	return c.receipts.Contains(r)
+}
+
+// Contains reports whether a message is known to be committed. It is only a shortcut, and reports false if it cannot
+// reach the database; FindCommitted has the last word. Only one goroutine may call it.
+func (c *Cache) Contains(ctx context.Context, r bucketer.Receipt) bool {
+	if r.Stamp == 0 {
+		return c.inMemory(r)
+	}
+	c.mu.RLock()
+	mayHave, pages := c.progress[r.Scope].MayHave(r), c.pages
+	c.mu.RUnlock()
+	if !mayHave {
+		return false
+	}
+	for _, page := range pages {
+		if page.scope == r.Scope && page.span.Contains(r.Seq) {
+			return page.receipts.Contains(r)
+		}
+	}
+	page := cachedPage{r.Scope, bucketer.Span{First: r.Seq, Last: bucketer.PageOf(r.Seq).Last}, new(bucketer.Receipts)}
+	if err := c.log.addTo(ctx, page.receipts, page.scope, page.span); err != nil {
+		page.receipts = new(bucketer.Receipts)
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.pages = append([]cachedPage{page}, c.pages[:min(len(c.pages), maxCachedPages-1)]...)
+	return page.receipts.Contains(r)
+}
+
+// FindCommitted is the check that keeps a message from loading twice. It returns a test for the bucket's committed
+// messages, and reports whether there are any. The answer is final if the caller has locked the ledger and caught up.
+func (c *Cache) FindCommitted(
+	ctx context.Context, r sqldb.Runner, b *bucketer.Bucket,
+) (isCommitted func(bucketer.Receipt) bool, found bool, err error) {
+	receipts := b.Receipts()
+	mayOverlap := c.HasDigests() // even a stamped receipt may have been stored as a digest, by an earlier format
+	var stored bucketer.Receipts
+	for _, scope := range receipts.Scopes() {
+		// That a number lies below the highest committed one proves nothing, so its receipt is looked up.
+		for _, span := range joinNear(receipts.Suspects(scope, c.Progress(scope))) {
+			mayOverlap = true
+			if err := c.log.on(r).addTo(ctx, &stored, scope, span); err != nil {
+				return nil, false, err
+			}
+		}
+		mayOverlap = mayOverlap || c.unstamped(scope).Overlaps(receipts.Unstamped(scope))
+	}
+	isCommitted = func(r bucketer.Receipt) bool {
+		switch {
+		case r.Stamp == 0:
+			return c.inMemory(r)
+		case r.Digest != bucketer.Digest{} && c.inMemory(bucketer.Receipt{Digest: r.Digest}):
+			return true
+		default:
+			return stored.Contains(r)
+		}
+	}
+	return isCommitted, mayOverlap && b.Overlaps(isCommitted), nil
+}
+
+// joinNear joins the spans that lie on the same or the next page, so that one query reads them all.
+func joinNear(spans bucketer.Spans) (joined []bucketer.Span) {
+	for _, span := range spans {
+		if n := len(joined); n > 0 && bucketer.PageOf(span.First).First <= bucketer.PageOf(joined[n-1].Last).Last+1 {
+			joined[n-1].Last = span.Last
+		} else {
+			joined = append(joined, span)
+		}
+	}
+	return joined
+}
+
+// ConfirmDigests records that the queue has removed the messages of a commit, so that its digests can be pruned.
+func (c *Cache) ConfirmDigests(ctx context.Context, commit int64) error {
+	s := c.log.store
+	_, err := s.Update(ctx, "UPDATE ctrl_receipt SET confirmed_at = ? WHERE feed = ? AND scope = ?", s.Now(),
+		c.log.feed, digestScope(commit))
+	if err != nil {
+		return fmt.Errorf("confirm receipts: %w", err)
+	}
+	return nil
+}
+
+// EvictConfirmed frees the digests of the confirmed commits up to one. Their messages have left the queue, so only a
+// bucket that was begun before such a commit can have a copy. The caller must have no such bucket left.
+func (c *Cache) EvictConfirmed(ctx context.Context, upTo int64) error {
+	if !c.HasDigests() {
+		return nil
+	}
+	unconfirmed, err := sqldb.Column[int64](ctx, c.log.read,
+		"SELECT commit_no FROM ctrl_receipt WHERE feed = ? AND confirmed_at IS NULL", c.log.feed)
+	if err != nil {
+		return fmt.Errorf("read the ledger: %w", err)
+	}
+	c.Evict(func(commit int64) bool { return commit <= upTo && !slices.Contains(unconfirmed, commit) })
+	return nil
+}
+
+// Evict frees the digests of the commits that match.
+func (c *Cache) Evict(match func(commit int64) bool) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for commit, digests := range c.digests {
+		if match(commit) {
+			c.receipts.Forget(digests)
+			delete(c.digests, commit)
+		}
+	}
+}
+
+// HasDigests reports whether there are digests in memory.
+func (c *Cache) HasDigests() bool {
+	c.mu.RLock()
+	defer c.mu.RUnlock()
+	return len(c.digests) > 0
+}

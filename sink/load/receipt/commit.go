@@ -1,0 +1,145 @@
+package receipt
+
+import (
+	"context"
+	"maps"
+	"slices"
+
+	"github.com/bucketgate/bucketgate/bucketer"
+	"github.com/bucketgate/bucketgate/sink/internal/layout"
+	"github.com/bucketgate/bucketgate/sink/internal/sqldb"
+	"github.com/bucketgate/bucketgate/sink/load/reject"
+)
+
+// Commit is what one transaction adds to a feed's receipts.
+type Commit struct {
+	// Number is one more than that of the feed's latest commit.
+	Number int64
+	// Mark is optional. MarkSeen is a value that Cache.Seen had before the mark was read from the queue.
+	Mark     *bucketer.Mark
+	MarkSeen int64
+
+	// Gaps are the new gaps that the mark has revealed. Write sets them.
+	Gaps []Gap
+
+	written []record
+}
+
+// Write stores some receipts and the commit's mark. The caller has locked the ledger and caught up, and calls Apply
+// once the transaction has committed.
+func (c *Cache) Write(ctx context.Context, tx *sqldb.Tx, commit *Commit, receipts *bucketer.Receipts) error {
+	w := writer{Log: c.log.on(tx.Runner), tx: tx, commit: commit.Number}
+	var records []record
+	progress := map[string]*bucketer.Progress{}
+	for _, scope := range slices.DeleteFunc(receipts.Scopes(), reject.IsReplay) {
+		if pages := receipts.Pages(scope); len(pages) > 0 {
+			progress[scope] = new(c.Progress(scope))
+			if err := w.storePages(ctx, scope, pages, receipts, progress[scope]); err != nil {
+				return err
+			}
+		}
+		if numbers := receipts.Unstamped(scope); len(numbers) > 0 {
+			all := bucketer.Union(slices.Concat(c.unstamped(scope), numbers))
+			records = append(records, record{scope: scope, commit: w.commit, data: bucketer.EncodeUnstamped(all)})
+		}
+	}
+	if receipts.HasDigests() {
+		records = append(records, record{scope: digestScope(w.commit), commit: w.commit, data: receipts.EncodeDigests()})
+	}
+	for _, rec := range records {
+		err := tx.Upsert(ctx, "UPDATE ctrl_receipt SET commit_no = ?, receipts = ? WHERE feed = ? AND scope = ?",
+			"INSERT INTO ctrl_receipt (commit_no, receipts, feed, scope) VALUES (?, ?, ?, ?)",
+			rec.commit, rec.data, w.feed, rec.scope)
+		if err != nil {
+			return err
+		}
+	}
+
+	if mark := commit.Mark; mark != nil {
+		if progress[mark.Scope] == nil {
+			progress[mark.Scope] = new(c.Progress(mark.Scope))
+		}
+		gaps, err := w.passMark(ctx, progress[mark.Scope], *mark, commit.MarkSeen)
+		if err != nil {
+			return err
+		}
+		commit.Gaps = gaps
+	}
+	for _, scope := range slices.Sorted(maps.Keys(progress)) {
+		rec := record{scope: scope, commit: w.commit, progress: progress[scope]}
+		if err := storeSequence(ctx, tx, w.feed, rec); err != nil {
+			return err
+		}
+		records = append(records, rec)
+	}
+	commit.written = records
+	return nil
+}
+
+// Apply adds a commit to the cache. It must not be called before the database has confirmed that commit.
+func (c *Cache) Apply(commit *Commit) error {
+	for _, rec := range commit.written {
+		if err := c.add(rec); err != nil {
+			return err
+		}
+	}
+	c.advance(commit.Number)
+	return nil
+}
+
+// writer changes the receipts in one transaction, and reads them through it.
+type writer struct {
+	Log
+	tx     *sqldb.Tx
+	commit int64
+}
+
+// storePages writes a scope's stamped receipts, and updates its progress and its gaps.
+func (w writer) storePages(
+	ctx context.Context, scope string, pages []bucketer.Page, receipts *bucketer.Receipts, p *bucketer.Progress,
+) error {
+	rows, newest := make([]sqldb.Args, len(pages)), pages[0].Newest
+	for i, page := range pages {
+		rows[i] = sqldb.Args{
+			w.feed, scope, int64(page.Last), w.commit, int64(page.First), layout.Flag(page.Dense), page.Data,
+		}
+		p.Highest, newest = max(p.Highest, page.Last), max(newest, page.Newest)
+	}
+	p.Newest = max(p.Newest, newest)
+	if err := w.tx.Insert(ctx, pageTable.Name, layout.Names(pageTable.Columns), slices.Values(rows)); err != nil {
+		return err
+	}
+	switch {
+	case newest < p.Born: // the messages are from before the queue was recreated
+		return fillGaps(ctx, w.tx, w.feed, scope, receipts.Spans(scope), "born <> ?", p.Born)
+	case pages[0].First <= p.Passed:
+		return fillGaps(ctx, w.tx, w.feed, scope, receipts.Spans(scope), "born = ?", p.Born)
+	default:
+		return nil
+	}
+}
+
+// passMark moves a sequence's progress to a mark. It stores and returns the new gaps that this reveals.
+func (w writer) passMark(ctx context.Context, p *bucketer.Progress, mark bucketer.Mark, seen int64) ([]Gap, error) {
+	if p.Outdates(mark, seen) {
+		return nil, nil
+	}
+	recreated := p.Reborn(mark)
+	gaps, err := w.findGaps(ctx, p, mark, w.commit)
+	if err == nil && recreated {
+		err = w.endRanges(ctx, mark)
+	}
+	if err != nil {
+		return nil, err
+	}
+	if last := len(gaps) - 1; last >= 0 && gaps[last].Possible {
+		widened, err := widenPossibleGap(ctx, w.tx, w.feed, gaps[last])
+		if err != nil {
+			return nil, err
+		}
+		if widened {
+			gaps = gaps[:last]
+		}
+	}
+	return gaps, addGaps(ctx, w.tx, w.feed, gaps)
+}

@@ -1,0 +1,72 @@
+// Package receipt stores the receipts of committed messages, which is how a redelivered message is recognised. It
+// also records how far each queue has been read, the gaps in it, and the warehouse's claim on it.
+//
+// A [Cache] checks and adds receipts for a loader, in the loader's transaction. A [Log] only reads.
+package receipt
+
+import (
+	"context"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/bucketgate/bucketgate/bucketer"
+	"github.com/bucketgate/bucketgate/sink/control"
+	"github.com/bucketgate/bucketgate/sink/internal/dialect"
+	"github.com/bucketgate/bucketgate/sink/internal/layout"
+	"github.com/bucketgate/bucketgate/sink/internal/sqldb"
+)
+
+// pageTable has the number and stamp of every message that came with both. Rows are only ever added.
+var pageTable = dialect.Table{
+	Name: "ctrl_receipt_page", PrimaryKey: []string{"feed", "scope", "last_seq", "commit_no"},
+	Columns: slices.Concat(
+		layout.Required(layout.Name, "feed"), layout.Required(layout.Scope, "scope"),
+		layout.Required(layout.Number, "last_seq, commit_no, first_seq, dense"),
+		layout.Required(layout.Receipts, "receipts"),
+	),
+}
+
+// receiptTable has the receipts that a Cache keeps in memory. A row holds either the digests of one commit, or all
+// unstamped numbers of one sequence, in which case each commit replaces it.
+var receiptTable = dialect.Table{Name: "ctrl_receipt", PrimaryKey: []string{"feed", "scope"}, Columns: slices.Concat(
+	layout.Required(layout.Name, "feed"), layout.Required(layout.Scope, "scope"),
+	layout.Required(layout.Number, "commit_no"),
+	layout.Required(layout.Receipts, "receipts"), layout.Optional(layout.Timestamp, "confirmed_at"),
+)}
+
+// Tables are the control tables that this package keeps.
+var Tables = []dialect.Table{gapTable, sequenceTable, pageTable, claimTable, receiptTable}
+
+// digestPrefix starts the scope of a row of digests. No stream's name has a slash, so no sequence has such a scope.
+const digestPrefix = "digests/"
+
+func digestScope(commit int64) string { return digestPrefix + strconv.FormatInt(commit, 10) }
+
+// record is a row of ctrl_receipt, or a row of ctrl_sequence if it has a progress.
+type record struct {
+	scope    string
+	commit   int64
+	data     []byte
+	progress *bucketer.Progress
+}
+
+// PruneDigests removes the digests that were confirmed before a time. A Cache that has not read them fails with
+// ErrFenced.
+func PruneDigests(ctx context.Context, f *control.Feed, before time.Time) error {
+	var last int64
+	err := f.Store.Read.One(ctx, "SELECT MAX(commit_no) FROM ctrl_receipt WHERE feed = ? AND confirmed_at <= ?",
+		sqldb.Args{f.Name, before}, &last)
+	if err != nil || last == 0 {
+		return err
+	}
+	return f.Store.Transact(ctx, sqldb.ForPruning, func(tx *sqldb.Tx) error {
+		err := tx.Exec(ctx, "UPDATE ctrl_feed SET pruned_commit_no = ? WHERE feed = ? AND pruned_commit_no < ?", last,
+			f.Name, last)
+		if err != nil {
+			return err
+		}
+		return tx.Exec(ctx, "DELETE FROM ctrl_receipt WHERE feed = ? AND commit_no <= ? AND confirmed_at <= ?", f.Name,
+			last, before)
+	})
+}

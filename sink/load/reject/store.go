@@ -1,0 +1,93 @@
+package reject
+
+import (
+	"context"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/bucketgate/bucketgate/bucketer"
+	"github.com/bucketgate/bucketgate/sink/control"
+	"github.com/bucketgate/bucketgate/sink/control/bucketlog"
+	"github.com/bucketgate/bucketgate/sink/internal/layout"
+	"github.com/bucketgate/bucketgate/sink/internal/sqldb"
+)
+
+// Store inserts the rejects of a bucket. For a message that was rejected before, firstCame returns when that was.
+func Store(
+	ctx context.Context, tx *sqldb.Tx, f *control.Feed, id int64, b *bucketer.Bucket, firstCame func(number int) time.Time,
+) error {
+	now := f.Store.Now()
+	columns := []string{
+		"feed", "bucket_id", "message_no", "origin", "reason", "payload", "envelope", "rejected_at", "first_rejected_at",
+	}
+	return tx.Insert(ctx, rejectTable.Name, columns, func(yield func([]any) bool) {
+		for number, r := range b.Rejects() {
+			row := sqldb.Args{
+				f.Name, id, number, layout.FitNote(r.Origin), layout.FitNote(r.Reason),
+				notNull(r.Payload), notNull(r.Envelope), now, firstCame(number),
+			}
+			if !yield(row) {
+				return
+			}
+		}
+	})
+}
+
+func notNull(data []byte) []byte {
+	if data == nil {
+		return []byte{}
+	}
+	return data
+}
+
+// TakeReplayed calls Take for the replayed rejects among the receipts of the bucket "to".
+func TakeReplayed(ctx context.Context, tx *sqldb.Tx, feed string, receipts *bucketer.Receipts, to int64) error {
+	for _, scope := range receipts.Scopes() {
+		id, isReplay := strings.CutPrefix(scope, scopePrefix)
+		if !isReplay {
+			continue
+		}
+		from, err := strconv.ParseInt(id, 10, 64)
+		if err != nil {
+			return err
+		}
+		if err := Take(ctx, tx, feed, from, receipts.Spans(scope), to); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Take moves some rejects from one bucket to another. It also takes them out of the feed's totals, because the new
+// bucket counts them again. So the ledger counts each message once, with its latest outcome.
+//
+// It fails with ErrOtherReplay unless the numbers are exactly the rejects between the first of them and the last.
+func Take(ctx context.Context, tx *sqldb.Tx, feed string, from int64, numbers []bucketer.Span, to int64) error {
+	var n int64
+	for _, span := range numbers {
+		n += int64(span.Last-span.First) + 1
+	}
+	taken, err := tx.Change(ctx, "DELETE FROM ctrl_reject WHERE bucket_id = ? AND message_no >= ? AND message_no <= ?",
+		from, int64(numbers[0].First), int64(numbers[len(numbers)-1].Last))
+	if err != nil {
+		return err
+	}
+	if taken != n {
+		return ErrOtherReplay
+	}
+	logged, err := tx.Change(ctx, "UPDATE ctrl_bucket SET message_count = message_count - ?, "+
+		"reject_count = reject_count - ? WHERE bucket_id = ?", n, n, from)
+	if err != nil {
+		return err
+	}
+	if logged > 0 {
+		err = storeTransfers(ctx, tx, from, numbers, to)
+	} else { // the old bucket has been pruned from the log
+		err = tx.Exec(ctx, "UPDATE ctrl_feed SET pruned_message_count = pruned_message_count - ? WHERE feed = ?", n, feed)
+	}
+	if err != nil {
+		return err
+	}
+	return bucketlog.Withdraw(ctx, tx, feed, bucketer.Tally{Messages: n, Rejected: n})
+}

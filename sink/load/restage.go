@@ -1,0 +1,245 @@
+package load
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/bucketgate/bucketgate/bucketer"
+	"github.com/bucketgate/bucketgate/schema"
+	"github.com/bucketgate/bucketgate/sink/control"
+	"github.com/bucketgate/bucketgate/sink/control/archiving"
+	"github.com/bucketgate/bucketgate/sink/control/bucketlog"
+	"github.com/bucketgate/bucketgate/sink/internal/dialect"
+	"github.com/bucketgate/bucketgate/sink/internal/sqldb"
+	"github.com/bucketgate/bucketgate/sink/load/dedupe"
+	"github.com/bucketgate/bucketgate/sink/load/receipt"
+	"github.com/bucketgate/bucketgate/sink/load/reject"
+)
+
+// Restaging is the ledger's part of one transaction of a replay, which stages an archived bucket under its old id.
+// Unlike a load it has the ledger's lock throughout, because what it stages depends on what the warehouse has.
+//
+// The caller calls Reinstate if the warehouse lacks the bucket, then Stage, and then Log.
+type Restaging struct {
+	w        writer
+	original archiving.Original
+	commit   receipt.Commit
+}
+
+// Restage runs work in a transaction that has locked the bucket as control.Feed.LockBucket does. It may run work
+// several times. It returns the number of the commit.
+func (l *Ledger) Restage(
+	ctx context.Context, original archiving.Original, work func(*sqldb.Tx, *Restaging) error,
+) (int64, error) {
+	var r *Restaging
+	err := l.feed.Store.Transact(ctx, sqldb.ForLedgerLock, func(tx *sqldb.Tx) error {
+		if err := l.feed.LockBucket(ctx, tx, original.ID); err != nil {
+			return err
+		}
+		latest, err := l.catchUp(ctx, tx.Runner, nil)
+		if err != nil {
+			return err
+		}
+		r = &Restaging{
+			w:        writer{ledger: l, feed: l.feed, load: &Pending{ID: original.ID}},
+			original: original,
+			commit:   receipt.Commit{Number: latest + 1},
+		}
+		return work(tx, r)
+	})
+	if err != nil {
+		return 0, err
+	}
+	return r.commit.Number, l.receipts.Apply(&r.commit)
+}
+
+// ReleaseDigests lets the digests of a restaged bucket be pruned, and frees their memory. It frees no others, because
+// those of a running gateway may be copies of messages that are still to be reinstated.
+func (l *Ledger) ReleaseDigests(ctx context.Context, commit int64) error {
+	if err := l.receipts.ConfirmDigests(ctx, commit); err != nil {
+		return err
+	}
+	l.receipts.Evict(func(other int64) bool { return other == commit })
+	return nil
+}
+
+// Reinstate stores the receipts and files of a bucket that the warehouse lacks. As in any load, receipts decide which
+// of its messages are in other buckets, so even a bucket that never committed doubles nothing.
+//
+// The caller passes what the receipts cannot show: the transfers that the archive knows of, and the digests of
+// messages that were loaded again, which may be nil. Reinstate returns the bucket without the messages that are
+// elsewhere, and their count.
+func (r *Restaging) Reinstate(
+	ctx context.Context, tx *sqldb.Tx, contents *bucketer.Bucket, known reject.Transfers, resent *bucketer.Receipts,
+) (rest *bucketer.Bucket, elsewhere int, err error) {
+	receipts := r.w.ledger.receipts
+	isCommitted, _, err := receipts.FindCommitted(ctx, tx.Runner, contents)
+	if err != nil {
+		return nil, 0, err
+	}
+	transfers := reject.Transfers{}
+	maps.Copy(transfers, known)
+	replayed := map[int64][]bucketer.Entry{} // by the bucket that had rejected them
+	for m := range contents.Entries() {
+		if bucket, _, ok := reject.Of(m.Receipt); ok {
+			replayed[bucket] = append(replayed[bucket], m)
+		} else if !transfers.Has(m.Number) && (isCommitted(m.Receipt) || resent != nil && resent.Contains(m.Receipt)) {
+			transfers[m.Number] = 0
+		}
+	}
+	for _, bucket := range slices.Sorted(maps.Keys(replayed)) {
+		if err := r.retakeRejects(ctx, tx, bucket, replayed[bucket], transfers); err != nil {
+			return nil, 0, err
+		}
+	}
+	rest = contents.LeaveOut(transfers.Has)
+	if err := transfers.Store(ctx, tx, r.original.ID); err != nil {
+		return nil, 0, err
+	}
+	if err := receipts.Write(ctx, tx, &r.commit, rest.Receipts()); err != nil {
+		return nil, 0, err
+	}
+	return rest, len(transfers), r.reinstateFiles(ctx, tx)
+}
+
+// retakeRejects takes again the messages that this bucket once took from another's rejects. It adds to transfers
+// those that some other bucket has taken since.
+func (r *Restaging) retakeRejects(
+	ctx context.Context, tx *sqldb.Tx, from int64, messages []bucketer.Entry, transfers reject.Transfers,
+) error {
+	f, id := r.w.feed, r.original.ID
+	prunedTo, err := f.PrunedTo(ctx, tx.Runner)
+	if err != nil {
+		return err
+	}
+	_, err = bucketlog.Get(ctx, tx.Runner, from)
+	if errors.Is(err, bucketlog.ErrNotLogged) && from > prunedTo {
+		return nil // the warehouse lacks that bucket too, which will leave them out when it is reinstated
+	}
+	if err != nil && !errors.Is(err, bucketlog.ErrNotLogged) {
+		return err
+	}
+	given, err := reject.ReadTransfers(ctx, tx.Runner, from)
+	if err != nil {
+		return err
+	}
+	for _, m := range messages {
+		if given[int(m.Receipt.Seq)] == id {
+			continue
+		}
+		err := reject.Take(ctx, tx, f.Name, from, []bucketer.Span{{First: m.Receipt.Seq, Last: m.Receipt.Seq}}, id)
+		if err != nil && !errors.Is(err, reject.ErrOtherReplay) {
+			return err
+		}
+		if err != nil && !transfers.Has(m.Number) {
+			transfers[m.Number] = 0
+		}
+	}
+	return nil
+}
+
+// reinstateFiles stores how far the bucket had read its files, except for a file that has been read further since.
+func (r *Restaging) reinstateFiles(ctx context.Context, tx *sqldb.Tx) error {
+	var files []bucketer.File
+	for _, file := range r.original.Files {
+		known, err := selectFiles(ctx, tx.Runner, "feed = ? AND scope = ?", r.w.feed.Name, file.Scope)
+		if err != nil {
+			return err
+		}
+		isFurther := func(k bucketer.File) bool { return k.Path == file.Path && k.Records > file.Records }
+		if !slices.ContainsFunc(known, isFurther) {
+			files = append(files, file)
+		}
+	}
+	return r.w.ledger.storeFiles(ctx, tx, files, r.commit.Number)
+}
+
+// Stage writes the rows and rejects of a bucket that dedupe has judged. The bucket's row of the log was "was" when
+// the transaction began.
+func (r *Restaging) Stage(
+	ctx context.Context, tx *sqldb.Tx, was bucketlog.Bucket, b *bucketer.Bucket, j *dedupe.Judgement,
+) (err error) {
+	started, w := time.Now(), &r.w
+	w.bucket, w.judgement, w.load.Summary = b, j, b.Summary()
+	if was.IsStaged() {
+		err = r.refillPartition(ctx, tx, was)
+	} else {
+		err = r.addPartition(ctx, tx)
+	}
+	w.load.Took = time.Since(started)
+	return err
+}
+
+// addPartition fills a new partition, as a load does.
+func (r *Restaging) addPartition(ctx context.Context, tx *sqldb.Tx) error {
+	id := r.original.ID
+	if err := bucketlog.Reopen(ctx, tx, id); err != nil {
+		return err
+	}
+	if err := tx.Exec(ctx, "DELETE FROM "+spanTable.Name+" WHERE bucket_id = ?", id); err != nil {
+		return err
+	}
+	if err := r.w.writeStaging(ctx, tx); err != nil {
+		return err
+	}
+	return tx.ExecAll(ctx, tx.Dialect.Staging.Attach(r.w.feed.Staging.Name, id))
+}
+
+// refillPartition empties a partition and fills it again. Dropping it would have to wait for every query on staging.
+func (r *Restaging) refillPartition(ctx context.Context, tx *sqldb.Tx, was bucketlog.Bucket) error {
+	f, d := r.w.feed, tx.Dialect
+	if err := f.CheckPartition(ctx, tx.Runner, was); err != nil {
+		// Missing rows come back with the replay, but rows that somebody else has added would be lost.
+		changed, counted := errors.AsType[*control.PartitionError](err)
+		if !counted || changed.Found > was.Rows {
+			return err
+		}
+	}
+	table := d.Staging.Tables(f.Staging.Name, []int64{was.ID})[0]
+	empty := fmt.Sprintf("DELETE FROM %s WHERE %s = %d", d.Table(table), d.Quote(dialect.BucketColumn), was.ID)
+	if err := tx.Bulk().Exec(ctx, empty); err != nil {
+		return err
+	}
+	loadCtx, cancel := context.WithTimeout(ctx, sqldb.BulkTimeout)
+	defer cancel()
+	if err := tx.InsertLoad(loadCtx, table, r.w.stagedRows()); err != nil {
+		return err
+	}
+	return r.w.storeRejects(ctx, tx)
+}
+
+// Log replaces the bucket's counts in the log and in the feed's totals, and marks it as loaded. With keepSpan, its
+// span of event times can only grow, so that it still covers the rows of a deliverer that keeps the old bucket.
+func (r *Restaging) Log(ctx context.Context, tx *sqldb.Tx, was bucketlog.Bucket, keepSpan bool) error {
+	w, original := &r.w, &r.original
+	sum, b := &w.load.Summary, w.bucket
+	sum.Redelivered = original.Redelivered
+	if keepSpan && !was.Earliest.IsZero() {
+		if sum.Earliest.IsZero() || was.Earliest.Before(sum.Earliest) {
+			sum.Earliest = was.Earliest
+		}
+		sum.Latest = sqldb.Later(sum.Latest, was.Latest)
+	}
+	b.Limits.Size, b.Reason = schema.BucketSize(original.Size), bucketer.Reason(original.ClosedBy)
+	b.Sample = bucketer.Sample(original.SampleRate)
+	endedAt := was.EndedAt
+	if endedAt.IsZero() {
+		endedAt = original.EndedAt
+	}
+	if err := w.logBucket(ctx, tx, original.OpenedAt, endedAt); err != nil {
+		return err
+	}
+	// A delivery notices a replay by this time, so it must differ from the last one.
+	replayedAt := sqldb.Later(w.feed.Store.Now(), was.ReplayedAt.Add(sqldb.Tick))
+	if err := bucketlog.MarkReplayed(ctx, tx, original.ID, replayedAt); err != nil {
+		return err
+	}
+	if err := bucketlog.Withdraw(ctx, tx, w.feed.Name, was.Tally); err != nil {
+		return err
+	}
+	return w.addToTotals(ctx, tx, r.commit.Number)
+}

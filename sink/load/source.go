@@ -1,0 +1,52 @@
+package load
+
+import (
+	"context"
+
+	"github.com/bucketgate/bucketgate/bucketer"
+	"github.com/bucketgate/bucketgate/sink/alert"
+	"github.com/bucketgate/bucketgate/sink/control"
+	"github.com/bucketgate/bucketgate/sink/internal/sqldb"
+	"github.com/bucketgate/bucketgate/sink/load/receipt"
+)
+
+// SourceLedger is all that a source may ask of the warehouse: it reads receipts, keeps the claim on its queue, and
+// reports losses.
+type SourceLedger struct {
+	receipt.Log
+	receipt.Claims
+
+	store *sqldb.Store
+	feed  string
+}
+
+// NewSourceLedger returns the one for a feed. It runs no SQL.
+func NewSourceLedger(s *sqldb.Store, feed string) SourceLedger {
+	return SourceLedger{Log: receipt.NewLog(s, feed), Claims: receipt.NewClaims(s, feed), store: s, feed: feed}
+}
+
+// RecordMiss fires the feed's alert for changes that were not captured.
+func (l SourceLedger) RecordMiss(ctx context.Context, cause string) error {
+	return alert.Set(ctx, l.store, l.feed, alert.Condition{Alert: alert.ChangesMissed, Firing: true, Message: cause})
+}
+
+// RecordGaps is for a queue that no gateway is reading. It commits the mark that read returns, if that reveals a gap.
+func RecordGaps(ctx context.Context, f *control.Feed, read func() (mark bucketer.Mark, found bool, err error)) error {
+	ledger, err := OpenLedger(ctx, f)
+	if err != nil {
+		return err
+	}
+	markWithGaps := func(ctx context.Context) (*bucketer.Mark, error) {
+		mark, found, err := read()
+		if err != nil || !found {
+			return nil, err
+		}
+		gaps, err := receipt.NewLog(f.Store, f.Name).UnrecordedGaps(ctx, mark)
+		if err != nil || len(gaps) == 0 {
+			return nil, err
+		}
+		return &mark, nil
+	}
+	_, err = ledger.CommitMark(ctx, markWithGaps, nil)
+	return err
+}
