@@ -11,6 +11,7 @@ import (
 	"github.com/bucketgate/bucketgate/sink"
 	"github.com/bucketgate/bucketgate/sink/db2"
 	"github.com/bucketgate/bucketgate/sink/migrate"
+	"github.com/bucketgate/bucketgate/sink/migrate/preflight"
 	"github.com/bucketgate/bucketgate/sink/postgres"
 	"github.com/bucketgate/bucketgate/sink/sinktest"
 	"github.com/bucketgate/bucketgate/sink/sqlite"
@@ -23,7 +24,7 @@ func TestPlans(t *testing.T) {
 	}
 	for _, database := range []sink.Database{postgres.Database, sqlite.Database, db2.Database("")} {
 		t.Run(database.Name, func(t *testing.T) {
-			notes, warnings, err := migrate.Advice(database, "", feeds[0], schema.Limits{}, time.Hour)
+			notes, warnings, err := preflight.Advice(database, "", feeds[0], schema.Limits{}, time.Hour)
 			if err != nil {
 				t.Fatal(err)
 			}
@@ -31,7 +32,7 @@ func TestPlans(t *testing.T) {
 			if err != nil {
 				t.Fatal(err)
 			}
-			grants, err := migrate.Grants(database, "", "gateway", feeds)
+			grants, err := preflight.Grants(database, "", "gateway", feeds)
 			if err != nil {
 				notes = append(notes, err.Error())
 			}

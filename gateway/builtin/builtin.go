@@ -8,6 +8,7 @@ import (
 	"github.com/bucketgate/bucketgate/gateway/internal/source/natsjs"
 	"github.com/bucketgate/bucketgate/gateway/internal/source/table"
 	"github.com/bucketgate/bucketgate/schema/feedfile"
+	"github.com/bucketgate/bucketgate/sink/target/kinds"
 )
 
 // Parser reads feed files and stored definitions. After a change here, write docs/feed.schema.json anew:
@@ -21,5 +22,5 @@ var Parser = &feedfile.Parser{
 		table.Kind,
 	},
 	Formats:    formats.All,
-	Deliverers: feedfile.Deliverers,
+	Deliverers: kinds.Keys(),
 }

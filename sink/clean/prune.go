@@ -91,7 +91,7 @@ func pruneLog(ctx context.Context, f *control.Feed, before time.Time, step time.
 			return err
 		}
 		for _, d := range kinds.Bind(f) {
-			if err := d.Target.Prune(ctx, tx, last); err != nil {
+			if err := d.Prune(ctx, tx, last); err != nil {
 				return err
 			}
 		}

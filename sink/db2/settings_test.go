@@ -15,6 +15,7 @@ import (
 	"github.com/bucketgate/bucketgate/sink/db2"
 	"github.com/bucketgate/bucketgate/sink/db2/db2test"
 	"github.com/bucketgate/bucketgate/sink/migrate"
+	"github.com/bucketgate/bucketgate/sink/migrate/preflight"
 )
 
 const someURL = "db2://gate:swordfish@db/DW"
@@ -123,7 +124,7 @@ func TestWhatFitsNoDb2IsRefused(t *testing.T) {
 func TestALongKeyNeedsTheAdvisedPages(t *testing.T) {
 	t.Parallel()
 	feed, server := tills(t, "text(16)", "text(300)"), db2test.New(t)
-	notes, _, err := migrate.Advice(standIn, "", feed, schema.Limits{}, 0)
+	notes, _, err := preflight.Advice(standIn, "", feed, schema.Limits{}, 0)
 	must(t, err)
 	mentions(t, errors.New(strings.Join(notes, "\n")), "dim_till: rows of up to 1434 bytes and keys of up to 1205; give it a tablespace with PAGESIZE 8K")
 	store := open(t, server.URL)
@@ -144,7 +145,7 @@ func TestWarningsOfTooManyPartitions(t *testing.T) {
 		{tills(t, "format: json", "format: json\nbucket: {max_age: 1m}"), 46 * time.Hour, ""},
 		{tills(t, "partition: day", "partition: hour"), 0, ""},
 	} {
-		_, warnings, err := migrate.Advice(standIn, "", c.feed, schema.Limits{Size: schema.AutoSize, MaxAge: 5 * time.Second}, c.retain)
+		_, warnings, err := preflight.Advice(standIn, "", c.feed, schema.Limits{Size: schema.AutoSize, MaxAge: 5 * time.Second}, c.retain)
 		must(t, err)
 		if got := strings.Join(warnings, "\n"); !strings.HasPrefix(got, c.want) || c.want == "" && got != "" {
 			t.Errorf("got the warnings %q, want %q", got, c.want)

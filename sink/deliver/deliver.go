@@ -1,5 +1,5 @@
-// Package deliver picks the next bucket for a deliverer, and writes it and marks it done in one transaction. What is
-// written is the business of the deliverer's target.
+// Package deliver picks the next bucket for a deliverer, and writes it and marks it done in one transaction. It orders,
+// locks and retries deliveries in the same way for every kind. What is written is up to the packages under target.
 package deliver
 
 import (
@@ -20,24 +20,27 @@ import (
 	"github.com/bucketgate/bucketgate/sink/target/outbound"
 )
 
-// A failed delivery is tried again after a second, then after twice as long each time, up to maxRetryDelay.
-const maxRetryDelay = 15 * time.Second
+// isOpenDelivery selects a row of ctrl_bucket_deliverer unless it is done.
+const isOpenDelivery = bucketlog.IsDelivery + " AND status <> 'done'"
 
-// Deliverer moves a feed's buckets into one target. One goroutine calls it at a time;
-// across processes, its row in ctrl_deliverer is its lock.
+// retries spaces the tries of a delivery that fails.
+var retries = sqldb.Backoff{First: time.Second, Max: 15 * time.Second}
+
+// Deliverer delivers a feed's buckets to one target. It is not safe for concurrent use. Across processes, its row in
+// ctrl_deliverer is its lock.
 type Deliverer struct {
 	*target.Binding
-	// RetriesDueBy, if set, leaves out retries that fall due later, so that a pass over failing buckets has an end.
+	// RetriesDueBy, if set, skips retries that fall due later, so that a drain ends although buckets keep failing.
 	RetriesDueBy time.Time
-	// LastBucket, if set, leaves out later buckets, so that a pass beside a busy gateway has an end.
+	// LastBucket, if set, skips later buckets, so that a drain ends although other gateways keep loading.
 	LastBucket int64
-	// Paced makes the first stage of a realtime deliverer take buckets at its interval, and not as they come.
+	// Paced makes a deliverer whose kind has a Pace keep to that schedule. Otherwise it takes buckets as they come.
 	Paced bool
-	// Outlet takes the rows of a deliverer that leads out of the database.
-	Outlet outbound.Outlet
+	// Output takes the rows of an outbound deliverer.
+	Output outbound.Output
 
-	all []*Deliverer // of its feed, itself included
-	// justFailed makes the next delivery a first try, so that many failing buckets cannot starve the new ones.
+	all []*Deliverer // all of its feed's, including itself
+	// justFailed puts a new bucket before the next retry, so that many failing buckets cannot starve the new ones.
 	justFailed bool
 }
 
@@ -51,26 +54,27 @@ func All(f *control.Feed) []*Deliverer {
 	return all
 }
 
-// Delivery is what became of one try to deliver a bucket.
+// Delivery is the result of one try to deliver a bucket.
 type Delivery struct {
 	Bucket  int64
 	Rows    int64
 	Took    time.Duration
 	Attempt int64
-	// Taken says that another gateway was first, or is still at work.
+	// Taken says that another gateway has delivered the bucket, or is in the way. Nothing was done.
 	Taken bool
-	// Failure is why the database refused the bucket. It is recorded, and the bucket is tried again later.
+	// Failure is why the database or the output refused the bucket. It is recorded, and the bucket is retried later.
 	Failure error
 }
 
 // DeliverNext delivers the oldest bucket that is ready for this deliverer. It reports false if there is none,
 // or if the deliverer is paused. An error is an outage, and says nothing about the bucket.
 func (d *Deliverer) DeliverNext(ctx context.Context) (delivery Delivery, found bool, err error) {
-	bucket, found, err := d.next(ctx)
+	bucket, found, err := picker{d}.next(ctx)
 	if err != nil || !found {
 		return delivery, false, err
 	}
-	if paused, err := action.IsPaused(ctx, d.Feed, d.Name); err != nil || paused {
+	paused, err := action.IsPaused(ctx, d.Feed, d.Name)
+	if err != nil || paused {
 		return delivery, false, err
 	}
 	delivery = Delivery{Bucket: bucket.ID}
@@ -89,36 +93,28 @@ func (d *Deliverer) DeliverNext(ctx context.Context) (delivery Delivery, found b
 	return delivery, true, err
 }
 
-// batch is one deliverer's rows of a bucket.
-type batch struct {
-	*Deliverer
-	rows  target.Staged
-	count int64
-	took  time.Duration
-}
-
 func (d *Deliverer) deliver(ctx context.Context, b bucketlog.Bucket, delivery *Delivery) error {
-	if err := d.checkOrder(ctx, b); err != nil {
+	if err := (picker{d}).checkOrder(ctx, b); err != nil {
 		return err
 	}
 	deliverers, err := d.deliveredWith(ctx, b)
 	if err != nil {
 		return err
 	}
-	batches := make([]*batch, len(deliverers))
+	parts := make([]*part, len(deliverers))
 	for i, each := range deliverers {
-		batches[i] = &batch{Deliverer: each, rows: target.Staged{Feed: d.Feed, Bucket: b, Grain: each.Grain, Record: each.Record}}
-		if err := batches[i].prepare(ctx); err != nil {
+		parts[i] = &part{Deliverer: each, rows: each.Staged(b)}
+		if err := parts[i].prepare(ctx); err != nil {
 			return d.blame(each, err)
 		}
 	}
-	err = d.Feed.Store.Transact(ctx, sqldb.ForDelivery, func(tx *sqldb.Tx) error { return d.commit(ctx, tx, b, batches) })
-	own := batches[slices.Index(deliverers, d)]
+	err = d.Feed.Store.Transact(ctx, sqldb.ForDelivery, func(tx *sqldb.Tx) error { return d.commit(ctx, tx, b, parts) })
+	own := parts[slices.Index(deliverers, d)]
 	delivery.Rows, delivery.Took = own.count, own.took
 	return err
 }
 
-// blame names the deliverer that an error comes from, if that is another than this one.
+// blame names the deliverer that an error comes from, unless it is this one.
 func (d *Deliverer) blame(cause *Deliverer, err error) error {
 	if cause == d {
 		return err
@@ -126,90 +122,44 @@ func (d *Deliverer) blame(cause *Deliverer, err error) error {
 	return fmt.Errorf("%s, whose rows are replaced in the same transaction: %w", cause.Name, err)
 }
 
-func (d *Deliverer) commit(ctx context.Context, tx *sqldb.Tx, b bucketlog.Bucket, batches []*batch) (err error) {
-	for _, each := range batches {
-		if err := each.claim(ctx, tx, b, each.count); err != nil {
+func (d *Deliverer) commit(ctx context.Context, tx *sqldb.Tx, b bucketlog.Bucket, parts []*part) error {
+	for _, each := range parts {
+		if err := each.claim(ctx, tx); err != nil {
 			return err
 		}
 	}
 	if err := d.Feed.CheckPartition(ctx, tx.Runner, b); err != nil {
 		return err
 	}
-	for _, each := range slices.Backward(batches) {
-		if each.rows.Replacing, err = each.removeReplaced(ctx, tx, b); err != nil {
+	for _, each := range slices.Backward(parts) {
+		if err := each.removeReplaced(ctx, tx); err != nil {
 			return d.blame(each.Deliverer, err)
 		}
 	}
-	for _, each := range batches {
+	for _, each := range parts {
 		if err := each.write(ctx, tx); err != nil {
 			return d.blame(each.Deliverer, err)
 		}
 	}
-	// The bucket's row lock makes the last of two parallel deliveries see the other.
+	// This locks the bucket's row, so that the later of two parallel deliveries sees the earlier one.
 	if err := bucketlog.MarkDelivering(ctx, tx, b.ID); err != nil {
 		return err
 	}
 	return bucketlog.MarkDelivered(ctx, tx, d.Feed.Store.Now(), "bucket_id = ?", b.ID)
 }
 
-// prepare does what comes before the transaction.
-func (b *batch) prepare(ctx context.Context) (err error) {
-	if b.count, err = b.rows.Count(ctx); err != nil {
-		return err
-	}
-	if err := b.Target.Prepare(ctx, b.rows); err != nil {
-		return err
-	}
-	b.took, err = b.send(ctx, b.rows, b.count)
-	return err
-}
-
-func (b *batch) write(ctx context.Context, tx *sqldb.Tx) error {
-	s, bucket, started := b.Feed.Store, b.rows.Bucket, time.Now().Add(-b.took)
-	// Even without rows, a replayed bucket withdraws its events from a history. The user's statements need rows.
-	if b.count > 0 || !bucket.ReplayedAt.IsZero() && b.Script == nil {
-		if err := b.Target.Write(ctx, tx, b.rows); err != nil {
-			return err
-		}
-	}
-	b.took = time.Since(started)
-	return tx.Exec(ctx, `UPDATE ctrl_bucket_deliverer SET row_count = ?, replaced_count = NULL, started_at = ?, ended_at = ?, rows_per_sec = ?
-		WHERE bucket_id = ? AND deliverer_id = ?`, b.count, s.OnClock(started), s.Now(), bucketlog.Rate(b.count, b.took), bucket.ID, b.ID)
-}
-
-// claim takes the deliverer's lock and marks the delivery done, which holds only if the transaction commits.
-func (d *Deliverer) claim(ctx context.Context, tx *sqldb.Tx, b bucketlog.Bucket, rows int64) error {
-	err := tx.Exec(ctx, "UPDATE ctrl_deliverer SET row_count = row_count + ?, change_no = change_no + 1 WHERE deliverer_id = ?", rows, d.ID)
-	if sqldb.HasFault(err, dialect.LockTimeout) {
-		return sqldb.ErrTaken
-	}
-	if err != nil {
-		return err
-	}
-	if err := d.Feed.CheckVersion(ctx, tx.Runner); err != nil {
-		return err
-	}
-	// What was read and prepared for a bucket does not fit the rows of a replay since.
-	claimed, err := tx.Change(ctx, `UPDATE ctrl_bucket_deliverer SET status = 'done', attempts = attempts + 1, retry_at = NULL
-		WHERE bucket_id = ? AND deliverer_id = ? AND status <> 'done' AND NOT EXISTS (SELECT 1 FROM ctrl_bucket b WHERE b.bucket_id = ? AND b.replayed_at > ?)`,
-		b.ID, d.ID, b.ID, sqldb.Later(b.ReplayedAt, b.StartedAt))
-	if err == nil && claimed == 0 {
-		return sqldb.ErrTaken
-	}
-	return err
-}
-
 func (d *Deliverer) recordFailure(ctx context.Context, delivery *Delivery) error {
 	s := d.Feed.Store
 	err := s.Transact(ctx, sqldb.ForControlRows, func(tx *sqldb.Tx) error {
-		key := sqldb.Args{delivery.Bucket, d.ID}
-		if err := tx.One(ctx, "SELECT MAX(attempts) + 1 FROM ctrl_bucket_deliverer WHERE bucket_id = ? AND deliverer_id = ?", key, &delivery.Attempt); err != nil {
+		const query = "SELECT MAX(attempts) + 1 FROM ctrl_bucket_deliverer WHERE " + bucketlog.IsDelivery
+		if err := tx.One(ctx, query, sqldb.Args{delivery.Bucket, d.ID}, &delivery.Attempt); err != nil {
 			return err
 		}
-		delay := min(time.Second<<min(max(delivery.Attempt-1, 0), 10), maxRetryDelay)
-		changed, err := tx.Change(ctx, `UPDATE ctrl_bucket_deliverer SET status = 'failed', attempts = attempts + 1, last_error = ?, retry_at = ?
-			WHERE bucket_id = ? AND deliverer_id = ? AND status <> 'done'`, append(sqldb.Args{layout.FitNote(delivery.Failure.Error()), s.Now().Add(delay)}, key...)...)
-		if err == nil && changed == 0 { // it failed because the bucket was delivered or retracted meanwhile, and dropped
+		retryAt := s.Now().Add(retries.Delay(delivery.Attempt))
+		changed, err := tx.Change(ctx, `UPDATE ctrl_bucket_deliverer SET status = 'failed', attempts = attempts + 1,
+			last_error = ?, retry_at = ? WHERE `+isOpenDelivery,
+			layout.FitNote(delivery.Failure.Error()), retryAt, delivery.Bucket, d.ID)
+		if err == nil && changed == 0 { // another gateway has delivered or retracted the bucket, and dropped it
 			delivery.Taken, delivery.Failure = true, nil
 		}
 		return err

@@ -2,7 +2,6 @@ package deliver
 
 import (
 	"context"
-	"crypto/rand"
 	"errors"
 	"sync"
 	"sync/atomic"
@@ -10,100 +9,107 @@ import (
 
 	"github.com/bucketgate/bucketgate/schema/value"
 	"github.com/bucketgate/bucketgate/sink/internal/sqldb"
+	"github.com/bucketgate/bucketgate/sink/target"
 	"github.com/bucketgate/bucketgate/sink/target/outbound"
 )
 
 const (
-	// leaseTime is how long other gateways leave a bucket to its sender after they last heard from it.
+	// leaseTime is how long other gateways leave a bucket to its sender after the last renewal.
 	leaseTime = 5 * time.Second
-	// leaseRenewal is how often a sender is heard from, with how far it has got.
+	// leaseRenewal is how often a sender renews its lease and saves its progress.
 	leaseRenewal = time.Second
+
+	saveProgress = "row_count = ?"
 )
 
-// lease keeps other gateways from sending a bucket too, and notes in the delivery's row_count how far the sending has
-// got. Only its owner writes either. Both only spare the receiver repeats, so a write of them that fails loses nothing.
-type lease struct {
-	*Deliverer
-	bucket int64
-	parcel *outbound.Parcel
-	owner  string
+var leaseColumns = sqldb.LeaseColumns{Table: "ctrl_bucket_deliverer", Owner: "leased_by", Until: "leased_until"}
 
-	writing sync.Mutex                // keeps an older count of rows from landing on a newer
-	ends    atomic.Pointer[time.Time] // by this process's clock
+// sendLease keeps other gateways from sending the same batch, and saves the number of rows sent in the delivery's
+// row_count. Both only reduce duplicates, so nothing is lost if a renewal fails.
+type sendLease struct {
+	lease sqldb.Lease
+	batch *outbound.Batch
+
+	writing sync.Mutex                // keeps older progress from overwriting newer
+	expires atomic.Pointer[time.Time] // by this process's clock
 }
 
-const isOpenDelivery = "bucket_id = ? AND deliverer_id = ? AND status <> 'done'"
-
-// underLease sends a parcel while no other gateway does. It fails with errTaken if another has the bucket or takes it
-// over, or if the delivery is called off. Then the context of send ends, and so do the parcel's rows.
-func (d *Deliverer) underLease(ctx context.Context, bucket int64, parcel *outbound.Parcel, send func(context.Context) error) error {
-	l := &lease{Deliverer: d, bucket: bucket, parcel: parcel, owner: rand.Text()}
-	if err := l.take(ctx); errors.Is(err, sqldb.ErrTaken) {
+// underLease sends a batch while no other gateway does. It fails with ErrTaken if another gateway has the lease or
+// takes it over, or if the delivery is cancelled. The context of send then ends, and so do the batch's rows.
+func underLease(ctx context.Context, d *target.Binding, batch *outbound.Batch, send func(context.Context) error) error {
+	lease := d.Feed.Store.NewLease(leaseColumns, leaseTime).Where(isOpenDelivery, batch.Bucket.ID, d.ID)
+	l := &sendLease{lease: lease, batch: batch}
+	err := l.take(ctx, d)
+	if errors.Is(err, sqldb.ErrTaken) {
 		return giveWay(ctx)
-	} else if err != nil {
+	}
+	if err != nil {
 		return err
 	}
 	sending, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
-	parcel.Rows = l.whileHeld(sending, parcel.Rows)
+	batch.Rows = l.whileValid(sending, batch.Rows)
 	sent := make(chan struct{})
 	var renewing sync.WaitGroup
-	renewing.Go(func() { stop(l.keep(ctx, sent)) })
-	err := send(sending)
+	renewing.Go(func() { stop(l.keepAlive(ctx, sent)) })
+	err = send(sending)
 	close(sent)
 	renewing.Wait()
-	if err != nil && (errors.Is(context.Cause(sending), sqldb.ErrTaken) || errors.Is(l.release(ctx), sqldb.ErrTaken)) {
+	if err == nil {
+		return nil
+	}
+	if errors.Is(context.Cause(sending), sqldb.ErrTaken) {
+		return sqldb.ErrTaken
+	}
+	released := l.release(ctx)
+	if errors.Is(released, sqldb.ErrTaken) {
 		return sqldb.ErrTaken
 	}
 	return err
 }
 
-func (l *lease) take(ctx context.Context) error {
-	s := l.Feed.Store
-	return s.Transact(ctx, sqldb.ForControlRows, func(tx *sqldb.Tx) error {
-		if err := l.Feed.CheckVersion(ctx, tx.Runner); err != nil {
+// take takes the lease, and reads the progress that an earlier sender has saved.
+func (l *sendLease) take(ctx context.Context, d *target.Binding) error {
+	return d.Feed.Store.Transact(ctx, sqldb.ForControlRows, func(tx *sqldb.Tx) error {
+		if err := d.Feed.CheckVersion(ctx, tx.Runner); err != nil {
 			return err
 		}
-		ends := time.Now().Add(leaseTime)
-		taken, err := tx.Change(ctx, "UPDATE ctrl_bucket_deliverer SET leased_by = ?, leased_until = ? WHERE "+isOpenDelivery+
-			" AND (leased_until IS NULL OR leased_until <= ?)", l.owner, s.OnClock(ends), l.bucket, l.ID, s.Now())
+		expires, err := l.lease.Take(ctx, tx)
 		if err != nil {
 			return err
 		}
-		if taken == 0 {
-			return sqldb.ErrTaken
-		}
-		l.ends.Store(&ends)
+		l.expires.Store(&expires)
 		var sent int64
-		err = tx.One(ctx, "SELECT row_count FROM ctrl_bucket_deliverer WHERE "+isOpenDelivery, sqldb.Args{l.bucket, l.ID}, &sent)
-		l.parcel.Sent.Store(sent)
+		const query = "SELECT row_count FROM ctrl_bucket_deliverer WHERE " + isOpenDelivery
+		err = tx.One(ctx, query, sqldb.Args{l.batch.Bucket.ID, d.ID}, &sent)
+		l.batch.Sent.Store(sent)
 		return err
 	})
 }
 
-// keep renews the lease until sent is closed, or fails with errTaken once it is lost.
-func (l *lease) keep(ctx context.Context, sent <-chan struct{}) error {
+// keepAlive renews the lease until sent is closed. It fails with ErrTaken once the lease is lost.
+func (l *sendLease) keepAlive(ctx context.Context, sent <-chan struct{}) error {
 	for {
 		select {
 		case <-sent:
 			return nil
 		case <-time.After(leaseRenewal):
-			if err := l.extend(ctx, leaseTime); errors.Is(err, sqldb.ErrTaken) {
+			if err := l.renew(ctx); errors.Is(err, sqldb.ErrTaken) {
 				return err
 			}
 		}
 	}
 }
 
-// whileHeld hands out no row after the lease has run out, as it does in a freeze or an outage, unless it can be renewed.
-func (l *lease) whileHeld(ctx context.Context, rows sqldb.Rows) sqldb.Rows {
+// whileValid ends the rows when the lease has expired and cannot be renewed, as after a freeze or in an outage.
+func (l *sendLease) whileValid(ctx context.Context, rows sqldb.Rows) sqldb.Rows {
 	return func(yield func(value.Row, error) bool) {
 		for row, err := range rows {
 			if err == nil {
 				err = ctx.Err()
 			}
-			if err == nil && time.Now().After(*l.ends.Load()) {
-				err = l.extend(ctx, leaseTime)
+			if err == nil && time.Now().After(*l.expires.Load()) {
+				err = l.renew(ctx)
 			}
 			if !yield(row, err) || err != nil {
 				return
@@ -112,26 +118,22 @@ func (l *lease) whileHeld(ctx context.Context, rows sqldb.Rows) sqldb.Rows {
 	}
 }
 
-// release also runs when the gateway is stopping, so that the next one goes on at once, and from the right row.
-func (l *lease) release(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), leaseRenewal)
-	defer cancel()
-	return l.extend(ctx, -leaseTime) // in the past by the clock of every gateway
-}
-
-// extend fails with errTaken if the lease has another owner, or its delivery is done or called off.
-func (l *lease) extend(ctx context.Context, by time.Duration) error {
+// renew fails with ErrTaken if the lease has another owner, or the delivery is done or cancelled.
+func (l *sendLease) renew(ctx context.Context) error {
 	l.writing.Lock()
 	defer l.writing.Unlock()
-	s, ends := l.Feed.Store, time.Now().Add(by)
-	held, err := s.Update(ctx, "UPDATE ctrl_bucket_deliverer SET leased_until = ?, row_count = ? WHERE leased_by = ? AND "+isOpenDelivery,
-		s.OnClock(ends), l.parcel.Sent.Load(), l.owner, l.bucket, l.ID)
-	if err != nil {
-		return err
+	expires, err := l.lease.Renew(ctx, saveProgress, l.batch.Sent.Load())
+	if err == nil {
+		l.expires.Store(&expires)
 	}
-	if held == 0 {
-		return sqldb.ErrTaken
-	}
-	l.ends.Store(&ends)
-	return nil
+	return err
+}
+
+// release runs even when the gateway is stopping, so that the next one can continue at once, from the right row.
+func (l *sendLease) release(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), leaseRenewal)
+	defer cancel()
+	l.writing.Lock()
+	defer l.writing.Unlock()
+	return l.lease.Release(ctx, saveProgress, l.batch.Sent.Load())
 }

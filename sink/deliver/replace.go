@@ -11,32 +11,14 @@ import (
 	"github.com/bucketgate/bucketgate/sink/internal/sqldb"
 )
 
-// removeReplaced takes out the rows that a claimed delivery replaces, and reports whether there were any.
-func (d *Deliverer) removeReplaced(ctx context.Context, tx *sqldb.Tx, b bucketlog.Bucket) (removed bool, err error) {
-	if b.ReplayedAt.IsZero() {
-		return false, nil
-	}
-	var rows int64
-	err = tx.One(ctx, "SELECT replaced_count FROM ctrl_bucket_deliverer WHERE bucket_id = ? AND deliverer_id = ?", sqldb.Args{b.ID, d.ID}, &rows)
-	if err != nil || rows == 0 {
-		return false, err
-	}
-	if why := d.WhyPermanent(b); why != "" { // the feed has changed since the replay
-		return false, fmt.Errorf("%s would have its rows twice: %s; put the undo back, or run `bucketgate replay %d` to keep the old rows", d.Name, why, b.ID)
-	}
-	if _, err := d.Target.Retract(ctx, tx, d.Feed, b); err != nil {
-		return false, err
-	}
-	return true, bucketlog.CountRetracted(ctx, tx, d.ID, rows)
-}
-
-// deliveredWith returns the deliverers that take a bucket in one transaction with this one, in the order that they write.
+// deliveredWith returns the deliverers that take a bucket in one transaction with this one, in the order of writing.
 //
-// That is this one alone, unless a later priority has a sql deliverer that awaits a replacement. Its undo may read the
-// old rows of earlier priorities, or its table refer to them. So it must be undone before they go, and run after the new ones came.
+// Usually that is this one alone. The exception is a replayed bucket whose rows a sql deliverer of a later priority must
+// replace. Its undo may read the old rows of earlier priorities, or its tables may refer to them. So the undo must run
+// before the old rows are removed, and its statements after the new rows are written.
 func (d *Deliverer) deliveredWith(ctx context.Context, b bucketlog.Bucket) ([]*Deliverer, error) {
 	alone := []*Deliverer{d}
-	if b.ReplayedAt.IsZero() || d.leadsOut() {
+	if b.ReplayedAt.IsZero() || d.Outbound != nil {
 		return alone, nil
 	}
 	const open = "SELECT deliverer_id FROM ctrl_bucket_deliverer WHERE bucket_id = ? AND status <> 'done'"
@@ -50,7 +32,7 @@ func (d *Deliverer) deliveredWith(ctx context.Context, b bucketlog.Bucket) ([]*D
 		return nil, err
 	}
 	undoes := func(other *Deliverer) bool {
-		return other.Script != nil && len(other.Script.Undo) > 0 && slices.Contains(replacing, other.ID)
+		return other.UserSQL && other.WhyPermanent(b) == "" && slices.Contains(replacing, other.ID)
 	}
 	last := d.Priority
 	for _, other := range d.all {
@@ -63,7 +45,7 @@ func (d *Deliverer) deliveredWith(ctx context.Context, b bucketlog.Bucket) ([]*D
 	}
 	var together []*Deliverer
 	for _, other := range d.all {
-		earlier := other.Priority < last && !other.leadsOut() && slices.Contains(waiting, other.ID)
+		earlier := other.Priority < last && other.Outbound == nil && slices.Contains(waiting, other.ID)
 		if other == d || earlier || other.Priority == last && undoes(other) {
 			together = append(together, other)
 		}
@@ -75,7 +57,7 @@ func (d *Deliverer) deliveredWith(ctx context.Context, b bucketlog.Bucket) ([]*D
 		if other == d {
 			continue
 		}
-		if err := other.checkTurn(ctx, b); err != nil {
+		if err := other.checkMayJoin(ctx, b); err != nil {
 			return nil, err
 		}
 	}
@@ -84,14 +66,14 @@ func (d *Deliverer) deliveredWith(ctx context.Context, b bucketlog.Bucket) ([]*D
 
 // placeInPriority puts master data before the facts that join it.
 func (d *Deliverer) placeInPriority() int {
-	if d.Dimension != nil {
+	if d.MasterData {
 		return 0
 	}
 	return 1
 }
 
-// checkTurn fails unless a deliverer may take a bucket that another has picked.
-func (d *Deliverer) checkTurn(ctx context.Context, b bucketlog.Bucket) error {
+// checkMayJoin fails unless a deliverer may take a bucket now, in another deliverer's transaction.
+func (d *Deliverer) checkMayJoin(ctx context.Context, b bucketlog.Bucket) error {
 	paused, err := action.IsPaused(ctx, d.Feed, d.Name)
 	if err != nil {
 		return err
@@ -99,7 +81,7 @@ func (d *Deliverer) checkTurn(ctx context.Context, b bucketlog.Bucket) error {
 	if paused {
 		return fmt.Errorf("its rows are replaced together with those of %s, which is paused", d.Name)
 	}
-	earlier, err := d.oldestOpen(ctx)
+	earlier, err := picker{d}.oldestOpen(ctx)
 	if err == nil && earlier < b.ID {
 		return fmt.Errorf("its rows are replaced together with those of %s, which has yet to take bucket %d", d.Name, earlier)
 	}

@@ -5,36 +5,30 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/bucketgate/bucketgate/sink/target"
 	"github.com/bucketgate/bucketgate/sink/target/outbound"
 )
 
-func (d *Deliverer) leadsOut() bool {
-	_, out := d.Target.(*outbound.Target)
-	return out
-}
-
-// send hands a bucket's rows to the outlet, if the deliverer leads out of the database, and says how long that took.
-func (d *Deliverer) send(ctx context.Context, rows target.Staged, count int64) (time.Duration, error) {
-	out, leadsOut := d.Target.(*outbound.Target)
-	if !leadsOut {
-		return 0, nil
+// send hands an outbound deliverer's rows to its output.
+func (p *part) send(ctx context.Context) error {
+	b := p.rows.Bucket
+	// After a replay, even an empty batch is sent, so that the output removes the earlier one.
+	replaces := !b.ReplayedAt.IsZero() && !p.SendsForGood()
+	if p.count == 0 && !replaces {
+		return nil
 	}
-	if replaces := !rows.Bucket.ReplayedAt.IsZero() && !out.WouldDouble; count == 0 && !replaces {
-		return 0, nil
+	if p.Output == nil {
+		return fmt.Errorf("this command cannot deliver to the kind %s; `bucketgate run` can", p.Kind)
 	}
-	if d.Outlet == nil {
-		return 0, fmt.Errorf("this command cannot deliver to the kind %s; `bucketgate run` can", d.Kind)
-	}
-	started, parcel := time.Now(), out.Parcel(ctx, rows, count)
-	err := d.underLease(ctx, rows.Bucket.ID, parcel, func(ctx context.Context) error {
-		if err := d.Feed.CheckPartition(ctx, d.Feed.Store.Read.Bulk(), rows.Bucket); err != nil {
+	started, batch := time.Now(), outbound.NewBatch(ctx, p.Binding, b, p.count)
+	err := underLease(ctx, p.Binding, batch, func(ctx context.Context) error {
+		if err := p.Feed.CheckPartition(ctx, p.Feed.Store.Read.Bulk(), b); err != nil {
 			return err
 		}
-		return d.Outlet.Send(ctx, parcel)
+		return p.Output.Send(ctx, batch)
 	})
-	if err == nil { // a retraction may have looked for the file before it was there
-		_, err = outbound.RecallFile(ctx, d.Binding, d.Outlet, rows.Bucket)
+	if err == nil { // a retraction may have tried to recall the batch before it had arrived
+		_, err = outbound.Recall(ctx, p.Binding, p.Output, b)
 	}
-	return time.Since(started), err
+	p.took = time.Since(started)
+	return err
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/bucketgate/bucketgate/schema"
 	"github.com/bucketgate/bucketgate/sink/alert"
 	"github.com/bucketgate/bucketgate/sink/control"
 	"github.com/bucketgate/bucketgate/sink/control/action"
@@ -18,19 +19,31 @@ import (
 	"github.com/bucketgate/bucketgate/sink/load/dedupe"
 	"github.com/bucketgate/bucketgate/sink/load/receipt"
 	"github.com/bucketgate/bucketgate/sink/load/reject"
-	"github.com/bucketgate/bucketgate/sink/target/factstore"
-	"github.com/bucketgate/bucketgate/sink/target/realtime"
+	"github.com/bucketgate/bucketgate/sink/target/kinds"
 	"github.com/bucketgate/bucketgate/sink/task"
 	"github.com/bucketgate/bucketgate/sink/usersql"
 )
 
 // controlTables are each declared beside the code that keeps them, and described in docs/tables.md.
 var controlTables = slices.Concat(
-	control.Tables, bucketlog.Tables, action.Tables, heartbeat.Tables, archiving.Tables, receipt.Tables, reject.Tables, dedupe.Tables, load.Tables,
-	factstore.Tables, realtime.Tables, usersql.Tables, task.Tables, alert.Tables,
+	control.Tables, bucketlog.Tables, action.Tables, heartbeat.Tables, archiving.Tables,
+	receipt.Tables, reject.Tables, dedupe.Tables, load.Tables,
+	kinds.ControlTables(), usersql.Tables, task.Tables, alert.Tables,
 )
 
-// Prepare makes the control tables if they are missing, upgrades those of an earlier format, and refuses those of a newer one.
+// Tables lists all tables and views that a gateway uses to run some feeds, including the control tables.
+func Tables(d dialect.Dialect, feeds []*schema.Feed) []dialect.Table {
+	tables := slices.Concat(controlTables, kinds.DistinctTables(d, feeds...))
+	for _, feed := range feeds {
+		for _, v := range kinds.ViewsOf(d, feed) {
+			tables = append(tables, dialect.Table{Name: v.Name, View: true})
+		}
+	}
+	return tables
+}
+
+// Prepare creates the control tables if they are missing, and upgrades those of an earlier format. It refuses those of
+// a newer one.
 func Prepare(ctx context.Context, s *sqldb.Store) error {
 	switch err := control.Check(ctx, s); {
 	case errors.Is(err, control.ErrOldFormat):
@@ -69,8 +82,12 @@ func controlStatements(d dialect.Dialect) ([]string, error) {
 		}
 		statements = append(statements, create...)
 	}
-	for _, counter := range []string{control.DDLLock, control.BucketCounter, control.DelivererCounter, control.NotificationCounter, control.InheritedCounter} {
+	counters := []string{
+		control.DDLLock, control.BucketCounter, control.DelivererCounter, control.NotificationCounter, control.InheritedCounter,
+	}
+	for _, counter := range counters {
 		statements = append(statements, control.AddCounter(counter))
 	}
-	return append(statements, fmt.Sprintf("INSERT INTO ctrl_format (format_version) VALUES (%d)", control.FormatVersion)), nil
+	setFormat := fmt.Sprintf("INSERT INTO ctrl_format (format_version) VALUES (%d)", control.FormatVersion)
+	return append(statements, setFormat), nil
 }

@@ -19,7 +19,7 @@ func missingIdentities(ctx context.Context, r sqldb.Runner) ([]string, error) {
 	return sqldb.Ask(ctx, r, publisher.MissingIdentities, names)
 }
 
-// addIdentities takes one table at a time. A single transaction would keep queries out of them all, and could need
+// addIdentities uses one transaction for each table. A single one would block queries on all of them, and could need
 // more locks than the server has.
 func addIdentities(ctx context.Context, s *sqldb.Store) error {
 	statements, err := missingIdentities(ctx, s.Read)
@@ -27,7 +27,8 @@ func addIdentities(ctx context.Context, s *sqldb.Store) error {
 		return err
 	}
 	for _, statement := range statements {
-		if err := s.Transact(ctx, sqldb.ForLedgerLock, func(tx *sqldb.Tx) error { return tx.Exec(ctx, statement) }); err != nil {
+		err := s.Transact(ctx, sqldb.ForLedgerLock, func(tx *sqldb.Tx) error { return tx.Exec(ctx, statement) })
+		if err != nil {
 			return err
 		}
 	}

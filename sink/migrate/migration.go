@@ -1,5 +1,5 @@
-// Package migrate makes and upgrades the control tables, and plans and applies what a feed file asks of its tables. It
-// adds and widens, and never takes away.
+// Package migrate creates and upgrades the control tables, and gives each feed the tables that its file asks for. It adds
+// tables and columns and widens types, and refuses any change that would lose data.
 package migrate
 
 import (
@@ -17,17 +17,18 @@ import (
 	"github.com/bucketgate/bucketgate/sink/internal/dialect"
 	"github.com/bucketgate/bucketgate/sink/internal/layout"
 	"github.com/bucketgate/bucketgate/sink/internal/sqldb"
+	"github.com/bucketgate/bucketgate/sink/target/fact/index"
 	"github.com/bucketgate/bucketgate/sink/target/kinds"
 )
 
-// migration works out the statements that give feeds their tables. It adds and widens, and never takes away.
-// ctrl_column records what it has made, so that no dialect has to read types back from a catalog.
+// migration collects the statements that give feeds their tables, and the reasons why it cannot.
+// The columns are recorded in ctrl_column, so that no dialect has to read types back from its database's catalog.
 type migration struct {
 	dialect dialect.Dialect
-	// catalog is nil when planning for an empty database.
+	// catalog reads what exists already. It is nil when planning for an empty database.
 	catalog    *sqldb.Runner
-	parser     *feedfile.Parser            // of the definitions in the catalog
-	layouts    map[string][]dialect.Column // as the statements so far leave them
+	parser     *feedfile.Parser            // for the stored definitions
+	layouts    map[string][]dialect.Column // each table's columns after the statements so far
 	statements []string
 	refusals   []string
 }
@@ -47,7 +48,7 @@ func (m *migration) addFeed(ctx context.Context, feed *schema.Feed) error {
 	if err := m.addViews(ctx, feed, start); err != nil {
 		return err
 	}
-	return m.mendCoverage(ctx, feed)
+	return m.addBackfills(ctx, feed)
 }
 
 func (m *migration) result() ([]string, error) {
@@ -64,7 +65,8 @@ func (m *migration) addTable(ctx context.Context, feed *schema.Feed, want layout
 	have, known := m.layouts[want.Name]
 	if !known && m.catalog != nil {
 		var err error
-		if have, err = control.RecordedColumns(ctx, *m.catalog, want.Name); err != nil {
+		have, err = control.RecordedColumns(ctx, *m.catalog, want.Name)
+		if err != nil {
 			return err
 		}
 	}
@@ -92,7 +94,8 @@ func (m *migration) create(ctx context.Context, feed *schema.Feed, want layout.T
 			return err
 		}
 		if len(existing) > 0 {
-			m.refuse(feed, "a table named %s exists, and Bucketgate did not make it; choose another name, or rename that table", want.Name)
+			m.refuse(feed, "a table named %s exists, and Bucketgate did not make it; "+
+				"choose another name, or rename that table", want.Name)
 		}
 	}
 	create, err := m.dialect.CreateTable(want.Table)
@@ -103,35 +106,49 @@ func (m *migration) create(ctx context.Context, feed *schema.Feed, want layout.T
 }
 
 func (m *migration) addColumn(ctx context.Context, feed *schema.Feed, want layout.Table, c dialect.Column) error {
-	columnsNow := m.layouts[want.Name]
-	i := slices.IndexFunc(columnsNow, func(have dialect.Column) bool { return strings.EqualFold(have.Name, c.Name) })
+	stored := m.layouts[want.Name]
+	i := slices.IndexFunc(stored, func(have dialect.Column) bool { return strings.EqualFold(have.Name, c.Name) })
 	switch {
 	case i < 0 && strings.HasPrefix(c.Meaning, layout.KeyPrefix):
 		m.refuseReshape(feed, want, fmt.Sprintf("would gain the column %q (%s)", c.Name, c.Meaning))
 	case i < 0:
 		m.record(want.Name, c)
 		return m.alter(ctx, feed, want, func(name string) ([]string, error) { return m.dialect.AddColumn(name, c) })
-	case columnsNow[i].Name != c.Name:
-		m.refuse(feed, "%s has the column %q, which differs from %q only in case; keep the old spelling", want.Name, columnsNow[i].Name, c.Name)
-	case columnsNow[i].Meaning != c.Meaning:
+	case stored[i].Name != c.Name:
+		m.refuse(feed, "%s has the column %q, which differs from %q only in case; keep the old spelling",
+			want.Name, stored[i].Name, c.Name)
+	case stored[i].Meaning != c.Meaning:
 		m.refuseReshape(feed, want, fmt.Sprintf("has %q as %s, which would become %s",
-			c.Name, cmp.Or(columnsNow[i].Meaning, "a plain column"), cmp.Or(c.Meaning, "a plain column")))
-	case columnsNow[i].Type == c.Type:
-	case layout.CanStore(c.Type, columnsNow[i].Type):
-		from := columnsNow[i]
-		columnsNow[i].Type = c.Type
-		m.statements = append(m.statements, fmt.Sprintf("UPDATE ctrl_column SET column_type = %s WHERE table_name = %s AND column_name = %s",
+			c.Name, cmp.Or(stored[i].Meaning, "a plain column"), cmp.Or(c.Meaning, "a plain column")))
+	case stored[i].Type == c.Type:
+	case layout.CanStore(c.Type, stored[i].Type):
+		from := stored[i]
+		stored[i].Type = c.Type
+		m.statements = append(m.statements, fmt.Sprintf(
+			"UPDATE ctrl_column SET column_type = %s WHERE table_name = %s AND column_name = %s",
 			dialect.Literal(c.Type.String()), dialect.Literal(want.Name), dialect.Literal(c.Name)))
 		return m.alter(ctx, feed, want, func(name string) ([]string, error) { return m.dialect.WidenColumn(name, from, c) })
-	case want.Staging || !layout.CanStore(columnsNow[i].Type, c.Type):
-		m.refuse(feed, "%s has %q as %s, and %s cannot hold all of its values; keep the type, widen it, or give the column a new name",
-			want.Name, c.Name, columnsNow[i].Type, c.Type)
+	case want.Staging || !layout.CanStore(stored[i].Type, c.Type):
+		m.refuse(feed, "%s has %q as %s, and %s cannot hold all of its values; "+
+			"keep the type, widen it, or give the column a new name", want.Name, c.Name, stored[i].Type, c.Type)
 	}
 	return nil
 }
 
-// alter changes a table, which for staging may be one for each bucket.
-func (m *migration) alter(ctx context.Context, feed *schema.Feed, t layout.Table, change func(name string) ([]string, error)) error {
+// addIndexes creates the indexes that a fact lacks, and drops those of ours that it no longer needs.
+func (m *migration) addIndexes(ctx context.Context, feed *schema.Feed, t dialect.Table) error {
+	changes, err := index.Plan(ctx, m.dialect, m.catalog, t)
+	for _, reason := range changes.Impossible {
+		m.refuse(feed, "%v", reason)
+	}
+	m.statements = slices.Concat(changes.Drop, m.statements, changes.Create)
+	return err
+}
+
+// alter changes a table. In some databases, staging is a table for each bucket, and it changes them all.
+func (m *migration) alter(
+	ctx context.Context, feed *schema.Feed, t layout.Table, change func(name string) ([]string, error),
+) error {
 	names := []string{t.Name}
 	if t.Staging {
 		buckets, err := bucketlog.Staged(ctx, *m.catalog, feed.Name)
@@ -147,7 +164,7 @@ func (m *migration) alter(ctx context.Context, feed *schema.Feed, t layout.Table
 	return nil
 }
 
-// add takes a dialect's statements, or its reason why the database cannot do the thing.
+// add takes what a dialect has returned: statements, or the reason why the database cannot make the change.
 func (m *migration) add(feed *schema.Feed, statements []string, cannot error) {
 	if cannot != nil {
 		m.refuse(feed, "%v", cannot)
@@ -155,6 +172,7 @@ func (m *migration) add(feed *schema.Feed, statements []string, cannot error) {
 	m.statements = append(m.statements, statements...)
 }
 
+// record adds columns to ctrl_column.
 func (m *migration) record(table string, columns ...dialect.Column) {
 	m.layouts[table] = append(m.layouts[table], columns...)
 	rows := make([]string, len(columns))
@@ -166,17 +184,19 @@ func (m *migration) record(table string, columns ...dialect.Column) {
 }
 
 func (m *migration) refuseReshape(feed *schema.Feed, t layout.Table, what string) {
-	m.refuse(feed, "%s %s, so its rows would no longer mean the same; undo the change, or give the table a new name", t.Name, what)
+	m.refuse(feed, "%s %s, so its rows would no longer mean the same; "+
+		"undo the change, or give the table a new name", t.Name, what)
 }
 
 func (m *migration) refuse(feed *schema.Feed, format string, values ...any) {
 	m.refusals = append(m.refusals, cmp.Or(feed.File, feed.Name)+": "+fmt.Sprintf(format, values...))
 }
 
-// checkCharset refuses a feed whose definition, or the names in whose receipts, the database could not store as they are.
+// checkCharset refuses a feed if the database's encoding cannot store its definition, or the names in its receipts.
 func (m *migration) checkCharset(feed *schema.Feed) {
 	charset := m.dialect.Traits().Charset
 	if r, lacks := charset.Lacks(feed.Definition + feed.Source.InReceipts); lacks {
-		m.refuse(feed, "the database's encoding, %s, has no %q; do without it, or move the warehouse to a database in UTF8", charset.Name, r)
+		m.refuse(feed, "the database's encoding, %s, has no %q; "+
+			"do without it, or move the warehouse to a database in UTF8", charset.Name, r)
 	}
 }

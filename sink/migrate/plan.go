@@ -13,7 +13,7 @@ import (
 )
 
 // PlanEmpty returns the statements that give feeds their tables in an empty database. It connects to nothing.
-// The URL may be empty; if it is not, its options count.
+// The URL may be empty, and is read only for its options.
 func PlanEmpty(ctx context.Context, database sink.Database, url string, feeds []*schema.Feed) ([]string, error) {
 	d, err := database.New(url)
 	if err != nil {
@@ -25,7 +25,8 @@ func PlanEmpty(ctx context.Context, database sink.Database, url string, feeds []
 
 func planEmpty(ctx context.Context, d dialect.Dialect, feeds []*schema.Feed) (_ []string, err error) {
 	m := newMigration(d, nil, nil)
-	if m.statements, err = controlStatements(d); err != nil {
+	m.statements, err = controlStatements(d)
+	if err != nil {
 		return nil, err
 	}
 	for _, feed := range feeds {
@@ -38,7 +39,7 @@ func planEmpty(ctx context.Context, d dialect.Dialect, feeds []*schema.Feed) (_ 
 
 // Plan returns the statements that registering and setting up feeds would run in this database. It changes nothing.
 func Plan(ctx context.Context, s *sqldb.Store, feeds []*schema.Feed) ([]string, error) {
-	statements, err := planTables(ctx, s, feeds)
+	statements, err := PlanTables(ctx, s, feeds)
 	if err != nil {
 		return nil, err
 	}
@@ -46,17 +47,8 @@ func Plan(ctx context.Context, s *sqldb.Store, feeds []*schema.Feed) ([]string, 
 	return append(statements, setups...), err
 }
 
-// CheckSQL has the database check the feeds' own SQL, against the tables as they will be once the feeds have run.
-// It changes nothing. Mistakes are a problem.List, and the notes say what could not be checked.
-func CheckSQL(ctx context.Context, s *sqldb.Store, feeds []*schema.Feed) (notes []string, err error) {
-	tables, err := planTables(ctx, s, feeds)
-	if err != nil {
-		return nil, err
-	}
-	return usersql.Check(ctx, s, feeds, tables)
-}
-
-func planTables(ctx context.Context, s *sqldb.Store, feeds []*schema.Feed) ([]string, error) {
+// PlanTables is Plan without the setup statements of the user's own SQL.
+func PlanTables(ctx context.Context, s *sqldb.Store, feeds []*schema.Feed) ([]string, error) {
 	m := newMigration(s.Dialect, &s.Read, s.Parser)
 	switch err := control.Check(ctx, s); {
 	case errors.Is(err, control.ErrNoTables):
@@ -80,7 +72,7 @@ func planTables(ctx context.Context, s *sqldb.Store, feeds []*schema.Feed) ([]st
 	return m.script()
 }
 
-// script returns the statements as the database is sent them.
+// script returns the statements exactly as the database would receive them.
 func (m *migration) script() ([]string, error) {
 	statements, err := m.result()
 	for i, statement := range statements {

@@ -5,35 +5,34 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/bucketgate/bucketgate/schema"
 	"github.com/bucketgate/bucketgate/sink/control"
 	"github.com/bucketgate/bucketgate/sink/control/bucketlog"
 	"github.com/bucketgate/bucketgate/sink/control/heartbeat"
-	"github.com/bucketgate/bucketgate/sink/internal/dialect"
 	"github.com/bucketgate/bucketgate/sink/internal/layout"
 	"github.com/bucketgate/bucketgate/sink/internal/sqldb"
 )
 
-// Register makes a feed file the feed's current version, and gives it its tables. A change that would lose data
+// Register stores a feed file as the feed's current version, and gives it its tables. A change that would lose data
 // fails with a *RefusalError.
 //
-// A file that is an earlier version yields to the current one while going back would lose something: while a
-// gateway runs the later one, or buckets that it loaded wait for delivery, or its tables have outgrown the file.
-// That is what keeps a rolling upgrade from flapping. The Feed returned then has another definition than the file.
+// A file that equals an earlier version yields to the current one while a gateway runs a later version, or buckets
+// loaded by one wait for delivery, or the tables no longer fit the file. This keeps a rolling upgrade from switching
+// back and forth. The Feed returned then has the current definition, and not the file's.
 func Register(ctx context.Context, s *sqldb.Store, file *schema.Feed) (*control.Feed, error) {
 	return register(ctx, s, file, true)
 }
 
-// Apply is Register for an operator who means it: an earlier version never yields.
+// Apply is like Register, but an earlier version never yields. It is for a change that an operator has asked for.
 func Apply(ctx context.Context, s *sqldb.Store, file *schema.Feed) (*control.Feed, error) {
 	return register(ctx, s, file, false)
 }
 
 func register(ctx context.Context, s *sqldb.Store, file *schema.Feed, mayYield bool) (feed *control.Feed, err error) {
-	// The usual start changes nothing, and need not wait for anybody's DDL.
-	if feed, err = control.OpenFeed(ctx, s, file.Name); err == nil && feed.Definition == file.Definition {
+	// Most starts change nothing, and should not wait for the DDL lock.
+	feed, err = control.OpenFeed(ctx, s, file.Name)
+	if err == nil && feed.Definition == file.Definition {
 		return feed, nil
 	}
 	err = s.Transact(ctx, sqldb.ForSchemaChange, func(tx *sqldb.Tx) error {
@@ -44,12 +43,15 @@ func register(ctx context.Context, s *sqldb.Store, file *schema.Feed, mayYield b
 			return err
 		}
 		current, err := currentFeed(ctx, s, tx.Runner, file.Name)
-		if feed = current; err != nil || current != nil && current.Definition == file.Definition {
+		feed = current
+		if err != nil || current != nil && current.Definition == file.Definition {
 			return err
 		}
 		statements, err := planFeed(ctx, s, tx.Runner, current, file)
-		if _, refused := errors.AsType[*sqldb.RefusalError](err); mayYield && current != nil && (err == nil || refused) {
-			if yields, err := outranks(ctx, current, tx.Runner, file, refused); yields || err != nil {
+		_, refused := errors.AsType[*sqldb.RefusalError](err)
+		if mayYield && current != nil && (err == nil || refused) {
+			yields, err := mustYield(ctx, tx.Runner, file, current, refused)
+			if yields || err != nil {
 				return err
 			}
 		}
@@ -85,71 +87,15 @@ func planFeed(ctx context.Context, s *sqldb.Store, r sqldb.Runner, current *cont
 	return m.result()
 }
 
-// checkFeed refuses what the tables' columns do not show.
-func (m *migration) checkFeed(ctx context.Context, current *control.Feed, file *schema.Feed) error {
-	others, err := sqldb.Column[string](ctx, *m.catalog, "SELECT feed FROM ctrl_feed WHERE feed <> ?", file.Name)
-	if err != nil {
-		return err
-	}
-	for _, other := range others {
-		a, b := strings.ToLower(other), strings.ToLower(file.Name)
-		_, clash := dialect.BucketOf(min(a, b), max(a, b))
-		if clash || a == b {
-			m.refuse(file, "the staging tables of feeds %s and %s would have the same names; rename this feed", file.Name, other)
-		}
-	}
-	for _, d := range file.Deliverers {
-		if d.Dimension != nil { // feeds may share one, and its columns show whether the table is one
-			continue
-		}
-		owners, err := sqldb.Column[string](ctx, *m.catalog, "SELECT feed FROM ctrl_deliverer WHERE name = ? AND feed <> ?", d.Name, file.Name)
-		if err != nil {
-			return err
-		}
-		for _, owner := range owners {
-			m.refuse(file, "feed %s has a deliverer named %s in this database; choose another name", owner, d.Name)
-		}
-		kinds, err := sqldb.Column[string](ctx, *m.catalog, "SELECT kind FROM ctrl_deliverer WHERE name = ? AND kind <> ?", d.Name, string(d.Kind))
-		if err != nil {
-			return err
-		}
-		for _, kind := range kinds {
-			m.refuse(file, "%s has had the kind %s, and its log would no longer mean the same; give the %s deliverer a new name", d.Name, kind, d.Kind)
-		}
-	}
-	if current == nil {
-		return nil
-	}
-	if was := current.Columns[current.EventTime].Name; was != file.Columns[file.EventTime].Name {
-		staged, err := bucketlog.Staged(ctx, *m.catalog, file.Name)
-		if err != nil {
-			return err
-		}
-		if len(staged) > 0 {
-			m.refuse(file, "the event time changes, and %d staged buckets have %q as theirs; first deliver and clean them (run --drain)", len(staged), was)
-		}
-	}
-	waiting, err := undelivered(ctx, current, *m.catalog, 0)
-	if len(file.Records) > 0 && waiting > 0 && current.ColumnIndex(file.Columns[file.RecordType].Name) < 0 {
-		m.refuse(file, "%d undelivered buckets lack the record type %q; first deliver them with the earlier file (run --drain)",
-			waiting, file.Columns[file.RecordType].Name)
-	}
-	for _, c := range current.Columns {
-		if waiting > 0 && !slices.ContainsFunc(file.Columns, func(kept schema.Column) bool { return kept.Name == c.Name }) {
-			m.refuse(file, "the column %q is gone, and %d undelivered buckets hold it; first deliver them with the earlier file (run --drain)", c.Name, waiting)
-		}
-	}
-	return err
-}
-
 // undelivered counts the buckets that wait for a deliverer and were loaded by a version above the one given.
 func undelivered(ctx context.Context, f *control.Feed, r sqldb.Runner, version int64) (buckets int64, err error) {
-	err = r.One(ctx, "SELECT COUNT(*) FROM ctrl_bucket WHERE feed = ? AND feed_version > ? AND "+bucketlog.IsUndelivered, sqldb.Args{f.Name, version}, &buckets)
+	const query = "SELECT COUNT(*) FROM ctrl_bucket WHERE feed = ? AND feed_version > ? AND " + bucketlog.IsUndelivered
+	err = r.One(ctx, query, sqldb.Args{f.Name, version}, &buckets)
 	return buckets, err
 }
 
-// outranks reports whether a file is an earlier version that must yield to this one.
-func outranks(ctx context.Context, f *control.Feed, r sqldb.Runner, file *schema.Feed, refused bool) (bool, error) {
+// mustYield reports whether a file is an earlier version that must yield to the current one, f. See Register.
+func mustYield(ctx context.Context, r sqldb.Runner, file *schema.Feed, f *control.Feed, refused bool) (bool, error) {
 	var version, earlier int64
 	var definition string
 	query := "SELECT feed_version, " + r.Dialect.Long("definition") + " FROM ctrl_feed_version WHERE feed = ?"
@@ -171,12 +117,15 @@ func outranks(ctx context.Context, f *control.Feed, r sqldb.Runner, file *schema
 	return refused || waiting > 0 || running, err
 }
 
-func storeVersion(ctx context.Context, s *sqldb.Store, tx *sqldb.Tx, current *control.Feed, file *schema.Feed, statements []string) error {
+// storeVersion runs a migration's statements, and stores a file as the feed's next version.
+func storeVersion(
+	ctx context.Context, s *sqldb.Store, tx *sqldb.Tx, current *control.Feed, file *schema.Feed, statements []string,
+) error {
 	version := int64(1)
 	var err error
 	if current == nil {
-		err = tx.Exec(ctx, "INSERT INTO ctrl_feed (feed, feed_version, commit_no, pruned_commit_no, pruned_bucket_id, pruned_message_count, "+
-			bucketlog.TallyColumns+") VALUES (?, 1, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0)", file.Name)
+		err = tx.Exec(ctx, "INSERT INTO ctrl_feed (feed, feed_version, commit_no, pruned_commit_no, pruned_bucket_id, "+
+			"pruned_message_count, "+bucketlog.TallyColumns+") VALUES (?, 1, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0)", file.Name)
 	} else {
 		version = current.Version + 1
 		err = tx.Exec(ctx, "UPDATE ctrl_feed SET feed_version = ? WHERE feed = ?", version, file.Name)
@@ -205,7 +154,8 @@ func storeVersion(ctx context.Context, s *sqldb.Store, tx *sqldb.Tx, current *co
 }
 
 func storeDeliverer(ctx context.Context, tx *sqldb.Tx, feed string, d schema.Deliverer) error {
-	changed, err := tx.Change(ctx, "UPDATE ctrl_deliverer SET status = 'active', priority = ?, description = ? WHERE name = ? AND feed = ?",
+	changed, err := tx.Change(ctx,
+		"UPDATE ctrl_deliverer SET status = 'active', priority = ?, description = ? WHERE name = ? AND feed = ?",
 		d.Priority, layout.FitNote(d.Description), d.Name, feed)
 	if err != nil || changed > 0 {
 		return err
@@ -214,11 +164,13 @@ func storeDeliverer(ctx context.Context, tx *sqldb.Tx, feed string, d schema.Del
 	if err != nil {
 		return err
 	}
-	return tx.Exec(ctx, `INSERT INTO ctrl_deliverer (deliverer_id, feed, name, kind, priority, target, description, status, change_no, row_count)
-		VALUES (?, ?, ?, ?, ?, ?, ?, 'active', 0, 0)`, id, feed, d.Name, string(d.Kind), d.Priority, d.Name, layout.FitNote(d.Description))
+	return tx.Exec(ctx, `INSERT INTO ctrl_deliverer
+		(deliverer_id, feed, name, kind, priority, target, description, status, change_no, row_count)
+		VALUES (?, ?, ?, ?, ?, ?, ?, 'active', 0, 0)`,
+		id, feed, d.Name, string(d.Kind), d.Priority, d.Name, layout.FitNote(d.Description))
 }
 
-// reassignBuckets gives new deliverers every bucket still staged, and frees the buckets of removed ones.
+// reassignBuckets assigns every staged bucket to the new deliverers, and cancels the open deliveries of removed ones.
 func reassignBuckets(ctx context.Context, s *sqldb.Store, tx *sqldb.Tx, file *schema.Feed) error {
 	// Locking the staged buckets first settles the race with a cleaner that is dropping one.
 	if err := control.LockStaged(ctx, tx, file.Name); err != nil {

@@ -13,8 +13,8 @@ import (
 	"github.com/bucketgate/bucketgate/sink/load/receipt"
 )
 
-// upgrade brings tables of an earlier format to ours, in one transaction. It makes only what is missing, so an
-// administrator may have run the plan's DDL beforehand.
+// upgrade brings tables of an earlier format to the current one, in one transaction. It creates only what is missing,
+// so an administrator may have run the plan's DDL beforehand.
 func upgrade(ctx context.Context, s *sqldb.Store) error {
 	if err := addIdentities(ctx, s); err != nil {
 		return fmt.Errorf("give the tables replica identities: %w", err)
@@ -23,11 +23,12 @@ func upgrade(ctx context.Context, s *sqldb.Store) error {
 		if err := tx.Lock(ctx, control.DDLLock); err != nil {
 			return err
 		}
-		if err := control.CheckFormat(ctx, tx.Runner); !errors.Is(err, control.ErrOldFormat) { // nil if another gateway was first
+		if err := control.CheckFormat(ctx, tx.Runner); !errors.Is(err, control.ErrOldFormat) {
+			// The error is nil if another gateway has upgraded them meanwhile.
 			return err
 		}
-		// The ledgers come before any DDL, in the order that a load takes its locks.
-		if err := tx.Exec(ctx, "UPDATE ctrl_feed SET commit_no = commit_no"); err != nil {
+		// Lock the ledgers before any DDL, because a load takes its locks in that order.
+		if err := tx.LockRows(ctx, "ctrl_feed", "commit_no", ""); err != nil {
 			return err
 		}
 		m := newMigration(s.Dialect, &tx.Runner, s.Parser)
@@ -107,18 +108,20 @@ func upgradeFeeds(ctx context.Context, s *sqldb.Store, tx *sqldb.Tx) error {
 	return nil
 }
 
-// UpgradeIfIdle brings tables of an earlier format to ours, unless that would stop a gateway that still runs on them.
+// UpgradeIfIdle upgrades tables of an earlier format. It refuses if that would stop a gateway that still uses them.
 func UpgradeIfIdle(ctx context.Context, s *sqldb.Store) error {
 	if err := control.Check(ctx, s); !errors.Is(err, control.ErrOldFormat) {
 		return err
 	}
-	running, err := sqldb.Column[string](ctx, s.Read, "SELECT gateway FROM ctrl_gateway WHERE seen_at > ? ORDER BY gateway", s.Now().Add(-heartbeat.Timeout))
+	running, err := sqldb.Column[string](ctx, s.Read,
+		"SELECT gateway FROM ctrl_gateway WHERE seen_at > ? ORDER BY gateway", s.Now().Add(-heartbeat.Timeout))
 	if err != nil {
 		return err
 	}
 	if len(running) > 0 {
-		return sqldb.Refusal(fmt.Sprintf("gateway %s still runs an earlier release on this database; use that release's program, "+
-			"or upgrade the tables with `bucketgate schema apply`, which stops the gateways of that release", running[0]))
+		return sqldb.Refusal(fmt.Sprintf("gateway %s still runs an earlier release on this database; "+
+			"use that release's program, or upgrade the tables with `bucketgate schema apply`, "+
+			"which stops the gateways of that release", running[0]))
 	}
 	return upgrade(ctx, s)
 }

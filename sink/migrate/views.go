@@ -14,16 +14,19 @@ import (
 	"github.com/bucketgate/bucketgate/sink/target/kinds"
 )
 
-// addViews follows the statements for a feed's tables, which start at an index, and makes its views fit them.
+// addViews creates a feed's views, or replaces those whose tables change. The statements that change those tables begin
+// at the index start, and a view that is replaced must be released before them.
 func (m *migration) addViews(ctx context.Context, feed *schema.Feed, start int) (err error) {
 	for _, v := range kinds.ViewsOf(m.dialect, feed) {
 		var shown []string
 		var before []dialect.Column
 		if m.catalog != nil {
-			if shown, err = sqldb.ColumnNames(ctx, *m.catalog, v.Name); err != nil {
+			shown, err = sqldb.ColumnNames(ctx, *m.catalog, v.Name)
+			if err != nil {
 				return err
 			}
-			if before, err = control.RecordedColumns(ctx, *m.catalog, v.Tables[0]); err != nil {
+			before, err = control.RecordedColumns(ctx, *m.catalog, v.Tables[0])
+			if err != nil {
 				return err
 			}
 		}
@@ -34,20 +37,22 @@ func (m *migration) addViews(ctx context.Context, feed *schema.Feed, start int) 
 		switch {
 		case len(shown) == 0:
 		case len(before) == 0:
-			m.refuse(feed, "a table or view named %s exists, and Bucketgate did not make it; choose another name, or rename that one", v.Name)
+			m.refuse(feed, "a table or view named %s exists, and Bucketgate did not make it; "+
+				"choose another name, or rename that one", v.Name)
 		case len(columns) == len(before) && !retypes:
 			continue
 		default:
 			m.statements = slices.Insert(m.statements, start, m.dialect.Views.ReleaseView(v.Name, retypes)...)
 		}
-		m.statements = append(m.statements, m.dialect.Views.CreateView(v.Name, query(v, m.dialect, inOrderOf(shown, layout.Names(columns)))))
+		query := unionOf(m.dialect, v.Tables, inOrderOf(shown, layout.Names(columns)))
+		m.statements = append(m.statements, m.dialect.Views.CreateView(v.Name, query))
 	}
 	return nil
 }
 
-func query(v layout.View, d dialect.Dialect, columns []string) string {
-	parts := make([]string, len(v.Tables))
-	for i, table := range v.Tables {
+func unionOf(d dialect.Dialect, tables, columns []string) string {
+	parts := make([]string, len(tables))
+	for i, table := range tables {
 		parts[i] = "SELECT " + dialect.List(columns, d.Quote) + " FROM " + d.Table(table)
 	}
 	return strings.Join(parts, "\n  UNION ALL ")
@@ -56,7 +61,8 @@ func query(v layout.View, d dialect.Dialect, columns []string) string {
 // inOrderOf keeps the columns that a view shows in their places, and puts the new ones last.
 func inOrderOf(shown, columns []string) []string {
 	place := func(column string) int {
-		if i := slices.IndexFunc(shown, func(name string) bool { return name == column || name == strings.ToUpper(column) }); i >= 0 {
+		i := slices.IndexFunc(shown, func(name string) bool { return name == column || name == strings.ToUpper(column) })
+		if i >= 0 {
 			return i
 		}
 		return len(shown)

@@ -12,7 +12,6 @@ import (
 	"github.com/bucketgate/bucketgate/sink/internal/sqldb"
 	"github.com/bucketgate/bucketgate/sink/load/dedupe"
 	"github.com/bucketgate/bucketgate/sink/target"
-	"github.com/bucketgate/bucketgate/sink/target/dimension"
 	"github.com/bucketgate/bucketgate/sink/target/kinds"
 	"github.com/bucketgate/bucketgate/sink/target/outbound"
 )
@@ -32,7 +31,7 @@ type Undoing struct {
 // Retract takes a bucket out of every target that can undo it, in one transaction, and calls off the deliveries that
 // are still to come. Its messages stay in the ledger, and its receipts go on catching them. It may be repeated.
 // It also removes the bucket's files, from the outlets of its exports.
-func Retract(ctx context.Context, f *control.Feed, id int64, outlets outbound.Outlets) (undone []Undoing, err error) {
+func Retract(ctx context.Context, f *control.Feed, id int64, outlets outbound.Outputs) (undone []Undoing, err error) {
 	s := f.Store
 	var b bucketlog.Bucket
 	err = s.Transact(ctx, sqldb.ForLedgerLock, func(tx *sqldb.Tx) (err error) {
@@ -45,7 +44,7 @@ func Retract(ctx context.Context, f *control.Feed, id int64, outlets outbound.Ou
 		if undone, err = takeBack(ctx, f, tx, b); err != nil {
 			return err
 		}
-		if err := dimension.WithdrawEvents(ctx, f, tx, id); err != nil {
+		if err := kinds.AfterRetract(ctx, tx, f, id); err != nil {
 			return err
 		}
 		if err := dedupe.Release(ctx, tx, f, b); err != nil {
@@ -135,11 +134,11 @@ func undo(ctx context.Context, f *control.Feed, tx *sqldb.Tx, b bucketlog.Bucket
 		u.Kept = true
 		return u, bucketlog.CancelReplacements(ctx, tx, bucketlog.IsDelivery, b.ID, a.id)
 	case a.held > 0:
-		left, err := a.deliverer.Target.Retract(ctx, tx, f, b)
+		residue, err := a.deliverer.Retract(ctx, tx, b)
 		if err != nil {
 			return u, err
 		}
-		u.Stays = left.What
+		u.Stays = residue
 	case a.sent > 0:
 		u.Rows, u.Unfinished, u.Stays = a.sent, true, a.deliverer.WhyPermanent(b)
 	}
@@ -152,22 +151,22 @@ func undo(ctx context.Context, f *control.Feed, tx *sqldb.Tx, b bucketlog.Bucket
 // recallFiles removes a retracted bucket's exported files, and says so in undone. It does not go by the deliveries,
 // since a file may be there before its delivery is done, or after an earlier retraction has forgotten that.
 func recallFiles(
-	ctx context.Context, f *control.Feed, b bucketlog.Bucket, outlets outbound.Outlets, undone []Undoing,
+	ctx context.Context, f *control.Feed, b bucketlog.Bucket, outlets outbound.Outputs, undone []Undoing,
 ) ([]Undoing, error) {
 	for _, d := range kinds.Bind(f) {
-		file, err := outbound.RecallFile(ctx, d, outlets(d.Deliverer), b)
+		note, err := outbound.Recall(ctx, d, outlets(d.Deliverer), b)
 		if err != nil {
 			return nil, fmt.Errorf("it is out of the warehouse, but %s still has its file: %w; mend that, and run `bucketgate retract %d`",
 				d.Name, err, b.ID)
 		}
-		if file == "" {
+		if note == "" {
 			continue
 		}
 		i := slices.IndexFunc(undone, func(u Undoing) bool { return u.Deliverer == d.Name })
 		if i < 0 {
 			i, undone = len(undone), append(undone, Undoing{Deliverer: d.Name})
 		}
-		undone[i].Stays = fmt.Sprintf("its file %s, which is removed from %s, may have been read", file, d.Export.Path)
+		undone[i].Stays = note
 	}
 	return undone, nil
 }

@@ -21,7 +21,7 @@ type sending struct {
 type place struct{ message, line int64 }
 
 func places(ctx context.Context, d *target.Binding, r sqldb.Runner, b bucketlog.Bucket) ([]place, error) {
-	rows := target.Staged{Feed: d.Feed, Bucket: b, Grain: d.Grain, Record: d.Record}
+	rows := d.Staged(b)
 	return sqldb.Collect(ctx, r.Bulk(), fmt.Sprintf("SELECT s.%s, s.%s FROM %s ORDER BY s.%[1]s, s.%[2]s",
 		layout.MessageColumn, layout.LineColumn, rows.From()),
 		nil, func(p *place) []any { return []any{&p.message, &p.line} })
@@ -29,7 +29,7 @@ func places(ctx context.Context, d *target.Binding, r sqldb.Runner, b bucketlog.
 
 // noteSending comes before staging is rewritten.
 func (w *writer) noteSending(ctx context.Context, tx *sqldb.Tx, a assignment) error {
-	if a.deliverer == nil || a.deliverer.Publish == nil || a.status == "done" || a.leasedUntil.IsZero() && a.sent == 0 {
+	if a.deliverer == nil || !a.deliverer.SendsForGood() || a.status == "done" || a.leasedUntil.IsZero() && a.sent == 0 {
 		return nil
 	}
 	places, err := places(ctx, a.deliverer, tx.Runner, w.was)

@@ -211,7 +211,7 @@ var archiveTests = tests{
 		g, shelf := s.start(salesColumns+"deliver: {out: {kind: export, path: out, format: csv, columns: [price]}}"), new(shelf)
 		id := shelf.load(g, sales(1, 2)...)
 		sent := 0
-		g.deliverer("out").Outlet = outletFunc(func(*outbound.Parcel) error {
+		g.deliverer("out").Output = outletFunc(func(*outbound.Batch) error {
 			if sent++; sent == 1 {
 				shelf.replay(g, id)
 			}

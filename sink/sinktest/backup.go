@@ -13,7 +13,7 @@ import (
 	"github.com/bucketgate/bucketgate/sink/clean"
 	"github.com/bucketgate/bucketgate/sink/replay"
 	"github.com/bucketgate/bucketgate/sink/target/fact"
-	"github.com/bucketgate/bucketgate/sink/target/factstore"
+	"github.com/bucketgate/bucketgate/sink/target/fact/timepart"
 )
 
 var backupTests = tests{
@@ -63,7 +63,7 @@ func (f *memoryFile) Write(b backup.Backup) error {
 
 func (f *memoryFile) Commit() error { f.committed = f.written; return nil }
 
-func (g *gateway) completePartitions() []factstore.Partition {
+func (g *gateway) completePartitions() []timepart.Partition {
 	g.Helper()
 	partitions, err := backup.CompletePartitions(g.ctx, g.feed, "fact_day")
 	g.must(err)
@@ -80,22 +80,22 @@ func (g *gateway) backUp(f *memoryFile, want backup.RowCounts) {
 	done, err := g.tryBackup(f)
 	g.must(err)
 	g.equal("backed up", done, want)
-	g.must(backup.Record(g.ctx, g.feed, g.completePartitions()[0], f.committed.Header, "a stamp"))
+	g.must(g.completePartitions()[0].RecordBackup(g.ctx, g.feed.Store, f.committed.ChangedAt, "a stamp"))
 }
 
 // proof has one file stand for the gateways' folder.
-func (g *gateway) proof(f *memoryFile) factstore.BackupProof {
-	return func(ctx context.Context, p factstore.Partition) error {
+func (g *gateway) proof(f *memoryFile) timepart.BackupProof {
+	return func(ctx context.Context, p timepart.Partition) error {
 		current, err := backup.Check(ctx, g.feed, p, *f.committed)
 		if err == nil && !current {
-			return factstore.ErrPartitionChanged
+			return timepart.ErrChanged
 		}
 		return err
 	}
 }
 
 // expectHeld makes a pass of upkeep, which must drop nothing and say why.
-func (g *gateway) expectHeld(proof factstore.BackupProof, reason string) {
+func (g *gateway) expectHeld(proof timepart.BackupProof, reason string) {
 	g.Helper()
 	done, err := fact.Upkeep(g.ctx, g.feed, 0, proof)
 	g.must(err)
@@ -269,7 +269,7 @@ func deliveryAfterProof(s *site) {
 	g.send(onDay(1, 1)...)
 	g.finish()
 	g.backUp(f, backup.RowCounts{Rows: 1})
-	done := g.upkeepWith(func(ctx context.Context, p factstore.Partition) error {
+	done := g.upkeepWith(func(ctx context.Context, p timepart.Partition) error {
 		err := g.proof(f)(ctx, p)
 		g.send(onDay(1, 2)...)
 		g.finish()
@@ -345,7 +345,7 @@ func deliveryDuringBackup(s *site) {
 		g.deliver()
 	}}
 	_, err := g.tryBackup(f)
-	s.failsWith(err, factstore.ErrPartitionChanged)
+	s.failsWith(err, timepart.ErrChanged)
 	s.equal("committed", f.committed != nil, false)
 	s.expect("SELECT backed_up_as_of FROM ctrl_partition", null)
 }

@@ -8,7 +8,7 @@ import (
 
 	"github.com/bucketgate/bucketgate/sink/backup"
 	"github.com/bucketgate/bucketgate/sink/replay"
-	"github.com/bucketgate/bucketgate/sink/target/factstore"
+	"github.com/bucketgate/bucketgate/sink/target/fact/timepart"
 )
 
 // noon returns the middle of the day so many days from today.
@@ -49,7 +49,7 @@ func (s *site) expectAtMostPartitions(most int) {
 func (g *gateway) backUpDay(day int) *memoryFile {
 	g.Helper()
 	partitions, f := g.completePartitions(), &memoryFile{}
-	i := slices.IndexFunc(partitions, func(p factstore.Partition) bool { return p.Name == noon(day).Format("fact_day_20060102") })
+	i := slices.IndexFunc(partitions, func(p timepart.Partition) bool { return p.Name == noon(day).Format("fact_day_20060102") })
 	if i < 0 {
 		g.Fatalf("day %d has no partition of its own", day)
 	}

@@ -170,7 +170,7 @@ func (g *gateway) deliverer(name string) *deliver.Deliverer {
 	return nil
 }
 
-func (g *gateway) outletOf(d *schema.Deliverer) outbound.Outlet { return g.deliverer(d.Name).Outlet }
+func (g *gateway) outletOf(d *schema.Deliverer) outbound.Output { return g.deliverer(d.Name).Output }
 
 // drain delivers all that is ready for one deliverer, none of which may fail, and lists the buckets.
 func (g *gateway) drain(name string) (buckets []int64) {

@@ -10,7 +10,7 @@ import (
 
 	"github.com/bucketgate/bucketgate/sink/replay"
 	"github.com/bucketgate/bucketgate/sink/target/fact"
-	"github.com/bucketgate/bucketgate/sink/target/factstore"
+	"github.com/bucketgate/bucketgate/sink/target/fact/maintenance"
 )
 
 var growthTests = tests{
@@ -183,7 +183,7 @@ func queryHoldsTheExchange(s *site) {
 	g = s.start(file)
 	done, err := fact.Upkeep(s.ctx, splitter.feed, deadline, nil)
 	s.must(err)
-	s.equal("the pass", done, factstore.Upkeep{Split: []string{"fact_day_h1_0"}})
+	s.equal("the pass", done, maintenance.Report{Split: []string{"fact_day_h1_0"}})
 	s.equal("halves made", copies, 2)
 	s.expect("SELECT n FROM {fact_day}", numbers(1, 20)...)
 }
@@ -249,7 +249,7 @@ func changesWhileHalvesWait(s *site) {
 		},
 	} {
 		older := s.snapshot()
-		s.equal("the pass", g.upkeep(), factstore.Upkeep{Blocked: []string{"fact_day_h1_0"}})
+		s.equal("the pass", g.upkeep(), maintenance.Report{Blocked: []string{"fact_day_h1_0"}})
 		change()
 		s.must(older.Commit())
 		done, err := fact.Upkeep(s.ctx, g.feed, 0, nil)

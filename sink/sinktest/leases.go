@@ -16,7 +16,7 @@ import (
 func (g *gateway) takeOver(name string, meanwhile func()) {
 	g.Helper()
 	var relieved bool
-	g.deliverer(name).Outlet = outletFunc(func(parcel *outbound.Parcel) error {
+	g.deliverer(name).Output = outletFunc(func(parcel *outbound.Batch) error {
 		relieved = true
 		parcel.Sent.Store(2)
 		g.eventually("the lease has the progress", func() bool {
@@ -38,7 +38,7 @@ func (g *gateway) sendInBackground(name string, send func(context.Context) error
 	var err error
 	sending, ended := make(chan struct{}), make(chan struct{})
 	d := g.deliverer(name)
-	d.Outlet = stalledOutlet(func(ctx context.Context) error {
+	d.Output = stalledOutlet(func(ctx context.Context) error {
 		close(sending)
 		return send(ctx)
 	})
@@ -62,7 +62,7 @@ func (g *gateway) sendInBackground(name string, send func(context.Context) error
 // stalledOutlet sends no row.
 type stalledOutlet func(context.Context) error
 
-func (f stalledOutlet) Send(ctx context.Context, _ *outbound.Parcel) error { return f(ctx) }
+func (f stalledOutlet) Send(ctx context.Context, _ *outbound.Batch) error { return f(ctx) }
 
 func wokenSender(s *site) {
 	frozen, successor, third := s.start(outboundFeed), s.start(outboundFeed), s.start(outboundFeed)

@@ -39,9 +39,9 @@ deliver:
   fact_sales: {kind: fact, columns: [txn]}
 `
 
-type outletFunc func(*outbound.Parcel) error
+type outletFunc func(*outbound.Batch) error
 
-func (f outletFunc) Send(_ context.Context, parcel *outbound.Parcel) error { return f(parcel) }
+func (f outletFunc) Send(_ context.Context, parcel *outbound.Batch) error { return f(parcel) }
 
 // receiver is an outlet that notes what it is sent, from where the last try ended.
 type receiver struct {
@@ -50,7 +50,7 @@ type receiver struct {
 	trouble func(row string) error
 }
 
-func (r *receiver) Send(_ context.Context, parcel *outbound.Parcel) error {
+func (r *receiver) Send(_ context.Context, parcel *outbound.Batch) error {
 	r.parcels = append(r.parcels, parcel.Name)
 	var number int64
 	for row, err := range parcel.Rows {
@@ -89,7 +89,7 @@ func rowText(columns []schema.Column, row value.Row) string {
 
 func (g *gateway) receive(name string) *receiver {
 	r := new(receiver)
-	g.deliverer(name).Outlet = r
+	g.deliverer(name).Output = r
 	return r
 }
 
@@ -209,7 +209,7 @@ func crashedSender(s *site) {
 	s.must(err)
 	var name string
 	crashing := deliver.All(feed)[0]
-	crashing.Outlet = outletFunc(func(parcel *outbound.Parcel) error {
+	crashing.Output = outletFunc(func(parcel *outbound.Batch) error {
 		name, alive = parcel.Name, false
 		return nil
 	})
@@ -253,7 +253,7 @@ func overtakenFile(s *site) {
 	g, operator := s.start(feed), s.start(feed)
 	id := g.load(sales(1, 1)...).ID
 	files := new(receiver)
-	g.deliverer("files").Outlet = lateOutlet{files, func() { operator.retract(id) }}
+	g.deliverer("files").Output = lateOutlet{files, func() { operator.retract(id) }}
 	s.equal("called off", g.deliverNext("files").Taken, true)
 	s.equal("files written", len(files.parcels), 1)
 	s.equal("recalled", files.recalled, files.parcels)
@@ -265,7 +265,7 @@ type lateOutlet struct {
 	meanwhile func()
 }
 
-func (o lateOutlet) Send(ctx context.Context, parcel *outbound.Parcel) error {
+func (o lateOutlet) Send(ctx context.Context, parcel *outbound.Batch) error {
 	defer o.meanwhile()
 	return o.receiver.Send(ctx, parcel)
 }

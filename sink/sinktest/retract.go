@@ -78,7 +78,7 @@ var retractTests = tests{
 	"rows that an unfinished delivery has sent are named": func(s *site) {
 		g := s.start(salesColumns + "deliver: {out: {kind: publish, nats: {stream: OUT, subject: out}, columns: [price]}}")
 		id := g.load(sales(1, 3)...).ID
-		g.deliverer("out").Outlet = outletFunc(func(p *outbound.Parcel) error {
+		g.deliverer("out").Output = outletFunc(func(p *outbound.Batch) error {
 			p.Sent.Store(2)
 			return errCrash
 		})

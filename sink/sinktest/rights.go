@@ -8,6 +8,7 @@ import (
 	"github.com/bucketgate/bucketgate/sink/clean"
 	"github.com/bucketgate/bucketgate/sink/control/heartbeat"
 	"github.com/bucketgate/bucketgate/sink/migrate"
+	"github.com/bucketgate/bucketgate/sink/migrate/preflight"
 	"github.com/bucketgate/bucketgate/sink/target/realtime"
 )
 
@@ -20,7 +21,7 @@ func RunGranted(t *testing.T, h Harness, addUser func(url string) (name, userURL
 	user, userURL := addUser(s.url)
 	plan, err := migrate.PlanEmpty(s.ctx, h.Database, s.url, feeds)
 	s.must(err)
-	grants, err := migrate.Grants(h.Database, s.url, user, feeds)
+	grants, err := preflight.Grants(h.Database, s.url, user, feeds)
 	s.must(err)
 	s.runScript(plan)
 

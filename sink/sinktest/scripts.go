@@ -12,6 +12,7 @@ import (
 	"github.com/bucketgate/bucketgate/sink/control"
 	"github.com/bucketgate/bucketgate/sink/deliver"
 	"github.com/bucketgate/bucketgate/sink/migrate"
+	"github.com/bucketgate/bucketgate/sink/migrate/preflight"
 	"github.com/bucketgate/bucketgate/sink/replay"
 )
 
@@ -172,7 +173,7 @@ func (s *site) checkSQL(file string) (mistakes []string) {
 	store, err := sink.Open([]sink.Database{s.harness.Database}, s.url, sink.ReadOnly, feedtest.Parser)
 	s.must(err)
 	defer store.Close()
-	notes, err := migrate.CheckSQL(s.ctx, store, []*schema.Feed{s.parse(file)})
+	notes, err := preflight.CheckSQL(s.ctx, store, []*schema.Feed{s.parse(file)})
 	s.equal("notes", notes, []string{})
 	problems, mistaken := errors.AsType[problem.List](err)
 	if !mistaken {

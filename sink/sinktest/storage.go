@@ -8,9 +8,11 @@ import (
 	"github.com/bucketgate/bucketgate/schema"
 	"github.com/bucketgate/bucketgate/sink/clean"
 	"github.com/bucketgate/bucketgate/sink/migrate"
+	"github.com/bucketgate/bucketgate/sink/migrate/preflight"
 	"github.com/bucketgate/bucketgate/sink/replay"
 	"github.com/bucketgate/bucketgate/sink/target/fact"
-	"github.com/bucketgate/bucketgate/sink/target/factstore"
+	"github.com/bucketgate/bucketgate/sink/target/fact/maintenance"
+	"github.com/bucketgate/bucketgate/sink/target/fact/timepart"
 )
 
 var storageTests = tests{
@@ -51,15 +53,15 @@ func (g *gateway) sendNow(n int) {
 }
 
 // upkeep makes a pass, and further ones while the database drops in the background. It returns the first.
-func (g *gateway) upkeep() factstore.Upkeep {
+func (g *gateway) upkeep() maintenance.Report {
 	g.Helper()
 	return g.upkeepWith(nil)
 }
 
 // upkeepWith is upkeep for a fact with scheduled backups.
-func (g *gateway) upkeepWith(proof factstore.BackupProof) factstore.Upkeep {
+func (g *gateway) upkeepWith(proof timepart.BackupProof) maintenance.Report {
 	g.Helper()
-	var passes []factstore.Upkeep
+	var passes []maintenance.Report
 	g.eventually("partitions to be dropped", func() bool {
 		done, err := fact.Upkeep(g.ctx, g.feed, 0, proof)
 		g.must(err)
@@ -119,7 +121,7 @@ func wideIndex(s *site) {
 
 func (s *site) warnings(file string) string {
 	s.Helper()
-	_, warnings, err := migrate.Advice(s.harness.Database, s.url, s.parse(file), schema.Limits{}, 0)
+	_, warnings, err := preflight.Advice(s.harness.Database, s.url, s.parse(file), schema.Limits{}, 0)
 	s.must(err)
 	return strings.Join(warnings, "\n")
 }
@@ -190,7 +192,7 @@ func keepGivesWay(s *site) {
 	g.send(append(onDay(1, 1), onDay(2, 2)...)...)
 	g.deliver()
 	commit, _ := s.begin("SELECT COUNT(*) FROM {fact_day}")
-	s.equal("the pass", g.upkeep(), factstore.Upkeep{Blocked: []string{"fact_day_20200301"}})
+	s.equal("the pass", g.upkeep(), maintenance.Report{Blocked: []string{"fact_day_20200301"}})
 	g.verify()
 	s.must(commit())
 	s.equal("partitions dropped", len(g.upkeep().Dropped), 2)

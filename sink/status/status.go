@@ -17,6 +17,7 @@ import (
 	"github.com/bucketgate/bucketgate/sink/control/heartbeat"
 	"github.com/bucketgate/bucketgate/sink/internal/sqldb"
 	"github.com/bucketgate/bucketgate/sink/load/receipt"
+	"github.com/bucketgate/bucketgate/sink/target/kinds"
 )
 
 // Summary is what the control tables say of a feed.
@@ -123,7 +124,8 @@ func readDeliverers(ctx context.Context, s *sqldb.Store, feed string) ([]Deliver
 
 // notePaces says when the oldest waiting bucket of each deliverer falls due, where a first stage's interval holds it back.
 func notePaces(ctx context.Context, s *sqldb.Store, status *Summary) error {
-	if !slices.ContainsFunc(status.Deliverers, func(d Deliverer) bool { return d.Kind == string(schema.KindRealtime) }) {
+	isPaced := func(d Deliverer) bool { return kinds.Of(schema.DelivererKind(d.Kind)).Pace != nil }
+	if !slices.ContainsFunc(status.Deliverers, isPaced) {
 		return nil
 	}
 	feed, err := control.ReadFeed(ctx, s, s.Read, status.Feed)
@@ -136,10 +138,11 @@ func notePaces(ctx context.Context, s *sqldb.Store, status *Summary) error {
 	for i := range status.Deliverers {
 		d := &status.Deliverers[i]
 		for _, paced := range feed.Deliverers {
-			if paced.Realtime == nil || d.WaitingFrom.IsZero() || paced.Name != d.Name && int64(paced.Priority) >= d.Priority {
+			pace := kinds.Of(paced.Kind).Pace
+			if pace == nil || d.WaitingFrom.IsZero() || paced.Name != d.Name && int64(paced.Priority) >= d.Priority {
 				continue
 			}
-			first := paced.Realtime.Stages[0]
+			first := pace(&paced)
 			if due := first.LastRefresh(d.WaitingFrom, feed.Zone).Add(first.Every); due.After(d.DueAt) {
 				d.DueAt = due
 			}

@@ -1,105 +1,72 @@
-// Package target is what a kind of deliverer must do, and the staged rows that it is given. Each kind is a package
-// below this one, and kinds lists them.
+// Package target is the contract between a kind of deliverer and the rest of sink. Each kind is a package below this
+// one that exports a [Kind], and package kinds lists them. Other code never tests for a kind: it reads the kind's
+// [Traits], or calls a [Binding].
+//
+// Choosing buckets, locking, retrying and logging are the same for all kinds, and belong to package deliver.
 package target
 
 import (
 	"context"
-	"fmt"
-	"strings"
 
 	"github.com/bucketgate/bucketgate/schema"
+	"github.com/bucketgate/bucketgate/schema/feedfile"
 	"github.com/bucketgate/bucketgate/sink/control"
 	"github.com/bucketgate/bucketgate/sink/control/bucketlog"
 	"github.com/bucketgate/bucketgate/sink/internal/dialect"
-	"github.com/bucketgate/bucketgate/sink/internal/layout"
 	"github.com/bucketgate/bucketgate/sink/internal/sqldb"
 )
 
-// Target is what one kind of deliverer does. Claiming, ordering, retrying and logging are the same for all.
+// Kind is one kind of deliverer. It needs Keys, and either New or Outbound. The other fields are optional.
+type Kind struct {
+	// Keys are its name and its keys in a feed file.
+	Keys feedfile.DelivererKind
+	// New returns the target of a deliverer that writes to the database. It runs no SQL.
+	New func(d dialect.Dialect, feed *schema.Feed, deliverer *schema.Deliverer) Target
+	// Outbound describes a deliverer whose rows leave the database.
+	Outbound func(deliverer *schema.Deliverer) *Outbound
+
+	Traits
+	// ControlTables are created once in every database, whether or not a feed uses the kind.
+	ControlTables []dialect.Table
+	// AfterRetract runs once in every retraction, after the Retract of all targets and in the same transaction.
+	// It is for what several deliverers write together.
+	AfterRetract func(ctx context.Context, tx *sqldb.Tx, feed *control.Feed, bucket int64) error
+}
+
+// Traits are the facts about a kind that change what other packages do. The zero value suits an ordinary table.
+type Traits struct {
+	// MasterData says that other deliverers join the table. Feeds may share it, and it is written before the other
+	// targets of its priority.
+	MasterData bool
+	// UserSQL says that the user's own statements do the work. They may touch any table, and run only if there are rows.
+	UserSQL bool
+	// VerifiesValues says that the target's Verify checks the values in its rows, and not only their number.
+	VerifiesValues bool
+	// Pace, if set, returns the schedule on which a running gateway delivers. Otherwise it delivers buckets as they come.
+	Pace func(deliverer *schema.Deliverer) schema.Stage
+}
+
+// Target is where a deliverer writes inside the database. Both methods run under the deliverer's lock.
+// A target may also implement any of the interfaces in abilities.go.
 type Target interface {
-	Tables() []layout.Table
-	// Prepare does what cannot be part of the delivery's transaction. It may be repeated.
-	Prepare(ctx context.Context, rows Staged) error
+	// Write delivers a bucket, in the transaction that marks the delivery done. A bucket without rows for this
+	// deliverer is written only if it was replayed.
 	Write(ctx context.Context, tx *sqldb.Tx, rows Staged) error
-	// Verify holds the target against the ledger, and describes each mismatch.
-	Verify(ctx context.Context, r sqldb.Runner, deliverer int64) ([]string, error)
-	// Prune runs when the log forgets the buckets up to an id.
-	Prune(ctx context.Context, tx *sqldb.Tx, bucket int64) error
-	// Retract removes what the delivery of a bucket wrote, and says what it cannot. It runs under the deliverer's lock,
-	// for a delivery that had rows, and never where they are permanent. The bucket's partition may be long gone, or
-	// hold the rows of a replay. The caller mends ctrl_deliverer and ctrl_bucket_deliverer.
-	Retract(ctx context.Context, tx *sqldb.Tx, feed *control.Feed, b bucketlog.Bucket) (Residue, error)
+	// Retract removes what Write wrote for a bucket. The residue tells the operator what could not be removed, as in
+	// "its members stay in dim_till", and is empty if nothing stays.
+	//
+	// It is called only for a delivery that had rows. It must not read staging, where the bucket may have been dropped
+	// or replaced by a replay.
+	Retract(ctx context.Context, tx *sqldb.Tx, feed *control.Feed, b bucketlog.Bucket) (residue string, err error)
 }
 
-// Residue is what a retraction leaves in a target. The zero value is nothing.
-type Residue struct {
-	// What tells the operator, as in "its members stay in dim_till".
-	What string
-}
-
-// permanent is a target that may be unable to take rows back, so that delivering a bucket again would add to them.
-// Such a delivery stays done, and a replay passes the deliverer over.
-type permanent interface {
-	// WhyPermanent tells the operator. It is empty if the target can replace the rows after all.
-	WhyPermanent(b bucketlog.Bucket) string
-}
-
-func (d *Binding) WhyPermanent(b bucketlog.Bucket) string {
-	if target, ok := d.Target.(permanent); ok {
-		return target.WhyPermanent(b)
-	}
-	return ""
-}
-
-// Staged is the rows of one bucket, at a deliverer's grain and of its record type.
-type Staged struct {
-	Feed   *control.Feed
-	Bucket bucketlog.Bucket
-	Grain  schema.Grain
-	Record string // empty for every type
-	// Replacing says that the transaction has removed the bucket's earlier rows from the target.
-	Replacing bool
-}
-
-// From returns a table expression for the rows, with the alias s.
-func (s Staged) From() string { return s.Table() + " s" }
-
-// Table is from without the alias.
-func (s Staged) Table() string {
-	var conditions []string
-	switch {
-	case s.Grain == schema.GrainMessage && s.Bucket.Loaded != s.Bucket.Rows:
-		conditions = append(conditions, "p."+layout.LineColumn+" <= 1")
-	case s.Grain != schema.GrainMessage && s.Bucket.Lines != s.Bucket.Rows:
-		conditions = append(conditions, "p."+layout.LineColumn+" >= 1")
-	}
-	if s.Record != "" {
-		conditions = append(conditions, "p."+s.Feed.Store.Dialect.Quote(s.Feed.Columns[s.Feed.RecordType].Name)+" = "+dialect.Literal(s.Record))
-	}
-	partition := s.Feed.Partition(s.Bucket.ID)
-	if len(conditions) == 0 {
-		return partition
-	}
-	return fmt.Sprintf("(SELECT * FROM %s p WHERE %s)", partition, strings.Join(conditions, " AND "))
-}
-
-// Count asks the database only for what the bucket log does not say.
-func (s Staged) Count(ctx context.Context) (rows int64, err error) {
-	switch {
-	case s.Record != "":
-		err = s.Feed.Store.Read.Bulk().One(ctx, "SELECT COUNT(*) FROM "+s.From(), nil, &rows)
-		return rows, err
-	case s.Grain == schema.GrainMessage:
-		return s.Bucket.Loaded, nil
-	default:
-		return s.Bucket.Lines, nil
-	}
-}
-
-// Binding is a deliverer of a stored feed, with the target that it writes to.
-type Binding struct {
-	*schema.Deliverer
-	Feed   *control.Feed
-	ID     int64 // its key in ctrl_deliverer
-	Target Target
+// Outbound describes a deliverer whose rows leave the database, in one named batch for each bucket.
+// Package outbound reads the batches, and the gateway has the outputs that send them.
+type Outbound struct {
+	Columns []schema.Column
+	// Residue tells the operator what stays outside when the bucket of a batch is retracted.
+	Residue func(batch string) string
+	// Recalled tells the operator that a batch was removed again. It is nil if batches can be neither removed nor
+	// replaced, so that sending one again would duplicate its rows.
+	Recalled func(batch string) string
 }

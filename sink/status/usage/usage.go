@@ -14,15 +14,14 @@ import (
 	"github.com/bucketgate/bucketgate/sink/internal/dialect"
 	"github.com/bucketgate/bucketgate/sink/internal/layout"
 	"github.com/bucketgate/bucketgate/sink/internal/sqldb"
-	"github.com/bucketgate/bucketgate/sink/target/aggregate"
-	"github.com/bucketgate/bucketgate/sink/target/fact"
+	"github.com/bucketgate/bucketgate/sink/target"
 	"github.com/bucketgate/bucketgate/sink/target/kinds"
 )
 
-// Usage is what the bucket log says that a feed has asked of the database since a time.
-// Space is estimated from the tables' columns, since measuring a table costs too much on some databases.
+// Usage is the time and space that a feed has used in a period, according to the bucket log.
+// Space is estimated from the tables' columns, since measuring a table is too costly in some databases.
 type Usage struct {
-	// From is the start of the time that it covers: later than asked for, if the log begins later. It is zero if the log is empty.
+	// From is the start of the period. It is later than requested if the log begins later, and zero if the log is empty.
 	From           time.Time
 	Messages, Rows int64
 	Bytes          int64 // of the messages
@@ -33,22 +32,22 @@ type Usage struct {
 	KeptBytes      int64 // the part of those that is not dropped yet
 	WarehouseBytes int64 // added to facts, aggregates and rejects
 
-	// These do not depend on the time.
+	// These are current totals, and do not depend on the period.
 	Undelivered int64 // messages
 	StoredBytes int64 // in staging and facts
 }
 
-// DeliveryTime is how long a deliverer needs for a Usage's buckets, at the speed at which it took those that it has.
+// DeliveryTime is how long a deliverer needs for all buckets of the period, at the speed that it has had so far.
 type DeliveryTime struct {
 	Deliverer string
 	Time      time.Duration
 }
 
-// Space is what a database says of itself.
+// Space is what the database reports about itself.
 type Space struct {
 	Measured     bool
 	UsedBytes    int64
-	SingleWriter bool // loads and deliveries take turns
+	SingleWriter bool // only one load or delivery runs at a time
 }
 
 // Measure measures the whole database, where the dialect can.
@@ -87,7 +86,7 @@ type usageReader struct {
 	firstBucket int64
 }
 
-// busySeconds sums the time that a table's rows took, which it holds as a rate.
+// busySeconds sums the time taken, which the log stores as a rate. Its argument is the alias of a table.
 const busySeconds = "SUM(CASE WHEN %[1]s.rows_per_sec > 0 THEN %[1]s.row_count / %[1]s.rows_per_sec ELSE 0 END)"
 
 func seconds(n float64) time.Duration { return time.Duration(n * float64(time.Second)) }
@@ -105,23 +104,27 @@ func (r *usageReader) readLog(ctx context.Context) error {
 	var sum bucketer.Summary
 	var opened time.Time
 	var loading float64
-	err := r.read.One(ctx, "SELECT MIN(bucket_id), MIN(opened_at), SUM(message_count), SUM(reject_count), SUM(redelivered_count), SUM(row_count), SUM(byte_count), "+
-		fmt.Sprintf(busySeconds, "b")+" FROM ctrl_bucket b WHERE feed = ? AND ended_at >= ?", sqldb.Args{r.Name, r.since},
+	query := "SELECT MIN(bucket_id), MIN(opened_at), SUM(message_count), SUM(reject_count), SUM(redelivered_count), " +
+		"SUM(row_count), SUM(byte_count), " + fmt.Sprintf(busySeconds, "b") +
+		" FROM ctrl_bucket b WHERE feed = ? AND ended_at >= ?"
+	err := r.read.One(ctx, query, sqldb.Args{r.Name, r.since},
 		&r.firstBucket, &opened, &sum.Messages, &sum.Rejected, &sum.Redelivered, &sum.Rows, &sum.Bytes, &loading)
 	u := &r.usage
 	u.Messages, u.Rows, u.Bytes, u.Loading = sum.Messages, sum.Rows, sum.ContentBytes(), seconds(loading)
 	if u.From.IsZero() {
 		u.From = opened
 	}
-	const rejectNotes = 250 // a usual origin, reason and envelope
+	const rejectNotes = 250 // the typical bytes of a reject's origin, reason and envelope
 	u.WarehouseBytes = sum.Rejected * (u.Bytes/max(u.Messages, 1) + rejectNotes)
 	return err
 }
 
 func (r *usageReader) readStaged(ctx context.Context) error {
 	var staged, kept int64
-	err := r.read.One(ctx, "SELECT SUM(row_count), SUM(CASE WHEN ended_at >= ? THEN row_count ELSE 0 END), SUM(CASE WHEN "+bucketlog.IsUndelivered+
-		" THEN message_count ELSE 0 END) FROM ctrl_bucket WHERE feed = ? AND "+bucketlog.IsStaged, sqldb.Args{r.since, r.Name}, &staged, &kept, &r.usage.Undelivered)
+	const query = "SELECT SUM(row_count), SUM(CASE WHEN ended_at >= ? THEN row_count ELSE 0 END), " +
+		"SUM(CASE WHEN " + bucketlog.IsUndelivered + " THEN message_count ELSE 0 END) " +
+		"FROM ctrl_bucket WHERE feed = ? AND " + bucketlog.IsStaged
+	err := r.read.One(ctx, query, sqldb.Args{r.since, r.Name}, &staged, &kept, &r.usage.Undelivered)
 	each := r.rowBytes(r.Staging)
 	r.usage.StagingBytes, r.usage.KeptBytes, r.usage.StoredBytes = r.usage.Rows*each, kept*each, staged*each
 	return err
@@ -140,40 +143,44 @@ func (r *usageReader) readDeliveries(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		// A deliverer that is behind will take as much of the rest; one that has taken nothing is given every row.
-		share := 1.0
+		// A deliverer that is behind is assumed to take the same fraction of the remaining rows, or all of them if it
+		// has taken none yet.
+		scale := 1.0
 		if offered == 0 {
 			taken = r.usage.Rows
 		} else {
-			share = float64(r.usage.Rows) / float64(offered)
-			r.usage.Deliveries = append(r.usage.Deliveries, DeliveryTime{d.Name, seconds(busy * share)})
+			scale = float64(r.usage.Rows) / float64(offered)
+			r.usage.Deliveries = append(r.usage.Deliveries, DeliveryTime{d.Name, seconds(busy * scale)})
 		}
-		var added int64
-		switch target := d.Target.(type) {
-		case *fact.Target:
-			added = taken * r.rowBytes(target.Table)
-			r.usage.StoredBytes += ever * r.rowBytes(target.Table)
-		case *aggregate.Target:
-			if added, err = r.partBytes(ctx, target); err != nil {
+		if grower, ok := d.Target.(target.Grower); ok {
+			if err := r.addGrowth(ctx, grower, taken, ever, scale); err != nil {
 				return err
 			}
 		}
-		r.usage.WarehouseBytes += int64(float64(added) * share)
 	}
 	return nil
 }
 
-// partBytes sizes an aggregate's growth by its partial results, which are never fewer than its new groups.
-func (r *usageReader) partBytes(ctx context.Context, a *aggregate.Target) (int64, error) {
-	if r.firstBucket == 0 {
-		return 0, nil
+// addGrowth adds the space of a target that has taken some rows in the period, and some rows ever.
+func (r *usageReader) addGrowth(ctx context.Context, grower target.Grower, taken, ever int64, scale float64) error {
+	table, rowForRow := grower.Growth()
+	var added int64
+	switch {
+	case rowForRow:
+		added = taken
+		r.usage.StoredBytes += ever * r.rowBytes(table)
+	case r.firstBucket != 0:
+		query := "SELECT COUNT(*) FROM " + r.read.Dialect.Table(table.Name) + " WHERE " + dialect.BucketColumn + " >= ?"
+		if err := r.read.One(ctx, query, sqldb.Args{r.firstBucket}, &added); err != nil {
+			return err
+		}
 	}
-	var parts int64
-	err := r.read.One(ctx, "SELECT COUNT(*) FROM "+a.Dialect.Table(a.Parts.Name)+" WHERE "+dialect.BucketColumn+" >= ?", sqldb.Args{r.firstBucket}, &parts)
-	return parts * r.rowBytes(a.Parts), err
+	r.usage.WarehouseBytes += int64(float64(added*r.rowBytes(table)) * scale)
+	return nil
 }
 
-// rowBytes estimates a stored row with its index entries. Texts count as half full, but no longer than the messages allow.
+// rowBytes estimates the size of a stored row with its index entries. Texts count as half full, but together as no
+// longer than the average row of the messages.
 func (r *usageReader) rowBytes(t dialect.Table) int64 {
 	const valueBytes, entryOverhead = 8, 12
 	overhead := 10
@@ -186,7 +193,8 @@ func (r *usageReader) rowBytes(t dialect.Table) int64 {
 			if !slices.Contains(names, c.Name) {
 				continue
 			}
-			if fixed += valueBytes; c.Type.Kind == value.Text {
+			fixed += valueBytes
+			if c.Type.Kind == value.Text {
 				text += max(int64(c.Type.Length)/2-valueBytes, 0)
 			}
 		}

@@ -10,22 +10,23 @@ import (
 	"github.com/bucketgate/bucketgate/sink/control/bucketlog"
 	"github.com/bucketgate/bucketgate/sink/internal/sqldb"
 	"github.com/bucketgate/bucketgate/sink/status"
+	"github.com/bucketgate/bucketgate/sink/target"
 	"github.com/bucketgate/bucketgate/sink/target/kinds"
 )
 
-// Unchecked names what Verify cannot vouch for in a feed of this status.
-func Unchecked(ctx context.Context, s *sqldb.Store, status status.Summary) ([]string, error) {
-	f, err := control.ReadFeed(ctx, s, s.Read, status.Feed)
+// Unchecked describes what [Feed] cannot verify in the feed of a summary.
+func Unchecked(ctx context.Context, s *sqldb.Store, summary status.Summary) ([]string, error) {
+	f, err := control.ReadFeed(ctx, s, s.Read, summary.Feed)
 	if err != nil {
 		return nil, err
 	}
 	var counted, unread []string
 	for _, d := range kinds.Bind(f) {
-		switch {
-		case d.Fact != nil || d.Dimension != nil || d.Realtime != nil:
-			counted = append(counted, d.Name)
-		case d.Aggregate == nil:
+		switch _, verifiable := d.Target.(target.Verifier); {
+		case !verifiable:
 			unread = append(unread, d.Name)
+		case !d.VerifiesValues:
+			counted = append(counted, d.Name)
 		}
 	}
 	unchecked := []string{}
@@ -35,11 +36,12 @@ func Unchecked(ctx context.Context, s *sqldb.Store, status status.Summary) ([]st
 	if len(unread) > 0 {
 		unchecked = append(unchecked, "what became of the rows given to "+strings.Join(unread, ", "))
 	}
-	if waiting := status.Buckets[bucketlog.Loaded] + status.Buckets[bucketlog.Delivering]; waiting > 0 {
-		unchecked = append(unchecked, "the delivery of "+english.Plural(int(waiting), "bucket", "")+" that some deliverer lacks")
+	if waiting := summary.Buckets[bucketlog.Loaded] + summary.Buckets[bucketlog.Delivering]; waiting > 0 {
+		buckets := english.Plural(int(waiting), "bucket", "")
+		unchecked = append(unchecked, "the delivery of "+buckets+" that some deliverer lacks")
 	}
-	if !status.MissedAt.IsZero() {
-		unchecked = append(unchecked, status.DescribeMiss())
+	if !summary.MissedAt.IsZero() {
+		unchecked = append(unchecked, summary.DescribeMiss())
 	}
 	return unchecked, nil
 }

@@ -15,36 +15,43 @@ import (
 	"github.com/bucketgate/bucketgate/sink/internal/dialect"
 	"github.com/bucketgate/bucketgate/sink/internal/sqldb"
 	"github.com/bucketgate/bucketgate/sink/status"
+	"github.com/bucketgate/bucketgate/sink/target"
 	"github.com/bucketgate/bucketgate/sink/target/kinds"
 )
 
-// Result is a feed's ledger, held against its tables.
+// Result is a feed's ledger, and where its tables differ from it.
 type Result struct {
 	Feed       string         `json:"feed"`
 	Ledger     bucketer.Tally `json:"ledger"`
 	Mismatches []string       `json:"mismatches"`
 }
 
-// Feed holds a feed's ledger against its buckets, rejects, staging, facts and aggregates. It changes nothing,
-// and may run beside gateways: each comparison is one statement, or is confirmed by a second look.
+// Feed compares a feed's ledger with its buckets, rejects, staging and targets. It may run while gateways do, since each
+// comparison is either one statement, or is repeated before it counts.
 func Feed(ctx context.Context, s *sqldb.Store, feed string) (Result, error) {
 	f, err := control.ReadFeed(ctx, s, s.Read, feed)
 	if err != nil {
 		return Result{}, err
 	}
-	status, err := status.Read(ctx, s, feed)
+	summary, err := status.Read(ctx, s, feed)
 	if err != nil {
 		return Result{}, err
 	}
-	v := Result{Feed: feed, Ledger: status.Ledger, Mismatches: []string{}}
+	v := Result{Feed: feed, Ledger: summary.Ledger, Mismatches: []string{}}
 	if !v.Ledger.Balances() {
 		v.Mismatches = append(v.Mismatches, fmt.Sprintf("the totals in ctrl_feed do not balance: %+v", v.Ledger))
 	}
-	v.Mismatches = append(v.Mismatches, status.DescribeGaps()...)
+	v.Mismatches = append(v.Mismatches, summary.DescribeGaps()...)
 	own := verifier{f}
-	checks := []func(context.Context, sqldb.Runner) ([]string, error){own.verifyCaughtUp, own.verifyLedger, own.verifyAssignments, own.verifyStaging, own.verifyPartitions}
+	checks := []func(context.Context, sqldb.Runner) ([]string, error){
+		own.verifyCaughtUp, own.verifyLedger, own.verifyAssignments, own.verifyStaging, own.verifyPartitions,
+	}
 	for _, d := range kinds.Bind(f) {
-		checks = append(checks, func(ctx context.Context, r sqldb.Runner) ([]string, error) { return d.Target.Verify(ctx, r, d.ID) })
+		if t, ok := d.Target.(target.Verifier); ok {
+			checks = append(checks, func(ctx context.Context, r sqldb.Runner) ([]string, error) {
+				return t.Verify(ctx, r, d.ID)
+			})
+		}
 	}
 	for _, check := range checks {
 		mismatches, err := check(ctx, s.Read.Bulk())
@@ -59,15 +66,17 @@ func Feed(ctx context.Context, s *sqldb.Store, feed string) (Result, error) {
 // verifier has the checks that do not depend on a kind of deliverer.
 type verifier struct{ *control.Feed }
 
-// ledgerChecks each yield three numbers for every mismatch. Their one marker is the feed.
+// ledgerChecks each select three numbers for every mismatch. Their only parameter is the feed's name.
 var ledgerChecks = []struct{ query, mismatch string }{
 	{
-		`SELECT bucket_id, message_count, loaded_count + reject_count + filtered_count + repeated_count + shed_count FROM ctrl_bucket
+		`SELECT bucket_id, message_count, loaded_count + reject_count + filtered_count + repeated_count + shed_count
+		FROM ctrl_bucket
 		WHERE feed = ? AND message_count <> loaded_count + reject_count + filtered_count + repeated_count + shed_count`,
 		"bucket %d has %d messages, but accounts for %d",
 	},
 	{
-		`SELECT * FROM (SELECT bucket_id, reject_count, (SELECT COUNT(*) FROM ctrl_reject r WHERE r.bucket_id = b.bucket_id) AS found
+		`SELECT * FROM (SELECT bucket_id, reject_count,
+		(SELECT COUNT(*) FROM ctrl_reject r WHERE r.bucket_id = b.bucket_id) AS found
 		FROM ctrl_bucket b WHERE feed = ?) c WHERE reject_count <> found`,
 		"bucket %d has %d rejects, but ctrl_reject holds %d",
 	},
@@ -78,7 +87,8 @@ var ledgerChecks = []struct{ query, mismatch string }{
 		"the feed has taken %d messages, %d of them before the log begins, but its buckets hold %d",
 	},
 	{
-		`SELECT b.bucket_id, d.deliverer_id, d.attempts FROM ctrl_bucket b JOIN ctrl_bucket_deliverer d ON d.bucket_id = b.bucket_id
+		`SELECT b.bucket_id, d.deliverer_id, d.attempts
+		FROM ctrl_bucket b JOIN ctrl_bucket_deliverer d ON d.bucket_id = b.bucket_id
 		WHERE b.feed = ? AND b.status IN ('delivered', 'detached', 'deleted') AND d.status <> 'done'`,
 		"bucket %d counts as delivered, but deliverer %d has not got it (%d attempts)",
 	},
@@ -98,8 +108,9 @@ func (f verifier) verifyLedger(ctx context.Context, r sqldb.Runner) (mismatches 
 	return mismatches, nil
 }
 
-// verifyAssignments finds buckets that a deliverer is owed and was never given: those that are staged, and those loaded
-// since it last joined the feed. A retracted bucket is owed to none, and a replayed one may have been for one alone.
+// verifyAssignments finds buckets that should have been assigned to a deliverer, and were not. It should have all staged
+// buckets, and all those loaded since it last joined the feed. Retracted buckets are skipped, and so are replayed ones,
+// which may have been meant for a single deliverer.
 func (f verifier) verifyAssignments(ctx context.Context, r sqldb.Runner) (mismatches []string, err error) {
 	joined, err := f.joinedAt(ctx, r)
 	if err != nil {
@@ -117,27 +128,26 @@ func (f verifier) verifyAssignments(ctx context.Context, r sqldb.Runner) (mismat
 			return nil, err
 		}
 		if buckets > 0 {
-			mismatches = append(mismatches, fmt.Sprintf("%s was never given %d buckets, of which the first is %d", d.Name, buckets, first))
+			mismatches = append(mismatches, fmt.Sprintf(
+				"%s was never given %d buckets, of which the first is %d", d.Name, buckets, first))
 		}
 	}
 	return mismatches, nil
 }
 
-// joinedAt returns, for each deliverer of the version before this one, the version since which it has been in every one.
+// joinedAt returns the version since which each deliverer has been in the feed without a break. It leaves out those
+// that are new in the current version.
 func (f verifier) joinedAt(ctx context.Context, r sqldb.Runner) (joined map[string]int64, err error) {
-	var version int64
-	var definition string
-	query := "SELECT feed_version, " + r.Dialect.Long("definition") + " FROM ctrl_feed_version WHERE feed = ? AND feed_version < ? ORDER BY feed_version"
-	err = r.Each(ctx, query, sqldb.Args{f.Name, f.Version}, []any{&version, &definition}, func() error {
-		next := map[string]int64{}
-		if feed, err := f.Store.Parser.ParseDefinition(control.UnwrapDefinition(definition)); err == nil { // of one that a newer Bucketgate stored, nothing is known
-			for _, d := range feed.Deliverers {
-				next[d.Name] = cmp.Or(joined[d.Name], version)
+	versions, err := control.ReadVersions(ctx, r, f.Store.Parser, "feed = ? AND feed_version < ?", f.Name, f.Version)
+	joined = map[string]int64{}
+	for _, v := range slices.Backward(versions) {
+		for _, d := range v.Deliverers {
+			// A gap in the numbers is a version that only a newer Bucketgate can read. Its deliverers are unknown.
+			if cmp.Or(joined[d.Name], f.Version) == v.Number+1 {
+				joined[d.Name] = v.Number
 			}
 		}
-		joined = next
-		return nil
-	})
+	}
 	return joined, err
 }
 
@@ -151,7 +161,8 @@ func (f verifier) verifyStaging(ctx context.Context, r sqldb.Runner) (mismatches
 		if mismatch == nil {
 			continue
 		}
-		if _, counted := errors.AsType[*control.PartitionError](mismatch); !counted && !sqldb.HasFault(mismatch, dialect.Permanent) {
+		_, miscounted := errors.AsType[*control.PartitionError](mismatch)
+		if !miscounted && !sqldb.HasFault(mismatch, dialect.Permanent) {
 			return nil, mismatch
 		}
 		still, err := bucketlog.Read(ctx, r, "bucket_id = ? AND "+bucketlog.IsStaged, b.ID)
@@ -171,22 +182,28 @@ func (f verifier) verifyPartitions(ctx context.Context, r sqldb.Runner) (mismatc
 	if err != nil {
 		return nil, err
 	}
-	ours, err := sqldb.Column[int64](ctx, r, "SELECT bucket_id FROM ctrl_bucket WHERE feed = ? AND NOT "+bucketlog.IsDropped, f.Name)
+	ours, err := sqldb.Column[int64](ctx, r,
+		"SELECT bucket_id FROM ctrl_bucket WHERE feed = ? AND NOT "+bucketlog.IsDropped, f.Name)
 	if err != nil {
 		return nil, err
 	}
 	after, err := sqldb.PartitionNames(ctx, r, f.Staging.Name)
 	for _, name := range before {
-		if id, ok := dialect.BucketOf(f.Staging.Name, name); (!ok || !slices.Contains(ours, id)) && slices.Contains(after, name) {
-			mismatches = append(mismatches, fmt.Sprintf("%s has the partition %s, which no bucket owns; its rows are neither delivered nor dropped", f.Staging.Name, name))
+		id, ok := dialect.BucketOf(f.Staging.Name, name)
+		if (!ok || !slices.Contains(ours, id)) && slices.Contains(after, name) {
+			mismatches = append(mismatches, fmt.Sprintf(
+				"%s has the partition %s, which no bucket owns; its rows are neither delivered nor dropped",
+				f.Staging.Name, name))
 		}
 	}
 	return mismatches, err
 }
 
 func (f verifier) verifyCaughtUp(ctx context.Context, r sqldb.Runner) ([]string, error) {
-	if behind, err := archiving.IsBehind(ctx, f.Feed, r); err != nil || !behind {
+	behind, err := archiving.IsBehind(ctx, f.Feed, r)
+	if err != nil || !behind {
 		return nil, err
 	}
-	return []string{fmt.Sprintf("the archive has buckets that this database lacks; `bucketgate replay %s --all --missing` loads them", f.Name)}, nil
+	return []string{fmt.Sprintf(
+		"the archive has buckets that this database lacks; `bucketgate replay %s --all --missing` loads them", f.Name)}, nil
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/bucketgate/bucketgate/schema"
 	"github.com/bucketgate/bucketgate/sink/alert"
+	"github.com/bucketgate/bucketgate/sink/backup"
 	"github.com/bucketgate/bucketgate/sink/control"
 	"github.com/bucketgate/bucketgate/sink/control/heartbeat"
 	"github.com/bucketgate/bucketgate/sink/internal/sqldb"
@@ -67,7 +68,7 @@ func isStale(f *control.Feed, a alert.Alert) bool {
 	case alert.DeliveryFailing:
 		return subject < 0
 	case alert.BackupFailing:
-		return subject < 0 || f.Deliverers[subject].Fact == nil || f.Deliverers[subject].Fact.Backup.IsZero()
+		return !backup.IsScheduled(f, a.Subject)
 	case alert.UpkeepFailing:
 		return !fact.NeedsUpkeep(f)
 	case alert.JobFailing:

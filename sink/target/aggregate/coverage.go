@@ -9,19 +9,23 @@ import (
 	"github.com/bucketgate/bucketgate/schema"
 	"github.com/bucketgate/bucketgate/sink/control"
 	"github.com/bucketgate/bucketgate/sink/internal/dialect"
+	"github.com/bucketgate/bucketgate/sink/internal/layout"
 	"github.com/bucketgate/bucketgate/sink/internal/sqldb"
 	"github.com/bucketgate/bucketgate/sink/target"
 )
 
-// A measure does not cover the rows that were delivered while its aggregate lacked it, or loaded while the feed lacked
-// its column. So each group and partial result counts the rows that each measure covers.
+// A measure "covers" the rows that went into its value. It misses those that were delivered before it was added, or
+// loaded while the feed lacked its column. Each group and partial result therefore counts the rows that each measure
+// covers, and a total that misses some is NULL instead of too low.
 
 func coverageColumn(m schema.Measure) string { return "bg_rows_" + m.Name }
 
-// uncovered names the coverage columns of the measures whose column the feed lacked when it loaded a bucket.
-func (a *Target) uncovered(ctx context.Context, r sqldb.Runner, rows target.Staged) (names []string, err error) {
-	const loadedByEarlier = "feed = ? AND feed_version < ? AND feed_version = (SELECT feed_version FROM ctrl_bucket WHERE bucket_id = ?)"
-	versions, err := control.ReadVersions(ctx, r, rows.Feed.Store.Parser, loadedByEarlier, rows.Feed.Name, rows.Feed.Version, rows.Bucket.ID)
+// uncovered names the coverage columns of the measures whose input the feed lacked when it loaded a bucket.
+func (a *aggregate) uncovered(ctx context.Context, r sqldb.Runner, rows target.Staged) (names []string, err error) {
+	const loadedByEarlier = "feed = ? AND feed_version < ? AND " +
+		"feed_version = (SELECT feed_version FROM ctrl_bucket WHERE bucket_id = ?)"
+	feed := rows.Feed
+	versions, err := control.ReadVersions(ctx, r, feed.Store.Parser, loadedByEarlier, feed.Name, feed.Version, rows.Bucket.ID)
 	for _, v := range versions {
 		for _, m := range a.spec.Measures {
 			if m.Of.Name != "" && v.ColumnIndex(m.Of.Name) < 0 {
@@ -48,13 +52,27 @@ func measureHistory(versions []control.Version, aggregate, measure string) (had,
 	return had, lacked
 }
 
-// MendCoverage returns the statements for one aggregate, given its columns that have been kept up.
-func (a *Target) MendCoverage(feed string, versions []control.Version, counted []string) (statements []string) {
-	d := a.Dialect
+// Backfill corrects the measures whose stored values may be partial. Those are measures that were removed and have come
+// back, and all measures of format 1, which did not count their rows.
+func (a *aggregate) Backfill(ctx context.Context, catalog sqldb.Runner, history target.History) ([]string, error) {
+	// An administrator may have added the coverage columns before the upgrade, while gateways of format 1 still wrote.
+	if history.Upgrading {
+		return a.recount(history, nil), nil
+	}
+	recorded, err := control.RecordedColumns(ctx, catalog, a.total.Name)
+	if err != nil {
+		return nil, err
+	}
+	return a.recount(history, layout.Names(recorded)), nil
+}
+
+// recount returns the statements that fill in the coverage columns, given the columns that are up to date already.
+func (a *aggregate) recount(history target.History, counted []string) (statements []string) {
+	d := a.dialect
 	var counts []string
 	mayBePartial := false
 	for _, m := range a.spec.Measures {
-		had, lacked := measureHistory(versions, a.total.Name, m.Name)
+		had, lacked := measureHistory(history.Versions, a.total.Name, m.Name)
 		if had == 0 { // it is new, and NULL in every row
 			continue
 		}
@@ -65,10 +83,10 @@ func (a *Target) MendCoverage(feed string, versions []control.Version, counted [
 		rows := rowCountColumn
 		if lacked > 0 {
 			// A partial result without a value is covered only if its bucket came after the measure.
-			value := a.figures[slices.IndexFunc(a.figures, func(f figure) bool { return f.coverage == coverageColumn(m) })]
+			i := slices.IndexFunc(a.accumulators, func(acc accumulator) bool { return acc.coverage == coverageColumn(m) })
 			rows = fmt.Sprintf(`CASE WHEN %s IS NOT NULL
   OR bucket_id IN (SELECT b.bucket_id FROM ctrl_bucket b WHERE b.feed = %s AND b.feed_version > %d) THEN %s END`,
-				d.Quote(value.Name), dialect.Literal(feed), lacked, rowCountColumn)
+				d.Quote(a.accumulators[i].Name), dialect.Literal(history.Feed), lacked, rowCountColumn)
 			mayBePartial = true
 		}
 		counts = append(counts, d.Quote(coverageColumn(m))+" = "+rows)
@@ -77,7 +95,7 @@ func (a *Target) MendCoverage(feed string, versions []control.Version, counted [
 		return "UPDATE " + d.Table(t.Name) + " SET " + strings.Join(counts, ", ")
 	}
 	if len(counts) > 0 {
-		statements = append(statements, count(a.Parts))
+		statements = append(statements, count(a.parts))
 	}
 	if mayBePartial {
 		return append(statements, a.recompute("p.bucket_id >= 0"))

@@ -16,43 +16,46 @@ const (
 	meanDigits = 6
 )
 
-// figure is a measure whose value over two buckets follows from its value over each.
-type figure struct {
+// accumulator is a column whose value over two buckets can be computed from its value over each: a count, a sum,
+// a minimum or a maximum.
+type accumulator struct {
 	dialect.Column
 	ofRows  string     // its value over staged rows s
 	combine dialect.Op // Sum, Min or Max
-	// coverage is the column that counts the rows that the measure covers. It is empty for the counts of rows themselves.
+	// coverage is the column that counts the rows which the measure covers. It is empty for such a count itself.
 	coverage string
 }
 
-// newFigure takes the spelling of the measure's column in a staged row, if it has one.
-func newFigure(d dialect.Dialect, m schema.Measure, value string, oneRowEach bool) figure {
-	f := figure{Column: dialect.Column{Name: m.Name, Type: layout.Number, Meaning: meaningOf(m)}, ofRows: "COUNT(*)", combine: dialect.Sum}
-	f.coverage = coverageColumn(m)
+// newAccumulator takes the SQL for the measure's input in a staged row, if the measure has one.
+func newAccumulator(d dialect.Dialect, m schema.Measure, value string, oneRowEach bool) accumulator {
+	acc := accumulator{
+		Column: dialect.Column{Name: m.Name, Type: layout.Number, Meaning: meaningOf(m)},
+		ofRows: "COUNT(*)", combine: dialect.Sum, coverage: coverageColumn(m),
+	}
 	switch m.Function {
 	case schema.Count, schema.Avg:
-		return f
+		return acc
 	case schema.Messages:
 		// A message is never split across buckets, so these counts add up.
 		if !oneRowEach {
-			f.ofRows = "COUNT(DISTINCT s." + layout.MessageColumn + ")"
+			acc.ofRows = "COUNT(DISTINCT s." + layout.MessageColumn + ")"
 		}
-		return f
+		return acc
 	case schema.Sum:
-		f.Type = sumType(m.Of.Type)
+		acc.Type = sumType(m.Of.Type)
 	case schema.Min:
-		f.Type, f.combine = m.Of.Type, dialect.Min
+		acc.Type, acc.combine = m.Of.Type, dialect.Min
 	case schema.Max:
-		f.Type, f.combine = m.Of.Type, dialect.Max
+		acc.Type, acc.combine = m.Of.Type, dialect.Max
 	}
-	f.ofRows = d.Call(f.combine, f.Type, value)
-	return f
+	acc.ofRows = d.Call(acc.combine, acc.Type, value)
+	return acc
 }
 
-// newRowCount counts rows for the aggregate's own use.
-func newRowCount(name string) figure {
+// newRowCount returns an internal column that counts rows.
+func newRowCount(name string) accumulator {
 	column := dialect.Column{Name: name, Type: layout.Number, Meaning: string(schema.Count)}
-	return figure{Column: column, ofRows: "COUNT(*)", combine: dialect.Sum}
+	return accumulator{Column: column, ofRows: "COUNT(*)", combine: dialect.Sum}
 }
 
 func meaningOf(m schema.Measure) string {
@@ -74,35 +77,36 @@ func sumType(of value.Type) value.Type {
 	}
 }
 
-// ofParts is the figure over rows that hold it already.
-func (f figure) ofParts(d dialect.Dialect, alias string) string {
-	return d.Call(f.combine, f.Type, alias+"."+d.Quote(f.Name))
+// ofParts returns the SQL that combines the accumulator over a group of partial results.
+func (acc accumulator) ofParts(d dialect.Dialect, alias string) string {
+	return d.Call(acc.combine, acc.Type, alias+"."+d.Quote(acc.Name))
 }
 
-// merged is the figure over two rows. NULL means that there was no value yet.
-func (f figure) merged(d dialect.Dialect, stored, incoming string) string {
-	a, b := stored+"."+d.Quote(f.Name), incoming+"."+d.Quote(f.Name)
-	if f.combine == dialect.Sum {
-		return fmt.Sprintf("COALESCE(%s, %s, %s)", d.Call(dialect.Add, f.Type, a, b), a, b)
+// merged returns the SQL that combines the accumulator of two rows. NULL means that there was no value yet.
+func (acc accumulator) merged(d dialect.Dialect, stored, incoming string) string {
+	a, b := stored+"."+d.Quote(acc.Name), incoming+"."+d.Quote(acc.Name)
+	if acc.combine == dialect.Sum {
+		return fmt.Sprintf("COALESCE(%s, %s, %s)", d.Call(dialect.Add, acc.Type, a, b), a, b)
 	}
-	better := d.Call(dialect.Less, f.Type, b, a)
-	if f.combine == dialect.Max {
-		better = d.Call(dialect.Less, f.Type, a, b)
+	better := d.Call(dialect.Less, acc.Type, b, a)
+	if acc.combine == dialect.Max {
+		better = d.Call(dialect.Less, acc.Type, a, b)
 	}
 	return fmt.Sprintf("CASE WHEN %[1]s IS NULL OR %[3]s THEN %[2]s ELSE %[1]s END", a, b, better)
 }
 
-// mean is an average, worked out anew from a sum and a count each time that they change.
+// mean is an average. It is recomputed from a sum and a count whenever they change.
 type mean struct {
 	dialect.Column
-	sum, count figure
+	sum, count accumulator
 }
 
 func newMean(d dialect.Dialect, m schema.Measure, v string) mean {
+	decimal := value.Type{Kind: value.Decimal, Scale: m.Of.Type.Scale + meanDigits}
 	average := mean{
-		Column: dialect.Column{Name: m.Name, Type: value.Type{Kind: value.Decimal, Scale: m.Of.Type.Scale + meanDigits}, Meaning: meaningOf(m)},
-		sum:    newFigure(d, schema.Measure{Name: "bg_sum_" + m.Name, Function: schema.Sum, Of: m.Of}, v, false),
-		count:  newFigure(d, schema.Measure{Name: "bg_count_" + m.Name, Function: schema.Count, Of: m.Of}, v, false),
+		Column: dialect.Column{Name: m.Name, Type: decimal, Meaning: meaningOf(m)},
+		sum:    newAccumulator(d, schema.Measure{Name: "bg_sum_" + m.Name, Function: schema.Sum, Of: m.Of}, v, false),
+		count:  newAccumulator(d, schema.Measure{Name: "bg_count_" + m.Name, Function: schema.Count, Of: m.Of}, v, false),
 	}
 	average.sum.coverage, average.count.coverage = coverageColumn(m), coverageColumn(m)
 	average.count.ofRows = "COUNT(" + v + ")"

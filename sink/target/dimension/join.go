@@ -16,19 +16,20 @@ import (
 
 // Joined are the dimensions that a fact joins, in the order of their names.
 // Every delivery locks them in that order, so that none can deadlock.
-type Joined []*dimension
+type Joined []dimension
 
-// NewJoined also returns the columns that the dimensions give the fact, in file order.
+// NewJoined returns a fact's dimensions, and the columns that they add to the fact, in file order.
 func NewJoined(d dialect.Dialect, feed *schema.Feed, specs []schema.Dimension) (dimensions Joined, columns []dialect.Column) {
 	for _, spec := range specs {
-		dimensions = append(dimensions, newDimension(d, feed, spec))
+		dimensions = append(dimensions, dimension{newTable(d, feed, spec)})
 		columns = append(columns, layout.Plain(spec.Copy)...)
 		columns = append(columns, dialect.Column{Name: spec.Surrogate, Type: layout.Number, Meaning: "a member of " + spec.Name})
 	}
-	slices.SortFunc(dimensions, func(a, b *dimension) int { return cmp.Compare(a.Name, b.Name) })
+	slices.SortFunc(dimensions, func(a, b dimension) int { return cmp.Compare(a.Name, b.Name) })
 	return dimensions, columns
 }
 
+// Tables returns the tables of all the dimensions.
 func (ds Joined) Tables() (tables []layout.Table) {
 	for _, dim := range ds {
 		tables = append(tables, dim.Tables()...)
@@ -36,6 +37,7 @@ func (ds Joined) Tables() (tables []layout.Table) {
 	return tables
 }
 
+// Verify describes the mismatches in all the dimensions.
 func (ds Joined) Verify(ctx context.Context, r sqldb.Runner, deliverer int64) (mismatches []string, err error) {
 	for _, dim := range ds {
 		found, err := dim.Verify(ctx, r, deliverer)
@@ -47,6 +49,7 @@ func (ds Joined) Verify(ctx context.Context, r sqldb.Runner, deliverer int64) (m
 	return mismatches, nil
 }
 
+// Prune shortens the logs of all the dimensions, when the buckets up to an id leave the bucket log.
 func (ds Joined) Prune(ctx context.Context, tx *sqldb.Tx, bucket int64) error {
 	for _, dim := range ds {
 		if err := dim.Prune(ctx, tx, bucket); err != nil {
@@ -56,28 +59,35 @@ func (ds Joined) Prune(ctx context.Context, tx *sqldb.Tx, bucket int64) error {
 	return nil
 }
 
-// Residue is what a retracted bucket leaves in the dimensions.
-func (ds Joined) Residue() target.Residue {
-	if len(ds) == 0 {
-		return target.Residue{}
-	}
-	what := "its members stay in " + dialect.List(ds, func(dim *dimension) string { return dim.Name })
-	if slices.ContainsFunc(ds, (*dimension).Describes) {
-		what += ", without the attributes that it gave; facts of other buckets keep any that they copied"
-	}
-	return target.Residue{What: what}
+// DependOnOrder reports whether the fact reads back what its own earlier rows have written to a dimension, so that the
+// order of its buckets matters.
+func (ds Joined) DependOnOrder() bool {
+	return slices.ContainsFunc(ds, func(dim dimension) bool { return dim.Describes() && (dim.History || len(dim.Copy) > 0) })
 }
 
-// dimensionJoin is the part of a fact's INSERT that its dimensions give: the end of its list of columns,
-// the end of its list of values, and all of its FROM clause, in which the bucket's rows are s.
-type dimensionJoin struct{ Columns, Values, From string }
+// Residue tells the operator what a retracted bucket leaves in the dimensions.
+func (ds Joined) Residue() string {
+	if len(ds) == 0 {
+		return ""
+	}
+	what := "its members stay in " + dialect.List(ds, func(dim dimension) string { return dim.Name })
+	if slices.ContainsFunc(ds, func(dim dimension) bool { return dim.Describes() }) {
+		what += ", without the attributes that it gave; facts of other buckets keep any that they copied"
+	}
+	return what
+}
 
-// Join gives each of a bucket's rows a member in every dimension, and says how to find it.
-func (ds Joined) Join(ctx context.Context, tx *sqldb.Tx, rows target.Staged) (j dimensionJoin, err error) {
+// Clauses are the parts of a fact's INSERT that come from its dimensions: the end of its column list, the end of its
+// select list, and its whole FROM clause, in which the staged rows are s.
+type Clauses struct{ Columns, Values, From string }
+
+// Join gives each of a bucket's rows a member in every dimension, and returns the SQL that looks those up.
+func (ds Joined) Join(ctx context.Context, tx *sqldb.Tx, rows target.Staged) (j Clauses, err error) {
 	from, joins := rows.From(), ""
 	for i, dim := range ds {
-		if err = dim.Write(ctx, tx, rows); err == nil && dim.History {
-			err = dim.markJoined(ctx, tx, rows)
+		err := dim.Write(ctx, tx, rows)
+		if err == nil && dim.History {
+			err = history(dim).markJoined(ctx, tx, rows)
 		}
 		if err != nil {
 			return j, fmt.Errorf("%s: %w", dim.Name, err)
@@ -85,7 +95,7 @@ func (ds Joined) Join(ctx context.Context, tx *sqldb.Tx, rows target.Staged) (j 
 		d, alias := dim.dialect, "d"+strconv.Itoa(i)
 		surrogate, on := d.Quote(dim.Surrogate), dim.sameKey(alias, "s")
 		if dim.History {
-			from, on = dim.withVersions(from, "bg_"+alias), fmt.Sprintf("%s.%s = s.bg_%[1]s", alias, surrogate)
+			from, on = history(dim).withVersions(from, "bg_"+alias), fmt.Sprintf("%s.%s = s.bg_%[1]s", alias, surrogate)
 		}
 		joins += fmt.Sprintf(" LEFT JOIN %s %s ON %s", d.Table(dim.Name), alias, on)
 		for _, c := range dim.Copy {
@@ -99,24 +109,26 @@ func (ds Joined) Join(ctx context.Context, tx *sqldb.Tx, rows target.Staged) (j 
 	return j, nil
 }
 
-// withVersions gives the rows s one more column: the surrogate of the version that held at each one's event time.
-// Most rows take the current version, by a plain join. An older row looks up the first version that ends after it,
-// since a join on the range would try every row against every version of its member.
-func (dim *dimension) withVersions(rows, column string) string {
-	d := dim.dialect
-	members, surrogate, at := d.Table(dim.Name), d.Quote(dim.Surrogate), "s."+d.Quote(dim.eventTime)
-	earlier := fmt.Sprintf("SELECT v.%s FROM %s v WHERE %s AND v.valid_to > %s AND v.valid_to <> v.valid_from ORDER BY v.valid_to %s",
-		surrogate, members, dim.sameKey("v", "s"), at, d.Limit(1))
+// withVersions adds a column to the rows s: the surrogate of the version that was valid at their event time.
+// Most rows get the current version, by a plain join. An older row looks up the first version that ends after it,
+// since a join on the time range would try every row against every version of its member.
+func (h history) withVersions(rows, column string) string {
+	d := h.dialect
+	members, surrogate, at := d.Table(h.Name), d.Quote(h.Surrogate), "s."+d.Quote(h.eventTime)
+	earlier := fmt.Sprintf(
+		"SELECT v.%s FROM %s v WHERE %s AND v.valid_to > %s AND v.valid_to <> v.valid_from ORDER BY v.valid_to %s",
+		surrogate, members, h.sameKey("v", "s"), at, d.Limit(1))
 	return fmt.Sprintf(`(SELECT s.*, CASE WHEN c.valid_from > %s THEN COALESCE((%s), c.%[3]s) ELSE c.%[3]s END AS %s
-		FROM %s LEFT JOIN %s c ON %s AND c.valid_to IS NULL) s`, at, earlier, surrogate, column, rows, members, dim.sameKey("c", "s"))
+		FROM %s LEFT JOIN %s c ON %s AND c.valid_to IS NULL) s`,
+		at, earlier, surrogate, column, rows, members, h.sameKey("c", "s"))
 }
 
-// markJoined notes the versions that facts refer to for the first time.
-func (dim *dimension) markJoined(ctx context.Context, tx *sqldb.Tx, rows target.Staged) error {
-	d := dim.dialect
-	_, err := dim.merge(ctx, tx, []string{dim.Surrogate}, []string{joinedAtColumn}, fmt.Sprintf(
+// markJoined sets joinedAtColumn in the versions that facts refer to for the first time.
+func (h history) markJoined(ctx context.Context, tx *sqldb.Tx, rows target.Staged) error {
+	d := h.dialect
+	_, err := h.merge(ctx, tx, []string{h.Surrogate}, []string{joinedAtColumn}, fmt.Sprintf(
 		`(SELECT s.bg_version AS %[1]s, MIN(s.%[2]s) AS bg_joined_at FROM %[3]s GROUP BY s.bg_version) n
 		JOIN %[4]s o ON o.%[1]s = n.%[1]s WHERE o.bg_joined_at IS NULL`,
-		d.Quote(dim.Surrogate), d.Quote(dim.eventTime), dim.withVersions(rows.From(), "bg_version"), d.Table(dim.Name)))
+		d.Quote(h.Surrogate), d.Quote(h.eventTime), h.withVersions(rows.From(), "bg_version"), d.Table(h.Name)))
 	return err
 }

@@ -5,7 +5,9 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
+	"github.com/bucketgate/bucketgate/schema"
 	"github.com/bucketgate/bucketgate/sink/control"
 	"github.com/bucketgate/bucketgate/sink/internal/dialect"
 	"github.com/bucketgate/bucketgate/sink/internal/layout"
@@ -13,56 +15,90 @@ import (
 	"github.com/bucketgate/bucketgate/sink/target"
 )
 
-// A dimension's attributes are derived from a log of events, so that a bucket's can be taken out again. The log has
-// each bucket's winning event for each member or, in a history, for each member and instant.
+// eventLog is the table from which a dimension's attributes are derived. It has each bucket's winning event for each
+// member or, in a history, for each member and instant.
+type eventLog struct{ *table }
 
-func (dim *dimension) newLog(columns []dialect.Column) layout.Table {
+func newLog(t *table, columns []dialect.Column) layout.Table {
 	log := layout.Table{Table: dialect.Table{
-		Name: "bg_log_" + dim.Name, Columns: columns,
-		Unique: append(dim.instant(), originColumn), Indexes: [][]string{{originColumn}},
+		Name: "bg_log_" + t.Name, Columns: columns,
+		Unique: append(t.instant(), originColumn), Indexes: [][]string{{originColumn}},
 	}}
 	for i, c := range log.Columns {
 		log.Columns[i].NotNull = slices.Contains(log.Unique, c.Name)
 	}
-	if !dim.History { // release 0.1.0 kept no log for these, but each member has its winning event
-		d := dim.dialect
+	if !t.History { // release 0.1.0 kept no log for these, but each member has its winning event
+		d := t.dialect
 		log.Seed = []string{fmt.Sprintf("INSERT INTO %s (%s) SELECT %[2]s FROM %s WHERE %s IS NOT NULL",
-			d.Table(log.Name), dialect.List(layout.Names(columns), d.Quote), d.Table(dim.Name), originColumn)}
+			d.Table(log.Name), dialect.List(layout.Names(columns), d.Quote), d.Table(t.Name), originColumn)}
 	}
 	return log
 }
 
-// eventsToLog selects the events of a bucket that the log keeps.
-func (dim *dimension) eventsToLog(rows target.Staged) string {
-	events := dim.events(rows)
-	if dim.History {
-		return dim.winners(events, dim.instant())
+// events selects a bucket's events for all of the feed's deliverers that give the dimension attributes. Each delivery
+// replaces all of the bucket's events, so logging only its own would remove those of the others.
+func (l eventLog) events(rows target.Staged) string {
+	var selects []string
+	for _, d := range rows.Feed.Deliverers {
+		if !slices.ContainsFunc(d.Described(), func(other schema.Dimension) bool { return other.Name == l.Name }) {
+			continue
+		}
+		rows.Grain, rows.Record = d.Grain, d.Record
+		if query := l.eventsOf(rows); !slices.Contains(selects, query) {
+			selects = append(selects, query)
+		}
 	}
-	if len(dim.clock) > 0 { // facts say the same of a member again and again; only its latest instant need be sorted
-		events = fmt.Sprintf(`SELECT e.* FROM (%[1]s) e
-		JOIN (SELECT %[2]s, MAX(e.bg_as_of) AS bg_as_of FROM (%[1]s) e GROUP BY %[2]s) t ON %[3]s AND e.bg_as_of = t.bg_as_of`,
-			events, dim.list("e", dim.key), dim.sameKey("e", "t"))
-	}
-	return dim.winners(events, dim.key)
+	return strings.Join(selects, " UNION ALL ")
 }
 
-// replaceEvents withdraws what a bucket has logged, logs the events of a query if there is one, and mends the members.
-// Until they are mended, a withdrawn event has the negative of its bucket's id. The caller has locked the dimension.
-func (dim *dimension) replaceEvents(ctx context.Context, tx *sqldb.Tx, bucket int64, events string) error {
-	log := dim.dialect.Table(dim.log.Name)
+// eventsOf selects one event for each staged row.
+func (l eventLog) eventsOf(rows target.Staged) string {
+	d := l.dialect
+	values := l.list("s", slices.Concat(l.key, l.state[:len(l.Attributes)], receiptColumns, []string{layout.LineColumn}))
+	asOf := "s." + d.Quote(l.eventTime)
+	if l.Operation != "" {
+		// Use the time of the change, because a row's own time may stay the same in an update, and does in a delete.
+		// Only buckets that were staged before the feed had a dimension lack it.
+		asOf = fmt.Sprintf("COALESCE(s.%s, %s)", schema.ChangedAtColumn, asOf)
+		values += fmt.Sprintf(", CASE WHEN s.%s = 'delete' THEN %s END AS %s, s.%s",
+			d.Quote(l.Operation), asOf, schema.DeletedAtColumn, schema.ChangeNoColumn)
+	}
+	return fmt.Sprintf("SELECT %s, %s AS %s, s.bucket_id AS %s, %s AS %s FROM %s WHERE %s",
+		values, asOf, asOfColumn, originColumn, stagedArrival(), layout.ArrivalColumn, rows.From(), l.knownKey())
+}
+
+// eventsToKeep selects the events of a bucket that the log keeps.
+func (l eventLog) eventsToKeep(rows target.Staged) string {
+	events := l.events(rows)
+	if l.History {
+		return ranking(l).winners(events, l.instant())
+	}
+	if len(l.clock) > 0 {
+		// A fact repeats a member in many rows. Sorting only those of its latest instant is much cheaper.
+		events = fmt.Sprintf(`SELECT e.* FROM (%[1]s) e
+		JOIN (SELECT %[2]s, MAX(e.bg_as_of) AS bg_as_of FROM (%[1]s) e GROUP BY %[2]s) t ON %[3]s AND e.bg_as_of = t.bg_as_of`,
+			events, l.list("e", l.key), l.sameKey("e", "t"))
+	}
+	return ranking(l).winners(events, l.key)
+}
+
+// replace withdraws the events that a bucket has logged, logs those of a query unless it is empty, and updates the
+// members. Until then, withdrawn events have the negative of their bucket's id. The caller has locked the dimension.
+func (l eventLog) replace(ctx context.Context, tx *sqldb.Tx, bucket int64, events string) error {
+	log := l.dialect.Table(l.log.Name)
 	withdrawn, err := tx.Bulk().Change(ctx,
 		fmt.Sprintf("UPDATE %s SET %s = %d WHERE %[2]s = %[4]d", log, originColumn, -bucket, bucket))
 	if err != nil || withdrawn == 0 && events == "" {
 		return err
 	}
 	if events != "" {
-		if err := dim.insert(ctx, tx, dim.log.Name, layout.Names(dim.log.Columns), "("+events+") n"); err != nil {
+		if err := l.insert(ctx, tx, l.log.Name, layout.Names(l.log.Columns), "("+events+") n"); err != nil {
 			return err
 		}
 	}
-	derive := dim.deriveLatest
-	if dim.History {
-		derive = dim.deriveVersions
+	derive := latest(l).derive
+	if l.History {
+		derive = history(l).derive
 	}
 	if err := derive(ctx, tx, bucket, withdrawn > 0); err != nil || withdrawn == 0 {
 		return err
@@ -70,36 +106,37 @@ func (dim *dimension) replaceEvents(ctx context.Context, tx *sqldb.Tx, bucket in
 	return tx.Bulk().Exec(ctx, fmt.Sprintf("DELETE FROM %s WHERE %s = %d", log, originColumn, -bucket))
 }
 
-// WithdrawEvents takes a bucket's events out of the feed's dimensions. It does not go by the deliveries that had rows,
-// since one deliverer logs the events of all.
-func WithdrawEvents(ctx context.Context, f *control.Feed, tx *sqldb.Tx, bucket int64) error {
-	dimensions := map[string]*dimension{}
+// withdrawEvents removes a retracted bucket's events from all dimensions of a feed, including those of its facts.
+// It does not matter which deliveries had rows, since any deliverer logs the events of all.
+func withdrawEvents(ctx context.Context, tx *sqldb.Tx, f *control.Feed, bucket int64) error {
+	logs := map[string]eventLog{}
 	for _, d := range f.Deliverers {
 		for _, spec := range d.Described() {
-			dimensions[spec.Name] = newDimension(tx.Dialect, f.Feed, spec)
+			logs[spec.Name] = eventLog{newTable(tx.Dialect, f.Feed, spec)}
 		}
 	}
-	for _, name := range slices.Sorted(maps.Keys(dimensions)) { // the order in which a fact locks them
+	for _, name := range slices.Sorted(maps.Keys(logs)) { // the order in which a fact locks them
 		if err := tx.Lock(ctx, name); err != nil {
 			return err
 		}
-		if err := dimensions[name].replaceEvents(ctx, tx, bucket, ""); err != nil {
+		if err := logs[name].replace(ctx, tx, bucket, ""); err != nil {
 			return fmt.Errorf("%s: %w", name, err)
 		}
 	}
 	return nil
 }
 
-// loggedColumns spells a logged event l as winners takes it.
-func (dim *dimension) loggedColumns() string {
-	columns := slices.Concat(dim.key, dim.state, dim.origin)
+// loggedColumns returns the select list of a logged event l, with the columns that ranking.winners needs.
+func (l eventLog) loggedColumns() string {
+	columns := slices.Concat(l.key, l.state, l.origin)
 	columns = slices.DeleteFunc(columns, func(name string) bool { return name == layout.ArrivalColumn })
-	// A bucket logs one event for each instant, so no line has to be told from another.
-	return fmt.Sprintf("%s, %s AS %s, 0 AS %s", dim.list("l", columns), storedArrival("l"), layout.ArrivalColumn, layout.LineColumn)
+	// A bucket logs one event for each instant, so the line number is not needed to break ties.
+	return fmt.Sprintf("%s, %s AS %s, 0 AS %s",
+		l.list("l", columns), storedArrival("l"), layout.ArrivalColumn, layout.LineColumn)
 }
 
-// loggedSince selects the events of some keys t, each from its time bg_since on, less those withdrawn.
-func (dim *dimension) loggedSince(keys string) string {
+// loggedSince selects the events of some keys t from their time bg_since on, except those withdrawn.
+func (l eventLog) loggedSince(keys string) string {
 	return fmt.Sprintf("SELECT %s FROM %s JOIN %s l ON %s AND l.bg_as_of >= t.bg_since WHERE l.%s > 0",
-		dim.loggedColumns(), keys, dim.dialect.Table(dim.log.Name), dim.sameKey("l", "t"), originColumn)
+		l.loggedColumns(), keys, l.dialect.Table(l.log.Name), l.sameKey("l", "t"), originColumn)
 }

@@ -1,23 +1,118 @@
-// Package kinds is the one list of the kinds of deliverer. It gives each deliverer its target, and each feed its
-// tables.
+// Package kinds is the one list of the kinds of deliverer. It binds each deliverer to its kind, and collects what the
+// kinds need: their keys, tables and views.
 package kinds
 
 import (
+	"context"
 	"slices"
 
 	"github.com/bucketgate/bucketgate/schema"
+	"github.com/bucketgate/bucketgate/schema/feedfile"
 	"github.com/bucketgate/bucketgate/sink/control"
 	"github.com/bucketgate/bucketgate/sink/internal/dialect"
 	"github.com/bucketgate/bucketgate/sink/internal/layout"
+	"github.com/bucketgate/bucketgate/sink/internal/sqldb"
 	"github.com/bucketgate/bucketgate/sink/target"
 	"github.com/bucketgate/bucketgate/sink/target/aggregate"
 	"github.com/bucketgate/bucketgate/sink/target/dimension"
+	"github.com/bucketgate/bucketgate/sink/target/export"
 	"github.com/bucketgate/bucketgate/sink/target/fact"
-	"github.com/bucketgate/bucketgate/sink/target/outbound"
+	"github.com/bucketgate/bucketgate/sink/target/publish"
 	"github.com/bucketgate/bucketgate/sink/target/realtime"
 	"github.com/bucketgate/bucketgate/sink/target/script"
 )
 
+// all has one line for each kind, in the order of docs/feed.schema.json.
+var all = []target.Kind{
+	fact.Kind,
+	dimension.Kind,
+	aggregate.Kind,
+	realtime.Kind,
+	script.Kind,
+	export.Kind,
+	publish.Kind,
+}
+
+// Of returns the kind of a name, or the zero Kind if there is none.
+func Of(name schema.DelivererKind) target.Kind {
+	for _, kind := range all {
+		if kind.Keys.Name == name {
+			return kind
+		}
+	}
+	return target.Kind{}
+}
+
+// Keys returns every kind's keys, for the parser of feed files.
+func Keys() (keys []feedfile.DelivererKind) {
+	for _, kind := range all {
+		keys = append(keys, kind.Keys)
+	}
+	return keys
+}
+
+// ControlTables returns every kind's control tables.
+func ControlTables() (tables []dialect.Table) {
+	for _, kind := range all {
+		tables = append(tables, kind.ControlTables...)
+	}
+	return tables
+}
+
+// AfterRetract lets every kind finish the retraction of a bucket.
+func AfterRetract(ctx context.Context, tx *sqldb.Tx, f *control.Feed, bucket int64) error {
+	for _, kind := range all {
+		if kind.AfterRetract == nil {
+			continue
+		}
+		if err := kind.AfterRetract(ctx, tx, f, bucket); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Bind binds each of a stored feed's deliverers to its kind, in file order.
+func Bind(f *control.Feed) []*target.Binding {
+	bindings := make([]*target.Binding, len(f.Deliverers))
+	for i := range f.Deliverers {
+		d := &f.Deliverers[i]
+		kind := Of(d.Kind)
+		bindings[i] = &target.Binding{Deliverer: d, Traits: kind.Traits, Feed: f, ID: f.DelivererIDs[d.Name]}
+		if kind.Outbound != nil {
+			bindings[i].Outbound = kind.Outbound(d)
+		} else {
+			bindings[i].Target = kind.New(f.Store.Dialect, f.Feed, d)
+		}
+	}
+	return bindings
+}
+
+// With returns those targets of a feed that have an ability, in file order. The feed need not be stored yet.
+func With[Ability any](d dialect.Dialect, feed *schema.Feed) (targets []Ability) {
+	for i := range feed.Deliverers {
+		deliverer := &feed.Deliverers[i]
+		kind := Of(deliverer.Kind)
+		if kind.Outbound != nil {
+			continue
+		}
+		if able, ok := kind.New(d, feed, deliverer).(Ability); ok {
+			targets = append(targets, able)
+		}
+	}
+	return targets
+}
+
+// TablesOf lists every table that a feed needs, staging first. A dimension that two deliverers share comes twice.
+func TablesOf(d dialect.Dialect, feed *schema.Feed) []layout.Table {
+	tables := []layout.Table{{Table: layout.Staging(feed)}}
+	for _, owner := range With[target.TableOwner](d, feed) {
+		tables = append(tables, owner.Tables()...)
+	}
+	return tables
+}
+
+// DistinctTables lists the tables that some feeds need, each once.
 func DistinctTables(d dialect.Dialect, feeds ...*schema.Feed) (tables []dialect.Table) {
 	for _, feed := range feeds {
 		for _, t := range TablesOf(d, feed) {
@@ -29,54 +124,10 @@ func DistinctTables(d dialect.Dialect, feeds ...*schema.Feed) (tables []dialect.
 	return tables
 }
 
-// TablesOf lists every table that a feed needs, staging first. A dimension that two deliverers share comes twice.
-func TablesOf(d dialect.Dialect, feed *schema.Feed) []layout.Table {
-	tables := []layout.Table{{Table: layout.Staging(feed)}}
-	for i := range feed.Deliverers {
-		tables = append(tables, New(d, feed, &feed.Deliverers[i]).Tables()...)
-	}
-	return tables
-}
-
-var targets = map[schema.DelivererKind]func(dialect.Dialect, *schema.Feed, *schema.Deliverer) target.Target{
-	schema.KindSQL:       script.New,
-	schema.KindFact:      fact.New,
-	schema.KindDimension: dimension.New,
-	schema.KindAggregate: aggregate.New,
-	schema.KindRealtime:  realtime.New,
-	schema.KindExport:    outbound.NewExport,
-	schema.KindPublish:   outbound.NewPublish,
-}
-
-func New(d dialect.Dialect, feed *schema.Feed, deliverer *schema.Deliverer) target.Target {
-	return targets[deliverer.Kind](d, feed, deliverer)
-}
-
-// Bind gives each of a feed's deliverers the target of its kind, in file order.
-func Bind(f *control.Feed) []*target.Binding {
-	bindings := make([]*target.Binding, len(f.Deliverers))
-	for i := range f.Deliverers {
-		d := &f.Deliverers[i]
-		bindings[i] = &target.Binding{Deliverer: d, Feed: f, ID: f.DelivererIDs[d.Name], Target: New(f.Store.Dialect, f.Feed, d)}
-	}
-	return bindings
-}
-
+// ViewsOf lists the views that a feed needs.
 func ViewsOf(d dialect.Dialect, feed *schema.Feed) (views []layout.View) {
-	for _, deliverer := range feed.Deliverers {
-		if viewed, ok := New(d, feed, &deliverer).(interface{ Views() []layout.View }); ok {
-			views = append(views, viewed.Views()...)
-		}
+	for _, owner := range With[target.ViewOwner](d, feed) {
+		views = append(views, owner.Views()...)
 	}
 	return views
-}
-
-// ViewsToRead lists the views of feeds for Grants: verify counts them.
-func ViewsToRead(d dialect.Dialect, feeds []*schema.Feed) (tables []dialect.Table) {
-	for _, feed := range feeds {
-		for _, v := range ViewsOf(d, feed) {
-			tables = append(tables, dialect.Table{Name: v.Name, View: true})
-		}
-	}
-	return tables
 }

@@ -9,20 +9,20 @@ import (
 	"github.com/bucketgate/bucketgate/sink/target"
 )
 
-// Outlets returns a deliverer's outlet, or nil if it has none.
-type Outlets func(*schema.Deliverer) Outlet
+// Outputs returns a deliverer's output, or nil if it has none.
+type Outputs func(*schema.Deliverer) Output
 
-// Recaller is the outlet of an export, which can take a parcel back while nobody has picked it up.
+// Recaller is an output that can remove a batch which no consumer has taken yet.
 type Recaller interface {
-	// Recall removes the parcel of a name, and reports whether it was there.
-	Recall(parcel string) (found bool, err error)
+	// Recall removes the batch of a name, and reports whether it was there.
+	Recall(batch string) (found bool, err error)
 }
 
-// RecallFile removes an export's file if its bucket is retracted, and returns its name if it was there.
-func RecallFile(ctx context.Context, d *target.Binding, outlet Outlet, b bucketlog.Bucket) (file string, err error) {
-	out, leadsOut := d.Target.(*Target)
-	folder, canRecall := outlet.(Recaller)
-	if !leadsOut || out.WouldDouble || !canRecall {
+// Recall removes a bucket's batch from an output, if the bucket is retracted and the output can do so.
+// It returns a note for the operator, which is empty if nothing was removed.
+func Recall(ctx context.Context, d *target.Binding, output Output, b bucketlog.Bucket) (note string, err error) {
+	recaller, ok := output.(Recaller)
+	if !ok || d.Outbound == nil || d.SendsForGood() {
 		return "", nil
 	}
 	s := d.Feed.Store
@@ -31,17 +31,17 @@ func RecallFile(ctx context.Context, d *target.Binding, outlet Outlet, b bucketl
 	if err != nil || len(retracted) == 0 {
 		return "", err
 	}
-	// The bucket's lock keeps a replay from bringing it back meanwhile, whose file this would remove.
+	// Without the bucket's lock, a replay could send a new batch meanwhile, which this would then remove.
 	err = s.Transact(ctx, sqldb.ForControlRows, func(tx *sqldb.Tx) error {
-		locked, err := tx.Change(ctx, "UPDATE ctrl_bucket SET status = status WHERE "+isRetracted, b.ID)
-		if err != nil || locked == 0 {
+		locked, err := tx.LockRow(ctx, "ctrl_bucket", "status", isRetracted, b.ID)
+		if err != nil || !locked {
 			return err
 		}
-		found, err := folder.Recall(out.parcelName(b))
+		found, err := recaller.Recall(d.BatchName(b))
 		if found {
-			file = out.parcelName(b) + "." + string(d.Export.Format)
+			note = d.Outbound.Recalled(d.BatchName(b))
 		}
 		return err
 	})
-	return file, err
+	return note, err
 }

@@ -14,57 +14,61 @@ import (
 )
 
 const (
-	// moveStep is about how many rows one transaction moves, so that a day's rows hold no lock, and no log, for long.
+	// moveStep is about how many rows one transaction moves. It bounds how long locks are held and how much log is used.
 	moveStep = 100_000
-	// shrinkInterval is how often a stage gives its empty space back. In between, new rows reuse it.
+	// shrinkInterval is how often a stage releases its empty space. In between, new rows reuse it.
 	shrinkInterval = time.Minute
 )
 
-// Mover moves rows on through the stages of a realtime deliverer. Every gateway may run one: what is due is in
-// ctrl_realtime. One goroutine calls it at a time.
+// Mover moves rows through the stages of a realtime deliverer. Every gateway may run one, since ctrl_realtime says
+// what is due. It is not safe for concurrent use.
 //
-// A move copies and deletes in one transaction. Emptying a table with TRUNCATE, or swapping it for another, would be
-// cheaper; but a PostgreSQL snapshot taken before either finds the rows in neither table.
+// A move copies and deletes in one transaction. TRUNCATE or a table swap would be cheaper, but an earlier PostgreSQL
+// snapshot would then find the rows in neither table.
 type Mover struct {
-	*realtime
+	// Deliverer is the name of the deliverer.
 	Deliverer string
-	feed      *control.Feed
-	shrunkAt  map[string]time.Time // by table
+
+	stages   []stage
+	feed     *control.Feed
+	shrunkAt map[string]time.Time // by table
 }
 
-// Move is what became of one try to refresh a stage.
+// Move is the result of one try to refresh a stage.
 type Move struct {
 	Stage string
 	Rows  int64
 	// More says that the move has further steps to take.
 	More bool
-	// Blocked says that a query or another writer held a table. Nothing has moved, and the move stays due.
+	// Blocked says that a query or another writer had locked a table. Nothing has moved, and the move stays due.
 	Blocked bool
 }
 
-// NewMovers returns one for each of a feed's realtime deliverers, in file order.
+// NewMovers returns a Mover for each of a feed's realtime deliverers, in file order.
 func NewMovers(f *control.Feed) (movers []*Mover) {
 	for i := range f.Deliverers {
 		if d := &f.Deliverers[i]; d.Realtime != nil {
-			stages := newRealtime(f.Store.Dialect, f.Feed, d)
-			movers = append(movers, &Mover{realtime: stages, Deliverer: d.Name, feed: f, shrunkAt: map[string]time.Time{}})
+			stages := newRealtime(f.Store.Dialect, f.Feed, d).stages
+			movers = append(movers, &Mover{stages: stages, Deliverer: d.Name, feed: f, shrunkAt: map[string]time.Time{}})
 		}
 	}
 	return movers
 }
 
-// MoveDue takes one step for each stage whose refresh is due at a time, the freshest first, unless the deliverer is paused.
+// MoveDue takes one step for each stage whose refresh is due at a time, the freshest first. It moves nothing while
+// the deliverer is paused.
 func (m *Mover) MoveDue(ctx context.Context, at time.Time) (moves []Move, err error) {
 	for i, to := range m.stages[1:] {
 		from, due := m.stages[i], to.LastRefresh(at, m.feed.Zone)
 		oldest, err := from.oldest(ctx, m.feed.Store.Read)
 		if err != nil {
-			return moves, fmt.Errorf("look at %s: %w", from.table, err)
+			return moves, fmt.Errorf("read the state of %s: %w", from.table, err)
 		}
 		if oldest.IsZero() || !oldest.Before(due) {
 			continue
 		}
-		if paused, err := action.IsPaused(ctx, m.feed, m.Deliverer); err != nil || paused {
+		paused, err := action.IsPaused(ctx, m.feed, m.Deliverer)
+		if err != nil || paused {
 			return moves, err
 		}
 		move, err := m.move(ctx, from, to, due)
@@ -90,7 +94,8 @@ func (m *Mover) move(ctx context.Context, from, to stage, due time.Time) (Move, 
 		if err := m.feed.CheckVersion(ctx, tx.Runner); err != nil {
 			return err
 		}
-		if move.Rows, move.More, err = m.step(ctx, tx, from, to); err != nil {
+		move.Rows, move.More, err = m.step(ctx, tx, from, to)
+		if err != nil {
 			return err
 		}
 		if !move.More {
@@ -98,7 +103,7 @@ func (m *Mover) move(ctx context.Context, from, to stage, due time.Time) (Move, 
 				return err
 			}
 		}
-		return to.refreshed(ctx, tx, move.Rows, cmp.Or(older, oldest), s.Now())
+		return to.recordRefresh(ctx, tx, move.Rows, cmp.Or(older, oldest), s.Now())
 	})
 	if sqldb.HasFault(err, dialect.LockTimeout) {
 		return Move{Stage: to.Name, Blocked: true}, nil
@@ -109,21 +114,22 @@ func (m *Mover) move(ctx context.Context, from, to stage, due time.Time) (Move, 
 	return move, err
 }
 
-// step moves the oldest buckets, each whole, with every column that the stages have ever had.
+// step moves the oldest buckets, each as a whole. It copies every column that the stages have ever had.
 func (m *Mover) step(ctx context.Context, tx *sqldb.Tx, from, to stage) (moved int64, more bool, err error) {
-	d, bulk, source := m.dialect, tx.Bulk(), m.dialect.Table(from.table)
+	d, bulk, source := tx.Dialect, tx.Bulk(), tx.Dialect.Table(from.table)
 	recorded, err := control.RecordedColumns(ctx, tx.Runner, from.table)
 	if err != nil {
 		return 0, false, err
 	}
 	var last, newest int64
-	err = bulk.One(ctx, fmt.Sprintf("SELECT MAX(bucket_id), (SELECT MAX(bucket_id) FROM %[1]s) FROM (SELECT bucket_id FROM %[1]s ORDER BY bucket_id %[2]s) o",
-		source, d.Limit(moveStep)), nil, &last, &newest)
-	if err != nil {
+	query := fmt.Sprintf("SELECT MAX(bucket_id), (SELECT MAX(bucket_id) FROM %[1]s) "+
+		"FROM (SELECT bucket_id FROM %[1]s ORDER BY bucket_id %[2]s) o", source, d.Limit(moveStep))
+	if err := bulk.One(ctx, query, nil, &last, &newest); err != nil {
 		return 0, false, err
 	}
 	columns, rows := dialect.List(layout.Names(recorded), d.Quote), fmt.Sprintf("FROM %s WHERE bucket_id <= %d", source, last)
-	if moved, err = bulk.Change(ctx, fmt.Sprintf("INSERT INTO %s (%s) SELECT %[2]s %s", d.Table(to.table), columns, rows)); err != nil {
+	moved, err = bulk.Change(ctx, fmt.Sprintf("INSERT INTO %s (%s) SELECT %[2]s %s", d.Table(to.table), columns, rows))
+	if err != nil {
 		return 0, false, err
 	}
 	if err := tx.ExecAll(ctx, d.Views.YieldToReaders()); err != nil {
@@ -136,12 +142,12 @@ func (m *Mover) step(ctx context.Context, tx *sqldb.Tx, from, to stage) (moved i
 	return moved, last < newest, err
 }
 
-// reclaim keeps a stage small, where deleted rows would stay in the way of its readers.
+// reclaim frees the space of a stage's deleted rows, which in some databases would slow its readers down.
 func (m *Mover) reclaim(ctx context.Context, emptied stage) error {
 	shrunkAt, known := m.shrunkAt[emptied.table]
 	shrink := known && time.Since(shrunkAt) > shrinkInterval
 	if shrink || !known {
 		m.shrunkAt[emptied.table] = time.Now()
 	}
-	return m.feed.Store.Outside().ExecAll(ctx, m.dialect.Views.Reclaim(emptied.table, shrink))
+	return m.feed.Store.Outside().ExecAll(ctx, m.feed.Store.Dialect.Views.Reclaim(emptied.table, shrink))
 }

@@ -27,6 +27,7 @@ import (
 	"github.com/bucketgate/bucketgate/sink/control"
 	"github.com/bucketgate/bucketgate/sink/load"
 	"github.com/bucketgate/bucketgate/sink/migrate"
+	"github.com/bucketgate/bucketgate/sink/migrate/preflight"
 	"github.com/bucketgate/bucketgate/sink/status"
 	"github.com/bucketgate/bucketgate/sink/usersql"
 )
@@ -123,7 +124,7 @@ func check(ctx context.Context, a *app.App, args []string) error {
 }
 
 func (c *checker) database(ctx context.Context) ([]string, error) {
-	notes, err := migrate.Inspect(ctx, c.store, c.feeds)
+	notes, err := preflight.Inspect(ctx, c.store, c.feeds)
 	if err != nil {
 		return notes, c.app.DatabaseError(err)
 	}
@@ -147,7 +148,7 @@ func (c *checker) sql(ctx context.Context) {
 	if !c.result.OK || !slices.ContainsFunc(c.feeds, usersql.HasSQL) {
 		return
 	}
-	notes, err := migrate.CheckSQL(ctx, c.store, c.feeds)
+	notes, err := preflight.CheckSQL(ctx, c.store, c.feeds)
 	if !usage.Is[problem.List](err) {
 		err = c.app.DatabaseError(err)
 	}
@@ -185,7 +186,7 @@ func (c *checker) feed(feed *schema.Feed) schema.Limits {
 	sized := sizing.Limits(c.app.Settings, feed, c.setSizes[feed.Name])
 	var warnings []string
 	if database, url, err := databaseKind(c.app, ""); err == nil { // a wrong URL has failed the database's check
-		_, warnings, _ = migrate.Advice(database, url, feed, sized.Limits, time.Duration(c.app.Settings.Retain))
+		_, warnings, _ = preflight.Advice(database, url, feed, sized.Limits, time.Duration(c.app.Settings.Retain))
 	}
 	warnings = append(warnings, feed.Undelivered()...)
 	if sized.Warning != "" {

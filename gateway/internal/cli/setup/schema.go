@@ -17,6 +17,7 @@ import (
 	"github.com/bucketgate/bucketgate/schema"
 	"github.com/bucketgate/bucketgate/sink"
 	"github.com/bucketgate/bucketgate/sink/migrate"
+	"github.com/bucketgate/bucketgate/sink/migrate/preflight"
 	"github.com/bucketgate/bucketgate/sink/status/watch"
 	"github.com/bucketgate/bucketgate/sink/usersql"
 )
@@ -94,7 +95,7 @@ func planSchema(ctx context.Context, a *app.App, args []string, dialect, grantee
 		}
 	}
 	if grantee != "" {
-		grants, err := migrate.Grants(database, url, grantee, feeds)
+		grants, err := preflight.Grants(database, url, grantee, feeds)
 		if err != nil {
 			return usage.Mistakef("--grant-to: %v", err)
 		}
@@ -120,7 +121,7 @@ func printPlan(a *app.App, script planReport) error {
 
 func storageNotes(a *app.App, database sink.Database, url string, feeds []*schema.Feed) (all []string, err error) {
 	for _, feed := range feeds {
-		notes, _, err := migrate.Advice(database, url, feed, sizing.Limits(a.Settings, feed, 0).Limits, time.Duration(a.Settings.Retain))
+		notes, _, err := preflight.Advice(database, url, feed, sizing.Limits(a.Settings, feed, 0).Limits, time.Duration(a.Settings.Retain))
 		if err != nil {
 			return nil, a.DatabaseError(err)
 		}

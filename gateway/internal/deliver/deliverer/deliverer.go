@@ -57,9 +57,9 @@ type Deliverers struct {
 func (ds *Deliverers) Run(ctx context.Context, loaded <-chan struct{}) error {
 	ds.all = deliver.All(ds.Feed)
 	for _, d := range ds.all {
-		d.Outlet, d.Paced = OutletOf(d.Deliverer, ds.Queues), loaded == nil
-		if d.Publish != nil && ds.Archive != nil {
-			d.Outlet = ds.Archive.PublishOnce(ds.Feed.Store, d.Name, d.Outlet)
+		d.Output, d.Paced = OutletOf(d.Deliverer, ds.Queues), loaded == nil
+		if d.SendsForGood() && ds.Archive != nil {
+			d.Output = ds.Archive.PublishOnce(ds.Feed.Store, d.Name, d.Output)
 		}
 	}
 	return ds.besideStages(ctx, loaded != nil, func(ctx context.Context) error { return ds.deliverAll(ctx, loaded) })
@@ -175,7 +175,7 @@ func (w *worker) pass(ctx context.Context, last bool) (loop.Next, error) {
 }
 
 func (w *worker) deliverNext(ctx context.Context) (deliver.Delivery, bool, error) {
-	if w.deliverer.Outlet != nil { // a receiver that hangs must not keep a slot from the others
+	if w.deliverer.Output != nil { // a receiver that hangs must not keep a slot from the others
 		return w.deliverer.DeliverNext(ctx)
 	}
 	if err := w.owner.Slots.Acquire(ctx, 1); err != nil {

@@ -13,7 +13,7 @@ import (
 
 // Outlet is where a deliverer leads, outside the database.
 type Outlet interface {
-	outbound.Outlet
+	outbound.Output
 	fmt.Stringer
 	// Check tries the way there and changes nothing. It returns what an operator should know.
 	Check(ctx context.Context) (warnings []string, err error)

@@ -37,7 +37,7 @@ func New(spec *schema.Export) *Folder {
 }
 
 // OutletOf returns the folder of an export, and nil for any other deliverer.
-func OutletOf(d *schema.Deliverer) outbound.Outlet {
+func OutletOf(d *schema.Deliverer) outbound.Output {
 	if d.Export == nil {
 		return nil
 	}
@@ -50,7 +50,7 @@ func (f *Folder) Check(context.Context) ([]string, error) { return nil, durable.
 func (f *Folder) String() string { return fmt.Sprintf("%s files in %s", f.spec.Format, f.spec.Path) }
 
 // Send writes the parcel's file, in place of any that an earlier try or delivery has left, in either format.
-func (f *Folder) Send(_ context.Context, parcel *outbound.Parcel) error {
+func (f *Folder) Send(_ context.Context, parcel *outbound.Batch) error {
 	f.sweep.Do(func() { _ = durable.Sweep(f.spec.Path) }) // what it cannot remove is hidden, and in nobody's way
 	outdated := slices.Clone(formats)
 	if parcel.Count > 0 {
@@ -84,7 +84,7 @@ func (f *Folder) path(parcel string, format schema.ExportFormat) string {
 	return filepath.Join(f.spec.Path, parcel+"."+string(format))
 }
 
-func (f *Folder) create(path string, parcel *outbound.Parcel) error {
+func (f *Folder) create(path string, parcel *outbound.Batch) error {
 	file, err := durable.Create(path)
 	if err != nil {
 		return err
@@ -96,7 +96,7 @@ func (f *Folder) create(path string, parcel *outbound.Parcel) error {
 	return file.Commit()
 }
 
-func (f *Folder) write(file io.Writer, parcel *outbound.Parcel) error {
+func (f *Folder) write(file io.Writer, parcel *outbound.Batch) error {
 	out, appendRow := bufio.NewWriterSize(file, bufferBytes), schema.AppendObject
 	if f.spec.Format == schema.ExportCSV {
 		appendRow = appendCSV

@@ -21,8 +21,8 @@ var (
 func text(s string) value.Value { return value.FromText([]byte(s)) }
 
 // parcel calls after once its rows are read, and ends with that error.
-func parcel(after func() error, rows ...value.Row) *outbound.Parcel {
-	return &outbound.Parcel{Name: "p", Count: int64(len(rows)), Columns: []schema.Column{note, amount}, Rows: func(yield func(value.Row, error) bool) {
+func parcel(after func() error, rows ...value.Row) *outbound.Batch {
+	return &outbound.Batch{Name: "p", Count: int64(len(rows)), Columns: []schema.Column{note, amount}, Rows: func(yield func(value.Row, error) bool) {
 		for _, row := range rows {
 			if !yield(row, nil) {
 				return

@@ -59,7 +59,7 @@ func (q *Queue) Check(ctx context.Context) ([]string, error) {
 }
 
 // Send publishes the parcel's rows from the first that is not known to have arrived.
-func (q *Queue) Send(ctx context.Context, parcel *outbound.Parcel) error {
+func (q *Queue) Send(ctx context.Context, parcel *outbound.Batch) error {
 	if err := q.find(ctx); err != nil {
 		return judge(err)
 	}
@@ -82,7 +82,7 @@ func (q *Queue) Send(ctx context.Context, parcel *outbound.Parcel) error {
 // sending is one try at a parcel.
 type sending struct {
 	publisher source.Publisher
-	parcel    *outbound.Parcel
+	parcel    *outbound.Batch
 	skipped   int64
 }
 

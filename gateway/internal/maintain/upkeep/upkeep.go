@@ -13,7 +13,8 @@ import (
 	"github.com/bucketgate/bucketgate/sink/alert"
 	"github.com/bucketgate/bucketgate/sink/control"
 	"github.com/bucketgate/bucketgate/sink/target/fact"
-	"github.com/bucketgate/bucketgate/sink/target/factstore"
+	"github.com/bucketgate/bucketgate/sink/target/fact/maintenance"
+	"github.com/bucketgate/bucketgate/sink/target/fact/timepart"
 )
 
 const (
@@ -27,13 +28,13 @@ const (
 // Keeper maintains the facts of one feed.
 type Keeper struct {
 	feed           *control.Feed
-	proof          factstore.BackupProof
+	proof          timepart.BackupProof
 	interval       time.Duration
 	log, throttled *zap.Logger
 }
 
 // New returns a keeper whose passes are an interval apart.
-func New(feed *control.Feed, proof factstore.BackupProof, interval time.Duration, log *zap.Logger) *Keeper {
+func New(feed *control.Feed, proof timepart.BackupProof, interval time.Duration, log *zap.Logger) *Keeper {
 	return &Keeper{feed: feed, proof: proof, interval: interval, log: log, throttled: loop.Throttled(log, logInterval)}
 }
 
@@ -63,7 +64,7 @@ func (k *Keeper) Pass(ctx context.Context, last bool) (loop.Next, error) {
 }
 
 // Maintain does all upkeep that is due, and waits for the drops that the database makes in the background.
-func Maintain(ctx context.Context, feed *control.Feed, splitWait time.Duration, proof factstore.BackupProof) (all factstore.Upkeep, err error) {
+func Maintain(ctx context.Context, feed *control.Feed, splitWait time.Duration, proof timepart.BackupProof) (all maintenance.Report, err error) {
 	for {
 		done, err := fact.Upkeep(ctx, feed, splitWait, proof)
 		all.Dropped, all.Indexed = append(all.Dropped, done.Dropped...), append(all.Indexed, done.Indexed...)
@@ -75,7 +76,7 @@ func Maintain(ctx context.Context, feed *control.Feed, splitWait time.Duration, 
 	}
 }
 
-func (k *Keeper) logChanges(done factstore.Upkeep) {
+func (k *Keeper) logChanges(done maintenance.Report) {
 	for _, change := range []struct {
 		log        func(string, ...zap.Field)
 		message    string

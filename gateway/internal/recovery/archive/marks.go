@@ -178,7 +178,7 @@ func (f File) markPublished(deliverer string, rows int64) error {
 }
 
 // PublishOnce keeps a rebuild from publishing again what the lost warehouse has published.
-func (a *Archive) PublishOnce(store *sink.Store, deliverer string, outlet outbound.Outlet) outbound.Outlet {
+func (a *Archive) PublishOnce(store *sink.Store, deliverer string, outlet outbound.Output) outbound.Output {
 	return publishOnce{archive: a, store: store, deliverer: deliverer, outlet: outlet}
 }
 
@@ -186,10 +186,10 @@ type publishOnce struct {
 	archive   *Archive
 	store     *sink.Store
 	deliverer string
-	outlet    outbound.Outlet
+	outlet    outbound.Output
 }
 
-func (p publishOnce) Send(ctx context.Context, parcel *outbound.Parcel) error {
+func (p publishOnce) Send(ctx context.Context, parcel *outbound.Batch) error {
 	if err := p.archive.Open(ctx, p.store); err != nil {
 		return sink.Outage(err)
 	}

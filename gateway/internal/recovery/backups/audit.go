@@ -13,7 +13,7 @@ import (
 	"github.com/bucketgate/bucketgate/sink"
 	"github.com/bucketgate/bucketgate/sink/backup"
 	"github.com/bucketgate/bucketgate/sink/control"
-	"github.com/bucketgate/bucketgate/sink/target/factstore"
+	"github.com/bucketgate/bucketgate/sink/target/fact/timepart"
 )
 
 // proofLife is how long a reading of a file stands while the file is untouched, so that a drop which keeps meeting
@@ -26,18 +26,18 @@ func isFlaw(err error) bool {
 }
 
 // lost adds the way out to the flaw of a file whose rows the table no longer has.
-func lost(feed *control.Feed, p factstore.Partition, flaw error) error {
+func lost(feed *control.Feed, p timepart.Partition, flaw error) error {
 	return fmt.Errorf("%w; put a good copy in its place, or run `bucketgate backup %s --forget %s` to do without", flaw, feed.Name, p.Name)
 }
 
 // isUntouched reports whether a file is as it was when it was last known to be whole.
-func isUntouched(p factstore.Partition, path string) bool {
+func isUntouched(p timepart.Partition, path string) bool {
 	info, err := os.Stat(path)
 	return err == nil && stamp(info) == p.BackupStamp
 }
 
 // read reads a partition's file through, and reports whether it is up to date.
-func (dir Folder) read(ctx context.Context, feed *control.Feed, p factstore.Partition) (current bool, err error) {
+func (dir Folder) read(ctx context.Context, feed *control.Feed, p timepart.Partition) (current bool, err error) {
 	path := dir.path(feed.Name, p.Name)
 	file, err := Open(path)
 	if err == nil {
@@ -51,12 +51,12 @@ func (dir Folder) read(ctx context.Context, feed *control.Feed, p factstore.Part
 }
 
 // Proof lets keep drop what has a whole and current file in the gateways' folder. One goroutine calls it at a time.
-func (dir Folder) Proof(feed *control.Feed) factstore.BackupProof {
+func (dir Folder) Proof(feed *control.Feed) timepart.BackupProof {
 	var last struct {
-		partition factstore.Partition
+		partition timepart.Partition
 		until     time.Time
 	}
-	return func(ctx context.Context, p factstore.Partition) error {
+	return func(ctx context.Context, p timepart.Partition) error {
 		theirs, err := dir.locate(ctx, feed)
 		if err != nil {
 			return err
@@ -67,11 +67,11 @@ func (dir Folder) Proof(feed *control.Feed) factstore.BackupProof {
 		switch current, err := theirs.read(ctx, feed, p); {
 		case isFlaw(err):
 			flaw := fmt.Errorf("its backup is lost: %w; a gateway writes it again, and so does `bucketgate backup %s`", err, feed.Name)
-			return errors.Join(flaw, backup.Doubt(ctx, feed, p))
+			return errors.Join(flaw, p.DoubtBackup(ctx, feed.Store))
 		case err != nil:
 			return err
 		case !current:
-			return factstore.ErrPartitionChanged
+			return timepart.ErrChanged
 		}
 		last.partition, last.until = p, time.Now().Add(proofLife)
 		return nil
@@ -120,7 +120,7 @@ func (dir Folder) Audit(ctx context.Context, feed *control.Feed, whole bool) (Au
 			if ctx.Err() != nil || sink.IsDatabaseError(err) {
 				return audit, errors.Join(err, ctx.Err())
 			}
-			if isFlaw(err) && p.Status == factstore.PartitionDropped {
+			if isFlaw(err) && p.Status == timepart.Dropped {
 				err = lost(feed, p, err)
 			}
 			if err != nil {
@@ -153,7 +153,7 @@ func (dir Folder) Forget(ctx context.Context, feed *control.Feed, pattern string
 				err = nil
 			}
 			if err == nil {
-				err = backup.Forget(ctx, feed, p)
+				err = p.ForgetBackup(ctx, feed.Store)
 			}
 			if err != nil {
 				return forgotten, err

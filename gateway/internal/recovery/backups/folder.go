@@ -15,7 +15,7 @@ import (
 	"github.com/bucketgate/bucketgate/sink"
 	"github.com/bucketgate/bucketgate/sink/backup"
 	"github.com/bucketgate/bucketgate/sink/control"
-	"github.com/bucketgate/bucketgate/sink/target/factstore"
+	"github.com/bucketgate/bucketgate/sink/target/fact/timepart"
 )
 
 const (
@@ -143,7 +143,7 @@ type update struct {
 	promised bool
 }
 
-func (u update) partition(ctx context.Context, p factstore.Partition, path string) (Outcome, backup.RowCounts, error) {
+func (u update) partition(ctx context.Context, p timepart.Partition, path string) (Outcome, backup.RowCounts, error) {
 	if u.scope == Mend && !p.HasBackup() {
 		return "", backup.RowCounts{}, errNothingToDo
 	}
@@ -151,14 +151,14 @@ func (u update) partition(ctx context.Context, p factstore.Partition, path strin
 		return Unchanged, backup.RowCounts{}, nil
 	}
 	for range tries {
-		if outcome, counts, err := u.try(ctx, p, path); !errors.Is(err, factstore.ErrPartitionChanged) {
+		if outcome, counts, err := u.try(ctx, p, path); !errors.Is(err, timepart.ErrChanged) {
 			return outcome, counts, err
 		}
 	}
 	return Changing, backup.RowCounts{}, nil
 }
 
-func (u update) try(ctx context.Context, p factstore.Partition, path string) (outcome Outcome, counts backup.RowCounts, err error) {
+func (u update) try(ctx context.Context, p timepart.Partition, path string) (outcome Outcome, counts backup.RowCounts, err error) {
 	var earlier *backup.Backup
 	old, flaw := Open(path)
 	if flaw == nil {
@@ -175,13 +175,13 @@ func (u update) try(ctx context.Context, p factstore.Partition, path string) (ou
 	case !isFlaw(flaw):
 		return "", counts, flaw
 	case u.promised && p.HasBackup():
-		if err := backup.Doubt(ctx, u.feed, p); err != nil {
+		if err := p.DoubtBackup(ctx, u.feed.Store); err != nil {
 			return "", counts, err
 		}
 		flaw = lost(u.feed, p, flaw)
 	case errors.Is(flaw, durable.ErrDamaged):
 		flaw = fmt.Errorf("%w; put a good copy in its place, or remove it to do without them", flaw)
-	case earlier == nil && p.Status == factstore.PartitionDropped:
+	case earlier == nil && p.Status == timepart.Dropped:
 		return "", counts, errNothingToDo
 	default:
 		flaw = nil
@@ -190,7 +190,7 @@ func (u update) try(ctx context.Context, p factstore.Partition, path string) (ou
 	return Written, counts, err
 }
 
-func (u update) write(ctx context.Context, p factstore.Partition, path string, earlier func() (*backup.Backup, error)) (counts backup.RowCounts, err error) {
+func (u update) write(ctx context.Context, p timepart.Partition, path string, earlier func() (*backup.Backup, error)) (counts backup.RowCounts, err error) {
 	file, err := durable.Create(path)
 	if err != nil {
 		return counts, err
@@ -208,9 +208,9 @@ func (u update) write(ctx context.Context, p factstore.Partition, path string, e
 	return counts, u.note(ctx, p, written)
 }
 
-func (u update) note(ctx context.Context, p factstore.Partition, f *File) error {
+func (u update) note(ctx context.Context, p timepart.Partition, f *File) error {
 	if !u.noted {
 		return nil
 	}
-	return backup.Record(ctx, u.feed, p, f.Header, f.stamp)
+	return p.RecordBackup(ctx, u.feed.Store, f.ChangedAt, f.stamp)
 }

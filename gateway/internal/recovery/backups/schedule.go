@@ -15,7 +15,7 @@ import (
 	"github.com/bucketgate/bucketgate/sink/alert"
 	"github.com/bucketgate/bucketgate/sink/backup"
 	"github.com/bucketgate/bucketgate/sink/control"
-	"github.com/bucketgate/bucketgate/sink/target/factstore"
+	"github.com/bucketgate/bucketgate/sink/target/fact/timepart"
 	"github.com/bucketgate/bucketgate/sink/task"
 )
 
@@ -95,7 +95,7 @@ func (s *Scheduler) unlessBackedUp(ctx context.Context, elsewhere error) error {
 	if err != nil {
 		return err
 	}
-	if slices.ContainsFunc(partitions, func(p factstore.Partition) bool { return p.Status == factstore.PartitionPresent && !p.IsBackedUp() }) {
+	if slices.ContainsFunc(partitions, func(p timepart.Partition) bool { return p.Status == timepart.Present && !p.IsBackedUp() }) {
 		return elsewhere
 	}
 	return errNotRun

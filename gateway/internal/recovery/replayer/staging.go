@@ -6,6 +6,7 @@ import (
 
 	"github.com/bucketgate/bucketgate/schema"
 	"github.com/bucketgate/bucketgate/sink/control"
+	"github.com/bucketgate/bucketgate/sink/target/kinds"
 )
 
 // bucketsAtOnce is how many of a feed's buckets are staged before they are delivered and dropped. It bounds staging.
@@ -59,7 +60,7 @@ func (s *staging) makeRoomFor(ctx context.Context, next *control.Feed) error {
 // affects reports whether delivering a bucket of one feed can change what another feed's deliveries write.
 func affects(feed, other *schema.Feed) bool {
 	for _, d := range feed.Deliverers {
-		if d.Script != nil { // the user's SQL may read and write any table
+		if kinds.Of(d.Kind).UserSQL { // the user's SQL may read and write any table
 			return true
 		}
 		for _, dimension := range d.Described() {

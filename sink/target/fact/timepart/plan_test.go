@@ -1,4 +1,4 @@
-package factstore
+package timepart
 
 import (
 	"math/rand/v2"
@@ -13,7 +13,7 @@ import (
 // plannedFact carries out plans in memory.
 type plannedFact struct {
 	*testing.T
-	storage  *Storage
+	table    *Table
 	known    []Partition
 	physical []physicalPartition
 }
@@ -25,22 +25,23 @@ func newPlannedFact(t *testing.T, period schema.Period, indexes int) *plannedFac
 		t.Fatal(err)
 	}
 	spec := schema.FactStorage{Partition: period, Indexes: make([][]string, indexes)}
-	return &plannedFact{T: t, storage: &Storage{FactStorage: spec, Table: dialect.Table{Name: "f"}, zone: zone}}
+	return &plannedFact{T: t, table: &Table{spec: spec, table: dialect.Table{Name: "f"}, zone: zone}}
 }
 
 // deliver makes room for one row, and returns the partition that it has made, if any.
 func (f *plannedFact) deliver(now, at time.Time) (made Partition) {
 	f.Helper()
-	row, c := spanning(at, at), calendar{zone: f.storage.zone, now: now}
+	row, c := spanning(at, at), calendar{zone: f.table.zone, now: now}
 	from, _ := slices.BinarySearchFunc(f.known, c.widest(at).start, func(p Partition, t time.Time) int { return p.End.Compare(t) })
-	for _, made = range f.storage.planPartitions(c, f.known[from:], f.physical, []Interval{row}) {
-		if !made.Interval().contains(row) || !made.physical.contains(made.Interval()) {
+	for _, made = range f.table.planPartitions(c, f.known[from:], f.physical, []interval{row}) {
+		if !made.bounds().contains(row) || !made.physical.contains(made.bounds()) {
 			f.Fatalf("the row of %s has the partition %+v", at, made)
 		}
-		made.Status = PartitionPresent
+		made.Status = Present
 		i, _ := slices.BinarySearchFunc(f.known, made, func(a, b Partition) int { return a.Start.Compare(b.Start) })
 		f.known = slices.Insert(f.known, i, made)
-		if i, found := slices.BinarySearchFunc(f.physical, made.physical, func(a, b physicalPartition) int { return a.start.Compare(b.start) }); !found {
+		byStart := func(a, b physicalPartition) int { return a.start.Compare(b.start) }
+		if i, found := slices.BinarySearchFunc(f.physical, made.physical, byStart); !found {
 			f.physical = slices.Insert(f.physical, i, made.physical)
 		}
 	}
@@ -49,7 +50,7 @@ func (f *plannedFact) deliver(now, at time.Time) (made Partition) {
 
 func (f *plannedFact) check() {
 	f.Helper()
-	if locks := len(f.physical) * (2 + len(f.storage.Indexes)); locks > maxFactLocks {
+	if locks := len(f.physical) * (2 + len(f.table.spec.Indexes)); locks > maxFactLocks {
 		f.Errorf("a query of %d partitions takes %d locks", len(f.physical), locks)
 	}
 	names := map[string]bool{}

@@ -1,4 +1,4 @@
-package factstore
+package hashpart
 
 import (
 	"cmp"
@@ -13,93 +13,102 @@ import (
 	"github.com/bucketgate/bucketgate/sink/internal/dialect"
 	"github.com/bucketgate/bucketgate/sink/internal/layout"
 	"github.com/bucketgate/bucketgate/sink/internal/sqldb"
+	"github.com/bucketgate/bucketgate/sink/target/fact/maintenance"
 )
 
 const (
-	// A split that has stopped the deliveries tries so often to get in between the queries. Then it lets them go on for a while.
+	// With deliveries stopped, a split tries exchangeTries times to lock the fact between two queries. If it cannot, it
+	// lets deliveries run for retryPause.
 	exchangeTries = 3
 	exchangePause = 250 * time.Millisecond
-	// turnPause is well below the time after which an idle transaction counts as that of a frozen gateway.
-	turnPause = 3 * time.Second
-	// minSnapshotWait lets the short queries end, also for a pass that does not wait for long ones.
+	// retryPause must stay well below the time after which the database ends an idle transaction.
+	retryPause = 3 * time.Second
+	// minSnapshotWait lets short queries finish, even in a pass that does not wait for long ones.
 	minSnapshotWait = 2 * time.Second
 )
 
-var errOlderSnapshot = errors.New("a transaction is older than the copy")
+var errOlderSnapshot = fmt.Errorf("%w: it is older than the copy", maintenance.ErrBlocked)
 
-// splitTable has the splits whose halves are filled, and not yet in place.
+// splitTable lists the splits whose halves are filled, but not yet attached.
 var splitTable = dialect.Table{Name: "ctrl_split", PrimaryKey: []string{"table_name"}, Columns: slices.Concat(
-	layout.Required(layout.Name, "table_name, partition_name"), layout.Required(layout.Number, "feed_version"), layout.Required(layout.Name, "difference"),
+	layout.Required(layout.Name, "table_name, partition_name"),
+	layout.Required(layout.Number, "feed_version"),
+	layout.Required(layout.Name, "difference"),
 )}
 
-// split replaces a hash partition by its halves, in two transactions. The first copies the rows. A snapshot from before
-// its commit would find the halves empty, so the second puts them in place only when all those have ended.
-// In between, deliveries write to both.
+// split replaces a hash partition with its two halves, in two transactions. The first copies the rows. A snapshot
+// taken before its commit would find the halves empty, so the second attaches them only when all such snapshots have
+// ended. In between, deliveries write to both the partition and its halves.
 type split struct {
 	dialect.Splitter
 	partition   dialect.HashPartition
 	feedVersion int64
-	// difference is between the row versions of the partition and of its halves. A delivery adds the same to both,
-	// so it changes only when the halves have missed something.
+	// difference is the sum of the partition's row versions, minus that of the halves. A delivery adds the same to
+	// both, so it changes only if the halves have missed a write.
 	difference string
 }
 
 // readSplit returns the fact's split, and whether one has begun.
-func (s *Storage) readSplit(ctx context.Context, r sqldb.Runner) (sp split, begun bool, err error) {
+func (t *Table) readSplit(ctx context.Context, r sqldb.Runner) (sp split, begun bool, err error) {
 	sp.Splitter = r.Dialect.Splitter
 	var name string
-	err = r.One(ctx, "SELECT partition_name, feed_version, difference FROM ctrl_split WHERE table_name = ?", sqldb.Args{s.Table.Name}, &name, &sp.feedVersion, &sp.difference)
+	err = r.One(ctx, "SELECT partition_name, feed_version, difference FROM ctrl_split WHERE table_name = ?",
+		sqldb.Args{t.name}, &name, &sp.feedVersion, &sp.difference)
 	if errors.Is(err, sqldb.ErrNoRow) {
 		return sp, false, nil
 	}
-	sp.partition, begun = s.Table.ByHash.PartitionOf(s.Table.Name, name)
+	sp.partition, begun = t.hash.PartitionOf(t.name, name)
 	return sp, begun, err
 }
 
 // mirrored makes a delivery's INSERT fill the halves of a split too. It runs under the deliverer's lock.
-func (s *Storage) mirrored(ctx context.Context, tx *sqldb.Tx, feed *control.Feed, statement string) (string, error) {
-	sp, begun, err := s.readSplit(ctx, tx.Runner)
+func (t *Table) mirrored(ctx context.Context, tx *sqldb.Tx, feed *control.Feed, statement string) (string, error) {
+	sp, begun, err := t.readSplit(ctx, tx.Runner)
 	if err != nil || !begun || sp.feedVersion != feed.Version {
 		return statement, err
 	}
 	// Somebody may have changed the fact's columns or dropped a half, which must end the split and fail no delivery.
-	columns, err := sqldb.ColumnNames(ctx, tx.Runner, s.Table.Name)
+	columns, err := sqldb.ColumnNames(ctx, tx.Runner, t.name)
 	if err != nil {
 		return "", err
 	}
 	for _, half := range sp.partition.Halves() {
-		if its, err := sqldb.ColumnNames(ctx, tx.Runner, half.Name()); err != nil || !slices.Equal(its, columns) {
+		inHalf, err := sqldb.ColumnNames(ctx, tx.Runner, half.Name())
+		if err != nil || !slices.Equal(inHalf, columns) {
 			return statement, err
 		}
 	}
 	return sp.Mirror(sp.partition, statement), nil
 }
 
-// beginSplit copies the rows while deliveries go on, and stops those only to copy what has changed since.
-func (s *Storage) beginSplit(ctx context.Context, feed *control.Feed, sp *split, wait time.Duration) error {
+// beginSplit copies the rows while deliveries go on. It stops them only to copy what has changed meanwhile.
+func (t *Table) beginSplit(ctx context.Context, feed *control.Feed, sp *split, wait time.Duration) error {
 	sp.feedVersion = feed.Version
 	return feed.Store.Transact(ctx, sqldb.ForDelivery, func(tx *sqldb.Tx) error {
 		if err := sp.lock(ctx, tx, feed); err != nil {
 			return err
 		}
-		if _, begun, err := s.readSplit(ctx, tx.Runner); err != nil || begun {
-			return cmp.Or(err, ErrMovedOn)
+		_, begun, err := t.readSplit(ctx, tx.Runner)
+		if err != nil || begun {
+			return cmp.Or(err, maintenance.ErrStale)
 		}
-		if still, due, err := s.nextSplit(ctx, tx.Runner); err != nil || !due || still != sp.partition {
-			return cmp.Or(err, ErrMovedOn)
+		next, due, err := t.nextSplit(ctx, tx.Runner)
+		if err != nil || !due || next != sp.partition {
+			return cmp.Or(err, maintenance.ErrStale)
 		}
 		if err := tx.ExecAll(ctx, sp.CreateHalves(sp.partition)); err != nil {
 			return err
 		}
-		so, err := sp.catchUp(ctx, tx, copied{last: math.MinInt64})
+		copied, err := sp.catchUp(ctx, tx, progress{last: math.MinInt64})
 		if err != nil {
 			return err
 		}
 		return retryWhileBusy(ctx, wait, func() (err error) {
-			if so, err = sp.catchUp(ctx, tx, so); err != nil {
+			copied, err = sp.catchUp(ctx, tx, copied)
+			if err != nil {
 				return err
 			}
-			return tx.Attempt(ctx, func() error { return sp.finishCopy(ctx, tx, so) })
+			return tx.Attempt(ctx, func() error { return sp.finishCopy(ctx, tx, copied) })
 		})
 	})
 }
@@ -116,37 +125,39 @@ func (sp split) stopDeliveries(ctx context.Context, tx *sqldb.Tx) error {
 }
 
 func (sp split) stopWriters(ctx context.Context, tx *sqldb.Tx) error {
-	// With the deliverer's lock, no delivery can hold the fact while it waits for the partition.
+	// The deliverer's lock comes first, so that no delivery has the fact locked while it waits for the partition.
 	if err := sp.stopDeliveries(ctx, tx); err != nil {
 		return err
 	}
 	return tx.ExecAll(ctx, sp.LockWriters(sp.partition))
 }
 
-// copied is how far the halves have got.
-type copied struct {
-	buckets map[int64]bucketPrint // of the partition, taken before its rows were read
+// progress is how far the copy has got.
+type progress struct {
+	buckets map[int64]fingerprint // of the partition, taken before its rows were copied
 	last    int64                 // the halves have no later bucket
 }
 
-// bucketPrint is another once any of a bucket's rows has been added, changed or removed, by us or by anybody.
-type bucketPrint struct{ rows, versions int64 }
+// fingerprint changes whenever anybody adds, changes or removes one of a bucket's rows.
+type fingerprint struct{ rows, versions int64 }
 
 // catchUp copies again from the first bucket that has changed.
-func (sp split) catchUp(ctx context.Context, tx *sqldb.Tx, so copied) (copied, error) {
+func (sp split) catchUp(ctx context.Context, tx *sqldb.Tx, copied progress) (progress, error) {
 	r, d := tx.Bulk(), tx.Dialect
-	now := copied{buckets: map[int64]bucketPrint{}, last: so.last}
+	now := progress{buckets: map[int64]fingerprint{}, last: copied.last}
 	first := int64(math.MaxInt64)
 	var bucket int64
-	var found bucketPrint
-	err := r.Each(ctx, fmt.Sprintf("SELECT bucket_id, COUNT(*), SUM(%s) FROM %s GROUP BY bucket_id", sp.RowVersion(), d.Table(sp.partition.Name())),
-		nil, []any{&bucket, &found.rows, &found.versions}, func() error {
-			if now.buckets[bucket], now.last = found, max(now.last, bucket); found != so.buckets[bucket] {
-				first = min(first, bucket)
-			}
-			return nil
-		})
-	for bucket := range so.buckets {
+	var found fingerprint
+	query := fmt.Sprintf("SELECT bucket_id, COUNT(*), SUM(%s) FROM %s GROUP BY bucket_id",
+		sp.RowVersion(), d.Table(sp.partition.Name()))
+	err := r.Each(ctx, query, nil, []any{&bucket, &found.rows, &found.versions}, func() error {
+		now.buckets[bucket], now.last = found, max(now.last, bucket)
+		if found != copied.buckets[bucket] {
+			first = min(first, bucket)
+		}
+		return nil
+	})
+	for bucket := range copied.buckets {
 		if _, still := now.buckets[bucket]; !still {
 			first = min(first, bucket)
 		}
@@ -155,7 +166,7 @@ func (sp split) catchUp(ctx context.Context, tx *sqldb.Tx, so copied) (copied, e
 		return now, err
 	}
 	for _, half := range sp.partition.Halves() {
-		if first <= so.last {
+		if first <= copied.last {
 			if err := r.Exec(ctx, fmt.Sprintf("DELETE FROM %s WHERE bucket_id >= %d", d.Table(half.Name()), first)); err != nil {
 				return now, err
 			}
@@ -169,63 +180,67 @@ func (sp split) catchUp(ctx context.Context, tx *sqldb.Tx, so copied) (copied, e
 	return now, nil
 }
 
-func (sp *split) finishCopy(ctx context.Context, tx *sqldb.Tx, so copied) (err error) {
+func (sp *split) finishCopy(ctx context.Context, tx *sqldb.Tx, copied progress) (err error) {
 	if err := sp.stopWriters(ctx, tx); err != nil {
 		return err
 	}
-	if _, err := sp.catchUp(ctx, tx, so); err != nil {
+	if _, err := sp.catchUp(ctx, tx, copied); err != nil {
 		return err
 	}
-	// The rows differ if some came and went between two looks, and were copied in between.
-	if sp.difference, err = sp.compare(ctx, tx); err != nil {
+	// The numbers of rows can still differ, if rows were added, copied and removed between two fingerprints.
+	sp.difference, err = sp.compare(ctx, tx)
+	if err != nil {
 		return err
 	}
 	return tx.Exec(ctx, "INSERT INTO ctrl_split (table_name, partition_name, feed_version, difference) VALUES (?, ?, ?, ?)",
 		sp.partition.Table, sp.partition.Name(), sp.feedVersion, sp.difference)
 }
 
-// compare returns the difference, or fails with errMovedOn if the halves have more or fewer rows than the partition.
+// compare returns the split's difference. It fails with ErrStale if the halves and the partition differ in their
+// number of rows.
 func (sp split) compare(ctx context.Context, tx *sqldb.Tx) (difference string, err error) {
 	d, halves := tx.Dialect, sp.partition.Halves()
 	var rows int64
-	err = tx.Bulk().One(ctx, fmt.Sprintf(`SELECT SUM(sign), SUM(sign * version) FROM (SELECT 1 AS sign, %[1]s AS version FROM %[2]s
+	query := fmt.Sprintf(`SELECT SUM(sign), SUM(sign * version) FROM (SELECT 1 AS sign, %[1]s AS version FROM %[2]s
 		UNION ALL SELECT -1, %[1]s FROM %[3]s UNION ALL SELECT -1, %[1]s FROM %[4]s) v`,
-		sp.RowVersion(), d.Table(sp.partition.Name()), d.Table(halves[0].Name()), d.Table(halves[1].Name())), nil, &rows, &difference)
+		sp.RowVersion(), d.Table(sp.partition.Name()), d.Table(halves[0].Name()), d.Table(halves[1].Name()))
+	err = tx.Bulk().One(ctx, query, nil, &rows, &difference)
 	if err == nil && rows != 0 {
-		err = ErrMovedOn
+		err = maintenance.ErrStale
 	}
 	return cmp.Or(difference, "0"), err
 }
 
-// endSplit puts the halves in place, or drops them if they are of no use, for a later pass to begin again.
-func (s *Storage) endSplit(ctx context.Context, feed *control.Feed, sp split, wait time.Duration) error {
+// end attaches the halves. If they are out of date it drops them, and a later pass starts again.
+func (sp split) end(ctx context.Context, feed *control.Feed, wait time.Duration) error {
 	step := func(work func(context.Context, *sqldb.Tx) error) error {
 		return feed.Store.Transact(ctx, sqldb.ForDelivery, func(tx *sqldb.Tx) error {
 			if err := sp.lock(ctx, tx, feed); err != nil {
 				return err
 			}
-			ours, err := tx.Change(ctx, "DELETE FROM ctrl_split WHERE table_name = ? AND partition_name = ? AND feed_version = ? AND difference = ?",
+			ours, err := tx.Change(ctx,
+				"DELETE FROM ctrl_split WHERE table_name = ? AND partition_name = ? AND feed_version = ? AND difference = ?",
 				sp.partition.Table, sp.partition.Name(), sp.feedVersion, sp.difference)
 			if err != nil || ours == 0 { // another gateway has ended it
-				return cmp.Or(err, ErrMovedOn)
+				return cmp.Or(err, maintenance.ErrStale)
 			}
 			return work(ctx, tx)
 		})
 	}
-	err := ErrMovedOn
+	err := maintenance.ErrStale
 	if sp.feedVersion == feed.Version {
 		if err := sp.awaitSnapshots(ctx, feed.Store.Read, max(wait, minSnapshotWait)); err != nil {
 			return err
 		}
 		err = retryWhileBusy(ctx, wait, func() error { return step(sp.exchange) })
 	}
-	if errors.Is(err, ErrMovedOn) || sqldb.HasFault(err, dialect.Permanent) {
+	if errors.Is(err, maintenance.ErrStale) || sqldb.HasFault(err, dialect.Permanent) {
 		return cmp.Or(step(sp.abandon), err)
 	}
 	return err
 }
 
-// awaitSnapshots waits until each transaction that has a snapshot now has given it up.
+// awaitSnapshots waits until all snapshots that exist now have ended.
 func (sp split) awaitSnapshots(ctx context.Context, r sqldb.Runner, wait time.Duration) error {
 	older, err := sqldb.Column[string](ctx, r, sp.Snapshots())
 	for deadline := time.Now().Add(wait); err == nil && len(older) > 0; {
@@ -242,14 +257,16 @@ func (sp split) awaitSnapshots(ctx context.Context, r sqldb.Runner, wait time.Du
 	return err
 }
 
+// exchange drops the partition and attaches its halves.
 func (sp split) exchange(ctx context.Context, tx *sqldb.Tx) error {
 	if err := sp.stopWriters(ctx, tx); err != nil {
 		return err
 	}
-	if difference, err := sp.compare(ctx, tx); err != nil || difference != sp.difference {
-		return cmp.Or(err, ErrMovedOn)
+	difference, err := sp.compare(ctx, tx)
+	if err != nil || difference != sp.difference {
+		return cmp.Or(err, maintenance.ErrStale)
 	}
-	// The next doubling is judged by deliveries to the new partitions alone.
+	// Only deliveries to the new partitions should decide on the next doubling.
 	if err := tx.Exec(ctx, "DELETE FROM ctrl_insert_time WHERE table_name = ?", sp.partition.Table); err != nil {
 		return err
 	}
@@ -271,13 +288,14 @@ func (sp split) abandon(ctx context.Context, tx *sqldb.Tx) error {
 	return tx.ExecAll(ctx, sp.DropHalves(sp.partition))
 }
 
-// retryWhileBusy repeats a step that finds a lock taken, for as long as wait.
+// retryWhileBusy repeats a step for up to wait, as long as it fails on a lock timeout.
 func retryWhileBusy(ctx context.Context, wait time.Duration, step func() error) error {
 	for deadline := time.Now().Add(wait); ; {
-		if err := step(); !sqldb.HasFault(err, dialect.LockTimeout) || time.Now().After(deadline) {
+		err := step()
+		if !sqldb.HasFault(err, dialect.LockTimeout) || time.Now().After(deadline) {
 			return err
 		}
-		if err := sqldb.Sleep(ctx, turnPause); err != nil {
+		if err := sqldb.Sleep(ctx, retryPause); err != nil {
 			return err
 		}
 	}

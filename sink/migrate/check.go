@@ -1,0 +1,97 @@
+package migrate
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/bucketgate/bucketgate/schema"
+	"github.com/bucketgate/bucketgate/sink/control"
+	"github.com/bucketgate/bucketgate/sink/control/bucketlog"
+	"github.com/bucketgate/bucketgate/sink/internal/dialect"
+	"github.com/bucketgate/bucketgate/sink/internal/sqldb"
+	"github.com/bucketgate/bucketgate/sink/target/kinds"
+)
+
+// checkFeed refuses the changes that a comparison of the tables' columns would not find.
+func (m *migration) checkFeed(ctx context.Context, current *control.Feed, file *schema.Feed) error {
+	if err := m.checkStagingName(ctx, file); err != nil {
+		return err
+	}
+	for _, d := range file.Deliverers {
+		if err := m.checkDelivererName(ctx, file, d); err != nil {
+			return err
+		}
+	}
+	if current == nil {
+		return nil
+	}
+	return m.checkStagedBuckets(ctx, current, file)
+}
+
+func (m *migration) checkStagingName(ctx context.Context, file *schema.Feed) error {
+	others, err := sqldb.Column[string](ctx, *m.catalog, "SELECT feed FROM ctrl_feed WHERE feed <> ?", file.Name)
+	if err != nil {
+		return err
+	}
+	for _, other := range others {
+		a, b := strings.ToLower(other), strings.ToLower(file.Name)
+		_, clash := dialect.BucketOf(min(a, b), max(a, b))
+		if clash || a == b {
+			m.refuse(file, "the staging tables of feeds %s and %s would have the same names; rename this feed",
+				file.Name, other)
+		}
+	}
+	return nil
+}
+
+func (m *migration) checkDelivererName(ctx context.Context, file *schema.Feed, d schema.Deliverer) error {
+	// Feeds may share master data. If the table is of another kind, its key columns will not match.
+	if kinds.Of(d.Kind).MasterData {
+		return nil
+	}
+	owners, err := sqldb.Column[string](ctx, *m.catalog,
+		"SELECT feed FROM ctrl_deliverer WHERE name = ? AND feed <> ?", d.Name, file.Name)
+	if err != nil {
+		return err
+	}
+	for _, owner := range owners {
+		m.refuse(file, "feed %s has a deliverer named %s in this database; choose another name", owner, d.Name)
+	}
+	earlier, err := sqldb.Column[string](ctx, *m.catalog,
+		"SELECT kind FROM ctrl_deliverer WHERE name = ? AND kind <> ?", d.Name, string(d.Kind))
+	if err != nil {
+		return err
+	}
+	for _, kind := range earlier {
+		m.refuse(file, "%s has had the kind %s, and its log would no longer mean the same; "+
+			"give the %s deliverer a new name", d.Name, kind, d.Kind)
+	}
+	return nil
+}
+
+// checkStagedBuckets refuses a file that could not deliver the buckets which are already loaded.
+func (m *migration) checkStagedBuckets(ctx context.Context, current *control.Feed, file *schema.Feed) error {
+	if was := current.Columns[current.EventTime].Name; was != file.Columns[file.EventTime].Name {
+		staged, err := bucketlog.Staged(ctx, *m.catalog, file.Name)
+		if err != nil {
+			return err
+		}
+		if len(staged) > 0 {
+			m.refuse(file, "the event time changes, and %d staged buckets have %q as theirs; "+
+				"first deliver and clean them (run --drain)", len(staged), was)
+		}
+	}
+	waiting, err := undelivered(ctx, current, *m.catalog, 0)
+	if len(file.Records) > 0 && waiting > 0 && current.ColumnIndex(file.Columns[file.RecordType].Name) < 0 {
+		m.refuse(file, "%d undelivered buckets lack the record type %q; "+
+			"first deliver them with the earlier file (run --drain)", waiting, file.Columns[file.RecordType].Name)
+	}
+	for _, c := range current.Columns {
+		if waiting > 0 && !slices.ContainsFunc(file.Columns, func(kept schema.Column) bool { return kept.Name == c.Name }) {
+			m.refuse(file, "the column %q is gone, and %d undelivered buckets hold it; "+
+				"first deliver them with the earlier file (run --drain)", c.Name, waiting)
+		}
+	}
+	return err
+}

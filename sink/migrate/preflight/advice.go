@@ -1,0 +1,45 @@
+package preflight
+
+import (
+	"cmp"
+	"time"
+
+	"github.com/bucketgate/bucketgate/schema"
+	"github.com/bucketgate/bucketgate/sink"
+	"github.com/bucketgate/bucketgate/sink/internal/dialect"
+	"github.com/bucketgate/bucketgate/sink/internal/sqldb"
+	"github.com/bucketgate/bucketgate/sink/migrate"
+	"github.com/bucketgate/bucketgate/sink/target/kinds"
+)
+
+// usualLimits are assumed where Advice is given none, and where the gateway will choose the size.
+var usualLimits = schema.Limits{Size: 20_000, MaxAge: 5 * time.Second}
+
+// Grants returns the statements that let a user run feeds on tables that an administrator has created. They allow no DDL
+// except on the partitions of staging and facts. It connects to nothing, and takes the URL as [migrate.PlanEmpty] does.
+func Grants(database sink.Database, url, user string, feeds []*schema.Feed) ([]string, error) {
+	d, err := database.New(url)
+	if err != nil {
+		return nil, &sqldb.SetupError{Err: err}
+	}
+	return d.Adviser.Grants(user, migrate.Tables(d, feeds))
+}
+
+// Advice returns notes for whoever creates a feed's tables, and warnings about what will not work as its file says.
+// The feed's own limits override those given. It connects to nothing, and takes the URL as [migrate.PlanEmpty] does.
+func Advice(
+	database sink.Database, url string, feed *schema.Feed, limits schema.Limits, retain time.Duration,
+) (notes, warnings []string, err error) {
+	d, err := database.New(url)
+	if err != nil {
+		return nil, nil, &sqldb.SetupError{Err: err}
+	}
+	limits.MaxAge = cmp.Or(feed.Bucket.MaxAge, limits.MaxAge, usualLimits.MaxAge)
+	limits.Size = cmp.Or(feed.Bucket.Size, limits.Size)
+	if limits.Size <= 0 {
+		limits.Size = usualLimits.Size
+	}
+	usage := dialect.Usage{Feed: feed, Tables: kinds.DistinctTables(d, feed), Limits: limits, Retain: retain}
+	notes, warnings = d.Adviser.Advise(usage)
+	return notes, warnings, nil
+}

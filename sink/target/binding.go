@@ -1,0 +1,75 @@
+package target
+
+import (
+	"context"
+	"fmt"
+	"net/url"
+
+	"github.com/bucketgate/bucketgate/schema"
+	"github.com/bucketgate/bucketgate/sink/control"
+	"github.com/bucketgate/bucketgate/sink/control/bucketlog"
+	"github.com/bucketgate/bucketgate/sink/internal/sqldb"
+)
+
+// Binding is a deliverer of a stored feed, bound to its kind. Its methods work for every kind.
+type Binding struct {
+	*schema.Deliverer
+	Traits
+	Feed *control.Feed
+	ID   int64 // its key in ctrl_deliverer
+
+	// Exactly one of these is set.
+	Target   Target
+	Outbound *Outbound
+}
+
+// Staged returns the deliverer's rows of a bucket.
+func (d *Binding) Staged(b bucketlog.Bucket) Staged {
+	return Staged{Feed: d.Feed, Bucket: b, Grain: d.Grain, Record: d.Record}
+}
+
+// KeepsOrder reports whether the deliverer must take buckets strictly in order. Every outbound one must, since its
+// readers are unknown.
+func (d *Binding) KeepsOrder() bool {
+	if ordered, ok := d.Target.(Ordered); ok {
+		return ordered.KeepsOrder()
+	}
+	return d.Outbound != nil
+}
+
+// SendsForGood reports whether the deliverer's rows leave the database and can be neither recalled nor replaced.
+func (d *Binding) SendsForGood() bool { return d.Outbound != nil && d.Outbound.Recalled == nil }
+
+// BatchName names a bucket's rows outside the database. It includes the bucket's time, because ids start at 1 again
+// in a new database.
+func (d *Binding) BatchName(b bucketlog.Bucket) string {
+	return fmt.Sprintf("%s_%s_%010d", url.QueryEscape(d.Name), b.StartedAt.UTC().Format("20060102T150405.000000Z"), b.ID)
+}
+
+// WhyPermanent tells the operator why a bucket's rows cannot be retracted. It is empty if they can.
+func (d *Binding) WhyPermanent(b bucketlog.Bucket) string {
+	if d.SendsForGood() {
+		return d.Outbound.Residue(d.BatchName(b))
+	}
+	if permanent, ok := d.Target.(Permanent); ok {
+		return permanent.WhyPermanent(b)
+	}
+	return ""
+}
+
+// Retract removes a bucket's rows from the target, and describes what stays. The caller has checked WhyPermanent,
+// and updates ctrl_deliverer and ctrl_bucket_deliverer.
+func (d *Binding) Retract(ctx context.Context, tx *sqldb.Tx, b bucketlog.Bucket) (residue string, err error) {
+	if d.Outbound != nil {
+		return d.Outbound.Residue(d.BatchName(b)), nil
+	}
+	return d.Target.Retract(ctx, tx, d.Feed, b)
+}
+
+// Prune tells a target that is a [Pruner] that the buckets up to an id are leaving the bucket log.
+func (d *Binding) Prune(ctx context.Context, tx *sqldb.Tx, lastBucket int64) error {
+	if pruner, ok := d.Target.(Pruner); ok {
+		return pruner.Prune(ctx, tx, lastBucket)
+	}
+	return nil
+}

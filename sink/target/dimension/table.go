@@ -1,0 +1,121 @@
+package dimension
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/bucketgate/bucketgate/schema"
+	"github.com/bucketgate/bucketgate/sink/control"
+	"github.com/bucketgate/bucketgate/sink/internal/dialect"
+	"github.com/bucketgate/bucketgate/sink/internal/layout"
+	"github.com/bucketgate/bucketgate/sink/internal/sqldb"
+)
+
+const (
+	// unknownMember is the surrogate key for every business key with a NULL in it, so that a join loses no fact.
+	unknownMember = 0
+	// asOfColumn is the time of the event that gave the attributes, and originColumn is that event's bucket.
+	asOfColumn   = "bg_as_of"
+	originColumn = "bg_bucket_id"
+)
+
+// table describes a dimension's table and its log, and builds the SQL fragments that all parts of this package share.
+type table struct {
+	schema.Dimension
+	dialect   dialect.Dialect
+	feed      string
+	eventTime string
+	members   layout.Table
+	log       layout.Table // used only if the feed gives attributes
+
+	// These are lists of column names.
+	key    []string
+	state  []string // the attributes, and when the member was deleted
+	clock  []string // the columns that order a member's events; the source's order breaks ties
+	origin []string // an event's time, bucket and position in the source
+}
+
+func newTable(d dialect.Dialect, feed *schema.Feed, spec schema.Dimension) *table {
+	key, state := layout.Keys(spec.Key, "a business key"), layout.Plain(spec.Attributes)
+	order := layout.Optional(layout.Timestamp, asOfColumn)
+	if spec.Operation != "" {
+		state = append(state, dialect.Column{
+			Name: schema.DeletedAtColumn, Type: layout.Timestamp, Meaning: "the time of a delete",
+		})
+		order = append(order, layout.Optional(layout.Number, schema.ChangeNoColumn)...)
+	}
+	provenance := slices.Concat(order, layout.Optional(layout.Number, originColumn), layout.OrderColumns)
+	t := &table{
+		Dimension: spec, dialect: d, feed: feed.Name, eventTime: feed.Columns[feed.EventTime].Name,
+		key: layout.Names(key), state: layout.Names(state), clock: layout.Names(order), origin: layout.Names(provenance),
+	}
+	// The load time cannot order events, since a redelivered message gets a later one.
+	if feed.Columns[feed.EventTime].IsLoadTime() && spec.Operation == "" && !spec.History {
+		t.clock = nil
+	}
+	surrogate := dialect.Column{
+		Name: spec.Surrogate, Type: layout.Number, NotNull: true, Identity: true, Meaning: layout.KeyPrefix + "the surrogate",
+	}
+	members := dialect.Table{
+		Name: spec.Name, PrimaryKey: []string{spec.Surrogate}, Unique: t.key,
+		Columns: slices.Concat([]dialect.Column{surrogate}, key, state),
+	}
+	if !spec.Describes() { // the feed that gives these attributes may not have run yet
+		members.Columns = append(members.Columns, layout.Plain(spec.Copy)...)
+	}
+	switch {
+	case spec.History:
+		members.Columns = append(members.Columns, versionColumns...)
+		members.Unique = slices.Concat(t.key, []string{schema.ValidFromColumn})
+		members.Indexes = [][]string{slices.Concat(t.key, []string{schema.ValidToColumn})}
+	case spec.Describes():
+		members.Columns = append(members.Columns, provenance...)
+	}
+	t.members = layout.Table{Table: members, Seed: []string{
+		fmt.Sprintf("INSERT INTO %s (%s) VALUES (%d)", d.Table(spec.Name), d.Quote(spec.Surrogate), unknownMember),
+		control.AddCounter(spec.Name),
+	}}
+	t.log = newLog(t, slices.Concat(key, state, provenance))
+	return t
+}
+
+// insert adds the rows n of a FROM clause to a table.
+func (t *table) insert(ctx context.Context, tx *sqldb.Tx, into string, columns []string, from string) error {
+	d := t.dialect
+	return tx.Bulk().Exec(ctx, fmt.Sprintf("INSERT INTO %s (%s) SELECT %s FROM %s",
+		d.Table(into), dialect.List(columns, d.Quote), t.list("n", columns), from))
+}
+
+// merge writes the rows n of a FROM clause over the members that have the same unique columns, and adds the others.
+func (t *table) merge(ctx context.Context, tx *sqldb.Tx, unique, updated []string, from string) (changed int64, err error) {
+	m := dialect.Merge{
+		Table: t.members.Table, Columns: slices.Concat(unique, updated), Update: layout.Overwriting(t.dialect, updated),
+	}
+	m.Table.Unique, m.Source = unique, "SELECT "+t.list("n", m.Columns)+" FROM "+from
+	return tx.Bulk().Change(ctx, t.dialect.Merge(m))
+}
+
+func (t *table) list(alias string, names []string) string {
+	return layout.Qualified(t.dialect, alias, names)
+}
+
+// instant names the columns in which the events of one member and time are equal.
+func (t *table) instant() []string { return slices.Concat(t.key, []string{asOfColumn}) }
+
+// knownKey returns the condition that the key of a staged row has no NULL.
+func (t *table) knownKey() string { return t.each(t.key, "s.%[1]s IS NOT NULL", " AND ") }
+
+func (t *table) sameKey(a, b string) string {
+	return t.each(t.key, a+".%[1]s = "+b+".%[1]s", " AND ")
+}
+
+// each fills each of some column names into a format, and joins the results.
+func (t *table) each(names []string, form, between string) string {
+	parts := make([]string, len(names))
+	for i, name := range names {
+		parts[i] = fmt.Sprintf(form, t.dialect.Quote(name))
+	}
+	return strings.Join(parts, between)
+}

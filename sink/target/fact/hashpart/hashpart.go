@@ -1,0 +1,133 @@
+// Package hashpart writes to a fact that is partitioned by hash, and doubles its partitions when inserts become slow.
+// It splits one partition at a time, while deliveries and queries go on.
+package hashpart
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"time"
+
+	"github.com/bucketgate/bucketgate/schema"
+	"github.com/bucketgate/bucketgate/sink/control"
+	"github.com/bucketgate/bucketgate/sink/internal/dialect"
+	"github.com/bucketgate/bucketgate/sink/internal/layout"
+	"github.com/bucketgate/bucketgate/sink/internal/sqldb"
+	"github.com/bucketgate/bucketgate/sink/target/fact/maintenance"
+)
+
+// recentInserts is the number of deliveries whose median time decides whether a fact grows.
+const recentInserts = 9
+
+// insertTimeTable has the times of recent deliveries to the facts that may grow, so that all gateways decide alike.
+var insertTimeTable = dialect.Table{
+	Name: "ctrl_insert_time", PrimaryKey: []string{"table_name", "insert_no"},
+	Columns: slices.Concat(
+		layout.Required(layout.Name, "table_name"), layout.Required(layout.Number, "insert_no, microseconds"),
+	),
+}
+
+// Tables are the control tables that this package keeps.
+var Tables = []dialect.Table{insertTimeTable, splitTable}
+
+// Table is a fact that is partitioned by hash.
+type Table struct {
+	name string
+	hash dialect.Hash
+	spec schema.HashPartitions
+}
+
+// New takes a table whose ByHash is set, in a database that has a dialect.Splitter.
+func New(table dialect.Table, spec schema.HashPartitions) *Table {
+	return &Table{name: table.Name, hash: table.ByHash, spec: spec}
+}
+
+// Insert runs a delivery's INSERT. It also fills the halves of a split under way, and times a fact that may grow.
+func (t *Table) Insert(ctx context.Context, tx *sqldb.Tx, feed *control.Feed, statement string) error {
+	statement, err := t.mirrored(ctx, tx, feed, statement)
+	if err != nil {
+		return err
+	}
+	if t.spec.GrowAbove > 0 {
+		return t.insertTimed(ctx, tx, statement)
+	}
+	return tx.Bulk().Exec(ctx, statement)
+}
+
+// insertTimed takes the locks first, so that waiting for them is not timed.
+func (t *Table) insertTimed(ctx context.Context, tx *sqldb.Tx, statement string) error {
+	if err := tx.ExecAll(ctx, tx.Dialect.Splitter.LockForInsert(t.name)); err != nil {
+		return err
+	}
+	started := time.Now()
+	if err := tx.Bulk().Exec(ctx, statement); err != nil {
+		return err
+	}
+	took := time.Since(started)
+	var number int64
+	err := tx.One(ctx, "SELECT MAX(insert_no) + 1 FROM ctrl_insert_time WHERE table_name = ?", sqldb.Args{t.name}, &number)
+	if err != nil {
+		return err
+	}
+	err = tx.Exec(ctx, "DELETE FROM ctrl_insert_time WHERE table_name = ? AND insert_no <= ?", t.name, number-recentInserts)
+	if err != nil {
+		return err
+	}
+	return tx.Exec(ctx, "INSERT INTO ctrl_insert_time (table_name, insert_no, microseconds) VALUES (?, ?, ?)",
+		t.name, number, took.Microseconds())
+}
+
+// Grow doubles the partitions if that is due, and continues a split that was interrupted. Each step of a split waits
+// up to wait for its locks.
+func (t *Table) Grow(ctx context.Context, feed *control.Feed, wait time.Duration, report *maintenance.Report) error {
+	for {
+		sp, begun, err := t.readSplit(ctx, feed.Store.Read)
+		if err != nil {
+			return err
+		}
+		if !begun {
+			var due bool
+			sp.partition, due, err = t.nextSplit(ctx, feed.Store.Read)
+			if err != nil || !due {
+				return err
+			}
+			err = t.beginSplit(ctx, feed, &sp, wait)
+		}
+		if err == nil {
+			err = sp.end(ctx, feed, wait)
+		}
+		stop := report.Record(&report.Split, "split", sp.partition.Name(), err)
+		if err != nil {
+			return stop
+		}
+	}
+}
+
+// nextSplit returns the first of the largest partitions, and whether it is due to be split.
+func (t *Table) nextSplit(ctx context.Context, r sqldb.Runner) (next dialect.HashPartition, due bool, err error) {
+	names, err := sqldb.PartitionNames(ctx, r, t.name)
+	var partitions []dialect.HashPartition
+	for _, name := range names {
+		if p, ours := t.hash.PartitionOf(t.name, name); ours {
+			partitions = append(partitions, p)
+		}
+	}
+	if err != nil || len(partitions) == 0 {
+		return next, false, err
+	}
+	slices.SortFunc(partitions, func(a, b dialect.HashPartition) int {
+		return cmp.Or(a.Modulus-b.Modulus, a.Remainder-b.Remainder)
+	})
+	next = partitions[0]
+	doubled := 2 * next.Modulus
+	// The feed file asks for more partitions, or a doubling is under way, which shows in partitions of two sizes.
+	if doubled <= max(t.spec.Count, partitions[len(partitions)-1].Modulus) {
+		return next, true, nil
+	}
+	if t.spec.GrowAbove == 0 || doubled > t.spec.Max {
+		return next, false, nil
+	}
+	times, err := sqldb.Column[int64](ctx, r,
+		"SELECT microseconds FROM ctrl_insert_time WHERE table_name = ? ORDER BY 1", t.name)
+	return next, len(times) >= recentInserts && times[len(times)/2] > t.spec.GrowAbove.Microseconds(), err
+}

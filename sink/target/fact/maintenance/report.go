@@ -1,0 +1,51 @@
+// Package maintenance reports what a pass over the partitions of facts did, and decides which errors end the pass.
+// It runs no SQL.
+package maintenance
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/bucketgate/bucketgate/sink/internal/dialect"
+	"github.com/bucketgate/bucketgate/sink/internal/sqldb"
+)
+
+var (
+	// ErrStale says that a partition has changed since it was listed. The step is skipped without a report.
+	ErrStale = errors.New("the partition has changed since it was listed")
+	// ErrBlocked says that a step must wait for another transaction, although no lock has timed out.
+	ErrBlocked = errors.New("another transaction is in the way")
+)
+
+// Report is what one pass did, by the names of the partitions.
+type Report struct {
+	Dropped, Indexed, Split []string
+	// Missing are those that somebody else has dropped or detached since the last pass.
+	Missing []string
+	// Blocked are those that a query or another gateway has locked. The next pass tries again.
+	Blocked []string
+	// Problems describe the steps that the database refused, and the drops that must wait for a backup.
+	Problems []string
+	// More says that the database is still detaching partitions, which a later pass will drop.
+	More bool
+}
+
+// Record files the outcome of a step on a partition. On success it adds the partition to a list, unless that is nil.
+// It returns an error only if the pass should end.
+func (r *Report) Record(succeeded *[]string, verb, partition string, err error) error {
+	switch {
+	case err == nil:
+		if succeeded != nil && !slices.Contains(*succeeded, partition) {
+			*succeeded = append(*succeeded, partition)
+		}
+	case errors.Is(err, ErrStale):
+	case sqldb.HasFault(err, dialect.LockTimeout) || errors.Is(err, ErrBlocked):
+		r.Blocked = append(r.Blocked, partition)
+	case sqldb.HasFault(err, dialect.Permanent) || sqldb.HasFault(err, dialect.Duplicate):
+		r.Problems = append(r.Problems, fmt.Sprintf("cannot %s %s: %v", verb, partition, err))
+	default:
+		return fmt.Errorf("%s %s: %w", verb, partition, err)
+	}
+	return nil
+}

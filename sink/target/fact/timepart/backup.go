@@ -1,0 +1,98 @@
+package timepart
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/bucketgate/bucketgate/sink/control"
+	"github.com/bucketgate/bucketgate/sink/internal/sqldb"
+	"github.com/bucketgate/bucketgate/sink/target/fact/maintenance"
+)
+
+// ErrChanged says that a partition gained or lost rows while it was read for a backup. Another try may succeed.
+var ErrChanged = errors.New("it changed while it was read")
+
+// BackupProof fails unless a partition, in the state given, is in an intact backup. A fact with scheduled backups
+// needs this proof before each drop.
+type BackupProof func(ctx context.Context, p Partition) error
+
+// HasScheduledBackups reports whether the gateways back the fact up by themselves.
+func (t *Table) HasScheduledBackups() bool { return !t.spec.Backup.IsZero() }
+
+// Complete lists the complete partitions that have ever had rows, oldest first. Some may be dropped.
+func (t *Table) Complete(ctx context.Context, feed *control.Feed) ([]Partition, error) {
+	return t.listComplete(ctx, feed, t.spec.CompleteAfter, "changed_at IS NOT NULL")
+}
+
+// BackedUp lists the partitions that have a recorded backup, oldest first.
+func (t *Table) BackedUp(ctx context.Context, r sqldb.Runner) ([]Partition, error) {
+	return t.list(ctx, r, "backed_up_as_of IS NOT NULL")
+}
+
+// Reread returns a partition's current state. It fails with ErrChanged if the partition is no longer listed.
+func (t *Table) Reread(ctx context.Context, r sqldb.Runner, p Partition) (Partition, error) {
+	found, err := t.list(ctx, r, "starts_at = ?", p.Start)
+	if err != nil {
+		return p, err
+	}
+	if len(found) == 0 {
+		return p, ErrChanged
+	}
+	return found[0], nil
+}
+
+// LockUnchanged locks a partition until the transaction ends. It fails with ErrChanged if ChangedAt is out of date.
+func (t *Table) LockUnchanged(ctx context.Context, tx *sqldb.Tx, feed *control.Feed, p Partition) error {
+	_, err := t.lock(ctx, tx, feed, p, "changed_at = ?", p.ChangedAt)
+	if errors.Is(err, maintenance.ErrStale) {
+		return ErrChanged
+	}
+	return err
+}
+
+// IsUnchanged reports whether ChangedAt is still up to date.
+func (p Partition) IsUnchanged(ctx context.Context, r sqldb.Runner) (bool, error) {
+	return p.matches(ctx, r, "changed_at = ?", p.ChangedAt)
+}
+
+// IsOlderThan reports whether the database has an older state of the partition than a backup does, as after the
+// database was restored. It reads the current state, since p may be out of date. A backup that was recorded does not
+// count: it can look newer only because a clock has stepped back.
+func (p Partition) IsOlderThan(ctx context.Context, r sqldb.Runner, backupAsOf time.Time) (bool, error) {
+	return p.matches(ctx, r, "changed_at < ? AND (backed_up_as_of IS NULL OR backed_up_as_of <> ?)", backupAsOf, backupAsOf)
+}
+
+func (p Partition) matches(ctx context.Context, r sqldb.Runner, where string, values ...any) (bool, error) {
+	query := "SELECT partition_name FROM ctrl_partition WHERE " + isPartition + " AND " + where
+	found, err := sqldb.Column[string](ctx, r, query, p.key(values...)...)
+	return len(found) > 0, err
+}
+
+// RecordBackup records that an intact file has the partition as it was at a ChangedAt. The stamp identifies the file.
+func (p Partition) RecordBackup(ctx context.Context, s *sqldb.Store, asOf time.Time, stamp string) error {
+	if p.BackedUpAsOf.Equal(asOf) && p.BackupStamp == stamp {
+		return nil
+	}
+	const update = "UPDATE ctrl_partition SET backed_up_as_of = ?, backup_stamp = ? WHERE " + isPartition
+	_, err := s.Update(ctx, update, asOf, stamp, p.Fact, p.Start)
+	return err
+}
+
+const clearStamp = "UPDATE ctrl_partition SET backup_stamp = NULL WHERE " + isPartition
+
+// DoubtBackup clears BackupStamp, so that the next check of the backup reads the whole file.
+func (p Partition) DoubtBackup(ctx context.Context, s *sqldb.Store) error {
+	if p.BackupStamp == "" {
+		return nil
+	}
+	_, err := s.Update(ctx, clearStamp, p.key()...)
+	return err
+}
+
+// ForgetBackup records that the partition has no backup.
+func (p Partition) ForgetBackup(ctx context.Context, s *sqldb.Store) error {
+	const update = "UPDATE ctrl_partition SET backed_up_as_of = NULL, backup_stamp = NULL WHERE " + isPartition
+	_, err := s.Update(ctx, update, p.key()...)
+	return err
+}

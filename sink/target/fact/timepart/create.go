@@ -1,0 +1,137 @@
+package timepart
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/bucketgate/bucketgate/sink/control"
+	"github.com/bucketgate/bucketgate/sink/internal/sqldb"
+	"github.com/bucketgate/bucketgate/sink/target"
+	"github.com/bucketgate/bucketgate/sink/target/fact/index"
+)
+
+// partitionsAtOnce bounds the partitions that one transaction creates, and so the locks that it takes.
+const partitionsAtOnce = 100
+
+// Prepare creates the partitions that a bucket needs. It uses transactions of its own, so that the delivery holds no
+// DDL lock.
+func (t *Table) Prepare(ctx context.Context, rows target.Staged) error {
+	store := rows.Feed.Store
+	if rows.Bucket.Rows == 0 {
+		return nil
+	}
+	span := spanning(rows.Bucket.Earliest, rows.Bucket.Latest)
+	known, err := t.listOverlapping(ctx, store.Read, span)
+	if err != nil || firstContains(known, span) {
+		return err
+	}
+	minutes, err := stagedMinutes(ctx, store.Read, rows)
+	if err != nil {
+		return err
+	}
+	wanted := make([]interval, len(minutes))
+	for i, m := range minutes {
+		wanted[i] = spanning(m.first, m.last)
+	}
+	return t.ensure(ctx, store, wanted)
+}
+
+// firstContains reports whether the first of some partitions is present and contains an interval.
+func firstContains(partitions []Partition, i interval) bool {
+	return len(partitions) > 0 && partitions[0].Status == Present && partitions[0].bounds().contains(i)
+}
+
+// ensure creates the partitions that some ordered intervals lack.
+func (t *Table) ensure(ctx context.Context, store *sqldb.Store, wanted []interval) error {
+	wanted, err := t.withoutPartition(ctx, store.Read, wanted)
+	for more := len(wanted) > 0; more && err == nil; {
+		err = store.Transact(ctx, sqldb.ForSchemaChange, func(tx *sqldb.Tx) (err error) {
+			more, err = t.createSome(ctx, tx, calendar{zone: t.zone, now: store.Now()}, wanted)
+			return err
+		})
+	}
+	if err != nil {
+		return fmt.Errorf("add a partition to %s: %w", t.Name(), err)
+	}
+	return nil
+}
+
+// withoutPartition returns those of some ordered intervals that no present partition contains.
+func (t *Table) withoutPartition(ctx context.Context, r sqldb.Runner, wanted []interval) (lacking []interval, err error) {
+	if len(wanted) == 0 {
+		return nil, nil
+	}
+	known, err := t.listOverlapping(ctx, r, interval{wanted[0].start, wanted[len(wanted)-1].end})
+	for _, want := range wanted {
+		for len(known) > 0 && !known[0].End.After(want.start) {
+			known = known[1:]
+		}
+		if !firstContains(known, want) {
+			lacking = append(lacking, want)
+		}
+	}
+	return lacking, err
+}
+
+// createSome creates up to partitionsAtOnce of the partitions that some ordered intervals lack, and reports whether
+// more are needed.
+func (t *Table) createSome(ctx context.Context, tx *sqldb.Tx, c calendar, wanted []interval) (more bool, err error) {
+	if err := tx.Lock(ctx, control.DDLLock); err != nil {
+		return false, err
+	}
+	around := interval{c.widest(wanted[0].start).start, c.widest(wanted[len(wanted)-1].end).end}
+	known, err := t.listOverlapping(ctx, tx.Runner, around)
+	if err != nil {
+		return false, err
+	}
+	physical, err := t.listPhysical(ctx, tx.Runner)
+	if err != nil {
+		return false, err
+	}
+	created := map[string]bool{}
+	var fresh [][]any
+	for _, p := range t.planPartitions(c, known, physical, wanted) {
+		if p.physical.status != Present && !created[p.physical.name] {
+			if len(created) == partitionsAtOnce {
+				more = true
+				break
+			}
+			created[p.physical.name] = true
+			if err := p.physical.create(ctx, tx, t); err != nil {
+				return false, err
+			}
+		}
+		place := sqldb.Args{string(Present), nil, nil, nil}
+		if p.physical.shared {
+			place = sqldb.Args{string(Present), p.physical.name, p.physical.start, p.physical.end}
+		}
+		if p.Status == "" {
+			fresh = append(fresh, append(place, p.key(p.End, p.Name)...))
+			continue
+		}
+		const update = "UPDATE ctrl_partition SET status = ?, shared_name = ?, shared_starts_at = ?, shared_ends_at = ? WHERE "
+		if err := tx.Exec(ctx, update+isPartition, append(place, p.key()...)...); err != nil {
+			return false, err
+		}
+	}
+	columns := []string{
+		"status", "shared_name", "shared_starts_at", "shared_ends_at", "table_name", "starts_at", "ends_at", "partition_name",
+	}
+	return more, tx.Insert(ctx, partitionTable.Name, columns, slices.Values(fresh))
+}
+
+func (p physicalPartition) create(ctx context.Context, tx *sqldb.Tx, t *Table) error {
+	statements := tx.Dialect.Facts.AddPartition(t.Name(), p.name, p.start, p.end)
+	if p.shared && tx.Dialect.Traits().IndexesPartitions { // other databases have this index on the whole fact
+		onTime, err := index.OnTime(tx.Dialect, t.table, p.name, t.eventTime)
+		if err != nil {
+			return err
+		}
+		statements = append(statements, onTime...)
+	}
+	if err := tx.ExecAll(ctx, statements); err != nil {
+		return err
+	}
+	return index.Forget(ctx, tx, t.Name(), p.name) // an earlier partition of this name may have had some
+}

@@ -1,0 +1,91 @@
+package timepart
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/bucketgate/bucketgate/sink/control"
+	"github.com/bucketgate/bucketgate/sink/internal/sqldb"
+	"github.com/bucketgate/bucketgate/sink/target/fact/maintenance"
+	"github.com/bucketgate/bucketgate/sink/target/fact/rowcount"
+)
+
+// Refill writes a backup's rows into a locked partition, given the partition's counts. It returns how many rows of
+// each bucket the partition then has.
+type Refill func(tx *sqldb.Tx, counts rowcount.Counts) (rows map[int64]int64, err error)
+
+// Restore creates a partition again if need be, and refills it in one transaction. The partition then stays for at
+// least keep, whatever its age. Restore returns how many delivered rows it still lacks.
+func (t *Table) Restore(
+	ctx context.Context, feed *control.Feed, p Partition, keep time.Duration, refill Refill,
+) (lacking int64, err error) {
+	const keepUntil = "UPDATE ctrl_partition SET kept_until = ? WHERE " + isPartition
+	s := feed.Store
+	// This comes first, or maintenance could drop the new, empty partition at once.
+	if _, err := s.Update(ctx, keepUntil, s.Now().Add(max(keep, time.Minute)), p.Fact, p.Start); err != nil {
+		return 0, err
+	}
+	if err := t.recreate(ctx, feed, p); err != nil {
+		return 0, err
+	}
+	err = s.Transact(ctx, sqldb.ForControlRows, func(tx *sqldb.Tx) error {
+		_, err := t.lock(ctx, tx, feed, p, "status = 'present' AND ends_at = ?", p.End)
+		if errors.Is(err, maintenance.ErrStale) {
+			return fmt.Errorf("ctrl_partition has no partition of %s that is present from %s to %s",
+				p.Fact, p.Start.Format(time.RFC3339), p.End.Format(time.RFC3339))
+		}
+		if err != nil {
+			return err
+		}
+		lacking, err = p.fill(ctx, tx, refill)
+		if err != nil {
+			return err
+		}
+		// changed_at is NULL if somebody deleted the row of ctrl_partition, so that it was just created again.
+		err = tx.Exec(ctx, "UPDATE ctrl_partition SET changed_at = ? WHERE changed_at IS NULL AND "+isPartition,
+			s.Now(), p.Fact, p.Start)
+		if err != nil {
+			return err
+		}
+		// The rows may have come from another file, so the partition's own backup must be checked again.
+		if err := tx.Exec(ctx, clearStamp, p.key()...); err != nil {
+			return err
+		}
+		return tx.Exec(ctx, keepUntil, s.Now().Add(keep), p.Fact, p.Start)
+	})
+	return lacking, err
+}
+
+func (p Partition) fill(ctx context.Context, tx *sqldb.Tx, refill Refill) (lacking int64, err error) {
+	counts, err := p.Counts(ctx, tx.Runner)
+	if err != nil {
+		return 0, err
+	}
+	rows, err := refill(tx, counts)
+	if err != nil {
+		return 0, err
+	}
+	return p.counter().MarkRestored(ctx, tx, counts, rows)
+}
+
+// recreate makes sure that a partition is present. It first waits for drops that the database is still working on.
+func (t *Table) recreate(ctx context.Context, feed *control.Feed, p Partition) error {
+	m := maintainer{Table: t, feed: feed, report: &maintenance.Report{}}
+	if err := m.syncWithCatalog(ctx); err != nil {
+		return err
+	}
+	for {
+		m.report.More = false
+		if err := m.dropDetached(ctx); err != nil {
+			return err
+		}
+		if !m.report.More {
+			return t.ensure(ctx, feed.Store, []interval{p.bounds()})
+		}
+		if err := sqldb.Sleep(ctx, sqldb.DetachPause); err != nil {
+			return err
+		}
+	}
+}

@@ -1,0 +1,140 @@
+package timepart
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/bucketgate/bucketgate/schema"
+	"github.com/bucketgate/bucketgate/sink/control"
+	"github.com/bucketgate/bucketgate/sink/internal/dialect"
+	"github.com/bucketgate/bucketgate/sink/internal/layout"
+	"github.com/bucketgate/bucketgate/sink/internal/sqldb"
+	"github.com/bucketgate/bucketgate/sink/target"
+	"github.com/bucketgate/bucketgate/sink/target/fact/rowcount"
+)
+
+// Insert runs a delivery's INSERT, and counts the rows that it has added to each partition.
+func (t *Table) Insert(ctx context.Context, tx *sqldb.Tx, rows target.Staged, statement string) error {
+	inserted, err := tx.Bulk().Change(ctx, statement)
+	if err != nil {
+		return err
+	}
+	span := spanning(rows.Bucket.Earliest, rows.Bucket.Latest)
+	partitions, err := t.listOverlapping(ctx, tx.Runner, span)
+	if err != nil {
+		return err
+	}
+	counts := []int64{inserted}
+	if len(partitions) != 1 || !partitions[0].bounds().contains(span) {
+		counts, err = countStaged(ctx, tx.Runner, rows, partitions)
+		if err != nil {
+			return err
+		}
+	}
+	var touched []Partition
+	var added []rowcount.Added
+	for i, p := range partitions {
+		if counts[i] > 0 {
+			touched, added = append(touched, p), append(added, rowcount.Added{Start: p.Start, Rows: counts[i]})
+		}
+	}
+	present, err := t.markChanged(ctx, tx, touched, rows.Feed.Store.Now())
+	if err != nil {
+		return err
+	}
+	if !present { // one was dropped after Prepare; the next try creates it again
+		return sqldb.ErrTaken
+	}
+	return rowcount.Add(ctx, tx, t.Name(), rows.Bucket.ID, added)
+}
+
+// Retract deletes a bucket's rows. It reads only the partitions that have some.
+func (t *Table) Retract(ctx context.Context, tx *sqldb.Tx, feed *control.Feed, bucket int64) error {
+	partitions, err := t.list(ctx, tx.Runner, rowcount.HasRows, t.Name(), bucket)
+	if err != nil {
+		return err
+	}
+	if _, err := t.markChanged(ctx, tx, partitions, feed.Store.Now()); err != nil {
+		return err
+	}
+	for _, p := range partitions {
+		err := tx.Bulk().Exec(ctx, "DELETE "+t.FromPeriod(tx.Dialect)+" AND bucket_id = ?", p.Start, p.End, bucket)
+		if err != nil {
+			return err
+		}
+	}
+	return rowcount.Retract(ctx, tx, t.Name(), bucket)
+}
+
+// markChanged locks partitions, makes them due for a backup, and reports whether all are present.
+func (t *Table) markChanged(ctx context.Context, tx *sqldb.Tx, partitions []Partition, now time.Time) (bool, error) {
+	present := true
+	for chunk := range slices.Chunk(partitions, partitionsAtOnce) {
+		where := "table_name = ? AND starts_at IN (?" + strings.Repeat(", ?", len(chunk)-1) + ")"
+		values := sqldb.Args{t.Name()}
+		for _, p := range chunk {
+			values = append(values, p.Start)
+		}
+		err := tx.Exec(ctx, "UPDATE ctrl_partition SET changed_at = ? WHERE "+where, append(sqldb.Args{now}, values...)...)
+		if err != nil {
+			return false, err
+		}
+		var found int64
+		err = tx.One(ctx, "SELECT COUNT(*) FROM ctrl_partition WHERE status = 'present' AND "+where, values, &found)
+		if err != nil {
+			return false, err
+		}
+		present = present && found == int64(len(chunk))
+	}
+	return present, nil
+}
+
+// minute is a bucket's rows of one minute.
+type minute struct {
+	first, last time.Time
+	rows        int64
+}
+
+// stagedMinutes lists the minutes in which a bucket has rows. Staging's hours and days would not do, because the bucket
+// may have been loaded when the feed had another time zone.
+func stagedMinutes(ctx context.Context, r sqldb.Runner, rows target.Staged) ([]minute, error) {
+	query := fmt.Sprintf("SELECT MIN(%[1]s), MAX(%[1]s), COUNT(*) FROM %[2]s GROUP BY s.%[3]s ORDER BY 1",
+		stagedTime(r.Dialect, rows), rows.From(), layout.PeriodColumn(schema.Minute))
+	return sqldb.Collect(ctx, r, query, nil, func(m *minute) []any { return []any{&m.first, &m.last, &m.rows} })
+}
+
+func stagedTime(d dialect.Dialect, rows target.Staged) string {
+	return "s." + d.Quote(rows.Feed.Columns[rows.Feed.EventTime].Name)
+}
+
+// countStaged counts a bucket's rows in each of some ordered partitions.
+func countStaged(ctx context.Context, r sqldb.Runner, rows target.Staged, partitions []Partition) ([]int64, error) {
+	minutes, err := stagedMinutes(ctx, r, rows)
+	if err != nil {
+		return nil, err
+	}
+	counts := make([]int64, len(partitions))
+	for i, p := range partitions {
+		for len(minutes) > 0 && minutes[0].last.Before(p.Start) {
+			minutes = minutes[1:]
+		}
+		for _, m := range minutes {
+			if !m.first.Before(p.End) {
+				break
+			}
+			// A partition can start within a minute, since some time zones once had offsets with seconds.
+			if !p.bounds().contains(spanning(m.first, m.last)) {
+				query := fmt.Sprintf("SELECT COUNT(*) FROM %s WHERE %[2]s BETWEEN ? AND ? AND %[2]s >= ? AND %[2]s < ?",
+					rows.From(), stagedTime(r.Dialect, rows))
+				if err := r.One(ctx, query, sqldb.Args{m.first, m.last, p.Start, p.End}, &m.rows); err != nil {
+					return nil, err
+				}
+			}
+			counts[i] += m.rows
+		}
+	}
+	return counts, nil
+}
