@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"encoding/xml"
 	"math"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -126,16 +127,35 @@ func TestTheSearchIsDescribedByItsSecondHalf(t *testing.T) {
 	}
 }
 
-func TestChartsPlaceTheirPoints(t *testing.T) {
-	svg := lineChart("a < b", axis{log: true}, axis{}, []line{{"R&D", []point{{10, 0}, {100, 25}, {1000, 50}}}})
-	var chart struct {
-		Title    string `xml:"title"`
-		Polyline struct {
-			Points string `xml:"points,attr"`
-		} `xml:"polyline"`
+func TestChartsShowWhatWasMeasured(t *testing.T) {
+	ran := func(name, title string, value float64) result {
+		return result{Name: name, Title: title, Runs: []sample{{Figures: map[figure]float64{rate: value}}}}
 	}
-	must(t, xml.Unmarshal(svg, &chart))
-	if chart.Title != "a < b" || chart.Polyline.Points != "90.0,330.0 403.0,201.0 716.0,72.0 " {
-		t.Errorf("got %+v", chart)
+	// One size alone gives a logarithmic axis no span of its own.
+	results := []result{ran("peer-a", "R&D <peer>", 50_000), ran("load", "Ours", 160_000), ran("size-500", "", 22_750)}
+	dir := t.TempDir()
+	must(t, newReport(1, results).drawCharts(dir))
+
+	want := map[string][]string{
+		"throughput.svg":  {"R&D <peer>", "50,000", "Ours", "160,000"},
+		"bucket-size.svg": {"rows a bucket", "1,000", "20,000", "A fixed size"},
+	}
+	files, err := os.ReadDir(dir)
+	must(t, err)
+	if len(files) != len(want) {
+		t.Errorf("drew %v, want only the charts that have figures", files)
+	}
+	for name, texts := range want {
+		svg, err := os.ReadFile(filepath.Join(dir, name))
+		must(t, err)
+		var shown struct {
+			Texts []string `xml:"g>text"`
+		}
+		must(t, xml.Unmarshal(svg, &shown))
+		for _, text := range texts {
+			if !slices.Contains(shown.Texts, text) {
+				t.Errorf("%s shows %q, but not %q", name, shown.Texts, text)
+			}
+		}
 	}
 }

@@ -2,6 +2,7 @@ package main
 
 import (
 	"cmp"
+	"fmt"
 	"math"
 	"os"
 	"path/filepath"
@@ -16,21 +17,24 @@ func (r *report) drawCharts(dir string) error {
 	if err := os.MkdirAll(dir, 0o750); err != nil {
 		return err
 	}
-	const seconds = "seconds"
-	charts := map[string][]byte{
-		"throughput.svg":   barChart("From NATS into PostgreSQL, messages a second", r.bars(rate, "ceiling", "peer", "load", "deliver")),
-		"clean.svg":        barChart("Milliseconds to clean a bucket of 20,000 rows", r.bars(cleanTime, "staging")),
-		"bucket-size.svg":  lineChart("Messages a second loaded, delivered and cleaned", axis{label: "rows a bucket", log: true}, axis{}, r.sweep()),
-		"auto-size.svg":    lineChart("Rows a bucket under auto", axis{label: "messages so far"}, axis{log: true}, r.lines(bucketRows, rate, "auto")),
-		"staging-rate.svg": lineChart("Rows a second through staging", axis{label: seconds}, axis{}, r.lines(rowRate, rowRate, "staging")),
-		"staging-disk.svg": lineChart("MB of disk for ten staged buckets", axis{label: seconds}, axis{}, r.lines(disk, lastDisk, "staging")),
+	seconds := axis{label: "seconds"}
+	charts := map[string]chart{
+		"throughput.svg": barChart{
+			"From NATS into PostgreSQL, messages a second", r.bars(rate, "ceiling", "peer", "load", "deliver"),
+		},
+		"clean.svg": barChart{"Milliseconds to clean a bucket of 20,000 rows", r.bars(cleanTime, "staging")},
+		"bucket-size.svg": lineChart{
+			"Messages a second loaded, delivered and cleaned", axis{label: "rows a bucket", log: true}, axis{}, r.sweep(),
+		},
+		"auto-size.svg": lineChart{
+			"Rows a bucket under auto", axis{label: "messages so far"}, axis{log: true}, r.lines(bucketRows, rate, "auto"),
+		},
+		"staging-rate.svg": lineChart{"Rows a second through staging", seconds, axis{}, r.lines(rowRate, rowRate, "staging")},
+		"staging-disk.svg": lineChart{"MB of disk for ten staged buckets", seconds, axis{}, r.lines(disk, lastDisk, "staging")},
 	}
-	for name, svg := range charts {
-		if svg == nil {
-			continue
-		}
-		if err := os.WriteFile(filepath.Join(dir, name), svg, 0o600); err != nil {
-			return err
+	for name, c := range charts {
+		if err := saveChart(c, filepath.Join(dir, name)); err != nil {
+			return fmt.Errorf("draw %s: %w", name, err)
 		}
 	}
 	return nil

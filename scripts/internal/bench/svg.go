@@ -2,44 +2,72 @@ package main
 
 import (
 	"bytes"
-	"fmt"
-	"html"
-	"math"
+	"image/color"
+	"os"
 	"slices"
+
+	"gonum.org/v1/plot"
+	"gonum.org/v1/plot/font"
+	"gonum.org/v1/plot/plotter"
+	"gonum.org/v1/plot/text"
+	"gonum.org/v1/plot/vg"
+	"gonum.org/v1/plot/vg/draw"
+	"gonum.org/v1/plot/vg/vgsvg"
 )
 
+// Sizes are in points.
 const (
-	chartWidth = 760.0
-	ink        = "#222"
-	faint      = "#ddd"
-	grey       = "#9aa0a6"
+	chartWidth      = 570
+	lineChartHeight = 290
+	barThickness    = 15
+	barPitch        = 21
+	margin          = 10
 )
 
-// palette stays distinct to the colour-blind.
-var palette = []string{"#0072b2", "#e69f00", "#cc79a7"}
+var (
+	// palette stays distinct to the colour-blind.
+	palette = []color.Color{
+		color.RGBA{0x00, 0x72, 0xb2, 0xff}, color.RGBA{0xe6, 0x9f, 0x00, 0xff}, color.RGBA{0xcc, 0x79, 0xa7, 0xff},
+	}
+	grey  = color.Gray{0xa0}
+	faint = color.Gray{0xdd}
+)
 
-type canvas struct{ bytes.Buffer }
-
-// newCanvas paints its own background, so that a chart reads on a dark page too.
-func newCanvas(title string, height float64) *canvas {
-	c := &canvas{}
-	fmt.Fprintf(c, `<svg xmlns="http://www.w3.org/2000/svg" width="%[1]g" height="%[2]g" viewBox="0 0 %[1]g %[2]g" `+
-		`font-family="sans-serif" font-size="13" fill="%[3]s" role="img">`+"\n<title>%[4]s</title>\n",
-		chartWidth, height, ink, html.EscapeString(title))
-	c.rect(0, 0, chartWidth, height, "#fff")
-	fmt.Fprintf(c, `<text x="16" y="26" font-size="16" font-weight="bold">%s</text>`+"\n", html.EscapeString(title))
-	return c
+func init() {
+	plot.DefaultFont = font.Font{Typeface: "Liberation", Variant: "Sans"}
+	plotter.DefaultFont = plot.DefaultFont
 }
 
-func (c *canvas) rect(x, y, width, height float64, colour string) {
-	fmt.Fprintf(c, `<rect x="%.1f" y="%.1f" width="%.1f" height="%.1f" fill="%s"/>`+"\n", x, y, width, height, colour)
+// A chart can be saved as an SVG file.
+type chart interface {
+	// plot returns nil when there is nothing to draw.
+	plot() (_ *plot.Plot, height vg.Length, _ error)
 }
 
-func (c *canvas) text(x, y float64, anchor, text string) {
-	fmt.Fprintf(c, `<text x="%.1f" y="%.1f" text-anchor="%s">%s</text>`+"\n", x, y, anchor, html.EscapeString(text))
+func saveChart(c chart, path string) error {
+	p, height, err := c.plot()
+	if p == nil || err != nil {
+		return err
+	}
+	canvas := vgsvg.New(chartWidth, height)
+	page := draw.New(canvas)
+	page.SetColor(color.White) // so that the chart reads on a dark page too
+	page.Fill(page.Path())
+	p.Draw(draw.Crop(page, margin, -margin, margin, -margin))
+	var svg bytes.Buffer
+	if _, err := canvas.WriteTo(&svg); err != nil {
+		return err
+	}
+	// Few readers have the font that the text was laid out in. Arial has the same widths.
+	const family = "font-family:Liberation Sans"
+	return os.WriteFile(path, bytes.ReplaceAll(svg.Bytes(), []byte(family), []byte(family+",Arial,sans-serif")), 0o600)
 }
 
-func (c *canvas) finish() []byte { return append(c.Bytes(), "</svg>\n"...) }
+func newPlot(title string) *plot.Plot {
+	p := plot.New()
+	p.Title.Text, p.Title.Padding = title, margin
+	return p
+}
 
 type bar struct {
 	label      string
@@ -47,27 +75,47 @@ type bar struct {
 	emphasised bool
 }
 
-// barChart returns nil when there is nothing to draw.
-func barChart(title string, bars []bar) []byte {
-	const top, pitch, thickness, left, longest = 46.0, 28.0, 20.0, 320.0, 360.0
-	var highest float64
-	for _, b := range bars {
-		highest = max(highest, b.value)
+// A barChart has horizontal bars, with the first at the top.
+type barChart struct {
+	title string
+	bars  []bar
+}
+
+func (c barChart) plot() (*plot.Plot, vg.Length, error) {
+	if len(c.bars) == 0 {
+		return nil, 0, nil
 	}
-	if highest == 0 {
-		return nil
-	}
-	c := newCanvas(title, top+pitch*float64(len(bars))+10)
-	for i, b := range bars {
-		y, length, colour := top+pitch*float64(i), longest*b.value/highest, grey
-		if b.emphasised {
-			colour = palette[0]
+	p := newPlot(c.title)
+	var names []string
+	var values plotter.XYLabels
+	for _, b := range slices.Backward(c.bars) {
+		drawn, err := plotter.NewBarChart(plotter.Values{b.value}, barThickness)
+		if err != nil {
+			return nil, 0, err
 		}
-		c.text(left-8, y+15, "end", b.label)
-		c.rect(left, y, length, thickness, colour)
-		c.text(left+length+6, y+15, "start", number(b.value))
+		row := float64(len(names))
+		drawn.Horizontal, drawn.XMin, drawn.Color, drawn.LineStyle.Width = true, row, grey, 0
+		if b.emphasised {
+			drawn.Color = palette[0]
+		}
+		p.Add(drawn)
+		names = append(names, b.label)
+		values.XYs = append(values.XYs, plotter.XY{X: b.value, Y: row})
+		values.Labels = append(values.Labels, number(b.value))
 	}
-	return c.finish()
+	labels, err := plotter.NewLabels(values)
+	if err != nil {
+		return nil, 0, err
+	}
+	for i := range labels.TextStyle {
+		labels.TextStyle[i].YAlign = text.YCenter
+	}
+	labels.Offset.X = margin / 2
+	p.Add(labels)
+	p.NominalY(names...)
+	p.Y.Padding = 4 * margin // room for a reader's wider font
+	p.HideX()
+	return p, vg.Length(5*margin + barPitch*len(names)), nil
 }
 
 type line struct {
@@ -79,71 +127,60 @@ type line struct {
 type axis struct {
 	label string
 	log   bool
-	ticks []float64
 }
 
-// cover chooses round ticks that span some values above zero.
-func (a *axis) cover(values []float64) {
-	lowest, highest := slices.Min(values), slices.Max(values)
-	power := func(value float64) float64 { return math.Pow(10, math.Floor(math.Log10(value))) }
-	tick, next := power(lowest), func(tick float64) float64 { return tick * 10 }
-	if !a.log {
-		const stepsMax = 6
-		step := power(highest / stepsMax)
-		for _, factor := range []float64{2, 2.5, 2} { // gives 2, 5 and 10 times the power
-			if highest/step > stepsMax {
-				step *= factor
+// apply sets up an axis that already spans its values.
+func (a axis) apply(to *plot.Axis) {
+	to.Label.Text = a.label
+	var ticker plot.Ticker = plot.DefaultTicks{}
+	if a.log {
+		to.Scale, ticker = plot.LogScale{}, plot.LogTicks{}
+		to.Min, to.Max = to.Min/2, to.Max*2 // a single value would span nothing
+	} else {
+		to.Min = 0
+	}
+	to.Tick.Marker = plot.TickerFunc(func(low, high float64) []plot.Tick {
+		ticks := ticker.Ticks(low, high)
+		for i, tick := range ticks {
+			if !tick.IsMinor() {
+				ticks[i].Label = number(tick.Value)
 			}
 		}
-		tick, next = 0, func(tick float64) float64 { return tick + step }
-	}
-	for a.ticks = []float64{tick}; tick < highest || len(a.ticks) < 2; a.ticks = append(a.ticks, tick) {
-		tick = next(tick)
-	}
+		return ticks
+	})
 }
 
-// place maps a value to between the positions of the axis's two ends.
-func (a *axis) place(value, from, to float64) float64 {
-	first, last := a.ticks[0], a.ticks[len(a.ticks)-1]
-	if a.log {
-		value, first, last = math.Log(value), math.Log(first), math.Log(last)
-	}
-	return from + (to-from)*(value-first)/(last-first)
+type lineChart struct {
+	title string
+	x, y  axis
+	lines []line
 }
 
-// lineChart returns nil when there is nothing to draw.
-func lineChart(title string, x, y axis, lines []line) []byte {
-	const left, right, top, bottom, legendPitch = 90.0, chartWidth - 44, 72.0, 330.0, 240.0
-	var xs, ys []float64
-	for _, l := range lines {
-		for _, p := range l.points {
-			xs, ys = append(xs, p.X), append(ys, p.Y)
+func (c lineChart) plot() (*plot.Plot, vg.Length, error) {
+	if !slices.ContainsFunc(c.lines, func(l line) bool { return len(l.points) > 0 }) {
+		return nil, 0, nil
+	}
+	p := newPlot(c.title)
+	grid := plotter.NewGrid()
+	grid.Vertical.Color, grid.Horizontal.Color = nil, faint
+	p.Add(grid)
+	for i, l := range c.lines {
+		var points plotter.XYs
+		for _, at := range l.points {
+			points = append(points, plotter.XY(at))
 		}
-	}
-	if len(xs) == 0 {
-		return nil
-	}
-	x.cover(xs)
-	y.cover(ys)
-	c := newCanvas(title, bottom+52)
-	for _, tick := range y.ticks {
-		c.rect(left, y.place(tick, bottom, top), right-left, 1, faint)
-		c.text(left-8, y.place(tick, bottom, top)+5, "end", number(tick))
-	}
-	for _, tick := range x.ticks {
-		c.rect(x.place(tick, left, right), bottom, 1, 5, grey)
-		c.text(x.place(tick, left, right), bottom+20, "middle", number(tick))
-	}
-	c.text((left+right)/2, bottom+42, "middle", x.label)
-	for i, l := range lines {
-		colour, legend := palette[i%len(palette)], 16+legendPitch*float64(i)
-		c.rect(legend, 44, 14, 4, colour)
-		c.text(legend+20, 51, "start", l.label)
-		fmt.Fprintf(c, `<polyline fill="none" stroke="%s" stroke-width="2.5" stroke-linejoin="round" points="`, colour)
-		for _, p := range l.points {
-			fmt.Fprintf(c, "%.1f,%.1f ", x.place(p.X, left, right), y.place(p.Y, bottom, top))
+		drawn, err := plotter.NewLine(points)
+		if err != nil {
+			return nil, 0, err
 		}
-		fmt.Fprintln(c, `"/>`)
+		drawn.Color, drawn.Width = palette[i%len(palette)], 2
+		p.Add(drawn)
+		p.Legend.Add(l.label, drawn)
 	}
-	return c.finish()
+	c.x.apply(&p.X)
+	c.y.apply(&p.Y)
+	// The legend gets free room above the lines.
+	p.Legend.Top, p.Legend.Left, p.Legend.Padding = true, true, 3
+	p.Y.Max *= 1 + 0.1*float64(len(c.lines))
+	return p, lineChartHeight, nil
 }

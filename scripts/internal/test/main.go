@@ -1,4 +1,4 @@
-// Command test runs go test with a throw-away PostgreSQL server. scripts/test builds and starts it.
+// Command test runs go test in every module, with a throw-away PostgreSQL server. scripts/test builds and starts it.
 package main
 
 import (
@@ -14,10 +14,16 @@ import (
 	"strings"
 	"syscall"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/bucketgate/bucketgate/scripts/internal/servers"
 )
 
-const postgresVariable = "BUCKETGATE_TEST_POSTGRES_URL"
+const (
+	postgresVariable = "BUCKETGATE_TEST_POSTGRES_URL"
+	// modulesAtOnce lets the other modules take their turns beside the end-to-end tests, which take longest.
+	modulesAtOnce = 2
+)
 
 func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
@@ -51,15 +57,34 @@ func run(ctx context.Context, args []string) error {
 	return goTest(ctx, args, postgresVariable+"="+postgres.URL())
 }
 
+// goTest runs go test in each module that has some of the packages.
 func goTest(ctx context.Context, args []string, env ...string) error {
-	namesPackage := func(arg string) bool { return strings.HasPrefix(arg, "./") || strings.HasPrefix(arg, "github.com/") }
-	if !slices.ContainsFunc(args, namesPackage) {
-		args = append([]string{"./..."}, args...)
+	listed, err := exec.CommandContext(ctx, "scripts/modules").Output()
+	if err != nil {
+		return fmt.Errorf("list the modules: %w", err)
 	}
-	// Most tests wait for servers and timers, so more of them run at once than a small machine has cores.
-	parallel := fmt.Sprint("-parallel=", min(max(runtime.NumCPU(), 5), 8))
+	runs, flags := splitByModule(strings.Fields(string(listed)), args)
+	if len(runs) > 1 {
+		// Go commands that run at once would each compile the product.
+		if err := goCommand(ctx, env, "build", "./..."); err != nil {
+			return err
+		}
+	}
 	// Go's cache of results cannot see that a program which a test builds has changed.
-	cmd := exec.CommandContext(ctx, "go", append([]string{"test", "-count=1", parallel}, args...)...)
+	// Most tests wait for servers and timers, so more of them run at once than a small machine has cores.
+	flags = append([]string{"-count=1", fmt.Sprint("-parallel=", min(max(runtime.NumCPU(), 5), 8))}, flags...)
+	var group errgroup.Group
+	group.SetLimit(modulesAtOnce)
+	for _, r := range runs {
+		group.Go(func() error {
+			return goCommand(ctx, env, slices.Concat([]string{"test", "-C", r.module}, r.packages, flags)...)
+		})
+	}
+	return group.Wait()
+}
+
+func goCommand(ctx context.Context, env []string, args ...string) error {
+	cmd := exec.CommandContext(ctx, "go", args...)
 	cmd.Env = append(os.Environ(), env...)
 	cmd.Stdout, cmd.Stderr = os.Stdout, os.Stderr
 	// go test leaves it to the terminal to interrupt its test binaries, so the signal must go to them all.
