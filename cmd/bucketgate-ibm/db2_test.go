@@ -8,6 +8,7 @@ import (
 
 	"github.com/bucketgate/bucketgate/sink/db2"
 	"github.com/bucketgate/bucketgate/sink/sinktest"
+	"github.com/bucketgate/bucketgate/sink/sinktest/rig"
 )
 
 func TestDb2(t *testing.T) {
@@ -19,7 +20,7 @@ func TestDb2(t *testing.T) {
 	if err != nil {
 		t.Fatal("BUCKETGATE_TEST_DB2_URL is not a URL") // the error would show the password
 	}
-	sinktest.Run(t, sinktest.Harness{
+	sinktest.Run(t, rig.Harness{
 		Database: db2.Database(db2Driver),
 		// Each test gets a schema of its own, which stays: the database is meant to be thrown away.
 		URL: func(testing.TB) string {
@@ -28,9 +29,9 @@ func TestDb2(t *testing.T) {
 			own.RawQuery = options.Encode()
 			return own.String()
 		},
-		Cannot: map[sinktest.Ability]string{
-			sinktest.WideDecimals: "Db2's decimals have at most 31 digits",
-			sinktest.WidenNumbers: "Db2 must reorganize a table to widen a number",
+		Cannot: map[rig.Ability]string{
+			rig.WideDecimals: "Db2's decimals have at most 31 digits",
+			rig.WidenNumbers: "Db2 must reorganize a table to widen a number",
 		},
 	})
 }

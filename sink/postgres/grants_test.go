@@ -5,10 +5,11 @@ import (
 
 	"github.com/bucketgate/bucketgate/sink/postgres"
 	"github.com/bucketgate/bucketgate/sink/sinktest"
+	"github.com/bucketgate/bucketgate/sink/sinktest/rig"
 )
 
 func TestTheGrantsSuffice(t *testing.T) {
-	sinktest.RunGranted(t, sinktest.Harness{Database: postgres.Database, URL: sinktest.PostgresURL}, func(address string) (string, string) {
+	sinktest.RunGranted(t, rig.Harness{Database: postgres.Database, URL: sinktest.PostgresURL}, func(address string) (string, string) {
 		return sinktest.PostgresUser(t, address)
 	})
 }

@@ -6,10 +6,11 @@ import (
 
 	"github.com/bucketgate/bucketgate/sink/postgres"
 	"github.com/bucketgate/bucketgate/sink/sinktest"
+	"github.com/bucketgate/bucketgate/sink/sinktest/rig"
 )
 
 func TestConformance(t *testing.T) {
-	sinktest.Run(t, sinktest.Harness{Database: postgres.Database, URL: sinktest.PostgresURL})
+	sinktest.Run(t, rig.Harness{Database: postgres.Database, URL: sinktest.PostgresURL})
 }
 
 // The rest of such a password would be taken for the host, the database or an option, which errors name.

@@ -10,7 +10,7 @@ import (
 
 const updateVariable = "UPDATE_GOLDEN"
 
-// Golden holds text against a file. With UPDATE_GOLDEN=1 in the environment it writes the file first.
+// Golden compares text with a file. With UPDATE_GOLDEN=1 in the environment it writes the file first.
 func Golden(t testing.TB, path, text string) {
 	t.Helper()
 	if os.Getenv(updateVariable) == "1" {

@@ -1,82 +1,57 @@
 // Package sinktest is the conformance suite that every database runs, and gives other tests a database.
+// The cases are in the packages under internal, and package rig has what they share.
 package sinktest
 
 import (
-	"database/sql"
 	"maps"
 	"slices"
 	"testing"
 
-	"github.com/bucketgate/bucketgate/sink"
+	"github.com/bucketgate/bucketgate/sink/sinktest/internal/capturing"
+	"github.com/bucketgate/bucketgate/sink/sinktest/internal/delivering"
+	"github.com/bucketgate/bucketgate/sink/sinktest/internal/dimensions"
+	"github.com/bucketgate/bucketgate/sink/sinktest/internal/loading"
+	"github.com/bucketgate/bucketgate/sink/sinktest/internal/monitoring"
+	"github.com/bucketgate/bucketgate/sink/sinktest/internal/replaying"
+	"github.com/bucketgate/bucketgate/sink/sinktest/internal/storing"
+	"github.com/bucketgate/bucketgate/sink/sinktest/rig"
 )
 
-// Harness is what the suite needs of a database.
-type Harness struct {
-	Database sink.Database
-	// URL returns the URL of an empty database, which is removed when the test ends.
-	URL func(t testing.TB) string
-	// Connect opens the database for the tests' own SQL, which the dialect spells names and markers for.
-	// The suite closes it. If Connect is nil, the dialect opens it.
-	Connect func(url string) (*sql.DB, error)
-	// Cannot gives the reason for each ability that the database lacks. Tests that need one are skipped.
-	Cannot map[Ability]string
-	// Topics are those to run; nil for all.
-	Topics []string
+var topics = map[string]rig.Tests{
+	"aggregates": delivering.AggregateTests,
+	"alerts":     monitoring.AlertTests,
+	"archive":    replaying.ArchiveTests,
+	"backup":     storing.BackupTests,
+	"capture":    capturing.CaptureTests,
+	"changes":    delivering.ChangeTests,
+	"cleaner":    loading.CleanerTests,
+	"dedupe":     replaying.DedupeTests,
+	"delivery":   delivering.DeliveryTests,
+	"dimensions": dimensions.Tests,
+	"facts":      delivering.FactTests,
+	"files":      loading.FileTests,
+	"flow":       monitoring.FlowTests,
+	"growth":     storing.GrowthTests,
+	"life":       loading.LifeTests,
+	"load":       loading.LoadTests,
+	"log":        loading.LogTests,
+	"outward":    delivering.OutwardTests,
+	"realtime":   delivering.RealtimeTests,
+	"receipts":   loading.ReceiptTests,
+	"records":    loading.RecordTests,
+	"replay":     replaying.ReplayTests,
+	"retract":    replaying.RetractTests,
+	"scripts":    delivering.ScriptTests,
+	"status":     monitoring.StatusTests,
+	"storage":    storing.StorageTests,
+	"tasks":      monitoring.TaskTests,
+	"upgrade":    loading.UpgradeTests,
+	"values":     loading.ValueTests,
+	"verify":     delivering.VerifyTests(),
 }
 
-// Ability is something that not every database, or stand-in for one, can do.
-type Ability int
-
-// The abilities.
-const (
-	// WideDecimals have more than 31 digits.
-	WideDecimals Ability = iota
-	// ReadDuringWrites is keeping a reading transaction open while other connections commit.
-	ReadDuringWrites
-	// HundredsOfPartitions can be added to a fact in seconds.
-	HundredsOfPartitions
-	// WidenNumbers is giving a column of numbers more digits, without an operator's help.
-	WidenNumbers
-)
-
-// tests are the cases of one topic, by name. Each gets an empty database.
-type tests map[string]func(*site)
-
-var topics = map[string]tests{
-	"aggregates": aggregateTests,
-	"alerts":     alertTests,
-	"archive":    archiveTests,
-	"backup":     backupTests,
-	"capture":    captureTests,
-	"changes":    changeTests,
-	"cleaner":    cleanerTests,
-	"dedupe":     dedupeTests,
-	"delivery":   deliveryTests,
-	"dimensions": dimensionTests,
-	"facts":      factTests,
-	"files":      fileTests,
-	"flow":       flowTests,
-	"growth":     growthTests,
-	"life":       lifeTests,
-	"load":       loadTests,
-	"log":        logTests,
-	"outward":    outwardTests,
-	"realtime":   realtimeTests,
-	"receipts":   receiptTests,
-	"records":    recordTests,
-	"replay":     replayTests,
-	"retract":    retractTests,
-	"scripts":    scriptTests,
-	"status":     statusTests,
-	"storage":    storageTests,
-	"tasks":      taskTests,
-	"upgrade":    upgradeTests,
-	"values":     valueTests,
-	"verify":     verifyTests(),
-}
-
-// Run holds a database to all that the store promises.
-func Run(t *testing.T, h Harness) { //nolint:thelper // failures belong to the suite's own lines
+// Run checks that a database keeps all that the store promises.
+func Run(t *testing.T, h rig.Harness) { //nolint:thelper // failures belong to the suite's own lines
 	for _, topic := range slices.Sorted(maps.Keys(topics)) {
 		if h.Topics != nil && !slices.Contains(h.Topics, topic) {
 			continue
@@ -84,7 +59,7 @@ func Run(t *testing.T, h Harness) { //nolint:thelper // failures belong to the s
 		for _, name := range slices.Sorted(maps.Keys(topics[topic])) {
 			t.Run(topic+"/"+name, func(t *testing.T) {
 				t.Parallel()
-				topics[topic][name](newSite(t, h))
+				topics[topic][name](rig.NewSite(t, h))
 			})
 		}
 	}

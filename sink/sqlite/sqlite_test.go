@@ -5,11 +5,12 @@ import (
 	"testing"
 
 	"github.com/bucketgate/bucketgate/sink/sinktest"
+	"github.com/bucketgate/bucketgate/sink/sinktest/rig"
 	"github.com/bucketgate/bucketgate/sink/sqlite"
 )
 
 func TestConformance(t *testing.T) {
-	sinktest.Run(t, sinktest.Harness{Database: sqlite.Database, URL: func(t testing.TB) string {
+	sinktest.Run(t, rig.Harness{Database: sqlite.Database, URL: func(t testing.TB) string {
 		t.Helper()
 		return "sqlite:" + filepath.Join(t.TempDir(), "warehouse.db")
 	}})

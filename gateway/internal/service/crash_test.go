@@ -17,7 +17,7 @@ import (
 	"github.com/bucketgate/bucketgate/gateway/internal/service"
 	"github.com/bucketgate/bucketgate/gateway/internal/source"
 	"github.com/bucketgate/bucketgate/schema"
-	"github.com/bucketgate/bucketgate/sink/sinktest"
+	"github.com/bucketgate/bucketgate/sink/sinktest/rig"
 	"github.com/bucketgate/bucketgate/sink/sqlite"
 )
 
@@ -112,7 +112,7 @@ func (w *world) drain(step string, nth int) (crashed bool) {
 	src, sever := w.queue.connect()
 	defer src.Close()
 	p := &process{step: step, left: nth, die: func() { sever(); cancel() }}
-	store := w.open(sinktest.Interrupted(sqlite.Database, p.alive))
+	store := w.open(rig.Interrupted(sqlite.Database, p.alive))
 	defer store.Close()
 	must(w.t, service.New(service.Config{
 		Settings: settings(), Feeds: []*schema.Feed{w.feed}, Store: store, Log: zap.NewNop(), Drain: true,

@@ -13,7 +13,7 @@ import (
 	"github.com/bucketgate/bucketgate/sink/control"
 	"github.com/bucketgate/bucketgate/sink/control/heartbeat"
 	"github.com/bucketgate/bucketgate/sink/migrate"
-	"github.com/bucketgate/bucketgate/sink/sinktest"
+	"github.com/bucketgate/bucketgate/sink/sinktest/rig"
 	"github.com/bucketgate/bucketgate/sink/sqlite"
 	"github.com/bucketgate/bucketgate/sink/status/watch"
 )
@@ -36,7 +36,7 @@ func TestAnOlderLookDoesNotResolveAnotherGatewaysAlert(t *testing.T) {
 		_, err = watch.Feed(ctx, prompt, 0)
 		must(t, err)
 	})
-	slowStore := w.open(sinktest.Interrupted(sqlite.Database, func(statement string) bool {
+	slowStore := w.open(rig.Interrupted(sqlite.Database, func(statement string) bool {
 		if strings.Contains(statement, "FROM ctrl_alert") {
 			brake()
 		}
@@ -60,7 +60,7 @@ func TestAnIdleFeedLooksForAlertsOncePerHeartbeat(t *testing.T) {
 		w := newWorld(t, queue{})
 		_, src := mqSource(t)
 		var polls atomic.Int64
-		store := w.open(sinktest.Interrupted(sqlite.Database, func(statement string) bool {
+		store := w.open(rig.Interrupted(sqlite.Database, func(statement string) bool {
 			if strings.Contains(statement, "FROM ctrl_alert") || strings.Contains(statement, "FROM ctrl_channel") {
 				polls.Add(1)
 			}
@@ -82,7 +82,7 @@ func TestAnIdleDelivererLooksLessOftenUntilABucketComes(t *testing.T) {
 		settings.BucketSize = 1
 		manager, src := mqSource(t)
 		var polls atomic.Int64
-		store := w.open(sinktest.Interrupted(sqlite.Database, func(statement string) bool {
+		store := w.open(rig.Interrupted(sqlite.Database, func(statement string) bool {
 			if strings.Contains(statement, "WHERE deliverer_id = ? AND status = 'waiting'") {
 				polls.Add(1)
 			}

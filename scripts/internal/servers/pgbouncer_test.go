@@ -11,6 +11,7 @@ import (
 	"github.com/bucketgate/bucketgate/sink"
 	"github.com/bucketgate/bucketgate/sink/postgres"
 	"github.com/bucketgate/bucketgate/sink/sinktest"
+	"github.com/bucketgate/bucketgate/sink/sinktest/rig"
 )
 
 // oddSettings are a server's, each with its usual value.
@@ -75,7 +76,7 @@ func TestConformanceThroughPgBouncerUnderOddSettings(t *testing.T) {
 		u.Host = server.Address()
 		return sql.Open("pgx", u.String()+usual+"&default_query_exec_mode=exec")
 	}
-	sinktest.Run(t, sinktest.Harness{
+	sinktest.Run(t, rig.Harness{
 		Database: sink.WithConnections([]sink.Database{postgres.Database}, sink.MinConnections)[0],
 		Connect:  direct,
 		URL: func(t testing.TB) string {

@@ -1,0 +1,2 @@
+// Package dimensions has the conformance cases for dimensions and their history.
+package dimensions

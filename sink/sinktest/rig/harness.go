@@ -1,0 +1,40 @@
+package rig
+
+import (
+	"database/sql"
+	"testing"
+
+	"github.com/bucketgate/bucketgate/sink"
+)
+
+// Harness is what the suite needs of a database.
+type Harness struct {
+	Database sink.Database
+	// URL returns the URL of an empty database, which is removed when the test ends.
+	URL func(t testing.TB) string
+	// Connect opens the database for the tests' own SQL, which the dialect adapts.
+	// The suite closes it. If Connect is nil, the dialect opens it.
+	Connect func(url string) (*sql.DB, error)
+	// Cannot gives the reason for each ability that the database lacks. Tests that need one are skipped.
+	Cannot map[Ability]string
+	// Topics are those to run; nil for all.
+	Topics []string
+}
+
+// Ability is something that not every database, or stand-in for one, can do.
+type Ability int
+
+// The abilities.
+const (
+	// WideDecimals have more than 31 digits.
+	WideDecimals Ability = iota
+	// ReadDuringWrites is keeping a reading transaction open while other connections commit.
+	ReadDuringWrites
+	// HundredsOfPartitions can be added to a fact in seconds.
+	HundredsOfPartitions
+	// WidenNumbers is giving a column of numbers more digits, without an operator's help.
+	WidenNumbers
+)
+
+// Tests are the cases of one topic, by name. Each gets an empty database.
+type Tests map[string]func(*Site)

@@ -1,0 +1,87 @@
+package rig
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/bucketgate/bucketgate/schema"
+	"github.com/bucketgate/bucketgate/schema/value"
+	"github.com/bucketgate/bucketgate/sink/target/outbound"
+)
+
+// OutboundFeed publishes its sales, and also stores them in a fact.
+const OutboundFeed = SalesColumns + `
+deliver:
+  out: {kind: publish, mq: {queue: OUT}, columns: [txn]}
+  fact_sales: {kind: fact, columns: [txn]}
+`
+
+// OutletFunc makes an outlet of a function.
+type OutletFunc func(*outbound.Batch) error
+
+// Send calls the function.
+func (f OutletFunc) Send(_ context.Context, parcel *outbound.Batch) error { return f(parcel) }
+
+// Receiver is an outlet that notes what it is sent, from where the last try ended.
+type Receiver struct {
+	Parcels, Rows, Recalled []string
+	// Trouble is asked before each row.
+	Trouble func(row string) error
+}
+
+// Send notes the rows that have not been sent yet.
+func (r *Receiver) Send(_ context.Context, parcel *outbound.Batch) error {
+	r.Parcels = append(r.Parcels, parcel.Name)
+	var number int64
+	for row, err := range parcel.Rows {
+		if err != nil {
+			return err
+		}
+		if number++; number <= parcel.Sent.Load() {
+			continue
+		}
+		text := rowText(parcel.Columns, row)
+		if r.Trouble != nil {
+			if err := r.Trouble(text); err != nil {
+				return err
+			}
+		}
+		r.Rows = append(r.Rows, text)
+		parcel.Sent.Add(1)
+	}
+	return nil
+}
+
+// Recall notes the name, and reports whether it was sent.
+func (r *Receiver) Recall(name string) (found bool, err error) {
+	r.Recalled = append(r.Recalled, name)
+	return slices.Contains(r.Parcels, name), nil
+}
+
+func rowText(columns []schema.Column, row value.Row) string {
+	cells := make([]string, len(row))
+	for i, v := range row {
+		if cells[i] = string(columns[i].Type.AppendText(nil, v)); v.IsNull() {
+			cells[i] = Null
+		}
+	}
+	return strings.Join(cells, "|")
+}
+
+// Receive gives a deliverer a new Receiver.
+func Receive(g *Gateway, name string) *Receiver {
+	r := new(Receiver)
+	g.Deliverer(name).Output = r
+	return r
+}
+
+// TroubleAt returns a Receiver.Trouble that fails on one row.
+func TroubleAt(row string, err error) func(string) error {
+	return func(sent string) error {
+		if sent == row {
+			return err
+		}
+		return nil
+	}
+}
