@@ -12,7 +12,7 @@ import (
 	"github.com/bucketgate/bucketgate/gateway/internal/cli/app"
 	"github.com/bucketgate/bucketgate/gateway/internal/cli/console"
 	"github.com/bucketgate/bucketgate/gateway/internal/cli/usage"
-	"github.com/bucketgate/bucketgate/gateway/internal/deliver/export"
+	"github.com/bucketgate/bucketgate/gateway/internal/deliver/outputs"
 	"github.com/bucketgate/bucketgate/gateway/internal/recovery/archive"
 	"github.com/bucketgate/bucketgate/sink"
 	"github.com/bucketgate/bucketgate/sink/control"
@@ -82,7 +82,7 @@ func retractAndMark(ctx context.Context, a *app.App, feed *control.Feed, b bucke
 		if err := archive.Check(ctx, feed.Store, ""); err != nil {
 			return nil, false, err
 		}
-		undone, err = replay.Retract(ctx, feed, b.ID, export.OutletOf)
+		undone, err = replay.Retract(ctx, feed, b.ID, outputs.ForRecall)
 		return undone, false, err
 	}
 	if err := files.Open(ctx, feed.Store); err != nil {
@@ -99,7 +99,7 @@ func retractAndMark(ctx context.Context, a *app.App, feed *control.Feed, b bucke
 	if err := file.MarkRetracted(true); err != nil {
 		return nil, false, err
 	}
-	undone, err = replay.Retract(ctx, feed, b.ID, export.OutletOf)
+	undone, err = replay.Retract(ctx, feed, b.ID, outputs.ForRecall)
 	if err == nil {
 		return undone, !file.Absent, nil
 	}

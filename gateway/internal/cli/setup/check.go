@@ -15,7 +15,7 @@ import (
 	"github.com/bucketgate/bucketgate/gateway/internal/cli/app"
 	"github.com/bucketgate/bucketgate/gateway/internal/cli/console"
 	"github.com/bucketgate/bucketgate/gateway/internal/cli/usage"
-	"github.com/bucketgate/bucketgate/gateway/internal/deliver/deliverer"
+	"github.com/bucketgate/bucketgate/gateway/internal/deliver/outputs"
 	"github.com/bucketgate/bucketgate/gateway/internal/load/sizing"
 	"github.com/bucketgate/bucketgate/gateway/internal/recovery/archive"
 	"github.com/bucketgate/bucketgate/gateway/internal/recovery/backups"
@@ -112,7 +112,7 @@ func check(ctx context.Context, a *app.App, args []string) error {
 			warnings, err := c.source(ctx, feed, limits)
 			c.result.add("queue of "+feed.Name, feed.Source.Name, warnings, err)
 		}
-		c.outlets(ctx, feed)
+		c.destinations(ctx, feed)
 		c.notifications(ctx, feed)
 	}
 	c.backups()
@@ -214,17 +214,17 @@ func (c *checker) source(ctx context.Context, feed *schema.Feed, limits schema.L
 	return src.Check(ctx, needs)
 }
 
-// outlets tries the folders and queues that a feed's deliverers write to, if this gateway delivers.
-func (c *checker) outlets(ctx context.Context, feed *schema.Feed) {
+// destinations tries the folders and queues that a feed's deliverers write to, if this gateway delivers.
+func (c *checker) destinations(ctx context.Context, feed *schema.Feed) {
 	if !c.app.Settings.Roles.Has(config.Deliverer) {
 		return
 	}
 	for _, d := range feed.Deliverers {
-		if outlet := deliverer.OutletOf(&d, c.queues); outlet != nil {
+		if output := outputs.Of(&d, c.queues); output != nil {
 			ctx, cancel := context.WithTimeout(ctx, app.AnswerTimeout)
-			warnings, err := outlet.Check(ctx)
+			warnings, err := output.Check(ctx)
 			cancel()
-			c.result.add("deliverer "+d.Name, outlet.String(), warnings, err)
+			c.result.add("deliverer "+d.Name, output.String(), warnings, err)
 		}
 	}
 }

@@ -1,5 +1,5 @@
 // Package deliverer runs a feed's deliverers: each takes staged buckets, oldest first, into its target.
-// sink writes the targets inside the database; export and publish write those outside it.
+// sink writes the targets inside the database; package outputs has those outside it.
 package deliverer
 
 import (
@@ -14,6 +14,7 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"github.com/bucketgate/bucketgate/gateway/internal/base/loop"
+	"github.com/bucketgate/bucketgate/gateway/internal/deliver/outputs"
 	"github.com/bucketgate/bucketgate/gateway/internal/recovery/archive"
 	"github.com/bucketgate/bucketgate/gateway/internal/source/queues"
 	"github.com/bucketgate/bucketgate/sink/control"
@@ -34,16 +35,16 @@ const (
 )
 
 // ErrUndelivered ends a drain that leaves buckets whose delivery fails.
-var ErrUndelivered = errors.New("buckets stay staged until the cause is mended")
+var ErrUndelivered = errors.New("buckets stay staged until the cause is fixed")
 
 // Deliverers runs every deliverer of a feed.
 type Deliverers struct {
 	Feed *control.Feed
-	// Queues reaches those that deliverers publish to.
+	// Queues connects to the queues that deliverers publish to.
 	Queues *queues.Queues
 	// Archive, if there is one, remembers what was published.
 	Archive *archive.Archive
-	// Slots caps the deliveries of the whole process, but for those that lead out of the database.
+	// Slots caps the deliveries of the whole process, except those to an output outside the database.
 	Slots *semaphore.Weighted
 	// Work is sent when a bucket is loaded or delivered in this process.
 	Work  *loop.Signal
@@ -57,7 +58,7 @@ type Deliverers struct {
 func (ds *Deliverers) Run(ctx context.Context, loaded <-chan struct{}) error {
 	ds.all = deliver.All(ds.Feed)
 	for _, d := range ds.all {
-		d.Output, d.Paced = OutletOf(d.Deliverer, ds.Queues), loaded == nil
+		d.Output, d.Paced = outputs.Of(d.Deliverer, ds.Queues), loaded == nil
 		if d.SendsForGood() && ds.Archive != nil {
 			d.Output = ds.Archive.PublishOnce(ds.Feed.Store, d.Name, d.Output)
 		}

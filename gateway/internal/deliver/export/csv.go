@@ -14,7 +14,7 @@ import (
 const (
 	// formulaSigns make a spreadsheet compute a cell. Those for East Asia also take the wide forms.
 	formulaSigns = "=+-@＝＋－＠"
-	// quoted are the characters that could end a cell, in the locales that part cells by ; too.
+	// quoted are the characters that could end a cell, in locales that separate cells with ; too.
 	quoted = "\",;\t\r\n"
 )
 
@@ -33,7 +33,7 @@ func appendHeader(dst []byte, columns []schema.Column) []byte {
 // appendCSV is our own because encoding/csv cannot tell NULL, an empty cell, from an empty text, which is "".
 func appendCSV(dst []byte, columns []schema.Column, row value.Row) []byte {
 	if len(row) == 1 && row[0].IsNull() {
-		return append(dst, `""`...) // readers pass over a blank line
+		return append(dst, `""`...) // readers skip a blank line
 	}
 	for i, v := range row {
 		if i > 0 {
@@ -66,7 +66,7 @@ func appendText(dst, text []byte) []byte {
 	return append(dst, '"')
 }
 
-// couldBeFormula looks past what cannot be seen, which some spreadsheets trim.
+// couldBeFormula skips invisible characters, which some spreadsheets trim.
 func couldBeFormula(text []byte) bool {
 	if len(text) > 0 && (text[0] == '\t' || text[0] == '\r') {
 		return true

@@ -1,4 +1,4 @@
-// Package export is the deliverer that writes a file for each bucket.
+// Package export is the deliverer that writes a file for each bucket. It touches only its own folder.
 package export
 
 import (
@@ -25,7 +25,7 @@ const (
 
 var formats = []schema.ExportFormat{schema.ExportCSV, schema.ExportJSONL}
 
-// Folder is the outlet of an export.
+// Folder is the output of an export.
 type Folder struct {
 	spec  *schema.Export
 	sweep rate.Sometimes
@@ -36,40 +36,32 @@ func New(spec *schema.Export) *Folder {
 	return &Folder{spec: spec, sweep: rate.Sometimes{Interval: sweepInterval}}
 }
 
-// OutletOf returns the folder of an export, and nil for any other deliverer.
-func OutletOf(d *schema.Deliverer) outbound.Output {
-	if d.Export == nil {
-		return nil
-	}
-	return New(d.Export)
-}
-
 // Check finds out whether files could be written, and leaves nothing behind.
 func (f *Folder) Check(context.Context) ([]string, error) { return nil, durable.Try(f.spec.Path) }
 
 func (f *Folder) String() string { return fmt.Sprintf("%s files in %s", f.spec.Format, f.spec.Path) }
 
-// Send writes the parcel's file, in place of any that an earlier try or delivery has left, in either format.
-func (f *Folder) Send(_ context.Context, parcel *outbound.Batch) error {
+// Send writes the batch's file, in place of any that an earlier try or delivery has left, in either format.
+func (f *Folder) Send(_ context.Context, batch *outbound.Batch) error {
 	f.sweep.Do(func() { _ = durable.Sweep(f.spec.Path) }) // what it cannot remove is hidden, and in nobody's way
 	outdated := slices.Clone(formats)
-	if parcel.Count > 0 {
-		path := f.path(parcel.Name, f.spec.Format)
-		if err := f.create(path, parcel); err != nil {
+	if batch.Count > 0 {
+		path := f.path(batch.Name, f.spec.Format)
+		if err := f.create(path, batch); err != nil {
 			return fmt.Errorf("write %s: %w", path, err)
 		}
 		outdated = slices.DeleteFunc(outdated, func(format schema.ExportFormat) bool { return format == f.spec.Format })
 	}
-	_, err := f.remove(parcel.Name, outdated)
+	_, err := f.remove(batch.Name, outdated)
 	return err
 }
 
-// Recall removes a parcel's file, in either format.
-func (f *Folder) Recall(parcel string) (found bool, err error) { return f.remove(parcel, formats) }
+// Recall removes a batch's file, in either format.
+func (f *Folder) Recall(batch string) (found bool, err error) { return f.remove(batch, formats) }
 
-func (f *Folder) remove(parcel string, formats []schema.ExportFormat) (found bool, err error) {
+func (f *Folder) remove(batch string, formats []schema.ExportFormat) (found bool, err error) {
 	for _, format := range formats {
-		path := f.path(parcel, format)
+		path := f.path(batch, format)
 		if _, err := os.Lstat(path); err == nil {
 			found = true
 		}
@@ -80,36 +72,36 @@ func (f *Folder) remove(parcel string, formats []schema.ExportFormat) (found boo
 	return found, nil
 }
 
-func (f *Folder) path(parcel string, format schema.ExportFormat) string {
-	return filepath.Join(f.spec.Path, parcel+"."+string(format))
+func (f *Folder) path(batch string, format schema.ExportFormat) string {
+	return filepath.Join(f.spec.Path, batch+"."+string(format))
 }
 
-func (f *Folder) create(path string, parcel *outbound.Batch) error {
+func (f *Folder) create(path string, batch *outbound.Batch) error {
 	file, err := durable.Create(path)
 	if err != nil {
 		return err
 	}
 	defer file.Discard()
-	if err := f.write(file, parcel); err != nil {
+	if err := f.write(file, batch); err != nil {
 		return err
 	}
 	return file.Commit()
 }
 
-func (f *Folder) write(file io.Writer, parcel *outbound.Batch) error {
+func (f *Folder) write(file io.Writer, batch *outbound.Batch) error {
 	out, appendRow := bufio.NewWriterSize(file, bufferBytes), schema.AppendObject
 	if f.spec.Format == schema.ExportCSV {
 		appendRow = appendCSV
-		if _, err := out.Write(append(appendHeader(nil, parcel.Columns), '\n')); err != nil {
+		if _, err := out.Write(append(appendHeader(nil, batch.Columns), '\n')); err != nil {
 			return err
 		}
 	}
 	var line []byte
-	for row, err := range parcel.Rows {
+	for row, err := range batch.Rows {
 		if err != nil {
 			return err
 		}
-		line = append(appendRow(line[:0], parcel.Columns, row), '\n')
+		line = append(appendRow(line[:0], batch.Columns, row), '\n')
 		if _, err := out.Write(line); err != nil {
 			return err
 		}

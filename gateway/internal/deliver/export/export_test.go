@@ -20,8 +20,8 @@ var (
 
 func text(s string) value.Value { return value.FromText([]byte(s)) }
 
-// parcel calls after once its rows are read, and ends with that error.
-func parcel(after func() error, rows ...value.Row) *outbound.Batch {
+// batch calls after once its rows are read, and ends with that error.
+func batch(after func() error, rows ...value.Row) *outbound.Batch {
 	return &outbound.Batch{Name: "p", Count: int64(len(rows)), Columns: []schema.Column{note, amount}, Rows: func(yield func(value.Row, error) bool) {
 		for _, row := range rows {
 			if !yield(row, nil) {
@@ -67,7 +67,7 @@ func TestFormats(t *testing.T) {
 	} {
 		dir := filepath.Join(t.TempDir(), "not", "there")
 		rows := []value.Row{{text("=a\n\"b"), value.FromInt(-1250)}, {{}, {}}, {text(""), value.FromInt(0)}}
-		if err := New(&schema.Export{Path: dir, Format: format}).Send(t.Context(), parcel(func() error { return nil }, rows...)); err != nil {
+		if err := New(&schema.Export{Path: dir, Format: format}).Send(t.Context(), batch(func() error { return nil }, rows...)); err != nil {
 			t.Fatal(err)
 		}
 		expectFiles(t, dir, "*", map[string]string{"p." + string(format): want})
@@ -86,7 +86,7 @@ func TestAFileAppearsWholeOrNotAtAll(t *testing.T) {
 	for i := range rows {
 		rows[i] = value.Row{{}, {}}
 	}
-	err := New(&schema.Export{Path: dir, Format: schema.ExportCSV}).Send(t.Context(), parcel(func() error {
+	err := New(&schema.Export{Path: dir, Format: schema.ExportCSV}).Send(t.Context(), batch(func() error {
 		expectFiles(t, dir, "[^.]*", map[string]string{})
 		return broken
 	}, rows...))

@@ -1,4 +1,5 @@
 // Package publish is the deliverer that sends each row on to a queue, as a JSON message with an id.
+// It reaches the queue through source.Destination, and never the database.
 package publish
 
 import (
@@ -16,8 +17,8 @@ import (
 )
 
 const (
-	// batchRows are confirmed together. A try that breaks off leaves at most that many in doubt.
-	batchRows = 1000
+	// rowsPerFlush are confirmed together. A try that breaks off leaves at most that many in doubt.
+	rowsPerFlush = 1000
 	// lastFlushTimeout is how long a try that breaks off waits to learn what has arrived.
 	lastFlushTimeout = time.Second
 )
@@ -27,7 +28,7 @@ type Connector interface {
 	Destination(ctx context.Context, to schema.Destination) (source.Destination, error)
 }
 
-// Queue is the outlet of a publish deliverer. It has a connection only while it sends a bucket.
+// Queue is the output of a publish deliverer. It has a connection only while it sends a bucket.
 type Queue struct {
 	to          schema.Destination
 	queues      Connector
@@ -58,18 +59,18 @@ func (q *Queue) Check(ctx context.Context) ([]string, error) {
 	return q.destination.Check(ctx)
 }
 
-// Send publishes the parcel's rows from the first that is not known to have arrived.
-func (q *Queue) Send(ctx context.Context, parcel *outbound.Batch) error {
+// Send publishes the batch's rows from the first that is not known to have arrived.
+func (q *Queue) Send(ctx context.Context, batch *outbound.Batch) error {
 	if err := q.find(ctx); err != nil {
-		return judge(err)
+		return classify(err)
 	}
 	publisher, err := q.destination.Publisher(ctx)
 	if err != nil {
-		return judge(err)
+		return classify(err)
 	}
 	defer publisher.Close()
 
-	s := sending{publisher: publisher, parcel: parcel, skipped: parcel.Sent.Load()}
+	s := sending{publisher: publisher, batch: batch, skipped: batch.Sent.Load()}
 	if err := s.publishAll(ctx); err != nil {
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), lastFlushTimeout)
 		defer cancel()
@@ -79,17 +80,17 @@ func (q *Queue) Send(ctx context.Context, parcel *outbound.Batch) error {
 	return nil
 }
 
-// sending is one try at a parcel.
+// sending is one try at a batch.
 type sending struct {
 	publisher source.Publisher
-	parcel    *outbound.Batch
+	batch     *outbound.Batch
 	skipped   int64
 }
 
 func (s sending) publishAll(ctx context.Context) error {
 	var number int64
 	var payload []byte
-	for row, err := range s.parcel.Rows {
+	for row, err := range s.batch.Rows {
 		if err = cmp.Or(err, ctx.Err()); err != nil {
 			return err
 		}
@@ -97,29 +98,29 @@ func (s sending) publishAll(ctx context.Context) error {
 		if number <= s.skipped {
 			continue
 		}
-		payload = schema.AppendObject(payload[:0], s.parcel.Columns, row)
-		err := s.publisher.PublishAs(ctx, s.parcel.Name+"_"+strconv.FormatInt(number, 10), payload)
-		if err == nil && number%batchRows == 0 {
+		payload = schema.AppendObject(payload[:0], s.batch.Columns, row)
+		err := s.publisher.PublishAs(ctx, s.batch.Name+"_"+strconv.FormatInt(number, 10), payload)
+		if err == nil && number%rowsPerFlush == 0 {
 			err = s.flush(ctx)
 		}
 		if err != nil {
-			return judge(fmt.Errorf("at row %d: %w", number, err))
+			return classify(fmt.Errorf("at row %d: %w", number, err))
 		}
 	}
-	return judge(s.flush(ctx))
+	return classify(s.flush(ctx))
 }
 
 // flush counts rows as sent only if none was refused, since only then are those stored the first ones.
 func (s sending) flush(ctx context.Context) error {
 	stored, err := s.publisher.Flush(ctx)
 	if err == nil {
-		s.parcel.Sent.Store(s.skipped + int64(stored))
+		s.batch.Sent.Store(s.skipped + int64(stored))
 	}
 	return err
 }
 
-// judge takes any error of the queue for an outage, unless only an operator can mend it.
-func judge(err error) error {
+// classify marks an error of the queue as an outage, unless only an operator can fix it.
+func classify(err error) error {
 	if _, setup := errors.AsType[*source.SetupError](err); err == nil || setup || errors.Is(err, source.ErrTooLarge) {
 		return err
 	}

@@ -178,35 +178,35 @@ func (f File) markPublished(deliverer string, rows int64) error {
 }
 
 // PublishOnce keeps a rebuild from publishing again what the lost warehouse has published.
-func (a *Archive) PublishOnce(store *sink.Store, deliverer string, outlet outbound.Output) outbound.Output {
-	return publishOnce{archive: a, store: store, deliverer: deliverer, outlet: outlet}
+func (a *Archive) PublishOnce(store *sink.Store, deliverer string, output outbound.Output) outbound.Output {
+	return publishOnce{archive: a, store: store, deliverer: deliverer, output: output}
 }
 
 type publishOnce struct {
 	archive   *Archive
 	store     *sink.Store
 	deliverer string
-	outlet    outbound.Output
+	output    outbound.Output
 }
 
-func (p publishOnce) Send(ctx context.Context, parcel *outbound.Batch) error {
+func (p publishOnce) Send(ctx context.Context, batch *outbound.Batch) error {
 	if err := p.archive.Open(ctx, p.store); err != nil {
 		return sink.Outage(err)
 	}
-	f := p.archive.fileOf(parcel.Bucket)
-	if !parcel.Bucket.ReplayedAt.IsZero() {
+	f := p.archive.fileOf(batch.Bucket)
+	if !batch.Bucket.ReplayedAt.IsZero() {
 		rows, err := os.ReadFile(f.publishedMark(p.deliverer))
 		if err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return sink.Outage(failure(err))
 		}
-		if string(rows) == strconv.FormatInt(parcel.Count, 10) { // otherwise the feed gives it rows that were never sent
+		if string(rows) == strconv.FormatInt(batch.Count, 10) { // otherwise the feed gives it rows that were never sent
 			return nil
 		}
 	}
-	if err := p.outlet.Send(ctx, parcel); err != nil {
+	if err := p.output.Send(ctx, batch); err != nil {
 		return err
 	}
-	if err := f.markPublished(p.deliverer, parcel.Count); err != nil {
+	if err := f.markPublished(p.deliverer, batch.Count); err != nil {
 		return sink.Outage(err)
 	}
 	return nil

@@ -16,18 +16,18 @@ import (
 	"github.com/bucketgate/bucketgate/sink/target/fact/timepart"
 )
 
-// proofLife is how long a reading of a file stands while the file is untouched, so that a drop which keeps meeting
-// a lock does not read it on every pass.
-const proofLife = 10 * time.Minute
+// proofTTL is how long the check of an untouched file stays valid, so that a drop which is blocked by a lock
+// does not read the file on every pass.
+const proofTTL = 10 * time.Minute
 
-// isFlaw reports whether an error says that a file has lost what it held, so that a new one may take its place.
-func isFlaw(err error) bool {
+// isLost reports whether an error says that a backup is missing, damaged or outdated, so that a new one may replace it.
+func isLost(err error) bool {
 	return errors.Is(err, fs.ErrNotExist) || errors.Is(err, durable.ErrDamaged) || errors.Is(err, backup.ErrBehind)
 }
 
-// lost adds the way out to the flaw of a file whose rows the table no longer has.
-func lost(feed *control.Feed, p timepart.Partition, flaw error) error {
-	return fmt.Errorf("%w; put a good copy in its place, or run `bucketgate backup %s --forget %s` to do without", flaw, feed.Name, p.Name)
+// lost adds the remedy to the error about a file whose rows the table no longer has.
+func lost(feed *control.Feed, p timepart.Partition, loss error) error {
+	return fmt.Errorf("%w; put a good copy in its place, or run `bucketgate backup %s --forget %s` to do without", loss, feed.Name, p.Name)
 }
 
 // isUntouched reports whether a file is as it was when it was last known to be whole.
@@ -50,7 +50,8 @@ func (dir Folder) read(ctx context.Context, feed *control.Feed, p timepart.Parti
 	return current, err
 }
 
-// Proof lets keep drop what has a whole and current file in the gateways' folder. One goroutine calls it at a time.
+// Proof returns the check that must pass before a partition is dropped: the gateways' folder has an intact and current
+// backup of it. One goroutine calls it at a time.
 func (dir Folder) Proof(feed *control.Feed) timepart.BackupProof {
 	var last struct {
 		partition timepart.Partition
@@ -65,15 +66,15 @@ func (dir Folder) Proof(feed *control.Feed) timepart.BackupProof {
 			return nil
 		}
 		switch current, err := theirs.read(ctx, feed, p); {
-		case isFlaw(err):
-			flaw := fmt.Errorf("its backup is lost: %w; a gateway writes it again, and so does `bucketgate backup %s`", err, feed.Name)
-			return errors.Join(flaw, p.DoubtBackup(ctx, feed.Store))
+		case isLost(err):
+			loss := fmt.Errorf("its backup is lost: %w; a gateway writes it again, and so does `bucketgate backup %s`", err, feed.Name)
+			return errors.Join(loss, p.DoubtBackup(ctx, feed.Store))
 		case err != nil:
 			return err
 		case !current:
 			return timepart.ErrChanged
 		}
-		last.partition, last.until = p, time.Now().Add(proofLife)
+		last.partition, last.until = p, time.Now().Add(proofTTL)
 		return nil
 	}
 }
@@ -82,11 +83,11 @@ func (dir Folder) Proof(feed *control.Feed) timepart.BackupProof {
 type Audit struct {
 	// Problems are by fact.
 	Problems map[string][]string
-	// Unchecked says why the files could not be looked at, if so.
+	// Unchecked says why the files could not be checked, if so.
 	Unchecked string
 }
 
-// Audit looks for each scheduled backup that the warehouse has noted, and changes nothing. It reads a file through
+// Audit checks each scheduled backup that the warehouse has recorded, and changes nothing. It reads a file through
 // if that has been touched, and with whole set in any case.
 func (dir Folder) Audit(ctx context.Context, feed *control.Feed, whole bool) (Audit, error) {
 	audit := Audit{Problems: map[string][]string{}}
@@ -120,7 +121,7 @@ func (dir Folder) Audit(ctx context.Context, feed *control.Feed, whole bool) (Au
 			if ctx.Err() != nil || sink.IsDatabaseError(err) {
 				return audit, errors.Join(err, ctx.Err())
 			}
-			if isFlaw(err) && p.Status == timepart.Dropped {
+			if isLost(err) && p.Status == timepart.Dropped {
 				err = lost(feed, p, err)
 			}
 			if err != nil {
@@ -149,7 +150,7 @@ func (dir Folder) Forget(ctx context.Context, feed *control.Feed, pattern string
 				continue
 			case errors.Is(err, durable.ErrDamaged):
 				err = durable.Rename(file, file+".damaged")
-			case isFlaw(err):
+			case isLost(err):
 				err = nil
 			}
 			if err == nil {

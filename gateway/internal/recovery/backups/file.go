@@ -79,7 +79,7 @@ func (f *File) rows(yield func(value.Row, error) bool) {
 	}
 }
 
-// stamp is another once a file has been written to, or replaced.
+// stamp returns a text that changes when a file is written to, or replaced.
 func stamp(info fs.FileInfo) string { return fmt.Sprint(info.Size(), info.ModTime().UnixNano()) }
 
 func decode(record []byte, types []value.Type, row value.Row) (err error) {

@@ -1,4 +1,5 @@
 // Package backups keeps the complete partitions of facts in files: one for each, in a folder for each feed.
+// It touches BUCKETGATE_BACKUP_DIR, and the database through sink/backup.
 package backups
 
 import (
@@ -24,7 +25,7 @@ const (
 	tries = 3
 )
 
-// Folder holds backups.
+// Folder is the path of a folder of backups.
 type Folder string
 
 // Outcome is what became of a partition.
@@ -62,7 +63,7 @@ func Facts(feed *schema.Feed) (facts []schema.Deliverer) {
 // IsScheduled reports whether a deliverer is a fact that the gateways back up.
 func IsScheduled(d schema.Deliverer) bool { return d.Fact != nil && !d.Fact.Backup.IsZero() }
 
-// path escapes the partition's name, since a fact's may hold anything.
+// path escapes the partition's name, since a fact's name may contain any character.
 func (dir Folder) path(feed, partition string) string {
 	return filepath.Join(string(dir), feed, url.QueryEscape(partition)+extension)
 }
@@ -87,16 +88,16 @@ type Scope int
 
 // Each scope includes those before it.
 const (
-	// Mend writes the backups again whose files are gone, or have been damaged by a write.
-	Mend Scope = iota
+	// Repair writes the backups again whose files are gone, or have been damaged by a write.
+	Repair Scope = iota
 	// Changed also writes the partitions that have no backup, or have changed since.
 	Changed
 	// Check also reads the files through that seem untouched.
 	Check
 )
 
-// Update brings the backups of a fact's complete partitions up to date. A partition that fails holds up no other.
-// In another folder than the gateways', a scheduled fact's files are only copies, of which the warehouse takes no note.
+// Update brings the backups of a fact's complete partitions up to date. A partition that fails does not stop the others.
+// Outside the gateways' folder, a scheduled fact's files are only copies, which the warehouse does not record.
 func (dir Folder) Update(ctx context.Context, feed *control.Feed, fact schema.Deliverer, scope Scope) (results []Result, err error) {
 	u := update{feed: feed, scope: scope, noted: true, promised: scope == Check}
 	if IsScheduled(fact) {
@@ -137,17 +138,17 @@ var errNothingToDo = errors.New("the partition needs no backup")
 type update struct {
 	feed  *control.Feed
 	scope Scope
-	// noted says that the warehouse takes note of the files.
+	// noted says that the warehouse records the files.
 	noted bool
-	// promised says that the folder must have each backup that the warehouse has noted.
+	// promised says that the folder must have each backup that the warehouse has recorded.
 	promised bool
 }
 
 func (u update) partition(ctx context.Context, p timepart.Partition, path string) (Outcome, backup.RowCounts, error) {
-	if u.scope == Mend && !p.HasBackup() {
+	if u.scope == Repair && !p.HasBackup() {
 		return "", backup.RowCounts{}, errNothingToDo
 	}
-	if u.scope != Check && isUntouched(p, path) && (u.scope == Mend || p.IsBackedUp()) {
+	if u.scope != Check && isUntouched(p, path) && (u.scope == Repair || p.IsBackedUp()) {
 		return Unchanged, backup.RowCounts{}, nil
 	}
 	for range tries {
@@ -160,33 +161,33 @@ func (u update) partition(ctx context.Context, p timepart.Partition, path string
 
 func (u update) try(ctx context.Context, p timepart.Partition, path string) (outcome Outcome, counts backup.RowCounts, err error) {
 	var earlier *backup.Backup
-	old, flaw := Open(path)
-	if flaw == nil {
+	old, loss := Open(path)
+	if loss == nil {
 		defer old.Close()
 		earlier = &old.Backup
 		var current bool
-		current, flaw = backup.Check(ctx, u.feed, p, old.Backup)
-		if flaw == nil && (current || u.scope == Mend) {
+		current, loss = backup.Check(ctx, u.feed, p, old.Backup)
+		if loss == nil && (current || u.scope == Repair) {
 			return Unchanged, counts, u.note(ctx, p, old)
 		}
 	}
 	switch {
-	case flaw == nil:
-	case !isFlaw(flaw):
-		return "", counts, flaw
+	case loss == nil:
+	case !isLost(loss):
+		return "", counts, loss
 	case u.promised && p.HasBackup():
 		if err := p.DoubtBackup(ctx, u.feed.Store); err != nil {
 			return "", counts, err
 		}
-		flaw = lost(u.feed, p, flaw)
-	case errors.Is(flaw, durable.ErrDamaged):
-		flaw = fmt.Errorf("%w; put a good copy in its place, or remove it to do without them", flaw)
+		loss = lost(u.feed, p, loss)
+	case errors.Is(loss, durable.ErrDamaged):
+		loss = fmt.Errorf("%w; put a good copy in its place, or remove it to do without them", loss)
 	case earlier == nil && p.Status == timepart.Dropped:
 		return "", counts, errNothingToDo
 	default:
-		flaw = nil
+		loss = nil
 	}
-	counts, err = u.write(ctx, p, path, func() (*backup.Backup, error) { return earlier, flaw })
+	counts, err = u.write(ctx, p, path, func() (*backup.Backup, error) { return earlier, loss })
 	return Written, counts, err
 }
 

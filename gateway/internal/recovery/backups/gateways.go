@@ -14,14 +14,14 @@ import (
 	"github.com/bucketgate/bucketgate/sink/control"
 )
 
-// The gateways' folder is known by an empty file, whose id the warehouse has. A path would not do: machines mount
-// one folder under several, and have different folders under one.
+// The gateways' folder is known by an empty file, whose id the warehouse has. A path would not do: machines may
+// mount one folder at different paths, or different folders at one path.
 const markPrefix = ".gateways-"
 
 var (
 	// ErrElsewhere says that a folder is not the one that has a feed's scheduled backups.
 	ErrElsewhere = errors.New("it is not the gateways' backup folder")
-	// errUnmarked is ErrElsewhere for a folder at the path of theirs.
+	// errUnmarked is ErrElsewhere for a folder that has the gateways' path but not their file.
 	errUnmarked = errors.New("it has been emptied, is not mounted, or is on another machine")
 )
 

@@ -73,7 +73,7 @@ func (s *Scheduler) backUp(ctx context.Context) (next time.Time, err error) {
 	if err != nil {
 		return next, err
 	}
-	scope := Mend
+	scope := Repair
 	if taken || failing {
 		scope = Changed
 	}
@@ -83,7 +83,7 @@ func (s *Scheduler) backUp(ctx context.Context) (next time.Time, err error) {
 			s.Log.Info("partition backed up", zap.String("partition", r.Partition), zap.Int64("rows", r.Rows), zap.String("file", r.File))
 		}
 	}
-	if scope == Mend {
+	if scope == Repair {
 		err = cmp.Or(err, errNotRun)
 	}
 	return due, err

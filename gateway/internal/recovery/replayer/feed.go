@@ -9,7 +9,7 @@ import (
 	"strings"
 
 	"github.com/bucketgate/bucketgate/bucketer"
-	"github.com/bucketgate/bucketgate/gateway/internal/deliver/export"
+	"github.com/bucketgate/bucketgate/gateway/internal/deliver/outputs"
 	"github.com/bucketgate/bucketgate/gateway/internal/load/loader"
 	"github.com/bucketgate/bucketgate/gateway/internal/recovery/archive"
 	"github.com/bucketgate/bucketgate/gateway/internal/source"
@@ -166,7 +166,7 @@ func (f *feedReplay) keepOut(ctx context.Context, b archived) (done outcome, err
 		err = b.MarkRetracted(true)
 	case b.logged.ID != 0 && b.logged.RetractedAt.IsZero():
 		done.retraction = &Retraction{Bucket: b.ID}
-		done.retraction.Deliverers, err = replay.Retract(ctx, f.feed, b.ID, export.OutletOf)
+		done.retraction.Deliverers, err = replay.Retract(ctx, f.feed, b.ID, outputs.ForRecall)
 	}
 	return done, err
 }

@@ -1,0 +1,38 @@
+// Package outputs is the one table of the deliverers that write outside the database. It connects to nothing.
+package outputs
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/bucketgate/bucketgate/gateway/internal/deliver/export"
+	"github.com/bucketgate/bucketgate/gateway/internal/deliver/publish"
+	"github.com/bucketgate/bucketgate/gateway/internal/source/queues"
+	"github.com/bucketgate/bucketgate/schema"
+	"github.com/bucketgate/bucketgate/sink/target/outbound"
+)
+
+// all has one line for each kind of deliverer that has an output.
+var all = map[schema.DelivererKind]func(*schema.Deliverer, *queues.Queues) Output{
+	schema.KindExport:  func(d *schema.Deliverer, _ *queues.Queues) Output { return export.New(d.Export) },
+	schema.KindPublish: func(d *schema.Deliverer, q *queues.Queues) Output { return publish.New(d.Publish, q) },
+}
+
+// Output is where a deliverer writes, outside the database.
+type Output interface {
+	outbound.Output
+	fmt.Stringer
+	// Check tries to reach it, and changes nothing. It returns what an operator should know.
+	Check(ctx context.Context) (warnings []string, err error)
+}
+
+// Of returns a deliverer's output, or nil if the deliverer stays in the database.
+func Of(d *schema.Deliverer, q *queues.Queues) Output {
+	if newOutput := all[d.Kind]; newOutput != nil {
+		return newOutput(d, q)
+	}
+	return nil
+}
+
+// ForRecall is Of for a retraction, which may remove a batch but sends none, and so needs no queues.
+func ForRecall(d *schema.Deliverer) outbound.Output { return Of(d, nil) }
