@@ -59,7 +59,8 @@ func supervise(signals <-chan os.Signal, stderr io.Writer, command func(context.
 			}
 			fmt.Fprintln(stderr, "bucketgate: stopped at once by a second signal")
 		case <-limit:
-			fmt.Fprintf(stderr, "bucketgate: stopped after %s without an answer from the database or the queue; unacknowledged messages stay queued\n", stopLimit)
+			fmt.Fprintf(stderr, "bucketgate: stopped after %s without an answer from the database or the queue; unacknowledged messages stay queued\n",
+				stopLimit)
 		}
 		return cli.ExitFailure
 	}

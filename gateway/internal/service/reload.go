@@ -121,7 +121,8 @@ func (s *Service) reload(ctx context.Context, group *errgroup.Group, files []*sc
 			f.retire(ctx)
 		}
 	}
-	s.Log.Info("the feed files are reloaded", zap.Strings("added", added), zap.Strings("changed", changed), zap.Strings("removed", removed))
+	s.Log.Info("the feed files are reloaded", zap.Strings("added", added), zap.Strings("changed", changed),
+		zap.Strings("removed", removed))
 	return nil
 }
 
@@ -133,7 +134,8 @@ func runnerOf(runners []*feedRunner, feed string) *feedRunner {
 }
 
 func sameFile(a, b *schema.Feed) bool {
-	return a.Definition == b.Definition && a.Bucket == b.Bucket && a.Rate == b.Rate && a.Shed == b.Shed && reflect.DeepEqual(a.Source, b.Source)
+	return a.Definition == b.Definition && a.Bucket == b.Bucket && a.Rate == b.Rate && a.Shed == b.Shed && reflect.DeepEqual(a.Source,
+		b.Source)
 }
 
 // connect gives feeds their sources. One that is set up wrongly is an error. One that is only down is not.

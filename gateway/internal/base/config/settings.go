@@ -123,7 +123,8 @@ func (s *Settings) check(env *environment) {
 	database := s.DatabaseURL.Reveal() // sink.Open knows which schemes this binary has
 	env.require(strings.HasPrefix(database, "sqlite:") || schemePattern.MatchString(database),
 		"DATABASE_URL", "begin it with sqlite:, postgres:// or db2://")
-	env.require(s.DatabaseConnections >= sink.MinConnections, "DATABASE_CONNECTIONS", fmt.Sprintf("write a number of %d or more", sink.MinConnections))
+	env.require(s.DatabaseConnections >= sink.MinConnections, "DATABASE_CONNECTIONS",
+		fmt.Sprintf("write a number of %d or more", sink.MinConnections))
 	env.require(s.BucketMaxAge > 0, "BUCKET_MAX_AGE", "write a duration above zero, such as 5s")
 	env.require(s.BucketMaxBytes > 0, "BUCKET_MAX_BYTES", "write a size above zero, such as 64MiB")
 	env.require(s.BucketAutoStart > 0, "BUCKET_AUTO_START", "write a number of rows above zero")

@@ -59,7 +59,8 @@ func NewWriter(to io.Writer, format Format, header any) (*Writer, error) {
 	if err != nil {
 		return nil, err
 	}
-	out, err := zstd.NewWriter(to, zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithEncoderConcurrency(1), zstd.WithWindowSize(window))
+	out, err := zstd.NewWriter(to, zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithEncoderConcurrency(1),
+		zstd.WithWindowSize(window))
 	if err != nil {
 		return nil, err
 	}
@@ -129,7 +130,8 @@ func NewReader(from io.Reader, format Format, header any) (*Reader, error) {
 		return nil, fmt.Errorf("%w, or is no %s of Bucketgate's", ErrDamaged, format.Kind)
 	}
 	if version != fmt.Sprint(format.Version) {
-		return nil, fmt.Errorf("the file has version %.20q, and this Bucketgate reads version %d; use the release that wrote it", version, format.Version)
+		return nil, fmt.Errorf("the file has version %.20q, and this Bucketgate reads version %d; use the release that wrote it",
+			version, format.Version)
 	}
 	if _, err := r.readRecord(); err != nil {
 		return nil, damaged(err)

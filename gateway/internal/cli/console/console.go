@@ -98,7 +98,8 @@ func Balance(t bucketer.Tally) string {
 	if !t.Balances() {
 		sign = "!="
 	}
-	text := fmt.Sprintf("%s %s %s loaded + %s rejected", display.Count(t.Messages, "message"), sign, display.Number(t.Loaded), display.Number(t.Rejected))
+	text := fmt.Sprintf("%s %s %s loaded + %s rejected",
+		display.Count(t.Messages, "message"), sign, display.Number(t.Loaded), display.Number(t.Rejected))
 	for _, term := range []struct {
 		n    int64
 		name string

@@ -95,7 +95,8 @@ func Run(ctx context.Context, opts Options) (err error) {
 }
 
 func (d *demo) introduce() {
-	d.screen.printf("%s  A day at a café chain: %s payments from %d terminals.", d.screen.paint(bold, "Bucketgate demo"), display.Number(payments), terminals)
+	d.screen.printf("%s  A day at a café chain: %s payments from %d terminals.",
+		d.screen.paint(bold, "Bucketgate demo"), display.Number(payments), terminals)
 	d.screen.printf("They go through a NATS queue into a SQLite warehouse, both embedded, in buckets")
 	d.screen.printf("of %s rows. A few are broken, and a few are sent twice.\n", display.Number(int64(d.settings.BucketSize)))
 }

@@ -80,7 +80,8 @@ func (d *demo) showBestSellers(ctx context.Context) error {
 
 func (d *demo) chartLine(label string, s sales, peak int64, with style) {
 	_, cents, _ := strings.Cut(s.takings.StringFixed(2), ".")
-	d.screen.printf("  %14s %s %6s  %7s.%s €", label, d.screen.paint(with, bar(s.count, peak, chartWidth)), display.Number(s.count), display.Number(s.takings.IntPart()), cents)
+	d.screen.printf("  %14s %s %6s  %7s.%s €", label, d.screen.paint(with, bar(s.count, peak, chartWidth)),
+		display.Number(s.count), display.Number(s.takings.IntPart()), cents)
 }
 
 func (d *demo) showLedger(ctx context.Context) error {

@@ -78,7 +78,8 @@ func (s *site) command(args string) string {
 	if err != nil {
 		program = os.Args[0]
 	}
-	words = append(words, "BUCKETGATE_FEEDS="+shellWord(s.path("feeds")), "BUCKETGATE_DATA_DIR="+shellWord(s.path("data")), shellWord(program), args)
+	words = append(words, "BUCKETGATE_FEEDS="+shellWord(s.path("feeds")),
+		"BUCKETGATE_DATA_DIR="+shellWord(s.path("data")), shellWord(program), args)
 	return strings.Join(words, " ")
 }
 
@@ -91,7 +92,8 @@ func (s *site) suggest(out *screen, kept bool) {
 	out.heading("Try next", "")
 	if !kept {
 		out.printf("  %s demo --keep   %s", program, out.paint(dim, "# keep the warehouse and its feed file, to explore"))
-		out.printf("  %s demo --watch  %s", program, out.paint(dim, "# keep the payments coming, and watch them on the status page"))
+		out.printf("  %s demo --watch  %s", program,
+			out.paint(dim, "# keep the payments coming, and watch them on the status page"))
 		out.printf("  %s --help        %s", program, out.paint(dim, "# every command"))
 		return
 	}

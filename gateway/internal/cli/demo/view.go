@@ -65,7 +65,8 @@ func (v *view) show(p progress) {
 	for _, b := range p.buckets {
 		if v.seen[b.ID] != b.Status && b.Status != bucketlog.Loading {
 			v.seen[b.ID] = b.Status
-			v.printf("  bucket %2d  %5s rows  %-10s  %s", b.ID, display.Number(b.Rows), b.Status, states[stateIndex(b.Status)].meaning)
+			v.printf("  bucket %2d  %5s rows  %-10s  %s",
+				b.ID, display.Number(b.Rows), b.Status, states[stateIndex(b.Status)].meaning)
 		}
 	}
 }

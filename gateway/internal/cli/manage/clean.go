@@ -116,7 +116,8 @@ func cleanFacts(ctx context.Context, a *app.App, feed *control.Feed, result *cle
 		err = errors.Join(err, errors.New(problem))
 	}
 	if len(done.Blocked) > 0 {
-		err = errors.Join(err, fmt.Errorf("a query or a gateway locks %s; try again when it has ended", strings.Join(done.Blocked, ", ")))
+		err = errors.Join(err, fmt.Errorf("a query or a gateway locks %s; try again when it has ended",
+			strings.Join(done.Blocked, ", ")))
 	}
 	return err
 }

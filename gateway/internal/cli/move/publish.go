@@ -47,7 +47,8 @@ func publish(ctx context.Context, a *app.App, args []string) error {
 	// A misspelt last file must not leave the first ones sent.
 	for _, file := range args[1:] {
 		if info, err := os.Stat(file); file != console.StdinName && (err != nil || info.IsDir()) {
-			return usage.Mistakef("cannot read %s: %w; nothing was published", file, cmp.Or(errors.Unwrap(err), errors.New("it is a folder")))
+			return usage.Mistakef("cannot read %s: %w; nothing was published",
+				file, cmp.Or(errors.Unwrap(err), errors.New("it is a folder")))
 		}
 	}
 	stored, err := publishFiles(ctx, a, feed, args[1:])

@@ -36,8 +36,10 @@ or if the backup of one that keep has dropped is lost.`,
 		RunE: a.Action(func(ctx context.Context, a *app.App, args []string) error { return backUp(ctx, a, args, flags) }),
 	})
 	cmd.Flags().BoolVar(&flags.check, "check", false, "read every file through, and write damaged ones again")
-	cmd.Flags().BoolVar(&flags.adopt, "adopt", false, "make BUCKETGATE_BACKUP_DIR the gateways' folder, in place of the one they had")
-	cmd.Flags().StringArrayVar(&flags.forget, "forget", nil, "do without the lost backup of a `PARTITION`, in whose name * stands for anything")
+	cmd.Flags().BoolVar(&flags.adopt, "adopt", false,
+		"make BUCKETGATE_BACKUP_DIR the gateways' folder, in place of the one they had")
+	cmd.Flags().StringArrayVar(&flags.forget, "forget",
+		nil, "do without the lost backup of a `PARTITION`, in whose name * stands for anything")
 	return cmd
 }
 
@@ -114,12 +116,14 @@ func printBackups(t *console.Table, results []backups.Result) {
 			t.Linef("%s: still getting late rows; back it up again later", r.Partition)
 		case r.Outcome != backups.Written:
 		case r.Lacking > 0:
-			t.Linef("%s: %s to %s, without %s dropped before any backup", r.Partition, display.Count(r.Rows, "row"), r.File, display.Count(r.Lacking, "row"))
+			t.Linef("%s: %s to %s, without %s dropped before any backup",
+				r.Partition, display.Count(r.Rows, "row"), r.File, display.Count(r.Lacking, "row"))
 		default:
 			t.Linef("%s: %s to %s", r.Partition, display.Count(r.Rows, "row"), r.File)
 		}
 	}
-	summary := fmt.Sprintf("%s written, %d unchanged", display.Count(outcomes[backups.Written], "partition"), outcomes[backups.Unchanged])
+	summary := fmt.Sprintf("%s written, %d unchanged",
+		display.Count(outcomes[backups.Written], "partition"), outcomes[backups.Unchanged])
 	if failed := outcomes[backups.Failed]; failed > 0 {
 		summary += fmt.Sprintf(", %d failed", failed)
 	}

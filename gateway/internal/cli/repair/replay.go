@@ -149,7 +149,8 @@ func replayedFeeds(a *app.App, names []string, deliverer string) ([]*schema.Feed
 	if exists, err := archive.Exists(a.Settings.ArchiveDir); err != nil {
 		return nil, usage.Mistake(err)
 	} else if !exists {
-		return nil, usage.Mistakef("BUCKETGATE_ARCHIVE_DIR is %s, which holds no archive; mount or name the right folder", a.Settings.ArchiveDir)
+		return nil, usage.Mistakef("BUCKETGATE_ARCHIVE_DIR is %s, which holds no archive; mount or name the right folder",
+			a.Settings.ArchiveDir)
 	}
 	feeds, err := a.ReadFeeds(names)
 	if err != nil || deliverer == "" {
@@ -176,7 +177,8 @@ func register(ctx context.Context, store *sink.Store, files []*schema.Feed) (fee
 			return nil, err
 		}
 		if feed.Definition != file.Definition {
-			return nil, usage.Mistakef("%s is an earlier version of feed %s than the one in use; to go back to it, first run `bucketgate schema apply`", file.File, file.Name)
+			return nil, usage.Mistakef("%s is an earlier version of feed %s than the one in use; to go back to it, first run `bucketgate schema apply`",
+				file.File, file.Name)
 		}
 		feeds = append(feeds, feed)
 	}
@@ -206,7 +208,8 @@ func printReplay(t *console.Table, r replayer.Result) {
 		t.Linef("  left out %s that other buckets hold", display.Count(elsewhere, "message"))
 	}
 	if unproven > 0 {
-		t.Linef("  kept %s as repeated without proof: to check them takes a dedupe key without NULL, and every bucket of its window in the archive", display.Count(unproven, "message"))
+		t.Linef("  kept %s as repeated without proof: to check them takes a dedupe key without NULL, and every bucket of its window in the archive",
+			display.Count(unproven, "message"))
 	}
 	for _, u := range passedOver {
 		t.Linef("  %s keeps the rows that it had, and was passed over: %s", u.Deliverer, u.Stays)

@@ -50,7 +50,8 @@ loads them. Run again, it brings the triggers up to the feed file, and keeps wha
 		}),
 	}
 	for _, cmd := range []*cobra.Command{plan, install} {
-		cmd.Flags().BoolVar(&existingRows, "existing-rows", false, "also queue the rows that the table holds, as inserts ahead of every change")
+		cmd.Flags().BoolVar(&existingRows, "existing-rows",
+			false, "also queue the rows that the table holds, as inserts ahead of every change")
 	}
 	remove := &cobra.Command{
 		Use:   "remove FEED",
@@ -65,7 +66,8 @@ let a gateway load the rest, and run it again.`,
 			case err != nil:
 				return err
 			case left > 0 && !discard:
-				return fmt.Errorf("the triggers are removed, but the queue is kept for its %s; load them (run --drain) and remove again, or add --discard", display.Count(left, "change"))
+				return fmt.Errorf("the triggers are removed, but the queue is kept for its %s; load them (run --drain) and remove again, or add --discard",
+					display.Count(left, "change"))
 			case left > 0:
 				fmt.Fprintf(a.Console.Stdout, "%s: discarded %s\n", feed.Name, display.Count(left, "change"))
 			}

@@ -66,10 +66,12 @@ func previewFile(a *app.App, feed *schema.Feed, name string, file *format.Reader
 		if errors.Is(err, io.EOF) {
 			noteUnread(a, name, messages, decoder.Unread())
 			if filtered > 0 {
-				a.Console.Notef("%s: the filter leaves out %s of %s", name, display.Number(filtered), display.Count(messages, "message"))
+				a.Console.Notef("%s: the filter leaves out %s of %s",
+					name, display.Number(filtered), display.Count(messages, "message"))
 			}
 			if firstReject != nil {
-				return fmt.Errorf("%s of %s would be rejected, the first at %w", display.Number(rejects), display.Count(messages, "message"), firstReject)
+				return fmt.Errorf("%s of %s would be rejected, the first at %w",
+					display.Number(rejects), display.Count(messages, "message"), firstReject)
 			}
 			return nil
 		} else if err != nil {

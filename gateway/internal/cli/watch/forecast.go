@@ -71,9 +71,11 @@ func printForecast(t *console.Table, f *report.Forecast) {
 	case f.CapacityBytes == nil:
 		t.Row("  full", "unknown: give --capacity, or set BUCKETGATE_DATABASE_CAPACITY")
 	case f.DaysUntilFull == nil:
-		t.Row("  full", fmt.Sprintf("not at this rate: %s free of %s", display.Bytes(*f.FreeBytes), display.Bytes(*f.CapacityBytes)))
+		t.Row("  full", fmt.Sprintf("not at this rate: %s free of %s",
+			display.Bytes(*f.FreeBytes), display.Bytes(*f.CapacityBytes)))
 	default:
-		t.Row("  full", fmt.Sprintf("in %s days: %s free of %s", display.Approximate(*f.DaysUntilFull), display.Bytes(*f.FreeBytes), display.Bytes(*f.CapacityBytes)))
+		t.Row("  full", fmt.Sprintf("in %s days: %s free of %s",
+			display.Approximate(*f.DaysUntilFull), display.Bytes(*f.FreeBytes), display.Bytes(*f.CapacityBytes)))
 	}
 	if f.LowSpace != nil {
 		printFinding(t, "  ALERT", *f.LowSpace)
@@ -88,8 +90,10 @@ func printFeedForecast(t *console.Table, f report.FeedForecast) {
 	} else {
 		t.Linef("%s: from the last %s", f.Name, duration(f.Sample))
 	}
-	t.Row("  a day", fmt.Sprintf("%s, %s, %s", display.Count(f.MessagesPerDay, "message"), display.Count(f.RowsPerDay, "row"), display.Bytes(f.BytesPerDay)))
-	t.Row("  staging", fmt.Sprintf("about %s a day pass through, and %s stay", display.Bytes(f.StagingPerDay), display.Bytes(f.StagingGrowth)))
+	t.Row("  a day", fmt.Sprintf("%s, %s, %s", display.Count(f.MessagesPerDay, "message"),
+		display.Count(f.RowsPerDay, "row"), display.Bytes(f.BytesPerDay)))
+	t.Row("  staging", fmt.Sprintf("about %s a day pass through, and %s stay",
+		display.Bytes(f.StagingPerDay), display.Bytes(f.StagingGrowth)))
 	t.Row("  warehouse", fmt.Sprintf("grows by about %s a day", display.Bytes(f.WarehouseGrowth)))
 	if f.Headroom != nil {
 		t.Row("  headroom", fmt.Sprintf("%.0f%%: %s messages a second arrive, and %s can take %s",

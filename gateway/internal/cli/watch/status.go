@@ -34,7 +34,8 @@ one of them is down. It exits 1 when something is unhealthy.`,
 			return showStatus(ctx, a, args)
 		}),
 	})
-	cmd.Flags().BoolVar(&probeOnly, "probe", false, "only ask the gateway on this machine for /healthz, as a container's health check")
+	cmd.Flags().BoolVar(&probeOnly, "probe", false,
+		"only ask the gateway on this machine for /healthz, as a container's health check")
 	return cmd
 }
 

@@ -56,10 +56,12 @@ func printFeed(t *console.Table, f *report.Feed, now time.Time) {
 		printFinding(t, "  WARNING", warning)
 	}
 	if q := f.Queue; q != nil && q.Counted {
-		t.Row("  lag", fmt.Sprintf("%s waiting, %s unacknowledged (%s)", display.Number(q.Waiting), display.Number(q.Unacknowledged), q.Name))
+		t.Row("  lag", fmt.Sprintf("%s waiting, %s unacknowledged (%s)",
+			display.Number(q.Waiting), display.Number(q.Unacknowledged), q.Name))
 	}
 	if files := f.Files; files != nil {
-		t.Row("  lag", fmt.Sprintf("%d of %s not read to the end (%s)", files.Waiting, display.Count(files.Matching, "file"), files.Pattern))
+		t.Row("  lag", fmt.Sprintf("%d of %s not read to the end (%s)",
+			files.Waiting, display.Count(files.Matching, "file"), files.Pattern))
 	}
 	if !f.DeliveredAt.IsZero() {
 		t.Row("  fresh", describeFreshness(f.Freshness, now))
@@ -105,7 +107,8 @@ func printStored(t *console.Table, s *status.Summary, now time.Time) {
 	}
 	t.Row("  buckets", buckets)
 	if s.SetBucketSize != 0 {
-		t.Row("  set", fmt.Sprintf("bucket-size %s, until `bucketgate set %s bucket-size --clear`", schema.BucketSize(s.SetBucketSize), s.Feed))
+		t.Row("  set", fmt.Sprintf("bucket-size %s, until `bucketgate set %s bucket-size --clear`",
+			schema.BucketSize(s.SetBucketSize), s.Feed))
 	}
 	for _, a := range s.Flow.Actions[:min(len(s.Flow.Actions), actionsShown)] {
 		t.Row("  action", fmt.Sprintf("%s: %s", display.Ago(a.At, now), a))
@@ -114,7 +117,8 @@ func printStored(t *console.Table, s *status.Summary, now time.Time) {
 		t.Row("  unread", describeUnread(s.Unread))
 	}
 	for _, d := range s.Deliverers {
-		text := fmt.Sprintf("%s (%s, priority %d): %s, %s waiting", d.Name, d.Kind, d.Priority, display.Count(d.Rows, "row"), display.Count(d.Waiting, "bucket"))
+		text := fmt.Sprintf("%s (%s, priority %d): %s, %s waiting",
+			d.Name, d.Kind, d.Priority, display.Count(d.Rows, "row"), display.Count(d.Waiting, "bucket"))
 		if d.Failed > 0 {
 			text += fmt.Sprintf(", %d failing", d.Failed) // a problem gives the error
 		}
@@ -134,7 +138,8 @@ func printStored(t *console.Table, s *status.Summary, now time.Time) {
 
 func printWatch(t *console.Table, w report.Watch, now time.Time) {
 	for _, job := range w.Jobs {
-		text := fmt.Sprintf("%s (%s): %s, %s failed", job.Name, job.Schedule, display.Count(job.Runs, "run"), display.Number(job.Failures))
+		text := fmt.Sprintf("%s (%s): %s, %s failed",
+			job.Name, job.Schedule, display.Count(job.Runs, "run"), display.Number(job.Failures))
 		if !job.SucceededAt.IsZero() {
 			text += "; last success " + display.Ago(job.SucceededAt, now)
 		}
@@ -151,6 +156,7 @@ func printWatch(t *console.Table, w report.Watch, now time.Time) {
 		t.Row("  metric", fmt.Sprintf("%s (%s): %s", m.Name, m.Schedule, cmp.Or(strings.Join(values, ", "), "no value yet")))
 	}
 	for _, a := range w.Alerts {
-		t.Row("  alert", fmt.Sprintf("%s is %s since %s", strings.TrimSpace(a.Name+" "+a.Subject), a.State, console.Timestamp(a.Since)))
+		t.Row("  alert", fmt.Sprintf("%s is %s since %s",
+			strings.TrimSpace(a.Name+" "+a.Subject), a.State, console.Timestamp(a.Since)))
 	}
 }

@@ -69,7 +69,8 @@ func Limits(settings *config.Settings, feed *schema.Feed, set schema.BucketSize)
 		{"BUCKET_MAX_BYTES", "the feed file", s.MaxBytes, settings.BucketMaxBytes},
 	} {
 		if settings.IsSet(setting.name) && setting.inForce != setting.ignored {
-			hidden = append(hidden, fmt.Sprintf("BUCKETGATE_%s=%s has no effect: %s says %s", setting.name, setting.ignored, setting.origin, setting.inForce))
+			hidden = append(hidden, fmt.Sprintf("BUCKETGATE_%s=%s has no effect: %s says %s",
+				setting.name, setting.ignored, setting.origin, setting.inForce))
 		}
 	}
 	s.Warning = strings.Join(hidden, "; ")
@@ -141,7 +142,8 @@ func (s *Sizes) Delivered(buckets []bucketlog.Bucket) {
 	for _, b := range buckets {
 		if s.sizer != nil && b.ID > s.delivered && b.DeliveryRate > 0 {
 			s.delivered = b.ID
-			s.sizer.Delivered(schema.BucketSize(b.Size), int(b.Rows), time.Duration(float64(b.Rows)/b.DeliveryRate*float64(time.Second)))
+			s.sizer.Delivered(schema.BucketSize(b.Size), int(b.Rows),
+				time.Duration(float64(b.Rows)/b.DeliveryRate*float64(time.Second)))
 		}
 	}
 }

@@ -26,7 +26,8 @@ var (
 	unacknowledged = gauge("queue_unacknowledged_messages", "Messages that a gateway holds.", "feed")
 	waitingFiles   = gauge("waiting_files", "Files that are not read to their end.", "feed")
 
-	messages      = counter("messages_total", "Messages taken, by what became of them. A replayed one counts again.", "feed", "outcome")
+	messages = counter("messages_total", "Messages taken, by what became of them. A replayed one counts again.",
+		"feed", "outcome")
 	rejects       = gauge("rejects", "Rejects that are stored now.", "feed")
 	redelivered   = counter("redelivered_messages_total", "Resends by the queue that were skipped.", "feed")
 	rows          = counter("rows_total", "Rows loaded into staging.", "feed")

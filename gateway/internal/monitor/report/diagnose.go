@@ -27,9 +27,11 @@ func (f *Feed) diagnose(now time.Time) {
 	summary := *f.Summary
 	gaps := strings.Join(summary.DescribeGaps(), "; ")
 	if lost := summary.LostMessages(); lost > 0 {
-		f.Problems = append(f.Problems, messagesLost.found("%s never reached a gateway", display.Count(lost, "message")).because(gaps))
+		f.Problems = append(f.Problems, messagesLost.found("%s never reached a gateway",
+			display.Count(lost, "message")).because(gaps))
 	} else if dropped := summary.MaybeLostMessages(); dropped > 0 {
-		f.Problems = append(f.Problems, maybeLost.found("up to %s may never have reached a gateway", display.Count(dropped, "message")).because(gaps))
+		f.Problems = append(f.Problems, maybeLost.found("up to %s may never have reached a gateway",
+			display.Count(dropped, "message")).because(gaps))
 	}
 	if !summary.MissedAt.IsZero() && f.missed == "" {
 		found := maybeLost.found("changes of the table may be missing, as found at %s", summary.MissedAt.Format(minuteLayout))
@@ -40,18 +42,21 @@ func (f *Feed) diagnose(now time.Time) {
 		f.Problems = append(f.Problems, ledgerUnbalanced.found("the totals in ctrl_feed do not balance"))
 	}
 	if !summary.BehindSince.IsZero() {
-		f.Problems = append(f.Problems, behindArchive.found("the archive has buckets that this database lacks, as found at %s", summary.BehindSince.Format(minuteLayout)))
+		f.Problems = append(f.Problems, behindArchive.found("the archive has buckets that this database lacks, as found at %s",
+			summary.BehindSince.Format(minuteLayout)))
 	}
 	for _, g := range summary.Gateways {
 		if g.Problem != "" {
 			f.Problems = append(f.Problems, gatewayProblem(g))
 		}
 		if g.FileVersion != summary.Version {
-			f.Notes = append(f.Notes, fmt.Sprintf("gateway %s has another feed file, and follows the stored version %d", g.Name, summary.Version))
+			f.Notes = append(f.Notes, fmt.Sprintf("gateway %s has another feed file, and follows the stored version %d",
+				g.Name, summary.Version))
 		}
 	}
 	if lag := f.Queue.lag(); lag > 0 && !summary.IntakeHeld() && !runs(summary, config.Loader) {
-		f.Problems = append(f.Problems, noGateway.found("the queue holds %s, and no gateway is loading them", display.Count(lag, "message")))
+		f.Problems = append(f.Problems, noGateway.found("the queue holds %s, and no gateway is loading them",
+			display.Count(lag, "message")))
 	}
 	f.Problems = append(f.Problems, WarehouseProblems(summary, now)...)
 	for _, hold := range summary.Holds(now) {
@@ -85,7 +90,8 @@ func Blame(err error) Party {
 // WarehouseProblems are those that the control tables show by themselves.
 func WarehouseProblems(summary status.Summary, now time.Time) (problems []Finding) {
 	for _, d := range summary.Deliverers {
-		waiting := now.Sub(slices.MaxFunc([]time.Time{d.WaitingFrom, d.DeliveredAt, d.DueAt, summary.Flow.ResumedAt()}, time.Time.Compare))
+		waiting := now.Sub(slices.MaxFunc([]time.Time{d.WaitingFrom, d.DeliveredAt, d.DueAt, summary.Flow.ResumedAt()},
+			time.Time.Compare))
 		switch {
 		case d.Failed > 0:
 			problems = append(problems, deliveryFailing.found("deliverer %s fails on bucket %d (%s; %s in all)",
@@ -95,7 +101,8 @@ func WarehouseProblems(summary status.Summary, now time.Time) (problems []Findin
 			problems = append(problems, deliveryStalled.found("deliverer %s has %s waiting, and has delivered none for %s",
 				d.Name, display.Count(d.Waiting, "bucket"), waiting.Round(time.Second)))
 		default:
-			problems = append(problems, noGateway.found("deliverer %s has %s waiting, and no gateway has the deliverer role", d.Name, display.Count(d.Waiting, "bucket")))
+			problems = append(problems, noGateway.found("deliverer %s has %s waiting, and no gateway has the deliverer role",
+				d.Name, display.Count(d.Waiting, "bucket")))
 		}
 	}
 	for _, b := range summary.Kept {

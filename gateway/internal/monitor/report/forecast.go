@@ -151,7 +151,8 @@ func (e evidence) forecastSpace() *Forecast {
 		f.DaysUntilFull = new(float64(free) / float64(f.GrowthPerDay))
 	}
 	if free == 0 || free < e.need(fullSample) {
-		f.LowSpace = new(lowSpace.found("the database has %s free of %s, and one day needs %s", display.Bytes(free), display.Bytes(e.capacity), display.Bytes(f.GrowthPerDay)))
+		f.LowSpace = new(lowSpace.found("the database has %s free of %s, and one day needs %s",
+			display.Bytes(free), display.Bytes(e.capacity), display.Bytes(f.GrowthPerDay)))
 	}
 	return f
 }
@@ -162,7 +163,8 @@ func (e evidence) forecastFeed(name string, q *Queue) FeedForecast {
 	f := FeedForecast{
 		Name: name, Sample: e.sample(u, 0), Provisional: sample < fullSample.Seconds(),
 		MessagesPerDay: perDay(u.Messages, sample), RowsPerDay: perDay(u.Rows, sample), BytesPerDay: perDay(u.Bytes, sample),
-		StagingPerDay: perDay(u.StagingBytes, sample), StagingGrowth: perDay(u.KeptBytes, sample), WarehouseGrowth: perDay(u.WarehouseBytes, sample),
+		StagingPerDay: perDay(u.StagingBytes, sample), StagingGrowth: perDay(u.KeptBytes,
+			sample), WarehouseGrowth: perDay(u.WarehouseBytes, sample),
 		Arriving: float64(u.Messages) / sample, Backlog: q.lag() + u.Undelivered, QueueCounted: q != nil && q.Counted,
 	}
 	if f.Backlog == 0 {

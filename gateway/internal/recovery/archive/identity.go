@@ -43,7 +43,8 @@ func check(root string, bound archiving.Binding) error {
 		return nil
 	}
 	if root == "" {
-		return source.SetupErrorf("this warehouse is archived in %s, but BUCKETGATE_ARCHIVE_DIR is not set; set it. %s", bound.Folder, toStop)
+		return source.SetupErrorf("this warehouse is archived in %s, but BUCKETGATE_ARCHIVE_DIR is not set; set it. %s",
+			bound.Folder, toStop)
 	}
 	id, err := readID(root)
 	if err != nil || id == bound.ID {

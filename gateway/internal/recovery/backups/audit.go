@@ -27,7 +27,8 @@ func isLost(err error) bool {
 
 // lost adds the remedy to the error about a file whose rows the table no longer has.
 func lost(feed *control.Feed, p timepart.Partition, loss error) error {
-	return fmt.Errorf("%w; put a good copy in its place, or run `bucketgate backup %s --forget %s` to do without", loss, feed.Name, p.Name)
+	return fmt.Errorf("%w; put a good copy in its place, or run `bucketgate backup %s --forget %s` to do without",
+		loss, feed.Name, p.Name)
 }
 
 // isUntouched reports whether a file is as it was when it was last known to be whole.
@@ -67,7 +68,8 @@ func (dir Folder) Proof(feed *control.Feed) timepart.BackupProof {
 		}
 		switch current, err := theirs.read(ctx, feed, p); {
 		case isLost(err):
-			loss := fmt.Errorf("its backup is lost: %w; a gateway writes it again, and so does `bucketgate backup %s`", err, feed.Name)
+			loss := fmt.Errorf("its backup is lost: %w; a gateway writes it again, and so does `bucketgate backup %s`",
+				err, feed.Name)
 			return errors.Join(loss, p.DoubtBackup(ctx, feed.Store))
 		case err != nil:
 			return err

@@ -53,7 +53,8 @@ func (dir Folder) compare(feed *control.Feed, theirs backup.Folder) error {
 	if path == theirs.Path {
 		cause = errUnmarked
 	}
-	return fmt.Errorf("BUCKETGATE_BACKUP_DIR (%s): %w: %w; if it is to be theirs, run `bucketgate backup %s --adopt`", path, ErrElsewhere, cause, feed.Name)
+	return fmt.Errorf("BUCKETGATE_BACKUP_DIR (%s): %w: %w; if it is to be theirs, run `bucketgate backup %s --adopt`",
+		path, ErrElsewhere, cause, feed.Name)
 }
 
 // locate returns the gateways' folder: this one, or the one at the path that they have recorded.

@@ -80,7 +80,8 @@ func (s *Scheduler) backUp(ctx context.Context) (next time.Time, err error) {
 	results, err := s.Folder.Update(ctx, s.Feed, fact, scope)
 	for _, r := range results {
 		if r.Outcome == Written {
-			s.Log.Info("partition backed up", zap.String("partition", r.Partition), zap.Int64("rows", r.Rows), zap.String("file", r.File))
+			s.Log.Info("partition backed up", zap.String("partition", r.Partition), zap.Int64("rows", r.Rows),
+				zap.String("file", r.File))
 		}
 	}
 	if scope == Repair {
