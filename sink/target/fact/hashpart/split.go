@@ -27,8 +27,6 @@ const (
 	minSnapshotWait = 2 * time.Second
 )
 
-var errOlderSnapshot = fmt.Errorf("%w: it is older than the copy", maintenance.ErrBlocked)
-
 // splitTable lists the splits whose halves are filled, but not yet attached.
 var splitTable = dialect.Table{Name: "ctrl_split", PrimaryKey: []string{"table_name"}, Columns: slices.Concat(
 	layout.Required(layout.Name, "table_name, partition_name"),
@@ -245,7 +243,7 @@ func (sp split) awaitSnapshots(ctx context.Context, r sqldb.Runner, wait time.Du
 	older, err := sqldb.Column[string](ctx, r, sp.Snapshots())
 	for deadline := time.Now().Add(wait); err == nil && len(older) > 0; {
 		if time.Now().After(deadline) {
-			return errOlderSnapshot
+			return maintenance.ErrBlocked
 		}
 		if err := sqldb.Sleep(ctx, exchangePause); err != nil {
 			return err
