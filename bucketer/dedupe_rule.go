@@ -166,7 +166,8 @@ func (r *KeyRule) provesEqual(columns []int, stored, own Fingerprint) bool {
 // conflict is the reason for rejecting a message whose amounts differ from those of one that a bucket has loaded.
 func (r *KeyRule) conflict(bucket int64) string {
 	return fmt.Sprintf("no repeat: bucket %d has a message with the same dedupe key, but other amounts; "+
-		"if they are two messages, add a column to the key (%s); compared: %s", bucket, r.names(r.feed.Dedupe.Key), r.names(r.amounts))
+		"if they are two messages, add a column to the key (%s); compared: %s",
+		bucket, r.names(r.feed.Dedupe.Key), r.names(r.amounts))
 }
 
 func (r *KeyRule) names(columns []int) string {

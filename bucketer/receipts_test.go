@@ -164,3 +164,40 @@ func TestStoredSpansHoldJustTheNumbersAdded(t *testing.T) {
 		}
 	})
 }
+
+func TestSuspectsAreTheReceiptsThatMayBeCommitted(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		seqs, stamps := rapid.Uint64Range(1, 30), rapid.Int64Range(1, 5)
+		p := bucketer.Progress{Highest: seqs.Draw(t, "highest"), Newest: stamps.Draw(t, "newest")}
+		var set bucketer.Receipts
+		var want []uint64
+		for _, seq := range rapid.SliceOf(seqs).Draw(t, "numbers") {
+			r := bucketer.Receipt{Scope: "s", Seq: seq, Stamp: stamps.Draw(t, "stamp")}
+			set.Add(r)
+			if p.MayHave(r) {
+				want = append(want, seq)
+			}
+		}
+		slices.Sort(want)
+		want = slices.Compact(want)
+		if got := members(set.Suspects("s", p)); !slices.Equal(got, want) {
+			t.Fatalf("suspects are %v, want %v", got, want)
+		}
+	})
+}
+
+func TestSpansOverlapIfTheyShareANumber(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		draw := func() (spans []bucketer.Span) {
+			for _, seq := range rapid.SliceOf(rapid.Uint64Range(1, 30)).Draw(t, "numbers") {
+				spans = append(spans, bucketer.Span{First: seq, Last: seq})
+			}
+			return spans
+		}
+		a, b := bucketer.Union(draw()), bucketer.Union(draw())
+		want := slices.ContainsFunc(members(a), func(seq uint64) bool { return slices.Contains(members(b), seq) })
+		if got := a.Overlaps(b); got != want {
+			t.Fatalf("%v overlaps %v: %t", a, b, got)
+		}
+	})
+}

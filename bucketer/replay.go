@@ -20,7 +20,9 @@ func (b *Bucket) Entries() iter.Seq[Entry] {
 	return func(yield func(Entry) bool) {
 		for i := range b.messages {
 			m := &b.messages[i]
-			if !yield(Entry{Number: i + 1, Receipt: m.receipt, Repeated: m.resend, Shed: m.outcome == shed, EventTime: m.eventTime}) {
+			e := Entry{Number: i + 1, Receipt: m.receipt, EventTime: m.eventTime}
+			e.Repeated, e.Shed = m.resend, m.outcome == shed
+			if !yield(e) {
 				return
 			}
 		}

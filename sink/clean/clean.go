@@ -76,7 +76,8 @@ func dropAll(ctx context.Context, f *control.Feed, due []bucketlog.Bucket, done 
 // toClean lists the buckets that match. Those with a problem come last, so that they cannot use up the pass.
 func toClean(ctx context.Context, f *control.Feed, where string, values ...any) ([]bucketlog.Bucket, error) {
 	buckets, err := bucketlog.Read(ctx, f.Store.Read,
-		"feed = ? AND "+where+" ORDER BY CASE WHEN problem IS NULL THEN 0 ELSE 1 END, bucket_id "+f.Store.Dialect.Limit(dropsAtOnce),
+		"feed = ? AND "+where+" ORDER BY CASE WHEN problem IS NULL THEN 0 ELSE 1 END, bucket_id "+
+			f.Store.Dialect.Limit(dropsAtOnce),
 		append(sqldb.Args{f.Name}, values...)...)
 	if err != nil {
 		return nil, fmt.Errorf("list the buckets to drop: %w", err)
@@ -164,7 +165,8 @@ func lacksPartition(ctx context.Context, f *control.Feed, bucket int64) bool {
 func Sweep(ctx context.Context, f *control.Feed, age time.Duration) error {
 	s := f.Store
 	ids, err := sqldb.Column[int64](ctx, s.Read,
-		"SELECT bucket_id FROM ctrl_bucket WHERE feed = ? AND status = 'loading' AND started_at <= ?", f.Name, s.Now().Add(-age))
+		"SELECT bucket_id FROM ctrl_bucket WHERE feed = ? AND status = 'loading' AND started_at <= ?",
+		f.Name, s.Now().Add(-age))
 	if err != nil {
 		return fmt.Errorf("list abandoned buckets: %w", err)
 	}

@@ -105,7 +105,8 @@ func pruneLog(ctx context.Context, f *control.Feed, before time.Time, step time.
 			return err
 		}
 		for _, table := range []string{"ctrl_bucket_deliverer", "ctrl_bucket_span", "ctrl_transfer"} {
-			if err := tx.Bulk().Exec(ctx, "DELETE FROM "+table+" WHERE bucket_id IN (SELECT bucket_id"+pruned+")", f.Name, last); err != nil {
+			remove := "DELETE FROM " + table + " WHERE bucket_id IN (SELECT bucket_id" + pruned + ")"
+			if err := tx.Bulk().Exec(ctx, remove, f.Name, last); err != nil {
 				return err
 			}
 		}

@@ -22,7 +22,8 @@ func RecordedColumns(ctx context.Context, r sqldb.Runner, table string) ([]diale
 	var columns []dialect.Column
 	var c dialect.Column
 	var typeText string
-	err := r.Each(ctx, "SELECT column_name, column_type, meaning FROM ctrl_column WHERE table_name = ? ORDER BY column_name",
+	err := r.Each(ctx,
+		"SELECT column_name, column_type, meaning FROM ctrl_column WHERE table_name = ? ORDER BY column_name",
 		sqldb.Args{table}, []any{&c.Name, &typeText, &c.Meaning}, func() (err error) {
 			c.Type, err = layout.ParseType(typeText)
 			columns = append(columns, c)

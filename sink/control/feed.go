@@ -70,7 +70,8 @@ func ReadFeed(ctx context.Context, s *sqldb.Store, r sqldb.Runner, name string) 
 	f := &Feed{Store: s}
 	var definition string
 	err := r.One(ctx, `SELECT v.feed_version, `+r.Dialect.Long("v.definition")+` FROM ctrl_feed f
-		JOIN ctrl_feed_version v ON v.feed = f.feed AND v.feed_version = f.feed_version WHERE f.feed = ?`, sqldb.Args{name}, &f.Version, &definition)
+		JOIN ctrl_feed_version v ON v.feed = f.feed AND v.feed_version = f.feed_version WHERE f.feed = ?`,
+		sqldb.Args{name}, &f.Version, &definition)
 	if errors.Is(err, sqldb.ErrNoRow) {
 		return nil, fmt.Errorf("%s: %w", name, ErrUnknownFeed)
 	}
@@ -104,7 +105,9 @@ func (f *Feed) readDeliverers(ctx context.Context, r sqldb.Runner) error {
 	f.DelivererIDs = map[string]int64{}
 	for _, d := range f.Deliverers {
 		var id int64
-		if err := r.One(ctx, "SELECT deliverer_id FROM ctrl_deliverer WHERE name = ? AND feed = ?", sqldb.Args{d.Name, f.Name}, &id); err != nil {
+		err := r.One(ctx, "SELECT deliverer_id FROM ctrl_deliverer WHERE name = ? AND feed = ?",
+			sqldb.Args{d.Name, f.Name}, &id)
+		if err != nil {
 			return fmt.Errorf("deliverer %s: %w", d.Name, err)
 		}
 		f.DelivererIDs[d.Name] = id

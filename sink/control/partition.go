@@ -22,10 +22,12 @@ type PartitionError struct {
 
 func (e *PartitionError) Error() string {
 	if e.Found < e.bucket.Rows {
-		return fmt.Sprintf("%s holds %d rows of bucket %d, but %d were loaded: somebody else has deleted some; put them back",
+		return fmt.Sprintf("%s holds %d rows of bucket %d, but %d were loaded: "+
+			"somebody else has deleted some; put them back",
 			e.table, e.Found, e.bucket.ID, e.bucket.Rows)
 	}
-	return fmt.Sprintf("%s holds %d rows of bucket %d, but %d were loaded: somebody else has added %d; move them elsewhere",
+	return fmt.Sprintf("%s holds %d rows of bucket %d, but %d were loaded: "+
+		"somebody else has added %d; move them elsewhere",
 		e.table, e.Found, e.bucket.ID, e.bucket.Rows, e.Found-e.bucket.Rows)
 }
 

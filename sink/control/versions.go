@@ -33,7 +33,8 @@ func ReadVersions(
 ) (versions []Version, err error) {
 	var number int64
 	var definition string
-	query := "SELECT feed_version, " + r.Dialect.Long("definition") + " FROM ctrl_feed_version WHERE " + where + " ORDER BY feed_version"
+	query := "SELECT feed_version, " + r.Dialect.Long("definition") +
+		" FROM ctrl_feed_version WHERE " + where + " ORDER BY feed_version"
 	err = r.Each(ctx, query, values, []any{&number, &definition}, func() error {
 		if feed, err := parser.ParseDefinition(UnwrapDefinition(definition)); err == nil {
 			versions = append(versions, Version{Feed: feed, Number: number})

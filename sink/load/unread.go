@@ -28,7 +28,8 @@ func storeUnread(ctx context.Context, tx *sqldb.Tx, feed *control.Feed, unread m
 		return nil
 	}
 	now := feed.Store.Now()
-	if err := tx.Exec(ctx, "DELETE FROM ctrl_unread WHERE feed = ? AND feed_version <> ?", feed.Name, feed.Version); err != nil {
+	err := tx.Exec(ctx, "DELETE FROM ctrl_unread WHERE feed = ? AND feed_version <> ?", feed.Name, feed.Version)
+	if err != nil {
 		return err
 	}
 	var stored int64

@@ -164,8 +164,10 @@ func Record(ctx context.Context, tx *sqldb.Tx, feed string, a Action) error {
 	if a.Verb == Paused || a.Verb == Braked {
 		inForce = 1
 	}
-	return tx.Exec(ctx, "INSERT INTO ctrl_action (feed, action_no, in_force, "+actionColumns+") VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-		feed, last+1, inForce, string(a.Verb), a.Deliverer, a.Setting, layout.FitNote(a.By), layout.FitNote(a.Reason), a.At, layout.FitNote(a.Detail))
+	return tx.Exec(ctx, "INSERT INTO ctrl_action (feed, action_no, in_force, "+actionColumns+") "+
+		"VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+		feed, last+1, inForce, string(a.Verb), a.Deliverer, a.Setting,
+		layout.FitNote(a.By), layout.FitNote(a.Reason), a.At, layout.FitNote(a.Detail))
 }
 
 const actionColumns = "verb, deliverer, setting, acted_by, reason, acted_at, detail"

@@ -126,7 +126,8 @@ func NoteBehind(ctx context.Context, f *control.Feed, highest int64) (behind boo
 	}
 	_, err = s.Update(ctx, `UPDATE ctrl_feed SET behind_since = ?
 		WHERE feed = ? AND behind_since IS NULL AND pruned_bucket_id < ?
-		AND NOT EXISTS (SELECT 1 FROM ctrl_bucket b WHERE b.bucket_id = ? AND b.message_count IS NOT NULL)`, s.Now(), f.Name, highest, highest)
+		AND NOT EXISTS (SELECT 1 FROM ctrl_bucket b WHERE b.bucket_id = ? AND b.message_count IS NOT NULL)`,
+		s.Now(), f.Name, highest, highest)
 	if err != nil {
 		return false, err
 	}

@@ -50,7 +50,8 @@ func ReadFreshness(ctx context.Context, s *sqldb.Store, feed string) (fresh Fres
 	}
 	if err == nil {
 		err = s.Read.One(ctx,
-			"SELECT MIN(earliest_record) FROM ctrl_bucket WHERE feed = ? AND "+IsUndelivered+" AND "+hasRecords, sqldb.Args{feed}, &fresh.WaitingFrom)
+			"SELECT MIN(earliest_record) FROM ctrl_bucket WHERE feed = ? AND "+IsUndelivered+" AND "+hasRecords,
+			sqldb.Args{feed}, &fresh.WaitingFrom)
 	}
 	if err != nil {
 		return Freshness{}, fmt.Errorf("read the freshness of feed %s: %w", feed, err)
@@ -78,7 +79,8 @@ func newestWithRecords(ctx context.Context, s *sqldb.Store, feed string) (newest
 func freshnessOf(
 	ctx context.Context, s *sqldb.Store, r sqldb.Runner, feed, where string, value any,
 ) (fresh Freshness, err error) {
-	err = r.One(ctx, "SELECT MAX(CASE WHEN latest_record <= ? THEN latest_record END), MAX(delivered_at) FROM ctrl_bucket WHERE feed = ? AND "+
+	err = r.One(ctx, "SELECT MAX(CASE WHEN latest_record <= ? THEN latest_record END), MAX(delivered_at) "+
+		"FROM ctrl_bucket WHERE feed = ? AND "+
 		where+" AND "+isDelivered+" AND "+hasRecords, sqldb.Args{
 		s.Now().Add(producerLead), feed, value,
 	}, &fresh.DeliveredTo, &fresh.DeliveredAt)

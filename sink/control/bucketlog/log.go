@@ -12,7 +12,8 @@ import (
 )
 
 // ErrNotLogged says that the bucket log has no committed bucket with an id.
-var ErrNotLogged = errors.New("the bucket log has no such bucket; it never committed, or is older than BUCKETGATE_LOG_RETAIN")
+var ErrNotLogged = errors.New(
+	"the bucket log has no such bucket; it never committed, or is older than BUCKETGATE_LOG_RETAIN")
 
 // Statuses are those that a bucket in the log can have, in the order of its life.
 var Statuses = []Status{Loading, Loaded, Delivering, Delivered, Detached, Deleted, Retracted}

@@ -10,7 +10,8 @@ import (
 )
 
 // TallyColumns store a bucketer.Tally, in the order of its fields.
-const TallyColumns = "message_count, loaded_count, reject_count, filtered_count, repeated_count, shed_count, redelivered_count, row_count"
+const TallyColumns = "message_count, loaded_count, reject_count, filtered_count, repeated_count, " +
+	"shed_count, redelivered_count, row_count"
 
 // WithdrawnColumns store a second tally in ctrl_feed: what replays have taken out of the feed's totals.
 var WithdrawnColumns = "withdrawn_" + strings.ReplaceAll(TallyColumns, ", ", ", withdrawn_")

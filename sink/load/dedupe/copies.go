@@ -39,7 +39,8 @@ func hasNumber(ordered []int, number int) bool {
 	return found
 }
 
-// copiesOfRejects returns what later buckets have loaded under the keys of a bucket's rejects, if the warehouse may lack those.
+// copiesOfRejects returns what later buckets have loaded under the keys of a bucket's rejects. It reads the archive
+// only if the warehouse may lack those buckets.
 func (rc *Recaller) copiesOfRejects(
 	ctx context.Context, k *Keys, replay Request, missing bool,
 ) (map[bucketer.Digest][]bucketer.Sighting, error) {

@@ -64,7 +64,8 @@ func Prune(ctx context.Context, f *control.Feed, now time.Time, keepLog time.Dur
 		if k.feed.Dedupe != nil {
 			var oldest time.Time
 			err := tx.Bulk().One(ctx,
-				"SELECT MIN("+reject.FirstRejectedAt+") FROM ctrl_reject WHERE feed = ? AND "+isUnpinned, sqldb.Args{k.feed.Name, k.feed.Version}, &oldest)
+				"SELECT MIN("+reject.FirstRejectedAt+") FROM ctrl_reject WHERE feed = ? AND "+isUnpinned,
+				sqldb.Args{k.feed.Name, k.feed.Version}, &oldest)
 			if err != nil {
 				return err
 			}
@@ -73,7 +74,8 @@ func Prune(ctx context.Context, f *control.Feed, now time.Time, keepLog time.Dur
 			}
 		}
 		return tx.Bulk().Exec(ctx, `UPDATE ctrl_dedupe_bucket SET keys_version = 0
-			WHERE feed = ? AND keys_version > 0 AND seen_at < ? AND (kept_until IS NULL OR kept_until <= ?)`, k.feed.Name, cutoff, now)
+			WHERE feed = ? AND keys_version > 0 AND seen_at < ? AND (kept_until IS NULL OR kept_until <= ?)`,
+			k.feed.Name, cutoff, now)
 	})
 	if err != nil {
 		return err
@@ -119,7 +121,8 @@ func (k *Keys) prunePins(ctx context.Context) error {
 			AND NOT EXISTS (SELECT 1 FROM ctrl_reject r
 				WHERE r.bucket_id = ctrl_dedupe_pin.bucket_id AND r.message_no = ctrl_dedupe_pin.message_no)
 			AND NOT EXISTS (SELECT 1 FROM ctrl_reject
-				WHERE feed = ? AND first_rejected_at < rejected_at AND `+isUnpinned+")", k.feed.Name, k.feed.Name, k.feed.Version)
+				WHERE feed = ? AND first_rejected_at < rejected_at AND `+isUnpinned+")",
+			k.feed.Name, k.feed.Name, k.feed.Version)
 	})
 }
 

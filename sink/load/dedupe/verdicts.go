@@ -15,7 +15,7 @@ import (
 // recorded is what the warehouse knows about an archived bucket's messages.
 type recorded struct {
 	verdicts bucketer.Verdicts
-	stored   bool              // the verdicts were read from verdictTable, and not worked out from the archive and the log
+	stored   bool              // the verdicts were stored, and not worked out from the archive and the log
 	certain  bool              // the warehouse has the rows of exactly the messages that are Loaded
 	rejects  map[int]time.Time // when each reject first arrived, by message number
 }

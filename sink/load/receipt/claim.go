@@ -65,7 +65,8 @@ func readClaim(ctx context.Context, r sqldb.Runner, feed string) (claim bucketer
 func (c Claims) RenewClaim(ctx context.Context) (claim bucketer.Claim, err error) {
 	renew := func(tx *sqldb.Tx) error {
 		err := tx.Upsert(ctx, "UPDATE ctrl_claim SET generation = generation + 1, token = ? WHERE feed = ?",
-			"INSERT INTO ctrl_claim (owner_id, generation, token, feed) VALUES ("+dialect.Literal(rand.Text())+", 1, ?, ?)", rand.Text(), c.feed)
+			"INSERT INTO ctrl_claim (owner_id, generation, token, feed) "+
+				"VALUES ("+dialect.Literal(rand.Text())+", 1, ?, ?)", rand.Text(), c.feed)
 		if err == nil {
 			claim, err = readClaim(ctx, tx.Runner, c.feed)
 		}

@@ -67,7 +67,9 @@ func addGaps(ctx context.Context, tx *sqldb.Tx, feed string, gaps []Gap) error {
 
 // RemoveGap deletes a recorded gap, unless it has changed since it was read.
 func RemoveGap(ctx context.Context, tx *sqldb.Tx, feed string, g Gap) error {
-	return tx.Exec(ctx, "DELETE FROM ctrl_gap WHERE feed = ? AND scope = ? AND born = ? AND first_seq = ? AND last_seq = ?", feed, g.Scope, g.born, g.First, g.Last)
+	return tx.Exec(ctx,
+		"DELETE FROM ctrl_gap WHERE feed = ? AND scope = ? AND born = ? AND first_seq = ? AND last_seq = ?",
+		feed, g.Scope, g.born, g.First, g.Last)
 }
 
 // over returns a gap like this one for each span.

@@ -66,7 +66,8 @@ func upgradeSequence(ctx context.Context, tx *sqldb.Tx, feed string, row record)
 		return err
 	}
 	// Format 1 kept the row of a gap that was filled, and hid it.
-	if err := fillGaps(ctx, tx, feed, row.scope, bucketer.Union(numbersSince(stored.Lists, p.Born)), "born = ?", p.Born); err != nil {
+	committed := bucketer.Union(numbersSince(stored.Lists, p.Born))
+	if err := fillGaps(ctx, tx, feed, row.scope, committed, "born = ?", p.Born); err != nil {
 		return err
 	}
 	return tx.Exec(ctx, "DELETE FROM ctrl_receipt WHERE feed = ? AND scope = ?", feed, row.scope)
@@ -80,7 +81,8 @@ func numbersTaken(ctx context.Context, tx *sqldb.Tx, feed, scope string) (bucket
 	// A replay rewrites a bucket's spans without the messages that other buckets have taken from it.
 	err := tx.Bulk().One(ctx, `SELECT pruned_bucket_id,
 		(SELECT COUNT(*) FROM ctrl_bucket b JOIN ctrl_transfer t ON t.bucket_id = b.bucket_id
-		WHERE b.feed = f.feed AND b.replayed_at IS NOT NULL) FROM ctrl_feed f WHERE feed = ?`, sqldb.Args{feed}, &pruned, &rewritten)
+		WHERE b.feed = f.feed AND b.replayed_at IS NOT NULL) FROM ctrl_feed f WHERE feed = ?`,
+		sqldb.Args{feed}, &pruned, &rewritten)
 	if err != nil || rewritten > 0 {
 		return everything, err
 	}
