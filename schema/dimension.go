@@ -34,15 +34,20 @@ type Dimension struct {
 // Describes reports whether the deliverer's rows say more of a member than its key.
 func (d *Dimension) Describes() bool { return len(d.Attributes) > 0 || d.Operation != "" }
 
-// Described lists the dimensions whose members the deliverer's rows describe.
-func (d *Deliverer) Described() (dimensions []Dimension) {
+// Dimensions lists the dimensions that the deliverer fills or joins.
+func (d *Deliverer) Dimensions() (dimensions []Dimension) {
 	if d.Dimension != nil {
 		dimensions = append(dimensions, *d.Dimension)
 	}
 	if d.Fact != nil {
 		dimensions = append(dimensions, d.Fact.Dimensions...)
 	}
-	return slices.DeleteFunc(dimensions, func(dim Dimension) bool { return !dim.Describes() })
+	return dimensions
+}
+
+// Described lists the dimensions whose members the deliverer's rows describe.
+func (d *Deliverer) Described() []Dimension {
+	return slices.DeleteFunc(d.Dimensions(), func(dim Dimension) bool { return !dim.Describes() })
 }
 
 // Follows reports whether the deliverer must wait for another of its feed before it takes a bucket.

@@ -30,8 +30,8 @@ type Undoing struct {
 
 // Retract takes a bucket out of every target that can undo it, in one transaction, and calls off the deliveries that
 // are still to come. Its messages stay in the ledger, and its receipts go on catching them. It may be repeated.
-// It also removes the bucket's files, from the outlets of its exports.
-func Retract(ctx context.Context, f *control.Feed, id int64, outlets outbound.Outputs) (undone []Undoing, err error) {
+// It also removes the bucket's files, from the outputs of its exports.
+func Retract(ctx context.Context, f *control.Feed, id int64, outputs outbound.Outputs) (undone []Undoing, err error) {
 	s := f.Store
 	var b bucketlog.Bucket
 	err = s.Transact(ctx, sqldb.ForLedgerLock, func(tx *sqldb.Tx) (err error) {
@@ -53,7 +53,7 @@ func Retract(ctx context.Context, f *control.Feed, id int64, outlets outbound.Ou
 		return bucketlog.MarkRetracted(ctx, tx, id, s.Now())
 	})
 	if err == nil { // only now, since no rollback could bring a file back
-		undone, err = recallFiles(ctx, f, b, outlets, undone)
+		undone, err = recallFiles(ctx, f, b, outputs, undone)
 	}
 	if err == nil {
 		err = clean.DropNow(ctx, f, id)
@@ -151,10 +151,10 @@ func undo(ctx context.Context, f *control.Feed, tx *sqldb.Tx, b bucketlog.Bucket
 // recallFiles removes a retracted bucket's exported files, and says so in undone. It does not go by the deliveries,
 // since a file may be there before its delivery is done, or after an earlier retraction has forgotten that.
 func recallFiles(
-	ctx context.Context, f *control.Feed, b bucketlog.Bucket, outlets outbound.Outputs, undone []Undoing,
+	ctx context.Context, f *control.Feed, b bucketlog.Bucket, outputs outbound.Outputs, undone []Undoing,
 ) ([]Undoing, error) {
 	for _, d := range kinds.Bind(f) {
-		note, err := outbound.Recall(ctx, d, outlets(d.Deliverer), b)
+		note, err := outbound.Recall(ctx, d, outputs(d.Deliverer), b)
 		if err != nil {
 			return nil, fmt.Errorf("it is out of the warehouse, but %s still has its file: %w; mend that, and run `bucketgate retract %d`",
 				d.Name, err, b.ID)

@@ -10,6 +10,7 @@ import (
 	"github.com/bucketgate/bucketgate/bucketer"
 	"github.com/bucketgate/bucketgate/schema"
 	"github.com/bucketgate/bucketgate/schema/convert"
+	"github.com/bucketgate/bucketgate/schema/feedfile"
 	"github.com/bucketgate/bucketgate/schema/feedfile/feedtest"
 	"github.com/bucketgate/bucketgate/schema/value"
 	"github.com/bucketgate/bucketgate/sink"
@@ -21,8 +22,14 @@ import (
 	"github.com/bucketgate/bucketgate/sink/replay"
 	"github.com/bucketgate/bucketgate/sink/status"
 	"github.com/bucketgate/bucketgate/sink/status/verify"
+	"github.com/bucketgate/bucketgate/sink/target/kinds"
 	"github.com/bucketgate/bucketgate/sink/target/outbound"
 )
+
+// parser has stand-ins for the sources and the format, and every real kind of deliverer.
+var parser = &feedfile.Parser{
+	Sources: feedtest.Parser.Sources, Formats: feedtest.Parser.Formats, Deliverers: kinds.Keys(),
+}
 
 // Stream is the scope of the tests' receipts.
 const Stream = "stream-1"
@@ -32,7 +39,7 @@ type Gateway struct {
 	*Site
 	Store *sink.Store
 	Feed  *control.Feed
-	// deliverers are those of deliverersOf. They are kept, since a test gives them outlets and limits.
+	// deliverers are those of deliverersOf. They are kept, since a test gives them outputs and limits.
 	deliverers   []*deliver.Deliverer
 	deliverersOf *control.Feed
 	Ledger       *load.Ledger
@@ -41,7 +48,7 @@ type Gateway struct {
 // Open opens another store on the database.
 func (s *Site) Open() *sink.Store {
 	s.Helper()
-	store, err := sink.Open([]sink.Database{s.Harness.Database}, s.URL, sink.ReadWrite, feedtest.Parser)
+	store, err := sink.Open([]sink.Database{s.Harness.Database}, s.URL, sink.ReadWrite, parser)
 	s.Must(err)
 	s.Cleanup(func() { _ = store.Close() })
 	return store
@@ -54,7 +61,7 @@ func (s *Site) Parse(file string) *schema.Feed {
 	if strings.Contains(file, string(schema.MetaOperation)) { // which only a captured table has
 		source = `{table: {url: "sqlite:unused.db", name: unused}}`
 	}
-	feed, err := feedtest.Parser.Parse("feed.yaml", []byte(file+"\nsource: "+source+"\n"))
+	feed, err := parser.Parse("feed.yaml", []byte(file+"\nsource: "+source+"\n"))
 	s.Must(err)
 	return feed
 }
@@ -178,8 +185,8 @@ func (g *Gateway) Deliverer(name string) *deliver.Deliverer {
 	return nil
 }
 
-// OutletOf returns the outlet that the test gave a deliverer.
-func (g *Gateway) OutletOf(d *schema.Deliverer) outbound.Output { return g.Deliverer(d.Name).Output }
+// OutputOf returns the output that the test gave a deliverer.
+func (g *Gateway) OutputOf(d *schema.Deliverer) outbound.Output { return g.Deliverer(d.Name).Output }
 
 // Drain delivers all that is ready for one deliverer, none of which may fail, and lists the buckets.
 func (g *Gateway) Drain(name string) (buckets []int64) {
@@ -321,7 +328,7 @@ func Committer(g *Gateway, loads ...*load.Pending) func() error {
 // Retract lists each deliverer with the rows that it had.
 func (g *Gateway) Retract(id int64) (undone []string) {
 	g.Helper()
-	all, err := replay.Retract(g.Ctx, g.Feed, id, g.OutletOf)
+	all, err := replay.Retract(g.Ctx, g.Feed, id, g.OutputOf)
 	g.Must(err)
 	for _, u := range all {
 		undone = append(undone, fmt.Sprint(u.Deliverer, " ", u.Rows))

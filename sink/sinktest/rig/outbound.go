@@ -17,38 +17,38 @@ deliver:
   fact_sales: {kind: fact, columns: [txn]}
 `
 
-// OutletFunc makes an outlet of a function.
-type OutletFunc func(*outbound.Batch) error
+// OutputFunc makes an output of a function.
+type OutputFunc func(*outbound.Batch) error
 
 // Send calls the function.
-func (f OutletFunc) Send(_ context.Context, parcel *outbound.Batch) error { return f(parcel) }
+func (f OutputFunc) Send(_ context.Context, batch *outbound.Batch) error { return f(batch) }
 
-// Receiver is an outlet that notes what it is sent, from where the last try ended.
+// Receiver is an output that notes what it is sent, from where the last try ended.
 type Receiver struct {
-	Parcels, Rows, Recalled []string
+	Batches, Rows, Recalled []string
 	// Trouble is asked before each row.
 	Trouble func(row string) error
 }
 
 // Send notes the rows that have not been sent yet.
-func (r *Receiver) Send(_ context.Context, parcel *outbound.Batch) error {
-	r.Parcels = append(r.Parcels, parcel.Name)
+func (r *Receiver) Send(_ context.Context, batch *outbound.Batch) error {
+	r.Batches = append(r.Batches, batch.Name)
 	var number int64
-	for row, err := range parcel.Rows {
+	for row, err := range batch.Rows {
 		if err != nil {
 			return err
 		}
-		if number++; number <= parcel.Sent.Load() {
+		if number++; number <= batch.Sent.Load() {
 			continue
 		}
-		text := rowText(parcel.Columns, row)
+		text := rowText(batch.Columns, row)
 		if r.Trouble != nil {
 			if err := r.Trouble(text); err != nil {
 				return err
 			}
 		}
 		r.Rows = append(r.Rows, text)
-		parcel.Sent.Add(1)
+		batch.Sent.Add(1)
 	}
 	return nil
 }
@@ -56,7 +56,7 @@ func (r *Receiver) Send(_ context.Context, parcel *outbound.Batch) error {
 // Recall notes the name, and reports whether it was sent.
 func (r *Receiver) Recall(name string) (found bool, err error) {
 	r.Recalled = append(r.Recalled, name)
-	return slices.Contains(r.Parcels, name), nil
+	return slices.Contains(r.Batches, name), nil
 }
 
 func rowText(columns []schema.Column, row value.Row) string {

@@ -75,6 +75,6 @@ func affects(feed, other *schema.Feed) bool {
 func usesDimension(feed *schema.Feed, name string) bool {
 	named := func(d schema.Dimension) bool { return d.Name == name }
 	return slices.ContainsFunc(feed.Deliverers, func(d schema.Deliverer) bool {
-		return d.Dimension != nil && named(*d.Dimension) || d.Fact != nil && slices.ContainsFunc(d.Fact.Dimensions, named)
+		return slices.ContainsFunc(d.Dimensions(), named)
 	})
 }

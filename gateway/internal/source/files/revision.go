@@ -10,6 +10,7 @@ import (
 	"github.com/bucketgate/bucketgate/gateway/internal/format"
 	"github.com/bucketgate/bucketgate/gateway/internal/source"
 	"github.com/bucketgate/bucketgate/schema"
+	"github.com/bucketgate/bucketgate/sink/target/kinds"
 )
 
 var errRevised = errors.New("it has most of the records that were loaded under its name before, which would count twice; " +
@@ -86,7 +87,7 @@ func (s *session) givesRows(decoder format.Decoder, m *source.Message) bool {
 
 // takesSnapshots reports whether a feed expects repeated records: it drops them, or keeps only the latest.
 func takesSnapshots(feed *schema.Feed) bool {
-	keepsEach := func(d schema.Deliverer) bool { return d.Dimension == nil }
+	keepsEach := func(d schema.Deliverer) bool { return !kinds.Of(d.Kind).MasterData }
 	return feed.Dedupe != nil || len(feed.Deliverers) > 0 && !slices.ContainsFunc(feed.Deliverers, keepsEach)
 }
 

@@ -128,7 +128,7 @@ deliver:
 	s.Expect(days, "9|60.3|20.1|30|511")
 	s.Expect("SELECT sku, takings FROM {sku_days}", "a|60.3", "NULL|30", "b|0.3")
 
-	_, err := replay.Retract(s.Ctx, g.Feed, 1, g.OutletOf)
+	_, err := replay.Retract(s.Ctx, g.Feed, 1, g.OutputOf)
 	s.Must(err)
 	s.Expect(days, "2|0.3|0.3|0.3|384")
 	g.Verify()

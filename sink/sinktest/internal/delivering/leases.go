@@ -17,9 +17,9 @@ import (
 func takeOver(g *rig.Gateway, name string, meanwhile func()) {
 	g.Helper()
 	var relieved bool
-	g.Deliverer(name).Output = rig.OutletFunc(func(parcel *outbound.Batch) error {
+	g.Deliverer(name).Output = rig.OutputFunc(func(batch *outbound.Batch) error {
 		relieved = true
-		parcel.Sent.Store(2)
+		batch.Sent.Store(2)
 		g.Eventually("the lease has the progress", func() bool {
 			return len(g.Query("SELECT bucket_id FROM ctrl_bucket_deliverer WHERE status <> 'done' AND row_count = 2")) == 1
 		})
@@ -33,13 +33,13 @@ func takeOver(g *rig.Gateway, name string, meanwhile func()) {
 	})
 }
 
-// sendInBackground delivers a bucket through an outlet, and returns once that is called. The result waits for the delivery.
+// sendInBackground delivers a bucket through an output, and returns once that is called. The result waits for the delivery.
 func sendInBackground(g *rig.Gateway, name string, send func(context.Context) error) (result func() (deliver.Delivery, error)) {
 	var delivery deliver.Delivery
 	var err error
 	sending, ended := make(chan struct{}), make(chan struct{})
 	d := g.Deliverer(name)
-	d.Output = stalledOutlet(func(ctx context.Context) error {
+	d.Output = stalledOutput(func(ctx context.Context) error {
 		close(sending)
 		return send(ctx)
 	})
@@ -60,10 +60,10 @@ func sendInBackground(g *rig.Gateway, name string, send func(context.Context) er
 	}
 }
 
-// stalledOutlet sends no row.
-type stalledOutlet func(context.Context) error
+// stalledOutput sends no row.
+type stalledOutput func(context.Context) error
 
-func (f stalledOutlet) Send(ctx context.Context, _ *outbound.Batch) error { return f(ctx) }
+func (f stalledOutput) Send(ctx context.Context, _ *outbound.Batch) error { return f(ctx) }
 
 func wokenSender(s *rig.Site) {
 	frozen, successor, third := s.Start(rig.OutboundFeed), s.Start(rig.OutboundFeed), s.Start(rig.OutboundFeed)

@@ -16,12 +16,12 @@ import (
 var OutwardTests = rig.Tests{
 	"every type leaves as it came":      typesLeave,
 	"rows leave in order, at a grain":   rowsLeaveInOrder,
-	"an outage keeps the order":         outletOutage,
-	"a failure keeps the order":         outletFailure,
-	"a slow receiver holds up no other": slowOutlet,
+	"an outage keeps the order":         outputOutage,
+	"a failure keeps the order":         outputFailure,
+	"a slow receiver holds up no other": slowOutput,
 	"a crashed sender is relieved":      crashedSender,
-	"a tampered partition never leaves": tamperedParcel,
-	"a retraction names what has left":  retractedParcel,
+	"a tampered partition never leaves": tamperedBatch,
+	"a retraction names what has left":  retractedBatch,
 	"a retraction overtakes a file":     overtakenFile,
 
 	"a sender that lost its lease changes nothing": wokenSender,
@@ -69,11 +69,11 @@ deliver:
 	g.Finish()
 	s.Equal("lines", lines.Rows, []string{"z|9", "a|9", "m|7"})
 	s.Equal("heads", heads.Rows, []string{at + "9", at + "5", at + "7", at + "3"})
-	s.Equal("parcels, of which none is empty", []int{len(lines.Parcels), len(heads.Parcels)}, []int{1, 2})
-	s.Mentions(heads.Parcels[1], "heads%2Fall_2", "Z_0000000002")
+	s.Equal("batches, of which none is empty", []int{len(lines.Batches), len(heads.Batches)}, []int{1, 2})
+	s.Mentions(heads.Batches[1], "heads%2Fall_2", "Z_0000000002")
 }
 
-func outletOutage(s *rig.Site) {
+func outputOutage(s *rig.Site) {
 	g, away := s.Start(rig.OutboundFeed), errors.New("the receiver is away")
 	first := rig.Receive(g, "out")
 	first.Trouble = rig.TroubleAt("3", sink.Outage(away))
@@ -91,11 +91,11 @@ func outletOutage(s *rig.Site) {
 	second := rig.Receive(other, "out")
 	other.Finish()
 	s.Equal("rows", append(first.Rows, second.Rows...), rig.Numbers(1, 6))
-	s.Equal("the name of the first bucket", first.Parcels, []string{second.Parcels[0], second.Parcels[0]})
+	s.Equal("the name of the first bucket", first.Batches, []string{second.Batches[0], second.Batches[0]})
 	s.Expect("SELECT row_count FROM ctrl_deliverer", "6", "6")
 }
 
-func outletFailure(s *rig.Site) {
+func outputFailure(s *rig.Site) {
 	g := s.Start(rig.OutboundFeed)
 	out := rig.Receive(g, "out")
 	out.Trouble = rig.TroubleAt("2", errors.New("too large"))
@@ -110,8 +110,8 @@ func outletFailure(s *rig.Site) {
 	s.Equal("rows", out.Rows, rig.Numbers(1, 4))
 }
 
-// slowOutlet does everything else that a gateway does in the middle of a send, with its query open.
-func slowOutlet(s *rig.Site) {
+// slowOutput does everything else that a gateway does in the middle of a send, with its query open.
+func slowOutput(s *rig.Site) {
 	g, other := s.Start(rig.OutboundFeed), s.Start(rig.OutboundFeed)
 	out, second := rig.Receive(g, "out"), rig.Receive(other, "out")
 	g.Load(rig.Sales(1, 3)...)
@@ -138,8 +138,8 @@ func crashedSender(s *rig.Site) {
 	s.Must(err)
 	var name string
 	crashing := deliver.All(feed)[0]
-	crashing.Output = rig.OutletFunc(func(parcel *outbound.Batch) error {
-		name, alive = parcel.Name, false
+	crashing.Output = rig.OutputFunc(func(batch *outbound.Batch) error {
+		name, alive = batch.Name, false
 		return nil
 	})
 	_, _, err = crashing.DeliverNext(s.Ctx)
@@ -148,29 +148,29 @@ func crashedSender(s *rig.Site) {
 	out := rig.Receive(g, "out")
 	s.Eventually("the lease runs out", func() bool { return !g.DeliverNext("out").Taken })
 	g.Finish()
-	s.Equal("sent again, under the same name", append(out.Parcels, out.Rows...), []string{name, "1", "2", "3"})
+	s.Equal("sent again, under the same name", append(out.Batches, out.Rows...), []string{name, "1", "2", "3"})
 }
 
-func tamperedParcel(s *rig.Site) {
+func tamperedBatch(s *rig.Site) {
 	g := s.Start(rig.OutboundFeed)
 	out := rig.Receive(g, "out")
 	g.Load(rig.Sales(1, 3)...)
 	s.Exec("DELETE FROM " + s.Staging("sales", 1) + " WHERE bucket_id = 1 AND txn = 2")
 	failure := g.DeliverNext("out").Failure
-	s.Equal("failed, with nothing sent", []bool{failure != nil, len(out.Parcels) == 0}, []bool{true, true})
+	s.Equal("failed, with nothing sent", []bool{failure != nil, len(out.Batches) == 0}, []bool{true, true})
 	s.Mentions(failure.Error(), "somebody else has deleted some")
 }
 
-func retractedParcel(s *rig.Site) {
+func retractedBatch(s *rig.Site) {
 	g := s.Start(rig.OutboundFeed + "  files: {kind: export, path: books, format: jsonl}\n")
 	out, files := rig.Receive(g, "out"), rig.Receive(g, "files")
 	g.Load(rig.Sales(1, 3)...)
 	g.Finish()
-	undone, err := replay.Retract(s.Ctx, g.Feed, 1, g.OutletOf)
+	undone, err := replay.Retract(s.Ctx, g.Feed, 1, g.OutputOf)
 	s.Must(err)
-	s.Mentions(undone[0].Stays, out.Parcels[0], "MQ queue OUT", "cannot be called back")
-	s.Mentions(undone[2].Stays, files.Parcels[0]+".jsonl, which is removed from books", "may have been read")
-	s.Equal("recalled", files.Recalled, files.Parcels)
+	s.Mentions(undone[0].Stays, out.Batches[0], "MQ queue OUT", "cannot be called back")
+	s.Mentions(undone[2].Stays, files.Batches[0]+".jsonl, which is removed from books", "may have been read")
+	s.Equal("recalled", files.Recalled, files.Batches)
 	s.Equal("messages recalled", out.Recalled, []string{})
 	s.Equal("passed over by a replay", []bool{undone[0].Kept, undone[2].Kept}, []bool{true, false})
 	g.Verify()
@@ -182,19 +182,19 @@ func overtakenFile(s *rig.Site) {
 	g, operator := s.Start(feed), s.Start(feed)
 	id := g.Load(rig.Sales(1, 1)...).ID
 	files := new(rig.Receiver)
-	g.Deliverer("files").Output = lateOutlet{files, func() { operator.Retract(id) }}
+	g.Deliverer("files").Output = lateOutput{files, func() { operator.Retract(id) }}
 	s.Equal("called off", g.DeliverNext("files").Taken, true)
-	s.Equal("files written", len(files.Parcels), 1)
-	s.Equal("recalled", files.Recalled, files.Parcels)
+	s.Equal("files written", len(files.Batches), 1)
+	s.Equal("recalled", files.Recalled, files.Batches)
 }
 
-// lateOutlet lets something happen between reading a parcel's last row and returning.
-type lateOutlet struct {
+// lateOutput lets something happen between reading a batch's last row and returning.
+type lateOutput struct {
 	*rig.Receiver
 	meanwhile func()
 }
 
-func (o lateOutlet) Send(ctx context.Context, parcel *outbound.Batch) error {
+func (o lateOutput) Send(ctx context.Context, batch *outbound.Batch) error {
 	defer o.meanwhile()
-	return o.Receiver.Send(ctx, parcel)
+	return o.Receiver.Send(ctx, batch)
 }

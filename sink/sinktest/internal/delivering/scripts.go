@@ -51,7 +51,7 @@ metrics:
 	g.Send(rig.Sale("2|A", "5"))
 	g.Finish()
 	rig.RunTasks(g)
-	undone, err := replay.Retract(s.Ctx, g.Feed, 1, g.OutletOf)
+	undone, err := replay.Retract(s.Ctx, g.Feed, 1, g.OutputOf)
 	s.Must(err)
 	s.Mentions(fmt.Sprint(undone[1]), "all_sales", "it has no undo")
 	rig.RunTasks(g)

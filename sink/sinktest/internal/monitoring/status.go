@@ -88,7 +88,7 @@ func retractedFreshness(s *rig.Site) {
 	g.Send(saleAt(1, january))
 	newest := g.Send(saleAt(2, june)).ID
 	g.Finish()
-	_, err := replay.Retract(s.Ctx, g.Feed, newest, g.OutletOf)
+	_, err := replay.Retract(s.Ctx, g.Feed, newest, g.OutputOf)
 	s.Must(err)
 	expectFreshness(g, january, "")
 }

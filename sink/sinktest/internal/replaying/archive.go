@@ -210,7 +210,7 @@ var ArchiveTests = rig.Tests{
 		g, shelf := s.Start(rig.SalesColumns+"deliver: {out: {kind: export, path: out, format: csv, columns: [price]}}"), new(rig.Shelf)
 		id := shelf.Load(g, rig.Sales(1, 2)...)
 		sent := 0
-		g.Deliverer("out").Output = rig.OutletFunc(func(*outbound.Batch) error {
+		g.Deliverer("out").Output = rig.OutputFunc(func(*outbound.Batch) error {
 			if sent++; sent == 1 {
 				shelf.Replay(g, id)
 			}

@@ -40,7 +40,7 @@ var RetractTests = rig.Tests{
 
 		g.ForgetLog()
 		g.Verify()
-		_, err := replay.Retract(s.Ctx, g.Feed, bad.ID, g.OutletOf)
+		_, err := replay.Retract(s.Ctx, g.Feed, bad.ID, g.OutputOf)
 		s.FailsWith(err, bucketlog.ErrNotLogged)
 	},
 
@@ -67,7 +67,7 @@ var RetractTests = rig.Tests{
 		}
 		s.Together(deliverBeside(g, "fact_sales"), deliverBeside(g, "till_hours"), func() error {
 			for _, id := range bad {
-				if _, err := replay.Retract(s.Ctx, operator.Feed, id, operator.OutletOf); err != nil {
+				if _, err := replay.Retract(s.Ctx, operator.Feed, id, operator.OutputOf); err != nil {
 					return err
 				}
 			}
@@ -79,14 +79,14 @@ var RetractTests = rig.Tests{
 	"rows that an unfinished delivery has sent are named": func(s *rig.Site) {
 		g := s.Start(rig.SalesColumns + "deliver: {out: {kind: publish, nats: {stream: OUT, subject: out}, columns: [price]}}")
 		id := g.Load(rig.Sales(1, 3)...).ID
-		g.Deliverer("out").Output = rig.OutletFunc(func(p *outbound.Batch) error {
+		g.Deliverer("out").Output = rig.OutputFunc(func(p *outbound.Batch) error {
 			p.Sent.Store(2)
 			return rig.ErrCrash
 		})
 		delivery, _, err := g.Deliverer("out").DeliverNext(s.Ctx)
 		s.Must(err)
 		s.FailsWith(delivery.Failure, rig.ErrCrash)
-		undone, err := replay.Retract(s.Ctx, g.Feed, id, g.OutletOf)
+		undone, err := replay.Retract(s.Ctx, g.Feed, id, g.OutputOf)
 		s.Must(err)
 		s.Equal("deliverers with rows", len(undone), 1)
 		s.Equal("rows sent", undone[0].Rows, int64(2))
@@ -99,7 +99,7 @@ var RetractTests = rig.Tests{
 		g := s.Start(strings.Replace(rig.SalesFeed, "{key: [till]}", "{key: [till], attributes: [qty], history: true}", 1))
 		id := g.Load(rig.Sales(1, 2)...).ID
 		g.Drain("fact_sales")
-		undone, err := replay.Retract(s.Ctx, g.Feed, id, g.OutletOf)
+		undone, err := replay.Retract(s.Ctx, g.Feed, id, g.OutputOf)
 		s.Must(err)
 		s.Mentions(undone[0].Stays, "its members stay in dim_till, without the attributes")
 	},
@@ -116,7 +116,7 @@ var RetractTests = rig.Tests{
 		id := shelf.Load(g, rig.Sales(1, 2)...)
 		g.Finish()
 		g = s.Start(rig.SalesColumns + rig.SalesFact)
-		undone, err := replay.Retract(s.Ctx, g.Feed, id, g.OutletOf)
+		undone, err := replay.Retract(s.Ctx, g.Feed, id, g.OutputOf)
 		s.Must(err)
 		kept := slices.DeleteFunc(undone, func(u replay.Undoing) bool { return !u.Kept })
 		s.Equal("deliverers that keep it", len(kept), 1)

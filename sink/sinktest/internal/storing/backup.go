@@ -252,7 +252,7 @@ func oneBackupFolder(s *rig.Site) {
 func retractionAndRestore(s *rig.Site) {
 	g, f := s.Start(daysFeed("partition: day, keep: 30d")), &rig.MemoryFile{}
 	retract := func(bucket int64) {
-		_, err := replay.Retract(s.Ctx, g.Feed, bucket, g.OutletOf)
+		_, err := replay.Retract(s.Ctx, g.Feed, bucket, g.OutputOf)
 		s.Must(err)
 		s.Equal("up to date after a retraction", rig.IsBackedUp(g, f), false)
 		g.Verify()

@@ -77,7 +77,7 @@ func keepInSharedPartitions(s *rig.Site) {
 	g.Finish()
 	s.Expect("SELECT n FROM {fact_day}", append(rig.Numbers(-61, 0), "-80")...)
 	g.Verify()
-	_, err := replay.Retract(s.Ctx, g.Feed, 1, g.OutletOf)
+	_, err := replay.Retract(s.Ctx, g.Feed, 1, g.OutputOf)
 	s.Must(err)
 	s.Expect("SELECT n FROM {fact_day}", "-61")
 	g.Verify()

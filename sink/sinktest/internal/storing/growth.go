@@ -246,7 +246,7 @@ func changesWhileHalvesWait(s *rig.Site) {
 		},
 		func() {
 			deliverNumbers(g, 31, 40)
-			_, err := replay.Retract(s.Ctx, g.Feed, 4, g.OutletOf)
+			_, err := replay.Retract(s.Ctx, g.Feed, 4, g.OutputOf)
 			s.Must(err)
 		},
 	} {

@@ -282,7 +282,7 @@ func hashEverywhere(s *rig.Site) {
 	g.Send(append(onDay(1, 1, 2, 3, 4, 5, 6), "2020-03-01 12:00:00|7|NULL")...)
 	g.Finish()
 	deliverNumbers(g, 8, 12)
-	_, err := replay.Retract(s.Ctx, g.Feed, 2, g.OutletOf)
+	_, err := replay.Retract(s.Ctx, g.Feed, 2, g.OutputOf)
 	s.Must(err)
 	s.Expect("SELECT n FROM {fact_day}", rig.Numbers(1, 7)...)
 	if s.Dialect.Splitter == nil {
