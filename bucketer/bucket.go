@@ -8,7 +8,6 @@ package bucketer
 
 import (
 	"bytes"
-	"slices"
 	"time"
 
 	"github.com/bucketgate/bucketgate/schema"
@@ -193,11 +192,6 @@ func (b *Bucket) Room() int {
 
 // Receipts returns the receipts of the bucket's messages, which the caller must not change.
 func (b *Bucket) Receipts() *Receipts { return &b.receipts }
-
-// Overlaps reports whether any of the bucket's messages is committed.
-func (b *Bucket) Overlaps(committed func(Receipt) bool) bool {
-	return slices.ContainsFunc(b.messages, func(m message) bool { return committed(m.receipt) })
-}
 
 // Without returns the bucket without the messages that another gateway has committed, which count as redeliveries. The
 // two buckets share their rows. This one is not changed, so a loader may go on reading its receipts.

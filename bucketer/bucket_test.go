@@ -112,10 +112,9 @@ func TestContents(t *testing.T) {
 	clear(payload)
 
 	var committed bucketer.Receipts
-	equal(t, "overlap with nothing", b.Overlaps(committed.Contains), false)
 	committed.Add(place(1))
 	rest := b.Without(committed.Contains)
-	equal(t, "overlaps", []bool{b.Overlaps(committed.Contains), rest.Overlaps(committed.Contains), rest.Receipts().Contains(place(1))}, []bool{true, false, false})
+	equal(t, "who has its receipt", []bool{b.Receipts().Contains(place(1)), rest.Receipts().Contains(place(1))}, []bool{true, false})
 	equal(t, "the rest", staged(rest), []string{"2 0 12"})
 	equal(t, "its tally", rest.Summary().Tally, bucketer.Tally{Messages: 2, Loaded: 1, Rejected: 1, Redelivered: 1, Rows: 1})
 
@@ -140,7 +139,7 @@ func TestMarkingRepeatsAgainStartsAfresh(t *testing.T) {
 		t.Fatal(err)
 	}
 	rule := bucketer.NewKeyRule(feed, feed)
-	keys := b.Keys(rule)
+	keys := bucketer.KeysOf(b, rule)
 	judge := func(seen map[bucketer.Digest][]bucketer.Sighting) (keys []bucketer.Digest) {
 		fresh, _ := b.Judge(bucketer.Dedupe{At: opened, Rules: []*bucketer.KeyRule{rule}, Seen: seen})
 		for _, s := range fresh {

@@ -69,8 +69,8 @@ type Dedupe struct {
 	Fixed bool
 }
 
-// Keys returns the keys that some rules give the bucket's messages.
-func (b *Bucket) Keys(rules ...*KeyRule) (keys []Digest) {
+// KeysOf returns the keys that some rules give a bucket's messages.
+func KeysOf(b *Bucket, rules ...*KeyRule) (keys []Digest) {
 	row := make(value.Row, len(b.feed.Columns))
 	for i := range b.messages {
 		m := &b.messages[i]
@@ -88,7 +88,7 @@ func (b *Bucket) Keys(rules ...*KeyRule) (keys []Digest) {
 }
 
 // Sightings returns a sighting for each distinct key among the messages that take chooses. Bucket and At are not set.
-func (b *Bucket) Sightings(rule *KeyRule, take func(number int) bool) (all []Sighting) {
+func (r *KeyRule) Sightings(b *Bucket, take func(number int) bool) (all []Sighting) {
 	row, here := make(value.Row, len(b.feed.Columns)), map[Digest]bool{}
 	for i := range b.messages {
 		m := &b.messages[i]
@@ -96,9 +96,9 @@ func (b *Bucket) Sightings(rule *KeyRule, take func(number int) bool) (all []Sig
 			continue
 		}
 		row.Unpack(m.packed)
-		if key, ok := rule.Key(row); ok && !here[key] {
+		if key, ok := r.Key(row); ok && !here[key] {
 			here[key] = true
-			all = append(all, Sighting{Key: key, Rule: rule, Fingerprint: rule.fingerprint(m, row)})
+			all = append(all, Sighting{Key: key, Rule: r, Fingerprint: r.fingerprint(m, row)})
 		}
 	}
 	return all

@@ -26,7 +26,7 @@ func TestAKeyKeepsItsStoredFormWhenItsColumnIsWidened(t *testing.T) {
 		}
 		b := bucketer.New(feed, schema.Limits{})
 		b.AddRows(bucketer.Receipt{}, 0, []value.Row{{value.FromText([]byte("T1")), slip, value.FromInt(0)}}, false)
-		if keys := b.Keys(bucketer.NewKeyRule(feed, feed)); len(keys) != 1 || keys[0] != bucketer.Digest(sum[:]) {
+		if keys := bucketer.KeysOf(b, bucketer.NewKeyRule(feed, feed)); len(keys) != 1 || keys[0] != bucketer.Digest(sum[:]) {
 			t.Errorf("as %s the keys are %x", columnType, keys)
 		}
 	}

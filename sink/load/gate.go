@@ -7,8 +7,8 @@ import (
 	"github.com/bucketgate/bucketgate/sink/internal/sqldb"
 )
 
-// Gate lets a caller hold a commit back. It blocks until the commit may go ahead, and then returns nil. It must return
-// an error once ctx has ended. It is called once, in a goroutine of its own. A nil Gate holds nothing back.
+// Gate lets a caller delay a commit. It blocks until the commit may go ahead, and then returns nil. It must return
+// an error once ctx has ended. It is called once, in a goroutine of its own. A nil Gate is always open.
 type Gate func(ctx context.Context) error
 
 // watch calls the gate, and returns a channel that is closed when it opens. If the gate fails, watch calls fail.

@@ -28,9 +28,9 @@ type Undoing struct {
 	Stays string `json:"stays,omitempty"`
 }
 
-// Retract takes a bucket out of every target that can undo it, in one transaction, and calls off the deliveries that
-// are still to come. Its messages stay in the ledger, and its receipts go on catching them. It may be repeated.
-// It also removes the bucket's files, from the outputs of its exports.
+// Retract takes a bucket out of every target that can undo it, in one transaction, and cancels its waiting deliveries.
+// Then it removes the bucket's files from the outputs that allow that. The messages stay in the ledger, and the
+// receipts still catch their redeliveries. Retract may be repeated.
 func Retract(ctx context.Context, f *control.Feed, id int64, outputs outbound.Outputs) (undone []Undoing, err error) {
 	s := f.Store
 	var b bucketlog.Bucket
@@ -38,10 +38,12 @@ func Retract(ctx context.Context, f *control.Feed, id int64, outputs outbound.Ou
 		if err := f.LockBucket(ctx, tx, id); err != nil {
 			return err
 		}
-		if b, err = bucketlog.Get(ctx, tx.Runner, id); err != nil {
+		b, err = bucketlog.Get(ctx, tx.Runner, id)
+		if err != nil {
 			return err
 		}
-		if undone, err = takeBack(ctx, f, tx, b); err != nil {
+		undone, err = takeBack(ctx, f, tx, b)
+		if err != nil {
 			return err
 		}
 		if err := kinds.AfterRetract(ctx, tx, f, id); err != nil {
@@ -52,7 +54,7 @@ func Retract(ctx context.Context, f *control.Feed, id int64, outputs outbound.Ou
 		}
 		return bucketlog.MarkRetracted(ctx, tx, id, s.Now())
 	})
-	if err == nil { // only now, since no rollback could bring a file back
+	if err == nil { // only after the commit, because no rollback could bring a file back
 		undone, err = recallFiles(ctx, f, b, outputs, undone)
 	}
 	if err == nil {
@@ -70,22 +72,21 @@ type assignment struct {
 	name        string
 	deliverer   *target.Binding // nil if the feed no longer has it
 	status      string
-	held        int64     // the bucket's rows that the target has
-	sent        int64     // by a delivery out of the database that is not done
-	leasedUntil time.Time // zero until a delivery out of the database has begun
+	rows        int64     // the bucket's rows that the target has
+	sent        int64     // the rows that an unfinished outbound delivery has sent
+	leasedUntil time.Time // zero until an outbound delivery has begun
 }
 
-// assignments lists later priorities first, since they may rest on what earlier ones wrote.
+// assignments lists a bucket's deliveries. Later priorities come first, because they may depend on what earlier ones
+// wrote.
 func assignments(ctx context.Context, f *control.Feed, r sqldb.Runner, bucket int64) ([]assignment, error) {
 	all, err := sqldb.Collect(ctx, r, `SELECT d.deliverer_id, d.name, x.status, x.held, x.sent, x.leased_until FROM (
-			SELECT deliverer_id, status, `+bucketlog.HeldRows+` AS held, CASE WHEN status <> 'done' THEN row_count END AS sent, leased_until
+			SELECT deliverer_id, status, `+bucketlog.HeldRows+` AS held,
+				CASE WHEN status <> 'done' THEN row_count END AS sent, leased_until
 			FROM ctrl_bucket_deliverer WHERE bucket_id = ?
 		) x JOIN ctrl_deliverer d ON d.deliverer_id = x.deliverer_id ORDER BY d.priority DESC, d.deliverer_id`,
-		sqldb.Args{bucket}, func(a *assignment) []any {
-			return []any{
-				&a.id, &a.name, &a.status, &a.held, &a.sent, &a.leasedUntil,
-			}
-		})
+		sqldb.Args{bucket},
+		func(a *assignment) []any { return []any{&a.id, &a.name, &a.status, &a.rows, &a.sent, &a.leasedUntil} })
 	bindings := kinds.Bind(f)
 	for i, a := range all {
 		if j := slices.IndexFunc(bindings, func(d *target.Binding) bool { return d.ID == a.id }); j >= 0 {
@@ -95,10 +96,10 @@ func assignments(ctx context.Context, f *control.Feed, r sqldb.Runner, bucket in
 	return all, err
 }
 
-// whyKept says why a deliverer's rows can be neither taken back nor replaced, or nothing.
+// whyKept says why a deliverer's rows can be neither taken back nor replaced. It is empty if they can.
 func (a assignment) whyKept(b bucketlog.Bucket) string {
 	switch {
-	case a.held == 0:
+	case a.rows == 0:
 		return ""
 	case a.deliverer == nil:
 		return "the feed no longer has this deliverer"
@@ -107,8 +108,8 @@ func (a assignment) whyKept(b bucketlog.Bucket) string {
 	}
 }
 
-// takeBack undoes a bucket's deliveries and forgets them. Those that cannot be undone stay done.
-// It lists every deliverer that had rows.
+// takeBack undoes a bucket's deliveries and deletes their records. Those that cannot be undone stay done. It returns an
+// entry for every deliverer that had rows.
 func takeBack(ctx context.Context, f *control.Feed, tx *sqldb.Tx, b bucketlog.Bucket) ([]Undoing, error) {
 	assignments, err := assignments(ctx, f, tx.Runner, b.ID)
 	if err != nil {
@@ -128,12 +129,12 @@ func takeBack(ctx context.Context, f *control.Feed, tx *sqldb.Tx, b bucketlog.Bu
 }
 
 func undo(ctx context.Context, f *control.Feed, tx *sqldb.Tx, b bucketlog.Bucket, a assignment) (Undoing, error) {
-	u := Undoing{Deliverer: a.name, Rows: a.held, Stays: a.whyKept(b)}
+	u := Undoing{Deliverer: a.name, Rows: a.rows, Stays: a.whyKept(b)}
 	switch {
 	case u.Stays != "":
 		u.Kept = true
 		return u, bucketlog.CancelReplacements(ctx, tx, bucketlog.IsDelivery, b.ID, a.id)
-	case a.held > 0:
+	case a.rows > 0:
 		residue, err := a.deliverer.Retract(ctx, tx, b)
 		if err != nil {
 			return u, err
@@ -142,22 +143,23 @@ func undo(ctx context.Context, f *control.Feed, tx *sqldb.Tx, b bucketlog.Bucket
 	case a.sent > 0:
 		u.Rows, u.Unfinished, u.Stays = a.sent, true, a.deliverer.WhyPermanent(b)
 	}
-	if err := tx.Exec(ctx, "DELETE FROM ctrl_bucket_deliverer WHERE "+bucketlog.IsDelivery, b.ID, a.id); err != nil || a.held == 0 {
+	if err := bucketlog.Unassign(ctx, tx, b.ID, a.id); err != nil || a.rows == 0 {
 		return u, err
 	}
-	return u, bucketlog.CountRetracted(ctx, tx, a.id, a.held)
+	return u, bucketlog.CountRetracted(ctx, tx, a.id, a.rows)
 }
 
-// recallFiles removes a retracted bucket's exported files, and says so in undone. It does not go by the deliveries,
-// since a file may be there before its delivery is done, or after an earlier retraction has forgotten that.
+// recallFiles removes a retracted bucket's files, and notes that in undone. It asks every output and ignores the
+// recorded deliveries, because a file can exist before its delivery is done, or after an earlier retraction has deleted
+// the record.
 func recallFiles(
 	ctx context.Context, f *control.Feed, b bucketlog.Bucket, outputs outbound.Outputs, undone []Undoing,
 ) ([]Undoing, error) {
 	for _, d := range kinds.Bind(f) {
 		note, err := outbound.Recall(ctx, d, outputs(d.Deliverer), b)
 		if err != nil {
-			return nil, fmt.Errorf("it is out of the warehouse, but %s still has its file: %w; mend that, and run `bucketgate retract %d`",
-				d.Name, err, b.ID)
+			return nil, fmt.Errorf("it is out of the warehouse, but %s still has its file: %w; "+
+				"fix that, and run `bucketgate retract %d`", d.Name, err, b.ID)
 		}
 		if note == "" {
 			continue

@@ -11,8 +11,8 @@ import (
 	"github.com/bucketgate/bucketgate/sink/target"
 )
 
-// sending is a publish deliverer that has begun a bucket. A row's id is its number in the bucket, so the deliverer can
-// go on after a replay only if each number still means the same line of the same message.
+// sending is a delivery that has begun to send rows which cannot be recalled. A row's id is its number in the bucket,
+// so the delivery can continue after a replay only if each number still means the same line of the same message.
 type sending struct {
 	deliverer *target.Binding
 	places    []place
@@ -27,7 +27,7 @@ func places(ctx context.Context, d *target.Binding, r sqldb.Runner, b bucketlog.
 		nil, func(p *place) []any { return []any{&p.message, &p.line} })
 }
 
-// noteSending comes before staging is rewritten.
+// noteSending remembers the rows of a delivery that has begun. It must run before staging is rewritten.
 func (w *writer) noteSending(ctx context.Context, tx *sqldb.Tx, a assignment) error {
 	if a.deliverer == nil || !a.deliverer.SendsForGood() || a.status == "done" || a.leasedUntil.IsZero() && a.sent == 0 {
 		return nil
@@ -37,7 +37,7 @@ func (w *writer) noteSending(ctx context.Context, tx *sqldb.Tx, a assignment) er
 	return err
 }
 
-// checkSendings comes once the log has the bucket's new counts.
+// checkSendings refuses the replay if it has changed those rows. It must run after the log has the bucket's new counts.
 func (w *writer) checkSendings(ctx context.Context, tx *sqldb.Tx) error {
 	for _, s := range w.begun {
 		b, err := bucketlog.Get(ctx, tx.Runner, w.request.ID)
@@ -49,8 +49,10 @@ func (w *writer) checkSendings(ctx context.Context, tx *sqldb.Tx) error {
 			return err
 		}
 		if !slices.Equal(places, s.places) {
-			return sqldb.Refusal(fmt.Sprintf("%s has begun to send it, and the feed now gives it other rows, which would take the ids of those sent; "+
-				"let it finish, or call the rest off with `bucketgate retract %d`", s.deliverer.Name, b.ID))
+			return sqldb.Refusal(fmt.Sprintf("%s has begun to send it, and the feed now gives it other rows, "+
+				"which would take the ids of those sent; "+
+				"let it finish, or call the rest off with `bucketgate retract %d`",
+				s.deliverer.Name, b.ID))
 		}
 	}
 	return nil

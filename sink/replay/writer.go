@@ -122,7 +122,7 @@ func (w *writer) reopenDeliveries(ctx context.Context, tx *sqldb.Tx) (keeper str
 		case why != "" && only != "":
 			err = sqldb.Refusal(fmt.Sprintf("%s would have its rows twice: %s", only, why))
 		case why != "":
-			w.done.PassedOver = append(w.done.PassedOver, Undoing{Deliverer: a.name, Rows: a.held, Kept: true, Stays: why})
+			w.done.PassedOver = append(w.done.PassedOver, Undoing{Deliverer: a.name, Rows: a.rows, Kept: true, Stays: why})
 			err = bucketlog.CancelReplacements(ctx, tx, bucketlog.IsDelivery, id, a.id)
 		case a.deliverer == nil:
 			err = bucketlog.Unassign(ctx, tx, id, a.id)

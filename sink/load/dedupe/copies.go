@@ -74,7 +74,7 @@ func (rc *Recaller) indexCopies(ctx context.Context, k *Keys, first int64) error
 			continue // the bucket's own replay reports the error
 		}
 		entries, verdicts := slices.Collect(contents.Entries()), contents.Verdicts()
-		loaded := contents.Sightings(rule, func(number int) bool {
+		loaded := rule.Sightings(contents, func(number int) bool {
 			// A reject that was replayed or redelivered is not a copy of itself.
 			receipt := entries[number-1].Receipt
 			return !b.Retracted && verdicts[number-1] == bucketer.Loaded && !hasNumber(original.Rejects, number) &&
@@ -94,7 +94,7 @@ func (rc *Recaller) indexCopies(ctx context.Context, k *Keys, first int64) error
 		for _, number := range fixed {
 			rejected.Add(entries[number-1].Receipt)
 		}
-		for _, s := range contents.Sightings(rule, func(number int) bool { return hasNumber(fixed, number) }) {
+		for _, s := range rule.Sightings(contents, func(number int) bool { return hasNumber(fixed, number) }) {
 			if _, wanted := index.byKey[s.Key]; !wanted {
 				index.byKey[s.Key] = nil
 			}

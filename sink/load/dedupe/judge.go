@@ -68,7 +68,7 @@ func (j *Judgement) decide(ctx context.Context, r sqldb.Runner, b *bucketer.Buck
 		}
 		in.Rules = rules.since(earliest(in.At, in.History).Add(-settings.Within))
 		withPast := in.Replay || len(in.History) > 0 || len(in.Rules) > 1
-		j.found, err = rules.find(ctx, r, b.Keys(in.Rules...), withPast)
+		j.found, err = rules.find(ctx, r, bucketer.KeysOf(b, in.Rules...), withPast)
 		if err != nil {
 			return 0, err
 		}

@@ -226,7 +226,7 @@ func (k *Keys) restoreKeys(
 	if err != nil {
 		return err
 	}
-	sightings := contents.Sightings(rules.current,
+	sightings := rules.current.Sightings(contents,
 		func(number int) bool { return was.verdicts[number-1] == bucketer.Loaded })
 	keys := make([]bucketer.Digest, len(sightings))
 	for i := range sightings {

@@ -220,7 +220,14 @@ func (c *Cache) FindCommitted(
 			return stored.Contains(r)
 		}
 	}
-	return isCommitted, mayOverlap && b.Overlaps(isCommitted), nil
+	if mayOverlap { // most buckets are plainly new, and are not walked
+		for m := range b.Entries() {
+			if isCommitted(m.Receipt) {
+				return isCommitted, true, nil
+			}
+		}
+	}
+	return isCommitted, false, nil
 }
 
 // joinNear joins the spans that lie on the same or the next page, so that one query reads them all.
