@@ -2,7 +2,7 @@ package sink
 
 import "github.com/bucketgate/bucketgate/sink/internal/sqldb"
 
-// IsDatabaseError reports whether the database, or the way to it, is the cause of an error.
+// IsDatabaseError reports whether an error came from the database, or from connecting to it.
 func IsDatabaseError(err error) bool { return sqldb.IsDatabaseError(err) }
 
 // Outage marks an output's error as saying nothing about the bucket, which then keeps its place in the order.

@@ -1,10 +1,11 @@
-// Package sink is the database: it opens one, and names the errors that any work on it can end in.
+// Package sink opens a database, and names the errors that work on it can end in.
 //
-// A bucket passes through the packages load, deliver and clean, which meet only in the tables of control. The rest
-// stands beside that path. None of them knows about queues.
+// A bucket passes through the packages load, deliver and clean, which meet only in the tables of control. The other
+// packages serve that path: backup, replay, migrate, task, alert and status. None of them knows about queues. Package
+// capture is the exception that never touches the warehouse: it is the database side of the table source.
 //
 // A program that embeds the gateway needs only [Database], and the value of postgres, sqlite or db2. Every other name
-// here and below is for the gateway, and may change.
+// here and in the packages below is for the gateway, and may change.
 package sink
 
 import (
@@ -24,7 +25,7 @@ func WithConnections(databases []Database, n int) []Database {
 	return databases
 }
 
-// Database is a kind of database that a program offers: postgres.Database, say.
+// Database is a kind of database that a program supports, such as postgres.Database.
 type Database = dialect.Database
 
 // Access says whether a store may change the database.
@@ -36,7 +37,7 @@ const (
 	ReadWrite Access = false
 )
 
-// Open picks the database that a URL names. It connects to nothing yet, and its errors never quote the URL.
+// Open returns a store for the database that a URL names. It does not connect yet, and its errors never quote the URL.
 // The parser reads the feed definitions that the database stores.
 func Open(databases []Database, url string, access Access, parser *feedfile.Parser) (*Store, error) {
 	return sqldb.Open(databases, url, access == ReadOnly, parser)

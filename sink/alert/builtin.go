@@ -7,25 +7,27 @@ import (
 	"github.com/bucketgate/bucketgate/sink/internal/sqldb"
 )
 
-// MissedAt is read from the alert, which is the only record of missed changes: they have no numbers.
-func MissedAt(ctx context.Context, s *sqldb.Store, feed string) (at time.Time, err error) {
-	err = s.Read.One(ctx, "SELECT MIN(since) FROM ctrl_alert WHERE state = 'firing' AND "+isAlert, sqldb.Args{feed, "", ChangesMissed, ""}, &at)
-	return at, err
-}
-
-func (a Alert) IsLoss() bool {
-	return a.Metric == "" && (a.Name == MessagesLost || a.Name == ChangesMissed)
-}
-
-// Built-in alerts. Those on holds have their kinds as names.
+// The names of the built-in alerts. An alert on a brake or on shedding has the action.HoldKind as its name.
 const (
-	Rejects       = "rejects"
-	BackupFailing = "backup_failing"
-	UpkeepFailing = "upkeep_failing"
-	// ChangesMissed fires once a captured table has missed changes, until the loss is accepted.
-	ChangesMissed   = "changes_missed"
+	Rejects         = "rejects"
 	MessagesLost    = "messages_lost"
+	ChangesMissed   = "changes_missed" // a captured table has missed changes; it fires until the loss is accepted
 	DeliveryFailing = "delivery_failing"
+	BackupFailing   = "backup_failing"
+	UpkeepFailing   = "upkeep_failing"
 	JobFailing      = "job_failing"
 	MetricFailing   = "metric_failing"
 )
+
+// IsLoss reports whether the alert is about lost data. Such an alert fires until an operator accepts the loss.
+func (a Alert) IsLoss() bool {
+	return a.isBuiltIn() && (a.Name == MessagesLost || a.Name == ChangesMissed)
+}
+
+// MissedAt returns when a captured table was found to have missed changes, or zero if it has not.
+// The alert is the only record of that, because missed changes leave no gap in a sequence.
+func MissedAt(ctx context.Context, s *sqldb.Store, feed string) (at time.Time, err error) {
+	query := "SELECT MIN(since) FROM ctrl_alert WHERE state = 'firing' AND " + isAlert
+	err = s.Read.One(ctx, query, sqldb.Args{feed, "", ChangesMissed, ""}, &at)
+	return at, err
+}

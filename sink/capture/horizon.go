@@ -8,20 +8,20 @@ import (
 // horizonInterval is how often a busy reader asks who is writing to its queue.
 const horizonInterval = 250 * time.Millisecond
 
-// horizon tells a number that was rolled back from one whose transaction is still open. Numbers are given in order,
-// so whoever has one below a number that was seen is among the writers of any later moment, or has ended.
+// horizon decides whether a missing entry was rolled back, or may still be committed. Numbers are given in order. So
+// once an entry has been read, any transaction with a lower number has either ended or is among the current writers.
 type horizon struct {
 	seen   int64 // the highest number read
-	closed int64 // every entry up to it that will ever be committed has been
+	closed int64 // no entry up to this number can still be committed
 
-	next    int64 // closed, once awaited have ended
+	next    int64 // becomes closed once the awaited writers have ended
 	awaited []string
 	askedAt time.Time
 }
 
 func (h *horizon) due() bool { return h.seen > h.closed && time.Since(h.askedAt) >= horizonInterval }
 
-// advance is given the writers of a moment after seen was read.
+// advance is given the current writers, listed after seen was read.
 func (h *horizon) advance(writers []string) {
 	h.askedAt = time.Now()
 	if slices.ContainsFunc(h.awaited, func(writer string) bool { return slices.Contains(writers, writer) }) {

@@ -15,51 +15,52 @@ import (
 // namedCauses is how many causes of a miss its message lists.
 const namedCauses = 3
 
-// inspection compares a table with its installation.
+// inspection is the result of comparing a table with its installation.
 type inspection struct {
 	miss       string // why changes have not reached the queue, if some may not have
 	partitions dialect.SourcePartitions
 	recorded   dialect.SourcePartitions
-	stored     string // recorded, as the record spells it
+	stored     string // recorded, as the JSON in the record
 }
 
 func (c *Table) inspect(ctx context.Context, in installation) (found inspection, _ error) {
-	d := c.store.Dialect
-	// The record is read first, so that it cannot know of a partition that the catalog did not show yet.
+	d := c.db.store.Dialect
+	// The record is read before the catalog. Otherwise a partition that was just recorded could seem to be gone.
 	if in.recordsPartitions {
-		err := c.look(ctx, func(r sqldb.Runner) error {
-			return r.One(ctx, "SELECT "+d.Long("partitions")+" FROM "+d.Table(c.record), nil, &found.stored)
+		err := c.db.read(ctx, func(r sqldb.Runner) error {
+			return r.One(ctx, "SELECT "+d.Long("partitions")+" FROM "+d.Table(c.db.record), nil, &found.stored)
 		})
 		if err != nil {
 			return found, err
 		}
 		if err := json.Unmarshal([]byte(cmp.Or(found.stored, "null")), &found.recorded); err != nil {
-			return found, fmt.Errorf("read the partitions in %s: %w", c.record, err)
+			return found, fmt.Errorf("read the partitions in %s: %w", c.db.record, err)
 		}
 	}
 	table, err := c.describe(ctx)
 	if err != nil {
 		return found, err
 	}
-	capture := dialect.Capture{Table: table, Queue: c.queue, Key: c.findAll(table, in.key)}
+	capture := dialect.Capture{Table: table, Queue: c.db.queue, Key: c.mapping.findAll(table, in.key)}
 	if in.key == nil {
-		capture.Key = c.findAll(table, c.declaredKey(table))
+		capture.Key = c.mapping.findAll(table, c.mapping.declaredKey(table))
 	} else if len(capture.Key) < len(in.key) { // a column was renamed
-		capture.Key = c.keyColumns(table)
+		capture.Key = c.mapping.keyColumns(table)
 	}
-	unseen, err := sqldb.Ask(ctx, c.store.Read, func(ctx context.Context, q dialect.Querier, capture dialect.Capture) (unseen []string, err error) {
+	askUnseen := func(ctx context.Context, q dialect.Querier, capture dialect.Capture) (unseen []string, err error) {
 		unseen, found.partitions, err = d.Capturer.Unseen(ctx, q, capture, found.recorded)
 		return unseen, err
-	}, capture)
+	}
+	unseen, err := sqldb.Ask(ctx, c.db.store.Read, askUnseen, capture)
 	if err != nil {
 		return found, err
 	}
-	triggers, err := sqldb.Ask(ctx, c.store.Read, d.Capturer.Triggers, c.queue)
+	triggers, err := sqldb.Ask(ctx, c.db.store.Read, d.Capturer.Triggers, c.db.queue)
 	if len(unseen) > namedCauses {
 		unseen = append(unseen[:namedCauses], fmt.Sprintf("and %d more", len(unseen)-namedCauses))
 	}
 	switch {
-	case len(triggers) < c.traits.Triggers:
+	case len(triggers) < c.db.traits.Triggers:
 		found.miss = fmt.Sprintf("the triggers on %s are gone or disabled, so its changes are being missed", c.source)
 	case len(unseen) > 0:
 		found.miss = fmt.Sprintf("%s may have changed where no trigger fires (%s)", c.source, strings.Join(unseen, ", "))
@@ -68,7 +69,7 @@ func (c *Table) inspect(ctx context.Context, in installation) (found inspection,
 }
 
 func partitionsJSON(partitions dialect.SourcePartitions) string {
-	text, _ := json.Marshal(partitions) // texts and numbers always can be
+	text, _ := json.Marshal(partitions) // strings and numbers cannot fail
 	return string(text)
 }
 
@@ -85,17 +86,18 @@ func (c *Table) checkPartitionsRecorded(ctx context.Context, in installation) er
 	if err != nil || len(found.partitions) == 0 {
 		return err
 	}
-	return setupErrorf("its partitions are not recorded, so one could be dropped unnoticed; run `bucketgate capture install %s` again", c.feed.Name)
+	return setupErrorf("its partitions are not recorded, so one could be dropped unnoticed; "+
+		"run `bucketgate capture install %s` again", c.feed.Name)
 }
 
-// Miss is word that changes of a table have not reached its queue.
+// Miss says that changes of a table have not reached its queue.
 type Miss struct {
 	Cause string // empty if there is none
-	kept  string // what the record held
+	kept  string // the miss that an install stored in the record
 }
 
 func (c *Table) findMiss(ctx context.Context) (Miss, inspection, error) {
-	in, err := c.installation(ctx)
+	in, err := c.db.installation(ctx)
 	if err != nil || in.id == 0 {
 		return Miss{}, inspection{}, err
 	}
@@ -111,28 +113,30 @@ func (c *Table) findMiss(ctx context.Context) (Miss, inspection, error) {
 	return miss, found, err
 }
 
-// Missed says why changes of the table do not reach the queue, or did not before the last install. It is empty if all do.
+// Missed says why changes of the table do not reach the queue, or did not before the last install. It returns "" if
+// nothing is missed.
 func (c *Table) Missed(ctx context.Context) (string, error) {
 	miss, _, err := c.findMiss(ctx)
 	return miss.Cause, err
 }
 
-// Watch is Missed for a gateway. It also records new partitions, so that it can tell when one goes.
+// Watch is Missed for a running gateway. It also records new partitions, so that it notices when one is dropped.
 func (c *Table) Watch(ctx context.Context) (Miss, error) {
 	miss, found, err := c.findMiss(ctx)
 	if err != nil || found.miss != "" || found.stored == "" || maps.Equal(found.partitions, found.recorded) {
 		return miss, err
 	}
-	_, err = c.store.Update(ctx, "UPDATE "+c.store.Dialect.Table(c.record)+" SET partitions = ? WHERE partitions = ?",
+	_, err = c.db.store.Update(ctx, "UPDATE "+c.db.store.Dialect.Table(c.db.record)+" SET partitions = ? WHERE partitions = ?",
 		sqldb.Verbatim(partitionsJSON(found.partitions)), sqldb.Verbatim(found.stored))
 	return miss, err
 }
 
-// Forget drops what an install kept of a miss, once the warehouse has recorded it.
+// Forget clears the miss that an install stored, once the warehouse has recorded it.
 func (c *Table) Forget(ctx context.Context, miss Miss) error {
 	if miss.kept == "" {
 		return nil
 	}
-	_, err := c.store.Update(ctx, "UPDATE "+c.store.Dialect.Table(c.record)+" SET missed = NULL WHERE missed = ?", sqldb.Verbatim(miss.kept))
+	_, err := c.db.store.Update(ctx, "UPDATE "+c.db.store.Dialect.Table(c.db.record)+
+		" SET missed = NULL WHERE missed = ?", sqldb.Verbatim(miss.kept))
 	return err
 }

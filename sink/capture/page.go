@@ -48,7 +48,8 @@ func newPage(fields []string, wholeRows bool) page {
 	return p
 }
 
-// read takes the first entries of spans in one statement, so that it sees a transaction's entries together.
+// read fetches the first entries in spans. It uses one statement, so that it sees all of a transaction's entries or
+// none.
 func (p *page) read(ctx context.Context, r sqldb.Runner, queue string, spans []run, limit int) error {
 	d, limit := r.Dialect, min(limit, pageEntries)
 	first := "ORDER BY change_no " + d.Limit(limit)
@@ -58,8 +59,9 @@ func (p *page) read(ctx context.Context, r sqldb.Runner, queue string, spans []r
 	}
 	query := within(spans[0].first, spans[0].last)
 	if len(spans) > 1 {
+		values := dialect.List(spans, func(s run) string { return fmt.Sprintf("(%d, %d)", s.first, s.last) })
 		query = fmt.Sprintf("SELECT %s FROM (VALUES %s) AS s (first_no, last_no), LATERAL (%s) e %s", p.columns,
-			dialect.List(spans, func(s run) string { return fmt.Sprintf("(%d, %d)", s.first, s.last) }), within("s.first_no", "s.last_no"), first)
+			values, within("s.first_no", "s.last_no"), first)
 	}
 	dests := []any{&p.change.No, &p.change.Operation, &p.change.At}
 	if p.keys == nil {
@@ -92,13 +94,14 @@ func (p *page) add() error {
 		p.rows = append(p.rows, '}')
 	}
 	p.change.Row = p.rows[start:]
-	if p.changes = append(p.changes, p.change); len(p.rows) >= pageBytes {
+	p.changes = append(p.changes, p.change)
+	if len(p.rows) >= pageBytes {
 		return errPageFull
 	}
 	return nil
 }
 
-// appendJSONValue spells a driver's value. A time is the column's own, without a zone, whichever the driver gave it.
+// appendJSONValue appends a driver's value as JSON. A time is written without the zone that the driver added.
 func appendJSONValue(dst []byte, value any) []byte {
 	switch v := value.(type) {
 	case nil:
@@ -122,7 +125,7 @@ func appendJSONValue(dst []byte, value any) []byte {
 	return appendJSONText(dst, fmt.Sprint(value))
 }
 
-// appendJSONText keeps bytes that are not UTF-8, which a library would replace, so that they make a reject.
+// appendJSONText keeps bytes that are not UTF-8, so that they cause a reject. A JSON library would replace them.
 func appendJSONText[T string | []byte](dst []byte, text T) []byte {
 	dst = append(dst, '"')
 	for i := range len(text) {

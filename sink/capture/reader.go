@@ -3,7 +3,6 @@ package capture
 import (
 	"cmp"
 	"context"
-	"crypto/rand"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -20,24 +19,26 @@ import (
 )
 
 const (
-	// readLease is how long a reader that shows no sign of life keeps the others waiting.
+	// readLease is how long a dead reader keeps other readers waiting.
 	readLease  = 6 * time.Second
 	renewEvery = readLease / 3
 	// runsPerDelete keeps a statement small where rollbacks have left many holes.
 	runsPerDelete = 100
 )
 
-var errReadElsewhere = errors.New("another gateway has taken the queue over, or the triggers or the database have changed, so this one gives its entries back")
+var errReadElsewhere = errors.New("another gateway has taken the queue over, or the triggers or the database have changed, " +
+	"so this one gives its entries back")
 
-// Reader takes a capture's entries in order. One reader at a time holds the queue, and the others wait.
+// Reader reads a capture's entries in order. One reader at a time has the lease on the queue, and the others wait.
 //
-// A transaction may commit after entries with higher numbers were read, so the reader keeps no plain place: it asks
-// again for each number that it has not seen, until the transactions that could have taken it have ended.
+// A transaction may commit after entries with higher numbers were read, so a single position is not enough. The reader
+// asks again for each number that it has not seen, until the transactions that could have taken it have ended.
 //
-// One goroutine calls Read and Cut, and another may call Delete. After any error the reader is closed.
+// One goroutine calls Read and Cut, and another may call Delete. After any error, close the reader.
 type Reader struct {
 	capture   *Table
-	name      string
+	db        application
+	lease     sqldb.Lease
 	in        installation // as it was when the reader got the queue; its id is zero until then
 	scope     string
 	renewedAt time.Time
@@ -46,12 +47,12 @@ type Reader struct {
 	readTo    int64 // every entry up to it has been read
 
 	mu      sync.Mutex
-	batches []*Changes // the last is open; a deleted one stays until readTo has passed it
+	batches []*Changes // Read adds to the last; a deleted one stays until readTo has passed it
 	acks    int64
-	deleted int64 // the highest entry that is
+	deleted int64 // the highest entry that has been deleted
 }
 
-// Changes are the entries read between two cuts.
+// Changes are the entries read between two calls of Cut.
 type Changes struct {
 	runs    []run
 	count   int64
@@ -72,58 +73,76 @@ type Change struct {
 	Row       []byte // a JSON object: the row as it now is, or as it was before a delete
 }
 
-// NewReader takes the queue, if no other reader has it.
+// NewReader returns a reader, which has taken the queue unless another reader has it.
 func (c *Table) NewReader(ctx context.Context) (*Reader, error) {
-	r := &Reader{capture: c, name: rand.Text(), batches: []*Changes{{}}}
-	if c.store.Dialect.Traits().SingleWriter {
+	store := c.db.store
+	columns := sqldb.LeaseColumns{Table: store.Dialect.Table(c.db.record), Owner: "reader", Until: "read_until"}
+	r := &Reader{capture: c, db: c.db, lease: store.NewLease(columns, readLease), batches: []*Changes{{}}}
+	if store.Dialect.Traits().SingleWriter {
 		r.horizon.closed = math.MaxInt64
 	}
-	return r, r.lease(ctx)
+	return r, r.keepLease(ctx)
 }
 
 func (r *Reader) leased() bool { return r.in.id != 0 }
 
-// lease takes the queue if it is free, or keeps it.
-func (r *Reader) lease(ctx context.Context) error {
+// keepLease renews the lease when that is due, or takes it if it is free.
+func (r *Reader) keepLease(ctx context.Context) error {
 	if r.leased() && time.Since(r.renewedAt) < renewEvery {
 		return nil
 	}
-	if err := r.capture.store.Ping(ctx); err != nil {
+	if err := r.db.store.Ping(ctx); err != nil {
 		return err
 	}
-	record, now := r.capture.store.Dialect.Table(r.capture.record), r.capture.store.Now()
 	r.renewedAt = time.Now()
-	if r.leased() {
-		settled := r.Settled()
-		changed, err := r.capture.store.Update(ctx, "UPDATE "+record+" SET read_until = ?, settled_no = ? WHERE "+isLeased, now.Add(readLease), settled, r.name, r.ackCount())
-		return stillLeased(changed, err)
+	if !r.leased() {
+		return r.takeLease(ctx)
 	}
+	settled := r.Settled()
+	_, err := r.leaseAfter(r.ackCount()).Renew(ctx, "settled_no = ?", settled)
+	return explainTaken(err)
+}
+
+// takeLease does nothing while another reader has the queue.
+func (r *Reader) takeLease(ctx context.Context) error {
+	now := r.db.store.Now()
 	in, err := r.capture.readable(ctx)
 	if err != nil || in.readUntil.After(now) {
 		return err
 	}
-	changed, err := r.capture.store.Update(ctx, "UPDATE "+record+" SET reader = ?, read_until = ? WHERE read_until IS NULL OR read_until <= ?", r.name, now.Add(readLease), now)
-	if err != nil || changed == 0 {
+	err = r.db.store.Transact(ctx, sqldb.ForControlRows, func(tx *sqldb.Tx) error {
+		_, err := r.lease.Take(ctx, tx)
 		return err
+	})
+	if err != nil {
+		return ignoreTaken(err)
 	}
-	// The reader before may have gone on until this moment.
+	// The previous reader may have deleted entries since the first read.
 	if in, err = r.capture.readable(ctx); err != nil {
 		return err
 	}
 	r.in, r.scope, r.readTo = in, "changes/"+strconv.FormatInt(in.id, 10), in.settled
-	r.page = newPage(in.fields, r.capture.traits.WholeRows)
+	r.page = newPage(in.fields, r.db.traits.WholeRows)
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.acks, r.deleted = in.acks, in.settled
 	return nil
 }
 
-// isLeased also fails in a database that was set back, where the numbers that the reader has passed come again.
-const isLeased = "reader = ? AND ack_count >= ?"
+// leaseAfter returns the lease, which counts as lost unless the database has recorded so many deletions.
+// That detects a restore, which reuses change numbers.
+func (r *Reader) leaseAfter(acks int64) sqldb.Lease { return r.lease.Where("ack_count >= ?", acks) }
 
-func stillLeased(rows int64, err error) error {
-	if err == nil && rows == 0 {
+func explainTaken(err error) error {
+	if errors.Is(err, sqldb.ErrTaken) {
 		return errReadElsewhere
+	}
+	return err
+}
+
+func ignoreTaken(err error) error {
+	if errors.Is(err, sqldb.ErrTaken) {
+		return nil
 	}
 	return err
 }
@@ -134,16 +153,16 @@ func (r *Reader) ackCount() int64 {
 	return r.acks
 }
 
-// Read offers take up to limit entries, until it reports that it has no room for another.
-// It reports whether the queue had no more for this reader. With a limit of zero it only renews the lease.
+// Read passes up to limit entries to take, and stops when take reports that it has no room for another. It reports
+// whether the queue had no more for this reader. With a limit of zero it only renews the lease.
 func (r *Reader) Read(ctx context.Context, limit int, take func(*Change) (room bool)) (empty bool, err error) {
-	if err := r.lease(ctx); err != nil || !r.leased() {
+	if err := r.keepLease(ctx); err != nil || !r.leased() {
 		return true, err
 	}
 	if limit == 0 {
 		return false, nil
 	}
-	if err := r.capture.look(ctx, func(db sqldb.Runner) error { return r.fetch(ctx, db, limit) }); err != nil {
+	if err := r.db.read(ctx, func(db sqldb.Runner) error { return r.fetch(ctx, db, limit) }); err != nil {
 		return false, err
 	}
 	r.mu.Lock()
@@ -164,29 +183,29 @@ func (r *Reader) Read(ctx context.Context, limit int, take func(*Change) (room b
 		reached = r.horizon.seen
 	}
 	r.readTo = max(r.readTo, min(reached, r.horizon.closed))
-	r.batches = slices.DeleteFunc(r.batches, func(b *Changes) bool { return b.deleted && (b.highest <= r.readTo || r.capture.traits.HiddenWriters) })
+	r.batches = slices.DeleteFunc(r.batches, func(b *Changes) bool {
+		return b.deleted && (b.highest <= r.readTo || r.db.traits.HiddenWriters)
+	})
 	return empty, nil
 }
 
-// fetch asks afterwards whether the reader holds the queue, so that no entry counts that another may have deleted.
+// fetch reads a page, and then checks the lease, so that it never returns an entry that another reader has deleted.
 func (r *Reader) fetch(ctx context.Context, db sqldb.Runner, limit int) error {
-	if !r.capture.traits.HiddenWriters && r.horizon.due() {
-		writers, err := sqldb.Ask(ctx, db, db.Dialect.Capturer.Writers, r.capture.queue)
+	if !r.db.traits.HiddenWriters && r.horizon.due() {
+		writers, err := sqldb.Ask(ctx, db, db.Dialect.Capturer.Writers, r.db.queue)
 		if err != nil {
 			return err
 		}
 		r.horizon.advance(writers)
 	}
 	acks := r.ackCount()
-	if err := r.page.read(ctx, db, r.capture.queue, r.unread(), limit); err != nil {
+	if err := r.page.read(ctx, db, r.db.queue, r.unread(), limit); err != nil {
 		return err
 	}
-	var rows int64
-	err := db.One(ctx, "SELECT COUNT(*) FROM "+db.Dialect.Table(r.capture.record)+" WHERE "+isLeased, sqldb.Args{r.name, acks}, &rows)
-	return stillLeased(rows, err)
+	return explainTaken(r.leaseAfter(acks).Check(ctx, db))
 }
 
-// unread lists the numbers that have not been read. It leaves out deleted entries, which are dear to pass over.
+// unread lists the ranges of numbers that have not been read. It leaves out deleted entries, which are slow to scan.
 func (r *Reader) unread() (spans []run) {
 	var read []run
 	r.mu.Lock()
@@ -207,11 +226,11 @@ func (r *Reader) unread() (spans []run) {
 	return append(spans, run{next, math.MaxInt64})
 }
 
-// receipt is stamped, as a database that was set back gives numbers again. Where writers are hidden, format 1 stored
-// a digest instead, and ledgers and archives may still know the change by that.
+// receipt includes the time, because a restored database reuses numbers. Where writers are hidden, format 1 stored a
+// digest instead, which ledgers and archives may still have.
 func (r *Reader) receipt(c *Change) bucketer.Receipt {
 	receipt := bucketer.Receipt{Scope: r.scope, Seq: uint64(c.No), Stamp: c.At.UnixMicro()}
-	if r.capture.traits.HiddenWriters {
+	if r.db.traits.HiddenWriters {
 		binary.BigEndian.PutUint64(receipt.Digest[:8], uint64(c.No))
 		binary.BigEndian.PutUint64(receipt.Digest[8:], uint64(r.in.id+c.At.UnixMicro()))
 	}
@@ -242,17 +261,15 @@ func (r *Reader) Cut() *Changes {
 	return cut
 }
 
-// Delete takes entries off the queue for good, and no others that lie between them.
+// Delete removes exactly these entries from the queue.
 func (r *Reader) Delete(ctx context.Context, b *Changes) error {
 	if b.count == 0 {
 		return nil
 	}
-	d, acks := r.capture.store.Dialect, r.ackCount()
-	err := r.capture.store.Transact(ctx, sqldb.ForControlRows, func(tx *sqldb.Tx) error {
-		err := stillLeased(tx.Change(ctx, "UPDATE "+d.Table(r.capture.record)+" SET ack_count = ack_count + 1, read_until = ? WHERE "+isLeased,
-			r.capture.store.Now().Add(readLease), r.name, acks))
-		if err != nil {
-			return err
+	d, acks := r.db.store.Dialect, r.ackCount()
+	err := r.db.store.Transact(ctx, sqldb.ForControlRows, func(tx *sqldb.Tx) error {
+		if err := r.leaseAfter(acks).RenewIn(ctx, tx, "ack_count = ack_count + 1"); err != nil {
+			return explainTaken(err)
 		}
 		var deleted int64
 		for runs := range slices.Chunk(b.runs, runsPerDelete) {
@@ -260,12 +277,13 @@ func (r *Reader) Delete(ctx context.Context, b *Changes) error {
 			for i, run := range runs {
 				ranges[i] = fmt.Sprintf("change_no BETWEEN %d AND %d", run.first, run.last)
 			}
-			// The time spares new entries that have these numbers in a database that was set back.
-			rows, err := tx.Change(ctx, "DELETE FROM "+d.Table(r.capture.queue)+" WHERE ("+strings.Join(ranges, " OR ")+") AND "+dialect.ChangedAtColumn+" < ?",
-				b.newest.Add(time.Millisecond))
-			if deleted += rows; err != nil {
+			// The condition on the time protects new entries that reuse these numbers after a restore.
+			rows, err := tx.Change(ctx, "DELETE FROM "+d.Table(r.db.queue)+" WHERE ("+strings.Join(ranges, " OR ")+") AND "+
+				dialect.ChangedAtColumn+" < ?", b.newest.Add(time.Millisecond))
+			if err != nil {
 				return err
 			}
+			deleted += rows
 		}
 		if deleted != b.count {
 			return errReadElsewhere
@@ -300,6 +318,5 @@ func (r *Reader) Close(ctx context.Context) error {
 	if !r.leased() {
 		return nil
 	}
-	_, err := r.capture.store.Update(ctx, "UPDATE "+r.capture.store.Dialect.Table(r.capture.record)+" SET reader = NULL, read_until = NULL WHERE reader = ?", r.name)
-	return err
+	return ignoreTaken(r.lease.Clear(ctx))
 }

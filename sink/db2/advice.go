@@ -13,7 +13,7 @@ import (
 // adviser implements dialect.Adviser.
 type adviser struct{ db2 }
 
-// Grants includes what a detach needs, which makes a table that the user then owns and drops.
+// Grants includes the rights for a detach, which creates a table that the user then owns and drops.
 func (d adviser) Grants(user string, tables []dialect.Table) ([]string, error) {
 	rights := []string{"CONNECT, CREATETAB ON DATABASE", "CREATEIN ON SCHEMA " + d.Quote(d.schema)} //nolint:misspell // the name of a right
 	for _, t := range tables {
@@ -42,7 +42,8 @@ func (d adviser) Advise(u dialect.Usage) (notes, warnings []string) {
 		case t.Staging:
 			notes = append(notes, d.proposeTablespace(t, u))
 		case p != pages[0]:
-			notes = append(notes, fmt.Sprintf("%s: rows of up to %d bytes and keys of up to %d; give it a tablespace with PAGESIZE %dK or more.",
+			notes = append(notes, fmt.Sprintf("%s: rows of up to %d bytes and keys of up to %d; "+
+				"give it a tablespace with PAGESIZE %dK or more.",
 				t.Name, width(t.Columns), keyWidth(t), p.kib))
 		}
 		if width(t.Columns) > p.rowBytes {
@@ -51,14 +52,16 @@ func (d adviser) Advise(u dialect.Usage) (notes, warnings []string) {
 	}
 	// Steady traffic closes a bucket at least once for each age limit.
 	if kept := int64(u.Retain / u.Limits.MaxAge); kept+dialect.PartitionsAhead >= maxPartitions {
-		warnings = append(warnings, fmt.Sprintf("feed %s: a bucket every %s, kept for %s, makes %d partitions of staging, and Db2 allows a table %d; "+
-			"raise the age limit or lower BUCKETGATE_RETAIN", u.Feed.Name, u.Limits.MaxAge, u.Retain, kept+dialect.PartitionsAhead, maxPartitions))
+		warnings = append(warnings, fmt.Sprintf("feed %s: a bucket every %s, kept for %s, "+
+			"makes %d partitions of staging, and Db2 allows a table %d; "+
+			"raise the age limit or lower BUCKETGATE_RETAIN",
+			u.Feed.Name, u.Limits.MaxAge, u.Retain, kept+dialect.PartitionsAhead, maxPartitions))
 	}
 	return notes, append(warnings, d.factWarnings(u.Feed)...)
 }
 
-// proposeTablespace takes the page that holds some 32 rows, and the extent of which a bucket fills about 16:
-// each partition wastes half of its last extent, and takes a few while it is empty.
+// proposeTablespace picks a page size for about 32 rows, and an extent size such that a bucket fills about 16 extents.
+// Each partition wastes half of its last extent, and takes a few while it is empty.
 func (d adviser) proposeTablespace(staging dialect.Table, u dialect.Usage) string {
 	const rowsInPage, extentsInBucket, rowOverhead = 32, 16, 10
 	usual := rowOverhead
@@ -93,10 +96,12 @@ func (d adviser) factWarnings(feed *schema.Feed) (warnings []string) {
 			if d.distribute {
 				instead = "is distributed by %q over the cluster's database partitions, whose number Bucketgate does not change"
 			}
-			warnings = append(warnings, fmt.Sprintf("%s: Db2 has no hash partitions within a table, so this fact "+instead, deliverer.Name, fact.Hash.Column))
+			warnings = append(warnings, fmt.Sprintf("%s: Db2 has no hash partitions within a table, so this fact "+instead,
+				deliverer.Name, fact.Hash.Column))
 		}
 		if fact.IndexWhenComplete {
-			warnings = append(warnings, deliverer.Name+": Db2 cannot index one partition at a time, so every delivery keeps the local indexes up")
+			warnings = append(warnings, deliverer.Name+
+				": Db2 cannot index one partition at a time, so every delivery keeps the local indexes up")
 		}
 	}
 	return warnings

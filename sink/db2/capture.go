@@ -16,7 +16,8 @@ import (
 // changeTime is UTC as each row is queued. CURRENT TIMESTAMP is when the statement began, before any wait for a lock.
 const changeTime = "TIMESTAMP(GENERATE_UNIQUE())"
 
-// queuedKinds hold the values of Db2's types. Each is taken at its widest, so that the application may widen its own.
+// queuedKinds map Db2's types to the queue's. Each is the widest of its kind, so that the application may widen its
+// columns.
 var queuedKinds = map[string]value.Kind{
 	"SMALLINT": value.BigInt, "INTEGER": value.BigInt, "BIGINT": value.BigInt, "BOOLEAN": value.BigInt,
 	"DECIMAL": value.Decimal, "REAL": value.Float, "DOUBLE": value.Float, "DATE": value.Date, "TIMESTAMP": value.Timestamp,
@@ -28,20 +29,22 @@ type capturer struct{ db2 }
 
 func (d capturer) OpenApplication() (write, read *sql.DB, err error) { return d.Open(false) }
 
-// CaptureTraits has hidden writers, since only a monitor's rights show other transactions.
+// CaptureTraits sets HiddenWriters, because only a user with monitoring rights can see other transactions.
 func (capturer) CaptureTraits() dialect.CaptureTraits {
 	return dialect.CaptureTraits{HiddenWriters: true, Triggers: 3}
 }
 
 func (d capturer) Describe(ctx context.Context, q dialect.Querier, owner, table string) (dialect.SourceTable, error) {
 	owner, table = cmp.Or(strings.ToUpper(owner), d.schema), strings.ToUpper(table)
-	return dialect.DescribeTable(ctx, q, d.Quote(owner)+"."+d.Quote(table), fitQueue, `SELECT COLNAME, CASE WHEN KEYSEQ > 0 THEN 1 ELSE 0 END, TYPENAME, SCALE
+	return dialect.DescribeTable(ctx, q, d.Quote(owner)+"."+d.Quote(table), fitQueue,
+		`SELECT COLNAME, CASE WHEN KEYSEQ > 0 THEN 1 ELSE 0 END, TYPENAME, SCALE
 		FROM SYSCAT.COLUMNS WHERE TABSCHEMA = ? AND TABNAME = ? ORDER BY COLNO WITH UR`, owner, table)
 }
 
 func fitQueue(c *dialect.SourceColumn, typeName string, scale int) {
 	kind, known := queuedKinds[typeName]
-	switch c.Queued.Type.Kind = kind; {
+	c.Queued.Type.Kind = kind
+	switch {
 	case !known:
 		c.Unfit = typeName
 	case kind == value.Decimal:
@@ -62,7 +65,8 @@ func (d capturer) CreateQueue(queue dialect.Table, first int64) ([]string, error
 		d.Table(queue.Name), d.Quote(dialect.ChangeNoColumn), first)), err
 }
 
-// CreateTriggers makes triggers for whole statements, because one UPDATE may give a row the key that another had.
+// CreateTriggers creates statement-level triggers, because one UPDATE may give a row the key that another had. A row's
+// delete must precede its insert. Triggers fire in the order of their creation, whereas a UNION has no order.
 func (d capturer) CreateTriggers(ctx context.Context, q dialect.Querier, c dialect.Capture) ([]string, error) {
 	trigger := func(name, event, tables, entries string) string {
 		return fmt.Sprintf("CREATE TRIGGER %s AFTER %s ON %s REFERENCING %s FOR EACH STATEMENT\n  INSERT INTO %s (%s)\n  %s",
@@ -77,7 +81,8 @@ func (d capturer) CreateTriggers(ctx context.Context, q dialect.Querier, c diale
 	if len(c.Key) > 0 {
 		// A row's delete must precede its insert. Triggers fire in the order that they were made, while a UNION has none.
 		kept := func(other string) string { return "EXISTS (SELECT 1 FROM " + other + " WHERE " + sameKey(c.Key) + ")" }
-		statements = append(statements, trigger("MOVE", "UPDATE", both, entries("'delete'", "o", "old_rows")+" WHERE NOT "+kept("new_rows n")))
+		statements = append(statements, trigger("MOVE", "UPDATE", both,
+			entries("'delete'", "o", "old_rows")+" WHERE NOT "+kept("new_rows n")))
 		updated = entries("CASE WHEN "+kept("old_rows o")+" THEN 'update' ELSE 'insert' END", "n", "new_rows")
 	}
 	return append(statements,
@@ -103,30 +108,34 @@ func (d capturer) DropTriggers(ctx context.Context, q dialect.Querier, queue str
 	return triggers, err
 }
 
-// Triggers counts those marked invalid, which Db2 mends when next they fire, and not the inoperative ones.
-// It names the three that every table has.
+// Triggers names those of the three standard triggers that work. That includes invalid ones, which Db2 revalidates when
+// they next fire, but not inoperative ones.
 func (d capturer) Triggers(ctx context.Context, q dialect.Querier, queue string) ([]string, error) {
 	return d.triggers(ctx, q, queue, " AND VALID <> 'X' AND TRIGNAME NOT LIKE '%.MOVE'")
 }
 
 func (d capturer) triggers(ctx context.Context, q dialect.Querier, queue, condition string) ([]string, error) {
 	queue = strings.ToUpper(queue)
-	return dialect.Names(ctx, q, "SELECT TRIGNAME FROM SYSCAT.TRIGGERS WHERE TRIGSCHEMA = ? AND TRIGNAME IN (?, ?, ?, ?)"+condition+" WITH UR",
+	return dialect.Names(ctx, q, "SELECT TRIGNAME FROM SYSCAT.TRIGGERS "+
+		"WHERE TRIGSCHEMA = ? AND TRIGNAME IN (?, ?, ?, ?)"+condition+" WITH UR",
 		d.schema, queue+".INSERT", queue+".UPDATE", queue+".DELETE", queue+".MOVE")
 }
 
 // Unseen finds nothing: the catalog keeps no lasting sign of LOAD or TRUNCATE.
-func (capturer) Unseen(context.Context, dialect.Querier, dialect.Capture, dialect.SourcePartitions) ([]string, dialect.SourcePartitions, error) {
+func (capturer) Unseen(
+	context.Context, dialect.Querier, dialect.Capture, dialect.SourcePartitions,
+) ([]string, dialect.SourcePartitions, error) {
 	return nil, nil, nil
 }
 
-// Deferrable has none to name: a key is unique after each statement, whose deletes are queued first.
+// Deferrable returns nothing: a key is unique after each statement, and a statement's deletes are queued first.
 func (capturer) Deferrable(context.Context, dialect.Querier, dialect.SourceTable, []string) ([]string, error) {
 	return nil, nil
 }
 
 func (d capturer) QueueRows(c dialect.Capture, first int64, at time.Time) string {
-	return dialect.QueueRows(d, c, first, c.Filled(), c.Entry("'insert'", "CAST("+dialect.Literal(at.Format("2006-01-02 15:04:05.000000"))+" AS TIMESTAMP)", "t"))
+	return dialect.QueueRows(d, c, first, c.Filled(),
+		c.Entry("'insert'", "CAST("+dialect.Literal(at.Format("2006-01-02 15:04:05.000000"))+" AS TIMESTAMP)", "t"))
 }
 
 func (capturer) Writers(context.Context, dialect.Querier, string) ([]string, error) {

@@ -12,9 +12,9 @@ import (
 	"github.com/bucketgate/bucketgate/sink/internal/dialect"
 )
 
-// connector wraps IBM's driver to make up for what it lacks. It would hand a dead connection out again, report a
-// cancelled context for a statement that ran, and lose some long values; so the wrappers remember a lost
-// connection, pass no context on, and take off the padding that Long adds.
+// connector works around three faults of IBM's driver. It reuses dead connections, reports a cancelled context for a
+// statement that ran, and loses some long values. So the wrappers remember a lost connection, pass on no context, and
+// remove the padding that Long adds.
 type connector struct {
 	driver   driver.Driver
 	settings settings
@@ -25,7 +25,8 @@ func (c connector) Driver() driver.Driver { return c.driver }
 func (c connector) Connect(context.Context) (driver.Conn, error) {
 	opened, err := c.driver.Open(c.settings.connectionString())
 	if err != nil {
-		return nil, &serverError{judge(err), explain(errors.New(strings.ReplaceAll(err.Error(), c.settings.password, "xxxxx"))).message}
+		redacted := errors.New(strings.ReplaceAll(err.Error(), c.settings.password, "xxxxx"))
+		return nil, &serverError{judge(err), explain(redacted).message}
 	}
 	return &conn{Conn: opened}, nil
 }
@@ -37,7 +38,7 @@ type conn struct {
 
 func (c *conn) IsValid() bool { return !c.lost }
 
-// note sees every error of the connection. Those that database/sql acts on pass as they are.
+// note is given every error of the connection. It returns those that database/sql acts on unchanged.
 func (c *conn) note(err error) error {
 	if err == nil || errors.Is(err, io.EOF) || errors.Is(err, driver.ErrBadConn) {
 		return err
@@ -78,7 +79,8 @@ const paddedColumn = "BG_PADDED"
 // Long pads a value, because the driver takes a length of 65,535 modulo 65,536 to mean NULL.
 // The last byte says how many were added.
 func (db2) Long(column string) string {
-	return fmt.Sprintf("BLOB(%[1]s) || CASE WHEN MOD(LENGTH(BLOB(%[1]s)), 65536) = 65534 THEN BLOB(X'0002') ELSE BLOB(X'01') END AS %[2]s",
+	return fmt.Sprintf("BLOB(%[1]s) || CASE WHEN MOD(LENGTH(BLOB(%[1]s)), 65536) = 65534 THEN BLOB(X'0002') "+
+		"ELSE BLOB(X'01') END AS %[2]s",
 		column, paddedColumn)
 }
 

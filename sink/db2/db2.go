@@ -16,8 +16,8 @@ import (
 	"github.com/bucketgate/bucketgate/sink/internal/dialect"
 )
 
-// Database offers Db2 to a program, through the database/sql driver of that name.
-// Without a name it can write statements, but not connect.
+// Database adds Db2 to a program's gateway.Drivers, through the database/sql driver of that name. With an empty name it
+// can generate statements, but not connect.
 func Database(driverName string) dialect.Database {
 	return dialect.Database{Name: "db2", Schemes: []string{"db2"}, New: func(address string) (dialect.Dialect, error) {
 		s, err := parseURL(address)
@@ -110,20 +110,22 @@ func (db2) Call(op dialect.Op, t value.Type, args ...string) string {
 		return fmt.Sprintf("SUM(CAST(%s AS %s))", args[0], typeName(dialect.Column{Type: t}))
 	case op == dialect.Mean && t.Kind == value.Decimal:
 		// Dividing a DECIMAL of 31 digits would give no more places than it has, and cut the rest off.
-		return fmt.Sprintf("CAST(ROUND(CAST(%s AS DECFLOAT(34)) / %s, %d) AS %s)", args[0], args[1], t.Scale, typeName(dialect.Column{Type: t}))
+		return fmt.Sprintf("CAST(ROUND(CAST(%s AS DECFLOAT(34)) / %s, %d) AS %s)", args[0], args[1], t.Scale,
+			typeName(dialect.Column{Type: t}))
 	default:
 		return dialect.StandardCall(op, args...)
 	}
 }
 
 func (d db2) Merge(m dialect.Merge) string {
-	// A table that numbers its rows is given no NULL in its key, and plain equality lets Db2 use the whole index.
+	// A table with an identity column has no NULL in its key, and plain equality lets Db2 use the whole index.
 	numbered := slices.ContainsFunc(m.Table.Columns, func(c dialect.Column) bool { return c.Identity })
 	var conditions []string
 	for _, c := range columnsOf(m.Table, m.Table.Unique) {
 		conditions = append(conditions, same("t", "s", d.Quote(c.Name), c.NotNull || numbered))
 	}
-	merge := fmt.Sprintf("MERGE INTO %s t USING (%s) s ON %s", d.Table(m.Table.Name), m.Source, strings.Join(conditions, " AND "))
+	merge := fmt.Sprintf("MERGE INTO %s t USING (%s) s ON %s", d.Table(m.Table.Name), m.Source,
+		strings.Join(conditions, " AND "))
 	merge += " WHEN MATCHED THEN UPDATE SET " + dialect.List(m.Update("t", "s"), func(a dialect.Assignment) string {
 		return d.Quote(a.Column) + " = " + a.Value
 	})
@@ -131,7 +133,7 @@ func (d db2) Merge(m dialect.Merge) string {
 		dialect.List(m.Columns, d.Quote), dialect.List(m.Columns, func(name string) string { return "s." + d.Quote(name) }))
 }
 
-// same spells that two rows, given by their aliases, agree in a column. NULL agrees with NULL.
+// same returns the condition that two rows, given by their aliases, are equal in a column. NULL equals NULL.
 func same(a, b, column string, notNull bool) string {
 	a, b = a+"."+column, b+"."+column
 	if notNull {

@@ -17,18 +17,19 @@ var (
 	lostState = regexp.MustCompile(`^\w+: \{(08...|40003)\}`)
 )
 
-// verdict is what a message means for the store, and what an operator can do about it.
+// verdict is the fault that a message stands for, and what an operator can do about it.
 type verdict struct {
 	fault  dialect.Fault
 	advice string
 }
 
 const (
-	grantAdvice = "grant the user of BUCKETGATE_DATABASE_URL its rights; `bucketgate schema plan --help` says how --grant-to prints them"
-	pageAdvice  = "name a tablespace with larger pages in BUCKETGATE_DATABASE_URL; `bucketgate schema plan` says which size"
+	grantAdvice = "grant the user of BUCKETGATE_DATABASE_URL its rights; " +
+		"`bucketgate schema plan --help` says how --grant-to prints them"
+	pageAdvice = "name a tablespace with larger pages in BUCKETGATE_DATABASE_URL; `bucketgate schema plan` says which size"
 )
 
-// verdicts lists the messages that are more than a plain refusal.
+// verdicts lists the messages that are not dialect.Permanent, or that have advice.
 var verdicts = map[string]verdict{
 	"SQL0911N":  {fault: dialect.LockTimeout}, // deadlock or lock timeout; the whole transaction is rolled back
 	"SQL0913N":  {fault: dialect.LockTimeout},
@@ -38,7 +39,8 @@ var verdicts = map[string]verdict{
 	"SQL0803N": {fault: dialect.Duplicate},
 	"SQL0601N": {fault: dialect.Duplicate}, // of a table's name
 
-	"SQL30081N": {dialect.ConnectionLost, "check that the server is up, and the host, port and tls option in BUCKETGATE_DATABASE_URL"},
+	"SQL30081N": {dialect.ConnectionLost,
+		"check that the server is up, and the host, port and tls option in BUCKETGATE_DATABASE_URL"},
 	"SQL30108N": {fault: dialect.ConnectionLost},
 	"SQL0900N":  {fault: dialect.ConnectionLost},
 	"SQL1032N":  {fault: dialect.ConnectionLost},

@@ -16,7 +16,8 @@ type factTables struct{ db2 }
 
 func (d factTables) CreateIndex(t dialect.Table, _ string, i dialect.FactIndex) ([]string, error) {
 	if bytes := width(columnsOf(t, i.Columns)); bytes > largestPage.keyBytes {
-		return nil, fmt.Errorf("an index of %s (%s) takes up to %d bytes, and Db2 allows %d; index fewer or shorter text columns: a character counts as 4 bytes",
+		return nil, fmt.Errorf("an index of %s (%s) takes up to %d bytes, and Db2 allows %d; "+
+			"index fewer or shorter text columns: a character counts as 4 bytes",
 			t.Name, dialect.List(i.Columns, dialect.Quote), bytes, largestPage.keyBytes)
 	}
 	create := fmt.Sprintf("CREATE INDEX %s ON %s (%s)", d.Table(i.Name), d.Table(t.Name), dialect.List(i.Columns, d.Quote))
@@ -33,12 +34,14 @@ func (d factTables) AddPartition(table, partition string, start, end time.Time) 
 }
 
 func (d factTables) DropPartition(table, partition string) []string {
-	return []string{fmt.Sprintf("ALTER TABLE %s DETACH PARTITION %s INTO %s", d.Table(table), d.Quote(partition), d.Table(detachedPrefix+partition))}
+	return []string{fmt.Sprintf("ALTER TABLE %s DETACH PARTITION %s INTO %s", d.Table(table), d.Quote(partition),
+		d.Table(detachedPrefix+partition))}
 }
 
 func (d factTables) Detached(ctx context.Context, q dialect.Querier, table string) (tables []string, more bool, err error) {
 	found, err := dialect.Names(ctx, q,
-		"SELECT TYPE || TABNAME FROM SYSCAT.TABLES WHERE TABSCHEMA = ? AND TABNAME LIKE '"+detachedPrefix+"%' WITH UR", d.schema)
+		"SELECT TYPE || TABNAME FROM SYSCAT.TABLES WHERE TABSCHEMA = ? AND TABNAME LIKE '"+detachedPrefix+"%' WITH UR",
+		d.schema)
 	for _, entry := range found {
 		switch kind, name := entry[0], entry[1:]; {
 		case !dialect.IsTimePartition(detachedPrefix+table, name):

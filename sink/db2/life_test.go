@@ -16,6 +16,7 @@ import (
 	"github.com/bucketgate/bucketgate/sink/migrate"
 	"github.com/bucketgate/bucketgate/sink/sinktest"
 	"github.com/bucketgate/bucketgate/sink/status"
+	"github.com/bucketgate/bucketgate/sink/status/search"
 	"github.com/bucketgate/bucketgate/sink/status/verify"
 )
 
@@ -116,7 +117,7 @@ func TestADropWaitsForItsDetach(t *testing.T) {
 	}
 	feedStatus, err := status.Read(t.Context(), g.store, "tills")
 	must(t, err)
-	log, err := status.FindBuckets(t.Context(), g.store, status.BucketFilter{Feed: "tills"})
+	log, err := search.Buckets(t.Context(), g.store, search.Filter{Feed: "tills"})
 	must(t, err)
 	if feedStatus.Buckets[bucketlog.Detached] != 2 || feedStatus.Buckets[bucketlog.Created] != 30 || len(log) != 1 || log[0].Status != bucketlog.Detached {
 		t.Errorf("the status counts %v, and the log holds %+v", feedStatus.Buckets, log)

@@ -18,7 +18,7 @@ func (d scripts) BeforeScript() []string {
 
 func (d scripts) ClassifyScript(err error) dialect.Fault { return d.Classify(err) }
 
-// Compile rests on DeferredPrepare=0 in the connection string.
+// Compile relies on DeferredPrepare=0 in the connection string.
 func (scripts) Compile(ctx context.Context, tx *sql.Tx, statement string) error {
 	return dialect.Prepare(ctx, tx, statement)
 }

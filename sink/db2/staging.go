@@ -25,7 +25,8 @@ func (d stagingTables) Partition(staging string, bucket int64) string {
 // Partitions leaves out the anchor, and those that are being detached.
 func (d stagingTables) Partitions(ctx context.Context, q dialect.Querier, staging string) ([]string, error) {
 	names, err := dialect.Names(ctx, q, "SELECT DATAPARTITIONNAME FROM SYSCAT.DATAPARTITIONS "+
-		"WHERE TABSCHEMA = ? AND TABNAME = ? AND DATAPARTITIONNAME <> ? AND STATUS = '' WITH UR", d.schema, strings.ToUpper(staging), anchor)
+		"WHERE TABSCHEMA = ? AND TABNAME = ? AND DATAPARTITIONNAME <> ? AND STATUS = '' WITH UR",
+		d.schema, strings.ToUpper(staging), anchor)
 	for i, name := range names {
 		if bucket, ours := dialect.BucketOf(partitionPrefix, name); ours {
 			names[i] = dialect.PartitionName(staging, bucket)

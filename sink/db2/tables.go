@@ -10,8 +10,8 @@ import (
 	"github.com/bucketgate/bucketgate/sink/internal/dialect"
 )
 
-// anchor is the partition that a table is made with and keeps, since it cannot be without one.
-// It is for bucket 0, or for the first instant of the year 1, and no row has either.
+// anchor names the empty partition that every partitioned table keeps, because Db2 requires at least one. It covers
+// bucket 0, or the first instant of the year 1, which no row has.
 const anchor = "ANCHOR"
 
 func (d db2) define(c dialect.Column) string {
@@ -29,7 +29,8 @@ func (d db2) define(c dialect.Column) string {
 func (db2) LockCatalog() []string { return nil }
 
 func (d db2) ColumnNames(table string) (string, []any) {
-	return "SELECT COLNAME FROM SYSCAT.COLUMNS WHERE TABSCHEMA = ? AND TABNAME = ? ORDER BY COLNO WITH UR", []any{d.schema, strings.ToUpper(table)}
+	return "SELECT COLNAME FROM SYSCAT.COLUMNS WHERE TABSCHEMA = ? AND TABNAME = ? " +
+		"ORDER BY COLNO WITH UR", []any{d.schema, strings.ToUpper(table)}
 }
 
 func (d db2) CreateTable(t dialect.Table) ([]string, error) {
@@ -72,7 +73,8 @@ func (d db2) CreateTable(t dialect.Table) ([]string, error) {
 func (d db2) tablespace(t dialect.Table) string {
 	switch {
 	case t.Staging:
-		return cmp.Or(d.feedTablespaces[strings.ToUpper(strings.TrimPrefix(t.Name, dialect.StagingPrefix))], d.stagingTablespace)
+		return cmp.Or(d.feedTablespaces[strings.ToUpper(strings.TrimPrefix(t.Name, dialect.StagingPrefix))],
+			d.stagingTablespace)
 	case t.Spread != "":
 		return d.factTablespace
 	default:
@@ -100,14 +102,16 @@ func (d db2) WidenColumn(table string, from, to dialect.Column) ([]string, error
 		return []string{alter}, nil
 	}
 	return nil, fmt.Errorf("%s has %q as %s, and Db2 must reorganize the table to widen a number; give the column a new name, "+
-		"or stop the gateways and run: %s; REORG TABLE %s; UPDATE %s SET column_type = %s WHERE table_name = %s AND column_name = %s",
+		"or stop the gateways and run: %s; REORG TABLE %s; UPDATE %s SET column_type = %s "+
+		"WHERE table_name = %s AND column_name = %s",
 		table, to.Name, typeName(from), alter, d.Table(table),
 		d.Table("ctrl_column"), dialect.Literal(to.Type.String()), dialect.Literal(table), dialect.Literal(to.Name))
 }
 
 // addPartition takes bounds that are both inclusive.
 func (d db2) addPartition(table, partition, first, last string) []string {
-	return []string{fmt.Sprintf("ALTER TABLE %s ADD PARTITION %s STARTING (%s) ENDING (%s)", d.Table(table), d.Quote(partition), first, last)}
+	return []string{fmt.Sprintf("ALTER TABLE %s ADD PARTITION %s STARTING (%s) ENDING (%s)", d.Table(table),
+		d.Quote(partition), first, last)}
 }
 
 func timeLiteral(t time.Time) string { return t.UTC().Format("'2006-01-02-15.04.05.000000'") }

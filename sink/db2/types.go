@@ -118,9 +118,11 @@ func pageFor(t dialect.Table) page {
 func checkColumn(table string, c dialect.Column) error {
 	switch t := c.Type; {
 	case t.Kind == value.Text && textBytes(c) > maxVarcharBytes:
-		return fmt.Errorf("%s has %q as %s, and Db2 holds text(%d) at most; make it shorter", table, c.Name, t, maxVarcharBytes/bytesPerRune)
+		return fmt.Errorf("%s has %q as %s, and Db2 holds text(%d) at most; make it shorter", table, c.Name, t,
+			maxVarcharBytes/bytesPerRune)
 	case t.Kind == value.Decimal && max(t.Precision, t.Scale) > maxDigits:
-		return fmt.Errorf("%s needs %d digits for %q, and a decimal in Db2 has %d at most; give it fewer", table, max(t.Precision, t.Scale), c.Name, maxDigits)
+		return fmt.Errorf("%s needs %d digits for %q, and a decimal in Db2 has %d at most; give it fewer", table,
+			max(t.Precision, t.Scale), c.Name, maxDigits)
 	default:
 		return nil
 	}
@@ -138,11 +140,14 @@ func checkTable(t dialect.Table) error {
 	case len(t.Columns) > largestPage.columns:
 		return fmt.Errorf("%s has %d columns, and Db2 allows %d; leave some out", t.Name, len(t.Columns), largestPage.columns)
 	case width(t.Columns) > maxRowBytes:
-		return fmt.Errorf("a row of %s takes up to %d bytes, and Db2 allows %d; %s", t.Name, width(t.Columns), maxRowBytes, shorten)
+		return fmt.Errorf("a row of %s takes up to %d bytes, and Db2 allows %d; %s", t.Name, width(t.Columns),
+			maxRowBytes, shorten)
 	case len(t.Unique) > maxKeyColumns:
-		return fmt.Errorf("the key of %s has %d columns, and Db2 allows %d; leave some out", t.Name, len(t.Unique), maxKeyColumns)
+		return fmt.Errorf("the key of %s has %d columns, and Db2 allows %d; leave some out", t.Name, len(t.Unique),
+			maxKeyColumns)
 	case keyWidth(t) > largestPage.keyBytes:
-		return fmt.Errorf("the key of %s takes up to %d bytes, and Db2 allows %d; %s", t.Name, keyWidth(t), largestPage.keyBytes, shorten)
+		return fmt.Errorf("the key of %s takes up to %d bytes, and Db2 allows %d; %s", t.Name, keyWidth(t),
+			largestPage.keyBytes, shorten)
 	default:
 		return nil
 	}

@@ -23,7 +23,7 @@ const (
 
 var (
 	plainName = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9_$#@]{0,127}$`)
-	// What else follows a question mark may be the rest of a password, and is not quoted.
+	// Anything else after a question mark may be the rest of a password, so the error does not quote it.
 	optionName = regexp.MustCompile(`^[\w.]+$`)
 )
 
@@ -54,7 +54,8 @@ func parseURL(address string) (settings, error) {
 	if err != nil || u.Fragment != "" || strings.Contains(u.EscapedPath(), "@") {
 		return s, errors.New("it is not a valid URL; " + urlForm)
 	}
-	s.host, s.port, s.database, s.user = u.Hostname(), cmp.Or(u.Port(), "50000"), strings.TrimPrefix(u.Path, "/"), u.User.Username()
+	s.host, s.port = u.Hostname(), cmp.Or(u.Port(), "50000")
+	s.database, s.user = strings.TrimPrefix(u.Path, "/"), u.User.Username()
 	s.password, _ = u.User.Password()
 	for _, part := range [][2]string{{"user", s.user}, {"password", s.password}, {"host", s.host}, {"database", s.database}} {
 		if part[1] == "" {
@@ -104,7 +105,8 @@ func (s *settings) set(name, value string) (err error) {
 	case name == "other_tablespace":
 		s.otherTablespace, err = parseName(value)
 	case name == "distribute":
-		if s.distribute = value == "hash"; !s.distribute {
+		s.distribute = value == "hash"
+		if !s.distribute {
 			return errors.New("must be hash, or left out")
 		}
 	case name == "tls":
@@ -112,7 +114,8 @@ func (s *settings) set(name, value string) (err error) {
 			return errors.New("must be true or false")
 		}
 	case name == "tls_certificate":
-		if s.certificate = value; !filepath.IsAbs(value) {
+		s.certificate = value
+		if !filepath.IsAbs(value) {
 			return errors.New("must be a file's full path")
 		}
 		return checkValue(value)
@@ -153,8 +156,10 @@ func parseTimeout(value string) (time.Duration, error) {
 
 // connectionString bounds every wait, since a context cannot interrupt the driver.
 func (s settings) connectionString() string {
-	text := fmt.Sprintf("HOSTNAME=%s;PORT=%s;DATABASE=%s;PROTOCOL=TCPIP;UID=%s;PWD=%s;ConnectTimeout=%d;LockTimeout=%d;ReceiveTimeout=%d;DeferredPrepare=0",
-		s.host, s.port, s.database, s.user, s.password, wholeSeconds(s.connectTimeout), wholeSeconds(s.lockTimeout), wholeSeconds(s.receiveTimeout))
+	text := fmt.Sprintf("HOSTNAME=%s;PORT=%s;DATABASE=%s;PROTOCOL=TCPIP;UID=%s;PWD=%s;"+
+		"ConnectTimeout=%d;LockTimeout=%d;ReceiveTimeout=%d;DeferredPrepare=0",
+		s.host, s.port, s.database, s.user, s.password,
+		wholeSeconds(s.connectTimeout), wholeSeconds(s.lockTimeout), wholeSeconds(s.receiveTimeout))
 	if s.tls {
 		text += ";Security=SSL"
 	}

@@ -10,7 +10,7 @@ import (
 // adviser implements dialect.Adviser.
 type adviser struct{ postgres }
 
-// Grants hands the partitioned tables over, because only its owner can attach a partition to a table.
+// Grants makes the user the owner of the partitioned tables, because only an owner can attach a partition.
 func (p adviser) Grants(user string, tables []dialect.Table) ([]string, error) {
 	statements := []string{fmt.Sprintf("GRANT USAGE, CREATE ON SCHEMA %s TO %s", p.schema(), p.Quote(user))}
 	for _, t := range tables {
@@ -29,7 +29,7 @@ func (p adviser) Grants(user string, tables []dialect.Table) ([]string, error) {
 	return statements, nil
 }
 
-// schema spells where tables are made: the first of the URL's search_path, which is SQL already.
+// schema returns where tables are created: the first entry of the URL's search_path, which is already SQL.
 func (p postgres) schema() string {
 	if p.config == nil || p.config.RuntimeParams["search_path"] == "" {
 		return "public"

@@ -41,7 +41,7 @@ func (capturer) KeepWritersOut(t dialect.SourceTable) []string {
 	return []string{"LOCK TABLE " + t.Name + " IN SHARE ROW EXCLUSIVE MODE"}
 }
 
-// CreateQueue has the table vacuumed often, and never cut short: that would lock the application out.
+// CreateQueue has the table vacuumed often, but never truncated by the vacuum, which would lock the application out.
 func (p capturer) CreateQueue(queue dialect.Table, first int64) ([]string, error) {
 	return []string{
 		dialect.CreateTable(p, queue, p.define) +
@@ -52,11 +52,11 @@ func (p capturer) CreateQueue(queue dialect.Table, first int64) ([]string, error
 
 const entryColumns = dialect.OperationColumn + ", " + dialect.ChangedAtColumn + ", " + dialect.WholeRowColumn
 
-// triggerBody names no column but the key's, and survives their loss, so no change of the table can make it fail.
-// It makes json, since jsonb refuses a \u0000 that a column of json may hold.
+// triggerBody names only the key's columns, and works even if they are dropped, so no ALTER TABLE can make it fail. It
+// builds json, because jsonb refuses the \u0000 that a json column may contain.
 //
-// A TRUNCATE fires the triggers of the table and of all its partitions, so the table's leaves out the partitions that
-// have their own. A detached partition keeps that trigger, but not the one for rows.
+// A TRUNCATE fires the triggers of the table and of all its partitions. So the table's trigger skips the partitions
+// that have their own. A detached partition keeps its TRUNCATE trigger, but loses the row trigger.
 const triggerBody = `
 DECLARE
   same_key boolean := true;
@@ -85,14 +85,18 @@ BEGIN
   RETURN NULL;
 END `
 
-// exactText are the settings under which to_json loses nothing, whatever the application's session has.
-var exactText = []string{"extra_float_digits = 3", "TimeZone = 'UTC'", "DateStyle = 'ISO'", "IntervalStyle = 'postgres'", "bytea_output = 'hex'", "standard_conforming_strings = on"}
+// exactText are the settings under which to_json loses no precision, whatever the application's session has set.
+var exactText = []string{
+	"extra_float_digits = 3", "TimeZone = 'UTC'", "DateStyle = 'ISO'",
+	"IntervalStyle = 'postgres'", "bytea_output = 'hex'", "standard_conforming_strings = on",
+}
 
 // CreateTriggers makes a function that runs as its owner, so that the application needs no right on the queue.
 // Triggers fire in the order of their names. Ours come first, as a later one may change the row again.
 func (p capturer) CreateTriggers(ctx context.Context, q dialect.Querier, c dialect.Capture) ([]string, error) {
 	homes, err := dialect.Names(ctx, q, `SELECT nspname FROM pg_namespace
-		WHERE oid = COALESCE((SELECT relnamespace FROM pg_class WHERE oid = to_regclass($1)), to_regnamespace(quote_ident(current_schema())))`, p.Table(c.Queue))
+		WHERE oid = COALESCE((SELECT relnamespace FROM pg_class WHERE oid = to_regclass($1)), to_regnamespace(quote_ident(current_schema())))`,
+		p.Table(c.Queue))
 	if err != nil {
 		return nil, err
 	}
@@ -104,7 +108,8 @@ func (p capturer) CreateTriggers(ctx context.Context, q dialect.Querier, c diale
 	key := func(row string) string {
 		return dialect.List(c.Key, func(k dialect.SourceColumn) string { return row + "." + p.Quote(k.Name) })
 	}
-	body := fmt.Sprintf(triggerBody, insert, key("OLD"), key("NEW"), dialect.Literal(insert+" SELECT 'delete', clock_timestamp(), to_json(t.*) FROM "),
+	body := fmt.Sprintf(triggerBody, insert, key("OLD"), key("NEW"),
+		dialect.Literal(insert+" SELECT 'delete', clock_timestamp(), to_json(t.*) FROM "),
 		dialect.Literal("0_"+c.Queue), dialect.Literal(partitionTrigger(c.Queue)))
 	quote := "$body$"
 	for strings.Contains(body, quote) {
@@ -118,19 +123,22 @@ func (p capturer) CreateTriggers(ctx context.Context, q dialect.Querier, c diale
 	}
 	statements = append(statements,
 		fmt.Sprintf("CREATE OR REPLACE FUNCTION %s() RETURNS trigger LANGUAGE plpgsql SECURITY DEFINER\n"+
-			"SET search_path = pg_catalog, pg_temp SET lc_monetary FROM CURRENT SET %s AS %s", queue, strings.Join(exactText, " SET "), quote+body+quote),
+			"SET search_path = pg_catalog, pg_temp SET lc_monetary FROM CURRENT "+
+			"SET %s AS %s", queue, strings.Join(exactText, " SET "), quote+body+quote),
 		"REVOKE ALL ON FUNCTION "+queue+"() FROM PUBLIC",
 		fmt.Sprintf(trigger, p.Quote("0_"+c.Queue), "AFTER INSERT OR UPDATE OR DELETE", c.Table.Name, "ROW", queue),
 		fmt.Sprintf(trigger, p.Quote("1_"+c.Queue), "BEFORE TRUNCATE", c.Table.Name, "STATEMENT", queue),
 	)
 	// Only the table's owner can have them fire in a session whose session_replication_role is replica.
-	owned, err := dialect.Names(ctx, q, "SELECT relname FROM pg_class WHERE oid = to_regclass($1) AND pg_has_role(relowner, 'USAGE')", c.Table.Name)
+	owned, err := dialect.Names(ctx, q, "SELECT relname FROM pg_class "+
+		"WHERE oid = to_regclass($1) AND pg_has_role(relowner, 'USAGE')", c.Table.Name)
 	if err != nil {
 		return nil, err
 	}
 	if len(owned) > 0 {
 		statements = append(statements,
-			fmt.Sprintf("ALTER TABLE %s ENABLE ALWAYS TRIGGER %s, ENABLE ALWAYS TRIGGER %s", c.Table.Name, p.Quote("0_"+c.Queue), p.Quote("1_"+c.Queue)))
+			fmt.Sprintf("ALTER TABLE %s ENABLE ALWAYS TRIGGER %s, ENABLE ALWAYS TRIGGER %s", c.Table.Name,
+				p.Quote("0_"+c.Queue), p.Quote("1_"+c.Queue)))
 	}
 	partitions, err := dialect.Names(ctx, q, `SELECT format('%I.%I', n.nspname, r.relname)
 		FROM pg_partition_tree(to_regclass($1)) t JOIN pg_class r ON r.oid = t.relid JOIN pg_namespace n ON n.oid = r.relnamespace
@@ -143,17 +151,18 @@ func (p capturer) CreateTriggers(ctx context.Context, q dialect.Querier, c diale
 	return statements, err
 }
 
-// strayTriggers finds those that a renamed table has taken along, once another table has its name.
-const strayTriggers = " FROM pg_trigger WHERE tgfoid = to_regproc($1) AND tgparentid = 0 AND tgname <> $2 AND tgrelid <> to_regclass($3)"
+// strayTriggers finds our triggers on a table that was renamed, once another table has its old name.
+const strayTriggers = " FROM pg_trigger WHERE tgfoid = to_regproc($1) AND tgparentid = 0 AND tgname <> $2 " +
+	"AND tgrelid <> to_regclass($3)"
 
-// partitionTrigger names the trigger for a TRUNCATE of one partition, which inherits only the table's trigger for rows.
+// partitionTrigger names one partition's TRUNCATE trigger. A partition inherits only the table's row trigger.
 func partitionTrigger(queue string) string { return "2_" + queue }
 
 func (p capturer) DropTriggers(_ context.Context, _ dialect.Querier, queue string) ([]string, error) {
 	return []string{"DROP FUNCTION IF EXISTS " + p.Table(queue) + "() CASCADE"}, nil
 }
 
-// Triggers leaves out the trigger for rows if any partition has its copy disabled.
+// Triggers leaves out the row trigger if it is disabled on any partition.
 func (p capturer) Triggers(ctx context.Context, q dialect.Querier, queue string) ([]string, error) {
 	return dialect.Names(ctx, q, `SELECT tgname FROM pg_trigger WHERE tgfoid = to_regproc($1) AND tgname <> $2
 		GROUP BY tgname HAVING bool_and(tgenabled IN ('O', 'A'))`, p.Table(queue), partitionTrigger(queue))
@@ -174,8 +183,8 @@ func (p capturer) QueueRows(c dialect.Capture, first int64, at time.Time) string
 		dialect.QueueRows(p, c, first, entryColumns, "'insert', "+dialect.Literal(at.Format(time.RFC3339Nano))+", to_json(t.*)")
 }
 
-// Writers gives transaction ids, which outlast PREPARE TRANSACTION. A writer has one, and its lock on the queue,
-// before it numbers an entry. Transactions on other tables do not count, however long they take.
+// Writers returns transaction ids, which survive PREPARE TRANSACTION. A writer has its id, and its lock on the queue,
+// before it takes an entry's number. Transactions on other tables are left out, however long they take.
 func (p capturer) Writers(ctx context.Context, q dialect.Querier, queue string) ([]string, error) {
 	return dialect.Names(ctx, q, `WITH locks AS MATERIALIZED (SELECT * FROM pg_locks)
 		SELECT transactionid::text FROM locks WHERE locktype = 'transactionid' AND virtualtransaction IN (

@@ -8,10 +8,10 @@ import (
 	"github.com/bucketgate/bucketgate/sink/internal/dialect"
 )
 
-// leavesQuery lists the partitions that hold a table's rows. An id has the transactions that attached the partition
-// and its parents. The last column is for those that are not recorded: whether all their rows came through the
-// triggers. They did if it is empty, or was created as a partition. A column's catalog row shows the latter: it is
-// still from the command that made the system columns, while ATTACH updates every one.
+// leavesQuery lists a table's leaf partitions. Each id includes the transactions that attached the partition and its
+// parents. The last column matters for a partition that is not recorded: it says whether all its rows came through the
+// triggers. They did if it is empty, or was created as a partition. In that case its columns' catalog rows come from
+// the same command as those of the system columns, whereas ATTACH updates them all.
 const leavesQuery = `WITH RECURSIVE tree (relid, id) AS (
 		SELECT oid, '' FROM pg_class WHERE oid = to_regclass($1) AND relkind = 'p'
 		UNION ALL
@@ -25,8 +25,10 @@ const leavesQuery = `WITH RECURSIVE tree (relid, id) AS (
 			ELSE COALESCE(pg_relation_size(r.oid) = 0, false) END
 	FROM tree t JOIN pg_class r ON r.oid = t.relid WHERE r.relkind <> 'p'`
 
-// Unseen looks for a table that has taken the name, and at partitions, whose rows come and go with them.
-func (p capturer) Unseen(ctx context.Context, q dialect.Querier, c dialect.Capture, recorded dialect.SourcePartitions) ([]string, dialect.SourcePartitions, error) {
+// Unseen checks whether another table has taken the name, and whether partitions have added or removed rows.
+func (p capturer) Unseen(
+	ctx context.Context, q dialect.Querier, c dialect.Capture, recorded dialect.SourcePartitions,
+) ([]string, dialect.SourcePartitions, error) {
 	unseen, err := dialect.Names(ctx, q, "SELECT DISTINCT 'the triggers are on ' || tgrelid::regclass"+strayTriggers,
 		p.Table(c.Queue), partitionTrigger(c.Queue), c.Table.Name)
 	if err != nil {

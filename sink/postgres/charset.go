@@ -7,8 +7,8 @@ import (
 	"github.com/bucketgate/bucketgate/sink/internal/dialect"
 )
 
-// characters has the server try each character, so that we need no tables that could differ from its own.
-// No encoding of one byte has any above U+25FF.
+// characters asks the server which characters it can store, so that we need no tables that could differ from its own.
+// No single-byte encoding has any above U+25FF.
 const characters = `DO $$
 DECLARE
   held text[] := '{}';
@@ -27,7 +27,7 @@ BEGIN
 END $$;
 SELECT current_setting('bucketgate.characters')`
 
-// learnCharset finds out, once, what a database can hold that is not in UTF-8.
+// learnCharset finds out, once, which characters a database that is not in UTF-8 can store.
 func (p postgres) learnCharset(ctx context.Context, s *session) error {
 	switch name := s.pgx().PgConn().ParameterStatus("server_encoding"); {
 	case name == "UTF8":
@@ -45,12 +45,13 @@ func (p postgres) learnCharset(ctx context.Context, s *session) error {
 	return nil
 }
 
-// Long gives a captured row as its bare bytes if some of them are no character. The server would refuse to convert it,
-// and with it every row that follows; this way it is a reject.
+// Long returns a captured row as raw bytes if it has invalid characters, so that it becomes a reject. Otherwise the
+// server would refuse to convert it, and block every row after it.
 func (p postgres) Long(column string) string {
 	charset := p.Traits().Charset
 	if charset == nil || column != dialect.WholeRowColumn {
 		return column
 	}
-	return fmt.Sprintf(`convert_to(%[1]s, CASE WHEN %[1]s ~ '[^\x01-\x7f%[2]s]' THEN 'SQL_ASCII' ELSE 'UTF8' END) AS %[1]s`, column, string(charset.Runes))
+	return fmt.Sprintf(`convert_to(%[1]s, CASE WHEN %[1]s ~ '[^\x01-\x7f%[2]s]' THEN 'SQL_ASCII' ELSE 'UTF8' END) AS %[1]s`,
+		column, string(charset.Runes))
 }

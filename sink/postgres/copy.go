@@ -23,8 +23,8 @@ const (
 	epochMicros = epochDays * 86_400_000_000
 )
 
-// Load spells the partition's columns out, because LIKE would lock the parent against the cleaner for the whole COPY.
-// The CHECK spares ATTACH a scan.
+// Load lists the partition's columns itself, because LIKE would lock the parent against the cleaner for the whole COPY.
+// The CHECK saves ATTACH a scan.
 func (p stagingTables) Load(ctx context.Context, tx dialect.Tx, l dialect.Load) error {
 	partition := p.Partition(l.Staging.Name, l.Bucket)
 	columns := dialect.List(l.Staging.Columns, func(c dialect.Column) string {
@@ -46,7 +46,8 @@ func (p stagingTables) Load(ctx context.Context, tx dialect.Tx, l dialect.Load) 
 			return fmt.Errorf("cannot COPY through a %T", driver)
 		}
 		names := dialect.List(l.Columns, func(c dialect.Column) string { return p.Quote(c.Name) })
-		_, err := conn.pgx().PgConn().CopyFrom(ctx, reader, fmt.Sprintf("COPY %s (%s) FROM STDIN (FORMAT binary, FREEZE)", partition, names))
+		_, err := conn.pgx().PgConn().CopyFrom(ctx, reader,
+			fmt.Sprintf("COPY %s (%s) FROM STDIN (FORMAT binary, FREEZE)", partition, names))
 		return err
 	})
 }
@@ -122,7 +123,8 @@ func appendNumeric(dst, text []byte) []byte {
 			continue
 		}
 		group = group*10 + uint16(c-'0')
-		if digits++; digits == 4 {
+		digits++
+		if digits == 4 {
 			dst, group, digits = be.AppendUint16(dst, group), 0, 0
 		}
 	}

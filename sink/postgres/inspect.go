@@ -12,8 +12,10 @@ import (
 // inspector implements dialect.Inspector.
 type inspector struct{ postgres }
 
-// Inspect asks for what Grants gives.
-func (p inspector) Inspect(ctx context.Context, q dialect.Querier, tables []dialect.Table, pending []string) (problems, notes []string, err error) {
+// Inspect checks the database's settings, and the rights that Grants gives.
+func (p inspector) Inspect(
+	ctx context.Context, q dialect.Querier, tables []dialect.Table, pending []string,
+) (problems, notes []string, err error) {
 	if problems, err = dialect.Names(ctx, q, serverProblems); err != nil {
 		return nil, nil, err
 	}
@@ -35,7 +37,8 @@ func (p inspector) Inspect(ctx context.Context, q dialect.Querier, tables []dial
 		return nil, nil, err
 	}
 	if charset := p.Traits().Charset; charset != nil {
-		notes = append(notes, fmt.Sprintf("its encoding is %s, so a message with a text that it cannot hold is a reject; UTF8 holds any", charset.Name))
+		notes = append(notes, fmt.Sprintf("its encoding is %s, "+
+			"so a message with a text that it cannot hold is a reject; UTF8 holds any", charset.Name))
 	}
 	return problems, notes, nil
 }

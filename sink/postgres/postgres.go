@@ -28,7 +28,7 @@ const (
 	readLockWait = 200 * time.Millisecond
 )
 
-// Database offers PostgreSQL to a program.
+// Database adds PostgreSQL to a program's gateway.Drivers.
 var Database = dialect.Database{Name: "postgres", Schemes: []string{"postgres", "postgresql"}, New: newDialect}
 
 type postgres struct {
@@ -42,12 +42,14 @@ func newDialect(address string) (dialect.Dialect, error) {
 	}
 	u, err := url.Parse(address)
 	if err != nil || splitsPassword(address, u) {
-		return dialect.Dialect{}, errors.New("it is not a valid URL; write postgres://user:password@host:5432/database, with special characters %-encoded")
+		return dialect.Dialect{}, errors.New("it is not a valid URL; " +
+			"write postgres://user:password@host:5432/database, with special characters %-encoded")
 	}
 	config, err := parseWithTLS(address, u)
 	if err != nil {
 		// The driver's own message quotes the URL.
-		return dialect.Dialect{}, fmt.Errorf("it has an option that PostgreSQL does not take: %w", cmp.Or(errors.Unwrap(err), errors.ErrUnsupported))
+		return dialect.Dialect{}, fmt.Errorf("it has an option that PostgreSQL does not take: %w",
+			cmp.Or(errors.Unwrap(err), errors.ErrUnsupported))
 	}
 	// Most statements name a partition and run once; unprepared, they also pass through any PgBouncer.
 	config.DefaultQueryExecMode = pgx.QueryExecModeExec
@@ -97,7 +99,8 @@ func (p postgres) pools(warehouse bool) (write, read *sql.DB) {
 }
 
 func (p postgres) Traits() dialect.Traits {
-	return dialect.Traits{PartitionsFacts: true, IndexesPartitions: true, ReadsYield: true, Markers: 4000, Charset: p.charset.Load()}
+	return dialect.Traits{PartitionsFacts: true, IndexesPartitions: true, ReadsYield: true, Markers: 4000,
+		Charset: p.charset.Load()}
 }
 
 // Begin adds to the pinned settings. An acknowledgement follows the commit, so the commit must be durable,
@@ -125,7 +128,7 @@ func (postgres) Classify(err error) dialect.Fault {
 		return dialect.Setup
 	case strings.HasPrefix(code, "08") || strings.HasPrefix(code, "57P") || code == "53300" || code == "25P03":
 		return dialect.ConnectionLost
-	case code == "25006": // read-only, as a standby is; a new connection may find it otherwise
+	case code == "25006": // read-only, as on a standby; a new connection may reach the primary
 		return dialect.ConnectionLost
 	default:
 		return dialect.Permanent
@@ -153,7 +156,8 @@ func (postgres) Bind(t value.Type, v value.Value) any { return string(t.AppendTe
 
 func (postgres) Call(op dialect.Op, t value.Type, args ...string) string {
 	if op == dialect.Mean && t.Kind == value.Decimal {
-		// Division keeps the dividend's scale at least; the spare digits keep the one rounding exact.
+		// Division keeps at least the dividend's scale. The extra digits make sure that the result is rounded only
+		// once.
 		return fmt.Sprintf("ROUND(ROUND(%s, %d) / %s, %d)", args[0], t.Scale+20, args[1], t.Scale)
 	}
 	return dialect.StandardCall(op, args...)

@@ -34,12 +34,16 @@ var (
 // Queries that yield the statement which gives the user a right on the object $1, unless the user has it.
 const (
 	toUser        = ` || ' TO ' || quote_ident(current_user)`
-	lacksSequence = `SELECT 'GRANT USAGE ON SEQUENCE ' || $1::regclass` + toUser + ` WHERE NOT has_sequence_privilege($1::regclass, 'USAGE, UPDATE')`
-	lacksOnTable  = `SELECT 'GRANT ' || $2 || ' ON ' || to_regclass($1)` + toUser + ` WHERE NOT has_table_privilege(to_regclass($1), $2)`
+	lacksSequence = `SELECT 'GRANT USAGE ON SEQUENCE ' || $1::regclass` + toUser +
+		` WHERE NOT has_sequence_privilege($1::regclass, 'USAGE, UPDATE')`
+	lacksOnTable = `SELECT 'GRANT ' || $2 || ' ON ' || to_regclass($1)` + toUser +
+		` WHERE NOT has_table_privilege(to_regclass($1), $2)`
 	// From version 17 on, the right to maintain a view does as well as owning it.
-	lacksRefresh = `SELECT 'ALTER TABLE ' || oid::regclass || ' OWNER'` + toUser + ` FROM pg_class WHERE oid = to_regclass($1) AND NOT
+	lacksRefresh = `SELECT 'ALTER TABLE ' || oid::regclass || ' OWNER'` + toUser +
+		` FROM pg_class WHERE oid = to_regclass($1) AND NOT
 		CASE WHEN current_setting('server_version_num')::int >= 170000 THEN has_table_privilege(oid, 'MAINTAIN') ELSE pg_has_role(relowner, 'USAGE') END`
-	lacksRoutine = `SELECT 'GRANT EXECUTE ON ROUTINE ' || to_regproc($1)` + toUser + ` WHERE NOT has_function_privilege(to_regproc($1), 'EXECUTE')`
+	lacksRoutine = `SELECT 'GRANT EXECUTE ON ROUTINE ' || to_regproc($1)` + toUser +
+		` WHERE NOT has_function_privilege(to_regproc($1), 'EXECUTE')`
 )
 
 // utilities are the statements that EXPLAIN does not take, by verb. The pattern finds the names of their objects.
@@ -71,7 +75,7 @@ func checkRights(ctx context.Context, tx *sql.Tx, statement string) error {
 	return nil
 }
 
-// require asks one of the queries above about some objects.
+// require runs one of the queries above for each object, and fails on a missing right.
 func require(ctx context.Context, tx *sql.Tx, lacks string, objects []string) error {
 	for _, object := range objects {
 		grants, err := dialect.Names(ctx, tx, lacks, object)
@@ -85,7 +89,7 @@ func require(ctx context.Context, tx *sql.Tx, lacks string, objects []string) er
 	return nil
 }
 
-// refused is the error that the server will give.
+// refused returns the error that the server would give.
 func refused(message string) error {
 	return &pgconn.PgError{Severity: "ERROR", SeverityUnlocalized: "ERROR", Code: deniedCode, Message: message}
 }
@@ -117,7 +121,8 @@ func explain(ctx context.Context, tx *sql.Tx, statement string) error {
 	return require(ctx, tx, lacksSequence, sequences)
 }
 
-// grantFor works out which right a denial is about, or returns nothing. The server's message only ends with the object's name.
+// grantFor returns the GRANT that would fix a denial, or nothing. The server's message names only the object, not the
+// right.
 func grantFor(ctx context.Context, tx *sql.Tx, statement, denial string) string {
 	ask := func(query string, values ...any) []string {
 		answers, _ := dialect.Names(ctx, tx, query, values...) // the denial is reported in any case
@@ -136,7 +141,8 @@ func grantFor(ctx context.Context, tx *sql.Tx, statement, denial string) string 
 			}
 		}
 		for _, right := range append(rights, "SELECT", "UPDATE") { // the last, to lock rows
-			if right = strings.ToUpper(right); right != "MERGE" {
+			right = strings.ToUpper(right)
+			if right != "MERGE" {
 				grants = append(grants, ask(lacksOnTable, table, right)...)
 			}
 		}

@@ -16,11 +16,12 @@ type scripts struct{ postgres }
 
 func (scripts) BeforeScript() []string { return nil }
 
-// ClassifyScript goes by the severity: after a mere ERROR the connection stands, so one about a connection or a login
-// is about the statement's own, through a foreign table, say.
+// ClassifyScript uses the severity. After a plain ERROR our connection is still up, so a connection or login error is
+// about one that the statement made, such as through a foreign table.
 func (p scripts) ClassifyScript(err error) dialect.Fault {
 	fault := p.Classify(err)
-	if answer, ok := errors.AsType[*pgconn.PgError](err); ok && answer.SeverityUnlocalized == "ERROR" && fault != dialect.LockTimeout {
+	answer, ok := errors.AsType[*pgconn.PgError](err)
+	if ok && answer.SeverityUnlocalized == "ERROR" && fault != dialect.LockTimeout {
 		return dialect.Permanent
 	}
 	return fault
@@ -28,7 +29,7 @@ func (p scripts) ClassifyScript(err error) dialect.Fault {
 
 func (scripts) RowSecurity(on bool) string { return fmt.Sprintf("SET LOCAL row_security = %t", on) }
 
-// Compile also asks about rights, which PostgreSQL itself does only when it runs a statement.
+// Compile also checks rights, which PostgreSQL itself does only when it runs a statement.
 func (scripts) Compile(ctx context.Context, tx *sql.Tx, statement string) error {
 	if err := dialect.Prepare(ctx, tx, statement); err != nil {
 		return err

@@ -21,21 +21,21 @@ import (
 
 type setting struct{ name, value string }
 
-// pinned are the settings that the store's statements depend on. They are set in every transaction and for no longer,
-// since a pooler may give each transaction another session, and hands ours to others.
+// pinned are the settings that our statements depend on. They are set locally in every transaction, because a pooler
+// may give each transaction a different session, and passes ours on to other clients.
 var pinned = []setting{
 	{"client_encoding", "UTF8"},
 	{"standard_conforming_strings", "on"},
 	{"DateStyle", "ISO"},
 	{"extra_float_digits", "3"},
 	{"bytea_output", "hex"},
-	{"row_security", "off"},    // a policy makes a statement fail, where it would hide rows
-	{"statement_timeout", "0"}, // the store has its own
+	{"row_security", "off"},    // fail where a policy would hide rows
+	{"statement_timeout", "0"}, // sqldb has its own timeouts
 	{"idle_in_transaction_session_timeout", "0"},
 	{"jit", "off"},
 }
 
-// homeFirst puts the warehouse's schema first in the search path, so that no other schema's table is taken for one of its own.
+// homeFirst puts the warehouse's schema first in the search path, so that no other schema's table hides one of ours.
 const homeFirst = `set_config('search_path', concat_ws(', ',
 	(pg_identify_object('pg_class'::regclass, to_regclass('ctrl_format'), 0)).schema, NULLIF(current_setting('search_path'), '')), true)`
 
@@ -97,7 +97,7 @@ func (s *session) pgx() *pgx.Conn { return s.Conn.Conn() }
 
 func (s *session) inTransaction() bool { return s.pgx().PgConn().TxStatus() != 'I' }
 
-// BeginTx leaves a database read-only that its administrator has made so: it may be about to be replaced.
+// BeginTx does not override a database's read-only default: an administrator may be about to replace the database.
 func (s *session) BeginTx(ctx context.Context, opts driver.TxOptions) (driver.Tx, error) {
 	if s.pgx().IsClosed() {
 		return nil, driver.ErrBadConn
@@ -129,7 +129,7 @@ type transaction struct {
 func (t transaction) Commit() error   { return t.tx.Commit(t.ctx) }
 func (t transaction) Rollback() error { return t.tx.Rollback(t.ctx) }
 
-// QueryContext gives a query outside a transaction one of its own, all in a single round trip.
+// QueryContext wraps a query outside a transaction in a transaction of its own, all in a single round trip.
 func (s *session) QueryContext(ctx context.Context, query string, args []driver.NamedValue) (driver.Rows, error) {
 	if s.inTransaction() || s.pgx().IsClosed() {
 		return s.Conn.QueryContext(ctx, query, args)
@@ -148,7 +148,8 @@ func (s *session) QueryContext(ctx context.Context, query string, args []driver.
 	_, _ = r.batch.Exec()
 	_, _ = r.batch.Exec()
 	r.rows, _ = r.batch.Query()
-	if r.more = r.rows.Next(); r.rows.Err() == nil {
+	r.more = r.rows.Next()
+	if r.rows.Err() == nil {
 		r.fields = append(r.fields, r.rows.FieldDescriptions()...)
 		return r, nil
 	}
@@ -166,8 +167,8 @@ type batchRows struct {
 	batch   pgx.BatchResults
 	rows    pgx.Rows
 	fields  []pgconn.FieldDescription
-	more    bool // rows has one
-	taken   bool // and it has been handed out
+	more    bool // rows has a current row
+	taken   bool // that row has been returned
 }
 
 func (r *batchRows) Columns() []string {
@@ -193,7 +194,8 @@ func (r *batchRows) Next(dest []driver.Value) (err error) {
 	if r.taken {
 		r.more = r.rows.Next()
 	}
-	if r.taken = true; !r.more {
+	r.taken = true
+	if !r.more {
 		if err := r.rows.Err(); err != nil {
 			return err
 		}
@@ -206,7 +208,8 @@ func (r *batchRows) Next(dest []driver.Value) (err error) {
 		case !known:
 			dest[i] = string(raw)
 		default:
-			if dest[i], err = t.Codec.DecodeDatabaseSQLValue(r.session.pgx().TypeMap(), t.OID, r.fields[i].Format, raw); err != nil {
+			dest[i], err = t.Codec.DecodeDatabaseSQLValue(r.session.pgx().TypeMap(), t.OID, r.fields[i].Format, raw)
+			if err != nil {
 				return fmt.Errorf("read the column %s: %w", r.fields[i].Name, err)
 			}
 		}

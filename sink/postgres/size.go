@@ -18,7 +18,7 @@ const (
 	inlineBytes = 24
 )
 
-// Overflow errs on the safe side: it counts on no NULL and no compression.
+// Overflow is conservative: it assumes no NULLs and no compression.
 func (postgres) Overflow(t dialect.Table, textBytes func(column int) int) error {
 	const rowHeader, keyHeader, keyOverhead = 24, 16, 8
 	row, key := align(rowHeader+len(t.Columns)/8, 8), keyHeader
@@ -33,7 +33,8 @@ func (postgres) Overflow(t dialect.Table, textBytes func(column int) int) error 
 	case len(t.Unique) > maxKeyColumns:
 		return fmt.Errorf("the key of %s has %d columns, and PostgreSQL allows %d", t.Name, len(t.Unique), maxKeyColumns)
 	case key > maxKeyBytes:
-		return fmt.Errorf("the key of %s (%s) takes %d bytes, and PostgreSQL allows %d", t.Name, dialect.List(t.Unique, dialect.Quote), key, maxKeyBytes)
+		return fmt.Errorf("the key of %s (%s) takes %d bytes, and PostgreSQL allows %d", t.Name,
+			dialect.List(t.Unique, dialect.Quote), key, maxKeyBytes)
 	case row > maxRowBytes:
 		return fmt.Errorf("a row of %s takes %d bytes, and PostgreSQL allows %d", t.Name, row, maxRowBytes)
 	default:

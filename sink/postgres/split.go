@@ -8,7 +8,7 @@ import (
 	"github.com/bucketgate/bucketgate/sink/internal/dialect"
 )
 
-// halfCheck is the constraint that spares the attaching of a half a scan, during which queries would wait.
+// halfCheck names the constraint that lets a half be attached without a scan, during which queries would wait.
 const halfCheck = "bg_half"
 
 // splitter implements dialect.Splitter.
@@ -22,14 +22,15 @@ func (p splitter) LockForInsert(table string) []string {
 	return []string{"LOCK TABLE " + p.Table(table) + " IN ROW EXCLUSIVE MODE"}
 }
 
-// CreateHalves gives each half a check from which PostgreSQL can tell that the partition's own constraint holds.
-// For that the two must be the same once simplified, and the partition's calls its function with no collation.
-// So a text goes through a CASE whose dead branches have collations that conflict, which leaves it with none.
+// CreateHalves gives each half a CHECK from which PostgreSQL can prove the partition constraint. For that, the two must
+// be identical once simplified, and the partition constraint calls its function with no collation. So a text goes
+// through a CASE whose unused branches have conflicting collations, which leaves it with none.
 func (p splitter) CreateHalves(part dialect.HashPartition) (statements []string) {
 	key := p.Quote(part.Column.Name)
 	if part.Column.Type.Kind == value.Text {
 		c, posix := p.collatedTypes(part)
-		statements = []string{"CREATE DOMAIN " + c + ` AS varchar COLLATE "C"`, "CREATE DOMAIN " + posix + ` AS varchar COLLATE "POSIX"`}
+		statements = []string{"CREATE DOMAIN " + c + ` AS varchar COLLATE "C"`,
+			"CREATE DOMAIN " + posix + ` AS varchar COLLATE "POSIX"`}
 		key = fmt.Sprintf("CASE WHEN true THEN %s WHEN false THEN NULL::%s ELSE NULL::%s END", key, c, posix)
 	}
 	for _, half := range part.Halves() {
@@ -42,7 +43,8 @@ func (p splitter) CreateHalves(part dialect.HashPartition) (statements []string)
 func (p splitter) DropHalves(part dialect.HashPartition) []string {
 	halves := part.Halves()
 	c, posix := p.collatedTypes(part)
-	return []string{"DROP TABLE IF EXISTS " + p.Table(halves[0].Name()) + ", " + p.Table(halves[1].Name()), "DROP DOMAIN IF EXISTS " + c + ", " + posix}
+	return []string{"DROP TABLE IF EXISTS " + p.Table(halves[0].Name()) + ", " + p.Table(halves[1].Name()),
+		"DROP DOMAIN IF EXISTS " + c + ", " + posix}
 }
 
 func (p splitter) Mirror(part dialect.HashPartition, insert string) string {
@@ -59,7 +61,7 @@ func (splitter) Snapshots() string {
 		WHERE a.datname = current_database() AND a.pid <> pg_backend_pid() AND a.usesysid IS NOT NULL AND a.backend_xmin IS NOT NULL`
 }
 
-// collatedTypes last only as long as a split.
+// collatedTypes are helper types that exist only during a split.
 func (p splitter) collatedTypes(part dialect.HashPartition) (c, posix string) {
 	return p.Quote("bg_c_" + part.Table), p.Quote("bg_posix_" + part.Table)
 }
@@ -69,7 +71,8 @@ func (p splitter) Belongs(part dialect.HashPartition) string {
 }
 
 func (p splitter) satisfies(part dialect.HashPartition, key string) string {
-	return fmt.Sprintf("satisfies_hash_partition(%s::regclass::oid, %d, %d, %s)", dialect.Literal(p.Table(part.Table)), part.Modulus, part.Remainder, key)
+	return fmt.Sprintf("satisfies_hash_partition(%s::regclass::oid, %d, %d, %s)", dialect.Literal(p.Table(part.Table)),
+		part.Modulus, part.Remainder, key)
 }
 
 func (splitter) RowVersion() string { return "xmin::text::bigint" }

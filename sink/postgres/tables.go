@@ -54,7 +54,8 @@ func (postgres) LockCatalog() []string {
 }
 
 func (p postgres) ColumnNames(table string) (string, []any) {
-	return "SELECT attname FROM pg_attribute WHERE attrelid = to_regclass(?) AND attnum > 0 AND NOT attisdropped ORDER BY attnum", []any{p.Table(table)}
+	return "SELECT attname FROM pg_attribute WHERE attrelid = to_regclass(?) AND attnum > 0 AND NOT attisdropped " +
+		"ORDER BY attnum", []any{p.Table(table)}
 }
 
 func (p postgres) CreateTable(t dialect.Table) ([]string, error) {
@@ -81,7 +82,8 @@ func (p postgres) CreateTable(t dialect.Table) ([]string, error) {
 		if index.Unique {
 			form = "CREATE UNIQUE INDEX %s ON %s (%s) NULLS NOT DISTINCT"
 		}
-		statements = append(statements, fmt.Sprintf(form, p.Quote(index.Name), p.Table(t.Name), dialect.List(index.Columns, p.Quote)))
+		statements = append(statements, fmt.Sprintf(form, p.Quote(index.Name), p.Table(t.Name),
+			dialect.List(index.Columns, p.Quote)))
 	}
 	return statements, nil
 }
@@ -110,7 +112,8 @@ func (p postgres) AddColumn(table string, c dialect.Column) ([]string, error) {
 }
 
 func (p postgres) WidenColumn(table string, _, to dialect.Column) ([]string, error) {
-	return []string{fmt.Sprintf("ALTER TABLE %s ALTER COLUMN %s TYPE %s", p.Table(table), p.Quote(to.Name), typeName(to.Type))}, nil
+	return []string{fmt.Sprintf("ALTER TABLE %s ALTER COLUMN %s TYPE %s", p.Table(table), p.Quote(to.Name),
+		typeName(to.Type))}, nil
 }
 
 // views implements dialect.Views.
@@ -131,7 +134,7 @@ func (p views) ReleaseView(name string, retypes bool) []string {
 
 func (views) YieldToReaders() []string { return nil }
 
-// Reclaim does not leave it to autovacuum, which comes by about once a minute.
+// Reclaim vacuums at once, because autovacuum runs only about once a minute.
 func (p views) Reclaim(table string, shrink bool) []string {
 	return []string{fmt.Sprintf("VACUUM (SKIP_LOCKED, TRUNCATE %t) %s", shrink, p.Table(table))}
 }

@@ -15,7 +15,8 @@ import (
 )
 
 var errClearText = errors.New("the server has a public address, and TLS did not start; " +
-	"turn TLS on there and add sslmode=verify-full to the URL, or add sslmode=disable to send the login and the data in clear text")
+	"turn TLS on there and add sslmode=verify-full to the URL, or add sslmode=disable to send the login " +
+	"and the data in clear text")
 
 // sharedAddresses are private too, in VPNs and clouds (RFC 6598).
 var sharedAddresses = netip.MustParsePrefix("100.64.0.0/10")
@@ -54,7 +55,8 @@ func refusePublicClearText(_ context.Context, _ *pgconn.Config, conn net.Conn) (
 	return conn, nil
 }
 
-// hasNoTLS tells a server that offers none from a handshake that an outage has cut short. The driver says so only in words.
+// hasNoTLS distinguishes a server without TLS from a handshake that an outage interrupted. The driver's error has no
+// type for this, only its text.
 func hasNoTLS(err error) bool {
 	return errors.Is(err, errClearText) && strings.Contains(err.Error(), "server refused TLS")
 }

@@ -36,7 +36,8 @@ func factWarnings(name string, fact *schema.Fact) (warnings []string) {
 		warnings = append(warnings, name+": SQLite cannot index one period at a time, so every delivery keeps the indexes up")
 	}
 	if fact.Keep > 0 {
-		warnings = append(warnings, name+": SQLite has no partition to drop, so keep deletes a period's rows, and loading waits meanwhile")
+		warnings = append(warnings, name+": SQLite has no partition to drop, so keep deletes a period's rows, "+
+			"and loading waits meanwhile")
 	}
 	return warnings
 }

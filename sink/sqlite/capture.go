@@ -25,7 +25,7 @@ func (s capturer) OpenApplication() (write, read *sql.DB, err error) {
 	return db, db, err
 }
 
-// CaptureTraits has no whole rows: json_object fails on a blob and rounds a float, and older libraries lack it.
+// CaptureTraits does not set WholeRows: json_object fails on a blob and rounds a float, and older libraries lack it.
 func (capturer) CaptureTraits() dialect.CaptureTraits {
 	return dialect.CaptureTraits{Triggers: 4}
 }
@@ -35,7 +35,8 @@ func (s capturer) Describe(ctx context.Context, q dialect.Querier, schema, table
 	if schema != "" && schema != "main" {
 		return dialect.SourceTable{}, errors.New("SQLite has no schemas; give the table's name alone")
 	}
-	described, err := dialect.DescribeTable(ctx, q, s.Table(table), nil, "SELECT name, pk > 0, '', 0 FROM pragma_table_xinfo(?) ORDER BY cid", table)
+	described, err := dialect.DescribeTable(ctx, q, s.Table(table), nil,
+		"SELECT name, pk > 0, '', 0 FROM pragma_table_xinfo(?) ORDER BY cid", table)
 	described.Bare = table
 	return described, err
 }
@@ -50,7 +51,8 @@ func (s capturer) CreateQueue(queue dialect.Table, first int64) ([]string, error
 		}
 		return s.define(c)
 	})
-	return []string{create, fmt.Sprintf("INSERT INTO sqlite_sequence (name, seq) VALUES (%s, %d)", dialect.Literal(queue.Name), first-1)}, nil
+	return []string{create, fmt.Sprintf("INSERT INTO sqlite_sequence (name, seq) VALUES (%s, %d)",
+		dialect.Literal(queue.Name), first-1)}, nil
 }
 
 func (s capturer) CreateTriggers(ctx context.Context, q dialect.Querier, c dialect.Capture) ([]string, error) {
@@ -64,7 +66,8 @@ func (s capturer) CreateTriggers(ctx context.Context, q dialect.Querier, c diale
 	}
 	sameKey := strings.Join(same[min(len(c.Key), 1):], " AND ")
 	trigger := func(suffix, event, when, body string) string {
-		return fmt.Sprintf("CREATE TRIGGER %s %s ON %s%s BEGIN%s\nEND", s.Table(c.Queue+"."+suffix), event, c.Table.Name, when, body)
+		return fmt.Sprintf("CREATE TRIGGER %s %s ON %s%s BEGIN%s\nEND", s.Table(c.Queue+"."+suffix), event,
+			c.Table.Name, when, body)
 	}
 	statements, err := s.DropTriggers(ctx, q, c.Queue)
 	if err != nil {
@@ -81,7 +84,8 @@ func (s capturer) CreateTriggers(ctx context.Context, q dialect.Querier, c diale
 	return append(statements,
 		trigger("insert", "AFTER INSERT", "", queueDisplaced+queued("insert", "NEW")),
 		trigger("update", "AFTER UPDATE", " WHEN "+sameKey, queueDisplaced+queued("update", "NEW")),
-		trigger("move", "AFTER UPDATE", " WHEN NOT ("+sameKey+")", queueDisplaced+queued("delete", "OLD")+queued("insert", "NEW")),
+		trigger("move", "AFTER UPDATE", " WHEN NOT ("+sameKey+")",
+			queueDisplaced+queued("delete", "OLD")+queued("insert", "NEW")),
 		trigger("delete", "AFTER DELETE", "", forgetOld+queued("delete", "OLD")),
 	), err
 }
@@ -89,7 +93,8 @@ func (s capturer) CreateTriggers(ctx context.Context, q dialect.Querier, c diale
 // DropTriggers also drops the table that only they use.
 func (s capturer) DropTriggers(ctx context.Context, q dialect.Querier, queue string) (statements []string, _ error) {
 	for _, kind := range []string{"TRIGGER", "TABLE"} {
-		names, err := dialect.Names(ctx, q, "SELECT name FROM sqlite_schema WHERE type = lower(?) AND name GLOB ?", kind, queue+".*")
+		names, err := dialect.Names(ctx, q, "SELECT name FROM sqlite_schema WHERE type = lower(?) AND name GLOB ?",
+			kind, queue+".*")
 		if err != nil {
 			return nil, err
 		}
@@ -102,10 +107,11 @@ func (s capturer) DropTriggers(ctx context.Context, q dialect.Querier, queue str
 
 // Triggers names the four that every table has.
 func (capturer) Triggers(ctx context.Context, q dialect.Querier, queue string) ([]string, error) {
-	return dialect.Names(ctx, q, "SELECT name FROM sqlite_schema WHERE type = 'trigger' AND name GLOB ? AND name NOT GLOB '*.before_*'", queue+".*")
+	return dialect.Names(ctx, q, "SELECT name FROM sqlite_schema "+
+		"WHERE type = 'trigger' AND name GLOB ? AND name NOT GLOB '*.before_*'", queue+".*")
 }
 
-// Deferrable has none to name: SQLite checks a key after each row.
+// Deferrable returns nothing, because SQLite checks a key after each row.
 func (capturer) Deferrable(context.Context, dialect.Querier, dialect.SourceTable, []string) ([]string, error) {
 	return nil, nil
 }
@@ -114,5 +120,5 @@ func (s capturer) QueueRows(c dialect.Capture, first int64, at time.Time) string
 	return dialect.QueueRows(s, c, first, c.Filled(), c.Entry("'insert'", dialect.Literal(at.Format(timeLayout)), "t"))
 }
 
-// Writers has none to name: the one writer's entries come after all that can be read.
+// Writers returns nothing, because the single writer's entries come after all that can be read.
 func (capturer) Writers(context.Context, dialect.Querier, string) ([]string, error) { return nil, nil }

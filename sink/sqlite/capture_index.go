@@ -10,7 +10,7 @@ import (
 	"github.com/bucketgate/bucketgate/sink/internal/dialect"
 )
 
-// uniqueIndex is one of an application's table.
+// uniqueIndex is a unique index of an application's table.
 type uniqueIndex struct {
 	name    string
 	create  string // its statement; empty if a constraint made it
@@ -58,7 +58,7 @@ func (x uniqueIndex) covers(key []dialect.SourceColumn) bool {
 	return len(key) > 0
 }
 
-// conflict spells a condition that holds for each row t that NEW conflicts with, in a form that the index answers.
+// conflict returns a condition that is true of each row t that NEW conflicts with, in a form that can use the index.
 func (x uniqueIndex) conflict(table dialect.SourceTable) string {
 	terms, predicate := splitIndex(x.create)
 	var conditions []string
@@ -126,7 +126,8 @@ func splitIndex(create string) (terms []string, predicate string) {
 			text += token
 		}
 	}
-	if text = strings.TrimSpace(text); len(text) > len("WHERE") {
+	text = strings.TrimSpace(text)
+	if len(text) > len("WHERE") {
 		predicate = strings.TrimSpace(text[len("WHERE"):])
 	}
 	return terms, predicate

@@ -43,8 +43,11 @@ func displacingIndexes(ctx context.Context, q dialect.Querier, c dialect.Capture
 	return slices.DeleteFunc(indexes, func(index uniqueIndex) bool { return index.covers(c.Key) }), err
 }
 
-// Unseen looks for a table that has taken the name, and for unique indexes that the triggers do not look through.
-func (capturer) Unseen(ctx context.Context, q dialect.Querier, c dialect.Capture, _ dialect.SourcePartitions) ([]string, dialect.SourcePartitions, error) {
+// Unseen checks whether another table has taken the name, and whether there are unique indexes that the triggers do not
+// cover.
+func (capturer) Unseen(
+	ctx context.Context, q dialect.Querier, c dialect.Capture, _ dialect.SourcePartitions,
+) ([]string, dialect.SourcePartitions, error) {
 	if len(c.Table.Columns) == 0 {
 		return nil, nil, nil
 	}
@@ -57,10 +60,12 @@ func (capturer) Unseen(ctx context.Context, q dialect.Querier, c dialect.Capture
 	if err != nil {
 		return nil, nil, err
 	}
-	trigger, err := dialect.Names(ctx, q, "SELECT sql FROM sqlite_schema WHERE type = 'trigger' AND name = ?", c.Queue+".before_insert")
+	trigger, err := dialect.Names(ctx, q, "SELECT sql FROM sqlite_schema WHERE type = 'trigger' AND name = ?",
+		c.Queue+".before_insert")
 	for _, index := range indexes {
 		if len(trigger) == 0 || !strings.Contains(trigger[0], index.conflict(c.Table)) {
-			unseen = append(unseen, "the unique index "+index.name+" is newer than the triggers, and REPLACE can delete rows through it")
+			unseen = append(unseen, "the unique index "+index.name+
+				" is newer than the triggers, and REPLACE can delete rows through it")
 		}
 	}
 	return unseen, nil, err
@@ -80,7 +85,7 @@ func (d *displacement) createNotes() string {
 	return fmt.Sprintf("CREATE TABLE %s (%s)", d.notes, strings.Join(columns, ", "))
 }
 
-// isNoted is the condition that a row has the key of the note at hand.
+// isNoted is the condition that a row has the key of the current note.
 func (d *displacement) isNoted(row string) string {
 	same := make([]string, len(d.Key))
 	for i, k := range d.Key {
@@ -89,13 +94,16 @@ func (d *displacement) isNoted(row string) string {
 	return strings.Join(same, " AND ")
 }
 
-// note also clears what a statement that was ignored has left.
+// note records the conflicting rows. It first clears the notes of any statement that was ignored.
 func (d *displacement) note() string {
-	columns := dialect.List(slices.Concat(d.Key, d.Values), func(c dialect.SourceColumn) string { return "t." + dialect.Quote(c.Name) })
-	return fmt.Sprintf("\n  DELETE FROM %[1]s;\n  INSERT INTO %[1]s SELECT %s FROM %s t WHERE %s;", d.notes, columns, d.Table.Name, strings.Join(d.conflicts, " OR "))
+	columns := dialect.List(slices.Concat(d.Key, d.Values), func(c dialect.SourceColumn) string {
+		return "t." + dialect.Quote(c.Name)
+	})
+	return fmt.Sprintf("\n  DELETE FROM %[1]s;\n  INSERT INTO %[1]s SELECT %s FROM %s t WHERE %s;", d.notes, columns,
+		d.Table.Name, strings.Join(d.conflicts, " OR "))
 }
 
-// forgetOld is for a row whose own trigger queues it.
+// forgetOld removes the note of a row that its own trigger queues.
 func (d *displacement) forgetOld() string {
 	return fmt.Sprintf("\n  DELETE FROM %s WHERE %s;", d.notes, d.isNoted("OLD"))
 }
@@ -105,6 +113,7 @@ func (d *displacement) queueGone() string {
 	for _, v := range d.Values {
 		values += ", " + v.Queued.Name
 	}
-	return fmt.Sprintf("\n  INSERT INTO %s (%s) SELECT %s FROM %s WHERE NOT EXISTS (SELECT 1 FROM %s t WHERE %s);\n  DELETE FROM %[4]s;",
+	return fmt.Sprintf("\n  INSERT INTO %s (%s) SELECT %s FROM %s WHERE NOT EXISTS (SELECT 1 FROM %s t "+
+		"WHERE %s);\n  DELETE FROM %[4]s;",
 		dialect.Quote(d.Queue), d.Filled(), values, d.notes, d.Table.Name, d.isNoted("t"))
 }

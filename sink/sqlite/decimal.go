@@ -101,7 +101,7 @@ type accumulator interface {
 	result() driver.Value
 }
 
-// aggregate fits an accumulator to the driver.
+// aggregate adapts an accumulator to the driver's interface.
 type aggregate struct{ accumulator }
 
 func (a aggregate) Step(_ *lite.FunctionContext, args []driver.Value) error {

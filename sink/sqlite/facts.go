@@ -12,7 +12,8 @@ import (
 type factTables struct{ sqlite }
 
 func (s factTables) CreateIndex(t dialect.Table, _ string, i dialect.FactIndex) ([]string, error) {
-	return []string{fmt.Sprintf("CREATE INDEX %s ON %s (%s)", s.Quote(i.Name), s.Table(t.Name), dialect.List(i.Columns, s.Quote))}, nil
+	return []string{fmt.Sprintf("CREATE INDEX %s ON %s (%s)", s.Quote(i.Name), s.Table(t.Name),
+		dialect.List(i.Columns, s.Quote))}, nil
 }
 
 func (s factTables) DropIndex(name string) []string {

@@ -12,7 +12,7 @@ type scripts struct{ sqlite }
 
 func (scripts) BeforeScript() []string { return nil }
 
-// ClassifyScript blames the statement for a file that cannot be opened or written, since ours is open by then.
+// ClassifyScript treats a file that cannot be opened or written as the statement's fault, because ours is already open.
 func (s scripts) ClassifyScript(err error) dialect.Fault {
 	if s.Classify(err) == dialect.LockTimeout {
 		return dialect.LockTimeout
@@ -25,10 +25,11 @@ func (scripts) Compile(ctx context.Context, tx *sql.Tx, statement string) error 
 	return err
 }
 
-// Scratch is in memory, since a transaction on the file would hold up every load, or create the file.
+// Scratch is in memory, because a transaction on the file would block every load, or create the file.
 func (scripts) Scratch(ctx context.Context, live dialect.Querier) (*sql.DB, error) {
 	// A virtual table makes its own shadow tables.
-	statements, err := dialect.Names(ctx, live, `SELECT sql FROM sqlite_schema WHERE sql IS NOT NULL AND name NOT GLOB 'sqlite_*'
+	statements, err := dialect.Names(ctx, live,
+		`SELECT sql FROM sqlite_schema WHERE sql IS NOT NULL AND name NOT GLOB 'sqlite_*'
 		AND name NOT IN (SELECT name FROM pragma_table_list WHERE type = 'shadow') ORDER BY type <> 'table', rowid`)
 	if err != nil {
 		return nil, err

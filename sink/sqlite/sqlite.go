@@ -25,10 +25,10 @@ import (
 // timeLayout is SQLite's own, in UTC. It sorts as the instants do.
 const timeLayout = "2006-01-02 15:04:05.999999"
 
-// Database offers SQLite to a program.
+// Database adds SQLite to a program's gateway.Drivers.
 var Database = dialect.Database{Name: "sqlite", Schemes: []string{"sqlite"}, New: newDialect}
 
-// option looks like one of a URL, but would be part of the file's name.
+// option matches what looks like a URL's option, but would become part of the file's name.
 var option = regexp.MustCompile(`\?\w+=`)
 
 type sqlite struct{ path string }
@@ -40,7 +40,8 @@ func newDialect(address string) (dialect.Dialect, error) {
 		return dialect.Dialect{}, errors.New("it names no file; write sqlite:path/to/warehouse.db")
 	}
 	if _, err := os.Stat(path); err != nil && option.MatchString(path) {
-		return dialect.Dialect{}, errors.New("SQLite's URL takes no options, since the gateway sets the pragmas itself; end it with the file's name")
+		return dialect.Dialect{}, errors.New("SQLite's URL takes no options, " +
+			"since the gateway sets the pragmas itself; end it with the file's name")
 	}
 	return withParts(sqlite{path}), nil
 }
@@ -75,14 +76,15 @@ func (s sqlite) Open(readOnly bool) (write, read *sql.DB, err error) {
 			return nil, nil, err
 		}
 	} else if _, err := os.Stat(s.path); errors.Is(err, fs.ErrNotExist) {
-		// A file that is not there reads as an empty database, and looking must not create it.
+		// A missing file reads as an empty database. Reading must not create it.
 		file = "file::memory:"
 	}
 	if read, err = sql.Open("sqlite", file+options+"&_pragma=query_only(true)"); err != nil || readOnly {
 		return read, read, err
 	}
 	// On macOS only fullfsync gets past the drive's cache.
-	options += "&_pragma=journal_mode(WAL)&_pragma=synchronous(FULL)&_pragma=fullfsync(true)&_pragma=checkpoint_fullfsync(true)&_pragma=cache_size(-16000)" +
+	options += "&_pragma=journal_mode(WAL)&_pragma=synchronous(FULL)&_pragma=fullfsync(true)" +
+		"&_pragma=checkpoint_fullfsync(true)&_pragma=cache_size(-16000)" +
 		"&_pragma=temp_store(MEMORY)&_pragma=journal_size_limit(67108864)&_txlock=immediate"
 	if write, err = sql.Open("sqlite", file+options); err != nil {
 		return nil, nil, errors.Join(err, read.Close())
@@ -91,8 +93,8 @@ func (s sqlite) Open(readOnly bool) (write, read *sql.DB, err error) {
 	return write, read, nil
 }
 
-// create makes a missing file, which SQLite would let everybody read. It gives the -wal and -shm files the same mode.
-// A file that exists is not even opened, since closing it would drop the locks that this process has on it.
+// create creates a missing file, which SQLite would make readable by everybody. SQLite gives the -wal and -shm files
+// the same mode. An existing file is not even opened, because closing it would drop this process's locks on it.
 func (s sqlite) create() error {
 	if err := os.MkdirAll(filepath.Dir(s.path), 0o750); err != nil {
 		return err
@@ -134,7 +136,7 @@ func (sqlite) Long(column string) string   { return column }
 func (sqlite) Limit(n int) string          { return "LIMIT " + strconv.Itoa(n) }
 func (sqlite) Now() string                 { return "SELECT strftime('%Y-%m-%d %H:%M:%f', 'now')" }
 
-// Quote renames the columns true and false, because SQLite takes those names away in a subquery, even in quotes.
+// Quote renames the columns true and false, because SQLite loses those names in a subquery, even in quotes.
 func (sqlite) Quote(name string) string {
 	if strings.EqualFold(name, "true") || strings.EqualFold(name, "false") {
 		name = "bg_" + name

@@ -23,7 +23,8 @@ func (s stagingTables) Partition(staging string, bucket int64) string {
 }
 
 func (stagingTables) Partitions(ctx context.Context, q dialect.Querier, staging string) ([]string, error) {
-	names, err := dialect.Names(ctx, q, "SELECT name FROM sqlite_schema WHERE type = 'table' AND name GLOB ?", staging+"_[0-9]*")
+	names, err := dialect.Names(ctx, q, "SELECT name FROM sqlite_schema WHERE type = 'table' AND name GLOB ?",
+		staging+"_[0-9]*")
 	return slices.DeleteFunc(names, func(name string) bool {
 		_, ours := dialect.BucketOf(staging, name)
 		return !ours

@@ -52,13 +52,15 @@ func (s sqlite) CreateTable(t dialect.Table) ([]string, error) {
 				columns = key
 			}
 		}
-		statements = append(statements, fmt.Sprintf("CREATE %s %s ON %s (%s)", kind, s.Quote(index.Name), s.Table(t.Name), columns))
+		statements = append(statements, fmt.Sprintf("CREATE %s %s ON %s (%s)", kind, s.Quote(index.Name),
+			s.Table(t.Name), columns))
 	}
 	return statements, nil
 }
 
-// nullSafeKey spells a unique key so that NULLs collide, as they otherwise never do here: an empty blob, which no
-// column holds, stands in for them. A table that numbers its rows is joined by its key and needs the plain index.
+// nullSafeKey returns the terms of a unique index in which NULLs are equal, as they otherwise are not in SQLite. An
+// empty blob, which no column contains, stands in for NULL. A table with an identity column is joined by its key, and
+// needs the plain index.
 func (s sqlite) nullSafeKey(t dialect.Table) string {
 	if slices.ContainsFunc(t.Columns, func(c dialect.Column) bool { return c.Identity }) {
 		return ""

@@ -21,12 +21,12 @@ import (
 const (
 	// actionsShown is how many of a feed's latest actions its status has.
 	actionsShown = 10
-	// sheddingLasts is how long after its last sampled bucket a feed counts as shedding. A backlog that hovers about
-	// its threshold starts and stops the sampling every few seconds, and that is one event.
+	// sheddingLasts is how long after its last sampled bucket a feed counts as shedding. A backlog near its threshold
+	// starts and stops the sampling every few seconds, which should be reported as one event.
 	sheddingLasts = time.Minute
 )
 
-// Flow is what bears on how many of a feed's messages move.
+// Flow is what can slow or stop a feed: pauses, the staging cap and shedding.
 type Flow struct {
 	Pauses      []action.Action `json:"pauses"`  // those in force, oldest first
 	Actions     []action.Action `json:"actions"` // the latest, newest first
@@ -38,7 +38,7 @@ type Flow struct {
 	SampleRate float64   `json:"sample_rate,omitempty"`
 }
 
-// Hold tells an operator of one such reason.
+// Hold is one reason why a feed is slowed or stopped, with advice for an operator.
 type Hold struct {
 	Kind      action.HoldKind
 	Deliverer string // empty for the feed's intake
@@ -48,7 +48,7 @@ type Hold struct {
 
 func (h Hold) String() string { return h.Cause + "; " + h.Advice }
 
-// Holds lists what holds the feed back. now is by the database's clock.
+// Holds lists the reasons why the feed is slowed or stopped. now is by the database's clock.
 func (s Summary) Holds(now time.Time) (holds []Hold) {
 	for _, pause := range s.Flow.Pauses {
 		holds = append(holds, s.pauseHold(pause))
@@ -59,13 +59,14 @@ func (s Summary) Holds(now time.Time) (holds []Hold) {
 			Cause: fmt.Sprintf("intake waits, because staging holds %s and its cap is %s",
 				humanize.IBytes(uint64(f.StagedBytes)), humanize.IBytes(uint64(f.StagingCap))),
 			Advice: "the backlog stays in the queue until buckets are delivered and dropped: " +
-				"see to the deliverers and the cleaner, shorten BUCKETGATE_RETAIN, or raise BUCKETGATE_BRAKE_STAGING",
+				"check the deliverers and the cleaner, shorten BUCKETGATE_RETAIN, or raise BUCKETGATE_BRAKE_STAGING",
 		})
 	}
 	if now.Sub(s.Flow.ShedAt) < sheddingLasts {
 		holds = append(holds, Hold{
 			Kind: action.HoldShedding,
-			Cause: fmt.Sprintf("messages are being shed: above the backlog's threshold only %s%% are kept, and %d have been shed in all",
+			Cause: fmt.Sprintf("messages are being shed: above the backlog's threshold only %s%% are kept, "+
+				"and %d have been shed in all",
 				strconv.FormatFloat(100*s.Flow.SampleRate, 'g', 6, 64), s.Ledger.Shed),
 			Advice: "raise the feed's rate or add a gateway; totals can be estimated from sample_rate in ctrl_bucket",
 		})
@@ -74,17 +75,23 @@ func (s Summary) Holds(now time.Time) (holds []Hold) {
 }
 
 func (s Summary) pauseHold(pause action.Action) Hold {
-	at, resume := pause.At.Format(time.RFC3339), "`"+strings.TrimSpace("bucketgate resume "+s.Feed+" "+pause.Deliverer)+"`"
+	at := pause.At.Format(time.RFC3339)
+	resume := "`" + strings.TrimSpace("bucketgate resume "+s.Feed+" "+pause.Deliverer) + "`"
 	if pause.Verb == action.Braked {
 		return Hold{
-			Kind:   action.HoldRejects,
-			Cause:  fmt.Sprintf("intake is paused since %s, because most messages are rejects: %s", at, pause.Reason),
-			Advice: fmt.Sprintf("see why with `bucketgate rejects list %s`, mend the feed file or the sender, and run %s", s.Feed, resume),
+			Kind:  action.HoldRejects,
+			Cause: fmt.Sprintf("intake is paused since %s, because most messages are rejects: %s", at, pause.Reason),
+			Advice: fmt.Sprintf("see why with `bucketgate rejects list %s`, fix the feed file or the sender, and run %s",
+				s.Feed, resume),
 		}
 	}
-	hold := Hold{Kind: action.HoldPaused, Deliverer: pause.Deliverer, Cause: "intake", Advice: "messages stay in the queue until " + resume}
+	hold := Hold{
+		Kind: action.HoldPaused, Deliverer: pause.Deliverer,
+		Cause: "intake", Advice: "messages stay in the queue until " + resume,
+	}
 	if pause.Deliverer != "" {
-		hold.Cause, hold.Advice = "deliverer "+pause.Deliverer, "buckets stay staged for it, and for those that follow it, until "+resume
+		hold.Cause = "deliverer " + pause.Deliverer
+		hold.Advice = "buckets stay staged for it, and for those that follow it, until " + resume
 	}
 	hold.Cause += fmt.Sprintf(" was paused by %s at %s", pause.By, at)
 	if pause.Reason != "" {
@@ -121,7 +128,7 @@ func (f Flow) pauses(deliverer string) bool {
 	return slices.ContainsFunc(f.Pauses, func(a action.Action) bool { return a.Deliverer == deliverer })
 }
 
-// ResumedAt is when something was last resumed, if that is among the latest actions. A wait before then was no stall.
+// ResumedAt is the time of the last resume, if that is among the latest actions. A wait before then is not a stall.
 func (f Flow) ResumedAt() time.Time { return f.LastAt(action.Resumed) }
 
 // LastAt is the time of the last action of a kind, if that is among the latest actions.
@@ -145,11 +152,13 @@ func readFlow(ctx context.Context, s *sqldb.Store, feed string, gateways []heart
 		return f, err
 	}
 	f.Actions, err = action.Read(ctx, s.Read, "feed = ? ORDER BY action_no DESC"+s.Limit(actionsShown), feed)
-	if f.Pauses = []action.Action{}; err != nil || len(f.Actions) == 0 {
+	f.Pauses = []action.Action{}
+	if err != nil || len(f.Actions) == 0 {
 		return f, err
 	}
 	f.Pauses, err = action.Read(ctx, s.Read, `feed = ? AND in_force = 1
-		AND (deliverer = '' OR deliverer IN (SELECT name FROM ctrl_deliverer WHERE feed = ? AND status = 'active')) ORDER BY action_no`, feed, feed)
+		AND (deliverer = '' OR deliverer IN (SELECT name FROM ctrl_deliverer WHERE feed = ? AND status = 'active'))
+		ORDER BY action_no`, feed, feed)
 	if err != nil {
 		return f, err
 	}

@@ -1,5 +1,5 @@
-// Package status reads what the control tables say of a feed, and records that an operator has accepted a loss that
-// they show.
+// Package status reads the state of a feed from the control tables: its ledger, backlog, gaps and pauses. It only
+// reads. The packages below it search the bucket log, fire alerts, accept a loss, verify and measure usage.
 package status
 
 import (
@@ -20,12 +20,13 @@ import (
 	"github.com/bucketgate/bucketgate/sink/target/kinds"
 )
 
-// Summary is what the control tables say of a feed.
+// Summary is the state of a feed.
 type Summary struct {
 	Feed    string         `json:"feed"`
 	Version int64          `json:"feed_version"`
 	Ledger  bucketer.Tally `json:"ledger"`
-	// Withdrawn is what replays have taken out of the ledger, which has each message once. The sum of the two never falls.
+	// Withdrawn is what replays have subtracted from Ledger, so that it counts each message once. The sum of the two
+	// never falls.
 	Withdrawn bucketer.Tally `json:"withdrawn"`
 	// SetBucketSize is what `set` has stored: zero for nothing, and -1 for auto.
 	SetBucketSize int64     `json:"-"`
@@ -55,7 +56,7 @@ type Deliverer struct {
 	Failed      int64     `json:"failed_buckets"`
 	WaitingFrom time.Time `json:"waiting_since,omitzero"`    // when its oldest untried bucket was loaded
 	DeliveredAt time.Time `json:"last_delivery_at,omitzero"` // of the newest bucket that it has
-	DueAt       time.Time `json:"due_at,omitzero"`           // until when a realtime stage's interval holds that untried bucket back
+	DueAt       time.Time `json:"due_at,omitzero"`           // until when a realtime stage delays that bucket
 	// FailedBucket is the oldest that fails, with its Attempts and LastError.
 	FailedBucket int64  `json:"failed_bucket_id,omitempty"`
 	Attempts     int64  `json:"attempts,omitempty"`
@@ -64,26 +65,23 @@ type Deliverer struct {
 
 // Read reads a feed's state. Its cost does not grow with the bucket log.
 func Read(ctx context.Context, s *sqldb.Store, feed string) (Summary, error) {
-	status := Summary{Feed: feed, Buckets: map[bucketlog.Status]int64{bucketlog.Loading: 0, bucketlog.Loaded: 0, bucketlog.Delivering: 0, bucketlog.Delivered: 0}}
-	err := s.Read.One(ctx, "SELECT "+bucketlog.TallyColumns+", "+bucketlog.WithdrawnColumns+", feed_version, bucket_size, committed_at, behind_since FROM ctrl_feed WHERE feed = ?", sqldb.Args{feed},
-		append(append(bucketlog.TallyFields(&status.Ledger), bucketlog.TallyFields(&status.Withdrawn)...), &status.Version, &status.SetBucketSize, &status.CommittedAt, &status.BehindSince)...)
+	status := Summary{Feed: feed}
+	err := readLedger(ctx, s, &status)
 	if errors.Is(err, sqldb.ErrNoRow) {
 		return status, fmt.Errorf("%s: %w", feed, control.ErrUnknownFeed)
 	}
 	if err == nil {
-		var state bucketlog.Status
-		var count int64
-		err = s.Read.Each(ctx, `SELECT status, COUNT(*) FROM ctrl_bucket WHERE feed = ?
-			AND status IN ('created', 'loading', 'loaded', 'delivering', 'delivered', 'abandoned', 'detached') GROUP BY status`, sqldb.Args{feed}, []any{&state, &count}, func() error { status.Buckets[state] = count; return nil })
+		status.Buckets, err = countBuckets(ctx, s, feed)
 	}
 	if err == nil {
-		status.Kept, err = bucketlog.Read(ctx, s.Read, "feed = ? AND "+bucketlog.IsFinished+" AND problem IS NOT NULL ORDER BY bucket_id", feed)
+		status.Kept, err = bucketlog.Read(ctx, s.Read,
+			"feed = ? AND "+bucketlog.IsFinished+" AND problem IS NOT NULL ORDER BY bucket_id", feed)
 	}
 	if err == nil {
 		status.Deliverers, err = readDeliverers(ctx, s, feed)
 	}
 	if err == nil {
-		err = notePaces(ctx, s, &status)
+		err = setDueTimes(ctx, s, &status)
 	}
 	if err == nil {
 		status.Gateways, err = heartbeat.Running(ctx, s, s.Read, feed)
@@ -106,9 +104,32 @@ func Read(ctx context.Context, s *sqldb.Store, feed string) (Summary, error) {
 	return status, nil
 }
 
+func readLedger(ctx context.Context, s *sqldb.Store, into *Summary) error {
+	query := "SELECT " + bucketlog.TallyColumns + ", " + bucketlog.WithdrawnColumns +
+		", feed_version, bucket_size, committed_at, behind_since FROM ctrl_feed WHERE feed = ?"
+	dests := slices.Concat(bucketlog.TallyFields(&into.Ledger), bucketlog.TallyFields(&into.Withdrawn),
+		[]any{&into.Version, &into.SetBucketSize, &into.CommittedAt, &into.BehindSince})
+	return s.Read.One(ctx, query, sqldb.Args{into.Feed}, dests...)
+}
+
+func countBuckets(ctx context.Context, s *sqldb.Store, feed string) (map[bucketlog.Status]int64, error) {
+	counts := map[bucketlog.Status]int64{
+		bucketlog.Loading: 0, bucketlog.Loaded: 0, bucketlog.Delivering: 0, bucketlog.Delivered: 0,
+	}
+	const query = `SELECT status, COUNT(*) FROM ctrl_bucket WHERE feed = ?
+			AND status IN ('created', 'loading', 'loaded', 'delivering', 'delivered', 'abandoned', 'detached') GROUP BY status`
+	var status bucketlog.Status
+	var count int64
+	return counts, s.Read.Each(ctx, query, sqldb.Args{feed}, []any{&status, &count}, func() error {
+		counts[status] = count
+		return nil
+	})
+}
+
 func readDeliverers(ctx context.Context, s *sqldb.Store, feed string) ([]Deliverer, error) {
 	const its = " FROM ctrl_bucket_deliverer x WHERE x.deliverer_id = d.deliverer_id AND x.status = "
-	return sqldb.Collect(ctx, s.Read, `SELECT d.name, d.kind, d.priority, d.row_count, d.retracted_count, d.waiting, d.failed, COALESCE(b.replayed_at, b.ended_at), n.ended_at, f.bucket_id, f.attempts, f.last_error
+	return sqldb.Collect(ctx, s.Read, `SELECT d.name, d.kind, d.priority, d.row_count, d.retracted_count, d.waiting, d.failed,
+			COALESCE(b.replayed_at, b.ended_at), n.ended_at, f.bucket_id, f.attempts, f.last_error
 		FROM (SELECT deliverer_id, name, kind, priority, row_count, retracted_count,
 				(SELECT COUNT(*)`+its+`'waiting') AS waiting, (SELECT MIN(x.bucket_id)`+its+`'waiting') AS first_waiting,
 				(SELECT COUNT(*)`+its+`'failed') AS failed, (SELECT MIN(x.bucket_id)`+its+`'failed') AS first_failed,
@@ -118,19 +139,22 @@ func readDeliverers(ctx context.Context, s *sqldb.Store, feed string) ([]Deliver
 		LEFT JOIN ctrl_bucket_deliverer n ON n.bucket_id = d.last_done AND n.deliverer_id = d.deliverer_id
 		LEFT JOIN ctrl_bucket_deliverer f ON f.bucket_id = d.first_failed AND f.deliverer_id = d.deliverer_id
 		ORDER BY d.priority, d.deliverer_id`, sqldb.Args{feed}, func(d *Deliverer) []any {
-		return []any{&d.Name, &d.Kind, &d.Priority, &d.Rows, &d.Retracted, &d.Waiting, &d.Failed, &d.WaitingFrom, &d.DeliveredAt, &d.FailedBucket, &d.Attempts, &d.LastError}
+		return []any{
+			&d.Name, &d.Kind, &d.Priority, &d.Rows, &d.Retracted, &d.Waiting, &d.Failed,
+			&d.WaitingFrom, &d.DeliveredAt, &d.FailedBucket, &d.Attempts, &d.LastError,
+		}
 	})
 }
 
-// notePaces says when the oldest waiting bucket of each deliverer falls due, where a first stage's interval holds it back.
-func notePaces(ctx context.Context, s *sqldb.Store, status *Summary) error {
+// setDueTimes sets DueAt for each deliverer whose oldest waiting bucket is delayed by the interval of a realtime stage.
+func setDueTimes(ctx context.Context, s *sqldb.Store, status *Summary) error {
 	isPaced := func(d Deliverer) bool { return kinds.Of(schema.DelivererKind(d.Kind)).Pace != nil }
 	if !slices.ContainsFunc(status.Deliverers, isPaced) {
 		return nil
 	}
 	feed, err := control.ReadFeed(ctx, s, s.Read, status.Feed)
-	if _, newer := errors.AsType[*sqldb.RefusalError](err); newer { // the rest of the status still holds
-		return nil
+	if _, newer := errors.AsType[*sqldb.RefusalError](err); newer {
+		return nil // a newer gateway stored the feed, and the rest of the status is still right
 	}
 	if err != nil {
 		return err
@@ -139,7 +163,8 @@ func notePaces(ctx context.Context, s *sqldb.Store, status *Summary) error {
 		d := &status.Deliverers[i]
 		for _, paced := range feed.Deliverers {
 			pace := kinds.Of(paced.Kind).Pace
-			if pace == nil || d.WaitingFrom.IsZero() || paced.Name != d.Name && int64(paced.Priority) >= d.Priority {
+			waitsForIt := paced.Name == d.Name || int64(paced.Priority) < d.Priority
+			if pace == nil || d.WaitingFrom.IsZero() || !waitsForIt {
 				continue
 			}
 			first := pace(&paced)
@@ -159,6 +184,7 @@ type Unread struct {
 }
 
 func readUnread(ctx context.Context, s *sqldb.Store, feed string, version int64) ([]Unread, error) {
-	return sqldb.Collect(ctx, s.Read, "SELECT field_name, seen_count, seen_at FROM ctrl_unread WHERE feed = ? AND feed_version = ? ORDER BY seen_count DESC, field_name",
+	return sqldb.Collect(ctx, s.Read, "SELECT field_name, seen_count, seen_at FROM ctrl_unread "+
+		"WHERE feed = ? AND feed_version = ? ORDER BY seen_count DESC, field_name",
 		sqldb.Args{feed, version}, func(u *Unread) []any { return []any{&u.Field, &u.Count, &u.SeenAt} })
 }

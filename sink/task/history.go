@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/bucketgate/bucketgate/schema"
+	"github.com/bucketgate/bucketgate/sink/alert"
 	"github.com/bucketgate/bucketgate/sink/control"
 	"github.com/bucketgate/bucketgate/sink/internal/sqldb"
 )
@@ -14,11 +15,11 @@ import (
 const (
 	// eventRetention is how long runs and notifications are kept, and the values of a metric that was removed.
 	eventRetention = 7 * 24 * time.Hour
-	// runsKept are the last runs of a task, which stay whatever their age.
+	// runsKept is how many of a task's last runs are kept, whatever their age.
 	runsKept = 100
 )
 
-// Status is how a job or a metric has been doing.
+// Status is the state of a job or a metric.
 type Status struct {
 	Name     string `json:"name"`
 	Schedule string `json:"schedule"` // in words: "every 2s", "after fact_sales"
@@ -31,45 +32,51 @@ type Status struct {
 	SucceededAt time.Time `json:"last_success_at,omitzero"`
 	DueAt       time.Time `json:"due_at,omitzero"`
 
-	Kind      schema.TaskKind
+	Kind      schema.TaskKind `json:"-"`
 	successes int64
 }
 
-// MetricStatus is a metric with the figures of its last reading, by label.
+// MetricStatus is a metric with the values of its last reading, by label.
 type MetricStatus struct {
 	Status
 	Series []Series `json:"series"`
 }
 
-// Series is one figure of a metric over time.
+// Series is the values of one label over time.
 type Series struct {
 	Label      string    `json:"label"`
 	Value      float64   `json:"value"`
 	MeasuredAt time.Time `json:"measured_at"`
-	History    []Point   `json:"history"` // oldest first, up to and with Value
+	History    []Point   `json:"history"` // oldest first; the last is Value
 }
 
-// Point is a figure at one time.
+// Point is a value at one time.
 type Point struct {
 	At    time.Time `json:"at"`
 	Value float64   `json:"value"`
 }
 
-// Jobs returns a feed's jobs, by name.
-func Jobs(ctx context.Context, s *sqldb.Store, feed string) ([]Status, error) {
-	return ReadStatus(ctx, s, "feed = ? AND kind = ?", feed, string(schema.Job))
+// List returns a feed's jobs and metrics.
+func List(ctx context.Context, s *sqldb.Store, feed string) ([]Status, error) {
+	return readStatus(ctx, s, "feed = ? AND kind <> ?", feed, choreKind)
 }
 
-// Metrics returns a feed's metrics by name, each with so many of its last readings.
+// Jobs returns a feed's jobs, by name.
+func Jobs(ctx context.Context, s *sqldb.Store, feed string) ([]Status, error) {
+	return readStatus(ctx, s, "feed = ? AND kind = ?", feed, string(schema.Job))
+}
+
+// Metrics returns a feed's metrics by name, each with up to so many of its last readings.
 func Metrics(ctx context.Context, s *sqldb.Store, feed string, readings int) ([]MetricStatus, error) {
-	tasks, err := ReadStatus(ctx, s, "feed = ? AND kind = ?", feed, string(schema.Metric))
+	tasks, err := readStatus(ctx, s, "feed = ? AND kind = ?", feed, string(schema.Metric))
 	if err != nil {
 		return nil, err
 	}
 	metrics := make([]MetricStatus, len(tasks))
 	for i, t := range tasks {
 		metrics[i].Status = t
-		if metrics[i].Series, err = series(ctx, s, feed, t, int64(max(readings, 1))); err != nil {
+		metrics[i].Series, err = series(ctx, s, feed, t, int64(max(readings, 1)))
+		if err != nil {
 			return nil, fmt.Errorf("read the metric %s: %w", t.Name, err)
 		}
 	}
@@ -83,8 +90,10 @@ func series(ctx context.Context, s *sqldb.Store, feed string, metric Status, rea
 	all, histories := []Series{}, map[string][]Point{}
 	err := s.Read.Each(ctx, `SELECT reading_no, label, measured_at, metric_value FROM ctrl_metric
 		WHERE feed = ? AND metric = ? AND reading_no > ? AND reading_no <= ? ORDER BY reading_no, label`,
-		sqldb.Args{feed, metric.Name, metric.successes - readings, metric.successes}, []any{&number, &label, &p.At, &p.Value}, func() error {
-			if histories[label] = append(histories[label], p); number == metric.successes {
+		sqldb.Args{feed, metric.Name, metric.successes - readings, metric.successes},
+		[]any{&number, &label, &p.At, &p.Value}, func() error {
+			histories[label] = append(histories[label], p)
+			if number == metric.successes {
 				all = append(all, Series{Label: label, Value: p.Value, MeasuredAt: p.At, History: histories[label]})
 			}
 			return nil
@@ -92,23 +101,27 @@ func series(ctx context.Context, s *sqldb.Store, feed string, metric Status, rea
 	return all, err
 }
 
-// ReadStatus leaves out the tasks that were removed.
-func ReadStatus(ctx context.Context, s *sqldb.Store, where string, values ...any) ([]Status, error) {
+// readStatus leaves out the tasks that were removed.
+func readStatus(ctx context.Context, s *sqldb.Store, where string, values ...any) ([]Status, error) {
 	tasks, err := allTasks(ctx, s, where, values...)
-	return slices.DeleteFunc(tasks, func(t Status) bool { return t.Schedule == RemovedSchedule }), err
+	return slices.DeleteFunc(tasks, func(t Status) bool { return t.Schedule == removedSchedule }), err
 }
 
 func allTasks(ctx context.Context, s *sqldb.Store, where string, values ...any) ([]Status, error) {
-	return sqldb.Collect(ctx, s.Read, `SELECT kind, name, schedule, run_count, success_count, failure_count, started_at, ended_at, last_error, succeeded_at, due_at
+	return sqldb.Collect(ctx, s.Read, `SELECT kind, name, schedule, run_count, success_count, failure_count,
+		started_at, ended_at, last_error, succeeded_at, due_at
 		FROM ctrl_task WHERE `+where+" ORDER BY kind, name", values, func(t *Status) []any {
-		return []any{&t.Kind, &t.Name, &t.Schedule, &t.Runs, &t.successes, &t.Failures, &t.StartedAt, &t.EndedAt, &t.LastError, &t.SucceededAt, &t.DueAt}
+		return []any{
+			&t.Kind, &t.Name, &t.Schedule, &t.Runs, &t.successes, &t.Failures,
+			&t.StartedAt, &t.EndedAt, &t.LastError, &t.SucceededAt, &t.DueAt,
+		}
 	})
 }
 
-// PruneEvents forgets old runs, readings and notifications. The readings that a mean needs stay.
+// PruneEvents deletes old runs, readings and notifications. It keeps the readings that a mean needs.
 func PruneEvents(ctx context.Context, f *control.Feed, now time.Time) error {
 	s, old := f.Store, now.Add(-eventRetention)
-	tasks, err := allTasks(ctx, s, "feed = ? AND kind <> ?", f.Name, ChoreKind)
+	tasks, err := allTasks(ctx, s, "feed = ? AND kind <> ?", f.Name, choreKind)
 	if err != nil {
 		return err
 	}
@@ -121,15 +134,17 @@ func PruneEvents(ctx context.Context, f *control.Feed, now time.Time) error {
 			if spec := f.Task(t.Kind, t.Name); spec != nil {
 				lastRun, lastReading, before = lastRun-runsKept, lastReading-int64(spec.Window), now.Add(-spec.Keep)
 			}
-			err := tx.Bulk().Exec(ctx, "DELETE FROM ctrl_run WHERE "+IsTask+" AND started_at < ? AND run_no <= ?", f.Name, string(t.Kind), t.Name, old, lastRun)
+			err := tx.Bulk().Exec(ctx, "DELETE FROM ctrl_run WHERE "+isTask+" AND started_at < ? AND run_no <= ?",
+				f.Name, string(t.Kind), t.Name, old, lastRun)
 			if err == nil && t.Kind == schema.Metric {
-				err = tx.Bulk().Exec(ctx, "DELETE FROM ctrl_metric WHERE feed = ? AND metric = ? AND measured_at < ? AND reading_no <= ?",
+				err = tx.Bulk().Exec(ctx, "DELETE FROM ctrl_metric "+
+					"WHERE feed = ? AND metric = ? AND measured_at < ? AND reading_no <= ?",
 					f.Name, t.Name, before, lastReading)
 			}
 			if err != nil {
 				return err
 			}
 		}
-		return tx.Bulk().Exec(ctx, "DELETE FROM ctrl_notification WHERE feed = ? AND created_at < ?", f.Name, old)
+		return alert.PruneNotifications(ctx, tx, f.Name, old)
 	})
 }

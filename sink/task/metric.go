@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/bucketgate/bucketgate/sink/alert"
 	"github.com/bucketgate/bucketgate/sink/internal/dialect"
 	"github.com/bucketgate/bucketgate/sink/internal/layout"
 	"github.com/bucketgate/bucketgate/sink/internal/sqldb"
@@ -13,66 +14,75 @@ import (
 )
 
 var metricTable = dialect.Table{
-	Name: "ctrl_metric", PrimaryKey: []string{"feed", "metric", "reading_no", "label"}, Indexes: [][]string{{"feed", "metric", "measured_at"}},
+	Name: "ctrl_metric", PrimaryKey: []string{"feed", "metric", "reading_no", "label"},
+	Indexes: [][]string{{"feed", "metric", "measured_at"}},
 	Columns: slices.Concat(
-		layout.Required(layout.Name, "feed, metric"), layout.Required(layout.Number, "reading_no"), layout.Required(layout.Scope, "label"),
-		layout.Required(layout.Rate, "metric_value"), layout.Required(layout.Timestamp, "measured_at"),
+		layout.Required(layout.Name, "feed, metric"),
+		layout.Required(layout.Number, "reading_no"),
+		layout.Required(layout.Scope, "label"),
+		layout.Required(layout.Rate, "metric_value"),
+		layout.Required(layout.Timestamp, "measured_at"),
 	),
 }
 
-// measurement returns the work of a metric's turn. Where a transaction would hold up every load, the query runs before.
-func (t *Task) measurement(ctx context.Context, turn turn, result *outcome) (work func(*sqldb.Tx) error, err error) {
+// measurement returns the work of a metric's run. On a single-writer database the query runs first, outside the
+// transaction, which would block every load.
+func (t *Task) measurement(ctx context.Context, was state, result *outcome) (work func(*sqldb.Tx) error, err error) {
 	s := t.feed.Store
-	var figures usersql.Reading
+	var reading usersql.Reading
 	ahead := s.Dialect.Traits().SingleWriter
 	if ahead {
-		figures, err = usersql.Measure(ctx, s.Read, t.Timeout, t.Script.SQL...)
+		reading, err = usersql.Measure(ctx, s.Read, t.Timeout, t.Script.SQL...)
 	}
 	return func(tx *sqldb.Tx) (err error) {
 		if !ahead {
-			if figures, err = usersql.Measure(ctx, tx.Runner, t.Timeout, t.Script.SQL...); err != nil {
+			if reading, err = usersql.Measure(ctx, tx.Runner, t.Timeout, t.Script.SQL...); err != nil {
 				return err
 			}
 		}
-		if err := t.storeReading(ctx, tx, turn.successes+1, figures, result); err != nil || len(t.Alerts) == 0 {
+		if err := t.storeReading(ctx, tx, was.successes+1, reading, result); err != nil || len(t.Alerts) == 0 {
 			return err
 		}
-		if err := t.recall(ctx, tx.Runner, turn.successes, figures); err != nil {
+		if err := t.addHistory(ctx, tx.Runner, was.successes, reading); err != nil {
 			return err
 		}
-		return t.judge(ctx, tx, figures, result)
+		evaluation, err := alert.Evaluate(ctx, tx, t.feed.Name, t.Task, reading, result.started)
+		result.failure, result.again = evaluation.Failure, evaluation.RecheckAt
+		return err
 	}, err
 }
 
-func (t *Task) storeReading(ctx context.Context, tx *sqldb.Tx, number int64, figures usersql.Reading, result *outcome) error {
+func (t *Task) storeReading(ctx context.Context, tx *sqldb.Tx, number int64, reading usersql.Reading, result *outcome) error {
 	var rows [][]any
-	for _, label := range slices.Sorted(maps.Keys(figures)) {
-		if value := figures[label].Value; value != nil {
+	for _, label := range slices.Sorted(maps.Keys(reading)) {
+		if value := reading[label].Value; value != nil {
 			rows = append(rows, sqldb.Args{t.feed.Name, t.Name, number, label, *value, result.started})
 		}
 	}
 	return tx.Insert(ctx, metricTable.Name, layout.Names(metricTable.Columns), slices.Values(rows))
 }
 
-// recall gives figures their previous values and means, from the readings up to the last one.
-func (t *Task) recall(ctx context.Context, r sqldb.Runner, last int64, figures usersql.Reading) error {
+// addHistory gives each value its previous value and its mean, from the readings up to number last.
+func (t *Task) addHistory(ctx context.Context, r sqldb.Runner, last int64, reading usersql.Reading) error {
 	var label string
 	var sum, count, least, most float64
 	var previous sql.NullFloat64
 	return r.Each(ctx, `SELECT label, SUM(metric_value), COUNT(*), MIN(metric_value), MAX(metric_value),
 		MAX(CASE WHEN reading_no = ? THEN metric_value END) FROM ctrl_metric
 		WHERE feed = ? AND metric = ? AND reading_no > ? AND reading_no <= ? GROUP BY label`,
-		sqldb.Args{last, t.feed.Name, t.Name, last - int64(t.Window), last}, []any{&label, &sum, &count, &least, &most, &previous}, func() error {
-			figure, measured := figures[label]
+		sqldb.Args{last, t.feed.Name, t.Name, last - int64(t.Window), last},
+		[]any{&label, &sum, &count, &least, &most, &previous},
+		func() error {
+			value, measured := reading[label]
 			if !measured {
 				return nil
 			}
-			// Rounding must not make a steady figure differ from its own mean.
-			figure.Mean = new(min(max(sum/count, least), most))
+			// Rounding must not make a steady value differ from its own mean.
+			value.Mean = new(min(max(sum/count, least), most))
 			if previous.Valid {
-				figure.Previous = new(previous.Float64)
+				value.Previous = new(previous.Float64)
 			}
-			figures[label] = figure
+			reading[label] = value
 			return nil
 		})
 }

@@ -16,25 +16,26 @@ import (
 	"github.com/bucketgate/bucketgate/sink/internal/sqldb"
 )
 
-// rehearsalTimeout bounds each statement of a rehearsal, whose locks may hold up a running gateway.
-const rehearsalTimeout = 5 * time.Second
+// dryRunTimeout limits each statement of a dry run, whose locks may block a running gateway.
+const dryRunTimeout = 5 * time.Second
 
 var (
-	// Statements with definingVerbs are run in a rehearsal, since later ones need what they make. All others are only compiled.
+	// A dry run executes statements with definingVerbs, because later ones need what they create. It only compiles all
+	// others.
 	definingVerbs = []string{"create", "alter", "drop"}
-	// Those with opaqueVerbs may make tables too, but could do what no rollback takes back.
+	// Statements with opaqueVerbs may create tables too, but could do things that a rollback does not undo.
 	opaqueVerbs = []string{"do", "call", "begin", "import"}
 
-	// outermostOnly starts clauses that Db2 does not take inside another query.
+	// outermostOnly matches clauses that Db2 does not allow in a subquery.
 	outermostOnly = regexp.MustCompile(`(?i)\b(?:with|for)\b`)
 
-	errRehearsed = errors.New("the rehearsal is over")
+	errDryRunOver = errors.New("the dry run is over")
 )
 
 // Check has the database check the feeds' own SQL in a dry run, which first runs the statements in tables.
 // It changes nothing. Mistakes are a problem.List, and the notes say what could not be checked.
 func Check(ctx context.Context, s *sqldb.Store, feeds []*schema.Feed, tables []string) (notes []string, err error) {
-	r := &rehearsal{feeds: feeds, tables: tables, dropped: map[*schema.Script]bool{}}
+	r := &dryRun{feeds: feeds, tables: tables, failed: map[*schema.Script]bool{}}
 	if r.setups, err = readPendingSetups(ctx, s, feeds); err != nil {
 		return nil, err
 	}
@@ -43,11 +44,12 @@ func Check(ctx context.Context, s *sqldb.Store, feeds []*schema.Feed, tables []s
 		return nil, err
 	}
 	defer release()
-	// A failed statement ends a transaction, so each mistake takes a new one, without the script that has it.
+	// A failed statement ends a transaction. So after each mistake the run starts again, without the script that
+	// failed.
 	for again := true; again; {
-		dropped := len(r.dropped)
-		err = s.Transact(ctx, sqldb.ForBackground, func(tx *sqldb.Tx) error { return r.play(ctx, tx) })
-		again = len(r.dropped) > dropped
+		failed := len(r.failed)
+		err = s.Transact(ctx, sqldb.ForBackground, func(tx *sqldb.Tx) error { return r.run(ctx, tx) })
+		again = len(r.failed) > failed
 	}
 	switch {
 	case len(r.problems) > 0:
@@ -55,7 +57,7 @@ func Check(ctx context.Context, s *sqldb.Store, feeds []*schema.Feed, tables []s
 			return cmp.Or(cmp.Compare(a.File, b.File), cmp.Compare(a.Line, b.Line))
 		})
 		return r.notes, r.problems
-	case errors.Is(err, errRehearsed):
+	case errors.Is(err, errDryRunOver):
 		return r.notes, nil
 	case sqldb.IsOutage(ctx, err):
 		return nil, err
@@ -64,20 +66,20 @@ func Check(ctx context.Context, s *sqldb.Store, feeds []*schema.Feed, tables []s
 	}
 }
 
-// rehearsal is the feeds' first run, with nothing but their DDL carried out, in a transaction that never commits.
-type rehearsal struct {
+// dryRun simulates the feeds' first run in a transaction that never commits. It executes only DDL.
+type dryRun struct {
 	feeds  []*schema.Feed
 	tables []string
 	setups []ownedSetup
 
-	dropped  map[*schema.Script]bool
-	unsure   bool // a statement that was not run may have made a table
-	problems problem.List
-	notes    []string
+	failed       map[*schema.Script]bool
+	inconclusive bool // a statement that was not run may have made a table
+	problems     problem.List
+	notes        []string
 }
 
-// play always fails, so that nothing stays.
-func (r *rehearsal) play(ctx context.Context, tx *sqldb.Tx) error {
+// run always returns an error, so that the transaction is rolled back.
+func (r *dryRun) run(ctx context.Context, tx *sqldb.Tx) error {
 	if err := r.makeTables(ctx, tx); err != nil {
 		return err
 	}
@@ -87,24 +89,25 @@ func (r *rehearsal) play(ctx context.Context, tx *sqldb.Tx) error {
 		}
 	}
 	for _, feed := range r.feeds {
-		rows := fmt.Sprintf("(SELECT * FROM %s WHERE %s = 0)", tx.Dialect.Table(emptyStaging(tx.Dialect, feed)), tx.Dialect.Quote(dialect.BucketColumn))
+		rows := fmt.Sprintf("(SELECT * FROM %s WHERE %s = 0)", tx.Dialect.Table(emptyStaging(tx.Dialect, feed)),
+			tx.Dialect.Quote(dialect.BucketColumn))
 		for _, owned := range scriptsOf(feed) {
 			if err := r.try(ctx, tx, owned, slices.Concat(owned.SQL, owned.Undo), rows); err != nil {
 				return err
 			}
 		}
 	}
-	return errRehearsed
+	return errDryRunOver
 }
 
 func emptyStaging(d dialect.Dialect, feed *schema.Feed) string {
 	return d.Staging.Tables(layout.StagingName(feed.Name), []int64{0})[0]
 }
 
-func (r *rehearsal) makeTables(ctx context.Context, tx *sqldb.Tx) error {
+func (r *dryRun) makeTables(ctx context.Context, tx *sqldb.Tx) error {
 	statements := slices.Clone(r.tables)
 	for _, feed := range r.feeds {
-		// Where each bucket is a table of its own, there is none to stand for them all.
+		// Where each bucket is a table of its own, there is no staging table to compile against.
 		if staging := layout.Staging(feed); emptyStaging(tx.Dialect, feed) != staging.Name {
 			create, err := tx.Dialect.CreateTable(dialect.Table{Name: emptyStaging(tx.Dialect, feed), Columns: staging.Columns})
 			if err != nil {
@@ -114,41 +117,42 @@ func (r *rehearsal) makeTables(ctx context.Context, tx *sqldb.Tx) error {
 		}
 	}
 	for _, statement := range statements {
-		if err := limitScript(ctx, rehearsalTimeout, func(ctx context.Context) error { return tx.ExecScript(ctx, statement) }); err != nil {
+		err := withTimeout(ctx, dryRunTimeout, func(ctx context.Context) error { return tx.ExecScript(ctx, statement) })
+		if err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// try takes statements up to the first that fails, and then drops their script.
-func (r *rehearsal) try(ctx context.Context, tx *sqldb.Tx, owned ownedScript, statements []schema.Statement, rows string) error {
-	if r.dropped[owned.Script] {
+// try checks statements up to the first that fails, and then marks their script as failed.
+func (r *dryRun) try(ctx context.Context, tx *sqldb.Tx, owned ownedScript, statements []schema.Statement, rows string) error {
+	if r.failed[owned.Script] {
 		return nil
 	}
 	if err := beforeScript(ctx, tx.Runner); err != nil {
 		return err
 	}
 	for _, statement := range statements {
-		err := limitScript(ctx, rehearsalTimeout, func(ctx context.Context) error {
-			return rehearse(ctx, tx, statement.ForBucket(rows, 0), owned.IsMetric && slices.Contains(owned.SQL, statement))
+		err := withTimeout(ctx, dryRunTimeout, func(ctx context.Context) error {
+			return tryStatement(ctx, tx, statement.ForBucket(rows, 0), owned.IsMetric && slices.Contains(owned.SQL, statement))
 		})
 		if err == nil {
-			r.unsure = r.unsure || slices.Contains(opaqueVerbs, statement.Verb())
+			r.inconclusive = r.inconclusive || slices.Contains(opaqueVerbs, statement.Verb())
 			continue
 		}
 		if sqldb.IsOutage(ctx, err) {
 			return err
 		}
-		r.dropped[owned.Script] = true
+		r.failed[owned.Script] = true
 		cause := fmt.Sprintf("%s: %s: %s", owned.Owner, excerpt(statement), oneLine(err.Error()))
-		p := problem.Problem{File: owned.Feed.File, Line: statement.Line, Text: cause, Remedy: "mend the statement"}
-		r.unsure = r.unsure || errors.Is(err, errTimedOut) || sqldb.HasFault(err, dialect.LockTimeout)
+		p := problem.Problem{File: owned.Feed.File, Line: statement.Line, Text: cause, Remedy: "fix the statement"}
+		r.inconclusive = r.inconclusive || errors.Is(err, errTimedOut) || sqldb.HasFault(err, dialect.LockTimeout)
 		switch lacking, denied := errors.AsType[*dialect.RightError](err); {
 		case denied:
 			p.Remedy = "have an administrator run `" + lacking.Grant + "`"
 			r.problems = append(r.problems, p)
-		case r.unsure:
+		case r.inconclusive:
 			r.notes = append(r.notes, fmt.Sprintf("%s:%d: could not be checked: %s", p.File, p.Line, cause))
 		default:
 			r.problems = append(r.problems, p)
@@ -158,7 +162,7 @@ func (r *rehearsal) try(ctx context.Context, tx *sqldb.Tx, owned ownedScript, st
 	return nil
 }
 
-func rehearse(ctx context.Context, tx *sqldb.Tx, statement schema.Statement, isMetric bool) error {
+func tryStatement(ctx context.Context, tx *sqldb.Tx, statement schema.Statement, isMetric bool) error {
 	if slices.Contains(definingVerbs, statement.Verb()) {
 		return tx.ExecScript(ctx, statement.Text)
 	}

@@ -1,5 +1,5 @@
-// Package usersql runs the SQL that a feed file brings, unchanged and under a timeout, and its setup statements once
-// each.
+// Package usersql runs the user's own SQL from a feed file, unchanged and under a timeout. It also runs each setup
+// statement once, and checks the SQL in a dry run. Its only control table is ctrl_setup.
 package usersql
 
 import (
@@ -16,13 +16,15 @@ import (
 
 var errTimedOut = errors.New("it ran past the timeout")
 
-// Runner runs the user's own SQL, for a sql deliverer, a job or a metric. One goroutine uses it at a time.
+// Runner is the script of a sql deliverer, a job or a metric, and remembers whether its setup has run. It is not safe
+// for concurrent use.
 type Runner struct {
 	*schema.Script
 	isSetUp bool
 }
 
-// SetUp begins with the whole feed's setup, since one script may use the tables of another. Only its own must work.
+// SetUp runs the whole feed's setup, because one script may use the tables of another. It fails only in an outage, or
+// if the script's own setup fails.
 func (sc *Runner) SetUp(ctx context.Context, f *control.Feed) (err error) {
 	if sc.isSetUp {
 		return nil
@@ -39,13 +41,16 @@ func Run(ctx context.Context, r sqldb.Runner, timeout time.Duration, statements 
 	return eachStatement(ctx, r, timeout, statements, r.ExecScript)
 }
 
-// eachStatement hands statements to send, with one timeout for all, and says in an error which one failed.
-func eachStatement(ctx context.Context, r sqldb.Runner, timeout time.Duration, statements []schema.Statement, send func(context.Context, string) error) error {
+// eachStatement passes each statement to send, with one timeout for them all. Its error says which one failed.
+func eachStatement(
+	ctx context.Context, r sqldb.Runner, timeout time.Duration, statements []schema.Statement,
+	send func(context.Context, string) error,
+) error {
 	if err := beforeScript(ctx, r); err != nil {
 		return err
 	}
 	var current schema.Statement
-	err := limitScript(ctx, timeout, func(ctx context.Context) error {
+	err := withTimeout(ctx, timeout, func(ctx context.Context) error {
 		for _, current = range statements {
 			if err := send(ctx, current.Text); err != nil {
 				return err
@@ -73,8 +78,8 @@ func setRowSecurity(ctx context.Context, r sqldb.Runner, on bool) error {
 	return nil
 }
 
-// limitScript gives the user's statements a timeout. Running into it is their failure, where for our own it means an outage.
-func limitScript(ctx context.Context, timeout time.Duration, work func(context.Context) error) error {
+// withTimeout limits the time of the user's statements. Exceeding it counts as their failure, not as an outage.
+func withTimeout(ctx context.Context, timeout time.Duration, work func(context.Context) error) error {
 	limited, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	err := work(limited)
@@ -84,7 +89,7 @@ func limitScript(ctx context.Context, timeout time.Duration, work func(context.C
 	return err
 }
 
-// excerpt is enough of a statement to find it by.
+// excerpt returns the start of a statement, for an error message.
 func excerpt(s schema.Statement) string {
 	const length = 48
 	text := []rune(oneLine(s.Text))
@@ -96,11 +101,11 @@ func excerpt(s schema.Statement) string {
 
 func oneLine(text string) string { return strings.Join(strings.Fields(text), " ") }
 
-// ownedScript is a script, and whose it is.
+// ownedScript is a script with the deliverer, job or metric that it belongs to.
 type ownedScript struct {
 	*schema.Script
 	Feed     *schema.Feed
-	Owner    string // "job nightly", say
+	Owner    string // such as "job nightly"
 	IsMetric bool
 }
 

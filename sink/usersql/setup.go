@@ -15,17 +15,24 @@ import (
 	"github.com/bucketgate/bucketgate/sink/internal/sqldb"
 )
 
-var setupTable = dialect.Table{Name: "ctrl_setup", PrimaryKey: []string{"feed", "statement_hash"}, Columns: slices.Concat(
-	layout.Required(layout.Name, "feed"), layout.Required(layout.Word, "statement_hash"), layout.Required(layout.Note, "statement_text"),
-)}
+var setupTable = dialect.Table{
+	Name: "ctrl_setup", PrimaryKey: []string{"feed", "statement_hash"},
+	Columns: slices.Concat(
+		layout.Required(layout.Name, "feed"),
+		layout.Required(layout.Word, "statement_hash"),
+		layout.Required(layout.Note, "statement_text"),
+	),
+}
 
-// SetUp runs the setup statements that are still to run, those of deliverers first. One that fails holds back only
-// the later ones of its own list, and is tried again before its deliverer or task next runs.
+// SetUp runs the setup statements that have not run yet, those of deliverers first. One that fails stops only the rest
+// of its own list, and is tried again before its deliverer or task next runs.
 func SetUp(ctx context.Context, f *control.Feed) (failures []error, err error) {
 	for _, owned := range scriptsOf(f.Feed) {
-		if err := setUpScript(ctx, f, owned.Script); err != nil && sqldb.IsOutage(ctx, err) {
+		err := setUpScript(ctx, f, owned.Script)
+		if err != nil && sqldb.IsOutage(ctx, err) {
 			return nil, err
-		} else if err != nil {
+		}
+		if err != nil {
 			failures = append(failures, fmt.Errorf("%s: %w", owned.Owner, err))
 		}
 	}
@@ -55,12 +62,14 @@ func setupsRun(ctx context.Context, r sqldb.Runner, feed string) (hashes []strin
 	return sqldb.Column[string](ctx, r, "SELECT statement_hash FROM ctrl_setup WHERE feed = ?", feed)
 }
 
-// runOnce runs a setup statement, or waits for the gateway that does. Its record comes first, as the lock.
+// runOnce runs a setup statement, or waits for the gateway that is running it. Its row in ctrl_setup is inserted first,
+// and serves as the lock.
 func runOnce(ctx context.Context, f *control.Feed, statement schema.Statement) error {
 	for {
 		var recording error
 		err := f.Store.Transact(ctx, sqldb.ForSchemaChange, func(tx *sqldb.Tx) error {
-			if recording = tx.Exec(ctx, recordSetup(tx.Dialect, f.Name, statement)); recording != nil {
+			recording = tx.Exec(ctx, recordSetup(tx.Dialect, f.Name, statement))
+			if recording != nil {
 				return recording
 			}
 			return Run(ctx, tx.Runner, sqldb.BulkTimeout, statement)
@@ -74,13 +83,14 @@ func runOnce(ctx context.Context, f *control.Feed, statement schema.Statement) e
 	}
 }
 
-// recordSetup has no markers, so that it can be part of a plan.
+// recordSetup returns the INSERT for ctrl_setup. It has no placeholders, so that it can be part of a plan.
 func recordSetup(d dialect.Dialect, feed string, s schema.Statement) string {
+	text := sqldb.Storable(d, layout.FitNote(oneLine(s.Text)))
 	return "INSERT INTO ctrl_setup (feed, statement_hash, statement_text) VALUES (" +
-		dialect.List([]string{feed, statementHash(s), sqldb.Storable(d, layout.FitNote(oneLine(s.Text)))}, dialect.Literal) + ")"
+		dialect.List([]string{feed, statementHash(s), text}, dialect.Literal) + ")"
 }
 
-// statementHash is the same however the statement is laid out.
+// statementHash ignores differences in white space.
 func statementHash(s schema.Statement) string {
 	sum := sha256.Sum256([]byte(oneLine(s.Text)))
 	return hex.EncodeToString(sum[:layout.Word.Length/2])
@@ -138,7 +148,7 @@ func PlanEmpty(d dialect.Dialect, feeds []*schema.Feed) []string {
 	return planSetups(d, pendingSetups(feeds, nil))
 }
 
-// planSetups returns setup statements as a plan ends with them, each with its record.
+// planSetups returns each pending statement, followed by the INSERT that records it.
 func planSetups(d dialect.Dialect, setups []ownedSetup) (statements []string) {
 	if len(setups) > 0 {
 		statements = d.Scripts.BeforeScript()

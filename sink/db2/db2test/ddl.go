@@ -36,7 +36,8 @@ var ddlShapes = []struct {
 	{createIndexShape, createIndex},
 	{addPartitionShape, func(m []string) (string, error) { return addPartition(m[1], m[2], m[3], m[4]) }},
 	{detachShape, func(m []string) (string, error) {
-		return fmt.Sprintf("CALL standin.detach(%s, %s, %s)", tableArgument(m[1]), literal(unquote(m[2])), tableArgument(m[3])), nil
+		return fmt.Sprintf("CALL standin.detach(%s, %s, %s)", tableArgument(m[1]), literal(unquote(m[2])),
+			tableArgument(m[3])), nil
 	}},
 	{createTriggerShape, createTrigger},
 	{dropTriggerShape, dropTrigger},
@@ -44,7 +45,9 @@ var ddlShapes = []struct {
 	{shape(`DROP INDEX <table>`), func(m []string) (string, error) { return toPostgres(m[0]), nil }},
 	{dropShape, func(m []string) (string, error) { return toPostgres(m[0]), nil }},
 	{shape(`CREATE OR REPLACE VIEW <table> AS SELECT .*`), func(m []string) (string, error) { return toPostgres(m[0]), nil }},
-	{shape(`ALTER TABLE <table> VOLATILE CARDINALITY`), func(m []string) (string, error) { return "SELECT " + tableArgument(m[1]) + "::regclass", nil }},
+	{shape(`ALTER TABLE <table> VOLATILE CARDINALITY`), func(m []string) (string, error) {
+		return "SELECT " + tableArgument(m[1]) + "::regclass", nil
+	}},
 	{shape(`ALTER TABLE <table> ADD COLUMN (.*)`), func(m []string) (string, error) {
 		c, err := parseColumn(m[2])
 		return fmt.Sprintf("ALTER TABLE %s ADD COLUMN %s; %s", toPostgres(m[1]), c.definition(), c.record(m[1])), err
@@ -52,7 +55,8 @@ var ddlShapes = []struct {
 	// Any other change of type would leave the table waiting for a REORG.
 	{shape(`ALTER TABLE <table> ALTER COLUMN <name> SET DATA TYPE (VARCHAR .*)`), func(m []string) (string, error) {
 		c, err := parseColumn(m[2] + " " + m[3])
-		return fmt.Sprintf("ALTER TABLE %s DROP CONSTRAINT %s, ADD %s; %s", toPostgres(m[1]), c.constraintName(), c.constraint(), c.record(m[1])), err
+		return fmt.Sprintf("ALTER TABLE %s DROP CONSTRAINT %s, ADD %s; %s", toPostgres(m[1]), c.constraintName(),
+			c.constraint(), c.record(m[1])), err
 	}},
 }
 
@@ -91,7 +95,8 @@ func createTable(m []string) (string, error) {
 		if !c.notNull {
 			nullable = append(nullable, c.name)
 		}
-		lines, after, columns, rowBytes = append(lines, c.definition()), append(after, c.record(table)), columns+1, rowBytes+c.bytes
+		lines, after = append(lines, c.definition()), append(after, c.record(table))
+		columns, rowBytes = columns+1, rowBytes+c.bytes
 	}
 	if columns > maxColumns {
 		return "", fail("SQL0286N", "No tablespace has pages for %d columns.", columns)
@@ -104,7 +109,8 @@ func createTable(m []string) (string, error) {
 		if err != nil {
 			return "", err
 		}
-		after = append(after, first, fmt.Sprintf("CREATE TRIGGER route AFTER INSERT ON %s REFERENCING NEW TABLE AS inserted EXECUTE FUNCTION standin.route(%s)",
+		after = append(after, first, fmt.Sprintf("CREATE TRIGGER route AFTER INSERT ON %s REFERENCING NEW TABLE AS "+
+			"inserted EXECUTE FUNCTION standin.route(%s)",
 			toPostgres(table), literal(toPostgres(partitionKey))))
 	}
 	return fmt.Sprintf("CREATE SCHEMA IF NOT EXISTS %s; CREATE TABLE %s (%s); %s",
@@ -134,7 +140,8 @@ func addPartition(table, name string, bounds ...string) (string, error) {
 		}
 		bounds[i] = "standin.point(TIMESTAMP " + literal(t.Format(timestampLayout)) + ")"
 	}
-	return fmt.Sprintf("CALL standin.add_partition(%s, %s, %s)", tableArgument(table), literal(unquote(name)), strings.Join(bounds, ", ")), nil
+	return fmt.Sprintf("CALL standin.add_partition(%s, %s, %s)", tableArgument(table), literal(unquote(name)),
+		strings.Join(bounds, ", ")), nil
 }
 
 func list(text string) []string {
@@ -153,8 +160,10 @@ type column struct {
 }
 
 var fixedTypes = map[string]column{
-	"SMALLINT": {postgresType: "smallint", bytes: 2}, "INTEGER": {postgresType: "int", bytes: 4}, "INT": {postgresType: "int", bytes: 4},
-	"BIGINT": {postgresType: "bigint", bytes: 8}, "DOUBLE": {postgresType: "float8", bytes: 8},
+	"SMALLINT": {postgresType: "smallint", bytes: 2},
+	"INTEGER":  {postgresType: "int", bytes: 4},
+	"INT":      {postgresType: "int", bytes: 4},
+	"BIGINT":   {postgresType: "bigint", bytes: 8}, "DOUBLE": {postgresType: "float8", bytes: 8},
 	"DATE": {postgresType: "date", bytes: 4}, "TIMESTAMP": {postgresType: "timestamp", bytes: 10},
 }
 
@@ -180,7 +189,8 @@ func parseColumn(text string) (column, error) {
 	default:
 		return c, fail("SQL0604N", "The type, length, precision or scale of %s is not valid.", text)
 	}
-	if c.name, c.notNull, c.identity = m[1], m[6] != "", m[7]; !c.notNull {
+	c.name, c.notNull, c.identity = m[1], m[6] != "", m[7]
+	if !c.notNull {
 		c.bytes++
 	}
 	return c, nil

@@ -24,7 +24,8 @@ func (d standIn) Open(connectionString string) (driver.Conn, error) {
 		keys[key] = value
 	}
 	address := url.URL{
-		Scheme: "postgres", User: url.UserPassword(keys["UID"], keys["PWD"]), Host: net.JoinHostPort(keys["HOSTNAME"], keys["PORT"]), Path: keys["DATABASE"],
+		Scheme: "postgres", User: url.UserPassword(keys["UID"], keys["PWD"]),
+		Host: net.JoinHostPort(keys["HOSTNAME"], keys["PORT"]), Path: keys["DATABASE"],
 		RawQuery: url.Values{
 			"search_path": {"standin,pg_catalog"}, "DateStyle": {"ISO"}, "jit": {"off"},
 			"lock_timeout": {keys["LockTimeout"] + "s"}, "connect_timeout": {keys["ConnectTimeout"]},
@@ -34,7 +35,8 @@ func (d standIn) Open(connectionString string) (driver.Conn, error) {
 	if err != nil {
 		return nil, fromPostgres(err)
 	}
-	c := &conn{pg: pg, address: address.String(), database: keys["DATABASE"], strict: d.strict, lockTimeout: keys["LockTimeout"]}
+	c := &conn{pg: pg, address: address.String(), database: keys["DATABASE"], strict: d.strict,
+		lockTimeout: keys["LockTimeout"]}
 	result, err := c.send("SELECT 1 FROM standin.settings WHERE password = "+literal(keys["PWD"]), nil)
 	if err == nil && len(result.Rows) == 0 {
 		err = fail("SQL30082N", `Security processing failed with reason "24" ("USERNAME AND/OR PASSWORD INVALID").`)
@@ -201,7 +203,8 @@ func (s *stmt) QueryContext(ctx context.Context, args []driver.NamedValue) (driv
 func thenCheck[T any](ctx context.Context, named []driver.NamedValue, run func([]driver.Value) (T, error)) (none T, err error) {
 	args := make([]driver.Value, len(named))
 	for i, arg := range named {
-		if args[i] = arg.Value; arg.Name != "" {
+		args[i] = arg.Value
+		if arg.Name != "" {
 			return none, fmt.Errorf("the name of argument %s would be ignored", arg.Name)
 		}
 	}
@@ -223,7 +226,8 @@ func (s *stmt) run(values []driver.Value) (*pgconn.Result, error) {
 	}
 	return c.step(s.sent, func() (*pgconn.Result, error) {
 		if m := lockTimeoutShape.FindStringSubmatch(s.text); m != nil {
-			if c.lockTimeout = m[1]; m[1] == "0" { // which is no wait in Db2, and no limit in PostgreSQL
+			c.lockTimeout = m[1]
+			if m[1] == "0" { // which is no wait in Db2, and no limit in PostgreSQL
 				c.lockTimeout = "0.001"
 			}
 			return c.send("SET lock_timeout = '"+c.lockTimeout+"s'", nil)

@@ -31,7 +31,7 @@ type unitOfWork struct {
 	failed, scripting        bool
 }
 
-// checkRules holds a gateway to what keeps Db2 from stalling or losing work, although Db2 would accept the statement.
+// checkRules fails a gateway's statement that Db2 would accept, but that could stall it or lose work.
 func (c *conn) checkRules(s statement, args [][]byte) error {
 	if err := c.checkUsable(); err != nil || !c.strict {
 		return err
@@ -70,7 +70,8 @@ func (u *unitOfWork) add(s statement, args [][]byte) string {
 	u.mutex = u.mutex || mutexShape.MatchString(s.text) && len(args) > 0 && string(args[len(args)-1]) == mutexRow
 	u.ddl, u.moves = u.ddl || s.isDDL(), u.moves || movesRows.MatchString(s.text)
 	detach, drop := detachShape.MatchString(s.text), dropShape.MatchString(s.text) && !captureTable.MatchString(s.text)
-	if u.drops = u.drops || drop; detach {
+	u.drops = u.drops || drop
+	if detach {
 		u.detaches++
 	}
 	switch {

@@ -15,8 +15,8 @@ var (
 	quotedOrComment    = regexp.MustCompile(`(?s)('[^']*'|"[^"]*")|--[^\n]*|/\*.*?\*/`)
 )
 
-// asUsers reads a statement as a user's own, which may have any shape that Db2 takes. The gateway sets the schema
-// before those, and its own statements after them have markers, or write to a table with its schema in quotes.
+// asUsers treats a statement as a user's own, which may have any form that Db2 accepts. The gateway sets the schema
+// before such statements. Its own later ones have placeholders, or write to a table with a quoted schema.
 func (c *conn) asUsers(query string) (s statement, ok bool) {
 	if c.tx == nil || !c.tx.scripting {
 		return s, false
@@ -25,7 +25,7 @@ func (c *conn) asUsers(query string) (s statement, ok bool) {
 	return s, s.markers == 0 && !currentSchemaShape.MatchString(s.text) && !qualifiedWrite.MatchString(s.text)
 }
 
-// prepareUsers refuses only what Db2 is known not to have, and has PostgreSQL find the names, as Db2 does by now.
+// prepareUsers refuses only what Db2 is known to lack. It has PostgreSQL resolve the names, as Db2 does on prepare.
 func (c *conn) prepareUsers(s statement) (driver.Stmt, error) {
 	if s.isForeign() {
 		return nil, fail("SQL0104N", "An unexpected token was found in %.200s.", s.text)

@@ -31,7 +31,7 @@ import (
 const (
 	// DriverName is for db2.Database.
 	DriverName = "db2test"
-	// operatorDriver is not held to the rules for a gateway.
+	// operatorDriver is exempt from the rules for a gateway.
 	operatorDriver = "db2test-operator"
 )
 
@@ -130,7 +130,7 @@ type Step struct {
 	Earlier   []string // in the same transaction
 }
 
-// Fault makes a step fail. The zero Fault lets it be.
+// Fault makes a step fail. The zero Fault lets it run.
 type Fault struct {
 	Message string // such as Deadlock
 	Applied bool   // the step takes effect first
@@ -145,7 +145,7 @@ const (
 // interceptors holds a func(Step) Fault for the name of a database.
 var interceptors sync.Map
 
-// Intercept has decide see each step before it runs, on the goroutine that runs it. Nil takes that back.
+// Intercept calls decide before each step, on the goroutine that runs the step. A nil decide ends that.
 func (s *Server) Intercept(decide func(Step) Fault) {
 	name, _, _ := strings.Cut(s.postgres[strings.LastIndexByte(s.postgres, '/')+1:], "?")
 	if decide == nil {

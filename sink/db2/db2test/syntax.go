@@ -22,7 +22,8 @@ var (
 // shape makes a pattern for a whole statement, in which <table> and <name> capture names.
 func shape(pattern string) *regexp.Regexp {
 	return regexp.MustCompile("(?s)^" + strings.NewReplacer(
-		"<table>", "("+namePart+`\.`+namePart+")", "<name>", "("+namePart+")", "<bound>", `\( (\d+|'[^']*') \)`).Replace(pattern) + "$")
+		"<table>", "("+namePart+`\.`+namePart+")", "<name>", "("+namePart+")",
+		"<bound>", `\( (\d+|'[^']*') \)`).Replace(pattern) + "$")
 }
 
 var (
@@ -112,7 +113,8 @@ func (s statement) checkClauses() error {
 			if isWord && !slices.Contains(opening, previous) && !listsColumns {
 				return fail("SQL0440N", "No routine named %s was found.", previous)
 			}
-			levels = append(levels, level{typesMarkers: previous == "CAST" || previous == "IN" || insertsRows && len(levels) == 1})
+			levels = append(levels, level{typesMarkers: previous == "CAST" || previous == "IN" ||
+				insertsRows && len(levels) == 1})
 		case ")", "UNION":
 			if top.needsFrom {
 				return fail("SQL0104N", "A SELECT has no FROM.")

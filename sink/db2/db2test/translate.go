@@ -36,7 +36,8 @@ func (s statement) translate() (string, error) {
 func (s statement) preamble() string {
 	var script strings.Builder
 	for _, read := range s.stagingReads() {
-		fmt.Fprintf(&script, "SELECT FROM standin.partitions WHERE tab = %s::regclass AND target IS NULL", tableArgument(read.table))
+		fmt.Fprintf(&script, "SELECT FROM standin.partitions WHERE tab = %s::regclass AND target IS NULL",
+			tableArgument(read.table))
 		if read.bucket != "" {
 			fmt.Fprintf(&script, " AND %s BETWEEN low AND high", read.bucket)
 		}
@@ -51,7 +52,7 @@ func (s statement) preamble() string {
 	return script.String()
 }
 
-// toPostgres respells names, markers and binary constants.
+// toPostgres translates names, placeholders and binary constants.
 func toPostgres(text string) string {
 	markers := 0
 	return tokenSyntax.ReplaceAllStringFunc(text, func(token string) string {
@@ -78,7 +79,7 @@ func swapCase(name string) string {
 	}, name)
 }
 
-// tableArgument spells a table for the procedures of catalog.sql.
+// tableArgument formats a table's name for the procedures of catalog.sql.
 func tableArgument(table string) string { return literal(toPostgres(table)) }
 
 // unquote returns a name as Db2's catalog holds it.

@@ -22,7 +22,8 @@ var (
 // createTrigger keeps the action in a function of the trigger's name, which runs with its maker's rights as Db2's does.
 func createTrigger(m []string) (string, error) {
 	name, event, table, transitions, action := m[1], m[2], m[3], m[4], parse(m[5])
-	if event == "INSERT" && strings.Contains(transitions, " OLD TABLE") || event == "DELETE" && strings.Contains(transitions, " NEW TABLE") {
+	if event == "INSERT" && strings.Contains(transitions, " OLD TABLE") ||
+		event == "DELETE" && strings.Contains(transitions, " NEW TABLE") {
 		return "", fail("SQL0696N", "The trigger %s names a transition table that its event does not have.", name)
 	}
 	if err := action.checkClauses(); err != nil {
@@ -31,7 +32,8 @@ func createTrigger(m []string) (string, error) {
 	body := "BEGIN " + dialect.MapUnquoted(toPostgres(action.text), queryForms.Replace) + "; RETURN NULL; END"
 	return fmt.Sprintf("CREATE FUNCTION %[1]s() RETURNS trigger LANGUAGE plpgsql SECURITY DEFINER AS %s; "+
 		"CREATE TRIGGER %s AFTER %s ON %s REFERENCING%s FOR EACH STATEMENT EXECUTE FUNCTION %[1]s()",
-		toPostgres(name), literal(body), toPostgres(partSyntax.FindAllString(name, 2)[1]), event, toPostgres(table), transitions), nil
+		toPostgres(name), literal(body), toPostgres(partSyntax.FindAllString(name, 2)[1]),
+		event, toPostgres(table), transitions), nil
 }
 
 func dropTrigger(m []string) (string, error) {

@@ -26,7 +26,8 @@ func encode(values []driver.Value) ([][]byte, error) {
 		case int64:
 			args[i] = strconv.AppendInt(nil, v, 10)
 		case bool:
-			if args[i] = []byte("0"); v {
+			args[i] = []byte("0")
+			if v {
 				args[i] = []byte("1")
 			}
 		case float64:
@@ -62,7 +63,8 @@ func (r *rows) Columns() []string {
 
 // ColumnTypeDatabaseTypeName names the types that cannot be told from their values.
 func (r *rows) ColumnTypeDatabaseTypeName(column int) string {
-	return map[uint32]string{pgtype.NumericOID: "DECIMAL", pgtype.DateOID: "DATE"}[r.result.FieldDescriptions[column].DataTypeOID]
+	names := map[uint32]string{pgtype.NumericOID: "DECIMAL", pgtype.DateOID: "DATE"}
+	return names[r.result.FieldDescriptions[column].DataTypeOID]
 }
 
 func (r *rows) Next(dest []driver.Value) (err error) {
@@ -72,7 +74,8 @@ func (r *rows) Next(dest []driver.Value) (err error) {
 	row := r.result.Rows[0]
 	r.result.Rows = r.result.Rows[1:]
 	for i := range dest {
-		if dest[i], err = decode(r.result.FieldDescriptions[i].DataTypeOID, row[i]); err != nil {
+		dest[i], err = decode(r.result.FieldDescriptions[i].DataTypeOID, row[i])
+		if err != nil {
 			return err
 		}
 	}

@@ -7,30 +7,31 @@ import (
 	"time"
 )
 
-// Capturer puts triggers on an application's table, which write each change to a queue table.
+// Capturer puts triggers on an application's table, which write each change to a queue table as an entry. Without it, a
+// database cannot be the source of a table feed.
 type Capturer interface {
-	// OpenApplication is Open for a database that is somebody else's, and so is neither created nor tuned.
+	// OpenApplication is Open for an application's database, which it neither creates nor tunes.
 	OpenApplication() (write, read *sql.DB, err error)
 	CaptureTraits() CaptureTraits
-	// Describe returns a table without columns if there is none. An empty schema is the connection's own.
+	// Describe reads a table's columns, and returns none if there is no such table. An empty schema means the default.
 	Describe(ctx context.Context, q Querier, schema, table string) (SourceTable, error)
 	// KeepWritersOut returns statements that make a table's writers wait until the transaction ends.
 	KeepWritersOut(t SourceTable) []string
-	// CreateQueue makes a table that numbers its entries from first, and never gives a number twice.
+	// CreateQueue creates a table that numbers its entries from first, and never reuses a number.
 	CreateQueue(queue Table, first int64) ([]string, error)
-	// CreateTriggers replaces those that exist.
+	// CreateTriggers returns the statements that create the triggers, or replace existing ones.
 	CreateTriggers(ctx context.Context, q Querier, c Capture) ([]string, error)
 	DropTriggers(ctx context.Context, q Querier, queue string) ([]string, error)
-	// Triggers names a queue's triggers that fire.
+	// Triggers names a queue's enabled triggers.
 	Triggers(ctx context.Context, q Querier, queue string) ([]string, error)
-	// Unseen says what can have changed the table's rows without firing a trigger, since it had the recorded
-	// partitions. It also returns the partitions that it has now.
+	// Unseen lists what may have changed the table's rows without firing a trigger, since its partitions were recorded.
+	// It also returns the partitions that it has now.
 	Unseen(ctx context.Context, q Querier, c Capture, recorded SourcePartitions) ([]string, SourcePartitions, error)
 	// Deferrable names the deferrable constraints on a key's columns, unless an index keeps the key unique after each row.
 	Deferrable(ctx context.Context, q Querier, t SourceTable, key []string) ([]string, error)
 	// QueueRows queues the table's rows as inserts at a time, with numbers that end below first.
 	QueueRows(c Capture, first int64, at time.Time) string
-	// Writers names the open transactions that may have numbered an entry. It is not asked where writers are hidden.
+	// Writers names the open transactions that may have taken an entry's number. It is not called if HiddenWriters.
 	Writers(ctx context.Context, q Querier, queue string) ([]string, error)
 }
 
@@ -40,16 +41,16 @@ type CaptureTraits struct {
 	WholeRows bool
 	// Snapshots says that a transaction can go on reading a table as it was, while others change it.
 	Snapshots bool
-	// HiddenWriters says that nobody can tell whether a missing entry may yet be committed.
+	// HiddenWriters says that other transactions cannot be seen, so any missing entry may yet be committed.
 	HiddenWriters bool
-	Triggers      int      // on each table
-	BeginRead     []string // follow Begin in a transaction that reads entries
+	Triggers      int      // how many each table gets
+	BeginRead     []string // statements that follow Begin in a transaction that reads entries
 }
 
 // SourceTable is an application's table.
 type SourceTable struct {
-	Name    string // as a statement spells it
-	Bare    string // as the catalog is asked for it; only SQLite needs that
+	Name    string // as a statement writes it
+	Bare    string // unquoted, for catalog queries; only SQLite needs it
 	Columns []SourceColumn
 }
 
@@ -57,11 +58,11 @@ type SourceTable struct {
 type SourceColumn struct {
 	Name    string // as the catalog has it
 	Primary bool   // part of the primary key
-	Queued  Column // the type of a queue's column that takes all its values
-	Unfit   string // its own type, if no queue can hold that
+	Queued  Column // a queue column that can store all its values
+	Unfit   string // the name of its type, if no queue column can store it
 }
 
-// SourcePartitions hold the rows of a SourceTable. One that is detached and attached again has another key.
+// SourcePartitions are the partitions of a SourceTable. One that is detached and attached again gets a new key.
 type SourcePartitions map[string]SourcePartition
 
 // SourcePartition is stored as JSON in a capture's record.
@@ -86,7 +87,7 @@ const (
 	WholeRowColumn  = "row_json"
 )
 
-// Filled lists the queue's columns that a trigger gives values, where rows are not whole.
+// Filled lists the queue's columns that a trigger fills, unless CaptureTraits.WholeRows.
 func (c Capture) Filled() string {
 	list := OperationColumn + ", " + ChangedAtColumn
 	for _, v := range c.Values {
@@ -95,7 +96,7 @@ func (c Capture) Filled() string {
 	return list
 }
 
-// Entry spells the values of Filled, given the alias of the changed row.
+// Entry returns the values for the columns of Filled, given the alias of the changed row.
 func (c Capture) Entry(operation, at, row string) string {
 	list := operation + ", " + at
 	for _, v := range c.Values {
@@ -104,15 +105,19 @@ func (c Capture) Entry(operation, at, row string) string {
 	return list
 }
 
-// QueueRows spells Capturer.QueueRows, given the columns to fill and their values for a row t.
+// QueueRows helps to implement Capturer.QueueRows, given the columns to fill and their values for a row t.
 func QueueRows(l Language, c Capture, first int64, columns, values string) string {
-	return fmt.Sprintf("INSERT INTO %s (%s, %s)\n  SELECT %d - (SELECT COUNT(*) FROM %s) + ROW_NUMBER() OVER (), %s FROM %[5]s t",
+	return fmt.Sprintf("INSERT INTO %s (%s, %s)\n  SELECT %d - (SELECT COUNT(*) FROM %s) + ROW_NUMBER() OVER (), %s "+
+		"FROM %[5]s t",
 		l.Table(c.Queue), ChangeNoColumn, columns, first-1, c.Table.Name, values)
 }
 
-// DescribeTable runs a query that yields each column's name, whether it is in the primary key, its type and its scale.
-// Then fit, if it is given, says how a queue holds the column.
-func DescribeTable(ctx context.Context, q Querier, name string, fit func(c *SourceColumn, typeName string, scale int), query string, args ...any) (SourceTable, error) {
+// DescribeTable helps to implement Capturer.Describe. The query yields each column's name, whether it is in the primary
+// key, its type and its scale. If fit is not nil, it sets how a queue stores the column.
+func DescribeTable(
+	ctx context.Context, q Querier, name string,
+	fit func(c *SourceColumn, typeName string, scale int), query string, args ...any,
+) (SourceTable, error) {
 	table := SourceTable{Name: name}
 	rows, err := q.QueryContext(ctx, query, args...)
 	if err != nil {

@@ -6,15 +6,15 @@ import (
 	"unicode/utf8"
 )
 
-// Charset is the encoding of a database that is not in UTF-8. A nil one holds every text.
+// Charset is the encoding of a database that is not in UTF-8. A nil Charset can store every text.
 type Charset struct {
 	Name  string
-	Runes []rune // those beyond ASCII that it has, in order
+	Runes []rune // its characters beyond ASCII, sorted
 	// Raw says that the database keeps the bytes that it is sent, and counts a text's length in them.
 	Raw bool
 }
 
-// NewCharset is given the characters that an encoding has.
+// NewCharset returns the encoding that has these characters.
 func NewCharset(name, characters string) *Charset {
 	runes := slices.DeleteFunc([]rune(characters), func(r rune) bool { return r < utf8.RuneSelf })
 	slices.Sort(runes)
@@ -29,7 +29,7 @@ func (c *Charset) has(r rune) bool {
 	return found
 }
 
-// Lacks returns the first character of a text that the database cannot hold, if there is one.
+// Lacks returns the first character of a text that the database cannot store, if there is one.
 func (c *Charset) Lacks(text string) (lacking rune, found bool) {
 	if c == nil || c.Raw {
 		return 0, false
@@ -42,7 +42,7 @@ func (c *Charset) Lacks(text string) (lacking rune, found bool) {
 	return 0, false
 }
 
-// Approximate puts a question mark for each character that the database cannot hold.
+// Approximate replaces each character that the database cannot store with a question mark.
 func (c *Charset) Approximate(text string) string {
 	if _, found := c.Lacks(text); !found {
 		return text

@@ -1,5 +1,5 @@
-// Package dialect is what the store needs of a database. A dialect mostly returns statements;
-// the store decides when they run, and in which transaction.
+// Package dialect defines what Bucketgate needs from a database. The packages postgres, sqlite and db2 implement it. A
+// dialect mostly returns statements. Its callers decide when they run, and in which transaction.
 package dialect
 
 import (
@@ -13,14 +13,14 @@ import (
 	"github.com/bucketgate/bucketgate/schema/value"
 )
 
-// Database is a kind of database that a program offers.
+// Database is a kind of database that a program supports.
 type Database struct {
 	Name    string
 	Schemes []string // of its URLs
-	// New reads a URL and connects to nothing. With an empty URL the dialect can only write statements.
-	// Its errors never quote the URL, which may hold a password.
+	// New parses a URL, and does not connect. With an empty URL the dialect can only generate statements. Its errors
+	// never quote the URL, which may contain a password.
 	New func(url string) (Dialect, error)
-	// Connections is the most that a store opens. Zero is the default.
+	// Connections is the most connections that a store opens. Zero means the default.
 	Connections int
 }
 
@@ -52,13 +52,16 @@ type Core interface {
 	Definition
 }
 
-// Connection reaches a database.
+// Connection connects to a database, and interprets its errors.
 type Connection interface {
-	// Open returns the pools for transactions and for plain reads. The store bounds them, unless there is a SingleWriter.
+	// Open returns one pool for transactions and one for plain reads. The store limits their size, unless
+	// Traits.SingleWriter.
 	Open(readOnly bool) (write, read *sql.DB, err error)
+	// Traits is called often, so it must be cheap.
 	Traits() Traits
 	// Begin returns the first statements of every transaction.
 	Begin(lockWait time.Duration) []string
+	// Classify says what kind of failure an error from the driver is.
 	Classify(err error) Fault
 }
 
@@ -70,15 +73,15 @@ type Traits struct {
 	PartitionsFacts bool
 	// IndexesPartitions says that a partition of a fact can have an index that the others lack.
 	IndexesPartitions bool
-	// ReadsYield says that a plain read soon fails with LockTimeout where it would wait for a lock, and is to be tried again.
+	// ReadsYield says that a plain read fails with LockTimeout after a short wait for a lock, and should be retried.
 	ReadsYield bool
-	// Markers is how many values one INSERT should bind.
+	// Markers is how many placeholders one INSERT should have at most.
 	Markers int
-	// Charset is known once there has been a connection.
+	// Charset is set by the first connection. It is nil for UTF-8.
 	Charset *Charset
 }
 
-// Fault is what kind of trouble an error is.
+// Fault is the kind of a database's error.
 type Fault uint8
 
 // The faults.
@@ -90,70 +93,80 @@ const (
 	Setup                       // the login or the URL is wrong
 )
 
-// Language spells queries.
+// Language generates the parts of queries that differ between databases.
 type Language interface {
-	// Rewrite adapts shared SQL, which has ? for markers and bare names for control tables.
+	// Rewrite adapts portable SQL, which has ? for placeholders and unquoted names for control tables.
 	Rewrite(query string) string
+	// Table returns a table's name as a statement writes it: quoted, and with its schema if that is needed.
 	Table(name string) string
+	// Quote quotes a column's name.
 	Quote(name string) string
 	// Limit returns the clause that ends a query after n rows.
 	Limit(n int) string
 	// Now returns a query for the database's clock.
 	Now() string
-	// Long spells the one column of a select list that holds bytes, or text of any length.
+	// Long returns the select expression for a LOB column: bytes, or text of any length. A query may have only one.
 	Long(column string) string
-	// Bind returns a value, never NULL, as the driver takes it.
+	// Bind converts a value, which is never NULL, to what the driver takes.
 	Bind(t value.Type, v value.Value) any
-	// Call spells exact arithmetic that gives a value of type t.
+	// Call returns an expression for exact arithmetic, whose result has the type t.
 	Call(op Op, t value.Type, args ...string) string
+	// Merge returns a statement that inserts new rows and updates existing ones.
 	Merge(m Merge) string
 }
 
-// Definition makes and changes tables.
+// Definition creates and alters tables.
 type Definition interface {
-	// LockCatalog returns statements that keep other gateways from making the control tables until the transaction ends.
-	// Where there are none, the loser of a race fails with a Duplicate.
+	// LockCatalog returns statements that keep other gateways from creating the control tables until the transaction
+	// ends. Where there are none, the loser of a race fails with Duplicate.
 	LockCatalog() []string
-	// ColumnNames returns a query for the names of a table's or view's columns, in order, which yields nothing if there is no such table.
+	// ColumnNames returns a query for the column names of a table or view, in order. It yields no rows if there is no
+	// such table.
 	ColumnNames(table string) (query string, args []any)
+	// CreateTable returns the statements that create a table and its indexes, or says why the table cannot exist.
 	CreateTable(t Table) ([]string, error)
-	// Overflow says why a row cannot be stored although each value fits its column, given the bytes of its texts.
-	// It is nil where CreateTable has made sure that every row can.
+	// Overflow returns an error if a row is too large although each value fits its column, given the size of each text.
+	// It always returns nil where CreateTable has made sure that every row fits.
 	Overflow(t Table, textBytes func(column int) int) error
+	// AddColumn returns the statements that add a nullable column.
 	AddColumn(table string, c Column) ([]string, error)
+	// WidenColumn returns the statements that give a column a larger type, or says why the database cannot.
 	WidenColumn(table string, from, to Column) ([]string, error)
 }
 
 // Staging keeps one partition for each bucket.
 type Staging interface {
-	// Tables names the tables that hold a staging table's columns, given its staged buckets.
+	// Tables names the physical tables behind a staging table, given its staged buckets.
 	Tables(staging string, buckets []int64) []string
-	// Partition returns a table expression for one bucket's rows, which takes an alias.
+	// Partition returns a table expression for one bucket's rows. An alias may follow it.
 	Partition(staging string, bucket int64) string
-	// Partitions lists the partitions that exist, named as PartitionName does if they are ours.
+	// Partitions lists the partitions that exist. Those of buckets are named as PartitionName does.
 	Partitions(ctx context.Context, q Querier, staging string) ([]string, error)
-	// Load fills a bucket's fresh partition, and holds up no other load.
+	// Load fills a bucket's new partition, and blocks no other load.
 	Load(ctx context.Context, tx Tx, l Load) error
 	// Attach returns the last statements before a load commits.
 	Attach(staging string, bucket int64) []string
 	// Seal returns statements that keep writers out of a partition until the transaction ends.
 	Seal(staging string, bucket int64) []string
+	// Drop returns the statements that remove a bucket's partition.
 	Drop(staging string, bucket int64) []string
 }
 
 // PartitionsAhead is how many partitions a Detacher is given at a time.
 const PartitionsAhead = 32
 
-// Detacher is for partitions that are costly to make and to drop. The store adds them ahead of the loads.
-// To drop one it detaches it, and calls Drop once the database has made it a table, named by DetachedName.
-// Each of these steps is a transaction that holds the DDL lock.
+// Detacher is for a database whose partitions are costly to create and to drop. They are added ahead of the loads. To
+// be dropped, a partition is first detached. Staging.Drop follows once the database has turned it into the table that
+// DetachedName names. Each of these steps is a transaction under the DDL lock.
+//
+// Without a Detacher, Staging.Load creates the partition and Staging.Drop alone removes it.
 type Detacher interface {
 	AddPartition(staging string, bucket int64) []string
 	Detach(staging string, bucket int64) []string
 	Detachment(ctx context.Context, q Querier, bucket int64) (Detachment, error)
 }
 
-// Detachment is how far the database has got with making a partition a table.
+// Detachment is the progress of detaching a partition.
 type Detachment uint8
 
 // The states of a detachment.
@@ -163,17 +176,18 @@ const (
 	Detached
 )
 
-// Views are over tables that rows move between while queries read them.
+// Views manages views over tables that rows move between while queries read them.
 type Views interface {
-	// CreateView makes a view, or the next version of one that was released. That has the earlier columns first.
+	// CreateView creates a view, or replaces one after ReleaseView. A replacement has the earlier columns first.
 	CreateView(name, query string) string
-	// ReleaseView returns what must come before the tables of a view gain columns, or have the types of some changed.
+	// ReleaseView returns the statements to run before a view's tables gain columns or, with retypes, change their
+	// types.
 	ReleaseView(name string, retypes bool) []string
-	// YieldToReaders returns statements after which a transaction fails rather than waits for a query's lock.
-	// A query that holds one table of a view, and waits for another, then cannot be the victim of a deadlock.
+	// YieldToReaders returns statements after which a transaction fails rather than waits for a query's lock. A query
+	// that has locked one table of a view, and waits for another, then cannot be the victim of a deadlock.
 	YieldToReaders() []string
-	// Reclaim returns statements, for outside a transaction, that free the space of a table's deleted rows for new ones.
-	// To shrink is to give that space up, which may take a while where queries are reading.
+	// Reclaim returns statements, to run outside a transaction, that make the space of deleted rows reusable. With
+	// shrink they also give the space back, which may take a while where queries are reading.
 	Reclaim(table string, shrink bool) []string
 }
 
@@ -181,7 +195,7 @@ type Views interface {
 type Adviser interface {
 	// Grants returns the statements that let a user run a gateway on tables that somebody else has made.
 	Grants(user string, tables []Table) ([]string, error)
-	// Advise returns notes on how to store a feed, and warnings of what will not work as its file says.
+	// Advise returns notes on how to store a feed, and warnings about what will not work as its file says.
 	Advise(u Usage) (notes, warnings []string)
 }
 
@@ -193,24 +207,24 @@ type Usage struct {
 	Retain time.Duration
 }
 
-// Measurer is a dialect whose database tells any user how much space it takes.
+// Measurer is for a database that tells any user how much space it takes.
 type Measurer interface {
 	// UsedBytes returns a query for that number.
 	UsedBytes() string
-	// RowOverhead is about what a stored row takes beside its values.
+	// RowOverhead estimates the bytes that a stored row takes in addition to its values.
 	RowOverhead() int
 }
 
-// Inspector is a dialect that can tell what would keep a gateway from working in its database.
+// Inspector checks a database's settings and rights for anything that would stop a gateway.
 type Inspector interface {
-	// Inspect is given the tables that a gateway uses, and the DDL that it has yet to run.
-	// Each problem names its remedy. The notes are of what works, at a price.
+	// Inspect is given the tables that a gateway uses, and the DDL that it has yet to run. Each problem names its
+	// remedy. The notes are about settings that work, but have a cost.
 	Inspect(ctx context.Context, q Querier, tables []Table, pending []string) (problems, notes []string, err error)
 }
 
-// Publisher is a dialect whose database cannot change the rows of a replicated table that has no replica identity.
+// Publisher is for a database that cannot change the rows of a replicated table without a replica identity.
 type Publisher interface {
-	// MissingIdentities returns the statements that give one to each of the store's tables and partitions that lacks it.
+	// MissingIdentities returns the statements that give a replica identity to each table and partition that lacks one.
 	MissingIdentities(ctx context.Context, q Querier, controlTables []string) ([]string, error)
 }
 
@@ -231,8 +245,8 @@ type Load struct {
 	Bucket  int64
 	Columns []Column            // of each row
 	Rows    iter.Seq[value.Row] // the row is reused
-	// Shared are the other columns, which have one value in the whole bucket: its id is one.
-	// Where a partition is a table of its own they are its defaults, and need not be sent.
+	// Shared are the other columns, which have one value for the whole bucket, such as its id. Where a partition is a
+	// table of its own, they can be its column defaults and need not be sent.
 	Shared []SharedValue
 }
 

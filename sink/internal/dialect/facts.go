@@ -8,9 +8,11 @@ import (
 	"time"
 )
 
-// Facts keeps the partitions and indexes of fact tables.
+// Facts manages the partitions and indexes of fact tables. The methods for partitions may return nothing unless
+// Traits.PartitionsFacts.
 type Facts interface {
-	// CreateIndex indexes a fact, or one of its partitions if that is named. Its error says why it could not hold every row.
+	// CreateIndex indexes a fact, or one partition if that is named. It fails if some rows would be too large for the
+	// index.
 	CreateIndex(t Table, partition string, i FactIndex) ([]string, error)
 	DropIndex(name string) []string
 	// AddPartition makes room in a fact table for times from start up to end.
@@ -42,19 +44,19 @@ func IsTimePartition(table, name string) bool {
 type FactIndex struct {
 	Name    string
 	Columns []string
-	// Coarse says that the column rises as rows are added, so that it is enough to know a few ranges of it in each stretch of the table.
+	// Coarse says that the column rises as rows are added, so that a block range index is enough.
 	Coarse bool
 	// Deferred says that each partition gets it once it is complete. It needs Traits.IndexesPartitions.
 	Deferred bool
 }
 
-// Hash is how a new fact is partitioned by the hash of a column. The zero value is not at all.
+// Hash is how a new fact is partitioned by the hash of a column. The zero value means no hash partitions.
 type Hash struct {
 	Column Column
 	Count  int
 }
 
-// Partitions lists those that the table is made with.
+// Partitions lists the partitions that a new table has.
 func (h Hash) Partitions(table string) []HashPartition {
 	partitions := make([]HashPartition, h.Count)
 	for i := range partitions {
@@ -72,12 +74,12 @@ type HashPartition struct {
 
 const hashSuffix = "_h%d_%d"
 
-// Name is that of the partition's own table.
+// Name returns the name of the partition's table.
 func (p HashPartition) Name() string {
 	return p.Table + fmt.Sprintf(hashSuffix, p.Modulus, p.Remainder)
 }
 
-// PartitionOf reads a name that HashPartition.Name made.
+// PartitionOf parses a name that HashPartition.Name returned.
 func (h Hash) PartitionOf(table, name string) (p HashPartition, ok bool) {
 	p = HashPartition{Table: table, Column: h.Column}
 	_, err := fmt.Sscanf(strings.TrimPrefix(name, table), hashSuffix, &p.Modulus, &p.Remainder)
@@ -92,26 +94,26 @@ func (p HashPartition) Halves() [2]HashPartition {
 	return [2]HashPartition{p, upper}
 }
 
-// Splitter replaces a hash partition by its halves, in transactions with savepoints.
+// Splitter is for a database that has hash partitions. It replaces one by its halves, in transactions with savepoints.
 type Splitter interface {
-	// LockSplits keeps others from splitting a table's partitions, and holds up no query and no write.
+	// LockSplits keeps others from splitting a table's partitions. It blocks no query and no write.
 	LockSplits(table string) []string
-	// LockForInsert waits for all that an INSERT into a table would wait for.
+	// LockForInsert takes all the locks that an INSERT into a table would take.
 	LockForInsert(table string) []string
 	// CreateHalves makes a partition's halves as empty tables, with its indexes.
 	CreateHalves(p HashPartition) []string
-	// DropHalves undoes what is left of CreateHalves.
+	// DropHalves removes whatever is left of what CreateHalves created.
 	DropHalves(p HashPartition) []string
 	// Mirror extends an INSERT into a table so that it fills a partition's halves too, with rows of the same RowVersion.
 	Mirror(p HashPartition, insert string) string
-	// Snapshots spells the query for an id of each other transaction that has a snapshot of the database.
+	// Snapshots returns a query for the ids of the other transactions that have a snapshot of the database.
 	Snapshots() string
-	// Belongs spells the condition that a row belongs in a partition.
+	// Belongs returns the condition that a row belongs in a partition.
 	Belongs(p HashPartition) string
-	// RowVersion spells a number that is another once a row has been changed or written again.
+	// RowVersion returns an expression for a number that changes whenever a row is updated or rewritten.
 	RowVersion() string
-	// LockWriters keeps a partition as it is, and holds up no query.
+	// LockWriters keeps writers out of a partition. It blocks no query.
 	LockWriters(p HashPartition) []string
-	// Exchange drops a partition and attaches its halves. Queries queue behind it while it waits for those under way.
+	// Exchange drops a partition and attaches its halves. New queries queue behind it while it waits for running ones.
 	Exchange(p HashPartition, wait time.Duration) []string
 }

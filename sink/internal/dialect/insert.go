@@ -18,7 +18,8 @@ func Insert(ctx context.Context, tx *sql.Tx, d Core, table string, columns []str
 	batch := make([]any, 0, max(1, d.Traits().Markers/len(columns))*len(columns))
 	var full *sql.Stmt
 	for row := range rows {
-		if batch = append(batch, row...); len(batch) < cap(batch) {
+		batch = append(batch, row...)
+		if len(batch) < cap(batch) {
 			continue
 		}
 		if full == nil {
@@ -53,7 +54,8 @@ func InsertLoad(ctx context.Context, tx *sql.Tx, d Core, table string, l Load) e
 		own := values[len(l.Shared):]
 		for row := range l.Rows {
 			for i, v := range row {
-				if own[i] = nil; !v.IsNull() {
+				own[i] = nil
+				if !v.IsNull() {
 					own[i] = d.Bind(l.Columns[i].Type, v)
 				}
 			}

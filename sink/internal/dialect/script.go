@@ -5,27 +5,29 @@ import (
 	"database/sql"
 )
 
-// Scripts runs users' own SQL, which never passes through Rewrite.
+// Scripts supports users' own SQL, which never passes through Rewrite.
 type Scripts interface {
-	// BeforeScript returns the statements after which bare names lead to the store's tables.
+	// BeforeScript returns the statements after which unqualified names refer to the warehouse's tables.
 	BeforeScript() []string
-	// ClassifyScript is Classify, given that a user's statement can fail in ways that our own do only in an outage.
+	// ClassifyScript is Classify for a user's statement. Some errors that would mean an outage for our own SQL are that
+	// statement's fault.
 	ClassifyScript(err error) Fault
-	// Compile has the database read a statement and find what it names, without running it.
-	// It may fail with a *RightError.
+	// Compile has the database parse a statement and resolve its names, without running it. It may fail with a
+	// *RightError.
 	Compile(ctx context.Context, tx *sql.Tx, statement string) error
-	// Scratch returns an empty copy of a database's tables to try statements on, which the caller closes.
-	// It is nil where a transaction that is rolled back will do.
+	// Scratch returns an empty copy of a database's tables for a dry run, which the caller closes. It returns nil where
+	// the dry run can use a transaction on the database itself.
 	Scratch(ctx context.Context, live Querier) (*sql.DB, error)
 }
 
-// RowSecurer is a dialect whose database can hide rows from a user. The store's own statements fail rather than miss any.
+// RowSecurer is for a database with row-level security. Our own statements run with it off, so that they fail rather
+// than miss rows.
 type RowSecurer interface {
-	// RowSecurity returns the statement that puts the policies in force for a user's SQL, or ends that.
+	// RowSecurity returns the statement that turns the policies on for a user's SQL, or off again.
 	RowSecurity(on bool) string
 }
 
-// RightError says that a statement is refused for want of a right.
+// RightError says that a statement is refused because the user lacks a right.
 type RightError struct {
 	Err   error
 	Grant string // the statement that gives it
@@ -34,7 +36,7 @@ type RightError struct {
 func (e *RightError) Error() string { return e.Err.Error() }
 func (e *RightError) Unwrap() error { return e.Err }
 
-// Prepare is Compile for a driver that has the server prepare a statement at once.
+// Prepare implements Compile for a driver that has the server prepare a statement at once.
 func Prepare(ctx context.Context, tx *sql.Tx, statement string) error {
 	prepared, err := tx.PrepareContext(ctx, statement)
 	if err != nil {

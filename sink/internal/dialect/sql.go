@@ -19,9 +19,11 @@ const (
 	Mean           // a sum over a count that is not zero, rounded half away from zero
 )
 
-// StandardCall spells an operation for a database whose own arithmetic is exact.
+// StandardCall implements Language.Call for a database whose own arithmetic is exact.
 func StandardCall(op Op, args ...string) string {
-	forms := [...]string{Sum: "SUM(%s)", Min: "MIN(%s)", Max: "MAX(%s)", Add: "(%s + %s)", Less: "%s < %s", Mean: "(%s / %s)"}
+	forms := [...]string{
+		Sum: "SUM(%s)", Min: "MIN(%s)", Max: "MAX(%s)", Add: "(%s + %s)", Less: "%s < %s", Mean: "(%s / %s)",
+	}
 	values := make([]any, len(args))
 	for i, arg := range args {
 		values[i] = arg
@@ -41,7 +43,7 @@ type Merge struct {
 // Assignment sets a column to an expression.
 type Assignment struct{ Column, Value string }
 
-// Upsert spells a merge as INSERT ... ON CONFLICT, given how the database names the key.
+// Upsert implements Language.Merge as INSERT ... ON CONFLICT (key).
 func Upsert(l Language, m Merge, key string) string {
 	set := List(m.Update("t", "excluded"), func(a Assignment) string { return l.Quote(a.Column) + " = " + a.Value })
 	columns := List(m.Columns, l.Quote)
@@ -50,7 +52,7 @@ func Upsert(l Language, m Merge, key string) string {
 		l.Table(m.Table.Name), columns, columns, m.Source, key, set)
 }
 
-// CreateTable spells a table's columns and primary key.
+// CreateTable returns a CREATE TABLE with a table's columns and primary key.
 func CreateTable(l Language, t Table, define func(Column) string) string {
 	lines := make([]string, 0, len(t.Columns)+1)
 	for _, c := range t.Columns {
@@ -62,19 +64,19 @@ func CreateTable(l Language, t Table, define func(Column) string) string {
 	return fmt.Sprintf("CREATE TABLE %s (\n  %s\n)", l.Table(t.Name), strings.Join(lines, ",\n  "))
 }
 
-// List spells each item, with commas between.
-func List[T any](items []T, spell func(T) string) string {
-	spelled := make([]string, len(items))
+// List formats each item, and joins them with commas.
+func List[T any](items []T, format func(T) string) string {
+	texts := make([]string, len(items))
 	for i, item := range items {
-		spelled[i] = spell(item)
+		texts[i] = format(item)
 	}
-	return strings.Join(spelled, ", ")
+	return strings.Join(texts, ", ")
 }
 
-// Quote makes any text a name.
+// Quote quotes any text as an identifier.
 func Quote(name string) string { return `"` + strings.ReplaceAll(name, `"`, `""`) + `"` }
 
-// Literal makes any text a string constant.
+// Literal quotes any text as a string constant.
 func Literal(text string) string { return "'" + strings.ReplaceAll(text, "'", "''") + "'" }
 
 // MapUnquoted rewrites the parts of a query that are outside quoted names and strings.

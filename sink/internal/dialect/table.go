@@ -14,7 +14,7 @@ const BucketColumn = "bucket_id"
 // StagingPrefix and a feed's name make the name of its staging table.
 const StagingPrefix = "stage_"
 
-// Table is a table that the store needs.
+// Table describes a table that Bucketgate needs.
 type Table struct {
 	Name       string
 	Columns    []Column
@@ -27,7 +27,7 @@ type Table struct {
 	Spread     string // for staging and facts, a column whose values would spread the rows evenly over a cluster
 
 	ByHash      Hash
-	FactIndexes []FactIndex // not made by CreateTable, since they come and go
+	FactIndexes []FactIndex // not created by CreateTable, because a feed may add and remove them
 }
 
 // Partitioned reports whether a running gateway adds partitions to the table.
@@ -36,10 +36,10 @@ func (t Table) Partitioned() bool { return t.Staging || t.ByTime != "" || t.ByHa
 // Column is a column of a Table.
 type Column struct {
 	Name string
-	// Type has no Kind for bytes, and Length is then the most that must fit.
-	// A Text or Decimal without a size is as wide as the database allows.
+	// Type has no Kind for a column of bytes, and its Length is then the most bytes that must fit. A Text or Decimal
+	// without a size is as wide as the database allows.
 	Type     value.Type
-	InBytes  bool // the Length of a Text is known to bound its bytes too
+	InBytes  bool // the Length of a Text also limits its bytes, not only its characters
 	NotNull  bool
 	Identity bool // numbered from 1 by the database, unless a value is given
 	// Meaning says what the values are, where the name and type do not. It cannot change once rows exist.
@@ -73,7 +73,7 @@ func PartitionName(staging string, bucket int64) string {
 // DetachedName names the table that a Detacher makes of a bucket's partition.
 func DetachedName(bucket int64) string { return PartitionName("bg_detached", bucket) }
 
-// BucketOf reads a name that PartitionName made.
+// BucketOf parses a name that PartitionName returned.
 func BucketOf(staging, partition string) (bucket int64, ok bool) {
 	bucket, err := strconv.ParseInt(strings.TrimPrefix(partition, staging+"_"), 10, 64)
 	return bucket, err == nil && partition == PartitionName(staging, bucket)

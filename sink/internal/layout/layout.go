@@ -1,4 +1,4 @@
-// Package layout describes tables: the types of control columns, and the columns of staging. It runs no SQL.
+// Package layout describes tables: the column types of the control tables, and the columns of staging. It runs no SQL.
 package layout
 
 import (
@@ -9,20 +9,23 @@ import (
 	"github.com/bucketgate/bucketgate/sink/internal/dialect"
 )
 
-// Columns that staging has beside a feed's own. Every period's start is there, so that SQL needs no time zones
-// and a deliverer added later finds what it needs in buckets already staged.
+// The columns of staging for a message's number in its bucket, and a row's number in its message.
 const (
 	MessageColumn = "bg_message_no"
 	LineColumn    = "bg_line_no"
 )
 
+// PlaceColumns say where in its bucket a row came from.
 var PlaceColumns = Optional(value.Type{Kind: value.Int}, MessageColumn+", "+LineColumn)
 
+// PeriodColumn names the column of staging for the start of a row's period. Staging has one for every period, so that
+// SQL needs no time zones, and a deliverer that is added later can use buckets that are already staged.
 func PeriodColumn(p schema.Period) string { return "bg_" + string(p) }
 
-// KeyPrefix starts the meaning of a column that tells rows apart. A table can neither gain nor lose one.
+// KeyPrefix starts the Meaning of a key column. A table can neither gain nor lose one.
 const KeyPrefix = "key: "
 
+// BucketID is the column that says which bucket a row came in.
 var BucketID = dialect.Column{Name: dialect.BucketColumn, Type: Number, NotNull: true}
 
 // Table is a table that a feed needs, with the rows that it starts with.
@@ -31,6 +34,7 @@ type Table struct {
 	Seed []string
 }
 
+// StagingName names a feed's staging table.
 func StagingName(feed string) string { return dialect.StagingPrefix + feed }
 
 // stagedColumns are what the loader writes: the feed's columns, the message and line numbers, the period starts,
@@ -43,6 +47,7 @@ func stagedColumns(feed *schema.Feed) []dialect.Column {
 	return append(columns, StagedOrderColumns(feed)...)
 }
 
+// Plain converts a feed's columns to nullable table columns.
 func Plain(columns []schema.Column) []dialect.Column {
 	plain := make([]dialect.Column, len(columns))
 	for i, c := range columns {
@@ -51,6 +56,7 @@ func Plain(columns []schema.Column) []dialect.Column {
 	return plain
 }
 
+// Keys is Plain for columns that are part of a table's key.
 func Keys(columns []schema.Column, meaning string) []dialect.Column {
 	keys := Plain(columns)
 	for i := range keys {
@@ -59,6 +65,7 @@ func Keys(columns []schema.Column, meaning string) []dialect.Column {
 	return keys
 }
 
+// Names returns the names of columns.
 func Names(columns []dialect.Column) []string {
 	names := make([]string, len(columns))
 	for i, c := range columns {
@@ -67,12 +74,12 @@ func Names(columns []dialect.Column) []string {
 	return names
 }
 
-// Qualified spells columns behind an alias.
+// Qualified returns a list of quoted columns, each qualified by an alias.
 func Qualified(d dialect.Dialect, alias string, names []string) string {
 	return dialect.List(names, func(name string) string { return alias + "." + d.Quote(name) })
 }
 
-// Overwriting is a merge's update that gives some columns their incoming values.
+// Overwriting returns a Merge.Update that sets these columns to their incoming values.
 func Overwriting(d dialect.Dialect, names []string) func(stored, incoming string) []dialect.Assignment {
 	return func(_, incoming string) (set []dialect.Assignment) {
 		for _, name := range names {

@@ -5,9 +5,10 @@ import (
 	"github.com/bucketgate/bucketgate/sink/internal/dialect"
 )
 
-// Of a member's events the latest wins, and of one instant the later in the source. That is the one that arrived last,
-// unless another has a higher number in the same sequence, as after a redelivery or with several gateways. A higher
-// number with an earlier stamp does not count: it is from before the stream was made again.
+// These columns order the events of a dimension's member. The latest event wins. Of two with the same time, the one
+// that arrived last wins, unless the other has a higher number in the same sequence, as after a redelivery or with
+// several gateways. A higher number with an earlier stamp does not count, because it is from before the stream was
+// recreated.
 const (
 	// ArrivalColumn is the bucket and the message's number in it, as one number. Staging has it only for a replayed
 	// reject, which keeps the place where it was rejected.
@@ -21,11 +22,10 @@ const (
 	StampColumn = "bg_source_stamp"
 )
 
-var (
-	OrderColumns = Optional(Number, ArrivalColumn+", "+ScopeColumn+", "+SeqColumn+", "+StampColumn)
-)
+// OrderColumns are the four columns above.
+var OrderColumns = Optional(Number, ArrivalColumn+", "+ScopeColumn+", "+SeqColumn+", "+StampColumn)
 
-// StagedOrderColumns returns orderColumns for a feed that gives a dimension attributes, and none for any other.
+// StagedOrderColumns returns OrderColumns if the feed sets attributes of a dimension, and otherwise none.
 func StagedOrderColumns(feed *schema.Feed) []dialect.Column {
 	for _, d := range feed.Deliverers {
 		if len(d.Described()) > 0 {

@@ -12,19 +12,22 @@ import (
 // MaxNote is how many characters of a reason or an error are stored.
 const MaxNote = 500
 
+// The types of the control tables' columns.
 var (
-	Name   = value.Type{Kind: value.Text, Length: 64}
-	Word   = value.Type{Kind: value.Text, Length: 32}
-	Scope  = value.Type{Kind: value.Text, Length: 255}
-	Note   = value.Type{Kind: value.Text, Length: MaxNote}
-	Long   = value.Type{Kind: value.Text}
-	Number = value.Type{Kind: value.BigInt}
-	Rate   = value.Type{Kind: value.Float}
+	Name      = value.Type{Kind: value.Text, Length: 64}      // of a feed, a deliverer or a table
+	Word      = value.Type{Kind: value.Text, Length: 32}      // a status, a kind or a token
+	Scope     = value.Type{Kind: value.Text, Length: 255}     // the name of a sequence, or a metric's label
+	Note      = value.Type{Kind: value.Text, Length: MaxNote} // a reason or an error; see FitNote
+	Long      = value.Type{Kind: value.Text}                  // text of any length; select it with Dialect.Long
+	Number    = value.Type{Kind: value.BigInt}
+	Rate      = value.Type{Kind: value.Float}
+	Timestamp = value.Type{Kind: value.Timestamp}
 
-	Receipts = value.Type{Length: 32 << 20}  // the digests of two million messages
-	Payload  = value.Type{Length: 128 << 20} // more than any queue lets a message be
+	Receipts = value.Type{Length: 32 << 20}  // bytes: the digests of two million messages
+	Payload  = value.Type{Length: 128 << 20} // bytes: more than any queue allows for a message
 )
 
+// Required returns NOT NULL columns of one type. The names are separated by ", ".
 func Required(t value.Type, names string) []dialect.Column {
 	columns := Optional(t, names)
 	for i := range columns {
@@ -33,6 +36,7 @@ func Required(t value.Type, names string) []dialect.Column {
 	return columns
 }
 
+// Optional returns nullable columns of one type. The names are separated by ", ".
 func Optional(t value.Type, names string) []dialect.Column {
 	var columns []dialect.Column
 	for name := range strings.SplitSeq(names, ", ") {
@@ -41,7 +45,7 @@ func Optional(t value.Type, names string) []dialect.Column {
 	return columns
 }
 
-// FitNote makes any text fit a column of noteType.
+// FitNote shortens and escapes any text so that it fits a column of the type Note.
 func FitNote(text string) string {
 	runes := []rune(strings.ReplaceAll(text, "\x00", `\0`))
 	if len(runes) > MaxNote {
@@ -59,7 +63,9 @@ func ParseType(text string) (value.Type, error) {
 		}
 	}
 	for kind := value.Text; kind <= value.Timestamp; kind++ {
-		for _, t := range []value.Type{{Kind: kind}, {Kind: kind, Length: sizes[0]}, {Kind: kind, Precision: sizes[0], Scale: sizes[1]}} {
+		for _, t := range []value.Type{
+			{Kind: kind}, {Kind: kind, Length: sizes[0]}, {Kind: kind, Precision: sizes[0], Scale: sizes[1]},
+		} {
 			if t.String() == text {
 				return t, nil
 			}
@@ -68,7 +74,7 @@ func ParseType(text string) (value.Type, error) {
 	return value.Type{}, fmt.Errorf("ctrl_column holds the unknown type %q", text)
 }
 
-// CanStore is Type.Covers, knowing that a decimal without a precision is the widest of its scale.
+// CanStore is Type.Covers for a table's column, where a decimal without a precision is the widest of its scale.
 func CanStore(t, other value.Type) bool {
 	if t.Kind == value.Decimal && t.Precision == 0 {
 		return other.Kind == value.BigInt || other.Kind == value.Decimal && other.Scale <= t.Scale
@@ -76,9 +82,7 @@ func CanStore(t, other value.Type) bool {
 	return t.Covers(other)
 }
 
-var Timestamp = value.Type{Kind: value.Timestamp}
-
-// Flag is a truth value as control tables store it.
+// Flag converts a bool to the 1 or 0 that control tables store.
 func Flag(is bool) int64 {
 	if is {
 		return 1

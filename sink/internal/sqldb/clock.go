@@ -6,17 +6,17 @@ import (
 	"time"
 )
 
-// Tick is the least that two stored times differ by.
+// Tick is the resolution of stored times.
 const Tick = time.Microsecond
 
-// Ping tries the connection, and sets the store's clock by the database's.
+// Ping checks the connection, and sets the store's clock by the database's.
 func (s *Store) Ping(ctx context.Context) error {
 	var now time.Time
 	asked := time.Now()
 	if err := s.Read.One(ctx, s.Dialect.Now(), nil, &now); err != nil {
 		return fmt.Errorf("reach the database: %w", err)
 	}
-	// A slow answer says little about when the clock was read, so it counts only where it proves us wrong.
+	// The database read its clock at some moment during the query. The skew changes only if it lies outside that range.
 	s.skew.Store(min(max(s.skew.Load(), int64(time.Until(now))), int64(now.Sub(asked))))
 	return nil
 }
@@ -24,10 +24,12 @@ func (s *Store) Ping(ctx context.Context) error {
 // Now returns the time by the database's clock.
 func (s *Store) Now() time.Time { return s.OnClock(time.Now()) }
 
+// OnClock converts a time from this process's clock to the database's.
 func (s *Store) OnClock(t time.Time) time.Time {
 	return t.Add(time.Duration(s.skew.Load())).UTC().Truncate(time.Microsecond)
 }
 
+// Later returns the later of two times.
 func Later(a, b time.Time) time.Time {
 	if b.After(a) {
 		return b
@@ -35,6 +37,7 @@ func Later(a, b time.Time) time.Time {
 	return a
 }
 
+// Sleep waits for d, or fails once ctx ends.
 func Sleep(ctx context.Context, d time.Duration) error {
 	select {
 	case <-ctx.Done():
@@ -44,5 +47,5 @@ func Sleep(ctx context.Context, d time.Duration) error {
 	}
 }
 
-// DetachPause is the time between looks at a partition that the database is detaching.
+// DetachPause is the time between polls of a partition that the database is detaching.
 const DetachPause = 100 * time.Millisecond

@@ -9,13 +9,14 @@ import (
 )
 
 var (
-	// ErrFeedChanged says that another gateway has stored a new version of the feed. Store.Feed returns it.
+	// ErrFeedChanged says that another gateway has stored a new version of the feed.
 	ErrFeedChanged = errors.New("another gateway has changed the feed's definition")
 
+	// ErrNoRow says that a query found no row where one was expected.
 	ErrNoRow = errors.New("a row of the control tables is missing")
 )
 
-// SetupError says that the database's URL or login is wrong, which retrying cannot mend.
+// SetupError says that the database's URL or login is wrong, which no retry can fix.
 type SetupError struct{ Err error }
 
 func (e *SetupError) Error() string { return e.Err.Error() }
@@ -26,9 +27,10 @@ type RefusalError struct{ Reasons []string }
 
 func (e *RefusalError) Error() string { return strings.Join(e.Reasons, "\n") }
 
+// Refusal returns a *RefusalError with one reason.
 func Refusal(reason string) error { return &RefusalError{[]string{reason}} }
 
-// driverError is an error from the database, with the dialect's verdict on it.
+// driverError is an error from the database, as the dialect has classified it.
 type driverError struct {
 	fault dialect.Fault
 	err   error
@@ -48,6 +50,7 @@ func classify(d dialect.Dialect, err error) error {
 	return &driverError{fault: fault, err: err}
 }
 
+// HasFault reports whether an error is the database's, and of that kind.
 func HasFault(err error, fault dialect.Fault) bool {
 	failure, ok := errors.AsType[*driverError](err)
 	return ok && failure.fault == fault
@@ -63,10 +66,12 @@ func IsDatabaseError(err error) bool {
 // Outage marks an error so that IsOutage is true of it.
 func Outage(err error) error { return &driverError{fault: dialect.ConnectionLost, err: err} }
 
-// IsOutage reports whether an error says nothing about the work that it ended.
+// IsOutage reports whether an error is not the fault of the work that it ended: a lost connection, a wrong login, a
+// shutdown or a changed feed. Such work is tried again, and does not count as failed.
 func IsOutage(ctx context.Context, err error) bool {
 	_, setup := errors.AsType[*SetupError](err)
 	return setup || ctx.Err() != nil || errors.Is(err, ErrFeedChanged) || HasFault(err, dialect.ConnectionLost)
 }
 
-var ErrTaken = errors.New("another gateway has the delivery")
+// ErrTaken says that another gateway is doing this work, or has done it.
+var ErrTaken = errors.New("another gateway has taken this work")

@@ -15,7 +15,7 @@ import (
 // The bounds on a store's connections.
 const (
 	DefaultConnections = 24
-	MinConnections     = 9 // the least that leaves each lane one, and loads, streams and reads two
+	MinConnections     = 9 // enough for two each for loads, streams and reads, and one for each other lane
 )
 
 const connectionIdleTime = time.Minute
@@ -26,7 +26,7 @@ func ConnectionsFor(loads, deliveries int) int {
 	return max(DefaultConnections, loadShare*loads, longShare*(deliveries+chores))
 }
 
-// Each of these lanes gets one connection in so many.
+// Each of these lanes gets 1/n of the connections.
 const (
 	loadShare   = 4
 	longShare   = 5
@@ -34,22 +34,22 @@ const (
 	streamShare = 8
 )
 
-// lane is the connections that one kind of work may use, as a semaphore that serves its waiters in order.
+// lane is a first-come, first-served semaphore for the connections that one kind of work may use.
 type lane chan struct{}
 
-// lanes divide a store's connections, so that no kind of work can take those of another.
+// lanes divide a store's connections, so that no kind of work can starve another.
 //
-// They cannot deadlock, because whoever holds a connection waits only for one of a later lane: a transaction may stream,
-// and either may read. A load also waits for the load before it, for which a connection is always left.
+// They cannot deadlock, because whoever has a connection waits only for a later lane: a transaction may stream, and
+// either may read. A load also waits for the previous load, for which a connection is always left.
 type lanes struct {
 	heartbeats lane
 	loads      lane
 	short      lane // transactions on a few rows of the control tables
 	long       lane // deliveries, jobs, DDL, and whatever else can take minutes
-	streams    lane // queries whose rows are taken at the pace of a file or a queue
+	streams    lane // queries whose rows are consumed at the pace of a file or a queue
 	reads      lane
 
-	// These have no connections of their own. Each admits to the lane that it names, and leaves part of that to others.
+	// These have no connections of their own. Each limits one use of a lane above, so that part of it stays free.
 	earlyLoads lane
 	jobs       lane
 	backups    lane // to streams
@@ -68,8 +68,8 @@ func newLanes(connections int) lanes {
 	}
 }
 
-// bound makes the pools keep to the lanes. A database with a single writer is a file, which has no limit to protect.
-func (l lanes) bound(d dialect.Dialect, connections int, write, read *sql.DB) {
+// limitPools sizes the pools to match the lanes. A single-writer database is a file, and needs no limit.
+func (l lanes) limitPools(d dialect.Dialect, connections int, write, read *sql.DB) {
 	if d.Traits().SingleWriter {
 		return
 	}
@@ -81,8 +81,8 @@ func (l lanes) bound(d dialect.Dialect, connections int, write, read *sql.DB) {
 	}
 }
 
-// within runs work once it has a place in each of some lanes.
-func within(ctx context.Context, lanes []lane, work func() error) error {
+// withLanes runs work once it has a place in each of the lanes.
+func withLanes(ctx context.Context, lanes []lane, work func() error) error {
 	for _, l := range lanes {
 		select {
 		case l <- struct{}{}:
@@ -97,7 +97,7 @@ func within(ctx context.Context, lanes []lane, work func() error) error {
 func (l lane) leave() { <-l }
 
 func noConnection(ctx context.Context) error {
-	return &driverError{fault: dialect.ConnectionLost, err: fmt.Errorf("wait for a connection to the database: %w", ctx.Err())}
+	return Outage(fmt.Errorf("wait for a connection to the database: %w", ctx.Err()))
 }
 
 // workKind says which lane a transaction takes.
@@ -105,14 +105,14 @@ type workKind uint8
 
 const (
 	longWork workKind = iota
-	jobWork           // long, and of a length that the user chooses
+	jobWork           // long work whose duration the user controls
 	shortWork
 	heartbeatWork
 	loadWork
 )
 
-// admit runs a transaction in its lane. A load whose turn has not come will wait for it with a connection in hand,
-// so such loads may never have them all.
+// admit runs a transaction in its lane. A load that starts before the previous one has committed keeps its connection
+// while it waits, so such early loads may never take the whole lane.
 func (l lanes) admit(ctx context.Context, p LockPolicy, transaction func() error) error {
 	if p.kind == loadWork {
 		select {
@@ -123,18 +123,22 @@ func (l lanes) admit(ctx context.Context, p LockPolicy, transaction func() error
 			return noConnection(ctx)
 		}
 	}
-	byKind := [...][]lane{longWork: {l.long}, jobWork: {l.jobs, l.long}, shortWork: {l.short}, heartbeatWork: {l.heartbeats}, loadWork: {l.loads}}
-	return within(ctx, byKind[p.kind], transaction)
+	byKind := [...][]lane{
+		longWork: {l.long}, jobWork: {l.jobs, l.long}, shortWork: {l.short},
+		heartbeatWork: {l.heartbeats}, loadWork: {l.loads},
+	}
+	return withLanes(ctx, byKind[p.kind], transaction)
 }
 
-// applications are the stores of captured tables' databases, by URL, so that a process's feeds share their connections.
+// applications caches the stores of captured tables' databases by URL, so that feeds share their connections.
 var applications = struct {
 	sync.Mutex
 	stores map[string]*Store
 	users  map[*Store]int
 }{stores: map[string]*Store{}, users: map[*Store]int{}}
 
-// OpenApplication connects to nothing yet. Each caller closes the store by calling release.
+// OpenApplication returns the store for an application's database. It does not connect yet. Each caller must call
+// release, and the last one closes the store.
 func OpenApplication(databases []dialect.Database, url string) (_ *Store, release func() error, err error) {
 	d, connections, err := dialectOf(databases, url)
 	if err != nil {
@@ -159,7 +163,8 @@ func OpenApplication(databases []dialect.Database, url string) (_ *Store, releas
 	return s, sync.OnceValue(func() error {
 		applications.Lock()
 		defer applications.Unlock()
-		if applications.users[s]--; applications.users[s] > 0 {
+		applications.users[s]--
+		if applications.users[s] > 0 {
 			return nil
 		}
 		delete(applications.users, s)
@@ -172,7 +177,7 @@ func connectionsOf(database dialect.Database) int {
 	return max(cmp.Or(database.Connections, DefaultConnections), MinConnections)
 }
 
-// AsBackup runs work once a backup may stream rows, which leaves a connection to the other streams.
+// AsBackup runs work once a backup may stream rows. One connection always stays free for other streams.
 func (s *Store) AsBackup(ctx context.Context, work func() error) error {
-	return within(ctx, []lane{s.lanes.backups}, work)
+	return withLanes(ctx, []lane{s.lanes.backups}, work)
 }

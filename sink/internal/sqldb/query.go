@@ -3,17 +3,12 @@ package sqldb
 import (
 	"context"
 	"database/sql"
-	"fmt"
-	"strings"
 	"time"
-	"unicode/utf8"
 
-	"github.com/bucketgate/bucketgate/schema/value"
 	"github.com/bucketgate/bucketgate/sink/internal/dialect"
-	"github.com/bucketgate/bucketgate/sink/internal/layout"
 )
 
-// A connection that has gone silent is noticed only by these.
+// The timeouts of statements. They are the only way to notice a connection that has gone silent.
 const (
 	StatementTimeout = 20 * time.Second
 	BulkTimeout      = 30 * time.Minute // for statements whose work grows with the warehouse
@@ -22,7 +17,8 @@ const (
 // readBackoff is how long a read waits before it asks for a lock again.
 var readBackoff = Backoff{First: 20 * time.Millisecond, Max: time.Second}
 
-// Runner runs shared SQL on a pool or in a transaction. It binds a zero time as NULL, and reads NULL as zero.
+// Runner runs SQL on a pool or in a transaction, after Dialect.Rewrite. It binds a zero time as NULL, and reads NULL as
+// zero.
 type Runner struct {
 	Dialect dialect.Dialect
 	on      interface {
@@ -35,9 +31,10 @@ type Runner struct {
 	lanes []lane
 }
 
-// Args are the values of a query's markers.
+// Args are the values of a query's placeholders.
 type Args = []any
 
+// Bulk returns a runner for statements whose work grows with the warehouse.
 func (r Runner) Bulk() Runner {
 	r.timeout = BulkTimeout
 	if r.pool != nil {
@@ -46,7 +43,7 @@ func (r Runner) Bulk() Runner {
 	return r
 }
 
-// streaming is for a query whose rows are taken slowly.
+// streaming returns a runner for a query whose rows are consumed slowly.
 func (r Runner) streaming() Runner {
 	if r.pool != nil {
 		r.lanes = []lane{r.pool.streams}
@@ -54,14 +51,15 @@ func (r Runner) streaming() Runner {
 	return r
 }
 
-// query runs a read. Outside a transaction it gives its connection up while a lock is not free, if the database lets it,
-// so that the readers of one locked table do not keep all others waiting. A read that has begun to yield rows is not run again.
+// query runs a read. Outside a transaction, and where Traits.ReadsYield, it frees its connection after a lock timeout
+// and tries again, so that the readers of one locked table do not block all others. It never repeats a read that has
+// returned rows.
 func (r Runner) query(ctx context.Context, read func(context.Context) (begun bool, err error)) error {
 	ctx, cancel := context.WithTimeout(ctx, r.timeout)
 	defer cancel()
 	for try := int64(1); ; try++ {
 		var begun bool
-		err := within(ctx, r.lanes, func() (err error) {
+		err := withLanes(ctx, r.lanes, func() (err error) {
 			begun, err = read(ctx)
 			return err
 		})
@@ -69,7 +67,7 @@ func (r Runner) query(ctx context.Context, read func(context.Context) (begun boo
 			return err
 		}
 		if Sleep(ctx, readBackoff.Delay(try)) != nil {
-			return &driverError{fault: dialect.ConnectionLost, err: err}
+			return Outage(err)
 		}
 	}
 }
@@ -78,7 +76,7 @@ func (r Runner) query(ctx context.Context, read func(context.Context) (begun boo
 func (r Runner) Change(ctx context.Context, query string, values ...any) (changed int64, err error) {
 	ctx, cancel := context.WithTimeout(ctx, r.timeout)
 	defer cancel()
-	err = within(ctx, r.lanes, func() error {
+	err = withLanes(ctx, r.lanes, func() error {
 		result, err := r.on.ExecContext(ctx, r.Dialect.Rewrite(query), r.bind(values)...)
 		if err == nil {
 			changed, err = result.RowsAffected()
@@ -88,11 +86,13 @@ func (r Runner) Change(ctx context.Context, query string, values ...any) (change
 	return changed, err
 }
 
+// Exec runs a statement.
 func (r Runner) Exec(ctx context.Context, query string, values ...any) error {
 	_, err := r.Change(ctx, query, values...)
 	return err
 }
 
+// ExecAll runs statements in order, up to the first that fails.
 func (r Runner) ExecAll(ctx context.Context, statements []string) error {
 	for _, statement := range statements {
 		if err := r.Exec(ctx, statement); err != nil {
@@ -134,16 +134,20 @@ func (r Runner) scan(ctx context.Context, query string, values Args, dests []any
 	return classify(r.Dialect, rows.Err())
 }
 
-// One scans the only row of a query, or fails with errNoRow.
+// One scans the only row of a query, or fails with ErrNoRow.
 func (r Runner) One(ctx context.Context, query string, values Args, dests ...any) error {
-	missing := ErrNoRow
-	if err := r.Each(ctx, query, values, dests, func() error { missing = nil; return nil }); err != nil {
-		return err
+	found := false
+	err := r.Each(ctx, query, values, dests, func() error {
+		found = true
+		return nil
+	})
+	if err == nil && !found {
+		return ErrNoRow
 	}
-	return missing
+	return err
 }
 
-// Collect scans every row into a T, through the pointers that fields takes of it.
+// Collect scans every row into a T, through the pointers that fields returns.
 func Collect[T any](ctx context.Context, r Runner, query string, values Args, fields func(*T) []any) ([]T, error) {
 	var row T
 	all := []T{}
@@ -159,6 +163,7 @@ func Column[T any](ctx context.Context, r Runner, query string, values ...any) (
 	return Collect(ctx, r, query, values, func(v *T) []any { return []any{v} })
 }
 
+// Limit returns the clause that ends a query after n rows, with a leading space. Zero means no limit.
 func (s *Store) Limit(n int) string {
 	if n == 0 {
 		return ""
@@ -166,8 +171,10 @@ func (s *Store) Limit(n int) string {
 	return " " + s.Dialect.Limit(n)
 }
 
-// Ask lets a dialect put its own question to the catalog, under the runner's timeout.
-func Ask[A, T any](ctx context.Context, r Runner, question func(context.Context, dialect.Querier, A) (T, error), about A) (answer T, err error) {
+// Ask calls a dialect's method that queries the catalog itself, under the runner's timeout and retries.
+func Ask[A, T any](
+	ctx context.Context, r Runner, question func(context.Context, dialect.Querier, A) (T, error), about A,
+) (answer T, err error) {
 	err = r.query(ctx, func(ctx context.Context) (_ bool, err error) {
 		answer, err = question(ctx, r.on, about)
 		return false, classify(r.Dialect, err)
@@ -183,93 +190,18 @@ func DetachedFacts(ctx context.Context, r Runner, fact string) (tables []string,
 	return tables, more, classify(r.Dialect, err)
 }
 
+// PartitionNames lists a table's partitions.
 func PartitionNames(ctx context.Context, r Runner, table string) ([]string, error) {
 	return Ask(ctx, r, r.Dialect.Staging.Partitions, table)
 }
 
+// ColumnNames lists the columns of a table or view in order. It returns none if there is no such table.
 func ColumnNames(ctx context.Context, r Runner, table string) ([]string, error) {
 	query, values := r.Dialect.ColumnNames(table)
 	return Column[string](ctx, r, query, values...)
 }
 
-// Verbatim is a text that is bound as it is. Any other is made storable, since it is a name that was checked, or only describes.
-type Verbatim string
-
-func (r Runner) bind(values []any) []any {
-	bound := make([]any, len(values))
-	for i, v := range values {
-		switch v := v.(type) {
-		case time.Time:
-			if !v.IsZero() {
-				bound[i] = r.Dialect.Bind(layout.Timestamp, value.FromTimestamp(v))
-			}
-		case string:
-			bound[i] = Storable(r.Dialect, v)
-		case *string:
-			bound[i] = Storable(r.Dialect, *v)
-		case Verbatim:
-			bound[i] = string(v)
-		default:
-			bound[i] = v
-		}
-	}
-	return bound
-}
-
-type scanFunc func(value any) error
-
-func (f scanFunc) Scan(value any) error { return f(value) }
-
-func scannerFor(dest any) any {
-	switch dest := dest.(type) {
-	case *time.Time:
-		return scanFunc(func(value any) (err error) {
-			*dest, err = readTime(value)
-			return err
-		})
-	case *string:
-		return orZero(dest)
-	case *int64:
-		return orZero(dest)
-	case *float64:
-		return orZero(dest)
-	default:
-		return dest
-	}
-}
-
-func orZero[T any](dest *T) scanFunc {
-	return func(value any) error {
-		var nullable sql.Null[T]
-		err := nullable.Scan(value)
-		*dest = nullable.V
-		return err
-	}
-}
-
-func readTime(value any) (time.Time, error) {
-	switch value := value.(type) {
-	case nil:
-		return time.Time{}, nil
-	case time.Time:
-		return value.UTC(), nil
-	case string:
-		return time.Parse(time.DateTime, value)
-	default:
-		return time.Time{}, fmt.Errorf("%v is not a time", value)
-	}
-}
-
-// Outside runs statements that a database refuses inside a transaction.
+// Outside returns a runner for statements that a database refuses inside a transaction.
 func (s *Store) Outside() Runner {
 	return Runner{Dialect: s.Dialect, on: s.write, timeout: BulkTimeout, lanes: []lane{s.lanes.long}}
-}
-
-// Storable keeps a reason or an error from failing on the database's encoding.
-func Storable(d dialect.Dialect, text string) string {
-	charset := d.Traits().Charset
-	if charset != nil && charset.Raw && len(text) > layout.MaxNote && utf8.RuneCountInString(text) <= layout.MaxNote {
-		return strings.ToValidUTF8(text[:layout.MaxNote], "")
-	}
-	return charset.Approximate(text)
 }

@@ -12,8 +12,8 @@ import (
 	"github.com/bucketgate/bucketgate/sink/internal/dialect"
 )
 
-// Rows is a stream of typed rows, which holds one in memory at a time: the row and its texts are reused.
-// An error is its last element. Each pass over it runs its query anew.
+// Rows is a stream of typed rows. Only one is in memory at a time, so the row and its texts are reused. An error ends
+// the stream. Each iteration runs the query again.
 type Rows = iter.Seq2[value.Row, error]
 
 var errEnoughRows = errors.New("the reader wants no more rows")
@@ -37,7 +37,7 @@ func (r Runner) Stream(ctx context.Context, columns []dialect.Column, query stri
 	}
 }
 
-// valueScanner reads one column, in whichever form a driver has it.
+// valueScanner reads one column, whichever Go type the driver gives it.
 type valueScanner struct {
 	value.Type
 	into *value.Value
@@ -45,7 +45,8 @@ type valueScanner struct {
 }
 
 func (s *valueScanner) Scan(stored any) (err error) {
-	if *s.into, err = s.read(stored); err != nil {
+	*s.into, err = s.read(stored)
+	if err != nil {
 		return fmt.Errorf("read a %s: %w", s.Type, err)
 	}
 	return nil

@@ -1,5 +1,5 @@
-// Package sqldb runs SQL on one database: connections, transactions, timeouts, retries and the database's clock. It
-// knows no feed, and no table but the counters.
+// Package sqldb runs SQL on one database. It has the connections, transactions, timeouts, retries, row locks and
+// leases, and the database's clock. It knows no feed, and no table but ctrl_counter.
 package sqldb
 
 import (
@@ -19,13 +19,17 @@ type Store struct {
 	// Parser reads the feed definitions that the database stores.
 	Parser  *feedfile.Parser
 	Dialect dialect.Dialect
-	write   *sql.DB
-	pool    *sql.DB
-	Read    Runner
-	lanes   lanes
-	// skew is how far the database's clock is ahead of ours. Control tables hold its time, so that gateways agree.
+	// Read runs queries outside any transaction.
+	Read Runner
+
+	write    *sql.DB
+	readPool *sql.DB
+	lanes    lanes
+	// skew is how far the database's clock is ahead of ours. Control tables store the database's time, so that all
+	// gateways agree.
 	skew atomic.Int64
-	// LastID is a bucket's id that this process has been given, and setBacks how often a later one was no higher.
+	// LastID is the last bucket id that this process was given. SetBacks counts how often a new id was not above it,
+	// which shows that the database was restored to an earlier state.
 	LastID, SetBacks atomic.Int64
 }
 
@@ -46,9 +50,11 @@ func Open(databases []dialect.Database, url string, readOnly bool, parser *feedf
 
 func dialectOf(databases []dialect.Database, url string) (d dialect.Dialect, connections int, err error) {
 	scheme, _, _ := strings.Cut(url, ":")
-	i := slices.IndexFunc(databases, func(d dialect.Database) bool { return slices.Contains(d.Schemes, strings.ToLower(scheme)) })
+	scheme = strings.ToLower(scheme)
+	i := slices.IndexFunc(databases, func(d dialect.Database) bool { return slices.Contains(d.Schemes, scheme) })
 	if i < 0 {
-		return d, 0, &SetupError{errors.New("it must start with one of " + dialect.List(databases, func(d dialect.Database) string { return d.Schemes[0] + ":" }))}
+		known := dialect.List(databases, func(d dialect.Database) string { return d.Schemes[0] + ":" })
+		return d, 0, &SetupError{errors.New("it must start with one of " + known)}
 	}
 	if d, err = databases[i].New(url); err != nil {
 		return d, 0, &SetupError{Err: err}
@@ -57,19 +63,19 @@ func dialectOf(databases []dialect.Database, url string) (d dialect.Dialect, con
 }
 
 func newStore(d dialect.Dialect, connections int, write, read *sql.DB) *Store {
-	s := &Store{Dialect: d, write: write, pool: read, lanes: newLanes(connections)}
-	s.lanes.bound(d, connections, write, read)
+	s := &Store{Dialect: d, write: write, readPool: read, lanes: newLanes(connections)}
+	s.lanes.limitPools(d, connections, write, read)
 	s.Read = Runner{Dialect: d, on: read, timeout: StatementTimeout, pool: &s.lanes, lanes: []lane{s.lanes.reads}}
 	return s
 }
 
-// Close ends the store's connections.
-func (s *Store) Close() error { return errors.Join(s.pool.Close(), s.write.Close()) }
+// Close closes the store's connections.
+func (s *Store) Close() error { return errors.Join(s.readPool.Close(), s.write.Close()) }
 
-// Scratch returns a store for trying statements out in a transaction that is rolled back. That is a copy of the
-// database's tables where such a transaction would stop all other work, and otherwise the store itself.
+// Scratch returns a store for a dry run, in a transaction that is rolled back. Where that transaction would block all
+// other work, it is an empty copy of the database's tables. Otherwise it is the store itself.
 func (s *Store) Scratch(ctx context.Context) (_ *Store, release func(), err error) {
-	copied, err := s.Dialect.Scripts.Scratch(ctx, s.pool)
+	copied, err := s.Dialect.Scripts.Scratch(ctx, s.readPool)
 	if err != nil || copied == nil {
 		return s, func() {}, classify(s.Dialect, err)
 	}

@@ -19,8 +19,8 @@ type Tx struct {
 // transactionBackoff has jitter, so that two transactions that deadlocked do not meet again.
 var transactionBackoff = Backoff{First: 20 * time.Millisecond, Max: time.Minute, Factor: 1.5, Jitter: 0.5}
 
-// Transact runs work in a transaction, and again from the start if a lock was not free.
-// An error from the commit itself leaves the outcome unknown.
+// Transact runs work in a transaction. After a lock timeout it starts again, as often as the policy allows. An error
+// from the commit itself leaves the outcome unknown.
 func (s *Store) Transact(ctx context.Context, p LockPolicy, work func(tx *Tx) error) error {
 	for try := int64(1); ; try++ {
 		err := s.lanes.admit(ctx, p, func() error { return s.transactOnce(ctx, p.LockWait, work) })
@@ -40,26 +40,31 @@ func (s *Store) transactOnce(ctx context.Context, lockWait time.Duration, work f
 	}
 	defer conn.Close()
 
-	// Cancelling ctx fails the next statement. The transaction's own context ends only to cut a silent connection.
-	txCtx, cut := context.WithCancel(context.WithoutCancel(ctx))
-	defer cut()
-	var unsure bool
+	// Cancelling ctx fails the next statement. The transaction's own context ends only when BEGIN, COMMIT or ROLLBACK
+	// gets no answer in time.
+	txCtx, abort := context.WithCancel(context.WithoutCancel(ctx))
+	defer abort()
+	var connectionSuspect bool
 	guarded := func(step func() error) error {
-		defer time.AfterFunc(StatementTimeout, cut).Stop()
-		stop := context.AfterFunc(ctx, func() { time.AfterFunc(time.Second, cut) })
+		defer time.AfterFunc(StatementTimeout, abort).Stop()
+		stop := context.AfterFunc(ctx, func() { time.AfterFunc(time.Second, abort) })
 		defer stop()
 		err := step()
-		unsure = unsure || err != nil
+		connectionSuspect = connectionSuspect || err != nil
 		return classify(s.Dialect, err)
 	}
 	defer func() {
-		if unsure || HasFault(err, dialect.ConnectionLost) {
+		if connectionSuspect || HasFault(err, dialect.ConnectionLost) {
 			_ = conn.Raw(func(any) error { return driver.ErrBadConn }) // discards the connection
 		}
 	}()
 
 	tx := Tx{raw: dialect.Tx{Conn: conn}}
-	if err := guarded(func() (err error) { tx.raw.Tx, err = conn.BeginTx(txCtx, nil); return err }); err != nil {
+	err = guarded(func() (err error) {
+		tx.raw.Tx, err = conn.BeginTx(txCtx, nil)
+		return err
+	})
+	if err != nil {
 		return err
 	}
 	tx.Runner = Runner{Dialect: s.Dialect, on: tx.raw.Tx, timeout: StatementTimeout}
@@ -90,7 +95,8 @@ func (tx *Tx) Upsert(ctx context.Context, update, insert string, values ...any) 
 	return tx.Exec(ctx, insert, values...)
 }
 
-// Attempt undoes a step that finds a lock taken, and lets go of the step's own locks. The transaction goes on.
+// Attempt runs a step under a savepoint. After a lock timeout it undoes the step and frees the step's locks, so that
+// the transaction can go on.
 func (tx *Tx) Attempt(ctx context.Context, step func() error) error {
 	if err := tx.Exec(ctx, "SAVEPOINT attempt"); err != nil {
 		return err

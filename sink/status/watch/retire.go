@@ -15,8 +15,8 @@ import (
 	"github.com/bucketgate/bucketgate/sink/task"
 )
 
-// RetireRemoved sets aside the jobs and metrics that this version of the feed lacks, and resolves the alerts on
-// anything that it lacks.
+// RetireRemoved marks the jobs and metrics that this version of the feed lacks as removed, and resolves the alerts
+// about anything that it lacks.
 func RetireRemoved(ctx context.Context, f *control.Feed) error {
 	_, _, err := retireRemoved(ctx, f)
 	return err
@@ -25,10 +25,10 @@ func RetireRemoved(ctx context.Context, f *control.Feed) error {
 // retireRemoved returns the alerts and tasks that are left.
 func retireRemoved(ctx context.Context, f *control.Feed) (alerts []alert.Alert, tasks []task.Status, err error) {
 	s := f.Store
-	if alerts, err = alert.Read(ctx, s.Read, "feed = ?", f.Name); err != nil {
+	if alerts, err = alert.All(ctx, s, f.Name); err != nil {
 		return nil, nil, fmt.Errorf("read the alerts: %w", err)
 	}
-	if tasks, err = task.ReadStatus(ctx, s, "feed = ? AND kind <> ?", f.Name, task.ChoreKind); err != nil {
+	if tasks, err = task.List(ctx, s, f.Name); err != nil {
 		return nil, nil, fmt.Errorf("read the jobs and metrics: %w", err)
 	}
 	isStale := func(a alert.Alert) bool { return isStale(f, a) }
@@ -44,8 +44,7 @@ func retireRemoved(ctx context.Context, f *control.Feed) (alerts []alert.Alert, 
 			if !isRemoved(t) {
 				continue
 			}
-			err := tx.Exec(ctx, "UPDATE ctrl_task SET schedule = ?, due_at = NULL WHERE "+task.IsTask, task.RemovedSchedule, f.Name, string(t.Kind), t.Name)
-			if err != nil {
+			if err := task.MarkRemoved(ctx, tx, f.Name, t); err != nil {
 				return err
 			}
 		}
@@ -54,7 +53,8 @@ func retireRemoved(ctx context.Context, f *control.Feed) (alerts []alert.Alert, 
 	return slices.DeleteFunc(alerts, isStale), slices.DeleteFunc(tasks, isRemoved), err
 }
 
-// isStale reports whether an alert is open on something that this version of the feed lacks, so that no loop would resolve it.
+// isStale reports whether an open alert is about something that this version of the feed lacks. No loop would resolve
+// it.
 func isStale(f *control.Feed, a alert.Alert) bool {
 	if a.State == alert.Resolved {
 		return false
@@ -80,12 +80,13 @@ func isStale(f *control.Feed, a alert.Alert) bool {
 	}
 }
 
-// RetireIfIdle is for a gateway from which the feed was removed. Unless another still runs the feed, it resolves the
-// feed's alerts, which nobody would. Those on a loss stay until that is accepted.
+// RetireIfIdle is called by a gateway that no longer has the feed. Unless another gateway still runs it, it resolves
+// the feed's alerts. Those about a loss stay until the loss is accepted.
 func RetireIfIdle(ctx context.Context, f *control.Feed) error {
 	s := f.Store
 	return s.Transact(ctx, sqldb.ForControlRows, func(tx *sqldb.Tx) error {
-		if running, err := heartbeat.Running(ctx, s, tx.Runner, f.Name); err != nil || len(running) > 0 {
+		running, err := heartbeat.Running(ctx, s, tx.Runner, f.Name)
+		if err != nil || len(running) > 0 {
 			return err
 		}
 		return alert.Resolve(ctx, s, tx, f.Name, func(a alert.Alert) bool { return !a.IsLoss() }, "the feed was removed")

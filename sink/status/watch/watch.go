@@ -1,4 +1,5 @@
-// Package watch fires and resolves the built-in alerts on what a feed's status shows.
+// Package watch keeps a feed's built-in alerts up to date with its status. It also resolves the alerts, and retires the
+// tasks, that the feed no longer has.
 package watch
 
 import (
@@ -18,44 +19,51 @@ import (
 )
 
 const (
-	// rejectsCalm is how long a feed must go without a reject before the next one is news again.
+	// rejectsCalm is how long a feed must go without a reject before the next one fires the alert again.
 	rejectsCalm = 5 * time.Minute
-	// stagingCalm makes one event of a deliverer that is too slow, and so keeps staging about its cap.
+	// stagingCalm keeps the alert firing while a slow deliverer leaves staging close to its cap.
 	stagingCalm = time.Minute
 )
 
-// Feed returns the feed's status, and fires and resolves the alerts on what that shows: losses, rejects, brakes, shedding,
-// and failing deliveries, jobs and metrics. stagingCap is the caller's own, which it may not have reported yet.
+// Feed returns the feed's status, and fires and resolves the alerts for losses, rejects, brakes, shedding, and failing
+// deliveries, jobs and metrics. stagingCap is the caller's own, which its heartbeat may not have stored yet.
 func Feed(ctx context.Context, f *control.Feed, stagingCap int64) (status.Summary, error) {
 	s := f.Store
-	// Read before their causes, or an alert that another gateway has just fired would seem to have none.
+	// The alerts are read before the status. Otherwise one that another gateway has just fired would seem to have no
+	// cause.
 	alerts, tasks, err := retireRemoved(ctx, f)
 	if err != nil {
 		return status.Summary{}, err
 	}
-	status, err := status.Read(ctx, s, f.Name)
+	summary, err := status.Read(ctx, s, f.Name)
 	if err != nil {
-		return status, err
+		return summary, err
 	}
-	if status.Version != f.Version {
-		return status, sqldb.ErrFeedChanged
+	if summary.Version != f.Version {
+		return summary, sqldb.ErrFeedChanged
 	}
-	status.Flow.StagingCap = max(status.Flow.StagingCap, stagingCap)
-	return status, alert.SetAll(ctx, f, alerts, append(conditions(status, s.Now()), taskConditions(tasks)...))
+	summary.Flow.StagingCap = max(summary.Flow.StagingCap, stagingCap)
+	return summary, alert.SetAll(ctx, f, alerts, append(conditions(summary, s.Now()), taskConditions(tasks)...))
 }
 
-// conditions leaves out an operator's pause, which is no news.
+// conditions returns the conditions that a status shows. An operator's own pause fires no alert.
 func conditions(s status.Summary, now time.Time) []alert.Condition {
 	rejects := alert.Condition{
 		Alert: alert.Rejects, Events: s.Ledger.Rejected,
-		Message: fmt.Sprintf("messages are being rejected (%d in all); `bucketgate rejects list %s` shows why", s.Ledger.Rejected, s.Feed),
+		Message: fmt.Sprintf("messages are being rejected (%d in all); `bucketgate rejects list %s` shows why",
+			s.Ledger.Rejected, s.Feed),
 	}
 	if s.Ledger.Rejected > 0 { // once all are replayed, it resolves at once
 		rejects.Calm = rejectsCalm
 	}
-	conditions := []alert.Condition{rejects, {Alert: alert.MessagesLost, Firing: len(s.Gaps) > 0, Message: strings.Join(s.DescribeGaps(), "; ")}}
+	lost := alert.Condition{Alert: alert.MessagesLost, Firing: len(s.Gaps) > 0, Message: strings.Join(s.DescribeGaps(), "; ")}
+	conditions := []alert.Condition{rejects, lost}
 	holds := s.Holds(now)
-	for _, c := range []alert.Condition{{Alert: string(action.HoldRejects)}, {Alert: string(action.HoldStaging), Calm: stagingCalm}, {Alert: string(action.HoldShedding)}} {
+	for _, c := range []alert.Condition{
+		{Alert: string(action.HoldRejects)},
+		{Alert: string(action.HoldStaging), Calm: stagingCalm},
+		{Alert: string(action.HoldShedding)},
+	} {
 		if i := slices.IndexFunc(holds, func(h status.Hold) bool { return string(h.Kind) == c.Alert }); i >= 0 {
 			c.Firing, c.Message = true, holds[i].String()
 		}
@@ -76,7 +84,8 @@ func taskConditions(tasks []task.Status) (conditions []alert.Condition) {
 		if t.Kind == schema.Metric {
 			c.Alert = alert.MetricFailing
 		}
-		if c.Message = fmt.Sprintf("%s %s fails: %s", t.Kind, t.Name, t.LastError); !c.Firing {
+		c.Message = fmt.Sprintf("%s %s fails: %s", t.Kind, t.Name, t.LastError)
+		if !c.Firing {
 			c.Message = fmt.Sprintf("%s %s has failed; ctrl_run says why", t.Kind, t.Name)
 		}
 		conditions = append(conditions, c)

@@ -23,7 +23,7 @@ import (
 	"github.com/bucketgate/bucketgate/schema"
 	"github.com/bucketgate/bucketgate/sink"
 	"github.com/bucketgate/bucketgate/sink/migrate"
-	"github.com/bucketgate/bucketgate/sink/status"
+	"github.com/bucketgate/bucketgate/sink/status/search"
 )
 
 const (
@@ -172,7 +172,7 @@ func (d *demo) watch(ctx context.Context, gateway *service.Service) error {
 	view, ticker, healthyAt := newView(d.screen), time.NewTicker(frameInterval), time.Now()
 	defer ticker.Stop()
 	for {
-		buckets, err := status.FindBuckets(ctx, d.store, status.BucketFilter{Feed: d.feed.Name})
+		buckets, err := search.Buckets(ctx, d.store, search.Filter{Feed: d.feed.Name})
 		if err != nil {
 			return err
 		}

@@ -12,7 +12,7 @@ import (
 	"github.com/shopspring/decimal"
 
 	"github.com/bucketgate/bucketgate/gateway/internal/base/display"
-	"github.com/bucketgate/bucketgate/sink"
+	"github.com/bucketgate/bucketgate/sink/demotable"
 	"github.com/bucketgate/bucketgate/sink/load/reject"
 	"github.com/bucketgate/bucketgate/sink/status/verify"
 )
@@ -41,8 +41,8 @@ func (d *demo) showResults(ctx context.Context) error {
 }
 
 func (d *demo) showRushHours(ctx context.Context) error {
-	rows, err := sink.ReadTable(ctx, d.store, "rush_hours", func(s *sales) sink.Fields {
-		return sink.Fields{"period_start": &s.start, "payments": &s.count, "takings": &s.takings}
+	rows, err := demotable.Read(ctx, d.store, "rush_hours", func(s *sales) demotable.Fields {
+		return demotable.Fields{"period_start": &s.start, "payments": &s.count, "takings": &s.takings}
 	})
 	if err != nil {
 		return err
@@ -64,8 +64,8 @@ func (d *demo) showRushHours(ctx context.Context) error {
 }
 
 func (d *demo) showBestSellers(ctx context.Context) error {
-	products, err := sink.ReadTable(ctx, d.store, "product_days", func(s *sales) sink.Fields {
-		return sink.Fields{"product": &s.product, "units": &s.count, "takings": &s.takings}
+	products, err := demotable.Read(ctx, d.store, "product_days", func(s *sales) demotable.Fields {
+		return demotable.Fields{"product": &s.product, "units": &s.count, "takings": &s.takings}
 	})
 	if err != nil {
 		return err

@@ -17,7 +17,7 @@ import (
 	"github.com/bucketgate/bucketgate/sink/control"
 	"github.com/bucketgate/bucketgate/sink/control/action"
 	"github.com/bucketgate/bucketgate/sink/load"
-	"github.com/bucketgate/bucketgate/sink/status"
+	"github.com/bucketgate/bucketgate/sink/status/loss"
 )
 
 func acceptLossCommand(a *app.App) *cobra.Command {
@@ -53,7 +53,7 @@ func acceptLoss(ctx context.Context, a *app.App, arg string, author action.Autho
 	if err := recordGaps(ctx, a, store, arg); err != nil {
 		return err
 	}
-	accepted, err := status.AcceptLoss(ctx, store, feed, author)
+	accepted, err := loss.Accept(ctx, store, feed, author)
 	if err != nil {
 		return err
 	}

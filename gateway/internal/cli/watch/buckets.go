@@ -15,7 +15,7 @@ import (
 	"github.com/bucketgate/bucketgate/gateway/internal/cli/usage"
 	"github.com/bucketgate/bucketgate/gateway/internal/monitor/report"
 	"github.com/bucketgate/bucketgate/sink"
-	"github.com/bucketgate/bucketgate/sink/status"
+	"github.com/bucketgate/bucketgate/sink/status/search"
 )
 
 func bucketsCommand(a *app.App) *cobra.Command {
@@ -58,7 +58,7 @@ func listBuckets(ctx context.Context, a *app.App, args []string, query report.Bu
 	if err != nil {
 		return usage.Mistake(err)
 	}
-	buckets, err := status.FindBuckets(ctx, store, filter)
+	buckets, err := search.Buckets(ctx, store, filter)
 	if err != nil {
 		return err
 	}

@@ -11,7 +11,7 @@ import (
 	"strings"
 
 	"github.com/bucketgate/bucketgate/gateway/internal/monitor/report"
-	"github.com/bucketgate/bucketgate/sink/status"
+	"github.com/bucketgate/bucketgate/sink/status/search"
 )
 
 const (
@@ -66,7 +66,7 @@ func (s *server) buckets(w http.ResponseWriter, r *http.Request) {
 		refuse(w, http.StatusBadRequest, err)
 		return
 	}
-	buckets, err := status.FindBuckets(r.Context(), s.reader.Store, filter)
+	buckets, err := search.Buckets(r.Context(), s.reader.Store, filter)
 	if err != nil {
 		refuse(w, http.StatusServiceUnavailable, err)
 		return

@@ -9,7 +9,7 @@ import (
 	"github.com/bucketgate/bucketgate/gateway/internal/base/display"
 	"github.com/bucketgate/bucketgate/schema"
 	"github.com/bucketgate/bucketgate/sink/control/bucketlog"
-	"github.com/bucketgate/bucketgate/sink/status"
+	"github.com/bucketgate/bucketgate/sink/status/search"
 )
 
 // BucketQuery is a filter of the bucket log, as a user writes it on the command line or in a URL.
@@ -20,8 +20,8 @@ type BucketQuery struct {
 }
 
 // Filter checks the query. now is what a duration counts back from.
-func (q BucketQuery) Filter(now time.Time) (status.BucketFilter, error) {
-	f := status.BucketFilter{Feed: q.Feed, Message: q.Message, Limit: q.Limit}
+func (q BucketQuery) Filter(now time.Time) (search.Filter, error) {
+	f := search.Filter{Feed: q.Feed, Message: q.Message, Limit: q.Limit}
 	for _, name := range q.Statuses {
 		if !slices.Contains(bucketlog.Statuses, bucketlog.Status(name)) {
 			return f, fmt.Errorf("status %q is none of %s", name, display.Join(bucketlog.Statuses, ", "))

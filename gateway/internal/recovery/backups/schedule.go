@@ -69,7 +69,7 @@ func (s *Scheduler) backUp(ctx context.Context) (next time.Time, err error) {
 		return next, err
 	}
 	failing := slices.ContainsFunc(alerts, func(a alert.Alert) bool { return a.Name == alert.BackupFailing && a.Subject == fact.Name })
-	taken, due, err := task.TakeTurn(ctx, s.Feed, "backup "+fact.Name, fact.Fact.Backup)
+	taken, due, err := task.ClaimRun(ctx, s.Feed, "backup "+fact.Name, fact.Fact.Backup)
 	if err != nil {
 		return next, err
 	}

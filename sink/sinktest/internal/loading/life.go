@@ -13,7 +13,7 @@ import (
 	"github.com/bucketgate/bucketgate/sink/control/heartbeat"
 	"github.com/bucketgate/bucketgate/sink/migrate"
 	"github.com/bucketgate/bucketgate/sink/sinktest/rig"
-	"github.com/bucketgate/bucketgate/sink/status"
+	"github.com/bucketgate/bucketgate/sink/status/search"
 )
 
 // LifeTests are the cases for a feed's tables, from their creation on.
@@ -51,7 +51,7 @@ func bucketLife(s *rig.Site) {
 	feedStatus := g.Status()
 	s.Equal("ledger", feedStatus.Ledger, bucketer.Tally{Messages: 5, Loaded: 4, Rejected: 1, Rows: 4})
 	s.Equal("rows delivered", []int64{feedStatus.Deliverers[0].Rows, feedStatus.Deliverers[1].Rows}, []int64{4, 4})
-	log, err := status.FindBuckets(s.Ctx, g.Store, status.BucketFilter{Feed: "sales"})
+	log, err := search.Buckets(s.Ctx, g.Store, search.Filter{Feed: "sales"})
 	s.Must(err)
 	s.Equal("buckets in the log", len(log), 2)
 	b := log[0]

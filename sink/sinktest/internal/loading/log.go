@@ -10,7 +10,7 @@ import (
 	"github.com/bucketgate/bucketgate/sink/control/bucketlog"
 	"github.com/bucketgate/bucketgate/sink/load/reject"
 	"github.com/bucketgate/bucketgate/sink/sinktest/rig"
-	"github.com/bucketgate/bucketgate/sink/status"
+	"github.com/bucketgate/bucketgate/sink/status/search"
 	"github.com/bucketgate/bucketgate/sink/status/usage"
 )
 
@@ -25,11 +25,11 @@ var LogTests = rig.Tests{
 		s.Must(err)
 		s.Equal("the newest", bucketIDs(log), []int64{first, second, third})
 		between := log[1].EndedAt
-		expectBuckets(g, status.BucketFilter{Feed: "other"})
-		expectBuckets(g, status.BucketFilter{Statuses: []bucketlog.Status{bucketlog.Deleted, bucketlog.Loading}}, first, third)
-		expectBuckets(g, status.BucketFilter{Since: between}, second)
-		expectBuckets(g, status.BucketFilter{Until: between}, first)
-		expectBuckets(g, status.BucketFilter{Feed: "sales", Limit: 2}, second, third)
+		expectBuckets(g, search.Filter{Feed: "other"})
+		expectBuckets(g, search.Filter{Statuses: []bucketlog.Status{bucketlog.Deleted, bucketlog.Loading}}, first, third)
+		expectBuckets(g, search.Filter{Since: between}, second)
+		expectBuckets(g, search.Filter{Until: between}, first)
+		expectBuckets(g, search.Filter{Feed: "sales", Limit: 2}, second, third)
 		fills, err := bucketlog.Fills(s.Ctx, g.Store, "sales", between)
 		s.Must(err)
 		s.Equal("fills", []any{len(fills), fills[0].Rows, fills[0].To}, []any{1, int64(2), between})
@@ -45,7 +45,7 @@ var LogTests = rig.Tests{
 		for message, want := range map[string][]int64{
 			"1": {odd}, "2": {even}, "3": {odd}, rig.Stream + "#4": {even}, rig.Stream + " #5": {odd}, "6": nil, "other#1": nil, "PAY message 0a": {even},
 		} {
-			expectBuckets(a, status.BucketFilter{Feed: "sales", Message: message}, want...)
+			expectBuckets(a, search.Filter{Feed: "sales", Message: message}, want...)
 		}
 		a.Finish()
 		s.Eventually("the spans to be pruned with the log", func() bool {
@@ -101,9 +101,9 @@ var LogTests = rig.Tests{
 	},
 }
 
-func expectBuckets(g *rig.Gateway, filter status.BucketFilter, want ...int64) {
+func expectBuckets(g *rig.Gateway, filter search.Filter, want ...int64) {
 	g.Helper()
-	buckets, err := status.FindBuckets(g.Ctx, g.Store, filter)
+	buckets, err := search.Buckets(g.Ctx, g.Store, filter)
 	g.Must(err)
 	g.Equal(fmt.Sprintf("buckets of %+v", filter), bucketIDs(buckets), want)
 }

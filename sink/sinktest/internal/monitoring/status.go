@@ -12,7 +12,7 @@ import (
 	"github.com/bucketgate/bucketgate/sink/load/reject"
 	"github.com/bucketgate/bucketgate/sink/replay"
 	"github.com/bucketgate/bucketgate/sink/sinktest/rig"
-	"github.com/bucketgate/bucketgate/sink/status"
+	"github.com/bucketgate/bucketgate/sink/status/loss"
 	"github.com/bucketgate/bucketgate/sink/status/watch"
 	"github.com/bucketgate/bucketgate/sink/task"
 )
@@ -171,7 +171,7 @@ func abandonedFeed(s *rig.Site) {
 
 func acceptLoss(g *rig.Gateway) []string {
 	g.Helper()
-	accepted, err := status.AcceptLoss(g.Ctx, g.Store, g.Feed.Name, rig.Operator)
+	accepted, err := loss.Accept(g.Ctx, g.Store, g.Feed.Name, rig.Operator)
 	g.Must(err)
 	return accepted
 }

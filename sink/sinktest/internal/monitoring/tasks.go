@@ -247,7 +247,7 @@ func chores(s *rig.Site) {
 	var steps []func() error
 	for _, g := range gateways {
 		steps = append(steps, func() error {
-			taken, next, err := task.TakeTurn(s.Ctx, g.Feed, "backup", schema.Schedule{Every: time.Hour})
+			taken, next, err := task.ClaimRun(s.Ctx, g.Feed, "backup", schema.Schedule{Every: time.Hour})
 			if taken {
 				turns <- next
 			}

@@ -15,10 +15,10 @@ import (
 	"github.com/bucketgate/bucketgate/sink/internal/sqldb"
 )
 
-// maxLabels bounds a metric's figures, each of which is a series in Prometheus and can be a notification.
+// maxLabels limits a metric's values, because each is a series in Prometheus and can cause a notification.
 const maxLabels = 100
 
-// Reading is a metric's figures by label. A query of one column has the empty label.
+// Reading is a metric's values by label. The value of a query with one column has the empty label.
 type Reading map[string]schema.Figure
 
 // Measure runs a metric's query.
@@ -36,7 +36,7 @@ func queryReading(ctx context.Context, r sqldb.Runner, query string) (Reading, e
 	return reading, r.QueryScript(ctx, query, reading.scan)
 }
 
-func (figures Reading) scan(columns int, rows *sql.Rows) error {
+func (reading Reading) scan(columns int, rows *sql.Rows) error {
 	var label sql.NullString
 	var value sql.NullFloat64
 	dests := []any{&label, &value}
@@ -51,25 +51,25 @@ func (figures Reading) scan(columns int, rows *sql.Rows) error {
 		if err := rows.Scan(dests...); err != nil {
 			return fmt.Errorf("its last column must be a number: %w", err)
 		}
-		if err := figures.add(label.String, value, columns == 2); err != nil {
+		if err := reading.add(label.String, value, columns == 2); err != nil {
 			return err
 		}
 	}
-	if len(figures) == 0 && columns == 1 {
-		figures[""] = schema.Figure{} // so that an alert can ask for value == nil
+	if len(reading) == 0 && columns == 1 {
+		reading[""] = schema.Figure{} // so that an alert can ask for value == nil
 	}
 	return nil
 }
 
-func (figures Reading) add(label string, value sql.NullFloat64, labelled bool) error {
-	// Db2 takes two texts for one if they differ only in blanks at the end.
+func (reading Reading) add(label string, value sql.NullFloat64, labelled bool) error {
+	// Db2 treats two texts as equal if they differ only in trailing blanks.
 	label = strings.TrimRight(strings.Map(printable, label), " ")
-	switch _, repeated := figures[label]; {
+	switch _, repeated := reading[label]; {
 	case repeated && !labelled:
 		return errors.New("it gives more than one row; sum them up, or give each a label as a first column")
 	case repeated:
 		return fmt.Errorf("it gives the label %q twice; group by it", label)
-	case len(figures) == maxLabels:
+	case len(reading) == maxLabels:
 		return fmt.Errorf("it gives more than %d labels; group more coarsely, or keep the largest", maxLabels)
 	case len(label) > layout.Scope.Length:
 		return fmt.Errorf("the label %.40q… is longer than %d bytes", label, layout.Scope.Length)
@@ -78,7 +78,7 @@ func (figures Reading) add(label string, value sql.NullFloat64, labelled bool) e
 	if value.Valid && !math.IsNaN(value.Float64) && !math.IsInf(value.Float64, 0) {
 		figure.Value = &value.Float64
 	}
-	figures[label] = figure
+	reading[label] = figure
 	return nil
 }
 

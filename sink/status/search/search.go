@@ -1,4 +1,6 @@
-package status
+// Package search finds buckets in the bucket log: by feed, status or time, or by a message that they hold.
+// It only reads.
+package search
 
 import (
 	"context"
@@ -17,26 +19,27 @@ import (
 	"github.com/bucketgate/bucketgate/sink/load"
 )
 
-// BucketFilter picks rows of the bucket log. A zero field picks all.
-type BucketFilter struct {
+// Filter selects rows of the bucket log. A zero field selects all.
+type Filter struct {
 	Feed     string
 	Statuses []bucketlog.Status
 	// Since and Until bound when a bucket was committed. Until itself is left out.
 	Since, Until time.Time
-	// Message picks the bucket of Feed that took a message. See messageBuckets for its forms.
+	// Message selects the buckets of Feed that contain a message. See messageBuckets for its forms.
 	Message string
-	// Limit keeps the newest.
+	// Limit keeps only so many of the newest.
 	Limit int
 }
 
-// FindBuckets returns the rows of the bucket log that pass a filter, oldest first.
-func FindBuckets(ctx context.Context, s *sqldb.Store, f BucketFilter) ([]bucketlog.Bucket, error) {
+// Buckets returns the rows of the bucket log that pass a filter, oldest first.
+func Buckets(ctx context.Context, s *sqldb.Store, f Filter) ([]bucketlog.Bucket, error) {
 	where, values := bucketlog.IsLogged, sqldb.Args{}
 	if f.Feed != "" {
 		where, values = where+" AND feed = ?", append(values, f.Feed)
 	}
 	if len(f.Statuses) > 0 {
-		where += " AND status IN (" + dialect.List(f.Statuses, func(s bucketlog.Status) string { return dialect.Literal(string(s)) }) + ")"
+		literal := func(s bucketlog.Status) string { return dialect.Literal(string(s)) }
+		where += " AND status IN (" + dialect.List(f.Statuses, literal) + ")"
 	}
 	if !f.Since.IsZero() {
 		where, values = where+" AND ended_at >= ?", append(values, f.Since)
@@ -58,11 +61,13 @@ func FindBuckets(ctx context.Context, s *sqldb.Store, f BucketFilter) ([]bucketl
 
 var numberedMessage = regexp.MustCompile(`^(?:(.*?) ?#)?(\d{1,18})$`)
 
-// messageBuckets finds the buckets that took a message: a number in any of the feed's sequences, "NAME#number" in
-// one stream or file, or the origin of a reject. There can be several, as a stream that is made again reuses numbers.
+// messageBuckets finds the buckets that contain a message. That is a number in any of the feed's sequences,
+// "NAME#number" in one stream or file, or the origin of a reject. There can be several, because a recreated stream
+// reuses numbers.
 func messageBuckets(ctx context.Context, s *sqldb.Store, feed, message string) ([]int64, error) {
 	read := s.Read.Bulk()
-	ids, err := sqldb.Column[int64](ctx, read, "SELECT DISTINCT bucket_id FROM ctrl_reject WHERE feed = ? AND origin = ?", feed, layout.FitNote(message))
+	ids, err := sqldb.Column[int64](ctx, read, "SELECT DISTINCT bucket_id FROM ctrl_reject WHERE feed = ? AND origin = ?",
+		feed, layout.FitNote(message))
 	parts := numberedMessage.FindStringSubmatch(message)
 	if err != nil || parts == nil {
 		return ids, err
@@ -75,7 +80,8 @@ func messageBuckets(ctx context.Context, s *sqldb.Store, feed, message string) (
 	var id int64
 	var scope string
 	var data []byte
-	err = read.Each(ctx, "SELECT bucket_id, scope, "+s.Dialect.Long("spans")+" FROM ctrl_bucket_span WHERE feed = ? AND first_seq <= ? AND last_seq >= ?",
+	err = read.Each(ctx, "SELECT bucket_id, scope, "+s.Dialect.Long("spans")+
+		" FROM ctrl_bucket_span WHERE feed = ? AND first_seq <= ? AND last_seq >= ?",
 		sqldb.Args{feed, seq, seq}, []any{&id, &scope, &data}, func() error {
 			if scopes != nil && !slices.Contains(scopes, scope) {
 				return nil
@@ -89,7 +95,8 @@ func messageBuckets(ctx context.Context, s *sqldb.Store, feed, message string) (
 	return ids, err
 }
 
-// scopesNamed takes a name for a scope itself, or for the end of a file's path. It returns nil for no name.
+// scopesNamed returns the scopes that a name can mean: itself, and those of the files whose paths end in it. It returns
+// nil for an empty name.
 func scopesNamed(ctx context.Context, s *sqldb.Store, feed, name string) ([]string, error) {
 	if name == "" {
 		return nil, nil

@@ -1,4 +1,6 @@
-package sink
+// Package demotable reads a whole small table into memory. It exists for `bucketgate demo`, which shows its results
+// and, like the rest of the gateway, writes no SQL.
+package demotable
 
 import (
 	"context"
@@ -10,15 +12,14 @@ import (
 	"github.com/bucketgate/bucketgate/sink/internal/sqldb"
 )
 
-// Fields say where each column of a row goes: to a *string, *int64, *float64 or *time.Time, which read NULL as
-// zero, or to a sql.Scanner, such as a decimal's.
+// Fields map each column to its destination: a *string, *int64, *float64 or *time.Time, which read NULL as zero, or a
+// sql.Scanner, such as a decimal.
 type Fields map[string]any
 
-// ReadTable returns the rows of a deliverer's table, in no order, each as a T with the columns that fields names.
-// They are all held in memory, so it is for aggregates and other small tables.
-func ReadTable[T any](ctx context.Context, s *sqldb.Store, deliverer string, fields func(*T) Fields) ([]T, error) {
+// Read returns all rows of a deliverer's table, in no order, each as a T with the columns that fields names.
+func Read[T any](ctx context.Context, s *sqldb.Store, deliverer string, fields func(*T) Fields) ([]T, error) {
 	names := slices.Sorted(maps.Keys(fields(new(T))))
-	// Qualified, because SQLite reads an unknown name in quotes as a text.
+	// The names are qualified, because SQLite would read an unknown quoted name as a string.
 	query := fmt.Sprintf("SELECT %s FROM %s t", layout.Qualified(s.Dialect, "t", names), s.Dialect.Table(deliverer))
 	rows, err := sqldb.Collect(ctx, s.Read.Bulk(), query, nil, func(row *T) []any {
 		places, dests := fields(row), make([]any, len(names))

@@ -1,0 +1,151 @@
+package alert
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/bucketgate/bucketgate/sink/control"
+	"github.com/bucketgate/bucketgate/sink/internal/dialect"
+	"github.com/bucketgate/bucketgate/sink/internal/layout"
+	"github.com/bucketgate/bucketgate/sink/internal/sqldb"
+)
+
+var channelTable = dialect.Table{
+	Name: "ctrl_channel", PrimaryKey: []string{"feed", "channel"},
+	Columns: slices.Concat(
+		layout.Required(layout.Name, "feed"),
+		layout.Required(layout.Word, "channel"),
+		layout.Required(layout.Number, "sent_no, attempts"),
+		layout.Required(layout.Timestamp, "taken_until"),
+		layout.Optional(layout.Note, "last_error"),
+		layout.Optional(layout.Word, "taken_by"),
+	),
+}
+
+var channelLease = sqldb.LeaseColumns{Table: "ctrl_channel", Owner: "taken_by", Until: "taken_until"}
+
+const (
+	isChannel = "feed = ? AND channel = ?"
+
+	// leaseTime is how long a channel is blocked by a gateway that dies while it sends.
+	leaseTime = 15 * time.Second
+	// leaseMargin is how long before the end of its lease a send times out. So a gateway that froze sends nothing
+	// once another may have taken over.
+	leaseMargin = 5 * time.Second
+	// newChannelLookback is the age of the oldest notifications that a new channel sends.
+	newChannelLookback = 10 * time.Minute
+	// maxRefusals is the attempt from which a notification is dropped if its receiver refuses it.
+	maxRefusals = 3
+)
+
+// ErrUnwanted is wrapped by a sender whose receiver refuses this notification, but may accept the next.
+var ErrUnwanted = errors.New("the receiver refuses this notification")
+
+// Channel is one destination of a feed's notifications. They are sent in order, by one gateway at a time.
+type Channel struct {
+	store      *sqldb.Store
+	feed, name string
+}
+
+// OpenChannel registers a channel, unless it is registered already. Notifications wait for it until they are pruned.
+func OpenChannel(ctx context.Context, f *control.Feed, name string) (*Channel, error) {
+	c := &Channel{store: f.Store, feed: f.Name, name: name}
+	err := c.store.Read.One(ctx, "SELECT sent_no FROM ctrl_channel WHERE "+isChannel, sqldb.Args{c.feed, c.name}, new(int64))
+	if errors.Is(err, sqldb.ErrNoRow) {
+		err = c.register(ctx)
+	}
+	if err != nil && !sqldb.HasFault(err, dialect.Duplicate) {
+		return nil, fmt.Errorf("open the channel %s: %w", name, err)
+	}
+	return c, nil
+}
+
+func (c *Channel) register(ctx context.Context) error {
+	start := c.store.Now().Add(-newChannelLookback)
+	var skipped int64
+	err := c.store.Read.One(ctx, "SELECT MAX(notification_no) FROM ctrl_notification WHERE feed = ? AND created_at < ?",
+		sqldb.Args{c.feed, start}, &skipped)
+	if err != nil {
+		return err
+	}
+	_, err = c.store.Update(ctx,
+		"INSERT INTO ctrl_channel (feed, channel, sent_no, attempts, taken_until) VALUES (?, ?, ?, 0, ?)",
+		c.feed, c.name, skipped, start)
+	return err
+}
+
+// Sending is the result of one attempt to send a notification.
+type Sending struct {
+	ID      string
+	Attempt int64
+	// Failure is the sender's error. The notification is tried again, unless it is Dropped.
+	Failure error
+	Dropped bool
+}
+
+// SendNext passes the oldest unsent notification to send. It reports false if there is none, or if another gateway is
+// sending it. After a crash or an outage a notification may be sent again, with the same ID.
+func (c *Channel) SendNext(ctx context.Context, send func(context.Context, Notification) error) (Sending, bool, error) {
+	var sent, next, attempts int64
+	var takenUntil time.Time
+	err := c.store.Read.One(ctx, `SELECT sent_no, attempts, taken_until,
+		(SELECT MIN(n.notification_no) FROM ctrl_notification n WHERE n.feed = c.feed AND n.notification_no > c.sent_no)
+		FROM ctrl_channel c WHERE `+isChannel, sqldb.Args{c.feed, c.name}, &sent, &attempts, &takenUntil, &next)
+	if err != nil || next == 0 || takenUntil.After(c.store.Now()) {
+		return Sending{}, false, err
+	}
+	lease := c.store.NewLease(channelLease, leaseTime).Where(isChannel, c.feed, c.name)
+	n, expires, err := c.take(ctx, lease.Where("sent_no = ?", sent), next)
+	if errors.Is(err, sqldb.ErrTaken) {
+		return Sending{}, false, nil
+	}
+	if err != nil {
+		return Sending{}, false, err
+	}
+	limited, cancel := context.WithDeadline(ctx, expires.Add(-leaseMargin))
+	defer cancel()
+	sending := Sending{ID: n.ID, Attempt: attempts + 1, Failure: send(limited, n)}
+	sending.Dropped = errors.Is(sending.Failure, ErrUnwanted) && sending.Attempt >= maxRefusals
+
+	progress := sqldb.Args{next, 0, nil}
+	if sending.Failure != nil && !sending.Dropped {
+		progress = sqldb.Args{sent, sending.Attempt, layout.FitNote(sending.Failure.Error())}
+	}
+	return sending, true, release(ctx, lease, progress)
+}
+
+// take leases the channel, and reads a notification.
+func (c *Channel) take(ctx context.Context, lease sqldb.Lease, number int64) (n Notification, expires time.Time, err error) {
+	err = c.store.Transact(ctx, sqldb.ForControlRows, func(tx *sqldb.Tx) (err error) {
+		if expires, err = lease.Take(ctx, tx); err != nil {
+			return err
+		}
+		var body string
+		query := "SELECT " + tx.Dialect.Long("body") + " FROM ctrl_notification WHERE feed = ? AND notification_no = ?"
+		if err := tx.One(ctx, query, sqldb.Args{c.feed, number}, &body); err != nil {
+			return err
+		}
+		n.Body = []byte(body)
+		return json.Unmarshal(n.Body, &n)
+	})
+	return n, expires, err
+}
+
+// release frees the channel and stores its progress, unless another gateway has taken over.
+// It goes on for a second after a shutdown, so that what was sent is not sent again.
+func release(ctx context.Context, lease sqldb.Lease, progress sqldb.Args) error {
+	lasting, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	defer cancel()
+	stop := context.AfterFunc(ctx, func() { time.AfterFunc(time.Second, cancel) })
+	defer stop()
+
+	err := lease.Release(lasting, "sent_no = ?, attempts = ?, last_error = ?", progress...)
+	if errors.Is(err, sqldb.ErrTaken) {
+		return nil
+	}
+	return err
+}

@@ -1,0 +1,258 @@
+package capture
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/bucketgate/bucketgate/schema/value"
+	"github.com/bucketgate/bucketgate/sink/internal/dialect"
+	"github.com/bucketgate/bucketgate/sink/internal/layout"
+	"github.com/bucketgate/bucketgate/sink/internal/sqldb"
+)
+
+// laterColumns are those of the record that release 0.1.0 did not make. The next install adds them.
+var laterColumns = slices.Concat(
+	layout.Optional(value.Type{Kind: value.Text, Length: 2000}, "key_columns, missed"),
+	layout.Optional(layout.Number, "widened_no, narrow_fields"), layout.Optional(layout.Long, "partitions"),
+)
+
+// application is an application's database, with the two tables that a capture keeps in it.
+type application struct {
+	store  *sqldb.Store
+	traits dialect.CaptureTraits
+	queue  string // the table of changes
+	record string // the table whose one row describes the installation
+}
+
+// installation is the row that describes a capture.
+type installation struct {
+	id     int64 // the number of the first change, which is the time of the install in microseconds
+	table  string
+	fields []string // of the queue's value columns, in order; none for whole rows
+	key    []string // columns whose update is queued as a delete and an insert; nil from release 0.1.0
+
+	missed            string // a miss that the last install found, until a gateway has recorded it
+	recordsPartitions bool
+	// The entries up to widenedNo were queued before fields were added, and have only the first narrowFields.
+	widenedNo, narrowFields int64
+
+	reader    string // the owner of the lease
+	readUntil time.Time
+	acks      int64 // counts deletions of entries; it falls only if the database is restored
+	settled   int64 // no entry up to this one is left, or can appear
+}
+
+// read runs queries without harming the application. On SQLite it takes no write lock. Elsewhere it uses the isolation
+// level of Begin, because a serializable reader can make others' transactions fail.
+func (a application) read(ctx context.Context, read func(r sqldb.Runner) error) error {
+	if a.store.Dialect.Traits().SingleWriter {
+		return read(a.store.Read)
+	}
+	return a.store.Transact(ctx, sqldb.ForControlRows, func(tx *sqldb.Tx) error {
+		if err := tx.ExecAll(ctx, a.traits.BeginRead); err != nil {
+			return err
+		}
+		return read(tx.Runner)
+	})
+}
+
+func (a application) exists(ctx context.Context, table string) (bool, error) {
+	names, err := sqldb.ColumnNames(ctx, a.store.Read, table)
+	return len(names) > 0, err
+}
+
+// installation reads the record. The id is zero if there is none.
+func (a application) installation(ctx context.Context) (in installation, err error) {
+	columns, err := sqldb.ColumnNames(ctx, a.store.Read, a.record)
+	if err != nil || len(columns) == 0 {
+		return in, err
+	}
+	d := a.store.Dialect
+	var version int64
+	var fields, key string
+	selected := "format_version, installation, table_name, reader, read_until, ack_count, settled_no"
+	dests := []any{&version, &in.id, &in.table, &in.reader, &in.readUntil, &in.acks, &in.settled}
+	later := map[string]any{
+		"key_columns": &key, "missed": &in.missed, "widened_no": &in.widenedNo, "narrow_fields": &in.narrowFields,
+	}
+	for _, column := range laterColumns {
+		if dest := later[column.Name]; dest != nil && containsFold(columns, column.Name) {
+			selected, dests = selected+", "+column.Name, append(dests, dest)
+		}
+	}
+	in.recordsPartitions = containsFold(columns, "partitions")
+	query := "SELECT " + selected + ", " + d.Long("fields") + " FROM " + d.Table(a.record)
+	dests = append(dests, &fields)
+	err = a.read(ctx, func(r sqldb.Runner) error {
+		return r.Each(ctx, query, nil, dests, func() error {
+			if version != captureVersion {
+				return setupErrorf("its triggers have version %d, and this Bucketgate knows version %d; upgrade it",
+					version, captureVersion)
+			}
+			return errors.Join(json.Unmarshal([]byte(fields), &in.fields), json.Unmarshal([]byte(cmp.Or(key, "null")), &in.key))
+		})
+	})
+	return in, err
+}
+
+// hasNarrowEntries reports whether any waiting entry was queued before fields were added.
+func (a application) hasNarrowEntries(ctx context.Context, in installation) (bool, error) {
+	if in.widenedNo <= in.settled {
+		return false, nil
+	}
+	var first int64
+	err := a.read(ctx, func(r sqldb.Runner) error {
+		return r.One(ctx, "SELECT MIN(change_no) FROM "+r.Dialect.Table(a.queue), nil, &first)
+	})
+	return first != 0 && first <= in.widenedNo, err
+}
+
+func (a application) count(ctx context.Context, in installation) (entries int64, err error) {
+	d := a.store.Dialect
+	err = a.read(ctx, func(r sqldb.Runner) error {
+		var counted, last int64
+		err := r.One(ctx, fmt.Sprintf("SELECT COUNT(*), MAX(change_no) FROM (SELECT change_no FROM %s "+
+			"WHERE change_no > ? ORDER BY change_no %s) e",
+			d.Table(a.queue), d.Limit(countedEntries)), sqldb.Args{in.settled}, &entries, &counted)
+		if err != nil || entries < countedEntries {
+			return err
+		}
+		err = r.One(ctx, "SELECT MAX(change_no) FROM "+d.Table(a.queue), nil, &last)
+		entries += max(last-counted, 0)
+		return err
+	})
+	return entries, err
+}
+
+// alter runs statements that lock the application's table. Unless more is nil, it runs in the same transaction.
+func (a application) alter(ctx context.Context, statements []string, more func(*sqldb.Tx) error) error {
+	err := a.store.Transact(ctx, sqldb.ForApplicationDDL, func(tx *sqldb.Tx) error {
+		if err := tx.ExecAll(ctx, statements); err != nil || more == nil {
+			return err
+		}
+		return more(tx)
+	})
+	if sqldb.HasFault(err, dialect.LockTimeout) {
+		return fmt.Errorf("a long transaction is using the table, and waiting for it would block the application; "+
+			"try again later: %w", err)
+	}
+	return err
+}
+
+// installInSnapshot blocks the table's writers only while it creates the triggers. In that time it takes a snapshot,
+// which therefore has exactly the changes that the triggers will not see. Then it calls finish in that snapshot.
+func (a application) installInSnapshot(ctx context.Context, triggers []string, finish func(sqldb.Runner) error) error {
+	return a.store.Snapshot(ctx, func(r sqldb.Runner) error {
+		takeSnapshot := func(*sqldb.Tx) error { return r.One(ctx, r.Dialect.Now(), nil, new(time.Time)) }
+		if err := a.alter(ctx, triggers, takeSnapshot); err != nil {
+			return err
+		}
+		if err := finish(r); err != nil {
+			return fmt.Errorf("queue the existing rows: %w; the triggers are in place, so install again or remove them", err)
+		}
+		return nil
+	})
+}
+
+// createTables returns the statements that create both tables. They first drop what an interrupted install has left,
+// which nobody has read.
+func (a application) createTables(ctx context.Context, capture dialect.Capture, first int64) ([]string, error) {
+	d := a.store.Dialect
+	leftovers, err := a.dropTables(ctx)
+	if err != nil {
+		return nil, err
+	}
+	queue := dialect.Table{Name: a.queue, PrimaryKey: []string{dialect.ChangeNoColumn}, Columns: slices.Concat(
+		[]dialect.Column{{Name: dialect.ChangeNoColumn, Type: layout.Number, NotNull: true, Identity: true}},
+		layout.Required(layout.Word, dialect.OperationColumn), layout.Required(layout.Timestamp, dialect.ChangedAtColumn),
+	)}
+	if a.traits.WholeRows {
+		queue.Columns = append(queue.Columns, layout.Required(layout.Long, dialect.WholeRowColumn)...)
+	}
+	for _, v := range capture.Values {
+		queue.Columns = append(queue.Columns, v.Queued)
+	}
+	queueStatements, err := d.Capturer.CreateQueue(queue, first)
+	if err != nil {
+		return nil, &sqldb.SetupError{Err: err}
+	}
+	record := dialect.Table{Name: a.record, PrimaryKey: []string{"format_version"}, Columns: slices.Concat(
+		layout.Required(layout.Number, "format_version, installation"),
+		layout.Required(value.Type{Kind: value.Text, Length: 300}, "table_name"),
+		layout.Required(layout.Long, "fields"),
+		layout.Optional(layout.Word, "reader"),
+		layout.Optional(layout.Timestamp, "read_until"),
+		layout.Required(layout.Number, "ack_count, settled_no"),
+		laterColumns,
+	)}
+	recordStatements, err := d.CreateTable(record)
+	return slices.Concat(leftovers, queueStatements, recordStatements), err
+}
+
+// widenTables returns the statements that add the last values to the queue, and missing columns to the record.
+func (a application) widenTables(ctx context.Context, capture dialect.Capture, added int) (all []string, _ error) {
+	columns, err := sqldb.ColumnNames(ctx, a.store.Read, a.record)
+	if err != nil {
+		return nil, err
+	}
+	for _, column := range laterColumns {
+		if containsFold(columns, column.Name) {
+			continue
+		}
+		statements, err := a.store.Dialect.AddColumn(a.record, column)
+		if err != nil {
+			return nil, err
+		}
+		all = append(all, statements...)
+	}
+	for _, value := range capture.Values[len(capture.Values)-added:] {
+		statements, err := a.store.Dialect.AddColumn(a.queue, value.Queued)
+		if err != nil {
+			return nil, &sqldb.SetupError{Err: err}
+		}
+		all = append(all, statements...)
+	}
+	return all, nil
+}
+
+func (a application) dropTables(ctx context.Context) (statements []string, err error) {
+	for _, table := range []string{a.queue, a.record} {
+		exists, err := a.exists(ctx, table)
+		if err != nil {
+			return nil, err
+		}
+		if exists {
+			statements = append(statements, "DROP TABLE "+a.store.Dialect.Table(table))
+		}
+	}
+	return statements, nil
+}
+
+// updateRecord returns the UPDATE of an existing record. It stores any miss, which the new triggers would hide.
+func (a application) updateRecord(
+	ctx context.Context, in installation, fields, key []string, found inspection,
+) (string, error) {
+	d := a.store.Dialect
+	update := fmt.Sprintf("UPDATE %s SET fields = %s, key_columns = %s",
+		d.Table(a.record), listLiteral(fields), listLiteral(key))
+	if found.partitions != nil {
+		update += ", partitions = " + partitionsLiteral(found.partitions)
+	}
+	if found.miss != "" {
+		update += ", missed = " + dialect.Literal(found.miss)
+	}
+	if len(fields) == len(in.fields) {
+		return update, nil
+	}
+	stillNarrow, err := a.hasNarrowEntries(ctx, in)
+	if !stillNarrow {
+		update += fmt.Sprintf(", narrow_fields = %d", len(in.fields))
+	}
+	update += ", widened_no = (SELECT MAX(change_no) FROM " + d.Table(a.queue) + ")"
+	return update + ", reader = NULL, read_until = NULL", err // the current reader would not read the new columns
+}

@@ -1,0 +1,45 @@
+package status
+
+import (
+	"fmt"
+	"time"
+)
+
+// LostMessages counts the messages in the gaps that are certainly the feed's.
+func (s Summary) LostMessages() int64 { return s.messagesInGaps(false) }
+
+// MaybeLostMessages counts those in the other gaps. Any number of them may have been the feed's.
+func (s Summary) MaybeLostMessages() int64 { return s.messagesInGaps(true) }
+
+func (s Summary) messagesInGaps(possible bool) (n int64) {
+	for _, gap := range s.Gaps {
+		if gap.Possible == possible {
+			n += gap.Last - gap.First + 1
+		}
+	}
+	return n
+}
+
+// DescribeMiss describes the changes that a captured table has missed.
+func (s Summary) DescribeMiss() string {
+	return "the changes of the table that were not captured, as found at " + s.MissedAt.Format(time.RFC3339)
+}
+
+// GapsShown is how many gaps a report lists. There can be thousands when several gateways share a queue.
+const GapsShown = 10
+
+// DescribeGaps gives a line for each of the first gaps, and one for the rest.
+func (s Summary) DescribeGaps() (lines []string) {
+	var messages int64
+	for i, gap := range s.Gaps {
+		messages += gap.Last - gap.First + 1
+		if i < GapsShown {
+			lines = append(lines, gap.String())
+		}
+	}
+	if more := len(s.Gaps) - len(lines); more > 0 {
+		lines = append(lines, fmt.Sprintf("and %d more gaps, %d messages in all; `bucketgate status --json` lists them",
+			more, messages))
+	}
+	return lines
+}

@@ -1,0 +1,148 @@
+package task
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/bucketgate/bucketgate/schema"
+	"github.com/bucketgate/bucketgate/sink/control"
+	"github.com/bucketgate/bucketgate/sink/internal/dialect"
+	"github.com/bucketgate/bucketgate/sink/internal/layout"
+	"github.com/bucketgate/bucketgate/sink/internal/sqldb"
+)
+
+var taskTable = dialect.Table{
+	Name: "ctrl_task", PrimaryKey: []string{"feed", "kind", "name"},
+	Columns: slices.Concat(
+		layout.Required(layout.Name, "feed"),
+		layout.Required(layout.Word, "kind"),
+		layout.Required(layout.Name, "name"),
+		layout.Required(layout.Note, "schedule"),
+		layout.Required(layout.Number, "run_count, success_count, failure_count, failing_count, followed_no, requested_no"),
+		layout.Optional(layout.Timestamp, "due_at, started_at, ended_at, succeeded_at"),
+		layout.Optional(layout.Note, "last_error"),
+	),
+}
+
+const (
+	isTask = "feed = ? AND kind = ? AND name = ?"
+	// choreKind is the kind of the gateway's own scheduled work, such as a backup.
+	choreKind = "chore"
+	// removedSchedule marks a task that the feed no longer has. Its row stays, so that its runs keep their numbers.
+	removedSchedule = "removed"
+)
+
+// state is a row of ctrl_task as it was read. A gateway claims a run by raising run_count from the value that it read.
+type state struct {
+	key                      sqldb.Args // for isTask
+	runs, successes, failing int64
+	followed                 int64 // the progress of the deliverer or job that it follows, at its last run
+	requested                int64 // the last notification that has triggered it
+	dueAt                    time.Time
+	foundDueAt               time.Time // so that a clock that is set back does not repeat the run
+}
+
+// readState reads a task's row. It first creates the row, or stores a changed schedule.
+func readState(ctx context.Context, f *control.Feed, kind, name, described string, schedule schema.Schedule) (state, error) {
+	s, t := f.Store, state{key: sqldb.Args{f.Name, kind, name}}
+	described = layout.FitNote(described)
+	for {
+		var stored string
+		var started time.Time
+		err := s.Read.One(ctx, `SELECT schedule, run_count, success_count, failing_count, followed_no, requested_no, due_at, started_at
+			FROM ctrl_task WHERE `+isTask, t.key,
+			&stored, &t.runs, &t.successes, &t.failing, &t.followed, &t.requested, &t.dueAt, &started)
+		change := "UPDATE ctrl_task SET schedule = ?, due_at = ?, followed_no = 0 WHERE " + isTask
+		if errors.Is(err, sqldb.ErrNoRow) {
+			change = `INSERT INTO ctrl_task (schedule, due_at, feed, kind, name,
+				run_count, success_count, failure_count, failing_count, followed_no, requested_no)
+				VALUES (?, ?, ?, ?, ?, 0, 0, 0, 0, 0, 0)`
+		} else if err != nil || stored == described {
+			return t, err
+		}
+		err = s.Transact(ctx, sqldb.ForControlRows, func(tx *sqldb.Tx) error {
+			if err := f.CheckVersion(ctx, tx.Runner); err != nil {
+				return err
+			}
+			return tx.Exec(ctx, change, append(sqldb.Args{described, firstRun(schedule, started, s.Now())}, t.key...)...)
+		})
+		if err != nil && !sqldb.HasFault(err, dialect.Duplicate) {
+			return t, err
+		}
+	}
+}
+
+// firstRun is when a new or changed schedule is due. An interval that has never run is overdue.
+func firstRun(s schema.Schedule, lastRun, now time.Time) time.Time {
+	switch {
+	case s.IsZero():
+		return time.Time{}
+	case s.Every == 0:
+		return s.Next(now)
+	case lastRun.IsZero():
+		return now
+	default:
+		return s.Next(lastRun)
+	}
+}
+
+func (t state) isDue(by time.Time) bool { return !t.dueAt.IsZero() && !t.dueAt.After(by) }
+
+// nextDue returns the first scheduled time after now. Missed runs are skipped, and an interval does not drift.
+func (t state) nextDue(s schema.Schedule, now time.Time) time.Time {
+	if now.Before(t.foundDueAt) {
+		now = t.foundDueAt
+	}
+	switch {
+	case !t.isDue(now):
+		return t.dueAt
+	case s.Every > 0:
+		return s.Next(now.Add(-(now.Sub(t.dueAt) % s.Every)))
+	default:
+		return s.Next(now)
+	}
+}
+
+// claim locks the task's row and counts the run. It fails with sqldb.ErrTaken if another gateway has done so.
+func (t state) claim(ctx context.Context, tx *sqldb.Tx) error {
+	changed, err := tx.Change(ctx, "UPDATE ctrl_task SET run_count = run_count + 1 WHERE run_count = ? AND "+isTask,
+		append(sqldb.Args{t.runs}, t.key...)...)
+	if err == nil && changed == 0 {
+		return sqldb.ErrTaken
+	}
+	return err
+}
+
+// ClaimRun is for scheduled work that cannot be part of a transaction. It reports true to one gateway for each
+// scheduled run, and returns when the next is due. A claimed run is not repeated, even if its gateway crashes.
+func ClaimRun(
+	ctx context.Context, f *control.Feed, name string, schedule schema.Schedule,
+) (taken bool, next time.Time, err error) {
+	s := f.Store
+	t, err := readState(ctx, f, choreKind, name, schedule.String(), schedule)
+	now := s.Now()
+	next = t.nextDue(schedule, now)
+	if err == nil && t.isDue(now) {
+		err = s.Transact(ctx, sqldb.ForControlRows, func(tx *sqldb.Tx) error {
+			if err := t.claim(ctx, tx); err != nil {
+				return err
+			}
+			return tx.Exec(ctx, "UPDATE ctrl_task SET started_at = ?, due_at = ? WHERE "+isTask,
+				append(sqldb.Args{now, next}, t.key...)...)
+		})
+		taken = err == nil
+	}
+	if err != nil && !errors.Is(err, sqldb.ErrTaken) {
+		return false, next, fmt.Errorf("claim the run of %s: %w", name, err)
+	}
+	return taken, next, nil
+}
+
+// MarkRemoved records that the feed no longer has a job or a metric.
+func MarkRemoved(ctx context.Context, tx *sqldb.Tx, feed string, t Status) error {
+	return tx.Exec(ctx, "UPDATE ctrl_task SET schedule = ?, due_at = NULL WHERE "+isTask,
+		removedSchedule, feed, string(t.Kind), t.Name)
+}
