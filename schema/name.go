@@ -7,10 +7,10 @@ import (
 	"golang.org/x/text/unicode/norm"
 )
 
-// FoldName maps names that some database takes for the same to one spelling.
+// FoldName gives one spelling to names that differ only in letter case, which some databases ignore.
 func FoldName(name string) string { return strings.ToLower(strings.ToUpper(name)) }
 
-// SameName reports whether some database takes two names for the same.
+// SameName reports whether two names differ at most in letter case.
 func SameName(a, b string) bool { return FoldName(a) == FoldName(b) }
 
 // FieldKey maps the spellings of a CSV field's name to one: letter case, spaces, _ and - make no difference.

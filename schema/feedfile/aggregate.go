@@ -9,7 +9,7 @@ import (
 	"github.com/bucketgate/bucketgate/schema/value"
 )
 
-// Aggregate is the keys of a table with a row for each period and group.
+// Aggregate has the feed keys of a deliverer whose table has a row for each period and group.
 var Aggregate = DelivererKind{
 	Name: schema.KindAggregate,
 	Keys: []Key{
@@ -19,7 +19,8 @@ var Aggregate = DelivererKind{
 		},
 		{Name: "by", Help: "Columns to group by.", Value: Texts},
 		{
-			Name: "measures", Required: true, Help: "Each is a column of the table. count counts rows, and messages those with a row in the group.",
+			Name: "measures", Required: true,
+			Help: "Each is a column of the table. count counts rows, and messages those with a row in the group.",
 			Value: `{
 			"type": "object",
 			"minProperties": 1,

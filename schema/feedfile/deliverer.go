@@ -50,7 +50,7 @@ func (r *reader) deliverer(n *document.Node) schema.Deliverer {
 	return d
 }
 
-// DelivererKind is the feed keys of one kind of deliverer.
+// DelivererKind has the feed keys of one kind of deliverer.
 type DelivererKind struct {
 	Name  schema.DelivererKind
 	Keys  []Key  // beside those of every deliverer

@@ -32,7 +32,7 @@ func operationColumn(f *schema.Feed) string {
 	return ""
 }
 
-// Dimension is the keys of a table with a member for each key.
+// Dimension has the feed keys of a deliverer whose table has a member for each key.
 var Dimension = DelivererKind{
 	Name: schema.KindDimension,
 	Keys: []Key{

@@ -19,7 +19,7 @@ const (
 	maxIndexColumns      = 32
 )
 
-// Fact is the keys of a table with a row for each staged row.
+// Fact has the feed keys of a deliverer whose table has a row for each staged row.
 var Fact = DelivererKind{
 	Name: schema.KindFact,
 	Keys: []Key{
@@ -54,11 +54,13 @@ var Fact = DelivererKind{
 		}`,
 		},
 		{
-			Name: "columns", Help: "Columns besides the event time, which every fact has. The default is all, unless the fact has dimensions.",
+			Name:  "columns",
+			Help:  "Columns besides the event time, which every fact has. The default is all, unless the fact has dimensions.",
 			Value: Texts,
 		},
 		{
-			Name: "dimensions", Help: "Each is a table with a member for each key. dim_x gives the fact the column x_key.",
+			Name: "dimensions",
+			Help: "Each is a table with a member for each key. dim_x gives the fact the column x_key.",
 			Value: `{
 			"type": "object",
 			"minProperties": 1,

@@ -19,12 +19,14 @@ type reader struct {
 	kinds *Parser
 	feed  *schema.Feed
 	root  *document.Node
-	// envelope is how many leading levels of Feed.Rows occur once in a message.
+	// envelope is how many leading levels of Feed.Rows may occur only once in a message, because a key such as
+	// event_time needs one value from them.
 	envelope int
 	// format is nil if the file names an unknown one.
 	format Format
 	// lastSpan is that of the last column that was read from the body.
-	lastSpan   schema.Span
+	lastSpan schema.Span
+	// sourceMeta is the Meta of the source's kind.
 	sourceMeta []schema.Meta
 }
 

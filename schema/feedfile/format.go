@@ -11,7 +11,7 @@ import (
 	"github.com/bucketgate/bucketgate/schema/problem"
 )
 
-// FormatKind is the feed keys of one format.
+// FormatKind has the feed keys of one format.
 type FormatKind struct {
 	Name string
 	Help string // a sentence for editors
@@ -43,7 +43,8 @@ type NestedFormat interface {
 // Keys that the parser reads into schema.Format. A format that honours Skip or Nulls lists them.
 var (
 	Skip = Key{
-		Name: "skip", Help: "Lines at the top of a file to pass over.", Value: `{"type": "integer", "minimum": 0}`,
+		Name: "skip",
+		Help: "Lines at the top of a file to pass over.", Value: `{"type": "integer", "minimum": 0}`,
 	}
 	Nulls       = Key{Name: "nulls", Help: "Words for NULL, such as n/a.", Value: Texts}
 	encodingKey = Key{
@@ -114,7 +115,7 @@ func (r *reader) rows(n *document.Node) schema.Path {
 }
 
 // ReadFieldName reads the name of a field in a flat record, where a dot is like any other character.
-// known lists the fields, if they are known. A list of one name is never taken for $subject and its like.
+// If known is not empty, the name must be in it. A field named like $subject is written as a list: from: [$subject].
 func ReadFieldName(column *document.Node, c *schema.Column, known []string) {
 	from := column.Get("from")
 	if from != nil && from.Shape == document.List && len(from.Children) == 1 {

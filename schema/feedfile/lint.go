@@ -25,7 +25,7 @@ func checkMirrorIsWhole(f *schema.Feed, shed *document.Node) {
 // It is only for files: a stored definition must keep its meaning.
 func (r *reader) lint() {
 	f, root := r.feed, r.root
-	if len(root.Problems()) > 0 { // a column may be half read
+	if len(root.Problems()) > 0 { // columns may be incomplete
 		return
 	}
 	if nested, ok := r.format.(NestedFormat); ok {
@@ -116,7 +116,7 @@ func reportUnknownMeta(from *document.Node, levels schema.Path) {
 	from.Report(fmt.Sprintf("%q is nothing that comes with a message", from.Raw), remedy)
 }
 
-// checkIsLeaf finds a path that goes on below a column's value.
+// checkIsLeaf reports a path that continues below a column's value, as a.b does when a is a column.
 func checkIsLeaf(nested NestedFormat, n *document.Node, c *schema.Column, path schema.Path, whose string) {
 	depth := len(c.From)
 	if len(path) <= depth || c.From.Shared(path) < depth || nested.IsAttribute(path[depth]) {

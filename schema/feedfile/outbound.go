@@ -29,7 +29,7 @@ var (
 	folderPath = document.Syntax{Pattern: regexp.MustCompile(`^\PC+$`), Remedy: "name a folder"}
 )
 
-// Export is the keys of a deliverer that writes files.
+// Export has the feed keys of a deliverer that writes files.
 var Export = DelivererKind{
 	Name: schema.KindExport,
 	Keys: []Key{
@@ -51,7 +51,7 @@ func readExport(scope *Scope, n *document.Node, d *schema.Deliverer) {
 	}
 }
 
-// Publish is the keys of a deliverer that sends to a queue.
+// Publish has the feed keys of a deliverer that sends to a queue.
 var Publish = DelivererKind{
 	Name: schema.KindPublish,
 	Keys: []Key{

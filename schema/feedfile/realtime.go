@@ -12,13 +12,14 @@ const (
 	maxStageNameBytes = 24
 )
 
-// Realtime is the keys of real-time stages.
+// Realtime has the feed keys of real-time stages.
 var Realtime = DelivererKind{
 	Name: schema.KindRealtime,
 	Keys: []Key{
 		{Name: "columns", Help: "The columns to take. The default is all.", Value: Texts},
 		{
-			Name: "stages", Required: true, Help: "How often each stage is refreshed, from the freshest to the static one. Each has a view.",
+			Name: "stages", Required: true,
+			Help: "How often each stage is refreshed, from the freshest to the static one. Each has a view.",
 			Value: `{
 			"type": "object",
 			"minProperties": 2,

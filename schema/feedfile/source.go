@@ -8,7 +8,7 @@ import (
 	"github.com/bucketgate/bucketgate/schema/problem"
 )
 
-// SourceKind is the feed keys of one kind of source.
+// SourceKind has the feed keys of one kind of source.
 type SourceKind struct {
 	Name string // its key under source
 	Help string // a sentence for editors

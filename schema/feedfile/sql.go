@@ -13,13 +13,14 @@ import (
 
 var endsTransaction = regexp.MustCompile(`(?i)^(?:(?:begin|end|rollback)(?:\s*$|\s+(?:transaction|work|isolation|deferred|immediate|exclusive|and)\b)|(?:commit|abort|start\s+transaction)\b)`)
 
-// SQL is the keys of a deliverer that runs the user's SQL.
+// SQL has the feed keys of a deliverer that runs the user's SQL.
 var SQL = DelivererKind{
 	Name: schema.KindSQL,
 	Keys: []Key{
 		{Name: "setup", Help: "Statements that run once in a database, before the others.", Value: Texts},
 		{
-			Name: "sql", Required: true, Help: "Statements for each bucket: {{bucket}} is its rows, {{bucket_id}} its id.",
+			Name: "sql", Required: true,
+			Help:  "Statements for each bucket: {{bucket}} is its rows, {{bucket_id}} its id.",
 			Value: Texts,
 		},
 		{Name: "undo", Help: "Statements that take the bucket {{bucket_id}} back out.", Value: Texts},
