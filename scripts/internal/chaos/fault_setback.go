@@ -39,12 +39,22 @@ func (f *fault) setBack(ctx context.Context) error {
 			return err
 		}
 	}
+	for _, g := range f.members {
+		g.mayBeRefused.Store(true)
+	}
 	struck, err := f.goBack(ctx)
 	if err == nil {
 		err = f.catchUp(ctx)
 	}
-	if err == nil && stopped {
-		err = f.restartGateways(ctx, f.members...)
+	var ended []*gateway
+	for _, g := range f.members {
+		g.mayBeRefused.Store(false)
+		if g.refused.Swap(false) || stopped {
+			ended = append(ended, g)
+		}
+	}
+	if err == nil && len(ended) > 0 {
+		err = f.restartGateways(ctx, ended...)
 	}
 	return cmp.Or(err, struck)
 }

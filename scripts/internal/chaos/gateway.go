@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os/exec"
+	"regexp"
 	"strconv"
 	"strings"
 	"sync/atomic"
@@ -23,14 +24,20 @@ type gateway struct {
 
 	process *servers.Process
 	doomed  *atomic.Bool // we are ending the process, so its exit is no failure
+	// A gateway that is refused before it has loaded anything exits, which is right after a set-back.
+	mayBeRefused, refused atomic.Bool
 }
+
+// refusedCopy is what a gateway prints last when it exits because its database has been set back.
+var refusedCopy = regexp.MustCompile(`(?m)^bucketgate: .* is a copy or has been set back`)
 
 func gatewayName(member int) string { return fmt.Sprint("gateway", member) }
 
-// start runs the gateway. The whole run fails if it ends by itself, whatever the faults.
+// start runs the gateway. The whole run fails if it ends by itself, whatever the faults, unless it may be refused.
 func (g *gateway) start(ctx context.Context, env ...string) error {
 	cmd := g.Command(context.WithoutCancel(ctx), "run")
 	cmd.Env = append(cmd.Env, env...)
+	log := tailOf(g.logPath)
 	process, err := servers.Start(cmd, g.logPath)
 	if err != nil {
 		return err
@@ -38,7 +45,12 @@ func (g *gateway) start(ctx context.Context, env ...string) error {
 	doomed := new(atomic.Bool)
 	g.process, g.doomed = process, doomed
 	go func() {
-		if err := process.Wait(); !doomed.Load() {
+		err := process.Wait()
+		switch {
+		case doomed.Load():
+		case g.mayBeRefused.Load() && refusedCopy.Match(log.read()):
+			g.refused.Store(true)
+		default:
 			g.fail(errors.Join(fmt.Errorf("%s ended by itself", g.name), err))
 		}
 	}()
