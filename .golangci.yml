@@ -52,6 +52,157 @@ linters:
             - {pkg: github.com/bucketgate/bucketgate/sink/postgres, desc: cmd wires the dialects in}
             - {pkg: github.com/bucketgate/bucketgate/sink/sqlite, desc: cmd wires the dialects in}
             - {pkg: github.com/bucketgate/bucketgate/sink/db2, desc: cmd wires the dialects in}
+        schema-problem:
+          files: ["${base-path}/schema/problem/**", "${base-path}/schema/charset/**", "!$test"]
+          deny:
+            - {pkg: github.com/bucketgate/bucketgate/schema/value, desc: &order imports follow the tables in docs/architecture.md}
+            - {pkg: github.com/bucketgate/bucketgate/schema/expr, desc: *order}
+            - {pkg: github.com/bucketgate/bucketgate/schema/convert, desc: *order}
+            - {pkg: github.com/bucketgate/bucketgate/schema/document, desc: *order}
+            - {pkg: github.com/bucketgate/bucketgate/schema/feedfile, desc: *order}
+        schema-value:
+          files: ["${base-path}/schema/value/**", "!$test"]
+          deny:
+            - {pkg: github.com/bucketgate/bucketgate/schema/expr, desc: *order}
+            - {pkg: github.com/bucketgate/bucketgate/schema/convert, desc: *order}
+            - {pkg: github.com/bucketgate/bucketgate/schema/document, desc: *order}
+            - {pkg: github.com/bucketgate/bucketgate/schema/feedfile, desc: *order}
+        schema-expr:
+          files: ["${base-path}/schema/expr/**", "!$test"]
+          deny:
+            - {pkg: github.com/bucketgate/bucketgate/schema/convert, desc: *order}
+            - {pkg: github.com/bucketgate/bucketgate/schema/document, desc: *order}
+            - {pkg: github.com/bucketgate/bucketgate/schema/feedfile, desc: *order}
+        schema-convert:
+          files: ["${base-path}/schema/convert/**", "!$test"]
+          deny:
+            - {pkg: github.com/bucketgate/bucketgate/schema/document, desc: *order}
+            - {pkg: github.com/bucketgate/bucketgate/schema/feedfile, desc: *order}
+        sink-internal:
+          files: ["${base-path}/sink/internal/**", "!$test"]
+          deny:
+            - {pkg: github.com/bucketgate/bucketgate/sink/control, desc: *order}
+            - {pkg: github.com/bucketgate/bucketgate/sink/alert, desc: *order}
+            - {pkg: github.com/bucketgate/bucketgate/sink/usersql, desc: *order}
+            - {pkg: github.com/bucketgate/bucketgate/sink/target, desc: *order}
+            - {pkg: github.com/bucketgate/bucketgate/sink/load, desc: *order}
+            - {pkg: github.com/bucketgate/bucketgate/sink/task, desc: *order}
+            - {pkg: github.com/bucketgate/bucketgate/sink/deliver, desc: *order}
+            - {pkg: github.com/bucketgate/bucketgate/sink/clean, desc: *order}
+            - {pkg: github.com/bucketgate/bucketgate/sink/replay, desc: *order}
+            - {pkg: github.com/bucketgate/bucketgate/sink/backup, desc: *order}
+            - {pkg: github.com/bucketgate/bucketgate/sink/migrate, desc: *order}
+            - {pkg: github.com/bucketgate/bucketgate/sink/status, desc: *order}
+        sink-control:
+          files: ["${base-path}/sink/control/**", "!$test"]
+          deny:
+            - {pkg: github.com/bucketgate/bucketgate/sink/alert, desc: *order}
+            - {pkg: github.com/bucketgate/bucketgate/sink/usersql, desc: *order}
+            - {pkg: github.com/bucketgate/bucketgate/sink/target, desc: *order}
+            - {pkg: github.com/bucketgate/bucketgate/sink/load, desc: *order}
+            - {pkg: github.com/bucketgate/bucketgate/sink/task, desc: *order}
+            - {pkg: github.com/bucketgate/bucketgate/sink/deliver, desc: *order}
+            - {pkg: github.com/bucketgate/bucketgate/sink/clean, desc: *order}
+            - {pkg: github.com/bucketgate/bucketgate/sink/replay, desc: *order}
+            - {pkg: github.com/bucketgate/bucketgate/sink/backup, desc: *order}
+            - {pkg: github.com/bucketgate/bucketgate/sink/migrate, desc: *order}
+            - {pkg: github.com/bucketgate/bucketgate/sink/status, desc: *order}
+        sink-alert:
+          files: ["${base-path}/sink/alert/**", "${base-path}/sink/usersql/**", "!$test"]
+          deny:
+            - {pkg: github.com/bucketgate/bucketgate/sink/target, desc: *order}
+            - {pkg: github.com/bucketgate/bucketgate/sink/load, desc: *order}
+            - {pkg: github.com/bucketgate/bucketgate/sink/task, desc: *order}
+            - {pkg: github.com/bucketgate/bucketgate/sink/deliver, desc: *order}
+            - {pkg: github.com/bucketgate/bucketgate/sink/clean, desc: *order}
+            - {pkg: github.com/bucketgate/bucketgate/sink/replay, desc: *order}
+            - {pkg: github.com/bucketgate/bucketgate/sink/backup, desc: *order}
+            - {pkg: github.com/bucketgate/bucketgate/sink/migrate, desc: *order}
+            - {pkg: github.com/bucketgate/bucketgate/sink/status, desc: *order}
+        sink-target:
+          files: ["${base-path}/sink/target/**", "!$test"]
+          deny:
+            - {pkg: github.com/bucketgate/bucketgate/sink/load, desc: *order}
+            - {pkg: github.com/bucketgate/bucketgate/sink/task, desc: *order}
+            - {pkg: github.com/bucketgate/bucketgate/sink/deliver, desc: *order}
+            - {pkg: github.com/bucketgate/bucketgate/sink/clean, desc: *order}
+            - {pkg: github.com/bucketgate/bucketgate/sink/replay, desc: *order}
+            - {pkg: github.com/bucketgate/bucketgate/sink/backup, desc: *order}
+            - {pkg: github.com/bucketgate/bucketgate/sink/migrate, desc: *order}
+            - {pkg: github.com/bucketgate/bucketgate/sink/status, desc: *order}
+        sink-load:
+          files: ["${base-path}/sink/load/**", "${base-path}/sink/task/**", "!$test"]
+          deny:
+            - {pkg: github.com/bucketgate/bucketgate/sink/deliver, desc: *order}
+            - {pkg: github.com/bucketgate/bucketgate/sink/clean, desc: *order}
+            - {pkg: github.com/bucketgate/bucketgate/sink/replay, desc: *order}
+            - {pkg: github.com/bucketgate/bucketgate/sink/backup, desc: *order}
+            - {pkg: github.com/bucketgate/bucketgate/sink/migrate, desc: *order}
+            - {pkg: github.com/bucketgate/bucketgate/sink/status, desc: *order}
+        sink-deliver:
+          files: ["${base-path}/sink/deliver/**", "${base-path}/sink/clean/**", "!$test"]
+          deny:
+            - {pkg: github.com/bucketgate/bucketgate/sink/replay, desc: *order}
+            - {pkg: github.com/bucketgate/bucketgate/sink/backup, desc: *order}
+            - {pkg: github.com/bucketgate/bucketgate/sink/migrate, desc: *order}
+            - {pkg: github.com/bucketgate/bucketgate/sink/status, desc: *order}
+        sink-replay:
+          files: ["${base-path}/sink/replay/**", "${base-path}/sink/backup/**", "${base-path}/sink/migrate/**", "!$test"]
+          deny:
+            - {pkg: github.com/bucketgate/bucketgate/sink/status, desc: *order}
+        gateway-base:
+          files: ["${base-path}/gateway/internal/base/**", "!$test"]
+          deny:
+            - {pkg: github.com/bucketgate/bucketgate/gateway/internal/source, desc: *order}
+            - {pkg: github.com/bucketgate/bucketgate/gateway/internal/format, desc: *order}
+            - {pkg: github.com/bucketgate/bucketgate/gateway/internal/load, desc: *order}
+            - {pkg: github.com/bucketgate/bucketgate/gateway/internal/deliver, desc: *order}
+            - {pkg: github.com/bucketgate/bucketgate/gateway/internal/maintain, desc: *order}
+            - {pkg: github.com/bucketgate/bucketgate/gateway/internal/monitor, desc: *order}
+            - {pkg: github.com/bucketgate/bucketgate/gateway/internal/service, desc: *order}
+            - {pkg: github.com/bucketgate/bucketgate/gateway/internal/cli, desc: *order}
+        gateway-source:
+          files: ["${base-path}/gateway/internal/source/**", "${base-path}/gateway/internal/format/**", "!$test"]
+          deny:
+            - {pkg: github.com/bucketgate/bucketgate/gateway/internal/load, desc: *order}
+            - {pkg: github.com/bucketgate/bucketgate/gateway/internal/deliver, desc: *order}
+            - {pkg: github.com/bucketgate/bucketgate/gateway/internal/maintain, desc: *order}
+            - {pkg: github.com/bucketgate/bucketgate/gateway/internal/monitor, desc: *order}
+            - {pkg: github.com/bucketgate/bucketgate/gateway/internal/service, desc: *order}
+            - {pkg: github.com/bucketgate/bucketgate/gateway/internal/cli, desc: *order}
+        gateway-load:
+          files: ["${base-path}/gateway/internal/load/**", "!$test"]
+          deny:
+            - {pkg: github.com/bucketgate/bucketgate/gateway/internal/monitor, desc: *order}
+            - {pkg: github.com/bucketgate/bucketgate/gateway/internal/service, desc: *order}
+            - {pkg: github.com/bucketgate/bucketgate/gateway/internal/cli, desc: *order}
+            - {pkg: github.com/bucketgate/bucketgate/gateway/internal/deliver, desc: *order}
+            - {pkg: github.com/bucketgate/bucketgate/gateway/internal/maintain, desc: *order}
+        gateway-deliver:
+          files: ["${base-path}/gateway/internal/deliver/**", "!$test"]
+          deny:
+            - {pkg: github.com/bucketgate/bucketgate/gateway/internal/monitor, desc: *order}
+            - {pkg: github.com/bucketgate/bucketgate/gateway/internal/service, desc: *order}
+            - {pkg: github.com/bucketgate/bucketgate/gateway/internal/cli, desc: *order}
+            - {pkg: github.com/bucketgate/bucketgate/gateway/internal/load, desc: *order}
+            - {pkg: github.com/bucketgate/bucketgate/gateway/internal/maintain, desc: *order}
+        gateway-maintain:
+          files: ["${base-path}/gateway/internal/maintain/**", "!$test"]
+          deny:
+            - {pkg: github.com/bucketgate/bucketgate/gateway/internal/monitor, desc: *order}
+            - {pkg: github.com/bucketgate/bucketgate/gateway/internal/service, desc: *order}
+            - {pkg: github.com/bucketgate/bucketgate/gateway/internal/cli, desc: *order}
+            - {pkg: github.com/bucketgate/bucketgate/gateway/internal/load, desc: *order}
+            - {pkg: github.com/bucketgate/bucketgate/gateway/internal/deliver, desc: *order}
+        gateway-monitor:
+          files: ["${base-path}/gateway/internal/monitor/**", "!**/httpapi/**", "!$test"]
+          deny:
+            - {pkg: github.com/bucketgate/bucketgate/gateway/internal/service, desc: *order}
+            - {pkg: github.com/bucketgate/bucketgate/gateway/internal/cli, desc: *order}
+        gateway-service:
+          files: ["${base-path}/gateway/internal/service/**", "!$test"]
+          deny:
+            - {pkg: github.com/bucketgate/bucketgate/gateway/internal/cli, desc: *order}
         ibm:
           files: ["!**/cmd/bucketgate-ibm/**"]
           deny:
