@@ -5,7 +5,7 @@ import "github.com/bucketgate/bucketgate/sink/internal/sqldb"
 // IsDatabaseError reports whether an error came from the database, or from connecting to it.
 func IsDatabaseError(err error) bool { return sqldb.IsDatabaseError(err) }
 
-// Outage marks an output's error as saying nothing about the bucket, which then keeps its place in the order.
+// Outage marks an output's error as an outage. The delivery does not count as failed, and keeps its place in the order.
 func Outage(err error) error { return sqldb.Outage(err) }
 
 // ErrFeedChanged says that another gateway has stored a new version of the feed.
