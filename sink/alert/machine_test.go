@@ -24,15 +24,21 @@ func TestStateMachine(t *testing.T) {
 			{0, false, 0, "", false}, {1, true, 0, Firing, true}, {60, false, 0, Firing, false}, {61, false, 0, Resolved, true},
 		}},
 		"a flapping alert stays": {Condition{}, []observation{
-			{0, true, 0, Firing, true}, {1, false, 0, Resolved, true},
-			{2, true, 0, Firing, true}, {301, false, 0, Firing, false}, {302, false, 0, Resolved, true},
+			{0, true, 0, Firing, true},
+			{1, false, 0, Resolved, true},
+			{2, true, 0, Firing, true},
+			{301, false, 0, Firing, false},
+			{302, false, 0, Resolved, true},
 		}},
 		"an event fires again after a calm that nobody saw": {Condition{Calm: time.Minute}, []observation{
 			{0, false, 1, Firing, true}, {30, false, 2, Firing, false}, {90, false, 3, Firing, true},
 		}},
 		"a metric's alert waits": {Condition{rule: &schema.Alert{For: time.Minute}}, []observation{
-			{0, true, 0, Pending, false}, {59, true, 0, Pending, false}, {60, true, 0, Firing, true},
-			{61, true, 0, Firing, false}, {62, false, 0, Resolved, true},
+			{0, true, 0, Pending, false},
+			{59, true, 0, Pending, false},
+			{60, true, 0, Firing, true},
+			{61, true, 0, Firing, false},
+			{62, false, 0, Resolved, true},
 		}},
 		"a pending alert resolves silently": {Condition{rule: &schema.Alert{For: time.Minute}}, []observation{
 			{0, true, 0, Pending, false}, {1, false, 0, Resolved, false},

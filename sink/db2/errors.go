@@ -39,8 +39,10 @@ var verdicts = map[string]verdict{
 	"SQL0803N": {fault: dialect.Duplicate},
 	"SQL0601N": {fault: dialect.Duplicate}, // of a table's name
 
-	"SQL30081N": {dialect.ConnectionLost,
-		"check that the server is up, and the host, port and tls option in BUCKETGATE_DATABASE_URL"},
+	"SQL30081N": {
+		dialect.ConnectionLost,
+		"check that the server is up, and the host, port and tls option in BUCKETGATE_DATABASE_URL",
+	},
 	"SQL30108N": {fault: dialect.ConnectionLost},
 	"SQL0900N":  {fault: dialect.ConnectionLost},
 	"SQL1032N":  {fault: dialect.ConnectionLost},

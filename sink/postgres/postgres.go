@@ -99,8 +99,10 @@ func (p postgres) pools(warehouse bool) (write, read *sql.DB) {
 }
 
 func (p postgres) Traits() dialect.Traits {
-	return dialect.Traits{PartitionsFacts: true, IndexesPartitions: true, ReadsYield: true, Markers: 4000,
-		Charset: p.charset.Load()}
+	return dialect.Traits{
+		PartitionsFacts: true, IndexesPartitions: true, ReadsYield: true, Markers: 4000,
+		Charset: p.charset.Load(),
+	}
 }
 
 // Begin adds to the pinned settings. An acknowledgement follows the commit, so the commit must be durable,

@@ -29,8 +29,10 @@ func (p splitter) CreateHalves(part dialect.HashPartition) (statements []string)
 	key := p.Quote(part.Column.Name)
 	if part.Column.Type.Kind == value.Text {
 		c, posix := p.collatedTypes(part)
-		statements = []string{"CREATE DOMAIN " + c + ` AS varchar COLLATE "C"`,
-			"CREATE DOMAIN " + posix + ` AS varchar COLLATE "POSIX"`}
+		statements = []string{
+			"CREATE DOMAIN " + c + ` AS varchar COLLATE "C"`,
+			"CREATE DOMAIN " + posix + ` AS varchar COLLATE "POSIX"`,
+		}
 		key = fmt.Sprintf("CASE WHEN true THEN %s WHEN false THEN NULL::%s ELSE NULL::%s END", key, c, posix)
 	}
 	for _, half := range part.Halves() {
@@ -43,8 +45,10 @@ func (p splitter) CreateHalves(part dialect.HashPartition) (statements []string)
 func (p splitter) DropHalves(part dialect.HashPartition) []string {
 	halves := part.Halves()
 	c, posix := p.collatedTypes(part)
-	return []string{"DROP TABLE IF EXISTS " + p.Table(halves[0].Name()) + ", " + p.Table(halves[1].Name()),
-		"DROP DOMAIN IF EXISTS " + c + ", " + posix}
+	return []string{
+		"DROP TABLE IF EXISTS " + p.Table(halves[0].Name()) + ", " + p.Table(halves[1].Name()),
+		"DROP DOMAIN IF EXISTS " + c + ", " + posix,
+	}
 }
 
 func (p splitter) Mirror(part dialect.HashPartition, insert string) string {

@@ -48,9 +48,9 @@ type Task struct {
 
 // All returns the feed's jobs and metrics, each after the job that it follows.
 func All(f *control.Feed) []*Task {
-	tasks := make([]*Task, len(f.Feed.Tasks))
+	tasks := make([]*Task, len(f.Tasks))
 	for i := range tasks {
-		spec := &f.Feed.Tasks[i]
+		spec := &f.Tasks[i]
 		tasks[i] = &Task{Task: spec, feed: f, script: usersql.Runner{Script: spec.Script}}
 	}
 	return tasks

@@ -35,8 +35,10 @@ func (d standIn) Open(connectionString string) (driver.Conn, error) {
 	if err != nil {
 		return nil, fromPostgres(err)
 	}
-	c := &conn{pg: pg, address: address.String(), database: keys["DATABASE"], strict: d.strict,
-		lockTimeout: keys["LockTimeout"]}
+	c := &conn{
+		pg: pg, address: address.String(), database: keys["DATABASE"], strict: d.strict,
+		lockTimeout: keys["LockTimeout"],
+	}
 	result, err := c.send("SELECT 1 FROM standin.settings WHERE password = "+literal(keys["PWD"]), nil)
 	if err == nil && len(result.Rows) == 0 {
 		err = fail("SQL30082N", `Security processing failed with reason "24" ("USERNAME AND/OR PASSWORD INVALID").`)

@@ -19,5 +19,5 @@ type Backoff struct {
 func (b Backoff) Delay(attempt int64) time.Duration {
 	growth := math.Pow(cmp.Or(b.Factor, 2), float64(max(attempt-1, 0)))
 	delay := min(float64(b.First)*growth, float64(b.Max))
-	return time.Duration(delay * (1 + b.Jitter*(2*rand.Float64()-1)))
+	return time.Duration(delay * (1 + b.Jitter*(2*rand.Float64()-1))) //nolint:gosec // jitter is no secret
 }
