@@ -52,6 +52,7 @@ type feed struct {
 	publishing sync.Mutex   // while held by another, every message sent is confirmed
 	published  atomic.Int64 // the messages numbered below this are confirmed
 	resent     atomic.Int64
+	throttled  atomic.Bool // its producer sends no trickle
 	sharing
 }
 
@@ -232,6 +233,9 @@ func (f *feed) produce(ctx context.Context, quota func() int, done <-chan struct
 				}
 			case <-time.After(every):
 			}
+		}
+		if owed <= 0 && f.throttled.Load() {
+			continue
 		}
 		if err := f.publish(ctx, max(owed, trickle)); err != nil {
 			return err

@@ -25,7 +25,7 @@ const (
 )
 
 // hurried settings make many buckets, and deadlines that a short fault outlasts.
-var hurried = []string{"BUCKET_SIZE=5000", "BUCKET_MAX_AGE=500ms", "CLEAN_INTERVAL=1s", fmt.Sprint("NATS_ACK_WAIT=", ackWait)}
+var hurried = []string{"BUCKET_SIZE=5000", "BUCKET_MAX_AGE=1s", "CLEAN_INTERVAL=1s", fmt.Sprint("NATS_ACK_WAIT=", ackWait)}
 
 // A step is one line of a schedule.
 type step struct {
@@ -114,6 +114,7 @@ func runFaults(ctx context.Context, s *site) error {
 			return f.produce(ctx, func() int { return s.share(f, c.due(int(c.begun.Load()))) }, done)
 		})
 	}
+	producers.Go(func() error { c.throttle(ctx, done); return nil })
 	err := c.injectAll(ctx)
 	close(done)
 	return errors.Join(err, producers.Wait())
@@ -158,6 +159,7 @@ func (c *campaign) injectAll(ctx context.Context) error {
 func (c *campaign) inject(ctx context.Context, i int, s step) error {
 	f := c.newFault(s.member, s.seed)
 	for attempt := 1; ; attempt++ {
+		c.awaitDeliveries(ctx)
 		began := time.Now()
 		err := s.kind.inject(f, ctx)
 		if ctx.Err() != nil {
