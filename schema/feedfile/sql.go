@@ -28,7 +28,7 @@ var SQL = DelivererKind{
 	Read: readSQLDeliverer,
 }
 
-func readSQLDeliverer(scope *Scope, n *document.Node, d *schema.Deliverer) {
+func readSQLDeliverer(_ *Scope, n *document.Node, d *schema.Deliverer) {
 	d.Script = &schema.Script{
 		Setup: readStatements(n.Get("setup")),
 		SQL:   readStatements(n.Need("sql", "insert into totals select sum(amount) from {{bucket}}"), schema.BucketPlaceholder, schema.BucketIDPlaceholder),

@@ -33,7 +33,7 @@ func (b *Builder) setMeta(column int, m *source.Message) (err error) {
 			b.current[column] = value.FromInt(m.ChangeNo)
 		}
 		return nil
-	case schema.MetaSubject:
+	case schema.MetaSubject, schema.MetaElement: // an element is numbered by Open, and never gets here
 	}
 	if text == "" {
 		return nil

@@ -6,9 +6,11 @@ import (
 	"io"
 )
 
+// EndOfFileMark is the Ctrl-Z with which old Windows programs end a file.
+const EndOfFileMark = 0x1a
+
 const (
-	readBytes     = 64 << 10
-	EndOfFileMark = 0x1a // the Ctrl-Z with which old Windows programs end a file
+	readBytes = 64 << 10
 	// maxWindowBytes is how much of one record is kept: enough to see that it is too long.
 	maxWindowBytes = int(maxMessageBytes) + 2
 )
