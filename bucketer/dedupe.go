@@ -34,15 +34,18 @@ type History struct {
 	FirstCame time.Time
 }
 
-const lastRank = 2
+const lastRank = 3
 
-// rank orders the messages of a bucket that share a key. One that already has rows comes first, and a reject last.
+// rank orders the messages of a bucket that share a key. One that already has rows comes first. A known resend comes
+// last, so that it never takes the place of its original.
 func (h History) rank() int {
 	switch {
 	case h.Loaded:
 		return 0
-	case h.Reject:
+	case h.Resend:
 		return lastRank
+	case h.Reject:
+		return 2
 	default:
 		return 1
 	}

@@ -100,6 +100,24 @@ func TestOnlyAmountsTellAResendFromItsOriginal(t *testing.T) {
 	}
 }
 
+func TestAKnownResendGivesWayToAnOriginalThatMayHaveBeenRejected(t *testing.T) {
+	feed, err := feedtest.Parser.ParseDefinition(receiptsFeed)
+	if err != nil {
+		t.Fatal(err)
+	}
+	b := bucketer.New(feed, schema.Limits{})
+	for number := range 2 {
+		row := make(value.Row, len(feed.Columns))
+		row[0], row[feed.EventTime] = value.FromInt(7), value.FromTimestamp(opened)
+		b.AddRows(place(number+1), 0, []value.Row{row}, false)
+	}
+	b.Judge(bucketer.Dedupe{
+		At: opened, Replay: true, Rules: []*bucketer.KeyRule{bucketer.NewKeyRule(feed, feed)},
+		History: map[int]bucketer.History{1: {Reject: true}, 2: {Resend: true}},
+	})
+	equal(t, "verdicts", b.Verdicts(), bucketer.Verdicts{bucketer.Loaded, bucketer.Resend})
+}
+
 func TestAnyNumberIsAnAmount(t *testing.T) {
 	const start = "7 2026-03-01T10:00:00Z 0.1 "
 	repeat, reject := bucketer.Tally{Messages: 1, Repeated: 1}, bucketer.Tally{Messages: 1, Rejected: 1}

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/bucketgate/bucketgate/sink/internal/sqldb"
 	"github.com/bucketgate/bucketgate/sink/target/outbound"
 )
 
@@ -27,8 +28,17 @@ func (p *part) send(ctx context.Context) error {
 		return p.Output.Send(ctx, batch)
 	})
 	if err == nil { // a retraction may have tried to recall the batch before it had arrived
-		_, err = outbound.Recall(ctx, p.Binding, p.Output, b)
+		err = p.recall(ctx)
 	}
 	p.took = time.Since(started)
 	return err
+}
+
+// recall fails as an outage does, so that the error is logged. A retracted delivery has no row to record a failure in.
+func (p *part) recall(ctx context.Context) error {
+	b := p.rows.Bucket
+	if _, err := outbound.Recall(ctx, p.Binding, p.Output, b); err != nil {
+		return sqldb.Outage(fmt.Errorf("%w; if the bucket is retracted, `bucketgate retract %d` removes what was sent", err, b.ID))
+	}
+	return nil
 }

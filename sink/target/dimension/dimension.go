@@ -36,6 +36,7 @@ var Kind = target.Kind{
 
 var _ interface {
 	target.TableOwner
+	target.Backfiller
 	target.Verifier
 	target.Pruner
 } = dimension{}
@@ -49,6 +50,18 @@ func (dim dimension) Tables() []layout.Table {
 		return []layout.Table{dim.members, dim.log}
 	}
 	return []layout.Table{dim.members}
+}
+
+// Backfill logs the events that gateways of format 1 have delivered since an administrator made the log.
+func (dim dimension) Backfill(_ context.Context, _ sqldb.Runner, history target.History) ([]string, error) {
+	if !history.Upgrading || !dim.Describes() || dim.History {
+		return nil, nil
+	}
+	d, columns := dim.dialect, layout.Names(dim.log.Columns)
+	return []string{fmt.Sprintf(
+		"INSERT INTO %[1]s (%[2]s) SELECT %[3]s FROM %[4]s o WHERE o.%[5]s IS NOT NULL AND NOT EXISTS (SELECT 1 FROM %[1]s l WHERE %[6]s)",
+		d.Table(dim.log.Name), dialect.List(columns, d.Quote), dim.list("o", columns), d.Table(dim.Name), originColumn,
+		dim.each(dim.log.Unique, "l.%[1]s = o.%[1]s", " AND "))}, nil
 }
 
 // Write gives every key in a bucket a member, and changes no other member.

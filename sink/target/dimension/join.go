@@ -37,6 +37,18 @@ func (ds Joined) Tables() (tables []layout.Table) {
 	return tables
 }
 
+// Backfill returns the statements that all the dimensions need after a change.
+func (ds Joined) Backfill(ctx context.Context, catalog sqldb.Runner, history target.History) (all []string, err error) {
+	for _, dim := range ds {
+		statements, err := dim.Backfill(ctx, catalog, history)
+		if err != nil {
+			return nil, err
+		}
+		all = append(all, statements...)
+	}
+	return all, nil
+}
+
 // Verify describes the mismatches in all the dimensions.
 func (ds Joined) Verify(ctx context.Context, r sqldb.Runner, deliverer int64) (mismatches []string, err error) {
 	for _, dim := range ds {

@@ -34,6 +34,7 @@ var Kind = target.Kind{
 
 var _ interface {
 	target.TableOwner
+	target.Backfiller
 	target.Preparer
 	target.Ordered
 	target.Verifier
@@ -97,6 +98,10 @@ func partition(d dialect.Dialect, t *dialect.Table, spec schema.FactStorage, eve
 
 func (f *fact) Tables() []layout.Table {
 	return append(f.dimensions.Tables(), layout.Table{Table: f.table})
+}
+
+func (f *fact) Backfill(ctx context.Context, catalog sqldb.Runner, history target.History) ([]string, error) {
+	return f.dimensions.Backfill(ctx, catalog, history)
 }
 
 func (f *fact) TimePartitions() *timepart.Table { return f.byTime }
