@@ -42,7 +42,8 @@ type Progress struct {
 	// BornCommit.
 	Born, BornCommit int64
 
-	// The rest is from the last mark, which commit MarkCommit stored. MarkedAt is zero before the first.
+	// The fields below describe the last stored [Mark]. MarkCommit is the commit that stored it. MarkedAt is zero if
+	// there has been no mark.
 	MarkedAt, MarkCommit int64
 	Created, Filter      int64 // zero if tables of format 1 had the mark
 	Stored               uint64

@@ -15,7 +15,7 @@ type Page struct {
 	Span         // from its lowest number to its highest
 	Newest int64 // the greatest stamp
 	Dense  bool  // it has every number of the span
-	// Data is the version, and then varints. For each stretch of consecutive numbers they are its first number and its
+	// Data is the version, and then varints. For each run of consecutive numbers they are its first number and its
 	// length, then each stamp. Numbers and stamps are differences from the one before.
 	Data []byte
 }

@@ -19,7 +19,7 @@ func compareStamped(a, b stamped) int {
 // sequence is the receipts of one scope.
 type sequence struct {
 	unstamped Spans
-	inOrder   []stamped            // those that were added in ascending order, as nearly all are
+	inOrder   []stamped            // the receipts that were added in ascending order, as nearly all are
 	late      map[stamped]struct{} // the others
 	ranges    []Ranges
 }

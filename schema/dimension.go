@@ -9,7 +9,7 @@ const (
 	DeletedAtColumn = "deleted_at"
 )
 
-// Columns that a feed of captured changes gets for its dimensions, which go by the order of the changes.
+// Columns that a feed of captured changes gets for its dimensions, which follow the order of the changes.
 const (
 	ChangedAtColumn = "bg_changed_at"
 	ChangeNoColumn  = "bg_change_no"

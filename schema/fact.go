@@ -15,11 +15,11 @@ type FactStorage struct {
 	Hash      *HashPartitions
 	Indexes   [][]string // columns of the fact's table
 
-	// The rest is only for a fact that is cut by time.
+	// The fields below apply only to a fact that is partitioned by time.
 
 	IndexWhenComplete bool
 	CompleteAfter     time.Duration // from a period's end
-	Keep              time.Duration // likewise; zero is for ever
+	Keep              time.Duration // from a period's end; zero is for ever
 	Backup            Schedule      // zero if only the command makes backups
 }
 

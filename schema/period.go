@@ -6,7 +6,7 @@ import (
 	"github.com/bucketgate/bucketgate/schema/internal/zones"
 )
 
-// Period is a stretch of local time that aggregates and partitions are cut by.
+// Period is the unit of local time, such as an hour or a day, by which aggregates and partitions group rows.
 type Period string
 
 // The periods.

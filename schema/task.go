@@ -27,7 +27,7 @@ type Task struct {
 	Timeout  time.Duration
 	Script   *Script // a metric's SQL is one query
 
-	// The rest is a metric's.
+	// The fields below apply only to a metric.
 	Keep   time.Duration // its history
 	Window int           // how many earlier values make the mean
 	Alerts []Alert

@@ -66,13 +66,13 @@ type Descriptor struct {
 }
 
 type (
-	// ConnectOptions are those of a Dialer.
+	// ConnectOptions are the option flags of a Dialer.
 	ConnectOptions int32
-	// OpenOptions are those of Open.
+	// OpenOptions are the option flags of Open.
 	OpenOptions int32
-	// GetOptions are those of Get.
+	// GetOptions are the option flags of Get.
 	GetOptions int32
-	// PutOptions are those of Put.
+	// PutOptions are the option flags of Put.
 	PutOptions int32
 )
 

@@ -99,7 +99,7 @@ func (c *Converter) date(text []byte) (value.Value, error) {
 	return value.FromInt(local / secondsPerDay), nil
 }
 
-// clock reads timestamps in a zone. It remembers a stretch of local time that has a single offset.
+// clock reads timestamps in a zone. It caches a range of local time that has a single offset.
 type clock struct {
 	zone                *time.Location
 	from, until, offset int64 // seconds

@@ -50,7 +50,7 @@ const PutInQuotes = "put it in quotes"
 // A nil node is a key that the file leaves out. The methods that read a value return a zero value for it, in silence.
 type Node struct {
 	Shape    Shape
-	Key      string // its own, or that of the list it is in
+	Key      string // the node's key, or for a list item the list's key
 	Line     int
 	Raw      string
 	Children []*Node

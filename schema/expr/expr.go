@@ -229,7 +229,7 @@ func (c *compiler) column(name string) term {
 		v := row[i]
 		_, fits := v.Unscaled()
 		if !v.IsNull() && (t.Kind == value.Float || t.Kind == value.Decimal && !fits) {
-			ratio, _ := new(big.Rat).SetString(string(t.AppendText(nil, v))) // AppendText writes a valid number
+			ratio, _ := new(big.Rat).SetString(string(t.AppendText(nil, v))) // cannot fail: AppendText writes a valid number
 			return rational(ratio), nil
 		}
 		return operand{Value: v, scale: t.Scale}, nil

@@ -154,7 +154,7 @@ func readFactStorage(f *schema.Feed, n *document.Node, fact *schema.Fact) {
 	}
 }
 
-// factColumns names the columns of a fact's table, but for its bucket's id.
+// factColumns names the columns of a fact's table, except the bucket's id.
 func factColumns(f *schema.Feed, fact *schema.Fact) (names []string) {
 	if f.EventTime >= 0 {
 		names = append(names, f.Columns[f.EventTime].Name)

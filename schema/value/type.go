@@ -1,5 +1,6 @@
 // Package value has the column types and their values: how a value is stored in a row, packed, printed, and checked
-// against its type. It knows nothing of feeds, and does no I/O.
+// against its type. It knows nothing of feeds, and does no I/O. A new type also needs cases in convert, expr and
+// feedfile, and in each database's dialect under sink.
 package value
 
 import (

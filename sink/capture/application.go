@@ -15,7 +15,7 @@ import (
 	"github.com/bucketgate/bucketgate/sink/internal/sqldb"
 )
 
-// laterColumns are those of the record that release 0.1.0 did not make. The next install adds them.
+// laterColumns are the columns of the installation record that release 0.1.0 did not have. The next install adds them.
 var laterColumns = slices.Concat(
 	layout.Optional(value.Type{Kind: value.Text, Length: 2000}, "key_columns, missed"),
 	layout.Optional(layout.Number, "widened_no, narrow_fields"), layout.Optional(layout.Long, "partitions"),
@@ -66,7 +66,7 @@ func (a application) exists(ctx context.Context, table string) (bool, error) {
 	return len(names) > 0, err
 }
 
-// installation reads the record. The id is zero if there is none.
+// installation reads the stored record of the table's capture. The id is zero if there is none.
 func (a application) installation(ctx context.Context) (in installation, err error) {
 	columns, err := sqldb.ColumnNames(ctx, a.store.Read, a.record)
 	if err != nil || len(columns) == 0 {

@@ -111,7 +111,7 @@ func (c *Table) plan(ctx context.Context, existingRows bool) (plan installPlan, 
 
 // listLiteral returns names as a JSON array in a SQL string.
 func listLiteral(names []string) string {
-	listed, _ := json.Marshal(append([]string{}, names...)) // strings cannot fail
+	listed, _ := json.Marshal(append([]string{}, names...)) // encoding strings cannot fail
 	return dialect.Literal(string(listed))
 }
 

@@ -69,7 +69,7 @@ func (c *Table) inspect(ctx context.Context, in installation) (found inspection,
 }
 
 func partitionsJSON(partitions dialect.SourcePartitions) string {
-	text, _ := json.Marshal(partitions) // strings and numbers cannot fail
+	text, _ := json.Marshal(partitions) // encoding strings and numbers cannot fail
 	return string(text)
 }
 

@@ -1,5 +1,5 @@
-// Package clean drops the partitions of delivered buckets, takes back the ids of loads that crashed, and prunes the
-// control tables. It never drops a bucket that a deliverer is still waiting for.
+// Package clean drops the staging partitions of delivered buckets once their retention has passed, takes back the ids
+// of loads that crashed, and prunes the control tables. It never drops a bucket that a deliverer is still waiting for.
 package clean
 
 import (

@@ -20,8 +20,8 @@ const (
 	// DigestRetention is how long digests are kept after the queue has confirmed that their messages are gone.
 	// A loader that has not read the ledger for that long is fenced.
 	DigestRetention = 2 * time.Minute
-	// pruneStep is the least stretch of the bucket log that is pruned at a time. Aggregates merge the partial results
-	// of pruned buckets, and larger steps make that cheaper.
+	// pruneStep is the shortest time span of the bucket log that is pruned in one step. Aggregates merge the partial
+	// results of pruned buckets, and larger steps make that cheaper.
 	pruneStep = time.Hour
 )
 

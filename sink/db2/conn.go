@@ -38,7 +38,8 @@ type conn struct {
 
 func (c *conn) IsValid() bool { return !c.lost }
 
-// note is given every error of the connection. It returns those that database/sql acts on unchanged.
+// note is given every error of the connection. It records a lost connection and explains the error. Errors that
+// database/sql acts on are returned unchanged.
 func (c *conn) note(err error) error {
 	if err == nil || errors.Is(err, io.EOF) || errors.Is(err, driver.ErrBadConn) {
 		return err

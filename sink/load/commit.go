@@ -45,7 +45,7 @@ type Pending struct {
 	Summary bucketer.Summary
 	// Took is the time spent writing, without the waits for the gate and the ledger's lock.
 	Took time.Duration
-	// Gaps are those that the mark has revealed.
+	// Gaps are the gaps in the sequence that the watermark has revealed.
 	Gaps []receipt.Gap
 
 	ledger *Ledger // the one that it was begun on

@@ -13,7 +13,7 @@ import (
 	"github.com/bucketgate/bucketgate/sink/target/realtime"
 )
 
-// RunGranted makes a feed's tables from its plan, and has another user run it with only what sink.Grants gives.
+// RunGranted makes a feed's tables from its plan, and has another user run it with only what preflight.Grants gives.
 // Given the URL of the empty database, addUser makes that user, and returns its name and its URL.
 func RunGranted(t *testing.T, h rig.Harness, addUser func(url string) (name, userURL string)) { //nolint:thelper // as in Run
 	s := rig.NewSite(t, h)

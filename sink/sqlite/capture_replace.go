@@ -37,7 +37,7 @@ func (s capturer) displacementOf(ctx context.Context, q dialect.Querier, c diale
 	return d, nil
 }
 
-// displacingIndexes leaves out those that compare all of the key exactly, and so find only a row with that key.
+// displacingIndexes leaves out the indexes that compare all of the key exactly, and so find only a row with that key.
 func displacingIndexes(ctx context.Context, q dialect.Querier, c dialect.Capture) ([]uniqueIndex, error) {
 	indexes, err := uniqueIndexes(ctx, q, c.Table)
 	return slices.DeleteFunc(indexes, func(index uniqueIndex) bool { return index.covers(c.Key) }), err

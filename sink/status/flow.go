@@ -28,12 +28,12 @@ const (
 
 // Flow is what can slow or stop a feed: pauses, the staging cap and shedding.
 type Flow struct {
-	Pauses      []action.Action `json:"pauses"`  // those in force, oldest first
+	Pauses      []action.Action `json:"pauses"`  // the pauses in force, oldest first
 	Actions     []action.Action `json:"actions"` // the latest, newest first
 	Held        []string        `json:"held_deliverers,omitempty"`
 	StagedBytes int64           `json:"staged_bytes"`
 	StagingCap  int64           `json:"staging_cap_bytes"` // the highest of the running loaders; zero for none
-	// ShedAt and SampleRate are those of the last bucket that was sampled.
+	// ShedAt and SampleRate describe the last bucket that was sampled.
 	ShedAt     time.Time `json:"shed_at,omitzero"`
 	SampleRate float64   `json:"sample_rate,omitempty"`
 }
@@ -110,7 +110,7 @@ func (s Summary) DelivererHeld(name string) bool {
 	return slices.Contains(s.Flow.Held, name)
 }
 
-// heldDeliverers names those that are paused, and all that follow them.
+// heldDeliverers names the deliverers that are paused, and all that follow them.
 func (f Flow) heldDeliverers(all []*target.Binding) (names []string) {
 	held := slices.DeleteFunc(slices.Clone(all), func(d *target.Binding) bool { return !f.pauses(d.Name) })
 	for i := 0; i < len(held); i++ {

@@ -8,7 +8,8 @@ import (
 // LostMessages counts the messages in the gaps that are certainly the feed's.
 func (s Summary) LostMessages() int64 { return s.messagesInGaps(false) }
 
-// MaybeLostMessages counts those in the other gaps. Any number of them may have been the feed's.
+// MaybeLostMessages counts the messages in the gaps that are not certainly the feed's. Any number of them may have been
+// the feed's.
 func (s Summary) MaybeLostMessages() int64 { return s.messagesInGaps(true) }
 
 func (s Summary) messagesInGaps(possible bool) (n int64) {

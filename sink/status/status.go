@@ -31,7 +31,7 @@ type Summary struct {
 	// SetBucketSize is what `set` has stored: zero for nothing, and -1 for auto.
 	SetBucketSize int64     `json:"-"`
 	CommittedAt   time.Time `json:"last_commit_at,omitzero"`
-	// Buckets counts those that are not deleted.
+	// Buckets counts the buckets that are not deleted.
 	Buckets    map[bucketlog.Status]int64 `json:"buckets"`
 	Kept       []bucketlog.Bucket         `json:"kept_buckets"`
 	Deliverers []Deliverer                `json:"deliverers"`

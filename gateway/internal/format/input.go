@@ -30,7 +30,7 @@ type FileContext struct {
 
 func (c FileContext) encode() []byte {
 	c.Version = contextVersion
-	encoded, _ := json.Marshal(c) // texts and bytes cannot fail
+	encoded, _ := json.Marshal(c) // encoding strings and bytes cannot fail
 	return encoded
 }
 

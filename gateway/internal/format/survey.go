@@ -21,7 +21,7 @@ func Head(feed *schema.Feed, file io.Reader, n int) (head []byte, whole bool, er
 	}
 	set := r.LineCharset()
 	if declarer, ok := feed.Format.Spec.(EncodingDeclarer); ok && set == nil && r.Charset == "" {
-		set, _ = declarer.DeclaredEncoding(head) // a Reader reports an unknown one
+		set, _ = declarer.DeclaredEncoding(head) // an unknown encoding is reported later, by a Reader
 	}
 	if IsOwnEncoding(set) {
 		if converted, err := set.AppendUTF8(nil, head); err == nil {
@@ -45,7 +45,7 @@ type Visitor interface {
 	Literal(text []byte)
 }
 
-// Surveyor gives the text of messages, for a look at all that they contain rather than at a feed's columns.
+// Surveyor gives the text of messages to a caller that inspects all of their fields, not only a feed's columns.
 type Surveyor struct{ in *Input }
 
 // NewSurveyor needs only the feed's format.

@@ -36,7 +36,7 @@ type feedRunner struct {
 	stop    context.CancelFunc
 	stopped chan struct{}
 
-	// The rest is only for a drain.
+	// The fields below are used only during a drain.
 	senders     []<-chan struct{} // each closes when a feed that sends to this one has stopped
 	undelivered error             // why work is left undone
 	held        action.HoldKind   // what ended its loader, if not an empty queue

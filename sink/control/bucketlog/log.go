@@ -15,7 +15,7 @@ import (
 var ErrNotLogged = errors.New(
 	"the bucket log has no such bucket; it never committed, or is older than BUCKETGATE_LOG_RETAIN")
 
-// Statuses are those that a bucket in the log can have, in the order of its life.
+// Statuses lists every status that a bucket in the log can have, in the order of its life.
 var Statuses = []Status{Loading, Loaded, Delivering, Delivered, Detached, Deleted, Retracted}
 
 // IsLogged is the condition that leaves out the rows that only stand for an empty partition.

@@ -12,8 +12,8 @@ type Op uint8
 // The operations.
 const (
 	Sum  Op = iota // of a column, over a group
-	Min            // likewise
-	Max            // likewise
+	Min            // of a column, over a group
+	Max            // of a column, over a group
 	Add            // two values, neither NULL
 	Less           // whether the first value is below the second
 	Mean           // a sum over a count that is not zero, rounded half away from zero

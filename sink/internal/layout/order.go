@@ -22,7 +22,7 @@ const (
 	StampColumn = "bg_source_stamp"
 )
 
-// OrderColumns are the four columns above.
+// OrderColumns are ArrivalColumn, ScopeColumn, SeqColumn and StampColumn.
 var OrderColumns = Optional(Number, ArrivalColumn+", "+ScopeColumn+", "+SeqColumn+", "+StampColumn)
 
 // StagedOrderColumns returns OrderColumns if the feed sets attributes of a dimension, and otherwise none.

@@ -111,8 +111,9 @@ const (
 	loadWork
 )
 
-// admit runs a transaction in its lane. A load that starts before the previous one has committed keeps its connection
-// while it waits, so such early loads may never take the whole lane.
+// admit waits for room in the lanes of the policy's kind of work, and then runs the transaction. A load that starts
+// before the previous one has committed keeps its connection while it waits. Such early loads are limited, so that a
+// connection is always left for the load that they wait for.
 func (l lanes) admit(ctx context.Context, p LockPolicy, transaction func() error) error {
 	if p.kind == loadWork {
 		select {

@@ -62,7 +62,7 @@ const clockSlack = time.Minute
 type foundKeys struct {
 	asked []bucketer.Digest
 	all   map[bucketer.Digest][]bucketer.Sighting
-	main  map[bucketer.Digest]bucketer.Sighting // those in ctrl_dedupe
+	main  map[bucketer.Digest]bucketer.Sighting // the sightings in ctrl_dedupe
 }
 
 func (rules *keyRules) find(ctx context.Context, r sqldb.Runner, keys []bucketer.Digest, withPast bool) (foundKeys, error) {

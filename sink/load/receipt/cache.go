@@ -23,7 +23,7 @@ type Cache struct {
 
 	mu       sync.RWMutex
 	seen     int64                       // every commit up to this one has been read
-	receipts bucketer.Receipts           // those without a stamp
+	receipts bucketer.Receipts           // only the receipts without a stamp
 	digests  map[int64][]bucketer.Digest // the digests among them, by commit
 	progress map[string]bucketer.Progress
 	readAt   map[string]int64 // for each sequence, the commit that last changed it

@@ -7,7 +7,7 @@ import (
 	"github.com/bucketgate/bucketgate/sink/alert"
 )
 
-// Notifications returns those that are new since the last call.
+// Notifications returns the notifications that are new since the last call.
 func Notifications(g *Gateway) (sent []alert.Notification) {
 	g.Helper()
 	channel, err := alert.OpenChannel(g.Ctx, g.Feed, "test")

@@ -39,7 +39,7 @@ type Gateway struct {
 	*Site
 	Store *sink.Store
 	Feed  *control.Feed
-	// deliverers are those of deliverersOf. They are kept, since a test gives them outputs and limits.
+	// deliverers belong to the feed in deliverersOf. They are kept, since a test gives them outputs and limits.
 	deliverers   []*deliver.Deliverer
 	deliverersOf *control.Feed
 	Ledger       *load.Ledger

@@ -17,7 +17,7 @@ type Harness struct {
 	Connect func(url string) (*sql.DB, error)
 	// Cannot gives the reason for each ability that the database lacks. Tests that need one are skipped.
 	Cannot map[Ability]string
-	// Topics are those to run; nil for all.
+	// Topics names the topics to run; nil for all.
 	Topics []string
 }
 

@@ -76,7 +76,7 @@ func messageBuckets(ctx context.Context, s *sqldb.Store, feed, message string) (
 	if err != nil {
 		return nil, err
 	}
-	seq, _ := strconv.ParseInt(parts[2], 10, 64) // 18 digits fit
+	seq, _ := strconv.ParseInt(parts[2], 10, 64) // cannot fail: 18 digits fit in an int64
 	var id int64
 	var scope string
 	var data []byte

@@ -29,7 +29,7 @@ type Usage struct {
 	Deliveries     []DeliveryTime
 
 	StagingBytes   int64 // written to staging
-	KeptBytes      int64 // the part of those that is not dropped yet
+	KeptBytes      int64 // the part of StagingBytes that is not dropped yet
 	WarehouseBytes int64 // added to facts, aggregates and rejects
 
 	// These are current totals, and do not depend on the period.

@@ -1,4 +1,5 @@
-// Package export is the kind of deliverer that writes a file for each bucket. The gateway has the output that does so.
+// Package export is the kind of deliverer that writes a file for each bucket. The code that writes the files is in
+// gateway/internal/deliver/export.
 package export
 
 import (

@@ -1,4 +1,5 @@
-// Package publish is the kind of deliverer that sends each row to a queue. The gateway has the output that does so.
+// Package publish is the kind of deliverer that sends each row to a queue. The code that sends the rows is in
+// gateway/internal/deliver/publish.
 package publish
 
 import (

@@ -13,7 +13,7 @@ import (
 	"github.com/bucketgate/bucketgate/gateway/internal/base/display"
 )
 
-// A LogLevel is the least severity that is logged.
+// A LogLevel is the lowest severity that is logged.
 type LogLevel zapcore.Level
 
 // UnmarshalText reads a level's name.

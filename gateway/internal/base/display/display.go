@@ -63,7 +63,7 @@ func OneLine(text string) string { return strings.Join(strings.Fields(text), " "
 // invisible are the characters that could start a line or steer a terminal, or that show as a blank or not at all.
 var invisible = []*unicode.RangeTable{unicode.Cc, unicode.Cf, unicode.Z, unicode.Variation_Selector, unicode.Other_Default_Ignorable_Code_Point}
 
-// Escape writes out the invisible characters, but for the plain space. Valid UTF-8 stays valid in a JSON string.
+// Escape writes out the invisible characters, except the plain space. Valid UTF-8 stays valid in a JSON string.
 func Escape(text string) string {
 	var out strings.Builder
 	for text != "" {

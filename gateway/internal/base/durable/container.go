@@ -20,7 +20,7 @@ import (
 //
 //	bucketgate KIND VERSION\n
 //	the header, as a record of JSON, and a checksum
-//	the records, each behind its length plus one as a varint
+//	the records, each preceded by its length plus one as a varint
 //	a zero byte, and a checksum
 //
 // A checksum is the CRC-32C of all that comes before it, in four bytes, the lowest first.
@@ -35,7 +35,7 @@ const (
 
 var castagnoli = crc32.MakeTable(crc32.Castagnoli)
 
-// ErrDamaged is behind every error about a container's contents, but for a version that this program does not read.
+// ErrDamaged is wrapped by every error about a container's contents, except the error for an unsupported version.
 var ErrDamaged = errors.New("the file is damaged")
 
 // Format says what is in a container. Its version changes with the meaning of the header or of the records.

@@ -58,7 +58,7 @@ func (f *File) Commit() error {
 // Discard removes a file that was not committed, and does nothing to one that was.
 func (f *File) Discard() {
 	_ = f.partial.Close()
-	_ = os.Remove(f.partial.Name()) // Sweep gets what this leaves
+	_ = os.Remove(f.partial.Name()) // if this fails, Sweep removes the file later
 }
 
 // Rename moves a file within its file system, and returns once the new name is on disk.

@@ -43,7 +43,7 @@ func (c *Console) Report(result any, text func(*Table)) error {
 	return err
 }
 
-// EncodeJSON indents a value, each line but the first behind prefix.
+// EncodeJSON returns a value as indented JSON. Every line after the first starts with prefix.
 func EncodeJSON(value any, prefix string) (string, error) {
 	var text strings.Builder
 	encoder := json.NewEncoder(&text)

@@ -27,7 +27,7 @@ type cleaned struct {
 	Dropped           []int64  `json:"dropped_buckets"`
 	DroppedPartitions []string `json:"dropped_partitions"` // of facts
 	Staged            int64    `json:"staged_buckets"`     // delivered, and not dropped
-	Problems          []string `json:"problems"`           // why those that are due cannot be
+	Problems          []string `json:"problems"`           // why buckets that are due cannot be dropped
 }
 
 func cleanCommand(a *app.App) *cobra.Command {

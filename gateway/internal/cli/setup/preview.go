@@ -154,6 +154,6 @@ func appendJSONValue(dst []byte, t value.Type, v value.Value) []byte {
 }
 
 func jsonString(text string) string {
-	encoded, _ := console.EncodeJSON(text, "") // a string cannot fail
+	encoded, _ := console.EncodeJSON(text, "") // encoding a string cannot fail
 	return encoded
 }

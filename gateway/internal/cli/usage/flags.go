@@ -48,7 +48,7 @@ func AddReason(cmd *cobra.Command) func() action.Author {
 		if account, err := user.Current(); err == nil {
 			name = account.Username
 		}
-		host, _ := os.Hostname() // the record is still of use without it
+		host, _ := os.Hostname() // on error, the record just has no host name
 		return action.Author{By: fmt.Sprintf("%s@%s", name, host), Reason: *reason}
 	}
 }

@@ -1,4 +1,5 @@
-// Package export is the deliverer that writes a file for each bucket. It touches only its own folder.
+// Package export is the output of the export deliverer: it writes a file for each bucket. The kind is declared in
+// sink/target/export. It touches only its own folder.
 package export
 
 import (

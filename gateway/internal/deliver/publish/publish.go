@@ -1,5 +1,6 @@
-// Package publish is the deliverer that sends each row on to a queue, as a JSON message with an id.
-// It reaches the queue through source.Destination, and never the database.
+// Package publish is the output of the publish deliverer: it sends each row on to a queue, as a JSON message with an
+// id. The kind is declared in sink/target/publish. It reaches the queue through source.Destination, and never the
+// database.
 package publish
 
 import (
@@ -74,7 +75,7 @@ func (q *Queue) Send(ctx context.Context, batch *outbound.Batch) error {
 	if err := s.publishAll(ctx); err != nil {
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), lastFlushTimeout)
 		defer cancel()
-		_ = s.flush(ctx) // what it cannot confirm is sent again
+		_ = s.flush(ctx) // on error, the unconfirmed rows are sent again
 		return err
 	}
 	return nil

@@ -32,8 +32,8 @@ type Runner struct {
 	Log          *zap.Logger
 }
 
-// Run works until ctx ends. In a drain, where delivered is not nil, runs that go by the clock wait for it to close,
-// so that they see all that was drained. Those then due run once, with every task that they trigger.
+// Run works until ctx ends. In a drain, where delivered is not nil, scheduled tasks wait for it to close, so that they
+// see all that was drained. The tasks that are then due run once, with every task that they trigger.
 func (r *Runner) Run(ctx context.Context, delivered <-chan struct{}) error {
 	if err := r.Loops.Loop("setup").Retry(ctx, r.setUp); err != nil {
 		return err

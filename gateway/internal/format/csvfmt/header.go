@@ -42,7 +42,7 @@ type headerMatch struct {
 	separator byte
 	names     []string
 	found     int
-	required  int      // of those found
+	required  int      // how many of the columns found are required
 	absent    []string // fields of columns that may be NULL
 	lacking   []string // fields of required columns
 }

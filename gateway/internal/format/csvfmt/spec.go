@@ -41,7 +41,7 @@ func Format(separator byte) schema.Format {
 }
 
 type spec struct {
-	separators []byte   // those to try, the likeliest first; one if the feed declares it
+	separators []byte   // the candidates, likeliest first; only one if the feed declares it
 	header     bool     // a file starts with one
 	names      []string // of the fields, where no header gives them
 }

@@ -64,7 +64,7 @@ func (s spec) ReadFrom(column *document.Node, c *schema.Column, _ schema.Span) {
 	if !isRange {
 		lastText = firstText
 	}
-	first, _ := strconv.Atoi(strings.TrimSpace(firstText)) // what is no number is 0 or huge, and refused below
+	first, _ := strconv.Atoi(strings.TrimSpace(firstText)) // on error, first is 0 or huge, and is refused below
 	last, _ := strconv.Atoi(strings.TrimSpace(lastText))
 	switch {
 	case first < 1 || last < first || last > maxRecordLength:

@@ -143,7 +143,7 @@ func Encoded(tb testing.TB, in encoding.Encoding, text string) string {
 func Zipped(text string) string {
 	var out strings.Builder
 	w := gzip.NewWriter(&out)
-	_, _ = io.WriteString(w, text) // a Builder cannot fail
+	_, _ = io.WriteString(w, text) // writing to a strings.Builder cannot fail
 	_ = w.Close()
 	return out.String()
 }

@@ -22,7 +22,7 @@ type table struct {
 	doubtful   bool     // the header looks like any record
 	byPosition bool
 	above      int // records before the first of data
-	skip       int // the lines that those take
+	skip       int // the lines that those records take
 	headerLine int
 }
 

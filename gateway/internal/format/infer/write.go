@@ -69,7 +69,8 @@ func (p *plan) write() []byte {
 	return w.out.Bytes()
 }
 
-// markMatters is false where a feed that says nothing reads the same, plain numbers.
+// markMatters reports whether the feed file must declare its decimal mark. It need not if the mark is a point, and
+// every column's numbers read the same without the declaration.
 func (p *plan) markMatters() bool {
 	return decimalMarks[p.mark.reading] == ',' || slices.ContainsFunc(p.columns, func(c *column) bool {
 		return c.values.numbers[open] != c.values.numbers[p.mark.reading]

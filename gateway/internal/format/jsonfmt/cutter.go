@@ -17,7 +17,7 @@ type cutter struct {
 	inArray bool
 	bare    bool // an object has stood outside an array, so an array is no longer the file's own
 	oneLine bool // the last document was one line
-	// remainder is what is left of an overlong document, whose parts must not pass for messages.
+	// remainder is what is left of an overlong document, whose parts must not be mistaken for messages.
 	remainder *remainder
 }
 

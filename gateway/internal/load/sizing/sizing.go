@@ -1,5 +1,5 @@
 // Package sizing decides the limits of a feed's buckets, from `bucketgate set`, the feed file, the environment and the
-// search for an automatic size. It does no I/O but logging.
+// search for an automatic size. It does no I/O but logging. Package bucketer checks a bucket against the limits.
 package sizing
 
 import (

@@ -1,5 +1,6 @@
-// Package cleaner drops a feed's delivered partitions from staging, and prunes its control tables.
-// It works through sink, and uses format only to read old rejects.
+// Package cleaner drops a feed's delivered partitions from staging, and prunes its control tables. It works through
+// sink, and uses format only to read old rejects. This is only the loop: sink/clean decides what may be dropped, and
+// package upkeep expires the partitions of facts.
 package cleaner
 
 import (

@@ -26,7 +26,7 @@ func (s *server) status(w http.ResponseWriter, r *http.Request) {
 		refuse(w, http.StatusNotFound, err)
 		return
 	}
-	status, _ := s.reader.Read(r.Context(), subjects, report.WithHistory) // the error is among its problems
+	status, _ := s.reader.Read(r.Context(), subjects, report.WithHistory) // any error is also listed in the status
 	if !s.guard.trusts(r) {
 		status.Withhold()
 	}
@@ -99,5 +99,5 @@ func send(w http.ResponseWriter, status int, body any) {
 	}
 	w.Header().Set("Content-Type", "application/json")
 	w.WriteHeader(status)
-	_, _ = w.Write(append(encoded, '\n')) // the client has gone
+	_, _ = w.Write(append(encoded, '\n')) // fails only if the client has gone
 }

@@ -79,7 +79,7 @@ func newMetric(kind prometheus.ValueType, name, help string, labels []string) *m
 	return m
 }
 
-// scrape is the values of one request.
+// scrape collects the metrics for one request to /metrics.
 type scrape []prometheus.Metric
 
 // Describe announces nothing, since what can be collected depends on who answers.
@@ -94,7 +94,7 @@ func (s scrape) Collect(to chan<- prometheus.Metric) {
 var runtimeMetrics = []prometheus.Collector{collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{})}
 
 func (s *server) metrics(w http.ResponseWriter, r *http.Request) {
-	status, _ := s.reader.Read(r.Context(), s.gateway.Subjects(), report.Brief) // the error is among its problems
+	status, _ := s.reader.Read(r.Context(), s.gateway.Subjects(), report.Brief) // any error is also listed in the status
 	var values scrape
 	values.flag(ready, len(s.gateway.Problems()) == 0)
 	values.addReport(status)

@@ -14,7 +14,7 @@ const contentPolicy = "default-src 'none'; script-src 'self'; style-src 'self'; 
 	"base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'; trusted-types 'none'"
 
 func page() http.Handler {
-	files, _ := fs.Sub(pageFiles, "page") // the name is a valid one
+	files, _ := fs.Sub(pageFiles, "page") // cannot fail: the name is valid
 	return http.FileServerFS(files)
 }
 

@@ -57,5 +57,5 @@ func (s *server) runbook(w http.ResponseWriter, r *http.Request) {
 		page.Paragraphs = append(page.Paragraphs, strings.Split(paragraph, "`"))
 	}
 	w.Header().Set("Content-Type", "text/html; charset=utf-8")
-	_ = runbookPage.Execute(w, page) // the client has gone
+	_ = runbookPage.Execute(w, page) // fails only if the client has gone
 }

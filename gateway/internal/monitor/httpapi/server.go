@@ -1,5 +1,6 @@
-// Package httpapi serves a gateway's probes, metrics, JSON routes and status page. None of them changes anything.
-// It reads through service and report.
+// Package httpapi serves a gateway's probes, metrics, JSON routes and status page. None of them changes anything. It
+// reads through service and report. The Prometheus metrics are declared in metrics.go, and the status page's files are
+// in the folder page.
 package httpapi
 
 import (

@@ -79,7 +79,7 @@ func gatewayProblem(g heartbeat.Gateway) Finding {
 	return found
 }
 
-// Blame names the party behind a loop's error, or none if it could be any.
+// Blame names the party responsible for a loop's error, or none if it could be any.
 func Blame(err error) Party {
 	if sink.IsDatabaseError(err) {
 		return database
@@ -87,7 +87,7 @@ func Blame(err error) Party {
 	return ""
 }
 
-// WarehouseProblems are those that the control tables show by themselves.
+// WarehouseProblems are the problems that the control tables show by themselves.
 func WarehouseProblems(summary status.Summary, now time.Time) (problems []Finding) {
 	for _, d := range summary.Deliverers {
 		waiting := now.Sub(slices.MaxFunc([]time.Time{d.WaitingFrom, d.DeliveredAt, d.DueAt, summary.Flow.ResumedAt()},

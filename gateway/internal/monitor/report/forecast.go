@@ -16,8 +16,8 @@ const (
 	// ForecastWindow is how much of the bucket log a forecast rests on, unless it is told otherwise.
 	ForecastWindow = day
 	day            = 24 * time.Hour
-	// fullSample is the shortest stretch of the log that an alert trusts. A shorter one is spread over this time,
-	// or a new feed's first backlog would pass for its steady rate.
+	// fullSample is the shortest time span over which an alert measures a rate. A shorter log counts as this long, so
+	// that a new feed's first backlog is not mistaken for its steady rate.
 	fullSample  = time.Hour
 	minHeadroom = 0.5
 )
@@ -93,7 +93,7 @@ func (r Reader) Forecast(ctx context.Context, subjects []Subject, window time.Du
 	return forecast, nil
 }
 
-// Alerts lists those that are raised.
+// Alerts lists the alerts that the forecast raises.
 func (f *Forecast) Alerts() (alerts []Finding) {
 	if f.LowSpace != nil {
 		alerts = append(alerts, *f.LowSpace)

@@ -192,7 +192,7 @@ func (r Reader) readBuckets(ctx context.Context, _ Subject, f *Feed) error {
 
 func (r Reader) readRejects(ctx context.Context, _ Subject, f *Feed) error {
 	rejects := []Reject{}
-	// Asking for no more than there are spares a search through other feeds' rejects.
+	// Limit the query to the number of rejects that exist, so that it does not go on to scan other feeds' rejects.
 	if wanted := min(f.Ledger.Rejected, rejectsShown); wanted > 0 {
 		heads, err := reject.Newest(ctx, r.Store, f.Name, int(wanted), payloadShown)
 		if err != nil {

@@ -1,6 +1,6 @@
 // Package report is what an operator is told: the one report that `status`, the JSON routes, the status page and
 // /metrics all show, and the forecast. It only reads: the database through sink, sources through their contract, and
-// the folder of backups.
+// the folder of backups. Package httpapi turns the report into Prometheus metrics and the status page.
 package report
 
 import (
@@ -19,7 +19,7 @@ type Report struct {
 	Healthy    bool      `json:"healthy"`
 	Verdict    Verdict   `json:"verdict"`
 	DatabaseUp bool      `json:"database_up"`
-	Problems   []Finding `json:"problems"` // those of no single feed
+	Problems   []Finding `json:"problems"` // problems that belong to no single feed
 	Feeds      []Feed    `json:"feeds"`
 	// Withheld says that whatever might quote a message is left out.
 	Withheld bool `json:"withheld,omitempty"`

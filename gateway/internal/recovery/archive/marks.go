@@ -120,7 +120,7 @@ func (a *Archive) LackedRetraction(ctx context.Context, feed *control.Feed) (buc
 	return 0, nil
 }
 
-// markFromLog marks those of some files, in the order of their ids, whose buckets were retracted or published.
+// markFromLog marks each file whose bucket was retracted or published. The files must be in the order of their ids.
 func (a *Archive) markFromLog(ctx context.Context, feed *control.Feed, files []File) error {
 	logged, err := archiving.Archivable(ctx, feed.Store, a.feed)
 	if err != nil {

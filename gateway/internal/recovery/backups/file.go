@@ -14,8 +14,8 @@ import (
 	"github.com/bucketgate/bucketgate/sink/backup"
 )
 
-// format has a backup.Header, and a record for each row. A value is its text behind a varint of its length
-// plus one, and NULL is a zero byte.
+// format has a backup.Header, and a record for each row. A value is a varint of its length plus one, followed by its
+// text, and NULL is a zero byte.
 var format = durable.Format{Kind: "backup", Version: 1}
 
 // File is a backup on disk. It stays the same while it is open, even if a later backup takes its name.

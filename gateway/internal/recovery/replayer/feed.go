@@ -28,7 +28,7 @@ type feedReplay struct {
 	archive   *archive.Archive
 	inherited int64
 	forgotten int64
-	buckets   []archive.File // also those without a file
+	buckets   []archive.File // includes buckets that have no file
 	files     []archive.File
 	replayer  replay.Replayer
 

@@ -33,7 +33,7 @@ type Result struct {
 	Buckets []replay.Result `json:"buckets"`
 	// Retracted lists the buckets that stay retracted.
 	Retracted []int64 `json:"retracted_buckets"`
-	// Retractions are those that the archive had, and the warehouse lacked.
+	// Retractions are the retractions that the archive had, and the warehouse lacked.
 	Retractions []Retraction `json:"retractions"`
 	// Problems says of each bucket that could not be replayed why.
 	Problems []string `json:"problems"`

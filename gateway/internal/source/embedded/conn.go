@@ -65,7 +65,7 @@ func (c *syncedConn) hold(frame, answer []byte) error {
 	if c.err != nil {
 		return c.err
 	}
-	_, _ = c.held.Write(frame) // a buffer takes anything
+	_, _ = c.held.Write(frame) // writing to a buffer cannot fail
 	if promises && !slices.Contains(c.held.promises, p) {
 		c.held.promises = append(c.held.promises, p)
 	}

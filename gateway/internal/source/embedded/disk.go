@@ -186,7 +186,7 @@ func (f *streamFiles) syncPath(path string) error {
 // forget makes the next sync cover every file.
 func (f *streamFiles) forget() {
 	if f.msgs != nil {
-		_ = f.msgs.Close() // it was only read
+		_ = f.msgs.Close() // the file was only read, so an error loses nothing
 	}
 	f.msgs, f.newest = nil, 0
 }

@@ -14,7 +14,7 @@ import (
 // promise is what a message from the server says is stored.
 type promise struct {
 	stream   string // empty if the message does not say which
-	settings bool   // those of the stream or of a consumer, beside the messages
+	settings bool   // the settings of the stream or of a consumer, beside the messages
 }
 
 // readFrame appends the server's next protocol message to frame. It also returns the payload, if the message has one

@@ -96,7 +96,7 @@ func (o Options) checkListen() error {
 }
 
 func (s *Server) start(opts Options) error {
-	if err := s.forgetAddress(); err != nil { // A process that was killed leaves its own.
+	if err := s.forgetAddress(); err != nil { // A process that was killed leaves its address behind.
 		return err
 	}
 	config := &server.Options{

@@ -92,7 +92,7 @@ func wholeScope(hash bucketer.Digest, pass int) string {
 
 // contentOf is the hash in the scope of a whole file.
 func contentOf(f *bucketer.File) (hash bucketer.Digest) {
-	_, _ = hex.Decode(hash[:], []byte(strings.Split(f.Scope, "/")[1])) // wholeScope has written it
+	_, _ = hex.Decode(hash[:], []byte(strings.Split(f.Scope, "/")[1])) // cannot fail: wholeScope wrote the hex
 	return hash
 }
 

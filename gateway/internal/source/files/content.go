@@ -62,7 +62,7 @@ func (c *content) mayStart(f *bucketer.File) bool {
 	return len(c.head) > 0 && bytes.HasPrefix(f.Head, c.head)
 }
 
-// sumUp reads a file once. It also returns those of the known files that it starts with, the longest first.
+// sumUp reads a file once. It also returns the known files whose content it starts with, the longest first.
 func sumUp(file io.Reader, known []*bucketer.File) (_ *content, starts []*bucketer.File, err error) {
 	c := newContent()
 	for _, f := range sortedBySize(known) {

@@ -51,7 +51,7 @@ func entries(names []string) (found []entry) {
 
 // beside lists the files in the same folder as a file.
 func beside(name string) []entry {
-	listed, _ := os.ReadDir(filepath.Dir(name)) // a folder that is gone has none
+	listed, _ := os.ReadDir(filepath.Dir(name)) // a missing folder counts as empty
 	names := make([]string, len(listed))
 	for i, item := range listed {
 		names[i] = filepath.Join(filepath.Dir(name), item.Name())

@@ -23,7 +23,7 @@ type follower struct {
 	*session
 	list   func() []entry
 	tails  []*tail          // oldest first, so that a rotated file is finished before its successor
-	copies map[string]stamp // files that have nothing but what another has given
+	copies map[string]stamp // files whose whole content was already read from another file
 	since  map[string]int64 // the first generation of each path
 }
 

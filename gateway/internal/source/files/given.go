@@ -177,7 +177,7 @@ func (g *Given) load(s *session, file *givenFile) {
 				result.Notes = append(result.Notes, note)
 			}
 		}
-		_ = s.readWhole(file.entry, f) // f.Problem has the cause
+		_ = s.readWhole(file.entry, f) // any error is also recorded in f.Problem
 	}
 	result.Records, result.Finished, result.Problem = f.Records-result.Before, f.Finished, f.Problem
 }

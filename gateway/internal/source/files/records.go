@@ -24,7 +24,7 @@ type records struct {
 	name    string
 	reader  *format.Reader
 	seen    summary // of all that the reader has cut
-	resumed bool    // the records that were taken before lie behind
+	resumed bool    // the reader has passed the records that were taken before
 }
 
 func (s *session) newRecords(f *bucketer.File, name string, from io.Reader) *records {

@@ -21,7 +21,7 @@ const followedScope = "follow/%019d/%x"
 var rotatedName = regexp.MustCompile(`^(.+?)[._-]\d[\d._-]*$`)
 
 func generation(f *bucketer.File) (n int64) {
-	_, _ = fmt.Sscanf(f.Scope, "follow/%d/", &n) // consider has written it
+	_, _ = fmt.Sscanf(f.Scope, "follow/%d/", &n) // cannot fail: follower.consider wrote the scope
 	return n
 }
 
@@ -50,7 +50,7 @@ func (w *follower) rotations() (found []entry) {
 			continue
 		}
 		listed[dir] = true
-		items, _ := os.ReadDir(dir) // a folder that is gone has none
+		items, _ := os.ReadDir(dir) // a missing folder counts as empty
 		for _, item := range items {
 			match := rotatedName.FindStringSubmatch(item.Name())
 			if match == nil || w.since[filepath.Join(dir, match[1])] == 0 {

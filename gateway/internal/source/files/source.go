@@ -20,7 +20,7 @@ import (
 // partialSuffixes end the names that programs give a file while they write it.
 var partialSuffixes = []string{".tmp", ".part", ".partial", ".filepart", ".crdownload", "~"}
 
-// reading is what the sources of this package have in common. Their sessions differ only in read.
+// reading is what the sources of this package have in common. Their sessions differ only in their read function.
 type reading struct {
 	feed *schema.Feed
 	log  *zap.Logger

@@ -88,7 +88,7 @@ func (c *cursor) advance() error {
 
 func (c *cursor) close() {
 	c.stop()
-	_ = c.handle.Close() // it was only read
+	_ = c.handle.Close() // the file was only read, so an error loses nothing
 }
 
 func (c *cursor) Read(data []byte) (n int, _ error) {
@@ -124,7 +124,7 @@ func (c *cursor) readOn(data []byte) (int, error) {
 	if err != nil || n == 0 {
 		return 0, err
 	}
-	_, _ = c.read.Write(data[:n]) // a hash takes anything
+	_, _ = c.read.Write(data[:n]) // writing to a hash cannot fail
 	c.last = append(c.last, data[max(n-overlapBytes, 0):n]...)
 	c.last, c.grewAt = c.last[max(len(c.last)-overlapBytes, 0):], time.Now()
 	if c.read.size >= c.file.Size {

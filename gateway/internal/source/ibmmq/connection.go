@@ -70,7 +70,7 @@ func (s *Source) release(conn mq.Conn) {
 		s.stranded.add(conn, err)
 		return
 	}
-	_ = conn.Disconnect() // it has nothing now
+	_ = conn.Disconnect() // it has no messages left, so an error loses nothing
 }
 
 // releaseStranded tries again to end the connections that could not be backed out.

@@ -1,4 +1,6 @@
-// Package natsjs reads a feed from a JetStream stream, through a durable pull consumer that all gateways share.
+// Package natsjs reads a feed from a JetStream stream, through a durable pull consumer that all gateways share. It also
+// makes the connections to NATS (connect.go), with the credentials and TLS settings from package config, and publishes
+// to subjects.
 package natsjs
 
 import (

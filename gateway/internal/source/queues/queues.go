@@ -30,7 +30,7 @@ const (
 	Look                 // as Send, and the folder is not created
 )
 
-// Queues makes sources, and closes them together. One goroutine uses it, but for Destination.
+// Queues makes sources, and closes them together. Only Destination is safe for concurrent use.
 type Queues struct {
 	env     factory.Env
 	purpose Purpose

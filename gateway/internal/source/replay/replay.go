@@ -1,5 +1,5 @@
 // Package replay reads a feed's rejects as if they were a queue. The bucket that takes one also deletes it, so a
-// session that starts again finds only those that are left.
+// session that starts again finds only those that are left. Replaying archived buckets is the job of recovery/replayer.
 package replay
 
 import (

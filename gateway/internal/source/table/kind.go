@@ -50,7 +50,7 @@ func read(n *document.Node) schema.Source {
 	return schema.Source{Name: "table " + table.String(), Spec: spec{}, Table: table}
 }
 
-// check refuses any format but that in which the triggers write rows.
+// check refuses every format except the one in which the triggers write rows.
 func check(root *document.Node, f *schema.Feed) {
 	if f.Format.Name != jsonfmt.Kind.Name && f.Format.Name != "" || f.Format.Encoding != nil {
 		root.Get("format").Report("a table's changes need no format", "remove it")

@@ -1,4 +1,5 @@
-// Package table reads the changes that triggers have captured from an application's table, as a queue.
+// Package table reads the changes that triggers have captured from an application's table, as a queue. The triggers and
+// their SQL are in sink/capture.
 package table
 
 import (

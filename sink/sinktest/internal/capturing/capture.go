@@ -84,7 +84,7 @@ func (c captured) reader() *capture.Reader {
 	return r
 }
 
-// read empties the queue, and spells each change as its operation and the feed's values.
+// read empties the queue, and formats each change as its operation and the feed's values.
 func (c captured) read(r *capture.Reader) (changes []string) {
 	c.Helper()
 	for empty := false; !empty; {
@@ -185,7 +185,7 @@ func capturesLateCommit(s *rig.Site) {
 	c.expectBacklog(0)
 }
 
-// capturesExistingRows plays the changes back, and holds each against the row that it changes.
+// capturesExistingRows plays the changes back, and compares each with the row that it changes.
 func capturesExistingRows(s *rig.Site) {
 	const rows = 300
 	createStock(s)

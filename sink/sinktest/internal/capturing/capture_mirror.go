@@ -19,7 +19,7 @@ func captureMirror(s *rig.Site, key, more string) captured {
 	capture, err := capture.Open([]sink.Database{s.Harness.Database}, feed)
 	s.Must(err)
 	s.Cleanup(func() { _ = capture.Close() })
-	// The feed without a mirror spells the changes.
+	// The feed without a mirror is used to format the changes.
 	return captured{s, capture, captureTable(s, "name: stock", stockColumns).feed}
 }
 

@@ -53,7 +53,8 @@ func measuresThatComeBack(s *rig.Site) {
 	g.Verify()
 }
 
-// measureOfNewColumn has a bucket that was loaded without the column, and is delivered with the measure.
+// measureOfNewColumn tests a bucket that was loaded before a column was added, and is delivered with a measure of that
+// column.
 func measureOfNewColumn(s *rig.Site) {
 	s.Start(rig.SalesFeed).Load(rig.Sales(1, 1)...)
 	g := s.Start(tipsFeed)
@@ -62,7 +63,8 @@ func measureOfNewColumn(s *rig.Site) {
 	s.Expect("SELECT till, sales, tips, mean_tip FROM {till_hours}", "T0|1|5|5", "T1|2|NULL|NULL")
 }
 
-// uncountedMeasures has what release 0.1.0 left: no counts of the rows that measures cover, and a partial sum.
+// uncountedMeasures tests an aggregate as release 0.1.0 left it: no counts of the rows that measures cover, and a
+// partial sum.
 func uncountedMeasures(s *rig.Site) {
 	g := s.Start(countedDays)
 	g.Load(rig.Numbered(1, soldBy("both", "1"))...)

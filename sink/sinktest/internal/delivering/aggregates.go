@@ -134,7 +134,8 @@ deliver:
 	g.Verify()
 }
 
-// orderValues has the number of its order at the end of each row. The second message lacks it, as one does that release 0.1.0 staged.
+// orderValues tests rows that end with their order's number. The second message lacks it, as one does that release
+// 0.1.0 staged.
 func orderValues(s *rig.Site) {
 	g := s.Start(`
 name: orders

@@ -140,7 +140,7 @@ func wrongClocks(s *rig.Site) {
 		"0001-02-02 00:00:00|0001-02-03 00:00:00", "9999-11-29 00:00:00|9999-11-30 00:00:00")
 }
 
-// manyDays takes every twelfth day, since each partition takes longer to add than the one before.
+// manyDays uses only every twelfth day, since each partition takes longer to add than the one before.
 func manyDays(s *rig.Site) {
 	s.Need(rig.HundredsOfPartitions)
 	g := s.Start(timesFeed("UTC", "day"))

@@ -100,7 +100,8 @@ func relievedSender(s *rig.Site) {
 	successor.Finish()
 }
 
-// cutOffSender cannot learn that it has lost its lease, and must go by the time alone.
+// cutOffSender tests a sender that cannot learn that it has lost its lease, and so must rely on the lease's expiry
+// time.
 func cutOffSender(s *rig.Site) {
 	var cutOff atomic.Bool
 	first := rig.InterruptedSite(s, func(string) bool { return !cutOff.Load() }).Start(rig.OutboundFeed)

@@ -93,7 +93,8 @@ func abandonedLoad(s *rig.Site) {
 	s.Expect("SELECT txn FROM {books}", "1", "2")
 }
 
-// failedHistoryFact would join the last ring to the first version, if its bucket came before the move south.
+// failedHistoryFact checks that no bucket overtakes a failed one when a fact's dimension keeps history. If the second
+// bucket went first, its last row would join the till's first version, since the move south would be unknown.
 func failedHistoryFact(s *rig.Site) {
 	g := s.Start(`
 name: tills

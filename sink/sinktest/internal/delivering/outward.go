@@ -110,7 +110,7 @@ func outputFailure(s *rig.Site) {
 	s.Equal("rows", out.Rows, rig.Numbers(1, 4))
 }
 
-// slowOutput does everything else that a gateway does in the middle of a send, with its query open.
+// slowOutput checks that a gateway can do all its other work in the middle of a send, while the send's query is open.
 func slowOutput(s *rig.Site) {
 	g, other := s.Start(rig.OutboundFeed), s.Start(rig.OutboundFeed)
 	out, second := rig.Receive(g, "out"), rig.Receive(other, "out")
@@ -176,7 +176,7 @@ func retractedBatch(s *rig.Site) {
 	g.Verify()
 }
 
-// overtakenFile has a file appear only after a retraction has looked for it.
+// overtakenFile tests a file that appears only after a retraction has looked for it.
 func overtakenFile(s *rig.Site) {
 	const feed = rig.SalesColumns + "deliver: {files: {kind: export, path: books}}"
 	g, operator := s.Start(feed), s.Start(feed)

@@ -49,7 +49,7 @@ func readers(s *rig.Site) *sql.DB {
 	if s.Harness.Connect != nil {
 		return s.DB
 	}
-	waiting, yielding, err := s.Dialect.Open(true) // the store's own reads may not wait for a lock
+	waiting, yielding, err := s.Dialect.Open(true) // the store's own reads might not wait for a lock
 	s.Must(err)
 	s.Cleanup(func() { _, _ = waiting.Close(), yielding.Close() })
 	return waiting
@@ -142,7 +142,8 @@ func readersAllTheTime(s *rig.Site) {
 	loader.Finish()
 }
 
-// snapshotOutlastsMove is what TRUNCATE and swapping tables would fail: the snapshot is taken without a lock on any stage.
+// snapshotOutlastsMove checks that a snapshot taken before a move, without a lock on any stage, still sees the rows.
+// TRUNCATE or swapping tables would fail this.
 func snapshotOutlastsMove(s *rig.Site) {
 	if s.Harness.Connect != nil {
 		s.Skip("Db2 has no snapshots")

@@ -47,7 +47,7 @@ func VerifyTests() rig.Tests {
 	return all
 }
 
-// owedBuckets has a deliverer come, go and return, so that it rightly lacks the buckets 1 and 3.
+// owedBuckets tests a deliverer that is added, removed and added again, so that it rightly lacks the buckets 1 and 3.
 func owedBuckets(s *rig.Site) {
 	const withCopy = rig.SalesFeed + rig.SalesCopy
 	var g *rig.Gateway

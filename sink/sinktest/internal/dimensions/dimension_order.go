@@ -75,8 +75,8 @@ func (a article) shuffled(random *rand.Rand, mastersFirst bool) []happening {
 	return order
 }
 
-// anyOrder sends each article many times, in other orders and other sizes of bucket, and holds each outcome against
-// one model. Every sending has a key of its own, so that all can share the same few buckets.
+// anyOrder sends each article many times, in other orders and other sizes of bucket, and compares each outcome with one
+// model. Every sending has a key of its own, so that all can share the same few buckets.
 func anyOrder(s *rig.Site) {
 	g := s.Start(rig.ArticlesFeed + latestPrices + `
   sku_days: {kind: aggregate, every: day, by: [sku], measures: {n: count, earliest: min(ts), latest: max(ts)}}

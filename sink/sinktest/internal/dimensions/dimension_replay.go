@@ -64,7 +64,8 @@ func correctedTimes(s *rig.Site) {
 	s.Expect(rig.SoldAt, "1|2|2", "2|90|90")
 }
 
-// twoFactsDescribe has one bucket give a dimension events through two deliverers, neither of which has all its rows.
+// twoFactsDescribe tests one bucket that gives a dimension events through two deliverers, neither of which has all its
+// rows.
 func twoFactsDescribe(s *rig.Site) {
 	const dimensions = "dimensions: {dim_now: {key: [till], attributes: [zone]}, dim_ever: {key: [till], attributes: [zone], history: true}}"
 	g, sh := s.Start(`

@@ -31,7 +31,8 @@ func retractedAttributes(s *rig.Site) {
 	g.Verify()
 }
 
-// retractedTies has attributes that a fact gives, and runners-up that only their order in the source tells apart.
+// retractedTies tests retraction with attributes that a fact gives, and runners-up that only their order in the source
+// tells apart.
 func retractedTies(s *rig.Site) {
 	g := s.Start(approvalsFeed)
 	g.Load(states(rig.Receipt(2), "a", "approved"))
@@ -82,7 +83,7 @@ func forgottenEvents(s *rig.Site) {
 	s.Expect(latestArticles, "A|3", "B|1")
 }
 
-// unloggedMembers has a dimension without history as release 0.1.0 left it, with no log.
+// unloggedMembers tests a dimension without history as release 0.1.0 left it, with no log.
 func unloggedMembers(s *rig.Site) {
 	g := s.Start(rig.ArticlesFeed + latestPrices)
 	g.Send(rig.Priced("A", 1, "1"))

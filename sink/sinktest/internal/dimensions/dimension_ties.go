@@ -63,7 +63,7 @@ func laterWins(s *rig.Site) {
 	}
 }
 
-// redeliveredEvents has messages arrive after their successors, and buckets delivered after theirs.
+// redeliveredEvents tests messages that arrive after their successors, and buckets delivered after theirs.
 func redeliveredEvents(s *rig.Site) {
 	g, other := s.Start(approvalsFeed), s.Start(approvalsFeed)
 	slow := other.Reserve(states(rig.Digest(1), "slow", "pending"), states(rig.Receipt(9), "both", "approved"))
@@ -76,7 +76,7 @@ func redeliveredEvents(s *rig.Site) {
 	expectApproved(g, "within", "across", "slow", "both", "file")
 }
 
-// renumberedEvents has later messages with lower numbers, from the next file and from a stream that was made again.
+// renumberedEvents tests later messages with lower numbers, from the next file and from a stream that was made again.
 // It also has a later message with an earlier stamp, from a server whose clock was set back.
 func renumberedEvents(s *rig.Site) {
 	g := s.Start(approvalsFeed)
@@ -107,7 +107,7 @@ func mendedEvent(s *rig.Site) {
 	expectApproved(g, "early", "late")
 }
 
-// untimedEvents has a redelivered message, whose time of loading is later than its successor's.
+// untimedEvents tests a redelivered message, whose time of loading is later than its successor's.
 func untimedEvents(s *rig.Site) {
 	g := s.Start("name: states\ncolumns: {id: text(8), state: text(8)}\ndeliver: {dim_now: {kind: dimension, key: [id], attributes: [state]}}")
 	loaded := func(seq, second int, row string) rig.Message {
@@ -119,7 +119,8 @@ func untimedEvents(s *rig.Site) {
 	s.Expect("SELECT id, state FROM {dim_now} WHERE now_key <> 0", "within|approved", "across|approved")
 }
 
-// unplacedEvents has staged rows, members and logged events without their place in the source, as release 0.1.0 left them.
+// unplacedEvents tests staged rows, members and logged events without their place in the source, as release 0.1.0 left
+// them.
 func unplacedEvents(s *rig.Site) {
 	const forget = " SET bg_arrival_no = NULL, bg_source_id = NULL, bg_source_no = NULL, bg_source_stamp = NULL"
 	g, sh := s.Start(approvalsFeed), new(rig.Shelf)

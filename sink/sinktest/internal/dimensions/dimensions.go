@@ -60,7 +60,7 @@ func overwrittenMasters(s *rig.Site) {
 	s.Expect(rig.SoldAt, "1|2|4", "2|NULL|5", "3|NULL|NULL", "4|4|4")
 }
 
-// movingTill has the facts themselves carry the attribute.
+// movingTill tests a dimension whose attribute comes from the fact's own rows.
 func movingTill(s *rig.Site) {
 	g := s.Start(`
 name: tills
@@ -230,7 +230,7 @@ func addedAttribute(s *rig.Site) {
 	s.Expect("SELECT title, price, valid_from, valid_to FROM {dim_article} WHERE sku = 'A'", rig.During("NULL|1", 1, 3), rig.During("rye|1", 3, 0))
 }
 
-// capturedChanges has rows whose own time never moves, and whose values fall, so that only the order of the changes
+// capturedChanges tests rows whose own time never moves, and whose values fall, so that only the order of the changes
 // can give the right result. B has the same changes as A in one bucket, and C has them backwards.
 func capturedChanges(s *rig.Site) {
 	g := s.Start(`

@@ -10,7 +10,8 @@ import (
 	"github.com/bucketgate/bucketgate/sink/sinktest/rig"
 )
 
-// The later loads start first, and would take every connection to wait for the first.
+// moreLoadsThanConnections starts the later loads first. Without a limit, they would take every connection while they
+// wait for the first load.
 func moreLoadsThanConnections(s *rig.Site) {
 	const loads = 2 * sink.MinConnections
 	s.Harness.Database.Connections = sink.MinConnections

@@ -29,7 +29,7 @@ var LoadTests = rig.Tests{
 	"dedupe forgets after its window":  dedupeWindow,
 }
 
-// allOrNothing fails the transaction's last statement.
+// allOrNothing checks that a load stores nothing if its transaction's last statement fails.
 func allOrNothing(s *rig.Site) {
 	g := s.Start(rig.SalesFeed)
 	g.Load(rig.Sales(1, 1)...)
@@ -89,7 +89,7 @@ func commitOrder(s *rig.Site) {
 	g.ExpectSales(6)
 }
 
-// repeatedCommit is what follows a COMMIT whose answer was lost.
+// repeatedCommit tests what follows a COMMIT whose answer was lost.
 func repeatedCommit(s *rig.Site) {
 	g, behind := s.Start(rig.SalesFeed), s.Start(rig.SalesFeed)
 	again := behind.Fill(rig.Sales(1, 3)...)

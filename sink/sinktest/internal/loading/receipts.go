@@ -66,7 +66,8 @@ func exactReceipts(s *rig.Site) {
 	g.ExpectSales(7)
 }
 
-// marksAreNoProof is a feed whose subject is widened, or a gateway that holds a message which the stream has dropped.
+// marksAreNoProof checks that a watermark never makes a message count as committed. That matters when a feed's subject
+// is widened, or a gateway still has a message that the stream has dropped.
 func marksAreNoProof(s *rig.Site) {
 	g, all := s.Start(rig.SalesFeed), rig.Sales(1, 6)
 	shared := rig.DenseMark(0)
@@ -247,7 +248,8 @@ func fence(s *rig.Site) {
 	other.ExpectSales(3)
 }
 
-// loadOlderThanLedger matters because a new ledger does not read confirmed digests.
+// loadOlderThanLedger tests a load that began before another ledger was opened. That matters because a new ledger does
+// not read confirmed digests.
 func loadOlderThanLedger(s *rig.Site) {
 	frozen, other := s.Start(rig.SalesFeed), s.Start(rig.SalesFeed)
 	load := frozen.Reserve(rig.Hashed(1, 3)...)

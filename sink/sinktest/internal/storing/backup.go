@@ -203,7 +203,7 @@ func keepNeedsProof(s *rig.Site) {
 	s.Equal("dropped", upkeepWith(g, proof(g, f)).Dropped, []string{"fact_day_20200301"})
 }
 
-// deliveryAfterProof has the late row backed up too, but to a file that keep has not seen.
+// deliveryAfterProof tests a late row that is backed up too, but to a file that the check before expiry has not seen.
 func deliveryAfterProof(s *rig.Site) {
 	g, f := s.Start(daysFeed("partition: day, keep: 30d, backup: {every: 1h}")), &rig.MemoryFile{}
 	g.Send(onDay(1, 1)...)

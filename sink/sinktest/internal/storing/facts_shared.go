@@ -28,7 +28,7 @@ func flood(g *rig.Gateway, first, last int) {
 	g.Finish()
 }
 
-// factPartitions lists those in the database's catalog.
+// factPartitions lists the fact's partitions in the database's catalog.
 func factPartitions(s *rig.Site) []string {
 	s.Helper()
 	if !s.Dialect.Traits().PartitionsFacts {
@@ -111,7 +111,7 @@ func sharedIndexedOnce(s *rig.Site) {
 	s.Equal("indexed again", runUpkeep(g).Indexed, []string{})
 }
 
-// droppedDaysComeBack has a dropped day of another time zone across the start of a month.
+// droppedDaysComeBack tests a dropped day, of another time zone, that spans the start of a month.
 func droppedDaysComeBack(s *rig.Site) {
 	file := daysFeed("partition: day, keep: 1d")
 	g := s.Start("timezone: Asia/Kolkata\n" + file)

@@ -123,7 +123,7 @@ func changesDuringTheCopy(s *rig.Site) {
 	s.Expect("SELECT n FROM {fact_day}", slices.Concat(rig.Numbers(0, 10), rig.Numbers(21, 24), rig.Numbers(26, 40))...)
 }
 
-// rowsComeAndGo has a bucket that is there only while it is copied, so that no look before or after sees it.
+// rowsComeAndGo tests a bucket that exists only while a split copies rows, so that no check before or after sees it.
 func rowsComeAndGo(s *rig.Site) {
 	g := startHashed(s, "count: 1")
 	deliverNumbers(g, 1, 5)

@@ -200,7 +200,8 @@ func keepGivesWay(s *rig.Site) {
 	s.Equal("partitions dropped", len(runUpkeep(g).Dropped), 2)
 }
 
-// keepOvertakesDelivery has the bucket loaded, and its partition found present, after keep has chosen to drop that.
+// keepOvertakesDelivery tests a race. Expiry chooses to drop a partition, and then a bucket is loaded whose delivery
+// still finds that partition present.
 func keepOvertakesDelivery(s *rig.Site) {
 	if s.Dialect.Traits().PartitionsFacts {
 		s.Skip("the database itself refuses a row that has no partition")
@@ -267,7 +268,8 @@ func putBackByHand(s *rig.Site) {
 	g.Verify()
 }
 
-// oddPeriods has a minute of UTC that a local midnight cuts in two: Monrovia's clocks were 44 minutes and 30 seconds behind.
+// oddPeriods tests a minute of UTC that a local midnight cuts in two: Monrovia's clocks were 44 minutes and 30 seconds
+// behind.
 func oddPeriods(s *rig.Site) {
 	file := daysFeed("partition: day")
 	g := s.Start(file)

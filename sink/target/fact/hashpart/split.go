@@ -194,8 +194,8 @@ func (sp *split) finishCopy(ctx context.Context, tx *sqldb.Tx, copied progress) 
 		sp.partition.Table, sp.partition.Name(), sp.feedVersion, sp.difference)
 }
 
-// compare returns the split's difference. It fails with ErrStale if the halves and the partition differ in their
-// number of rows.
+// compare returns the sum of the partition's row versions minus that of its halves, to compare with split.difference.
+// It fails with ErrStale if the halves and the partition differ in their number of rows.
 func (sp split) compare(ctx context.Context, tx *sqldb.Tx) (difference string, err error) {
 	d, halves := tx.Dialect, sp.partition.Halves()
 	var rows int64

@@ -21,9 +21,9 @@ var (
 // Report is what one pass did, by the names of the partitions.
 type Report struct {
 	Dropped, Indexed, Split []string
-	// Missing are those that somebody else has dropped or detached since the last pass.
+	// Missing lists the partitions that somebody else has dropped or detached since the last pass.
 	Missing []string
-	// Blocked are those that a query or another gateway has locked. The next pass tries again.
+	// Blocked lists the partitions that a query or another gateway has locked. The next pass tries again.
 	Blocked []string
 	// Problems describe the steps that the database refused, and the drops that must wait for a backup.
 	Problems []string

@@ -56,7 +56,7 @@ type Count struct {
 	Retractions int64 // how often the bucket was retracted
 }
 
-// Counts are those of one partition, by bucket.
+// Counts are the row counts of one partition, by bucket.
 type Counts map[int64]Count
 
 // Total sums the counts of all buckets.

@@ -57,7 +57,7 @@ func (t *Table) ensure(ctx context.Context, store *sqldb.Store, wanted []interva
 	return nil
 }
 
-// withoutPartition returns those of some ordered intervals that no present partition contains.
+// withoutPartition returns the wanted intervals that no present partition contains. They must be given in order.
 func (t *Table) withoutPartition(ctx context.Context, r sqldb.Runner, wanted []interval) (lacking []interval, err error) {
 	if len(wanted) == 0 {
 		return nil, nil

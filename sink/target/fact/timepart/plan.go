@@ -70,8 +70,8 @@ func (c calendar) widest(at time.Time) interval {
 type partitionPlan struct {
 	calendar
 	table *Table
-	known []Partition // those around the wanted intervals, in order
-	// physical are all those that are not dropped, in order.
+	known []Partition // the partitions around the wanted intervals, in order
+	// physical lists all partitions that are not dropped, in order.
 	physical []physicalPartition
 	// ranges counts physical partitions and the gaps between them, since each gap may need one more.
 	ranges int

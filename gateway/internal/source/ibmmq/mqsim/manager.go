@@ -53,7 +53,7 @@ type Manager struct {
 	mu        sync.Mutex
 	changed   chan struct{} // closed, and replaced, when a waiting get should check again
 	queues    map[string]*queue
-	conns     map[*conn]struct{} // those that the queue manager takes to be alive
+	conns     map[*conn]struct{} // the connections that the queue manager takes to be alive
 	fault     Fault
 	quiescing bool
 	serial    uint64
