@@ -37,7 +37,7 @@ type Deliverer struct {
 	Realtime    *Realtime
 	Export      *Export
 	Publish     *Publish
-	Script      *Script       // of KindSQL
+	Script      *Script       // set for KindSQL
 	Spec        DelivererSpec // of any kind that has no field here
 }
 

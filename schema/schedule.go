@@ -17,7 +17,7 @@ var cronParser = cron.MustNewParser(cron.Minute | cron.Hour | cron.Dom | cron.Mo
 type Schedule struct {
 	Every time.Duration
 
-	line  string // of cron
+	line  string // the cron expression
 	times cron.Schedule
 	zone  *time.Location
 }

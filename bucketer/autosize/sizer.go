@@ -40,7 +40,7 @@ type Sizer struct {
 	load, deliver *curve
 
 	best, trying int // as rungs: the size is Start doubled that many times
-	direction    int // of the next neighbour to try
+	direction    int // which neighbouring size to try next
 	rest, rested int // trials to stay at the best size, and how many that was last time
 	lag          int // buckets to go until the size on trial shows
 	// reach is the number of rows at which the byte or age limit has closed buckets.

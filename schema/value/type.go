@@ -42,7 +42,7 @@ type Type struct {
 	Kind      Kind
 	Length    int // characters of a Text
 	Precision int // digits of a Decimal
-	Scale     int // of which after the point
+	Scale     int // digits after the decimal point
 }
 
 // String writes the type as a feed file does.

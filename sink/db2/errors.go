@@ -37,7 +37,7 @@ var verdicts = map[string]verdict{
 	"SQL20285N": {fault: dialect.LockTimeout}, // a detach is not finished
 
 	"SQL0803N": {fault: dialect.Duplicate},
-	"SQL0601N": {fault: dialect.Duplicate}, // of a table's name
+	"SQL0601N": {fault: dialect.Duplicate}, // the table's name is taken
 
 	"SQL30081N": {
 		dialect.ConnectionLost,

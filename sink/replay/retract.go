@@ -68,7 +68,7 @@ func Retract(ctx context.Context, f *control.Feed, id int64, outputs outbound.Ou
 
 // assignment is a row of ctrl_bucket_deliverer.
 type assignment struct {
-	id          int64 // of the deliverer
+	id          int64 // the deliverer's id
 	name        string
 	deliverer   *target.Binding // nil if the feed no longer has it
 	status      string

@@ -51,7 +51,7 @@ type Builder struct {
 type level struct {
 	columns   []int // read from the message
 	required  []int
-	firstLine int // of the open element
+	firstLine int // the first line that belongs to the open element
 	elements  int // so far in this message
 	numbering int // the column that numbers them, or 0 if there is none
 }

@@ -23,7 +23,7 @@ type Window struct {
 	Data    []byte // within buffer
 	err     error  // what ended the reading
 	Line    int    // of Data[0], from 1
-	offset  int64  // of Data[0]
+	offset  int64  // the position of Data[0] in the input
 	afterCR bool
 	starved bool // a byte was wanted after err
 	EBCDIC  bool

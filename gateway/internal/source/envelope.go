@@ -22,7 +22,7 @@ const (
 	tagOperation   = 'o'
 	tagChangeNo    = 'n' // a varint
 	tagHeaderName  = 'h'
-	tagHeaderValue = 'v' // of the name before it
+	tagHeaderValue = 'v' // a value for the header name before it
 )
 
 const timeSize = 12

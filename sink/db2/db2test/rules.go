@@ -12,7 +12,7 @@ import (
 
 var (
 	mutexShape = shape(`UPDATE \S+CTRL_COUNTER"? SET .*`)
-	// movesRows starts a statement of a load or a delivery.
+	// movesRows matches the start of a statement that marks a transaction as a load or a delivery.
 	movesRows = regexp.MustCompile(`^(?:INSERT INTO \S+\."?STAGE_|UPDATE \S+CTRL_BUCKET_DELIVERER"? SET STATUS = 'done')`)
 )
 

@@ -16,7 +16,7 @@ import (
 // Database is a kind of database that a program supports.
 type Database struct {
 	Name    string
-	Schemes []string // of its URLs
+	Schemes []string // the URL schemes that select this database
 	// New parses a URL, and does not connect. With an empty URL the dialect can only generate statements. Its errors
 	// never quote the URL, which may contain a password.
 	New func(url string) (Dialect, error)
@@ -243,7 +243,7 @@ type Tx struct {
 type Load struct {
 	Staging Table
 	Bucket  int64
-	Columns []Column            // of each row
+	Columns []Column            // the columns that each row has
 	Rows    iter.Seq[value.Row] // the row is reused
 	// Shared are the other columns, which have one value for the whole bucket, such as its id. Where a partition is a
 	// table of its own, they can be its column defaults and need not be sent.

@@ -26,7 +26,7 @@ type Lease struct {
 	owner    string
 
 	conditions []string
-	values     Args // of the conditions
+	values     Args // the arguments for the conditions
 }
 
 // NewLease returns a lease with a new owner, which has not taken it yet. Unless the table has one row, the caller

@@ -33,7 +33,7 @@ type Judgement struct {
 	keys     *Keys
 	input    bucketer.Dedupe
 	found    foundKeys
-	fresh    []bucketer.Sighting // of the messages that load
+	fresh    []bucketer.Sighting // sightings for the messages that will be loaded
 	verdicts bucketer.Verdicts   // nil if there is nothing to store
 }
 

@@ -85,7 +85,7 @@ func Each(ctx context.Context, s *sqldb.Store, feed string, limit int, visit fun
 // Head is a reject with only the start of its payload.
 type Head struct {
 	Reject
-	Size int64 // of the whole payload
+	Size int64 // bytes in the whole payload
 }
 
 // Newest returns a feed's newest rejects, newest first. The database cuts each payload to a number of bytes.

@@ -24,7 +24,7 @@ type Usage struct {
 	// From is the start of the period. It is later than requested if the log begins later, and zero if the log is empty.
 	From           time.Time
 	Messages, Rows int64
-	Bytes          int64 // of the messages
+	Bytes          int64 // total size of the messages
 	Loading        time.Duration
 	Deliveries     []DeliveryTime
 

@@ -50,7 +50,7 @@ func (f Format) prefix() string { return "bucketgate " + f.Kind + " " }
 type Writer struct {
 	out     *zstd.Encoder
 	pending []byte
-	sum     uint32 // of what has gone out
+	sum     uint32 // checksum of the bytes written so far
 }
 
 // NewWriter starts a container with a header, which is stored as JSON.

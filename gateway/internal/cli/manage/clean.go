@@ -25,7 +25,7 @@ import (
 type cleaned struct {
 	Feed              string   `json:"feed"`
 	Dropped           []int64  `json:"dropped_buckets"`
-	DroppedPartitions []string `json:"dropped_partitions"` // of facts
+	DroppedPartitions []string `json:"dropped_partitions"` // partitions of facts, not of staging
 	Staged            int64    `json:"staged_buckets"`     // delivered, and not dropped
 	Problems          []string `json:"problems"`           // why buckets that are due cannot be dropped
 }

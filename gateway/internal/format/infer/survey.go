@@ -20,7 +20,7 @@ const headBytes = 1 << 20 // from which the format is told
 type survey struct {
 	Sample
 	syntax
-	table     table // of CSV
+	table     table // used only for CSV
 	fields    *tree
 	oneLiners bool // each message is a line of its own
 	firstFlaw error

@@ -28,7 +28,7 @@ const (
 // Sizing is the limits in force for a feed's buckets.
 type Sizing struct {
 	schema.Limits
-	Origin  string // of Size
+	Origin  string // where Size was set
 	Warning string // names the environment's settings that are overridden, if any
 }
 

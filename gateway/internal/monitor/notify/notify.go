@@ -37,7 +37,7 @@ type Channel struct {
 
 	outbox       *alert.Channel // nil until a pass has opened it
 	delay        *backoff.ExponentialBackOff
-	attemptsLeft int // of a drain
+	attemptsLeft int // how many more attempts a drain makes
 }
 
 // NewChannel returns the channel of this name.

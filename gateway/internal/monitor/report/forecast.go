@@ -28,7 +28,7 @@ type Forecast struct {
 	// UsedBytes is the whole database, or where that cannot be measured, an estimate of staging and facts.
 	UsedBytes     int64    `json:"used_bytes"`
 	UsedEstimated bool     `json:"used_estimated"`
-	GrowthPerDay  int64    `json:"growth_bytes_per_day"` // of all feeds in the database
+	GrowthPerDay  int64    `json:"growth_bytes_per_day"` // summed over all feeds in the database
 	Provisional   bool     `json:"provisional"`          // as that of some feed is
 	CapacityBytes *int64   `json:"capacity_bytes"`
 	FreeBytes     *int64   `json:"free_bytes"`

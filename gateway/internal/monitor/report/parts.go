@@ -24,7 +24,7 @@ const (
 	bucketsShown  = 60
 	rejectsShown  = 10
 	payloadShown  = 2048 // bytes
-	readingsShown = 60   // of each metric
+	readingsShown = 60   // for each metric
 )
 
 // part is what is read of a feed in one go. One that fails leaves the others known.

@@ -30,7 +30,7 @@ func (f *Feed) withhold() {
 	}
 }
 
-// withhold leaves users' metrics, whose values they have chosen to publish.
+// withhold clears error texts. It keeps the values of users' metrics, which they have chosen to publish.
 func (w Watch) withhold() {
 	for i := range w.Jobs {
 		w.Jobs[i].LastError = ""

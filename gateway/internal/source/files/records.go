@@ -23,7 +23,7 @@ type records struct {
 	file    *bucketer.File
 	name    string
 	reader  *format.Reader
-	seen    summary // of all that the reader has cut
+	seen    summary // covers everything that the reader has cut
 	resumed bool    // the reader has passed the records that were taken before
 }
 

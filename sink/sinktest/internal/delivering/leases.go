@@ -13,7 +13,8 @@ import (
 	"github.com/bucketgate/bucketgate/sink/target/outbound"
 )
 
-// takeOver has a gateway take a bucket whose sender seems dead. It sends two more rows, and runs a step while it holds the lease.
+// takeOver makes a gateway take a bucket whose sender seems dead. The gateway sends two more rows, and calls meanwhile
+// while it holds the lease.
 func takeOver(g *rig.Gateway, name string, meanwhile func()) {
 	g.Helper()
 	var relieved bool

@@ -12,7 +12,7 @@ import (
 // Step is a point in a call at which it can fail.
 type Step int
 
-// Each step but Committed comes before its call takes effect.
+// Each step is the moment just before its call takes effect, except Committed, which is just after.
 const (
 	Connect Step = iota
 	Open
