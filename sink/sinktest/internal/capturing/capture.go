@@ -2,6 +2,7 @@ package capturing
 
 import (
 	"bytes"
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -162,9 +163,27 @@ func capturesValues(s *rig.Site) {
 	})
 }
 
+// countingCapturer counts how often a reader asks who is writing to its queue.
+type countingCapturer struct {
+	dialect.Capturer
+	asked *atomic.Int64
+}
+
+func (c countingCapturer) Writers(ctx context.Context, q dialect.Querier, queue string) ([]string, error) {
+	c.asked.Add(1)
+	return c.Capturer.Writers(ctx, q, queue)
+}
+
 func capturesLateCommit(s *rig.Site) {
 	if s.Dialect.Traits().SingleWriter {
 		s.Skip("transactions commit in order")
+	}
+	var asked atomic.Int64
+	plain := s.Harness.Database.New
+	s.Harness.Database.New = func(url string) (dialect.Dialect, error) {
+		d, err := plain(url)
+		d.Capturer = countingCapturer{d.Capturer, &asked}
+		return d, err
 	}
 	createStock(s)
 	c := captureStock(s, stockColumns)
@@ -174,9 +193,12 @@ func capturesLateCommit(s *rig.Site) {
 	s.Exec("INSERT INTO {stock} (id, qty) VALUES (8, 0)")
 	s.Equal("changes", c.read(r), []string{"insert 6|0", "insert 8|0"})
 	early := r.Cut()
-	for end := time.Now().Add(time.Second); time.Now().Before(end); time.Sleep(50 * time.Millisecond) { // for the reader to give up on 7, if it would
+	// The reader gives up on a number by asking who is writing, where the database tells. It must not give up on 7.
+	enough := asked.Load() + 3
+	s.Eventually("the reader to ask for the writers", func() bool {
 		s.Equal("changes meanwhile", c.read(r), []string{})
-	}
+		return asked.Load() >= enough || s.Dialect.Capturer.CaptureTraits().HiddenWriters
+	})
 	s.Must(commit())
 	s.Exec("UPDATE {stock} SET qty = 1 WHERE id = 7")
 	s.Must(r.Delete(s.Ctx, early))
