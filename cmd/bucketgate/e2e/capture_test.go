@@ -98,7 +98,7 @@ func TestAMigrationThatLosesTheTriggersIsAProblem(t *testing.T) {
 		gateway.awaitPage("/metrics", http.StatusOK, `bucketgate_alerts_firing{alert="changes_missed",feed="stock"} 1`)
 		s.run("capture", "install", "stock")
 		s.awaitStatus(1, "unknown: changes of the table were not captured", "bucketgate accept-loss stock")
-		gateway.stop() // or a look from before the installation could raise the alert again
+		gateway.stop() // or a check from before the installation could raise the alert again
 		s.run("accept-loss", "stock", "--reason", "the table was empty")
 		s.awaitStatus(0, ": healthy")
 	})

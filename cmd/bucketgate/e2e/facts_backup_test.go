@@ -56,7 +56,7 @@ func TestKeepWaitsForAWholeBackup(t *testing.T) {
 		s.start("clean").wait(1).expectOutput("cannot drop " + firstDay)
 		s.expect("SELECT COUNT(*) FROM fact_sales", "50")
 
-		// A gateway mends the file without waiting for its turn.
+		// A gateway repairs the file before its next scheduled backup.
 		s.run("run", "--drain")
 		s.expect("SELECT COUNT(*) FROM fact_sales", "0")
 		s.run("restore", firstDay)

@@ -189,7 +189,7 @@ func TestAnAbsentReceiverHoldsUpNothingElse(t *testing.T) {
 	receiver.cut()
 	gateway.awaitPage("/readyz", http.StatusServiceUnavailable, "deliverer downstream")
 	s.start("check").wait(1).expectOutput("FAILED", "NATS stream DOWNSTREAM")
-	receiver.mend(t.Context())
+	receiver.reconnect(t.Context())
 	s.await("SELECT DISTINCT status FROM ctrl_bucket", "deleted")
 	s.expectSentOut(200)
 	s.expect("SELECT COUNT(*) FROM ctrl_reject", "0")

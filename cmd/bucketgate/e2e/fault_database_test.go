@@ -27,7 +27,7 @@ func TestFaultKillWhileTheDatabaseIsDown(t *testing.T) {
 
 	gateway = s.start("run", "--drain")
 	gateway.awaitLog("will retry")
-	database.mend(t.Context())
+	database.reconnect(t.Context())
 	gateway.wait(0)
 	s.expectSalesOnce(500)
 }
@@ -157,7 +157,7 @@ func TestAnOutageIsShownAndWaitedOut(t *testing.T) {
 	}
 	s.start("status").wait(1).expectOutput("BUCKETGATE_DATABASE_URL", "NATS stream SALES")
 
-	database.mend(t.Context())
+	database.reconnect(t.Context())
 	s.await("SELECT SUM(sales) FROM terminal_hours", "500")
 	gateway.awaitPage("/readyz", http.StatusOK, "ready")
 	s.expect("SELECT COUNT(*) FROM ctrl_reject", "0")

@@ -25,7 +25,7 @@ func TestFaultKillBetweenTheTwoCommits(t *testing.T) {
 		gateway.kill()
 		s.expectQueued(1000)
 
-		queue.mend(s.t.Context())
+		queue.reconnect(s.t.Context())
 		s.run("run", "--drain")
 		s.expectSalesOnce(999)
 		s.expect("SELECT COUNT(*) FROM ctrl_reject", "1")
@@ -160,7 +160,7 @@ func TestFaultBrokerIsAway(t *testing.T) {
 	s.settings = direct
 	s.publish("sales", sales(100)...)
 
-	queue.mend(t.Context())
+	queue.reconnect(t.Context())
 	s.await("SELECT SUM(sales) FROM terminal_hours", "100")
 	gateway.awaitHealthy()
 	gateway.expectOutput("will retry", "working again")

@@ -21,7 +21,7 @@ const screenshotsVariable = "BUCKETGATE_TEST_SCREENSHOTS"
 type browser struct {
 	*site
 	ctx     context.Context
-	seen    string // the page's text at the last look
+	seen    string // the page's text when it was last read
 	console output // a refusal by the page's security policy shows here too
 }
 
@@ -68,7 +68,7 @@ func (s *site) browse(address string) *browser {
 			fmt.Fprintln(&b.console, message.Text)
 		}
 	}()
-	b.look(desktop, "light")
+	b.emulate(desktop, "light")
 	s.must(chromedp.Do(ctx, chromedp.Navigate(address)))
 	return b
 }
@@ -79,7 +79,7 @@ const (
 	phone   = 375
 )
 
-func (b *browser) look(width int64, scheme string) {
+func (b *browser) emulate(width int64, scheme string) {
 	b.t.Helper()
 	b.must(chromedp.Do(b.ctx, chromedp.EmulateViewport(width, 800)))
 	_, err := chromedp.Call(b.ctx, emulation.SetEmulatedMedia, emulation.SetEmulatedMediaParams{

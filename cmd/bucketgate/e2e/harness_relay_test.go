@@ -31,7 +31,7 @@ func newRelay(t *testing.T, target string) *relay {
 	}
 	t.Cleanup(func() { _ = listener.Close() })
 	r := &relay{addr: listener.Addr().String(), target: target}
-	r.mend(t.Context())
+	r.reconnect(t.Context())
 	r.cut()
 	go func() {
 		for {
@@ -45,7 +45,7 @@ func newRelay(t *testing.T, target string) *relay {
 	return r
 }
 
-func (r *relay) mend(ctx context.Context) {
+func (r *relay) reconnect(ctx context.Context) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.link, r.cut = context.WithCancel(ctx)
@@ -119,7 +119,7 @@ func (s *site) relay(setting, serverURL string) *relay {
 	address, err := url.Parse(serverURL)
 	s.must(err)
 	r := newRelay(s.t, address.Host)
-	r.mend(s.t.Context())
+	r.reconnect(s.t.Context())
 	address.Host = r.addr
 	s.set(setting + "=" + address.String())
 	return r

@@ -123,7 +123,7 @@ func TestTheManualListsEveryCommandWithJustItsFlags(t *testing.T) {
 	expectDocumented(t, readPage(t, "docs/commands.md"), nil)
 }
 
-// expectDocumented holds the help of a command, or of those under it, against its row in the manual.
+// expectDocumented compares the help of a command, or of those under it, with its row in the manual.
 func expectDocumented(t *testing.T, manual string, command []string) {
 	t.Helper()
 	name := strings.Join(command, " ")

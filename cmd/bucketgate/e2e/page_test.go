@@ -70,7 +70,7 @@ func TestThePageTellsAnOperatorWhatIsGoingOn(t *testing.T) {
 	b.photograph("unhealthy")
 	const background = "getComputedStyle(document.body).backgroundColor"
 	light := b.ask(background)
-	b.look(phone, "dark")
+	b.emulate(phone, "dark")
 	b.expectValue("document.documentElement.scrollWidth <= innerWidth", "true")
 	if b.ask(background) == light {
 		t.Errorf("the page is %s in the dark too", light)
@@ -78,7 +78,7 @@ func TestThePageTellsAnOperatorWhatIsGoingOn(t *testing.T) {
 	b.photograph("phone")
 
 	t.Log("it says what is wrong while the database is down, and when the gateway is gone")
-	b.look(desktop, "dark")
+	b.emulate(desktop, "dark")
 	database.cut()
 	b.awaitText("#summary", "The database cannot be reached", "BUCKETGATE_DATABASE_URL", "restart nothing")
 	b.awaitText(".figures", "waiting")
@@ -139,7 +139,7 @@ func TestThePageKeepsAReadersPlaceAmongManyFeeds(t *testing.T) {
 	b.expectValue(place, "true,true,true,fact_f")
 
 	t.Log("on a phone, the first screen links to each")
-	b.look(phone, "light")
+	b.emulate(phone, "light")
 	b.ask("scrollTo(0, 0)")
 	const links = "[...document.querySelectorAll('#summary .bad + a')].filter(a => a.getBoundingClientRect().bottom < innerHeight)"
 	b.expectValue(links+".map(a => a.innerText)", "f,k")
@@ -187,7 +187,7 @@ const faintTexts = `(() => {
 func (b *browser) expectLegible() {
 	b.t.Helper()
 	for _, scheme := range []string{"dark", "light"} {
-		b.look(desktop, scheme)
+		b.emulate(desktop, scheme)
 		b.expectValue(faintTexts, "")
 	}
 }

@@ -130,7 +130,7 @@ func TestAReloadDuringAnOutageIsDoneAfterIt(t *testing.T) {
 	database.cut()
 	folder.write("sales", s.salesFeed()+"rate: 7/s\njobs: {note: {after: fact_sales, sql: create table if not exists noted (n int)}}\n")
 	folder.reload("not reloaded yet")
-	database.mend(t.Context())
+	database.reconnect(t.Context())
 	folder.running.awaitLog(`the feed files are reloaded.*"changed":\["sales"\]`)
 	s.await("SELECT SUM(sales) FROM terminal_hours", "7")
 	s.await("SELECT DISTINCT name, status FROM ctrl_run", "note done")

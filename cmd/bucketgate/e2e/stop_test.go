@@ -27,7 +27,7 @@ func TestFaultStopWithTheDatabaseAwayLeavesMessagesQueued(t *testing.T) {
 	gateway.stop()
 	s.expectQueued(37)
 	s.expect("SELECT message_count FROM ctrl_feed", "0")
-	database.mend(t.Context())
+	database.reconnect(t.Context())
 	s.run("run", "--drain")
 	s.expectSalesOnce(37)
 }

@@ -10,7 +10,8 @@ import (
 	"testing"
 )
 
-// namesFile lists what users of a release may have built on. The config package's tests hold its variables against the settings.
+// namesFile lists what users of a release may have built on.
+// The config package's tests compare its variables with the settings.
 const namesFile = "names.txt"
 
 func TestTheNamesOfAReleaseStay(t *testing.T) {

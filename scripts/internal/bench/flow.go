@@ -116,7 +116,8 @@ func (r *rig) noteTakenRate(ctx context.Context, s sample, offerEnded time.Time)
 	return nil
 }
 
-// noteEstimates holds the totals that the sampling rates give against those published, and every message against the ledger.
+// noteEstimates compares the totals that the sampling rates give with those published,
+// and checks that the ledger has every message.
 func (r *rig) noteEstimates(ctx context.Context, s sample) error {
 	var messages, shed, facts int64
 	var rows, units, cents float64
