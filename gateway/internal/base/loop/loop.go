@@ -52,7 +52,7 @@ func (l *Loop) Run(ctx context.Context, s Schedule, pass Pass) error {
 		woken, last := s.Wake.next(), Closed(s.Upstream)
 		next, err := pass(ctx, last)
 		if ctx.Err() != nil {
-			break // what fails while stopping is left for the next start
+			return nil //nolint:nilerr // what fails while stopping is left for the next start
 		}
 		if err != nil {
 			delay, retry := l.failed(err)

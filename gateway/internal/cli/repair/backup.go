@@ -76,12 +76,12 @@ func backUp(ctx context.Context, a *app.App, args []string, flags backupFlags) e
 
 // prepareBackup adopts and forgets as the flags ask, and says what the backup will not do.
 func prepareBackup(ctx context.Context, a *app.App, dir backups.Folder, feed *control.Feed, flags backupFlags) error {
-	for _, d := range feed.Feed.Deliverers {
+	for _, d := range feed.Deliverers {
 		if d.Fact != nil && d.Fact.Partition == "" {
 			a.Console.Notef("%s is not partitioned by day or hour, so no part of it is ever complete, and it has no backup", d.Name)
 		}
 	}
-	if slices.ContainsFunc(feed.Feed.Deliverers, backups.IsScheduled) {
+	if slices.ContainsFunc(feed.Deliverers, backups.IsScheduled) {
 		if flags.adopt {
 			if err := dir.Adopt(ctx, feed); err != nil {
 				return err
