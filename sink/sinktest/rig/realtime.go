@@ -18,7 +18,8 @@ deliver:
 	LiveFeed = SalesColumns + LiveSales
 
 	// By these times from now, the second stage and both later ones are due.
-	DayDue, HistoryDue = 2 * time.Hour, 5000 * time.Hour
+	DayDue     = 2 * time.Hour
+	HistoryDue = 5000 * time.Hour
 )
 
 // LiveViews are the views of LiveFeed, from the freshest on.

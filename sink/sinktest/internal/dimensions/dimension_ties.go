@@ -128,8 +128,10 @@ func unplacedEvents(s *rig.Site) {
 	g.Load(states(rig.Receipt(3), "replayed", "approved"))
 	g.Deliver()
 	staged := g.Load(states(rig.Receipt(4), "stored", "approved"), states(rig.Receipt(5), "staged", "pending"), states(rig.Receipt(6), "staged", "approved")).ID
-	for _, table := range []string{s.Staging("approvals", staged), "{dim_now}", "{dim_own}",
-		"{bg_log_dim_now}", "{bg_log_dim_own}", "{bg_log_dim_ever}"} {
+	for _, table := range []string{
+		s.Staging("approvals", staged), "{dim_now}", "{dim_own}",
+		"{bg_log_dim_now}", "{bg_log_dim_own}", "{bg_log_dim_ever}",
+	} {
 		s.Exec("UPDATE " + table + forget)
 	}
 	expectApproved(g, "stored", "replayed", "staged")

@@ -367,7 +367,10 @@ type stalledFile struct {
 }
 
 func (f *stalledFile) Write(b backup.Backup) error {
-	for range b.Rows {
+	for _, err := range b.Rows {
+		if err != nil {
+			return err
+		}
 		f.stall()
 	}
 	return f.MemoryFile.Write(b)
