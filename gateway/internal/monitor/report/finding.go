@@ -79,7 +79,7 @@ var kinds = map[Kind]struct {
 	queueDown:        {queue, "Bring the queue back, and check that producers keep what they cannot send. Gateways reconnect by themselves."},
 	noGateway:        {operator, "Start `bucketgate run` with that role. If it has exited, its last log line says why."},
 	gatewayFailing:   {gateway, "Fix what its error names, usually a right, a lock or a full disk. It retries by itself, and messages wait in the queue."},
-	deliveryFailing:  {database, "Mend what the error names. The bucket is safe in staging, and is tried again within 15 seconds."},
+	deliveryFailing:  {database, "Fix what the error names. The bucket is safe in staging, and is tried again within 15 seconds."},
 	deliveryStalled:  {database, "Look for a session that locks the deliverer's table, or for a receiver or folder that hangs. The buckets are safe in staging."},
 	bucketKept:       {database, "Undo what somebody did to the partition. Its rows are in the warehouse already."},
 	fileUnreadable:   {producer, "Fix or replace the file. The other files go on loading."},
