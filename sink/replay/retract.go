@@ -117,7 +117,7 @@ func takeBack(ctx context.Context, f *control.Feed, tx *sqldb.Tx, b bucketlog.Bu
 	}
 	undone := []Undoing{}
 	for _, a := range assignments {
-		u, err := undo(ctx, f, tx, b, a)
+		u, err := undo(ctx, tx, b, a)
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", a.name, err)
 		}
@@ -128,7 +128,7 @@ func takeBack(ctx context.Context, f *control.Feed, tx *sqldb.Tx, b bucketlog.Bu
 	return undone, nil
 }
 
-func undo(ctx context.Context, f *control.Feed, tx *sqldb.Tx, b bucketlog.Bucket, a assignment) (Undoing, error) {
+func undo(ctx context.Context, tx *sqldb.Tx, b bucketlog.Bucket, a assignment) (Undoing, error) {
 	u := Undoing{Deliverer: a.name, Rows: a.rows, Stays: a.whyKept(b)}
 	switch {
 	case u.Stays != "":

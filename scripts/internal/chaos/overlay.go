@@ -27,17 +27,17 @@ var sabotages = map[string]sabotage{
 	"receipts": {
 		faults: "kill-after-commit,lost-commit",
 		patches: []patch{
-			returnEarly(module+"/sink", "func (l *Ledger) Contains(ctx context.Context, r bucketer.Receipt) bool {", "false"),
-			returnEarly(module+"/sink", "func (w *loadWriter) dropCommitted(ctx context.Context, r sqlRunner) (bool, error) {", "false, nil"),
+			returnEarly(module+"/sink/load", "func (l *Ledger) Contains(ctx context.Context, r bucketer.Receipt) bool {", "false"),
+			returnEarly(module+"/sink/load", "func (w *writer) dropCommitted(ctx context.Context, r sqldb.Runner) (bool, error) {", "false, nil"),
 		},
 	},
 	"early-ack": {
 		faults: "kill-in-copy",
 		patches: []patch{{
 			pkg: module + "/gateway/internal/load/loader",
-			old: "if err := s.commit(ctx, f.load, before.committed); err != nil {",
+			old: "if err := s.ledger.Commit(ctx, f.load, before.awaitCommit); err != nil {",
 			new: "if err := batch.Ack(ctx); err != nil { return err }\n" +
-				"if err := s.commit(ctx, f.load, before.committed); err != nil {",
+				"if err := s.ledger.Commit(ctx, f.load, before.awaitCommit); err != nil {",
 		}},
 	},
 }
