@@ -117,6 +117,9 @@ func asEditor(t *testing.T, text string) (feed any) {
 func TestJSONSchemaTakesEveryFeedFile(t *testing.T) {
 	s, feeds, isFeed := editorSchema(t), 0, regexp.MustCompile(`(?m)^source:`)
 	err := fs.WalkDir(os.DirFS("../.."), ".", func(path string, _ fs.DirEntry, err error) error {
+		if path == "bin" || path == "dist" { // other tests build a release there meanwhile
+			return fs.SkipDir
+		}
 		if err != nil || filepath.Ext(path) != ".yaml" {
 			return err
 		}

@@ -298,7 +298,7 @@ func TestRetractAndReplayOfEveryKind(t *testing.T) {
 		s.publish("sales", sales(20)...)
 		s.run("run", "--drain")
 		s.start("retract", "2").wait(0).expectOutput("no_undo: CANNOT UNDO 10 rows", "onward: CANNOT UNDO 10 rows", "removed from exports")
-		s.expect(counts, "10 10 10 20 20")
+		s.expect(counts, "10 10 10 20 10") // a history drops the versions that no fact has joined
 		s.run("verify")
 
 		s.start("replay", "1", "2").wait(0).expectOutput("no_undo keeps the rows", "onward keeps the rows")
