@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/bucketgate/bucketgate/schema/value"
+	"github.com/bucketgate/bucketgate/sink"
 	"github.com/bucketgate/bucketgate/sink/backup"
 	"github.com/bucketgate/bucketgate/sink/clean"
 	"github.com/bucketgate/bucketgate/sink/replay"
@@ -377,7 +378,11 @@ func (f *stalledFile) Write(b backup.Backup) error {
 }
 
 func slowBackups(s *rig.Site) {
-	const backups, underWay = 6, 2
+	const backups = 6
+	underWay := 2 // all that the default number of connections allows
+	if s.Harness.Database.Connections == sink.MinConnections {
+		underWay = 1
+	}
 	g := s.Start(rig.SalesColumns + `
 deliver:
   out: {kind: publish, mq: {queue: OUT}, columns: [txn]}
