@@ -25,7 +25,12 @@ const leavesQuery = `WITH RECURSIVE tree (relid, id) AS (
 			ELSE COALESCE(pg_relation_size(r.oid) = 0, false) END
 	FROM tree t JOIN pg_class r ON r.oid = t.relid WHERE r.relkind <> 'p'`
 
-// Unseen checks whether another table has taken the name, and whether partitions have added or removed rows.
+// childrenQuery describes the tables that inherit from a table that is not partitioned. They get none of its triggers.
+const childrenQuery = `SELECT i.inhrelid::regclass || ' inherits from it, which capture cannot follow'
+	FROM pg_inherits i JOIN pg_class p ON p.oid = i.inhparent WHERE p.oid = to_regclass($1) AND p.relkind = 'r'`
+
+// Unseen checks whether another table has taken the name or inherits from this one, and whether partitions have added
+// or removed rows.
 func (p capturer) Unseen(
 	ctx context.Context, q dialect.Querier, c dialect.Capture, recorded dialect.SourcePartitions,
 ) ([]string, dialect.SourcePartitions, error) {
@@ -34,6 +39,11 @@ func (p capturer) Unseen(
 	if err != nil {
 		return nil, nil, err
 	}
+	children, err := dialect.Names(ctx, q, childrenQuery, c.Table.Name)
+	if err != nil {
+		return nil, nil, err
+	}
+	unseen = append(unseen, children...)
 	rows, err := q.QueryContext(ctx, leavesQuery, c.Table.Name, partitionTrigger(c.Queue), slices.Collect(maps.Keys(recorded)))
 	if err != nil {
 		return nil, nil, err

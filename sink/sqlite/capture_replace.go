@@ -43,8 +43,8 @@ func displacingIndexes(ctx context.Context, q dialect.Querier, c dialect.Capture
 	return slices.DeleteFunc(indexes, func(index uniqueIndex) bool { return index.covers(c.Key) }), err
 }
 
-// Unseen checks whether another table has taken the name, and whether there are unique indexes that the triggers do not
-// cover.
+// Unseen checks whether another table has taken the name, whether a trigger of the application overtakes ours, and
+// whether there are unique indexes that the triggers do not cover.
 func (capturer) Unseen(
 	ctx context.Context, q dialect.Querier, c dialect.Capture, _ dialect.SourcePartitions,
 ) ([]string, dialect.SourcePartitions, error) {
@@ -56,6 +56,11 @@ func (capturer) Unseen(
 	if err != nil {
 		return nil, nil, err
 	}
+	overtaking, err := overtakingTriggers(ctx, q, c)
+	if err != nil {
+		return nil, nil, err
+	}
+	unseen = append(unseen, overtaking...)
 	indexes, err := displacingIndexes(ctx, q, c)
 	if err != nil {
 		return nil, nil, err

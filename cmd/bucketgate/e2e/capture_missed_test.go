@@ -174,3 +174,29 @@ func TestChangesQueuedBeforeAColumnWasCapturedLoadWithoutIt(t *testing.T) {
 	s.run("run", "--drain")
 	s.expect("SELECT id, COALESCE(qty, 0) FROM fact_stock ORDER BY id", "1 0, 2 20")
 }
+
+func TestATableThatInheritsFromTheCapturedOneIsAMiss(t *testing.T) {
+	t.Parallel()
+	s := postgresSite(t)
+	app := s.stockApplication()
+	s.run("capture", "install", "stock")
+	s.run("run", "--drain")
+	app.exec("CREATE TABLE more_stock () INHERITS (stock); INSERT INTO more_stock VALUES (9, 'corn')")
+	s.start("status").wait(1).expectOutput("unknown: changes of the table", "more_stock inherits from it")
+}
+
+func TestANewerTriggerThatChangesTheCapturedRowIsAMiss(t *testing.T) {
+	t.Parallel()
+	s := sqliteSite(t)
+	app := s.stockApplication()
+	s.run("capture", "install", "stock")
+	s.run("run", "--drain")
+	app.exec(`CREATE TABLE stock_audit (id int);
+		CREATE TRIGGER audit AFTER UPDATE ON stock BEGIN INSERT INTO stock_audit VALUES (NEW.id); END`)
+	s.run("status")
+	app.exec(`CREATE TRIGGER shout AFTER INSERT ON stock BEGIN UPDATE "Stock" SET title = upper(title) WHERE id = NEW.id; END`)
+	s.expectMiss("the trigger shout is newer")
+	app.exec("INSERT INTO stock VALUES (9, 'corn')")
+	s.run("run", "--drain")
+	s.expect("SELECT title FROM dim_stock WHERE id = 9", "CORN")
+}
