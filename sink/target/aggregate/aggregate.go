@@ -139,9 +139,13 @@ func (a *aggregate) Write(ctx context.Context, tx *sqldb.Tx, rows target.Staged)
 	if err != nil {
 		return err
 	}
+	cleared, err := a.clearRemoved(ctx, tx.Runner)
+	if err != nil {
+		return err
+	}
 	columns, values := a.selectList(a.totals(func(acc accumulator) string { return "p." + d.Quote(acc.Name) }))
 	return tx.Bulk().Exec(ctx, d.Merge(dialect.Merge{
-		Table: a.total, Columns: columns, Update: a.update,
+		Table: a.total, Columns: columns, Update: alsoSetting(a.update, cleared),
 		Source: fmt.Sprintf("SELECT %s FROM %s p WHERE p.bucket_id = %d", values, d.Table(a.parts.Name), rows.Bucket.ID),
 	}))
 }
@@ -157,6 +161,13 @@ func (a *aggregate) update(stored, incoming string) (set []dialect.Assignment) {
 		set = append(set, dialect.Assignment{Column: t.Name, Value: t.value})
 	}
 	return set
+}
+
+// alsoSetting adds assignments to those of a merge.
+func alsoSetting(
+	update func(stored, incoming string) []dialect.Assignment, more []dialect.Assignment,
+) func(stored, incoming string) []dialect.Assignment {
+	return func(stored, incoming string) []dialect.Assignment { return append(update(stored, incoming), more...) }
 }
 
 // computed is a column of the aggregate, with the SQL for its value.
@@ -234,11 +245,11 @@ func (a *aggregate) ofParts() []computed {
 }
 
 // recompute returns a statement that computes groups again from the partial results p that meet a condition.
-func (a *aggregate) recompute(where string) string {
+func (a *aggregate) recompute(where string, cleared []dialect.Assignment) string {
 	d := a.dialect
 	columns, values := a.selectList(a.ofParts())
 	return d.Merge(dialect.Merge{
-		Table: a.total, Columns: columns, Update: layout.Overwriting(d, columns[len(a.key):]),
+		Table: a.total, Columns: columns, Update: alsoSetting(layout.Overwriting(d, columns[len(a.key):]), cleared),
 		Source: fmt.Sprintf("SELECT %s FROM %s p WHERE %s GROUP BY %s",
 			values, d.Table(a.parts.Name), where, layout.Qualified(d, "p", a.key)),
 	})
@@ -270,9 +281,13 @@ func (a *aggregate) Retract(ctx context.Context, tx *sqldb.Tx, _ *control.Feed, 
 	total, parts := d.Table(a.total.Name), d.Table(a.parts.Name)
 	touched := fmt.Sprintf("%[1]s IN (SELECT b.%[1]s FROM %[2]s b WHERE b.bucket_id = %[3]d)",
 		periodStartColumn, parts, b.ID)
+	cleared, err := a.clearRemoved(ctx, tx.Runner)
+	if err != nil {
+		return "", err
+	}
 	return "", tx.Bulk().ExecAll(ctx, []string{
 		fmt.Sprintf("UPDATE %s SET %s = 0 WHERE %s", total, rowCountColumn, touched),
-		a.recompute(fmt.Sprintf("p.%s AND p.bucket_id <> %d", touched, b.ID)),
+		a.recompute(fmt.Sprintf("p.%s AND p.bucket_id <> %d", touched, b.ID), cleared),
 		fmt.Sprintf("DELETE FROM %s WHERE %s = 0 AND %s", total, rowCountColumn, touched),
 		fmt.Sprintf("DELETE FROM %s WHERE bucket_id = %d", parts, b.ID),
 	})

@@ -82,11 +82,7 @@ func (a *aggregate) recount(history target.History, counted []string) (statement
 		}
 		rows := rowCountColumn
 		if lacked > 0 {
-			// A partial result without a value is covered only if its bucket came after the measure.
-			i := slices.IndexFunc(a.accumulators, func(acc accumulator) bool { return acc.coverage == coverageColumn(m) })
-			rows = fmt.Sprintf(`CASE WHEN %s IS NOT NULL
-  OR bucket_id IN (SELECT b.bucket_id FROM ctrl_bucket b WHERE b.feed = %s AND b.feed_version > %d) THEN %s END`,
-				d.Quote(a.accumulators[i].Name), dialect.Literal(history.Feed), lacked, rowCountColumn)
+			rows = fmt.Sprintf("CASE WHEN %s THEN %s END", a.coveredInFormat1(m, history.Feed, lacked), rowCountColumn)
 			mayBePartial = true
 		}
 		counts = append(counts, d.Quote(coverageColumn(m))+" = "+rows)
@@ -98,10 +94,35 @@ func (a *aggregate) recount(history target.History, counted []string) (statement
 		statements = append(statements, count(a.parts))
 	}
 	if mayBePartial {
-		return append(statements, a.recompute("p.bucket_id >= 0"))
+		return append(statements, a.recompute("p.bucket_id >= 0", nil))
 	}
 	if len(counts) > 0 {
 		statements = append(statements, count(a.total))
 	}
 	return statements
+}
+
+// coveredInFormat1 returns the condition that a partial result of format 1 covers all its rows, for a measure that was
+// added after the feed's version lacked. A bucket's result does if it has a value, or if the bucket came later.
+// Bucket 0 mixes all pruned buckets, so it is trusted only for periods that began after the measure was added.
+func (a *aggregate) coveredInFormat1(m schema.Measure, feed string, lacked int64) string {
+	i := slices.IndexFunc(a.accumulators, func(acc accumulator) bool { return acc.coverage == coverageColumn(m) })
+	later := fmt.Sprintf("l.feed = %s AND l.feed_version > %d", dialect.Literal(feed), lacked)
+	return fmt.Sprintf(`bucket_id > 0 AND %[1]s IS NOT NULL
+  OR bucket_id IN (SELECT l.bucket_id FROM ctrl_bucket l WHERE %[2]s)
+  OR bucket_id = 0 AND %[3]s > (SELECT MIN(l.created_at) FROM ctrl_feed_version l WHERE %[2]s)`,
+		a.dialect.Quote(a.accumulators[i].Name), later, periodStartColumn)
+}
+
+// clearRemoved returns the assignments that empty the columns of measures which the feed no longer has. They are for a
+// group whose rows change, where the last value would be wrong.
+func (a *aggregate) clearRemoved(ctx context.Context, r sqldb.Runner) (set []dialect.Assignment, err error) {
+	recorded, err := control.RecordedColumns(ctx, r, a.total.Name)
+	current := layout.Names(a.total.Columns)
+	for _, name := range layout.Names(recorded) {
+		if !slices.Contains(current, name) {
+			set = append(set, dialect.Assignment{Column: name, Value: "NULL"})
+		}
+	}
+	return set, err
 }

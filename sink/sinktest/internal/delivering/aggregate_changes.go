@@ -44,8 +44,9 @@ func measuresThatComeBack(s *rig.Site) {
 	g = s.Start(countedDays)
 	g.Load(rig.Numbered(3, soldBy("both", "2"))...)
 	g.Finish()
-	g = s.Start(summedDays)
 	want := []string{"old|1|1|1|1|1", "both|2|NULL|NULL|NULL|NULL"}
+	s.Expect(dayFigures, want...)
+	g = s.Start(summedDays)
 	s.Expect(dayFigures, want...)
 	g.Verify()
 	g.ForgetLog()
@@ -73,13 +74,42 @@ func uncountedMeasures(s *rig.Site) {
 	g.Load(rig.Numbered(2, soldBy("both", "2"), soldBy("new", rig.Null))...)
 	g.Load(rig.Numbered(4, soldBy("new", "8"))...)
 	g.Finish()
+	countAsFormat1(s)
+
+	g = s.Start(summedDays)
+	s.Expect(dayFigures, "both|2|NULL|NULL|NULL|NULL", "new|2|2|8|8|8")
+	g.Verify()
+}
+
+// uncountedAndPrunedMeasures tests the same once the buckets have left the log, and their partial results are merged.
+func uncountedAndPrunedMeasures(s *rig.Site) {
+	g := s.Start(countedDays)
+	g.Load(rig.Numbered(1, soldBy("both", "1"))...)
+	g.Finish()
+	g = s.Start(summedDays)
+	g.Load(rig.Numbered(2, soldBy("both", "2"), "1|later|2126-03-01 10:00:00|1|8")...)
+	g.Finish()
+	g.ForgetLog()
+	countAsFormat1(s)
+
+	g = s.Start(summedDays)
+	s.Expect(dayFigures, "both|2|NULL|NULL|NULL|NULL", "later|1|1|8|8|8")
+	g.Verify()
+}
+
+func countAsFormat1(s *rig.Site) {
 	const uncounted = " SET bg_rows_n = NULL, bg_rows_m = NULL, bg_rows_total = NULL, bg_rows_low = NULL, bg_rows_mean = NULL"
 	s.Exec("UPDATE {bg_part_days}" + uncounted)
 	s.Exec("UPDATE {days}" + uncounted)
 	s.Exec("UPDATE {days} SET m = 1 WHERE till = 'both'")
 	s.Exec("UPDATE ctrl_format SET format_version = 1")
+}
 
-	g = s.Start(summedDays)
-	s.Expect(dayFigures, "both|2|NULL|NULL|NULL|NULL", "new|2|2|8|8|8")
-	g.Verify()
+func retractionWithoutAMeasure(s *rig.Site) {
+	g := s.Start(summedDays)
+	g.Load(rig.Numbered(1, soldBy("both", "1"))...)
+	second := g.Load(rig.Numbered(2, soldBy("both", "2"))...)
+	g.Finish()
+	s.Start(countedDays).Retract(second.ID)
+	s.Expect(dayFigures, "both|1|NULL|NULL|NULL|NULL")
 }

@@ -24,6 +24,8 @@ var AggregateTests = rig.Tests{
 	"a measure is removed and comes back":        measuresThatComeBack,
 	"a measure of a column that a bucket lacks":  measureOfNewColumn,
 	"an upgrade finds partial measures":          uncountedMeasures,
+	"an upgrade finds pruned partial measures":   uncountedAndPrunedMeasures,
+	"a retraction empties a removed measure":     retractionWithoutAMeasure,
 }
 
 // everyPeriod scatters rows, in no order, around the end of a month in a zone that is half an hour off.

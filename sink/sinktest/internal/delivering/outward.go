@@ -3,6 +3,8 @@ package delivering
 import (
 	"context"
 	"errors"
+	"fmt"
+	"io/fs"
 
 	"github.com/bucketgate/bucketgate/sink"
 	"github.com/bucketgate/bucketgate/sink/control"
@@ -14,15 +16,16 @@ import (
 
 // OutwardTests are the cases for export and publish.
 var OutwardTests = rig.Tests{
-	"every type leaves as it came":      typesLeave,
-	"rows leave in order, at a grain":   rowsLeaveInOrder,
-	"an outage keeps the order":         outputOutage,
-	"a failure keeps the order":         outputFailure,
-	"a slow receiver holds up no other": slowOutput,
-	"a crashed sender is relieved":      crashedSender,
-	"a tampered partition never leaves": tamperedBatch,
-	"a retraction names what has left":  retractedBatch,
-	"a retraction overtakes a file":     overtakenFile,
+	"every type leaves as it came":            typesLeave,
+	"rows leave in order, at a grain":         rowsLeaveInOrder,
+	"an outage keeps the order":               outputOutage,
+	"a failure keeps the order":               outputFailure,
+	"a slow receiver holds up no other":       slowOutput,
+	"a crashed sender is relieved":            crashedSender,
+	"a tampered partition never leaves":       tamperedBatch,
+	"a retraction names what has left":        retractedBatch,
+	"a retraction overtakes a file":           overtakenFile,
+	"a retracted file that cannot be removed": overtakenFileThatStays,
 
 	"a sender that lost its lease changes nothing": wokenSender,
 	"a sender that lost its lease stops":           relievedSender,
@@ -187,6 +190,20 @@ func overtakenFile(s *rig.Site) {
 	s.Equal("files written", len(files.Batches), 1)
 	s.Equal("recalled", files.Recalled, files.Batches)
 }
+
+// overtakenFileThatStays tests the same where the file cannot be removed.
+func overtakenFileThatStays(s *rig.Site) {
+	const feed = rig.SalesColumns + "deliver: {files: {kind: export, path: books}}"
+	g, operator := s.Start(feed), s.Start(feed)
+	id := g.Load(rig.Sales(1, 1)...).ID
+	g.Deliverer("files").Output = readOnlyOutput{lateOutput{new(rig.Receiver), func() { operator.Retract(id) }}}
+	_, _, err := g.Deliverer("files").DeliverNext(s.Ctx)
+	s.Mentions(fmt.Sprint(err), fs.ErrPermission.Error(), "`bucketgate retract 1` removes what was sent")
+}
+
+type readOnlyOutput struct{ lateOutput }
+
+func (readOnlyOutput) Recall(string) (found bool, err error) { return false, fs.ErrPermission }
 
 // lateOutput lets something happen between reading a batch's last row and returning.
 type lateOutput struct {
