@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strconv"
 	"time"
 
 	"github.com/bucketgate/bucketgate/schema/value"
@@ -46,6 +47,9 @@ type installation struct {
 	acks      int64 // counts deletions of entries; it falls only if the database is restored
 	settled   int64 // no entry up to this one is left, or can appear
 }
+
+// scope names the installation in its entries' receipts.
+func (in installation) scope() string { return scopePrefix + strconv.FormatInt(in.id, 10) }
 
 // read runs queries without harming the application. On SQLite it takes no write lock. Elsewhere it uses the isolation
 // level of Begin, because a serializable reader can make others' transactions fail.

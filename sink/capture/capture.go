@@ -17,6 +17,8 @@ import (
 const (
 	// captureVersion is the version of the tables and triggers in an application's database.
 	captureVersion = 1
+	// scopePrefix starts the scope of every installation's receipts.
+	scopePrefix = "changes/"
 	// countedEntries is how far a backlog is counted. Beyond it, the entries' numbers give an estimate.
 	countedEntries = 100_000
 )

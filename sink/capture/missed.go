@@ -92,7 +92,9 @@ func (c *Table) checkPartitionsRecorded(ctx context.Context, in installation) er
 
 // Miss says that changes of a table have not reached its queue.
 type Miss struct {
-	Cause string // empty if there is none
+	Cause string // empty if nothing is missed
+	// Scope names the installation that was checked, as its receipts do. It is empty if nothing is installed.
+	Scope string
 	kept  string // the miss that an install stored in the record
 }
 
@@ -102,7 +104,7 @@ func (c *Table) findMiss(ctx context.Context) (Miss, inspection, error) {
 		return Miss{}, inspection{}, err
 	}
 	found, err := c.inspect(ctx, in)
-	miss := Miss{kept: in.missed}
+	miss := Miss{Scope: in.scope(), kept: in.missed}
 	switch {
 	case err != nil:
 	case found.miss != "":
@@ -111,6 +113,15 @@ func (c *Table) findMiss(ctx context.Context) (Miss, inspection, error) {
 		miss.Cause = "the triggers have been installed again, and a gateway is to record it: " + in.missed
 	}
 	return miss, found, err
+}
+
+// MissedSince says why changes are missing between the scope that a warehouse last read and the present one. It returns
+// "" unless those are two different installations.
+func (c *Table) MissedSince(lastRead, present string) string {
+	if lastRead == present || !strings.HasPrefix(lastRead, scopePrefix) {
+		return ""
+	}
+	return fmt.Sprintf("the triggers on %s were removed and installed again, so any changes in between were missed", c.source)
 }
 
 // Missed says why changes of the table do not reach the queue, or did not before the last install. It returns "" if

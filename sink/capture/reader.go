@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"math"
 	"slices"
-	"strconv"
 	"strings"
 	"sync"
 	"time"
@@ -121,7 +120,7 @@ func (r *Reader) takeLease(ctx context.Context) error {
 	if in, err = r.capture.readable(ctx); err != nil {
 		return err
 	}
-	r.in, r.scope, r.readTo = in, "changes/"+strconv.FormatInt(in.id, 10), in.settled
+	r.in, r.scope, r.readTo = in, in.scope(), in.settled
 	r.page = newPage(in.fields, r.db.traits.WholeRows)
 	r.mu.Lock()
 	defer r.mu.Unlock()

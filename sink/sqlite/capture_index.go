@@ -20,6 +20,17 @@ type uniqueIndex struct {
 // indexColumn has no name if it is an expression.
 type indexColumn struct{ name, collation string }
 
+// rowID is the hidden key of a table. REPLACE can remove a row through it, as through a unique index.
+var rowID = uniqueIndex{name: "_rowid_", columns: []indexColumn{{"_rowid_", "BINARY"}}}
+
+// hasHiddenRowID reports whether a table has a rowid that is not its INTEGER PRIMARY KEY.
+func hasHiddenRowID(ctx context.Context, q dialect.Querier, table dialect.SourceTable) (bool, error) {
+	found, err := dialect.Names(ctx, q, `SELECT name FROM pragma_table_list(?1) WHERE NOT wr
+		AND (EXISTS (SELECT 1 FROM pragma_index_list(?1) WHERE origin = 'pk')
+			OR NOT EXISTS (SELECT 1 FROM pragma_table_xinfo(?1) WHERE pk > 0))`, table.Bare)
+	return len(found) > 0, err
+}
+
 // uniqueIndexes includes an INTEGER PRIMARY KEY, which has no index of its own.
 func uniqueIndexes(ctx context.Context, q dialect.Querier, table dialect.SourceTable) (indexes []uniqueIndex, _ error) {
 	rows, err := q.QueryContext(ctx, `SELECT l.name, c.seqno, COALESCE(c.name, ''), upper(c.coll),

@@ -17,16 +17,20 @@ func overtakingTriggers(ctx context.Context, q dialect.Querier, c dialect.Captur
 		return nil, err
 	}
 	defer rows.Close()
-	writesToTable := regexp.MustCompile(
-		`(?i)\b(update(\s+or\s+\w+)?|into|delete\s+from)\s+["\x60\[]?` + regexp.QuoteMeta(c.Table.Bare) + `\W`)
 	for rows.Next() {
 		var name, text string
 		if err := rows.Scan(&name, &text); err != nil {
 			return nil, err
 		}
-		if writesToTable.MatchString(text) {
+		if writesTo(text, c.Table.Bare) {
 			found = append(found, "the trigger "+name+" is newer than ours, so changes may have arrived out of order")
 		}
 	}
 	return found, rows.Err()
+}
+
+// writesTo reports whether a trigger's statement changes a table.
+func writesTo(trigger, table string) bool {
+	const write = `(?i)\b(update(\s+or\s+\w+)?|into|delete\s+from)\s+["\x60\[]?`
+	return regexp.MustCompile(write + regexp.QuoteMeta(table) + `\W`).MatchString(trigger)
 }

@@ -24,12 +24,19 @@ func notesTable(queue string) string { return queue + ".displaced" }
 // displacementOf returns nil where REPLACE can only remove a row that has the new one's key.
 func (s capturer) displacementOf(ctx context.Context, q dialect.Querier, c dialect.Capture) (*displacement, error) {
 	indexes, err := displacingIndexes(ctx, q, c)
+	if err != nil {
+		return nil, err
+	}
+	hidden, err := hasHiddenRowID(ctx, q, c.Table)
+	if hidden && len(c.Key) > 0 {
+		indexes = append(indexes, rowID)
+	}
 	if err != nil || len(indexes) == 0 {
 		return nil, err
 	}
 	d := &displacement{Capture: c, notes: s.Table(notesTable(c.Queue))}
 	if len(d.Key) == 0 {
-		d.Key = []dialect.SourceColumn{{Name: "_rowid_"}} // which a table without a primary key always has
+		d.Key = []dialect.SourceColumn{{Name: rowID.name}} // which a table without a primary key always has
 	}
 	for _, index := range indexes {
 		d.conflicts = append(d.conflicts, index.conflict(c.Table))

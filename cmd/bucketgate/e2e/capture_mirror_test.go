@@ -32,6 +32,18 @@ func TestTriggersOfAReleaseThatMissAMirrorsFilterAreRefused(t *testing.T) {
 	})
 }
 
+func TestARowThatReplaceDisplacesByItsRowIDArrivesAsADelete(t *testing.T) {
+	t.Parallel()
+	s := sqliteSite(t)
+	app := s.stockApplication()
+	s.run("capture", "install", "stock")
+	app.exec(`INSERT INTO stock (rowid, id, title) VALUES (7, 1, 'rye'), (8, 2, 'oat'), (9, 3, 'teff');
+		REPLACE INTO stock (rowid, id, title) VALUES (7, 4, 'spelt');
+		UPDATE OR REPLACE stock SET rowid = 8 WHERE id = 3`)
+	s.run("run", "--drain")
+	s.expect(liveStock, "3 teff, 4 spelt")
+}
+
 func TestARowThatReplaceDisplacesArrivesAsADelete(t *testing.T) {
 	t.Parallel()
 	const changes = `INSERT INTO stock VALUES (1, 'rye'), (2, 'oat'), (3, 'spelt'), (4, 'millet');

@@ -86,6 +86,23 @@ func TestACapturedTableKeepsADimensionCurrent(t *testing.T) {
 	})
 }
 
+func TestTheTimeBetweenTwoInstallationsIsReported(t *testing.T) {
+	onEachDatabase(t, func(s *site) {
+		app := s.stockApplication()
+		s.run("capture", "install", "stock")
+		s.run("run", "--drain")
+		s.run("capture", "remove", "stock")
+		app.exec("INSERT INTO stock VALUES (1, 'rye')")
+		s.run("capture", "install", "stock")
+		s.start("run", "--drain").wait(0).expectOutput("removed and installed again")
+		s.start("status").wait(1).expectOutput("changes of the table may be missing")
+
+		s.run("accept-loss", "stock", "--reason", "compared by hand")
+		s.run("run", "--drain")
+		s.expect("SELECT COUNT(*) FROM ctrl_alert WHERE state = 'firing'", "0")
+	})
+}
+
 func TestAMigrationThatLosesTheTriggersIsAProblem(t *testing.T) {
 	onEachDatabase(t, func(s *site) {
 		const cause = "its changes are being missed"

@@ -68,6 +68,8 @@ func (s *Source) Open(ctx context.Context, needs source.Needs) (source.Session, 
 // missRecorder is a ledger that keeps a record of missed changes until an operator accepts the loss.
 type missRecorder interface {
 	RecordMiss(ctx context.Context, cause string) error
+	LastRead(ctx context.Context) (scope string, err error)
+	SetLastRead(ctx context.Context, scope string) error
 }
 
 var _ missRecorder = load.SourceLedger{}
@@ -94,7 +96,8 @@ type session struct {
 	reader        *capture.Reader
 	warehouse     missRecorder
 	message       source.Message
-	missCheckedAt time.Time // for missed changes
+	missCheckedAt time.Time
+	recordedScope string // the installation that the warehouse knows this session reads
 	checkedAt     time.Time
 	quiet         bool // the last Receive emptied the queue
 }
@@ -154,13 +157,38 @@ func (s *session) recordMiss(ctx context.Context) error {
 	}
 	s.missCheckedAt = time.Now()
 	missed, err := s.capture.Watch(ctx)
-	if err != nil || missed.Cause == "" {
+	if err != nil {
 		return Explain(s.table, err)
+	}
+	if err := s.recordInstallation(ctx, missed.Scope); err != nil || missed.Cause == "" {
+		return err
 	}
 	if err := s.warehouse.RecordMiss(ctx, missed.Cause); err != nil {
 		return err
 	}
 	return Explain(s.table, s.capture.Forget(ctx, missed))
+}
+
+// recordInstallation reports a miss if the warehouse last read another installation. Removing the triggers leaves
+// nothing in the application's database, so only the warehouse can tell.
+func (s *session) recordInstallation(ctx context.Context, scope string) error {
+	if scope == "" || scope == s.recordedScope {
+		return nil
+	}
+	lastRead, err := s.warehouse.LastRead(ctx)
+	if err != nil {
+		return err
+	}
+	if cause := s.capture.MissedSince(lastRead, scope); cause != "" {
+		if err := s.warehouse.RecordMiss(ctx, cause); err != nil {
+			return err
+		}
+	}
+	if err := s.warehouse.SetLastRead(ctx, scope); err != nil {
+		return err
+	}
+	s.recordedScope = scope
+	return nil
 }
 
 func (s *session) Cut() source.Batch { return batch{s, s.reader.Cut()} }
