@@ -55,14 +55,14 @@ ENV LD_LIBRARY_PATH=/opt/mqm/lib64:/opt/clidriver/lib \
     BUCKETGATE_DATA_DIR=/data BUCKETGATE_FEEDS=/feeds
 USER 65532:65532
 WORKDIR /data
-# A missing library fails the build, with its name, and not the first start.
+# Starting the program makes a missing library fail the build, instead of the first deployment.
 RUN ["bucketgate", "--help"]
 HEALTHCHECK --interval=15s --timeout=5s --start-period=30s CMD ["bucketgate", "status", "--probe"]
 ENTRYPOINT ["bucketgate"]
 CMD ["run"]
 
 
-# Last, so that it is the default.
+# This stage is last, so that it is the default target.
 FROM scratch AS bucketgate
 COPY --from=build /etc/ssl/certs/ca-certificates.crt /etc/ssl/certs/
 COPY --from=build /out/bucketgate /usr/local/bin/bucketgate

@@ -14,7 +14,7 @@ const root = ".."
 func TestAnInstallFromAGitURLWorks(t *testing.T) {
 	t.Parallel()
 	u := newUser(t)
-	// A repository of the files as they are now, so that a change is tested before it is committed.
+	// Commit the working tree to a temporary repository, so that uncommitted changes are tested too.
 	u.expect(`git init -q --bare origin.git
 		export GIT_DIR="$PWD/origin.git" GIT_WORK_TREE="$CHECKOUT"
 		git add -A
@@ -28,7 +28,8 @@ func TestAnInstallFromAGitURLWorks(t *testing.T) {
 	u.followReadme("README.md")
 }
 
-// A user has an empty folder, whose bin leads the PATH, and no settings but free ports.
+// user runs shell commands as a new user would: in an empty folder, with its bin folder first on the PATH, and with
+// default settings except for free ports.
 type user struct {
 	t   *testing.T
 	dir string
@@ -45,7 +46,7 @@ func newUser(t *testing.T) *user {
 	env := slices.DeleteFunc(os.Environ(), func(entry string) bool {
 		return strings.HasPrefix(entry, "BUCKETGATE_") || strings.HasPrefix(entry, "GIT_")
 	})
-	// Without CGO_CFLAGS, a release is the same where IBM's clients are installed.
+	// CGO_CFLAGS is cleared, so that IBM's clients on this machine do not change what a release contains.
 	env = append(env, "CHECKOUT="+checkout, "GOBIN="+bin, "PATH="+bin+":"+os.Getenv("PATH"), "CGO_CFLAGS=",
 		"GIT_CONFIG_GLOBAL="+os.DevNull, "BUCKETGATE_HTTP_ADDR=127.0.0.1:0", "BUCKETGATE_NATS_LISTEN=127.0.0.1:0")
 	return &user{t, dir, env}

@@ -34,8 +34,8 @@ github.com/ibmruntimes/go-recordio/v2 v2.0.0-20240416213906-ae0ad556db70/go.mod 
 `
 )
 
-// The nested module's files are the root's plus IBM's drivers. They are derived, not tidied,
-// so that whoever changes a dependency can keep them right without those drivers.
+// The go.mod and go.sum of cmd/bucketgate-ibm are the root module's, plus IBM's drivers. They are generated here and
+// not by go mod tidy, so that changing a dependency does not require downloading those drivers.
 func TestIBMModuleFollowsTheRoot(t *testing.T) {
 	sums := slices.Sorted(strings.Lines(read(t, "../go.sum") + ibmSums))
 	for name, want := range map[string]string{

@@ -61,7 +61,7 @@ func (u *user) tryInstalled(folder string) {
 	u.t.Helper()
 	u.expect("bucketgate version", "bucketgate 1.2.3-rc.1 (")
 	u.expect("diff -r -x '*.go' -x '.*' " + folder + `/docs "$CHECKOUT/docs"`)
-	// An example's first line is a message for it.
+	// The first line of an example feed is a comment with a sample message.
 	u.expect("export BUCKETGATE_FEEDS="+folder+`/examples/rides.yaml
 		sed -n '1s/^# //p' $BUCKETGATE_FEEDS | bucketgate publish rides -
 		bucketgate run --drain
@@ -129,7 +129,8 @@ func TestTheReleaseScriptRefusesBadArguments(t *testing.T) {
 	}
 }
 
-// The linker ignores a variable that does not exist, and a test runs only the programs of a release.
+// The linker silently ignores -X for an unknown variable. The release test shows that GoReleaser names the right one,
+// so the Dockerfile must name the same.
 func TestTheImagesSetTheVersionAsAReleaseDoes(t *testing.T) {
 	_, flags, _ := strings.Cut(read(t, "../.goreleaser.yaml"), " -X ")
 	variable, _, _ := strings.Cut(flags, "=")

@@ -22,10 +22,10 @@ func TestTheUnitPassesSystemdAnalyze(t *testing.T) {
 	}
 }
 
-// verifyUnit returns all that systemd-analyze has to say of a unit, since a wrong key is only a warning to it.
+// verifyUnit returns the output of systemd-analyze, which reports an unknown key as a warning and still exits 0.
 func verifyUnit(t *testing.T, unit string) string {
 	t.Helper()
-	// It wants the program to exist.
+	// systemd-analyze requires the program in ExecStart to exist.
 	unit = strings.Replace(unit, "ExecStart=bucketgate ", "ExecStart=true ", 1)
 	path := filepath.Join(t.TempDir(), "bucketgate.service")
 	if err := os.WriteFile(path, []byte(unit), 0o600); err != nil {

@@ -30,7 +30,7 @@ jobs:
       - run: git config --system --add safe.directory "$GITHUB_WORKSPACE"
       - run: .ci/run
 
-  # On every change, so that each platform keeps compiling.
+  # This job runs on every change, to show that every platform still compiles.
   archives:
     runs-on: ubuntu-latest
     timeout-minutes: 45
@@ -41,7 +41,7 @@ jobs:
       - uses: actions/setup-go@v5
         with:
           go-version-file: go.mod
-      # scripts/release fetches GoReleaser with it.
+      # scripts/release uses micromamba to fetch GoReleaser.
       - uses: mamba-org/setup-micromamba@v2
         with:
           micromamba-binary-path: /usr/local/bin/micromamba

@@ -16,7 +16,7 @@ spec:
       labels: {app.kubernetes.io/name: bucketgate}
     spec:
       automountServiceAccountToken: false
-      # The links to a Service named bucketgate would look like misspelt settings.
+      # Service links would add BUCKETGATE_* variables, which the gateway would report as unknown settings.
       enableServiceLinks: false
       # A gateway commits its open buckets and exits within nine seconds.
       terminationGracePeriodSeconds: 15
@@ -37,7 +37,7 @@ spec:
         - name: gateway
           image: registry.example.com/bucketgate:1.2.3
           args: [run]
-          # The relative path of an export then leads to a volume that outlasts the pod.
+          # Exports with a relative path are then written to the persistent volume.
           workingDir: /shared
           env:
             - {name: BUCKETGATE_FEEDS, value: /feeds}

@@ -5,7 +5,7 @@ metadata:
   labels: {app.kubernetes.io/name: bucketgate}
 spec:
   maxUnavailable: 1
-  # Or an outage of the database would keep nodes from being drained.
+  # Otherwise an outage of the database would keep nodes from being drained.
   unhealthyPodEvictionPolicy: AlwaysAllow
   selector:
     matchLabels: {app.kubernetes.io/name: bucketgate}

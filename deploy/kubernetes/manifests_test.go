@@ -1,4 +1,5 @@
-// The manifests are held against Kubernetes' own API types. This is a module of its own, so that nothing else needs those.
+// These tests decode the manifests into Kubernetes' own API types. They are a separate module, to keep that large
+// dependency out of the product.
 package kubernetes_test
 
 import (
@@ -154,7 +155,7 @@ func TestEveryImageKeepsTemporaryFilesOffTheReadOnlyRoot(t *testing.T) {
 	}
 }
 
-// volumeAt returns the volume that holds a folder of the gateway's, or the zero value.
+// volumeAt returns the volume that contains a folder of the gateway's container, or the zero value.
 func volumeAt(pod core.PodSpec, folder string) core.VolumeSource {
 	for _, mount := range pod.Containers[0].VolumeMounts {
 		for _, volume := range pod.Volumes {

@@ -43,7 +43,7 @@ services:
   db2:
     image: icr.io/db2_community/db2:latest
     platform: linux/amd64
-    privileged: true  # the image asks for it
+    privileged: true  # IBM's image requires it
     environment:
       LICENSE: *license
       DB2INST1_PASSWORD: ${DB2_PASSWORD:?choose a password of letters and digits}
@@ -59,7 +59,7 @@ services:
       start_period: 20m
     restart: unless-stopped
 
-  # For scripts/test-ibm.
+  # scripts/test-ibm runs this service.
   test:
     profiles: [test]
     build: {context: ../.., dockerfile: deploy/Dockerfile, target: build-ibm}

@@ -35,7 +35,7 @@ services:
     volumes: [postgres:/var/lib/postgresql/data]
     ports: [127.0.0.1:5432:5432]
     healthcheck:
-      # Over TCP, which the server that sets up the database does not listen on.
+      # Check over TCP, because the temporary server that initializes the database listens only on a socket.
       test: [CMD, pg_isready, -h, 127.0.0.1, -U, bucketgate, -d, warehouse]
       interval: 2s
       retries: 60

@@ -25,7 +25,7 @@ groups:
         annotations:
           summary: "Feed {{ $labels.feed }}: no gateway can reach the queue."
           runbook: docs/operating.md#queue-down
-      # This and the next fire until an operator accepts the loss.
+      # This alert and the next fire until an operator accepts the loss.
       - alert: BucketgateMessagesLost
         expr: max by (feed) (bucketgate_lost_messages) > 0
         for: 2m
@@ -40,7 +40,7 @@ groups:
         annotations:
           summary: "Feed {{ $labels.feed }}: messages may have been lost."
           runbook: docs/operating.md#maybe-lost
-      # At once, since changes are lost even if the triggers are soon back.
+      # Fires at once, since changes are lost even if the triggers are soon back.
       - alert: BucketgateChangesMissed
         expr: max by (feed) (bucketgate_alerts_firing{alert="changes_missed"}) > 0
         labels: {severity: page}

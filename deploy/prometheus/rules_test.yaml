@@ -1,5 +1,5 @@
 # promtool test rules rules_test.yaml
-# Each cause begins at the 15th minute. Its alert is silent before, and while it is pending, and then fires.
+# In each test the problem begins at minute 15. The alert must stay silent until its `for` time has passed, and then fire.
 rule_files: [rules.yaml]
 evaluation_interval: 1m
 tests:

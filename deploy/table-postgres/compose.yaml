@@ -35,7 +35,7 @@ services:
       POSTGRES_PASSWORD: ${SHOP_PASSWORD:?choose a password of letters and digits}
     volumes: [shop:/var/lib/postgresql/data, ./application.sql:/docker-entrypoint-initdb.d/application.sql:ro]
     healthcheck:
-      # Over TCP, which the server that sets up the database does not listen on.
+      # Check over TCP, because the temporary server that initializes the database listens only on a socket.
       test: [CMD, pg_isready, -h, 127.0.0.1, -U, shop]
       interval: 2s
       retries: 60

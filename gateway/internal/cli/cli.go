@@ -22,13 +22,13 @@ import (
 	"github.com/bucketgate/bucketgate/sink"
 )
 
-// Exit statuses, beside zero.
+// The exit statuses of a command that has not succeeded.
 const (
 	ExitFailure = 1
 	exitMistake = 2 // wrong usage or configuration
 )
 
-// Program is a binary's drivers and streams.
+// Program has the drivers that a binary was built with, and its standard streams.
 type Program struct {
 	Databases      []sink.Database
 	MQ             mq.Dialer
@@ -36,7 +36,7 @@ type Program struct {
 	Stdout, Stderr io.Writer
 }
 
-// Run runs the command that args name, and returns the exit status. Cancelling ctx asks it to stop.
+// Run runs the command that args name, and returns the exit status. Cancelling ctx asks the command to stop.
 func (p Program) Run(ctx context.Context, args []string) int {
 	root := p.root()
 	root.SetArgs(args)

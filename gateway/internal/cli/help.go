@@ -20,7 +20,7 @@ func addSection(parent *cobra.Command, heading string, commands ...*cobra.Comman
 	parent.AddCommand(commands...)
 }
 
-// addHelpAndCompletion adds cobra's own commands, and makes them as strict as ours.
+// addHelpAndCompletion adds cobra's built-in commands, and makes them refuse unknown arguments.
 func addHelpAndCompletion(root *cobra.Command) {
 	root.InitDefaultHelpCmd()
 	root.InitDefaultCompletionCmd()
@@ -52,7 +52,7 @@ func explainFlag(cmd *cobra.Command, err error) error {
 		return err
 	}
 	name := unknown.GetSpecifiedName()
-	if letters := unknown.GetSpecifiedShortnames(); letters != "" { // as in -drain
+	if letters := unknown.GetSpecifiedShortnames(); letters != "" { // one dash for two, as in -drain
 		name = letters
 	}
 	var known []string

@@ -21,18 +21,18 @@ import (
 	"github.com/bucketgate/bucketgate/docs"
 )
 
-// filled stands for whatever the program puts into a text. It passes as a name and as a number.
+// filled replaces each value that the program inserts into a message. It is valid both as a name and as a number.
 const filled = "1"
 
 var (
-	// blank is a verb of fmt, an expression in a template of JavaScript, or the feed in a finding's advice.
+	// blank matches a place for such a value: a fmt verb, a JavaScript template expression, or {feed}.
 	blank       = regexp.MustCompile(`%(\[\d\])?[a-z]|\$\{[^}]*\}|\{feed\}`)
 	backquoted  = regexp.MustCompile("`([^`\n]+)`")
 	shellWords  = regexp.MustCompile(`"[^"]*"|\S+`)
 	placeholder = regexp.MustCompile(`^([A-Z]+(\.\.\.)?|<.*>|\.\.\.|…)$`)
 )
 
-// Texts are found in the source, so that a new one is checked too.
+// The test reads the messages from the source code, so it covers new ones automatically.
 func TestEveryCommandThatIsPrintedRunsAsPrinted(t *testing.T) {
 	var names []string
 	for _, cmd := range (Program{}).root().Commands() {
@@ -80,7 +80,7 @@ func noPlaceholder(words []string) error {
 	return nil
 }
 
-// understood does all that Run does before a command's action.
+// understood parses and validates a command line as Run does, without running the command.
 func understood(args []string) error {
 	cmd, rest, err := Program{}.root().Find(args)
 	if err != nil {
@@ -95,7 +95,8 @@ func understood(args []string) error {
 	return errors.Join(cmd.ValidateArgs(cmd.Flags().Args()), cmd.ValidateRequiredFlags(), cmd.ValidateFlagGroups())
 }
 
-// productTexts returns the strings in the product's Go code, the lines of its page, and the runbook, each by its place.
+// productTexts returns the strings in the Go code, the lines of the status page's scripts, and the runbook. The keys
+// say where each text is.
 func productTexts(t *testing.T) map[string]string {
 	t.Helper()
 	_, runbook, _ := strings.Cut(docs.Operating, "\n## Runbook\n")
@@ -122,7 +123,8 @@ func productTexts(t *testing.T) map[string]string {
 	return texts
 }
 
-// addScriptLines keeps only the backquotes that a reader sees: the escaped ones, or else all on a line that has none.
+// addScriptLines adds each line of a JavaScript file. In a line with escaped backquotes, the unescaped ones only
+// delimit a template, so they are removed.
 func addScriptLines(texts map[string]string, files fs.FS, name string) error {
 	code, err := fs.ReadFile(files, name)
 	for i, line := range strings.Split(string(code), "\n") {
@@ -156,7 +158,7 @@ func addGoStrings(texts map[string]string, files fs.FS, name string) error {
 	return nil
 }
 
-// textOf joins the strings of a sum.
+// textOf evaluates a concatenation of string literals, with filled in place of any other operand.
 func textOf(expr ast.Expr) string {
 	switch expr := expr.(type) {
 	case *ast.BasicLit:

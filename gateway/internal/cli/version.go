@@ -13,7 +13,7 @@ import (
 	"github.com/bucketgate/bucketgate/sink/control"
 )
 
-// version can be set with the linker's -X, for a build that has no repository to tell it.
+// version is set with the linker's -X flag in releases and images. Other builds use the version that Go records.
 var version string
 
 type build struct {
@@ -28,7 +28,10 @@ func readBuild() build {
 	if info, ok := debug.ReadBuildInfo(); ok {
 		recorded = info.Main.Version
 	}
-	return build{cmp.Or(version, recorded, "(devel)"), runtime.Version(), runtime.GOOS + "/" + runtime.GOARCH, control.FormatVersion}
+	return build{
+		Version: cmp.Or(version, recorded, "(devel)"), Go: runtime.Version(),
+		Platform: runtime.GOOS + "/" + runtime.GOARCH, TableFormat: control.FormatVersion,
+	}
 }
 
 func versionCommand(a *app.App) *cobra.Command {

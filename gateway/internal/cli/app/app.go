@@ -1,5 +1,5 @@
-// Package app is what every command runs on: the settings, the log, the feed files, the database and the queues.
-// It knows no command.
+// Package app gives every command the settings, the log, the feed files, the database and the queues.
+// It imports no command.
 package app
 
 import (
@@ -21,7 +21,7 @@ import (
 // AnswerTimeout is how long a command that only reads waits for a queue or the database.
 const AnswerTimeout = 10 * time.Second
 
-// App is one run of a command.
+// App has the state of one run of a command.
 type App struct {
 	Console   *console.Console
 	Databases []sink.Database

@@ -12,7 +12,7 @@ import (
 	"github.com/bucketgate/bucketgate/sink/migrate"
 )
 
-// OpenStore connects to nothing yet.
+// OpenStore returns the configured database, without connecting to it yet.
 func (a *App) OpenStore(access sink.Access) (*sink.Store, error) {
 	store, err := a.newStore(access)
 	if err == nil {
@@ -36,8 +36,8 @@ func (a *App) PrepareStore(ctx context.Context) (*sink.Store, error) {
 	return store, a.DatabaseError(migrate.Prepare(ctx, store))
 }
 
-// OpenWarehouse opens a database that a gateway has run on. It checks that read-only, since asking to write would
-// create a SQLite file.
+// OpenWarehouse opens the database, and fails unless it has the control tables. The check uses a read-only
+// connection, because opening a missing SQLite file for writing would create it.
 func (a *App) OpenWarehouse(ctx context.Context, access sink.Access) (*sink.Store, error) {
 	store, err := a.newStore(sink.ReadOnly)
 	if err != nil {
@@ -57,10 +57,10 @@ func (a *App) OpenWarehouse(ctx context.Context, access sink.Access) (*sink.Stor
 	if err != nil {
 		return nil, err
 	}
-	return store, a.DatabaseError(store.Ping(ctx)) // sets its clock
+	return store, a.DatabaseError(store.Ping(ctx)) // Ping also reads the database's clock
 }
 
-// CheckTables is Store.Check, except that it upgrades the tables of an earlier release.
+// CheckTables is control.Check, except that it upgrades the tables of an earlier release.
 func (a *App) CheckTables(ctx context.Context, store *sink.Store) error {
 	if err := control.Check(ctx, store); !errors.Is(err, control.ErrOldFormat) {
 		return err
@@ -92,7 +92,7 @@ func (a *App) OpenFeed(ctx context.Context, access sink.Access, arg string) (*si
 	return store, name, err
 }
 
-// DatabaseError names the setting that an error of the connection leads back to.
+// DatabaseError prefixes a database's error with BUCKETGATE_DATABASE_URL and its value, without the password.
 func (a *App) DatabaseError(err error) error {
 	if err == nil || usage.Is[*sink.RefusalError](err) {
 		return err

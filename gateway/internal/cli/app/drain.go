@@ -16,7 +16,8 @@ import (
 	"github.com/bucketgate/bucketgate/sink"
 )
 
-// LoadingFeed reads the feed of a command that loads. On a terminal it quietens the log, since the command prints a summary.
+// LoadingFeed reads the feed of a command that loads. On a terminal it also raises the log level to warnings, because
+// the command prints a summary.
 func (a *App) LoadingFeed(arg string) (*schema.Feed, error) {
 	if !a.Settings.Roles.Has(config.Loader) {
 		return nil, usage.Mistakef("this command loads, but BUCKETGATE_ROLES is %s", a.Settings.Roles)
@@ -27,10 +28,13 @@ func (a *App) LoadingFeed(arg string) (*schema.Feed, error) {
 	return a.ReadFeed(arg)
 }
 
-// Drain runs a feed on a source other than its own, until that is empty, and counts what it takes.
-func (a *App) Drain(ctx context.Context, store *sink.Store, feed *schema.Feed, from source.Source) (taken bucketer.Tally, err error) {
+// Drain runs a feed on the given source, in place of the feed's own, until the source is empty. It returns the counts
+// of the messages that it has read.
+func (a *App) Drain(
+	ctx context.Context, store *sink.Store, feed *schema.Feed, from source.Source,
+) (taken bucketer.Tally, err error) {
 	q := a.newQueues(queues.Send)
-	defer q.Close() // a replay drains many times, and each takes the embedded queue's folder
+	defer q.Close() // a replay calls Drain many times, and each call locks the embedded queue's folder
 	if err := q.ExpectDestinations(ctx, []*schema.Feed{feed}); err != nil {
 		return taken, err
 	}

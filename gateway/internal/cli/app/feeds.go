@@ -18,16 +18,16 @@ import (
 	"github.com/bucketgate/bucketgate/sink/control"
 )
 
-// IsPath tells a feed file from a feed's name, which has no dot or slash.
+// IsPath reports whether an argument is a feed file's path. A feed's name has no dot or slash.
 func IsPath(arg string) bool { return strings.ContainsAny(arg, `./\`) }
 
-// HasFeedFiles reports whether BUCKETGATE_FEEDS is set, or its default exists.
+// HasFeedFiles reports whether BUCKETGATE_FEEDS is set, or its default folder exists.
 func (a *App) HasFeedFiles() bool {
 	_, err := os.Stat(a.Settings.Feeds)
 	return a.Settings.IsSet("FEEDS") || !errors.Is(err, fs.ErrNotExist)
 }
 
-// ConfiguredFeeds reads BUCKETGATE_FEEDS.
+// ConfiguredFeeds reads the feed files in BUCKETGATE_FEEDS.
 func (a *App) ConfiguredFeeds() ([]*schema.Feed, error) {
 	if _, err := os.Stat(a.Settings.Feeds); errors.Is(err, fs.ErrNotExist) {
 		return nil, usage.Mistakef("no feeds: %q does not exist; put feed files in a folder of that name, or set BUCKETGATE_FEEDS "+
@@ -36,7 +36,7 @@ func (a *App) ConfiguredFeeds() ([]*schema.Feed, error) {
 	return builtin.Parser.Load(a.Settings.Feeds)
 }
 
-// ReadFeeds reads the files of the feeds that args name, or of all that are configured.
+// ReadFeeds reads the files of the feeds that args name. Without args, it reads every configured feed.
 func (a *App) ReadFeeds(args []string) ([]*schema.Feed, error) {
 	if len(args) == 0 {
 		return a.ConfiguredFeeds()
@@ -56,7 +56,7 @@ func (a *App) ReadFeeds(args []string) ([]*schema.Feed, error) {
 	return feeds, nil
 }
 
-// ReadFeed is ReadFeeds for a command that takes one.
+// ReadFeed is ReadFeeds for a command that takes one feed.
 func (a *App) ReadFeed(arg string) (*schema.Feed, error) {
 	feeds, err := a.feedsOf(arg)
 	if err != nil {
@@ -68,7 +68,8 @@ func (a *App) ReadFeed(arg string) (*schema.Feed, error) {
 func (a *App) feedsOf(arg string) ([]*schema.Feed, error) {
 	if IsPath(arg) {
 		feeds, err := builtin.Parser.Load(arg)
-		if err != nil && !slices.Contains([]string{"", ".", ".yaml", ".yml"}, filepath.Ext(arg)) { // as in `load sales.csv sales`
+		// Another extension suggests swapped arguments, as in `load sales.csv sales`.
+		if err != nil && !slices.Contains([]string{"", ".", ".yaml", ".yml"}, filepath.Ext(arg)) {
 			err = fmt.Errorf("%w\n%s stands where FEED belongs: a feed's name, or the path of a feed file", err, arg)
 		}
 		return feeds, err
@@ -84,8 +85,8 @@ func (a *App) feedsOf(arg string) ([]*schema.Feed, error) {
 	return all[i : i+1], nil
 }
 
-// FeedNames is for commands that need only the database. A name needs no file, and where there are no feed
-// files, no args mean every feed in the database.
+// FeedNames resolves the arguments of a command that needs only the database, where a stored feed needs no file.
+// Without args it returns the configured feeds or, if there are no feed files, every feed in the database.
 func (a *App) FeedNames(ctx context.Context, store *sink.Store, args []string) ([]string, error) {
 	stored, err := control.FeedNames(ctx, store)
 	if err != nil || len(args) == 0 && !a.HasFeedFiles() {

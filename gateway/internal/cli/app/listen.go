@@ -10,7 +10,7 @@ func Listen(ctx context.Context, addr string) (net.Listener, error) {
 	return new(net.ListenConfig).Listen(ctx, "tcp", addr)
 }
 
-// TryListening opens a TCP port and closes it.
+// TryListening checks that a TCP address is free, by opening and closing it.
 func TryListening(ctx context.Context, addr string) error {
 	listener, err := Listen(ctx, addr)
 	if err != nil {

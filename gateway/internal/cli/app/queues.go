@@ -8,7 +8,7 @@ import (
 	"github.com/bucketgate/bucketgate/schema"
 )
 
-// OpenQueues connects to nothing yet.
+// OpenQueues returns the configured queues, without connecting to them yet.
 func (a *App) OpenQueues(purpose queues.Purpose) *queues.Queues {
 	q := a.newQueues(purpose)
 	a.opened = append(a.opened, q)

@@ -17,9 +17,10 @@ import (
 func captureCommand(a *app.App) *cobra.Command {
 	var existingRows, discard bool
 	plan := a.Console.WithJSON(&cobra.Command{
-		Use:     "plan FEED",
-		Short:   "Print the statements that install would run",
-		Long:    `Print the statements that put the feed's triggers on its table, for whoever owns that. It reads the table's columns, and changes nothing.`,
+		Use:   "plan FEED",
+		Short: "Print the statements that install would run",
+		Long: `Print the statements that put the feed's triggers on its table, for the table's owner to run.
+It reads the table's columns, and changes nothing.`,
 		Example: `  bucketgate capture plan orders > orders.sql`,
 		Args:    usage.Args,
 		RunE: capturing(a, func(ctx context.Context, _ *schema.Feed, c *capture.Table) error {
@@ -66,8 +67,8 @@ let a gateway load the rest, and run it again.`,
 			case err != nil:
 				return err
 			case left > 0 && !discard:
-				return fmt.Errorf("the triggers are removed, but the queue is kept for its %s; load them (run --drain) and remove again, or add --discard",
-					display.Count(left, "change"))
+				return fmt.Errorf("the triggers are removed, but the queue is kept for its %s; "+
+					"load them (run --drain) and remove again, or add --discard", display.Count(left, "change"))
 			case left > 0:
 				fmt.Fprintf(a.Console.Stdout, "%s: discarded %s\n", feed.Name, display.Count(left, "change"))
 			}
@@ -79,8 +80,10 @@ let a gateway load the rest, and run it again.`,
 	return usage.Group("capture", "Print, install or remove the triggers of a table source", plan, install, remove)
 }
 
-// capturing makes a command's action of one on the table of the feed that it names.
-func capturing(a *app.App, action func(context.Context, *schema.Feed, *capture.Table) error) func(*cobra.Command, []string) error {
+// capturing returns a RunE that opens the captured table of the named feed, and passes it to action.
+func capturing(
+	a *app.App, action func(context.Context, *schema.Feed, *capture.Table) error,
+) func(*cobra.Command, []string) error {
 	return a.Action(func(ctx context.Context, a *app.App, args []string) error {
 		feed, err := a.ReadFeed(args[0])
 		if err != nil {

@@ -32,7 +32,7 @@ import (
 	"github.com/bucketgate/bucketgate/sink/usersql"
 )
 
-// checked is what check learnt of one thing.
+// checked is the result of one check.
 type checked struct {
 	Subject string   `json:"subject"`
 	Detail  string   `json:"detail"`
@@ -88,7 +88,7 @@ type checker struct {
 	store  *sink.Store // nil if the database's URL is wrong
 	queues *queues.Queues
 
-	setSizes map[string]schema.BucketSize // by feed, what `bucketgate set` has stored
+	setSizes map[string]schema.BucketSize // the sizes stored by `bucketgate set`, by feed name
 	result   checkReport
 }
 
@@ -133,7 +133,7 @@ func (c *checker) database(ctx context.Context) ([]string, error) {
 		return notes, c.app.DatabaseError(err)
 	}
 	for _, feed := range c.feeds {
-		if summary, err := status.Read(ctx, c.store, feed.Name); err == nil { // a new feed has none
+		if summary, err := status.Read(ctx, c.store, feed.Name); err == nil { // a new feed has no status yet
 			c.setSizes[feed.Name] = schema.BucketSize(summary.SetBucketSize)
 		}
 	}
@@ -143,7 +143,7 @@ func (c *checker) database(ctx context.Context) ([]string, error) {
 	return append(notes, "tables or columns are missing, and will be created; `bucketgate schema plan` shows how"), nil
 }
 
-// sql has the database read the feeds' own SQL, unless the database itself has failed its check.
+// sql validates the feeds' own SQL on the database, unless the database has already failed its check.
 func (c *checker) sql(ctx context.Context) {
 	if !c.result.OK || !slices.ContainsFunc(c.feeds, usersql.HasSQL) {
 		return
@@ -155,7 +155,7 @@ func (c *checker) sql(ctx context.Context) {
 	c.result.add("SQL", "the statements of sql deliverers, jobs and metrics", notes, err)
 }
 
-// archive finds what a loader would refuse. A database that cannot be asked has failed its own check.
+// archive checks the archive folder as a loader would. It ignores database errors, which the first check reports.
 func (c *checker) archive(ctx context.Context) {
 	settings := c.app.Settings
 	dir := settings.ArchiveDir
@@ -181,7 +181,7 @@ func (c *checker) archive(ctx context.Context) {
 	c.result.add("archive", dir+", "+kept, nil, nil)
 }
 
-// ReadFeed describes a feed, and returns the limits of its buckets.
+// feed adds a feed's summary to the report, and returns the limits of its buckets.
 func (c *checker) feed(feed *schema.Feed) schema.Limits {
 	sized := sizing.Limits(c.app.Settings, feed, c.setSizes[feed.Name])
 	var warnings []string
@@ -207,14 +207,15 @@ func (c *checker) source(ctx context.Context, feed *schema.Feed, limits schema.L
 	}
 	needs := sizing.Needs(c.app.Settings, limits)
 	if c.store != nil {
-		if err := control.Check(ctx, c.store); err == nil || errors.Is(err, control.ErrNoTables) || errors.Is(err, control.ErrOldFormat) {
+		err := control.Check(ctx, c.store)
+		if err == nil || errors.Is(err, control.ErrNoTables) || errors.Is(err, control.ErrOldFormat) {
 			needs.Ledger = load.NewSourceLedger(c.store, feed.Name)
 		}
 	}
 	return src.Check(ctx, needs)
 }
 
-// destinations tries the folders and queues that a feed's deliverers write to, if this gateway delivers.
+// destinations checks the folders and queues that a feed's deliverers write to, if this gateway delivers.
 func (c *checker) destinations(ctx context.Context, feed *schema.Feed) {
 	if !c.app.Settings.Roles.Has(config.Deliverer) {
 		return
@@ -229,7 +230,7 @@ func (c *checker) destinations(ctx context.Context, feed *schema.Feed) {
 	}
 }
 
-// notifications leaves the webhook alone, since any request to it could reach somebody's pager.
+// notifications checks a feed's NATS subject for alerts. It skips the webhook, where any request could page somebody.
 func (c *checker) notifications(ctx context.Context, feed *schema.Feed) {
 	if feed.Notify == nil {
 		return
@@ -245,7 +246,7 @@ func (c *checker) notifications(ctx context.Context, feed *schema.Feed) {
 	c.result.add("notifications of "+feed.Name, to.String(), notes, err)
 }
 
-// backups tries the folder if this gateway would write to it on a schedule.
+// backups checks the backup folder, if this gateway would write scheduled backups.
 func (c *checker) backups() {
 	scheduled := slices.ContainsFunc(c.feeds, func(feed *schema.Feed) bool {
 		return slices.ContainsFunc(backups.Facts(feed), backups.IsScheduled)
@@ -261,10 +262,11 @@ func (c *checker) backups() {
 	c.result.add("backups", dir, nil, err)
 }
 
-// embedded only warns of a taken address, which may be free by the time that a gateway starts.
+// embedded checks that the embedded server can start. An address in use is only a warning, as it may become free.
 func (c *checker) embedded(ctx context.Context) ([]string, error) {
 	if err := app.TryListening(ctx, c.app.Settings.NATS.Listen); err != nil {
-		return []string{fmt.Sprintf("%v; set BUCKETGATE_NATS_LISTEN, or BUCKETGATE_NATS_URL to use a server that runs there", err)}, nil
+		const advice = "set BUCKETGATE_NATS_LISTEN, or BUCKETGATE_NATS_URL to use a server that runs there"
+		return []string{fmt.Sprintf("%v; %s", err, advice)}, nil
 	}
 	return nil, c.queues.TryListening()
 }

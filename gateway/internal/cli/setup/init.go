@@ -51,7 +51,7 @@ func initFeed(ctx context.Context, a *app.App, sample infer.Sample) error {
 		return err
 	}
 	defer file.Close()
-	stop := context.AfterFunc(ctx, func() { _ = file.Close() }) // the next read then fails
+	stop := context.AfterFunc(ctx, func() { _ = file.Close() }) // closing makes the next read fail
 	defer stop()
 
 	sample.Content = file

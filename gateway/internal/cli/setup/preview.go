@@ -112,7 +112,7 @@ type rowPrinter struct {
 	feed       *schema.Feed
 	out        io.Writer
 	keys       []string
-	wantsEmpty bool // a deliverer takes messages that have no line
+	wantsEmpty bool // true if a deliverer takes messages without line items
 	line       []byte
 }
 
@@ -147,7 +147,7 @@ func (p *rowPrinter) print(decoded format.Decoded) error {
 }
 
 func appendJSONValue(dst []byte, t value.Type, v value.Value) []byte {
-	if t.Kind == value.Text && !v.IsNull() { // escaped for a terminal too
+	if t.Kind == value.Text && !v.IsNull() { // jsonString also escapes what could control a terminal
 		return append(dst, jsonString(string(v.Text()))...)
 	}
 	return t.AppendJSON(dst, v)

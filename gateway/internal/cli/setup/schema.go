@@ -121,7 +121,8 @@ func printPlan(a *app.App, script planReport) error {
 
 func storageNotes(a *app.App, database sink.Database, url string, feeds []*schema.Feed) (all []string, err error) {
 	for _, feed := range feeds {
-		notes, _, err := preflight.Advice(database, url, feed, sizing.Limits(a.Settings, feed, 0).Limits, time.Duration(a.Settings.Retain))
+		limits := sizing.Limits(a.Settings, feed, 0).Limits
+		notes, _, err := preflight.Advice(database, url, feed, limits, time.Duration(a.Settings.Retain))
 		if err != nil {
 			return nil, a.DatabaseError(err)
 		}
@@ -133,9 +134,10 @@ func storageNotes(a *app.App, database sink.Database, url string, feeds []*schem
 func planConfigured(ctx context.Context, a *app.App, database sink.Database, feeds []*schema.Feed) ([]string, error) {
 	store, err := a.OpenStore(sink.ReadOnly)
 	if err == nil {
-		if err = a.DatabaseError(store.Ping(ctx)); err == nil {
-			return migrate.Plan(ctx, store, feeds)
-		}
+		err = a.DatabaseError(store.Ping(ctx))
+	}
+	if err == nil {
+		return migrate.Plan(ctx, store, feeds)
 	}
 	statements, planErr := migrate.PlanEmpty(ctx, database, a.Settings.DatabaseURL.Reveal(), feeds)
 	if planErr == nil {
@@ -144,8 +146,8 @@ func planConfigured(ctx context.Context, a *app.App, database sink.Database, fee
 	return statements, planErr
 }
 
-// databaseKind finds a kind of database by name, or without one the configured kind.
-// For the configured kind it returns the URL too, whose options count: the schema, say.
+// databaseKind finds a kind of database by name. An empty name means the configured kind. For that kind it also
+// returns the URL, because options such as the schema change the statements.
 func databaseKind(a *app.App, name string) (database sink.Database, url string, err error) {
 	url = a.Settings.DatabaseURL.Reveal()
 	scheme, _, _ := strings.Cut(strings.ToLower(url), ":")

@@ -18,8 +18,8 @@ func (q *Queues) Destination(ctx context.Context, to schema.Destination) (source
 	return ibmmq.Destination(q.env, *to.MQ)
 }
 
-// ExpectDestinations gets ready for what the feeds will send: it starts the embedded server if they send to it, so that
-// receivers can connect before the first message, and fails if this program cannot reach one of their queues.
+// ExpectDestinations prepares the queues that the feeds send to. It starts the embedded server if they use it, so that
+// receivers can connect before the first message. It fails if this binary has no client for one of the queues.
 func (q *Queues) ExpectDestinations(ctx context.Context, feeds []*schema.Feed) error {
 	var expected []schema.Destination
 	for _, feed := range feeds {

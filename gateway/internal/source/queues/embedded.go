@@ -26,12 +26,14 @@ func (q *Queues) embeddedNATS(ctx context.Context) (nats.InProcessConnProvider, 
 
 func (q *Queues) openEmbedded(ctx context.Context) (err error) {
 	settings, log := q.env.Settings, q.env.Log
-	opts := embedded.Options{Dir: filepath.Join(settings.DataDir, "queue"), Token: settings.NATS.Token.Reveal(), NoSync: settings.NATS.NoSync}
+	opts := embedded.Options{
+		Dir: filepath.Join(settings.DataDir, "queue"), Token: settings.NATS.Token.Reveal(), NoSync: settings.NATS.NoSync,
+	}
 	if q.purpose == Serve {
 		opts.Listen = settings.NATS.Listen
 	}
 	if _, err := os.Stat(opts.Dir); q.purpose == Look && errors.Is(err, fs.ErrNotExist) {
-		// A queue that was never used reads as an empty one.
+		// An empty temporary queue stands in for the missing one, so that nothing is created in the data folder.
 		if opts.Dir, err = q.scratchDir(); err != nil {
 			return err
 		}
@@ -44,7 +46,8 @@ func (q *Queues) openEmbedded(ctx context.Context) (err error) {
 	switch {
 	case q.purpose != Serve:
 	case queue.Joined():
-		log.Warn("another gateway runs the embedded NATS server; this one can load only while that one runs", zap.String("addr", queue.Addr()))
+		log.Warn("another gateway runs the embedded NATS server; this one can load only while that one runs",
+			zap.String("addr", queue.Addr()))
 	default:
 		log.Info("the embedded NATS server is listening", zap.String("addr", queue.Addr()), zap.String("dir", opts.Dir))
 	}
@@ -54,13 +57,14 @@ func (q *Queues) openEmbedded(ctx context.Context) (err error) {
 // WouldListen reports whether a gateway would start the embedded server for the sources made so far.
 func (q *Queues) WouldListen() bool { return q.embedded != nil && !q.embedded.Joined() }
 
-// TryListening starts an empty server where a gateway would, and stops it.
+// TryListening starts and stops an empty server, on the address that a gateway would use.
 func (q *Queues) TryListening() error {
 	dir, err := q.scratchDir()
 	if err != nil {
 		return err
 	}
-	server, err := embedded.Start(embedded.Options{Dir: dir, Listen: q.env.Settings.NATS.Listen, Token: q.env.Settings.NATS.Token.Reveal()}, q.env.Log)
+	n := q.env.Settings.NATS
+	server, err := embedded.Start(embedded.Options{Dir: dir, Listen: n.Listen, Token: n.Token.Reveal()}, q.env.Log)
 	if err != nil {
 		return err
 	}

@@ -20,14 +20,14 @@ import (
 	"github.com/bucketgate/bucketgate/sink"
 )
 
-// Purpose is what a command wants of the queues. It decides how the embedded server is started.
+// Purpose says why a command opens the queues. It decides how the embedded server is started.
 type Purpose int
 
 // The purposes.
 const (
-	Serve Purpose = iota // a gateway: producers and other commands can connect
-	Send                 // nobody else can connect
-	Look                 // as Send, and the folder is not created
+	Serve Purpose = iota // the server listens, so that producers and other commands can connect
+	Send                 // the server accepts connections only from this process
+	Look                 // like Send, but a missing queue folder is not created
 )
 
 // Queues makes sources, and closes them together. Only Destination is safe for concurrent use.
@@ -35,20 +35,21 @@ type Queues struct {
 	env     factory.Env
 	purpose Purpose
 
-	opening  sync.Mutex      // of the embedded server, which a Destination may be the first to need
+	opening  sync.Mutex      // guards starting the embedded server, which any call of Destination may do
 	embedded *embedded.Queue // nil until a feed needs it
 	sources  []source.Source
 	closers  []func() error
 }
 
-// New connects to nothing. Without dialMQ, a feed on MQ is a *source.SetupError.
+// New does not connect yet. If dialMQ is nil, asking for an MQ source fails with a *source.SetupError.
 func New(settings *config.Settings, databases []sink.Database, dialMQ mq.Dialer, purpose Purpose, log *zap.Logger) *Queues {
 	q := &Queues{purpose: purpose}
 	q.env = factory.Env{Settings: settings, Log: log, Databases: databases, DialMQ: dialMQ, EmbeddedNATS: q.embeddedNATS}
 	return q
 }
 
-// Source returns the source of a feed. The first that needs the embedded server starts it, or joins its gateway.
+// Source returns the source of a feed. The first source that needs the embedded server starts it, or connects to the
+// gateway that already runs it.
 func (q *Queues) Source(ctx context.Context, feed *schema.Feed) (source.Source, error) {
 	spec, ok := feed.Source.Spec.(factory.Spec)
 	if !ok {
