@@ -18,11 +18,13 @@ func newSpread(feed *schema.Feed) spread {
 	var finest schema.Period
 	indexes := 0
 	for _, d := range feed.Deliverers {
-		if d.Fact != nil && d.Fact.Partition != "" {
-			indexes = max(indexes, len(d.Fact.Indexes))
+		period := d.TimePartition()
+		if period == "" {
+			continue
 		}
-		if d.Fact != nil && (finest == "" || d.Fact.Partition == schema.Hour) {
-			finest = d.Fact.Partition
+		indexes = max(indexes, len(d.Storage.Indexes))
+		if finest == "" || period == schema.Hour {
+			finest = period
 		}
 	}
 	if finest == "" {

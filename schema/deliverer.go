@@ -3,17 +3,6 @@ package schema
 // DelivererKind says what a deliverer makes of a bucket.
 type DelivererKind string
 
-// The kinds of deliverer.
-const (
-	KindFact      DelivererKind = "fact"
-	KindDimension DelivererKind = "dimension"
-	KindAggregate DelivererKind = "aggregate"
-	KindRealtime  DelivererKind = "realtime"
-	KindSQL       DelivererKind = "sql"
-	KindExport    DelivererKind = "export"
-	KindPublish   DelivererKind = "publish"
-)
-
 // Grain says whether a deliverer takes every line of a message or one row for the whole of it.
 type Grain string
 
@@ -23,7 +12,7 @@ const (
 	GrainMessage Grain = "message"
 )
 
-// Deliverer moves buckets into the table that bears its name. The field named after its Kind is set.
+// Deliverer moves buckets into the table that bears its name.
 type Deliverer struct {
 	Name        string
 	Kind        DelivererKind
@@ -31,45 +20,27 @@ type Deliverer struct {
 	Priority    int
 	Grain       Grain
 	Record      string // takes only rows whose Feed.RecordType column equals it; empty for all rows
-	Fact        *Fact
-	Dimension   *Dimension
-	Aggregate   *Aggregate
-	Realtime    *Realtime
-	Export      *Export
-	Publish     *Publish
-	Script      *Script       // set for KindSQL
-	Spec        DelivererSpec // of any kind that has no field here
+
+	// The kind's Read sets the fields below. Other code reads them instead of testing for the kind.
+
+	Spec    DelivererSpec // the keys that only the kind's own package needs
+	Master  *Dimension    // the dimension whose members its rows are, if they are master data
+	Joined  []Dimension   // the dimensions that its rows refer to
+	Storage *FactStorage  // how its table is partitioned, indexed and kept; nil if the kind has no such keys
+	Views   []string      // the names of the views that it creates beside its table
+	Script  *Script       // the user's own SQL, if it runs any
+	Queue   *Destination  // the queue that it sends to, if any
+	File    string        // a path like those of the files that it writes, if it writes any
 }
 
 // DelivererSpec is the keys of a deliverer, in a type of its kind's own package.
 type DelivererSpec interface {
-	// Reads lists the feed's columns that the deliverer takes.
+	// Reads lists the feed's columns that the deliverer takes, beside those of its dimensions.
 	Reads() []Column
 }
 
-// Aggregate is a table with a row for each period and group.
-type Aggregate struct {
-	Every    Period
-	By       []Column
-	Measures []Measure
-}
+// ColumnList is the Spec of a kind that needs only to know which columns it takes.
+type ColumnList []Column
 
-// Function is how a measure sums up its group.
-type Function string
-
-// The functions of a measure.
-const (
-	Count    Function = "count"
-	Messages Function = "messages"
-	Sum      Function = "sum"
-	Min      Function = "min"
-	Max      Function = "max"
-	Avg      Function = "avg"
-)
-
-// Measure is one computed column of an aggregate.
-type Measure struct {
-	Name     string
-	Function Function
-	Of       Column // zero for Count and Messages
-}
+// Reads implements DelivererSpec.
+func (l ColumnList) Reads() []Column { return l }

@@ -36,13 +36,10 @@ func (d *Dimension) Describes() bool { return len(d.Attributes) > 0 || d.Operati
 
 // Dimensions lists the dimensions that the deliverer fills or joins.
 func (d *Deliverer) Dimensions() (dimensions []Dimension) {
-	if d.Dimension != nil {
-		dimensions = append(dimensions, *d.Dimension)
+	if d.Master != nil {
+		dimensions = append(dimensions, *d.Master)
 	}
-	if d.Fact != nil {
-		dimensions = append(dimensions, d.Fact.Dimensions...)
-	}
-	return dimensions
+	return append(dimensions, d.Joined...)
 }
 
 // Described lists the dimensions whose members the deliverer's rows describe.
@@ -55,8 +52,7 @@ func (d *Deliverer) Follows(other *Deliverer) bool {
 	return other.Priority < d.Priority || d.Joins(other)
 }
 
-// Joins reports whether the deliverer is a fact, and another fills one of its dimensions with master data.
+// Joins reports whether the deliverer's rows refer to a dimension that another fills with master data.
 func (d *Deliverer) Joins(other *Deliverer) bool {
-	return d.Fact != nil && other.Dimension != nil &&
-		slices.ContainsFunc(d.Fact.Dimensions, func(dim Dimension) bool { return dim.Name == other.Name })
+	return other.Master != nil && slices.ContainsFunc(d.Joined, func(dim Dimension) bool { return dim.Name == other.Name })
 }

@@ -2,13 +2,6 @@ package schema
 
 import "time"
 
-// Fact is a table with a row for each staged row.
-type Fact struct {
-	FactStorage
-	Columns    []Column // without the event time, which every fact has
-	Dimensions []Dimension
-}
-
 // FactStorage says how a fact's rows are stored, and for how long.
 type FactStorage struct {
 	Partition Period // Hour, Day, or empty if the fact is not cut by time
@@ -21,6 +14,14 @@ type FactStorage struct {
 	CompleteAfter     time.Duration // from a period's end
 	Keep              time.Duration // from a period's end; zero is for ever
 	Backup            Schedule      // zero if only the command makes backups
+}
+
+// TimePartition returns the period that the deliverer's table is partitioned by, or "" if it is not cut by time.
+func (d *Deliverer) TimePartition() Period {
+	if d.Storage == nil {
+		return ""
+	}
+	return d.Storage.Partition
 }
 
 // HashPartitions spread a fact's rows by the hash of a column.

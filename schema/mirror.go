@@ -3,7 +3,7 @@ package schema
 import "slices"
 
 // Mirrors reports whether the deliverer keeps a dimension equal to a captured table, deletes included.
-func (d *Deliverer) Mirrors() bool { return d.Dimension != nil && d.Dimension.Operation != "" }
+func (d *Deliverer) Mirrors() bool { return d.Master != nil && d.Master.Operation != "" }
 
 // MirrorFields lists the columns of a captured table that decide which member of a mirroring dimension a row is, and
 // whether it is one at all. A change of one must arrive as a delete and an insert, or the old member would stay.
@@ -13,7 +13,7 @@ func (f *Feed) MirrorFields() (fields []string) {
 		if !d.Mirrors() {
 			continue
 		}
-		for _, c := range d.Dimension.Key {
+		for _, c := range d.Master.Key {
 			columns = append(columns, f.ColumnIndex(c.Name))
 		}
 		if f.Filter != nil {

@@ -7,28 +7,6 @@ import (
 	"strings"
 )
 
-// Export is a folder with a file for each bucket.
-type Export struct {
-	Path    string // from the working directory
-	Format  ExportFormat
-	Columns []Column
-}
-
-// ExportFormat is how an export writes rows, and the ending of its files' names.
-type ExportFormat string
-
-// The formats of an export.
-const (
-	ExportCSV   ExportFormat = "csv"
-	ExportJSONL ExportFormat = "jsonl"
-)
-
-// Publish is a queue that gets a message for each row.
-type Publish struct {
-	To      Destination
-	Columns []Column
-}
-
 // Destination is a queue that the gateway can send to. Exactly one field is set.
 type Destination struct {
 	NATS *NATSSource
@@ -54,12 +32,12 @@ func (f *Feed) Notifies(to Source) bool {
 
 // SendsTo reports whether the deliverer's rows reach a source.
 func (d Deliverer) SendsTo(to Source) bool {
-	if d.Export != nil && to.Files != "" {
+	if d.File != "" && to.Files != "" {
 		// A bad pattern is reported with the source.
-		matches, _ := filepath.Match(filepath.Clean(to.Files), filepath.Join(d.Export.Path, d.Name+"_."+string(d.Export.Format)))
+		matches, _ := filepath.Match(filepath.Clean(to.Files), d.File)
 		return matches
 	}
-	return d.Publish != nil && to.Queue.Overlaps(d.Publish.To)
+	return d.Queue != nil && to.Queue.Overlaps(*d.Queue)
 }
 
 // Overlaps reports whether some message could be in both queues.

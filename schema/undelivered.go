@@ -50,7 +50,7 @@ func (f *Feed) unusedColumns() (names []string) {
 		}
 	}
 	for _, d := range f.Deliverers {
-		for _, c := range d.reads(f) {
+		for _, c := range d.reads() {
 			used = append(used, f.ColumnIndex(c.Name))
 		}
 	}
@@ -62,32 +62,13 @@ func (f *Feed) unusedColumns() (names []string) {
 	return names
 }
 
-// reads lists the columns that a deliverer takes. Its own SQL may take any.
-func (d *Deliverer) reads(f *Feed) (columns []Column) {
-	switch {
-	case d.Fact != nil:
-		columns = d.Fact.Columns
-		for _, dim := range d.Fact.Dimensions {
-			columns = slices.Concat(columns, dim.Key, dim.Attributes)
-		}
-		return columns
-	case d.Dimension != nil:
-		return slices.Concat(d.Dimension.Key, d.Dimension.Attributes, []Column{{Name: d.Dimension.Operation}})
-	case d.Aggregate != nil:
-		columns = slices.Clone(d.Aggregate.By)
-		for _, m := range d.Aggregate.Measures {
-			columns = append(columns, m.Of)
-		}
-		return columns
-	case d.Realtime != nil:
-		return d.Realtime.Columns
-	case d.Export != nil:
-		return d.Export.Columns
-	case d.Publish != nil:
-		return d.Publish.Columns
-	case d.Spec != nil:
-		return d.Spec.Reads()
-	default:
-		return f.Columns
+// reads lists the columns that a deliverer takes.
+func (d *Deliverer) reads() (columns []Column) {
+	if d.Spec != nil {
+		columns = d.Spec.Reads()
 	}
+	for _, dim := range d.Dimensions() {
+		columns = slices.Concat(columns, dim.Key, dim.Attributes, []Column{{Name: dim.Operation}})
+	}
+	return columns
 }

@@ -7,18 +7,18 @@ import (
 	"time"
 
 	"github.com/bucketgate/bucketgate/schema"
-	"github.com/bucketgate/bucketgate/schema/feedfile/feedtest"
 	"github.com/bucketgate/bucketgate/sink"
 	"github.com/bucketgate/bucketgate/sink/db2"
 	"github.com/bucketgate/bucketgate/sink/migrate"
 	"github.com/bucketgate/bucketgate/sink/migrate/preflight"
 	"github.com/bucketgate/bucketgate/sink/postgres"
 	"github.com/bucketgate/bucketgate/sink/sinktest"
+	"github.com/bucketgate/bucketgate/sink/sinktest/rig"
 	"github.com/bucketgate/bucketgate/sink/sqlite"
 )
 
 func TestPlans(t *testing.T) {
-	feeds, err := feedtest.Parser.Load("testdata/tills.yaml")
+	feeds, err := rig.Parser.Load("testdata/tills.yaml")
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -7,12 +7,12 @@ import (
 	"testing"
 
 	"github.com/bucketgate/bucketgate/schema"
-	"github.com/bucketgate/bucketgate/schema/feedfile/feedtest"
 	"github.com/bucketgate/bucketgate/sink"
 	"github.com/bucketgate/bucketgate/sink/capture"
 	"github.com/bucketgate/bucketgate/sink/internal/dialect"
 	"github.com/bucketgate/bucketgate/sink/migrate"
 	"github.com/bucketgate/bucketgate/sink/migrate/preflight"
+	"github.com/bucketgate/bucketgate/sink/sinktest/rig"
 	"github.com/bucketgate/bucketgate/sink/sqlite"
 )
 
@@ -26,11 +26,11 @@ var plain = sink.Database{Name: "plain", Schemes: []string{"plain"}, New: func(u
 
 func TestADatabaseWithoutOptionalAbilities(t *testing.T) {
 	databases, url := []sink.Database{plain}, "plain://"+filepath.Join(t.TempDir(), "warehouse.db")
-	feeds, err := feedtest.Parser.Load("testdata/tills.yaml")
+	feeds, err := rig.Parser.Load("testdata/tills.yaml")
 	if err != nil {
 		t.Fatal(err)
 	}
-	store, err := sink.Open(databases, url, sink.ReadWrite, feedtest.Parser)
+	store, err := sink.Open(databases, url, sink.ReadWrite, rig.Parser)
 	if err != nil {
 		t.Fatal(err)
 	}

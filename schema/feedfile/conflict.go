@@ -37,12 +37,10 @@ func checkTables(files []file) {
 	tables := tableSet{}
 	for _, f := range files {
 		for _, d := range f.Deliverers {
-			if d.Realtime != nil {
-				for _, stage := range d.Realtime.Stages {
-					tables.add(tableUse{name: stage.View, at: f.root.Get("deliver", d.Name, "stages", stage.Name)})
-				}
+			for _, view := range d.Views {
+				tables.add(tableUse{name: view, at: f.root.Get("deliver", d.Name)})
 			}
-			if d.Dimension == nil {
+			if d.Master == nil {
 				tables.add(tableUse{name: d.Name, at: f.root.Get("deliver", d.Name)})
 			}
 			for _, use := range f.dimensionUses(&d) {

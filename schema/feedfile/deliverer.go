@@ -14,9 +14,6 @@ const maxPriority = 1000
 
 var delivererKeys = []string{"kind", "priority", "grain", "record", "description"}
 
-// Deliverers lists the kinds whose keys this package has.
-var Deliverers = []DelivererKind{Fact, Dimension, Aggregate, Realtime, SQL, Export, Publish}
-
 func (r *reader) deliverers(n *document.Node) []schema.Deliverer {
 	var deliverers []schema.Deliverer
 	for _, entry := range n.Entries("fact_sales: {kind: fact}") {
@@ -55,7 +52,20 @@ type DelivererKind struct {
 	Name  schema.DelivererKind
 	Keys  []Key  // beside those of every deliverer
 	Rules string // more JSON Schema for the whole mapping, or empty
-	// Read fills in the deliverer from its mapping, whose common keys have been read. A new kind sets d.Spec.
+	// Read fills in the deliverer from its mapping, whose common keys have been read.
 	// It is called twice for each deliverer, so it must change nothing else.
 	Read func(scope *Scope, n *document.Node, d *schema.Deliverer)
+}
+
+// CheckColumnName checks the key of n as the name of a column that a kind adds to its table, such as a "measure".
+// The limit on its length leaves room for a prefix.
+func CheckColumnName(n *document.Node, what string) { checkColumnName(n, what, maxTableNameBytes) }
+
+// CheckName checks the key of n as a part of the name of something in the database.
+func CheckName(n *document.Node, what string, maxBytes int) { checkName(n, what, maxBytes, nil) }
+
+// AddView checks the name of a view that a deliverer creates, and lists it. Mistakes are reported at n.
+func AddView(n *document.Node, d *schema.Deliverer, name string) {
+	checkTableName(n.Derive(name, ""), "view")
+	d.Views = append(d.Views, name)
 }

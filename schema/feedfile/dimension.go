@@ -13,7 +13,7 @@ import (
 // addChangeColumns gives a feed of captured changes the time and the number of each, if a dimension will need them.
 func addChangeColumns(f *schema.Feed, deliver *document.Node) {
 	isDimension := func(n *document.Node) bool {
-		return n.Get("kind") != nil && n.Get("kind").Raw == string(schema.KindDimension)
+		return n.Get("kind") != nil && n.Get("kind").Raw == string(Dimension.Name)
 	}
 	if deliver == nil || operationColumn(f) == "" || !slices.ContainsFunc(deliver.Children, isDimension) {
 		return
@@ -34,7 +34,7 @@ func operationColumn(f *schema.Feed) string {
 
 // Dimension has the feed keys of a deliverer whose table has a member for each key.
 var Dimension = DelivererKind{
-	Name: schema.KindDimension,
+	Name: "dimension",
 	Keys: []Key{
 		{Name: "key", Required: true, Help: "The columns that identify a member.", Value: Texts},
 		{Name: "attributes", Help: "The columns that describe it.", Value: Texts},
@@ -51,7 +51,7 @@ func readDimensionDeliverer(scope *Scope, n *document.Node, d *schema.Deliverer)
 		n.Get("history").Report(fmt.Sprintf("%q has no attributes to keep a history of", dim.Name),
 			"add attributes, or remove history")
 	}
-	d.Dimension = &dim
+	d.Master = &dim
 }
 
 // readFactDimensions reads a fact's dimensions, and claims the columns that they give its table.

@@ -17,13 +17,11 @@ type dimensionUse struct {
 }
 
 func (f file) dimensionUses(d *schema.Deliverer) (uses []dimensionUse) {
-	if d.Dimension != nil {
-		return []dimensionUse{{d.Dimension, f.Feed, f.root.Get("deliver", d.Name)}}
+	if d.Master != nil {
+		uses = append(uses, dimensionUse{d.Master, f.Feed, f.root.Get("deliver", d.Name)})
 	}
-	if d.Fact != nil {
-		for i, dim := range d.Fact.Dimensions {
-			uses = append(uses, dimensionUse{&d.Fact.Dimensions[i], f.Feed, f.root.Get("deliver", d.Name, "dimensions", dim.Name)})
-		}
+	for i, dim := range d.Joined {
+		uses = append(uses, dimensionUse{&d.Joined[i], f.Feed, f.root.Get("deliver", d.Name, "dimensions", dim.Name)})
 	}
 	return uses
 }

@@ -58,7 +58,7 @@ func TestADefinitionHasWhatAnotherFeedSaysOfADimension(t *testing.T) {
 		t.Fatal(err)
 	}
 	for _, f := range []*schema.Feed{feeds[0], stored} {
-		if dim := f.Deliverers[0].Fact.Dimensions[0]; !dim.History || dim.Copy[0].Type.String() != "text(9)" {
+		if dim := f.Deliverers[0].Joined[0]; !dim.History || dim.Copy[0].Type.String() != "text(9)" {
 			t.Errorf("%s has %+v", f.File, dim)
 		}
 	}
@@ -70,18 +70,18 @@ func TestADefinitionHasWhatAnotherFeedSaysOfADimension(t *testing.T) {
 func TestOnlyADimensionGetsTheOrderOfChanges(t *testing.T) {
 	const captured = "name: f\nsource: {table: {url: u, name: t}}\ncolumns: {op: {type: text(6), from: $operation}, k: int, town: text(9)}\ndeliver:\n"
 	facts := mustParse(t, captured+" f: {kind: fact, dimensions: {d: {key: k, attributes: town}}}")
-	if facts.ColumnIndex(schema.ChangeNoColumn) >= 0 || facts.Deliverers[0].Fact.Dimensions[0].Operation != "" {
+	if facts.ColumnIndex(schema.ChangeNoColumn) >= 0 || facts.Deliverers[0].Joined[0].Operation != "" {
 		t.Errorf("deleting a fact's row would delete a member: %+v", facts)
 	}
 	masters := mustParse(t, captured+" d: {kind: dimension, key: k}")
-	if masters.ColumnIndex(schema.ChangeNoColumn) < 0 || masters.Deliverers[0].Dimension.Operation != "op" {
+	if masters.ColumnIndex(schema.ChangeNoColumn) < 0 || masters.Deliverers[0].Master.Operation != "op" {
 		t.Errorf("a delete would not reach the dimension: %+v", masters)
 	}
 }
 
 func TestDimensionsExample(t *testing.T) {
 	f := firstExample(t, "../../docs/feeds/dimensions.md")
-	if fact := &f.Deliverers[1]; !fact.Follows(&f.Deliverers[0]) || !fact.Fact.Dimensions[0].History {
-		t.Errorf("%+v", fact.Fact)
+	if fact := &f.Deliverers[1]; !fact.Follows(&f.Deliverers[0]) || !fact.Joined[0].History {
+		t.Errorf("%+v", fact)
 	}
 }

@@ -21,7 +21,7 @@ const (
 
 // Fact has the feed keys of a deliverer whose table has a row for each staged row.
 var Fact = DelivererKind{
-	Name: schema.KindFact,
+	Name: "fact",
 	Keys: []Key{
 		{
 			Name: "partition", Help: "Cuts the table by its event time, or by the hash of a column.",
@@ -108,24 +108,28 @@ var Fact = DelivererKind{
 }
 
 func readFact(scope *Scope, n *document.Node, d *schema.Deliverer) {
-	d.Fact = &schema.Fact{}
 	table, items := Names{}, n.Get("columns").List()
 	if scope.Feed.EventTime >= 0 {
 		eventTime := scope.Feed.Columns[scope.Feed.EventTime].Name
 		table.Claim(n, eventTime, "the event time")
 		items = slices.DeleteFunc(slices.Clone(items), func(item *document.Node) bool { return item.Raw == eventTime })
 	}
-	d.Fact.Columns = scope.Columns(items, table)
+	columns := scope.Columns(items, table)
 	if n.Get("columns") == nil && n.Get("dimensions") == nil {
-		d.Fact.Columns = withoutEventTime(scope.Feed, scope.ColumnsOrAll(nil))
+		columns = withoutEventTime(scope.Feed, scope.ColumnsOrAll(nil))
 	}
-	d.Fact.Dimensions = readFactDimensions(scope, n.Get("dimensions"), table)
-	readFactStorage(scope.Feed, n, d.Fact)
+	d.Spec = schema.ColumnList(columns)
+	d.Joined = readFactDimensions(scope, n.Get("dimensions"), table)
+	d.Storage = readFactStorage(scope.Feed, n, factColumns(scope.Feed, d))
+}
+
+func withoutEventTime(f *schema.Feed, columns []schema.Column) []schema.Column {
+	return slices.DeleteFunc(columns, func(c schema.Column) bool { return f.ColumnIndex(c.Name) == f.EventTime })
 }
 
 // readFactStorage reads the storage keys of a fact whose columns are known.
-func readFactStorage(f *schema.Feed, n *document.Node, fact *schema.Fact) {
-	s, columns := &fact.FactStorage, factColumns(f, fact)
+func readFactStorage(f *schema.Feed, n *document.Node, columns []string) *schema.FactStorage {
+	s := &schema.FactStorage{}
 	partition := n.Get("partition")
 	if partition != nil && partition.Shape == document.Mapping {
 		s.Hash = readHashPartitions(partition, columns)
@@ -145,24 +149,25 @@ func readFactStorage(f *schema.Feed, n *document.Node, fact *schema.Fact) {
 		}
 	}
 	if partition != nil && s.Hash == nil {
-		return
+		return s
 	}
 	for _, key := range []string{"index_when", "complete_after", "keep", "backup"} {
 		if entry := n.Get(key); entry != nil && entry.Raw != "always" {
 			entry.Report(key+" is for a fact that is cut by time", "remove it, or write partition: day")
 		}
 	}
+	return s
 }
 
 // factColumns names the columns of a fact's table, except the bucket's id.
-func factColumns(f *schema.Feed, fact *schema.Fact) (names []string) {
+func factColumns(f *schema.Feed, fact *schema.Deliverer) (names []string) {
 	if f.EventTime >= 0 {
 		names = append(names, f.Columns[f.EventTime].Name)
 	}
-	for _, c := range fact.Columns {
+	for _, c := range fact.Spec.Reads() {
 		names = append(names, c.Name)
 	}
-	for _, d := range fact.Dimensions {
+	for _, d := range fact.Joined {
 		names = append(names, d.Surrogate)
 		for _, c := range d.Copy {
 			names = append(names, c.Name)

@@ -20,7 +20,7 @@ func TestFactStorage(t *testing.T) {
 		"partition: {hash: a, count: 3}":                     {CompleteAfter: 5 * time.Minute, Hash: &schema.HashPartitions{Column: "a", Count: 3, Max: 3}},
 		"partition: {hash: b_key, count: 4, grow_above: 2s}": {CompleteAfter: 5 * time.Minute, Hash: &schema.HashPartitions{Column: "b_key", Count: 4, GrowAbove: 2 * time.Second, Max: 64}},
 	} {
-		if got := mustParse(t, factWith(keys)).Deliverers[0].Fact.FactStorage; !reflect.DeepEqual(got, want) {
+		if got := *mustParse(t, factWith(keys)).Deliverers[0].Storage; !reflect.DeepEqual(got, want) {
 			t.Errorf("%s gives %+v", keys, got)
 		}
 	}

@@ -59,14 +59,6 @@ func wantProblems(t *testing.T, err error, want ...string) {
 	}
 }
 
-func TestReferenceExample(t *testing.T) {
-	f := firstExample(t, "../../docs/feeds.md")
-	fact := f.Deliverers[0].Fact
-	if !f.Columns[f.EventTime].Required || f.Columns[0].PerLine || !fact.Columns[1].PerLine || fact.Dimensions[0].Surrogate != "shop_key" {
-		t.Errorf("%+v\n%+v", f, fact)
-	}
-}
-
 func TestAllMistakesAreReported(t *testing.T) {
 	for text, want := range map[string][]string{
 		"colums: {a: int}":                    {`f.yaml:3: unknown key "colums"; did you mean "columns"?`},
@@ -79,8 +71,8 @@ func TestAllMistakesAreReported(t *testing.T) {
 		"columns:\n a: text(3)\n b: {type: int, expr: a * qty}":         {`:5: expr of "b": "a" is text`, `"qty" is not a column`},
 		"rows: l\nevent_time: t\ncolumns: {t: {type: date, from: l.t}}": {":4: event_time needs one value", ":4: the event time"},
 		"timezone: Mars\nbucket: {size: 0}\ncolumns: {a: int}":          {":3: unknown time zone", ":4: size"},
-		"columns: {a: text(1)}\ndeliver:\n ctrl_x: {kind: aggregate, every: day, by: a, measures: {A: sum(a)}}": {
-			"starts with ctrl_", "collides", "sum needs a number",
+		"columns: {a: text(1)}\ndeliver:\n ctrl_x: {kind: fact, columns: [a, a]}": {
+			"starts with ctrl_", "collides",
 		},
 		"columns: {a: int, b: int}\ndeliver:\n x: {kind: fact, dimensions: {d: {key: a}}}\n y: {kind: fact, dimensions: {d: {key: b}}}": {
 			`:6: "d" has the key ["b int"] here, but ["a int"] at f.yaml:5`,

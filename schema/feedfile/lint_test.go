@@ -18,7 +18,7 @@ func TestAFactWithoutAListTakesEveryColumn(t *testing.T) {
 		"{kind: fact, columns: []}":                    {},
 		"{kind: fact, dimensions: {d: {key: [till]}}}": {},
 	} {
-		if got := schema.ColumnNames(mustParse(t, feed+"deliver: {x: "+fact+"}").Deliverers[0].Fact.Columns); !slices.Equal(got, want) {
+		if got := schema.ColumnNames(mustParse(t, feed+"deliver: {x: "+fact+"}").Deliverers[0].Spec.Reads()); !slices.Equal(got, want) {
 			t.Errorf("%s has %q, want %q", fact, got, want)
 		}
 	}
@@ -35,8 +35,7 @@ records: {sale: {columns: {qty: int}}, refund: {}}
 	for deliver, want := range map[string][]string{
 		"":                         nil,
 		"deliver: {" + sales + "}": {`no deliverer takes the columns "note", "qty"`, `no deliverer takes the record "refund"`},
-		"deliver: {" + sales + ", y: {kind: aggregate, every: day, by: [note], measures: {n: count}}}":             {`no deliverer takes the column "qty"`},
-		"deliver: {" + sales + ", y: {kind: sql, sql: \"DELETE FROM t WHERE a IN (SELECT qty FROM {{bucket}})\"}}": nil,
+		"deliver: {" + sales + ", y: {kind: dimension, key: [note]}}": {`no deliverer takes the column "qty"`},
 	} {
 		got := mustParse(t, feed+deliver).Undelivered()
 		if !slices.EqualFunc(got, want, func(line, start string) bool { return len(line) > len(start) && line[:len(start)+1] == start+"," }) {

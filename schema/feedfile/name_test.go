@@ -12,7 +12,6 @@ func TestNameRules(t *testing.T) {
 		column    = "name: f\ncolumns: {%s: int}"
 		deliverer = "name: f\ncolumns: {a: int}\ndeliver: {%s: {kind: fact}}"
 		dimension = "name: f\ncolumns: {a: int}\ndeliver: {x: {kind: fact, dimensions: {%s: {key: a}}}}"
-		measure   = "name: f\ncolumns: {a: int}\ndeliver: {x: {kind: aggregate, every: day, measures: {%s: count}}}"
 	)
 	long := func(n int) string { return strings.Repeat("n", n) }
 	for _, c := range [][3]string{
@@ -38,8 +37,6 @@ func TestNameRules(t *testing.T) {
 		{deliverer, "sqlite_x", "reserved"},
 		{dimension, "dim_bg_x", "reserved"},
 		{dimension, "X", "is taken"},
-		{measure, "period_start", "collides"},
-		{measure, long(49), "49 bytes long"},
 	} {
 		_, err := parser.ParseDefinition(fmt.Sprintf(c[0], c[1]))
 		if (err == nil) != (c[2] == "") || err != nil && !strings.Contains(err.Error(), c[2]) {

@@ -13,32 +13,8 @@ import (
 
 var endsTransaction = regexp.MustCompile(`(?i)^(?:(?:begin|end|rollback)(?:\s*$|\s+(?:transaction|work|isolation|deferred|immediate|exclusive|and)\b)|(?:commit|abort|start\s+transaction)\b)`)
 
-// SQL has the feed keys of a deliverer that runs the user's SQL.
-var SQL = DelivererKind{
-	Name: schema.KindSQL,
-	Keys: []Key{
-		{Name: "setup", Help: "Statements that run once in a database, before the others.", Value: Texts},
-		{
-			Name: "sql", Required: true,
-			Help:  "Statements for each bucket: {{bucket}} is its rows, {{bucket_id}} its id.",
-			Value: Texts,
-		},
-		{Name: "undo", Help: "Statements that take the bucket {{bucket_id}} back out.", Value: Texts},
-	},
-	Read: readSQLDeliverer,
-}
-
-func readSQLDeliverer(_ *Scope, n *document.Node, d *schema.Deliverer) {
-	d.Script = &schema.Script{
-		Setup: readStatements(n.Get("setup")),
-		SQL:   readStatements(n.Need("sql", "insert into totals select sum(amount) from {{bucket}}"), schema.BucketPlaceholder, schema.BucketIDPlaceholder),
-		// A bucket's rows are long gone from staging by the time that it is retracted.
-		Undo: readStatements(n.Get("undo"), schema.BucketIDPlaceholder),
-	}
-}
-
-// readStatements reads SQL, or a list of it, that may use some placeholders.
-func readStatements(n *document.Node, placeholders ...string) (statements []schema.Statement) {
+// ReadStatements reads SQL, or a list of it, that may use some placeholders.
+func ReadStatements(n *document.Node, placeholders ...string) (statements []schema.Statement) {
 	if n != nil && n.Shape == document.List && len(n.Children) == 0 {
 		n.Report(n.Key+" is empty", "give it at least one statement")
 	}

@@ -65,7 +65,7 @@ func readTask(f *schema.Feed, n *document.Node, kind schema.TaskKind, timeout ti
 	t := schema.Task{
 		Name: n.Key, Kind: kind, Schedule: readSchedule(f, n), After: readReference(n.Get("after"), "deliverer or job", leaders),
 		Timeout: cmp.Or(n.Get("timeout").Age(), timeout),
-		Script:  &schema.Script{Setup: readStatements(n.Get("setup")), SQL: readStatements(n.Need("sql", "select count(*) from fact_sales"))},
+		Script:  &schema.Script{Setup: ReadStatements(n.Get("setup")), SQL: ReadStatements(n.Need("sql", "select count(*) from fact_sales"))},
 	}
 	if t.After != "" && !t.Schedule.IsZero() {
 		n.Get("after").Report(fmt.Sprintf("the %s %q has both after and a schedule", kind, t.Name), "keep one of the two")

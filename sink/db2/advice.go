@@ -87,7 +87,7 @@ func (d adviser) proposeTablespace(staging dialect.Table, u dialect.Usage) strin
 
 func (d adviser) factWarnings(feed *schema.Feed) (warnings []string) {
 	for _, deliverer := range feed.Deliverers {
-		fact := deliverer.Fact
+		fact := deliverer.Storage
 		if fact == nil {
 			continue
 		}

@@ -12,7 +12,6 @@ import (
 	"github.com/bucketgate/bucketgate/bucketer"
 	"github.com/bucketgate/bucketgate/schema"
 	"github.com/bucketgate/bucketgate/schema/convert"
-	"github.com/bucketgate/bucketgate/schema/feedfile/feedtest"
 	"github.com/bucketgate/bucketgate/schema/value"
 	"github.com/bucketgate/bucketgate/sink"
 	"github.com/bucketgate/bucketgate/sink/clean"
@@ -22,6 +21,7 @@ import (
 	"github.com/bucketgate/bucketgate/sink/deliver"
 	"github.com/bucketgate/bucketgate/sink/load"
 	"github.com/bucketgate/bucketgate/sink/migrate"
+	"github.com/bucketgate/bucketgate/sink/sinktest/rig"
 	"github.com/bucketgate/bucketgate/sink/status/verify"
 )
 
@@ -48,14 +48,14 @@ func tills(t *testing.T, oldNew ...string) *schema.Feed {
 	t.Helper()
 	text, err := os.ReadFile("../testdata/tills.yaml")
 	must(t, err)
-	feed, err := feedtest.Parser.Parse("tills.yaml", []byte(strings.NewReplacer(oldNew...).Replace(string(text))))
+	feed, err := rig.Parser.Parse("tills.yaml", []byte(strings.NewReplacer(oldNew...).Replace(string(text))))
 	must(t, err)
 	return feed
 }
 
 func open(t *testing.T, url string) *sink.Store {
 	t.Helper()
-	store, err := sink.Open([]sink.Database{standIn}, url, sink.ReadWrite, feedtest.Parser)
+	store, err := sink.Open([]sink.Database{standIn}, url, sink.ReadWrite, rig.Parser)
 	must(t, err)
 	t.Cleanup(func() { _ = store.Close() })
 	return store

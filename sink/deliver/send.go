@@ -13,7 +13,7 @@ import (
 func (p *part) send(ctx context.Context) error {
 	b := p.rows.Bucket
 	// After a replay, even an empty batch is sent, so that the output removes the earlier one.
-	replaces := !b.ReplayedAt.IsZero() && !p.SendsForGood()
+	replaces := !b.ReplayedAt.IsZero() && !p.SendsForGood
 	if p.count == 0 && !replaces {
 		return nil
 	}

@@ -29,7 +29,7 @@ func places(ctx context.Context, d *target.Binding, r sqldb.Runner, b bucketlog.
 
 // noteSending remembers the rows of a delivery that has begun. It must run before staging is rewritten.
 func (w *writer) noteSending(ctx context.Context, tx *sqldb.Tx, a assignment) error {
-	if a.deliverer == nil || !a.deliverer.SendsForGood() || a.status == "done" || a.leasedUntil.IsZero() && a.sent == 0 {
+	if a.deliverer == nil || !a.deliverer.SendsForGood || a.status == "done" || a.leasedUntil.IsZero() && a.sent == 0 {
 		return nil
 	}
 	places, err := places(ctx, a.deliverer, tx.Runner, w.was)

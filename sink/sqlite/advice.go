@@ -17,14 +17,14 @@ func (adviser) Grants(string, []dialect.Table) ([]string, error) {
 
 func (adviser) Advise(u dialect.Usage) (notes, warnings []string) {
 	for _, d := range u.Feed.Deliverers {
-		if d.Fact != nil {
-			warnings = append(warnings, factWarnings(d.Name, d.Fact)...)
+		if d.Storage != nil {
+			warnings = append(warnings, factWarnings(d.Name, d.Storage)...)
 		}
 	}
 	return nil, warnings
 }
 
-func factWarnings(name string, fact *schema.Fact) (warnings []string) {
+func factWarnings(name string, fact *schema.FactStorage) (warnings []string) {
 	if fact.Partition != "" {
 		warnings = append(warnings, fmt.Sprintf("%s: facts are not partitioned on SQLite, so this one is a single table, "+
 			"in which the rows of each %s stand in for a partition", name, fact.Partition))

@@ -37,9 +37,6 @@ func (d *Binding) KeepsOrder() bool {
 	return d.Outbound != nil
 }
 
-// SendsForGood reports whether the deliverer's rows leave the database and can be neither recalled nor replaced.
-func (d *Binding) SendsForGood() bool { return d.Outbound != nil && d.Outbound.Recalled == nil }
-
 // BatchName names a bucket's rows outside the database. It includes the bucket's time, because ids start at 1 again
 // in a new database.
 func (d *Binding) BatchName(b bucketlog.Bucket) string {
@@ -48,7 +45,7 @@ func (d *Binding) BatchName(b bucketlog.Bucket) string {
 
 // WhyPermanent tells the operator why a bucket's rows cannot be retracted. It is empty if they can.
 func (d *Binding) WhyPermanent(b bucketlog.Bucket) string {
-	if d.SendsForGood() {
+	if d.SendsForGood {
 		return d.Outbound.Residue(d.BatchName(b))
 	}
 	if permanent, ok := d.Target.(Permanent); ok {

@@ -40,6 +40,9 @@ type Traits struct {
 	MasterData bool
 	// UserSQL says that the user's own statements do the work. They may touch any table, and run only if there are rows.
 	UserSQL bool
+	// SendsForGood says that rows leave the database and can be neither recalled nor replaced, so that sending a
+	// batch again would duplicate them.
+	SendsForGood bool
 	// VerifiesValues says that the target's Verify checks the values in its rows, and not only their number.
 	VerifiesValues bool
 	// Pace, if set, returns the schedule on which a running gateway delivers. Otherwise it delivers buckets as they come.
@@ -66,7 +69,6 @@ type Outbound struct {
 	Columns []schema.Column
 	// Residue tells the operator what stays outside when the bucket of a batch is retracted.
 	Residue func(batch string) string
-	// Recalled tells the operator that a batch was removed again. It is nil if batches can be neither removed nor
-	// replaced, so that sending one again would duplicate its rows.
+	// Recalled tells the operator that a batch was removed again. A kind that SendsForGood leaves it nil.
 	Recalled func(batch string) string
 }

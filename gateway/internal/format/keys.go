@@ -19,13 +19,13 @@ type keysDecoder struct {
 
 // checkingKeys returns d itself for a feed without master data.
 func checkingKeys(d Decoder, feed *schema.Feed) Decoder {
-	if !slices.ContainsFunc(feed.Deliverers, func(to schema.Deliverer) bool { return to.Dimension != nil }) {
+	if !slices.ContainsFunc(feed.Deliverers, func(to schema.Deliverer) bool { return to.Master != nil }) {
 		return d
 	}
 	keys := make([][]int, len(feed.Deliverers))
 	for i, to := range feed.Deliverers {
-		if to.Dimension != nil {
-			for _, c := range to.Dimension.Key {
+		if to.Master != nil {
+			for _, c := range to.Master.Key {
 				keys[i] = append(keys[i], feed.ColumnIndex(c.Name))
 			}
 		}

@@ -8,7 +8,7 @@ import (
 	"github.com/bucketgate/bucketgate/schema/feedfile"
 )
 
-// Parser knows the sources nats, mq and table, the format json, and the deliverers of package feedfile.
+// Parser knows the sources nats, mq and table, the format json, and the deliverers fact and dimension.
 var Parser = &feedfile.Parser{
 	Sources: []feedfile.SourceKind{
 		{Name: "nats", Keys: []feedfile.Key{{Name: "stream"}, {Name: "subject"}}, Read: readNATS},
@@ -21,7 +21,7 @@ var Parser = &feedfile.Parser{
 	Formats: []feedfile.FormatKind{
 		{Name: "json", Read: func(*document.Node, *schema.Format) feedfile.Format { return paths{} }},
 	},
-	Deliverers: feedfile.Deliverers,
+	Deliverers: []feedfile.DelivererKind{feedfile.Fact, feedfile.Dimension},
 }
 
 func readNATS(n *document.Node) schema.Source {

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/bucketgate/bucketgate/schema"
 	"github.com/bucketgate/bucketgate/sink/control"
 	"github.com/bucketgate/bucketgate/sink/control/bucketlog"
 	"github.com/bucketgate/bucketgate/sink/internal/dialect"
@@ -107,11 +108,12 @@ type Publication struct {
 	Rows      int64
 }
 
-// Publications lists the publications of the feed's logged buckets.
-func Publications(ctx context.Context, f *control.Feed) ([]Publication, error) {
+// Publications lists the publications of the feed's logged buckets: their deliveries to some kinds of deliverer.
+func Publications(ctx context.Context, f *control.Feed, kinds []schema.DelivererKind) ([]Publication, error) {
+	names := dialect.List(kinds, func(kind schema.DelivererKind) string { return dialect.Literal(string(kind)) })
 	return sqldb.Collect(ctx, f.Store.Read.Bulk(), `SELECT x.bucket_id, d.name, x.row_count FROM ctrl_bucket_deliverer x
 		JOIN ctrl_deliverer d ON d.deliverer_id = x.deliverer_id
-		WHERE d.feed = ? AND d.kind = 'publish' AND x.status = 'done' AND x.row_count > 0`,
+		WHERE d.feed = ? AND d.kind IN (`+names+`) AND x.status = 'done' AND x.row_count > 0`,
 		sqldb.Args{f.Name}, func(p *Publication) []any { return []any{&p.Bucket, &p.Deliverer, &p.Rows} })
 }
 

@@ -26,8 +26,8 @@ import (
 	"github.com/bucketgate/bucketgate/sink/target/outbound"
 )
 
-// parser has stand-ins for the sources and the format, and every real kind of deliverer.
-var parser = &feedfile.Parser{
+// Parser has stand-ins for the sources and the format, and every real kind of deliverer.
+var Parser = &feedfile.Parser{
 	Sources: feedtest.Parser.Sources, Formats: feedtest.Parser.Formats, Deliverers: kinds.Keys(),
 }
 
@@ -48,7 +48,7 @@ type Gateway struct {
 // Open opens another store on the database.
 func (s *Site) Open() *sink.Store {
 	s.Helper()
-	store, err := sink.Open([]sink.Database{s.Harness.Database}, s.URL, sink.ReadWrite, parser)
+	store, err := sink.Open([]sink.Database{s.Harness.Database}, s.URL, sink.ReadWrite, Parser)
 	s.Must(err)
 	s.Cleanup(func() { _ = store.Close() })
 	return store
@@ -61,7 +61,7 @@ func (s *Site) Parse(file string) *schema.Feed {
 	if strings.Contains(file, string(schema.MetaOperation)) { // which only a captured table has
 		source = `{table: {url: "sqlite:unused.db", name: unused}}`
 	}
-	feed, err := parser.Parse("feed.yaml", []byte(file+"\nsource: "+source+"\n"))
+	feed, err := Parser.Parse("feed.yaml", []byte(file+"\nsource: "+source+"\n"))
 	s.Must(err)
 	return feed
 }

@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"github.com/bucketgate/bucketgate/schema"
-	"github.com/bucketgate/bucketgate/schema/feedfile"
 	"github.com/bucketgate/bucketgate/schema/value"
 	"github.com/bucketgate/bucketgate/sink/control"
 	"github.com/bucketgate/bucketgate/sink/control/bucketlog"
@@ -23,7 +22,7 @@ import (
 const periodStartColumn = "period_start"
 
 // Kind is the aggregate deliverer.
-var Kind = target.Kind{Keys: feedfile.Aggregate, New: newAggregate, Traits: target.Traits{VerifiesValues: true}}
+var Kind = target.Kind{Keys: keys, New: newAggregate, Traits: target.Traits{VerifiesValues: true}}
 
 var _ interface {
 	target.TableOwner
@@ -37,7 +36,7 @@ var _ interface {
 // kept, so that the totals can be verified and a bucket can be retracted.
 type aggregate struct {
 	dialect      dialect.Dialect
-	spec         *schema.Aggregate
+	spec         *spec
 	total, parts dialect.Table
 	key          []string
 	accumulators []accumulator
@@ -46,7 +45,7 @@ type aggregate struct {
 }
 
 func newAggregate(d dialect.Dialect, feed *schema.Feed, deliverer *schema.Deliverer) target.Target {
-	a := &aggregate{dialect: d, spec: deliverer.Aggregate}
+	a := &aggregate{dialect: d, spec: deliverer.Spec.(*spec)}
 	key := append([]dialect.Column{{
 		Name: periodStartColumn, Type: layout.Timestamp, NotNull: true,
 		Meaning: fmt.Sprintf("%sthe start of each %s, at %s grain", layout.KeyPrefix, a.spec.Every, deliverer.Grain),
@@ -60,11 +59,11 @@ func newAggregate(d dialect.Dialect, feed *schema.Feed, deliverer *schema.Delive
 	oneRowEach := len(feed.Rows) == 0 || deliverer.Grain == schema.GrainMessage
 	for _, m := range a.spec.Measures {
 		value := "s." + d.Quote(m.Of.Name)
-		adds := m.Function == schema.Sum || m.Function == schema.Avg
+		adds := m.Function == fnSum || m.Function == fnAvg
 		if level := feed.Level(m.Of); adds && !oneRowEach && level < len(feed.Rows) {
 			value = fmt.Sprintf("CASE WHEN s.%s = 1 THEN %s END", a.numberLines(feed, level), value)
 		}
-		if m.Function != schema.Avg {
+		if m.Function != fnAvg {
 			a.addAccumulator(newAccumulator(d, m, value, oneRowEach))
 			continue
 		}

@@ -6,7 +6,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/bucketgate/bucketgate/schema"
 	"github.com/bucketgate/bucketgate/sink/control"
 	"github.com/bucketgate/bucketgate/sink/internal/dialect"
 	"github.com/bucketgate/bucketgate/sink/internal/layout"
@@ -18,7 +17,7 @@ import (
 // loaded while the feed lacked its column. Each group and partial result therefore counts the rows that each measure
 // covers, and a total that misses some is NULL instead of too low.
 
-func coverageColumn(m schema.Measure) string { return "bg_rows_" + m.Name }
+func coverageColumn(m measure) string { return "bg_rows_" + m.Name }
 
 // uncovered names the coverage columns of the measures whose input the feed lacked when it loaded a bucket.
 func (a *aggregate) uncovered(ctx context.Context, r sqldb.Runner, rows target.Staged) (names []string, err error) {
@@ -37,12 +36,13 @@ func (a *aggregate) uncovered(ctx context.Context, r sqldb.Runner, rows target.S
 }
 
 // measureHistory returns the last versions in which an aggregate had and lacked a measure, or zero.
-func measureHistory(versions []control.Version, aggregate, measure string) (had, lacked int64) {
+func measureHistory(versions []control.Version, aggregate, name string) (had, lacked int64) {
 	for _, v := range versions {
 		for _, d := range v.Deliverers {
+			earlier, isAggregate := d.Spec.(*spec)
 			switch {
-			case d.Name != aggregate || d.Aggregate == nil:
-			case slices.ContainsFunc(d.Aggregate.Measures, func(m schema.Measure) bool { return m.Name == measure }):
+			case d.Name != aggregate || !isAggregate:
+			case slices.ContainsFunc(earlier.Measures, func(m measure) bool { return m.Name == name }):
 				had = v.Number
 			default:
 				lacked = v.Number

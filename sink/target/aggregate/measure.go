@@ -3,7 +3,6 @@ package aggregate
 import (
 	"fmt"
 
-	"github.com/bucketgate/bucketgate/schema"
 	"github.com/bucketgate/bucketgate/schema/value"
 	"github.com/bucketgate/bucketgate/sink/internal/dialect"
 	"github.com/bucketgate/bucketgate/sink/internal/layout"
@@ -27,25 +26,25 @@ type accumulator struct {
 }
 
 // newAccumulator takes the SQL for the measure's input in a staged row, if the measure has one.
-func newAccumulator(d dialect.Dialect, m schema.Measure, value string, oneRowEach bool) accumulator {
+func newAccumulator(d dialect.Dialect, m measure, value string, oneRowEach bool) accumulator {
 	acc := accumulator{
 		Column: dialect.Column{Name: m.Name, Type: layout.Number, Meaning: meaningOf(m)},
 		ofRows: "COUNT(*)", combine: dialect.Sum, coverage: coverageColumn(m),
 	}
 	switch m.Function {
-	case schema.Count, schema.Avg:
+	case fnCount, fnAvg:
 		return acc
-	case schema.Messages:
+	case fnMessages:
 		// A message is never split across buckets, so these counts add up.
 		if !oneRowEach {
 			acc.ofRows = "COUNT(DISTINCT s." + layout.MessageColumn + ")"
 		}
 		return acc
-	case schema.Sum:
+	case fnSum:
 		acc.Type = sumType(m.Of.Type)
-	case schema.Min:
+	case fnMin:
 		acc.Type, acc.combine = m.Of.Type, dialect.Min
-	case schema.Max:
+	case fnMax:
 		acc.Type, acc.combine = m.Of.Type, dialect.Max
 	}
 	acc.ofRows = d.Call(acc.combine, acc.Type, value)
@@ -54,11 +53,11 @@ func newAccumulator(d dialect.Dialect, m schema.Measure, value string, oneRowEac
 
 // newRowCount returns an internal column that counts rows.
 func newRowCount(name string) accumulator {
-	column := dialect.Column{Name: name, Type: layout.Number, Meaning: string(schema.Count)}
+	column := dialect.Column{Name: name, Type: layout.Number, Meaning: string(fnCount)}
 	return accumulator{Column: column, ofRows: "COUNT(*)", combine: dialect.Sum}
 }
 
-func meaningOf(m schema.Measure) string {
+func meaningOf(m measure) string {
 	if m.Of.Name == "" {
 		return string(m.Function)
 	}
@@ -101,12 +100,12 @@ type mean struct {
 	sum, count accumulator
 }
 
-func newMean(d dialect.Dialect, m schema.Measure, v string) mean {
+func newMean(d dialect.Dialect, m measure, v string) mean {
 	decimal := value.Type{Kind: value.Decimal, Scale: m.Of.Type.Scale + meanDigits}
 	average := mean{
 		Column: dialect.Column{Name: m.Name, Type: decimal, Meaning: meaningOf(m)},
-		sum:    newAccumulator(d, schema.Measure{Name: "bg_sum_" + m.Name, Function: schema.Sum, Of: m.Of}, v, false),
-		count:  newAccumulator(d, schema.Measure{Name: "bg_count_" + m.Name, Function: schema.Count, Of: m.Of}, v, false),
+		sum:    newAccumulator(d, measure{Name: "bg_sum_" + m.Name, Function: fnSum, Of: m.Of}, v, false),
+		count:  newAccumulator(d, measure{Name: "bg_count_" + m.Name, Function: fnCount, Of: m.Of}, v, false),
 	}
 	average.sum.coverage, average.count.coverage = coverageColumn(m), coverageColumn(m)
 	average.count.ofRows = "COUNT(" + v + ")"

@@ -28,7 +28,7 @@ import (
 var Kind = target.Kind{
 	Keys: feedfile.Dimension,
 	New: func(d dialect.Dialect, feed *schema.Feed, deliverer *schema.Deliverer) target.Target {
-		return dimension{newTable(d, feed, *deliverer.Dimension)}
+		return dimension{newTable(d, feed, *deliverer.Master)}
 	},
 	Traits:       target.Traits{MasterData: true},
 	AfterRetract: withdrawEvents,

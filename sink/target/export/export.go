@@ -3,20 +3,64 @@
 package export
 
 import (
+	"cmp"
 	"fmt"
+	"path/filepath"
+	"regexp"
 
 	"github.com/bucketgate/bucketgate/schema"
+	"github.com/bucketgate/bucketgate/schema/document"
 	"github.com/bucketgate/bucketgate/schema/feedfile"
 	"github.com/bucketgate/bucketgate/sink/target"
 )
 
 // Kind is the export deliverer.
-var Kind = target.Kind{Keys: feedfile.Export, Outbound: describe}
+var Kind = target.Kind{Keys: keys, Outbound: describe}
+
+// Spec is the keys of an export: a folder with a file for each bucket.
+type Spec struct {
+	schema.ColumnList
+	Path   string // from the working directory
+	Format Format
+}
+
+// Format is how an export writes rows, and the ending of its files' names.
+type Format string
+
+// The formats of an export.
+const (
+	CSV   Format = "csv"
+	JSONL Format = "jsonl"
+)
+
+var keys = feedfile.DelivererKind{
+	Name: "export",
+	Keys: []feedfile.Key{
+		{Name: "path", Required: true, Help: "The folder, from the working directory.", Value: feedfile.Text},
+		{
+			Name: "format", Help: "CSV with a header, or a JSON object on each line.",
+			Value: `{"enum": ["csv", "jsonl"], "default": "csv"}`,
+		},
+		{Name: "columns", Help: "The columns to take. The default is all.", Value: feedfile.Texts},
+	},
+	Read: readKeys,
+}
+
+var folderPath = document.Syntax{Pattern: regexp.MustCompile(`^\PC+$`), Remedy: "name a folder"}
+
+func readKeys(scope *feedfile.Scope, n *document.Node, d *schema.Deliverer) {
+	spec := &Spec{
+		Path:       n.Need("path", "exports/sales").Literal(folderPath),
+		Format:     cmp.Or(document.Choice(n.Get("format"), CSV, JSONL), CSV),
+		ColumnList: scope.ColumnsOrAll(n.Get("columns")),
+	}
+	d.Spec, d.File = spec, filepath.Join(spec.Path, d.Name+"_."+string(spec.Format))
+}
 
 func describe(d *schema.Deliverer) *target.Outbound {
-	spec := d.Export
+	spec := d.Spec.(*Spec)
 	return &target.Outbound{
-		Columns: spec.Columns,
+		Columns: spec.ColumnList,
 		Residue: func(batch string) string {
 			return fmt.Sprintf("its file %s.%s was not found in %s, and may have been read; "+
 				"unless a consumer has taken it, retract again in the gateway's working directory",

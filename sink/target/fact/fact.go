@@ -55,21 +55,21 @@ type fact struct {
 }
 
 func newFact(d dialect.Dialect, feed *schema.Feed, deliverer *schema.Deliverer) *fact {
-	spec := deliverer.Fact
+	spec := *deliverer.Storage
 	eventTime := dialect.Column{
 		Name: feed.Columns[feed.EventTime].Name, Type: layout.Timestamp, NotNull: true,
 		Meaning: fmt.Sprintf("%sthe event time of a %s", layout.KeyPrefix, deliverer.Grain),
 	}
-	own := slices.Concat([]dialect.Column{layout.BucketID, eventTime}, layout.Plain(spec.Columns))
-	dimensions, joined := dimension.NewJoined(d, feed, spec.Dimensions)
+	own := slices.Concat([]dialect.Column{layout.BucketID, eventTime}, layout.Plain(deliverer.Spec.Reads()))
+	dimensions, joined := dimension.NewJoined(d, feed, deliverer.Joined)
 	table := dialect.Table{Name: deliverer.Name, Spread: eventTime.Name, Columns: slices.Concat(own, joined)}
-	partition(d, &table, spec.FactStorage, eventTime.Name)
-	table.FactIndexes = index.For(d, table, spec.FactStorage, eventTime.Name)
+	partition(d, &table, spec, eventTime.Name)
+	table.FactIndexes = index.For(d, table, spec, eventTime.Name)
 
 	f := &fact{dialect: d, table: table, copied: layout.Names(own), dimensions: dimensions}
 	switch {
 	case spec.Partition != "":
-		f.byTime = timepart.New(feed, table, spec.FactStorage)
+		f.byTime = timepart.New(feed, table, spec)
 	case table.ByHash.Count > 0:
 		f.byHash = hashpart.New(table, *spec.Hash)
 	}

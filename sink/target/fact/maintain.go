@@ -36,7 +36,7 @@ func Upkeep(
 func partitionedFacts(feed *control.Feed) (facts []*fact) {
 	for i := range feed.Deliverers {
 		d := &feed.Deliverers[i]
-		if d.Fact == nil {
+		if d.Kind != Kind.Keys.Name {
 			continue
 		}
 		if f := newFact(feed.Store.Dialect, feed.Feed, d); f.byTime != nil || f.byHash != nil {

@@ -51,6 +51,16 @@ func Keys() (keys []feedfile.DelivererKind) {
 	return keys
 }
 
+// SendingForGood names the kinds that have the trait SendsForGood.
+func SendingForGood() (names []schema.DelivererKind) {
+	for _, kind := range all {
+		if kind.SendsForGood {
+			names = append(names, kind.Keys.Name)
+		}
+	}
+	return names
+}
+
 // ControlTables returns every kind's control tables.
 func ControlTables() (tables []dialect.Table) {
 	for _, kind := range all {

@@ -22,7 +22,7 @@ type Recaller interface {
 // It returns a note for the operator, which is empty if nothing was removed.
 func Recall(ctx context.Context, d *target.Binding, output Output, b bucketlog.Bucket) (note string, err error) {
 	recaller, ok := output.(Recaller)
-	if !ok || d.Outbound == nil || d.SendsForGood() {
+	if !ok || d.Outbound == nil || d.SendsForGood {
 		return "", nil
 	}
 	s := d.Feed.Store

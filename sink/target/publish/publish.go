@@ -6,18 +6,54 @@ import (
 	"fmt"
 
 	"github.com/bucketgate/bucketgate/schema"
+	"github.com/bucketgate/bucketgate/schema/document"
 	"github.com/bucketgate/bucketgate/schema/feedfile"
 	"github.com/bucketgate/bucketgate/sink/target"
 )
 
 // Kind is the publish deliverer.
-var Kind = target.Kind{Keys: feedfile.Publish, Outbound: describe}
+var Kind = target.Kind{Keys: keys, Outbound: describe, Traits: target.Traits{SendsForGood: true}}
+
+var keys = feedfile.DelivererKind{
+	Name: "publish",
+	Keys: []feedfile.Key{
+		{
+			Name: "nats", Help: "A subject of a NATS JetStream stream.",
+			Value: `{
+			"type": "object",
+			"additionalProperties": false,
+			"required": ["stream", "subject"],
+			"properties": {
+				"stream": {"description": "The stream. A missing one is created.", "$ref": "#/$defs/text"},
+				"subject": {"description": "The subject, without wildcards.", "$ref": "#/$defs/text"}
+			}
+		}`,
+		},
+		{
+			Name: "mq", Help: "An IBM MQ queue.",
+			Value: `{
+			"type": "object",
+			"additionalProperties": false,
+			"required": ["queue"],
+			"properties": {"queue": {"description": "The queue's name.", "$ref": "#/$defs/text"}}
+		}`,
+		},
+		{Name: "columns", Help: "The columns to take. The default is all.", Value: feedfile.Texts},
+	},
+	Rules: `{"oneOf": [{"required": ["nats"]}, {"required": ["mq"]}]}`,
+	Read:  readKeys,
+}
+
+func readKeys(scope *feedfile.Scope, n *document.Node, d *schema.Deliverer) {
+	to := feedfile.ReadDestination(n)
+	d.Spec, d.Queue = schema.ColumnList(scope.ColumnsOrAll(n.Get("columns"))), &to
+}
 
 func describe(d *schema.Deliverer) *target.Outbound {
 	return &target.Outbound{
-		Columns: d.Publish.Columns,
+		Columns: d.Spec.Reads(),
 		Residue: func(batch string) string {
-			return fmt.Sprintf("its messages %s_* have gone to %s, and cannot be called back", batch, d.Publish.To)
+			return fmt.Sprintf("its messages %s_* have gone to %s, and cannot be called back", batch, d.Queue)
 		},
 	}
 }

@@ -47,7 +47,7 @@ type Move struct {
 // NewMovers returns a Mover for each of a feed's realtime deliverers, in file order.
 func NewMovers(f *control.Feed) (movers []*Mover) {
 	for i := range f.Deliverers {
-		if d := &f.Deliverers[i]; d.Realtime != nil {
+		if d := &f.Deliverers[i]; d.Kind == keys.Name {
 			stages := newRealtime(f.Store.Dialect, f.Feed, d).stages
 			movers = append(movers, &Mover{stages: stages, Deliverer: d.Name, feed: f, shrunkAt: map[string]time.Time{}})
 		}

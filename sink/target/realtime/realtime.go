@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"github.com/bucketgate/bucketgate/schema"
-	"github.com/bucketgate/bucketgate/schema/feedfile"
 	"github.com/bucketgate/bucketgate/sink/control"
 	"github.com/bucketgate/bucketgate/sink/control/bucketlog"
 	"github.com/bucketgate/bucketgate/sink/internal/dialect"
@@ -22,11 +21,11 @@ import (
 
 // Kind is the realtime deliverer.
 var Kind = target.Kind{
-	Keys: feedfile.Realtime,
+	Keys: keys,
 	New: func(d dialect.Dialect, feed *schema.Feed, deliverer *schema.Deliverer) target.Target {
 		return newRealtime(d, feed, deliverer)
 	},
-	Traits:        target.Traits{Pace: func(d *schema.Deliverer) schema.Stage { return d.Realtime.Stages[0] }},
+	Traits:        target.Traits{Pace: func(d *schema.Deliverer) schema.Stage { return d.Spec.(*Spec).Stages[0] }},
 	ControlTables: []dialect.Table{realtimeTable},
 }
 
@@ -57,7 +56,7 @@ type stage struct {
 }
 
 func newRealtime(d dialect.Dialect, feed *schema.Feed, deliverer *schema.Deliverer) *realtime {
-	spec := deliverer.Realtime
+	spec := deliverer.Spec.(*Spec)
 	r := &realtime{dialect: d}
 	for _, s := range spec.Stages {
 		r.stages = append(r.stages, stage{Stage: s, table: "bg_rt_" + s.View})
@@ -70,7 +69,7 @@ func newRealtime(d dialect.Dialect, feed *schema.Feed, deliverer *schema.Deliver
 		Meaning: fmt.Sprintf("%sthe event time of a %s, in the stages %s", layout.KeyPrefix, deliverer.Grain,
 			dialect.List(spec.Stages, func(s schema.Stage) string { return s.Name })),
 	}
-	r.columns = slices.Concat([]dialect.Column{layout.BucketID, eventTime}, layout.Plain(spec.Columns))
+	r.columns = slices.Concat([]dialect.Column{layout.BucketID, eventTime}, layout.Plain(spec.ColumnList))
 	return r
 }
 

@@ -6,6 +6,7 @@ import (
 	"context"
 
 	"github.com/bucketgate/bucketgate/schema"
+	"github.com/bucketgate/bucketgate/schema/document"
 	"github.com/bucketgate/bucketgate/schema/feedfile"
 	"github.com/bucketgate/bucketgate/sink/control"
 	"github.com/bucketgate/bucketgate/sink/control/bucketlog"
@@ -16,7 +17,32 @@ import (
 )
 
 // Kind is the sql deliverer.
-var Kind = target.Kind{Keys: feedfile.SQL, New: newScript, Traits: target.Traits{UserSQL: true}}
+var Kind = target.Kind{Keys: keys, New: newScript, Traits: target.Traits{UserSQL: true}}
+
+var keys = feedfile.DelivererKind{
+	Name: "sql",
+	Keys: []feedfile.Key{
+		{Name: "setup", Help: "Statements that run once in a database, before the others.", Value: feedfile.Texts},
+		{
+			Name: "sql", Required: true,
+			Help:  "Statements for each bucket: {{bucket}} is its rows, {{bucket_id}} its id.",
+			Value: feedfile.Texts,
+		},
+		{Name: "undo", Help: "Statements that take the bucket {{bucket_id}} back out.", Value: feedfile.Texts},
+	},
+	Read: readKeys,
+}
+
+func readKeys(scope *feedfile.Scope, n *document.Node, d *schema.Deliverer) {
+	d.Spec = schema.ColumnList(scope.Feed.Columns) // the statements may read any
+	sql := n.Need("sql", "insert into totals select sum(amount) from {{bucket}}")
+	d.Script = &schema.Script{
+		Setup: feedfile.ReadStatements(n.Get("setup")),
+		SQL:   feedfile.ReadStatements(sql, schema.BucketPlaceholder, schema.BucketIDPlaceholder),
+		// A bucket's rows are long gone from staging by the time that it is retracted.
+		Undo: feedfile.ReadStatements(n.Get("undo"), schema.BucketIDPlaceholder),
+	}
+}
 
 var _ interface {
 	target.Preparer

@@ -77,7 +77,7 @@ func backUp(ctx context.Context, a *app.App, args []string, flags backupFlags) e
 // prepareBackup adopts and forgets as the flags ask, and says what the backup will not do.
 func prepareBackup(ctx context.Context, a *app.App, dir backups.Folder, feed *control.Feed, flags backupFlags) error {
 	for _, d := range feed.Deliverers {
-		if d.Fact != nil && d.Fact.Partition == "" {
+		if d.Storage != nil && d.TimePartition() == "" {
 			a.Console.Notef("%s is not partitioned by day or hour, so no part of it is ever complete, and it has no backup", d.Name)
 		}
 	}

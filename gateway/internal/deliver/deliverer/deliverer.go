@@ -59,7 +59,7 @@ func (ds *Deliverers) Run(ctx context.Context, loaded <-chan struct{}) error {
 	ds.all = deliver.All(ds.Feed)
 	for _, d := range ds.all {
 		d.Output, d.Paced = outputs.Of(d.Deliverer, ds.Queues), loaded == nil
-		if d.SendsForGood() && ds.Archive != nil {
+		if d.SendsForGood && ds.Archive != nil {
 			d.Output = ds.Archive.PublishOnce(ds.Feed.Store, d.Name, d.Output)
 		}
 	}

@@ -16,6 +16,7 @@ import (
 
 	"github.com/bucketgate/bucketgate/gateway/internal/base/durable"
 	"github.com/bucketgate/bucketgate/schema"
+	"github.com/bucketgate/bucketgate/sink/target/export"
 	"github.com/bucketgate/bucketgate/sink/target/outbound"
 )
 
@@ -24,16 +25,16 @@ const (
 	sweepInterval = time.Hour
 )
 
-var formats = []schema.ExportFormat{schema.ExportCSV, schema.ExportJSONL}
+var formats = []export.Format{export.CSV, export.JSONL}
 
 // Folder is the output of an export.
 type Folder struct {
-	spec  *schema.Export
+	spec  *export.Spec
 	sweep rate.Sometimes
 }
 
 // New touches no file yet.
-func New(spec *schema.Export) *Folder {
+func New(spec *export.Spec) *Folder {
 	return &Folder{spec: spec, sweep: rate.Sometimes{Interval: sweepInterval}}
 }
 
@@ -51,7 +52,7 @@ func (f *Folder) Send(_ context.Context, batch *outbound.Batch) error {
 		if err := f.create(path, batch); err != nil {
 			return fmt.Errorf("write %s: %w", path, err)
 		}
-		outdated = slices.DeleteFunc(outdated, func(format schema.ExportFormat) bool { return format == f.spec.Format })
+		outdated = slices.DeleteFunc(outdated, func(format export.Format) bool { return format == f.spec.Format })
 	}
 	_, err := f.remove(batch.Name, outdated)
 	return err
@@ -60,7 +61,7 @@ func (f *Folder) Send(_ context.Context, batch *outbound.Batch) error {
 // Recall removes a batch's file, in either format.
 func (f *Folder) Recall(batch string) (found bool, err error) { return f.remove(batch, formats) }
 
-func (f *Folder) remove(batch string, formats []schema.ExportFormat) (found bool, err error) {
+func (f *Folder) remove(batch string, formats []export.Format) (found bool, err error) {
 	for _, format := range formats {
 		path := f.path(batch, format)
 		if _, err := os.Lstat(path); err == nil {
@@ -73,7 +74,7 @@ func (f *Folder) remove(batch string, formats []schema.ExportFormat) (found bool
 	return found, nil
 }
 
-func (f *Folder) path(batch string, format schema.ExportFormat) string {
+func (f *Folder) path(batch string, format export.Format) string {
 	return filepath.Join(f.spec.Path, batch+"."+string(format))
 }
 
@@ -91,7 +92,7 @@ func (f *Folder) create(path string, batch *outbound.Batch) error {
 
 func (f *Folder) write(file io.Writer, batch *outbound.Batch) error {
 	out, appendRow := bufio.NewWriterSize(file, bufferBytes), schema.AppendObject
-	if f.spec.Format == schema.ExportCSV {
+	if f.spec.Format == export.CSV {
 		appendRow = appendCSV
 		if _, err := out.Write(append(appendHeader(nil, batch.Columns), '\n')); err != nil {
 			return err

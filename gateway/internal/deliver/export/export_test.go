@@ -10,6 +10,7 @@ import (
 
 	"github.com/bucketgate/bucketgate/schema"
 	"github.com/bucketgate/bucketgate/schema/value"
+	"github.com/bucketgate/bucketgate/sink/target/export"
 	"github.com/bucketgate/bucketgate/sink/target/outbound"
 )
 
@@ -61,13 +62,13 @@ func TestNoTextBecomesAFormula(t *testing.T) {
 }
 
 func TestFormats(t *testing.T) {
-	for format, want := range map[schema.ExportFormat]string{
-		schema.ExportCSV:   "\"'=note\",amount\n\"'=a\n\"\"b\",-12.50\n,\n\"\",0.00\n",
-		schema.ExportJSONL: `{"=note":"=a\u000a\"b","amount":"-12.50"}` + "\n" + `{"=note":null,"amount":null}` + "\n" + `{"=note":"","amount":"0.00"}` + "\n",
+	for format, want := range map[export.Format]string{
+		export.CSV:   "\"'=note\",amount\n\"'=a\n\"\"b\",-12.50\n,\n\"\",0.00\n",
+		export.JSONL: `{"=note":"=a\u000a\"b","amount":"-12.50"}` + "\n" + `{"=note":null,"amount":null}` + "\n" + `{"=note":"","amount":"0.00"}` + "\n",
 	} {
 		dir := filepath.Join(t.TempDir(), "not", "there")
 		rows := []value.Row{{text("=a\n\"b"), value.FromInt(-1250)}, {{}, {}}, {text(""), value.FromInt(0)}}
-		if err := New(&schema.Export{Path: dir, Format: format}).Send(t.Context(), batch(func() error { return nil }, rows...)); err != nil {
+		if err := New(&export.Spec{Path: dir, Format: format}).Send(t.Context(), batch(func() error { return nil }, rows...)); err != nil {
 			t.Fatal(err)
 		}
 		expectFiles(t, dir, "*", map[string]string{"p." + string(format): want})
@@ -86,7 +87,7 @@ func TestAFileAppearsWholeOrNotAtAll(t *testing.T) {
 	for i := range rows {
 		rows[i] = value.Row{{}, {}}
 	}
-	err := New(&schema.Export{Path: dir, Format: schema.ExportCSV}).Send(t.Context(), batch(func() error {
+	err := New(&export.Spec{Path: dir, Format: export.CSV}).Send(t.Context(), batch(func() error {
 		expectFiles(t, dir, "[^.]*", map[string]string{})
 		return broken
 	}, rows...))

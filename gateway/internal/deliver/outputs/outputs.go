@@ -9,13 +9,17 @@ import (
 	"github.com/bucketgate/bucketgate/gateway/internal/deliver/publish"
 	"github.com/bucketgate/bucketgate/gateway/internal/source/queues"
 	"github.com/bucketgate/bucketgate/schema"
+	exportkind "github.com/bucketgate/bucketgate/sink/target/export"
 	"github.com/bucketgate/bucketgate/sink/target/outbound"
+	publishkind "github.com/bucketgate/bucketgate/sink/target/publish"
 )
 
 // all has one line for each kind of deliverer that has an output.
 var all = map[schema.DelivererKind]func(*schema.Deliverer, *queues.Queues) Output{
-	schema.KindExport:  func(d *schema.Deliverer, _ *queues.Queues) Output { return export.New(d.Export) },
-	schema.KindPublish: func(d *schema.Deliverer, q *queues.Queues) Output { return publish.New(d.Publish, q) },
+	exportkind.Kind.Keys.Name: func(d *schema.Deliverer, _ *queues.Queues) Output {
+		return export.New(d.Spec.(*exportkind.Spec))
+	},
+	publishkind.Kind.Keys.Name: func(d *schema.Deliverer, q *queues.Queues) Output { return publish.New(*d.Queue, q) },
 }
 
 // Output is where a deliverer writes, outside the database.

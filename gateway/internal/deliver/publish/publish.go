@@ -37,7 +37,7 @@ type Queue struct {
 }
 
 // New connects to nothing yet.
-func New(spec *schema.Publish, queues Connector) *Queue { return &Queue{to: spec.To, queues: queues} }
+func New(to schema.Destination, queues Connector) *Queue { return &Queue{to: to, queues: queues} }
 
 func (q *Queue) String() string { return q.to.String() }
 

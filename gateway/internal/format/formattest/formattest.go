@@ -20,9 +20,10 @@ import (
 	"github.com/bucketgate/bucketgate/gateway/internal/source"
 	"github.com/bucketgate/bucketgate/schema"
 	"github.com/bucketgate/bucketgate/schema/feedfile"
+	"github.com/bucketgate/bucketgate/sink/target/kinds"
 )
 
-var parser = &feedfile.Parser{Formats: formats.All, Deliverers: feedfile.Deliverers}
+var parser = &feedfile.Parser{Formats: formats.All, Deliverers: kinds.Keys()}
 
 // NewDecoder reads a feed file without its name and source.
 func NewDecoder(tb testing.TB, text string) (*schema.Feed, format.Decoder) {

@@ -45,7 +45,7 @@ func mustInfer(t rapid.TB, sample string) *Result {
 		t.Fatalf("%q: %v\n%s", sample, result.FirstReject, result.Text)
 	}
 	feed, err := builtin.Parser.Parse("f", commentedOut.ReplaceAll(result.Text, []byte("  $1")))
-	if err != nil || feed.Deliverers[len(feed.Deliverers)-1].Aggregate == nil {
+	if err != nil || feed.Deliverers[len(feed.Deliverers)-1].Kind != "aggregate" {
 		t.Fatalf("no aggregate: %v\n%s", err, result.Text)
 	}
 	return result

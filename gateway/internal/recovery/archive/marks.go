@@ -17,6 +17,7 @@ import (
 	"github.com/bucketgate/bucketgate/sink"
 	"github.com/bucketgate/bucketgate/sink/control"
 	"github.com/bucketgate/bucketgate/sink/control/archiving"
+	"github.com/bucketgate/bucketgate/sink/target/kinds"
 	"github.com/bucketgate/bucketgate/sink/target/outbound"
 )
 
@@ -139,7 +140,7 @@ func (a *Archive) markFromLog(ctx context.Context, feed *control.Feed, files []F
 			return err
 		}
 	}
-	publications, err := archiving.Publications(ctx, feed)
+	publications, err := archiving.Publications(ctx, feed, kinds.SendingForGood())
 	if err != nil {
 		return err
 	}

@@ -53,7 +53,7 @@ type Result struct {
 // Facts lists the deliverers of a feed that can be backed up.
 func Facts(feed *schema.Feed) (facts []schema.Deliverer) {
 	for _, d := range feed.Deliverers {
-		if d.Fact != nil && d.Fact.Partition != "" {
+		if d.TimePartition() != "" {
 			facts = append(facts, d)
 		}
 	}
@@ -61,7 +61,7 @@ func Facts(feed *schema.Feed) (facts []schema.Deliverer) {
 }
 
 // IsScheduled reports whether a deliverer is a fact that the gateways back up.
-func IsScheduled(d schema.Deliverer) bool { return d.Fact != nil && !d.Fact.Backup.IsZero() }
+func IsScheduled(d schema.Deliverer) bool { return d.Storage != nil && !d.Storage.Backup.IsZero() }
 
 // path escapes the partition's name, since a fact's name may contain any character.
 func (dir Folder) path(feed, partition string) string {

@@ -57,7 +57,7 @@ var errNotRun = errors.New("no scheduled backup was run")
 // backUp makes the scheduled run if it is due, and otherwise only repairs files. It returns the time of the next run.
 func (s *Scheduler) backUp(ctx context.Context) (next time.Time, err error) {
 	fact := s.Fact
-	next = fact.Fact.Backup.Next(s.Feed.Store.Now())
+	next = fact.Storage.Backup.Next(s.Feed.Store.Now())
 	if err := s.Folder.claim(ctx, s.Feed); errors.Is(err, ErrElsewhere) {
 		return next, s.unlessBackedUp(ctx, err)
 	} else if err != nil {
@@ -69,7 +69,7 @@ func (s *Scheduler) backUp(ctx context.Context) (next time.Time, err error) {
 		return next, err
 	}
 	failing := slices.ContainsFunc(alerts, func(a alert.Alert) bool { return a.Name == alert.BackupFailing && a.Subject == fact.Name })
-	taken, due, err := task.ClaimRun(ctx, s.Feed, "backup "+fact.Name, fact.Fact.Backup)
+	taken, due, err := task.ClaimRun(ctx, s.Feed, "backup "+fact.Name, fact.Storage.Backup)
 	if err != nil {
 		return next, err
 	}

@@ -18,6 +18,7 @@ import (
 	"github.com/bucketgate/bucketgate/gateway/internal/source/sourcetest"
 	"github.com/bucketgate/bucketgate/schema"
 	"github.com/bucketgate/bucketgate/schema/feedfile"
+	"github.com/bucketgate/bucketgate/sink/target/kinds"
 )
 
 // TestMain seeds the property. The flag -rapid.seed still picks another seed.
@@ -28,7 +29,7 @@ func TestMain(m *testing.M) {
 	m.Run()
 }
 
-var parser = &feedfile.Parser{Sources: []feedfile.SourceKind{Kind}, Formats: formats.All, Deliverers: feedfile.Deliverers}
+var parser = &feedfile.Parser{Sources: []feedfile.SourceKind{Kind}, Formats: formats.All, Deliverers: kinds.Keys()}
 
 // rig is a folder of CSV files with the header id, and a loader that commits each bucket to memory.
 type rig struct {

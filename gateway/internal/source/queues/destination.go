@@ -27,8 +27,8 @@ func (q *Queues) ExpectDestinations(ctx context.Context, feeds []*schema.Feed) e
 			expected = append(expected, schema.Destination{NATS: feed.Notify})
 		}
 		for _, d := range feed.Deliverers {
-			if d.Publish != nil && q.env.Settings.Roles.Has(config.Deliverer) {
-				expected = append(expected, d.Publish.To)
+			if d.Queue != nil && q.env.Settings.Roles.Has(config.Deliverer) {
+				expected = append(expected, *d.Queue)
 			}
 		}
 	}

@@ -6,7 +6,6 @@ import (
 	"strings"
 
 	"github.com/bucketgate/bucketgate/schema"
-	"github.com/bucketgate/bucketgate/schema/feedfile/feedtest"
 	"github.com/bucketgate/bucketgate/schema/problem"
 	"github.com/bucketgate/bucketgate/sink"
 	"github.com/bucketgate/bucketgate/sink/control"
@@ -163,7 +162,7 @@ func plannedSetup(s *rig.Site) {
 // checkSQL returns the mistakes in a feed file's SQL, each with the text of its line.
 func checkSQL(s *rig.Site, file string) (mistakes []string) {
 	s.Helper()
-	store, err := sink.Open([]sink.Database{s.Harness.Database}, s.URL, sink.ReadOnly, feedtest.Parser)
+	store, err := sink.Open([]sink.Database{s.Harness.Database}, s.URL, sink.ReadOnly, rig.Parser)
 	s.Must(err)
 	defer store.Close()
 	notes, err := preflight.CheckSQL(s.Ctx, store, []*schema.Feed{s.Parse(file)})

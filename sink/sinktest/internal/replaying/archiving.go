@@ -6,6 +6,7 @@ import (
 	"github.com/bucketgate/bucketgate/sink/clean"
 	"github.com/bucketgate/bucketgate/sink/control/archiving"
 	"github.com/bucketgate/bucketgate/sink/sinktest/rig"
+	"github.com/bucketgate/bucketgate/sink/target/kinds"
 )
 
 func archivedWarehouse(s *rig.Site) {
@@ -27,7 +28,7 @@ func archivedWarehouse(s *rig.Site) {
 	archivable, err := archiving.Archivable(s.Ctx, g.Store, "sales")
 	s.Must(err)
 	s.Equal("buckets that an archive should have", len(archivable), 2)
-	published, err := archiving.Publications(s.Ctx, g.Feed)
+	published, err := archiving.Publications(s.Ctx, g.Feed, kinds.SendingForGood())
 	s.Must(err)
 	s.Equal("published", published, []archiving.Publication{})
 }

@@ -1,10 +1,12 @@
-package feedfile
+package realtime
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/bucketgate/bucketgate/schema"
 	"github.com/bucketgate/bucketgate/schema/document"
+	"github.com/bucketgate/bucketgate/schema/feedfile"
 )
 
 const (
@@ -12,11 +14,16 @@ const (
 	maxStageNameBytes = 24
 )
 
-// Realtime has the feed keys of real-time stages.
-var Realtime = DelivererKind{
-	Name: schema.KindRealtime,
-	Keys: []Key{
-		{Name: "columns", Help: "The columns to take. The default is all.", Value: Texts},
+// Spec is the keys of a realtime deliverer.
+type Spec struct {
+	schema.ColumnList                // without the event time, which every stage has
+	Stages            []schema.Stage // the freshest first
+}
+
+var keys = feedfile.DelivererKind{
+	Name: "realtime",
+	Keys: []feedfile.Key{
+		{Name: "columns", Help: "The columns to take. The default is all.", Value: feedfile.Texts},
 		{
 			Name: "stages", Required: true,
 			Help: "How often each stage is refreshed, from the freshest to the static one. Each has a view.",
@@ -28,11 +35,13 @@ var Realtime = DelivererKind{
 		}`,
 		},
 	},
-	Read: readRealtime,
+	Read: readKeys,
 }
 
-func readRealtime(scope *Scope, n *document.Node, d *schema.Deliverer) {
-	d.Realtime = &schema.Realtime{Columns: withoutEventTime(scope.Feed, scope.ColumnsOrAll(n.Get("columns")))}
+func readKeys(scope *feedfile.Scope, n *document.Node, d *schema.Deliverer) {
+	isEventTime := func(c schema.Column) bool { return scope.Feed.ColumnIndex(c.Name) == scope.Feed.EventTime }
+	spec := &Spec{ColumnList: slices.DeleteFunc(scope.ColumnsOrAll(n.Get("columns")), isEventTime)}
+	d.Spec = spec
 	const example = "{hour: 1s, day: 5m, history: 24h}"
 	stages := n.Need("stages", example)
 	entries := stages.Entries(example)
@@ -43,12 +52,12 @@ func readRealtime(scope *Scope, n *document.Node, d *schema.Deliverer) {
 	var before schema.Stage
 	for _, entry := range entries {
 		stage := schema.Stage{Name: entry.Key, View: d.Name + "_" + entry.Key, Every: entry.Age()}
-		checkName(entry, "stage", maxStageNameBytes, nil)
-		checkTableName(entry.Derive(stage.View, ""), "view")
+		feedfile.CheckName(entry, "stage", maxStageNameBytes)
+		feedfile.AddView(entry, d, stage.View)
 		if stage.Every > 0 && stage.Every <= before.Every {
 			entry.Report(fmt.Sprintf("%s is refreshed every %s, no less often than %s before it", stage.Name, entry.Raw, before.Name),
 				"list the stages from the freshest to the static one")
 		}
-		d.Realtime.Stages, before = append(d.Realtime.Stages, stage), stage
+		spec.Stages, before = append(spec.Stages, stage), stage
 	}
 }
