@@ -13,9 +13,9 @@ import (
 // adviser implements dialect.Adviser.
 type adviser struct{ db2 }
 
-// Grants includes the rights for a detach, which creates a table that the user then owns and drops.
+// Grants includes the right to create tables, because detaching a partition turns it into a table of the user's.
 func (d adviser) Grants(user string, tables []dialect.Table) ([]string, error) {
-	rights := []string{"CONNECT, CREATETAB ON DATABASE", "CREATEIN ON SCHEMA " + d.Quote(d.schema)} //nolint:misspell // the name of a right
+	rights := []string{"CONNECT, CREATETAB ON DATABASE", "CREATEIN ON SCHEMA " + d.Quote(d.schema)} //nolint:misspell // a Db2 privilege
 	for _, t := range tables {
 		right := "SELECT, INSERT, UPDATE, DELETE"
 		if t.View {
@@ -66,7 +66,7 @@ func (d adviser) proposeTablespace(staging dialect.Table, u dialect.Usage) strin
 	const rowsInPage, extentsInBucket, rowOverhead = 32, 16, 10
 	usual := rowOverhead
 	for _, c := range staging.Columns {
-		if c.Type.Kind == value.Text { // half full, of one-byte characters
+		if c.Type.Kind == value.Text { // assume that a text is half full, and has one byte a character
 			c.Type.Length, c.InBytes = (c.Type.Length+1)/2, true
 		}
 		usual += storedBytes(c)

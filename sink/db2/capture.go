@@ -13,11 +13,12 @@ import (
 	"github.com/bucketgate/bucketgate/sink/internal/dialect"
 )
 
-// changeTime is UTC as each row is queued. CURRENT TIMESTAMP is when the statement began, before any wait for a lock.
+// changeTime is the time in UTC at which a row is queued. CURRENT TIMESTAMP would be the start of the statement, which
+// may then have waited for a lock.
 const changeTime = "TIMESTAMP(GENERATE_UNIQUE())"
 
-// queuedKinds map Db2's types to the queue's. Each is the widest of its kind, so that the application may widen its
-// columns.
+// queuedKinds maps the type of a captured column to the type of its column in the queue table. That is the widest type
+// of its kind, so that the application may widen its own columns.
 var queuedKinds = map[string]value.Kind{
 	"SMALLINT": value.BigInt, "INTEGER": value.BigInt, "BIGINT": value.BigInt, "BOOLEAN": value.BigInt,
 	"DECIMAL": value.Decimal, "REAL": value.Float, "DOUBLE": value.Float, "DATE": value.Date, "TIMESTAMP": value.Timestamp,
@@ -58,15 +59,14 @@ func (capturer) KeepWritersOut(t dialect.SourceTable) []string {
 	return []string{"LOCK TABLE " + t.Name + " IN SHARE MODE"}
 }
 
-// CreateQueue asks for numbers in order, which the members of a pureScale cluster otherwise do not give.
+// CreateQueue sets ORDER on the identity column. Without it, each member of a pureScale cluster has its own range.
 func (d capturer) CreateQueue(queue dialect.Table, first int64) ([]string, error) {
 	statements, err := d.CreateTable(queue)
 	return append(statements, fmt.Sprintf("ALTER TABLE %s ALTER COLUMN %s RESTART WITH %d SET ORDER",
 		d.Table(queue.Name), d.Quote(dialect.ChangeNoColumn), first)), err
 }
 
-// CreateTriggers creates statement-level triggers, because one UPDATE may give a row the key that another had. A row's
-// delete must precede its insert. Triggers fire in the order of their creation, whereas a UNION has no order.
+// CreateTriggers creates statement-level triggers, because one UPDATE may give a row the key that another row had.
 func (d capturer) CreateTriggers(ctx context.Context, q dialect.Querier, c dialect.Capture) ([]string, error) {
 	trigger := func(name, event, tables, entries string) string {
 		return fmt.Sprintf("CREATE TRIGGER %s AFTER %s ON %s REFERENCING %s FOR EACH STATEMENT\n  INSERT INTO %s (%s)\n  %s",
@@ -79,7 +79,8 @@ func (d capturer) CreateTriggers(ctx context.Context, q dialect.Querier, c diale
 	statements, err := d.DropTriggers(ctx, q, c.Queue)
 	updated := entries("'update'", "n", "new_rows")
 	if len(c.Key) > 0 {
-		// A row's delete must precede its insert. Triggers fire in the order that they were made, while a UNION has none.
+		// The delete of an old key must be queued before any insert. A UNION has no order, so the deletes get their own
+		// trigger, which is created first and therefore fires first.
 		kept := func(other string) string { return "EXISTS (SELECT 1 FROM " + other + " WHERE " + sameKey(c.Key) + ")" }
 		statements = append(statements, trigger("MOVE", "UPDATE", both,
 			entries("'delete'", "o", "old_rows")+" WHERE NOT "+kept("new_rows n")))
@@ -108,8 +109,8 @@ func (d capturer) DropTriggers(ctx context.Context, q dialect.Querier, queue str
 	return triggers, err
 }
 
-// Triggers names those of the three standard triggers that work. That includes invalid ones, which Db2 revalidates when
-// they next fire, but not inoperative ones.
+// Triggers names the INSERT, UPDATE and DELETE triggers that will fire. Db2 revalidates an invalid trigger by itself, so
+// only inoperative ones (X) are left out.
 func (d capturer) Triggers(ctx context.Context, q dialect.Querier, queue string) ([]string, error) {
 	return d.triggers(ctx, q, queue, " AND VALID <> 'X' AND TRIGNAME NOT LIKE '%.MOVE'")
 }

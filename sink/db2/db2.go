@@ -46,7 +46,7 @@ type db2 struct {
 	driverName string
 }
 
-// Open keeps plain reads in a pool of their own, because a transaction's lock timeout stays on its connection.
+// Open gives plain reads their own pool, because the lock timeout that a transaction sets stays on its connection.
 func (d db2) Open(bool) (write, read *sql.DB, err error) {
 	if d.driverName == "" {
 		return nil, nil, errors.New("connecting to Db2 needs the binary bucketgate-ibm: " +
@@ -56,7 +56,7 @@ func (d db2) Open(bool) (write, read *sql.DB, err error) {
 		return nil, nil, errors.New("IBM's client library for Db2 did not load: " +
 			"check that IBM_DB_HOME and LD_LIBRARY_PATH lead to its clidriver folder (see docs/db2.md)")
 	}
-	registered, err := sql.Open(d.driverName, "") // the only way to a driver by its name
+	registered, err := sql.Open(d.driverName, "") // database/sql has no other way to look a driver up
 	if err != nil {
 		return nil, nil, err
 	}
@@ -106,10 +106,10 @@ func (db2) Bind(t value.Type, v value.Value) any {
 func (db2) Call(op dialect.Op, t value.Type, args ...string) string {
 	switch {
 	case op == dialect.Sum && t.Kind != value.Float:
-		// A sum of integers is no wider than they are.
+		// SUM has the type of its argument, so a sum of INTEGERs would overflow.
 		return fmt.Sprintf("SUM(CAST(%s AS %s))", args[0], typeName(dialect.Column{Type: t}))
 	case op == dialect.Mean && t.Kind == value.Decimal:
-		// Dividing a DECIMAL of 31 digits would give no more places than it has, and cut the rest off.
+		// Dividing a DECIMAL of 31 digits truncates the result to the dividend's scale, so divide as DECFLOAT.
 		return fmt.Sprintf("CAST(ROUND(CAST(%s AS DECFLOAT(34)) / %s, %d) AS %s)", args[0], args[1], t.Scale,
 			typeName(dialect.Column{Type: t}))
 	default:

@@ -17,7 +17,7 @@ var (
 	lostState = regexp.MustCompile(`^\w+: \{(08...|40003)\}`)
 )
 
-// verdict is the fault that a message stands for, and what an operator can do about it.
+// verdict is the kind of failure that a Db2 message reports, and what an operator can do about it.
 type verdict struct {
 	fault  dialect.Fault
 	advice string
@@ -80,7 +80,9 @@ func judge(err error) verdict {
 	if v, ok := verdicts[messageID.FindString(err.Error())]; ok {
 		return v
 	}
-	for _, lost := range []error{driver.ErrBadConn, sql.ErrConnDone, sql.ErrTxDone, context.Canceled, context.DeadlineExceeded} {
+	for _, lost := range []error{
+		driver.ErrBadConn, sql.ErrConnDone, sql.ErrTxDone, context.Canceled, context.DeadlineExceeded,
+	} {
 		if errors.Is(err, lost) {
 			return verdict{fault: dialect.ConnectionLost}
 		}
@@ -91,7 +93,8 @@ func judge(err error) verdict {
 	return verdict{fault: dialect.Permanent}
 }
 
-// serverError is the driver's message on one line, with our advice. It keeps nothing else of the driver's error.
+// serverError is the driver's message on one line, with our advice. It does not wrap the driver's error, which could
+// contain the password.
 type serverError struct {
 	verdict
 	message string

@@ -8,7 +8,7 @@ import (
 	"github.com/bucketgate/bucketgate/sink/internal/dialect"
 )
 
-// detachedPrefix and the name of a fact's partition name the table that it becomes.
+// detachedPrefix starts the name of the table that a fact's detached partition becomes. The partition's name follows.
 const detachedPrefix = "BG_DETACHED_FACT_"
 
 // factTables implements dialect.Facts.
@@ -45,7 +45,7 @@ func (d factTables) Detached(ctx context.Context, q dialect.Querier, table strin
 	for _, entry := range found {
 		switch kind, name := entry[0], entry[1:]; {
 		case !dialect.IsTimePartition(detachedPrefix+table, name):
-		case kind == 'L':
+		case kind == 'L': // Db2 is still detaching it
 			more = true
 		default:
 			tables = append(tables, name)

@@ -12,7 +12,7 @@ import (
 	"github.com/bucketgate/bucketgate/sink/deliver"
 )
 
-// failStep fails one of the steps to come: the nth of those that count.
+// failStep injects a fault into the nth later step for which counts is true.
 func (g *gateway) failStep(n int, fault db2test.Fault, counts func(db2test.Step) bool) (fired func() bool) {
 	g.server.Intercept(func(step db2test.Step) db2test.Fault {
 		if counts(step) {
@@ -57,14 +57,14 @@ func TestAFaultAtEachStepOfABucketsLife(t *testing.T) {
 					g.expectSettled(receipt)
 					return
 				}
-				must(t, g.life(receipt)) // as the queue sends it again
+				must(t, g.life(receipt)) // the queue redelivers the message
 				g.expect("SELECT COUNT(*) FROM bucketgate.ctrl_bucket WHERE status <> 'created' AND status <> 'deleted'", 0)
 			}
 		})
 	}
 }
 
-// provisions picks out the steps that only some buckets have, so that they do not shift the count.
+// provisions reports whether a step is part of adding partitions, which only some buckets have to do.
 func provisions(step db2test.Step) bool {
 	return strings.Contains(step.Statement+strings.Join(step.Earlier, ""), "ADD PARTITION")
 }

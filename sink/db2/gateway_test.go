@@ -61,7 +61,7 @@ func open(t *testing.T, url string) *sink.Store {
 	return store
 }
 
-// gateway does by hand what a process does. It keeps nothing between its steps but connections.
+// gateway runs the steps of a gateway process one at a time. Between steps it keeps only its connections.
 type gateway struct {
 	t        *testing.T
 	server   *db2test.Server
@@ -88,7 +88,7 @@ func startOn(t *testing.T, server *db2test.Server, options string, file *schema.
 	return g
 }
 
-// reserve fills a bucket. Payments of one receipt are the same message.
+// reserve fills a bucket and reserves its partition.
 func (g *gateway) reserve(fill func(*bucketer.Bucket)) (*load.Ledger, *load.Pending, error) {
 	ledger, err := load.OpenLedger(g.t.Context(), g.feed)
 	if err != nil {
@@ -109,7 +109,7 @@ func (g *gateway) load(fill func(*bucketer.Bucket)) error {
 	return ledger.Commit(g.t.Context(), load, nil)
 }
 
-// payment is the one message with a receipt's number, at a till and a time.
+// payment adds one message to a bucket. Payments with the same receipt number are the same message.
 func (g *gateway) payment(receipt int, till, at string) func(*bucketer.Bucket) {
 	return func(b *bucketer.Bucket) {
 		var row value.Row
@@ -182,7 +182,7 @@ func (g *gateway) expect(query string, want any) {
 	}
 }
 
-// expectSettled finds each payment in the warehouse once, and nothing left of any bucket but its row in the log.
+// expectSettled checks that each payment is in the warehouse once, and that every bucket has been dropped.
 func (g *gateway) expectSettled(payments int) {
 	g.t.Helper()
 	g.expect("SELECT COUNT(*) FROM bucketgate.fact_payment", payments)

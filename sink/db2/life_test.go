@@ -20,7 +20,7 @@ import (
 	"github.com/bucketgate/bucketgate/sink/status/verify"
 )
 
-// record returns what gives the statements sent since it was last called.
+// record starts to record statements. Each call of sent returns those since the previous call.
 func record(server *db2test.Server) (sent func() string) {
 	var script strings.Builder
 	server.Intercept(func(step db2test.Step) db2test.Fault {
@@ -221,7 +221,7 @@ func TestAnOperatorWidensANumber(t *testing.T) {
 	for reason := range strings.SplitSeq(err.Error(), "\n") {
 		_, script, _ := strings.Cut(reason, "run: ")
 		for statement := range strings.SplitSeq(script, "; ") {
-			if !strings.HasPrefix(statement, "REORG") { // a command of Db2's own shell
+			if !strings.HasPrefix(statement, "REORG") { // REORG is not SQL, but a command of Db2's command line
 				g.exec(statement)
 			}
 		}

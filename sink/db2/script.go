@@ -10,8 +10,8 @@ import (
 // scripts implements dialect.Scripts.
 type scripts struct{ db2 }
 
-// BeforeScript is needed because Db2 looks for a bare name in the schema named after the user.
-// The setting stays on the connection, where it changes nothing for our own statements: they give the schema.
+// BeforeScript sets the default schema, which otherwise is the user's name. The setting stays on the connection. That
+// does no harm, because our own statements qualify every table.
 func (d scripts) BeforeScript() []string {
 	return []string{"SET CURRENT SCHEMA = " + d.Quote(d.schema)}
 }

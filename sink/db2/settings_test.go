@@ -20,7 +20,7 @@ import (
 
 const someURL = "db2://gate:swordfish@db/DW"
 
-// echo fails to connect, and says with what.
+// echo is a driver that fails to connect, with the connection string as its error.
 type echo struct{}
 
 func (echo) Open(connectionString string) (driver.Conn, error) {

@@ -9,7 +9,7 @@ import (
 	"github.com/bucketgate/bucketgate/sink/internal/dialect"
 )
 
-// partitionPrefix and a bucket's id name its partition within the staging table.
+// partitionPrefix starts the name of a staging partition. The bucket's id follows.
 const partitionPrefix = "BUCKET"
 
 // stagingTables implements dialect.Staging.
@@ -17,12 +17,12 @@ type stagingTables struct{ db2 }
 
 func (stagingTables) Tables(staging string, _ []int64) []string { return []string{staging} }
 
-// Partition has the id as a constant, so that Db2 reads and locks no other partition.
+// Partition writes the bucket's id as a constant, so that Db2 reads and locks no other partition.
 func (d stagingTables) Partition(staging string, bucket int64) string {
 	return fmt.Sprintf("(SELECT * FROM %s WHERE %s = %d)", d.Table(staging), d.Quote(dialect.BucketColumn), bucket)
 }
 
-// Partitions leaves out the anchor, and those that are being detached.
+// Partitions leaves out the anchor partition, and partitions that are being detached.
 func (d stagingTables) Partitions(ctx context.Context, q dialect.Querier, staging string) ([]string, error) {
 	names, err := dialect.Names(ctx, q, "SELECT DATAPARTITIONNAME FROM SYSCAT.DATAPARTITIONS "+
 		"WHERE TABSCHEMA = ? AND TABNAME = ? AND DATAPARTITIONNAME <> ? AND STATUS = '' WITH UR",
@@ -49,7 +49,7 @@ func (d stagingTables) Load(ctx context.Context, tx dialect.Tx, l dialect.Load) 
 
 func (stagingTables) Attach(string, int64) []string { return nil }
 
-// Seal cannot lock one partition. Its rows are counted again once it is a table.
+// Seal does nothing, because Db2 cannot lock one partition. The cleaner counts the rows again after the detach.
 func (stagingTables) Seal(string, int64) []string { return nil }
 
 func (d detacher) Detach(staging string, bucket int64) []string {

@@ -25,7 +25,7 @@ func (d db2) define(c dialect.Column) string {
 	return text
 }
 
-// LockCatalog has nothing to lock before there is a table. The loser of a race fails on a duplicate name.
+// LockCatalog does nothing, because Db2 has no advisory locks. If two gateways create a table, one gets a duplicate name.
 func (db2) LockCatalog() []string { return nil }
 
 func (d db2) ColumnNames(table string) (string, []any) {
@@ -63,13 +63,14 @@ func (d db2) CreateTable(t dialect.Table) ([]string, error) {
 			kind, d.Table(index.Name), d.Table(t.Name), dialect.List(index.Columns, d.Quote), local))
 	}
 	if t.Spread == "" && len(t.PrimaryKey)+len(t.AllIndexes()) > 0 {
-		// Otherwise Db2 scans a table that it believes small, and an UPDATE waits for every locked row on its way.
+		// VOLATILE makes Db2 use the indexes. It would scan a table that it believes to be small, and an UPDATE would
+		// then wait for every locked row in the table.
 		statements = append(statements, "ALTER TABLE "+d.Table(t.Name)+" VOLATILE CARDINALITY")
 	}
 	return statements, nil
 }
 
-// tablespace is empty where Db2 chooses.
+// tablespace returns the tablespace that the URL names for a table, or "" to let Db2 choose.
 func (d db2) tablespace(t dialect.Table) string {
 	switch {
 	case t.Staging:
@@ -108,7 +109,7 @@ func (d db2) WidenColumn(table string, from, to dialect.Column) ([]string, error
 		d.Table("ctrl_column"), dialect.Literal(to.Type.String()), dialect.Literal(table), dialect.Literal(to.Name))
 }
 
-// addPartition takes bounds that are both inclusive.
+// addPartition adds the partition from first to last, both inclusive.
 func (d db2) addPartition(table, partition, first, last string) []string {
 	return []string{fmt.Sprintf("ALTER TABLE %s ADD PARTITION %s STARTING (%s) ENDING (%s)", d.Table(table),
 		d.Quote(partition), first, last)}

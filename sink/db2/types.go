@@ -26,7 +26,7 @@ var pages = [...]page{{4, 4_005, 1_024, 500}, {8, 8_101, 2_048, 1_012}, {16, 16_
 
 var largestPage = pages[len(pages)-1]
 
-// typeName declares long values no larger than they must be, since the driver allocates that much for each query.
+// typeName returns a column's Db2 type. A column without a Kind holds bytes.
 func typeName(c dialect.Column) string {
 	switch t := c.Type; t.Kind {
 	case value.Text:
@@ -60,7 +60,7 @@ func textBytes(c dialect.Column) int {
 	return bytesPerRune * c.Type.Length
 }
 
-// storedBytes is the most that a column takes of a row or a key.
+// storedBytes is the most bytes that a column takes in a row or an index key.
 func storedBytes(c dialect.Column) int {
 	const lengthBytes, descriptorBytes = 4, 316
 	size := descriptorBytes

@@ -27,7 +27,7 @@ var (
 	optionName = regexp.MustCompile(`^[\w.]+$`)
 )
 
-// settings are what a URL says.
+// settings are the parts and options of a db2: URL.
 type settings struct {
 	host, port, database, user, password string
 
@@ -50,7 +50,8 @@ func parseURL(address string) (settings, error) {
 		return s, nil
 	}
 	u, err := url.Parse(address)
-	// An @ in the path shows that the end of a password would be taken for the database, which errors name.
+	// An @ in the path means that the password has a slash. Its end would be read as the database's name, and so
+	// could appear in errors.
 	if err != nil || u.Fragment != "" || strings.Contains(u.EscapedPath(), "@") {
 		return s, errors.New("it is not a valid URL; " + urlForm)
 	}

@@ -25,7 +25,7 @@ type Status struct {
 	Schedule string `json:"schedule"` // in words: "every 2s", "after fact_sales"
 	Runs     int64  `json:"runs"`
 	Failures int64  `json:"failures"`
-	// StartedAt and EndedAt are of the last run, and LastError is empty if that worked.
+	// StartedAt, EndedAt and LastError describe the last run. LastError is empty if that run succeeded.
 	StartedAt   time.Time `json:"last_started_at,omitzero"`
 	EndedAt     time.Time `json:"last_ended_at,omitzero"`
 	LastError   string    `json:"last_error,omitempty"`
@@ -66,7 +66,7 @@ func Jobs(ctx context.Context, s *sqldb.Store, feed string) ([]Status, error) {
 	return readStatus(ctx, s, "feed = ? AND kind = ?", feed, string(schema.Job))
 }
 
-// Metrics returns a feed's metrics by name, each with up to so many of its last readings.
+// Metrics returns a feed's metrics by name, each with at most the given number of its latest readings.
 func Metrics(ctx context.Context, s *sqldb.Store, feed string, readings int) ([]MetricStatus, error) {
 	tasks, err := readStatus(ctx, s, "feed = ? AND kind = ?", feed, string(schema.Metric))
 	if err != nil {
@@ -101,7 +101,7 @@ func series(ctx context.Context, s *sqldb.Store, feed string, metric Status, rea
 	return all, err
 }
 
-// readStatus leaves out the tasks that were removed.
+// readStatus returns the matching tasks, except those that the feed no longer has.
 func readStatus(ctx context.Context, s *sqldb.Store, where string, values ...any) ([]Status, error) {
 	tasks, err := allTasks(ctx, s, where, values...)
 	return slices.DeleteFunc(tasks, func(t Status) bool { return t.Schedule == removedSchedule }), err
@@ -126,7 +126,7 @@ func PruneEvents(ctx context.Context, f *control.Feed, now time.Time) error {
 		return err
 	}
 	return s.Transact(ctx, sqldb.ForPruning, func(tx *sqldb.Tx) error {
-		if err := f.CheckVersion(ctx, tx.Runner); err != nil { // a later version may keep more
+		if err := f.CheckVersion(ctx, tx.Runner); err != nil { // a newer version of the feed may keep more history
 			return err
 		}
 		for _, t := range tasks {

@@ -37,12 +37,12 @@ const (
 
 // state is a row of ctrl_task as it was read. A gateway claims a run by raising run_count from the value that it read.
 type state struct {
-	key                      sqldb.Args // for isTask
+	key                      sqldb.Args // the arguments of the condition isTask
 	runs, successes, failing int64
-	followed                 int64 // the progress of the deliverer or job that it follows, at its last run
-	requested                int64 // the last notification that has triggered it
+	followed                 int64 // how far the deliverer or job in `after` had come when this task last ran
+	requested                int64 // the number of the last notification that triggered this task
 	dueAt                    time.Time
-	foundDueAt               time.Time // so that a clock that is set back does not repeat the run
+	foundDueAt               time.Time // when the run was found due; keeps a clock that is set back from repeating it
 }
 
 // readState reads a task's row. It first creates the row, or stores a changed schedule.
@@ -52,8 +52,8 @@ func readState(ctx context.Context, f *control.Feed, kind, name, described strin
 	for {
 		var stored string
 		var started time.Time
-		err := s.Read.One(ctx, `SELECT schedule, run_count, success_count, failing_count, followed_no, requested_no, due_at, started_at
-			FROM ctrl_task WHERE `+isTask, t.key,
+		err := s.Read.One(ctx, `SELECT schedule, run_count, success_count, failing_count, followed_no, requested_no,
+			due_at, started_at FROM ctrl_task WHERE `+isTask, t.key,
 			&stored, &t.runs, &t.successes, &t.failing, &t.followed, &t.requested, &t.dueAt, &started)
 		change := "UPDATE ctrl_task SET schedule = ?, due_at = ?, followed_no = 0 WHERE " + isTask
 		if errors.Is(err, sqldb.ErrNoRow) {

@@ -79,7 +79,7 @@ type Run struct {
 // outcome is what a run leaves in the control tables.
 type outcome struct {
 	started time.Time
-	done    bool // its work was committed, which is possible even if an alert failed
+	done    bool // the task's work was committed; failure may still be set, by an alert
 	failure error
 	again   time.Time // when to run again even if nothing triggers it; a schedule overrides it
 }

@@ -32,7 +32,7 @@ var (
 	errDryRunOver = errors.New("the dry run is over")
 )
 
-// Check has the database check the feeds' own SQL in a dry run, which first runs the statements in tables.
+// Check has the database check the feeds' own SQL in a dry run. The run starts with tables, the DDL still to be applied.
 // It changes nothing. Mistakes are a problem.List, and the notes say what could not be checked.
 func Check(ctx context.Context, s *sqldb.Store, feeds []*schema.Feed, tables []string) (notes []string, err error) {
 	r := &dryRun{feeds: feeds, tables: tables, failed: map[*schema.Script]bool{}}

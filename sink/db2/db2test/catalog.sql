@@ -19,7 +19,7 @@ CREATE FUNCTION standin.point(bigint) RETURNS numeric IMMUTABLE RETURN $1;
 CREATE FUNCTION standin.point(timestamp) RETURNS numeric IMMUTABLE RETURN extract(epoch FROM $1);
 CREATE FUNCTION standin.blob(bytea) RETURNS bytea IMMUTABLE RETURN $1;
 CREATE FUNCTION standin.blob(text) RETURNS bytea STABLE RETURN convert_to($1, 'UTF8');
--- A sum of integers is no wider than they are.
+-- In Db2, SUM has the type of its argument.
 CREATE AGGREGATE standin.sum(int) (sfunc = int4pl, stype = int);
 CREATE AGGREGATE standin.sum(bigint) (sfunc = int8pl, stype = bigint);
 
@@ -90,7 +90,7 @@ BEGIN
   WHERE tab = t AND name = part;
 END $$;
 
--- The background task moves on whenever somebody looks.
+-- Db2 finishes a detach in the background. Here each read of SYSCAT.TABLES brings it one step closer.
 CREATE PROCEDURE standin.poll() LANGUAGE sql AS $$
   DELETE FROM standin.partitions WHERE ctid IN (SELECT ctid FROM standin.partitions WHERE target IS NOT NULL AND polls <= 1 FOR UPDATE SKIP LOCKED);
   UPDATE standin.partitions SET polls = polls - 1 WHERE ctid IN (SELECT ctid FROM standin.partitions WHERE target IS NOT NULL FOR UPDATE SKIP LOCKED);

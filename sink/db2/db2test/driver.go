@@ -55,7 +55,7 @@ type conn struct {
 	strict            bool
 	lockTimeout       string // in seconds
 	tx                *unitOfWork
-	spent             bool // it was lost, or a commit failed
+	spent             bool // the connection was lost or a commit failed, so it must not be used again
 }
 
 func (c *conn) Close() error { return c.pg.Close(context.Background()) }
@@ -87,7 +87,7 @@ func (c *conn) Rollback() error {
 	return err
 }
 
-// rollback keeps the lock timeout, which in Db2 is not part of the transaction.
+// rollback returns SQL that rolls back but keeps the lock timeout, as Db2 does.
 func (c *conn) rollback() string { return "ROLLBACK; SET lock_timeout = '" + c.lockTimeout + "s'" }
 
 func (c *conn) Prepare(query string) (driver.Stmt, error) {
@@ -106,7 +106,7 @@ func (c *conn) Prepare(query string) (driver.Stmt, error) {
 	return &stmt{c, s, sync.OnceValues(s.translate)}, nil
 }
 
-// step runs something unless the test injects a fault, and does to the transaction what an error does in Db2.
+// step runs a statement, or injects the test's fault. After an error it leaves the transaction as Db2 would.
 func (c *conn) step(statement string, run func() (*pgconn.Result, error)) (result *pgconn.Result, err error) {
 	var fault Fault
 	if decide, ok := interceptors.Load(c.database); ok && c.strict {
@@ -201,7 +201,7 @@ func (s *stmt) QueryContext(ctx context.Context, args []driver.NamedValue) (driv
 	return thenCheck(ctx, args, s.Query)
 }
 
-// thenCheck looks at the context only after the statement has run.
+// thenCheck checks the context only after the statement has run, as IBM's driver does.
 func thenCheck[T any](ctx context.Context, named []driver.NamedValue, run func([]driver.Value) (T, error)) (none T, err error) {
 	args := make([]driver.Value, len(named))
 	for i, arg := range named {
@@ -229,7 +229,7 @@ func (s *stmt) run(values []driver.Value) (*pgconn.Result, error) {
 	return c.step(s.sent, func() (*pgconn.Result, error) {
 		if m := lockTimeoutShape.FindStringSubmatch(s.text); m != nil {
 			c.lockTimeout = m[1]
-			if m[1] == "0" { // which is no wait in Db2, and no limit in PostgreSQL
+			if m[1] == "0" { // 0 means no wait in Db2, but no limit in PostgreSQL
 				c.lockTimeout = "0.001"
 			}
 			return c.send("SET lock_timeout = '"+c.lockTimeout+"s'", nil)

@@ -26,7 +26,7 @@ var states = map[string]string{
 	"SQL0204N": "42704", "SQL0601N": "42710", "SQL0327N": "22525", "SQL20285N": "55057", "SQL0964C": "57011", "SQL0551N": "42501",
 }
 
-// messages are Db2's for PostgreSQL's states.
+// messages maps PostgreSQL's SQLSTATEs to Db2's message ids.
 var messages = map[string]string{
 	"55P03": Deadlock, "40P01": Deadlock, "57P01": ConnectionLost, "57P03": ConnectionLost, "28P01": "SQL30082N", "28000": "SQL30082N",
 	"3D000": "SQL30061N", "23505": "SQL0803N", "42P07": "SQL0601N", "42710": "SQL0601N", "42P06": "SQL0601N", "42P01": "SQL0204N",
@@ -42,7 +42,7 @@ func fromPostgres(err error) *failure {
 	case pg.Code == "P0001": // raised by catalog.sql
 		message, text, _ := strings.Cut(pg.Message, " ")
 		return &failure{message, text}
-	case strings.HasPrefix(pg.ConstraintName, "pg_"): // a race for a name
+	case strings.HasPrefix(pg.ConstraintName, "pg_"): // two transactions created the same name
 		return &failure{"SQL0601N", pg.Detail}
 	case strings.HasPrefix(pg.ConstraintName, lengthConstraint):
 		return fail("SQL0433N", "A value is too long for %s.", pg.TableName)

@@ -20,7 +20,7 @@ func isStaging(token string) bool {
 	return (strings.Contains(token, `."STAGE_`) || strings.Contains(token, ".STAGE_")) && !isLiteral(token)
 }
 
-// mutexRow is the row of ctrl_counter that comes before any change of partitions.
+// mutexRow is the row of ctrl_counter that a transaction must lock before it changes partitions.
 const mutexRow = "bg_ddl"
 
 // unitOfWork is what a transaction has done so far.
@@ -95,7 +95,7 @@ func (c *conn) checkUsable() error {
 	return nil
 }
 
-// violate records a broken rule on a connection of its own, where no rollback takes it back.
+// violate records a broken rule. It uses a new connection, so that a rollback does not undo the record.
 func (c *conn) violate(rule string) error {
 	ctx := context.Background()
 	pg, err := pgconn.Connect(ctx, c.address)
@@ -110,7 +110,8 @@ func (s statement) readsCatalog() bool {
 	return slices.ContainsFunc(s.tokens, func(token string) bool { return strings.HasPrefix(token, "SYSCAT.") })
 }
 
-type stagingRead struct{ table, bucket string } // without a bucket, of all partitions
+// stagingRead is a read of one bucket of a staging table, or of all its partitions if bucket is empty.
+type stagingRead struct{ table, bucket string }
 
 var bucketFilter = regexp.MustCompile(`^WHERE "?BUCKET_ID"? = (\d+)$`)
 

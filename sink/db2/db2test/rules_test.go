@@ -22,7 +22,7 @@ const (
 	addThree  = "ALTER TABLE s.stage_x ADD PARTITION p3 STARTING (3) ENDING (3)"
 )
 
-// rig talks to the bare driver.
+// rig uses the stand-in's driver directly, without the dialect.
 type rig struct {
 	*testing.T
 	server *db2test.Server
@@ -48,7 +48,7 @@ func newRig(t *testing.T) *rig {
 	return r
 }
 
-// expect wants an error that holds a text, or no error for no text.
+// expect fails the test unless err contains want. If want is empty, err must be nil.
 func (r *rig) expect(err error, want string) {
 	r.Helper()
 	if (err == nil) != (want == "") || err != nil && !strings.Contains(err.Error(), want) {

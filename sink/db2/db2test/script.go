@@ -15,8 +15,8 @@ var (
 	quotedOrComment    = regexp.MustCompile(`(?s)('[^']*'|"[^"]*")|--[^\n]*|/\*.*?\*/`)
 )
 
-// asUsers treats a statement as a user's own, which may have any form that Db2 accepts. The gateway sets the schema
-// before such statements. Its own later ones have placeholders, or write to a table with a quoted schema.
+// asUsers reports whether a statement is the user's own SQL, which may have any form that Db2 accepts. Such statements
+// follow SET CURRENT SCHEMA. The gateway's own statements after that have placeholders or a quoted schema.
 func (c *conn) asUsers(query string) (s statement, ok bool) {
 	if c.tx == nil || !c.tx.scripting {
 		return s, false
@@ -38,7 +38,7 @@ func (c *conn) prepareUsers(s statement) (driver.Stmt, error) {
 	return &stmt{c, s, func() (string, error) { return script, nil }}, nil
 }
 
-// setSchema lasts for the transaction only, so that a gateway that counts on an earlier one is found out.
+// setSchema sets the schema for this transaction only, so that a gateway that relies on an earlier setting fails.
 func (c *conn) setSchema(name string) (*pgconn.Result, error) {
 	if c.tx != nil {
 		c.tx.scripting = true

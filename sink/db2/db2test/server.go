@@ -29,9 +29,9 @@ import (
 )
 
 const (
-	// DriverName is for db2.Database.
+	// DriverName is the stand-in's name in database/sql. Pass it to db2.Database.
 	DriverName = "db2test"
-	// operatorDriver is exempt from the rules for a gateway.
+	// operatorDriver is the stand-in without the rules that only a gateway must follow.
 	operatorDriver = "db2test-operator"
 )
 
@@ -106,7 +106,7 @@ func (s *Server) SetDetachPolls(polls int) {
 	s.run(fmt.Sprintf("UPDATE standin.settings SET detach_polls = %[1]d; UPDATE standin.partitions SET polls = %[1]d", polls))
 }
 
-// run has its own context because a test's is already cancelled during cleanup.
+// run runs SQL directly on PostgreSQL. It does not use the test's context, which is cancelled before cleanup.
 func (s *Server) run(script string) (firstColumn []string) {
 	ctx := context.Background()
 	pg, err := pgconn.Connect(ctx, s.postgres)
@@ -127,22 +127,22 @@ func (s *Server) run(script string) (firstColumn []string) {
 // Step is a gateway's statement as it was sent, or COMMIT.
 type Step struct {
 	Statement string
-	Earlier   []string // in the same transaction
+	Earlier   []string // the earlier statements of the same transaction
 }
 
 // Fault makes a step fail. The zero Fault lets it run.
 type Fault struct {
-	Message string // such as Deadlock
-	Applied bool   // the step takes effect first
+	Message string // a Db2 message id, such as Deadlock
+	Applied bool   // the step takes effect before the error is returned
 }
 
-// Messages that do more than fail one statement. Any other is only reported.
+// These messages have an effect beyond their statement. Any other message only makes the statement fail.
 const (
 	Deadlock       = "SQL0911N"  // rolls the transaction back, and lets it go on
 	ConnectionLost = "SQL30081N" // ends the connection
 )
 
-// interceptors holds a func(Step) Fault for the name of a database.
+// interceptors maps a database's name to its func(Step) Fault.
 var interceptors sync.Map
 
 // Intercept calls decide before each step, on the goroutine that runs the step. A nil decide ends that.

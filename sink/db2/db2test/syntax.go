@@ -31,7 +31,7 @@ var (
 	queryShape       = shape(`SELECT .*`)
 	writeShape       = shape(`(?:INSERT INTO|UPDATE|DELETE FROM|MERGE INTO) <table>(?: .*)?`)
 
-	// opening are the words that a parenthesis may follow: keywords, and functions and types that Db2 has.
+	// opening lists the words that an opening parenthesis may follow: keywords, and functions and types that Db2 has.
 	opening = strings.Fields(`SELECT FROM WHERE AND OR NOT ON IN EXISTS USING VALUES INSERT JOIN OVER THEN ELSE WHEN ALL BY
 		CAST COALESCE NULLIF COUNT SUM MIN MAX ROUND ROW_NUMBER LAG LEAD FIRST_VALUE LENGTH SUBSTR MOD BLOB LATERAL TIMESTAMP GENERATE_UNIQUE DECIMAL DECFLOAT`)
 	foreign = strings.Fields(`; $ : :: LIMIT RETURNING CONFLICT TRUE FALSE IF LOCKED ILIKE INTERVAL FILTER`)
@@ -39,10 +39,10 @@ var (
 	typing = strings.Fields(`= <> < <= > >= + - BETWEEN`)
 )
 
-// statement is SQL with its unquoted names folded.
+// statement is tokenized SQL, with its unquoted names in upper case.
 type statement struct {
 	sent    string
-	tokens  []string // a qualified name is one
+	tokens  []string // a qualified name is one token
 	text    string   // the tokens, with a space between
 	markers int
 }
@@ -91,7 +91,7 @@ func (s statement) checkSyntax() error {
 	return fail("SQL0104N", "An unexpected token was found in %.200s.", s.text)
 }
 
-// level is the inside of a pair of parentheses.
+// level is the state of the parser inside one pair of parentheses.
 type level struct {
 	typesMarkers bool // it is a CAST, an IN list or a row of an INSERT
 	needsFrom    bool

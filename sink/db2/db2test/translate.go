@@ -32,7 +32,7 @@ func (s statement) translate() (string, error) {
 	return dialect.MapUnquoted(toPostgres(s.text), queryForms.Replace), nil
 }
 
-// preamble is what Db2 does besides running the statement: it locks partitions, and gets on with detaching.
+// preamble returns SQL for the side effects that a statement has in Db2: it locks partitions, and advances detaches.
 func (s statement) preamble() string {
 	var script strings.Builder
 	for _, read := range s.stagingReads() {

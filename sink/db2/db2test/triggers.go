@@ -15,11 +15,11 @@ var (
 	restartShape     = shape(`ALTER TABLE <table> ALTER COLUMN <name> RESTART WITH (\d+) SET ORDER`)
 	lockTableShape   = shape(`LOCK TABLE <table> IN SHARE MODE`)
 
-	// captureTable is in an application's database, which has no control tables to lock.
+	// captureTable matches the tables of a capture. They are in an application's database, which has no mutex row.
 	captureTable = regexp.MustCompile(`\."BG_(?:CHANGES|CAPTURE)_`)
 )
 
-// createTrigger keeps the action in a function of the trigger's name, which runs with its maker's rights as Db2's does.
+// createTrigger puts the action in a function with the trigger's name. As in Db2, it runs with its creator's rights.
 func createTrigger(m []string) (string, error) {
 	name, event, table, transitions, action := m[1], m[2], m[3], m[4], parse(m[5])
 	if event == "INSERT" && strings.Contains(transitions, " OLD TABLE") ||

@@ -13,7 +13,7 @@ func TestBackoff(t *testing.T) {
 		}
 	}
 
-	jittered := Backoff{First: time.Second, Max: time.Minute, Factor: 3, Jitter: 0.5}
+	jittered := Backoff{First: time.Second, Max: time.Minute, factor: 3, jitter: 0.5}
 	seen := map[time.Duration]bool{}
 	for range 100 {
 		delay := jittered.Delay(2)

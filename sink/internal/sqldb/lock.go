@@ -14,7 +14,7 @@ type LockPolicy struct {
 
 	tries          int64
 	kind           workKind
-	previousCommit <-chan struct{} // only for a load
+	previousCommit <-chan struct{} // closed when the previous bucket has committed; nil except for a load
 }
 
 // The lock policies, each named for the work that uses it.
@@ -22,9 +22,9 @@ var (
 	// ForControlRows is for short work on a few rows. It waits 30 s in all, which outlasts the 20 s for which
 	// a frozen gateway can keep a lock.
 	ForControlRows = LockPolicy{LockWait: 5 * time.Second, tries: 6, kind: shortWork}
-	// ForPruning waits as long, for work on many rows.
+	// ForPruning also waits 30 s, and is for work on many rows.
 	ForPruning = LockPolicy{LockWait: 5 * time.Second, tries: 6, kind: longWork}
-	// ForJob waits as long, for the user's jobs and metrics.
+	// ForJob also waits 30 s, and is for the user's jobs and metrics.
 	ForJob = LockPolicy{LockWait: 5 * time.Second, tries: 6, kind: jobWork}
 
 	// ForDelivery is tried once, because the caller has other buckets to go on with.
@@ -36,7 +36,7 @@ var (
 	ForSchemaChange = LockPolicy{LockWait: 2 * time.Second, tries: 5, kind: longWork}
 	// ForLedgerLock retries for about 30 s, to outlast running loads.
 	ForLedgerLock = LockPolicy{LockWait: 2 * time.Second, tries: 15, kind: longWork}
-	// ForStagingDDL retries as long. Loads wait for it, so it does not queue behind long work for a connection.
+	// ForStagingDDL also retries for 30 s. Loads wait for it, so it takes a connection from the lane for short work.
 	ForStagingDDL = LockPolicy{LockWait: 2 * time.Second, tries: 15, kind: shortWork}
 
 	// ForBackground gives up almost at once. It is for work that can be left for later, and that would block
@@ -56,7 +56,7 @@ func ForLoad(previousCommit <-chan struct{}) LockPolicy {
 }
 
 // LockRows locks the rows that match a condition, or all rows if it is empty, until the transaction ends.
-// It sets a column to itself, which every database takes as a write lock. That should be no key column.
+// It sets a column to itself, which takes a write lock in every database. The column should not be part of a key.
 func (tx *Tx) LockRows(ctx context.Context, table, column, where string, values ...any) error {
 	return tx.Exec(ctx, lockStatement(table, column, where), values...)
 }

@@ -20,9 +20,9 @@ const (
 
 const connectionIdleTime = time.Minute
 
-// ConnectionsFor returns how many connections let so many loads and deliveries run at once.
+// ConnectionsFor returns how many connections a store needs to run these numbers of loads and deliveries at once.
 func ConnectionsFor(loads, deliveries int) int {
-	const chores = 2 // a drop or an index, beside the deliveries
+	const chores = 2 // connections for a drop and an index build that run beside the deliveries
 	return max(DefaultConnections, loadShare*loads, longShare*(deliveries+chores))
 }
 
@@ -39,8 +39,8 @@ type lane chan struct{}
 
 // lanes divide a store's connections, so that no kind of work can starve another.
 //
-// They cannot deadlock, because whoever has a connection waits only for a later lane: a transaction may stream, and
-// either may read. A load also waits for the previous load, for which a connection is always left.
+// They cannot deadlock, because work that has a connection waits only for a lane further down: a transaction may open a
+// stream, and both may read. A load also waits for the previous load, for which a connection is always left.
 type lanes struct {
 	heartbeats lane
 	loads      lane
@@ -50,10 +50,10 @@ type lanes struct {
 	reads      lane
 
 	// These have no connections of their own. Each limits one use of a lane above, so that part of it stays free.
-	earlyLoads lane
-	jobs       lane
-	backups    lane // to streams
-	bulkReads  lane
+	earlyLoads lane // limits loads
+	jobs       lane // limits long
+	backups    lane // limits streams
+	bulkReads  lane // limits reads
 }
 
 func newLanes(connections int) lanes {
@@ -157,7 +157,7 @@ func OpenApplication(databases []dialect.Database, url string) (_ *Store, releas
 			return nil, nil, &SetupError{Err: err}
 		}
 		s = newStore(d, connections, write, read)
-		s.lanes.short = make(lane, cap(s.lanes.short)+cap(s.lanes.loads)) // nothing is loaded there
+		s.lanes.short = make(lane, cap(s.lanes.short)+cap(s.lanes.loads)) // an application's database has no loads
 		applications.stores[url] = s
 	}
 	applications.users[s]++

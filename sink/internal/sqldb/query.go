@@ -26,7 +26,7 @@ type Runner struct {
 		ExecContext(ctx context.Context, query string, args ...any) (sql.Result, error)
 	}
 	timeout time.Duration
-	// Outside a transaction, each statement takes a connection of the pool, through these lanes.
+	// pool is nil in a transaction. Outside one, each statement waits for a place in each of lanes.
 	pool  *lanes
 	lanes []lane
 }

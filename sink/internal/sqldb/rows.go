@@ -72,7 +72,7 @@ func (s *valueScanner) read(stored any) (value.Value, error) {
 		if s.Kind == value.Float {
 			return value.FromFloat(stored), nil
 		}
-		s.text = strconv.AppendFloat(s.text, stored, 'f', -1, 64) // the digits of a short decimal in SQLite
+		s.text = strconv.AppendFloat(s.text, stored, 'f', -1, 64) // SQLite returns a short decimal as a float
 	case time.Time:
 		return value.FromDate(stored), nil
 	default:

@@ -17,7 +17,7 @@ type Tx struct {
 }
 
 // transactionBackoff has jitter, so that two transactions that deadlocked do not meet again.
-var transactionBackoff = Backoff{First: 20 * time.Millisecond, Max: time.Minute, Factor: 1.5, Jitter: 0.5}
+var transactionBackoff = Backoff{First: 20 * time.Millisecond, Max: time.Minute, factor: 1.5, jitter: 0.5}
 
 // Transact runs work in a transaction. After a lock timeout it starts again, as often as the policy allows. An error
 // from the commit itself leaves the outcome unknown.

@@ -12,8 +12,8 @@ import (
 	"github.com/bucketgate/bucketgate/sink/internal/layout"
 )
 
-// Verbatim is a text that is bound unchanged. A plain string passes through Storable, which is safe because it is
-// either a checked name or a description.
+// Verbatim is a text that is bound unchanged. A plain string passes through Storable, which may replace characters.
+// That is harmless for names, which are checked, and for descriptions.
 type Verbatim string
 
 func (r Runner) bind(values []any) []any {

@@ -33,7 +33,7 @@ type Usage struct {
 	WarehouseBytes int64 // added to facts, aggregates and rejects
 
 	// These are current totals, and do not depend on the period.
-	Undelivered int64 // messages
+	Undelivered int64 // messages in buckets that are not delivered yet
 	StoredBytes int64 // in staging and facts
 }
 
@@ -86,7 +86,7 @@ type usageReader struct {
 	firstBucket int64
 }
 
-// busySeconds sums the time taken, which the log stores as a rate. Its argument is the alias of a table.
+// busySeconds is the SQL for the time taken, which the log stores as a rate. Format it with a table's alias.
 const busySeconds = "SUM(CASE WHEN %[1]s.rows_per_sec > 0 THEN %[1]s.row_count / %[1]s.rows_per_sec ELSE 0 END)"
 
 func seconds(n float64) time.Duration { return time.Duration(n * float64(time.Second)) }
@@ -161,7 +161,7 @@ func (r *usageReader) readDeliveries(ctx context.Context) error {
 	return nil
 }
 
-// addGrowth adds the space of a target that has taken some rows in the period, and some rows ever.
+// addGrowth adds the space that a target uses. It has taken `taken` rows in the period, and `ever` rows in all.
 func (r *usageReader) addGrowth(ctx context.Context, grower target.Grower, taken, ever int64, scale float64) error {
 	table, rowForRow := grower.Growth()
 	var added int64
