@@ -15,11 +15,13 @@ import (
 	"github.com/bucketgate/bucketgate/sink"
 )
 
-// stopLimit ends a shutdown that hangs, with a message, before Docker kills the process at ten seconds.
-// IBM's clients cannot be interrupted, so no context can do it.
+// stopLimit is how long a shutdown may take before the process exits with a message. It is just under the ten seconds
+// after which Docker kills it. Cancelling a context is not enough, because calls into IBM's clients cannot be
+// interrupted.
 const stopLimit = 9 * time.Second
 
-// echoTime is how long a repeated signal counts as the first: timeout(1) signals a process, and then its group.
+// echoTime is how long after the first signal a second one is ignored. timeout(1) sends two: one to the process, and
+// one to its group.
 const echoTime = 200 * time.Millisecond
 
 // Drivers are what a binary can connect to, beside NATS.
@@ -36,8 +38,8 @@ func Main(drivers Drivers) int {
 	return supervise(signals, os.Stderr, func(ctx context.Context) int { return program.Run(ctx, os.Args[1:]) })
 }
 
-// supervise asks a command to finish its work at the first signal, and abandons it at a second or at stopLimit.
-// That loses nothing, as the queue keeps what is not acknowledged.
+// supervise runs a command, and cancels its context at the first signal. It stops waiting for the command at a second
+// signal, or after stopLimit. That loses nothing, because the queue keeps unacknowledged messages.
 func supervise(signals <-chan os.Signal, stderr io.Writer, command func(context.Context) int) int {
 	ctx, stop := context.WithCancel(context.Background())
 	defer stop()

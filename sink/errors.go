@@ -14,5 +14,6 @@ var ErrFeedChanged = sqldb.ErrFeedChanged
 // SetupError says that the database's URL or login is wrong, which no retry can fix.
 type SetupError = sqldb.SetupError
 
-// RefusalError says that what the database holds does not fit this program or a feed file, and what to do.
+// RefusalError says that the database's contents are incompatible with this program or a feed file. Its text says what
+// to do.
 type RefusalError = sqldb.RefusalError

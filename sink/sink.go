@@ -1,11 +1,11 @@
-// Package sink opens a database, and names the errors that work on it can end in.
+// Package sink opens a database, and defines the errors that callers need to tell apart.
 //
-// A bucket passes through the packages load, deliver and clean, which meet only in the tables of control. The other
-// packages serve that path: backup, replay, migrate, task, alert and status. None of them knows about queues. Package
-// capture is the exception that never touches the warehouse: it is the database side of the table source.
+// A bucket passes through the subpackages load, deliver and clean, which communicate only through the tables of
+// control. The subpackages backup, replay, migrate, task, alert and status support that path. None of them knows about
+// queues. Package capture is different: it works in an application's database, for the table source.
 //
 // A program that embeds the gateway needs only [Database], and the value of postgres, sqlite or db2. Every other name
-// here and in the packages below is for the gateway, and may change.
+// here and in the subpackages is for the gateway, and may change.
 package sink
 
 import (
@@ -16,7 +16,7 @@ import (
 	"github.com/bucketgate/bucketgate/sink/internal/sqldb"
 )
 
-// WithConnections returns databases whose stores each open at most n connections.
+// WithConnections returns a copy of databases in which each is limited to n connections.
 func WithConnections(databases []Database, n int) []Database {
 	databases = slices.Clone(databases)
 	for i := range databases {
@@ -46,7 +46,7 @@ func Open(databases []Database, url string, access Access, parser *feedfile.Pars
 // Store is one database. It is safe for concurrent use, and for use by many processes at once.
 type Store = sqldb.Store
 
-// Rows is a stream of typed rows, which holds one in memory at a time.
+// Rows is a stream of typed rows. Only one row is in memory at a time.
 type Rows = sqldb.Rows
 
 // The bounds on a store's connections.
@@ -55,5 +55,5 @@ const (
 	MinConnections     = sqldb.MinConnections
 )
 
-// ConnectionsFor returns how many connections let so many loads and deliveries run at once.
+// ConnectionsFor returns how many connections are needed to run this many loads and deliveries at once.
 func ConnectionsFor(loads, deliveries int) int { return sqldb.ConnectionsFor(loads, deliveries) }

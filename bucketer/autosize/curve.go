@@ -6,39 +6,39 @@ import (
 )
 
 const (
-	// A trial of one size lasts this many buckets and this long, at least.
+	// A trial of one size lasts at least trialBuckets buckets and at least trialTime.
 	trialBuckets = 2
 	trialTime    = 250 * time.Millisecond
-	// noise is how far the ratio of two trials' costs is commonly off, as a logarithm.
+	// noise is the typical measurement error in the logarithm of the ratio between two trials' costs.
 	noise = 0.2
-	// memory is the weight that earlier comparisons keep beside each new one.
+	// memory is the factor by which earlier comparisons lose weight each time a new one is added.
 	memory = 0.95
 	// minSizeRatio is how many times larger one trial's buckets must be than another's for the two to be compared.
 	minSizeRatio = 1.3
 )
 
-// shape is one way in which the cost of a row may depend on the size of its bucket.
+// shape has the two parameters of a model of how the cost per row depends on the bucket size.
 type shape struct {
 	overhead float64 // a bucket's fixed cost, in rows
 	crowding float64 // the size at which a row costs twice as much, as caches and sort memory overflow
 }
 
-// ratio compares a row's cost at two sizes, so that the machine's speed cancels.
+// ratio divides the cost per row at one size by that at another. The machine's absolute speed cancels out.
 func (s shape) ratio(size, to float64) float64 { return s.cost(size) / s.cost(to) }
 
 func (s shape) cost(size float64) float64 { return 1 + s.overhead/size + size/s.crowding }
 
-// usual is the shape that a curve has until trials say otherwise.
+// usual is the shape that is assumed before any trial has run.
 var usual = shape{overhead: 3000, crowding: 3e6}
 
 // guess is a candidate shape, with how well it fits the trials.
 type guess struct {
 	shape
-	// Both are negative logarithms of a likelihood: before any trial, and of the comparisons so far.
+	// Both are negative log-likelihoods: unusual is the prior, and misfit comes from the comparisons so far.
 	unusual, misfit float64
 }
 
-// guesses spans a factor of 1,000 either way from the usual shape.
+// guesses returns a grid of candidate shapes, with each parameter from 1/1,000 to 1,000 times its usual value.
 func guesses() (all []guess) {
 	const steps, spread = 10, 2.5
 	step := math.Log(1000) / steps
@@ -66,7 +66,7 @@ func (t trial) perRow() float64 { return t.took.Seconds() / float64(t.rows) }
 type curve struct {
 	open, last trial
 	guesses    []guess
-	shape      shape // their mean, weighted by how likely each is
+	shape      shape // the mean of the guesses, weighted by their likelihood
 }
 
 func newCurve() *curve { return &curve{guesses: guesses(), shape: usual} }
@@ -98,7 +98,8 @@ func (c *curve) compare(now, before trial) {
 	for i := range c.guesses {
 		g := &c.guesses[i]
 		miss := math.Log(now.perRow()/before.perRow()/g.ratio(now.size(), before.size())) / noise
-		// Student's t with four degrees of freedom, so that one stall cannot outvote all else.
+		// The error follows Student's t with four degrees of freedom. Its heavy tails keep one stalled trial from
+		// outweighing the rest.
 		g.misfit = memory*g.misfit + 2.5*math.Log1p(miss*miss/4)
 		weight := math.Exp(-g.unusual - g.misfit)
 		weights += weight
@@ -108,7 +109,7 @@ func (c *curve) compare(now, before trial) {
 	c.shape = shape{math.Exp(overhead / weights), math.Exp(crowding / weights)}
 }
 
-// perRow is the seconds that a row is expected to take in buckets of a size, or 0 before the first trial.
+// perRow returns the expected seconds per row in buckets of this size, or 0 before the first trial.
 func (c *curve) perRow(size float64) float64 {
 	if c.last.buckets == 0 {
 		return 0

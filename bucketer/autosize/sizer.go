@@ -15,35 +15,36 @@ const (
 
 	// stride is how many times the size may double or halve in one step.
 	stride = 2
-	// gainToGrow is the share of the cost that doubling the size must save. Smaller buckets are fresher and use less
-	// memory.
+	// gainToGrow is the fraction of the cost that doubling the size must save to be worthwhile, since smaller buckets
+	// deliver sooner and use less memory.
 	gainToGrow = 0.02
 	// The search stays at its best size for between minRest and maxRest trials before it tries a neighbour.
 	minRest, maxRest = 4, 32
 )
 
-// Search says what a Sizer looks for.
+// Search configures a Sizer.
 type Search struct {
 	Start         schema.BucketSize
-	Load, Deliver bool // whether the time to load, and the time to deliver, count
-	// Lag is how many buckets it takes for a new size to show in the loader's pace.
+	Load, Deliver bool // whether to minimise the load time, the delivery time, or both
+	// Lag is how many buckets to ignore after a change of size, until the measured times reflect the new size.
 	Lag int
 }
 
-// Sizer searches for the bucket size that costs the least time for each row. It fits a curve of cost against size to
-// its recent trials, moves to the lowest point, and tries twice and half that size less and less often.
+// Sizer searches for the bucket size that costs the least time per row. It fits a curve of cost against size to its
+// recent trials, and moves to the curve's lowest point. From time to time, and ever more rarely, it tries double and
+// half that size.
 //
-// It should be told only of loads from a backlog, because other loads measure the producers. So the size stays the same
+// Report only loads that had a backlog, because other loads measure the producers' speed. So the size stays the same
 // while a feed is quiet.
 type Sizer struct {
 	search        Search
 	load, deliver *curve
 
-	best, trying int // as rungs: the size is Start doubled that many times
-	direction    int // which neighbouring size to try next
-	rest, rested int // trials to stay at the best size, and how many that was last time
-	lag          int // buckets to go until the size on trial shows
-	// reach is the number of rows at which the byte or age limit has closed buckets.
+	best, trying int // sizes as rungs: rung n means Start × 2^n
+	direction    int // +1 or -1: whether the last probe was of double or half the best size
+	rest, rested int // trials left at the best size before the next probe, and the length of that wait
+	lag          int // buckets still to ignore after the last change of size
+	// reach is the row count at which the byte or age limit closes buckets. Sizes above it make no difference.
 	reach      float64
 	delivering schema.BucketSize
 }
@@ -68,7 +69,7 @@ func (s *Sizer) allowed(rung int) bool {
 	return minAutoSize <= s.sizeAt(rung) && s.sizeAt(rung) <= maxAutoSize
 }
 
-// Loaded takes the time from one bucket's opening to the next one's.
+// Loaded records the load of one bucket. took is the time from its opening to the opening of the next bucket.
 func (s *Sizer) Loaded(size schema.BucketSize, rows int, took time.Duration) {
 	if size != s.Size() || rows == 0 {
 		return
@@ -87,12 +88,13 @@ func (s *Sizer) Loaded(size schema.BucketSize, rows int, took time.Duration) {
 	}
 	if next := s.next(); next != s.trying {
 		s.trying = next
-		// Larger buckets that are still being written slow down more of the smaller ones.
+		// After a step down in size, the large buckets still being written slow down several small ones, so ignore more
+		// of them.
 		s.lag = s.search.Lag * max(1, int(math.Round(s.load.last.size()/float64(s.Size()))))
 	}
 }
 
-// Delivered takes the time that all deliverers together spent on a bucket. It may come long after the load.
+// Delivered records the time that all deliverers together spent on a bucket. It may be called long after Loaded.
 func (s *Sizer) Delivered(size schema.BucketSize, rows int, took time.Duration) {
 	if rows < minAutoSize {
 		return

@@ -1,4 +1,4 @@
-// Package builtin is the table of the kinds that a feed file may name. It has no logic.
+// Package builtin lists the sources, formats and deliverers that a feed file may name. It has no logic.
 package builtin
 
 import (

@@ -1,5 +1,6 @@
-// Package alert keeps the state of alerts, and the notifications that wait to be sent. Built-in alerts and the alerts
-// on metrics share one state machine, in machine.go. Callers say what is wrong, and do the sending.
+// Package alert stores the state of alerts, and the notifications that wait to be sent. Built-in alerts and alerts on
+// metrics share the state machine in machine.go. Callers detect the problems, and supply the function that sends a
+// notification.
 //
 // It writes only ctrl_alert, ctrl_notification and ctrl_channel.
 package alert
@@ -14,7 +15,7 @@ import (
 	"github.com/bucketgate/bucketgate/sink/internal/sqldb"
 )
 
-// Tables are the control tables that this package keeps.
+// Tables lists this package's control tables.
 var Tables = []dialect.Table{alertTable, notificationTable, channelTable}
 
 var alertTable = dialect.Table{
@@ -55,7 +56,7 @@ type Alert struct {
 	Message string    `json:"message"`
 
 	lastTrueAt time.Time // when its condition was last recorded as true
-	events     int64     // the last Condition.Events
+	events     int64     // Condition.Events as last recorded
 	flapping   int64     // 1 if it fired again within flapWindow of resolving, else 0
 }
 
@@ -79,8 +80,8 @@ func read(ctx context.Context, r sqldb.Runner, where string, values ...any) ([]A
 	})
 }
 
-// store writes the alert's row. A metric's alert has none once it has resolved, because labels come and go.
-// A built-in alert keeps its row, which has its count of events and shows when it flaps.
+// store writes the alert's row. A metric's resolved alert is deleted, because a metric can produce any number of labels
+// over time. A built-in alert keeps its row, which is needed to count events and to detect flapping.
 func (a Alert) store(ctx context.Context, tx *sqldb.Tx, feed string) error {
 	key := sqldb.Args{feed, a.Metric, a.Name, a.Subject}
 	if a.State == Resolved && !a.isBuiltIn() {

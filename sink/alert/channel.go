@@ -31,14 +31,14 @@ var channelLease = sqldb.LeaseColumns{Table: "ctrl_channel", Owner: "taken_by", 
 const (
 	isChannel = "feed = ? AND channel = ?"
 
-	// leaseTime is how long a channel is blocked by a gateway that dies while it sends.
+	// leaseTime is how long a channel stays blocked if a gateway dies while sending.
 	leaseTime = 15 * time.Second
-	// leaseMargin is how long before the end of its lease a send times out. So a gateway that froze sends nothing
-	// once another may have taken over.
+	// leaseMargin is how long before the end of its lease a send times out. It keeps a stalled gateway from sending
+	// after another has taken over.
 	leaseMargin = 5 * time.Second
-	// newChannelLookback is the age of the oldest notifications that a new channel sends.
+	// newChannelLookback limits how far back a newly registered channel starts: it skips older notifications.
 	newChannelLookback = 10 * time.Minute
-	// maxRefusals is the attempt from which a notification is dropped if its receiver refuses it.
+	// maxRefusals is the number of attempts after which a notification that its receiver refuses is dropped.
 	maxRefusals = 3
 )
 
@@ -51,7 +51,8 @@ type Channel struct {
 	feed, name string
 }
 
-// OpenChannel registers a channel, unless it is registered already. Notifications wait for it until they are pruned.
+// OpenChannel returns the named channel, and registers it on first use. Unsent notifications wait for a registered
+// channel until they are pruned.
 func OpenChannel(ctx context.Context, f *control.Feed, name string) (*Channel, error) {
 	c := &Channel{store: f.Store, feed: f.Name, name: name}
 	err := c.store.Read.One(ctx, "SELECT sent_no FROM ctrl_channel WHERE "+isChannel, sqldb.Args{c.feed, c.name}, new(int64))
@@ -118,7 +119,7 @@ func (c *Channel) SendNext(ctx context.Context, send func(context.Context, Notif
 	return sending, true, release(ctx, lease, progress)
 }
 
-// take leases the channel, and reads a notification.
+// take leases the channel, and reads the notification with the given number.
 func (c *Channel) take(ctx context.Context, lease sqldb.Lease, number int64) (n Notification, expires time.Time, err error) {
 	err = c.store.Transact(ctx, sqldb.ForControlRows, func(tx *sqldb.Tx) (err error) {
 		if expires, err = lease.Take(ctx, tx); err != nil {
@@ -135,8 +136,8 @@ func (c *Channel) take(ctx context.Context, lease sqldb.Lease, number int64) (n 
 	return n, expires, err
 }
 
-// release frees the channel and stores its progress, unless another gateway has taken over.
-// It goes on for a second after a shutdown, so that what was sent is not sent again.
+// release ends the lease and stores the channel's progress, unless another gateway has taken over. It keeps trying for
+// a second after ctx is cancelled, so that a shutdown does not cause a notification to be sent twice.
 func release(ctx context.Context, lease sqldb.Lease, progress sqldb.Args) error {
 	lasting, cancel := context.WithCancel(context.WithoutCancel(ctx))
 	defer cancel()

@@ -11,22 +11,23 @@ import (
 )
 
 const (
-	// flapWindow damps a built-in alert. One that fires this soon after it resolved keeps firing until its condition
-	// has been false for as long.
+	// flapWindow keeps a built-in alert from flapping. If it fires again within this time of resolving, it resolves
+	// only after its condition has been false for this long.
 	flapWindow = 5 * time.Minute
-	// refreshInterval is the longest that a firing built-in alert keeps an old message.
+	// refreshInterval is how often the stored message of a firing built-in alert is updated.
 	refreshInterval = 10 * time.Second
 )
 
-// Condition is one observation of an alert's cause.
+// Condition is the result of one check for the problem that an alert reports.
 type Condition struct {
 	Alert   string
-	Subject string // tells apart alerts of one name
+	Subject string // distinguishes alerts with the same name, such as by deliverer
 	Firing  bool   // whether the condition is true
 	Message string
 	// Calm is how long the condition must be false before the alert resolves.
 	Calm time.Duration
-	// Events counts occurrences that may be over between two observations. The condition is true when it has risen.
+	// Events is a running count of short-lived problems, such as rejects, which may come and go between two checks. The
+	// condition counts as true whenever the count has risen.
 	Events int64
 
 	// These are set only for an alert on a metric.
@@ -51,7 +52,8 @@ func (c Condition) step(a Alert, now time.Time) Alert {
 	isTrue := c.Firing || occurred
 	open := a.State == Pending || a.State == Firing
 	sinceTrue := now.Sub(a.lastTrueAt)
-	// The alert should have resolved before this event, but no gateway was running then.
+	// lapsed means that the alert would have resolved before this new event, had a gateway been running. It then fires
+	// anew.
 	lapsed := occurred && c.Calm > 0 && sinceTrue >= calm
 
 	switch {
@@ -65,7 +67,7 @@ func (c Condition) step(a Alert, now time.Time) Alert {
 		a.lastTrueAt, a.Message = now, c.Message
 	case !isTrue && open && (calm == 0 || sinceTrue >= calm):
 		a.State, a.Since = Resolved, now
-		if c.rule != nil { // it shows the value that resolved it; a built-in alert shows what was wrong
+		if c.rule != nil { // a metric's alert shows the value that resolved it; a built-in one keeps its message
 			a.Message = c.Message
 		}
 	}
@@ -109,8 +111,8 @@ func (c Condition) record(ctx context.Context, tx *sqldb.Tx, feed string, was, n
 	return enqueue(ctx, tx, n, job)
 }
 
-// Set fires or resolves a built-in alert. It notifies once, however many gateways call it. Call it on every pass of a
-// slow loop, whether the condition is true or not: it only reads while nothing changes.
+// Set fires or resolves a built-in alert. Each change is notified once, however many gateways call Set. It writes only
+// when the alert changes, so a slow loop can call it on every pass, whether the condition is true or not.
 func Set(ctx context.Context, s *sqldb.Store, feed string, c Condition) error {
 	current := func(r sqldb.Runner) (Alert, error) {
 		alerts, err := read(ctx, r, isAlert, feed, "", c.Alert, c.Subject)
@@ -159,7 +161,8 @@ func SetAll(ctx context.Context, f *control.Feed, alerts []Alert, conditions []C
 	return nil
 }
 
-// Resolve resolves the open alerts that match, at once and whatever their conditions. It starts no job.
+// Resolve immediately resolves the open alerts that match, even if their conditions are still true. It does not run
+// their run_on_resolve jobs.
 func Resolve(ctx context.Context, s *sqldb.Store, tx *sqldb.Tx, feed string, match func(Alert) bool, why string) error {
 	if err := tx.Lock(ctx, control.NotificationCounter); err != nil {
 		return err

@@ -16,14 +16,14 @@ import (
 
 // Evaluation is the result of Evaluate.
 type Evaluation struct {
-	// Failure is the first error of an alert's expression. That alert stays as it was.
+	// Failure is the first error from evaluating an alert's expression. That alert's state is not changed.
 	Failure error
 	// RecheckAt is the earliest time at which a pending alert would fire. It is zero if none is pending.
 	RecheckAt time.Time
 }
 
-// Evaluate tests each of a metric's alerts on each of its values, by label, and moves the alerts on.
-// The caller has locked the metric's row of ctrl_task.
+// Evaluate tests each of a metric's alert rules against each labelled value, and updates the alerts' states. The caller
+// must have locked the metric's row in ctrl_task.
 func Evaluate(
 	ctx context.Context, tx *sqldb.Tx, feed string, metric *schema.Task, values map[string]schema.Figure, now time.Time,
 ) (result Evaluation, err error) {
@@ -65,7 +65,8 @@ func alertsOf(metric, rule string, values map[string]schema.Figure, stored []Ale
 	return slices.SortedFunc(maps.Values(byLabel), func(a, b Alert) int { return cmp.Compare(a.Subject, b.Subject) })
 }
 
-// observe tests a rule on the value of an alert's label. The condition is false if the label is gone.
+// observe tests a rule against the value that has the alert's label. The condition is false if the metric no longer
+// returns that label.
 func observe(rule *schema.Alert, a Alert, values map[string]schema.Figure) (c Condition, err error) {
 	value, measured := values[a.Subject]
 	value.Label = a.Subject

@@ -46,7 +46,7 @@ type Notification struct {
 	When        string `json:"when,omitempty"`
 	Description string `json:"description,omitempty"`
 
-	// Body is all of the above, as it is stored and sent.
+	// Body is the notification as JSON, exactly as it is stored and sent.
 	Body []byte `json:"-"`
 }
 
@@ -71,7 +71,7 @@ func newNotification(feed string, a Alert) Notification {
 func enqueue(ctx context.Context, tx *sqldb.Tx, n Notification, job string) error {
 	var body strings.Builder
 	encoder := json.NewEncoder(&body)
-	encoder.SetEscapeHTML(false) // people read "value > 2"
+	encoder.SetEscapeHTML(false) // keeps "value > 2" readable
 	if err := encoder.Encode(n); err != nil {
 		return err
 	}
@@ -83,15 +83,16 @@ func enqueue(ctx context.Context, tx *sqldb.Tx, n Notification, job string) erro
 		n.Feed, number, job, strings.TrimSpace(body.String()), n.At)
 }
 
-// LastRequest returns the number of the last notification that requests a run of a job. It is zero if there is none
-// with the number from or higher.
+// LastRequest returns the number of the latest notification that requests a run of the job, looking only at numbers
+// from "from" upwards. It returns zero if there is none.
 func LastRequest(ctx context.Context, r sqldb.Runner, feed, job string, from int64) (number int64, err error) {
 	query := "SELECT MAX(notification_no) FROM ctrl_notification WHERE feed = ? AND job = ? AND notification_no >= ?"
 	err = r.One(ctx, query, sqldb.Args{feed, job, from}, &number)
 	return number, err
 }
 
-// PruneNotifications deletes a feed's notifications from before a time, sent or not.
+// PruneNotifications deletes a feed's notifications that were created before the given time, whether or not they were
+// sent.
 func PruneNotifications(ctx context.Context, tx *sqldb.Tx, feed string, before time.Time) error {
 	return tx.Bulk().Exec(ctx, "DELETE FROM ctrl_notification WHERE feed = ? AND created_at < ?", feed, before)
 }

@@ -31,9 +31,10 @@ type Header struct {
 	Start         time.Time `json:"starts_at"`
 	End           time.Time `json:"ends_at"`
 	ChangedAt     time.Time `json:"changed_at"`
-	// Columns begin with the bucket's id.
+	// Columns describes the backup's rows. The first column is always bucket_id.
 	Columns []Column `json:"columns"`
-	// Retractions has how often each bucket had been retracted, if ever. Another retraction makes its rows here void.
+	// Retractions says, by bucket id, how many times a bucket had been retracted when the backup was made. If that
+	// count has risen since, the bucket's rows in this backup are void.
 	Retractions map[int64]int64 `json:"retractions,omitempty"`
 }
 
@@ -62,9 +63,9 @@ func (h Header) Types() ([]value.Type, error) {
 // RowCounts is the result of a backup or a restore.
 type RowCounts struct {
 	Rows int64 `json:"rows"`
-	// Void are rows of an existing backup that were left out, because their buckets have been retracted since.
+	// Void counts rows of an existing backup that were skipped, because their buckets have since been retracted.
 	Void int64 `json:"void_rows"`
-	// Lacking are rows that were delivered to the partition, and are in neither the table nor the backup.
+	// Lacking counts rows that were delivered to the partition, but are in neither the table nor the backup.
 	Lacking int64 `json:"lacking_rows"`
 }
 
@@ -73,7 +74,8 @@ func (h Header) isVoid(bucket int64, now rowcount.Counts) bool {
 	return h.Retractions[bucket] != now[bucket].Retractions
 }
 
-// rowsAs converts a backup's rows to the table's current columns, which may be more, and wider.
+// rowsAs converts a backup's rows to the table's current columns. The table may have gained columns, or widened their
+// types, since the backup.
 func (b *Backup) rowsAs(columns []dialect.Column) sqldb.Rows {
 	return func(yield func(value.Row, error) bool) {
 		types, err := b.Types()

@@ -14,9 +14,10 @@ import (
 // ErrBehind says that a backup is intact, but has fewer rows than the one that was recorded.
 var ErrBehind = errors.New("the file is an older copy, which lacks rows")
 
-// Check reads a whole backup, and reports whether it has the partition's current rows. It fails if the backup is damaged,
-// and with ErrBehind if it is an older copy. It also fails for a backup of something else, or of a later state than
-// the database has; such a file must not be replaced.
+// Check reads a whole backup, and reports whether it has the partition's current rows.
+//
+// It fails if the backup is damaged, and with ErrBehind if it is an older copy. It also fails if the backup belongs to
+// another partition or warehouse, or is newer than the database. In those two cases the file must not be overwritten.
 func Check(ctx context.Context, f *control.Feed, p timepart.Partition, b Backup) (current bool, err error) {
 	if err := checkWarehouse(ctx, f, b.Header); err != nil {
 		return false, err

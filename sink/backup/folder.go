@@ -23,7 +23,8 @@ func ReadFolder(ctx context.Context, f *control.Feed) (folder Folder, err error)
 	return folder, err
 }
 
-// ReplaceFolder records a folder. It does nothing, and reports false, if the recorded one is no longer old.
+// ReplaceFolder changes the recorded folder from old to folder. It reports false, and changes nothing, if another
+// process has already changed it.
 func ReplaceFolder(ctx context.Context, f *control.Feed, old, folder Folder) (replaced bool, err error) {
 	statement := "INSERT INTO ctrl_backup_folder (folder_id, path, feed) VALUES (?, ?, ?)"
 	values := sqldb.Args{folder.ID, layout.FitNote(folder.Path), f.Name}

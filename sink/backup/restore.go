@@ -14,9 +14,9 @@ import (
 	"github.com/bucketgate/bucketgate/sink/target/fact/timepart"
 )
 
-// Restore puts a backup's rows into their partition in one transaction, replacing the partition's rows of the same
-// buckets. Rows delivered since the backup stay, and buckets retracted since stay out. The partition is then kept for
-// at least keep, whatever its age. The whole backup is read first, so a damaged one changes nothing.
+// Restore loads a backup into its partition in one transaction, replacing any rows of the same buckets. Rows delivered
+// since the backup are kept, and rows of buckets retracted since are skipped. The partition is then kept for at least
+// keep, whatever its age. The whole backup is read first, so a damaged one changes nothing.
 func Restore(ctx context.Context, f *control.Feed, b Backup, keep time.Duration) (done RowCounts, err error) {
 	r := restorer{backup: b, partition: timepart.Partition{Fact: b.Fact, Name: b.Partition, Start: b.Start, End: b.End}}
 	if err := r.validate(ctx, f); err != nil {
@@ -41,10 +41,10 @@ type restorer struct {
 	backup    Backup
 	partition timepart.Partition
 
-	// validate sets these.
+	// The fields below are set by validate.
 	table    *timepart.Table
 	columns  []dialect.Column
-	inBackup map[int64]int64 // rows by bucket
+	inBackup map[int64]int64 // row counts by bucket id
 }
 
 // validate reads the whole backup, and fails if it cannot be restored.
@@ -80,15 +80,15 @@ func (r *restorer) validate(ctx context.Context, f *control.Feed) (err error) {
 	return nil
 }
 
-// valid returns the backup's rows by bucket, without the buckets that have been retracted since.
+// valid returns the backup's row counts by bucket id, without the buckets that have since been retracted.
 func (r *restorer) valid(counts rowcount.Counts) map[int64]int64 {
 	valid := maps.Clone(r.inBackup)
 	maps.DeleteFunc(valid, func(bucket, _ int64) bool { return r.backup.isVoid(bucket, counts) })
 	return valid
 }
 
-// clear deletes the partition's rows of some buckets, with one statement for each run of adjacent ones. It returns the
-// rows by bucket that the partition had before.
+// clear deletes the given buckets' rows from the partition, with one DELETE for each range of adjacent ids. It returns
+// the partition's row counts by bucket id from before the deletion.
 func (r *restorer) clear(ctx context.Context, tx *sqldb.Tx, buckets map[int64]int64) (map[int64]int64, error) {
 	p, rows := r.partition, r.table.FromPeriod(tx.Dialect)
 	inTable := map[int64]int64{}
@@ -123,7 +123,8 @@ func (r *restorer) clear(ctx context.Context, tx *sqldb.Tx, buckets map[int64]in
 func (r *restorer) insert(ctx context.Context, tx *sqldb.Tx, valid map[int64]int64) (done RowCounts, err error) {
 	read, values := map[int64]int64{}, make(sqldb.Args, len(r.columns))
 	var readErr error
-	// Insert would not do: its time limit is for control rows, and it binds the year 1 as NULL.
+	// tx.Insert cannot be used here: its timeout is too short for bulk data, and it would bind the date 0001-01-01 as
+	// NULL.
 	err = tx.InsertBound(ctx, r.partition.Fact, layout.Names(r.columns), func(yield func([]any) bool) {
 		for row, err := range r.backup.rowsAs(r.columns) {
 			if err != nil {

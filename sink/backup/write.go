@@ -17,13 +17,13 @@ import (
 type File interface {
 	// Write stores a backup in a temporary place.
 	Write(b Backup) error
-	// Commit replaces the earlier backup with what was written.
+	// Commit replaces the previous backup file with the one that Write stored.
 	Commit() error
 }
 
-// Write writes a partition to a file, and blocks nobody while it reads. It commits the file only if the table has exactly
-// the rows that were counted. If some rows have expired, it copies them from the earlier backup, which may be nil.
-// The caller then records the file with [timepart.Partition.RecordBackup].
+// Write backs a partition up to a file, without blocking other work. It commits the file only if the table has exactly
+// the expected rows. Rows that have already been dropped from the table are copied from the previous backup, which
+// earlier returns (nil if there is none). The caller then records the file with [timepart.Partition.RecordBackup].
 func Write(
 	ctx context.Context, f *control.Feed, p timepart.Partition, to File, earlier func() (*Backup, error),
 ) (done RowCounts, err error) {

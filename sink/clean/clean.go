@@ -1,5 +1,6 @@
-// Package clean drops the staging partitions of delivered buckets once their retention has passed, takes back the ids
-// of loads that crashed, and prunes the control tables. It never drops a bucket that a deliverer is still waiting for.
+// Package clean drops the staging partitions of delivered buckets once their retention has passed, cancels the
+// reservations of crashed loads, and prunes the control tables. It never drops a bucket that a deliverer is still
+// waiting for.
 package clean
 
 import (
@@ -15,18 +16,18 @@ import (
 	"github.com/bucketgate/bucketgate/sink/internal/sqldb"
 )
 
-// dropsAtOnce bounds one pass of the cleaner.
+// dropsAtOnce is the most buckets that one pass of the cleaner drops.
 const dropsAtOnce = 200
 
 // Result is what one pass of the cleaner did.
 type Result struct {
 	Dropped []int64
-	// Kept says why buckets could not be dropped. It leaves out the reasons that an earlier pass has given.
+	// Kept says why buckets could not be dropped. A reason that an earlier pass has reported is not repeated.
 	Kept []string
-	// Blocked says that somebody's query has locked staging, so the remaining buckets must wait.
+	// Blocked is true if another session has locked the staging table, so the remaining buckets must wait.
 	Blocked bool
-	// More says that the pass ended at its limit, or that the database is still detaching partitions.
-	// If nothing was dropped, pause before the next pass.
+	// More is true if work remains: the pass reached dropsAtOnce, or the database is still detaching partitions. If
+	// nothing was dropped, the caller should wait before the next pass.
 	More bool
 }
 
@@ -45,7 +46,8 @@ func Drop(ctx context.Context, f *control.Feed, retain time.Duration) (Result, e
 	return done, err
 }
 
-// DropNow drops the partition of one retracted bucket. If that is locked or has a problem, it is left for Drop.
+// DropNow drops the partition of one retracted bucket. If the partition is locked or has a problem, it is left for a
+// later Drop.
 func DropNow(ctx context.Context, f *control.Feed, id int64) error {
 	for {
 		due, err := toClean(ctx, f, "bucket_id = ? AND status = 'delivered' AND retracted_at IS NOT NULL", id)
@@ -73,7 +75,8 @@ func dropAll(ctx context.Context, f *control.Feed, due []bucketlog.Bucket, done 
 	return cleanEach(ctx, f, due, done, func(b bucketlog.Bucket) error { return drop(ctx, f, b, done) })
 }
 
-// toClean lists the buckets that match. Those with a problem come last, so that they cannot use up the pass.
+// toClean returns up to dropsAtOnce buckets that match an SQL condition. Buckets with a recorded problem sort last, so
+// that they cannot crowd out the others.
 func toClean(ctx context.Context, f *control.Feed, where string, values ...any) ([]bucketlog.Bucket, error) {
 	buckets, err := bucketlog.Read(ctx, f.Store.Read,
 		"feed = ? AND "+where+" ORDER BY CASE WHEN problem IS NULL THEN 0 ELSE 1 END, bucket_id "+
@@ -83,7 +86,7 @@ func toClean(ctx context.Context, f *control.Feed, where string, values ...any) 
 		return nil, fmt.Errorf("list the buckets to drop: %w", err)
 	}
 	for i, b := range buckets {
-		if !b.DeletedAt.IsZero() { // a replay added its partition again, and never filled it
+		if !b.DeletedAt.IsZero() { // an unfinished replay recreated this partition, so it is empty
 			buckets[i].Rows = 0
 		}
 	}
@@ -126,7 +129,8 @@ func noteProblem(ctx context.Context, f *control.Feed, b bucketlog.Bucket, reaso
 	return err
 }
 
-// drop gives up at once if staging is locked, because loads would queue behind a DROP that waits.
+// drop drops one bucket's partition. It gives up quickly if staging is locked, because loads would queue behind a
+// waiting DROP.
 func drop(ctx context.Context, f *control.Feed, b bucketlog.Bucket, done *Result) error {
 	s := f.Store
 	var claimed bool
@@ -160,8 +164,8 @@ func lacksPartition(ctx context.Context, f *control.Feed, bucket int64) bool {
 	return err == nil && len(columns) == 0
 }
 
-// Sweep takes back the ids that were reserved at least age ago and never loaded, as happens in a crash. A loader that
-// is still alive notices, and reserves another id.
+// Sweep cancels the reservations that are at least age old and were never loaded, as happens in a crash. If the loader
+// is in fact still alive, it notices and reserves another id.
 func Sweep(ctx context.Context, f *control.Feed, age time.Duration) error {
 	s := f.Store
 	ids, err := sqldb.Column[int64](ctx, s.Read,

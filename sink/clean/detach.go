@@ -11,9 +11,9 @@ import (
 	"github.com/bucketgate/bucketgate/sink/internal/sqldb"
 )
 
-// cleanInSteps is for a database that must detach a partition before it can be dropped. It detaches those that are due,
-// and drops those that have become tables. Each step commits with the bucket's status, so the next pass continues after
-// a crash.
+// cleanInSteps cleans on a database such as Db2, where a partition must be detached into a table of its own before it
+// can be dropped. It detaches the partitions that are due, and drops those whose detach has finished. Each step commits
+// together with the bucket's status, so the next pass can continue after a crash.
 func cleanInSteps(
 	ctx context.Context, f *control.Feed, detacher dialect.Detacher, due []bucketlog.Bucket, done *Result,
 ) error {
@@ -43,7 +43,8 @@ func cleanInSteps(
 		func(b bucketlog.Bucket) error { return dropDetached(ctx, f, detacher, b, done) })
 }
 
-// detach accepts that somebody has removed the partition, but only if the bucket had no rows.
+// detach detaches one bucket's partition. If the partition no longer exists, that is accepted only for a bucket without
+// rows.
 func detach(ctx context.Context, f *control.Feed, detacher dialect.Detacher, b bucketlog.Bucket, exists bool) error {
 	return f.Store.Transact(ctx, sqldb.ForBackground, func(tx *sqldb.Tx) error {
 		if err := tx.Lock(ctx, control.DDLLock); err != nil {

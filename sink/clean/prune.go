@@ -17,24 +17,24 @@ import (
 )
 
 const (
-	// DigestRetention is how long digests are kept after the queue has confirmed that their messages are gone.
-	// A loader that has not read the ledger for that long is fenced.
+	// DigestRetention is how long digest receipts are kept after the queue has confirmed that their messages are gone.
+	// A loader that has not read the ledger for this long may have missed some, so its next commit is refused.
 	DigestRetention = 2 * time.Minute
 	// pruneStep is the shortest time span of the bucket log that is pruned in one step. Aggregates merge the partial
 	// results of pruned buckets, and larger steps make that cheaper.
 	pruneStep = time.Hour
 )
 
-// Retention says how long the control tables keep what is finished.
+// Retention says how long the control tables keep the records of finished work.
 type Retention struct {
-	Log     time.Duration // the rows of dropped buckets
-	Digests time.Duration // the receipts of messages that the queue has removed; see DigestRetention
-	// ReadRejects finds the dedupe keys of rejects, which must be kept. If it is nil, all keys are kept from the start
-	// of the oldest reject's window on.
+	Log     time.Duration // how long a dropped bucket stays in the bucket log
+	Digests time.Duration // how long digest receipts stay; see DigestRetention
+	// ReadRejects finds the dedupe keys of rejected messages, so that those keys are not pruned. If it is nil, every
+	// key from the oldest reject's dedupe window onwards is kept.
 	ReadRejects dedupe.RejectReader
 }
 
-// Prune removes from the control tables what nothing needs any more. Totals, rejects and gaps stay.
+// Prune deletes expired rows from the control tables. It never deletes totals, rejects or gaps.
 func Prune(ctx context.Context, f *control.Feed, keep Retention) error {
 	s := f.Store
 	now := s.Now()
@@ -57,7 +57,8 @@ func Prune(ctx context.Context, f *control.Feed, keep Retention) error {
 	return nil
 }
 
-// pruneLog removes the oldest buckets from the log, up to the first that is not dropped or was dropped too recently.
+// pruneLog deletes the oldest buckets from the bucket log. It stops at the first bucket that is still staged, or was
+// dropped after before.
 func pruneLog(ctx context.Context, f *control.Feed, before time.Time, step time.Duration) error {
 	s := f.Store
 	oldest, err := bucketlog.Read(ctx, s.Read,

@@ -17,7 +17,8 @@ var columnTable = dialect.Table{
 	),
 }
 
-// RecordedColumns returns every column that any version of a feed has given a table.
+// RecordedColumns returns the columns that ctrl_column lists for a table, including those that only earlier versions of
+// the feed used.
 func RecordedColumns(ctx context.Context, r sqldb.Runner, table string) ([]dialect.Column, error) {
 	var columns []dialect.Column
 	var c dialect.Column

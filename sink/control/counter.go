@@ -9,17 +9,19 @@ import (
 	"github.com/bucketgate/bucketgate/sink/internal/sqldb"
 )
 
-// The rows of ctrl_counter. Each dimension also has one under its own name, which serves as its lock.
+// The names of the rows in ctrl_counter. Each dimension also has a row under its own name, which serves as its lock.
 const (
-	// DDLLock counts nothing. It lets one transaction at a time change the shape of tables.
+	// DDLLock is a row that is only ever locked, so that one transaction at a time creates, alters or drops tables.
 	DDLLock = "bg_ddl"
 	// BucketCounter gives out the ids of buckets, for all feeds.
 	BucketCounter = "bg_bucket"
 	// DelivererCounter gives out the ids of deliverers.
 	DelivererCounter = "bg_deliverer"
-	// NotificationCounter numbers notifications in the order of their commits, so a channel need only keep its place.
+	// NotificationCounter numbers notifications in commit order, so a channel only needs to store the last number that
+	// it sent.
 	NotificationCounter = "bg_notification"
-	// InheritedCounter is the highest bucket id that an archive had before this warehouse gave that id out.
+	// InheritedCounter is the highest bucket id that was found in an archive written by an earlier warehouse. This
+	// warehouse gives out only higher ids.
 	InheritedCounter = "bg_inherited"
 )
 
@@ -27,7 +29,7 @@ var counterTable = dialect.Table{Name: "ctrl_counter", PrimaryKey: []string{"nam
 	layout.Required(layout.Name, "name"), layout.Required(layout.Number, "n"),
 )}
 
-// AddCounter returns the statement that adds a counter, at zero.
+// AddCounter returns the SQL statement that inserts a counter with the value zero.
 func AddCounter(name string) string {
 	return "INSERT INTO ctrl_counter (name, n) VALUES (" + dialect.Literal(name) + ", 0)"
 }

@@ -1,5 +1,6 @@
-// Package control has what all loops share in the control tables: the stored versions of feeds, the format version, the
-// counters, and the locks with their order (lock.go). It changes no feed: package migrate does.
+// Package control defines the control tables that every loop shares: the stored versions of feeds, the format version
+// and the counters. lock.go has the locks and the order in which to take them. This package only reads feeds; package
+// migrate stores them.
 package control
 
 import (
@@ -45,7 +46,7 @@ type Feed struct {
 	Version int64
 
 	Store   *sqldb.Store
-	Staging dialect.Table // with the columns of earlier versions too
+	Staging dialect.Table // includes the columns of the feed's earlier versions
 	// DelivererIDs are the deliverers' keys in ctrl_deliverer, by name.
 	DelivererIDs map[string]int64
 }
@@ -54,7 +55,7 @@ type Feed struct {
 // its own feed file.
 func OpenFeed(ctx context.Context, s *sqldb.Store, name string) (*Feed, error) {
 	var feed *Feed
-	// The lock keeps the version, its columns and its deliverers from changing between the queries.
+	// The lock ensures that ReadFeed's queries all see the same version of the feed.
 	err := s.Transact(ctx, sqldb.ForControlRows, func(tx *sqldb.Tx) (err error) {
 		if err := LockLedger(ctx, tx, name); err != nil {
 			return err
@@ -127,7 +128,7 @@ func (f *Feed) CheckVersion(ctx context.Context, r sqldb.Runner) error {
 	return nil
 }
 
-// PrunedTo returns the id up to which the feed's buckets have been pruned from the log, or zero.
+// PrunedTo returns the highest id of the feed's buckets that have been pruned from the bucket log, or zero if none has.
 func (f *Feed) PrunedTo(ctx context.Context, r sqldb.Runner) (id int64, err error) {
 	err = r.One(ctx, "SELECT pruned_bucket_id FROM ctrl_feed WHERE feed = ?", sqldb.Args{f.Name}, &id)
 	return id, err

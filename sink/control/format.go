@@ -15,10 +15,10 @@ const FormatVersion = 2
 
 var formatTable = dialect.Table{Name: "ctrl_format", Columns: layout.Required(layout.Number, "format_version")}
 
-// Tables are the control tables that this package keeps.
+// Tables lists this package's control tables.
 var Tables = []dialect.Table{formatTable, counterTable, columnTable, feedTable, versionTable, delivererTable}
 
-// Check tries the connection, and then calls CheckFormat.
+// Check pings the database, and then calls CheckFormat.
 func Check(ctx context.Context, s *sqldb.Store) error {
 	if err := s.Ping(ctx); err != nil {
 		return err

@@ -27,7 +27,8 @@ import (
 	"github.com/bucketgate/bucketgate/sink/internal/sqldb"
 )
 
-// LockLedger keeps the feed's buckets from committing, and its definition from changing.
+// LockLedger locks the feed's row in ctrl_feed. Until the transaction ends, none of the feed's buckets can commit and
+// its definition cannot change.
 func LockLedger(ctx context.Context, tx *sqldb.Tx, feed string) error {
 	return tx.LockRows(ctx, feedTable.Name, "commit_no", "feed = ?", feed)
 }
@@ -40,7 +41,7 @@ func LockAllLedgers(ctx context.Context, tx *sqldb.Tx) error {
 	return tx.LockRows(ctx, feedTable.Name, "commit_no", "")
 }
 
-// LockDeliverer keeps the deliverers of a name from delivering.
+// LockDeliverer blocks deliveries by every deliverer with this name, in any feed, until the transaction ends.
 func LockDeliverer(ctx context.Context, tx *sqldb.Tx, name string) error {
 	return tx.LockRows(ctx, delivererTable.Name, "row_count", "name = ?", name)
 }
@@ -50,8 +51,9 @@ func LockStaged(ctx context.Context, tx *sqldb.Tx, feed string) error {
 	return tx.LockRows(ctx, "ctrl_bucket", "status", "feed = ? AND "+bucketlog.IsStaged, feed)
 }
 
-// LockBucket keeps loads, deliveries, cleaners and changes of the feed away from a bucket. It locks the ledger, all
-// of the feed's deliverers, the bucket's deliveries and the bucket, and checks the feed's version.
+// LockBucket gives the transaction exclusive use of a bucket: no load, delivery, cleaner or change of the feed can
+// touch it. It locks the ledger, all of the feed's deliverers, the bucket's deliveries and the bucket. It fails if the
+// feed has a newer version.
 func (f *Feed) LockBucket(ctx context.Context, tx *sqldb.Tx, id int64) error {
 	if err := LockLedger(ctx, tx, f.Name); err != nil {
 		return err

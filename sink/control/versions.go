@@ -27,7 +27,8 @@ type Version struct {
 	Number int64
 }
 
-// ReadVersions lists the versions that match, oldest first. It leaves out any that only a newer Bucketgate can read.
+// ReadVersions returns the feed versions that match an SQL condition, oldest first. It skips versions that only a newer
+// Bucketgate can parse.
 func ReadVersions(
 	ctx context.Context, r sqldb.Runner, parser *feedfile.Parser, where string, values ...any,
 ) (versions []Version, err error) {
@@ -44,8 +45,8 @@ func ReadVersions(
 	return versions, err
 }
 
-// definitionPrefix starts the wrapper around a stored definition. A gateway of an earlier format cannot parse it, so
-// that gateway stops at its next commit or delivery, and does not go on by outdated rules.
+// definitionPrefix starts the JSON wrapper around a stored feed definition. Older releases cannot parse the wrapper.
+// That makes an old gateway stop at its next commit or delivery, instead of writing to tables that have been upgraded.
 var definitionPrefix = fmt.Sprintf(`{"format_version": %d, "feed": `, FormatVersion)
 
 // WrapDefinition returns the stored form of a feed's definition.

@@ -16,7 +16,8 @@ import (
 // sql.Scanner, such as a decimal.
 type Fields map[string]any
 
-// Read returns all rows of a deliverer's table, in no order, each as a T with the columns that fields names.
+// Read returns all rows of a deliverer's table, in no particular order. fields says which columns to read into which
+// fields of T.
 func Read[T any](ctx context.Context, s *sqldb.Store, deliverer string, fields func(*T) Fields) ([]T, error) {
 	names := slices.Sorted(maps.Keys(fields(new(T))))
 	// The names are qualified, because SQLite would read an unknown quoted name as a string.

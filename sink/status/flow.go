@@ -19,20 +19,20 @@ import (
 )
 
 const (
-	// actionsShown is how many of a feed's latest actions its status has.
+	// actionsShown is how many of a feed's latest actions the status includes.
 	actionsShown = 10
 	// sheddingLasts is how long after its last sampled bucket a feed counts as shedding. A backlog near its threshold
 	// starts and stops the sampling every few seconds, which should be reported as one event.
 	sheddingLasts = time.Minute
 )
 
-// Flow is what can slow or stop a feed: pauses, the staging cap and shedding.
+// Flow has the state of everything that can slow or stop a feed: pauses, the staging cap and shedding.
 type Flow struct {
 	Pauses      []action.Action `json:"pauses"`  // the pauses in force, oldest first
-	Actions     []action.Action `json:"actions"` // the latest, newest first
+	Actions     []action.Action `json:"actions"` // the latest actions, newest first
 	Held        []string        `json:"held_deliverers,omitempty"`
 	StagedBytes int64           `json:"staged_bytes"`
-	StagingCap  int64           `json:"staging_cap_bytes"` // the highest of the running loaders; zero for none
+	StagingCap  int64           `json:"staging_cap_bytes"` // the highest cap of any running loader; zero for no cap
 	// ShedAt and SampleRate describe the last bucket that was sampled.
 	ShedAt     time.Time `json:"shed_at,omitzero"`
 	SampleRate float64   `json:"sample_rate,omitempty"`
@@ -48,7 +48,7 @@ type Hold struct {
 
 func (h Hold) String() string { return h.Cause + "; " + h.Advice }
 
-// Holds lists the reasons why the feed is slowed or stopped. now is by the database's clock.
+// Holds lists the reasons why the feed is slowed or stopped. now must come from the database's clock.
 func (s Summary) Holds(now time.Time) (holds []Hold) {
 	for _, pause := range s.Flow.Pauses {
 		holds = append(holds, s.pauseHold(pause))
@@ -100,17 +100,17 @@ func (s Summary) pauseHold(pause action.Action) Hold {
 	return hold
 }
 
-// IntakeHeld reports whether a pause or a brake is why the feed takes no message.
+// IntakeHeld reports whether a pause or a brake has stopped the feed's intake.
 func (s Summary) IntakeHeld() bool {
 	return s.Flow.pauses("") || action.OverCap(s.Flow.StagedBytes, s.Flow.StagingCap)
 }
 
-// DelivererHeld reports whether a deliverer is paused, or comes after one that is.
+// DelivererHeld reports whether a deliverer is paused, or must wait for one that is paused.
 func (s Summary) DelivererHeld(name string) bool {
 	return slices.Contains(s.Flow.Held, name)
 }
 
-// heldDeliverers names the deliverers that are paused, and all that follow them.
+// heldDeliverers returns the names of the paused deliverers, and of all that must wait for them.
 func (f Flow) heldDeliverers(all []*target.Binding) (names []string) {
 	held := slices.DeleteFunc(slices.Clone(all), func(d *target.Binding) bool { return !f.pauses(d.Name) })
 	for i := 0; i < len(held); i++ {
@@ -128,10 +128,11 @@ func (f Flow) pauses(deliverer string) bool {
 	return slices.ContainsFunc(f.Pauses, func(a action.Action) bool { return a.Deliverer == deliverer })
 }
 
-// ResumedAt is the time of the last resume, if that is among the latest actions. A wait before then is not a stall.
+// ResumedAt returns the time of the last resume in Actions, or zero. Waiting before that time does not count as a
+// stall.
 func (f Flow) ResumedAt() time.Time { return f.LastAt(action.Resumed) }
 
-// LastAt is the time of the last action of a kind, if that is among the latest actions.
+// LastAt returns the time of the last action in Actions that has this verb, or zero.
 func (f Flow) LastAt(verb action.Verb) time.Time {
 	for _, a := range f.Actions {
 		if a.Verb == verb {

@@ -5,11 +5,11 @@ import (
 	"time"
 )
 
-// LostMessages counts the messages in the gaps that are certainly the feed's.
+// LostMessages counts the missing messages that certainly belonged to this feed.
 func (s Summary) LostMessages() int64 { return s.messagesInGaps(false) }
 
-// MaybeLostMessages counts the messages in the gaps that are not certainly the feed's. Any number of them may have been
-// the feed's.
+// MaybeLostMessages counts the missing messages that may have belonged either to this feed or to another subject of its
+// stream.
 func (s Summary) MaybeLostMessages() int64 { return s.messagesInGaps(true) }
 
 func (s Summary) messagesInGaps(possible bool) (n int64) {
@@ -21,7 +21,7 @@ func (s Summary) messagesInGaps(possible bool) (n int64) {
 	return n
 }
 
-// DescribeMiss describes the changes that a captured table has missed.
+// DescribeMiss returns a line for operators that says when a captured table was found to have missed changes.
 func (s Summary) DescribeMiss() string {
 	return "the changes of the table that were not captured, as found at " + s.MissedAt.Format(time.RFC3339)
 }
@@ -29,7 +29,7 @@ func (s Summary) DescribeMiss() string {
 // GapsShown is how many gaps a report lists. There can be thousands when several gateways share a queue.
 const GapsShown = 10
 
-// DescribeGaps gives a line for each of the first gaps, and one for the rest.
+// DescribeGaps returns one line for each of the first GapsShown gaps, and one line that sums up the rest.
 func (s Summary) DescribeGaps() (lines []string) {
 	var messages int64
 	for i, gap := range s.Gaps {

@@ -1,5 +1,5 @@
-// Package status reads the state of a feed from the control tables: its ledger, backlog, gaps and pauses. It only
-// reads. The packages below it search the bucket log, fire alerts, accept a loss, verify and measure usage.
+// Package status reads the state of a feed from the control tables: its ledger, backlog, gaps and pauses. It writes
+// nothing. Its subpackages search the bucket log, fire alerts, accept a loss, verify the totals and measure disk usage.
 package status
 
 import (
@@ -25,10 +25,10 @@ type Summary struct {
 	Feed    string         `json:"feed"`
 	Version int64          `json:"feed_version"`
 	Ledger  bucketer.Tally `json:"ledger"`
-	// Withdrawn is what replays have subtracted from Ledger, so that it counts each message once. The sum of the two
-	// never falls.
+	// Withdrawn is what replays have subtracted from Ledger so that each message is counted once. Ledger plus Withdrawn
+	// never decreases.
 	Withdrawn bucketer.Tally `json:"withdrawn"`
-	// SetBucketSize is what `set` has stored: zero for nothing, and -1 for auto.
+	// SetBucketSize is the override from `bucketgate set`: zero if there is none, and -1 for auto.
 	SetBucketSize int64     `json:"-"`
 	CommittedAt   time.Time `json:"last_commit_at,omitzero"`
 	// Buckets counts the buckets that are not deleted.
@@ -37,9 +37,11 @@ type Summary struct {
 	Deliverers []Deliverer                `json:"deliverers"`
 	Gateways   []heartbeat.Gateway        `json:"gateways"`
 	Gaps       []receipt.Gap              `json:"gaps"`
-	// MissedAt is when a captured table was found to have missed changes, until that loss is accepted.
+	// MissedAt is when a captured table was found to have missed changes. It is cleared when an operator accepts the
+	// loss.
 	MissedAt time.Time `json:"changes_missed_at,omitzero"`
-	// BehindSince is when the archive was found to have buckets that the warehouse lacks, until a replay has loaded them.
+	// BehindSince is when the archive was found to have buckets that the warehouse lacks. It is cleared when a replay
+	// has loaded them.
 	BehindSince time.Time `json:"behind_archive_since,omitzero"`
 	Unread      []Unread  `json:"unread_fields"`
 	Flow        Flow      `json:"flow"`
@@ -51,13 +53,14 @@ type Deliverer struct {
 	Kind        string    `json:"kind"`
 	Priority    int64     `json:"priority"`
 	Rows        int64     `json:"rows"`
-	Retracted   int64     `json:"retracted_rows"` // not among Rows
+	Retracted   int64     `json:"retracted_rows"` // rows that were delivered and later retracted; Rows excludes them
 	Waiting     int64     `json:"waiting_buckets"`
 	Failed      int64     `json:"failed_buckets"`
 	WaitingFrom time.Time `json:"waiting_since,omitzero"`    // when its oldest untried bucket was loaded
-	DeliveredAt time.Time `json:"last_delivery_at,omitzero"` // of the newest bucket that it has
-	DueAt       time.Time `json:"due_at,omitzero"`           // until when a realtime stage delays that bucket
-	// FailedBucket is the oldest that fails, with its Attempts and LastError.
+	DeliveredAt time.Time `json:"last_delivery_at,omitzero"` // when its newest delivered bucket was delivered
+	// When a realtime stage's interval lets the oldest untried bucket through.
+	DueAt time.Time `json:"due_at,omitzero"`
+	// FailedBucket is the oldest bucket whose delivery fails. Attempts and LastError describe that delivery.
 	FailedBucket int64  `json:"failed_bucket_id,omitempty"`
 	Attempts     int64  `json:"attempts,omitempty"`
 	LastError    string `json:"last_error,omitempty"`
@@ -154,7 +157,7 @@ func setDueTimes(ctx context.Context, s *sqldb.Store, status *Summary) error {
 	}
 	feed, err := control.ReadFeed(ctx, s, s.Read, status.Feed)
 	if _, newer := errors.AsType[*sqldb.RefusalError](err); newer {
-		return nil // a newer gateway stored the feed, and the rest of the status is still right
+		return nil // only a newer gateway can parse the feed; the rest of the status is still valid
 	}
 	if err != nil {
 		return err

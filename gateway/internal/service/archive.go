@@ -10,7 +10,7 @@ import (
 	"github.com/bucketgate/bucketgate/gateway/internal/recovery/archive"
 )
 
-// newArchive returns nil without ARCHIVE_DIR.
+// newArchive returns the feed's archive, or nil if BUCKETGATE_ARCHIVE_DIR is not set.
 func newArchive(dir, feed string, log *zap.Logger) *archive.Archive {
 	files := archive.New(dir, feed)
 	if files != nil {
@@ -21,7 +21,8 @@ func newArchive(dir, feed string, log *zap.Logger) *archive.Archive {
 	return files
 }
 
-// tidyArchive is a loop.Pass. It settles the files that crashes have left pending, and removes those past their retention.
+// tidyArchive is a loop.Pass. It moves or removes the files that crashes have left in pending/, and removes expired
+// files.
 func (f *feedRunner) tidyArchive(ctx context.Context, _ bool) (loop.Next, error) {
 	next := loop.Idle(time.Duration(f.Settings.CleanInterval))
 	if err := f.archive.Open(ctx, f.Store); err != nil {

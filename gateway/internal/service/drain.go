@@ -14,9 +14,10 @@ import (
 	"github.com/bucketgate/bucketgate/sink/status"
 )
 
-// drain runs every feed until it has nothing left to do. One that leaves buckets undelivered stops no other.
+// drain runs every feed until it has nothing left to do. If one feed cannot deliver everything, the others still
+// finish.
 func (s *Service) drain(ctx context.Context) error {
-	s.loaded.Store(true) // buckets of an earlier run may be sent on
+	s.loaded.Store(true) // buckets left by an earlier run may be published to another feed
 	for again := true; again; {
 		group, running := errgroup.WithContext(ctx)
 		early := startSendersFirst(running, group, s.runners())
@@ -33,8 +34,8 @@ func (s *Service) drain(ctx context.Context) error {
 	return errors.Join(undelivered...)
 }
 
-// runThroughHolds is runLoops for a drain that a pause or a brake may cut short. Nothing waits for those: the loops
-// end, and start again only if by delivering and cleaning they have themselves made room in staging.
+// runThroughHolds calls runLoops. A drain does not wait for a pause or a brake to be lifted: its loops simply end. They
+// are run again only if the hold has gone by then, as when delivering and cleaning have made room in staging.
 func (f *feedRunner) runThroughHolds(ctx context.Context) error {
 	for again := true; again; {
 		if err := f.runLoops(ctx); err != nil || ctx.Err() != nil || !f.Drain {
@@ -66,7 +67,8 @@ func (f *feedRunner) reviewDrain(ctx context.Context) (again bool, err error) {
 	if f.held != "" && !slices.ContainsFunc(holds, heldIntake) {
 		return true, nil
 	}
-	for _, stopped := range f.senders { // what they send counts as left in the queue
+	// Wait for the feeds that publish to this one, so that their messages are counted below.
+	for _, stopped := range f.senders {
 		loop.Await(ctx, stopped)
 	}
 	for _, hold := range holds {
@@ -82,7 +84,7 @@ func (f *feedRunner) reviewDrain(ctx context.Context) (again bool, err error) {
 	return false, nil
 }
 
-// undeliveredError counts as a deliverer.ErrUndelivered, and has a message of its own.
+// undeliveredError matches deliverer.ErrUndelivered in errors.Is, but keeps its own text.
 type undeliveredError struct{ error }
 
 func (undeliveredError) Unwrap() error { return deliverer.ErrUndelivered }

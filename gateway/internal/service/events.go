@@ -19,8 +19,8 @@ import (
 // retireTimeout bounds how long a removed feed's last notifications delay a reload.
 const retireTimeout = 10 * time.Second
 
-// raiseEvents runs the feed's jobs and metrics, in a gateway that delivers.
-// It ends a drain by checking for alerts, since the drain may be over before the monitor's next pass.
+// raiseEvents runs the feed's jobs and metrics, if this gateway has the deliverer role. At the end of a drain it also
+// updates the alerts, because the monitor may not get another pass.
 func (f *feedRunner) raiseEvents(ctx context.Context, upstream <-chan struct{}) error {
 	if f.Settings.Roles.Has(config.Deliverer) {
 		runner := tasks.Runner{Feed: f.stored, Work: &f.work, Alerts: &f.alerts, Loops: f.loops, Log: f.log}
@@ -37,13 +37,13 @@ func (f *feedRunner) raiseEvents(ctx context.Context, upstream <-chan struct{}) 
 	})
 }
 
-// watch reads the feed's status, and raises the alerts on it.
+// updateAlerts fires and resolves the feed's built-in alerts, and returns the status that it read.
 func (f *feedRunner) watch(ctx context.Context) (status.Summary, error) {
 	defer f.alerts.Send()
 	return watch.Feed(ctx, f.stored, f.stagingCap())
 }
 
-// stagingCap is zero in a gateway that does not load.
+// stagingCap returns BUCKETGATE_BRAKE_STAGING, or zero if this gateway does not have the loader role.
 func (f *feedRunner) stagingCap() int64 {
 	if !f.Settings.Roles.Has(config.Loader) {
 		return 0

@@ -18,14 +18,14 @@ import (
 	"github.com/bucketgate/bucketgate/sink/control/action"
 )
 
-// feedRunner runs the loops of one feed, always on the definition that is current in the database.
-// The file gives only what is this gateway's own: the source, the bucket limits, the rate and the shedding.
+// feedRunner runs the loops of one feed. They always use the definition stored in the database. The feed file supplies
+// only the settings that are local to this gateway: the source, the bucket limits, the rate and the shedding.
 type feedRunner struct {
 	*Service
 	file    *schema.Feed
 	source  source.Source // nil without the loader role
 	stored  *control.Feed
-	archive *archive.Archive // nil without one
+	archive *archive.Archive // nil if archiving is off
 	log     *zap.Logger
 	sizes   *sizing.Sizes
 	health  *health
@@ -37,9 +37,9 @@ type feedRunner struct {
 	stopped chan struct{}
 
 	// The fields below are used only during a drain.
-	senders     []<-chan struct{} // each closes when a feed that sends to this one has stopped
-	undelivered error             // why work is left undone
-	held        action.HoldKind   // what ended its loader, if not an empty queue
+	senders     []<-chan struct{} // one for each feed that publishes to this one; closed when it stops
+	undelivered error             // why the drain left work undone
+	held        action.HoldKind   // the pause or brake that stopped the loader, if any
 }
 
 func newFeedRunner(s *Service, file *schema.Feed, src source.Source) *feedRunner {
@@ -76,9 +76,9 @@ func (f *feedRunner) run(ctx context.Context) error {
 		if err := f.runThroughHolds(ctx); !errors.Is(err, sink.ErrFeedChanged) {
 			return err
 		}
-		f.loops.ClearProblems() // the new version may not have the same loops
+		f.loops.ClearProblems() // the new version may lack some of the failing loops
 		reread := f.loops.Loop("feed")
-		reread.Working() // the database has just answered, so a refused login is retried
+		reread.Working() // the login worked a moment ago, so retry if it is refused now
 		err := reread.Retry(ctx, func(ctx context.Context) (err error) {
 			f.stored, err = control.OpenFeed(ctx, f.Store, f.file.Name)
 			return err

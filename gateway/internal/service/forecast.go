@@ -14,11 +14,11 @@ import (
 
 const (
 	forecastInterval = time.Minute
-	// forecastCalm keeps a value that hovers about its threshold, or gateways that disagree, from making an alert flap.
+	// forecastCalm keeps an alert from flapping when a value hovers around its threshold, or when gateways disagree.
 	forecastCalm = 5 * forecastInterval
 )
 
-// Forecast returns the gateway's latest forecast, or nil if that failed or there was none yet.
+// Forecast returns the gateway's latest forecast, or nil if the last attempt failed or none has run yet.
 func (s *Service) Forecast() *report.Forecast { return s.forecast.Load() }
 
 // refreshForecast is a loop.Pass. No loop depends on the forecast, so a failure is logged and leaves the gateway ready.
@@ -35,7 +35,8 @@ func (s *Service) refreshForecast(ctx context.Context, _ bool) (loop.Next, error
 	return loop.Idle(forecastInterval), nil
 }
 
-// raiseAlerts sets each feed's alerts. Space is the whole database's, so only the first feed gets that alert.
+// raiseAlerts sets each feed's forecast alerts. Low space concerns the whole database, so only the first feed gets that
+// alert.
 func (s *Service) raiseAlerts(ctx context.Context, forecast *report.Forecast) (err error) {
 	set := func(feed, name string, found *report.Finding) {
 		c := alert.Condition{Alert: name, Firing: found != nil, Calm: forecastCalm}

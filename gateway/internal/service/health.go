@@ -17,7 +17,7 @@ import (
 	"github.com/bucketgate/bucketgate/sink/control/heartbeat"
 )
 
-// Problems says why the gateway is not ready. It waits for nothing.
+// Problems lists the reasons why the gateway is not ready. It never blocks.
 func (s *Service) Problems() []string {
 	if !s.started.Load() {
 		problem, _ := s.health.summary()
@@ -32,7 +32,7 @@ func (s *Service) Problems() []string {
 	return problems
 }
 
-// Subjects returns the feeds as of the latest reload, each with this gateway's own state.
+// Subjects returns the running feeds in the form that a report needs, each with this gateway's own health.
 func (s *Service) Subjects() []report.Subject {
 	var subjects []report.Subject
 	for _, f := range s.runners() {
@@ -48,7 +48,8 @@ func (s *Service) Subjects() []report.Subject {
 	return subjects
 }
 
-// NewSubject describes a feed to a report. src is nil if this process does not read the feed, or failed to with err.
+// NewSubject prepares a feed for a report. src is nil if this process does not read the feed, or if opening the source
+// failed with err.
 func NewSubject(feed *schema.Feed, src source.Source, err error) report.Subject {
 	subject := report.Subject{
 		Feed: feed, Source: src, SourceErr: err, SourceBusy: embedded.IsHeld(err),
@@ -74,13 +75,13 @@ func classify(err error) loop.Failure {
 	}
 }
 
-// health gathers what is wrong with one feed, or with the gateway's start.
+// health collects the current problems of one feed, or of the gateway's start-up.
 type health struct {
 	loops *loop.Group
 
 	mu     sync.Mutex
-	stall  string           // what this gateway sees of the queue
-	shared []report.Finding // what the control tables show to everybody
+	stall  string           // set if this gateway sees a backlog that nobody is loading
+	shared []report.Finding // problems found in the control tables, which every gateway sees
 }
 
 func (h *health) observe(stall string, shared []report.Finding) {
@@ -89,7 +90,8 @@ func (h *health) observe(stall string, shared []report.Finding) {
 	h.stall, h.shared = stall, shared
 }
 
-// own lists the problems that only this gateway knows of, and the party at fault if any of them shows it.
+// own lists the problems that only this gateway knows of. party is the system at fault, if any of the errors reveals
+// it.
 func (h *health) own() (problems []string, party report.Party) {
 	for _, err := range h.loops.Problems() {
 		problems, party = append(problems, err.Error()), cmp.Or(party, report.Blame(err))
@@ -112,7 +114,7 @@ func (h *health) all() []string {
 	return problems
 }
 
-// summary is own, in the form that ctrl_gateway stores.
+// summary returns the result of own as the two strings that ctrl_gateway stores.
 func (h *health) summary() (problem, party string) {
 	problems, blamed := h.own()
 	return strings.Join(problems, "; "), string(blamed)

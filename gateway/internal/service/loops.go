@@ -20,7 +20,7 @@ import (
 // A step runs one or more of a feed's loops. upstream is as in loop.Schedule.
 type step func(ctx context.Context, upstream <-chan struct{}) error
 
-// loopOf returns the step that runs one pass as a loop.
+// loopOf returns a step that runs pass in a loop with the given name.
 func (f *feedRunner) loopOf(name string, schedule loop.Schedule, pass loop.Pass) step {
 	return func(ctx context.Context, upstream <-chan struct{}) error {
 		schedule.Upstream = upstream
@@ -28,7 +28,7 @@ func (f *feedRunner) loopOf(name string, schedule loop.Schedule, pass loop.Pass)
 	}
 }
 
-// runLoops starts the loops together. In a drain, each ends after the one before it, and the monitor last.
+// runLoops starts all of the feed's loops at once. In a drain they end in the order in which they were started.
 func (f *feedRunner) runLoops(ctx context.Context) error {
 	f.undelivered = nil
 	group, ctx := errgroup.WithContext(ctx)
@@ -72,7 +72,8 @@ func (f *feedRunner) runLoops(ctx context.Context) error {
 	return group.Wait()
 }
 
-// load runs the loader. In a drain it goes on until it has read all that other feeds of this gateway send.
+// load runs the loader. In a drain it keeps running until the other feeds that publish to this one have stopped, and
+// their messages are loaded.
 func (f *feedRunner) load(ctx context.Context, _ <-chan struct{}) error {
 	l := loader.Loader{
 		Feed: f.stored, Source: f.source, Sizes: f.sizes, Writers: f.Settings.Loaders, Drain: f.Drain,

@@ -18,17 +18,17 @@ import (
 
 const (
 	backlogTimeout = 2 * time.Second
-	// recentDeliveries is how many delivered buckets the search for a size is shown at a time.
+	// recentDeliveries is how many delivered buckets each heartbeat passes to the search for an automatic bucket size.
 	recentDeliveries = 50
 )
 
-// monitor watches a feed from outside its loops, raises its built-in alerts, and reports the gateway to the database.
+// monitor checks a feed's progress, updates its built-in alerts, and writes the gateway's heartbeat.
 type monitor struct {
 	*feedRunner
 	progress progress
 }
 
-// run has no last pass: the end of a drain interrupts it.
+// run writes heartbeats until ctx ends or ended is closed. Unlike other loops, it makes no last pass in a drain.
 func (m *monitor) run(ctx context.Context, ended <-chan struct{}) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
@@ -87,14 +87,14 @@ func (f *feedRunner) backlog(ctx context.Context) (source.Backlog, error) {
 	return f.source.Backlog(ctx)
 }
 
-// progress follows a queue, to tell when nothing is taken from it.
+// progress tracks a feed's totals over time, to detect that loading has stalled.
 type progress struct {
-	taken   int64     // the ledger's messages and redeliveries, when last they changed
-	movedAt time.Time // when they did, or the queue was last empty
+	taken   int64     // messages plus redeliveries in the ledger, as last seen
+	movedAt time.Time // when taken last changed, or the queue was last empty
 }
 
-// stall describes a backlog that no gateway has taken anything from for longer than a bucket may stay open.
-// A queue that does not answer counts as one, since the loader may hang on it without an error.
+// stall returns a description of the problem if messages are waiting but no gateway has loaded any for too long, and ""
+// otherwise. An unreachable queue also counts, because the loader may hang on it without an error.
 func (p *progress) stall(ledger bucketer.Tally, backlog source.Backlog, queueErr error, maxAge time.Duration) string {
 	lag, taken := backlog.Waiting+backlog.Unacknowledged, ledger.Messages+ledger.Redelivered
 	if queueErr == nil && lag == 0 || taken != p.taken || p.movedAt.IsZero() {

@@ -23,9 +23,10 @@ import (
 )
 
 const (
-	// reloadRetry is how long a reload that failed in an outage waits for its next try.
+	// reloadRetry is the wait before retrying a reload that failed because of an outage.
 	reloadRetry = 10 * time.Second
-	// checkTimeout is how long a reload waits for a new queue, before it leaves that to the loader.
+	// checkTimeout is how long a reload waits to check a new source. After that the feed starts anyway, and its loader
+	// retries.
 	checkTimeout = 5 * time.Second
 )
 
@@ -35,7 +36,7 @@ type Reload struct {
 	Read     func() ([]*schema.Feed, error)
 }
 
-// reloadOnRequest runs until ctx ends. The feeds that it starts join group.
+// reloadOnRequest reloads the feed files at each request, until ctx ends. New feeds run in group.
 func (s *Service) reloadOnRequest(ctx context.Context, group *errgroup.Group) {
 	var files []*schema.Feed
 	var retry <-chan time.Time
@@ -71,7 +72,7 @@ func needsFix(err error) bool {
 	return refused || badSource
 }
 
-// reload makes files the gateway's feeds. It stops none until all that can fail is done.
+// reload replaces the running feeds with files. It does everything that can fail before it stops any feed.
 func (s *Service) reload(ctx context.Context, group *errgroup.Group, files []*schema.Feed) error {
 	s.reloading.Store(true)
 	defer s.reloading.Store(false)
@@ -81,7 +82,7 @@ func (s *Service) reload(ctx context.Context, group *errgroup.Group, files []*sc
 		f := runnerOf(before, file.Name)
 		if f == nil || !sameFile(f.file, file) {
 			f = newFeedRunner(s, file, nil)
-			f.loops.RetrySetup = true // so that a reloaded feed cannot end the others
+			f.loops.RetrySetup = true // a setup error in a reloaded feed must not stop the gateway
 			fresh = append(fresh, f)
 		}
 		after = append(after, f)
@@ -138,7 +139,7 @@ func sameFile(a, b *schema.Feed) bool {
 		b.Source)
 }
 
-// connect gives feeds their sources. One that is set up wrongly is an error. One that is only down is not.
+// connect opens the sources of new feeds. A misconfigured source is an error, but one that is merely down is not.
 func (s *Service) connect(ctx context.Context, fresh []*feedRunner) (err error) {
 	for _, f := range fresh {
 		if err := s.Queues.ExpectDestinations(ctx, []*schema.Feed{f.file}); err != nil {
@@ -161,8 +162,9 @@ func (s *Service) connect(ctx context.Context, fresh []*feedRunner) (err error) 
 	return nil
 }
 
-// storeDefinitions plans every definition before it stores any. An edited file is applied, even if it goes back to
-// an earlier version. Any other file is registered as at a start.
+// storeDefinitions stores the new feeds' definitions, after checking that all of them can be migrated. An edited file
+// always becomes the current version, even if it equals an earlier one. Other files are registered as they are at
+// start-up.
 func (s *Service) storeDefinitions(ctx context.Context, fresh, before []*feedRunner) (err error) {
 	var planned []*schema.Feed
 	for _, f := range fresh {
@@ -192,7 +194,7 @@ func (s *Service) storeDefinitions(ctx context.Context, fresh, before []*feedRun
 	return nil
 }
 
-// release closes the sources of feeds that do not run.
+// release closes the sources of feeds that are not running.
 func (s *Service) release(idle []*feedRunner) {
 	for _, f := range idle {
 		if f.source == nil {
@@ -204,7 +206,7 @@ func (s *Service) release(idle []*feedRunner) {
 	}
 }
 
-// leaveFeed takes the gateway off the list of those that run the feed.
+// leaveFeed deletes this gateway's heartbeat for the feed.
 func (f *feedRunner) leaveFeed(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(ctx, leaveTimeout)
 	defer cancel()

@@ -10,13 +10,14 @@ import (
 	"github.com/bucketgate/bucketgate/schema"
 )
 
-// messagesInterval is how often a drain polls an empty queue that another of its feeds may still send to.
+// messagesInterval is how often a drain polls an empty queue to which another feed may still publish.
 const messagesInterval = 250 * time.Millisecond
 
-// startSendersFirst starts the feeds of a drain, and tells each which others it must outlast, since they send to it.
-// In a ring of feeds, one has to stop before its sender does. Those are returned.
+// startSendersFirst starts the feeds of a drain. It tells each feed which others publish to it, so that it keeps
+// running until they stop. If feeds publish to each other in a cycle, one of them cannot wait for its sender. Such
+// feeds are returned.
 func startSendersFirst(ctx context.Context, group *errgroup.Group, feeds []*feedRunner) (early []*feedRunner) {
-	definitions := map[*feedRunner]*schema.Feed{} // a feed that runs may replace its own
+	definitions := map[*feedRunner]*schema.Feed{} // copied first, because a running feed may replace f.stored
 	for _, f := range feeds {
 		definitions[f], f.senders, f.stopped = f.stored.Feed, nil, nil
 	}
@@ -46,7 +47,7 @@ func startSendersFirst(ctx context.Context, group *errgroup.Group, feeds []*feed
 	return early
 }
 
-// runningSender returns nil once all have stopped.
+// runningSender returns the stop channel of a sender that is still running, or nil if all have stopped.
 func (f *feedRunner) runningSender() <-chan struct{} {
 	for _, stopped := range f.senders {
 		if !loop.Closed(stopped) {
@@ -56,8 +57,8 @@ func (f *feedRunner) runningSender() <-chan struct{} {
 	return nil
 }
 
-// awaitMessages waits until the queue has some, or all senders have stopped, and reports false if ctx ended first.
-// To wait for the senders alone would leave them waiting for ever at a queue that is full.
+// awaitMessages waits until the queue has messages or all senders have stopped. It reports false if ctx ended first.
+// Waiting only for the senders could deadlock, because they block when the queue is full.
 func (f *feedRunner) awaitMessages(ctx context.Context) bool {
 	for sender := f.runningSender(); sender != nil; sender = f.runningSender() {
 		poll, cancel := context.WithTimeout(ctx, messagesInterval)
@@ -70,7 +71,7 @@ func (f *feedRunner) awaitMessages(ctx context.Context) bool {
 	return ctx.Err() == nil
 }
 
-// mayHaveMessages gives the caller's guess for a source that cannot count its messages.
+// mayHaveMessages reports whether messages are waiting. It returns guess if the source cannot count them.
 func (f *feedRunner) mayHaveMessages(ctx context.Context, guess bool) bool {
 	backlog, err := f.backlog(ctx)
 	return err == nil && (backlog.Waiting > 0 || backlog.Unknown && guess)

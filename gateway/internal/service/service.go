@@ -1,5 +1,5 @@
-// Package service is a running gateway: the loops of every feed, and their health.
-// It starts, orders, reloads and drains the loops. Their work is in load, deliver, maintain, recovery and monitor.
+// Package service runs a gateway. It starts, orders, reloads and drains the loops of every feed, and tracks their
+// health. The loops themselves are in load, deliver, maintain, recovery and monitor.
 package service
 
 import (
@@ -28,16 +28,16 @@ import (
 	"github.com/bucketgate/bucketgate/sink/migrate"
 )
 
-// leaveTimeout bounds signing off from a database that may be down.
+// leaveTimeout limits how long a shutdown tries to delete its heartbeat, since the database may be down.
 const leaveTimeout = time.Second
 
-// Config is what a gateway runs on.
+// Config has everything that a gateway needs to run.
 type Config struct {
 	Settings *config.Settings
-	Feeds    []*schema.Feed // at the start; Service.Subjects follows reloads
+	Feeds    []*schema.Feed // the feeds at start-up; Service.Subjects reflects reloads
 	Store    *sink.Store
-	Sources  map[string]source.Source // by feed; needed only by the loader
-	Queues   *queues.Queues           // needed only where feeds send to one, or are reloaded
+	Sources  map[string]source.Source // by feed name; needed only for the loader role
+	Queues   *queues.Queues           // needed only if a feed publishes to a queue, or for reloads
 	Log      *zap.Logger
 	// Drain ends the run once the queues are empty and the loops have nothing left to do.
 	Drain bool
@@ -52,17 +52,17 @@ type Service struct {
 	Config
 	name      string
 	slots     *semaphore.Weighted
-	health    health                        // of the start and the forecast; each feed has its own
+	health    health                        // of start-up and the forecast loop; each feed has its own
 	feeds     atomic.Pointer[[]*feedRunner] // a reload replaces the list
 	forecast  atomic.Pointer[report.Forecast]
 	started   atomic.Bool
 	reloading atomic.Bool
-	loaded    atomic.Bool // a message, since a drain last asked
+	loaded    atomic.Bool // set when a message is loaded; drain resets it each round
 }
 
 // New makes a gateway, and connects to nothing.
 func New(c Config) *Service {
-	host, _ := os.Hostname() // the name is for operators, and unique without it
+	host, _ := os.Hostname() // on error the name is still unique, only less informative
 	s := &Service{
 		Config: c, name: fmt.Sprintf("%.100s/%d/%s", host, os.Getpid(), strings.ToLower(rand.Text()[:4])),
 		slots:  semaphore.NewWeighted(int64(c.Settings.Deliverers)),
@@ -102,7 +102,7 @@ func (s *Service) Run(ctx context.Context) error {
 	return group.Wait()
 }
 
-// register reports the refusals of all feeds at once.
+// register stores every feed's definition. If several are refused, its error lists them all.
 func (s *Service) register(ctx context.Context) error {
 	if err := migrate.Prepare(ctx, s.Store); err != nil {
 		return err

@@ -30,7 +30,7 @@ var actionTable = dialect.Table{
 	),
 }
 
-// Verb is what an action did.
+// Verb is the kind of an action.
 type Verb string
 
 // The verbs. Braked is a pause that a gateway has made by itself.
@@ -42,7 +42,7 @@ const (
 	LossAccepted Verb = "accept-loss"
 )
 
-// Author says who acts, and why.
+// Author says who took an action, and why.
 type Author struct {
 	By     string `json:"by"`
 	Reason string `json:"reason,omitempty"`
@@ -51,9 +51,9 @@ type Author struct {
 // Action is one thing that an operator or a brake has done to a feed.
 type Action struct {
 	Verb      Verb   `json:"verb"`
-	Deliverer string `json:"deliverer,omitempty"` // empty for the feed's intake
-	Setting   string `json:"setting,omitempty"`   // as `set` was given it
-	Detail    string `json:"detail,omitempty"`    // the loss that was accepted
+	Deliverer string `json:"deliverer,omitempty"` // empty if the action applies to the feed's intake
+	Setting   string `json:"setting,omitempty"`   // for Changed: the arguments of `bucketgate set`
+	Detail    string `json:"detail,omitempty"`    // for LossAccepted: a description of the loss
 	Author
 	At time.Time `json:"at"`
 }
@@ -87,7 +87,7 @@ func Pause(ctx context.Context, s *sqldb.Store, feed, deliverer string, author A
 	return changed, err
 }
 
-// Resume undoes Pause, and for the intake releases the brake on rejects. It reports false if nothing was paused.
+// Resume undoes Pause. Resuming the intake also releases the brake on rejects. It reports false if nothing was paused.
 func Resume(ctx context.Context, s *sqldb.Store, feed, deliverer string, author Author) (changed bool, err error) {
 	err = Act(ctx, s, feed, deliverer, func(tx *sqldb.Tx) error {
 		ended, err := tx.Change(ctx, "UPDATE ctrl_action SET in_force = 0 WHERE "+isPauseOf, feed, deliverer)
@@ -120,8 +120,8 @@ func SetBucketSize(ctx context.Context, s *sqldb.Store, feed string, size schema
 	})
 }
 
-// Act runs a transaction under the ledger's lock, which puts a feed's actions in order. It first checks that the feed
-// exists, and that it has the deliverer if one is named.
+// Act runs act in a transaction that has locked the ledger, so that a feed's actions happen one at a time. It fails if
+// the feed, or the deliverer if one is named, does not exist.
 func Act(ctx context.Context, s *sqldb.Store, feed, deliverer string, act func(*sqldb.Tx) error) error {
 	return s.Transact(ctx, sqldb.ForControlRows, func(tx *sqldb.Tx) error {
 		if err := control.LockLedger(ctx, tx, feed); err != nil {
@@ -142,7 +142,8 @@ func Act(ctx context.Context, s *sqldb.Store, feed, deliverer string, act func(*
 // isPauseOf is a condition on ctrl_action. Its parameters are the feed and the deliverer.
 const isPauseOf = "feed = ? AND in_force = 1 AND deliverer = ?"
 
-// AddPause records a pause or a brake, unless the same is in force already. The caller has the ledger's lock.
+// AddPause records a pause or a brake, and reports false if an equal one is already in force. The caller must have
+// locked the ledger.
 func AddPause(ctx context.Context, tx *sqldb.Tx, feed string, a Action) (changed bool, err error) {
 	verbs, err := pausesOf(ctx, tx.Runner, feed, a.Deliverer)
 	if err != nil || slices.Contains(verbs, a.Verb) {
@@ -155,7 +156,7 @@ func pausesOf(ctx context.Context, r sqldb.Runner, feed, deliverer string) ([]Ve
 	return sqldb.Column[Verb](ctx, r, "SELECT verb FROM ctrl_action WHERE "+isPauseOf, feed, deliverer)
 }
 
-// Record appends an action to the feed's history. The caller has the ledger's lock.
+// Record appends an action to the feed's history. The caller must have locked the ledger.
 func Record(ctx context.Context, tx *sqldb.Tx, feed string, a Action) error {
 	var last, inForce int64
 	if err := tx.One(ctx, "SELECT MAX(action_no) FROM ctrl_action WHERE feed = ?", sqldb.Args{feed}, &last); err != nil {
@@ -185,5 +186,5 @@ func IsPaused(ctx context.Context, f *control.Feed, deliverer string) (bool, err
 	return len(verbs) > 0, err
 }
 
-// Tables are the control tables that this package keeps.
+// Tables lists this package's control tables.
 var Tables = []dialect.Table{actionTable}

@@ -10,21 +10,22 @@ import (
 	"github.com/bucketgate/bucketgate/sink/internal/sqldb"
 )
 
-// StagedBytes is the SQL for the size of the staged buckets of the feed in "ctrl_feed f", as the bucket log counts it.
+// StagedBytes is an SQL expression for the bytes that a feed has in staging, summed from the bucket log. The enclosing
+// query must select from "ctrl_feed f".
 const StagedBytes = "(SELECT SUM(s.byte_count) FROM ctrl_bucket s WHERE s.feed = f.feed AND " + bucketlog.IsStaged + ")"
 
 // Controls are the settings, pauses and brakes that apply to every loader of a feed.
 type Controls struct {
-	BucketSize  schema.BucketSize // an operator's override, or zero
-	pausedBy    Verb              // Paused, or else Braked, or else empty
+	BucketSize  schema.BucketSize // set by `bucketgate set`; zero if there is no override
+	pausedBy    Verb              // Paused or Braked, or empty if intake runs; Paused wins over Braked
 	stagedBytes int64
 }
 
 const controlColumns = `COALESCE(f.bucket_size, 0), COALESCE((SELECT MAX(a.verb) FROM ctrl_action a
 	WHERE a.feed = f.feed AND a.in_force = 1 AND a.deliverer = ''), ''), ` + StagedBytes
 
-// Select returns the SQL columns that read the controls from "ctrl_feed f", and where to scan them. With these a
-// loader gets its controls in a query that it runs anyway.
+// Select returns a select list that reads the controls from "ctrl_feed f", and the destinations to scan it into. A
+// loader adds it to a query that it runs anyway, which saves a round trip.
 func (c *Controls) Select() (columns string, dests []any) {
 	return controlColumns, []any{&c.BucketSize, &c.pausedBy, &c.stagedBytes}
 }
@@ -39,8 +40,8 @@ func ReadControls(ctx context.Context, f *control.Feed) (c Controls, err error) 
 	return c, nil
 }
 
-// Hold says why the feed may take no message now, and is empty if it may. A stagingCap of zero means no cap.
-// HoldRejects ranks last, because some sources ignore it.
+// Hold returns the reason why the feed must not take messages now, or "" if it may. A stagingCap of zero means no cap.
+// HoldRejects is tested last, because some sources ignore it and it must not hide the other reasons.
 func (c Controls) Hold(stagingCap int64) HoldKind {
 	switch {
 	case c.pausedBy == Paused:

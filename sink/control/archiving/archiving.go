@@ -1,5 +1,6 @@
-// Package archiving records what a warehouse knows about its archive: which archive it is bound to, what became of an
-// archived bucket, and whether the warehouse lacks some. It reads none of the archive's files.
+// Package archiving records what the database knows about its archive: which archive it uses, whether an archived
+// bucket was committed, and whether the archive has buckets that the database lacks. It reads none of the archive's
+// files.
 package archiving
 
 import (
@@ -16,7 +17,7 @@ import (
 	"github.com/bucketgate/bucketgate/sink/internal/sqldb"
 )
 
-// archiveTable has one row once the warehouse has been archived.
+// archiveTable is empty until archiving is first started, and then has one row.
 var archiveTable = dialect.Table{Name: "ctrl_archive", PrimaryKey: []string{"archive_id"}, Columns: slices.Concat(
 	layout.Required(layout.Word, "archive_id, status"), layout.Required(layout.Note, "folder"),
 	layout.Optional(layout.Timestamp, "stopped_at"),
@@ -25,20 +26,20 @@ var archiveTable = dialect.Table{Name: "ctrl_archive", PrimaryKey: []string{"arc
 // Status says whether buckets must be archived.
 type Status string
 
-// The statuses. A warehouse that was never archived has none.
+// The statuses of archiving. The status is empty if archiving was never started.
 const (
-	Starting Status = "starting" // the buckets from before the archive are not noted in it yet
+	Starting Status = "starting" // the archive does not yet list the buckets loaded before it existed
 	Active   Status = "active"
 	Stopped  Status = "stopped"
 )
 
-// Binding says which archive a warehouse has.
+// Binding identifies the archive that a warehouse uses.
 type Binding struct {
 	ID     string
 	Status Status
 	// Folder is where the archive was first seen. Other hosts may reach it by another path.
 	Folder    string
-	StoppedAt time.Time // when it was last stopped, even if archiving has started again
+	StoppedAt time.Time // when archiving was last stopped; it stays set after a restart
 }
 
 // On reports whether every bucket must go to the archive.
@@ -54,8 +55,8 @@ func Read(ctx context.Context, r sqldb.Runner) (a Binding, err error) {
 	return a, err
 }
 
-// Start binds the warehouse to the archive whose id identify returns, unless it is bound already. Once it has returned,
-// no bucket commits without that archive.
+// Start turns archiving on, using the archive whose id identify returns. If archiving is already on, it returns the
+// existing binding. After Start returns, no bucket can commit without being written to that archive.
 func Start(ctx context.Context, s *sqldb.Store, folder string, identify func() (string, error)) (a Binding, err error) {
 	err = s.Transact(ctx, sqldb.ForLedgerLock, func(tx *sqldb.Tx) (err error) {
 		if err := control.LockAllLedgers(ctx, tx); err != nil {
@@ -76,14 +77,15 @@ func Start(ctx context.Context, s *sqldb.Store, folder string, identify func() (
 	return a, err
 }
 
-// Started records that the buckets from before the archive are now noted in it.
+// Started changes the status from Starting to Active, once the archive lists the buckets that were loaded before it
+// existed.
 func Started(ctx context.Context, s *sqldb.Store, id string) error {
 	_, err := s.Update(ctx, "UPDATE ctrl_archive SET status = 'active' WHERE archive_id = ? AND status = 'starting'", id)
 	return err
 }
 
-// Stop lets buckets commit without the archive. The warehouse then no longer waits for buckets that only the archive
-// has.
+// Stop turns archiving off, so that buckets can commit without the archive. Feeds also stop counting as behind the
+// archive.
 func Stop(ctx context.Context, s *sqldb.Store, at time.Time) error {
 	return s.Transact(ctx, sqldb.ForLedgerLock, func(tx *sqldb.Tx) error {
 		if err := control.LockAllLedgers(ctx, tx); err != nil {
@@ -96,7 +98,8 @@ func Stop(ctx context.Context, s *sqldb.Store, at time.Time) error {
 	})
 }
 
-// Archivable lists the logged buckets of a feed that an archive should have, by id.
+// Archivable returns the feed's committed buckets that have messages, ordered by id. A complete archive has a file for
+// each.
 func Archivable(ctx context.Context, s *sqldb.Store, feed string) ([]bucketlog.Bucket, error) {
 	return bucketlog.Read(ctx, s.Read.Bulk(), "feed = ? AND message_count > 0 ORDER BY bucket_id", feed)
 }
@@ -117,9 +120,9 @@ func Publications(ctx context.Context, f *control.Feed, kinds []schema.Deliverer
 		sqldb.Args{f.Name}, func(p *Publication) []any { return []any{&p.Bucket, &p.Deliverer, &p.Rows} })
 }
 
-// NoteBehind checks whether the warehouse has the feed's highest bucket in the archive. If not, the feed is behind
-// until CaughtUp. Meanwhile verify fails, and the log is not pruned, because a replay could not tell missing buckets
-// from pruned ones.
+// NoteBehind marks the feed as behind its archive if the warehouse lacks the bucket highest, which is the feed's newest
+// in the archive. The feed stays behind until CaughtUp is called. Meanwhile verify fails, and the bucket log is not
+// pruned, because a replay could not tell missing buckets from pruned ones.
 func NoteBehind(ctx context.Context, f *control.Feed, highest int64) (behind bool, err error) {
 	s := f.Store
 	inherited, err := Inherited(ctx, s)
@@ -149,5 +152,5 @@ func IsBehind(ctx context.Context, f *control.Feed, r sqldb.Runner) (bool, error
 	return !since.IsZero(), err
 }
 
-// Tables are the control tables that this package keeps.
+// Tables lists this package's control tables.
 var Tables = []dialect.Table{archiveTable}

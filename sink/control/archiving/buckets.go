@@ -12,8 +12,8 @@ import (
 	"github.com/bucketgate/bucketgate/sink/internal/sqldb"
 )
 
-// Original is what an archive keeps about a bucket besides its messages, which is enough to rebuild a lost warehouse.
-// Two warehouses may give out the same ID, so a bucket's identity is its ID and StartedAt together.
+// Original is the metadata that an archive stores with a bucket's messages. It is enough to rebuild a lost warehouse.
+// Two warehouses may give out the same ID, so a bucket is identified by ID and StartedAt together.
 type Original struct {
 	bucketlog.Bucket
 	FeedVersion int64           `json:"feed_version"`
@@ -23,18 +23,18 @@ type Original struct {
 	Rejects []int `json:"rejected_messages,omitempty"`
 }
 
-// Fate is what became of a bucket that was archived.
+// Fate says whether a bucket that was written to the archive was also committed to the database.
 type Fate int
 
 // The fates.
 const (
 	Committed   Fate = iota
-	Undecided        // it is being loaded, or its loader crashed and no cleaner has swept it yet
+	Undecided        // still loading, or its loader crashed and no cleaner has swept it yet
 	Uncommitted      // it was not committed, and never will be
-	Unknown          // it is an earlier warehouse's, or older than the log
+	Unknown          // written by an earlier warehouse, or already pruned from the bucket log
 )
 
-// FateOf asks the bucket log about an archived bucket.
+// FateOf looks an archived bucket up in the bucket log.
 func FateOf(ctx context.Context, f *control.Feed, id int64, startedAt time.Time) (Fate, error) {
 	s := f.Store
 	rows, err := bucketlog.Read(ctx, s.Read, "bucket_id = ? AND feed = ?", id, f.Name)
@@ -60,7 +60,8 @@ func FateOf(ctx context.Context, f *control.Feed, id int64, startedAt time.Time)
 	}
 }
 
-// Find returns an archived bucket's row of the log. That is zero if the warehouse lacks the bucket, or has pruned it.
+// Find returns an archived bucket's row in the bucket log. It returns the zero Bucket if the warehouse never had the
+// bucket, or has pruned it.
 func Find(ctx context.Context, f *control.Feed, id int64, startedAt time.Time) (bucketlog.Bucket, error) {
 	b, err := bucketlog.Get(ctx, f.Store.Read, id)
 	if errors.Is(err, bucketlog.ErrNotLogged) || err == nil && !b.StartedAt.Equal(startedAt) {
@@ -69,14 +70,15 @@ func Find(ctx context.Context, f *control.Feed, id int64, startedAt time.Time) (
 	return b, err
 }
 
-// WasGiven reports whether a deliverer has a bucket, or is about to get it.
+// WasGiven reports whether a bucket has been assigned to a deliverer, whether or not it has been delivered yet.
 func WasGiven(ctx context.Context, f *control.Feed, id int64, deliverer string) (bool, error) {
 	given, err := sqldb.Column[int64](ctx, f.Store.Read, `SELECT x.bucket_id FROM ctrl_bucket_deliverer x
 		JOIN ctrl_deliverer d ON d.deliverer_id = x.deliverer_id WHERE x.bucket_id = ? AND d.name = ?`, id, deliverer)
 	return len(given) > 0, err
 }
 
-// Inherited returns the id up to which an archive's buckets may be an earlier warehouse's. It is zero if none is.
+// Inherited returns the highest bucket id that may belong to an earlier warehouse, or zero if the archive has no such
+// buckets.
 func Inherited(ctx context.Context, s *sqldb.Store) (id int64, err error) {
 	err = s.Read.One(ctx, "SELECT n FROM ctrl_counter WHERE name = ?", sqldb.Args{control.InheritedCounter}, &id)
 	return id, err
@@ -84,8 +86,9 @@ func Inherited(ctx context.Context, s *sqldb.Store) (id int64, err error) {
 
 var errNotBehind = errors.New("the warehouse is not behind its archive")
 
-// Inherit keeps a warehouse that is new, or was restored from a backup, from giving out the ids of archived buckets
-// again. It takes the archive's highest id for this feed and for any feed, and reports whether it set ids aside.
+// Inherit raises the bucket counter above the ids in the archive, so that a new or reverted warehouse does not reuse
+// them. ofFeed is the archive's highest id for this feed, and ofAny its highest for any feed. It reports whether any
+// ids had to be skipped.
 func Inherit(ctx context.Context, f *control.Feed, ofFeed, ofAny int64) (behind bool, err error) {
 	check := func(r sqldb.Runner) error {
 		var given, unused int64

@@ -1,7 +1,8 @@
-// Package bucketlog is the log of buckets and of their deliveries. It has the table of a bucket's statuses and
-// transitions (state.go), and only this package changes a status.
+// Package bucketlog reads and writes the log of buckets and their deliveries. state.go defines a bucket's statuses and
+// the transitions between them, and no other package changes a status.
 //
-// It touches ctrl_bucket, ctrl_bucket_deliverer and the totals of feeds and deliverers, and never a bucket's rows.
+// It touches ctrl_bucket, ctrl_bucket_deliverer and the totals of feeds and deliverers, but never a bucket's staged
+// rows.
 package bucketlog
 
 import (
@@ -30,7 +31,7 @@ var bucketTable = dialect.Table{
 	),
 }
 
-// Conditions on ctrl_bucket.
+// SQL conditions on a row of ctrl_bucket.
 const (
 	isCommitted   = "message_count IS NOT NULL"
 	IsFinished    = "status IN ('delivered', 'abandoned', 'detached')"
@@ -95,10 +96,10 @@ func Staged(ctx context.Context, r sqldb.Runner, feed string) ([]int64, error) {
 		"SELECT bucket_id FROM ctrl_bucket WHERE feed = ? AND "+IsStaged+" ORDER BY bucket_id", feed)
 }
 
-// Rate returns rows per second, as the log stores them.
+// Rate returns rows per second, for the bucket log's rate columns. It never divides by zero.
 func Rate(rows int64, took time.Duration) float64 {
 	return float64(rows) / max(took, time.Microsecond).Seconds()
 }
 
-// Tables are the control tables that this package keeps.
+// Tables lists this package's control tables.
 var Tables = []dialect.Table{bucketTable, deliveryTable}

@@ -10,7 +10,8 @@ import (
 	"github.com/bucketgate/bucketgate/sink/internal/sqldb"
 )
 
-// Assign gives the buckets that match to each of their feed's deliverers that does not have them yet.
+// Assign adds a waiting delivery for each bucket that matches the SQL condition and each active deliverer of its feed.
+// Existing deliveries stay as they are.
 func Assign(ctx context.Context, tx *sqldb.Tx, where string, values ...any) error {
 	return tx.Exec(ctx, `INSERT INTO ctrl_bucket_deliverer (bucket_id, deliverer_id, status, attempts)
 		SELECT b.bucket_id, d.deliverer_id, 'waiting', 0
@@ -20,7 +21,7 @@ func Assign(ctx context.Context, tx *sqldb.Tx, where string, values ...any) erro
 			WHERE x.bucket_id = b.bucket_id AND x.deliverer_id = d.deliverer_id)`, values...)
 }
 
-// AssignTo gives one bucket to one deliverer, unless that has it already.
+// AssignTo adds a waiting delivery of one bucket for one deliverer, unless the delivery already exists.
 func AssignTo(ctx context.Context, tx *sqldb.Tx, feed, deliverer string, bucket int64) error {
 	insert := fmt.Sprintf(`INSERT INTO ctrl_bucket_deliverer (bucket_id, deliverer_id, status, attempts)
 		SELECT %d, deliverer_id, 'waiting', 0 FROM ctrl_deliverer d WHERE feed = ? AND name = ?
@@ -49,11 +50,12 @@ var deliveryTable = dialect.Table{
 var leaseColumns = slices.Concat(layout.Optional(layout.Word, "leased_by"),
 	layout.Optional(layout.Timestamp, "leased_until"))
 
-// HeldRows is the SQL for how many of a bucket's rows a target has now, given a row of ctrl_bucket_deliverer.
+// HeldRows is an SQL expression on ctrl_bucket_deliverer: the number of the bucket's rows that are now in the
+// deliverer's target.
 const HeldRows = "COALESCE(CASE WHEN status = 'done' THEN row_count ELSE replaced_count END, 0)"
 
-// AwaitReplacement makes a finished delivery wait again, for a replay. The target keeps its old rows, which
-// replaced_count counts, until the transaction that delivers the new ones.
+// AwaitReplacement sets a finished delivery back to waiting, because its bucket is being replayed. The old rows stay in
+// the target until the transaction that delivers the new ones. Meanwhile replaced_count has their number.
 func AwaitReplacement(ctx context.Context, tx *sqldb.Tx, bucket, deliverer int64) error {
 	return tx.Exec(ctx, `UPDATE ctrl_bucket_deliverer SET status = 'waiting', attempts = 0, last_error = NULL,
 		leased_by = NULL, leased_until = NULL, replaced_count = row_count, row_count = NULL
@@ -69,7 +71,7 @@ func CancelReplacements(ctx context.Context, tx *sqldb.Tx, where string, values 
 // IsDelivery matches one row of ctrl_bucket_deliverer. Its parameters are the bucket's id and the deliverer's.
 const IsDelivery = "bucket_id = ? AND deliverer_id = ?"
 
-// CountRetracted takes rows out of a deliverer's total.
+// CountRetracted moves a number of rows from a deliverer's row_count to its retracted_count.
 func CountRetracted(ctx context.Context, tx *sqldb.Tx, deliverer, rows int64) error {
 	return tx.Exec(ctx, `UPDATE ctrl_deliverer SET row_count = row_count - ?,
 		retracted_count = COALESCE(retracted_count, 0) + ?, change_no = change_no + 1

@@ -9,20 +9,20 @@ import (
 )
 
 const (
-	// producerLead is how far a producer's clock may be ahead of ours. A record that is dated later has a wrong date,
-	// so freshness ignores its bucket.
+	// producerLead is how far a producer's clock may be ahead of ours. An event time beyond that is taken to be wrong,
+	// and its bucket does not count towards freshness.
 	producerLead = time.Hour
 
 	hasRecords  = "row_count > 0 AND retracted_at IS NULL"
 	isDelivered = "status IN ('delivered', 'detached', 'deleted')"
 )
 
-// Freshness says how current a feed's part of the warehouse is. It counts only buckets that have rows.
+// Freshness says how up to date a feed's tables are. It ignores buckets without rows.
 type Freshness struct {
 	// DeliveredAt is when a bucket last reached every deliverer. DeliveredTo is the latest event time in such a bucket.
 	DeliveredAt time.Time `json:"last_delivery_at,omitzero"`
 	DeliveredTo time.Time `json:"latest_delivered_record,omitzero"`
-	// WaitingFrom is the earliest event time that some deliverer still lacks.
+	// WaitingFrom is the earliest event time in any bucket that is not fully delivered.
 	WaitingFrom time.Time `json:"oldest_waiting_record,omitzero"`
 }
 
@@ -35,8 +35,8 @@ func (f Freshness) OlderWaits() bool {
 func ReadFreshness(ctx context.Context, s *sqldb.Store, feed string) (fresh Freshness, err error) {
 	newest, err := newestWithRecords(ctx, s, feed)
 	if err == nil && newest.ID != 0 {
-		// A record is never later than its commit. So only buckets committed after the newest one's latest record can
-		// have a later record.
+		// An event happens before its bucket commits. So a bucket with a later event time than this one must have
+		// committed after that time, and older buckets need not be read.
 		since := newest.Latest
 		if newest.EndedAt.Before(since) {
 			since = newest.EndedAt
@@ -45,7 +45,7 @@ func ReadFreshness(ctx context.Context, s *sqldb.Store, feed string) (fresh Fres
 	} else if err == nil {
 		fresh, err = prunedFreshness(ctx, s.Read, feed)
 	}
-	if fresh.DeliveredTo.IsZero() { // all records are dated ahead
+	if fresh.DeliveredTo.IsZero() { // every event time is in the future
 		fresh.DeliveredTo = newest.Latest
 	}
 	if err == nil {
@@ -59,8 +59,9 @@ func ReadFreshness(ctx context.Context, s *sqldb.Store, feed string) (fresh Fres
 	return fresh, nil
 }
 
-// newestWithRecords returns the newest delivered bucket that has rows. It runs a query for each status, so that each
-// uses the index. They follow the order of a bucket's life, so a bucket that moves on meanwhile is not missed.
+// newestWithRecords returns the newest delivered bucket that has rows. It runs one query per status, so that each can
+// use the index. The statuses are queried in the order in which a bucket passes through them, so a bucket whose status
+// changes in between is still found.
 func newestWithRecords(ctx context.Context, s *sqldb.Store, feed string) (newest Bucket, err error) {
 	for _, status := range []Status{Delivered, Detached, Deleted} {
 		found, err := Read(ctx, s.Read, "feed = ? AND status = ? AND "+hasRecords+" ORDER BY bucket_id DESC"+s.Limit(1),
@@ -75,7 +76,8 @@ func newestWithRecords(ctx context.Context, s *sqldb.Store, feed string) (newest
 	return newest, nil
 }
 
-// freshnessOf covers the delivered buckets that match, and those that have been pruned from the log.
+// freshnessOf returns the freshness of the delivered buckets that match an SQL condition, combined with the saved
+// freshness of pruned buckets.
 func freshnessOf(
 	ctx context.Context, s *sqldb.Store, r sqldb.Runner, feed, where string, value any,
 ) (fresh Freshness, err error) {
@@ -100,7 +102,8 @@ func prunedFreshness(ctx context.Context, r sqldb.Runner, feed string) (fresh Fr
 	return fresh, err
 }
 
-// KeepFreshness saves the freshness of the buckets up to last, which are about to be pruned from the log.
+// KeepFreshness saves in ctrl_feed the freshness of the buckets with ids up to last. Call it before pruning them from
+// the log.
 func KeepFreshness(ctx context.Context, s *sqldb.Store, tx *sqldb.Tx, feed string, last int64) error {
 	fresh, err := freshnessOf(ctx, s, tx.Bulk(), feed, "bucket_id <= ?", last)
 	if err != nil {

@@ -11,19 +11,21 @@ import (
 	"github.com/bucketgate/bucketgate/sink/internal/sqldb"
 )
 
-// ErrNotLogged says that the bucket log has no committed bucket with an id.
+// ErrNotLogged says that the bucket log has no committed bucket with the requested id.
 var ErrNotLogged = errors.New(
 	"the bucket log has no such bucket; it never committed, or is older than BUCKETGATE_LOG_RETAIN")
 
 // Statuses lists every status that a bucket in the log can have, in the order of its life.
 var Statuses = []Status{Loading, Loaded, Delivering, Delivered, Detached, Deleted, Retracted}
 
-// IsLogged is the condition that leaves out the rows that only stand for an empty partition.
+// IsLogged is an SQL condition on ctrl_bucket. It matches real buckets, and excludes the placeholder rows of empty
+// partitions.
 const IsLogged = "(status = 'loading' OR " + isCommitted + ")"
 
 // Newest returns a feed's newest buckets, oldest first. Its cost does not grow with the log or with other feeds.
 func Newest(ctx context.Context, s *sqldb.Store, feed string, limit int) ([]Bucket, error) {
-	// The queries follow the order of a bucket's life, so one that moves on meanwhile is seen twice, and not missed.
+	// The statuses are queried in the order in which a bucket passes through them. A bucket whose status changes
+	// between two queries may be seen twice, but is never missed.
 	byID := map[int64]Bucket{}
 	for _, status := range Statuses {
 		newest, err := Read(ctx, s.Read,
@@ -40,11 +42,11 @@ func Newest(ctx context.Context, s *sqldb.Store, feed string, limit int) ([]Buck
 	return buckets[max(len(buckets)-limit, 0):], nil
 }
 
-// NewestDelivered returns the newest buckets of a feed that every deliverer has, oldest first. The limit applies to
-// each of their three statuses.
+// NewestDelivered returns a feed's newest fully delivered buckets, oldest first. It returns up to limit buckets for
+// each of the statuses Deleted, Detached and Delivered.
 func NewestDelivered(ctx context.Context, s *sqldb.Store, feed string, limit int) ([]Bucket, error) {
 	var buckets []Bucket
-	// A query for each status keeps each on the index.
+	// One query per status lets each use the index.
 	for _, status := range []Status{Deleted, Detached, Delivered} {
 		newest, err := Read(ctx, s.Read,
 			"feed = ? AND status = ? AND "+isCommitted+" ORDER BY bucket_id DESC"+s.Limit(limit), feed, string(status))
@@ -75,7 +77,7 @@ type Fill struct {
 	Rows     int64
 }
 
-// Fills returns a Fill for each bucket of a feed that has committed since a time.
+// Fills returns a Fill for each of the feed's buckets that committed at or after since.
 func Fills(ctx context.Context, s *sqldb.Store, feed string, since time.Time) ([]Fill, error) {
 	return sqldb.Collect(ctx, s.Read,
 		"SELECT opened_at, ended_at, row_count FROM ctrl_bucket WHERE feed = ? AND ended_at >= ?",

@@ -11,20 +11,21 @@ import (
 	"github.com/bucketgate/bucketgate/sink/internal/sqldb"
 )
 
-// Status is where a bucket is in its life.
+// Status is the step that a bucket has reached on its way through staging.
 type Status string
 
-// The statuses. Created, Abandoned and Detached occur only in a database that adds partitions ahead of their loads.
+// The statuses. Created, Abandoned and Detached occur only on a database such as Db2, where partitions are created
+// before they are needed.
 const (
-	Created    Status = "created"    // an empty partition that no bucket has yet
+	Created    Status = "created"    // an empty partition that no bucket uses yet
 	Loading    Status = "loading"    // the id is reserved, and nothing is committed under it
 	Loaded     Status = "loaded"     // committed to staging
-	Delivering Status = "delivering" // some deliverers have it
-	Delivered  Status = "delivered"  // no deliverer is waiting for it
-	Abandoned  Status = "abandoned"  // never loaded; the row is removed with the partition
+	Delivering Status = "delivering" // delivered to some deliverers, but not yet to all
+	Delivered  Status = "delivered"  // delivered to every deliverer
+	Abandoned  Status = "abandoned"  // never loaded; the cleaner removes the partition and this row
 	Detached   Status = "detached"   // delivered or abandoned, and about to be dropped
 	Deleted    Status = "deleted"    // its partition is dropped
-	Retracted  Status = "retracted"  // deleted, and taken back out of the warehouse
+	Retracted  Status = "retracted"  // its partition is dropped, and its rows were removed from the warehouse
 
 	noRow Status = "" // before a bucket's row is inserted, and after it is deleted
 )
@@ -48,8 +49,9 @@ const (
 	replay         event = "replay"
 )
 
-// transitions is the life of a bucket. Every statement that sets ctrl_bucket.status is built from this table, and
-// changes no row whose status the event does not allow. Pruning the log is no event: it removes old dropped buckets.
+// transitions is the state machine of a bucket. Every statement that sets ctrl_bucket.status is built from this table,
+// and skips rows whose status is not listed in from. Pruning is not listed, because it only deletes the rows of
+// long-dropped buckets.
 var transitions = map[event]struct {
 	from []Status
 	to   Status
@@ -58,15 +60,16 @@ var transitions = map[event]struct {
 	reserve:        {[]Status{noRow}, Loading},
 	claimPartition: {[]Status{Created}, Loading},
 	load:           {[]Status{Loading}, Loaded},
-	deliver:        {[]Status{Loaded, Delivering, Delivered}, Delivering}, // from Delivered when a deliverer is added
-	finish:         {[]Status{Loaded, Delivering}, Delivered},
-	abandon:        {[]Status{Created, Loading}, Abandoned},
-	detach:         {[]Status{Delivered, Abandoned}, Detached},
-	drop:           {[]Status{Delivered, Detached}, Deleted}, // and straight on to Retracted, if retracted_at is set
-	remove:         {[]Status{Loading, Detached}, noRow},
-	retract:        {[]Status{Deleted}, Retracted},
-	reopen:         {[]Status{Loading, Deleted, Retracted}, Loading},
-	replay:         {[]Status{Loaded, Delivering, Delivered}, Loaded},
+	// Delivered is allowed for a newly added deliverer.
+	deliver: {[]Status{Loaded, Delivering, Delivered}, Delivering},
+	finish:  {[]Status{Loaded, Delivering}, Delivered},
+	abandon: {[]Status{Created, Loading}, Abandoned},
+	detach:  {[]Status{Delivered, Abandoned}, Detached},
+	drop:    {[]Status{Delivered, Detached}, Deleted}, // leads to Retracted instead if retracted_at is set
+	remove:  {[]Status{Loading, Detached}, noRow},
+	retract: {[]Status{Deleted}, Retracted},
+	reopen:  {[]Status{Loading, Deleted, Retracted}, Loading},
+	replay:  {[]Status{Loaded, Delivering, Delivered}, Loaded},
 }
 
 // ErrIllegalTransition says that a bucket's status does not allow what was asked.
@@ -75,7 +78,7 @@ var ErrIllegalTransition = errors.New("its status does not allow that")
 // sql returns the status as an SQL literal.
 func (s Status) sql() string { return dialect.Literal(string(s)) }
 
-// target is the status that the event leads to, in SQL.
+// target returns the status that the event leads to, as an SQL literal.
 func (e event) target() string { return transitions[e].to.sql() }
 
 // allowed is the SQL condition that a row's status allows the event.
@@ -87,8 +90,9 @@ func (e event) refuse(id int64) error {
 	return fmt.Errorf("cannot %s bucket %d: %w", e, id, ErrIllegalTransition)
 }
 
-// apply moves the rows that match and whose status allows the event, and reports whether there were any.
-// It also makes the assignments in set, which may be empty. The values are for set, and then for where.
+// apply makes the transition on every row that matches where and whose status allows it, and reports whether any row
+// changed. set has further SQL assignments, and may be empty. values has the parameters of set, followed by those of
+// where.
 func (e event) apply(ctx context.Context, tx *sqldb.Tx, set, where string, values ...any) (moved bool, err error) {
 	var statement string
 	switch {
@@ -107,7 +111,8 @@ func (e event) apply(ctx context.Context, tx *sqldb.Tx, set, where string, value
 	return changed > 0, err
 }
 
-// require is apply for one bucket that no other transaction can move. So it fails if the bucket does not move.
+// require applies the event to one bucket, and fails if its status does not allow it. Use it when no other transaction
+// can change the bucket.
 func (e event) require(ctx context.Context, tx *sqldb.Tx, id int64, set string, values ...any) error {
 	moved, err := e.apply(ctx, tx, set, "bucket_id = ?", append(values, id)...)
 	if err == nil && !moved {
@@ -116,7 +121,8 @@ func (e event) require(ctx context.Context, tx *sqldb.Tx, id int64, set string, 
 	return err
 }
 
-// claim is apply for one bucket that was read without a lock. It reports false if its status has changed since.
+// claim applies the event to a bucket that was read without a lock. It reports false if the status has changed since
+// that read.
 func (e event) claim(ctx context.Context, tx *sqldb.Tx, b Bucket, set string, values ...any) (bool, error) {
 	if !slices.Contains(transitions[e].from, b.Status) {
 		return false, e.refuse(b.ID)
@@ -124,7 +130,7 @@ func (e event) claim(ctx context.Context, tx *sqldb.Tx, b Bucket, set string, va
 	return e.apply(ctx, tx, set, "bucket_id = ? AND status = ?", append(values, b.ID, string(b.Status))...)
 }
 
-// AddCreated logs the empty partitions of some ids.
+// AddCreated inserts a row with the status Created for each id.
 func AddCreated(ctx context.Context, tx *sqldb.Tx, feed string, ids []int64) error {
 	rows := make([]sqldb.Args, len(ids))
 	for i, id := range ids {
@@ -133,34 +139,36 @@ func AddCreated(ctx context.Context, tx *sqldb.Tx, feed string, ids []int64) err
 	return tx.Insert(ctx, bucketTable.Name, []string{"bucket_id", "feed", "status"}, slices.Values(rows))
 }
 
-// Reserve logs a new id as loading.
+// Reserve inserts a row with the status Loading for a new bucket id.
 func Reserve(ctx context.Context, tx *sqldb.Tx, feed string, id int64, startedAt time.Time) error {
 	insert := "INSERT INTO ctrl_bucket (bucket_id, feed, status, started_at) VALUES (?, ?, " + reserve.target() + ", ?)"
 	return tx.Exec(ctx, insert, id, feed, startedAt)
 }
 
-// ReserveCreated gives an empty partition to a load. The caller has locked the bucket counter.
+// ReserveCreated changes an empty partition from Created to Loading. The caller must have locked the bucket counter.
 func ReserveCreated(ctx context.Context, tx *sqldb.Tx, id int64, startedAt time.Time) error {
 	return claimPartition.require(ctx, tx, id, "started_at = ?", startedAt)
 }
 
-// MarkLoaded moves a reserved bucket on. It reports false if a cleaner has taken the id back.
+// MarkLoaded changes a bucket from Loading to Loaded. It reports false if a cleaner has cancelled the reservation.
 func MarkLoaded(ctx context.Context, tx *sqldb.Tx, id int64) (bool, error) {
 	return load.apply(ctx, tx, "", "bucket_id = ?", id)
 }
 
-// MarkDelivering records that a deliverer has a staged bucket. It always locks the bucket's row.
+// MarkDelivering sets a staged bucket's status to Delivering. It locks the bucket's row, even if the status was
+// Delivering already.
 func MarkDelivering(ctx context.Context, tx *sqldb.Tx, id int64) error {
 	return deliver.require(ctx, tx, id, "")
 }
 
-// ResumeDelivering moves back the feed's delivered buckets that a new deliverer is waiting for.
+// ResumeDelivering changes the feed's buckets from Delivered back to Delivering, if a newly added deliverer is waiting
+// for them.
 func ResumeDelivering(ctx context.Context, tx *sqldb.Tx, feed string) error {
 	_, err := deliver.apply(ctx, tx, "delivered_at = NULL", "feed = ? AND status = 'delivered' AND "+isAwaited, feed)
 	return err
 }
 
-// MarkDelivered moves on the buckets that match and that no deliverer is waiting for.
+// MarkDelivered sets the status Delivered on the buckets that match the SQL condition and have no unfinished delivery.
 func MarkDelivered(ctx context.Context, tx *sqldb.Tx, now time.Time, where string, values ...any) error {
 	const set = `delivered_at = ?, delivery_rows_per_sec = row_count / (SELECT SUM(d.row_count / d.rows_per_sec)
 		FROM ctrl_bucket_deliverer d WHERE d.bucket_id = ctrl_bucket.bucket_id AND d.rows_per_sec > 0)`
@@ -168,24 +176,25 @@ func MarkDelivered(ctx context.Context, tx *sqldb.Tx, now time.Time, where strin
 	return err
 }
 
-// MarkDetached reports false if the bucket has moved on since it was read.
+// MarkDetached sets the status Detached. It reports false if the bucket's status has changed since it was read.
 func MarkDetached(ctx context.Context, tx *sqldb.Tx, b Bucket) (bool, error) {
 	return detach.claim(ctx, tx, b, "problem = NULL")
 }
 
-// MarkDropped records that a bucket's partition is dropped. It reports false if the bucket has moved on since it
-// was read.
+// MarkDropped records that a bucket's partition is dropped. It reports false if the bucket's status has changed since
+// it was read.
 func MarkDropped(ctx context.Context, tx *sqldb.Tx, b Bucket, now time.Time) (bool, error) {
 	return drop.claim(ctx, tx, b, "deleted_at = ?, problem = NULL", now)
 }
 
-// Remove deletes the row of a detached bucket that was never loaded. It reports false if the bucket has moved on
-// since it was read.
+// Remove deletes the row of a detached bucket that was never loaded. It reports false if the bucket's status has
+// changed since it was read.
 func Remove(ctx context.Context, tx *sqldb.Tx, b Bucket) (bool, error) {
 	return remove.claim(ctx, tx, b, "")
 }
 
-// Abandon gives up an id, if it is still reserved. A partition that was added ahead is left for the cleaner.
+// Abandon cancels a bucket's reservation, if its status is still Loading. If its partition was created in advance, the
+// cleaner drops that later.
 func Abandon(ctx context.Context, tx *sqldb.Tx, id int64) error {
 	e := remove
 	if tx.Dialect.Detacher != nil {
@@ -195,14 +204,14 @@ func Abandon(ctx context.Context, tx *sqldb.Tx, id int64) error {
 	return err
 }
 
-// AbandonCreated gives up the empty partitions of all feeds, up to an id.
+// AbandonCreated abandons every feed's unused partitions whose ids are at most upTo.
 func AbandonCreated(ctx context.Context, tx *sqldb.Tx, upTo int64) error {
 	_, err := abandon.apply(ctx, tx, "", "status = 'created' AND bucket_id <= ?", upTo)
 	return err
 }
 
-// MarkRetracted sets a bucket's retracted_at. One that is still staged counts as delivered, so that the cleaner
-// drops it, and MarkDropped then gives it the status Retracted.
+// MarkRetracted sets a bucket's retracted_at. If the bucket is still staged, its status becomes Delivered so that the
+// cleaner drops it. MarkDropped then sets the status Retracted.
 func MarkRetracted(ctx context.Context, tx *sqldb.Tx, id int64, now time.Time) error {
 	if _, err := finish.apply(ctx, tx, "delivered_at = ?", "bucket_id = ?", now, id); err != nil {
 		return err
@@ -212,12 +221,12 @@ func MarkRetracted(ctx context.Context, tx *sqldb.Tx, id int64, now time.Time) e
 		" WHERE bucket_id = ? AND retracted_at IS NULL", now, id)
 }
 
-// Reopen reserves the id of a bucket that is not staged, for a replay.
+// Reopen sets a bucket that is no longer staged back to Loading, so that a replay can load it again.
 func Reopen(ctx context.Context, tx *sqldb.Tx, id int64) error {
 	return reopen.require(ctx, tx, id, "")
 }
 
-// MarkReplayed starts the life of a staged bucket again, as loaded.
+// MarkReplayed sets a staged bucket back to Loaded, and clears the times of its delivery, deletion and retraction.
 func MarkReplayed(ctx context.Context, tx *sqldb.Tx, id int64, at time.Time) error {
 	const set = "replayed_at = ?, retracted_at = NULL, delivered_at = NULL, deleted_at = NULL, problem = NULL"
 	return replay.require(ctx, tx, id, set, at)

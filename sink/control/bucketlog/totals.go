@@ -9,11 +9,12 @@ import (
 	"github.com/bucketgate/bucketgate/sink/internal/sqldb"
 )
 
-// TallyColumns store a bucketer.Tally, in the order of its fields.
+// TallyColumns lists the columns that store a bucketer.Tally, in the order of its fields.
 const TallyColumns = "message_count, loaded_count, reject_count, filtered_count, repeated_count, " +
 	"shed_count, redelivered_count, row_count"
 
-// WithdrawnColumns store a second tally in ctrl_feed: what replays have taken out of the feed's totals.
+// WithdrawnColumns lists the columns of a second tally in ctrl_feed, which counts what replays have subtracted from the
+// feed's totals.
 var WithdrawnColumns = "withdrawn_" + strings.ReplaceAll(TallyColumns, ", ", ", withdrawn_")
 
 // TallyFields returns pointers in the order of TallyColumns. They serve both for scanning and as arguments.
@@ -21,7 +22,8 @@ func TallyFields(t *bucketer.Tally) []any {
 	return []any{&t.Messages, &t.Loaded, &t.Rejected, &t.Filtered, &t.Repeated, &t.Shed, &t.Redelivered, &t.Rows}
 }
 
-// Withdraw takes messages out of a feed's totals, because the bucket that loads them again will count them again.
+// Withdraw subtracts a tally from a feed's totals. A replay calls it, because the messages are counted again when they
+// are reloaded.
 func Withdraw(ctx context.Context, tx *sqldb.Tx, feed string, t bucketer.Tally) error {
 	less := dialect.List(strings.Split(TallyColumns, ", "), func(c string) string { return c + " = " + c + " - ?" })
 	more := dialect.List(strings.Split(WithdrawnColumns, ", "),

@@ -20,23 +20,24 @@ var gatewayTable = dialect.Table{Name: "ctrl_gateway", PrimaryKey: []string{"fee
 )}
 
 const (
-	// Interval is how often a gateway reports itself.
+	// Interval is how often a gateway writes its heartbeat.
 	Interval = 2 * time.Second
-	// Timeout is how long after its last report a gateway counts as running.
+	// Timeout is how long after its last heartbeat a gateway still counts as running.
 	Timeout = 20 * time.Second
 )
 
-// Gateway is a process's report on its work for a feed. It informs operators; no loop depends on it.
+// Gateway is one process's heartbeat for one feed. It is shown to operators; loading and delivery do not depend on it.
 type Gateway struct {
 	Name  string `json:"name"`
 	Roles string `json:"roles"`
-	// FileVersion is the stored version that equals its feed file. It is zero if the gateway runs a later version.
+	// FileVersion is the number of the stored feed version that matches the gateway's feed file. It is zero if the
+	// gateway runs a later version than its file.
 	FileVersion int64     `json:"feed_version"`
 	BucketSize  int64     `json:"bucket_size"`
 	SizeOrigin  string    `json:"bucket_size_origin"`
 	StagingCap  int64     `json:"-"` // in bytes; zero for none
 	Problem     string    `json:"problem,omitempty"`
-	Party       string    `json:"party,omitempty"` // whose fault the problem is, if the gateway can tell
+	Party       string    `json:"party,omitempty"` // the system that causes the problem, such as the database; may be empty
 	SeenAt      time.Time `json:"seen_at"`
 }
 
@@ -90,5 +91,5 @@ func Prune(ctx context.Context, s *sqldb.Store, feed string, now time.Time) erro
 	return err
 }
 
-// Tables are the control tables that this package keeps.
+// Tables lists this package's control tables.
 var Tables = []dialect.Table{gatewayTable}

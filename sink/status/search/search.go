@@ -1,5 +1,5 @@
-// Package search finds buckets in the bucket log: by feed, status or time, or by a message that they hold.
-// It only reads.
+// Package search finds buckets in the bucket log: by feed, status or time, or by a message that they contain. It only
+// reads.
 package search
 
 import (
@@ -19,15 +19,15 @@ import (
 	"github.com/bucketgate/bucketgate/sink/load"
 )
 
-// Filter selects rows of the bucket log. A zero field selects all.
+// Filter selects rows of the bucket log. Fields left at zero do not restrict the result.
 type Filter struct {
 	Feed     string
 	Statuses []bucketlog.Status
-	// Since and Until bound when a bucket was committed. Until itself is left out.
+	// Since (inclusive) and Until (exclusive) limit the time at which a bucket committed.
 	Since, Until time.Time
 	// Message selects the buckets of Feed that contain a message. See messageBuckets for its forms.
 	Message string
-	// Limit keeps only so many of the newest.
+	// Limit is the most buckets to return. The newest are kept.
 	Limit int
 }
 
@@ -61,9 +61,9 @@ func Buckets(ctx context.Context, s *sqldb.Store, f Filter) ([]bucketlog.Bucket,
 
 var numberedMessage = regexp.MustCompile(`^(?:(.*?) ?#)?(\d{1,18})$`)
 
-// messageBuckets finds the buckets that contain a message. That is a number in any of the feed's sequences,
-// "NAME#number" in one stream or file, or the origin of a reject. There can be several, because a recreated stream
-// reuses numbers.
+// messageBuckets returns the ids of the buckets that contain a message. The message is given as a sequence number, as
+// "NAME#number" for one stream or file, or as the origin of a reject. Several buckets can match, because a recreated
+// stream reuses its numbers.
 func messageBuckets(ctx context.Context, s *sqldb.Store, feed, message string) ([]int64, error) {
 	read := s.Read.Bulk()
 	ids, err := sqldb.Column[int64](ctx, read, "SELECT DISTINCT bucket_id FROM ctrl_reject WHERE feed = ? AND origin = ?",
@@ -95,8 +95,8 @@ func messageBuckets(ctx context.Context, s *sqldb.Store, feed, message string) (
 	return ids, err
 }
 
-// scopesNamed returns the scopes that a name can mean: itself, and those of the files whose paths end in it. It returns
-// nil for an empty name.
+// scopesNamed returns the receipt scopes that a user may mean by a name: the name itself, and the scope of each file
+// whose path ends with it. It returns nil for an empty name.
 func scopesNamed(ctx context.Context, s *sqldb.Store, feed, name string) ([]string, error) {
 	if name == "" {
 		return nil, nil

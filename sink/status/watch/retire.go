@@ -15,14 +15,14 @@ import (
 	"github.com/bucketgate/bucketgate/sink/task"
 )
 
-// RetireRemoved marks the jobs and metrics that this version of the feed lacks as removed, and resolves the alerts
-// about anything that it lacks.
+// RetireRemoved cleans up after a change of the feed file. It marks deleted jobs and metrics as removed, and resolves
+// the alerts about anything that was deleted.
 func RetireRemoved(ctx context.Context, f *control.Feed) error {
 	_, _, err := retireRemoved(ctx, f)
 	return err
 }
 
-// retireRemoved returns the alerts and tasks that are left.
+// retireRemoved is RetireRemoved, and also returns the alerts and tasks that remain.
 func retireRemoved(ctx context.Context, f *control.Feed) (alerts []alert.Alert, tasks []task.Status, err error) {
 	s := f.Store
 	if alerts, err = alert.All(ctx, s, f.Name); err != nil {
@@ -53,8 +53,8 @@ func retireRemoved(ctx context.Context, f *control.Feed) (alerts []alert.Alert, 
 	return slices.DeleteFunc(alerts, isStale), slices.DeleteFunc(tasks, isRemoved), err
 }
 
-// isStale reports whether an open alert is about something that this version of the feed lacks. No loop would resolve
-// it.
+// isStale reports whether an open alert is about something that the feed no longer has. No loop would ever resolve such
+// an alert.
 func isStale(f *control.Feed, a alert.Alert) bool {
 	if a.State == alert.Resolved {
 		return false
@@ -80,8 +80,8 @@ func isStale(f *control.Feed, a alert.Alert) bool {
 	}
 }
 
-// RetireIfIdle is called by a gateway that no longer has the feed. Unless another gateway still runs it, it resolves
-// the feed's alerts. Those about a loss stay until the loss is accepted.
+// RetireIfIdle resolves a feed's alerts if no gateway runs the feed any more. A gateway calls it when the feed's file
+// is removed. Alerts about lost data keep firing until an operator accepts the loss.
 func RetireIfIdle(ctx context.Context, f *control.Feed) error {
 	s := f.Store
 	return s.Transact(ctx, sqldb.ForControlRows, func(tx *sqldb.Tx) error {

@@ -1,5 +1,5 @@
-// Package watch keeps a feed's built-in alerts up to date with its status. It also resolves the alerts, and retires the
-// tasks, that the feed no longer has.
+// Package alerting fires and resolves a feed's built-in alerts according to its status. It also retires the alerts,
+// jobs and metrics that were deleted from the feed.
 package watch
 
 import (
@@ -25,8 +25,9 @@ const (
 	stagingCalm = time.Minute
 )
 
-// Feed returns the feed's status, and fires and resolves the alerts for losses, rejects, brakes, shedding, and failing
-// deliveries, jobs and metrics. stagingCap is the caller's own, which its heartbeat may not have stored yet.
+// Update fires and resolves the alerts for losses, rejects, brakes, shedding, and failing deliveries, jobs and metrics.
+// It returns the status that it acted on. stagingCap is the calling gateway's cap, which its heartbeat may not have
+// stored yet.
 func Feed(ctx context.Context, f *control.Feed, stagingCap int64) (status.Summary, error) {
 	s := f.Store
 	// The alerts are read before the status. Otherwise one that another gateway has just fired would seem to have no
@@ -46,14 +47,14 @@ func Feed(ctx context.Context, f *control.Feed, stagingCap int64) (status.Summar
 	return summary, alert.SetAll(ctx, f, alerts, append(conditions(summary, s.Now()), taskConditions(tasks)...))
 }
 
-// conditions returns the conditions that a status shows. An operator's own pause fires no alert.
+// conditions derives the built-in alerts' conditions from a feed's status. A pause by an operator fires no alert.
 func conditions(s status.Summary, now time.Time) []alert.Condition {
 	rejects := alert.Condition{
 		Alert: alert.Rejects, Events: s.Ledger.Rejected,
 		Message: fmt.Sprintf("messages are being rejected (%d in all); `bucketgate rejects list %s` shows why",
 			s.Ledger.Rejected, s.Feed),
 	}
-	if s.Ledger.Rejected > 0 { // once all are replayed, it resolves at once
+	if s.Ledger.Rejected > 0 { // with no rejects left, as after a replay, the alert resolves immediately
 		rejects.Calm = rejectsCalm
 	}
 	lost := alert.Condition{Alert: alert.MessagesLost, Firing: len(s.Gaps) > 0, Message: strings.Join(s.DescribeGaps(), "; ")}

@@ -8,9 +8,9 @@ import (
 	"github.com/bucketgate/bucketgate/schema"
 )
 
-// Brake is the limits at which a feed's intake stops by itself. Zero is off.
+// Brake has the limits at which a feed's intake pauses automatically. A limit of zero is off.
 type Brake struct {
-	Rejects MessageLimit `default:"10000"` // by which rejects may outnumber the other messages
+	Rejects MessageLimit `default:"10000"` // how many more rejects than other messages are tolerated
 	Staging ByteLimit    `default:"50GiB"`
 }
 

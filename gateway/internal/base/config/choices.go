@@ -26,7 +26,7 @@ func (r Roles) Has(role Role) bool { return slices.Contains(r, role) }
 
 func (r Roles) String() string { return display.Join(r, ",") }
 
-// UnmarshalText reads roles with commas between.
+// UnmarshalText reads a comma-separated list of roles.
 func (r *Roles) UnmarshalText(text []byte) error {
 	var roles Roles
 	for word := range strings.SplitSeq(string(text), ",") {
@@ -42,7 +42,7 @@ func (r *Roles) UnmarshalText(text []byte) error {
 	return nil
 }
 
-// A Goal is the throughput that an automatic bucket size seeks to raise.
+// A Goal says which throughput the automatic bucket size maximises.
 type Goal string
 
 // The goals.

@@ -34,7 +34,8 @@ func (d *Duration) UnmarshalText(text []byte) error {
 	return nil
 }
 
-// An environment records which variables were set, and collects the mistakes in them. Its names have no prefix.
+// An environment records which variables were set, and collects the mistakes in them. It names variables without the
+// BUCKETGATE_ prefix.
 type environment struct {
 	names    []string
 	given    map[string]bool
@@ -43,7 +44,8 @@ type environment struct {
 	mistakes []error
 }
 
-// newEnvironment lists the settings. It unsets the empty ones, to which envconfig would not give their defaults.
+// newEnvironment finds the variable for each field of Settings. It unsets variables that are empty, because envconfig
+// applies a default only to an unset variable.
 func newEnvironment(s *Settings) (*environment, error) {
 	var keys strings.Builder
 	if err := envconfig.Usagef(envPrefix, s, &keys, "{{range .}}{{.Key}} {{end}}"); err != nil {
@@ -68,7 +70,8 @@ func newEnvironment(s *Settings) (*environment, error) {
 	return env, nil
 }
 
-// refuseValue records a value that envconfig could not parse. Our own types give the remedy in their errors.
+// refuseValue records a value that envconfig could not parse. The errors of our own types already say how to fix the
+// value.
 func (e *environment) refuseValue(bad *envconfig.ParseError) {
 	remedy := bad.Err.Error()
 	if bad.TypeName == "int" {
@@ -99,7 +102,7 @@ func (e *environment) readSecretFile(name string, secret *Secret) {
 	e.requireAtMostOne(name, fileName)
 	content, err := os.ReadFile(os.Getenv(prefix + fileName))
 	if err != nil {
-		// A secret put here by mistake must not be printed as a path.
+		// The user may have put the secret itself here instead of a path, so do not print it.
 		e.secret[fileName] = true
 		e.refuse(fileName, fmt.Sprintf("%v; name a readable file that holds the value", errors.Unwrap(err)))
 		return
@@ -110,7 +113,8 @@ func (e *environment) readSecretFile(name string, secret *Secret) {
 	e.given[name] = true
 }
 
-// refuse records a variable's first mistake; later ones would only follow from it.
+// refuse records a mistake in a variable. Only the first is kept for each variable, because later ones are usually its
+// consequences.
 func (e *environment) refuse(name, remedy string) {
 	if e.mistaken[name] {
 		return
@@ -144,7 +148,8 @@ func (e *environment) requireAtMostOne(names ...string) {
 	}
 }
 
-// requireFiles checks the paths of keys and certificates. It prints none, since it may be the key itself.
+// requireFiles checks that the variables name readable files. Its errors omit the value, in case the user gave a
+// private key instead of its path.
 func (e *environment) requireFiles(names ...string) {
 	for _, name := range names {
 		if !e.given[name] {
@@ -157,7 +162,7 @@ func (e *environment) requireFiles(names ...string) {
 	}
 }
 
-// unknown warns of each variable that has our prefix and is no setting.
+// unknown returns a warning for each BUCKETGATE_* variable that is not a setting.
 func (e *environment) unknown() []string {
 	var warnings []string
 	for _, entry := range os.Environ() {

@@ -68,7 +68,8 @@ func isTerminal(w io.Writer) bool {
 	return ok && term.IsTerminal(int(file.Fd()))
 }
 
-// A lineWriter escapes each entry. zap writes one a call, and leaves a text entry's message as it is.
+// A lineWriter escapes control characters in each log entry, which zap's text encoder does not do for the message. zap
+// calls Write once per entry.
 type lineWriter struct{ w io.Writer }
 
 func (l lineWriter) Write(entry []byte) (int, error) {

@@ -12,15 +12,15 @@ import (
 )
 
 const (
-	// bucketMemoryShare is how much of the memory limit the open buckets may take: 2 means half. The rest is
-	// for messages on their way in, rows on their way out, and the garbage collector.
+	// bucketMemoryShare divides the memory limit to give the budget for buckets: 2 means half. The rest is for incoming
+	// messages, outgoing rows and the garbage collector.
 	bucketMemoryShare = 2
-	// leastBucketBytes is as far as the default is lowered.
+	// leastBucketBytes is the lowest value to which the default BUCKET_MAX_BYTES is reduced.
 	leastBucketBytes schema.ByteSize = 1 << 20
 )
 
-// LimitMemory makes 90% of the container's memory limit Go's soft limit, unless GOMEMLIMIT is set,
-// and fits the buckets of these feeds into whichever limit applies.
+// LimitMemory sets Go's soft memory limit to 90% of the container's, unless GOMEMLIMIT is set. It then shrinks the
+// default bucket bytes, if necessary, so that these feeds' buckets fit within the limit.
 func (s *Settings) LimitMemory(feeds []*schema.Feed, log *zap.Logger) {
 	s.limitMemory(memlimit.FromCgroup, feeds, log)
 }
@@ -39,9 +39,11 @@ func (s *Settings) limitMemory(container memlimit.Provider, feeds []*schema.Feed
 	}
 }
 
-// fitBuckets lowers the default of a bucket's bytes as far as it must. A value that the user has set only gets a warning.
+// fitBuckets lowers the default BUCKET_MAX_BYTES until the buckets fit into the memory limit. It never changes a value
+// that the user has set, but warns if that is too large.
 func (s *Settings) fitBuckets(limit schema.ByteSize, feeds []*schema.Feed, log *zap.Logger) {
-	var own, others schema.ByteSize // the bytes of the feeds that set them, and how many do not
+	// own is the sum of the max_bytes that feeds set, and others is the number of feeds that use the default.
+	var own, others schema.ByteSize
 	for _, feed := range feeds {
 		own += feed.Bucket.MaxBytes
 		if feed.Bucket.MaxBytes == 0 {
@@ -49,7 +51,7 @@ func (s *Settings) fitBuckets(limit schema.ByteSize, feeds []*schema.Feed, log *
 		}
 	}
 	buckets := schema.ByteSize(s.Loaders + 1)
-	room := limit / bucketMemoryShare / buckets // for one bucket of each feed
+	room := limit / bucketMemoryShare / buckets // the memory available for one bucket of every feed
 	if others > 0 && !s.IsSet("BUCKET_MAX_BYTES") {
 		if fitting := max((room-own)/others/leastBucketBytes, 1) * leastBucketBytes; fitting < s.BucketMaxBytes {
 			s.BucketMaxBytes = fitting

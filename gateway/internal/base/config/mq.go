@@ -22,7 +22,7 @@ type MQ struct {
 	}
 }
 
-// Target reveals the secrets, for the dialer and for nothing else.
+// Target returns the connection parameters with their secrets in plain text. Pass it only to the dialer.
 func (m *MQ) Target() mq.Target {
 	return mq.Target{
 		QueueManager:          m.QueueManager,

@@ -11,7 +11,7 @@ const replicasMax = 5 // JetStream's own limit
 
 // NATS is the BUCKETGATE_NATS_* settings.
 type NATS struct {
-	URL    URL    // zero means the embedded server
+	URL    URL    // if empty, the embedded server is used
 	Listen string `default:"127.0.0.1:4222"`
 	NoSync bool   `split_words:"true"`
 	Domain string
@@ -19,7 +19,7 @@ type NATS struct {
 	User     string
 	Password Secret
 	Token    Secret
-	Creds    string // path
+	Creds    string // path of a credentials file
 	NKey     string // path of a seed file
 
 	// Paths of PEM files.
@@ -29,7 +29,7 @@ type NATS struct {
 
 	AckWait        Duration        `split_words:"true" default:"30s"`
 	Replicas       int             // zero means three on a cluster
-	StreamMaxBytes schema.ByteSize `split_words:"true"` // zero means no limit but the server's
+	StreamMaxBytes schema.ByteSize `split_words:"true"` // if zero, only the server's own limit applies
 }
 
 func (n *NATS) check(env *environment) {

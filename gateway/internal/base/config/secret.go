@@ -7,7 +7,8 @@ import (
 
 const hidden = "***"
 
-// A Secret is a text that no printing or encoding shows. List each setting of this type in Settings.secrets.
+// A Secret is a string that is shown as *** when printed or encoded. List each setting of this type in
+// Settings.secrets.
 type Secret struct {
 	value *string // a pointer, because fmt prints unexported fields without calling their methods
 }
@@ -20,7 +21,7 @@ func NewSecret(value string) Secret {
 	return Secret{&value}
 }
 
-// Reveal returns the value, for a driver and for nothing else.
+// Reveal returns the value in plain text. Pass the result only to a driver.
 func (s Secret) Reveal() string {
 	if s.IsZero() {
 		return ""
@@ -38,22 +39,22 @@ func (s Secret) String() string {
 	return hidden
 }
 
-// MarshalText gives what String does.
+// MarshalText returns the masked form, as String does.
 func (s Secret) MarshalText() ([]byte, error) { return []byte(s.String()), nil }
 
-// UnmarshalText takes the value as it is.
+// UnmarshalText stores the text unchanged.
 func (s *Secret) UnmarshalText(text []byte) error {
 	*s = NewSecret(string(text))
 	return nil
 }
 
-// A URL is a Secret that contains a server's address, or several with commas between.
-// It prints without its password, token and options.
+// A URL is a Secret that contains one server address, or a comma-separated list of them. It prints without its
+// password, token and options.
 type URL struct{ Secret }
 
 func newURL(address string) URL { return URL{NewSecret(address)} }
 
-// MarshalText gives what String does.
+// MarshalText returns the masked form, as String does.
 func (u URL) MarshalText() ([]byte, error) { return []byte(u.String()), nil }
 
 var (
@@ -61,8 +62,9 @@ var (
 	placePattern  = regexp.MustCompile(`^[\w.,:/\[\]%-]*$`)
 )
 
-// String does not use net/url, which takes part of a badly escaped password for the host or the path.
-// All up to the last @ counts as a login, so of a list of servers with logins only the last shows.
+// String returns the address with its secrets masked. It avoids net/url, which can mistake part of a badly escaped
+// password for the host or path. Everything up to the last @ is treated as a login, so only the last server of a list
+// with logins is shown.
 func (u URL) String() string {
 	address := u.Reveal()
 	if strings.HasPrefix(address, "sqlite:") {

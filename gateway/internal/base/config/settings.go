@@ -1,8 +1,9 @@
-// Package config reads the gateway's settings from BUCKETGATE_* environment variables, and the files of secrets
-// that those name. It connects to nothing.
+// Package config reads the gateway's settings from BUCKETGATE_* environment variables, and from the secret files that
+// they name. It connects to nothing.
 //
-// A setting is a field of Settings or of a group within it, and envconfig derives its name from the field's.
-// Never give a field an envconfig tag: that also reads the name without the prefix, so NATS.User would be $USER.
+// A setting is a field of Settings or of a struct within it, and envconfig derives the variable's name from the
+// field's. Never give a field an envconfig tag: that also reads the name without the prefix, so NATS.User would read
+// $USER.
 package config
 
 import (
@@ -22,12 +23,12 @@ import (
 	"github.com/bucketgate/bucketgate/sink"
 )
 
-// Off turns the HTTP server or a brake off.
+// Off is the value that disables the HTTP server or a brake.
 const Off = "off"
 
 const parallelismMax = 256
 
-// Settings is what the environment says, with defaults for the rest. docs/configuration.md describes each.
+// Settings has the values from the environment, and defaults for the rest. docs/configuration.md describes each field.
 type Settings struct {
 	DataDir     string `split_words:"true" default:"data"`
 	BackupDir   string `split_words:"true"`
@@ -61,13 +62,13 @@ type Settings struct {
 	LogLevel  LogLevel  `split_words:"true" default:"info"`
 	LogFormat LogFormat `split_words:"true"`
 
-	// Warnings names the BUCKETGATE_* variables that are no setting, for the caller to log.
+	// Warnings has a line for each unknown BUCKETGATE_* variable, for the caller to log.
 	Warnings []string `ignored:"true"`
 
 	given map[string]bool
 }
 
-// Load reads the settings. Its error gives the first value that does not parse, or else every mistake, one a line.
+// Load reads the settings. Its error lists every mistake, one per line.
 func Load() (*Settings, error) {
 	s := &Settings{}
 	env, err := newEnvironment(s)
@@ -107,7 +108,8 @@ func Load() (*Settings, error) {
 	return s, nil
 }
 
-// secrets returns the settings that are never printed, and can also be read from the file that NAME_FILE names.
+// secrets returns the settings that must never be printed, by name. Each can also be read from a file, given in
+// NAME_FILE.
 func (s *Settings) secrets() map[string]*Secret {
 	return map[string]*Secret{
 		"DATABASE_URL": &s.DatabaseURL.Secret, "NOTIFY_URL": &s.NotifyURL, "HTTP_TOKEN": &s.HTTPToken,
@@ -116,11 +118,12 @@ func (s *Settings) secrets() map[string]*Secret {
 	}
 }
 
-// IsSet reports whether a setting, named without its prefix, came from the environment and is no default.
+// IsSet reports whether a setting was given in the environment, as opposed to defaulted. The name has no BUCKETGATE_
+// prefix.
 func (s *Settings) IsSet(name string) bool { return s.given[name] }
 
 func (s *Settings) check(env *environment) {
-	database := s.DatabaseURL.Reveal() // sink.Open knows which schemes this binary has
+	database := s.DatabaseURL.Reveal() // sink.Open checks later whether this binary supports the scheme
 	env.require(strings.HasPrefix(database, "sqlite:") || schemePattern.MatchString(database),
 		"DATABASE_URL", "begin it with sqlite:, postgres:// or db2://")
 	env.require(s.DatabaseConnections >= sink.MinConnections, "DATABASE_CONNECTIONS",

@@ -14,10 +14,10 @@ import (
 	"github.com/dustin/go-humanize"
 )
 
-// Number groups the digits: "20,000".
+// Number formats an integer with thousands separators: "20,000".
 func Number[N int | int64](n N) string { return humanize.Comma(int64(n)) }
 
-// Count gives a number its noun: "1 bucket", "20,000 rows".
+// Count formats a number with a singular or plural noun: "1 bucket", "20,000 rows".
 func Count[N int | int64](n N, noun string) string {
 	if n != 1 {
 		noun += "s"
@@ -25,7 +25,7 @@ func Count[N int | int64](n N, noun string) string {
 	return Number(n) + " " + noun
 }
 
-// Approximate rounds a number: "0.25", "1,200". Only one below ten has decimals.
+// Approximate rounds a number: "0.25", "1,200". Only numbers below ten keep decimals.
 func Approximate(n float64) string {
 	if n < 10 {
 		return strconv.FormatFloat(n, 'g', 2, 64)
@@ -33,10 +33,10 @@ func Approximate(n float64) string {
 	return Number(int64(math.Round(n)))
 }
 
-// Bytes rounds a size: "1.5 GiB".
+// Bytes formats a size in binary units: "1.5 GiB".
 func Bytes[N ~int64](n N) string { return humanize.IBytes(uint64(n)) }
 
-// Duration uses days where they are exact: "90d", "36h0m0s".
+// Duration formats a whole number of days as "90d", and anything else as Go does: "36h0m0s".
 func Duration(d time.Duration) string {
 	const day = 24 * time.Hour
 	if d > 0 && d%day == 0 {
@@ -45,10 +45,10 @@ func Duration(d time.Duration) string {
 	return d.String()
 }
 
-// Ago says how long before now a time was.
+// Ago formats the time since t, such as "5s ago".
 func Ago(t, now time.Time) string { return max(now.Sub(t), 0).Round(time.Second).String() + " ago" }
 
-// Join is strings.Join for any type of word.
+// Join is strings.Join for any string type.
 func Join[T ~string](words []T, separator string) string {
 	texts := make([]string, len(words))
 	for i, word := range words {
@@ -57,13 +57,15 @@ func Join[T ~string](words []T, separator string) string {
 	return strings.Join(texts, separator)
 }
 
-// OneLine joins the lines of a text.
+// OneLine replaces each run of white space, including line breaks, with one space.
 func OneLine(text string) string { return strings.Join(strings.Fields(text), " ") }
 
-// invisible are the characters that could start a line or steer a terminal, or that show as a blank or not at all.
+// invisible lists the characters that could forge a new line or control a terminal, and those that show as a blank or
+// not at all.
 var invisible = []*unicode.RangeTable{unicode.Cc, unicode.Cf, unicode.Z, unicode.Variation_Selector, unicode.Other_Default_Ignorable_Code_Point}
 
-// Escape writes out the invisible characters, except the plain space. Valid UTF-8 stays valid in a JSON string.
+// Escape replaces invisible characters other than the space with \uXXXX, and invalid bytes with \xXX. If the text is
+// valid UTF-8, these escapes are also valid inside a JSON string.
 func Escape(text string) string {
 	var out strings.Builder
 	for text != "" {

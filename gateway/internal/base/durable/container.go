@@ -26,9 +26,10 @@ import (
 // A checksum is the CRC-32C of all that comes before it, in four bytes, the lowest first.
 
 const (
-	// window bounds the memory of a writer, and of a reader whatever its file claims.
+	// window is the Zstandard window size. It bounds the memory of a writer, and of a reader even if the file is
+	// damaged.
 	window = 1 << 20
-	// maxRecord is more than any queue lets a message be, twice over.
+	// maxRecord is the largest record allowed: over twice the largest message that any queue accepts.
 	maxRecord = 1 << 30
 	chunk     = 64 << 10
 )
@@ -38,9 +39,9 @@ var castagnoli = crc32.MakeTable(crc32.Castagnoli)
 // ErrDamaged is wrapped by every error about a container's contents, except the error for an unsupported version.
 var ErrDamaged = errors.New("the file is damaged")
 
-// Format says what is in a container. Its version changes with the meaning of the header or of the records.
+// Format identifies a container's contents. Raise Version whenever the meaning of the header or the records changes.
 type Format struct {
-	Kind    string // one word
+	Kind    string // a single word, such as "archive"
 	Version int
 }
 
@@ -72,7 +73,7 @@ func NewWriter(to io.Writer, format Format, header any) (*Writer, error) {
 	return w, nil
 }
 
-// Add appends a record, which may be empty. It keeps no part of it.
+// Add appends a record, which may be empty. The caller may reuse the slice afterwards.
 func (w *Writer) Add(record []byte) error {
 	if len(record) > maxRecord {
 		return fmt.Errorf("a record of %d bytes is more than a file can hold", len(record))
@@ -84,7 +85,7 @@ func (w *Writer) Add(record []byte) error {
 	return w.flush()
 }
 
-// Close ends the container. It neither closes nor commits what that was written to.
+// Close finishes the container. It does not close or commit the underlying writer.
 func (w *Writer) Close() error {
 	w.pending = append(w.pending, 0)
 	w.appendChecksum()
@@ -113,7 +114,8 @@ type Reader struct {
 	err    error
 }
 
-// NewReader checks a container's format, and reads its header, which has a checksum of its own, into a pointer.
+// NewReader checks a container's format, verifies its header's checksum, and decodes the header's JSON into header,
+// which must be a pointer.
 func NewReader(from io.Reader, format Format, header any) (*Reader, error) {
 	in, err := zstd.NewReader(from, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(8*window))
 	if err != nil {
@@ -145,8 +147,8 @@ func NewReader(from io.Reader, format Format, header any) (*Reader, error) {
 	return r, nil
 }
 
-// Next returns the next record, which is valid until the next call. It returns io.EOF only after the last record of a
-// container that is intact, so until then the caller must be able to undo what it does with them.
+// Next returns the next record, which is valid until the next call. It returns io.EOF once the final checksum has
+// matched. Damage may be detected only then, so until io.EOF the caller must be able to undo its use of the records.
 func (r *Reader) Next() ([]byte, error) {
 	if r.err != nil {
 		return nil, r.err
@@ -178,7 +180,7 @@ func (r *Reader) readRecord() (found bool, err error) {
 	if size-1 > maxRecord {
 		return false, errors.New("a record has an impossible length")
 	}
-	// Memory grows with what is there, not with what a damaged length claims.
+	// Read in chunks, so that a damaged length cannot cause a huge allocation.
 	for left := int(size - 1); left > 0; left -= chunk {
 		have, step := len(r.record), min(left, chunk)
 		r.record = slices.Grow(r.record, step)[:have+step]
@@ -213,7 +215,7 @@ func (r *Reader) readEnd() error {
 	return errors.Join(errors.New("it does not end where it should"), err)
 }
 
-// damaged blames the contents for an error, unless it came from the file system.
+// damaged wraps an error in ErrDamaged, unless it came from the file system.
 func damaged(err error) error {
 	if _, outage := errors.AsType[*fs.PathError](err); outage {
 		return err

@@ -1,6 +1,6 @@
-// Package durable writes the files that must outlast a crash: the archive, exports and backups.
-// A File appears whole or not at all, and a container inside it shows any damage since.
-// It touches only the file system, and imports none of our other packages.
+// Package durable writes the files that must survive a crash: the archive, exports and backups. A File appears complete
+// or not at all, and the container format inside it detects later damage. The package touches only the file system, and
+// imports none of our other packages.
 package durable
 
 import (
@@ -15,17 +15,17 @@ import (
 	"time"
 )
 
-// A file that is not whole yet is hidden, and has an ending that no reader's pattern matches.
+// An unfinished file has a hidden name, with an ending that no reader looks for.
 const (
 	partialPrefix = ".bucketgate-"
 	partialSuffix = ".partial"
 )
 
-// abandonedAfter is how long a partial file must lie untouched to count as left by a crash: gateways share folders.
-// Removing one in use loses nothing, since its Commit then fails.
+// abandonedAfter is how long a partial file must be unmodified before Sweep removes it. A newer one may belong to
+// another gateway that shares the folder. Removing one that is in use loses nothing, because its Commit then fails.
 const abandonedAfter = time.Hour
 
-// File is a file that nobody sees until it is committed. It is not buffered.
+// File is a file that appears under its name only when it is committed. Writes are not buffered.
 type File struct {
 	partial *os.File
 	path    string
@@ -47,7 +47,7 @@ func Create(path string) (*File, error) {
 
 func (f *File) Write(p []byte) (int, error) { return f.partial.Write(p) }
 
-// Commit puts the file on disk under its name, in place of any that had it.
+// Commit syncs the file and renames it to its final path, replacing any file there.
 func (f *File) Commit() error {
 	if err := errors.Join(f.partial.Sync(), f.partial.Close()); err != nil {
 		return err
@@ -55,7 +55,7 @@ func (f *File) Commit() error {
 	return Rename(f.partial.Name(), f.path)
 }
 
-// Discard removes a file that was not committed, and does nothing to one that was.
+// Discard removes the file if it was not committed. After Commit it does nothing.
 func (f *File) Discard() {
 	_ = f.partial.Close()
 	_ = os.Remove(f.partial.Name()) // if this fails, Sweep removes the file later
@@ -72,7 +72,7 @@ func Rename(from, to string) error {
 	return syncFolder(filepath.Dir(to))
 }
 
-// Remove removes a file if it is there, and returns once that is on disk.
+// Remove deletes a file if it exists, and syncs its folder.
 func Remove(path string) error {
 	if err := os.Remove(path); err != nil {
 		return unlessMissing(err)
@@ -80,7 +80,7 @@ func Remove(path string) error {
 	return unlessMissing(syncFolder(filepath.Dir(path)))
 }
 
-// Sweep removes the partial files that crashes have left in a folder, which may be missing.
+// Sweep removes the partial files that crashes have left in a folder. A missing folder is not an error.
 func Sweep(dir string) error {
 	entries, err := os.ReadDir(dir)
 	if err != nil {
@@ -101,7 +101,8 @@ func Sweep(dir string) error {
 	return nil
 }
 
-// Try finds out whether files can be written in a folder, or the folder be made. It leaves nothing behind.
+// Try checks that files can be written in a folder or, if it does not exist yet, that it can be created. It leaves
+// nothing behind.
 func Try(dir string) error {
 	nearest := filepath.Clean(dir)
 	for nearest != filepath.Dir(nearest) {
@@ -122,7 +123,8 @@ func Try(dir string) error {
 	return err
 }
 
-// makeFolder also puts each new folder's name on disk, without which its files could vanish with it.
+// makeFolder is os.MkdirAll, but also syncs each new folder's parent. Otherwise a crash could lose the folder with its
+// files.
 func makeFolder(dir string) error {
 	_, err := os.Stat(dir)
 	if !errors.Is(err, fs.ErrNotExist) || dir == filepath.Dir(dir) {

@@ -13,11 +13,11 @@ import (
 
 const (
 	firstDelay = 100 * time.Millisecond
-	// maxDelay keeps the wait after an outage ends to a few seconds.
+	// maxDelay caps the back-off, so that work resumes within seconds of the end of an outage.
 	maxDelay = 2 * time.Second
-	// setupDelay is long because refused logins can lock an account.
+	// setupDelay is the wait before retrying a BadSetup. It is long because repeated failed logins can lock an account.
 	setupDelay = 30 * time.Second
-	// A problem that lasts is logged once in logEvery, and one that comes and goes once in logAnewEvery.
+	// A lasting problem is logged once per logEvery. An intermittent one is logged at most once per logAnewEvery.
 	logEvery     = 30 * time.Second
 	logAnewEvery = 15 * time.Second
 )
@@ -28,7 +28,8 @@ type Failure int
 const (
 	// Outage is retried, with back-off.
 	Outage Failure = iota
-	// BadSetup ends a loop that has never worked. One that has worked is retried slowly, as a server may be fixed.
+	// BadSetup is a wrong address or login. It ends a loop that has never succeeded. Otherwise it is retried slowly,
+	// since the cause is then probably on the server.
 	BadSetup
 	// Fatal ends the loop.
 	Fatal
@@ -38,14 +39,14 @@ const (
 type Group struct {
 	Log      *zap.Logger
 	Classify func(error) Failure
-	// RetrySetup retries BadSetup even in a loop that has never worked.
+	// RetrySetup makes loops retry a BadSetup even if they have never succeeded.
 	RetrySetup bool
 
 	mu    sync.Mutex // also guards the state of each loop
 	loops map[string]*Loop
 }
 
-// Loop is one named loop. Its health lasts from one Run to the next.
+// Loop is one named loop. It remembers its health between calls to Run.
 type Loop struct {
 	name  string
 	group *Group
@@ -57,7 +58,7 @@ type Loop struct {
 	loggedAt time.Time
 }
 
-// Loop returns the loop with a name, such as "loader", and makes it on first use.
+// Loop returns the loop with the given name, such as "loader", and creates it on first use.
 func (g *Group) Loop(name string) *Loop {
 	g.mu.Lock()
 	defer g.mu.Unlock()
@@ -91,8 +92,8 @@ func (g *Group) ClearProblems() {
 	}
 }
 
-// Working ends the loop's problem, if it has one. Run calls it after each pass that succeeds, so only a pass that
-// runs for long needs to.
+// Working clears the loop's problem, if it has one. Run calls it after each successful pass, so only a long-running
+// pass needs to call it itself.
 func (l *Loop) Working() {
 	l.group.mu.Lock()
 	defer l.group.mu.Unlock()

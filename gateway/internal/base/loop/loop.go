@@ -1,5 +1,5 @@
-// Package loop runs the gateway's background loops. A loop supplies one pass. This package calls it on a timer or a
-// signal, retries it through outages, keeps its health, and ends it after the last pass of a drain.
+// Package loop runs the gateway's background loops. Each loop supplies a Pass function. This package calls it on a
+// timer or a signal, retries it during outages, tracks its health, and ends the loop after the last pass of a drain.
 //
 // It imports none of our other packages.
 package loop
@@ -25,30 +25,30 @@ func Idle(poll time.Duration) Next { return Next{wait: poll, idle: true} }
 // Again says that work is left. The pass runs again after delay, even if it was a last pass.
 func Again(delay time.Duration) Next { return Next{wait: delay} }
 
-// Done says that the loop has done its job for good.
+// Done ends the loop successfully.
 func Done() Next { return Next{done: true} }
 
-// Stop ends the loop with its job undone, so its health stays as it is.
+// Stop ends the loop without marking it as healthy.
 func Stop() Next { return Next{stop: true} }
 
 // Schedule says what starts a pass, besides the timer.
 type Schedule struct {
 	// Wake ends an idle wait. It may be nil.
 	Wake *Signal
-	// Upstream closes when the loops that give this one its work have ended. It is nil outside a drain.
+	// Upstream is closed when the loops that supply this one with work have ended. It is nil outside a drain.
 	Upstream <-chan struct{}
 	// LastOnly makes a drain skip every pass before the last.
 	LastOnly bool
 }
 
-// Run calls pass until the loop ends or ctx does, neither of which is an error. It returns only an error that
-// retrying cannot fix.
+// Run calls pass repeatedly, and returns nil when the loop ends or ctx is cancelled. It returns an error only if
+// retrying cannot fix it.
 func (l *Loop) Run(ctx context.Context, s Schedule, pass Pass) error {
 	if s.LastOnly && s.Upstream != nil {
 		Await(ctx, s.Upstream)
 	}
 	for ctx.Err() == nil {
-		// Both are read before the pass, so that nothing that happens during it is missed.
+		// Read both before the pass, so that a signal or an upstream end during the pass is not missed.
 		woken, last := s.Wake.next(), Closed(s.Upstream)
 		next, err := pass(ctx, last)
 		if ctx.Err() != nil {
@@ -80,7 +80,8 @@ func (l *Loop) Run(ctx context.Context, s Schedule, pass Pass) error {
 	return nil
 }
 
-// Retry calls attempt until it succeeds once. Its error is as Run's, so a caller must also check ctx.
+// Retry calls attempt until it succeeds. Like Run, it returns nil if ctx is cancelled, so the caller must also check
+// ctx.
 func (l *Loop) Retry(ctx context.Context, attempt func(context.Context) error) error {
 	return l.Run(ctx, Schedule{}, func(ctx context.Context, _ bool) (Next, error) {
 		return Done(), attempt(ctx)

@@ -9,7 +9,7 @@ type Signal struct {
 	sent chan struct{}
 }
 
-// Send wakes every loop that is waiting, and every loop whose pass is running.
+// Send wakes every waiting loop. A loop that is in the middle of a pass runs another straight after it.
 func (s *Signal) Send() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -19,7 +19,7 @@ func (s *Signal) Send() {
 	}
 }
 
-// next returns a channel that the next Send closes. A nil Signal is never sent.
+// next returns a channel that the next Send closes. For a nil Signal it returns nil, which blocks for ever.
 func (s *Signal) next() <-chan struct{} {
 	if s == nil {
 		return nil

@@ -21,7 +21,7 @@ type throttledCore struct {
 	interval time.Duration
 
 	mu       sync.Mutex
-	loggedAt map[string]time.Time // by message
+	loggedAt map[string]time.Time // when each message text was last logged
 }
 
 func (c *throttledCore) Check(entry zapcore.Entry, checked *zapcore.CheckedEntry) *zapcore.CheckedEntry {

@@ -5,7 +5,7 @@ import (
 	"time"
 )
 
-// Ended is a closed channel. As a schedule's Upstream it makes the first pass the last.
+// Ended is a closed channel. Use it as Schedule.Upstream to make a loop stop as soon as it is idle.
 var Ended = func() <-chan struct{} {
 	ended := make(chan struct{})
 	close(ended)
@@ -18,7 +18,7 @@ func Sleep(ctx context.Context, d time.Duration) bool {
 	return ctx.Err() == nil
 }
 
-// wait sleeps until either channel closes, at the longest for d. Both may be nil.
+// wait sleeps for d, or until ctx ends or either channel is closed. The channels may be nil.
 func wait(ctx context.Context, d time.Duration, woken, upstream <-chan struct{}) {
 	if d <= 0 {
 		return
@@ -51,7 +51,7 @@ func Closed(c <-chan struct{}) bool {
 	}
 }
 
-// AllClosed returns a channel that closes once all of these have, unless ctx ends first.
+// AllClosed returns a channel that is closed once all the given channels are. It stays open if ctx ends first.
 func AllClosed(ctx context.Context, channels ...<-chan struct{}) <-chan struct{} {
 	all := make(chan struct{})
 	go func() {

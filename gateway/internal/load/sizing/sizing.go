@@ -1,5 +1,5 @@
 // Package sizing decides the limits of a feed's buckets, from `bucketgate set`, the feed file, the environment and the
-// search for an automatic size. It does no I/O but logging. Package bucketer checks a bucket against the limits.
+// search for an automatic size. Its only I/O is logging. Package bucketer checks a bucket against the limits.
 package sizing
 
 import (
@@ -21,18 +21,18 @@ import (
 
 const (
 	ageNote = "buckets close by age before they are full, so their size has no effect at this rate"
-	// ageNoteInterval is how often the log repeats it.
+	// ageNoteInterval is the shortest time between two logs of ageNote.
 	ageNoteInterval = time.Hour
 )
 
 // Sizing is the limits in force for a feed's buckets.
 type Sizing struct {
 	schema.Limits
-	Origin  string // where Size was set
-	Warning string // names the environment's settings that are overridden, if any
+	Origin  string // where Size comes from, such as "the feed file"
+	Warning string // lists the environment variables that are overridden, if any
 }
 
-// Notes says where a setting has no effect, given a feed's latest buckets, oldest first.
+// Notes returns remarks about settings that have no effect. latest has the feed's newest buckets, oldest first.
 func (s Sizing) Notes(latest []bucketlog.Bucket) (notes []string) {
 	if s.Warning != "" {
 		notes = append(notes, s.Warning)
@@ -43,7 +43,7 @@ func (s Sizing) Notes(latest []bucketlog.Bucket) (notes []string) {
 	return notes
 }
 
-// Limits applies the rule of precedence: `set`, then the feed file, then the environment.
+// Limits returns a feed's bucket limits. `bucketgate set` overrides the feed file, which overrides the environment.
 func Limits(settings *config.Settings, feed *schema.Feed, set schema.BucketSize) Sizing {
 	own := feed.Bucket
 	s := Sizing{Origin: "the default", Limits: schema.Limits{
@@ -77,7 +77,7 @@ func Limits(settings *config.Settings, feed *schema.Feed, set schema.BucketSize)
 	return s
 }
 
-// Needs says how much a loader with these limits may leave unacknowledged.
+// Needs returns how many messages a loader with these limits may have unacknowledged at once.
 func Needs(settings *config.Settings, limits schema.Limits) source.Needs {
 	if limits.Size == schema.AutoSize {
 		limits.Size = schema.BucketSize(settings.BucketAutoStart)
@@ -85,8 +85,8 @@ func Needs(settings *config.Settings, limits schema.Limits) source.Needs {
 	return source.Needs{BucketSize: int(limits.Size), Buckets: settings.Loaders + 1}
 }
 
-// Sizes gives each bucket of a feed its limits, and says in the log where they come from.
-// It outlives sessions, and is safe for concurrent use.
+// Sizes supplies the limits for each of a feed's buckets, and logs where they come from. It keeps its state when the
+// loader reconnects, and is safe for concurrent use.
 type Sizes struct {
 	settings *config.Settings
 	file     *schema.Feed
@@ -95,17 +95,18 @@ type Sizes struct {
 	mu         sync.Mutex
 	sizing     Sizing
 	sizer      *autosize.Sizer // nil unless the size is auto
-	delivered  int64           // the last bucket whose delivery the sizer knows of
+	delivered  int64           // the id of the last delivered bucket that was passed to sizer
 	ageNotedAt time.Time
 }
 
-// New returns the sizes of a feed file's buckets.
+// New returns the Sizes for a feed file.
 func New(settings *config.Settings, file *schema.Feed, log *zap.Logger) *Sizes {
 	return &Sizes{settings: settings, file: file, log: log}
 }
 
-// Current returns the limits of the loader's next bucket. Under auto, Size is the one that the search is at.
-// What `set` has stored counts only until the loader has read it for itself, so that a report is never ahead of the loader.
+// Current returns the limits of the loader's next bucket, for reports. If the size is auto, Size is the search's
+// current value. The argument set is used only before the loader's first call to Next, so a report never shows a size
+// that the loader has not adopted.
 func (s *Sizes) Current(set schema.BucketSize) (_ Sizing, auto bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -135,7 +136,7 @@ func (s *Sizes) adopt(sizing Sizing) {
 	}
 }
 
-// Delivered tells the search of recent deliveries, which any gateway may have made. They come oldest first.
+// Delivered passes recent deliveries, by any gateway, to the search for a size. The buckets must be oldest first.
 func (s *Sizes) Delivered(buckets []bucketlog.Bucket) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -148,7 +149,7 @@ func (s *Sizes) Delivered(buckets []bucketlog.Bucket) {
 	}
 }
 
-// Needs is the function Needs for the loader's next bucket.
+// Needs calls the package's Needs with the limits of the loader's next bucket.
 func (s *Sizes) Needs(set schema.BucketSize) source.Needs { return Needs(s.settings, s.Next(set)) }
 
 // Next returns the limits of the loader's next bucket, given what `bucketgate set` has stored.
@@ -165,7 +166,7 @@ func (s *Sizes) Next(set schema.BucketSize) schema.Limits {
 	return sizing.Limits
 }
 
-// Loaded tells the search how long the loader took over a bucket while the queue had a backlog.
+// Loaded passes a bucket's load time to the search for a size. Call it only if the queue had a backlog.
 func (s *Sizes) Loaded(size schema.BucketSize, rows int, took time.Duration) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -174,7 +175,8 @@ func (s *Sizes) Loaded(size schema.BucketSize, rows int, took time.Duration) {
 	}
 }
 
-// Closed logs, now and then, that buckets close by age.
+// Closed is called for each closed bucket. At most once an hour, it logs that buckets close by age before they are
+// full.
 func (s *Sizes) Closed(b *bucketer.Bucket) {
 	s.mu.Lock()
 	defer s.mu.Unlock()

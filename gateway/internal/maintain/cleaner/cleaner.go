@@ -1,6 +1,6 @@
-// Package cleaner drops a feed's delivered partitions from staging, and prunes its control tables. It works through
-// sink, and uses format only to read old rejects. This is only the loop: sink/clean decides what may be dropped, and
-// package upkeep expires the partitions of facts.
+// Package cleaner is the loop that drops a feed's delivered partitions from staging, and prunes its control tables.
+// Package sink/clean decides what may be dropped, and package upkeep expires the partitions of facts. This package uses
+// format only to decode old rejects.
 package cleaner
 
 import (
@@ -20,18 +20,18 @@ import (
 )
 
 const (
-	// abandonedAge is when a bucket that is still loading, and that nobody has locked, counts as left by a crash.
+	// abandonedAge is the age at which an unlocked bucket with the status loading is taken to be left by a crash.
 	abandonedAge  = 30 * time.Second
 	pruneInterval = time.Minute
-	// blockedDelay is the pause between a drain's tries while a query locks staging, or a drop is under way.
+	// blockedDelay is how long a drain waits before retrying, while a query locks staging or a drop is still running.
 	blockedDelay = 250 * time.Millisecond
 )
 
 // Config is the cleaner's settings.
 type Config struct {
-	Interval  time.Duration // between passes
-	Retain    time.Duration // a delivered bucket
-	LogRetain time.Duration // a deleted bucket's row
+	Interval  time.Duration // the pause between passes
+	Retain    time.Duration // how long a delivered bucket stays in staging
+	LogRetain time.Duration // how long a dropped bucket stays in the bucket log
 }
 
 // Cleaner cleans one feed.
@@ -66,7 +66,8 @@ func (c *Cleaner) Pass(ctx context.Context, last bool) (loop.Next, error) {
 	}
 }
 
-// clean sweeps, drops and prunes. The last pass of a drain does all three, whether or not they are due.
+// clean cancels crashed loads, drops delivered buckets and prunes the control tables. The last pass of a drain does all
+// three, even if they are not yet due.
 func (c *Cleaner) clean(ctx context.Context, last bool) (clean.Result, error) {
 	abandoned := abandonedAge
 	if last {

@@ -1,5 +1,5 @@
-// Package upkeep indexes, splits and expires the partitions of a feed's facts, through sink. It has a loop apart from
-// the cleaner's, since building an index or splitting a partition can take long.
+// Package upkeep indexes, splits and expires the partitions of a feed's facts, through sink. It is a separate loop from
+// the cleaner, because building an index or splitting a partition can take a long time.
 package upkeep
 
 import (
@@ -18,7 +18,7 @@ import (
 )
 
 const (
-	// splitWait is how long a partition's copy is kept ready while queries leave no moment to put it in place.
+	// splitWait is how long a split keeps trying to swap in its copy while queries block the swap.
 	splitWait = 10 * time.Minute
 	// detachDelay is the pause between polls of partitions that the database is still detaching.
 	detachDelay = 250 * time.Millisecond
@@ -33,12 +33,12 @@ type Keeper struct {
 	log, throttled *zap.Logger
 }
 
-// New returns a keeper whose passes are an interval apart.
+// New returns a Keeper that waits for interval between passes.
 func New(feed *control.Feed, proof timepart.BackupProof, interval time.Duration, log *zap.Logger) *Keeper {
 	return &Keeper{feed: feed, proof: proof, interval: interval, log: log, throttled: loop.Throttled(log, logInterval)}
 }
 
-// Pass is a loop.Pass. The last one of a drain does not wait for queries to let a split finish.
+// Pass is a loop.Pass. The last pass of a drain gives up on a split that a query blocks.
 func (k *Keeper) Pass(ctx context.Context, last bool) (loop.Next, error) {
 	if !fact.NeedsUpkeep(k.feed) {
 		return loop.Stop(), nil

@@ -19,7 +19,7 @@ const (
 	maxBuckets     = 10_000
 )
 
-// status answers 200 however unhealthy the feeds are, since it has done its job by saying so.
+// status serves /api/status. It answers 200 even if feeds are unhealthy, because the body reports that.
 func (s *server) status(w http.ResponseWriter, r *http.Request) {
 	subjects, err := s.subjects(r.URL.Query())
 	if err != nil {
@@ -74,7 +74,7 @@ func (s *server) buckets(w http.ResponseWriter, r *http.Request) {
 	send(w, http.StatusOK, buckets)
 }
 
-// subjects returns the gateway's feeds, or the one that the parameter feed names.
+// subjects returns the feed named by the query parameter "feed", or all feeds if it is absent.
 func (s *server) subjects(params url.Values) ([]report.Subject, error) {
 	subjects, name := s.gateway.Subjects(), params.Get("feed")
 	if name == "" {

@@ -12,18 +12,19 @@ import (
 	"github.com/bucketgate/bucketgate/gateway/internal/base/config"
 )
 
-// proxyHeaders show that a request from this machine was made for somebody else.
+// proxyHeaders are the headers which show that a proxy has forwarded a request.
 var proxyHeaders = []string{"Forwarded", "Via", "X-Forwarded-For", "X-Forwarded-Host", "X-Forwarded-Proto", "X-Real-Ip"}
 
 // guard decides who gets an answer, and who may see the contents of messages.
 type guard struct{ token config.Secret }
 
-// require lets everybody in while there is no token.
+// require refuses requests that lack the token. If no token is configured, it allows every request.
 func (g guard) require(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if !g.token.IsZero() && !g.trusts(r) {
-			challenge := `Basic realm="Bucketgate", charset="UTF-8"` // so that a browser asks
-			if r.Header.Get("X-Requested-With") != "" {              // the page's own request, which would hang while the browser asks
+			challenge := `Basic realm="Bucketgate", charset="UTF-8"` // makes a browser show its login dialog
+			// A request from the page's script, which would hang behind a login dialog.
+			if r.Header.Get("X-Requested-With") != "" {
 				challenge = `Bearer realm="Bucketgate"`
 			}
 			w.Header().Set("WWW-Authenticate", challenge)
@@ -48,8 +49,8 @@ func (g guard) trusts(r *http.Request) bool {
 	return subtle.ConstantTimeCompare(got[:], want[:]) == 1
 }
 
-// isLocal reports whether a request comes straight from this machine. The Host must say so too, or another site
-// could point its own name at loopback and read the answer. nginx, left to itself, adds no header but speaks HTTP/1.0.
+// isLocal reports whether a request comes directly from this machine. The Host header must also name loopback, to
+// prevent DNS rebinding. HTTP/1.0 counts as proxied, because by default nginx adds no header but uses that version.
 func isLocal(r *http.Request) bool {
 	proxied := !r.ProtoAtLeast(1, 1) || slices.ContainsFunc(proxyHeaders, func(name string) bool { return len(r.Header.Values(name)) > 0 })
 	return !proxied && isLoopback(r.RemoteAddr) && isLoopback(r.Host)

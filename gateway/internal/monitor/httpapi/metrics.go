@@ -15,7 +15,8 @@ import (
 	"github.com/bucketgate/bucketgate/sink/load/receipt"
 )
 
-// Label values are bounded: names from feed files, words from fixed lists, and at most 100 for a user's metric.
+// The number of label values is bounded: they are names from feed files or from fixed lists, and a user's metric has at
+// most 100.
 var (
 	ready      = gauge("ready", "1 if /readyz reports no problem.")
 	databaseUp = gauge("database_up", "1 if the database answered this scrape.")
@@ -46,7 +47,7 @@ var (
 
 	userMetric  = gauge("metric", "The latest value of a metric in a feed file.", "feed", "metric", "label")
 	firing      = gauge("alerts_firing", "The subjects for which an alert fires.", "feed", "alert")
-	jobRuns     = counter("job_runs_total", "Runs of a job.", "feed", "job_name") // Prometheus has its own label job
+	jobRuns     = counter("job_runs_total", "Runs of a job.", "feed", "job_name") // Prometheus reserves the label "job"
 	jobFailures = counter("job_failures_total", "Runs of a job that failed.", "feed", "job_name")
 
 	headroom    = gauge("headroom_ratio", "The share of what the gateway can take that the last day did not need.", "feed")
@@ -55,7 +56,7 @@ var (
 	dailyGrowth = gauge("database_daily_growth_bytes", "The space that one day of all feeds needs.")
 )
 
-// metrics lists all of the above, for the test that compares them with docs/operating.md.
+// metrics lists every metric declared above. A test compares it with docs/operating.md.
 var metrics []*metric
 
 type metric struct {
@@ -82,7 +83,7 @@ func newMetric(kind prometheus.ValueType, name, help string, labels []string) *m
 // scrape collects the metrics for one request to /metrics.
 type scrape []prometheus.Metric
 
-// Describe announces nothing, since what can be collected depends on who answers.
+// Describe sends nothing, because the set of metrics depends on whether the database and the queues answer.
 func (scrape) Describe(chan<- *prometheus.Desc) {}
 
 func (s scrape) Collect(to chan<- prometheus.Metric) {

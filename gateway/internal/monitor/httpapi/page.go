@@ -9,7 +9,7 @@ import (
 //go:embed page
 var pageFiles embed.FS
 
-// contentPolicy lets the page load only its own files, and makes the browser refuse any text as markup.
+// contentPolicy lets the page load only its own files, and makes the browser refuse to insert any string as HTML.
 const contentPolicy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; " +
 	"base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'; trusted-types 'none'"
 

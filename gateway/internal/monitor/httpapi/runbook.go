@@ -9,7 +9,7 @@ import (
 	"github.com/bucketgate/bucketgate/docs"
 )
 
-// runbookPage takes paragraphs that are split at their backquotes, so that text and code alternate.
+// runbookPage renders one entry. Each paragraph is given split at its backquotes, so its odd-numbered parts are code.
 var runbookPage = template.Must(template.New("").Funcs(template.FuncMap{"isCode": func(i int) bool { return i%2 == 1 }}).Parse(`<!doctype html>
 <html lang="en">
 <meta charset="utf-8">
@@ -26,7 +26,7 @@ var runbookPage = template.Must(template.New("").Funcs(template.FuncMap{"isCode"
 
 var markdownLink = regexp.MustCompile(`\[([^]]+)\]\(([^)]+)\)`)
 
-// runbookEntry returns the paragraphs of an entry in docs/operating.md, or none.
+// runbookEntry returns the paragraphs of an entry in docs/operating.md, or nil if there is no such entry.
 func runbookEntry(kind string) []string {
 	_, runbook, _ := strings.Cut(docs.Operating, "\n## Runbook\n")
 	_, entry, found := strings.Cut(runbook, "\n### "+kind+"\n")
@@ -38,7 +38,8 @@ func runbookEntry(kind string) []string {
 	return strings.Split(strings.TrimSpace(entry), "\n\n")
 }
 
-// runbook shows the entry that the parameter kind names. With the parameter feed, its commands name that feed.
+// runbook serves the entry named by the query parameter "kind". If "feed" is given, it replaces FEED in the entry's
+// commands.
 func (s *server) runbook(w http.ResponseWriter, r *http.Request) {
 	params := r.URL.Query()
 	entry := runbookEntry(params.Get("kind"))

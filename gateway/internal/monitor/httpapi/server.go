@@ -22,13 +22,14 @@ const (
 	requestTimeout = 10 * time.Second
 	// queryTimeout lets a scrape end well within Prometheus's own limit when the database or a queue hangs.
 	queryTimeout = 3 * time.Second
-	// readTimeout bounds all that one request reads, and leaves time to say so.
+	// readTimeout limits all the queries of one request. It is below requestTimeout, so that an error can still be
+	// sent.
 	readTimeout = 8 * time.Second
 	// readersAtOnce keeps HTTP clients from taking the connections that the loops need.
 	readersAtOnce = 4
 )
 
-// server answers for one gateway.
+// server handles the HTTP requests of one gateway.
 type server struct {
 	gateway *service.Service
 	reader  report.Reader
@@ -69,13 +70,14 @@ func (s *server) routes() http.Handler {
 
 	mux := http.NewServeMux()
 	mux.Handle("/", s.guard.require(guarded))
-	// A restart fixes no outage, so liveness asks neither the database nor the queue.
+	// The liveness probe checks neither the database nor the queue, because restarting the gateway would not fix an
+	// outage.
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { answer(w, http.StatusOK, "ok") })
 	mux.HandleFunc("GET /readyz", s.readiness)
 	return withPolicy(mux)
 }
 
-// reading bounds the time and the number of the requests that ask the database.
+// reading wraps a handler that queries the database. It limits each request's duration, and how many run at once.
 func (s *server) reading(handle http.HandlerFunc) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		ctx, cancel := context.WithTimeout(r.Context(), readTimeout)
@@ -90,7 +92,7 @@ func (s *server) reading(handle http.HandlerFunc) http.Handler {
 	})
 }
 
-// readiness is open to all, but its causes may quote a message.
+// readiness serves /readyz without a token. Only trusted requests see the reasons, because those may quote a message.
 func (s *server) readiness(w http.ResponseWriter, r *http.Request) {
 	switch problems := s.gateway.Problems(); {
 	case len(problems) == 0:

@@ -1,4 +1,5 @@
-// Package notify sends a feed's notifications to the log, a webhook and NATS. It reads them from sink's outbox.
+// Package notify sends a feed's notifications to the log, a webhook and NATS. It reads them from the database, through
+// sink/alert.
 package notify
 
 import (
@@ -14,12 +15,13 @@ import (
 )
 
 const (
-	// pollInterval is how soon another process's notification is noticed.
+	// pollInterval is how often a channel checks for notifications that other processes have stored.
 	pollInterval = 5 * time.Second
 
 	firstRetryDelay = 250 * time.Millisecond
 	maxRetryDelay   = 30 * time.Second
-	// drainAttempts is how often a drain tries a failing channel before it leaves the rest to the next gateway.
+	// drainAttempts is how many times a drain tries a failing channel. Unsent notifications then wait for the next
+	// gateway.
 	drainAttempts      = 3
 	failureLogInterval = time.Minute
 )

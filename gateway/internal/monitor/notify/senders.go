@@ -17,7 +17,7 @@ import (
 	"github.com/bucketgate/bucketgate/sink/alert"
 )
 
-// Log writes a warning when an alert fires, and a line when it resolves.
+// Log returns a Sender that logs a warning when an alert fires, and an info line when it resolves.
 func Log(log *zap.Logger) Sender {
 	return func(_ context.Context, n alert.Notification) error {
 		level := zap.InfoLevel
@@ -29,7 +29,8 @@ func Log(log *zap.Logger) Sender {
 	}
 }
 
-// Webhook posts a notification's JSON. Its errors show nothing of the address, any part of which may be a key.
+// Webhook returns a Sender that posts a notification's JSON. Its errors omit the address, any part of which may be a
+// secret.
 func Webhook(address config.Secret) Sender {
 	// A redirect would turn the POST into a GET, or take the notification somewhere else.
 	client := &http.Client{CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
@@ -38,7 +39,7 @@ func Webhook(address config.Secret) Sender {
 		if err != nil {
 			return errors.New("BUCKETGATE_NOTIFY_URL is not a URL")
 		}
-		request.Close = true // notifications are rare
+		request.Close = true // notifications are too rare to keep a connection open
 		request.Header.Set("Content-Type", "application/json")
 		request.Header.Set("User-Agent", "bucketgate")
 		request.Header.Set("Idempotency-Key", n.ID)
@@ -55,8 +56,8 @@ func Webhook(address config.Secret) Sender {
 	}
 }
 
-// statusError drops a notification only if the status can only mean that its body is refused. A wrong address or key
-// can be fixed, so those are retried.
+// statusError converts an HTTP status to an error. It wraps ErrUnwanted, which drops the notification, only for
+// statuses that refuse the body itself. A wrong address or key can be fixed, so other statuses are retried.
 func statusError(status int) error {
 	answer := fmt.Errorf("BUCKETGATE_NOTIFY_URL answered %d %s", status, http.StatusText(status))
 	switch {
@@ -69,7 +70,8 @@ func statusError(status int) error {
 	}
 }
 
-// Queue publishes a notification's JSON under its id, by which the stream drops a repeat.
+// Queue returns a Sender that publishes a notification's JSON. The notification's id is the message id, so the stream
+// discards duplicates.
 func Queue(q *queues.Queues, to schema.Destination) Sender {
 	return func(ctx context.Context, n alert.Notification) error {
 		destination, err := q.Destination(ctx, to)

@@ -11,7 +11,7 @@ import (
 	"github.com/bucketgate/bucketgate/sink/control"
 )
 
-// readBackups finds the lost backups that no gateway has raised an alert for.
+// readBackups adds a warning for each fact with missing backups, unless an alert already reports it.
 func (r Reader) readBackups(ctx context.Context, _ Subject, f *Feed) error {
 	if !r.AuditsBackups {
 		return nil

@@ -19,7 +19,7 @@ type BucketQuery struct {
 	Limit                       int
 }
 
-// Filter checks the query. now is what a duration counts back from.
+// Filter validates and converts the query. A duration such as "90m" means that long before now.
 func (q BucketQuery) Filter(now time.Time) (search.Filter, error) {
 	f := search.Filter{Feed: q.Feed, Message: q.Message, Limit: q.Limit}
 	for _, name := range q.Statuses {

@@ -22,7 +22,8 @@ var holdKinds = map[action.HoldKind]Kind{
 	action.HoldPaused: pausedByHand, action.HoldRejects: rejectBrake, action.HoldStaging: stagingBrake, action.HoldShedding: shedding,
 }
 
-// diagnose adds what the feed's status shows, across all gateways. now is by the database's clock.
+// diagnose adds the problems, warnings and notes that follow from the feed's status. now must come from the database's
+// clock.
 func (f *Feed) diagnose(now time.Time) {
 	summary := *f.Summary
 	gaps := strings.Join(summary.DescribeGaps(), "; ")
@@ -79,7 +80,7 @@ func gatewayProblem(g heartbeat.Gateway) Finding {
 	return found
 }
 
-// Blame names the party responsible for a loop's error, or none if it could be any.
+// Blame returns the party responsible for a loop's error, or "" if the error does not show it.
 func Blame(err error) Party {
 	if sink.IsDatabaseError(err) {
 		return database
@@ -87,7 +88,7 @@ func Blame(err error) Party {
 	return ""
 }
 
-// WarehouseProblems are the problems that the control tables show by themselves.
+// WarehouseProblems returns the problems that can be found from the control tables alone, without asking a queue.
 func WarehouseProblems(summary status.Summary, now time.Time) (problems []Finding) {
 	for _, d := range summary.Deliverers {
 		waiting := now.Sub(slices.MaxFunc([]time.Time{d.WaitingFrom, d.DeliveredAt, d.DueAt, summary.Flow.ResumedAt()},
@@ -96,7 +97,8 @@ func WarehouseProblems(summary status.Summary, now time.Time) (problems []Findin
 		case d.Failed > 0:
 			problems = append(problems, deliveryFailing.found("deliverer %s fails on bucket %d (%s; %s in all)",
 				d.Name, d.FailedBucket, display.Count(d.Attempts, "attempt"), display.Count(d.Failed, "bucket")).quoting(d.LastError))
-		case d.Waiting == 0 || waiting < StallTime || summary.DelivererHeld(d.Name) || len(problems) > 0: // an earlier deliverer is the cause
+		// A problem of an earlier deliverer already explains the wait.
+		case d.Waiting == 0 || waiting < StallTime || summary.DelivererHeld(d.Name) || len(problems) > 0:
 		case runs(summary, config.Deliverer):
 			problems = append(problems, deliveryStalled.found("deliverer %s has %s waiting, and has delivered none for %s",
 				d.Name, display.Count(d.Waiting, "bucket"), waiting.Round(time.Second)))

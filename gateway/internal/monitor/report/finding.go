@@ -9,7 +9,7 @@ import (
 type Finding struct {
 	Kind  Kind  `json:"kind"`
 	Party Party `json:"party"`
-	// Text never quotes a message. Detail, which is often a server's error, may.
+	// Text never contains data from a message. Detail may, since it is often a server's error text.
 	Text   string `json:"text"`
 	Detail string `json:"detail,omitempty"`
 	Advice string `json:"advice"`
@@ -24,7 +24,7 @@ func (f Finding) String() string {
 	return f.Text + ": " + f.Detail
 }
 
-// Party is where the cause of a finding lies.
+// Party is the system or person that causes a finding.
 type Party string
 
 const (
@@ -65,7 +65,7 @@ const (
 	lowSpace         Kind = "low-space"
 )
 
-// acceptLoss ends the advice on a loss.
+// acceptLoss is the last sentence of the advice about lost messages.
 const acceptLoss = "Then record that with `bucketgate accept-loss {feed} --reason \"accounted for\"`."
 
 // kinds has each kind's party and advice, in which {feed} stands for the feed's name.
@@ -93,7 +93,7 @@ var kinds = map[Kind]struct {
 	alertFiring:      {operator, "The feed's file defines this alert; its author knows what it asks for."},
 	lowHeadroom:      {operator, "Relieve the bottleneck before the next peak or outage: see \"How a deployment grows\" in docs/architecture.md."},
 	lowSpace:         {database, "Give the database more space and raise BUCKETGATE_DATABASE_CAPACITY, or keep less in it."},
-	// Pauses and brakes bring their own advice.
+	// The advice for pauses and brakes comes from status.Hold.
 	pausedByHand: {party: operator},
 	rejectBrake:  {party: producer},
 	stagingBrake: {party: database},
@@ -104,20 +104,20 @@ func (k Kind) found(format string, args ...any) Finding {
 	return Finding{Kind: k, Party: kinds[k].party, Text: fmt.Sprintf(format, args...), Advice: kinds[k].advice}
 }
 
-// nameFeed fills in the advice of a feed's findings.
+// nameFeed replaces {feed} with the feed's name in each finding's advice.
 func nameFeed(findings []Finding, feed string) {
 	for i := range findings {
 		findings[i].Advice = strings.ReplaceAll(findings[i].Advice, "{feed}", feed)
 	}
 }
 
-// because adds a detail that cannot quote a message.
+// because adds a detail that never contains data from a message.
 func (f Finding) because(detail string) Finding {
 	f.Detail = detail
 	return f
 }
 
-// quoting adds a detail that may quote a message.
+// quoting adds a detail that may contain data from a message, and is therefore withheld from untrusted clients.
 func (f Finding) quoting(detail string) Finding {
 	f.Detail, f.mayQuote = detail, true
 	return f

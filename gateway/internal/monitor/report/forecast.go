@@ -13,7 +13,7 @@ import (
 )
 
 const (
-	// ForecastWindow is how much of the bucket log a forecast rests on, unless it is told otherwise.
+	// ForecastWindow is the default period of the bucket log on which a forecast is based.
 	ForecastWindow = day
 	day            = 24 * time.Hour
 	// fullSample is the shortest time span over which an alert measures a rate. A shorter log counts as this long, so
@@ -22,49 +22,54 @@ const (
 	minHeadroom = 0.5
 )
 
-// Forecast is where the bucket log says that a database is heading. A nil value is unknown.
+// Forecast projects a database's growth and spare capacity from its bucket log. A nil pointer means unknown.
 type Forecast struct {
 	Feeds []FeedForecast `json:"feeds"`
-	// UsedBytes is the whole database, or where that cannot be measured, an estimate of staging and facts.
+	// UsedBytes is the size of the whole database. If that cannot be measured, it is an estimate of staging and the
+	// facts.
 	UsedBytes     int64    `json:"used_bytes"`
 	UsedEstimated bool     `json:"used_estimated"`
 	GrowthPerDay  int64    `json:"growth_bytes_per_day"` // summed over all feeds in the database
-	Provisional   bool     `json:"provisional"`          // as that of some feed is
+	Provisional   bool     `json:"provisional"`          // true if the growth of any feed is based on less than an hour
 	CapacityBytes *int64   `json:"capacity_bytes"`
 	FreeBytes     *int64   `json:"free_bytes"`
 	DaysUntilFull *float64 `json:"days_until_full"`
-	// LowSpace is set while less is free than one day needs.
+	// LowSpace is set if the free space is less than one day's growth.
 	LowSpace *Finding `json:"low_space,omitempty"`
 }
 
 // FeedForecast is one feed's part of a forecast.
 type FeedForecast struct {
 	Name string `json:"feed"`
-	// Sample is how much of the log the values are based on. They are provisional while that is under an hour.
+	// Sample is how many seconds of the bucket log the values are based on. They are Provisional if that is under an
+	// hour.
 	Sample      float64 `json:"sample_seconds"`
 	Provisional bool    `json:"provisional"`
 
 	MessagesPerDay int64 `json:"messages_per_day"`
 	RowsPerDay     int64 `json:"rows_per_day"`
 	BytesPerDay    int64 `json:"bytes_per_day"`
-	// StagingPerDay passes through staging, and would pile up there if delivery stopped. StagingGrowth stays.
+	// StagingPerDay is the bytes that pass through staging each day, and would pile up if delivery stopped.
+	// StagingGrowth is the part that stays there.
 	StagingPerDay   int64 `json:"staging_bytes_per_day"`
 	StagingGrowth   int64 `json:"staging_growth_bytes_per_day"`
 	WarehouseGrowth int64 `json:"warehouse_growth_bytes_per_day"`
 
-	// Arriving and CanTake are messages a second. Headroom is the share of CanTake that is not needed.
+	// Arriving and CanTake are in messages per second. Headroom is the unused fraction of CanTake.
 	Arriving   float64  `json:"arriving_per_sec"`
 	CanTake    *float64 `json:"can_take_per_sec"`
 	Headroom   *float64 `json:"headroom"`
 	Bottleneck string   `json:"bottleneck,omitempty"`
-	// Backlog is the messages in the queue and in undelivered buckets. CatchUp is nil if they only grow.
+	// Backlog counts the messages in the queue and in undelivered buckets. CatchUp is the seconds needed to clear it,
+	// or nil if it keeps growing.
 	Backlog      int64    `json:"backlog"`
 	QueueCounted bool     `json:"queue_counted"`
 	CatchUp      *float64 `json:"catch_up_seconds"`
 	LowHeadroom  *Finding `json:"low_headroom,omitempty"`
 }
 
-// Forecast makes a forecast for some feeds. Every feed of the database counts towards its space and its shared limits.
+// Forecast makes a forecast for the given feeds. Disk space and shared limits take all feeds in the database into
+// account.
 func (r Reader) Forecast(ctx context.Context, subjects []Subject, window time.Duration) (*Forecast, error) {
 	if err := r.reach(ctx); err != nil {
 		return nil, err
@@ -87,7 +92,7 @@ func (r Reader) Forecast(ctx context.Context, subjects []Subject, window time.Du
 	forecast := in.forecastSpace()
 	for _, s := range subjects {
 		var f Feed
-		_ = r.askQueue(ctx, s, &f) // the forecast then says that the queue is not counted
+		_ = r.askQueue(ctx, s, &f) // on error, QueueCounted is false in the forecast
 		forecast.Feeds = append(forecast.Feeds, in.forecastFeed(s.Feed.Name, f.Queue))
 	}
 	return forecast, nil
@@ -106,7 +111,7 @@ func (f *Forecast) Alerts() (alerts []Finding) {
 	return alerts
 }
 
-// evidence is all that a forecast is worked out from.
+// evidence is the input from which a forecast is computed.
 type evidence struct {
 	now      time.Time
 	usage    map[string]usage.Usage
@@ -115,7 +120,7 @@ type evidence struct {
 	capacity int64
 }
 
-// sample is the seconds that a usage covers, or at least so long a time.
+// sample returns the seconds that u covers, but no less than atLeast.
 func (e evidence) sample(u usage.Usage, atLeast time.Duration) float64 {
 	if u.From.IsZero() {
 		return atLeast.Seconds()
@@ -185,13 +190,14 @@ func (e evidence) forecastFeed(name string, q *Queue) FeedForecast {
 	return f
 }
 
-// step is something that a feed's messages must pass one bucket at a time, and the share of the time that it is busy.
+// step is a serial stage that a feed's buckets pass through, such as loading. busy is the fraction of time that it is
+// in use.
 type step struct {
 	name string
 	busy float64
 }
 
-// tightest finds the busiest step of a feed. Those that it shares count with the work of every feed.
+// tightest returns a feed's bottleneck: its busiest step. A step that feeds share includes the work of all of them.
 func (e evidence) tightest(feed string, atLeast time.Duration) step {
 	steps := []step{{}}
 	var allLoads, allDeliveries float64

@@ -27,11 +27,11 @@ const (
 	readingsShown = 60   // for each metric
 )
 
-// part is what is read of a feed in one go. One that fails leaves the others known.
+// part is one section of a feed's report. Each is read separately, so that one failure does not hide the rest.
 type part struct {
 	name string
 	read func(Reader, context.Context, Subject, *Feed) error
-	// vital says that without it nobody can tell whether the feed is healthy.
+	// vital is true if the feed's health cannot be judged without this part.
 	vital bool
 }
 
@@ -49,8 +49,8 @@ var (
 	allParts = slices.Concat(briefParts, []part{{"buckets", Reader.readBuckets, false}, {"rejects", Reader.readRejects, false}})
 )
 
-// readPart reads one part of every feed. A locked table would make each feed wait in turn, so once one has timed out,
-// the rest share one shorter timeout.
+// readPart reads one part for every feed. A locked table would make each feed time out in turn, so after the first
+// timeout the remaining feeds share one shorter timeout.
 func (r Reader) readPart(ctx context.Context, p part, subjects []Subject, feeds []Feed) (failures []error) {
 	for i, s := range subjects {
 		f := &feeds[i]
@@ -76,7 +76,8 @@ func (r Reader) readPart(ctx context.Context, p part, subjects []Subject, feeds 
 	return failures
 }
 
-// noteUnknown keeps one warning for all the parts that are not vital, with the first one's cause.
+// noteUnknown records that a part could not be read. A vital part is a problem. All other parts share one warning,
+// which gives the first error.
 func (f *Feed) noteUnknown(p part, err error) {
 	f.Unknown = append(f.Unknown, p.name)
 	if p.vital {
@@ -103,7 +104,8 @@ func (r Reader) readStatus(ctx context.Context, s Subject, f *Feed) error {
 	return err
 }
 
-// addUnrecordedGaps finds what the queue has dropped while no gateway was reading it.
+// addUnrecordedGaps adds the gaps that arose while no gateway was reading the queue, and so are not in the database
+// yet.
 func (r Reader) addUnrecordedGaps(ctx context.Context, s Subject, f *Feed) error {
 	dropper, ok := s.Source.(source.Dropper)
 	if !ok || !f.Queue.Up || runs(*f.Summary, config.Loader) && !f.IntakeHeld() {

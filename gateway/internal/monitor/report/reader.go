@@ -24,21 +24,25 @@ type Subject struct {
 	// Source is nil if this process does not read the feed, or if making it failed with SourceErr.
 	Source    source.Source
 	SourceErr error
-	// SourceBusy says that SourceErr only means that another command is using the embedded queue.
+	// SourceBusy is true if SourceErr only means that another command is using the embedded queue.
 	SourceBusy bool
-	// SurveyFiles compares the files that a feed reads with those that the ledger knows. It is nil for a queue.
+	// SurveyFiles compares the files in a feed's folder with those recorded as loaded. It is nil if the source is a
+	// queue.
 	SurveyFiles func(known []bucketer.File) Files
-	// Self is the gateway that asks, if one does. It knows its own problem even when the database will not store it.
+	// Self is the gateway that makes the report, if any. It is given here because the gateway's stored heartbeat is
+	// stale while the database is failing.
 	Self heartbeat.Gateway
 }
 
-// Reader makes reports from the database and the queues. It keeps no counts, so they cannot differ from the ledger.
+// Reader makes reports from the database and the queues. It keeps no counters of its own, so a report always agrees
+// with the ledger.
 type Reader struct {
 	Settings *config.Settings
 	Store    *sink.Store
-	// Timeout is how long the database, and each queue, may take to answer one question.
+	// Timeout is how long the database, or a queue, may take to answer one request.
 	Timeout time.Duration
-	// AuditsBackups checks the backups' files. A gateway need not, since its scheduler does and raises an alert.
+	// AuditsBackups makes the report check the backup files. A running gateway leaves it off, because its scheduler
+	// already checks them.
 	AuditsBackups bool
 }
 
@@ -51,7 +55,8 @@ const (
 	WithHistory Depth = true
 )
 
-// Read reports what it can. Its error, of the queues or the database, is among the report's problems.
+// Read reports as much as it can. If a queue or the database fails, it returns the error and also lists it among the
+// report's problems.
 func (r Reader) Read(ctx context.Context, subjects []Subject, depth Depth) (*Report, error) {
 	report := &Report{Problems: []Finding{}, Feeds: make([]Feed, len(subjects))}
 	failures := make([]error, len(subjects))
@@ -131,7 +136,8 @@ func (r Reader) askQueue(ctx context.Context, s Subject, f *Feed) error {
 	return err
 }
 
-// include replaces a gateway's stored problem with its current one.
+// include adds the reporting gateway to the feed's list. If it is listed already, its stored problem is replaced with
+// the current one.
 func (f *Feed) include(self heartbeat.Gateway) {
 	if i := slices.IndexFunc(f.Gateways, func(g heartbeat.Gateway) bool { return g.Name == self.Name }); i >= 0 {
 		f.Gateways[i].Problem, f.Gateways[i].Party = self.Problem, self.Party

@@ -1,6 +1,6 @@
-// Package report is what an operator is told: the one report that `status`, the JSON routes, the status page and
-// /metrics all show, and the forecast. It only reads: the database through sink, sources through their contract, and
-// the folder of backups. Package httpapi turns the report into Prometheus metrics and the status page.
+// Package report builds the report that `status`, the JSON routes, the status page and /metrics all show, and the
+// forecast. It reads the database, the sources and the backup folder, and writes nothing. Package httpapi turns the
+// report into Prometheus metrics and the status page.
 package report
 
 import (
@@ -21,7 +21,7 @@ type Report struct {
 	DatabaseUp bool      `json:"database_up"`
 	Problems   []Finding `json:"problems"` // problems that belong to no single feed
 	Feeds      []Feed    `json:"feeds"`
-	// Withheld says that whatever might quote a message is left out.
+	// Withheld is true if everything that might contain message data has been removed.
 	Withheld bool `json:"withheld,omitempty"`
 }
 
@@ -34,25 +34,25 @@ type Feed struct {
 	Problems []Finding `json:"problems"`
 	Warnings []Finding `json:"warnings"`
 	Notes    []string  `json:"notes"`
-	// Unknown names the parts that could not be read.
+	// Unknown names the parts of the report that could not be read.
 	Unknown []string `json:"unknown,omitempty"`
 
-	Queue           *Queue `json:"queue,omitempty"` // nil if it was not asked
+	Queue           *Queue `json:"queue,omitempty"` // nil if the queue was not asked
 	Files           *Files `json:"files,omitempty"`
-	*status.Summary        // nil if the database cannot tell
+	*status.Summary        // nil if the status could not be read from the database
 	bucketlog.Freshness
 	Watch
 	*History // nil in a brief report
 
 	source schema.Source
-	missed string // why messages do not reach the queue
+	missed string // why a captured table's changes are not being captured, if so
 }
 
 // Queue is a feed's lag.
 type Queue struct {
 	Name           string `json:"name"`
 	Up             bool   `json:"up"`
-	Counted        bool   `json:"counted"` // false if it is down, or does not tell
+	Counted        bool   `json:"counted"` // false if the queue is down, or cannot count its messages
 	Waiting        int64  `json:"waiting"`
 	Unacknowledged int64  `json:"unacknowledged"`
 }
@@ -61,11 +61,11 @@ type Queue struct {
 type Files struct {
 	Pattern  string   `json:"pattern"`
 	Matching int      `json:"matching"`
-	Waiting  int      `json:"waiting"` // not read to their end
+	Waiting  int      `json:"waiting"` // files that are not yet read to their end
 	Problems []string `json:"-"`
 }
 
-// lag is zero where it is unknown.
+// lag returns the number of waiting and unacknowledged messages, or zero if that is unknown.
 func (q *Queue) lag() int64 {
 	if q == nil {
 		return 0
@@ -73,7 +73,7 @@ func (q *Queue) lag() int64 {
 	return q.Waiting + q.Unacknowledged
 }
 
-// History is what a feed has done lately. What could not be read is zero.
+// History is a feed's recent activity. A field is zero if it could not be read.
 type History struct {
 	Newest     []bucketlog.Bucket `json:"newest_buckets,omitzero"` // oldest first
 	Throughput Throughput         `json:"throughput,omitzero"`
@@ -95,7 +95,8 @@ type Reject struct {
 func newReject(r reject.Head) Reject {
 	shown := Reject{Bucket: r.Bucket, RejectedAt: r.RejectedAt, Origin: r.Origin, Size: r.Size, Reason: r.Reason, Cut: int64(len(r.Payload)) < r.Size}
 	text := r.Payload
-	for spare := utf8.UTFMax - 1; shown.Cut && spare > 0 && !utf8.Valid(text); spare-- { // the cut may be within a character
+	// The payload may have been cut in the middle of a character.
+	for spare := utf8.UTFMax - 1; shown.Cut && spare > 0 && !utf8.Valid(text); spare-- {
 		text = text[:len(text)-1]
 	}
 	if utf8.Valid(text) {

@@ -9,17 +9,19 @@ import (
 
 const throughputSteps = 60
 
-// throughputWindows are the times that a chart may cover. It takes the shortest that shows all of the last.
+// throughputWindows are the periods that a chart may cover. The shortest one that includes all of the last hour's
+// buckets is used.
 var throughputWindows = []time.Duration{time.Minute, 5 * time.Minute, 15 * time.Minute, time.Hour}
 
-// Throughput is rows a second, in equal steps up to now.
+// Throughput is a series of rows per second, in equal steps from From until now.
 type Throughput struct {
 	From  time.Time `json:"from"`
 	Step  float64   `json:"step_seconds"`
 	Rates []float64 `json:"rows_per_sec"`
 }
 
-// newThroughput spreads each bucket's rows over the time in which it filled, or a steady feed would show as spikes.
+// newThroughput spreads each bucket's rows over the time in which it filled. Otherwise a steady feed would show as
+// spikes.
 func newThroughput(fills []bucketlog.Fill, now time.Time) Throughput {
 	window := throughputWindows[len(throughputWindows)-1]
 	for _, shorter := range slices.Backward(throughputWindows) {

@@ -18,7 +18,7 @@ const recentWindow = 30 * time.Second
 
 const minuteLayout = "2006-01-02 15:04 MST"
 
-// Verdict answers an operator's first two questions. The problems say whose fault it is, and what to do.
+// Verdict answers an operator's first two questions: was anything lost, and is data moving?
 type Verdict struct {
 	Lost   Answer `json:"lost"`
 	Moving Answer `json:"moving"`
@@ -41,13 +41,13 @@ const (
 	unknown = "unknown"
 )
 
-// The answers to each question, the most urgent first.
+// The possible answers to each question, the most urgent first.
 var (
 	lostWords   = []string{yes, unknown, no}
 	movingWords = []string{no, unknown, partly, paused, yes, idle}
 )
 
-// notBlocking are the problems that delay no message.
+// notBlocking lists the problems that do not delay messages.
 var notBlocking = []Kind{bucketKept, ledgerUnbalanced, messagesLost, maybeLost, behindArchive}
 
 // HasLoss reports whether messages were certainly lost.
@@ -140,7 +140,7 @@ func (f *Feed) undelivered() int64 {
 	return f.Buckets[bucketlog.Loaded] + f.Buckets[bucketlog.Delivering]
 }
 
-// waiting adds the backlog to a text.
+// waiting appends the size of the backlog to text.
 func (f *Feed) waiting(text string) string {
 	if lag := f.Queue.lag(); lag > 0 {
 		text += "; " + display.Count(lag, "message") + " in the queue"
@@ -151,7 +151,7 @@ func (f *Feed) waiting(text string) string {
 	return text
 }
 
-// setVerdicts gives each feed its verdict, and the report the worst of them.
+// setVerdicts sets each feed's verdict. The report's own verdict is the worst of them.
 func (r *Report) setVerdicts() {
 	r.Healthy = len(r.Problems) == 0
 	var total bucketer.Tally

@@ -11,15 +11,15 @@ const (
 	SpaceAlert    = "low_space"
 )
 
-// Watch is a feed's own jobs and metrics, and its alerts that are pending or firing.
+// Monitoring has a feed's jobs and metrics, and its pending or firing alerts.
 type Watch struct {
 	Jobs    []task.Status       `json:"jobs"`
 	Metrics []task.MetricStatus `json:"metrics"`
 	Alerts  []alert.Alert       `json:"alerts"`
 }
 
-// firingAlerts has one finding for each alert, however many labels it fires for. It leaves out the built-in
-// alerts whose cause the report finds by itself.
+// firingAlerts returns one finding for each firing alert, however many labels it fires for. It skips built-in alerts
+// whose cause the report already shows.
 func (f *Feed) firingAlerts() (found []Finding) {
 	seen := map[[2]string]bool{}
 	for _, a := range f.Alerts {

@@ -1,7 +1,7 @@
 package report
 
-// Withhold takes out whatever might quote a message: payloads, reasons, the names of unread fields, and errors
-// that a database raised over rows.
+// Withhold removes everything that might contain data from a message: payloads, reject reasons, the names of unread
+// fields, and database errors.
 func (r *Report) Withhold() {
 	r.Withheld = true
 	withholdDetails(r.Problems)

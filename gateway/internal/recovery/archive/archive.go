@@ -1,8 +1,8 @@
-// Package archive keeps every bucket's messages as they were received, in a file for each bucket.
+// Package archive keeps every bucket's messages as they were received, in one file per bucket.
 //
-// A file is on disk before its bucket commits, so no committed bucket lacks one. It waits in the folder "pending"
-// until the commit is known, and then moves to the folder of its day. If a crash leaves a file pending, the bucket log
-// decides whether it is kept. The package touches BUCKETGATE_ARCHIVE_DIR, and the database through sink.
+// A file is on disk before its bucket commits, so every committed bucket has one. The file stays in the folder
+// "pending" until the commit is confirmed, and then moves to the folder of its day. If a crash leaves a file pending,
+// the bucket log decides whether it is kept. The package touches BUCKETGATE_ARCHIVE_DIR, and the database through sink.
 package archive
 
 import (
@@ -40,10 +40,10 @@ type Archive struct {
 	// Behind, if set, is called when the warehouse turns out to lack archived buckets.
 	Behind func()
 
-	id atomic.Pointer[string] // of the whole archive; nil until Open has found it
+	id atomic.Pointer[string] // the id of the whole archive; nil before Open
 }
 
-// New returns a feed's archive within a folder, or nil if no folder is given. It touches nothing.
+// New returns a feed's archive in the folder root, or nil if root is empty. It does no I/O.
 func New(root, feed string) *Archive {
 	if root == "" {
 		return nil
@@ -55,17 +55,17 @@ func (a *Archive) folder(name ...string) string {
 	return filepath.Join(append([]string{a.root, a.feed}, name...)...)
 }
 
-// File is a bucket in the archive. Its name has the bucket's start as well as its id, so that no warehouse can
-// overwrite another's.
+// File is a bucket in the archive. Its name includes the bucket's start time as well as its id, so two warehouses that
+// use the same id do not overwrite each other's files.
 type File struct {
 	ID        int64
 	StartedAt time.Time
-	// OfRejects says that the bucket is a replay of earlier buckets' rejects. The file's name has ".mended".
+	// OfRejects is true if the bucket came from replaying rejects. The file's name then contains ".mended".
 	OfRejects bool
-	// Pending says that the archive does not know whether the bucket committed.
+	// Pending is true if the file is in the folder "pending": its bucket may or may not have committed.
 	Pending bool
-	// Absent says that the bucket has committed, but has no file. With a zero StartedAt it also stands for the buckets
-	// before it, which the log had forgotten when archiving began.
+	// Absent is true if the bucket committed but has no file. If StartedAt is also zero, the entry stands for all
+	// buckets up to ID, which had been pruned from the log when archiving began.
 	Absent bool
 
 	archive *Archive
@@ -77,7 +77,7 @@ func (a *Archive) fileOf(b bucketlog.Bucket) File {
 
 func compare(a, b File) int { return cmp.Or(cmp.Compare(a.ID, b.ID), a.StartedAt.Compare(b.StartedAt)) }
 
-// distinct sorts files by id, and keeps the first of each bucket.
+// distinct sorts files by id, and keeps only the first entry for each bucket.
 func distinct(files []File) []File {
 	slices.SortStableFunc(files, compare)
 	return slices.CompactFunc(files, func(a, b File) bool { return compare(a, b) == 0 })
@@ -106,7 +106,8 @@ func (f File) confirmed() File {
 	return f
 }
 
-// confirm moves the file of a bucket that has committed to its day, unless another gateway was first.
+// confirm moves a committed bucket's file from "pending" to the folder of its day. It also succeeds if another gateway
+// has already moved it.
 func (f File) confirm() error {
 	if err := f.archive.enter(f); err != nil {
 		return err
@@ -121,7 +122,7 @@ func (f File) confirm() error {
 
 // Files lists the feed's buckets by id.
 func (a *Archive) Files() ([]File, error) {
-	// Pending files come first, so that one which moves meanwhile is seen twice rather than never.
+	// List pending files first, so that a file which moves meanwhile is seen twice instead of being missed.
 	files, err := a.filesIn(pendingFolder)
 	if err != nil {
 		return nil, err
@@ -141,7 +142,7 @@ func (a *Archive) Files() ([]File, error) {
 	return distinct(files), nil
 }
 
-// Find looks for one bucket's file, which may be Absent.
+// Find returns one bucket's file. If there is none, the result has Absent set.
 func (a *Archive) Find(b bucketlog.Bucket) (File, error) {
 	wanted := a.fileOf(b)
 	for _, folder := range []string{pendingFolder, wanted.day()} {
@@ -168,7 +169,7 @@ func isDay(name string) bool {
 	return err == nil
 }
 
-// filesIn ignores whatever else somebody has put in the folder.
+// filesIn lists the bucket files in a folder, and ignores all other names.
 func (a *Archive) filesIn(folder string) (files []File, err error) {
 	names, err := list(a.folder(folder))
 	for _, name := range names {
@@ -180,7 +181,7 @@ func (a *Archive) filesIn(folder string) (files []File, err error) {
 	return files, err
 }
 
-// parse reads the name of a bucket's file or mark.
+// parse reads the name of a bucket's file or of one of its marker files.
 func (a *Archive) parse(name string) (f File, ending string, ok bool) {
 	parts := namePattern.FindStringSubmatch(name)
 	if parts == nil {
@@ -191,7 +192,7 @@ func (a *Archive) parse(name string) (f File, ending string, ok bool) {
 	return File{ID: id, StartedAt: startedAt, OfRejects: parts[3] != "", archive: a}, parts[4], idErr == nil && timeErr == nil
 }
 
-// list returns the sorted names in a folder, which may be missing.
+// list returns the sorted names in a folder, or none if the folder does not exist.
 func list(dir string) (names []string, err error) {
 	entries, err := os.ReadDir(dir)
 	if errors.Is(err, fs.ErrNotExist) {

@@ -18,18 +18,18 @@ import (
 	"github.com/bucketgate/bucketgate/sink/control/archiving"
 )
 
-// Files at the top of the folder. No feed's name has a dot.
+// Files in the archive's root folder. They cannot clash with a feed's folder, because feed names have no dots.
 const (
-	// idFile tells the archive from any other folder. The warehouse has the same id.
+	// idFile contains the archive's id, which the warehouse also stores. It reveals a wrong or unmounted folder.
 	idFile = "archive.id"
-	// stoppedFile has the time from which a warehouse has loaded without the archive.
+	// stoppedFile contains the time at which a warehouse stopped archiving.
 	stoppedFile = "archive.stopped"
 )
 
 const toStop = "To go on without that archive, run `bucketgate archive stop`"
 
-// Check fails unless a folder, which may be empty for none, is the one that the warehouse is archived in.
-// Any folder is accepted for a warehouse that is not archived.
+// Check fails if the warehouse is being archived and root is not its archive, or is empty. If archiving is off, any
+// root is accepted.
 func Check(ctx context.Context, store *sink.Store, root string) error {
 	bound, err := archiving.Read(ctx, store.Read)
 	if err != nil {
@@ -58,7 +58,7 @@ func check(root string, bound archiving.Binding) error {
 		bound.Folder, root, found, toStop)
 }
 
-// Exists reports whether a folder is an archive. One that an earlier release wrote has no id.
+// Exists reports whether a folder is an archive. It also recognizes one from an earlier release, which has no id file.
 func Exists(root string) (bool, error) {
 	id, err := readID(root)
 	if err != nil || id != "" {
@@ -68,7 +68,7 @@ func Exists(root string) (bool, error) {
 	return len(feeds) > 0, failure(err)
 }
 
-// readID returns nothing for a folder that has no id.
+// readID returns the archive's id, or "" if the folder has no id file.
 func readID(root string) (string, error) {
 	id, err := os.ReadFile(filepath.Join(root, idFile))
 	if errors.Is(err, fs.ErrNotExist) {
@@ -77,8 +77,8 @@ func readID(root string) (string, error) {
 	return strings.TrimSpace(string(id)), err
 }
 
-// Open makes sure that this is the warehouse's archive.
-// The first call starts archiving if the warehouse has none; later ones respect an operator who has stopped it since.
+// Open checks that the folder is this warehouse's archive. The first call turns archiving on if it is off. Later calls
+// do not, so that an operator's `archive stop` stays in effect.
 func (a *Archive) Open(ctx context.Context, store *sink.Store) error {
 	bound, err := archiving.Read(ctx, store.Read)
 	if err != nil {
@@ -109,7 +109,7 @@ func (a *Archive) openedID() string {
 	return ""
 }
 
-// checkStillThere notices a volume that has gone from under the folder since Open.
+// checkStillThere fails if the id file has changed or vanished since Open, as when the volume is unmounted.
 func (a *Archive) checkStillThere() error {
 	id, err := readID(a.root)
 	if err == nil && id != a.openedID() {
@@ -136,7 +136,8 @@ func (a *Archive) start(ctx context.Context, store *sink.Store) (archiving.Bindi
 	})
 }
 
-// checkNotForeign refuses a folder that has other buckets under the warehouse's ids, and none of its own.
+// checkNotForeign refuses another warehouse's archive: one that has different buckets under this warehouse's ids, and
+// no bucket in common with it.
 func checkNotForeign(ctx context.Context, store *sink.Store, root string) error {
 	feeds, err := control.FeedNames(ctx, store)
 	if err != nil {
@@ -178,7 +179,8 @@ func checkNotForeign(ctx context.Context, store *sink.Store, root string) error 
 	return clash
 }
 
-// learnOfEarlierBuckets tells the archive what the warehouse has done without it. It may be repeated.
+// learnOfEarlierBuckets adds to the archive's index the buckets that were loaded while archiving was off. It is safe to
+// repeat.
 func learnOfEarlierBuckets(ctx context.Context, store *sink.Store, root string, bound archiving.Binding) error {
 	names, err := control.FeedNames(ctx, store)
 	if err != nil {
@@ -193,7 +195,8 @@ func learnOfEarlierBuckets(ctx context.Context, store *sink.Store, root string, 
 			return err
 		}
 	}
-	// A note of another warehouse's stop is kept, since this one does not know what that one loaded.
+	// Remove stoppedFile only if this warehouse wrote it. Another warehouse's stays, since we cannot list what that one
+	// loaded.
 	stoppedAt, err := readTime(filepath.Join(root, stoppedFile))
 	if err == nil && !stoppedAt.IsZero() && stoppedAt.Equal(bound.StoppedAt) {
 		err = durable.Remove(filepath.Join(root, stoppedFile))
@@ -204,7 +207,8 @@ func learnOfEarlierBuckets(ctx context.Context, store *sink.Store, root string, 
 	return archiving.Started(ctx, store, bound.ID)
 }
 
-// Stop lets a warehouse load without its archive. If root is that archive, it leaves a note there for a rebuild, and reports so.
+// Stop turns archiving off. If root is the warehouse's archive, it writes stoppedFile there to warn a later rebuild,
+// and reports true.
 func Stop(ctx context.Context, store *sink.Store, root string, bound archiving.Binding) (noted bool, err error) {
 	now := store.Now()
 	noted = check(root, bound) == nil
@@ -221,7 +225,8 @@ func Stop(ctx context.Context, store *sink.Store, root string, bound archiving.B
 	return noted, archiving.Stop(ctx, store, now)
 }
 
-// Stopped returns since when a warehouse has loaded without the archive, or zero, and the file that says so.
+// Stopped returns the time at which archiving was stopped, or zero if it was not, and the path of the file that records
+// it.
 func Stopped(root string) (since time.Time, path string, err error) {
 	path = filepath.Join(root, stoppedFile)
 	since, err = readTime(path)

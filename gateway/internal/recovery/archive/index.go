@@ -12,8 +12,8 @@ import (
 	"github.com/bucketgate/bucketgate/sink/control/archiving"
 )
 
-// The index names the buckets that have committed, in a file beside each day's folder, so that a rebuild can tell
-// which ones the archive lacks. Gateways append to it without a lock: a line that is lost only hides the loss of its file.
+// The index lists the committed buckets, in a file beside each day's folder, so that a rebuild can tell which files are
+// missing. Gateways append to it without a lock. A lost line is harmless unless its bucket's file is lost too.
 const indexEnding = ".index"
 
 // enter adds buckets to the index.
@@ -38,7 +38,7 @@ func (a *Archive) enter(files ...File) error {
 	return nil
 }
 
-// indexed lists the buckets of the index's last days, and skips lines that a crash has torn.
+// indexed returns the buckets in the newest index files, one file per day. It skips lines that a crash left incomplete.
 func (a *Archive) indexed(days int) (files []File, err error) {
 	names, err := list(a.folder())
 	if err != nil {
@@ -59,9 +59,11 @@ func (a *Archive) indexed(days int) (files []File, err error) {
 	return files, nil
 }
 
-// Buckets lists by id the feed's files, and as Absent the buckets that only the index or the bucket log has.
+// Buckets lists the feed's files by id. Buckets that are in the index or the bucket log but have no file are included
+// as Absent.
 func (a *Archive) Buckets(ctx context.Context, feed *control.Feed) ([]File, error) {
-	// Files are listed last, since a bucket has its file before it is in either.
+	// List the files last: a bucket's file exists before the bucket is logged or indexed, so none is wrongly seen as
+	// absent.
 	logged, err := archiving.Archivable(ctx, feed.Store, a.feed)
 	if err != nil {
 		return nil, err
@@ -80,8 +82,8 @@ func (a *Archive) Buckets(ctx context.Context, feed *control.Feed) ([]File, erro
 	return distinct(append(files, expected...)), failure(err)
 }
 
-// learnFromLog enters the buckets that the warehouse has loaded without the archive, or before it had an index, and
-// marks those that were retracted or published.
+// learnFromLog adds to the index the logged buckets that it lacks, and writes marker files for those that were
+// retracted or published.
 func (a *Archive) learnFromLog(ctx context.Context, feed *control.Feed) error {
 	files, err := a.Buckets(ctx, feed)
 	if err != nil {
@@ -94,7 +96,7 @@ func (a *Archive) learnFromLog(ctx context.Context, feed *control.Feed) error {
 	if forgotten > 0 && !slices.ContainsFunc(files, func(f File) bool { return f.ID == forgotten }) {
 		files = append(files, File{ID: forgotten, archive: a})
 	}
-	// A pending file is entered once its bucket is known to have committed.
+	// A pending file is indexed later, when its commit is confirmed.
 	if err := a.enter(slices.DeleteFunc(slices.Clone(files), func(f File) bool { return f.Pending })...); err != nil {
 		return failure(err)
 	}

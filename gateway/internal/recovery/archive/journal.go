@@ -18,12 +18,12 @@ import (
 type Journal struct {
 	*messages
 	file      File
-	stampRows bool // the feed's rows get their time from the clock, so the archive must keep it
+	stampRows bool // true if the feed's event time is the load time, which the archive must then store
 }
 
 type messages struct {
 	entries []entry
-	data    []byte // the origin, envelope and payload of each
+	data    []byte // each message's origin, envelope and payload, one after another
 }
 
 type entry struct {
@@ -35,19 +35,19 @@ type entry struct {
 
 var spareMessages = sync.Pool{New: func() any { return new(messages) }}
 
-// NewJournal starts a bucket of the feed.
+// NewJournal returns an empty journal for one bucket of the feed.
 func (a *Archive) NewJournal(feed *schema.Feed) *Journal {
 	return &Journal{file: File{archive: a, Pending: true}, stampRows: feed.Columns[feed.EventTime].IsLoadTime()}
 }
 
-// Add takes a copy of the bucket's next message.
+// Add copies the bucket's next message into the journal.
 func (j *Journal) Add(m *source.Message) {
 	if j.messages == nil {
 		j.messages = spareMessages.Get().(*messages)
 		_, _, j.file.OfRejects = reject.Of(m.Receipt)
 	}
 	bare := *m
-	bare.Context = nil // messages share it, so the file has it once
+	bare.Context = nil // stored in a record of its own, since many messages share it
 	j.data = append(j.data, m.Origin...)
 	start := len(j.data)
 	j.data = bare.AppendEnvelope(j.data)
@@ -86,7 +86,8 @@ func (j *Journal) Committed() error {
 	return failure(j.file.confirm())
 }
 
-// write leaves out the messages that b no longer has, because another gateway was first with them.
+// write writes the archive file. It skips messages that were removed from b because another gateway committed them
+// first.
 func (j *Journal) write(to io.Writer, original archiving.Original, b *bucketer.Bucket) error {
 	out, err := durable.NewWriter(to, format, original)
 	if err != nil {
@@ -139,7 +140,7 @@ func kindOf(m bucketer.Entry) byte {
 	}
 }
 
-// failure names the setting that an error of the archive leads back to.
+// failure prefixes a non-nil error with the name of the archive's setting.
 func failure(err error) error {
 	if err == nil {
 		return nil

@@ -21,23 +21,24 @@ import (
 	"github.com/bucketgate/bucketgate/sink/target/outbound"
 )
 
-// A mark is a small file beside a bucket's, which says what has become of the bucket since it was loaded.
+// A marker is a small file beside a bucket's file. It records something that happened to the bucket after it was
+// loaded.
 const (
-	retractedEnding = ".retracted" // is empty
-	replayedEnding  = ".replayed"  // has the time
-	yieldedEnding   = ".yielded"   // has the numbers of messages, a line each
-	publishedEnding = ".published" // follows the deliverer's name, and has the number of rows
+	retractedEnding = ".retracted" // an empty file
+	replayedEnding  = ".replayed"  // contains the time of the replay
+	yieldedEnding   = ".yielded"   // contains message numbers, one per line
+	publishedEnding = ".published" // follows the deliverer's name; contains the row count
 )
 
-// Marks is what operators have done with a bucket. A rebuilt or restored warehouse follows them.
+// Marks records whether a bucket was retracted or replayed. A rebuilt or reverted warehouse does the same to it.
 type Marks struct {
 	Retracted  bool
-	ReplayedAt time.Time // the last time, to every deliverer
+	ReplayedAt time.Time // when it was last replayed to all deliverers
 }
 
 func (f File) mark(ending string) string { return f.archive.folder(f.day(), f.name()+ending) }
 
-// Marks reads the bucket's marks.
+// Marks reads the bucket's marker files.
 func (f File) Marks() (m Marks, err error) {
 	if _, err = os.Stat(f.mark(retractedEnding)); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return m, failure(err)
@@ -47,7 +48,7 @@ func (f File) Marks() (m Marks, err error) {
 	return m, failure(err)
 }
 
-// MarkRetracted says whether the bucket's rows are to stay out.
+// MarkRetracted creates or removes the marker which says that the bucket is retracted.
 func (f File) MarkRetracted(retracted bool) error {
 	if retracted {
 		return failure(writeFile(f.mark(retractedEnding), ""))
@@ -55,10 +56,11 @@ func (f File) MarkRetracted(retracted bool) error {
 	return failure(durable.Remove(f.mark(retractedEnding)))
 }
 
-// MarkReplayed says that a warehouse which has not read the bucket since a time has outdated rows.
+// MarkReplayed records when the bucket was replayed. A warehouse that loaded it before then has outdated rows.
 func (f File) MarkReplayed(at time.Time) error { return failure(writeTime(f.mark(replayedEnding), at)) }
 
-// MarkYielded says which of the bucket's messages have given way to copies, so that a rebuild keeps those copies too.
+// MarkYielded records which of the bucket's messages were dropped as duplicates of copies in other buckets, so that a
+// rebuild keeps the same copies.
 func (f File) MarkYielded(messages []int) error {
 	if len(messages) == 0 {
 		return failure(durable.Remove(f.mark(yieldedEnding)))
@@ -87,13 +89,13 @@ func (f File) Yielded() (messages []int, _ error) {
 	return messages, nil
 }
 
-// Revives reports whether the bucket was brought back after a retraction at some time.
+// Revives reports whether the bucket was replayed after retractedAt, which undid that retraction.
 func (m Marks) Revives(retractedAt time.Time) bool {
 	return !retractedAt.IsZero() && !m.Retracted && m.ReplayedAt.After(retractedAt)
 }
 
-// LackedRetraction returns a retracted bucket that the warehouse does not have, or zero. Without its receipts,
-// a source that still has those messages would bring them back.
+// LackedRetraction returns the id of a retracted bucket that the archive has and the warehouse lacks, or zero. Without
+// its receipts, a source that still has those messages would load them again.
 func (a *Archive) LackedRetraction(ctx context.Context, feed *control.Feed) (bucket int64, _ error) {
 	if behind, err := archiving.IsBehind(ctx, feed, feed.Store.Read); err != nil || !behind {
 		return 0, err
@@ -121,7 +123,7 @@ func (a *Archive) LackedRetraction(ctx context.Context, feed *control.Feed) (buc
 	return 0, nil
 }
 
-// markFromLog marks each file whose bucket was retracted or published. The files must be in the order of their ids.
+// markFromLog writes the markers of buckets that the log shows as retracted or published. files must be sorted by id.
 func (a *Archive) markFromLog(ctx context.Context, feed *control.Feed, files []File) error {
 	logged, err := archiving.Archivable(ctx, feed.Store, a.feed)
 	if err != nil {
@@ -166,11 +168,12 @@ func (f File) learnRetraction(at time.Time) error {
 }
 
 func (f File) publishedMark(deliverer string) string {
-	f.OfRejects = false // which a deliverer does not know
+	f.OfRejects = false // a deliverer does not know this, so the name never includes it
 	return f.mark("." + url.QueryEscape(deliverer) + publishedEnding)
 }
 
-// markPublished does not wait for the disk: a mark that is lost only makes a rebuild repeat rows, under their ids.
+// markPublished records that a deliverer has published the bucket. It does not sync: if the marker is lost, a rebuild
+// only sends the rows again, with the same message ids.
 func (f File) markPublished(deliverer string, rows int64) error {
 	if err := os.MkdirAll(f.archive.folder(f.day()), folderMode); err != nil {
 		return failure(err)
@@ -178,7 +181,7 @@ func (f File) markPublished(deliverer string, rows int64) error {
 	return failure(os.WriteFile(f.publishedMark(deliverer), strconv.AppendInt(nil, rows, 10), fileMode))
 }
 
-// PublishOnce keeps a rebuild from publishing again what the lost warehouse has published.
+// PublishOnce wraps an output so that a rebuild does not publish again what the lost warehouse had published.
 func (a *Archive) PublishOnce(store *sink.Store, deliverer string, output outbound.Output) outbound.Output {
 	return publishOnce{archive: a, store: store, deliverer: deliverer, output: output}
 }
@@ -200,7 +203,8 @@ func (p publishOnce) Send(ctx context.Context, batch *outbound.Batch) error {
 		if err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return sink.Outage(failure(err))
 		}
-		if string(rows) == strconv.FormatInt(batch.Count, 10) { // otherwise the feed gives it rows that were never sent
+		// Another count means that the changed feed gives rows that were never sent.
+		if string(rows) == strconv.FormatInt(batch.Count, 10) {
 			return nil
 		}
 	}

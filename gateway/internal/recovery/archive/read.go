@@ -14,12 +14,12 @@ import (
 	"github.com/bucketgate/bucketgate/sink/control/archiving"
 )
 
-// Visitor is called with each message of a file, which is valid until it returns. The entry's EventTime is the message's
-// loaded_at, if it had one.
+// Visitor is called with each message of a file. The message is valid only during the call. The entry's EventTime is
+// the message's loaded_at, if it had one.
 type Visitor func(bucketer.Entry, *source.Message)
 
-// Read returns a bucket's row of the ledger, and visits its messages unless visit is nil.
-// They can be trusted only if there is no error.
+// Read returns a bucket's metadata, and calls visit for each message unless visit is nil. The visited messages can be
+// trusted only if Read returns no error.
 func (f File) Read(visit Visitor) (archiving.Original, error) {
 	file, err := os.Open(f.Path())
 	if errors.Is(err, fs.ErrNotExist) && f.Pending {

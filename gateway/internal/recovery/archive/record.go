@@ -8,7 +8,7 @@ import (
 	"github.com/bucketgate/bucketgate/gateway/internal/base/durable"
 )
 
-// format is described in docs/operating/archive.md. The header is a archiving.Original.
+// format is described in docs/operating/archive.md. The header is an archiving.Original.
 var format = durable.Format{Kind: "archive", Version: 1}
 
 // The first byte of a record says what it is. A scope and a context apply to the messages that follow them.
@@ -20,12 +20,12 @@ const (
 	shedRecord     = 's'
 )
 
-// place is what follows the first byte of a message's record. Then come its origin, envelope and payload.
+// place is the fixed-size part of a message's record, after the first byte. The origin, envelope and payload follow it.
 type place struct {
 	Seq                      uint64
 	Stamp                    int64
 	Digest                   bucketer.Digest
-	LoadedAt                 int64 // in Unix microseconds; zero unless it gave rows that have loaded_at
+	LoadedAt                 int64 // Unix microseconds; zero unless the feed's event time is the load time
 	OriginSize, EnvelopeSize uint32
 }
 

@@ -19,8 +19,8 @@ import (
 // Try finds out whether the archive can be written. It leaves nothing behind.
 func (a *Archive) Try() error { return failure(durable.Try(a.folder(pendingFolder))) }
 
-// Join must run before a warehouse gives out any bucket id. It opens the archive, and reserves the archive's ids in
-// a warehouse that is new or was restored.
+// Join opens the archive, and makes a new or reverted warehouse skip the bucket ids that the archive already has. It
+// must run before the warehouse gives out any id.
 func (a *Archive) Join(ctx context.Context, feed *control.Feed) error {
 	if err := a.Open(ctx, feed.Store); err != nil {
 		return err
@@ -51,7 +51,7 @@ func (a *Archive) Join(ctx context.Context, feed *control.Feed) error {
 	return err
 }
 
-// feedsIn lists the feeds that have buckets in a folder, or have had.
+// feedsIn lists the feeds that have, or once had, buckets in an archive.
 func feedsIn(root string) (feeds []string, err error) {
 	names, err := list(root)
 	if err != nil {
@@ -69,8 +69,8 @@ func feedsIn(root string) (feeds []string, err error) {
 	return feeds, nil
 }
 
-// highest returns the highest id of any bucket, and of the files that a rebuild replays.
-// It reads two days, since ids and times may disagree around midnight.
+// highest returns the highest bucket id in the archive, and the highest among the files that a rebuild would replay. It
+// reads the last two days, because ids may be out of order around midnight.
 func (a *Archive) highest() (id, replayable int64, err error) {
 	days, err := a.days()
 	if err != nil {
@@ -105,8 +105,8 @@ func (a *Archive) highest() (id, replayable int64, err error) {
 	return id, replayable, nil
 }
 
-// Settle asks the bucket log about each pending file. It keeps those of an earlier warehouse, which may be the only
-// copy of their messages: a replay finds out.
+// Settle confirms or removes each pending file, according to the bucket log. Pending files of an earlier warehouse are
+// kept for a replay to decide on, because they may be the only copy of their messages.
 func (a *Archive) Settle(ctx context.Context, feed *control.Feed) error {
 	pending, err := a.filesIn(pendingFolder)
 	if err != nil {
@@ -131,8 +131,8 @@ func (a *Archive) Settle(ctx context.Context, feed *control.Feed) error {
 	return failure(durable.Sweep(a.folder(pendingFolder)))
 }
 
-// fate says whether a pending file's bucket committed. Before it says no, it joins the archive and asks again: until
-// then, the buckets of an earlier warehouse appear uncommitted.
+// fate returns whether a pending file's bucket committed. Before it answers Uncommitted, it calls Join and asks again,
+// because until then an earlier warehouse's buckets look uncommitted.
 func (a *Archive) fate(ctx context.Context, feed *control.Feed, f File) (archiving.Fate, error) {
 	if fate, err := archiving.FateOf(ctx, feed, f.ID, f.StartedAt); err != nil || fate != archiving.Uncommitted {
 		return fate, err
@@ -143,7 +143,8 @@ func (a *Archive) fate(ctx context.Context, feed *control.Feed, f File) (archivi
 	return archiving.FateOf(ctx, feed, f.ID, f.StartedAt)
 }
 
-// Expire removes the buckets that were started before a time, oldest first, and counts them. The index keeps their names.
+// Expire removes the files of buckets that started before the given time, oldest first, and returns how many. They stay
+// in the index.
 func (a *Archive) Expire(before time.Time) (removed int, err error) {
 	days, err := a.days()
 	if err != nil {
@@ -151,7 +152,7 @@ func (a *Archive) Expire(before time.Time) (removed int, err error) {
 	}
 	lastDay := File{StartedAt: before}.day()
 	days = slices.DeleteFunc(days, func(day string) bool { return day > lastDay })
-	// Marks go last, or a crash would bring a retracted bucket back.
+	// Remove markers after the bucket files. In the other order, a crash could make a retracted bucket look live.
 	for _, folder := range append([]string{pendingFolder}, days...) {
 		files, err := a.removeFrom(folder, before, fileEnding)
 		removed += files

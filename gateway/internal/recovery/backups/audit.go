@@ -16,8 +16,8 @@ import (
 	"github.com/bucketgate/bucketgate/sink/target/fact/timepart"
 )
 
-// proofTTL is how long the check of an untouched file stays valid, so that a drop which is blocked by a lock
-// does not read the file on every pass.
+// proofTTL is how long a successful check of an unmodified backup is cached. Otherwise a drop that is blocked by a lock
+// would reread the file on every pass.
 const proofTTL = 10 * time.Minute
 
 // isLost reports whether an error says that a backup is missing, damaged or outdated, so that a new one may replace it.
@@ -25,19 +25,19 @@ func isLost(err error) bool {
 	return errors.Is(err, fs.ErrNotExist) || errors.Is(err, durable.ErrDamaged) || errors.Is(err, backup.ErrBehind)
 }
 
-// lost adds the remedy to the error about a file whose rows the table no longer has.
+// lost adds advice to the error about a lost backup whose partition has already been dropped.
 func lost(feed *control.Feed, p timepart.Partition, loss error) error {
 	return fmt.Errorf("%w; put a good copy in its place, or run `bucketgate backup %s --forget %s` to do without",
 		loss, feed.Name, p.Name)
 }
 
-// isUntouched reports whether a file is as it was when it was last known to be whole.
+// isUntouched reports whether a file's size and modification time are those recorded when it was last verified.
 func isUntouched(p timepart.Partition, path string) bool {
 	info, err := os.Stat(path)
 	return err == nil && stamp(info) == p.BackupStamp
 }
 
-// read reads a partition's file through, and reports whether it is up to date.
+// read reads a partition's whole backup file, and reports whether it is up to date.
 func (dir Folder) read(ctx context.Context, feed *control.Feed, p timepart.Partition) (current bool, err error) {
 	path := dir.path(feed.Name, p.Name)
 	file, err := Open(path)
@@ -51,8 +51,8 @@ func (dir Folder) read(ctx context.Context, feed *control.Feed, p timepart.Parti
 	return current, err
 }
 
-// Proof returns the check that must pass before a partition is dropped: the gateways' folder has an intact and current
-// backup of it. One goroutine calls it at a time.
+// Proof returns the check that must pass before a partition is dropped: the backup folder must have an intact and
+// current backup of it. The check is not safe for concurrent use.
 func (dir Folder) Proof(feed *control.Feed) timepart.BackupProof {
 	var last struct {
 		partition timepart.Partition
@@ -83,14 +83,14 @@ func (dir Folder) Proof(feed *control.Feed) timepart.BackupProof {
 
 // Audit is what is wrong with the scheduled backups of a feed.
 type Audit struct {
-	// Problems are by fact.
+	// Problems is keyed by the fact's name.
 	Problems map[string][]string
-	// Unchecked says why the files could not be checked, if so.
+	// Unchecked is the reason why the files could not be checked, or empty.
 	Unchecked string
 }
 
-// Audit checks each scheduled backup that the warehouse has recorded, and changes nothing. It reads a file through
-// if that has been touched, and with whole set in any case.
+// Audit checks each scheduled backup that the warehouse has recorded, and changes nothing. It reads a whole file only
+// if the file was modified, or if whole is set.
 func (dir Folder) Audit(ctx context.Context, feed *control.Feed, whole bool) (Audit, error) {
 	audit := Audit{Problems: map[string][]string{}}
 	for _, fact := range Facts(feed.Feed) {
@@ -134,8 +134,8 @@ func (dir Folder) Audit(ctx context.Context, feed *control.Feed, whole bool) (Au
 	return audit, nil
 }
 
-// Forget gives up the lost backups of the partitions whose names match a pattern, and counts them.
-// A damaged file stays beside its place, with the ending .damaged.
+// Forget removes the records of lost backups, for the partitions whose names match pattern, and returns how many. A
+// damaged file is renamed with the ending .damaged.
 func (dir Folder) Forget(ctx context.Context, feed *control.Feed, pattern string) (forgotten int, err error) {
 	for _, fact := range Facts(feed.Feed) {
 		partitions, err := backup.BackedUpPartitions(ctx, feed, fact.Name)

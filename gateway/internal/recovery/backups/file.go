@@ -14,11 +14,11 @@ import (
 	"github.com/bucketgate/bucketgate/sink/backup"
 )
 
-// format has a backup.Header, and a record for each row. A value is a varint of its length plus one, followed by its
-// text, and NULL is a zero byte.
+// format is a container with a backup.Header and one record per row. Each value is a varint of its length plus one,
+// followed by its text. NULL is a zero byte.
 var format = durable.Format{Kind: "backup", Version: 1}
 
-// File is a backup on disk. It stays the same while it is open, even if a later backup takes its name.
+// File is an open backup file. Its contents do not change, even if a later backup replaces it on disk.
 type File struct {
 	backup.Backup
 	file  *os.File
@@ -26,7 +26,7 @@ type File struct {
 	stamp string
 }
 
-// Open reads only a file's header. Damage further on is the last element of its rows.
+// Open opens a backup and reads its header. Damage in the rest of the file is reported as an error by Rows.
 func Open(path string) (*File, error) {
 	file, err := os.Open(path)
 	if err != nil {
@@ -50,7 +50,7 @@ func Open(path string) (*File, error) {
 	return f, nil
 }
 
-// Close ends the reading.
+// Close closes the file.
 func (f *File) Close() error { return f.file.Close() }
 
 func (f *File) reader(header *backup.Header) (*durable.Reader, error) {
@@ -104,7 +104,7 @@ func decode(record []byte, types []value.Type, row value.Row) (err error) {
 	return nil
 }
 
-// newFile is a backup.File.
+// newFile implements backup.File for a backup that is being written.
 type newFile struct{ file *durable.File }
 
 func (f newFile) Write(b backup.Backup) error {

@@ -1,5 +1,5 @@
-// Package backups keeps the complete partitions of facts in files: one for each, in a folder for each feed.
-// It touches BUCKETGATE_BACKUP_DIR, and the database through sink/backup.
+// Package backups stores the complete partitions of facts as files: one file per partition, in one folder per feed. It
+// touches BUCKETGATE_BACKUP_DIR, and the database through sink/backup.
 package backups
 
 import (
@@ -21,21 +21,22 @@ import (
 
 const (
 	extension = ".backup"
-	// tries is how often a partition is read while late rows keep changing it. Then it is left for the next time.
+	// tries is how many times a backup is attempted while late rows keep changing the partition. It is then left for
+	// the next run.
 	tries = 3
 )
 
 // Folder is the path of a folder of backups.
 type Folder string
 
-// Outcome is what became of a partition.
+// Outcome is the result of backing up one partition.
 type Outcome string
 
 // The outcomes.
 const (
 	Written   Outcome = "written"
 	Unchanged Outcome = "unchanged"
-	Changing  Outcome = "changing" // late rows came during every try
+	Changing  Outcome = "changing" // late rows arrived during every attempt
 	Failed    Outcome = "failed"
 )
 
@@ -63,7 +64,7 @@ func Facts(feed *schema.Feed) (facts []schema.Deliverer) {
 // IsScheduled reports whether a deliverer is a fact that the gateways back up.
 func IsScheduled(d schema.Deliverer) bool { return d.Storage != nil && !d.Storage.Backup.IsZero() }
 
-// path escapes the partition's name, since a fact's name may contain any character.
+// path returns the path of a partition's backup. The name is escaped, since a fact's name may contain any character.
 func (dir Folder) path(feed, partition string) string {
 	return filepath.Join(string(dir), feed, url.QueryEscape(partition)+extension)
 }
@@ -83,21 +84,22 @@ func (dir Folder) Find(partition string) (paths []string, err error) {
 	return paths, err
 }
 
-// Scope says how much an update does.
+// Scope says which backups an update writes or checks.
 type Scope int
 
 // Each scope includes those before it.
 const (
-	// Repair writes the backups again whose files are gone, or have been damaged by a write.
+	// Repair rewrites the backups whose files are missing, or were modified and are now damaged.
 	Repair Scope = iota
-	// Changed also writes the partitions that have no backup, or have changed since.
+	// Changed also backs up the partitions that have no backup, or have changed since their last one.
 	Changed
-	// Check also reads the files through that seem untouched.
+	// Check also verifies the files that look unmodified.
 	Check
 )
 
-// Update brings the backups of a fact's complete partitions up to date. A partition that fails does not stop the others.
-// Outside the gateways' folder, a scheduled fact's files are only copies, which the warehouse does not record.
+// Update brings the backups of a fact's complete partitions up to date. A failure in one partition does not stop the
+// others. If the fact has scheduled backups and dir is not the gateways' backup folder, the files are extra copies,
+// which the warehouse does not record.
 func (dir Folder) Update(ctx context.Context, feed *control.Feed, fact schema.Deliverer, scope Scope) (results []Result, err error) {
 	u := update{feed: feed, scope: scope, noted: true, promised: scope == Check}
 	if IsScheduled(fact) {
@@ -138,9 +140,9 @@ var errNothingToDo = errors.New("the partition needs no backup")
 type update struct {
 	feed  *control.Feed
 	scope Scope
-	// noted says that the warehouse records the files.
+	// noted is true if the written files are recorded in the warehouse.
 	noted bool
-	// promised says that the folder must have each backup that the warehouse has recorded.
+	// promised is true if this folder is expected to have every backup that the warehouse has recorded.
 	promised bool
 }
 

@@ -14,14 +14,14 @@ import (
 	"github.com/bucketgate/bucketgate/sink/control"
 )
 
-// The gateways' folder is known by an empty file, whose id the warehouse has. A path would not do: machines may
-// mount one folder at different paths, or different folders at one path.
+// The gateways' backup folder is identified by an empty marker file, whose name has an id that the warehouse stores. A
+// path is not enough: machines may mount one folder at different paths, or different folders at one path.
 const markPrefix = ".gateways-"
 
 var (
 	// ErrElsewhere says that a folder is not the one that has a feed's scheduled backups.
 	ErrElsewhere = errors.New("it is not the gateways' backup folder")
-	// errUnmarked is ErrElsewhere for a folder that has the gateways' path but not their file.
+	// errUnmarked is the cause of ErrElsewhere when a folder has the recorded path but no marker file.
 	errUnmarked = errors.New("it has been emptied, is not mounted, or is on another machine")
 )
 
@@ -29,7 +29,7 @@ func (dir Folder) mark(feed *control.Feed, id string) string {
 	return filepath.Join(string(dir), feed.Name, markPrefix+id)
 }
 
-// CheckGateways fails with ErrElsewhere if the gateways have another folder.
+// CheckGateways fails with ErrElsewhere if the gateways write their backups to a different folder.
 func (dir Folder) CheckGateways(ctx context.Context, feed *control.Feed) error {
 	theirs, err := backup.ReadFolder(ctx, feed)
 	if err != nil {
@@ -57,7 +57,8 @@ func (dir Folder) compare(feed *control.Feed, theirs backup.Folder) error {
 		path, ErrElsewhere, cause, feed.Name)
 }
 
-// locate returns the gateways' folder: this one, or the one at the path that they have recorded.
+// locate returns the gateways' backup folder: dir if it has their marker file, or else the recorded path if that has
+// it.
 func (dir Folder) locate(ctx context.Context, feed *control.Feed) (Folder, error) {
 	theirs, err := backup.ReadFolder(ctx, feed)
 	if err != nil {
@@ -70,7 +71,8 @@ func (dir Folder) locate(ctx context.Context, feed *control.Feed) (Folder, error
 	return dir, err
 }
 
-// claim makes this the gateways' folder if they have none, and fails with ErrElsewhere if they have another.
+// claim records dir as the gateways' backup folder if none is recorded. It fails with ErrElsewhere if a different one
+// is.
 func (dir Folder) claim(ctx context.Context, feed *control.Feed) error {
 	theirs, err := backup.ReadFolder(ctx, feed)
 	if err != nil {
@@ -82,7 +84,7 @@ func (dir Folder) claim(ctx context.Context, feed *control.Feed) error {
 	return dir.compare(feed, theirs)
 }
 
-// Adopt makes this the gateways' folder.
+// Adopt records dir as the gateways' backup folder, replacing any other.
 func (dir Folder) Adopt(ctx context.Context, feed *control.Feed) error {
 	theirs, err := backup.ReadFolder(ctx, feed)
 	if err != nil {
@@ -109,6 +111,6 @@ func (dir Folder) replace(ctx context.Context, feed *control.Feed, old backup.Fo
 	if err != nil || replaced {
 		return err
 	}
-	// Another gateway was first.
+	// Another gateway recorded its folder first.
 	return errors.Join(durable.Remove(dir.mark(feed, id)), dir.CheckGateways(ctx, feed))
 }

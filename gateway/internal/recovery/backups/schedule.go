@@ -20,13 +20,14 @@ import (
 )
 
 const (
-	// pollInterval is how soon a failed backup is tried again, and a lost file noticed, however far off the next run is.
+	// pollInterval is the longest wait between passes, so that failed backups are retried and lost files noticed before
+	// the next scheduled run.
 	pollInterval = time.Minute
-	// minWait keeps a clock that is slightly behind the database's from asking in a loop.
+	// minWait prevents a tight loop when our clock is slightly behind the database's.
 	minWait = 10 * time.Millisecond
 )
 
-// Scheduler backs up one fact on its schedule. One gateway makes each scheduled run.
+// Scheduler backs up one fact on its schedule. Each scheduled run is made by only one gateway.
 type Scheduler struct {
 	Feed   *control.Feed
 	Fact   schema.Deliverer
@@ -34,9 +35,9 @@ type Scheduler struct {
 	Log    *zap.Logger
 }
 
-// Pass is a loop.Pass. A backup that fails raises an alert, and is no error of the loop.
+// Pass is a loop.Pass. A failed backup fires an alert, but does not count as a failure of the loop.
 func (s *Scheduler) Pass(ctx context.Context, _ bool) (loop.Next, error) {
-	if !IsScheduled(s.Fact) { // an earlier version's schedule may have left its alert
+	if !IsScheduled(s.Fact) { // resolve any alert left from a version of the feed that had a schedule
 		return loop.Done(), s.setAlert(ctx, nil)
 	}
 	next, failure := s.backUp(ctx)
@@ -51,7 +52,7 @@ func (s *Scheduler) Pass(ctx context.Context, _ bool) (loop.Next, error) {
 	return loop.Idle(min(max(next.Sub(s.Feed.Store.Now()), minWait), pollInterval)), nil
 }
 
-// errNotRun leaves the alert as it is, since another gateway may have fired it meanwhile.
+// errNotRun tells Pass to leave the alert unchanged, since another gateway may have fired it.
 var errNotRun = errors.New("no scheduled backup was run")
 
 // backUp makes the scheduled run if it is due, and otherwise only repairs files. It returns the time of the next run.
@@ -63,7 +64,7 @@ func (s *Scheduler) backUp(ctx context.Context) (next time.Time, err error) {
 	} else if err != nil {
 		return next, err
 	}
-	// Any gateway tries a failed run again.
+	// While the alert fires, every gateway retries the backup.
 	alerts, err := alert.Open(ctx, s.Feed.Store, s.Feed.Name)
 	if err != nil {
 		return next, err
@@ -90,7 +91,8 @@ func (s *Scheduler) backUp(ctx context.Context) (next time.Time, err error) {
 	return due, err
 }
 
-// unlessBackedUp makes it a failure to lack the gateways' folder only while a partition waits for its backup.
+// unlessBackedUp returns elsewhere if a partition is waiting for its backup, and errNotRun otherwise. Lacking the
+// backup folder matters only when there is work to do.
 func (s *Scheduler) unlessBackedUp(ctx context.Context, elsewhere error) error {
 	partitions, err := backup.CompletePartitions(ctx, s.Feed, s.Fact.Name)
 	if err != nil {

@@ -12,25 +12,26 @@ import (
 
 const (
 	readBufferBytes = 64 << 10
-	// heldBytesMax is how far a connection reads ahead of its client. It has room for some 15,000 confirmations.
+	// heldBytesMax limits how much a connection buffers ahead of its client. It is enough for about 15,000
+	// confirmations.
 	heldBytesMax = 1 << 20
 )
 
-// syncedConn is a client's connection to the server. It delays each confirmation until what it confirms is on
-// disk. It reads on during a sync, so that the next one covers all the confirmations that have gathered.
+// syncedConn is a client's connection to the server. It delays each confirmation until the confirmed data is on disk.
+// It keeps reading during an fsync, so that the next fsync covers all confirmations that arrived meanwhile.
 type syncedConn struct {
 	net.Conn
 	disk  *disk
 	log   *zap.Logger
-	ready *output // synced; only Read uses it
+	ready *output // output whose data is on disk; only Read uses it
 
 	mu      sync.Mutex
 	changed *sync.Cond
 	held    *output
-	err     error // why nothing follows what is kept
+	err     error // the error to return once held is empty
 }
 
-// output is whole protocol messages, and what they promise.
+// output is a buffer of whole protocol messages from the server, with the data that they confirm as stored.
 type output struct {
 	bytes.Buffer
 	promises []promise
@@ -113,7 +114,7 @@ func (c *syncedConn) takeHeld() error {
 	return nil
 }
 
-// fail ends the connection, and drops all that its client has not read.
+// fail closes the connection, and discards whatever its client has not yet read.
 func (c *syncedConn) fail(err error) {
 	c.end(err)
 	_ = c.Conn.Close() // closing a pipe cannot fail

@@ -35,7 +35,7 @@ func newDisk(queueDir string, fsync func(*os.File) error) *disk {
 	}
 }
 
-// sync returns once what the server has promised is on disk.
+// sync returns once the data that p confirms is on disk.
 func (d *disk) sync(p promise) error {
 	if p.stream == "" {
 		return d.syncEveryStream()
@@ -60,7 +60,8 @@ func (d *disk) syncEveryStream() error {
 	return unlessMissing(err)
 }
 
-// filesOf returns nil for a name that is no stream's: any client can send what looks like a confirmation.
+// filesOf returns a stream's files, or nil if there is no such stream. The name is untrusted, because any client can
+// send what looks like a confirmation.
 func (d *disk) filesOf(stream string) *streamFiles {
 	d.mu.Lock()
 	defer d.mu.Unlock()
@@ -89,16 +90,16 @@ func (d *disk) close() {
 type streamFiles struct {
 	disk  *disk
 	dir   string
-	begun atomic.Uint64 // syncs so far
+	begun atomic.Uint64 // the number of syncs started
 
 	mu     sync.Mutex
-	ended  uint64   // the last sync that succeeded
-	msgs   *os.File // kept open, so that no other folder can get its inode
-	newest int      // the last block at the last sync; those before it are on disk
-	broken error    // an fsync that failed
+	ended  uint64   // the number of the last sync that succeeded
+	msgs   *os.File // kept open, so that its inode cannot be reused by another folder
+	newest int      // the highest block at the last sync; lower ones are already on disk
+	broken error    // the error of a failed fsync, after which every sync fails
 }
 
-// sync lets callers that wait together share one.
+// sync flushes the stream's new messages, and its settings if asked. Concurrent callers share one fsync.
 func (f *streamFiles) sync(settings bool) error {
 	before := f.begun.Load()
 	f.mu.Lock()
@@ -118,7 +119,7 @@ func (f *streamFiles) sync(settings bool) error {
 
 func (f *streamFiles) syncFiles(settings bool) (err error) {
 	msgsDir := filepath.Join(f.dir, "msgs")
-	if !isAt(f.msgs, msgsDir) { // the stream is new to us, or was made again
+	if !isAt(f.msgs, msgsDir) { // this is the stream's first sync, or it was recreated
 		f.forget()
 		if f.msgs, err = os.Open(msgsDir); err != nil {
 			return err
@@ -169,14 +170,16 @@ func (f *streamFiles) syncSettings() error {
 	return err
 }
 
-// syncPath skips a file that is gone, as a block is once its messages are acknowledged.
+// syncPath syncs a file or folder. A missing file is skipped: the server deletes a block once its messages are
+// acknowledged.
 func (f *streamFiles) syncPath(path string) error {
 	file, err := os.Open(path)
 	if err != nil {
 		return unlessMissing(err)
 	}
 	defer file.Close()
-	// The system drops what it failed to write, so a second fsync could succeed without it.
+	// After a failed fsync the kernel discards the unwritten data, so a retry could falsely succeed. Remember the
+	// failure.
 	if err := f.disk.fsync(file); err != nil {
 		f.broken = fmt.Errorf("%w; check the disk, and restart the gateway", err)
 	}
@@ -202,7 +205,7 @@ func listBlocks(dir string) (blocks []int, _ error) {
 	return blocks, err
 }
 
-// isAt reports whether a path still leads to an open file, which may be nil.
+// isAt reports whether path still names the open file. It reports false for a nil file.
 func isAt(file *os.File, path string) bool {
 	held, heldErr := file.Stat()
 	current, currentErr := os.Stat(path)

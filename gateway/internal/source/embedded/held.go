@@ -2,7 +2,8 @@ package embedded
 
 import "errors"
 
-// IsHeld reports whether Open failed because a command that does not listen has locked the folder. That is no fault.
+// IsLocked reports whether Open failed because another command is using the queue's folder and accepts no connections.
+// That is normal, and not a fault.
 func IsHeld(err error) bool {
 	_, held := errors.AsType[*lockedError](err)
 	return held

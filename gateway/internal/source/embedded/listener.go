@@ -16,8 +16,8 @@ import (
 // acceptRetry is the pause after a failed accept, as when the process has run out of files.
 const acceptRetry = time.Second
 
-// listener joins other processes to the server. The server does not listen itself, since its confirmations would
-// then go out before the sync.
+// listener accepts TCP connections and relays them to the server through a syncedConn. The server must not listen
+// itself, because its confirmations would then be sent before the sync.
 type listener struct {
 	net.Listener
 	connect func() (net.Conn, error)

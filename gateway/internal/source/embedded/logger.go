@@ -10,7 +10,7 @@ import (
 // logger passes the server's log to zap, with its notices at debug level.
 type logger struct {
 	*zap.SugaredLogger
-	// fatal is why the server could not start, which it tells only its log.
+	// fatal receives the reason why the server could not start. The server reports that only through its logger.
 	fatal   chan error
 	started atomic.Bool
 }
@@ -22,7 +22,7 @@ func newLogger(log *zap.Logger) *logger {
 func (l *logger) Noticef(format string, args ...any) { l.Debugf(format, args...) }
 func (l *logger) Tracef(string, ...any)              {}
 
-// Fatalf does not end the process, as zap's would.
+// Fatalf records the error. Unlike zap's Fatalf, it does not exit the process.
 func (l *logger) Fatalf(format string, args ...any) {
 	if l.started.Load() {
 		l.Errorf(format, args...)

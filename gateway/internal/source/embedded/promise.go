@@ -11,14 +11,14 @@ import (
 	"strconv"
 )
 
-// promise is what a message from the server says is stored.
+// promise identifies the data that a message from the server confirms as stored.
 type promise struct {
-	stream   string // empty if the message does not say which
-	settings bool   // the settings of the stream or of a consumer, beside the messages
+	stream   string // empty if the message names no stream
+	settings bool   // true if it also confirms the settings of the stream or a consumer
 }
 
-// readFrame appends the server's next protocol message to frame. It also returns the payload, if the message has one
-// and expects no reply: a delivery to a consumer does, and a confirmation does not.
+// readFrame appends the server's next protocol message to frame. If the message could be a confirmation, it also
+// returns the payload as answer. A message with a reply subject is a delivery to a consumer, and never a confirmation.
 func readFrame(from *bufio.Reader, frame []byte) (_, answer []byte, err error) {
 	for more := true; more; more = err == bufio.ErrBufferFull { //nolint:errorlint // ReadSlice returns it bare
 		var part []byte
@@ -54,11 +54,12 @@ func cutSize(line []byte) (rest []byte, size int, err error) {
 	return bytes.TrimRight(line[:max(space, 0)], " "), size, err
 }
 
-// promiseOf reports whether an answer confirms a publication, a part of a batch, or a stream's or consumer's settings.
+// promiseOf parses an answer from the server. It reports false unless the answer confirms a publication, a part of a
+// batch, or the settings of a stream or consumer.
 func promiseOf(answer []byte) (promise, bool) {
 	if rest, ok := bytes.CutPrefix(answer, []byte(`{"stream":`)); ok {
 		quoted, _, _ := bytes.Cut(rest, []byte(`,"`))
-		stream, _ := strconv.Unquote(string(quoted)) // an odd name stands for every stream
+		stream, _ := strconv.Unquote(string(quoted)) // an unparsable name is left empty, which syncs every stream
 		return promise{stream: stream}, true
 	}
 	kind, ok := bytes.CutPrefix(answer, []byte(`{"type":"`))
@@ -77,7 +78,7 @@ func promiseOf(answer []byte) (promise, bool) {
 			} `json:"config"`
 		}
 		err := json.Unmarshal(answer, &response)
-		stream := cmp.Or(response.OfConsumer, response.Config.Name) // a refusal has neither
+		stream := cmp.Or(response.OfConsumer, response.Config.Name) // both are empty in an error response
 		return promise{stream: stream, settings: true}, err == nil && stream != ""
 	}
 	return promise{}, false

@@ -15,7 +15,7 @@ import (
 )
 
 const (
-	// lockWait is how long a command that has the folder, and does not listen, is waited for.
+	// lockWait is how long Open waits for another command that has locked the folder and accepts no connections.
 	lockWait    = 30 * time.Second
 	lockRetry   = 50 * time.Millisecond
 	dialTimeout = 5 * time.Second
@@ -24,11 +24,11 @@ const (
 // Queue connects to a folder's server, whichever process runs it.
 type Queue struct {
 	opts   Options
-	server *Server // nil if it is another process's
+	server *Server // nil if another process runs the server
 }
 
-// Open starts the folder's server, or joins the gateway that already runs it.
-// A gateway passes its Listen address, and a short command none.
+// Open starts the folder's server, or connects to the gateway that already runs it. A gateway sets opts.Listen, and a
+// short-lived command leaves it empty.
 func Open(ctx context.Context, opts Options, log *zap.Logger) (*Queue, error) {
 	q := &Queue{opts: opts}
 	for giveUp := time.Now().Add(lockWait); ; {
@@ -52,7 +52,7 @@ func Open(ctx context.Context, opts Options, log *zap.Logger) (*Queue, error) {
 // Joined reports whether another process runs the server.
 func (q *Queue) Joined() bool { return q.server == nil }
 
-// Addr is the host and port that the server listens on now, or empty.
+// Addr returns the host and port on which the server listens, or "" if it does not listen.
 func (q *Queue) Addr() string {
 	address, err := os.ReadFile(filepath.Join(q.opts.Dir, addressFile))
 	if err != nil {
@@ -61,7 +61,8 @@ func (q *Queue) Addr() string {
 	return string(address)
 }
 
-// InProcessConn connects to the server. It looks up another process's address each time, and so follows a restart.
+// InProcessConn connects to the server. If another process runs it, the address is looked up each time, so a restart on
+// another port is handled.
 func (q *Queue) InProcessConn() (net.Conn, error) {
 	if !q.Joined() {
 		return q.server.InProcessConn()

@@ -24,7 +24,8 @@ const (
 	addressFile = "address"
 
 	maxPayload = 8 << 20
-	// syncInterval is that of the server's own syncs, which cover what needs no confirmation.
+	// syncInterval is how often the server syncs by itself. That covers the writes that are never confirmed to a
+	// client.
 	syncInterval = time.Second
 	startTimeout = time.Minute
 )
@@ -34,8 +35,8 @@ type Options struct {
 	Dir string
 	// Listen is host:port, where port 0 picks a free one. If it is empty, only this process can connect.
 	Listen string
-	Token  string // needed to listen beyond loopback
-	// NoSync confirms a message before it is on disk, so that a power cut can take those of the last second.
+	Token  string // required to listen on any address but loopback
+	// NoSync confirms messages before they are on disk, so a power cut can lose the last second's messages.
 	NoSync bool
 
 	fsync func(*os.File) error // set by tests
@@ -110,7 +111,7 @@ func (s *Server) start(opts Options) error {
 	}
 	switch {
 	case opts.NoSync:
-	case runtime.GOOS == "windows": // There the server cannot remove or replace a file that we have open.
+	case runtime.GOOS == "windows": // On Windows the server cannot remove or replace a file that we have open.
 		config.SyncAlways = true
 	case opts.fsync != nil:
 		s.disk = newDisk(opts.Dir, opts.fsync)

@@ -1,5 +1,4 @@
-// Package factory is the contract by which the gateway makes a feed's source without knowing its kind.
-// It has only types.
+// Package factory defines how the gateway creates a feed's source without knowing its kind. It has only types.
 package factory
 
 import (
@@ -15,9 +14,10 @@ import (
 	"github.com/bucketgate/bucketgate/sink"
 )
 
-// Spec is a source with one feed's keys: what the Read of its feedfile.SourceKind puts in schema.Source.Spec.
+// Spec is a source's configuration from one feed file. The Read function of a feedfile.SourceKind stores it in
+// schema.Source.Spec.
 type Spec interface {
-	// NewSource connects to nothing. Its errors are as those of a source.Source.
+	// NewSource creates the source without connecting. It reports a wrong configuration as a *source.SetupError.
 	NewSource(ctx context.Context, env Env, feed *schema.Feed) (source.Source, error)
 }
 
@@ -25,8 +25,8 @@ type Spec interface {
 type Env struct {
 	Settings  *config.Settings
 	Log       *zap.Logger
-	Databases []sink.Database // in which tables can be captured
+	Databases []sink.Database // the kinds of database whose tables can be captured
 	DialMQ    mq.Dialer       // nil in a binary without IBM's client
-	// EmbeddedNATS starts the embedded server, or joins the gateway that runs it. Any goroutine may call it.
+	// EmbeddedNATS starts the embedded server, or connects to the gateway that runs it. It is safe for concurrent use.
 	EmbeddedNATS func(ctx context.Context) (nats.InProcessConnProvider, error)
 }

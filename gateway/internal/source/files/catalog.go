@@ -10,7 +10,8 @@ import (
 	"github.com/bucketgate/bucketgate/bucketer"
 )
 
-// catalog is every file that a feed has read, with what the open bucket adds.
+// catalog has the read position of every file that a feed has seen: the committed state, plus the progress of the open
+// bucket.
 type catalog struct {
 	followed []*bucketer.File
 	byPath   map[string][]*bucketer.File
@@ -32,7 +33,8 @@ func (c *catalog) add(f *bucketer.File) {
 	}
 }
 
-// put stores a whole file, replacing any with its scope and path. It takes the furthest position of any with its scope.
+// put stores a file that is loaded whole, replacing any entry with the same scope and path. If the same content was
+// read under other paths, f continues from the furthest position among them.
 func (c *catalog) put(f bucketer.File) *bucketer.File {
 	var stored *bucketer.File
 	for _, twin := range c.byScope[f.Scope] {
@@ -53,7 +55,7 @@ func (c *catalog) put(f bucketer.File) *bucketer.File {
 	return stored
 }
 
-// skipPast counts as taken the records of files that f starts with.
+// skipPast advances f's position to that of the furthest of starts, which are known files whose content f begins with.
 func skipPast(f *bucketer.File, starts ...*bucketer.File) {
 	furthest := f
 	for _, start := range starts {
@@ -61,11 +63,12 @@ func skipPast(f *bucketer.File, starts ...*bucketer.File) {
 			furthest = start
 		}
 	}
-	f.Records = max(f.Records, furthest.Records) // its own receipts go that far
+	f.Records = max(f.Records, furthest.Records) // never lower it, since receipts up to f.Records exist
 	f.LastRecord, f.LastStart, f.RecordsSum, f.Sample = furthest.LastRecord, furthest.LastStart, furthest.RecordsSum, furthest.Sample
 }
 
-// isFurther reports whether one reading of a text got further than another, whose format options may have differed.
+// isFurther reports whether a was read further than b. Both have the same text, but may have been read with different
+// format options.
 func isFurther(a, b *bucketer.File) bool {
 	replaces := func(again, stuck *bucketer.File) bool {
 		return stuck.Problem == errMisaligned.Error() && again.Finished && !again.Followed && again.Size >= stuck.Size
@@ -82,7 +85,8 @@ func isFurther(a, b *bucketer.File) bool {
 	}
 }
 
-// wholeScope names the receipts of a whole file. Loading it again on purpose starts a new pass, with a new scope.
+// wholeScope returns the receipt scope of a file that is loaded whole. Each `load --again` is a new pass with a scope
+// of its own.
 func wholeScope(hash bucketer.Digest, pass int) string {
 	if pass <= 1 {
 		return fmt.Sprintf("file/%x", hash)
@@ -90,13 +94,13 @@ func wholeScope(hash bucketer.Digest, pass int) string {
 	return fmt.Sprintf("file/%x/%d", hash, pass)
 }
 
-// contentOf is the hash in the scope of a whole file.
+// contentOf returns the content hash that wholeScope put in a file's scope.
 func contentOf(f *bucketer.File) (hash bucketer.Digest) {
 	_, _ = hex.Decode(hash[:], []byte(strings.Split(f.Scope, "/")[1])) // cannot fail: wholeScope wrote the hex
 	return hash
 }
 
-// passes counts how often the loading of a content has begun.
+// passes returns how many times loading of this content has been started.
 func (c *catalog) passes(hash bucketer.Digest) (n int) {
 	for len(c.byScope[wholeScope(hash, n+1)]) > 0 {
 		n++
@@ -109,7 +113,7 @@ func (c *catalog) finished(scope string) bool {
 	return slices.ContainsFunc(c.byScope[scope], func(f *bucketer.File) bool { return f.Finished })
 }
 
-// describing returns what the ledger last had of a file that has not been written to since, or nil.
+// describing returns the catalog's entry for a file on disk, or nil if the file is unknown or has changed since.
 func (c *catalog) describing(e entry) *bucketer.File {
 	same := func(f *bucketer.File) bool { return f.Size == e.size && f.Modified == e.modified }
 	for _, f := range slices.Backward(c.byPath[e.path]) {
@@ -125,7 +129,8 @@ func (c *catalog) describing(e entry) *bucketer.File {
 	return nil
 }
 
-// problemOf says why reading a file stopped. A followed file may have grown since.
+// problemOf returns why reading a file stopped, or "". A followed file is also found by its inode, because it may have
+// grown since.
 func (c *catalog) problemOf(e entry) string {
 	if f := c.describing(e); f != nil {
 		return f.Problem

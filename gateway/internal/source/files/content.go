@@ -12,14 +12,15 @@ import (
 	"github.com/bucketgate/bucketgate/bucketer"
 )
 
-// A file's head is a checksum of each of its first lines. It shows that a shorter file starts as a longer one did,
-// where a hash of a fixed number of bytes would see no more than a header, or not fit in the file.
+// A file's head is a list of checksums, one for each of its first lines. It shows whether a short file begins like a
+// longer one. A hash of a fixed number of bytes could not: it might cover only a common header, or be longer than the
+// file.
 const (
 	headLines     = 60
 	headLineBytes = 1024 // a longer line counts as several
 )
 
-// content sums up the bytes of a file, from its start.
+// content accumulates the size, hash and head of the bytes that are written to it.
 type content struct {
 	size int64
 	hash hash.Hash
@@ -49,12 +50,12 @@ func (c *content) Write(data []byte) (int, error) {
 
 func (c *content) digest() bucketer.Digest { return bucketer.Digest(c.hash.Sum(nil)) }
 
-// describe updates the ledger's record of a file to match this content.
+// describe copies the size, hash and head into f.
 func (c *content) describe(f *bucketer.File) {
 	f.Size, f.Hash, f.Head = c.size, c.digest(), slices.Clone(c.head)
 }
 
-// mayStart reports whether this could be the start of a known file, or all of it.
+// mayStart reports whether this content could be a prefix of the known file f, or equal to it.
 func (c *content) mayStart(f *bucketer.File) bool {
 	if c.size >= f.Size {
 		return c.size == f.Size && c.digest() == f.Hash
@@ -62,7 +63,8 @@ func (c *content) mayStart(f *bucketer.File) bool {
 	return len(c.head) > 0 && bytes.HasPrefix(f.Head, c.head)
 }
 
-// sumUp reads a file once. It also returns the known files whose content it starts with, the longest first.
+// sumUp reads a file once and returns its content. starts lists the known files that are a prefix of it, the longest
+// first.
 func sumUp(file io.Reader, known []*bucketer.File) (_ *content, starts []*bucketer.File, err error) {
 	c := newContent()
 	for _, f := range sortedBySize(known) {

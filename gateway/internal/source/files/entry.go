@@ -11,12 +11,12 @@ var errChanged = errors.New("it changed while it was read")
 
 // entry is a file as one scan found it.
 type entry struct {
-	name string // as the user writes it
-	path string // absolute
+	name string // the path as the user gave it
+	path string // the absolute path
 	stamp
 }
 
-// stamp differs once a file has been written to or replaced.
+// stamp identifies one state of a file. It changes when the file is written to or replaced.
 type stamp struct {
 	inode          uint64
 	size, modified int64
@@ -39,7 +39,7 @@ func look(name string) (entry, error) {
 	return entry{name: name, path: absolute(name), stamp: stampOf(info)}, nil
 }
 
-// entries skips the names that are not, or no longer, those of files.
+// entries stats each name, and skips those that are not regular files.
 func entries(names []string) (found []entry) {
 	for _, name := range names {
 		if e, err := look(name); err == nil {
@@ -49,7 +49,7 @@ func entries(names []string) (found []entry) {
 	return found
 }
 
-// beside lists the files in the same folder as a file.
+// beside lists the files in the folder that contains the named file.
 func beside(name string) []entry {
 	listed, _ := os.ReadDir(filepath.Dir(name)) // a missing folder counts as empty
 	names := make([]string, len(listed))
@@ -59,7 +59,7 @@ func beside(name string) []entry {
 	return entries(names)
 }
 
-// open fails if the name now leads to another file.
+// open opens the file. It fails with errChanged if the file was replaced since the scan.
 func (e entry) open() (*os.File, error) {
 	file, err := os.Open(e.name)
 	if err != nil {

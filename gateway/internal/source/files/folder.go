@@ -6,7 +6,7 @@ import (
 	"go.uber.org/zap"
 )
 
-// folder takes each file that matches a pattern whole, once it is complete.
+// folder loads each file that matches a pattern in one go, once nobody is writing to it.
 type folder struct {
 	*session
 	list    func() []entry
@@ -26,7 +26,7 @@ func (d *folder) run() {
 	}
 }
 
-// scan reports whether it has read any file, and whether one is about to be complete.
+// scan loads the files that are ready. took is true if it read any, and waiting is true if one should be ready soon.
 func (d *folder) scan() (took, waiting bool) {
 	found := d.list()
 	keepOnly(d.seen, found)

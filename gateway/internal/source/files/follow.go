@@ -17,14 +17,14 @@ import (
 
 var errCompressed = errors.New("it is compressed, and so cannot be followed; if no followed file had its records, see `bucketgate load --help`")
 
-// follower reads the files that match a pattern as they grow. A file's inode says where to look for it, and its
-// content says whether it is still that file.
+// follower reads the files that match a pattern as they grow. It tracks a file by its inode, and compares the content
+// to detect that the inode now belongs to other data.
 type follower struct {
 	*session
 	list   func() []entry
 	tails  []*tail          // oldest first, so that a rotated file is finished before its successor
 	copies map[string]stamp // files whose whole content was already read from another file
-	since  map[string]int64 // the first generation of each path
+	since  map[string]int64 // for each path, the generation of the first file seen there
 }
 
 func newFollower(s *session, list func() []entry) *follower {
@@ -53,7 +53,7 @@ func (w *follower) run() {
 	}
 }
 
-// scan reads each tail to its end, and reports whether files have come or gone.
+// scan reads each tail to its end, and reports whether any file has appeared or disappeared.
 func (w *follower) scan() (changed bool) {
 	found := append(w.list(), w.rotations()...)
 	keepOnly(w.copies, found)
@@ -67,7 +67,7 @@ func (w *follower) scan() (changed bool) {
 			changed = true
 		}
 	}
-	if changed { // the list is out of date
+	if changed { // found is out of date, so scan again
 		return true
 	}
 	taken := w.inodes()
@@ -117,7 +117,7 @@ func (w *follower) advance(t *tail) error {
 		if err != nil {
 			return err
 		}
-		// `load` may have got further in it.
+		// `bucketgate load` may have read further into this file, so include its entries.
 		_, starts, err := sumUp(w.yielding(handle), append(w.wholeAt(t.at.path), t.file))
 		if err == nil && !slices.Contains(starts, t.file) {
 			err = errTruncated
@@ -136,8 +136,8 @@ func (w *follower) advance(t *tail) error {
 	return t.cursor.advance()
 }
 
-// checkSuccessor detects a file that was edited rather than rotated. Repeated records prove that only if records carry
-// their own time.
+// checkSuccessor fails with errRevised if the file at a path was edited rather than rotated. Repeated records prove an
+// edit only if each record has its own event time, so other feeds are not checked.
 func (w *follower) checkSuccessor(f *bucketer.File, name string, handle *os.File) error {
 	earlier, eventTime := w.predecessor(f), &w.feed.Columns[w.feed.EventTime]
 	if f.Records > 0 || earlier == nil || earlier.Inode != 0 || eventTime.IsLoadTime() || eventTime.Meta != "" {
@@ -150,7 +150,7 @@ func (w *follower) wholeAt(path string) []*bucketer.File {
 	return slices.DeleteFunc(slices.Clone(w.byPath[path]), func(f *bucketer.File) bool { return f.Followed })
 }
 
-// consider starts to follow a file, unless it is a copy, and reports whether it has.
+// consider starts to follow a new file, unless it is a copy of a known one. It reports whether it did.
 func (w *follower) consider(e entry) bool {
 	others := w.originals(e.path)
 	sum, starts, err := w.sum(e, others)
@@ -179,8 +179,9 @@ func (w *follower) consider(e entry) bool {
 	return true
 }
 
-// originals returns the followed files that a new one may be a copy of. A file that has replaced another is its
-// successor, however alike they are, unless the earlier one was only missing for a while.
+// originals returns the followed files of which a new file at path may be a copy. Earlier files at the same path are
+// left out, because a replacement is new data however similar it looks. The exception is the latest one, if it went
+// missing and may now be back.
 func (w *follower) originals(path string) (files []*bucketer.File) {
 	latest := true
 	for _, f := range slices.Backward(w.followed) {
@@ -193,14 +194,15 @@ func (w *follower) originals(path string) (files []*bucketer.File) {
 	return files
 }
 
-// mayBeCopying reports whether a file could be the start of a tail that has not been read that far yet.
+// mayBeCopying reports whether a new file could be a copy of the tail t that is still in progress, or is ahead of our
+// reading of t.
 func (w *follower) mayBeCopying(t *tail, e entry, sum *content) bool {
 	if t.file.Path == e.path || t.file.Finished && t.file.Size >= sum.size {
 		return false
 	}
 	now, err := look(t.at.name)
 	if err != nil || now.inode != t.file.Inode || now.size < t.file.Size {
-		return !w.failing(t.at) // it is being rotated; the next scan deals with that first
+		return !w.failing(t.at) // t is being rotated; let the next scan handle that first
 	}
 	unread := now.size > t.file.Size || !t.file.Finished
 	return unread && now.size >= sum.size && shareHead(sum.head, t.file.Head) && !w.failing(t.at)

@@ -13,7 +13,7 @@ import (
 	"github.com/bucketgate/bucketgate/schema"
 )
 
-// givenPace waits less, since a user who names a file believes it to be complete.
+// givenPace has shorter waits than usualPace, because a user who names a file expects it to be complete.
 var givenPace = pace{scan: 50 * time.Millisecond, quiet: 250 * time.Millisecond, drain: usualPace.drain}
 
 const maxNotes = 20
@@ -23,17 +23,17 @@ var errUnfinished = errors.New("it is still being written; load it once it is co
 // Result is the outcome of loading a file.
 type Result struct {
 	File string `json:"file"`
-	// Records is how many this run took, and Before how many earlier runs took.
+	// Records is the number of records that this run loaded. Before is the number that earlier runs loaded.
 	Records int64 `json:"records"`
 	Before  int64 `json:"records_before"`
-	// LoadedAs is set if there was nothing to do. It is the path under which the content was loaded.
+	// LoadedAs is set if the same content was already loaded. It is the path that the content had then.
 	LoadedAs string   `json:"already_loaded_as,omitempty"`
 	Finished bool     `json:"finished"`
 	Problem  string   `json:"error,omitempty"`
 	Notes    []string `json:"notes,omitempty"`
 }
 
-// Given is a source of the files that a command names. It is for a drain, and has one session at a time.
+// Given is a source that reads the files named on the command line. It is used in a drain, with one session at a time.
 type Given struct {
 	reading
 	again       bool
@@ -42,15 +42,17 @@ type Given struct {
 	done, total atomic.Int64
 }
 
-// givenFile outlives sessions, so that an outage neither hashes a file again nor starts a further pass.
+// givenFile is the state of one named file. It is kept across sessions, so that after an outage the file is not hashed
+// again and --again does not start another pass.
 type givenFile struct {
 	entry
-	identified *bucketer.File // nil if that failed
+	identified *bucketer.File // nil if the file could not be hashed
 	begun      bool
 	result     Result
 }
 
-// NewGiven fails if a name is not that of a file. With again, it also loads files that were loaded before.
+// NewGiven returns a source for the named files, and fails if one is not a regular file. With again, it also loads
+// files that were loaded before.
 func NewGiven(feed *schema.Feed, names []string, again bool, log *zap.Logger) (*Given, error) {
 	g := &Given{reading: reading{feed: feed, log: log, pace: givenPace}, again: again}
 	g.read = g.run
@@ -68,7 +70,7 @@ func NewGiven(feed *schema.Feed, names []string, again bool, log *zap.Logger) (*
 // Progress says how many of the files' bytes have been read. It may be called at any time.
 func (g *Given) Progress() (done, total int64) { return g.done.Load(), g.total.Load() }
 
-// Results may be called once no session is open.
+// Results returns the outcome for each file. Call it only when no session is open.
 func (g *Given) Results() []Result {
 	results := make([]Result, len(g.files))
 	for i := range g.files {
@@ -81,7 +83,7 @@ func (g *Given) run(s *session) {
 	if !g.planned && !g.plan(s) {
 		return
 	}
-	if g.again { // the first bucket then says of every file that it is due, however this run ends
+	if g.again { // record the new pass of every file in the first bucket, in case this run is interrupted
 		for _, file := range g.files {
 			if file.identified != nil {
 				s.markMoved(s.put(*file.identified))
@@ -140,7 +142,8 @@ func (g *Given) identify(s *session, file *givenFile, seen stability) error {
 	}
 }
 
-// planAgain starts a new skip the files that are loaded, unless the last such run was interrupted.
+// planAgain starts a new pass for each file that is already loaded. If an earlier --again was interrupted, it only lets
+// that finish.
 func (g *Given) planAgain(s *session) {
 	if slices.ContainsFunc(g.files, func(file givenFile) bool {
 		f := file.identified

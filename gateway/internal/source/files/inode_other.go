@@ -7,7 +7,7 @@ import (
 	"io/fs"
 )
 
-// inode uses the name here, so a renamed file is recognized only by its content.
+// inode hashes the name on systems without inodes, so a renamed file is recognized only by its content.
 func inode(info fs.FileInfo) uint64 {
 	sum := fnv.New64()
 	sum.Write([]byte(info.Name()))

@@ -7,7 +7,8 @@ import (
 	"syscall"
 )
 
-// inode follows a file through a rename. The device's number is left out, since it changes across restarts.
+// inode returns the file's inode number, which survives a rename. The device number is not used, because it can change
+// at a reboot.
 func inode(info fs.FileInfo) uint64 {
 	if stat, ok := info.Sys().(*syscall.Stat_t); ok {
 		return stat.Ino

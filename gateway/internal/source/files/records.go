@@ -17,21 +17,22 @@ import (
 var errMisaligned = errors.New("its records no longer line up with those that were loaded from it, as when the format's options have changed; " +
 	"put the options back, or retract the buckets that have its records and load the file with --again (see `bucketgate load --help`)")
 
-// records hands the records of one file to the intake.
+// records reads the records of one file, and passes them to the intake.
 type records struct {
 	*session
 	file    *bucketer.File
 	name    string
 	reader  *format.Reader
-	seen    summary // covers everything that the reader has cut
-	resumed bool    // the reader has passed the records that were taken before
+	seen    summary // the summary of all records read so far
+	resumed bool    // true once the reader is past the records that were loaded earlier
 }
 
 func (s *session) newRecords(f *bucketer.File, name string, from io.Reader) *records {
 	return &records{session: s, file: f, name: name, reader: format.NewReader(s.feed, from), resumed: f.Records == 0}
 }
 
-// take skips the records that were taken before, since a file can be cut only from its start.
+// take passes a record to the intake, unless it was loaded earlier. Such records are read again because a file can be
+// split into records only from its start.
 func (r *records) take(m *source.Message) error {
 	if r.closed {
 		return errClosed
@@ -44,7 +45,7 @@ func (r *records) take(m *source.Message) error {
 			return err
 		}
 	}
-	// Numbers only rise, even if other options have since left fewer records before this one.
+	// Record numbers must keep rising, even if changed format options now give fewer records before this one.
 	f.Records++
 	r.seen.describe(f)
 	m.Receipt = bucketer.Receipt{Scope: f.Scope, Seq: uint64(f.Records)}
@@ -63,8 +64,8 @@ func (r *records) take(m *source.Message) error {
 	return nil
 }
 
-// resume finds the last record that was taken, and reports whether m is to be taken. It uses that record's position and
-// checksum, since its number depends on the format's options.
+// resume skips ahead to the last record that was loaded earlier, and reports whether m is new. It recognizes that
+// record by its offset and checksum, because its number depends on the format's options.
 func (r *records) resume(m *source.Message, before summary) (isNew bool, _ error) {
 	f := r.file
 	hasPlace := f.LastStart > 0
@@ -77,7 +78,7 @@ func (r *records) resume(m *source.Message, before summary) (isNew bool, _ error
 	}
 	r.resumed = true
 	switch {
-	case r.seen.count > f.Records: // some before this one were never taken
+	case r.seen.count > f.Records: // some earlier records were never loaded
 		return false, errMisaligned
 	case order == 0 && r.seen.last == f.LastRecord:
 		return false, nil
@@ -94,7 +95,7 @@ func (r *records) resume(m *source.Message, before summary) (isNew bool, _ error
 	return true, nil
 }
 
-// finish fails if the file has ended before the last record that was taken.
+// finish fails if the file ended before reaching the last record that was loaded earlier.
 func (r *records) finish() error {
 	if !r.resumed && !endedEarly(r.file) {
 		return errMisaligned
@@ -102,10 +103,11 @@ func (r *records) finish() error {
 	return nil
 }
 
-// endedEarly reports whether the last record taken was the empty reject that says a file may be cut short.
+// endedEarly reports whether the last record loaded was the empty reject that stands for a truncated end of the file.
 func endedEarly(f *bucketer.File) bool { return f.LastRecord == checksum(nil) }
 
-// checkFirstPart makes a reject of a record whose first part has already loaded as a row.
+// checkFirstPart handles a record that was incomplete when it was first read. If that first part loaded as a row, the
+// complete record is rejected so that it does not count twice.
 func (r *records) checkFirstPart(m *source.Message, length int) {
 	part := *m
 	part.Payload, part.Body = m.Payload[:length], m.Payload[:length]
@@ -115,7 +117,7 @@ func (r *records) checkFirstPart(m *source.Message, length int) {
 	}
 }
 
-// prefixWith returns the length of the start of a record that has a checksum, or zero.
+// prefixWith returns the length of the prefix of record whose checksum is sum, or zero if there is none.
 func prefixWith(record []byte, sum uint32) int {
 	var running uint32
 	for i := range record {

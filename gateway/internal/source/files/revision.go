@@ -17,7 +17,7 @@ var errRevised = errors.New("it has most of the records that were loaded under i
 	"retract the buckets that have those, unless they are meant to, and load the file with --again (see `bucketgate load --help`); " +
 	"if each file is a snapshot, take the feed's event_time from $arrived_at")
 
-// predecessor returns the file that last gave records under the path of f, or nil.
+// predecessor returns the last other file at f's path from which records were loaded, or nil.
 func (c *catalog) predecessor(f *bucketer.File) *bucketer.File {
 	for _, earlier := range slices.Backward(c.byPath[f.Path]) {
 		if earlier.Records > 0 && earlier.Scope != f.Scope {
@@ -27,18 +27,19 @@ func (c *catalog) predecessor(f *bucketer.File) *bucketer.File {
 	return nil
 }
 
-// compare checks the records of a new file against those of its predecessor. If it starts with all of them, loading
-// goes on from there. If it has most of them in another arrangement, it fails with errRevised. Records that give no
-// row, such as a trailer that every file has, cannot count twice and are left out.
+// compare checks a new file against the earlier file at its path. If it starts with all of the earlier records, f's
+// position is set after them. If it has most of them in another arrangement, compare fails with errRevised. Records
+// that give no row, such as a trailer, are ignored because they cannot count twice.
 func (s *session) compare(f, earlier *bucketer.File, name string, file io.Reader) error {
-	if s.feed.Columns[s.feed.EventTime].Meta == schema.MetaArrivedAt { // each is dated by its file, so none recurs
+	// Records take their time from the file, so none is a repeat.
+	if s.feed.Columns[s.feed.EventTime].Meta == schema.MetaArrivedAt {
 		return nil
 	}
 	from := &watchedReader{from: file}
 	reader, decoder := format.NewReader(s.feed, from), format.New(s.feed)
 	var seen summary
 	recurring, sample := map[uint32]bool{}, slices.Clone(earlier.Sample)
-	if len(sample) == 0 { // release 0.1.0 stored none
+	if len(sample) == 0 { // release 0.1.0 stored no sample
 		sample = []uint32{earlier.LastRecord}
 	}
 	for {
@@ -46,7 +47,7 @@ func (s *session) compare(f, earlier *bucketer.File, name string, file io.Reader
 		if from.failure != nil {
 			return from.failure
 		}
-		if err != nil { // if the feed cannot read the file, taking it says so
+		if err != nil { // a format error is reported later, when the file is loaded
 			break
 		}
 		seen.add(m, reader.Start())
@@ -72,7 +73,8 @@ func (s *session) compare(f, earlier *bucketer.File, name string, file io.Reader
 	return nil
 }
 
-// givesRows reports whether a record is neither rejected, nor filtered, nor of a type that no deliverer takes.
+// givesRows reports whether a record would reach a deliverer: it is not rejected or filtered, and some deliverer takes
+// its type.
 func (s *session) givesRows(decoder format.Decoder, m *source.Message) bool {
 	decoded, err := decoder.Decode(m)
 	if err != nil || decoded.Filtered() {
@@ -91,7 +93,7 @@ func takesSnapshots(feed *schema.Feed) bool {
 	return feed.Dedupe != nil || len(feed.Deliverers) > 0 && !slices.ContainsFunc(feed.Deliverers, keepsEach)
 }
 
-// awaitsDecision reports whether a file of a scope can go no further, and only loading it again can finish it.
+// awaitsDecision reports whether a file in this scope is stuck on errMisaligned, which only `load --again` can resolve.
 func (c *catalog) awaitsDecision(scope string) bool {
 	return slices.ContainsFunc(c.byScope[scope], func(f *bucketer.File) bool { return f.Problem == errMisaligned.Error() })
 }

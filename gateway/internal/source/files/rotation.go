@@ -14,10 +14,11 @@ import (
 	"github.com/bucketgate/bucketgate/bucketer"
 )
 
-// followedScope has a generation, padded so that scopes sort by it, and a hash of the first bytes.
+// followedScope is the format of a followed file's receipt scope: its generation, zero-padded so that scopes sort by
+// it, and a hash of its first bytes.
 const followedScope = "follow/%019d/%x"
 
-// rotatedName is that of app.log.1 or app.log-20260301.
+// rotatedName matches names such as app.log.1 and app.log-20260301, and captures app.log.
 var rotatedName = regexp.MustCompile(`^(.+?)[._-]\d[\d._-]*$`)
 
 func generation(f *bucketer.File) (n int64) {
@@ -25,7 +26,8 @@ func generation(f *bucketer.File) (n int64) {
 	return n
 }
 
-// nextGeneration is the time of a file's last write, or else the next that is free.
+// nextGeneration returns the number that orders a new followed file after all earlier ones. It is the file's
+// modification time, raised if necessary.
 func (w *follower) nextGeneration(e entry) int64 {
 	next := max(min(e.modified, time.Now().UnixNano()), 1)
 	if n := len(w.followed); n > 0 {
@@ -40,8 +42,8 @@ func (w *follower) remember(f *bucketer.File) {
 	}
 }
 
-// rotations lists the files that have been rotated out of a followed path since it was first seen.
-// A whole generation may have come and gone there between two scans.
+// rotations lists the files that were rotated away from a followed path since we began to follow it. They are needed
+// because a file may be written and rotated entirely between two scans.
 func (w *follower) rotations() (found []entry) {
 	listed := map[string]bool{}
 	for _, t := range w.tails {
@@ -64,7 +66,8 @@ func (w *follower) rotations() (found []entry) {
 	return found
 }
 
-// findAgain looks for the copy that a rotation has made of a tail, since it may have records that were not read yet.
+// findAgain handles a tail whose file is gone or truncated. It continues in the copy that log rotation made, if there
+// is one, because that may have unread records.
 func (w *follower) findAgain(t *tail) {
 	f, taken := t.file, w.inodes()
 	clear(w.copies)
@@ -85,5 +88,5 @@ func (w *follower) findAgain(t *tail) {
 	w.tails = slices.DeleteFunc(w.tails, func(other *tail) bool { return other == t })
 }
 
-// stem is what the names of a file's rotations start with.
+// stem returns the file name without its extension. The names of its rotated copies start with that.
 func stem(path string) string { return strings.TrimSuffix(filepath.Base(path), filepath.Ext(path)) }

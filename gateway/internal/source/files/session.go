@@ -16,14 +16,14 @@ import (
 	"github.com/bucketgate/bucketgate/schema"
 )
 
-// pace is how long a source waits for things. Tests shorten it.
+// pace has the source's waiting times. Tests shorten them.
 type pace struct {
-	scan    time.Duration // between scans of the pattern
-	quiet   time.Duration // that a file must be unchanged before it is taken whole
-	unended time.Duration // the same, for a file of lines whose last has no end
-	drain   time.Duration // that a drain waits for a file which is still being written
-	retry   time.Duration // between tries of a file that cannot be read
-	idle    time.Duration // that a followed file stays open without growing
+	scan    time.Duration // the pause between scans of the pattern
+	quiet   time.Duration // how long a file must be unchanged to count as complete
+	unended time.Duration // like quiet, for a file whose last line has no line break
+	drain   time.Duration // how long a drain waits for a file that is still being written
+	retry   time.Duration // the pause before retrying an unreadable file
+	idle    time.Duration // how long a followed file stays open without growing
 }
 
 var usualPace = pace{
@@ -37,7 +37,7 @@ var errClosed = errors.New("the session has ended")
 type session struct {
 	*reading
 	*catalog
-	feed  *schema.Feed // the version that the loader runs, which need not be this gateway's file
+	feed  *schema.Feed // the feed's stored version, which may differ from this gateway's feed file
 	next  func() (source.Pause, bool)
 	stop  func()
 	yield func(source.Pause) bool
@@ -45,19 +45,19 @@ type session struct {
 	into     source.Intake
 	deadline time.Time
 	closed   bool
-	waited   bool             // for room, so that what a scan saw before may be out of date
-	moved    []*bucketer.File // since the last bucket
+	waited   bool             // set after waiting for room in the bucket; the last scan may then be out of date
+	moved    []*bucketer.File // files whose position changed since the last bucket
 	failures map[string]failure
 
-	onRead func(bytes int)         // of whole files
-	onNote func(file, note string) // from a format's reader
+	onRead func(bytes int)         // reports progress in files that are loaded whole
+	onNote func(file, note string) // receives the format reader's remarks about a file
 }
 
 // failure is why a file could not be read, when it was last tried.
 type failure struct {
 	stamp
 	cause   string
-	retryAt time.Time // zero if only another feed file or content can fix it
+	retryAt time.Time // zero if only a change of the file or the feed can fix it
 }
 
 func newSession(r *reading) *session {
@@ -115,13 +115,14 @@ func (s *session) Close() error {
 	return nil
 }
 
-// pause makes Receive return, and reports whether it has been called again.
+// pause makes Receive return p, and blocks until Receive is called again. It reports false if the session was closed
+// instead.
 func (s *session) pause(p source.Pause) bool {
 	s.closed = s.closed || !s.yield(p)
 	return !s.closed
 }
 
-// yieldIfDue pauses if Receive has used its time, and reports whether to go on.
+// yieldIfDue pauses if the current Receive has reached its deadline. It reports false if the session is closed.
 func (s *session) yieldIfDue() bool {
 	return !s.closed && (time.Now().Before(s.deadline) || s.pause(source.Pause{}))
 }
@@ -136,7 +137,7 @@ func (s *session) rest(empty bool) bool {
 	return false
 }
 
-// readerFunc is an io.Reader.
+// readerFunc adapts a function to io.Reader.
 type readerFunc func(data []byte) (int, error)
 
 func (f readerFunc) Read(data []byte) (int, error) { return f(data) }
@@ -166,13 +167,13 @@ func (s *session) failed(e entry, err error) {
 	s.failures[e.path] = f
 }
 
-// failing reports whether a file has failed as it is now, and is not due for another try.
+// failing reports whether a file is unchanged since it last failed, and is not yet due for a retry.
 func (s *session) failing(e entry) bool {
 	f, failed := s.failures[e.path]
 	return failed && f.stamp == e.stamp && (f.retryAt.IsZero() || time.Now().Before(f.retryAt))
 }
 
-// keepOnly drops what is remembered of files that are gone.
+// keepOnly deletes the map's entries for paths that are not in found.
 func keepOnly[T any](byPath map[string]T, found []entry) {
 	if len(byPath) == 0 {
 		return

@@ -1,5 +1,5 @@
-// Package files reads files as if they were a queue. It never moves or changes one: how far each has been read is
-// kept in the ledger, with the buckets that hold its records.
+// Package files reads files as if they were a queue. It never moves or changes them. Each file's read position is
+// committed in the same transaction as the bucket with its records.
 package files
 
 import (
@@ -17,10 +17,10 @@ import (
 	"github.com/bucketgate/bucketgate/schema"
 )
 
-// partialSuffixes end the names that programs give a file while they write it.
+// partialSuffixes are the name endings that programs use for files which they are still writing.
 var partialSuffixes = []string{".tmp", ".part", ".partial", ".filepart", ".crdownload", "~"}
 
-// reading is what the sources of this package have in common. Their sessions differ only in their read function.
+// reading is the part that Watch and Given share. They differ only in the read function that their sessions run.
 type reading struct {
 	feed *schema.Feed
 	log  *zap.Logger
@@ -44,7 +44,7 @@ func (*reading) Backlog(context.Context) (source.Backlog, error) {
 // Close implements source.Source.
 func (*reading) Close() error { return nil }
 
-// Watch is a feed's files source: the files that match a pattern, now and later.
+// Watch is the source of a feed that reads files. It watches for files that match a pattern.
 type Watch struct {
 	reading
 	pattern string
@@ -82,15 +82,16 @@ func (w *Watch) Check(context.Context, source.Needs) (warnings []string, _ error
 	return warnings, nil
 }
 
-// Survey is the files that match a pattern, compared with the ledger.
+// Survey compares the files that match a pattern with those recorded as loaded.
 type Survey struct {
 	Pattern  string   `json:"pattern"`
 	Matching int      `json:"matching"`
-	Waiting  int      `json:"waiting"` // not read to their end
+	Waiting  int      `json:"waiting"` // files that are not yet read to their end
 	Problems []string `json:"-"`
 }
 
-// Survey reads no file, so a copy of a loaded one counts as waiting until a gateway has seen it.
+// Survey compares the matching files with the known ones. It does not read them, so a copy of a loaded file counts as
+// waiting until a gateway has seen it.
 func (w *Watch) Survey(known []bucketer.File) Survey {
 	found, files := w.list(), newCatalog(known)
 	survey := Survey{Pattern: w.pattern, Matching: len(found)}
@@ -108,7 +109,8 @@ func (w *Watch) Survey(known []bucketer.File) Survey {
 	return survey
 }
 
-// list returns the matching files by name, less those that are empty or whose names say that they are not ready.
+// list returns the matching files, sorted by name. It skips empty files, hidden files, and names with one of
+// partialSuffixes.
 func (w *Watch) list() []entry {
 	names, _ := filepath.Glob(w.pattern) // the feed's parser has checked the pattern
 	found := entries(slices.DeleteFunc(names, func(name string) bool {
@@ -130,7 +132,7 @@ func (w *Watch) noMatch() string {
 	return text
 }
 
-// cause leaves out the path that an error of the file system repeats.
+// cause returns an error's text without the path that an *os.PathError adds.
 func cause(err error) string {
 	if failure, ok := errors.AsType[*os.PathError](err); ok {
 		err = failure.Err

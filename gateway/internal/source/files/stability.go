@@ -11,15 +11,15 @@ import (
 // observation says since when a file has been unchanged.
 type observation struct {
 	stamp
-	first time.Time // under this path, with any stamp
+	first time.Time // when a file was first seen at this path
 	since time.Time
 }
 
 // stability decides when files are complete, by how long they have been unchanged.
 type stability map[string]observation
 
-// complete reports whether nobody seems to be writing a file. It uses the file's modification time or our own
-// observation, whichever shows the longer quiet, so that a file server's wrong clock cannot delay it.
+// complete reports whether nobody seems to be writing a file. The quiet time is measured both from the modification
+// time and from our own observation. The longer counts, so that a file server's fast clock cannot delay loading.
 func (seen stability) complete(e entry, p pace, lines bool) bool {
 	now, s := time.Now(), seen[e.path]
 	if s.first.IsZero() {
@@ -48,7 +48,7 @@ func hasLines(feed *schema.Feed) bool {
 // overdue reports whether a drain has waited long enough for a file.
 func (seen stability) overdue(e entry, p pace) bool { return time.Since(seen[e.path].first) >= p.drain }
 
-// endsCleanly allows for the zero after a line end in UTF-16.
+// endsCleanly reports whether a file ends with a line break, including one in UTF-16, or is compressed.
 func endsCleanly(file *os.File, size int64) bool {
 	end := make([]byte, min(size, 2))
 	_, err := file.ReadAt(end, size-int64(len(end)))

@@ -16,13 +16,14 @@ const sampleSize = 32
 
 var castagnoli = crc32.MakeTable(crc32.Castagnoli)
 
-// summary sums up the records of a file, from its start.
+// summary has the count and checksums of a file's records, from its start up to the current one.
 type summary struct {
 	count     int64
 	last      uint32
 	lastStart int64
 	sum       uint32
-	// sample has the least checksums, so that it is spread over the file and does not depend on the records' order.
+	// sample has the numerically smallest record checksums. That gives a sample from all over the file, whatever the
+	// order of its records.
 	sample []uint32
 }
 
@@ -30,11 +31,12 @@ func checksum(record []byte) uint32 { return crc32.Checksum(record, castagnoli) 
 
 // chain folds one more record's checksum into that of the records before it. ctrl_file stores its results.
 func chain(sum, record uint32) uint32 {
-	const odd = 0x9e3779b1 // so that the product loses nothing
+	const odd = 0x9e3779b1 // multiplying by an odd number is reversible, so no bits are lost
 	return bits.RotateLeft32(sum^record, 13)*odd + 1
 }
 
-// add counts the rest of a broken gzip as an empty record. That is a reject, so the whole file can still load later.
+// add includes a record in the summary. The unreadable rest of a broken gzip file counts as an empty record, so that an
+// intact copy can be resumed later.
 func (s *summary) add(m *source.Message, start int64) {
 	record := m.Payload
 	if errors.Is(m.Flaw, format.ErrBrokenGzip) {
@@ -52,7 +54,7 @@ func (s *summary) add(m *source.Message, start int64) {
 	}
 }
 
-// describe stores the last record so far as the last one taken from the file.
+// describe saves the summary in f as its read position.
 func (s *summary) describe(f *bucketer.File) {
 	f.LastRecord, f.LastStart, f.RecordsSum, f.Sample = s.last, s.lastStart, s.sum, s.sample
 }

@@ -12,7 +12,8 @@ import (
 	"github.com/bucketgate/bucketgate/bucketer"
 )
 
-// overlapBytes are read again with each read, so that a file which was emptied and has grown back is noticed.
+// overlapBytes is how much already-read data is checked again at each read, to notice a file that was truncated and has
+// grown back.
 const overlapBytes = 4096
 
 var errTruncated = errors.New("it was truncated")
@@ -24,7 +25,8 @@ type tail struct {
 	cursor *cursor
 }
 
-// locate finds a tail's inode: among the matches, where it was, or else under another name in that folder.
+// locate finds the tail's file by its inode, and reports whether it still exists. It tries the matching files, then the
+// last known name, then the rest of that folder.
 func (t *tail) locate(found map[uint64]entry) bool {
 	if e, ok := found[t.file.Inode]; ok {
 		t.at = e
@@ -47,13 +49,13 @@ func (t *tail) close() {
 	}
 }
 
-// cursor reads a growing file. Its records run as a coroutine, which waits inside Read whenever the file has no more.
-// So the format's reader never sees an end of file, and never takes an unfinished last line.
+// cursor reads a growing file. It runs as a coroutine that suspends inside Read whenever the file has no more data. The
+// format's reader therefore never sees EOF, and never returns an unfinished last line.
 type cursor struct {
 	*records
 	handle *os.File
 	read   *content
-	last   []byte // the end of what has been read
+	last   []byte // the last overlapBytes that were read
 	grewAt time.Time
 	err    error
 
@@ -69,7 +71,7 @@ func newCursor(s *session, f *bucketer.File, name string, handle *os.File) *curs
 		for c.yield = yield; c.err == nil; {
 			m, err := c.reader.Next()
 			switch {
-			case c.err != nil: // a record that the failure has cut short must not be taken
+			case c.err != nil: // a read error may have cut this record short, so skip it
 			case err != nil:
 				c.err = err
 			default:
@@ -107,8 +109,8 @@ func (c *cursor) Read(data []byte) (n int, _ error) {
 	return n, c.err
 }
 
-// readOn keeps the file's size and hash at or ahead of the records taken, so that a restart can tell whether the file
-// still starts with them.
+// readOn reads the next bytes. It keeps the stored size and hash at or ahead of the loaded records, so that after a
+// restart we can check that the file still begins with them.
 func (c *cursor) readOn(data []byte) (int, error) {
 	if !c.yieldIfDue() {
 		return 0, errClosed

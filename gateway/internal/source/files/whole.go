@@ -10,8 +10,8 @@ import (
 	"github.com/bucketgate/bucketgate/bucketer"
 )
 
-// steady reads a file from its start, as long as the file is unchanged. It checks after each read, so it never returns
-// a changed byte.
+// steady returns a reader that fails with errChanged if the file is modified. It checks after each read, so it never
+// returns changed data.
 func steady(file *os.File, seen stamp) io.Reader {
 	whole := io.NewSectionReader(file, 0, seen.size)
 	return readerFunc(func(data []byte) (int, error) {
@@ -27,7 +27,7 @@ func steady(file *os.File, seen stamp) io.Reader {
 	})
 }
 
-// watchedReader keeps the failure of a read, which a format's reader may take for the end of a record.
+// watchedReader remembers a read error, because a format's reader may mistake it for the end of a record.
 type watchedReader struct {
 	from    io.Reader
 	failure error
@@ -41,8 +41,8 @@ func (w *watchedReader) Read(data []byte) (int, error) {
 	return n, err
 }
 
-// identify hashes a whole file. If it has grown from an earlier or a followed file of its path, loading goes on from
-// there. A file that must not be loaded without the user's consent gets a Problem.
+// identify hashes a whole file, and works out where loading should start. If the file extends one that was loaded
+// earlier, it starts after that part. If loading it would need --again, Problem is set.
 func (s *session) identify(e entry) (f bucketer.File, _ error) {
 	file, err := e.open()
 	if err != nil {
@@ -58,7 +58,8 @@ func (s *session) identify(e entry) (f bucketer.File, _ error) {
 	f.Path, f.Modified = e.path, e.modified
 	sum.describe(&f)
 	hash := f.Hash
-	// Release 0.1.0 knew a compressed file by its own bytes.
+	// A gzip file is identified by its uncompressed text. Release 0.1.0 used the compressed bytes, so those are tried
+	// first.
 	if isGzip(file) && s.passes(hash) == 0 {
 		packed := &watchedReader{from: fromStart()}
 		if text, textStarts, err := sumUpGzip(packed, known); err == nil {
@@ -89,7 +90,7 @@ func sumUpGzip(packed io.Reader, known []*bucketer.File) (*content, []*bucketer.
 	return sumUp(text, known)
 }
 
-// readWhole takes the records that are left in a file.
+// readWhole loads the remaining records of a file, and records in f whether it finished.
 func (s *session) readWhole(e entry, f *bucketer.File) error {
 	err := s.takeAll(e, f)
 	if s.closed {
@@ -121,7 +122,7 @@ func (s *session) takeAll(e entry, f *bucketer.File) error {
 	for {
 		m, err := r.reader.Next()
 		switch {
-		case from.failure != nil: // a record that the failure has cut short must not be taken
+		case from.failure != nil: // a read error may have cut this record short, so skip it
 			return from.failure
 		case errors.Is(err, io.EOF):
 			return r.finish()

@@ -7,8 +7,8 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// hasWriter reports whether a process of this machine has the file open for writing, since only then does the kernel
-// refuse a read lease as busy. It tells just the file's owner, and root. Closing the file gives the lease back.
+// hasWriter reports whether a process on this machine has the file open for writing. The kernel refuses a read lease
+// with EAGAIN in that case. This works only for the file's owner and for root. Closing the file releases the lease.
 func hasWriter(file *os.File) bool {
 	_, err := unix.FcntlInt(file.Fd(), unix.F_SETLEASE, unix.F_RDLCK)
 	if !errors.Is(err, unix.EAGAIN) {

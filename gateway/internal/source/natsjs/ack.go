@@ -10,7 +10,7 @@ import (
 	"github.com/bucketgate/bucketgate/bucketer"
 )
 
-// verdict is what the server is told about a delivery: an acknowledgement or a refusal.
+// verdict is the body of a reply to a delivery: an acknowledgement, a refusal, or a request for more time.
 type verdict string
 
 const (
@@ -19,7 +19,7 @@ const (
 	inProgress  verdict = "+WPI"
 )
 
-// settleCount is how many verdicts may wait in the server at once.
+// settleCount is how many verdicts are sent before waiting for the server to process them.
 const settleCount = 10_000
 
 type batch struct {
@@ -65,11 +65,13 @@ func (b *batch) Ack(ctx context.Context) error {
 	return nil
 }
 
-// cumulative returns the delivery, if any, whose acknowledgement covers all committed messages from the consumer's
-// floor on. Later messages are acknowledged by the gateway that commits the ones in between.
+// cumulative returns the one delivery to acknowledge on an AckAll consumer, or none. It is the end of the unbroken run
+// of committed messages above the consumer's ack floor. Messages beyond a hole are acknowledged later, by the gateway
+// that commits the hole.
 func (b *batch) cumulative(ctx context.Context, consumer *jetstream.ConsumerInfo) ([]delivery, error) {
 	s, floor, limit := b.session, consumer.AckFloor.Stream, consumer.Delivered.Stream
-	// A replicated consumer of NATS 2.10 or 2.11 has no floor at first, and the ledger's whole past is too much to read.
+	// On NATS 2.10 and 2.11 a new replicated consumer reports a floor of zero. Start at the first stored message
+	// instead of reading the ledger's whole history.
 	if floor == 0 {
 		first, err := s.storedFrom(ctx, max(consumer.Config.OptStartSeq, 1))
 		if err != nil {
@@ -96,8 +98,9 @@ func (b *batch) cumulative(ctx context.Context, consumer *jetstream.ConsumerInfo
 	return []delivery{{seq: covered, number: cumulativeNumber(consumer, covered)}}, nil
 }
 
-// cumulativeNumber is the delivery number for acknowledging all messages up to seq. NATS 2.10 and 2.11 take it as their
-// floor, and ignore an acknowledgement that does not pass it. So it leaves a number for each later message.
+// cumulativeNumber returns the consumer sequence number to use when acknowledging everything up to seq. NATS 2.10 and
+// 2.11 make it their floor, and ignore later acknowledgements that are not above it. So it must leave one number free
+// for each later message.
 func cumulativeNumber(consumer *jetstream.ConsumerInfo, seq uint64) uint64 {
 	later := min(consumer.Delivered.Stream-seq, consumer.Delivered.Consumer)
 	return max(consumer.Delivered.Consumer-later, consumer.AckFloor.Consumer+1)
@@ -115,8 +118,8 @@ func (b *batch) numbers() bucketer.Spans {
 	return bucketer.Union(spans)
 }
 
-// checkOrigin fails if the batch's numbers now belong to other messages, since acknowledgements use the number alone. A
-// recreated stream shows in the consumer, and one that was restored with its consumers shows in the stamp.
+// checkOrigin fails if the batch's sequence numbers now belong to other messages, which we would acknowledge by
+// mistake. A recreated stream is detected by its new consumer, and a restored stream by the message's timestamp.
 func (b *batch) checkOrigin(ctx context.Context) (*jetstream.ConsumerInfo, error) {
 	stored, err := b.session.storedFrom(ctx, b.highest)
 	if err != nil {
@@ -128,14 +131,14 @@ func (b *batch) checkOrigin(ctx context.Context) (*jetstream.ConsumerInfo, error
 	return b.session.sameConsumer(ctx)
 }
 
-// settle gives a verdict on deliveries, and waits until the server has dealt with it.
+// settle sends a verdict for each delivery, and waits until the server has processed them.
 func (c *client) settle(ctx context.Context, prefix string, deliveries []delivery, v verdict) error {
 	for part := range slices.Chunk(deliveries, settleCount) {
 		if err := c.tell(prefix, part, v); err != nil {
 			return err
 		}
-		// Verdicts are dealt with in order. This one is always answered, where an acknowledgement
-		// of a message from before a reset is not.
+		// The server processes verdicts in order, so a reply to one more confirms them all. It always answers +WPI, but
+		// does not answer an acknowledgement of a message from before a consumer reset.
 		ctx, cancel := context.WithTimeout(ctx, 2*answerTimeout)
 		_, err := c.conn.RequestWithContext(ctx, part[0].subject(prefix), []byte(inProgress))
 		cancel()

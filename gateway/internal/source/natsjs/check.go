@@ -37,7 +37,7 @@ func (d destination) Check(ctx context.Context) ([]string, error) {
 	})
 }
 
-// check connects, and goes on to further if the stream exists and carries the subject.
+// check connects and checks the stream. If it exists and carries the subject, check returns the result of further.
 func (s *natsSource) check(ctx context.Context, further func(*client, *jetstream.StreamInfo) ([]string, error)) ([]string, error) {
 	c, err := s.connect(ctx)
 	if err != nil {
@@ -58,7 +58,7 @@ func (s *natsSource) check(ctx context.Context, further func(*client, *jetstream
 	return further(c, stream)
 }
 
-// streamWarnings lists the settings of the stream by which it can lose messages.
+// streamWarnings returns a warning for each setting of the stream that can lose messages.
 func streamWarnings(info *jetstream.StreamInfo) []string {
 	var warnings []string
 	stream := info.Config

@@ -13,15 +13,15 @@ import (
 )
 
 const (
-	// claimKey is in the metadata of a consumer, with the claim of the warehouse that it belongs to.
+	// claimKey is the consumer metadata key whose value says which warehouse the consumer feeds.
 	claimKey = "bucketgate_claim"
-	// claimInterval is how often the claim is renewed, and so how soon a copy of a running warehouse can be told from
-	// it.
+	// claimInterval is how often the claim is renewed. After the next renewal, a copy of the database can be told from
+	// the original.
 	claimInterval = 15 * time.Second
 )
 
-// checkClaim refuses a consumer that belongs to another warehouse. The consumer must have been read first, since a
-// claim reaches the database before the consumer.
+// checkClaim refuses a consumer that belongs to another warehouse. Fetch the consumer's info before calling it: a
+// renewed claim is written to the database first, so the database's must be read last.
 func (n names) checkClaim(ctx context.Context, ledger source.Ledger, consumer *jetstream.ConsumerInfo) error {
 	ours, hasRead, err := ledger.Claim(ctx, n.stream)
 	if err != nil {
@@ -56,7 +56,7 @@ func (c *client) writeClaim(ctx context.Context, ledger source.Ledger, consumer 
 	return nil
 }
 
-// keepClaim renews the claim until ctx ends. A failure only leaves an earlier claim in place, which is as good.
+// keepClaim renews the claim until ctx ends. A failed renewal is harmless, because the earlier claim stays valid.
 func (s *session) keepClaim(ctx context.Context) {
 	for loop.Sleep(ctx, claimInterval) {
 		consumer, err := s.sameConsumer(ctx)

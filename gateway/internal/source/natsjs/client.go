@@ -17,7 +17,7 @@ import (
 	"github.com/bucketgate/bucketgate/gateway/internal/source"
 )
 
-// client is one connection, and the questions that it can ask about one feed.
+// client is one connection to NATS, with the JetStream requests for one feed's stream and consumer.
 type client struct {
 	names
 	opts   Options
@@ -36,7 +36,7 @@ func (c *client) streamInfo(ctx context.Context) (*jetstream.StreamInfo, error) 
 	return stream.CachedInfo(), nil
 }
 
-// consumerInfo asks directly, since the library refuses to describe a push consumer as it does a pull consumer.
+// consumerInfo calls the API directly, because the library's lookup fails for a push consumer, which we need to report.
 func (c *client) consumerInfo(ctx context.Context) (*jetstream.ConsumerInfo, error) {
 	var info jetstream.ConsumerInfo
 	if err := c.ask(ctx, "CONSUMER.INFO."+c.stream+"."+c.consumer, nil, &info); err != nil {
@@ -65,8 +65,8 @@ func (c *client) countStored(ctx context.Context) (int64, error) {
 	return int64(count), nil
 }
 
-// storedFrom returns the receipt of the feed's first message at or after seq, or a zero one if there is none.
-// It asks the stream's leader, where the library might ask a replica that lags.
+// storedFrom returns the receipt of the feed's first message at or after seq, or the zero receipt if there is none. It
+// asks the stream's leader, because the library might ask a replica that lags.
 func (c *client) storedFrom(ctx context.Context, seq uint64) (bucketer.Receipt, error) {
 	request, err := json.Marshal(struct {
 		Seq     uint64 `json:"seq"`
@@ -111,7 +111,8 @@ func (c *client) ask(ctx context.Context, endpoint string, request []byte, answe
 	return json.Unmarshal(reply.Data, answer)
 }
 
-// explain adds to an error what was being done, and the cause where the library reports only its effect.
+// explain prefixes an error with what was being done. Where the library reports only a symptom, such as a timeout, it
+// adds the cause.
 func (c *client) explain(doing string, err error) error {
 	cause := c.conn.LastError()
 	switch {
@@ -140,7 +141,7 @@ func hasCode(err error, code jetstream.ErrorCode) bool {
 	return ok && refusal.ErrorCode == code
 }
 
-// refused reports whether the server turned down what a request asked for, so that asking again is of no use.
+// refused reports whether the server rejected a request permanently, so that retrying is useless.
 func refused(err error) bool {
 	refusal, ok := errors.AsType[*jetstream.APIError](err)
 	if !ok {

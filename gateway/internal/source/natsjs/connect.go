@@ -20,30 +20,32 @@ import (
 const (
 	// defaultAckWait is how long the server waits for an acknowledgement before it sends a message again.
 	defaultAckWait = 30 * time.Second
-	// answerTimeout is how long a silent server is waited for.
+	// answerTimeout is how long to wait for an answer from the server.
 	answerTimeout = 5 * time.Second
 )
 
-// Options says how to reach NATS, and how to make what is missing there. Errors name each field by its setting.
+// Options says how to connect to NATS, and how to create a missing stream or consumer. Errors refer to the fields by
+// their BUCKETGATE_NATS_* names.
 type Options struct {
-	URL string // one, or several with commas between
-	// Server, if set, is connected to in place of URL.
+	URL string // one URL, or a comma-separated list
+	// Server, if set, is an embedded server to use instead of URL.
 	Server nats.InProcessConnProvider
 
 	User, Password string
 	Token          string
 	CredsFile      string
-	NKeyFile       string // contains the seed
+	NKeyFile       string // the file that contains the NKey seed
 
 	CAFile, CertFile, KeyFile string
 
 	Domain         string
-	Replicas       int           // of a stream that we create; zero means three on a cluster
-	StreamMaxBytes int64         // of a stream that we create; zero leaves it to the server
-	AckWait        time.Duration // of a consumer that we create; zero means defaultAckWait
+	Replicas       int           // for a stream that we create; zero means three on a cluster
+	StreamMaxBytes int64         // for a stream that we create; zero means the server's limit
+	AckWait        time.Duration // for a consumer that we create; zero means defaultAckWait
 }
 
-// connect makes a connection that stays closed once it is lost: the server that comes back may hold another stream.
+// connect opens a connection that never reconnects by itself, because the stream may have been replaced while the
+// server was away.
 func (s *natsSource) connect(ctx context.Context) (*client, error) {
 	if err := ctx.Err(); err != nil {
 		return nil, err
@@ -99,7 +101,8 @@ func isAtLeast(serverVersion string, wantMajor, wantMinor int) bool {
 	return err == nil && (major > wantMajor || major == wantMajor && minor >= wantMinor)
 }
 
-// place names the servers without the secrets that a URL may have. A parser's error would quote them.
+// place describes the servers for error messages, without any password or token in their URLs. It does not wrap the URL
+// parser's error, which would quote them.
 func (o Options) place() (string, error) {
 	if o.Server != nil {
 		return "the embedded NATS server", nil
@@ -122,7 +125,8 @@ func (o Options) place() (string, error) {
 	return "NATS at " + strings.Join(hosts, ", ") + " (BUCKETGATE_NATS_URL)", nil
 }
 
-// commaInLogin reports whether a list of URLs has a login with no scheme before it, as a comma in a password leaves.
+// commaInLogin reports whether an entry in a list of URLs has a login but no scheme. That happens when a password
+// contains a comma.
 func commaInLogin(urls string) bool {
 	for address := range strings.SplitSeq(urls, ",") {
 		if strings.Contains(address, "@") && !strings.Contains(address, "://") {
@@ -132,7 +136,8 @@ func commaInLogin(urls string) bool {
 	return false
 }
 
-// security returns the options for login and TLS, having tried each file so that an error can name its setting.
+// security returns the options for login and TLS. It reads each file now, so that an error can name the setting at
+// fault.
 func (o Options) security() ([]nats.Option, error) {
 	var options []nats.Option
 	if o.User != "" || o.Password != "" {
@@ -173,7 +178,7 @@ func (o Options) security() ([]nats.Option, error) {
 	return options, nil
 }
 
-// fileError leaves out a path that cannot be opened: it may be the secret itself, given in place of its file.
+// fileError reports an unusable file without its path, in case the user gave the secret itself instead.
 func fileError(setting string, err error) error {
 	if pathErr, ok := errors.AsType[*os.PathError](err); ok {
 		err = pathErr.Err

@@ -19,11 +19,13 @@ import (
 )
 
 const (
-	// minAckPending leaves room for many gateways, and for what a dead one had: they all draw on one budget.
+	// minAckPending is the least MaxAckPending of a consumer that we create. It is large because all gateways share it,
+	// and a dead gateway's messages count against it too.
 	minAckPending = 1_000_000
-	// startKey is in the metadata of a consumer that a gateway has made to start where the ledger ends.
+	// startKey is the metadata key that marks a consumer which a gateway has rewound. Its value is the start sequence.
 	startKey = "bucketgate_start"
-	// standInLife is how long an interest stream keeps its messages if a gateway dies while it replaces the consumer.
+	// standInLife is the lifetime of the temporary consumer in replaceConsumer. It keeps the messages if the gateway
+	// dies halfway.
 	standInLife = 24 * time.Hour
 )
 
@@ -49,7 +51,8 @@ func (c *client) defaultConsumer(stream jetstream.StreamConfig, needs source.Nee
 	}
 }
 
-// createConsumer returns the consumer that exists afterwards, which another gateway may have made.
+// createConsumer creates the consumer and returns its info. If another gateway has just created it, that one is
+// returned.
 func (c *client) createConsumer(ctx context.Context, config jetstream.ConsumerConfig) (*jetstream.ConsumerInfo, error) {
 	_, err := c.js.CreateConsumer(ctx, c.stream, config)
 	if limit := ackPendingCap(err); limit > 0 && limit < config.MaxAckPending {
@@ -70,8 +73,8 @@ func (c *client) createConsumer(ctx context.Context, config jetstream.ConsumerCo
 
 var lastNumber = regexp.MustCompile(`\d+$`)
 
-// ackPendingCap returns the limit on MaxAckPending that a server, account or stream has refused a consumer for, or zero.
-// Only the refusal's text tells all three.
+// ackPendingCap returns the limit that is named in a refusal of too high a MaxAckPending, or zero for other errors. The
+// limit may be the server's, the account's or the stream's, and only the error's text gives it in all three cases.
 func ackPendingCap(err error) int {
 	refusal, ok := errors.AsType[*jetstream.APIError](err)
 	if !ok || refusal.ErrorCode != tooManyAcksPending {
@@ -108,11 +111,12 @@ func (c *client) deleteConsumer(ctx context.Context, name string) error {
 	return nil
 }
 
-// rewind replaces the consumer by one that starts at a message, and is otherwise the same.
+// rewind replaces the consumer with one that has the same settings, but starts at the sequence number to.
 func (c *client) rewind(ctx context.Context, stream jetstream.StreamConfig, config jetstream.ConsumerConfig, to uint64) (*jetstream.ConsumerInfo, error) {
 	c.log.Warn("the consumer has passed messages that the warehouse lacks; reading the stream again",
 		zap.String("consumer", c.consumer), zap.Uint64("from", to))
-	if stream.Retention != jetstream.WorkQueuePolicy { // that allows no start, and holds nothing that is done with
+	// A work queue allows no start position, and keeps only unacknowledged messages.
+	if stream.Retention != jetstream.WorkQueuePolicy {
 		config = withMetadata(config, startKey, strconv.FormatUint(to, 10))
 		config.DeliverPolicy, config.OptStartSeq = jetstream.DeliverByStartSequencePolicy, to
 	}

@@ -7,8 +7,8 @@ import (
 
 // delivery is one delivery of a message: all that is needed to acknowledge it.
 type delivery struct {
-	seq    uint64 // in the stream
-	number uint64 // among the consumer's deliveries
+	seq    uint64 // the stream sequence number
+	number uint64 // the consumer sequence number
 }
 
 // replyInfo is what a message's reply subject tells. That subject has one of two forms:
@@ -17,7 +17,7 @@ type delivery struct {
 //	$JS.ACK.<domain>.<account>.<stream>.<consumer>.<tries>.<seq>.<number>.<stamp>.<behind>[.<more>]
 type replyInfo struct {
 	delivery
-	prefix string // up to and with the dot before <tries>
+	prefix string // the subject up to and including the dot before <tries>
 	stamp  int64
 	behind uint64 // messages still waiting
 }
@@ -62,8 +62,8 @@ func parseReply(reply string) (replyInfo, bool) {
 	}, true
 }
 
-// subject is where to answer for the delivery. The server acts on the two sequence numbers alone, so the reply
-// subject need not be kept, and a cumulative acknowledgement can name a message that another gateway was sent.
+// subject rebuilds the delivery's reply subject. The server uses only the two sequence numbers in it. So the original
+// need not be stored, and a cumulative acknowledgement can name a message that went to another gateway.
 func (d delivery) subject(prefix string) string {
 	b := make([]byte, 0, 160)
 	b = append(append(b, prefix...), "1."...)

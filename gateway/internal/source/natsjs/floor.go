@@ -8,10 +8,10 @@ import (
 	"github.com/bucketgate/bucketgate/bucketer"
 )
 
-// lookup returns the receipt of the feed's first message that the stream has at or after seq, or a zero one.
+// lookup returns the receipt of the feed's first stored message at or after seq, or the zero receipt if there is none.
 type lookup func(ctx context.Context, seq uint64) (bucketer.Receipt, error)
 
-// commit is the receipts that one transaction stored. They all came from one history of the stream.
+// commit is the receipts that one transaction stored. The stream was not restored or recreated between any two of them.
 type commit struct {
 	*bucketer.Receipts
 	numbers bucketer.Spans
@@ -22,16 +22,17 @@ func (c commit) last() uint64  { return c.numbers[len(c.numbers)-1].Last }
 
 // floorFinder works out how far a cumulative acknowledgement may go.
 //
-// The ledger's numbers alone cannot tell. One that it lacks may be a deleted message, and one that it has may have
-// been given again by a stream that was restored or made anew. So each commit is compared with the stream: if the stream
-// has one of its messages, with the same stamp, then the commit's earlier messages are the stream's too.
+// The sequence numbers in the ledger are not enough. A number that the ledger lacks may be a deleted message, and a
+// number that it has may have been reused by a restored or recreated stream. So each commit is compared with the
+// stream. If the stream has one of its messages with the same timestamp, the commit's earlier messages belong to this
+// stream too.
 type floorFinder struct {
 	storedFrom lookup
-	proven     []bucketer.Spans // numbers whose messages in this stream are committed
+	proven     []bucketer.Spans // sequence numbers that are known to be committed from this stream
 	commits    []commit         // not compared with the stream yet; ordered by their first number
 }
 
-// newFloorFinder takes the numbers of a batch that this stream has just sent, and the ledger's commits around it.
+// newFloorFinder starts from the sequence numbers of a batch just received, and the ledger's commits near it.
 func newFloorFinder(storedFrom lookup, scope string, batch bucketer.Spans, commits []*bucketer.Receipts) *floorFinder {
 	c := &floorFinder{storedFrom: storedFrom, proven: []bucketer.Spans{batch}}
 	for _, receipts := range commits {
@@ -43,7 +44,8 @@ func newFloorFinder(storedFrom lookup, scope string, batch bucketer.Spans, commi
 	return c
 }
 
-// reach returns the last number up to limit such that every stored message from floor to it is committed, or floor.
+// reach returns the highest sequence number, at most limit, up to which every stored message above floor is committed.
+// It returns floor if there is none.
 func (c *floorFinder) reach(ctx context.Context, floor, limit uint64) (uint64, error) {
 	covered := floor
 	for covered < limit && c.dropPassed(covered) {
@@ -68,7 +70,7 @@ func (c *floorFinder) reach(ctx context.Context, floor, limit uint64) (uint64, e
 	return covered, nil
 }
 
-// dropPassed forgets what ends at or before a number, and reports whether anything is left.
+// dropPassed discards the spans and commits that end at or before seq, and reports whether any remain.
 func (c *floorFinder) dropPassed(seq uint64) bool {
 	c.proven = slices.DeleteFunc(c.proven, func(ss bucketer.Spans) bool { return len(ss) == 0 || ss[len(ss)-1].Last <= seq })
 	for len(c.commits) > 0 && c.commits[0].last() <= seq {
@@ -86,7 +88,8 @@ func (c *floorFinder) provenAround(seq uint64) (bucketer.Span, bool) {
 	return bucketer.Span{}, false
 }
 
-// prove finds the commit that has a stored message, and marks as proven as much of it as the stream confirms.
+// prove looks for a commit that contains the stored message m. If it finds one, it marks as proven the part of that
+// commit which the stream confirms.
 func (c *floorFinder) prove(ctx context.Context, m bucketer.Receipt) (found bool, err error) {
 	for _, candidate := range c.commits {
 		if candidate.first() > m.Seq {
@@ -101,8 +104,8 @@ func (c *floorFinder) prove(ctx context.Context, m bucketer.Receipt) (found bool
 	return false, nil
 }
 
-// lastStored finds a late message of a commit that the stream still has, given that it has the one at low.
-// It tries the last, and bisects only if that was deleted or the stream has another in its place.
+// lastStored returns a high sequence number of the commit that the stream still stores, given that it stores the one at
+// low. It tries the commit's last message, and bisects if that was deleted or replaced.
 func (c *floorFinder) lastStored(ctx context.Context, of commit, low uint64) (uint64, error) {
 	high := of.last()
 	for seq := high; low < high; seq = high - (high-low)/2 {

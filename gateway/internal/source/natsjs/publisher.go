@@ -14,21 +14,21 @@ import (
 	"github.com/bucketgate/bucketgate/gateway/internal/source"
 )
 
-// Limits on unconfirmed messages, well below the level at which a server drops publications.
+// Limits on unconfirmed messages, well below the level at which a server starts dropping what is published.
 const (
 	publishCount   = 4000
 	publishBytes   = 16 << 20
 	publishTimeout = 30 * time.Second
 )
 
-// publisher sends without waiting and reads every confirmation. After a failure it sends no more.
+// publisher sends messages asynchronously, and checks every confirmation. After a failure it sends nothing more.
 type publisher struct {
 	*client
 	inbox   string
 	answers chan *nats.Msg
 
 	unconfirmed      int
-	unconfirmedBytes int // at most: answers do not say which message they are for
+	unconfirmedBytes int // an upper bound, since confirmations do not identify their message
 	stored           int
 	err              error
 }
@@ -41,7 +41,8 @@ func newPublisher(ctx context.Context, c *client) (*publisher, error) {
 	if err != nil {
 		return nil, err
 	}
-	if stream.Retention == jetstream.InterestPolicy && c.consumer != "" { // It keeps nothing while it has no consumer.
+	// Such a stream discards messages while it has no consumer.
+	if stream.Retention == jetstream.InterestPolicy && c.consumer != "" {
 		if _, err := c.ensureConsumer(ctx, stream, source.Needs{}); err != nil {
 			return nil, err
 		}
@@ -94,7 +95,8 @@ func (p *publisher) Close() error {
 	return nil
 }
 
-// confirm reads answers until no more than leave are due. It reads on after a refusal, so that stored stays exact.
+// confirm reads confirmations until at most leave are outstanding. It continues after a refusal, so that p.stored stays
+// exact.
 func (p *publisher) confirm(ctx context.Context, leave int) {
 	for p.unconfirmed > leave {
 		answer, err := p.nextAnswer(ctx)

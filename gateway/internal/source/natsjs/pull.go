@@ -17,9 +17,10 @@ import (
 const (
 	minPull, maxPull = 500, 5000
 	pullBytes        = 4 << 20
-	// pullWait is how long the server keeps a pull that it has nothing for.
+	// pullWait is how long the server keeps a pull request open when it has no messages.
 	pullWait = source.PollInterval * 4 / 5
-	// gatherTime is how long to sleep while messages pour in, rather than waking for each.
+	// gatherTime is how long to sleep while messages are streaming in, so that they are handled in groups rather than
+	// one by one.
 	gatherTime = time.Millisecond
 )
 
@@ -27,8 +28,8 @@ var errSilent = fmt.Errorf("no answer within %s", answerTimeout)
 
 func pullCount(messages int) int { return min(max(messages, minPull), maxPull) }
 
-// request is the body of a pull. With a wait, the server ends it as soon as it has sent something and has no more.
-// Without one it is a probe, which the server answers at once.
+// request is the body of a pull request. The server ends it once it has sent some messages and has no more, or after
+// wait. A request with no wait is a probe, which the server answers at once.
 type request struct {
 	count, bytes int
 	wait         time.Duration
@@ -38,11 +39,11 @@ type request struct {
 type outcome int
 
 const (
-	filled    outcome = iota // by its count or its bytes
-	short                    // with less than it asked for, for a reason that the server does not give
+	filled    outcome = iota // it reached its message count or byte limit
+	short                    // it ended early, and the server does not say why
 	drained                  // a probe found nothing
-	oversized                // the next message alone has more than its bytes
-	unserved                 // nobody leads the consumer, or it is gone
+	oversized                // the next message alone exceeds its byte limit
+	unserved                 // the consumer has no leader, or was deleted
 )
 
 // arrival is a message that has not been added to a batch yet.
@@ -54,28 +55,28 @@ type arrival struct {
 	headers map[string][]string
 }
 
-// puller keeps one pull in progress and queues what it brings. It pulls on a plain subscription. That costs less than
-// the library's consumers, and does not mistake a stored message with a Status header for a server notice.
+// puller keeps one pull request in progress, and queues the messages that arrive. It uses a plain subscription. That is
+// cheaper than the library's consumers, and does not mistake a stored message with a Status header for a server notice.
 type puller struct {
 	*client
-	most     int // messages that the consumer allows a pull
+	most     int // the most messages that the consumer allows in one pull
 	full     request
 	inbox    string
 	incoming chan *nats.Msg
 
 	pulls   int
-	reply   string  // of the pull in progress; empty if there is none
-	asked   request // by the last pull
+	reply   string  // the reply subject of the pull in progress, or empty
+	asked   request // the last pull request
 	got     request
 	sentAt  time.Time
 	silence time.Duration
 	outcome outcome
 
 	queue       []arrival
-	head        int // of queue; what lies before it was taken
+	head        int // the index in queue of the next message to take
 	queuedBytes int
 	ackPrefix   string
-	behind      uint64 // as the last message said
+	behind      uint64 // messages still waiting on the server, according to the last one received
 }
 
 func newPuller(c *client, consumer jetstream.ConsumerConfig) (*puller, error) {
@@ -93,7 +94,7 @@ func newPuller(c *client, consumer jetstream.ConsumerConfig) (*puller, error) {
 	return p, nil
 }
 
-// within caps a value at a limit of JetStream's. Only a positive limit counts.
+// within returns value, capped at a JetStream limit. A limit of zero or less means unlimited.
 func within[T int | time.Duration](value, limit T) T {
 	if limit > 0 {
 		return min(value, limit)
@@ -101,7 +102,7 @@ func within[T int | time.Duration](value, limit T) T {
 	return value
 }
 
-// fit sizes pulls to the messages that a bucket takes. Small pulls are slow, and large ones keep messages from other
+// fit sets the pull size from the number of messages in a bucket. Small pulls are slow, and large ones starve other
 // gateways.
 func (p *puller) fit(messages int) { p.full.count = min(pullCount(messages), p.most) }
 
@@ -127,7 +128,8 @@ func (p *puller) send(r request) error {
 	return p.failure(p.conn.PublishRequest(p.api+"CONSUMER.MSG.NEXT."+p.stream+"."+p.consumer, p.reply, body))
 }
 
-// prefetch sends the next pull of a backlog, so that the server works while we do. At most two pulls' worth is kept.
+// prefetch sends the next pull early during a backlog, so that the server works while we decode. At most two pulls'
+// worth of messages is queued.
 func (p *puller) prefetch() error {
 	if p.underWay() || p.outcome != filled || len(p.queued()) > p.full.count || p.queuedBytes > p.full.bytes {
 		return nil
@@ -135,7 +137,7 @@ func (p *puller) prefetch() error {
 	return p.send(p.full)
 }
 
-// collect queues what has come, without waiting.
+// collect queues the messages that have arrived, without waiting.
 func (p *puller) collect() error {
 	for range len(p.incoming) {
 		if err := p.accept(<-p.incoming); err != nil {
@@ -161,7 +163,7 @@ func (p *puller) await(ctx context.Context, limit time.Duration) error {
 	case <-ctx.Done():
 		return ctx.Err()
 	case <-time.After(limit):
-		// Adding up waits, not reading the clock, keeps a pause of this process from counting against the server.
+		// Sum the waits instead of reading the clock, so that a pause of this process is not blamed on the server.
 		p.silence += limit
 		if p.silence >= answerTimeout {
 			return p.failure(errSilent)
@@ -183,7 +185,7 @@ func (p *puller) finish(ctx context.Context) error {
 func (p *puller) accept(m *nats.Msg) error {
 	if m.Reply == "" {
 		if m.Subject != p.reply {
-			return nil // about a pull that is over
+			return nil // a status for an earlier pull
 		}
 		return p.acceptStatus(m.Header.Get("Status"), m.Header.Get("Description"))
 	}

@@ -10,13 +10,13 @@ import (
 	"github.com/bucketgate/bucketgate/gateway/internal/base/loop"
 )
 
-// reclaim makes the server redeliver unacknowledged messages at once, and first, if no gateway seems to have them. A
-// gateway that was only busy loses nothing by it: receipts catch the repeats.
+// reclaim makes the server redeliver unacknowledged messages at once, ahead of new ones, if no gateway seems to be
+// working on them. If a gateway was merely busy, nothing goes wrong: receipts catch the repeats.
 //
-// A replicated consumer waits for AckWait instead. Its reset races with deliveries in progress, after which
-// it may report messages as done that nobody has acknowledged.
+// A replicated consumer is left to wait for AckWait. Resetting one races with deliveries in progress, and can make it
+// treat unacknowledged messages as done.
 func (c *client) reclaim(ctx context.Context, first *jetstream.ConsumerInfo) error {
-	const checks, between = 5, 30 * time.Millisecond // A live gateway is between two pulls now and then.
+	const checks, between = 5, 30 * time.Millisecond // A live gateway may be between two pulls, so check several times.
 	if first.NumAckPending == 0 || replicated(first) || !isAtLeast(c.conn.ConnectedServerVersion(), 2, 14) {
 		return nil
 	}

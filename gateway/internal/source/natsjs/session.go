@@ -21,12 +21,13 @@ import (
 const (
 	// handOverCount is how many messages go to the intake between two checks of the pull in progress.
 	handOverCount = 256
-	// pullSpacing gathers a trickle into fewer pulls, and keeps a refused pull from being repeated in a tight loop.
+	// pullSpacing is the shortest time between pulls that come back short. It batches a trickle of messages, and
+	// prevents a tight loop if pulls are refused.
 	pullSpacing = 5 * time.Millisecond
-	// ampleAckRoom is so far below MaxAckPending that it is not reached between two checks of the consumer.
+	// ampleAckRoom is a margin below MaxAckPending that is too large to be used up between two checks of the consumer.
 	ampleAckRoom = minAckPending / 2
-	// costlyExtension is the smallest number of messages for which a slow extension of deadlines is blamed on their
-	// number.
+	// costlyExtension is the smallest batch that extend may close early. With fewer messages, a slow extension has
+	// another cause.
 	costlyExtension = 500
 )
 
@@ -34,21 +35,21 @@ type session struct {
 	*client
 	puller    *puller
 	config    jetstream.ConsumerConfig
-	createdAt time.Time // of the consumer, which tells it from a later one of the same name
+	createdAt time.Time // when the consumer was created; detects a replacement with the same name
 	ledger    source.Ledger
-	claim     atomic.Pointer[string] // the consumer's, when it was last found to be this warehouse's
+	claim     atomic.Pointer[string] // the consumer's claim when it was last verified as ours
 	stopClaim func()
 	abandon   func() // called if Close could not give the messages back
 
 	message    source.Message
 	open       *batch
-	extendedAt time.Time // nothing in the open batch or the queue has waited much longer than since then
-	crowded    bool      // MaxAckPending is near
-	checkedTo  uint64    // the ledger has every message up to here that the stream has
-	caughtUpAt int64     // by the server's clock, when no message of the feed last waited
+	extendedAt time.Time // when the ack deadlines of the open batch and the queue last began
+	crowded    bool      // true if unacknowledged messages are close to MaxAckPending
+	checkedTo  uint64    // every stored message up to this sequence number is known to be in the ledger
+	caughtUpAt int64     // the server's time when the feed last had no waiting messages
 
 	mu  sync.Mutex
-	cut []*batch // not acknowledged yet
+	cut []*batch // closed batches that are not yet acknowledged
 }
 
 func newSession(c *client, consumer *jetstream.ConsumerInfo, ledger source.Ledger, abandon func()) (*session, error) {
@@ -140,9 +141,9 @@ func (s *session) pullAgain(ctx context.Context) (source.Pause, error) {
 	return source.Pause{}, p.send(p.full)
 }
 
-// diagnose finds out why a pull came short. That it ran out of time shows nothing: the server may have been slow.
-// Only a probe shows that the queue is empty, redeliveries included; but at MaxAckPending a probe gets no answer.
-// A probe also fetches a message that takes the server longer to read than a pull lasts.
+// diagnose finds out why a pull returned fewer messages than requested. A timeout proves nothing, because the server
+// may have been slow. Only a probe shows that the queue is empty, but at MaxAckPending a probe gets no answer, so that
+// case is checked first. The probe also fetches a message that is too slow to arrive within a normal pull.
 func (s *session) diagnose(ctx context.Context) (source.Pause, error) {
 	p := s.puller
 	if s.crowded || p.behind > 0 {
@@ -185,8 +186,8 @@ func ackRoom(consumer *jetstream.ConsumerInfo) int {
 
 func crowded(consumer *jetstream.ConsumerInfo) bool { return ackRoom(consumer) < ampleAckRoom }
 
-// sameConsumer describes the consumer, or fails if it is no longer the one that the session began with, or no longer
-// this warehouse's.
+// sameConsumer returns the consumer's info. It fails if the consumer was replaced since the session began, or now
+// belongs to another warehouse.
 func (s *session) sameConsumer(ctx context.Context) (*jetstream.ConsumerInfo, error) {
 	info, err := s.consumerInfo(ctx)
 	if err != nil {
@@ -205,8 +206,9 @@ func (s *session) sameConsumer(ctx context.Context) (*jetstream.ConsumerInfo, er
 	return info, nil
 }
 
-// extend keeps the server from redelivering what has not been cut yet. That takes a request for each message, so its
-// cost grows with the bucket. It asks for the bucket to be closed long before those requests would saturate the server.
+// extend renews the ack deadlines of the open batch and the queue, so that the server does not redeliver them. That
+// costs one request per message. If it gets slow, extend asks for the bucket to be closed, well before it would
+// overload the server.
 func (s *session) extend(ctx context.Context) (source.Pause, error) {
 	interval, began := s.config.AckWait/3, time.Now()
 	if began.Sub(s.extendedAt) < interval {
@@ -220,7 +222,7 @@ func (s *session) extend(ctx context.Context) (source.Pause, error) {
 	return source.Pause{}, err
 }
 
-// uncut lists the open batch and the queue behind it.
+// uncut returns the deliveries in the open batch and in the puller's queue.
 func (s *session) uncut() []delivery {
 	deliveries := slices.Clone(s.open.deliveries)
 	for _, a := range s.puller.queued() {
@@ -244,7 +246,8 @@ func (s *session) Cut() source.Batch {
 	return b
 }
 
-// Close has no acknowledgement to wait for: Ack returns only when the server has dealt with its own.
+// Close returns the unacknowledged messages to the server. No acknowledgement can be in flight, because Ack waits for
+// the server.
 func (s *session) Close() error {
 	s.stopClaim()
 	defer s.conn.Close()

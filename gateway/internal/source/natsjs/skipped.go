@@ -12,16 +12,17 @@ import (
 )
 
 const (
-	// searchStep is how many numbers the ledger is asked about at a time.
+	// searchStep is how many sequence numbers one query of the ledger covers.
 	searchStep = 1 << 20
-	// maxLookups is where reading the stream again becomes faster than asking it about each number that the ledger lacks.
+	// maxLookups is the number of holes in the ledger above which rereading the stream is faster than looking each one
+	// up.
 	maxLookups      = 200_000
 	parallelLookups = 16
 )
 
-// firstSkipped returns the number to read the stream again from, or zero if the ledger has every message of the feed
-// that the stream holds up to a watermark. A consumer is ahead of the ledger when the database has lost commits, when the
-// consumer's filter was widened, or when something else has acknowledged.
+// firstSkipped returns the sequence number from which the stream must be read again, or zero if the ledger has all of
+// the feed's stored messages up to the watermark. A consumer gets ahead of the ledger if the database loses commits, if
+// its filter is widened, or if another program acknowledges messages.
 func (c *client) firstSkipped(ctx context.Context, ledger source.Ledger, mark bucketer.Mark) (uint64, error) {
 	progress, err := ledger.Progress(ctx, c.stream)
 	if err != nil {
@@ -29,7 +30,7 @@ func (c *client) firstSkipped(ctx context.Context, ledger source.Ledger, mark bu
 	}
 	from := progress.Unchecked(mark)
 	if progress.Reborn(mark) {
-		progress.BornCommit = math.MaxInt64 // none of its receipts is of this stream
+		progress.BornCommit = math.MaxInt64 // the stream was recreated, so ignore all existing receipts
 	}
 	for lookups := 0; from <= mark.Last; from += searchStep {
 		holes, err := ledger.Missing(ctx, c.stream, progress, bucketer.Span{First: from, Last: min(from+searchStep-1, mark.Last)})
@@ -65,7 +66,8 @@ func (c *client) firstSkippedIn(ctx context.Context, ledger source.Ledger, holes
 		if !holes[i].Contains(m.Seq) {
 			continue
 		}
-		// A restored stream can look like a new one, and rewinding for a message that is committed would never end.
+		// A restored stream can look like a new one. Check the receipt itself, or we would rewind for a committed
+		// message for ever.
 		commits, err := ledger.Commits(ctx, c.stream, bucketer.Span{First: m.Seq, Last: m.Seq})
 		if err != nil || !slices.ContainsFunc(commits, func(commit *bucketer.Receipts) bool { return commit.Contains(m) }) {
 			return m.Seq, err

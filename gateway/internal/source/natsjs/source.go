@@ -40,13 +40,13 @@ type natsSource struct {
 	names names
 	log   *zap.Logger
 
-	// reclaimed is false while a dead process, or a lost connection of ours, may have left messages unacknowledged.
+	// reclaimed is false at start-up and after a lost connection, when messages may have been left unacknowledged.
 	reclaimed atomic.Bool
 	warned    sync.Map
 
 	mu      sync.Mutex
-	monitor *client // for reports
-	closed  bool    // a report may still ask after a reload, and must not connect again
+	monitor *client // the connection that reports use
+	closed  bool    // keeps a report from reconnecting after a reload has closed the source
 }
 
 func (s *natsSource) Open(ctx context.Context, needs source.Needs) (source.Session, error) {
@@ -81,7 +81,8 @@ func (s *natsSource) open(ctx context.Context, c *client, needs source.Needs) (*
 	return newSession(c, consumer, needs.Ledger, func() { s.reclaimed.Store(false) })
 }
 
-// takeConsumer returns a consumer that is this warehouse's, and that has passed nothing which the ledger lacks.
+// takeConsumer creates or claims the consumer for this warehouse, and rewinds it if it has skipped messages that the
+// ledger lacks.
 func (c *client) takeConsumer(ctx context.Context, needs source.Needs) (*jetstream.StreamInfo, *jetstream.ConsumerInfo, error) {
 	config, err := c.ensureStream(ctx)
 	if err != nil {
@@ -108,10 +109,12 @@ func (c *client) takeConsumer(ctx context.Context, needs source.Needs) (*jetstre
 	if consumer, err = c.rewind(ctx, config, consumer.Config, skipped); err != nil {
 		return nil, nil, err
 	}
-	return stream, consumer, c.checkUsable(ctx, needs.Ledger, config, consumer) // another gateway may have made it first
+	// Another gateway may have recreated it first.
+	return stream, consumer, c.checkUsable(ctx, needs.Ledger, config, consumer)
 }
 
-// checkUsable refuses a consumer that is another warehouse's, unless there is no ledger to ask, or that is unsafe.
+// checkUsable refuses a consumer that belongs to another warehouse, or whose settings could lose messages. With a nil
+// ledger it checks only the settings.
 func (n names) checkUsable(ctx context.Context, ledger source.Ledger, stream jetstream.StreamConfig, consumer *jetstream.ConsumerInfo) error {
 	if ledger != nil {
 		if err := n.checkClaim(ctx, ledger, consumer); err != nil {
@@ -121,7 +124,7 @@ func (n names) checkUsable(ctx context.Context, ledger source.Ledger, stream jet
 	return n.checkConsumer(consumer.Config, stream)
 }
 
-// monitored asks a question on the connection that reports share, unless the source is closed.
+// monitored calls ask with the connection that reports share. It does nothing if the source is closed.
 func (s *natsSource) monitored(ctx context.Context, ask func(*client) error) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()

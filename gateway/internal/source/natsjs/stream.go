@@ -15,7 +15,7 @@ import (
 	"github.com/bucketgate/bucketgate/gateway/internal/source"
 )
 
-// clusterReplicas is the fewest copies with which a stream outlasts the loss of a server.
+// clusterReplicas is the fewest replicas with which a stream survives the loss of a server.
 const clusterReplicas = 3
 
 func (c *client) ensureStream(ctx context.Context) (jetstream.StreamConfig, error) {
@@ -78,13 +78,14 @@ func hasUnlistedSubjects(stream jetstream.StreamConfig) bool {
 	return stream.Mirror != nil || len(stream.Sources) > 0 || stream.SubjectTransform != nil
 }
 
-// removesOutOfOrder reports whether the stream drops messages other than its oldest. The server counts the removal of
-// an unacknowledged message as its acknowledgement, and a cumulative one would take every earlier message with it.
+// removesOutOfOrder reports whether the stream can drop messages other than its oldest. The server treats the removal
+// of an unacknowledged message as its acknowledgement. With AckAll, that would acknowledge every earlier message too.
 func removesOutOfOrder(stream jetstream.StreamConfig) bool {
 	return stream.MaxMsgsPerSubject > 0 || stream.AllowMsgTTL || stream.AllowRollup
 }
 
-// skipsNumbers reports whether the stream is a filtered mirror, which keeps its origin's numbers.
+// skipsNumbers reports whether the stream is a filtered mirror. It keeps its origin's sequence numbers, so they have
+// holes.
 func skipsNumbers(stream jetstream.StreamConfig) bool {
 	return stream.Mirror != nil && (stream.Mirror.FilterSubject != "" || len(stream.Mirror.SubjectTransforms) > 0)
 }

@@ -14,7 +14,7 @@ import (
 )
 
 func (s *session) Mark(ctx context.Context) (bucketer.Mark, bool, error) {
-	// The consumer is asked last: if it is still ours, the stream that answered was ours too.
+	// Fetch the consumer last. If it is unchanged, the stream cannot have been replaced before it answered.
 	stream, err := s.streamInfo(ctx)
 	if err != nil {
 		return bucketer.Mark{}, false, err
@@ -68,7 +68,7 @@ func (s *natsSource) Dropped(ctx context.Context, ledger source.Ledger) (mark bu
 func (n names) markOf(stream *jetstream.StreamInfo, consumer *jetstream.ConsumerInfo) bucketer.Mark {
 	mark := n.streamMark(stream)
 	mark.Last = max(mark.Last, consumer.AckFloor.Stream)
-	// A replicated consumer takes these two numbers from different moments.
+	// A replicated consumer may report NumAckPending and Delivered from different moments, so they cannot be combined.
 	if consumer.NumAckPending == 0 && !replicated(consumer) {
 		mark.Last = max(mark.Last, consumer.Delivered.Stream)
 	}
@@ -94,8 +94,8 @@ func (n names) streamMark(stream *jetstream.StreamInfo) bucketer.Mark {
 	return mark
 }
 
-// checkNothingSkipped ends the session if the consumer has passed a message that the ledger lacks and the stream still
-// has, so that the next one rewinds. Deleting a later message has that effect on a cumulative consumer.
+// checkNothingSkipped fails if the consumer has moved past a message that is still stored but not in the ledger. That
+// ends the session, and the next one rewinds. It happens to an AckAll consumer when a later message is deleted.
 func (s *session) checkNothingSkipped(ctx context.Context, mark bucketer.Mark) error {
 	if mark.Last <= s.checkedTo {
 		return nil
@@ -110,8 +110,9 @@ func (s *session) checkNothingSkipped(ctx context.Context, mark bucketer.Mark) e
 	return err
 }
 
-// beforeNextWaiting advances a watermark over the numbers that have no message for the feed. So a message deleted from
-// the stream's end shows as a gap, and other subjects' messages are passed before their removal could look like a loss.
+// beforeNextWaiting returns the sequence number just before the feed's next stored message. Advancing the watermark
+// that far reveals a message deleted from the stream's end as a gap. It also passes other subjects' messages before
+// their removal could look like a loss.
 func (s *session) beforeNextWaiting(ctx context.Context, mark bucketer.Mark) (last uint64, err error) {
 	if mark.Last == mark.Stored {
 		return mark.Last, nil
@@ -123,25 +124,27 @@ func (s *session) beforeNextWaiting(ctx context.Context, mark bucketer.Mark) (la
 	return min(mark.Stored, next.Seq-1), nil
 }
 
-// judgeShared says what may have been lost from a stream in which not every number is the feed's.
-// caughtUpAt is when, by the server's clock, no message of the feed was last seen to wait.
+// judgeShared sets the watermark's bounds on possible losses, for a stream in which some sequence numbers are not the
+// feed's. caughtUpAt is the server's time when the feed last had no waiting messages.
 func judgeShared(ctx context.Context, ledger source.Ledger, stream *jetstream.StreamInfo, caughtUpAt int64, mark *bucketer.Mark) (err error) {
 	config := stream.Config
 	keepsAll := config.Retention == jetstream.LimitsPolicy && !skipsNumbers(config)
 	onlyReader := config.Retention == jetstream.WorkQueuePolicy && stream.State.Consumers == 1
-	if !keepsAll && !onlyReader { // other subjects' messages go in ordinary operation
+	if !keepsAll && !onlyReader { // other subjects' messages are removed in normal operation
 		mark.Dropped, err = droppedByLimits(ctx, ledger, stream, caughtUpAt, *mark)
 	}
 	if keepsAll || removesOutOfOrder(config) {
 		mark.Deleted, mark.DeletedTo = int64(stream.State.NumDeleted), mark.Stored
 	}
-	if limit := config.MaxMsgsPerSubject; limit > 0 && !config.AllowMsgTTL && !config.AllowRollup { // a message goes once so many follow it
+	// A message is removed only after limit later ones.
+	if limit := config.MaxMsgsPerSubject; limit > 0 && !config.AllowMsgTTL && !config.AllowRollup {
 		mark.DeletedTo -= min(mark.DeletedTo, uint64(limit))
 	}
 	return err
 }
 
-// droppedByLimits returns the number up to which a stream's limits may have dropped messages that we had not read.
+// droppedByLimits returns the sequence number up to which the stream's limits may have dropped messages that we had not
+// read.
 func droppedByLimits(ctx context.Context, ledger source.Ledger, stream *jetstream.StreamInfo, caughtUpAt int64, mark bucketer.Mark) (dropped uint64, _ error) {
 	config, gone := stream.Config, max(mark.First, 1)-1
 	if config.Discard == jetstream.DiscardOld && config.MaxMsgs > 0 && mark.Stored > uint64(config.MaxMsgs) {
@@ -154,7 +157,7 @@ func droppedByLimits(ctx context.Context, ledger source.Ledger, stream *jetstrea
 		return dropped, nil
 	}
 	progress, err := ledger.Progress(ctx, mark.Scope)
-	readTo := progress.Newest // what is unread was stored after this
+	readTo := progress.Newest // every unread message was stored after this time
 	if progress.Passed >= progress.Stored {
 		readTo = max(readTo, progress.MarkedAt)
 	}

@@ -1,5 +1,5 @@
-// Package replay reads a feed's rejects as if they were a queue. The bucket that takes one also deletes it, so a
-// session that starts again finds only those that are left. Replaying archived buckets is the job of recovery/replayer.
+// Package rejects reads a feed's rejects as if they were a queue, for `bucketgate rejects replay`. The bucket that
+// loads a reject also deletes it, so a restarted session finds only the remaining ones.
 package replay
 
 import (
@@ -11,7 +11,8 @@ import (
 	"github.com/bucketgate/bucketgate/sink/load/reject"
 )
 
-// Source is the rejects of a feed up to a bucket. Those that fail again land in later buckets, so a replay ends.
+// Source reads the rejects of a feed's buckets up to LastBucket. Those that fail again go to later buckets, so they are
+// not read twice.
 type Source struct {
 	Store      *sink.Store
 	Feed       string

@@ -18,7 +18,7 @@ type Ledger struct {
 	claim   bucketer.Claim
 }
 
-var ledgers sync.Map // by test
+var ledgers sync.Map // maps each testing.TB to its *Ledger
 
 // LedgerOf returns the ledger that all sessions of a test share, as gateways share a warehouse.
 func LedgerOf(tb testing.TB) *Ledger {
@@ -45,7 +45,7 @@ func (l *Ledger) Contains(r bucketer.Receipt) bool {
 	return slices.ContainsFunc(l.commits, func(commit *bucketer.Receipts) bool { return commit.Contains(r) })
 }
 
-// Progress implements source.Ledger. It has passed no mark.
+// Progress implements source.Ledger. It always returns zero progress.
 func (l *Ledger) Progress(context.Context, string) (bucketer.Progress, error) {
 	return bucketer.Progress{}, nil
 }

@@ -10,7 +10,7 @@ import (
 	"github.com/bucketgate/bucketgate/gateway/internal/source"
 )
 
-// waitLimit is how long a condition is waited for.
+// waitLimit is how long Eventually waits.
 const waitLimit = time.Minute
 
 // Bucket is an intake that keeps what it is given.
@@ -42,7 +42,7 @@ func Numbers(first, last int) []string {
 	return bodies
 }
 
-// Must ends the test on an error.
+// Must fails the test at once if err is not nil.
 func Must(tb testing.TB, err error) {
 	tb.Helper()
 	if err != nil {
@@ -80,14 +80,14 @@ func Publish(tb testing.TB, src source.Source, bodies []string) {
 	}
 }
 
-// Session is a session that closes with its test at the latest.
+// Session wraps a source.Session, and closes it when the test ends.
 type Session struct {
 	source.Session
 	tb     testing.TB
 	closed bool
 }
 
-// Open opens a session for buckets of a size.
+// Open opens a session for buckets of the given size.
 func Open(tb testing.TB, src source.Source, size int) *Session {
 	tb.Helper()
 	session, err := src.Open(tb.Context(), source.Needs{BucketSize: size, Buckets: 3, Ledger: LedgerOf(tb)})
@@ -119,7 +119,7 @@ func (s *Session) Fill(size int) (b *Bucket, pause source.Pause) {
 	return b, pause
 }
 
-// Expect receives as many messages as it is given, and fails unless they are those, in any order.
+// Expect receives len(bodies) messages, and fails unless they have those bodies, in any order.
 func (s *Session) Expect(bodies []string) *Bucket {
 	s.tb.Helper()
 	b := &Bucket{Size: len(bodies)}
@@ -147,7 +147,8 @@ func (s *Session) Settle(b *Bucket) {
 	Must(s.tb, s.Cut().Ack(s.tb.Context()))
 }
 
-// ExpectBacklog waits until the queue has so many messages that are not acknowledged, if it can tell.
+// ExpectBacklog waits until the queue has want unacknowledged messages. It returns at once if the source cannot count
+// them.
 func ExpectBacklog(tb testing.TB, src source.Source, want int64) {
 	tb.Helper()
 	Eventually(tb, "a backlog of "+strconv.FormatInt(want, 10), func() bool {

@@ -13,7 +13,7 @@ import (
 
 // Harness is a kind of queue under test.
 type Harness interface {
-	// NewSource returns the source of an empty queue of its own, and cleans up after the test.
+	// NewSource returns a source with a new, empty queue, which is removed when the test ends.
 	NewSource(t *testing.T) source.Source
 }
 
