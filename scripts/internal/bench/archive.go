@@ -6,7 +6,7 @@ import (
 	"os"
 )
 
-// archiving is deliver with an archive that starts empty.
+// archiving is the deliver trial, with archiving turned on and an empty archive.
 func archiving(ctx context.Context, r *rig) (sample, error) {
 	if err := os.RemoveAll(r.path("archive")); err != nil {
 		return sample{}, err

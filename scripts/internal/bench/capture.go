@@ -16,7 +16,7 @@ import (
 
 const (
 	applicationClients = 4
-	bulkRows           = 1000 // in one INSERT
+	bulkRows           = 1000 // rows in one INSERT
 )
 
 func captureCases(n int) []benchCase {
@@ -31,7 +31,7 @@ func captureCases(n int) []benchCase {
 	}
 }
 
-// openApplication makes a database of its own with a table of sales, and aims the rig's feed at that.
+// openApplication creates a separate database with a table of sales, and makes that table the source of the rig's feed.
 func (r *rig) openApplication(ctx context.Context, withTrigger bool) (*sql.DB, error) {
 	address, err := url.Parse(r.postgres.URL())
 	if err != nil {
@@ -68,7 +68,8 @@ func (r *rig) installTrigger(ctx context.Context) error {
 	return err
 }
 
-// insertSales has the clients write at once, so that their changes interleave, and returns how long they took.
+// insertSales inserts sales from several concurrent clients, so that their changes interleave. It returns how long that
+// took.
 func (r *rig) insertSales(ctx context.Context, app *sql.DB, count, perStatement int) (time.Duration, error) {
 	for i := range count {
 		_, sum := saleAt(i)

@@ -20,7 +20,7 @@ type benchCase struct {
 	scene       scene
 	run         trial
 	slow        bool   // runs once, unless -thorough
-	lacks       string // what the case needs and was not given
+	lacks       string // the missing option or variable that this case needs, if any
 }
 
 var sweepSizes = []int{500, 2000, 5000, 20_000, 50_000, 200_000}
@@ -94,7 +94,7 @@ func needs(what string, values ...string) string {
 	return ""
 }
 
-// inGroup reports whether a case is the named one, or is in the group that its name begins with.
+// inGroup reports whether a case's name is group, or starts with group and a hyphen.
 func inGroup(name, group string) bool { return name == group || strings.HasPrefix(name, group+"-") }
 
 func (o *options) chosenCases() ([]benchCase, error) {
@@ -113,8 +113,8 @@ func (o *options) chosenCases() ([]benchCase, error) {
 	}), nil
 }
 
-// A target bounds a case's figure, or its ratio to the highest that a group of other cases reached.
-// One with no bounds is a comparison that is only reported.
+// A target sets bounds on one of a case's figures. If Against names a group of cases, the bounds apply to the ratio to
+// that group's highest figure. A target without bounds is only reported.
 type target struct {
 	Case    string  `json:"case"`
 	Figure  figure  `json:"figure"`

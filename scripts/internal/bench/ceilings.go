@@ -29,7 +29,8 @@ func loadCeiling(mode string) trial {
 	}
 }
 
-// queueCeiling returns a trial of the queue alone. It starts this program again, to have a process to measure.
+// queueCeiling returns a trial that only pulls and acknowledges. It runs this program as a child process, so that there
+// is a process to measure.
 func queueCeiling(policy jetstream.AckPolicy) trial {
 	return func(ctx context.Context, r *rig) (sample, error) {
 		self, err := os.Executable()

@@ -49,7 +49,8 @@ func (r *report) bars(f figure, groups ...string) []bar {
 	return bars
 }
 
-// lines gives each case's series from the run that came closest to the median of another figure.
+// lines returns one chart line per case in a group. Each is taken from the run whose figure typical is closest to the
+// median.
 func (r *report) lines(series, typical figure, group string) []line {
 	var lines []line
 	for _, result := range r.measured(typical, group) {

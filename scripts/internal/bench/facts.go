@@ -18,7 +18,7 @@ var (
 	hashedSales      = salesStored("partition: {hash: terminal_key, count: 4}", salesIndexes)
 )
 
-// salesStored is the sales workload, with other keys for its fact than partition: day.
+// salesStored returns the sales workload with "partition: day" replaced by the given feed keys.
 func salesStored(keys ...string) *workload {
 	w := *sales
 	w.feed = strings.Replace(pos.Feed, "partition: day", strings.Join(keys, "\n    "), 1)

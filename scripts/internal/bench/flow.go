@@ -16,7 +16,8 @@ const (
 	offeredRate  = 5000 // messages a second
 	pacedRate    = 3000
 	shedCapacity = 50_000
-	// offerSoaks is how many times -soak the offer lasts. By default, that is twice what it takes to reach the threshold.
+	// offerSoaks is how long messages are published, as a multiple of -soak. With the defaults, that is twice the time
+	// to reach the shedding threshold.
 	offerSoaks = 3
 )
 
@@ -32,7 +33,7 @@ var flowCases = []benchCase{
 	{"flow-shed", "The same with shed, for a capacity of 50,000", scene{workload: sales}, overrun(true), true, ""},
 }
 
-// overrun returns a trial that offers a paced gateway more than it may take, and then lets it catch up.
+// overrun returns a trial that publishes faster than the gateway's rate limit, and then lets the gateway catch up.
 func overrun(shed bool) trial {
 	return func(ctx context.Context, r *rig) (sample, error) {
 		paced := *r.workload
@@ -97,7 +98,8 @@ func (r *rig) offer(ctx context.Context, messages int) (peak int, err error) {
 	return peak, publishing.Wait()
 }
 
-// noteTakenRate goes by the buckets' commits while the offer lasted. It leaves out the first two, which the burst fills.
+// noteTakenRate computes the load rate from the buckets that committed while messages were being published. It skips
+// the first two, which the rate limiter's initial burst fills.
 func (r *rig) noteTakenRate(ctx context.Context, s sample, offerEnded time.Time) error {
 	const burstBuckets = 2
 	buckets, err := queryAll(ctx, r.db, "SELECT loaded_count, ended_at FROM ctrl_bucket WHERE ended_at IS NOT NULL ORDER BY bucket_id",

@@ -14,7 +14,7 @@ import (
 	"github.com/bucketgate/bucketgate/scripts/internal/servers"
 )
 
-// newGateway aims bucketgate at the rig's servers, and builds it on first use.
+// newGateway returns a gateway configured for the rig's servers. It builds the program on first use.
 func (r *rig) newGateway(ctx context.Context, settings ...string) (g servers.Gateway, err error) {
 	if r.gatewayProgram == "" {
 		if r.gatewayProgram, err = servers.BuildGateway(ctx, r.dir); err != nil {
@@ -30,7 +30,8 @@ func (r *rig) newGateway(ctx context.Context, settings ...string) (g servers.Gat
 
 func (r *rig) feedPath() string { return r.path(r.workload.name + ".yaml") }
 
-// drain times `run --drain`, and makes sure that it left nothing in the queue. As for the peers, the tables are made first.
+// drain times `run --drain`, and checks that the queue is empty afterwards. The tables are created before the clock
+// starts, as they are for the peers.
 func (r *rig) drain(ctx context.Context, settings ...string) (sample, error) {
 	g, err := r.newGateway(ctx, settings...)
 	if err != nil {
@@ -51,7 +52,7 @@ func load(ctx context.Context, r *rig) (sample, error) {
 	if err != nil {
 		return s, err
 	}
-	// What earlier buckets have delivered is no longer staged.
+	// Buckets from the scene's history are already cleaned, so expect only the queued messages.
 	want := r.published
 	if r.pastRoles == allRoles {
 		want = totals{}
@@ -63,7 +64,7 @@ func load(ctx context.Context, r *rig) (sample, error) {
 	return s, salesIn("stage_sales").check(ctx, r.db, want)
 }
 
-// deliver returns a trial of all three loops under some settings.
+// deliver returns a trial that loads, delivers and cleans, with the given extra settings.
 func deliver(settings ...string) trial {
 	return func(ctx context.Context, r *rig) (sample, error) {
 		s, err := r.drain(ctx, settings...)
@@ -98,7 +99,7 @@ func autoSize(start int) trial {
 	return sized("BUCKET_SIZE=auto", fmt.Sprint("BUCKET_AUTO_START=", start))
 }
 
-// sized returns a trial that also tells the sizes of the buckets, and the rate once a search has had time to settle.
+// sized is deliver, but also records the bucket sizes, and the rate in the second half of the run.
 func sized(settings ...string) trial {
 	return func(ctx context.Context, r *rig) (sample, error) {
 		s, err := deliver(settings...)(ctx, r)
@@ -140,7 +141,7 @@ func describeSearch(s *sample, buckets []deliveredBucket, messages int) {
 			sizes = append(sizes, float64(b.rows))
 		}
 		done += b.rows
-		if done < messages { // the last bucket holds only what was left
+		if done < messages { // skip the last bucket, which is not full
 			path = append(path, point{float64(done), float64(b.rows)})
 		}
 	}
@@ -175,7 +176,8 @@ func embedded(messages int) trial {
 	}
 }
 
-// publishAndDrain serves for queues that only the gateway's own publish command can reach.
+// publishAndDrain queues messages with `bucketgate publish`, and times a drain. It is for queues that this program
+// cannot reach directly.
 func (r *rig) publishAndDrain(ctx context.Context, g servers.Gateway, messages int) (sample, error) {
 	file, err := os.Create(r.path("messages.jsonl"))
 	if err != nil {

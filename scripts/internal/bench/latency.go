@@ -16,8 +16,8 @@ const (
 	steadyGap  = time.Second / steadyRate
 )
 
-// latency times each message from when it was due to be published until another connection can see it as a fact.
-// Counting from when it was due keeps a stalled publisher from flattering the result.
+// latency times each message from its scheduled publication until another connection can see it in the fact. Using the
+// scheduled time keeps a stalled publisher from improving the result.
 func latency(ctx context.Context, r *rig) (sample, error) {
 	g, err := r.newGateway(ctx, "BUCKET_MAX_AGE=1s")
 	if err != nil {
@@ -53,8 +53,8 @@ func latency(ctx context.Context, r *rig) (sample, error) {
 	return s, nil
 }
 
-// noteFacts records when each bucket is first seen to be among the facts, and returns nil once all messages are.
-// It reads the delivery's mark, which commits with the rows and is far cheaper to find.
+// noteFacts records when each bucket is first seen in the fact, and returns nil once all messages are there. It queries
+// ctrl_bucket_deliverer, which commits with the rows and is far cheaper to read.
 func (r *rig) noteFacts(ctx context.Context, seen map[int64]time.Time, messages int) error {
 	type bucket struct {
 		id       int64

@@ -17,8 +17,8 @@ const (
 	queueVariable = "BUCKETGATE_TEST_MQ_QUEUE"
 )
 
-// liveIBM returns a trial from a live queue manager into a live Db2. Neither is fresh, and this program has no
-// driver for them, so the rows are checked by the growth of the ledger, which verify holds against the tables.
+// liveIBM returns a trial from a live queue manager into a live Db2. Both may have older data, and this program has no
+// drivers for them. So it checks how much the ledger grew, and has verify compare the ledger with the tables.
 func liveIBM(messages int) trial {
 	return func(ctx context.Context, r *rig) (sample, error) {
 		g := servers.Gateway{Program: r.ibmProgram, Settings: []string{"FEEDS=" + r.feedPath(), "HTTP_ADDR=off", "DATABASE_URL=" + os.Getenv(db2Variable)}}

@@ -27,7 +27,7 @@ type options struct {
 	jsonPath, chartsDir string
 }
 
-const messagesMin = 100 // some cases take a twentieth
+const messagesMin = 100 // some cases use a twentieth of -messages
 
 func parseOptions(args []string) (*options, error) {
 	o := &options{}
@@ -107,7 +107,7 @@ func run(ctx context.Context, args []string) error {
 	return errors.Join(runErr, report.writeJSON(o.jsonPath), report.drawCharts(o.chartsDir))
 }
 
-// runAll takes the cases in turn, round after round, so that a slow spell of the machine falls on all alike.
+// runAll runs every case once per round, so that a slow period of the machine affects all cases alike.
 func (l *lab) runAll(ctx context.Context, cases []benchCase) ([]result, error) {
 	results := make([]result, len(cases))
 	for i, c := range cases {

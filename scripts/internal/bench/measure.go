@@ -40,10 +40,10 @@ type sample struct {
 	Series  map[figure][]point `json:"series,omitempty"`
 }
 
-// measure runs a program and takes its time, CPU and memory. With a nil until, the clock stops when the program exits.
-// Otherwise it stops when until returns, and the program is then told to end.
+// measure runs a program and records its time, CPU and memory. If until is nil, the clock stops when the program exits.
+// Otherwise it stops when until returns, and the program is then stopped.
 func (r *rig) measure(ctx context.Context, cmd *exec.Cmd, until func(*servers.Process) error) (sample, error) {
-	syscall.Sync() // so that writing out the set-up's files is not on the clock
+	syscall.Sync() // flush the set-up's writes before the clock starts
 	start := time.Now()
 	process, err := servers.Start(cmd, r.path("program.log"))
 	if err != nil {

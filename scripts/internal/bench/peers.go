@@ -9,7 +9,7 @@ import (
 )
 
 const (
-	bucketSize   = 20_000 // the gateway's default, which ceilings and baselines copy
+	bucketSize   = 20_000 // the gateway's default, also used for the comparisons
 	salesColumns = "txn_id bigint, terminal text, store int, ts timestamptz, product text, qty int, price numeric(12,2), customer text"
 )
 
@@ -18,7 +18,7 @@ func (r *rig) serverVariables() []string {
 }
 
 func telegraf(ctx context.Context, r *rig) (sample, error) {
-	// Telegraf cannot raise the limit on pending acknowledgements itself, and would be held to 1,000.
+	// Create the consumer here, because Telegraf's own would be limited to 1,000 pending acknowledgements.
 	_, err := r.js.CreatePushConsumer(ctx, r.workload.stream(), jetstream.ConsumerConfig{
 		Durable: "telegraf", DeliverSubject: "to.telegraf", DeliverGroup: "telegraf",
 		FilterSubject: r.workload.name, AckPolicy: jetstream.AckExplicitPolicy, MaxAckPending: bucketSize,
@@ -33,7 +33,7 @@ func bento(ctx context.Context, r *rig) (sample, error) {
 	return r.peer(ctx, "bento", r.bentoProgram, "-c", r.bentoConfig)
 }
 
-// peer times another loader up to its last acknowledgement, with the collector setting at which both are fastest.
+// peer times another loader until its last acknowledgement. Both peers are fastest with GOGC=400.
 func (r *rig) peer(ctx context.Context, consumer, program string, args ...string) (sample, error) {
 	if _, err := r.db.ExecContext(ctx, "CREATE TABLE peer_sales ("+salesColumns+")"); err != nil {
 		return sample{}, err

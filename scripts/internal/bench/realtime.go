@@ -21,15 +21,15 @@ const (
 	copiesPer figure = "rows copied for each new row"
 )
 
-// A liveDesign is a way to let queries see today's sales while they arrive. All three are loaded by the real gateway,
-// and aim at being a second behind it at most.
+// A liveDesign is one way to let queries see today's sales while they arrive. In each, the real gateway loads the data,
+// and the aim is a delay of at most a second.
 type liveDesign struct {
-	deliverer string // the keys of the deliverer live, beside its columns
-	day       string // the table with the day so far
+	deliverer string // feed keys for the deliverer "live", other than its columns
+	day       string // the table that has today's rows
 	queried   string
-	// flips says that the benchmark itself keeps queried up to date, as a copy of day.
+	// flips is true if the benchmark itself refreshes the queried table, by copying the table day.
 	flips bool
-	// delivered is a query for the rows that the gateway has copied out of staging, and on.
+	// delivered is a query that counts the rows which the gateway has copied, including between stages.
 	delivered string
 }
 
@@ -44,7 +44,8 @@ var (
 	trickleAndFlip = liveDesign{deliverer: "kind: fact", day: "live", queried: "flipped", flips: true, delivered: deliveredRows}
 )
 
-// serve has one reader add up the day without a pause, while sales arrive steadily on top of -messages earlier ones.
+// serve runs a query that sums today's sales over and over, while new sales arrive steadily. The table starts with
+// -messages rows.
 func (d liveDesign) serve(ctx context.Context, r *rig) (sample, error) {
 	g, err := d.setUp(ctx, r)
 	if err != nil {
@@ -84,7 +85,7 @@ func (d liveDesign) serve(ctx context.Context, r *rig) (sample, error) {
 	return s, err
 }
 
-// setUp makes the tables, and gives them the day so far, with ids up to 0.
+// setUp creates the tables, and fills them with earlier sales whose ids are zero or negative.
 func (d liveDesign) setUp(ctx context.Context, r *rig) (servers.Gateway, error) {
 	g, err := r.newGateway(ctx, "BUCKET_MAX_AGE=250ms")
 	if err != nil {
@@ -111,8 +112,8 @@ func (d liveDesign) setUp(ctx context.Context, r *rig) (servers.Gateway, error) 
 	return g, nil
 }
 
-// read queries until it has seen every message. It notes how long each answer took, and how long before it the newest
-// sale in it was due to be published. An answer with a row too many or too few is an error.
+// read repeats the query until it has seen every message. For each answer it records the query's duration, and the age
+// of the newest sale. It fails if an answer has a wrong row count.
 func (d liveDesign) read(ctx context.Context, r *rig, start time.Time, messages int) (took, ages []float64, err error) {
 	for seen := 0; seen < messages; {
 		var rows, newest int

@@ -15,7 +15,7 @@ import (
 	"github.com/dustin/go-humanize"
 )
 
-// A result is a case's runs. A case of which one run failed has no medians.
+// A result has the runs of one case. Medians is empty if any run failed.
 type result struct {
 	Name    string             `json:"name"`
 	Title   string             `json:"title"`
@@ -77,7 +77,7 @@ func medians(runs []sample) map[figure]float64 {
 	return middle
 }
 
-// measured returns the results in some groups that have a figure.
+// measured returns the results that have the figure f and belong to one of the groups.
 func (r *report) measured(f figure, groups ...string) []result {
 	return slices.DeleteFunc(slices.Clone(r.Results), func(result result) bool {
 		_, ok := result.Medians[f]
@@ -85,7 +85,7 @@ func (r *report) measured(f figure, groups ...string) []result {
 	})
 }
 
-// judge names the case that the ratio was taken against. It reports false if either side was not measured.
+// judge compares the results with a target. It reports false if a needed figure was not measured.
 func (r *report) judge(t target) (verdict, bool) {
 	own := r.measured(t.Figure, t.Case)
 	if len(own) == 0 {

@@ -17,16 +17,16 @@ import (
 	"github.com/bucketgate/bucketgate/scripts/internal/servers"
 )
 
-// A scene is what the servers hold when the clock starts. It is built once, and each run gets a copy.
+// A scene describes the data in the servers when the clock starts. It is built once, and each run gets a copy.
 type scene struct {
 	workload  *workload
 	retention jetstream.RetentionPolicy
 	queued    int    // messages that wait in the stream
-	history   int    // messages before those, which the gateway has taken in a bucket each
-	pastRoles string // the roles that it ran then
+	history   int    // earlier messages, which the gateway has loaded one per bucket
+	pastRoles string // the gateway's roles while it loaded the history
 }
 
-// A snapshot is a scene's files.
+// A snapshot is the servers' data files for a scene.
 type snapshot struct {
 	dir       string
 	published totals
@@ -52,7 +52,7 @@ type rig struct {
 	js        jetstream.JetStream
 }
 
-// withRig calls use on fresh servers that hold a scene.
+// withRig calls use with fresh servers that contain a scene's data.
 func (l *lab) withRig(ctx context.Context, s scene, use func(*rig) error) error {
 	original, err := l.snapshot(ctx, s)
 	if err != nil {
@@ -60,7 +60,7 @@ func (l *lab) withRig(ctx context.Context, s scene, use func(*rig) error) error 
 	}
 	r := &rig{lab: l, scene: s, home: filepath.Join(l.dir, "run"), published: original.published}
 	defer os.RemoveAll(r.home)
-	// cp keeps the owner, on which PostgreSQL insists.
+	// cp -p preserves the files' owner, which PostgreSQL checks.
 	if output, err := exec.CommandContext(ctx, "cp", "-Rp", original.dir, r.home).CombinedOutput(); err != nil {
 		return fmt.Errorf("copy the servers' files: %w: %s", err, output)
 	}
@@ -86,7 +86,7 @@ func (l *lab) snapshot(ctx context.Context, s scene) (snapshot, error) {
 	return l.snapshots[s], nil
 }
 
-// serve has the servers up for as long as work takes.
+// serve starts the servers, calls work, and stops them.
 func (r *rig) serve(ctx context.Context, work func() error) (err error) {
 	if r.postgres, err = servers.StartPostgres(ctx, r.path("postgres")); err != nil {
 		return err
@@ -142,7 +142,8 @@ func (r *rig) fill(ctx context.Context) error {
 	return err
 }
 
-// publish sends the messages numbered from first up to end, and waits for the server often enough that it drops none.
+// publish sends the messages numbered first to end-1. It regularly waits for a confirmation, so that the server drops
+// none.
 func (r *rig) publish(ctx context.Context, first, end int) error {
 	const unconfirmedMax = 2000
 	for i := first; i < end; i++ {
@@ -182,7 +183,7 @@ func (r *rig) acknowledged(ctx context.Context, name string) error {
 	return nil
 }
 
-// publishSpaced sends the first messages, each when it is due.
+// publishSpaced sends the given number of messages, one per gap, beginning at start.
 func (r *rig) publishSpaced(ctx context.Context, start time.Time, gap time.Duration, messages int) error {
 	for sent := 0; sent < messages; time.Sleep(2 * time.Millisecond) {
 		due := min(int(time.Since(start)/gap), messages)

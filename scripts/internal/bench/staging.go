@@ -18,7 +18,7 @@ import (
 )
 
 const (
-	stagedBuckets = 10 // each bucket is cleaned this many buckets after its own
+	stagedBuckets = 10 // the number of buckets kept in staging before the oldest is cleaned
 	stagingSlices = 15 // points in a chart
 )
 
@@ -59,7 +59,8 @@ func oneTable(create string) staging {
 	}
 }
 
-// age loads, reads and cleans one bucket after another for the soak time, and follows the rate and the disk in use.
+// age loads, reads and cleans one bucket after another for the soak time, and records the rate and disk usage over
+// time.
 func (st staging) age(ctx context.Context, r *rig) (sample, error) {
 	loop, err := newStagingLoop(ctx, r, st)
 	if err != nil {
@@ -109,7 +110,7 @@ type stagingLoop struct {
 }
 
 func newStagingLoop(ctx context.Context, r *rig, st staging) (*stagingLoop, error) {
-	// At its default of a minute autovacuum would never come in a short soak, which would be unfair to DELETE.
+	// With its default interval of a minute, autovacuum would not run in a short soak, which would be unfair to DELETE.
 	for _, statement := range []string{
 		"ALTER SYSTEM SET autovacuum_naptime = '2s'", "SELECT pg_reload_conf()",
 		st.create, "CREATE TABLE summary (sales bigint, qty bigint, price numeric)",
@@ -169,7 +170,7 @@ func (l *stagingLoop) check(ctx context.Context, r *rig) error {
 // copyData is one bucket of sales in COPY's binary format, encoded once so that the client costs next to nothing.
 type copyData struct {
 	data []byte
-	ids  []int // where each row's bucket id lies
+	ids  []int // the offset in data of each row's bucket id
 	sum  totals
 }
 

@@ -25,7 +25,7 @@ const (
 )
 
 var (
-	// palette stays distinct to the colour-blind.
+	// palette has colours that colour-blind readers can tell apart.
 	palette = []color.Color{
 		color.RGBA{0x00, 0x72, 0xb2, 0xff}, color.RGBA{0xe6, 0x9f, 0x00, 0xff}, color.RGBA{0xcc, 0x79, 0xa7, 0xff},
 	}
@@ -113,7 +113,7 @@ func (c barChart) plot() (*plot.Plot, vg.Length, error) {
 	labels.Offset.X = margin / 2
 	p.Add(labels)
 	p.NominalY(names...)
-	p.Y.Padding = 4 * margin // room for a reader's wider font
+	p.Y.Padding = 4 * margin // room for a wider fallback font
 	p.HideX()
 	return p, vg.Length(5*margin + barPitch*len(names)), nil
 }
@@ -135,7 +135,7 @@ func (a axis) apply(to *plot.Axis) {
 	var ticker plot.Ticker = plot.DefaultTicks{}
 	if a.log {
 		to.Scale, ticker = plot.LogScale{}, plot.LogTicks{}
-		to.Min, to.Max = to.Min/2, to.Max*2 // a single value would span nothing
+		to.Min, to.Max = to.Min/2, to.Max*2 // pad the range, which is empty if there is only one value
 	} else {
 		to.Min = 0
 	}

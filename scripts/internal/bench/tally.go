@@ -13,7 +13,7 @@ func (t *totals) add(more totals) {
 	*t = totals{t.Rows + more.Rows, t.Units + more.Units, t.Cents + more.Cents, t.IDs + more.IDs}
 }
 
-// A tally holds the SQL expressions that give a table's totals. A table with no ids leaves that one empty.
+// A tally has the SQL expressions that compute a table's totals. ids is empty for a table without ids.
 type tally struct{ table, rows, units, money, ids string }
 
 func salesIn(table string) tally {
@@ -36,7 +36,7 @@ func (t tally) check(ctx context.Context, db *sql.DB, want totals) error {
 	return nil
 }
 
-// queryAll returns every row of a query; fields gives the places for one row's columns.
+// queryAll returns every row of a query. fields returns the scan destinations for one row.
 func queryAll[T any](ctx context.Context, db *sql.DB, query string, fields func(*T) []any) ([]T, error) {
 	rows, err := db.QueryContext(ctx, query)
 	if err != nil {

@@ -11,10 +11,10 @@ import (
 	"github.com/bucketgate/bucketgate/scripts/internal/servers"
 )
 
-// watchInterval is what ten open status pages ask of a gateway.
+// watchInterval gives the request rate of ten open status pages.
 const watchInterval = 200 * time.Millisecond
 
-// watched is deliver while people look at the status page.
+// watched is the deliver trial while the status page is being polled.
 func watched(ctx context.Context, r *rig) (sample, error) {
 	addr, err := servers.FreeAddress(ctx)
 	if err != nil {
@@ -38,7 +38,7 @@ func watched(ctx context.Context, r *rig) (sample, error) {
 	return s, err
 }
 
-// fetches is false until the gateway listens, and after it has stopped.
+// fetches reports whether a GET of the URL succeeds.
 func fetches(ctx context.Context, url string) bool {
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, url, nil)
 	if err != nil {

@@ -19,7 +19,7 @@ const (
 	wideNumbers = 272
 	wideCodes   = 224
 	wideBucket  = 50_000
-	// wideHour is the records that a feed has an hour, when all together have 100 million a day.
+	// wideHour is the records per hour of one feed, if all feeds together have 100 million a day.
 	wideHour = 100_000_000 / 24 / wideFeeds
 )
 
@@ -63,7 +63,7 @@ func appendWide(line []byte, id int) ([]byte, totals) {
 	return append(line, '\n'), sum
 }
 
-// writeWide leaves a file that is old enough for the gateway to take at once.
+// writeWide writes a file of wide records, and backdates it so that the gateway loads it at once.
 func writeWide(path string, records int) (sum totals, err error) {
 	file, err := os.Create(path)
 	if err != nil {
@@ -78,7 +78,7 @@ func writeWide(path string, records int) (sum totals, err error) {
 	return sum, errors.Join(out.Flush(), file.Close(), os.Chtimes(path, time.Time{}, time.Now().Add(-time.Minute)))
 }
 
-// wideFiles returns a trial of four feeds that each load and deliver a file, with so many records between them.
+// wideFiles returns a trial in which four feeds each load and deliver a file. records is their total.
 func wideFiles(records int) trial {
 	return func(ctx context.Context, r *rig) (sample, error) {
 		feeds, file := r.path("wide"), r.path("wide.txt")

@@ -14,7 +14,7 @@ var invoicesFeed string
 
 // A workload is a feed, its messages, and where they must end up.
 type workload struct {
-	name      string // of the feed and its subject; the stream's is in capitals
+	name      string // the feed's name and subject; in capitals, the stream's name
 	feed      string
 	message   func(i int) ([]byte, totals)
 	delivered []tally
@@ -66,7 +66,7 @@ func invoiceAt(i int) ([]byte, totals) {
 //go:embed feeds/shop.yaml
 var shopFeed string
 
-// pricedSales adds up right only if every sale has copied the price of its own time.
+// pricedSales has the right totals only if every sale gets the price that was valid at its time.
 var pricedSales = &workload{
 	name: "shop", feed: shopFeed, message: priceOrSaleAt,
 	delivered: []tally{{table: "fact_sale", rows: "count(*)", units: "sum(quantity)", money: "sum(price)"}},

@@ -32,7 +32,7 @@ func InstallNATS(ctx context.Context, version, dir string, flags ...string) (str
 	return filepath.Join(dir, "nats-server"), build(ctx, natsModule+"@v"+version, append([]string{"install"}, flags...), "GOBIN="+dir)
 }
 
-// build runs the go command in the product's folder, so that its go.mod chooses the versions and the scripts' does not.
+// build runs the go command in the product's folder, so that the product's go.mod decides the versions.
 func build(ctx context.Context, pkg string, args []string, env ...string) error {
 	root, err := exec.CommandContext(ctx, "go", "list", "-m", "-f", "{{.Dir}}", productModule).Output()
 	if err != nil {

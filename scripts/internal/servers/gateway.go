@@ -10,7 +10,8 @@ import (
 	"strings"
 )
 
-// A Gateway is a program with its settings, each NAME=value without the prefix. A later setting beats an earlier one.
+// A Gateway is a bucketgate binary with its settings, each written as NAME=value without BUCKETGATE_. A later setting
+// overrides an earlier one.
 type Gateway struct {
 	Program  string
 	Settings []string
@@ -34,7 +35,7 @@ func (g Gateway) Output(ctx context.Context, args ...string) ([]byte, error) {
 	return output, err
 }
 
-// Command passes on the caller's environment, apart from what would change a gateway's settings or a Go program's speed.
+// Command returns a command that inherits the caller's environment, except BUCKETGATE_* and Go's memory settings.
 func Command(ctx context.Context, env []string, program string, args ...string) *exec.Cmd {
 	cmd := exec.CommandContext(ctx, program, args...)
 	cmd.Env = append(slices.DeleteFunc(os.Environ(), func(entry string) bool {

@@ -46,8 +46,8 @@ func StartNATS(ctx context.Context, program, dir string, flags ...string) (*NATS
 	return n, nil
 }
 
-// StartCluster runs the servers n0, n1 and so on, with their stores in dir. They tell clients of no address,
-// so a client that comes through a proxy stays behind it.
+// StartCluster runs the servers n0, n1 and so on, with their stores in dir. They do not advertise their addresses, so a
+// client that connects through a proxy cannot bypass it.
 func StartCluster(ctx context.Context, program, dir string, size int) (nodes []*NATS, err error) {
 	routes := make([]string, size)
 	for i := range routes {
@@ -95,8 +95,8 @@ func (n *NATS) CheckHealth(ctx context.Context) error {
 	return err
 }
 
-// RestartAs brings a stopped or killed server back with its address and store, as some build of the program
-// and with more variables in its environment.
+// RestartAs restarts a stopped or killed server with the same address and store. program may be another build, and env
+// adds variables.
 func (n *NATS) RestartAs(ctx context.Context, program string, env ...string) error {
 	cmd := Command(context.WithoutCancel(ctx), env, program, n.args...)
 	process, err := startServer(ctx, cmd, n.logPath, func(context.Context) error {

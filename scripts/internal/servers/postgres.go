@@ -115,7 +115,8 @@ func (p *Postgres) Stop() { p.process.stopWith(syscall.SIGINT) }
 // Kill is kill -9 of the server and of every process that it started.
 func (p *Postgres) Kill(ctx context.Context) error {
 	defer p.process.Kill()
-	// Each child leads a process group of its own, so they must be listed, while their parent can start no more.
+	// Each child has its own process group, so they must be killed one by one. Stop the parent first, so that it starts
+	// no more.
 	p.process.Signal(syscall.SIGSTOP)
 	children, err := exec.CommandContext(ctx, "pgrep", "-P", strconv.Itoa(p.process.Pid())).Output()
 	if err != nil {
@@ -154,7 +155,8 @@ func (p *Postgres) command(ctx context.Context, program string, args ...string) 
 	return cmd
 }
 
-// findPostgres returns the folder that is chosen, or else the first with a server that is new enough, looking along the PATH first.
+// findPostgres returns the folder of PostgreSQL's programs: the one in postgresBinVariable, or else the first that is
+// new enough, searching PATH first.
 func findPostgres(ctx context.Context) (string, error) {
 	if dir := os.Getenv(postgresBinVariable); dir != "" {
 		if !hasPostgres(ctx, dir) {
@@ -184,7 +186,8 @@ func hasPostgres(ctx context.Context, dir string) bool {
 	return major >= postgresVersionMin
 }
 
-// unprivilegedUser returns whom to run PostgreSQL as, since it refuses root; nil means the caller.
+// unprivilegedUser returns the user to run PostgreSQL as if the caller is root, which PostgreSQL refuses. Otherwise it
+// returns nil.
 func unprivilegedUser() (*syscall.Credential, error) {
 	if os.Geteuid() != 0 {
 		return nil, nil

@@ -15,7 +15,7 @@ import (
 
 const (
 	pollInterval = 10 * time.Millisecond
-	startTimeout = 5 * time.Minute // crash recovery on a busy machine
+	startTimeout = 5 * time.Minute // long enough for crash recovery on a busy machine
 	stopTimeout  = time.Minute
 	logTailBytes = 2000
 )
@@ -76,8 +76,8 @@ func (p *Process) CPU() time.Duration {
 	return p.cmd.ProcessState.UserTime() + p.cmd.ProcessState.SystemTime()
 }
 
-// Memory returns the process's resident bytes, now and at their peak, or zeros where there is no /proc.
-// The peak that wait reports will not do: on Linux it starts from the parent's own.
+// Memory returns the process's current and peak resident bytes, or zeros if there is no /proc. The peak from wait(2) is
+// unusable, because on Linux it includes the parent's.
 func (p *Process) Memory() (resident, peak int64) {
 	status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", p.Pid()))
 	field := func(name string) (kibibytes int64) {
@@ -126,7 +126,7 @@ func (p *Process) Await(ctx context.Context, condition func() error) error {
 	}
 }
 
-// startServer returns once answers does, and leaves no process behind if that never happens.
+// startServer starts cmd and waits until answers returns nil. If that never happens, it stops the process.
 func startServer(ctx context.Context, cmd *exec.Cmd, logPath string, answers func(context.Context) error) (*Process, error) {
 	p, err := Start(cmd, logPath)
 	if err != nil {
@@ -142,6 +142,6 @@ func startServer(ctx context.Context, cmd *exec.Cmd, logPath string, answers fun
 }
 
 func (p *Process) explain(err error) error {
-	log, _ := os.ReadFile(p.logPath) // without it, the error still stands
+	log, _ := os.ReadFile(p.logPath) // if the log is unreadable, report the error without it
 	return fmt.Errorf("%s: %w\n%s", filepath.Base(p.cmd.Path), err, log[max(0, len(log)-logTailBytes):])
 }

@@ -2,5 +2,5 @@ package servers
 
 import "syscall"
 
-// endWithParent covers a caller that is killed before it can stop its servers.
+// endWithParent makes the kernel stop the child if this process is killed.
 func endWithParent(attr *syscall.SysProcAttr) { attr.Pdeathsig = syscall.SIGQUIT }

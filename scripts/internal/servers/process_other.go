@@ -4,5 +4,5 @@ package servers
 
 import "syscall"
 
-// endWithParent is possible only on Linux.
+// endWithParent does nothing here, since only Linux supports it.
 func endWithParent(*syscall.SysProcAttr) {}

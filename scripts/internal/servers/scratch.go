@@ -16,8 +16,8 @@ const (
 
 var portsTried atomic.Int64
 
-// FreeAddress returns a loopback host:port on which nothing listens just now, and which it has not returned before.
-// The port lies below those that the system hands out, so that it stays free while its server is down.
+// FreeAddress returns an unused loopback host:port that it has not returned before. The port is below the system's
+// ephemeral range, so that it stays free while its server is down.
 func FreeAddress(ctx context.Context) (string, error) {
 	var err error
 	for range portCount {
@@ -30,7 +30,7 @@ func FreeAddress(ctx context.Context) (string, error) {
 	return "", fmt.Errorf("find a free port: %w", err)
 }
 
-// TempDir makes a temporary folder through which PostgreSQL's user can reach its own.
+// TempDir makes a temporary folder that other users may traverse, so that PostgreSQL's user can reach a subfolder.
 func TempDir(purpose string) (string, error) {
 	dir, err := os.MkdirTemp("", "bucketgate-"+purpose+"-")
 	if err != nil {

@@ -21,7 +21,7 @@ import (
 
 const (
 	postgresVariable = "BUCKETGATE_TEST_POSTGRES_URL"
-	// modulesAtOnce lets the other modules take their turns beside the end-to-end tests, which take longest.
+	// modulesAtOnce lets the other modules run beside the end-to-end tests, which take longest.
 	modulesAtOnce = 2
 )
 
@@ -65,13 +65,13 @@ func goTest(ctx context.Context, args []string, env ...string) error {
 	}
 	runs, flags := splitByModule(strings.Fields(string(listed)), args)
 	if len(runs) > 1 {
-		// Go commands that run at once would each compile the product.
+		// Build once first. Concurrent go commands would each compile the product.
 		if err := goCommand(ctx, env, "build", "./..."); err != nil {
 			return err
 		}
 	}
-	// Go's cache of results cannot see that a program which a test builds has changed.
-	// Most tests wait for servers and timers, so more of them run at once than a small machine has cores.
+	// -count=1, because Go's test cache cannot see that a program which a test builds has changed. Most tests wait for
+	// servers and timers, so -parallel may exceed the number of cores.
 	flags = append([]string{"-count=1", fmt.Sprint("-parallel=", min(max(runtime.NumCPU(), 5), 8))}, flags...)
 	var group errgroup.Group
 	group.SetLimit(modulesAtOnce)
@@ -87,7 +87,7 @@ func goCommand(ctx context.Context, env []string, args ...string) error {
 	cmd := exec.CommandContext(ctx, "go", args...)
 	cmd.Env = append(os.Environ(), env...)
 	cmd.Stdout, cmd.Stderr = os.Stdout, os.Stderr
-	// go test leaves it to the terminal to interrupt its test binaries, so the signal must go to them all.
+	// go test does not forward SIGINT to its test binaries, so signal the whole process group.
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGINT) }
 	return cmd.Run()

@@ -14,8 +14,8 @@ type moduleRun struct {
 	packages []string
 }
 
-// splitByModule sorts the packages among go test's arguments into their modules, since go test does not look into
-// a nested one. It returns the other arguments as flags. No package means all of them.
+// splitByModule groups the packages in go test's arguments by module, since go test does not enter a nested module. It
+// returns the other arguments as flags. With no package, it selects all.
 func splitByModule(modules, args []string) (runs []moduleRun, flags []string) {
 	var patterns []string
 	for _, arg := range args {

@@ -1,5 +1,5 @@
-// Package console is a command's streams. Results go to standard output, as text or JSON, and all else to standard
-// error. It escapes whatever may have come from a message, and opens only the files that a user names.
+// Package console handles a command's input and output. Results go to standard output, as text or JSON, and everything
+// else to standard error. It escapes any text that may come from a message, and opens only the files that a user names.
 package console
 
 import (
@@ -23,13 +23,13 @@ type Console struct {
 	JSON           bool // --json was given
 }
 
-// WithJSON gives a command that reports its --json.
+// WithJSON adds the --json flag to a command.
 func (c *Console) WithJSON(cmd *cobra.Command) *cobra.Command {
 	cmd.Flags().BoolVar(&c.JSON, "json", false, "print JSON")
 	return cmd
 }
 
-// Report prints a result: as JSON if that was asked for, and otherwise through text.
+// Report prints a result: as JSON if --json was given, and otherwise by calling text.
 func (c *Console) Report(result any, text func(*Table)) error {
 	if !c.JSON {
 		t := NewTable(c.Stdout)
@@ -53,7 +53,7 @@ func EncodeJSON(value any, prefix string) (string, error) {
 	return EscapeLines(strings.TrimSpace(text.String())), err
 }
 
-// Notef tells the user something that is no result.
+// Notef prints a remark to standard error.
 func (c *Console) Notef(format string, args ...any) {
 	fmt.Fprintln(c.Stderr, display.Escape(fmt.Sprintf(format, args...)))
 }
@@ -92,7 +92,7 @@ func Timestamp(t time.Time) string {
 	return t.UTC().Format(time.RFC3339)
 }
 
-// Balance formats the ledger's equation, less the rarer terms where they are zero.
+// Balance formats a tally as "messages = loaded + rejected", and adds the other terms if they are not zero.
 func Balance(t bucketer.Tally) string {
 	sign := "="
 	if !t.Balances() {
@@ -115,7 +115,7 @@ func Balance(t bucketer.Tally) string {
 	return text
 }
 
-// NoteLimit says so if --limit may have cut a list short.
+// NoteLimit prints a note if --limit may have cut a list short.
 func (c *Console) NoteLimit(shown, limit int) {
 	if limit > 0 && shown == limit {
 		c.Notef("These are the newest %d; --limit 0 shows all.", limit)

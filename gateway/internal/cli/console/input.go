@@ -12,7 +12,7 @@ import (
 // StdinName is the file name that means standard input.
 const StdinName = "-"
 
-// OpenInput opens a file that the user has named, or standard input. A file that cannot be read is their mistake.
+// OpenInput opens a file that the user has named, or standard input. An unreadable file is a usage.MistakeError.
 func (c *Console) OpenInput(name string) (io.ReadCloser, error) {
 	if name == StdinName {
 		return io.NopCloser(c.Stdin), nil

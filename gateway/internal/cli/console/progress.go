@@ -52,7 +52,7 @@ func (c *Console) ShowProgress(read func() (done, total int64, label string)) (s
 	}
 }
 
-// lineStartWriter leaves the cursor at the start of the line, so that the log writes over the bar.
+// lineStartWriter returns the cursor to the start of the line after each write, so that a log line overwrites the bar.
 type lineStartWriter struct{ terminal io.Writer }
 
 func (w lineStartWriter) Write(text []byte) (int, error) {

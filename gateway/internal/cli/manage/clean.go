@@ -26,7 +26,7 @@ type cleaned struct {
 	Feed              string   `json:"feed"`
 	Dropped           []int64  `json:"dropped_buckets"`
 	DroppedPartitions []string `json:"dropped_partitions"` // partitions of facts, not of staging
-	Staged            int64    `json:"staged_buckets"`     // delivered, and not dropped
+	Staged            int64    `json:"staged_buckets"`     // delivered buckets that are still in staging
 	Problems          []string `json:"problems"`           // why buckets that are due cannot be dropped
 }
 
@@ -45,7 +45,8 @@ something that is due cannot be dropped.`,
 
 func cleanFeeds(ctx context.Context, a *app.App, args []string) error {
 	if len(args) == 0 {
-		// Never every feed in the database: others' gateways may retain theirs for longer.
+		// Default to the configured feeds, not all in the database: other gateways may have a longer retention for
+		// theirs.
 		feeds, err := a.ConfiguredFeeds()
 		if err != nil {
 			return err

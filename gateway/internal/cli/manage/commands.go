@@ -1,5 +1,4 @@
-// Package manage has the commands that steer running gateways through the database: pause, resume, set and clean.
-// Each reaches the database and the queues through app.
+// Package manage has the commands that control running gateways through the database: pause, resume, set and clean.
 package manage
 
 import (

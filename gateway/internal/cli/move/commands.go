@@ -1,5 +1,4 @@
 // Package move has the commands that move data: run, publish and load.
-// Each reaches the database and the queues through app.
 package move
 
 import (

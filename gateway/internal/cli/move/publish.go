@@ -44,7 +44,7 @@ func publish(ctx context.Context, a *app.App, args []string) error {
 	if err != nil {
 		return err
 	}
-	// A misspelt last file must not leave the first ones sent.
+	// Check every name first, so that a misspelt one does not stop the command halfway.
 	for _, file := range args[1:] {
 		if info, err := os.Stat(file); file != console.StdinName && (err != nil || info.IsDir()) {
 			return usage.Mistakef("cannot read %s: %w; nothing was published",
@@ -118,7 +118,7 @@ func publishFile(ctx context.Context, a *app.App, publisher source.Publisher, na
 	return nil
 }
 
-// plainText undoes gzip and refuses UTF-16: cut at the byte of a line feed, either would give broken messages.
+// plainText decompresses gzip and refuses UTF-16. Splitting either at line-feed bytes would give broken messages.
 func plainText(input io.Reader) (io.Reader, error) {
 	text := bufio.NewReader(input)
 	if mark, _ := text.Peek(2); string(mark) == "\x1f\x8b" {
@@ -128,7 +128,7 @@ func plainText(input io.Reader) (io.Reader, error) {
 		}
 		text = bufio.NewReader(expanded)
 	}
-	mark, _ := text.Peek(2) // the next read fails in the same way
+	mark, _ := text.Peek(2) // on error, the next read reports it
 	if marked, _ := charset.Marked(mark); marked.IsUTF16() {
 		return nil, errors.New("it is in UTF-16; save it as UTF-8, or see `bucketgate load --help`")
 	}

@@ -94,7 +94,7 @@ func run(ctx context.Context, a *app.App, readFeeds func() ([]*schema.Feed, erro
 	return err
 }
 
-// avoidTakenPorts lets a drain run beside a gateway: nobody counts on reaching it at a default address.
+// avoidTakenPorts switches to a free port if a default one is taken, so that a drain can run beside a gateway.
 func avoidTakenPorts(ctx context.Context, a *app.App) {
 	for name, addr := range map[string]*string{"HTTP_ADDR": &a.Settings.HTTPAddr, "NATS_LISTEN": &a.Settings.NATS.Listen} {
 		if name == "NATS_LISTEN" && !a.Settings.NATS.URL.IsZero() {

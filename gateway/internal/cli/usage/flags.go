@@ -17,7 +17,7 @@ import (
 
 const defaultLimit = 50
 
-// AddAge gives a command a flag that is a length of time above zero. What age is at first is its default.
+// AddAge adds a flag that takes a positive duration. The initial value of *age is its default.
 func AddAge(cmd *cobra.Command, age *time.Duration, name, help string) {
 	cmd.Flags().Func(name, fmt.Sprintf("%s (default %s)", help, display.Duration(*age)), func(text string) (err error) {
 		*age, err = schema.ParseAge(text)
@@ -28,7 +28,7 @@ func AddAge(cmd *cobra.Command, age *time.Duration, name, help string) {
 	})
 }
 
-// AddLimit gives a command that lists its --limit.
+// AddLimit adds the --limit flag to a command that prints a list.
 func AddLimit(cmd *cobra.Command, limit *int) {
 	*limit = defaultLimit
 	cmd.Flags().FuncP("limit", "n", fmt.Sprintf("show the newest `N`; 0 shows all (default %d)", defaultLimit), func(text string) (err error) {
@@ -40,7 +40,8 @@ func AddLimit(cmd *cobra.Command, limit *int) {
 	})
 }
 
-// AddReason gives --reason to a command whose use is recorded.
+// AddReason adds the --reason flag. It returns a function that gives the current user and that reason, for the action's
+// record.
 func AddReason(cmd *cobra.Command) func() action.Author {
 	reason := cmd.Flags().String("reason", "", "a `TEXT` that says why, for the record and for whoever looks at the status")
 	return func() action.Author {

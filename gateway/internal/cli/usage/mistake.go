@@ -9,7 +9,7 @@ import (
 	"github.com/bucketgate/bucketgate/sink"
 )
 
-// MistakeError is wrong usage or configuration that the command line itself finds.
+// MistakeError is an error in the user's arguments or configuration that a command has found.
 type MistakeError struct{ error }
 
 func (e MistakeError) Unwrap() error { return e.error }
@@ -20,7 +20,7 @@ func Mistake(err error) error { return MistakeError{err} }
 // Mistakef is fmt.Errorf for a MistakeError.
 func Mistakef(format string, args ...any) error { return MistakeError{fmt.Errorf(format, args...)} }
 
-// IsMistake reports whether an error is wrong usage or configuration, whoever found it.
+// IsMistake reports whether an error is caused by the user's arguments or configuration, whichever package found it.
 func IsMistake(err error) bool {
 	return Is[MistakeError](err) || Is[problem.List](err) ||
 		Is[*sink.SetupError](err) || Is[*sink.RefusalError](err) || Is[*source.SetupError](err)

@@ -17,7 +17,7 @@ func Group(name, summary string, commands ...*cobra.Command) *cobra.Command {
 	return cmd
 }
 
-// RefuseUnknownCommands keeps cobra from answering a misspelt command with help and status 0.
+// RefuseUnknownCommands makes a misspelt subcommand an error. By default cobra prints the help and exits 0.
 func RefuseUnknownCommands(parent *cobra.Command) {
 	parent.SuggestionsMinimumDistance, parent.Args = 2, NoUnknownCommand
 	parent.RunE = func(cmd *cobra.Command, _ []string) error { return cmd.Help() }

@@ -1,5 +1,5 @@
-// Package watch has the commands that only report: status, buckets, forecast and verify.
-// Each reaches the database and the queues through app.
+// Package watch has the commands in the help's section "Watch", which only report: status, buckets, forecast and
+// verify.
 package watch
 
 import (

@@ -117,6 +117,6 @@ func printFeedForecast(t *console.Table, f report.FeedForecast) {
 }
 
 func duration(seconds float64) string {
-	const longest = 1e9 // a Duration holds no more than some centuries
+	const longest = 1e9 // in seconds; more would overflow a time.Duration
 	return (time.Duration(min(math.Ceil(seconds), longest)) * time.Second).String()
 }

@@ -28,7 +28,8 @@ func openReader(ctx context.Context, a *app.App, args []string) (report.Reader, 
 	return report.Reader{Settings: a.Settings, Store: store, Timeout: app.AnswerTimeout}, subjects, err
 }
 
-// upgradeIfOld leaves a database that is down, or has no tables, for the report to describe.
+// upgradeIfOld upgrades the control tables if an earlier release wrote them. It ignores other errors, which the report
+// will describe.
 func upgradeIfOld(ctx context.Context, a *app.App, store *sink.Store) error {
 	askCtx, cancel := context.WithTimeout(ctx, time.Second)
 	defer cancel()
@@ -38,7 +39,8 @@ func upgradeIfOld(ctx context.Context, a *app.App, store *sink.Store) error {
 	return a.DatabaseError(a.CheckTables(ctx, store))
 }
 
-// findSubjects reads the feed files. Without any it makes do with the database's feeds, which have no source.
+// findSubjects returns the feeds to report on, from the feed files. If there are no files it uses the feeds stored in
+// the database, whose sources are unknown.
 func findSubjects(ctx context.Context, a *app.App, store *sink.Store, q *queues.Queues, args []string) (subjects []report.Subject, err error) {
 	ctx, cancel := context.WithTimeout(ctx, app.AnswerTimeout)
 	defer cancel()

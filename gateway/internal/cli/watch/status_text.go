@@ -15,7 +15,7 @@ import (
 	"github.com/bucketgate/bucketgate/sink/status"
 )
 
-// How many unread fields, labels of a metric, and latest actions the text names.
+// How many unread fields, metric labels and recent actions the text output lists.
 const (
 	unreadShown  = 10
 	labelsShown  = 5
@@ -120,7 +120,7 @@ func printStored(t *console.Table, s *status.Summary, now time.Time) {
 		text := fmt.Sprintf("%s (%s, priority %d): %s, %s waiting",
 			d.Name, d.Kind, d.Priority, display.Count(d.Rows, "row"), display.Count(d.Waiting, "bucket"))
 		if d.Failed > 0 {
-			text += fmt.Sprintf(", %d failing", d.Failed) // a problem gives the error
+			text += fmt.Sprintf(", %d failing", d.Failed) // the error itself is printed among the problems
 		}
 		if d.Retracted > 0 {
 			text += "; " + display.Count(d.Retracted, "row") + " retracted"

@@ -38,7 +38,7 @@ const (
 	verdictMismatch = "mismatch"
 )
 
-// verification is what verify says of one feed. Its verdict does not cover NotChecked.
+// verification is the result of verify for one feed. The verdict says nothing about the items in NotChecked.
 type verification struct {
 	verify.Result
 	Verdict    string   `json:"verdict"`
@@ -111,7 +111,7 @@ func (v verification) print(t *console.Table) {
 	}
 }
 
-// verifyBackups is the part of verify that reads the scheduled backups through.
+// verifyBackups reads every scheduled backup in full, and adds any problem to v.
 func verifyBackups(ctx context.Context, a *app.App, store *sink.Store, v *verification) error {
 	feed, err := control.ReadFeed(ctx, store, store.Read, v.Feed)
 	if err != nil {
