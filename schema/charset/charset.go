@@ -14,7 +14,7 @@ import (
 	"golang.org/x/text/encoding/ianaindex"
 )
 
-// Charset is a way to write text as bytes. At most one of its tables is set, and none for UTF-8.
+// Charset is a character encoding. At most one of page, order and multibyte is set, and none for UTF-8.
 type Charset struct {
 	name      string
 	page      *[256]rune // utf8.RuneError where a byte is no character
@@ -22,7 +22,7 @@ type Charset struct {
 	multibyte encoding.Encoding
 }
 
-// The character sets that can be told from a text itself.
+// The character sets that can be detected from a text's bytes.
 var (
 	UTF8        = &Charset{name: "UTF-8"}
 	UTF16BE     = &Charset{name: "UTF-16BE", order: binary.BigEndian}
@@ -123,7 +123,7 @@ func (c *Charset) IsEBCDIC() bool { return c != nil && c.page != nil && c.page[e
 // IsUTF16 reports whether c is UTF-16 in either byte order.
 func (c *Charset) IsUTF16() bool { return c != nil && c.order != nil }
 
-// KeepsASCII reports whether a byte below 0x80 always is that ASCII character, as it is in the nil Charset.
+// KeepsASCII reports whether every byte below 0x80 is the ASCII character of that value. It is true for nil.
 func (c *Charset) KeepsASCII() bool {
 	return c == nil || !c.IsEBCDIC() && !c.IsUTF16() && c.multibyte == nil
 }

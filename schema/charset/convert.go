@@ -10,7 +10,7 @@ import (
 	"unicode/utf8"
 )
 
-// badByte stands for what is no character. No UTF-8 holds it.
+// badByte replaces an invalid character. It never occurs in valid UTF-8.
 const badByte = 0xff
 
 // AppendUTF8 converts a whole text. It does not check one that is UTF-8 already.
@@ -28,8 +28,8 @@ func (c *Charset) AppendUTF8(dst, src []byte) ([]byte, error) {
 	return dst, fmt.Errorf("byte 0x%02X at offset %d is no character", src[bad], bad)
 }
 
-// AppendASCII converts byte for byte, so that positions hold. What is not ASCII by itself becomes a byte that is not
-// UTF-8.
+// AppendASCII converts byte for byte, so that positions stay the same. A byte that is not an ASCII character becomes
+// one that is invalid in UTF-8.
 func (c *Charset) AppendASCII(dst, src []byte) (_ []byte, all bool) {
 	dst = append(dst, src...)
 	converted, all := dst[len(dst)-len(src):], true
@@ -44,7 +44,7 @@ func (c *Charset) AppendASCII(dst, src []byte) (_ []byte, all bool) {
 }
 
 // convert leaves an incomplete last character unused, unless the text ends there. bad is the offset of the first
-// byte that is no character, or -1.
+// invalid byte, or -1.
 func (c *Charset) convert(dst, src []byte, ends bool) (_ []byte, used, bad int) {
 	switch {
 	case c.page != nil:
@@ -100,12 +100,12 @@ func (c *Charset) convertMultibyte(dst, src []byte, ends bool) (_ []byte, used, 
 		return append(dst, room[:written]...), used, -1
 	}
 	dst = append(dst, bytes.ReplaceAll(room[:written], []byte(replacement), []byte{badByte})...)
-	_, bad, _ = decoder.Transform(room[:first], src, ends) // it stops where the room ends
+	_, bad, _ = decoder.Transform(room[:first], src, ends) // decodes only up to the first invalid byte
 	return dst, used, bad
 }
 
-// NewReader converts a stream, and reads only when it has nothing to return. What is no character comes out as a byte
-// that is not UTF-8, so that it spoils only its own record.
+// NewReader converts a stream, and reads only when it has nothing to return. An invalid character becomes a byte
+// that is invalid in UTF-8, so that only its own record is rejected.
 func (c *Charset) NewReader(from io.Reader) io.Reader { return &reader{charset: c, from: from} }
 
 type reader struct {

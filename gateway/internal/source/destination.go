@@ -5,8 +5,8 @@ import (
 	"errors"
 )
 
-// Destination is a queue that the gateway only sends to. Making one connects to nothing, and its errors are as a
-// Source's.
+// Destination is a queue that the gateway only sends to. Making one connects to nothing. Like a Source, it
+// returns a *SetupError for what retrying cannot fix.
 type Destination interface {
 	// Publisher connects for sending, and creates what is missing.
 	Publisher(ctx context.Context) (Publisher, error)
@@ -16,7 +16,7 @@ type Destination interface {
 
 // Publisher sends messages to a queue.
 type Publisher interface {
-	// Publish may return before the message is stored. It keeps no part of payload.
+	// Publish may return before the message is stored. The caller may reuse payload.
 	Publish(ctx context.Context, payload []byte) error
 	// PublishAs is Publish with an id, by which the queue or its reader can tell a repeat.
 	PublishAs(ctx context.Context, id string, payload []byte) error

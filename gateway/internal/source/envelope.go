@@ -14,7 +14,7 @@ const envelopeVersion = 1
 
 const (
 	tagSubject     = 's'
-	tagArrivedAt   = 't' // Unix seconds in eight bytes and nanoseconds in four, the highest first
+	tagArrivedAt   = 't' // Unix seconds in eight bytes and nanoseconds in four, both big-endian
 	tagContext     = 'x'
 	tagCharset     = 'c'
 	tagFlaw        = 'f'
@@ -29,7 +29,7 @@ const timeSize = 12
 
 var errEnvelope = errors.New("the message's envelope is damaged")
 
-// Envelope returns all that FromEnvelope needs beside the payload. It leaves out the receipt and the origin.
+// Envelope encodes the message's metadata, to be stored beside its payload. It leaves out the receipt and the origin.
 func (m *Message) Envelope() []byte { return m.AppendEnvelope(nil) }
 
 // AppendEnvelope is Envelope for a caller that has a buffer.
@@ -74,15 +74,16 @@ func appendField[T string | []byte](dst []byte, tag byte, value T) []byte {
 	return append(binary.AppendUvarint(append(dst, tag), uint64(len(value))), value...)
 }
 
-// FromEnvelope makes a message again from its payload and its envelope, which may be empty. It keeps both.
-// A flaw comes back too: such a payload may be only a part of what was sent.
+// FromEnvelope rebuilds a message from its payload and its envelope, which may be empty. The message points into both.
+// A flaw is restored too, because a flawed payload may be only a part of what was sent.
 func FromEnvelope(payload, envelope []byte) (*Message, error) {
 	m := &Message{Payload: payload, Body: payload}
 	if len(envelope) == 0 {
 		return m, nil
 	}
 	if envelope[0] != envelopeVersion {
-		return nil, fmt.Errorf("the message's envelope has version %d, and this gateway reads version %d", envelope[0], envelopeVersion)
+		return nil, fmt.Errorf("the message's envelope has version %d, and this gateway reads version %d",
+			envelope[0], envelopeVersion)
 	}
 	var header string
 	for rest := envelope[1:]; len(rest) > 0; {

@@ -19,7 +19,7 @@ type Message struct {
 	Headers   map[string][]string
 	ArrivedAt time.Time // at the queue; zero if unknown
 	Operation string    // what a captured change did: insert, update or delete
-	ChangeNo  int64     // its place among the table's changes
+	ChangeNo  int64     // a captured change's sequence number
 	// Context is what a decoder needs from the rest of a file to read this message alone, such as a CSV header.
 	// Package format writes and reads it. Messages share it, so it is never changed.
 	Context []byte

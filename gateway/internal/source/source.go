@@ -31,32 +31,33 @@ type Writable interface {
 	Publisher(ctx context.Context) (Publisher, error)
 }
 
-// Replay is a source of messages that the gateway has taken once before. They are the way to try a corrected feed file,
-// so the brake on rejects neither stops nor counts them.
+// Replay is a source of messages that the gateway has read before, such as rejects. An operator replays them to try a
+// corrected feed file, so the brake on rejects neither stops nor counts them.
 type Replay interface {
 	Source
 	Replays()
 }
 
-// Claimable is a source that keeps a reader's place itself, which can then serve only one warehouse.
+// Claimable is a source whose server stores the read position, as for a NATS consumer. One position can serve only one
+// warehouse.
 type Claimable interface {
 	Source
-	// Claim gives that place to the warehouse of the ledger in needs, and says what it has done.
+	// Claim assigns the read position to the warehouse of needs.Ledger, and describes what it did.
 	Claim(ctx context.Context, needs Needs) (outcome string, err error)
 }
 
 // Dropper is a source that can say, without a session, which messages it no longer has.
 type Dropper interface {
 	Source
-	// Dropped returns a watermark that covers only those, or false if there is no queue. It changes nothing.
+	// Dropped returns a watermark that covers only the dropped messages, or false if there is no queue.
 	Dropped(ctx context.Context, ledger Ledger) (mark bucketer.Mark, found bool, err error)
 }
 
 // Needs describes the loader to its source.
 type Needs struct {
-	// BucketSize and Buckets say how much it keeps unacknowledged, so that the queue's limits can be compared with that.
+	// The loader keeps up to Buckets times BucketSize messages unacknowledged, which the queue's limits must allow.
 	BucketSize int
-	Buckets    int // at once, the open one included
+	Buckets    int // includes the open bucket
 	// Ledger may be nil for Check, which then asks nothing of the warehouse.
 	Ledger Ledger
 }
@@ -70,27 +71,27 @@ type Backlog struct {
 	Missed string
 }
 
-// Session is one connection's life. The first error from it or from one of its batches ends it:
-// the loader closes it and opens another. One goroutine calls Receive, Cut and Mark.
+// Session reads a queue from connecting until the first error, its own or a batch's. The loader then closes it and
+// opens another. One goroutine calls Receive, Cut and Mark.
 type Session interface {
 	// Receive adds messages to the intake until that has no room or the session pauses.
 	// It returns within about PollInterval, so that the loader can watch the bucket's age.
 	Receive(ctx context.Context, into Intake) (Pause, error)
 	// Cut ends the batch of messages added since the last Cut.
 	Cut() Batch
-	// Mark returns the queue's watermark: how far it has got, below any message that this session still has. It reports
-	// false where a missing number cannot mean a loss.
+	// Mark returns the queue's watermark: the position that it has delivered up to, kept below this session's
+	// unacknowledged messages. It returns false for a queue in which a missing number does not mean a lost message.
 	Mark(ctx context.Context) (bucketer.Mark, bool, error)
-	// Close gives back every message that was not acknowledged. No Ack is running or follows.
+	// Close returns every unacknowledged message to the queue. The caller must not call Ack during or after it.
 	Close() error
 }
 
-// FileSession is a session whose source keeps no place of its own, so that the ledger keeps it.
+// FileSession is a session whose read positions are stored in the ledger, because files cannot store them.
 type FileSession interface {
 	Session
 	// Resume comes before the first Receive. The feed is the version that will decode the messages.
 	Resume(feed *schema.Feed, files []bucketer.File)
-	// Progress returns the files that have moved on since it was last called. It is called with each Cut.
+	// Progress returns the files that were read further since the last call. The loader calls it with each Cut.
 	Progress() []bucketer.File
 }
 
@@ -103,7 +104,7 @@ type Pause struct {
 	Empty bool
 	// Limit names the queue's setting that keeps it from handing out more until the open batch is acknowledged.
 	Limit string
-	// Progress says that a FileSession has some to store, even if no message has come.
+	// Progress says that a FileSession has a new read position to store, even if it added no message.
 	Progress bool
 }
 
@@ -113,7 +114,7 @@ type Intake interface {
 	// bucket is full, and while a feed waits for its rate, which it may do from the start of a Receive.
 	// A source that cannot keep a message for the next batch asks for no more than this at once.
 	Room() int
-	// Add takes a message, even when there is no room. It keeps no part of it.
+	// Add takes a message, even when there is no room. It copies what it needs, so the caller may reuse m.
 	Add(m *Message)
 }
 
@@ -131,11 +132,11 @@ type Settled struct{}
 // Ack implements Batch.
 func (Settled) Ack(context.Context) error { return nil }
 
-// Ledger is what the warehouse has of a feed's stamped receipts, from all gateways.
+// Ledger lets a source read the stamped receipts that all gateways have committed for a feed.
 type Ledger interface {
 	// Progress returns how far a sequence has got.
 	Progress(ctx context.Context, scope string) (bucketer.Progress, error)
-	// Commits returns the receipts that reach into a span. Those of one set were committed together.
+	// Commits returns the receipts that overlap a span, with one set for each commit.
 	Commits(ctx context.Context, scope string, span bucketer.Span) ([]*bucketer.Receipts, error)
 	// Missing returns the numbers of a span that have no receipt since the stream was last created.
 	Missing(ctx context.Context, scope string, p bucketer.Progress, span bucketer.Span) (bucketer.Spans, error)
@@ -144,7 +145,7 @@ type Ledger interface {
 	Claim(ctx context.Context, scope string) (claim bucketer.Claim, hasRead bool, err error)
 	// RenewClaim stores the claim's next generation, and returns it.
 	RenewClaim(ctx context.Context) (bucketer.Claim, error)
-	// DropClaim makes the next claim that of a new owner.
+	// DropClaim deletes the claim, so that the next one has a new owner.
 	DropClaim(ctx context.Context) error
 }
 

@@ -24,10 +24,10 @@ type Cache struct {
 	mu       sync.RWMutex
 	seen     int64                       // every commit up to this one has been read
 	receipts bucketer.Receipts           // only the receipts without a stamp
-	digests  map[int64][]bucketer.Digest // the digests among them, by commit
+	digests  map[int64][]bucketer.Digest // the digests in receipts, by commit
 	progress map[string]bucketer.Progress
 	readAt   map[string]int64 // for each sequence, the commit that last changed it
-	pages    []cachedPage     // the latest that Contains has read; cleared when a sequence changes
+	pages    []cachedPage     // the pages that Contains read last; cleared when a sequence changes
 }
 
 // cachedPage is the stamped receipts of a span.

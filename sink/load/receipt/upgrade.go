@@ -87,7 +87,7 @@ func numbersTaken(ctx context.Context, tx *sqldb.Tx, feed, scope string) (bucket
 		return everything, err
 	}
 	var spans []bucketer.Span
-	var lasts []uint64 // of each bucket, newest first
+	var lasts []uint64 // each bucket's last number, newest bucket first
 	var last uint64
 	var data []byte
 	err = tx.Bulk().Each(ctx, "SELECT last_seq, "+tx.Dialect.Long("spans")+

@@ -15,7 +15,7 @@ import (
 	"github.com/bucketgate/bucketgate/sink/load/fit"
 )
 
-// openArchive comes before the queue is opened, so that messages stay there while the archive is out of order.
+// openArchive runs before the queue is opened, so that messages stay queued while the archive is unusable.
 func (l *Loader) openArchive(ctx context.Context) error {
 	if l.Archive == nil {
 		return archive.Check(ctx, l.Feed.Store, "")
@@ -30,8 +30,9 @@ func (l *Loader) openArchive(ctx context.Context) error {
 	if err != nil || retracted == 0 {
 		return err
 	}
-	return source.SetupErrorf("the archive has buckets that this database lacks, and loading could bring back the messages of bucket %d, "+
-		"which is retracted; first run `bucketgate replay %s --all --missing`", retracted, l.Feed.Name)
+	return source.SetupErrorf("the archive has buckets that this database lacks, and loading could bring back the "+
+		"messages of bucket %d, which is retracted; first run `bucketgate replay %s --all --missing`",
+		retracted, l.Feed.Name)
 }
 
 // journal makes the archive keep a bucket's messages.
@@ -42,8 +43,8 @@ func (s *session) journal(load *load.Pending) {
 	}
 }
 
-// Reread fills a bucket from its archive file, through the feed as it is now. What depended on the time of the first
-// reading stays as it was: which messages were shed, and loaded_at.
+// Reread decodes an archive file into a bucket, with the current version of the feed. It keeps two results of the first
+// load, because they depended on its time: which messages were shed, and loaded_at.
 func Reread(feed *control.Feed, file archive.File) (archiving.Original, *bucketer.Bucket, error) {
 	original, err := file.Read(nil)
 	if err != nil {

@@ -19,7 +19,7 @@ type inFlight struct {
 	reserved, committed, settled chan struct{}
 }
 
-// noPrevious is a finished sentinel, which a session's first bucket waits on.
+// noPrevious stands in for the bucket before a session's first. Its channels are closed, so nothing waits for it.
 var noPrevious = func() *inFlight {
 	done := make(chan struct{})
 	close(done)

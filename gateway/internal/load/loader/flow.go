@@ -51,7 +51,7 @@ func (l *Loader) replays() bool {
 	return replays
 }
 
-// rejectBrake is the surplus of rejects that pauses the feed, or zero for none.
+// rejectBrake is by how many rejects must outnumber other messages to pause the feed. Zero turns the brake off.
 func (l *Loader) rejectBrake() int64 {
 	if l.replays() {
 		return 0
@@ -59,7 +59,7 @@ func (l *Loader) rejectBrake() int64 {
 	return int64(l.Brake.Rejects)
 }
 
-// admit adds to the open bucket as much as the feed's flow allows. It gives a reason if the bucket must then close.
+// admit receives as many messages as pauses, brakes and the rate allow. It gives a reason if the bucket must close.
 func (s *session) admit(ctx context.Context) (pause source.Pause, closing bucketer.Reason, err error) {
 	switch {
 	case s.hold != "":

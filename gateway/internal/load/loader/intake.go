@@ -18,12 +18,12 @@ type intake struct {
 	committed func(bucketer.Receipt) bool
 	decoder   format.Decoder
 	open      *bucketer.Bucket
-	earlier   []*bucketer.Receipts // of buckets that may not be committed yet
+	earlier   []*bucketer.Receipts // the receipts of earlier buckets, which may not be committed yet
 	// keep, if set, is called with every message that the open bucket counts, in order and as it was received.
 	keep        func(*source.Message)
-	rejectBrake int64 // the surplus of rejects that pauses the feed; zero for none
+	rejectBrake int64 // see Loader.rejectBrake
 
-	braking bool // the open bucket alone has the surplus that pauses the feed
+	braking bool // the open bucket alone has enough rejects to pause the feed
 }
 
 func (in *intake) begin(b *bucketer.Bucket) {
@@ -61,7 +61,7 @@ func (in *intake) Add(m *source.Message) {
 	in.take(m)
 }
 
-// keptBytes is the memory that a message without rows still takes.
+// keptBytes is the size of the archive's copy of a message, which takes memory even if the message gives no rows.
 func (in *intake) keptBytes(m *source.Message) int {
 	if in.keep == nil {
 		return 0
@@ -101,7 +101,8 @@ func (in *intake) reject(m *source.Message, reason error) {
 	in.braking = in.rejectBrake > 0 && in.open.Tally().RejectSurplus() >= in.rejectBrake
 }
 
-// seen finds a redelivery. It is acknowledged with the open bucket, which commits after any that has the first copy.
+// seen reports whether a message is a redelivery. Acknowledging it with the open bucket is safe, because the bucket
+// with the first copy commits no later.
 func (in *intake) seen(r bucketer.Receipt) bool {
 	for _, receipts := range in.earlier {
 		if receipts.Contains(r) {

@@ -30,7 +30,8 @@ import (
 	"github.com/bucketgate/bucketgate/sink/load"
 )
 
-// stopGrace is how long a stop waits for open buckets. It leaves time to give their messages back before the process must end.
+// stopGrace is how long a shutdown waits for open buckets. It leaves time to return their messages to the queue before
+// the process is killed.
 const stopGrace = 6 * time.Second
 
 // Loader loads one feed.
@@ -41,7 +42,7 @@ type Loader struct {
 	Writers  int       // buckets written at once
 	Throttle *Throttle // nil for a feed without rate and shed
 	Brake    config.Brake
-	Archive  *archive.Archive // nil without one
+	Archive  *archive.Archive // nil if there is no archive
 	// Drain closes a bucket as soon as the queue is empty, and ends the loader once nothing is unacknowledged,
 	// or at a pause or a brake.
 	Drain bool
@@ -52,7 +53,7 @@ type Loader struct {
 	Loaded *loop.Signal
 	Log    *zap.Logger
 
-	hold action.HoldKind // as last read
+	hold action.HoldKind // the pause or brake in force when the controls were last read
 }
 
 // Run loads until ctx ends, and then commits and acknowledges the open bucket if it can.

@@ -32,14 +32,17 @@ type session struct {
 	writers *errgroup.Group
 	intake  intake
 
-	inFlight    []*inFlight      // the latest, oldest first; at most one for each writer
-	spare       *bucketer.Bucket // settled, and free for reuse
+	inFlight    []*inFlight      // the last closed buckets, oldest first; at most one for each writer
+	spare       *bucketer.Bucket // an acknowledged bucket, whose memory the next one reuses
 	refreshedAt time.Time
 	watermarkAt time.Time
 	limit       string // the queue's limit that was last logged
 }
 
-func newSession(ctx context.Context, l *Loader, ledger *load.Ledger, queue source.Session, decoder format.Decoder, writers *errgroup.Group) *session {
+func newSession(
+	ctx context.Context, l *Loader, ledger *load.Ledger, queue source.Session, decoder format.Decoder,
+	writers *errgroup.Group,
+) *session {
 	committed := func(r bucketer.Receipt) bool { return ledger.Contains(ctx, r) }
 	return &session{
 		Loader: l, ledger: ledger, queue: queue, writers: writers,
@@ -113,7 +116,7 @@ func (s *session) begin(ctx context.Context) (*load.Pending, error) {
 	return load, nil
 }
 
-// refresh reads what other gateways have committed and whether the feed is paused, and returns the limits of the next bucket.
+// refresh reads other gateways' commits and the operator's controls, and returns the limits of the next bucket.
 func (s *session) refresh(ctx context.Context) (schema.Limits, error) {
 	s.refreshedAt = time.Now()
 	controls, err := s.ledger.Refresh(ctx)
@@ -125,7 +128,7 @@ func (s *session) refresh(ctx context.Context) (schema.Limits, error) {
 }
 
 // receive fills a bucket until it closes, and reports whether the queue had a backlog all the while.
-// It also returns a bucket that is empty, if the ledger has something to note without one.
+// It returns with an empty bucket if there is a watermark or a file's position to store, or digests to free.
 func (s *session) receive(ctx context.Context, load *load.Pending, stop <-chan struct{}) (backlog bool, err error) {
 	b, began := load.Bucket, time.Now()
 	for backlog = true; ; {
@@ -185,7 +188,7 @@ func (s *session) closing(b *bucketer.Bucket, pause source.Pause, now time.Time,
 	}
 }
 
-// watermark returns how far the queue has got, or nil if the ledger is that far already.
+// watermark returns the queue's watermark, or nil if the ledger has it already.
 func (s *session) watermark(ctx context.Context) (*bucketer.Mark, error) {
 	s.watermarkAt = time.Now()
 	mark, ok, err := s.queue.Mark(ctx)

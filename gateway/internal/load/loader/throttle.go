@@ -15,14 +15,14 @@ import (
 )
 
 const (
-	// paceStep is how much of its rate a feed takes at once, so that it does not ask its queue for each message alone.
+	// paceStep is how long a rate-limited feed saves up tokens, so that it fetches messages in batches.
 	paceStep = 50 * time.Millisecond
 	// backlogInterval is how often a feed that may shed asks for its backlog.
 	backlogInterval = 250 * time.Millisecond
 	backlogTimeout  = 5 * time.Second
 )
 
-// Throttle is a feed's rate and shed. It outlives sessions, so that an outage earns no new burst.
+// Throttle applies a feed's keys rate and shed. It outlives sessions, so that reconnecting does not allow a new burst.
 type Throttle struct {
 	rate   schema.Rate
 	shed   schema.Shed
@@ -65,8 +65,8 @@ func (t *Throttle) admit(ctx context.Context, from source.Source, queue source.S
 
 // room is how many more messages the open bucket may take, and what limits that.
 //
-// A bucket reaches the warehouse all at once, so it stores no more than a burst. And its messages are part of the
-// backlog until it commits, so it must be too small to start the shedding or overrun the capacity by itself.
+// A bucket reaches the warehouse all at once, so it may store no more than the rate's burst. Its messages count as
+// backlog until it commits, so it must also be too small to start shedding, or to exceed the capacity, by itself.
 func (t *Throttle) room(in *intake) (int, bucketer.Reason) {
 	byRate, byShed := math.MaxInt, math.MaxInt
 	if t.tokens != nil {
@@ -81,8 +81,8 @@ func (t *Throttle) room(in *intake) (int, bucketer.Reason) {
 	return byShed, bucketer.ByShed
 }
 
-// receive is Session.Receive, within the rate. It waits for tokens no longer than Receive may take, and calls that
-// even without any, since that is when a session extends the deadlines of its unacknowledged messages.
+// receive is Session.Receive, within the rate. It waits at most PollInterval for tokens. It calls Receive even without
+// tokens, because that is when a session extends the deadlines of its unacknowledged messages.
 func (t *Throttle) receive(ctx context.Context, queue source.Session, in *intake) (source.Pause, error) {
 	into := throttled{intake: in, throttle: t, storedMax: math.MaxInt}
 	if t.tokens == nil {
@@ -96,7 +96,7 @@ func (t *Throttle) receive(ctx context.Context, queue source.Session, in *intake
 	began := time.Now()
 	into.storedMax = before + int(t.tokens.TokensAt(began))
 	pause, err := queue.Receive(ctx, into)
-	// A source may add a message for which there was no room. The next ones then wait the longer.
+	// A source may add more messages than there were tokens for. Later messages then wait longer.
 	for owed := in.stored() - before; owed > 0; owed -= t.rate.Burst {
 		t.tokens.ReserveN(began, min(owed, t.rate.Burst))
 	}
@@ -115,7 +115,7 @@ func (t throttled) Room() int {
 	return max(min(t.intake.Room(), room, t.storedMax-t.stored()), 0)
 }
 
-// watchBacklog settles what share of the messages to keep now. A backlog that is unknown sheds nothing.
+// watchBacklog decides what share of the messages to keep now. A backlog that is unknown sheds nothing.
 func (t *Throttle) watchBacklog(ctx context.Context, from source.Source) error {
 	if t.shed.Capacity == 0 || time.Since(t.sampledAt) < backlogInterval {
 		return nil
