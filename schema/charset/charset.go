@@ -30,33 +30,11 @@ var (
 	Windows1252 = singleByte("windows-1252", charmap.Windows1252)
 )
 
-var byCCSID = map[int32]*Charset{
-	367:  ascii(),
-	819:  singleByte("ISO-8859-1", charmap.ISO8859_1),
-	923:  singleByte("ISO-8859-15", charmap.ISO8859_15),
-	1252: Windows1252,
-	5348: Windows1252,
-	437:  singleByte("IBM437", charmap.CodePage437),
-	850:  singleByte("IBM850", charmap.CodePage850),
-	858:  singleByte("IBM858", charmap.CodePage858),
-	37:   ebcdic("IBM037", charmap.CodePage037, nil),
-	500:  ebcdic("IBM500", charmap.CodePage037, international),
-	1047: ebcdic("IBM1047", charmap.CodePage1047, nil),
-	1140: ebcdic("IBM1140", charmap.CodePage1140, nil),
-	1148: ebcdic("IBM1148", charmap.CodePage1140, international),
-}
-
-// international is where CCSIDs 500 and 1148, which x/text lacks, differ from 37 and 1140.
-var international = map[byte]rune{0x4a: '[', 0x4f: '!', 0x5a: ']', 0x5f: '^', 0xb0: '¢', 0xba: '¬', 0xbb: '|'}
-
 // UTF-16 without a mark is big-endian, by its standard.
 var byName = map[string]*Charset{
 	"utf8": UTF8, "utf16": UTF16BE, "utf16be": UTF16BE, "utf16le": UTF16LE, "ascii": byCCSID[367], "usascii": byCCSID[367],
 	"latin1": byCCSID[819],
 }
-
-// OfCCSID finds a single-byte character set by IBM's number, or returns nil.
-func OfCCSID(ccsid int32) *Charset { return byCCSID[ccsid] }
 
 // Named finds a character set by its IANA name or a common alias, or returns nil.
 func Named(name string) *Charset {
@@ -75,7 +53,7 @@ func Named(name string) *Charset {
 	}
 	if page, ok := found.(*charmap.Charmap); ok {
 		if page.DecodeByte(ebcdicSpace) == ' ' {
-			return ebcdic(name, page, nil)
+			return ebcdic(name, page)
 		}
 		return singleByte(name, page)
 	}
@@ -105,12 +83,9 @@ func ascii() *Charset {
 	return c
 }
 
-func ebcdic(name string, base *charmap.Charmap, changes map[byte]rune) *Charset {
+func ebcdic(name string, base *charmap.Charmap) *Charset {
 	c := singleByte(name, base)
 	c.page[0x15] = '\n' // the mainframe's line end, which would otherwise be U+0085 and end no line
-	for b, r := range changes {
-		c.page[b] = r
-	}
 	return c
 }
 
