@@ -73,6 +73,12 @@ var verdicts = map[string]verdict{
 
 func (db2) Classify(err error) dialect.Fault { return judge(err).fault }
 
+// rowState matches the SQLSTATE of a bad value, a broken constraint, a view's check option or a trigger's SIGNAL.
+// 22525 is a missing partition, which is the table's fault.
+var rowState = regexp.MustCompile(`^\w+: \{(22[0-4]..|23...|44000|[7-9]....)\}`)
+
+func (db2) RefusesRow(err error) bool { return rowState.MatchString(err.Error()) }
+
 func judge(err error) verdict {
 	if known, ok := errors.AsType[*serverError](err); ok {
 		return known.verdict

@@ -1,5 +1,6 @@
 // Package deliver picks the next bucket for a deliverer, and writes it and marks it done in one transaction. It orders,
-// locks and retries deliveries in the same way for every kind. What is written is up to the packages under target.
+// locks and retries deliveries in the same way for every kind, and sets aside the messages that a target refuses.
+// What is written is up to the packages under target.
 package deliver
 
 import (
@@ -60,6 +61,8 @@ type Delivery struct {
 	Rows    int64
 	Took    time.Duration
 	Attempt int64
+	// SetAside is how many messages the target has refused. Their rows are not among Rows.
+	SetAside int
 	// Taken says that another gateway has delivered the bucket, or is in the way. Nothing was done.
 	Taken bool
 	// Failure is why the database or the output refused the bucket. It is recorded, and the bucket is retried later.
@@ -108,9 +111,9 @@ func (d *Deliverer) deliver(ctx context.Context, b bucketlog.Bucket, delivery *D
 			return d.blame(each, err)
 		}
 	}
-	err = d.Feed.Store.Transact(ctx, sqldb.ForDelivery, func(tx *sqldb.Tx) error { return d.commit(ctx, tx, b, parts) })
+	err = transact(ctx, parts, func(tx *sqldb.Tx) error { return d.commit(ctx, tx, b, parts) })
 	own := parts[slices.Index(deliverers, d)]
-	delivery.Rows, delivery.Took = own.count, own.took
+	delivery.Rows, delivery.SetAside, delivery.Took = own.count, len(own.refused), own.took
 	return err
 }
 

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/bucketgate/bucketgate/sink/control/aside"
 	"github.com/bucketgate/bucketgate/sink/control/bucketlog"
 	"github.com/bucketgate/bucketgate/sink/internal/dialect"
 	"github.com/bucketgate/bucketgate/sink/internal/sqldb"
@@ -17,6 +18,10 @@ type part struct {
 	rows  target.Staged
 	count int64
 	took  time.Duration
+
+	refused  aside.Reasons // the messages to set aside, which rows and count leave out
+	wrote    bool          // the current transaction has begun to write the rows
+	searched bool          // the database has refused the rows once, and the messages to blame were sought
 }
 
 // prepare does the work that comes before the transaction. For an outbound deliverer, that is sending the rows.
@@ -28,20 +33,31 @@ func (p *part) prepare(ctx context.Context) (err error) {
 	if p.Outbound != nil {
 		return p.send(ctx)
 	}
+	return p.prepareTarget(ctx)
+}
+
+func (p *part) prepareTarget(ctx context.Context) error {
 	if preparer, ok := p.Target.(target.Preparer); ok {
-		return preparer.Prepare(ctx, p.rows)
+		if err := preparer.Prepare(ctx, p.rows); err != nil {
+			return err
+		}
 	}
-	return nil
+	return p.screen(ctx)
+}
+
+// lock takes the deliverer's lock, by adding rows to its total.
+func (p *part) lock(ctx context.Context, tx *sqldb.Tx, rows int64) error {
+	const count = "UPDATE ctrl_deliverer SET row_count = row_count + ?, change_no = change_no + 1 WHERE deliverer_id = ?"
+	err := tx.Exec(ctx, count, rows, p.ID)
+	if sqldb.HasFault(err, dialect.LockTimeout) {
+		return sqldb.ErrTaken
+	}
+	return err
 }
 
 // claim takes the deliverer's lock and marks the delivery done, which takes effect when the transaction commits.
 func (p *part) claim(ctx context.Context, tx *sqldb.Tx) error {
-	const count = "UPDATE ctrl_deliverer SET row_count = row_count + ?, change_no = change_no + 1 WHERE deliverer_id = ?"
-	err := tx.Exec(ctx, count, p.count, p.ID)
-	if sqldb.HasFault(err, dialect.LockTimeout) {
-		return sqldb.ErrTaken
-	}
-	if err != nil {
+	if err := p.lock(ctx, tx, p.count); err != nil {
 		return err
 	}
 	if err := p.Feed.CheckVersion(ctx, tx.Runner); err != nil {
@@ -58,15 +74,21 @@ func (p *part) claim(ctx context.Context, tx *sqldb.Tx) error {
 	return err
 }
 
+// replacedRows counts the rows that the target has from an earlier delivery of a replayed bucket.
+func (p *part) replacedRows(ctx context.Context, r sqldb.Runner) (replaced int64, err error) {
+	if p.rows.Bucket.ReplayedAt.IsZero() {
+		return 0, nil
+	}
+	const query = "SELECT MAX(replaced_count) FROM ctrl_bucket_deliverer WHERE " + bucketlog.IsDelivery
+	err = r.One(ctx, query, sqldb.Args{p.rows.Bucket.ID, p.ID}, &replaced)
+	return replaced, err
+}
+
 // removeReplaced removes the rows of an earlier delivery, if the bucket was replayed.
 func (p *part) removeReplaced(ctx context.Context, tx *sqldb.Tx) error {
 	b := p.rows.Bucket
-	if b.ReplayedAt.IsZero() {
-		return nil
-	}
-	var replaced int64
-	const query = "SELECT replaced_count FROM ctrl_bucket_deliverer WHERE " + bucketlog.IsDelivery
-	if err := tx.One(ctx, query, sqldb.Args{b.ID, p.ID}, &replaced); err != nil || replaced == 0 {
+	replaced, err := p.replacedRows(ctx, tx.Runner)
+	if err != nil || replaced == 0 {
 		return err
 	}
 	if why := p.WhyPermanent(b); why != "" { // the feed has changed since the replay
@@ -83,15 +105,25 @@ func (p *part) removeReplaced(ctx context.Context, tx *sqldb.Tx) error {
 // write writes the rows to the target, and records their number and the time taken.
 func (p *part) write(ctx context.Context, tx *sqldb.Tx) error {
 	s, b, started := p.Feed.Store, p.rows.Bucket, time.Now().Add(-p.took)
-	// A replayed bucket is written even without rows, so that a dimension withdraws its earlier events.
-	hasWork := p.count > 0 || !b.ReplayedAt.IsZero() && !p.UserSQL
-	if hasWork && p.Outbound == nil {
-		if err := p.Target.Write(ctx, tx, p.rows); err != nil {
-			return err
-		}
+	if err := p.writeRows(ctx, tx); err != nil {
+		return err
+	}
+	if err := p.storeRefused(ctx, tx); err != nil {
+		return err
 	}
 	p.took = time.Since(started)
-	const record = "UPDATE ctrl_bucket_deliverer SET row_count = ?, replaced_count = NULL, started_at = ?, ended_at = ?, " +
-		"rows_per_sec = ? WHERE " + bucketlog.IsDelivery
-	return tx.Exec(ctx, record, p.count, s.OnClock(started), s.Now(), bucketlog.Rate(p.count, p.took), b.ID, p.ID)
+	const record = "UPDATE ctrl_bucket_deliverer SET row_count = ?, aside_count = ?, replaced_count = NULL, " +
+		"started_at = ?, ended_at = ?, rows_per_sec = ? WHERE " + bucketlog.IsDelivery
+	return tx.Exec(ctx, record, p.count, int64(len(p.refused)),
+		s.OnClock(started), s.Now(), bucketlog.Rate(p.count, p.took), b.ID, p.ID)
+}
+
+func (p *part) writeRows(ctx context.Context, tx *sqldb.Tx) error {
+	// A replayed bucket is written even without rows, so that a dimension withdraws its earlier events.
+	hasWork := p.count > 0 || !p.rows.Bucket.ReplayedAt.IsZero() && !p.UserSQL
+	if !hasWork || p.Outbound != nil {
+		return nil
+	}
+	p.wrote = true
+	return p.Target.Write(ctx, tx, p.rows)
 }

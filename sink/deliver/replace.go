@@ -50,9 +50,7 @@ func (d *Deliverer) deliveredWith(ctx context.Context, b bucketlog.Bucket) ([]*D
 			together = append(together, other)
 		}
 	}
-	slices.SortStableFunc(together, func(a, b *Deliverer) int {
-		return cmp.Or(cmp.Compare(a.Priority, b.Priority), cmp.Compare(a.placeInPriority(), b.placeInPriority()))
-	})
+	slices.SortStableFunc(together, inWritingOrder)
 	for _, other := range together {
 		if other == d {
 			continue
@@ -62,6 +60,10 @@ func (d *Deliverer) deliveredWith(ctx context.Context, b bucketlog.Bucket) ([]*D
 		}
 	}
 	return together, nil
+}
+
+func inWritingOrder(a, b *Deliverer) int {
+	return cmp.Or(cmp.Compare(a.Priority, b.Priority), cmp.Compare(a.placeInPriority(), b.placeInPriority()))
 }
 
 // placeInPriority puts master data before the facts that join it.

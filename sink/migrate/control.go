@@ -11,6 +11,7 @@ import (
 	"github.com/bucketgate/bucketgate/sink/control"
 	"github.com/bucketgate/bucketgate/sink/control/action"
 	"github.com/bucketgate/bucketgate/sink/control/archiving"
+	"github.com/bucketgate/bucketgate/sink/control/aside"
 	"github.com/bucketgate/bucketgate/sink/control/bucketlog"
 	"github.com/bucketgate/bucketgate/sink/control/heartbeat"
 	"github.com/bucketgate/bucketgate/sink/internal/dialect"
@@ -26,7 +27,7 @@ import (
 
 // controlTables are each declared beside the code that keeps them, and described in docs/tables.md.
 var controlTables = slices.Concat(
-	control.Tables, bucketlog.Tables, action.Tables, heartbeat.Tables, archiving.Tables,
+	control.Tables, bucketlog.Tables, action.Tables, heartbeat.Tables, archiving.Tables, aside.Tables,
 	receipt.Tables, reject.Tables, dedupe.Tables, load.Tables,
 	kinds.ControlTables(), usersql.Tables, task.Tables, alert.Tables,
 )

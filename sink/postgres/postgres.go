@@ -101,7 +101,7 @@ func (p postgres) pools(warehouse bool) (write, read *sql.DB) {
 func (p postgres) Traits() dialect.Traits {
 	return dialect.Traits{
 		PartitionsFacts: true, IndexesPartitions: true, ReadsYield: true, Markers: 4000,
-		Charset: p.charset.Load(),
+		Charset: p.charset.Load(), CheckDeferred: "SET CONSTRAINTS ALL IMMEDIATE",
 	}
 }
 
@@ -135,6 +135,17 @@ func (postgres) Classify(err error) dialect.Fault {
 	default:
 		return dialect.Permanent
 	}
+}
+
+func (postgres) RefusesRow(err error) bool {
+	pgErr, answered := errors.AsType[*pgconn.PgError](err)
+	// A missing partition has the code of a broken check, but is the table's fault.
+	if !answered || pgErr.Code == "23514" && pgErr.Routine == "ExecFindPartition" {
+		return false
+	}
+	// The last three are a view's check option, a value too long for an index, and a trigger's RAISE.
+	class := pgErr.Code[:2]
+	return class == "22" || class == "23" || pgErr.Code == "44000" || pgErr.Code == "54000" || pgErr.Code == "P0001"
 }
 
 func (postgres) Rewrite(query string) string {

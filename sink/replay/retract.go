@@ -8,6 +8,7 @@ import (
 
 	"github.com/bucketgate/bucketgate/sink/clean"
 	"github.com/bucketgate/bucketgate/sink/control"
+	"github.com/bucketgate/bucketgate/sink/control/aside"
 	"github.com/bucketgate/bucketgate/sink/control/bucketlog"
 	"github.com/bucketgate/bucketgate/sink/internal/sqldb"
 	"github.com/bucketgate/bucketgate/sink/load/dedupe"
@@ -117,7 +118,7 @@ func takeBack(ctx context.Context, f *control.Feed, tx *sqldb.Tx, b bucketlog.Bu
 	}
 	undone := []Undoing{}
 	for _, a := range assignments {
-		u, err := undo(ctx, tx, b, a)
+		u, err := undo(ctx, tx, f, b, a)
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", a.name, err)
 		}
@@ -128,7 +129,7 @@ func takeBack(ctx context.Context, f *control.Feed, tx *sqldb.Tx, b bucketlog.Bu
 	return undone, nil
 }
 
-func undo(ctx context.Context, tx *sqldb.Tx, b bucketlog.Bucket, a assignment) (Undoing, error) {
+func undo(ctx context.Context, tx *sqldb.Tx, f *control.Feed, b bucketlog.Bucket, a assignment) (Undoing, error) {
 	u := Undoing{Deliverer: a.name, Rows: a.rows, Stays: a.whyKept(b)}
 	switch {
 	case u.Stays != "":
@@ -143,10 +144,19 @@ func undo(ctx context.Context, tx *sqldb.Tx, b bucketlog.Bucket, a assignment) (
 	case a.sent > 0:
 		u.Rows, u.Unfinished, u.Stays = a.sent, true, a.deliverer.WhyPermanent(b)
 	}
-	if err := bucketlog.Unassign(ctx, tx, b.ID, a.id); err != nil || a.rows == 0 {
+	if err := unassign(ctx, tx, f, b.ID, a.id); err != nil || a.rows == 0 {
 		return u, err
 	}
 	return u, bucketlog.CountRetracted(ctx, tx, a.id, a.rows)
+}
+
+// unassign deletes the record of a delivery, and the messages that it has set aside.
+func unassign(ctx context.Context, tx *sqldb.Tx, f *control.Feed, bucket, deliverer int64) error {
+	set := aside.Set{Feed: f, Deliverer: deliverer, Bucket: bucket}
+	if err := set.KeepOnly(ctx, tx, nil); err != nil {
+		return err
+	}
+	return bucketlog.Unassign(ctx, tx, bucket, deliverer)
 }
 
 // recallFiles removes a retracted bucket's files, and notes that in undone. It asks every output and ignores the

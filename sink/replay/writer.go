@@ -125,7 +125,7 @@ func (w *writer) reopenDeliveries(ctx context.Context, tx *sqldb.Tx) (keeper str
 			w.done.PassedOver = append(w.done.PassedOver, Undoing{Deliverer: a.name, Rows: a.rows, Kept: true, Stays: why})
 			err = bucketlog.CancelReplacements(ctx, tx, bucketlog.IsDelivery, id, a.id)
 		case a.deliverer == nil:
-			err = bucketlog.Unassign(ctx, tx, id, a.id)
+			err = unassign(ctx, tx, w.feed, id, a.id)
 		default:
 			err = bucketlog.AwaitReplacement(ctx, tx, id, a.id)
 		}

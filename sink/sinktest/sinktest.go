@@ -12,6 +12,7 @@ import (
 	"github.com/bucketgate/bucketgate/sink/sinktest/internal/dimensions"
 	"github.com/bucketgate/bucketgate/sink/sinktest/internal/loading"
 	"github.com/bucketgate/bucketgate/sink/sinktest/internal/monitoring"
+	"github.com/bucketgate/bucketgate/sink/sinktest/internal/refusing"
 	"github.com/bucketgate/bucketgate/sink/sinktest/internal/replaying"
 	"github.com/bucketgate/bucketgate/sink/sinktest/internal/storing"
 	"github.com/bucketgate/bucketgate/sink/sinktest/rig"
@@ -39,6 +40,7 @@ var topics = map[string]rig.Tests{
 	"realtime":   delivering.RealtimeTests,
 	"receipts":   loading.ReceiptTests,
 	"records":    loading.RecordTests,
+	"refusals":   refusing.Tests,
 	"replay":     replaying.ReplayTests,
 	"retract":    replaying.RetractTests,
 	"scripts":    delivering.ScriptTests,

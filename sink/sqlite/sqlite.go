@@ -130,6 +130,11 @@ func (sqlite) Classify(err error) dialect.Fault {
 	}
 }
 
+func (sqlite) RefusesRow(err error) bool {
+	failure, ok := errors.AsType[*lite.Error](err)
+	return ok && (failure.Code()&0xff == code.SQLITE_CONSTRAINT || failure.Code() == code.SQLITE_MISMATCH)
+}
+
 func (sqlite) Rewrite(query string) string { return query }
 func (sqlite) Table(name string) string    { return dialect.Quote(name) }
 func (sqlite) Long(column string) string   { return column }

@@ -47,13 +47,23 @@ type Summary struct {
 	Flow        Flow      `json:"flow"`
 }
 
+// Refused counts the rejects, and the messages that deliverers have set aside.
+func (s *Summary) Refused() int64 {
+	refused := s.Ledger.Rejected
+	for _, d := range s.Deliverers {
+		refused += d.SetAside
+	}
+	return refused
+}
+
 // Deliverer is a deliverer's progress and backlog.
 type Deliverer struct {
 	Name        string    `json:"name"`
 	Kind        string    `json:"kind"`
 	Priority    int64     `json:"priority"`
 	Rows        int64     `json:"rows"`
-	Retracted   int64     `json:"retracted_rows"` // rows that were delivered and later retracted; Rows excludes them
+	Retracted   int64     `json:"retracted_rows"`     // rows that were delivered and later retracted; Rows excludes them
+	SetAside    int64     `json:"set_aside_messages"` // messages that its table has refused
 	Waiting     int64     `json:"waiting_buckets"`
 	Failed      int64     `json:"failed_buckets"`
 	WaitingFrom time.Time `json:"waiting_since,omitzero"`    // when its oldest untried bucket was loaded
@@ -132,6 +142,7 @@ func countBuckets(ctx context.Context, s *sqldb.Store, feed string) (map[bucketl
 func readDeliverers(ctx context.Context, s *sqldb.Store, feed string) ([]Deliverer, error) {
 	const its = " FROM ctrl_bucket_deliverer x WHERE x.deliverer_id = d.deliverer_id AND x.status = "
 	return sqldb.Collect(ctx, s.Read, `SELECT d.name, d.kind, d.priority, d.row_count, d.retracted_count, d.waiting, d.failed,
+			(SELECT COUNT(*) FROM ctrl_aside a WHERE a.deliverer_id = d.deliverer_id),
 			COALESCE(b.replayed_at, b.ended_at), n.ended_at, f.bucket_id, f.attempts, f.last_error
 		FROM (SELECT deliverer_id, name, kind, priority, row_count, retracted_count,
 				(SELECT COUNT(*)`+its+`'waiting') AS waiting, (SELECT MIN(x.bucket_id)`+its+`'waiting') AS first_waiting,
@@ -143,7 +154,7 @@ func readDeliverers(ctx context.Context, s *sqldb.Store, feed string) ([]Deliver
 		LEFT JOIN ctrl_bucket_deliverer f ON f.bucket_id = d.first_failed AND f.deliverer_id = d.deliverer_id
 		ORDER BY d.priority, d.deliverer_id`, sqldb.Args{feed}, func(d *Deliverer) []any {
 		return []any{
-			&d.Name, &d.Kind, &d.Priority, &d.Rows, &d.Retracted, &d.Waiting, &d.Failed,
+			&d.Name, &d.Kind, &d.Priority, &d.Rows, &d.Retracted, &d.Waiting, &d.Failed, &d.SetAside,
 			&d.WaitingFrom, &d.DeliveredAt, &d.FailedBucket, &d.Attempts, &d.LastError,
 		}
 	})

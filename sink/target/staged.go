@@ -20,6 +20,7 @@ type Staged struct {
 	Record string // empty for every type
 	// Replacing says that this transaction has removed the bucket's earlier rows from the target.
 	Replacing bool
+	Subset
 }
 
 // From returns a table expression for the rows, with the alias s.
@@ -38,7 +39,7 @@ func (s Staged) Table() string {
 		recordType := s.Feed.Store.Dialect.Quote(s.Feed.Columns[s.Feed.RecordType].Name)
 		conditions = append(conditions, "p."+recordType+" = "+dialect.Literal(s.Record))
 	}
-	partition := s.Feed.Partition(s.Bucket.ID)
+	partition := s.source()
 	if len(conditions) == 0 {
 		return partition
 	}

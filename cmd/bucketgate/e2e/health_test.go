@@ -42,7 +42,7 @@ func TestAFailingDeliveryHoldsOnlyItsOwnBucket(t *testing.T) {
 	s := postgresSite(t)
 	s.set("BUCKET_SIZE=10")
 	gateway := s.gateway()
-	s.exec("ALTER TABLE fact_sales ADD CONSTRAINT unlucky CHECK (txn_id <> 13)")
+	s.exec("ALTER TABLE fact_sales ADD CONSTRAINT unlucky CHECK (txn_id <> 13 OR current_setting('unlucky') = '')")
 	s.publish("sales", sales(30)...)
 	s.await("SELECT status = 'deleted' FROM ctrl_bucket ORDER BY bucket_id", "true, false, true")
 	gateway.awaitUnhealthy("fact_sales fails on bucket 2")

@@ -60,7 +60,7 @@ func TestThePageTellsAnOperatorWhatIsGoingOn(t *testing.T) {
 	b.awaitText(".actions", "Resumed deliverer terminal_hours", "released")
 
 	t.Log("it names a failing deliverer, and fits a phone in the dark")
-	s.exec("ALTER TABLE fact_sales ADD CONSTRAINT unlucky CHECK (txn_id <> 23)")
+	s.exec("ALTER TABLE fact_sales ADD CONSTRAINT unlucky CHECK (txn_id <> 23 OR current_setting('unlucky') = '')")
 	s.publish("sales", messages[20:]...)
 	b.awaitText("#summary", "Feed sales needs attention", "The database", "fact_sales fails on bucket 3", "safe in staging")
 	b.awaitText(".deliverers", "1 failing", "unlucky")
@@ -119,7 +119,7 @@ func TestThePageKeepsAReadersPlaceAmongManyFeeds(t *testing.T) {
 	s.useFeeds("a", "b", "c", "d", "e", "f", "g", "h", "i", "j", "k", "l")
 	b := s.browse("http://" + s.gateway().httpAddr() + "/")
 	fail := func(feed string) {
-		s.exec("CREATE TRIGGER unlucky_" + feed + " BEFORE INSERT ON fact_" + feed + " BEGIN SELECT RAISE(ABORT, 'unlucky'); END")
+		s.exec("CREATE TRIGGER unlucky_" + feed + " BEFORE INSERT ON fact_" + feed + " BEGIN SELECT unlucky(); END")
 		s.publish(feed, `{"id":13}`)
 	}
 	b.awaitText("#summary", "All is well")

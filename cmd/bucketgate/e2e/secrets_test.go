@@ -101,7 +101,7 @@ func TestWithoutATokenWhatMessagesHeldStaysOnThisMachine(t *testing.T) {
 	s.useEditedSales("\ndeliver:", "\njobs:\n  parse: {every: 1s, sql: select cast(terminal as int) from dim_terminal where terminal_key > 0}\ndeliver:")
 	s.set("BUCKET_SIZE=1")
 	gateway := s.gateway()
-	s.exec("ALTER TABLE terminal_hours ADD CHECK (CAST(terminal AS int) > 0)") // its error quotes the value
+	s.exec("ALTER TABLE terminal_hours ADD CHECK (current_setting(terminal) = '')") // its error quotes the value
 	s.publish("sales", `{"txn_id":"`+secret+`"}`, `{"txn_id":1,"ts":"2026-03-01T12:00:00Z","terminal":"`+secret+`","`+secret+`":1}`)
 	gateway.awaitPage("/readyz", http.StatusServiceUnavailable, secret)
 	for _, place := range []string{`"payload":"{`, `"reason":"`, `"last_error":"`, `"field":"` + secret, `"kind":"job-failing"`, `"state":"firing"`} {

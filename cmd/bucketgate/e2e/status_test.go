@@ -49,7 +49,7 @@ func TestFreshnessIsThatOfTheWarehouse(t *testing.T) {
 		t.Errorf("a bucket of rejects moved the last delivery from %s to %s", before, after)
 	}
 
-	s.exec("ALTER TABLE fact_sales ADD CONSTRAINT unlucky CHECK (txn_id <> 3)")
+	s.exec("ALTER TABLE fact_sales ADD CONSTRAINT unlucky CHECK (txn_id <> 3 OR current_setting('unlucky') = '')")
 	s.drainBucket(1, saleOn(3, "2025-01-15"))
 	s.drainBucket(1, saleOn(4, "2025-07-15"))
 	s.start("status").wait(1).expectOutput("records up to 2025-07-15T00:00:00Z, but some from 2025-01-15T00:00:00Z on still wait")

@@ -43,7 +43,7 @@ var deliveryTable = dialect.Table{
 		layout.Required(layout.Number, "attempts"),
 		layout.Optional(layout.Number, "row_count"), layout.Optional(layout.Timestamp, "started_at, ended_at, retry_at"),
 		layout.Optional(layout.Rate, "rows_per_sec"), layout.Optional(layout.Note, "last_error"),
-		leaseColumns, layout.Optional(layout.Number, "replaced_count"),
+		leaseColumns, layout.Optional(layout.Number, "replaced_count, aside_count"),
 	),
 }
 

@@ -24,6 +24,7 @@ func (f *failure) Error() string {
 var states = map[string]string{
 	Deadlock: "40001", ConnectionLost: "08001", "SQL30082N": "08001", "SQL30061N": "08004", "SQL0803N": "23505", "SQL0104N": "42601",
 	"SQL0204N": "42704", "SQL0601N": "42710", "SQL0327N": "22525", "SQL20285N": "55057", "SQL0964C": "57011", "SQL0551N": "42501",
+	"SQL0545N": "23513", "SQL0530N": "23503", "SQL0407N": "23502", "SQL0433N": "22001", "SQL0413N": "22003",
 }
 
 // messages maps PostgreSQL's SQLSTATEs to Db2's message ids.
@@ -32,6 +33,7 @@ var messages = map[string]string{
 	"3D000": "SQL30061N", "23505": "SQL0803N", "42P07": "SQL0601N", "42710": "SQL0601N", "42P06": "SQL0601N", "42P01": "SQL0204N",
 	"3F000": "SQL0204N", "42703": "SQL0206N", "21000": "SQL0788N", "23514": "SQL0545N", "22003": "SQL0413N", "22007": "SQL0180N",
 	"22008": "SQL0181N", "22P02": "SQL0420N", "23502": "SQL0407N", "22012": "SQL0801N", "42P18": "SQL0418N", "42501": "SQL0551N",
+	"23503": "SQL0530N",
 }
 
 func fromPostgres(err error) *failure {

@@ -63,6 +63,8 @@ type Connection interface {
 	Begin(lockWait time.Duration) []string
 	// Classify says what kind of failure an error from the driver is.
 	Classify(err error) Fault
+	// RefusesRow reports whether the values in some row have caused an error, such as a broken constraint or an overflow.
+	RefusesRow(err error) bool
 }
 
 // Traits are the facts about a database that change what the store does.
@@ -75,6 +77,8 @@ type Traits struct {
 	IndexesPartitions bool
 	// ReadsYield says that a plain read fails with LockTimeout after a short wait for a lock, and should be retried.
 	ReadsYield bool
+	// CheckDeferred is the statement that checks deferred constraints at once. It is empty where there is none.
+	CheckDeferred string
 	// Markers is how many placeholders one INSERT should have at most.
 	Markers int
 	// Charset is set by the first connection. It is nil for UTF-8.

@@ -34,6 +34,8 @@ func Refusal(reason string) error { return &RefusalError{[]string{reason}} }
 type driverError struct {
 	fault dialect.Fault
 	err   error
+	// refusesRow says that the values in some row are the cause.
+	refusesRow bool
 }
 
 func (e *driverError) Error() string { return e.err.Error() }
@@ -47,13 +49,19 @@ func classify(d dialect.Dialect, err error) error {
 	if fault == dialect.Setup {
 		return &SetupError{Err: err}
 	}
-	return &driverError{fault: fault, err: err}
+	return &driverError{fault: fault, err: err, refusesRow: d.RefusesRow(err)}
 }
 
 // HasFault reports whether an error is the database's, and of that kind.
 func HasFault(err error, fault dialect.Fault) bool {
 	failure, ok := errors.AsType[*driverError](err)
 	return ok && failure.fault == fault
+}
+
+// RefusesRow reports whether an error is the database's, and the values in some row are its cause.
+func RefusesRow(err error) bool {
+	failure, ok := errors.AsType[*driverError](err)
+	return ok && failure.refusesRow
 }
 
 // IsDatabaseError reports whether an error came from the database, or from connecting to it.

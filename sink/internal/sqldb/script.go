@@ -40,5 +40,5 @@ func (r Runner) scriptError(err error) error {
 	if err == nil {
 		return nil
 	}
-	return &driverError{fault: r.Dialect.Scripts.ClassifyScript(err), err: err}
+	return &driverError{fault: r.Dialect.Scripts.ClassifyScript(err), err: err, refusesRow: r.Dialect.RefusesRow(err)}
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/bucketgate/bucketgate/bucketer"
 	"github.com/bucketgate/bucketgate/sink/control"
 	"github.com/bucketgate/bucketgate/sink/control/archiving"
+	"github.com/bucketgate/bucketgate/sink/control/aside"
 	"github.com/bucketgate/bucketgate/sink/control/bucketlog"
 	"github.com/bucketgate/bucketgate/sink/internal/dialect"
 	"github.com/bucketgate/bucketgate/sink/internal/sqldb"
@@ -45,6 +46,7 @@ func Feed(ctx context.Context, s *sqldb.Store, feed string) (Result, error) {
 	own := verifier{f}
 	checks := []func(context.Context, sqldb.Runner) ([]string, error){
 		own.verifyCaughtUp, own.verifyLedger, own.verifyAssignments, own.verifyStaging, own.verifyPartitions,
+		func(ctx context.Context, r sqldb.Runner) ([]string, error) { return aside.Verify(ctx, f, r) },
 	}
 	for _, d := range kinds.Bind(f) {
 		if t, ok := d.Target.(target.Verifier); ok {

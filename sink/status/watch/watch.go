@@ -50,11 +50,11 @@ func Feed(ctx context.Context, f *control.Feed, stagingCap int64) (status.Summar
 // conditions derives the built-in alerts' conditions from a feed's status. A pause by an operator fires no alert.
 func conditions(s status.Summary, now time.Time) []alert.Condition {
 	rejects := alert.Condition{
-		Alert: alert.Rejects, Events: s.Ledger.Rejected,
+		Alert: alert.Rejects, Events: s.Refused(),
 		Message: fmt.Sprintf("messages are being rejected (%d in all); `bucketgate rejects list %s` shows why",
-			s.Ledger.Rejected, s.Feed),
+			s.Refused(), s.Feed),
 	}
-	if s.Ledger.Rejected > 0 { // with no rejects left, as after a replay, the alert resolves immediately
+	if s.Refused() > 0 { // with no rejects left, as after a replay, the alert resolves immediately
 		rejects.Calm = rejectsCalm
 	}
 	lost := alert.Condition{Alert: alert.MessagesLost, Firing: len(s.Gaps) > 0, Message: strings.Join(s.DescribeGaps(), "; ")}

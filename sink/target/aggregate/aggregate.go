@@ -133,8 +133,11 @@ func (a *aggregate) Write(ctx context.Context, tx *sqldb.Tx, rows target.Staged)
 		}
 		return acc.ofRows
 	})
-	err = a.insertParts(ctx, tx, fmt.Sprintf("SELECT %d, %s, %s FROM %s GROUP BY %[2]s",
-		rows.Bucket.ID, group, accumulators, from))
+	id := rows.Bucket.ID
+	if rows.Adding { // the bucket's earlier partial results must not be merged again
+		id = -id
+	}
+	err = a.insertParts(ctx, tx, fmt.Sprintf("SELECT %d, %s, %s FROM %s GROUP BY %[2]s", id, group, accumulators, from))
 	if err != nil {
 		return err
 	}
@@ -143,10 +146,14 @@ func (a *aggregate) Write(ctx context.Context, tx *sqldb.Tx, rows target.Staged)
 		return err
 	}
 	columns, values := a.selectList(a.totals(func(acc accumulator) string { return "p." + d.Quote(acc.Name) }))
-	return tx.Bulk().Exec(ctx, d.Merge(dialect.Merge{
+	err = tx.Bulk().Exec(ctx, d.Merge(dialect.Merge{
 		Table: a.total, Columns: columns, Update: alsoSetting(a.update, cleared),
-		Source: fmt.Sprintf("SELECT %s FROM %s p WHERE p.bucket_id = %d", values, d.Table(a.parts.Name), rows.Bucket.ID),
+		Source: fmt.Sprintf("SELECT %s FROM %s p WHERE p.bucket_id = %d", values, d.Table(a.parts.Name), id),
 	}))
+	if err != nil || !rows.Adding {
+		return err
+	}
+	return tx.Bulk().Exec(ctx, fmt.Sprintf("UPDATE %s SET bucket_id = %d WHERE bucket_id = %d", d.Table(a.parts.Name), -id, id))
 }
 
 func (a *aggregate) insertParts(ctx context.Context, tx *sqldb.Tx, query string) error {

@@ -105,7 +105,7 @@ func (a *aggregate) recount(history target.History, counted []string) (statement
 // coveredInFormat1 returns the condition that a partial result of format 1 covers all its rows, for a measure that was
 // added after the feed's version lacked. A bucket's result does if it has a value, or if the bucket came later.
 // Bucket 0 mixes all pruned buckets, so it is trusted only for periods that began after the measure was added.
-func (a *aggregate) coveredInFormat1(m schema.Measure, feed string, lacked int64) string {
+func (a *aggregate) coveredInFormat1(m measure, feed string, lacked int64) string {
 	i := slices.IndexFunc(a.accumulators, func(acc accumulator) bool { return acc.coverage == coverageColumn(m) })
 	later := fmt.Sprintf("l.feed = %s AND l.feed_version > %d", dialect.Literal(feed), lacked)
 	return fmt.Sprintf(`bucket_id > 0 AND %[1]s IS NOT NULL

@@ -74,7 +74,15 @@ func (dim dimension) Write(ctx context.Context, tx *sqldb.Tx, rows target.Staged
 		return dim.addPlaceholders(ctx, tx, rows)
 	}
 	log := eventLog(dim)
-	return log.replace(ctx, tx, rows.Bucket.ID, log.eventsToKeep(rows))
+	events := log.eventsToKeep(rows)
+	extends, err := log.extends(ctx, tx.Runner, rows)
+	if err != nil {
+		return err
+	}
+	if extends {
+		events = log.withWithdrawn(events, rows.Bucket.ID)
+	}
+	return log.replace(ctx, tx, rows.Bucket.ID, events)
 }
 
 // Retract changes nothing yet. In a replay, Write replaces the bucket's events; in a retraction, withdrawEvents removes

@@ -40,7 +40,7 @@ func newLog(t *table, columns []dialect.Column) layout.Table {
 func (l eventLog) events(rows target.Staged) string {
 	var selects []string
 	for _, d := range rows.Feed.Deliverers {
-		if !slices.ContainsFunc(d.Described(), func(other schema.Dimension) bool { return other.Name == l.Name }) {
+		if !l.isDescribedBy(d) {
 			continue
 		}
 		rows.Grain, rows.Record = d.Grain, d.Record
@@ -80,6 +80,37 @@ func (l eventLog) eventsToKeep(rows target.Staged) string {
 			events, l.list("e", l.key), l.sameKey("e", "t"))
 	}
 	return ranking(l).winners(events, l.key)
+}
+
+// extends reports whether rows lack messages whose events the bucket has logged and must keep. That is so if they were
+// set aside and now come on top, or if they leave out messages that another deliverer of this dimension has taken.
+func (l eventLog) extends(ctx context.Context, r sqldb.Runner, rows target.Staged) (bool, error) {
+	if rows.Messages == "" || rows.Adding {
+		return rows.Adding, nil
+	}
+	const query = "SELECT deliverer_id FROM ctrl_bucket_deliverer WHERE bucket_id = ? AND status = 'done' AND ended_at >= ?"
+	b := rows.Bucket
+	done, err := sqldb.Column[int64](ctx, r, query, b.ID, sqldb.Later(b.ReplayedAt, b.StartedAt))
+	return slices.ContainsFunc(rows.Feed.Deliverers, func(d schema.Deliverer) bool {
+		return l.isDescribedBy(d) && slices.Contains(done, rows.Feed.DelivererIDs[d.Name])
+	}), err
+}
+
+func (l eventLog) isDescribedBy(d schema.Deliverer) bool {
+	return slices.ContainsFunc(d.Described(), func(other schema.Dimension) bool { return other.Name == l.Name })
+}
+
+// withWithdrawn selects the events to keep from some new ones and those that replace has just withdrawn.
+func (l eventLog) withWithdrawn(events string, bucket int64) string {
+	columns := slices.DeleteFunc(layout.Names(l.log.Columns), func(name string) bool { return name == originColumn })
+	both := fmt.Sprintf("SELECT u.*, %d AS %s, 0 AS %s "+
+		"FROM (SELECT %s FROM (%s) n UNION ALL SELECT %s FROM %s l WHERE l.%[2]s = %[8]d) u",
+		bucket, originColumn, layout.LineColumn, l.list("n", columns), events, l.list("l", columns),
+		l.dialect.Table(l.log.Name), -bucket)
+	if l.History {
+		return ranking(l).winners(both, l.instant())
+	}
+	return ranking(l).winners(both, l.key)
 }
 
 // replace withdraws the events that a bucket has logged, logs those of a query unless it is empty, and updates the

@@ -9,6 +9,7 @@ import (
 	"github.com/bucketgate/bucketgate/schema"
 	"github.com/bucketgate/bucketgate/schema/feedfile"
 	"github.com/bucketgate/bucketgate/sink/control"
+	"github.com/bucketgate/bucketgate/sink/control/aside"
 	"github.com/bucketgate/bucketgate/sink/internal/dialect"
 	"github.com/bucketgate/bucketgate/sink/internal/layout"
 	"github.com/bucketgate/bucketgate/sink/internal/sqldb"
@@ -119,7 +120,7 @@ func TablesOf(d dialect.Dialect, feed *schema.Feed) []layout.Table {
 	for _, owner := range With[target.TableOwner](d, feed) {
 		tables = append(tables, owner.Tables()...)
 	}
-	return tables
+	return append(tables, layout.Table{Table: aside.RowTable(feed)})
 }
 
 // DistinctTables lists the tables that some feeds need, each once.

@@ -13,6 +13,7 @@ import (
 	"github.com/bucketgate/bucketgate/gateway/internal/cli/console"
 	"github.com/bucketgate/bucketgate/gateway/internal/cli/usage"
 	"github.com/bucketgate/bucketgate/sink"
+	"github.com/bucketgate/bucketgate/sink/control/aside"
 	"github.com/bucketgate/bucketgate/sink/load/reject"
 )
 
@@ -27,7 +28,10 @@ func rejectsCommand(a *app.App) *cobra.Command {
 		Short: "Show a feed's rejects, grouped by reason",
 		Long: `Show the messages that could not be loaded, grouped by reason, the commonest first, with the newest
 of each group. --each shows them one by one, newest first. So does --json, which gives the whole
-payload: as payload, or as payload_base64 if it is not UTF-8.`,
+payload: as payload, or as payload_base64 if it is not UTF-8.
+
+Messages that a deliverer has set aside, because its table refused them, are listed too, with their
+rows as the payload.`,
 		Example: `  bucketgate rejects list sales
   bucketgate rejects list sales --each
   bucketgate rejects list sales --limit 0 --json`,
@@ -55,7 +59,7 @@ func listRejects(ctx context.Context, a *app.App, arg string, limit int, each bo
 		show = showRejectAsJSON
 	}
 	shown := 0
-	err = reject.Each(ctx, store, feed, limit, func(r reject.Reject) error {
+	err = eachReject(ctx, store, feed, limit, func(r listed) error {
 		shown++
 		return show(a, r, shown == 1)
 	})
@@ -73,7 +77,37 @@ func listRejects(ctx context.Context, a *app.App, arg string, limit int, each bo
 	return err
 }
 
-func showReject(a *app.App, r reject.Reject, first bool) error {
+// listed is a reject, or a message that a deliverer has set aside. The payload of the latter is its rows.
+type listed struct {
+	reject.Reject
+	deliverer string // empty for a reject
+}
+
+// eachReject visits the set-aside messages and then the rejects, each newest first. A limit of zero is no limit.
+func eachReject(ctx context.Context, store *sink.Store, feed string, limit int, visit func(listed) error) error {
+	visited := 0
+	err := aside.Each(ctx, store, feed, limit, func(m aside.Message) error {
+		visited++
+		return visit(listed{deliverer: m.Deliverer, Reject: reject.Reject{
+			Bucket: m.Bucket, Message: m.Number, Reason: m.Reason, Payload: m.Rows, RejectedAt: m.At,
+			Origin: fmt.Sprintf("message %d of bucket %d, set aside by %s", m.Number, m.Bucket, m.Deliverer),
+		}})
+	})
+	if err != nil || limit > 0 && visited == limit {
+		return err
+	}
+	return reject.Each(ctx, store, feed, max(0, limit-visited), func(r reject.Reject) error { return visit(listed{Reject: r}) })
+}
+
+// group names the group that the message is listed in.
+func (r listed) group() string {
+	if r.deliverer == "" {
+		return groupOf(r.Reason)
+	}
+	return "set aside by " + r.deliverer + ": " + groupOf(r.Reason)
+}
+
+func showReject(a *app.App, r listed, first bool) error {
 	t := console.NewTable(a.Console.Stdout)
 	if !first {
 		t.Row()
@@ -92,17 +126,21 @@ func shorten(payload []byte) string {
 	return text
 }
 
-func showRejectAsJSON(a *app.App, r reject.Reject, first bool) error {
+func showRejectAsJSON(a *app.App, r listed, first bool) error {
 	element := struct {
 		Bucket     int64     `json:"bucket_id"`
 		Message    int64     `json:"message_no"`
 		RejectedAt time.Time `json:"rejected_at"`
+		Deliverer  string    `json:"deliverer,omitempty"`
 		Origin     string    `json:"origin"`
 		Reason     string    `json:"reason"`
 		Group      string    `json:"group"`
 		Text       *string   `json:"payload,omitempty"`
 		Bytes      []byte    `json:"payload_base64,omitempty"`
-	}{Bucket: r.Bucket, Message: r.Message, RejectedAt: r.RejectedAt, Origin: r.Origin, Reason: r.Reason, Group: groupOf(r.Reason), Bytes: r.Payload}
+	}{
+		Bucket: r.Bucket, Message: r.Message, RejectedAt: r.RejectedAt, Deliverer: r.deliverer,
+		Origin: r.Origin, Reason: r.Reason, Group: r.group(), Bytes: r.Payload,
+	}
 	if utf8.Valid(r.Payload) {
 		element.Text, element.Bytes = new(string(r.Payload)), nil
 	}

@@ -18,8 +18,8 @@ const (
 	otherReasons = "other reasons"
 )
 
-// reasonParts finds what a reason is about (a column, an example, a type or any other word), or else a value or a number.
-var reasonParts = regexp.MustCompile(`column "(?:[^"\\]|\\.)*"|such as \d\S*|\pL[\w-]*(?:\([\d,]+\))?|"(?:[^"\\]|\\.)*"?(?:\.\.\.)?|-?\d(?:[\d.,:-]*\d)?`)
+// reasonParts finds what a reason is about (a column, a constraint, an example, a type or any other word), or else a value or a number.
+var reasonParts = regexp.MustCompile(`(?:column|constraint|relation) "(?:[^"\\]|\\.)*"|such as \d\S*|\pL[\w-]*(?:\([\d,]+\))?|"(?:[^"\\]|\\.)*"?(?:\.\.\.)?|-?\d(?:[\d.,:-]*\d)?`)
 
 // groupOf leaves out of a reason the values and offsets in which messages with one fault differ.
 func groupOf(reason string) string {
@@ -41,13 +41,13 @@ type rejectGroup struct {
 func listRejectGroups(ctx context.Context, a *app.App, store *sink.Store, feed string, limit int) error {
 	var groups []*rejectGroup
 	byName := map[string]*rejectGroup{}
-	err := reject.Each(ctx, store, feed, 0, func(r reject.Reject) error {
-		name := groupOf(r.Reason)
+	err := eachReject(ctx, store, feed, 0, func(r listed) error {
+		name := r.group()
 		if byName[name] == nil && len(groups) >= maxGroups {
 			name = otherReasons
 		}
 		if byName[name] == nil {
-			g := &rejectGroup{name: name, newest: r, payload: shorten(r.Payload)}
+			g := &rejectGroup{name: name, newest: r.Reject, payload: shorten(r.Payload)}
 			g.newest.Payload, byName[name], groups = nil, g, append(groups, g)
 		}
 		byName[name].rejects++

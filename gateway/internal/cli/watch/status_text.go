@@ -125,6 +125,9 @@ func printStored(t *console.Table, s *status.Summary, now time.Time) {
 		if d.Retracted > 0 {
 			text += "; " + display.Count(d.Retracted, "row") + " retracted"
 		}
+		if d.SetAside > 0 {
+			text += "; " + display.Count(d.SetAside, "message") + " set aside"
+		}
 		t.Row("  deliverer", text)
 	}
 	for _, g := range s.Gateways {

@@ -167,6 +167,10 @@ func (w *worker) pass(ctx context.Context, last bool) (loop.Next, error) {
 			zap.Int64("bucket", delivery.Bucket), zap.Int64("attempt", delivery.Attempt), zap.Error(delivery.Failure))
 		w.owner.Work.Send()
 	case !delivery.Taken:
+		if delivery.SetAside > 0 {
+			w.throttled.Warn("the table refused some messages, which are set aside",
+				zap.Int64("bucket", delivery.Bucket), zap.Int("messages", delivery.SetAside))
+		}
 		w.log.Debug("bucket delivered",
 			zap.Int64("bucket", delivery.Bucket), zap.Int64("rows", delivery.Rows), zap.Duration("took", delivery.Took))
 		w.owner.Work.Send()

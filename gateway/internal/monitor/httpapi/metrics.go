@@ -43,6 +43,7 @@ var (
 
 	deliveredRows  = counter("deliverer_rows_total", "Rows that a deliverer has taken.", "feed", "deliverer")
 	waitingBuckets = gauge("deliverer_waiting_buckets", "Buckets that a deliverer has not tried yet.", "feed", "deliverer")
+	setAside       = gauge("deliverer_set_aside_messages", "Messages that a deliverer's table has refused.", "feed", "deliverer")
 	failingBuckets = gauge("deliverer_failed_buckets", "Buckets that a deliverer has failed on, and retries.", "feed", "deliverer")
 
 	userMetric  = gauge("metric", "The latest value of a metric in a feed file.", "feed", "metric", "label")
@@ -180,6 +181,7 @@ func (s *scrape) addStored(f *report.Feed) {
 	for _, d := range f.Deliverers {
 		s.count(deliveredRows, d.Rows+d.Retracted, feed, d.Name)
 		s.count(waitingBuckets, d.Waiting, feed, d.Name)
+		s.count(setAside, d.SetAside, feed, d.Name)
 		s.count(failingBuckets, d.Failed, feed, d.Name)
 	}
 }

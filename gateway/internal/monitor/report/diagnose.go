@@ -69,6 +69,12 @@ func (f *Feed) diagnose(now time.Time) {
 			f.Warnings = append(f.Warnings, found)
 		}
 	}
+	for _, d := range summary.Deliverers {
+		if d.SetAside > 0 {
+			f.Notes = append(f.Notes, fmt.Sprintf("deliverer %s has set aside %s; `bucketgate rejects list %s` shows why",
+				d.Name, display.Count(d.SetAside, "message"), summary.Feed))
+		}
+	}
 	if len(summary.Deliverers) == 0 {
 		f.Notes = append(f.Notes, "the feed has no deliverer, so its buckets stay staged")
 	}

@@ -31,7 +31,7 @@ func (f *Feed) firingAlerts() (found []Finding) {
 		switch {
 		case a.Metric != "":
 			found = append(found, alertFiring.found("alert %s fires: %s", a.Name, a.Message))
-		case a.Name == alert.Rejects && f.Ledger.Rejected > 0:
+		case a.Name == alert.Rejects && f.Refused() > 0:
 			found = append(found, rejecting.found("messages have been rejected since %s", a.Since.Format(minuteLayout)))
 		case a.Name == HeadroomAlert:
 			found = append(found, lowHeadroom.found("%s", a.Message))

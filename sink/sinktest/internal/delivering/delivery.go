@@ -54,7 +54,7 @@ func racingDeliverers(s *rig.Site) {
 func failingDelivery(s *rig.Site) {
 	g := s.Start(rig.SalesFeed + rig.SalesDays)
 	s.Exec("CREATE UNIQUE INDEX obstacle ON {fact_sales} (qty)")
-	g.Send(rig.Sale("1|A", "1"), rig.Sale("2|A", "1"))
+	g.Send(rig.Sale("1|A", "1"), rig.Sale("2|A", "1"), rig.Sale("5|A", "1"))
 	g.Send(rig.Sale("3|B", "2"))
 	failed := g.DeliverNext("fact_sales")
 	if failed.Bucket != 1 || failed.Failure == nil || failed.Attempt != 1 {
@@ -75,15 +75,15 @@ func failingDelivery(s *rig.Site) {
 	s.Exec("DROP INDEX {obstacle}")
 	s.Eventually("the retry", func() bool { return len(g.Drain("fact_sales")) > 0 })
 	g.Finish()
-	s.Expect("SELECT txn FROM {fact_sales}", "1", "2", "3")
-	s.Expect("SELECT sales FROM {sales_days}", "3")
+	s.Expect("SELECT txn FROM {fact_sales}", "1", "2", "3", "5")
+	s.Expect("SELECT sales FROM {sales_days}", "4")
 }
 
 func retriesTakeTurns(s *rig.Site) {
 	g := s.Start(rig.SalesFeed)
 	s.Exec("CREATE UNIQUE INDEX obstacle ON {fact_sales} (qty)")
-	g.Send(rig.Sale("1|A", "1"), rig.Sale("2|A", "1"))
-	g.Send(rig.Sale("3|A", "1"), rig.Sale("4|A", "1"))
+	g.Send(rig.Sale("1|A", "1"), rig.Sale("2|A", "1"), rig.Sale("5|A", "1"))
+	g.Send(rig.Sale("3|A", "1"), rig.Sale("4|A", "1"), rig.Sale("6|A", "1"))
 	g.Deliverer("fact_sales").RetriesDueBy = g.Store.Now()
 	s.Equal("first tries", []int64{g.DeliverNext("fact_sales").Bucket, g.DeliverNext("fact_sales").Bucket}, []int64{1, 2})
 

@@ -72,8 +72,8 @@ deliver:
       - insert into seen values ({{bucket_id}})
       - insert into tills select b.till from {{bucket}} b
 `)
-	g.Send(rig.Sale("1|A", "1"))
-	g.Send(rig.Sale("2|A", "1"))
+	g.Send(rig.Sale("1|A", "1"), rig.Sale("1|B", "1"))
+	g.Send(rig.Sale("2|A", "1"), rig.Sale("3|B", "1"))
 	s.Must(g.DeliverNext("tills").Failure)
 	failed := g.DeliverNext("tills")
 	if failed.Failure == nil {

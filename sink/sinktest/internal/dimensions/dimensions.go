@@ -145,7 +145,7 @@ func failingMaster(s *rig.Site) {
 	g := s.Start(rig.ArticlesFeed + "  fact_any: {kind: fact, priority: 1}")
 	s.Exec("CREATE UNIQUE INDEX obstacle ON {dim_article} (price)")
 	g.Send(rig.Priced("A", 1, "1"), rig.Sold("A", 2, 1))
-	g.Send(rig.Priced("A", 3, "2"), rig.Priced("B", 3, "2"))
+	g.Send(rig.Priced("A", 3, "2"), rig.Priced("B", 3, "2"), rig.Priced("C", 3, "2"))
 	g.Send(rig.Sold("A", 4, 2))
 	g.DeliverNext("dim_article")
 	if failed := g.DeliverNext("dim_article"); failed.Failure == nil {

@@ -1,0 +1,137 @@
+package deliver
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/bucketgate/bucketgate/sink/control"
+	"github.com/bucketgate/bucketgate/sink/control/action"
+	"github.com/bucketgate/bucketgate/sink/control/aside"
+	"github.com/bucketgate/bucketgate/sink/control/bucketlog"
+	"github.com/bucketgate/bucketgate/sink/internal/sqldb"
+	"github.com/bucketgate/bucketgate/sink/target"
+)
+
+// Redelivery is what became of the messages that a deliverer had set aside.
+type Redelivery struct {
+	Deliverer string `json:"deliverer"`
+	Delivered int    `json:"delivered"`
+	Left      int    `json:"set_aside"`
+}
+
+// Redeliver offers each deliverer the messages that it has set aside, oldest first. Each is delivered once, whatever
+// runs beside it, or stays with its new reason. The result has only the deliverers that had any.
+func Redeliver(ctx context.Context, f *control.Feed) (results []Redelivery, err error) {
+	all := slices.Clone(All(f))
+	slices.SortStableFunc(all, inWritingOrder)
+	for _, d := range all {
+		buckets, err := aside.Buckets(ctx, f.Store.Read, d.ID)
+		if err != nil {
+			return results, err
+		}
+		if len(buckets) == 0 {
+			continue
+		}
+		results = append(results, Redelivery{Deliverer: d.Name})
+		for _, bucket := range buckets {
+			err := sqldb.ErrTaken
+			for errors.Is(err, sqldb.ErrTaken) {
+				err = d.redeliver(ctx, bucket, &results[len(results)-1])
+			}
+			if err != nil {
+				return results, fmt.Errorf("deliver to %s what it has set aside of bucket %d: %w", d.Name, bucket, err)
+			}
+		}
+	}
+	return results, nil
+}
+
+func (d *Deliverer) redeliver(ctx context.Context, bucket int64, result *Redelivery) error {
+	read, set := d.Feed.Store.Read.Bulk(), aside.Set{Feed: d.Feed, Deliverer: d.ID, Bucket: bucket}
+	before, err := readSet(ctx, read, set)
+	if err != nil {
+		return err
+	}
+	paused, err := action.IsPaused(ctx, d.Feed, d.Name)
+	if err != nil {
+		return err
+	}
+	if paused || before.frozen || len(before.reasons) == 0 {
+		result.Left += len(before.reasons)
+		return nil
+	}
+	// The bucket may have left the log, so its rows must say what a target needs to know of it.
+	b := bucketlog.Bucket{ID: bucket}
+	eventTime := read.Dialect.Quote(d.Feed.Columns[d.Feed.EventTime].Name)
+	err = read.One(ctx, fmt.Sprintf("SELECT COUNT(*), MIN(s.%[1]s), MAX(s.%[1]s) FROM %s s", eventTime, set.Rows()), nil,
+		&b.Rows, &b.Earliest, &b.Latest)
+	if err != nil {
+		return err
+	}
+	p := &part{Deliverer: d, rows: d.Staged(b)}
+	p.rows.Subset = target.Subset{Source: set.Rows(), Adding: true}
+	if err := p.countRows(ctx); err != nil {
+		return err
+	}
+	if err := p.prepareTarget(ctx); err != nil {
+		return err
+	}
+	err = transact(ctx, []*part{p}, func(tx *sqldb.Tx) error { return p.add(ctx, tx, before) })
+	if err == nil {
+		result.Delivered += len(before.reasons) - len(p.refused)
+		result.Left += len(p.refused)
+	}
+	return err
+}
+
+// add delivers set-aside messages on top of their bucket. It fails with ErrTaken if the set has changed.
+func (p *part) add(ctx context.Context, tx *sqldb.Tx, before setState) error {
+	if err := p.lock(ctx, tx, p.count); err != nil {
+		return err
+	}
+	if err := p.Feed.CheckVersion(ctx, tx.Runner); err != nil {
+		return err
+	}
+	now, err := readSet(ctx, tx.Runner, p.setAside())
+	if err != nil {
+		return err
+	}
+	if now.frozen || !now.deliveredAt.Equal(before.deliveredAt) || !maps.Equal(now.reasons, before.reasons) {
+		return sqldb.ErrTaken
+	}
+	const count = "UPDATE ctrl_bucket_deliverer SET row_count = row_count + ?, aside_count = ? WHERE "
+	err = tx.Exec(ctx, count+bucketlog.IsDelivery, p.count, int64(len(p.refused)), p.rows.Bucket.ID, p.ID)
+	if err != nil {
+		return err
+	}
+	if err := p.writeRows(ctx, tx); err != nil {
+		return err
+	}
+	return p.setAside().KeepOnly(ctx, tx, p.refused)
+}
+
+// setState is a set of messages, with the state of the delivery that set them aside.
+type setState struct {
+	reasons     aside.Reasons
+	deliveredAt time.Time
+	// frozen says that the bucket is retracted, or that a replay is about to replace the delivery.
+	frozen bool
+}
+
+func readSet(ctx context.Context, r sqldb.Runner, set aside.Set) (state setState, err error) {
+	var frozen int64
+	err = r.One(ctx, `SELECT MAX(x.ended_at),
+		MAX(CASE WHEN x.status = 'done' AND b.retracted_at IS NULL THEN 0 ELSE 1 END)
+		FROM ctrl_bucket b LEFT JOIN ctrl_bucket_deliverer x ON x.bucket_id = b.bucket_id AND x.deliverer_id = ?
+		WHERE b.bucket_id = ?`, sqldb.Args{set.Deliverer, set.Bucket}, &state.deliveredAt, &frozen)
+	if err != nil {
+		return state, err
+	}
+	state.frozen = frozen > 0
+	state.reasons, err = set.Reasons(ctx, r)
+	return state, err
+}

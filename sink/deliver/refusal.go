@@ -1,0 +1,185 @@
+package deliver
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/bucketgate/bucketgate/sink/control/aside"
+	"github.com/bucketgate/bucketgate/sink/internal/layout"
+	"github.com/bucketgate/bucketgate/sink/internal/sqldb"
+	"github.com/bucketgate/bucketgate/sink/target"
+)
+
+// errRollBack ends a transaction that has only tried something.
+var errRollBack = errors.New("the try is over")
+
+// screen leaves out the messages that the target knows it cannot take.
+func (p *part) screen(ctx context.Context) error {
+	screener, ok := p.Target.(target.Screener)
+	if !ok || p.count == 0 {
+		return nil
+	}
+	refusals, err := screener.Screen(ctx, p.Feed.Store.Read.Bulk(), p.rows)
+	if err != nil || len(refusals) == 0 {
+		return err
+	}
+	p.refused = aside.Reasons{}
+	for _, r := range slices.Backward(refusals) {
+		p.refused[r.Message] = r.Reason
+	}
+	messages, err := p.messages(ctx)
+	if err != nil {
+		return err
+	}
+	return p.leaveOutRefused(ctx, len(messages))
+}
+
+// messages lists the numbers of the deliverer's messages in order, including the refused ones.
+func (p *part) messages(ctx context.Context) ([]int64, error) {
+	all := p.rows
+	all.Messages = ""
+	return sqldb.Column[int64](ctx, p.Feed.Store.Read.Bulk(),
+		fmt.Sprintf("SELECT DISTINCT s.%s FROM %s ORDER BY 1", layout.MessageColumn, all.From()))
+}
+
+// transact runs a delivery's transaction. If the database refuses some part's rows, it leaves out the messages that
+// are to blame, and runs the transaction again.
+func transact(ctx context.Context, parts []*part, work func(tx *sqldb.Tx) error) error {
+	s := parts[0].Feed.Store
+	for {
+		for _, each := range parts {
+			each.wrote = false
+		}
+		err := s.Transact(ctx, sqldb.ForDelivery, work)
+		// A deferred constraint refuses the commit. The last part that was written is then the one to search.
+		last := -1
+		for i, each := range parts {
+			if each.wrote {
+				last = i
+			}
+		}
+		if last < 0 || parts[last].searched || !sqldb.RefusesRow(err) {
+			return err
+		}
+		if err := parts[last].findRefused(ctx, parts); err != nil {
+			return err
+		}
+	}
+}
+
+// findRefused leaves out the messages for which the database refuses this part.
+func (p *part) findRefused(ctx context.Context, parts []*part) error {
+	messages, err := p.messages(ctx)
+	if err != nil {
+		return err
+	}
+	s := search{
+		write:     func(condition string) error { return p.try(ctx, parts, condition) },
+		mayGiveUp: !p.rows.Adding, mayDepend: p.UserSQL, messages: slices.Clone(messages), refused: aside.Reasons{},
+	}
+	maps.Copy(s.refused, p.refused)
+	if err := s.run(); err != nil {
+		return err
+	}
+	p.refused, p.searched = s.refused, true
+	return p.leaveOutRefused(ctx, len(messages))
+}
+
+// try writes some of the part's messages, after the work that comes before them in the delivery, and rolls back.
+func (p *part) try(ctx context.Context, parts []*part, messages string) error {
+	err := p.Feed.Store.Transact(ctx, sqldb.ForDelivery, func(tx *sqldb.Tx) error {
+		for _, each := range parts {
+			if err := each.lock(ctx, tx, 0); err != nil {
+				return err
+			}
+		}
+		for _, each := range slices.Backward(parts) {
+			if err := each.removeReplaced(ctx, tx); err != nil {
+				return err
+			}
+		}
+		for _, earlier := range parts[:slices.Index(parts, p)] {
+			if err := earlier.writeRows(ctx, tx); err != nil {
+				return err
+			}
+		}
+		some := p.rows
+		some.Messages = messages
+		if err := p.Target.Write(ctx, tx, some); err != nil {
+			return err
+		}
+		if check := tx.Dialect.Traits().CheckDeferred; check != "" {
+			if err := tx.Bulk().Exec(ctx, check); err != nil {
+				return err
+			}
+		}
+		return errRollBack
+	})
+	if errors.Is(err, errRollBack) {
+		return nil
+	}
+	return err
+}
+
+// leaveOutRefused takes the refused messages out of the part's rows, or says why the delivery must fail instead.
+func (p *part) leaveOutRefused(ctx context.Context, messages int) error {
+	if len(p.refused) == 0 {
+		return nil
+	}
+	if !p.rows.Adding {
+		// The only message of a bucket says nothing about the table, and must not stop a slow feed.
+		if len(p.refused) > max(1, messages/2) {
+			return mostRefused(p.refused[slices.Min(slices.Collect(maps.Keys(p.refused)))])
+		}
+		if err := p.checkNothingIsLost(ctx); err != nil {
+			return err
+		}
+	}
+	p.rows.Messages = "NOT (" + p.refused.Has() + ")"
+	return p.countRows(ctx)
+}
+
+func (p *part) countRows(ctx context.Context) error {
+	return p.Feed.Store.Read.Bulk().One(ctx, "SELECT COUNT(*) FROM "+p.rows.From(), nil, &p.count)
+}
+
+// checkNothingIsLost fails if a replay would remove a message's delivered rows, and set the new ones aside.
+func (p *part) checkNothingIsLost(ctx context.Context) error {
+	read := p.Feed.Store.Read
+	replaced, err := p.replacedRows(ctx, read)
+	if err != nil || replaced == 0 {
+		return err
+	}
+	before, err := p.setAside().Reasons(ctx, read)
+	if err != nil {
+		return err
+	}
+	for _, message := range slices.Sorted(maps.Keys(p.refused)) {
+		if before[message] == "" {
+			return fmt.Errorf("it keeps its old rows, since message %d is now refused "+
+				"(to set it aside, run `bucketgate retract %[2]d` and `bucketgate replay %[2]d`): %s",
+				message, p.rows.Bucket.ID, p.refused[message])
+		}
+	}
+	return nil
+}
+
+func (p *part) setAside() aside.Set {
+	return aside.Set{Feed: p.Feed, Deliverer: p.ID, Bucket: p.rows.Bucket.ID}
+}
+
+// storeRefused sets the refused messages aside, in place of those of the bucket's earlier delivery.
+func (p *part) storeRefused(ctx context.Context, tx *sqldb.Tx) error {
+	if !p.rows.Bucket.ReplayedAt.IsZero() {
+		if err := p.setAside().KeepOnly(ctx, tx, nil); err != nil {
+			return err
+		}
+	}
+	if len(p.refused) == 0 {
+		return nil
+	}
+	return p.setAside().Store(ctx, tx, p.refused)
+}

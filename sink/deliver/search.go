@@ -1,0 +1,161 @@
+package deliver
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"math/rand/v2"
+	"slices"
+
+	"github.com/bucketgate/bucketgate/sink/control/aside"
+	"github.com/bucketgate/bucketgate/sink/internal/layout"
+	"github.com/bucketgate/bucketgate/sink/internal/sqldb"
+)
+
+// fewRefusals is how many refused messages a search finds before it cares about its cost.
+const fewRefusals = 32
+
+// search finds the messages for which the database refuses a write, by bisection.
+type search struct {
+	// write writes the messages that meet a condition, and rolls back.
+	write func(messages string) error
+	// mayGiveUp ends the search early if most messages are refused.
+	mayGiveUp bool
+	// mayDepend says that a message is likely to need others, so that it can be refused alone but not among them.
+	mayDepend bool
+
+	messages []int64       // in order
+	refused  aside.Reasons // the result, which starts with the messages that are known to be refused
+	sampled  bool
+}
+
+// run is for messages that the database has refused together. It extends s.refused until it takes the rest.
+func (s *search) run() error {
+	known := maps.Clone(s.refused)
+	s.messages = slices.DeleteFunc(s.messages, func(m int64) bool { return known[m] != "" })
+	if err := s.findAlone(s.messages, true); err != nil {
+		return err
+	}
+	if err := s.findAmongOthers(); err != nil {
+		return err
+	}
+	found := slices.DeleteFunc(slices.Clone(s.messages), func(m int64) bool { return s.refused[m] == "" })
+	if len(found) == 1 && len(s.messages) == 1 {
+		// A statement that fails even without rows is no message's fault.
+		return s.write(aside.Reasons{}.Has())
+	}
+	if len(found) <= 1 || len(found) > fewRefusals && !s.mayDepend {
+		return nil
+	}
+	return s.takeBack(found)
+}
+
+// try writes a run of messages, less those found so far. It returns the database's reason if it refuses them.
+func (s *search) try(run []int64) (reason string, err error) {
+	err = s.write(fmt.Sprintf("%s BETWEEN %d AND %d AND NOT (%s)",
+		layout.MessageColumn, run[0], run[len(run)-1], s.refusedIn(run).Has()))
+	if sqldb.RefusesRow(err) {
+		return err.Error(), nil
+	}
+	return "", err
+}
+
+func (s *search) refusedIn(run []int64) aside.Reasons {
+	within := maps.Clone(s.refused)
+	maps.DeleteFunc(within, func(m int64, _ string) bool { return m < run[0] || m > run[len(run)-1] })
+	return within
+}
+
+// findAlone finds the messages of a run that are refused by themselves. A suspect run probably has one, so it is
+// split without being tried as a whole.
+func (s *search) findAlone(run []int64, suspect bool) error {
+	if len(run) == 0 {
+		return nil
+	}
+	if !suspect || len(run) == 1 {
+		reason, err := s.try(run)
+		if err != nil || reason == "" {
+			return err
+		}
+		if len(run) == 1 {
+			return s.add(run[0], reason)
+		}
+	}
+	before, half := len(s.refused), len(run)/2
+	if err := s.findAlone(run[:half], false); err != nil {
+		return err
+	}
+	return s.findAlone(run[half:], len(s.refused) == before)
+}
+
+// findAmongOthers finds the messages that are refused because of earlier ones, as the second of two with one key is.
+// Each is the end of the shortest refused run that starts with the first message.
+func (s *search) findAmongOthers() error {
+	for taken := 0; taken < len(s.messages); {
+		reason, err := s.try(s.messages)
+		if err != nil || reason == "" {
+			return err
+		}
+		refused := len(s.messages)
+		for refused-taken > 1 {
+			middle := (taken + refused) / 2
+			shorter, err := s.try(s.messages[:middle])
+			switch {
+			case err != nil:
+				return err
+			case shorter == "":
+				taken = middle
+			default:
+				refused, reason = middle, shorter
+			}
+		}
+		if err := s.add(s.messages[taken], reason); err != nil {
+			return err
+		}
+		taken++
+	}
+	return nil
+}
+
+// takeBack tries each found message again among all that are taken, since it may only have lacked one of those.
+func (s *search) takeBack(found []int64) error {
+	for _, m := range found {
+		delete(s.refused, m)
+		reason, err := s.try(s.messages)
+		if err != nil {
+			return err
+		}
+		if reason != "" {
+			s.refused[m] = reason
+		}
+	}
+	return nil
+}
+
+// add records a refused message. Once there are many, a random sample shows whether the search is worth going on with.
+// A sample that misleads costs one retry of the delivery.
+func (s *search) add(message int64, reason string) error {
+	s.refused[message] = reason
+	if !s.mayGiveUp || s.sampled || len(s.refused) < fewRefusals || len(s.messages) < 4*fewRefusals {
+		return nil
+	}
+	s.sampled = true
+	refused := 0
+	for _, i := range rand.Perm(len(s.messages))[:fewRefusals] { //nolint:gosec // a sample need not be secret
+		why, err := s.try(s.messages[i : i+1])
+		if err != nil {
+			return err
+		}
+		if why != "" || s.refused[s.messages[i]] != "" {
+			refused++
+		}
+	}
+	if 2*refused > fewRefusals {
+		return mostRefused(reason)
+	}
+	return nil
+}
+
+func mostRefused(reason string) error {
+	return errors.New("most of its messages are refused, so none is set aside: " + reason)
+}
