@@ -15,7 +15,10 @@ type adviser struct{ db2 }
 
 // Grants includes the right to create tables, because detaching a partition turns it into a table of the user's.
 func (d adviser) Grants(user string, tables []dialect.Table) ([]string, error) {
-	rights := []string{"CONNECT, CREATETAB ON DATABASE", "CREATEIN ON SCHEMA " + d.Quote(d.schema)} //nolint:misspell // a Db2 privilege
+	rights := []string{
+		"CONNECT, CREATETAB ON DATABASE",
+		"CREATEIN ON SCHEMA " + d.Quote(d.schema), //nolint:misspell // a Db2 privilege
+	}
 	for _, t := range tables {
 		right := "SELECT, INSERT, UPDATE, DELETE"
 		if t.View {
@@ -50,6 +53,7 @@ func (d adviser) Advise(u dialect.Usage) (notes, warnings []string) {
 			notes = append(notes, t.Name+": a row can be longer than any page, so the database needs extended_row_sz enabled.")
 		}
 	}
+	notes = append(notes, "each page size in use also needs a system temporary tablespace of that size, for sorts.")
 	// Steady traffic closes a bucket at least once for each age limit.
 	if kept := int64(u.Retain / u.Limits.MaxAge); kept+dialect.PartitionsAhead >= maxPartitions {
 		warnings = append(warnings, fmt.Sprintf("feed %s: a bucket every %s, kept for %s, "+

@@ -4,31 +4,38 @@ import (
 	"context"
 	"database/sql/driver"
 	"errors"
-	"fmt"
 	"io"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/bucketgate/bucketgate/sink/internal/dialect"
 )
 
-// connector works around three faults of IBM's driver. It reuses dead connections, reports a cancelled context for a
-// statement that ran, and loses some long values. So the wrappers remember a lost connection, pass on no context, and
-// remove the padding that Long adds.
+// connector wraps IBM's driver, to work around its faults. The driver reuses dead connections, and reports a cancelled
+// context for a statement that ran. It returns dates in the local time zone. lob.go deals with its long values.
 type connector struct {
 	driver   driver.Driver
 	settings settings
+	check    *startCheck // nil for an application's database
 }
 
 func (c connector) Driver() driver.Driver { return c.driver }
 
-func (c connector) Connect(context.Context) (driver.Conn, error) {
+func (c connector) Connect(ctx context.Context) (driver.Conn, error) {
 	opened, err := c.driver.Open(c.settings.connectionString())
 	if err != nil {
 		redacted := errors.New(strings.ReplaceAll(err.Error(), c.settings.password, "xxxxx"))
 		return nil, &serverError{judge(err), explain(redacted).message}
 	}
-	return &conn{Conn: opened}, nil
+	wrapped := &conn{Conn: opened}
+	if c.check != nil {
+		if err := c.check.run(ctx, wrapped); err != nil {
+			_ = opened.Close() // the check's error is the cause
+			return nil, err
+		}
+	}
+	return wrapped, nil
 }
 
 type conn struct {
@@ -54,56 +61,109 @@ func (c *conn) Prepare(query string) (driver.Stmt, error) {
 	if err != nil {
 		return nil, c.note(err)
 	}
-	return stmt{prepared, c}, nil
+	return stmt{prepared, c, query}, nil
 }
 
+func (c *conn) ExecContext(_ context.Context, query string, args []driver.NamedValue) (driver.Result, error) {
+	return c.exec(query, valuesOf(args))
+}
+
+func (c *conn) QueryContext(_ context.Context, query string, args []driver.NamedValue) (driver.Rows, error) {
+	return c.query(query, valuesOf(args))
+}
+
+func valuesOf(args []driver.NamedValue) []driver.Value {
+	values := make([]driver.Value, len(args))
+	for i, arg := range args {
+		values[i] = arg.Value
+	}
+	return values
+}
+
+func (c *conn) exec(query string, args []driver.Value) (driver.Result, error) {
+	query, args = rebind(query, args)
+	prepared, err := c.Prepare(query)
+	if err != nil {
+		return nil, err
+	}
+	defer prepared.Close()
+	return prepared.Exec(args) //nolint:staticcheck // the driver's context methods misreport a cancellation
+}
+
+func (c *conn) query(query string, args []driver.Value) (driver.Rows, error) {
+	query, args = rebind(query, args)
+	query, size, err := c.sizeLongColumn(query, args)
+	if err != nil {
+		return nil, err
+	}
+	result, err := c.open(query, args)
+	if err != nil {
+		return nil, err
+	}
+	result.long, result.longSize = slices.Index(result.Columns(), paddedColumn), size
+	return result, nil
+}
+
+// open runs a query as it is written.
+func (c *conn) open(query string, args []driver.Value) (*rows, error) {
+	prepared, err := c.Conn.Prepare(query)
+	if err != nil {
+		return nil, c.note(err)
+	}
+	result, err := prepared.Query(args) //nolint:staticcheck // the driver's context methods misreport a cancellation
+	if err != nil {
+		_ = prepared.Close() // the query's error is the cause
+		return nil, c.note(err)
+	}
+	return &rows{Rows: result, prepared: prepared, conn: c, long: -1}, nil
+}
+
+// stmt is a prepared statement. Where its text must change to suit its arguments, it is prepared again.
 type stmt struct {
 	driver.Stmt
 	conn *conn
+	text string
 }
 
 func (s stmt) Exec(args []driver.Value) (driver.Result, error) {
-	result, err := s.Stmt.Exec(args) //nolint:staticcheck // the form without a context, on purpose
+	if slices.ContainsFunc(args, isBytes) {
+		return s.conn.exec(s.text, args)
+	}
+	result, err := s.Stmt.Exec(args) //nolint:staticcheck // the driver's context methods misreport a cancellation
 	return result, s.conn.note(err)
 }
 
-func (s stmt) Query(args []driver.Value) (driver.Rows, error) {
-	result, err := s.Stmt.Query(args) //nolint:staticcheck // as above
-	if err != nil {
-		return nil, s.conn.note(err)
-	}
-	return rows{result, s.conn, slices.Index(result.Columns(), paddedColumn)}, nil
-}
-
-const paddedColumn = "BG_PADDED"
-
-// Long pads a value, because the driver takes a length of 65,535 modulo 65,536 to mean NULL.
-// The last byte says how many were added.
-func (db2) Long(column string) string {
-	return fmt.Sprintf("BLOB(%[1]s) || CASE WHEN MOD(LENGTH(BLOB(%[1]s)), 65536) = 65534 THEN BLOB(X'0002') "+
-		"ELSE BLOB(X'01') END AS %[2]s",
-		column, paddedColumn)
-}
+func (s stmt) Query(args []driver.Value) (driver.Rows, error) { return s.conn.query(s.text, args) }
 
 type rows struct {
 	driver.Rows
-	conn   *conn
-	padded int // the column, or -1
+	prepared driver.Stmt // is closed with the rows
+	conn     *conn
+	long     int // the index of the column that Long has padded, or -1
+	longSize int // the size that the query declares for that column
 }
 
-func (r rows) Next(dest []driver.Value) error {
-	if err := r.Rows.Next(dest); err != nil || r.padded < 0 {
+func (r *rows) Close() error { return errors.Join(r.Rows.Close(), r.prepared.Close()) }
+
+func (r *rows) Next(dest []driver.Value) (err error) {
+	if err := r.Rows.Next(dest); err != nil {
 		return r.conn.note(err)
 	}
-	value, _ := dest[r.padded].([]byte)
-	if len(value) == 0 || int(value[len(value)-1]) > min(len(value), 2) {
-		return errors.New("the driver has cut a long value short")
+	for i, v := range dest {
+		// A TIMESTAMP arrives in UTC, and a DATE as local midnight. Where clocks skip midnight, that becomes 23:00 of
+		// the day before.
+		if local, ok := v.(time.Time); ok && local.Location() != time.UTC {
+			year, month, day := local.Add(12 * time.Hour).Date()
+			dest[i] = time.Date(year, month, day, 0, 0, 0, 0, time.UTC)
+		}
 	}
-	dest[r.padded] = value[:len(value)-int(value[len(value)-1])]
-	return nil
+	if r.long >= 0 {
+		dest[r.long], err = unpad(dest[r.long], r.longSize)
+	}
+	return err
 }
 
-func (r rows) ColumnTypeDatabaseTypeName(column int) string {
+func (r *rows) ColumnTypeDatabaseTypeName(column int) string {
 	if typed, ok := r.Rows.(driver.RowsColumnTypeDatabaseTypeName); ok {
 		return typed.ColumnTypeDatabaseTypeName(column)
 	}

@@ -30,14 +30,15 @@ func Database(driverName string) dialect.Database {
 
 func withParts(d db2) dialect.Dialect {
 	return dialect.Dialect{
-		Core:     d,
-		Staging:  stagingTables{d},
-		Facts:    factTables{d},
-		Views:    views{d},
-		Scripts:  scripts{d},
-		Adviser:  adviser{d},
-		Capturer: capturer{d},
-		Detacher: detacher{d},
+		Core:      d,
+		Staging:   stagingTables{d},
+		Facts:     factTables{d},
+		Views:     views{d},
+		Scripts:   scripts{d},
+		Adviser:   adviser{d},
+		Capturer:  capturer{d},
+		Detacher:  detacher{d},
+		Inspector: inspector{d},
 	}
 }
 
@@ -47,7 +48,11 @@ type db2 struct {
 }
 
 // Open gives plain reads their own pool, because the lock timeout that a transaction sets stays on its connection.
-func (d db2) Open(bool) (write, read *sql.DB, err error) {
+func (d db2) Open(readOnly bool) (write, read *sql.DB, err error) {
+	return d.open(&startCheck{db2: d, readOnly: readOnly})
+}
+
+func (d db2) open(check *startCheck) (write, read *sql.DB, err error) {
 	if d.driverName == "" {
 		return nil, nil, errors.New("connecting to Db2 needs the binary bucketgate-ibm: " +
 			"use the container image's target of that name, or build cmd/bucketgate-ibm (see docs/db2.md)")
@@ -61,7 +66,7 @@ func (d db2) Open(bool) (write, read *sql.DB, err error) {
 		return nil, nil, err
 	}
 	defer registered.Close()
-	c := connector{driver: registered.Driver(), settings: d.settings}
+	c := connector{driver: registered.Driver(), settings: d.settings, check: check}
 	return sql.OpenDB(c), sql.OpenDB(c), nil
 }
 
@@ -122,7 +127,13 @@ func (d db2) Merge(m dialect.Merge) string {
 	numbered := slices.ContainsFunc(m.Table.Columns, func(c dialect.Column) bool { return c.Identity })
 	var conditions []string
 	for _, c := range columnsOf(m.Table, m.Table.Unique) {
-		conditions = append(conditions, same("t", "s", d.Quote(c.Name), c.NotNull || numbered))
+		name, notNull := d.Quote(c.Name), c.NotNull || numbered
+		if !notNull {
+			// Db2 cannot join on a condition with OR, and would compare every pair of rows in a period. This equality
+			// selects no other rows, but lets it use a hash join.
+			conditions = append(conditions, fmt.Sprintf("COALESCE(t.%[1]s, %[2]s) = COALESCE(s.%[1]s, %[2]s)", name, anyValue(c)))
+		}
+		conditions = append(conditions, same("t", "s", name, notNull))
 	}
 	merge := fmt.Sprintf("MERGE INTO %s t USING (%s) s ON %s", d.Table(m.Table.Name), m.Source,
 		strings.Join(conditions, " AND "))
@@ -131,6 +142,20 @@ func (d db2) Merge(m dialect.Merge) string {
 	})
 	return merge + fmt.Sprintf(" WHEN NOT MATCHED THEN INSERT (%s) VALUES (%s)",
 		dialect.List(m.Columns, d.Quote), dialect.List(m.Columns, func(name string) string { return "s." + d.Quote(name) }))
+}
+
+// anyValue returns a constant of a column's type.
+func anyValue(c dialect.Column) string {
+	switch c.Type.Kind {
+	case value.Text:
+		return "''"
+	case value.Date:
+		return "CAST('2000-01-01' AS DATE)"
+	case value.Timestamp:
+		return "CAST('2000-01-01 00:00:00' AS TIMESTAMP)"
+	default:
+		return "0"
+	}
 }
 
 // same returns the condition that two rows, given by their aliases, are equal in a column. NULL equals NULL.

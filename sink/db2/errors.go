@@ -13,8 +13,9 @@ import (
 
 // The driver prints an error as "SQLExecute: {23505} [IBM][CLI Driver][DB2/LINUXX8664] SQL0803N ...".
 var (
-	messageID = regexp.MustCompile(`\b(SQL\d{4,5}[NC]|CLI\d{4}E)\b`)
-	lostState = regexp.MustCompile(`^\w+: \{(08...|40003)\}`)
+	messageID     = regexp.MustCompile(`\b(SQL\d{4,5}[NC]|CLI\d{4}E)\b`)
+	detachedTable = regexp.MustCompile(`\bBG_DETACHED_\w+`)
+	lostState     = regexp.MustCompile(`^\w+: \{(08...|40003)\}`)
 )
 
 // verdict is the kind of failure that a Db2 message reports, and what an operator can do about it.
@@ -43,6 +44,7 @@ var verdicts = map[string]verdict{
 		dialect.ConnectionLost,
 		"check that the server is up, and the host, port and tls option in BUCKETGATE_DATABASE_URL",
 	},
+	"SQL1336N":  {dialect.ConnectionLost, "no host has that name: check the host in BUCKETGATE_DATABASE_URL"},
 	"SQL30108N": {fault: dialect.ConnectionLost},
 	"SQL0900N":  {fault: dialect.ConnectionLost},
 	"SQL1032N":  {fault: dialect.ConnectionLost},
@@ -54,11 +56,15 @@ var verdicts = map[string]verdict{
 	"SQL1013N":  {dialect.Setup, "the server has no database of that name"},
 	"SQL1001N":  {dialect.Setup, "a database's name has at most 8 letters and digits"},
 	"SQL1060N":  {dialect.Setup, "the user lacks the CONNECT right"},
-	"SQL1109N":  {dialect.Setup, "the tls option needs the GSKit libraries of IBM's client, which did not load"},
+	"SQL20576N": {
+		dialect.Setup,
+		"the server's certificate is for another host: use that name in BUCKETGATE_DATABASE_URL, or add tls_check_host=false",
+	},
+	"SQL1109N": {dialect.Setup, "the tls option needs the GSKit libraries of IBM's client, which did not load"},
 
 	"SQL0551N": {advice: grantAdvice},
 	"SQL0552N": {advice: grantAdvice},
-	"SQL0286N": {advice: pageAdvice},
+	"SQL0286N": {advice: pageAdvice + "; or enable the database's extended_row_sz"},
 	"SQL0614N": {advice: pageAdvice},
 	"SQL0670N": {advice: pageAdvice},
 	"SQL1585N": {advice: "create a system temporary tablespace with 32K pages"},
@@ -79,9 +85,23 @@ var rowState = regexp.MustCompile(`^\w+: \{(22[0-4]..|23...|44000|[7-9]....)\}`)
 
 func (db2) RefusesRow(err error) bool { return rowState.MatchString(err.Error()) }
 
+// timedOut reports whether the client gave up on a statement after receive_timeout. It then closes the connection.
+func timedOut(err error) bool {
+	return strings.Contains(err.Error(), "selectForRecvTimeout") && !strings.HasPrefix(err.Error(), "SQLDriverConnect")
+}
+
+func lacksPrivilege(err error) bool { return messageID.FindString(err.Error()) == "SQL0551N" }
+
 func judge(err error) verdict {
 	if known, ok := errors.AsType[*serverError](err); ok {
 		return known.verdict
+	}
+	if timedOut(err) {
+		return verdict{dialect.ConnectionLost, "Db2 did not answer in time: " +
+			"if the statement is just slow, raise receive_timeout in BUCKETGATE_DATABASE_URL"}
+	}
+	if table := detachedTable.FindString(err.Error()); table != "" && lacksPrivilege(err) {
+		return verdict{advice: table + " belongs to the user who detached it: run `bucketgate clean` as that user"}
 	}
 	if v, ok := verdicts[messageID.FindString(err.Error())]; ok {
 		return v

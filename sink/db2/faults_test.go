@@ -133,6 +133,7 @@ func TestWhatEachErrorDoesToADelivery(t *testing.T) {
 		{"SQL0913N", outage, ""},
 		{"SQL30081N", outage, "the server is up"},
 		{"SQL1224N", outage, ""},
+		{"SQL1336N", outage, "no host has that name"},
 		{"SQL0803N", failure, ""},
 		{"SQL0788N", failure, ""},
 		{"SQL0802N", failure, ""},
@@ -185,4 +186,15 @@ func TestAFailedConnectionNamesItsCause(t *testing.T) {
 			t.Errorf("%v: is it a mistake in the settings? %v, want %v; and it must not hold the password", err, mistake, c.mistake)
 		}
 	}
+}
+
+func TestATableThatAnotherUserDetachedNamesTheWayOut(t *testing.T) {
+	t.Parallel()
+	g := start(t)
+	must(t, g.pay(1))
+	must(t, g.deliver())
+	g.failStep(1, db2test.Fault{Message: "SQL0551N", Text: `Object: "BUCKETGATE.BG_DETACHED_1".`},
+		func(s db2test.Step) bool { return strings.HasPrefix(s.Statement, "DROP TABLE") })
+	g.server.SetDetachPolls(1)
+	mentions(t, errors.New(strings.Join(g.cleanOnce().Kept, "")), "BG_DETACHED_1 belongs to the user who detached it")
 }

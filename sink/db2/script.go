@@ -16,7 +16,13 @@ func (d scripts) BeforeScript() []string {
 	return []string{"SET CURRENT SCHEMA = " + d.Quote(d.schema)}
 }
 
-func (d scripts) ClassifyScript(err error) dialect.Fault { return d.Classify(err) }
+// ClassifyScript counts a statement that outlasts receive_timeout as failed. As an outage, it would be run again for ever.
+func (d scripts) ClassifyScript(err error) dialect.Fault {
+	if timedOut(err) {
+		return dialect.Permanent
+	}
+	return d.Classify(err)
+}
 
 // Compile relies on DeferredPrepare=0 in the connection string.
 func (scripts) Compile(ctx context.Context, tx *sql.Tx, statement string) error {

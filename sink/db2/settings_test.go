@@ -31,10 +31,10 @@ func init() { sql.Register("echo", echo{}) }
 
 func TestTheConnectionString(t *testing.T) {
 	for url, want := range map[string]string{
-		someURL: "HOSTNAME=db;PORT=50000;DATABASE=DW;PROTOCOL=TCPIP;UID=gate;PWD=xxxxx;ConnectTimeout=15;LockTimeout=30;ReceiveTimeout=300;DeferredPrepare=0",
+		someURL: "HOSTNAME=db;PORT=50000;DATABASE=DW;PROTOCOL=TCPIP;UID=gate;PWD=xxxxx;ConnectTimeout=15;LockTimeout=30;ReceiveTimeout=1860;DeferredPrepare=0",
 		"db2://gate:sword%40fish@db:50001/DW?tls=true&tls_certificate=/etc/db2.arm&connect_timeout=1500ms&lock_timeout=1m&receive_timeout=1h": "HOSTNAME=db;" +
 			"PORT=50001;DATABASE=DW;PROTOCOL=TCPIP;UID=gate;PWD=xxxxx;ConnectTimeout=2;LockTimeout=60;ReceiveTimeout=3600;DeferredPrepare=0;" +
-			"Security=SSL;SSLServerCertificate=/etc/db2.arm",
+			"Security=SSL;SSLClientHostnameValidation=Basic;SSLServerCertificate=/etc/db2.arm",
 	} {
 		store, err := sink.Open([]sink.Database{db2.Database("echo")}, url, sink.ReadOnly, feedtest.Parser)
 		must(t, err)

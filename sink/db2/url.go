@@ -18,7 +18,7 @@ import (
 const (
 	urlForm     = "write db2://user:password@host:50000/database, with special characters %-encoded"
 	optionNames = "schema, tablespace, tablespace.FEED, fact_tablespace, other_tablespace, distribute, " +
-		"tls, tls_certificate, connect_timeout, lock_timeout and receive_timeout"
+		"tls, tls_certificate, tls_check_host, connect_timeout, lock_timeout and receive_timeout"
 )
 
 var (
@@ -36,7 +36,7 @@ type settings struct {
 	feedTablespaces                                    map[string]string // for staging, by the feed's name in upper case
 	distribute                                         bool
 
-	tls                                         bool
+	tls, checkHost                              bool
 	certificate                                 string
 	connectTimeout, lockTimeout, receiveTimeout time.Duration
 }
@@ -44,7 +44,9 @@ type settings struct {
 func parseURL(address string) (settings, error) {
 	s := settings{
 		schema: "BUCKETGATE", feedTablespaces: map[string]string{},
-		connectTimeout: 15 * time.Second, lockTimeout: 30 * time.Second, receiveTimeout: 5 * time.Minute,
+		connectTimeout: 15 * time.Second, lockTimeout: 30 * time.Second,
+		receiveTimeout: 31 * time.Minute, // above the 30 minutes that a job or a bulk statement may take
+		checkHost:      true,
 	}
 	if address == "" {
 		return s, nil
@@ -114,6 +116,10 @@ func (s *settings) set(name, value string) (err error) {
 		if s.tls, err = strconv.ParseBool(value); err != nil {
 			return errors.New("must be true or false")
 		}
+	case name == "tls_check_host":
+		if s.checkHost, err = strconv.ParseBool(value); err != nil {
+			return errors.New("must be true or false")
+		}
 	case name == "tls_certificate":
 		s.certificate = value
 		if !filepath.IsAbs(value) {
@@ -162,7 +168,12 @@ func (s settings) connectionString() string {
 		s.host, s.port, s.database, s.user, s.password,
 		wholeSeconds(s.connectTimeout), wholeSeconds(s.lockTimeout), wholeSeconds(s.receiveTimeout))
 	if s.tls {
-		text += ";Security=SSL"
+		// The client's default depends on its version: 12.1 checks the host's name, and 11.5 does not.
+		validation := "Basic"
+		if !s.checkHost {
+			validation = "OFF"
+		}
+		text += ";Security=SSL;SSLClientHostnameValidation=" + validation
 	}
 	if s.certificate != "" {
 		text += ";SSLServerCertificate=" + s.certificate

@@ -83,7 +83,8 @@ func withTimeout(ctx context.Context, timeout time.Duration, work func(context.C
 	limited, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	err := work(limited)
-	if err != nil && limited.Err() != nil && ctx.Err() == nil {
+	// Db2's driver cannot be interrupted, so a statement may succeed after the deadline.
+	if limited.Err() != nil && ctx.Err() == nil {
 		return fmt.Errorf("%w of %s", errTimedOut, timeout)
 	}
 	return err

@@ -3,6 +3,7 @@
 CREATE SCHEMA standin;
 CREATE SCHEMA syscat;
 CREATE SCHEMA sysibm;
+CREATE SCHEMA sysibmadm;
 
 CREATE TABLE standin.settings (password text, detach_polls int DEFAULT 2);
 CREATE TABLE standin.violations (rule text);
@@ -19,9 +20,21 @@ CREATE FUNCTION standin.point(bigint) RETURNS numeric IMMUTABLE RETURN $1;
 CREATE FUNCTION standin.point(timestamp) RETURNS numeric IMMUTABLE RETURN extract(epoch FROM $1);
 CREATE FUNCTION standin.blob(bytea) RETURNS bytea IMMUTABLE RETURN $1;
 CREATE FUNCTION standin.blob(text) RETURNS bytea STABLE RETURN convert_to($1, 'UTF8');
+CREATE FUNCTION standin.blob(bpchar) RETURNS bytea STABLE STRICT RETURN convert_to(format('%s', $1), 'UTF8');
+CREATE FUNCTION standin.hextoraw(text) RETURNS bytea IMMUTABLE RETURN decode($1, 'hex');
 -- In Db2, SUM has the type of its argument.
 CREATE AGGREGATE standin.sum(int) (sfunc = int4pl, stype = int);
 CREATE AGGREGATE standin.sum(bigint) (sfunc = int8pl, stype = bigint);
+
+-- The settings are Db2's defaults, and an administrator has created a threshold. A test may change these tables.
+CREATE TABLE sysibmadm.dbcfg (name, value, value_flags) AS VALUES
+  ('codeset', 'UTF-8', 'NONE'), ('cur_commit', 'ON', 'NONE'), ('extended_row_sz', 'ENABLE', 'NONE'),
+  ('varchar2_compat', 'OFF', 'NONE'), ('date_compat', 'OFF', 'NONE'), ('number_compat', 'OFF', 'NONE'),
+  ('locklist', '4096', 'AUTOMATIC'), ('maxlocks', '10', 'AUTOMATIC'),
+  ('logfilsiz', '1024', 'NONE'), ('logprimary', '13', 'NONE'), ('logsecond', '12', 'NONE');
+CREATE TABLE syscat.thresholds (thresholdname, thresholdpredicate, domain, execution, enabled) AS VALUES
+  ('LONG_TRANSACTIONS', 'UOWTOTALTIME', 'DB', 'F', 'Y');
+CREATE TABLE syscat.tabdep (tabschema text, tabname text, dtype text, bschema text, bname text);
 
 CREATE VIEW sysibm.sysdummy1 AS SELECT 'Y' AS ibmreqd;
 CREATE VIEW standin.tables AS
@@ -38,8 +51,11 @@ CREATE VIEW syscat.columns AS
     (SELECT array_position(conkey, attnum) FROM pg_constraint WHERE conrelid = attrelid AND contype = 'p') AS keyseq
   FROM standin.tables JOIN pg_attribute ON attrelid = oid AND attnum > 0 AND NOT attisdropped;
 CREATE VIEW syscat.triggers AS
-  SELECT standin.swap(nspname) AS trigschema, standin.swap(tgname) AS trigname, 'Y' AS valid
-  FROM pg_trigger JOIN pg_proc p ON p.oid = tgfoid JOIN pg_namespace n ON n.oid = pronamespace;
+  SELECT standin.swap(nspname) AS trigschema, standin.swap(proname) AS trigname, 'Y' AS valid, 'A' AS trigtime,
+    rpad(tabschema, greatest(length(tabschema), 8)) AS tabschema, tabname, g.oid AS create_time,
+    coalesce(obj_description(p.oid, 'pg_proc'), '') AS text
+  FROM pg_trigger g JOIN pg_proc p ON p.oid = tgfoid JOIN pg_namespace n ON n.oid = pronamespace
+    JOIN standin.tables t ON t.oid = tgrelid;
 CREATE VIEW syscat.datapartitions AS
   SELECT tabschema, tabname, name AS datapartitionname, CASE WHEN target IS NULL THEN '' ELSE 'L' END AS status
   FROM standin.tables JOIN standin.partitions ON tab = oid;

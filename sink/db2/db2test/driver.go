@@ -1,6 +1,7 @@
 package db2test
 
 import (
+	"cmp"
 	"context"
 	"database/sql/driver"
 	"errors"
@@ -23,6 +24,10 @@ func (d standIn) Open(connectionString string) (driver.Conn, error) {
 		key, value, _ := strings.Cut(pair, "=")
 		keys[key] = value
 	}
+	client := clientOf(keys["DATABASE"])
+	if err := client.checkCertificate(keys); err != nil {
+		return nil, err
+	}
 	address := url.URL{
 		Scheme: "postgres", User: url.UserPassword(keys["UID"], keys["PWD"]),
 		Host: net.JoinHostPort(keys["HOSTNAME"], keys["PORT"]), Path: keys["DATABASE"],
@@ -37,7 +42,7 @@ func (d standIn) Open(connectionString string) (driver.Conn, error) {
 	}
 	c := &conn{
 		pg: pg, address: address.String(), database: keys["DATABASE"], strict: d.strict,
-		lockTimeout: keys["LockTimeout"],
+		lockTimeout: keys["LockTimeout"], client: client,
 	}
 	result, err := c.send("SELECT 1 FROM standin.settings WHERE password = "+literal(keys["PWD"]), nil)
 	if err == nil && len(result.Rows) == 0 {
@@ -53,6 +58,7 @@ type conn struct {
 	pg                *pgconn.PgConn
 	address, database string
 	strict            bool
+	client            Client
 	lockTimeout       string // in seconds
 	tx                *unitOfWork
 	spent             bool // the connection was lost or a commit failed, so it must not be used again
@@ -120,7 +126,7 @@ func (c *conn) step(statement string, run func() (*pgconn.Result, error)) (resul
 		result, err = run()
 	}
 	if fault.Message != "" {
-		err = fail(fault.Message, "The test has injected this error.")
+		err = fail(fault.Message, "%s", cmp.Or(fault.Text, "The test has injected this error."))
 	}
 	switch f, failed := errors.AsType[*failure](err); {
 	case !failed:
@@ -172,7 +178,7 @@ type stmt struct {
 }
 
 func (s *stmt) Close() error  { return nil }
-func (s *stmt) NumInput() int { return s.markers }
+func (s *stmt) NumInput() int { return len(s.markers) }
 
 func (s *stmt) Exec(args []driver.Value) (driver.Result, error) {
 	result, err := s.run(args)
@@ -190,7 +196,7 @@ func (s *stmt) Query(args []driver.Value) (driver.Rows, error) {
 	if !result.CommandTag.Select() {
 		return nil, errors.New("the statement ran, but did not create a result set")
 	}
-	return &rows{result}, nil
+	return &rows{result, s.conn.client}, s.conn.fitLongColumn(s.statement, result)
 }
 
 func (s *stmt) ExecContext(ctx context.Context, args []driver.NamedValue) (driver.Result, error) {
@@ -219,6 +225,7 @@ func thenCheck[T any](ctx context.Context, named []driver.NamedValue, run func([
 
 func (s *stmt) run(values []driver.Value) (*pgconn.Result, error) {
 	c := s.conn
+	alter(values, c.client.Send)
 	args, err := encode(values)
 	if err != nil {
 		return nil, c.violate(err.Error())
@@ -236,6 +243,9 @@ func (s *stmt) run(values []driver.Value) (*pgconn.Result, error) {
 		}
 		if m := currentSchemaShape.FindStringSubmatch(s.text); m != nil {
 			return c.setSchema(m[1])
+		}
+		if err := c.checkLengths(s.statement, values); err != nil {
+			return nil, err
 		}
 		script, err := s.script()
 		if err != nil {

@@ -25,6 +25,8 @@ var states = map[string]string{
 	Deadlock: "40001", ConnectionLost: "08001", "SQL30082N": "08001", "SQL30061N": "08004", "SQL0803N": "23505", "SQL0104N": "42601",
 	"SQL0204N": "42704", "SQL0601N": "42710", "SQL0327N": "22525", "SQL20285N": "55057", "SQL0964C": "57011", "SQL0551N": "42501",
 	"SQL0545N": "23513", "SQL0530N": "23503", "SQL0407N": "23502", "SQL0433N": "22001", "SQL0413N": "22003",
+
+	"CLI0109E": "22001", "SQL0302N": "22001", "SQL20576N": "08001", "SQL1336N": "08001",
 }
 
 // messages maps PostgreSQL's SQLSTATEs to Db2's message ids.

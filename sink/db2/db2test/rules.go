@@ -57,11 +57,23 @@ func (s statement) brokenRule() string {
 		return "staging has an index"
 	case s.readsCatalog() && !strings.HasSuffix(s.text, " WITH UR"):
 		return "the catalog is read without WITH UR"
+	case strings.HasPrefix(s.text, "MERGE ") && matchesOnlyWithOr(s.text):
+		return "a MERGE compares a key only under OR, so Db2 cannot join on it"
 	case slices.ContainsFunc(s.stagingReads(), func(r stagingRead) bool { return r.bucket == "" }):
 		return "staging is read without a bucket's id"
 	default:
 		return ""
 	}
+}
+
+var nullSafeMatch = regexp.MustCompile(`\( T\.(\S+) = S\.\S+ OR `)
+
+// matchesOnlyWithOr reports whether a MERGE has a key column with no plain equality beside its NULL-safe comparison.
+func matchesOnlyWithOr(merge string) bool {
+	_, on, _ := strings.Cut(merge, " ) S ON ")
+	return slices.ContainsFunc(nullSafeMatch.FindAllStringSubmatch(on, -1), func(m []string) bool {
+		return !strings.Contains(on, "COALESCE ( T."+m[1])
+	})
 }
 
 // add returns the rule that the transaction breaks with one more statement, if any.

@@ -22,7 +22,7 @@ func (c *conn) asUsers(query string) (s statement, ok bool) {
 		return s, false
 	}
 	s = parse(quotedOrComment.ReplaceAllString(query, "$1"))
-	return s, s.markers == 0 && !currentSchemaShape.MatchString(s.text) && !qualifiedWrite.MatchString(s.text)
+	return s, len(s.markers) == 0 && !currentSchemaShape.MatchString(s.text) && !qualifiedWrite.MatchString(s.text)
 }
 
 // prepareUsers refuses only what Db2 is known to lack. It has PostgreSQL resolve the names, as Db2 does on prepare.

@@ -66,6 +66,7 @@ func New(t testing.TB) *Server {
 	s.run(catalog + "INSERT INTO standin.settings (password) VALUES (" + literal(password) + ")")
 	t.Cleanup(func() {
 		s.Intercept(nil)
+		clients.Delete(s.name())
 		for _, violation := range s.TakeViolations() {
 			t.Errorf("a rule for Db2 was broken: %s", violation)
 		}
@@ -85,7 +86,7 @@ func Connect(address string) (*sql.DB, error) {
 	if err != nil {
 		return nil, err
 	}
-	write, read, err := d.Open(false)
+	write, read, err := d.Capturer.OpenApplication() // which does not check the server's settings
 	if err != nil {
 		return nil, err
 	}
@@ -133,6 +134,7 @@ type Step struct {
 // Fault makes a step fail. The zero Fault lets it run.
 type Fault struct {
 	Message string // a Db2 message id, such as Deadlock
+	Text    string // the message's text, if it matters
 	Applied bool   // the step takes effect before the error is returned
 }
 
@@ -147,12 +149,16 @@ var interceptors sync.Map
 
 // Intercept calls decide before each step, on the goroutine that runs the step. A nil decide ends that.
 func (s *Server) Intercept(decide func(Step) Fault) {
-	name, _, _ := strings.Cut(s.postgres[strings.LastIndexByte(s.postgres, '/')+1:], "?")
 	if decide == nil {
-		interceptors.Delete(name)
+		interceptors.Delete(s.name())
 	} else {
-		interceptors.Store(name, decide)
+		interceptors.Store(s.name(), decide)
 	}
+}
+
+func (s *Server) name() string {
+	name, _, _ := strings.Cut(s.postgres[strings.LastIndexByte(s.postgres, '/')+1:], "?")
+	return name
 }
 
 // FailNext fails the next statement that matches a regular expression. The result says whether that has happened.
@@ -164,7 +170,7 @@ func (s *Server) FailNext(pattern, message string) *atomic.Bool {
 // LoseNextCommit ends the connection during the commit of the next transaction with a statement that matches.
 func (s *Server) LoseNextCommit(pattern string, applied bool) *atomic.Bool {
 	match := regexp.MustCompile(pattern).MatchString
-	return s.failOnce(Fault{ConnectionLost, applied}, func(step Step) bool {
+	return s.failOnce(Fault{Message: ConnectionLost, Applied: applied}, func(step Step) bool {
 		return step.Statement == "COMMIT" && slices.ContainsFunc(step.Earlier, match)
 	})
 }

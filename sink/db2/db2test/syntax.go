@@ -33,7 +33,8 @@ var (
 
 	// opening lists the words that an opening parenthesis may follow: keywords, and functions and types that Db2 has.
 	opening = strings.Fields(`SELECT FROM WHERE AND OR NOT ON IN EXISTS USING VALUES INSERT JOIN OVER THEN ELSE WHEN ALL BY
-		CAST COALESCE NULLIF COUNT SUM MIN MAX ROUND ROW_NUMBER LAG LEAD FIRST_VALUE LENGTH SUBSTR MOD BLOB LATERAL TIMESTAMP GENERATE_UNIQUE DECIMAL DECFLOAT`)
+		CAST COALESCE NULLIF COUNT SUM MIN MAX ROUND ROW_NUMBER LAG LEAD FIRST_VALUE LENGTH SUBSTR MOD LATERAL
+		BLOB CLOB VARCHAR HEXTORAW TIMESTAMP GENERATE_UNIQUE DECIMAL DECFLOAT`)
 	foreign = strings.Fields(`; $ : :: LIMIT RETURNING CONFLICT TRUE FALSE IF LOCKED ILIKE INTERVAL FILTER`)
 	// typing are the operators whose left side gives a marker its type.
 	typing = strings.Fields(`= <> < <= > >= + - BETWEEN`)
@@ -44,7 +45,7 @@ type statement struct {
 	sent    string
 	tokens  []string // a qualified name is one token
 	text    string   // the tokens, with a space between
-	markers int
+	markers []int    // the index of each ? in tokens
 }
 
 func parse(sent string) statement {
@@ -52,7 +53,7 @@ func parse(sent string) statement {
 	for i, token := range s.tokens {
 		switch {
 		case token == "?":
-			s.markers++
+			s.markers = append(s.markers, i)
 		case !isLiteral(token):
 			s.tokens[i] = partSyntax.ReplaceAllStringFunc(token, func(part string) string {
 				if part[0] == '"' {
@@ -79,10 +80,10 @@ func (s statement) isForeign() bool {
 // checkSyntax accepts only the forms that Db2 is known to take.
 func (s statement) checkSyntax() error {
 	switch {
-	case s.markers > maxMarkers || len(s.sent) > maxStatementBytes:
+	case len(s.markers) > maxMarkers || len(s.sent) > maxStatementBytes:
 		return fail("SQL0101N", "The statement is too long or too complex.")
 	case s.isForeign():
-	case s.isDDL() && s.markers == 0 && findDDL(s.text) != nil, lockTimeoutShape.MatchString(s.text),
+	case s.isDDL() && len(s.markers) == 0 && findDDL(s.text) != nil, lockTimeoutShape.MatchString(s.text),
 		currentSchemaShape.MatchString(s.text), lockTableShape.MatchString(s.text):
 		return nil
 	case queryShape.MatchString(s.text) || writeShape.MatchString(s.text):

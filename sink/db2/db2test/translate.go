@@ -2,6 +2,7 @@ package db2test
 
 import (
 	"fmt"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -11,6 +12,9 @@ import (
 
 var (
 	literal = dialect.Literal
+
+	castTarget = regexp.MustCompile(`AS (?:DOUBLE|(?:VARCHAR|CLOB|BLOB) \( \d+(?: OCTETS)? \)) \)`)
+	castTypes  = map[string]string{"DOUBLE": "float8", "VARCHAR": "bpchar", "CLOB": "text", "BLOB": "bytea"}
 
 	queryForms = strings.NewReplacer(
 		"CURRENT TIMESTAMP - CURRENT TIMEZONE", "( clock_timestamp() AT TIME ZONE 'UTC' )",
@@ -29,7 +33,18 @@ func (s statement) translate() (string, error) {
 	if ddl := findDDL(s.text); ddl != nil {
 		return ddl()
 	}
-	return dialect.MapUnquoted(toPostgres(s.text), queryForms.Replace), nil
+	return translateQuery(s.text), nil
+}
+
+func translateQuery(text string) string {
+	return dialect.MapUnquoted(toPostgres(text), func(text string) string {
+		if strings.Contains(text, " AS ") {
+			text = castTarget.ReplaceAllStringFunc(text, func(target string) string {
+				return "AS " + castTypes[strings.Fields(target)[1]] + " )"
+			})
+		}
+		return queryForms.Replace(text)
+	})
 }
 
 // preamble returns SQL for the side effects that a statement has in Db2: it locks partitions, and advances detaches.

@@ -4,13 +4,12 @@ import (
 	"fmt"
 	"regexp"
 	"strings"
-
-	"github.com/bucketgate/bucketgate/sink/internal/dialect"
+	"time"
 )
 
 var (
 	createTriggerShape = shape(`CREATE TRIGGER <table> AFTER (INSERT|UPDATE|DELETE) ON <table> ` +
-		`REFERENCING((?: OLD TABLE AS \w+)?(?: NEW TABLE AS \w+)?) FOR EACH STATEMENT (INSERT INTO .*)`)
+		`REFERENCING((?: OLD TABLE AS \w+)?(?: NEW TABLE AS \w+)?) FOR EACH STATEMENT ((?:INSERT INTO|UPDATE) .*)`)
 	dropTriggerShape = shape(`DROP TRIGGER <table>`)
 	restartShape     = shape(`ALTER TABLE <table> ALTER COLUMN <name> RESTART WITH (\d+) SET ORDER`)
 	lockTableShape   = shape(`LOCK TABLE <table> IN SHARE MODE`)
@@ -29,11 +28,13 @@ func createTrigger(m []string) (string, error) {
 	if err := action.checkClauses(); err != nil {
 		return "", err
 	}
-	body := "BEGIN " + dialect.MapUnquoted(toPostgres(action.text), queryForms.Replace) + "; RETURN NULL; END"
+	// Db2 fires triggers in the order of their creation, and PostgreSQL in the order of their names.
+	inOrder := fmt.Sprint("created_", time.Now().UnixNano())
+	body := "BEGIN " + translateQuery(action.text) + "; RETURN NULL; END"
 	return fmt.Sprintf("CREATE FUNCTION %[1]s() RETURNS trigger LANGUAGE plpgsql SECURITY DEFINER AS %s; "+
-		"CREATE TRIGGER %s AFTER %s ON %s REFERENCING%s FOR EACH STATEMENT EXECUTE FUNCTION %[1]s()",
-		toPostgres(name), literal(body), toPostgres(partSyntax.FindAllString(name, 2)[1]),
-		event, toPostgres(table), transitions), nil
+		"CREATE TRIGGER %s AFTER %s ON %s REFERENCING%s FOR EACH STATEMENT EXECUTE FUNCTION %[1]s(); "+
+		"COMMENT ON FUNCTION %[1]s() IS %[7]s",
+		toPostgres(name), literal(body), inOrder, event, toPostgres(table), transitions, literal(m[0])), nil
 }
 
 func dropTrigger(m []string) (string, error) {

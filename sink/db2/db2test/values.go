@@ -1,6 +1,7 @@
 package db2test
 
 import (
+	"cmp"
 	"database/sql/driver"
 	"encoding/hex"
 	"fmt"
@@ -49,7 +50,10 @@ func encode(values []driver.Value) ([][]byte, error) {
 	return args, nil
 }
 
-type rows struct{ result *pgconn.Result }
+type rows struct {
+	result *pgconn.Result
+	client Client
+}
 
 func (r *rows) Close() error { return nil }
 
@@ -74,16 +78,17 @@ func (r *rows) Next(dest []driver.Value) (err error) {
 	row := r.result.Rows[0]
 	r.result.Rows = r.result.Rows[1:]
 	for i := range dest {
-		dest[i], err = decode(r.result.FieldDescriptions[i].DataTypeOID, row[i])
+		dest[i], err = decode(r.result.FieldDescriptions[i].DataTypeOID, row[i], cmp.Or(r.client.Zone, time.Local))
 		if err != nil {
 			return err
 		}
 	}
+	alter(dest, r.client.Receive)
 	return nil
 }
 
 // decode gives a value the Go type that IBM's driver does.
-func decode(oid uint32, text []byte) (_ driver.Value, err error) {
+func decode(oid uint32, text []byte, local *time.Location) (_ driver.Value, err error) {
 	if text == nil {
 		return nil, nil
 	}
@@ -98,7 +103,7 @@ func decode(oid uint32, text []byte) (_ driver.Value, err error) {
 	case pgtype.TimestampOID:
 		return time.Parse(timestampLayout, string(text))
 	case pgtype.DateOID:
-		return time.ParseInLocation(time.DateOnly, string(text), time.Local)
+		return time.ParseInLocation(time.DateOnly, string(text), local)
 	case pgtype.ByteaOID:
 		text, err = hex.AppendDecode([]byte{}, text[len(`\x`):])
 	}

@@ -1,0 +1,116 @@
+package db2_test
+
+import (
+	"errors"
+	"fmt"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/bucketgate/bucketgate/schema"
+	"github.com/bucketgate/bucketgate/schema/feedfile/feedtest"
+	"github.com/bucketgate/bucketgate/sink"
+	"github.com/bucketgate/bucketgate/sink/capture"
+	"github.com/bucketgate/bucketgate/sink/db2/db2test"
+	"github.com/bucketgate/bucketgate/sink/migrate/preflight"
+)
+
+func (g *gateway) inspect() (notes string, err error) {
+	all, err := preflight.Inspect(g.t.Context(), g.store, []*schema.Feed{g.feed.Feed})
+	return strings.Join(all, "\n"), err
+}
+
+func TestWrongSettingsAreRefused(t *testing.T) {
+	t.Parallel()
+	g := start(t)
+	for _, c := range []struct{ name, wrong, right, remedy string }{
+		{"codeset", "ISO8859-1", "UTF-8", "USING CODESET UTF-8"},
+		{"cur_commit", "DISABLED", "ON", "USING cur_commit ON"},
+		{"varchar2_compat", "ON", "OFF", "DB2_COMPATIBILITY_VECTOR"},
+		{"date_compat", "ON", "OFF", "DB2_COMPATIBILITY_VECTOR"},
+		{"number_compat", "ON", "OFF", "DB2_COMPATIBILITY_VECTOR"},
+	} {
+		const set = "UPDATE SYSIBMADM.DBCFG SET VALUE = '%s' WHERE NAME = '%s'"
+		g.exec(fmt.Sprintf(set, c.wrong, c.name))
+		expectSetupError(t, open(t, g.server.URL).Ping(t.Context()), c.name+" is "+c.wrong, c.remedy)
+		_, err := g.inspect()
+		mentions(t, err, c.name+" is "+c.wrong)
+		g.exec(fmt.Sprintf(set, c.right, c.name))
+	}
+	g.server.FailNext("DBCFG", "SQL0551N")
+	expectSetupError(t, open(t, g.server.URL).Ping(t.Context()), "GRANT SELECT ON SYSIBMADM.DBCFG TO USER")
+
+	g.exec("UPDATE SYSIBMADM.DBCFG SET VALUE_FLAGS = 'NONE' WHERE NAME = 'locklist'")
+	g.exec("UPDATE SYSIBMADM.DBCFG SET VALUE = 'DISABLE' WHERE NAME = 'extended_row_sz'")
+	notes, err := g.inspect()
+	must(t, err)
+	mentions(t, errors.New(notes), "locklist", "extended_row_sz", "log holds 100 MiB")
+
+	g.exec("INSERT INTO SYSCAT.TABDEP VALUES ('DW', 'SUMMARY', 'S', 'BUCKETGATE', 'STAGE_TILLS')")
+	_, err = g.inspect()
+	mentions(t, err, "materialized query table DW.SUMMARY")
+}
+
+func TestCheckWantsALimitOnTransactions(t *testing.T) {
+	t.Parallel()
+	g := start(t)
+	_, err := g.inspect()
+	must(t, err)
+	g.exec("UPDATE SYSCAT.THRESHOLDS SET DOMAIN = 'SP'")
+	notes, err := g.inspect()
+	must(t, err)
+	mentions(t, errors.New(notes), "LONG_TRANSACTIONS")
+
+	g.exec("UPDATE SYSCAT.THRESHOLDS SET EXECUTION = 'C'")
+	_, err = g.inspect()
+	mentions(t, err, "frozen gateway", "UOWTOTALTIME > 35 MINUTES")
+	for _, statement := range regexp.MustCompile(`(?:CREATE|GRANT) [^;]+`).FindAllString(err.Error(), -1) {
+		g.exec(statement)
+	}
+	if notes, err = g.inspect(); err != nil || strings.Contains(notes, "threshold") {
+		t.Errorf("after the printed statements, got the notes %q and the error %v", notes, err)
+	}
+}
+
+func TestAnOlderTriggerThatChangesTheCapturedTableIsReported(t *testing.T) {
+	t.Parallel()
+	url := db2test.URL(t)
+	g := &gateway{t: t}
+	var err error
+	g.operator, err = db2test.Connect(url)
+	must(t, err)
+	t.Cleanup(func() { _ = g.operator.Close() })
+	const trigger = "CREATE TRIGGER shop.%s AFTER INSERT ON shop.notes REFERENCING NEW TABLE AS n FOR EACH STATEMENT %s"
+	stamp := fmt.Sprintf(trigger, "stamp", "UPDATE shop.notes SET body = 'stamped' WHERE id IN (SELECT id FROM n)")
+	g.exec("CREATE TABLE shop.notes (id INTEGER NOT NULL, body VARCHAR(20 OCTETS), PRIMARY KEY (id)) ORGANIZE BY ROW")
+	g.exec("CREATE TABLE audit.notes (id INTEGER) ORGANIZE BY ROW")
+	g.exec(fmt.Sprintf(trigger, "audit", "INSERT INTO audit.notes SELECT id FROM shop.notes"))
+	g.exec(stamp)
+
+	feed, err := feedtest.Parser.Parse("notes.yaml",
+		fmt.Appendf(nil, "{name: notes, source: {table: {url: %q, name: shop.notes}}, columns: {body: text(20)}}", url))
+	must(t, err)
+	table, err := capture.Open([]sink.Database{standIn}, feed)
+	must(t, err)
+	t.Cleanup(func() { _ = table.Close() })
+	_, err = table.Install(t.Context(), false)
+	must(t, err)
+
+	const firstEntry = "SELECT operation FROM bucketgate.bg_changes_notes ORDER BY change_no FETCH FIRST 1 ROWS ONLY"
+	g.exec("INSERT INTO shop.notes VALUES (1, 'new')")
+	g.expect(firstEntry, "update")
+	missed, err := table.Missed(t.Context())
+	must(t, err)
+	if !strings.Contains(missed, "trigger SHOP.STAMP is older than ours") || strings.Contains(missed, "AUDIT") {
+		t.Errorf("got the miss %q", missed)
+	}
+
+	g.exec("DROP TRIGGER shop.stamp")
+	g.exec(stamp)
+	g.exec("DELETE FROM bucketgate.bg_changes_notes")
+	g.exec("INSERT INTO shop.notes VALUES (2, 'new')")
+	g.expect(firstEntry, "insert")
+	if missed, err := table.Missed(t.Context()); err != nil || missed != "" {
+		t.Errorf("once the trigger is newer, got the miss %q and the error %v", missed, err)
+	}
+}
