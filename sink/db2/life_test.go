@@ -1,7 +1,6 @@
 package db2_test
 
 import (
-	"bytes"
 	"slices"
 	"strings"
 	"testing"
@@ -12,7 +11,6 @@ import (
 	"github.com/bucketgate/bucketgate/sink/clean"
 	"github.com/bucketgate/bucketgate/sink/control/bucketlog"
 	"github.com/bucketgate/bucketgate/sink/db2/db2test"
-	"github.com/bucketgate/bucketgate/sink/load/reject"
 	"github.com/bucketgate/bucketgate/sink/migrate"
 	"github.com/bucketgate/bucketgate/sink/sinktest"
 	"github.com/bucketgate/bucketgate/sink/status"
@@ -166,22 +164,6 @@ func TestAPartitionThatSomebodyRemovedIsPassedOver(t *testing.T) {
 	mentions(t, g.pay(2), "SQL0327N", "somebody has removed a partition")
 	must(t, g.life(2))
 	g.expectSettled(2)
-}
-
-func TestValuesOfTheLengthThatTheDriverTakesForNull(t *testing.T) {
-	t.Parallel()
-	g := start(t)
-	lengths := []int{0, 65_533, 65_534, 65_535, 65_536, 131_070, 131_071}
-	must(t, g.load(func(b *bucketer.Bucket) {
-		for i, length := range lengths {
-			b.AddReject(bucketer.Receipt{Scope: "TILLS", Seq: uint64(i + 1), Stamp: 1}, bucketer.Reject{Payload: bytes.Repeat([]byte{2}, length)})
-		}
-	}))
-	var got []int
-	must(t, reject.Each(t.Context(), g.store, "tills", 0, func(r reject.Reject) error { got = append(got, len(r.Payload)); return nil }))
-	if slices.Sort(got); !slices.Equal(got, lengths) {
-		t.Errorf("the rejects have %v bytes, want %v", got, lengths)
-	}
 }
 
 func TestBlanksAtTheEndOfAKeyDoNotCount(t *testing.T) {

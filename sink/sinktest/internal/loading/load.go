@@ -17,6 +17,7 @@ var LoadTests = rig.Tests{
 	"more loads than connections":      moreLoadsThanConnections,
 	"all or nothing":                   allOrNothing,
 	"rejects are kept whole":           rejectsKept,
+	"rejects of awkward lengths":       awkwardLengths,
 	"commits wait for their turn":      commitOrder,
 	"a repeated commit adds nothing":   repeatedCommit,
 	"two ledgers overlap":              overlap,
@@ -67,6 +68,25 @@ func rejectsKept(s *rig.Site) {
 	}))
 	s.Equal("rejects", got, [][]string{{"c", strings.Repeat("😀", 499) + "…", large}, {"b", "empty", ""}, {`a\0`, "M\ufffdll", "A\x00B\xfc"}})
 	s.Expect("SELECT status, reject_count, row_count FROM "+rig.TakenBuckets, "deleted|3|0")
+}
+
+// awkwardLengths stores payloads around the lengths that Db2's driver mistakes for NULL.
+func awkwardLengths(s *rig.Site) {
+	g := s.Start(rig.SalesFeed)
+	lengths := []int{0, 65_533, 65_534, 65_535, 65_536, 131_070, 131_071}
+	var messages []rig.Message
+	for _, length := range lengths {
+		payload := []byte(strings.Repeat("\x02", length))
+		messages = append(messages, rig.Message{
+			Receipt: rig.Receipt(len(messages) + 1), Reject: bucketer.Reject{Payload: payload, Origin: "a", Reason: "long"},
+		})
+	}
+	g.Load(messages...)
+	var got []int
+	for _, r := range rig.StoredRejects(g) {
+		got = append(got, len(r.Payload))
+	}
+	s.Equal("lengths", got, lengths)
 }
 
 func commitOrder(s *rig.Site) {
