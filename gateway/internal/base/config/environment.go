@@ -70,14 +70,24 @@ func newEnvironment(s *Settings) (*environment, error) {
 	return env, nil
 }
 
-// refuseValue records a value that envconfig could not parse. The errors of our own types already say how to fix the
-// value.
-func (e *environment) refuseValue(bad *envconfig.ParseError) {
-	remedy := bad.Err.Error()
+// parse fills in the settings, and records each value that does not parse. envconfig stops at the first, so parse hides
+// that variable and starts again.
+func (e *environment) parse(s *Settings) error {
+	err := envconfig.Process(envPrefix, s)
+	bad, ok := errors.AsType[*envconfig.ParseError](err)
+	if !ok || os.Getenv(bad.KeyName) == "" {
+		return err
+	}
+	remedy := bad.Err.Error() // the errors of our own types say how to fix the value
 	if bad.TypeName == "int" {
 		remedy = "write a whole number"
 	}
 	e.refuse(strings.TrimPrefix(bad.KeyName, prefix), remedy)
+	if err := os.Unsetenv(bad.KeyName); err != nil {
+		return err
+	}
+	err = e.parse(s)
+	return errors.Join(err, os.Setenv(bad.KeyName, bad.Value))
 }
 
 // err lists the mistakes, and then the unknown variables, since a misspelt name may be the cause.

@@ -7,7 +7,6 @@
 package config
 
 import (
-	"errors"
 	"fmt"
 	"maps"
 	"net"
@@ -16,8 +15,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-
-	"github.com/kelseyhightower/envconfig"
 
 	"github.com/bucketgate/bucketgate/schema"
 	"github.com/bucketgate/bucketgate/sink"
@@ -75,12 +72,7 @@ func Load() (*Settings, error) {
 	if err != nil {
 		return nil, err
 	}
-	err = envconfig.Process(envPrefix, s)
-	if bad, ok := errors.AsType[*envconfig.ParseError](err); ok {
-		env.refuseValue(bad)
-		return nil, env.err()
-	}
-	if err != nil {
+	if err := env.parse(s); err != nil {
 		return nil, err
 	}
 	secrets := s.secrets()

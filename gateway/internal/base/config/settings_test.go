@@ -128,6 +128,8 @@ func TestEveryMistakeIsReportedOnce(t *testing.T) {
 	mistakes := map[string]string{
 		"LOADERS=0":                   `BUCKETGATE_LOADERS="0": write a number from 1 to 256`,
 		"DATABASE_CONNECTIONS=7":      `BUCKETGATE_DATABASE_CONNECTIONS="7": write a number of 9 or more`,
+		"DELIVERERS=two":              `BUCKETGATE_DELIVERERS="two": write a whole number`,
+		"LOG_LEVEL=loud":              `BUCKETGATE_LOG_LEVEL="loud": write one of`,
 		"RETAIN=-1s":                  `BUCKETGATE_RETAIN="-1s": write a duration of 0s or more`,
 		"HTTP_ADDR=8080":              `BUCKETGATE_HTTP_ADDR="8080": write host:port`,
 		"DATABASE_URL=u:hush@h":       `BUCKETGATE_DATABASE_URL: begin it with sqlite:`,
@@ -151,6 +153,7 @@ func TestEveryMistakeIsReportedOnce(t *testing.T) {
 	}
 	equal(t, "lines", strings.Count(err.Error(), "\n")+1, len(mistakes))
 	equal(t, "shows a secret", strings.Contains(err.Error(), "hush"), false)
+	equal(t, "a value that did not parse, afterwards", os.Getenv("BUCKETGATE_DELIVERERS"), "two")
 }
 
 func TestSecretsComeFromFiles(t *testing.T) {
