@@ -1,6 +1,7 @@
 package clean
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"time"
@@ -32,12 +33,15 @@ type Retention struct {
 	// ReadRejects finds the dedupe keys of rejected messages, so that those keys are not pruned. If it is nil, every
 	// key from the oldest reject's dedupe window onwards is kept.
 	ReadRejects dedupe.RejectReader
+	// Keys caches the dedupe rules of the feed's versions between calls of Prune. If it is nil, they are read again.
+	Keys *dedupe.Keys
 }
 
 // Prune deletes expired rows from the control tables. It never deletes totals, rejects or gaps.
 func Prune(ctx context.Context, f *control.Feed, keep Retention) error {
 	s := f.Store
 	now := s.Now()
+	keys := cmp.Or(keep.Keys, dedupe.NewKeys(f))
 	err := receipt.PruneDigests(ctx, f, now.Add(-keep.Digests))
 	if err == nil {
 		err = pruneLog(ctx, f, now.Add(-keep.Log), min(pruneStep, keep.Log))
@@ -49,7 +53,7 @@ func Prune(ctx context.Context, f *control.Feed, keep Retention) error {
 		err = task.PruneEvents(ctx, f, now)
 	}
 	if err == nil {
-		err = dedupe.Prune(ctx, f, now, keep.Log, keep.ReadRejects)
+		err = keys.Prune(ctx, now, keep.Log, keep.ReadRejects)
 	}
 	if err != nil {
 		return fmt.Errorf("prune the control tables: %w", err)

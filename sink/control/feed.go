@@ -79,7 +79,7 @@ func ReadFeed(ctx context.Context, s *sqldb.Store, r sqldb.Runner, name string) 
 	if err != nil {
 		return nil, err
 	}
-	f.Feed, err = s.Parser.ParseDefinition(UnwrapDefinition(definition))
+	f.Feed, err = s.Parser.ParseDefinition(unwrapDefinition(definition))
 	if err != nil {
 		return nil, sqldb.Refusal(fmt.Sprintf(
 			"version %d of feed %s was stored by a newer Bucketgate; upgrade this one: %v", f.Version, name, err))

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/bucketgate/bucketgate/schema"
 	"github.com/bucketgate/bucketgate/schema/feedfile"
@@ -23,26 +24,39 @@ var versionTable = dialect.Table{
 
 // Version is a row of ctrl_feed_version.
 type Version struct {
-	*schema.Feed
-	Number int64
+	*schema.Feed // nil if only a newer Bucketgate can parse it
+	Number       int64
+	CreatedAt    time.Time
+	Text         string // the definition as it was stored, without its wrapper
+	IsFormat1    bool   // true if release 0.1.0 stored it
 }
 
-// ReadVersions returns the feed versions that match an SQL condition, oldest first. It skips versions that only a newer
-// Bucketgate can parse.
-func ReadVersions(
+// AllVersions returns the feed versions that match an SQL condition, oldest first.
+func AllVersions(
 	ctx context.Context, r sqldb.Runner, parser *feedfile.Parser, where string, values ...any,
 ) (versions []Version, err error) {
-	var number int64
-	var definition string
-	query := "SELECT feed_version, " + r.Dialect.Long("definition") +
+	var v Version
+	var stored string
+	query := "SELECT feed_version, created_at, " + r.Dialect.Long("definition") +
 		" FROM ctrl_feed_version WHERE " + where + " ORDER BY feed_version"
-	err = r.Each(ctx, query, values, []any{&number, &definition}, func() error {
-		if feed, err := parser.ParseDefinition(UnwrapDefinition(definition)); err == nil {
-			versions = append(versions, Version{Feed: feed, Number: number})
+	err = r.Each(ctx, query, values, []any{&v.Number, &v.CreatedAt, &stored}, func() error {
+		v.Feed, v.Text = nil, unwrapDefinition(stored)
+		v.IsFormat1 = v.Text == stored
+		if feed, err := parser.ParseDefinition(v.Text); err == nil {
+			v.Feed = feed
 		}
+		versions = append(versions, v)
 		return nil
 	})
 	return versions, err
+}
+
+// ReadVersions is AllVersions without the versions that only a newer Bucketgate can parse.
+func ReadVersions(
+	ctx context.Context, r sqldb.Runner, parser *feedfile.Parser, where string, values ...any,
+) ([]Version, error) {
+	versions, err := AllVersions(ctx, r, parser, where, values...)
+	return slices.DeleteFunc(versions, func(v Version) bool { return v.Feed == nil }), err
 }
 
 // definitionPrefix starts the JSON wrapper around a stored feed definition. Older releases cannot parse the wrapper.
@@ -52,8 +66,8 @@ var definitionPrefix = fmt.Sprintf(`{"format_version": %d, "feed": `, FormatVers
 // WrapDefinition returns the stored form of a feed's definition.
 func WrapDefinition(definition string) string { return definitionPrefix + definition + "}" }
 
-// UnwrapDefinition undoes WrapDefinition. It also accepts a definition of format 1, which has no wrapper.
-func UnwrapDefinition(stored string) string {
+// unwrapDefinition undoes WrapDefinition. It also accepts a definition of format 1, which has no wrapper.
+func unwrapDefinition(stored string) string {
 	if wrapped, ok := strings.CutPrefix(stored, definitionPrefix); ok {
 		return strings.TrimSuffix(wrapped, "}")
 	}

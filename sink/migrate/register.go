@@ -96,15 +96,13 @@ func undelivered(ctx context.Context, f *control.Feed, r sqldb.Runner, version i
 
 // mustYield reports whether a file is an earlier version that must yield to the current one, f. See Register.
 func mustYield(ctx context.Context, r sqldb.Runner, file *schema.Feed, f *control.Feed, refused bool) (bool, error) {
-	var version, earlier int64
-	var definition string
-	query := "SELECT feed_version, " + r.Dialect.Long("definition") + " FROM ctrl_feed_version WHERE feed = ?"
-	err := r.Each(ctx, query, sqldb.Args{f.Name}, []any{&version, &definition}, func() error {
-		if control.UnwrapDefinition(definition) == file.Definition {
-			earlier = max(earlier, version)
+	versions, err := control.AllVersions(ctx, r, f.Store.Parser, "feed = ?", f.Name)
+	var earlier int64
+	for _, v := range versions {
+		if v.Text == file.Definition {
+			earlier = v.Number
 		}
-		return nil
-	})
+	}
 	if err != nil || earlier == 0 {
 		return false, err
 	}

@@ -111,7 +111,7 @@ type Publication struct {
 	Rows      int64
 }
 
-// Publications lists the publications of the feed's logged buckets: their deliveries to some kinds of deliverer.
+// Publications returns the finished, non-empty deliveries in the bucket log, for the feed's deliverers of these kinds.
 func Publications(ctx context.Context, f *control.Feed, kinds []schema.DelivererKind) ([]Publication, error) {
 	names := dialect.List(kinds, func(kind schema.DelivererKind) string { return dialect.Literal(string(kind)) })
 	return sqldb.Collect(ctx, f.Store.Read.Bulk(), `SELECT x.bucket_id, d.name, x.row_count FROM ctrl_bucket_deliverer x

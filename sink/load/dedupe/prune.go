@@ -36,8 +36,7 @@ const isUnpinned = "COALESCE(key_version, 0) < ?"
 
 // Prune removes the keys that are past their window, unless a reject has the same key or a replay needs them. Verdicts
 // stay for keepLog longer. Without readRejects, all keys stay from the oldest reject's window on.
-func Prune(ctx context.Context, f *control.Feed, now time.Time, keepLog time.Duration, readRejects RejectReader) error {
-	k := NewKeys(f)
+func (k *Keys) Prune(ctx context.Context, now time.Time, keepLog time.Duration, readRejects RejectReader) error {
 	s := k.feed.Store
 	rules, err := k.readKeyRules(ctx, s.Read)
 	if err != nil {

@@ -31,32 +31,27 @@ func (k *Keys) readKeyRules(ctx context.Context, r sqldb.Runner) (*keyRules, err
 	if rules := k.keyRules.Load(); rules != nil {
 		return rules, nil
 	}
-	rules := &keyRules{current: bucketer.NewKeyRule(k.feed.Feed, k.feed.Feed), byVersion: map[int64]*bucketer.KeyRule{}}
-	var version int64
-	var createdAt, replacedAt time.Time
-	var definition string
-	query := "SELECT feed_version, created_at, " + r.Dialect.Long("definition") +
-		" FROM ctrl_feed_version WHERE feed = ? AND feed_version <= ? ORDER BY feed_version DESC"
-	err := r.Each(ctx, query, sqldb.Args{k.feed.Name, k.feed.Version}, []any{&version, &createdAt, &definition},
-		func() error {
-			// The keys of a version that cannot be read count as the current one's.
-			feed, err := k.feed.Store.Parser.ParseDefinition(control.UnwrapDefinition(definition))
-			if err == nil && feed.Dedupe != nil {
-				rule := bucketer.NewKeyRule(k.feed.Feed, feed)
-				rules.byVersion[version], rules.retired = rule, append(rules.retired, retiredRule{rule, replacedAt})
-				if rules.within == 0 {
-					rules.within = feed.Dedupe.Within
-				}
-			}
-			rule, isFormat1 := rules.byVersion[version], control.UnwrapDefinition(definition) == definition
-			if rules.pinnedSince.IsZero() && (isFormat1 || rule == nil || !rule.SameKey(rules.current)) {
-				rules.pinnedSince = replacedAt
-			}
-			replacedAt = createdAt
-			return nil
-		})
+	f := k.feed
+	versions, err := control.AllVersions(ctx, r, f.Store.Parser, "feed = ? AND feed_version <= ?", f.Name, f.Version)
 	if err != nil {
 		return nil, err
+	}
+	rules := &keyRules{current: bucketer.NewKeyRule(f.Feed, f.Feed), byVersion: map[int64]*bucketer.KeyRule{}}
+	var replacedAt time.Time
+	for _, v := range slices.Backward(versions) {
+		var rule *bucketer.KeyRule
+		// The keys of a version that cannot be parsed are treated as the current version's.
+		if v.Feed != nil && v.Dedupe != nil {
+			rule = bucketer.NewKeyRule(f.Feed, v.Feed)
+			rules.byVersion[v.Number], rules.retired = rule, append(rules.retired, retiredRule{rule, replacedAt})
+			if rules.within == 0 {
+				rules.within = v.Dedupe.Within
+			}
+		}
+		if rules.pinnedSince.IsZero() && (v.IsFormat1 || rule == nil || !rule.SameKey(rules.current)) {
+			rules.pinnedSince = replacedAt
+		}
+		replacedAt = v.CreatedAt
 	}
 	k.keyRules.Store(rules)
 	return rules, nil

@@ -16,6 +16,7 @@ import (
 	"github.com/bucketgate/bucketgate/schema/value"
 	"github.com/bucketgate/bucketgate/sink/clean"
 	"github.com/bucketgate/bucketgate/sink/control"
+	"github.com/bucketgate/bucketgate/sink/load/dedupe"
 	"github.com/bucketgate/bucketgate/sink/load/reject"
 )
 
@@ -38,13 +39,14 @@ type Config struct {
 type Cleaner struct {
 	Config
 	feed           *control.Feed
+	keys           *dedupe.Keys
 	log, throttled *zap.Logger
 	prunedAt       time.Time
 }
 
 // New returns a feed's cleaner.
 func New(feed *control.Feed, c Config, log *zap.Logger) *Cleaner {
-	return &Cleaner{Config: c, feed: feed, log: log, throttled: loop.Throttled(log, time.Minute)}
+	return &Cleaner{Config: c, feed: feed, keys: dedupe.NewKeys(feed), log: log, throttled: loop.Throttled(log, time.Minute)}
 }
 
 // Pass is a loop.Pass. A drain goes on until no delivered bucket is left to drop.
@@ -87,7 +89,9 @@ func (c *Cleaner) clean(ctx context.Context, last bool) (clean.Result, error) {
 		return done, err
 	}
 	c.prunedAt = time.Now()
-	return done, clean.Prune(ctx, c.feed, clean.Retention{Log: c.LogRetain, Digests: clean.DigestRetention, ReadRejects: rejectReader})
+	return done, clean.Prune(ctx, c.feed, clean.Retention{
+		Log: c.LogRetain, Digests: clean.DigestRetention, ReadRejects: rejectReader, Keys: c.keys,
+	})
 }
 
 // rejectReader returns a function that decodes the first row of a reject, or nil if it cannot.
