@@ -49,11 +49,8 @@ type Store = sqldb.Store
 // Rows is a stream of typed rows. Only one row is in memory at a time.
 type Rows = sqldb.Rows
 
-// The bounds on a store's connections.
-const (
-	DefaultConnections = sqldb.DefaultConnections
-	MinConnections     = sqldb.MinConnections
-)
+// MinConnections is the fewest connections with which a store can work.
+const MinConnections = sqldb.MinConnections
 
 // ConnectionsFor returns how many connections are needed to run this many loads and deliveries at once.
 func ConnectionsFor(loads, deliveries int) int { return sqldb.ConnectionsFor(loads, deliveries) }

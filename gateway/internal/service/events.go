@@ -13,7 +13,7 @@ import (
 	"github.com/bucketgate/bucketgate/gateway/internal/monitor/notify"
 	"github.com/bucketgate/bucketgate/schema"
 	"github.com/bucketgate/bucketgate/sink/status"
-	"github.com/bucketgate/bucketgate/sink/status/watch"
+	"github.com/bucketgate/bucketgate/sink/status/alerting"
 )
 
 // retireTimeout bounds how long a removed feed's last notifications delay a reload.
@@ -32,15 +32,15 @@ func (f *feedRunner) raiseEvents(ctx context.Context, upstream <-chan struct{}) 
 		return nil
 	}
 	return f.loops.Loop("alerts").Retry(ctx, func(ctx context.Context) error {
-		_, err := f.watch(ctx)
+		_, err := f.updateAlerts(ctx)
 		return err
 	})
 }
 
 // updateAlerts fires and resolves the feed's built-in alerts, and returns the status that it read.
-func (f *feedRunner) watch(ctx context.Context) (status.Summary, error) {
+func (f *feedRunner) updateAlerts(ctx context.Context) (status.Summary, error) {
 	defer f.alerts.Send()
-	return watch.Feed(ctx, f.stored, f.stagingCap())
+	return alerting.Update(ctx, f.stored, f.stagingCap())
 }
 
 // stagingCap returns BUCKETGATE_BRAKE_STAGING, or zero if this gateway does not have the loader role.
@@ -65,7 +65,7 @@ func (f *feedRunner) notify(ctx context.Context, raised <-chan struct{}) error {
 func (f *feedRunner) retire(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(ctx, retireTimeout)
 	defer cancel()
-	err := watch.RetireIfIdle(ctx, f.stored)
+	err := alerting.RetireIfIdle(ctx, f.stored)
 	if err == nil {
 		err = f.notify(ctx, loop.Ended)
 	}

@@ -52,7 +52,7 @@ func (s *Service) Subjects() []report.Subject {
 // failed with err.
 func NewSubject(feed *schema.Feed, src source.Source, err error) report.Subject {
 	subject := report.Subject{
-		Feed: feed, Source: src, SourceErr: err, SourceBusy: embedded.IsHeld(err),
+		Feed: feed, Source: src, SourceErr: err, SourceBusy: embedded.IsLocked(err),
 	}
 	if watch, ok := src.(*files.Watch); ok {
 		subject.SurveyFiles = func(known []bucketer.File) report.Files { return report.Files(watch.Survey(known)) }

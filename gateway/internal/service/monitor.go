@@ -45,7 +45,7 @@ func (m *monitor) heartbeat(ctx context.Context) error {
 	if err := m.Store.Ping(ctx); err != nil {
 		return err
 	}
-	status, err := m.watch(ctx)
+	status, err := m.updateAlerts(ctx)
 	if err != nil {
 		return err
 	}

@@ -12,7 +12,7 @@ import (
 	"github.com/bucketgate/bucketgate/gateway/internal/cli/console"
 	"github.com/bucketgate/bucketgate/gateway/internal/cli/usage"
 	"github.com/bucketgate/bucketgate/gateway/internal/recovery/replayer"
-	"github.com/bucketgate/bucketgate/gateway/internal/source/replay"
+	"github.com/bucketgate/bucketgate/gateway/internal/source/rejects"
 	"github.com/bucketgate/bucketgate/sink"
 	"github.com/bucketgate/bucketgate/sink/deliver"
 	"github.com/bucketgate/bucketgate/sink/load/reject"
@@ -61,7 +61,7 @@ func replayRejects(ctx context.Context, a *app.App, args []string) error {
 		return err
 	}
 	// Even with no reject left, there may be buckets of a replay that was cut short.
-	taken, err := a.Drain(ctx, store, feed, replay.Source{Store: store, Feed: feed.Name, LastBucket: last})
+	taken, err := a.Drain(ctx, store, feed, rejects.Source{Store: store, Feed: feed.Name, LastBucket: last})
 	if err != nil && taken.Messages == 0 && len(redelivered) == 0 {
 		return err
 	}

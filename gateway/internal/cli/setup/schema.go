@@ -18,7 +18,7 @@ import (
 	"github.com/bucketgate/bucketgate/sink"
 	"github.com/bucketgate/bucketgate/sink/migrate"
 	"github.com/bucketgate/bucketgate/sink/migrate/preflight"
-	"github.com/bucketgate/bucketgate/sink/status/watch"
+	"github.com/bucketgate/bucketgate/sink/status/alerting"
 	"github.com/bucketgate/bucketgate/sink/usersql"
 )
 
@@ -186,7 +186,7 @@ func applySchema(ctx context.Context, a *app.App, args []string) error {
 		if err != nil {
 			return err
 		}
-		if err := watch.RetireRemoved(ctx, feed); err != nil {
+		if err := alerting.RetireRemoved(ctx, feed); err != nil {
 			return err
 		}
 		if failures, err := usersql.SetUp(ctx, feed); err != nil || len(failures) > 0 {

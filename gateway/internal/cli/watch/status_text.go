@@ -73,7 +73,7 @@ func printFeed(t *console.Table, f *report.Feed, now time.Time) {
 		r := f.Rejects[0]
 		t.Row("  last reject", fmt.Sprintf("%s, %s: %s", display.Ago(r.RejectedAt, now), r.Origin, r.Reason))
 	}
-	printWatch(t, f.Watch, now)
+	printMonitoring(t, f.Monitoring, now)
 	for _, note := range f.Notes {
 		t.Row("  note", note)
 	}
@@ -139,7 +139,7 @@ func printStored(t *console.Table, s *status.Summary, now time.Time) {
 	}
 }
 
-func printWatch(t *console.Table, w report.Watch, now time.Time) {
+func printMonitoring(t *console.Table, w report.Monitoring, now time.Time) {
 	for _, job := range w.Jobs {
 		text := fmt.Sprintf("%s (%s): %s, %s failed",
 			job.Name, job.Schedule, display.Count(job.Runs, "run"), display.Number(job.Failures))

@@ -142,7 +142,7 @@ func (s *scrape) addReport(r *report.Report) {
 		}
 		if f.Summary != nil {
 			s.addStored(&f)
-			s.addWatch(f.Name, f.Watch)
+			s.addMonitoring(f.Name, f.Monitoring)
 		}
 	}
 }
@@ -186,7 +186,7 @@ func (s *scrape) addStored(f *report.Feed) {
 	}
 }
 
-func (s *scrape) addWatch(feed string, w report.Watch) {
+func (s *scrape) addMonitoring(feed string, w report.Monitoring) {
 	for _, m := range w.Metrics {
 		for _, series := range m.Series {
 			s.add(userMetric, series.Value, feed, m.Name, strings.ToValidUTF8(series.Label, "\uFFFD"))

@@ -41,7 +41,7 @@ type Feed struct {
 	Files           *Files `json:"files,omitempty"`
 	*status.Summary        // nil if the status could not be read from the database
 	bucketlog.Freshness
-	Watch
+	Monitoring
 	*History // nil in a brief report
 
 	source schema.Source

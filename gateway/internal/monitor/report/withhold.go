@@ -13,7 +13,7 @@ func (r *Report) Withhold() {
 func (f *Feed) withhold() {
 	withholdDetails(f.Problems)
 	withholdDetails(f.Warnings)
-	f.Watch.withhold()
+	f.Monitoring.withhold()
 	if f.Summary != nil {
 		f.Unread = f.Unread[:0]
 		for i := range f.Deliverers {
@@ -31,7 +31,7 @@ func (f *Feed) withhold() {
 }
 
 // withhold clears error texts. It keeps the values of users' metrics, which they have chosen to publish.
-func (w Watch) withhold() {
+func (w Monitoring) withhold() {
 	for i := range w.Jobs {
 		w.Jobs[i].LastError = ""
 	}

@@ -49,6 +49,13 @@ func (e *lockedError) Error() string {
 	return fmt.Sprintf("another bucketgate process holds the queue in %s; let it finish, or set another BUCKETGATE_DATA_DIR", e.Dir)
 }
 
+// IsLocked reports whether Open failed because another command is using the queue's folder and accepts no connections.
+// That is normal, and not a fault.
+func IsLocked(err error) bool {
+	_, locked := errors.AsType[*lockedError](err)
+	return locked
+}
+
 // Server is a running NATS server with JetStream.
 type Server struct {
 	nats     *server.Server

@@ -26,7 +26,7 @@ func stampOf(info fs.FileInfo) stamp {
 	return stamp{inode: inode(info), size: info.Size(), modified: info.ModTime().UnixNano()}
 }
 
-func look(name string) (entry, error) {
+func statFile(name string) (entry, error) {
 	info, err := os.Stat(name)
 	switch {
 	case err != nil:
@@ -42,7 +42,7 @@ func look(name string) (entry, error) {
 // entries stats each name, and skips those that are not regular files.
 func entries(names []string) (found []entry) {
 	for _, name := range names {
-		if e, err := look(name); err == nil {
+		if e, err := statFile(name); err == nil {
 			found = append(found, e)
 		}
 	}

@@ -200,7 +200,7 @@ func (w *follower) mayBeCopying(t *tail, e entry, sum *content) bool {
 	if t.file.Path == e.path || t.file.Finished && t.file.Size >= sum.size {
 		return false
 	}
-	now, err := look(t.at.name)
+	now, err := statFile(t.at.name)
 	if err != nil || now.inode != t.file.Inode || now.size < t.file.Size {
 		return !w.failing(t.at) // t is being rotated; let the next scan handle that first
 	}

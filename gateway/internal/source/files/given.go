@@ -57,7 +57,7 @@ func NewGiven(feed *schema.Feed, names []string, again bool, log *zap.Logger) (*
 	g := &Given{reading: reading{feed: feed, log: log, pace: givenPace}, again: again}
 	g.read = g.run
 	for _, name := range names {
-		e, err := look(name)
+		e, err := statFile(name)
 		if err != nil {
 			return nil, fmt.Errorf("cannot read %s: %s", name, cause(err))
 		}
@@ -121,7 +121,7 @@ func (g *Given) plan(s *session) bool {
 
 func (g *Given) identify(s *session, file *givenFile, seen stability) error {
 	for {
-		e, err := look(file.name)
+		e, err := statFile(file.name)
 		if err != nil {
 			return err
 		}

@@ -58,7 +58,7 @@ func (w *follower) rotations() (found []entry) {
 			if match == nil || w.since[filepath.Join(dir, match[1])] == 0 {
 				continue
 			}
-			if e, err := look(filepath.Join(dir, item.Name())); err == nil && e.size > 0 && e.modified > w.since[filepath.Join(dir, match[1])] {
+			if e, err := statFile(filepath.Join(dir, item.Name())); err == nil && e.size > 0 && e.modified > w.since[filepath.Join(dir, match[1])] {
 				found = append(found, e)
 			}
 		}

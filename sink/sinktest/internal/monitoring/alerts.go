@@ -11,7 +11,7 @@ import (
 	"github.com/bucketgate/bucketgate/sink/alert"
 	"github.com/bucketgate/bucketgate/sink/deliver"
 	"github.com/bucketgate/bucketgate/sink/sinktest/rig"
-	"github.com/bucketgate/bucketgate/sink/status/watch"
+	"github.com/bucketgate/bucketgate/sink/status/alerting"
 	"github.com/bucketgate/bucketgate/sink/task"
 	"github.com/bucketgate/bucketgate/sink/usersql"
 )
@@ -172,8 +172,8 @@ func removedAlert(s *rig.Site) {
 	g := s.Start(gaugeFeed + "    alerts: {high: value > 2, higher: value > 3}\n")
 	measure(g, "'a', 4")
 	g = s.Start(gaugeFeed + "    alerts: {high: value > 2}\n")
-	s.Must(watch.RetireRemoved(s.Ctx, g.Feed))
-	s.Must(watch.RetireRemoved(s.Ctx, g.Feed))
+	s.Must(alerting.RetireRemoved(s.Ctx, g.Feed))
+	s.Must(alerting.RetireRemoved(s.Ctx, g.Feed))
 	rig.ExpectNews(g, "firing high a", "firing higher a", "resolved higher a")
 	expectAlerts(g, "firing high a")
 }
@@ -239,7 +239,7 @@ func failureAlerts(s *rig.Site) {
 
 func watchAlerts(g *rig.Gateway) {
 	g.Helper()
-	_, err := watch.Feed(g.Ctx, g.Feed, 0)
+	_, err := alerting.Update(g.Ctx, g.Feed, 0)
 	g.Must(err)
 }
 

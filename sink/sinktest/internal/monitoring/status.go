@@ -12,8 +12,8 @@ import (
 	"github.com/bucketgate/bucketgate/sink/load/reject"
 	"github.com/bucketgate/bucketgate/sink/replay"
 	"github.com/bucketgate/bucketgate/sink/sinktest/rig"
+	"github.com/bucketgate/bucketgate/sink/status/alerting"
 	"github.com/bucketgate/bucketgate/sink/status/loss"
-	"github.com/bucketgate/bucketgate/sink/status/watch"
 	"github.com/bucketgate/bucketgate/sink/task"
 )
 
@@ -161,10 +161,10 @@ func abandonedFeed(s *rig.Site) {
 	rig.Raise(g, string(action.HoldStaging), alert.ChangesMissed)
 	rig.Notifications(g)
 	s.Must(heartbeat.Report(s.Ctx, g.Store, "sales", heartbeat.Gateway{Name: "other"}))
-	s.Must(watch.RetireIfIdle(s.Ctx, g.Feed))
+	s.Must(alerting.RetireIfIdle(s.Ctx, g.Feed))
 	rig.ExpectNews(g)
 	s.Must(heartbeat.Leave(s.Ctx, g.Store, "other"))
-	s.Must(watch.RetireIfIdle(s.Ctx, g.Feed))
+	s.Must(alerting.RetireIfIdle(s.Ctx, g.Feed))
 	rig.ExpectNews(g, "resolved staging_brake ")
 	expectAlerts(g, "firing changes_missed ")
 }

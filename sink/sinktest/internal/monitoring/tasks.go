@@ -10,7 +10,7 @@ import (
 	"github.com/bucketgate/bucketgate/schema"
 	"github.com/bucketgate/bucketgate/sink/clean"
 	"github.com/bucketgate/bucketgate/sink/sinktest/rig"
-	"github.com/bucketgate/bucketgate/sink/status/watch"
+	"github.com/bucketgate/bucketgate/sink/status/alerting"
 	"github.com/bucketgate/bucketgate/sink/task"
 )
 
@@ -220,7 +220,7 @@ func prunedHistories(s *rig.Site) {
 		makeDue(g)
 	}
 	g = s.Start(rig.SalesFeed + metrics)
-	s.Must(watch.RetireRemoved(s.Ctx, g.Feed))
+	s.Must(alerting.RetireRemoved(s.Ctx, g.Feed))
 	age := func(by time.Duration) {
 		then := s.Instant(g.Store.Now().Add(-by))
 		s.Exec("UPDATE ctrl_metric SET measured_at = ?", then)

@@ -15,7 +15,7 @@ import (
 	"github.com/bucketgate/bucketgate/sink/migrate"
 	"github.com/bucketgate/bucketgate/sink/sinktest/rig"
 	"github.com/bucketgate/bucketgate/sink/sqlite"
-	"github.com/bucketgate/bucketgate/sink/status/watch"
+	"github.com/bucketgate/bucketgate/sink/status/alerting"
 )
 
 func TestAnOlderLookDoesNotResolveAnotherGatewaysAlert(t *testing.T) {
@@ -33,7 +33,7 @@ func TestAnOlderLookDoesNotResolveAnotherGatewaysAlert(t *testing.T) {
 		_, err := db.ExecContext(ctx, `INSERT INTO ctrl_action (feed, action_no, in_force, verb, deliverer, setting, acted_by, reason, acted_at)
 			VALUES ('pay', 1, 1, 'brake', '', '', '', '', '2026-03-01 12:00:00')`)
 		must(t, err)
-		_, err = watch.Feed(ctx, prompt, 0)
+		_, err = alerting.Update(ctx, prompt, 0)
 		must(t, err)
 	})
 	slowStore := w.open(rig.Interrupted(sqlite.Database, func(statement string) bool {
@@ -45,7 +45,7 @@ func TestAnOlderLookDoesNotResolveAnotherGatewaysAlert(t *testing.T) {
 	defer slowStore.Close()
 	slow, err := control.OpenFeed(ctx, slowStore, "pay")
 	must(t, err)
-	_, err = watch.Feed(ctx, slow, 0)
+	_, err = alerting.Update(ctx, slow, 0)
 	must(t, err)
 
 	var states string

@@ -1,6 +1,6 @@
 // Package rejects reads a feed's rejects as if they were a queue, for `bucketgate rejects replay`. The bucket that
 // loads a reject also deletes it, so a restarted session finds only the remaining ones.
-package replay
+package rejects
 
 import (
 	"context"

@@ -12,7 +12,7 @@ const (
 )
 
 // Monitoring has a feed's jobs and metrics, and its pending or firing alerts.
-type Watch struct {
+type Monitoring struct {
 	Jobs    []task.Status       `json:"jobs"`
 	Metrics []task.MetricStatus `json:"metrics"`
 	Alerts  []alert.Alert       `json:"alerts"`

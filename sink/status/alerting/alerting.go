@@ -1,6 +1,6 @@
 // Package alerting fires and resolves a feed's built-in alerts according to its status. It also retires the alerts,
 // jobs and metrics that were deleted from the feed.
-package watch
+package alerting
 
 import (
 	"context"
@@ -28,7 +28,7 @@ const (
 // Update fires and resolves the alerts for losses, rejects, brakes, shedding, and failing deliveries, jobs and metrics.
 // It returns the status that it acted on. stagingCap is the calling gateway's cap, which its heartbeat may not have
 // stored yet.
-func Feed(ctx context.Context, f *control.Feed, stagingCap int64) (status.Summary, error) {
+func Update(ctx context.Context, f *control.Feed, stagingCap int64) (status.Summary, error) {
 	s := f.Store
 	// The alerts are read before the status. Otherwise one that another gateway has just fired would seem to have no
 	// cause.
