@@ -5,10 +5,11 @@ import "bytes"
 // blockBytes is the unit that a bucket's memory grows by.
 const blockBytes = 256 << 10
 
-// arena keeps packed rows in blocks. One growing slice would leave several times its size behind as garbage.
+// arena stores packed rows in fixed-size blocks. A single growing slice would produce several times its size in
+// garbage.
 type arena struct {
 	blocks [][]byte
-	used   int // blocks, of which the last may have room
+	used   int // the number of blocks in use; the last may have room
 }
 
 // keep returns a copy of data that lasts until reset.
@@ -28,7 +29,7 @@ func (a *arena) keep(data []byte) []byte {
 	return (*block)[len(*block)-len(data):]
 }
 
-// reset keeps the blocks that were in use, and frees those left over from a larger bucket.
+// reset empties the arena. It keeps the blocks that were in use for reuse, and frees any spare ones.
 func (a *arena) reset() arena {
 	clear(a.blocks[a.used:])
 	return arena{blocks: a.blocks[:a.used]}

@@ -1,8 +1,8 @@
 // Package bucketer gathers messages into buckets in memory, and says when one is full. It does no I/O, starts no
 // goroutine and reads no clock.
 //
-// A [Bucket] has rows, rejects and a [Receipt] for each message. The rest of the package is what a bucket's commit is
-// decided by, as plain values: sets of receipts and their stored forms ([Receipts]), how far a queue or file has been
+// A [Bucket] has rows, rejects and a [Receipt] for each message. The package also defines the plain values that decide
+// whether a bucket may commit: sets of receipts and their stored forms ([Receipts]), how far a queue or file has been
 // read ([Mark], [Progress], [File]), and the rules for repeated business keys ([Bucket.Judge]).
 package bucketer
 
@@ -26,10 +26,10 @@ const (
 	BySize     Reason = "size"
 	ByBytes    Reason = "bytes"
 	ByAge      Reason = "age"
-	BySpread   Reason = "spread"  // its rows fall into as many fact partitions as one delivery can write
+	BySpread   Reason = "spread"  // its rows span the most fact partitions that one delivery can write
 	BySource   Reason = "source"  // the queue sends no more until these are acknowledged
 	ByRate     Reason = "rate"    // it has as many messages as the feed's rate allows at once
-	ByShed     Reason = "shed"    // shedding starts or stops, or the bucket would be too much of the backlog
+	ByShed     Reason = "shed"    // shedding starts or stops, or the bucket has too large a share of the backlog
 	ByRejects  Reason = "rejects" // it has enough rejects to pause the feed
 	ByPause    Reason = "pause"   // an operator or a brake has paused the feed
 	ByDrain    Reason = "drain"
@@ -39,7 +39,7 @@ const (
 // Reject is a message that cannot be loaded.
 type Reject struct {
 	Payload  []byte
-	Envelope []byte // what else a replay needs to read it again
+	Envelope []byte // the message's metadata, which a replay needs
 	Origin   string
 	Reason   string
 }
@@ -52,17 +52,17 @@ const (
 	repeated
 	filtered
 	shed
-	elsewhere // in a replay: it belongs to another bucket
+	elsewhere // during a replay: the message now belongs to another bucket
 )
 
 type message struct {
 	receipt   Receipt
 	reject    *Reject // also set for a message with rows, if dedupe may reject it
 	eventTime int64
-	packed    []byte // its rows
+	packed    []byte // the message's rows, packed
 	rows      int32
 	noLines   bool
-	resend    bool // its key had been seen: it is repeated, or rejected for its amounts
+	resend    bool // its dedupe key was seen before, so it is a repeat or a conflict
 	outcome   outcome
 }
 
@@ -71,7 +71,7 @@ type Bucket struct {
 	Limits   schema.Limits
 	OpenedAt time.Time // when its first message arrived
 	Reason   Reason
-	Sample   Sample // the same for all its messages
+	Sample   Sample // the fraction of messages kept while shedding
 
 	feed        *schema.Feed
 	messages    []message
@@ -120,7 +120,8 @@ func (b *Bucket) KeepOriginal(original Reject) {
 	original.Payload = b.arena.keep(original.Payload)
 	m := &b.messages[len(b.messages)-1]
 	m.reject = &original
-	b.bytes += min(len(original.Payload), len(m.packed)) + len(original.Envelope) // AddRows counted the larger
+	// AddRows already counted the larger of the two.
+	b.bytes += min(len(original.Payload), len(m.packed)) + len(original.Envelope)
 }
 
 // AddReject adds a copy of a message that cannot be loaded.
@@ -130,7 +131,7 @@ func (b *Bucket) AddReject(r Receipt, reject Reject) {
 		len(reject.Payload)+len(reject.Envelope)+len(reject.Reason))
 }
 
-// AddShed counts a message that is not in the bucket's sample. The size is that of any copy that the caller keeps.
+// AddShed counts a message that is dropped by shedding. size is the bytes that the caller keeps of it, if any.
 func (b *Bucket) AddShed(r Receipt, size int) { b.add(message{receipt: r, outcome: shed}, size) }
 
 // AddFiltered is AddShed for a message whose rows the feed's filter has all removed.
@@ -138,7 +139,7 @@ func (b *Bucket) AddFiltered(r Receipt, size int) {
 	b.add(message{receipt: r, outcome: filtered}, size)
 }
 
-// AddRedelivery counts a message that this or an earlier bucket has already.
+// AddRedelivery counts a message that is already in this bucket or an earlier one.
 func (b *Bucket) AddRedelivery() {
 	b.redelivered++
 	b.bytes += messageOverhead
@@ -155,7 +156,7 @@ func (b *Bucket) add(m message, size int) {
 // Empty reports whether nothing was added, not even a redelivery.
 func (b *Bucket) Empty() bool { return b.bytes == 0 }
 
-// full says which limit on its contents the bucket has reached, if any.
+// full reports whether the bucket has reached a limit other than age, and which.
 func (b *Bucket) full() (Reason, bool) {
 	switch {
 	case b.counts.Rows >= int64(b.Limits.Size):
@@ -193,8 +194,8 @@ func (b *Bucket) Room() int {
 // Receipts returns the receipts of the bucket's messages, which the caller must not change.
 func (b *Bucket) Receipts() *Receipts { return &b.receipts }
 
-// Without returns the bucket without the messages that another gateway has committed, which count as redeliveries. The
-// two buckets share their rows. This one is not changed, so a loader may go on reading its receipts.
+// Without returns a copy of the bucket without the messages that another gateway has committed, which are counted as
+// redeliveries. The copy shares its rows with b. b is not changed, so a loader may keep reading its receipts.
 func (b *Bucket) Without(committed func(Receipt) bool) *Bucket {
 	rest := *b
 	rest.messages, rest.receipts = nil, Receipts{}

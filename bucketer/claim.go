@@ -2,12 +2,12 @@ package bucketer
 
 import "fmt"
 
-// Claim says which warehouse a feed's position in a queue belongs to. The warehouse renews it every few seconds, and
-// then writes it to the queue. A copy of the warehouse is thus recognised, because its claim is older than the queue's.
+// Claim says which warehouse owns a feed's position in a queue. The warehouse renews it every few seconds, and then
+// writes it to the queue. A copy of the database is detected because its claim is older than the queue's.
 type Claim struct {
 	Owner      string
 	Generation int64
-	Token      string // random for each generation, which tells apart two copies that have both renewed
+	Token      string // random for each generation, so that two copies differ even if both renew
 }
 
 func (c Claim) String() string { return fmt.Sprint(c.Owner, " ", c.Generation, " ", c.Token) }

@@ -13,9 +13,9 @@ type Tally struct {
 	Loaded      int64 `json:"loaded"`
 	Rejected    int64 `json:"rejected"`
 	Filtered    int64 `json:"filtered"`
-	Repeated    int64 `json:"repeated"` // a producer's resends, caught by their business key
+	Repeated    int64 `json:"repeated"` // messages that the producer sent again, found by their dedupe key
 	Shed        int64 `json:"shed"`
-	Redelivered int64 `json:"redelivered"` // the queue's resends, caught by their receipt; not among Messages
+	Redelivered int64 `json:"redelivered"` // messages that the queue delivered again; not included in Messages
 	Rows        int64 `json:"rows"`
 }
 
@@ -24,8 +24,8 @@ func (t Tally) Balances() bool {
 	return t.Messages == t.Loaded+t.Rejected+t.Filtered+t.Repeated+t.Shed
 }
 
-// RejectSurplus is by how many the rejects outnumber the other messages. Shed messages are never decoded, so they do
-// not count.
+// RejectSurplus returns the number of rejects minus the number of other messages. Shed messages are never decoded, so
+// they do not count.
 func (t Tally) RejectSurplus() int64 { return 2*t.Rejected - (t.Messages - t.Shed) }
 
 // Add adds another tally to this one.
@@ -40,12 +40,12 @@ func (t *Tally) Add(other Tally) {
 	t.Rows += other.Rows
 }
 
-// Summary is what the ledger records of a bucket.
+// Summary has the figures that the bucket log stores for a bucket.
 type Summary struct {
 	Tally
 	Lines            int64 // rows, less those of messages without lines
 	Bytes            int64
-	Earliest, Latest time.Time // event times; zero without rows
+	Earliest, Latest time.Time // the range of event times; zero if there are no rows
 }
 
 // ContentBytes is Bytes without the fixed overhead that a bucket counts for each message.
@@ -101,7 +101,7 @@ func (b *Bucket) Tally() Tally {
 	return t
 }
 
-// Summary says what the bucket has in it.
+// Summary returns the bucket's counts, size and range of event times.
 func (b *Bucket) Summary() Summary {
 	c := &b.counts
 	s := Summary{Tally: b.Tally(), Lines: c.lines, Bytes: int64(b.bytes)}

@@ -9,35 +9,36 @@ import (
 	"github.com/bucketgate/bucketgate/schema/value"
 )
 
-// resendSlack widens the window for a message that was a resend when it arrived. A replay knows only roughly when that
-// was decided, and must not load a resend that arrived at the very end of the window.
+// resendSlack widens the dedupe window when replaying a message that was a resend. A replay knows only roughly when the
+// message was first checked, and must not load a resend that arrived at the very end of the window.
 const resendSlack = time.Minute
 
-// Sighting says that a bucket has loaded a message with some key.
+// Sighting records that a bucket has loaded a message with a certain dedupe key.
 type Sighting struct {
 	Key    Digest
 	Bucket int64
 	At     time.Time
-	Rule   *KeyRule // that made the key and the fingerprint
+	Rule   *KeyRule // the rule that computed Key and Fingerprint
 	Fingerprint
-	// Absent says that the warehouse may lack the message's rows. Such a sighting keeps out only known resends.
+	// Absent is true if the warehouse may lack the message's rows. Such a sighting excludes only messages already known
+	// to be resends.
 	Absent bool
 }
 
-// History is what became of a message before. It is zero for one that is new.
+// History is what happened to a message before it was replayed. It is zero for a new message.
 type History struct {
 	Loaded bool // the warehouse has its rows
-	Resend bool // its key had been seen
+	Resend bool // it was found to be a resend
 	Reject bool // it was rejected, and has not loaded since
-	// FirstCame is when it first arrived, if it was rejected or retracted. It may have been sent again at any time
+	// FirstCame is when a rejected or retracted message first arrived. Its producer may have sent it again at any time
 	// since.
 	FirstCame time.Time
 }
 
 const lastRank = 3
 
-// rank orders the messages of a bucket that share a key. One that already has rows comes first. A known resend comes
-// last, so that it never takes the place of its original.
+// rank decides which of a bucket's messages with the same key is kept: the lowest wins. One that already has rows comes
+// first. A known resend comes last, so that it never replaces its original.
 func (h History) rank() int {
 	switch {
 	case h.Loaded:
@@ -51,28 +52,28 @@ func (h History) rank() int {
 	}
 }
 
-// Dedupe is the input for judging a bucket's messages.
+// Dedupe is the input of Bucket.Judge.
 type Dedupe struct {
 	Bucket int64
 	At     time.Time
-	// Rules has the feed's current rule first, and then one for each earlier key that may be in Seen. It is empty if
-	// the feed has no dedupe.
+	// Rules has the feed's current key rule first, followed by earlier versions' rules whose keys may be in Seen. It is
+	// empty if the feed has no dedupe.
 	Rules   []*KeyRule
 	Seen    map[Digest][]Sighting
 	History map[int]History // by message number
-	// Copies has what archived buckets have loaded, which Seen may lack. Only rejects are compared with it, and only
-	// with the sightings of later buckets.
+	// Copies has sightings read from the archive, which Seen may lack. They are used only for replayed rejects, and
+	// only if they come from later buckets.
 	Copies map[Digest][]Sighting
 
-	// Replay says that At is in the past, so Seen may have sightings from after the window.
+	// Replay is true if At is in the past, so Seen may have sightings from after the window.
 	Replay bool
-	// Incomplete says that Seen lacks some bucket of the window, so a known resend cannot be proved to be new.
+	// Incomplete is true if Seen lacks the keys of some bucket in the window. A known resend then stays excluded.
 	Incomplete bool
-	// Fixed keeps loaded messages loaded, and resends out.
+	// Fixed keeps the earlier decisions: loaded messages stay loaded, and resends stay excluded.
 	Fixed bool
 }
 
-// KeysOf returns the keys that some rules give a bucket's messages.
+// KeysOf returns the dedupe keys of a bucket's messages, under each of the given rules.
 func KeysOf(b *Bucket, rules ...*KeyRule) (keys []Digest) {
 	row := make(value.Row, len(b.feed.Columns))
 	for i := range b.messages {
@@ -90,7 +91,8 @@ func KeysOf(b *Bucket, rules ...*KeyRule) (keys []Digest) {
 	return keys
 }
 
-// Sightings returns a sighting for each distinct key among the messages that take chooses. Bucket and At are not set.
+// Sightings returns a sighting for each distinct key among the messages for which take returns true. Bucket and At are
+// not set.
 func (r *KeyRule) Sightings(b *Bucket, take func(number int) bool) (all []Sighting) {
 	row, here := make(value.Row, len(b.feed.Columns)), map[Digest]bool{}
 	for i := range b.messages {
@@ -107,11 +109,11 @@ func (r *KeyRule) Sightings(b *Bucket, take func(number int) bool) (all []Sighti
 	return all
 }
 
-// Judge keeps out each message whose key was seen in its window or earlier in the bucket. Such a message is a repeat,
-// or a reject if its amounts differ. Judge undoes what an earlier call decided.
+// Judge excludes each message whose key was seen within the dedupe window or earlier in the bucket. Such a message
+// counts as repeated, or is rejected if its amounts differ. Calling Judge again replaces its earlier decisions.
 //
-// It returns the sightings of the messages that load, and how many known resends stay out only for lack of proof,
-// because they have no key or d is Incomplete.
+// fresh has the sightings of the messages that will load. unproven counts the known resends that stay excluded only
+// because they cannot be checked: they have no key, or d is Incomplete.
 func (b *Bucket) Judge(d Dedupe) (fresh []Sighting, unproven int) {
 	j := judge{
 		Dedupe: d, feed: b.feed, row: make(value.Row, len(b.feed.Columns)), here: make(map[Digest]int, len(b.messages)),
@@ -182,7 +184,7 @@ func (j *judge) decide(m *message, h History) {
 	}
 }
 
-// findOriginal returns the message that this one is a resend of, if any. It prefers one with the same amounts.
+// findOriginal returns the sighting of which m is a resend, or nil. It prefers one with the same amounts.
 func (j *judge) findOriginal(m *message, key Digest, h History) (original *Sighting, differs bool) {
 	if j.Fixed && h.Loaded {
 		return nil, false
@@ -196,7 +198,7 @@ func (j *judge) findOriginal(m *message, key Digest, h History) (original *Sight
 	for i, rule := range j.Rules {
 		if i > 0 {
 			j.row.Unpack(m.packed)
-			key, _ = rule.Key(j.row) // no sighting has the zero key
+			key, _ = rule.Key(j.row) // a missing key is zero, which matches no sighting
 		}
 		for _, s := range j.sightings(key, h) {
 			own := s.Rule.fingerprint(m, j.row)
@@ -231,7 +233,7 @@ func (j *judge) counts(s Sighting, own Fingerprint, h History) bool {
 	switch {
 	case s.Absent && !h.Resend:
 		return false
-	case h.Loaded: // if both have rows, the later one yields when its own bucket is replayed
+	case h.Loaded: // if both are loaded, the earlier bucket wins
 		return near && s.Bucket < j.Bucket
 	case near || h.FirstCame.IsZero():
 		return near

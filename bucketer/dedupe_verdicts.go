@@ -6,28 +6,29 @@ import (
 	"slices"
 )
 
-// Verdict is what dedupe must remember of a message, to replay its bucket or one near it.
+// Verdict is dedupe's decision on a message. It is stored, so that this bucket or a nearby one can be replayed.
 type Verdict uint8
 
-// The verdicts. Their numbers are stored.
+// The verdicts. Their numbers are stored in the database, and must not change.
 const (
 	LeftOut Verdict = iota // not loaded, for a reason other than its key
 	Loaded
 	Resend
-	// LateResend is a rejected or retracted message that a replay found to have been sent again, perhaps after its window.
+	// LateResend is a rejected or retracted message that, as a replay found, the producer has sent again, perhaps after
+	// the window.
 	LateResend
 )
 
 const verdictBits = 2
 
-// IsResend reports whether the message's key had been seen.
+// IsResend reports whether the message's key had been seen before.
 func (v Verdict) IsResend() bool { return v >= Resend }
 
-// Verdicts has one for each message of a bucket, in order.
+// Verdicts has a verdict for each message of a bucket, in order.
 type Verdicts []Verdict
 
-// Verdicts says what has become of the bucket's messages. Before Judge, each one that has rows is Loaded, unless it is
-// a known resend.
+// Verdicts returns the verdict on each of the bucket's messages. Before Judge, each message with rows is Loaded, unless
+// it is a known resend.
 func (b *Bucket) Verdicts() Verdicts {
 	verdicts := make(Verdicts, len(b.messages))
 	for i := range b.messages {
@@ -41,7 +42,8 @@ func (b *Bucket) Verdicts() Verdicts {
 	return verdicts
 }
 
-// Encode returns the stored form: a varint for each run, with its verdict in the lowest bits and its length above them.
+// Encode returns the stored form, which is run-length encoded: one varint per run, with the verdict in the lowest bits
+// and the length above them.
 func (v Verdicts) Encode() []byte {
 	data := []byte{}
 	for len(v) > 0 {

@@ -12,7 +12,7 @@ const encodingVersion = 1
 
 var errDamaged = errors.New("stored receipts are damaged")
 
-// EncodeUnstamped returns the stored form of the numbers of unstamped receipts.
+// EncodeUnstamped returns the stored form of the sequence numbers of receipts that have no stamp.
 func EncodeUnstamped(numbers Spans) []byte {
 	list := make(Ranges, len(numbers))
 	for i, span := range numbers {
@@ -33,7 +33,7 @@ func DecodeUnstamped(data []byte) (numbers Spans, err error) {
 	return numbers, nil
 }
 
-// EncodeDigests returns the stored form of the set's digests: the version, then each of them.
+// EncodeDigests returns the stored form of the set's digests: the version byte, followed by the digests.
 func (rs *Receipts) EncodeDigests() []byte {
 	data := append(make([]byte, 0, 1+len(rs.digests)*len(Digest{})), encodingVersion)
 	for digest := range rs.digests {
@@ -58,7 +58,8 @@ func DecodeDigests(data []byte) ([]Digest, error) {
 	return digests, nil
 }
 
-// EncodeSpans returns the stored form of ordered spans: the version, then each bound minus the previous one.
+// EncodeSpans returns the stored form of ordered spans: the version byte, then each bound as a difference from the
+// previous one.
 func EncodeSpans(spans []Span) []byte {
 	data, last := []byte{encodingVersion}, uint64(0)
 	for _, span := range spans {

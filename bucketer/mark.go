@@ -7,51 +7,54 @@ import "time"
 type Mark struct {
 	Scope string
 	Last  uint64
-	// First is the lowest number that the queue still has, and Stored the highest that it has assigned.
+	// First is the lowest sequence number that the queue still has, and Stored the highest that it has assigned.
 	First, Stored uint64
-	// Stamp is the queue's clock when the mark was read.
+	// Stamp is the time on the queue's clock when the mark was read.
 	Stamp int64
-	// Created is when the queue was created. Born is the same, unless the queue was restored with older messages.
+	// Created is when the queue was created. Born is the same, or the time of its oldest message if it was restored
+	// from a backup.
 	Created, Born int64
-	// Filter is a hash of what selects the feed's messages among the queue's.
+	// Filter is a hash of the subject filter that selects the feed's messages.
 	Filter int64
 
-	// Dense says that every number was a message for this feed, so any number without a receipt is a lost message.
+	// Dense is true if every sequence number belongs to this feed, so any number without a receipt is a lost message.
 	Dense bool
 	// Dropped is the number up to which a queue that is not Dense may have removed unread messages.
 	Dropped uint64
-	// Deleted counts the messages that were removed from the middle of such a queue, if that may be a loss. None had a
-	// number above DeletedTo.
+	// Deleted counts the messages removed from the middle of a queue that is not Dense, where that may be a loss. None
+	// had a number above DeletedTo.
 	Deleted   int64
 	DeletedTo uint64
 }
 
-// Progress is what a ledger keeps about a sequence besides its receipts. It is zero for a sequence that was never seen.
+// Progress is the ledger's state for one sequence, apart from its receipts. It is zero for a sequence that was never
+// seen.
 type Progress struct {
 	// No receipt has a number above Highest, or a stamp above Newest.
 	Highest uint64
 	Newest  int64
 
-	// Passed is the number up to which gaps have been looked for.
+	// Passed is the sequence number up to which gaps have been searched for.
 	Passed uint64
-	// SharedTo is how far the queue had got when the feed last changed its filter. Dense is not true up to there.
+	// SharedTo is the queue's last sequence number when the feed last changed its filter. Numbers up to it may belong
+	// to other subjects.
 	SharedTo uint64
 	// DoubtTo is the number up to which messages without a receipt may have been dropped unread.
 	DoubtTo uint64
-	// Born is when the numbering last started again, or zero. The receipts of this numbering start at commit
-	// BornCommit.
+	// Born is when the numbering last restarted, or zero. BornCommit is the first commit with receipts from the new
+	// numbering.
 	Born, BornCommit int64
 
 	// The fields below describe the last stored [Mark]. MarkCommit is the commit that stored it. MarkedAt is zero if
 	// there has been no mark.
 	MarkedAt, MarkCommit int64
-	Created, Filter      int64 // zero if tables of format 1 had the mark
+	Created, Filter      int64 // zero if release 0.1.0 stored the mark
 	Stored               uint64
 	Dense                bool
 	Deleted              int64
 }
 
-// creationSlack is more than the servers of a cluster disagree about when a queue was created.
+// creationSlack is how much the servers of a cluster may disagree about a queue's creation time.
 const creationSlack = int64(time.Second)
 
 // MayHave reports whether a stamped receipt may be committed, and so must be looked up.
@@ -67,19 +70,21 @@ func (p Progress) Reborn(m Mark) bool {
 	case !p.Marked() || m.Created == p.Created:
 		return false
 	case m.Born < m.Created:
-		// It was restored. It is another queue only if a message from after the last mark has an earlier number.
+		// The queue was restored. Its numbering has restarted only if a message newer than the last mark has an
+		// already-used number.
 		return m.Born > p.MarkedAt && m.First <= given
 	case m.Born > p.MarkedAt:
 		return true
 	default:
-		// Its clock may have been set back. A new date alone proves nothing, because a restart of
-		// NATS 2.10 or 2.11 can change it.
+		// The queue's clock may have been set back. A new creation time alone proves nothing, because a restart of NATS
+		// 2.10 or 2.11 can change it.
 		redated := p.Created != 0 && max(m.Created-p.Created, p.Created-m.Created) > creationSlack
 		return redated && (m.Stored < given || m.Stamp < p.MarkedAt)
 	}
 }
 
-// Unchecked returns the lowest number in the queue that no mark has passed under the feed's current filter.
+// Unchecked returns the lowest sequence number in the queue that has not been checked for gaps under the feed's current
+// filter.
 func (p Progress) Unchecked(m Mark) uint64 {
 	if p.Reborn(m) || p.refiltered(m) {
 		return max(m.First, 1)
@@ -89,19 +94,20 @@ func (p Progress) Unchecked(m Mark) uint64 {
 
 func (p Progress) refiltered(m Mark) bool { return p.Filter != 0 && p.Filter != m.Filter }
 
-// IsNews reports whether a mark says anything new, and so is worth a commit.
+// IsNews reports whether a mark differs from the stored one enough to be worth a commit.
 func (p Progress) IsNews(m Mark) bool {
 	return !p.Marked() || m.Last > p.Passed || m.Stored > p.Stored ||
 		m.Created != p.Created || m.Filter != p.Filter || m.Deleted != p.Deleted
 }
 
-// Outdates reports whether a mark must be ignored, because a mark of another queue or filter has been committed since
-// it was read. The commit "since" was the last one known at that time.
+// Outdates reports whether m is stale: after it was read, a mark from a different queue or filter was committed. since
+// is the latest commit that was known when m was read.
 func (p Progress) Outdates(m Mark, since int64) bool {
 	return since < p.MarkCommit && (m.Created != p.Created || m.Filter != p.Filter)
 }
 
-// Unread returns the numbers that are lost when the queue is recreated, except for those that have a receipt.
+// Unread returns the sequence numbers that were not yet checked. If the queue is recreated, those without a receipt are
+// lost.
 func (p Progress) Unread() Span {
 	if !p.Dense {
 		return Span{First: 1}
@@ -109,8 +115,8 @@ func (p Progress) Unread() Span {
 	return Span{max(p.Passed, p.SharedTo) + 1, p.Stored}
 }
 
-// Pass moves the progress to a mark, as part of a commit, and returns the numbers to search for gaps. A number without
-// a receipt was the feed's message if it is in lost, and may have been if it is in doubtful.
+// Pass advances the progress to a mark, as part of a commit, and returns the sequence numbers to search for gaps. A
+// number in lost that has no receipt is a lost message. One in doubtful may be.
 func (p *Progress) Pass(m Mark, commit int64) (lost, doubtful Span) {
 	switch {
 	case !p.Marked(): // what the queue dropped before the feed first ran is not a loss

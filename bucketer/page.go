@@ -2,21 +2,22 @@ package bucketer
 
 import "sort"
 
-// pageSize bounds the numbers of one stored page, so that a look-up reads little, however long the sequence is.
+// pageSize is the most sequence numbers in one stored page. It keeps a look-up small, however long the sequence is.
 const pageSize = 1 << 16
 
-// PageOf returns the numbers that may share a page with one.
+// PageOf returns the range of sequence numbers whose page includes seq.
 func PageOf(seq uint64) Span {
 	return Span{seq / pageSize * pageSize, seq/pageSize*pageSize + pageSize - 1}
 }
 
-// Page is the stored form of some stamped receipts of one commit: about three bytes for each.
+// Page is the stored form of one commit's stamped receipts within one page of sequence numbers. It takes about three
+// bytes per receipt.
 type Page struct {
-	Span         // from its lowest number to its highest
+	Span         // the lowest and highest sequence number in the page
 	Newest int64 // the greatest stamp
-	Dense  bool  // it has every number of the span
-	// Data is the version, and then varints. For each run of consecutive numbers they are its first number and its
-	// length, then each stamp. Numbers and stamps are differences from the one before.
+	Dense  bool  // true if no number in the span is missing
+	// Data is the version byte, followed by varints. Each run of consecutive numbers is stored as its first number, its
+	// length, and then its stamps. Numbers and stamps are stored as differences from the previous one.
 	Data []byte
 }
 

@@ -5,13 +5,14 @@ import (
 	"sort"
 )
 
-// Range is how tables of format 1 stored stamped receipts: those in a span had stamps from MinStamp to MaxStamp.
+// Range is how release 0.1.0 stored stamped receipts: a span of sequence numbers whose stamps lie between MinStamp and
+// MaxStamp.
 type Range struct {
 	Span
 	MinStamp, MaxStamp int64
 }
 
-// Ranges are in order, and no two share a number.
+// Ranges is a sorted list of ranges that do not overlap.
 type Ranges []Range
 
 func (rs Ranges) contain(seq uint64, stamp int64) bool {
@@ -19,7 +20,7 @@ func (rs Ranges) contain(seq uint64, stamp int64) bool {
 	return i < len(rs) && rs[i].Contains(seq) && rs[i].MinStamp <= stamp && stamp <= rs[i].MaxStamp
 }
 
-// Only returns the ranges, cut down to the numbers in a set.
+// Only returns the parts of the ranges whose sequence numbers are in numbers.
 func (rs Ranges) Only(numbers Spans) (kept Ranges) {
 	for _, r := range rs {
 		for _, span := range numbers.Within(r.Span) {
@@ -29,7 +30,7 @@ func (rs Ranges) Only(numbers Spans) (kept Ranges) {
 	return kept
 }
 
-// Before returns the ranges, cut down to the stamps below one.
+// Before returns the ranges restricted to stamps earlier than stamp.
 func (rs Ranges) Before(stamp int64) Ranges {
 	kept := slices.DeleteFunc(slices.Clone(rs), func(r Range) bool { return r.MinStamp >= stamp })
 	for i := range kept {
@@ -38,7 +39,7 @@ func (rs Ranges) Before(stamp int64) Ranges {
 	return kept
 }
 
-// StoredRanges is a sequence as tables of format 1 stored it. Unstamped receipts are still stored in this form.
+// StoredRanges is a sequence as release 0.1.0 stored it. Receipts without a stamp are still stored in this form.
 type StoredRanges struct {
 	Passed         uint64
 	MarkedAt, Born int64

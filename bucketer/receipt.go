@@ -10,11 +10,11 @@ type Receipt struct {
 	// Scope names the sequence. It is empty for a digest.
 	Scope string
 	Seq   uint64
-	// Stamp tells apart two messages with the same number, as in a stream that was recreated or restored. No clock
-	// needs to be right, because a receipt matches only the very same stamp. It is zero where numbers are never reused.
+	// Stamp distinguishes two messages with the same number, as in a stream that was recreated or restored. Stamps are
+	// compared only for equality, so no clock needs to be right. It is zero for sources that never reuse numbers.
 	Stamp int64
-	// Digest is the identity if Scope is empty. Beside a Scope, it is the identity that an earlier format gave the
-	// message.
+	// Digest is the identity if Scope is empty. If Scope is set, Digest is the identity that an earlier release gave
+	// the same message.
 	Digest Digest
 }
 

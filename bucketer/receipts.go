@@ -23,7 +23,7 @@ func (rs *Receipts) Add(r Receipt) {
 	rs.digests[r.Digest] = struct{}{}
 }
 
-// AddRanges puts every receipt that matches some ranges in the set.
+// AddRanges adds every receipt that the ranges cover to the set.
 func (rs *Receipts) AddRanges(scope string, ranges Ranges) {
 	s := rs.sequence(scope)
 	s.ranges = append(s.ranges, ranges)
@@ -46,16 +46,17 @@ func (rs *Receipts) Forget(digests []Digest) {
 	}
 }
 
-// Scopes lists the sequences that the set has receipts of.
+// Scopes returns the sorted scopes of the receipts in the set.
 func (rs *Receipts) Scopes() []string { return slices.Sorted(maps.Keys(rs.sequences)) }
 
 // HasDigests reports whether any receipt is a digest.
 func (rs *Receipts) HasDigests() bool { return len(rs.digests) > 0 }
 
-// Spans returns the numbers that the set has of a scope.
+// Spans returns the sequence numbers of the set's receipts in a scope.
 func (rs *Receipts) Spans(scope string) Spans { return rs.lookUp(scope).numbers() }
 
-// Suspects returns the numbers of a scope's stamped receipts that may be committed, as far as a progress can tell.
+// Suspects returns the sequence numbers of a scope's stamped receipts that may already be committed, according to
+// p.MayHave.
 func (rs *Receipts) Suspects(scope string, p Progress) (numbers Spans) {
 	for _, r := range rs.lookUp(scope).sorted() {
 		if r.seq > p.Highest {
@@ -74,7 +75,7 @@ func (rs *Receipts) Unstamped(scope string) Spans { return rs.lookUp(scope).unst
 // SetUnstamped replaces the numbers of a scope's receipts that have no stamp.
 func (rs *Receipts) SetUnstamped(scope string, numbers Spans) { rs.sequence(scope).unstamped = numbers }
 
-// lookUp never changes the set, so that several goroutines may read it at once.
+// lookUp returns a scope's receipts, which may be empty. It never changes the set, so concurrent readers are safe.
 func (rs *Receipts) lookUp(scope string) *sequence {
 	if s := rs.sequences[scope]; s != nil {
 		return s

@@ -5,14 +5,14 @@ import (
 	"slices"
 )
 
-// Entry is what an archive keeps of a message's place in its bucket.
+// Entry is the information about a message that the archive stores besides its content.
 type Entry struct {
-	Number  int // from 1
+	Number  int // the message's position in its bucket, from 1
 	Receipt Receipt
-	// Repeated and Shed depend on when the message arrived, so a replay cannot work them out. Repeated is also true for
-	// a resend that was rejected because its amounts differ.
+	// Repeated and Shed depend on when the message arrived, so a replay cannot recompute them. Repeated is also true
+	// for a resend that was rejected because its amounts differ.
 	Repeated, Shed bool
-	EventTime      int64 // zero if it gave no rows
+	EventTime      int64 // zero if the message gave no rows
 }
 
 // Entries yields the bucket's messages, in order of arrival.
@@ -32,8 +32,8 @@ func (b *Bucket) Entries() iter.Seq[Entry] {
 // MarkResend notes that the last message added counted as a resend when it first arrived.
 func (b *Bucket) MarkResend() { b.messages[len(b.messages)-1].resend = true }
 
-// LeaveOut returns the bucket without the messages that belong to other buckets. The rest keep their numbers and share
-// their rows with this bucket, which is not changed.
+// LeaveOut returns a copy of the bucket without the messages that now belong to other buckets. The rest keep their
+// numbers. The copy shares its rows with b, which is not changed.
 func (b *Bucket) LeaveOut(isElsewhere func(number int) bool) *Bucket {
 	rest := *b
 	rest.messages, rest.receipts = slices.Clone(b.messages), Receipts{}
@@ -48,8 +48,8 @@ func (b *Bucket) LeaveOut(isElsewhere func(number int) bool) *Bucket {
 	return &rest
 }
 
-// KeepRejected counts some messages as rejects, even if they can be decoded now. Rejects does not yield them, because
-// they are stored already.
+// KeepRejected counts the messages with these numbers as rejects, even if they can be decoded now. Rejects does not
+// yield them, because they are already stored.
 func (b *Bucket) KeepRejected(numbers []int) {
 	for _, number := range numbers {
 		if number <= len(b.messages) {

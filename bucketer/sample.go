@@ -2,7 +2,7 @@ package bucketer
 
 import "encoding/binary"
 
-// Sample is the share of its messages that a bucket keeps. The rest are shed.
+// Sample is the fraction of messages that a bucket keeps. The rest are shed.
 type Sample float64
 
 // All sheds nothing.

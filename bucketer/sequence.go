@@ -19,8 +19,8 @@ func compareStamped(a, b stamped) int {
 // sequence is the receipts of one scope.
 type sequence struct {
 	unstamped Spans
-	inOrder   []stamped            // the receipts that were added in ascending order, as nearly all are
-	late      map[stamped]struct{} // the others
+	inOrder   []stamped            // receipts that were added in ascending order, which nearly all are
+	late      map[stamped]struct{} // receipts that were added out of order
 	ranges    []Ranges
 }
 

@@ -15,13 +15,13 @@ func (s Span) Contains(seq uint64) bool { return s.First <= seq && seq <= s.Last
 // Empty reports whether the span has no number.
 func (s Span) Empty() bool { return s.Last < s.First }
 
-// Clip returns the numbers that two spans share.
+// Clip returns the intersection of two spans.
 func (s Span) Clip(to Span) Span { return Span{max(s.First, to.First), min(s.Last, to.Last)} }
 
-// Spans is a set of numbers. Its spans are in order, and none touches the next.
+// Spans is a set of sequence numbers, as sorted spans that neither overlap nor touch.
 type Spans []Span
 
-// Union returns the set of the numbers in some spans. It reorders its argument.
+// Union merges spans into a set. It sorts its argument in place.
 func Union(spans []Span) Spans {
 	slices.SortFunc(spans, func(a, b Span) int { return cmp.Compare(a.First, b.First) })
 	var union Spans
@@ -31,7 +31,7 @@ func Union(spans []Span) Spans {
 	return union
 }
 
-// from returns the index of the first span that reaches seq.
+// from returns the index of the first span that ends at or after seq.
 func (ss Spans) from(seq uint64) int {
 	if len(ss) == 0 || ss[len(ss)-1].Last < seq {
 		return len(ss)
@@ -39,7 +39,7 @@ func (ss Spans) from(seq uint64) int {
 	return sort.Search(len(ss), func(i int) bool { return ss[i].Last >= seq })
 }
 
-// Around returns the span that has a number.
+// Around returns the span that contains seq.
 func (ss Spans) Around(seq uint64) (span Span, found bool) {
 	if i := ss.from(seq); i < len(ss) && ss[i].Contains(seq) {
 		return ss[i], true

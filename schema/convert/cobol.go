@@ -51,7 +51,8 @@ func unpack(dst, packed []byte) (_ []byte, negative bool, err error) {
 	return dst, false, errNotPacked
 }
 
-// overpunched is the digits with a sign: plus and minus as EBCDIC has them, and minus as COBOL on ASCII writes it.
+// overpunched lists the characters that encode a digit 0-9 with a sign: EBCDIC's plus, EBCDIC's minus, and the minus of
+// COBOL on ASCII.
 const overpunched = "{ABCDEFGHI" + "}JKLMNOPQR" + "pqrstuvwxy"
 
 func unzone(dst, text []byte) (_ []byte, negative bool, err error) {

@@ -18,8 +18,8 @@ func tidy(text []byte) []byte {
 
 var errDecimalMark = errors.New(`may hold a decimal mark or a thousands mark; set the feed's decimal_mark to "." or ","`)
 
-// ConvertLoose is Convert for formats that people and spreadsheets write, where a number may be 1.234,5 and a bool
-// may be yes. With commaLikely, 1.234 is as doubtful as 1,234 always is.
+// ConvertLoose is Convert for formats that people and spreadsheets write, where a number may be 1.234,5 and a bool may
+// be yes. 1,234 is always refused as ambiguous unless the feed has a decimal_mark. With commaLikely, so is 1.234.
 func (c *Converter) ConvertLoose(text []byte, commaLikely bool) (value.Value, error) {
 	switch kind := c.column.Type.Kind; {
 	case kind == value.Bool:
@@ -55,7 +55,7 @@ func parseLooseBool(text []byte) (value.Value, error) {
 	return value.ParseBool(text)
 }
 
-// appendPlainNumber rewrites a number with a leading sign, a point, and nothing between thousands.
+// appendPlainNumber normalises a number to a leading sign, a decimal point and no thousands separators.
 func appendPlainNumber(dst, text []byte, declared byte, commaLikely bool) ([]byte, error) {
 	negative, text := cutLooseSign(text)
 	if negative {
@@ -82,7 +82,8 @@ func appendPlainNumber(dst, text []byte, declared byte, commaLikely bool) ([]byt
 	return append(dst, rest...), nil
 }
 
-// cutLooseSign also reads a Unicode minus, parentheses as accountants write them, and SAP's trailing minus.
+// cutLooseSign removes a number's sign. It also accepts a Unicode minus, accountants' parentheses, and SAP's trailing
+// minus.
 func cutLooseSign(text []byte) (negative bool, rest []byte) {
 	for _, around := range [...][2]string{{"\u2212", ""}, {"(", ")"}, {"", "-"}} {
 		if rest, ok := bytes.CutPrefix(text, []byte(around[0])); ok {
@@ -94,7 +95,7 @@ func cutLooseSign(text []byte) (negative bool, rest []byte) {
 	return digits.CutSign(text)
 }
 
-// findDecimalMark guesses the decimal mark. It is not sure if a lone mark could as well separate thousands, as in
+// findDecimalMark guesses the decimal mark. sure is false if a single mark could also be a thousands separator, as in
 // 1,234.
 func findDecimalMark(text []byte) (mark byte, sure bool) {
 	last := bytes.LastIndexAny(text, ".,")
@@ -103,14 +104,14 @@ func findDecimalMark(text []byte) (mark byte, sure bool) {
 	}
 	mark = text[last]
 	if bytes.IndexByte(text, mark) < last {
-		return '.' + ',' - mark, true // a mark that repeats stands between thousands
+		return '.' + ',' - mark, true // a repeated mark separates thousands, so the other is decimal
 	}
 	whole, between := digits.Cut(text[:last])
 	fraction, rest := digits.Cut(text[last+1:])
 	return mark, len(between)+len(rest) > 0 || len(fraction) != 3 || len(whole) == 0 || len(whole) > 3 || whole[0] == '0'
 }
 
-// appendGroups copies digits that may stand in groups of three. What is left can only be an exponent.
+// appendGroups copies digits, removing the separators between groups of three. rest is empty or an exponent.
 func appendGroups(dst, text []byte, decimalMark byte) (_, rest []byte, ok bool) {
 	first, rest := digits.Cut(text)
 	dst = append(dst, first...)

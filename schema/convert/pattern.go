@@ -11,8 +11,8 @@ import (
 	"github.com/bucketgate/bucketgate/schema/internal/digits"
 )
 
-// The reader of strftime patterns is our own because itchyny/timefmt-go (v0.1.9) gives wrong times without an error:
-// 31/02/2026 becomes 3 March, 01/02/26 by %Y the year 26, and the zone IST becomes UTC. It also refuses %-d and %6N.
+// We parse strftime patterns ourselves because itchyny/timefmt-go (v0.1.9) gives wrong times without an error:
+// 31/02/2026 becomes 3 March, %Y reads "26" as the year 26, and the zone IST becomes UTC. It also refuses %-d and %6N.
 
 // moment is a date and time as they were written.
 type moment struct {
@@ -31,7 +31,7 @@ var shorthands = [256]string{
 
 const directives = "YymdejHkIlMSfLNpPbBhaAzZ%"
 
-// cutDirective reads what follows a %. Flags only say how a number is padded, and any padding is read.
+// cutDirective returns the letter of the directive after a %. It skips padding flags, because any padding is accepted.
 func cutDirective(pattern string) (letter byte, rest string) {
 	rest = strings.TrimLeft(pattern, "-_:^0123456789")
 	if rest == "" {
@@ -40,7 +40,8 @@ func cutDirective(pattern string) (letter byte, rest string) {
 	return rest[0], rest[1:]
 }
 
-// CheckPattern says why a strftime pattern cannot be used. The error is worded to follow the pattern.
+// CheckPattern returns an error if a strftime pattern cannot be used. Its text is meant to be printed after the
+// pattern.
 func CheckPattern(pattern string) error {
 	var letters []byte
 	for strings.Contains(pattern, "%") {
@@ -87,7 +88,7 @@ func (m *moment) read(pattern string, text []byte) (rest []byte, ok bool) {
 }
 
 func (m *moment) readDirective(letter byte, text []byte, afterDigit bool) (rest []byte, ok bool) {
-	// Where numbers touch, only their widths tell them apart.
+	// A number that directly follows another must have its full width, since nothing else separates them.
 	number := func(into *int64, width int, least int64) ([]byte, bool) {
 		found, _ := digits.Cut(text[:min(width, len(text))])
 		*into = 0
@@ -104,7 +105,7 @@ func (m *moment) readDirective(letter byte, text []byte, afterDigit bool) (rest 
 	case 'Y':
 		return number(&m.year, 4, 1)
 	case 'y':
-		const pivot = 69 // POSIX's: 69 is 1969, and 68 is 2068
+		const pivot = 69 // as in POSIX: 69 is 1969, and 68 is 2068
 		rest, ok = number(&m.year, 2, 0)
 		m.year = 1900 + pivot + (m.year+100-pivot)%100
 		return rest, ok
@@ -178,7 +179,7 @@ func (m *moment) readOffset(text []byte) (rest []byte, ok bool) {
 	return rest, fields > 0
 }
 
-// cutName reads a name in full, or its first three letters.
+// cutName reads a month's or weekday's name, in full or as its first three letters.
 func cutName(text []byte, name string) (rest []byte, ok bool) {
 	rest, ok = cutWord(text, name)
 	if ok {
@@ -187,7 +188,7 @@ func cutName(text []byte, name string) (rest []byte, ok bool) {
 	return cutWord(text, name[:3])
 }
 
-// cutWord reads ASCII letters in either case.
+// cutWord removes word from the start of text, ignoring ASCII case.
 func cutWord(text []byte, word string) (rest []byte, ok bool) {
 	const lowerCase = 'a' - 'A'
 	for i := range len(word) {
@@ -198,7 +199,8 @@ func cutWord(text []byte, word string) (rest []byte, ok bool) {
 	return text[len(word):], true
 }
 
-// local returns the seconds since 1970 that the moment would be in UTC, if it exists.
+// local returns the moment as seconds since 1970, ignoring its offset. It reports false for a date or time that does
+// not exist.
 func (m *moment) local() (seconds int64, ok bool) {
 	hour := m.hour
 	if m.meridiem != "" {
@@ -217,7 +219,8 @@ func (m *moment) local() (seconds int64, ok bool) {
 	return days*secondsPerDay + hour*3600 + m.minute*60 + m.second, days < limit
 }
 
-// usualDates are read without being declared. In the last three, day and month may be the other way round.
+// usualDates are the patterns accepted when a column declares no format. In the last three, day and month may be
+// swapped.
 var usualDates = [...]string{
 	"%d/%b/%Y", "%Y/%m/%d", "%Y-%m-%d", "%Y.%m.%d", "%d %b %Y", "%d-%b-%Y", "%d%b%Y", "%b %d, %Y", "%b %d %Y", "%a, %d %b %Y",
 	"%d.%m.%Y", "%d/%m/%Y", "%d-%m-%Y",
@@ -278,7 +281,8 @@ func (m *moment) readUsualTime(text []byte) (ok bool) {
 
 var errNoMatch = errors.New("is in none of the usual forms")
 
-// moment reads text by the column's pattern, or else in one of the usual forms. unknown is the error for neither.
+// moment parses text with the column's pattern or, if it has none, in one of the usual forms. It returns the error
+// unknown if no usual form matches.
 func (c *Converter) moment(text []byte, unknown error) (m moment, local int64, err error) {
 	if pattern := string(c.column.Format); pattern == "" {
 		m, err = readUsual(text, c.dateOrder)

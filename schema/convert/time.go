@@ -11,7 +11,7 @@ import (
 	"github.com/bucketgate/bucketgate/schema/value"
 )
 
-// epochScales is how many decimal places of each unit make a microsecond.
+// epochScales gives, for each epoch unit, the power of ten that converts it to microseconds.
 var epochScales = map[schema.ValueFormat]int{"epoch_s": 6, "epoch_ms": 3, "epoch_us": 0, "epoch_ns": -3}
 
 const (
@@ -20,7 +20,8 @@ const (
 	dayNumberDigits = 5 // spreadsheets count days from 1900
 )
 
-// An event time keeps a margin, so that the month around it starts and ends within the years 1 to 9999 in any zone.
+// The valid ranges of timestamps and event times. An event time's is narrower, so that its whole month lies within the
+// years 1 to 9999 in any zone.
 var (
 	earliestTimestamp = time.Date(1, time.January, 1, 0, 0, 0, 0, time.UTC).UnixMicro()
 	latestTimestamp   = time.Date(10000, time.January, 1, 0, 0, 0, 0, time.UTC).UnixMicro() - 1
@@ -59,7 +60,7 @@ func (c *Converter) timestamp(text []byte) (value.Value, error) {
 	return c.instant((local-m.offset)*microsPerSecond + m.micros)
 }
 
-// ConvertTime fits a time to a timestamp column.
+// ConvertTime returns t as a value of a timestamp column, or an error if it is out of range.
 func (c *Converter) ConvertTime(t time.Time) (value.Value, error) { return c.instant(t.UnixMicro()) }
 
 func (c *Converter) epoch(text []byte) (value.Value, error) {
@@ -99,10 +100,10 @@ func (c *Converter) date(text []byte) (value.Value, error) {
 	return value.FromInt(local / secondsPerDay), nil
 }
 
-// clock reads timestamps in a zone. It caches a range of local time that has a single offset.
+// clock parses timestamps in a time zone. It caches the last range of local time that has a single UTC offset.
 type clock struct {
 	zone                *time.Location
-	from, until, offset int64 // seconds
+	from, until, offset int64 // the cached range and its offset, in seconds
 }
 
 // parse reads ISO 8601 as microseconds since 1970.
@@ -136,7 +137,8 @@ func (c *clock) parse(text []byte) (micros int64, ok bool) {
 	return (seconds-offset)*microsPerSecond + micros, ok
 }
 
-// offsetAt finds the offset of a local time. One that is repeated or skipped takes the offset from before the change.
+// offsetAt returns the UTC offset of a local time. A time that a clock change repeats or skips gets the offset from
+// before the change.
 func (c *clock) offsetAt(local int64) int64 {
 	if c.from <= local && local < c.until {
 		return c.offset
@@ -149,7 +151,7 @@ func (c *clock) offsetAt(local int64) int64 {
 			until = change.Unix() + max(offset, zones.Offset(change))
 		}
 		if local < until {
-			// A day after the last change is past whatever that one repeated or skipped.
+			// Start the cached range a day after the last change, which is past any repeated or skipped hour.
 			since, _ := at.ZoneBounds()
 			c.from, c.until, c.offset = min(local, since.Unix()+secondsPerDay), until, offset
 			return offset
@@ -177,7 +179,7 @@ func cutDate(text []byte) (days int64, rest []byte, ok bool) {
 	return days, rest, day <= 28 || days < monthStart(year, month+1)
 }
 
-// monthStart is the first of a month, which may be the 13th, in days since 1970.
+// monthStart returns the first day of a month, in days since 1970. Month 13 means January of the next year.
 func monthStart(year, month int64) int64 {
 	const daysTo1970 = 719468 // from 1 March of the year 0
 	// In a year that starts in March the leap day comes last, and every five months have 153 days.
@@ -187,7 +189,7 @@ func monthStart(year, month int64) int64 {
 	return year*365 + year/4 - year/100 + year/400 + (153*(month-3)+2)/5 - daysTo1970
 }
 
-// cutClock reads as many as it finds of hours, minutes and seconds, either all with colons between or none.
+// cutClock reads HH, HH:MM or HH:MM:SS, with or without the colons. fields is how many of the three it found.
 func cutClock(text []byte) (seconds int64, fields int, rest []byte) {
 	colons := len(text) > 2 && text[2] == ':'
 	for limit, unit := int64(24), int64(3600); fields < 3; limit, unit = 60, unit/60 {

@@ -1,6 +1,6 @@
-// Package document reads a feed file's YAML into a tree of nodes, and reads typed values from those nodes. A mistake
-// is noted with its line and reading goes on, so that a user sees all of a file's mistakes at once.
-// It knows no key of a feed. Its only I/O is reading the environment for ${NAME}.
+// Package document parses a feed file's YAML into a tree of nodes, and reads typed values from those nodes. Each
+// mistake is recorded with its line and reading continues, so that a user sees all of a file's mistakes at once. The
+// package knows nothing of a feed's keys. Its only I/O is reading the environment for ${NAME}.
 package document
 
 import (
@@ -43,11 +43,11 @@ func (n *Node) AppendJSON(dst []byte) []byte {
 	return append(dst, brackets[1])
 }
 
-// PutInQuotes is the remedy for text that YAML takes for its own syntax.
+// PutInQuotes is the remedy for text that YAML mistakes for its own syntax.
 const PutInQuotes = "put it in quotes"
 
-// Node is a part of a feed file. Every scalar is its source text, so 010 and no mean what they say.
-// A nil node is a key that the file leaves out. The methods that read a value return a zero value for it, in silence.
+// Node is a part of a feed file. Scalars keep their source text, so 010 is not octal and "no" is not false. A nil node
+// stands for a missing key: the methods that read a value return zero for it, and report no problem.
 type Node struct {
 	Shape    Shape
 	Key      string // the node's key, or for a list item the list's key
@@ -68,48 +68,50 @@ func (f *file) report(line int, text, remedy string) {
 	f.problems = append(f.problems, problem.Problem{File: f.name, Line: line, Text: text, Remedy: remedy})
 }
 
-// Parse returns the root of a file. If the file cannot be read as YAML, the root is Broken and has a problem.
+// Parse returns the root node of a file. If the file is not valid YAML, the root's shape is Broken and a problem is
+// recorded.
 func Parse(name string, text []byte) *Node {
 	f := &file{name: name}
 	return cmp.Or(f.parse(text), &Node{file: f})
 }
 
-// Detached returns a node that is in no file, to try a name on.
+// Detached returns a node that belongs to no file. It lets a caller run a check without reporting its problems.
 func Detached(key string) *Node { return &Node{Key: key, file: &file{}} }
 
-// Report notes a mistake at the node's line.
+// Report records a mistake at the node's line.
 func (n *Node) Report(text, remedy string) { n.file.report(n.Line, text, remedy) }
 
-// Problems returns what has been noted so far in the node's whole file.
+// Problems returns the mistakes recorded so far in the node's whole file.
 func (n *Node) Problems() problem.List { return n.file.problems }
 
-// Silently runs read, and forgets what it has noted in the node's file.
+// Silently calls read, and discards any problems that it reports in the node's file.
 func (n *Node) Silently(read func()) {
 	before := n.file.problems
 	read()
 	n.file.problems = before
 }
 
-// Place reads "file:line".
+// Place returns the node's position as "file:line".
 func (n *Node) Place() string { return fmt.Sprintf("%s:%d", n.file.name, n.Line) }
 
-// Derive returns a new scalar on the node's line, so that a part of a text or a name made from it can be checked.
+// Derive returns a new scalar node at this node's line, so that mistakes in a derived text are reported at the right
+// place.
 func (n *Node) Derive(key, text string) *Node {
 	return &Node{Shape: Scalar, Key: key, Line: n.Line, Raw: text, file: n.file}
 }
 
-// Shape is the kind of YAML that a node is.
+// Shape says whether a node is a scalar, a list or a mapping.
 type Shape uint8
 
 // The shapes.
 const (
-	Broken Shape = iota // already reported
+	Broken Shape = iota // an invalid node, whose problem is already reported
 	Scalar
 	List
 	Mapping
 )
 
-// Get follows keys down through mappings.
+// Get returns the node at a path of mapping keys, or nil if there is none.
 func (n *Node) Get(keys ...string) *Node {
 	for _, key := range keys {
 		if n == nil || n.Shape != Mapping {

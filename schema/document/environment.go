@@ -9,7 +9,7 @@ import (
 	"github.com/bucketgate/bucketgate/schema/problem"
 )
 
-// Syntax is the form that a text must have, and the remedy for one that does not.
+// Syntax is a pattern that a text must match, and the advice to give if it does not.
 type Syntax struct {
 	Pattern *regexp.Regexp
 	Remedy  string
@@ -17,7 +17,8 @@ type Syntax struct {
 
 var variable = regexp.MustCompile(`\$\{[^}]*\}?`)
 
-// Literal reads a key that is part of the stored definition, and so must mean the same everywhere.
+// Literal reads a value that is part of the stored definition. It refuses ${NAME}, because the value must be the same
+// on every gateway.
 func (n *Node) Literal(syntax Syntax) string {
 	if n != nil && strings.Contains(n.Raw, "${") {
 		n.Report(n.Key+" cannot read the environment, since all gateways of the feed share it", "write the value here")
@@ -26,8 +27,8 @@ func (n *Node) Literal(syntax Syntax) string {
 	return n.Expanded(syntax)
 }
 
-// Expanded reads a source's key, with ${NAME} taken from the environment.
-// A problem shows the text as written, since the environment may contain secrets.
+// Expanded reads a value and replaces each ${NAME} from the environment. Problems quote the unexpanded text, since the
+// environment may contain secrets.
 func (n *Node) Expanded(syntax Syntax) string {
 	text, ok := n.Text()
 	value := variable.ReplaceAllStringFunc(text, func(reference string) string {
@@ -52,12 +53,13 @@ func (n *Node) Expanded(syntax Syntax) string {
 	return value
 }
 
-// environment reads a variable, or else the file that the same name plus _FILE names.
+// environment returns the variable NAME or, if that is empty, the contents of the file named by NAME_FILE.
 func environment(name string) (string, error) {
 	file := os.Getenv(name + "_FILE")
 	if value := os.Getenv(name); value != "" || file == "" {
 		return value, nil
 	}
 	text, err := os.ReadFile(file)
-	return strings.TrimRight(string(text), "\r\n"), problem.WithoutPath(err) // which may be the secret itself by mistake
+	// The path may be the secret itself, by mistake.
+	return strings.TrimRight(string(text), "\r\n"), problem.WithoutPath(err)
 }

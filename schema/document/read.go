@@ -35,7 +35,7 @@ func (n *Node) Unmarshal(into encoding.TextUnmarshaler, remedy string) {
 // IsEmpty reports whether the key is left out, or has nothing after its colon.
 func (n *Node) IsEmpty() bool { return n == nil || n.Shape == Scalar && n.Raw == "" }
 
-// Is reports whether n has a shape, and notes it if n has another.
+// Is reports whether n has the wanted shape. If it has another, that is recorded as a problem.
 func (n *Node) Is(want Shape, remedy string) bool {
 	names := [...]string{Scalar: "a single value", List: "a list", Mapping: "a mapping"}
 	if n == nil || n.Shape == Broken {
@@ -47,7 +47,7 @@ func (n *Node) Is(want Shape, remedy string) bool {
 	return n.Shape == want
 }
 
-// HasOnly reports whether n is a mapping, and notes any key of it that is not known.
+// HasOnly reports whether n is a mapping, and records a problem for each unknown key in it.
 func (n *Node) HasOnly(known ...string) bool {
 	if !n.Is(Mapping, "give it keys from: "+strings.Join(known, ", ")) {
 		return false
@@ -60,7 +60,7 @@ func (n *Node) HasOnly(known ...string) bool {
 	return true
 }
 
-// Entries returns the parts of a mapping whose keys the user picks.
+// Entries returns the entries of a mapping whose keys the user chooses, such as columns. It must not be empty.
 func (n *Node) Entries(example string) []*Node {
 	if !n.Is(Mapping, "write entries such as "+example) {
 		return nil
@@ -71,7 +71,7 @@ func (n *Node) Entries(example string) []*Node {
 	return n.Children
 }
 
-// Need returns a key that must be there.
+// Need returns a required key's node. If the key is missing, it records a problem and returns nil.
 func (n *Node) Need(key, example string) *Node {
 	child := n.Get(key)
 	misspelt := func(other *Node) bool {
@@ -126,7 +126,7 @@ func (n *Node) Flag() bool {
 	return Choice(n, "true", "false") == "true"
 }
 
-// Texts reads a list of texts that is not empty.
+// Texts reads a non-empty list of strings.
 func (n *Node) Texts() []string {
 	var texts []string
 	for _, item := range n.FilledList() {

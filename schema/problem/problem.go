@@ -15,7 +15,7 @@ import (
 	"github.com/agnivade/levenshtein"
 )
 
-// WithoutPath takes the path out of a file error, for a message that already names it or must not.
+// WithoutPath strips the path from a file error. Use it when the message already names the path, or must not reveal it.
 func WithoutPath(err error) error {
 	if failure, ok := errors.AsType[*fs.PathError](err); ok {
 		return failure.Err
@@ -23,18 +23,18 @@ func WithoutPath(err error) error {
 	return err
 }
 
-// Names returns the keys of a table in order, as Suggest lists them.
+// Names returns a map's keys in sorted order, for use with Suggest.
 func Names[K ~string, V any](table map[K]V) []K { return slices.Sorted(maps.Keys(table)) }
 
 // Problem is one mistake in a feed file.
 type Problem struct {
 	File   string
-	Line   int // zero when the mistake is the file as a whole
+	Line   int // zero if the mistake concerns the whole file
 	Text   string
 	Remedy string
 }
 
-// String reads "file:line: problem; remedy".
+// String formats the problem as "file:line: problem; remedy".
 func (p Problem) String() string {
 	if p.Line == 0 {
 		return fmt.Sprintf("%s: %s; %s", p.File, p.Text, p.Remedy)
@@ -42,7 +42,7 @@ func (p Problem) String() string {
 	return fmt.Sprintf("%s:%d: %s; %s", p.File, p.Line, p.Text, p.Remedy)
 }
 
-// List is every mistake found. As an error it has a line for each.
+// List is a list of problems. Its error text has one line for each.
 type List []Problem
 
 func (ps List) Error() string {

@@ -11,7 +11,7 @@ import (
 	"github.com/bucketgate/bucketgate/schema/internal/digits"
 )
 
-// Rounding is what a column does with digits beyond its scale.
+// Rounding is how a column rounds digits beyond its scale.
 type Rounding string
 
 // The ways to round.
@@ -21,12 +21,13 @@ const (
 	Down     Rounding = "down"      // towards zero
 )
 
-// Away reports whether to round away from zero, given how the dropped part compares with a half.
+// Away reports whether to round away from zero. againstHalf is -1, 0 or 1 as the dropped digits are below, at or above
+// a half. odd is true if the last kept digit is odd.
 func (r Rounding) Away(againstHalf int, odd bool) bool {
 	return r != Down && (againstHalf > 0 || againstHalf == 0 && (r == HalfUp || odd))
 }
 
-// ErrNotNumber is the error for text that is no number at all, as opposed to one that does not fit.
+// ErrNotNumber is the error for text that is not a number, as opposed to a number that does not fit.
 var ErrNotNumber = errors.New("is not a number")
 
 func outOfRange(t Type) error { return fmt.Errorf("is out of range for %s", t) }
@@ -36,7 +37,8 @@ func TooPrecise(t Type) error {
 	return fmt.Errorf("has more decimal places than %s holds; set the column's round key to round it", t)
 }
 
-// ParseExact reads an Int, a BigInt or a Decimal. Short, plain numbers need no more than its one loop.
+// ParseExact parses an Int, a BigInt or a Decimal. Short, plain numbers take the fast path, and others go to
+// parseLongExact.
 func ParseExact(text []byte, t *Type, round Rounding) (Value, error) {
 	var n int64
 	unscaled, point := text, -1
@@ -72,7 +74,7 @@ func parseLongExact(text []byte, t *Type, round Rounding) (Value, error) {
 	if !ok {
 		return Value{}, ErrNotNumber
 	}
-	// The buffer starts with a spare zero, for a carry to run into.
+	// The buffer starts with a spare zero, in case rounding carries into a new digit.
 	var buffer [1 + MaxPrecision]byte
 	unscaled := append(buffer[:0], '0')
 	count, kept := len(n.Whole)+len(n.Fraction), len(n.Whole)+n.Exponent+t.Scale
@@ -120,7 +122,7 @@ func (t *Type) FromUnscaled(n int64) (Value, error) {
 	return FromInt(n), nil
 }
 
-// FromDigits makes a value from its unscaled digits, which it does not keep.
+// FromDigits makes a value from its digits without the decimal point. The caller may reuse the slice.
 func (t *Type) FromDigits(negative bool, unscaled []byte) (Value, error) {
 	for len(unscaled) > 1 && unscaled[0] == '0' {
 		unscaled = unscaled[1:]

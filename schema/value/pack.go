@@ -2,8 +2,8 @@ package value
 
 import "encoding/binary"
 
-// A packed value starts with a varint: 0 is NULL, 1 comes before a signed varint, 2n before a text of n bytes,
-// and 2n+3 is the number n itself. The form is never stored.
+// A packed value starts with a varint: 0 is NULL, 1 is followed by a signed varint, 2n is followed by a text of n
+// bytes, and 2n+3 is the number n itself. This form exists only in memory.
 const (
 	packedNull   = 0
 	packedSigned = 1
@@ -11,7 +11,7 @@ const (
 	packedMax    = 1 << 62
 )
 
-// Pack appends the row to dst in a few bytes a value.
+// Pack appends the row to dst in a compact form.
 func (r Row) Pack(dst []byte) []byte {
 	for _, v := range r {
 		switch {

@@ -11,7 +11,8 @@ import (
 	"github.com/bucketgate/bucketgate/schema/internal/digits"
 )
 
-// FitText makes a Text, if text is UTF-8 without NUL of at most length characters. The value points into text.
+// FitText makes a Text value. It fails unless text is valid UTF-8, has no NUL, and has at most length characters. The
+// value points into text.
 func FitText(text []byte, length int) (Value, error) {
 	characters := 0
 	for i := 0; i < len(text); characters++ {
@@ -34,7 +35,7 @@ func FitText(text []byte, length int) (Value, error) {
 	return FromText(text), nil
 }
 
-// ParseFloat reads a decimal number as a Float. NaN and infinities are not numbers.
+// ParseFloat reads a decimal number as a Float. It refuses NaN and infinities.
 func ParseFloat(text []byte) (Value, error) {
 	n, ok := digits.Parse(text)
 	if !ok {
@@ -49,8 +50,8 @@ func ParseFloat(text []byte) (Value, error) {
 
 var errFloatRange = errors.New("is out of range for float: its size must be 0, or from 1e-280 to 1e280")
 
-// FitFloat makes a Float, if it leaves room for sums and averages, which a database refuses once they overflow or
-// underflow. isZero says whether the exact number was 0, since one that is too small for a float has become 0 too.
+// FitFloat makes a Float. It refuses extreme magnitudes, because a database fails when a sum or average overflows or
+// underflows. isZero says whether the exact number was 0, as opposed to too small for a float.
 func FitFloat(f float64, isZero bool) (Value, error) {
 	if size := math.Abs(f); size > 1e280 || size < 1e-280 && !isZero {
 		return Value{}, errFloatRange

@@ -5,12 +5,12 @@ import (
 	"time"
 )
 
-// Value is one value of a column, whose Type says how to read it. The zero Value is NULL.
-// At four words it stays in registers, and a fifth would make converting much slower.
+// Value is one value of a column, whose Type says how to read it. The zero Value is NULL. Do not add a field: four
+// words fit in registers, and a fifth would make converting much slower.
 type Value struct {
-	// text is a Text, or the signed, unscaled digits of a Decimal too long for number. It is nil only in NULL.
+	// text is a Text's bytes, or the signed, unscaled digits of a Decimal too long for number. It is nil only for NULL.
 	text []byte
-	// number is an integer, an unscaled Decimal, a Float's bits, 0 or 1, days or microseconds since 1970.
+	// number is an integer, an unscaled Decimal, a Float's bits, a Bool's 0 or 1, or days or microseconds since 1970.
 	number int64
 }
 
@@ -47,7 +47,7 @@ func FromText(text []byte) Value {
 // FromInt makes an Int or a BigInt.
 func FromInt(n int64) Value { return Value{text: []byte{}, number: n} }
 
-// FromFloat makes a Float. There is only one zero, so that equal values make equal keys.
+// FromFloat makes a Float. It turns -0 into 0, so that equal values give equal keys.
 func FromFloat(f float64) Value {
 	if f == 0 {
 		return FromInt(0)
@@ -84,7 +84,7 @@ func (v Value) Int() int64 { return v.number }
 // Float returns a Float.
 func (v Value) Float() float64 { return math.Float64frombits(uint64(v.number)) }
 
-// IsTrue reads a Bool, and is false of NULL.
+// IsTrue returns a Bool's value, and false for NULL.
 func (v Value) IsTrue() bool { return v.number != 0 }
 
 // Time returns a Timestamp, in UTC.

@@ -9,17 +9,17 @@ import (
 
 const maxNotes = 20
 
-// File is a file as its cutter sees it.
+// File is an open file, as a Cutter sees it.
 type File struct {
 	Feed *schema.Feed
 	In   *Window
 
-	Charset   string      // that the file is known to be in; the window then has UTF-8
-	Converted bool        // from another than UTF-8
+	Charset   string      // the file's encoding, if known; In then has UTF-8
+	Converted bool        // true if that encoding is not UTF-8
 	Context   FileContext // a cutter that changes it calls ContextChanged
 
-	Message source.Message // the last one emitted
-	Line    int            // where that starts
+	Message source.Message // the last message emitted
+	Line    int            // the line on which Message starts
 
 	start    int64
 	seenUTF8 bool // a record has had valid UTF-8 beyond ASCII
@@ -37,7 +37,7 @@ func (f *File) Notef(format string, args ...any) {
 	}
 }
 
-// ContextChanged gives the messages from now on the new Context.
+// ContextChanged applies the current Context to all messages emitted from now on.
 func (f *File) ContextChanged() { f.encoded = f.Context.encode() }
 
 var errOverlong = fmt.Errorf("the record is longer than the limit of %s, and only its start is kept", maxMessageBytes)

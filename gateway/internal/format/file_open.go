@@ -12,7 +12,7 @@ import (
 	"github.com/bucketgate/bucketgate/schema/charset"
 )
 
-// foreignMarks start files that people give in place of a text.
+// foreignMarks are the magic numbers of binary files that users may supply by mistake, each with advice.
 var foreignMarks = [...][2]string{
 	{"PK\x03\x04", "a ZIP archive or an Excel workbook; unpack it, or save it as CSV"},
 	{"\xd0\xcf\x11\xe0", "an old Excel workbook; save it as CSV"},
@@ -22,8 +22,8 @@ var foreignMarks = [...][2]string{
 	{"\x00\x00\xfe\xff", "UTF-32; save it as UTF-8"},
 }
 
-// open undoes what lies between a file's bytes and its records: gzip, a mark, an encoding in which the format's
-// punctuation cannot be seen, and lines to skip.
+// open prepares a file for cutting. It decompresses gzip, removes a byte-order mark, converts an encoding that is not
+// ASCII-compatible, and skips the lines that the feed says to skip.
 func (f *File) open() error {
 	if f.In.HasText(0, gzipMark) {
 		f.In = newWindow(&unzipper{file: f.In})
@@ -57,8 +57,8 @@ func (f *File) open() error {
 	return nil
 }
 
-// markedCharset reads and drops a byte-order mark. UTF-16 without one is recognized by the NUL beside its first
-// letters.
+// markedCharset consumes a byte-order mark and returns its encoding, or nil. It recognizes UTF-16 without one by the
+// NULs beside its first letters.
 func (f *File) markedCharset() *charset.Charset {
 	in, options := f.In, &f.Feed.Format
 	if options.Encoding.IsEBCDIC() && options.RecordLength > 0 {
@@ -81,8 +81,8 @@ func (f *File) markedCharset() *charset.Charset {
 	return nil
 }
 
-// DetectEncoding takes a file for Windows-1252, as spreadsheets save it, while its records are not UTF-8 and look
-// Western. Any other record that is not UTF-8 stays as it is, and becomes a reject that names the encoding key.
+// DetectEncoding assumes Windows-1252, which spreadsheets use, while a file's records are not UTF-8 and look Western.
+// Any other record that is not UTF-8 is left unchanged, and becomes a reject that mentions the encoding key.
 func (f *File) DetectEncoding(record []byte) {
 	if f.Feed.Format.Encoding != nil || f.Charset != "" || f.seenUTF8 {
 		return
@@ -106,7 +106,7 @@ func (f *File) DetectEncoding(record []byte) {
 	}
 }
 
-// LineCharset is what the window's text is in, or nil for UTF-8.
+// LineCharset returns the encoding of the window's text, or nil for UTF-8.
 func (f *File) LineCharset() *charset.Charset {
 	if f.Charset != "" {
 		return nil
@@ -116,8 +116,8 @@ func (f *File) LineCharset() *charset.Charset {
 
 func isASCII(text []byte) bool { return utf8.RuneCount(text) == len(text) && utf8.Valid(text) }
 
-// looksWestern guesses whether text is Windows-1252. It is false for other scripts, whose words are runs of high bytes,
-// and mostly for the code pages of DOS and the Mac, whose letters lie where Windows-1252 has rare signs.
+// looksWestern guesses whether text is Windows-1252. It is false for other scripts, whose words are runs of high bytes.
+// It is mostly false for the DOS and Mac code pages, whose letters use bytes that are rare in Windows-1252.
 func looksWestern(text []byte) bool {
 	const commonSigns = "\x80\x85\x91\x92\x93\x94\x95\x96\x97\x99\x8a\x8c\x8e\x9a\x9c\x9e" // €…‘’“”•–—™ŠŒŽšœž
 	run := 0
@@ -132,10 +132,10 @@ func looksWestern(text []byte) bool {
 	return true
 }
 
-// ErrBrokenGzip is the flaw of the last message of a file whose gzip is damaged or cut short.
+// ErrBrokenGzip is set as the Flaw of a file's last message if the file's gzip data is damaged or cut short.
 var ErrBrokenGzip = errors.New("the rest of the file is lost to broken gzip")
 
-// unzipper tells damage in a gzip file from a failure to read it.
+// unzipper decompresses gzip. It distinguishes damaged data, which is ErrBrokenGzip, from a failed read.
 type unzipper struct {
 	file *Window
 	gzip *gzip.Reader

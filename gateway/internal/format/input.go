@@ -18,8 +18,9 @@ const (
 	gzipMark       = "\x1f\x8b\x08"
 )
 
-// FileContext is what source.Message.Context holds. It is stored with rejects, so its fields may only be added to.
-// It has only what a file itself showed, and what a feed declares comes first.
+// FileContext is what is needed from a file to decode one of its records alone. It is stored in source.Message.Context,
+// and with rejects, so fields may only be added. It has only what was detected in the file; the feed's keys override
+// it.
 type FileContext struct {
 	Version    int               `json:"version"`
 	Encoding   string            `json:"encoding,omitempty"`
@@ -37,14 +38,14 @@ func (c FileContext) encode() []byte {
 // Input is a message made ready for a scanner.
 type Input struct {
 	Feed *schema.Feed
-	// Body is UTF-8. Only where the format counts bytes may it still be in its own character set.
+	// Body is UTF-8, except that a format whose positions count bytes gets it in its original encoding.
 	Body      []byte
-	Charset   *charset.Charset // of the payload; nil if nothing says
+	Charset   *charset.Charset // the payload's encoding; nil if unknown
 	Converted bool
 	Context   FileContext
-	Contexts  int // changes when Context does
+	Contexts  int // incremented whenever Context changes
 
-	declarer   EncodingDeclarer // nil if the format is none
+	declarer   EncodingDeclarer // nil if messages of this format cannot declare an encoding
 	encoded    []byte
 	fileHad    *charset.Charset
 	text       []byte
@@ -102,14 +103,16 @@ func (in *Input) expand() error {
 	return nil
 }
 
-// convert trusts the queue first, then a byte-order mark, then the feed, and last what the file showed.
+// convert converts the body to UTF-8. It takes the encoding from the queue, or else a byte-order mark, the feed, or
+// what was detected in the file.
 func (in *Input) convert(sentIn string) (err error) {
 	options := &in.Feed.Format
 	if marked, length := charset.Marked(in.Body); marked != nil && (options.RecordLength == 0 || len(in.Body) > options.RecordLength) {
 		in.Body, in.Charset = in.Body[length:], marked
 	}
 	if sentIn != "" {
-		// A mark also shows that a file in the feed's own encoding was saved again.
+		// The body is already UTF-8. It also counts as converted if the feed declares another encoding, as when a file
+		// was saved again with a byte-order mark.
 		in.Charset, in.Converted = charset.UTF8, sentIn != charset.UTF8.String() || IsOwnEncoding(options.Encoding)
 		return nil
 	}

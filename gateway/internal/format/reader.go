@@ -8,28 +8,30 @@ import (
 	"github.com/bucketgate/bucketgate/schema"
 )
 
-// Reader cuts a file into messages, in bounded memory. The same feed cuts the same bytes in the same places, however
-// they arrive, and a message is handed out without reading beyond the end of its last line.
+// Reader splits a file into messages, in bounded memory. The result does not depend on how the reads are chunked. A
+// message is returned without reading past the end of its last line.
 type Reader struct {
 	file   File
 	cutter Cutter
 	err    error
 }
 
-// NewReader reads nothing yet.
+// NewReader returns a Reader for a file. It reads nothing until Next is called.
 func NewReader(feed *schema.Feed, file io.Reader) *Reader {
 	return &Reader{file: File{Feed: feed, In: newWindow(file)}}
 }
 
-// Next returns a message that is valid until the next call. Its receipt, origin, subject and arrival time are for the
-// caller to set. An error is final: io.EOF, that of a read, or, before any message, why this feed cannot read the file.
+// Next returns a message that is valid until the next call. The caller sets its receipt, origin, subject and arrival
+// time. Any error is final. It is io.EOF, a read error or, before the first message, the reason why this feed cannot
+// read the file.
 func (r *Reader) Next() (*source.Message, error) {
 	if r.err != nil {
 		return nil, r.err
 	}
 	r.file.Message = source.Message{}
 	r.err = r.next()
-	// A failed read may have cut a record short. Only damage in the file itself will be there the next time too.
+	// A failed read may have cut a record short, so return the error instead. Broken gzip is permanent, and becomes a
+	// reject.
 	if failure := r.file.In.failure(); failure != nil {
 		if r.err = failure; errors.Is(failure, ErrBrokenGzip) {
 			r.err, r.file.Message.Flaw = io.EOF, failure
@@ -58,10 +60,10 @@ func (r *Reader) next() error {
 	return r.cutter.Cut()
 }
 
-// Line is where the last message starts, from 1. In a file of fixed-length records it is the record's number.
+// Line returns the line on which the last message starts, from 1. For fixed-length records it is the record's number.
 func (r *Reader) Line() int { return r.file.Line }
 
-// Start is the position of the last message's first byte, from 1, in the file as it is once unpacked and converted.
+// Start returns the position of the last message's first byte, from 1, after decompression and conversion.
 func (r *Reader) Start() int64 { return r.file.start }
 
 // Notes returns what the reader has inferred or skipped since the last call, for the user to see.

@@ -23,7 +23,7 @@ func asReason(err error) error {
 	return errors.New(text)
 }
 
-// Quote shows the start of a value, with whatever does not print escaped.
+// Quote returns the start of a value in quotes, with unprintable characters escaped.
 func Quote(value []byte) string {
 	shown := 0
 	for width := 0; shown < len(value) && width < maxQuotedBytes; {
@@ -37,7 +37,8 @@ func Quote(value []byte) string {
 	return strconv.Quote(string(value))
 }
 
-// CheckUTF8 finds bad bytes in the parts of a message that no column reads. One in a key would hide its value.
+// CheckUTF8 fails if any part of a message is not UTF-8. That includes parts which no column reads, since a bad byte in
+// a key would silently hide its value.
 func CheckUTF8(body []byte) error {
 	if utf8.Valid(body) {
 		return nil

@@ -8,7 +8,8 @@ import (
 	"github.com/bucketgate/bucketgate/schema"
 )
 
-// Head returns about the first n bytes of a file's text, as a Reader would see them. What is not UTF-8 becomes a "?".
+// Head returns about the first n bytes of a file's text, as a Reader would see them. Invalid UTF-8 is replaced with
+// "?".
 func Head(feed *schema.Feed, file io.Reader, n int) (head []byte, whole bool, err error) {
 	r := &File{Feed: feed, In: newWindow(file)}
 	if err := r.open(); err != nil {
@@ -31,27 +32,28 @@ func Head(feed *schema.Feed, file io.Reader, n int) (head []byte, whole bool, er
 	return bytes.ToValidUTF8(head, []byte("?")), whole, nil
 }
 
-// Visitor is told what stands at one place of a message in a nested format. The elements of an array share its place.
+// Visitor receives the values found at one path of a JSON or XML message. All elements of an array have the array's
+// path.
 type Visitor interface {
 	// Object starts a JSON object or an XML element.
 	Object()
 	// Member returns the visitor of a key, an element or an @attribute of the last Object.
 	Member(name string) Visitor
-	// Array starts a JSON array, which may be nested right inside another.
+	// Array starts a JSON array. nested is true if it is directly inside another array.
 	Array(nested bool)
-	// Text is a JSON string, or the text of an attribute or an element. White space between elements is none.
+	// Text receives a JSON string, or the text of an XML attribute or element. White space between elements is skipped.
 	Text(text []byte)
-	// Literal is a JSON number or bool.
+	// Literal receives a JSON number or bool.
 	Literal(text []byte)
 }
 
 // Surveyor gives the text of messages to a caller that inspects all of their fields, not only a feed's columns.
 type Surveyor struct{ in *Input }
 
-// NewSurveyor needs only the feed's format.
+// NewSurveyor returns a Surveyor. Only the feed's format needs to be set.
 func NewSurveyor(feed *schema.Feed) *Surveyor { return &Surveyor{newInput(feed)} }
 
-// Text returns a message as its scanner would get it, in valid UTF-8, until the next call.
+// Text returns a message's body as a scanner would get it, in valid UTF-8. It is valid until the next call.
 func (s *Surveyor) Text(m *source.Message) ([]byte, error) {
 	if m.Flaw != nil {
 		return nil, m.Flaw

@@ -15,23 +15,23 @@ const (
 	maxWindowBytes = int(maxMessageBytes) + 2
 )
 
-// Window is the part of a file that has been read and not yet cut. It reads only when asked for a byte that it
-// lacks, since a read may block for as long as a file does not grow.
+// Window buffers the part of a file that has been read but not yet cut into messages. It reads only when a byte is
+// needed, because a read may block until the file grows.
 type Window struct {
 	from    io.Reader
 	buffer  []byte
-	Data    []byte // within buffer
-	err     error  // what ended the reading
-	Line    int    // of Data[0], from 1
+	Data    []byte // the unconsumed bytes, a slice of buffer
+	err     error  // the error that ended reading, such as io.EOF
+	Line    int    // the line number of Data[0], from 1
 	offset  int64  // the position of Data[0] in the input
 	afterCR bool
-	starved bool // a byte was wanted after err
+	starved bool // true once a caller has needed bytes beyond err
 	EBCDIC  bool
 }
 
 func newWindow(from io.Reader) *Window { return &Window{from: from, Line: 1} }
 
-// Read lets a decompressor or a converter take over from where the window is.
+// Read consumes the window's bytes, so that a decompressor or converter can continue from its position.
 func (w *Window) Read(into []byte) (int, error) {
 	if !w.Has(0) {
 		return 0, w.err
@@ -49,7 +49,8 @@ func (w *Window) failure() error {
 	return w.err
 }
 
-// Has reports whether Data[i] exists, reading if need be. It does not at the file's end, or when the window is full.
+// Has reports whether Data[i] exists, reading more if necessary. It is false at the end of the file, or if the window
+// is full.
 func (w *Window) Has(i int) bool { return i < len(w.Data) || w.readTo(i) }
 
 func (w *Window) readTo(i int) bool {
@@ -77,7 +78,7 @@ func (w *Window) readTo(i int) bool {
 // Full reports whether the window has all that it may keep of one record.
 func (w *Window) Full() bool { return len(w.Data) >= maxWindowBytes }
 
-// HasText reports whether text stands at i.
+// HasText reports whether text occurs at offset i.
 func (w *Window) HasText(i int, text string) bool {
 	for j := range len(text) {
 		if !w.Has(i+j) || w.Data[i+j] != text[j] {
@@ -87,7 +88,7 @@ func (w *Window) HasText(i int, text string) bool {
 	return true
 }
 
-// Take cuts off n bytes, which stay valid until the window next reads.
+// Take consumes and returns n bytes. They are valid until the window next reads.
 func (w *Window) Take(n int) []byte {
 	taken := w.Data[:n:n]
 	w.Data, w.offset = w.Data[n:], w.offset+int64(n)
@@ -109,7 +110,8 @@ func (w *Window) Take(n int) []byte {
 	return taken
 }
 
-// LineEnd finds the first CR or LF from i on, or else the end of all that the window can keep.
+// LineEnd returns the position of the first CR or LF at or after i. If there is none, it returns the length of the
+// buffered data.
 func (w *Window) LineEnd(i int) int {
 	if w.EBCDIC {
 		for w.Has(i) && !EndsLine(w.Data[i], true) {
@@ -117,7 +119,7 @@ func (w *Window) LineEnd(i int) int {
 		}
 		return i
 	}
-	const stride = 4096 // keeps the search for an LF short in a file that has none
+	const stride = 4096 // limits the search for an LF in a file that has only CRs
 	for w.Has(i) {
 		part := w.Data[i:min(i+stride, len(w.Data))]
 		end := len(part)
@@ -135,7 +137,7 @@ func (w *Window) LineEnd(i int) int {
 	return len(w.Data)
 }
 
-// skipLine drops all up to the next line end, however far that is.
+// skipLine discards everything up to the next line end, even if that is more than the window can buffer.
 func (w *Window) skipLine() {
 	for w.Has(0) && !EndsLine(w.Data[0], w.EBCDIC) {
 		w.Take(w.LineEnd(0))

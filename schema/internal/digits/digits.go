@@ -21,7 +21,7 @@ type Numeral struct {
 
 // Parse reports whether the whole text is a number.
 func Parse(text []byte) (n Numeral, ok bool) {
-	const exponentMax = 100_000_000 // beyond the digits of any message, and far from overflow
+	const exponentMax = 100_000_000 // larger than any message's digit count, yet far from overflow
 	n.Negative, text = CutSign(text)
 	n.Whole, text = Cut(text)
 	if len(text) > 0 && text[0] == '.' {
@@ -44,7 +44,7 @@ func Parse(text []byte) (n Numeral, ok bool) {
 	return n, len(text) == 0 && len(n.Whole)+len(n.Fraction) > 0
 }
 
-// Digit returns a digit, counted from the first one written. Outside the written digits it is 0.
+// Digit returns the ith digit, counting from the first one written. Beyond the written digits it returns '0'.
 func (n *Numeral) Digit(i int) byte {
 	switch {
 	case i < 0 || i >= len(n.Whole)+len(n.Fraction):

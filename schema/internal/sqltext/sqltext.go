@@ -8,10 +8,11 @@ import (
 )
 
 var (
-	// inert matches what SQL does not read as words: comments, strings and quoted names, and the start of a
-	// dollar-quoted string.
+	// inert matches the parts of SQL that cannot contain keywords: comments, strings, quoted names, and the opening of
+	// a dollar-quoted string.
 	inert = regexp.MustCompile(`(?s)--[^\n]*|/\*.*?\*/|\b[Ee]'(?:[^'\\]|\\.|'')*'|'[^']*'|"[^"]*"|` + "`[^`]*`" + `|\B\$(?:[A-Za-z_]\w*)?\$`)
-	// compound starts a statement whose body has semicolons of its own, and so runs to the end of the text.
+	// compound matches the start of a statement whose body contains semicolons. Such a statement extends to the end of
+	// the text.
 	compound = regexp.MustCompile(`(?i)^\s*(?:begin\s+\w|create\b[^;]*\b(?:trigger|function|procedure)\b[^;]*\bbegin\b)`)
 	word     = regexp.MustCompile(`\w+`)
 )
@@ -19,10 +20,11 @@ var (
 // Placeholder matches {{name}}, with the name as its group.
 var Placeholder = regexp.MustCompile(`\{\{\s*(\w+)\s*\}\}`)
 
-// FirstWord returns the first word of masked SQL.
+// FirstWord returns the first word of SQL that has been through Mask.
 func FirstWord(masked string) string { return word.FindString(masked) }
 
-// Mask returns SQL with each byte of a comment made a space, and each byte of a string or quoted name a quote.
+// Mask overwrites each byte of a comment with a space, and each byte of a string or quoted name with a quote. Offsets
+// stay the same.
 func Mask(sql string) string {
 	var out strings.Builder
 	for {
@@ -51,7 +53,7 @@ func Split(sql string) (statements []string) {
 		if end < 0 || compound.MatchString(words) {
 			end = len(strings.TrimRightFunc(words, func(r rune) bool { return r == ';' || unicode.IsSpace(r) }))
 		}
-		// A comment at the end would swallow the semicolon that a plan prints after the statement.
+		// Drop a trailing comment, which would swallow the semicolon that a plan prints after the statement.
 		if length := len(strings.TrimRightFunc(words[:end], unicode.IsSpace)); length > 0 {
 			statements = append(statements, strings.TrimSpace(sql[:length]))
 		}

@@ -9,11 +9,11 @@ func Offset(t time.Time) int64 {
 	return int64(seconds)
 }
 
-// NextChange returns an instant after t up to which its offset stays the same, or zero if it never changes.
+// NextChange returns the end of the period in which t's UTC offset is valid, or zero if the offset never changes.
 func NextChange(t time.Time) time.Time {
 	_, until := t.ZoneBounds()
 	if !until.IsZero() && !until.After(t) {
-		// Where a zone follows a rule, the time package ends a leap year one day early.
+		// For zones defined by a rule, ZoneBounds reports the end of a leap year one day early.
 		return until.Add(24 * time.Hour)
 	}
 	return until

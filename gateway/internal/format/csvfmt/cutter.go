@@ -10,14 +10,14 @@ import (
 	"github.com/bucketgate/bucketgate/schema"
 )
 
-// MaxTitleLines is how far down a header is looked for, beyond the lines that the feed skips.
+// MaxTitleLines is how many lines may come before the header, in addition to those that the feed skips.
 const MaxTitleLines = 30
 
 // cutter finds a file's header and separator, and then its records.
 type cutter struct {
 	*format.File
 	spec       spec
-	separators []byte // one, once the file has shown it
+	separators []byte // the candidates; only one once the separator is found
 	settled    bool
 }
 
@@ -42,7 +42,7 @@ func (c *cutter) Cut() error {
 		if err != nil {
 			return err
 		}
-		// Files that were joined keep their headers.
+		// Skip a repeated header, as found in concatenated files.
 		if !bytes.Equal(bytes.TrimPrefix(c.In.Data[:length], []byte("\ufeff")), c.Context.Header) {
 			c.EmitLine(length)
 			return nil
@@ -94,7 +94,8 @@ func (c *cutter) useHeader(match headerMatch, line []byte, number, titles int) e
 	return nil
 }
 
-// findSeparator takes the first that gives the first record as many fields as the feed expects.
+// findSeparator picks the first separator that splits the first record into at least as many fields as the feed
+// expects.
 func (c *cutter) findSeparator() error {
 	length, err := c.nextRecord()
 	if err != nil {
@@ -113,7 +114,7 @@ func (c *cutter) findSeparator() error {
 	return nil
 }
 
-// fieldsExpected is zero where that depends on the record type.
+// fieldsExpected returns how many fields a record should have, or zero if that depends on the record type.
 func (c *cutter) fieldsExpected() int {
 	count := len(c.spec.names)
 	if len(c.Feed.Records) == 0 {
@@ -155,7 +156,8 @@ func (c *cutter) isEmpty(record []byte) bool {
 
 func (c *cutter) isSeparator(b byte) bool { return slices.Contains(c.separators, b) }
 
-// recordEnd ends a record whose quotes are broken with its first line, so that it takes no good record with it.
+// recordEnd returns the length of the next record. A record with broken quotes ends at its first line, so that it does
+// not swallow good records.
 func (c *cutter) recordEnd() int {
 	in := c.In
 	firstLine := in.LineEnd(0)
@@ -178,7 +180,7 @@ func (c *cutter) recordEnd() int {
 	return len(in.Data)
 }
 
-// closingQuote returns -1 unless a quote ends the field.
+// closingQuote returns the position of the quote that ends a quoted field, or -1 if there is no valid one.
 func (c *cutter) closingQuote(i int) int {
 	in := c.In
 	for ; in.Has(i); i++ {

@@ -9,8 +9,8 @@ import (
 	"github.com/bucketgate/bucketgate/schema"
 )
 
-// columnsByName lists the columns that read each of a flat record's fields. A field written just as the feed writes it
-// comes before one that differs in case or spacing.
+// columnsByName returns, for each field name, the columns that read it. An exact match wins over one that differs in
+// case or spacing.
 func columnsByName(feed *schema.Feed, names []string) ([][]int, error) {
 	places := map[string][]int{}
 	for i, name := range names {
@@ -36,18 +36,18 @@ func columnsByName(feed *schema.Feed, names []string) ([][]int, error) {
 	return columns, nil
 }
 
-// headerMatch is a line compared with the fields that a feed reads.
+// headerMatch is the result of comparing a possible header line with the fields that a feed reads.
 type headerMatch struct {
 	line      []byte
 	separator byte
 	names     []string
 	found     int
 	required  int      // how many of the columns found are required
-	absent    []string // fields of columns that may be NULL
-	lacking   []string // fields of required columns
+	absent    []string // missing fields whose columns may be NULL
+	lacking   []string // missing fields whose columns are required
 }
 
-// matchHeader tries each separator, and keeps the one that shows the most of the feed's fields.
+// matchHeader tries each separator, and keeps the one with which the line has the most of the feed's fields.
 func (c spec) matchHeader(feed *schema.Feed, line []byte) headerMatch {
 	var best headerMatch
 	for i, separator := range c.separators {

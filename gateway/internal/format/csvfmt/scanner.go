@@ -21,16 +21,16 @@ type scanner struct {
 	rows   *format.Builder
 	unread *format.UnreadFields
 
-	contexts int    // of the input, when the fields below were made
-	header   []byte // the message's own, if they were made from it
+	contexts int    // Input.Contexts when the fields below were set
+	header   []byte // the header line in the message, if the fields came from it
 	fields   []field
-	named    int  // fields up to the last with a name
+	named    int  // the number of fields up to the last named one
 	padded   bool // a space follows each separator
 }
 
 type field struct {
 	columns []int
-	unread  *int64 // set if there is no column
+	unread  *int64 // counts the values of a field that no column reads
 }
 
 // NewScanner implements format.Spec.
@@ -67,7 +67,8 @@ func (s *scanner) Scan(in *format.Input) error {
 			*f.unread++
 		}
 		for _, column := range f.columns {
-			// "" is an empty text, unless the writer quotes everything and so cannot say NULL in any other way.
+			// "" is an empty text. If the writer quotes every field it is NULL, which that writer cannot express
+			// otherwise.
 			if c := &in.Feed.Columns[column]; len(cell.text) == 0 && cell.quoted && !s.allQuoted && c.Type.Kind == value.Text && !c.Required {
 				s.rows.SetEmptyText(column)
 			} else if err := s.rows.SetCell(column, cell.text); err != nil {
@@ -93,7 +94,7 @@ func (s *scanner) checkCount(feed *schema.Feed) error {
 	return fmt.Errorf("the record has %d fields between %q, where %d are expected; %s", count, s.separator, s.named, remedy)
 }
 
-// layOut finds out which column reads which field, and returns the body without any header.
+// layOut maps fields to columns, and returns the message's body without its header line, if it has one.
 func (s *scanner) layOut(in *format.Input) (record []byte, err error) {
 	feed, header := in.Feed, in.Context.Header
 	if s.spec.header && len(s.spec.names) == 0 && len(header) == 0 {

@@ -1,4 +1,5 @@
-// Package csvfmt is the formats csv and tsv: their feed keys, their scanner, and their cutter of files.
+// Package csvfmt implements the formats csv and tsv: their feed keys, decoding a record, and splitting a file into
+// records.
 package csvfmt
 
 import (
@@ -42,8 +43,8 @@ func Format(separator byte) schema.Format {
 
 type spec struct {
 	separators []byte   // the candidates, likeliest first; only one if the feed declares it
-	header     bool     // a file starts with one
-	names      []string // of the fields, where no header gives them
+	header     bool     // true if files start with a header
+	names      []string // the fields' names, if there is no header
 }
 
 var _ format.Spec = spec{}
@@ -77,7 +78,7 @@ func readSeparator(n *document.Node) byte {
 	return text[0]
 }
 
-// byPosition reports whether the fields have no names, so that columns have a Span.
+// byPosition reports whether fields have no names, so that columns select them by number.
 func (s spec) byPosition() bool { return !s.header && len(s.names) == 0 }
 
 func (s spec) ReadFrom(column *document.Node, c *schema.Column, previous schema.Span) {

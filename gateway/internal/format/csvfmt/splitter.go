@@ -8,10 +8,11 @@ import (
 	"github.com/bucketgate/bucketgate/gateway/internal/format"
 )
 
-// maxFields keeps a line of separators from taking many times its size.
+// maxFields bounds memory use, since a line of separators would need many times its own size.
 const maxFields = 1 << 16
 
-// splitter reads a record of RFC 4180. It is ours because encoding/csv turns a CRLF inside quotes into an LF.
+// splitter splits an RFC 4180 record into fields. We cannot use encoding/csv, which turns a CRLF inside quotes into an
+// LF.
 type splitter struct {
 	separator byte
 	cells     []cell
@@ -22,7 +23,7 @@ type splitter struct {
 type cell struct {
 	text     []byte
 	quoted   bool
-	indented bool // it starts with a space
+	indented bool // the field starts with a space
 }
 
 // split fills cells from the first record of text, and returns what follows it.

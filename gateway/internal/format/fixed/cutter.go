@@ -9,13 +9,13 @@ import (
 	"github.com/bucketgate/bucketgate/schema"
 )
 
-// lengthCutter makes a message of every so many bytes.
+// lengthCutter splits a file into records of a fixed number of bytes.
 type lengthCutter struct {
 	*format.File
 	spec     spec
 	records  int
 	textOnly bool
-	lines    format.Cutter // takes over once the records turn out to be lines
+	lines    format.Cutter // used instead if the records turn out to have line ends
 }
 
 // NewCutter implements format.Spec.
@@ -34,7 +34,7 @@ func (s spec) NewCutter(r *format.File) format.Cutter {
 
 func (c *lengthCutter) Cut() error {
 	in := c.In
-	// Line ends between records would shift all but the first.
+	// If a line end follows the first record, read lines. Otherwise each line end would shift the records after it.
 	if c.records == 1 && c.lines == nil && c.textOnly && in.Has(0) && format.EndsLine(in.Data[0], in.EBCDIC) {
 		c.lines = c.spec.newLineCutter(c.File)
 	}
@@ -54,11 +54,12 @@ func (c *lengthCutter) Cut() error {
 	return nil
 }
 
-// lineCutter makes a message of each line, and notes the first whose bytes are more than its characters.
+// lineCutter makes a message of each line. It warns once if a line has multi-byte characters while positions count
+// bytes.
 type lineCutter struct {
 	file        *format.File
 	lines       format.Cutter
-	countsBytes bool // and has not said so yet
+	countsBytes bool // true if positions count bytes, until the warning is given
 }
 
 func (s spec) newLineCutter(file *format.File) format.Cutter {

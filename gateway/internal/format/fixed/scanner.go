@@ -11,14 +11,14 @@ import (
 	"github.com/bucketgate/bucketgate/schema/value"
 )
 
-// scanner reads each column from its range of a record. Packed fields are no text, and are read unconverted.
+// scanner reads each column from its range of a record. Packed fields are binary, and skip character conversion.
 type scanner struct {
 	spec   spec
 	rows   *format.Builder
 	fields []field
-	ascii  []byte // the record, as far as it converts byte for byte
-	text   []byte // the fields that do not
-	starts []int  // of each character, and of the end
+	ascii  []byte // the record, with the characters that convert to ASCII converted
+	text   []byte // the converted text of fields that have other characters
+	starts []int  // the byte offset of each character, and of the record's end
 }
 
 type field struct {
@@ -113,7 +113,7 @@ func trimLineEnd(record []byte, ebcdic bool) []byte {
 	return record
 }
 
-// trimPadding also drops the NULs with which C and COBOL fill what is unused.
+// trimPadding removes spaces, and the trailing NULs that C and COBOL use as filler.
 func trimPadding(value []byte) []byte {
 	for len(value) > 0 && value[len(value)-1] == 0 {
 		value = value[:len(value)-1]

@@ -1,4 +1,4 @@
-// Package fixed is the format of fixed-width records: its feed keys, its scanner, and its cutter of files.
+// Package fixed implements fixed-width records: their feed keys, decoding a record, and splitting a file into records.
 package fixed
 
 import (
@@ -34,7 +34,7 @@ var Kind = feedfile.FormatKind{
 }
 
 type spec struct {
-	length     int  // of each record; zero if each is a line
+	length     int  // the length of each record; zero if records are lines
 	characters bool // positions count characters, not bytes
 }
 

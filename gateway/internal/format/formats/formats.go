@@ -1,4 +1,4 @@
-// Package formats is the table of formats. It has no logic.
+// Package formats lists the supported formats. It has no logic.
 package formats
 
 import (

@@ -8,7 +8,7 @@ import (
 	"github.com/bucketgate/bucketgate/schema"
 )
 
-// Bounds on a survey's memory, which keys that are really values would otherwise fill.
+// Limits on a survey's memory, for samples whose keys are really data, such as ids.
 const (
 	maxFields    = 10 * schema.MaxColumns
 	maxNameBytes = 1024
@@ -17,10 +17,10 @@ const (
 // tree has the fields of a sample's messages.
 type tree struct {
 	root    *field
-	typed   bool // see syntax
+	typed   bool // the same as syntax.typed
 	readers *readers
 	size    int
-	full    bool // a field was skipped
+	full    bool // a field was skipped because of the limits
 }
 
 func newTree(s syntax) *tree {
@@ -29,20 +29,20 @@ func newTree(s syntax) *tree {
 	return t
 }
 
-// field is one place in the messages, and all that has stood there.
+// field is one path in the sample's messages, with statistics on all values found there.
 type field struct {
 	tree    *tree
 	path    schema.Path
-	members []*field // in the order of their first arrival
+	members []*field // in the order in which they first appeared
 	byName  map[string]*field
 	values  profile
 
 	objects     int
-	messages    int // that had an object here
+	messages    int // the number of messages with an object at this path
 	lastMessage int
-	parents     int // objects of the parent that had an object here
+	parents     int // the number of parent objects with an object at this path
 	lastParent  int
-	lastObject  int // of the parent, that held this field
+	lastObject  int // the number of the last parent object that had this field
 	twice       bool
 	array       bool
 	nestedArray bool
@@ -93,7 +93,7 @@ func (f *field) name() string { return f.path[len(f.path)-1] }
 
 func (f *field) repeats() bool { return f.array || f.twice }
 
-// elements lists the members that are no XML attributes.
+// elements returns the members, except XML attributes.
 func (f *field) elements() []*field {
 	return slices.DeleteFunc(slices.Clone(f.members), func(m *field) bool { return !f.tree.typed && strings.HasPrefix(m.name(), "@") })
 }
@@ -107,7 +107,7 @@ func (f *field) size() int {
 	return n
 }
 
-// flaw says why no path can lead to a field, if that is so.
+// flaw returns why no column can read this field, or "" if one can.
 func (f *field) flaw() string {
 	switch typed := f.tree.typed; {
 	case f.name() == "" || !typed && strings.Contains(f.name(), ":"):
@@ -132,7 +132,7 @@ func (f *field) isLeaf() bool {
 	return len(f.elements()) == 0 && (f.values.count > 0 || len(f.members) == 0)
 }
 
-// once counts the values below a field that can be read without a further repeated part.
+// once counts the values at and below a field, leaving out those inside repeated members.
 func (f *field) once() int {
 	n := f.values.count
 	for _, m := range f.members {
@@ -143,8 +143,8 @@ func (f *field) once() int {
 	return n
 }
 
-// bestRows finds the repeated part below a field that brings the most values within reach.
-// Inside another it must be in every element, since one without it would give no row.
+// bestRows finds the repeated part below a field that makes the most values readable if it is used for rows. A part
+// nested in another repeated part must occur in every element, since an element without it would give no row.
 func (f *field) bestRows(insideRepeated bool) (rows *field, gain int) {
 	for _, m := range f.members {
 		if m.flaw() != "" || len(m.members) == 0 || insideRepeated && m.parents < f.objects {

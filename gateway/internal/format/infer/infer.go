@@ -1,5 +1,5 @@
-// Package infer writes a feed file for a sample. It sniffs the format, surveys each field, plans the columns, and
-// then checks the file against the sample. Each step streams, and reads as the gateway does.
+// Package infer writes a feed file for a sample. It detects the format, surveys each field, plans the columns, and then
+// checks the file against the sample. Each step streams the sample through the gateway's own readers.
 package infer
 
 import (
@@ -19,20 +19,21 @@ import (
 // Sample is a file of messages.
 type Sample struct {
 	Content  io.ReadSeeker
-	File     string           // its name; empty if it has none
-	Name     string           // for the feed; empty to make one from File
-	Encoding *charset.Charset // nil to have it found
+	File     string           // the file's name, or empty
+	Name     string           // the feed's name; if empty, it is derived from File
+	Encoding *charset.Charset // nil to detect it
 }
 
-// Result is a feed file, and what it makes of its sample.
+// Result is the inferred feed file, and the outcome of running the sample through it.
 type Result struct {
 	Text              []byte
-	Notes             []string // the reader's
+	Notes             []string // the remarks of format.Reader
 	Messages, Rejects int
-	FirstReject       error // starts with the line
+	FirstReject       error // its text starts with the line number
 }
 
-// Feed infers a feed file. It rejects only messages that are broken or beyond a limit, and counts those.
+// Feed infers a feed file. That feed rejects only the sample's messages that are broken or exceed a limit, and the
+// result counts them.
 func Feed(sample Sample) (*Result, error) {
 	s := &survey{Sample: sample}
 	if err := s.sniff(); err != nil {
@@ -71,7 +72,7 @@ func (s Sample) check(text []byte) (*Result, error) {
 	return result, err
 }
 
-// each cuts the sample from its start, for as long as visit returns true.
+// each calls visit for each message of the sample, from its start, until visit returns false.
 func (s Sample) each(feed *schema.Feed, visit func(*source.Message, *format.Reader) bool) error {
 	if _, err := s.Content.Seek(0, io.SeekStart); err != nil {
 		return err

@@ -12,8 +12,8 @@ import (
 )
 
 const (
-	maxStemBytes     = 56 // leaves room for a number, and for a prefix that lifts a reservation
-	maxFeedNameBytes = 32 // leaves room for what its tables' names add
+	maxStemBytes     = 56 // leaves room for a numeric suffix and the prefix f_
+	maxFeedNameBytes = 32 // leaves room for the prefixes of table names
 )
 
 var (
@@ -22,7 +22,7 @@ var (
 	wordStart = regexp.MustCompile(`([\p{Ll}\pN])(\p{Lu})|(\p{Lu})(\p{Lu}\p{Ll}{2})`)
 )
 
-// snakeCase goes through upper case, as the comparison of names does.
+// snakeCase converts a name to snake_case. It folds case through upper case, as the comparison of names does.
 func snakeCase(name string) string {
 	name = wordStart.ReplaceAllString(name, "$1$3 $2$4")
 	return strings.Join(word.FindAllString(strings.ToLower(strings.ToUpper(name)), -1), "_")
@@ -37,10 +37,11 @@ func feedName(file string) string {
 	return cmp.Or(shorten(strings.Join(asciiWord.FindAllString(snakeCase(stem), -1), "_"), maxFeedNameBytes), "sample")
 }
 
-// names hands out the names of columns, each once.
+// names is the set of column names already in use.
 type names map[string]bool
 
-// claim names a column after the levels of its path from start on, and adds earlier levels if that name is taken.
+// claim returns an unused column name, made from path[start:]. If that is taken it adds earlier levels, and then a
+// number.
 func (taken names) claim(path schema.Path, start int) string {
 	spell := func(from int) string { return snakeCase(strings.Join(path[from:], " ")) }
 	for start < len(path)-1 && len(spell(start)) > maxStemBytes {

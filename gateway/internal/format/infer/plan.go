@@ -10,13 +10,13 @@ import (
 	"github.com/bucketgate/bucketgate/schema/value"
 )
 
-// plan is what the feed file is to say.
+// plan is the content of the feed file to write.
 type plan struct {
 	*survey
 	rows        *field // nil if nothing repeats
 	columns     []*column
 	leftOut     []string
-	eventTime   *column // nil if none will do
+	eventTime   *column // nil if no column is suitable
 	mark, order finding
 }
 
@@ -29,7 +29,7 @@ type column struct {
 	note    string
 }
 
-// finding is a way to read values (see readings), and the column that shows it to be right.
+// finding is the chosen decimal mark or date order, as an index into readings, and the column whose values prove it.
 type finding struct {
 	reading int
 	witness *column
@@ -99,7 +99,7 @@ func (p *plan) depthInRows(path schema.Path) int {
 	return path.Shared(p.rows.path)
 }
 
-// nameColumns gives the message's own columns the first pick.
+// nameColumns names the columns. Those of the message itself get their names before those of its line items.
 func (p *plan) nameColumns() {
 	taken := names{}
 	for _, perLine := range []bool{false, true} {
@@ -117,7 +117,8 @@ func (p *plan) nameColumns() {
 	}
 }
 
-// settle picks a reading if some column fits only that one, and none fits only the other.
+// settle chooses between the two decimal marks or date orders. It picks one if some column fits only that one, and no
+// column fits only the other.
 func (p *plan) settle(fits func(*profile) [readings]bool) (found finding) {
 	for _, c := range p.columns {
 		under := fits(c.values)
@@ -140,7 +141,8 @@ var (
 	otherWords = []string{"birth", "dob", "born", "due", "expiry", "expires", "expiration", "updated", "modified", "valid"}
 )
 
-// chooseEventTime picks a time that each message has once. A date will do, unless its name suggests another meaning.
+// chooseEventTime picks a timestamp column that every message has exactly once. A date is accepted too, unless its name
+// suggests another meaning.
 func (p *plan) chooseEventTime() {
 	best := 0
 	for _, c := range p.columns {

@@ -13,7 +13,8 @@ import (
 	"github.com/bucketgate/bucketgate/schema/value"
 )
 
-// A feed may leave its decimal_mark and its date_order open, or settle each in two ways. A value is read under all three.
+// decimal_mark and date_order can each be unset, or have one of two values. Every sample value is tried under all three
+// readings.
 var (
 	decimalMarks = [readings]byte{0, '.', ','}
 	dateOrders   = [readings]schema.DateOrder{"", schema.DayFirst, schema.MonthFirst}
@@ -21,13 +22,13 @@ var (
 
 const (
 	readings = 3
-	open     = 0 // the reading of a feed that says nothing
+	open     = 0 // the reading in which the key is unset
 )
 
 var widestDecimal = value.Type{Kind: value.Decimal, Precision: value.MaxPrecision, Scale: 18}
 
 var (
-	// codeLike is a number only by accident: 007, +4930123, 12E3, 192.168.100.200.
+	// codeLike matches identifiers that happen to parse as numbers: 007, +4930123, 12E3, 192.168.100.200.
 	codeLike     = regexp.MustCompile(`^(-?0\d|\+\d+$|\d+[eE]\d+$|\d+(\.\d+){3}$)`)
 	zonedTime    = regexp.MustCompile(`:\d\d.*([zZ]|UTC|GMT|[+-]\d\d(:?\d\d)?)$`)
 	nullWords    = []string{"null", `\n`}
@@ -35,7 +36,7 @@ var (
 	boolWords    = []string{"true", "false", "yes", "no"}
 )
 
-// readers are the gateway's own converters, so that a type is chosen only if it takes the values.
+// readers are the gateway's own converters, so that a type is chosen only if the gateway accepts the values.
 type readers struct {
 	loose, commaLikely bool
 	numbers, times     [readings]convert.Converter
@@ -67,27 +68,28 @@ func (r *readers) convert(c *convert.Converter, text []byte) (value.Value, error
 	return c.Convert(text)
 }
 
-// profile sums up a field's values in constant space. Each "not" is set by the first value that rules a type out.
+// profile summarises a field's values in constant space. Each not* field is set by the first value that rules that type
+// out.
 type profile struct {
-	count       int // that are not NULL
-	length      int // in characters, of the longest
+	count       int // the number of values that are not NULL
+	length      int // the length of the longest value, in characters
 	example     string
-	placeholder string // a word such as n/a, which counts for nothing else
+	placeholder string // a word such as n/a, if seen; it is otherwise ignored
 
-	quoted, literalBool bool // in JSON
+	quoted, literalBool bool // a JSON string, or a JSON true or false, was seen
 	notBool             bool
 	code                bool
 	numbers             [readings]digits
 	notTime             [readings]bool
-	clock               bool // a time of day is given
-	local               bool // an offset is not
-	extreme             bool // too near the year 1 or 9999 for an event time
+	clock               bool // some value has a time of day
+	local               bool // some time has no UTC offset
+	extreme             bool // some time is too near the year 1 or 9999 to be an event time
 }
 
-// digits is how many a number needs on each side of its point.
+// digits records how many digits a field's numbers need on each side of the decimal point.
 type digits struct {
 	notNumber, notFloat    bool
-	whole, places, written int // written counts trailing zeros too
+	whole, places, written int // written is places including trailing zeros
 }
 
 func (p *profile) add(r *readers, text []byte) {
@@ -136,7 +138,7 @@ func (p *profile) addNumber(r *readers, text []byte) {
 		whole, fraction, _ := bytes.Cut(widestDecimal.AppendText(nil, v), []byte("."))
 		d.whole = max(d.whole, len(bytes.TrimLeft(whole, "-0")))
 		d.places = max(d.places, len(bytes.TrimRight(fraction, "0")))
-		// Three digits after a mark may be thousands, but no other number of them.
+		// Count the digits after the last mark as decimals, unless there are three, which may be thousands.
 		if mark := bytes.LastIndexAny(text, ".,"); mark >= 0 && len(text)-mark-1 != 3 && len(bytes.Trim(text[mark+1:], "0123456789")) == 0 {
 			d.written = max(d.written, len(text)-mark-1)
 		}

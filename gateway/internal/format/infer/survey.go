@@ -14,9 +14,9 @@ import (
 	"github.com/bucketgate/bucketgate/schema"
 )
 
-const headBytes = 1 << 20 // from which the format is told
+const headBytes = 1 << 20 // how much of the sample is read to detect its format
 
-// survey is what a sample has shown.
+// survey is everything that has been learned from a sample.
 type survey struct {
 	Sample
 	syntax
@@ -37,7 +37,7 @@ func (s *survey) sniff() error {
 	if _, err := s.Content.Seek(0, io.SeekStart); err != nil {
 		return err
 	}
-	s.syntax = xmlSyntax("") // for the head, since of these formats only XML can declare its encoding
+	s.syntax = xmlSyntax("") // start with XML, the only format here that can declare its encoding
 	head, whole, err := format.Head(s.layout(), s.Content, headBytes)
 	head = bytes.TrimLeft(head, " \t\r\n\x1e")
 	switch {
@@ -57,11 +57,12 @@ func (s *survey) sniff() error {
 	return nil
 }
 
-// messageElement goes down from the root through mere wrappers, to the element that repeats. An element with values
-// of its own is a message, unless the file is so large that it must be a batch. The empty name stands for the root.
+// messageElement returns the name of the XML element that is one message, or "" for the root. It descends through
+// wrapper elements to the one that repeats. An element with values of its own is a message, unless the file is so large
+// that it must be a batch.
 func messageElement(head []byte, whole bool) string {
 	file := newTree(xmlSyntax(""))
-	// A head may end anywhere, and what comes before its break is all that is needed.
+	// head may be cut off anywhere, so ignore the syntax error at its end.
 	_ = xmlfmt.Walk(slices.Concat([]byte("<file>"), head), file.root)
 	roots := file.root.elements()
 	if len(roots) != 1 || roots[0].repeats() {

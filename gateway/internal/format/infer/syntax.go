@@ -8,14 +8,15 @@ import (
 	"github.com/bucketgate/bucketgate/schema"
 )
 
-// syntax is one of the formats that can be inferred, with what the sample has shown of its options.
-// The rest of the package asks this, and names no format.
+// syntax is a format that can be inferred, with the options found in the sample. The rest of the package uses it
+// instead of testing for formats.
 type syntax struct {
 	format schema.Format
-	// walk shows all values of a nested message. It is nil for a table, whose records have a separator instead.
+	// walk visits all values of a nested message. It is nil for CSV, which has a separator instead.
 	walk      func(text []byte, v format.Visitor) error
 	separator byte
-	// typed says that numbers, bools and arrays are marked as such. Otherwise all is text, and elements just repeat.
+	// typed is true if the format distinguishes numbers, bools and arrays, as JSON does. Otherwise all values are text,
+	// and lists are repeated elements.
 	typed   bool
 	message string // the element that is one message, if that is not the root
 }

@@ -10,19 +10,19 @@ import (
 	"github.com/bucketgate/bucketgate/gateway/internal/source"
 )
 
-const headRecords = 100 // from which the separator and the header are told
+const headRecords = 100 // how many records are read to detect the separator and the header
 
-// separators starts with the least likely to stand inside a value, which wins a tie.
+// separators lists the candidates. The first wins a tie, so those least likely to occur inside a value come first.
 const separators = "\t;|,"
 
 // table is how a CSV file is laid out.
 type table struct {
 	width      int
 	header     []string // nil if there is none
-	doubtful   bool     // the header looks like any record
+	doubtful   bool     // the header could also be a data record
 	byPosition bool
-	above      int // records before the first of data
-	skip       int // the lines that those records take
+	above      int // the number of records before the first data record
+	skip       int // the number of lines in those records
 	headerLine int
 }
 
@@ -53,7 +53,7 @@ func (s *survey) sniffTable() error {
 	return nil
 }
 
-// firstRecords gives a broken record no cells.
+// firstRecords returns the sample's first records. A broken record has no cells.
 func (s *survey) firstRecords() (records []record, err error) {
 	surveyor, size := format.NewSurveyor(s.layout()), 0
 	err = s.each(s.layout(), func(m *source.Message, file *format.Reader) bool {
@@ -128,8 +128,8 @@ func layOut(records []record, width int) table {
 	return t
 }
 
-// looksLikeHeader guesses whether the first record is a header. It is sure that it is if a word stands above numbers or
-// dates, and otherwise sure that it is not if the record has a number or a date.
+// looksLikeHeader guesses whether the first record is a header. It surely is if it has a word above a column of numbers
+// or dates. Otherwise, it surely is not if it has a number or a date itself.
 func looksLikeHeader(first []string, rest []record) (isHeader, sure bool) {
 	readers, anyTyped := newReaders(csvSyntax(',')), false
 	for i, cell := range first {
@@ -148,7 +148,7 @@ func looksLikeHeader(first []string, rest []record) (isHeader, sure bool) {
 	return !anyTyped, anyTyped
 }
 
-// readRecord makes a member of each field, named by its number.
+// readRecord adds a CSV record to the survey, with its fields named by their numbers.
 func (s *survey) readRecord(surveyor *format.Surveyor, m *source.Message) error {
 	cells, err := s.cells(surveyor, m)
 	t := &s.table

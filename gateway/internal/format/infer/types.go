@@ -9,13 +9,13 @@ import (
 	"github.com/bucketgate/bucketgate/schema/value"
 )
 
-// Headroom, since a sample rarely has the largest value.
+// Margins for the inferred types, since a sample rarely has the largest value.
 const (
 	leastTextLength = 32
 	leastPrecision  = 12
 	db2Precision    = 31
 	spareDigits     = 4
-	intDigits       = 6 // a whole number with more gets a bigint
+	intDigits       = 6 // a whole number with more digits gets a bigint
 	bigIntDigits    = 18
 )
 
@@ -27,7 +27,8 @@ var (
 )
 
 var (
-	epochUnits = map[int]string{10: "epoch_s", 13: "epoch_ms", 16: "epoch_us", 19: "epoch_ns"} // by today's digits
+	// By the number of digits that a current time has.
+	epochUnits = map[int]string{10: "epoch_s", 13: "epoch_ms", 16: "epoch_us", 19: "epoch_ns"}
 	dateLike   = regexp.MustCompile(`^\d{1,4}[-/.]\d{1,2}[-/.]\d{2,4}\b`)
 )
 
@@ -35,7 +36,8 @@ func (c *column) says(words []string) bool {
 	return slices.ContainsFunc(strings.Split(c.name, "_"), func(word string) bool { return slices.Contains(words, word) })
 }
 
-// isMoney looks only at the last word, so that tax_id is not money.
+// isMoney reports whether a column's name suggests money. A last word such as id rules that out, so tax_id is not
+// money.
 func (c *column) isMoney() bool {
 	return c.says(moneyWords) && !slices.Contains(countWords, c.name[strings.LastIndexByte(c.name, '_')+1:])
 }
@@ -48,7 +50,7 @@ func textType(longest int) value.Type {
 	return value.Type{Kind: value.Text, Length: min(length, value.MaxTextLength)}
 }
 
-// chooseType keeps text wherever the values leave a doubt, and says what would settle it.
+// chooseType sets the column's type. If the values are ambiguous it chooses text, with a note on how to decide.
 func (c *column) chooseType(mark, order int) {
 	v := c.values
 	t, note := c.typeOfValues(mark, order)
@@ -61,7 +63,7 @@ func (c *column) chooseType(mark, order int) {
 	}
 }
 
-// typeOfValues returns the zero type for text.
+// typeOfValues returns the type that fits a column's values, or the zero type to mean text.
 func (c *column) typeOfValues(mark, order int) (t value.Type, note string) {
 	v := c.values
 	switch isFloat := !v.numbers[mark].notFloat; {

@@ -16,7 +16,7 @@ import (
 
 const (
 	lineWidth  = 100
-	maxLeftOut = 50 // that are listed
+	maxLeftOut = 50 // the most skipped fields that the feed file lists
 )
 
 var (
@@ -25,7 +25,7 @@ var (
 	extension   = regexp.MustCompile(`(\.[A-Za-z]+)(\.gz)?$`)
 )
 
-// scalar writes a text for YAML, whose escapes in double quotes include Go's.
+// scalar formats a string for YAML. Go's quoting is valid in YAML's double quotes.
 func scalar(text string) string {
 	if plainScalar.MatchString(text) && !yamlWords.MatchString(text) {
 		return text

@@ -8,14 +8,14 @@ import (
 	"github.com/bucketgate/bucketgate/gateway/internal/format"
 )
 
-const recordMark = 0x1e // starts each text of an RFC 7464 sequence
+const recordMark = 0x1e // the separator before each document in an RFC 7464 sequence
 
-// cutter finds the documents of a file, or the elements of its top-level array. It only follows brackets and
-// strings; what else is wrong with a document is for the scanner to say.
+// cutter splits a file into JSON documents, or into the elements of its top-level array. It tracks only brackets and
+// strings, and leaves other syntax errors to the scanner.
 type cutter struct {
 	*format.File
 	inArray bool
-	bare    bool // an object has stood outside an array, so an array is no longer the file's own
+	bare    bool // an object was seen outside an array, so later arrays are not unwrapped
 	oneLine bool // the last document was one line
 	// remainder is what is left of an overlong document, whose parts must not be mistaken for messages.
 	remainder *remainder
@@ -68,7 +68,7 @@ func (c *cutter) document(indent int) int {
 	if !c.inArray && in.Data[0] != '{' {
 		return in.LineEnd(0)
 	}
-	var last byte // outside strings, and no space
+	var last byte // the last byte seen outside strings, other than white space
 	depth, lines, lineStart := 0, 1, false
 	for i := 0; in.Has(i); i++ {
 		b := in.Data[i]
@@ -107,7 +107,7 @@ func (c *cutter) document(indent int) int {
 	return c.broken(indent)
 }
 
-// mayFollow compares the first byte of a line with the last of the line before.
+// mayFollow reports whether valid JSON can have a line that starts with first, after a line that ends with last.
 func mayFollow(last, first byte) bool {
 	switch first {
 	case ',', ':', '}', ']':
@@ -118,7 +118,7 @@ func mayFollow(last, first byte) bool {
 	return last == '[' || last == ',' || last == ':' || last == '{'
 }
 
-// stringEnd finds the closing quote, or else the end of the line.
+// stringEnd returns the position of the closing quote, or of the line's end if there is none.
 func (c *cutter) stringEnd(i int) int {
 	for escaped := false; c.In.Has(i); i++ {
 		b := c.In.Data[i]
@@ -130,7 +130,8 @@ func (c *cutter) stringEnd(i int) int {
 	return i
 }
 
-// withJunk extends a document over the rest of its line, unless that is blank or starts another.
+// withJunk returns the document's end, extended over any junk on the rest of its line, so that the whole line is
+// rejected.
 func (c *cutter) withJunk(end int) int {
 	for i := end; !c.inArray && c.In.Has(i); i++ {
 		switch b := c.In.Data[i]; {
@@ -143,7 +144,8 @@ func (c *cutter) withJunk(end int) int {
 	return end
 }
 
-// broken ends a document that does not close before the next line that is indented no deeper than it.
+// broken returns the length of a malformed document. It ends before the next line that is indented no deeper than its
+// first.
 func (c *cutter) broken(indent int) int {
 	in := c.In
 	for end := in.LineEnd(0); ; {
@@ -164,7 +166,8 @@ func (c *cutter) broken(indent int) int {
 	}
 }
 
-// remainder follows a document that is too long to keep, until it closes or a line starts another.
+// remainder skips the rest of a document that is too long to keep. It ends when the document closes, or a line starts
+// another.
 type remainder struct {
 	indent, column    int
 	depth             int

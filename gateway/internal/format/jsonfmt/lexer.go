@@ -18,15 +18,15 @@ const (
 	unicodeEscape  = len(`\u0000`)
 )
 
-// lexer checks a text against the grammar of RFC 8259 while it reads.
+// lexer reads JSON tokens, and checks them against the grammar of RFC 8259.
 //
-// It is our own for speed. On a message of eight fields it took 320 to 460 ns, and the tokenizer of
+// We wrote our own for speed. On a message of eight fields it took 320 to 460 ns, and the tokenizer of
 // go-json-experiment/json (jsontext) 630 to 740 ns; a whole decode with ours took about 790 ns.
 type lexer struct {
 	data      []byte
 	at        int
 	depth     int
-	unescaped []byte // the strings of this message that had escapes
+	unescaped []byte // a buffer for this message's unescaped strings
 }
 
 func (l *lexer) reset(data []byte) {
@@ -196,7 +196,7 @@ func (l *lexer) digits() bool {
 	return at > start
 }
 
-// quoted reads a string, and returns what stands between its quotes.
+// quoted reads a string, and returns the text between its quotes, still escaped.
 func (l *lexer) quoted() (text []byte, escaped bool, err error) {
 	data, start := l.data, l.at+1
 	for at := start; at < len(data); at++ {

@@ -2,7 +2,7 @@ package jsonfmt
 
 import "github.com/bucketgate/bucketgate/gateway/internal/format"
 
-// Walk shows v all of a message. Broken JSON is not shown at all.
+// Walk passes every value of a message to v. If the JSON is invalid, it visits nothing.
 func Walk(text []byte, v format.Visitor) error {
 	var l lexer
 	l.reset(text)
@@ -20,7 +20,8 @@ func Walk(text []byte, v format.Visitor) error {
 	return nil
 }
 
-// walk drops the lexer's errors, since the grammar has been checked. A text with a lone surrogate is empty.
+// walk visits one value. It ignores the lexer's errors, since Walk has checked the grammar. A string with a lone
+// surrogate is passed as empty.
 func (l *lexer) walk(v format.Visitor, inArray bool) {
 	switch l.peek() {
 	case '{':

@@ -8,13 +8,14 @@ import (
 	"strings"
 )
 
-// field is a part of a line in a web server's log: some fixed text, and then a value. The last of a line has no name.
+// field is a part of a log line: some literal text, followed by a value. A line's last field has only the text, and no
+// name.
 type field struct {
 	Before string
 	Name   string
 }
 
-// The formats that a log has unless its feed declares one.
+// The default log formats, used unless the feed declares one.
 var (
 	commonLog, _   = parseLogFormat(`%h %l %u %t "%r" %>s %b`)
 	combinedLog, _ = parseLogFormat(`%h %l %u %t "%r" %>s %b "%{Referer}i" "%{User-Agent}i"`)
@@ -30,7 +31,8 @@ var (
 	}
 )
 
-// names lists the fields of the feed's log lines. The last three are the parts of the request, if there is one.
+// names returns the field names of the feed's log lines. If there is a request field, its three parts are added at the
+// end.
 func (s spec) names() []string {
 	fields := s.declared
 	if len(fields) == 0 {

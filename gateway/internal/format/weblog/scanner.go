@@ -13,9 +13,9 @@ import (
 type scanner struct {
 	rows      *format.Builder
 	declared  []field
-	columns   [][]int // for each of the spec's names
+	columns   [][]int // for each of spec.names(), the columns that read it
 	unread    []*int64
-	request   int // among the values, or -1
+	request   int // the index of the request in values, or -1
 	extra     *int64
 	values    [][]byte
 	unescaped []byte
@@ -35,7 +35,7 @@ func (x spec) NewScanner(feed *schema.Feed, rows *format.Builder, fields *format
 		}
 	}
 	for i, name := range names {
-		// The request counts through its parts, unless a column reads it whole.
+		// Report unread parts of the request, unless a column reads the whole request.
 		isPart := s.request >= 0 && i >= len(names)-requestParts
 		if len(s.columns[i]) == 0 && i != s.request && (!isPart || len(s.columns[s.request]) == 0) {
 			s.unread[i] = fields.Counter(nil, []byte(name))
@@ -100,7 +100,7 @@ func (s *scanner) matchLine(line []byte) error {
 	return nil
 }
 
-// match fills values. Each ends where the fixed text after it starts.
+// match splits a line into s.values. Each value ends where the literal text after it starts.
 func (s *scanner) match(fields []field, line []byte) (rest []byte, err error) {
 	clear(s.values)
 	s.unescaped = s.unescaped[:0]
@@ -134,7 +134,7 @@ func valueEnd(text []byte, next field) int {
 		case text[i] == '\\' && next.Before[0] == '"':
 			i++
 		case text[i] == next.Before[0] && bytes.HasPrefix(text[i:], []byte(next.Before)):
-			// Old servers do not escape a quote, so the last one must end its word.
+			// Old servers do not escape quotes, so the final quote counts only if a space or the line's end follows it.
 			if end := i + len(next.Before); next.Name != "" || end == len(text) || text[end] == ' ' {
 				return i
 			}
@@ -143,7 +143,7 @@ func valueEnd(text []byte, next field) int {
 	return -1
 }
 
-// unescape resolves \" and \\. The escapes of bytes that do not print stay, since those may be no text.
+// unescape resolves \" and \\. Escapes such as \xNN are kept, since those bytes may not be valid text.
 func (s *scanner) unescape(value []byte) []byte {
 	if bytes.IndexByte(value, '\\') < 0 {
 		return value
@@ -158,7 +158,8 @@ func (s *scanner) unescape(value []byte) []byte {
 	return s.unescaped[kept:]
 }
 
-// splitRequest allows spaces in the path and no protocol. What does not start with a method is all path.
+// splitRequest splits a request line. It allows spaces in the path, and a missing protocol. Without a valid method, the
+// whole line is the path.
 func splitRequest(request []byte) (method, path, protocol []byte) {
 	method, path, ok := bytes.Cut(request, []byte(" "))
 	if !ok || bytes.ContainsFunc(method, func(r rune) bool { return (r < 'A' || r > 'z' || r == '\\') && r != '-' }) {

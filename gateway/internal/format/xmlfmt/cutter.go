@@ -11,21 +11,21 @@ import (
 	"github.com/bucketgate/bucketgate/gateway/internal/format"
 )
 
-// cutter finds the elements that are messages. It follows only their own name, so that broken markup inside one
-// spoils no other, which encoding/xml cannot offer.
+// cutter splits a file into the XML elements that are messages. It tracks only tags with that element's name, so broken
+// markup in one message does not affect the others. encoding/xml cannot recover like that.
 type cutter struct {
 	*format.File
-	element string  // that is a message; empty where each root is one
+	element string  // the name of a message's element; empty if each root is a message
 	scopes  []scope // the root, and the elements inside it that declare namespaces
 	started bool    // an element has been seen
-	found   bool    // a message has been
+	found   bool    // a message has been seen
 	other   string  // the first element inside the root
 	skipped bool    // the rest of an overlong message is being skipped
 }
 
 type scope struct {
 	name       string
-	open       int // elements of that name
+	open       int // how many elements with this name are open
 	namespaces map[string]string
 }
 
@@ -113,7 +113,7 @@ func (c *cutter) readDeclaration(text []byte) error {
 	return nil
 }
 
-// follow keeps track of the elements around the messages.
+// follow tracks the elements that enclose the messages, and their namespaces.
 func (c *cutter) follow(m markup) {
 	if c.started && c.other == "" && m.kind != endTag {
 		c.other = string(m.name)
@@ -158,7 +158,8 @@ func withNamespaces(outer map[string]string, tag []byte) map[string]string {
 	return namespaces
 }
 
-// emitMessage ends a message that has no end tag where the next one starts.
+// emitMessage emits the element that starts with first. If its end tag is missing, it ends where the next message
+// starts.
 func (c *cutter) emitMessage(first markup) {
 	in, name := c.In, string(first.name)
 	at, open, second := first.end, 0, 0
@@ -194,7 +195,7 @@ func (c *cutter) emitMessage(first markup) {
 	c.Emit(at)
 }
 
-// markup reads what starts with the < at i.
+// markup reads the tag, comment or declaration that starts with the < at i.
 func (c *cutter) markup(i int) markup {
 	in := c.In
 	for _, ends := range [...][2]string{{"<!--", "-->"}, {"<![CDATA[", "]]>"}, {"<?", "?>"}} {

@@ -8,7 +8,7 @@ import (
 	"github.com/bucketgate/bucketgate/gateway/internal/format"
 )
 
-// Walk shows v all of a message. Broken XML is shown up to the break.
+// Walk passes every value of a message to v. If the XML is broken, it visits everything before the error.
 func Walk(text []byte, v format.Visitor) error {
 	s := &scanner{tokens: newDecoder(text)}
 	for {
