@@ -34,25 +34,25 @@ type application struct {
 type installation struct {
 	id     int64 // the number of the first change, which is the time of the install in microseconds
 	table  string
-	fields []string // of the queue's value columns, in order; none for whole rows
+	fields []string // the field in each of the queue's value columns; empty for whole rows
 	key    []string // columns whose update is queued as a delete and an insert; nil from release 0.1.0
 
-	missed            string // a miss that the last install found, until a gateway has recorded it
+	missed            string // missed changes found by the last install, until a gateway records them
 	recordsPartitions bool
 	// The entries up to widenedNo were queued before fields were added, and have only the first narrowFields.
 	widenedNo, narrowFields int64
 
-	reader    string // the owner of the lease
+	reader    string // the reader that has the lease
 	readUntil time.Time
 	acks      int64 // counts deletions of entries; it falls only if the database is restored
-	settled   int64 // no entry up to this one is left, or can appear
+	settled   int64 // every entry up to this number is deleted, and no more can appear
 }
 
-// scope names the installation in its entries' receipts.
+// scope returns the receipt scope of the installation's entries.
 func (in installation) scope() string { return scopePrefix + strconv.FormatInt(in.id, 10) }
 
-// read runs queries without harming the application. On SQLite it takes no write lock. Elsewhere it uses the isolation
-// level of Begin, because a serializable reader can make others' transactions fail.
+// read runs queries without disturbing the application. On SQLite it takes no write lock. Elsewhere it sets the
+// isolation level with BeginRead, because a serializable reader can make other transactions fail.
 func (a application) read(ctx context.Context, read func(r sqldb.Runner) error) error {
 	if a.store.Dialect.Traits().SingleWriter {
 		return read(a.store.Read)
@@ -133,7 +133,7 @@ func (a application) count(ctx context.Context, in installation) (entries int64,
 	return entries, err
 }
 
-// alter runs statements that lock the application's table. Unless more is nil, it runs in the same transaction.
+// alter runs statements that lock the application's table. If more is not nil, it is called in the same transaction.
 func (a application) alter(ctx context.Context, statements []string, more func(*sqldb.Tx) error) error {
 	err := a.store.Transact(ctx, sqldb.ForApplicationDDL, func(tx *sqldb.Tx) error {
 		if err := tx.ExecAll(ctx, statements); err != nil || more == nil {
@@ -163,8 +163,8 @@ func (a application) installInSnapshot(ctx context.Context, triggers []string, f
 	})
 }
 
-// createTables returns the statements that create both tables. They first drop what an interrupted install has left,
-// which nobody has read.
+// createTables returns the statements that create both tables. They first drop any tables left by an interrupted
+// install, which no gateway has read.
 func (a application) createTables(ctx context.Context, capture dialect.Capture, first int64) ([]string, error) {
 	d := a.store.Dialect
 	leftovers, err := a.dropTables(ctx)
@@ -198,7 +198,8 @@ func (a application) createTables(ctx context.Context, capture dialect.Capture, 
 	return slices.Concat(leftovers, queueStatements, recordStatements), err
 }
 
-// widenTables returns the statements that add the last values to the queue, and missing columns to the record.
+// widenTables returns the statements that add columns to the queue for the newly added fields, and any missing columns
+// to the record.
 func (a application) widenTables(ctx context.Context, capture dialect.Capture, added int) (all []string, _ error) {
 	columns, err := sqldb.ColumnNames(ctx, a.store.Read, a.record)
 	if err != nil {
@@ -237,7 +238,8 @@ func (a application) dropTables(ctx context.Context) (statements []string, err e
 	return statements, nil
 }
 
-// updateRecord returns the UPDATE of an existing record. It stores any miss, which the new triggers would hide.
+// updateRecord returns the UPDATE of an existing record. It stores any missed changes that were found, since the new
+// triggers would hide them.
 func (a application) updateRecord(
 	ctx context.Context, in installation, fields, key []string, found inspection,
 ) (string, error) {
@@ -258,5 +260,6 @@ func (a application) updateRecord(
 		update += fmt.Sprintf(", narrow_fields = %d", len(in.fields))
 	}
 	update += ", widened_no = (SELECT MAX(change_no) FROM " + d.Table(a.queue) + ")"
-	return update + ", reader = NULL, read_until = NULL", err // the current reader would not read the new columns
+	// End the lease, since its reader does not know the new columns.
+	return update + ", reader = NULL, read_until = NULL", err
 }

@@ -19,7 +19,7 @@ const (
 	captureVersion = 1
 	// scopePrefix starts the scope of every installation's receipts.
 	scopePrefix = "changes/"
-	// countedEntries is how far a backlog is counted. Beyond it, the entries' numbers give an estimate.
+	// countedEntries is the most entries that a backlog query counts. The rest are estimated from their numbers.
 	countedEntries = 100_000
 )
 
@@ -109,8 +109,8 @@ func (c *Table) checkNarrowEntries(ctx context.Context, in installation) error {
 		strings.Join(lacking, ", "))
 }
 
-// checkDeferrable fails if two rows can share a mirror's key for a moment, as when they swap it. The delete of one
-// could then follow the insert of the other, and remove a member that the table has.
+// checkDeferrable fails if a mirror's key has a deferrable constraint, which lets two rows swap their keys. One row's
+// delete could then follow the other's insert, and remove a member that still exists.
 func (c *Table) checkDeferrable(ctx context.Context, table dialect.SourceTable) error {
 	for _, deliverer := range c.feed.Deliverers {
 		// Without the other deliverers and the filter, MirrorFields is just this mirror's key.

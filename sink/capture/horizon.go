@@ -8,7 +8,7 @@ import (
 // horizonInterval is how often a busy reader asks who is writing to its queue.
 const horizonInterval = 250 * time.Millisecond
 
-// horizon decides whether a missing entry was rolled back, or may still be committed. Numbers are given in order. So
+// horizon decides whether a missing entry was rolled back, or may still be committed. Numbers are assigned in order. So
 // once an entry has been read, any transaction with a lower number has either ended or is among the current writers.
 type horizon struct {
 	seen   int64 // the highest number read
@@ -21,7 +21,7 @@ type horizon struct {
 
 func (h *horizon) due() bool { return h.seen > h.closed && time.Since(h.askedAt) >= horizonInterval }
 
-// advance is given the current writers, listed after seen was read.
+// advance updates closed from the list of current writers, which must have been fetched after seen was read.
 func (h *horizon) advance(writers []string) {
 	h.askedAt = time.Now()
 	if slices.ContainsFunc(h.awaited, func(writer string) bool { return slices.Contains(writers, writer) }) {

@@ -15,7 +15,7 @@ import (
 // installPlan is the statements of an installation. No gateway reads the queue until the last has run.
 type installPlan struct {
 	triggers []string
-	rows     []string // queue the rows that the table had when the triggers were created
+	rows     []string // the statements that queue the table's existing rows
 	record   string
 }
 
@@ -84,7 +84,7 @@ func (c *Table) plan(ctx context.Context, existingRows bool) (plan installPlan, 
 		if err := c.db.store.Read.One(ctx, d.Now(), nil, &now); err != nil {
 			return plan, err
 		}
-		// Numbers that start at the time rise from one installation to the next.
+		// Start numbering at the current time, so that a new installation's numbers are higher than any earlier one's.
 		first := now.UnixMicro()
 		if existingRows {
 			plan.rows = []string{d.Capturer.QueueRows(capture, first, now)}
@@ -115,7 +115,8 @@ func listLiteral(names []string) string {
 	return dialect.Literal(string(listed))
 }
 
-// valueColumn names the queue's column for a field by its position. The field's name could clash with a fixed column.
+// valueColumn names the queue's column for a field by its position, since the field's own name could clash with a fixed
+// column.
 func valueColumn(field int) string { return "value_" + strconv.Itoa(field+1) }
 
 // planCapture compares the feed with the table, and returns what to capture. A field that only an earlier feed file

@@ -17,10 +17,10 @@ const namedCauses = 3
 
 // inspection is the result of comparing a table with its installation.
 type inspection struct {
-	miss       string // why changes have not reached the queue, if some may not have
+	miss       string // why changes may have been missed, or empty
 	partitions dialect.SourcePartitions
 	recorded   dialect.SourcePartitions
-	stored     string // recorded, as the JSON in the record
+	stored     string // the JSON from which recorded was read
 }
 
 func (c *Table) inspect(ctx context.Context, in installation) (found inspection, _ error) {
@@ -77,7 +77,7 @@ func partitionsLiteral(partitions dialect.SourcePartitions) string {
 	return dialect.Literal(partitionsJSON(partitions))
 }
 
-// checkPartitionsRecorded fails for a partitioned table whose triggers release 0.1.0 made.
+// checkPartitionsRecorded fails for a partitioned table whose triggers were installed by release 0.1.0.
 func (c *Table) checkPartitionsRecorded(ctx context.Context, in installation) error {
 	if in.recordsPartitions {
 		return nil
@@ -95,7 +95,7 @@ type Miss struct {
 	Cause string // empty if nothing is missed
 	// Scope names the installation that was checked, as its receipts do. It is empty if nothing is installed.
 	Scope string
-	kept  string // the miss that an install stored in the record
+	kept  string // the missed changes that an install stored in the record
 }
 
 func (c *Table) findMiss(ctx context.Context) (Miss, inspection, error) {
@@ -131,8 +131,8 @@ func (c *Table) Missed(ctx context.Context) (string, error) {
 	return miss.Cause, err
 }
 
-// Watch is Missed for a running gateway. It also records new partitions, so that it notices when one is dropped.
-func (c *Table) Watch(ctx context.Context) (Miss, error) {
+// CheckMissed is Missed for a running gateway. It also records new partitions, so that it notices when one is dropped.
+func (c *Table) CheckMissed(ctx context.Context) (Miss, error) {
 	miss, found, err := c.findMiss(ctx)
 	if err != nil || found.miss != "" || found.stored == "" || maps.Equal(found.partitions, found.recorded) {
 		return miss, err

@@ -14,7 +14,7 @@ import (
 	"github.com/bucketgate/bucketgate/sink/internal/sqldb"
 )
 
-// A page ends at either limit.
+// A page ends when it reaches either limit.
 const (
 	pageEntries = 5000
 	pageBytes   = 8 << 20
@@ -25,10 +25,10 @@ var errPageFull = errors.New("the page is full")
 // page is the entries of one query, with their rows as JSON. It is reused.
 type page struct {
 	changes  []Change
-	complete bool // there were no more
+	complete bool // true if the queue had no more entries
 
 	columns string
-	keys    [][]byte // of the fields, as JSON; nil for whole rows
+	keys    [][]byte // each field's JSON key and colon; nil for whole rows
 	values  []any
 	whole   sql.RawBytes
 	change  Change

@@ -38,15 +38,15 @@ type Reader struct {
 	capture   *Table
 	db        application
 	lease     sqldb.Lease
-	in        installation // as it was when the reader got the queue; its id is zero until then
+	in        installation // the record when the reader took the lease; its id is zero before that
 	scope     string
 	renewedAt time.Time
 	horizon   horizon
 	page      page
-	readTo    int64 // every entry up to it has been read
+	readTo    int64 // every entry up to this number has been read
 
 	mu      sync.Mutex
-	batches []*Changes // Read adds to the last; a deleted one stays until readTo has passed it
+	batches []*Changes // Read adds to the last batch; a deleted one stays until readTo passes it
 	acks    int64
 	deleted int64 // the highest entry that has been deleted
 }
@@ -60,7 +60,7 @@ type Changes struct {
 	deleted bool
 }
 
-// run is the entries from first to last.
+// run is a range of consecutive entry numbers.
 type run struct{ first, last int64 }
 
 // Change is an entry. It is valid until the next is read.
@@ -72,7 +72,7 @@ type Change struct {
 	Row       []byte // a JSON object: the row as it now is, or as it was before a delete
 }
 
-// NewReader returns a reader, which has taken the queue unless another reader has it.
+// NewReader returns a reader. It takes the lease on the queue, unless another reader has it.
 func (c *Table) NewReader(ctx context.Context) (*Reader, error) {
 	store := c.db.store
 	columns := sqldb.LeaseColumns{Table: store.Dialect.Table(c.db.record), Owner: "reader", Until: "read_until"}
@@ -128,8 +128,8 @@ func (r *Reader) takeLease(ctx context.Context) error {
 	return nil
 }
 
-// leaseAfter returns the lease, which counts as lost unless the database has recorded so many deletions.
-// That detects a restore, which reuses change numbers.
+// leaseAfter returns the lease, with the added condition that ack_count is at least acks. That detects a restored
+// database, which reuses change numbers.
 func (r *Reader) leaseAfter(acks int64) sqldb.Lease { return r.lease.Where("ack_count >= ?", acks) }
 
 func explainTaken(err error) error {
@@ -152,8 +152,8 @@ func (r *Reader) ackCount() int64 {
 	return r.acks
 }
 
-// Read passes up to limit entries to take, and stops when take reports that it has no room for another. It reports
-// whether the queue had no more for this reader. With a limit of zero it only renews the lease.
+// Read passes up to limit entries to take, and stops when take reports that it has no more room. It reports whether the
+// queue is now empty for this reader. With a limit of zero it only renews the lease.
 func (r *Reader) Read(ctx context.Context, limit int, take func(*Change) (room bool)) (empty bool, err error) {
 	if err := r.keepLease(ctx); err != nil || !r.leased() {
 		return true, err
@@ -225,8 +225,8 @@ func (r *Reader) unread() (spans []run) {
 	return append(spans, run{next, math.MaxInt64})
 }
 
-// receipt includes the time, because a restored database reuses numbers. Where writers are hidden, format 1 stored a
-// digest instead, which ledgers and archives may still have.
+// receipt returns a change's receipt. It includes the time, because a restored database reuses numbers. With
+// HiddenWriters it also has the digest that release 0.1.0 used, which ledgers and archives may still contain.
 func (r *Reader) receipt(c *Change) bucketer.Receipt {
 	receipt := bucketer.Receipt{Scope: r.scope, Seq: uint64(c.No), Stamp: c.At.UnixMicro()}
 	if r.db.traits.HiddenWriters {
@@ -297,7 +297,7 @@ func (r *Reader) Delete(ctx context.Context, b *Changes) error {
 	return err
 }
 
-// Settled returns the number up to which no entry is left, or can appear.
+// Settled returns the number up to which every entry is deleted, and no more can appear.
 func (r *Reader) Settled() int64 {
 	r.mu.Lock()
 	defer r.mu.Unlock()

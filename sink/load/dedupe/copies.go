@@ -10,13 +10,13 @@ import (
 	"github.com/bucketgate/bucketgate/sink/load/reject"
 )
 
-// maxCopyKeys bounds the memory of a copyIndex. For the rejects beyond it, the archive is read again.
+// maxCopyKeys bounds the memory of a copyIndex. If there are more rejects, the archive is read again for the rest.
 const maxCopyKeys = 1 << 19
 
-// copyIndex has the later copies of the rejects in some archived buckets. A producer may send a reject again at any
-// time, and a warehouse that is being rebuilt gets the reject before the copy.
+// copyIndex maps the keys of archived rejects to the copies that later buckets loaded. A producer may send a rejected
+// message again at any time, and a rebuild replays the reject before it reaches the copy.
 type copyIndex struct {
-	first, last int64 // the buckets whose rejects it covers
+	first, last int64 // the range of bucket ids whose rejects are indexed
 	byKey       map[bucketer.Digest][]bucketer.Sighting
 }
 
@@ -59,7 +59,7 @@ func (rc *Recaller) copiesOfRejects(
 	return rc.copies.byKey, nil
 }
 
-// indexCopies reads the archive from a bucket to its end.
+// indexCopies builds rc.copies by reading the archive from the bucket first to its end.
 func (rc *Recaller) indexCopies(ctx context.Context, k *Keys, first int64) error {
 	rule := bucketer.NewKeyRule(k.feed.Feed, k.feed.Feed)
 	index := copyIndex{first: first, byKey: map[bucketer.Digest][]bucketer.Sighting{}}

@@ -7,16 +7,16 @@ import (
 	"time"
 )
 
-// recallCursor remembers which buckets' keys have been recalled. In a long replay the window moves on by about one
-// bucket at a time, so only the buckets that enter it need work.
+// recallCursor remembers which buckets' keys have been restored from the archive. In a long replay the dedupe window
+// moves by about one bucket at a time, so only the buckets that enter it need work.
 type recallCursor struct {
-	byTime     []ArchivedBucket // the archive, by StartedAt
-	start, end int              // the part of byTime that has been given out
-	since      time.Time        // when the first of that part was recalled
+	byTime     []ArchivedBucket // the archive's buckets, sorted by StartedAt
+	start, end int              // the range of byTime that advance has returned
+	since      time.Time        // when the first bucket of that range was recalled
 
-	// These buckets of that part are not recalled.
+	// The buckets below are in that range, but their keys still need recalling.
 	replayed   []ArchivedBucket // a replay has rewritten their keys, or failed to
-	missing    []ArchivedBucket // the warehouse did not have them; in the order of ids
+	missing    []ArchivedBucket // not in the warehouse when they were tried; sorted by id
 	unreadable map[int64]time.Time
 }
 

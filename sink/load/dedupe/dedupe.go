@@ -1,10 +1,10 @@
 // Package dedupe stores business keys, and uses them to find the messages that a producer has sent twice. It touches
 // only the ctrl_dedupe tables and the key version of rejects. The rules for one message are in bucketer.Bucket.Judge.
 //
-// A load calls [Keys.Judge] and [Judgement.Store]. A replay gets a [Replay] from a [Recaller], which first brings
-// pruned keys back from the archive. A retraction calls [Release], and the cleaner calls [Prune].
+// A load calls [Keys.Judge] and [Judgement.Store]. A replay gets a [Replay] from a [Recaller], which first restores
+// pruned keys from the archive. A retraction calls [Release], and the cleaner calls [Keys.Prune].
 //
-// A sighting is the record that some bucket has loaded a message with some key.
+// A sighting is the record that a bucket has loaded a message with a certain key.
 package dedupe
 
 import (
@@ -41,8 +41,8 @@ var (
 		Name: "ctrl_dedupe_past", PrimaryKey: []string{"key_hash", "bucket_id"}, Indexes: [][]string{{"feed", "seen_at"}},
 		Columns: slices.Concat(sightingColumns, layout.Optional(layout.Number, "absent")),
 	}
-	// verdictTable says which of a bucket's messages are loaded, and which are resends. Unless keys_version is zero,
-	// all of the bucket's keys are stored, as that version of the feed reads them. They are not pruned before
+	// verdictTable says which of a bucket's messages are loaded, and which are resends. If keys_version is not zero,
+	// all of the bucket's keys are stored, as computed by that version of the feed. They are not pruned before
 	// kept_until.
 	verdictTable = dialect.Table{
 		Name: "ctrl_dedupe_bucket", PrimaryKey: []string{"bucket_id"},
@@ -74,7 +74,7 @@ func (rules *keyRules) find(ctx context.Context, r sqldb.Runner, keys []bucketer
 			found.all[s.Key] = append(found.all[s.Key], s)
 		}
 	}
-	// A sighting only moves from the first table to the second, so in this order none can be missed.
+	// Sightings move only from ctrl_dedupe to ctrl_dedupe_past, so reading in that order misses none.
 	err := rules.read(ctx, r, dedupeTable.Name, "0", keys, func(s bucketer.Sighting) { found.main[s.Key] = s; add(s) })
 	if err == nil && withPast {
 		err = rules.read(ctx, r, pastKeyTable.Name, "absent", keys, add)
@@ -119,8 +119,8 @@ func keyIn(keys []bucketer.Digest) (condition string, values sqldb.Args) {
 	return "key_hash IN (?" + strings.Repeat(", ?", len(keys)-1) + ")", values
 }
 
-// storeSightings puts each sighting in ctrl_dedupe, and moves the one that was there to ctrl_dedupe_past. One that is
-// absent, or older than the one that is there, goes straight to ctrl_dedupe_past.
+// storeSightings puts each sighting in ctrl_dedupe, and moves the key's previous sighting to ctrl_dedupe_past. A new
+// sighting that is Absent, or older than the stored one, goes straight to ctrl_dedupe_past.
 func (k *Keys) storeSightings(ctx context.Context, tx *sqldb.Tx, fresh []bucketer.Sighting, found foundKeys) error {
 	var main, past, displaced []bucketer.Sighting
 	for _, s := range fresh {
@@ -151,8 +151,8 @@ func (k *Keys) storeSightings(ctx context.Context, tx *sqldb.Tx, fresh []buckete
 	return k.insertSightings(ctx, tx, pastKeyTable, past)
 }
 
-// eachChunk calls visit with SQL conditions that together match some sightings. They include the bucket, so they do not
-// match a sighting that another load has stored under the same key since.
+// eachChunk calls visit with SQL conditions that together match the sightings. The conditions include the bucket id, so
+// they do not match a sighting that another load has since stored under the same key.
 func eachChunk(tx *sqldb.Tx, sightings []bucketer.Sighting, visit func(where string, values sqldb.Args) error) error {
 	for chunk := range slices.Chunk(sightings, tx.Dialect.Traits().Markers/2) {
 		keys, buckets := make([]bucketer.Digest, len(chunk)), map[int64]bool{}
@@ -200,5 +200,5 @@ func Release(ctx context.Context, tx *sqldb.Tx, f *control.Feed, b bucketlog.Buc
 	return tx.Exec(ctx, "UPDATE ctrl_dedupe_bucket SET keys_version = 0 WHERE bucket_id = ?", b.ID)
 }
 
-// Tables are the control tables that this package keeps.
+// Tables lists this package's control tables.
 var Tables = []dialect.Table{dedupeTable, pastKeyTable, verdictTable, pinTable}

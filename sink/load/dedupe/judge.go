@@ -28,7 +28,7 @@ type Keys struct {
 // NewKeys returns a feed's keys. It runs no SQL.
 func NewKeys(f *control.Feed) *Keys { return &Keys{feed: f} }
 
-// Judgement is what was decided about a bucket's messages, and what that adds to the tables.
+// Judgement is dedupe's decision on a bucket's messages, and the keys and verdicts to store for it.
 type Judgement struct {
 	keys     *Keys
 	input    bucketer.Dedupe
@@ -58,7 +58,8 @@ func (k *Keys) Judge(ctx context.Context, id int64, b *bucketer.Bucket) (*Judgem
 	return j, nil
 }
 
-// decide looks up a bucket's keys and judges its messages. It returns how many stay repeats for lack of proof.
+// decide looks up a bucket's keys and judges its messages. It returns how many known resends stay excluded because they
+// cannot be checked.
 func (j *Judgement) decide(ctx context.Context, r sqldb.Runner, b *bucketer.Bucket) (unproven int, err error) {
 	in := &j.input
 	if settings := j.keys.feed.Dedupe; settings != nil {
@@ -79,7 +80,7 @@ func (j *Judgement) decide(ctx context.Context, r sqldb.Runner, b *bucketer.Buck
 	return unproven, nil
 }
 
-// FirstCame returns when a message first arrived, by its number. That is zero for a new message.
+// FirstCame returns when the message with this number first arrived, or zero for a new message.
 func (j *Judgement) FirstCame(number int) time.Time {
 	first := j.input.History[number].FirstCame
 	if j.input.Replay {
@@ -88,14 +89,15 @@ func (j *Judgement) FirstCame(number int) time.Time {
 	return first
 }
 
-// Store writes the keys of a judgement from Keys.Judge. The caller has the ledger's lock. It fails with ErrOverlap if
-// one of the keys has been committed since.
+// Store writes the keys of a judgement from Keys.Judge. The caller must have locked the ledger. It fails with
+// ErrOverlap if one of the keys has been committed since Judge.
 func (j *Judgement) Store(ctx context.Context, tx *sqldb.Tx) error {
 	k := j.keys
 	if j.verdicts == nil {
 		return nil
 	}
-	// A replayed reject is also compared with ctrl_dedupe_past, where no primary key would catch a new sighting.
+	// Replayed rejects were also compared with ctrl_dedupe_past. No primary key would catch a new sighting there, so
+	// look again.
 	if len(j.input.History) > 0 {
 		rules, err := k.readKeyRules(ctx, tx.Runner)
 		if err != nil {

@@ -31,11 +31,11 @@ var pinTable = dialect.Table{
 // does not fit the layout.
 type RejectReader func(layout *schema.Feed) func(reject.Reject) value.Row
 
-// isUnpinned matches the rows of ctrl_reject whose key a version of the feed has not read yet.
+// isUnpinned matches the rows of ctrl_reject whose keys have not been pinned under the feed version in its parameter.
 const isUnpinned = "COALESCE(key_version, 0) < ?"
 
 // Prune removes the keys that are past their window, unless a reject has the same key or a replay needs them. Verdicts
-// stay for keepLog longer. Without readRejects, all keys stay from the oldest reject's window on.
+// stay for keepLog longer. If readRejects is nil, every key from the oldest reject's window onwards is kept.
 func (k *Keys) Prune(ctx context.Context, now time.Time, keepLog time.Duration, readRejects RejectReader) error {
 	s := k.feed.Store
 	rules, err := k.readKeyRules(ctx, s.Read)
@@ -134,7 +134,7 @@ func (k *Keys) pinRejects(ctx context.Context, rules *keyRules, reader RejectRea
 	if err != nil || len(buckets) == 0 {
 		return err
 	}
-	// A reject's record type may be what is wrong with it, so each is tried.
+	// A reject's record type may be wrong, so try the layout of every type.
 	layouts := []*schema.Feed{k.feed.Feed}
 	for _, record := range k.feed.Records {
 		layouts = append(layouts, record.Layout)
@@ -148,7 +148,7 @@ func (k *Keys) pinRejects(ctx context.Context, rules *keyRules, reader RejectRea
 	for _, bucket := range buckets {
 		for after := (reject.Reject{Bucket: bucket}); ; {
 			page, err := reject.After(ctx, s, k.feed.Name, after, bucket)
-			if err != nil && !errors.Is(err, reject.ErrOtherReplay) { // if so, the next pass finds them in their new bucket
+			if err != nil && !errors.Is(err, reject.ErrOtherReplay) { // another replay moved them; the next pass finds them
 				return err
 			}
 			if len(page) == 0 {
@@ -168,8 +168,8 @@ type keyReader struct {
 	read func(reject.Reject) value.Row
 }
 
-// pinPage takes rejects of one bucket, in order. The pins of earlier versions stay, because this version may be able to
-// read fewer keys.
+// pinPage pins the keys of a page of one bucket's rejects, which must be in order. Pins from earlier feed versions
+// stay, because this version may be able to read fewer keys.
 func (k *Keys) pinPage(ctx context.Context, page []reject.Reject, readers []keyReader) error {
 	type pin struct {
 		key     string
@@ -189,7 +189,7 @@ func (k *Keys) pinPage(ctx context.Context, page []reject.Reject, readers []keyR
 	bucket := page[0].Bucket
 	bounds := sqldb.Args{bucket, page[0].Message, page[len(page)-1].Message}
 	return k.feed.Store.Transact(ctx, sqldb.ForControlRows, func(tx *sqldb.Tx) error {
-		// The lock keeps other cleaners out, and replays, which rewrite a bucket's rejects.
+		// The lock excludes other cleaners, and replays, which rewrite a bucket's rejects.
 		if err := control.LockLedger(ctx, tx, k.feed.Name); err != nil {
 			return err
 		}

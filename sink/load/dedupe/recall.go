@@ -54,8 +54,8 @@ func (rc *Recaller) keysOf(f *control.Feed) *Keys {
 	return rc.keys
 }
 
-// RecallForRejects restores the keys in the windows of old rejects, from before the cleaner began to keep the keys that
-// rejects need.
+// RecallForRejects restores the keys in the dedupe windows of rejects that predate pinning, whose keys the cleaner may
+// have pruned.
 func (rc *Recaller) RecallForRejects(ctx context.Context, feed *control.Feed) error {
 	k := rc.keysOf(feed)
 	rules, err := k.readKeyRules(ctx, k.feed.Store.Read)
@@ -77,8 +77,8 @@ func (rc *Recaller) RecallForRejects(ctx context.Context, feed *control.Feed) er
 	return nil
 }
 
-// oldestMessage returns when a bucket's oldest message first arrived. It follows replayed rejects back to the buckets
-// that first had them, and is unsure if the archive lacks one of those.
+// oldestMessage returns when a bucket's oldest message first arrived. It follows replayed rejects back to their
+// original buckets. unsure is true if the archive lacks one of those.
 func (rc *Recaller) oldestMessage(original archiving.Original, contents *bucketer.Bucket) (at time.Time, unsure bool) {
 	sources := map[int64]bool{}
 	for e := range contents.Entries() {
@@ -182,7 +182,7 @@ func (rc *Recaller) recallBucket(ctx context.Context, k *Keys, archived Archived
 	if archived.ID > missingUpTo {
 		_, err := bucketlog.Get(ctx, k.feed.Store.Read, archived.ID)
 		if errors.Is(err, bucketlog.ErrNotLogged) {
-			rc.cursor.noteMissing(archived) // it is compared with the replayed bucket when its own replay comes
+			rc.cursor.noteMissing(archived) // the two are compared when that bucket is replayed
 			return nil
 		}
 		if err != nil {
@@ -237,7 +237,7 @@ func (k *Keys) restoreKeys(
 	if err != nil {
 		return err
 	}
-	// A stored sighting proves that its message has rows. It is replaced all the same, to update its fingerprint.
+	// A stored sighting proves that its message has rows. Replace it anyway, to update its fingerprint.
 	var replaced []bucketer.Sighting
 	for i, s := range sightings {
 		for _, stored := range found.all[s.Key] {

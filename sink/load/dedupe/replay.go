@@ -19,24 +19,24 @@ import (
 type Request struct {
 	archiving.Original
 	Contents *bucketer.Bucket
-	// Revive says that the bucket comes back even if it is retracted.
+	// Revive is true if the bucket is to be loaded even though it was retracted.
 	Revive  bool
 	Yielded Yielded
 }
 
-// Yielded lists the rejected or retracted messages of a bucket that stay out because the producer has sent them again.
+// Yielded lists a bucket's rejected or retracted messages that stay excluded because the producer has sent them again.
 // The copies may be in later buckets.
 type Yielded struct {
 	Messages []int
-	At       time.Time // the copies were loaded by then
+	At       time.Time // a time by which all the copies were loaded
 }
 
 // keyWindow is the period in which other copies of a bucket's messages may have been loaded.
 type keyWindow struct {
 	from, to        time.Time
 	firstCame       time.Time // when the bucket's oldest message arrived
-	unreadable      bool      // one of its buckets cannot be read from the archive
-	precedesArchive bool      // it starts before the archive's first bucket
+	unreadable      bool      // a bucket in the window cannot be read from the archive
+	precedesArchive bool      // the window starts before the archive's first bucket
 	// copies is what later buckets have loaded under the keys of the bucket's rejects.
 	copies map[bucketer.Digest][]bucketer.Sighting
 }
@@ -50,7 +50,7 @@ type Replay struct {
 
 	was     bucketlog.Bucket // the bucket's row of the log before the replay
 	history map[int]bucketer.History
-	earlier bucketer.Verdicts // from before the replay
+	earlier bucketer.Verdicts // the verdicts from before the replay
 }
 
 // Prepare restores the keys of the buckets around one that is to be replayed. It runs its own transactions.
@@ -92,13 +92,14 @@ func (rc *Recaller) Prepare(ctx context.Context, f *control.Feed, request Reques
 }
 
 // mayBeCorrected reports whether corrected copies of a bucket's messages may have been loaded after its window. That
-// takes a retracted bucket, and an event time that tells a copy from a new message with the same key.
+// requires a retracted bucket, and an event time from the body, which distinguishes a copy from a new message with the
+// same key.
 func mayBeCorrected(f *control.Feed, b bucketlog.Bucket) bool {
 	return !b.RetractedAt.IsZero() && f.ComesFromBody(f.EventTime)
 }
 
-// ReadHistory reads what has become of each message so far, given the bucket's row of the log. It must come before
-// the transaction changes anything of the bucket.
+// ReadHistory reads what has happened to each message so far. was is the bucket's row in the log. Call it before the
+// transaction changes the bucket.
 func (r *Replay) ReadHistory(ctx context.Context, tx *sqldb.Tx, was bucketlog.Bucket) error {
 	f, contents := r.keys.feed, r.request.Contents
 	known, err := r.keys.readRecorded(ctx, tx.Runner, was, contents)
@@ -131,16 +132,16 @@ func (r *Replay) wasMissing() bool { return r.was.EndedAt.IsZero() }
 
 // Terms say how a bucket is replayed.
 type Terms struct {
-	// Fixed keeps loaded messages loaded and resends out, because some deliverers keep the bucket as it was.
+	// Fixed keeps the earlier verdicts, because some deliverers are not part of this replay.
 	Fixed bool
-	// Retracted says that the bucket comes back only into the ledger, and gives no rows.
+	// Retracted is true if the bucket is only added to the ledger, and gives no rows.
 	Retracted bool
 }
 
 // Outcome is what a replay has decided about a bucket.
 type Outcome struct {
 	Judgement *Judgement
-	// Unproven counts the messages that stay repeats only because nothing proves that they are not.
+	// Unproven counts the known resends that stay excluded only because they cannot be checked.
 	Unproven int
 	// Yielded has the numbers of the messages that stay out because of a later copy.
 	Yielded []int
@@ -158,13 +159,13 @@ func (r *Replay) Judge(ctx context.Context, tx *sqldb.Tx, b *bucketer.Bucket, te
 	}}
 	out = Outcome{Judgement: j, retracted: terms.Retracted}
 	if terms.Retracted {
-		// Its messages give no rows, so they need not yield to their corrected copies.
+		// A retracted bucket gives no rows, so its messages cannot duplicate their corrected copies.
 		for number, h := range r.history {
 			h.Loaded = !h.Resend
 			r.history[number] = h
 		}
 	}
-	if r.wasMissing() { // a recall may have stored its keys, as absent
+	if r.wasMissing() { // a recall may have stored its keys as Absent
 		if err := Release(ctx, tx, r.keys.feed, r.request.Bucket); err != nil {
 			return out, err
 		}
@@ -190,8 +191,8 @@ func (r *Replay) Judge(ctx context.Context, tx *sqldb.Tx, b *bucketer.Bucket, te
 	return out, nil
 }
 
-// decide first assumes that some keys of the window are lost. Finding out reads all of the window's buckets, so it
-// does that only if the answer matters: if an earlier resend now has no original.
+// decide judges the bucket, first assuming that some keys of the window are lost. Checking that reads all of the
+// window's buckets, so it is done only if it matters: when a known resend has no original.
 func (r *Replay) decide(ctx context.Context, tx *sqldb.Tx, j *Judgement, b *bucketer.Bucket) (unproven int, err error) {
 	j.input.Incomplete = true
 	unproven, err = j.decide(ctx, tx.Runner, b)
@@ -234,7 +235,7 @@ func (k *Keys) lacksKeys(ctx context.Context, r sqldb.Runner, bucket int64, wind
 	if err != nil || lacking > 0 || !window.precedesArchive {
 		return lacking > 0, err
 	}
-	// Buckets may have left both the archive and the log.
+	// Buckets in the window may have been removed from both the archive and the log.
 	prunedTo, err := k.feed.PrunedTo(ctx, r)
 	if err != nil || prunedTo == 0 {
 		return false, err

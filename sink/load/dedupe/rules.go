@@ -15,8 +15,8 @@ type keyRules struct {
 	current   *bucketer.KeyRule
 	byVersion map[int64]*bucketer.KeyRule
 	retired   []retiredRule // newest first
-	within    time.Duration // of the latest version that has dedupe
-	// pinnedSince is when the cleaner began to pin the keys of rejects under the current rule. It is zero if it always
+	within    time.Duration // the dedupe window of the latest version that has one
+	// pinnedSince is when the cleaner began to pin the keys of rejects under the current rule, or zero if it always
 	// has.
 	pinnedSince time.Time
 }
@@ -26,7 +26,8 @@ type retiredRule struct {
 	until time.Time
 }
 
-// readKeyRules queries the database only the first time, because earlier versions never change.
+// readKeyRules returns the feed's key rules. It queries the database only the first time, because stored versions never
+// change.
 func (k *Keys) readKeyRules(ctx context.Context, r sqldb.Runner) (*keyRules, error) {
 	if rules := k.keyRules.Load(); rules != nil {
 		return rules, nil
@@ -57,7 +58,7 @@ func (k *Keys) readKeyRules(ctx context.Context, r sqldb.Runner) (*keyRules, err
 	return rules, nil
 }
 
-// since returns the current rule, and one for each other key that the feed has had since a time.
+// since returns the current rule, followed by each different rule that was in force after t.
 func (rules *keyRules) since(t time.Time) []*bucketer.KeyRule {
 	distinct := []*bucketer.KeyRule{rules.current}
 	for _, rule := range rules.retired {

@@ -15,13 +15,13 @@ import (
 // recorded is what the warehouse knows about an archived bucket's messages.
 type recorded struct {
 	verdicts bucketer.Verdicts
-	stored   bool              // the verdicts were stored, and not worked out from the archive and the log
-	certain  bool              // the warehouse has the rows of exactly the messages that are Loaded
+	stored   bool              // false if the verdicts were derived from the archive and the log
+	certain  bool              // true if the warehouse has rows for exactly the Loaded messages
 	rejects  map[int]time.Time // when each reject first arrived, by message number
 }
 
-// readRecorded takes the bucket's row of the log, which has only an ID if the warehouse lacks the bucket or has pruned
-// it.
+// readRecorded reads what the warehouse knows of a bucket's messages. b is its row in the log, or has only an ID if
+// there is no such row.
 func (k *Keys) readRecorded(
 	ctx context.Context, r sqldb.Runner, b bucketlog.Bucket, contents *bucketer.Bucket,
 ) (h recorded, err error) {
@@ -61,7 +61,7 @@ func (k *Keys) readRecorded(
 	return h, nil
 }
 
-// readVerdicts returns nil if none are stored.
+// readVerdicts returns a bucket's stored verdicts, or nil if there are none.
 func readVerdicts(ctx context.Context, r sqldb.Runner, bucket int64, messages int) (bucketer.Verdicts, error) {
 	var data []byte
 	err := r.One(ctx, "SELECT "+r.Dialect.Long("verdicts")+" FROM ctrl_dedupe_bucket WHERE bucket_id = ?",

@@ -31,7 +31,7 @@ var Kind = feedfile.SourceKind{
 }
 
 var (
-	// urlSyntax takes anything: a problem would quote the URL, so its form is left to the database.
+	// urlSyntax accepts anything, because a problem would quote the URL. The database checks it instead.
 	urlSyntax  = document.Syntax{Pattern: regexp.MustCompile(``)}
 	nameSyntax = document.Syntax{
 		Pattern: regexp.MustCompile(`^[^\pC.]+(\.[^\pC.]+)?$`),
@@ -39,7 +39,7 @@ var (
 	}
 )
 
-// spec is empty, since the sink needs all of the keys too, and reads them from schema.Source.
+// spec is empty, because package capture also needs the keys, and reads them from schema.Source.
 type spec struct{}
 
 var _ factory.Spec = spec{}

@@ -21,7 +21,8 @@ import (
 const (
 	// checkInterval is how often a session checks that the application's migrations have left the triggers in place.
 	checkInterval = time.Minute
-	// missInterval is how often it checks for missed changes. A new partition must be seen before it can be missed.
+	// missInterval is how often a session checks for missed changes. It is short, because a dropped partition is
+	// noticed only if it was seen before.
 	missInterval = 2 * time.Second
 	// closeTimeout bounds the release of the lease, since the database may be unreachable.
 	closeTimeout = time.Second
@@ -34,7 +35,7 @@ type Source struct {
 	log     *zap.Logger
 }
 
-// New connects to nothing.
+// New returns a feed's source. It does not connect yet.
 func New(databases []sink.Database, feed *schema.Feed, log *zap.Logger) (*Source, error) {
 	capture, err := capture.Open(databases, feed)
 	if err != nil {
@@ -43,7 +44,8 @@ func New(databases []sink.Database, feed *schema.Feed, log *zap.Logger) (*Source
 	return &Source{capture: capture, table: feed.Source.Table, log: log}, nil
 }
 
-// Explain names the table in an error of its database, and keeps that from being taken for one of the warehouse.
+// Explain prefixes an error of the application's database with the table's name. It does not wrap the error, so that it
+// is not mistaken for one of the warehouse.
 func Explain(table *schema.TableSource, err error) error {
 	if err == nil || errors.Is(err, context.Canceled) {
 		return err
@@ -55,7 +57,7 @@ func Explain(table *schema.TableSource, err error) error {
 	return named
 }
 
-// Open implements source.Source. It creates nothing: triggers on an application's table take an operator's word.
+// Open implements source.Source. It installs nothing: only an operator puts triggers on an application's table.
 func (s *Source) Open(ctx context.Context, needs source.Needs) (source.Session, error) {
 	reader, err := s.capture.NewReader(ctx)
 	if err != nil {
@@ -80,7 +82,8 @@ func (s *Source) Check(ctx context.Context, _ source.Needs) ([]string, error) {
 	return warnings, Explain(s.table, err)
 }
 
-// Backlog implements source.Source. The queue does not know which entries a gateway holds.
+// Backlog implements source.Source. It counts every entry as waiting, since the queue does not know which have been
+// read.
 func (s *Source) Backlog(ctx context.Context) (backlog source.Backlog, err error) {
 	if backlog.Waiting, err = s.capture.Backlog(ctx); err == nil {
 		backlog.Missed, err = s.capture.Missed(ctx)
@@ -97,7 +100,7 @@ type session struct {
 	warehouse     missRecorder
 	message       source.Message
 	missCheckedAt time.Time
-	recordedScope string // the installation that the warehouse knows this session reads
+	recordedScope string // the installation that this session has recorded in the warehouse
 	checkedAt     time.Time
 	quiet         bool // the last Receive emptied the queue
 }
@@ -107,7 +110,7 @@ func (s *session) Receive(ctx context.Context, into source.Intake) (source.Pause
 	if s.quiet && into.Room() > 0 {
 		loop.Sleep(ctx, source.PollInterval)
 	}
-	if err := s.watch(ctx); err != nil {
+	if err := s.checkTriggers(ctx); err != nil {
 		return source.Pause{}, err
 	}
 	if err := s.recordMiss(ctx); err != nil {
@@ -119,7 +122,7 @@ func (s *session) Receive(ctx context.Context, into source.Intake) (source.Pause
 	}
 	s.quiet = false
 	if into.Room() == 0 {
-		// Reading nothing renews the lease, which a feed that waits for its rate would lose with its open bucket.
+		// Renew the lease with an empty read. Otherwise a rate-limited feed would lose the lease, and its open bucket.
 		_, err := s.reader.Read(ctx, 0, take)
 		return source.Pause{}, Explain(s.table, err)
 	}
@@ -138,7 +141,7 @@ func (s *session) messageOf(c *capture.Change) *source.Message {
 	return m
 }
 
-func (s *session) watch(ctx context.Context) error {
+func (s *session) checkTriggers(ctx context.Context) error {
 	if time.Since(s.checkedAt) < checkInterval {
 		return nil
 	}
@@ -150,13 +153,13 @@ func (s *session) watch(ctx context.Context) error {
 	return err
 }
 
-// recordMiss lets the application's database forget a miss only once the warehouse has it.
+// recordMiss records missed changes in the warehouse, and only then clears them in the application's database.
 func (s *session) recordMiss(ctx context.Context) error {
 	if s.warehouse == nil || time.Since(s.missCheckedAt) < missInterval {
 		return nil
 	}
 	s.missCheckedAt = time.Now()
-	missed, err := s.capture.Watch(ctx)
+	missed, err := s.capture.CheckMissed(ctx)
 	if err != nil {
 		return Explain(s.table, err)
 	}
@@ -193,12 +196,12 @@ func (s *session) recordInstallation(ctx context.Context, scope string) error {
 
 func (s *session) Cut() source.Batch { return batch{s, s.reader.Cut()} }
 
-// Mark has no watermark: a missing number is a transaction that was rolled back, not a loss.
+// Mark returns no watermark, because a missing number is a rolled-back transaction and not a loss.
 func (*session) Mark(context.Context) (bucketer.Mark, bool, error) {
 	return bucketer.Mark{}, false, nil
 }
 
-// Close has nothing to give back, since an entry stays in the queue until it is deleted.
+// Close releases the lease. No messages need returning, since an entry stays in the queue until it is deleted.
 func (s *session) Close() error {
 	ctx, cancel := context.WithTimeout(context.Background(), closeTimeout)
 	defer cancel()

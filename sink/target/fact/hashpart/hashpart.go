@@ -16,10 +16,11 @@ import (
 	"github.com/bucketgate/bucketgate/sink/target/fact/maintenance"
 )
 
-// recentInserts is the number of deliveries whose median time decides whether a fact grows.
+// recentInserts is how many recent deliveries are timed. Their median decides whether a fact's partitions are doubled.
 const recentInserts = 9
 
-// insertTimeTable has the times of recent deliveries to the facts that may grow, so that all gateways decide alike.
+// insertTimeTable stores the durations of recent deliveries to facts that may grow, so that all gateways reach the same
+// decision.
 var insertTimeTable = dialect.Table{
 	Name: "ctrl_insert_time", PrimaryKey: []string{"table_name", "insert_no"},
 	Columns: slices.Concat(
@@ -27,7 +28,7 @@ var insertTimeTable = dialect.Table{
 	),
 }
 
-// Tables are the control tables that this package keeps.
+// Tables lists this package's control tables.
 var Tables = []dialect.Table{insertTimeTable, splitTable}
 
 // Table is a fact that is partitioned by hash.
@@ -37,12 +38,13 @@ type Table struct {
 	spec schema.HashPartitions
 }
 
-// New takes a table whose ByHash is set, in a database that has a dialect.Splitter.
+// New returns a Table. table.ByHash must be set, and the database must have a dialect.Splitter.
 func New(table dialect.Table, spec schema.HashPartitions) *Table {
 	return &Table{name: table.Name, hash: table.ByHash, spec: spec}
 }
 
-// Insert runs a delivery's INSERT. It also fills the halves of a split under way, and times a fact that may grow.
+// Insert runs a delivery's INSERT. During a split it also writes to the new partitions, and for a fact that may grow it
+// records the time taken.
 func (t *Table) Insert(ctx context.Context, tx *sqldb.Tx, feed *control.Feed, statement string) error {
 	statement, err := t.mirrored(ctx, tx, feed, statement)
 	if err != nil {
@@ -54,7 +56,8 @@ func (t *Table) Insert(ctx context.Context, tx *sqldb.Tx, feed *control.Feed, st
 	return tx.Bulk().Exec(ctx, statement)
 }
 
-// insertTimed takes the locks first, so that waiting for them is not timed.
+// insertTimed runs the INSERT and records its duration. It takes the locks first, so that waiting for them is not
+// counted.
 func (t *Table) insertTimed(ctx context.Context, tx *sqldb.Tx, statement string) error {
 	if err := tx.ExecAll(ctx, tx.Dialect.Splitter.LockForInsert(t.name)); err != nil {
 		return err
@@ -103,7 +106,7 @@ func (t *Table) Grow(ctx context.Context, feed *control.Feed, wait time.Duration
 	}
 }
 
-// nextSplit returns the first of the largest partitions, and whether it is due to be split.
+// nextSplit returns the partition to split next, which is one with the smallest modulus, and whether a split is due.
 func (t *Table) nextSplit(ctx context.Context, r sqldb.Runner) (next dialect.HashPartition, due bool, err error) {
 	names, err := sqldb.PartitionNames(ctx, r, t.name)
 	var partitions []dialect.HashPartition
@@ -120,7 +123,7 @@ func (t *Table) nextSplit(ctx context.Context, r sqldb.Runner) (next dialect.Has
 	})
 	next = partitions[0]
 	doubled := 2 * next.Modulus
-	// The feed file asks for more partitions, or a doubling is under way, which shows in partitions of two sizes.
+	// Split if the feed file asks for more partitions, or if a doubling is unfinished, so that the moduli differ.
 	if doubled <= max(t.spec.Count, partitions[len(partitions)-1].Modulus) {
 		return next, true, nil
 	}

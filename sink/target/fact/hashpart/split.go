@@ -17,8 +17,8 @@ import (
 )
 
 const (
-	// With deliveries stopped, a split tries exchangeTries times to lock the fact between two queries. If it cannot, it
-	// lets deliveries run for retryPause.
+	// With deliveries stopped, a split tries exchangeTries times to lock the fact between two queries. If that fails,
+	// it lets deliveries run for retryPause.
 	exchangeTries = 3
 	exchangePause = 250 * time.Millisecond
 	// retryPause must stay well below the time after which the database ends an idle transaction.
@@ -34,9 +34,9 @@ var splitTable = dialect.Table{Name: "ctrl_split", PrimaryKey: []string{"table_n
 	layout.Required(layout.Name, "difference"),
 )}
 
-// split replaces a hash partition with its two halves, in two transactions. The first copies the rows. A snapshot
-// taken before its commit would find the halves empty, so the second attaches them only when all such snapshots have
-// ended. In between, deliveries write to both the partition and its halves.
+// split replaces a hash partition with two new ones, its halves, in two transactions. The first copies the rows. The
+// second attaches the halves, but only after all snapshots older than the copy have ended, because those would see the
+// halves as empty. In between, deliveries write to both the partition and its halves.
 type split struct {
 	dialect.Splitter
 	partition   dialect.HashPartition
@@ -65,7 +65,8 @@ func (t *Table) mirrored(ctx context.Context, tx *sqldb.Tx, feed *control.Feed, 
 	if err != nil || !begun || sp.feedVersion != feed.Version {
 		return statement, err
 	}
-	// Somebody may have changed the fact's columns or dropped a half, which must end the split and fail no delivery.
+	// If somebody has changed the fact's columns or dropped a half, stop mirroring. That ends the split without failing
+	// the delivery.
 	columns, err := sqldb.ColumnNames(ctx, tx.Runner, t.name)
 	if err != nil {
 		return "", err
@@ -123,7 +124,7 @@ func (sp split) stopDeliveries(ctx context.Context, tx *sqldb.Tx) error {
 }
 
 func (sp split) stopWriters(ctx context.Context, tx *sqldb.Tx) error {
-	// The deliverer's lock comes first, so that no delivery has the fact locked while it waits for the partition.
+	// Take the deliverer's lock first, so that no delivery has the fact locked while it waits for the partition.
 	if err := sp.stopDeliveries(ctx, tx); err != nil {
 		return err
 	}
@@ -132,8 +133,8 @@ func (sp split) stopWriters(ctx context.Context, tx *sqldb.Tx) error {
 
 // progress is how far the copy has got.
 type progress struct {
-	buckets map[int64]fingerprint // of the partition, taken before its rows were copied
-	last    int64                 // the halves have no later bucket
+	buckets map[int64]fingerprint // each bucket's fingerprint in the partition, taken before its rows were copied
+	last    int64                 // the highest bucket id that the halves may have
 }
 
 // fingerprint changes whenever anybody adds, changes or removes one of a bucket's rows.
@@ -185,7 +186,7 @@ func (sp *split) finishCopy(ctx context.Context, tx *sqldb.Tx, copied progress) 
 	if _, err := sp.catchUp(ctx, tx, copied); err != nil {
 		return err
 	}
-	// The numbers of rows can still differ, if rows were added, copied and removed between two fingerprints.
+	// The row counts can still differ, if rows were added, copied and removed between two fingerprints.
 	sp.difference, err = sp.compare(ctx, tx)
 	if err != nil {
 		return err

@@ -15,14 +15,14 @@ import (
 	"github.com/bucketgate/bucketgate/sink/internal/sqldb"
 )
 
-// Tables are the control tables that this package keeps.
+// Tables lists this package's control tables.
 var Tables = []dialect.Table{{
 	Name: "ctrl_index", PrimaryKey: []string{"table_name", "index_name", "partition_name"},
 	Columns: layout.Required(layout.Name, "table_name, index_name, partition_name"),
 }}
 
-// For returns a fact's indexes: those in its feed file, and one that finds the rows of a bucket or a period, unless
-// partitions do that.
+// For returns a fact's indexes: those in its feed file, and one for finding a bucket's or a period's rows, unless
+// partitioning makes that unnecessary.
 func For(d dialect.Dialect, t dialect.Table, spec schema.FactStorage, eventTime string) (indexes []dialect.FactIndex) {
 	add := func(i dialect.FactIndex) {
 		// The name depends only on what is indexed. So reordering the list rebuilds nothing, and changing a column's
@@ -124,8 +124,8 @@ func Build(ctx context.Context, tx *sqldb.Tx, t dialect.Table, partition string,
 	return tx.Bulk().ExecAll(ctx, append(create, built.insertSQL()))
 }
 
-// OnTime returns the statements that index one partition by event time. That index is not recorded, since it lasts as
-// long as its partition.
+// OnTime returns the statements that index one partition by event time. That index is not recorded in ctrl_index, since
+// it lasts as long as its partition.
 func OnTime(d dialect.Dialect, t dialect.Table, partition, eventTime string) ([]string, error) {
 	name := entry{table: t.Name, index: "bg_" + t.Name + "_time", partition: partition}.name()
 	return d.Facts.CreateIndex(t, partition, dialect.FactIndex{Name: name, Columns: []string{eventTime}})

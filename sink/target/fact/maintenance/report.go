@@ -18,7 +18,7 @@ var (
 	ErrBlocked = errors.New("another transaction is in the way")
 )
 
-// Report is what one pass did, by the names of the partitions.
+// Report lists, by name, the partitions on which one pass acted.
 type Report struct {
 	Dropped, Indexed, Split []string
 	// Missing lists the partitions that somebody else has dropped or detached since the last pass.
@@ -31,8 +31,8 @@ type Report struct {
 	More bool
 }
 
-// Record files the outcome of a step on a partition. On success it adds the partition to a list, unless that is nil.
-// It returns an error only if the pass should end.
+// Record adds the result of a step on a partition to the report. On success it appends the partition to *succeeded,
+// unless that is nil. It returns an error only if the pass should end.
 func (r *Report) Record(succeeded *[]string, verb, partition string, err error) error {
 	switch {
 	case err == nil:

@@ -1,8 +1,8 @@
-// Package rowcount counts the rows that each bucket has in each time partition of a fact, in ctrl_partition_bucket,
-// and verifies a table against the rows delivered.
+// Package rowcount counts the rows that each bucket has in each time partition of a fact, in ctrl_partition_bucket, and
+// verifies a table against the rows delivered.
 //
-// The counts lead a retraction to its partitions, tell verify which rows have expired, and stop a restore from
-// bringing back rows that were retracted after the backup. Whoever changes them must have locked the partition.
+// A retraction uses the counts to find its partitions, verify uses them to allow for expired rows, and a restore uses
+// them to skip rows retracted after the backup. Lock the partition before changing them.
 package rowcount
 
 import (
@@ -28,7 +28,7 @@ var countTable = dialect.Table{
 	),
 }
 
-// Tables are the control tables that this package keeps.
+// Tables lists this package's control tables.
 var Tables = []dialect.Table{countTable}
 
 // prunedBuckets is the id under which the counts of all buckets that have left the bucket log are summed.
@@ -45,11 +45,11 @@ const (
 const (
 	// HasRows selects the partitions in which the bucket has rows.
 	HasRows = startsOf + "bucket_id = ? AND row_count > 0)"
-	// CanFold selects the partitions in which [Partition.Fold] has work up to the bucket.
+	// CanFold selects the partitions that have counts for [Partition.Fold] to merge, up to the bucket.
 	CanFold = startsOf + isFoldable + ")"
 )
 
-// Count is what one bucket has in one partition.
+// Count has the row counts of one bucket in one partition.
 type Count struct {
 	Rows        int64 // delivered, and not retracted since
 	Dropped     int64 // the part of Rows that has expired
@@ -67,7 +67,8 @@ func (counts Counts) Total() (sum Count) {
 	return sum
 }
 
-// Regroup gives numbers of rows by bucket the same keys as the counts, by summing those of the folded buckets.
+// Regroup takes row counts by bucket id, and sums those of folded buckets under prunedBuckets, so that its keys match
+// those of counts.
 func (counts Counts) Regroup(rows map[int64]int64) map[int64]int64 {
 	grouped := map[int64]int64{}
 	for bucket, n := range rows {
@@ -113,8 +114,9 @@ func (p Partition) MarkDropped(ctx context.Context, tx *sqldb.Tx) error {
 	return tx.Exec(ctx, "UPDATE ctrl_partition_bucket SET dropped_count = row_count WHERE "+isPartition, p.key()...)
 }
 
-// MarkRestored takes the partition's counts before a restore, and its rows by bucket after it. Expired rows that have
-// come back no longer count as dropped. It returns how many delivered rows the partition still lacks.
+// MarkRestored updates the counts after a restore: expired rows that have come back no longer count as dropped. before
+// has the counts from before the restore, and rows what each bucket has now. It returns how many delivered rows the
+// partition still lacks.
 func (p Partition) MarkRestored(ctx context.Context, tx *sqldb.Tx, before Counts, rows map[int64]int64) (int64, error) {
 	if err := tx.Exec(ctx, "UPDATE ctrl_partition_bucket SET dropped_count = 0 WHERE "+isPartition, p.key()...); err != nil {
 		return 0, err
@@ -147,7 +149,7 @@ func (p Partition) Fold(ctx context.Context, tx *sqldb.Tx, lastBucket int64) err
 	return p.add(ctx, tx, prunedBuckets, sum)
 }
 
-// Added is the rows that a delivery has added to the partition with a start.
+// Added is the number of rows that a delivery has added to the partition that begins at Start.
 type Added struct {
 	Start time.Time
 	Rows  int64

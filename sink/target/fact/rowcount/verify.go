@@ -9,9 +9,9 @@ import (
 	"github.com/bucketgate/bucketgate/sink/internal/sqldb"
 )
 
-// Verify compares the rows that each bucket has in a table or view with the rows delivered, in one snapshot. It serves
-// any table with a bucket_id and a row for each row delivered. Buckets that have left the bucket log are compared as
-// one sum, and expired rows count as found.
+// Verify compares the rows that each bucket has in a table or view with the rows delivered, in one snapshot. The table
+// must have a bucket_id, and one row per delivered row. Buckets pruned from the log are compared as one sum, and
+// expired rows count as found.
 func Verify(ctx context.Context, r sqldb.Runner, table string, deliverer int64) (mismatches []string, err error) {
 	expired := "SELECT bucket_id, dropped_count AS found FROM ctrl_partition_bucket WHERE dropped_count > 0 AND table_name = " +
 		dialect.Literal(table)

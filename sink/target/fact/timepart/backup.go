@@ -13,11 +13,11 @@ import (
 // ErrChanged says that a partition gained or lost rows while it was read for a backup. Another try may succeed.
 var ErrChanged = errors.New("it changed while it was read")
 
-// BackupProof fails unless a partition, in the state given, is in an intact backup. A fact with scheduled backups
-// needs this proof before each drop.
+// BackupProof returns an error unless an intact backup has the partition's current rows. A fact with scheduled backups
+// must pass it before a partition is dropped.
 type BackupProof func(ctx context.Context, p Partition) error
 
-// HasScheduledBackups reports whether the gateways back the fact up by themselves.
+// HasScheduledBackups reports whether the gateways back the fact up automatically.
 func (t *Table) HasScheduledBackups() bool { return !t.spec.Backup.IsZero() }
 
 // Complete lists the complete partitions that have ever had rows, oldest first. Some may be dropped.
@@ -42,7 +42,8 @@ func (t *Table) Reread(ctx context.Context, r sqldb.Runner, p Partition) (Partit
 	return found[0], nil
 }
 
-// LockUnchanged locks a partition until the transaction ends. It fails with ErrChanged if ChangedAt is out of date.
+// LockUnchanged locks a partition until the transaction ends. It fails with ErrChanged if the partition has changed
+// since p was read.
 func (t *Table) LockUnchanged(ctx context.Context, tx *sqldb.Tx, feed *control.Feed, p Partition) error {
 	_, err := t.lock(ctx, tx, feed, p, "changed_at = ?", p.ChangedAt)
 	if errors.Is(err, maintenance.ErrStale) {
@@ -51,14 +52,14 @@ func (t *Table) LockUnchanged(ctx context.Context, tx *sqldb.Tx, feed *control.F
 	return err
 }
 
-// IsUnchanged reports whether ChangedAt is still up to date.
+// IsUnchanged reports whether the partition has not changed since p was read.
 func (p Partition) IsUnchanged(ctx context.Context, r sqldb.Runner) (bool, error) {
 	return p.matches(ctx, r, "changed_at = ?", p.ChangedAt)
 }
 
 // IsOlderThan reports whether the database has an older state of the partition than a backup does, as after the
-// database was restored. It reads the current state, since p may be out of date. A backup that was recorded does not
-// count: it can look newer only because a clock has stepped back.
+// database was reverted. It reads the current state, since p may be out of date. It is false for the recorded backup,
+// which can look newer only if a clock was set back.
 func (p Partition) IsOlderThan(ctx context.Context, r sqldb.Runner, backupAsOf time.Time) (bool, error) {
 	return p.matches(ctx, r, "changed_at < ? AND (backed_up_as_of IS NULL OR backed_up_as_of <> ?)", backupAsOf, backupAsOf)
 }
@@ -69,7 +70,8 @@ func (p Partition) matches(ctx context.Context, r sqldb.Runner, where string, va
 	return len(found) > 0, err
 }
 
-// RecordBackup records that an intact file has the partition as it was at a ChangedAt. The stamp identifies the file.
+// RecordBackup records that an intact file has the partition as it was at asOf, a value of ChangedAt. stamp identifies
+// the file.
 func (p Partition) RecordBackup(ctx context.Context, s *sqldb.Store, asOf time.Time, stamp string) error {
 	if p.BackedUpAsOf.Equal(asOf) && p.BackupStamp == stamp {
 		return nil

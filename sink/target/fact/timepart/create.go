@@ -37,12 +37,12 @@ func (t *Table) Prepare(ctx context.Context, rows target.Staged) error {
 	return t.ensure(ctx, store, wanted)
 }
 
-// firstContains reports whether the first of some partitions is present and contains an interval.
+// firstContains reports whether partitions[0] is present and covers all of i.
 func firstContains(partitions []Partition, i interval) bool {
 	return len(partitions) > 0 && partitions[0].Status == Present && partitions[0].bounds().contains(i)
 }
 
-// ensure creates the partitions that some ordered intervals lack.
+// ensure creates any partitions that are needed to cover the wanted intervals, which must be in order.
 func (t *Table) ensure(ctx context.Context, store *sqldb.Store, wanted []interval) error {
 	wanted, err := t.withoutPartition(ctx, store.Read, wanted)
 	for more := len(wanted) > 0; more && err == nil; {
@@ -74,8 +74,8 @@ func (t *Table) withoutPartition(ctx context.Context, r sqldb.Runner, wanted []i
 	return lacking, err
 }
 
-// createSome creates up to partitionsAtOnce of the partitions that some ordered intervals lack, and reports whether
-// more are needed.
+// createSome creates up to partitionsAtOnce of the partitions needed for the wanted intervals, and reports whether more
+// are needed.
 func (t *Table) createSome(ctx context.Context, tx *sqldb.Tx, c calendar, wanted []interval) (more bool, err error) {
 	if err := tx.Lock(ctx, control.DDLLock); err != nil {
 		return false, err
@@ -133,5 +133,5 @@ func (p physicalPartition) create(ctx context.Context, tx *sqldb.Tx, t *Table) e
 	if err := tx.ExecAll(ctx, statements); err != nil {
 		return err
 	}
-	return index.Forget(ctx, tx, t.Name(), p.name) // an earlier partition of this name may have had some
+	return index.Forget(ctx, tx, t.Name(), p.name) // clear the index records of an earlier partition with this name
 }

@@ -15,8 +15,8 @@ import (
 	"github.com/bucketgate/bucketgate/sink/target/fact/maintenance"
 )
 
-// dropExpired drops the complete partitions that are older than the fact's keep. It skips those that were restored
-// for a while, and those whose scheduled backup is still to come.
+// dropExpired drops the complete partitions that are older than the fact's keep. It skips those that a restore has
+// asked to keep, and those that still need their scheduled backup.
 func (m maintainer) dropExpired(ctx context.Context) error {
 	if m.spec.Keep == 0 {
 		return nil
@@ -49,7 +49,7 @@ func (m maintainer) dropExpired(ctx context.Context) error {
 	return nil
 }
 
-// checkBackup fails if a partition has rows that should be in a backup, and are not proven to be.
+// checkBackup fails if a partition needs a backup, and does not have a current one.
 func (m maintainer) checkBackup(ctx context.Context, p Partition) error {
 	switch {
 	case p.Status == Missing || p.ChangedAt.IsZero(): // it has no rows
@@ -63,8 +63,8 @@ func (m maintainer) checkBackup(ctx context.Context, p Partition) error {
 	}
 }
 
-// drop removes a partition's rows, if it is unchanged since it was listed and meets a condition.
-// The statement that locks the whole fact comes last.
+// drop removes a partition's rows, if it is unchanged since it was listed and meets the SQL condition. The statement
+// that locks the whole fact comes last.
 func (m maintainer) drop(ctx context.Context, tx *sqldb.Tx, p Partition, where string, values ...any) error {
 	alone, err := m.lockPhysical(ctx, tx, p)
 	if err != nil {
@@ -99,9 +99,9 @@ func (m maintainer) drop(ctx context.Context, tx *sqldb.Tx, p Partition, where s
 	}
 }
 
-// lockPhysical reports whether a partition is the only one left in its physical partition, and takes a lock under
-// which the answer stays true. If it is alone, that is the DDL lock. Otherwise it locks one of the others, because a
-// long DELETE under the DDL lock would block DDL in the whole warehouse.
+// lockPhysical reports whether p is the only partition left in its physical partition, and takes a lock that keeps the
+// answer true. If p is alone, that is the DDL lock. Otherwise it locks one of the other partitions, because a long
+// DELETE under the DDL lock would block DDL in the whole warehouse.
 func (m maintainer) lockPhysical(ctx context.Context, tx *sqldb.Tx, p Partition) (alone bool, err error) {
 	const isSharer = "status = 'present' AND shared_name = ?"
 	findOther := func() (start time.Time, err error) {

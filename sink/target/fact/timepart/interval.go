@@ -24,7 +24,7 @@ func (i interval) intersect(other interval) interval {
 	return interval{sqldb.Later(i.start, other.start), earlier(i.end, other.end)}
 }
 
-// piecesWithout counts the pieces that are left of an interval when a part is taken out.
+// piecesWithout returns how many pieces of i remain when part is removed: 0, 1 or 2.
 func (i interval) piecesWithout(part interval) (pieces int) {
 	if part.start.After(i.start) {
 		pieces++

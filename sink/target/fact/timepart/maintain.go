@@ -12,8 +12,8 @@ import (
 	"github.com/bucketgate/bucketgate/sink/target/fact/rowcount"
 )
 
-// Maintain makes one pass over the partitions, and adds what it did to a report. It records those that somebody else
-// has removed, drops the expired ones, indexes the complete ones, and folds old row counts.
+// Maintain makes one pass over the partitions, and adds what it did to the report. It records those that somebody else
+// has removed, drops the expired ones, indexes the complete ones, and merges old row counts.
 func (t *Table) Maintain(ctx context.Context, feed *control.Feed, proof BackupProof, report *maintenance.Report) error {
 	m := maintainer{Table: t, feed: feed, proof: proof, report: report}
 	steps := []func(context.Context) error{m.syncWithCatalog, m.dropExpired, m.dropDetached, m.indexComplete, m.foldCounts}
@@ -100,7 +100,7 @@ func (m maintainer) changedByHand(ctx context.Context, r sqldb.Runner) (changed 
 	if len(attached) == 0 {
 		return changed, nil
 	}
-	// Those that are left may be dropped ones that somebody has attached again.
+	// The remaining names may be dropped partitions that somebody has attached again.
 	dropped, err := m.list(ctx, r, "status = 'dropped'")
 	for _, p := range dropped {
 		if name := strings.ToUpper(p.physical.name); attached[name] {

@@ -11,8 +11,8 @@ import (
 	"github.com/bucketgate/bucketgate/sink/target/fact/rowcount"
 )
 
-// partitionTable lists the periods in which facts have had rows. A row stays after its partition is dropped.
-// Whoever changes a partition's rows or its row counts locks that row first.
+// partitionTable lists the periods in which facts have had rows. Its row stays after a partition is dropped. Lock that
+// row before changing the partition's rows or row counts.
 var partitionTable = dialect.Table{
 	Name: "ctrl_partition", PrimaryKey: []string{"table_name", "starts_at"},
 	Columns: slices.Concat(
@@ -30,7 +30,7 @@ var backupFolderTable = dialect.Table{Name: "ctrl_backup_folder", PrimaryKey: []
 	layout.Required(layout.Name, "feed"), layout.Required(layout.Word, "folder_id"), layout.Required(layout.Note, "path"),
 )}
 
-// Tables are the control tables of time partitions.
+// Tables lists this package's control tables.
 var Tables = []dialect.Table{partitionTable, backupFolderTable}
 
 // SQL fragments for ctrl_partition.
@@ -43,15 +43,15 @@ const (
 // Status says whether a partition exists in the database.
 type Status string
 
-// The statuses. A late row or a restore creates a partition again that is not present.
+// The statuses. A late row or a restore recreates a partition that is not present.
 const (
 	Present Status = "present"
 	Dropped Status = "dropped" // it has expired
 	Missing Status = "missing" // somebody else has dropped or detached it
 )
 
-// Partition is a fact's rows of one period, which expire, and are backed up and restored, together.
-// The period is a day or an hour, unless the fact had no room for so many partitions.
+// Partition is a fact's rows for one period. They expire, and are backed up and restored, together. The period is a day
+// or an hour, or longer if the fact would otherwise have too many partitions.
 type Partition struct {
 	Fact       string
 	Name       string
@@ -62,10 +62,11 @@ type Partition struct {
 	// BackedUpAsOf is what ChangedAt was at the last backup. Any difference makes a backup due, so a clock that steps
 	// back hides no change.
 	BackedUpAsOf time.Time
-	// BackupStamp identifies the backup's file as it was when last found intact. If it is empty, the file must be read.
+	// BackupStamp is the backup file's size and modification time when it was last found intact. If it is empty, the
+	// file must be read again.
 	BackupStamp string
 
-	physical physicalPartition // without its status
+	physical physicalPartition // where its rows are stored; status is not set
 }
 
 // physicalPartition is a partition in the database. It stores one Partition, or is shared by several.
@@ -73,7 +74,7 @@ type physicalPartition struct {
 	name string
 	interval
 	shared bool
-	status Status // present if any of its Partitions is
+	status Status // Present if any Partition in it is present
 }
 
 // HasBackup reports whether a backup of the partition has been recorded.

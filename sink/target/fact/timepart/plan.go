@@ -15,12 +15,12 @@ const (
 	// and PostgreSQL has room for about 6,400 locks by default.
 	maxFactLocks = 5000
 
-	// A fact that has no room left for daily partitions gets monthly ones near the present, yearly ones further off,
-	// and a single one at either end of time. widestPeriods is the most partitions that this can add.
+	// A fact that has too many daily partitions gets monthly ones near the present, yearly ones further away, and a
+	// single one for each of the far past and the far future. widestPeriods is the most partitions that this can add.
 	monthlyYearsBack, monthlyYearsAhead, yearlyYears = 10, 1, 30
 	widestPeriods                                    = 11*(monthlyYearsBack+1+monthlyYearsAhead) + 2*yearlyYears + 1 + 2
 
-	// Periods this near the present may use all the room. Other periods may use only half of it.
+	// Periods this near the present may use the fact's whole budget of partitions. Other periods may use only half.
 	recentPast, nearFuture = 7 * 24 * time.Hour, 24 * time.Hour
 )
 
@@ -30,7 +30,7 @@ var allTime = interval{
 	time.Date(9999, time.December, 31, 0, 0, 0, 0, time.UTC),
 }
 
-// calendar divides time into periods, as seen from one moment.
+// calendar divides time into periods in a time zone, relative to now.
 type calendar struct {
 	zone *time.Location
 	now  time.Time
@@ -75,13 +75,14 @@ type partitionPlan struct {
 	physical []physicalPartition
 	// ranges counts physical partitions and the gaps between them, since each gap may need one more.
 	ranges int
-	// room limits ranges for recent periods, and otherRoom for the others.
+	// room is the limit on ranges when adding a recent period, and otherRoom for any other period.
 	room, otherRoom int
 	crowded         bool // a period that is not recent found no room
 }
 
-// planPartitions returns the partitions that some ordered intervals need and that are not present, each with its
-// physical partition. An entirely new one has no status. known must list all partitions around the intervals.
+// planPartitions returns the partitions that the wanted intervals need and that are not present, each with its physical
+// partition. One that never existed has an empty status. wanted must be in order, and known must list all partitions
+// around it.
 func (t *Table) planPartitions(c calendar, known []Partition, physical []physicalPartition, wanted []interval) []Partition {
 	plan := partitionPlan{calendar: c, table: t, known: known, physical: physical, ranges: 1}
 	end := allTime.start
@@ -93,14 +94,14 @@ func (t *Table) planPartitions(c calendar, known []Partition, physical []physica
 	plan.room = maxFactLocks/(2+len(t.spec.Indexes)) - widestPeriods
 	plan.otherRoom = plan.room / 2
 	absent, crowded := plan.run(wanted)
-	if crowded { // a bucket with a flood of odd periods must not use up the room
+	if crowded { // plan again with wide partitions, so that stray dates do not use up the room
 		plan.otherRoom = 0
 		absent, _ = plan.run(wanted)
 	}
 	return absent
 }
 
-// run works on a copy of the plan.
+// run returns the partitions to create. The receiver is a value, so the plan can be run again.
 func (plan partitionPlan) run(wanted []interval) (absent []Partition, crowded bool) {
 	plan.physical = slices.Clone(plan.physical)
 	ahead, done := plan.known, allTime.start // done is the end of the last partition handled
@@ -129,7 +130,7 @@ func (plan partitionPlan) run(wanted []interval) (absent []Partition, crowded bo
 	return absent, plan.crowded
 }
 
-// newPartition plans the partition around an instant, within the free time between the known ones.
+// newPartition plans a new partition that contains at, within the interval free, which no known partition covers.
 func (plan *partitionPlan) newPartition(at time.Time, free interval) Partition {
 	i, found, space := plan.find(at)
 	period := plan.period(plan.table.spec.Partition, at).intersect(free).intersect(space)

@@ -12,8 +12,8 @@ import (
 	"github.com/bucketgate/bucketgate/sink/target/fact/rowcount"
 )
 
-// Refill writes a backup's rows into a locked partition, given the partition's counts. It returns how many rows of
-// each bucket the partition then has.
+// Refill writes a backup's rows into a locked partition. It is given the partition's row counts, and returns how many
+// rows of each bucket the partition then has.
 type Refill func(tx *sqldb.Tx, counts rowcount.Counts) (rows map[int64]int64, err error)
 
 // Restore creates a partition again if need be, and refills it in one transaction. The partition then stays for at
@@ -23,7 +23,7 @@ func (t *Table) Restore(
 ) (lacking int64, err error) {
 	const keepUntil = "UPDATE ctrl_partition SET kept_until = ? WHERE " + isPartition
 	s := feed.Store
-	// This comes first, or maintenance could drop the new, empty partition at once.
+	// Set kept_until first, or the upkeep could drop the new, empty partition at once.
 	if _, err := s.Update(ctx, keepUntil, s.Now().Add(max(keep, time.Minute)), p.Fact, p.Start); err != nil {
 		return 0, err
 	}

@@ -1,8 +1,8 @@
-// Package timepart keeps the partitions of a fact that is partitioned by day or hour, and lists them in
-// ctrl_partition. It creates them before deliveries, drops them when they expire, and tracks their backups.
-// It knows no columns but the event time and the bucket's id.
+// Package timepart manages the partitions of a fact that is partitioned by day or hour, and lists them in
+// ctrl_partition. It creates them before deliveries, drops them when they expire, and tracks their backups. The only
+// columns that it uses are the event time and the bucket's id.
 //
-// Where the database has no partitions, the rows of a period stand in for one.
+// In a database without partitions, a period's rows are treated as one.
 package timepart
 
 import (
@@ -19,7 +19,7 @@ import (
 
 // Owner is a target that may be partitioned by time.
 type Owner interface {
-	// TimePartitions returns nil if it is not.
+	// TimePartitions returns nil if the target is not partitioned by time.
 	TimePartitions() *Table
 }
 
@@ -31,7 +31,7 @@ type Table struct {
 	zone      *time.Location
 }
 
-// New takes a table whose columns and indexes are all set.
+// New returns a Table. All of table's columns and indexes must be set.
 func New(feed *schema.Feed, table dialect.Table, spec schema.FactStorage) *Table {
 	return &Table{table: table, spec: spec, eventTime: feed.Columns[feed.EventTime].Name, zone: feed.Zone}
 }
@@ -69,8 +69,8 @@ func (t *Table) listOverlapping(ctx context.Context, r sqldb.Runner, i interval)
 	return t.list(ctx, r, "ends_at > ? AND starts_at < ?", i.start, i.end)
 }
 
-// listComplete returns the partitions that meet a condition, whose period ended at least age ago, and for which no
-// undelivered bucket may have rows.
+// listComplete returns the partitions that meet an SQL condition and are complete: their period ended at least age ago,
+// and no undelivered bucket can have rows for them.
 func (t *Table) listComplete(
 	ctx context.Context, feed *control.Feed, age time.Duration, where string, values ...any,
 ) ([]Partition, error) {
@@ -101,7 +101,8 @@ func (t *Table) listPhysical(ctx context.Context, r sqldb.Runner) ([]physicalPar
 	return all, err
 }
 
-// lock locks a partition and returns its current state. It fails with ErrStale if that does not meet a condition.
+// lock locks a partition and returns its current state. It fails with ErrStale if the partition does not meet the SQL
+// condition.
 func (t *Table) lock(
 	ctx context.Context, tx *sqldb.Tx, feed *control.Feed, p Partition, where string, values ...any,
 ) (Partition, error) {

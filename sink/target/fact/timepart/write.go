@@ -45,7 +45,7 @@ func (t *Table) Insert(ctx context.Context, tx *sqldb.Tx, rows target.Staged, st
 	if err != nil {
 		return err
 	}
-	if !present { // one was dropped after Prepare; the next try creates it again
+	if !present { // a partition was dropped after Prepare; the retry recreates it
 		return sqldb.ErrTaken
 	}
 	return rowcount.Add(ctx, tx, t.Name(), rows.Bucket.ID, added)
@@ -92,14 +92,14 @@ func (t *Table) markChanged(ctx context.Context, tx *sqldb.Tx, partitions []Part
 	return present, nil
 }
 
-// minute is a bucket's rows of one minute.
+// minute summarises a bucket's rows within one minute.
 type minute struct {
 	first, last time.Time
 	rows        int64
 }
 
-// stagedMinutes lists the minutes in which a bucket has rows. Staging's hours and days would not do, because the bucket
-// may have been loaded when the feed had another time zone.
+// stagedMinutes lists the minutes in which a bucket has rows. Staging's hour and day columns cannot be used, because
+// the feed's time zone may have changed since the bucket was loaded.
 func stagedMinutes(ctx context.Context, r sqldb.Runner, rows target.Staged) ([]minute, error) {
 	query := fmt.Sprintf("SELECT MIN(%[1]s), MAX(%[1]s), COUNT(*) FROM %[2]s GROUP BY s.%[3]s ORDER BY 1",
 		stagedTime(r.Dialect, rows), rows.From(), layout.PeriodColumn(schema.Minute))
