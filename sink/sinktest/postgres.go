@@ -40,7 +40,7 @@ func EncodedPostgresURL(t testing.TB, encoding string) string {
 	name := "bucketgate_test_" + strings.ToLower(rand.Text())
 	create := "CREATE DATABASE " + name + " TEMPLATE template0 ENCODING '" + encoding + "'"
 	if encoding != "UTF8" {
-		create += " LOCALE 'C'" // the one that suits every encoding
+		create += " LOCALE 'C'" // the only locale that suits every encoding
 	}
 	if err := execOnce(server, create); err != nil {
 		t.Fatalf("create a database on %s: %v", postgresVariable, err)
@@ -55,7 +55,8 @@ func EncodedPostgresURL(t testing.TB, encoding string) string {
 	return address.String()
 }
 
-// PostgresUser makes a user who has no rights and lasts as long as the test. It returns the name, and the database's URL with that login.
+// PostgresUser creates a user without rights, which is dropped when the test ends. It returns the name, and the
+// database's URL with that login.
 func PostgresUser(t testing.TB, database string) (name, userURL string) {
 	t.Helper()
 	name, password := "gateway_"+strings.ToLower(rand.Text()), rand.Text()

@@ -13,8 +13,8 @@ import (
 	"github.com/bucketgate/bucketgate/sink/target/realtime"
 )
 
-// RunGranted makes a feed's tables from its plan, and has another user run it with only what preflight.Grants gives.
-// Given the URL of the empty database, addUser makes that user, and returns its name and its URL.
+// RunGranted creates a feed's tables from its plan, and runs the feed as a user who has only the rights in
+// preflight.Grants. addUser creates that user in the database at url, and returns its name and its URL.
 func RunGranted(t *testing.T, h rig.Harness, addUser func(url string) (name, userURL string)) { //nolint:thelper // as in Run
 	s := rig.NewSite(t, h)
 	file := rig.Edited("kind: fact", "kind: fact\n    partition: day") + "  live: {kind: realtime, stages: {hour: 1s, day: 1h}}\n"

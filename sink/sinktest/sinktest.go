@@ -1,5 +1,5 @@
-// Package sinktest is the conformance suite that every database runs, and gives other tests a database.
-// The cases are in the packages under internal, and package rig has what they share.
+// Package sinktest is the conformance suite that every database must pass. It also provides databases for other tests.
+// The cases are in the packages under internal, and their shared helpers in package rig.
 package sinktest
 
 import (
@@ -52,7 +52,7 @@ var topics = map[string]rig.Tests{
 	"verify":     delivering.VerifyTests(),
 }
 
-// Run checks that a database keeps all that the store promises.
+// Run runs the conformance suite on a database.
 func Run(t *testing.T, h rig.Harness) { //nolint:thelper // failures belong to the suite's own lines
 	for _, topic := range slices.Sorted(maps.Keys(topics)) {
 		if h.Topics != nil && !slices.Contains(h.Topics, topic) {

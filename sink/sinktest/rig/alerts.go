@@ -7,7 +7,7 @@ import (
 	"github.com/bucketgate/bucketgate/sink/alert"
 )
 
-// Notifications returns the notifications that are new since the last call.
+// Notifications returns the notifications that were stored since its last call.
 func Notifications(g *Gateway) (sent []alert.Notification) {
 	g.Helper()
 	channel, err := alert.OpenChannel(g.Ctx, g.Feed, "test")
@@ -21,7 +21,7 @@ func Notifications(g *Gateway) (sent []alert.Notification) {
 	return sent
 }
 
-// ExpectNews compares the new notifications with lines of state, alert, and subject or label.
+// ExpectNews checks the new notifications. Each is written as "state alert subject".
 func ExpectNews(g *Gateway, want ...string) {
 	g.Helper()
 	var got []string

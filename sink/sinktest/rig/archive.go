@@ -11,14 +11,15 @@ import (
 	"github.com/bucketgate/bucketgate/sink/replay"
 )
 
-// Revive is an option of a replay, which loads a retracted bucket again.
+// Revive is a replay option that loads a retracted bucket again.
 func Revive(r *replay.Request) { r.Revive = true }
 
-// Shelf is an archive in memory. A test changes its messages to stand for another reading of the same bytes.
+// Shelf is an archive in memory. A test edits its messages to simulate a changed feed that decodes the same bytes
+// differently.
 type Shelf struct {
 	Buckets map[int64]*shelved
 	Resent  bucketer.Receipts
-	Crash   bool // between archiving a bucket and committing it
+	Crash   bool // makes loads fail between archiving a bucket and committing it
 }
 
 type shelved struct {
@@ -59,7 +60,7 @@ func (sh *Shelf) Load(g *Gateway, messages ...Message) int64 {
 	return load.ID
 }
 
-// Reread replaces a text in every archived message, as a changed feed would read it differently.
+// Reread replaces old with now in every archived message, to simulate a changed feed.
 func (sh *Shelf) Reread(old, now string) {
 	for _, b := range sh.Buckets {
 		for _, m := range b.Messages {
@@ -68,7 +69,7 @@ func (sh *Shelf) Reread(old, now string) {
 	}
 }
 
-// RebuildOn starts a feed on an empty database, beside the archive.
+// RebuildOn starts a feed on an empty database that uses this archive.
 func (sh *Shelf) RebuildOn(s *Site, file string) *Gateway {
 	s.Helper()
 	g, highest := NewSite(s.T, s.Harness).Start(file), int64(0)
@@ -115,7 +116,7 @@ func (sh *Shelf) Archived(g *Gateway, ids ...int64) (archive []dedupe.ArchivedBu
 	return archive
 }
 
-// ReplayInTurn replays all the buckets of an archive, as one command does.
+// ReplayInTurn replays the given buckets one after another, as one `bucketgate replay` does.
 func (sh *Shelf) ReplayInTurn(g *Gateway, ids ...int64) {
 	g.Helper()
 	replayer := sh.Replayer(g)

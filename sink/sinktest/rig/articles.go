@@ -4,7 +4,7 @@ import (
 	"fmt"
 )
 
-// ArticlesFeed has master data and sales in one feed, and at one priority.
+// ArticlesFeed has both master data and sales, with deliverers of the same priority.
 const ArticlesFeed = `
 name: articles
 event_time: ts
@@ -19,9 +19,9 @@ deliver:
 `
 
 const (
-	// ArticleVersions gives each version of an article.
+	// ArticleVersions selects every version of every article.
 	ArticleVersions = "SELECT sku, price, valid_from, valid_to FROM {dim_article} WHERE article_key <> 0"
-	// SoldAt gives each sale's quantity, the price that it copied, and that of the version which it joins.
+	// SoldAt selects each sale's quantity, the price that it copied, and the price of the version that it refers to.
 	SoldAt = "SELECT f.qty, f.price, d.price FROM {fact_sold} f JOIN {dim_article} d ON d.article_key = f.article_key"
 )
 
@@ -38,7 +38,7 @@ func Sold(sku string, hour, qty int) string {
 	return fmt.Sprintf("sale|%s|%s|NULL|%d", OClock(hour), sku, qty)
 }
 
-// During writes a version. The current one is until 0.
+// During formats a member's version as an expected row. An until of 0 means the current version.
 func During(member string, from, until int) string {
 	if until == 0 {
 		return member + "|" + OClock(from) + "|" + Null

@@ -8,7 +8,7 @@ import (
 	"github.com/bucketgate/bucketgate/sink/target/fact/timepart"
 )
 
-// MemoryFile is a backup file.
+// MemoryFile is a backup.File in memory.
 type MemoryFile struct {
 	written, Committed *backup.Backup
 	AfterWrite         func()
@@ -70,7 +70,7 @@ func Restore(g *Gateway, f *MemoryFile, want backup.RowCounts) {
 	g.Equal("restored", done, want)
 }
 
-// IsBackedUp reports whether the file matches the first complete partition.
+// IsBackedUp reports whether the file is a current backup of the first complete partition.
 func IsBackedUp(g *Gateway, f *MemoryFile) bool {
 	g.Helper()
 	current, err := backup.Check(g.Ctx, g.Feed, CompletePartitions(g)[0], *f.Committed)

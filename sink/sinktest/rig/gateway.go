@@ -34,12 +34,12 @@ var Parser = &feedfile.Parser{
 // Stream is the scope of the tests' receipts.
 const Stream = "stream-1"
 
-// Gateway does by hand what one process does for one feed.
+// Gateway stands in for one process that runs one feed. The test calls each step itself.
 type Gateway struct {
 	*Site
 	Store *sink.Store
 	Feed  *control.Feed
-	// deliverers belong to the feed in deliverersOf. They are kept, since a test gives them outputs and limits.
+	// deliverers caches the deliverers of the feed version deliverersOf, because tests set their outputs and limits.
 	deliverers   []*deliver.Deliverer
 	deliverersOf *control.Feed
 	Ledger       *load.Ledger
@@ -58,7 +58,7 @@ func (s *Site) Open() *sink.Store {
 func (s *Site) Parse(file string) *schema.Feed {
 	s.Helper()
 	source := "{nats: {stream: S, subject: s}}\nformat: json"
-	if strings.Contains(file, string(schema.MetaOperation)) { // which only a captured table has
+	if strings.Contains(file, string(schema.MetaOperation)) { // only a captured table has that field
 		source = `{table: {url: "sqlite:unused.db", name: unused}}`
 	}
 	feed, err := Parser.Parse("feed.yaml", []byte(file+"\nsource: "+source+"\n"))
@@ -79,7 +79,7 @@ func (s *Site) Start(file string) *Gateway {
 	return g
 }
 
-// Message is rows as text, or else a reject.
+// Message is a test message: either rows written as text, or a reject.
 type Message struct {
 	Receipt bucketer.Receipt
 	Rows    []string
@@ -87,12 +87,12 @@ type Message struct {
 	Reject  bucketer.Reject
 }
 
-// Receipt is a place in the stream. Later messages have later stamps.
+// Receipt returns the receipt of the stream's message seq. Later messages have later stamps.
 func Receipt(seq int) bucketer.Receipt {
 	return bucketer.Receipt{Scope: Stream, Seq: uint64(seq), Stamp: int64(1000 + seq)}
 }
 
-// Numbered makes a message of each row, from a place in the stream on.
+// Numbered makes one message of each row, with sequence numbers starting at first.
 func Numbered(first int, rows ...string) []Message {
 	messages := make([]Message, len(rows))
 	for i, row := range rows {
@@ -101,7 +101,7 @@ func Numbered(first int, rows ...string) []Message {
 	return messages
 }
 
-// Fill begins a load and gives its bucket messages, whatever the ledger knows of them.
+// Fill begins a load and adds messages to its bucket, without checking for redeliveries.
 func (g *Gateway) Fill(messages ...Message) *load.Pending {
 	g.Helper()
 	bucket := bucketer.New(g.Feed.Feed, schema.Limits{Size: 20_000, MaxAge: time.Minute, MaxBytes: 64 << 20})
@@ -143,7 +143,7 @@ func (g *Gateway) convert(converters []convert.Converter, text string) value.Row
 	return row
 }
 
-// Reserve fills a bucket and takes its id.
+// Reserve fills a bucket and reserves an id for it.
 func (g *Gateway) Reserve(messages ...Message) *load.Pending {
 	g.Helper()
 	load := g.Fill(messages...)
@@ -188,7 +188,7 @@ func (g *Gateway) Deliverer(name string) *deliver.Deliverer {
 // OutputOf returns the output that the test gave a deliverer.
 func (g *Gateway) OutputOf(d *schema.Deliverer) outbound.Output { return g.Deliverer(d.Name).Output }
 
-// Drain delivers all that is ready for one deliverer, none of which may fail, and lists the buckets.
+// Drain delivers every bucket that is ready for one deliverer, and returns their ids. A failed delivery fails the test.
 func (g *Gateway) Drain(name string) (buckets []int64) {
 	g.Helper()
 	for {
@@ -213,7 +213,8 @@ func (g *Gateway) Deliver() {
 	}
 }
 
-// Clean runs the cleaner until just the partitions of some buckets are left. A database may drop in the background.
+// Clean runs the cleaner until only the given buckets have partitions. It repeats, because a database may drop in the
+// background.
 func (g *Gateway) Clean(left ...int64) {
 	g.Helper()
 	g.Eventually("the cleaner", func() bool {
@@ -282,7 +283,7 @@ func After(done <-chan struct{}) load.Gate {
 	}
 }
 
-// Drainer returns a step for Together, which ends when the deliverer has every bucket.
+// Drainer returns a step for Together that delivers until the deliverer has every bucket.
 func Drainer(g *Gateway, name string) func() error {
 	d := g.Deliverer(name)
 	return func() error {
@@ -310,7 +311,7 @@ func DeliverRows(g *Gateway, rows ...string) {
 	g.Deliver()
 }
 
-// Committer returns a step for Together.
+// Committer returns a step for Together that commits the loads in order.
 func Committer(g *Gateway, loads ...*load.Pending) func() error {
 	return func() error {
 		for _, load := range loads {
@@ -325,7 +326,7 @@ func Committer(g *Gateway, loads ...*load.Pending) func() error {
 	}
 }
 
-// Retract lists each deliverer with the rows that it had.
+// Retract retracts a bucket, and returns each deliverer's name with the number of rows removed.
 func (g *Gateway) Retract(id int64) (undone []string) {
 	g.Helper()
 	all, err := replay.Retract(g.Ctx, g.Feed, id, g.OutputOf)
@@ -336,7 +337,7 @@ func (g *Gateway) Retract(id int64) (undone []string) {
 	return undone
 }
 
-// Mismatch checks that verify finds something wrong, and mentions each part.
+// Mismatch checks that verify finds something wrong, and that its report contains each of parts.
 func (g *Gateway) Mismatch(parts ...string) {
 	g.Helper()
 	g.Mentions(strings.Join(g.Mismatches(), "\n"), parts...)

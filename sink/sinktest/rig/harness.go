@@ -21,18 +21,18 @@ type Harness struct {
 	Topics []string
 }
 
-// Ability is something that not every database, or stand-in for one, can do.
+// Ability is a feature that some databases, or their stand-ins, lack.
 type Ability int
 
 // The abilities.
 const (
-	// WideDecimals have more than 31 digits.
+	// WideDecimals means decimals of more than 31 digits.
 	WideDecimals Ability = iota
-	// ReadDuringWrites is keeping a reading transaction open while other connections commit.
+	// ReadDuringWrites means that other connections can commit while a reading transaction is open.
 	ReadDuringWrites
-	// HundredsOfPartitions can be added to a fact in seconds.
+	// HundredsOfPartitions means that a fact can get that many within seconds.
 	HundredsOfPartitions
-	// WidenNumbers is giving a column of numbers more digits, without an operator's help.
+	// WidenNumbers means that a numeric column can get more digits without an operator's help.
 	WidenNumbers
 )
 

@@ -9,8 +9,8 @@ import (
 	"github.com/bucketgate/bucketgate/sink/internal/dialect"
 )
 
-// Interrupted returns a database that asks before each statement, and before each bucket's rows, whether to send it.
-// What alive refuses fails, and so does its transaction: a test can stop a gateway between any two statements.
+// Interrupted returns a database that calls alive before each statement and each bulk load. If alive returns false, the
+// statement and its transaction fail. So a test can stop a gateway between any two statements.
 func Interrupted(database sink.Database, alive func(statement string) bool) sink.Database {
 	plain := database.New
 	database.New = func(url string) (dialect.Dialect, error) {
@@ -45,15 +45,15 @@ func (i interruptedStaging) Load(ctx context.Context, tx dialect.Tx, l dialect.L
 	return i.Staging.Load(ctx, tx, l)
 }
 
-// InterruptedSite is the same database, for gateways that ask alive before each statement.
+// InterruptedSite returns a Site on the same database, whose gateways call alive before each statement.
 func InterruptedSite(s *Site, alive func(statement string) bool) *Site {
 	other := *s
 	other.Harness.Database = Interrupted(s.Harness.Database, alive)
 	return &other
 }
 
-// StartInterruptedAt returns a gateway that calls step once, just ahead of its first statement that holds a text.
-// The statement fails if step returns false.
+// StartInterruptedAt returns a gateway that calls step once, just before its first statement that contains text. The
+// statement fails if step returns false.
 func StartInterruptedAt(s *Site, file, text string, step func() bool) *Gateway {
 	s.Helper()
 	armed := false

@@ -17,20 +17,20 @@ deliver:
   fact_sales: {kind: fact, columns: [txn]}
 `
 
-// OutputFunc makes an output of a function.
+// OutputFunc adapts a function to outbound.Output.
 type OutputFunc func(*outbound.Batch) error
 
 // Send calls the function.
 func (f OutputFunc) Send(_ context.Context, batch *outbound.Batch) error { return f(batch) }
 
-// Receiver is an output that notes what it is sent, from where the last try ended.
+// Receiver is an output that records what it is sent. A retry continues where the last attempt ended.
 type Receiver struct {
 	Batches, Rows, Recalled []string
-	// Trouble is asked before each row.
+	// Trouble is called before each row. Its error fails the send.
 	Trouble func(row string) error
 }
 
-// Send notes the rows that have not been sent yet.
+// Send records the batch's rows that have not been sent yet.
 func (r *Receiver) Send(_ context.Context, batch *outbound.Batch) error {
 	r.Batches = append(r.Batches, batch.Name)
 	var number int64
@@ -53,7 +53,7 @@ func (r *Receiver) Send(_ context.Context, batch *outbound.Batch) error {
 	return nil
 }
 
-// Recall notes the name, and reports whether it was sent.
+// Recall records the batch's name, and reports whether that batch was sent.
 func (r *Receiver) Recall(name string) (found bool, err error) {
 	r.Recalled = append(r.Recalled, name)
 	return slices.Contains(r.Batches, name), nil

@@ -17,7 +17,7 @@ deliver:
 `
 	LiveFeed = SalesColumns + LiveSales
 
-	// By these times from now, the second stage and both later ones are due.
+	// Durations from now by which the second stage, and then all later stages, are due to move.
 	DayDue     = 2 * time.Hour
 	HistoryDue = 5000 * time.Hour
 )
@@ -25,7 +25,7 @@ deliver:
 // LiveViews are the views of LiveFeed, from the freshest on.
 var LiveViews = []string{"{live_hour}", "{live_day}", "{live_history}"}
 
-// MoveIn makes the moves that will be due after a while.
+// MoveIn runs the moves between stages that would be due after the given time.
 func MoveIn(g *Gateway, after time.Duration) []realtime.Move {
 	g.Helper()
 	moves, err := realtime.NewMovers(g.Feed)[0].MoveDue(g.Ctx, g.Store.Now().Add(after))
@@ -33,7 +33,7 @@ func MoveIn(g *Gateway, after time.Duration) []realtime.Move {
 	return moves
 }
 
-// ExpectLevels finds the sales up to each number in the views, from the freshest on.
+// ExpectLevels checks that each view, freshest first, has the sales up to the corresponding number in last.
 func ExpectLevels(s *Site, last ...int) {
 	s.Helper()
 	for i, view := range LiveViews {

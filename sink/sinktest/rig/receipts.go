@@ -9,7 +9,8 @@ import (
 	"github.com/bucketgate/bucketgate/sink/load/receipt"
 )
 
-// DenseMark is that of a stream which carries only the feed's messages, and was made before any of them.
+// DenseMark returns a watermark at last, for a stream that carries only the feed's messages and is older than all of
+// them.
 func DenseMark(last int) bucketer.Mark {
 	return bucketer.Mark{Scope: Stream, Last: uint64(last), Stored: uint64(last), Dense: true, Stamp: Receipt(last).Stamp, Created: 1, Born: 1}
 }
@@ -43,7 +44,7 @@ func DescribeGaps(gaps []receipt.Gap) (described []string) {
 // Digest returns a receipt from a queue without sequences.
 func Digest(n int) bucketer.Receipt { return bucketer.Receipt{Digest: bucketer.Digest{byte(n)}} }
 
-// Hashed is sales from a queue without sequences.
+// Hashed is Sales with digests as receipts.
 func Hashed(first, last int) []Message {
 	messages := Sales(first, last)
 	for i := range messages {
@@ -52,5 +53,5 @@ func Hashed(first, last int) []Message {
 	return messages
 }
 
-// PruneAll keeps nothing that may go, whatever the clocks say.
+// PruneAll is a retention under which everything prunable has expired, even with clock skew.
 var PruneAll = clean.Retention{Log: -time.Minute, Digests: -time.Minute}

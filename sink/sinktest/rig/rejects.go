@@ -15,8 +15,8 @@ func RefusedMessage(seq int) Message {
 	}}
 }
 
-// Mended is a reject that now reads as a sale.
-func Mended(r reject.Reject, txn int) Message {
+// Fixed returns a replayed reject that now decodes as a sale.
+func Fixed(r reject.Reject, txn int) Message {
 	return Message{Receipt: r.Receipt(), Rows: Sales(txn, txn)[0].Rows}
 }
 

@@ -42,7 +42,7 @@ deliver:
 	SalesFeed = SalesColumns + SalesFact + SalesHours
 )
 
-// Sales returns the messages of the stream from first to last. Each has its place as its txn.
+// Sales returns the stream's messages first to last. Each sale's txn is its sequence number.
 func Sales(first, last int) []Message {
 	var rows []string
 	for txn := first; txn <= last; txn++ {
@@ -59,7 +59,7 @@ func Numbers(first, last int) (texts []string) {
 	return texts
 }
 
-// ExpectSales finishes the feed's work, and finds each sale up to last in the warehouse exactly once.
+// ExpectSales delivers and cleans, and checks that each sale up to last is in the warehouse exactly once.
 func (g *Gateway) ExpectSales(last int) {
 	g.Helper()
 	g.Finish()
@@ -83,10 +83,10 @@ func Figures(texts []string) string {
 	return fmt.Sprintf("%s|%s|%s|%s", sum, values[0], values[len(values)-1], sum.DivRound(decimal.NewFromInt(int64(len(values))), 8))
 }
 
-// OnlyTillHours is an option of a replay, which leaves the other deliverers alone.
+// OnlyTillHours is a replay option that replays to the deliverer till_hours alone.
 func OnlyTillHours(r *replay.Request) { r.Deliverer = "till_hours" }
 
-// Edited is SalesFeed with each old text replaced by the new one after it.
+// Edited returns SalesFeed with replacements, given as pairs of old and new text.
 func Edited(oldNew ...string) string { return strings.NewReplacer(oldNew...).Replace(SalesFeed) }
 
 // More deliverers, to add to SalesFeed.

@@ -24,13 +24,13 @@ import (
 )
 
 const (
-	// Null stands for NULL in rows written as text, where | parts the values.
+	// Null stands for NULL in rows written as text, whose values are separated by |.
 	Null = "NULL"
 	// TimeLayout is how Query writes a time.
 	TimeLayout = "2006-01-02 15:04:05.999999"
-	// TakenBuckets is ctrl_bucket, less the rows that only stand for an empty partition.
+	// TakenBuckets is ctrl_bucket without the placeholder rows of empty partitions.
 	TakenBuckets = "ctrl_bucket WHERE status NOT IN ('created', 'abandoned')"
-	// Deadline is for what should take a moment, on a machine that is very busy.
+	// Deadline is how long to wait for something that should be quick. It allows for a very busy machine.
 	Deadline = 2 * time.Minute
 )
 
@@ -77,7 +77,7 @@ func (s *Site) Need(a Ability) {
 	}
 }
 
-// Must ends the test at an error.
+// Must fails the test at once if err is not nil.
 func (s *Site) Must(err error) {
 	s.Helper()
 	if err != nil {
@@ -139,7 +139,7 @@ func (s *Site) Eventually(what string, isSo func() bool) {
 	}
 }
 
-// Together runs steps at the same time. They report by their errors, since only the test's goroutine may end it.
+// Together runs steps concurrently. They must return errors, since only the test's own goroutine may fail it.
 func (s *Site) Together(steps ...func() error) {
 	s.Helper()
 	errs := make([]error, len(steps))
@@ -153,8 +153,8 @@ func (s *Site) Together(steps ...func() error) {
 
 var tableInBraces = regexp.MustCompile(`\{\w+\}`)
 
-// Spell adapts the tests' SQL, in which a warehouse table's name stands in braces.
-func (s *Site) Spell(query string) string {
+// Render adapts a test's SQL to the database. A warehouse table's name is written in braces, as {fact_sales}.
+func (s *Site) Render(query string) string {
 	return s.Dialect.Rewrite(tableInBraces.ReplaceAllStringFunc(query, func(name string) string {
 		return s.Dialect.Table(strings.Trim(name, "{}"))
 	}))
@@ -163,7 +163,7 @@ func (s *Site) Spell(query string) string {
 // Exec runs a statement of the test's own.
 func (s *Site) Exec(statement string, values ...any) {
 	s.Helper()
-	if _, err := s.DB.ExecContext(s.Ctx, s.Spell(statement), values...); err != nil {
+	if _, err := s.DB.ExecContext(s.Ctx, s.Render(statement), values...); err != nil {
 		s.Fatalf("%s: %v", statement, err)
 	}
 }
@@ -189,17 +189,17 @@ func (s *Site) RunAsOne(statements []string) {
 	s.Must(tx.Commit())
 }
 
-// Begin starts a transaction of the application with a statement, and returns how to go on with it.
+// Begin starts a transaction with a statement, as an application would, and returns functions to end it.
 func (s *Site) Begin(statement string) (commit, rollBack func() error) {
 	s.Helper()
 	tx, err := s.DB.BeginTx(s.Ctx, nil)
 	s.Must(err)
-	_, err = tx.ExecContext(s.Ctx, s.Spell(statement))
+	_, err = tx.ExecContext(s.Ctx, s.Render(statement))
 	s.Must(err)
 	return tx.Commit, tx.Rollback
 }
 
-// Instant is a time as a statement's argument.
+// Instant converts a time to a statement's argument.
 func (s *Site) Instant(t time.Time) any {
 	return s.Dialect.Bind(value.Type{Kind: value.Timestamp}, value.FromTimestamp(t))
 }
@@ -207,7 +207,7 @@ func (s *Site) Instant(t time.Time) any {
 // Query returns rows as sorted text that reads the same on every database.
 func (s *Site) Query(query string) []string {
 	s.Helper()
-	rows, err := s.DB.QueryContext(s.Ctx, s.Spell(query))
+	rows, err := s.DB.QueryContext(s.Ctx, s.Render(query))
 	if err != nil {
 		s.Fatalf("%s: %v", query, err)
 	}
@@ -262,7 +262,8 @@ func cell(value any, typeName string) string {
 	return text
 }
 
-// Partitions lists the buckets that have a partition of a feed's staging, less those made ahead and never loaded.
+// Partitions lists the buckets that have a partition in a feed's staging, except partitions created in advance and
+// never loaded.
 func (s *Site) Partitions(feed string) (buckets []int64) {
 	s.Helper()
 	ahead := s.Query("SELECT bucket_id FROM ctrl_bucket WHERE status IN ('created', 'loading')")

@@ -26,7 +26,7 @@ func FindTask(g *Gateway, name string) *task.Task {
 	return nil
 }
 
-// RunIfDue gives a task its turn, if one is due now.
+// RunIfDue runs a task if it is due now.
 func RunIfDue(g *Gateway, name string) task.Run {
 	g.Helper()
 	run, err := FindTask(g, name).RunIfDue(g.Ctx, task.Timers{DueBy: g.Store.Now().Add(time.Second)})
@@ -34,7 +34,7 @@ func RunIfDue(g *Gateway, name string) task.Run {
 	return run
 }
 
-// RunTasks gives every task that is due its turn, in which none may fail, and names them.
+// RunTasks runs every task that is due, and returns their names. A failed run fails the test.
 func RunTasks(g *Gateway) (ran []string) {
 	g.Helper()
 	for _, t := range task.All(g.Feed) {

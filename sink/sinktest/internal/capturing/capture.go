@@ -193,7 +193,7 @@ func capturesLateCommit(s *rig.Site) {
 	s.Exec("INSERT INTO {stock} (id, qty) VALUES (8, 0)")
 	s.Equal("changes", c.read(r), []string{"insert 6|0", "insert 8|0"})
 	early := r.Cut()
-	// The reader gives up on a number by asking who is writing, where the database tells. It must not give up on 7.
+	// The reader asks who is writing to decide that a missing number was rolled back. It must keep waiting for 7.
 	enough := asked.Load() + 3
 	s.Eventually("the reader to ask for the writers", func() bool {
 		s.Equal("changes meanwhile", c.read(r), []string{})
@@ -227,7 +227,7 @@ func capturesExistingRows(s *rig.Site) {
 	s.Together(func() error {
 		for i := 0; !done.Load(); i++ {
 			for _, statement := range []string{"UPDATE {stock} SET qty = qty + 1 WHERE id = %d", "DELETE FROM {stock} WHERE id = %d - 5", "INSERT INTO {stock} (id, qty) VALUES (%d + 300, 0)"} {
-				if _, err := s.DB.ExecContext(s.Ctx, s.Spell(fmt.Sprintf(statement, i))); err != nil {
+				if _, err := s.DB.ExecContext(s.Ctx, s.Render(fmt.Sprintf(statement, i))); err != nil {
 					return err
 				}
 			}
@@ -274,7 +274,7 @@ func capturesNewColumn(s *rig.Site) {
 		s.IsSetupError(err, "qty", "capture install stock")
 	}
 	captureStock(s, stockColumns)
-	_, err := old.Install(s.Ctx, false) // an earlier file takes no column away
+	_, err := old.Install(s.Ctx, false) // installing an earlier file removes no column
 	s.Must(err)
 	want := []string{"insert 1|10", "insert 2|20"}
 	if !wholeRows {

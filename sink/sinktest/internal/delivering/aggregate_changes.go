@@ -81,7 +81,8 @@ func uncountedMeasures(s *rig.Site) {
 	g.Verify()
 }
 
-// uncountedAndPrunedMeasures tests the same once the buckets have left the log, and their partial results are merged.
+// uncountedAndPrunedMeasures is uncountedMeasures after the buckets were pruned from the log, and their partial results
+// merged.
 func uncountedAndPrunedMeasures(s *rig.Site) {
 	g := s.Start(countedDays)
 	g.Load(rig.Numbered(1, soldBy("both", "1"))...)

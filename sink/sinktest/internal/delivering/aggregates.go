@@ -28,7 +28,7 @@ var AggregateTests = rig.Tests{
 	"a retraction empties a removed measure":     retractionWithoutAMeasure,
 }
 
-// everyPeriod scatters rows, in no order, around the end of a month in a zone that is half an hour off.
+// everyPeriod loads rows in random order around the end of a month, in a zone with a half-hour offset.
 func everyPeriod(s *rig.Site) {
 	zone := time.FixedZone("", 5*3600+1800)
 	layouts := map[string]string{"minute": "2006-01-02 15:04", "hour": "2006-01-02 15", "day": "2006-01-02", "month": "2006-01"}

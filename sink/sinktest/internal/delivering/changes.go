@@ -43,7 +43,7 @@ func additions(s *rig.Site) {
 	s.Expect("SELECT till, tip FROM {dim_till}", "NULL|NULL", "T0|NULL", "T1|7")
 }
 
-// widen has one bucket delivered and another staged when the types change.
+// widen changes column types while one bucket is delivered and another is staged.
 func widen(s *rig.Site, file, row string) {
 	g := s.Start(rig.SalesFeed)
 	g.Load(rig.Sales(1, 1)...)
@@ -140,7 +140,7 @@ func outdatedFeed(s *rig.Site) {
 	g.ExpectSales(1)
 }
 
-// planMatches changes one database by its plan and another by registering, and compares what comes of them.
+// planMatches migrates one database by running the plan and another by registering the feed, and compares the results.
 func planMatches(s *rig.Site) {
 	planned := rig.NewSite(s.T, s.Harness)
 	var layouts [2][]string

@@ -64,7 +64,7 @@ func arrivalOrder(s *rig.Site) {
 		drawn := buckets.Example(seed)
 		for _, chain := range []string{fmt.Sprint("f", seed), fmt.Sprint("r", seed)} {
 			events := slices.Concat(drawn...)
-			slices.Reverse(events) // of one minute, the one sent last wins
+			slices.Reverse(events) // within a minute, the event sent last wins
 			slices.SortStableFunc(events, func(a, b event) int { return cmp.Or(a.shop-b.shop, b.minute-a.minute) })
 			winners := slices.CompactFunc(events, func(a, b event) bool { return a.shop == b.shop })
 			for _, bucket := range drawn {
@@ -112,7 +112,7 @@ func timesFeed(zone, partition string) string {
 	return fmt.Sprintf("name: times\nevent_time: ts\ntimezone: %s\ncolumns: {ts: timestamp}\ndeliver:\n  fact_time: {kind: fact, partition: %s}\n", zone, partition)
 }
 
-// expectPartitions holds for the periods that stand in for partitions, too.
+// expectPartitions checks a table's partitions, or its periods if the database has no partitions.
 func expectPartitions(s *rig.Site, table string, want ...string) {
 	s.Helper()
 	s.Expect("SELECT starts_at, ends_at FROM ctrl_partition WHERE table_name = '"+table+"'", want...)

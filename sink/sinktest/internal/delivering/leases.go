@@ -13,8 +13,8 @@ import (
 	"github.com/bucketgate/bucketgate/sink/target/outbound"
 )
 
-// takeOver makes a gateway take a bucket whose sender seems dead. The gateway sends two more rows, and calls meanwhile
-// while it holds the lease.
+// takeOver makes a gateway take over a bucket whose sender seems dead. The gateway sends two more rows, and calls
+// meanwhile during its lease.
 func takeOver(g *rig.Gateway, name string, meanwhile func()) {
 	g.Helper()
 	var relieved bool
@@ -34,7 +34,8 @@ func takeOver(g *rig.Gateway, name string, meanwhile func()) {
 	})
 }
 
-// sendInBackground delivers a bucket through an output, and returns once that is called. The result waits for the delivery.
+// sendInBackground starts a delivery, and returns once it has called send. The returned function waits for the delivery
+// to end.
 func sendInBackground(g *rig.Gateway, name string, send func(context.Context) error) (result func() (deliver.Delivery, error)) {
 	var delivery deliver.Delivery
 	var err error

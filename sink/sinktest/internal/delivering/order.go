@@ -63,7 +63,7 @@ func blockedVoid(s *rig.Site) {
 	s.Expect(voidedSales, "1")
 }
 
-// dateReservations says when the buckets that are loading took their ids.
+// dateReservations sets the start time of all buckets that are loading.
 func dateReservations(g *rig.Gateway, fromNow time.Duration) {
 	g.Helper()
 	g.Exec("UPDATE ctrl_bucket SET started_at = ? WHERE status = 'loading'", g.Instant(g.Store.Now().Add(fromNow)))

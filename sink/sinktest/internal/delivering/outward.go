@@ -179,7 +179,7 @@ func retractedBatch(s *rig.Site) {
 	g.Verify()
 }
 
-// overtakenFile tests a file that appears only after a retraction has looked for it.
+// overtakenFile tests an export file that appears only after a retraction has looked for it.
 func overtakenFile(s *rig.Site) {
 	const feed = rig.SalesColumns + "deliver: {files: {kind: export, path: books}}"
 	g, operator := s.Start(feed), s.Start(feed)
@@ -191,7 +191,7 @@ func overtakenFile(s *rig.Site) {
 	s.Equal("recalled", files.Recalled, files.Batches)
 }
 
-// overtakenFileThatStays tests the same where the file cannot be removed.
+// overtakenFileThatStays is overtakenFile for a file that cannot be removed.
 func overtakenFileThatStays(s *rig.Site) {
 	const feed = rig.SalesColumns + "deliver: {files: {kind: export, path: books}}"
 	g, operator := s.Start(feed), s.Start(feed)
@@ -205,7 +205,7 @@ type readOnlyOutput struct{ lateOutput }
 
 func (readOnlyOutput) Recall(string) (found bool, err error) { return false, fs.ErrPermission }
 
-// lateOutput lets something happen between reading a batch's last row and returning.
+// lateOutput calls a function after reading a batch's last row, before it returns.
 type lateOutput struct {
 	*rig.Receiver
 	meanwhile func()

@@ -85,8 +85,8 @@ func pacedFirstStage(s *rig.Site) {
 	rig.ExpectLevels(g.Site, 4, 0, 0)
 }
 
-// readersAllTheTime has two gateways race to deliver and to move. Sales arrive in order, so each answer must be
-// the sales from 1 up to some number, which never falls and is no higher in a view than in the fresher one read after it.
+// readersAllTheTime queries the views while two gateways race to deliver and move rows. Sales arrive in order, so each
+// answer must be the sales from 1 to some n. n must never fall, nor exceed that of a fresher view that is read later.
 func readersAllTheTime(s *rig.Site) {
 	const buckets, size = 30, 20
 	loader, readers := s.Start(rig.LiveFeed), readers(s)
@@ -125,7 +125,7 @@ func readersAllTheTime(s *rig.Site) {
 			var least int64
 			for i, view := range slices.Backward(rig.LiveViews) {
 				var rows, distinct, highest int64
-				err := readers.QueryRowContext(s.Ctx, s.Spell("SELECT COUNT(*), COUNT(DISTINCT txn), COALESCE(MAX(txn), 0) FROM "+view)).Scan(&rows, &distinct, &highest)
+				err := readers.QueryRowContext(s.Ctx, s.Render("SELECT COUNT(*), COUNT(DISTINCT txn), COALESCE(MAX(txn), 0) FROM "+view)).Scan(&rows, &distinct, &highest)
 				if least = max(least, seen[i]); err != nil || rows != distinct || rows != highest || rows < least {
 					return errors.Join(err, fmt.Errorf("%s has %d rows of %d sales up to %d, and had %d", view, rows, distinct, highest, least))
 				}
@@ -154,7 +154,7 @@ func snapshotOutlastsMove(s *rig.Site) {
 	s.Must(err)
 	defer reader.Rollback() //nolint:errcheck // it only read
 	count := func(table string) (rows int) {
-		s.Must(reader.QueryRowContext(s.Ctx, s.Spell("SELECT COUNT(*) FROM "+table)).Scan(&rows))
+		s.Must(reader.QueryRowContext(s.Ctx, s.Render("SELECT COUNT(*) FROM "+table)).Scan(&rows))
 		return rows
 	}
 	count("ctrl_format")
@@ -173,7 +173,7 @@ func moveWaitsItsTurn(s *rig.Site) {
 	holder, err := s.DB.BeginTx(s.Ctx, nil)
 	s.Must(err)
 	defer holder.Rollback() //nolint:errcheck // for when the test fails
-	_, err = holder.ExecContext(s.Ctx, s.Spell("UPDATE {bg_rt_live_day} SET txn = txn"))
+	_, err = holder.ExecContext(s.Ctx, s.Render("UPDATE {bg_rt_live_day} SET txn = txn"))
 	s.Must(err)
 	s.Equal("moves", rig.MoveIn(g, rig.HistoryDue), []realtime.Move{{Stage: "day", Rows: 2}, {Stage: "history", Blocked: true}})
 	g.Load(rig.Sales(7, 8)...)

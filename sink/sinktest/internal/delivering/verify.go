@@ -8,7 +8,7 @@ import (
 	"github.com/bucketgate/bucketgate/sink/sinktest/rig"
 )
 
-// tamperings change a warehouse that has bucket 1 dropped, 2 delivered and 3 loaded.
+// tamperings are manual changes that verify must find, in a warehouse with bucket 1 dropped, 2 delivered and 3 loaded.
 var tamperings = map[string]struct{ statement, mismatch string }{
 	"a fact deleted":            {"DELETE FROM {fact_sales} WHERE txn = 1", "fact_sales has 2 rows of bucket 1, but 3"},
 	"a fact doubled":            {"INSERT INTO {fact_sales} SELECT * FROM {fact_sales} WHERE txn = 4", "4 rows of bucket 2, but 3"},
@@ -64,7 +64,7 @@ func owedBuckets(s *rig.Site) {
 	g.Retract(ids[4])
 	g.Finish()
 
-	// A deliverer that is passed over leaves a warehouse whose counts all agree.
+	// If a deliverer never got a bucket, all the counts still agree, so verify must notice it separately.
 	s.Exec("DELETE FROM {fact_copy} WHERE txn = 4")
 	s.Exec("UPDATE ctrl_deliverer SET row_count = row_count - 1 WHERE name = 'fact_copy'")
 	s.Exec("DELETE FROM ctrl_bucket_deliverer WHERE bucket_id = ? AND deliverer_id IN (SELECT deliverer_id FROM ctrl_deliverer WHERE name = 'fact_copy')", ids[3])

@@ -9,11 +9,12 @@ import (
 	"github.com/bucketgate/bucketgate/sink/sinktest/rig"
 )
 
-// article is all that happens to one product. Its hours and prices are few, so that ties, repeats and returns are common.
+// article is the price changes and sales of one product. There are few distinct hours and prices, so that ties and
+// repeats are common.
 type article struct{ prices, sales []happening }
 
 type happening struct {
-	place int // in the source, among those of its article
+	place int // the position in the source among this article's messages
 	hour  int
 	price int // 0 is NULL
 	qty   int // tells an article's sales apart; 0 for a price
@@ -40,7 +41,7 @@ func (h happening) row(sku string) string {
 	return rig.Priced(sku, h.hour, h.priceText())
 }
 
-// changes is the model: the last price of each hour, where it differs from the one before.
+// changes returns the expected versions: the last price of each hour, if it differs from the one before.
 func (a article) changes() []happening {
 	prices := slices.SortedFunc(slices.Values(a.prices), func(a, b happening) int { return cmp.Or(a.hour-b.hour, b.place-a.place) })
 	prices = slices.CompactFunc(prices, func(a, b happening) bool { return a.hour == b.hour })
@@ -75,8 +76,8 @@ func (a article) shuffled(random *rand.Rand, mastersFirst bool) []happening {
 	return order
 }
 
-// anyOrder sends each article many times, in other orders and other sizes of bucket, and compares each outcome with one
-// model. Every sending has a key of its own, so that all can share the same few buckets.
+// anyOrder sends each article many times, with different orders and bucket sizes, and compares each outcome with the
+// model. Each copy has its own key, so that all can share a few buckets.
 func anyOrder(s *rig.Site) {
 	g := s.Start(rig.ArticlesFeed + latestPrices + `
   sku_days: {kind: aggregate, every: day, by: [sku], measures: {n: count, earliest: min(ts), latest: max(ts)}}

@@ -31,8 +31,8 @@ func retractedAttributes(s *rig.Site) {
 	g.Verify()
 }
 
-// retractedTies tests retraction with attributes that a fact gives, and runners-up that only their order in the source
-// tells apart.
+// retractedTies tests a retraction where a fact supplies the attributes, and the remaining events differ only in their
+// order in the source.
 func retractedTies(s *rig.Site) {
 	g := s.Start(approvalsFeed)
 	g.Load(states(rig.Receipt(2), "a", "approved"))

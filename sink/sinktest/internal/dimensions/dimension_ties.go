@@ -9,7 +9,8 @@ import (
 	"github.com/bucketgate/bucketgate/sink/sinktest/rig"
 )
 
-// approvalsFeed fills dimensions in each of the ways that there are. In its tests "approved" comes last, and sorts first.
+// approvalsFeed fills dimensions in every possible way. In its tests "approved" is the last state, but the first in
+// sort order.
 const approvalsFeed = `
 name: approvals
 event_time: ts
@@ -20,7 +21,7 @@ deliver:
   dim_ever: {kind: dimension, key: [id], attributes: [state], history: true}
   fact_step: {kind: fact, columns: [id], dimensions: {dim_own: {key: [id], attributes: [state]}}}`
 
-// states is a message with a line for each state of a member, all at one instant.
+// states returns a message with one line for each state of a member, all with the same time.
 func states(r bucketer.Receipt, id string, states ...string) rig.Message {
 	m := rig.Message{Receipt: r}
 	for _, state := range states {

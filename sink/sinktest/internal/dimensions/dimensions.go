@@ -169,7 +169,7 @@ event_time: ts
 columns: {sku: text(16), ts: timestamp, price: "decimal(12,2)", title: text(8)}
 deliver:
   dim_article: {kind: dimension, key: [sku], attributes: [title, price], history: true}`
-	// tillsFeed declares what it cannot see, since no feed in its file gives the dimension attributes.
+	// tillsFeed must declare the dimension's attributes, since no feed in its file supplies them.
 	tillsFeed = `
 name: tills
 event_time: ts

@@ -36,13 +36,13 @@ func longReader(s *rig.Site) {
 	reader, err := s.DB.Conn(s.Ctx)
 	s.Must(err)
 	defer reader.Close()
-	// With a single writer, BEGIN would take its place. There the unfinished query alone holds a snapshot.
+	// With a single writer, BEGIN would take the write lock. There the unfinished query is enough to keep a snapshot.
 	if !s.Dialect.Traits().SingleWriter {
 		tx, err := reader.BeginTx(s.Ctx, nil)
 		s.Must(err)
 		defer tx.Rollback() //nolint:errcheck // it only read
 	}
-	rows, err := reader.QueryContext(s.Ctx, s.Spell("SELECT txn FROM "+s.Staging("sales", 1)))
+	rows, err := reader.QueryContext(s.Ctx, s.Render("SELECT txn FROM "+s.Staging("sales", 1)))
 	s.Must(err)
 	defer rows.Close()
 	s.Equal("the reader has a row", rows.Next(), true)

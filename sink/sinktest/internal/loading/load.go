@@ -148,7 +148,7 @@ func racingLedgers(s *rig.Site) {
 	g.ExpectSales(last)
 }
 
-// frozenLoader stops one gateway short of its commit, while another takes the same messages all the way.
+// frozenLoader stops one gateway just before its commit, while another loads and delivers the same messages.
 func frozenLoader(s *rig.Site) {
 	frozen, other := s.Start(rig.SalesFeed), s.Start(rig.SalesFeed)
 	load, wake, woken := frozen.Reserve(rig.Sales(1, 100)...), make(chan struct{}), make(chan error, 1)

@@ -71,7 +71,7 @@ var LogTests = rig.Tests{
 	"replayed rejects stay counted": func(s *rig.Site) {
 		g := s.Start(rig.SalesFeed)
 		g.Load(rig.RefusedMessage(1), rig.RefusedMessage(2))
-		g.Load(rig.Mended(rig.StoredRejects(g)[0], 1))
+		g.Load(rig.Fixed(rig.StoredRejects(g)[0], 1))
 		status := g.Status()
 		s.Equal("rejected and replayed", []int64{status.Ledger.Rejected, status.Withdrawn.Rejected}, []int64{1, 1})
 	},

@@ -33,7 +33,7 @@ var ReceiptTests = rig.Tests{
 	"a claim is renewed, and dropped":                     claims,
 }
 
-// madeAt returns a mark like m of a stream that was made at another time.
+// madeAt returns a copy of m for a stream that was created at another time.
 func madeAt(created int64, m bucketer.Mark) bucketer.Mark {
 	m.Created, m.Born, m.Stamp = created, created, created+1
 	return m
@@ -44,7 +44,7 @@ func expectGaps(g *rig.Gateway, want ...string) {
 	g.Equal("gaps", rig.DescribeGaps(g.Status().Gaps), want)
 }
 
-// placed gives messages other receipts.
+// placed replaces the messages' receipts with those that place returns.
 func placed(messages []rig.Message, place func(i int) (seq uint64, stamp int64)) []rig.Message {
 	for i := range messages {
 		messages[i].Receipt.Seq, messages[i].Receipt.Stamp = place(i)

@@ -41,7 +41,7 @@ metrics:
     sql: select label, n from gauge
 `
 
-// measure runs all that is due once the table has some rows.
+// measure inserts rows into the table, and runs the tasks that are due.
 func measure(g *rig.Gateway, rows ...string) []string {
 	g.Helper()
 	setGauge(g, rows...)
@@ -269,7 +269,8 @@ func channelLease(s *rig.Site) {
 	s.Must(err)
 	_, _, err = channel.SendNext(s.Ctx, func(_ context.Context, n alert.Notification) error {
 		rig.ExpectNews(b)
-		s.Exec("UPDATE ctrl_channel SET taken_until = ?", s.Instant(a.Store.Now().Add(-time.Minute))) // a seems dead
+		// Gateway a now seems dead.
+		s.Exec("UPDATE ctrl_channel SET taken_until = ?", s.Instant(a.Store.Now().Add(-time.Minute)))
 		s.Equal("the repeat", rig.Notifications(b), []alert.Notification{n})
 		return context.DeadlineExceeded
 	})

@@ -131,9 +131,9 @@ func rejectBrake(s *rig.Site) {
 		by.Commit(l)
 		expectHold(g, want, 0)
 	}
-	load(30, 0, "") // a good past is no credit
+	load(30, 0, "") // earlier good messages do not offset later rejects
 	load(0, 5, "")
-	load(9, 1, "") // and a bad one is forgotten
+	load(9, 1, "") // and earlier rejects are forgotten
 	load(1, 4, "")
 	load(3, 3, "")
 	load(1, 0, "")

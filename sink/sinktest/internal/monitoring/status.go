@@ -38,7 +38,7 @@ const (
 
 func saleAt(txn int, at string) string { return fmt.Sprintf("%d|A|%s|1|1.25", txn, at) }
 
-// expectFreshness takes the newest delivered record and the oldest that waits, or "" for none.
+// expectFreshness checks the event times of the newest delivered and the oldest waiting record. "" means none.
 func expectFreshness(g *rig.Gateway, delivered, waiting string) bucketlog.Freshness {
 	g.Helper()
 	fresh, err := bucketlog.ReadFreshness(g.Ctx, g.Store, g.Feed.Name)
@@ -112,7 +112,7 @@ func futureRecord(s *rig.Site) {
 	g := s.Start(rig.SalesFeed)
 	g.Send(saleAt(1, future))
 	g.Deliver()
-	expectFreshness(g, future, "") // there is no other
+	expectFreshness(g, future, "") // used only because there is no other record
 	g.Send(saleAt(2, june))
 	g.Send(saleAt(3, future))
 	g.Finish()

@@ -29,7 +29,7 @@ var TaskTests = rig.Tests{
 	"a chore's turn is taken once":          chores,
 }
 
-// makeDue brings the next turn of every task with a schedule.
+// makeDue makes every scheduled task due now.
 func makeDue(g *rig.Gateway) {
 	g.Exec("UPDATE ctrl_task SET due_at = ? WHERE due_at IS NOT NULL", g.Instant(g.Store.Now().Add(-time.Second)))
 }

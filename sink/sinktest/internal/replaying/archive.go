@@ -110,7 +110,7 @@ var ArchiveTests = rig.Tests{
 	"a mended reject stays with the bucket that mended it": func(s *rig.Site) {
 		g, shelf := s.Start(rig.SalesFeed), new(rig.Shelf)
 		first := shelf.Load(g, rig.RefusedMessage(1), rig.Sales(2, 2)[0], rig.RefusedMessage(3))
-		second := shelf.Load(g, rig.Mended(rig.StoredRejects(g)[0], 1))
+		second := shelf.Load(g, rig.Fixed(rig.StoredRejects(g)[0], 1))
 		shelf.Buckets[first].Messages = rig.Sales(1, 3)
 		for range 2 {
 			s.Equal("elsewhere", shelf.Replay(g, first).Elsewhere, 1)

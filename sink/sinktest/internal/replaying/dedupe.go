@@ -63,13 +63,13 @@ var DedupeTests = rig.Tests{
 
 		rejects := rig.StoredRejects(g)
 		stillBad := rig.Message{Receipt: rejects[0].Receipt(), Reject: rig.RefusedMessage(1).Reject}
-		s.Equal("tally", g.Load(stillBad, rig.Mended(rejects[1], 2), rig.Mended(rejects[2], 3)).Summary.Tally,
+		s.Equal("tally", g.Load(stillBad, rig.Fixed(rejects[1], 2), rig.Fixed(rejects[2], 3)).Summary.Tally,
 			bucketer.Tally{Messages: 3, Loaded: 1, Rejected: 1, Repeated: 1, Rows: 1})
 		passTime(g, 25*time.Hour)
 		pruneKeys(g)
 		s.Equal("keys", keyCount(g), 1)
-		s.Equal("tally", g.Load(repriced(rig.Mended(rig.StoredRejects(g)[0], 1))).Summary.Tally, bucketer.Tally{Messages: 1, Rejected: 1})
-		s.Equal("tally", g.Load(rig.Mended(rig.StoredRejects(g)[0], 1)).Summary.Tally, bucketer.Tally{Messages: 1, Repeated: 1})
+		s.Equal("tally", g.Load(repriced(rig.Fixed(rig.StoredRejects(g)[0], 1))).Summary.Tally, bucketer.Tally{Messages: 1, Rejected: 1})
+		s.Equal("tally", g.Load(rig.Fixed(rig.StoredRejects(g)[0], 1)).Summary.Tally, bucketer.Tally{Messages: 1, Repeated: 1})
 		pruneKeys(g)
 		s.Equal("keys", keyCount(g), 0)
 		s.Expect("SELECT COUNT(*) FROM ctrl_dedupe_pin", "0")
@@ -83,7 +83,7 @@ var DedupeTests = rig.Tests{
 		passTime(g, 50*time.Hour)
 		pruneKeys(g)
 		rejects := rig.StoredRejects(g)
-		g.Load(rig.Mended(rejects[0], 1), rig.Mended(rejects[1], 2))
+		g.Load(rig.Fixed(rejects[0], 1), rig.Fixed(rejects[1], 2))
 		g.Finish()
 		s.Expect("SELECT txn FROM {fact_sales}", "1", "2", "2")
 	},
@@ -177,7 +177,7 @@ func passTime(g *rig.Gateway, d time.Duration) {
 	}
 }
 
-// pruneKeys reads the number in the payload of a message that refused made as its txn.
+// pruneKeys prunes, taking the number in a reject's payload as its txn.
 func pruneKeys(g *rig.Gateway) {
 	g.Helper()
 	g.Must(clean.Prune(g.Ctx, g.Feed, clean.Retention{Log: time.Hour, ReadRejects: func(layout *schema.Feed) func(reject.Reject) value.Row {

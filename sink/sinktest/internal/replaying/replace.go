@@ -10,7 +10,7 @@ import (
 	"github.com/bucketgate/bucketgate/sink/sinktest/rig"
 )
 
-// factTotal rests on the fact: its undo subtracts what the fact has of the bucket.
+// factTotal is an sql deliverer that depends on the fact: its undo subtracts the bucket's rows in the fact.
 const factTotal = `
   total:
     kind: sql
@@ -183,7 +183,7 @@ func partlyPublished(s *rig.Site) {
 	id := sh.Load(g, rig.Sales(1, 3)...)
 	s.FailsWith(g.DeliverNext("out").Failure, rig.ErrCrash)
 
-	sh.Buckets[id].Messages[0] = rig.RefusedMessage(1) // sale 3 would get the id that sale 2 has gone out under
+	sh.Buckets[id].Messages[0] = rig.RefusedMessage(1) // sale 3 would get the id under which sale 2 was published
 	_, err := sh.TryReplay(g, id)
 	s.Refused(err, "out has begun to send")
 

@@ -17,7 +17,7 @@ var ReplayTests = rig.Tests{
 		s.Equal("payload", string(rejects[1].Payload), "payload 3")
 
 		again := rig.Message{Receipt: rejects[2].Receipt(), Reject: bucketer.Reject{Reason: "still bad"}}
-		g.Load(rig.Mended(rejects[0], 1), rig.Mended(rejects[1], 3), again)
+		g.Load(rig.Fixed(rejects[0], 1), rig.Fixed(rejects[1], 3), again)
 		s.Equal("ledger", g.Status().Ledger, bucketer.Tally{Messages: 4, Loaded: 3, Rejected: 1, Rows: 3})
 		s.Expect("SELECT reason FROM ctrl_reject", "still bad")
 		s.Expect("SELECT scope FROM ctrl_sequence UNION ALL SELECT scope FROM ctrl_receipt", rig.Stream)
@@ -29,7 +29,7 @@ var ReplayTests = rig.Tests{
 		g.Load(rig.Sales(1, 1)[0], rig.RefusedMessage(2))
 		g.Finish()
 		g.ForgetLog()
-		g.Load(rig.Mended(rig.StoredRejects(g)[0], 2))
+		g.Load(rig.Fixed(rig.StoredRejects(g)[0], 2))
 		s.Equal("ledger", g.Status().Ledger, bucketer.Tally{Messages: 2, Loaded: 2, Rows: 2})
 		g.ExpectSales(2)
 	},
@@ -38,13 +38,13 @@ var ReplayTests = rig.Tests{
 		a, b := s.Start(rig.SalesFeed), s.Start(rig.SalesFeed)
 		a.Load(rig.RefusedMessage(1), rig.RefusedMessage(2))
 		rejects := rig.StoredRejects(a)
-		first, late := a.Reserve(rig.Mended(rejects[0], 1)), b.Reserve(rig.Mended(rejects[0], 1), rig.Mended(rejects[1], 2))
+		first, late := a.Reserve(rig.Fixed(rejects[0], 1)), b.Reserve(rig.Fixed(rejects[0], 1), rig.Fixed(rejects[1], 2))
 		a.Commit(first)
 		if b.Ledger.Commit(s.Ctx, late, nil) == nil {
 			s.Fatal("a reject was replayed twice")
 		}
 		b = s.Start(rig.SalesFeed)
-		b.Load(rig.Mended(rig.StoredRejects(b)[0], 2))
+		b.Load(rig.Fixed(rig.StoredRejects(b)[0], 2))
 		s.Must(clean.Sweep(s.Ctx, b.Feed, 0))
 		b.ExpectSales(2)
 	},

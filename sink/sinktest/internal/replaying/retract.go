@@ -134,7 +134,8 @@ func logged(g *rig.Gateway, id int64) bucketlog.Bucket {
 	return b
 }
 
-// deliverBeside is a step that delivers until nothing is ready. A bucket may be taken from under it, which is no failure.
+// deliverBeside returns a step that delivers until nothing is ready. Losing a bucket to another transaction is not a
+// failure.
 func deliverBeside(g *rig.Gateway, name string) func() error {
 	d := g.Deliverer(name)
 	return func() error {

@@ -38,7 +38,7 @@ var BackupTests = rig.Tests{
 	"the gateways have one folder":       oneBackupFolder,
 }
 
-// proof has one file stand for the gateways' folder.
+// proof returns a BackupProof that checks one file, in place of the backup folder.
 func proof(g *rig.Gateway, f *rig.MemoryFile) timepart.BackupProof {
 	return func(ctx context.Context, p timepart.Partition) error {
 		current, err := backup.Check(ctx, g.Feed, p, *f.Committed)
@@ -49,7 +49,7 @@ func proof(g *rig.Gateway, f *rig.MemoryFile) timepart.BackupProof {
 	}
 }
 
-// expectHeld makes a pass of upkeep, which must drop nothing and say why.
+// expectHeld runs a pass of upkeep, which must drop nothing and give the reason.
 func expectHeld(g *rig.Gateway, proof timepart.BackupProof, reason string) {
 	g.Helper()
 	done, err := fact.Upkeep(g.Ctx, g.Feed, 0, proof)
@@ -379,7 +379,7 @@ func (f *stalledFile) Write(b backup.Backup) error {
 
 func slowBackups(s *rig.Site) {
 	const backups = 6
-	underWay := 2 // all that the default number of connections allows
+	underWay := 2 // the most that the default number of connections allows
 	if s.Harness.Database.Connections == sink.MinConnections {
 		underWay = 1
 	}

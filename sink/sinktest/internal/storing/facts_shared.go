@@ -12,12 +12,13 @@ import (
 	"github.com/bucketgate/bucketgate/sink/target/fact/timepart"
 )
 
-// noon returns the middle of the day so many days from today.
+// noon returns noon on the day that is days from today.
 func noon(days int) time.Time {
 	return time.Now().UTC().Truncate(24*time.Hour).Add(12*time.Hour).AddDate(0, 0, days)
 }
 
-// flood delivers more days than a fact has room for: one row on each, with its distance from today as its number.
+// flood delivers one row on each of more days than a fact has room for. A row's number is its day's distance from
+// today.
 func flood(g *rig.Gateway, first, last int) {
 	g.Helper()
 	var rows []string

@@ -103,7 +103,7 @@ func lockWaitsAside(s *rig.Site) {
 	s.Expect(fmt.Sprint("SELECT COUNT(*) FROM ctrl_insert_time WHERE microseconds BETWEEN 1 AND ", time.Since(released).Microseconds()), "1")
 }
 
-// takesTheDeliverer is in the statement that ends the part of a split during which deliveries go on.
+// takesTheDeliverer is part of the statement with which a split stops deliveries.
 const takesTheDeliverer = "SET row_count = row_count WHERE"
 
 func changesDuringTheCopy(s *rig.Site) {

@@ -54,7 +54,7 @@ func sendNow(g *rig.Gateway, n int) {
 	g.Send(fmt.Sprintf("%s|%d|T", time.Now().UTC().Format(rig.TimeLayout), n))
 }
 
-// runUpkeep makes a pass, and further ones while the database drops in the background. It returns the first.
+// runUpkeep runs a pass, and more while the database drops in the background. It returns the first pass's report.
 func runUpkeep(g *rig.Gateway) maintenance.Report {
 	g.Helper()
 	return upkeepWith(g, nil)
@@ -219,12 +219,12 @@ func keepOvertakesDelivery(s *rig.Site) {
 	s.Expect("SELECT n FROM {fact_day}", "1", "2")
 }
 
-// dropByHand does to a day of March 2020 what an administrator might.
+// dropByHand drops the partition of a day in March 2020, as an administrator might.
 func dropByHand(s *rig.Site, day int) {
 	s.Helper()
 	statements := s.Dialect.Facts.DropPartition("fact_day", fmt.Sprintf("fact_day_202003%02d", day))
 	if statements == nil {
-		statements = []string{s.Spell(fmt.Sprintf("DELETE FROM {fact_day} WHERE ts LIKE '2020-03-%02d%%'", day))}
+		statements = []string{s.Render(fmt.Sprintf("DELETE FROM {fact_day} WHERE ts LIKE '2020-03-%02d%%'", day))}
 	}
 	s.RunScript(statements)
 }
@@ -268,7 +268,7 @@ func putBackByHand(s *rig.Site) {
 	g.Verify()
 }
 
-// oddPeriods tests a minute of UTC that a local midnight cuts in two: Monrovia's clocks were 44 minutes and 30 seconds
+// oddPeriods tests a local midnight that falls inside a UTC minute: Monrovia's clocks were 44 minutes and 30 seconds
 // behind.
 func oddPeriods(s *rig.Site) {
 	file := daysFeed("partition: day")
