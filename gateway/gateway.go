@@ -34,7 +34,10 @@ type Drivers struct {
 func Main(drivers Drivers) int {
 	signals := make(chan os.Signal, 2)
 	signal.Notify(signals, syscall.SIGTERM, os.Interrupt)
-	program := cli.Program{Databases: drivers.Databases, MQ: drivers.MQ, Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr}
+	program := cli.Program{
+		Databases: drivers.Databases, MQ: drivers.MQ, Stdin: os.Stdin, Stdout: os.Stdout,
+		Stderr: os.Stderr,
+	}
 	return supervise(signals, os.Stderr, func(ctx context.Context) int { return program.Run(ctx, os.Args[1:]) })
 }
 
@@ -61,7 +64,8 @@ func supervise(signals <-chan os.Signal, stderr io.Writer, command func(context.
 			}
 			fmt.Fprintln(stderr, "bucketgate: stopped at once by a second signal")
 		case <-limit:
-			fmt.Fprintf(stderr, "bucketgate: stopped after %s without an answer from the database or the queue; unacknowledged messages stay queued\n",
+			fmt.Fprintf(stderr, "bucketgate: stopped after %s without an answer from the database or the queue; "+
+				"unacknowledged messages stay queued\n",
 				stopLimit)
 		}
 		return cli.ExitFailure

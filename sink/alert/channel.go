@@ -55,7 +55,8 @@ type Channel struct {
 // channel until they are pruned.
 func OpenChannel(ctx context.Context, f *control.Feed, name string) (*Channel, error) {
 	c := &Channel{store: f.Store, feed: f.Name, name: name}
-	err := c.store.Read.One(ctx, "SELECT sent_no FROM ctrl_channel WHERE "+isChannel, sqldb.Args{c.feed, c.name}, new(int64))
+	err := c.store.Read.One(ctx, "SELECT sent_no FROM ctrl_channel WHERE "+isChannel, sqldb.Args{c.feed, c.name},
+		new(int64))
 	if errors.Is(err, sqldb.ErrNoRow) {
 		err = c.register(ctx)
 	}
@@ -120,9 +121,12 @@ func (c *Channel) SendNext(ctx context.Context, send func(context.Context, Notif
 }
 
 // take leases the channel, and reads the notification with the given number.
-func (c *Channel) take(ctx context.Context, lease sqldb.Lease, number int64) (n Notification, expires time.Time, err error) {
+func (c *Channel) take(
+	ctx context.Context, lease sqldb.Lease, number int64,
+) (n Notification, expires time.Time, err error) {
 	err = c.store.Transact(ctx, sqldb.ForControlRows, func(tx *sqldb.Tx) (err error) {
-		if expires, err = lease.Take(ctx, tx); err != nil {
+		expires, err = lease.Take(ctx, tx)
+		if err != nil {
 			return err
 		}
 		var body string

@@ -79,7 +79,8 @@ func enqueue(ctx context.Context, tx *sqldb.Tx, n Notification, job string) erro
 	if err != nil {
 		return err
 	}
-	return tx.Exec(ctx, "INSERT INTO ctrl_notification (feed, notification_no, job, body, created_at) VALUES (?, ?, ?, ?, ?)",
+	return tx.Exec(ctx,
+		"INSERT INTO ctrl_notification (feed, notification_no, job, body, created_at) VALUES (?, ?, ?, ?, ?)",
 		n.Feed, number, job, strings.TrimSpace(body.String()), n.At)
 }
 

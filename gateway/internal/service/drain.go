@@ -25,7 +25,9 @@ func (s *Service) drain(ctx context.Context) error {
 			return err
 		}
 		loaded := s.loaded.Swap(false)
-		again = slices.ContainsFunc(early, func(f *feedRunner) bool { return f.held == "" && f.mayHaveMessages(ctx, loaded) })
+		again = slices.ContainsFunc(early, func(f *feedRunner) bool {
+			return f.held == "" && f.mayHaveMessages(ctx, loaded)
+		})
 	}
 	var undelivered []error
 	for _, f := range s.runners() {

@@ -57,7 +57,10 @@ func (f *feedRunner) runLoops(ctx context.Context) error {
 	}
 	if f.Settings.Roles.Has(config.Cleaner) {
 		s := f.Settings
-		timing := cleaner.Config{Interval: time.Duration(s.CleanInterval), Retain: time.Duration(s.Retain), LogRetain: time.Duration(s.LogRetain)}
+		timing := cleaner.Config{
+			Interval: time.Duration(s.CleanInterval), Retain: time.Duration(s.Retain),
+			LogRetain: time.Duration(s.LogRetain),
+		}
 		start(f.loopOf("cleaner", loop.Schedule{}, cleaner.New(f.stored, timing, f.log).Pass))
 		start(f.backUp)
 		keeper := upkeep.New(f.stored, backups.Folder(s.BackupDir).Proof(f.stored), time.Duration(s.CleanInterval), f.log)
@@ -100,7 +103,10 @@ func (s *Service) committed(tally bucketer.Tally) {
 }
 
 func (f *feedRunner) deliver(ctx context.Context, loaded <-chan struct{}) error {
-	ds := deliverer.Deliverers{Feed: f.stored, Queues: f.Queues, Archive: f.archive, Slots: f.slots, Work: &f.work, Loops: f.loops, Log: f.log}
+	ds := deliverer.Deliverers{
+		Feed: f.stored, Queues: f.Queues, Archive: f.archive, Slots: f.slots, Work: &f.work,
+		Loops: f.loops, Log: f.log,
+	}
 	err := ds.Run(ctx, loaded)
 	if errors.Is(err, deliverer.ErrUndelivered) {
 		f.undelivered, err = err, nil

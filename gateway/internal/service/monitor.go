@@ -106,7 +106,8 @@ func (p *progress) stall(ledger bucketer.Tally, backlog source.Backlog, queueErr
 	case queueErr != nil:
 		return fmt.Sprintf("the queue does not answer, and nothing has been loaded for %s: %v", still, queueErr)
 	default:
-		return fmt.Sprintf("the queue holds %d messages, %d of them handed out and not acknowledged, and none has been loaded for %s",
+		return fmt.Sprintf("the queue holds %d messages, %d of them handed out and not acknowledged, "+
+			"and none has been loaded for %s",
 			lag, backlog.Unacknowledged, still)
 	}
 }

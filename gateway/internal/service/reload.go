@@ -135,8 +135,8 @@ func runnerOf(runners []*feedRunner, feed string) *feedRunner {
 }
 
 func sameFile(a, b *schema.Feed) bool {
-	return a.Definition == b.Definition && a.Bucket == b.Bucket && a.Rate == b.Rate && a.Shed == b.Shed && reflect.DeepEqual(a.Source,
-		b.Source)
+	return a.Definition == b.Definition && a.Bucket == b.Bucket && a.Rate == b.Rate && a.Shed == b.Shed &&
+		reflect.DeepEqual(a.Source, b.Source)
 }
 
 // connect opens the sources of new feeds. A misconfigured source is an error, but one that is merely down is not.

@@ -57,7 +57,10 @@ func conditions(s status.Summary, now time.Time) []alert.Condition {
 	if s.Refused() > 0 { // with no rejects left, as after a replay, the alert resolves immediately
 		rejects.Calm = rejectsCalm
 	}
-	lost := alert.Condition{Alert: alert.MessagesLost, Firing: len(s.Gaps) > 0, Message: strings.Join(s.DescribeGaps(), "; ")}
+	lost := alert.Condition{
+		Alert: alert.MessagesLost, Firing: len(s.Gaps) > 0,
+		Message: strings.Join(s.DescribeGaps(), "; "),
+	}
 	conditions := []alert.Condition{rejects, lost}
 	holds := s.Holds(now)
 	for _, c := range []alert.Condition{

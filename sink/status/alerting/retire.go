@@ -25,10 +25,12 @@ func RetireRemoved(ctx context.Context, f *control.Feed) error {
 // retireRemoved is RetireRemoved, and also returns the alerts and tasks that remain.
 func retireRemoved(ctx context.Context, f *control.Feed) (alerts []alert.Alert, tasks []task.Status, err error) {
 	s := f.Store
-	if alerts, err = alert.All(ctx, s, f.Name); err != nil {
+	alerts, err = alert.All(ctx, s, f.Name)
+	if err != nil {
 		return nil, nil, fmt.Errorf("read the alerts: %w", err)
 	}
-	if tasks, err = task.List(ctx, s, f.Name); err != nil {
+	tasks, err = task.List(ctx, s, f.Name)
+	if err != nil {
 		return nil, nil, fmt.Errorf("read the jobs and metrics: %w", err)
 	}
 	isStale := func(a alert.Alert) bool { return isStale(f, a) }
@@ -61,7 +63,9 @@ func isStale(f *control.Feed, a alert.Alert) bool {
 	}
 	if a.Metric != "" {
 		metric := f.Task(schema.Metric, a.Metric)
-		return metric == nil || !slices.ContainsFunc(metric.Alerts, func(rule schema.Alert) bool { return rule.Name == a.Name })
+		return metric == nil || !slices.ContainsFunc(metric.Alerts, func(rule schema.Alert) bool {
+			return rule.Name == a.Name
+		})
 	}
 	subject := slices.IndexFunc(f.Deliverers, func(d schema.Deliverer) bool { return d.Name == a.Subject })
 	switch a.Name {

@@ -59,7 +59,8 @@ func (s *Settings) fitBuckets(limit schema.ByteSize, feeds []*schema.Feed, log *
 		}
 	}
 	if wanted := own + others*s.BucketMaxBytes; wanted > room {
-		log.Warn(fmt.Sprintf("full buckets take %s, more than half of the memory limit of %s, so the process may be killed; "+
+		log.Warn(fmt.Sprintf("full buckets take %s, more than half of the memory limit of %s, "+
+			"so the process may be killed; "+
 			"lower BUCKETGATE_BUCKET_MAX_BYTES, the feeds' max_bytes or BUCKETGATE_LOADERS, or raise the limit",
 			display.Bytes(wanted*buckets), display.Bytes(limit)))
 	}

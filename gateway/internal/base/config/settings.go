@@ -130,7 +130,8 @@ func (s *Settings) check(env *environment) {
 	env.require(s.LogRetain > 0, "LOG_RETAIN", "write a duration above zero, such as 90d")
 	env.require(s.ArchiveRetain >= 0, "ARCHIVE_RETAIN", "write a duration such as 365d, or 0s for ever")
 	env.require(s.HTTPAddr == Off || isHostPort(s.HTTPAddr), "HTTP_ADDR", "write host:port, such as 127.0.0.1:8080, or off")
-	env.require(s.NotifyURL.IsZero() || isWebAddress(s.NotifyURL.Reveal()), "NOTIFY_URL", "write an address that starts with https:// or http://")
+	env.require(s.NotifyURL.IsZero() || isWebAddress(s.NotifyURL.Reveal()), "NOTIFY_URL",
+		"write an address that starts with https:// or http://")
 }
 
 func isOff(text string) bool { return strings.EqualFold(strings.TrimSpace(text), Off) }

@@ -62,7 +62,10 @@ func OneLine(text string) string { return strings.Join(strings.Fields(text), " "
 
 // invisible lists the characters that could forge a new line or control a terminal, and those that show as a blank or
 // not at all.
-var invisible = []*unicode.RangeTable{unicode.Cc, unicode.Cf, unicode.Z, unicode.Variation_Selector, unicode.Other_Default_Ignorable_Code_Point}
+var invisible = []*unicode.RangeTable{
+	unicode.Cc, unicode.Cf, unicode.Z, unicode.Variation_Selector,
+	unicode.Other_Default_Ignorable_Code_Point,
+}
 
 // Escape replaces invisible characters other than the space with \uXXXX, and invalid bytes with \xXX. If the text is
 // valid UTF-8, these escapes are also valid inside a JSON string.

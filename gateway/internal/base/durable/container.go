@@ -132,7 +132,8 @@ func NewReader(from io.Reader, format Format, header any) (*Reader, error) {
 		return nil, fmt.Errorf("%w, or is no %s of Bucketgate's", ErrDamaged, format.Kind)
 	}
 	if version != fmt.Sprint(format.Version) {
-		return nil, fmt.Errorf("the file has version %.20q, and this Bucketgate reads version %d; use the release that wrote it",
+		return nil, fmt.Errorf("the file has version %.20q, and this Bucketgate reads version %d; "+
+			"use the release that wrote it",
 			version, format.Version)
 	}
 	if _, err := r.readRecord(); err != nil {

@@ -40,7 +40,7 @@ Each is resumed by itself, and any pause or brake that is left is listed.`,
 }
 
 // pauseFunc is action.Pause or action.Resume.
-type pauseFunc func(ctx context.Context, s *sink.Store, feed, deliverer string, author action.Author) (changed bool, err error)
+type pauseFunc func(ctx context.Context, s *sink.Store, feed, deliverer string, author action.Author) (bool, error)
 
 func withPauseAction(a *app.App, use pauseFunc, done, needless string, cmd *cobra.Command) *cobra.Command {
 	author := usage.AddReason(cmd)

@@ -60,7 +60,8 @@ func setBucketSize(ctx context.Context, a *app.App, arg string, size schema.Buck
 	if size == 0 {
 		_, err = fmt.Fprintf(a.Console.Stdout, "%s: each gateway uses its configured bucket size again\n", feed)
 	} else {
-		_, err = fmt.Fprintf(a.Console.Stdout, "%s: the bucket size is %s in every gateway, until it is cleared\n", feed, size)
+		_, err = fmt.Fprintf(a.Console.Stdout, "%s: the bucket size is %s in every gateway, until it is cleared\n",
+			feed, size)
 	}
 	return err
 }

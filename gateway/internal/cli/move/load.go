@@ -50,7 +50,8 @@ func load(ctx context.Context, a *app.App, arg string, names []string, again boo
 		return err
 	}
 	if slices.Contains(names, console.StdinName) {
-		return usage.Mistakef("load reads a file more than once, so it cannot take standard input; save that to a file, or see `bucketgate publish --help`")
+		return usage.Mistakef("load reads a file more than once, so it cannot take standard input; " +
+			"save that to a file, or see `bucketgate publish --help`")
 	}
 	given, err := files.NewGiven(feed, names, again, a.Log)
 	if err != nil {

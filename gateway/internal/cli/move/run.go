@@ -80,7 +80,10 @@ func run(ctx context.Context, a *app.App, readFeeds func() ([]*schema.Feed, erro
 	} else if err != nil {
 		return err
 	}
-	gateway := service.New(service.Config{Settings: a.Settings, Feeds: feeds, Store: store, Sources: sources, Queues: q, Log: a.Log, Drain: drain})
+	gateway := service.New(service.Config{
+		Settings: a.Settings, Feeds: feeds, Store: store, Sources: sources, Queues: q,
+		Log: a.Log, Drain: drain,
+	})
 	if !drain {
 		gateway.Reload = &service.Reload{Requests: hangups, Read: readFeeds}
 	}
@@ -101,7 +104,8 @@ func avoidTakenPorts(ctx context.Context, a *app.App) {
 			continue
 		}
 		if !a.Settings.IsSet(name) && app.TryListening(ctx, *addr) != nil {
-			a.Log.Info("the default of BUCKETGATE_"+name+" is taken, so this drain picks a free port", zap.String("taken", *addr))
+			a.Log.Info("the default of BUCKETGATE_"+name+" is taken, so this drain picks a free port",
+				zap.String("taken", *addr))
 			*addr = "127.0.0.1:0"
 		}
 	}

@@ -31,13 +31,14 @@ func AddAge(cmd *cobra.Command, age *time.Duration, name, help string) {
 // AddLimit adds the --limit flag to a command that prints a list.
 func AddLimit(cmd *cobra.Command, limit *int) {
 	*limit = defaultLimit
-	cmd.Flags().FuncP("limit", "n", fmt.Sprintf("show the newest `N`; 0 shows all (default %d)", defaultLimit), func(text string) (err error) {
-		*limit, err = strconv.Atoi(text)
-		if err != nil || *limit < 0 {
-			return errors.New("write a whole number, 0 or more")
-		}
-		return nil
-	})
+	cmd.Flags().FuncP("limit", "n", fmt.Sprintf("show the newest `N`; 0 shows all (default %d)", defaultLimit),
+		func(text string) (err error) {
+			*limit, err = strconv.Atoi(text)
+			if err != nil || *limit < 0 {
+				return errors.New("write a whole number, 0 or more")
+			}
+			return nil
+		})
 }
 
 // AddReason adds the --reason flag. It returns a function that gives the current user and that reason, for the action's

@@ -33,7 +33,9 @@ FILE#N for a file's Nth record, or the origin of a reject. If no bucket has it, 
   bucketgate buckets sales --message 1042
   bucketgate buckets sales --limit 0 --json`,
 		Args: usage.Args,
-		RunE: a.Action(func(ctx context.Context, a *app.App, args []string) error { return listBuckets(ctx, a, args, query) }),
+		RunE: a.Action(func(ctx context.Context, a *app.App, args []string) error {
+			return listBuckets(ctx, a, args, query)
+		}),
 	})
 	flags := cmd.Flags()
 	flags.StringSliceVar(&query.Statuses, "status", nil, "only buckets with a `STATUS`, or one of several")
@@ -64,13 +66,15 @@ func listBuckets(ctx context.Context, a *app.App, args []string, query report.Bu
 	}
 	if len(buckets) == 0 && query.Message != "" {
 		return fmt.Errorf("no bucket of %s in the log took the message %q; it may still be queued. "+
-			"Name a message by its number in the stream, as FILE#N, or by a reject's origin: IBM MQ has no numbers", query.Feed, query.Message)
+			"Name a message by its number in the stream, as FILE#N, or by a reject's origin: IBM MQ has no numbers",
+			query.Feed, query.Message)
 	}
 	defer a.Console.NoteLimit(len(buckets), query.Limit)
 	return a.Console.Report(buckets, func(t *console.Table) {
 		t.Row("BUCKET", "FEED", "STATUS", "MESSAGES", "ROWS", "REJECTS", "CLOSED BY", "LOADED AT", "LOAD/S", "DELIVER/S")
 		for _, b := range buckets {
-			t.Row(strconv.FormatInt(b.ID, 10), b.Feed, string(b.Status), display.Number(b.Messages), display.Number(b.Rows), display.Number(b.Rejected),
+			t.Row(strconv.FormatInt(b.ID, 10), b.Feed, string(b.Status), display.Number(b.Messages),
+				display.Number(b.Rows), display.Number(b.Rejected),
 				cmp.Or(b.ClosedBy, "-"), console.Timestamp(b.EndedAt), rate(b.LoadRate), rate(b.DeliveryRate))
 		}
 		for _, b := range buckets {

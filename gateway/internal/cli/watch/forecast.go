@@ -35,9 +35,10 @@ It exits 1 when headroom is under 50%, or less space is free than one day needs.
 			return showForecast(ctx, a, args, window)
 		}),
 	})
-	cmd.Flags().Func("capacity", "the `SIZE` that the database may reach (default BUCKETGATE_DATABASE_CAPACITY)", func(text string) error {
-		return capacity.UnmarshalText([]byte(text))
-	})
+	cmd.Flags().Func("capacity", "the `SIZE` that the database may reach (default BUCKETGATE_DATABASE_CAPACITY)",
+		func(text string) error {
+			return capacity.UnmarshalText([]byte(text))
+		})
 	usage.AddAge(cmd, &window, "over", "go by the bucket log of this length of `TIME`")
 	return cmd
 }
@@ -51,7 +52,8 @@ func showForecast(ctx context.Context, a *app.App, args []string, window time.Du
 	if err != nil {
 		return err
 	}
-	if err := a.Console.Report(forecast, func(t *console.Table) { printForecast(t, forecast) }); err != nil || len(forecast.Alerts()) == 0 {
+	err = a.Console.Report(forecast, func(t *console.Table) { printForecast(t, forecast) })
+	if err != nil || len(forecast.Alerts()) == 0 {
 		return err
 	}
 	return errors.New("the forecast has an alert")

@@ -41,7 +41,9 @@ func upgradeIfOld(ctx context.Context, a *app.App, store *sink.Store) error {
 
 // findSubjects returns the feeds to report on, from the feed files. If there are no files it uses the feeds stored in
 // the database, whose sources are unknown.
-func findSubjects(ctx context.Context, a *app.App, store *sink.Store, q *queues.Queues, args []string) (subjects []report.Subject, err error) {
+func findSubjects(
+	ctx context.Context, a *app.App, store *sink.Store, q *queues.Queues, args []string,
+) (subjects []report.Subject, err error) {
 	ctx, cancel := context.WithTimeout(ctx, app.AnswerTimeout)
 	defer cancel()
 	if a.HasFeedFiles() || slices.ContainsFunc(args, app.IsPath) {

@@ -80,7 +80,8 @@ func printFeed(t *console.Table, f *report.Feed, now time.Time) {
 }
 
 func describeFreshness(f bucketlog.Freshness, now time.Time) string {
-	text := fmt.Sprintf("last delivery %s; records up to %s", display.Ago(f.DeliveredAt, now), console.Timestamp(f.DeliveredTo))
+	text := fmt.Sprintf("last delivery %s; records up to %s", display.Ago(f.DeliveredAt, now),
+		console.Timestamp(f.DeliveredTo))
 	if f.OlderWaits() {
 		text += ", but some from " + console.Timestamp(f.WaitingFrom) + " on still wait"
 	}
@@ -101,7 +102,8 @@ func describeUnread(fields []status.Unread) string {
 func printStored(t *console.Table, s *status.Summary, now time.Time) {
 	t.Row("  ledger", console.Balance(s.Ledger))
 	buckets := fmt.Sprintf("%d loading, %d loaded, %d delivering, %d delivered",
-		s.Buckets[bucketlog.Loading], s.Buckets[bucketlog.Loaded], s.Buckets[bucketlog.Delivering], s.Buckets[bucketlog.Delivered])
+		s.Buckets[bucketlog.Loading], s.Buckets[bucketlog.Loaded], s.Buckets[bucketlog.Delivering],
+		s.Buckets[bucketlog.Delivered])
 	if !s.CommittedAt.IsZero() {
 		buckets += "; last commit " + display.Ago(s.CommittedAt, now)
 	}
@@ -156,7 +158,8 @@ func printMonitoring(t *console.Table, w report.Monitoring, now time.Time) {
 		if more := len(m.Series) - len(values); more > 0 {
 			values = append(values, fmt.Sprintf("and %d more, which --json shows", more))
 		}
-		t.Row("  metric", fmt.Sprintf("%s (%s): %s", m.Name, m.Schedule, cmp.Or(strings.Join(values, ", "), "no value yet")))
+		t.Row("  metric", fmt.Sprintf("%s (%s): %s", m.Name, m.Schedule,
+			cmp.Or(strings.Join(values, ", "), "no value yet")))
 	}
 	for _, a := range w.Alerts {
 		t.Row("  alert", fmt.Sprintf("%s is %s since %s",

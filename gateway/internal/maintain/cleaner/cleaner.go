@@ -46,7 +46,10 @@ type Cleaner struct {
 
 // New returns a feed's cleaner.
 func New(feed *control.Feed, c Config, log *zap.Logger) *Cleaner {
-	return &Cleaner{Config: c, feed: feed, keys: dedupe.NewKeys(feed), log: log, throttled: loop.Throttled(log, time.Minute)}
+	return &Cleaner{
+		Config: c, feed: feed, keys: dedupe.NewKeys(feed), log: log,
+		throttled: loop.Throttled(log, time.Minute),
+	}
 }
 
 // Pass is a loop.Pass. A drain goes on until no delivered bucket is left to drop.
@@ -80,7 +83,8 @@ func (c *Cleaner) clean(ctx context.Context, last bool) (clean.Result, error) {
 	}
 	done, err := clean.Drop(ctx, c.feed, c.Retain)
 	if len(done.Dropped) > 0 {
-		c.log.Info("buckets dropped", zap.Int("buckets", len(done.Dropped)), zap.Int64("last", done.Dropped[len(done.Dropped)-1]))
+		c.log.Info("buckets dropped", zap.Int("buckets", len(done.Dropped)),
+			zap.Int64("last", done.Dropped[len(done.Dropped)-1]))
 	}
 	for _, reason := range done.Kept {
 		c.log.Error("a delivered bucket is kept", zap.String("reason", reason))

@@ -56,7 +56,10 @@ func (k *Keeper) Pass(ctx context.Context, last bool) (loop.Next, error) {
 		k.throttled.Info("a query or another gateway locks partitions; the next pass tries again",
 			zap.Strings("partitions", done.Blocked))
 	}
-	failing := alert.Condition{Alert: alert.UpkeepFailing, Firing: len(done.Problems) > 0, Message: strings.Join(done.Problems, "; ")}
+	failing := alert.Condition{
+		Alert: alert.UpkeepFailing, Firing: len(done.Problems) > 0,
+		Message: strings.Join(done.Problems, "; "),
+	}
 	if failing.Firing {
 		k.throttled.Error("partitions cannot be changed", zap.Strings("problems", done.Problems))
 	}
@@ -64,7 +67,9 @@ func (k *Keeper) Pass(ctx context.Context, last bool) (loop.Next, error) {
 }
 
 // Maintain does all upkeep that is due, and waits for the drops that the database makes in the background.
-func Maintain(ctx context.Context, feed *control.Feed, splitWait time.Duration, proof timepart.BackupProof) (all maintenance.Report, err error) {
+func Maintain(
+	ctx context.Context, feed *control.Feed, splitWait time.Duration, proof timepart.BackupProof,
+) (all maintenance.Report, err error) {
 	for {
 		done, err := fact.Upkeep(ctx, feed, splitWait, proof)
 		all.Dropped, all.Indexed = append(all.Dropped, done.Dropped...), append(all.Indexed, done.Indexed...)
@@ -85,7 +90,8 @@ func (k *Keeper) logChanges(done maintenance.Report) {
 		{k.log.Info, "partitions past their age dropped", done.Dropped},
 		{k.log.Info, "complete partitions indexed", done.Indexed},
 		{k.log.Info, "hash partitions split in two", done.Split},
-		{k.log.Warn, "somebody has dropped or detached partitions; `bucketgate restore --help` says how to put them back", done.Missing},
+		{k.log.Warn, "somebody has dropped or detached partitions; " +
+			"`bucketgate restore --help` says how to put them back", done.Missing},
 	} {
 		if len(change.partitions) > 0 {
 			change.log(change.message, zap.Strings("partitions", change.partitions))

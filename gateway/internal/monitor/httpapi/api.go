@@ -59,7 +59,8 @@ func (s *server) buckets(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	filter, err := report.BucketQuery{
-		Feed: params.Get("feed"), Since: params.Get("since"), Until: params.Get("until"), Message: params.Get("message"), Limit: limit,
+		Feed: params.Get("feed"), Since: params.Get("since"), Until: params.Get("until"),
+		Message: params.Get("message"), Limit: limit,
 		Statuses: strings.FieldsFunc(strings.Join(params["status"], ","), func(r rune) bool { return r == ',' }),
 	}.Filter(s.reader.Store.Now())
 	if err != nil {

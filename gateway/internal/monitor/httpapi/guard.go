@@ -28,7 +28,8 @@ func (g guard) require(next http.Handler) http.Handler {
 				challenge = `Bearer realm="Bucketgate"`
 			}
 			w.Header().Set("WWW-Authenticate", challenge)
-			answer(w, http.StatusUnauthorized, "give BUCKETGATE_HTTP_TOKEN as a bearer token, or as the password of any user name")
+			answer(w, http.StatusUnauthorized, "give BUCKETGATE_HTTP_TOKEN as a bearer token, "+
+				"or as the password of any user name")
 			return
 		}
 		next.ServeHTTP(w, r)
@@ -52,7 +53,9 @@ func (g guard) trusts(r *http.Request) bool {
 // isLocal reports whether a request comes directly from this machine. The Host header must also name loopback, to
 // prevent DNS rebinding. HTTP/1.0 counts as proxied, because by default nginx adds no header but uses that version.
 func isLocal(r *http.Request) bool {
-	proxied := !r.ProtoAtLeast(1, 1) || slices.ContainsFunc(proxyHeaders, func(name string) bool { return len(r.Header.Values(name)) > 0 })
+	proxied := !r.ProtoAtLeast(1, 1) || slices.ContainsFunc(proxyHeaders, func(name string) bool {
+		return len(r.Header.Values(name)) > 0
+	})
 	return !proxied && isLoopback(r.RemoteAddr) && isLoopback(r.Host)
 }
 

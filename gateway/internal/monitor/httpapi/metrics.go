@@ -29,17 +29,19 @@ var (
 
 	messages = counter("messages_total", "Messages taken, by what became of them. A replayed one counts again.",
 		"feed", "outcome")
-	rejects       = gauge("rejects", "Rejects that are stored now.", "feed")
-	redelivered   = counter("redelivered_messages_total", "Resends by the queue that were skipped.", "feed")
-	rows          = counter("rows_total", "Rows loaded into staging.", "feed")
-	lastCommit    = gauge("last_commit_timestamp_seconds", "When the latest bucket was committed.", "feed")
-	lastDelivery  = gauge("last_delivery_timestamp_seconds", "When rows last reached every deliverer.", "feed")
-	latestRecord  = gauge("latest_delivered_record_timestamp_seconds", "The latest event time that every deliverer has.", "feed")
-	oldestWaiting = gauge("oldest_waiting_record_timestamp_seconds", "The earliest event time that some deliverer lacks.", "feed")
-	buckets       = gauge("buckets", "Buckets that are not deleted yet.", "feed", "status")
-	stagedBytes   = gauge("staged_bytes", "What counts towards the cap on staging.", "feed")
-	gaps          = gauge("gaps", "Runs of messages that left the queue before they were read.", "feed")
-	lost          = gauge("lost_messages", "The messages in those runs.", "feed")
+	rejects      = gauge("rejects", "Rejects that are stored now.", "feed")
+	redelivered  = counter("redelivered_messages_total", "Resends by the queue that were skipped.", "feed")
+	rows         = counter("rows_total", "Rows loaded into staging.", "feed")
+	lastCommit   = gauge("last_commit_timestamp_seconds", "When the latest bucket was committed.", "feed")
+	lastDelivery = gauge("last_delivery_timestamp_seconds", "When rows last reached every deliverer.", "feed")
+	latestRecord = gauge("latest_delivered_record_timestamp_seconds",
+		"The latest event time that every deliverer has.", "feed")
+	oldestWaiting = gauge("oldest_waiting_record_timestamp_seconds",
+		"The earliest event time that some deliverer lacks.", "feed")
+	buckets     = gauge("buckets", "Buckets that are not deleted yet.", "feed", "status")
+	stagedBytes = gauge("staged_bytes", "What counts towards the cap on staging.", "feed")
+	gaps        = gauge("gaps", "Runs of messages that left the queue before they were read.", "feed")
+	lost        = gauge("lost_messages", "The messages in those runs.", "feed")
 
 	deliveredRows  = counter("deliverer_rows_total", "Rows that a deliverer has taken.", "feed", "deliverer")
 	waitingBuckets = gauge("deliverer_waiting_buckets", "Buckets that a deliverer has not tried yet.", "feed", "deliverer")
@@ -93,7 +95,10 @@ func (s scrape) Collect(to chan<- prometheus.Metric) {
 	}
 }
 
-var runtimeMetrics = []prometheus.Collector{collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{})}
+var runtimeMetrics = []prometheus.Collector{
+	collectors.NewGoCollector(),
+	collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}),
+}
 
 func (s *server) metrics(w http.ResponseWriter, r *http.Request) {
 	status, _ := s.reader.Read(r.Context(), s.gateway.Subjects(), report.Brief) // any error is also listed in the status

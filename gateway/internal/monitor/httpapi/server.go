@@ -44,7 +44,10 @@ func Serve(listener net.Listener, gateway *service.Service) (stop func()) {
 		reader: report.Reader{Settings: gateway.Settings, Store: gateway.Store, Timeout: queryTimeout},
 	}
 	log := gateway.Log
-	web := &http.Server{Handler: s.routes(), ReadTimeout: requestTimeout, WriteTimeout: requestTimeout, ErrorLog: zap.NewStdLog(log)}
+	web := &http.Server{
+		Handler: s.routes(), ReadTimeout: requestTimeout, WriteTimeout: requestTimeout,
+		ErrorLog: zap.NewStdLog(log),
+	}
 	stopped := make(chan struct{})
 	go func() {
 		defer close(stopped)

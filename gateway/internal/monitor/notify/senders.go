@@ -24,7 +24,8 @@ func Log(log *zap.Logger) Sender {
 		if n.State == alert.Firing {
 			level = zap.WarnLevel
 		}
-		log.Log(level, "alert "+string(n.State), zap.String("alert", n.Alert), zap.String("text", n.Text), zap.String("id", n.ID))
+		log.Log(level, "alert "+string(n.State), zap.String("alert", n.Alert), zap.String("text", n.Text),
+			zap.String("id", n.ID))
 		return nil
 	}
 }
@@ -63,7 +64,8 @@ func statusError(status int) error {
 	switch {
 	case status >= http.StatusOK && status < http.StatusMultipleChoices:
 		return nil
-	case status == http.StatusBadRequest || status == http.StatusRequestEntityTooLarge || status == http.StatusUnprocessableEntity:
+	case status == http.StatusBadRequest || status == http.StatusRequestEntityTooLarge ||
+		status == http.StatusUnprocessableEntity:
 		return fmt.Errorf("%w: %w", answer, alert.ErrUnwanted)
 	default:
 		return answer

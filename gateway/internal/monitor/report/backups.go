@@ -25,7 +25,8 @@ func (r Reader) readBackups(ctx context.Context, _ Subject, f *Feed) error {
 		f.Notes = append(f.Notes, "not checked: "+audit.Unchecked)
 	}
 	for _, fact := range slices.Sorted(maps.Keys(audit.Problems)) {
-		if slices.ContainsFunc(f.Alerts, func(a alert.Alert) bool { return a.Name == alert.BackupFailing && a.Subject == fact }) {
+		reportsIt := func(a alert.Alert) bool { return a.Name == alert.BackupFailing && a.Subject == fact }
+		if slices.ContainsFunc(f.Alerts, reportsIt) {
 			continue
 		}
 		problems := audit.Problems[fact]

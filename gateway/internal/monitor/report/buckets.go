@@ -55,6 +55,7 @@ func parseTime(name, text string, now time.Time) (time.Time, error) {
 			return t, nil
 		}
 	}
-	return time.Time{}, fmt.Errorf("%s: %q is no time; write 2026-03-01, 2026-03-01T12:00:00Z, or how long ago, such as 90m or 7d",
+	return time.Time{}, fmt.Errorf("%s: %q is no time; write 2026-03-01, 2026-03-01T12:00:00Z, or how long ago, "+
+		"such as 90m or 7d",
 		name, text)
 }

@@ -19,7 +19,8 @@ import (
 const StallTime = 45 * time.Second
 
 var holdKinds = map[action.HoldKind]Kind{
-	action.HoldPaused: pausedByHand, action.HoldRejects: rejectBrake, action.HoldStaging: stagingBrake, action.HoldShedding: shedding,
+	action.HoldPaused: pausedByHand, action.HoldRejects: rejectBrake, action.HoldStaging: stagingBrake,
+	action.HoldShedding: shedding,
 }
 
 // diagnose adds the problems, warnings and notes that follow from the feed's status. now must come from the database's
@@ -35,7 +36,8 @@ func (f *Feed) diagnose(now time.Time) {
 			display.Count(dropped, "message")).because(gaps))
 	}
 	if !summary.MissedAt.IsZero() && f.missed == "" {
-		found := maybeLost.found("changes of the table may be missing, as found at %s", summary.MissedAt.Format(minuteLayout))
+		found := maybeLost.found("changes of the table may be missing, as found at %s",
+			summary.MissedAt.Format(minuteLayout))
 		found.Party = producer
 		f.Problems = append(f.Problems, found)
 	}
@@ -43,7 +45,8 @@ func (f *Feed) diagnose(now time.Time) {
 		f.Problems = append(f.Problems, ledgerUnbalanced.found("the totals in ctrl_feed do not balance"))
 	}
 	if !summary.BehindSince.IsZero() {
-		f.Problems = append(f.Problems, behindArchive.found("the archive has buckets that this database lacks, as found at %s",
+		f.Problems = append(f.Problems, behindArchive.found("the archive has buckets that this database lacks, "+
+			"as found at %s",
 			summary.BehindSince.Format(minuteLayout)))
 	}
 	for _, g := range summary.Gateways {
@@ -102,14 +105,16 @@ func WarehouseProblems(summary status.Summary, now time.Time) (problems []Findin
 		switch {
 		case d.Failed > 0:
 			problems = append(problems, deliveryFailing.found("deliverer %s fails on bucket %d (%s; %s in all)",
-				d.Name, d.FailedBucket, display.Count(d.Attempts, "attempt"), display.Count(d.Failed, "bucket")).quoting(d.LastError))
+				d.Name, d.FailedBucket, display.Count(d.Attempts, "attempt"),
+				display.Count(d.Failed, "bucket")).quoting(d.LastError))
 		// A problem of an earlier deliverer already explains the wait.
 		case d.Waiting == 0 || waiting < StallTime || summary.DelivererHeld(d.Name) || len(problems) > 0:
 		case runs(summary, config.Deliverer):
 			problems = append(problems, deliveryStalled.found("deliverer %s has %s waiting, and has delivered none for %s",
 				d.Name, display.Count(d.Waiting, "bucket"), waiting.Round(time.Second)))
 		default:
-			problems = append(problems, noGateway.found("deliverer %s has %s waiting, and no gateway has the deliverer role",
+			problems = append(problems, noGateway.found("deliverer %s has %s waiting, "+
+				"and no gateway has the deliverer role",
 				d.Name, display.Count(d.Waiting, "bucket")))
 		}
 	}
@@ -120,5 +125,7 @@ func WarehouseProblems(summary status.Summary, now time.Time) (problems []Findin
 }
 
 func runs(summary status.Summary, role config.Role) bool {
-	return slices.ContainsFunc(summary.Gateways, func(g heartbeat.Gateway) bool { return strings.Contains(g.Roles, string(role)) })
+	return slices.ContainsFunc(summary.Gateways, func(g heartbeat.Gateway) bool {
+		return strings.Contains(g.Roles, string(role))
+	})
 }

@@ -73,26 +73,38 @@ var kinds = map[Kind]struct {
 	party  Party
 	advice string
 }{
-	databaseDown:     {database, "Bring the database back, or fix what it refuses. Messages wait in their queues, and gateways go on by themselves: restart nothing."},
-	partlyUnknown:    {database, "Look for a session that locks a control table, or fix what the error names. The rest of the report is valid."},
-	notStarted:       {operator, "Start `bucketgate run`, or check that BUCKETGATE_DATABASE_URL names the right database."},
-	queueDown:        {queue, "Bring the queue back, and check that producers keep what they cannot send. Gateways reconnect by themselves."},
-	noGateway:        {operator, "Start `bucketgate run` with that role. If it has exited, its last log line says why."},
-	gatewayFailing:   {gateway, "Fix what its error names, usually a right, a lock or a full disk. It retries by itself, and messages wait in the queue."},
-	deliveryFailing:  {database, "Fix what the error names. The bucket is safe in staging, and is tried again within 15 seconds."},
-	deliveryStalled:  {database, "Look for a session that locks the deliverer's table, or for a receiver or folder that hangs. The buckets are safe in staging."},
+	databaseDown: {database, "Bring the database back, or fix what it refuses. Messages wait in their queues, " +
+		"and gateways go on by themselves: restart nothing."},
+	partlyUnknown: {database, "Look for a session that locks a control table, or fix what the error names. " +
+		"The rest of the report is valid."},
+	notStarted: {operator, "Start `bucketgate run`, or check that BUCKETGATE_DATABASE_URL names the right database."},
+	queueDown: {queue, "Bring the queue back, and check that producers keep what they cannot send. " +
+		"Gateways reconnect by themselves."},
+	noGateway: {operator, "Start `bucketgate run` with that role. If it has exited, its last log line says why."},
+	gatewayFailing: {gateway, "Fix what its error names, usually a right, a lock or a full disk. " +
+		"It retries by itself, and messages wait in the queue."},
+	deliveryFailing: {database, "Fix what the error names. The bucket is safe in staging, " +
+		"and is tried again within 15 seconds."},
+	deliveryStalled: {database, "Look for a session that locks the deliverer's table, " +
+		"or for a receiver or folder that hangs. The buckets are safe in staging."},
 	bucketKept:       {database, "Undo what somebody did to the partition. Its rows are in the warehouse already."},
 	fileUnreadable:   {producer, "Fix or replace the file. The other files go on loading."},
 	ledgerUnbalanced: {database, "Somebody has changed the control tables. Run `bucketgate verify {feed}` to see where."},
-	messagesLost:     {queue, "Have the producer send them again, and keep the stream's limits from discarding what is unread. " + acceptLoss},
-	maybeLost:        {queue, "Compare the warehouse with what the producer sent, and have it send what is missing. " + acceptLoss},
-	behindArchive:    {operator, "The database is new, or was set back. Load them with `bucketgate replay {feed} --all --missing`."},
-	rejecting:        {producer, "They are kept. See why with `bucketgate rejects list {feed}`, fix the producer or the feed file, and run `bucketgate rejects replay {feed}`."},
-	jobFailing:       {operator, "Fix its SQL, or what that needs. Loading and delivery go on."},
-	upkeepFailing:    {operator, "Fix what the error names. It is tried again by itself, and loading and delivery go on."},
-	alertFiring:      {operator, "The feed's file defines this alert; its author knows what it asks for."},
-	lowHeadroom:      {operator, "Relieve the bottleneck before the next peak or outage: see \"How a deployment grows\" in docs/architecture.md."},
-	lowSpace:         {database, "Give the database more space and raise BUCKETGATE_DATABASE_CAPACITY, or keep less in it."},
+	messagesLost: {queue, "Have the producer send them again, " +
+		"and keep the stream's limits from discarding what is unread. " + acceptLoss},
+	maybeLost: {queue, "Compare the warehouse with what the producer sent, and have it send what is missing. " +
+		acceptLoss},
+	behindArchive: {operator, "The database is new, or was set back. " +
+		"Load them with `bucketgate replay {feed} --all --missing`."},
+	rejecting: {producer, "They are kept. See why with `bucketgate rejects list {feed}`, " +
+		"fix the producer or the feed file, and run `bucketgate rejects replay {feed}`."},
+	jobFailing:    {operator, "Fix its SQL, or what that needs. Loading and delivery go on."},
+	upkeepFailing: {operator, "Fix what the error names. It is tried again by itself, and loading and delivery go on."},
+	alertFiring:   {operator, "The feed's file defines this alert; its author knows what it asks for."},
+	lowHeadroom: {operator, "Relieve the bottleneck before the next peak or outage: " +
+		"see \"How a deployment grows\" in docs/architecture.md."},
+	lowSpace: {database, "Give the database more space and raise BUCKETGATE_DATABASE_CAPACITY, " +
+		"or keep less in it."},
 	// The advice for pauses and brakes comes from status.Hold.
 	pausedByHand: {party: operator},
 	rejectBrake:  {party: producer},

@@ -74,7 +74,10 @@ func (r Reader) Forecast(ctx context.Context, subjects []Subject, window time.Du
 	if err := r.reach(ctx); err != nil {
 		return nil, err
 	}
-	in := evidence{now: r.Store.Now(), slots: r.Settings.Deliverers, capacity: int64(r.Settings.DatabaseCapacity), usage: map[string]usage.Usage{}}
+	in := evidence{
+		now: r.Store.Now(), slots: r.Settings.Deliverers, capacity: int64(r.Settings.DatabaseCapacity),
+		usage: map[string]usage.Usage{},
+	}
 	names, err := control.FeedNames(ctx, r.Store)
 	if err != nil {
 		return nil, err
@@ -140,7 +143,10 @@ func (e evidence) need(atLeast time.Duration) (bytesPerDay int64) {
 }
 
 func (e evidence) forecastSpace() *Forecast {
-	f := &Forecast{Feeds: []FeedForecast{}, UsedBytes: e.space.UsedBytes, UsedEstimated: !e.space.Measured, GrowthPerDay: e.need(time.Second)}
+	f := &Forecast{
+		Feeds: []FeedForecast{}, UsedBytes: e.space.UsedBytes, UsedEstimated: !e.space.Measured,
+		GrowthPerDay: e.need(time.Second),
+	}
 	f.Provisional = f.GrowthPerDay != e.need(fullSample)
 	if f.UsedEstimated {
 		for _, u := range e.usage {
@@ -167,10 +173,11 @@ func (e evidence) forecastFeed(name string, q *Queue) FeedForecast {
 	sample := e.sample(u, time.Second)
 	f := FeedForecast{
 		Name: name, Sample: e.sample(u, 0), Provisional: sample < fullSample.Seconds(),
-		MessagesPerDay: perDay(u.Messages, sample), RowsPerDay: perDay(u.Rows, sample), BytesPerDay: perDay(u.Bytes, sample),
-		StagingPerDay: perDay(u.StagingBytes, sample), StagingGrowth: perDay(u.KeptBytes,
-			sample), WarehouseGrowth: perDay(u.WarehouseBytes, sample),
-		Arriving: float64(u.Messages) / sample, Backlog: q.lag() + u.Undelivered, QueueCounted: q != nil && q.Counted,
+		MessagesPerDay: perDay(u.Messages, sample), RowsPerDay: perDay(u.Rows, sample),
+		BytesPerDay:   perDay(u.Bytes, sample),
+		StagingPerDay: perDay(u.StagingBytes, sample), StagingGrowth: perDay(u.KeptBytes, sample),
+		WarehouseGrowth: perDay(u.WarehouseBytes, sample),
+		Arriving:        float64(u.Messages) / sample, Backlog: q.lag() + u.Undelivered, QueueCounted: q != nil && q.Counted,
 	}
 	if f.Backlog == 0 {
 		f.CatchUp = new(0.0)
@@ -184,7 +191,8 @@ func (e evidence) forecastFeed(name string, q *Queue) FeedForecast {
 		f.CatchUp = new(float64(f.Backlog) / spare)
 	}
 	if 1-e.tightest(name, fullSample).busy < minHeadroom {
-		f.LowHeadroom = new(lowHeadroom.found("feed %s has %.0f%% headroom: %s messages a second arrive, and %s can take %s",
+		f.LowHeadroom = new(lowHeadroom.found("feed %s has %.0f%% headroom: %s messages a second arrive, "+
+			"and %s can take %s",
 			name, 100**f.Headroom, display.Approximate(f.Arriving), f.Bottleneck, display.Approximate(*f.CanTake)))
 	}
 	return f

@@ -46,7 +46,10 @@ var (
 		{"backups", Reader.readBackups, false},
 		{"metrics", Reader.readMetrics, false},
 	}
-	allParts = slices.Concat(briefParts, []part{{"buckets", Reader.readBuckets, false}, {"rejects", Reader.readRejects, false}})
+	allParts = slices.Concat(briefParts, []part{
+		{"buckets", Reader.readBuckets, false},
+		{"rejects", Reader.readRejects, false},
+	})
 )
 
 // readPart reads one part for every feed. A locked table would make each feed time out in turn, so after the first
@@ -115,7 +118,8 @@ func (r Reader) addUnrecordedGaps(ctx context.Context, s Subject, f *Feed) error
 	mark, found, err := dropper.Dropped(ctx, log)
 	if err != nil && !sink.IsDatabaseError(err) {
 		f.Queue.Up = false
-		f.Problems = append(f.Problems, queueDown.found("%s cannot be read", f.Queue.Name).because(display.OneLine(err.Error())))
+		f.Problems = append(f.Problems,
+			queueDown.found("%s cannot be read", f.Queue.Name).because(display.OneLine(err.Error())))
 		return nil
 	}
 	if err != nil || !found {

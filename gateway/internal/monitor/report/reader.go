@@ -66,7 +66,10 @@ func (r Reader) Read(ctx context.Context, subjects []Subject, depth Depth) (*Rep
 	}
 	var asking sync.WaitGroup
 	for i, s := range subjects {
-		report.Feeds[i] = Feed{Name: s.Feed.Name, Problems: []Finding{}, Warnings: []Finding{}, Notes: []string{}, source: s.Feed.Source}
+		report.Feeds[i] = Feed{
+			Name: s.Feed.Name, Problems: []Finding{}, Warnings: []Finding{}, Notes: []string{},
+			source: s.Feed.Source,
+		}
 		if depth == WithHistory {
 			report.Feeds[i].History = &History{}
 		}
@@ -120,12 +123,14 @@ func (r Reader) askQueue(ctx context.Context, s Subject, f *Feed) error {
 	f.missed = backlog.Missed
 	if f.missed != "" {
 		found := messagesLost.found("%s", f.missed)
-		found.Party, found.Advice = producer, "Run `bucketgate capture install {feed}`. What changed meanwhile will not arrive, so compare the warehouse with the table."
+		found.Party, found.Advice = producer, "Run `bucketgate capture install {feed}`. "+
+			"What changed meanwhile will not arrive, so compare the warehouse with the table."
 		f.Problems = append(f.Problems, found)
 	}
 	switch {
 	case err != nil:
-		f.Problems = append(f.Problems, queueDown.found("%s cannot be read", f.Queue.Name).because(display.OneLine(err.Error())))
+		f.Problems = append(f.Problems,
+			queueDown.found("%s cannot be read", f.Queue.Name).because(display.OneLine(err.Error())))
 	case !backlog.Unknown && s.SurveyFiles == nil:
 		f.Queue.Counted, f.Queue.Waiting, f.Queue.Unacknowledged = true, backlog.Waiting, backlog.Unacknowledged
 	case s.Source == nil:

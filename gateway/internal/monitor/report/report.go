@@ -93,7 +93,10 @@ type Reject struct {
 }
 
 func newReject(r reject.Head) Reject {
-	shown := Reject{Bucket: r.Bucket, RejectedAt: r.RejectedAt, Origin: r.Origin, Size: r.Size, Reason: r.Reason, Cut: int64(len(r.Payload)) < r.Size}
+	shown := Reject{
+		Bucket: r.Bucket, RejectedAt: r.RejectedAt, Origin: r.Origin, Size: r.Size, Reason: r.Reason,
+		Cut: int64(len(r.Payload)) < r.Size,
+	}
 	text := r.Payload
 	// The payload may have been cut in the middle of a character.
 	for spare := utf8.UTFMax - 1; shown.Cut && spare > 0 && !utf8.Valid(text); spare-- {

@@ -30,7 +30,10 @@ func newThroughput(fills []bucketlog.Fill, now time.Time) Throughput {
 		}
 	}
 	step := window / throughputSteps
-	t := Throughput{From: now.Truncate(step).Add(step - window), Step: step.Seconds(), Rates: make([]float64, throughputSteps)}
+	t := Throughput{
+		From: now.Truncate(step).Add(step - window), Step: step.Seconds(),
+		Rates: make([]float64, throughputSteps),
+	}
 	for _, f := range fills {
 		to := f.To.Sub(t.From)
 		from := min(f.From.Sub(t.From), to-time.Microsecond)

@@ -58,14 +58,17 @@ func (f *Feed) lost() Answer {
 	case f.Summary == nil:
 		return Answer{unknown, "the ledger cannot be read, but no message is acknowledged before it is stored"}
 	case f.LostMessages() > 0:
-		return Answer{yes, fmt.Sprintf("%s left the queue unread, last at %s", display.Count(f.LostMessages(), "message"), f.lastGapAt(false))}
+		return Answer{yes, fmt.Sprintf("%s left the queue unread, last at %s",
+			display.Count(f.LostMessages(), "message"), f.lastGapAt(false))}
 	case f.MaybeLostMessages() > 0:
-		return Answer{unknown, fmt.Sprintf("a stream that also carries other subjects dropped up to %s, last at %s, and cannot tell whether any was this feed's",
+		return Answer{unknown, fmt.Sprintf("a stream that also carries other subjects dropped up to %s, last at %s, "+
+			"and cannot tell whether any was this feed's",
 			display.Count(f.MaybeLostMessages(), "message"), f.lastGapAt(true))}
 	case f.missed != "":
 		return Answer{unknown, "changes of the table are not being captured"}
 	case !f.MissedAt.IsZero():
-		return Answer{unknown, "changes of the table were not captured for a time, as found at " + f.MissedAt.Format(minuteLayout)}
+		return Answer{unknown, "changes of the table were not captured for a time, as found at " +
+			f.MissedAt.Format(minuteLayout)}
 	case !f.Ledger.Balances():
 		return Answer{unknown, "the ledger does not balance"}
 	}
@@ -113,8 +116,11 @@ func (f *Feed) moving(now time.Time) Answer {
 	if !f.CommittedAt.IsZero() {
 		commit = "last commit " + display.Ago(f.CommittedAt, now)
 	}
-	recent, busy := now.Sub(f.CommittedAt) < recentWindow, f.Queue.lag() > 0 || f.undelivered() > 0 || f.Files != nil && f.Files.Waiting > 0
-	blocked := f.missed != "" || slices.ContainsFunc(f.Problems, func(p Finding) bool { return !slices.Contains(notBlocking, p.Kind) })
+	recent := now.Sub(f.CommittedAt) < recentWindow
+	busy := f.Queue.lag() > 0 || f.undelivered() > 0 || f.Files != nil && f.Files.Waiting > 0
+	blocked := f.missed != "" || slices.ContainsFunc(f.Problems, func(p Finding) bool {
+		return !slices.Contains(notBlocking, p.Kind)
+	})
 	switch {
 	case blocked && recent && len(f.Gateways) > 0 && !f.IntakeHeld():
 		return Answer{partly, f.waiting(commit)}

@@ -189,7 +189,8 @@ func (a *Archive) parse(name string) (f File, ending string, ok bool) {
 	}
 	id, idErr := strconv.ParseInt(parts[1], 10, 64)
 	startedAt, timeErr := time.Parse(startLayout, parts[2])
-	return File{ID: id, StartedAt: startedAt, OfRejects: parts[3] != "", archive: a}, parts[4], idErr == nil && timeErr == nil
+	return File{ID: id, StartedAt: startedAt, OfRejects: parts[3] != "", archive: a}, parts[4],
+		idErr == nil && timeErr == nil
 }
 
 // list returns the sorted names in a folder, or none if the folder does not exist.

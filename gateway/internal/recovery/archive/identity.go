@@ -54,7 +54,8 @@ func check(root string, bound archiving.Binding) error {
 	if id == "" {
 		found = "has no " + idFile
 	}
-	return source.SetupErrorf("this warehouse is archived in %s, but BUCKETGATE_ARCHIVE_DIR is %s, which %s; mount or name the right folder. %s",
+	return source.SetupErrorf("this warehouse is archived in %s, but BUCKETGATE_ARCHIVE_DIR is %s, which %s; "+
+		"mount or name the right folder. %s",
 		bound.Folder, root, found, toStop)
 }
 
@@ -171,8 +172,10 @@ func checkNotForeign(ctx context.Context, store *sink.Store, root string) error 
 			case logged && at.Equal(f.StartedAt):
 				return nil
 			case logged && clash == nil:
-				clash = source.SetupErrorf("BUCKETGATE_ARCHIVE_DIR is %s, which is another warehouse's archive: its bucket %d is not this database's. "+
-					"Give this warehouse a folder of its own; to get that archive's buckets, rebuild in an empty database", root, f.ID)
+				clash = source.SetupErrorf("BUCKETGATE_ARCHIVE_DIR is %s, which is another warehouse's archive: "+
+					"its bucket %d is not this database's. "+
+					"Give this warehouse a folder of its own; to get that archive's buckets, "+
+					"rebuild in an empty database", root, f.ID)
 			}
 		}
 	}

@@ -51,7 +51,10 @@ func (j *Journal) Add(m *source.Message) {
 	j.data = append(j.data, m.Origin...)
 	start := len(j.data)
 	j.data = bare.AppendEnvelope(j.data)
-	e := entry{receipt: m.Receipt, context: m.Context, originSize: uint32(len(m.Origin)), envelopeSize: uint32(len(j.data) - start)}
+	e := entry{
+		receipt: m.Receipt, context: m.Context, originSize: uint32(len(m.Origin)),
+		envelopeSize: uint32(len(j.data) - start),
+	}
 	j.data = append(j.data, m.Payload...)
 	e.end = len(j.data)
 	j.entries = append(j.entries, e)
@@ -104,7 +107,10 @@ func (j *Journal) write(to io.Writer, original archiving.Original, b *bucketer.B
 		if err := e.writeChanges(out, before); err != nil {
 			return err
 		}
-		p := place{Seq: m.Receipt.Seq, Stamp: m.Receipt.Stamp, Digest: m.Receipt.Digest, OriginSize: e.originSize, EnvelopeSize: e.envelopeSize}
+		p := place{
+			Seq: m.Receipt.Seq, Stamp: m.Receipt.Stamp, Digest: m.Receipt.Digest, OriginSize: e.originSize,
+			EnvelopeSize: e.envelopeSize,
+		}
 		if j.stampRows {
 			p.LoadedAt = m.EventTime
 		}

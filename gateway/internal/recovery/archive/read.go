@@ -86,8 +86,10 @@ func (r *recordReader) read(record []byte, visit Visitor) error {
 		m.Receipt = bucketer.Receipt{Scope: r.scope, Seq: p.Seq, Stamp: p.Stamp, Digest: p.Digest}
 		m.Origin, m.Context = string(origin), r.context
 		r.messages++
-		visit(bucketer.Entry{Number: r.messages, Receipt: m.Receipt, Repeated: kind == repeatedRecord, Shed: kind == shedRecord, EventTime: p.LoadedAt},
-			m)
+		visit(bucketer.Entry{
+			Number: r.messages, Receipt: m.Receipt, Repeated: kind == repeatedRecord,
+			Shed: kind == shedRecord, EventTime: p.LoadedAt,
+		}, m)
 	default:
 		return errRecord
 	}

@@ -62,7 +62,8 @@ func feedsIn(root string) (feeds []string, err error) {
 		if err != nil && !errors.Is(err, fs.ErrPermission) && !errors.Is(err, syscall.ENOTDIR) { // not a feed's folder, such as lost+found
 			return nil, err
 		}
-		if slices.ContainsFunc(within, func(name string) bool { return name == pendingFolder || isDay(strings.TrimSuffix(name, indexEnding)) }) {
+		isOurs := func(name string) bool { return name == pendingFolder || isDay(strings.TrimSuffix(name, indexEnding)) }
+		if slices.ContainsFunc(within, isOurs) {
 			feeds = append(feeds, name)
 		}
 	}

@@ -127,7 +127,8 @@ func (dir Folder) Audit(ctx context.Context, feed *control.Feed, whole bool) (Au
 				err = lost(feed, p, err)
 			}
 			if err != nil {
-				audit.Problems[fact.Name] = append(audit.Problems[fact.Name], fmt.Sprintf("the backup of %s: %v", p.Name, err))
+				audit.Problems[fact.Name] = append(audit.Problems[fact.Name],
+					fmt.Sprintf("the backup of %s: %v", p.Name, err))
 			}
 		}
 	}

@@ -100,7 +100,9 @@ const (
 // Update brings the backups of a fact's complete partitions up to date. A failure in one partition does not stop the
 // others. If the fact has scheduled backups and dir is not the gateways' backup folder, the files are extra copies,
 // which the warehouse does not record.
-func (dir Folder) Update(ctx context.Context, feed *control.Feed, fact schema.Deliverer, scope Scope) (results []Result, err error) {
+func (dir Folder) Update(
+	ctx context.Context, feed *control.Feed, fact schema.Deliverer, scope Scope,
+) (results []Result, err error) {
 	u := update{feed: feed, scope: scope, noted: true, promised: scope == Check}
 	if IsScheduled(fact) {
 		err := dir.CheckGateways(ctx, feed)
@@ -161,7 +163,9 @@ func (u update) partition(ctx context.Context, p timepart.Partition, path string
 	return Changing, backup.RowCounts{}, nil
 }
 
-func (u update) try(ctx context.Context, p timepart.Partition, path string) (outcome Outcome, counts backup.RowCounts, err error) {
+func (u update) try(
+	ctx context.Context, p timepart.Partition, path string,
+) (outcome Outcome, counts backup.RowCounts, err error) {
 	var earlier *backup.Backup
 	old, loss := Open(path)
 	if loss == nil {
@@ -193,7 +197,9 @@ func (u update) try(ctx context.Context, p timepart.Partition, path string) (out
 	return Written, counts, err
 }
 
-func (u update) write(ctx context.Context, p timepart.Partition, path string, earlier func() (*backup.Backup, error)) (counts backup.RowCounts, err error) {
+func (u update) write(
+	ctx context.Context, p timepart.Partition, path string, earlier func() (*backup.Backup, error),
+) (counts backup.RowCounts, err error) {
 	file, err := durable.Create(path)
 	if err != nil {
 		return counts, err

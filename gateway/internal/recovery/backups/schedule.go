@@ -69,7 +69,9 @@ func (s *Scheduler) backUp(ctx context.Context) (next time.Time, err error) {
 	if err != nil {
 		return next, err
 	}
-	failing := slices.ContainsFunc(alerts, func(a alert.Alert) bool { return a.Name == alert.BackupFailing && a.Subject == fact.Name })
+	failing := slices.ContainsFunc(alerts, func(a alert.Alert) bool {
+		return a.Name == alert.BackupFailing && a.Subject == fact.Name
+	})
 	taken, due, err := task.ClaimRun(ctx, s.Feed, "backup "+fact.Name, fact.Storage.Backup)
 	if err != nil {
 		return next, err
@@ -98,7 +100,8 @@ func (s *Scheduler) unlessBackedUp(ctx context.Context, elsewhere error) error {
 	if err != nil {
 		return err
 	}
-	if slices.ContainsFunc(partitions, func(p timepart.Partition) bool { return p.Status == timepart.Present && !p.IsBackedUp() }) {
+	needsBackup := func(p timepart.Partition) bool { return p.Status == timepart.Present && !p.IsBackedUp() }
+	if slices.ContainsFunc(partitions, needsBackup) {
 		return elsewhere
 	}
 	return errNotRun

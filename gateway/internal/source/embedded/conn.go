@@ -49,7 +49,8 @@ func (c *syncedConn) readAhead() {
 	var frame, answer []byte
 	var err error
 	for err == nil {
-		if frame, answer, err = readFrame(from, frame[:0]); err == nil {
+		frame, answer, err = readFrame(from, frame[:0])
+		if err == nil {
 			err = c.hold(frame, answer)
 		}
 	}

@@ -121,7 +121,8 @@ func (f *streamFiles) syncFiles(settings bool) (err error) {
 	msgsDir := filepath.Join(f.dir, "msgs")
 	if !isAt(f.msgs, msgsDir) { // this is the stream's first sync, or it was recreated
 		f.forget()
-		if f.msgs, err = os.Open(msgsDir); err != nil {
+		f.msgs, err = os.Open(msgsDir)
+		if err != nil {
 			return err
 		}
 		settings = true

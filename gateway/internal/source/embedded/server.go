@@ -46,7 +46,8 @@ type Options struct {
 type lockedError struct{ Dir string }
 
 func (e *lockedError) Error() string {
-	return fmt.Sprintf("another bucketgate process holds the queue in %s; let it finish, or set another BUCKETGATE_DATA_DIR", e.Dir)
+	return fmt.Sprintf("another bucketgate process holds the queue in %s; let it finish, "+
+		"or set another BUCKETGATE_DATA_DIR", e.Dir)
 }
 
 // IsLocked reports whether Open failed because another command is using the queue's folder and accepts no connections.
@@ -129,7 +130,8 @@ func (s *Server) start(opts Options) error {
 		return err
 	}
 	var err error
-	if s.listener, err = listen(opts.Listen, s.InProcessConn, s.log); errors.Is(err, syscall.EADDRINUSE) {
+	s.listener, err = listen(opts.Listen, s.InProcessConn, s.log)
+	if errors.Is(err, syscall.EADDRINUSE) {
 		return source.SetupErrorf("%s is taken; set BUCKETGATE_NATS_LISTEN to a free address, "+
 			"or BUCKETGATE_NATS_URL to use a NATS server that runs there", opts.Listen)
 	} else if err != nil {
@@ -139,7 +141,8 @@ func (s *Server) start(opts Options) error {
 }
 
 func (s *Server) startNATS(config *server.Options) (err error) {
-	if s.nats, err = server.NewServer(config); err != nil {
+	s.nats, err = server.NewServer(config)
+	if err != nil {
 		return fmt.Errorf("set up the embedded NATS server: %w", err)
 	}
 	logger := newLogger(s.log)

@@ -64,7 +64,8 @@ func skipPast(f *bucketer.File, starts ...*bucketer.File) {
 		}
 	}
 	f.Records = max(f.Records, furthest.Records) // never lower it, since receipts up to f.Records exist
-	f.LastRecord, f.LastStart, f.RecordsSum, f.Sample = furthest.LastRecord, furthest.LastStart, furthest.RecordsSum, furthest.Sample
+	f.LastRecord, f.LastStart = furthest.LastRecord, furthest.LastStart
+	f.RecordsSum, f.Sample = furthest.RecordsSum, furthest.Sample
 }
 
 // isFurther reports whether a was read further than b. Both have the same text, but may have been read with different
@@ -144,5 +145,7 @@ func (c *catalog) problemOf(e entry) string {
 }
 
 func sortedBySize(files []*bucketer.File) []*bucketer.File {
-	return slices.SortedStableFunc(slices.Values(files), func(a, b *bucketer.File) int { return cmp.Compare(a.Size, b.Size) })
+	return slices.SortedStableFunc(slices.Values(files), func(a, b *bucketer.File) int {
+		return cmp.Compare(a.Size, b.Size)
+	})
 }

@@ -40,7 +40,8 @@ func (c *content) Write(data []byte) (int, error) {
 		if end >= 0 {
 			part = part[:end+1]
 		}
-		c.lineSum, c.lineBytes, rest = crc32.Update(c.lineSum, crc32.IEEETable, part), c.lineBytes+len(part), rest[len(part):]
+		c.lineSum = crc32.Update(c.lineSum, crc32.IEEETable, part)
+		c.lineBytes, rest = c.lineBytes+len(part), rest[len(part):]
 		if end >= 0 || c.lineBytes == headLineBytes {
 			c.head, c.lineSum, c.lineBytes = binary.BigEndian.AppendUint32(c.head, c.lineSum), 0, 0
 		}

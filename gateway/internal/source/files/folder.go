@@ -54,7 +54,8 @@ func (d *folder) scan() (took, waiting bool) {
 func (d *folder) take(e entry) {
 	switch err := d.load(e); {
 	case errors.Is(err, errChanged):
-		d.log.Warn("a file changed while it was read, and is taken again once it is complete; the records read so far stay loaded",
+		d.log.Warn("a file changed while it was read, and is taken again once it is complete; "+
+			"the records read so far stay loaded",
 			zap.String("file", e.name))
 	case err != nil:
 		d.failed(e, err)
@@ -69,13 +70,15 @@ func (d *folder) load(e entry) error {
 	f := d.put(identified)
 	if f.Finished {
 		d.markMoved(f)
-		d.log.Info("skipped a file whose content is loaded already", zap.String("file", e.name), zap.String("loaded_as", d.twin(f)))
+		d.log.Info("skipped a file whose content is loaded already", zap.String("file", e.name),
+			zap.String("loaded_as", d.twin(f)))
 		return nil
 	}
 	before := f.Records
 	if err := d.readWhole(e, f); err != nil {
 		return err
 	}
-	d.log.Info("file read", zap.String("file", e.name), zap.Int64("records", f.Records-before), zap.Int64("loaded_before", before))
+	d.log.Info("file read", zap.String("file", e.name), zap.Int64("records", f.Records-before),
+		zap.Int64("loaded_before", before))
 	return nil
 }

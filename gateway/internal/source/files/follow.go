@@ -15,7 +15,8 @@ import (
 	"github.com/bucketgate/bucketgate/bucketer"
 )
 
-var errCompressed = errors.New("it is compressed, and so cannot be followed; if no followed file had its records, see `bucketgate load --help`")
+var errCompressed = errors.New("it is compressed, and so cannot be followed; if no followed file had its records, " +
+	"see `bucketgate load --help`")
 
 // follower reads the files that match a pattern as they grow. It tracks a file by its inode, and compares the content
 // to detect that the inode now belongs to other data.

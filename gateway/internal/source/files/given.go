@@ -173,7 +173,8 @@ func (g *Given) load(s *session, file *givenFile) {
 			result.LoadedAs = s.twin(f)
 		}
 	}
-	if s.markMoved(f); !f.Finished {
+	s.markMoved(f)
+	if !f.Finished {
 		s.onRead = func(bytes int) { g.done.Add(int64(bytes)) }
 		s.onNote = func(_, note string) {
 			if len(result.Notes) < maxNotes && !slices.Contains(result.Notes, note) {

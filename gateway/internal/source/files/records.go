@@ -14,8 +14,10 @@ import (
 	"github.com/bucketgate/bucketgate/gateway/internal/source"
 )
 
-var errMisaligned = errors.New("its records no longer line up with those that were loaded from it, as when the format's options have changed; " +
-	"put the options back, or retract the buckets that have its records and load the file with --again (see `bucketgate load --help`)")
+var errMisaligned = errors.New("its records no longer line up with those that were loaded from it, " +
+	"as when the format's options have changed; " +
+	"put the options back, " +
+	"or retract the buckets that have its records and load the file with --again (see `bucketgate load --help`)")
 
 // records reads the records of one file, and passes them to the intake.
 type records struct {
@@ -112,8 +114,10 @@ func (r *records) checkFirstPart(m *source.Message, length int) {
 	part := *m
 	part.Payload, part.Body = m.Payload[:length], m.Payload[:length]
 	if decoded, err := format.New(r.feed).Decode(&part); err == nil && !decoded.Filtered() && m.Flaw == nil {
-		m.Flaw = fmt.Errorf("the file once ended after %d bytes of this record, and that part was loaded, so the whole would count twice; "+
-			"if its row is wrong, retract the buckets that have the file's records and load the file with --again (see `bucketgate load --help`)", length)
+		m.Flaw = fmt.Errorf("the file once ended after %d bytes of this record, and that part was loaded, "+
+			"so the whole would count twice; "+
+			"if its row is wrong, retract the buckets that have the file's records and load the file with --again "+
+			"(see `bucketgate load --help`)", length)
 	}
 }
 

@@ -14,7 +14,8 @@ import (
 )
 
 var errRevised = errors.New("it has most of the records that were loaded under its name before, which would count twice; " +
-	"retract the buckets that have those, unless they are meant to, and load the file with --again (see `bucketgate load --help`); " +
+	"retract the buckets that have those, unless they are meant to, " +
+	"and load the file with --again (see `bucketgate load --help`); " +
 	"if each file is a snapshot, take the feed's event_time from $arrived_at")
 
 // predecessor returns the last other file at f's path from which records were loaded, or nil.

@@ -58,7 +58,8 @@ func (w *follower) rotations() (found []entry) {
 			if match == nil || w.since[filepath.Join(dir, match[1])] == 0 {
 				continue
 			}
-			if e, err := statFile(filepath.Join(dir, item.Name())); err == nil && e.size > 0 && e.modified > w.since[filepath.Join(dir, match[1])] {
+			if e, err := statFile(filepath.Join(dir, item.Name())); err == nil && e.size > 0 &&
+				e.modified > w.since[filepath.Join(dir, match[1])] {
 				found = append(found, e)
 			}
 		}
@@ -72,7 +73,9 @@ func (w *follower) findAgain(t *tail) {
 	f, taken := t.file, w.inodes()
 	clear(w.copies)
 	w.markMoved(f)
-	rotated := slices.DeleteFunc(beside(t.at.name), func(e entry) bool { return !strings.HasPrefix(filepath.Base(e.name), stem(f.Path)) })
+	rotated := slices.DeleteFunc(beside(t.at.name), func(e entry) bool {
+		return !strings.HasPrefix(filepath.Base(e.name), stem(f.Path))
+	})
 	for _, e := range slices.Concat(w.list(), rotated) {
 		if taken[e.inode] || e.size < f.Size || e.modified < f.Modified {
 			continue

@@ -130,7 +130,8 @@ func (s *session) yieldIfDue() bool {
 // rest pauses until it is time for the next scan.
 func (s *session) rest(empty bool) bool {
 	for until := time.Now().Add(s.pace.scan); s.pause(source.Pause{Empty: empty}); {
-		if time.Sleep(min(time.Until(until), source.PollInterval)); !time.Now().Before(until) {
+		time.Sleep(min(time.Until(until), source.PollInterval))
+		if !time.Now().Before(until) {
 			return true
 		}
 	}

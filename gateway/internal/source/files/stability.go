@@ -52,7 +52,8 @@ func (seen stability) overdue(e entry, p pace) bool { return time.Since(seen[e.p
 func endsCleanly(file *os.File, size int64) bool {
 	end := make([]byte, min(size, 2))
 	_, err := file.ReadAt(end, size-int64(len(end)))
-	return err != nil || isGzip(file) || bytes.HasSuffix(bytes.TrimSuffix(end, []byte{0}), []byte("\n")) || end[len(end)-1] == '\r'
+	return err != nil || isGzip(file) || bytes.HasSuffix(bytes.TrimSuffix(end, []byte{0}), []byte("\n")) ||
+		end[len(end)-1] == '\r'
 }
 
 func isGzip(file *os.File) bool {

@@ -95,7 +95,8 @@ func (c *cursor) close() {
 
 func (c *cursor) Read(data []byte) (n int, _ error) {
 	for c.err == nil {
-		if n, c.err = c.readOn(data); n > 0 || c.err != nil {
+		n, c.err = c.readOn(data)
+		if n > 0 || c.err != nil {
 			break
 		}
 		if !c.file.Finished {

@@ -52,7 +52,8 @@ func (b *batch) Ack(ctx context.Context) error {
 	}
 	deliveries := b.deliveries
 	if s.config.AckPolicy == jetstream.AckAllPolicy {
-		if deliveries, err = b.cumulative(ctx, consumer); err != nil {
+		deliveries, err = b.cumulative(ctx, consumer)
+		if err != nil {
 			return err
 		}
 	}
@@ -87,7 +88,8 @@ func (b *batch) cumulative(ctx context.Context, consumer *jetstream.ConsumerInfo
 	var commits []*bucketer.Receipts
 	var err error
 	if !unproven.Empty() {
-		if commits, err = s.ledger.Commits(ctx, s.stream, unproven); err != nil {
+		commits, err = s.ledger.Commits(ctx, s.stream, unproven)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -126,7 +128,8 @@ func (b *batch) checkOrigin(ctx context.Context) (*jetstream.ConsumerInfo, error
 		return nil, err
 	}
 	if stored.Seq == b.highest && stored.Stamp != b.highestStamp {
-		return nil, fmt.Errorf("stream %s was replaced: its message %d is not the one that we were sent", b.session.stream, b.highest)
+		return nil, fmt.Errorf("stream %s was replaced: its message %d is not the one that we were sent",
+			b.session.stream, b.highest)
 	}
 	return b.session.sameConsumer(ctx)
 }

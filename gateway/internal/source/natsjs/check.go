@@ -31,14 +31,17 @@ func (s *natsSource) Check(ctx context.Context, needs source.Needs) ([]string, e
 func (d destination) Check(ctx context.Context) ([]string, error) {
 	return d.check(ctx, func(c *client, stream *jetstream.StreamInfo) ([]string, error) {
 		if stream.Config.Retention == jetstream.InterestPolicy && stream.State.Consumers == 0 {
-			return []string{fmt.Sprintf("stream %s has no consumer, and keeps nothing until it has one (InterestPolicy)", c.stream)}, nil
+			return []string{fmt.Sprintf("stream %s has no consumer, "+
+				"and keeps nothing until it has one (InterestPolicy)", c.stream)}, nil
 		}
 		return nil, nil
 	})
 }
 
 // check connects and checks the stream. If it exists and carries the subject, check returns the result of further.
-func (s *natsSource) check(ctx context.Context, further func(*client, *jetstream.StreamInfo) ([]string, error)) ([]string, error) {
+func (s *natsSource) check(
+	ctx context.Context, further func(*client, *jetstream.StreamInfo) ([]string, error),
+) ([]string, error) {
 	c, err := s.connect(ctx)
 	if err != nil {
 		return nil, err
@@ -63,19 +66,24 @@ func streamWarnings(info *jetstream.StreamInfo) []string {
 	var warnings []string
 	stream := info.Config
 	if stream.Storage == jetstream.MemoryStorage {
-		warnings = append(warnings, fmt.Sprintf("stream %s loses its messages when its servers restart (MemoryStorage)", stream.Name))
+		warnings = append(warnings, fmt.Sprintf("stream %s loses its messages when its servers restart (MemoryStorage)",
+			stream.Name))
 	}
 	if stream.Replicas == 1 && info.Cluster != nil && info.Cluster.Name != "" {
-		warnings = append(warnings, fmt.Sprintf("stream %s loses its messages with one server of the cluster; raise its Replicas to %d", stream.Name, clusterReplicas))
+		warnings = append(warnings, fmt.Sprintf("stream %s loses its messages with one server of the cluster; "+
+			"raise its Replicas to %d", stream.Name, clusterReplicas))
 	}
 	if stream.MaxMsgsPerSubject > 0 && !stream.DiscardNewPerSubject {
-		warnings = append(warnings, fmt.Sprintf("stream %s keeps only the last %d messages of a subject, loaded or not (MaxMsgsPerSubject)", stream.Name, stream.MaxMsgsPerSubject))
+		warnings = append(warnings, fmt.Sprintf("stream %s keeps only the last %d messages of a subject, "+
+			"loaded or not (MaxMsgsPerSubject)", stream.Name, stream.MaxMsgsPerSubject))
 	}
 	if stream.Discard == jetstream.DiscardOld && (stream.MaxMsgs > 0 || stream.MaxBytes > 0) {
-		warnings = append(warnings, fmt.Sprintf("stream %s drops its oldest messages when full, loaded or not (DiscardOld)", stream.Name))
+		warnings = append(warnings, fmt.Sprintf("stream %s drops its oldest messages when full, "+
+			"loaded or not (DiscardOld)", stream.Name))
 	}
 	if stream.MaxAge > 0 {
-		warnings = append(warnings, fmt.Sprintf("stream %s drops messages after %s, loaded or not (MaxAge)", stream.Name, stream.MaxAge))
+		warnings = append(warnings, fmt.Sprintf("stream %s drops messages after %s, loaded or not (MaxAge)",
+			stream.Name, stream.MaxAge))
 	}
 	return warnings
 }
@@ -90,7 +98,8 @@ func (n names) consumerWarnings(info *jetstream.ConsumerInfo, needs source.Needs
 		warn("a pause of %s more, so it hands out nothing; resume it (PauseUntil)", info.PauseRemaining.Round(time.Second))
 	}
 	if consumer.InactiveThreshold > 0 {
-		warn("InactiveThreshold %s, so the stream is read again from its start after that long without a gateway; remove it", consumer.InactiveThreshold)
+		warn("InactiveThreshold %s, so the stream is read again from its start after that long without a "+
+			"gateway; remove it", consumer.InactiveThreshold)
 	}
 	if limit, wanted := consumer.MaxAckPending, needs.BucketSize*needs.Buckets; limit > 0 && limit < wanted {
 		effect := "fewer buckets are written at once"

@@ -33,12 +33,16 @@ func (n names) checkClaim(ctx context.Context, ledger source.Ledger, consumer *j
 	case !claimed && (hasRead || consumer.Delivered.Consumer == 0), claimed && ours.Owner != "" && ours.Covers(theirs):
 		return nil
 	case claimed && ours.Owner != "" && ours.Owner == theirs.Owner:
-		return source.SetupErrorf("consumer %s of stream %s has fed a later state of this warehouse, so this database is a copy or has been set back; "+
-			"if it is the one to go on with, bring it up to date from the archive if there is one (`bucketgate replay %[3]s --all --missing`), "+
+		return source.SetupErrorf("consumer %s of stream %s has fed a later state of this warehouse, "+
+			"so this database is a copy or has been set back; "+
+			"if it is the one to go on with, "+
+			"bring it up to date from the archive if there is one (`bucketgate replay %[3]s --all --missing`), "+
 			"and run `bucketgate claim %[3]s`", n.consumer, n.stream, n.feed)
 	default:
-		return source.SetupErrorf("consumer %s of stream %s feeds another warehouse, and two would each get a part of the messages; "+
-			"if this one replaces the other, run `bucketgate claim %s`; if both are to have every message, give the feed another name here",
+		return source.SetupErrorf("consumer %s of stream %s feeds another warehouse, "+
+			"and two would each get a part of the messages; "+
+			"if this one replaces the other, run `bucketgate claim %s`; if both are to have every message, "+
+			"give the feed another name here",
 			n.consumer, n.stream, n.feed)
 	}
 }
@@ -86,7 +90,8 @@ func (s *natsSource) Claim(ctx context.Context, needs source.Needs) (string, err
 	}
 	outcome := "consumer " + c.consumer + " of stream " + c.stream + " now feeds this warehouse"
 	if flaw := c.flawOf(consumer.Config, stream); flaw != "" {
-		if consumer, err = c.replaceConsumer(ctx, stream, c.defaultConsumer(stream, needs)); err != nil {
+		consumer, err = c.replaceConsumer(ctx, stream, c.defaultConsumer(stream, needs))
+		if err != nil {
 			return "", err
 		}
 		outcome += ", in place of one that " + flaw

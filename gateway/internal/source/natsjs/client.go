@@ -54,7 +54,8 @@ func (c *client) countStored(ctx context.Context) (int64, error) {
 	info := stream.CachedInfo()
 	count := info.State.Msgs
 	if !c.ownsStream(info.Config) {
-		if info, err = stream.Info(ctx, jetstream.WithSubjectFilter(c.subject)); err != nil {
+		info, err = stream.Info(ctx, jetstream.WithSubjectFilter(c.subject))
+		if err != nil {
 			return 0, c.explain("count the messages of "+c.subject, err)
 		}
 		count = 0

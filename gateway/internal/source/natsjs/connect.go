@@ -81,14 +81,16 @@ func (s *natsSource) connect(ctx context.Context) (*client, error) {
 	// Older servers leave pulls unanswered, keep no metadata on a consumer, and report no time for watermarks.
 	if version := conn.ConnectedServerVersion(); !isAtLeast(version, 2, 10) {
 		conn.Close()
-		return nil, source.SetupErrorf("%s has version %s, on which lost messages would go unnoticed; upgrade it to 2.10 or later", place, version)
+		return nil, source.SetupErrorf("%s has version %s, on which lost messages would go unnoticed; "+
+			"upgrade it to 2.10 or later", place, version)
 	}
 
 	c := &client{names: s.names, opts: s.opts, log: s.log, conn: conn, closed: closed, api: jetstream.DefaultAPIPrefix}
 	if s.opts.Domain != "" {
 		c.api = "$JS." + s.opts.Domain + ".API."
 	}
-	if c.js, err = jetstream.NewWithAPIPrefix(conn, c.api, jetstream.WithDefaultTimeout(answerTimeout)); err != nil {
+	c.js, err = jetstream.NewWithAPIPrefix(conn, c.api, jetstream.WithDefaultTimeout(answerTimeout))
+	if err != nil {
 		conn.Close()
 		return nil, source.SetupErrorf("BUCKETGATE_NATS_DOMAIN: %w", err)
 	}
@@ -191,7 +193,8 @@ func explainConnect(place string, err error) error {
 	switch {
 	case errors.Is(err, nats.ErrAuthorization), errors.Is(err, nats.ErrAuthExpired), errors.Is(err, nats.ErrAuthRevoked),
 		errors.Is(err, nats.ErrNkeysNotSupported):
-		return source.SetupErrorf("%s refused the login: %w; check BUCKETGATE_NATS_USER and _PASSWORD, _TOKEN, _CREDS or _NKEY", place, err)
+		return source.SetupErrorf("%s refused the login: %w; check BUCKETGATE_NATS_USER and _PASSWORD, _TOKEN, "+
+			"_CREDS or _NKEY", place, err)
 	case untrusted, errors.Is(err, nats.ErrSecureConnWanted):
 		return source.SetupErrorf("%s is not trusted: %w; check BUCKETGATE_NATS_CA", place, err)
 	case strings.Contains(err.Error(), "remote error: tls"): // crypto/tls has no exported type for a peer's alert.

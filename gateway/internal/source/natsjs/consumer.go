@@ -30,7 +30,9 @@ const (
 	standInLife = 24 * time.Hour
 )
 
-func (c *client) ensureConsumer(ctx context.Context, stream jetstream.StreamConfig, needs source.Needs) (*jetstream.ConsumerInfo, error) {
+func (c *client) ensureConsumer(
+	ctx context.Context, stream jetstream.StreamConfig, needs source.Needs,
+) (*jetstream.ConsumerInfo, error) {
 	info, err := c.consumerInfo(ctx)
 	if errors.Is(err, jetstream.ErrConsumerNotFound) {
 		return c.createConsumer(ctx, c.defaultConsumer(stream, needs))
@@ -62,7 +64,8 @@ func (c *client) createConsumer(ctx context.Context, config jetstream.ConsumerCo
 	}
 	switch {
 	case err == nil:
-		c.log.Info("created the consumer", zap.String("consumer", c.consumer), zap.Bool("cumulative_acks", config.AckPolicy == jetstream.AckAllPolicy))
+		c.log.Info("created the consumer", zap.String("consumer", c.consumer),
+			zap.Bool("cumulative_acks", config.AckPolicy == jetstream.AckAllPolicy))
 	case errors.Is(err, jetstream.ErrConsumerExists):
 	case refused(err):
 		return nil, source.SetupErrorf("create consumer %s of stream %s: %w", c.consumer, c.stream, err)
@@ -86,9 +89,14 @@ func ackPendingCap(err error) int {
 }
 
 // replaceConsumer deletes the consumer, and makes it again.
-func (c *client) replaceConsumer(ctx context.Context, stream jetstream.StreamConfig, config jetstream.ConsumerConfig) (*jetstream.ConsumerInfo, error) {
+func (c *client) replaceConsumer(
+	ctx context.Context, stream jetstream.StreamConfig, config jetstream.ConsumerConfig,
+) (*jetstream.ConsumerInfo, error) {
 	// An interest stream drops messages that no consumer waits for, so a temporary consumer must exist meanwhile.
-	standIn := jetstream.ConsumerConfig{Durable: c.consumer + "_stand_in", FilterSubject: c.subject, InactiveThreshold: standInLife}
+	standIn := jetstream.ConsumerConfig{
+		Durable: c.consumer + "_stand_in", FilterSubject: c.subject,
+		InactiveThreshold: standInLife,
+	}
 	needsStandIn := stream.Retention == jetstream.InterestPolicy
 	if needsStandIn {
 		if _, err := c.js.CreateOrUpdateConsumer(ctx, c.stream, standIn); err != nil {
@@ -113,7 +121,9 @@ func (c *client) deleteConsumer(ctx context.Context, name string) error {
 }
 
 // rewind replaces the consumer with one that has the same settings, but starts at the sequence number to.
-func (c *client) rewind(ctx context.Context, stream jetstream.StreamConfig, config jetstream.ConsumerConfig, to uint64) (*jetstream.ConsumerInfo, error) {
+func (c *client) rewind(
+	ctx context.Context, stream jetstream.StreamConfig, config jetstream.ConsumerConfig, to uint64,
+) (*jetstream.ConsumerInfo, error) {
 	c.log.Warn("the consumer has passed messages that the warehouse lacks; reading the stream again",
 		zap.String("consumer", c.consumer), zap.Uint64("from", to))
 	// A work queue allows no start position, and keeps only unacknowledged messages.
@@ -137,7 +147,8 @@ func (n names) checkConsumer(consumer jetstream.ConsumerConfig, stream jetstream
 	if flaw == "" {
 		return nil
 	}
-	return source.SetupErrorf("consumer %s of stream %s %s; run `bucketgate claim %s`, which replaces it and loses nothing", n.consumer, n.stream, flaw, n.feed)
+	return source.SetupErrorf("consumer %s of stream %s %s; run `bucketgate claim %s`, "+
+		"which replaces it and loses nothing", n.consumer, n.stream, flaw, n.feed)
 }
 
 func (n names) flawOf(consumer jetstream.ConsumerConfig, stream jetstream.StreamConfig) string {
@@ -145,14 +156,16 @@ func (n names) flawOf(consumer jetstream.ConsumerConfig, stream jetstream.Stream
 	if consumer.FilterSubject != "" {
 		filters = []string{consumer.FilterSubject}
 	}
-	rewound := consumer.DeliverPolicy == jetstream.DeliverByStartSequencePolicy && consumer.Metadata[startKey] == strconv.FormatUint(consumer.OptStartSeq, 10)
+	rewound := consumer.DeliverPolicy == jetstream.DeliverByStartSequencePolicy &&
+		consumer.Metadata[startKey] == strconv.FormatUint(consumer.OptStartSeq, 10)
 	switch {
 	case consumer.DeliverSubject != "":
 		return "pushes its messages (DeliverSubject)"
 	case consumer.AckPolicy != jetstream.AckExplicitPolicy && consumer.AckPolicy != jetstream.AckAllPolicy:
 		return fmt.Sprintf("does not wait for our acknowledgements (%s)", consumer.AckPolicy)
 	case consumer.AckPolicy == jetstream.AckAllPolicy && removesOutOfOrder(stream):
-		return "would skip messages whenever the stream removes a later one (AckAll with MaxMsgsPerSubject, AllowMsgTTL or AllowRollup)"
+		return "would skip messages whenever the stream removes a later one (AckAll with MaxMsgsPerSubject, " +
+			"AllowMsgTTL or AllowRollup)"
 	case consumer.MaxDeliver > 0:
 		return fmt.Sprintf("gives a message up after %d tries (MaxDeliver)", consumer.MaxDeliver)
 	case consumer.HeadersOnly:
@@ -160,11 +173,14 @@ func (n names) flawOf(consumer jetstream.ConsumerConfig, stream jetstream.Stream
 	case len(consumer.PriorityGroups) > 0:
 		return "serves only named groups (PriorityGroups)"
 	case consumer.DeliverPolicy != jetstream.DeliverAllPolicy && !rewound:
-		return fmt.Sprintf("skips the messages that were stored before its start (DeliverPolicy %s)", consumer.DeliverPolicy)
+		return fmt.Sprintf("skips the messages that were stored before its start (DeliverPolicy %s)",
+			consumer.DeliverPolicy)
 	case consumer.InactiveThreshold > 0 && stream.Retention == jetstream.InterestPolicy:
-		return fmt.Sprintf("is deleted after %s without a gateway, and the stream then drops its messages (InactiveThreshold)", consumer.InactiveThreshold)
+		return fmt.Sprintf("is deleted after %s without a gateway, "+
+			"and the stream then drops its messages (InactiveThreshold)", consumer.InactiveThreshold)
 	case len(filters) == 0 && !n.ownsStream(stream), len(filters) > 0 && !slices.Equal(filters, []string{n.subject}):
-		return fmt.Sprintf("reads %s, not the feed's subject %s (FilterSubject)", cmp.Or(strings.Join(filters, ", "), "the whole stream"), n.subject)
+		return fmt.Sprintf("reads %s, not the feed's subject %s (FilterSubject)",
+			cmp.Or(strings.Join(filters, ", "), "the whole stream"), n.subject)
 	default:
 		return ""
 	}
@@ -188,7 +204,8 @@ func (c *client) reclaim(ctx context.Context, first *jetstream.ConsumerInfo) err
 		if err != nil {
 			return err
 		}
-		if now.NumWaiting > 0 || now.NumAckPending != first.NumAckPending || now.Delivered.Consumer != first.Delivered.Consumer {
+		if now.NumWaiting > 0 || now.NumAckPending != first.NumAckPending ||
+			now.Delivered.Consumer != first.Delivered.Consumer {
 			return nil
 		}
 	}

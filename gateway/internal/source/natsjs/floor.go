@@ -61,7 +61,8 @@ func (c *floorFinder) reach(ctx context.Context, floor, limit uint64) (uint64, e
 			break
 		}
 		if _, found := c.provenAround(next.Seq); !found {
-			if found, err = c.prove(ctx, next); err != nil || !found {
+			found, err = c.prove(ctx, next)
+			if err != nil || !found {
 				return covered, err
 			}
 		}
@@ -72,7 +73,9 @@ func (c *floorFinder) reach(ctx context.Context, floor, limit uint64) (uint64, e
 
 // dropPassed discards the spans and commits that end at or before seq, and reports whether any remain.
 func (c *floorFinder) dropPassed(seq uint64) bool {
-	c.proven = slices.DeleteFunc(c.proven, func(ss bucketer.Spans) bool { return len(ss) == 0 || ss[len(ss)-1].Last <= seq })
+	c.proven = slices.DeleteFunc(c.proven, func(ss bucketer.Spans) bool {
+		return len(ss) == 0 || ss[len(ss)-1].Last <= seq
+	})
 	for len(c.commits) > 0 && c.commits[0].last() <= seq {
 		c.commits = c.commits[1:]
 	}

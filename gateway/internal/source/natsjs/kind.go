@@ -70,7 +70,10 @@ func optionsOf(ctx context.Context, env factory.Env) (Options, error) {
 	n := env.Settings.NATS
 	if n.URL.IsZero() {
 		server, err := env.EmbeddedNATS(ctx)
-		return Options{Server: server, Token: n.Token.Reveal(), StreamMaxBytes: int64(n.StreamMaxBytes), AckWait: time.Duration(n.AckWait)}, err
+		return Options{
+			Server: server, Token: n.Token.Reveal(), StreamMaxBytes: int64(n.StreamMaxBytes),
+			AckWait: time.Duration(n.AckWait),
+		}, err
 	}
 	return Options{
 		URL: n.URL.Reveal(), Domain: n.Domain,

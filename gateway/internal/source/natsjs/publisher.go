@@ -74,7 +74,8 @@ func (p *publisher) PublishAs(ctx context.Context, id string, payload []byte) er
 	}
 	err := p.conn.PublishMsg(&msg)
 	if errors.Is(err, nats.ErrMaxPayload) {
-		return fmt.Errorf("a message of %d bytes is %w for the server's max_payload of %d", len(payload), source.ErrTooLarge, p.conn.MaxPayload())
+		return fmt.Errorf("a message of %d bytes is %w for the server's max_payload of %d", len(payload),
+			source.ErrTooLarge, p.conn.MaxPayload())
 	}
 	if err != nil {
 		p.fail(err)

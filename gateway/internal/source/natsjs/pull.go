@@ -83,7 +83,10 @@ func newPuller(c *client, consumer jetstream.ConsumerConfig) (*puller, error) {
 	p := &puller{
 		client: c, inbox: c.conn.NewInbox() + ".",
 		most: within(within(maxPull, consumer.MaxRequestBatch), consumer.MaxAckPending),
-		full: request{bytes: within(pullBytes, consumer.MaxRequestMaxBytes), wait: within(pullWait, consumer.MaxRequestExpires)},
+		full: request{
+			bytes: within(pullBytes, consumer.MaxRequestMaxBytes),
+			wait:  within(pullWait, consumer.MaxRequestExpires),
+		},
 	}
 	p.fit(0)
 	const statuses = 16
@@ -193,7 +196,10 @@ func (p *puller) accept(m *nats.Msg) error {
 	if !ok {
 		return p.failure(fmt.Errorf("a message came with the unknown reply subject %q", m.Reply))
 	}
-	p.queue = append(p.queue, arrival{delivery: info.delivery, stamp: info.stamp, payload: m.Data, subject: m.Subject, headers: m.Header})
+	p.queue = append(p.queue, arrival{
+		delivery: info.delivery, stamp: info.stamp, payload: m.Data, subject: m.Subject,
+		headers: m.Header,
+	})
 	p.queuedBytes += len(m.Data)
 	p.ackPrefix, p.behind, p.silence = info.prefix, info.behind, 0
 	p.got.count++

@@ -57,7 +57,10 @@ func newSession(c *client, consumer *jetstream.ConsumerInfo, ledger source.Ledge
 	if err != nil {
 		return nil, err
 	}
-	s := &session{client: c, puller: p, config: consumer.Config, createdAt: consumer.Created, ledger: ledger, abandon: abandon, crowded: crowded(consumer)}
+	s := &session{
+		client: c, puller: p, config: consumer.Config, createdAt: consumer.Created, ledger: ledger,
+		abandon: abandon, crowded: crowded(consumer),
+	}
 	s.open = &batch{session: s}
 
 	ctx, cancel := context.WithCancel(context.Background())
@@ -193,7 +196,8 @@ func (s *session) sameConsumer(ctx context.Context) (*jetstream.ConsumerInfo, er
 	if err != nil {
 		return nil, err
 	}
-	if !info.Created.Equal(s.createdAt) || info.Config.FilterSubject != s.config.FilterSubject || !slices.Equal(info.Config.FilterSubjects, s.config.FilterSubjects) {
+	if !info.Created.Equal(s.createdAt) || info.Config.FilterSubject != s.config.FilterSubject ||
+		!slices.Equal(info.Config.FilterSubjects, s.config.FilterSubjects) {
 		return nil, fmt.Errorf("consumer %s of stream %s was made again, or given another subject", s.consumer, s.stream)
 	}
 	claim := info.Config.Metadata[claimKey]

@@ -33,7 +33,8 @@ func (c *client) firstSkipped(ctx context.Context, ledger source.Ledger, mark bu
 		progress.BornCommit = math.MaxInt64 // the stream was recreated, so ignore all existing receipts
 	}
 	for lookups := 0; from <= mark.Last; from += searchStep {
-		holes, err := ledger.Missing(ctx, c.stream, progress, bucketer.Span{First: from, Last: min(from+searchStep-1, mark.Last)})
+		holes, err := ledger.Missing(ctx, c.stream, progress,
+			bucketer.Span{First: from, Last: min(from+searchStep-1, mark.Last)})
 		if err != nil {
 			return 0, err
 		}

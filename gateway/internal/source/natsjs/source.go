@@ -83,7 +83,9 @@ func (s *natsSource) open(ctx context.Context, c *client, needs source.Needs) (*
 
 // takeConsumer creates or claims the consumer for this warehouse, and rewinds it if it has skipped messages that the
 // ledger lacks.
-func (c *client) takeConsumer(ctx context.Context, needs source.Needs) (*jetstream.StreamInfo, *jetstream.ConsumerInfo, error) {
+func (c *client) takeConsumer(
+	ctx context.Context, needs source.Needs,
+) (*jetstream.StreamInfo, *jetstream.ConsumerInfo, error) {
 	config, err := c.ensureStream(ctx)
 	if err != nil {
 		return nil, nil, err
@@ -106,7 +108,8 @@ func (c *client) takeConsumer(ctx context.Context, needs source.Needs) (*jetstre
 	if err != nil || skipped == 0 {
 		return stream, consumer, err
 	}
-	if consumer, err = c.rewind(ctx, config, consumer.Config, skipped); err != nil {
+	consumer, err = c.rewind(ctx, config, consumer.Config, skipped)
+	if err != nil {
 		return nil, nil, err
 	}
 	// Another gateway may have recreated it first.
@@ -115,7 +118,9 @@ func (c *client) takeConsumer(ctx context.Context, needs source.Needs) (*jetstre
 
 // checkUsable refuses a consumer that belongs to another warehouse, or whose settings could lose messages. With a nil
 // ledger it checks only the settings.
-func (n names) checkUsable(ctx context.Context, ledger source.Ledger, stream jetstream.StreamConfig, consumer *jetstream.ConsumerInfo) error {
+func (n names) checkUsable(
+	ctx context.Context, ledger source.Ledger, stream jetstream.StreamConfig, consumer *jetstream.ConsumerInfo,
+) error {
 	if ledger != nil {
 		if err := n.checkClaim(ctx, ledger, consumer); err != nil {
 			return err

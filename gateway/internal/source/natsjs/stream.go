@@ -41,14 +41,16 @@ func (c *client) createStream(ctx context.Context, replicas int) (*jetstream.Str
 	})
 	switch {
 	case err == nil:
-		c.log.Info("created the stream", zap.String("stream", c.stream), zap.String("subject", c.subject), zap.Int("replicas", replicas))
+		c.log.Info("created the stream", zap.String("stream", c.stream), zap.String("subject", c.subject),
+			zap.Int("replicas", replicas))
 		return stream.CachedInfo(), nil
 	case errors.Is(err, jetstream.ErrStreamNameAlreadyInUse):
 		return c.streamInfo(ctx)
 	case c.opts.Replicas == 0 && replicas > 1 && hasCode(err, replicasNeedCluster):
 		return c.createStream(ctx, 1)
 	case hasCode(err, clusterLacksPeers):
-		return nil, c.explain(fmt.Sprintf("create stream %s on %d servers (BUCKETGATE_NATS_REPLICAS)", c.stream, replicas), err)
+		return nil, c.explain(fmt.Sprintf("create stream %s on %d servers (BUCKETGATE_NATS_REPLICAS)", c.stream,
+			replicas), err)
 	case refused(err):
 		return nil, source.SetupErrorf("create stream %s for subject %s: %w; check the feed file, "+
 			"BUCKETGATE_NATS_REPLICAS and BUCKETGATE_NATS_STREAM_MAX_BYTES", c.stream, c.subject, err)
@@ -62,7 +64,8 @@ func (n names) checkStream(stream jetstream.StreamConfig) error {
 	if hasUnlistedSubjects(stream) || slices.ContainsFunc(stream.Subjects, carries) {
 		return nil
 	}
-	return source.SetupErrorf("stream %s carries %s, not the feed's subject %s; correct the feed file, or add the subject to the stream",
+	return source.SetupErrorf("stream %s carries %s, not the feed's subject %s; correct the feed file, "+
+		"or add the subject to the stream",
 		n.stream, strings.Join(stream.Subjects, ", "), n.subject)
 }
 
@@ -71,7 +74,9 @@ func (n names) ownsStream(stream jetstream.StreamConfig) bool {
 	if hasUnlistedSubjects(stream) {
 		return n.subject == ">"
 	}
-	return !slices.ContainsFunc(stream.Subjects, func(subject string) bool { return !server.SubjectMatchesFilter(subject, n.subject) })
+	return !slices.ContainsFunc(stream.Subjects, func(subject string) bool {
+		return !server.SubjectMatchesFilter(subject, n.subject)
+	})
 }
 
 func hasUnlistedSubjects(stream jetstream.StreamConfig) bool {

@@ -30,7 +30,8 @@ func (s *session) Mark(ctx context.Context) (bucketer.Mark, bool, error) {
 
 	mark := s.markOf(stream, consumer)
 	if consumer.NumAckPending == 0 {
-		if mark.Last, err = s.beforeNextWaiting(ctx, mark); err != nil {
+		mark.Last, err = s.beforeNextWaiting(ctx, mark)
+		if err != nil {
 			return bucketer.Mark{}, false, err
 		}
 	}
@@ -79,8 +80,9 @@ func (n names) markOf(stream *jetstream.StreamInfo, consumer *jetstream.Consumer
 // streamMark returns a watermark that covers only the messages that the stream no longer has.
 func (n names) streamMark(stream *jetstream.StreamInfo) bucketer.Mark {
 	mark := bucketer.Mark{
-		Scope: n.stream, Last: max(stream.State.FirstSeq, 1) - 1, First: stream.State.FirstSeq, Stored: stream.State.LastSeq,
-		Stamp: stream.TimeStamp.UnixNano(), Created: stream.Created.UnixNano(), Born: stream.Created.UnixNano(),
+		Scope: n.stream, Last: max(stream.State.FirstSeq, 1) - 1, First: stream.State.FirstSeq,
+		Stored: stream.State.LastSeq,
+		Stamp:  stream.TimeStamp.UnixNano(), Created: stream.Created.UnixNano(), Born: stream.Created.UnixNano(),
 		Filter: int64(crc64.Checksum([]byte(n.subject), crc64.MakeTable(crc64.ISO))),
 		Dense:  n.ownsStream(stream.Config) && !skipsNumbers(stream.Config),
 	}
@@ -102,7 +104,8 @@ func (s *session) checkNothingSkipped(ctx context.Context, mark bucketer.Mark) e
 	}
 	skipped, err := s.firstSkipped(ctx, s.ledger, mark)
 	if err == nil && skipped > 0 {
-		return fmt.Errorf("consumer %s has passed message %d of stream %s, which the warehouse lacks", s.consumer, skipped, s.stream)
+		return fmt.Errorf("consumer %s has passed message %d of stream %s, which the warehouse lacks", s.consumer,
+			skipped, s.stream)
 	}
 	if err == nil {
 		s.checkedTo = mark.Last
@@ -126,7 +129,9 @@ func (s *session) beforeNextWaiting(ctx context.Context, mark bucketer.Mark) (la
 
 // judgeShared sets the watermark's bounds on possible losses, for a stream in which some sequence numbers are not the
 // feed's. caughtUpAt is the server's time when the feed last had no waiting messages.
-func judgeShared(ctx context.Context, ledger source.Ledger, stream *jetstream.StreamInfo, caughtUpAt int64, mark *bucketer.Mark) (err error) {
+func judgeShared(
+	ctx context.Context, ledger source.Ledger, stream *jetstream.StreamInfo, caughtUpAt int64, mark *bucketer.Mark,
+) (err error) {
 	config := stream.Config
 	keepsAll := config.Retention == jetstream.LimitsPolicy && !skipsNumbers(config)
 	onlyReader := config.Retention == jetstream.WorkQueuePolicy && stream.State.Consumers == 1
@@ -145,7 +150,9 @@ func judgeShared(ctx context.Context, ledger source.Ledger, stream *jetstream.St
 
 // droppedByLimits returns the sequence number up to which the stream's limits may have dropped messages that we had not
 // read.
-func droppedByLimits(ctx context.Context, ledger source.Ledger, stream *jetstream.StreamInfo, caughtUpAt int64, mark bucketer.Mark) (dropped uint64, _ error) {
+func droppedByLimits(
+	ctx context.Context, ledger source.Ledger, stream *jetstream.StreamInfo, caughtUpAt int64, mark bucketer.Mark,
+) (dropped uint64, _ error) {
 	config, gone := stream.Config, max(mark.First, 1)-1
 	if config.Discard == jetstream.DiscardOld && config.MaxMsgs > 0 && mark.Stored > uint64(config.MaxMsgs) {
 		dropped = min(gone, mark.Stored-uint64(config.MaxMsgs))

@@ -46,7 +46,8 @@ type session struct {
 
 func (s *session) Receive(ctx context.Context, into source.Intake) (_ source.Pause, err error) {
 	if len(s.page) == 0 {
-		if s.page, err = reject.After(ctx, s.Store, s.Feed, s.last, s.LastBucket); err != nil || len(s.page) == 0 {
+		s.page, err = reject.After(ctx, s.Store, s.Feed, s.last, s.LastBucket)
+		if err != nil || len(s.page) == 0 {
 			return source.Pause{Empty: true}, err
 		}
 	}

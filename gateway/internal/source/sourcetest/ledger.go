@@ -79,7 +79,10 @@ func (l *Ledger) Claim(context.Context, string) (claim bucketer.Claim, hasRead b
 func (l *Ledger) RenewClaim(context.Context) (bucketer.Claim, error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.claim = bucketer.Claim{Owner: cmp.Or(l.claim.Owner, rand.Text()), Generation: l.claim.Generation + 1, Token: rand.Text()}
+	l.claim = bucketer.Claim{
+		Owner: cmp.Or(l.claim.Owner, rand.Text()), Generation: l.claim.Generation + 1,
+		Token: rand.Text(),
+	}
 	return l.claim, nil
 }
 
