@@ -95,7 +95,7 @@ func TestOnlyABucketWithAMessageAges(t *testing.T) {
 	equal(t, "idle, early, due and reason", []any{idle, early, due, reason}, []any{false, false, true, bucketer.ByAge})
 }
 
-// staged spells each row as its message, line and id.
+// staged formats each row as its message number, line number and id.
 func staged(b *bucketer.Bucket) (rows []string) {
 	row := make(value.Row, 3)
 	for at := range b.Rows(row) {

@@ -44,8 +44,8 @@ columns:
   price: {type: "decimal(9,2)", from: lines.price}
 `
 
-// judgeResend loads a message by one version of receiptsFeed, and says what another makes of its resend.
-// Each is its lines, with the values of each parted by spaces.
+// judgeResend loads a message with one version of receiptsFeed, and returns how another version counts its resend. Each
+// message is given as its lines, with spaces between the values.
 func judgeResend(t *testing.T, before, after string, original, resend []string) bucketer.Tally {
 	t.Helper()
 	fill := func(file string, lines []string) (*schema.Feed, *bucketer.Bucket) {
@@ -81,7 +81,7 @@ func TestOnlyAmountsTellAResendFromItsOriginal(t *testing.T) {
 	original := []string{start + "30 10", start + "30 20"}
 	repeat, reject := bucketer.Tally{Messages: 1, Repeated: 1}, bucketer.Tally{Messages: 1, Rejected: 1}
 	for name, c := range map[string]struct {
-		change []string // of the feed, as old and new
+		change []string // replacements in the feed, as pairs of old and new
 		resend []string
 		want   bucketer.Tally
 	}{

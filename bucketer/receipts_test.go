@@ -63,7 +63,7 @@ func TestSpansAreASet(t *testing.T) {
 	})
 }
 
-// stampedReceipts are few and close, so that they collide, and lie around the end of a page.
+// stampedReceipts generates few distinct receipts, so that they collide. Their numbers lie around the end of a page.
 var stampedReceipts = rapid.Custom(func(t *rapid.T) bucketer.Receipt {
 	seq := rapid.Uint64Range(65_528, 65_543).Draw(t, "seq")
 	return bucketer.Receipt{Scope: "s", Seq: seq, Stamp: rapid.SampledFrom([]int64{-1, 1, 2, 3, 1 << 62}).Draw(t, "stamp")}

@@ -89,13 +89,14 @@ func (s *site) useDb2() *db2test.Server {
 	s.connect(db2test.Connect(server.URL))
 	address, err := url.Parse(server.URL)
 	s.must(err)
-	if password, _ := address.User.Password(); password != address.User.Username() { // which is no secret
+	// A password equal to the user name is no secret.
+	if password, _ := address.User.Password(); password != address.User.Username() {
 		s.secrets = append(s.secrets, password)
 	}
 	return server
 }
 
-// crash is a place to die at: a statement, the commit of its transaction, or else a step of MQ.
+// crash is a place to crash at: a statement, the commit of its transaction, or a step of MQ.
 type crash struct {
 	statement       string
 	commit, applied bool
@@ -160,7 +161,7 @@ func (s *site) drainUntil(server *db2test.Server, at crash) {
 	s.manager.Inject(nil)
 }
 
-// trading makes messages, and keeps its own account of what the warehouse must hold.
+// trading generates messages, and computes what the warehouse must contain.
 type trading struct {
 	zone                     *time.Location
 	messages, repeats, wrong int

@@ -32,8 +32,8 @@ type site struct {
 	t       *testing.T
 	manager *mqsim.Manager
 	db      *sql.DB
-	schema  string   // with its dot, where tables have one
-	secrets []string // which no command may print
+	schema  string   // the tables' schema followed by a dot, or empty
+	secrets []string // texts that no command may print
 }
 
 // newSite has the feed testdata/kiosks.yaml, and a SQLite database.
@@ -190,7 +190,7 @@ func (c *command) wait(status int, texts ...string) *command {
 
 var servingAt = regexp.MustCompile(`serving /healthz.*"addr":"([^"]+)"`)
 
-// awaitPage waits until a page of a gateway holds a text.
+// awaitPage waits until a page of a gateway contains a text.
 func (c *command) awaitPage(path, text string) {
 	s := c.site
 	s.t.Helper()

@@ -13,7 +13,7 @@ import (
 
 type curve interface{ of(rows int) time.Duration }
 
-// smooth is what a bucket costs: a fixed time, a time for each row, and one that grows as it leaves the caches.
+// smooth models a bucket's cost: a fixed time, a time per row, and a term that grows as the bucket outgrows the caches.
 type smooth struct {
 	fixed   time.Duration
 	row     time.Duration
@@ -77,7 +77,7 @@ func afterRows(n int) until    { return func(_, rows int) bool { return rows >= 
 
 // run feeds a sizer noisy timings, with deliveries a few buckets behind, and returns the true rate of its choices.
 func (m machine) run(sizer *autosize.Sizer, search autosize.Search, random *rand.Rand, done until) float64 {
-	var spell float64 // the machine is slow or fast for some buckets in a row
+	var spell float64 // a slowly drifting speed, so that the machine is slow or fast for several buckets in a row
 	noisy := func(d time.Duration) time.Duration {
 		spell = 0.9*spell + 0.04*random.NormFloat64()
 		return time.Duration(float64(d) * math.Exp(spell+0.1*random.NormFloat64()))

@@ -174,7 +174,7 @@ func TestJSONSchemaRefusesMistakes(t *testing.T) {
 	}
 }
 
-// At each place of a feed, the parser answers a stray word with the keys or values that it knows there.
+// At each place in a feed, an unknown word makes the parser list the keys or values that it accepts there.
 func TestJSONSchemaKnowsWhatTheParserKnows(t *testing.T) {
 	s, used := editorSchema(t), map[*jsonschema.Schema]bool{}
 	var declared []*jsonschema.Schema
@@ -279,7 +279,7 @@ func bareWords(words []string) []string {
 	return slices.Compact(words)
 }
 
-// applying adds the schemas that some lead to for a value.
+// applying returns the schemas that apply to a value: the given ones, and those that they refer to.
 func applying(value any, schemas ...*jsonschema.Schema) (all []*jsonschema.Schema) {
 	for _, s := range schemas {
 		if s == nil {

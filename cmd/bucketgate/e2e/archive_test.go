@@ -54,7 +54,7 @@ func TestInvoicesRetractedReplayedAndRebuilt(t *testing.T) {
 		s.expect(totals, right)
 		whole := s.invoiceWarehouse()
 
-		// The bucket with the greatest line of all, without which a maximum must fall.
+		// Find the bucket with the largest line. Retracting it must lower the maximum.
 		var bucket, before, messages int
 		_, err := fmt.Sscan(s.query(`SELECT bucket_id, (SELECT COALESCE(SUM(message_count), 0) FROM ctrl_bucket e WHERE e.bucket_id < b.bucket_id), message_count
 			FROM ctrl_bucket b WHERE bucket_id = (SELECT bucket_id FROM fact_invoice_line ORDER BY amount DESC LIMIT 1)`), &bucket, &before, &messages)
@@ -130,7 +130,7 @@ func TestLoadingWaitsForTheArchive(t *testing.T) {
 	s.eventually("both are acknowledged", func() bool { return s.consumer("sales").NumAckPending == 0 })
 	gateway.awaitPage("/readyz", http.StatusOK, "ready")
 
-	// It breaks under a running session.
+	// Break the archive while a session is running.
 	pending := filepath.Join(dir, "sales", "pending")
 	s.must(os.Remove(pending))
 	s.must(os.WriteFile(pending, nil, 0o600))
@@ -177,7 +177,7 @@ func TestKillsDoubleNothingInArchiveOrReplay(t *testing.T) {
 		gateway := s.gateway()
 		cut := s.start("replay", "--all")
 		s.await("SELECT CASE WHEN message_count > 0 THEN 'begun' END FROM ctrl_feed", "begun")
-		_ = cut.cmd.Process.Kill() // it may be over
+		_ = cut.cmd.Process.Kill() // it may have exited already
 		first, second := s.start("replay", "--all"), s.start("replay", "--since", "1h")
 		first.wait(0)
 		second.wait(0)

@@ -35,7 +35,8 @@ func TestSetReachesEveryGatewayFromItsNextBucket(t *testing.T) {
 		const hidden = "BUCKETGATE_BUCKET_SIZE=1000 has no effect: bucketgate set says 10"
 		s.start("status").wait(0).expectOutput("bucket size 10 (bucketgate set)", hidden)
 		s.publish("sales", sales(300)...)
-		s.await("SELECT COUNT(*) FROM ctrl_feed WHERE message_count > 280", "1") // each may hold an open bucket
+		// Each gateway may still have an open bucket.
+		s.await("SELECT COUNT(*) FROM ctrl_feed WHERE message_count > 280", "1")
 		s.expect("SELECT DISTINCT row_count FROM ctrl_bucket WHERE status <> 'loading'", "10")
 
 		s.run("set", "sales", "bucket-size", "--clear")

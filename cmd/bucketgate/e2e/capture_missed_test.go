@@ -10,7 +10,7 @@ const partitionedStock = `CREATE TABLE stock (id bigint PRIMARY KEY, title text)
 	CREATE TABLE p1 PARTITION OF stock FOR VALUES IN (1); CREATE TABLE p2 PARTITION OF stock FOR VALUES IN (2);
 	INSERT INTO stock VALUES (1, 'rye'), (2, 'oat')`
 
-// expectMiss expects a miss that outlasts an installation, and then accepts it.
+// expectMiss checks that missed changes are still reported after a new install, and then accepts the loss.
 func (s *site) expectMiss(cause string) {
 	s.t.Helper()
 	s.start("status").wait(1).expectOutput("unknown: changes of the table", cause)
@@ -53,7 +53,7 @@ func TestPartitionsThatChangeACapturedTableUnseenAreAMiss(t *testing.T) {
 	s.useFeed(fmt.Sprintf(stockFeed, app.databaseURL))
 	s.run("capture", "install", "stock", "--existing-rows")
 
-	// None of this is missed.
+	// None of these statements may count as missed changes.
 	app.exec("VACUUM FULL p1")
 	app.exec(`TRUNCATE p2; CREATE TABLE p3 PARTITION OF stock FOR VALUES IN (3); INSERT INTO stock VALUES (3, 'teff');
 		CREATE TABLE p4 (LIKE stock); ALTER TABLE stock ATTACH PARTITION p4 FOR VALUES IN (4)`)

@@ -29,7 +29,7 @@ deliver:
   dim_stock: {kind: dimension, key: [id], attributes: [title]}
 `
 
-// application returns another database of the site's kind, made by a statement. It can run no command.
+// application returns a second database of the site's kind, set up by one statement. It cannot run commands.
 func (s *site) application(create string) *site {
 	s.t.Helper()
 	file := filepath.Join(s.dir, "application.db")
@@ -46,7 +46,7 @@ func (s *site) application(create string) *site {
 	return app
 }
 
-// stockApplication gives later commands the feed of a new application's table.
+// stockApplication creates an application's table, and makes later commands use the feed that captures it.
 func (s *site) stockApplication() *site {
 	s.t.Helper()
 	app := s.application("CREATE TABLE stock (id bigint PRIMARY KEY, title text)")
@@ -153,7 +153,7 @@ func TestChangesLoadedButNotDeletedAreNotLoadedAgain(t *testing.T) {
 	crashing.awaitLog("bucket loaded")
 	crashing.kill()
 	s.must(lock.Rollback())
-	app.exec("UPDATE bg_capture_stock SET read_until = now()") // in place of the wait
+	app.exec("UPDATE bg_capture_stock SET read_until = now()") // instead of waiting for the lease to expire
 	s.run("run", "--drain")
 	s.expect("SELECT COUNT(*), COUNT(DISTINCT id) FROM fact_stock", "100 100")
 	s.expect("SELECT redelivered_count FROM ctrl_feed", "100")

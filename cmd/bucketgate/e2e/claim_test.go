@@ -68,7 +68,7 @@ func TestAnEarlierCopyOfTheWarehouseIsRefusedUntilItClaims(t *testing.T) {
 	}
 }
 
-// A standby that takes over may lack the last commits, and still have the latest claim.
+// A standby database that takes over may lack the last commits, yet have the latest claim.
 func TestCommitsThatTheDatabaseHasLostAreReadAgain(t *testing.T) {
 	t.Parallel()
 	s, messages := sqliteSite(t), sales(200)

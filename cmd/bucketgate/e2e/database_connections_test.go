@@ -20,8 +20,8 @@ func (s *site) useNumberedFeeds(count int, format string) {
 	s.set("FEEDS=" + folder)
 }
 
-// expectSessions checks how many sessions a PostgreSQL database has ever had, the test's own included.
-// A pool that stays within its bound has no cause to open more.
+// expectSessions checks how many sessions a PostgreSQL database has ever had, including the test's own. A pool within
+// its limit never needs to open more.
 func (s *site) expectSessions(most int) {
 	s.t.Helper()
 	s.await("SELECT COUNT(*) FROM pg_stat_activity WHERE datname = current_database() AND application_name = 'bucketgate'", "0")

@@ -35,7 +35,7 @@ func TestATextThatTheDatabaseCannotHoldIsAReject(t *testing.T) {
 			for _, txn := range loaded {
 				want = append(want, terminals[txn])
 			}
-			// The reason for this reject quotes what the database cannot hold.
+			// This reject's reason quotes characters that the database's encoding lacks.
 			s.publish("sales", append(messages, `{"txn_id":"`+strings.Repeat("€Ł", 400)+`"}`)...)
 			s.run("run", "--drain")
 			s.expect("SELECT terminal FROM fact_sales JOIN dim_terminal USING (terminal_key) ORDER BY txn_id", strings.Join(want, ", "))

@@ -147,7 +147,8 @@ func TestWhatAReleaseStoredWorksUnderAPublication(t *testing.T) {
 			s.start("schema", "plan").wait(0).expectOutput("ctrl_format REPLICA IDENTITY FULL", "terminal_days REPLICA IDENTITY FULL", "stage_sales_6 REPLICA IDENTITY FULL")
 		}
 		s.run("verify")
-		s.start("check").wait(2).expectOutput(`"copied_sales" because it does not have a replica identity`) // the user's own
+		// The table is the user's own.
+		s.start("check").wait(2).expectOutput(`"copied_sales" because it does not have a replica identity`)
 		s.exec("ALTER TABLE copied_sales REPLICA IDENTITY FULL")
 		s.finishStoredSales()
 		s.finishStoredDimensions(app)

@@ -218,7 +218,7 @@ func TestARejectGivesWayToItsCopyInARebuild(t *testing.T) {
 	}
 }
 
-// olderThanASecond is a query that says so of the time that another gives.
+// olderThanASecond returns a query that tests whether the time selected by another query is over a second ago.
 func (s *site) olderThanASecond(query string) string {
 	if s.isPostgres() {
 		return "SELECT (" + query + ") < now() - interval '1 second'"

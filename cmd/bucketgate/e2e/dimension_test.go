@@ -40,7 +40,8 @@ func (s *site) expectRepricedSales(count int) {
 	s.run("verify")
 }
 
-// The fact comes first in the file, at the dimension's priority, and an odd size parts prices from their sales.
+// The fact comes first in the file, with the dimension's priority. An odd bucket size separates prices from their
+// sales.
 func TestMasterDataGoesAheadOfFactsThroughManyLoadersAndACrash(t *testing.T) {
 	onEachDatabase(t, func(s *site) {
 		s.useFeed(shopFeed)

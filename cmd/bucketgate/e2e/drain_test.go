@@ -10,11 +10,11 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 )
 
-// hop is a feed on the way of a message: its source, and a deliverer that leads on.
+// hop is one feed in a chain of feeds: its source, and the deliverer that publishes to the next.
 type hop struct{ feed, source, onward string }
 
-// useHops gives the site its feeds. A message has a number, and how many feeds it
-// has passed. Each feed keeps what it reads in a fact, and drops what has passed five.
+// useHops gives the site a chain of feeds. A message has a number, and a count of the feeds that it has passed. Each
+// feed stores what it reads in a fact, and drops messages that have passed five.
 func (s *site) useHops(hops ...hop) {
 	s.t.Helper()
 	dir := s.t.TempDir()

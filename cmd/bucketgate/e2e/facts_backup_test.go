@@ -9,7 +9,7 @@ import (
 
 const (
 	firstDay = "fact_sales_20200301"
-	// rareBackups has no turn while a test runs.
+	// rareBackups is a schedule that is never due during a test.
 	rareBackups = `backup: {cron: "0 0 29 2 *"}`
 )
 
@@ -81,7 +81,7 @@ func TestALostBackupOfADroppedDayIsReported(t *testing.T) {
 		s.run("verify")
 		s.run("backup", "--check")
 
-		// A late row must not make a new file pass for the lost one.
+		// A late row must not cause a new, incomplete file to replace the lost one.
 		damage()
 		s.publishOldSales(lateSale)
 		s.run("run", "--drain")
@@ -138,7 +138,7 @@ func TestAGatewayMendsABackupOfAnEarlierRelease(t *testing.T) {
 	})
 }
 
-// Rot leaves a file's size and time as they were.
+// Bit rot changes neither a file's size nor its time.
 func TestRotInABackupIsFound(t *testing.T) {
 	onEachDatabase(t, func(s *site) {
 		s.storeSales("partition: day", "keep: 30d", rareBackups)

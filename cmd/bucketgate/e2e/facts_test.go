@@ -8,7 +8,7 @@ import (
 	"testing"
 )
 
-// storeSales gives the fact of the sales feed other keys than partition: day.
+// storeSales replaces "partition: day" in the sales feed's fact with other keys.
 func (s *site) storeSales(keys ...string) {
 	s.t.Helper()
 	s.useEditedSales("partition: day", strings.Join(keys, "\n    "))
@@ -21,7 +21,7 @@ func (s *site) publishOldSales(messages ...string) {
 	s.publish("sales", strings.ReplaceAll(strings.Join(messages, "\n"), `"2026-`, `"2020-`))
 }
 
-// dropDay does what an administrator might.
+// dropDay drops a day's partition by hand, as an administrator might.
 func (s *site) dropDay(fact, eventTime, day string) {
 	s.t.Helper()
 	if s.isPostgres() {

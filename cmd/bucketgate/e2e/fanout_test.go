@@ -17,7 +17,8 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 )
 
-// exported returns the lines of the accounting files, in the order of their names, less the header that each must have.
+// exported returns the lines of the exported files, in the order of their names. It checks and removes each file's
+// header.
 func (s *site) exported() (lines []string, files int) {
 	s.t.Helper()
 	names := s.glob(s.dir, "exports/accounting/*.csv")
@@ -33,7 +34,7 @@ func (s *site) exported() (lines []string, files int) {
 	return lines, len(names)
 }
 
-// published returns what the stream DOWNSTREAM holds. No two messages may have the same id.
+// published returns the messages in the stream DOWNSTREAM, and checks that their ids are unique.
 func (s *site) published() (bodies []string) {
 	s.t.Helper()
 	stream, err := s.js.Stream(s.t.Context(), "DOWNSTREAM")
@@ -51,7 +52,7 @@ func (s *site) published() (bodies []string) {
 	return bodies
 }
 
-// expectSentOut finds each of sales(count) once and in order, in the files and in the stream.
+// expectSentOut checks that the files and the stream each have sales(count), once and in order.
 func (s *site) expectSentOut(count int) {
 	s.t.Helper()
 	lines, _ := s.exported()
@@ -92,7 +93,7 @@ func (s *site) runFanout(feed string) {
 		s.t.Errorf("%d messages were published: %q", len(bodies), bodies[max(0, len(bodies)-2):])
 	}
 
-	// Drains alone move rows on too, once that is due.
+	// A drain also moves rows to the next stage, once that is due.
 	s.exec("UPDATE ctrl_realtime SET oldest_at = '2020-01-01 00:00:00' WHERE oldest_at IS NOT NULL")
 	s.run("run", "--drain")
 	s.expect("SELECT COUNT(*), (SELECT COUNT(*) FROM live_sales_hour) FROM live_sales_history", "251 251")

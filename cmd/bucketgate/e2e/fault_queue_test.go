@@ -92,7 +92,7 @@ func TestManyGapsAreSummedUp(t *testing.T) {
 	s.start("verify").wait(1).expectOutput("messages 20-20", rest)
 }
 
-// expectGap drains, and checks that the log, the control tables, `status` and `verify` all tell of one gap.
+// expectGap drains, and checks that the log, the control tables, `status` and `verify` all report one gap.
 func (s *site) expectGap(first, last int) {
 	s.t.Helper()
 	s.start("run", "--drain").wait(0).expectOutput("gap: ", fmt.Sprintf(`"first":%d,"last":%d`, first, last))
@@ -167,7 +167,7 @@ func TestFaultBrokerIsAway(t *testing.T) {
 	s.expectSalesOnce(100)
 }
 
-// A short MaxRequestExpires stands for a server so busy that a pull has expired by the time it has read the message.
+// A short MaxRequestExpires simulates a server so busy that a pull expires before it has read the message.
 func TestAMessageThatOutlastsEveryPullIsLoaded(t *testing.T) {
 	t.Parallel()
 	s := sqliteSite(t)

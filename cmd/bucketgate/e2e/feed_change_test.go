@@ -112,7 +112,7 @@ func TestDeliverersChangeBesideRunningGateways(t *testing.T) {
 		s.expect("SELECT SUM(message_count) FROM ctrl_bucket WHERE status = 'delivering'", "40")
 
 		change("")
-		gateways[0].stop() // the one that never had a signal has followed all along
+		gateways[0].stop() // the gateway that got no signal has followed the stored versions
 		s.publish("sales", batches[3]...)
 		s.await(counts, "80 20 80")
 		s.await("SELECT DISTINCT status FROM ctrl_bucket WHERE message_count > 0", "deleted")

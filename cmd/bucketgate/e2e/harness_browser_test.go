@@ -88,7 +88,7 @@ func (b *browser) emulate(width int64, scheme string) {
 	b.must(err)
 }
 
-// ask returns the value of an expression, as text.
+// ask evaluates a JavaScript expression in the page, and returns its value as text.
 func (b *browser) ask(expression string) string {
 	b.t.Helper()
 	value, err := chromedp.Run(b.ctx, chromedp.Evaluate[string]("String("+expression+")"))
@@ -103,7 +103,7 @@ func (b *browser) expectValue(expression, want string) {
 	}
 }
 
-// text returns what a reader sees of the elements that match.
+// text returns the visible text of the elements that match the selector.
 func (b *browser) text(selector string) string {
 	b.t.Helper()
 	return b.ask(fmt.Sprintf("[...document.querySelectorAll(%q)].filter(e => e.checkVisibility()).map(e => e.innerText).join('\\n')", selector))

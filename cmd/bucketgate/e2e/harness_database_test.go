@@ -70,10 +70,10 @@ func (s *site) awaitLockTimeout() {
 	s.await(lockWaiters+" AND xact_start = '"+began+"'", "0")
 }
 
-// truth is how a query prints a condition that holds.
+// truth returns how this database prints a true condition.
 func (s *site) truth() string { return s.query("SELECT 1 = 1") }
 
-// stagedRows counts what all partitions of a feed's staging hold.
+// stagedRows counts the rows in all partitions of a feed's staging.
 func (s *site) stagedRows(feed string) (rows int) {
 	s.t.Helper()
 	tables := "stage_" + feed

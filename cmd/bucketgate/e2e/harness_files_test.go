@@ -14,7 +14,7 @@ func (s *site) read(path string) string {
 	return string(text)
 }
 
-// edit replaces texts, in pairs of old and new. Each old one must occur, or the test would run on something else than it says.
+// edit applies replacements, given as pairs of old and new. It fails the test if an old text does not occur.
 func (s *site) edit(text string, oldAndNew ...string) string {
 	s.t.Helper()
 	for i := 0; i < len(oldAndNew); i += 2 {

@@ -57,7 +57,7 @@ func (s *site) start(args ...string) *process {
 	s.must(p.cmd.Start())
 	go func() {
 		defer close(p.exited)
-		_ = p.cmd.Wait() // wait reads the status
+		_ = p.cmd.Wait() // process.wait reads the exit status
 	}()
 	s.t.Cleanup(func() {
 		<-p.exited
@@ -97,7 +97,7 @@ func (s *site) awaitStatus(exit int, texts ...string) {
 		if p.cmd.ProcessState.ExitCode() == exit && !slices.ContainsFunc(texts, func(text string) bool { return !strings.Contains(p.output(), text) }) {
 			return true
 		}
-		time.Sleep(250 * time.Millisecond) // a process each time is dear
+		time.Sleep(250 * time.Millisecond) // each poll starts a process, which is slow
 		return false
 	})
 }
@@ -188,7 +188,7 @@ func (p *process) get(path string) (status int, body string) {
 	return status, body
 }
 
-// awaitPage waits until a page has a status and holds a text, and returns it.
+// awaitPage waits until a page has the given status and contains text, and returns its body.
 func (p *process) awaitPage(path string, status int, text string) (body string) {
 	p.site.t.Helper()
 	p.site.eventually(path+" holds "+text, func() bool {
@@ -199,7 +199,7 @@ func (p *process) awaitPage(path string, status int, text string) (body string) 
 	return body
 }
 
-// fetch asks a gateway of the test's own for a path, with pairs of a header's name and value.
+// fetch sends a GET to a gateway that the test has started. headers are pairs of name and value.
 func (s *site) fetch(addr, path string, headers ...string) (status int, header http.Header, body string) {
 	s.t.Helper()
 	request, err := http.NewRequestWithContext(s.t.Context(), http.MethodGet, "http://"+addr+path, nil)
@@ -230,7 +230,7 @@ func (s *site) load(feed string, args ...string) (report loadReport) {
 	return report
 }
 
-// killMidway kills a command some times, each once it has committed a bucket.
+// killMidway starts a command several times, and kills it each time after it has committed a bucket.
 func (s *site) killMidway(times int, args ...string) {
 	s.t.Helper()
 	for range times {

@@ -46,7 +46,7 @@ func (s *site) publish(feed string, messages ...string) {
 	s.run("publish", feed, s.write("messages.jsonl", strings.Join(messages, "\n")))
 }
 
-// consumer is the server's own account of a feed, whose stream has its name in capitals.
+// consumer returns the NATS server's info on a feed's consumer. The stream has the feed's name in capitals.
 func (s *site) consumer(feed string) *jetstream.ConsumerInfo {
 	s.t.Helper()
 	consumer, err := s.js.Consumer(s.t.Context(), strings.ToUpper(feed), "bucketgate_"+feed)
@@ -54,7 +54,7 @@ func (s *site) consumer(feed string) *jetstream.ConsumerInfo {
 	return consumer.CachedInfo()
 }
 
-// awaitHandedOut waits until gateways hold so many of a feed's messages unacknowledged.
+// awaitHandedOut waits until count of a feed's messages are delivered to gateways and not acknowledged.
 func (s *site) awaitHandedOut(feed string, count int) {
 	s.t.Helper()
 	s.eventually(fmt.Sprintf("gateways hold %d messages", count), func() bool { return s.consumer(feed).NumAckPending == count })

@@ -10,19 +10,19 @@ import (
 	"testing"
 )
 
-// relay stands between the binary and a server, so that a test can take the server away.
+// relay is a TCP proxy between the binary and a server, so that a test can simulate an outage.
 type relay struct {
 	addr, target string
 
 	mu   sync.Mutex
 	link context.Context // done while the relay is cut
 	cut  context.CancelFunc
-	// A silent relay keeps its connections, and passes nothing on. It falls silent at the first sight of silencer.
+	// A silent relay keeps its connections open, but forwards nothing. It becomes silent when it first sees silencer.
 	silent   bool
 	silencer []byte
 }
 
-// newRelay returns a relay that is cut: it holds its port, and hangs up on whoever connects.
+// newRelay returns a relay that starts out cut: it listens, but closes every connection.
 func newRelay(t *testing.T, target string) *relay {
 	t.Helper()
 	listener, err := new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0")
@@ -52,7 +52,8 @@ func (r *relay) reconnect(ctx context.Context) {
 	r.silent, r.silencer = false, nil
 }
 
-// silenceAt makes the relay swallow everything once the binary sends a text, that text included. Any matches the empty one.
+// silenceAt makes the relay drop all data, starting with the first write that contains text. An empty text matches any
+// write.
 func (r *relay) silenceAt(text string) {
 	r.mu.Lock()
 	defer r.mu.Unlock()

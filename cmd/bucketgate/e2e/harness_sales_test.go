@@ -47,7 +47,8 @@ func (s *site) createStream(config jetstream.StreamConfig) {
 	s.must(err)
 }
 
-// loadingGateway starts the first gateway of sales, and waits until it has reported itself and stored the queue's mark.
+// loadingGateway starts the first gateway of sales, and waits until it has written a heartbeat and stored the queue's
+// watermark.
 func (s *site) loadingGateway() *process {
 	s.t.Helper()
 	gateway := s.gateway()
@@ -55,7 +56,7 @@ func (s *site) loadingGateway() *process {
 	return gateway
 }
 
-// fillingGateway returns a gateway with so many sales in its open bucket.
+// fillingGateway returns a gateway that has count sales in its open bucket.
 func (s *site) fillingGateway(count int) *process {
 	s.t.Helper()
 	s.publish("sales", sales(count)...)

@@ -124,7 +124,7 @@ func (s *site) archived() string {
 	return dir
 }
 
-// afterLoss returns the site with an empty database of the same kind. Its queue and its folders stay.
+// afterLoss returns the site with a new, empty database of the same kind. Its queue and its folders are kept.
 func (s *site) afterLoss() *site {
 	s.t.Helper()
 	empty := sqliteSite

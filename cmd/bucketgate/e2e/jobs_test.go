@@ -18,7 +18,7 @@ func (s *site) salesWith(keys string) {
 	s.set("BUCKET_MAX_AGE=50ms")
 }
 
-// pager is a webhook that keeps what it accepts.
+// pager is a webhook that records the notifications that it accepts.
 type pager struct {
 	mu       sync.Mutex
 	down     bool

@@ -43,7 +43,7 @@ func TestStatusFindsAPurgeWhileNoGatewayRuns(t *testing.T) {
 	s := sqliteSite(t)
 	s.run("run", "--drain")
 	s.publish("sales", sales(5)...)
-	s.start("status").wait(1).expectOutput("lost?      no") // it is unhealthy for want of a gateway
+	s.start("status").wait(1).expectOutput("lost?      no") // unhealthy only because no gateway runs
 	stream, err := s.js.Stream(t.Context(), "SALES")
 	s.must(err)
 	s.must(stream.Purge(t.Context()))

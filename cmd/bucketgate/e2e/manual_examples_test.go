@@ -22,7 +22,7 @@ func examples(t *testing.T, page, language string) (blocks []string) {
 	return blocks
 }
 
-// example returns the first of them.
+// example returns a page's first block of code in a language.
 func (s *site) example(page, language string) string {
 	s.t.Helper()
 	return examples(s.t, page, language)[0]
@@ -64,8 +64,8 @@ func TestEveryFeedInTheManualPassesCheck(t *testing.T) {
 	})
 }
 
-// follow runs those of a page's shell examples that call the installed program, in one folder, on the embedded
-// database and queue. It returns what they print as results.
+// follow runs a page's shell examples that call bucketgate, in one folder, on the embedded database and queue. It
+// returns their standard output.
 func follow(t *testing.T, page, dir string) string {
 	t.Helper()
 	calls := regexp.MustCompile(`(?m)(^|\| )bucketgate `)

@@ -55,7 +55,7 @@ func matches(pattern *regexp.Regexp, text string) (groups []string) {
 	return groups
 }
 
-// anchors are those that GitHub makes of a page's headings.
+// anchors returns the anchors that GitHub generates for a page's headings.
 func anchors(t *testing.T, page string) []string {
 	t.Helper()
 	headings, punctuation := matches(regexp.MustCompile(`(?m)^#+ (.+)$`), prose(t, page)), regexp.MustCompile(`[^\w -]`)
@@ -87,7 +87,7 @@ func TestEveryLinkInTheManualLeadsSomewhere(t *testing.T) {
 	}
 }
 
-// The editor's schema stands in for the parser, against which the tests of package schema hold it.
+// The keys come from feed.schema.json, which other tests compare with the parser.
 func TestTheFeedReferenceNamesEveryKey(t *testing.T) {
 	t.Parallel()
 	var editorSchema any

@@ -6,7 +6,8 @@ import (
 	"testing"
 )
 
-// booksFeed voids a sale when it comes again with a qty of 0. A sale that is listed as refused fails its bucket.
+// booksFeed voids a sale when it arrives again with a qty of 0. A sale listed in the table refused makes its delivery
+// fail.
 const booksFeed = `
 name: books
 source: {nats: {stream: BOOKS, subject: books}}

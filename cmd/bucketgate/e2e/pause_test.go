@@ -21,7 +21,7 @@ func TestAPauseReachesEveryGatewayAndOutlastsThem(t *testing.T) {
 		s.start("pause", "sales", "--reason", "till test").wait(0).expectOutput("intake is paused in every gateway")
 		first.awaitLog(intakeStops)
 		second.awaitLog(intakeStops)
-		s.await(factCount, "10") // what the open buckets held
+		s.await(factCount, "10") // the messages from the open buckets
 		s.awaitHandedOut("sales", 0)
 		first.stop()
 		second.kill()

@@ -44,7 +44,7 @@ func TestNoQueryMissesRowsDuringAKilledReplay(t *testing.T) {
 		}
 		cut := s.start("replay", "--all")
 		watch(func() bool { return s.query("SELECT COUNT(replayed_at) FROM ctrl_bucket") != "0" })
-		_ = cut.cmd.Process.Kill() // it may be over
+		_ = cut.cmd.Process.Kill() // it may have exited already
 		s.expectSalesOnce(400)
 		again := s.start("replay", "--all")
 		watch(again.hasExited)
@@ -294,7 +294,7 @@ func TestARebuildPublishesOnlyWhatWasNotPublished(t *testing.T) {
 	s.run("load", "sales", s.salesFile(1, 10))
 	s.run("pause", "sales", "onward")
 	s.start("load", "sales", s.salesFile(11, 15)).wait(1)
-	s.must(s.js.DeleteStream(t.Context(), "ONWARD")) // and with it the ids by which it drops repeats
+	s.must(s.js.DeleteStream(t.Context(), "ONWARD")) // this also deletes the message ids by which it drops duplicates
 
 	rebuilt := s.afterLoss()
 	rebuilt.run("replay", "--all", "--missing")

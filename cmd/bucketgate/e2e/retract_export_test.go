@@ -38,7 +38,7 @@ func TestAReplayThatFinishesARetractionRemovesTheExportedFile(t *testing.T) {
 	s := sqliteSite(t)
 	s.set("FEEDS="+s.testdata("feeds/fanout.yaml"), "BUCKET_SIZE=10", "ARCHIVE_DIR=archive")
 	s.run("load", "fanout", s.write("sales.jsonl", strings.Join(sales(20), "\n")))
-	// This is what a retraction leaves that is killed after it has told the archive.
+	// Simulate a retraction that was killed just after it wrote the archive's marker.
 	first := s.glob(s.dir, "archive/fanout/*/*.bucket")[0]
 	s.must(os.WriteFile(strings.TrimSuffix(first, ".bucket")+".retracted", nil, 0o600))
 	s.run("replay", "--all", "--missing")

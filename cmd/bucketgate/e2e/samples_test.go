@@ -30,7 +30,7 @@ func (s *site) samples(pattern string) []string {
 	return files
 }
 
-// loadClean loads files that must give so many messages, and no reject.
+// loadClean loads files, and checks that they give this many messages and no reject.
 func (s *site) loadClean(feed string, messages int64, files ...string) {
 	s.t.Helper()
 	if got := s.load(feed, files...); got.Messages != messages || got.Loaded != messages {
@@ -39,7 +39,7 @@ func (s *site) loadClean(feed string, messages int64, files ...string) {
 	s.run("verify", feed)
 }
 
-// expectSum adds up in exact decimals the product of a query's columns, since SQLite's own sums are floats.
+// expectSum multiplies each row's columns and checks the sum, in exact decimals, since SQLite's own sums are floats.
 func (s *site) expectSum(query, want string) {
 	s.t.Helper()
 	var sum decimal.Decimal

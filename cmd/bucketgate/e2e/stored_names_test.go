@@ -10,8 +10,8 @@ import (
 	"testing"
 )
 
-// namesFile lists what users of a release may have built on.
-// The config package's tests compare its variables with the settings.
+// namesFile lists the names that users of a release may depend on. The config package's tests compare its variables
+// with the settings.
 const namesFile = "names.txt"
 
 func TestTheNamesOfAReleaseStay(t *testing.T) {
@@ -59,7 +59,7 @@ func (s *site) commandNames(command ...string) (names []string) {
 	return names
 }
 
-// documentedNames takes variables and feed keys from pages that other tests hold against the code.
+// documentedNames reads variables and feed keys from manual pages, which other tests compare with the code.
 func (s *site) documentedNames() (names []string) {
 	s.t.Helper()
 	manual := s.read("../../../docs/configuration.md")
@@ -119,8 +119,8 @@ func (s *site) servedNames() (names []string) {
 	return names
 }
 
-// columnNames looks at a new database, since an old one keeps columns that are no longer made.
-// Internal tables may be migrated, so they are left out.
+// columnNames lists the columns in a new database, since an old one keeps obsolete columns. It skips internal tables,
+// which may change.
 func (s *site) columnNames() []string {
 	s.t.Helper()
 	fresh := s.afterLoss()
@@ -135,7 +135,7 @@ func (s *site) columnNames() []string {
 	})
 }
 
-// jsonPaths returns the path of every key in a document, behind a prefix.
+// jsonPaths returns the path of every key in a document, each with the prefix.
 func (s *site) jsonPaths(prefix, document string) (paths []string) {
 	s.t.Helper()
 	var root any

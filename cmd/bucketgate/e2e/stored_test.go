@@ -29,7 +29,7 @@ func onEachRelease(t *testing.T, test func(t *testing.T, release string)) {
 	}
 }
 
-// leaveWorkUndone says what a fixture holds.
+// See leaveWorkUndone for what a fixture contains.
 func TestWhatAReleaseStoredOpensWhole(t *testing.T) {
 	onEachRelease(t, func(t *testing.T, release string) {
 		t.Helper()

@@ -13,7 +13,7 @@ import (
 
 var update = flag.Bool("update", false, "write "+nextRelease+" anew")
 
-// nextRelease is the only fixture that is ever written. A release gives it its version for a name.
+// nextRelease is the only fixture that tests ever write. At a release, it is renamed to the version.
 const nextRelease = "testdata/stored/next"
 
 // TestStoreForLaterReleases is not parallel, so it ends before the tests that read the fixture begin.
@@ -43,7 +43,7 @@ func TestStoreForLaterReleases(t *testing.T) {
 	s.must(os.WriteFile(filepath.Join(nextRelease, namesFile), []byte(strings.Join(names, "\n")+"\n"), 0o600))
 }
 
-// leaveWorkUndone takes a site to where an upgrade may find one: with something at every step of the way.
+// leaveWorkUndone leaves data at every step of the pipeline, as an upgrade may find it.
 func (s *site) leaveWorkUndone(app *site) {
 	s.t.Helper()
 	// Delivered, dropped from staging and backed up. The sales are the first buckets, 1 and 2.
@@ -86,7 +86,7 @@ func salesOfDay(day int) (messages []string) {
 // notPlainSQL finds what pg_dump writes for psql alone, or for servers later than the oldest that we support.
 var notPlainSQL = regexp.MustCompile(`(?m)^(\\(un)?restrict .*|SET transaction_timeout .*|--.*|)\n`)
 
-// dump writes the database to a file, whose name it ends with .db or .sql.
+// dump writes the database to the file name.db or name.sql.
 func (s *site) dump(name string) {
 	s.t.Helper()
 	if !s.isPostgres() {

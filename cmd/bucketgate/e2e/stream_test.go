@@ -183,7 +183,7 @@ func TestAMessageDroppedWhileAGatewayHoldsItIsLoaded(t *testing.T) {
 	s.expectSalesOnce(10)
 }
 
-// A mirror keeps its origin's times, so two origins that were written in turn stand for a clock that was set back.
+// A mirror keeps its origin's timestamps, so mirroring two origins in turn simulates a clock that was set back.
 func TestAStreamRecreatedWithEarlierTimesIsLoaded(t *testing.T) {
 	onEachDatabase(t, func(s *site) {
 		s.useEditedSales("subject: sales", `subject: ">"`)
@@ -250,7 +250,7 @@ func TestAConsumerThatStartsLateIsRefused(t *testing.T) {
 	s.expectSalesOnce(100)
 }
 
-// Deleting a message acknowledges it, and a cumulative consumer takes that for all before it too.
+// Deleting a message acknowledges it, and on an AckAll consumer that acknowledges all earlier messages too.
 func TestDeletingAMessageLosesNoOther(t *testing.T) {
 	t.Parallel()
 	s := sqliteSite(t)
@@ -307,7 +307,8 @@ func TestCheckNamesWhatLetsAStreamLoseMessages(t *testing.T) {
 	s.start("check").wait(0).expectOutput("MemoryStorage", "MaxMsgsPerSubject", "InactiveThreshold", "PauseUntil")
 }
 
-// A cluster dates a restored stream anew, and so is a mirror that is made again. Both go on with their numbers.
+// A cluster gives a restored stream a new creation time but keeps its sequence numbers. A recreated mirror simulates
+// that.
 func TestAStreamRestoredWithOnlyUnreadMessagesHasNoGap(t *testing.T) {
 	t.Parallel()
 	s, messages := sqliteSite(t), sales(20)

@@ -21,8 +21,8 @@ import (
 	"github.com/bucketgate/bucketgate/sink/sqlite"
 )
 
-// steps are the places to crash at, each known by how it starts. A crash comes just before its step,
-// and a transaction that has not had its last statement is lost.
+// steps are the places to crash at, each identified by the start of its statement. The crash comes just before the
+// step, and loses any unfinished transaction.
 var steps = map[string]string{
 	"receive":                  "RECEIVE.",
 	"after receive":            "RECEIVED",
@@ -40,7 +40,7 @@ var steps = map[string]string{
 	"whichever statement next": "",
 }
 
-// process is one life of a gateway. It dies the nth time that it reaches a step, and can do nothing from then on.
+// process is one run of a gateway. It dies the nth time that it reaches a step, and can do nothing after that.
 type process struct {
 	mu   sync.Mutex
 	step string

@@ -20,7 +20,7 @@ import (
 	"github.com/bucketgate/bucketgate/sink/sqlite"
 )
 
-// flowing is a running gateway on a fake clock, where waiting is all that takes time.
+// flowing is a running gateway on a fake clock, which advances only while everything waits.
 type flowing struct {
 	*world
 	manager *mqsim.Manager
@@ -85,7 +85,7 @@ func TestARateAllowsABurstAndThenPacesEvenly(t *testing.T) {
 	for keys, burst := range map[string]int64{
 		"rate: 20/s":                     20,
 		"rate: {limit: 20/s, burst: 60}": 60,
-		"rate: 20/s\nfilter: till == 0":  20, // the filtered take nothing from the rate
+		"rate: 20/s\nfilter: till == 0":  20, // filtered messages do not count towards the rate
 	} {
 		whileFlowing(t, keys, func(f *flowing) {
 			f.put(900)

@@ -57,9 +57,9 @@ deliver:
     measures: {payments: count, ids: sum(id)}
 `
 
-// queue is a real NATS stream or a simulated MQ queue, as one process after another meets it.
+// queue is a real NATS stream or a simulated MQ queue, which successive processes connect to.
 type queue struct {
-	// connect returns a new process's source, and what cuts its connections as that process's death does.
+	// connect returns a new process's source, and a function that cuts its connections as a crash would.
 	connect func() (_ source.Source, sever func())
 }
 

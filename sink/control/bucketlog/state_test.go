@@ -24,7 +24,7 @@ func ignoreMoved(_ bool, err error) error { return err }
 var operations = map[string]struct {
 	run     operation
 	moves   moves
-	refuses bool // any other status is an error; otherwise the bucket is just left alone
+	refuses bool // true if any other status is an error; otherwise the bucket is left unchanged
 }{
 	"ReserveCreated": {func(ctx context.Context, tx *sqldb.Tx, b bucketlog.Bucket) error {
 		return bucketlog.ReserveCreated(ctx, tx, b.ID, time.Now())

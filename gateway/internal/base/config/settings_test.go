@@ -13,7 +13,7 @@ import (
 	"github.com/bucketgate/bucketgate/schema"
 )
 
-// load reads settings from the given NAME=value pairs and from nothing that the developer has exported.
+// load reads settings from the given NAME=value pairs, ignoring the developer's own environment.
 func load(t *testing.T, pairs ...string) (*Settings, error) {
 	t.Helper()
 	for _, entry := range os.Environ() {

@@ -136,7 +136,7 @@ func TestWhenPassesRun(t *testing.T) {
 	for name, c := range map[string]struct {
 		lastOnly bool
 		takes    time.Duration
-		results  []loop.Next // idle after these
+		results  []loop.Next // the loop is idle after these results
 		want     string
 	}{
 		"idle":                      {want: "0s 10s 12s 22s 25s:last"},

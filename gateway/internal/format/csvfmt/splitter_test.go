@@ -8,7 +8,7 @@ import (
 	"testing"
 )
 
-// FuzzCSVSplitter holds the splitter against what encoding/csv writes.
+// FuzzCSVSplitter compares the splitter with what encoding/csv writes.
 func FuzzCSVSplitter(f *testing.F) {
 	f.Add("a|\"b\",|\r\n| c")
 	f.Fuzz(func(t *testing.T, joined string) {

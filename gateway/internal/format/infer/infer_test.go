@@ -34,7 +34,7 @@ func from(sample string) (*Result, error) { return Feed(Sample{Content: strings.
 
 var commentedOut = regexp.MustCompile(`(?m)^  # (daily_|  )`)
 
-// mustInfer also checks that the aggregate works once it is no comment.
+// mustInfer infers a feed, and checks that its commented-out aggregate also works.
 func mustInfer(t rapid.TB, sample string) *Result {
 	t.Helper()
 	result, err := from(sample)
@@ -61,7 +61,7 @@ func zipped(text string) string {
 
 var long = strings.Repeat("x", 63)
 
-// cases are samples, and what their feeds must say; after a !, what they must not.
+// cases are samples, followed by texts that their feeds must contain. A leading ! means must not.
 var cases = map[string][]string{
 	"whole numbers":        {"a,b,c\n17850.0,12345678,1234567890123456789\n", "a: int", "b: bigint", "c: text(64)"},
 	"money":                {`{"price":5,"a":10.00,"b":0.001,"fee":"1.5","tax_id":7}`, "price: decimal(12,2)", "a: decimal(12,2)", "b: decimal(12,3)", "fee: decimal(12,2)", "tax_id: bigint"},

@@ -21,7 +21,7 @@ import (
 	st "github.com/bucketgate/bucketgate/gateway/internal/source/sourcetest"
 )
 
-// platter is a disk that keeps only what was synced: the bytes of each file, and the names in each folder.
+// platter simulates a disk that keeps only what was synced: the bytes of each file, and the names in each folder.
 type platter struct {
 	mu      sync.Mutex
 	files   map[string][]byte

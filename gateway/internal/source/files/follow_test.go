@@ -10,8 +10,8 @@ import (
 	"pgregory.net/rapid"
 )
 
-// followings are each run with the rotated names inside and outside the pattern, and with and without a restart
-// wherever they call down.
+// followings are scenarios for followed files. Each runs with rotated names inside and outside the pattern, and with
+// and without a restart where it calls down.
 var followings = map[string]func(r *rig, down func()){
 	"a line is taken once it ends": func(r *rig, down func()) {
 		r.append("app.csv", "12")

@@ -25,7 +25,7 @@ func (r *rig) useFormat(format string) {
 	r.use(fmt.Sprintf("format: %s\ncolumns: {id: {type: int, from: %s}}", format, from))
 }
 
-// expectWaiting finds that nothing loads, and that status would give the cause.
+// expectWaiting checks that nothing loads, and that status would give the cause.
 func (r *rig) expectWaiting(cause string) {
 	r.Helper()
 	r.expect("")
@@ -34,7 +34,7 @@ func (r *rig) expectWaiting(cause string) {
 	}
 }
 
-// forgetPlaces leaves what release 0.1.0 stored of each file.
+// forgetPlaces reduces each file's record to what release 0.1.0 stored.
 func (r *rig) forgetPlaces() {
 	r.crash()
 	for i := range r.files {

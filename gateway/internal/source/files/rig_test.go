@@ -45,7 +45,7 @@ type rig struct {
 	receipts bucketer.Receipts
 	rows     []string
 	origins  []string
-	checked  int // of rows
+	checked  int // how many rows expect has checked
 }
 
 func newRig(t *testing.T, pattern string, follow string) *rig {
@@ -68,7 +68,7 @@ func (r *rig) must(err error) {
 
 func (r *rig) path(name string) string { return filepath.Join(r.dir, name) }
 
-// write keeps the inode of a file that exists.
+// write replaces a file's content, and keeps its inode.
 func (r *rig) write(name, text string) { r.must(os.WriteFile(r.path(name), []byte(text), 0o600)) }
 
 func (r *rig) append(name, text string) {
@@ -156,7 +156,7 @@ func (r *rig) load(size int) bool {
 	return b.Room() == 0
 }
 
-// expect loads all there is, and holds the rows since the last call against a list, in any order.
+// expect loads everything, and compares the rows since the last call with a list, in any order.
 func (r *rig) expect(want string) {
 	r.Helper()
 	for full := true; full; {

@@ -13,7 +13,7 @@ import (
 	st "github.com/bucketgate/bucketgate/gateway/internal/source/sourcetest"
 )
 
-// link is a way to a server that can start to swallow what the client sends.
+// link is a connection to a server that can be told to drop what the client sends.
 type link struct {
 	server *server.Server
 	broken atomic.Bool

@@ -43,7 +43,7 @@ func startServer(tb testing.TB, opts *server.Options) *server.Server {
 	return s
 }
 
-// newSource stands for one gateway process. Unless told otherwise, no test can outwait its AckWait.
+// newSource returns the source of one gateway process. Its default AckWait is longer than any test.
 func newSource(tb testing.TB, opts Options) source.Writable {
 	tb.Helper()
 	if opts.AckWait == 0 {
@@ -85,7 +85,7 @@ func inBothModes(t *testing.T, test func(*testing.T, *rig, jetstream.StreamConfi
 
 func clientOf(s *st.Session) *client { return s.Session.(*session).client }
 
-// kill ends a session as the death of its process would.
+// kill ends a session abruptly, as a crash would.
 func kill(s *st.Session) { clientOf(s).conn.Close() }
 
 func wantSetupError(t *testing.T, err error, text string) {

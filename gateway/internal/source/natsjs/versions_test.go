@@ -44,7 +44,7 @@ func startTestedServer(tb testing.TB) string {
 	return ports.Nats[0]
 }
 
-// serverIsBefore tells whether the rig's server is older than a release.
+// serverIsBefore reports whether the rig's server is older than a release.
 func (r *rig) serverIsBefore(tb testing.TB, major, minor int) bool {
 	tb.Helper()
 	version := make([]int, 2)
