@@ -1,18 +1,14 @@
 package main
 
 import (
-	"log"
 	"os"
 
 	_ "github.com/ibmdb/go_ibm_db"
-	"github.com/ibmdb/go_ibm_db/log2"
+
+	"github.com/bucketgate/bucketgate/cmd/bucketgate-ibm/internal/prelude"
 )
 
 const db2Driver = "go_ibm_db"
 
-// If "trace" occurs anywhere in the command line, a file's name included, the driver starts to print
-// every connection string, password and all. Its init has run by now, and nothing has connected yet.
-func init() {
-	log2.GetPath("", 0)
-	log.SetOutput(os.Stderr)
-}
+// The driver has been initialized by now, without seeing the command line.
+func init() { os.Args = prelude.Args }

@@ -4,12 +4,21 @@ import (
 	"crypto/rand"
 	"net/url"
 	"os"
+	"os/exec"
 	"testing"
 
 	"github.com/bucketgate/bucketgate/sink/db2"
 	"github.com/bucketgate/bucketgate/sink/sinktest"
 	"github.com/bucketgate/bucketgate/sink/sinktest/rig"
 )
+
+// TestTheDriverDoesNotSeeTheCommandLine runs this test binary with an argument that would turn on the driver's log.
+func TestTheDriverDoesNotSeeTheCommandLine(t *testing.T) {
+	output, err := exec.CommandContext(t.Context(), os.Args[0], "-test.list", "trace").CombinedOutput()
+	if err != nil || len(output) > 0 {
+		t.Errorf("got the error %v and the output %q", err, output)
+	}
+}
 
 func TestDb2(t *testing.T) {
 	address := os.Getenv("BUCKETGATE_TEST_DB2_URL")
@@ -22,7 +31,7 @@ func TestDb2(t *testing.T) {
 	}
 	sinktest.Run(t, rig.Harness{
 		Database: db2.Database(db2Driver),
-		// Each test gets a schema of its own, which stays: the database is meant to be thrown away.
+		// Each test gets its own schema. It is not dropped, because the database is meant to be thrown away.
 		URL: func(testing.TB) string {
 			own, options := *server, server.Query()
 			options.Set("schema", "TEST_"+rand.Text()[:12])

@@ -1,4 +1,5 @@
-// Bucketgate-ibm is bucketgate with Db2 and IBM MQ. Building it takes cgo and IBM's client libraries: see docs/operating/deploy.md.
+// Bucketgate-ibm is bucketgate with Db2 and IBM MQ. Building it takes cgo and IBM's client libraries:
+// see docs/operating/deploy.md.
 package main
 
 import (

@@ -103,13 +103,35 @@ func (c *conn) Prepare(query string) (driver.Stmt, error) {
 	if s, ok := c.asUsers(query); ok {
 		return c.prepareUsers(s)
 	}
-	s := parse(query)
+	p := planOf(query)
 	if c.strict {
-		if err := s.checkSyntax(); err != nil {
+		if err := p.syntaxError(); err != nil {
 			return nil, err
 		}
 	}
-	return &stmt{c, s, sync.OnceValues(s.translate)}, nil
+	return &stmt{c, p.statement, p.script}, nil
+}
+
+// plan is the work on a statement that depends only on its text.
+type plan struct {
+	statement
+	syntaxError func() error
+	script      func() (string, error)
+}
+
+// plans caches a *plan for each short statement, since tests send the same ones thousands of times.
+var plans sync.Map
+
+func planOf(query string) *plan {
+	if cached, ok := plans.Load(query); ok {
+		return cached.(*plan)
+	}
+	s := parse(query)
+	p := &plan{s, sync.OnceValue(s.checkSyntax), sync.OnceValues(s.translate)}
+	if len(query) < 8<<10 && !createTriggerShape.MatchString(s.text) { // a trigger's translation has the time in it
+		plans.Store(query, p)
+	}
+	return p
 }
 
 // step runs a statement, or injects the test's fault. After an error it leaves the transaction as Db2 would.
