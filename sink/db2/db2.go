@@ -39,6 +39,7 @@ func withParts(d db2) dialect.Dialect {
 		Capturer:  capturer{d},
 		Detacher:  detacher{d},
 		Inspector: inspector{d},
+		Isolator:  isolator{d},
 	}
 }
 

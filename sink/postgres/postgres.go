@@ -34,6 +34,8 @@ var Database = dialect.Database{Name: "postgres", Schemes: []string{"postgres", 
 type postgres struct {
 	config  *pgx.ConnConfig
 	charset *atomic.Pointer[dialect.Charset] // set by the first connection
+	// searchPath replaces the session's search path, unless it is empty.
+	searchPath string
 }
 
 func newDialect(address string) (dialect.Dialect, error) {
@@ -56,7 +58,7 @@ func newDialect(address string) (dialect.Dialect, error) {
 	config.ConnectTimeout = cmp.Or(config.ConnectTimeout, connectTimeout)
 	config.RuntimeParams["application_name"] = cmp.Or(config.RuntimeParams["application_name"], "bucketgate")
 	config.RuntimeParams["client_encoding"] = "UTF8"
-	return withParts(postgres{config, new(atomic.Pointer[dialect.Charset])}), nil
+	return withParts(postgres{config: config, charset: new(atomic.Pointer[dialect.Charset])}), nil
 }
 
 func withParts(p postgres) dialect.Dialect {
@@ -73,6 +75,7 @@ func withParts(p postgres) dialect.Dialect {
 		Inspector:  inspector{p},
 		Publisher:  publisher{p},
 		RowSecurer: scripts{p},
+		Isolator:   isolator{p},
 	}
 }
 

@@ -70,6 +70,9 @@ func (c connector) session(plain *stdlib.Conn) *session {
 	if major >= 17 {
 		settings = append(settings, setting{"transaction_timeout", "0"})
 	}
+	if path := c.dialect.searchPath; path != "" {
+		settings, c.warehouse = append(settings, setting{"search_path", path}), false
+	}
 	s := &session{Conn: plain, warehouse: c.warehouse}
 	for _, pin := range settings {
 		s.setLocal += fmt.Sprintf("; SET LOCAL %s = '%s'", pin.name, pin.value)

@@ -56,6 +56,7 @@ func withParts(s sqlite) dialect.Dialect {
 		Adviser:  adviser{s},
 		Capturer: capturer{s},
 		Measurer: measurer{s},
+		Isolator: isolator{s},
 	}
 }
 

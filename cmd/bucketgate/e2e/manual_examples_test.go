@@ -90,7 +90,9 @@ func TestTheReadmesFirstFeedRuns(t *testing.T) {
 	if err := os.Mkdir(filepath.Join(dir, "feeds"), 0o700); err != nil {
 		t.Fatal(err)
 	}
-	if err := os.WriteFile(filepath.Join(dir, "feeds", "sales.yaml"), []byte(examples(t, "README.md", "yaml")[0]), 0o600); err != nil {
+	feeds := examples(t, "README.md", "yaml")
+	sales := slices.IndexFunc(feeds, func(feed string) bool { return strings.HasPrefix(feed, "name: sales\n") })
+	if err := os.WriteFile(filepath.Join(dir, "feeds", "sales.yaml"), []byte(feeds[sales]), 0o600); err != nil {
 		t.Fatal(err)
 	}
 	if printed := follow(t, "README.md", dir); !strings.Contains(printed, "terminal_hours (aggregate, priority 1): 1 row") {

@@ -50,6 +50,7 @@ CREATE VIEW syscat.columns AS
     coalesce(information_schema._pg_numeric_scale(atttypid, atttypmod), 0) AS scale,
     (SELECT array_position(conkey, attnum) FROM pg_constraint WHERE conrelid = attrelid AND contype = 'p') AS keyseq
   FROM standin.tables JOIN pg_attribute ON attrelid = oid AND attnum > 0 AND NOT attisdropped;
+CREATE VIEW syscat.schemata AS SELECT standin.swap(nspname) AS schemaname FROM pg_namespace;
 CREATE VIEW syscat.triggers AS
   SELECT standin.swap(nspname) AS trigschema, standin.swap(proname) AS trigname, 'Y' AS valid, 'A' AS trigtime,
     rpad(tabschema, greatest(length(tabschema), 8)) AS tabschema, tabname, g.oid AS create_time,

@@ -49,6 +49,8 @@ var ddlShapes = []struct {
 	{thresholdShape, func(m []string) (string, error) {
 		return "INSERT INTO syscat.thresholds VALUES (" + literal(unquote(m[1])) + ", 'UOWTOTALTIME', 'WD', 'F', 'Y')", nil
 	}},
+	{shape(`CREATE SCHEMA <name>`), func(m []string) (string, error) { return toPostgres(m[0]), nil }},
+	{shape(`DROP SCHEMA <name> RESTRICT`), func(m []string) (string, error) { return toPostgres(m[0]), nil }},
 	{shape(`DROP INDEX <table>`), func(m []string) (string, error) { return toPostgres(m[0]), nil }},
 	{dropShape, func(m []string) (string, error) { return toPostgres(m[0]), nil }},
 	{shape(`CREATE OR REPLACE VIEW <table> AS SELECT .*`), func(m []string) (string, error) { return toPostgres(m[0]), nil }},

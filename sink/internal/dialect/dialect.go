@@ -43,6 +43,7 @@ type Dialect struct {
 	Inspector  Inspector
 	Publisher  Publisher
 	RowSecurer RowSecurer
+	Isolator   Isolator
 }
 
 // Core is what all work on a database needs.

@@ -1,4 +1,4 @@
-// Package setup has the commands that prepare a feed: demo, init, preview, check, schema and capture.
+// Package setup has the commands that prepare a feed: demo, init, preview, check, selftest, schema and capture.
 // Each reaches the database and the queues through app.
 package setup
 
@@ -15,6 +15,7 @@ func Commands(a *app.App) []*cobra.Command {
 		initCommand(a),
 		previewCommand(a),
 		checkCommand(a),
+		selftestCommand(a),
 		schemaCommand(a),
 		captureCommand(a),
 	}

@@ -1,0 +1,156 @@
+package selftest
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/bucketgate/bucketgate/gateway/internal/base/display"
+	"github.com/bucketgate/bucketgate/gateway/internal/source"
+	"github.com/bucketgate/bucketgate/gateway/internal/source/natsjs"
+)
+
+var (
+	errForeignMessage = errors.New("the queue has a message that no self-test sent, and it stays there; " +
+		"name a queue that nothing else uses")
+	errCrash = errors.New("the simulated crash")
+)
+
+// refuseUsedQueue fails unless the scratch stream is missing, or the MQ queue is empty.
+func refuseUsedQueue(ctx context.Context, name string, src source.Source) error {
+	if stream, ok := src.(natsjs.Stream); ok {
+		exists, err := stream.Exists(ctx)
+		if exists {
+			return source.SetupErrorf("the stream %s exists; unless another self-test is running, "+
+				"`bucketgate selftest --remove` deletes it", streamName)
+		}
+		return err
+	}
+	backlog, err := src.Backlog(ctx)
+	switch {
+	case err != nil:
+		return err
+	case backlog.Unknown:
+		return source.SetupErrorf("the depth of %s cannot be read, so it may not be empty; "+
+			"name a local queue, and give BUCKETGATE_MQ_USER the INQ right on it", name)
+	case backlog.Waiting > 0:
+		return source.SetupErrorf("%s is not empty, but has %s; name an empty queue. If a killed self-test left them, "+
+			"`bucketgate selftest --remove --queue %[1]s` removes them", name, display.Count(backlog.Waiting, "message"))
+	}
+	return nil
+}
+
+// emptyQueue deletes the scratch stream, or takes the test messages off the MQ queue.
+func emptyQueue(ctx context.Context, src source.Source) error {
+	if stream, ok := src.(natsjs.Stream); ok {
+		return stream.Delete(ctx)
+	}
+	err := discard(ctx, src, 1000)
+	if errors.Is(err, errForeignMessage) {
+		// The whole batch was given back. Single gets remove the test messages up to the foreign one.
+		err = discard(ctx, src, 1)
+	}
+	if errors.Is(err, errForeignMessage) {
+		return fmt.Errorf("%w. Any test messages behind it stay too, and start with %s", err, marker)
+	}
+	return err
+}
+
+// discard gets and acknowledges test messages in batches, until the queue is empty.
+func discard(ctx context.Context, src source.Source, batchSize int) (err error) {
+	session, err := guardedSource{Source: src}.Open(ctx, source.Needs{BucketSize: batchSize, Buckets: 1})
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, session.Close()) }()
+	for {
+		pause, err := session.Receive(ctx, &discarded{room: batchSize})
+		if err != nil {
+			return err
+		}
+		if err := session.Cut().Ack(ctx); err != nil || pause.Empty {
+			return err
+		}
+	}
+}
+
+// discarded is a source.Intake that only counts.
+type discarded struct{ room int }
+
+func (d *discarded) Room() int           { return max(d.room, 0) }
+func (d *discarded) Add(*source.Message) { d.room-- }
+
+// guardedSource hands out only test messages. Any other message ends the session before its batch is cut, so it goes
+// back to the queue. Otherwise a real message would be loaded into the sandbox, and dropped with it.
+type guardedSource struct {
+	source.Source
+	// stop, if set, ends the gateway with a cause.
+	stop context.CancelCauseFunc
+	// crash makes the first acknowledgement of any messages call stop instead.
+	crash bool
+}
+
+func (g guardedSource) Open(ctx context.Context, needs source.Needs) (source.Session, error) {
+	session, err := g.Source.Open(ctx, needs)
+	if err != nil {
+		return nil, err
+	}
+	return &guardedSession{Session: session, source: g}, nil
+}
+
+type guardedSession struct {
+	source.Session
+	source   guardedSource
+	received bool // a message has arrived since the last Cut
+}
+
+func (s *guardedSession) Receive(ctx context.Context, into source.Intake) (source.Pause, error) {
+	intake := &guardedIntake{Intake: into}
+	pause, err := s.Session.Receive(ctx, intake)
+	s.received = s.received || intake.received
+	if !intake.foreign {
+		return pause, err
+	}
+	if s.source.stop != nil {
+		s.source.stop(errForeignMessage)
+	}
+	return pause, errForeignMessage
+}
+
+func (s *guardedSession) Cut() source.Batch {
+	batch := s.Session.Cut()
+	if s.source.crash && s.received {
+		batch = crashingBatch{s.source.stop}
+	}
+	s.received = false
+	return batch
+}
+
+type guardedIntake struct {
+	source.Intake
+	received, foreign bool
+}
+
+func (in *guardedIntake) Room() int {
+	if in.foreign {
+		return 0
+	}
+	return in.Intake.Room()
+}
+
+func (in *guardedIntake) Add(m *source.Message) {
+	in.received = true
+	if isTestMessage(m.Body) {
+		in.Intake.Add(m)
+	} else {
+		in.foreign = true
+	}
+}
+
+// crashingBatch stops the gateway at the worst moment: the database has the bucket, and the queue has not been told.
+type crashingBatch struct{ stop context.CancelCauseFunc }
+
+func (b crashingBatch) Ack(context.Context) error {
+	b.stop(errCrash)
+	return errCrash
+}

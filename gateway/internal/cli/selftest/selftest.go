@@ -1,0 +1,206 @@
+// Package selftest proves an installation. It sends known messages through real gateways on the configured queue and
+// database, compares what arrives with what was sent, and removes all that it has made. Its tables are in a sandbox.
+package selftest
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"time"
+
+	"go.uber.org/zap"
+
+	"github.com/bucketgate/bucketgate/gateway/builtin"
+	"github.com/bucketgate/bucketgate/gateway/internal/base/config"
+	"github.com/bucketgate/bucketgate/gateway/internal/source"
+	"github.com/bucketgate/bucketgate/gateway/internal/source/queues"
+	"github.com/bucketgate/bucketgate/gateway/mq"
+	"github.com/bucketgate/bucketgate/schema"
+	"github.com/bucketgate/bucketgate/sink"
+	"github.com/bucketgate/bucketgate/sink/sandbox"
+)
+
+// The number of messages in a test.
+const (
+	MinMessages     = 100
+	MaxMessages     = 10_000_000
+	DefaultMessages = 4000 // a new MQ queue holds 5,000
+)
+
+const (
+	// minBuckets leaves buckets in the queue at the crash, and in the warehouse after the retraction.
+	minBuckets = 4
+	// answerTimeout bounds the first contact with the queue.
+	answerTimeout = 30 * time.Second
+	// removalTimeout bounds the removal from each server, which an interrupt does not stop.
+	removalTimeout = 5 * time.Minute
+)
+
+// Options say what to test.
+type Options struct {
+	Settings  *config.Settings
+	Databases []sink.Database
+	MQ        mq.Dialer
+	Queue     string // the name of an MQ queue; empty for a scratch stream on NATS
+	Messages  int
+	Log       *zap.Logger
+	// Report is called as each step ends.
+	Report func(Step)
+}
+
+// Step is the result of one step.
+type Step struct {
+	Name    string   `json:"step"`
+	Passed  bool     `json:"passed"`
+	Detail  string   `json:"detail,omitempty"`
+	Error   string   `json:"error,omitempty"`
+	Notes   []string `json:"notes,omitempty"`
+	Seconds float64  `json:"seconds"`
+	// PerSecond is the rate of messages, in the steps that move them.
+	PerSecond float64 `json:"per_second,omitempty"`
+}
+
+// test is the state of one run.
+type test struct {
+	Options
+	feed   *schema.Feed
+	dir    string // temporary, for the embedded queue
+	queues *queues.Queues
+	source source.Source
+
+	ownsQueue bool             // the queue may have test messages to remove
+	sandbox   *sandbox.Sandbox // nil until it is opened
+	buckets   []int64          // each message's bucket, once they are delivered
+}
+
+// A stage is the work of a step. It fills in the step's detail, notes and rate.
+type stage struct {
+	name string
+	run  func(*test, context.Context, *Step) error
+}
+
+// Run runs the steps up to the first that fails, and then removes what they have made, even if ctx has ended.
+func Run(ctx context.Context, opts Options) error {
+	return run(ctx, opts, []stage{
+		{"queue", (*test).checkQueue},
+		{"database", (*test).createTables},
+		{"send", (*test).send},
+		{"crash", (*test).crash},
+		{"load", (*test).load},
+		{"deliver", (*test).deliver},
+		{"retract", (*test).retract},
+		{"clean", (*test).clean},
+	})
+}
+
+// Remove removes what a killed run has left.
+func Remove(ctx context.Context, opts Options) error {
+	return run(ctx, opts, []stage{{"find", (*test).adopt}})
+}
+
+func run(ctx context.Context, opts Options, stages []stage) error {
+	t, err := newTest(opts)
+	if err != nil {
+		return err
+	}
+	for _, s := range stages {
+		if err = t.step(ctx, s); err != nil {
+			break
+		}
+	}
+	return errors.Join(err, t.step(context.WithoutCancel(ctx), stage{"remove", (*test).remove}))
+}
+
+func newTest(opts Options) (*test, error) {
+	feed, err := newFeed(opts.Queue)
+	if err != nil {
+		return nil, err
+	}
+	dir, err := os.MkdirTemp("", "bucketgate-selftest-")
+	if err != nil {
+		return nil, err
+	}
+	// Keep the connections and the tuning. Replace whatever leads to the installation's own files and people.
+	s := *opts.Settings
+	s.DataDir, s.BackupDir, s.ArchiveDir, s.NotifyURL = dir, dir, "", config.Secret{}
+	s.Retain, s.Brake = 0, config.Brake{}
+	if s.BucketSize == schema.AutoSize {
+		s.BucketSize = schema.BucketSize(s.BucketAutoStart)
+	}
+	s.BucketSize = min(s.BucketSize, schema.BucketSize(opts.Messages/minBuckets))
+	opts.Settings = &s
+	return &test{Options: opts, feed: feed, dir: dir, queues: queues.New(&s, nil, opts.MQ, queues.Send, opts.Log)}, nil
+}
+
+// step runs a stage, and reports its result.
+func (t *test) step(ctx context.Context, s stage) error {
+	step, began := Step{Name: s.name}, time.Now()
+	err := ctx.Err()
+	if err == nil {
+		err = s.run(t, ctx, &step)
+	}
+	if err != nil && ctx.Err() != nil {
+		err = errors.New("interrupted")
+	}
+	step.Passed, step.Seconds = err == nil, time.Since(began).Seconds()
+	if err != nil {
+		step.Error = err.Error()
+		err = fmt.Errorf("%s: %w", s.name, err)
+	}
+	t.Report(step)
+	return err
+}
+
+func (t *test) openSandbox() (err error) {
+	t.sandbox, err = sandbox.Open(t.Databases, t.Settings.DatabaseURL.Reveal(), builtin.Parser)
+	return err
+}
+
+func (t *test) databaseError(err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("BUCKETGATE_DATABASE_URL (%s): %w", t.Settings.DatabaseURL, err)
+}
+
+func (t *test) adopt(ctx context.Context, step *Step) (err error) {
+	t.source, err = t.queues.Source(ctx, t.feed)
+	if err != nil {
+		return err
+	}
+	t.ownsQueue = true
+	if err := t.openSandbox(); err != nil {
+		return t.databaseError(err)
+	}
+	step.Detail = fmt.Sprintf("%s, and the %s", t.feed.Source.Name, t.sandbox)
+	return t.databaseError(t.sandbox.Adopt(ctx))
+}
+
+// remove works on both servers at once, because an interrupted process has only seconds left.
+func (t *test) remove(ctx context.Context, step *Step) error {
+	ctx, cancel := context.WithTimeout(ctx, removalTimeout)
+	defer cancel()
+	dropped := make(chan error, 1)
+	go func() {
+		if t.sandbox == nil {
+			dropped <- nil
+			return
+		}
+		dropped <- t.databaseError(t.sandbox.Remove(ctx))
+	}()
+	var err error
+	if t.ownsQueue {
+		err = emptyQueue(ctx, t.source)
+	}
+	err = errors.Join(err, t.queues.Close(), os.RemoveAll(t.dir), <-dropped)
+	if err == nil {
+		step.Detail = "nothing of this test is left"
+		return nil
+	}
+	command := "`bucketgate selftest --remove`"
+	if t.Queue != "" {
+		command = "`bucketgate selftest --remove --queue " + t.Queue + "`"
+	}
+	return fmt.Errorf("%w; once that is fixed, run %s", err, command)
+}

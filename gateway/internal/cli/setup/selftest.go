@@ -1,0 +1,119 @@
+package setup
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os/signal"
+	"syscall"
+
+	"github.com/spf13/cobra"
+	"go.uber.org/zap"
+
+	"github.com/bucketgate/bucketgate/gateway/internal/base/display"
+	"github.com/bucketgate/bucketgate/gateway/internal/cli/app"
+	"github.com/bucketgate/bucketgate/gateway/internal/cli/console"
+	"github.com/bucketgate/bucketgate/gateway/internal/cli/selftest"
+	"github.com/bucketgate/bucketgate/gateway/internal/cli/usage"
+	"github.com/bucketgate/bucketgate/schema/feedfile"
+)
+
+type selftestReport struct {
+	Passed bool            `json:"passed"`
+	Steps  []selftest.Step `json:"steps"`
+}
+
+func selftestCommand(a *app.App) *cobra.Command {
+	var opts selftest.Options
+	var remove bool
+	cmd := a.Console.WithJSON(&cobra.Command{
+		Use:   "selftest",
+		Short: "Prove the queue and the database with known messages",
+		Long: `Send messages with every column type through a load, a simulated crash, a delivery, a retraction and the
+cleaner, and compare each value that arrives with the one that was sent. Each step prints passed or FAILED.
+
+It works in the schema bucketgate_selftest of your database, and on the NATS stream BUCKETGATE_SELFTEST or an
+empty MQ queue. It needs no feed file, touches no other table, and removes what it has made, also when it fails
+or is interrupted. Gateways may run meanwhile.`,
+		Example: `  bucketgate selftest
+  bucketgate selftest --queue DEV.QUEUE.2
+  bucketgate selftest --messages 1000000`,
+		Args: usage.Args,
+		RunE: a.Action(func(ctx context.Context, a *app.App, _ []string) error {
+			if err := checkSelftestFlags(a, opts, remove); err != nil {
+				return err
+			}
+			if remove {
+				return runSelftest(ctx, a, opts, selftest.Remove)
+			}
+			return runSelftest(ctx, a, opts, selftest.Run)
+		}),
+	})
+	cmd.Flags().StringVar(&opts.Queue, "queue", "", "test IBM MQ, on the empty local queue of this `NAME`")
+	cmd.Flags().IntVar(&opts.Messages, "messages", selftest.DefaultMessages, "send `N` messages; more give a truer rate")
+	cmd.Flags().BoolVar(&remove, "remove", false, "only remove what a killed self-test has left")
+	return cmd
+}
+
+func checkSelftestFlags(a *app.App, opts selftest.Options, remove bool) error {
+	if opts.Messages < selftest.MinMessages || opts.Messages > selftest.MaxMessages {
+		return usage.Mistakef("--messages: write a number from %d to %d", selftest.MinMessages, selftest.MaxMessages)
+	}
+	if opts.Queue == "" {
+		// A pass on the embedded queue would seem to vouch for MQ.
+		usesMQ := a.Settings.IsSet("MQ_CONNECTION_NAME") || !a.Settings.MQ.CCDT.URL.IsZero()
+		if usesMQ && a.Settings.NATS.URL.IsZero() && !remove {
+			return usage.Mistakef("the settings name a queue manager, so add --queue with an empty queue that nothing uses")
+		}
+		return nil
+	}
+	if !feedfile.MQQueue.Pattern.MatchString(opts.Queue) {
+		return usage.Mistakef("--queue %q: %s", opts.Queue, feedfile.MQQueue.Remedy)
+	}
+	feeds, _ := a.ConfiguredFeeds() // the test needs none, and may run before any is written
+	for _, feed := range feeds {
+		if from := feed.Source.Queue.MQ; from != nil && from.Queue == opts.Queue {
+			return usage.Mistakef("--queue %s: the feed %s reads that queue, and its gateway would take the test messages; "+
+				"name a queue that nothing uses", opts.Queue, feed.Name)
+		}
+	}
+	return nil
+}
+
+func runSelftest(
+	ctx context.Context, a *app.App, opts selftest.Options, run func(context.Context, selftest.Options) error,
+) error {
+	// A closed pipe or terminal must not end the process before it has removed its tables.
+	signal.Ignore(syscall.SIGPIPE)
+	ctx, stop := signal.NotifyContext(ctx, syscall.SIGHUP)
+	defer stop()
+
+	opts.Settings, opts.Databases, opts.MQ, opts.Log = a.Settings, a.Databases, a.MQ, zap.NewNop()
+	if a.Settings.IsSet("LOG_LEVEL") {
+		opts.Log = a.Log
+	}
+	var report selftestReport
+	opts.Report = func(step selftest.Step) {
+		report.Steps = append(report.Steps, step)
+		if !a.Console.JSON {
+			printStep(a.Console, step)
+		}
+	}
+	err := run(ctx, opts)
+	report.Passed = err == nil
+	return errors.Join(err, a.Console.Report(report, func(*console.Table) {}))
+}
+
+func printStep(c *console.Console, step selftest.Step) {
+	verdict, text := "passed", step.Detail
+	if !step.Passed {
+		verdict, text = "FAILED", display.OneLine(step.Error)
+	}
+	if step.PerSecond > 0 {
+		text += fmt.Sprintf("; %s a second", display.Number(int64(step.PerSecond)))
+	}
+	fmt.Fprintf(c.Stdout, "%s  %-8s %5.1fs  %s\n", verdict, step.Name, step.Seconds, display.Escape(text))
+	for _, note := range step.Notes {
+		fmt.Fprintf(c.Stdout, "%25snote: %s\n", "", display.Escape(note))
+	}
+}

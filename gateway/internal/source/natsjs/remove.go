@@ -1,0 +1,39 @@
+package natsjs
+
+import (
+	"context"
+	"errors"
+
+	"github.com/nats-io/nats.go/jetstream"
+)
+
+// Stream lets `bucketgate selftest` manage its scratch stream. Every source from New implements it.
+type Stream interface {
+	// Exists reports whether the server has the source's stream.
+	Exists(ctx context.Context) (bool, error)
+	// Delete deletes the stream, with its messages and consumers. A missing stream is no error.
+	Delete(ctx context.Context) error
+}
+
+var _ Stream = (*natsSource)(nil)
+
+func (s *natsSource) Exists(ctx context.Context) (bool, error) {
+	err := s.monitored(ctx, func(c *client) error {
+		_, err := c.streamInfo(ctx)
+		return err
+	})
+	if errors.Is(err, jetstream.ErrStreamNotFound) {
+		return false, nil
+	}
+	return err == nil, err
+}
+
+func (s *natsSource) Delete(ctx context.Context) error {
+	return s.monitored(ctx, func(c *client) error {
+		err := c.js.DeleteStream(ctx, c.stream)
+		if err == nil || errors.Is(err, jetstream.ErrStreamNotFound) {
+			return nil
+		}
+		return c.explain("delete stream "+c.stream, err)
+	})
+}
