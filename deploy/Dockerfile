@@ -13,15 +13,20 @@ COPY . .
 
 FROM source AS build
 ARG VERSION
-RUN CGO_ENABLED=0 go build -trimpath -o /out/bucketgate \
+# The image's test turns this off, to reuse the machine's build cache.
+ARG GOFLAGS=-trimpath
+RUN CGO_ENABLED=0 go build -o /out/bucketgate \
       -ldflags="-s -w -X github.com/bucketgate/bucketgate/gateway/internal/cli.version=$VERSION" ./cmd/bucketgate \
  && mkdir /out/data
 
 
 # IBM's client libraries come under IBM's own licences, which are in the unpacked folders.
 FROM golang:1.26-bookworm AS ibm-clients
-ARG MQ_CLIENT_URL=https://public.dhe.ibm.com/ibmdl/export/pub/software/websphere/messaging/mqdev/redist/9.4.5.0-IBM-MQC-Redist-LinuxX64.tar.gz
-ARG DB2_CLIENT_URL=https://public.dhe.ibm.com/ibmdl/export/pub/software/data/db2/drivers/odbc_cli/linuxx64_odbc_cli.tar.gz
+ARG MQ_CLIENT_VERSION=9.4.5.0
+# Keep this at 12.1 or later, whose default is to check the host name in a server's certificate.
+ARG DB2_CLIENT_VERSION=12.1.2
+ARG MQ_CLIENT_URL=https://public.dhe.ibm.com/ibmdl/export/pub/software/websphere/messaging/mqdev/redist/${MQ_CLIENT_VERSION}-IBM-MQC-Redist-LinuxX64.tar.gz
+ARG DB2_CLIENT_URL=https://public.dhe.ibm.com/ibmdl/export/pub/software/data/db2/drivers/odbc_cli/v${DB2_CLIENT_VERSION}/linuxx64_odbc_cli.tar.gz
 RUN [ "$(uname -m)" = x86_64 ] || { echo "IBM's clients are for x86-64: build with --platform linux/amd64" >&2; exit 1; }
 RUN mkdir /opt/mqm \
  && curl -fsSL -o /tmp/mq.tar.gz "$MQ_CLIENT_URL" && tar -xzf /tmp/mq.tar.gz --no-same-owner -C /opt/mqm \

@@ -149,8 +149,13 @@ func needProgram(t *testing.T, names ...string) {
 			return
 		}
 	}
+	skipOutsideCI(t, strings.Join(names, " or "))
+}
+
+func skipOutsideCI(t *testing.T, needed string) {
+	t.Helper()
 	if os.Getenv("CI") == "true" {
-		t.Fatalf("CI needs %s", strings.Join(names, " or "))
+		t.Fatalf("CI needs %s", needed)
 	}
-	t.Skipf("needs %s", strings.Join(names, " or "))
+	t.Skipf("needs %s", needed)
 }

@@ -13,9 +13,10 @@ jobs:
   check:
     runs-on: ubuntu-latest
     # .ci/run expects root on Debian. The tests orphan processes, which an init must reap.
+    # The image's test runs buildah, which needs the privilege to mount.
     container:
       image: golang:1.26-bookworm
-      options: --init --shm-size=1g
+      options: --init --shm-size=1g --privileged
     timeout-minutes: 60
     env:
       GOTOOLCHAIN: auto

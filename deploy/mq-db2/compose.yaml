@@ -41,7 +41,7 @@ services:
     restart: unless-stopped
 
   db2:
-    image: icr.io/db2_community/db2:latest
+    image: icr.io/db2_community/db2:11.5.9.0  # the oldest release that we support
     platform: linux/amd64
     privileged: true  # IBM's image requires it
     environment:
