@@ -26,6 +26,7 @@ type Deliverer struct {
 	Spec    DelivererSpec // the keys that only the kind's own package needs
 	Master  *Dimension    // the dimension whose members its rows are, if they are master data
 	Joined  []Dimension   // the dimensions that its rows refer to
+	Fact    string        // the deliverer of the same feed whose rows it reads, if any
 	Storage *FactStorage  // how its table is partitioned, indexed and kept; nil if the kind has no such keys
 	Views   []string      // the names of the views that it creates beside its table
 	Script  *Script       // the user's own SQL, if it runs any

@@ -8,6 +8,9 @@ type FactStorage struct {
 	Hash      *HashPartitions
 	Indexes   [][]string // columns of the fact's table
 
+	// Earlier names the tables that rows pass through on their way to this one, in order.
+	Earlier []string
+
 	// The fields below apply only to a fact that is partitioned by time.
 
 	IndexWhenComplete bool

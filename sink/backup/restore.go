@@ -10,8 +10,10 @@ import (
 	"github.com/bucketgate/bucketgate/sink/internal/dialect"
 	"github.com/bucketgate/bucketgate/sink/internal/layout"
 	"github.com/bucketgate/bucketgate/sink/internal/sqldb"
+	"github.com/bucketgate/bucketgate/sink/target/dimension"
 	"github.com/bucketgate/bucketgate/sink/target/fact/rowcount"
 	"github.com/bucketgate/bucketgate/sink/target/fact/timepart"
+	"github.com/bucketgate/bucketgate/sink/target/kinds"
 )
 
 // Restore loads a backup into its partition in one transaction, replacing any rows of the same buckets. Rows delivered
@@ -29,12 +31,25 @@ func Restore(ctx context.Context, f *control.Feed, b Backup, keep time.Duration)
 			return nil, err
 		}
 		done, err = r.insert(ctx, tx, valid)
+		if err == nil {
+			err = correct(ctx, tx, f, r.partition)
+		}
 		maps.Copy(inTable, valid)
 		return inTable, err
 	}
 	lacking, err := r.table.Restore(ctx, f, r.partition, keep, refill)
 	done.Lacking = lacking
 	return done, err
+}
+
+// correct gives restored rows the master data that has arrived since their backup.
+func correct(ctx context.Context, tx *sqldb.Tx, f *control.Feed, p timepart.Partition) error {
+	for _, d := range kinds.Bind(f) {
+		if d.Name == p.Fact {
+			return dimension.CorrectPeriod(ctx, tx, d, kinds.Bind, p.Start, p.End)
+		}
+	}
+	return nil
 }
 
 type restorer struct {

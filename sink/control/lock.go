@@ -9,7 +9,8 @@ package control
 //  3. the bucket counter or the deliverer counter: tx.Lock, tx.Take
 //  4. deliverers, by their rows in ctrl_deliverer: LockDeliverer, or a change to the row
 //  5. deliveries, by their rows in ctrl_bucket_deliverer
-//  6. what a target locks for itself: its dimensions in the order of their names, partitions, real-time stages
+//  6. what a target locks for itself: its dimensions in the order of their names, real-time stages, partitions, and
+//     aggregates that follow a fact
 //  7. buckets, by their rows in ctrl_bucket: LockStaged, or a change of status
 //
 // There are two exceptions:

@@ -106,7 +106,7 @@ func (d *Deliverer) deliver(ctx context.Context, b bucketlog.Bucket, delivery *D
 	}
 	parts := make([]*part, len(deliverers))
 	for i, each := range deliverers {
-		parts[i] = &part{Deliverer: each, rows: each.Staged(b)}
+		parts[i] = newPart(each, b)
 		if err := parts[i].prepare(ctx); err != nil {
 			return d.blame(each, err)
 		}

@@ -10,6 +10,7 @@ import (
 	"github.com/bucketgate/bucketgate/sink/internal/dialect"
 	"github.com/bucketgate/bucketgate/sink/internal/sqldb"
 	"github.com/bucketgate/bucketgate/sink/target"
+	"github.com/bucketgate/bucketgate/sink/target/kinds"
 )
 
 // part is one deliverer's work in a delivery's transaction. There is usually just one; see deliveredWith.
@@ -22,6 +23,12 @@ type part struct {
 	refused  aside.Reasons // the messages to set aside, which rows and count leave out
 	wrote    bool          // the current transaction has begun to write the rows
 	searched bool          // the database has refused the rows once, and the messages to blame were sought
+}
+
+func newPart(d *Deliverer, b bucketlog.Bucket) *part {
+	p := &part{Deliverer: d, rows: d.Staged(b)}
+	p.rows.Bind = kinds.Bind
+	return p
 }
 
 // prepare does the work that comes before the transaction. For an outbound deliverer, that is sending the rows.

@@ -145,7 +145,7 @@ func (d picker) earlierIDs() string {
 
 // afterMasters extends a condition on a delivery m: the dimension deliverers that this one joins must have finished all
 // buckets up to m's. So a failed delivery to a dimension also blocks the facts of later buckets, which would otherwise
-// refer to an outdated version for ever.
+// copy outdated values and have to be corrected.
 func (d picker) afterMasters() string {
 	var masters []string
 	for _, other := range d.all {

@@ -72,7 +72,7 @@ func (d *Deliverer) redeliver(ctx context.Context, bucket int64, result *Redeliv
 	if err != nil {
 		return err
 	}
-	p := &part{Deliverer: d, rows: d.Staged(b)}
+	p := newPart(d, b)
 	p.rows.Subset = target.Subset{Source: set.Rows(), Adding: true}
 	if err := p.countRows(ctx); err != nil {
 		return err

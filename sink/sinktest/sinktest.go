@@ -33,6 +33,7 @@ var topics = map[string]rig.Tests{
 	"files":      loading.FileTests,
 	"flow":       monitoring.FlowTests,
 	"growth":     storing.GrowthTests,
+	"late":       dimensions.LateTests,
 	"life":       loading.LifeTests,
 	"load":       loading.LoadTests,
 	"log":        loading.LogTests,

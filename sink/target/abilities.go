@@ -61,6 +61,12 @@ type Verifier interface {
 	Verify(ctx context.Context, r sqldb.Runner, deliverer int64) (mismatches []string, err error)
 }
 
+// Follower is a target that reads the rows of the fact that its deliverer names.
+type Follower interface {
+	// Follow runs in the transaction that has corrected the fact's rows of some buckets, without the deliverer's lock.
+	Follow(ctx context.Context, tx *sqldb.Tx, feed *control.Feed, buckets []int64) error
+}
+
 // Pruner is a target that stores data only to be able to retract a bucket.
 type Pruner interface {
 	// Prune runs when the buckets up to an id leave the bucket log. They can no longer be retracted.

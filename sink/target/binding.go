@@ -11,6 +11,9 @@ import (
 	"github.com/bucketgate/bucketgate/sink/internal/sqldb"
 )
 
+// Binder binds each of a stored feed's deliverers to its kind. Package kinds has it, and kinds cannot import that.
+type Binder func(*control.Feed) []*Binding
+
 // Binding is a deliverer of a stored feed, bound to its kind. Its methods work for every kind.
 type Binding struct {
 	*schema.Deliverer

@@ -21,6 +21,8 @@ type Staged struct {
 	// Replacing says that this transaction has removed the bucket's earlier rows from the target.
 	Replacing bool
 	Subset
+	// Bind lets a Write reach the other targets that it affects.
+	Bind Binder
 }
 
 // From returns a table expression for the rows, with the alias s.

@@ -29,8 +29,8 @@ type Kind struct {
 	// ControlTables are created once in every database, whether or not a feed uses the kind.
 	ControlTables []dialect.Table
 	// AfterRetract runs once in every retraction, after the Retract of all targets and in the same transaction.
-	// It is for what several deliverers write together.
-	AfterRetract func(ctx context.Context, tx *sqldb.Tx, feed *control.Feed, bucket int64) error
+	// It is for what several deliverers write together. Like Retract, it must not read staging.
+	AfterRetract func(ctx context.Context, tx *sqldb.Tx, bucket Staged) error
 }
 
 // Traits are the facts about a kind that change what other packages do. The zero value suits an ordinary table.

@@ -3,8 +3,8 @@
 //
 // A member is the row for one business key. An event is what one staged row says about a member. Deliveries add events
 // to a log (log.go), and derive from it either each member's latest state (latest.go) or its versions (history.go).
-// So the order of delivery does not matter, and a bucket can be retracted. A placeholder is a member that a fact has
-// referred to, but no event has described yet.
+// So the order of delivery does not matter, and a bucket can be retracted. Facts that were delivered before an event
+// are corrected (correct.go). A placeholder is a member that a fact has referred to, but no event has described yet.
 //
 // In the SQL, s is a staged row, e an event, l a logged event, o a stored (old) row and n a new one.
 package dimension
@@ -82,7 +82,7 @@ func (dim dimension) Write(ctx context.Context, tx *sqldb.Tx, rows target.Staged
 	if extends {
 		events = log.withWithdrawn(events, rows.Bucket.ID)
 	}
-	return log.replace(ctx, tx, rows.Bucket.ID, events)
+	return log.replace(ctx, tx, rows, events)
 }
 
 // Retract changes nothing yet. In a replay, Write replaces the bucket's events; in a retraction, withdrawEvents removes
@@ -116,7 +116,8 @@ func (dim dimension) addPlaceholders(ctx context.Context, tx *sqldb.Tx, rows tar
 		values += fmt.Sprintf(", MIN(s.%s) AS %s", d.Quote(dim.eventTime), joinedAtColumn)
 		known += " AND o.valid_to IS NULL"
 	}
-	return dim.insert(ctx, tx, dim.Name, columns, fmt.Sprintf(
+	_, err := dim.insert(ctx, tx, dim.Name, columns, fmt.Sprintf(
 		"(SELECT %s FROM %s WHERE %s GROUP BY %s) n LEFT JOIN %s o ON %s WHERE o.%s IS NULL",
 		values, rows.From(), dim.knownKey(), dim.list("s", dim.key), d.Table(dim.Name), known, d.Quote(dim.Surrogate)))
+	return err
 }

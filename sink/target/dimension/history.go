@@ -29,15 +29,19 @@ var versionColumns = []dialect.Column{
 	{Name: joinedAtColumn, Type: layout.Timestamp},
 }
 
-// derive updates the versions of the members for which a bucket has logged or withdrawn events.
-func (h history) derive(ctx context.Context, tx *sqldb.Tx, bucket int64, withdrawn bool) error {
-	if err := h.fitVersions(ctx, tx, bucket); err != nil {
-		return err
+// derive updates the versions of the members for which a bucket has logged or withdrawn events. It reports whether any
+// may have changed.
+func (h history) derive(ctx context.Context, tx *sqldb.Tx, bucket int64, withdrawn bool) (changed bool, err error) {
+	fitted, err := h.fitVersions(ctx, tx, bucket)
+	if err != nil {
+		return false, err
 	}
-	if err := h.addVersions(ctx, tx, bucket); err != nil || !withdrawn {
-		return err
+	added, err := h.addVersions(ctx, tx, bucket)
+	if err != nil || !withdrawn {
+		return fitted+added > 0, err
 	}
-	return h.clearUndescribed(ctx, tx, bucket)
+	cleared, err := h.clearUndescribed(ctx, tx, bucket)
+	return fitted+added+cleared > 0, err
 }
 
 // version names the columns that are derived from the log.
@@ -109,7 +113,7 @@ func (h history) paired(bucket int64) string {
 // fitVersions overwrites each stored row with the version that its start now falls in, so that surrogates keep their
 // meaning. Several rows fall in one version if a change has lost a tie or was withdrawn. All but the earliest then get
 // an empty time range, and are deleted unless a fact has joined them.
-func (h history) fitVersions(ctx context.Context, tx *sqldb.Tx, bucket int64) error {
+func (h history) fitVersions(ctx context.Context, tx *sqldb.Tx, bucket int64) (int64, error) {
 	members, surrogate := h.dialect.Table(h.Name), h.dialect.Quote(h.Surrogate)
 	fitted := fmt.Sprintf(`SELECT p.bg_row AS %s, %s,
 		CASE WHEN p.bg_place = 1 THEN p.valid_from ELSE p.bg_start END AS valid_from,
@@ -119,16 +123,16 @@ func (h history) fitVersions(ctx context.Context, tx *sqldb.Tx, bucket int64) er
 		"(%s) n JOIN %s o ON o.%[3]s = n.%[3]s WHERE CASE WHEN %[4]s THEN 0 ELSE 1 END = 1",
 		fitted, members, surrogate, h.each(h.version(), same("n.%[1]s", "o.%[1]s"), " AND ")))
 	if err != nil || changed == 0 {
-		return err
+		return 0, err
 	}
-	return tx.Bulk().Exec(ctx, fmt.Sprintf(
+	return changed, tx.Bulk().Exec(ctx, fmt.Sprintf(
 		"DELETE FROM %s WHERE %s IN (SELECT o.%[2]s FROM %s WHERE o.valid_to = o.valid_from AND o.bg_joined_at IS NULL)",
 		members, surrogate, h.stored(bucket)))
 }
 
 // addVersions inserts the versions that no stored row has become. The ORDER BY makes the database finish reading the
 // table before it writes to it.
-func (h history) addVersions(ctx context.Context, tx *sqldb.Tx, bucket int64) error {
+func (h history) addVersions(ctx context.Context, tx *sqldb.Tx, bucket int64) (int64, error) {
 	return h.insert(ctx, tx, h.Name, slices.Concat(h.key, h.version()), fmt.Sprintf(
 		"(%s) n LEFT JOIN %s o ON %s AND o.valid_from = n.valid_from WHERE o.%s IS NULL ORDER BY n.valid_from",
 		h.versions(bucket), h.dialect.Table(h.Name), h.sameKey("o", "n"), h.dialect.Quote(h.Surrogate)))
@@ -136,19 +140,21 @@ func (h history) addVersions(ctx context.Context, tx *sqldb.Tx, bucket int64) er
 
 // clearUndescribed deletes the versions of the members that have no events left. Versions that facts have joined stay,
 // without attributes: the current one as a placeholder, and the others with an empty time range.
-func (h history) clearUndescribed(ctx context.Context, tx *sqldb.Tx, bucket int64) error {
+func (h history) clearUndescribed(ctx context.Context, tx *sqldb.Tx, bucket int64) (int64, error) {
 	d := h.dialect
 	members := d.Table(h.Name)
 	undescribed := fmt.Sprintf(
 		"%s IN (SELECT o.%[1]s FROM %s JOIN %s o ON %s WHERE NOT EXISTS (SELECT 1 FROM %s l WHERE %s AND l.%s > 0))",
 		d.Quote(h.Surrogate), h.touched(bucket), members, h.sameKey("o", "t"),
 		d.Table(h.log.Name), h.sameKey("l", "t"), originColumn)
-	return tx.Bulk().ExecAll(ctx, []string{
-		fmt.Sprintf("DELETE FROM %s WHERE %s IS NULL AND %s", members, joinedAtColumn, undescribed),
+	err := tx.Bulk().Exec(ctx, fmt.Sprintf("DELETE FROM %s WHERE %s IS NULL AND %s", members, joinedAtColumn, undescribed))
+	if err != nil {
+		return 0, err
+	}
+	return tx.Bulk().Change(ctx,
 		fmt.Sprintf(`UPDATE %s SET %s, valid_from = CASE WHEN valid_to IS NOT NULL THEN valid_from END,
 			valid_to = CASE WHEN valid_to IS NOT NULL THEN valid_from END WHERE %s`,
-			members, h.each(h.state, "%[1]s = NULL", ", "), undescribed),
-	})
+			members, h.each(h.state, "%[1]s = NULL", ", "), undescribed))
 }
 
 // same returns the condition that two values are equal or both NULL. It can be NULL instead of false, so do not negate it.

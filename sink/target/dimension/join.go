@@ -23,7 +23,7 @@ func NewJoined(d dialect.Dialect, feed *schema.Feed, specs []schema.Dimension) (
 	for _, spec := range specs {
 		dimensions = append(dimensions, dimension{newTable(d, feed, spec)})
 		columns = append(columns, layout.Plain(spec.Copy)...)
-		columns = append(columns, dialect.Column{Name: spec.Surrogate, Type: layout.Number, Meaning: "a member of " + spec.Name})
+		columns = append(columns, dialect.Column{Name: spec.Surrogate, Type: layout.Number, Meaning: memberOf + spec.Name})
 	}
 	slices.SortFunc(dimensions, func(a, b dimension) int { return cmp.Compare(a.Name, b.Name) })
 	return dimensions, columns
@@ -71,10 +71,33 @@ func (ds Joined) Prune(ctx context.Context, tx *sqldb.Tx, bucket int64) error {
 	return nil
 }
 
+// Lock locks all the dimensions until the transaction ends, if any of them can correct the fact.
+func (ds Joined) Lock(ctx context.Context, tx *sqldb.Tx) error {
+	if len(ds.Indexes()) == 0 {
+		return nil
+	}
+	for _, dim := range ds {
+		if err := tx.Lock(ctx, dim.Name); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Indexes lists the columns of the fact's indexes that lead a correction to its rows.
+func (ds Joined) Indexes() (indexes [][]string) {
+	for _, dim := range ds {
+		if needsCorrections(dim.Dimension) {
+			indexes = append(indexes, []string{dim.Surrogate, dim.eventTime})
+		}
+	}
+	return indexes
+}
+
 // DependOnOrder reports whether the fact reads back what its own earlier rows have written to a dimension, so that the
 // order of its buckets matters.
 func (ds Joined) DependOnOrder() bool {
-	return slices.ContainsFunc(ds, func(dim dimension) bool { return dim.Describes() && (dim.History || len(dim.Copy) > 0) })
+	return slices.ContainsFunc(ds, func(dim dimension) bool { return dim.Describes() && needsCorrections(dim.Dimension) })
 }
 
 // Residue tells the operator what a retracted bucket leaves in the dimensions.
@@ -84,7 +107,7 @@ func (ds Joined) Residue() string {
 	}
 	what := "its members stay in " + dialect.List(ds, func(dim dimension) string { return dim.Name })
 	if slices.ContainsFunc(ds, func(dim dimension) bool { return dim.Describes() }) {
-		what += ", without the attributes that it gave; facts of other buckets keep any that they copied"
+		what += ", without the attributes that it gave"
 	}
 	return what
 }
@@ -107,7 +130,8 @@ func (ds Joined) Join(ctx context.Context, tx *sqldb.Tx, rows target.Staged) (j 
 		d, alias := dim.dialect, "d"+strconv.Itoa(i)
 		surrogate, on := d.Quote(dim.Surrogate), dim.sameKey(alias, "s")
 		if dim.History {
-			from, on = history(dim).withVersions(from, "bg_"+alias), fmt.Sprintf("%s.%s = s.bg_%[1]s", alias, surrogate)
+			from = history(dim).withVersions(from, "s."+d.Quote(dim.eventTime), "bg_"+alias)
+			on = fmt.Sprintf("%s.%s = s.bg_%[1]s", alias, surrogate)
 		}
 		joins += fmt.Sprintf(" LEFT JOIN %s %s ON %s", d.Table(dim.Name), alias, on)
 		for _, c := range dim.Copy {
@@ -121,12 +145,12 @@ func (ds Joined) Join(ctx context.Context, tx *sqldb.Tx, rows target.Staged) (j 
 	return j, nil
 }
 
-// withVersions adds a column to the rows s: the surrogate of the version that was valid at their event time.
+// withVersions adds a column to the rows s: the surrogate of the version that was valid at their event time, at.
 // Most rows get the current version, by a plain join. An older row looks up the first version that ends after it,
 // since a join on the time range would try every row against every version of its member.
-func (h history) withVersions(rows, column string) string {
+func (h history) withVersions(rows, at, column string) string {
 	d := h.dialect
-	members, surrogate, at := d.Table(h.Name), d.Quote(h.Surrogate), "s."+d.Quote(h.eventTime)
+	members, surrogate := d.Table(h.Name), d.Quote(h.Surrogate)
 	earlier := fmt.Sprintf(
 		"SELECT v.%s FROM %s v WHERE %s AND v.valid_to > %s AND v.valid_to <> v.valid_from ORDER BY v.valid_to %s",
 		surrogate, members, h.sameKey("v", "s"), at, d.Limit(1))
@@ -141,6 +165,7 @@ func (h history) markJoined(ctx context.Context, tx *sqldb.Tx, rows target.Stage
 	_, err := h.merge(ctx, tx, []string{h.Surrogate}, []string{joinedAtColumn}, fmt.Sprintf(
 		`(SELECT s.bg_version AS %[1]s, MIN(s.%[2]s) AS bg_joined_at FROM %[3]s GROUP BY s.bg_version) n
 		JOIN %[4]s o ON o.%[1]s = n.%[1]s WHERE o.bg_joined_at IS NULL`,
-		d.Quote(h.Surrogate), d.Quote(h.eventTime), h.withVersions(rows.From(), "bg_version"), d.Table(h.Name)))
+		d.Quote(h.Surrogate), d.Quote(h.eventTime),
+		h.withVersions(rows.From(), "s."+d.Quote(h.eventTime), "bg_version"), d.Table(h.Name)))
 	return err
 }

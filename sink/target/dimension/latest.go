@@ -12,23 +12,23 @@ import (
 // latest derives a dimension without history: each member has the state of its winning event.
 type latest struct{ *table }
 
-// derive updates the members for which a bucket has logged or withdrawn events.
-func (l latest) derive(ctx context.Context, tx *sqldb.Tx, bucket int64, withdrawn bool) error {
+// derive updates the members for which a bucket has logged or withdrawn events. It reports whether any may have changed.
+func (l latest) derive(ctx context.Context, tx *sqldb.Tx, bucket int64, withdrawn bool) (changed bool, err error) {
 	if withdrawn {
 		if err := l.replaceWinners(ctx, tx, bucket); err != nil {
-			return err
+			return false, err
 		}
 	}
 	log := l.dialect.Table(l.log.Name)
-	return l.overwrite(ctx, tx, fmt.Sprintf("SELECT * FROM %s WHERE %s = %d", log, originColumn, bucket))
+	won, err := l.overwrite(ctx, tx, fmt.Sprintf("SELECT * FROM %s WHERE %s = %d", log, originColumn, bucket))
+	return withdrawn || won > 0, err
 }
 
 // overwrite gives members the state of the events that outrank their own. The query has one event for each key.
-func (l latest) overwrite(ctx context.Context, tx *sqldb.Tx, events string) error {
-	_, err := l.merge(ctx, tx, l.key, slices.Concat(l.state, l.origin), fmt.Sprintf(
+func (l latest) overwrite(ctx context.Context, tx *sqldb.Tx, events string) (int64, error) {
+	return l.merge(ctx, tx, l.key, slices.Concat(l.state, l.origin), fmt.Sprintf(
 		"(%s) n LEFT JOIN %s o ON %s WHERE %s",
 		events, l.dialect.Table(l.Name), l.sameKey("o", "n"), ranking(l).outranks()))
-	return err
 }
 
 // replaceWinners gives each member whose winning event is withdrawn the best remaining one. If there is none, the
@@ -53,7 +53,8 @@ func (l latest) replaceWinners(ctx context.Context, tx *sqldb.Tx, bucket int64) 
 		log, l.sameKey("m", "w"), originColumn, order, d.Limit(1))
 	cleared := fmt.Sprintf("(SELECT %s, (%s) AS bg_since FROM %s AND o.%s IS NULL) t",
 		l.list("w", l.key), since, withdrawn, originColumn)
-	return l.overwrite(ctx, tx, ranking(l).winners(eventLog(l).loggedSince(cleared), l.key))
+	_, err = l.overwrite(ctx, tx, ranking(l).winners(eventLog(l).loggedSince(cleared), l.key))
+	return err
 }
 
 // prune deletes the events that can never win again, because they are outranked by one whose bucket can no longer be

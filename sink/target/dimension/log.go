@@ -8,7 +8,6 @@ import (
 	"strings"
 
 	"github.com/bucketgate/bucketgate/schema"
-	"github.com/bucketgate/bucketgate/sink/control"
 	"github.com/bucketgate/bucketgate/sink/internal/dialect"
 	"github.com/bucketgate/bucketgate/sink/internal/layout"
 	"github.com/bucketgate/bucketgate/sink/internal/sqldb"
@@ -114,16 +113,17 @@ func (l eventLog) withWithdrawn(events string, bucket int64) string {
 }
 
 // replace withdraws the events that a bucket has logged, logs those of a query unless it is empty, and updates the
-// members. Until then, withdrawn events have the negative of their bucket's id. The caller has locked the dimension.
-func (l eventLog) replace(ctx context.Context, tx *sqldb.Tx, bucket int64, events string) error {
-	log := l.dialect.Table(l.log.Name)
+// members and their facts. Until then, withdrawn events have the negative of their bucket's id.
+// The caller has locked the dimension.
+func (l eventLog) replace(ctx context.Context, tx *sqldb.Tx, rows target.Staged, events string) error {
+	log, bucket := l.dialect.Table(l.log.Name), rows.Bucket.ID
 	withdrawn, err := tx.Bulk().Change(ctx,
 		fmt.Sprintf("UPDATE %s SET %s = %d WHERE %[2]s = %[4]d", log, originColumn, -bucket, bucket))
 	if err != nil || withdrawn == 0 && events == "" {
 		return err
 	}
 	if events != "" {
-		if err := l.insert(ctx, tx, l.log.Name, layout.Names(l.log.Columns), "("+events+") n"); err != nil {
+		if _, err := l.insert(ctx, tx, l.log.Name, layout.Names(l.log.Columns), "("+events+") n"); err != nil {
 			return err
 		}
 	}
@@ -131,7 +131,11 @@ func (l eventLog) replace(ctx context.Context, tx *sqldb.Tx, bucket int64, event
 	if l.History {
 		derive = history(l).derive
 	}
-	if err := derive(ctx, tx, bucket, withdrawn > 0); err != nil || withdrawn == 0 {
+	changed, err := derive(ctx, tx, bucket, withdrawn > 0)
+	if err == nil && changed {
+		err = l.correctFacts(ctx, tx, rows)
+	}
+	if err != nil || withdrawn == 0 {
 		return err
 	}
 	return tx.Bulk().Exec(ctx, fmt.Sprintf("DELETE FROM %s WHERE %s = %d", log, originColumn, -bucket))
@@ -139,8 +143,8 @@ func (l eventLog) replace(ctx context.Context, tx *sqldb.Tx, bucket int64, event
 
 // withdrawEvents removes a retracted bucket's events from all dimensions of a feed, including those of its facts.
 // It does not matter which deliveries had rows, since any deliverer logs the events of all.
-func withdrawEvents(ctx context.Context, tx *sqldb.Tx, f *control.Feed, bucket int64) error {
-	logs := map[string]eventLog{}
+func withdrawEvents(ctx context.Context, tx *sqldb.Tx, bucket target.Staged) error {
+	f, logs := bucket.Feed, map[string]eventLog{}
 	for _, d := range f.Deliverers {
 		for _, spec := range d.Described() {
 			logs[spec.Name] = eventLog{newTable(tx.Dialect, f.Feed, spec)}

@@ -81,10 +81,10 @@ func newTable(d dialect.Dialect, feed *schema.Feed, spec schema.Dimension) *tabl
 	return t
 }
 
-// insert adds the rows n of a FROM clause to a table.
-func (t *table) insert(ctx context.Context, tx *sqldb.Tx, into string, columns []string, from string) error {
+// insert adds the rows n of a FROM clause to a table, and returns their number.
+func (t *table) insert(ctx context.Context, tx *sqldb.Tx, into string, columns []string, from string) (int64, error) {
 	d := t.dialect
-	return tx.Bulk().Exec(ctx, fmt.Sprintf("INSERT INTO %s (%s) SELECT %s FROM %s",
+	return tx.Bulk().Change(ctx, fmt.Sprintf("INSERT INTO %s (%s) SELECT %s FROM %s",
 		d.Table(into), dialect.List(columns, d.Quote), t.list("n", columns), from))
 }
 

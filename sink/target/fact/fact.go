@@ -7,6 +7,8 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
+	"time"
 
 	"github.com/bucketgate/bucketgate/schema"
 	"github.com/bucketgate/bucketgate/schema/feedfile"
@@ -27,7 +29,7 @@ import (
 var Kind = target.Kind{
 	Keys: feedfile.Fact,
 	New: func(d dialect.Dialect, feed *schema.Feed, deliverer *schema.Deliverer) target.Target {
-		return newFact(d, feed, deliverer)
+		return New(d, feed, deliverer)
 	},
 	ControlTables: slices.Concat(timepart.Tables, rowcount.Tables, index.Tables, hashpart.Tables),
 }
@@ -41,12 +43,15 @@ var _ interface {
 	target.Pruner
 	target.Grower
 	timepart.Owner
-} = (*fact)(nil)
+	dimension.Referrer
+} = (*Fact)(nil)
 
-type fact struct {
+// Fact is the target of a fact deliverer, and the tables of a realtime one.
+type Fact struct {
 	dialect    dialect.Dialect
 	table      dialect.Table
-	copied     []string // the columns that come straight from staging
+	earlier    []dialect.Table // the tables that rows pass through first, if any
+	copied     []string        // the columns that come straight from staging
 	dimensions dimension.Joined
 
 	// At most one of these is set.
@@ -54,19 +59,32 @@ type fact struct {
 	byHash *hashpart.Table
 }
 
-func newFact(d dialect.Dialect, feed *schema.Feed, deliverer *schema.Deliverer) *fact {
+// New takes a deliverer that has a Storage.
+func New(d dialect.Dialect, feed *schema.Feed, deliverer *schema.Deliverer) *Fact {
 	spec := *deliverer.Storage
 	eventTime := dialect.Column{
 		Name: feed.Columns[feed.EventTime].Name, Type: layout.Timestamp, NotNull: true,
 		Meaning: fmt.Sprintf("%sthe event time of a %s", layout.KeyPrefix, deliverer.Grain),
 	}
+	if len(spec.Earlier) > 0 {
+		// Since a key's meaning cannot change, migrate refuses other stages. They could leave rows that no view shows.
+		stages := dialect.List(deliverer.Views, func(view string) string { return strings.TrimPrefix(view, deliverer.Name+"_") })
+		eventTime.Meaning += ", in the stages " + stages
+	}
 	own := slices.Concat([]dialect.Column{layout.BucketID, eventTime}, layout.Plain(deliverer.Spec.Reads()))
 	dimensions, joined := dimension.NewJoined(d, feed, deliverer.Joined)
 	table := dialect.Table{Name: deliverer.Name, Spread: eventTime.Name, Columns: slices.Concat(own, joined)}
 	partition(d, &table, spec, eventTime.Name)
+	spec.Indexes = slices.Concat(spec.Indexes, dimensions.Indexes())
 	table.FactIndexes = index.For(d, table, spec, eventTime.Name)
+	if len(spec.Earlier) > 0 && spec.Partition == "" {
+		table.Indexes = [][]string{{dialect.BucketColumn}}
+	}
 
-	f := &fact{dialect: d, table: table, copied: layout.Names(own), dimensions: dimensions}
+	f := &Fact{dialect: d, table: table, copied: layout.Names(own), dimensions: dimensions}
+	for _, name := range spec.Earlier {
+		f.earlier = append(f.earlier, earlierTable(d, name, table, spec))
+	}
 	switch {
 	case spec.Partition != "":
 		f.byTime = timepart.New(feed, table, spec)
@@ -74,6 +92,17 @@ func newFact(d dialect.Dialect, feed *schema.Feed, deliverer *schema.Deliverer) 
 		f.byHash = hashpart.New(table, *spec.Hash)
 	}
 	return f
+}
+
+// earlierTable describes a table that rows pass through on their way to a fact's own.
+func earlierTable(d dialect.Dialect, name string, fact dialect.Table, spec schema.FactStorage) dialect.Table {
+	t := dialect.Table{Name: name, Columns: fact.Columns, Indexes: [][]string{{dialect.BucketColumn}}, Spread: fact.Spread}
+	if spec.Partition != "" { // tells whether a partition still awaits rows
+		t.Indexes = append(t.Indexes, []string{fact.Spread})
+	}
+	spec.Partition = ""
+	t.FactIndexes = index.For(d, t, spec, fact.Spread)
+	return t
 }
 
 // partition sets how a table is partitioned, as far as the database can do it. The method is also written into the
@@ -96,47 +125,102 @@ func partition(d dialect.Dialect, t *dialect.Table, spec schema.FactStorage, eve
 	}
 }
 
-func (f *fact) Tables() []layout.Table {
-	return append(f.dimensions.Tables(), layout.Table{Table: f.table})
+// Tables implements target.TableOwner. The fact's own table comes last.
+func (f *Fact) Tables() []layout.Table {
+	tables := f.dimensions.Tables()
+	for _, t := range f.rowTables() {
+		tables = append(tables, layout.Table{Table: t})
+	}
+	return tables
 }
 
-func (f *fact) Backfill(ctx context.Context, catalog sqldb.Runner, history target.History) ([]string, error) {
+// rowTables lists the tables that have the fact's rows, in the order that rows pass through them.
+func (f *Fact) rowTables() []dialect.Table { return append(slices.Clone(f.earlier), f.table) }
+
+// Backfill implements target.Backfiller.
+func (f *Fact) Backfill(ctx context.Context, catalog sqldb.Runner, history target.History) ([]string, error) {
 	return f.dimensions.Backfill(ctx, catalog, history)
 }
 
-func (f *fact) TimePartitions() *timepart.Table { return f.byTime }
+// TimePartitions implements timepart.Owner.
+func (f *Fact) TimePartitions() *timepart.Table { return f.byTime }
 
-func (f *fact) Growth() (table dialect.Table, rowForRow bool) { return f.table, true }
+// Growth implements target.Grower.
+func (f *Fact) Growth() (table dialect.Table, rowForRow bool) { return f.table, true }
 
-func (f *fact) KeepsOrder() bool { return f.dimensions.DependOnOrder() }
+// KeepsOrder implements target.Ordered.
+func (f *Fact) KeepsOrder() bool { return f.dimensions.DependOnOrder() }
 
-func (f *fact) Prepare(ctx context.Context, rows target.Staged) error {
+// Prepare implements target.Preparer.
+func (f *Fact) Prepare(ctx context.Context, rows target.Staged) error {
 	if f.byTime == nil {
 		return nil
 	}
 	return f.byTime.Prepare(ctx, rows)
 }
 
-func (f *fact) Write(ctx context.Context, tx *sqldb.Tx, rows target.Staged) error {
-	d := f.dialect
-	join, err := f.dimensions.Join(ctx, tx, rows)
+// Write implements target.Target.
+func (f *Fact) Write(ctx context.Context, tx *sqldb.Tx, rows target.Staged) error {
+	join, err := f.Join(ctx, tx, rows)
 	if err != nil {
 		return err
 	}
+	_, err = f.Insert(ctx, tx, rows, join, f.table.Name)
+	return err
+}
+
+// Join is the first half of Write. It fills and locks the dimensions.
+func (f *Fact) Join(ctx context.Context, tx *sqldb.Tx, rows target.Staged) (dimension.Clauses, error) {
+	return f.dimensions.Join(ctx, tx, rows)
+}
+
+// Insert is the second half of Write, into the fact's own table or an earlier one. It returns the number of rows.
+func (f *Fact) Insert(
+	ctx context.Context, tx *sqldb.Tx, rows target.Staged, join dimension.Clauses, table string,
+) (int64, error) {
+	d := f.dialect
 	columns, values := dialect.List(f.copied, d.Quote)+join.Columns, layout.Qualified(d, "s", f.copied)+join.Values
-	insert := fmt.Sprintf("INSERT INTO %s (%s) SELECT %s FROM %s", d.Table(f.table.Name), columns, values, join.From)
-	switch {
-	case f.byTime != nil:
-		return f.byTime.Insert(ctx, tx, rows, insert)
-	case f.byHash != nil:
+	insert := fmt.Sprintf("INSERT INTO %s (%s) SELECT %s FROM %s", d.Table(table), columns, values, join.From)
+	if f.byHash != nil {
 		return f.byHash.Insert(ctx, tx, rows.Feed, insert)
-	default:
-		return tx.Bulk().Exec(ctx, insert)
 	}
+	inserted, err := tx.Bulk().Change(ctx, insert)
+	if err != nil || f.byTime == nil {
+		return inserted, err
+	}
+	return inserted, f.byTime.Count(ctx, tx, rows, inserted)
+}
+
+// LockDimensions keeps corrections away until the transaction ends.
+func (f *Fact) LockDimensions(ctx context.Context, tx *sqldb.Tx) error {
+	return f.dimensions.Lock(ctx, tx)
+}
+
+// Correct implements dimension.Referrer.
+func (f *Fact) Correct(ctx context.Context, tx *sqldb.Tx, feed *control.Feed, c dimension.Change) ([]int64, error) {
+	var buckets []int64
+	var periods [][2]time.Time
+	for _, t := range f.rowTables() {
+		spans, err := f.dimensions.Correct(ctx, tx, t.Name, c)
+		if err != nil {
+			return nil, err
+		}
+		for _, span := range spans {
+			buckets, periods = append(buckets, span.Bucket), append(periods, [2]time.Time{span.First, span.Last})
+		}
+	}
+	slices.Sort(buckets)
+	if len(buckets) == 0 || f.byTime == nil {
+		return slices.Compact(buckets), nil
+	}
+	return slices.Compact(buckets), f.byTime.MarkCorrected(ctx, tx, feed, periods)
 }
 
 // Retract reads only the time partitions that the bucket has rows in. Other facts have an index on bucket_id.
-func (f *fact) Retract(ctx context.Context, tx *sqldb.Tx, feed *control.Feed, b bucketlog.Bucket) (string, error) {
+func (f *Fact) Retract(ctx context.Context, tx *sqldb.Tx, feed *control.Feed, b bucketlog.Bucket) (string, error) {
+	if err := f.LockDimensions(ctx, tx); err != nil {
+		return "", err
+	}
 	residue := f.dimensions.Residue()
 	if f.byTime != nil {
 		return residue, f.byTime.Retract(ctx, tx, feed, b.ID)
@@ -144,15 +228,22 @@ func (f *fact) Retract(ctx context.Context, tx *sqldb.Tx, feed *control.Feed, b 
 	return residue, tx.Bulk().Exec(ctx, "DELETE FROM "+f.dialect.Table(f.table.Name)+" WHERE bucket_id = ?", b.ID)
 }
 
-func (f *fact) Verify(ctx context.Context, r sqldb.Runner, deliverer int64) ([]string, error) {
+// Verify implements target.Verifier.
+func (f *Fact) Verify(ctx context.Context, r sqldb.Runner, deliverer int64) ([]string, error) {
+	return f.VerifyIn(ctx, r, f.table.Name, deliverer)
+}
+
+// VerifyIn is Verify for a table or view that shows all of the fact's rows.
+func (f *Fact) VerifyIn(ctx context.Context, r sqldb.Runner, rows string, deliverer int64) ([]string, error) {
 	mismatches, err := f.dimensions.Verify(ctx, r, deliverer)
 	if err != nil {
 		return nil, err
 	}
-	miscounted, err := rowcount.Verify(ctx, r, f.table.Name, deliverer)
+	miscounted, err := rowcount.Verify(ctx, r, rows, deliverer)
 	return append(mismatches, miscounted...), err
 }
 
-func (f *fact) Prune(ctx context.Context, tx *sqldb.Tx, lastBucket int64) error {
+// Prune implements target.Pruner.
+func (f *Fact) Prune(ctx context.Context, tx *sqldb.Tx, lastBucket int64) error {
 	return f.dimensions.Prune(ctx, tx, lastBucket)
 }

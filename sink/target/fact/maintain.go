@@ -33,13 +33,13 @@ func Upkeep(
 	return report, nil
 }
 
-func partitionedFacts(feed *control.Feed) (facts []*fact) {
+func partitionedFacts(feed *control.Feed) (facts []*Fact) {
 	for i := range feed.Deliverers {
 		d := &feed.Deliverers[i]
-		if d.Kind != Kind.Keys.Name {
+		if d.Storage == nil {
 			continue
 		}
-		if f := newFact(feed.Store.Dialect, feed.Feed, d); f.byTime != nil || f.byHash != nil {
+		if f := New(feed.Store.Dialect, feed.Feed, d); f.byTime != nil || f.byHash != nil {
 			facts = append(facts, f)
 		}
 	}

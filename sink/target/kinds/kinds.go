@@ -10,6 +10,7 @@ import (
 	"github.com/bucketgate/bucketgate/schema/feedfile"
 	"github.com/bucketgate/bucketgate/sink/control"
 	"github.com/bucketgate/bucketgate/sink/control/aside"
+	"github.com/bucketgate/bucketgate/sink/control/bucketlog"
 	"github.com/bucketgate/bucketgate/sink/internal/dialect"
 	"github.com/bucketgate/bucketgate/sink/internal/layout"
 	"github.com/bucketgate/bucketgate/sink/internal/sqldb"
@@ -72,11 +73,12 @@ func ControlTables() (tables []dialect.Table) {
 
 // AfterRetract lets every kind finish the retraction of a bucket.
 func AfterRetract(ctx context.Context, tx *sqldb.Tx, f *control.Feed, bucket int64) error {
+	retracted := target.Staged{Feed: f, Bucket: bucketlog.Bucket{ID: bucket}, Bind: Bind}
 	for _, kind := range all {
 		if kind.AfterRetract == nil {
 			continue
 		}
-		if err := kind.AfterRetract(ctx, tx, f, bucket); err != nil {
+		if err := kind.AfterRetract(ctx, tx, retracted); err != nil {
 			return err
 		}
 	}

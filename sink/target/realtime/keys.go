@@ -23,7 +23,8 @@ type Spec struct {
 var keys = feedfile.DelivererKind{
 	Name: "realtime",
 	Keys: []feedfile.Key{
-		{Name: "columns", Help: "The columns to take. The default is all.", Value: feedfile.Texts},
+		factKey("columns"), factKey("dimensions"), factKey("keep"),
+		{Name: "partition", Help: "Cuts the static table by its event time.", Value: `{"enum": ["day", "hour"]}`},
 		{
 			Name: "stages", Required: true,
 			Help: "How often each stage is refreshed, from the freshest to the static one. Each has a view.",
@@ -38,9 +39,16 @@ var keys = feedfile.DelivererKind{
 	Read: readKeys,
 }
 
+func factKey(name string) feedfile.Key {
+	return feedfile.Fact.Keys[slices.IndexFunc(feedfile.Fact.Keys, func(key feedfile.Key) bool { return key.Name == name })]
+}
+
 func readKeys(scope *feedfile.Scope, n *document.Node, d *schema.Deliverer) {
-	isEventTime := func(c schema.Column) bool { return scope.Feed.ColumnIndex(c.Name) == scope.Feed.EventTime }
-	spec := &Spec{ColumnList: slices.DeleteFunc(scope.ColumnsOrAll(n.Get("columns")), isEventTime)}
+	if partition := n.Get("partition"); partition != nil && partition.Shape == document.Mapping {
+		partition.Report("a realtime deliverer cannot be partitioned by hash", "write partition: day, or use a fact")
+	}
+	feedfile.Fact.Read(scope, n, d)
+	spec := &Spec{ColumnList: d.Spec.Reads()}
 	d.Spec = spec
 	const example = "{hour: 1s, day: 5m, history: 24h}"
 	stages := n.Need("stages", example)
@@ -59,5 +67,8 @@ func readKeys(scope *feedfile.Scope, n *document.Node, d *schema.Deliverer) {
 				"list the stages from the freshest to the static one")
 		}
 		spec.Stages, before = append(spec.Stages, stage), stage
+	}
+	for _, view := range d.Views[:max(0, len(d.Views)-1)] {
+		d.Storage.Earlier = append(d.Storage.Earlier, "bg_rt_"+view)
 	}
 }

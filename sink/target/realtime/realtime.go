@@ -16,7 +16,8 @@ import (
 	"github.com/bucketgate/bucketgate/sink/internal/layout"
 	"github.com/bucketgate/bucketgate/sink/internal/sqldb"
 	"github.com/bucketgate/bucketgate/sink/target"
-	"github.com/bucketgate/bucketgate/sink/target/fact/rowcount"
+	"github.com/bucketgate/bucketgate/sink/target/dimension"
+	"github.com/bucketgate/bucketgate/sink/target/fact"
 )
 
 // Kind is the realtime deliverer.
@@ -33,6 +34,7 @@ var _ interface {
 	target.TableOwner
 	target.ViewOwner
 	target.Verifier
+	dimension.Referrer
 } = (*realtime)(nil)
 
 // realtimeTable has a row for each stage. Whoever writes to a stage's table locks that row first.
@@ -42,12 +44,11 @@ var realtimeTable = dialect.Table{Name: "ctrl_realtime", PrimaryKey: []string{"t
 	layout.Optional(layout.Timestamp, "oldest_at, refreshed_at"),
 )}
 
-// realtime has a table for each stage. The last is the static one, and has the deliverer's name. Each row is in
-// exactly one table, and a stage's view is the union of its table and all later ones.
+// realtime is a fact with a table for each stage. The last is the static one, and has the deliverer's name. Each row is
+// in exactly one table, and a stage's view is the union of its table and all later ones.
 type realtime struct {
-	dialect dialect.Dialect
-	stages  []stage
-	columns []dialect.Column
+	*fact.Fact
+	stages []stage
 }
 
 type stage struct {
@@ -56,33 +57,20 @@ type stage struct {
 }
 
 func newRealtime(d dialect.Dialect, feed *schema.Feed, deliverer *schema.Deliverer) *realtime {
-	spec := deliverer.Spec.(*Spec)
-	r := &realtime{dialect: d}
-	for _, s := range spec.Stages {
-		r.stages = append(r.stages, stage{Stage: s, table: "bg_rt_" + s.View})
+	r := &realtime{Fact: fact.New(d, feed, deliverer)}
+	tables := append(slices.Clone(deliverer.Storage.Earlier), deliverer.Name)
+	for i, s := range deliverer.Spec.(*Spec).Stages {
+		r.stages = append(r.stages, stage{Stage: s, table: tables[i]})
 	}
-	r.stages[len(r.stages)-1].table = deliverer.Name
-	// The stages are part of a key's meaning, so migrate refuses to change them. A change could leave rows in a
-	// table that no view shows.
-	eventTime := dialect.Column{
-		Name: feed.Columns[feed.EventTime].Name, Type: layout.Timestamp, NotNull: true,
-		Meaning: fmt.Sprintf("%sthe event time of a %s, in the stages %s", layout.KeyPrefix, deliverer.Grain,
-			dialect.List(spec.Stages, func(s schema.Stage) string { return s.Name })),
-	}
-	r.columns = slices.Concat([]dialect.Column{layout.BucketID, eventTime}, layout.Plain(spec.ColumnList))
 	return r
 }
 
 func (r *realtime) Tables() []layout.Table {
-	tables := make([]layout.Table, len(r.stages))
+	tables := r.Fact.Tables()
 	for i, s := range r.stages {
-		tables[i] = layout.Table{
-			Table: dialect.Table{
-				Name: s.table, Columns: r.columns, Indexes: [][]string{{dialect.BucketColumn}}, Spread: r.columns[1].Name,
-			},
-			Seed: []string{fmt.Sprintf("INSERT INTO ctrl_realtime (table_name, view_name, copied_count) VALUES (%s, %s, 0)",
-				dialect.Literal(s.table), dialect.Literal(s.View))},
-		}
+		tables[len(tables)-len(r.stages)+i].Seed = []string{fmt.Sprintf(
+			"INSERT INTO ctrl_realtime (table_name, view_name, copied_count) VALUES (%s, %s, 0)",
+			dialect.Literal(s.table), dialect.Literal(s.View))}
 	}
 	return tables
 }
@@ -99,7 +87,11 @@ func (r *realtime) Views() []layout.View {
 }
 
 func (r *realtime) Write(ctx context.Context, tx *sqldb.Tx, rows target.Staged) error {
-	d, into, names := r.dialect, r.stages[0], layout.Names(r.columns)
+	join, err := r.Join(ctx, tx, rows)
+	if err != nil {
+		return err
+	}
+	into := r.stages[0]
 	if rows.Replacing { // any view may have shown the old rows, and only the last stage is in all of them
 		into = r.stages[len(r.stages)-1]
 	}
@@ -110,8 +102,7 @@ func (r *realtime) Write(ctx context.Context, tx *sqldb.Tx, rows target.Staged) 
 	if err != nil {
 		return err
 	}
-	copied, err := tx.Bulk().Change(ctx, fmt.Sprintf("INSERT INTO %s (%s) SELECT %s FROM %s",
-		d.Table(into.table), dialect.List(names, d.Quote), layout.Qualified(d, "s", names), rows.From()))
+	copied, err := r.Insert(ctx, tx, rows, join, into.table)
 	if err != nil {
 		return err
 	}
@@ -140,26 +131,46 @@ func (s stage) recordRefresh(ctx context.Context, tx *sqldb.Tx, copied int64, ol
 		copied, oldest, now, s.table)
 }
 
-func (r *realtime) Retract(ctx context.Context, tx *sqldb.Tx, _ *control.Feed, b bucketlog.Bucket) (string, error) {
+// lockStages stops the moves until the transaction ends.
+func (r *realtime) lockStages(ctx context.Context, tx *sqldb.Tx) error {
 	for _, s := range r.stages {
 		if _, err := s.lock(ctx, tx); err != nil {
-			return "", err
+			return err
 		}
-		err := tx.Bulk().Exec(ctx, fmt.Sprintf("DELETE FROM %s WHERE bucket_id = %d", r.dialect.Table(s.table), b.ID))
+	}
+	return nil
+}
+
+func (r *realtime) Correct(ctx context.Context, tx *sqldb.Tx, feed *control.Feed, c dimension.Change) ([]int64, error) {
+	if err := r.lockStages(ctx, tx); err != nil {
+		return nil, err
+	}
+	return r.Fact.Correct(ctx, tx, feed, c)
+}
+
+func (r *realtime) Retract(ctx context.Context, tx *sqldb.Tx, feed *control.Feed, b bucketlog.Bucket) (string, error) {
+	if err := r.LockDimensions(ctx, tx); err != nil {
+		return "", err
+	}
+	if err := r.lockStages(ctx, tx); err != nil {
+		return "", err
+	}
+	for _, s := range r.stages[:len(r.stages)-1] {
+		err := tx.Bulk().Exec(ctx, fmt.Sprintf("DELETE FROM %s WHERE bucket_id = %d", tx.Dialect.Table(s.table), b.ID))
 		if err != nil {
 			return "", err
 		}
 	}
-	return "", nil
+	return r.Fact.Retract(ctx, tx, feed, b)
 }
 
 // Verify counts the rows of the freshest view. It reports only mismatches that it finds twice, because in Db2 a
 // move can commit in the middle of a query.
 func (r *realtime) Verify(ctx context.Context, read sqldb.Runner, deliverer int64) ([]string, error) {
-	first, err := rowcount.Verify(ctx, read, r.stages[0].View, deliverer)
+	first, err := r.VerifyIn(ctx, read, r.stages[0].View, deliverer)
 	if err != nil || len(first) == 0 {
 		return nil, err
 	}
-	second, err := rowcount.Verify(ctx, read, r.stages[0].View, deliverer)
+	second, err := r.VerifyIn(ctx, read, r.stages[0].View, deliverer)
 	return slices.DeleteFunc(second, func(mismatch string) bool { return !slices.Contains(first, mismatch) }), err
 }

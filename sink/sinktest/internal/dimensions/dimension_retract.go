@@ -20,7 +20,7 @@ func retractedAttributes(s *rig.Site) {
 	s.Expect(latestArticles, "A|2", "B|NULL", "C|4", "D|90")
 	s.Expect(rig.ArticleVersions+" AND (valid_to IS NULL OR valid_to <> valid_from)", rig.During("A|1", 1, 2), rig.During("A|2", 2, 0),
 		"B|NULL|NULL|NULL", rig.During("C|1", 1, 4), rig.During("C|4", 4, 0), rig.During("D|1", 1, 4), rig.During("D|90", 4, 0))
-	s.Expect(rig.SoldAt, "1|90|2", "2|90|NULL")
+	s.Expect(rig.SoldAt, "1|2|2", "2|NULL|NULL")
 	g.Verify()
 
 	sh.Replay(g, bad, rig.Revive)

@@ -57,7 +57,7 @@ func overwrittenMasters(s *rig.Site) {
 	g.Send(rig.Priced("A", 3, "7"), rig.Sold("A", 5, 4))
 	g.Finish()
 	s.Expect("SELECT article_key, sku FROM {dim_article}", keys...)
-	s.Expect(rig.SoldAt, "1|2|4", "2|NULL|5", "3|NULL|NULL", "4|4|4")
+	s.Expect(rig.SoldAt, "1|2|4", "2|5|5", "3|NULL|NULL", "4|4|4")
 }
 
 // movingTill tests a dimension whose attribute comes from the fact's own rows.
@@ -101,7 +101,7 @@ func lateVersions(s *rig.Site) {
 	g.Send(rig.Priced("A", 8, "3"), rig.Priced("A", 1, rig.Null), rig.Sold("A", 0, 5), rig.Sold("A", 8, 6))
 	g.Finish()
 	s.Expect(rig.ArticleVersions, rig.During("A|NULL", 1, 2), rig.During("A|1", 2, 4), rig.During("A|2", 4, 6), rig.During("A|1", 6, 8), rig.During("A|3", 8, 0))
-	s.Expect(rig.SoldAt, "1|1|1", "2|1|1", "3|3|3", "4|2|2", "5|NULL|NULL", "6|3|3")
+	s.Expect(rig.SoldAt, "1|NULL|NULL", "2|2|2", "3|3|3", "4|2|2", "5|NULL|NULL", "6|3|3")
 }
 
 func placeholders(s *rig.Site) {
@@ -113,7 +113,7 @@ func placeholders(s *rig.Site) {
 	g.Send(rig.Priced("A", 1, "1"), rig.Priced("A", 4, "2"), rig.Priced("A", 7, "3"), rig.Priced("B", 8, "4"))
 	g.Finish()
 	s.Expect(rig.ArticleVersions, rig.During("A|1", 1, 4), rig.During("A|2", 4, 7), rig.During("A|3", 7, 0), rig.During("B|4", 8, 0))
-	s.Expect(rig.SoldAt, "1|NULL|2", "2|NULL|4", "3|NULL|NULL", "4|NULL|2")
+	s.Expect(rig.SoldAt, "1|2|2", "2|4|4", "3|NULL|NULL", "4|2|2")
 }
 
 func lostTie(s *rig.Site) {
@@ -126,7 +126,7 @@ func lostTie(s *rig.Site) {
 	g.Send(rig.Priced("A", 3, "3"))
 	g.Finish()
 	s.Expect(rig.ArticleVersions, rig.During("A|2", 1, 3), rig.During("A|3", 3, 5), rig.During("A|2", 5, 0))
-	s.Expect(rig.SoldAt, "1|1|3", "2|2|2")
+	s.Expect(rig.SoldAt, "1|3|3", "2|3|3")
 }
 
 func mastersFirst(s *rig.Site) {
@@ -190,7 +190,7 @@ func sharedDimension(s *rig.Site) {
 		g.Finish()
 	}
 	s.Expect(rig.ArticleVersions, rig.During("A|1", 1, 3), rig.During("A|2", 3, 5), rig.During("A|1", 5, 0))
-	s.Expect(rig.SoldAt, "1|NULL|1", "2|2|2")
+	s.Expect(rig.SoldAt, "1|1|1", "2|2|2")
 	s.Expect("SELECT feed, row_count FROM ctrl_deliverer WHERE name = 'dim_article'", "north|2", "south|2")
 
 	_, err := migrate.Register(s.Ctx, tills.Store, s.Parse("name: f\ncolumns: {sku: text(16)}\ndeliver: {fact_sold: {kind: dimension, key: [sku]}}"))

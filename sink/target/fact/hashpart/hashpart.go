@@ -45,28 +45,27 @@ func New(table dialect.Table, spec schema.HashPartitions) *Table {
 
 // Insert runs a delivery's INSERT. During a split it also writes to the new partitions, and for a fact that may grow it
 // records the time taken.
-func (t *Table) Insert(ctx context.Context, tx *sqldb.Tx, feed *control.Feed, statement string) error {
+func (t *Table) Insert(ctx context.Context, tx *sqldb.Tx, feed *control.Feed, statement string) (int64, error) {
 	statement, err := t.mirrored(ctx, tx, feed, statement)
 	if err != nil {
-		return err
+		return 0, err
 	}
-	if t.spec.GrowAbove > 0 {
-		return t.insertTimed(ctx, tx, statement)
+	if t.spec.GrowAbove == 0 {
+		return tx.Bulk().Change(ctx, statement)
 	}
-	return tx.Bulk().Exec(ctx, statement)
-}
-
-// insertTimed runs the INSERT and records its duration. It takes the locks first, so that waiting for them is not
-// counted.
-func (t *Table) insertTimed(ctx context.Context, tx *sqldb.Tx, statement string) error {
+	// The locks come first, so that waiting for them is not timed.
 	if err := tx.ExecAll(ctx, tx.Dialect.Splitter.LockForInsert(t.name)); err != nil {
-		return err
+		return 0, err
 	}
 	started := time.Now()
-	if err := tx.Bulk().Exec(ctx, statement); err != nil {
-		return err
+	inserted, err := tx.Bulk().Change(ctx, statement)
+	if err != nil {
+		return 0, err
 	}
-	took := time.Since(started)
+	return inserted, t.recordTime(ctx, tx, time.Since(started))
+}
+
+func (t *Table) recordTime(ctx context.Context, tx *sqldb.Tx, took time.Duration) error {
 	var number int64
 	err := tx.One(ctx, "SELECT MAX(insert_no) + 1 FROM ctrl_insert_time WHERE table_name = ?", sqldb.Args{t.name}, &number)
 	if err != nil {

@@ -41,6 +41,7 @@ func For(d dialect.Dialect, t dialect.Table, spec schema.FactStorage, eventTime 
 		add(dialect.FactIndex{Columns: columns, Deferred: spec.IndexWhenComplete && d.Traits().IndexesPartitions})
 	}
 	switch {
+	case spec.Partition == "" && len(spec.Earlier) > 0: // the table has a plain index on the bucket's id
 	case spec.Partition == "":
 		add(dialect.FactIndex{Columns: []string{dialect.BucketColumn}, Coarse: true})
 	case !d.Traits().PartitionsFacts:

@@ -5,7 +5,6 @@ import (
 	"fmt"
 
 	"github.com/bucketgate/bucketgate/sink/control/bucketlog"
-	"github.com/bucketgate/bucketgate/sink/internal/dialect"
 	"github.com/bucketgate/bucketgate/sink/internal/sqldb"
 )
 
@@ -13,8 +12,8 @@ import (
 // must have a bucket_id, and one row per delivered row. Buckets pruned from the log are compared as one sum, and
 // expired rows count as found.
 func Verify(ctx context.Context, r sqldb.Runner, table string, deliverer int64) (mismatches []string, err error) {
-	expired := "SELECT bucket_id, dropped_count AS found FROM ctrl_partition_bucket WHERE dropped_count > 0 AND table_name = " +
-		dialect.Literal(table)
+	expired := "SELECT bucket_id, dropped_count AS found FROM ctrl_partition_bucket WHERE dropped_count > 0 AND " +
+		fmt.Sprintf("table_name = (SELECT name FROM ctrl_deliverer WHERE deliverer_id = %d)", deliverer)
 	query := fmt.Sprintf(`SELECT bucket_id, SUM(delivered), SUM(found) FROM (
 			SELECT bucket_id, %[4]s AS delivered, 0 AS found FROM ctrl_bucket_deliverer WHERE deliverer_id = %[1]d
 			UNION ALL SELECT 0, row_count, 0 FROM ctrl_deliverer WHERE deliverer_id = %[1]d

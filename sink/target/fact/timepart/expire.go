@@ -52,7 +52,7 @@ func (m maintainer) dropExpired(ctx context.Context) error {
 // checkBackup fails if a partition needs a backup, and does not have a current one.
 func (m maintainer) checkBackup(ctx context.Context, p Partition) error {
 	switch {
-	case p.Status == Missing || p.ChangedAt.IsZero(): // it has no rows
+	case p.Status == missing || p.ChangedAt.IsZero(): // it has no rows
 		return nil
 	case m.HasScheduledBackups():
 		return m.proof(ctx, p)
@@ -90,7 +90,7 @@ func (m maintainer) drop(ctx context.Context, tx *sqldb.Tx, p Partition, where s
 		}
 	}
 	switch {
-	case locked.Status == Missing:
+	case locked.Status == missing:
 		return nil
 	case m.table.ByTime == "" || !alone:
 		return tx.Bulk().Exec(ctx, "DELETE "+m.FromPeriod(tx.Dialect), p.Start, p.End)

@@ -54,7 +54,7 @@ func (m maintainer) syncWithCatalog(ctx context.Context) error {
 		for _, p := range changed {
 			status := Present
 			if p.status == Present {
-				status = Missing
+				status = missing
 			}
 			err := tx.Exec(ctx,
 				"UPDATE ctrl_partition SET status = ? WHERE table_name = ? AND status = ? AND "+physicalName+" = ?",

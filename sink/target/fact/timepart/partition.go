@@ -47,7 +47,7 @@ type Status string
 const (
 	Present Status = "present"
 	Dropped Status = "dropped" // it has expired
-	Missing Status = "missing" // somebody else has dropped or detached it
+	missing Status = "missing" // somebody else has dropped or detached it
 )
 
 // Partition is a fact's rows for one period. They expire, and are backed up and restored, together. The period is a day

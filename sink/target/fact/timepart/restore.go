@@ -12,14 +12,14 @@ import (
 	"github.com/bucketgate/bucketgate/sink/target/fact/rowcount"
 )
 
-// Refill writes a backup's rows into a locked partition. It is given the partition's row counts, and returns how many
+// refiller writes a backup's rows into a locked partition. It is given the partition's row counts, and returns how many
 // rows of each bucket the partition then has.
-type Refill func(tx *sqldb.Tx, counts rowcount.Counts) (rows map[int64]int64, err error)
+type refiller func(tx *sqldb.Tx, counts rowcount.Counts) (rows map[int64]int64, err error)
 
 // Restore creates a partition again if need be, and refills it in one transaction. The partition then stays for at
 // least keep, whatever its age. Restore returns how many delivered rows it still lacks.
 func (t *Table) Restore(
-	ctx context.Context, feed *control.Feed, p Partition, keep time.Duration, refill Refill,
+	ctx context.Context, feed *control.Feed, p Partition, keep time.Duration, refill refiller,
 ) (lacking int64, err error) {
 	const keepUntil = "UPDATE ctrl_partition SET kept_until = ? WHERE " + isPartition
 	s := feed.Store
@@ -58,7 +58,7 @@ func (t *Table) Restore(
 	return lacking, err
 }
 
-func (p Partition) fill(ctx context.Context, tx *sqldb.Tx, refill Refill) (lacking int64, err error) {
+func (p Partition) fill(ctx context.Context, tx *sqldb.Tx, refill refiller) (lacking int64, err error) {
 	counts, err := p.Counts(ctx, tx.Runner)
 	if err != nil {
 		return 0, err

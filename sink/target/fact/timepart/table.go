@@ -70,10 +70,15 @@ func (t *Table) listOverlapping(ctx context.Context, r sqldb.Runner, i interval)
 }
 
 // listComplete returns the partitions that meet an SQL condition and are complete: their period ended at least age ago,
-// and no undelivered bucket can have rows for them.
+// and no undelivered bucket or earlier table can have rows for them.
 func (t *Table) listComplete(
 	ctx context.Context, feed *control.Feed, age time.Duration, where string, values ...any,
 ) ([]Partition, error) {
+	d := feed.Store.Dialect
+	for _, table := range t.spec.Earlier {
+		where += fmt.Sprintf(" AND NOT EXISTS (SELECT 1 FROM %s e WHERE e.%s >= p.starts_at AND e.%[2]s < p.ends_at)",
+			d.Table(table), d.Quote(t.eventTime))
+	}
 	return t.list(ctx, feed.Store.Read, where+` AND ends_at <= ? AND NOT EXISTS (
 		SELECT 1 FROM ctrl_deliverer d
 		JOIN ctrl_bucket_deliverer m ON m.deliverer_id = d.deliverer_id AND m.status IN ('waiting', 'failed')

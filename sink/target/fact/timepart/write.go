@@ -16,12 +16,8 @@ import (
 	"github.com/bucketgate/bucketgate/sink/target/fact/rowcount"
 )
 
-// Insert runs a delivery's INSERT, and counts the rows that it has added to each partition.
-func (t *Table) Insert(ctx context.Context, tx *sqldb.Tx, rows target.Staged, statement string) error {
-	inserted, err := tx.Bulk().Change(ctx, statement)
-	if err != nil {
-		return err
-	}
+// Count records how many of a delivery's inserted rows belong to each partition.
+func (t *Table) Count(ctx context.Context, tx *sqldb.Tx, rows target.Staged, inserted int64) error {
 	span := spanning(rows.Bucket.Earliest, rows.Bucket.Latest)
 	partitions, err := t.listOverlapping(ctx, tx.Runner, span)
 	if err != nil {
@@ -67,6 +63,21 @@ func (t *Table) Retract(ctx context.Context, tx *sqldb.Tx, feed *control.Feed, b
 		}
 	}
 	return rowcount.Retract(ctx, tx, t.Name(), bucket)
+}
+
+// MarkCorrected makes the partitions due for a backup in which rows were updated. Each period is the first and the last
+// event time of some such rows.
+func (t *Table) MarkCorrected(ctx context.Context, tx *sqldb.Tx, feed *control.Feed, periods [][2]time.Time) error {
+	partitions, err := t.list(ctx, tx.Runner, "status = 'present'")
+	if err != nil {
+		return err
+	}
+	partitions = slices.DeleteFunc(partitions, func(p Partition) bool {
+		overlaps := func(period [2]time.Time) bool { return period[0].Before(p.End) && !period[1].Before(p.Start) }
+		return !slices.ContainsFunc(periods, overlaps)
+	})
+	_, err = t.markChanged(ctx, tx, partitions, feed.Store.Now())
+	return err
 }
 
 // markChanged locks partitions, makes them due for a backup, and reports whether all are present.

@@ -1,0 +1,193 @@
+package dimensions
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/bucketgate/bucketgate/sink/backup"
+	"github.com/bucketgate/bucketgate/sink/sinktest/rig"
+	"github.com/bucketgate/bucketgate/sink/target/fact"
+)
+
+// LateTests are the cases for master data that arrives after its facts.
+var LateTests = rig.Tests{
+	"facts depend on neither order nor bucket size": anyArrival,
+	"another feed's facts are corrected":            otherFeed,
+	"without history, by the event time":            withoutHistory,
+	"a retraction corrects other buckets":           retractedPrice,
+	"restored rows are corrected":                   restoredRows,
+	"real-time stages end in a star schema":         liveStar,
+	"many members take several statements":          manyMembers,
+	"only changed partitions are due for a backup":  correctedPartitions,
+}
+
+// anyArrival is a property test. Each round sends the same prices and sales for new articles, in a random order and in
+// buckets of a random size, and compares the tables with a model.
+func anyArrival(s *rig.Site) {
+	g := s.Start(rig.ArticlesFeed + `
+  fact_days: {kind: fact, record: sale, columns: [qty], partition: day, dimensions: {dim_article: {key: [sku], copy: [price]}}}
+  live:
+    {kind: realtime, record: sale, columns: [qty], stages: {now: 1s, rest: 1h}, dimensions: {dim_article: {key: [sku], copy: [price]}}}
+`)
+	random := rand.New(rand.NewPCG(17, 2)) //nolint:gosec // a fixed seed makes a failure repeatable
+	var want []string
+	for round := range 8 {
+		var rows []string
+		for _, article := range []string{"A", "B"} {
+			sku := fmt.Sprint(article, round)
+			hours := random.Perm(12)[:1+random.IntN(4)]
+			slices.Sort(hours)
+			prices := make([]int, len(hours))
+			for i, hour := range hours {
+				prices[i] = 1 + random.IntN(3)
+				rows = append(rows, rig.Priced(sku, hour, fmt.Sprint(prices[i])))
+			}
+			for range 4 {
+				hour, qty := random.IntN(12), len(want)+1
+				after, _ := slices.BinarySearch(hours, hour+1)
+				valid := max(0, after-1)
+				for valid > 0 && prices[valid-1] == prices[valid] {
+					valid--
+				}
+				rows = append(rows, rig.Sold(sku, hour, qty))
+				want = append(want, fmt.Sprintf("%d|%d|%[2]d|%s", qty, prices[valid], rig.OClock(hours[valid])))
+			}
+		}
+		random.Shuffle(len(rows), func(i, j int) { rows[i], rows[j] = rows[j], rows[i] })
+		for bucket := range slices.Chunk(rows, 1+random.IntN(5)) {
+			rig.DeliverRows(g, bucket...)
+		}
+		for _, table := range []string{"fact_sold", "fact_days", "live_now"} {
+			s.Expect("SELECT f.qty, f.price, d.price, d.valid_from FROM {"+table+"} f "+
+				"JOIN {dim_article} d ON d.article_key = f.article_key", want...)
+		}
+	}
+	g.Verify()
+}
+
+const (
+	latePricesFeed = `
+name: prices
+event_time: since
+columns: {sku: text(16), since: timestamp, price: "decimal(12,2)"}
+deliver:
+  dim_article: {kind: dimension, key: [sku], attributes: [price], history: true}
+`
+	soldFeed = `
+name: sold
+event_time: ts
+columns: {sku: text(16), ts: timestamp, qty: int}
+deliver:
+  fact_sold:
+    kind: fact
+    columns: [qty]
+    dimensions: {dim_article: {key: [sku], history: true, copy: {price: "decimal(12,2)"}}}
+`
+)
+
+func at(sku string, hour, value int) string {
+	return fmt.Sprintf("%s|%s|%d", sku, rig.OClock(hour), value)
+}
+
+func otherFeed(s *rig.Site) {
+	sales, prices := s.Start(soldFeed), s.Start(latePricesFeed)
+	rig.DeliverRows(sales, at("A", 2, 1), at("A", 6, 2), rig.Null+"|"+rig.OClock(1)+"|3")
+	rig.DeliverRows(prices, at("A", 3, 10))
+	s.Expect(rig.SoldAt, "1|10|10", "2|10|10", "3|NULL|NULL")
+	rig.DeliverRows(prices, at("A", 5, 20), at("A", 1, 5))
+	s.Expect(rig.SoldAt, "1|5|5", "2|20|20", "3|NULL|NULL")
+	sales.Finish()
+}
+
+func withoutHistory(s *rig.Site) {
+	g := s.Start(strings.Replace(rig.ArticlesFeed, ", history: true", "", 1))
+	const copies = "SELECT qty, price FROM {fact_sold}"
+	rig.DeliverRows(g, rig.Sold("A", 2, 1), rig.Sold("A", 6, 2))
+	rig.DeliverRows(g, rig.Priced("A", 3, "10"))
+	s.Expect(copies, "1|10", "2|10")
+	rig.DeliverRows(g, rig.Priced("A", 5, "20"))
+	s.Expect(copies, "1|10", "2|20")
+	rig.DeliverRows(g, rig.Priced("A", 7, "30"))
+	s.Expect(copies, "1|10", "2|20")
+}
+
+func retractedPrice(s *rig.Site) {
+	g := s.Start(rig.ArticlesFeed)
+	first, second := g.Send(rig.Priced("A", 1, "10")), g.Send(rig.Priced("A", 5, "99"))
+	rig.DeliverRows(g, rig.Sold("A", 2, 1), rig.Sold("A", 6, 2))
+	g.Retract(second.ID)
+	s.Expect(rig.SoldAt, "1|10|10", "2|10|10")
+	g.Retract(first.ID)
+	s.Expect(rig.SoldAt, "1|NULL|NULL", "2|NULL|NULL")
+	rig.DeliverRows(g, rig.Priced("A", 3, "11"), rig.Priced("A", 6, "12"))
+	s.Expect(rig.SoldAt, "1|11|11", "2|12|12")
+	g.Finish()
+}
+
+func manyMembers(s *rig.Site) {
+	g := s.Start(strings.Replace(rig.ArticlesFeed, "columns: [qty],", "columns: [qty], partition: {hash: article_key, count: 2},", 1))
+	var sales, prices []string
+	for i := range 120 {
+		sku := fmt.Sprint("A", i)
+		sales = append(sales, rig.Sold(sku, 2, i), rig.Sold(sku, 4, i+1000))
+		prices = append(prices, rig.Priced(sku, 1, fmt.Sprint(i)), rig.Priced(sku, 3, fmt.Sprint(i+1000)))
+	}
+	rig.DeliverRows(g, sales...)
+	rig.DeliverRows(g, prices...)
+	s.Expect("SELECT COUNT(*) FROM {fact_sold} f JOIN {dim_article} d ON d.article_key = f.article_key "+
+		"WHERE f.price = f.qty AND d.price = f.qty", "240")
+}
+
+func correctedPartitions(s *rig.Site) {
+	g := s.Start(strings.Replace(rig.ArticlesFeed, "columns: [qty],", "columns: [qty], partition: hour,", 1))
+	rig.DeliverRows(g, rig.Priced("A", 1, "10"), rig.Sold("A", 2, 1), rig.Sold("A", 6, 2), rig.Sold("B", 7, 3))
+	past := s.Instant(time.Now().Add(-time.Hour))
+	s.Exec("UPDATE ctrl_partition SET changed_at = ?, backed_up_as_of = ?", past, past)
+	rig.DeliverRows(g, rig.Priced("A", 5, "20"))
+	s.Expect("SELECT starts_at FROM ctrl_partition WHERE changed_at <> backed_up_as_of", rig.OClock(6))
+}
+
+func restoredRows(s *rig.Site) {
+	g := s.Start(strings.NewReplacer("fact_sold", "fact_day", "columns: [qty],", "columns: [qty], partition: day,").
+		Replace(rig.ArticlesFeed))
+	rig.DeliverRows(g, rig.Priced("A", 1, "10"), rig.Sold("A", 2, 1), rig.Sold("A", 6, 2))
+	file := &rig.MemoryFile{}
+	rig.BackUp(g, file, backup.RowCounts{Rows: 2})
+	rig.DeliverRows(g, rig.Priced("A", 5, "20"))
+	rig.Restore(g, file, backup.RowCounts{Rows: 2})
+	s.Expect(strings.Replace(rig.SoldAt, "fact_sold", "fact_day", 1), "1|10|10", "2|20|20")
+}
+
+func liveStar(s *rig.Site) {
+	g := s.Start(strings.Replace(rig.ArticlesFeed, "fact_sold: {kind: fact,",
+		"live: {kind: realtime, stages: {hour: 1m, day: 1h, history: 2400h}, partition: day, keep: 1d,", 1))
+	upkeep := func() {
+		s.Eventually("the upkeep", func() bool {
+			report, err := fact.Upkeep(s.Ctx, g.Feed, 0, nil)
+			s.Must(err)
+			s.Equal("problems", report.Problems, []string{})
+			return !report.More
+		})
+	}
+	const sold = "SELECT f.qty, f.price, d.price FROM {live_hour} f JOIN {dim_article} d ON d.article_key = f.article_key"
+	today := g.Store.Now().UTC().Format(time.DateTime)
+	rig.DeliverRows(g, rig.Sold("A", 2, 1), "sale|"+today+"|A|NULL|2")
+	rig.MoveIn(g, rig.HistoryDue)
+	rig.DeliverRows(g, rig.Sold("A", 3, 3))
+	rig.MoveIn(g, rig.DayDue)
+	withdrawn := g.Send(rig.Sold("A", 4, 4))
+	rig.DeliverRows(g, rig.Priced("A", 1, "10"))
+	s.Expect(sold, "1|10|10", "2|10|10", "3|10|10", "4|10|10")
+	g.Retract(withdrawn.ID)
+
+	upkeep() // the old day has expired, but a stage still has a row for it
+	s.Expect("SELECT qty FROM {live_hour}", "1", "2", "3")
+	g.Verify()
+	rig.MoveIn(g, rig.HistoryDue)
+	upkeep()
+	s.Expect(sold, "2|10|10")
+	g.Finish()
+}

@@ -1,0 +1,281 @@
+package dimension
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/bucketgate/bucketgate/schema"
+	"github.com/bucketgate/bucketgate/schema/value"
+	"github.com/bucketgate/bucketgate/sink/control"
+	"github.com/bucketgate/bucketgate/sink/internal/dialect"
+	"github.com/bucketgate/bucketgate/sink/internal/layout"
+	"github.com/bucketgate/bucketgate/sink/internal/sqldb"
+	"github.com/bucketgate/bucketgate/sink/target"
+)
+
+// Master data can arrive after the facts that it applies to. So the transaction that changes a dimension also corrects
+// the surrogate keys and copies of those facts, in all feeds. It holds the dimension's lock, as every delivery of such
+// a fact does, so no fact can slip past a correction.
+//
+// In this file's SQL, c is a member or version whose facts may be stale, and f is a fact.
+
+// movesAtOnce is how many moves one statement makes. Each is a term of its WHERE clause.
+const movesAtOnce = 50
+
+// memberOf starts the Meaning of a fact's surrogate key. The dimension's name follows.
+const memberOf = "a member of "
+
+// Referrer is a target whose rows refer to dimensions.
+type Referrer interface {
+	// Correct updates the rows that a change has made stale, and returns their buckets.
+	Correct(ctx context.Context, tx *sqldb.Tx, feed *control.Feed, change Change) (buckets []int64, err error)
+}
+
+// Change says which facts of a dimension may be stale.
+type Change struct {
+	dimension string
+	// members selects the surrogate keys and business keys of the members, or versions, that those facts refer to.
+	members string
+	// since says that members also selects bg_since, and that a member's facts from before that time are not stale.
+	since bool
+	// from and until bound the facts' event times. Either may be zero.
+	from, until time.Time
+}
+
+// Span is the event times of the corrected rows of one bucket.
+type Span struct {
+	Bucket      int64
+	First, Last time.Time
+}
+
+// needsCorrections reports whether a fact stores more of the dimension than a key that never changes.
+func needsCorrections(dim schema.Dimension) bool { return dim.History || len(dim.Copy) > 0 }
+
+// correctFacts corrects the facts of the members for which a bucket has logged or withdrawn events.
+func (l eventLog) correctFacts(ctx context.Context, tx *sqldb.Tx, rows target.Staged) error {
+	feeds, err := l.referringFeeds(ctx, tx.Runner, rows.Feed)
+	if err != nil || len(feeds) == 0 {
+		return err
+	}
+	for _, change := range l.changes(rows) {
+		var members int64
+		err := tx.Bulk().One(ctx, "SELECT COUNT(*), MIN(c.bg_since) FROM ("+change.members+") c", nil, &members, &change.from)
+		if err != nil {
+			return err
+		}
+		if members == 0 {
+			continue
+		}
+		if !change.since {
+			change.from = time.Time{}
+		}
+		for _, feed := range feeds {
+			for _, d := range rows.Bind(feed) {
+				if err := change.apply(ctx, tx, d, rows.Bind); err != nil {
+					return fmt.Errorf("correct %s: %w", d.Name, err)
+				}
+			}
+		}
+	}
+	return nil
+}
+
+// referringFeeds returns the feeds with facts that a change of the dimension can make stale.
+func (l eventLog) referringFeeds(ctx context.Context, r sqldb.Runner, own *control.Feed) (feeds []*control.Feed, err error) {
+	names, err := sqldb.Column[string](ctx, r, `SELECT DISTINCT d.feed FROM ctrl_deliverer d
+		JOIN ctrl_column c ON c.table_name = d.name WHERE d.status = 'active' AND c.meaning = ? ORDER BY d.feed`,
+		memberOf+l.Name)
+	if err != nil {
+		return nil, err
+	}
+	for _, name := range names {
+		feed := own
+		if name != own.Name {
+			feed, err = control.ReadFeed(ctx, own.Store, r, name)
+			if err != nil {
+				return nil, err
+			}
+		}
+		change := Change{dimension: l.Name}
+		if slices.ContainsFunc(feed.Deliverers, func(d schema.Deliverer) bool { return change.concerns(&d) }) {
+			feeds = append(feeds, feed)
+		}
+	}
+	return feeds, nil
+}
+
+// changes splits the members that a bucket has touched in two. Those that were described before can have stale facts
+// only from the time of the change on. For the others, the new events also apply to all earlier facts.
+func (l eventLog) changes(rows target.Staged) []Change {
+	d, bucket := l.dialect, rows.Bucket.ID
+	since, joined, later := "o.bg_as_of", "1 = 1", ""
+	earlier := fmt.Sprintf("l.%[1]s > 0 AND l.%[1]s <> %d", originColumn, bucket)
+	switch {
+	case l.History:
+		since, joined = "t.bg_since", "o."+joinedAtColumn+" IS NOT NULL"
+		later = " AND (o.valid_to IS NULL OR o.valid_to >= t.bg_since)"
+		earlier = "l." + originColumn + " > 0 AND l.bg_as_of < t.bg_since"
+	case rows.Adding: // the bucket's own withdrawn events have described members too
+		earlier = fmt.Sprintf("l.%s <> %d", originColumn, bucket)
+	}
+	members := fmt.Sprintf("SELECT %s, %s AS bg_since FROM %s JOIN %s o ON %s WHERE %s",
+		l.list("o", slices.Concat([]string{l.Surrogate}, l.key)), since,
+		history(l).touched(bucket), d.Table(l.Name), l.sameKey("o", "t"), joined)
+	described := fmt.Sprintf("EXISTS (SELECT 1 FROM %s l WHERE %s AND %s)", d.Table(l.log.Name), l.sameKey("l", "t"), earlier)
+	return []Change{
+		{dimension: l.Name, members: members + later + " AND " + described, since: true},
+		{dimension: l.Name, members: members + " AND NOT " + described},
+	}
+}
+
+// CorrectPeriod corrects a deliverer's rows of a period, whatever has changed in its dimensions. It is for rows that
+// have missed corrections while they were in a backup.
+func CorrectPeriod(ctx context.Context, tx *sqldb.Tx, d *target.Binding, bind target.Binder, from, until time.Time) error {
+	dimensions, _ := NewJoined(tx.Dialect, d.Feed.Feed, d.Joined)
+	if err := dimensions.Lock(ctx, tx); err != nil {
+		return err
+	}
+	for _, dim := range dimensions {
+		change := Change{dimension: dim.Name, from: from, until: until, members: "SELECT * FROM " + tx.Dialect.Table(dim.Name)}
+		if !dim.History {
+			// The column is missing until a feed that gives the attributes has run.
+			columns, err := control.RecordedColumns(ctx, tx.Runner, dim.Name)
+			if err != nil {
+				return err
+			}
+			if !slices.ContainsFunc(columns, func(c dialect.Column) bool { return c.Name == asOfColumn }) {
+				continue
+			}
+			change.members = "SELECT o.*, o.bg_as_of AS bg_since FROM " + tx.Dialect.Table(dim.Name) + " o"
+			change.since = true
+		}
+		if err := change.apply(ctx, tx, d, bind); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// concerns reports whether a deliverer's rows can be stale.
+func (c Change) concerns(d *schema.Deliverer) bool {
+	return slices.ContainsFunc(d.Joined, func(dim schema.Dimension) bool {
+		return dim.Name == c.dimension && needsCorrections(dim)
+	})
+}
+
+// apply corrects one deliverer's rows, and has those that sum them up follow.
+func (c Change) apply(ctx context.Context, tx *sqldb.Tx, d *target.Binding, bind target.Binder) error {
+	referrer, ok := d.Target.(Referrer)
+	if !ok || !c.concerns(d.Deliverer) {
+		return nil
+	}
+	buckets, err := referrer.Correct(ctx, tx, d.Feed, c)
+	if err != nil || len(buckets) == 0 {
+		return err
+	}
+	for _, other := range bind(d.Feed) {
+		if follower, ok := other.Target.(target.Follower); ok && other.Fact == d.Name {
+			if err := follower.Follow(ctx, tx, other.Feed, buckets); err != nil {
+				return fmt.Errorf("%s: %w", other.Name, err)
+			}
+		}
+	}
+	return nil
+}
+
+// move is the stale facts that refer to one member or version, and should refer to another, or copy from the same anew.
+// All facts of the former between the two times belong to the latter.
+type move struct {
+	from, to    int64
+	first, last time.Time
+}
+
+// Correct updates the stale rows of a table that joins these dimensions, among them the changed one.
+func (ds Joined) Correct(ctx context.Context, tx *sqldb.Tx, table string, c Change) (spans []Span, err error) {
+	i := slices.IndexFunc(ds, func(dim dimension) bool { return dim.Name == c.dimension })
+	dim, fact := ds[i], tx.Dialect.Table(table)
+	moves, err := dim.findMoves(ctx, tx.Bulk(), fact, c)
+	if err != nil {
+		return nil, err
+	}
+	for some := range slices.Chunk(moves, movesAtOnce) {
+		moved, err := dim.move(ctx, tx.Bulk(), fact, some)
+		if err != nil {
+			return nil, err
+		}
+		spans = append(spans, moved...)
+	}
+	return spans, nil
+}
+
+func (t *table) findMoves(ctx context.Context, r sqldb.Runner, fact string, c Change) ([]move, error) {
+	d := t.dialect
+	surrogate, at := d.Quote(t.Surrogate), "f."+d.Quote(t.eventTime)
+	on, values := fmt.Sprintf("f.%[1]s = c.%[1]s", surrogate), sqldb.Args{}
+	if c.since {
+		on += " AND " + at + " >= c.bg_since"
+	}
+	if !c.from.IsZero() {
+		on, values = on+" AND "+at+" >= ?", append(values, c.from)
+	}
+	if !c.until.IsZero() {
+		on, values = on+" AND "+at+" < ?", append(values, c.until)
+	}
+	copies, right := "", "v."+surrogate+" = s.bg_old"
+	for i, column := range t.Copy {
+		copies += fmt.Sprintf(", f.%s AS bg_copy_%d", d.Quote(column.Name), i)
+		right += " AND " + same(fmt.Sprintf("s.bg_copy_%d", i), "v."+d.Quote(column.Name))
+	}
+	facts := fmt.Sprintf("(SELECT %s, f.%s AS bg_old, %s AS bg_at%s FROM (%s) c JOIN %s f ON %s) s",
+		t.list("c", t.key), surrogate, at, copies, c.members, fact, on)
+	version := "s.bg_old"
+	if t.History {
+		facts, version = history{t}.withVersions(facts, "s.bg_at", "bg_new"), "s.bg_new"
+	}
+	query := fmt.Sprintf(`SELECT s.bg_old, v.%[1]s, MIN(s.bg_at), MAX(s.bg_at) FROM %[2]s JOIN %[3]s v ON v.%[1]s = %[4]s
+		WHERE CASE WHEN %[5]s THEN 0 ELSE 1 END = 1 GROUP BY s.bg_old, v.%[1]s ORDER BY 3`,
+		surrogate, facts, d.Table(t.Name), version, right)
+	return sqldb.Collect(ctx, r, query, values, func(m *move) []any { return []any{&m.from, &m.to, &m.first, &m.last} })
+}
+
+// move updates the facts of some moves. It finds them by constants, so that every database uses the fact's index on
+// the surrogate key and reads only the partitions concerned.
+func (t *table) move(ctx context.Context, r sqldb.Runner, fact string, moves []move) ([]Span, error) {
+	d := t.dialect
+	surrogate, at := d.Quote(t.Surrogate), "f."+d.Quote(t.eventTime)
+	var terms []string
+	var values sqldb.Args
+	var targets string
+	for _, m := range moves {
+		term := fmt.Sprintf("f.%s = %d AND %s BETWEEN ? AND ?", surrogate, m.from, at)
+		terms, values = append(terms, term), append(values, t.bindTime(m.first), t.bindTime(m.last))
+		targets += fmt.Sprintf(" WHEN %s THEN %d", term, m.to)
+	}
+	where := strings.Join(terms, " OR ")
+	spans, err := sqldb.Collect(ctx, r,
+		fmt.Sprintf("SELECT f.bucket_id, MIN(%[1]s), MAX(%[1]s) FROM %s f WHERE %s GROUP BY f.bucket_id", at, fact, where),
+		values, func(s *Span) []any { return []any{&s.Bucket, &s.First, &s.Last} })
+	if err != nil {
+		return nil, err
+	}
+	columns := append([]string{t.Surrogate}, schema.ColumnNames(t.Copy)...)
+	update := fmt.Sprintf("UPDATE %s AS f SET (%s) = (SELECT %s FROM %s v WHERE v.%s = CASE%s END) WHERE %s",
+		fact, dialect.List(columns, d.Quote), t.list("v", columns), d.Table(t.Name), surrogate, targets, where)
+	if err := r.Exec(ctx, update, slices.Concat(values, values)...); err != nil || !t.History {
+		return spans, err
+	}
+	// The versions that have gained their first facts must no longer be removed; see joinedAtColumn.
+	return spans, r.Exec(ctx, fmt.Sprintf(
+		"UPDATE %s AS v SET %s = (SELECT MIN(%s) FROM %s f WHERE f.%s = v.%[5]s) WHERE v.%[2]s IS NULL AND v.%[5]s IN (%[6]s)",
+		d.Table(t.Name), joinedAtColumn, at, fact, surrogate,
+		dialect.List(moves, func(m move) string { return strconv.FormatInt(m.to, 10) })))
+}
+
+// bindTime binds an event time. A runner would bind the first instant of the year 1 as NULL.
+func (t *table) bindTime(at time.Time) any {
+	return t.dialect.Bind(layout.Timestamp, value.FromTimestamp(at))
+}
