@@ -38,7 +38,7 @@ var amountKinds = []value.Kind{value.Int, value.BigInt, value.Decimal, value.Flo
 func NewKeyRule(feed, version *schema.Feed) *KeyRule {
 	var amounts, eventTime, details []int
 	for i, c := range version.Columns {
-		if !version.ComesFromBody(i) {
+		if c.IsInternal() || !version.ComesFromBody(i) {
 			continue
 		}
 		inKey := version.Dedupe != nil && slices.Contains(version.Dedupe.Key, i)
@@ -48,7 +48,7 @@ func NewKeyRule(feed, version *schema.Feed) *KeyRule {
 		switch {
 		case i == version.EventTime:
 			eventTime = append(eventTime, i)
-		case !c.PerLine && c.Type.Kind != value.Timestamp && c.Type.Kind != value.Decimal:
+		case c.Level == 0 && c.Type.Kind != value.Timestamp && c.Type.Kind != value.Decimal:
 			details = append(details, i)
 		}
 	}
@@ -63,7 +63,7 @@ func NewKeyRule(feed, version *schema.Feed) *KeyRule {
 	r.sameAmounts = slices.EqualFunc(r.amounts, amounts,
 		func(own, other int) bool { return feed.ReadsAlike(own, version, other) })
 	if slices.ContainsFunc(r.amounts, r.isPerLine) {
-		r.sameAmounts = r.sameAmounts && slices.Equal(feed.Rows, version.Rows) &&
+		r.sameAmounts = r.sameAmounts && slices.EqualFunc(feed.Parts(), version.Parts(), samePath) &&
 			fmt.Sprint(feed.Filter) == fmt.Sprint(version.Filter)
 	}
 	return r
@@ -86,7 +86,9 @@ func findColumns(feed, version *schema.Feed, columns []int) (found []int) {
 	return found
 }
 
-func (r *KeyRule) isPerLine(column int) bool { return r.feed.Columns[column].PerLine }
+func (r *KeyRule) isPerLine(column int) bool { return r.feed.Columns[column].Level > 0 }
+
+func samePath(a, b schema.Level) bool { return slices.Equal(a.Path, b.Path) }
 
 // Columns returns the key's columns. There are none if the version had no key, or the feed has lost a column of it.
 func (r *KeyRule) Columns() []int { return r.key }
@@ -107,15 +109,23 @@ func (r *KeyRule) Key(row value.Row) (key Digest, ok bool) {
 
 // fingerprint uses row as its buffer.
 func (r *KeyRule) fingerprint(m *message, row value.Row) Fingerprint {
-	lines := row.Unpack(m.packed)
+	row.Unpack(m.packed)
 	text := make([]byte, 0, 256)
 	f := Fingerprint{
 		EventTime: hash(r.appendValues(text, row, r.eventTime)), Details: hash(r.appendValues(text, row, r.details)),
 	}
-	text = r.appendValues(text, row, r.amounts)
-	for len(lines) > 0 && slices.ContainsFunc(r.amounts, r.isPerLine) {
-		lines = row.Unpack(lines)
-		text = r.appendValues(text, row, r.amounts)
+	if m.noLines || !slices.ContainsFunc(r.amounts, r.isPerLine) {
+		f.Amounts = hash(r.appendValues(text, row, r.amounts))
+		return f
+	}
+	// Parts are hashed one after another, so their order in the message makes no difference.
+	for _, part := range r.feed.Parts() {
+		for packed := m.packed; len(packed) > 0; {
+			packed = row.Unpack(packed)
+			if r.feed.Levels[r.feed.RowLevel(row, false)].Part == part.Part {
+				text = r.appendValues(text, row, r.amounts)
+			}
+		}
 	}
 	f.Amounts = hash(text)
 	return f

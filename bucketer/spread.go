@@ -8,7 +8,7 @@ const maxSpread = 4000
 
 // spread counts the periods that a bucket has rows in, for the feed's most finely partitioned fact.
 type spread struct {
-	calendar *Calendar
+	calendar *schema.Calendar
 	starts   map[int64]struct{}
 	last     int64
 	indexes  int // the most that a partition has
@@ -30,7 +30,7 @@ func newSpread(feed *schema.Feed) spread {
 	if finest == "" {
 		return spread{}
 	}
-	return spread{calendar: &Calendar{Period: finest, Zone: feed.Zone}, starts: map[int64]struct{}{}, indexes: indexes}
+	return spread{calendar: &schema.Calendar{Period: finest, Zone: feed.Zone}, starts: map[int64]struct{}{}, indexes: indexes}
 }
 
 func (s *spread) add(eventTime int64) {

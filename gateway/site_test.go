@@ -20,6 +20,7 @@ import (
 	"github.com/bucketgate/bucketgate/sink"
 	"github.com/bucketgate/bucketgate/sink/db2"
 	"github.com/bucketgate/bucketgate/sink/db2/db2test"
+	"github.com/bucketgate/bucketgate/sink/postgres"
 	"github.com/bucketgate/bucketgate/sink/sqlite"
 )
 
@@ -149,7 +150,7 @@ func (s *site) start(args ...string) *command {
 
 func (s *site) startUnder(ctx context.Context, stop context.CancelFunc, args ...string) *command {
 	c := &command{site: s, args: args, stop: stop, exited: make(chan struct{})}
-	program := cli.Program{Databases: []sink.Database{sqlite.Database, db2.Database(db2test.DriverName)}, MQ: s.manager.Dial, Stdout: c, Stderr: c}
+	program := cli.Program{Databases: []sink.Database{sqlite.Database, postgres.Database, db2.Database(db2test.DriverName)}, MQ: s.manager.Dial, Stdout: c, Stderr: c}
 	go func() {
 		defer close(c.exited)
 		c.status = program.Run(ctx, args)

@@ -2,6 +2,7 @@ package schema
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/bucketgate/bucketgate/schema/expr"
 	"github.com/bucketgate/bucketgate/schema/value"
@@ -9,17 +10,17 @@ import (
 
 // Column is one column of a feed's rows.
 type Column struct {
-	Name       string
-	Type       value.Type
-	From       Path // empty for a computed column
-	Meta       Meta // empty for a value in the body
-	Span       Span // in a fixed-width record, or in CSV without names
-	Required   bool
-	PerLine    bool           // read from the repeated part, or computed from a column that is
-	Format     ValueFormat    // empty for the type's usual form
-	Expr       *expr.Expr     // set for a computed column
-	InputDepth int            // of a computed column: the greatest Feed.Depth of the columns that it reads
-	Round      value.Rounding // empty where a number must fit as it is
+	Name         string
+	Type         value.Type
+	From         Path   // empty for a computed column
+	Alternatives []Path // other names that the field in From may have
+	Meta         Meta   // empty for a value in the body
+	Span         Span   // in a fixed-width record, or in CSV without names
+	Required     bool
+	Level        int            // the index in Feed.Levels of what has one value of the column; 0 is the message
+	Format       ValueFormat    // empty for the type's usual form
+	Expr         *expr.Expr     // set for a computed column
+	Round        value.Rounding // empty if a number with too many decimal places is rejected
 }
 
 // ValueFormat says how a column's values are written: one of the names below, an epoch's unit or a strftime pattern.
@@ -35,20 +36,20 @@ const (
 // InBody reports whether a format's scanner finds the column's value.
 func (c *Column) InBody() bool { return len(c.From) > 0 && c.Meta == "" }
 
+// Paths returns From and its alternatives.
+func (c *Column) Paths() []Path { return append([]Path{c.From}, c.Alternatives...) }
+
 // IsLoadTime reports whether the column is the loaded_at of a feed without event_time.
 func (c Column) IsLoadTime() bool { return len(c.From) == 0 && c.Expr == nil }
+
+// IsInternal reports whether the gateway has added the column for its own use.
+func (c Column) IsInternal() bool { return strings.HasPrefix(c.Name, "bg_") }
 
 // HasSource reports whether the column is read from a message or computed.
 func (c Column) HasSource() bool { return len(c.From) > 0 || c.Expr != nil }
 
-// WithoutSource returns the column as a record that lacks it has it: always NULL.
-func (c Column) WithoutSource() Column { return Column{Name: c.Name, Type: c.Type, PerLine: c.PerLine} }
-
-// MetaElement is the source of an element column. No feed file can name it.
-const MetaElement Meta = "$element"
-
-// IsElement reports whether the column numbers the elements of the level that its From leads to.
-func (c Column) IsElement() bool { return c.Meta == MetaElement }
+// WithoutSource returns a column of the same name and type that is always NULL.
+func (c Column) WithoutSource() Column { return Column{Name: c.Name, Type: c.Type, Level: c.Level} }
 
 // ColumnNames returns the names of columns.
 func ColumnNames(columns []Column) []string {
@@ -71,27 +72,14 @@ func AppendObject(dst []byte, columns []Column, row value.Row) []byte {
 	return append(dst, '}')
 }
 
-// Depth is how many levels of Rows lie above a column's value, or above the deepest of its inputs.
-func (f *Feed) Depth(c Column) int {
-	if c.Expr != nil {
-		return c.InputDepth
-	}
-	return c.From.Shared(f.Rows)
-}
-
-// Level says what a column's value belongs to: 0 is the message, and n an element of the nth name in Rows.
-func (f *Feed) Level(c Column) int {
-	if !c.PerLine {
-		return 0
-	}
-	return f.Depth(c)
-}
-
 // ComesFromBody reports whether a column's value depends only on a message's body, and so not on how it was sent.
 func (f *Feed) ComesFromBody(column int) bool {
 	c := &f.Columns[column]
 	if c.Expr == nil {
 		return c.InBody()
+	}
+	if c.Expr.String() == string(MetaBusinessDay) && f.Columns[f.EventTime].IsLoadTime() {
+		return false
 	}
 	return !slices.ContainsFunc(c.Expr.Inputs(), func(input int) bool { return !f.ComesFromBody(input) })
 }
@@ -100,7 +88,7 @@ func (f *Feed) ComesFromBody(column int) bool {
 // names and widths.
 func (f *Feed) ReadsAlike(column int, version *Feed, versionColumn int) bool {
 	a, b := &f.Columns[column], &version.Columns[versionColumn]
-	if !slices.Equal(a.From, b.From) || a.Meta != b.Meta || a.Span != b.Span || a.Format != b.Format || a.PerLine != b.PerLine {
+	if !slices.Equal(a.From, b.From) || a.Meta != b.Meta || a.Span != b.Span || a.Format != b.Format || (a.Level > 0) != (b.Level > 0) {
 		return false
 	}
 	if a.Round != b.Round || a.Round != "" && a.Type.Scale != b.Type.Scale {
@@ -116,5 +104,5 @@ func (f *Feed) ReadsAlike(column int, version *Feed, versionColumn int) bool {
 // FilterNeedsLine reports whether the filter reads a line's columns, and is NULL on a row that has none.
 func (f *Feed) FilterNeedsLine(row value.Row) bool {
 	result, err := f.Filter.Eval(row, &value.Type{Kind: value.Bool}, "")
-	return err == nil && result.IsNull() && slices.ContainsFunc(f.Filter.Inputs(), func(column int) bool { return f.Columns[column].PerLine })
+	return err == nil && result.IsNull() && slices.ContainsFunc(f.Filter.Inputs(), func(column int) bool { return f.Columns[column].Level > 0 })
 }

@@ -3,10 +3,10 @@ package schema
 // DelivererKind says what a deliverer makes of a bucket.
 type DelivererKind string
 
-// Grain says whether a deliverer takes every line of a message or one row for the whole of it.
+// Grain is the name of the part whose rows a deliverer takes, or GrainMessage for one row for each message.
 type Grain string
 
-// The grains.
+// GrainLine is the name of a part that the feed file does not name.
 const (
 	GrainLine    Grain = "line"
 	GrainMessage Grain = "message"
@@ -20,6 +20,7 @@ type Deliverer struct {
 	Priority    int
 	Grain       Grain
 	Record      string // takes only rows whose Feed.RecordType column equals it; empty for all rows
+	Filter      string // takes only rows in which this derived column is 1; empty for all rows
 
 	// The kind's Read sets the fields below. Other code reads them instead of testing for the kind.
 

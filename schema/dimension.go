@@ -15,11 +15,6 @@ const (
 	ChangeNoColumn  = "bg_change_no"
 )
 
-// IsInternal reports whether the gateway has added the column itself: one of those two, or an element's number.
-func (c Column) IsInternal() bool {
-	return c.Name == ChangedAtColumn || c.Name == ChangeNoColumn || c.IsElement()
-}
-
 // Dimension is one deliverer's use of a table that has a member for each business key.
 type Dimension struct {
 	Name       string

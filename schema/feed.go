@@ -32,15 +32,20 @@ type Feed struct {
 	Rate        Rate
 	Shed        Shed
 	Format      Format
-	Rows        Path // the repeated part of a message; empty when a message is one row
+	Levels      []Level // the message, and the lists within it; empty when a message is one row
+	PartColumn  int     // index in Columns of the name of a row's part; 0 unless there are several parts
 	Zone        *time.Location
-	DateOrder   DateOrder // empty if not declared
-	DecimalMark byte      // zero if not declared
+	ZoneFrom    string        // the column that names a message's own zone, if any
+	DayStarts   time.Duration // the time of day at which days, weeks and months start
+	DateOrder   DateOrder     // empty if not declared
+	DecimalMark byte          // zero if not declared
 	Columns     []Column
 	Computed    []int // indexes in Columns of those with an Expr, each after the ones it reads
 	EventTime   int   // index in Columns; a feed without event_time gets a last column, loaded_at
 	Dedupe      *Dedupe
-	Filter      *expr.Expr  // nil keeps every row
+	Filter      *expr.Expr // nil keeps every row
+	Checks      []Check
+	Derived     []Derived
 	Deliverers  []Deliverer // in file order
 	Tasks       []Task      // jobs, each after the one that it follows, and then metrics
 	Notify      *NATSSource // where notifications go besides the log and the webhook, if anywhere
@@ -77,6 +82,6 @@ type Limits struct {
 
 // Dedupe drops a message whose business key was seen within a window.
 type Dedupe struct {
-	Key    []int // indexes in Feed.Columns, all outside the repeated part
+	Key    []int // indexes in Feed.Columns, all with one value for each message
 	Within time.Duration
 }

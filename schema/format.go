@@ -14,6 +14,7 @@ type Format struct {
 
 	RecordLength int  // bytes in every message, which may then be any bytes; zero where the length varies
 	CountsBytes  bool // positions count bytes, so the scanner gets a message in its own encoding
+	IsJSON       bool // values have types of their own, and a json column takes a whole subtree
 	IgnoresLines bool // a whole file need not end with a line end
 }
 
@@ -25,11 +26,18 @@ type Meta string
 
 // The sources. That of a header has the header's name as the last of Column.From.
 const (
-	MetaSubject   Meta = "$subject"
-	MetaHeader    Meta = "$header"
-	MetaArrivedAt Meta = "$arrived_at"
-	MetaOperation Meta = "$operation" // of a captured change: insert, update or delete
-	MetaChangeNo  Meta = "$change_no" // rises with each captured change of one row
+	MetaSubject     Meta = "$subject"
+	MetaHeader      Meta = "$header"
+	MetaArrivedAt   Meta = "$arrived_at"
+	MetaOperation   Meta = "$operation"    // of a captured change: insert, update or delete
+	MetaChangeNo    Meta = "$change_no"    // rises with each captured change of one row
+	MetaSequence    Meta = "$sequence"     // the message's number in its stream, file or table of changes
+	MetaPosition    Meta = "$position"     // an element's number in its list, whose path is Column.From
+	MetaBusinessDay Meta = "$business_day" // such a column is computed, and has no Meta
+
+	// No feed file can name these two.
+	MetaElement Meta = "$element" // an element's number in its message; the length of Column.From is the list's depth
+	MetaPart    Meta = "$part"    // the name of the part that a row belongs to
 )
 
 // DateOrder says how to read 01/02/2026.

@@ -19,6 +19,9 @@ func (f *Feed) MirrorFields() (fields []string) {
 		if f.Filter != nil {
 			columns = append(columns, f.Filter.Inputs()...)
 		}
+		if d.Filter != "" {
+			columns = append(columns, f.ColumnIndex(d.Filter))
+		}
 		if d.Record != "" {
 			columns = append(columns, f.RecordType)
 		}

@@ -1,9 +1,12 @@
 package schema
 
 import (
+	"slices"
 	"time"
 
+	"github.com/bucketgate/bucketgate/schema/expr"
 	"github.com/bucketgate/bucketgate/schema/internal/zones"
+	"github.com/bucketgate/bucketgate/schema/value"
 )
 
 // Period is the unit of local time, such as an hour or a day, by which aggregates and partitions group rows.
@@ -14,34 +17,110 @@ const (
 	Minute Period = "minute"
 	Hour   Period = "hour"
 	Day    Period = "day"
+	Week   Period = "week" // from Monday
 	Month  Period = "month"
 )
 
-// Periods lists the periods, shortest first.
+// Column names the column of staging for the start of a row's period.
+func (p Period) Column() string { return "bg_" + string(p) }
+
+// Periods lists the periods that staging always has a column for, shortest first.
 var Periods = [...]Period{Minute, Hour, Day, Month}
 
-// Bounds returns the first instant of the period that contains t in zone, and the first instant of the next. An hour
-// that daylight saving repeats is two periods; a day is one, however long.
+// Bounds is Calendar.Bounds for days that start at midnight.
 func (p Period) Bounds(t time.Time, zone *time.Location) (start, end time.Time) {
-	t = t.In(zone)
-	year, month, day := t.Date()
-	months, days := 0, 1
-	switch p {
+	return (&Calendar{Period: p, Zone: zone}).Bounds(t)
+}
+
+// Calendar finds the periods of a zone.
+type Calendar struct {
+	Period    Period
+	Zone      *time.Location
+	DayStarts time.Duration // by the wall clock
+
+	start, end int64 // the period that Start found last
+}
+
+// Start returns the start of the period that contains an instant. Both are microseconds since 1970. It is fast for
+// times that are nearly in order.
+func (c *Calendar) Start(instant int64) int64 {
+	if instant < c.start || instant >= c.end {
+		start, end := c.Bounds(time.UnixMicro(instant))
+		c.start, c.end = start.UnixMicro(), end.UnixMicro()
+	}
+	return c.start
+}
+
+// Bounds returns the first instant of the period that contains t, and the first instant of the next. An hour that
+// daylight saving repeats is two periods; a day is one, however long.
+func (c *Calendar) Bounds(t time.Time) (start, end time.Time) {
+	switch c.Period {
 	case Minute:
-		return clockBounds(t, time.Minute)
+		return clockBounds(t.In(c.Zone), time.Minute)
 	case Hour:
-		return clockBounds(t, time.Hour)
+		return clockBounds(t.In(c.Zone), time.Hour)
+	default:
+		first, end := c.firstDay(t)
+		return firstInstant(first.Add(c.DayStarts), c.Zone), end
+	}
+}
+
+// firstDay returns the date on which t's day, week or month starts, as midnight in UTC, and the period's end.
+func (c *Calendar) firstDay(t time.Time) (first, end time.Time) {
+	wall := t.UTC().Add(time.Duration(zones.Offset(t.In(c.Zone)))*time.Second - c.DayStarts)
+	first, months, days := wall.Truncate(24*time.Hour), 0, 1
+	switch c.Period {
+	case Week:
+		first, days = first.AddDate(0, 0, -(int(first.Weekday())+6)%7), 7
 	case Month:
-		day, months, days = 1, 1, 0
+		first, months, days = first.AddDate(0, 0, 1-first.Day()), 1, 0
 	default:
 	}
-	nth := func(n int) time.Time { return dayStart(year, month+time.Month(n*months), day+n*days, zone) }
-	start, end = nth(0), nth(1)
-	if t.Before(end) {
-		return start, end
+	for {
+		next := first.AddDate(0, months, days)
+		end = firstInstant(next.Add(c.DayStarts), c.Zone)
+		if t.Before(end) {
+			return first, end
+		}
+		first = next // the clock was set back after the next period had begun
 	}
-	// The clock was set back across midnight: the next period has already begun.
-	return end, nth(2)
+}
+
+// ZoneOf returns the zone that a message names in the column ZoneFrom, or the feed's own if it names none.
+func (f *Feed) ZoneOf(name value.Value) (*time.Location, error) {
+	return zones.Load(name.Text(), f.Zone)
+}
+
+// BusinessDay returns an expression for the date on which the day of a row's event time starts.
+func (f *Feed) BusinessDay(eventTime string) *expr.Expr {
+	return f.periodExpr(string(MetaBusinessDay), Day, eventTime, func(c *Calendar, t time.Time) value.Value {
+		first, _ := c.firstDay(t)
+		return value.FromDate(first)
+	})
+}
+
+// WeekStart returns an expression for the instant at which the week of a row's event time starts.
+func (f *Feed) WeekStart(eventTime string) *expr.Expr {
+	return f.periodExpr(string(Week), Week, eventTime, func(c *Calendar, t time.Time) value.Value {
+		start, _ := c.Bounds(t)
+		return value.FromTimestamp(start)
+	})
+}
+
+// periodExpr takes the event time's name, since the feed may not have been read far enough to know its index.
+func (f *Feed) periodExpr(name string, p Period, eventTime string, of func(*Calendar, time.Time) value.Value) *expr.Expr {
+	zoneColumn := f.ColumnIndex(f.ZoneFrom)
+	inputs := slices.DeleteFunc([]int{f.ColumnIndex(eventTime), zoneColumn}, func(column int) bool { return column < 0 })
+	return expr.Func(name, inputs, func(row value.Row) (_ value.Value, err error) {
+		calendar := Calendar{Period: p, Zone: f.Zone, DayStarts: f.DayStarts}
+		if zoneColumn >= 0 {
+			calendar.Zone, err = f.ZoneOf(row[zoneColumn])
+		}
+		if err != nil || row[f.EventTime].IsNull() {
+			return value.Value{}, err
+		}
+		return of(&calendar, row[f.EventTime].Time()), nil
+	})
 }
 
 // clockBounds cuts by the wall clock, and again wherever the clock is changed.
@@ -59,13 +138,13 @@ func clockBounds(t time.Time, length time.Duration) (start, end time.Time) {
 	return start.UTC(), end.UTC()
 }
 
-// dayStart finds the first instant of a date, also where midnight is skipped or repeated.
-func dayStart(year int, month time.Month, day int, zone *time.Location) time.Time {
-	midnight := time.Date(year, month, day, 0, 0, 0, 0, time.UTC)
+// firstInstant finds when a zone's clocks first reach a time, which is given as if in UTC. It also works for a time that
+// is skipped or repeated.
+func firstInstant(wall time.Time, zone *time.Location) time.Time {
 	const furthestOffset = 16 * time.Hour
-	for at := midnight.Add(-furthestOffset).In(zone); ; {
+	for at := wall.Add(-furthestOffset).In(zone); ; {
 		_, seconds := at.Zone()
-		start := midnight.Add(-time.Duration(seconds) * time.Second)
+		start := wall.Add(-time.Duration(seconds) * time.Second)
 		if start.Before(at) {
 			return at.UTC()
 		}

@@ -33,3 +33,26 @@ func TestBoundsInOddZones(t *testing.T) {
 		}
 	}
 }
+
+func TestDaysThatStartAfterMidnight(t *testing.T) {
+	zone, err := time.LoadLocation("Europe/Berlin")
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, c := range []struct {
+		period    Period
+		at, start string
+		length    time.Duration
+	}{
+		{Day, "2026-03-29T01:00:00Z", "2026-03-29T01:00:00Z", 23*time.Hour + 30*time.Minute}, // 02:30 is skipped
+		{Day, "2026-10-25T01:10:00Z", "2026-10-25T00:30:00Z", 25 * time.Hour},                // 02:10 comes again
+		{Week, "2026-03-30T00:29:00Z", "2026-03-23T01:30:00Z", 167 * time.Hour},
+		{Month, "2026-03-01T01:29:00Z", "2026-02-01T01:30:00Z", 28 * 24 * time.Hour},
+	} {
+		at, _ := time.Parse(time.RFC3339, c.at)
+		calendar := Calendar{Period: c.period, Zone: zone, DayStarts: 2*time.Hour + 30*time.Minute}
+		if start, end := calendar.Bounds(at); start.Format(time.RFC3339) != c.start || end.Sub(start) != c.length {
+			t.Errorf("the %s of %s is %s to %s", c.period, c.at, start, end)
+		}
+	}
+}

@@ -1,6 +1,10 @@
 package schema
 
-import "slices"
+import (
+	"slices"
+
+	"github.com/bucketgate/bucketgate/schema/value"
+)
 
 // Record is one type of message in a feed that has several.
 type Record struct {
@@ -10,24 +14,33 @@ type Record struct {
 	Layout *Feed
 }
 
-// TypeLayout is a layout that reads no more of a message than its record type.
-func (f *Feed) TypeLayout() *Feed { return f.PartialLayout(f.RecordType) }
-
-// PartialLayout is a layout that reads no more of a message than some columns need, and filters nothing.
+// PartialLayout is a layout that reads no more of a message than some columns need. It filters and checks nothing.
 func (f *Feed) PartialLayout(columns ...int) *Feed {
-	needed := make([]bool, len(f.Columns))
-	for _, column := range columns {
+	needed, zone := make([]bool, len(f.Columns)), f.ColumnIndex(f.ZoneFrom)
+	var need func(column int)
+	need = func(column int) {
+		if needed[column] {
+			return
+		}
 		needed[column] = true
-	}
-	layout := f.CloneLayout()
-	layout.Computed, layout.Filter, layout.Partial = nil, nil, true
-	for _, i := range slices.Backward(f.Computed) {
-		if needed[i] {
-			layout.Computed = slices.Insert(layout.Computed, 0, i)
-			for _, input := range f.Columns[i].Expr.Inputs() {
-				needed[input] = true
+		c := &f.Columns[column]
+		if c.Expr != nil {
+			for _, input := range c.Expr.Inputs() {
+				need(input)
 			}
 		}
+		if zone >= 0 && c.Type.Kind == value.Timestamp {
+			need(zone)
+		}
+	}
+	for _, column := range columns {
+		need(column)
+	}
+	layout := f.CloneLayout()
+	layout.Filter, layout.Checks, layout.Derived, layout.Partial = nil, nil, nil, true
+	layout.Computed = slices.DeleteFunc(layout.Computed, func(column int) bool { return !needed[column] })
+	if zone >= 0 && (!needed[zone] || slices.Equal(columns, []int{zone})) {
+		layout.ZoneFrom = ""
 	}
 	for i, c := range f.Columns {
 		if !needed[i] {

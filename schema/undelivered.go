@@ -33,7 +33,13 @@ func (f *Feed) Undelivered() (notes []string) {
 
 // unusedColumns quotes the names of the columns that nothing in the feed reads.
 func (f *Feed) unusedColumns() (names []string) {
-	used := []int{f.EventTime, f.RecordType}
+	used := []int{f.EventTime, f.RecordType, f.ColumnIndex(f.ZoneFrom)}
+	for _, check := range f.Checks {
+		used = append(used, check.Expr.Inputs()...)
+		for _, total := range check.Expr.Totals() {
+			used = append(used, total.Inputs...)
+		}
+	}
 	if f.Dedupe != nil {
 		used = append(used, f.Dedupe.Key...)
 	}

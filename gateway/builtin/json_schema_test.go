@@ -50,6 +50,9 @@ format: {json: {encoding: UTF-8}}
 rows: lines
 event_time: at
 timezone: UTC
+timezone_from: kind
+day_starts: "04:00"
+checks: {some: count(line) > 0}
 date_order: dmy
 decimal_mark: ","
 bucket: {size: auto, max_age: 5s, max_bytes: 64MiB}
@@ -62,19 +65,20 @@ columns:
   half: {type: int, expr: n / 2, round: down}
 records: {sale: {columns: {tip: int}}}
 deliver:
-  a: {kind: fact, priority: 2, grain: line, record: sale, description: A, partition: day, columns: [n],
+  a: {kind: fact, priority: 2, grain: line, filter: 1 > 0, record: sale, description: A, partition: day, columns: [n],
     dimensions: {dim_kind: {key: [kind], attributes: [tip], history: true, copy: [tip]}}}
-  dim_kind: {kind: dimension, priority: 2, grain: line, record: sale, description: D, key: [kind], attributes: [tip], history: true}
-  rt: {kind: realtime, priority: 2, grain: line, record: sale, description: R, columns: [n], stages: {hour: 1s, history: 24h}}
-  ex: {kind: export, priority: 2, grain: line, record: sale, description: E, columns: [n], path: out, format: jsonl}
-  pn: {kind: publish, priority: 2, grain: line, record: sale, description: P, columns: [n], nats: {stream: O, subject: o}}
+  dim_kind: {kind: dimension, priority: 2, grain: line, filter: 1 > 0, record: sale, description: D, key: [kind], attributes: [tip], history: true}
+  rt: {kind: realtime, priority: 2, grain: line, filter: 1 > 0, record: sale, description: R, columns: [n], stages: {hour: 1s, history: 24h}}
+  ex: {kind: export, priority: 2, grain: line, filter: 1 > 0, record: sale, description: E, columns: [n], path: out, format: jsonl}
+  pn: {kind: publish, priority: 2, grain: line, filter: 1 > 0, record: sale, description: P, columns: [n], nats: {stream: O, subject: o}}
   pm: {kind: publish, mq: {queue: O}}
-  b: {kind: aggregate, priority: 2, grain: line, record: sale, description: B, every: day, by: [kind], measures: {m: count}}`,
+  b: {kind: aggregate, priority: 2, grain: line, filter: 1 > 0, record: sale, description: B, every: day, by: [kind], measures: {m: count}}`,
 	`{name: f, source: {table: {url: "sqlite:a.db", name: a, key: [a]}}, columns: {a: int}}`,
 	`{name: f, source: {files: {path: a.csv, follow: true}}, columns: {a: int}, format: csv}`,
+	head + "rows: {line: lines}\ncolumns: {a: {type: int, from: {any_of: [a, b]}}}",
 	head + "columns: {a: int}\nformat: {csv: {encoding: UTF-8, separator: tab, header: true, names: [a], skip: 1, nulls: [n/a]}}",
 	head + "columns: {k: text(1)}\nrecord_type: k\nrecords: {r: {columns: {a: int}}}\n" +
-		"deliver: {s: {kind: sql, priority: 1, grain: line, record: r, description: S, setup: a, sql: [b], undo: c}}",
+		"deliver: {s: {kind: sql, priority: 1, grain: line, filter: 1 > 0, record: r, description: S, setup: a, sql: [b], undo: c}}",
 	head + `columns: {a: int}
 notify: {nats: {stream: A, subject: a}}
 jobs:
@@ -174,6 +178,9 @@ func TestJSONSchemaRefusesMistakes(t *testing.T) {
 	}
 }
 
+// namedByFeed matches the keys whose values are names from the feed itself.
+var namedByFeed = regexp.MustCompile(`\.(record|grain|timezone_from)$`)
+
 // At each place in a feed, an unknown word makes the parser list the keys or values that it accepts there.
 func TestJSONSchemaKnowsWhatTheParserKnows(t *testing.T) {
 	s, used := editorSchema(t), map[*jsonschema.Schema]bool{}
@@ -194,7 +201,7 @@ func TestJSONSchemaKnowsWhatTheParserKnows(t *testing.T) {
 				known = parserChoices(t, feed)
 				delete(mapping, stray)
 			}
-			if known == nil && !strings.HasSuffix(place, ".record") { // records are named by the feed itself
+			if known == nil && !namedByFeed.MatchString(place) {
 				if set(stray); isMapping {
 					set(map[string]any{stray: "int"})
 				}

@@ -25,7 +25,7 @@ func TestWhatCanNeverMatchIsRefusedInAFile(t *testing.T) {
 		natsHead + from("tenders.*.amount"):                                                            `"*" picks by index or wildcard`,
 		natsHead + "rows: lines[]\n" + from("b"):                                                       `"lines[]" picks by index or wildcard`,
 		natsHead + "rows: $.lines\n" + from("b"):                                                       "write lines",
-		natsHead + "rows: [lines, tenders]\n" + from("b"):                                              "a feed has one repeated part",
+		natsHead + "rows: [lines, tenders]\n" + from("b"):                                              "give several parts names",
 		natsHead + "rows: o.l\n" + from("o"):                                                           `"a" takes "o" as a value, but rows goes on into it`,
 		natsHead + xml + from("Line/Amount"):                                                           `"Line/Amount" cannot be a name in XML`,
 		natsHead + xml + from(`"Note.text()"`):                                                         `"text()" cannot be a name in XML`,

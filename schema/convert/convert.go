@@ -3,9 +3,13 @@
 package convert
 
 import (
+	"bytes"
+	"encoding/json"
 	"fmt"
 	"maps"
 	"slices"
+	"time"
+	"unicode/utf8"
 
 	"github.com/bucketgate/bucketgate/schema"
 	"github.com/bucketgate/bucketgate/schema/value"
@@ -52,10 +56,31 @@ func (c *Converter) Convert(text []byte) (value.Value, error) {
 	case value.Timestamp:
 		return c.timestamp(text)
 	default:
+		if column.Type.JSON {
+			return compactJSON(text, column.Type)
+		}
 		if column.Format != "" {
 			text = tidy(text)
 		}
 		return value.FitText(text, column.Type.Length)
+	}
+}
+
+func compactJSON(text []byte, t value.Type) (value.Value, error) {
+	compact := bytes.NewBuffer(make([]byte, 0, len(text)))
+	if err := json.Compact(compact, text); err != nil {
+		return value.Value{}, fmt.Errorf("is not JSON: %w", err)
+	}
+	if characters := utf8.RuneCount(compact.Bytes()); characters > t.Length {
+		return value.Value{}, fmt.Errorf("has %d characters, too long for %s", characters, t)
+	}
+	return value.FitText(compact.Bytes(), t.Length)
+}
+
+// SetZone sets the zone of timestamps that have no offset.
+func (c *Converter) SetZone(zone *time.Location) {
+	if zone != c.clock.zone {
+		c.clock = clock{zone: zone}
 	}
 }
 
@@ -85,7 +110,7 @@ func Formats(t value.Type) []schema.ValueFormat {
 	switch {
 	case t.Kind == value.Timestamp:
 		return slices.Sorted(maps.Keys(epochScales))
-	case t.Kind == value.Text:
+	case t.Kind == value.Text && !t.JSON:
 		return []schema.ValueFormat{schema.Tidy}
 	case t.IsExact():
 		return []schema.ValueFormat{schema.Packed, schema.Zoned}

@@ -8,6 +8,7 @@ import (
 	"math/big"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/expr-lang/expr/ast"
 	"github.com/expr-lang/expr/file"
@@ -25,7 +26,29 @@ import (
 type Expr struct {
 	source string
 	eval   evaluator
-	inputs []int // the columns it reads
+	inputs []int
+	totals []Total
+	isText bool
+}
+
+// Scope is what an expression may read and give.
+type Scope struct {
+	Fields []Field
+	// Zone is the time zone for dates and times of day. ZoneField may name a field that overrides it in a row.
+	Zone      *time.Location
+	ZoneField string
+	// Parts are the names that count takes. Without any, count and sum are refused.
+	Parts []string
+	// AllowsText accepts a text as the result, whatever type is wanted. The caller then converts it.
+	AllowsText bool
+}
+
+// Func returns an expression that Go code computes from some fields. The source describes it.
+func Func(source string, inputs []int, compute func(value.Row) (value.Value, error)) *Expr {
+	return &Expr{source: source, inputs: inputs, eval: func(in input) (operand, error) {
+		v, err := compute(in.row)
+		return operand{Value: v}, err
+	}}
 }
 
 // Field is a value in the rows that an expression reads.
@@ -37,17 +60,20 @@ type Field struct {
 // Inputs lists the indexes of the fields that the expression reads. The caller must not change it.
 func (e *Expr) Inputs() []int { return e.inputs }
 
+// IsText reports whether the result is a text.
+func (e *Expr) IsText() bool { return e.isText }
+
 func (e *Expr) String() string { return e.source }
 
 // IsTrue evaluates a condition on a row. As in SQL, NULL is not true.
 func (e *Expr) IsTrue(row value.Row) (bool, error) {
-	result, err := e.eval(row)
+	result, err := e.eval(input{row: row})
 	return err == nil && result.IsTrue(), err
 }
 
 // Eval evaluates the expression on a row, and fits the result to a type of the kind that it was compiled for.
 func (e *Expr) Eval(row value.Row, t *value.Type, round value.Rounding) (value.Value, error) {
-	result, err := e.eval(row)
+	result, err := e.eval(input{row: row})
 	if err != nil || result.IsNull() {
 		return value.Value{}, err
 	}
@@ -76,7 +102,14 @@ type operand struct {
 	ratio *big.Rat
 }
 
-type evaluator func(value.Row) (operand, error)
+// input is what an expression is evaluated on.
+type input struct {
+	row value.Row
+	// rowsOf returns the rows that a total ranges over, given its index in Expr.Totals.
+	rowsOf func(total int) []value.Row
+}
+
+type evaluator func(input) (operand, error)
 
 // class is the type of a term. All numbers are one class.
 type class string
@@ -88,6 +121,7 @@ const (
 	classBool      class = "a bool"
 	classDate      class = "a date"
 	classTimestamp class = "a timestamp"
+	classDuration  class = "a duration" // in microseconds
 )
 
 var classOf = [...]class{
@@ -102,18 +136,19 @@ type term struct {
 }
 
 func constant(of class, v operand) term {
-	return term{of, func(value.Row) (operand, error) { return v, nil }}
+	return term{of, func(input) (operand, error) { return v, nil }}
 }
 
 type compiler struct {
+	Scope
 	source   []rune
-	fields   []Field
 	inputs   []int
+	totals   []Total
 	mistakes problem.List // without file and line
 }
 
 // Compile checks an expression against the fields of its rows. The problems have no file or line.
-func Compile(source string, fields []Field, result value.Type) (*Expr, problem.List) {
+func Compile(source string, scope Scope, result value.Type) (*Expr, problem.List) {
 	tree, err := exprparser.Parse(source)
 	if err != nil {
 		text := err.Error()
@@ -122,12 +157,17 @@ func Compile(source string, fields []Field, result value.Type) (*Expr, problem.L
 		}
 		return nil, problem.List{{Text: text, Remedy: "write an expression such as quantity * price"}}
 	}
-	c := &compiler{source: []rune(source), fields: fields}
-	root := c.expect(tree.Node, classOf[result.Kind])
+	c := &compiler{source: []rune(source), Scope: scope}
+	root := c.compile(tree.Node)
+	if root.class != classText || !scope.AllowsText {
+		root = c.coerce(tree.Node, root, classOf[result.Kind])
+	}
 	if len(c.mistakes) > 0 {
 		return nil, c.mistakes
 	}
-	return &Expr{source: strings.TrimSpace(source), eval: root.eval, inputs: c.inputs}, nil
+	return &Expr{
+		source: strings.TrimSpace(source), eval: root.eval, inputs: c.inputs, totals: c.totals, isText: root.class == classText,
+	}, nil
 }
 
 func (c *compiler) mistake(text, remedy string) term {
@@ -140,11 +180,16 @@ func (c *compiler) unsupported(n ast.Node) term {
 }
 
 // expect compiles a node that must be of a class.
-func (c *compiler) expect(n ast.Node, want class) term {
-	t := c.compile(n)
+func (c *compiler) expect(n ast.Node, want class) term { return c.coerce(n, c.compile(n), want) }
+
+// coerce gives a node's term a class, or notes that it has another. A quoted text can be a date or a timestamp.
+func (c *compiler) coerce(n ast.Node, t term, want class) term {
+	literal, isLiteral := n.(*ast.StringNode)
 	switch {
 	case t.class == classAny:
 		t.class = want
+	case isLiteral && (want == classDate || want == classTimestamp):
+		return c.timeLiteral(literal.Value, want)
 	case want != classAny && t.class != want:
 		c.mistake(fmt.Sprintf("%q is %s, where %s is needed", n, t.class, want),
 			"change the expression or the column's type")
@@ -154,12 +199,11 @@ func (c *compiler) expect(n ast.Node, want class) term {
 
 // pair compiles two nodes that must be of one class, which both terms then have.
 func (c *compiler) pair(a, b ast.Node) (left, right term) {
-	left = c.compile(a)
-	right = c.expect(b, left.class)
-	if left.class == classAny {
-		left.class = right.class
+	left, right = c.compile(a), c.compile(b)
+	if _, isLiteral := a.(*ast.StringNode); left.class == classAny || isLiteral && isTime(right.class) {
+		return c.coerce(a, left, right.class), right
 	}
-	return left, right
+	return left, c.coerce(b, right, left.class)
 }
 
 func (c *compiler) compile(n ast.Node) term {
@@ -213,8 +257,8 @@ func (c *compiler) fraction(n *ast.FloatNode) term {
 }
 
 func (c *compiler) column(name string) term {
-	names := make([]string, len(c.fields))
-	for i, field := range c.fields {
+	names := make([]string, len(c.Fields))
+	for i, field := range c.Fields {
 		names[i] = field.Name
 	}
 	i := slices.Index(names, name)
@@ -224,9 +268,9 @@ func (c *compiler) column(name string) term {
 	if !slices.Contains(c.inputs, i) {
 		c.inputs = append(c.inputs, i)
 	}
-	t := c.fields[i].Type
-	return term{classOf[t.Kind], func(row value.Row) (operand, error) {
-		v := row[i]
+	t := c.Fields[i].Type
+	return term{classOf[t.Kind], func(in input) (operand, error) {
+		v := in.row[i]
 		_, fits := v.Unscaled()
 		if !v.IsNull() && (t.Kind == value.Float || t.Kind == value.Decimal && !fits) {
 			ratio, _ := new(big.Rat).SetString(string(t.AppendText(nil, v))) // cannot fail: AppendText writes a valid number

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/bucketgate/bucketgate/schema/value"
 )
@@ -31,7 +32,7 @@ var resultTypes = []value.Type{
 func wantResult(t *testing.T, typeName, source, s, want string) {
 	t.Helper()
 	of := resultTypes[slices.IndexFunc(resultTypes, func(t value.Type) bool { return t.String() == typeName })]
-	e, problems := Compile(source, fields, of)
+	e, problems := Compile(source, Scope{Fields: fields}, of)
 	if e == nil {
 		t.Fatalf("%s: %v", source, problems)
 	}
@@ -95,7 +96,7 @@ func FuzzExpr(f *testing.F) {
 	f.Add(`n > 1 ? round(n / 3, 2) : len(s[1:]) % 2.5`, int32(7), "Müll")
 	of := value.Type{Kind: value.Decimal, Precision: 20, Scale: 2}
 	f.Fuzz(func(t *testing.T, source string, n int32, s string) {
-		e, _ := Compile(source, fields, of)
+		e, _ := Compile(source, Scope{Fields: fields}, of)
 		if e == nil {
 			return
 		}
@@ -108,4 +109,41 @@ func FuzzExpr(f *testing.F) {
 			t.Fatalf("%s gives %s, which does not read back: %v", source, printed, err)
 		}
 	})
+}
+
+func TestTimes(t *testing.T) {
+	tokyo, err := time.LoadLocation("Asia/Tokyo")
+	if err != nil {
+		t.Fatal(err)
+	}
+	scope := Scope{Zone: tokyo, Fields: []Field{{"at", value.Type{Kind: value.Timestamp}}, {"d", value.Type{Kind: value.Date}}}}
+	sunday := time.Date(2026, time.March, 1, 20, 30, 5, 0, time.UTC)
+	row := value.Row{value.FromTimestamp(sunday), value.FromDate(sunday)}
+	for source, want := range map[string]string{
+		`at > "2026-03-01T20:30:00Z" && "2026-03-02" > d && d in ["2026-03-01"]`: "",
+		`at + duration("1d2h") == "2026-03-02T22:30:05Z"`:                        "",
+		`at - (at - 3 * duration("30m")) == duration("90m")`:                     "",
+		`(d - date("2026-02-01")) / duration("1d") == 28`:                        "",
+		`d - duration("1d") == "2026-02-28" && date(at) == "2026-03-02"`:         "",
+		`year(at) == 2026 && month(d) == 3 && day(at) == 2 && weekday(d) == 7`:   "",
+		`hour(at) == 5 && minute(at) == 30 && second(at) == 5`:                   "",
+		`string(d) + " " + string(at) == "2026-03-01 2026-03-01T20:30:05Z"`:      "",
+		`d + duration("1h") > d`:                                                 "only by whole days",
+		`at + 100000 * duration("1000d") > at`:                                   "outside the years",
+		`at + 1 > at`:                                                            "applies + to a timestamp and a number",
+		`at > d`:                                                                 "is a date, where a timestamp is needed",
+		`hour(d) == 0`:                                                           "is a date, where a timestamp is needed",
+		`at > "noon"`:                                                            "is not a timestamp",
+		`at + duration("soon") > at`:                                             "is not a duration",
+		`sum(1) > 0`:                                                             "cannot be used here",
+	} {
+		e, problems := Compile(source, scope, value.Type{Kind: value.Bool})
+		isTrue, err := false, error(problems)
+		if e != nil {
+			isTrue, err = e.IsTrue(row)
+		}
+		if want == "" && !isTrue || want != "" && (err == nil || !strings.Contains(err.Error(), want)) {
+			t.Errorf("%s: got %v, %v; want %q", source, isTrue, err, want)
+		}
+	}
 }

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"fmt"
 	"math"
+	"slices"
 	"unicode/utf8"
 
 	"github.com/expr-lang/expr/ast"
@@ -34,6 +35,7 @@ var functions = map[string]function{
 	"replace":    {[]class{classText, classText, classText}, 0, classText, replace},
 	"len":        {[]class{classText}, 0, classNumber, length},
 	"string":     {[]class{classNumber}, 0, classText, toText},
+	"duration":   {[]class{classText}, 0, classDuration, toDuration},
 	"abs":        {[]class{classNumber}, 0, classNumber, absolute},
 	"floor":      {[]class{classNumber}, 0, classNumber, wholeTowards(-1)},
 	"ceil":       {[]class{classNumber}, 0, classNumber, wholeTowards(1)},
@@ -43,9 +45,18 @@ var functions = map[string]function{
 }
 
 func (c *compiler) call(name string, arguments []ast.Node) term {
+	if len(arguments) == 1 {
+		if t, ok := c.callOnOne(name, arguments[0]); ok {
+			return t
+		}
+	}
 	f, ok := functions[name]
+	known := slices.Concat(problem.Names(functions), problem.Names(timeFields), []string{"count", "sum"})
+	if !ok && slices.Contains(known, name) {
+		return c.mistake(fmt.Sprintf("%s cannot take %d arguments", name, len(arguments)), "give it 1")
+	}
 	if !ok {
-		return c.mistake(fmt.Sprintf("unknown function %q", name), problem.Suggest(name, problem.Names(functions)))
+		return c.mistake(fmt.Sprintf("unknown function %q", name), problem.Suggest(name, known))
 	}
 	if len(arguments) > len(f.parameters) || len(arguments) < len(f.parameters)-f.optional {
 		return c.mistake(fmt.Sprintf("%s cannot take %d arguments", name, len(arguments)),
@@ -54,15 +65,51 @@ func (c *compiler) call(name string, arguments []ast.Node) term {
 	return c.invoke(f, arguments)
 }
 
+// callOnOne compiles the functions of one argument that need more than an entry in the table of functions.
+func (c *compiler) callOnOne(name string, argument ast.Node) (_ term, found bool) {
+	if _, ok := timeFields[name]; ok {
+		return c.timeField(name, argument), true
+	}
+	literal, isLiteral := argument.(*ast.StringNode)
+	switch {
+	case name == "count" || name == "sum":
+		return c.total(name, argument), true
+	case name == "string":
+		return c.format(argument), true
+	case name == "duration" && isLiteral:
+		length, err := toDuration([]operand{textual([]byte(literal.Value))})
+		if err != nil {
+			return c.mistake(err.Error(), `write one such as duration("2h30m")`), true
+		}
+		return constant(classDuration, length), true
+	}
+	return term{}, false
+}
+
+// format compiles string, which writes a number, a date or a timestamp.
+func (c *compiler) format(argument ast.Node) term {
+	t := c.compile(argument)
+	if !isTime(t.class) {
+		return tryApply1(classText, c.coerce(argument, t, classNumber), func(a operand) (operand, error) {
+			return toText([]operand{a})
+		})
+	}
+	of := value.Type{Kind: value.Timestamp}
+	if t.class == classDate {
+		of.Kind = value.Date
+	}
+	return apply1(classText, t, func(a operand) operand { return textual(of.AppendText(nil, a.Value)) })
+}
+
 func (c *compiler) invoke(f function, arguments []ast.Node) term {
 	terms := make([]term, len(arguments))
 	for i, argument := range arguments {
 		terms[i] = c.expect(argument, f.parameters[i])
 	}
-	return term{f.result, func(row value.Row) (_ operand, err error) {
+	return term{f.result, func(in input) (_ operand, err error) {
 		values := make([]operand, len(terms))
 		for i, t := range terms {
-			if values[i], err = t.eval(row); err != nil || values[i].IsNull() {
+			if values[i], err = t.eval(in); err != nil || values[i].IsNull() {
 				return operand{}, err
 			}
 		}

@@ -7,12 +7,10 @@ import (
 	"slices"
 
 	"github.com/expr-lang/expr/ast"
-
-	"github.com/bucketgate/bucketgate/schema/value"
 )
 
-var arithmetic = map[string]func(a, b operand) (operand, error){
-	"-": subtract, "*": multiply, "/": divide, "%": remainder,
+var operations = map[string]func(a, b operand) (operand, error){
+	"+": add, "-": subtract, "*": multiply, "/": divide, "%": remainder,
 }
 
 // comparisons lists the results of a three-way comparison that make each operator true.
@@ -22,10 +20,10 @@ var textTests = map[string]func(text, part []byte) bool{
 	"contains": bytes.Contains, "startsWith": bytes.HasPrefix, "endsWith": bytes.HasSuffix,
 }
 
-// apply1 and apply2 make a term that is NULL when an operand is.
+// apply1, tryApply1 and apply2 make a term that is NULL when an operand is.
 func apply1(result class, only term, operation func(operand) operand) term {
-	return term{result, func(row value.Row) (operand, error) {
-		a, err := only.eval(row)
+	return term{result, func(in input) (operand, error) {
+		a, err := only.eval(in)
 		if err != nil || a.IsNull() {
 			return operand{}, err
 		}
@@ -33,13 +31,19 @@ func apply1(result class, only term, operation func(operand) operand) term {
 	}}
 }
 
+func tryApply1(result class, only term, operation func(operand) (operand, error)) term {
+	return apply2(result, only, constant(classBool, boolean(true)), func(a, _ operand) (operand, error) {
+		return operation(a)
+	})
+}
+
 func apply2(result class, left, right term, operation func(a, b operand) (operand, error)) term {
-	return term{result, func(row value.Row) (operand, error) {
-		a, err := left.eval(row)
+	return term{result, func(in input) (operand, error) {
+		a, err := left.eval(in)
 		if err != nil || a.IsNull() {
 			return operand{}, err
 		}
-		b, err := right.eval(row)
+		b, err := right.eval(in)
 		if err != nil || b.IsNull() {
 			return operand{}, err
 		}
@@ -60,8 +64,8 @@ func (c *compiler) unary(n *ast.UnaryNode) term {
 }
 
 func (c *compiler) binary(n *ast.BinaryNode) term {
-	if operation, ok := arithmetic[n.Operator]; ok {
-		return apply2(classNumber, c.expect(n.Left, classNumber), c.expect(n.Right, classNumber), operation)
+	if _, ok := operations[n.Operator]; ok {
+		return c.arithmetic(n)
 	}
 	if test, ok := textTests[n.Operator]; ok {
 		return apply2(classBool, c.expect(n.Left, classText), c.expect(n.Right, classText), func(a, b operand) (operand, error) {
@@ -72,8 +76,6 @@ func (c *compiler) binary(n *ast.BinaryNode) term {
 		return c.comparison(n)
 	}
 	switch n.Operator {
-	case "+":
-		return c.plus(n)
 	case "&&", "and":
 		return logical(c.expect(n.Left, classBool), c.expect(n.Right, classBool), false)
 	case "||", "or":
@@ -88,29 +90,38 @@ func (c *compiler) binary(n *ast.BinaryNode) term {
 	return c.unsupported(n)
 }
 
-func (c *compiler) plus(n *ast.BinaryNode) term {
-	switch left, right := c.pair(n.Left, n.Right); left.class {
-	case classNumber, classAny:
-		return apply2(left.class, left, right, add)
-	case classText:
-		return apply2(classText, left, right, func(a, b operand) (operand, error) {
-			if len(a.Text())+len(b.Text()) > maxComputedBytes {
-				return operand{}, errTextTooLong
-			}
-			return textual(slices.Concat(a.Text(), b.Text())), nil
-		})
-	default:
-		return c.mistake(fmt.Sprintf("%q is %s, which cannot be added", n.Left, left.class),
-			"use + on numbers or on text")
+func (c *compiler) arithmetic(n *ast.BinaryNode) term {
+	left, right, operation := c.compile(n.Left), c.compile(n.Right), operations[n.Operator]
+	of := left.class
+	if of == classAny {
+		of = right.class
 	}
+	switch {
+	case isTimeOrDuration(left.class) || isTimeOrDuration(right.class):
+		return c.timeArithmetic(n, left, right)
+	case n.Operator != "+":
+		return apply2(classNumber, c.coerce(n.Left, left, classNumber), c.coerce(n.Right, right, classNumber), operation)
+	case of == classBool:
+		return c.mistake(fmt.Sprintf("%q is %s, which cannot be added", n.Left, of), "use + on numbers or on text")
+	case of == classText:
+		operation = concatenate
+	}
+	return apply2(of, left, c.coerce(n.Right, right, of), operation)
+}
+
+func concatenate(a, b operand) (operand, error) {
+	if len(a.Text())+len(b.Text()) > maxComputedBytes {
+		return operand{}, errTextTooLong
+	}
+	return textual(slices.Concat(a.Text(), b.Text())), nil
 }
 
 func (c *compiler) comparison(n *ast.BinaryNode) term {
 	left, right := c.pair(n.Left, n.Right)
 	if (n.Operator == "==" || n.Operator == "!=") && (isNil(n.Left) || isNil(n.Right)) {
 		other, wantNull := coalesce(left, right), n.Operator == "=="
-		return term{classBool, func(row value.Row) (operand, error) {
-			a, err := other.eval(row)
+		return term{classBool, func(in input) (operand, error) {
+			a, err := other.eval(in)
 			return boolean(a.IsNull() == wantNull), err
 		}}
 	}
@@ -134,12 +145,12 @@ func compare(left, right term, accepted []int) term {
 
 // logical is SQL's AND or OR: one decisive side decides it even if the other is NULL.
 func logical(left, right term, decisive bool) term {
-	return term{classBool, func(row value.Row) (operand, error) {
-		a, err := left.eval(row)
+	return term{classBool, func(in input) (operand, error) {
+		a, err := left.eval(in)
 		if err != nil || !a.IsNull() && a.IsTrue() == decisive {
 			return a, err
 		}
-		b, err := right.eval(row)
+		b, err := right.eval(in)
 		if err != nil || b.IsNull() || b.IsTrue() == decisive {
 			return b, err
 		}
@@ -148,25 +159,25 @@ func logical(left, right term, decisive bool) term {
 }
 
 func coalesce(left, right term) term {
-	return term{left.class, func(row value.Row) (operand, error) {
-		if a, err := left.eval(row); err != nil || !a.IsNull() {
+	return term{left.class, func(in input) (operand, error) {
+		if a, err := left.eval(in); err != nil || !a.IsNull() {
 			return a, err
 		}
-		return right.eval(row)
+		return right.eval(in)
 	}}
 }
 
 func (c *compiler) conditional(n *ast.ConditionalNode) term {
 	condition := c.expect(n.Cond, classBool)
 	then, otherwise := c.pair(n.Exp1, n.Exp2)
-	return term{then.class, func(row value.Row) (operand, error) {
-		switch verdict, err := condition.eval(row); {
+	return term{then.class, func(in input) (operand, error) {
+		switch verdict, err := condition.eval(in); {
 		case err != nil || verdict.IsNull():
 			return operand{}, err
 		case verdict.IsTrue():
-			return then.eval(row)
+			return then.eval(in)
 		}
-		return otherwise.eval(row)
+		return otherwise.eval(in)
 	}}
 }
 

@@ -1,6 +1,7 @@
 package feedfile
 
 import (
+	"cmp"
 	"fmt"
 	"regexp"
 	"slices"
@@ -14,28 +15,6 @@ import (
 	"github.com/bucketgate/bucketgate/schema/problem"
 	"github.com/bucketgate/bucketgate/schema/value"
 )
-
-// elementColumn names the column that numbers the elements of one level of Feed.Rows within their message, from 1.
-// With rows: orders.lines, it tells the lines of two orders apart, so that an aggregate counts each order's total once.
-func elementColumn(level int) string { return "bg_element_" + strconv.Itoa(level) }
-
-// addElementColumns numbers each level between the message and its lines that has a number to sum. That does not depend
-// on the deliverers, so that an aggregate added later finds the column in buckets already staged.
-func addElementColumns(f *schema.Feed) {
-	for level := 1; level < len(f.Rows); level++ {
-		summable := func(c schema.Column) bool {
-			return f.Level(c) == level && (c.Type.IsExact() || c.Type.Kind == value.Float)
-		}
-		if !slices.ContainsFunc(f.Columns, summable) {
-			continue
-		}
-		c := schema.Column{Name: elementColumn(level), Type: value.Type{Kind: value.Int}, From: f.Rows[:level], Meta: schema.MetaElement, PerLine: true}
-		f.Columns = append(f.Columns, c)
-		for _, r := range f.Records {
-			r.Layout.Columns = append(r.Layout.Columns, c)
-		}
-	}
-}
 
 var typeSyntax = regexp.MustCompile(`^(\w+)\s*(?:\(\s*(\d+)\s*(?:,\s*(\d+)\s*)?\))?$`)
 
@@ -52,9 +31,9 @@ func (r *reader) columns(n *document.Node) {
 		r.feed.Columns = append(r.feed.Columns, r.column(entry))
 	}
 	for i, entry := range entries {
-		readExpression(r.feed, entry.Get("expr"), &r.feed.Columns[i])
+		r.expression(r.feed, entry, &r.feed.Columns[i])
 	}
-	orderComputed(r.feed, func(column int) *document.Node { return entries[column] })
+	r.orderComputed(r.feed, func(column int) *document.Node { return entries[column] })
 }
 
 func (r *reader) column(n *document.Node) schema.Column {
@@ -78,11 +57,11 @@ func (r *reader) column(n *document.Node) schema.Column {
 	}
 	if n.Get("expr") != nil {
 		refuse("from", "computed by expr")
-		refuse("format", "computed by expr")
-		return c
 	}
 	c.Format = readValueFormat(r.feed, n.Get("format"), c.Type)
-	r.from(n, &c)
+	if n.Get("expr") == nil {
+		r.from(n, &c)
+	}
 	return c
 }
 
@@ -91,10 +70,10 @@ func readType(n *document.Node) value.Type {
 	if !ok {
 		return value.Type{}
 	}
-	kinds, parts := value.KindNames(), typeSyntax.FindStringSubmatch(text)
+	kinds, parts := append(value.KindNames(), "json"), typeSyntax.FindStringSubmatch(text)
 	if parts == nil || !slices.Contains(kinds, parts[1]) {
 		name, _, _ := strings.Cut(text, "(")
-		remedy := "use one of: text(n), int, bigint, decimal(p,s), float, bool, date, timestamp"
+		remedy := "use one of: text(n), int, bigint, decimal(p,s), float, bool, date, timestamp, json"
 		if nearest, ok := problem.Nearest(name, kinds); ok && nearest != name {
 			remedy = fmt.Sprintf("did you mean %q?", nearest)
 		}
@@ -105,11 +84,17 @@ func readType(n *document.Node) value.Type {
 	first, _ := strconv.Atoi(parts[2]) // absent is 0 and overlong is huge: both are refused below
 	second, _ := strconv.Atoi(parts[3])
 	remedy := "write " + parts[1] + " alone"
+	if parts[1] == "json" {
+		t = value.Type{Kind: value.Text, JSON: true}
+		if parts[2] == "" {
+			first = value.JSONLength
+		}
+	}
 	switch t.Kind {
 	case value.Text:
 		t.Length = first
 		ok = first >= 1 && first <= value.MaxTextLength && parts[3] == ""
-		remedy = fmt.Sprintf("write text(n), with n from 1 to %d characters", value.MaxTextLength)
+		remedy = fmt.Sprintf("write %s(n), with n from 1 to %d characters", parts[1], value.MaxTextLength)
 	case value.Decimal:
 		t.Precision, t.Scale = first, second
 		ok = first >= 1 && first <= value.MaxPrecision && parts[3] != "" && second <= first
@@ -124,20 +109,40 @@ func readType(n *document.Node) value.Type {
 	return t
 }
 
-func readExpression(f *schema.Feed, n *document.Node, c *schema.Column) {
-	text, ok := n.Text()
-	if !ok {
+// expression compiles what computes a column, if anything does.
+func (r *reader) expression(f *schema.Feed, column *document.Node, c *schema.Column) {
+	if from := column.Get("from"); from != nil && from.Raw == string(schema.MetaBusinessDay) {
+		eventTime := r.eventTimeName()
+		if r.root.Get("event_time") != nil && r.root.Get("records") != nil && f.ColumnIndex(eventTime) < 0 {
+			from.Report(from.Raw+" needs the event time, which is not among these columns", "declare it beside the event time")
+		}
+		c.Expr = f.BusinessDay(eventTime)
 		return
 	}
-	compiled, mistakes := expr.Compile(text, exprFields(f), c.Type)
-	for _, m := range mistakes {
-		n.Report(fmt.Sprintf("expr of %q: %s", c.Name, m.Text), m.Remedy)
+	scope := exprScope(f)
+	scope.AllowsText = true
+	c.Expr = compile(column.Get("expr"), fmt.Sprintf("expr of %q", c.Name), scope, c.Type)
+	if format := column.Get("format"); format != nil && c.Expr != nil && (!c.Expr.IsText() || c.Format == schema.Packed) {
+		format.Report(fmt.Sprintf("format does not apply to %q, which is computed by expr", c.Name),
+			"remove it, or compute a text for it to read")
 	}
-	c.Expr = compiled
 }
 
-// orderComputed lists the computed columns, each after those it reads.
-func orderComputed(f *schema.Feed, entry func(column int) *document.Node) {
+// compile returns nil if the key is absent or wrong.
+func compile(n *document.Node, what string, scope expr.Scope, result value.Type) *expr.Expr {
+	text, ok := n.Text()
+	if !ok {
+		return nil
+	}
+	compiled, mistakes := expr.Compile(text, scope, result)
+	for _, m := range mistakes {
+		n.Report(what+": "+m.Text, m.Remedy)
+	}
+	return compiled
+}
+
+// orderComputed lists the computed columns, each after those it reads, and finds their levels.
+func (r *reader) orderComputed(f *schema.Feed, entry func(column int) *document.Node) {
 	var visit func(i int, trail []int)
 	visit = func(i int, trail []int) {
 		c := &f.Columns[i]
@@ -149,14 +154,16 @@ func orderComputed(f *schema.Feed, entry func(column int) *document.Node) {
 			for _, j := range trail[start:] {
 				fmt.Fprintf(&names, "%q reads ", f.Columns[j].Name)
 			}
-			entry(i).Get("expr").Report(fmt.Sprintf("expr goes in a circle: %s%q", &names, c.Name),
+			cmp.Or(entry(i).Get("expr"), entry(i)).Report(fmt.Sprintf("expr goes in a circle: %s%q", &names, c.Name),
 				"read one of them from the message")
 			c.Expr = nil
 			return
 		}
 		for _, input := range c.Expr.Inputs() {
 			visit(input, append(trail, i))
-			c.InputDepth = max(c.InputDepth, f.Depth(f.Columns[input]))
+		}
+		if c.Expr != nil {
+			c.Level = r.levelOfInputs(f, cmp.Or(entry(i).Get("expr"), entry(i)), c.Expr.Inputs())
 		}
 		f.Computed = append(f.Computed, i)
 	}
@@ -165,48 +172,98 @@ func orderComputed(f *schema.Feed, entry func(column int) *document.Node) {
 	}
 }
 
-// exprFields is what an expression over the feed's rows can read.
-func exprFields(f *schema.Feed) []expr.Field {
-	fields := make([]expr.Field, len(f.Columns))
+// exprScope is what an expression over the feed's rows can read.
+func exprScope(f *schema.Feed) expr.Scope {
+	scope := expr.Scope{Fields: make([]expr.Field, len(f.Columns)), Zone: f.Zone, ZoneField: f.ZoneFrom}
 	for i, c := range f.Columns {
-		fields[i] = expr.Field{Name: c.Name, Type: c.Type}
+		scope.Fields[i] = expr.Field{Name: c.Name, Type: c.Type}
 	}
-	return fields
+	return scope
 }
 
-// from reads where the value of a column comes from, unless it is computed.
+// metaTypes has the sources outside a message's body, except headers. A column needs the type given, if there is one.
+var metaTypes = map[schema.Meta]value.Type{
+	schema.MetaSubject:     {},
+	schema.MetaArrivedAt:   {Kind: value.Timestamp},
+	schema.MetaOperation:   {Kind: value.Text, Length: len("insert")},
+	schema.MetaChangeNo:    {Kind: value.BigInt},
+	schema.MetaSequence:    {Kind: value.BigInt},
+	schema.MetaBusinessDay: {Kind: value.Date},
+}
+
+// from reads where the value of a column comes from, unless it has an expr.
 func (r *reader) from(column *document.Node, c *schema.Column) {
 	c.From = schema.Path{c.Name}
 	from := column.Get("from")
-	if from != nil && from.Shape == document.Scalar {
-		switch name, isHeader := strings.CutPrefix(from.Raw, string(schema.MetaHeader)+"."); {
-		case isHeader && name != "":
-			c.Meta, c.From = schema.MetaHeader, schema.Path{string(schema.MetaHeader), name}
-		case from.Raw == string(schema.MetaSubject) || from.Raw == string(schema.MetaArrivedAt):
-			c.Meta, c.From = schema.Meta(from.Raw), schema.Path{from.Raw}
-		case from.Raw == string(schema.MetaOperation) || from.Raw == string(schema.MetaChangeNo):
-			c.Meta, c.From = schema.Meta(from.Raw), schema.Path{from.Raw}
-			checkChangeColumn(from, c)
-		}
+	if from != nil && from.Shape == document.Scalar && r.meta(from, c) || r.format == nil {
+		return
 	}
-	if c.Meta == schema.MetaArrivedAt && c.Type.IsKnown() && (c.Type.Kind != value.Timestamp || c.Format != "") {
-		from.Report(fmt.Sprintf("%s is a timestamp already", c.Meta), "give the column that type, and no format")
-	}
-	if r.format != nil && c.Meta == "" {
+	if from != nil && from.Shape == document.Mapping {
+		r.alternatives(from, c)
+	} else {
 		r.format.ReadFrom(column, c, r.lastSpan)
-		r.lastSpan = c.Span
+	}
+	r.lastSpan, c.Level = c.Span, r.feed.LevelAt(c.From)
+}
+
+// meta reads a from that names no field of the body, and reports whether it is one.
+func (r *reader) meta(from *document.Node, c *schema.Column) bool {
+	meta := schema.Meta(from.Raw)
+	want, isMeta := metaTypes[meta]
+	header, isHeader := strings.CutPrefix(from.Raw, string(schema.MetaHeader)+".")
+	list, isPosition := strings.CutSuffix(from.Raw, "."+string(schema.MetaPosition))
+	switch {
+	case isHeader && header != "":
+		c.Meta, c.From = schema.MetaHeader, schema.Path{string(schema.MetaHeader), header}
+	case isPosition:
+		c.Meta, c.From, want = schema.MetaPosition, strings.Split(list, "."), value.Type{Kind: value.Int}
+		c.Level = r.feed.LevelAt(c.From)
+		if c.Level == 0 || len(r.feed.Levels[c.Level].Path) != len(c.From) {
+			from.Report(fmt.Sprintf("%q is not a list in rows, so it has no %s", list, c.Meta), "write a path of rows before it")
+		}
+	case meta == schema.MetaBusinessDay:
+		c.From = nil
+	case isMeta:
+		c.Meta, c.From = meta, schema.Path{from.Raw}
+	default:
+		return false
+	}
+	fits := c.Type.Covers(want) && (c.Type.Kind == want.Kind || c.Type.Kind == value.BigInt)
+	switch {
+	case !c.Type.IsKnown() || !want.IsKnown():
+	case c.Meta == schema.MetaArrivedAt && (!fits || c.Format != ""):
+		from.Report(fmt.Sprintf("%s is a timestamp already", c.Meta), "give the column that type, and no format")
+	case !fits:
+		from.Report(fmt.Sprintf("%s does not fit %s", from.Raw, c.Type), "give the column the type "+want.String())
+	}
+	return true
+}
+
+// alternatives reads from: {any_of: [new_name, old_name]}.
+func (r *reader) alternatives(from *document.Node, c *schema.Column) {
+	from.HasOnly("any_of")
+	for i, item := range from.Need("any_of", "[amount, amt]").FilledList() {
+		other := *c
+		r.format.ReadFrom(columnWithFrom(item), &other, r.lastSpan)
+		switch {
+		case other.Span != schema.Span{}:
+			item.Report("any_of is for fields that have names", "give from one position")
+		case i == 0:
+			c.From = other.From
+		case r.feed.LevelAt(other.From) != r.feed.LevelAt(c.From):
+			item.Report(fmt.Sprintf("%q lies at another level of rows than %q", other.From, c.From), "give it a column of its own")
+		default:
+			c.Alternatives = append(c.Alternatives, other.From)
+		}
 	}
 }
 
-// checkChangeColumn requires a type that takes every value of $operation or $change_no.
-func checkChangeColumn(from *document.Node, c *schema.Column) {
-	want := value.Type{Kind: value.BigInt}
-	if c.Meta == schema.MetaOperation {
-		want = value.Type{Kind: value.Text, Length: len("insert")}
-	}
-	if c.Type.IsKnown() && (c.Type.Kind != want.Kind || c.Type.Length < want.Length) {
-		from.Report(fmt.Sprintf("%s does not fit %s", c.Meta, c.Type), "give the column the type "+want.String())
-	}
+// columnWithFrom returns a column's mapping that has one alternative as its from.
+func columnWithFrom(item *document.Node) *document.Node {
+	column, from := item.Derive("", ""), *item
+	from.Key = "from"
+	column.Shape, column.Children = document.Mapping, []*document.Node{&from}
+	return column
 }
 
 // readValueFormat reads a column's format, which must suit its type.

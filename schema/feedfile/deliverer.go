@@ -1,7 +1,6 @@
 package feedfile
 
 import (
-	"cmp"
 	"slices"
 	"strings"
 
@@ -12,7 +11,7 @@ import (
 
 const maxPriority = 1000
 
-var delivererKeys = []string{"kind", "priority", "grain", "record", "description"}
+var delivererKeys = []string{"kind", "priority", "grain", "record", "filter", "description"}
 
 func (r *reader) deliverers(n *document.Node) []schema.Deliverer {
 	var deliverers []schema.Deliverer
@@ -27,14 +26,13 @@ func (r *reader) deliverers(n *document.Node) []schema.Deliverer {
 
 func (r *reader) deliverer(n *document.Node) schema.Deliverer {
 	d := schema.Deliverer{Name: n.Key, Priority: max(1, n.Get("priority").Number(1, maxPriority))}
-	d.Grain = cmp.Or(document.Choice(n.Get("grain"), schema.GrainLine, schema.GrainMessage), schema.GrainLine)
 	if description := n.Get("description"); description.Is(document.Scalar, document.PutInQuotes) {
 		d.Description = strings.TrimSpace(description.Raw)
 		if strings.ContainsRune(d.Description, 0) {
 			description.Report("the description holds a NUL", "remove it")
 		}
 	}
-	d.Record = readDelivererRecord(r.feed, n.Get("record"))
+	scope := r.scope(n, &d)
 	kinds := map[schema.DelivererKind]DelivererKind{}
 	for _, kind := range r.kinds.Deliverers {
 		kinds[kind.Name] = kind
@@ -42,7 +40,7 @@ func (r *reader) deliverer(n *document.Node) schema.Deliverer {
 	d.Kind = document.Choice(n.Need("kind", "fact"), problem.Names(kinds)...)
 	if kind, ok := kinds[d.Kind]; ok {
 		n.HasOnly(slices.Concat(delivererKeys, keyNames(kind.Keys))...)
-		kind.Read(&Scope{Feed: r.feed, grain: d.Grain, record: d.Record, envelope: &r.envelope}, n, &d)
+		kind.Read(scope, n, &d)
 	}
 	return d
 }

@@ -19,20 +19,20 @@ type reader struct {
 	kinds *Parser
 	feed  *schema.Feed
 	root  *document.Node
-	// envelope is how many leading levels of Feed.Rows may occur only once in a message, because a key such as
-	// event_time needs one value from them.
-	envelope int
+	// single has the levels that must not repeat; see lift.
+	single map[int]bool
 	// format is nil if the file names an unknown one.
 	format Format
-	// lastSpan is that of the last column that was read from the body.
+	// lastSpan is the span of the latest column that was read from the body.
 	lastSpan schema.Span
 	// sourceMeta is the Meta of the source's kind.
 	sourceMeta []schema.Meta
 }
 
 var feedKeys = []string{
-	"name", "source", "format", "rows", "event_time", "timezone", "date_order", "decimal_mark",
-	"bucket", "dedupe", "filter", "rate", "shed", "columns", "record_type", "records", "deliver", "jobs", "metrics", "notify",
+	"name", "source", "format", "rows", "event_time", "timezone", "timezone_from", "day_starts", "date_order",
+	"decimal_mark", "bucket", "dedupe", "filter", "checks", "rate", "shed", "columns", "record_type", "records",
+	"deliver", "jobs", "metrics", "notify",
 }
 
 // definition reads all that shapes rows and tables.
@@ -40,27 +40,30 @@ func (r *reader) definition() {
 	f, root := r.feed, r.root
 	f.Name = readFeedName(root.Need("name", "sales"))
 	r.readFormat(root.Get("format"))
-	f.Rows = r.rows(root.Get("rows"))
+	r.rows(root.Get("rows"))
 	f.Zone = readZone(root.Get("timezone"))
+	f.ZoneFrom, _ = root.Get("timezone_from").Text()
+	f.DayStarts = readTimeOfDay(root.Get("day_starts"))
 	f.DateOrder = document.Choice(root.Get("date_order"), schema.DayFirst, schema.MonthFirst)
 	if mark := document.Choice(root.Get("decimal_mark"), ".", ","); mark != "" {
 		f.DecimalMark = mark[0]
 	}
 	r.columns(root.Need("columns", "{id: bigint}"))
+	r.checkZoneColumn(root.Get("timezone_from"))
 	addChangeColumns(f, root.Get("deliver"))
 	r.records(root)
 	r.eventTime(root.Get("event_time"))
 	f.Dedupe = r.dedupe(root.Get("dedupe"))
-	f.Filter = readFilter(f, root.Get("filter"))
+	f.Filter = r.filter(root.Get("filter"))
+	r.checks(root.Get("checks"))
 
-	// Deliverers copy columns, and may also widen the envelope, which changes those columns. So they are read twice.
+	// Deliverers copy columns, but may also change their levels by naming them. So they are read twice.
+	declared := len(f.Columns)
 	root.Silently(func() { r.deliverers(root.Get("deliver")) })
-	for i := range f.Columns {
-		f.Columns[i].PerLine = f.Depth(f.Columns[i]) > r.envelope
-	}
-	completeRecords(f)
-	addElementColumns(f)
+	f.Columns, f.Derived = f.Columns[:declared], nil
+	r.settleLevels()
 	f.Deliverers = r.deliverers(root.Get("deliver"))
+	completeRecords(f)
 	checkMastersFirst(f, root.Get("deliver"))
 	readTasks(f, root)
 	f.Notify = readNotify(root.Get("notify"))
@@ -91,6 +94,33 @@ func readZone(n *document.Node) *time.Location {
 		n.Report(fmt.Sprintf("unknown time zone %q", name), "use an IANA name, such as Europe/Helsinki or UTC")
 	}
 	return zone
+}
+
+func readTimeOfDay(n *document.Node) time.Duration {
+	text, ok := n.Text()
+	clock, err := time.Parse("15:04", text)
+	if ok && err != nil {
+		n.Report(fmt.Sprintf("%s cannot be %q", n.Key, text), `write a time of day, such as "04:00"`)
+	}
+	return time.Duration(clock.Hour())*time.Hour + time.Duration(clock.Minute())*time.Minute
+}
+
+// checkZoneColumn runs before the records are read, since the column must be common to them all.
+func (r *reader) checkZoneColumn(n *document.Node) {
+	i := r.messageScope().ColumnIndex(n)
+	if i < 0 {
+		return
+	}
+	if c := r.feed.Columns[i]; c.Type.IsKnown() && (c.Type.Kind != value.Text || c.Type.JSON) {
+		n.Report(fmt.Sprintf("the time zone %q is %s", c.Name, c.Type), "name a text column")
+	}
+}
+
+func (r *reader) eventTimeName() string {
+	if n := r.root.Get("event_time"); n != nil {
+		return n.Raw
+	}
+	return loadedAt
 }
 
 func (r *reader) eventTime(n *document.Node) {

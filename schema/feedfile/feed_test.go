@@ -21,7 +21,7 @@ func TestMistakesInExpressions(t *testing.T) {
 	const exprColumns = "columns:\n n: int\n none: int\n s: text(9)\n x:\n  type: "
 	for expr, want := range map[string]string{
 		`flor(n)`: `did you mean "floor"?`, `min(n)`: "cannot take 1 arguments", `len(n)`: "where text is needed",
-		`s`: "where a number is needed", `n +`: "at character", `{a: 1}`: "not supported",
+		`s * 2`: "where a number is needed", `n +`: "at character", `{a: 1}`: "not supported",
 	} {
 		_, err := parser.Parse("f.yaml", []byte(head+exprColumns+"int\n  expr: '"+expr+"'"))
 		wantProblems(t, err, want)
@@ -68,7 +68,7 @@ func TestAllMistakesAreReported(t *testing.T) {
 		},
 		"columns:\n a:\n  type: bool\n  expr: !(b)":                     {"put it in quotes"},
 		"columns:\n a: {type: int, expr: b}\n b: {type: int, expr: a}":  {":4: expr goes in a circle"},
-		"columns:\n a: text(3)\n b: {type: int, expr: a * qty}":         {`:5: expr of "b": "a" is text`, `"qty" is not a column`},
+		"columns:\n a: text(3)\n b: {type: int, expr: a * qty}":         {`"qty" is not a column`, `:5: expr of "b": "a" is text`},
 		"rows: l\nevent_time: t\ncolumns: {t: {type: date, from: l.t}}": {":4: event_time needs one value", ":4: the event time"},
 		"timezone: Mars\nbucket: {size: 0}\ncolumns: {a: int}":          {":3: unknown time zone", ":4: size"},
 		"columns: {a: text(1)}\ndeliver:\n ctrl_x: {kind: fact, columns: [a, a]}": {
@@ -116,4 +116,31 @@ func TestDefinitionKeepsAnyText(t *testing.T) {
 			t.Fatalf("%s: %v", text, err)
 		}
 	})
+}
+
+func TestMistakesAboutParts(t *testing.T) {
+	const feed = `rows: {line: lines, discount: lines.discounts, tender: payment.tenders}
+columns:
+ total: int
+ net: {type: int, from: lines.net}
+ off: {type: int, from: lines.discounts.off}
+ paid: {type: int, from: payment.tenders.amount}
+`
+	for text, want := range map[string]string{
+		" x: {type: int, expr: net + paid}":             `:9: expr reads "net" of each line and "paid" of each tender`,
+		" x: {type: int, from: items.$position}":        `:9: "items" is not a list in rows`,
+		" x: {type: int, from: {any_of: [a, lines.a]}}": `:9: "lines.a" lies at another level`,
+		" x: {type: timestamp, from: $business_day}":    `:9: $business_day does not fit timestamp`,
+		" x: {type: int, expr: sum(net)}":               `:9: expr of "x": sum cannot be used here`,
+		"filter: net > 0":                               `:9: with several parts, the feed's filter keeps or drops whole`,
+		"checks: {c: sum(total) > 0}":                   `:9: check c: sum needs a column of a part`,
+		"checks: {c: sum(paid) > net}":                  `:9: check c is tested for each line, which has no tender within it`,
+		"checks: {c: count(tenders) > 0}":               `did you mean "tender"?`,
+		"timezone_from: total":                          `:9: the time zone "total" is int`,
+		"day_starts: 4":                                 `:9: day_starts cannot be "4"`,
+		"dedupe: {key: [off], within: 1h}":              `:9: key needs one value for each message, but "off" has one for each discount`,
+	} {
+		_, err := parser.Parse("f.yaml", []byte(head+feed+text))
+		wantProblems(t, err, want)
+	}
 }

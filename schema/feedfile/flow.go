@@ -22,14 +22,18 @@ var (
 	percentSyntax = regexp.MustCompile(`^(\d{1,2}(?:\.\d{1,4})?) ?%$`)
 )
 
-func readFilter(f *schema.Feed, n *document.Node) *expr.Expr {
-	text, ok := n.Text()
-	if !ok {
-		return nil
+// filter reads the feed's filter. Among several parts it cannot pick rows, since it would be unclear which other rows
+// go with them.
+func (r *reader) filter(n *document.Node) *expr.Expr {
+	filter := compile(n, "filter", exprScope(r.feed), value.Type{Kind: value.Bool})
+	if filter == nil || len(r.feed.Parts()) < 2 {
+		return filter
 	}
-	filter, mistakes := expr.Compile(text, exprFields(f), value.Type{Kind: value.Bool})
-	for _, m := range mistakes {
-		n.Report("filter: "+m.Text, m.Remedy)
+	for _, input := range filter.Inputs() {
+		if c := r.feed.Columns[input]; !r.lift(c.Level, 0) {
+			n.Report(fmt.Sprintf("with several parts, the feed's filter keeps or drops whole messages, but %q has a value for each %s",
+				c.Name, r.owner(c.Level)), "put the filter on the deliverers of that part")
+		}
 	}
 	return filter
 }

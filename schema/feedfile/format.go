@@ -35,7 +35,7 @@ type NestedFormat interface {
 	CheckRows(n *document.Node, rows schema.Path)
 	LintOptions(options *document.Node)
 	LintRows(n *document.Node, rows schema.Path)
-	LintColumn(column *document.Node, from, rows schema.Path)
+	LintColumn(column *document.Node, from schema.Path, parts []schema.Level)
 	// IsAttribute reports whether a level of a path may lie below a value.
 	IsAttribute(level string) bool
 }
@@ -97,21 +97,6 @@ func readEncoding(n *document.Node) *charset.Charset {
 			"use an IANA name, such as UTF-8, windows-1252, ISO-8859-1 or IBM037")
 	}
 	return set
-}
-
-// rows reads the path of the repeated part.
-func (r *reader) rows(n *document.Node) schema.Path {
-	path := n.Path()
-	if n == nil || r.format == nil {
-		return path
-	}
-	nested, ok := r.format.(NestedFormat)
-	if !ok {
-		n.Report(fmt.Sprintf("a %s record has no repeated part", r.feed.Format.Name), "remove rows")
-		return nil
-	}
-	nested.CheckRows(n, path)
-	return path
 }
 
 // ReadFieldName reads the name of a field in a flat record, where a dot is like any other character.

@@ -29,7 +29,9 @@ func (r *reader) lint() {
 		return
 	}
 	if nested, ok := r.format.(NestedFormat); ok {
-		lintRows(nested, root.Get("rows"), f.Rows)
+		for _, part := range f.Parts() {
+			lintRows(nested, cmp.Or(root.Get("rows", string(part.Part)), root.Get("rows")), part.Path)
+		}
 		nested.LintOptions(root.Get("format", f.Format.Name))
 	}
 	checkMirrorIsWhole(f, root.Get("shed"))
@@ -43,14 +45,12 @@ func (r *reader) lint() {
 }
 
 func lintRows(format NestedFormat, n *document.Node, rows schema.Path) {
-	switch {
-	case n == nil:
-	case n.Shape == document.List && rows.Dotted():
-		n.Report(fmt.Sprintf("rows as a list is the one path %q, and a feed has one repeated part", rows),
-			"write its path with dots, such as rows: "+rows[0])
-	default:
-		format.LintRows(n, rows)
+	if n.Shape == document.List && rows.Dotted() {
+		n.Report(fmt.Sprintf("%s as a list is the one path %q", n.Key, rows),
+			"write a path with dots, and give several parts names, as in rows: {line: lines, tender: tenders}")
+		return
 	}
+	format.LintRows(n, rows)
 }
 
 // checkColumns checks the entries of a layout, whose common ones have been checked.
@@ -65,17 +65,22 @@ func (r *reader) checkColumns(layout *schema.Feed, entries, common []*document.N
 		if !c.InBody() {
 			continue
 		}
-		written := from != nil && from.Shape == document.Scalar
-		switch {
-		case written && c.From[0] != "$" && strings.HasPrefix(from.Raw, "$"):
-			reportUnknownMeta(from, c.From)
-		case isNested:
-			nested.LintColumn(entry, c.From, layout.Rows)
+		if alternatives := from.Get("any_of"); alternatives == nil {
+			r.lintPath(entry, c.From)
+		} else {
+			for i, item := range alternatives.List() {
+				r.lintPath(columnWithFrom(item), c.Paths()[i])
+			}
+		}
+		if len(c.Alternatives) > 0 && r.feed.Source.Table != nil {
+			from.Report("a captured table's column has one name at a time", "give from that name")
 		}
 		if !isNested {
 			continue
 		}
-		checkIsLeaf(nested, entry, c, layout.Rows, "rows")
+		for _, part := range layout.Parts() {
+			checkIsLeaf(nested, entry, c, part.Path, "rows")
+		}
 		for _, earlier := range slices.Concat(common, entries[:i]) {
 			if other := column(earlier); other.InBody() {
 				checkIsLeaf(nested, entry, c, other.From, fmt.Sprintf("%q", other.Name))
@@ -85,8 +90,23 @@ func (r *reader) checkColumns(layout *schema.Feed, entries, common []*document.N
 	}
 }
 
+func (r *reader) lintPath(column *document.Node, path schema.Path) {
+	from := column.Get("from")
+	if from != nil && from.Shape == document.Scalar && path[0] != "$" && strings.HasPrefix(from.Raw, "$") {
+		reportUnknownMeta(from, path)
+		return
+	}
+	if nested, ok := r.format.(NestedFormat); ok {
+		nested.LintColumn(column, path, r.feed.Parts())
+	}
+}
+
 func (r *reader) checkSourceHas(from *document.Node, meta schema.Meta) {
-	if meta == schema.MetaSubject || meta == schema.MetaArrivedAt || slices.Contains(r.sourceMeta, meta) {
+	everywhere := []schema.Meta{schema.MetaSubject, schema.MetaArrivedAt, schema.MetaPosition}
+	if meta == schema.MetaSequence && r.feed.Source.Queue.MQ != nil {
+		from.Report("MQ does not number its messages, so $sequence would always be NULL", "remove the column")
+	}
+	if meta == schema.MetaSequence || slices.Contains(everywhere, meta) || slices.Contains(r.sourceMeta, meta) {
 		return
 	}
 	var having []string
@@ -104,10 +124,15 @@ func (r *reader) checkSourceHas(from *document.Node, meta schema.Meta) {
 }
 
 func reportUnknownMeta(from *document.Node, levels schema.Path) {
-	known := []string{string(schema.MetaSubject), string(schema.MetaArrivedAt), string(schema.MetaOperation), string(schema.MetaChangeNo), string(schema.MetaHeader)}
+	known := []string{string(schema.MetaHeader)}
+	for _, meta := range problem.Names(metaTypes) {
+		known = append(known, string(meta))
+	}
 	first, rest, _ := strings.Cut(from.Raw, ".")
 	remedy := "for a field of that name, write " + levels.AsList()
-	if nearest, ok := problem.Nearest(first, known); ok {
+	if first == string(schema.MetaPosition) {
+		remedy = "write the list before it, as in lines.$position. Or, " + remedy
+	} else if nearest, ok := problem.Nearest(first, known); ok {
 		if nearest == string(schema.MetaHeader) {
 			nearest += "." + cmp.Or(rest, "NAME")
 		}
@@ -119,7 +144,7 @@ func reportUnknownMeta(from *document.Node, levels schema.Path) {
 // checkIsLeaf reports a path that continues below a column's value, as a.b does when a is a column.
 func checkIsLeaf(nested NestedFormat, n *document.Node, c *schema.Column, path schema.Path, whose string) {
 	depth := len(c.From)
-	if len(path) <= depth || c.From.Shared(path) < depth || nested.IsAttribute(path[depth]) {
+	if c.Type.JSON || len(path) <= depth || c.From.Shared(path) < depth || nested.IsAttribute(path[depth]) {
 		return
 	}
 	n.Report(fmt.Sprintf("%q takes %q as a value, but %s goes on into it", c.Name, c.From, whose),

@@ -72,7 +72,7 @@ type file struct {
 
 // read reads one feed. Only a file has local keys. Only a file is linted, since a stored definition must stay valid.
 func (p *Parser) read(name string, text []byte, isFile bool) file {
-	r := &reader{kinds: p, feed: &schema.Feed{File: name}, root: document.Parse(name, text)}
+	r := &reader{kinds: p, feed: &schema.Feed{File: name}, root: document.Parse(name, text), single: map[int]bool{}}
 	if r.root.HasOnly(feedKeys...) {
 		r.definition()
 		if isFile {

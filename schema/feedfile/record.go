@@ -66,9 +66,9 @@ func (r *reader) recordLayout(n *document.Node, common int, names Names) *schema
 		layout.Columns[i], entries[i] = c, entry
 	}
 	for i, entry := range entries {
-		readExpression(layout, entry.Get("expr"), &layout.Columns[i])
+		r.expression(layout, entry, &layout.Columns[i])
 	}
-	orderComputed(layout, func(column int) *document.Node { return entries[column] })
+	r.orderComputed(layout, func(column int) *document.Node { return entries[column] })
 
 	for i, c := range layout.Columns {
 		entry := entries[i]
@@ -90,7 +90,7 @@ func (r *reader) recordLayout(n *document.Node, common int, names Names) *schema
 		case c.Type != f.Columns[i].Type:
 			entry.Report(fmt.Sprintf("%q is %s here, but %s in an earlier record", c.Name, c.Type, f.Columns[i].Type),
 				"give both one type, or two names")
-		case f.Depth(c) != f.Depth(f.Columns[i]):
+		case c.Level != f.Columns[i].Level:
 			entry.Report(fmt.Sprintf("%q lies at another level of rows than in an earlier record", c.Name),
 				"give them two names")
 		}
@@ -102,13 +102,15 @@ func (r *reader) recordLayout(n *document.Node, common int, names Names) *schema
 func completeRecords(f *schema.Feed) {
 	for _, r := range f.Records {
 		for i, c := range f.Columns {
-			if i == len(r.Layout.Columns) {
+			if i == len(r.Layout.Columns) && c.IsInternal() {
+				r.Layout.Columns = append(r.Layout.Columns, c)
+			} else if i == len(r.Layout.Columns) {
 				r.Layout.Columns = append(r.Layout.Columns, c.WithoutSource())
 			}
 			own := &r.Layout.Columns[i]
-			own.PerLine, own.Required = c.PerLine, own.Required || c.Required
+			own.Level, own.Required = c.Level, own.Required || c.Required
 		}
-		r.Layout.EventTime = f.EventTime
+		r.Layout.EventTime, r.Layout.PartColumn = f.EventTime, f.PartColumn
 	}
 }
 

@@ -1,27 +1,81 @@
 package feedfile
 
 import (
+	"crypto/sha256"
 	"fmt"
 	"slices"
 	"strings"
 
 	"github.com/bucketgate/bucketgate/schema"
 	"github.com/bucketgate/bucketgate/schema/document"
+	"github.com/bucketgate/bucketgate/schema/expr"
 	"github.com/bucketgate/bucketgate/schema/problem"
+	"github.com/bucketgate/bucketgate/schema/value"
 )
 
-// Scope is the columns that a part of a feed file may name: a deliverer, say, may name those of its grain and record.
+// Scope is the columns that a key may name. A deliverer's keys may name those of its grain and record type.
 type Scope struct {
 	Feed *schema.Feed // as far as it has been read
 
-	grain    schema.Grain
-	record   string // whose columns may be named beside the common ones
-	envelope *int   // see reader; naming a column at the grain of a message may widen it
+	reader    *reader
+	deliverer string
+	grain     schema.Grain
+	record    string // whose columns may be named beside the common ones
 }
 
 // messageScope has the columns that every message has one value of.
 func (r *reader) messageScope() *Scope {
-	return &Scope{Feed: r.feed, grain: schema.GrainMessage, envelope: &r.envelope}
+	return &Scope{Feed: r.feed, reader: r, grain: schema.GrainMessage}
+}
+
+// scope reads the keys that choose a deliverer's rows: grain, record and filter.
+func (r *reader) scope(n *document.Node, d *schema.Deliverer) *Scope {
+	d.Grain, d.Record = r.grain(n), readDelivererRecord(r.feed, n.Get("record"))
+	s := &Scope{Feed: r.feed, reader: r, deliverer: d.Name, grain: d.Grain, record: d.Record}
+	d.Filter = s.Condition(n.Get("filter"))
+	return s
+}
+
+// Condition reads an expression over the deliverer's columns. It returns the name of a column of staging that is 1 in
+// the rows of which the expression is true, and 0 in the deliverer's other rows. The name is empty if n is nil or wrong.
+func (s *Scope) Condition(n *document.Node) string {
+	if n == nil {
+		return ""
+	}
+	condition := compile(n, n.Key, exprScope(s.Feed), value.Type{Kind: value.Bool})
+	if condition == nil {
+		return ""
+	}
+	for _, input := range condition.Inputs() {
+		s.ColumnIndex(n.Derive(n.Key, s.Feed.Columns[input].Name))
+	}
+	// A changed condition gets a new column, so that no staged bucket is delivered by the old one's results.
+	hash := sha256.Sum256(fmt.Appendf(nil, "%q %q %q", s.grain, s.record, condition))
+	flag := expr.Func(condition.String(), condition.Inputs(), func(row value.Row) (value.Value, error) {
+		isTrue, err := condition.IsTrue(row)
+		return value.FromBool(isTrue), err
+	})
+	c := schema.Column{Name: fmt.Sprintf("bg_if_%x", hash[:8]), Type: value.Type{Kind: value.Int}, Expr: flag}
+	s.derive(c, schema.Derived{Owner: n.Key + " of " + s.deliverer, Grain: s.grain, Record: s.record})
+	return c.Name
+}
+
+// Period reads the name of a period, and makes sure that staging has a column for its start.
+func (s *Scope) Period(n *document.Node) schema.Period {
+	period := document.Choice(n, schema.Minute, schema.Hour, schema.Day, schema.Week, schema.Month)
+	if period == schema.Week {
+		start := s.Feed.WeekStart(s.reader.eventTimeName())
+		s.derive(schema.Column{Name: period.Column(), Type: value.Type{Kind: value.Timestamp}, Expr: start},
+			schema.Derived{Owner: s.deliverer, Grain: schema.GrainMessage})
+	}
+	return period
+}
+
+func (s *Scope) derive(c schema.Column, d schema.Derived) {
+	if f := s.Feed; f.ColumnIndex(c.Name) < 0 {
+		d.Column = len(f.Columns)
+		f.Columns, f.Derived = append(f.Columns, c), append(f.Derived, d)
+	}
 }
 
 // ColumnIndex finds the column that n names, or returns -1.
@@ -37,13 +91,11 @@ func (s *Scope) ColumnIndex(n *document.Node) int {
 		return -1
 	}
 	s.checkRecordHas(n, i)
-	switch depth := s.Feed.Depth(s.Feed.Columns[i]); {
-	case s.grain != schema.GrainMessage || depth == 0:
-	case depth < len(s.Feed.Rows):
-		*s.envelope = max(*s.envelope, depth)
-	default:
-		n.Report(fmt.Sprintf("%s needs one value for each message, but %q has one for each line", n.Key, name),
-			fmt.Sprintf("use a column outside %q", s.Feed.Rows))
+	level := s.Feed.Columns[i].Level
+	if s.grain != "" && !s.reader.lift(level, s.Feed.GrainLevel(s.grain)) {
+		owner := s.reader.owner(level)
+		n.Report(fmt.Sprintf("%s needs one value for each %s, but %q has one for each %s", n.Key, s.grain, name, owner),
+			fmt.Sprintf("use a column outside %q", s.Feed.Levels[s.Feed.GrainLevel(owner)].Path))
 	}
 	return i
 }
@@ -69,7 +121,7 @@ func (s *Scope) ColumnsOrAll(n *document.Node) []schema.Column {
 	var columns []schema.Column
 	for i, c := range s.Feed.Columns {
 		ofRecord := record < 0 || c.IsLoadTime() || i < len(s.Feed.Records[record].Layout.Columns) && s.Feed.Records[record].Layout.Columns[i].HasSource()
-		if ofRecord && !c.IsInternal() && (s.grain == schema.GrainLine || !c.PerLine) {
+		if ofRecord && !c.IsInternal() && s.Feed.Within(s.Feed.GrainLevel(s.grain), c.Level) {
 			columns = append(columns, c)
 		}
 	}

@@ -133,7 +133,7 @@ func readAlert(n *document.Node, jobs []string) schema.Alert {
 	}
 	if text, ok := when.Text(); ok {
 		var mistakes problem.List
-		a.When, mistakes = expr.Compile(text, schema.FigureFields, value.Type{Kind: value.Bool})
+		a.When, mistakes = expr.Compile(text, expr.Scope{Fields: schema.FigureFields}, value.Type{Kind: value.Bool})
 		for _, m := range mistakes {
 			when.Report(fmt.Sprintf("alert %q: %s", a.Name, m.Text),
 				"write a condition on value, previous, mean or label, such as value > 2 * mean")

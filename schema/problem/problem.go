@@ -76,7 +76,7 @@ func Nearest(name string, known []string) (string, bool) {
 
 // Suggest is the remedy for a name that is not among the known ones.
 func Suggest(name string, known []string) string {
-	const listedMax = 20
+	const listedMax = 30
 	if nearest, ok := Nearest(name, known); ok {
 		return fmt.Sprintf("did you mean %q?", nearest)
 	}

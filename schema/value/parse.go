@@ -5,7 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"regexp"
 	"strconv"
+	"time"
 	"unicode/utf8"
 
 	"github.com/bucketgate/bucketgate/schema/internal/digits"
@@ -70,4 +72,18 @@ func ParseBool(text []byte) (Value, error) {
 		return FromBool(false), nil
 	}
 	return Value{}, errNotBool
+}
+
+// withDays matches a sign, a number of days, and the smaller units after them.
+var withDays = regexp.MustCompile(`^([+-]?)([0-9.]+)d([0-9.].*[a-z])?$`)
+
+// ParseDuration is time.ParseDuration with the unit d, for 24 hours.
+func ParseDuration(text string) (time.Duration, error) {
+	if parts := withDays.FindStringSubmatch(text); parts != nil {
+		hours, err := time.ParseDuration(parts[2] + "h")
+		if err == nil && hours <= math.MaxInt64/24 {
+			text = parts[1] + (24 * hours).String() + parts[3]
+		}
+	}
+	return time.ParseDuration(text)
 }

@@ -103,7 +103,7 @@ func (t Type) AppendJSON(dst []byte, v Value) []byte {
 	switch {
 	case v.IsNull():
 		return append(dst, "null"...)
-	case t.Kind == Text:
+	case t.Kind == Text && !t.JSON:
 		return AppendQuoted(dst, string(v.text))
 	case t.Kind == Decimal || t.Kind == Date || t.Kind == Timestamp:
 		return append(t.AppendText(append(dst, '"'), v), '"')

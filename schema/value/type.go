@@ -32,6 +32,7 @@ var kindNames = [...]string{
 const (
 	MaxPrecision  = 38         // digits of a decimal
 	MaxTextLength = 10_485_760 // characters; PostgreSQL's longest varchar
+	JSONLength    = 4000       // characters of a json column that declares no length; every database can store that
 )
 
 // KindNames lists the kinds as a feed file writes them, in the order of their constants.
@@ -40,17 +41,20 @@ func KindNames() []string { return slices.Clone(kindNames[Text:]) }
 // Type is a column type.
 type Type struct {
 	Kind      Kind
-	Length    int // characters of a Text
-	Precision int // digits of a Decimal
-	Scale     int // digits after the decimal point
+	Length    int  // characters of a Text
+	Precision int  // digits of a Decimal
+	Scale     int  // digits after the decimal point
+	JSON      bool // the Text is a JSON value without white space
 }
 
 // String writes the type as a feed file does.
 func (t Type) String() string {
-	switch t.Kind {
-	case Text:
+	switch {
+	case t.JSON:
+		return fmt.Sprintf("json(%d)", t.Length)
+	case t.Kind == Text:
 		return fmt.Sprintf("text(%d)", t.Length)
-	case Decimal:
+	case t.Kind == Decimal:
 		return fmt.Sprintf("decimal(%d,%d)", t.Precision, t.Scale)
 	default:
 		return kindNames[t.Kind]
@@ -62,7 +66,7 @@ func (t Type) Covers(other Type) bool {
 	const intDigits, bigIntDigits = 10, 19
 	switch {
 	case t.Kind == Text && other.Kind == Text:
-		return t.Length >= other.Length
+		return t.Length >= other.Length && (other.JSON || !t.JSON)
 	case t.Kind == Decimal && other.Kind == Decimal:
 		return t.Scale >= other.Scale && t.Precision-t.Scale >= other.Precision-other.Scale
 	case t.Kind == Decimal && other.Kind == Int:

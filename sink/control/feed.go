@@ -33,7 +33,7 @@ var delivererTable = dialect.Table{
 		layout.Required(layout.Word, "kind"), layout.Required(layout.Number, "priority"),
 		layout.Required(layout.Name, "target"), layout.Required(layout.Note, "description"),
 		layout.Required(layout.Word, "status"), layout.Required(layout.Number, "row_count, change_no"),
-		layout.Optional(layout.Number, "retracted_count"),
+		layout.Optional(layout.Number, "retracted_count, filtered_count"),
 	),
 }
 

@@ -33,6 +33,9 @@ func newPart(d *Deliverer, b bucketlog.Bucket) *part {
 
 // prepare does the work that comes before the transaction. For an outbound deliverer, that is sending the rows.
 func (p *part) prepare(ctx context.Context) (err error) {
+	if err := p.rows.Complete(ctx); err != nil {
+		return err
+	}
 	p.count, err = p.rows.Count(ctx)
 	if err != nil {
 		return err
@@ -115,6 +118,9 @@ func (p *part) write(ctx context.Context, tx *sqldb.Tx) error {
 	if err := p.writeRows(ctx, tx); err != nil {
 		return err
 	}
+	if err := p.countFiltered(ctx, tx); err != nil {
+		return err
+	}
 	if err := p.storeRefused(ctx, tx); err != nil {
 		return err
 	}
@@ -123,6 +129,21 @@ func (p *part) write(ctx context.Context, tx *sqldb.Tx) error {
 		"started_at = ?, ended_at = ?, rows_per_sec = ? WHERE " + bucketlog.IsDelivery
 	return tx.Exec(ctx, record, p.count, int64(len(p.refused)),
 		s.OnClock(started), s.Now(), bucketlog.Rate(p.count, p.took), b.ID, p.ID)
+}
+
+// countFiltered records how many rows the deliverer's filter has left out.
+func (p *part) countFiltered(ctx context.Context, tx *sqldb.Tx) error {
+	b := p.rows.Bucket
+	if !b.ReplayedAt.IsZero() {
+		if err := bucketlog.UncountFiltered(ctx, tx, b.ID, p.ID); err != nil {
+			return err
+		}
+	}
+	filtered, err := p.rows.Filtered(ctx, tx.Bulk())
+	if err != nil {
+		return err
+	}
+	return bucketlog.CountFiltered(ctx, tx, b.ID, p.ID, filtered)
 }
 
 func (p *part) writeRows(ctx context.Context, tx *sqldb.Tx) error {

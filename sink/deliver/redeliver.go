@@ -74,6 +74,9 @@ func (d *Deliverer) redeliver(ctx context.Context, bucket int64, result *Redeliv
 	}
 	p := newPart(d, b)
 	p.rows.Subset = target.Subset{Source: set.Rows(), Adding: true}
+	if err := p.rows.CompleteCopy(ctx, aside.RowTable(d.Feed.Feed).Name, set.HasRow()); err != nil {
+		return err
+	}
 	if err := p.countRows(ctx); err != nil {
 		return err
 	}
@@ -109,6 +112,9 @@ func (p *part) add(ctx context.Context, tx *sqldb.Tx, before setState) error {
 		return err
 	}
 	if err := p.writeRows(ctx, tx); err != nil {
+		return err
+	}
+	if err := p.countFiltered(ctx, tx); err != nil {
 		return err
 	}
 	return p.setAside().KeepOnly(ctx, tx, p.refused)

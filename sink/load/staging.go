@@ -5,7 +5,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/bucketgate/bucketgate/bucketer"
 	"github.com/bucketgate/bucketgate/schema"
 	"github.com/bucketgate/bucketgate/schema/value"
 	"github.com/bucketgate/bucketgate/sink/control/bucketlog"
@@ -52,16 +51,17 @@ func (w *writer) stagedRows() dialect.Load {
 		Columns: slices.Concat(layout.Plain(w.feed.Columns), layout.PlaceColumns, ordering),
 	}
 	l.Shared = []dialect.SharedValue{{Column: layout.BucketID, Value: value.FromInt(l.Bucket)}}
-	var calendars []bucketer.Calendar
+	var calendars []*rowCalendar
 	for _, period := range schema.Periods {
 		column := dialect.Column{Name: layout.PeriodColumn(period), Type: layout.Timestamp}
-		start, end := period.Bounds(w.load.Summary.Earliest, w.feed.Zone)
-		if w.load.Summary.Latest.Before(end) && w.load.Summary.Rows > 0 {
+		calendar := newRowCalendar(w.feed.Feed, period)
+		start, end := calendar.Bounds(w.load.Summary.Earliest)
+		if calendar.zoneColumn < 0 && w.load.Summary.Latest.Before(end) && w.load.Summary.Rows > 0 {
 			l.Shared = append(l.Shared, dialect.SharedValue{Column: column, Value: value.FromTimestamp(start)})
 			continue
 		}
 		l.Columns = append(l.Columns, column)
-		calendars = append(calendars, bucketer.Calendar{Period: period, Zone: w.feed.Zone})
+		calendars = append(calendars, calendar)
 	}
 	l.Rows = func(yield func(value.Row) bool) {
 		row := make(value.Row, len(l.Columns))
@@ -73,7 +73,7 @@ func (w *writer) stagedRows() dialect.Load {
 				order.fill(places[len(layout.PlaceColumns):][:len(ordering)], w.bucket.ReceiptAt(place))
 			}
 			for i := range calendars {
-				periods[i] = value.FromInt(calendars[i].Start(row[w.feed.EventTime].Int()))
+				periods[i] = value.FromInt(calendars[i].startOf(row))
 			}
 			if !yield(row) {
 				return
@@ -81,4 +81,37 @@ func (w *writer) stagedRows() dialect.Load {
 		}
 	}
 	return l
+}
+
+// rowCalendar finds the start of each row's period, in its message's own zone if it names one.
+type rowCalendar struct {
+	schema.Calendar
+	feed       *schema.Feed
+	zoneColumn int // -1 if all rows are in the feed's zone
+	byZone     map[string]*schema.Calendar
+}
+
+func newRowCalendar(feed *schema.Feed, period schema.Period) *rowCalendar {
+	c := &rowCalendar{feed: feed, zoneColumn: -1}
+	c.Calendar = schema.Calendar{Period: period, Zone: feed.Zone, DayStarts: feed.DayStarts}
+	// Facts find their partitions by the minute, and partitions are in the feed's zone.
+	if feed.ZoneFrom != "" && period != schema.Minute {
+		c.zoneColumn, c.byZone = feed.ColumnIndex(feed.ZoneFrom), map[string]*schema.Calendar{}
+	}
+	return c
+}
+
+func (c *rowCalendar) startOf(row value.Row) int64 {
+	eventTime := row[c.feed.EventTime].Int()
+	if c.zoneColumn < 0 {
+		return c.Start(eventTime)
+	}
+	name := row[c.zoneColumn]
+	own := c.byZone[string(name.Text())]
+	if own == nil {
+		zone, _ := c.feed.ZoneOf(name) // the decoder has rejected unknown zones
+		own = &schema.Calendar{Period: c.Period, Zone: zone, DayStarts: c.DayStarts}
+		c.byZone[string(name.Text())] = own
+	}
+	return own.Start(eventTime)
 }

@@ -88,9 +88,16 @@ func (m *migration) checkStagedBuckets(ctx context.Context, current *control.Fee
 			"first deliver them with the earlier file (run --drain)", waiting, file.Columns[file.RecordType].Name)
 	}
 	for _, c := range current.Columns {
-		if waiting > 0 && !slices.ContainsFunc(file.Columns, func(kept schema.Column) bool { return kept.Name == c.Name }) {
+		if waiting > 0 && !c.IsInternal() && !slices.ContainsFunc(file.Columns, func(kept schema.Column) bool { return kept.Name == c.Name }) {
 			m.refuse(file, "the column %q is gone, and %d undelivered buckets hold it; "+
 				"first deliver them with the earlier file (run --drain)", c.Name, waiting)
+		}
+	}
+	for _, part := range current.Parts() {
+		// A feed's only part needs no name to be found in staging.
+		if waiting > 0 && current.PartColumn+file.PartColumn > 0 && file.GrainLevel(part.Part) == 0 {
+			m.refuse(file, "the part %q is gone, and %d undelivered buckets hold it; "+
+				"first deliver them with the earlier file (run --drain)", part.Part, waiting)
 		}
 	}
 	return err

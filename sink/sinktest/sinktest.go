@@ -38,6 +38,7 @@ var topics = map[string]rig.Tests{
 	"load":       loading.LoadTests,
 	"log":        loading.LogTests,
 	"outward":    delivering.OutwardTests,
+	"parts":      delivering.PartTests,
 	"realtime":   delivering.RealtimeTests,
 	"receipts":   loading.ReceiptTests,
 	"records":    loading.RecordTests,

@@ -63,6 +63,7 @@ type Deliverer struct {
 	Priority    int64     `json:"priority"`
 	Rows        int64     `json:"rows"`
 	Retracted   int64     `json:"retracted_rows"`     // rows that were delivered and later retracted; Rows excludes them
+	Filtered    int64     `json:"filtered_rows"`      // rows that its own filter has left out
 	SetAside    int64     `json:"set_aside_messages"` // messages that its table has refused
 	Waiting     int64     `json:"waiting_buckets"`
 	Failed      int64     `json:"failed_buckets"`
@@ -141,10 +142,11 @@ func countBuckets(ctx context.Context, s *sqldb.Store, feed string) (map[bucketl
 
 func readDeliverers(ctx context.Context, s *sqldb.Store, feed string) ([]Deliverer, error) {
 	const its = " FROM ctrl_bucket_deliverer x WHERE x.deliverer_id = d.deliverer_id AND x.status = "
-	return sqldb.Collect(ctx, s.Read, `SELECT d.name, d.kind, d.priority, d.row_count, d.retracted_count, d.waiting, d.failed,
+	return sqldb.Collect(ctx, s.Read, `SELECT d.name, d.kind, d.priority, d.row_count, d.retracted_count, d.filtered_count,
+			d.waiting, d.failed,
 			(SELECT COUNT(*) FROM ctrl_aside a WHERE a.deliverer_id = d.deliverer_id),
 			COALESCE(b.replayed_at, b.ended_at), n.ended_at, f.bucket_id, f.attempts, f.last_error
-		FROM (SELECT deliverer_id, name, kind, priority, row_count, retracted_count,
+		FROM (SELECT deliverer_id, name, kind, priority, row_count, retracted_count, filtered_count,
 				(SELECT COUNT(*)`+its+`'waiting') AS waiting, (SELECT MIN(x.bucket_id)`+its+`'waiting') AS first_waiting,
 				(SELECT COUNT(*)`+its+`'failed') AS failed, (SELECT MIN(x.bucket_id)`+its+`'failed') AS first_failed,
 				(SELECT MAX(x.bucket_id)`+its+`'done') AS last_done
@@ -154,7 +156,7 @@ func readDeliverers(ctx context.Context, s *sqldb.Store, feed string) ([]Deliver
 		LEFT JOIN ctrl_bucket_deliverer f ON f.bucket_id = d.first_failed AND f.deliverer_id = d.deliverer_id
 		ORDER BY d.priority, d.deliverer_id`, sqldb.Args{feed}, func(d *Deliverer) []any {
 		return []any{
-			&d.Name, &d.Kind, &d.Priority, &d.Rows, &d.Retracted, &d.Waiting, &d.Failed, &d.SetAside,
+			&d.Name, &d.Kind, &d.Priority, &d.Rows, &d.Retracted, &d.Filtered, &d.Waiting, &d.Failed, &d.SetAside,
 			&d.WaitingFrom, &d.DeliveredAt, &d.FailedBucket, &d.Attempts, &d.LastError,
 		}
 	})

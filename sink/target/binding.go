@@ -28,7 +28,7 @@ type Binding struct {
 
 // Staged returns the deliverer's rows of a bucket.
 func (d *Binding) Staged(b bucketlog.Bucket) Staged {
-	return Staged{Feed: d.Feed, Bucket: b, Grain: d.Grain, Record: d.Record}
+	return Staged{Feed: d.Feed, Bucket: b}.Of(d.Deliverer)
 }
 
 // KeepsOrder reports whether the deliverer must take buckets strictly in order. Every outbound one must, since its

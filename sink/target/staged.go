@@ -3,6 +3,7 @@ package target
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/bucketgate/bucketgate/schema"
@@ -10,14 +11,16 @@ import (
 	"github.com/bucketgate/bucketgate/sink/control/bucketlog"
 	"github.com/bucketgate/bucketgate/sink/internal/dialect"
 	"github.com/bucketgate/bucketgate/sink/internal/layout"
+	"github.com/bucketgate/bucketgate/sink/internal/sqldb"
 )
 
-// Staged is the rows of one bucket that a deliverer takes: those at its grain and of its record type.
+// Staged is the rows of one bucket that a deliverer takes: those at its grain and of its record type that pass its filter.
 type Staged struct {
 	Feed   *control.Feed
 	Bucket bucketlog.Bucket
 	Grain  schema.Grain
 	Record string // empty for every type
+	Filter string // the column of a condition; empty for every row
 	// Replacing says that this transaction has removed the bucket's earlier rows from the target.
 	Replacing bool
 	Subset
@@ -25,21 +28,28 @@ type Staged struct {
 	Bind Binder
 }
 
+// Of returns the rows of the same bucket that a deliverer takes.
+func (s Staged) Of(d *schema.Deliverer) Staged {
+	s.Grain, s.Record, s.Filter = d.Grain, d.Record, d.Filter
+	return s
+}
+
+// IsTrue returns the SQL that tests a condition, given the name that feedfile.Scope.Condition returned for it.
+func IsTrue(d dialect.Dialect, alias, condition string) string {
+	return alias + "." + d.Quote(condition) + " = 1"
+}
+
 // From returns a table expression for the rows, with the alias s.
 func (s Staged) From() string { return s.Table() + " s" }
 
 // Table returns a table expression for the rows, without an alias.
 func (s Staged) Table() string {
-	var conditions []string
+	conditions := s.byValue()
 	switch {
 	case s.Grain == schema.GrainMessage && s.Bucket.Loaded != s.Bucket.Rows:
 		conditions = append(conditions, "p."+layout.LineColumn+" <= 1")
 	case s.Grain != schema.GrainMessage && s.Bucket.Lines != s.Bucket.Rows:
 		conditions = append(conditions, "p."+layout.LineColumn+" >= 1")
-	}
-	if s.Record != "" {
-		recordType := s.Feed.Store.Dialect.Quote(s.Feed.Columns[s.Feed.RecordType].Name)
-		conditions = append(conditions, "p."+recordType+" = "+dialect.Literal(s.Record))
 	}
 	partition := s.source()
 	if len(conditions) == 0 {
@@ -48,10 +58,30 @@ func (s Staged) Table() string {
 	return fmt.Sprintf("(SELECT * FROM %s p WHERE %s)", partition, strings.Join(conditions, " AND "))
 }
 
+// byValue returns the conditions on a staged row p whose effect the bucket log has not counted.
+func (s Staged) byValue() (conditions []string) {
+	d := s.Feed.Store.Dialect
+	isPart := "p." + schema.PartColumnName + " = " + dialect.Literal(string(s.Grain))
+	switch {
+	case s.Grain == schema.GrainMessage:
+	case s.Feed.PartColumn > 0:
+		conditions = append(conditions, isPart)
+	case slices.Contains(layout.Names(s.Feed.Staging.Columns), schema.PartColumnName): // it once had several parts
+		conditions = append(conditions, "(p."+schema.PartColumnName+" IS NULL OR "+isPart+")")
+	}
+	if s.Record != "" {
+		conditions = append(conditions, "p."+d.Quote(s.Feed.Columns[s.Feed.RecordType].Name)+" = "+dialect.Literal(s.Record))
+	}
+	if s.Filter != "" {
+		conditions = append(conditions, IsTrue(d, "p", s.Filter))
+	}
+	return conditions
+}
+
 // Count returns the number of rows. It queries staging only if the bucket log does not have that number.
 func (s Staged) Count(ctx context.Context) (rows int64, err error) {
 	switch {
-	case s.Record != "":
+	case len(s.byValue()) > 0:
 		err = s.Feed.Store.Read.Bulk().One(ctx, "SELECT COUNT(*) FROM "+s.From(), nil, &rows)
 		return rows, err
 	case s.Grain == schema.GrainMessage:
@@ -59,4 +89,23 @@ func (s Staged) Count(ctx context.Context) (rows int64, err error) {
 	default:
 		return s.Bucket.Lines, nil
 	}
+}
+
+// Filtered counts the rows that the deliverer's filter leaves out. It fails if a row is neither taken nor left out.
+func (s Staged) Filtered(ctx context.Context, r sqldb.Runner) (int64, error) {
+	if s.Filter == "" {
+		return 0, nil
+	}
+	filter := "s." + r.Dialect.Quote(s.Filter)
+	s.Filter = ""
+	var all, taken, filtered int64
+	query := fmt.Sprintf("SELECT COUNT(*), SUM(%[1]s), SUM(1 - %[1]s) FROM %s", filter, s.From())
+	if err := r.One(ctx, query, nil, &all, &taken, &filtered); err != nil {
+		return 0, err
+	}
+	if all != taken+filtered {
+		return 0, fmt.Errorf("of %d rows, the filter takes %d and leaves out %d; staging has been changed, so replay the bucket",
+			all, taken, filtered)
+	}
+	return filtered, nil
 }

@@ -1,10 +1,10 @@
 package format
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"slices"
-	"time"
 
 	"github.com/bucketgate/bucketgate/schema"
 	"github.com/bucketgate/bucketgate/schema/convert"
@@ -23,107 +23,147 @@ const (
 
 // Builder makes rows from the values that a scanner finds, in any order.
 //
-// Level 0 is the message, and level n an element of the nth name in the feed's rows path. A column belongs to one
-// level. Each element of the last level is a line; when an element closes, its values go to the lines within it.
+// Each column belongs to one of the feed's levels. An element of a part gets its row when it opens. When an element of
+// any level closes, its values go to the rows that were added since it opened.
 type Builder struct {
 	// CommaLikely says that a comma is probably the decimal mark, as where semicolons separate the fields.
 	CommaLikely bool
-	// LacksRows is set by a scanner when the message lacks the rows path, rather than having it empty.
-	LacksRows bool
 
 	feed       *schema.Feed
 	converters []convert.Converter
 	kinds      []value.Kind
-	meta       []int // columns from outside the body
+	meta       []int // the columns from outside the body
 	nulls      []string
 	levels     []level
-	envelope   int // the levels up to this one have values of the message, and so cannot repeat
-	linesMax   int
-	stamps     bool // the feed has no event time of its own
+	rowsMax    int
+	loadTime   Clock // nil if the feed has an event time of its own
 
-	current  value.Row // the values of the open elements
-	values   []value.Value
-	lines    int
-	rows     []value.Row
-	loadedAt int64
+	current   value.Row     // the values of the open elements
+	values    []value.Value // the values of all rows, one row after another
+	rowLevels []int
+	rows      []value.Row
+	lacking   int // a level whose path the message lacks, or 0
 }
 
+// level is the state of one of the feed's levels while a message is read.
 type level struct {
-	columns   []int // read from the message
+	part      value.Value // its name, or NULL if it is not a part
+	nested    []int       // the levels directly within it
+	single    bool        // its values count as its parent's, so it must not repeat
+	columns   []int       // those that are not computed
 	required  []int
-	firstLine int // the first line that belongs to the open element
-	elements  int // so far in this message
-	numbering int // the column that numbers them, or 0 if there is none
+	positions []int // the columns that take position
+	numbering int   // the column that takes elements, or 0 if there is none
+
+	firstRow int // the first row of the open element
+	position int // the open element's number in its list
+	elements int // the open element's number in the message
 }
 
 var errRequired = errors.New("a value is required")
 
-func newBuilder(feed *schema.Feed) *Builder {
+func newBuilder(feed *schema.Feed, clock Clock) *Builder {
 	b := &Builder{
-		feed:     feed,
-		nulls:    feed.Format.Nulls,
-		levels:   make([]level, len(feed.Rows)+1),
-		linesMax: min(maxRows, maxValues/len(feed.Columns)),
-		stamps:   feed.Columns[feed.EventTime].IsLoadTime(),
-		current:  make(value.Row, len(feed.Columns)),
+		feed:    feed,
+		nulls:   feed.Format.Nulls,
+		levels:  make([]level, max(1, len(feed.Levels))),
+		rowsMax: min(maxRows, maxValues/len(feed.Columns)),
+		current: make(value.Row, len(feed.Columns)),
+	}
+	if feed.Columns[feed.EventTime].IsLoadTime() {
+		b.loadTime = clock
+	}
+	for i := 1; i < len(feed.Levels); i++ {
+		l := feed.Levels[i]
+		b.levels[l.Parent].nested = append(b.levels[l.Parent].nested, i)
+		if l.Part != "" {
+			b.levels[i].part = value.FromText([]byte(l.Part))
+		}
 	}
 	for i, c := range feed.Columns {
 		b.converters = append(b.converters, convert.New(feed, i))
 		b.kinds = append(b.kinds, c.Type.Kind)
-		if c.IsElement() {
-			b.levels[len(c.From)].numbering = i
-		} else if c.Meta != "" {
-			b.meta = append(b.meta, i)
-		}
-		if len(c.From) == 0 {
-			continue
-		}
-		if !c.PerLine {
-			b.envelope = max(b.envelope, c.From.Shared(feed.Rows))
-		}
-		l := &b.levels[b.levelOf(i)]
-		l.columns = append(l.columns, i)
-		if c.Required {
-			l.required = append(l.required, i)
+		if len(c.From) > 0 {
+			b.addColumn(i)
 		}
 	}
 	return b
 }
 
-func (b *Builder) levelOf(column int) int {
-	if c := &b.feed.Columns[column]; c.PerLine {
-		return c.From.Shared(b.feed.Rows)
+func (b *Builder) addColumn(column int) {
+	c := &b.feed.Columns[column]
+	foundAt := b.feed.LevelAt(c.From)
+	switch c.Meta {
+	case "":
+	case schema.MetaPart:
+		return
+	case schema.MetaElement:
+		for i, l := range b.feed.Levels {
+			if len(l.Path) == len(c.From) {
+				b.levels[i].numbering, b.levels[i].columns = column, append(b.levels[i].columns, column)
+			}
+		}
+		return
+	case schema.MetaPosition:
+		b.levels[foundAt].positions = append(b.levels[foundAt].positions, column)
+	default:
+		b.meta, foundAt = append(b.meta, column), 0
 	}
-	return 0
+	for ; foundAt > c.Level; foundAt = b.feed.Levels[foundAt].Parent {
+		b.levels[foundAt].single = true
+	}
+	l := &b.levels[c.Level]
+	l.columns = append(l.columns, column)
+	if c.Required {
+		l.required = append(l.required, column)
+	}
 }
 
 func (b *Builder) begin() {
 	clear(b.current)
 	clear(b.values) // or they would keep earlier messages alive
-	b.values, b.lines, b.LacksRows = b.values[:0], 0, false
+	b.values, b.rowLevels, b.lacking = b.values[:0], b.rowLevels[:0], 0
 	for i := range b.levels {
-		b.levels[i].elements = 0
+		b.levels[i].position, b.levels[i].elements = 0, 0
 	}
 }
 
 // Set gives a column of an open element its value. It keeps text.
 func (b *Builder) Set(column int, text []byte, how Token) (err error) {
+	var v value.Value
 	switch converter := &b.converters[column]; {
 	case how == AsNumber:
-		b.current[column], err = converter.ConvertNumber(text)
-	case how == AsBool && b.feed.Columns[column].Type.Kind != value.Bool:
+		v, err = converter.ConvertNumber(text)
+	case how == AsBool && b.kinds[column] != value.Bool:
 		return b.WrongType(column, text, "a bool")
 	default:
-		b.current[column], err = converter.Convert(text)
+		v, err = converter.Convert(text)
 	}
 	if err != nil {
 		return b.Reject(column, fmt.Errorf("%s %w", Quote(text), err))
 	}
-	return nil
+	if b.current[column].IsNull() {
+		b.current[column] = v
+		return nil
+	}
+	return b.setAgain(column, v)
 }
 
-// Lines is how many lines of the message have been closed.
-func (b *Builder) Lines() int { return b.lines }
+// setAgain accepts a second value for a column, from one of its alternative fields, if it equals the first.
+func (b *Builder) setAgain(column int, v value.Value) error {
+	t := b.feed.Columns[column].Type
+	first, second := t.AppendText(nil, b.current[column]), t.AppendText(nil, v)
+	if v.IsNull() || bytes.Equal(first, second) {
+		return nil
+	}
+	return b.Reject(column, fmt.Errorf("two of its fields differ: %s and %s", Quote(first), Quote(second)))
+}
+
+// Lacks notes that the message has no path to a level, as opposed to an empty list there.
+func (b *Builder) Lacks(level int) { b.lacking = level }
+
+// HasRows reports whether an element of any part has been opened.
+func (b *Builder) HasRows() bool { return len(b.rowLevels) > 0 }
 
 // WrongType rejects a value that is found to be an array, say.
 func (b *Builder) WrongType(column int, text []byte, found string) error {
@@ -132,56 +172,85 @@ func (b *Builder) WrongType(column int, text []byte, found string) error {
 
 // Reject says which column of an open element is at fault.
 func (b *Builder) Reject(column int, err error) error {
-	return b.rejectLine(column, b.levels[b.levelOf(column)].firstLine, err)
-}
-
-func (b *Builder) rejectLine(column, line int, err error) error {
 	c := &b.feed.Columns[column]
-	if c.PerLine {
-		return fmt.Errorf("column %q, line %d: %w", c.Name, line+1, err)
+	if c.Level == 0 {
+		return fmt.Errorf("column %q: %w", c.Name, err)
 	}
-	return fmt.Errorf("column %q: %w", c.Name, err)
+	// The element is named by its first row, which it may not have yet.
+	part, number := b.feed.FirstPart(c.Level).Part, 1
+	for _, level := range b.rowLevels[:b.levels[c.Level].firstRow] {
+		if b.feed.Levels[level].Part == part {
+			number++
+		}
+	}
+	return fmt.Errorf("column %q, %s %d: %w", c.Name, part, number, err)
 }
 
 // Open starts an element of a level above 0.
-func (b *Builder) Open(depth int) error {
-	l := &b.levels[depth]
-	l.firstLine = b.lines
+func (b *Builder) Open(level int) error {
+	l := &b.levels[level]
+	l.firstRow = len(b.rowLevels)
+	l.position++
 	l.elements++
-	if l.elements > 1 && depth <= b.envelope {
-		return fmt.Errorf("%q repeats, but holds a column that must have one value for each message", b.feed.Rows[:depth])
+	if l.single && l.position > 1 {
+		return b.repeats(level)
+	}
+	for _, nested := range l.nested {
+		b.levels[nested].position = 0
+	}
+	for _, column := range l.positions {
+		b.current[column] = value.FromInt(int64(l.position))
 	}
 	if l.numbering > 0 {
 		b.current[l.numbering] = value.FromInt(int64(l.elements))
 	}
+	if l.part.IsNull() {
+		return nil
+	}
+	if len(b.rowLevels) == b.rowsMax {
+		return fmt.Errorf("the message has more than the limit of %d lines", b.rowsMax)
+	}
+	b.values = append(b.values, make([]value.Value, len(b.current))...)
+	b.rowLevels = append(b.rowLevels, level)
+	if b.feed.PartColumn > 0 {
+		b.row(l.firstRow)[b.feed.PartColumn] = l.part
+	}
 	return nil
 }
 
-// Close ends the element that Open started.
-func (b *Builder) Close(depth int) error {
-	l := &b.levels[depth]
-	if depth == len(b.feed.Rows) {
-		if b.lines == b.linesMax {
-			return fmt.Errorf("the message has more than the limit of %d lines", b.linesMax)
-		}
-		b.values = append(b.values, b.current...)
-		b.lines++
+func (b *Builder) repeats(level int) error {
+	owner := level
+	for b.levels[owner].single {
+		owner = b.feed.Levels[owner].Parent
 	}
-	if b.lines > l.firstLine {
+	each := "message"
+	if owner > 0 {
+		each = fmt.Sprintf("element of %q", b.feed.Levels[owner].Path)
+	}
+	return fmt.Errorf("%q repeats, but holds a column that must have one value for each %s", b.feed.Levels[level].Path, each)
+}
+
+// Close ends the element that Open started.
+func (b *Builder) Close(level int) error {
+	l := &b.levels[level]
+	if len(b.rowLevels) > l.firstRow {
 		if err := b.checkRequired(l); err != nil {
 			return err
 		}
 	}
-	for _, column := range l.columns {
-		for line := l.firstLine; line < b.lines; line++ {
-			b.line(line)[column] = b.current[column]
+	for n := l.firstRow; n < len(b.rowLevels); n++ {
+		row := b.row(n)
+		for _, column := range l.columns {
+			row[column] = b.current[column]
 		}
+	}
+	for _, column := range l.columns {
 		b.current[column] = value.Value{}
 	}
 	return nil
 }
 
-func (b *Builder) line(n int) value.Row {
+func (b *Builder) row(n int) value.Row {
 	width := len(b.current)
 	return slices.Clip(b.values[n*width : (n+1)*width])
 }
@@ -195,63 +264,85 @@ func (b *Builder) checkRequired(l *level) error {
 	return nil
 }
 
-// finish completes the message's own values, and then each line.
+// finish completes the message's own values, and then each row.
 func (b *Builder) finish() (Decoded, error) {
 	if err := b.checkRequired(&b.levels[0]); err != nil {
 		return Decoded{}, err
 	}
-	if b.stamps {
-		b.loadedAt = max(b.loadedAt+1, time.Now().UnixMicro())
-		b.current[b.feed.EventTime] = value.FromInt(b.loadedAt)
+	if b.loadTime != nil {
+		b.current[b.feed.EventTime] = value.FromInt(b.loadTime())
 	}
-	if err := b.compute(b.current, false, 0); err != nil {
-		return Decoded{}, err
+	if column, err := b.compute(b.current, 0); err != nil {
+		return Decoded{}, b.Reject(column, err)
 	}
-	if b.lines == 0 {
+	if !b.HasRows() {
 		b.rows = append(b.rows[:0], b.current)
-		return Decoded{Rows: b.rows, NoLines: len(b.feed.Rows) > 0, lacksLines: b.LacksRows}, nil
+		return Decoded{Rows: b.rows, NoLines: len(b.feed.Levels) > 0, lacking: b.lacking}, nil
 	}
-	return b.finishLines()
+	return b.finishRows()
 }
 
-func (b *Builder) finishLines() (Decoded, error) {
+func (b *Builder) finishRows() (Decoded, error) {
 	b.rows = b.rows[:0]
 	var textBytes schema.ByteSize
-	for n := range b.lines {
-		row := b.line(n)
-		for column := range row {
-			if !b.feed.Columns[column].PerLine {
-				row[column] = b.current[column]
+	for n, level := range b.rowLevels {
+		row := b.row(n)
+		b.rows = append(b.rows, row)
+		for column, v := range b.current { // all elements have closed, so only the message's values are left
+			if !v.IsNull() {
+				row[column] = v
 			}
 		}
-		if err := b.compute(row, true, n); err != nil {
-			return Decoded{}, err
+		if column, err := b.compute(row, level); err != nil {
+			return Decoded{}, fmt.Errorf("column %q, %s: %w", b.feed.Columns[column].Name, b.feed.RowName(b.rows, n), err)
 		}
 		for column := range row {
 			textBytes += schema.ByteSize(len(row[column].Text()))
 		}
 		if textBytes > maxTextBytes {
-			return Decoded{}, fmt.Errorf("by line %d the message's rows hold more text than the limit of %s", n+1, maxTextBytes)
+			return Decoded{}, fmt.Errorf("by %s the message's rows hold more text than the limit of %s",
+				b.feed.RowName(b.rows, n), maxTextBytes)
 		}
-		b.rows = append(b.rows, row)
 	}
 	return Decoded{Rows: b.rows}, nil
 }
 
-// compute fills in either the computed columns of the message or those of one line.
-func (b *Builder) compute(row value.Row, perLine bool, line int) (err error) {
+// compute fills in the computed columns of the message, for level 0, or else the others that a row of that level has.
+func (b *Builder) compute(row value.Row, level int) (failed int, err error) {
 	for _, column := range b.feed.Computed {
 		c := &b.feed.Columns[column]
-		if c.PerLine != perLine {
+		if (c.Level == 0) != (level == 0) || !b.feed.Within(level, c.Level) {
 			continue
 		}
-		row[column], err = b.converters[column].Compute(row)
+		row[column], err = b.evaluate(column, row)
 		if err == nil && c.Required && row[column].IsNull() {
 			err = fmt.Errorf("%w, but the result is NULL", errRequired)
 		}
 		if err != nil {
-			return b.rejectLine(column, line, fmt.Errorf("%s: %w", Quote([]byte(c.Expr.String())), err))
+			return column, fmt.Errorf("%s: %w", Quote([]byte(c.Expr.String())), err)
 		}
 	}
-	return nil
+	return 0, nil
+}
+
+// evaluate computes a column. A text for a column of another type, or with a format, is read as if the message had it.
+func (b *Builder) evaluate(column int, row value.Row) (value.Value, error) {
+	c := &b.feed.Columns[column]
+	if !c.Expr.IsText() || c.Type.Kind == value.Text && !c.Type.JSON && c.Format == "" {
+		return b.converters[column].Compute(row)
+	}
+	text, err := c.Expr.Eval(row, &value.Type{Kind: value.Text, Length: value.MaxTextLength}, "")
+	if err != nil || text.IsNull() {
+		return text, err
+	}
+	var v value.Value
+	if b.feed.Format.IsJSON {
+		v, err = b.converters[column].Convert(text.Text())
+	} else {
+		v, err = b.convertCell(column, text.Text())
+	}
+	if err != nil {
+		return v, fmt.Errorf("the result %s %w", Quote(text.Text()), err)
+	}
+	return v, nil
 }

@@ -9,24 +9,45 @@ import (
 	"github.com/bucketgate/bucketgate/schema/value"
 )
 
-// SetCell is Set for formats in which all is text. A blank is NULL, and only a text keeps spaces around it.
-func (b *Builder) SetCell(column int, text []byte) (err error) {
-	isText := b.kinds[column] == value.Text
-	if !isText && len(text) > 0 && (isPadding(text[0]) || isPadding(text[len(text)-1])) {
-		text = bytes.TrimSpace(text)
+// SetCell is Set for formats whose values are all text. A blank is NULL, and only a text keeps spaces around it.
+func (b *Builder) SetCell(column int, text []byte) error {
+	v, err := b.convertCell(column, text)
+	if err != nil {
+		return b.Reject(column, fmt.Errorf("%s %w", Quote(b.trimCell(column, text)), err))
 	}
-	if len(text) == 0 || len(b.nulls) > 0 && slices.Contains(b.nulls, string(text)) {
+	if b.current[column].IsNull() {
+		b.current[column] = v
 		return nil
 	}
-	b.current[column], err = b.converters[column].ConvertLoose(text, b.CommaLikely)
-	if err != nil && (isText || !bytes.EqualFold(text, []byte("null")) && string(text) != `\N`) {
-		return b.Reject(column, fmt.Errorf("%s %w", Quote(text), err))
-	}
-	return nil
+	return b.setAgain(column, v)
 }
 
-// SetEmptyText gives a text column the empty text, which SetCell would take for NULL.
-func (b *Builder) SetEmptyText(column int) { b.current[column] = value.FromText(nil) }
+func (b *Builder) convertCell(column int, text []byte) (value.Value, error) {
+	text = b.trimCell(column, text)
+	if len(text) == 0 || len(b.nulls) > 0 && slices.Contains(b.nulls, string(text)) {
+		return value.Value{}, nil
+	}
+	v, err := b.converters[column].ConvertLoose(text, b.CommaLikely)
+	if err != nil && b.kinds[column] != value.Text && (bytes.EqualFold(text, []byte("null")) || string(text) == `\N`) {
+		return value.Value{}, nil
+	}
+	return v, err
+}
+
+func (b *Builder) trimCell(column int, text []byte) []byte {
+	if b.kinds[column] != value.Text && len(text) > 0 && (isPadding(text[0]) || isPadding(text[len(text)-1])) {
+		return bytes.TrimSpace(text)
+	}
+	return text
+}
+
+// SetEmptyText gives a text column the empty text, which SetCell would take for NULL. That is neither JSON nor the
+// value of an alternative field, so those columns are left alone.
+func (b *Builder) SetEmptyText(column int) {
+	if c := &b.feed.Columns[column]; !c.Type.JSON && len(c.Alternatives) == 0 {
+		b.current[column] = value.FromText(nil)
+	}
+}
 
 // SetBinary is Set for bytes that are no text, such as a packed decimal.
 func (b *Builder) SetBinary(column int, raw []byte) (err error) {

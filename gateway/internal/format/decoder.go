@@ -1,6 +1,8 @@
 package format
 
 import (
+	"time"
+
 	"github.com/bucketgate/bucketgate/gateway/internal/source"
 	"github.com/bucketgate/bucketgate/schema"
 	"github.com/bucketgate/bucketgate/schema/value"
@@ -17,37 +19,53 @@ type Decoder interface {
 // Decoded is the rows of a message. It is valid until the next Decode, and its texts may point into the message.
 type Decoded struct {
 	Rows []value.Row
-	// NoLines says that the repeated part is missing or empty. There is then one row, NULL in every PerLine column.
+	// NoLines says that every part is missing or empty. There is then one row, with only the message's own values.
 	NoLines bool
 
-	lacksLines bool // the repeated part is missing, rather than empty
+	lacking int // a level whose path is missing, rather than empty, or 0
 }
 
 // Filtered reports whether the feed's filter has left the message without a row.
 func (d Decoded) Filtered() bool { return len(d.Rows) == 0 }
 
-// New returns a decoder for the feed's format and filter.
+// Clock gives each message of a feed without event_time its loaded_at, in microseconds since 1970.
+type Clock func() int64
+
+// New returns a decoder for the feed's format, checks and filters. Each message gets a later loaded_at than the last.
 func New(feed *schema.Feed) Decoder {
-	d := newUnfilteredDecoder(feed)
-	if len(feed.Rows) > 0 {
+	var last int64
+	return NewWithClock(feed, func() int64 {
+		last = max(last+1, time.Now().UnixMicro())
+		return last
+	})
+}
+
+// NewWithClock is New for a replay, which keeps each message's first loaded_at.
+func NewWithClock(feed *schema.Feed, clock Clock) Decoder {
+	var d Decoder
+	if len(feed.Records) > 0 {
+		d = newRecordDecoder(feed, clock)
+	} else {
+		d = newLayoutDecoder(feed, &UnreadFields{}, clock)
+	}
+	if len(feed.Levels) > 0 {
 		d = linesDecoder{d, feed}
 	}
-	if feed.Filter != nil {
-		d = filteringDecoder{d, feed.Filter}
+	if feed.Filter != nil || len(feed.Checks) > 0 || len(feed.Derived) > 0 {
+		d = newJudgingDecoder(d, feed)
 	}
 	return checkingKeys(d, feed)
 }
 
-func newUnfilteredDecoder(feed *schema.Feed) Decoder {
-	if len(feed.Records) > 0 {
-		return newRecordDecoder(feed)
+func newLayoutDecoder(feed *schema.Feed, fields *UnreadFields, clock Clock) *decoder {
+	rows := newBuilder(feed, clock)
+	d := &decoder{UnreadFields: fields, input: newInput(feed), rows: rows}
+	d.scanner = specOf(feed).NewScanner(feed, rows, fields)
+	if feed.ZoneFrom != "" {
+		d.zoneColumn = feed.ColumnIndex(feed.ZoneFrom)
+		d.zoning = newLayoutDecoder(feed.PartialLayout(d.zoneColumn), &UnreadFields{}, clock)
 	}
-	return newLayoutDecoder(feed, &UnreadFields{})
-}
-
-func newLayoutDecoder(feed *schema.Feed, fields *UnreadFields) *decoder {
-	rows := newBuilder(feed)
-	return &decoder{UnreadFields: fields, input: newInput(feed), rows: rows, scanner: specOf(feed).NewScanner(feed, rows, fields)}
+	return d
 }
 
 // decoder reads messages that all have one layout.
@@ -56,6 +74,24 @@ type decoder struct {
 	input   *Input
 	scanner Scanner
 	rows    *Builder
+	// zoning reads a message's time zone in a pass of its own, since timestamps may come before it.
+	zoning     *decoder
+	zoneColumn int
+}
+
+func (d *decoder) setZone(m *source.Message) error {
+	decoded, err := d.zoning.decode(m)
+	if err != nil {
+		return err
+	}
+	zone, err := d.rows.feed.ZoneOf(decoded.Rows[0][d.zoneColumn])
+	if err != nil {
+		return d.rows.Reject(d.zoneColumn, err)
+	}
+	for i := range d.rows.converters {
+		d.rows.converters[i].SetZone(zone)
+	}
+	return nil
 }
 
 func (d *decoder) Decode(m *source.Message) (Decoded, error) {
@@ -67,6 +103,11 @@ func (d *decoder) Decode(m *source.Message) (Decoded, error) {
 }
 
 func (d *decoder) decode(m *source.Message) (Decoded, error) {
+	if d.zoning != nil {
+		if err := d.setZone(m); err != nil {
+			return Decoded{}, err
+		}
+	}
 	if err := d.input.read(m); err != nil {
 		return Decoded{}, err
 	}

@@ -5,10 +5,11 @@ import "github.com/bucketgate/bucketgate/schema"
 // Field is a place in a message that some path leads to or through.
 type Field struct {
 	Path     schema.Path
-	Columns  []int  // that take its value
-	blamed   int    // a column at or below it, or -1
-	Level    int    // above 0 on the rows path
-	ToLines  *Field // the child on the rows path, if there is one
+	Columns  []int    // that take its value
+	Subtrees []int    // the json columns that take all of it, in a JSON message
+	blamed   int      // a column at or below it, or -1
+	Level    int      // its index in the feed's Levels, or 0 if it is not on the path to a part
+	Repeated []*Field // the children that are levels
 	Children map[string]*Field
 	SeenIn   uint64 // the last object or element that had it
 	Index    int    // from 0 at the root, so that a scanner can keep state for each field in a slice
@@ -17,18 +18,29 @@ type Field struct {
 // NewFieldTree returns the root of the fields that a feed's paths name, and how many there are.
 func NewFieldTree(feed *schema.Feed) (root *Field, count int) {
 	root = &Field{blamed: -1}
-	for depth, parent := 1, root; depth <= len(feed.Rows); depth, parent = depth+1, parent.ToLines {
-		parent.ToLines = root.descend(feed.Rows[:depth], -1)
-		parent.ToLines.Level = depth
+	for level := 1; level < len(feed.Levels); level++ {
+		l := feed.Levels[level]
+		f, parent := root.Descend(l.Path), root.Descend(feed.Levels[l.Parent].Path)
+		f.Level, parent.Repeated = level, append(parent.Repeated, f)
 	}
 	for i, c := range feed.Columns {
-		if c.InBody() {
-			f := root.descend(c.From, i)
-			f.Columns = append(f.Columns, i)
+		if !c.InBody() {
+			continue
+		}
+		for _, path := range c.Paths() {
+			f := root.descend(path, i)
+			if c.Type.JSON && feed.Format.IsJSON {
+				f.Subtrees = append(f.Subtrees, i)
+			} else {
+				f.Columns = append(f.Columns, i)
+			}
 		}
 	}
 	return root, root.number(0)
 }
+
+// Descend returns the field at a path below f, and adds it if it is missing.
+func (f *Field) Descend(path schema.Path) *Field { return f.descend(path, -1) }
 
 // number gives the field and those below it their indexes, and returns the next one.
 func (f *Field) number(next int) int {

@@ -4,34 +4,122 @@ import (
 	"fmt"
 
 	"github.com/bucketgate/bucketgate/gateway/internal/source"
-	"github.com/bucketgate/bucketgate/schema/expr"
+	"github.com/bucketgate/bucketgate/schema"
+	"github.com/bucketgate/bucketgate/schema/value"
 )
 
-// filteringDecoder leaves out the rows that a feed's filter does not keep.
-type filteringDecoder struct {
+// judgingDecoder evaluates a feed's conditions on a message's rows: its checks, its filter, and those of its deliverers.
+type judgingDecoder struct {
 	Decoder
-	filter *expr.Expr
+	feed *schema.Feed
+
+	// These fields are the input of rowsOf, which is bound once so that a check allocates nothing.
+	check   *schema.Check
+	element []value.Row // the rows of the element that is being checked
+	part    []value.Row
+	rowsOf  func(total int) []value.Row
 }
 
-func (d filteringDecoder) Decode(m *source.Message) (Decoded, error) {
+func newJudgingDecoder(inner Decoder, feed *schema.Feed) *judgingDecoder {
+	d := &judgingDecoder{Decoder: inner, feed: feed}
+	d.rowsOf = func(total int) []value.Row {
+		d.part = d.part[:0]
+		for _, row := range d.element {
+			if feed.RowLevel(row, false) == d.check.Totals[total] {
+				d.part = append(d.part, row)
+			}
+		}
+		return d.part
+	}
+	return d
+}
+
+func (d *judgingDecoder) Decode(m *source.Message) (Decoded, error) {
 	decoded, err := d.Decoder.Decode(m)
 	if err != nil {
 		return Decoded{}, err
 	}
-	kept := decoded.Rows[:0]
-	for line, row := range decoded.Rows {
-		keeps, err := d.filter.IsTrue(row)
+	// Checks see every row, but a message that the filter drops as a whole is no reject.
+	failure := d.runChecks(decoded)
+	if d.feed.Filter != nil {
+		decoded.Rows, err = d.filter(decoded.Rows)
+	}
+	if err == nil && !decoded.Filtered() {
+		err = failure
+	}
+	for i := 0; err == nil && i < len(decoded.Rows); i++ {
+		err = d.feed.Derive(decoded.Rows[i], decoded.NoLines)
+	}
+	if err != nil {
+		return Decoded{}, asReason(err)
+	}
+	return decoded, nil
+}
+
+func (d *judgingDecoder) filter(rows []value.Row) ([]value.Row, error) {
+	kept := rows[:0]
+	for i, row := range rows {
+		keeps, err := d.feed.Filter.IsTrue(row)
 		if err != nil {
 			place := "filter"
-			if len(decoded.Rows) > 1 {
-				place = fmt.Sprintf("filter, line %d", line+1)
+			if len(rows) > 1 && d.feed.PartColumn == 0 {
+				place += ", " + d.feed.RowName(rows, i)
 			}
-			return Decoded{}, asReason(fmt.Errorf("%s: %s: %w", place, Quote([]byte(d.filter.String())), err))
+			return nil, fmt.Errorf("%s: %s: %w", place, Quote([]byte(d.feed.Filter.String())), err)
 		}
 		if keeps {
 			kept = append(kept, row)
 		}
 	}
-	decoded.Rows = kept
-	return decoded, nil
+	return kept, nil
+}
+
+func (d *judgingDecoder) runChecks(decoded Decoded) error {
+	f, rows := d.feed, decoded.Rows
+	for i := range f.Checks {
+		d.check = &f.Checks[i]
+		for first, row := range rows {
+			level := f.RowLevel(row, decoded.NoLines)
+			if d.check.Level == 0 && first > 0 || !f.Within(level, d.check.Level) {
+				continue
+			}
+			if len(d.check.Totals) > 0 && d.check.Level > 0 && level != d.check.Level {
+				continue
+			}
+			d.element = d.rowsWithin(decoded, first)
+			fails, err := d.check.Expr.IsFalse(row, d.rowsOf)
+			if err != nil || fails {
+				return d.failure(rows, first, err)
+			}
+		}
+	}
+	return nil
+}
+
+// rowsWithin returns the rows that the current check's totals range over, given the first row of an element.
+func (d *judgingDecoder) rowsWithin(decoded Decoded, first int) []value.Row {
+	switch {
+	case decoded.NoLines || len(d.check.Totals) == 0:
+		return nil
+	case d.check.Level == 0:
+		return decoded.Rows
+	}
+	rows := decoded.Rows[first+1:]
+	for i, row := range rows {
+		if level := d.feed.RowLevel(row, false); level == d.check.Level || !d.feed.Within(level, d.check.Level) {
+			return rows[:i]
+		}
+	}
+	return rows
+}
+
+func (d *judgingDecoder) failure(rows []value.Row, row int, err error) error {
+	place, source := "check "+d.check.Name, Quote([]byte(d.check.Expr.String()))
+	if d.check.Level > 0 {
+		place += ", " + d.feed.RowName(rows, row)
+	}
+	if err != nil {
+		return fmt.Errorf("%s: %s: %w", place, source, err)
+	}
+	return fmt.Errorf("%s: %s is false", place, source)
 }

@@ -44,8 +44,8 @@ func (d keysDecoder) Decode(m *source.Message) (Decoded, error) {
 			continue
 		}
 		place := fmt.Sprintf("column %q", column.Name)
-		if column.PerLine {
-			place += fmt.Sprintf(", line %d", line+1)
+		if column.Level > 0 {
+			place += ", " + d.feed.RowName(decoded.Rows, line)
 		}
 		return Decoded{}, asReason(fmt.Errorf("%s: the key of %s is NULL, so the row would reach no table; "+
 			"send the key, or give the feed a filter that is false for such rows", place, dimension))
@@ -55,13 +55,9 @@ func (d keysDecoder) Decode(m *source.Message) (Decoded, error) {
 
 // missingKey returns a key column that keeps a row from a dimension, or nil if some deliverer can use the row.
 func (d keysDecoder) missingKey(row value.Row, noLines bool) (dimension string, column *schema.Column) {
-	var record string
-	if len(d.feed.Records) > 0 {
-		record = string(row[d.feed.RecordType].Text())
-	}
 	for i, key := range d.keys {
 		to := &d.feed.Deliverers[i]
-		if !to.Takes(record) || noLines && to.Grain != schema.GrainMessage {
+		if !d.feed.Selects(to, row, noLines) {
 			continue
 		}
 		null := slices.IndexFunc(key, func(c int) bool { return row[c].IsNull() })

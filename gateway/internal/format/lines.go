@@ -9,7 +9,7 @@ import (
 	"github.com/bucketgate/bucketgate/schema/value"
 )
 
-// linesDecoder rejects a message that lacks the rows path, if it would otherwise reach no table.
+// linesDecoder rejects a message that lacks the path to a part, if it would otherwise reach no table.
 type linesDecoder struct {
 	Decoder
 	feed *schema.Feed
@@ -17,9 +17,10 @@ type linesDecoder struct {
 
 func (d linesDecoder) Decode(m *source.Message) (Decoded, error) {
 	decoded, err := d.Decoder.Decode(m)
-	if err == nil && decoded.lacksLines && d.vanishes(decoded.Rows[0]) {
+	if err == nil && decoded.lacking > 0 && d.vanishes(decoded.Rows[0]) {
 		return Decoded{}, asReason(fmt.Errorf("the message has no %q, and so would reach no table; "+
-			"correct the feed's rows, or give such messages a deliverer with grain: message, or a filter that is false for them", d.feed.Rows))
+			"correct the feed's rows, or give such messages a deliverer with grain: message, or a filter that is false for them",
+			d.feed.FirstPart(decoded.lacking).Path))
 	}
 	return decoded, err
 }

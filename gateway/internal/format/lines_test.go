@@ -60,3 +60,56 @@ deliver: {l: {kind: fact}}`,
 		`<m><till>1</till><count><qty>2</qty><qty>3</qty></count></m>`, "1,,;no lines",
 		`<m><sale><offer sku="y"><qty>1</qty></offer><line sku="x"><qty>2</qty></line></sale></m>`, ",x,2")
 }
+
+const receiptColumns = `
+rows: {line: lines, discount: lines.discounts, tender: payment.tenders}
+columns:
+  total: int
+  n: {type: int, from: lines.$position}
+  net: {type: int, from: lines.net}
+  nth: {type: int, from: lines.discounts.$position}
+  off: {type: int, from: lines.discounts.off}
+  paid: {type: int, from: payment.tenders.amount, required: true}
+`
+
+func TestEachElementOfEachPartIsARow(t *testing.T) {
+	formattest.WantMessages(t, receiptColumns+"  rest: {type: int, expr: net - off}",
+		`{"lines":[{"discounts":[{"off":1},{"off":2}],"net":10},{"net":20,"discounts":{"off":3}}],"payment":{"tenders":[{"amount":30}]},"total":30}`,
+		"30,1,10,,,,;30,1,10,1,1,,9;30,1,10,2,2,,8;30,2,20,,,,;30,2,20,1,3,,17;30,,,,,30,",
+		`{"total":5,"payment":{"tenders":[{"amount":5}]}}`, "5,,,,,5,",
+		`{"total":5}`, "5,,,,,,;no lines",
+		`{"lines":[{"net":1}],"payment":{"tenders":[{"amount":5},{}]}}`, `!column "paid", tender 2: a value is required`,
+		`{"lines":[{},{"discounts":[{"off":"x"}]}]}`, `!column "off", discount 1: "x" is not a number`)
+	formattest.WantMessages(t, "\nformat: xml"+receiptColumns,
+		`<r><payment><tenders><amount>7</amount></tenders></payment><lines><discounts><off>1</off></discounts><net>8</net></lines><total>7</total></r>`,
+		"7,,,,,7;7,1,8,,,;7,1,8,1,1,")
+}
+
+func TestAValueOnThePathToAPartCanServeItsSiblings(t *testing.T) {
+	formattest.WantMessages(t, `
+rows: {line: lines, tender: payment.tenders}
+columns:
+  rate: {type: int, from: payment.rate}
+  net: {type: int, from: lines.net}
+  euros: {type: int, expr: net * rate}`,
+		`{"lines":[{"net":2}],"payment":{"rate":3}}`, "3,2,6",
+		`{"payment":[{"rate":3},{"rate":4}]}`, `!"payment" repeats`)
+}
+
+func TestChecks(t *testing.T) {
+	formattest.WantMessages(t, receiptColumns+`filter: (total ?? 0) >= 0
+checks:
+  paid_in_full: sum(paid) == total
+  few_tenders: count(tender) <= 2
+  modest: sum(off) <= net
+  positive: 10 / off > 0`,
+		`{"total":3,"payment":{"tenders":[{"amount":1},{"amount":2}]}}`, "3,,,,,1;3,,,,,2",
+		`{"total":3,"payment":{"tenders":[{"amount":1}]}}`, `!check paid_in_full: "sum(paid) == total" is false`,
+		`{"total":3}`, "!check paid_in_full",
+		`{"total":0}`, "0,,,,,;no lines",
+		`{"total":-3}`, "no lines", // the filter drops it
+		`{"payment":{"tenders":[{"amount":1},{"amount":1},{"amount":1}]}}`, "!check few_tenders",
+		`{"lines":[{"net":2,"discounts":[{"off":2}]},{"net":1,"discounts":[{"off":1}]}]}`, ",1,2,,,;,1,2,1,2,;,2,1,,,;,2,1,1,1,",
+		`{"lines":[{"net":9},{"net":2,"discounts":[{"off":2},{"off":1}]}]}`, "!check modest, line 2",
+		`{"lines":[{"net":9,"discounts":[{"off":1},{"off":0}]}]}`, `!check positive, discount 2: "10 / off > 0": division by zero`)
+}

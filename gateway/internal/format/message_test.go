@@ -8,6 +8,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/bucketgate/bucketgate/bucketer"
 	"github.com/bucketgate/bucketgate/gateway/internal/format"
 	"github.com/bucketgate/bucketgate/gateway/internal/format/formattest"
 	"github.com/bucketgate/bucketgate/gateway/internal/source"
@@ -127,5 +128,75 @@ func TestUnreadFieldsAreBounded(t *testing.T) {
 	counts := d.Unread()
 	if len(counts) != format.MaxUnreadFields+1 || counts[format.OtherFields] != 2*format.MaxUnreadFields || counts["0"+strings.Repeat("x", format.MaxUnreadNameBytes-1)] != 1 {
 		t.Errorf("%d fields, and %d others", len(counts), counts[format.OtherFields])
+	}
+}
+
+func TestAMessageIsReadByItsOwnClock(t *testing.T) {
+	formattest.WantMessages(t, `
+event_time: at
+timezone: Europe/Helsinki
+timezone_from: zone
+day_starts: "04:00"
+columns:
+  at: timestamp
+  day: {type: date, from: $business_day}
+  hour: {type: int, expr: hour(at)}
+  zone: text(40)`,
+		`{"at":"2026-03-02 03:59"}`, "2026-03-02T01:59:00Z,2026-03-01,3,",
+		`{"at":"2026-03-02 04:00","zone":"Asia/Tokyo"}`, "2026-03-01T19:00:00Z,2026-03-02,4,Asia/Tokyo",
+		`{"at":"2026-03-08T07:59:00Z","zone":"America/New_York"}`, "2026-03-08T07:59:00Z,2026-03-07,3,America/New_York",
+		`{"at":"2026-03-08T08:00:00Z","zone":"America/New_York"}`, "2026-03-08T08:00:00Z,2026-03-08,4,America/New_York",
+		`{"at":"2026-10-25T01:30:00Z"}`, "2026-10-25T01:30:00Z,2026-10-24,3,", // the second 03:30 of that night
+		`{"at":"2026-03-02","zone":"Mars/Olympus"}`, `!column "zone": "Mars/Olympus" is not a known time zone`,
+		`{"at":"2026-03-02","zone":"Local"}`, "!not a known time zone",
+		`{"at":"2026-03-02","zone":"localtime"}`, "!not a known time zone")
+}
+
+func TestAComputedTextIsReadAsIfTheMessageHadIt(t *testing.T) {
+	const columns = `
+event_time: at
+timezone: Europe/Helsinki
+columns:
+  d: text(10)
+  t: text(5)
+  price: text(12)
+  at: {type: timestamp, expr: d + " " + t, format: "%d.%m.%Y %H%M"}
+  day: {type: date, from: $business_day}
+  euros: {type: "decimal(6,2)", expr: 'trimPrefix(price, "EUR ")'}`
+	formattest.WantMessages(t, columns,
+		`{"d":"01.03.2026","t":"0130","price":"EUR 1.5"}`, "01.03.2026,0130,EUR 1.5,2026-02-28T23:30:00Z,2026-03-01,1.50",
+		`{"d":"01.03.2026","t":"0130","price":"USD 1"}`, `!the result "USD 1" is not a number`)
+	formattest.WantFile(t, "\nformat: csv\ndecimal_mark: ','"+columns, "d;t;price\n01.03.2026;0130;EUR 1,5\n",
+		"01.03.2026,0130,EUR 1,5,2026-02-28T23:30:00Z,2026-03-01,1.50")
+}
+
+func TestAJSONColumnKeepsASubtree(t *testing.T) {
+	formattest.WantMessages(t, "\ncolumns: {extra: json(30), lane: {type: int, from: extra.lane}, any: json}",
+		`{"extra": { "lane" : 3, "a b":[1.10, null] }}`, `{"lane":3,"a b":[1.10,null]},3,`,
+		`{"extra":null,"any":"x\n"}`, `,,"x\n"`,
+		`{"extra":{"a":"123456789012345678901234567890"}}`, "!too long for json(30)")
+	formattest.WantFile(t, "\nformat: csv\ncolumns: {extra: json}", "extra\n[ 1 ]\n[1\n", "[1]", `!3: column "extra": "[1" is not JSON`)
+}
+
+func TestAColumnReadsAnyOfItsNames(t *testing.T) {
+	const columns = "\ncolumns: {amount: {type: int, required: true, from: {any_of: [amount, amt]}}}"
+	formattest.WantMessages(t, columns,
+		`{"amount":1}`, "1", `{"amt":2}`, "2", `{"amt":3,"amount":null}`, "3", `{"amt":4,"amount":4.0}`, "4",
+		`{"amt":4,"amount":5}`, `!two of its fields differ: "4" and "5"`, `{}`, "!a value is required")
+	formattest.WantFile(t, "\nformat: csv"+columns, "x,amt\n1,2\n", "2")
+}
+
+func TestARejectKeepsItsSequenceNumber(t *testing.T) {
+	feed, d := formattest.NewDecoder(t, "\ncolumns: {n: {type: bigint, from: $sequence}}")
+	sent := &source.Message{Receipt: bucketer.Receipt{Scope: "SALES", Seq: 41}, Payload: []byte("{}"), Body: []byte("{}")}
+	replayed, err := source.FromEnvelope(sent.Payload, sent.Envelope())
+	if err != nil {
+		t.Fatal(err)
+	}
+	replayed.Receipt = bucketer.Receipt{Scope: "another", Seq: 1}
+	for _, m := range []*source.Message{sent, replayed} {
+		if got, err := formattest.ShowMessage(feed, d, m); got != "41" {
+			t.Errorf("got %q, %v; want 41", got, err)
+		}
 	}
 }

@@ -33,7 +33,12 @@ func (b *Builder) setMeta(column int, m *source.Message) (err error) {
 			b.current[column] = value.FromInt(m.ChangeNo)
 		}
 		return nil
-	case schema.MetaSubject, schema.MetaElement: // an element is numbered by Open, and never gets here
+	case schema.MetaSequence:
+		if number := m.Number(); number != 0 {
+			b.current[column] = value.FromInt(number)
+		}
+		return nil
+	default:
 	}
 	if text == "" {
 		return nil

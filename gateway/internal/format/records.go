@@ -17,14 +17,14 @@ type recordDecoder struct {
 	known   string
 }
 
-func newRecordDecoder(feed *schema.Feed) *recordDecoder {
+func newRecordDecoder(feed *schema.Feed, clock Clock) *recordDecoder {
 	d := &recordDecoder{
 		UnreadFields: &UnreadFields{}, feed: feed, records: map[string]*decoder{},
-		typing: newLayoutDecoder(feed.TypeLayout(), &UnreadFields{}),
+		typing: newLayoutDecoder(feed.PartialLayout(feed.RecordType), &UnreadFields{}, clock),
 	}
 	var names []string
 	for _, r := range feed.Records {
-		d.records[r.Name] = newLayoutDecoder(r.Layout, d.UnreadFields)
+		d.records[r.Name] = newLayoutDecoder(r.Layout, d.UnreadFields, clock)
 		names = append(names, r.Name)
 	}
 	d.known = strings.Join(names, ", ")

@@ -21,6 +21,7 @@ const (
 	tagBody        = 'b' // only if it differs from the payload
 	tagOperation   = 'o'
 	tagChangeNo    = 'n' // a varint
+	tagSequence    = 'q' // a varint
 	tagHeaderName  = 'h'
 	tagHeaderValue = 'v' // a value for the header name before it
 )
@@ -30,9 +31,13 @@ const timeSize = 12
 var errEnvelope = errors.New("the message's envelope is damaged")
 
 // Envelope encodes the message's metadata, to be stored beside its payload. It leaves out the receipt and the origin.
-func (m *Message) Envelope() []byte { return m.AppendEnvelope(nil) }
+func (m *Message) Envelope() []byte {
+	numbered := *m
+	numbered.Sequence = m.Number()
+	return numbered.AppendEnvelope(nil)
+}
 
-// AppendEnvelope is Envelope for a caller that has a buffer.
+// AppendEnvelope is Envelope for a caller that has a buffer, and stores the receipt too.
 func (m *Message) AppendEnvelope(dst []byte) []byte {
 	dst = append(dst, envelopeVersion)
 	if m.Subject != "" {
@@ -60,6 +65,9 @@ func (m *Message) AppendEnvelope(dst []byte) []byte {
 	if m.ChangeNo != 0 {
 		var number [binary.MaxVarintLen64]byte
 		dst = appendField(dst, tagChangeNo, binary.AppendVarint(number[:0], m.ChangeNo))
+	}
+	if m.Sequence != 0 {
+		dst = appendField(dst, tagSequence, binary.AppendVarint(nil, m.Sequence))
 	}
 	for name, values := range m.Headers {
 		dst = appendField(dst, tagHeaderName, name)
@@ -111,6 +119,8 @@ func FromEnvelope(payload, envelope []byte) (*Message, error) {
 			m.Operation = string(value)
 		case tagChangeNo:
 			m.ChangeNo, _ = binary.Varint(value)
+		case tagSequence:
+			m.Sequence, _ = binary.Varint(value)
 		case tagHeaderName:
 			header = string(value)
 		case tagHeaderValue:

@@ -15,7 +15,7 @@ import (
 func TestEnvelopeKeepsEveryField(t *testing.T) {
 	sent := Message{
 		Payload: []byte("a"), Body: []byte("b"), Charset: "IBM500", Flaw: io.EOF, Subject: "s", Headers: map[string][]string{"h": {"v"}},
-		ArrivedAt: time.Unix(1, 2).UTC(), Operation: "delete", ChangeNo: 300, Context: []byte("c"),
+		ArrivedAt: time.Unix(1, 2).UTC(), Operation: "delete", ChangeNo: 300, Sequence: 41, Context: []byte("c"),
 	}
 	got, err := FromEnvelope(sent.Payload, sent.Envelope())
 	if err != nil || !reflect.DeepEqual(*got, sent) {

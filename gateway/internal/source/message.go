@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/bucketgate/bucketgate/bucketer"
+	"github.com/bucketgate/bucketgate/sink/load/reject"
 )
 
 // Message is what a queue hands out.
@@ -20,7 +21,17 @@ type Message struct {
 	ArrivedAt time.Time // at the queue; zero if unknown
 	Operation string    // what a captured change did: insert, update or delete
 	ChangeNo  int64     // a captured change's sequence number
+	Sequence  int64     // what Number returns, where the receipt does not have it
 	// Context is what a decoder needs from the rest of a file to read this message alone, such as a CSV header.
 	// Package format writes and reads it. Messages share it, so it is never changed.
 	Context []byte
+}
+
+// Number returns the message's place in its stream, file or table of changes, or zero if it has none. The receipt of a
+// replayed reject is not its source's, so its number comes from its envelope.
+func (m *Message) Number() int64 {
+	if m.Sequence != 0 || m.Receipt.Scope == "" || reject.IsReplay(m.Receipt.Scope) {
+		return m.Sequence
+	}
+	return int64(m.Receipt.Seq)
 }

@@ -43,8 +43,8 @@ type paths struct{}
 func (paths) ReadFrom(column *document.Node, c *schema.Column, _ schema.Span) {
 	feedfile.ReadPath(column, c)
 }
-func (paths) CheckRows(*document.Node, schema.Path)         {}
-func (paths) LintOptions(*document.Node)                    {}
-func (paths) LintRows(*document.Node, schema.Path)          {}
-func (paths) LintColumn(_ *document.Node, _, _ schema.Path) {}
-func (paths) IsAttribute(string) bool                       { return false }
+func (paths) CheckRows(*document.Node, schema.Path)                  {}
+func (paths) LintOptions(*document.Node)                             {}
+func (paths) LintRows(*document.Node, schema.Path)                   {}
+func (paths) LintColumn(*document.Node, schema.Path, []schema.Level) {}
+func (paths) IsAttribute(string) bool                                { return false }

@@ -1,7 +1,12 @@
 // Package zones finds a time zone's offsets and when they change. It reads no clock.
 package zones
 
-import "time"
+import (
+	"fmt"
+	"regexp"
+	"sync"
+	"time"
+)
 
 // Offset returns the seconds by which t is ahead of UTC.
 func Offset(t time.Time) int64 {
@@ -23,4 +28,36 @@ func NextChange(t time.Time) time.Time {
 func Truncate(t time.Time, length time.Duration) time.Time {
 	offset := time.Duration(Offset(t)) * time.Second
 	return t.Add(offset).Truncate(length).Add(-offset)
+}
+
+// ianaName rules out paths, and files such as localtime whose meaning depends on the machine.
+var ianaName = regexp.MustCompile(`^[A-Z][\w+-]*(/[A-Z][\w+-]*)*$`)
+
+var loaded struct {
+	sync.RWMutex
+	byName map[string]*time.Location
+}
+
+// Load returns the zone that a message names, or fallback if the name is empty.
+func Load(name []byte, fallback *time.Location) (*time.Location, error) {
+	if len(name) == 0 {
+		return fallback, nil
+	}
+	loaded.RLock()
+	zone := loaded.byName[string(name)]
+	loaded.RUnlock()
+	if zone != nil {
+		return zone, nil
+	}
+	loaded.Lock()
+	defer loaded.Unlock()
+	zone, err := time.LoadLocation(string(name))
+	if err != nil || string(name) == "Local" || !ianaName.Match(name) {
+		return nil, fmt.Errorf("%.60q is not a known time zone; send an IANA name, such as Europe/Helsinki", name)
+	}
+	if loaded.byName == nil {
+		loaded.byName = map[string]*time.Location{}
+	}
+	loaded.byName[string(name)] = zone
+	return zone, nil
 }

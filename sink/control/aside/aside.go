@@ -88,11 +88,20 @@ func (s Set) Rows() string {
 func (s Set) table() string { return s.Feed.Store.Dialect.Table(RowTable(s.Feed.Feed).Name) }
 
 func (s Set) stagedColumns() string {
-	return dialect.List(layout.Names(layout.Staging(s.Feed.Feed).Columns), s.Feed.Store.Dialect.Quote)
+	names := layout.Names(layout.Staging(s.Feed.Feed).Columns)
+	if s.Feed.PartColumn == 0 && slices.Contains(layout.Names(s.Feed.Staging.Columns), schema.PartColumnName) {
+		names = append(names, schema.PartColumnName) // the rows may be from a version with several parts
+	}
+	return dialect.List(names, s.Feed.Store.Dialect.Quote)
 }
 
 func (s Set) fromRows() string {
-	return fmt.Sprintf("FROM %s WHERE bucket_id = %d AND %s = %d", s.table(), s.Bucket, delivererColumn, s.Deliverer)
+	return "FROM " + s.table() + " WHERE " + s.HasRow()
+}
+
+// HasRow returns the SQL condition that a row of RowTable belongs to the set.
+func (s Set) HasRow() string {
+	return fmt.Sprintf("bucket_id = %d AND %s = %d", s.Bucket, delivererColumn, s.Deliverer)
 }
 
 // Store fills an empty set with some of the bucket's messages, and copies their rows from staging.

@@ -32,7 +32,32 @@ func AssignTo(ctx context.Context, tx *sqldb.Tx, feed, deliverer string, bucket 
 
 // Unassign deletes the record of a delivery.
 func Unassign(ctx context.Context, tx *sqldb.Tx, bucket, deliverer int64) error {
+	if err := UncountFiltered(ctx, tx, bucket, deliverer); err != nil {
+		return err
+	}
 	return tx.Exec(ctx, "DELETE FROM ctrl_bucket_deliverer WHERE "+IsDelivery, bucket, deliverer)
+}
+
+// CountFiltered adds rows that a deliverer's filter has left out to the counts of a delivery and of its deliverer.
+func CountFiltered(ctx context.Context, tx *sqldb.Tx, bucket, deliverer, rows int64) error {
+	if rows == 0 {
+		return nil
+	}
+	const add = " SET filtered_count = COALESCE(filtered_count, 0) + ? WHERE "
+	if err := tx.Exec(ctx, "UPDATE ctrl_deliverer"+add+"deliverer_id = ?", rows, deliverer); err != nil {
+		return err
+	}
+	return tx.Exec(ctx, "UPDATE ctrl_bucket_deliverer"+add+IsDelivery, rows, bucket, deliverer)
+}
+
+// UncountFiltered undoes CountFiltered for a delivery that is retracted or replaced.
+func UncountFiltered(ctx context.Context, tx *sqldb.Tx, bucket, deliverer int64) error {
+	var rows int64
+	const query = "SELECT MAX(filtered_count) FROM ctrl_bucket_deliverer WHERE " + IsDelivery
+	if err := tx.One(ctx, query, sqldb.Args{bucket, deliverer}, &rows); err != nil {
+		return err
+	}
+	return CountFiltered(ctx, tx, bucket, deliverer, -rows)
 }
 
 var deliveryTable = dialect.Table{
@@ -43,7 +68,7 @@ var deliveryTable = dialect.Table{
 		layout.Required(layout.Number, "attempts"),
 		layout.Optional(layout.Number, "row_count"), layout.Optional(layout.Timestamp, "started_at, ended_at, retry_at"),
 		layout.Optional(layout.Rate, "rows_per_sec"), layout.Optional(layout.Note, "last_error"),
-		leaseColumns, layout.Optional(layout.Number, "replaced_count, aside_count"),
+		leaseColumns, layout.Optional(layout.Number, "replaced_count, aside_count, filtered_count"),
 	),
 }
 

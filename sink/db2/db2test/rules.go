@@ -135,8 +135,11 @@ func (s statement) stagingReads() (reads []stagingRead) {
 		if i == 0 || s.tokens[i-1] == "INTO" || !isStaging(token) {
 			continue
 		}
-		read := stagingRead{table: token}
-		if m := bucketFilter.FindStringSubmatch(strings.Join(s.tokens[i+1:min(i+5, len(s.tokens))], " ")); m != nil {
+		read, rest := stagingRead{table: token}, s.tokens[i+1:]
+		if s.tokens[i-1] == "UPDATE" {
+			rest = rest[max(slices.Index(rest, "WHERE"), 0):]
+		}
+		if m := bucketFilter.FindStringSubmatch(strings.Join(rest[:min(4, len(rest))], " ")); m != nil {
 			read.bucket = m[1]
 		}
 		reads = append(reads, read)

@@ -18,9 +18,8 @@ const (
 // PlaceColumns say where in its bucket a row came from.
 var PlaceColumns = Optional(value.Type{Kind: value.Int}, MessageColumn+", "+LineColumn)
 
-// PeriodColumn names the column of staging for the start of a row's period. Staging has one for every period, so that
-// SQL needs no time zones, and a deliverer that is added later can use buckets that are already staged.
-func PeriodColumn(p schema.Period) string { return "bg_" + string(p) }
+// PeriodColumn names the column of staging for the start of a row's period. With it, SQL needs no time zones.
+func PeriodColumn(p schema.Period) string { return p.Column() }
 
 // KeyPrefix starts the Meaning of a key column. A table can neither gain nor lose one.
 const KeyPrefix = "key: "

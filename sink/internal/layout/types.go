@@ -64,7 +64,10 @@ func ParseType(text string) (value.Type, error) {
 	}
 	for kind := value.Text; kind <= value.Timestamp; kind++ {
 		for _, t := range []value.Type{
-			{Kind: kind}, {Kind: kind, Length: sizes[0]}, {Kind: kind, Precision: sizes[0], Scale: sizes[1]},
+			{Kind: kind},
+			{Kind: kind, Length: sizes[0]},
+			{Kind: kind, Precision: sizes[0], Scale: sizes[1]},
+			{Kind: kind, Length: sizes[0], JSON: true},
 		} {
 			if t.String() == text {
 				return t, nil

@@ -106,7 +106,7 @@ func (g *Gateway) Fill(messages ...Message) *load.Pending {
 	g.Helper()
 	bucket := bucketer.New(g.Feed.Feed, schema.Limits{Size: 20_000, MaxAge: time.Minute, MaxBytes: 64 << 20})
 	load := g.Ledger.Begin(bucket)
-	converters := make([]convert.Converter, len(g.Feed.Columns))
+	converters := make([]convert.Converter, len(g.Feed.Columns)-len(g.Feed.Derived))
 	for i := range converters {
 		converters[i] = convert.New(g.Feed.Feed, i)
 	}
@@ -118,6 +118,7 @@ func (g *Gateway) Fill(messages ...Message) *load.Pending {
 		rows := make([]value.Row, len(m.Rows))
 		for i, text := range m.Rows {
 			rows[i] = g.convert(converters, text)
+			g.Must(g.Feed.Derive(rows[i], m.NoLines))
 		}
 		bucket.AddRows(m.Receipt, 0, rows, m.NoLines)
 	}
@@ -130,7 +131,7 @@ func (g *Gateway) convert(converters []convert.Converter, text string) value.Row
 	if len(cells) != len(converters) {
 		g.Fatalf("%q has %d values for %d columns", text, len(cells), len(converters))
 	}
-	row := make(value.Row, len(cells))
+	row := make(value.Row, len(g.Feed.Columns))
 	for i, cell := range cells {
 		if cell == Null {
 			continue

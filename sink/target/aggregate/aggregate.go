@@ -56,12 +56,13 @@ func newAggregate(d dialect.Dialect, feed *schema.Feed, deliverer *schema.Delive
 		Name: "bg_part_" + deliverer.Name, Indexes: [][]string{{dialect.BucketColumn}, {periodStartColumn}},
 		Columns: append([]dialect.Column{layout.BucketID}, key...),
 	}
-	oneRowEach := len(feed.Rows) == 0 || deliverer.Grain == schema.GrainMessage
+	grain := feed.GrainLevel(deliverer.Grain)
+	oneRowEach := grain == 0
 	for _, m := range a.spec.Measures {
 		value := "s." + d.Quote(m.Of.Name)
 		adds := m.Function == fnSum || m.Function == fnAvg
-		if level := feed.Level(m.Of); adds && !oneRowEach && level < len(feed.Rows) {
-			value = fmt.Sprintf("CASE WHEN s.%s = 1 THEN %s END", a.numberLines(feed, level), value)
+		if adds && m.Of.Level != grain {
+			value = fmt.Sprintf("CASE WHEN s.%s = 1 THEN %s END", a.numberLines(feed, m.Of.Level), value)
 		}
 		if m.Function != fnAvg {
 			a.addAccumulator(newAccumulator(d, m, value, oneRowEach))
@@ -89,9 +90,8 @@ const maxSortedText = 255
 // to an element around them. It returns the name of a column that is 1 in just one of those lines in each group.
 func (a *aggregate) numberLines(feed *schema.Feed, level int) string {
 	shared := append(slices.Clone(a.key[1:]), layout.MessageColumn)
-	// Release 0.1.0 did not number the elements in staging, so they are told apart by their values.
-	for _, c := range feed.Columns {
-		if own := feed.Level(c); 0 < own && own <= level && c.Type.Length <= maxSortedText && !slices.Contains(shared, c.Name) {
+	for _, c := range feed.ElementKey(level) {
+		if c.Type.Length <= maxSortedText && !slices.Contains(shared, c.Name) {
 			shared = append(shared, c.Name)
 		}
 	}

@@ -52,7 +52,7 @@ var keys = feedfile.DelivererKind{
 	Keys: []feedfile.Key{
 		{
 			Name: "every", Required: true, Help: "The period of a row, in the feed's timezone.",
-			Value: `{"enum": ["minute", "hour", "day", "month"]}`,
+			Value: `{"enum": ["minute", "hour", "day", "week", "month"]}`,
 		},
 		{Name: "by", Help: "Columns to group by.", Value: feedfile.Texts},
 		{
@@ -76,7 +76,7 @@ func readKeys(scope *feedfile.Scope, n *document.Node, d *schema.Deliverer) {
 	table := feedfile.Names{}
 	table.Claim(n, periodStartColumn, "the start of the period")
 	spec := &spec{
-		Every: document.Choice(n.Need("every", "hour"), schema.Periods[:]...),
+		Every: scope.Period(n.Need("every", "hour")),
 		By:    scope.Columns(n.Get("by").List(), table),
 	}
 	for _, entry := range n.Need("measures", "{sales: count}").Entries("units: sum(qty)") {

@@ -42,8 +42,7 @@ func (l eventLog) events(rows target.Staged) string {
 		if !l.isDescribedBy(d) {
 			continue
 		}
-		rows.Grain, rows.Record = d.Grain, d.Record
-		if query := l.eventsOf(rows); !slices.Contains(selects, query) {
+		if query := l.eventsOf(rows.Of(&d)); !slices.Contains(selects, query) {
 			selects = append(selects, query)
 		}
 	}

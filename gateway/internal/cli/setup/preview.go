@@ -77,7 +77,7 @@ func previewFile(a *app.App, feed *schema.Feed, name string, file *format.Reader
 		} else if err != nil {
 			return fmt.Errorf("%s: %w", name, err)
 		}
-		m.Subject, m.ArrivedAt = name, time.Now()
+		m.Subject, m.ArrivedAt, m.Sequence = name, time.Now(), int64(messages)+1
 		var decoded format.Decoded
 		if err = m.Flaw; err == nil {
 			decoded, err = decoder.Decode(m)
@@ -132,8 +132,11 @@ func (p *rowPrinter) print(decoded format.Decoded) error {
 	for _, row := range decoded.Rows {
 		p.line = append(p.line[:0], '{')
 		for i, v := range row {
-			if c := &p.feed.Columns[i]; !c.IsLoadTime() && !c.IsInternal() {
-				if i > 0 {
+			c := &p.feed.Columns[i]
+			// With several parts, a row shows only its own part's columns and those around it.
+			isOwn := p.feed.PartColumn == 0 || p.feed.Within(p.feed.RowLevel(row, decoded.NoLines), c.Level)
+			if isOwn && !c.IsLoadTime() && !c.IsInternal() {
+				if len(p.line) > 1 {
 					p.line = append(p.line, ',')
 				}
 				p.line = appendJSONValue(append(p.line, p.keys[i]...), c.Type, v)
@@ -147,7 +150,7 @@ func (p *rowPrinter) print(decoded format.Decoded) error {
 }
 
 func appendJSONValue(dst []byte, t value.Type, v value.Value) []byte {
-	if t.Kind == value.Text && !v.IsNull() { // jsonString also escapes what could control a terminal
+	if t.Kind == value.Text && !t.JSON && !v.IsNull() { // jsonString also escapes what could control a terminal
 		return append(dst, jsonString(string(v.Text()))...)
 	}
 	return t.AppendJSON(dst, v)

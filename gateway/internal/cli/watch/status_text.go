@@ -124,6 +124,9 @@ func printStored(t *console.Table, s *status.Summary, now time.Time) {
 		if d.Failed > 0 {
 			text += fmt.Sprintf(", %d failing", d.Failed) // the error itself is printed among the problems
 		}
+		if d.Filtered > 0 {
+			text += "; " + display.Count(d.Filtered, "row") + " filtered"
+		}
 		if d.Retracted > 0 {
 			text += "; " + display.Count(d.Retracted, "row") + " retracted"
 		}

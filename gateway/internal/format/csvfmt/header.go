@@ -21,16 +21,18 @@ func columnsByName(feed *schema.Feed, names []string) ([][]int, error) {
 		if !c.InBody() {
 			continue
 		}
-		found := places[schema.FieldKey(c.From[0])]
-		if exact := slices.DeleteFunc(slices.Clone(found), func(i int) bool { return names[i] != c.From[0] }); len(exact) > 0 {
-			found = exact
-		}
-		if len(found) > 1 {
-			return nil, fmt.Errorf("column %q could read field %d, %s, or field %d, %s; rename one of them",
-				c.Name, found[0]+1, format.Quote([]byte(names[found[0]])), found[1]+1, format.Quote([]byte(names[found[1]])))
-		}
-		for _, i := range found {
-			columns[i] = append(columns[i], column)
+		for _, path := range c.Paths() {
+			found := places[schema.FieldKey(path[0])]
+			if exact := slices.DeleteFunc(slices.Clone(found), func(i int) bool { return names[i] != path[0] }); len(exact) > 0 {
+				found = exact
+			}
+			if len(found) > 1 {
+				return nil, fmt.Errorf("column %q could read field %d, %s, or field %d, %s; rename one of them",
+					c.Name, found[0]+1, format.Quote([]byte(names[found[0]])), found[1]+1, format.Quote([]byte(names[found[1]])))
+			}
+			for _, i := range found {
+				columns[i] = append(columns[i], column)
+			}
 		}
 	}
 	return columns, nil
@@ -61,7 +63,7 @@ func (c spec) matchHeader(feed *schema.Feed, line []byte) headerMatch {
 		for _, c := range feed.Columns {
 			switch {
 			case !c.InBody():
-			case keys[schema.FieldKey(c.From[0])]:
+			case slices.ContainsFunc(c.Paths(), func(path schema.Path) bool { return keys[schema.FieldKey(path[0])] }):
 				m.found++
 				if c.Required {
 					m.required++

@@ -57,7 +57,7 @@ func ShowMessage(feed *schema.Feed, d format.Decoder, m *source.Message) (string
 	for _, row := range decoded.Rows {
 		var values []string
 		for i, c := range feed.Columns {
-			if !c.IsLoadTime() && !c.IsElement() {
+			if !c.IsLoadTime() && !c.IsInternal() {
 				values = append(values, string(c.Type.AppendText(nil, row[i])))
 			}
 		}

@@ -92,8 +92,10 @@ func (s *scanner) object(f *format.Field) error {
 			return err
 		}
 	}
-	if f.ToLines != nil && f.ToLines.SeenIn != object {
-		s.rows.LacksRows = true
+	for _, list := range f.Repeated {
+		if list.SeenIn != object {
+			s.rows.Lacks(list.Level)
+		}
 	}
 	return err
 }
@@ -135,7 +137,7 @@ func (s *scanner) member(f *format.Field, position int) (*format.Field, error) {
 	return child, nil
 }
 
-// repeated reads a level of the rows path, where anything but an array or null is one element.
+// repeated reads a level on the path to a part, where anything but an array or null is one element.
 func (s *scanner) repeated(f *format.Field) error {
 	switch s.peek() {
 	case 'n':
@@ -163,8 +165,28 @@ func (s *scanner) element(f *format.Field) error {
 	return s.rows.Close(f.Level)
 }
 
+// subtree gives a value to the json columns that take it whole. It leaves the value to be read again if other columns
+// read within it.
+func (s *scanner) subtree(f *format.Field) (done bool, err error) {
+	start := s.at
+	text, err := s.skip()
+	for i := 0; err == nil && i < len(f.Subtrees); i++ {
+		err = s.rows.Set(f.Subtrees[i], text, format.AsText)
+	}
+	if err != nil || len(f.Columns)+len(f.Children) == 0 {
+		return true, err
+	}
+	s.at = start
+	return false, nil
+}
+
 func (s *scanner) value(f *format.Field) error {
 	first := s.peek()
+	if len(f.Subtrees) > 0 && first != 'n' {
+		if done, err := s.subtree(f); done {
+			return err
+		}
+	}
 	switch {
 	case first == 'n':
 		return s.literal("null")

@@ -16,11 +16,14 @@ import (
 var Kind = feedfile.FormatKind{
 	Name: "json",
 	Help: "JSON Lines, documents one after another, or one array.",
-	Read: func(*document.Node, *schema.Format) feedfile.Format { return spec{} },
+	Read: func(_ *document.Node, f *schema.Format) feedfile.Format {
+		f.IsJSON = true
+		return spec{}
+	},
 }
 
 // Format returns the format as a feed file without options has it.
-func Format() schema.Format { return schema.Format{Name: Kind.Name, Spec: spec{}} }
+func Format() schema.Format { return schema.Format{Name: Kind.Name, Spec: spec{}, IsJSON: true} }
 
 type spec struct{}
 
@@ -40,7 +43,7 @@ func (spec) LintOptions(*document.Node) {}
 
 func (spec) LintRows(n *document.Node, rows schema.Path) { checkDotted(n, rows) }
 
-func (spec) LintColumn(column *document.Node, from, _ schema.Path) {
+func (spec) LintColumn(column *document.Node, from schema.Path, _ []schema.Level) {
 	checkDotted(column.Get("from"), from)
 }
 

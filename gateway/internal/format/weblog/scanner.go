@@ -29,8 +29,11 @@ func (x spec) NewScanner(feed *schema.Feed, rows *format.Builder, fields *format
 		columns: make([][]int, len(names)), unread: make([]*int64, len(names)), values: make([][]byte, len(names)),
 	}
 	for column, c := range feed.Columns {
-		if c.InBody() {
-			i := slices.IndexFunc(names, func(name string) bool { return schema.FieldKey(name) == schema.FieldKey(c.From[0]) })
+		if !c.InBody() {
+			continue
+		}
+		for _, path := range c.Paths() {
+			i := slices.IndexFunc(names, func(name string) bool { return schema.FieldKey(name) == schema.FieldKey(path[0]) })
 			s.columns[i] = append(s.columns[i], column)
 		}
 	}

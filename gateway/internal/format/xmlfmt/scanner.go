@@ -24,8 +24,9 @@ type scanner struct {
 	unread   *format.UnreadFields
 	message  string
 	prefixes map[string]string // the feed's, by URI
-	// lineFields are the names that the feed reads directly inside a line, without prefix or @.
+	// lineFields are the names that the feed reads directly inside an element of its first part, without prefix or @.
 	lineFields []string
+	lineLevel  int
 
 	tokens   *xml.Decoder
 	outer    map[string]string // the URIs of prefixes that the file declared around the message
@@ -40,11 +41,9 @@ func (x spec) NewScanner(feed *schema.Feed, rows *format.Builder, fields *format
 	for prefix, uri := range x.namespaces {
 		s.prefixes[uri] = prefix
 	}
-	if len(feed.Rows) > 0 {
-		line := root
-		for line.ToLines != nil {
-			line = line.ToLines
-		}
+	if len(feed.Levels) > 0 {
+		line := root.Descend(feed.FirstPart(0).Path)
+		s.lineLevel = line.Level
 		for name := range line.Children {
 			s.lineFields = append(s.lineFields, name[strings.LastIndexAny(name, "@:")+1:])
 		}
@@ -135,12 +134,12 @@ func (s *scanner) element(f *format.Field, start xml.StartElement, depth int) er
 // noteLineField looks for lines under another name. XML writes an empty list by leaving its elements out, so the rows
 // path counts as missing only where an element that is not on it has most of a line's fields.
 func (s *scanner) noteLineField(found []string, name string) []string {
-	if s.rows.Lines() > 0 || !slices.Contains(s.lineFields, name) || slices.Contains(found, name) {
+	if s.rows.HasRows() || !slices.Contains(s.lineFields, name) || slices.Contains(found, name) {
 		return found
 	}
 	found = append(found, name)
 	if 2*len(found) > len(s.lineFields) {
-		s.rows.LacksRows = true
+		s.rows.Lacks(s.lineLevel)
 	}
 	return found
 }

@@ -83,9 +83,11 @@ func (spec) IsAttribute(level string) bool { return strings.HasPrefix(level, "@"
 
 func (spec) LintRows(n *document.Node, rows schema.Path) { checkNames(n, rows) }
 
-func (spec) LintColumn(column *document.Node, from, rows schema.Path) {
+func (spec) LintColumn(column *document.Node, from schema.Path, parts []schema.Level) {
 	checkNames(column, from)
-	checkPrefixes(column, from, rows)
+	for _, part := range parts {
+		checkPrefixes(column, from, part.Path)
+	}
 }
 
 var nameSyntax = regexp.MustCompile(`^@?([\pL_][\pL\pM\pN_.·-]*:)?[\pL_][\pL\pM\pN_.·-]*$`)

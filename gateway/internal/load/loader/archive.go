@@ -8,7 +8,6 @@ import (
 	"github.com/bucketgate/bucketgate/gateway/internal/recovery/archive"
 	"github.com/bucketgate/bucketgate/gateway/internal/source"
 	"github.com/bucketgate/bucketgate/schema"
-	"github.com/bucketgate/bucketgate/schema/value"
 	"github.com/bucketgate/bucketgate/sink/control"
 	"github.com/bucketgate/bucketgate/sink/control/archiving"
 	"github.com/bucketgate/bucketgate/sink/load"
@@ -50,19 +49,17 @@ func Reread(feed *control.Feed, file archive.File) (archiving.Original, *buckete
 	if err != nil {
 		return original, nil, err
 	}
-	in := intake{feed: feed, fit: fit.New(feed), decoder: format.New(feed.Feed), open: bucketer.New(feed.Feed, schema.Limits{})}
-	clock := &backdated{Decoder: in.decoder, column: feed.EventTime}
-	if feed.Columns[feed.EventTime].IsLoadTime() {
-		in.decoder = clock
-	}
+	var loadedAt int64
+	decoder := format.NewWithClock(feed.Feed, func() int64 { return loadedAt })
+	in := intake{feed: feed, fit: fit.New(feed), decoder: decoder, open: bucketer.New(feed.Feed, schema.Limits{})}
 	_, err = file.Read(func(e bucketer.Entry, m *source.Message) {
 		if e.Shed {
 			in.open.AddShed(e.Receipt, 0)
 			return
 		}
-		clock.loadedAt = e.EventTime
+		loadedAt = e.EventTime
 		if e.EventTime == 0 {
-			clock.loadedAt = original.OpenedAt.UnixMicro()
+			loadedAt = original.OpenedAt.UnixMicro()
 		}
 		in.take(m)
 		if e.Repeated {
@@ -70,19 +67,4 @@ func Reread(feed *control.Feed, file archive.File) (archiving.Original, *buckete
 		}
 	})
 	return original, in.open, err
-}
-
-// backdated gives rows the loaded_at of their first reading.
-type backdated struct {
-	format.Decoder
-	column   int
-	loadedAt int64
-}
-
-func (d *backdated) Decode(m *source.Message) (format.Decoded, error) {
-	decoded, err := d.Decoder.Decode(m)
-	for _, row := range decoded.Rows {
-		row[d.column] = value.FromInt(d.loadedAt)
-	}
-	return decoded, err
 }

@@ -1,0 +1,206 @@
+package feedfile
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+
+	"github.com/bucketgate/bucketgate/schema"
+	"github.com/bucketgate/bucketgate/schema/document"
+	"github.com/bucketgate/bucketgate/schema/expr"
+	"github.com/bucketgate/bucketgate/schema/value"
+)
+
+// rows reads the repeated parts: a mapping of names to paths, or one path, whose part is then named line.
+func (r *reader) rows(n *document.Node) {
+	if n == nil || r.format == nil {
+		return
+	}
+	nested, ok := r.format.(NestedFormat)
+	if !ok {
+		n.Report(fmt.Sprintf("a %s record has no repeated part", r.feed.Format.Name), "remove rows")
+		return
+	}
+	if n.Shape != document.Mapping {
+		r.addPart(nested, n, schema.GrainLine)
+		return
+	}
+	for _, entry := range n.Entries("line: lines") {
+		checkName(entry, "part", maxTableNameBytes, nil)
+		if entry.Key == string(schema.GrainMessage) {
+			entry.Report("message is the grain of a whole message, and cannot name a part", "rename the part")
+			continue
+		}
+		r.addPart(nested, entry, schema.Grain(entry.Key))
+	}
+}
+
+func (r *reader) addPart(format NestedFormat, n *document.Node, name schema.Grain) {
+	f, path := r.feed, n.Path()
+	if len(path) == 0 {
+		return
+	}
+	format.CheckRows(n, path)
+	if len(f.Levels) == 0 {
+		f.Levels = []schema.Level{{}}
+	}
+	level := f.LevelAt(path)
+	for len(f.Levels[level].Path) < len(path) {
+		f.Levels = append(f.Levels, schema.Level{Path: path[:len(f.Levels[level].Path)+1], Parent: level})
+		level = len(f.Levels) - 1
+	}
+	if other := f.Levels[level].Part; other != "" {
+		n.Report(fmt.Sprintf("the parts %s and %s have the same path", other, name), "keep one of the two")
+		return
+	}
+	f.Levels[level].Part = name
+}
+
+func (r *reader) partNames() (names []string) {
+	for _, part := range r.feed.Parts() {
+		names = append(names, string(part.Part))
+	}
+	return names
+}
+
+// grain reads a deliverer's grain. The default is the feed's only part, or else the one named line.
+func (r *reader) grain(deliverer *document.Node) schema.Grain {
+	parts := r.partNames()
+	if len(parts) == 0 {
+		parts = []string{string(schema.GrainLine)}
+	}
+	n := deliverer.Get("grain")
+	switch {
+	case n != nil:
+	case len(parts) == 1:
+		return schema.Grain(parts[0])
+	case slices.Contains(parts, string(schema.GrainLine)):
+		return schema.GrainLine
+	default:
+		deliverer.Need("grain", parts[0])
+	}
+	return schema.Grain(document.Choice(n, append(parts, string(schema.GrainMessage))...))
+}
+
+// owner names the innermost part that a level is within, or the message.
+func (r *reader) owner(level int) schema.Grain {
+	for ; level > 0; level = r.feed.Levels[level].Parent {
+		if part := r.feed.Levels[level].Part; part != "" {
+			return part
+		}
+	}
+	return schema.GrainMessage
+}
+
+// lift makes the values of a level available in the rows of another, and reports whether that is possible.
+//
+// A row has the values of the levels around it. It can also have those of a level that only leads to a part, as payment
+// does in payment.tenders. That level must then not repeat, and its values count as those of its parent.
+func (r *reader) lift(level, to int) bool {
+	if !r.feed.Within(to, r.feed.GrainLevel(r.owner(level))) {
+		return false
+	}
+	for ; !r.feed.Within(to, level); level = r.feed.Levels[level].Parent {
+		r.single[level] = true
+	}
+	return true
+}
+
+// levelOfInputs returns the outermost level whose rows have all of some columns.
+func (r *reader) levelOfInputs(f *schema.Feed, n *document.Node, inputs []int) int {
+	var deepest schema.Column
+	for _, input := range inputs {
+		switch c := f.Columns[input]; {
+		case f.Within(c.Level, deepest.Level):
+			deepest = c
+		case r.lift(c.Level, deepest.Level):
+		case r.lift(deepest.Level, c.Level):
+			deepest = c
+		default:
+			n.Report(fmt.Sprintf("%s reads %q of each %s and %q of each %s, but no row has both",
+				n.Key, deepest.Name, r.owner(deepest.Level), c.Name, r.owner(c.Level)),
+				"read one part, and the columns around it")
+		}
+	}
+	return deepest.Level
+}
+
+// checks reads the conditions that every message must meet.
+func (r *reader) checks(n *document.Node) {
+	f := r.feed
+	scope := exprScope(f)
+	scope.Parts = r.partNames()
+	for _, entry := range n.Entries("paid_in_full: sum(paid) == total") {
+		checkName(entry, "check", maxColumnNameBytes, nil)
+		condition := compile(entry, "check "+entry.Key, scope, value.Type{Kind: value.Bool})
+		if condition == nil {
+			continue
+		}
+		check := schema.Check{Name: entry.Key, Expr: condition, Level: r.levelOfInputs(f, entry, condition.Inputs())}
+		for _, total := range condition.Totals() {
+			// A total is taken within a row, and only parts have rows.
+			part := f.GrainLevel(r.owner(check.Level))
+			r.lift(check.Level, part)
+			check.Level, check.Totals = part, append(check.Totals, r.totalLevel(entry, total, part))
+		}
+		f.Checks = append(f.Checks, check)
+	}
+}
+
+// totalLevel returns the part that a count or a sum ranges over, which must be nested in the level of its check.
+func (r *reader) totalLevel(n *document.Node, total expr.Total, outer int) int {
+	f := r.feed
+	level := f.GrainLevel(schema.Grain(total.Part))
+	if total.Part == "" {
+		level = r.levelOfInputs(f, n, total.Inputs)
+	}
+	switch {
+	case f.Levels[level].Part == "":
+		n.Report(fmt.Sprintf("check %s: sum needs a column of a part", n.Key), "name the list that has the column in rows")
+	case level == outer || !f.Within(level, outer):
+		n.Report(fmt.Sprintf("check %s is tested for each %s, which has no %s within it", n.Key, r.owner(outer), r.owner(level)),
+			"compare a count or a sum with columns around its part")
+	}
+	return level
+}
+
+// settleLevels gives the values of single levels to their parents, and adds the columns that say where a row belongs.
+func (r *reader) settleLevels() {
+	f := r.feed
+	settle := func(level *int) {
+		for r.single[*level] {
+			*level = f.Levels[*level].Parent
+		}
+	}
+	for i := range f.Columns {
+		settle(&f.Columns[i].Level)
+	}
+	for i := range f.Checks {
+		settle(&f.Checks[i].Level)
+	}
+	addElementColumns(f)
+	if len(f.Parts()) > 1 {
+		f.PartColumn = len(f.Columns)
+		f.Columns = append(f.Columns, schema.Column{
+			Name: schema.PartColumnName, Type: value.Type{Kind: value.Text, Length: maxTableNameBytes},
+			From: schema.Path{string(schema.MetaPart)}, Meta: schema.MetaPart,
+		})
+	}
+}
+
+// addElementColumns numbers the elements of each level that has both a number and a nested level. An aggregate can then
+// count an order's total once, although each of its lines repeats it. This does not depend on the deliverers, so an
+// aggregate that is added later finds the column in staged buckets. Levels of the same depth share a column.
+func addElementColumns(f *schema.Feed) {
+	for _, nested := range f.Levels {
+		level, path := nested.Parent, f.Levels[nested.Parent].Path
+		name := "bg_element_" + strconv.Itoa(len(path))
+		summable := func(c schema.Column) bool {
+			return c.Level == level && (c.Type.IsExact() || c.Type.Kind == value.Float)
+		}
+		if level > 0 && f.ColumnIndex(name) < 0 && slices.ContainsFunc(f.Columns, summable) {
+			f.Columns = append(f.Columns,
+				schema.Column{Name: name, Type: value.Type{Kind: value.Int}, From: path, Meta: schema.MetaElement, Level: level})
+		}
+	}
+}

@@ -1,0 +1,140 @@
+package schema
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/bucketgate/bucketgate/schema/expr"
+	"github.com/bucketgate/bucketgate/schema/value"
+)
+
+// PartColumnName names the column that a feed with several parts gets, for the part that each row belongs to.
+const PartColumnName = "bg_part"
+
+// Level is the message, or a place in it that may repeat: a part, or a name on the path to one.
+//
+// Each element of a part gives a row, which has the values of the levels around it too. The rows of nested parts follow
+// it. A message without any such element gives one row, of level 0.
+type Level struct {
+	Path   Path
+	Parent int   // the index in Feed.Levels, always below the level's own
+	Part   Grain // empty unless the level is a part
+}
+
+// Parts returns the levels that are parts.
+func (f *Feed) Parts() []Level {
+	return slices.DeleteFunc(slices.Clone(f.Levels), func(l Level) bool { return l.Part == "" })
+}
+
+// GrainLevel returns the level that a grain has one row for.
+func (f *Feed) GrainLevel(grain Grain) int {
+	return max(0, slices.IndexFunc(f.Levels, func(l Level) bool { return l.Part == grain }))
+}
+
+// LevelAt returns the deepest level that a path leads to or through.
+func (f *Feed) LevelAt(path Path) (level int) {
+	for i, l := range f.Levels {
+		if path.Shared(l.Path) == len(l.Path) {
+			level = i
+		}
+	}
+	return level
+}
+
+// Within reports whether a level is the outer one, or is nested in it.
+func (f *Feed) Within(level, outer int) bool {
+	for level > outer {
+		level = f.Levels[level].Parent
+	}
+	return level == outer
+}
+
+// FirstPart returns the first part that is within a level.
+func (f *Feed) FirstPart(level int) Level {
+	for i, l := range f.Levels {
+		if l.Part != "" && f.Within(i, level) {
+			return l
+		}
+	}
+	return Level{}
+}
+
+// RowLevel returns the level that a row stands for. noLines says that its message has no element of any part.
+func (f *Feed) RowLevel(row value.Row, noLines bool) int {
+	if noLines || len(f.Levels) == 0 {
+		return 0
+	}
+	if f.PartColumn == 0 {
+		return len(f.Levels) - 1
+	}
+	name := row[f.PartColumn].Text()
+	return max(0, slices.IndexFunc(f.Levels, func(l Level) bool { return string(l.Part) == string(name) }))
+}
+
+// RowName says for a reject's reason which of a message's rows is meant, as in "tender 2". The row must be of a part.
+func (f *Feed) RowName(rows []value.Row, i int) string {
+	level, number := f.RowLevel(rows[i], false), 0
+	for _, row := range rows[:i+1] {
+		if f.RowLevel(row, false) == level {
+			number++
+		}
+	}
+	return fmt.Sprintf("%s %d", f.Levels[level].Part, number)
+}
+
+// ElementKey returns the columns that tell a message's elements of a level apart. The element's number would be enough,
+// but buckets that release 0.1.0 staged lack it, so the element's values are included.
+func (f *Feed) ElementKey(level int) (key []Column) {
+	for _, c := range f.Columns {
+		isNumber := c.Meta == MetaElement && len(c.From) == len(f.Levels[level].Path)
+		if isNumber || !c.IsInternal() && c.Level > 0 && f.Within(level, c.Level) {
+			key = append(key, c)
+		}
+	}
+	return key
+}
+
+// Selects reports whether a row is of a deliverer's grain and record type, and passes its filter. At the grain of a
+// message, that is true of every row of the message.
+func (f *Feed) Selects(d *Deliverer, row value.Row, noLines bool) bool {
+	return f.rowIsOf(d.Grain, d.Record, row, noLines) && (d.Filter == "" || row[f.ColumnIndex(d.Filter)].IsTrue())
+}
+
+func (f *Feed) rowIsOf(grain Grain, record string, row value.Row, noLines bool) bool {
+	level := f.GrainLevel(grain)
+	return (level == 0 || level == f.RowLevel(row, noLines)) && (record == "" || record == string(row[f.RecordType].Text()))
+}
+
+// Check is a condition that a message must meet.
+type Check struct {
+	Name   string
+	Expr   *expr.Expr
+	Level  int   // it is tested for each element of this level
+	Totals []int // for each of Expr.Totals, the level of the part that it ranges over
+}
+
+// Derived is an internal column that a deliverer needs in SQL, but SQL could not compute exactly: a condition, or the
+// start of a week. It depends only on the row's other columns, so it can also be added to rows that are already staged.
+type Derived struct {
+	Column int    // the index in Feed.Columns
+	Owner  string // for errors, as in "filter of fact_card"
+	// Only the rows of this grain and record type get a value.
+	Grain  Grain
+	Record string
+}
+
+// Derive fills in the derived columns that are NULL in a row.
+func (f *Feed) Derive(row value.Row, noLines bool) error {
+	for _, d := range f.Derived {
+		if !row[d.Column].IsNull() || !f.rowIsOf(d.Grain, d.Record, row, noLines) {
+			continue
+		}
+		c := &f.Columns[d.Column]
+		v, err := c.Expr.Eval(row, &c.Type, "")
+		if err != nil {
+			return fmt.Errorf("%s: %.80q: %w", d.Owner, c.Expr, err)
+		}
+		row[d.Column] = v
+	}
+	return nil
+}

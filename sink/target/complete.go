@@ -1,0 +1,186 @@
+package target
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/bucketgate/bucketgate/schema"
+	"github.com/bucketgate/bucketgate/schema/value"
+	"github.com/bucketgate/bucketgate/sink/control"
+	"github.com/bucketgate/bucketgate/sink/control/bucketlog"
+	"github.com/bucketgate/bucketgate/sink/internal/dialect"
+	"github.com/bucketgate/bucketgate/sink/internal/layout"
+	"github.com/bucketgate/bucketgate/sink/internal/sqldb"
+)
+
+const (
+	// linesPerMessage is more rows than a message can have. With it, one number identifies a row in its bucket.
+	linesPerMessage = 1_000_000
+	rowsPerUpdate   = 1000
+)
+
+// assignment is a value for one column of staging.
+type assignment struct {
+	column int
+	value  int64
+}
+
+// Complete gives a bucket that an earlier version of the feed has loaded the internal columns that this version selects
+// and groups by: each row's part, conditions and week. It must be called before the rows are counted or read.
+func (s Staged) Complete(ctx context.Context) error {
+	f := s.Feed
+	if f.PartColumn == 0 && len(f.Derived) == 0 {
+		return nil
+	}
+	const loadedByEarlier = "feed = ? AND feed_version < ? AND " +
+		"feed_version = (SELECT feed_version FROM ctrl_bucket WHERE bucket_id = ?)"
+	versions, err := control.ReadVersions(ctx, f.Store.Read, f.Store.Parser, loadedByEarlier, f.Name, f.Version, s.Bucket.ID)
+	if err != nil || len(versions) == 0 {
+		return err
+	}
+	d, earlier := f.Store.Dialect, versions[0]
+	c := completion{
+		Staged: s, table: d.Staging.Tables(f.Staging.Name, []int64{s.Bucket.ID})[0], version: earlier.Number,
+		where: fmt.Sprintf("%s = %d", d.Quote(dialect.BucketColumn), s.Bucket.ID),
+	}
+	if earlier.PartColumn == 0 {
+		if err := c.addPart(ctx, onlyPart(earlier.Feed)); err != nil {
+			return err
+		}
+	}
+	isNew := func(d schema.Derived) bool { return earlier.ColumnIndex(f.Columns[d.Column].Name) < 0 }
+	if !slices.ContainsFunc(f.Derived, isNew) {
+		return nil
+	}
+	return c.addDerived(ctx)
+}
+
+// CompleteCopy is Complete for a Subset whose Source is the rows of a table that meet a condition. They were copied from
+// staging for this deliverer, so any that lack their part are of its grain.
+func (s Staged) CompleteCopy(ctx context.Context, table, where string) error {
+	c := completion{Staged: s, table: table, where: where}
+	if s.Grain != schema.GrainMessage {
+		if err := c.addPart(ctx, s.Grain); err != nil {
+			return err
+		}
+	}
+	return c.addDerived(ctx)
+}
+
+// completion adds missing values to the rows of a table that meet a condition.
+type completion struct {
+	Staged
+	table, where string
+	version      int64 // the version of the feed that loaded the bucket; zero for a copy
+}
+
+func (c completion) addPart(ctx context.Context, part schema.Grain) error {
+	if c.Feed.PartColumn == 0 {
+		return nil
+	}
+	return c.update(ctx, func(tx *sqldb.Tx) error {
+		return c.set(ctx, tx, schema.PartColumnName, string(part), layout.LineColumn+" >= 1")
+	})
+}
+
+func (c completion) addDerived(ctx context.Context) error {
+	if len(c.Feed.Derived) == 0 {
+		return nil
+	}
+	missing, err := c.derive(ctx)
+	if err != nil || len(missing) == 0 {
+		return err
+	}
+	return c.update(ctx, func(tx *sqldb.Tx) error { return c.assign(ctx, tx, missing) })
+}
+
+// onlyPart returns the grain of the rows of a feed that does not have several parts.
+func onlyPart(f *schema.Feed) schema.Grain {
+	if len(f.Levels) == 0 {
+		return schema.GrainLine
+	}
+	return f.FirstPart(0).Part
+}
+
+// derive computes the derived values that the bucket's rows lack, and returns the rows that need each.
+func (c completion) derive(ctx context.Context) (map[assignment][]string, error) {
+	f := c.Feed
+	needed := []int{f.EventTime, max(f.RecordType, 0), f.PartColumn}
+	for _, d := range f.Derived {
+		needed = append(append(needed, d.Column), f.Columns[d.Column].Expr.Inputs()...)
+	}
+	slices.Sort(needed)
+	needed = slices.Compact(needed)
+	columns := slices.Clone(layout.PlaceColumns)
+	for _, column := range needed {
+		columns = append(columns, dialect.Column{Name: f.Columns[column].Name, Type: f.Columns[column].Type})
+	}
+	query := fmt.Sprintf("SELECT %s FROM %s s", layout.Qualified(f.Store.Dialect, "s", layout.Names(columns)), c.source())
+
+	missing := map[assignment][]string{}
+	stored, row := make(value.Row, len(f.Columns)), make(value.Row, len(f.Columns))
+	for values, err := range f.Store.Read.Stream(ctx, columns, query) {
+		if err != nil {
+			return nil, err
+		}
+		message, line := values[0].Int(), values[1].Int()
+		for i, column := range needed {
+			stored[column] = values[len(layout.PlaceColumns)+i]
+		}
+		copy(row, stored)
+		if err := f.Derive(row, line == 0); err != nil {
+			return nil, fmt.Errorf("message %d was staged before the feed changed: %w; correct the expression", message, err)
+		}
+		for _, d := range f.Derived {
+			if stored[d.Column].IsNull() && !row[d.Column].IsNull() {
+				a := assignment{d.Column, row[d.Column].Int()}
+				missing[a] = append(missing[a], strconv.FormatInt(message*linesPerMessage+line, 10))
+			}
+		}
+	}
+	return missing, nil
+}
+
+func (c completion) assign(ctx context.Context, tx *sqldb.Tx, missing map[assignment][]string) error {
+	for a, rows := range missing {
+		column := c.Feed.Columns[a.column]
+		var v any = a.value
+		if column.Type.Kind == value.Timestamp {
+			v = value.FromInt(a.value).Time()
+		}
+		for some := range slices.Chunk(rows, rowsPerUpdate) {
+			where := fmt.Sprintf("CAST(%s AS BIGINT) * %d + %s IN (%s)",
+				layout.MessageColumn, linesPerMessage, layout.LineColumn, strings.Join(some, ", "))
+			if err := c.set(ctx, tx, column.Name, v, where); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// update runs work in a transaction. It first locks a staged bucket, which must not have been dropped or replayed.
+func (c completion) update(ctx context.Context, work func(*sqldb.Tx) error) error {
+	return c.Feed.Store.Transact(ctx, sqldb.ForPruning, func(tx *sqldb.Tx) error {
+		if c.version == 0 {
+			return work(tx)
+		}
+		const unchanged = "bucket_id = ? AND feed_version = ? AND " + bucketlog.IsStaged
+		found, err := tx.LockRow(ctx, "ctrl_bucket", "status", unchanged, c.Bucket.ID, c.version)
+		if err != nil {
+			return err
+		}
+		if !found {
+			return sqldb.ErrTaken
+		}
+		return work(tx)
+	})
+}
+
+func (c completion) set(ctx context.Context, tx *sqldb.Tx, column string, v any, where string) error {
+	return tx.Bulk().Exec(ctx, fmt.Sprintf("UPDATE %s SET %s = ? WHERE %s AND %[2]s IS NULL AND %[4]s",
+		tx.Dialect.Table(c.table), tx.Dialect.Quote(column), c.where, where), v)
+}
