@@ -46,7 +46,7 @@ func (m *migration) checkStagingName(ctx context.Context, file *schema.Feed) err
 }
 
 func (m *migration) checkDelivererName(ctx context.Context, file *schema.Feed, d schema.Deliverer) error {
-	// Feeds may share master data. If the table is of another kind, its key columns will not match.
+	// Feeds may share master data. If the name belongs to another kind of table, addTable refuses its key columns.
 	if kinds.Of(d.Kind).MasterData {
 		return nil
 	}
@@ -88,7 +88,8 @@ func (m *migration) checkStagedBuckets(ctx context.Context, current *control.Fee
 			"first deliver them with the earlier file (run --drain)", waiting, file.Columns[file.RecordType].Name)
 	}
 	for _, c := range current.Columns {
-		if waiting > 0 && !c.IsInternal() && !slices.ContainsFunc(file.Columns, func(kept schema.Column) bool { return kept.Name == c.Name }) {
+		kept := slices.ContainsFunc(file.Columns, func(other schema.Column) bool { return other.Name == c.Name })
+		if waiting > 0 && !kept && !c.IsInternal() {
 			m.refuse(file, "the column %q is gone, and %d undelivered buckets hold it; "+
 				"first deliver them with the earlier file (run --drain)", c.Name, waiting)
 		}

@@ -25,7 +25,7 @@ import (
 	"github.com/bucketgate/bucketgate/sink/usersql"
 )
 
-// controlTables are each declared beside the code that keeps them, and described in docs/tables.md.
+// controlTables lists every control table. The package that writes a table declares it, and docs/tables.md describes it.
 var controlTables = slices.Concat(
 	control.Tables, bucketlog.Tables, action.Tables, heartbeat.Tables, archiving.Tables, aside.Tables,
 	receipt.Tables, reject.Tables, dedupe.Tables, load.Tables,
@@ -43,8 +43,8 @@ func Tables(d dialect.Dialect, feeds []*schema.Feed) []dialect.Table {
 	return tables
 }
 
-// Prepare creates the control tables if they are missing, and upgrades those of an earlier format. It refuses those of
-// a newer one.
+// Prepare creates the control tables if they are missing, and upgrades them if their format is older than ours. It
+// refuses a newer format.
 func Prepare(ctx context.Context, s *sqldb.Store) error {
 	switch err := control.Check(ctx, s); {
 	case errors.Is(err, control.ErrOldFormat):

@@ -27,7 +27,7 @@ type migration struct {
 	dialect dialect.Dialect
 	// catalog reads what exists already. It is nil when planning for an empty database.
 	catalog    *sqldb.Runner
-	parser     *feedfile.Parser            // for the stored definitions
+	parser     *feedfile.Parser            // parses the feed's earlier, stored versions
 	layouts    map[string][]dialect.Column // each table's columns after the statements so far
 	statements []string
 	refusals   []string
@@ -145,7 +145,7 @@ func (m *migration) addIndexes(ctx context.Context, feed *schema.Feed, t dialect
 	return err
 }
 
-// alter changes a table. In some databases, staging is a table for each bucket, and it changes them all.
+// alter adds the statements that change a table. Where staging is one table for each bucket, it changes each of them.
 func (m *migration) alter(
 	ctx context.Context, feed *schema.Feed, t layout.Table, change func(name string) ([]string, error),
 ) error {
@@ -164,7 +164,7 @@ func (m *migration) alter(
 	return nil
 }
 
-// add takes what a dialect has returned: statements, or the reason why the database cannot make the change.
+// add records a dialect's statements, or a refusal if the database cannot make the change.
 func (m *migration) add(feed *schema.Feed, statements []string, cannot error) {
 	if cannot != nil {
 		m.refuse(feed, "%v", cannot)

@@ -17,14 +17,16 @@ import (
 // Register stores a feed file as the feed's current version, and gives it its tables. A change that would lose data
 // fails with a *RefusalError.
 //
-// A file that equals an earlier version yields to the current one while a gateway runs a later version, or buckets
-// loaded by one wait for delivery, or the tables no longer fit the file. This keeps a rolling upgrade from switching
-// back and forth. The Feed returned then has the current definition, and not the file's.
+// During a rolling upgrade, a gateway may restart with an earlier version of the file. That file is ignored, and the
+// current version returned, if any of these holds:
+//   - a running gateway has a later version;
+//   - buckets that a later version loaded wait for delivery;
+//   - the tables no longer fit the file.
 func Register(ctx context.Context, s *sqldb.Store, file *schema.Feed) (*control.Feed, error) {
 	return register(ctx, s, file, true)
 }
 
-// Apply is like Register, but an earlier version never yields. It is for a change that an operator has asked for.
+// Apply is like Register, but never ignores an earlier version. It is for a change that an operator has asked for.
 func Apply(ctx context.Context, s *sqldb.Store, file *schema.Feed) (*control.Feed, error) {
 	return register(ctx, s, file, false)
 }
@@ -79,7 +81,9 @@ func currentFeed(ctx context.Context, s *sqldb.Store, r sqldb.Runner, name strin
 	return feed, err
 }
 
-func planFeed(ctx context.Context, s *sqldb.Store, r sqldb.Runner, current *control.Feed, file *schema.Feed) ([]string, error) {
+func planFeed(
+	ctx context.Context, s *sqldb.Store, r sqldb.Runner, current *control.Feed, file *schema.Feed,
+) ([]string, error) {
 	m := newMigration(s.Dialect, &r, s.Parser)
 	if err := errors.Join(m.checkFeed(ctx, current, file), m.addFeed(ctx, file)); err != nil {
 		return nil, err
@@ -94,7 +98,7 @@ func undelivered(ctx context.Context, f *control.Feed, r sqldb.Runner, version i
 	return buckets, err
 }
 
-// mustYield reports whether a file is an earlier version that must yield to the current one, f. See Register.
+// mustYield reports whether a file is an earlier version that Register must ignore in favour of the current one, f.
 func mustYield(ctx context.Context, r sqldb.Runner, file *schema.Feed, f *control.Feed, refused bool) (bool, error) {
 	versions, err := control.AllVersions(ctx, r, f.Store.Parser, "feed = ?", f.Name)
 	var earlier int64

@@ -15,7 +15,7 @@ import (
 )
 
 // addViews creates a feed's views, or replaces those whose tables change. The statements that change those tables begin
-// at the index start, and a view that is replaced must be released before them.
+// at m.statements[start]. A replaced view's ReleaseView statements are inserted there, so that they run first.
 func (m *migration) addViews(ctx context.Context, feed *schema.Feed, start int) (err error) {
 	for _, v := range kinds.ViewsOf(m.dialect, feed) {
 		var shown []string

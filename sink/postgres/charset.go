@@ -7,8 +7,8 @@ import (
 	"github.com/bucketgate/bucketgate/sink/internal/dialect"
 )
 
-// characters asks the server which characters it can store, so that we need no tables that could differ from its own.
-// No single-byte encoding has any above U+25FF.
+// characters asks the server which characters it can store, because a conversion table of ours might differ from the
+// server's. For a single-byte encoding the search stops at U+25FF, since none has a character above that.
 const characters = `DO $$
 DECLARE
   held text[] := '{}';

@@ -16,15 +16,15 @@ import (
 const (
 	copyHeader  = "PGCOPY\n\xff\r\n\x00\x00\x00\x00\x00\x00\x00\x00\x00"
 	copyTrailer = "\xff\xff"
-	chunkBytes  = 60 << 10 // fits one of the driver's messages
+	chunkBytes  = 60 << 10 // small enough for one CopyData message of the driver
 
-	// PostgreSQL counts from 2000.
+	// PostgreSQL's binary dates and times count from 1 January 2000, and ours from 1970.
 	epochDays   = 10_957
 	epochMicros = epochDays * 86_400_000_000
 )
 
 // Load lists the partition's columns itself, because LIKE would lock the parent against the cleaner for the whole COPY.
-// The CHECK saves ATTACH a scan.
+// With the CHECK constraint, ATTACH PARTITION need not scan the rows.
 func (p stagingTables) Load(ctx context.Context, tx dialect.Tx, l dialect.Load) error {
 	partition := p.Partition(l.Staging.Name, l.Bucket)
 	columns := dialect.List(l.Staging.Columns, func(c dialect.Column) string {
@@ -32,7 +32,8 @@ func (p stagingTables) Load(ctx context.Context, tx dialect.Tx, l dialect.Load) 
 	})
 	columns += fmt.Sprintf(", CHECK (%s = %d)", p.Quote(dialect.BucketColumn), l.Bucket)
 	create := fmt.Sprintf("CREATE TABLE %s (%s) WITH (autovacuum_enabled = false)", partition, columns)
-	if _, err := tx.ExecContext(ctx, create+"; "+p.identify(dialect.PartitionName(l.Staging.Name, l.Bucket))); err != nil {
+	create += "; " + p.identify(dialect.PartitionName(l.Staging.Name, l.Bucket))
+	if _, err := tx.ExecContext(ctx, create); err != nil {
 		return err
 	}
 	reader, writer := io.Pipe()

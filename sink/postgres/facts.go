@@ -19,7 +19,8 @@ func (p factTables) CreateIndex(t dialect.Table, partition string, i dialect.Fac
 	key.Columns = slices.DeleteFunc(slices.Clone(t.Columns), func(c dialect.Column) bool {
 		return !slices.Contains(i.Columns, c.Name)
 	})
-	if err := p.Overflow(key, func(column int) int { return utf8.UTFMax * key.Columns[column].Type.Length }); err != nil {
+	longestText := func(column int) int { return utf8.UTFMax * key.Columns[column].Type.Length }
+	if err := p.Overflow(key, longestText); err != nil {
 		return nil, fmt.Errorf("%w; index fewer or shorter text columns: a character counts as 4 bytes", err)
 	}
 	form := "CREATE INDEX %s ON %s (%s)"

@@ -57,7 +57,7 @@ func TestCoarseIndexOutlastsRetractions(t *testing.T) {
 	}
 }
 
-// Queries of the fact would wait for a scan.
+// If attaching a half had to scan it, queries of the fact would wait meanwhile.
 func TestHalvesAreAttachedWithoutAScan(t *testing.T) {
 	t.Parallel()
 	must := mustFor(t)

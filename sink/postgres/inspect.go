@@ -43,7 +43,7 @@ func (p inspector) Inspect(
 	return problems, notes, nil
 }
 
-// In these queries ~ stands for the backquote around a command.
+// A Go raw string cannot hold a backquote, so these queries write ~ instead, and quoteCommands replaces it.
 var (
 	serverProblems = quoteCommands(`SELECT 'the database is a read-only standby; name the primary in the URL' WHERE pg_is_in_recovery()
 	UNION ALL SELECT 'the database is read-only; turn default_transaction_read_only off for it'

@@ -43,7 +43,7 @@ func TestReadersOfALockedTableLeaveConnectionsForOthers(t *testing.T) {
 		})
 	}
 	defer readers.Wait()
-	for waiting := 0; waiting < 2 && !t.Failed(); { // which is all that reads have
+	for waiting := 0; waiting < 2 && !t.Failed(); { // two connections are the whole share for reads
 		must(lock.QueryRowContext(ctx, "SELECT COUNT(*) FROM pg_locks WHERE relation = 'ctrl_feed'::regclass AND NOT granted").Scan(&waiting))
 	}
 	must(store.Ping(ctx))

@@ -22,7 +22,7 @@ import (
 
 const (
 	connectTimeout = 5 * time.Second
-	// frozenTimeout ends the transaction of a gateway that has stopped, so that others get its locks.
+	// frozenTimeout is how long the server lets a transaction idle. It frees the locks of a gateway that hangs.
 	frozenTimeout = 20 * time.Second
 	// readLockWait is how long a plain read keeps its connection while it waits for a lock.
 	readLockWait = 200 * time.Millisecond
@@ -80,7 +80,8 @@ func withParts(p postgres) dialect.Dialect {
 }
 
 // splitsPassword reports whether part of a password that was not %-encoded would be taken for the host, the database
-// or an option, which errors name. The driver ends the login at the first @, and url.Parse at the last.
+// or an option. Error messages quote those, and would leak the password. The driver ends the login at the first @, and
+// url.Parse at the last.
 func splitsPassword(address string, u *url.URL) bool {
 	if u.Path != "" {
 		address, _, _ = strings.Cut(address, "?")
@@ -108,8 +109,8 @@ func (p postgres) Traits() dialect.Traits {
 	}
 }
 
-// Begin adds to the pinned settings. An acknowledgement follows the commit, so the commit must be durable,
-// on the synchronous standbys too, whatever the server's default.
+// Begin sets what a writing transaction needs beyond the settings in pinned. An acknowledgement follows the commit, so
+// the commit must be durable, on the synchronous standbys too, whatever the server's default.
 func (postgres) Begin(lockWait time.Duration) []string {
 	return []string{fmt.Sprintf(`SET LOCAL lock_timeout = %d; SET LOCAL idle_in_transaction_session_timeout = %d;
 SELECT set_config('synchronous_commit', 'on', true) WHERE current_setting('synchronous_commit') <> 'remote_apply'`,

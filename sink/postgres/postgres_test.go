@@ -13,7 +13,7 @@ func TestConformance(t *testing.T) {
 	sinktest.Run(t, rig.Harness{Database: postgres.Database, URL: sinktest.PostgresURL})
 }
 
-// The rest of such a password would be taken for the host, the database or an option, which errors name.
+// Part of an unencoded password would be parsed as the host, the database or an option, and then leak into errors.
 func TestAPasswordThatSplitsItsURLIsRefusedUnquoted(t *testing.T) {
 	for _, url := range []string{
 		"postgres://gate:/fish@db/dw", "postgres://gate:12/fish@db/dw", "postgres://gate:s@word/fish@db/dw",

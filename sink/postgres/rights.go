@@ -23,7 +23,8 @@ var (
 	explainedVerbs = []string{"select", "insert", "update", "delete", "merge", "with", "values", "table"}
 
 	aName = regexp.MustCompile(fullName)
-	// In a plan, an identity column's sequence has no cast. It needs no right either.
+	// nextValue finds the sequences in a query plan. It skips those of identity columns, which appear without the
+	// cast, and need no right.
 	nextValue = regexp.MustCompile(`nextval\('((?:[^']|'')+)'::regclass\)`)
 	// written finds the tables that a statement writes to.
 	written = regexp.MustCompile(`(?i)\b(insert|update|delete|merge)\s+(?:into\s+|from\s+)?(?:only\s+)?(` + fullName + `)`)
@@ -31,14 +32,14 @@ var (
 	laterWrite = regexp.MustCompile(`(?i)\b(?:do|then|for)\s+(insert|update|delete)\b`)
 )
 
-// Queries that yield the statement which gives the user a right on the object $1, unless the user has it.
+// Each of these queries checks one right on the object $1. If the user lacks it, the query yields the GRANT to run.
 const (
 	toUser        = ` || ' TO ' || quote_ident(current_user)`
 	lacksSequence = `SELECT 'GRANT USAGE ON SEQUENCE ' || $1::regclass` + toUser +
 		` WHERE NOT has_sequence_privilege($1::regclass, 'USAGE, UPDATE')`
 	lacksOnTable = `SELECT 'GRANT ' || $2 || ' ON ' || to_regclass($1)` + toUser +
 		` WHERE NOT has_table_privilege(to_regclass($1), $2)`
-	// From version 17 on, the right to maintain a view does as well as owning it.
+	// Refreshing a materialized view takes ownership or, from version 17 on, the MAINTAIN right.
 	lacksRefresh = `SELECT 'ALTER TABLE ' || oid::regclass || ' OWNER'` + toUser +
 		` FROM pg_class WHERE oid = to_regclass($1) AND NOT
 		CASE WHEN current_setting('server_version_num')::int >= 170000 THEN has_table_privilege(oid, 'MAINTAIN') ELSE pg_has_role(relowner, 'USAGE') END`
@@ -75,7 +76,7 @@ func checkRights(ctx context.Context, tx *sql.Tx, statement string) error {
 	return nil
 }
 
-// require runs one of the queries above for each object, and fails on a missing right.
+// require runs one of the lacks queries for each object, and fails on the first missing right.
 func require(ctx context.Context, tx *sql.Tx, lacks string, objects []string) error {
 	for _, object := range objects {
 		grants, err := dialect.Names(ctx, tx, lacks, object)
@@ -102,7 +103,7 @@ func explain(ctx context.Context, tx *sql.Tx, statement string) error {
 		return err
 	}
 	plan, err := dialect.Names(ctx, tx, "EXPLAIN (VERBOSE, COSTS OFF) "+statement)
-	// This also frees the locks on what the statement names.
+	// Rolling back also frees the locks that EXPLAIN took on the statement's tables.
 	if _, undoErr := tx.ExecContext(ctx, "ROLLBACK TO bg_explain; RELEASE bg_explain"); undoErr != nil {
 		return errors.Join(err, undoErr)
 	}
@@ -140,7 +141,7 @@ func grantFor(ctx context.Context, tx *sql.Tx, statement, denial string) string 
 				}
 			}
 		}
-		for _, right := range append(rights, "SELECT", "UPDATE") { // the last, to lock rows
+		for _, right := range append(rights, "SELECT", "UPDATE") { // locking rows needs UPDATE
 			right = strings.ToUpper(right)
 			if right != "MERGE" {
 				grants = append(grants, ask(lacksOnTable, table, right)...)

@@ -21,8 +21,8 @@ import (
 
 type setting struct{ name, value string }
 
-// pinned are the settings that our statements depend on. They are set locally in every transaction, because a pooler
-// may give each transaction a different session, and passes ours on to other clients.
+// pinned are the settings that our statements depend on. They are set with SET LOCAL in every transaction, because
+// a connection pooler may run each transaction in a different session, and shares those sessions with other clients.
 var pinned = []setting{
 	{"client_encoding", "UTF8"},
 	{"standard_conforming_strings", "on"},
@@ -44,7 +44,7 @@ type connector struct {
 	driver.Connector
 	dialect   postgres
 	warehouse bool
-	lockWait  time.Duration // of a query outside a transaction; zero for no limit
+	lockWait  time.Duration // the lock timeout of a query outside a transaction; zero for no limit
 }
 
 func (c connector) Connect(ctx context.Context) (driver.Conn, error) {
@@ -92,8 +92,8 @@ type session struct {
 	*stdlib.Conn
 	warehouse bool
 
-	setLocal    string // follows BEGIN, and takes no snapshot
-	beforeQuery string // the same in one statement
+	setLocal    string // SET LOCAL statements to send after BEGIN; unlike a SELECT, they take no snapshot
+	beforeQuery string // one SELECT that makes the same settings, for a batch
 }
 
 func (s *session) pgx() *pgx.Conn { return s.Conn.Conn() }
@@ -163,15 +163,15 @@ func (s *session) QueryContext(ctx context.Context, query string, args []driver.
 	return nil, err
 }
 
-// batchRows are the rows of a query in a batch, which the driver itself does not offer to database/sql.
+// batchRows adapts the result of a query in a pgx batch to driver.Rows. The driver has no such adapter.
 type batchRows struct {
 	ctx     context.Context
 	session *session
 	batch   pgx.BatchResults
 	rows    pgx.Rows
 	fields  []pgconn.FieldDescription
-	more    bool // rows has a current row
-	taken   bool // that row has been returned
+	more    bool // whether rows is positioned on a row
+	taken   bool // whether Next has already returned that row
 }
 
 func (r *batchRows) Columns() []string {

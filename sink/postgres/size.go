@@ -14,7 +14,7 @@ const (
 	maxRowBytes   = 8160
 	maxKeyBytes   = 2704
 	maxKeyColumns = 32
-	// inlineBytes is the most that a value takes in a row that is too long: a longer one is moved out.
+	// inlineBytes is the most that a value takes in an oversized row, since longer values move to the TOAST table.
 	inlineBytes = 24
 )
 

@@ -8,7 +8,7 @@ import (
 	"github.com/bucketgate/bucketgate/sink/internal/dialect"
 )
 
-// halfCheck names the constraint that lets a half be attached without a scan, during which queries would wait.
+// halfCheck names the constraint that lets a half be attached without a scan. A scan would block queries.
 const halfCheck = "bg_half"
 
 // splitter implements dialect.Splitter.
@@ -59,13 +59,13 @@ func (p splitter) Mirror(part dialect.HashPartition, insert string) string {
 	return fmt.Sprintf("WITH bg_added AS (%s RETURNING *), bg_lower AS (%s) %s", insert, fill(halves[0]), fill(halves[1]))
 }
 
-// Snapshots reads only what any user may see of others' sessions. Autovacuum has no user, and is left out.
+// Snapshots needs no monitoring rights. It leaves out autovacuum, whose sessions have no user.
 func (splitter) Snapshots() string {
 	return `SELECT DISTINCT l.virtualtransaction FROM pg_stat_activity a JOIN pg_locks l ON l.pid = a.pid AND l.locktype = 'virtualxid'
 		WHERE a.datname = current_database() AND a.pid <> pg_backend_pid() AND a.usesysid IS NOT NULL AND a.backend_xmin IS NOT NULL`
 }
 
-// collatedTypes are helper types that exist only during a split.
+// collatedTypes names the two domains that CreateHalves uses for conflicting collations. They exist only during a split.
 func (p splitter) collatedTypes(part dialect.HashPartition) (c, posix string) {
 	return p.Quote("bg_c_" + part.Table), p.Quote("bg_posix_" + part.Table)
 }

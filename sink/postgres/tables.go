@@ -88,8 +88,8 @@ func (p postgres) CreateTable(t dialect.Table) ([]string, error) {
 	return statements, nil
 }
 
-// identify gives a table without a primary key a replica identity, or no row could be changed or deleted while it is
-// in a publication. A partition does not inherit one.
+// identify sets the replica identity of a table that has no primary key. Without one, PostgreSQL refuses updates and
+// deletes while the table is in a publication. A partition does not inherit it.
 func (p postgres) identify(table string) string {
 	return "ALTER TABLE " + p.Table(table) + " REPLICA IDENTITY FULL"
 }
@@ -97,7 +97,8 @@ func (p postgres) identify(table string) string {
 // publisher implements dialect.Publisher.
 type publisher struct{ postgres }
 
-// MissingIdentities finds the warehouse's tables in ctrl_column. A partition may be dropped before its statement runs.
+// MissingIdentities finds the warehouse's tables in ctrl_column. Its statements say IF EXISTS, because
+// the cleaner may drop a partition meanwhile.
 func (p publisher) MissingIdentities(ctx context.Context, q dialect.Querier, controlTables []string) ([]string, error) {
 	return dialect.Names(ctx, q, `WITH tables AS (
 			SELECT to_regclass(quote_ident(name)) AS id FROM (SELECT unnest($1::text[]) UNION SELECT table_name FROM ctrl_column) AS t (name))
@@ -123,8 +124,8 @@ func (p views) CreateView(name, query string) string {
 	return fmt.Sprintf("CREATE OR REPLACE VIEW %s AS\n  %s", p.Table(name), query)
 }
 
-// ReleaseView locks the view before its tables, as queries do, so that none of them meets a deadlock.
-// LOCK TABLE would take the tables too; resetting an option that the view does not have takes only the view.
+// ReleaseView locks the view before its tables, as queries do, to avoid a deadlock with them.
+// LOCK TABLE would lock the tables too, so it resets an unused option instead, which locks only the view.
 func (p views) ReleaseView(name string, retypes bool) []string {
 	if retypes {
 		return []string{"DROP VIEW " + p.Table(name)}

@@ -18,7 +18,7 @@ var errClearText = errors.New("the server has a public address, and TLS did not 
 	"turn TLS on there and add sslmode=verify-full to the URL, or add sslmode=disable to send the login " +
 	"and the data in clear text")
 
-// sharedAddresses are private too, in VPNs and clouds (RFC 6598).
+// sharedAddresses is the range of RFC 6598. VPNs and clouds use it as private, but netip's IsPrivate leaves it out.
 var sharedAddresses = netip.MustParsePrefix("100.64.0.0/10")
 
 // parseWithTLS is stricter than the driver where nobody has chosen an sslmode. The driver would check no certificate,
@@ -42,7 +42,7 @@ func parseWithTLS(address string, u *url.URL) (*pgx.ConnConfig, error) {
 	return config, err
 }
 
-// refusePublicClearText runs before the login is sent.
+// refusePublicClearText fails an unencrypted connection to a public address, before the login is sent.
 func refusePublicClearText(_ context.Context, _ *pgconn.Config, conn net.Conn) (net.Conn, error) {
 	_, encrypted := conn.(*tls.Conn)
 	remote, isTCP := conn.RemoteAddr().(*net.TCPAddr)

@@ -27,7 +27,7 @@ func parsed(t *testing.T, address string) postgres {
 	return p
 }
 
-// plainServer is one end of a pipe, which says that it has some address. It has no TLS, and hangs up on a login.
+// plainServer is a pipe that poses as a server at a given address. It has no TLS, and hangs up on a login.
 type plainServer struct {
 	net.Conn
 	address net.IP

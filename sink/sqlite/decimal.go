@@ -16,8 +16,9 @@ import (
 )
 
 // SQLite has no decimal type. A decimal of up to 15 significant digits is stored as the nearest float, which
-// prints as those digits and compares as a number; a longer one is stored as text. One value has one stored form,
-// whatever its column's scale, so that keys and groups match. The functions here compute on both forms exactly.
+// prints as those digits and compares as a number. A longer one is stored as text. Equal values are always stored
+// alike, whatever their columns' scales, so that keys and groups match.
+// The functions here compute on both forms exactly.
 const (
 	floatDigits = 15
 	floatLimit  = 1e15
@@ -119,7 +120,7 @@ func (aggregate) WindowInverse(*lite.FunctionContext, []driver.Value) error {
 }
 func (aggregate) Final(*lite.FunctionContext) {}
 
-// sum adds ordinary values as scaled integers, and only the others the slow way.
+// sum adds small values as scaled integers, which is fast, and the others as arbitrary-precision decimals.
 type sum struct {
 	small int64
 	scale int

@@ -12,7 +12,8 @@ type scripts struct{ sqlite }
 
 func (scripts) BeforeScript() []string { return nil }
 
-// ClassifyScript treats a file that cannot be opened or written as the statement's fault, because ours is already open.
+// ClassifyScript treats a file that cannot be opened or written as the statement's fault, because the warehouse's
+// own file is already open.
 func (s scripts) ClassifyScript(err error) dialect.Fault {
 	if s.Classify(err) == dialect.LockTimeout {
 		return dialect.LockTimeout
@@ -25,9 +26,10 @@ func (scripts) Compile(ctx context.Context, tx *sql.Tx, statement string) error 
 	return err
 }
 
-// Scratch is in memory, because a transaction on the file would block every load, or create the file.
+// Scratch copies the table definitions to a database in memory. A dry run on the real file would block every load, or
+// create the file if it is missing.
 func (scripts) Scratch(ctx context.Context, live dialect.Querier) (*sql.DB, error) {
-	// A virtual table makes its own shadow tables.
+	// Shadow tables are skipped, because creating their virtual table creates them.
 	statements, err := dialect.Names(ctx, live,
 		`SELECT sql FROM sqlite_schema WHERE sql IS NOT NULL AND name NOT GLOB 'sqlite_*'
 		AND name NOT IN (SELECT name FROM pragma_table_list WHERE type = 'shadow') ORDER BY type <> 'table', rowid`)
@@ -40,7 +42,7 @@ func (scripts) Scratch(ctx context.Context, live dialect.Querier) (*sql.DB, erro
 	}
 	scratch.SetMaxOpenConns(1) // each connection would have a database of its own
 	for _, statement := range statements {
-		// What needs an extension that we lack cannot be copied, and could not be used in the file either.
+		// Ignore a failure: the object needs an extension that we lack, so a script could not use it anyway.
 		_, _ = scratch.ExecContext(ctx, statement)
 	}
 	return scratch, nil

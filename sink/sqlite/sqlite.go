@@ -22,7 +22,7 @@ import (
 	"github.com/bucketgate/bucketgate/sink/internal/dialect"
 )
 
-// timeLayout is SQLite's own, in UTC. It sorts as the instants do.
+// timeLayout is the format of SQLite's date functions. Times are in UTC, so the texts sort chronologically.
 const timeLayout = "2006-01-02 15:04:05.999999"
 
 // Database adds SQLite to a program's gateway.Drivers.
@@ -94,8 +94,8 @@ func (s sqlite) Open(readOnly bool) (write, read *sql.DB, err error) {
 	return write, read, nil
 }
 
-// create creates a missing file, which SQLite would make readable by everybody. SQLite gives the -wal and -shm files
-// the same mode. An existing file is not even opened, because closing it would drop this process's locks on it.
+// create creates the file if it is missing, because SQLite would make it readable by everybody. SQLite gives the -wal
+// and -shm files the same mode. An existing file is not opened, because closing it would drop this process's locks.
 func (s sqlite) create() error {
 	if err := os.MkdirAll(filepath.Dir(s.path), 0o750); err != nil {
 		return err

@@ -17,7 +17,7 @@ func typeName(t value.Type) string {
 	case value.Text, value.Date, value.Timestamp:
 		return "TEXT"
 	case value.Decimal:
-		// BLOB in the name switches conversion off, which would turn a long decimal's text into a float.
+		// BLOB in the type's name turns off SQLite's type affinity, which would convert a long decimal to a float.
 		return "DECIMAL_BLOB"
 	default:
 		return "BLOB"
@@ -38,7 +38,7 @@ func (sqlite) ColumnNames(table string) (string, []any) {
 	return "SELECT name FROM pragma_table_info(?)", []any{table}
 }
 
-// CreateTable makes nothing for staging, which is only its buckets' tables.
+// CreateTable creates nothing for staging. SQLite has no parent table, only a table for each bucket.
 func (s sqlite) CreateTable(t dialect.Table) ([]string, error) {
 	if t.Staging {
 		return nil, nil
@@ -77,7 +77,8 @@ func (s sqlite) AddColumn(table string, c dialect.Column) ([]string, error) {
 	return []string{fmt.Sprintf("ALTER TABLE %s ADD COLUMN %s", s.Table(table), s.define(c))}, nil
 }
 
-// WidenColumn has nothing to do for sizes, which SQLite does not keep. An integer that becomes a decimal is copied.
+// WidenColumn ignores a change of size, since SQLite enforces none. To turn an integer into a decimal, it copies the
+// values to a new column.
 func (s sqlite) WidenColumn(table string, from, to dialect.Column) ([]string, error) {
 	if typeName(from.Type) == typeName(to.Type) {
 		return nil, nil

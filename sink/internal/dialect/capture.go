@@ -7,10 +7,10 @@ import (
 	"time"
 )
 
-// Capturer puts triggers on an application's table, which write each change to a queue table as an entry. Without it, a
-// database cannot be the source of a table feed.
+// Capturer puts triggers on an application's table, which write each change to a queue table as an entry.
+// Without a Capturer, a database cannot be the source of a table feed.
 type Capturer interface {
-	// OpenApplication is Open for an application's database, which it neither creates nor tunes.
+	// OpenApplication is like Open, but neither creates the database nor changes its settings.
 	OpenApplication() (write, read *sql.DB, err error)
 	CaptureTraits() CaptureTraits
 	// Describe reads a table's columns, and returns none if there is no such table. An empty schema means the default.
@@ -24,12 +24,14 @@ type Capturer interface {
 	DropTriggers(ctx context.Context, q Querier, queue string) ([]string, error)
 	// Triggers names a queue's enabled triggers.
 	Triggers(ctx context.Context, q Querier, queue string) ([]string, error)
-	// Unseen lists what may have changed the table's rows without firing a trigger, since its partitions were recorded.
-	// It also returns the partitions that it has now.
+	// Unseen compares the table's partitions with the recorded ones, to find changes that fire no trigger, such as
+	// TRUNCATE. It returns a description of each such change, and the current partitions.
 	Unseen(ctx context.Context, q Querier, c Capture, recorded SourcePartitions) ([]string, SourcePartitions, error)
-	// Deferrable names the deferrable constraints on a key's columns, unless an index keeps the key unique after each row.
+	// Deferrable names the deferrable constraints on a key's columns, under which two rows can briefly share a key.
+	// It returns none if another index prevents that.
 	Deferrable(ctx context.Context, q Querier, t SourceTable, key []string) ([]string, error)
-	// QueueRows queues the table's rows as inserts at a time, with numbers that end below first.
+	// QueueRows returns a statement that queues every existing row as an insert made at the given time. Those entries
+	// are numbered up to first-1.
 	QueueRows(c Capture, first int64, at time.Time) string
 	// Writers names the open transactions that may have taken an entry's number. It is not called if HiddenWriters.
 	Writers(ctx context.Context, q Querier, queue string) ([]string, error)
@@ -43,40 +45,41 @@ type CaptureTraits struct {
 	Snapshots bool
 	// HiddenWriters says that other transactions cannot be seen, so any missing entry may yet be committed.
 	HiddenWriters bool
-	Triggers      int      // how many each table gets
+	Triggers      int      // the number of triggers on each captured table
 	BeginRead     []string // statements that follow Begin in a transaction that reads entries
 }
 
 // SourceTable is an application's table.
 type SourceTable struct {
-	Name    string // as a statement writes it
+	Name    string // quoted and qualified, ready for use in SQL
 	Bare    string // unquoted, for catalog queries; only SQLite needs it
 	Columns []SourceColumn
 }
 
 // SourceColumn is a column of a SourceTable.
 type SourceColumn struct {
-	Name    string // as the catalog has it
+	Name    string // spelled as in the database's catalog
 	Primary bool   // part of the primary key
 	Queued  Column // a queue column that can store all its values
 	Unfit   string // the name of its type, if no queue column can store it
 }
 
-// SourcePartitions are the partitions of a SourceTable. One that is detached and attached again gets a new key.
+// SourcePartitions are the partitions of a SourceTable. A partition that is detached and attached again gets a new
+// key in the map.
 type SourcePartitions map[string]SourcePartition
 
 // SourcePartition is stored as JSON in a capture's record.
 type SourcePartition struct {
 	Name string `json:"name"`
-	File int64  `json:"file"` // changes when it is truncated
+	File int64  `json:"file"` // identifies the partition's storage, which TRUNCATE replaces
 }
 
 // Capture is a table and its queue.
 type Capture struct {
 	Table  SourceTable
 	Queue  string
-	Key    []SourceColumn // an update of it is queued as a delete and an insert
-	Values []SourceColumn // empty for whole rows; Queued.Name is set
+	Key    []SourceColumn // an update that changes the key is queued as a delete and an insert
+	Values []SourceColumn // the captured columns, with Queued.Name set; empty if CaptureTraits.WholeRows
 }
 
 // The columns that every queue has, and the one that holds a whole row.
@@ -87,7 +90,7 @@ const (
 	WholeRowColumn  = "row_json"
 )
 
-// Filled lists the queue's columns that a trigger fills, unless CaptureTraits.WholeRows.
+// Filled lists the queue's columns that a trigger fills. It is for a database without CaptureTraits.WholeRows.
 func (c Capture) Filled() string {
 	list := OperationColumn + ", " + ChangedAtColumn
 	for _, v := range c.Values {

@@ -10,7 +10,7 @@ import (
 type Charset struct {
 	Name  string
 	Runes []rune // its characters beyond ASCII, sorted
-	// Raw says that the database keeps the bytes that it is sent, and counts a text's length in them.
+	// Raw says that the database stores text without converting it, and measures its length in bytes.
 	Raw bool
 }
 

@@ -68,9 +68,10 @@ type Connection interface {
 	RefusesRow(err error) bool
 }
 
-// Traits are the facts about a database that change what the store does.
+// Traits are the properties of a database that other packages must adapt to.
 type Traits struct {
-	// SingleWriter says that one transaction runs at a time, so that none may wait for another to commit.
+	// SingleWriter says that only one transaction runs at a time. A transaction that waited for another to commit
+	// would then wait forever.
 	SingleWriter bool
 	// PartitionsFacts says that fact tables can be split by time.
 	PartitionsFacts bool
@@ -80,9 +81,9 @@ type Traits struct {
 	ReadsYield bool
 	// CheckDeferred is the statement that checks deferred constraints at once. It is empty where there is none.
 	CheckDeferred string
-	// Markers is how many placeholders one INSERT should have at most.
+	// Markers is the most placeholders that one INSERT should have.
 	Markers int
-	// Charset is set by the first connection. It is nil for UTF-8.
+	// Charset is the database's encoding, or nil for UTF-8. It is known after the first connection.
 	Charset *Charset
 }
 
@@ -93,7 +94,7 @@ type Fault uint8
 const (
 	Permanent      Fault = iota // the statement will fail until somebody fixes the cause
 	LockTimeout                 // a lock was not free in time, or there was a deadlock
-	ConnectionLost              // or the server is down; after COMMIT the outcome is unknown
+	ConnectionLost              // the connection broke or the server is down; a COMMIT may have succeeded
 	Duplicate                   // a unique key or a table's name is taken
 	Setup                       // the login or the URL is wrong
 )
@@ -110,7 +111,8 @@ type Language interface {
 	Limit(n int) string
 	// Now returns a query for the database's clock.
 	Now() string
-	// Long returns the select expression for a LOB column: bytes, or text of any length. A query may have only one.
+	// Long returns the expression that selects a LOB column, which holds bytes or text of any length. A query may
+	// select only one such column.
 	Long(column string) string
 	// Bind converts a value, which is never NULL, to what the driver takes.
 	Bind(t value.Type, v value.Value) any
@@ -123,15 +125,15 @@ type Language interface {
 // Definition creates and alters tables.
 type Definition interface {
 	// LockCatalog returns statements that keep other gateways from creating the control tables until the transaction
-	// ends. Where there are none, the loser of a race fails with Duplicate.
+	// ends. If a database has no such lock, the second of two gateways fails with Duplicate.
 	LockCatalog() []string
 	// ColumnNames returns a query for the column names of a table or view, in order. It yields no rows if there is no
 	// such table.
 	ColumnNames(table string) (query string, args []any)
 	// CreateTable returns the statements that create a table and its indexes, or says why the table cannot exist.
 	CreateTable(t Table) ([]string, error)
-	// Overflow returns an error if a row is too large although each value fits its column, given the size of each text.
-	// It always returns nil where CreateTable has made sure that every row fits.
+	// Overflow returns an error if a whole row is too large, although each value fits its column. textBytes gives the
+	// size of each text value. A dialect whose CreateTable guarantees that every row fits always returns nil.
 	Overflow(t Table, textBytes func(column int) int) error
 	// AddColumn returns the statements that add a nullable column.
 	AddColumn(table string, c Column) ([]string, error)
@@ -145,11 +147,11 @@ type Staging interface {
 	Tables(staging string, buckets []int64) []string
 	// Partition returns a table expression for one bucket's rows. An alias may follow it.
 	Partition(staging string, bucket int64) string
-	// Partitions lists the partitions that exist. Those of buckets are named as PartitionName does.
+	// Partitions lists the partitions that exist. A bucket's partition has the name that PartitionName returns.
 	Partitions(ctx context.Context, q Querier, staging string) ([]string, error)
 	// Load fills a bucket's new partition, and blocks no other load.
 	Load(ctx context.Context, tx Tx, l Load) error
-	// Attach returns the last statements before a load commits.
+	// Attach returns the statements that make a loaded partition part of staging. They run just before the commit.
 	Attach(staging string, bucket int64) []string
 	// Seal returns statements that keep writers out of a partition until the transaction ends.
 	Seal(staging string, bucket int64) []string
@@ -157,7 +159,7 @@ type Staging interface {
 	Drop(staging string, bucket int64) []string
 }
 
-// PartitionsAhead is how many partitions a Detacher is given at a time.
+// PartitionsAhead is how many empty partitions are added at a time, on a database that has a Detacher.
 const PartitionsAhead = 32
 
 // Detacher is for a database whose partitions are costly to create and to drop. They are added ahead of the loads. To
@@ -185,11 +187,11 @@ const (
 type Views interface {
 	// CreateView creates a view, or replaces one after ReleaseView. A replacement has the earlier columns first.
 	CreateView(name, query string) string
-	// ReleaseView returns the statements to run before a view's tables gain columns or, with retypes, change their
-	// types.
+	// ReleaseView returns the statements to run before a view's tables are altered. Set retypes if a column's type
+	// will change.
 	ReleaseView(name string, retypes bool) []string
-	// YieldToReaders returns statements after which a transaction fails rather than waits for a query's lock. A query
-	// that has locked one table of a view, and waits for another, then cannot be the victim of a deadlock.
+	// YieldToReaders returns statements that make the transaction fail at once if a query holds a lock that it needs.
+	// Otherwise the two could deadlock on the view's tables, and the database might cancel the user's query.
 	YieldToReaders() []string
 	// Reclaim returns statements, to run outside a transaction, that make the space of deleted rows reusable. With
 	// shrink they also give the space back, which may take a while where queries are reading.
@@ -208,13 +210,13 @@ type Adviser interface {
 type Usage struct {
 	Feed   *schema.Feed
 	Tables []Table
-	Limits schema.Limits // with a size and an age above zero
+	Limits schema.Limits // Size and MaxAge are both above zero
 	Retain time.Duration
 }
 
-// Measurer is for a database that tells any user how much space it takes.
+// Measurer is for a database whose size any user may query.
 type Measurer interface {
-	// UsedBytes returns a query for that number.
+	// UsedBytes returns a query for the database's size in bytes.
 	UsedBytes() string
 	// RowOverhead estimates the bytes that a stored row takes in addition to its values.
 	RowOverhead() int
@@ -244,12 +246,12 @@ type Tx struct {
 	Conn *sql.Conn
 }
 
-// Load is one bucket's rows, on their way into staging.
+// Load holds the rows of one bucket that are to be written to staging.
 type Load struct {
 	Staging Table
 	Bucket  int64
 	Columns []Column            // the columns that each row has
-	Rows    iter.Seq[value.Row] // the row is reused
+	Rows    iter.Seq[value.Row] // each row is valid only until the next one
 	// Shared are the other columns, which have one value for the whole bucket, such as its id. Where a partition is a
 	// table of its own, they can be its column defaults and need not be sent.
 	Shared []SharedValue

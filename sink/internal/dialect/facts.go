@@ -8,22 +8,23 @@ import (
 	"time"
 )
 
-// Facts manages the partitions and indexes of fact tables. The methods for partitions may return nothing unless
-// Traits.PartitionsFacts.
+// Facts manages the partitions and indexes of fact tables. Without Traits.PartitionsFacts, the methods for
+// partitions return nothing.
 type Facts interface {
-	// CreateIndex indexes a fact, or one partition if that is named. It fails if some rows would be too large for the
+	// CreateIndex indexes a fact, or only the given partition. It fails if some rows would be too large for the
 	// index.
 	CreateIndex(t Table, partition string, i FactIndex) ([]string, error)
 	DropIndex(name string) []string
-	// AddPartition makes room in a fact table for times from start up to end.
+	// AddPartition adds a partition for the times from start, inclusive, to end, exclusive.
 	AddPartition(table, partition string, start, end time.Time) []string
 	// DropPartition removes a partition's rows from a fact. It runs in its own transaction, under the DDL lock.
 	DropPartition(table, partition string) []string
-	// Detached lists the tables that DropPartition has left to be dropped, and reports whether more will follow.
+	// Detached is for a database whose DropPartition only detaches. It lists the detached tables that can now be
+	// dropped, and reports whether others are still being detached.
 	Detached(ctx context.Context, q Querier, table string) (tables []string, more bool, err error)
 }
 
-// A partition of a fact by time is named by the fact, and by its start in one of these layouts.
+// A time partition's name is the fact's name, followed by the partition's start in one of these time layouts.
 const (
 	InstantSuffix = "_20060102t1504z"
 	DaySuffix     = "_20060102"
@@ -31,10 +32,11 @@ const (
 	YearSuffix    = "_y2006"
 )
 
-// IsTimePartition reports whether a name, in any case, is that of a partition of a fact by time.
+// IsTimePartition reports whether name is a time partition of the table. It ignores letter case.
 func IsTimePartition(table, name string) bool {
 	suffix, ok := strings.CutPrefix(strings.ToUpper(name), strings.ToUpper(table))
-	return ok && slices.ContainsFunc([]string{InstantSuffix, DaySuffix, MonthSuffix, YearSuffix}, func(layout string) bool {
+	layouts := []string{InstantSuffix, DaySuffix, MonthSuffix, YearSuffix}
+	return ok && slices.ContainsFunc(layouts, func(layout string) bool {
 		_, err := time.Parse(strings.ToUpper(layout), suffix)
 		return err == nil
 	})
@@ -46,7 +48,7 @@ type FactIndex struct {
 	Columns []string
 	// Coarse says that the column rises as rows are added, so that a block range index is enough.
 	Coarse bool
-	// Deferred says that each partition gets it once it is complete. It needs Traits.IndexesPartitions.
+	// Deferred says that a partition is indexed only once its period is over. This needs Traits.IndexesPartitions.
 	Deferred bool
 }
 
@@ -65,7 +67,7 @@ func (h Hash) Partitions(table string) []HashPartition {
 	return partitions
 }
 
-// HashPartition holds the rows of a table whose column's hash leaves a remainder.
+// HashPartition holds the rows of Table for which hash(Column) % Modulus equals Remainder.
 type HashPartition struct {
 	Table              string
 	Column             Column
@@ -86,7 +88,7 @@ func (h Hash) PartitionOf(table, name string) (p HashPartition, ok bool) {
 	return p, err == nil && name == p.Name()
 }
 
-// Halves returns the two partitions that hold the same rows.
+// Halves returns the two partitions that p is split into.
 func (p HashPartition) Halves() [2]HashPartition {
 	p.Modulus *= 2
 	upper := p
@@ -94,7 +96,8 @@ func (p HashPartition) Halves() [2]HashPartition {
 	return [2]HashPartition{p, upper}
 }
 
-// Splitter is for a database that has hash partitions. It replaces one by its halves, in transactions with savepoints.
+// Splitter is for a database that has hash partitions. It returns the statements that split a partition in two.
+// The database must support savepoints.
 type Splitter interface {
 	// LockSplits keeps others from splitting a table's partitions. It blocks no query and no write.
 	LockSplits(table string) []string
@@ -104,7 +107,8 @@ type Splitter interface {
 	CreateHalves(p HashPartition) []string
 	// DropHalves removes whatever is left of what CreateHalves created.
 	DropHalves(p HashPartition) []string
-	// Mirror extends an INSERT into a table so that it fills a partition's halves too, with rows of the same RowVersion.
+	// Mirror rewrites an INSERT so that it also copies the new rows to a partition's halves. Each copy has the same
+	// RowVersion as its original.
 	Mirror(p HashPartition, insert string) string
 	// Snapshots returns a query for the ids of the other transactions that have a snapshot of the database.
 	Snapshots() string
@@ -114,6 +118,6 @@ type Splitter interface {
 	RowVersion() string
 	// LockWriters keeps writers out of a partition. It blocks no query.
 	LockWriters(p HashPartition) []string
-	// Exchange drops a partition and attaches its halves. New queries queue behind it while it waits for running ones.
+	// Exchange drops a partition and attaches its halves. While it waits for running queries, it blocks new ones.
 	Exchange(p HashPartition, wait time.Duration) []string
 }

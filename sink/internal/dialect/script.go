@@ -5,12 +5,12 @@ import (
 	"database/sql"
 )
 
-// Scripts supports users' own SQL, which never passes through Rewrite.
+// Scripts supports the SQL that users write in feed files. That SQL never passes through Rewrite.
 type Scripts interface {
 	// BeforeScript returns the statements after which unqualified names refer to the warehouse's tables.
 	BeforeScript() []string
-	// ClassifyScript is Classify for a user's statement. Some errors that would mean an outage for our own SQL are that
-	// statement's fault.
+	// ClassifyScript is Classify for a user's statement. An error that would be an outage in our own SQL, such as a
+	// failed connection to a foreign table, may be the statement's own fault.
 	ClassifyScript(err error) Fault
 	// Compile has the database parse a statement and resolve its names, without running it. It may fail with a
 	// *RightError.
@@ -30,13 +30,13 @@ type RowSecurer interface {
 // RightError says that a statement is refused because the user lacks a right.
 type RightError struct {
 	Err   error
-	Grant string // the statement that gives it
+	Grant string // the GRANT statement that would fix it
 }
 
 func (e *RightError) Error() string { return e.Err.Error() }
 func (e *RightError) Unwrap() error { return e.Err }
 
-// Prepare implements Compile for a driver that has the server prepare a statement at once.
+// Prepare implements Compile for a driver whose Prepare sends the statement to the server.
 func Prepare(ctx context.Context, tx *sql.Tx, statement string) error {
 	prepared, err := tx.PrepareContext(ctx, statement)
 	if err != nil {

@@ -11,12 +11,12 @@ type Op uint8
 
 // The operations.
 const (
-	Sum  Op = iota // of a column, over a group
-	Min            // of a column, over a group
-	Max            // of a column, over a group
-	Add            // two values, neither NULL
-	Less           // whether the first value is below the second
-	Mean           // a sum over a count that is not zero, rounded half away from zero
+	Sum  Op = iota // the aggregate function SUM
+	Min            // the aggregate function MIN
+	Max            // the aggregate function MAX
+	Add            // a + b, where neither is NULL
+	Less           // a < b
+	Mean           // sum / count, rounded half away from zero; the count is not zero
 )
 
 // StandardCall implements Language.Call for a database whose own arithmetic is exact.
@@ -34,9 +34,9 @@ func StandardCall(op Op, args ...string) string {
 // Merge inserts the rows of a query whose key is new to a table, and updates the others.
 type Merge struct {
 	Table   Table    // its Unique columns are the key
-	Columns []string // that Source yields, by these names
-	Source  string   // at most one row for each key
-	// Update is given the aliases of the stored and the incoming row.
+	Columns []string // the columns to insert; Source yields them under the same names
+	Source  string   // a query that yields at most one row for each key
+	// Update returns what to set in an existing row, given the aliases of the stored and the incoming row.
 	Update func(stored, incoming string) []Assignment
 }
 

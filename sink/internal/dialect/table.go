@@ -19,11 +19,11 @@ type Table struct {
 	Name       string
 	Columns    []Column
 	PrimaryKey []string
-	Unique     []string // a key in which NULL is a value like any other
+	Unique     []string // the columns of a unique key, in which two NULLs count as equal
 	Indexes    [][]string
-	View       bool   // only ever read; Grants needs no more than its name
+	View       bool   // a view, which is only read; set only its Name
 	Staging    bool   // partitioned by bucket
-	ByTime     string // the column that a fact is partitioned by, if it is
+	ByTime     string // the column that partitions a fact by time, or empty
 	Spread     string // for staging and facts, a column whose values would spread the rows evenly over a cluster
 
 	ByHash      Hash
@@ -42,7 +42,8 @@ type Column struct {
 	InBytes  bool // the Length of a Text also limits its bytes, not only its characters
 	NotNull  bool
 	Identity bool // numbered from 1 by the database, unless a value is given
-	// Meaning says what the values are, where the name and type do not. It cannot change once rows exist.
+	// Meaning says how the values are computed, such as an aggregate's function. A feed that changes it is refused,
+	// because old and new rows would disagree.
 	Meaning string
 }
 
@@ -53,7 +54,7 @@ type Index struct {
 	Unique  bool
 }
 
-// AllIndexes names the table's unique key and its indexes.
+// AllIndexes returns the table's indexes, including the one for its unique key.
 func (t Table) AllIndexes() []Index {
 	var all []Index
 	if len(t.Unique) > 0 {

@@ -12,7 +12,7 @@ import (
 	"github.com/bucketgate/bucketgate/sink/target/kinds"
 )
 
-// usualLimits are assumed where Advice is given none, and where the gateway will choose the size.
+// usualLimits are the bucket limits that Advice assumes if none are set, or if the bucket size is automatic.
 var usualLimits = schema.Limits{Size: 20_000, MaxAge: 5 * time.Second}
 
 // Grants returns the statements that let a user run feeds on tables that an administrator has created. They allow no DDL
