@@ -23,7 +23,6 @@ RUN CGO_ENABLED=0 go build -o /out/bucketgate \
 # IBM's client libraries come under IBM's own licences, which are in the unpacked folders.
 FROM golang:1.26-bookworm AS ibm-clients
 ARG MQ_CLIENT_VERSION=9.4.5.0
-# Keep this at 12.1 or later, whose default is to check the host name in a server's certificate.
 ARG DB2_CLIENT_VERSION=12.1.2
 ARG MQ_CLIENT_URL=https://public.dhe.ibm.com/ibmdl/export/pub/software/websphere/messaging/mqdev/redist/${MQ_CLIENT_VERSION}-IBM-MQC-Redist-LinuxX64.tar.gz
 ARG DB2_CLIENT_URL=https://public.dhe.ibm.com/ibmdl/export/pub/software/data/db2/drivers/odbc_cli/v${DB2_CLIENT_VERSION}/linuxx64_odbc_cli.tar.gz

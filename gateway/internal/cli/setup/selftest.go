@@ -89,7 +89,7 @@ func runSelftest(
 	defer stop()
 
 	opts.Settings, opts.Databases, opts.MQ, opts.Log = a.Settings, a.Databases, a.MQ, zap.NewNop()
-	if a.Settings.IsSet("LOG_LEVEL") {
+	if a.Log.Level() == zap.DebugLevel { // at other levels, the planned crash and reject would look like real warnings
 		opts.Log = a.Log
 	}
 	var report selftestReport
