@@ -36,6 +36,7 @@ func withParts(d db2) dialect.Dialect {
 		Views:     views{d},
 		Scripts:   scripts{d},
 		Adviser:   adviser{d},
+		Existing:  existing{d},
 		Capturer:  capturer{d},
 		Detacher:  detacher{d},
 		Inspector: inspector{d},

@@ -52,6 +52,9 @@ func PlanTables(ctx context.Context, s *sqldb.Store, feeds []*schema.Feed) ([]st
 	m := newMigration(s.Dialect, &s.Read, s.Parser)
 	switch err := control.Check(ctx, s); {
 	case errors.Is(err, control.ErrNoTables):
+		if err := checkExisting(ctx, s, feeds...); err != nil {
+			return nil, err
+		}
 		return planEmpty(ctx, s.Dialect, feeds)
 	case errors.Is(err, control.ErrOldFormat):
 		if err := m.upgradeTables(ctx); err != nil {

@@ -35,7 +35,7 @@ func register(ctx context.Context, s *sqldb.Store, file *schema.Feed, mayYield b
 	// Most starts change nothing, and should not wait for the DDL lock.
 	feed, err = control.OpenFeed(ctx, s, file.Name)
 	if err == nil && feed.Definition == file.Definition {
-		return feed, nil
+		return feed, checkExisting(ctx, s, file)
 	}
 	err = s.Transact(ctx, sqldb.ForSchemaChange, func(tx *sqldb.Tx) error {
 		if err := tx.Lock(ctx, control.DDLLock); err != nil {

@@ -69,6 +69,7 @@ func withParts(p postgres) dialect.Dialect {
 		Views:      views{p},
 		Scripts:    scripts{p},
 		Adviser:    adviser{p},
+		Existing:   existing{p},
 		Capturer:   capturer{p},
 		Splitter:   splitter{p},
 		Measurer:   measurer{p},

@@ -10,6 +10,7 @@ import (
 	"github.com/bucketgate/bucketgate/sink/sinktest/internal/capturing"
 	"github.com/bucketgate/bucketgate/sink/sinktest/internal/delivering"
 	"github.com/bucketgate/bucketgate/sink/sinktest/internal/dimensions"
+	"github.com/bucketgate/bucketgate/sink/sinktest/internal/existing"
 	"github.com/bucketgate/bucketgate/sink/sinktest/internal/loading"
 	"github.com/bucketgate/bucketgate/sink/sinktest/internal/monitoring"
 	"github.com/bucketgate/bucketgate/sink/sinktest/internal/refusing"
@@ -29,6 +30,7 @@ var topics = map[string]rig.Tests{
 	"dedupe":     replaying.DedupeTests,
 	"delivery":   delivering.DeliveryTests,
 	"dimensions": dimensions.Tests,
+	"existing":   existing.Tests,
 	"facts":      delivering.FactTests,
 	"files":      loading.FileTests,
 	"flow":       monitoring.FlowTests,

@@ -54,6 +54,7 @@ func withParts(s sqlite) dialect.Dialect {
 		Views:    views{s},
 		Scripts:  scripts{s},
 		Adviser:  adviser{s},
+		Existing: existing{s},
 		Capturer: capturer{s},
 		Measurer: measurer{s},
 		Isolator: isolator{s},
@@ -86,7 +87,8 @@ func (s sqlite) Open(readOnly bool) (write, read *sql.DB, err error) {
 	// On macOS only fullfsync gets past the drive's cache.
 	options += "&_pragma=journal_mode(WAL)&_pragma=synchronous(FULL)&_pragma=fullfsync(true)" +
 		"&_pragma=checkpoint_fullfsync(true)&_pragma=cache_size(-16000)" +
-		"&_pragma=temp_store(MEMORY)&_pragma=journal_size_limit(67108864)&_txlock=immediate"
+		"&_pragma=temp_store(MEMORY)&_pragma=journal_size_limit(67108864)&_pragma=foreign_keys(true)" +
+		"&_txlock=immediate"
 	if write, err = sql.Open("sqlite", file+options); err != nil {
 		return nil, nil, errors.Join(err, read.Close())
 	}

@@ -67,6 +67,21 @@ type Follower interface {
 	Follow(ctx context.Context, tx *sqldb.Tx, feed *control.Feed, buckets []int64) error
 }
 
+// PartialVerifier is a Verifier that says for itself what it leaves unchecked.
+type PartialVerifier interface {
+	Verifier
+	// Unverified completes the sentence "verify has not checked ...".
+	Unverified() string
+}
+
+// Guest is a target that uses tables which Bucketgate did not create.
+type Guest interface {
+	// Access lists the rights that it needs on them.
+	Access() []dialect.Access
+	// Mismatches describes each way in which those tables, or the user's rights, do not fit the feed.
+	Mismatches(ctx context.Context, r sqldb.Runner) ([]string, error)
+}
+
 // Pruner is a target that stores data only to be able to retract a bucket.
 type Pruner interface {
 	// Prune runs when the buckets up to an id leave the bucket log. They can no longer be retracted.

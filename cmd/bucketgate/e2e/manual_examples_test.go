@@ -53,6 +53,9 @@ func TestEveryFeedInTheManualPassesCheck(t *testing.T) {
 		s.set("ROLES=deliverer")
 		checked := 0
 		for _, page := range manualPages(s.t) {
+			if page == existingPage { // its feed needs tables, and has a test of its own
+				continue
+			}
 			for i, example := range examples(s.t, page, "yaml") {
 				s.run("check", s.write(fmt.Sprintf("%s-%d.yaml", filepath.Base(page), i+1), completeFeed(example)))
 				checked++

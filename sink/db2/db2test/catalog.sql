@@ -45,9 +45,12 @@ CREATE VIEW syscat.tables AS
   SELECT tabschema, tabname, CASE WHEN oid IN (SELECT target FROM standin.partitions) THEN 'L' ELSE 'T' END AS type FROM standin.tables;
 CREATE VIEW syscat.columns AS
   SELECT tabschema, tabname, standin.swap(attname) AS colname, attnum - 1 AS colno,
-    CASE atttypid::regtype::text WHEN 'numeric' THEN 'DECIMAL' WHEN 'double precision' THEN 'DOUBLE' WHEN 'character' THEN 'VARCHAR' WHEN 'text' THEN 'CLOB'
+    CASE atttypid::regtype::text WHEN 'numeric' THEN 'DECIMAL' WHEN 'double precision' THEN 'DOUBLE' WHEN 'character' THEN 'VARCHAR' WHEN 'character varying' THEN 'VARCHAR' WHEN 'text' THEN 'CLOB'
       WHEN 'bytea' THEN 'BLOB' WHEN 'timestamp without time zone' THEN 'TIMESTAMP' ELSE upper(atttypid::regtype::text) END AS typename,
-    coalesce(information_schema._pg_numeric_scale(atttypid, atttypmod), 0) AS scale,
+    coalesce(information_schema._pg_numeric_scale(atttypid, atttypmod), information_schema._pg_datetime_precision(atttypid, atttypmod), 0) AS scale,
+    coalesce(information_schema._pg_char_max_length(atttypid, atttypmod), information_schema._pg_numeric_precision(atttypid, atttypmod), 0) AS length,
+    NULL::text AS typestringunits, NULL::int AS stringunitslength, CASE WHEN attnotnull THEN 'N' ELSE 'Y' END AS nulls,
+    CASE WHEN atthasdef THEN '' END AS default, CASE WHEN attgenerated <> '' THEN 'A' ELSE upper(attidentity) END AS generated,
     (SELECT array_position(conkey, attnum) FROM pg_constraint WHERE conrelid = attrelid AND contype = 'p') AS keyseq
   FROM standin.tables JOIN pg_attribute ON attrelid = oid AND attnum > 0 AND NOT attisdropped;
 CREATE VIEW syscat.schemata AS SELECT standin.swap(nspname) AS schemaname FROM pg_namespace;

@@ -43,6 +43,9 @@ func init() {
 //go:embed catalog.sql
 var catalog string
 
+//go:embed rights.sql
+var rightsCatalog string
+
 // Server is an empty database with 4K pages. A tablespace exists under any name, and has larger pages
 // if that name ends in 8K, 16K or 32K.
 type Server struct {
@@ -63,7 +66,7 @@ func New(t testing.TB) *Server {
 	password, _ := u.User.Password()
 	password = cmp.Or(password, "stand-in-secret")
 	s.URL = (&url.URL{Scheme: "db2", User: url.UserPassword(u.User.Username(), password), Host: u.Host, Path: u.Path}).String()
-	s.run(catalog + "INSERT INTO standin.settings (password) VALUES (" + literal(password) + ")")
+	s.run(catalog + rightsCatalog + "INSERT INTO standin.settings (password) VALUES (" + literal(password) + ")")
 	t.Cleanup(func() {
 		s.Intercept(nil)
 		clients.Delete(s.name())

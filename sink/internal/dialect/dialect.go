@@ -29,11 +29,12 @@ type Dialect struct {
 	Core
 
 	// Every database has these parts.
-	Staging Staging
-	Facts   Facts
-	Views   Views
-	Scripts Scripts
-	Adviser Adviser
+	Staging  Staging
+	Facts    Facts
+	Views    Views
+	Scripts  Scripts
+	Adviser  Adviser
+	Existing Existing
 
 	// These are optional abilities. Each is nil where the database lacks it or does not need it.
 	Capturer   Capturer

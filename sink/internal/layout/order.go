@@ -1,6 +1,8 @@
 package layout
 
 import (
+	"fmt"
+
 	"github.com/bucketgate/bucketgate/schema"
 	"github.com/bucketgate/bucketgate/sink/internal/dialect"
 )
@@ -25,10 +27,17 @@ const (
 // OrderColumns are ArrivalColumn, ScopeColumn, SeqColumn and StampColumn.
 var OrderColumns = Optional(Number, ArrivalColumn+", "+ScopeColumn+", "+SeqColumn+", "+StampColumn)
 
-// StagedOrderColumns returns OrderColumns if the feed sets attributes of a dimension, and otherwise none.
+// StagedArrival is the SQL for the arrival number of a staged row s.
+var StagedArrival = fmt.Sprintf("COALESCE(s.%s, s.bucket_id * %d + s.%s)", ArrivalColumn, ArrivalsPerBucket, MessageColumn)
+
+// OrderedSpec is the Spec of a deliverer that may need OrderColumns.
+type OrderedSpec interface{ NeedsOrder() bool }
+
+// StagedOrderColumns returns OrderColumns if the feed sets attributes of a dimension, or another deliverer needs them.
 func StagedOrderColumns(feed *schema.Feed) []dialect.Column {
 	for _, d := range feed.Deliverers {
-		if len(d.Described()) > 0 {
+		ordered, ok := d.Spec.(OrderedSpec)
+		if len(d.Described()) > 0 || ok && ordered.NeedsOrder() {
 			return OrderColumns
 		}
 	}

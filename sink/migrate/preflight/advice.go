@@ -2,6 +2,7 @@ package preflight
 
 import (
 	"cmp"
+	"slices"
 	"time"
 
 	"github.com/bucketgate/bucketgate/schema"
@@ -9,6 +10,7 @@ import (
 	"github.com/bucketgate/bucketgate/sink/internal/dialect"
 	"github.com/bucketgate/bucketgate/sink/internal/sqldb"
 	"github.com/bucketgate/bucketgate/sink/migrate"
+	"github.com/bucketgate/bucketgate/sink/target"
 	"github.com/bucketgate/bucketgate/sink/target/kinds"
 )
 
@@ -22,7 +24,16 @@ func Grants(database sink.Database, url, user string, feeds []*schema.Feed) ([]s
 	if err != nil {
 		return nil, &sqldb.SetupError{Err: err}
 	}
-	return d.Adviser.Grants(user, migrate.Tables(d, feeds))
+	statements, err := d.Adviser.Grants(user, migrate.Tables(d, feeds))
+	for _, feed := range feeds {
+		for _, guest := range kinds.With[target.Guest](d, feed) {
+			for _, access := range guest.Access() {
+				granted := func(grant string) bool { return slices.Contains(statements, grant) }
+				statements = append(statements, slices.DeleteFunc(d.Existing.Grant(user, access), granted)...)
+			}
+		}
+	}
+	return statements, err
 }
 
 // Advice returns notes for whoever creates a feed's tables, and warnings about what will not work as its file says.

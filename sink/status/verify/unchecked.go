@@ -21,15 +21,18 @@ func Unchecked(ctx context.Context, s *sqldb.Store, summary status.Summary) ([]s
 		return nil, err
 	}
 	var counted, unread []string
+	unchecked := []string{}
 	for _, d := range kinds.Bind(f) {
+		partial, isPartial := d.Target.(target.PartialVerifier)
 		switch _, verifiable := d.Target.(target.Verifier); {
+		case isPartial:
+			unchecked = append(unchecked, partial.Unverified())
 		case !verifiable:
 			unread = append(unread, d.Name)
 		case !d.VerifiesValues:
 			counted = append(counted, d.Name)
 		}
 	}
-	unchecked := []string{}
 	if len(counted) > 0 {
 		unchecked = append(unchecked, "the values in the rows of "+strings.Join(counted, ", "))
 	}

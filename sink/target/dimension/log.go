@@ -62,7 +62,7 @@ func (l eventLog) eventsOf(rows target.Staged) string {
 			d.Quote(l.Operation), asOf, schema.DeletedAtColumn, schema.ChangeNoColumn)
 	}
 	return fmt.Sprintf("SELECT %s, %s AS %s, s.bucket_id AS %s, %s AS %s FROM %s WHERE %s",
-		values, asOf, asOfColumn, originColumn, stagedArrival(), layout.ArrivalColumn, rows.From(), l.knownKey())
+		values, asOf, asOfColumn, originColumn, layout.StagedArrival, layout.ArrivalColumn, rows.From(), l.knownKey())
 }
 
 // eventsToKeep selects the events of a bucket that the log keeps.

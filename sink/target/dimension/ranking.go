@@ -13,12 +13,6 @@ type ranking struct{ *table }
 
 var receiptColumns = []string{layout.ScopeColumn, layout.SeqColumn, layout.StampColumn}
 
-// stagedArrival returns the SQL for the arrival number of a staged row s.
-func stagedArrival() string {
-	return fmt.Sprintf("COALESCE(s.%s, s.bucket_id * %d + s.%s)",
-		layout.ArrivalColumn, layout.ArrivalsPerBucket, layout.MessageColumn)
-}
-
 // storedArrival returns the SQL for the arrival number of a member or a logged event. For rows that release 0.1.0
 // stored, only the bucket is known.
 func storedArrival(alias string) string {

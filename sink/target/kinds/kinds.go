@@ -22,6 +22,7 @@ import (
 	"github.com/bucketgate/bucketgate/sink/target/publish"
 	"github.com/bucketgate/bucketgate/sink/target/realtime"
 	"github.com/bucketgate/bucketgate/sink/target/script"
+	"github.com/bucketgate/bucketgate/sink/target/table"
 )
 
 // all has one line for each kind, in the order of docs/feed.schema.json.
@@ -33,6 +34,7 @@ var all = []target.Kind{
 	script.Kind,
 	export.Kind,
 	publish.Kind,
+	table.Kind,
 }
 
 // Of returns the kind of a name, or the zero Kind if there is none.

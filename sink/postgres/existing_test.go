@@ -1,0 +1,54 @@
+package postgres_test
+
+import (
+	"regexp"
+	"testing"
+
+	"github.com/bucketgate/bucketgate/sink/migrate"
+	"github.com/bucketgate/bucketgate/sink/postgres"
+	"github.com/bucketgate/bucketgate/sink/sinktest"
+	"github.com/bucketgate/bucketgate/sink/sinktest/rig"
+)
+
+// The gateway has a schema of its own, and on the existing tables only the rights that its refusal asks for.
+func TestExistingTablesWithTheLeastRightsAndPostgresTypes(t *testing.T) {
+	const file = `
+name: cards
+event_time: seen
+columns: {card: text(40), state: text(8), fee: "decimal(8,3)", seen: timestamp}
+deliver:
+  cards:
+    kind: table
+    table: dw.card
+    columns: [card, state, fee, seen]
+    lookups: {owner_id: {table: dw.owner, where: [card], take: owner_id}}
+    key: [card]`
+	const card = "3f2504e0-4f89-11d3-9a0c-0305e82c3301"
+	s := rig.NewSite(t, rig.Harness{Database: postgres.Database, URL: sinktest.PostgresURL})
+	user, userURL := sinktest.PostgresUser(t, s.URL)
+	s.Exec(`CREATE SCHEMA gateway AUTHORIZATION ` + user + `; ALTER ROLE ` + user + ` SET search_path = gateway;
+		ALTER ROLE ` + user + ` SET TimeZone = 'Asia/Tokyo';
+		CREATE SCHEMA dw; CREATE TYPE dw.state AS ENUM ('open', 'shut'); CREATE DOMAIN dw.money AS numeric(6,2);
+		CREATE TABLE dw.owner AS SELECT 7 AS owner_id, '` + card + `'::uuid AS card;
+		CREATE TABLE dw.card (id serial, card uuid UNIQUE, state dw.state, fee dw.money, seen timestamp, owner_id int)`)
+	s.URL = userURL
+	store := s.Open()
+	s.Must(migrate.Prepare(s.Ctx, store))
+	_, err := migrate.Register(s.Ctx, store, s.Parse(file))
+	s.Refused(err, "GRANT USAGE ON SCHEMA dw", "GRANT SELECT, INSERT, UPDATE ON dw.card", "SEQUENCE dw.card_id_seq")
+	for _, grant := range regexp.MustCompile("GRANT [^`]+").FindAllString(err.Error(), -1) {
+		s.Exec(grant)
+	}
+
+	g := s.Start(file)
+	rig.DeliverRows(g, card+"|open|1.50|2026-03-01T10:00:00Z", "no uuid|open|1|2026-03-01T10:00:00Z")
+	rig.DeliverRows(g, card+"|shut|2.50|2026-03-01T11:00:00Z", card+"|shut|2.505|2026-03-01T12:00:00Z")
+	rig.DeliverRows(g, card+"|open|3.50|2026-03-01T10:30:00Z", card+"|ajar|1|2026-03-01T13:00:00Z")
+	s.Expect("SELECT id, state::text, fee, seen, owner_id FROM dw.card", "1|shut|2.5|2026-03-01 11:00:00|7")
+	aside := g.SetAside()
+	s.Equal("messages set aside", len(aside), 3)
+	for i, reason := range []string{"ajar", "would be rounded", `no row with card "no uuid"`} {
+		s.Mentions(aside[i], reason)
+	}
+	g.Verify()
+}

@@ -1,0 +1,75 @@
+package sqlite
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/bucketgate/bucketgate/schema/value"
+	"github.com/bucketgate/bucketgate/sink/internal/dialect"
+)
+
+// existing implements dialect.Existing. SQLite has no schemas, so it ignores that part of a table's name.
+type existing struct{ sqlite }
+
+func (existing) Qualify(table dialect.TableName) string { return dialect.Quote(table.Name) }
+
+// Columns counts an INTEGER PRIMARY KEY as having a default, because SQLite numbers it.
+func (existing) Columns(
+	ctx context.Context, q dialect.Querier, table dialect.TableName,
+) ([]dialect.ExistingColumn, error) {
+	return dialect.ReadColumns(ctx, q, nil, setType, `SELECT name, type, "notnull" OR pk > 0,
+		dflt_value IS NOT NULL OR pk = 1 AND upper(type) = 'INTEGER' AND max(pk) OVER () = 1, hidden > 1
+		FROM pragma_table_xinfo(?) ORDER BY cid`, table.Name)
+}
+
+// setType follows SQLite's rules for type affinity, under which a type may have any name. Declared sizes count as
+// limits, although SQLite itself ignores them.
+func setType(c *dialect.ExistingColumn) {
+	declared := c.TypeName
+	defer func() { c.TypeName = declared }()
+	name, sizes, _ := strings.Cut(strings.ToLower(declared), "(")
+	if sizes != "" {
+		sizes = "(" + sizes
+	}
+	has := func(parts ...string) bool {
+		return slices.ContainsFunc(parts, func(part string) bool { return strings.Contains(name, part) })
+	}
+	switch {
+	case has("int"):
+		c.SetType("bigint")
+		c.Takes = append(c.Takes, value.Bool)
+	case has("char", "clob", "text"):
+		c.SetType("text" + sizes)
+		if sizes == "" {
+			c.Takes = append(c.Takes, value.Date, value.Timestamp)
+		}
+	case has("blob", "any") || name == "": // stores every value as it comes
+		for kind := value.Text; kind <= value.Timestamp; kind++ {
+			c.Takes = append(c.Takes, kind)
+		}
+	case has("real", "floa", "doub"):
+		c.SetType("double")
+	case has("datetime", "timestamp"):
+		c.SetType("timestamp" + sizes)
+	case has("bool"):
+		c.SetType("boolean")
+	case has("numeric", "decimal"):
+		c.SetType("decimal" + sizes)
+		c.Digits = dialect.DoubleDigits // it converts a longer decimal to a float
+	case has("json", "uuid"):
+		c.SetType("text")
+	default:
+		c.SetType(declared)
+	}
+}
+
+func (existing) Grant(string, dialect.Access) []string { return nil }
+
+func (existing) MissingGrants(context.Context, dialect.Querier, dialect.Access) ([]string, error) {
+	return nil, nil
+}
+
+func (s existing) Update(table dialect.TableName, set []dialect.Assignment, source, on string) string {
+	return dialect.UpdateFrom(s.Qualify(table), set, source, on)
+}

@@ -1,0 +1,254 @@
+package table
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/bucketgate/bucketgate/sink/control"
+	"github.com/bucketgate/bucketgate/sink/control/bucketlog"
+	"github.com/bucketgate/bucketgate/sink/internal/dialect"
+	"github.com/bucketgate/bucketgate/sink/internal/layout"
+	"github.com/bucketgate/bucketgate/sink/internal/sqldb"
+	"github.com/bucketgate/bucketgate/sink/target"
+)
+
+// latest keeps one row for each key. The row has the values of the key's highest-ranking message. A keep_when_null
+// column has the value of the highest-ranking message that either has one or is a deletion, which clears it. Each is a
+// maximum, so neither the order of the messages nor their grouping into buckets can change the result.
+//
+// In the SQL, t is the user's table, o the state table, e a message's row, and s a key's change.
+type latest struct{ *destination }
+
+var _ interface {
+	target.TableOwner
+	target.Backfiller
+	target.Permanent
+	target.PartialVerifier
+} = latest{}
+
+func (l latest) Write(ctx context.Context, tx *sqldb.Tx, rows target.Staged) error {
+	return l.write(ctx, tx, rows, func(m *mapping) []string { return merger{m, rows}.statements() })
+}
+
+func (l latest) WhyPermanent(bucketlog.Bucket) string {
+	return fmt.Sprintf("%s keeps only the latest state, so the values that the bucket replaced are gone; "+
+		"to correct a row, send its key again with the same version or a higher one", l.Table)
+}
+
+func (l latest) Retract(_ context.Context, _ *sqldb.Tx, _ *control.Feed, b bucketlog.Bucket) (string, error) {
+	return "", errors.New(l.WhyPermanent(b))
+}
+
+// merger builds the statements that apply some staged rows.
+type merger struct {
+	*mapping
+	rows target.Staged
+}
+
+// statements update the state table last, because the others compare with what it had before.
+func (m merger) statements() (all []string) {
+	changes, sameKey := m.changes(), m.sameKey("s")
+	deletes := fmt.Sprintf("s.%s = 1", deletedColumn)
+	// Another writer may give a row a higher version while these statements run.
+	current := sameKey
+	if stored := m.storedVersion(); stored != "" {
+		all = append(all, m.adopt(stored))
+		current += fmt.Sprintf(" AND (%[1]s IS NULL OR %[1]s <= s.%s)", stored, rowRank.version)
+	}
+	if m.DeleteWhen != "" {
+		all = append(all, fmt.Sprintf("DELETE FROM %s WHERE (%s) IN (SELECT %s FROM (%s) s JOIN %[1]s t ON %[5]s WHERE %[6]s)",
+			m.name, m.tableKey(""), m.tableKey("t."), changes, current, deletes))
+	}
+	updates := m.assignments(m.rows.Bucket.ID, func(i int) string { return m.ifWins(i, "t."+m.columns[i].quoted) })
+	updates = slices.DeleteFunc(updates, func(a dialect.Assignment) bool {
+		return slices.ContainsFunc(m.Key, func(i int) bool { return m.columns[i].ExistingColumn.Name == a.Column })
+	})
+	if len(updates) > 0 {
+		all = append(all, m.dialect.Existing.Update(m.Table, updates, changes, current+" AND NOT "+deletes))
+	}
+	inserts := m.assignments(m.rows.Bucket.ID, func(i int) string { return m.ifWins(i, m.columns[i].absent()) })
+	all = append(all, m.insert(inserts, fmt.Sprintf("(%s) s WHERE s.%s = 1 AND NOT %s AND NOT EXISTS (SELECT 1 FROM %s t WHERE %s)",
+		changes, wins(0), deletes, m.name, sameKey)))
+
+	state := m.state()
+	names := layout.Names(state.Columns)
+	return append(all, m.dialect.Merge(dialect.Merge{
+		Table: state, Columns: names, Source: changes, Update: layout.Overwriting(m.dialect, names[len(m.Key):]),
+	}))
+}
+
+// wins names the column of changes that is 1 if the bucket has a higher rank n than the state table.
+func wins(n int) string { return fmt.Sprint("bg_wins_", n) }
+
+// ifWins returns a column's new value if the bucket has the winning one, and otherwise another expression.
+func (m merger) ifWins(i int, otherwise string) string {
+	n := 1 + slices.Index(m.KeepWhenNull, i)
+	return fmt.Sprintf("CASE WHEN s.%s = 1 THEN %s ELSE %s END", wins(n), m.columns[i].stored(m.aliased("s", i)), otherwise)
+}
+
+// absent returns the value of a keep_when_null column that no message has set.
+func (c *column) absent() string { return cmp.Or(c.fallback, "NULL") }
+
+func (m *mapping) aliased(row string, i int) string { return row + "." + m.dialect.Quote(m.alias(i)) }
+
+// keyOf lists the key's columns in one of our own queries.
+func (m *mapping) keyOf(row string) string {
+	return dialect.List(m.Key, func(i int) string { return m.aliased(row, i) })
+}
+
+func (m *mapping) tableKey(prefix string) string {
+	return dialect.List(m.Key, func(i int) string { return prefix + m.columns[i].quoted })
+}
+
+// sameKey returns the condition that t has the key of a row of ours.
+func (m *mapping) sameKey(row string) string {
+	return m.forKey(func(i int) string { return "t." + m.columns[i].quoted + " = " + m.columns[i].stored(m.aliased(row, i)) })
+}
+
+// joinState joins the state o of the key in a row e.
+func (m *mapping) joinState() string {
+	on := m.forKey(func(i int) string { return m.aliased("o", i) + " = " + m.aliased("e", i) })
+	return fmt.Sprintf("LEFT JOIN %s o ON %s", m.dialect.Table(m.state().Name), on)
+}
+
+func (m *mapping) forKey(condition func(i int) string) string {
+	conditions := make([]string, len(m.Key))
+	for n, i := range m.Key {
+		conditions[n] = condition(i)
+	}
+	return strings.Join(conditions, " AND ")
+}
+
+// storedVersion returns the SQL for the version in t, or nothing if the deliverer writes no version to the table.
+func (m *mapping) storedVersion() string {
+	for _, c := range m.columns {
+		if c.Lookup == nil && c.From.Name == m.Version.Name {
+			return c.Converted("t." + c.quoted) // the only conversion of a version, between time zones, is its own inverse
+		}
+	}
+	return ""
+}
+
+// events selects each staged row with its values and its rank. The column bg_sets_n is 1 if it competes for rank n.
+func (m merger) events() string {
+	deletes := "1 = 0"
+	if m.DeleteWhen != "" {
+		deletes = target.IsTrue(m.dialect, "s", m.DeleteWhen)
+	}
+	list := []string{
+		fmt.Sprintf("%s AS bg_version, NULLIF(s.%s, 0) AS bg_stamp, %s AS bg_arrival, s.%s",
+			m.staged(m.Version), layout.StampColumn, layout.StagedArrival, layout.LineColumn),
+		fmt.Sprintf("CASE WHEN %s THEN 1 ELSE 0 END AS %s, 1 AS bg_sets_0", deletes, deletedColumn),
+	}
+	for i, c := range m.columns {
+		value := m.value(i)
+		if n := 1 + slices.Index(m.KeepWhenNull, i); n > 0 {
+			value = fmt.Sprintf("CASE WHEN %s THEN %s ELSE %s END", deletes, c.absent(), value)
+			list = append(list, fmt.Sprintf("CASE WHEN %s OR %s THEN 1 ELSE 0 END AS bg_sets_%d", deletes, m.isWritten(i), n))
+		}
+		list = append(list, value+" AS "+m.dialect.Quote(m.alias(i)))
+	}
+	return "SELECT " + strings.Join(list, ", ") + " FROM " + m.joined(m.rows)
+}
+
+// winners selects one row for each key. For each rank, it has the winning event's rank and values.
+func (m merger) winners() string {
+	const order = "e.bg_version DESC, e.bg_stamp DESC NULLS LAST, e.bg_arrival DESC, e." + layout.LineColumn + " DESC"
+	window := fmt.Sprintf("OVER (PARTITION BY %s ORDER BY ", m.keyOf("e"))
+	list := []string{"ROW_NUMBER() " + window + order + ") AS bg_place", "e." + deletedColumn}
+	first := func(n int, column, as string) {
+		if n > 0 {
+			column = fmt.Sprintf("FIRST_VALUE(%s) %se.bg_sets_%d DESC, %s)", column, window, n, order)
+		}
+		list = append(list, column+" AS "+as)
+	}
+	for n, r := range m.ranks() {
+		first(n, fmt.Sprint("e.bg_sets_", n), fmt.Sprint("bg_sets_", n))
+		first(n, "e.bg_version", r.version)
+		first(n, "e.bg_stamp", r.stamp)
+		first(n, "e.bg_arrival", r.arrival)
+	}
+	for i := range m.columns {
+		first(1+slices.Index(m.KeepWhenNull, i), m.aliased("e", i), m.dialect.Quote(m.alias(i)))
+	}
+	return fmt.Sprintf("SELECT * FROM (SELECT %s FROM (%s) e) e WHERE e.bg_place = 1", strings.Join(list, ", "), m.events())
+}
+
+// changes selects the keys for which the bucket wins any rank, each with its values and its new row of the state table.
+func (m merger) changes() string {
+	var list, anyWins []string
+	for i := range m.columns {
+		list = append(list, m.aliased("e", i))
+	}
+	for n, r := range m.ranks() {
+		won := fmt.Sprintf(`CASE WHEN e.bg_sets_%[4]d = 0 OR e.%[1]s < o.%[1]s THEN 0 WHEN e.%[1]s > o.%[1]s THEN 1
+			WHEN e.%[2]s < o.%[2]s THEN 0 WHEN e.%[2]s > o.%[2]s THEN 1 WHEN e.%[3]s < o.%[3]s THEN 0 ELSE 1 END`,
+			r.version, r.stamp, r.arrival, n)
+		list, anyWins = append(list, won+" AS "+wins(n)), append(anyWins, won+" = 1")
+		names := r.names()
+		if r == rowRank {
+			names = append(names, deletedColumn)
+		}
+		for _, name := range names {
+			list = append(list, fmt.Sprintf("CASE WHEN %s = 1 THEN e.%[2]s ELSE o.%[2]s END AS %[2]s", won, name))
+		}
+	}
+	return fmt.Sprintf("SELECT %s FROM (%s) e %s WHERE %s",
+		strings.Join(list, ", "), m.winners(), m.joinState(), strings.Join(anyWins, " OR "))
+}
+
+// adopt records the versions of rows that were in the table before the gateway, or that another writer has raised, so
+// that older messages leave them alone. Such a row has arrival 0, and loses to a message of the same version.
+func (m merger) adopt(stored string) string {
+	state := m.state()
+	names := append(slices.Clone(state.Unique), deletedColumn)
+	list := fmt.Sprintf("%s, 0 AS %s", m.keyOf("e"), deletedColumn)
+	for _, r := range m.ranks() {
+		names = append(names, r.names()...)
+		list += fmt.Sprintf(", MAX(%s) AS %s, CAST(NULL AS BIGINT) AS %s, 0 AS %s", stored, r.version, r.stamp, r.arrival)
+	}
+	source := fmt.Sprintf(`SELECT %s FROM (%s) e JOIN %s t ON %s %s
+		WHERE %[6]s > o.%[7]s OR %[6]s IS NOT NULL AND o.%[7]s IS NULL GROUP BY %[8]s`,
+		list, m.events(), m.name, m.sameKey("e"), m.joinState(), stored, rowRank.version, m.keyOf("e"))
+	return m.dialect.Merge(dialect.Merge{
+		Table: state, Columns: names, Source: source, Update: layout.Overwriting(m.dialect, names[len(m.Key):]),
+	})
+}
+
+// Verify compares the table with the state table. A row with a higher version is another writer's, and no mismatch.
+func (l latest) Verify(ctx context.Context, r sqldb.Runner, _ int64) (mismatches []string, err error) {
+	m, err := l.readMapping(ctx, r)
+	if err != nil {
+		return nil, err
+	}
+	if len(m.mismatches) > 0 {
+		return m.mismatches, nil
+	}
+	older, newer := "1 = 0", "1 = 0"
+	if stored := m.storedVersion(); stored != "" {
+		older, newer = stored+" < o."+rowRank.version, stored+" > o."+rowRank.version
+	}
+	query := fmt.Sprintf(`SELECT fault, COUNT(*) FROM (SELECT CASE
+			WHEN t.%[1]s IS NULL THEN 1 - o.%[2]s WHEN %[3]s THEN 0 WHEN o.%[2]s = 1 THEN 2 WHEN %[4]s THEN 3 ELSE 0 END AS fault
+		FROM %[5]s o LEFT JOIN %[6]s t ON %[7]s) f WHERE fault > 0 GROUP BY fault ORDER BY fault`,
+		m.columns[m.Key[0]].quoted, deletedColumn, newer, older, l.dialect.Table(l.state().Name), m.name, m.sameKey("o"))
+	faults := [...]string{
+		1: "%s lacks %d rows that were delivered",
+		2: "%s has %d rows that were deleted",
+		3: "%s has %d rows with a lower version than was delivered",
+	}
+	var fault, rows int64
+	err = r.Each(ctx, query, nil, []any{&fault, &rows}, func() error {
+		mismatches = append(mismatches, fmt.Sprintf(faults[fault], l.Table, rows))
+		return nil
+	})
+	return mismatches, err
+}
+
+func (l latest) Unverified() string {
+	return fmt.Sprintf("the values in the rows of %s, and its rows by bucket, since it keeps only the latest state", l.Table)
+}

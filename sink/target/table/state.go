@@ -1,0 +1,100 @@
+package table
+
+import (
+	"context"
+	"fmt"
+	"hash/crc32"
+	"slices"
+
+	"github.com/bucketgate/bucketgate/schema/value"
+	"github.com/bucketgate/bucketgate/sink/internal/dialect"
+	"github.com/bucketgate/bucketgate/sink/internal/layout"
+	"github.com/bucketgate/bucketgate/sink/internal/sqldb"
+	"github.com/bucketgate/bucketgate/sink/target"
+)
+
+// The user's table has no room for what latest state must remember, so a table of ours has a row for each key. It says
+// whether the key is deleted, and has the rank of the message that last set the row. For each keep_when_null column,
+// it has the rank of the message that last set that column. It holds no values.
+
+const deletedColumn = "bg_deleted"
+
+// rank names the columns that order a key's messages: by version, then by the source's timestamp if both messages have
+// one, and then by arrival.
+type rank struct{ version, stamp, arrival string }
+
+// rowRank is the rank of the whole row, except its keep_when_null columns.
+var rowRank = newRank("row")
+
+func newRank(suffix string) rank {
+	return rank{"bg_version_" + suffix, "bg_stamp_" + suffix, "bg_arrival_" + suffix}
+}
+
+// columnRank is the rank of a keep_when_null column. Its names have a hash, since the column's own may be too long.
+func columnRank(f field) rank {
+	return newRank(fmt.Sprintf("%08x", crc32.ChecksumIEEE([]byte(f.Name))))
+}
+
+func (r rank) names() []string { return []string{r.version, r.stamp, r.arrival} }
+
+// ranks lists rowRank, and then the rank of each column in KeepWhenNull.
+func (s *spec) ranks() []rank {
+	ranks := []rank{rowRank}
+	for _, i := range s.KeepWhenNull {
+		ranks = append(ranks, columnRank(s.Fields[i]))
+	}
+	return ranks
+}
+
+// alias names a field's value in the queries of latest state and, for a key, in the state table.
+func (s *spec) alias(i int) string {
+	switch place := slices.Index(s.Key, i); {
+	case place < 0:
+		return fmt.Sprint("bg_value_", i)
+	case s.Fields[i].Lookup != nil:
+		return fmt.Sprint("bg_key_", place+1)
+	default:
+		return s.Fields[i].From.Name
+	}
+}
+
+func (l latest) Tables() []layout.Table { return []layout.Table{{Table: l.state()}} }
+
+func (t *destination) state() dialect.Table {
+	state := dialect.Table{Name: "bg_state_" + t.deliverer}
+	for _, i := range t.Key {
+		c := dialect.Column{Name: t.alias(i), Type: t.Fields[i].From.Type, NotNull: true}
+		c.Meaning = fmt.Sprintf("%s%.60s of %.120s", layout.KeyPrefix, t.Fields[i].Name, t.Table)
+		if t.Fields[i].Lookup != nil {
+			c.Type = layout.Number
+		}
+		state.Columns, state.Unique = append(state.Columns, c), append(state.Unique, c.Name)
+	}
+	state.Columns = append(state.Columns, layout.Required(layout.Number, deletedColumn)...)
+	version := dialect.Column{Type: t.Version.Type, Meaning: "the version " + t.Version.Name}
+	if version.Type.Kind == value.Int { // the user's table may have larger ones
+		version.Type = layout.Number
+	}
+	for _, r := range t.ranks() {
+		version.Name = r.version
+		state.Columns = append(append(state.Columns, version), layout.Optional(layout.Number, r.stamp+", "+r.arrival)...)
+	}
+	return state
+}
+
+// Backfill ranks the columns that are new in keep_when_null. Until now, whatever set the row has set them too.
+func (l latest) Backfill(_ context.Context, _ sqldb.Runner, history target.History) (statements []string, _ error) {
+	var before *spec
+	for _, v := range history.Versions {
+		if s := specOf(v.Feed, l.deliverer); s != nil && len(s.Key) > 0 {
+			before = s
+		}
+	}
+	for _, r := range l.ranks() {
+		if before != nil && !slices.Contains(before.ranks(), r) {
+			statements = append(statements, fmt.Sprintf("UPDATE %s SET %s = %s, %s = %s, %s = %s",
+				l.dialect.Table(l.state().Name), r.version, rowRank.version, r.stamp, rowRank.stamp, r.arrival, rowRank.arrival))
+		}
+	}
+	return statements, nil
+}
