@@ -51,6 +51,7 @@ var samples = []sample{
 		`"0001-01-01T00:00:00Z"`, `"1969-12-31T23:59:59.999999Z"`, `"2026-03-29T02:30:00.000001Z"`,
 		`"9999-12-31T23:59:59.999999Z"`,
 	}},
+	{"a_json", "json(100)", []string{`{"z":[1.50,true,null],"a":"Å \"€\""}`, `[]`, `""`, `12345678901234567890.10`}},
 }
 
 // in returns the value in a message. NULL has its turn after the last value.
