@@ -55,6 +55,12 @@ type DelivererKind struct {
 	Read func(scope *Scope, n *document.Node, d *schema.Deliverer)
 }
 
+// Linker is a Spec that depends on other deliverers of its feed.
+type Linker interface {
+	// Link runs once all feeds have been read, and their dimensions linked. n is the deliverer's mapping.
+	Link(feed *schema.Feed, n *document.Node, d *schema.Deliverer)
+}
+
 // CheckColumnName checks the key of n as the name of a column that a kind adds to its table, such as a "measure".
 // The limit on its length leaves room for a prefix.
 func CheckColumnName(n *document.Node, what string) { checkColumnName(n, what, maxTableNameBytes) }

@@ -60,6 +60,7 @@ func declarations(columns []schema.Column) []string {
 
 // linkDimensions tells each use of a dimension what the others declare: that it keeps history, and the types of the
 // attributes to copy. What comes from another feed is written into the definition, which must stand alone.
+// It then completes the deliverers that are Linkers.
 func linkDimensions(files []file) {
 	var all []dimensionUse
 	for _, f := range files {
@@ -78,6 +79,13 @@ func linkDimensions(files []file) {
 		}
 		u.adoptHistory(own, foreign)
 		u.typeCopies(own, foreign)
+	}
+	for _, f := range files {
+		for i, d := range f.Deliverers {
+			if linker, ok := d.Spec.(Linker); ok && len(f.root.Problems()) == 0 {
+				linker.Link(f.Feed, f.root.Get("deliver", d.Name), &f.Deliverers[i])
+			}
+		}
 	}
 }
 

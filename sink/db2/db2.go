@@ -115,6 +115,8 @@ func (db2) Call(op dialect.Op, t value.Type, args ...string) string {
 	case op == dialect.Sum && t.Kind != value.Float:
 		// SUM has the type of its argument, so a sum of INTEGERs would overflow.
 		return fmt.Sprintf("SUM(CAST(%s AS %s))", args[0], typeName(dialect.Column{Type: t}))
+	case op == dialect.Multiply && t.Kind == value.Decimal: // a product of integers could overflow
+		return fmt.Sprintf("(CAST(%s AS DECFLOAT(34)) * %s)", args[0], args[1])
 	case op == dialect.Mean && t.Kind == value.Decimal:
 		// Dividing a DECIMAL of 31 digits truncates the result to the dividend's scale, so divide as DECFLOAT.
 		return fmt.Sprintf("CAST(ROUND(CAST(%s AS DECFLOAT(34)) / %s, %d) AS %s)", args[0], args[1], t.Scale,

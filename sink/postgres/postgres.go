@@ -178,6 +178,9 @@ func (postgres) Call(op dialect.Op, t value.Type, args ...string) string {
 		// once.
 		return fmt.Sprintf("ROUND(ROUND(%s, %d) / %s, %d)", args[0], t.Scale+20, args[1], t.Scale)
 	}
+	if op == dialect.Multiply && t.Kind == value.Decimal { // a product of integers could overflow
+		return fmt.Sprintf("(CAST(%s AS numeric) * %s)", args[0], args[1])
+	}
 	return dialect.StandardCall(op, args...)
 }
 

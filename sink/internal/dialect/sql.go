@@ -11,18 +11,20 @@ type Op uint8
 
 // The operations.
 const (
-	Sum  Op = iota // the aggregate function SUM
-	Min            // the aggregate function MIN
-	Max            // the aggregate function MAX
-	Add            // a + b, where neither is NULL
-	Less           // a < b
-	Mean           // sum / count, rounded half away from zero; the count is not zero
+	Sum      Op = iota // the aggregate function SUM
+	Min                // the aggregate function MIN
+	Max                // the aggregate function MAX
+	Add                // a + b, where neither is NULL
+	Less               // a < b
+	Mean               // sum / count, rounded half away from zero; the count is not zero
+	Multiply           // the product of two values, either of which may be NULL
 )
 
 // StandardCall implements Language.Call for a database whose own arithmetic is exact.
 func StandardCall(op Op, args ...string) string {
 	forms := [...]string{
 		Sum: "SUM(%s)", Min: "MIN(%s)", Max: "MAX(%s)", Add: "(%s + %s)", Less: "%s < %s", Mean: "(%s / %s)",
+		Multiply: "(%s * %s)",
 	}
 	values := make([]any, len(args))
 	for i, arg := range args {

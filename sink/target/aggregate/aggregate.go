@@ -6,6 +6,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -30,6 +31,7 @@ var _ interface {
 	target.Verifier
 	target.Pruner
 	target.Grower
+	target.Summer
 } = (*aggregate)(nil)
 
 // aggregate sums a bucket into a table of partial results, and merges those into the totals. The partial results are
@@ -41,7 +43,8 @@ type aggregate struct {
 	key          []string
 	accumulators []accumulator
 	means        []mean
-	rowNumbers   []string // expressions that numberLines adds to the staged rows
+	sums         []target.Sum // the measures that add up a staged column in every row
+	rowNumbers   []string     // expressions that numberLines adds to the staged rows
 }
 
 func newAggregate(d dialect.Dialect, feed *schema.Feed, deliverer *schema.Deliverer) target.Target {
@@ -50,6 +53,9 @@ func newAggregate(d dialect.Dialect, feed *schema.Feed, deliverer *schema.Delive
 		Name: periodStartColumn, Type: layout.Timestamp, NotNull: true,
 		Meaning: fmt.Sprintf("%sthe start of each %s, at %s grain", layout.KeyPrefix, a.spec.Every, deliverer.Grain),
 	}}, layout.Keys(a.spec.By, "a group")...)
+	if deliverer.Fact != "" {
+		key[0].Meaning += ", from " + deliverer.Fact
+	}
 	a.key = layout.Names(key)
 	a.total = dialect.Table{Name: deliverer.Name, Unique: a.key, Columns: slices.Clone(key)}
 	a.parts = dialect.Table{
@@ -60,6 +66,13 @@ func newAggregate(d dialect.Dialect, feed *schema.Feed, deliverer *schema.Delive
 	oneRowEach := grain == 0
 	for _, m := range a.spec.Measures {
 		value := "s." + d.Quote(m.Of.Name)
+		if len(m.inputs) == 2 {
+			value = d.Call(dialect.Multiply, m.Of.Type, "s."+d.Quote(m.inputs[0].Name), "s."+d.Quote(m.inputs[1].Name))
+		}
+		isStaged := len(m.inputs) == 1 && !slices.Contains(a.spec.copied, m.Of.Name)
+		if m.Function == fnSum && isStaged && m.Of.Type.IsExact() && m.Of.Level == grain {
+			a.sums = append(a.sums, target.Sum{Name: m.Name, Of: m.Of.Name, Scale: m.Of.Type.Scale})
+		}
 		adds := m.Function == fnSum || m.Function == fnAvg
 		if adds && m.Of.Level != grain {
 			value = fmt.Sprintf("CASE WHEN s.%s = 1 THEN %s END", a.numberLines(feed, m.Of.Level), value)
@@ -80,6 +93,9 @@ func newAggregate(d dialect.Dialect, feed *schema.Feed, deliverer *schema.Delive
 	for _, m := range a.spec.Measures {
 		a.addAccumulator(newRowCount(coverageColumn(m)))
 	}
+	if deliverer.Fact != "" {
+		return &follower{aggregate: a, fact: deliverer.Fact, eventTime: feed.Columns[feed.EventTime].Name}
+	}
 	return a
 }
 
@@ -91,7 +107,8 @@ const maxSortedText = 255
 func (a *aggregate) numberLines(feed *schema.Feed, level int) string {
 	shared := append(slices.Clone(a.key[1:]), layout.MessageColumn)
 	for _, c := range feed.ElementKey(level) {
-		if c.Type.Length <= maxSortedText && !slices.Contains(shared, c.Name) {
+		available := a.spec.staged == nil || c.IsInternal() // a fact has only the elements' numbers
+		if available && c.Type.Length <= maxSortedText && !slices.Contains(shared, c.Name) {
 			shared = append(shared, c.Name)
 		}
 	}
@@ -116,29 +133,32 @@ func (a *aggregate) Tables() []layout.Table {
 // Growth names the partial results, which are never fewer than the new groups.
 func (a *aggregate) Growth() (table dialect.Table, rowForRow bool) { return a.parts, false }
 
+func (a *aggregate) Sums() target.Sums { return target.Sums{Table: a.parts.Name, Columns: a.sums} }
+
+// input is the rows that partial results are computed from.
+type input struct {
+	from      string     // a FROM clause, in which the rows are s
+	values    sqldb.Args // the parameters of from
+	uncovered []string   // the coverage columns of the measures whose input the rows lack
+}
+
 func (a *aggregate) Write(ctx context.Context, tx *sqldb.Tx, rows target.Staged) error {
+	return a.write(ctx, tx, rows, input{from: rows.From()})
+}
+
+// write adds a bucket's partial results, and merges them into the totals.
+func (a *aggregate) write(ctx context.Context, tx *sqldb.Tx, rows target.Staged, in input) error {
 	d := a.dialect
-	group := layout.Qualified(d, "s", append([]string{layout.PeriodColumn(a.spec.Every)}, a.key[1:]...))
-	from := rows.From()
-	if len(a.rowNumbers) > 0 {
-		from = fmt.Sprintf("(SELECT s.*, %s FROM %s) s", strings.Join(a.rowNumbers, ", "), from)
-	}
 	uncovered, err := a.uncovered(ctx, tx.Runner, rows)
 	if err != nil {
 		return err
 	}
-	accumulators := dialect.List(a.accumulators, func(acc accumulator) string {
-		if slices.Contains(uncovered, acc.Name) {
-			return "0"
-		}
-		return acc.ofRows
-	})
+	in.uncovered = append(in.uncovered, uncovered...)
 	id := rows.Bucket.ID
 	if rows.Adding { // the bucket's earlier partial results must not be merged again
 		id = -id
 	}
-	err = a.insertParts(ctx, tx, fmt.Sprintf("SELECT %d, %s, %s FROM %s GROUP BY %[2]s", id, group, accumulators, from))
-	if err != nil {
+	if err := a.addParts(ctx, tx, id, in); err != nil {
 		return err
 	}
 	cleared, err := a.clearRemoved(ctx, tx.Runner)
@@ -156,10 +176,26 @@ func (a *aggregate) Write(ctx context.Context, tx *sqldb.Tx, rows target.Staged)
 	return tx.Bulk().Exec(ctx, fmt.Sprintf("UPDATE %s SET bucket_id = %d WHERE bucket_id = %d", d.Table(a.parts.Name), -id, id))
 }
 
-func (a *aggregate) insertParts(ctx context.Context, tx *sqldb.Tx, query string) error {
+// addParts computes partial results, and stores them under an id.
+func (a *aggregate) addParts(ctx context.Context, tx *sqldb.Tx, id int64, in input) error {
+	group := layout.Qualified(a.dialect, "s", append([]string{layout.PeriodColumn(a.spec.Every)}, a.key[1:]...))
+	if len(a.rowNumbers) > 0 {
+		in.from = fmt.Sprintf("(SELECT s.*, %s FROM %s) s", strings.Join(a.rowNumbers, ", "), in.from)
+	}
+	accumulators := dialect.List(a.accumulators, func(acc accumulator) string {
+		if slices.Contains(in.uncovered, acc.Name) {
+			return "0"
+		}
+		return acc.ofRows
+	})
+	query := fmt.Sprintf("SELECT %d, %s, %s FROM %s GROUP BY %[2]s", id, group, accumulators, in.from)
+	return a.insertParts(ctx, tx, query, in.values...)
+}
+
+func (a *aggregate) insertParts(ctx context.Context, tx *sqldb.Tx, query string, values ...any) error {
 	d := a.dialect
 	columns := dialect.List(layout.Names(a.parts.Columns), d.Quote)
-	return tx.Bulk().Exec(ctx, fmt.Sprintf("INSERT INTO %s (%s) %s", d.Table(a.parts.Name), columns, query))
+	return tx.Bulk().Exec(ctx, fmt.Sprintf("INSERT INTO %s (%s) %s", d.Table(a.parts.Name), columns, query), values...)
 }
 
 func (a *aggregate) update(stored, incoming string) (set []dialect.Assignment) {
@@ -280,21 +316,26 @@ func (a *aggregate) Prune(ctx context.Context, tx *sqldb.Tx, bucket int64) error
 	})
 }
 
-// Retract recomputes the bucket's periods from the partial results of the other buckets, since a minimum or maximum
-// cannot be subtracted. A group that no other bucket has is deleted.
 func (a *aggregate) Retract(ctx context.Context, tx *sqldb.Tx, _ *control.Feed, b bucketlog.Bucket) (string, error) {
+	id := strconv.FormatInt(b.ID, 10)
+	return "", a.removeParts(ctx, tx, id, id)
+}
+
+// removeParts deletes the partial results of some buckets, and recomputes the periods of those that have changed, since
+// a minimum or maximum cannot be subtracted. A group with no partial result left is deleted. Both lists of ids are SQL.
+func (a *aggregate) removeParts(ctx context.Context, tx *sqldb.Tx, removed, changed string) error {
 	d := a.dialect
 	total, parts := d.Table(a.total.Name), d.Table(a.parts.Name)
-	touched := fmt.Sprintf("%[1]s IN (SELECT b.%[1]s FROM %[2]s b WHERE b.bucket_id = %[3]d)",
-		periodStartColumn, parts, b.ID)
+	touched := fmt.Sprintf("%[1]s IN (SELECT b.%[1]s FROM %[2]s b WHERE b.bucket_id IN (%[3]s))",
+		periodStartColumn, parts, changed)
 	cleared, err := a.clearRemoved(ctx, tx.Runner)
 	if err != nil {
-		return "", err
+		return err
 	}
-	return "", tx.Bulk().ExecAll(ctx, []string{
+	return tx.Bulk().ExecAll(ctx, []string{
 		fmt.Sprintf("UPDATE %s SET %s = 0 WHERE %s", total, rowCountColumn, touched),
-		a.recompute(fmt.Sprintf("p.%s AND p.bucket_id <> %d", touched, b.ID), cleared),
+		a.recompute(fmt.Sprintf("p.%s AND p.bucket_id NOT IN (%s)", touched, removed), cleared),
 		fmt.Sprintf("DELETE FROM %s WHERE %s = 0 AND %s", total, rowCountColumn, touched),
-		fmt.Sprintf("DELETE FROM %s WHERE bucket_id = %d", parts, b.ID),
+		fmt.Sprintf("DELETE FROM %s WHERE bucket_id IN (%s)", parts, removed),
 	})
 }

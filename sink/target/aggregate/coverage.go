@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/bucketgate/bucketgate/schema"
 	"github.com/bucketgate/bucketgate/sink/control"
 	"github.com/bucketgate/bucketgate/sink/internal/dialect"
 	"github.com/bucketgate/bucketgate/sink/internal/layout"
@@ -26,8 +27,11 @@ func (a *aggregate) uncovered(ctx context.Context, r sqldb.Runner, rows target.S
 	feed := rows.Feed
 	versions, err := control.ReadVersions(ctx, r, feed.Store.Parser, loadedByEarlier, feed.Name, feed.Version, rows.Bucket.ID)
 	for _, v := range versions {
+		lacked := func(c schema.Column) bool {
+			return v.ColumnIndex(c.Name) < 0 && !slices.Contains(a.spec.copied, c.Name)
+		}
 		for _, m := range a.spec.Measures {
-			if m.Of.Name != "" && v.ColumnIndex(m.Of.Name) < 0 {
+			if slices.ContainsFunc(m.inputs, lacked) {
 				names = append(names, coverageColumn(m))
 			}
 		}

@@ -16,13 +16,17 @@ type spec struct {
 	Every    schema.Period
 	By       []schema.Column
 	Measures []measure
+
+	// These are set only for an aggregate that reads a fact.
+	staged []schema.Column // the columns that it needs, and that the fact takes from staging
+	copied []string        // the others that it needs, which the fact takes from its dimensions
 }
 
 // Reads implements schema.DelivererSpec.
 func (s *spec) Reads() []schema.Column {
 	columns := slices.Clone(s.By)
 	for _, m := range s.Measures {
-		columns = append(columns, m.Of)
+		columns = append(columns, m.inputs...)
 	}
 	return columns
 }
@@ -44,7 +48,8 @@ const (
 type measure struct {
 	Name     string
 	Function function
-	Of       schema.Column // zero for count and messages
+	Of       schema.Column   // zero for count and messages; for a product, it has no place in the feed
+	inputs   []schema.Column // Of itself, or the two factors of a product
 }
 
 var keys = feedfile.DelivererKind{
@@ -54,6 +59,7 @@ var keys = feedfile.DelivererKind{
 			Name: "every", Required: true, Help: "The period of a row, in the feed's timezone.",
 			Value: `{"enum": ["minute", "hour", "day", "week", "month"]}`,
 		},
+		{Name: "fact", Help: "A fact of this feed to read, so that its copied attributes can be used.", Value: feedfile.Text},
 		{Name: "by", Help: "Columns to group by.", Value: feedfile.Texts},
 		{
 			Name: "measures", Required: true,
@@ -64,7 +70,7 @@ var keys = feedfile.DelivererKind{
 			"additionalProperties": {
 				"type": "string",
 				"pattern": "^(count|messages|(sum|min|max|avg)\\s*\\(.+\\))$",
-				"examples": ["count", "messages", "sum(amount)", "min(amount)", "max(amount)", "avg(amount)"]
+				"examples": ["count", "messages", "sum(amount)", "sum(qty * price)", "min(amount)", "max(amount)", "avg(amount)"]
 			}
 		}`,
 		},
@@ -73,21 +79,53 @@ var keys = feedfile.DelivererKind{
 }
 
 func readKeys(scope *feedfile.Scope, n *document.Node, d *schema.Deliverer) {
+	s := &spec{Every: scope.Period(n.Need("every", "hour"))}
+	d.Spec = s
+	if n.Get("fact") != nil {
+		return // Link reads the rest
+	}
+	s.readColumns(n, scope.Feed.Columns, func(name *document.Node) (c schema.Column) {
+		if i := scope.ColumnIndex(name); i >= 0 {
+			c = scope.Feed.Columns[i]
+		}
+		return c
+	})
+}
+
+// finder returns the column that a node names. If there is none, it reports that and returns the zero column.
+type finder func(name *document.Node) schema.Column
+
+func (s *spec) readColumns(n *document.Node, known []schema.Column, find finder) {
 	table := feedfile.Names{}
 	table.Claim(n, periodStartColumn, "the start of the period")
-	spec := &spec{
-		Every: scope.Period(n.Need("every", "hour")),
-		By:    scope.Columns(n.Get("by").List(), table),
+	for _, item := range n.Get("by").List() {
+		if c := find(item); c.Name != "" {
+			table.Claim(item, item.Raw, "an entry of by")
+			s.By = append(s.By, c)
+		}
 	}
 	for _, entry := range n.Need("measures", "{sales: count}").Entries("units: sum(qty)") {
 		feedfile.CheckColumnName(entry, "measure")
 		table.Claim(entry, entry.Key, "a measure")
-		spec.Measures = append(spec.Measures, readMeasure(scope, entry))
+		s.Measures = append(s.Measures, readMeasure(entry, known, find))
 	}
-	d.Spec = spec
 }
 
-func readMeasure(scope *feedfile.Scope, n *document.Node) measure {
+// product describes the product of two numeric columns, or else returns the one that is not numeric.
+func product(a, b schema.Column) schema.Column {
+	for _, c := range []schema.Column{a, b} {
+		if !c.Type.IsExact() && c.Type.Kind != value.Float {
+			return c
+		}
+	}
+	t := value.Type{Kind: value.Decimal, Scale: a.Type.Scale + b.Type.Scale}
+	if !a.Type.IsExact() || !b.Type.IsExact() {
+		t = value.Type{Kind: value.Float}
+	}
+	return schema.Column{Name: a.Name + " * " + b.Name, Type: t, Level: max(a.Level, b.Level)}
+}
+
+func readMeasure(n *document.Node, known []schema.Column, find finder) measure {
 	m := measure{Name: n.Key}
 	text, ok := n.Text()
 	if !ok {
@@ -98,6 +136,7 @@ func readMeasure(scope *feedfile.Scope, n *document.Node) measure {
 	}
 	function, rest, opened := strings.Cut(strings.TrimSpace(text), "(")
 	argument, closed := strings.CutSuffix(rest, ")")
+	left, right, isProduct := strings.Cut(argument, "*")
 	m.Function = document.Choice(part(function), fnCount, fnMessages, fnSum, fnMin, fnMax, fnAvg)
 	switch {
 	case m.Function == "":
@@ -107,10 +146,15 @@ func readMeasure(scope *feedfile.Scope, n *document.Node) measure {
 		}
 	case !closed:
 		n.Report(fmt.Sprintf("%s needs a column", m.Function), fmt.Sprintf("write %s(column)", m.Function))
-	default:
-		if i := scope.ColumnIndex(part(argument)); i >= 0 {
-			m.Of = scope.Feed.Columns[i]
+	case isProduct && !slices.Contains(schema.ColumnNames(known), strings.TrimSpace(argument)):
+		if m.Function != fnSum && m.Function != fnAvg {
+			n.Report(fmt.Sprintf("%s takes no product", m.Function), "use sum or avg, or compute a column with expr")
 		}
+		m.inputs = []schema.Column{find(part(left)), find(part(right))}
+		m.Of = product(m.inputs[0], m.inputs[1])
+	default:
+		m.Of = find(part(argument))
+		m.inputs = []schema.Column{m.Of}
 	}
 	switch t := m.Of.Type; {
 	case !t.IsKnown():

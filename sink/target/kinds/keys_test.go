@@ -48,6 +48,26 @@ func TestMistakesInAnAggregate(t *testing.T) {
 	}
 }
 
+func TestMistakesInAnAggregateOfAFact(t *testing.T) {
+	const feed = head + `columns: {a: text(1), n: int, m: int}
+deliver:
+  f: {kind: fact, columns: [n], dimensions: {d: {key: a, copy: {town: text(9)}}}}
+  x: {kind: aggregate, every: day, `
+	for keys, want := range map[string]string{
+		"fact: x, measures: {c: count}":                `"x" is not a fact of this feed`,
+		"fact: f, measures: {c: sum(m)}":               `"m", which is not a column of f`,
+		"fact: f, measures: {c: sum(n * town)}":        `sum needs a number, but "town" is text(9)`,
+		"fact: f, measures: {c: max(n * n)}":           "max takes no product",
+		"fact: f, priority: 1, measures: {c: count}":   "x must come after f",
+		"fact: f, filter: n > 1, measures: {c: count}": "x takes other rows than f",
+	} {
+		_, err := rig.Parser.Parse("f.yaml", []byte(feed+keys+"}"))
+		if err == nil || !strings.Contains(err.Error(), "f.yaml:6: ") || !strings.Contains(err.Error(), want) {
+			t.Errorf("%s: got %v, want %s", keys, err, want)
+		}
+	}
+}
+
 func TestAggregatesAndSQLUseUpColumns(t *testing.T) {
 	for deliverer, notes := range map[string]int{
 		"{kind: aggregate, every: day, by: a, measures: {m: count}}":  1,

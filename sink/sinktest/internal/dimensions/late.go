@@ -20,20 +20,33 @@ var LateTests = rig.Tests{
 	"a retraction corrects other buckets":           retractedPrice,
 	"restored rows are corrected":                   restoredRows,
 	"real-time stages end in a star schema":         liveStar,
+	"revenue follows, even beyond the bucket log":   revenueFollows,
+	"revenue is NULL where the fact lacks rows":     revenueUnknown,
+	"revenue waits for what the fact sets aside":    revenueSetAside,
 	"many members take several statements":          manyMembers,
 	"only changed partitions are due for a backup":  correctedPartitions,
 }
 
+const revenue = `
+  by_price:
+    {kind: aggregate, fact: fact_sold, record: sale, every: day, by: [price], measures: {units: sum(qty), revenue: sum(qty * price)}}
+  days:
+    {kind: aggregate, fact: fact_sold, record: sale, every: day, measures: {units: sum(qty), revenue: sum(qty*price), top: max(price)}}
+`
+
+const dayTotals = "SELECT units, revenue, top FROM {days}"
+
 // anyArrival is a property test. Each round sends the same prices and sales for new articles, in a random order and in
 // buckets of a random size, and compares the tables with a model.
 func anyArrival(s *rig.Site) {
-	g := s.Start(rig.ArticlesFeed + `
+	g := s.Start(rig.ArticlesFeed + revenue + `
   fact_days: {kind: fact, record: sale, columns: [qty], partition: day, dimensions: {dim_article: {key: [sku], copy: [price]}}}
   live:
     {kind: realtime, record: sale, columns: [qty], stages: {now: 1s, rest: 1h}, dimensions: {dim_article: {key: [sku], copy: [price]}}}
 `)
 	random := rand.New(rand.NewPCG(17, 2)) //nolint:gosec // a fixed seed makes a failure repeatable
 	var want []string
+	units := map[int]int{} // by price
 	for round := range 8 {
 		var rows []string
 		for _, article := range []string{"A", "B"} {
@@ -53,6 +66,7 @@ func anyArrival(s *rig.Site) {
 					valid--
 				}
 				rows = append(rows, rig.Sold(sku, hour, qty))
+				units[prices[valid]] += qty
 				want = append(want, fmt.Sprintf("%d|%d|%[2]d|%s", qty, prices[valid], rig.OClock(hours[valid])))
 			}
 		}
@@ -64,6 +78,11 @@ func anyArrival(s *rig.Site) {
 			s.Expect("SELECT f.qty, f.price, d.price, d.valid_from FROM {"+table+"} f "+
 				"JOIN {dim_article} d ON d.article_key = f.article_key", want...)
 		}
+		var groups []string
+		for price, sold := range units {
+			groups = append(groups, fmt.Sprint(price, "|", sold, "|", sold*price))
+		}
+		s.Expect("SELECT price, units, revenue FROM {by_price}", groups...)
 	}
 	g.Verify()
 }
@@ -190,4 +209,50 @@ func liveStar(s *rig.Site) {
 	upkeep()
 	s.Expect(sold, "2|10|10")
 	g.Finish()
+}
+
+func revenueFollows(s *rig.Site) {
+	g := s.Start(rig.ArticlesFeed + revenue)
+	rig.DeliverRows(g, rig.Priced("A", 1, "0.10"), rig.Sold("A", 2, 3), rig.Sold("A", 6, 2_000_000_000))
+	s.Expect(dayTotals, "2000000003|200000000.3|0.1")
+	g.Finish()
+	g.ForgetLog()
+	wrong := g.Send(rig.Priced("A", 5, "7.25"))
+	g.Finish()
+	s.Expect(dayTotals, "2000000003|14500000000.3|7.25")
+	g.Retract(wrong.ID)
+	s.Expect(dayTotals, "2000000003|200000000.3|0.1")
+	s.Expect("SELECT price, units FROM {by_price}", "0.1|2000000003")
+	g.Verify()
+}
+
+func revenueUnknown(s *rig.Site) {
+	g, shelf := s.Start(rig.ArticlesFeed), &rig.Shelf{}
+	id := shelf.Load(g, rig.Numbered(1, rig.Priced("A", 1, "2"), rig.Sold("A", 2, 1), rig.Sold("A", 6, 2))...)
+	g.Deliver()
+	g = s.Start(rig.ArticlesFeed + revenue)
+	g.Finish()
+	s.Expect(dayTotals, "3|NULL|NULL")
+	shelf.Replay(g, id)
+	g.Finish()
+	s.Expect(dayTotals, "3|6|2")
+
+	s.Exec("DELETE FROM {fact_sold} WHERE qty = 1")
+	rig.DeliverRows(g, rig.Priced("A", 5, "3"))
+	s.Expect(dayTotals, "3|NULL|NULL")
+}
+
+func revenueSetAside(s *rig.Site) {
+	g := s.Start(rig.ArticlesFeed + revenue)
+	g.Administer("alter table fact_sold add column guard int check (guard is not null or qty <> 4)")
+	rig.DeliverRows(g, rig.Sold("A", 2, 1), rig.Sold("A", 3, 2), rig.Sold("A", 4, 4))
+	rig.DeliverRows(g, rig.Priced("A", 1, "10"))
+	g.Finish()
+	s.Expect(dayTotals, "3|30|10")
+	g.Administer("alter table fact_sold drop column guard")
+	delivered, left := g.ReplaySetAside()
+	s.Equal("delivered to the fact and both aggregates, and left", []int{delivered, left}, []int{3, 0})
+	rig.DeliverRows(g, rig.Priced("A", 4, "20"))
+	s.Expect(dayTotals, "7|110|20")
+	g.Verify()
 }

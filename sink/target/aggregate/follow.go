@@ -1,0 +1,206 @@
+package aggregate
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/bucketgate/bucketgate/schema"
+	"github.com/bucketgate/bucketgate/schema/value"
+	"github.com/bucketgate/bucketgate/sink/control"
+	"github.com/bucketgate/bucketgate/sink/control/bucketlog"
+	"github.com/bucketgate/bucketgate/sink/internal/dialect"
+	"github.com/bucketgate/bucketgate/sink/internal/layout"
+	"github.com/bucketgate/bucketgate/sink/internal/sqldb"
+	"github.com/bucketgate/bucketgate/sink/target"
+)
+
+// bucketsAtOnce is how many buckets' partial results one statement replaces.
+const bucketsAtOnce = 500
+
+// longest is more than a period can last, whatever its time zone does.
+var longest = map[schema.Period]time.Duration{
+	schema.Minute: time.Hour, schema.Hour: 3 * time.Hour,
+	schema.Day: 3 * 24 * time.Hour, schema.Week: 9 * 24 * time.Hour, schema.Month: 33 * 24 * time.Hour,
+}
+
+var _ interface {
+	target.Follower
+	target.Screener
+} = (*follower)(nil)
+
+// follower is an aggregate that reads a fact's rows instead of staging, and so can use the attributes that the fact
+// copies. When those are corrected, it computes the partial results of their buckets again.
+//
+// Corrections do not hold the deliverer's lock, so its tables have a lock of their own, in ctrl_counter.
+type follower struct {
+	*aggregate
+	fact      string
+	eventTime string
+}
+
+func (f *follower) Tables() []layout.Table {
+	tables := f.aggregate.Tables()
+	tables[0].Seed = []string{control.AddCounter(f.total.Name)}
+	return tables
+}
+
+// Prune keeps each bucket's partial results apart, since a correction can come at any time.
+func (*follower) Prune(context.Context, *sqldb.Tx, int64) error { return nil }
+
+// Screen refuses the messages that the fact has set aside.
+func (f *follower) Screen(ctx context.Context, r sqldb.Runner, rows target.Staged) ([]target.Refusal, error) {
+	query := fmt.Sprintf("SELECT message_no FROM ctrl_aside WHERE deliverer_id = %d AND bucket_id = %d "+
+		"AND message_no IN (SELECT s.%s FROM %s)", rows.Feed.DelivererIDs[f.fact], rows.Bucket.ID, layout.MessageColumn, rows.From())
+	messages, err := sqldb.Column[int64](ctx, r, query)
+	refusals := make([]target.Refusal, len(messages))
+	for i, message := range messages {
+		refusals[i] = target.Refusal{Message: message, Reason: "it reads " + f.fact + ", which has set the message aside"}
+	}
+	return refusals, err
+}
+
+// Write falls back on staging if the fact lacks the rows. They may have expired, or be older than this aggregate.
+func (f *follower) Write(ctx context.Context, tx *sqldb.Tx, rows target.Staged) error {
+	if err := tx.Lock(ctx, f.total.Name); err != nil {
+		return err
+	}
+	var staged int64
+	if err := tx.Bulk().One(ctx, "SELECT COUNT(*) FROM "+rows.From(), nil, &staged); err != nil {
+		return err
+	}
+	in := f.inFact(rows.Bucket.ID, rows.Bucket.Earliest, rows.Bucket.Latest)
+	if rows.Subset != (target.Subset{}) {
+		in.from += fmt.Sprintf(" AND s.%[1]s IN (SELECT s.%[1]s FROM %s)", layout.MessageColumn, rows.From())
+	}
+	complete, err := in.has(ctx, tx, staged)
+	if err != nil {
+		return err
+	}
+	if complete {
+		return f.write(ctx, tx, rows, in.subquery())
+	}
+	d := f.dialect
+	columns := layout.Qualified(d, "s", schema.ColumnNames(f.spec.staged))
+	if len(f.spec.copied) > 0 { // the join gives each NULL its type
+		columns += ", " + layout.Qualified(d, "f", f.spec.copied)
+	}
+	return f.write(ctx, tx, rows, input{
+		from:      fmt.Sprintf("(SELECT %s FROM %s LEFT JOIN %s f ON 1 = 0) s", columns, rows.From(), d.Table(f.fact)),
+		uncovered: f.dependents(),
+	})
+}
+
+func (f *follower) Retract(ctx context.Context, tx *sqldb.Tx, feed *control.Feed, b bucketlog.Bucket) (string, error) {
+	if err := tx.Lock(ctx, f.total.Name); err != nil {
+		return "", err
+	}
+	return f.aggregate.Retract(ctx, tx, feed, b)
+}
+
+// inFact selects the fact's rows of a bucket. The bounds on their event times spare a partitioned fact a full scan.
+// Rows that were delivered before this aggregate was added lack their period, and are left out.
+func (f *follower) inFact(bucket int64, first, last time.Time) input {
+	d := f.dialect
+	bind := func(t time.Time) any { return d.Bind(layout.Timestamp, value.FromTimestamp(t)) }
+	return input{
+		from: fmt.Sprintf("%s s WHERE s.bucket_id = %d AND s.%s BETWEEN ? AND ? AND s.%s IS NOT NULL",
+			d.Table(f.fact), bucket, d.Quote(f.eventTime), layout.PeriodColumn(f.spec.Every)),
+		values: sqldb.Args{bind(first), bind(last)},
+	}
+}
+
+// has reports whether the input has a number of rows.
+func (in input) has(ctx context.Context, tx *sqldb.Tx, rows int64) (bool, error) {
+	var found int64
+	err := tx.Bulk().One(ctx, "SELECT COUNT(*) FROM "+in.from, in.values, &found)
+	return found == rows, err
+}
+
+// subquery turns an input that ends with a WHERE clause into a table expression.
+func (in input) subquery() input {
+	in.from = "(SELECT s.* FROM " + in.from + ") s"
+	return in
+}
+
+// dependents names the coverage columns of the measures whose values depend on a copied attribute.
+func (f *follower) dependents() (names []string) {
+	isCopied := func(c schema.Column) bool { return slices.Contains(f.spec.copied, c.Name) }
+	for _, m := range f.spec.Measures {
+		if slices.ContainsFunc(f.spec.By, isCopied) || slices.ContainsFunc(m.inputs, isCopied) {
+			names = append(names, coverageColumn(m))
+		}
+	}
+	return names
+}
+
+// Follow replaces the buckets' partial results. The new ones have negative ids until the old ones are deleted.
+func (f *follower) Follow(ctx context.Context, tx *sqldb.Tx, feed *control.Feed, buckets []int64) error {
+	if len(f.dependents()) == 0 {
+		return nil
+	}
+	if err := tx.Lock(ctx, f.total.Name); err != nil {
+		return err
+	}
+	for some := range slices.Chunk(buckets, bucketsAtOnce) {
+		for _, bucket := range some {
+			if err := f.addCorrected(ctx, tx, feed, bucket); err != nil {
+				return err
+			}
+		}
+		ids := func(sign string) string {
+			return dialect.List(some, func(id int64) string { return fmt.Sprint(sign, id) })
+		}
+		if err := f.removeParts(ctx, tx, ids(""), ids("")+", "+ids("-")); err != nil {
+			return err
+		}
+		err := tx.Bulk().Exec(ctx, fmt.Sprintf("UPDATE %s SET bucket_id = -bucket_id WHERE bucket_id IN (%s)",
+			f.dialect.Table(f.parts.Name), ids("-")))
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// addCorrected adds a bucket's new partial results. If the fact no longer has exactly the rows that were summed, they
+// are copies of the old ones, in which the measures that depend on copied attributes cover nothing.
+func (f *follower) addCorrected(ctx context.Context, tx *sqldb.Tx, feed *control.Feed, bucket int64) error {
+	d := f.dialect
+	old := fmt.Sprintf("%s p WHERE p.bucket_id = %d", d.Table(f.parts.Name), bucket)
+	var rows int64
+	var first, last time.Time
+	covered, dests := make([]int64, len(f.spec.Measures)), []any{&rows, &first, &last}
+	selected := []string{"SUM(p." + rowCountColumn + ")", "MIN(p.period_start)", "MAX(p.period_start)"}
+	for i, m := range f.spec.Measures {
+		selected, dests = append(selected, "SUM(p."+d.Quote(coverageColumn(m))+")"), append(dests, &covered[i])
+	}
+	err := tx.Bulk().One(ctx, "SELECT "+strings.Join(selected, ", ")+" FROM "+old, nil, dests...)
+	if err != nil || rows == 0 { // the bucket has yet to be delivered
+		return err
+	}
+	in := f.inFact(bucket, first, last.Add(longest[f.spec.Every]))
+	in.from += fmt.Sprintf(" AND s.%s NOT IN (SELECT message_no FROM ctrl_aside WHERE deliverer_id = %d AND bucket_id = %d)",
+		layout.MessageColumn, feed.DelivererIDs[f.total.Name], bucket)
+	complete, err := in.has(ctx, tx, rows)
+	if err != nil {
+		return err
+	}
+	if !complete {
+		kept := dialect.List(layout.Names(f.parts.Columns[1:]), func(name string) string {
+			if slices.Contains(f.dependents(), name) {
+				return "0"
+			}
+			return "p." + d.Quote(name)
+		})
+		return f.insertParts(ctx, tx, fmt.Sprintf("SELECT %d, %s FROM %s", -bucket, kept, old))
+	}
+	for i, m := range f.spec.Measures {
+		if covered[i] != rows { // the fact may lack its input too
+			in.uncovered = append(in.uncovered, coverageColumn(m))
+		}
+	}
+	return f.addParts(ctx, tx, -bucket, in.subquery())
+}
