@@ -42,6 +42,7 @@ var _ interface {
 	target.Verifier
 	target.Pruner
 	target.Grower
+	target.Summer
 	timepart.Owner
 	dimension.Referrer
 } = (*Fact)(nil)
@@ -144,6 +145,17 @@ func (f *Fact) Backfill(ctx context.Context, catalog sqldb.Runner, history targe
 
 // TimePartitions implements timepart.Owner.
 func (f *Fact) TimePartitions() *timepart.Table { return f.byTime }
+
+// Sums implements target.Summer.
+func (f *Fact) Sums() target.Sums {
+	sums := target.Sums{Table: f.table.Name}
+	for _, c := range f.table.Columns[1:len(f.copied)] {
+		if c.Type.IsExact() && !strings.HasPrefix(c.Name, "bg_") {
+			sums.Columns = append(sums.Columns, target.Sum{Name: c.Name, Of: c.Name, Scale: c.Type.Scale})
+		}
+	}
+	return sums
+}
 
 // Growth implements target.Grower.
 func (f *Fact) Growth() (table dialect.Table, rowForRow bool) { return f.table, true }

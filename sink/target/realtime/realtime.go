@@ -164,6 +164,10 @@ func (r *realtime) Retract(ctx context.Context, tx *sqldb.Tx, feed *control.Feed
 	return r.Fact.Retract(ctx, tx, feed, b)
 }
 
+func (r *realtime) Sums() target.Sums {
+	return target.Sums{Table: r.stages[0].View, Columns: r.Fact.Sums().Columns}
+}
+
 // Verify counts the rows of the freshest view. It reports only mismatches that it finds twice, because in Db2 a
 // move can commit in the middle of a query.
 func (r *realtime) Verify(ctx context.Context, read sqldb.Runner, deliverer int64) ([]string, error) {

@@ -9,6 +9,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/shopspring/decimal"
 	"github.com/spf13/cobra"
 	"go.uber.org/zap"
 
@@ -29,8 +30,9 @@ import (
 
 type replayFlags struct {
 	replayer.Selection
-	times report.BucketQuery
-	all   bool
+	times  report.BucketQuery
+	all    bool
+	dryRun bool
 }
 
 func replayCommand(a *app.App) *cobra.Command {
@@ -47,6 +49,7 @@ back only by its own id. It exits 1 if some bucket could not be replayed, or the
 		Example: `  bucketgate replay 42
   bucketgate replay sales --since 2026-03-01 --until 2026-03-08
   bucketgate replay sales --all --deliverer store_days
+  bucketgate replay sales --all --dry-run
   bucketgate replay --all --missing`,
 		RunE: a.Action(func(ctx context.Context, a *app.App, args []string) error { return replayBuckets(ctx, a, args, flags) }),
 	})
@@ -56,6 +59,7 @@ back only by its own id. It exits 1 if some bucket could not be replayed, or the
 	cmd.Flags().BoolVar(&flags.ByEventTime, "event-time", false, "take --since and --until as event times")
 	cmd.Flags().BoolVar(&flags.Missing, "missing", false, "only the buckets that the warehouse, or --deliverer, lacks")
 	cmd.Flags().StringVar(&flags.Deliverer, "deliverer", "", "deliver to the one with this `NAME` alone")
+	cmd.Flags().BoolVar(&flags.dryRun, "dry-run", false, "change nothing, and show how each table's rows and sums would change")
 	return cmd
 }
 
@@ -64,12 +68,15 @@ func replayBuckets(ctx context.Context, a *app.App, args []string, flags replayF
 	if err != nil {
 		return err
 	}
-	if !a.Settings.Roles.Has(config.Deliverer) { // it would stage every bucket at once
+	if !flags.dryRun && !a.Settings.Roles.Has(config.Deliverer) { // it would stage every bucket at once
 		return usage.Mistakef("this command delivers, but BUCKETGATE_ROLES is %s", a.Settings.Roles)
 	}
 	files, err := replayedFeeds(a, names, selection.Deliverer)
 	if err != nil {
 		return err
+	}
+	if flags.dryRun {
+		return previewReplay(ctx, a, selection, files)
 	}
 	store, err := a.PrepareStore(ctx)
 	if err != nil {
@@ -90,28 +97,53 @@ func replayBuckets(ctx context.Context, a *app.App, args []string, flags replayF
 		}
 	}
 	allButLoader := slices.DeleteFunc(a.Settings.Roles, func(role config.Role) bool { return role == config.Loader })
-	var replayed, archived atomic.Int64
 	r := replayer.Replayer{
 		Selection: selection, Store: store, Dir: a.Settings.ArchiveDir,
-		Progress: func(done, total int) {
-			archived.Store(int64(total))
-			replayed.Store(int64(done))
-		},
 		Loops: replayer.Loops{Deliver: runAs(config.Roles{config.Deliverer}), Drain: runAs(allButLoader)},
 	}
-	stop := a.Console.ShowProgress(func() (done, total int64, label string) {
-		done, total = replayed.Load(), archived.Load()
-		return done, total, display.Number(done) + " of " + display.Count(total, "archived bucket")
-	})
+	stop := showProgress(a, &r)
 	result, err := r.Run(ctx, feeds)
 	stop()
 	if err != nil {
 		err = fmt.Errorf("%w\nthe replay is incomplete; it is safe to run again", err)
 	}
+	return errors.Join(reportReplay(a, result, printReplay), err)
+}
+
+func previewReplay(ctx context.Context, a *app.App, selection replayer.Selection, files []*schema.Feed) error {
+	store, err := a.OpenWarehouse(ctx, sink.ReadOnly)
+	if err != nil {
+		return err
+	}
+	r := replayer.Replayer{Selection: selection, Store: store, Dir: a.Settings.ArchiveDir}
+	stop := showProgress(a, &r)
+	result, err := r.Preview(ctx, files)
+	stop()
+	if err != nil {
+		return err
+	}
+	return reportReplay(a, result, printPreview)
+}
+
+func showProgress(a *app.App, r *replayer.Replayer) (stop func()) {
+	var replayed, archived atomic.Int64
+	r.Progress = func(done, total int) {
+		archived.Store(int64(total))
+		replayed.Store(int64(done))
+	}
+	return a.Console.ShowProgress(func() (done, total int64, label string) {
+		done, total = replayed.Load(), archived.Load()
+		return done, total, display.Number(done) + " of " + display.Count(total, "archived bucket")
+	})
+}
+
+// reportReplay prints a result, and returns its problems as an error.
+func reportReplay(a *app.App, result replayer.Result, show func(*console.Table, replayer.Result)) error {
+	err := a.Console.Report(result, func(t *console.Table) { show(t, result) })
 	for _, problem := range result.Problems {
 		err = errors.Join(err, errors.New(problem))
 	}
-	return errors.Join(a.Console.Report(result, func(t *console.Table) { printReplay(t, result) }), err)
+	return err
 }
 
 // selection reads the flags and the arguments that are buckets. The other arguments are feeds.
@@ -220,5 +252,41 @@ func printReplay(t *console.Table, r replayer.Result) {
 	}
 	for _, id := range r.Retracted {
 		t.Linef("  bucket %d stays retracted; `bucketgate replay %[1]d` brings it back", id)
+	}
+}
+
+func printPreview(t *console.Table, r replayer.Result) {
+	t.Linef("would replay %s: %s", display.Count(len(r.Buckets), "bucket"), console.Balance(r.Tally))
+	unproven := 0
+	for _, b := range r.Buckets {
+		unproven += b.Unproven
+	}
+	if unproven > 0 {
+		t.Linef("  %s would stay repeated unless the replay finds no original in other buckets",
+			display.Count(unproven, "message"))
+	}
+	for _, retraction := range r.Retractions {
+		t.Linef("  bucket %d would be retracted, as the archive has it", retraction.Bucket)
+	}
+	for _, table := range r.Tables {
+		if table.Kept > 0 {
+			t.Linef("  %s would keep its rows of %s", table.Deliverer, display.Count(table.Kept, "bucket"))
+		}
+	}
+	t.Row()
+	t.Row("DELIVERER", "FIGURE", "NOW", "AFTER", "CHANGE")
+	row := func(deliverer, figure string, before, after decimal.Decimal) {
+		places, change := -min(0, before.Exponent(), after.Exponent()), after.Sub(before)
+		sign := ""
+		if change.IsPositive() {
+			sign = "+"
+		}
+		t.Row(deliverer, figure, before.StringFixed(places), after.StringFixed(places), sign+change.StringFixed(places))
+	}
+	for _, table := range r.Tables {
+		row(table.Deliverer, "rows", decimal.NewFromInt(table.RowsBefore), decimal.NewFromInt(table.RowsAfter))
+		for _, sum := range table.Sums {
+			row("", "sum of "+sum.Column, sum.Before, sum.After)
+		}
 	}
 }

@@ -31,6 +31,7 @@ type feedReplay struct {
 	buckets   []archive.File // includes buckets that have no file
 	files     []archive.File
 	replayer  replay.Replayer
+	preview   *replay.Preview // takes the place of replayer in a dry run
 
 	transfers map[int64]reject.Transfers // by the bucket that had the rejects
 	tooOld    IDs                        // the selected buckets that the log has forgotten
@@ -48,17 +49,23 @@ func (r *Replayer) open(ctx context.Context, feed *control.Feed) (f *feedReplay,
 	if err := f.archive.Settle(ctx, feed); err != nil {
 		return nil, err
 	}
-	f.inherited, err = archiving.Inherited(ctx, r.Store)
+	return f, f.list(ctx)
+}
+
+// list finds the feed's buckets in the archive.
+func (f *feedReplay) list(ctx context.Context) (err error) {
+	feed := f.feed
+	f.inherited, err = archiving.Inherited(ctx, f.Store)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	f.forgotten, err = feed.PrunedTo(ctx, feed.Store.Read)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	f.buckets, err = f.archive.Buckets(ctx, feed)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	// A pending file of this warehouse is a load under way. A pending one of replayed rejects is never needed,
 	// since the files of the buckets that rejected them have them too.
@@ -66,7 +73,7 @@ func (r *Replayer) open(ctx context.Context, feed *control.Feed) (f *feedReplay,
 	f.files = slices.DeleteFunc(slices.Clone(f.buckets), func(file archive.File) bool { return file.Absent })
 	f.transfers = transfersIn(f.files)
 	f.replayer.Keys = keysIn(feed, f.files)
-	return f, nil
+	return nil
 }
 
 // errSkipped says that a bucket needs no replay.
@@ -96,6 +103,9 @@ func (f *feedReplay) replay(ctx context.Context, file archive.File) (done outcom
 	}
 	if skip, err := f.skips(ctx, b); err != nil || skip {
 		return done, cmp.Or(err, errSkipped)
+	}
+	if f.preview != nil && (f.staysOut(b) || !b.Absent) {
+		return f.previewBucket(ctx, b)
 	}
 	if f.staysOut(b) && (b.logged.ID != 0 || b.Absent) {
 		return f.keepOut(ctx, b)
@@ -224,8 +234,16 @@ func (f *feedReplay) stage(ctx context.Context, b archived) (done replay.Result,
 	}
 }
 
-// finish returns the problems that concern many buckets.
-func (f *feedReplay) finish(ctx context.Context) (problems []string, err error) {
+// finish notes that the warehouse has caught up with the archive, if it has.
+func (f *feedReplay) finish(ctx context.Context) error {
+	if f.isAll() && !f.failed {
+		return archiving.CaughtUp(ctx, f.feed)
+	}
+	return nil
+}
+
+// problems returns those that concern many buckets.
+func (f *feedReplay) problems() (problems []string) {
 	if f.tooOld != (IDs{}) {
 		problems = append(problems, fmt.Sprintf(
 			"buckets %s of feed %s are older than the bucket log (BUCKETGATE_LOG_RETAIN), and were passed over; only a rebuild can replay them", f.tooOld, f.feed.Name))
@@ -238,10 +256,7 @@ func (f *feedReplay) finish(ctx context.Context) (problems []string, err error) 
 		problems = append(problems, fmt.Sprintf("the archive lacks these buckets of feed %s: %s. They were loaded without it, or their files were removed, "+
 			"as by BUCKETGATE_ARCHIVE_RETAIN; put the files back, or choose other buckets", f.feed.Name, strings.Join(ranges, ", ")))
 	}
-	if f.isAll() && !f.failed {
-		err = archiving.CaughtUp(ctx, f.feed)
-	}
-	return problems, err
+	return problems
 }
 
 // transfersIn says which of each bucket's rejects were replayed in later buckets.

@@ -37,6 +37,12 @@ type Result struct {
 	Retractions []Retraction `json:"retractions"`
 	// Problems says of each bucket that could not be replayed why.
 	Problems []string `json:"problems"`
+	// Tables is set only by Preview.
+	Tables []replay.TableChange `json:"tables,omitempty"`
+}
+
+func newResult() Result {
+	return Result{Buckets: []replay.Result{}, Retracted: []int64{}, Retractions: []Retraction{}, Problems: []string{}}
 }
 
 // Retraction is a bucket that a replay has taken out.
@@ -53,7 +59,7 @@ type step struct {
 // Run takes the buckets of all feeds in the order of their ids, so that facts join the same master data as before.
 // It goes on past a bucket that has a problem of its own, and stops at any other error.
 func (r *Replayer) Run(ctx context.Context, feeds []*control.Feed) (Result, error) {
-	result := Result{Buckets: []replay.Result{}, Retracted: []int64{}, Retractions: []Retraction{}, Problems: []string{}}
+	result := newResult()
 	replays := make([]*feedReplay, len(feeds))
 	for i, feed := range feeds {
 		var err error
@@ -79,9 +85,8 @@ func (r *Replayer) Run(ctx context.Context, feeds []*control.Feed) (Result, erro
 		r.Progress(i+1, len(steps))
 	}
 	for _, f := range replays {
-		problems, err := f.finish(ctx)
-		result.Problems = append(result.Problems, problems...)
-		if err != nil {
+		result.Problems = append(result.Problems, f.problems()...)
+		if err := f.finish(ctx); err != nil {
 			return result, err
 		}
 	}

@@ -1,0 +1,56 @@
+package dedupe
+
+import (
+	"context"
+	"maps"
+
+	"github.com/bucketgate/bucketgate/bucketer"
+	"github.com/bucketgate/bucketgate/sink/control"
+	"github.com/bucketgate/bucketgate/sink/control/archiving"
+)
+
+// DryRun judges archived buckets as a replay would, but stores nothing. It knows only the keys of the buckets that it
+// is given, which must come in order.
+type DryRun struct {
+	// Incomplete says that the feed has other buckets. A known resend then stays excluded even without its original.
+	Incomplete bool
+
+	seen map[bucketer.Digest][]bucketer.Sighting
+}
+
+// Judge marks the repeats in b, which is what remains of an archived bucket's contents. With fixed, the earlier
+// verdicts stand. It returns how many messages stay excluded without proof.
+func (d *DryRun) Judge(
+	ctx context.Context, f *control.Feed, original archiving.Original, contents, b *bucketer.Bucket, fixed bool,
+) (unproven int, err error) {
+	verdicts, err := readVerdicts(ctx, f.Store.Read, original.ID, len(contents.Verdicts()))
+	if err != nil {
+		return 0, err
+	}
+	if verdicts == nil {
+		verdicts = contents.Verdicts()
+	}
+	if d.seen == nil {
+		d.seen = map[bucketer.Digest][]bucketer.Sighting{}
+	}
+	input := bucketer.Dedupe{
+		Bucket: original.ID, At: original.EndedAt, Seen: d.seen, History: map[int]bucketer.History{},
+		Replay: true, Incomplete: d.Incomplete, Fixed: fixed,
+	}
+	for i, verdict := range verdicts {
+		input.History[i+1] = bucketer.History{Loaded: verdict == bucketer.Loaded, Resend: verdict.IsResend()}
+		if verdict == bucketer.LateResend { // its original is in a later bucket, or outside the window
+			input.Incomplete = true
+		}
+	}
+	if f.Dedupe != nil {
+		input.Rules = []*bucketer.KeyRule{bucketer.NewKeyRule(f.Feed, f.Feed)}
+		expired := original.EndedAt.Add(-f.Dedupe.Within - clockSlack)
+		maps.DeleteFunc(d.seen, func(_ bucketer.Digest, s []bucketer.Sighting) bool { return s[0].At.Before(expired) })
+	}
+	fresh, unproven := b.Judge(input)
+	for _, s := range fresh {
+		d.seen[s.Key] = []bucketer.Sighting{s}
+	}
+	return unproven, nil
+}
