@@ -13,28 +13,30 @@ import (
 	"github.com/bucketgate/bucketgate/schema/value"
 )
 
-// Fingerprint is what is kept of a loaded message besides its key. Each part is a hash, or zero if it is unknown.
+// Fingerprint is what dedupe stores about a loaded message besides its key. Each part is a hash, or zero if it is
+// unknown.
 type Fingerprint struct {
 	Amounts   int64 // the numbers outside the key, of every line in order
-	EventTime int64 // unknown unless it comes from the body
-	Details   int64 // the columns outside the lines, except decimals and timestamps, which may be the sending time
+	EventTime int64 // zero unless the event time comes from the body
+	Details   int64 // the message's other columns, except decimals and timestamps, which may be the time of sending
 }
 
-// KeyRule makes keys and fingerprints as some version of a feed did, from the rows of the current version.
-// It is safe for concurrent use.
+// KeyRule computes keys and fingerprints the way that one version of a feed did, from rows of the current version. It
+// is safe for concurrent use.
 type KeyRule struct {
 	feed *schema.Feed
-	// These are columns of the current version. A list is nil if that version lacks any of its columns.
+	// These are indexes into the current version's columns. A list is nil if the current version lacks any of its
+	// columns.
 	key, amounts, eventTime, details []int
 	// sameAmounts says that both versions read the amounts in the same way, so a different hash means different
 	// amounts.
 	sameAmounts bool
 }
 
-// amountKinds are all numbers, since any may be money or a quantity.
+// amountKinds lists every numeric kind, since any may be money or a quantity.
 var amountKinds = []value.Kind{value.Int, value.BigInt, value.Decimal, value.Float}
 
-// NewKeyRule returns the rule of a version, which may be the feed itself.
+// NewKeyRule returns the rule of version, applied to the rows of feed. The two may be the same.
 func NewKeyRule(feed, version *schema.Feed) *KeyRule {
 	var amounts, eventTime, details []int
 	for i, c := range version.Columns {
@@ -69,7 +71,7 @@ func NewKeyRule(feed, version *schema.Feed) *KeyRule {
 	return r
 }
 
-// findColumns finds a version's columns in the feed by their names, or, if they were renamed, by what they read.
+// findColumns maps a version's columns to the feed's, by name or, if they were renamed, by the field that they read.
 func findColumns(feed, version *schema.Feed, columns []int) (found []int) {
 	for _, column := range columns {
 		own := feed.ColumnIndex(version.Columns[column].Name)
@@ -107,7 +109,7 @@ func (r *KeyRule) Key(row value.Row) (key Digest, ok bool) {
 	return Digest(sum[:]), true
 }
 
-// fingerprint uses row as its buffer.
+// fingerprint computes a message's fingerprint. It overwrites row, which is a scratch buffer.
 func (r *KeyRule) fingerprint(m *message, row value.Row) Fingerprint {
 	row.Unpack(m.packed)
 	text := make([]byte, 0, 256)
@@ -153,12 +155,13 @@ func hash(text []byte) int64 {
 	return int64(binary.BigEndian.Uint64(sum[:]) | 1)
 }
 
-// amountsDiffer is true only where two fingerprints of this rule prove it.
+// amountsDiffer reports whether two fingerprints prove that their messages' amounts differ.
 func (r *KeyRule) amountsDiffer(stored, own Fingerprint) bool {
 	return r.sameAmounts && stored.Amounts != 0 && stored.Amounts != own.Amounts
 }
 
-// provesEqual reports whether two messages that share this rule's key, and have these fingerprints, agree in some columns.
+// provesEqual reports whether two messages with the same key are shown by their fingerprints to agree in the given
+// columns.
 func (r *KeyRule) provesEqual(columns []int, stored, own Fingerprint) bool {
 	equal := slices.Clone(r.key)
 	if stored.Amounts == own.Amounts {

@@ -2,8 +2,8 @@ package bucketer
 
 import "github.com/bucketgate/bucketgate/schema"
 
-// maxSpread bounds the fact partitions that one bucket's rows fall into, counting their indexes too. A delivery and a
-// retraction have work to do for each.
+// maxSpread limits how many fact partitions, with their indexes, one bucket's rows may fall into. Each adds work to a
+// delivery or retraction.
 const maxSpread = 4000
 
 // spread counts the periods that a bucket has rows in, for the feed's most finely partitioned fact.
@@ -11,7 +11,7 @@ type spread struct {
 	calendar *schema.Calendar
 	starts   map[int64]struct{}
 	last     int64
-	indexes  int // the most that a partition has
+	indexes  int // the most indexes that a partition has
 }
 
 func newSpread(feed *schema.Feed) spread {

@@ -1,6 +1,6 @@
 package schema
 
-// DelivererKind says what a deliverer makes of a bucket.
+// DelivererKind is the kind of a deliverer, such as fact or aggregate.
 type DelivererKind string
 
 // Grain is the name of the part whose rows a deliverer takes, or GrainMessage for one row for each message.
@@ -12,7 +12,7 @@ const (
 	GrainMessage Grain = "message"
 )
 
-// Deliverer moves buckets into the table that bears its name.
+// Deliverer copies each bucket from staging to its target. A target table has the deliverer's name.
 type Deliverer struct {
 	Name        string
 	Kind        DelivererKind
@@ -35,7 +35,7 @@ type Deliverer struct {
 	File    string        // a path like those of the files that it writes, if it writes any
 }
 
-// DelivererSpec is the keys of a deliverer, in a type of its kind's own package.
+// DelivererSpec is a deliverer's parsed keys. Each kind defines the type in its own package.
 type DelivererSpec interface {
 	// Reads lists the feed's columns that the deliverer takes, beside those of its dimensions.
 	Reads() []Column

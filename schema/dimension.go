@@ -18,15 +18,15 @@ const (
 // Dimension is one deliverer's use of a table that has a member for each business key.
 type Dimension struct {
 	Name       string
-	Surrogate  string // x_key for dim_x
+	Surrogate  string // the surrogate key's column: x_key for dim_x
 	Key        []Column
-	Attributes []Column // that the deliverer's rows give it
+	Attributes []Column // the attributes that this deliverer's rows supply
 	History    bool     // a member has a version for each change
 	Copy       []Column // attributes that a fact takes from it; each has only a name and a type
-	Operation  string   // the column that tells a captured delete; empty where nothing deletes members
+	Operation  string   // the column that marks a captured delete; empty if members are never deleted
 }
 
-// Describes reports whether the deliverer's rows say more of a member than its key.
+// Describes reports whether the deliverer's rows supply a member's attributes or deletion, and not just its key.
 func (d *Dimension) Describes() bool { return len(d.Attributes) > 0 || d.Operation != "" }
 
 // Dimensions lists the dimensions that the deliverer fills or joins.

@@ -4,9 +4,9 @@ import "time"
 
 // FactStorage says how a fact's rows are stored, and for how long.
 type FactStorage struct {
-	Partition Period // Hour, Day, or empty if the fact is not cut by time
+	Partition Period // Hour, Day, or empty if the fact is not partitioned by time
 	Hash      *HashPartitions
-	Indexes   [][]string // columns of the fact's table
+	Indexes   [][]string // each index's columns
 
 	// Earlier names the tables that rows pass through on their way to this one, in order.
 	Earlier []string
@@ -14,9 +14,9 @@ type FactStorage struct {
 	// The fields below apply only to a fact that is partitioned by time.
 
 	IndexWhenComplete bool
-	CompleteAfter     time.Duration // from a period's end
-	Keep              time.Duration // from a period's end; zero is for ever
-	Backup            Schedule      // zero if only the command makes backups
+	CompleteAfter     time.Duration // how long after its end a period counts as complete
+	Keep              time.Duration // how long after its end a period is kept; zero means for ever
+	Backup            Schedule      // zero if backups are made only by `bucketgate backup`
 }
 
 // TimePartition returns the period that the deliverer's table is partitioned by, or "" if it is not cut by time.
@@ -31,7 +31,8 @@ func (d *Deliverer) TimePartition() Period {
 type HashPartitions struct {
 	Column string
 	Count  int
-	// GrowAbove is the median time of a delivery above which the partitions double, up to Max. Zero is never.
+	// GrowAbove is the median delivery time above which the number of partitions doubles, up to Max. Zero disables
+	// that.
 	GrowAbove time.Duration
 	Max       int
 }

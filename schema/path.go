@@ -21,7 +21,7 @@ func (p Path) Shared(other Path) int {
 	return n
 }
 
-// selector is what JSONPath, jq and XPath write to pick from an array.
+// selector matches the array syntax of JSONPath, jq and XPath.
 var selector = regexp.MustCompile(`(^|\S)\[|^\*$`)
 
 // Selector returns the first level that picks from an array by index or wildcard, which a path cannot do.
@@ -32,7 +32,8 @@ func (p Path) Selector() (level string, found bool) {
 	return "", false
 }
 
-// Dotted reports whether a feed file can write the path as names joined by dots. Otherwise it takes a list.
+// Dotted reports whether a feed file can write the path as names joined by dots. Otherwise it must be written as a
+// list.
 func (p Path) Dotted() bool {
 	odd := func(level string) bool { return strings.Contains(level, ".") || selector.MatchString(level) }
 	return len(p) > 0 && !strings.HasPrefix(p[0], "$") && !strings.HasPrefix(p[0], "/") && !slices.ContainsFunc(p, odd)

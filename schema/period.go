@@ -123,12 +123,12 @@ func (f *Feed) periodExpr(name string, p Period, eventTime string, of func(*Cale
 	})
 }
 
-// clockBounds cuts by the wall clock, and again wherever the clock is changed.
+// clockBounds returns the wall-clock period of this length that contains t. A clock change also ends a period.
 func clockBounds(t time.Time, length time.Duration) (start, end time.Time) {
 	start = zones.Truncate(t, length)
 	end = start.Add(length)
 	from, until := t.ZoneBounds()
-	// ZoneBounds also reports the ends of a year, and changes of name, where the clock stays as it is.
+	// ZoneBounds also reports year ends and changes of the zone's name, where the offset stays the same.
 	if !from.IsZero() && from.After(start) && zones.Offset(from.Add(-time.Second)) != zones.Offset(t) {
 		start = from
 	}

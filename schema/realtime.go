@@ -9,11 +9,11 @@ import (
 // Stage is one level of freshness of a realtime deliverer.
 type Stage struct {
 	Name  string
-	View  string        // shows the rows of this stage and of all later ones
+	View  string        // the view over this stage and all later ones
 	Every time.Duration // how often it takes the rows of the stage before it; the first stage takes buckets
 }
 
-// LastRefresh returns when the stage was last due, counting whole intervals on a zone's clock: 24h is midnight.
+// LastRefresh returns when the stage was last due. Intervals are aligned to the zone's clock, so 24h means midnight.
 func (s Stage) LastRefresh(now time.Time, zone *time.Location) time.Time {
 	return zones.Truncate(now.In(zone), s.Every).In(now.Location())
 }

@@ -8,9 +8,9 @@ import (
 
 // Record is one type of message in a feed that has several.
 type Record struct {
-	Name string // what the feed's RecordType column has
-	// Layout says how to read such a message. It has the feed's columns in their places, and those that the
-	// record lacks have no source.
+	Name string // the value of the feed's RecordType column for this type
+	// Layout says how to read such a message. It has the feed's columns in the same order; those that this record type
+	// lacks read no field.
 	Layout *Feed
 }
 

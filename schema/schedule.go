@@ -9,7 +9,7 @@ import (
 	"github.com/netresearch/go-cron"
 )
 
-// cronParser reads a line as crontab does: with both a day of the month and a weekday, either will do.
+// cronParser reads a line as crontab does: if both a day of the month and a weekday are given, either may match.
 var cronParser = cron.MustNewParser(cron.Minute | cron.Hour | cron.Dom | cron.Month | cron.Dow | cron.Descriptor | cron.DowOrDom).
 	WithMaxSearchYears(8) // the longest wait for a 29th of February
 
@@ -53,7 +53,7 @@ func (s Schedule) namesHours() bool {
 	return !strings.HasPrefix(fields[1], "*")
 }
 
-// isRepeated reports whether clocks have gone back, and show a time for the second time.
+// isRepeated reports whether t's local time is occurring for the second time, after the clocks went back.
 func isRepeated(t time.Time) bool {
 	change, _ := t.ZoneBounds()
 	if change.IsZero() {
@@ -67,7 +67,8 @@ func isRepeated(t time.Time) bool {
 // ErrNeverDue is the error for a cron line such as 0 0 30 2 *.
 var ErrNeverDue = errors.New("never comes")
 
-// CronSchedule returns the schedule of a crontab line in a zone. After an error it is good only for IsZero and String.
+// CronSchedule returns the schedule of a crontab line in a zone. After an error, only IsZero and String may be called
+// on it.
 func CronSchedule(line string, zone *time.Location) (Schedule, error) {
 	times, err := cronParser.Parse(line)
 	if err == nil && times.Next(time.Unix(0, 0).UTC()).IsZero() {

@@ -12,8 +12,8 @@ import (
 	"github.com/bucketgate/bucketgate/schema/value"
 )
 
-// ParseAge reads a length of time: whatever time.ParseDuration does, and days of 24 hours, as in 90d or 1d12h.
-// So it takes zero and less, which the caller may have to refuse.
+// ParseAge reads a duration as time.ParseDuration does, and also accepts days of 24 hours, as in 90d or 1d12h. The
+// result may be zero or negative.
 func ParseAge(text string) (time.Duration, error) {
 	age, err := value.ParseDuration(text)
 	if err != nil {
@@ -22,7 +22,7 @@ func ParseAge(text string) (time.Duration, error) {
 	return age, nil
 }
 
-// AgeExamples is for messages about a length of time.
+// AgeExamples lists valid durations, for error messages.
 const AgeExamples = "500ms, 5s, 2h30m or 7d"
 
 // BucketSize is a bucket's size in rows, or AutoSize.
@@ -59,7 +59,7 @@ type ByteSize int64
 // UnmarshalText reads a size such as 65536, 500kB or 64MiB.
 func (s *ByteSize) UnmarshalText(text []byte) error {
 	size, err := humanize.ParseBytes(strings.TrimSpace(string(text)))
-	// The library drops commas, and would read 1,5MiB as 15MiB.
+	// Commas are refused, because the library would read 1,5MiB as 15MiB.
 	if err != nil || size < 1 || size > math.MaxInt64 || strings.Contains(string(text), ",") {
 		return fmt.Errorf("%q is not a size above zero in bytes, or in a unit from kB and KiB up to EB and EiB", text)
 	}

@@ -7,11 +7,11 @@ import (
 	"strings"
 )
 
-// Takes reports whether the deliverer gets rows of a record type, which is empty in a feed without any.
+// Takes reports whether the deliverer gets rows of a record type. The type is "" in a feed without record types.
 func (d *Deliverer) Takes(record string) bool { return d.Record == "" || d.Record == record }
 
-// Undelivered says which columns and record types are loaded but reach no table. It is silent about a feed without
-// deliverers, whose rows stay in staging.
+// Undelivered returns notes on the columns and record types that are loaded but reach no table. It returns none for a
+// feed without deliverers, whose rows stay in staging.
 func (f *Feed) Undelivered() (notes []string) {
 	if len(f.Deliverers) == 0 {
 		return nil

@@ -3,7 +3,7 @@ package main
 
 import (
 	"os"
-	_ "time/tzdata" // feeds name time zones, and a small container has none
+	_ "time/tzdata" // feeds name time zones, and a minimal container has no zone files
 
 	"github.com/bucketgate/bucketgate/gateway"
 	"github.com/bucketgate/bucketgate/sink"

@@ -17,7 +17,7 @@ import (
 // Charset is a character encoding. At most one of page, order and multibyte is set, and none for UTF-8.
 type Charset struct {
 	name      string
-	page      *[256]rune // utf8.RuneError where a byte is no character
+	page      *[256]rune // the byte-to-rune table; utf8.RuneError for an undefined byte
 	order     binary.ByteOrder
 	multibyte encoding.Encoding
 }

@@ -94,7 +94,7 @@ func (c *Charset) convertMultibyte(dst, src []byte, ends bool) (_ []byte, used, 
 	const replacement = string(utf8.RuneError)
 	decoder := c.multibyte.NewDecoder()
 	room := make([]byte, len(replacement)*len(src))
-	written, used, _ := decoder.Transform(room, src, ends) // it can only stop short of an incomplete character
+	written, used, _ := decoder.Transform(room, src, ends) // it can only stop early at an incomplete character
 	first := bytes.Index(room[:written], []byte(replacement))
 	if first < 0 {
 		return append(dst, room[:written]...), used, -1

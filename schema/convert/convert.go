@@ -15,8 +15,8 @@ import (
 	"github.com/bucketgate/bucketgate/schema/value"
 )
 
-// Converter makes the values of one column. It is not safe for concurrent use.
-// Its errors say what is wrong with a value, and are worded to follow it: `"abc" is not a number`.
+// Converter converts text to the values of one column. It is not safe for concurrent use. Its error texts are meant to
+// be printed after the value: `"abc" is not a number`.
 type Converter struct {
 	column schema.Column
 	clock  clock
@@ -84,7 +84,8 @@ func (c *Converter) SetZone(zone *time.Location) {
 	}
 }
 
-// ConvertNumber is Convert for text that its format marks as a number: 20260301 is then no timestamp.
+// ConvertNumber is Convert for a value that its format marks as a number, as JSON does. It does not accept 20260301 as
+// a timestamp.
 func (c *Converter) ConvertNumber(text []byte) (value.Value, error) {
 	if c.column.Type.Kind == value.Timestamp && c.column.Format == "" {
 		return value.Value{}, errNoUnit

@@ -57,7 +57,7 @@ type Field struct {
 	Type value.Type
 }
 
-// Inputs lists the indexes of the fields that the expression reads. The caller must not change it.
+// Inputs lists the indexes of the fields that the expression reads. The caller must not change the slice.
 func (e *Expr) Inputs() []int { return e.inputs }
 
 // IsText reports whether the result is a text.
@@ -115,7 +115,7 @@ type evaluator func(input) (operand, error)
 type class string
 
 const (
-	classAny       class = "nil" // of nil, and of a term whose mistake is already noted
+	classAny       class = "nil" // the class of nil, and of a term with a reported mistake
 	classNumber    class = "a number"
 	classText      class = "text"
 	classBool      class = "a bool"
@@ -144,7 +144,7 @@ type compiler struct {
 	source   []rune
 	inputs   []int
 	totals   []Total
-	mistakes problem.List // without file and line
+	mistakes problem.List // File and Line are not set
 }
 
 // Compile checks an expression against the fields of its rows. The problems have no file or line.
@@ -179,7 +179,7 @@ func (c *compiler) unsupported(n ast.Node) term {
 	return c.mistake(fmt.Sprintf("%q is not supported", n), "use the operators and functions in docs/feeds.md")
 }
 
-// expect compiles a node that must be of a class.
+// expect compiles a node that must have the class want.
 func (c *compiler) expect(n ast.Node, want class) term { return c.coerce(n, c.compile(n), want) }
 
 // coerce gives a node's term a class, or notes that it has another. A quoted text can be a date or a timestamp.
@@ -197,7 +197,7 @@ func (c *compiler) coerce(n ast.Node, t term, want class) term {
 	return t
 }
 
-// pair compiles two nodes that must be of one class, which both terms then have.
+// pair compiles two nodes that must have the same class.
 func (c *compiler) pair(a, b ast.Node) (left, right term) {
 	left, right = c.compile(a), c.compile(b)
 	if _, isLiteral := a.(*ast.StringNode); left.class == classAny || isLiteral && isTime(right.class) {

@@ -18,7 +18,7 @@ const maxComputedBytes = 16 << 20
 
 var errTextTooLong = fmt.Errorf("the result is longer than the limit of %dMiB", maxComputedBytes>>20)
 
-// function is called with no NULL among its arguments.
+// function is a built-in function. It is never called with a NULL argument.
 type function struct {
 	parameters []class
 	optional   int // how many of the last parameters may be left out

@@ -24,7 +24,8 @@ func bigPowerOfTen(n int) *big.Int {
 	return new(big.Int).Exp(big.NewInt(10), big.NewInt(int64(n)), nil)
 }
 
-// at returns the number unscaled at a scale no smaller than its own, if that fits.
+// at returns the number as an unscaled integer at the given scale. It reports false if that would lose digits or
+// overflow.
 func (a operand) at(scale int) (int64, bool) {
 	shift := scale - a.scale
 	if a.ratio != nil || shift < 0 || shift > digits.Safe {
@@ -80,7 +81,7 @@ func divide(a, b operand) (operand, error) {
 	return rational(new(big.Rat).Quo(a.rat(), b.rat())), nil
 }
 
-// remainder has the sign of a, as in SQL.
+// remainder returns a mod b, with the sign of a, as in SQL.
 func remainder(a, b operand) (operand, error) {
 	if b.sign() == 0 {
 		return operand{}, errDivisionByZero
@@ -106,7 +107,7 @@ func compareNumbers(a, b operand) int {
 	return a.rat().Cmp(b.rat())
 }
 
-// rounded returns the number with at most scale decimal places, and whether that left it as it was.
+// rounded returns the number with at most scale decimal places. exact is true if no rounding was needed.
 func (a operand) rounded(scale int, round value.Rounding) (result operand, exact bool) {
 	switch shift := a.scale - scale; {
 	case a.ratio == nil && shift <= 0:

@@ -143,7 +143,7 @@ func compare(left, right term, accepted []int) term {
 	})
 }
 
-// logical is SQL's AND or OR: one decisive side decides it even if the other is NULL.
+// logical is SQL's AND or OR. If either side has the value decisive, that is the result, even if the other is NULL.
 func logical(left, right term, decisive bool) term {
 	return term{classBool, func(in input) (operand, error) {
 		a, err := left.eval(in)

@@ -8,8 +8,8 @@ import (
 	"github.com/bucketgate/bucketgate/schema/document"
 )
 
-// checkFeeds finds feeds that would share their staging or their messages. Only a queue can be shared wrongly:
-// reading a file takes nothing away, and each feed of a table gets the changes for itself.
+// checkFeeds reports feeds that would share a staging table or compete for messages. Only queues are affected: several
+// feeds can read the same file, or capture the same table.
 func checkFeeds(files []file) {
 	for i, f := range files {
 		name, source := f.root.Get("name"), f.root.Get("source")
@@ -32,7 +32,7 @@ func checkFeeds(files []file) {
 	}
 }
 
-// checkTables finds target tables that share a name, unless they are one dimension, described alike.
+// checkTables reports target tables with the same name, unless they are one dimension with matching definitions.
 func checkTables(files []file) {
 	tables := tableSet{}
 	for _, f := range files {
@@ -56,7 +56,7 @@ type tableUse struct {
 	dimension *dimensionUse
 }
 
-// tableSet has the uses of each folded table name.
+// tableSet maps each case-folded table name to its uses.
 type tableSet map[string][]tableUse
 
 func (s tableSet) add(use tableUse) {

@@ -10,7 +10,8 @@ import (
 	"github.com/bucketgate/bucketgate/schema/value"
 )
 
-// addChangeColumns gives a feed of captured changes the time and the number of each, if a dimension will need them.
+// addChangeColumns adds columns for each change's time and number to a feed of captured changes, if a dimension needs
+// them.
 func addChangeColumns(f *schema.Feed, deliver *document.Node) {
 	isDimension := func(n *document.Node) bool {
 		return n.Get("kind") != nil && n.Get("kind").Raw == string(Dimension.Name)
@@ -43,8 +44,8 @@ var Dimension = DelivererKind{
 	Read: readDimensionDeliverer,
 }
 
-// readDimensionDeliverer reads the kind dimension. Only it acts on deletes: a row deleted from a table of facts
-// says nothing of the members that it names.
+// readDimensionDeliverer reads a deliverer of the kind dimension. Only this kind acts on deletes, because deleting a
+// fact's row does not mean that its members are gone.
 func readDimensionDeliverer(scope *Scope, n *document.Node, d *schema.Deliverer) {
 	dim := readDimension(scope, n, operationColumn(scope.Feed))
 	if dim.History && !dim.Describes() {
@@ -114,7 +115,7 @@ func readCopiedAttributes(n *document.Node, dim *schema.Dimension, table Names) 
 	return copied
 }
 
-// checkMastersFirst finds facts that would wait for a dimension that waits for them.
+// checkMastersFirst reports a fact and a dimension that would wait for each other.
 func checkMastersFirst(f *schema.Feed, deliver *document.Node) {
 	for _, fact := range f.Deliverers {
 		for _, master := range f.Deliverers {

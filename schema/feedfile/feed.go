@@ -25,7 +25,7 @@ type reader struct {
 	format Format
 	// lastSpan is the span of the latest column that was read from the body.
 	lastSpan schema.Span
-	// sourceMeta is the Meta of the source's kind.
+	// sourceMeta lists the metadata fields that the feed's kind of source provides.
 	sourceMeta []schema.Meta
 }
 
@@ -35,7 +35,7 @@ var feedKeys = []string{
 	"deliver", "jobs", "metrics", "notify",
 }
 
-// definition reads all that shapes rows and tables.
+// definition reads the keys that all gateways share, which determine rows and tables.
 func (r *reader) definition() {
 	f, root := r.feed, r.root
 	f.Name = readFeedName(root.Need("name", "sales"))
@@ -70,7 +70,7 @@ func (r *reader) definition() {
 	checkTables([]file{{f, root}})
 }
 
-// local reads what may differ between the gateways of one feed.
+// local reads the keys that may differ between the gateways of one feed.
 func (r *reader) local() {
 	f, root := r.feed, r.root
 	r.source(root.Need("source", "{nats: {stream: SALES, subject: sales}}"))

@@ -13,7 +13,7 @@ import (
 	"github.com/bucketgate/bucketgate/schema/value"
 )
 
-// defaultShedAbove is the share of its capacity from which a backlog is shed.
+// defaultShedAbove is the fraction of its capacity above which a backlog is shed.
 const defaultShedAbove = 0.8
 
 var (
@@ -73,7 +73,7 @@ func readShed(n *document.Node) schema.Shed {
 	return schema.Shed{Capacity: capacity, Threshold: int(math.Round(float64(capacity) * above)), Keep: readShare(n.Need("keep", "25%"))}
 }
 
-// readShare reads a percentage between none and all.
+// readShare reads a percentage between 0% and 100%, as a fraction.
 func readShare(n *document.Node) float64 {
 	text, ok := n.Text()
 	var share float64

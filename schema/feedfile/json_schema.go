@@ -41,7 +41,7 @@ func (p *Parser) JSONSchema() ([]byte, error) {
 	return text.Bytes(), err
 }
 
-// within follows keys that the base schema has.
+// within returns the object at a path of keys, which must exist in the base schema.
 func within(o object, keys ...string) object {
 	for _, key := range keys {
 		o = o[key].(object)

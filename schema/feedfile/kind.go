@@ -1,7 +1,7 @@
 package feedfile
 
-// Parser reads feed files with a table of the kinds that they may name. A kind is a value that its own package
-// exports, and a program lists the kinds that it has.
+// Parser reads feed files. It lists the sources, formats and deliverers that they may name. Each such kind is exported
+// by its own package.
 type Parser struct {
 	Sources    []SourceKind
 	Formats    []FormatKind // the first is the default
@@ -11,7 +11,7 @@ type Parser struct {
 // Key is a key that a kind takes. The parser refuses all others, and editors are offered these.
 type Key struct {
 	Name     string
-	Required bool   // for editors; the kind's Read reports a missing key, with an example
+	Required bool   // only for editors; the kind's Read must report a missing key itself
 	Help     string // a sentence for editors
 	Value    string // the JSON Schema of its value
 }

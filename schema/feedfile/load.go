@@ -64,13 +64,14 @@ func (p *Parser) ParseDefinition(text string) (*schema.Feed, error) {
 	return p.read("stored definition", []byte(text), false).alone()
 }
 
-// file is a feed together with the text that it was read from, which has its problems.
+// file is a feed together with its parsed text, which collects its problems.
 type file struct {
 	*schema.Feed
 	root *document.Node
 }
 
-// read reads one feed. Only a file has local keys. Only a file is linted, since a stored definition must stay valid.
+// read reads one feed. If isFile, it also reads the local keys and runs the lint checks. A stored definition skips
+// both, since it must stay valid in later releases.
 func (p *Parser) read(name string, text []byte, isFile bool) file {
 	r := &reader{kinds: p, feed: &schema.Feed{File: name}, root: document.Parse(name, text), single: map[int]bool{}}
 	if r.root.HasOnly(feedKeys...) {
@@ -83,7 +84,7 @@ func (p *Parser) read(name string, text []byte, isFile bool) file {
 	return file{r.feed, r.root}
 }
 
-// alone completes a feed that is read without others.
+// alone finishes reading a feed on its own, without checking it against other feeds.
 func (f file) alone() (*schema.Feed, error) {
 	linkDimensions([]file{f})
 	if problems := f.root.Problems(); len(problems) > 0 {

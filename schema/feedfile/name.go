@@ -25,7 +25,7 @@ var (
 	reservedTablePrefixes  = []string{"ctrl_", "stage_", "bg_", "sqlite_"}
 )
 
-// Names says what each folded name of one table is taken by.
+// Names maps each case-folded column name of a table to what uses it.
 type Names map[string]string
 
 // Claim takes a name for a use, such as "a measure", and reports at n if it is already taken.
@@ -77,7 +77,7 @@ func checkName(n *document.Node, what string, maxBytes int, reservedPrefixes []s
 	}
 }
 
-// IsFreeColumnName reports whether any feed may give a column that name.
+// IsFreeColumnName reports whether a name is valid for a column, and not reserved.
 func IsFreeColumnName(name string) bool {
 	n := document.Detached(name)
 	checkColumnName(n, "column", maxColumnNameBytes)

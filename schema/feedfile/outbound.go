@@ -47,7 +47,7 @@ func readNATSDestination(n *document.Node) *schema.NATSSource {
 	}
 }
 
-// checkCircles reports what a feed would send into its own source.
+// checkCircles reports a deliverer or notify key that would send messages to the feed's own source.
 func checkCircles(f *schema.Feed, root *document.Node) {
 	if f.Notifies(f.Source) {
 		root.Get("notify").Report("notify sends to the feed's own source, which would load the notifications",

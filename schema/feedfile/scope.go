@@ -15,15 +15,15 @@ import (
 
 // Scope is the columns that a key may name. A deliverer's keys may name those of its grain and record type.
 type Scope struct {
-	Feed *schema.Feed // as far as it has been read
+	Feed *schema.Feed // the feed, as far as it has been read
 
 	reader    *reader
 	deliverer string
 	grain     schema.Grain
-	record    string // whose columns may be named beside the common ones
+	record    string // the record type whose columns are in scope, besides the common ones
 }
 
-// messageScope has the columns that every message has one value of.
+// messageScope returns the scope of the columns that have one value per message.
 func (r *reader) messageScope() *Scope {
 	return &Scope{Feed: r.feed, reader: r, grain: schema.GrainMessage}
 }
@@ -112,7 +112,7 @@ func (s *Scope) Columns(items []*document.Node, table Names) []schema.Column {
 	return columns
 }
 
-// ColumnsOrAll reads a deliverer's list of columns. Without one it takes all that its rows have.
+// ColumnsOrAll reads a deliverer's list of columns. If there is no list, it returns every column in scope.
 func (s *Scope) ColumnsOrAll(n *document.Node) []schema.Column {
 	if n != nil {
 		return s.Columns(n.FilledList(), Names{})
@@ -128,7 +128,7 @@ func (s *Scope) ColumnsOrAll(n *document.Node) []schema.Column {
 	return columns
 }
 
-// checkRecordHas reports a column that some of the rows in question lack.
+// checkRecordHas reports a column that some of the scope's record types lack.
 func (s *Scope) checkRecordHas(n *document.Node, column int) {
 	var having []string
 	for _, r := range s.Feed.Records {

@@ -73,7 +73,7 @@ func readTask(f *schema.Feed, n *document.Node, kind schema.TaskKind, timeout ti
 	return t
 }
 
-// readReference reads the name of something else in the feed.
+// readReference reads a name that must be one of known, such as another job's.
 func readReference(n *document.Node, what string, known []string) string {
 	name, ok := n.Text()
 	if !ok || slices.Contains(known, name) {

@@ -77,7 +77,7 @@ func appendDecimal(dst, unscaled []byte, scale int) []byte {
 	return dst
 }
 
-// ParseText reads what AppendText wrote of a value that is not NULL. A Text points into text.
+// ParseText parses a non-NULL value that AppendText wrote. A Text points into text.
 func (t Type) ParseText(text []byte) (Value, error) {
 	switch t.Kind {
 	case Int, BigInt, Decimal:
@@ -98,7 +98,7 @@ func (t Type) ParseText(text []byte) (Value, error) {
 	}
 }
 
-// AppendJSON appends a value as JSON. Decimals are strings, so that no reader takes them through a float.
+// AppendJSON appends a value as JSON. Decimals are strings, so that a reader does not round them to a float.
 func (t Type) AppendJSON(dst []byte, v Value) []byte {
 	switch {
 	case v.IsNull():

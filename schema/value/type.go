@@ -30,7 +30,7 @@ var kindNames = [...]string{
 
 // Limits on a type's sizes.
 const (
-	MaxPrecision  = 38         // digits of a decimal
+	MaxPrecision  = 38         // the most digits of a decimal
 	MaxTextLength = 10_485_760 // characters; PostgreSQL's longest varchar
 	JSONLength    = 4000       // characters of a json column that declares no length; every database can store that
 )
@@ -41,7 +41,7 @@ func KindNames() []string { return slices.Clone(kindNames[Text:]) }
 // Type is a column type.
 type Type struct {
 	Kind      Kind
-	Length    int  // characters of a Text
+	Length    int  // the most characters of a Text
 	Precision int  // digits of a Decimal
 	Scale     int  // digits after the decimal point
 	JSON      bool // the Text is a JSON value without white space

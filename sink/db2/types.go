@@ -19,7 +19,7 @@ const (
 	bytesPerRune    = 4
 )
 
-// page is a page size, and what a table on it can hold.
+// page is a page size, with the limits of a table that uses it.
 type page struct{ kib, rowBytes, keyBytes, columns int }
 
 var pages = [...]page{{4, 4_005, 1_024, 500}, {8, 8_101, 2_048, 1_012}, {16, 16_293, 4_096, 1_012}, {32, 32_677, 8_192, 1_012}}
@@ -128,7 +128,7 @@ func checkColumn(table string, c dialect.Column) error {
 	}
 }
 
-// checkTable refuses what fits no Db2 database, whatever its page size.
+// checkTable refuses a table that Db2 cannot store with any page size.
 func checkTable(t dialect.Table) error {
 	for _, c := range t.Columns {
 		if err := checkColumn(t.Name, c); err != nil {

@@ -161,7 +161,8 @@ func parseTimeout(value string) (time.Duration, error) {
 	return d, nil
 }
 
-// connectionString bounds every wait, since a context cannot interrupt the driver.
+// connectionString returns the driver's connection string. It sets every timeout, since a context cannot interrupt the
+// driver.
 func (s settings) connectionString() string {
 	text := fmt.Sprintf("HOSTNAME=%s;PORT=%s;DATABASE=%s;PROTOCOL=TCPIP;UID=%s;PWD=%s;"+
 		"ConnectTimeout=%d;LockTimeout=%d;ReceiveTimeout=%d;DeferredPrepare=0",

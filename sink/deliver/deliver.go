@@ -24,23 +24,23 @@ import (
 // isOpenDelivery selects a row of ctrl_bucket_deliverer unless it is done.
 const isOpenDelivery = bucketlog.IsDelivery + " AND status <> 'done'"
 
-// retries spaces the tries of a delivery that fails.
+// retries is the back-off between attempts of a failing delivery.
 var retries = sqldb.Backoff{First: time.Second, Max: 15 * time.Second}
 
 // Deliverer delivers a feed's buckets to one target. It is not safe for concurrent use. Across processes, its row in
 // ctrl_deliverer is its lock.
 type Deliverer struct {
 	*target.Binding
-	// RetriesDueBy, if set, skips retries that fall due later, so that a drain ends although buckets keep failing.
+	// RetriesDueBy, if set, skips retries that fall due later, so that a drain ends even if buckets keep failing.
 	RetriesDueBy time.Time
-	// LastBucket, if set, skips later buckets, so that a drain ends although other gateways keep loading.
+	// LastBucket, if set, skips later buckets, so that a drain ends even if other gateways keep loading.
 	LastBucket int64
 	// Paced makes a deliverer whose kind has a Pace keep to that schedule. Otherwise it takes buckets as they come.
 	Paced bool
 	// Output takes the rows of an outbound deliverer.
 	Output outbound.Output
 
-	all []*Deliverer // all of its feed's, including itself
+	all []*Deliverer // all of the feed's deliverers, including this one
 	// justFailed puts a new bucket before the next retry, so that many failing buckets cannot starve the new ones.
 	justFailed bool
 }
@@ -63,7 +63,7 @@ type Delivery struct {
 	Attempt int64
 	// SetAside is how many messages the target has refused. Their rows are not among Rows.
 	SetAside int
-	// Taken says that another gateway has delivered the bucket, or is in the way. Nothing was done.
+	// Taken is true if another gateway has delivered the bucket, or is blocking it. Nothing was done.
 	Taken bool
 	// Failure is why the database or the output refused the bucket. It is recorded, and the bucket is retried later.
 	Failure error
@@ -117,7 +117,7 @@ func (d *Deliverer) deliver(ctx context.Context, b bucketlog.Bucket, delivery *D
 	return err
 }
 
-// blame names the deliverer that an error comes from, unless it is this one.
+// blame prefixes an error with the deliverer that caused it, unless that is d.
 func (d *Deliverer) blame(cause *Deliverer, err error) error {
 	if cause == d {
 		return err

@@ -73,7 +73,8 @@ func (p *part) claim(ctx context.Context, tx *sqldb.Tx) error {
 	if err := p.Feed.CheckVersion(ctx, tx.Runner); err != nil {
 		return err
 	}
-	// If the bucket has been replayed since it was picked, what was counted and prepared no longer fits its rows.
+	// The update matches nothing if the bucket was replayed after it was picked, since the prepared counts are then
+	// stale.
 	const done = "UPDATE ctrl_bucket_deliverer SET status = 'done', attempts = attempts + 1, retry_at = NULL WHERE " +
 		isOpenDelivery + " AND NOT EXISTS (SELECT 1 FROM ctrl_bucket b WHERE b.bucket_id = ? AND b.replayed_at > ?)"
 	b := p.rows.Bucket

@@ -68,7 +68,7 @@ func (d picker) pickOldest(ctx context.Context, dueBy time.Time) (int64, error) 
 	return d.firstUnblocked(ctx, "bucket_id = ? AND (status = 'waiting' OR retry_at <= ?)", "bucket_id", id, dueBy)
 }
 
-// oldestOpen returns the first bucket that the deliverer has still to take, or noBucket.
+// oldestOpen returns the oldest bucket that still waits for this deliverer, or noBucket.
 func (d picker) oldestOpen(ctx context.Context) (id int64, err error) {
 	const oldest = "SELECT MIN(bucket_id) AS bucket_id FROM ctrl_bucket_deliverer WHERE deliverer_id = ? AND status = "
 	const query = "SELECT MIN(o.bucket_id) FROM (" + oldest + "'waiting' UNION ALL " + oldest + "'failed') o"
@@ -87,7 +87,7 @@ func (d picker) firstUnblocked(ctx context.Context, where, order string, values 
 	return id, err
 }
 
-// notBlocked returns the condition that no earlier priority has failed on the bucket of a delivery m.
+// notBlocked returns an SQL condition on a delivery m: no deliverer of an earlier priority has failed on its bucket.
 func (d picker) notBlocked() string {
 	return "NOT EXISTS (SELECT 1 FROM ctrl_bucket_deliverer e WHERE e.bucket_id = m.bucket_id " +
 		"AND e.status = 'failed' AND e.deliverer_id IN (" + d.earlierIDs() + "))"

@@ -66,7 +66,7 @@ func inWritingOrder(a, b *Deliverer) int {
 	return cmp.Or(cmp.Compare(a.Priority, b.Priority), cmp.Compare(a.placeInPriority(), b.placeInPriority()))
 }
 
-// placeInPriority puts master data before the facts that join it.
+// placeInPriority returns a sort key that puts master data before the facts that join it.
 func (d *Deliverer) placeInPriority() int {
 	if d.MasterData {
 		return 0

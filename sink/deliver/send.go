@@ -34,7 +34,8 @@ func (p *part) send(ctx context.Context) error {
 	return err
 }
 
-// recall fails as an outage does, so that the error is logged. A retracted delivery has no row to record a failure in.
+// recall removes a retracted batch from the output. It returns a failure as an outage, so that it is logged, since a
+// retracted delivery has no row to record it in.
 func (p *part) recall(ctx context.Context) error {
 	b := p.rows.Bucket
 	if _, err := outbound.Recall(ctx, p.Binding, p.Output, b); err != nil {

@@ -14,8 +14,8 @@ import (
 type Archiver interface {
 	// ArchiveID is the id of the archive that it writes to.
 	ArchiveID() string
-	// Prepare is called before each try to commit, with what that try would store. So if the bucket commits, the last
-	// call has described it.
+	// Prepare is called before each attempt to commit, with what that attempt would store. So if the bucket commits,
+	// the last call described it.
 	Prepare(archiving.Original, *bucketer.Bucket) error
 	// Committed is called once the database has confirmed the commit.
 	Committed() error

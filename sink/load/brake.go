@@ -10,11 +10,11 @@ import (
 	"github.com/bucketgate/bucketgate/sink/internal/sqldb"
 )
 
-// brakeOnRejects pauses the feed, in the bucket's own transaction, if in some run of buckets that ends with this one
-// the rejects outnumber the other messages by Pending.RejectBrake.
+// brakeOnRejects pauses the feed, in the bucket's own transaction, if in any run of buckets that ends with this one the
+// rejects outnumber the other messages by Pending.RejectBrake.
 //
-// The largest surplus of any such run is the surplus of the feed's totals, minus the lowest value that this has ever
-// had. It rises only with a bucket of mostly rejects, so other buckets need no query.
+// The largest such surplus equals the surplus in the feed's totals, minus the lowest that it has ever been. Only a
+// bucket of mostly rejects can raise it, so other buckets need no query.
 func (w *writer) brakeOnRejects(ctx context.Context, tx *sqldb.Tx) error {
 	own := w.load.Summary.RejectSurplus()
 	if w.load.RejectBrake == 0 || own <= 0 {

@@ -61,7 +61,7 @@ func newFileRow(f bucketer.File) *fileRow {
 		r.sample += fmt.Sprintf("%08x", sum)
 	}
 	if !utf8.ValidString(f.Path) {
-		r.Path = strconv.Quote(f.Path) // no absolute path starts with a quote
+		r.Path = strconv.Quote(f.Path) // unambiguous, since no absolute path starts with a quote
 	}
 	r.finished, r.followed = layout.Flag(f.Finished), layout.Flag(f.Followed)
 	r.Problem = layout.FitNote(f.Problem)
@@ -86,7 +86,7 @@ func (r *fileRow) file() (f bucketer.File, err error) {
 	return f, errors.Join(hashErr, sampleErr, err)
 }
 
-// ReadFiles says how far each file of a feed has been read, in the order of their latest commits.
+// ReadFiles returns how far each file of a feed has been read, ordered by their latest commits.
 func ReadFiles(ctx context.Context, s *sqldb.Store, feed string) ([]bucketer.File, error) {
 	return selectFiles(ctx, s.Read.Bulk(), "feed = ?", feed)
 }
@@ -121,7 +121,7 @@ func (l *Ledger) storeFiles(ctx context.Context, tx *sqldb.Tx, files []bucketer.
 	for _, f := range files {
 		key := sha256.Sum256([]byte(f.Scope + "\x00" + f.Path))
 		if sqldb.Storable(tx.Dialect, f.Path) != f.Path {
-			f.Path = strconv.QuoteToASCII(f.Path) // which fileRow.file undoes
+			f.Path = strconv.QuoteToASCII(f.Path) // fileRow.file unquotes it
 		}
 		values := append(newFileRow(f).fields(), commit, l.id, l.feed.Store.Now(), l.feed.Name,
 			hex.EncodeToString(key[:16]))

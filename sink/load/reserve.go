@@ -11,7 +11,8 @@ import (
 	"github.com/bucketgate/bucketgate/sink/internal/sqldb"
 )
 
-// errSetBack stops every ledger of the process. A loader then starts again, and first sets the archive's ids aside.
+// errSetBack stops every ledger of the process after the database was reverted. The loader then restarts, and first
+// skips the ids that the archive has.
 var errSetBack = errors.New("the database gives out a bucket's id again, so it has been set back; " +
 	"this gateway gives its messages back")
 

@@ -20,7 +20,7 @@ type SourceLedger struct {
 	feed  string
 }
 
-// NewSourceLedger returns the one for a feed. It runs no SQL.
+// NewSourceLedger returns a feed's SourceLedger. It runs no SQL.
 func NewSourceLedger(s *sqldb.Store, feed string) SourceLedger {
 	return SourceLedger{Log: receipt.NewLog(s, feed), Claims: receipt.NewClaims(s, feed), store: s, feed: feed}
 }

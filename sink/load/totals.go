@@ -11,7 +11,7 @@ import (
 	"github.com/bucketgate/bucketgate/sink/internal/sqldb"
 )
 
-// addToTotals adds the bucket's counts to the feed's, and makes a commit the feed's latest.
+// addToTotals adds the bucket's counts to the feed's, and records commit as the feed's latest.
 func (w *writer) addToTotals(ctx context.Context, tx *sqldb.Tx, commit int64) error {
 	set := dialect.List(strings.Split(bucketlog.TallyColumns, ", "),
 		func(c string) string { return c + " = " + c + " + ?" })

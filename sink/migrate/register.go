@@ -32,7 +32,7 @@ func Apply(ctx context.Context, s *sqldb.Store, file *schema.Feed) (*control.Fee
 }
 
 func register(ctx context.Context, s *sqldb.Store, file *schema.Feed, mayYield bool) (feed *control.Feed, err error) {
-	// Most starts change nothing, and should not wait for the DDL lock.
+	// Check without the DDL lock first, since most starts change nothing.
 	feed, err = control.OpenFeed(ctx, s, file.Name)
 	if err == nil && feed.Definition == file.Definition {
 		return feed, checkExisting(ctx, s, file)

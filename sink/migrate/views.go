@@ -58,7 +58,8 @@ func unionOf(d dialect.Dialect, tables, columns []string) string {
 	return strings.Join(parts, "\n  UNION ALL ")
 }
 
-// inOrderOf keeps the columns that a view shows in their places, and puts the new ones last.
+// inOrderOf orders columns for a replaced view: those that it already shows keep their positions, and new ones come
+// last.
 func inOrderOf(shown, columns []string) []string {
 	place := func(column string) int {
 		i := slices.IndexFunc(shown, func(name string) bool { return name == column || name == strings.ToUpper(column) })

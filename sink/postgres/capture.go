@@ -19,7 +19,8 @@ func (p capturer) OpenApplication() (write, read *sql.DB, err error) {
 	return write, read, nil
 }
 
-// A queue's statistics are always stale, and only its index gives the first entries without reading all.
+// CaptureTraits forces index scans, because a queue's statistics are always stale, and only its index finds the first
+// entries without reading all of them.
 func (capturer) CaptureTraits() dialect.CaptureTraits {
 	return dialect.CaptureTraits{
 		WholeRows: true, Snapshots: true, Triggers: 2,
@@ -103,7 +104,7 @@ func (p capturer) CreateTriggers(ctx context.Context, q dialect.Querier, c diale
 	if len(homes) == 0 {
 		return nil, errors.New("the login's search_path has no schema to hold the queue")
 	}
-	queue := p.Quote(homes[0]) + "." + p.Quote(c.Queue) // and the function
+	queue := p.Quote(homes[0]) + "." + p.Quote(c.Queue) // also the name of the trigger function
 	insert := "INSERT INTO " + queue + " (" + entryColumns + ")"
 	key := func(row string) string {
 		return dialect.List(c.Key, func(k dialect.SourceColumn) string { return row + "." + p.Quote(k.Name) })
@@ -129,7 +130,7 @@ func (p capturer) CreateTriggers(ctx context.Context, q dialect.Querier, c diale
 		fmt.Sprintf(trigger, p.Quote("0_"+c.Queue), "AFTER INSERT OR UPDATE OR DELETE", c.Table.Name, "ROW", queue),
 		fmt.Sprintf(trigger, p.Quote("1_"+c.Queue), "BEFORE TRUNCATE", c.Table.Name, "STATEMENT", queue),
 	)
-	// Only the table's owner can have them fire in a session whose session_replication_role is replica.
+	// Only the table's owner can make the triggers fire in a session whose session_replication_role is replica.
 	owned, err := dialect.Names(ctx, q, "SELECT relname FROM pg_class "+
 		"WHERE oid = to_regclass($1) AND pg_has_role(relowner, 'USAGE')", c.Table.Name)
 	if err != nil {

@@ -53,7 +53,7 @@ func (p capturer) Unseen(
 	for rows.Next() {
 		var id string
 		var now dialect.SourcePartition
-		var firstFile int64 // has the table's own number
+		var firstFile int64 // a table's first file has the table's own OID
 		var hasTrigger, allCaptured bool
 		if err := rows.Scan(&id, &now.Name, &now.File, &firstFile, &hasTrigger, &allCaptured); err != nil {
 			return nil, nil, err

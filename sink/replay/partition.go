@@ -48,8 +48,8 @@ func findPlace(ctx context.Context, f *control.Feed, tx *sqldb.Tx, original buck
 	}
 }
 
-// reopen gives a bucket an empty partition, or waits a moment if its old one is not gone yet. The bucket is then
-// loading, so a cleaner takes the partition back if the replay never comes.
+// reopen gives a bucket an empty partition, or waits a moment if its old one is not gone yet. The bucket's status is
+// then loading, so a cleaner removes the partition if the replay never happens.
 func reopen(ctx context.Context, f *control.Feed, original bucketlog.Bucket) error {
 	s, id := f.Store, original.ID
 	var leaving []bucketlog.Bucket // its row, if its old partition is still there

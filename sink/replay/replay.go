@@ -18,8 +18,8 @@ import (
 	"github.com/bucketgate/bucketgate/sink/load/reject"
 )
 
-// DigestReach is how many buckets apart two copies of a message with a digest can be in an archive. A queue redelivers
-// only unacknowledged messages, which are a few buckets for each gateway.
+// DigestReach is the furthest, in buckets, that two copies of a message with a digest can be apart in an archive. A
+// queue redelivers only unacknowledged messages, which are a few buckets for each gateway.
 const DigestReach = 64
 
 // ErrRetracted says that a replay has left a retracted bucket as it is.
@@ -34,14 +34,14 @@ type Request struct {
 	Deliverer string
 	// Revive brings the bucket back if it is retracted.
 	Revive bool
-	// Yielded is what a replay in another warehouse has found, unless this warehouse has replayed the bucket since.
+	// Yielded is what a replay in another warehouse found. It is empty if this warehouse has replayed the bucket since.
 	Yielded dedupe.Yielded
 
 	// The remaining fields apply only if the warehouse lacks the bucket.
 
-	// Transfers are its rejects that later buckets of the archive have taken.
+	// Transfers lists the bucket's rejects that later buckets of the archive have replayed.
 	Transfers reject.Transfers
-	// Retracted restores only its entry in the ledger, unless Revive is set.
+	// Retracted adds the bucket only to the ledger, without its rows, unless Revive is set.
 	Retracted bool
 }
 
@@ -51,7 +51,7 @@ type Result struct {
 	bucketer.Tally
 	// WasMissing says that the warehouse lacked the bucket.
 	WasMissing bool `json:"was_missing"`
-	// Retracted says that the bucket is back only in the ledger.
+	// Retracted is true if the bucket was added only to the ledger, without its rows.
 	Retracted bool `json:"-"`
 	// Elsewhere counts the archived messages that belong to other buckets.
 	Elsewhere int `json:"in_other_buckets"`
@@ -60,7 +60,7 @@ type Result struct {
 	Unproven int `json:"unproven_repeats"`
 	// Yielded has the numbers of the messages that stay out because the producer has sent them again.
 	Yielded []int `json:"-"`
-	// PassedOver are the deliverers that cannot take the bucket back, and so do not get it again.
+	// PassedOver lists the deliverers that cannot undo the bucket, and so do not get it again.
 	PassedOver []Undoing `json:"passed_over"`
 }
 
@@ -74,7 +74,7 @@ type Replayer struct {
 	Keys dedupe.Recaller
 
 	ledger      *load.Ledger
-	resent      *bucketer.Receipts // as of the ledger's opening; nil until it is needed
+	resent      *bucketer.Receipts // the cached result of Resent; nil until it is needed
 	unconfirmed []int64            // the latest commits that stored digests
 }
 
@@ -93,7 +93,7 @@ func (r *Replayer) Replay(ctx context.Context, request Request) (Result, error) 
 		case errors.Is(err, receipt.ErrFenced):
 			r.ledger, err = nil, nil
 		case !refused && !errors.Is(err, ErrRetracted):
-			r.ledger = nil // it may have missed a commit of its own
+			r.ledger = nil // the ledger may have missed its own commit
 		}
 		if err != nil {
 			return Result{}, fmt.Errorf("replay bucket %d: %w", request.ID, err)

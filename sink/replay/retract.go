@@ -17,15 +17,15 @@ import (
 	"github.com/bucketgate/bucketgate/sink/target/outbound"
 )
 
-// Undoing is what became of one deliverer's rows of a bucket.
+// Undoing describes what a retraction did with one deliverer's rows of a bucket.
 type Undoing struct {
 	Deliverer string `json:"deliverer"`
 	Rows      int64  `json:"rows"`
 	// Kept says that the deliverer still has the rows, and so will never be given the bucket again.
 	Kept bool `json:"kept"`
-	// Unfinished says that the rows had left the database in a delivery that was not done.
+	// Unfinished is true if an incomplete delivery had already sent rows out of the database.
 	Unfinished bool `json:"unfinished,omitempty"`
-	// Stays says what could not be undone.
+	// Stays describes what could not be undone.
 	Stays string `json:"stays,omitempty"`
 }
 

@@ -66,7 +66,7 @@ func (w *writer) write(ctx context.Context, tx *sqldb.Tx) (err error) {
 	return w.reassign(ctx, tx)
 }
 
-// reinstate is for a bucket that the warehouse lacks.
+// reinstate replays a bucket that the warehouse lacks.
 func (w *writer) reinstate(ctx context.Context, tx *sqldb.Tx) (err error) {
 	// Once its receipts are stored the bucket is no longer missing, so the other deliverers would never get it.
 	if w.request.Deliverer != "" {
@@ -77,7 +77,7 @@ func (w *writer) reinstate(ctx context.Context, tx *sqldb.Tx) (err error) {
 	return err
 }
 
-// supersede is for a bucket that the warehouse has. It reopens the deliveries, and settles which messages replace the
+// supersede replays a bucket that the warehouse has. It reopens the deliveries, and decides which messages replace the
 // old ones.
 func (w *writer) supersede(ctx context.Context, tx *sqldb.Tx) error {
 	if w.request.Deliverer != "" && !w.was.RetractedAt.IsZero() {
@@ -136,8 +136,8 @@ func (w *writer) reopenDeliveries(ctx context.Context, tx *sqldb.Tx) (keeper str
 	return keeper, nil
 }
 
-// keepRejects is for a bucket that some deliverer keeps as it was, so its rejects must stay the same. A reject that
-// loaded now would never reach that deliverer, and a new reject would reach it a second time once it was fixed.
+// keepRejects keeps a bucket's rejects unchanged, because some deliverer keeps its old rows. A reject that loaded now
+// would never reach that deliverer, and a new reject would reach it a second time once it was fixed.
 func (w *writer) keepRejects(ctx context.Context, tx *sqldb.Tx, keeper string) error {
 	numbers, err := sqldb.Column[int](ctx, tx.Runner, "SELECT message_no FROM ctrl_reject WHERE bucket_id = ?",
 		w.request.ID)

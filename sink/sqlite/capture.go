@@ -105,7 +105,7 @@ func (s capturer) DropTriggers(ctx context.Context, q dialect.Querier, queue str
 	return statements, nil
 }
 
-// Triggers names the four that every table has.
+// Triggers names the four triggers that every captured table has.
 func (capturer) Triggers(ctx context.Context, q dialect.Querier, queue string) ([]string, error) {
 	return dialect.Names(ctx, q, "SELECT name FROM sqlite_schema "+
 		"WHERE type = 'trigger' AND name GLOB ? AND name NOT GLOB '*.before_*'", queue+".*")
@@ -120,5 +120,5 @@ func (s capturer) QueueRows(c dialect.Capture, first int64, at time.Time) string
 	return dialect.QueueRows(s, c, first, c.Filled(), c.Entry("'insert'", dialect.Literal(at.Format(timeLayout)), "t"))
 }
 
-// Writers returns nothing, because the single writer's entries come after all that can be read.
+// Writers returns nothing, because the only writer's entries always come after all that can be read.
 func (capturer) Writers(context.Context, dialect.Querier, string) ([]string, error) { return nil, nil }

@@ -13,11 +13,11 @@ import (
 // uniqueIndex is a unique index of an application's table.
 type uniqueIndex struct {
 	name    string
-	create  string // its statement; empty if a constraint made it
+	create  string // the CREATE INDEX statement; empty for a constraint's index
 	columns []indexColumn
 }
 
-// indexColumn has no name if it is an expression.
+// indexColumn is a column of an index. Its name is empty if it is an expression.
 type indexColumn struct{ name, collation string }
 
 // rowID is the hidden key of a table. REPLACE can remove a row through it, as through a unique index.
@@ -59,7 +59,7 @@ func uniqueIndexes(ctx context.Context, q dialect.Querier, table dialect.SourceT
 	return indexes, rows.Err()
 }
 
-// covers reports whether there is a key, and the index compares all of it exactly.
+// covers reports whether key is not empty, and the index compares each of its columns byte by byte.
 func (x uniqueIndex) covers(key []dialect.SourceColumn) bool {
 	for _, k := range key {
 		if !slices.Contains(x.columns, indexColumn{k.Name, "BINARY"}) {

@@ -15,7 +15,7 @@ import (
 // in a table. Afterwards, those whose key is gone are queued as deletes.
 type displacement struct {
 	dialect.Capture
-	notes     string   // the table, quoted
+	notes     string   // the quoted name of the table that notes the conflicting rows
 	conflicts []string // for each unique index, the condition that a row t conflicts with NEW
 }
 
@@ -36,7 +36,7 @@ func (s capturer) displacementOf(ctx context.Context, q dialect.Querier, c diale
 	}
 	d := &displacement{Capture: c, notes: s.Table(notesTable(c.Queue))}
 	if len(d.Key) == 0 {
-		d.Key = []dialect.SourceColumn{{Name: rowID.name}} // which a table without a primary key always has
+		d.Key = []dialect.SourceColumn{{Name: rowID.name}} // a table without a primary key always has a rowid
 	}
 	for _, index := range indexes {
 		d.conflicts = append(d.conflicts, index.conflict(c.Table))
@@ -44,7 +44,7 @@ func (s capturer) displacementOf(ctx context.Context, q dialect.Querier, c diale
 	return d, nil
 }
 
-// displacingIndexes leaves out the indexes that compare all of the key exactly, and so find only a row with that key.
+// displacingIndexes returns the unique indexes through which REPLACE can remove a row with a different key.
 func displacingIndexes(ctx context.Context, q dialect.Querier, c dialect.Capture) ([]uniqueIndex, error) {
 	indexes, err := uniqueIndexes(ctx, q, c.Table)
 	return slices.DeleteFunc(indexes, func(index uniqueIndex) bool { return index.covers(c.Key) }), err
@@ -85,7 +85,7 @@ func (capturer) Unseen(
 
 func keyColumn(i int) string { return "key_" + strconv.Itoa(i+1) }
 
-// createNotes gives the columns no affinity, which keeps each value as it is.
+// createNotes returns the CREATE TABLE for the notes. Its columns have no affinity, so values are stored unchanged.
 func (d *displacement) createNotes() string {
 	var columns []string
 	for i := range d.Key {

@@ -19,7 +19,7 @@ type Binding struct {
 	*schema.Deliverer
 	Traits
 	Feed *control.Feed
-	ID   int64 // its key in ctrl_deliverer
+	ID   int64 // the deliverer's key in ctrl_deliverer
 
 	// Exactly one of these is set.
 	Target   Target
@@ -46,7 +46,7 @@ func (d *Binding) BatchName(b bucketlog.Bucket) string {
 	return fmt.Sprintf("%s_%s_%010d", url.QueryEscape(d.Name), b.StartedAt.UTC().Format("20060102T150405.000000Z"), b.ID)
 }
 
-// WhyPermanent tells the operator why a bucket's rows cannot be retracted. It is empty if they can.
+// WhyPermanent returns the reason why a bucket's rows cannot be retracted, or "" if they can.
 func (d *Binding) WhyPermanent(b bucketlog.Bucket) string {
 	if d.SendsForGood {
 		return d.Outbound.Residue(d.BatchName(b))

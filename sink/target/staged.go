@@ -19,7 +19,7 @@ type Staged struct {
 	Feed   *control.Feed
 	Bucket bucketlog.Bucket
 	Grain  schema.Grain
-	Record string // empty for every type
+	Record string // the record type to select; empty for all
 	Filter string // the column of a condition; empty for every row
 	// Replacing says that this transaction has removed the bucket's earlier rows from the target.
 	Replacing bool

@@ -18,7 +18,7 @@ import (
 
 // Kind is one kind of deliverer. It needs Keys, and either New or Outbound. The other fields are optional.
 type Kind struct {
-	// Keys are its name and its keys in a feed file.
+	// Keys has the kind's name, and its keys in a feed file.
 	Keys feedfile.DelivererKind
 	// New returns the target of a deliverer that writes to the database. It runs no SQL.
 	New func(d dialect.Dialect, feed *schema.Feed, deliverer *schema.Deliverer) Target

@@ -45,7 +45,7 @@ type state struct {
 	foundDueAt               time.Time // when the run was found due; keeps a clock that is set back from repeating it
 }
 
-// readState reads a task's row. It first creates the row, or stores a changed schedule.
+// readState reads a task's row. If the row is missing or has another schedule, it writes the row first.
 func readState(ctx context.Context, f *control.Feed, kind, name, described string, schedule schema.Schedule) (state, error) {
 	s, t := f.Store, state{key: sqldb.Args{f.Name, kind, name}}
 	described = layout.FitNote(described)

@@ -18,7 +18,7 @@ import (
 	"github.com/bucketgate/bucketgate/sink/usersql"
 )
 
-// Tables are the control tables that this package keeps.
+// Tables lists this package's control tables.
 var Tables = []dialect.Table{taskTable, runTable, metricTable}
 
 var runTable = dialect.Table{

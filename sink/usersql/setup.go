@@ -24,8 +24,8 @@ var setupTable = dialect.Table{
 	),
 }
 
-// SetUp runs the setup statements that have not run yet, those of deliverers first. One that fails stops only the rest
-// of its own list, and is tried again before its deliverer or task next runs.
+// SetUp runs the setup statements that have not run yet, starting with those of deliverers. A failure skips only the
+// rest of that script's setup, which is tried again before its deliverer or task next runs.
 func SetUp(ctx context.Context, f *control.Feed) (failures []error, err error) {
 	for _, owned := range scriptsOf(f.Feed) {
 		err := setUpScript(ctx, f, owned.Script)
@@ -161,8 +161,8 @@ func planSetups(d dialect.Dialect, setups []ownedSetup) (statements []string) {
 	return statements
 }
 
-// Tables are the control tables that this package keeps.
+// Tables lists this package's control tables.
 var Tables = []dialect.Table{setupTable}
 
-// HasSQL reports whether a feed holds SQL of the user's own.
+// HasSQL reports whether a feed contains SQL of the user's own.
 func HasSQL(feed *schema.Feed) bool { return len(scriptsOf(feed)) > 0 }

@@ -49,7 +49,7 @@ func (b *Builder) SetEmptyText(column int) {
 	}
 }
 
-// SetBinary is Set for bytes that are no text, such as a packed decimal.
+// SetBinary is Set for binary data, such as a packed decimal.
 func (b *Builder) SetBinary(column int, raw []byte) (err error) {
 	if b.current[column], err = b.converters[column].Convert(raw); err != nil {
 		return b.Reject(column, fmt.Errorf("hex %.40X %w", raw, err))

@@ -17,16 +17,16 @@ import (
 // Limits on one message. A message beyond one is a reject.
 const (
 	maxMessageBytes schema.ByteSize = 16 << 20
-	MaxDepth                        = 100 // values inside one another
+	MaxDepth                        = 100 // the deepest nesting of values
 	maxRows                         = 100_000
 	maxValues                       = 1_000_000 // rows times columns
-	maxTextBytes    schema.ByteSize = 64 << 20  // in all rows, where a message's own text counts once for each line
+	maxTextBytes    schema.ByteSize = 64 << 20  // the text in all rows; a message-level text counts once per row
 )
 
 // ErrEmpty is the reason for a message with nothing in it.
 var ErrEmpty = errors.New("the message is empty")
 
-// Spec is a format with one feed's options: what the Read of its feedfile.FormatKind returns.
+// Spec is a format with one feed's options. The Read function of its feedfile.FormatKind returns it.
 type Spec interface {
 	feedfile.Format
 	// NewScanner returns a scanner for the feed's columns. It counts in unread the fields that no column reads.
@@ -54,6 +54,7 @@ var ErrTooDeep = fmt.Errorf("the message is nested deeper than the limit of %d l
 
 // Cutter finds the messages of a file.
 type Cutter interface {
-	// Cut emits the file's next message. It returns io.EOF at the end, or why the whole file is refused.
+	// Cut emits the file's next message. It returns io.EOF at the end, or another error if the file cannot be read at
+	// all.
 	Cut() error
 }

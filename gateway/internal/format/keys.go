@@ -9,15 +9,15 @@ import (
 	"github.com/bucketgate/bucketgate/schema/value"
 )
 
-// keysDecoder rejects master data with a NULL in its key, if it would otherwise reach no table: a dimension has no
-// member for it.
+// keysDecoder rejects master data that has a NULL in its key and would otherwise reach no table, since a dimension
+// cannot store it.
 type keysDecoder struct {
 	Decoder
 	feed *schema.Feed
 	keys [][]int // for each deliverer, the columns of its key if it is a dimension
 }
 
-// checkingKeys returns d itself for a feed without master data.
+// checkingKeys wraps d in a keysDecoder, if the feed has master data.
 func checkingKeys(d Decoder, feed *schema.Feed) Decoder {
 	if !slices.ContainsFunc(feed.Deliverers, func(to schema.Deliverer) bool { return to.Master != nil }) {
 		return d

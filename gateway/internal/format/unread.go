@@ -7,15 +7,15 @@ import (
 	"github.com/bucketgate/bucketgate/schema"
 )
 
-// Bounds on what is counted, so that odd messages cannot grow a decoder.
+// Limits on the unread fields that are counted, so that unusual messages cannot exhaust memory.
 const (
 	maxUnreadFields    = 100
 	maxUnreadNameBytes = 100
 	otherFields        = "(others)"
 )
 
-// UnreadFields counts the fields that no column reads. A scanner keeps a field's counter, and so pays one addition for
-// it.
+// UnreadFields counts the fields that no column reads. A scanner keeps a pointer to each field's counter, so counting
+// costs one addition.
 type UnreadFields struct {
 	counters map[string]*int64
 	name     []byte

@@ -18,7 +18,7 @@ type Destination interface {
 type Publisher interface {
 	// Publish may return before the message is stored. The caller may reuse payload.
 	Publish(ctx context.Context, payload []byte) error
-	// PublishAs is Publish with an id, by which the queue or its reader can tell a repeat.
+	// PublishAs is Publish with a message id, by which the queue or its reader can detect a duplicate.
 	PublishAs(ctx context.Context, id string, payload []byte) error
 	// Flush waits for every message so far, and returns how many the queue has stored since the publisher was made.
 	Flush(ctx context.Context) (stored int, err error)

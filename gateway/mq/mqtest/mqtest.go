@@ -57,7 +57,7 @@ func (h harness) NewSource(t *testing.T) source.Source {
 }
 
 func drain(src source.Source) error {
-	ctx := context.Background() // the test's own has ended
+	ctx := context.Background() // the test's context has already ended
 	session, err := src.Open(ctx, source.Needs{})
 	if err != nil {
 		return err

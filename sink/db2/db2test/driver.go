@@ -15,7 +15,7 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 )
 
-// standIn offers no more than IBM's driver: no BeginTx, Ping, IsValid or ResetSession.
+// standIn is the stand-in's driver. Like IBM's, it has no BeginTx, Ping, IsValid or ResetSession.
 type standIn struct{ strict bool }
 
 func (d standIn) Open(connectionString string) (driver.Conn, error) {
@@ -182,7 +182,7 @@ func (c *conn) send(script string, args [][]byte) (*pgconn.Result, error) {
 	return results[len(results)-1], nil
 }
 
-// readAll keeps the columns of a result without rows, which the driver's own ReadAll leaves out.
+// readAll reads every result. Unlike the driver's own ReadAll, it keeps the columns of a result without rows.
 func readAll(reader *pgconn.MultiResultReader) (results []*pgconn.Result, err error) {
 	for reader.NextResult() {
 		columns := slices.Clone(reader.ResultReader().FieldDescriptions())

@@ -9,7 +9,7 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 )
 
-// failure prints as an error of IBM's driver does.
+// failure is an error whose text has the format of IBM's driver.
 type failure struct{ message, text string }
 
 func fail(message, format string, values ...any) *failure {

@@ -25,7 +25,8 @@ func (c *conn) asUsers(query string) (s statement, ok bool) {
 	return s, len(s.markers) == 0 && !currentSchemaShape.MatchString(s.text) && !qualifiedWrite.MatchString(s.text)
 }
 
-// prepareUsers refuses only what Db2 is known to lack. It has PostgreSQL resolve the names, as Db2 does on prepare.
+// prepareUsers prepares a user's own SQL. It refuses only what Db2 is known to lack, and has PostgreSQL resolve the
+// names, as Db2 does on prepare.
 func (c *conn) prepareUsers(s statement) (driver.Stmt, error) {
 	if s.isForeign() {
 		return nil, fail("SQL0104N", "An unexpected token was found in %.200s.", s.text)

@@ -105,7 +105,7 @@ func (s *Server) TakeViolations() []string {
 	return s.run("DELETE FROM standin.violations RETURNING rule")
 }
 
-// SetDetachPolls says how many reads of SYSCAT.TABLES it takes for a detach to finish, also for those under way.
+// SetDetachPolls sets how many reads of SYSCAT.TABLES it takes for a detach to finish, including detaches under way.
 func (s *Server) SetDetachPolls(polls int) {
 	s.run(fmt.Sprintf("UPDATE standin.settings SET detach_polls = %[1]d; UPDATE standin.partitions SET polls = %[1]d", polls))
 }
@@ -143,14 +143,14 @@ type Fault struct {
 
 // These messages have an effect beyond their statement. Any other message only makes the statement fail.
 const (
-	Deadlock       = "SQL0911N"  // rolls the transaction back, and lets it go on
+	Deadlock       = "SQL0911N"  // rolls the transaction back, and keeps the connection
 	ConnectionLost = "SQL30081N" // ends the connection
 )
 
 // interceptors maps a database's name to its func(Step) Fault.
 var interceptors sync.Map
 
-// Intercept calls decide before each step, on the goroutine that runs the step. A nil decide ends that.
+// Intercept calls decide before each step, on the goroutine that runs the step. Pass nil to stop intercepting.
 func (s *Server) Intercept(decide func(Step) Fault) {
 	if decide == nil {
 		interceptors.Delete(s.name())

@@ -8,10 +8,10 @@ import (
 	"github.com/bucketgate/bucketgate/schema/value"
 )
 
-// BucketColumn is the column that says which bucket a row came in.
+// BucketColumn is the column that has the id of a row's bucket.
 const BucketColumn = "bucket_id"
 
-// StagingPrefix and a feed's name make the name of its staging table.
+// StagingPrefix, followed by a feed's name, is the name of its staging table.
 const StagingPrefix = "stage_"
 
 // Table describes a table that Bucketgate needs.
@@ -24,7 +24,7 @@ type Table struct {
 	View       bool   // a view, which is only read; set only its Name
 	Staging    bool   // partitioned by bucket
 	ByTime     string // the column that partitions a fact by time, or empty
-	Spread     string // for staging and facts, a column whose values would spread the rows evenly over a cluster
+	Spread     string // for staging and facts: a column that distributes rows evenly over a cluster
 
 	ByHash      Hash
 	FactIndexes []FactIndex // not created by CreateTable, because a feed may add and remove them
@@ -36,8 +36,8 @@ func (t Table) Partitioned() bool { return t.Staging || t.ByTime != "" || t.ByHa
 // Column is a column of a Table.
 type Column struct {
 	Name string
-	// Type has no Kind for a column of bytes, and its Length is then the most bytes that must fit. A Text or Decimal
-	// without a size is as wide as the database allows.
+	// Type is the column's type. A column of bytes has no Kind, and its Length is the most bytes that must fit. A Text
+	// or Decimal without a size is as wide as the database allows.
 	Type     value.Type
 	InBytes  bool // the Length of a Text also limits its bytes, not only its characters
 	NotNull  bool
@@ -71,7 +71,7 @@ func PartitionName(staging string, bucket int64) string {
 	return staging + "_" + strconv.FormatInt(bucket, 10)
 }
 
-// DetachedName names the table that a Detacher makes of a bucket's partition.
+// DetachedName returns the name of the table that a bucket's partition becomes when it is detached.
 func DetachedName(bucket int64) string { return PartitionName("bg_detached", bucket) }
 
 // BucketOf parses a name that PartitionName returned.

@@ -15,16 +15,16 @@ const (
 	LineColumn    = "bg_line_no"
 )
 
-// PlaceColumns say where in its bucket a row came from.
+// PlaceColumns store a row's position in its bucket.
 var PlaceColumns = Optional(value.Type{Kind: value.Int}, MessageColumn+", "+LineColumn)
 
 // PeriodColumn names the column of staging for the start of a row's period. With it, SQL needs no time zones.
 func PeriodColumn(p schema.Period) string { return p.Column() }
 
-// KeyPrefix starts the Meaning of a key column. A table can neither gain nor lose one.
+// KeyPrefix starts the Meaning of a key column. A migration refuses to add or remove such a column.
 const KeyPrefix = "key: "
 
-// BucketID is the column that says which bucket a row came in.
+// BucketID is the column that has the id of a row's bucket.
 var BucketID = dialect.Column{Name: dialect.BucketColumn, Type: Number, NotNull: true}
 
 // Table is a table that a feed needs, with the rows that it starts with.

@@ -12,13 +12,13 @@ import (
 // several gateways. A higher number with an earlier stamp does not count, because it is from before the stream was
 // recreated.
 const (
-	// ArrivalColumn is the bucket and the message's number in it, as one number. Staging has it only for a replayed
-	// reject, which keeps the place where it was rejected.
+	// ArrivalColumn combines the bucket's id and the message's number in it. Staging fills it only for a replayed
+	// reject, which keeps its original position.
 	ArrivalColumn = "bg_arrival_no"
 	// ArrivalsPerBucket is more messages than a bucket can hold.
 	ArrivalsPerBucket = 1_000_000_000
 
-	// These are the message's receipt, with a hash for its scope. They are NULL where the source has no sequence.
+	// These columns store the message's receipt, with its scope hashed. They are NULL if the source has no sequence.
 	ScopeColumn = "bg_source_id"
 	SeqColumn   = "bg_source_no"
 	StampColumn = "bg_source_stamp"

@@ -14,7 +14,7 @@ const MaxNote = 500
 
 // The types of the control tables' columns.
 var (
-	Name      = value.Type{Kind: value.Text, Length: 64}      // of a feed, a deliverer or a table
+	Name      = value.Type{Kind: value.Text, Length: 64}      // the name of a feed, a deliverer or a table
 	Word      = value.Type{Kind: value.Text, Length: 32}      // a status, a kind or a token
 	Scope     = value.Type{Kind: value.Text, Length: 255}     // the name of a sequence, or a metric's label
 	Note      = value.Type{Kind: value.Text, Length: MaxNote} // a reason or an error; see FitNote

@@ -22,7 +22,8 @@ type SetupError struct{ Err error }
 func (e *SetupError) Error() string { return e.Err.Error() }
 func (e *SetupError) Unwrap() error { return e.Err }
 
-// RefusalError says that what the database holds does not fit this program or a feed file, and what to do.
+// RefusalError says that the database's contents are incompatible with this program or a feed file. Its text says what
+// to do.
 type RefusalError struct{ Reasons []string }
 
 func (e *RefusalError) Error() string { return strings.Join(e.Reasons, "\n") }
@@ -52,7 +53,7 @@ func classify(d dialect.Dialect, err error) error {
 	return &driverError{fault: fault, err: err, refusesRow: d.RefusesRow(err)}
 }
 
-// HasFault reports whether an error is the database's, and of that kind.
+// HasFault reports whether err is a database error with the given classification.
 func HasFault(err error, fault dialect.Fault) bool {
 	failure, ok := errors.AsType[*driverError](err)
 	return ok && failure.fault == fault

@@ -10,7 +10,7 @@ import (
 
 // LeaseColumns says where a kind of lease is stored.
 type LeaseColumns struct {
-	Table string // as a statement writes it
+	Table string // the table's name as it appears in SQL
 	Owner string // a text column
 	Until string // a timestamp column
 }
@@ -64,7 +64,7 @@ func (l Lease) RenewIn(ctx context.Context, tx *Tx, set string, values ...any) e
 
 // Release lets the next owner take the lease at once, and makes the assignments in set as Renew does.
 func (l Lease) Release(ctx context.Context, set string, values ...any) error {
-	past := time.Now().Add(-l.duration) // even by the clock of a gateway that is behind
+	past := time.Now().Add(-l.duration) // far enough back for a gateway whose clock is behind
 	return l.store.Transact(ctx, ForControlRows, func(tx *Tx) error { return l.expireAt(ctx, tx, past, set, values) })
 }
 
@@ -83,7 +83,7 @@ func (l Lease) Check(ctx context.Context, r Runner) error {
 	return takenIfNone(rows, err)
 }
 
-// owned puts the owner before the other conditions.
+// owned returns the lease with an added first condition: that this owner has the row.
 func (l Lease) owned() Lease {
 	l.conditions = slices.Concat([]string{l.columns.Owner + " = ?"}, l.conditions)
 	l.values = slices.Concat(Args{l.owner}, l.values)

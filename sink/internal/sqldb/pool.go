@@ -49,7 +49,7 @@ type lanes struct {
 	streams    lane // queries whose rows are consumed at the pace of a file or a queue
 	reads      lane
 
-	// These have no connections of their own. Each limits one use of a lane above, so that part of it stays free.
+	// The lanes below add no connections. Each limits one use of a lane above, so that part of that lane stays free.
 	earlyLoads lane // limits loads
 	jobs       lane // limits long
 	backups    lane // limits streams

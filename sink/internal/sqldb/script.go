@@ -14,7 +14,7 @@ func (r Runner) ExecScript(ctx context.Context, statement string) error {
 	return r.scriptError(err)
 }
 
-// QueryScript runs a user's query, and calls read with the number of its columns and with its rows.
+// QueryScript runs a user's query, and calls read with its column count and its rows.
 func (r Runner) QueryScript(ctx context.Context, query string, read func(columns int, rows *sql.Rows) error) error {
 	rows, err := r.on.QueryContext(ctx, query)
 	if err != nil {

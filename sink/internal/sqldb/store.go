@@ -29,7 +29,7 @@ type Store struct {
 	// gateways agree.
 	skew atomic.Int64
 	// LastID is the last bucket id that this process was given. SetBacks counts how often a new id was not above it,
-	// which shows that the database was restored to an earlier state.
+	// which shows that the database was reverted to an earlier state.
 	LastID, SetBacks atomic.Int64
 }
 

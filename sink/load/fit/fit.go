@@ -13,7 +13,7 @@ import (
 	"github.com/bucketgate/bucketgate/sink/target/kinds"
 )
 
-// overflowable is a table that the longest texts of its feed would overflow.
+// overflowable is a table whose row size limit could be exceeded by its feed's longest texts.
 type overflowable struct {
 	dialect.Table
 	sources []int // for each column, the feed's column that fills it, or -1
@@ -48,8 +48,8 @@ func New(f *control.Feed) *Check {
 	return &Check{feed: f.Feed, dialect: f.Store.Dialect, tables: overflowableTables(f.Store.Dialect, f.Feed)}
 }
 
-// Fits says why the database could not stage or deliver a message's rows. The loader then rejects the message, which
-// would otherwise fail its whole bucket. For most feeds every row fits, and this costs nothing.
+// Fits returns an error if the database could not stage or deliver a message's rows. The loader then rejects the
+// message, which would otherwise fail its whole bucket. For most feeds every row fits, and this costs nothing.
 func (f *Check) Fits(rows []value.Row) error {
 	if charset := f.dialect.Traits().Charset; charset != nil {
 		if err := f.fitsCharset(charset, rows); err != nil {

@@ -72,7 +72,7 @@ func RemoveGap(ctx context.Context, tx *sqldb.Tx, feed string, g Gap) error {
 		feed, g.Scope, g.born, g.First, g.Last)
 }
 
-// over returns a gap like this one for each span.
+// over returns a copy of g for each span.
 func (g Gap) over(spans bucketer.Spans) (gaps []Gap) {
 	for _, span := range spans {
 		g.First, g.Last = int64(span.First), int64(span.Last)

@@ -67,7 +67,7 @@ func (l Log) collect(ctx context.Context, scope string, span bucketer.Span, next
 	return err
 }
 
-// ranges returns a sequence's receipts from tables of format 1, unless all of them lie before a number.
+// ranges returns a sequence's receipts in the form of release 0.1.0, or nil if all are below the number from.
 func (l Log) ranges(ctx context.Context, scope string, from uint64) ([]bucketer.Ranges, error) {
 	var data []byte
 	err := l.read.One(ctx,
@@ -128,7 +128,7 @@ func (l Log) Missing(ctx context.Context, scope string, p bucketer.Progress, spa
 	return bucketer.Union(committed).Missing(span), nil
 }
 
-// numbersSince returns the numbers of the ranges that end at a stamp or after it.
+// numbersSince returns the sequence numbers of the ranges whose MaxStamp is at least stamp.
 func numbersSince(lists []bucketer.Ranges, stamp int64) (numbers []bucketer.Span) {
 	for _, r := range slices.Concat(lists...) {
 		if r.MaxStamp >= stamp {

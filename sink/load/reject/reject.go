@@ -27,7 +27,7 @@ var rejectTable = dialect.Table{
 	),
 }
 
-// FirstRejectedAt is the SQL for when a row of ctrl_reject was first rejected, before any failed replay.
+// FirstRejectedAt is an SQL expression on ctrl_reject: when the message was first rejected, before any failed replay.
 const FirstRejectedAt = "COALESCE(first_rejected_at, rejected_at)"
 
 // scopePrefix starts the scope of a replayed reject's receipt, and its bucket's id follows. Such a receipt is not
@@ -47,7 +47,7 @@ type Reject struct {
 	Origin     string
 	Reason     string
 	Payload    []byte
-	Envelope   []byte // only After reads it
+	Envelope   []byte // set only by After
 	RejectedAt time.Time
 }
 
@@ -98,8 +98,8 @@ func Newest(ctx context.Context, s *sqldb.Store, feed string, limit, bytes int) 
 	return sqldb.Collect(ctx, s.Read, query, sqldb.Args{feed}, func(r *Head) []any { return append(r.fields(), &r.Size) })
 }
 
-// After returns the next page of rejects after one, oldest first, up to the bucket last. All rejects of a page are from
-// one bucket, so that bucket's byte limit bounds the page.
+// After returns the page of rejects that follows after, oldest first, up to the bucket last. All rejects of a page are
+// from one bucket, so that bucket's byte limit bounds the page.
 func After(ctx context.Context, s *sqldb.Store, feed string, after Reject, last int64) ([]Reject, error) {
 	read := s.Read.Bulk()
 	for bucket, message := after.Bucket, after.Message; ; message = 0 {
@@ -151,5 +151,5 @@ func ReadTimes(ctx context.Context, r sqldb.Runner, bucket int64) (map[int]time.
 	return times, err
 }
 
-// Tables are the control tables that this package keeps.
+// Tables lists this package's control tables.
 var Tables = []dialect.Table{rejectTable, transferTable}

@@ -21,8 +21,8 @@ var transferTable = dialect.Table{
 	),
 }
 
-// Transfers maps the numbers of some of a bucket's messages to the bucket that has them now. That is zero if only a
-// receipt shows that some other bucket has the message.
+// Transfers maps message numbers of a bucket to the id of the bucket that now has each message. The id is zero if that
+// bucket is unknown, because only a receipt shows the transfer.
 type Transfers map[int]int64
 
 // Has reports whether a message belongs to another bucket.

@@ -14,7 +14,7 @@ import (
 	"github.com/bucketgate/bucketgate/sink/target/kinds"
 )
 
-// Unchecked describes what [Feed] cannot verify in the feed of a summary.
+// Unchecked describes the parts of a feed that [Feed] cannot verify.
 func Unchecked(ctx context.Context, s *sqldb.Store, summary status.Summary) ([]string, error) {
 	f, err := control.ReadFeed(ctx, s, s.Read, summary.Feed)
 	if err != nil {

@@ -19,13 +19,14 @@ const (
 // a minimum or a maximum.
 type accumulator struct {
 	dialect.Column
-	ofRows  string     // its value over staged rows s
+	ofRows  string     // the SQL for its value over the staged rows s
 	combine dialect.Op // Sum, Min or Max
 	// coverage is the column that counts the rows which the measure covers. It is empty for such a count itself.
 	coverage string
 }
 
-// newAccumulator takes the SQL for the measure's input in a staged row, if the measure has one.
+// newAccumulator returns a measure's accumulator. value is the SQL for the measure's input in a staged row, if it has
+// one.
 func newAccumulator(d dialect.Dialect, m measure, value string, oneRowEach bool) accumulator {
 	acc := accumulator{
 		Column: dialect.Column{Name: m.Name, Type: layout.Number, Meaning: meaningOf(m)},
@@ -64,7 +65,7 @@ func meaningOf(m measure) string {
 	return fmt.Sprintf("%s(%s)", m.Function, m.Of.Name)
 }
 
-// sumType is wide enough for billions of the greatest values.
+// sumType returns a type wide enough to sum billions of the largest values.
 func sumType(of value.Type) value.Type {
 	switch of.Kind {
 	case value.Int:

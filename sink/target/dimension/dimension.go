@@ -52,7 +52,7 @@ func (dim dimension) Tables() []layout.Table {
 	return []layout.Table{dim.members}
 }
 
-// Backfill logs the events that gateways of format 1 have delivered since an administrator made the log.
+// Backfill adds to the log the events that gateways of release 0.1.0 delivered after an administrator had created it.
 func (dim dimension) Backfill(_ context.Context, _ sqldb.Runner, history target.History) ([]string, error) {
 	if !history.Upgrading || !dim.Describes() || dim.History {
 		return nil, nil
@@ -64,8 +64,8 @@ func (dim dimension) Backfill(_ context.Context, _ sqldb.Runner, history target.
 		dim.each(dim.log.Unique, "l.%[1]s = o.%[1]s", " AND "))}, nil
 }
 
-// Write gives every key in a bucket a member, and changes no other member.
-// The dimension stays locked until the transaction ends.
+// Write makes sure that every key in a bucket has a member, and changes no other member. The dimension stays locked
+// until the transaction ends.
 func (dim dimension) Write(ctx context.Context, tx *sqldb.Tx, rows target.Staged) error {
 	if err := tx.Lock(ctx, dim.Name); err != nil {
 		return err
@@ -91,7 +91,7 @@ func (dim dimension) Retract(context.Context, *sqldb.Tx, *control.Feed, bucketlo
 	return Joined{dim}.Residue(), nil
 }
 
-// Verify checks the versions of a history. That is left to the deliverers that make them.
+// Verify checks the versions of a dimension with history, if this deliverer is one that writes them.
 func (dim dimension) Verify(ctx context.Context, r sqldb.Runner, _ int64) ([]string, error) {
 	if !dim.History || !dim.Describes() {
 		return nil, nil

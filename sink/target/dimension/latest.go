@@ -24,7 +24,8 @@ func (l latest) derive(ctx context.Context, tx *sqldb.Tx, bucket int64, withdraw
 	return withdrawn || won > 0, err
 }
 
-// overwrite gives members the state of the events that outrank their own. The query has one event for each key.
+// overwrite updates each member whose stored event is outranked by one in the query events, which must have one event
+// per key.
 func (l latest) overwrite(ctx context.Context, tx *sqldb.Tx, events string) (int64, error) {
 	return l.merge(ctx, tx, l.key, slices.Concat(l.state, l.origin), fmt.Sprintf(
 		"(%s) n LEFT JOIN %s o ON %s WHERE %s",

@@ -101,7 +101,7 @@ func (t *table) list(alias string, names []string) string {
 	return layout.Qualified(t.dialect, alias, names)
 }
 
-// instant names the columns in which the events of one member and time are equal.
+// instant returns the columns that identify a member at one time: its key and the event time.
 func (t *table) instant() []string { return slices.Concat(t.key, []string{asOfColumn}) }
 
 // knownKey returns the condition that the key of a staged row has no NULL.
@@ -111,7 +111,7 @@ func (t *table) sameKey(a, b string) string {
 	return t.each(t.key, a+".%[1]s = "+b+".%[1]s", " AND ")
 }
 
-// each fills each of some column names into a format, and joins the results.
+// each formats every name with form, and joins the results with between.
 func (t *table) each(names []string, form, between string) string {
 	parts := make([]string, len(names))
 	for i, name := range names {

@@ -1,5 +1,5 @@
-// Package kinds is the one list of the kinds of deliverer. It binds each deliverer to its kind, and collects what the
-// kinds need: their keys, tables and views.
+// Package kinds lists the kinds of deliverer. It binds each deliverer to its kind, and collects what the kinds need:
+// their keys, tables and views.
 package kinds
 
 import (
@@ -37,7 +37,7 @@ var all = []target.Kind{
 	table.Kind,
 }
 
-// Of returns the kind of a name, or the zero Kind if there is none.
+// Of returns the kind with the given name, or the zero Kind if there is none.
 func Of(name schema.DelivererKind) target.Kind {
 	for _, kind := range all {
 		if kind.Keys.Name == name {
@@ -103,7 +103,7 @@ func Bind(f *control.Feed) []*target.Binding {
 	return bindings
 }
 
-// With returns those targets of a feed that have an ability, in file order. The feed need not be stored yet.
+// With returns the feed's targets that implement the interface Ability, in file order. The feed need not be stored yet.
 func With[Ability any](d dialect.Dialect, feed *schema.Feed) (targets []Ability) {
 	for i := range feed.Deliverers {
 		deliverer := &feed.Deliverers[i]

@@ -34,7 +34,7 @@ type Batch struct {
 	// Count is the number of rows. An empty batch tells the output to remove any earlier batch of the same name.
 	Count  int64
 	Bucket bucketlog.Bucket
-	// Sent is how many rows, from the first, need not be sent again. An output that can resume raises it.
+	// Sent is how many of the first rows need not be sent again. An output that can resume increases it as it goes.
 	Sent atomic.Int64
 }
 

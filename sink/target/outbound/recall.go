@@ -14,7 +14,7 @@ type Outputs func(*schema.Deliverer) Output
 
 // Recaller is an output that can remove a batch which no consumer has taken yet.
 type Recaller interface {
-	// Recall removes the batch of a name, and reports whether it was there.
+	// Recall removes the named batch, and reports whether it was there.
 	Recall(batch string) (found bool, err error)
 }
 

@@ -31,7 +31,7 @@ type Mover struct {
 
 	stages   []stage
 	feed     *control.Feed
-	shrunkAt map[string]time.Time // by table
+	shrunkAt map[string]time.Time // when each table was last shrunk
 }
 
 // Move is the result of one try to refresh a stage.

@@ -74,7 +74,7 @@ func backUp(ctx context.Context, a *app.App, args []string, flags backupFlags) e
 	return errors.Join(failure, a.Console.Report(results, func(t *console.Table) { printBackups(t, results) }))
 }
 
-// prepareBackup adopts and forgets as the flags ask, and says what the backup will not do.
+// prepareBackup carries out --adopt and --forget, and prints notes about what the backup will skip.
 func prepareBackup(ctx context.Context, a *app.App, dir backups.Folder, feed *control.Feed, flags backupFlags) error {
 	for _, d := range feed.Deliverers {
 		if d.Storage != nil && d.TimePartition() == "" {

@@ -21,7 +21,7 @@ const (
 // reasonParts finds what a reason is about (a column, a constraint, an example, a type or any other word), or else a value or a number.
 var reasonParts = regexp.MustCompile(`(?:column|constraint|relation) "(?:[^"\\]|\\.)*"|such as \d\S*|\pL[\w-]*(?:\([\d,]+\))?|"(?:[^"\\]|\\.)*"?(?:\.\.\.)?|-?\d(?:[\d.,:-]*\d)?`)
 
-// groupOf leaves out of a reason the values and offsets in which messages with one fault differ.
+// groupOf returns a reason without its values and offsets, so that rejects with the same fault are grouped together.
 func groupOf(reason string) string {
 	return reasonParts.ReplaceAllStringFunc(reason, func(part string) string {
 		if c := part[0]; c == '"' || c == '-' || c >= '0' && c <= '9' {

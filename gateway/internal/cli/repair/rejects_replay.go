@@ -60,7 +60,7 @@ func replayRejects(ctx context.Context, a *app.App, args []string) error {
 	if err != nil {
 		return err
 	}
-	// Even with no reject left, there may be buckets of a replay that was cut short.
+	// Drain even if no reject is left, to deliver the buckets of an interrupted replay.
 	taken, err := a.Drain(ctx, store, feed, rejects.Source{Store: store, Feed: feed.Name, LastBucket: last})
 	if err != nil && taken.Messages == 0 && len(redelivered) == 0 {
 		return err

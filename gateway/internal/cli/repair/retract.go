@@ -74,8 +74,8 @@ func retract(ctx context.Context, a *app.App, args []string) error {
 	return a.Console.Report(result, result.print)
 }
 
-// retractAndMark tells the archive first. So even after a crash, a rebuild leaves out a bucket that the log
-// shows as retracted.
+// retractAndMark marks the bucket as retracted in the archive, and then retracts it. In that order, even after a crash,
+// a rebuild skips every bucket that the log shows as retracted.
 func retractAndMark(ctx context.Context, a *app.App, feed *control.Feed, b bucketlog.Bucket) (undone []replay.Undoing, archived bool, err error) {
 	files := archive.New(a.Settings.ArchiveDir, b.Feed)
 	if files == nil {

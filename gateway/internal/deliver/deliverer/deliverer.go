@@ -1,5 +1,5 @@
-// Package deliverer runs a feed's deliverers: each takes staged buckets, oldest first, into its target.
-// sink writes the targets inside the database; package outputs has those outside it.
+// Package deliverer runs a feed's deliverers, each of which copies staged buckets to its target, oldest first. Package
+// sink writes the targets inside the database, and package outputs has those outside it.
 package deliverer
 
 import (
@@ -23,9 +23,10 @@ import (
 )
 
 const (
-	// pollInterval is how soon a bucket that another process has loaded is noticed.
+	// pollInterval is how often a deliverer checks for buckets that another process has loaded.
 	pollInterval = 250 * time.Millisecond
-	// idlePollInterval takes its place once a deliverer has found nothing for idleAfter, which outlasts the wait for a retry.
+	// idlePollInterval replaces pollInterval once a deliverer has found nothing for idleAfter, which is longer than the
+	// wait for a retry.
 	idlePollInterval = time.Second
 	idleAfter        = 30 * time.Second
 	// drainRetries is how many more times a drain tries failed deliveries before it gives up on them.
@@ -46,7 +47,7 @@ type Deliverers struct {
 	Archive *archive.Archive
 	// Slots caps the deliveries of the whole process, except those to an output outside the database.
 	Slots *semaphore.Weighted
-	// Work is sent when a bucket is loaded or delivered in this process.
+	// Work is signalled when a bucket is loaded or delivered in this process.
 	Work  *loop.Signal
 	Loops *loop.Group
 	Log   *zap.Logger
@@ -54,7 +55,7 @@ type Deliverers struct {
 	all []*deliver.Deliverer
 }
 
-// Run delivers until ctx ends, or until loaded is closed and nothing is left. Only a drain has loaded.
+// Run delivers until ctx ends, or until loaded is closed and nothing is left. loaded is nil outside a drain.
 func (ds *Deliverers) Run(ctx context.Context, loaded <-chan struct{}) error {
 	ds.all = deliver.All(ds.Feed)
 	for _, d := range ds.all {
@@ -84,7 +85,7 @@ func (ds *Deliverers) deliverAll(ctx context.Context, loaded <-chan struct{}) er
 		if err != nil || len(failures) == 0 {
 			return err
 		}
-		if !slices.Equal(buckets, stuckAt) { // a bucket that waited behind a failing one gets its own tries
+		if !slices.Equal(buckets, stuckAt) { // another bucket is failing now, so it gets its own retries
 			stuckAt, retries = buckets, 0
 		}
 		if retries == drainRetries {
@@ -105,7 +106,8 @@ func (ds *Deliverers) failures(ctx context.Context) (failures []error, buckets [
 	return failures, buckets, err
 }
 
-// runAll ends each deliverer once the loader and all that it follows have ended, and it finds nothing to do.
+// runAll runs every deliverer. In a drain, each ends once it is idle and the loader and the deliverers before it have
+// ended.
 func (ds *Deliverers) runAll(ctx context.Context, loaded <-chan struct{}) error {
 	ended := make([]chan struct{}, len(ds.all))
 	for i := range ended {
@@ -143,8 +145,8 @@ func (ds *Deliverers) newWorker(d *deliver.Deliverer) *worker {
 	return &worker{owner: ds, deliverer: d, log: log, throttled: loop.Throttled(log, failureLogInterval), busyAt: time.Now()}
 }
 
-// pass is a loop.Pass that delivers one bucket. The first last pass fixes which buckets and retries the drain
-// still takes, so that it ends although other gateways go on loading.
+// pass is a loop.Pass that delivers one bucket. When last first becomes true, it limits the drain to the buckets and
+// retries known by then. So the drain ends even if other gateways keep loading.
 func (w *worker) pass(ctx context.Context, last bool) (loop.Next, error) {
 	d, store := w.deliverer, w.owner.Feed.Store
 	if last && d.RetriesDueBy.IsZero() {
@@ -180,7 +182,7 @@ func (w *worker) pass(ctx context.Context, last bool) (loop.Next, error) {
 }
 
 func (w *worker) deliverNext(ctx context.Context) (deliver.Delivery, bool, error) {
-	if w.deliverer.Output != nil { // a receiver that hangs must not keep a slot from the others
+	if w.deliverer.Output != nil { // an output uses no slot, so that a hung receiver cannot block other deliverers
 		return w.deliverer.DeliverNext(ctx)
 	}
 	if err := w.owner.Slots.Acquire(ctx, 1); err != nil {

@@ -15,8 +15,9 @@ import (
 // blockedLogAfter is how long a move may wait for a lock before the log says so.
 const blockedLogAfter = 30 * time.Second
 
-// besideStages runs deliver, while the later stages of realtime deliverers are refreshed as they fall due.
-// A drain waits for no timer: it refreshes those that are due at its start, and leaves its own rows in the first stage.
+// besideStages calls deliver, and meanwhile moves rows to the later stages of realtime deliverers as they fall due. A
+// drain does not wait for timers: it makes the moves that are due at its start, and leaves its own rows in the first
+// stage.
 func (ds *Deliverers) besideStages(ctx context.Context, drain bool, deliver func(context.Context) error) error {
 	if drain {
 		if err := ds.moveAll(ctx, loop.Schedule{Upstream: loop.Ended}); err != nil {
@@ -45,7 +46,7 @@ type stages struct {
 	store          *sink.Store
 	mover          *realtime.Mover
 	log, throttled *zap.Logger
-	freeAt         time.Time // when no move was last blocked
+	freeAt         time.Time // the last time at which no move was blocked
 }
 
 // pass is a loop.Pass that makes the moves that are due.

@@ -12,9 +12,10 @@ import (
 )
 
 const (
-	// formulaSigns make a spreadsheet compute a cell. Those for East Asia also take the wide forms.
+	// formulaSigns are the first characters that make a spreadsheet evaluate a cell. East Asian versions also accept
+	// the wide forms.
 	formulaSigns = "=+-@＝＋－＠"
-	// quoted are the characters that could end a cell, in locales that separate cells with ; too.
+	// quoted lists the characters that make a cell need quotes. It includes ;, which separates cells in some locales.
 	quoted = "\",;\t\r\n"
 )
 
@@ -30,7 +31,8 @@ func appendHeader(dst []byte, columns []schema.Column) []byte {
 	return dst
 }
 
-// appendCSV is our own because encoding/csv cannot tell NULL, an empty cell, from an empty text, which is "".
+// appendCSV appends a row as CSV, with NULL as an empty cell and an empty text as "". encoding/csv cannot distinguish
+// the two.
 func appendCSV(dst []byte, columns []schema.Column, row value.Row) []byte {
 	if len(row) == 1 && row[0].IsNull() {
 		return append(dst, `""`...) // readers skip a blank line
@@ -66,7 +68,8 @@ func appendText(dst, text []byte) []byte {
 	return append(dst, '"')
 }
 
-// couldBeFormula skips invisible characters, which some spreadsheets trim.
+// couldBeFormula reports whether a spreadsheet might evaluate text. It ignores leading invisible characters, which some
+// spreadsheets trim.
 func couldBeFormula(text []byte) bool {
 	if len(text) > 0 && (text[0] == '\t' || text[0] == '\r') {
 		return true

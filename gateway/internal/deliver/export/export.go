@@ -33,7 +33,7 @@ type Folder struct {
 	sweep rate.Sometimes
 }
 
-// New touches no file yet.
+// New returns the output for an export. It does no I/O.
 func New(spec *export.Spec) *Folder {
 	return &Folder{spec: spec, sweep: rate.Sometimes{Interval: sweepInterval}}
 }
@@ -43,9 +43,9 @@ func (f *Folder) Check(context.Context) ([]string, error) { return nil, durable.
 
 func (f *Folder) String() string { return fmt.Sprintf("%s files in %s", f.spec.Format, f.spec.Path) }
 
-// Send writes the batch's file, in place of any that an earlier try or delivery has left, in either format.
+// Send writes the batch's file. It replaces any file of an earlier attempt or delivery, in either format.
 func (f *Folder) Send(_ context.Context, batch *outbound.Batch) error {
-	f.sweep.Do(func() { _ = durable.Sweep(f.spec.Path) }) // what it cannot remove is hidden, and in nobody's way
+	f.sweep.Do(func() { _ = durable.Sweep(f.spec.Path) }) // leftover partial files are hidden and harmless
 	outdated := slices.Clone(formats)
 	if batch.Count > 0 {
 		path := f.path(batch.Name, f.spec.Format)

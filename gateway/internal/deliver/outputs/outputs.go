@@ -1,4 +1,4 @@
-// Package outputs is the one table of the deliverers that write outside the database. It connects to nothing.
+// Package outputs lists the deliverers that write outside the database. It connects to nothing.
 package outputs
 
 import (
@@ -26,7 +26,7 @@ var all = map[schema.DelivererKind]func(*schema.Deliverer, *queues.Queues) Outpu
 type Output interface {
 	outbound.Output
 	fmt.Stringer
-	// Check tries to reach it, and changes nothing. It returns what an operator should know.
+	// Check tries to reach the output, and changes nothing. It returns warnings for an operator.
 	Check(ctx context.Context) (warnings []string, err error)
 }
 

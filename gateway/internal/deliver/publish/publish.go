@@ -18,9 +18,10 @@ import (
 )
 
 const (
-	// rowsPerFlush are confirmed together. A try that breaks off leaves at most that many in doubt.
+	// rowsPerFlush is how many rows are confirmed together. After an interrupted attempt, at most that many may be sent
+	// twice.
 	rowsPerFlush = 1000
-	// lastFlushTimeout is how long a try that breaks off waits to learn what has arrived.
+	// lastFlushTimeout is how long an interrupted attempt waits for its last confirmations.
 	lastFlushTimeout = time.Second
 )
 
@@ -36,7 +37,7 @@ type Queue struct {
 	destination source.Destination // nil until it is needed
 }
 
-// New connects to nothing yet.
+// New returns the output for a destination. It does not connect yet.
 func New(to schema.Destination, queues Connector) *Queue { return &Queue{to: to, queues: queues} }
 
 func (q *Queue) String() string { return q.to.String() }
@@ -60,7 +61,7 @@ func (q *Queue) Check(ctx context.Context) ([]string, error) {
 	return q.destination.Check(ctx)
 }
 
-// Send publishes the batch's rows from the first that is not known to have arrived.
+// Send publishes the batch's rows, starting with the first that is not confirmed.
 func (q *Queue) Send(ctx context.Context, batch *outbound.Batch) error {
 	if err := q.find(ctx); err != nil {
 		return classify(err)
@@ -81,7 +82,7 @@ func (q *Queue) Send(ctx context.Context, batch *outbound.Batch) error {
 	return nil
 }
 
-// sending is one try at a batch.
+// sending is one attempt to send a batch.
 type sending struct {
 	publisher source.Publisher
 	batch     *outbound.Batch
@@ -111,7 +112,8 @@ func (s sending) publishAll(ctx context.Context) error {
 	return classify(s.flush(ctx))
 }
 
-// flush counts rows as sent only if none was refused, since only then are those stored the first ones.
+// flush waits for confirmations, and records the progress. If any row was refused it records none, because the stored
+// rows may then not be the first ones.
 func (s sending) flush(ctx context.Context) error {
 	stored, err := s.publisher.Flush(ctx)
 	if err == nil {

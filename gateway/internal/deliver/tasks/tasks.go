@@ -1,4 +1,4 @@
-// Package tasks runs a feed's jobs and metrics, each when it is due. sink runs their SQL.
+// Package tasks runs a feed's jobs and metrics when they are due. Package sink/task runs their SQL.
 package tasks
 
 import (
@@ -15,9 +15,10 @@ import (
 )
 
 const (
-	// pollInterval is how soon the work of another process is noticed.
+	// pollInterval is how often a task checks for work that another process has caused.
 	pollInterval = 500 * time.Millisecond
-	// lastPassesMax ends a drain although alerts and their jobs set each other off, or other gateways keep delivering.
+	// lastPassesMax makes a drain end even if alerts and jobs keep triggering each other, or other gateways keep
+	// delivering.
 	lastPassesMax = 10
 	// failureLogInterval is how often a task that keeps failing is logged.
 	failureLogInterval = 30 * time.Second
@@ -26,7 +27,8 @@ const (
 // Runner runs every job and metric of a feed.
 type Runner struct {
 	Feed *control.Feed
-	// Work is sent when a bucket is delivered or a task has run in this process, and Alerts when one may have changed.
+	// Work is signalled when a bucket is delivered or a task has run in this process. Alerts is signalled when an alert
+	// may have changed.
 	Work, Alerts *loop.Signal
 	Loops        *loop.Group
 	Log          *zap.Logger
@@ -96,7 +98,7 @@ type worker struct {
 	log, throttled *zap.Logger
 }
 
-// pass is a loop.Pass. It leaves the last one to Runner.finish, which takes the tasks in order.
+// pass is a loop.Pass. It skips a drain's last pass, because Runner.finish then runs the tasks in order.
 func (t *worker) pass(ctx context.Context, last bool) (loop.Next, error) {
 	if last {
 		return loop.Stop(), nil

@@ -35,7 +35,7 @@ func NewDecoder(tb testing.TB, text string) (*schema.Feed, format.Decoder) {
 	return feed, format.New(feed)
 }
 
-// Show decodes a message into "a,b;c,d" without loaded_at, or into its reason.
+// Show decodes a message, and formats its rows as "a,b;c,d" without loaded_at. For a reject it returns the reason.
 func Show(feed *schema.Feed, d format.Decoder, body string) string {
 	rows, err := ShowMessage(feed, d, &source.Message{Body: []byte(body)})
 	if err != nil {
@@ -69,7 +69,7 @@ func ShowMessage(feed *schema.Feed, d format.Decoder, m *source.Message) (string
 	return strings.Join(rows, ";"), nil
 }
 
-// WantMessages compares each body, as a queue hands it out, with its rows, or with "!" and a part of its reason.
+// WantMessages takes pairs of a message body and its expected rows. For a reject, expect "!" and a part of the reason.
 func WantMessages(t *testing.T, feedText string, cases ...string) {
 	t.Helper()
 	feed, d := NewDecoder(t, feedText)
@@ -82,8 +82,8 @@ func WantMessages(t *testing.T, feedText string, cases ...string) {
 	}
 }
 
-// ReadAll gives the rows of each message, or "!line: reason", and last "refused: " if the file is. Each message goes
-// through its envelope, as a reject does.
+// ReadAll returns each message's rows, or "!line: reason" for a reject, followed by "refused: ..." if the file is
+// refused. Each message is first encoded and decoded with its envelope, as a stored reject is.
 func ReadAll(tb testing.TB, feed *schema.Feed, file io.Reader) (results, notes []string) {
 	tb.Helper()
 	r, d := format.NewReader(feed, file), format.New(feed)

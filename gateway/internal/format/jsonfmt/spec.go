@@ -1,4 +1,4 @@
-// Package jsonfmt is the format json: its feed keys, its scanner, and its cutter of files.
+// Package jsonfmt implements the format json: its feed keys, decoding a message, and splitting a file into messages.
 package jsonfmt
 
 import (
@@ -22,7 +22,7 @@ var Kind = feedfile.FormatKind{
 	},
 }
 
-// Format returns the format as a feed file without options has it.
+// Format returns the format with its default options.
 func Format() schema.Format { return schema.Format{Name: Kind.Name, Spec: spec{}, IsJSON: true} }
 
 type spec struct{}
@@ -49,7 +49,7 @@ func (spec) LintColumn(column *document.Node, from schema.Path, _ []schema.Level
 
 func (spec) IsAttribute(string) bool { return false }
 
-// checkDotted finds the syntax of other tools in a path into JSON.
+// checkDotted reports a path that uses the syntax of other tools, such as JSONPath.
 func checkDotted(n *document.Node, path schema.Path) {
 	if n == nil || n.Shape != document.Scalar {
 		return

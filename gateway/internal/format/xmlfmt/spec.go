@@ -1,4 +1,4 @@
-// Package xmlfmt is the format xml: its feed keys, its scanner, and its cutter of files.
+// Package xmlfmt implements the format xml: its feed keys, decoding a message, and splitting a file into messages.
 package xmlfmt
 
 import (
@@ -104,7 +104,8 @@ func checkNames(n *document.Node, path schema.Path) {
 	}
 }
 
-// checkPrefixes finds a path that leaves the rows path by a prefix alone. An element can follow only one of the two.
+// checkPrefixes reports a path that differs from the rows path only in a namespace prefix. An element can match only
+// one of the two.
 func checkPrefixes(n *document.Node, path, rows schema.Path) {
 	level := path.Shared(rows)
 	if level == len(rows) || level == len(path) {
@@ -115,7 +116,7 @@ func checkPrefixes(n *document.Node, path, rows schema.Path) {
 	}
 }
 
-// LintOptions finds two prefixes for one namespace.
+// LintOptions reports two prefixes for the same namespace.
 func (spec) LintOptions(options *document.Node) {
 	n := options.Get("namespaces")
 	if n == nil {

@@ -33,7 +33,7 @@ type Throttle struct {
 	counted   bool // the source reports its backlog; files never do
 }
 
-// NewThrottle returns the throttle of a feed file, or nil if that has neither key.
+// NewThrottle returns a feed file's throttle, or nil if it has neither rate nor shed.
 func NewThrottle(file *schema.Feed) *Throttle {
 	if file.Rate == (schema.Rate{}) && file.Shed == (schema.Shed{}) {
 		return nil
@@ -103,7 +103,7 @@ func (t *Throttle) receive(ctx context.Context, queue source.Session, in *intake
 	return pause, err
 }
 
-// throttled is an intake with no more room than a throttle leaves it.
+// throttled is an intake whose room is limited by a throttle.
 type throttled struct {
 	*intake
 	throttle  *Throttle

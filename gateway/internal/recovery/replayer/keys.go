@@ -21,13 +21,13 @@ func RecallKeys(ctx context.Context, feed *control.Feed, dir string) error {
 	return keys.RecallForRejects(ctx, feed)
 }
 
-// keysIn offers a feed's archive as the source of the dedupe keys that the warehouse does not have.
+// keysIn returns a Recaller that restores dedupe keys from these archive files.
 func keysIn(feed *control.Feed, files []archive.File) (keys dedupe.Recaller) {
 	if feed.Dedupe == nil {
 		return keys
 	}
 	for _, file := range files {
-		marks, _ := file.Marks() // if they cannot be read, the bucket's own replay says why
+		marks, _ := file.Marks() // on error, the bucket's own replay reports it
 		read := func() (archiving.Original, *bucketer.Bucket, error) { return loader.Reread(feed, file) }
 		bucket := dedupe.ArchivedBucket{ID: file.ID, StartedAt: file.StartedAt, Retracted: marks.Retracted, Read: read}
 		keys.Archive = append(keys.Archive, bucket)

@@ -11,7 +11,7 @@ import (
 	"github.com/bucketgate/bucketgate/sink/control/bucketlog"
 )
 
-// IDs are the buckets from First to Last.
+// IDs is a range of bucket ids, from First to Last.
 type IDs struct{ First, Last int64 }
 
 // ParseIDs reads "7" or "7-12".
@@ -39,14 +39,16 @@ func (ids IDs) String() string {
 
 func (ids IDs) contains(id int64) bool { return ids.First <= id && id <= ids.Last }
 
-// Selection says which buckets to replay, and to whom. The zero value is all, to all.
+// Selection says which buckets to replay, and to which deliverer. The zero value means every bucket, to every
+// deliverer.
 type Selection struct {
 	IDs []IDs
 	// Since and Until bound the time at which a bucket was loaded. Until is not included, and zero is no bound.
 	Since, Until time.Time
-	// ByEventTime makes them bound its rows' event times instead: a bucket is taken whole if its span reaches in.
+	// ByEventTime applies Since and Until to event times instead. A bucket is replayed whole if its range of event
+	// times overlaps them.
 	ByEventTime bool
-	// Missing leaves out the buckets that the warehouse has, or that Deliverer has if there is one.
+	// Missing skips the buckets that the warehouse already has or, if Deliverer is set, that this deliverer has.
 	Missing   bool
 	Deliverer string
 }
@@ -54,7 +56,7 @@ type Selection struct {
 // names reports whether a bucket is asked for by its own id, and not just as part of a range.
 func (s Selection) names(id int64) bool { return slices.Contains(s.IDs, IDs{id, id}) }
 
-// isAll reports whether it takes every bucket, to every deliverer.
+// isAll reports whether the selection is every bucket, to every deliverer.
 func (s Selection) isAll() bool {
 	return len(s.IDs) == 0 && s.Since.IsZero() && s.Until.IsZero() && s.Deliverer == ""
 }

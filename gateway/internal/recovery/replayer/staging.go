@@ -16,12 +16,12 @@ const bucketsAtOnce = 16
 type Loops struct {
 	// Deliver returns once a feed's staged buckets are delivered.
 	Deliver func(context.Context, *control.Feed) error
-	// Drain also drops them, and looks after the feed's facts.
+	// Drain delivers the buckets, drops them, and does the upkeep of the feed's facts.
 	Drain func(context.Context, *control.Feed) error
 }
 
-// staging counts the buckets that a replay has staged. Starting a feed's loops costs far more than a bucket does, so
-// it waits as long as the order between feeds allows.
+// staging counts the buckets that a replay has staged. Starting a feed's loops costs far more than staging a bucket, so
+// it delays that for as long as the order between feeds allows.
 type staging struct {
 	loops       Loops
 	undelivered map[*control.Feed]bool
