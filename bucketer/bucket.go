@@ -57,7 +57,8 @@ const (
 
 type message struct {
 	receipt   Receipt
-	reject    *Reject // also set for a message with rows, if dedupe may reject it
+	reject    *Reject    // also set for a message with rows, if dedupe may reject it
+	id        *MessageID // nil if the queue gives none
 	eventTime int64
 	packed    []byte // the message's rows, packed
 	rows      int32

@@ -1,8 +1,10 @@
 package bucketer
 
 import (
+	"encoding/binary"
 	"encoding/hex"
 	"fmt"
+	"time"
 )
 
 // Receipt is the identity of a message: either a number in a sequence, or a digest.
@@ -20,6 +22,24 @@ type Receipt struct {
 
 // Digest identifies a message that has no number in a sequence. It also serves as a hash of a key or a file.
 type Digest [16]byte
+
+// TokenReceipt identifies a message by its content, and by a token that the queue gives it. The token tells messages
+// with equal content apart, but may change when the queue's server restarts. Each is hashed to half of the Digest.
+//
+// Seq has the start of former, the digest that release 0.1.0 gave the message. Stamp has the time when it was sent,
+// which narrows the search for equal content.
+func TokenReceipt(content, token [8]byte, former Digest, sentAt time.Time) Receipt {
+	r := Receipt{Seq: former.Content(), Stamp: max(sentAt.UnixMicro(), 1)}
+	copy(r.Digest[:], content[:])
+	copy(r.Digest[len(content):], token[:])
+	return r
+}
+
+// HasToken reports whether r is a TokenReceipt.
+func (r Receipt) HasToken() bool { return r.Scope == "" && r.Stamp != 0 }
+
+// Content returns the first half of a digest. In a TokenReceipt, that half does not depend on the token.
+func (d Digest) Content() uint64 { return binary.BigEndian.Uint64(d[:]) }
 
 func (r Receipt) String() string {
 	if r.Scope == "" {

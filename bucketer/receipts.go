@@ -1,6 +1,7 @@
 package bucketer
 
 import (
+	"iter"
 	"maps"
 	"slices"
 )
@@ -8,7 +9,13 @@ import (
 // Receipts is a set of receipts. The zero value is empty.
 type Receipts struct {
 	sequences map[string]*sequence
-	digests   map[Digest]struct{}
+	digests   map[Digest]digestDetails
+}
+
+// digestDetails is the rest of a TokenReceipt.
+type digestDetails struct {
+	seq   uint64
+	stamp int64
 }
 
 // Add puts a receipt in the set.
@@ -18,9 +25,9 @@ func (rs *Receipts) Add(r Receipt) {
 		return
 	}
 	if rs.digests == nil {
-		rs.digests = map[Digest]struct{}{}
+		rs.digests = map[Digest]digestDetails{}
 	}
-	rs.digests[r.Digest] = struct{}{}
+	rs.digests[r.Digest] = digestDetails{r.Seq, r.Stamp}
 }
 
 // AddRanges adds every receipt that the ranges cover to the set.
@@ -51,6 +58,17 @@ func (rs *Receipts) Scopes() []string { return slices.Sorted(maps.Keys(rs.sequen
 
 // HasDigests reports whether any receipt is a digest.
 func (rs *Receipts) HasDigests() bool { return len(rs.digests) > 0 }
+
+// Digests yields the receipts that are digests, in no order.
+func (rs *Receipts) Digests() iter.Seq[Receipt] {
+	return func(yield func(Receipt) bool) {
+		for digest, details := range rs.digests {
+			if !yield(Receipt{Digest: digest, Seq: details.seq, Stamp: details.stamp}) {
+				return
+			}
+		}
+	}
+}
 
 // Spans returns the sequence numbers of the set's receipts in a scope.
 func (rs *Receipts) Spans(scope string) Spans { return rs.lookUp(scope).numbers() }

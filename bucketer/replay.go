@@ -54,7 +54,7 @@ func (b *Bucket) KeepRejected(numbers []int) {
 	for _, number := range numbers {
 		if number <= len(b.messages) {
 			m := &b.messages[number-1]
-			*m = message{receipt: m.receipt, outcome: rejected, resend: m.resend}
+			*m = message{receipt: m.receipt, id: m.id, outcome: rejected, resend: m.resend}
 		}
 	}
 	b.recount()

@@ -32,6 +32,7 @@ const deadline = 2 * time.Minute
 type site struct {
 	t       *testing.T
 	manager *mqsim.Manager
+	others  []*mqsim.Manager // further queue managers, each with a name
 	db      *sql.DB
 	schema  string   // the tables' schema followed by a dot, or empty
 	secrets []string // texts that no command may print
@@ -150,7 +151,8 @@ func (s *site) start(args ...string) *command {
 
 func (s *site) startUnder(ctx context.Context, stop context.CancelFunc, args ...string) *command {
 	c := &command{site: s, args: args, stop: stop, exited: make(chan struct{})}
-	program := cli.Program{Databases: []sink.Database{sqlite.Database, postgres.Database, db2.Database(db2test.DriverName)}, MQ: s.manager.Dial, Stdout: c, Stderr: c}
+	dial := mqsim.DialAny(append(s.others, s.manager)...)
+	program := cli.Program{Databases: []sink.Database{sqlite.Database, postgres.Database, db2.Database(db2test.DriverName)}, MQ: dial, Stdout: c, Stderr: c}
 	go func() {
 		defer close(c.exited)
 		c.status = program.Run(ctx, args)
@@ -169,15 +171,20 @@ func (s *site) startUnder(ctx context.Context, stop context.CancelFunc, args ...
 	return c
 }
 
+func (c *command) awaitExit() {
+	c.site.t.Helper()
+	select {
+	case <-c.exited:
+	case <-time.After(deadline):
+		c.site.t.Fatalf("%s did not exit", c.args)
+	}
+}
+
 // wait waits for the command to exit with a status, having printed each text.
 func (c *command) wait(status int, texts ...string) *command {
 	t := c.site.t
 	t.Helper()
-	select {
-	case <-c.exited:
-	case <-time.After(deadline):
-		t.Fatalf("%s did not exit", c.args)
-	}
+	c.awaitExit()
 	if c.status != status {
 		t.Fatalf("%s: exit status %d, want %d", c.args, c.status, status)
 	}

@@ -80,17 +80,40 @@ func (o object) Get(d *mq.Descriptor, options mq.GetOptions, wait time.Duration,
 	copy(md.MsgId, d.ID[:])
 	gmo := ibmmq.NewMQGMO()
 	gmo.Options, gmo.WaitInterval = int32(options), int32(wait.Milliseconds())
+	gmo.Version = ibmmq.MQGMO_VERSION_3 // the first that has MsgToken
+	if d.Token != [len(d.Token)]byte{} {
+		gmo.MatchOptions = ibmmq.MQMO_MATCH_MSG_TOKEN
+		copy(gmo.MsgToken, d.Token[:])
+	}
 	length, err := o.handle.Get(md, gmo, buffer)
 	*d = mq.Descriptor{
-		ID:           [24]byte(md.MsgId),
-		PutDate:      md.PutDate,
-		PutTime:      md.PutTime,
-		Format:       md.Format,
-		Encoding:     md.Encoding,
-		CCSID:        md.CodedCharSetId,
-		Flags:        md.MsgFlags,
-		BackoutCount: md.BackoutCount,
-		Persistent:   md.Persistence == ibmmq.MQPER_PERSISTENT,
+		ID:              [24]byte(md.MsgId),
+		CorrelID:        [24]byte(md.CorrelId),
+		PutDate:         md.PutDate,
+		PutTime:         md.PutTime,
+		Format:          md.Format,
+		Encoding:        md.Encoding,
+		CCSID:           md.CodedCharSetId,
+		Persistent:      md.Persistence == ibmmq.MQPER_PERSISTENT,
+		GroupID:         [24]byte(md.GroupId),
+		Sequence:        md.MsgSeqNumber,
+		Offset:          md.Offset,
+		Flags:           md.MsgFlags,
+		Type:            md.MsgType,
+		Priority:        md.Priority,
+		Expiry:          md.Expiry,
+		Report:          md.Report,
+		Feedback:        md.Feedback,
+		BackoutCount:    md.BackoutCount,
+		ReplyQueue:      md.ReplyToQ,
+		ReplyManager:    md.ReplyToQMgr,
+		User:            md.UserIdentifier,
+		ApplName:        md.PutApplName,
+		ApplIdentity:    md.ApplIdentityData,
+		ApplOrigin:      md.ApplOriginData,
+		ApplType:        md.PutApplType,
+		AccountingToken: [32]byte(md.AccountingToken),
+		Token:           [16]byte(gmo.MsgToken),
 	}
 	return length, reason(err)
 }

@@ -43,7 +43,7 @@ type Conn interface {
 
 // Object is an open queue or queue manager.
 type Object interface {
-	// Get is MQGET. It fills md, whose ID selects the message unless it is zero.
+	// Get is MQGET. It fills md. A Token in md, or else an ID, selects the message unless it is zero.
 	// The length is that of the whole message, even if the buffer is shorter.
 	Get(md *Descriptor, options GetOptions, wait time.Duration, buffer []byte) (length int, err error)
 	// Put is MQPUT. It sends md's Format, CCSID and Persistent, and its ID unless the options have MQPMO_NEW_MSG_ID.
@@ -52,17 +52,29 @@ type Object interface {
 	Inquire(attribute Attribute) (int, error)
 }
 
-// Descriptor is a version 2 MQMD.
+// Descriptor is a version 2 MQMD. Its texts have no padding.
 type Descriptor struct {
-	ID           [24]byte
+	ID, CorrelID [24]byte
 	PutDate      string // YYYYMMDD
 	PutTime      string // HHMMSSTH, in UTC
-	Format       string // without padding
+	Format       string
 	Encoding     int32
 	CCSID        int32
-	Flags        int32
-	BackoutCount int32
 	Persistent   bool
+
+	GroupID                 [24]byte
+	Sequence, Offset, Flags int32
+
+	Type, Priority, Expiry, Report, Feedback, BackoutCount int32
+	ReplyQueue, ReplyManager                               string
+
+	User, ApplName, ApplIdentity, ApplOrigin string
+	ApplType                                 int32
+	AccountingToken                          [32]byte
+
+	// Token is the MsgToken of a get's MQGMO. No two messages on a queue have the same. A message keeps its token
+	// through back-outs, but may get another when the queue manager restarts.
+	Token [16]byte
 }
 
 type (

@@ -19,8 +19,8 @@ import (
 
 const (
 	// DigestRetention is how long digest receipts are kept after the queue has confirmed that their messages are gone.
-	// A loader that has not read the ledger for this long may have missed some, so its next commit is refused.
-	DigestRetention = 2 * time.Minute
+	// A disaster recovery of the queue can bring them back. A loader that has not read the ledger for this long may have missed some, so its next commit is refused.
+	DigestRetention = time.Hour
 	// pruneStep is the shortest time span of the bucket log that is pruned in one step. Aggregates merge the partial
 	// results of pruned buckets, and larger steps make that cheaper.
 	pruneStep = time.Hour

@@ -48,9 +48,10 @@ type Pending struct {
 	// Gaps are the gaps in the sequence that the watermark has revealed.
 	Gaps []receipt.Gap
 
-	ledger *Ledger // the one that it was begun on
-	seen   int64   // the last commit known before its first message was received
-	commit int64   // the number of its own commit
+	ledger  *Ledger // the one that it was begun on
+	seen    int64   // the last commit known before its first message was received
+	commit  int64   // the number of its own commit
+	session receipt.Session
 }
 
 // Begin starts a load. It must be called before the bucket's first message is received.
@@ -80,7 +81,7 @@ func (l *Ledger) Commit(ctx context.Context, load *Pending, gate Gate) error {
 	if load.Bucket.Empty() && load.Mark == nil && len(load.Files) == 0 {
 		return nil
 	}
-	w := &writer{ledger: l, feed: l.feed, load: load, bucket: load.Bucket}
+	w := &writer{ledger: l, feed: l.feed, load: load, bucket: load.Bucket, copies: receipt.NewCopies(load.session, load.Bucket)}
 	for {
 		err := w.tryCommit(ctx, opened)
 		switch {
@@ -117,6 +118,7 @@ type writer struct {
 	load      *Pending
 	bucket    *bucketer.Bucket // what is left to store of load.Bucket
 	judgement *dedupe.Judgement
+	copies    *receipt.Copies // nil unless the receipts have tokens
 }
 
 func (w *writer) tryCommit(ctx context.Context, opened <-chan struct{}) (err error) {
@@ -132,7 +134,7 @@ func (w *writer) tryCommit(ctx context.Context, opened <-chan struct{}) (err err
 	if err := w.prepareArchive(ctx); err != nil {
 		return err
 	}
-	commit := &receipt.Commit{Mark: w.load.Mark, MarkSeen: w.load.seen}
+	commit := &receipt.Commit{Mark: w.load.Mark, MarkSeen: w.load.seen, Copies: w.copies}
 	err = s.Transact(ctx, sqldb.ForLoad(opened), func(tx *sqldb.Tx) error {
 		// The slow work comes first, so that it runs beside other loads and without the ledger's lock.
 		started := time.Now()
@@ -228,10 +230,19 @@ func (w *writer) writeLedger(ctx context.Context, tx *sqldb.Tx, commit *receipt.
 }
 
 // dropCommitted takes the messages that are committed out of the bucket, and reports whether there were any.
-func (w *writer) dropCommitted(ctx context.Context, r sqldb.Runner) (bool, error) {
+func (w *writer) dropCommitted(ctx context.Context, r sqldb.Runner) (changed bool, err error) {
+	if w.copies != nil {
+		changed, err = w.ledger.receipts.FindCopies(ctx, r, w.copies, w.load.Bucket)
+		if err != nil {
+			return false, err
+		}
+	}
+	if changed {
+		w.bucket = w.load.Bucket.Without(w.copies.Contains)
+	}
 	isCommitted, found, err := w.ledger.receipts.FindCommitted(ctx, r, w.bucket)
 	if found {
 		w.bucket = w.bucket.Without(isCommitted)
 	}
-	return found, err
+	return changed || found, err
 }

@@ -30,6 +30,8 @@ type Ledger struct {
 	receipts *receipt.Cache
 	keys     *dedupe.Keys
 
+	session receipt.Session // zero unless the queue has tokens
+
 	id        string // tells its rows in ctrl_file from those of other ledgers
 	setBacks  int64  // the store's count when it was opened
 	filesSeen int64  // the last commit known when Files was called
@@ -43,6 +45,26 @@ func OpenLedger(ctx context.Context, f *control.Feed) (*Ledger, error) {
 		return nil, fmt.Errorf("read the ledger: %w", err)
 	}
 	return &Ledger{feed: f, receipts: receipts, keys: dedupe.NewKeys(f), id: rand.Text(), setBacks: setBacks}, nil
+}
+
+// OpenSession is for a queue whose receipts have tokens, and comes just after connecting to it, before any Begin.
+// recognizes reports whether a witness that was given to Attest is still queued.
+func (l *Ledger) OpenSession(ctx context.Context, recognizes func(witness []byte) (bool, error)) (err error) {
+	l.session, err = l.receipts.OpenSession(ctx, recognizes)
+	if err != nil {
+		return fmt.Errorf("start a session in the ledger: %w", err)
+	}
+	return nil
+}
+
+// Attest records that the queue's server has not restarted between OpenSession and a load's last message. witness must
+// fail otherwise. It returns what identifies a message that is still queued, or nil.
+func (l *Ledger) Attest(ctx context.Context, load *Pending, witness func() ([]byte, error)) error {
+	_, err := l.Refresh(ctx)
+	if err == nil {
+		load.session, err = l.session.Extended(l.receipts, witness)
+	}
+	return err
 }
 
 // Contains reports whether a message is known to be committed. It may miss one, for example if it cannot reach the

@@ -81,13 +81,14 @@ func (r *Restaging) Reinstate(
 	if err != nil {
 		return nil, 0, err
 	}
+	loadedAgain := receipt.CopiesAmong(resent, contents)
 	transfers := reject.Transfers{}
 	maps.Copy(transfers, known)
 	replayed := map[int64][]bucketer.Entry{} // by the bucket that had rejected them
 	for m := range contents.Entries() {
 		if bucket, _, ok := reject.Of(m.Receipt); ok {
 			replayed[bucket] = append(replayed[bucket], m)
-		} else if !transfers.Has(m.Number) && (isCommitted(m.Receipt) || resent != nil && resent.Contains(m.Receipt)) {
+		} else if !transfers.Has(m.Number) && (isCommitted(m.Receipt) || loadedAgain.Contains(m.Receipt)) {
 			transfers[m.Number] = 0
 		}
 	}

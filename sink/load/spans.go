@@ -18,7 +18,10 @@ var spanTable = dialect.Table{Name: "ctrl_bucket_span", PrimaryKey: []string{"bu
 	layout.Required(layout.Number, "first_seq, last_seq"), layout.Required(layout.Receipts, "spans"),
 )}
 
-// storeSpans writes a row for each sequence that the bucket has messages of.
+// IDScope is the scope of a row of ctrl_bucket_span that has message ids instead of spans. No stream's name has a slash.
+const IDScope = "ids/"
+
+// storeSpans writes a row for each sequence that the bucket has messages of, and one for its message ids.
 func (w *writer) storeSpans(ctx context.Context, tx *sqldb.Tx) error {
 	receipts := w.bucket.Receipts()
 	return tx.Insert(ctx, spanTable.Name, layout.Names(spanTable.Columns), func(yield func([]any) bool) {
@@ -31,6 +34,9 @@ func (w *writer) storeSpans(ctx context.Context, tx *sqldb.Tx) error {
 			if !yield(sqldb.Args{w.load.ID, scope, w.feed.Name, first, last, bucketer.EncodeSpans(spans)}) {
 				return
 			}
+		}
+		if ids, first, last := w.bucket.EncodeIDs(); ids != nil {
+			yield(sqldb.Args{w.load.ID, IDScope, w.feed.Name, first, last, ids})
 		}
 	})
 }

@@ -9,6 +9,7 @@ import (
 	"io"
 
 	"github.com/bucketgate/bucketgate/gateway/internal/source"
+	"github.com/bucketgate/bucketgate/gateway/internal/source/ibmmq/mqmsg"
 	"github.com/bucketgate/bucketgate/schema"
 	"github.com/bucketgate/bucketgate/schema/charset"
 )
@@ -49,6 +50,7 @@ type Input struct {
 	encoded    []byte
 	fileHad    *charset.Charset
 	text       []byte
+	mq         mqmsg.Reader
 	gzip       gzip.Reader
 	compressed bytes.Reader
 	expanded   bytes.Buffer
@@ -59,8 +61,15 @@ func newInput(feed *schema.Feed) *Input {
 	return &Input{Feed: feed, declarer: declarer}
 }
 
-func (in *Input) read(m *source.Message) error {
+func (in *Input) read(m *source.Message) (err error) {
 	in.Body, in.Charset, in.Converted = m.Body, nil, false
+	sentIn := m.Charset
+	if m.MQ != nil {
+		in.Body, sentIn, err = in.mq.Body(m.MQ, m.Payload, in.Feed.Format.Encoding)
+		if err != nil {
+			return err
+		}
+	}
 	if len(m.Context)+len(in.encoded) > 0 && !bytes.Equal(m.Context, in.encoded) {
 		if err := in.setContext(m.Context); err != nil {
 			return err
@@ -74,7 +83,7 @@ func (in *Input) read(m *source.Message) error {
 	if schema.ByteSize(len(in.Body)) > maxMessageBytes {
 		return fmt.Errorf("the message has more bytes than the limit of %s", maxMessageBytes)
 	}
-	return in.convert(m.Charset)
+	return in.convert(sentIn)
 }
 
 func (in *Input) setContext(encoded []byte) error {

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/bucketgate/bucketgate/gateway/internal/source"
+	"github.com/bucketgate/bucketgate/gateway/internal/source/ibmmq/mqmsg"
 	"github.com/bucketgate/bucketgate/schema"
 	"github.com/bucketgate/bucketgate/schema/value"
 )
@@ -48,6 +49,9 @@ func (b *Builder) setMeta(column int, m *source.Message) (err error) {
 
 // header ignores letter case, since clients change it.
 func header(m *source.Message, name string) (text string, err error) {
+	if m.MQ != nil {
+		return mqmsg.Header(m.MQ, m.Payload, name)
+	}
 	found := 0
 	for key, values := range m.Headers {
 		if strings.EqualFold(key, name) && len(values) > 0 {

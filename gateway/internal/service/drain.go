@@ -73,6 +73,11 @@ func (f *feedRunner) reviewDrain(ctx context.Context) (again bool, err error) {
 	for _, stopped := range f.senders {
 		loop.Await(ctx, stopped)
 	}
+	if f.Settings.Roles.Has(config.Loader) {
+		if backlog, _ := f.backlog(ctx); backlog.Problem != "" {
+			f.undelivered = errors.Join(f.undelivered, fmt.Errorf("feed %s: %s", f.file.Name, backlog.Problem))
+		}
+	}
 	for _, hold := range holds {
 		switch {
 		case heldIntake(hold) && !f.queueIsEmpty(ctx):

@@ -1,6 +1,7 @@
 package service
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"time"
@@ -69,6 +70,7 @@ func (m *monitor) heartbeat(ctx context.Context) error {
 			m.progress = progress{}
 		}
 		stall = m.progress.stall(status.Ledger, backlog, err, limits.MaxAge+m.file.Rate.Interval())
+		stall = cmp.Or(backlog.Problem, stall)
 		if backlog.Missed != "" {
 			missed := alert.Condition{Alert: alert.ChangesMissed, Firing: true, Message: backlog.Missed}
 			if err := alert.Set(ctx, m.Store, m.file.Name, missed); err != nil {

@@ -6,6 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"time"
+
+	"github.com/bucketgate/bucketgate/gateway/internal/source/ibmmq/mqmsg"
 )
 
 // An envelope is its version, and then fields: each a tag, a length as a varint, and that many bytes.
@@ -22,6 +24,7 @@ const (
 	tagOperation   = 'o'
 	tagChangeNo    = 'n' // a varint
 	tagSequence    = 'q' // a varint
+	tagMQ          = 'm' // see mqmsg.AppendDescriptor
 	tagHeaderName  = 'h'
 	tagHeaderValue = 'v' // a value for the header name before it
 )
@@ -69,6 +72,10 @@ func (m *Message) AppendEnvelope(dst []byte) []byte {
 	if m.Sequence != 0 {
 		dst = appendField(dst, tagSequence, binary.AppendVarint(nil, m.Sequence))
 	}
+	if m.MQ != nil {
+		var descriptor [256]byte
+		dst = appendField(dst, tagMQ, mqmsg.AppendDescriptor(descriptor[:0], m.MQ))
+	}
 	for name, values := range m.Headers {
 		dst = appendField(dst, tagHeaderName, name)
 		for _, value := range values {
@@ -112,7 +119,16 @@ func FromEnvelope(payload, envelope []byte) (*Message, error) {
 		case tagCharset:
 			m.Charset = string(value)
 		case tagFlaw:
-			m.Flaw = errors.New(string(value))
+			m.MQ = mqmsg.DescriptorOfFlaw(string(value), payload)
+			if m.MQ == nil {
+				m.Flaw = errors.New(string(value))
+			}
+		case tagMQ:
+			md, err := mqmsg.ParseDescriptor(value)
+			if err != nil {
+				return nil, err
+			}
+			m.MQ = md
 		case tagBody:
 			m.Body = value
 		case tagOperation:

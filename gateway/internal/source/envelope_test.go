@@ -9,6 +9,8 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 	"github.com/google/go-cmp/cmp/cmpopts"
+
+	"github.com/bucketgate/bucketgate/gateway/mq"
 )
 
 // A field that the envelope forgets would be lost to every replay.
@@ -16,6 +18,7 @@ func TestEnvelopeKeepsEveryField(t *testing.T) {
 	sent := Message{
 		Payload: []byte("a"), Body: []byte("b"), Charset: "IBM500", Flaw: io.EOF, Subject: "s", Headers: map[string][]string{"h": {"v"}},
 		ArrivedAt: time.Unix(1, 2).UTC(), Operation: "delete", ChangeNo: 300, Sequence: 41, Context: []byte("c"),
+		MQ: &mq.Descriptor{ID: [24]byte{1}, Format: "MQSTR", CCSID: 278, Expiry: -1, Persistent: true},
 	}
 	got, err := FromEnvelope(sent.Payload, sent.Envelope())
 	if err != nil || !reflect.DeepEqual(*got, sent) {
@@ -51,7 +54,12 @@ func TestFromEnvelope(t *testing.T) {
 	if m, err := FromEnvelope(nil, (&Message{Flaw: errors.New("cut short")}).Envelope()); err != nil || m.Flaw == nil || m.Flaw.Error() != "cut short" {
 		t.Errorf("with a flaw: %+v, %v", m, err)
 	}
-	for _, stored := range []string{"\x02", "\x01s", "\x01s\x02a", "\x01t\x01a"} {
+	const ofFirstRelease = "CCSID 278 is not a character set that the gateway reads; send UTF-8 (CCSID 1208)"
+	m, err := FromEnvelope([]byte("\x6a"), (&Message{Flaw: errors.New(ofFirstRelease)}).Envelope())
+	if err != nil || m.Flaw != nil || m.MQ.CCSID != 278 {
+		t.Errorf("rejected for its CCSID by release 0.1.0: %+v, %v", m, err)
+	}
+	for _, stored := range []string{"\x01m\x01\x02", "\x02", "\x01s", "\x01s\x02a", "\x01t\x01a"} {
 		if _, err := FromEnvelope(nil, []byte(stored)); err == nil {
 			t.Errorf("%q is taken", stored)
 		}

@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/bucketgate/bucketgate/bucketer"
+	"github.com/bucketgate/bucketgate/gateway/mq"
 	"github.com/bucketgate/bucketgate/sink/load/reject"
 )
 
@@ -11,8 +12,8 @@ import (
 type Message struct {
 	Receipt bucketer.Receipt
 	Payload []byte // as received
-	Body    []byte // the payload without the queue's own headers
-	Charset string // what the queue or a file's mark says the text was sent in; if set, Body is now UTF-8
+	Body    []byte // what is decoded: the payload, or a converted copy of it
+	Charset string // what a file's mark or the feed says the text was sent in; if set, Body is now UTF-8
 	Origin  string // where an operator finds the message, if the receipt does not say
 	Flaw    error  // why no feed can read the message; it becomes a reject
 
@@ -22,6 +23,8 @@ type Message struct {
 	Operation string    // what a captured change did: insert, update or delete
 	ChangeNo  int64     // a captured change's sequence number
 	Sequence  int64     // what Number returns, where the receipt does not have it
+	// MQ is set for a message from IBM MQ. Package mqmsg then finds the body and the headers in the payload.
+	MQ *mq.Descriptor
 	// Context is what a decoder needs from the rest of a file to read this message alone, such as a CSV header.
 	// Package format writes and reads it. Messages share it, so it is never changed.
 	Context []byte

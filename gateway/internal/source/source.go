@@ -69,6 +69,8 @@ type Backlog struct {
 	Unknown        bool  // the queue cannot tell
 	// Missed says why messages are not reaching the queue, if it knows of that.
 	Missed string
+	// Problem says why some messages cannot be read, while the others can. A drain does not wait for them.
+	Problem string
 }
 
 // Session reads a queue from connecting until the first error, its own or a batch's. The loader then closes it and
@@ -95,6 +97,17 @@ type FileSession interface {
 	Progress() []bucketer.File
 }
 
+// TokenSession is a session whose receipts have tokens, which may change when the queue's server restarts.
+// See bucketer.TokenReceipt. The goroutine that calls Receive calls these methods too.
+type TokenSession interface {
+	Session
+	// Witness fails unless the session's first connections still work, so the server has not restarted. It returns the
+	// token of a message that is still queued, or nil.
+	Witness() ([]byte, error)
+	// Recognizes reports whether an earlier session's witness is still queued, so no token has changed since.
+	Recognizes(witness []byte) (bool, error)
+}
+
 // PollInterval is how long Receive waits on a quiet queue.
 const PollInterval = 100 * time.Millisecond
 
@@ -106,6 +119,8 @@ type Pause struct {
 	Limit string
 	// Progress says that a FileSession has a new read position to store, even if it added no message.
 	Progress bool
+	// Reopen asks the loader to finish its buckets and open a new session.
+	Reopen bool
 }
 
 // Intake is the open bucket, as a source sees it.
@@ -122,7 +137,7 @@ type Intake interface {
 type Batch interface {
 	// Ack is called once the ledger has every message of the batch. Batches are acknowledged
 	// one at a time and in order, while Receive goes on. For messages with digests, nil promises that
-	// the queue has removed them for good.
+	// the queue has removed them, and only a disaster recovery can bring them back.
 	Ack(ctx context.Context) error
 }
 

@@ -50,7 +50,7 @@ func OpenCache(ctx context.Context, s *sqldb.Store, feed string) (*Cache, error)
 	if err != nil {
 		return nil, err
 	}
-	// The messages of confirmed digests have left the queue for good, so they cannot reach a new loader.
+	// The messages of confirmed digests have left the queue. If a disaster recovery brings them back, FindCopies reads them.
 	if err := c.readReceipts(ctx, s.Read, "confirmed_at IS NULL"); err != nil {
 		return nil, err
 	}
@@ -122,6 +122,9 @@ func (c *Cache) add(rec record) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if strings.HasPrefix(rec.scope, digestPrefix) {
+		if strings.HasSuffix(rec.scope, returnedSuffix) {
+			return nil // FindCopies reads these when it needs them
+		}
 		digests, err := bucketer.DecodeDigests(rec.data)
 		for _, digest := range digests {
 			c.receipts.Add(bucketer.Receipt{Digest: digest})
@@ -168,6 +171,9 @@ func (c *Cache) inMemory(r bucketer.Receipt) bool {
 // Contains reports whether a message is known to be committed. It is only a shortcut, and reports false if it cannot
 // reach the database; FindCommitted has the last word. Only one goroutine may call it.
 func (c *Cache) Contains(ctx context.Context, r bucketer.Receipt) bool {
+	if r.HasToken() {
+		return false // FindCopies must see every redelivery, to count it
+	}
 	if r.Stamp == 0 {
 		return c.inMemory(r)
 	}
@@ -212,7 +218,7 @@ func (c *Cache) FindCommitted(
 	}
 	isCommitted = func(r bucketer.Receipt) bool {
 		switch {
-		case r.Stamp == 0:
+		case r.Stamp == 0 || r.HasToken():
 			return c.inMemory(r)
 		case r.Digest != bucketer.Digest{} && c.inMemory(bucketer.Receipt{Digest: r.Digest}):
 			return true
@@ -245,8 +251,8 @@ func joinNear(spans bucketer.Spans) (joined []bucketer.Span) {
 // ConfirmDigests records that the queue has removed the messages of a commit, so that its digests can be pruned.
 func (c *Cache) ConfirmDigests(ctx context.Context, commit int64) error {
 	s := c.log.store
-	_, err := s.Update(ctx, "UPDATE ctrl_receipt SET confirmed_at = ? WHERE feed = ? AND scope = ?", s.Now(),
-		c.log.feed, digestScope(commit))
+	_, err := s.Update(ctx, "UPDATE ctrl_receipt SET confirmed_at = ? WHERE feed = ? AND scope IN (?, ?)", s.Now(),
+		c.log.feed, digestScope(commit), digestScope(commit)+returnedSuffix)
 	if err != nil {
 		return fmt.Errorf("confirm receipts: %w", err)
 	}

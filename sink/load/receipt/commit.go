@@ -18,6 +18,8 @@ type Commit struct {
 	// Mark is optional. MarkSeen is a value that Cache.Seen had before the mark was read from the queue.
 	Mark     *bucketer.Mark
 	MarkSeen int64
+	// Copies is what FindCopies returned for the bucket, or nil.
+	Copies *Copies
 
 	// Gaps are the new gaps that the mark has revealed. Write sets them.
 	Gaps []Gap
@@ -43,9 +45,6 @@ func (c *Cache) Write(ctx context.Context, tx *sqldb.Tx, commit *Commit, receipt
 			records = append(records, record{scope: scope, commit: w.commit, data: bucketer.EncodeUnstamped(all)})
 		}
 	}
-	if receipts.HasDigests() {
-		records = append(records, record{scope: digestScope(w.commit), commit: w.commit, data: receipts.EncodeDigests()})
-	}
 	for _, rec := range records {
 		err := tx.Upsert(ctx, "UPDATE ctrl_receipt SET commit_no = ?, receipts = ? WHERE feed = ? AND scope = ?",
 			"INSERT INTO ctrl_receipt (commit_no, receipts, feed, scope) VALUES (?, ?, ?, ?)",
@@ -54,6 +53,11 @@ func (c *Cache) Write(ctx context.Context, tx *sqldb.Tx, commit *Commit, receipt
 			return err
 		}
 	}
+	digests, err := w.storeDigests(ctx, receipts, commit.Copies)
+	if err != nil {
+		return err
+	}
+	records = append(records, digests...)
 
 	if mark := commit.Mark; mark != nil {
 		if progress[mark.Scope] == nil {
@@ -92,6 +96,31 @@ type writer struct {
 	Log
 	tx     *sqldb.Tx
 	commit int64
+}
+
+// storeDigests writes a commit's digests. With copies it writes a row even if there are none, for the session's sake.
+func (w writer) storeDigests(ctx context.Context, receipts *bucketer.Receipts, copies *Copies) ([]record, error) {
+	if copies == nil && !receipts.HasDigests() {
+		return nil, nil
+	}
+	if copies == nil {
+		copies = &Copies{stamps: stampsOf(receipts)}
+	}
+	records := []record{{scope: digestScope(w.commit), commit: w.commit, data: receipts.EncodeDigests()}}
+	if copies.returned.HasDigests() {
+		scope := digestScope(w.commit) + returnedSuffix
+		records = append(records, record{scope: scope, commit: w.commit, data: copies.returned.EncodeDigests()})
+	}
+	for _, rec := range records {
+		err := w.tx.Exec(ctx, "INSERT INTO ctrl_receipt (feed, scope, commit_no, receipts, first_stamp, last_stamp, "+
+			"session_no, alive_no, witness) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
+			w.feed, rec.scope, rec.commit, rec.data, copies.stamps.first, copies.stamps.last,
+			copies.session.since, copies.session.aliveAt, append([]byte{witnessVersion}, copies.session.witness...))
+		if err != nil {
+			return nil, err
+		}
+	}
+	return records, nil
 }
 
 // storePages writes a scope's stamped receipts, and updates its progress and its gaps.

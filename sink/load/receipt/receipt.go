@@ -29,10 +29,14 @@ var pageTable = dialect.Table{
 
 // receiptTable has the receipts that a Cache keeps in memory. A row holds either the digests of one commit, or all
 // unstamped numbers of one sequence, in which case each commit replaces it.
+//
+// Digests with tokens also have the range of their stamps, and their Session. overtaken_at is set on digests that were
+// never confirmed, once later ones were.
 var receiptTable = dialect.Table{Name: "ctrl_receipt", PrimaryKey: []string{"feed", "scope"}, Columns: slices.Concat(
 	layout.Required(layout.Name, "feed"), layout.Required(layout.Scope, "scope"),
 	layout.Required(layout.Number, "commit_no"),
-	layout.Required(layout.Receipts, "receipts"), layout.Optional(layout.Timestamp, "confirmed_at"),
+	layout.Required(layout.Receipts, "receipts"), layout.Optional(layout.Timestamp, "confirmed_at, overtaken_at"),
+	layout.Optional(layout.Number, "first_stamp, last_stamp, session_no, alive_no"), layout.Optional(layout.Receipts, "witness"),
 )}
 
 // Tables are the control tables that this package keeps.
@@ -41,7 +45,17 @@ var Tables = []dialect.Table{gapTable, sequenceTable, pageTable, claimTable, rec
 // digestPrefix starts the scope of a row of digests. No stream's name has a slash, so no sequence has such a scope.
 const digestPrefix = "digests/"
 
+// isDigests is the SQL condition for a row of digests.
+const isDigests = "scope LIKE '" + digestPrefix + "%'"
+
 func digestScope(commit int64) string { return digestPrefix + strconv.FormatInt(commit, 10) }
+
+// returnedSuffix ends the scope of a second row of a commit. It has the digests of the messages that the commit skipped
+// as copies of those that were stored before a restart of the queue's server.
+const returnedSuffix = "/returned"
+
+// unconfirmedRetention is how long a feed must go on loading before digests that were never confirmed are pruned.
+const unconfirmedRetention = 30 * 24 * time.Hour
 
 // record is a row of ctrl_receipt, or a row of ctrl_sequence if it has a progress.
 type record struct {
@@ -53,10 +67,15 @@ type record struct {
 
 // PruneDigests removes the digests that were confirmed before a time. A Cache that has not read them fails with
 // ErrFenced.
+//
+// It also removes old digests that were never confirmed. Their age is measured between confirmations and not up to now,
+// because their messages may still be queued after any length of downtime.
 func PruneDigests(ctx context.Context, f *control.Feed, before time.Time) error {
 	var last int64
-	err := f.Store.Read.One(ctx, "SELECT MAX(commit_no) FROM ctrl_receipt WHERE feed = ? AND confirmed_at <= ?",
-		sqldb.Args{f.Name, before}, &last)
+	var confirmedAt time.Time
+	err := f.Store.Read.One(ctx,
+		"SELECT MAX(commit_no), MAX(confirmed_at) FROM ctrl_receipt WHERE feed = ? AND confirmed_at <= ?",
+		sqldb.Args{f.Name, before}, &last, &confirmedAt)
 	if err != nil || last == 0 {
 		return err
 	}
@@ -66,7 +85,13 @@ func PruneDigests(ctx context.Context, f *control.Feed, before time.Time) error 
 		if err != nil {
 			return err
 		}
-		return tx.Exec(ctx, "DELETE FROM ctrl_receipt WHERE feed = ? AND commit_no <= ? AND confirmed_at <= ?", f.Name,
-			last, before)
+		err = tx.Exec(ctx, "UPDATE ctrl_receipt SET overtaken_at = ? WHERE feed = ? AND commit_no < ? AND "+isDigests+
+			" AND confirmed_at IS NULL AND overtaken_at IS NULL", confirmedAt, f.Name, last)
+		if err != nil {
+			return err
+		}
+		return tx.Exec(ctx,
+			"DELETE FROM ctrl_receipt WHERE feed = ? AND commit_no <= ? AND (confirmed_at <= ? OR overtaken_at <= ?)",
+			f.Name, last, before, confirmedAt.Add(-unconfirmedRetention))
 	})
 }

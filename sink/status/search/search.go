@@ -4,6 +4,7 @@ package search
 
 import (
 	"context"
+	"encoding/hex"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -62,9 +63,12 @@ func Buckets(ctx context.Context, s *sqldb.Store, f Filter) ([]bucketlog.Bucket,
 var numberedMessage = regexp.MustCompile(`^(?:(.*?) ?#)?(\d{1,18})$`)
 
 // messageBuckets returns the ids of the buckets that contain a message. The message is given as a sequence number, as
-// "NAME#number" for one stream or file, or as the origin of a reject. Several buckets can match, because a recreated
-// stream reuses its numbers.
+// "NAME#number" for one stream or file, as an MQ message id, or as the origin of a reject. Several buckets can match,
+// because a recreated stream reuses its numbers.
 func messageBuckets(ctx context.Context, s *sqldb.Store, feed, message string) ([]int64, error) {
+	if parts := identifiedMessage.FindStringSubmatch(message); parts != nil {
+		return idBuckets(ctx, s, feed, parts[1])
+	}
 	read := s.Read.Bulk()
 	ids, err := sqldb.Column[int64](ctx, read, "SELECT DISTINCT bucket_id FROM ctrl_reject WHERE feed = ? AND origin = ?",
 		feed, layout.FitNote(message))
@@ -83,11 +87,38 @@ func messageBuckets(ctx context.Context, s *sqldb.Store, feed, message string) (
 	err = read.Each(ctx, "SELECT bucket_id, scope, "+s.Dialect.Long("spans")+
 		" FROM ctrl_bucket_span WHERE feed = ? AND first_seq <= ? AND last_seq >= ?",
 		sqldb.Args{feed, seq, seq}, []any{&id, &scope, &data}, func() error {
-			if scopes != nil && !slices.Contains(scopes, scope) {
+			if scope == load.IDScope || scopes != nil && !slices.Contains(scopes, scope) {
 				return nil
 			}
 			spans, err := bucketer.DecodeSpans(data)
 			if slices.ContainsFunc(spans, func(s bucketer.Span) bool { return s.Contains(uint64(seq)) }) {
+				ids = append(ids, id)
+			}
+			return err
+		})
+	return ids, err
+}
+
+// identifiedMessage is an MQ message id: alone, as JMS writes it, or in the origin of a reject.
+var identifiedMessage = regexp.MustCompile(`^(?:ID:|\S+ message )?([[:xdigit:]]{48})$`)
+
+// idBuckets returns the buckets that contain an MQ message. Those that release 0.1.0 loaded are found only by a reject.
+func idBuckets(ctx context.Context, s *sqldb.Store, feed, hexID string) ([]int64, error) {
+	read := s.Read.Bulk()
+	ids, err := sqldb.Column[int64](ctx, read, "SELECT DISTINCT bucket_id FROM ctrl_reject WHERE feed = ? AND origin LIKE ?",
+		feed, "% message "+strings.ToLower(hexID))
+	if err != nil {
+		return nil, err
+	}
+	var message bucketer.MessageID
+	_, _ = hex.Decode(message[:], []byte(hexID)) // cannot fail: the pattern has checked it
+	var id int64
+	var data []byte
+	err = read.Each(ctx, "SELECT bucket_id, "+s.Dialect.Long("spans")+
+		" FROM ctrl_bucket_span WHERE feed = ? AND scope = ? AND first_seq <= ? AND last_seq >= ?",
+		sqldb.Args{feed, load.IDScope, message.Serial(), message.Serial()}, []any{&id, &data}, func() error {
+			found, err := message.In(data)
+			if found {
 				ids = append(ids, id)
 			}
 			return err

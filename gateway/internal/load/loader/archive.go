@@ -53,6 +53,7 @@ func Reread(feed *control.Feed, file archive.File) (archiving.Original, *buckete
 	decoder := format.NewWithClock(feed.Feed, func() int64 { return loadedAt })
 	in := intake{feed: feed, fit: fit.New(feed), decoder: decoder, open: bucketer.New(feed.Feed, schema.Limits{})}
 	_, err = file.Read(func(e bucketer.Entry, m *source.Message) {
+		defer in.setID(m)
 		if e.Shed {
 			in.open.AddShed(e.Receipt, 0)
 			return

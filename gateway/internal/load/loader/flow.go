@@ -22,8 +22,12 @@ func (l *Loader) pass(ctx context.Context, decoder format.Decoder) (loop.Next, e
 		return loop.Next{}, err
 	}
 	l.applyControls(controls)
+	l.reopen = false
 	if l.hold == "" {
 		err = l.runSession(ctx, decoder)
+	}
+	if l.reopen {
+		return loop.Again(0), err
 	}
 	if l.Drain {
 		return loop.Done(), err
@@ -68,6 +72,9 @@ func (s *session) admit(ctx context.Context) (pause source.Pause, closing bucket
 		pause, err = s.queue.Receive(ctx, &s.intake)
 	default:
 		pause, closing, err = s.Throttle.admit(ctx, s.Source, s.queue, &s.intake)
+	}
+	if pause.Reopen {
+		s.reopen, closing = true, bucketer.BySource
 	}
 	if s.intake.braking {
 		closing = bucketer.ByRejects

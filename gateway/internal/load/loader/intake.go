@@ -54,11 +54,19 @@ func (in *intake) Add(m *source.Message) {
 	if in.keep != nil {
 		in.keep(m)
 	}
-	if !in.open.Sample.Keeps(m.Receipt) {
+	if in.open.Sample.Keeps(m.Receipt) {
+		in.take(m)
+	} else {
 		in.open.AddShed(m.Receipt, in.keptBytes(m))
-		return
 	}
-	in.take(m)
+	in.setID(m)
+}
+
+// setID lets an operator search for the message that was added last.
+func (in *intake) setID(m *source.Message) {
+	if m.MQ != nil && m.MQ.ID != [len(m.MQ.ID)]byte{} {
+		in.open.SetID((*bucketer.MessageID)(&m.MQ.ID))
+	}
 }
 
 // keptBytes is the size of the archive's copy of a message, which takes memory even if the message gives no rows.

@@ -53,7 +53,8 @@ type Loader struct {
 	Loaded *loop.Signal
 	Log    *zap.Logger
 
-	hold action.HoldKind // the pause or brake in force when the controls were last read
+	reopen bool            // the last session asked for a new one
+	hold   action.HoldKind // the pause or brake in force when the controls were last read
 }
 
 // Run loads until ctx ends, and then commits and acknowledges the open bucket if it can.

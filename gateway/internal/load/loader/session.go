@@ -59,11 +59,16 @@ func (s *session) fill(ctx context.Context, stop <-chan struct{}) error {
 		}
 		files.Resume(s.Feed.Feed, known)
 	}
+	if tokens, ok := s.queue.(source.TokenSession); ok {
+		if err := s.ledger.OpenSession(ctx, tokens.Recognizes); err != nil {
+			return err
+		}
+	}
 	// A feed's first watermark must be stored before any message is taken, or what the queue drops next goes unnoticed.
 	if err := s.storeWatermark(ctx); err != nil {
 		return err
 	}
-	for !loop.Closed(stop) && s.hold == "" {
+	for !loop.Closed(stop) && s.hold == "" && !s.reopen {
 		began := time.Now()
 		load, err := s.begin(ctx)
 		if err != nil {
@@ -211,7 +216,7 @@ func (s *session) storeWatermark(ctx context.Context) error {
 	return nil
 }
 
-// drained waits for every bucket, and reports whether the queue is then empty for every gateway.
+// drained waits for every bucket, and reports whether the queue then has nothing left that any gateway can read.
 func (s *session) drained(ctx context.Context) (bool, error) {
 	if err := await(ctx, s.newest().settled); err != nil {
 		return false, err
@@ -220,7 +225,7 @@ func (s *session) drained(ctx context.Context) (bool, error) {
 	if err != nil {
 		return false, fmt.Errorf("ask the queue for its backlog: %w", err)
 	}
-	if backlog.Waiting+backlog.Unacknowledged > 0 {
+	if backlog.Problem == "" && backlog.Waiting > 0 || backlog.Unacknowledged > 0 {
 		return false, nil
 	}
 	return true, s.storeWatermark(ctx)

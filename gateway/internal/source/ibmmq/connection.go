@@ -21,28 +21,28 @@ type connection struct {
 }
 
 // open connects and opens the queue.
-func (s *Source) open(ctx context.Context, options mq.OpenOptions, purpose action) (connection, error) {
-	conn, err := s.connect(ctx)
+func (m *manager) open(ctx context.Context, options mq.OpenOptions, purpose action) (connection, error) {
+	conn, err := m.connect(ctx)
 	if err != nil {
 		return connection{}, err
 	}
-	queue, err := conn.Open(s.queue, options)
+	queue, err := conn.Open(m.queue, options)
 	if err != nil {
-		s.release(conn)
-		return connection{}, purpose.explain(s.queue, err)
+		m.release(conn)
+		return connection{}, purpose.explain(m.queue, err)
 	}
 	return connection{conn, queue}, nil
 }
 
 // connect dials. The MQI cannot be interrupted, so a dial that outlasts ctx is left to end by itself.
-func (s *Source) connect(ctx context.Context) (mq.Conn, error) {
-	if err := cmp.Or(s.options.validate(s.queue), ctx.Err()); err != nil {
+func (m *manager) connect(ctx context.Context) (mq.Conn, error) {
+	if err := cmp.Or(m.invalid, ctx.Err()); err != nil {
 		return nil, err
 	}
 	connected, failed := make(chan mq.Conn), make(chan error, 1)
 	go func() {
-		conn, err := s.dial(s.options.Target, connectOptions)
-		// A process has one set of TLS settings, so the earlier ones in this warning are our own.
+		conn, err := m.dial(m.target, connectOptions)
+		// This warning says that the process's earlier TLS settings were used. They are the same as these.
 		if err != nil && !errors.Is(err, mqi.TLSAlreadyInitialized) {
 			failed <- err
 			return
@@ -50,14 +50,14 @@ func (s *Source) connect(ctx context.Context) (mq.Conn, error) {
 		select {
 		case connected <- conn:
 		case <-ctx.Done():
-			s.release(conn)
+			m.release(conn)
 		}
 	}()
 	select {
 	case conn := <-connected:
 		return conn, nil
 	case err := <-failed:
-		return nil, connecting.explain(s.queue, err)
+		return nil, connecting.explain(m.queue, err)
 	case <-ctx.Done():
 		return nil, ctx.Err()
 	}
@@ -65,20 +65,20 @@ func (s *Source) connect(ctx context.Context) (mq.Conn, error) {
 
 // release is the only way that a connection ends. Disconnecting commits, so it must follow a back-out;
 // a connection that can be neither backed out nor shown to be dead is kept for releaseStranded.
-func (s *Source) release(conn mq.Conn) {
+func (m *manager) release(conn mq.Conn) {
 	if err := conn.Back(); err != nil && !isAny(err, mqi.ConnectionBroken, mqi.BadConnection) {
-		s.stranded.add(conn, err)
+		m.stranded.add(conn, err)
 		return
 	}
 	_ = conn.Disconnect() // it has no messages left, so an error loses nothing
 }
 
 // releaseStranded tries again to end the connections that could not be backed out.
-func (s *Source) releaseStranded() error {
-	for _, conn := range s.stranded.take() {
-		s.release(conn)
+func (m *manager) releaseStranded() error {
+	for _, conn := range m.stranded.take() {
+		m.release(conn)
 	}
-	return s.stranded.err(s.queue)
+	return m.stranded.err(m.queue)
 }
 
 type strandedConns struct {
@@ -109,12 +109,23 @@ func (s *strandedConns) err(queue string) error {
 	return fmt.Errorf("back out on MQ queue %q: %w; if this lasts, restart the gateway to free the messages", queue, s.cause)
 }
 
-// maxUncommitted is MAXUMSGS, or a guess. A wrong guess is safe: reason 2024 also tells when a unit of work is full.
-func (c connection) maxUncommitted() (limit int, known bool) {
-	if manager, err := c.Open("", mqi.OpenInquire); err == nil {
-		if limit, err := manager.Inquire(mqi.MaxUncommitted); err == nil {
-			return limit, true
-		}
+// limits are what a queue manager allows, or guesses if it will not say. A wrong guess is safe, because a get then
+// fails with a reason that corrects it.
+type limits struct {
+	maxUncommitted int // MAXUMSGS
+	known, isZOS   bool
+}
+
+func (c connection) limits() limits {
+	guess := limits{maxUncommitted: defaultMaxUncommitted}
+	manager, err := c.Open("", mqi.OpenInquire)
+	if err != nil {
+		return guess
 	}
-	return defaultMaxUncommitted, false
+	limit, err := manager.Inquire(mqi.MaxUncommitted)
+	if err != nil {
+		return guess
+	}
+	platform, _ := manager.Inquire(mqi.Platform)
+	return limits{maxUncommitted: limit, known: true, isZOS: platform == mqi.PlatformZOS}
 }

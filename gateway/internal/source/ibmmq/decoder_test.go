@@ -20,8 +20,8 @@ columns: {till: text(2), units: int, queue: {type: text(1), from: $subject}, at:
 	if err != nil {
 		t.Fatal(err)
 	}
-	header := []byte(rfh2ID)
-	for _, field := range []uint32{2, rfh2Bytes, mqi.EncodingBigEndian, mqi.CCSIDUTF8} {
+	header := []byte("RFH ")
+	for _, field := range []uint32{2, 36, mqi.EncodingBigEndian, mqi.CCSIDUTF8} {
 		header = binary.BigEndian.AppendUint32(header, field)
 	}
 	d, rows := decoder{queue: "Q"}, format.New(feed)

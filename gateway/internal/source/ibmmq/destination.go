@@ -15,14 +15,7 @@ func NewDestination(dial mq.Dialer, opts Options, to schema.MQSource, log *zap.L
 	return destination{New(dial, opts, to, log)}
 }
 
-type destination struct{ source *Source }
-
-func (d destination) Publisher(ctx context.Context) (source.Publisher, error) {
-	if err := d.source.releaseStranded(); err != nil {
-		return nil, err
-	}
-	return d.source.Publisher(ctx)
-}
+type destination struct{ *Source }
 
 func (d destination) Check(ctx context.Context) ([]string, error) {
 	p, err := d.Publisher(ctx)

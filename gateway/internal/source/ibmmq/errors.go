@@ -46,7 +46,7 @@ var outages = map[mq.Reason]string{
 	mqi.GetInhibited:        "the queue has GET(DISABLED)",
 	mqi.PutInhibited:        "the queue has PUT(DISABLED)",
 	mqi.QueueFull:           "the queue is at its MAXDEPTH",
-	mqi.ObjectInUse:         "another program has the queue open for itself alone",
+	mqi.ObjectInUse:         "the queue is NOSHARE and has a reader already, or a program has opened it exclusively",
 }
 
 // action is what was being done when a call failed.

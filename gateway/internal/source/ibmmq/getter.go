@@ -4,6 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
+	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/bucketgate/bucketgate/gateway/internal/source"
@@ -13,8 +16,6 @@ import (
 
 const (
 	openToGet = mqi.OpenInputShared | mqi.OpenNoReadAhead
-	// The queue manager is not asked to convert, so that a payload and its receipt never depend on who reads them.
-	getOptions = mqi.GetSyncpoint | mqi.GetWait | mqi.GetNoProperties
 
 	bufferBytesAtFirst = 4 << 10
 	// bufferBytesKept bounds the buffer that a connection keeps between buckets, so that one huge message does not pin
@@ -22,41 +23,106 @@ const (
 	bufferBytesKept = 256 << 10
 )
 
-// getter is a connection that gets messages. One goroutine uses it at a time.
+// errGetAgain says that a get took no message, and that the next one may.
+var errGetAgain = errors.New("get again")
+
+// getPolicy is how a session's getters take messages from one queue manager. They update it as gets fail.
+type getPolicy struct {
+	waits      bool        // a get waits for a message
+	cannotJoin atomic.Bool // the queue manager does not join segments
+	// tooLong is zero until the channel refuses a message. Getters then browse, and skip messages of at least this length.
+	tooLong atomic.Int64
+}
+
+// options never asks the queue manager to convert, so that a payload and its receipt do not depend on who reads them.
+func (p *getPolicy) options() mq.GetOptions {
+	if p.cannotJoin.Load() {
+		return mqi.GetPropertiesAsRFH2
+	}
+	return mqi.GetPropertiesAsRFH2 | mqi.GetComplete
+}
+
+// getter is a connection that gets messages.
 type getter struct {
 	connection
+	// busy is locked for a commit, and for a browse outside a round, because those can happen at the same time.
+	busy        sync.Mutex
 	uncommitted int  // messages in its unit of work
 	full        bool // the unit of work can take no more
 	buffer      []byte
+	descriptor  mq.Descriptor
 	decoder     decoder
+	browser     browser
 }
 
-func (s *Source) newGetter(ctx context.Context) (*getter, error) {
-	conn, err := s.open(ctx, openToGet, getting)
+func (m *manager) newGetter(ctx context.Context) (*getter, error) {
+	conn, err := m.open(ctx, openToGet, getting)
 	if err != nil {
 		return nil, err
 	}
-	return &getter{connection: conn, buffer: make([]byte, bufferBytesAtFirst), decoder: decoder{queue: s.queue}}, nil
+	return &getter{
+		connection: conn, buffer: make([]byte, bufferBytesAtFirst),
+		decoder: decoder{queue: m.queue}, browser: browser{conn: conn.Conn, queue: m.queue},
+	}, nil
 }
 
 // get takes the next message into the unit of work. The message is valid until the next get.
-func (g *getter) get(deadline time.Time) (*source.Message, error) {
-	for {
-		var md mq.Descriptor // fresh each time: an id left in it would select that message alone
-		length, err := g.queue.Get(&md, getOptions, max(time.Until(deadline), 0), g.buffer)
-		switch {
-		case err == nil:
-			g.uncommitted++
-			return g.decoder.decode(&md, g.buffer[:length]), nil
-		case errors.Is(err, mqi.BufferTooSmall) && length > len(g.buffer):
-			// The buffer gets no spare room: one longer than the channel's MAXMSGL is refused, whatever the message.
-			g.buffer = make([]byte, length)
-		case errors.Is(err, mqi.DataLengthError):
-			return nil, fmt.Errorf("%d bytes asked for, %w", len(g.buffer), err)
-		default:
+func (g *getter) get(policy *getPolicy, deadline time.Time) (*source.Message, error) {
+	options, tooLong, length := policy.options(), int(policy.tooLong.Load()), math.MaxInt
+	isSkipping := tooLong > 0 && !g.browser.refused
+	var wanted mq.Descriptor
+	if isSkipping {
+		var err error
+		wanted.Token, length, err = g.browser.nextShorterThan(tooLong, options)
+		if g.browser.refused {
+			return nil, errGetAgain
+		}
+		if err != nil {
 			return nil, err
 		}
 	}
+	for {
+		var wait time.Duration
+		if policy.waits && !isSkipping {
+			wait = max(time.Until(deadline), 0)
+		}
+		md := &g.descriptor
+		*md = wanted // an id left from the last get would select that message alone
+		n, err := g.queue.Get(md, options|mqi.GetSyncpoint|mqi.GetWait, wait, g.buffer)
+		if tooLong > 0 && !isSkipping {
+			if errors.Is(err, mqi.DataLengthError) || errors.Is(err, mqi.BufferTooSmall) && n >= tooLong {
+				return nil, fmt.Errorf("to skip it, BUCKETGATE_MQ_USER needs the BROWSE right; %w", mqi.DataLengthError)
+			}
+			policy.tooLong.Store(0) // the message has been moved
+		}
+		switch {
+		case isAny(err, mqi.InconsistentCCSIDs, mqi.InconsistentEncodings): // only the first segments were taken
+			md.Flags = md.Flags&^mqi.FlagLastSegment | mqi.FlagSegment
+			fallthrough
+		case err == nil:
+			g.uncommitted++
+			return g.decoder.decode(md, g.buffer[:n]), nil
+		case errors.Is(err, mqi.BufferTooSmall) && n > len(g.buffer):
+			// The buffer gets no spare room: one longer than the channel's MAXMSGL is refused, whatever the message.
+			g.buffer, length = make([]byte, n), n
+			continue
+		case errors.Is(err, mqi.DataLengthError):
+			g.buffer = make([]byte, bufferBytesAtFirst)
+			policy.tooLong.Store(int64(length))
+		case errors.Is(err, mqi.OptionsError) && options&mqi.GetComplete != 0:
+			policy.cannotJoin.Store(true)
+		case errors.Is(err, mqi.NoMessage) && isSkipping: // another connection took the message first
+		default:
+			return nil, err
+		}
+		return nil, errGetAgain
+	}
+}
+
+func (g *getter) commit() error {
+	g.busy.Lock()
+	defer g.busy.Unlock()
+	return g.Commit()
 }
 
 // reset readies a getter whose unit of work was committed for another bucket.

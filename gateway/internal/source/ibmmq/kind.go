@@ -5,6 +5,7 @@ import (
 
 	"github.com/bucketgate/bucketgate/gateway/internal/source"
 	"github.com/bucketgate/bucketgate/gateway/internal/source/factory"
+	"github.com/bucketgate/bucketgate/gateway/internal/source/ibmmq/mqmsg"
 	"github.com/bucketgate/bucketgate/schema"
 	"github.com/bucketgate/bucketgate/schema/document"
 	"github.com/bucketgate/bucketgate/schema/feedfile"
@@ -17,7 +18,9 @@ var Kind = feedfile.SourceKind{
 	Keys: []feedfile.Key{
 		{Name: "queue", Required: true, Help: "The queue's name.", Value: feedfile.Text},
 	},
-	Read: read,
+	Meta:     []schema.Meta{schema.MetaHeader},
+	Messages: "MQ messages",
+	Read:     read,
 }
 
 type spec struct{ from schema.MQSource }
@@ -36,6 +39,14 @@ func read(n *document.Node) schema.Source {
 func (s spec) NewSource(_ context.Context, env factory.Env, feed *schema.Feed) (source.Source, error) {
 	if env.DialMQ == nil {
 		return nil, needsIBM("feed " + feed.Name + " reads IBM MQ")
+	}
+	for _, c := range feed.Columns {
+		if c.Meta != schema.MetaHeader {
+			continue
+		}
+		if err := mqmsg.CheckHeaderName(c.From[1]); err != nil {
+			return nil, source.SetupErrorf("column %s of feed %s: %w", c.Name, feed.Name, err)
+		}
 	}
 	opts := Options{Target: env.Settings.MQ.Target(), Connections: env.Settings.MQ.Connections}
 	return New(env.DialMQ, opts, s.from, env.Log), nil

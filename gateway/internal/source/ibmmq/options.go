@@ -3,6 +3,7 @@ package ibmmq
 import (
 	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/bucketgate/bucketgate/gateway/internal/source"
 	"github.com/bucketgate/bucketgate/gateway/mq"
@@ -12,12 +13,13 @@ const (
 	// defaultConnections keeps a feed's buckets in flight within a queue manager's default of 100 channels.
 	defaultConnections = 8
 	connectionsMax     = 256
-	// defaultMaxUncommitted is IBM's default for MAXUMSGS, supposed when the queue manager will not say.
+	// defaultMaxUncommitted is IBM's default for MAXUMSGS, assumed when the queue manager will not say.
 	defaultMaxUncommitted = 10_000
 )
 
 // Options are the BUCKETGATE_MQ_* settings.
 type Options struct {
+	// Target may list several queue managers; see targets.
 	Target mq.Target
 	// Connections is how many gets run at once; zero means the default. With one, messages keep the queue's order.
 	Connections int
@@ -26,9 +28,30 @@ type Options struct {
 // connectionsPerBucket may exceed the gets that run at once: a full unit of work is followed by a fresh one.
 func (o Options) connectionsPerBucket() int { return max(o.Connections, defaultConnections) }
 
-// validate refuses what the client library would silently truncate or ignore.
-func (o Options) validate(queue string) error {
+// targets returns a target for each queue manager. Names and channels are listed with commas. Connection names are
+// listed with semicolons, because MQ uses commas for the instances of one queue manager. A single value applies to all.
+func (o Options) targets() ([]mq.Target, error) {
 	t := o.Target
+	names, channels := strings.Split(t.QueueManager, ","), strings.Split(t.Channel, ",")
+	addresses := strings.Split(t.ConnectionName, ";")
+	targets := make([]mq.Target, max(len(names), len(addresses)))
+	fits := func(list []string) bool { return len(list) == 1 || len(list) == len(targets) }
+	oneAddressEach := len(addresses) == len(targets) || t.ChannelTable != ""
+	if !fits(names) || !fits(channels) || !oneAddressEach {
+		return []mq.Target{t}, source.SetupErrorf("the MQ settings list %d queue managers, %d connection names and %d "+
+			"channels: BUCKETGATE_MQ_CONNECTION_NAME needs an entry for each queue manager, with semicolons between them",
+			len(names), len(addresses), len(channels))
+	}
+	for i := range targets {
+		pick := func(list []string) string { return strings.TrimSpace(list[i%len(list)]) }
+		t.QueueManager, t.ConnectionName, t.Channel = pick(names), pick(addresses), pick(channels)
+		targets[i] = t
+	}
+	return targets, nil
+}
+
+// validate refuses what the client library would silently truncate or ignore.
+func (o Options) validate(t mq.Target, queue string) error {
 	var problems []error
 	for _, name := range []struct {
 		setting, value string

@@ -13,35 +13,35 @@ import (
 // redialAfter is how long a session waits before it dials again, once the server has refused a connection.
 const redialAfter = time.Minute
 
-// pool owns the connections of a session, and lends out those whose unit of work is empty.
+// pool owns a session's connections to one queue manager, and lends out those whose unit of work is empty.
 type pool struct {
-	source   *Source
-	returned chan struct{} // a hint that idle has grown
+	manager  *manager
+	returned chan struct{} // signals that a connection may have become idle
 
 	mu        sync.Mutex
 	all, idle []*getter
 	refusedAt time.Time
 }
 
-func newPool(s *Source, first *getter) *pool {
-	return &pool{source: s, returned: make(chan struct{}, 1), all: []*getter{first}, idle: []*getter{first}}
+func newPool(m *manager, first *getter) *pool {
+	return &pool{manager: m, returned: make(chan struct{}, 1), all: []*getter{first}, idle: []*getter{first}}
 }
 
-// borrow returns an idle connection or a new one. It returns nil if the server allows no more. Ending the session
-// instead would back out, reconnect and hit the same limit for ever.
+// borrow returns an idle connection or a new one. It returns nil if the server allows no more, or the queue is
+// NOSHARE. Ending the session instead would back out, reconnect and hit the same limit for ever.
 func (p *pool) borrow(ctx context.Context) (*getter, error) {
 	g, mayDial := p.takeIdle()
 	if g != nil || !mayDial {
 		return g, nil
 	}
-	g, err := p.source.newGetter(ctx)
+	g, err := p.manager.newGetter(ctx)
 
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	switch {
-	case isAny(err, mqi.ChannelUnavailable, mqi.TooManyConnections):
+	case isAny(err, mqi.ChannelUnavailable, mqi.TooManyConnections, mqi.ObjectInUse):
 		if p.refusedAt.IsZero() {
-			p.source.log.Warn("MQ allows no more connections, so loading is slower than it could be", zap.Error(err))
+			p.manager.log.Warn("MQ allows no more connections, so loading is slower than it could be", zap.Error(err))
 		}
 		p.refusedAt = time.Now()
 		return nil, nil
@@ -62,7 +62,7 @@ func (p *pool) takeIdle() (g *getter, mayDial bool) {
 }
 
 func (p *pool) giveBack(g *getter) {
-	p.source.uncommitted.Add(-int64(g.uncommitted))
+	p.manager.uncommitted.Add(-int64(g.uncommitted))
 	g.reset()
 	p.mu.Lock()
 	p.idle = append(p.idle, g)
@@ -78,11 +78,11 @@ func (p *pool) close() error {
 	var wg sync.WaitGroup
 	for _, g := range p.all {
 		wg.Go(func() {
-			p.source.release(g.Conn)
-			p.source.uncommitted.Add(-int64(g.uncommitted))
+			p.manager.release(g.Conn)
+			p.manager.uncommitted.Add(-int64(g.uncommitted))
 		})
 	}
 	wg.Wait()
 	p.all, p.idle = nil, nil
-	return p.source.stranded.err(p.source.queue)
+	return p.manager.stranded.err(p.manager.queue)
 }

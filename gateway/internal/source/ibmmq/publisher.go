@@ -22,19 +22,35 @@ const (
 
 type publisher struct {
 	connection
-	source      *Source
+	manager     *manager
 	uncommitted int
 	stored      int
 	lost        error // a commit failed, so what was put before it may or may not be stored
 }
 
-// Publisher sends persistent UTF-8 text. The queue must exist: only an administrator can define one.
+// Publisher sends persistent UTF-8 text, to the first queue manager that can be reached. The queue must exist: only an
+// administrator can define one.
 func (s *Source) Publisher(ctx context.Context) (source.Publisher, error) {
-	conn, err := s.open(ctx, mqi.OpenOutput, putting)
+	var failures []error
+	for _, m := range s.managers {
+		p, err := m.newPublisher(ctx)
+		if err == nil {
+			return p, nil
+		}
+		failures = append(failures, m.named(err))
+	}
+	return nil, errors.Join(failures...)
+}
+
+func (m *manager) newPublisher(ctx context.Context) (*publisher, error) {
+	if err := m.releaseStranded(); err != nil {
+		return nil, err
+	}
+	conn, err := m.open(ctx, mqi.OpenOutput, putting)
 	if err != nil {
 		return nil, err
 	}
-	return &publisher{connection: conn, source: s}, nil
+	return &publisher{connection: conn, manager: m}, nil
 }
 
 func (p *publisher) Publish(ctx context.Context, payload []byte) error {
@@ -63,7 +79,7 @@ func (p *publisher) PublishAs(ctx context.Context, id string, payload []byte) er
 		case errors.Is(err, mqi.QueueFull) && time.Now().Before(giveUp) && ctx.Err() == nil:
 			loop.Sleep(ctx, source.PollInterval)
 		default:
-			return putting.explain(p.source.queue, err)
+			return putting.explain(p.manager.queue, err)
 		}
 	}
 }
@@ -85,7 +101,7 @@ func (p *publisher) commit() error {
 		return p.lost
 	}
 	if err := p.Commit(); err != nil {
-		p.lost = committing.explain(p.source.queue, err)
+		p.lost = committing.explain(p.manager.queue, err)
 		return p.lost
 	}
 	p.stored, p.uncommitted = p.stored+p.uncommitted, 0
@@ -100,7 +116,7 @@ func (p *publisher) Flush(context.Context) (int, error) {
 // Close drops what was not yet committed.
 func (p *publisher) Close() error {
 	if p.Conn != nil {
-		p.source.release(p.Conn)
+		p.manager.release(p.Conn)
 		p.Conn, p.lost = nil, errors.New("the publisher is closed")
 	}
 	return nil

@@ -14,10 +14,10 @@ import (
 // round is one call of Receive: workers that get in parallel, and take turns to add to the intake.
 // A message stays on the goroutine that got it, in that connection's buffer.
 type round struct {
-	session  *session
+	reader   *reader
 	deadline time.Time
 
-	mu       sync.Mutex // guards what follows, the intake and session.open
+	mu       sync.Mutex // guards what follows, the intake and reader.open
 	getEnded sync.Cond
 	intake   source.Intake
 	spare    []*getter // connections of the open bucket that have space and no worker
@@ -25,15 +25,16 @@ type round struct {
 	inFlight int
 
 	added    int
-	sawEmpty bool // a get waited in vain
-	starved  bool // a worker found no connection with space
+	sawEmpty bool  // a get found no message
+	starved  bool  // a worker found no connection with space
+	blocked  error // why gets cannot go on, although the connections and their messages are fine
 	err      error
 }
 
-func newRound(s *session, intake source.Intake) *round {
-	r := &round{session: s, intake: intake, deadline: time.Now().Add(source.PollInterval)}
+func newRound(rd *reader, intake source.Intake, deadline time.Time) *round {
+	r := &round{reader: rd, intake: intake, deadline: deadline}
 	r.getEnded.L = &r.mu
-	for _, g := range s.open {
+	for _, g := range rd.open {
 		if !g.full {
 			r.spare = append(r.spare, g)
 		}
@@ -43,7 +44,7 @@ func newRound(s *session, intake source.Intake) *round {
 
 func (r *round) run(ctx context.Context) error {
 	var workers sync.WaitGroup
-	for range r.session.source.options.Connections {
+	for range r.reader.manager.options.Connections {
 		workers.Go(func() { r.work(ctx) })
 	}
 	workers.Wait()
@@ -84,43 +85,44 @@ func (r *round) awaitRoom(ctx context.Context) bool {
 
 // nextGetter finds a connection with space for the open bucket, or returns nil. It unlocks while it connects.
 func (r *round) nextGetter(ctx context.Context) *getter {
-	s := r.session
+	rd := r.reader
 	if len(r.spare) > 0 {
 		g := r.spare[0]
 		r.spare = r.spare[1:]
 		return g
 	}
-	if len(s.open)+r.dialing >= s.source.options.connectionsPerBucket() {
+	if len(rd.open)+r.dialing >= rd.manager.options.connectionsPerBucket() {
 		r.starved = true
 		return nil
 	}
 	r.dialing++
 	r.mu.Unlock()
-	g, err := s.pool.borrow(ctx)
+	g, err := rd.pool.borrow(ctx)
 	r.mu.Lock()
 	r.dialing--
 	if g == nil {
 		r.starved, r.err = true, cmp.Or(r.err, err)
 		return nil
 	}
-	s.open = append(s.open, g)
+	rd.open = append(rd.open, g)
 	return g
 }
 
 // getOne moves a message from the queue to the intake, and says whether to go on. It unlocks while it gets.
 func (r *round) getOne(g *getter) bool {
-	s := r.session
+	rd := r.reader
 	r.inFlight++
 	r.mu.Unlock()
-	m, err := g.get(r.deadline)
+	m, err := g.get(rd.gets, r.deadline)
 	r.mu.Lock()
 	r.inFlight--
 	r.getEnded.Broadcast()
 
 	switch {
+	case errors.Is(err, errGetAgain):
 	case err == nil:
-		s.source.uncommitted.Add(1)
-		g.full = g.uncommitted >= s.maxUncommitted
+		rd.manager.uncommitted.Add(1)
+		g.full = g.uncommitted >= rd.maxUncommitted
 		r.intake.Add(m)
 		r.added++
 	case errors.Is(err, mqi.SyncpointLimit) && g.uncommitted > 0:
@@ -128,8 +130,11 @@ func (r *round) getOne(g *getter) bool {
 	case errors.Is(err, mqi.NoMessage):
 		r.sawEmpty = true
 		return false
+	case isAny(err, mqi.GetInhibited, mqi.DataLengthError):
+		r.blocked = getting.explain(rd.manager.queue, err)
+		return false
 	default:
-		r.err = cmp.Or(r.err, getting.explain(s.source.queue, err))
+		r.err = cmp.Or(r.err, getting.explain(rd.manager.queue, err))
 		return false
 	}
 	return true

@@ -3,69 +3,156 @@ package ibmmq
 import (
 	"cmp"
 	"context"
-	"fmt"
+	"errors"
+	"sync"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/errgroup"
 
 	"github.com/bucketgate/bucketgate/bucketer"
+	"github.com/bucketgate/bucketgate/gateway/internal/base/loop"
 	"github.com/bucketgate/bucketgate/gateway/internal/source"
+	"github.com/bucketgate/bucketgate/gateway/internal/source/ibmmq/mqi"
 )
 
+// These apply where there are several queue managers, so that one of them cannot hold up the others.
+const (
+	connectTimeout = 10 * time.Second
+	retryAfter     = 2 * time.Second
+	// retrySetupAfter is long because refused logins can lock an account.
+	retrySetupAfter = 30 * time.Second
+)
+
+// session reads the queue managers that could be reached when it was opened, in turn.
 type session struct {
-	source         *Source
-	pool           *pool
-	maxUncommitted int
-	open           []*getter // the connections of the open bucket
+	readers  []*reader
+	complete bool // it reads all of them
+	turn     int
+
+	retries     sync.WaitGroup
+	stopRetries context.CancelFunc
+	cameBack    atomic.Bool // a queue manager that it does not read can be reached again
 }
 
-// Receive runs one round. No get is in progress once it returns, so Cut finds every message in a known unit of work.
-func (s *session) Receive(ctx context.Context, into source.Intake) (source.Pause, error) {
-	r := newRound(s, into)
-	if err := r.run(ctx); err != nil {
-		return source.Pause{}, err
-	}
-	switch {
-	case into.Room() == 0:
-		return source.Pause{}, nil
-	case r.added == 0 && r.sawEmpty:
-		return source.Pause{Empty: true}, nil
-	case !r.starved || s.hasSpace():
-		return source.Pause{}, nil
-	case len(s.open) > 0:
-		return source.Pause{Limit: s.limit()}, nil
-	}
-	// Earlier buckets have every connection that the server allows.
-	select {
-	case <-s.pool.returned:
-	case <-time.After(time.Until(r.deadline)):
-	}
-	return source.Pause{}, ctx.Err()
-}
+var _ source.TokenSession = (*session)(nil)
 
-func (s *session) hasSpace() bool {
-	for _, g := range s.open {
-		if !g.full {
-			return true
+// Open connects to each queue manager. It fails only if it can reach none.
+func (s *Source) Open(ctx context.Context, _ source.Needs) (source.Session, error) {
+	alone, allDown := len(s.managers) == 1, true
+	for _, m := range s.managers {
+		allDown = allDown && m.failure() != nil
+	}
+	readers := make([]*reader, len(s.managers))
+	failures := s.onEach(func(i int, m *manager) (err error) {
+		if err := m.failure(); err != nil && !allDown {
+			return err
+		}
+		ctx, cancel := ctx, func() {}
+		if !alone {
+			ctx, cancel = context.WithTimeout(ctx, connectTimeout)
+		}
+		defer cancel()
+		// With several, a get that waits on an empty queue would delay the others.
+		readers[i], err = m.newReader(ctx, alone)
+		m.setFailure(err)
+		return err
+	})
+	if countErrors(failures) == len(failures) {
+		return nil, errors.Join(failures...)
+	}
+	opened := &session{complete: countErrors(failures) == 0}
+	ctx, opened.stopRetries = context.WithCancel(ctx)
+	for i, r := range readers {
+		if r == nil {
+			opened.retries.Go(func() { opened.awaitManager(ctx, s.managers[i]) })
+		} else {
+			opened.readers = append(opened.readers, r)
 		}
 	}
-	return false
+	return opened, nil
 }
 
-func (s *session) limit() string {
-	return fmt.Sprintf("MAXUMSGS of the queue manager (%d messages on each of %d connections)", s.open[0].uncommitted, len(s.open))
+// awaitManager retries a queue manager until it answers. It then needs a new session, because the ledger relies on no
+// queue manager having restarted since a session was opened.
+func (s *session) awaitManager(ctx context.Context, m *manager) {
+	for err := m.failure(); err != nil; {
+		delay := retryAfter
+		if errors.As(err, new(*source.SetupError)) {
+			delay = retrySetupAfter
+		}
+		loop.Sleep(ctx, delay)
+		var conn connection
+		conn, err = m.open(ctx, openToGet, getting)
+		if err == nil {
+			m.release(conn)
+		}
+		if ctx.Err() != nil {
+			return
+		}
+		m.setFailure(err)
+	}
+	s.cameBack.Store(true)
+}
+
+func (s *session) Receive(ctx context.Context, into source.Intake) (source.Pause, error) {
+	if s.cameBack.Load() {
+		return source.Pause{Reopen: true}, nil
+	}
+	began := time.Now()
+	for range s.readers {
+		r := s.readers[s.turn]
+		s.turn = (s.turn + 1) % len(s.readers)
+		pause, err := r.receive(ctx, into, time.Now().Add(source.PollInterval))
+		// After these errors the next session connects at once. After others it leaves this queue manager out at first.
+		if err != nil && ctx.Err() == nil && !isAny(err, mqi.ConnectionBroken, mqi.BackedOut) {
+			r.manager.setFailure(err)
+		}
+		if err != nil || !pause.Empty {
+			return pause, r.manager.named(err)
+		}
+	}
+	loop.Sleep(ctx, source.PollInterval-time.Since(began)) // in case the gets did not wait
+	return source.Pause{Empty: true}, ctx.Err()
+}
+
+// Witness has a message of each queue manager, or is nil.
+func (s *session) Witness() (all []byte, _ error) {
+	for _, r := range s.readers {
+		witness, err := r.witness()
+		if err != nil {
+			return nil, r.manager.named(err)
+		}
+		all = append(all, witness...)
+	}
+	if !s.hasWitnessOfEach(all) {
+		return nil, nil
+	}
+	return all, nil
+}
+
+func (s *session) Recognizes(witness []byte) (bool, error) {
+	if !s.hasWitnessOfEach(witness) {
+		return false, nil
+	}
+	for i, r := range s.readers {
+		found, err := r.recognizes(witness[i*witnessBytes:])
+		if !found {
+			return false, r.manager.named(err)
+		}
+	}
+	return true, nil
+}
+
+func (s *session) hasWitnessOfEach(witness []byte) bool {
+	return s.complete && len(witness) == len(s.readers)*witnessBytes
 }
 
 func (s *session) Cut() source.Batch {
-	b := &batch{session: s}
-	for _, g := range s.open {
-		if g.uncommitted > 0 {
-			b.getters = append(b.getters, g)
-		} else {
-			s.pool.giveBack(g)
-		}
+	b := &batch{}
+	for _, r := range s.readers {
+		b.commits = append(b.commits, r.cut()...)
 	}
-	s.open = nil
 	return b
 }
 
@@ -73,29 +160,28 @@ func (s *session) Mark(context.Context) (bucketer.Mark, bool, error) {
 	return bucketer.Mark{}, false, nil
 }
 
-func (s *session) Close() error { return s.pool.close() }
+func (s *session) Close() (err error) {
+	s.stopRetries()
+	s.retries.Wait()
+	for _, r := range s.readers {
+		err = errors.Join(err, r.manager.named(r.pool.close()))
+	}
+	return err
+}
 
 // batch is the units of work that have a bucket's messages.
 type batch struct {
-	session *session
-	getters []*getter
+	commits []func() error
 	err     error
 }
 
 // Ack commits every unit of work. They are not atomic together: after an error, any of them may come again.
 func (b *batch) Ack(context.Context) error {
-	getters := b.getters
-	b.getters = nil // they are about to get another bucket's messages
-	var commits errgroup.Group
-	for _, g := range getters {
-		commits.Go(func() error {
-			if err := g.Commit(); err != nil {
-				return committing.explain(b.session.source.queue, err)
-			}
-			b.session.pool.giveBack(g)
-			return nil
-		})
+	var running errgroup.Group
+	for _, commit := range b.commits {
+		running.Go(commit)
 	}
-	b.err = cmp.Or(b.err, commits.Wait())
+	b.commits = nil // the connections are about to get another bucket's messages
+	b.err = cmp.Or(b.err, running.Wait())
 	return b.err
 }

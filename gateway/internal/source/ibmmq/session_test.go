@@ -126,7 +126,7 @@ func TestFewConnectionsSlowLoadingAndDoNotStopIt(t *testing.T) {
 	equal(t, "backed out", r.Stats().BackedOut, 0)
 }
 
-// After any fault the session reports an outage, and a new one finds what was not removed, under the same receipts.
+// After any fault the session reports an outage, and a new one finds what was not removed, with the same content.
 func TestFaultsLoseNothing(t *testing.T) {
 	inject := func(n int, step mqsim.Step, reason mq.Reason) func(*rig) {
 		return func(r *rig) { r.Inject(mqsim.Nth(n, step, reason)) }
@@ -142,7 +142,6 @@ func TestFaultsLoseNothing(t *testing.T) {
 		"log space, at the commit": {(*rig).FreeLogSpace, true, "log is too small", 0},
 		"quiescing":                {(*rig).Quiesce, false, "shutting down", 0},
 		"restart":                  {(*rig).Restart, true, "connection broke", 0},
-		"gets inhibited":           {inject(1, mqsim.Get, mqi.GetInhibited), false, "GET(DISABLED)", 0},
 		"unlisted reason":          {inject(1, mqsim.Get, 2195), false, "2195", 0},
 		"one commit is lost":       {inject(2, mqsim.Commit, mqi.ConnectionBroken), true, "connection broke", 20},
 		"one answer is lost":       {inject(2, mqsim.Committed, mqi.ConnectionBroken), true, "connection broke", 30},
@@ -172,7 +171,7 @@ func TestFaultsLoseNothing(t *testing.T) {
 			equal(t, "messages left", len(again), 50-c.removed)
 			for _, m := range again {
 				if first, ok := receipts[string(m.Body)]; ok {
-					equal(t, "receipt of a redelivery", m.Receipt, first)
+					equal(t, "content of a redelivery", m.Receipt.Digest.Content(), first.Digest.Content())
 				}
 			}
 		})
@@ -236,8 +235,27 @@ func TestBuffersGrowUpToTheChannelsLimit(t *testing.T) {
 	for i, m := range r.receive(s, len(sizes)).messages {
 		equal(t, "length", len(m.Body), sizes[i])
 	}
-	_, err := r.tryReceive(s, 1)
-	wantError(t, err, "MAXMSGL", true)
+	equal(t, "pause at a message that is too long", r.receive(s, 1).pause, source.Pause{Empty: true})
+	equal(t, "left on the queue", len(r.Ready(queue)), 1)
+}
+
+func TestLoadingResumesOnceAnOversizedMessageIsMoved(t *testing.T) {
+	for _, noBrowse := range []bool{false, true} {
+		r := newRig(t, mqsim.Config{MaxMessageLength: 5000, NoBrowse: noBrowse}, 1)
+		problem := func() string {
+			backlog, err := r.source.Backlog(t.Context())
+			must(t, err)
+			return backlog.Problem
+		}
+		r.Put(queue, r.Text(strings.Repeat("x", 6000)))
+		s := r.open()
+		r.receive(s, 1)
+		equal(t, "the problem names MAXMSGL", strings.Contains(problem(), "MAXMSGL"), true)
+		r.Clear(queue)
+		r.fill(3)
+		equal(t, "messages", len(r.receive(s, 10).messages), 3)
+		equal(t, "problem", problem(), "")
+	}
 }
 
 // BenchmarkReceive gets and commits buckets over a slow network, and reports the round trip that the timer really gave.

@@ -26,6 +26,7 @@ func TestErrorsNameTheSetting(t *testing.T) {
 		"long channel":    {change: func(t *mq.Target) { t.Channel += "123456" }, text: "MQ_CHANNEL is 21 bytes"},
 		"nothing set":     {change: func(t *mq.Target) { *t = mq.Target{} }, text: "MQ_CONNECTION_NAME"},
 		"table and host":  {change: func(t *mq.Target) { t.ChannelTable = "ftp://u:passw0rd@h/t" }, text: "MQ_CCDT_URL"},
+		"two managers":    {change: func(t *mq.Target) { t.QueueManager = "QM1,QM2" }, text: "an entry for each"},
 		"no user":         {change: func(t *mq.Target) { t.User = "" }, text: "needs BUCKETGATE_MQ_USER"},
 		"keys but no TLS": {change: func(t *mq.Target) { t.KeyRepository = "key" }, text: "MQ_TLS_CIPHER"},
 		"password":        {change: func(t *mq.Target) { t.Password += "!" }, text: "MQ_PASSWORD"},
@@ -84,6 +85,7 @@ func TestCheckWarns(t *testing.T) {
 	}{
 		"all is well": {config: mqsim.Config{MaxDepth: 1e6}},
 		"limits":      {config: mqsim.Config{MaxUncommitted: 500, NotPersistent: true}, want: []string{"close at 4000", "MAXDEPTH", "DEFPSIST"}},
+		"no BROWSE":   {config: mqsim.Config{MaxDepth: 1e6, NoBrowse: true}, want: []string{"BROWSE right"}},
 		"no INQ":      {fault: mqsim.Always(mqsim.Inquire, mqi.NotAuthorized), want: []string{"MAXUMSGS cannot be read", "lag is unknown"}},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -26,14 +26,19 @@ const (
 	ConnectNoReconnect mq.ConnectOptions = 0x2000000 // MQCNO_RECONNECT_DISABLED
 
 	OpenInputShared mq.OpenOptions = 0x2     // MQOO_INPUT_SHARED
+	OpenBrowse      mq.OpenOptions = 0x8     // MQOO_BROWSE
 	OpenOutput      mq.OpenOptions = 0x10    // MQOO_OUTPUT
 	OpenInquire     mq.OpenOptions = 0x20    // MQOO_INQUIRE
 	OpenNoReadAhead mq.OpenOptions = 0x80000 // MQOO_NO_READ_AHEAD
 
-	GetWait            mq.GetOptions = 0x1       // MQGMO_WAIT
-	GetSyncpoint       mq.GetOptions = 0x2       // MQGMO_SYNCPOINT
-	GetAcceptTruncated mq.GetOptions = 0x40      // MQGMO_ACCEPT_TRUNCATED_MSG
-	GetNoProperties    mq.GetOptions = 0x4000000 // MQGMO_NO_PROPERTIES
+	GetWait             mq.GetOptions = 0x1       // MQGMO_WAIT
+	GetSyncpoint        mq.GetOptions = 0x2       // MQGMO_SYNCPOINT
+	GetBrowseFirst      mq.GetOptions = 0x10      // MQGMO_BROWSE_FIRST
+	GetBrowseNext       mq.GetOptions = 0x20      // MQGMO_BROWSE_NEXT
+	GetAcceptTruncated  mq.GetOptions = 0x40      // MQGMO_ACCEPT_TRUNCATED_MSG
+	GetComplete         mq.GetOptions = 0x10000   // MQGMO_COMPLETE_MSG
+	GetPropertiesAsRFH2 mq.GetOptions = 0x2000000 // MQGMO_PROPERTIES_FORCE_MQRFH2
+	GetNoProperties     mq.GetOptions = 0x4000000 // MQGMO_NO_PROPERTIES
 
 	PutSyncpoint mq.PutOptions = 0x2  // MQPMO_SYNCPOINT
 	PutNewID     mq.PutOptions = 0x40 // MQPMO_NEW_MSG_ID
@@ -44,8 +49,13 @@ const (
 	CurrentDepth       mq.Attribute = 3  // MQIA_CURRENT_Q_DEPTH
 	DefaultPersistence mq.Attribute = 5  // MQIA_DEF_PERSISTENCE
 	MaxDepth           mq.Attribute = 15 // MQIA_MAX_Q_DEPTH
+	Shareability       mq.Attribute = 23 // MQIA_SHAREABILITY
+	Platform           mq.Attribute = 32 // MQIA_PLATFORM
 	MaxUncommitted     mq.Attribute = 33 // MQIA_MAX_UNCOMMITTED_MSGS
 )
+
+// PlatformZOS is MQPL_ZOS, a value of Platform.
+const PlatformZOS = 1
 
 // The reasons that the gateway tells apart.
 const (
@@ -63,12 +73,14 @@ const (
 	NotAuthorized          mq.Reason = 2035 // MQRC_NOT_AUTHORIZED
 	ObjectInUse            mq.Reason = 2042 // MQRC_OBJECT_IN_USE
 	WrongQueueType         mq.Reason = 2045 // MQRC_OPTION_NOT_VALID_FOR_TYPE
+	OptionsError           mq.Reason = 2046 // MQRC_OPTIONS_ERROR
 	PutInhibited           mq.Reason = 2051 // MQRC_PUT_INHIBITED
 	QueueFull              mq.Reason = 2053 // MQRC_Q_FULL
 	UnknownManager         mq.Reason = 2058 // MQRC_Q_MGR_NAME_ERROR
 	ManagerUnavailable     mq.Reason = 2059 // MQRC_Q_MGR_NOT_AVAILABLE
 	SecurityError          mq.Reason = 2063 // MQRC_SECURITY_ERROR
 	NoSuchAttribute        mq.Reason = 2068 // MQRC_SELECTOR_NOT_FOR_TYPE
+	Truncated              mq.Reason = 2079 // MQRC_TRUNCATED_MSG_ACCEPTED
 	BufferTooSmall         mq.Reason = 2080 // MQRC_TRUNCATED_MSG_FAILED
 	UnknownAliasTarget     mq.Reason = 2082 // MQRC_UNKNOWN_ALIAS_BASE_Q
 	UnknownQueue           mq.Reason = 2085 // MQRC_UNKNOWN_OBJECT_NAME
@@ -77,6 +89,9 @@ const (
 	ManagerStopping        mq.Reason = 2162 // MQRC_Q_MGR_STOPPING
 	ConnectionQuiescing    mq.Reason = 2202 // MQRC_CONNECTION_QUIESCING
 	ConnectionStopping     mq.Reason = 2203 // MQRC_CONNECTION_STOPPING
+	InconsistentCCSIDs     mq.Reason = 2243 // MQRC_INCONSISTENT_CCSIDS
+	InconsistentEncodings  mq.Reason = 2244 // MQRC_INCONSISTENT_ENCODINGS
+	BadToken               mq.Reason = 2331 // MQRC_MSG_TOKEN_ERROR
 	KeyRepositoryError     mq.Reason = 2381 // MQRC_KEY_REPOSITORY_ERROR
 	TLSAlreadyInitialized  mq.Reason = 2391 // MQRC_SSL_ALREADY_INITIALIZED
 	TLSInitializationError mq.Reason = 2393 // MQRC_SSL_INITIALIZATION_ERROR

@@ -3,16 +3,13 @@ package mqsim
 import (
 	"bytes"
 	"cmp"
-	"slices"
 	"sync/atomic"
-	"time"
 
 	"github.com/bucketgate/bucketgate/gateway/internal/source/ibmmq/mqi"
 	"github.com/bucketgate/bucketgate/gateway/mq"
 )
 
-// waitMax keeps a client able to notice a shutdown, since no call can be interrupted.
-const waitMax = time.Second
+const platformUnix = 3 // MQPL_UNIX
 
 type conn struct {
 	m    *Manager
@@ -38,11 +35,11 @@ func (m *Manager) Dial(target mq.Target, options mq.ConnectOptions) (mq.Conn, er
 	switch {
 	case reason != 0 && reason != mqi.TLSAlreadyInitialized:
 		return nil, reason
-	case target.ConnectionName != Target.ConnectionName:
+	case target.ConnectionName != m.target.ConnectionName:
 		return nil, mqi.HostUnavailable
 	case target.Channel != Target.Channel:
 		return nil, mqi.UnknownChannel
-	case target.QueueManager != Target.QueueManager && target.QueueManager != "":
+	case target.QueueManager != m.target.QueueManager && target.QueueManager != "":
 		return nil, mqi.UnknownManager
 	case target.User != Target.User || target.Password != Target.Password:
 		return nil, mqi.NotAuthorized
@@ -55,6 +52,18 @@ func (m *Manager) Dial(target mq.Target, options mq.ConnectOptions) (mq.Conn, er
 	m.conns[c] = struct{}{}
 	m.stats.Dials++
 	return c, asError(reason)
+}
+
+// DialAny returns an mq.Dialer that reaches each of the managers at its own address.
+func DialAny(managers ...*Manager) mq.Dialer {
+	return func(target mq.Target, options mq.ConnectOptions) (mq.Conn, error) {
+		for _, m := range managers {
+			if m.target.ConnectionName == target.ConnectionName {
+				return m.Dial(target, options)
+			}
+		}
+		return nil, mqi.HostUnavailable
+	}
 }
 
 func asError(reason mq.Reason) error {
@@ -91,13 +100,14 @@ func (c *conn) reach(step Step, body func() mq.Reason) error {
 	return asError(reason)
 }
 
-// refusal is why the connection cannot get or put now.
-func (c *conn) refusal() mq.Reason {
+// refusal is why the connection cannot get, browse or put now.
+func (c *conn) refusal(underSyncpoint bool) mq.Reason {
 	switch {
 	case c.dead != 0:
 		return c.dead
 	case c.m.quiescing:
 		return mqi.ManagerQuiescing
+	case !underSyncpoint:
 	case c.backedOut:
 		return mqi.BackedOut
 	case c.uncommitted() >= c.m.config.MaxUncommitted:
@@ -115,8 +125,16 @@ func (c *conn) Open(name string, options mq.OpenOptions) (mq.Object, error) {
 			return mqi.ManagerQuiescing
 		}
 		o.queue = c.m.queues[base]
-		if o.queue == nil && name != "" {
+		switch {
+		case o.queue == nil && name != "":
 			return mqi.UnknownQueue
+		case options&mqi.OpenBrowse != 0 && c.m.config.NoBrowse:
+			return mqi.NotAuthorized
+		case options&mqi.OpenInputShared != 0 && c.m.config.NoShare:
+			if _, inUse := c.m.conns[o.queue.reader]; inUse {
+				return mqi.ObjectInUse
+			}
+			o.queue.reader = c
 		}
 		return 0
 	})
@@ -176,68 +194,12 @@ type object struct {
 	queue   *queue // nil for the queue manager
 	options mq.OpenOptions
 	isAlias bool
+	cursor  uint64 // the place of the message that was browsed last
 }
 
 func (o *object) mustBeOpenFor(option mq.OpenOptions, call string) {
 	if o.options&option == 0 {
 		o.m.t.Errorf("mqsim: %s on an object that was not opened for it", call)
-	}
-}
-
-func (o *object) Get(md *mq.Descriptor, options mq.GetOptions, wait time.Duration, buffer []byte) (length int, err error) {
-	o.mustBeOpenFor(mqi.OpenInputShared, "get")
-	switch {
-	case options&mqi.GetSyncpoint == 0:
-		o.m.t.Errorf("mqsim: a get without syncpoint")
-	case options&mqi.GetAcceptTruncated != 0:
-		o.m.t.Errorf("mqsim: a get that accepts a truncated message")
-	case wait < 0 || wait > waitMax:
-		o.m.t.Errorf("mqsim: a get that waits for %v, outside 0 to %v", wait, waitMax)
-	}
-	if options&mqi.GetWait == 0 {
-		wait = 0
-	}
-	err = o.call(Get, func() mq.Reason {
-		if len(buffer) > o.m.config.MaxMessageLength {
-			return mqi.DataLengthError
-		}
-		i, reason := o.await(md.ID, time.Now().Add(wait))
-		if reason != 0 {
-			return reason
-		}
-		message := o.queue.ready[i]
-		*md, length = message.Descriptor, len(message.Payload)
-		if copy(buffer, message.Payload) < length {
-			return mqi.BufferTooSmall
-		}
-		// Moving the messages before it, not those after, keeps the usual get cheap on a deep queue.
-		copy(o.queue.ready[1:], o.queue.ready[:i])
-		o.queue.ready = o.queue.ready[1:]
-		o.gets = append(o.gets, message)
-		return 0
-	})
-	return length, err
-}
-
-// await finds the first message with the id, or any message if that is zero. It unlocks while it waits.
-func (o *object) await(id [24]byte, deadline time.Time) (int, mq.Reason) {
-	for {
-		if reason := o.refusal(); reason != 0 {
-			return 0, reason
-		}
-		if i := slices.IndexFunc(o.queue.ready, func(m *Message) bool { return id == [24]byte{} || id == m.ID }); i >= 0 {
-			return i, 0
-		}
-		if !time.Now().Before(deadline) {
-			return 0, mqi.NoMessage
-		}
-		changed := o.m.changed
-		o.m.mu.Unlock()
-		select {
-		case <-changed:
-		case <-time.After(time.Until(deadline)):
-		}
-		o.m.mu.Lock()
 	}
 }
 
@@ -249,7 +211,7 @@ func (o *object) Put(md *mq.Descriptor, options mq.PutOptions, payload []byte) e
 		o.m.t.Errorf("mqsim: a put without syncpoint or without an id")
 	}
 	return o.call(Put, func() mq.Reason {
-		switch reason := o.refusal(); {
+		switch reason := o.refusal(true); {
 		case reason != 0:
 			return reason
 		case len(payload) > o.m.config.MaxMessageLength:
@@ -269,8 +231,19 @@ func (o *object) Put(md *mq.Descriptor, options mq.PutOptions, payload []byte) e
 func (o *object) Inquire(attribute mq.Attribute) (value int, err error) {
 	o.mustBeOpenFor(mqi.OpenInquire, "inquire")
 	err = o.call(Inquire, func() mq.Reason {
-		isLocalQueue := o.queue != nil && !o.isAlias
+		// Opened for inquiry alone, a cluster queue resolves to the cluster's entry and not to the local queue.
+		isClusterEntry := o.m.config.Clustered && o.options == mqi.OpenInquire
+		isLocalQueue := o.queue != nil && !o.isAlias && !isClusterEntry
 		switch {
+		case attribute == mqi.Platform && o.queue == nil:
+			value = platformUnix
+			if o.m.config.ZOS {
+				value = mqi.PlatformZOS
+			}
+		case attribute == mqi.Shareability && isLocalQueue:
+			if !o.m.config.NoShare {
+				value = 1
+			}
 		case attribute == mqi.MaxUncommitted && o.queue == nil:
 			value = o.m.config.MaxUncommitted
 		case attribute == mqi.CurrentDepth && isLocalQueue:

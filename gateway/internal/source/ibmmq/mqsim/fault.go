@@ -17,6 +17,7 @@ const (
 	Connect Step = iota
 	Open
 	Get
+	Browse
 	Put
 	Inquire
 	Commit
@@ -108,7 +109,7 @@ func (m *Manager) Quiesce() {
 	m.wake()
 }
 
-// Restart drops every connection, and loses the messages that are not persistent.
+// Restart drops every connection, loses the messages that are not persistent, and gives the rest new tokens.
 func (m *Manager) Restart() {
 	m.mu.Lock()
 	defer m.mu.Unlock()
@@ -117,8 +118,31 @@ func (m *Manager) Restart() {
 	}
 	for _, q := range m.queues {
 		q.ready = slices.DeleteFunc(q.ready, func(message *Message) bool { return !message.Persistent })
+		for _, message := range q.ready {
+			if !m.config.KeepsTokens {
+				message.Token = newToken()
+			}
+		}
 	}
 	m.quiescing = false
+}
+
+// Replicate copies a queue's ready messages to a recovery site. Calling failOver restarts the queue manager from that
+// copy, as asynchronous disaster recovery does, so the gets that were committed in between are undone.
+func (m *Manager) Replicate(name string) (failOver func()) {
+	copies := m.Ready(name)
+	return func() {
+		m.Quiesce()
+		m.DropConnections()()
+		m.mu.Lock()
+		q := m.queues[name]
+		q.ready = nil
+		for _, message := range copies {
+			q.ready = append(q.ready, &message)
+		}
+		m.mu.Unlock()
+		m.Restart()
+	}
 }
 
 // travel spends a call's round trip.

@@ -5,8 +5,10 @@ package mqsim
 import (
 	"cmp"
 	"encoding/binary"
+	"fmt"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -16,6 +18,7 @@ import (
 
 // Config is a queue manager's settings. A zero limit means IBM's default.
 type Config struct {
+	Name    string // the default is that of Target
 	Queues  []string
 	Aliases map[string]string // alias to queue
 
@@ -24,6 +27,11 @@ type Config struct {
 	MaxMessageLength int  // MAXMSGL of the channel
 	MaxConnections   int  // MAXINST of the channel; zero is no limit
 	NotPersistent    bool // DEFPSIST(NO) on every queue
+	NoShare          bool // NOSHARE on every queue
+	Clustered        bool // every queue is in a cluster
+	NoBrowse         bool // the user lacks the BROWSE right
+	ZOS              bool // the queue manager cannot join segments
+	KeepsTokens      bool // messages have the same tokens after a restart
 
 	// RoundTrip is added to every call.
 	RoundTrip time.Duration
@@ -31,7 +39,7 @@ type Config struct {
 	Stored func(Message) bool
 }
 
-// Target is the only one that a Manager accepts.
+// Target is the only one that a Manager accepts. One with a Config.Name wants that name, and NAME(1414) as its address.
 var Target = mq.Target{
 	QueueManager: "QM1", ConnectionName: "simulated(1414)", Channel: "DEV.APP.SVRCONN", User: "app", Password: "sim-passw0rd",
 }
@@ -40,6 +48,8 @@ var Target = mq.Target{
 type Message struct {
 	mq.Descriptor
 	Payload []byte
+	// Properties are RFH2 folders, such as "<usr><till>7</till></usr>".
+	Properties []string
 
 	place uint64 // in its queue, kept across back-outs
 	queue *queue
@@ -49,6 +59,7 @@ type Message struct {
 type Manager struct {
 	t      testing.TB
 	config Config
+	target mq.Target
 
 	mu        sync.Mutex
 	changed   chan struct{} // closed, and replaced, when a waiting get should check again
@@ -63,6 +74,7 @@ type Manager struct {
 type queue struct {
 	ready           []*Message // ordered by place
 	uncommittedPuts int
+	reader          *conn // the last to open the queue for input
 }
 
 func (q *queue) depth() int { return len(q.ready) + q.uncommittedPuts }
@@ -87,6 +99,10 @@ func New(t testing.TB, config Config) *Manager {
 	config.MaxDepth = cmp.Or(config.MaxDepth, 5_000)
 	config.MaxMessageLength = cmp.Or(config.MaxMessageLength, 4<<20)
 	m := &Manager{t: t, config: config, changed: make(chan struct{}), queues: map[string]*queue{}, conns: map[*conn]struct{}{}}
+	m.target = Target
+	if config.Name != "" {
+		m.target.QueueManager, m.target.ConnectionName = config.Name, config.Name+"(1414)"
+	}
 	for _, name := range config.Queues {
 		m.queues[name] = &queue{}
 	}
@@ -102,12 +118,15 @@ func (m *Manager) Text(text string) Message {
 	return Message{Descriptor: md, Payload: []byte(text)}
 }
 
+const datagram = 8 // MQMT_DATAGRAM
+
 func (m *Manager) stamp(md *mq.Descriptor) {
 	m.serial++
-	copy(md.ID[:], "AMQ QM1         ")
+	copy(md.ID[:], fmt.Sprintf("AMQ %-12s", m.target.QueueManager))
 	binary.BigEndian.PutUint64(md.ID[16:], m.serial)
 	now := time.Now().UTC()
 	md.PutDate, md.PutTime = now.Format("20060102"), now.Format("150405")+now.Format(".00")[1:]
+	md.Type, md.Sequence = datagram, 1
 	md.Encoding = 0x222 // little-endian, as on Linux x86
 }
 
@@ -124,8 +143,22 @@ func (m *Manager) Put(queue string, messages ...Message) {
 
 func (m *Manager) enqueue(message *Message) {
 	m.serial++
-	message.place = m.serial
+	message.place, message.Token = m.serial, newToken()
 	message.queue.ready = append(message.queue.ready, message)
+}
+
+var tokens atomic.Uint64
+
+func newToken() (token [16]byte) {
+	binary.BigEndian.PutUint64(token[8:], tokens.Add(1))
+	return token
+}
+
+// Clear removes a queue's ready messages, as an operator may.
+func (m *Manager) Clear(queue string) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.queues[queue].ready = nil
 }
 
 // Ready returns the messages that a get could take, in order.

@@ -1,0 +1,61 @@
+package bucketer
+
+import (
+	"bytes"
+	"encoding/binary"
+	"slices"
+)
+
+// MessageID is the id by which an operator finds an IBM MQ message. Several messages may have the same.
+type MessageID [24]byte
+
+// Serial is the end of the id, which in the ids that MQ generates is a counter.
+func (id *MessageID) Serial() int64 { return int64(binary.BigEndian.Uint64(id[len(id)-8:])) }
+
+// SetID gives the last message added an id.
+func (b *Bucket) SetID(id *MessageID) {
+	b.messages[len(b.messages)-1].id = (*MessageID)(b.arena.keep(id[:]))
+}
+
+// EncodeIDs returns the stored form of the bucket's message ids, or nil if it has none, and the range of their serials.
+// After the version come the ids in order, each as the number of bytes that it shares with the last, and the rest.
+func (b *Bucket) EncodeIDs() (data []byte, first, last int64) {
+	var ids []*MessageID
+	for i := range b.messages {
+		if id := b.messages[i].id; id != nil {
+			ids = append(ids, id)
+		}
+	}
+	if len(ids) == 0 {
+		return nil, 0, 0
+	}
+	slices.SortFunc(ids, func(a, b *MessageID) int { return bytes.Compare(a[:], b[:]) })
+	data, first, last = []byte{encodingVersion}, ids[0].Serial(), ids[0].Serial()
+	previous := new(MessageID)
+	for _, id := range ids {
+		shared := 0
+		for shared < len(id) && id[shared] == previous[shared] {
+			shared++
+		}
+		data, previous = append(append(data, byte(shared)), id[shared:]...), id
+		first, last = min(first, id.Serial()), max(last, id.Serial())
+	}
+	return data, first, last
+}
+
+// In reports whether the id is among those that EncodeIDs wrote.
+func (id *MessageID) In(data []byte) (bool, error) {
+	data, err := stripVersion(data)
+	var next MessageID
+	for len(data) > 0 {
+		shared := int(data[0])
+		if shared > len(next) || len(data) <= len(next)-shared {
+			return false, errDamaged
+		}
+		data = data[1+copy(next[shared:], data[1:]):]
+		if next == *id {
+			return true, nil
+		}
+	}
+	return false, err
+}

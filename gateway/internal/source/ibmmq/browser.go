@@ -1,0 +1,53 @@
+package ibmmq
+
+import (
+	"errors"
+
+	"github.com/bucketgate/bucketgate/gateway/internal/source/ibmmq/mqi"
+	"github.com/bucketgate/bucketgate/gateway/mq"
+)
+
+// browser reads descriptors on a getter's connection, and takes no message. It opens the queue when first used.
+type browser struct {
+	conn      mq.Conn
+	queue     string
+	object    mq.Object
+	refused   bool // the user lacks the BROWSE right
+	hasCursor bool // nextShorterThan can continue from its last message
+}
+
+// browse fills md, and returns the message's length.
+func (b *browser) browse(md *mq.Descriptor, options mq.GetOptions) (length int, err error) {
+	b.hasCursor = false
+	if b.refused {
+		return 0, mqi.NotAuthorized
+	}
+	if b.object == nil {
+		b.object, err = b.conn.Open(b.queue, mqi.OpenBrowse|mqi.OpenNoReadAhead)
+		if err != nil {
+			b.refused = errors.Is(err, mqi.NotAuthorized)
+			return 0, err
+		}
+	}
+	length, err = b.object.Get(md, options|mqi.GetAcceptTruncated, 0, nil)
+	if isAny(err, mqi.Truncated, mqi.InconsistentCCSIDs, mqi.InconsistentEncodings) {
+		return length, nil
+	}
+	return length, err
+}
+
+// nextShorterThan finds a message that is shorter than limit. At the end of the queue it starts again from the front.
+func (b *browser) nextShorterThan(limit int, options mq.GetOptions) (token [16]byte, length int, err error) {
+	for restarted := false; ; {
+		position := mqi.GetBrowseNext
+		if !b.hasCursor {
+			position, restarted = mqi.GetBrowseFirst, true
+		}
+		var md mq.Descriptor
+		length, err = b.browse(&md, options|position)
+		b.hasCursor = err == nil
+		if err == nil && length < limit || err != nil && (restarted || !errors.Is(err, mqi.NoMessage)) {
+			return md.Token, length, err
+		}
+	}
+}

@@ -1,0 +1,107 @@
+package mqmsg
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/xml"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/bucketgate/bucketgate/gateway/mq"
+)
+
+// jmsNames maps the names that JMS programs use, in lower case, to a property and to the field of the descriptor that
+// stands in for it. Either may be empty.
+var jmsNames = map[string]struct{ property, field string }{
+	"jmsmessageid":     {"", "MsgId"},
+	"jmscorrelationid": {"jms.Cid", "CorrelId"},
+	"jmsxgroupid":      {"jms.Gid", "GroupId"},
+	"jmsxgroupseq":     {"jms.Seq", ""},
+	"jmstype":          {"mcd.Type", ""},
+	"jmsdestination":   {"jms.Dst", ""},
+	"jmsreplyto":       {"jms.Rto", ""},
+	"jmstimestamp":     {"jms.Tms", ""},
+}
+
+// Header returns the value of a property or of a field of the descriptor, or "" if the message has none.
+func Header(md *mq.Descriptor, payload []byte, name string) (text string, err error) {
+	if fieldName, isField := cutFieldPrefix(name); isField {
+		return fieldText(md, fieldName), nil
+	}
+	jms, isJMS := jmsNames[strings.ToLower(name)]
+	if !isJMS {
+		return property(md, payload, name)
+	}
+	if jms.property != "" {
+		text, err = property(md, payload, jms.property)
+	}
+	if id := fieldText(md, jms.field); text == "" && id != "" {
+		text = "ID:" + id
+	}
+	return text, err
+}
+
+// property looks for FOLDER.NAME, or for NAME in the folder usr. It prefers the same letter case.
+func property(md *mq.Descriptor, payload []byte, name string) (string, error) {
+	var exact, similar []string
+	var broken error
+	_, err := eachRFH2(md, payload, func(h rfh2) bool {
+		broken = h.eachFolder(func(folder []byte) error {
+			return eachProperty(folder, func(path, value string) {
+				short := strings.TrimPrefix(path, "usr.")
+				if path == name || short == name {
+					exact = append(exact, value)
+				} else if strings.EqualFold(path, name) || strings.EqualFold(short, name) {
+					similar = append(similar, value)
+				}
+			})
+		})
+		return broken == nil
+	})
+	if err := cmp.Or(err, broken); err != nil {
+		return "", fmt.Errorf("the message's properties cannot be read: %w", err)
+	}
+	if len(exact) == 0 {
+		exact = similar
+	}
+	if len(exact) > 1 {
+		return "", fmt.Errorf("the property %q is given %d times", name, len(exact))
+	}
+	return strings.Join(exact, ""), nil
+}
+
+// eachProperty visits the innermost elements of a folder. An element's path is its name after those of its parents.
+func eachProperty(folder []byte, visit func(path, value string)) error {
+	tokens := xml.NewDecoder(bytes.NewReader(folder))
+	var path []string
+	var value []byte
+	isInnermost := false
+	for {
+		token, err := tokens.Token()
+		if errors.Is(err, io.EOF) {
+			return nil
+		}
+		if err != nil {
+			return err
+		}
+		switch token := token.(type) {
+		case xml.StartElement:
+			path, value, isInnermost = append(path, token.Name.Local), value[:0], true
+			if len(path) > propertyDepthMax {
+				return fmt.Errorf("they are nested more than %d deep", propertyDepthMax)
+			}
+		case xml.CharData:
+			value = append(value, token...)
+		case xml.EndElement:
+			if isInnermost && len(path) > 1 {
+				visit(strings.Join(path, "."), string(value))
+			}
+			path, isInnermost = path[:len(path)-1], false
+		}
+	}
+}
+
+// propertyDepthMax bounds the cost of joining a property's path.
+const propertyDepthMax = 64

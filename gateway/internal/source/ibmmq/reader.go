@@ -1,0 +1,163 @@
+package ibmmq
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/bucketgate/bucketgate/gateway/internal/source"
+	"github.com/bucketgate/bucketgate/gateway/internal/source/ibmmq/mqi"
+	"github.com/bucketgate/bucketgate/gateway/mq"
+)
+
+// segmentWait is how long the first segments of a message may wait for the rest before that is reported.
+const segmentWait = 2 * time.Second
+
+// reader is a session's work on one queue manager.
+type reader struct {
+	manager        *manager
+	pool           *pool
+	first          *getter // the oldest connection; while it works, the queue manager has not restarted
+	gets           *getPolicy
+	maxUncommitted int
+	open           []*getter // the connections of the open bucket
+
+	segment   [16]byte // the token of a segment that is left at the front of the queue
+	segmentAt time.Time
+}
+
+// newReader makes one connection; receive adds the others as it needs them.
+func (m *manager) newReader(ctx context.Context, waits bool) (*reader, error) {
+	if err := m.releaseStranded(); err != nil {
+		return nil, err
+	}
+	first, err := m.newGetter(ctx)
+	if err != nil {
+		return nil, err
+	}
+	limits, gets := first.limits(), &getPolicy{waits: waits}
+	gets.cannotJoin.Store(limits.isZOS)
+	return &reader{
+		manager: m, pool: newPool(m, first), first: first, gets: gets, maxUncommitted: limits.maxUncommitted,
+	}, nil
+}
+
+// receive runs one round. No get is in progress once it returns, so cut finds every message in a known unit of work.
+func (rd *reader) receive(ctx context.Context, into source.Intake, deadline time.Time) (source.Pause, error) {
+	r := newRound(rd, into, deadline)
+	if err := r.run(ctx); err != nil {
+		return source.Pause{}, err
+	}
+	if err := rd.reportProblem(r); err != nil {
+		return source.Pause{}, err
+	}
+	switch {
+	case into.Room() == 0:
+		return source.Pause{}, nil
+	case r.added == 0 && (r.sawEmpty || r.blocked != nil):
+		return source.Pause{Empty: true}, nil
+	case !r.starved || rd.hasSpace():
+		return source.Pause{}, nil
+	case len(rd.open) > 0:
+		return source.Pause{Limit: rd.limit()}, nil
+	}
+	// Earlier buckets have every connection that the server allows.
+	select {
+	case <-rd.pool.returned:
+	case <-time.After(time.Until(deadline)):
+	}
+	return source.Pause{}, ctx.Err()
+}
+
+// reportProblem tells the manager why messages stay on the queue after a round, or that none do.
+func (rd *reader) reportProblem(r *round) error {
+	var front mq.Descriptor
+	if r.sawEmpty && r.added == 0 {
+		found, err := rd.peek(&front)
+		if err != nil {
+			return err
+		}
+		if !found && !rd.first.browser.refused {
+			rd.gets.tooLong.Store(0)
+		}
+	}
+	if front.Flags&(mqi.FlagSegment|mqi.FlagLastSegment) == 0 || front.Token != rd.segment {
+		rd.segment, rd.segmentAt = front.Token, time.Now()
+	}
+	problem := r.blocked
+	switch {
+	case problem != nil:
+	case rd.gets.tooLong.Load() > 0:
+		problem = fmt.Errorf("a message stays on MQ queue %q, because it is longer than the channel allows; "+
+			"raise MAXMSGL of BUCKETGATE_MQ_CHANNEL and restart the gateway, or move the message", rd.manager.queue)
+	case time.Since(rd.segmentAt) > segmentWait:
+		problem = fmt.Errorf("message %x stays on MQ queue %q, because it is a segment and the others have not come; "+
+			"send them, or move the message", front.ID, rd.manager.queue)
+	}
+	rd.manager.setProblem(problem)
+	return nil
+}
+
+// peek reads the descriptor of the message that md selects, or of the first. It finds none if it may not browse.
+func (rd *reader) peek(md *mq.Descriptor) (found bool, err error) {
+	rd.first.busy.Lock()
+	defer rd.first.busy.Unlock()
+	_, err = rd.first.browser.browse(md, mqi.GetBrowseFirst|mqi.GetNoProperties)
+	if err != nil && !isAny(err, mqi.NoMessage, mqi.NotAuthorized, mqi.GetInhibited, mqi.DataLengthError, mqi.BadToken) {
+		return false, getting.explain(rd.manager.queue, err)
+	}
+	return err == nil, nil
+}
+
+// witnessBytes is the size of a token and a message id. The id is there because queue managers may use the same tokens.
+const witnessBytes = 16 + 24
+
+// witness returns the token and id of the message at the front of the queue, or nil.
+func (rd *reader) witness() ([]byte, error) {
+	rd.first.browser.refused = false // the call must reach the queue manager, to show that the connection works
+	var md mq.Descriptor
+	found, err := rd.peek(&md)
+	if !found || md.Token == [len(md.Token)]byte{} {
+		return nil, err
+	}
+	return append(md.Token[:], md.ID[:]...), nil
+}
+
+func (rd *reader) recognizes(witness []byte) (bool, error) {
+	md := mq.Descriptor{Token: [16]byte(witness)}
+	found, err := rd.peek(&md)
+	return found && md.ID == [24]byte(witness[len(md.Token):]), err
+}
+
+func (rd *reader) hasSpace() bool {
+	for _, g := range rd.open {
+		if !g.full {
+			return true
+		}
+	}
+	return false
+}
+
+func (rd *reader) limit() string {
+	return fmt.Sprintf("MAXUMSGS of the queue manager (%d messages on each of %d connections)",
+		rd.open[0].uncommitted, len(rd.open))
+}
+
+// cut returns a function for each unit of work of the open bucket, which commits it.
+func (rd *reader) cut() (commits []func() error) {
+	for _, g := range rd.open {
+		if g.uncommitted == 0 {
+			rd.pool.giveBack(g)
+			continue
+		}
+		commits = append(commits, func() error {
+			if err := g.commit(); err != nil {
+				return rd.manager.named(committing.explain(rd.manager.queue, err))
+			}
+			rd.pool.giveBack(g)
+			return nil
+		})
+	}
+	rd.open = nil
+	return commits
+}

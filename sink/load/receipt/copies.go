@@ -1,0 +1,137 @@
+package receipt
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/bucketgate/bucketgate/bucketer"
+	"github.com/bucketgate/bucketgate/sink/internal/sqldb"
+)
+
+// Copies are the messages of a bucket that are committed although their digests are not in memory: their tokens have
+// changed in a restart of the queue's server, or a disaster recovery has brought them back.
+//
+// Where tokens may have changed, messages are matched by content and counted. If two equal messages were stored, then
+// two that arrive are copies, and a third is new. The copies' digests are stored too, so that the count carries over to
+// later buckets and other gateways.
+type Copies struct {
+	session Session
+	stamps  stampRange
+	rows    []digestRow // the rows that were compared
+
+	returned bucketer.Receipts // copies that have not been counted before
+	counted  bucketer.Receipts // other copies
+}
+
+// stampRange is zero for digests without tokens.
+type stampRange struct{ first, last int64 }
+
+func stampsOf(receipts *bucketer.Receipts) (r stampRange) {
+	for receipt := range receipts.Digests() {
+		r.first, r.last = min(cmp.Or(r.first, receipt.Stamp), receipt.Stamp), max(r.last, receipt.Stamp)
+	}
+	return r
+}
+
+// digestRow describes a row of digests in ctrl_receipt.
+type digestRow struct {
+	scope      string
+	commit     int64
+	firstStamp int64
+	sameTokens bool // its session overlaps the bucket's
+}
+
+func (row digestRow) isReturned() bool { return strings.HasSuffix(row.scope, returnedSuffix) }
+
+// NewCopies prepares the search for a bucket's copies. The result is nil for a bucket without tokens.
+func NewCopies(session Session, b *bucketer.Bucket) *Copies {
+	stamps := stampsOf(b.Receipts())
+	if stamps.last == 0 {
+		return nil
+	}
+	return &Copies{session: session, stamps: stamps}
+}
+
+// Contains reports whether a message is one of the copies.
+func (cs *Copies) Contains(r bucketer.Receipt) bool {
+	return cs != nil && (cs.returned.Contains(r) || cs.counted.Contains(r))
+}
+
+// FindCopies brings copies up to date for a whole bucket, and reports whether it had to compare again. It holds one
+// stored row in memory at a time. The answer is final if the caller has locked the ledger and caught up.
+func (c *Cache) FindCopies(ctx context.Context, r sqldb.Runner, cs *Copies, b *bucketer.Bucket) (changed bool, _ error) {
+	rows, err := c.rowsToCompare(ctx, r, cs)
+	if err != nil || slices.Equal(rows, cs.rows) {
+		return false, err
+	}
+	m := newMatcher(b)
+	for _, row := range rows {
+		var data []byte
+		// The row may have been pruned meanwhile.
+		err := r.Each(ctx, "SELECT "+r.Dialect.Long("receipts")+" FROM ctrl_receipt WHERE feed = ? AND scope = ?",
+			sqldb.Args{c.log.feed, row.scope}, []any{&data}, func() error {
+				digests, err := bucketer.DecodeDigests(data)
+				for _, digest := range digests {
+					m.add(bucketer.Receipt{Digest: digest, Stamp: row.firstStamp}, row)
+				}
+				return err
+			})
+		if err != nil {
+			return false, err
+		}
+	}
+	previous := *cs
+	cs.rows = rows
+	cs.returned, cs.counted = m.match(c.inMemory)
+	for receipt := range b.Receipts().Digests() {
+		changed = changed || cs.Contains(receipt) != previous.Contains(receipt)
+	}
+	return changed, nil
+}
+
+// rowsToCompare lists the rows that can have the content of a bucket's messages. It leaves out those that an
+// overlapping session stored since this one was opened, because their digests are in memory and their tokens match.
+// So it returns none, except for messages that were sent before the session was opened.
+func (c *Cache) rowsToCompare(ctx context.Context, r sqldb.Runner, cs *Copies) (rows []digestRow, _ error) {
+	var row digestRow
+	var its Session
+	var sinces []int64
+	err := r.Each(ctx, "SELECT scope, commit_no, first_stamp, session_no, alive_no FROM ctrl_receipt WHERE feed = ? AND "+
+		isDigests+" AND (COALESCE(first_stamp, 0) = 0 OR first_stamp <= ? AND last_stamp >= ?) ORDER BY scope",
+		sqldb.Args{c.log.feed, cs.stamps.last, cs.stamps.first},
+		[]any{&row.scope, &row.commit, &row.firstStamp, &its.since, &its.aliveAt}, func() error {
+			if row.commit < cs.session.opened || row.isReturned() || !cs.session.overlaps(its) {
+				rows, sinces = append(rows, row), append(sinces, its.since)
+			}
+			return nil
+		})
+	if err != nil || len(rows) == 0 {
+		return nil, err
+	}
+	// A session's later commits may show that it lasted longer than these rows say.
+	overlapping := map[int64]bool{}
+	err = r.Each(ctx, "SELECT session_no, MAX(alive_no) FROM ctrl_receipt WHERE feed = ? GROUP BY session_no",
+		sqldb.Args{c.log.feed}, []any{&its.since, &its.aliveAt}, func() error {
+			overlapping[its.since] = cs.session.overlaps(its)
+			return nil
+		})
+	for i, since := range sinces {
+		rows[i].sameTokens = overlapping[since]
+	}
+	return rows, err
+}
+
+// CopiesAmong returns the messages of an archived bucket that have the content of some other receipts, one for each.
+func CopiesAmong(others *bucketer.Receipts, b *bucketer.Bucket) *Copies {
+	if others == nil || !others.HasDigests() {
+		return nil
+	}
+	m, cs := newMatcher(b), new(Copies)
+	for other := range others.Digests() {
+		m.add(other, digestRow{})
+	}
+	cs.returned, cs.counted = m.match(func(bucketer.Receipt) bool { return false })
+	return cs
+}

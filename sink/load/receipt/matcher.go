@@ -1,0 +1,115 @@
+package receipt
+
+import (
+	"cmp"
+
+	"github.com/bucketgate/bucketgate/bucketer"
+)
+
+// matcher compares stored digests with the messages of one bucket. Its memory depends only on that bucket.
+type matcher struct {
+	byContent map[uint64]*equals
+	byFormer  map[uint64]*equals             // by the digest that release 0.1.0 gave them
+	matches   map[bucketer.Digest]tokenMatch // has an entry for each message
+}
+
+// tokenMatch says where a message's whole digest is stored. The highest that applies wins.
+type tokenMatch int
+
+const (
+	nowhere tokenMatch = iota
+	loadedByOtherSession
+	skippedByOtherSession
+	inOverlappingSession
+)
+
+// equals are the messages of a bucket that have the same content, and how often that content is stored.
+type equals struct {
+	messages []bucketer.Receipt
+	// stored and returnedEarlier count what other sessions have loaded and skipped.
+	stored, returnedEarlier int
+	// returned counts the copies that overlapping sessions have skipped.
+	returned int
+}
+
+func newMatcher(b *bucketer.Bucket) *matcher {
+	m := &matcher{
+		byContent: map[uint64]*equals{}, byFormer: map[uint64]*equals{},
+		matches: map[bucketer.Digest]tokenMatch{},
+	}
+	for entry := range b.Entries() {
+		r := entry.Receipt
+		if r.Scope != "" {
+			continue
+		}
+		group := m.byContent[r.Digest.Content()]
+		if group == nil {
+			group = new(equals)
+			m.byContent[r.Digest.Content()] = group
+		}
+		group.messages = append(group.messages, r)
+		m.matches[r.Digest] = nowhere
+		if r.HasToken() && m.byFormer[r.Seq] == nil {
+			m.byFormer[r.Seq] = group
+		}
+	}
+	return m
+}
+
+// add counts a digest of a stored row.
+func (m *matcher) add(stored bucketer.Receipt, row digestRow) {
+	group := m.byContent[stored.Digest.Content()]
+	if stored.HasToken() {
+		group = cmp.Or(group, m.byContent[stored.Seq]) // the bucket may be from an archive of release 0.1.0
+	} else {
+		group = cmp.Or(group, m.byFormer[stored.Digest.Content()])
+	}
+	if group == nil {
+		return
+	}
+	match := inOverlappingSession
+	switch {
+	case row.sameTokens && row.isReturned():
+		group.returned++
+	case row.sameTokens: // only its token can make it one of the bucket's messages
+	case row.isReturned():
+		match = skippedByOtherSession
+		group.returnedEarlier++
+	default:
+		match = loadedByOtherSession
+		group.stored++
+	}
+	if best, inBucket := m.matches[stored.Digest]; inBucket {
+		m.matches[stored.Digest] = max(best, match)
+	}
+}
+
+// match returns the copies that must be stored for later buckets to count, and the other copies.
+// inMemory reports whether a digest is committed although no row that was added has it.
+func (m *matcher) match(inMemory func(bucketer.Receipt) bool) (returned, counted bucketer.Receipts) {
+	for _, group := range m.byContent {
+		// Skipped copies stand in for their originals once those are pruned.
+		expected := cmp.Or(group.stored, group.returnedEarlier) - group.returned
+		var unknown []bucketer.Receipt
+		for _, r := range group.messages {
+			switch m.matches[r.Digest] {
+			case inOverlappingSession:
+				counted.Add(r)
+			case skippedByOtherSession: // storing it again would fill the table while acknowledgements keep failing
+				counted.Add(r)
+				expected--
+			case loadedByOtherSession:
+				returned.Add(r)
+				expected--
+			case nowhere:
+				if !inMemory(r) {
+					unknown = append(unknown, r)
+				}
+			}
+		}
+		for _, r := range unknown[:max(min(expected, len(unknown)), 0)] {
+			returned.Add(r)
+		}
+	}
+	return returned, counted
+}

@@ -1,0 +1,82 @@
+package loading
+
+import (
+	"bytes"
+	"time"
+
+	"github.com/bucketgate/bucketgate/bucketer"
+	"github.com/bucketgate/bucketgate/sink/clean"
+	"github.com/bucketgate/bucketgate/sink/load"
+	"github.com/bucketgate/bucketgate/sink/sinktest/rig"
+)
+
+// connect starts a gateway on a queue with tokens, where a message with the token queued is waiting.
+func connect(s *rig.Site, queued string) *rig.Gateway {
+	g := s.Start(rig.SalesFeed)
+	s.Must(g.Ledger.OpenSession(s.Ctx, func(witness []byte) (bool, error) {
+		return queued != "" && bytes.Equal(witness, []byte(queued)), nil
+	}))
+	return g
+}
+
+// receive fills a bucket with equal messages, one for each token. It leaves a message with the token next on the queue.
+func receive(g *rig.Gateway, next string, tokens ...byte) *load.Pending {
+	var messages []rig.Message
+	for _, token := range tokens {
+		m := rig.Sales(1, 1)[0]
+		m.Receipt = bucketer.TokenReceipt([8]byte{1}, [8]byte{token}, bucketer.Digest{2}, time.Unix(1e9, 0))
+		messages = append(messages, m)
+	}
+	pending := g.Reserve(messages...)
+	g.Must(g.Ledger.Attest(g.Ctx, pending, func() ([]byte, error) { return []byte(next), nil }))
+	return pending
+}
+
+func expectLoaded(g *rig.Gateway, what string, pending *load.Pending, want int64) {
+	g.Helper()
+	g.Equal("loaded "+what, g.Commit(pending).Summary.Loaded, want)
+}
+
+func tokens(s *rig.Site) {
+	first, second := connect(s, ""), connect(s, "")
+	expectLoaded(first, "at first", receive(first, "", 1), 1)
+	expectLoaded(second, "of a redelivery and an equal message", receive(second, "", 1, 2), 1)
+	frozen := receive(first, "", 3)
+
+	// The server restarts, and the three messages come with new tokens, and a fourth.
+	third, fourth := connect(s, ""), connect(s, "")
+	early, late := receive(third, "", 11), receive(fourth, "", 12, 13)
+	expectLoaded(third, "after the restart", early, 0)
+	expectLoaded(fourth, "beyond the two that were stored", late, 1)
+	expectLoaded(first, "by a gateway that got its message before the restart", frozen, 0)
+	expectLoaded(third, "once all have come back", receive(third, "", 14), 1)
+}
+
+func witness(s *rig.Site) {
+	first := connect(s, "")
+	s.Must(first.Ledger.Confirm(s.Ctx, first.Commit(receive(first, "2", 1))))
+	second := connect(s, "2")
+	expectLoaded(second, "without a restart", receive(second, "3", 1, 2), 1)
+	third := connect(s, "13")
+	expectLoaded(third, "after a disaster recovery", receive(third, "", 11, 12, 13), 1)
+}
+
+func unconfirmedDigests(s *rig.Site) {
+	g := s.Start(rig.SalesFeed)
+	g.Load(rig.Hashed(1, 1)...)
+	began := g.Store.Now().Add(-100 * 24 * time.Hour)
+	confirmAfter := func(days int) {
+		s.Must(g.Ledger.Confirm(s.Ctx, g.Load(rig.Hashed(2+days, 2+days)...)))
+		_, err := g.Store.Update(s.Ctx, "UPDATE ctrl_receipt SET confirmed_at = ? WHERE confirmed_at IS NOT NULL",
+			began.Add(time.Duration(days)*24*time.Hour))
+		s.Must(err)
+		s.Must(clean.Prune(s.Ctx, g.Feed, clean.Retention{Log: time.Hour, Digests: clean.DigestRetention}))
+	}
+	confirmAfter(0)
+	confirmAfter(29)
+	s.Expect("SELECT commit_no FROM ctrl_receipt", "1")
+	confirmAfter(31)
+	s.Expect("SELECT commit_no FROM ctrl_receipt")
+	s.Must(g.Ledger.Confirm(s.Ctx, g.Fill()))
+	s.Equal("still in memory", g.Ledger.Contains(s.Ctx, rig.Digest(1)), false)
+}
