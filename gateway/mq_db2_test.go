@@ -2,6 +2,7 @@ package gateway
 
 import (
 	"context"
+	"database/sql/driver"
 	"fmt"
 	"net/url"
 	"os"
@@ -80,6 +81,31 @@ func TestARefusedDb2PasswordIsNamedAndHidden(t *testing.T) {
 	for _, command := range []string{"check", "run", "status", "verify"} {
 		s.start(command).wait(2, "BUCKETGATE_DATABASE_URL", "SQL30082N")
 	}
+}
+
+func TestAGatewayTakesNoMessageThroughAClientThatAltersValues(t *testing.T) {
+	s := newSite(t, mqsim.Config{Queues: []string{kioskQueue}, MaxUncommitted: 100, MaxDepth: 100})
+	server := s.useDb2()
+	s.set("FEEDS=testdata/kiosks.yaml")
+	day := &trading{zone: time.UTC, hours: map[string]takings{}, days: map[string]int{}}
+	s.start("publish", "kiosks", s.file("sales.jsonl", day.sell(20))).wait(0)
+	server.SetClient(db2test.Client{Send: func(v driver.Value) driver.Value {
+		if text, ok := v.(string); ok {
+			return strings.ReplaceAll(text, "ä", "?")
+		}
+		return v
+	}})
+	s.start("run", "--drain").wait(2, "cannot store non-ASCII text")
+	if stats := s.manager.Stats(); stats.Removed > 0 {
+		t.Errorf("the queue manager has seen %+v", stats)
+	}
+
+	server.SetClient(db2test.Client{})
+	s.start("run", "--drain").wait(0)
+	s.start("forecast").wait(0, "USERSPACE1", "24 MiB used")
+	_, err := s.db.ExecContext(t.Context(), "UPDATE standin.mon_get_tablespace SET tbsp_free_pages = 1, tbsp_auto_resize_enabled = 0")
+	s.must(err)
+	s.start("forecast").wait(1, "the tablespace USERSPACE1 fills up first")
 }
 
 func (s *site) useDb2() *db2test.Server {

@@ -4,12 +4,15 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
+	"strconv"
 	"time"
 
 	"github.com/bucketgate/bucketgate/sink/control"
 	"github.com/bucketgate/bucketgate/sink/control/archiving"
 	"github.com/bucketgate/bucketgate/sink/control/bucketlog"
 	"github.com/bucketgate/bucketgate/sink/control/heartbeat"
+	"github.com/bucketgate/bucketgate/sink/internal/dialect"
 	"github.com/bucketgate/bucketgate/sink/internal/sqldb"
 	"github.com/bucketgate/bucketgate/sink/load/dedupe"
 	"github.com/bucketgate/bucketgate/sink/load/receipt"
@@ -109,12 +112,25 @@ func pruneLog(ctx context.Context, f *control.Feed, before time.Time, step time.
 		if err != nil {
 			return err
 		}
-		for _, table := range []string{"ctrl_bucket_deliverer", "ctrl_bucket_span", "ctrl_transfer"} {
-			remove := "DELETE FROM " + table + " WHERE bucket_id IN (SELECT bucket_id" + pruned + ")"
-			if err := tx.Bulk().Exec(ctx, remove, f.Name, last); err != nil {
+		ids, err := sqldb.Column[int64](ctx, tx.Bulk(), "SELECT bucket_id"+pruned, f.Name, last)
+		if err != nil {
+			return err
+		}
+		return deleteBuckets(ctx, tx, ids)
+	})
+}
+
+// deleteBuckets deletes by key. In Db2, a DELETE that scans would wait for the rows of a load, which in turn waits for
+// the ledger's lock.
+func deleteBuckets(ctx context.Context, tx *sqldb.Tx, ids []int64) error {
+	const idsAtOnce = 500
+	for some := range slices.Chunk(ids, idsAtOnce) {
+		list := dialect.List(some, func(id int64) string { return strconv.FormatInt(id, 10) })
+		for _, table := range []string{"ctrl_bucket_deliverer", "ctrl_bucket_span", "ctrl_transfer", "ctrl_bucket"} {
+			if err := tx.Bulk().Exec(ctx, "DELETE FROM "+table+" WHERE bucket_id IN ("+list+")"); err != nil {
 				return err
 			}
 		}
-		return tx.Bulk().Exec(ctx, "DELETE"+pruned, f.Name, last)
-	})
+	}
+	return nil
 }

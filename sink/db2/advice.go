@@ -19,6 +19,7 @@ func (d adviser) Grants(user string, tables []dialect.Table) ([]string, error) {
 		"CONNECT, CREATETAB ON DATABASE",
 		"CREATEIN ON SCHEMA " + d.Quote(d.schema), //nolint:misspell // a Db2 privilege
 	}
+	rights = append(rights, monitorRights...)
 	for _, t := range tables {
 		right := "SELECT, INSERT, UPDATE, DELETE"
 		if t.View {
@@ -29,6 +30,9 @@ func (d adviser) Grants(user string, tables []dialect.Table) ([]string, error) {
 			if use := "USE OF TABLESPACE " + d.Quote(cmp.Or(d.tablespace(t), "USERSPACE1")); !slices.Contains(rights, use) {
 				rights = append(rights, use)
 			}
+		}
+		if slices.ContainsFunc(t.FactIndexes, func(i dialect.FactIndex) bool { return i.Deferred }) {
+			right += ", INDEX"
 		}
 		rights = append(rights, right+" ON TABLE "+d.Table(t.Name))
 	}
@@ -105,7 +109,8 @@ func (d adviser) factWarnings(feed *schema.Feed) (warnings []string) {
 		}
 		if fact.IndexWhenComplete {
 			warnings = append(warnings, deliverer.Name+
-				": Db2 cannot index one partition at a time, so every delivery keeps the local indexes up")
+				": Db2 cannot index one partition at a time, so the indexes are built "+
+				"when the first partition is complete; from then on, every delivery keeps them up")
 		}
 	}
 	return warnings

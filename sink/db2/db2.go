@@ -39,6 +39,7 @@ func withParts(d db2) dialect.Dialect {
 		Existing:  existing{d},
 		Capturer:  capturer{d},
 		Detacher:  detacher{d},
+		Spaces:    tablespaceReader{d},
 		Inspector: inspector{d},
 		Isolator:  isolator{d},
 	}

@@ -20,7 +20,7 @@ func (d inspector) Inspect(
 	ctx context.Context, q dialect.Querier, tables []dialect.Table, _ []string,
 ) (problems, notes []string, err error) {
 	checks := []func(context.Context, dialect.Querier) (problems, notes []string, err error){
-		d.checkSettings, d.checkThreshold,
+		d.checkSettings, d.checkThreshold, d.checkMonitorRights,
 		func(ctx context.Context, q dialect.Querier) (problems, notes []string, err error) {
 			problems, err = d.checkDependents(ctx, q, tables)
 			return problems, nil, err

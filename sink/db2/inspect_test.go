@@ -4,8 +4,10 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/bucketgate/bucketgate/schema"
 	"github.com/bucketgate/bucketgate/schema/feedfile/feedtest"
@@ -13,6 +15,7 @@ import (
 	"github.com/bucketgate/bucketgate/sink/capture"
 	"github.com/bucketgate/bucketgate/sink/db2/db2test"
 	"github.com/bucketgate/bucketgate/sink/migrate/preflight"
+	"github.com/bucketgate/bucketgate/sink/status/usage"
 )
 
 func (g *gateway) inspect() (notes string, err error) {
@@ -113,4 +116,46 @@ func TestAnOlderTriggerThatChangesTheCapturedTableIsReported(t *testing.T) {
 	if missed, err := table.Missed(t.Context()); err != nil || missed != "" {
 		t.Errorf("once the trigger is newer, got the miss %q and the error %v", missed, err)
 	}
+}
+
+func TestTablespacesAreMeasured(t *testing.T) {
+	t.Parallel()
+	g := startOn(t, db2test.New(t), "?tablespace=fixed&fact_tablespace=capped", tills(t))
+	// Each has 100 pages of 1,000 bytes, of which 30 are free. CAPPED and USERSPACE1 can grow on one disk.
+	g.exec("DELETE FROM standin.mon_get_tablespace")
+	g.exec(`INSERT INTO standin.mon_get_tablespace VALUES (2, 'USERSPACE1', 0, 'DMS', 1000, 70, 30, 100, 1, -1),
+		(3, 'FIXED', 0, 'DMS', 1000, 70, 30, 100, 0, NULL), (4, 'CAPPED', 0, 'DMS', 1000, 70, 30, 100, 1, 105000),
+		(5, 'FOREIGN', 0, 'DMS', 1000, 70, 30, 100, 1, -1)`)
+	g.exec("DELETE FROM standin.mon_get_container")
+	g.exec("INSERT INTO standin.mon_get_container SELECT tbsp_id, '7', 500000, 420000 FROM standin.mon_get_tablespace")
+	must(t, g.pay(1))
+	must(t, g.deliver())
+	u, err := usage.Read(t.Context(), g.store, "tills", time.Now().Add(-time.Hour))
+	must(t, err)
+	if u.KeptBytes == 0 || u.Growth["stage_tills"] != u.KeptBytes || u.Growth["fact_payment"]+u.Growth["bg_part_till_hours"] != u.WarehouseBytes {
+		t.Errorf("the growth by table does not add up: %+v", u)
+	}
+	space, err := usage.Measure(t.Context(), g.store, map[string]usage.Usage{"tills": u})
+	must(t, err)
+	got := space.Tablespaces(map[string]int64{"stage_tills": 1000, "fact_payment": 3000, "bg_part_till_hours": 1000})
+	want := []usage.Tablespace{
+		{Name: "CAPPED", UsedBytes: 70_000, FreeBytes: 35_000, GrowthPerDay: 3000},
+		{Name: "FIXED", UsedBytes: 70_000, FreeBytes: 30_000, GrowthPerDay: 1000},
+		{Name: "USERSPACE1", UsedBytes: 70_000, FreeBytes: 50_000, GrowthPerDay: 1000},
+	}
+	if !slices.Equal(got, want) || space.UsedBytes != 210_000 {
+		t.Errorf("got %+v with %d bytes used, want %+v", got, space.UsedBytes, want)
+	}
+	if room, first := usage.Room(got, 5000); room != 58_333 || first != "CAPPED" {
+		t.Errorf("%s is full first, after %d bytes", first, room)
+	}
+
+	g.server.FailNext("MON_GET", "SQL0551N")
+	if space, err := usage.Measure(t.Context(), g.store, map[string]usage.Usage{"tills": u}); err != nil || space.Measured {
+		t.Errorf("without the right to measure, got %+v and the error %v", space, err)
+	}
+	g.server.FailNext("MON_GET", "SQL0551N")
+	notes, err := g.inspect()
+	must(t, err)
+	mentions(t, errors.New(notes), "GRANT EXECUTE ON FUNCTION SYSPROC.MON_GET_CONTAINER TO USER")
 }

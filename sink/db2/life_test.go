@@ -1,6 +1,7 @@
 package db2_test
 
 import (
+	"errors"
 	"slices"
 	"strings"
 	"testing"
@@ -212,4 +213,36 @@ func TestAnOperatorWidensANumber(t *testing.T) {
 	must(t, g.life(2))
 	g.expect("SELECT feed_version FROM bucketgate.ctrl_feed", 2)
 	g.expectSettled(2)
+}
+
+func TestWhatABucketSharesIsNotBoundForEachRow(t *testing.T) {
+	t.Parallel()
+	g := start(t)
+	sent := record(g.server)
+	must(t, g.life(1))
+	mentions(t, errors.New(sent()), "VALUES (1, '2026-03-01 12:00:00.000000', '2026-03-01 12:00:00.000000', '2026-02-28 22:00:00.000000', ")
+	g.expect("SELECT COUNT(*) FROM bucketgate.till_hours WHERE period_start = '2026-03-01 12:00:00'", 1)
+}
+
+func TestLargeRejectsAreSpreadOverStatements(t *testing.T) {
+	t.Parallel()
+	g := start(t)
+	sent := record(g.server)
+	must(t, g.load(func(b *bucketer.Bucket) {
+		for seq := range uint64(3) {
+			b.AddReject(bucketer.Receipt{Scope: "TILLS", Seq: seq + 1, Stamp: 1}, bucketer.Reject{Payload: make([]byte, 600_000)})
+		}
+	}))
+	if n := strings.Count(sent(), `INSERT INTO "BUCKETGATE"."CTRL_REJECT"`); n != 2 {
+		t.Errorf("the rejects took %d statements, want 2", n)
+	}
+	g.expect("SELECT SUM(LENGTH(payload)) FROM bucketgate.ctrl_reject", 1_800_000)
+}
+
+func TestPruningDeletesByKey(t *testing.T) {
+	t.Parallel()
+	g := start(t)
+	must(t, g.life(1))
+	must(t, clean.Prune(t.Context(), g.feed, clean.Retention{}))
+	g.expect("SELECT COUNT(*) FROM bucketgate.ctrl_bucket WHERE status <> 'created'", 0)
 }

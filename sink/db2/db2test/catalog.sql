@@ -7,7 +7,7 @@ CREATE SCHEMA sysibmadm;
 
 CREATE TABLE standin.settings (password text, detach_polls int DEFAULT 2);
 CREATE TABLE standin.violations (rule text);
-CREATE TABLE standin.page_sizes (tab regclass PRIMARY KEY, kib int);
+CREATE TABLE standin.page_sizes (tab regclass PRIMARY KEY, kib int, tablespace text);
 CREATE TABLE standin.widths (tab regclass, col text, bytes int, PRIMARY KEY (tab, col));
 -- A partitioned table is a plain one, with its ranges here. Whoever uses a partition holds a share lock on its row.
 -- Bounds are inclusive, and times are seconds.
@@ -35,6 +35,12 @@ CREATE TABLE sysibmadm.dbcfg (name, value, value_flags) AS VALUES
 CREATE TABLE syscat.thresholds (thresholdname, thresholdpredicate, domain, execution, enabled) AS VALUES
   ('LONG_TRANSACTIONS', 'UOWTOTALTIME', 'DB', 'F', 'Y');
 CREATE TABLE syscat.tabdep (tabschema text, tabname text, dtype text, bschema text, bname text);
+-- What the monitoring functions return. A table is in USERSPACE1 unless its own tablespace has a row here.
+CREATE TABLE standin.mon_get_tablespace (tbsp_id, tbsp_name, dbpartitionnum, tbsp_type, tbsp_page_size,
+    tbsp_used_pages, tbsp_free_pages, tbsp_total_pages, tbsp_auto_resize_enabled, tbsp_max_size)
+  AS VALUES (2, 'USERSPACE1', 0, 'DMS', 4096::bigint, 6144, 2048, 8192, 1, -1::bigint);
+CREATE TABLE standin.mon_get_container (tbsp_id, fs_id, fs_total_size, fs_used_size)
+  AS VALUES (2, '2049', 1::bigint << 41, 1::bigint << 40);
 
 CREATE VIEW sysibm.sysdummy1 AS SELECT 'Y' AS ibmreqd;
 CREATE VIEW standin.tables AS
@@ -61,8 +67,9 @@ CREATE VIEW syscat.triggers AS
   FROM pg_trigger g JOIN pg_proc p ON p.oid = tgfoid JOIN pg_namespace n ON n.oid = pronamespace
     JOIN standin.tables t ON t.oid = tgrelid;
 CREATE VIEW syscat.datapartitions AS
-  SELECT tabschema, tabname, name AS datapartitionname, CASE WHEN target IS NULL THEN '' ELSE 'L' END AS status
-  FROM standin.tables JOIN standin.partitions ON tab = oid;
+  SELECT tabschema, tabname, coalesce(name, 'PART0') AS datapartitionname, CASE WHEN target IS NULL THEN '' ELSE 'L' END AS status,
+    coalesce((SELECT tbsp_id FROM standin.page_sizes s JOIN standin.mon_get_tablespace ON tbsp_name = s.tablespace WHERE s.tab = t.oid), 2) AS tbspaceid
+  FROM standin.tables t LEFT JOIN standin.partitions ON tab = oid;
 
 CREATE PROCEDURE standin.check_key(t regclass, cols text[]) LANGUAGE plpgsql AS $$
 BEGIN

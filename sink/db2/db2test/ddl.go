@@ -88,7 +88,8 @@ func createTable(m []string) (string, error) {
 		kib, maxColumns = size[1], 1012
 	}
 	var lines, nullable []string
-	after := []string{fmt.Sprintf("INSERT INTO standin.page_sizes VALUES (%s, %s)", tableArgument(table), kib)}
+	after := []string{fmt.Sprintf("INSERT INTO standin.page_sizes VALUES (%s, %s, %s)",
+		tableArgument(table), kib, literal(strings.Trim(tablespace, `"`)))}
 	columns, rowBytes := 0, 0
 	for _, item := range list(m[2]) {
 		if key, ok := strings.CutPrefix(item, "PRIMARY KEY ( "); ok {

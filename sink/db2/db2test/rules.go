@@ -11,7 +11,10 @@ import (
 )
 
 var (
-	mutexShape = shape(`UPDATE \S+CTRL_COUNTER"? SET .*`)
+	mutexShape  = shape(`UPDATE \S+CTRL_COUNTER"? SET .*`)
+	ledgerShape = shape(`UPDATE \S+CTRL_FEED"? SET COMMIT_NO = COMMIT_NO .*`)
+	// scansBuckets matches a DELETE of a range of buckets. Db2 locks each row that it passes before it tests the row.
+	scansBuckets = regexp.MustCompile(`^DELETE FROM \S+CTRL_BUCKET(?:_SPAN)?"? WHERE .*BUCKET_ID <`)
 	// movesRows matches the start of a statement that marks a transaction as a load or a delivery.
 	movesRows = regexp.MustCompile(`^(?:INSERT INTO \S+\."?STAGE_|UPDATE \S+CTRL_BUCKET_DELIVERER"? SET STATUS = 'done')`)
 )
@@ -25,10 +28,10 @@ const mutexRow = "bg_ddl"
 
 // unitOfWork is what a transaction has done so far.
 type unitOfWork struct {
-	statements               []string
-	mutex, ddl, moves, drops bool
-	detaches                 int
-	failed, scripting        bool
+	statements                []string
+	mutex, ddl, moves, drops  bool
+	detaches                  int
+	failed, scripting, ledger bool
 }
 
 // checkRules fails a gateway's statement that Db2 would accept, but that could stall it or lose work.
@@ -80,6 +83,7 @@ func matchesOnlyWithOr(merge string) bool {
 func (u *unitOfWork) add(s statement, args [][]byte) string {
 	u.statements = append(u.statements, s.sent)
 	u.mutex = u.mutex || mutexShape.MatchString(s.text) && len(args) > 0 && string(args[len(args)-1]) == mutexRow
+	u.ledger = u.ledger || ledgerShape.MatchString(s.text)
 	u.ddl, u.moves = u.ddl || s.isDDL(), u.moves || movesRows.MatchString(s.text)
 	detach, drop := detachShape.MatchString(s.text), dropShape.MatchString(s.text) && !captureTable.MatchString(s.text)
 	u.drops = u.drops || drop
@@ -89,6 +93,8 @@ func (u *unitOfWork) add(s statement, args [][]byte) string {
 	switch {
 	case u.failed:
 		return "a transaction goes on after one of its statements failed"
+	case u.ledger && scansBuckets.MatchString(s.text):
+		return "a DELETE under the ledger's lock scans rows that a waiting load has locked"
 	case !u.mutex && (detach || drop || addPartitionShape.MatchString(s.text)):
 		return "partitions change without the mutex row"
 	case u.ddl && u.moves:

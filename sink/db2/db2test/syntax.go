@@ -34,7 +34,7 @@ var (
 	// opening lists the words that an opening parenthesis may follow: keywords, and functions and types that Db2 has.
 	opening = strings.Fields(`SELECT FROM WHERE AND OR NOT ON IN EXISTS USING VALUES INSERT JOIN OVER THEN ELSE WHEN ALL BY
 		CAST COALESCE NULLIF COUNT SUM MIN MAX ROUND ROW_NUMBER LAG LEAD FIRST_VALUE LENGTH SUBSTR MOD LATERAL SET
-		BLOB CLOB VARCHAR HEXTORAW TIMESTAMP GENERATE_UNIQUE DECIMAL DECFLOAT`)
+		TABLE MON_GET_TABLESPACE MON_GET_CONTAINER BLOB CLOB VARCHAR HEXTORAW TIMESTAMP GENERATE_UNIQUE DECIMAL DECFLOAT`)
 	foreign = strings.Fields(`; $ : :: LIMIT RETURNING CONFLICT TRUE FALSE IF LOCKED ILIKE INTERVAL FILTER`)
 	// typing are the operators whose left side gives a marker its type.
 	typing = strings.Fields(`= <> < <= > >= + - BETWEEN`)

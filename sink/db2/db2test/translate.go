@@ -20,6 +20,8 @@ var (
 		"CURRENT TIMESTAMP - CURRENT TIMEZONE", "( clock_timestamp() AT TIME ZONE 'UTC' )",
 		"DECFLOAT ( 34 )", "numeric ( 200 , 60 )",
 		" WITH UR", "",
+		"TABLE ( MON_GET_TABLESPACE ( NULL , - 2 ) )", "standin.mon_get_tablespace",
+		"TABLE ( MON_GET_CONTAINER ( NULL , - 2 ) )", "standin.mon_get_container",
 		"TIMESTAMP ( GENERATE_UNIQUE ( ) )", "( clock_timestamp() AT TIME ZONE 'UTC' )",
 	)
 )

@@ -41,6 +41,7 @@ type Dialect struct {
 	Detacher   Detacher
 	Splitter   Splitter
 	Measurer   Measurer
+	Spaces     TablespaceReader
 	Inspector  Inspector
 	Publisher  Publisher
 	RowSecurer RowSecurer
@@ -223,6 +224,24 @@ type Measurer interface {
 	RowOverhead() int
 }
 
+// TablespaceReader is for a database whose tablespaces can fill up separately.
+type TablespaceReader interface {
+	// Tablespaces returns those that hold any of the tables, or none if the user may not measure them.
+	Tablespaces(ctx context.Context, q Querier, tables []string) ([]Tablespace, error)
+}
+
+// Tablespace is a part of a database's storage.
+type Tablespace struct {
+	Name      string
+	Tables    []string // those of the requested tables that it holds
+	UsedBytes int64
+	FreeBytes int64 // allocated, but not used
+	// MaxGrowth is how many more bytes it may allocate, if its disks have them.
+	MaxGrowth int64
+	// Disks has the free bytes of each file system that it is on, by id. Other tablespaces may be on the same ones.
+	Disks map[string]int64
+}
+
 // Inspector checks a database's settings and rights for anything that would stop a gateway.
 type Inspector interface {
 	// Inspect is given the tables that a gateway uses, and the DDL that it has yet to run. Each problem names its
@@ -264,11 +283,23 @@ type SharedValue struct {
 	Value value.Value
 }
 
+// constant returns the value as SQL.
+func (s SharedValue) constant(lang Language) string {
+	switch bound := lang.Bind(s.Type, s.Value).(type) {
+	case int64:
+		return fmt.Sprint(bound)
+	case time.Time:
+		return Literal(bound.Format("2006-01-02 15:04:05.000000"))
+	default:
+		return Literal(fmt.Sprint(bound))
+	}
+}
+
 // Default returns the DEFAULT clause of a shared column, and nothing for any other.
 func (l Load) Default(lang Language, column string) string {
 	for _, shared := range l.Shared {
 		if shared.Name == column {
-			return " DEFAULT " + Literal(fmt.Sprint(lang.Bind(shared.Type, shared.Value)))
+			return " DEFAULT " + shared.constant(lang)
 		}
 	}
 	return ""

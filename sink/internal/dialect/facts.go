@@ -48,7 +48,8 @@ type FactIndex struct {
 	Columns []string
 	// Coarse says that the column rises as rows are added, so that a block range index is enough.
 	Coarse bool
-	// Deferred says that a partition is indexed only once its period is over. This needs Traits.IndexesPartitions.
+	// Deferred says that a partition is indexed only once its period is over. Without Traits.IndexesPartitions, the
+	// whole fact is indexed once its first period is over.
 	Deferred bool
 }
 

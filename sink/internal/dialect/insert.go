@@ -5,19 +5,38 @@ import (
 	"database/sql"
 	"fmt"
 	"iter"
+	"slices"
 	"strings"
 )
 
-// Insert writes rows with multi-row INSERTs. The full-sized statement is prepared once.
-func Insert(ctx context.Context, tx *sql.Tx, d Core, table string, columns []string, rows iter.Seq[[]any]) error {
+// batchBytes ends an INSERT early, once its byte values add up to this much. Db2 needs a placeholder for every 16 KB.
+const batchBytes = 1 << 20
+
+// Insert writes rows with multi-row INSERTs. The full-sized statement is prepared once. The first columns get the SQL
+// constants, if there are any, and rows have the values of the others.
+func Insert(
+	ctx context.Context, tx *sql.Tx, d Core, table string, columns []string, rows iter.Seq[[]any], constants ...string,
+) error {
+	width := len(columns) - len(constants)
 	statement := func(values int) string {
-		row := "(?" + strings.Repeat(", ?", len(columns)-1) + ")"
+		row := "(" + strings.Join(slices.Concat(constants, slices.Repeat([]string{"?"}, width)), ", ") + ")"
 		return d.Rewrite(fmt.Sprintf("INSERT INTO %s (%s) VALUES %s%s",
-			d.Table(table), List(columns, d.Quote), row, strings.Repeat(", "+row, values/len(columns)-1)))
+			d.Table(table), List(columns, d.Quote), row, strings.Repeat(", "+row, values/width-1)))
 	}
-	batch := make([]any, 0, max(1, d.Traits().Markers/len(columns))*len(columns))
+	batch := make([]any, 0, max(1, d.Traits().Markers/width)*width)
+	var bytes int
 	var full *sql.Stmt
 	for row := range rows {
+		if bytes >= batchBytes {
+			if _, err := tx.ExecContext(ctx, statement(len(batch)), batch...); err != nil {
+				return err
+			}
+			batch, bytes = batch[:0], 0
+		}
+		for _, v := range row {
+			data, _ := v.([]byte)
+			bytes += len(data)
+		}
 		batch = append(batch, row...)
 		if len(batch) < cap(batch) {
 			continue
@@ -31,7 +50,7 @@ func Insert(ctx context.Context, tx *sql.Tx, d Core, table string, columns []str
 		if _, err := full.ExecContext(ctx, batch...); err != nil {
 			return err
 		}
-		batch = batch[:0]
+		batch, bytes = batch[:0], 0
 	}
 	if len(batch) == 0 {
 		return nil
@@ -40,28 +59,27 @@ func Insert(ctx context.Context, tx *sql.Tx, d Core, table string, columns []str
 	return err
 }
 
-// InsertLoad writes a bucket's rows with Insert.
+// InsertLoad writes a bucket's rows with Insert. The shared values are constants, because binding is a driver's main cost.
 func InsertLoad(ctx context.Context, tx *sql.Tx, d Core, table string, l Load) error {
-	var names []string
-	values := make([]any, len(l.Shared)+len(l.Columns))
-	for i, shared := range l.Shared {
-		names, values[i] = append(names, shared.Name), d.Bind(shared.Type, shared.Value)
+	var names, constants []string
+	for _, shared := range l.Shared {
+		names, constants = append(names, shared.Name), append(constants, shared.constant(d))
 	}
 	for _, c := range l.Columns {
 		names = append(names, c.Name)
 	}
 	return Insert(ctx, tx, d, table, names, func(yield func([]any) bool) {
-		own := values[len(l.Shared):]
+		values := make([]any, len(l.Columns))
 		for row := range l.Rows {
 			for i, v := range row {
-				own[i] = nil
+				values[i] = nil
 				if !v.IsNull() {
-					own[i] = d.Bind(l.Columns[i].Type, v)
+					values[i] = d.Bind(l.Columns[i].Type, v)
 				}
 			}
 			if !yield(values) {
 				return
 			}
 		}
-	})
+	}, constants...)
 }

@@ -32,34 +32,28 @@ type Usage struct {
 	KeptBytes      int64 // the part of StagingBytes that is not dropped yet
 	WarehouseBytes int64 // added to facts, aggregates and rejects
 
+	// Growth is KeptBytes and WarehouseBytes by table. It is nil if the log is empty.
+	Growth map[string]int64
+
 	// These are current totals, and do not depend on the period.
 	Undelivered int64 // messages in buckets that are not delivered yet
 	StoredBytes int64 // in staging and facts
+}
+
+func (u *Usage) grow(table string, bytes int64) {
+	if u.From.IsZero() {
+		return
+	}
+	if u.Growth == nil {
+		u.Growth = map[string]int64{}
+	}
+	u.Growth[table] += bytes
 }
 
 // DeliveryTime is how long a deliverer needs for all buckets of the period, at the speed that it has had so far.
 type DeliveryTime struct {
 	Deliverer string
 	Time      time.Duration
-}
-
-// Space is what the database reports about itself.
-type Space struct {
-	Measured     bool
-	UsedBytes    int64
-	SingleWriter bool // only one load or delivery runs at a time
-}
-
-// Measure measures the whole database, where the dialect can.
-func Measure(ctx context.Context, s *sqldb.Store) (Space, error) {
-	space := Space{SingleWriter: s.Dialect.Traits().SingleWriter}
-	if m := s.Dialect.Measurer; m != nil {
-		space.Measured = true
-		if err := s.Read.One(ctx, m.UsedBytes(), nil, &space.UsedBytes); err != nil {
-			return space, fmt.Errorf("measure the database: %w", err)
-		}
-	}
-	return space, nil
 }
 
 // Read sums up the buckets of a feed that were committed since a time.
@@ -116,6 +110,7 @@ func (r *usageReader) readLog(ctx context.Context) error {
 	}
 	const rejectNotes = 250 // the typical bytes of a reject's origin, reason and envelope
 	u.WarehouseBytes = sum.Rejected * (u.Bytes/max(u.Messages, 1) + rejectNotes)
+	u.grow("ctrl_reject", u.WarehouseBytes)
 	return err
 }
 
@@ -127,6 +122,7 @@ func (r *usageReader) readStaged(ctx context.Context) error {
 	err := r.read.One(ctx, query, sqldb.Args{r.since, r.Name}, &staged, &kept, &r.usage.Undelivered)
 	each := r.rowBytes(r.Staging)
 	r.usage.StagingBytes, r.usage.KeptBytes, r.usage.StoredBytes = r.usage.Rows*each, kept*each, staged*each
+	r.usage.grow(r.Staging.Name, r.usage.KeptBytes)
 	return err
 }
 
@@ -175,7 +171,9 @@ func (r *usageReader) addGrowth(ctx context.Context, grower target.Grower, taken
 			return err
 		}
 	}
-	r.usage.WarehouseBytes += int64(float64(added*r.rowBytes(table)) * scale)
+	bytes := int64(float64(added*r.rowBytes(table)) * scale)
+	r.usage.WarehouseBytes += bytes
+	r.usage.grow(table.Name, bytes)
 	return nil
 }
 

@@ -79,6 +79,10 @@ func printForecast(t *console.Table, f *report.Forecast) {
 		t.Row("  full", fmt.Sprintf("in %s days: %s free of %s",
 			display.Approximate(*f.DaysUntilFull), display.Bytes(*f.FreeBytes), display.Bytes(*f.CapacityBytes)))
 	}
+	for _, space := range f.Tablespaces {
+		t.Row("  "+space.Name, fmt.Sprintf("%s used, %s free, growing by about %s a day",
+			display.Bytes(space.UsedBytes), display.Bytes(space.FreeBytes), display.Bytes(space.GrowthPerDay)))
+	}
 	if f.LowSpace != nil {
 		printFinding(t, "  ALERT", *f.LowSpace)
 	}

@@ -34,6 +34,8 @@ type Forecast struct {
 	CapacityBytes *int64   `json:"capacity_bytes"`
 	FreeBytes     *int64   `json:"free_bytes"`
 	DaysUntilFull *float64 `json:"days_until_full"`
+	// Tablespaces are measured on Db2. The first one to fill up limits CapacityBytes.
+	Tablespaces []usage.Tablespace `json:"tablespaces,omitempty"`
 	// LowSpace is set if the free space is less than one day's growth.
 	LowSpace *Finding `json:"low_space,omitempty"`
 }
@@ -88,7 +90,7 @@ func (r Reader) Forecast(ctx context.Context, subjects []Subject, window time.Du
 			return nil, err
 		}
 	}
-	in.space, err = usage.Measure(ctx, r.Store)
+	in.space, err = usage.Measure(ctx, r.Store, in.usage)
 	if err != nil {
 		return nil, err
 	}
@@ -142,6 +144,16 @@ func (e evidence) need(atLeast time.Duration) (bytesPerDay int64) {
 	return bytesPerDay
 }
 
+func (e evidence) growthByTable() map[string]int64 {
+	bytesPerDay := map[string]int64{}
+	for _, u := range e.usage {
+		for table, bytes := range u.Growth {
+			bytesPerDay[table] += perDay(bytes, e.sample(u, time.Second))
+		}
+	}
+	return bytesPerDay
+}
+
 func (e evidence) forecastSpace() *Forecast {
 	f := &Forecast{
 		Feeds: []FeedForecast{}, UsedBytes: e.space.UsedBytes, UsedEstimated: !e.space.Measured,
@@ -153,6 +165,15 @@ func (e evidence) forecastSpace() *Forecast {
 			f.UsedBytes += u.StoredBytes
 		}
 	}
+	f.Tablespaces = e.space.Tablespaces(e.growthByTable())
+	limit := ""
+	room, first := usage.Room(f.Tablespaces, f.GrowthPerDay)
+	if len(f.Tablespaces) > 0 && (e.capacity == 0 || f.UsedBytes+room < e.capacity) {
+		e.capacity = f.UsedBytes + room
+		if first != "" {
+			limit = "; the tablespace " + first + " fills up first"
+		}
+	}
 	if e.capacity == 0 {
 		return f
 	}
@@ -162,8 +183,8 @@ func (e evidence) forecastSpace() *Forecast {
 		f.DaysUntilFull = new(float64(free) / float64(f.GrowthPerDay))
 	}
 	if free == 0 || free < e.need(fullSample) {
-		f.LowSpace = new(lowSpace.found("the database has %s free of %s, and one day needs %s",
-			display.Bytes(free), display.Bytes(e.capacity), display.Bytes(f.GrowthPerDay)))
+		f.LowSpace = new(lowSpace.found("the database has %s free of %s, and one day needs %s%s",
+			display.Bytes(free), display.Bytes(e.capacity), display.Bytes(f.GrowthPerDay), limit))
 	}
 	return f
 }

@@ -134,9 +134,16 @@ func indexesWhenComplete(s *rig.Site) {
 	g.Send(append(onDay(1, 1), onDay(2, 2)...)...)
 	sendNow(g, 3)
 	g.Deliver()
-	if !s.Dialect.Traits().IndexesPartitions {
+	if traits := s.Dialect.Traits(); !traits.IndexesPartitions {
 		s.Mentions(warnings(s, file), "fact_day", "every delivery keeps")
+		if traits.PartitionsFacts { // the whole fact is indexed once its first partition is complete
+			s.Equal("indexed", indexed(s), []string{})
+			s.Equal("indexed by the pass", runUpkeep(g).Indexed, []string{"fact_day_20200301"})
+			s.Equal("indexed again", runUpkeep(g).Indexed, []string{})
+		}
 		s.Equal("indexed", indexed(s), []string{"fact_day"})
+		s.Equal("the plan", rig.PlanFor(s, g.Store, file), []string{})
+		s.Equal("the plan for always", rig.PlanFor(s, g.Store, strings.Replace(file, "complete", "always", 1)), []string{})
 		return
 	}
 	s.Equal("warnings", warnings(s, file), "")

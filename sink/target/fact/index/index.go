@@ -38,7 +38,7 @@ func For(d dialect.Dialect, t dialect.Table, spec schema.FactStorage, eventTime 
 		}
 	}
 	for _, columns := range spec.Indexes {
-		add(dialect.FactIndex{Columns: columns, Deferred: spec.IndexWhenComplete && d.Traits().IndexesPartitions})
+		add(dialect.FactIndex{Columns: columns, Deferred: spec.IndexWhenComplete && d.Traits().PartitionsFacts})
 	}
 	switch {
 	case spec.Partition == "" && len(spec.Earlier) > 0: // the table has a plain index on the bucket's id
@@ -96,7 +96,9 @@ func Plan(ctx context.Context, d dialect.Dialect, catalog *sqldb.Runner, t diale
 		}
 	}
 	for _, e := range slices.Backward(built) {
-		wanted := func(i dialect.FactIndex) bool { return i.Name == e.index && i.Deferred == (e.partition != "") }
+		wanted := func(i dialect.FactIndex) bool {
+			return i.Name == e.index && (i.Deferred && d.Traits().IndexesPartitions) == (e.partition != "")
+		}
 		if !slices.ContainsFunc(t.FactIndexes, wanted) {
 			changes.Drop = slices.Concat(changes.Drop, d.Facts.DropIndex(e.name()), []string{e.deleteSQL()})
 		}
@@ -114,8 +116,11 @@ func Plan(ctx context.Context, d dialect.Dialect, catalog *sqldb.Runner, t diale
 	return changes, nil
 }
 
-// Build gives one partition a deferred index, and records that.
+// Build gives one partition a deferred index, and records that. Where that is impossible, it indexes the whole fact.
 func Build(ctx context.Context, tx *sqldb.Tx, t dialect.Table, partition string, i dialect.FactIndex) error {
+	if !tx.Dialect.Traits().IndexesPartitions {
+		partition = ""
+	}
 	built := entry{table: t.Name, index: i.Name, partition: partition}
 	i.Name = built.name()
 	create, err := tx.Dialect.Facts.CreateIndex(t, partition, i)

@@ -116,7 +116,7 @@ func (m maintainer) changedByHand(ctx context.Context, r sqldb.Runner) (changed 
 func (m maintainer) indexComplete(ctx context.Context) error {
 	const lacksIndex = `status = 'present' AND NOT EXISTS (SELECT 1 FROM ctrl_index i
 		WHERE i.table_name = p.table_name
-		AND i.partition_name = COALESCE(p.shared_name, p.partition_name) AND i.index_name = ?)`
+		AND i.partition_name IN ('', COALESCE(p.shared_name, p.partition_name)) AND i.index_name = ?)`
 	samePhysical := func(a, b Partition) bool { return a.physical.name == b.physical.name }
 	for _, i := range m.table.FactIndexes {
 		if !i.Deferred {
