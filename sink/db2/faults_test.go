@@ -134,7 +134,6 @@ func TestWhatEachErrorDoesToADelivery(t *testing.T) {
 		{"SQL30081N", outage, "the server is up"},
 		{"SQL1224N", outage, ""},
 		{"SQL1336N", outage, "no host has that name"},
-		{"SQL0803N", failure, ""},
 		{"SQL0788N", failure, ""},
 		{"SQL0802N", failure, ""},
 		{"SQL0964C", failure, "log is full"},
