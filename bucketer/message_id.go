@@ -6,19 +6,21 @@ import (
 	"slices"
 )
 
-// MessageID is the id by which an operator finds an IBM MQ message. Several messages may have the same.
+// MessageID is an IBM MQ message's id, by which an operator can search for it. It need not be unique.
 type MessageID [24]byte
 
-// Serial is the end of the id, which in the ids that MQ generates is a counter.
+// Serial returns the id's last eight bytes as a number. In the ids that MQ generates, they are a counter.
 func (id *MessageID) Serial() int64 { return int64(binary.BigEndian.Uint64(id[len(id)-8:])) }
 
-// SetID gives the last message added an id.
+// SetID sets the id of the message that was added last.
 func (b *Bucket) SetID(id *MessageID) {
 	b.messages[len(b.messages)-1].id = (*MessageID)(b.arena.keep(id[:]))
 }
 
 // EncodeIDs returns the stored form of the bucket's message ids, or nil if it has none, and the range of their serials.
-// After the version come the ids in order, each as the number of bytes that it shares with the last, and the rest.
+//
+// The stored form is a version, and then the ids in sorted order. Each id is written as the length of the prefix that
+// it shares with the previous id, followed by its remaining bytes.
 func (b *Bucket) EncodeIDs() (data []byte, first, last int64) {
 	var ids []*MessageID
 	for i := range b.messages {

@@ -11,10 +11,10 @@ import (
 // PartColumnName names the column that a feed with several parts gets, for the part that each row belongs to.
 const PartColumnName = "bg_part"
 
-// Level is the message, or a place in it that may repeat: a part, or a name on the path to one.
+// Level is the message itself, or a place in it that may repeat: a part, or a name on the path to one.
 //
-// Each element of a part gives a row, which has the values of the levels around it too. The rows of nested parts follow
-// it. A message without any such element gives one row, of level 0.
+// Each element of a part becomes a row, which also has the values of the enclosing levels. The rows of nested parts
+// follow it. A message without any such element becomes one row, of level 0.
 type Level struct {
 	Path   Path
 	Parent int   // the index in Feed.Levels, always below the level's own
@@ -59,7 +59,7 @@ func (f *Feed) FirstPart(level int) Level {
 	return Level{}
 }
 
-// RowLevel returns the level that a row stands for. noLines says that its message has no element of any part.
+// RowLevel returns the level of a row. noLines says that its message has no element of any part.
 func (f *Feed) RowLevel(row value.Row, noLines bool) int {
 	if noLines || len(f.Levels) == 0 {
 		return 0
@@ -71,7 +71,7 @@ func (f *Feed) RowLevel(row value.Row, noLines bool) int {
 	return max(0, slices.IndexFunc(f.Levels, func(l Level) bool { return string(l.Part) == string(name) }))
 }
 
-// RowName says for a reject's reason which of a message's rows is meant, as in "tender 2". The row must be of a part.
+// RowName names one of a message's rows for a reject's reason, as in "tender 2". The row must belong to a part.
 func (f *Feed) RowName(rows []value.Row, i int) string {
 	level, number := f.RowLevel(rows[i], false), 0
 	for _, row := range rows[:i+1] {
@@ -82,8 +82,8 @@ func (f *Feed) RowName(rows []value.Row, i int) string {
 	return fmt.Sprintf("%s %d", f.Levels[level].Part, number)
 }
 
-// ElementKey returns the columns that tell a message's elements of a level apart. The element's number would be enough,
-// but buckets that release 0.1.0 staged lack it, so the element's values are included.
+// ElementKey returns the columns that identify an element of a level within its message. The element's number would be
+// enough, but buckets that release 0.1.0 staged lack it, so the element's values are included.
 func (f *Feed) ElementKey(level int) (key []Column) {
 	for _, c := range f.Columns {
 		isNumber := c.Meta == MetaElement && len(c.From) == len(f.Levels[level].Path)
@@ -94,8 +94,8 @@ func (f *Feed) ElementKey(level int) (key []Column) {
 	return key
 }
 
-// Selects reports whether a row is of a deliverer's grain and record type, and passes its filter. At the grain of a
-// message, that is true of every row of the message.
+// Selects reports whether a row has a deliverer's grain and record type, and passes its filter. Every row of a message
+// matches the message grain.
 func (f *Feed) Selects(d *Deliverer, row value.Row, noLines bool) bool {
 	return f.rowIsOf(d.Grain, d.Record, row, noLines) && (d.Filter == "" || row[f.ColumnIndex(d.Filter)].IsTrue())
 }
@@ -113,7 +113,7 @@ type Check struct {
 	Totals []int // for each of Expr.Totals, the level of the part that it ranges over
 }
 
-// Derived is an internal column that a deliverer needs in SQL, but SQL could not compute exactly: a condition, or the
+// Derived is an internal column that a deliverer's SQL needs but could not compute exactly, such as a condition or the
 // start of a week. It depends only on the row's other columns, so it can also be added to rows that are already staged.
 type Derived struct {
 	Column int    // the index in Feed.Columns

@@ -10,5 +10,5 @@ import (
 
 const db2Driver = "go_ibm_db"
 
-// The driver has been initialized by now, without seeing the command line.
+// init restores the command line, which package prelude hid while the driver was initialized.
 func init() { os.Args = prelude.Args }

@@ -10,7 +10,8 @@ import (
 	"github.com/bucketgate/bucketgate/gateway/mq"
 )
 
-// messageBytesMax is the most that MQ allows. The lower of the two ends' limits holds, so this leaves it to the server.
+// messageBytesMax is the longest message that MQ allows. The lower of the client's and the server's limits applies, so
+// with this value the server decides.
 const messageBytesMax = 100 << 20
 
 func dial(target mq.Target, options mq.ConnectOptions) (mq.Conn, error) {
@@ -80,7 +81,7 @@ func (o object) Get(d *mq.Descriptor, options mq.GetOptions, wait time.Duration,
 	copy(md.MsgId, d.ID[:])
 	gmo := ibmmq.NewMQGMO()
 	gmo.Options, gmo.WaitInterval = int32(options), int32(wait.Milliseconds())
-	gmo.Version = ibmmq.MQGMO_VERSION_3 // the first that has MsgToken
+	gmo.Version = ibmmq.MQGMO_VERSION_3 // the first version that has MsgToken
 	if d.Token != [len(d.Token)]byte{} {
 		gmo.MatchOptions = ibmmq.MQMO_MATCH_MSG_TOKEN
 		copy(gmo.MsgToken, d.Token[:])

@@ -72,8 +72,8 @@ type Descriptor struct {
 	ApplType                                 int32
 	AccountingToken                          [32]byte
 
-	// Token is the MsgToken of a get's MQGMO. No two messages on a queue have the same. A message keeps its token
-	// through back-outs, but may get another when the queue manager restarts.
+	// Token is the MsgToken of a get's MQGMO. It is unique within a queue. A message keeps its token through back-outs,
+	// but may get another when the queue manager restarts.
 	Token [16]byte
 }
 

@@ -7,8 +7,9 @@ import (
 	"golang.org/x/text/encoding/charmap"
 )
 
-// nationalPages are the EBCDIC code pages of countries. Each is CCSID 37 with every character of from replaced by the
-// one at the same position of to. Its later variant has the euro sign in place of the currency sign.
+// nationalPages are the national EBCDIC code pages. Each is CCSID 37, with every character in from replaced by the
+// character at the same position in to. Each has a second CCSID, for a variant with the euro sign in place of the
+// currency sign.
 var nationalPages = []struct {
 	ccsid, withEuro int32
 	from, to        string

@@ -27,7 +27,7 @@ func isTime(of class) bool { return of == classDate || of == classTimestamp }
 
 func isTimeOrDuration(of class) bool { return isTime(of) || of == classDuration }
 
-// timeFields are the functions that take a field of a date or a timestamp.
+// timeFields are the functions that extract a field, such as the year, from a date or a timestamp.
 var timeFields = map[string]struct {
 	needsClock bool
 	of         func(time.Time) int
@@ -97,7 +97,7 @@ type timeOperation struct {
 	right    class
 }
 
-// timeResults has the class that each operation on times and durations gives.
+// timeResults gives the class of the result of each operation on times and durations.
 var timeResults = map[timeOperation]class{
 	{classTimestamp, "+", classDuration}:  classTimestamp,
 	{classTimestamp, "-", classDuration}:  classTimestamp,
@@ -149,7 +149,7 @@ func inMicros(t term) term {
 	return apply2(classTimestamp, t, constant(classNumber, integer(microsPerDay)), multiply)
 }
 
-// fitTime checks that a whole number is a date or a timestamp that a column can have.
+// fitTime checks that a computed date or timestamp is within the range of a column.
 func fitTime(a operand, of class) (operand, error) {
 	unit := int64(1)
 	if of == classTimestamp {

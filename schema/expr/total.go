@@ -16,7 +16,7 @@ type Total struct {
 	Inputs []int  // the fields that the argument of sum reads
 }
 
-// Totals lists the expression's calls of count and sum. Inputs leaves out what only they read.
+// Totals lists the expression's calls of count and sum. Fields that only these calls read are not in Inputs.
 func (e *Expr) Totals() []Total { return e.totals }
 
 // IsFalse evaluates a condition that may have totals. NULL is not false. rowsOf returns the rows that a total ranges

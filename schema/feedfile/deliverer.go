@@ -45,10 +45,10 @@ func (r *reader) deliverer(n *document.Node) schema.Deliverer {
 	return d
 }
 
-// DelivererKind has the feed keys of one kind of deliverer.
+// DelivererKind declares the feed file keys of one kind of deliverer.
 type DelivererKind struct {
 	Name  schema.DelivererKind
-	Keys  []Key  // beside those of every deliverer
+	Keys  []Key  // in addition to the keys that every deliverer has
 	Rules string // more JSON Schema for the whole mapping, or empty
 	// Read fills in the deliverer from its mapping, whose common keys have been read.
 	// It is called twice for each deliverer, so it must change nothing else.
@@ -65,7 +65,7 @@ type Linker interface {
 // The limit on its length leaves room for a prefix.
 func CheckColumnName(n *document.Node, what string) { checkColumnName(n, what, maxTableNameBytes) }
 
-// CheckName checks the key of n as a part of the name of something in the database.
+// CheckName checks that the key of n can be used within the name of a database object.
 func CheckName(n *document.Node, what string, maxBytes int) { checkName(n, what, maxBytes, nil) }
 
 // AddView checks the name of a view that a deliverer creates, and lists it. Mistakes are reported at n.

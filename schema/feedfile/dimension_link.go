@@ -26,7 +26,7 @@ func (f file) dimensionUses(d *schema.Deliverer) (uses []dimensionUse) {
 	return uses
 }
 
-// conflict says why two uses cannot be of one table.
+// conflict says why two uses cannot refer to the same table, if they cannot.
 func (u dimensionUse) conflict(earlier dimensionUse) (text, remedy string) {
 	differ := func(what string, here, there []string) bool {
 		text = fmt.Sprintf("%q has the %s %q here, but %q at %s", u.Name, what, here, there, earlier.node.Place())
@@ -58,9 +58,11 @@ func declarations(columns []schema.Column) []string {
 	return list
 }
 
-// linkDimensions tells each use of a dimension what the others declare: that it keeps history, and the types of the
-// attributes to copy. What comes from another feed is written into the definition, which must stand alone.
-// It then completes the deliverers that are Linkers.
+// linkDimensions completes each use of a dimension with what its other uses declare: whether it keeps history, and the
+// types of the attributes to copy. A declaration from another feed is written into this feed's definition, because a
+// stored definition must be readable alone.
+//
+// It then calls Link on the deliverers that are Linkers.
 func linkDimensions(files []file) {
 	var all []dimensionUse
 	for _, f := range files {

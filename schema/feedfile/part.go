@@ -94,8 +94,8 @@ func (r *reader) owner(level int) schema.Grain {
 
 // lift makes the values of a level available in the rows of another, and reports whether that is possible.
 //
-// A row has the values of the levels around it. It can also have those of a level that only leads to a part, as payment
-// does in payment.tenders. That level must then not repeat, and its values count as those of its parent.
+// A row always has the values of its enclosing levels. It can also have those of a level that is only on the path to a
+// part, such as payment in payment.tenders. That level must then not repeat, and its values count as its parent's.
 func (r *reader) lift(level, to int) bool {
 	if !r.feed.Within(to, r.feed.GrainLevel(r.owner(level))) {
 		return false
@@ -106,7 +106,7 @@ func (r *reader) lift(level, to int) bool {
 	return true
 }
 
-// levelOfInputs returns the outermost level whose rows have all of some columns.
+// levelOfInputs returns the outermost level whose rows have all of the input columns.
 func (r *reader) levelOfInputs(f *schema.Feed, n *document.Node, inputs []int) int {
 	var deepest schema.Column
 	for _, input := range inputs {
@@ -138,7 +138,7 @@ func (r *reader) checks(n *document.Node) {
 		}
 		check := schema.Check{Name: entry.Key, Expr: condition, Level: r.levelOfInputs(f, entry, condition.Inputs())}
 		for _, total := range condition.Totals() {
-			// A total is taken within a row, and only parts have rows.
+			// A total is computed within one row, and only parts have rows.
 			part := f.GrainLevel(r.owner(check.Level))
 			r.lift(check.Level, part)
 			check.Level, check.Totals = part, append(check.Totals, r.totalLevel(entry, total, part))
@@ -164,7 +164,8 @@ func (r *reader) totalLevel(n *document.Node, total expr.Total, outer int) int {
 	return level
 }
 
-// settleLevels gives the values of single levels to their parents, and adds the columns that say where a row belongs.
+// settleLevels moves the values of levels that do not repeat to their parents. It then adds the columns that identify a
+// row's part and element.
 func (r *reader) settleLevels() {
 	f := r.feed
 	settle := func(level *int) {

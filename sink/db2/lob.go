@@ -85,7 +85,8 @@ func writeBytes(out *strings.Builder, data []byte, args []driver.Value) []driver
 	return args
 }
 
-// varcharMarker returns a marker for a text of some length. It uses few sizes, so that Db2 can reuse its plans.
+// varcharMarker returns a parameter marker for a text of the given length. It rounds the length up to one of a few
+// sizes, so that Db2 can reuse its plans.
 func varcharMarker(bytes int) string {
 	return fmt.Sprintf("CAST(? AS VARCHAR(%d OCTETS))", min(max(powerOfTwoAbove(bytes), 1024), maxVarcharBytes))
 }
@@ -95,7 +96,8 @@ func powerOfTwoAbove(n int) int { return 1 << bits.Len(uint(n)) }
 const (
 	paddedColumn = "BG_PADDED"
 	maxPadding   = 2
-	// minLongSize is cheap to allocate, and leaves room for values that are written while a query is being sized.
+	// minLongSize is the smallest size that a LOB column is declared with. It is cheap to allocate, and leaves room for
+	// a longer value that is written between the sizing and the query.
 	minLongSize = 1 << 20
 )
 
@@ -110,7 +112,8 @@ func (db2) Long(column string) string {
 
 func longCast(size int) string { return fmt.Sprintf(" AS BLOB(%d)) AS %s", size, paddedColumn) }
 
-// sizeLongColumn asks for the longest value of a query's Long column, and declares the column twice as large.
+// sizeLongColumn measures the longest value of a query's Long column, and rewrites the query to declare twice that
+// size.
 func (c *conn) sizeLongColumn(query string, args []driver.Value) (sized string, size int, err error) {
 	if !strings.Contains(query, longCast(maxLongSize)) {
 		return query, 0, nil
@@ -135,7 +138,7 @@ func (c *conn) sizeLongColumn(query string, args []driver.Value) (sized string, 
 	return strings.Replace(query, longCast(maxLongSize), longCast(size), 1), size, nil
 }
 
-// unpad undoes Long, for a column that was declared with some size.
+// unpad removes the padding that Long adds. size is the column's declared size.
 func unpad(stored driver.Value, size int) (driver.Value, error) {
 	if stored == nil {
 		return nil, nil

@@ -52,7 +52,7 @@ func (s *startCheck) run(ctx context.Context, c *conn) error {
 
 func refusal(cause string) error { return &serverError{verdict{fault: dialect.Setup}, cause} }
 
-// borrowed lets database/sql use a connection without closing it.
+// borrowed wraps a connection so that database/sql can use it but cannot close it.
 type borrowed struct{ *conn }
 
 func (b borrowed) Connect(context.Context) (driver.Conn, error) { return b, nil }

@@ -16,15 +16,16 @@ import (
 	"github.com/bucketgate/bucketgate/sink/target"
 )
 
-// Redelivery is what became of the messages that a deliverer had set aside.
+// Redelivery is the result of retrying the messages that one deliverer had set aside.
 type Redelivery struct {
 	Deliverer string `json:"deliverer"`
 	Delivered int    `json:"delivered"`
 	Left      int    `json:"set_aside"`
 }
 
-// Redeliver offers each deliverer the messages that it has set aside, oldest first. Each is delivered once, whatever
-// runs beside it, or stays with its new reason. The result has only the deliverers that had any.
+// Redeliver retries the messages that each deliverer has set aside, oldest first. Each message is either delivered or
+// stays aside with its new reason. It is never delivered twice, even by concurrent calls. The result has only the
+// deliverers that had such messages.
 func Redeliver(ctx context.Context, f *control.Feed) (results []Redelivery, err error) {
 	all := slices.Clone(All(f))
 	slices.SortStableFunc(all, inWritingOrder)
@@ -64,7 +65,7 @@ func (d *Deliverer) redeliver(ctx context.Context, bucket int64, result *Redeliv
 		result.Left += len(before.reasons)
 		return nil
 	}
-	// The bucket may have left the log, so its rows must say what a target needs to know of it.
+	// The bucket may have been pruned from the log, so what a target needs to know about it is computed from its rows.
 	b := bucketlog.Bucket{ID: bucket}
 	eventTime := read.Dialect.Quote(d.Feed.Columns[d.Feed.EventTime].Name)
 	err = read.One(ctx, fmt.Sprintf("SELECT COUNT(*), MIN(s.%[1]s), MAX(s.%[1]s) FROM %s s", eventTime, set.Rows()), nil,
@@ -91,7 +92,8 @@ func (d *Deliverer) redeliver(ctx context.Context, bucket int64, result *Redeliv
 	return err
 }
 
-// add delivers set-aside messages on top of their bucket. It fails with ErrTaken if the set has changed.
+// add delivers set-aside messages in addition to the rest of their bucket. It fails with ErrTaken if the set has
+// changed.
 func (p *part) add(ctx context.Context, tx *sqldb.Tx, before setState) error {
 	if err := p.lock(ctx, tx, p.count); err != nil {
 		return err

@@ -13,7 +13,7 @@ import (
 	"github.com/bucketgate/bucketgate/sink/target"
 )
 
-// errRollBack ends a transaction that has only tried something.
+// errRollBack rolls back a trial write that has succeeded.
 var errRollBack = errors.New("the try is over")
 
 // screen leaves out the messages that the target knows it cannot take.
@@ -54,7 +54,7 @@ func transact(ctx context.Context, parts []*part, work func(tx *sqldb.Tx) error)
 			each.wrote = false
 		}
 		err := s.Transact(ctx, sqldb.ForDelivery, work)
-		// A deferred constraint refuses the commit. The last part that was written is then the one to search.
+		// A deferred constraint fails at the commit. The search then blames the last part that was written.
 		last := -1
 		for i, each := range parts {
 			if each.wrote {
@@ -70,7 +70,7 @@ func transact(ctx context.Context, parts []*part, work func(tx *sqldb.Tx) error)
 	}
 }
 
-// findRefused leaves out the messages for which the database refuses this part.
+// findRefused searches for the messages that make the database refuse this part, and leaves them out.
 func (p *part) findRefused(ctx context.Context, parts []*part) error {
 	messages, err := p.messages(ctx)
 	if err != nil {
@@ -88,7 +88,8 @@ func (p *part) findRefused(ctx context.Context, parts []*part) error {
 	return p.leaveOutRefused(ctx, len(messages))
 }
 
-// try writes some of the part's messages, after the work that comes before them in the delivery, and rolls back.
+// try makes a trial write of some of the part's messages, and rolls it back. It first repeats the work that precedes
+// this part in the delivery.
 func (p *part) try(ctx context.Context, parts []*part, messages string) error {
 	err := p.Feed.Store.Transact(ctx, sqldb.ForDelivery, func(tx *sqldb.Tx) error {
 		for _, each := range parts {
@@ -130,7 +131,8 @@ func (p *part) leaveOutRefused(ctx context.Context, messages int) error {
 		return nil
 	}
 	if !p.rows.Adding {
-		// The only message of a bucket says nothing about the table, and must not stop a slow feed.
+		// If most messages are refused, the table is at fault. But one refused message is always set aside, or it would
+		// stop a slow feed whose buckets have only one.
 		if len(p.refused) > max(1, messages/2) {
 			return mostRefused(p.refused[slices.Min(slices.Collect(maps.Keys(p.refused)))])
 		}
@@ -146,7 +148,7 @@ func (p *part) countRows(ctx context.Context) error {
 	return p.Feed.Store.Read.Bulk().One(ctx, "SELECT COUNT(*) FROM "+p.rows.From(), nil, &p.count)
 }
 
-// checkNothingIsLost fails if a replay would remove a message's delivered rows, and set the new ones aside.
+// checkNothingIsLost fails if a replay would remove a message's delivered rows while the table refuses its new ones.
 func (p *part) checkNothingIsLost(ctx context.Context) error {
 	read := p.Feed.Store.Read
 	replaced, err := p.replacedRows(ctx, read)

@@ -12,7 +12,7 @@ import (
 	"github.com/bucketgate/bucketgate/sink/internal/sqldb"
 )
 
-// fewRefusals is how many refused messages a search finds before it cares about its cost.
+// fewRefusals is how many refused messages a search finds before it checks whether to give up.
 const fewRefusals = 32
 
 // search finds the messages for which the database refuses a write, by bisection.
@@ -21,7 +21,8 @@ type search struct {
 	write func(messages string) error
 	// mayGiveUp ends the search early if most messages are refused.
 	mayGiveUp bool
-	// mayDepend says that a message is likely to need others, so that it can be refused alone but not among them.
+	// mayDepend says that messages may depend on each other, so one can be refused alone but accepted together with the
+	// others.
 	mayDepend bool
 
 	messages []int64       // in order
@@ -29,7 +30,7 @@ type search struct {
 	sampled  bool
 }
 
-// run is for messages that the database has refused together. It extends s.refused until it takes the rest.
+// run adds messages to s.refused until the database accepts the rest. The database must have refused the whole set.
 func (s *search) run() error {
 	known := maps.Clone(s.refused)
 	s.messages = slices.DeleteFunc(s.messages, func(m int64) bool { return known[m] != "" })
@@ -41,7 +42,7 @@ func (s *search) run() error {
 	}
 	found := slices.DeleteFunc(slices.Clone(s.messages), func(m int64) bool { return s.refused[m] == "" })
 	if len(found) == 1 && len(s.messages) == 1 {
-		// A statement that fails even without rows is no message's fault.
+		// If the statement fails even without rows, no message is to blame.
 		return s.write(aside.Reasons{}.Has())
 	}
 	if len(found) <= 1 || len(found) > fewRefusals && !s.mayDepend {
@@ -50,7 +51,8 @@ func (s *search) run() error {
 	return s.takeBack(found)
 }
 
-// try writes a run of messages, less those found so far. It returns the database's reason if it refuses them.
+// try writes a range of messages, except those already found to be refused. It returns the database's reason if it
+// refuses them.
 func (s *search) try(run []int64) (reason string, err error) {
 	err = s.write(fmt.Sprintf("%s BETWEEN %d AND %d AND NOT (%s)",
 		layout.MessageColumn, run[0], run[len(run)-1], s.refusedIn(run).Has()))
@@ -66,8 +68,8 @@ func (s *search) refusedIn(run []int64) aside.Reasons {
 	return within
 }
 
-// findAlone finds the messages of a run that are refused by themselves. A suspect run probably has one, so it is
-// split without being tried as a whole.
+// findAlone finds the messages of a run that are refused even when written alone. If suspect is set, the run probably
+// has one, so it is split without being tried as a whole.
 func (s *search) findAlone(run []int64, suspect bool) error {
 	if len(run) == 0 {
 		return nil
@@ -88,8 +90,8 @@ func (s *search) findAlone(run []int64, suspect bool) error {
 	return s.findAlone(run[half:], len(s.refused) == before)
 }
 
-// findAmongOthers finds the messages that are refused because of earlier ones, as the second of two with one key is.
-// Each is the end of the shortest refused run that starts with the first message.
+// findAmongOthers finds the messages that are refused because of earlier ones, such as the second of two with the same
+// key. It searches for the shortest prefix of the messages that is refused, and blames its last message.
 func (s *search) findAmongOthers() error {
 	for taken := 0; taken < len(s.messages); {
 		reason, err := s.try(s.messages)
@@ -117,7 +119,7 @@ func (s *search) findAmongOthers() error {
 	return nil
 }
 
-// takeBack tries each found message again among all that are taken, since it may only have lacked one of those.
+// takeBack retries each refused message together with all accepted ones, since it may only have needed one of those.
 func (s *search) takeBack(found []int64) error {
 	for _, m := range found {
 		delete(s.refused, m)
@@ -132,8 +134,8 @@ func (s *search) takeBack(found []int64) error {
 	return nil
 }
 
-// add records a refused message. Once there are many, a random sample shows whether the search is worth going on with.
-// A sample that misleads costs one retry of the delivery.
+// add records a refused message. Once there are many, it tries a random sample to decide whether to give up. A
+// misleading sample only costs one retry of the delivery.
 func (s *search) add(message int64, reason string) error {
 	s.refused[message] = reason
 	if !s.mayGiveUp || s.sampled || len(s.refused) < fewRefusals || len(s.messages) < 4*fewRefusals {

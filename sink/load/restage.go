@@ -20,8 +20,8 @@ import (
 	"github.com/bucketgate/bucketgate/sink/load/reject"
 )
 
-// Restaging is the ledger's part of one transaction of a replay, which stages an archived bucket under its old id.
-// Unlike a load it has the ledger's lock throughout, because what it stages depends on what the warehouse has.
+// Restaging is the ledger's part of a replay's transaction, which stages an archived bucket under its old id. Unlike a
+// load, it keeps the ledger locked throughout, because what it stages depends on what the warehouse has.
 //
 // The caller calls Reinstate if the warehouse lacks the bucket, then Stage, and then Log.
 type Restaging struct {
@@ -57,8 +57,8 @@ func (l *Ledger) Restage(
 	return r.commit.Number, l.receipts.Apply(&r.commit)
 }
 
-// ReleaseDigests lets the digests of a restaged bucket be pruned, and frees their memory. It frees no others, because
-// those of a running gateway may be copies of messages that are still to be reinstated.
+// ReleaseDigests allows a restaged bucket's digests to be pruned, and frees their memory. It keeps all other digests,
+// because a running gateway may have loaded copies of messages that are still to be reinstated.
 func (l *Ledger) ReleaseDigests(ctx context.Context, commit int64) error {
 	if err := l.receipts.ConfirmDigests(ctx, commit); err != nil {
 		return err
@@ -67,12 +67,12 @@ func (l *Ledger) ReleaseDigests(ctx context.Context, commit int64) error {
 	return nil
 }
 
-// Reinstate stores the receipts and files of a bucket that the warehouse lacks. As in any load, receipts decide which
-// of its messages are in other buckets, so even a bucket that never committed doubles nothing.
+// Reinstate stores the receipts and file positions of a bucket that the warehouse lacks. As in any load, the receipts
+// show which of its messages are already in other buckets. So nothing is doubled, even if the bucket never committed.
 //
-// The caller passes what the receipts cannot show: the transfers that the archive knows of, and the digests of
-// messages that were loaded again, which may be nil. Reinstate returns the bucket without the messages that are
-// elsewhere, and their count.
+// The caller passes what the receipts cannot show: the transfers that the archive knows of, and the digests of messages
+// that were loaded again, which may be nil. Reinstate returns the bucket without the messages that are elsewhere, and
+// their count.
 func (r *Restaging) Reinstate(
 	ctx context.Context, tx *sqldb.Tx, contents *bucketer.Bucket, known reject.Transfers, resent *bucketer.Receipts,
 ) (rest *bucketer.Bucket, elsewhere int, err error) {
@@ -107,8 +107,8 @@ func (r *Restaging) Reinstate(
 	return rest, len(transfers), r.reinstateFiles(ctx, tx)
 }
 
-// retakeRejects takes again the messages that this bucket once took from another's rejects. It adds to transfers
-// those that some other bucket has taken since.
+// retakeRejects repeats this bucket's original replay of another bucket's rejects. Any that a third bucket has taken
+// since are added to transfers instead.
 func (r *Restaging) retakeRejects(
 	ctx context.Context, tx *sqldb.Tx, from int64, messages []bucketer.Entry, transfers reject.Transfers,
 ) error {
@@ -159,8 +159,8 @@ func (r *Restaging) reinstateFiles(ctx context.Context, tx *sqldb.Tx) error {
 	return r.w.ledger.storeFiles(ctx, tx, files, r.commit.Number)
 }
 
-// Stage writes the rows and rejects of a bucket that dedupe has judged. The bucket's row of the log was "was" when
-// the transaction began.
+// Stage writes the rows and rejects of a bucket that dedupe has checked. was is the bucket's entry in the log at the
+// start of the transaction.
 func (r *Restaging) Stage(
 	ctx context.Context, tx *sqldb.Tx, was bucketlog.Bucket, b *bucketer.Bucket, j *dedupe.Judgement,
 ) (err error) {
@@ -214,7 +214,7 @@ func (r *Restaging) refillPartition(ctx context.Context, tx *sqldb.Tx, was bucke
 }
 
 // Log replaces the bucket's counts in the log and in the feed's totals, and marks it as loaded. With keepSpan, its
-// span of event times can only grow, so that it still covers the rows of a deliverer that keeps the old bucket.
+// range of event times can only grow, so that it still covers the rows of any deliverer that is not replayed.
 func (r *Restaging) Log(ctx context.Context, tx *sqldb.Tx, was bucketlog.Bucket, keepSpan bool) error {
 	w, original := &r.w, &r.original
 	sum, b := &w.load.Summary, w.bucket
@@ -234,7 +234,7 @@ func (r *Restaging) Log(ctx context.Context, tx *sqldb.Tx, was bucketlog.Bucket,
 	if err := w.logBucket(ctx, tx, original.OpenedAt, endedAt); err != nil {
 		return err
 	}
-	// A delivery notices a replay by this time, so it must differ from the last one.
+	// Deliveries detect a replay by a change of this time, so it must differ from the previous one.
 	replayedAt := sqldb.Later(w.feed.Store.Now(), was.ReplayedAt.Add(sqldb.Tick))
 	if err := bucketlog.MarkReplayed(ctx, tx, original.ID, replayedAt); err != nil {
 		return err

@@ -110,8 +110,8 @@ func (p postgres) Traits() dialect.Traits {
 	}
 }
 
-// Begin sets what a writing transaction needs beyond the settings in pinned. An acknowledgement follows the commit, so
-// the commit must be durable, on the synchronous standbys too, whatever the server's default.
+// Begin sets what a writing transaction needs, in addition to the settings in pinned. Messages are acknowledged after
+// the commit, so it must be durable, also on synchronous standbys, whatever the server's default.
 func (postgres) Begin(lockWait time.Duration) []string {
 	return []string{fmt.Sprintf(`SET LOCAL lock_timeout = %d; SET LOCAL idle_in_transaction_session_timeout = %d;
 SELECT set_config('synchronous_commit', 'on', true) WHERE current_setting('synchronous_commit') <> 'remote_apply'`,
@@ -144,7 +144,7 @@ func (postgres) Classify(err error) dialect.Fault {
 
 func (postgres) RefusesRow(err error) bool {
 	pgErr, answered := errors.AsType[*pgconn.PgError](err)
-	// A missing partition has the code of a broken check, but is the table's fault.
+	// A missing partition has the same error code as a violated CHECK, but is the table's fault and not the row's.
 	if !answered || pgErr.Code == "23514" && pgErr.Routine == "ExecFindPartition" {
 		return false
 	}

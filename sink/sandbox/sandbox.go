@@ -66,7 +66,7 @@ func Open(databases []dialect.Database, url string, parser *feedfile.Parser) (*S
 
 func (s *Sandbox) String() string { return s.place.Place }
 
-// Create creates the schema. It also accepts one that exists and is empty, which Remove then leaves in place.
+// Create creates the schema. An existing empty schema is used instead, and Remove then leaves it in place.
 func (s *Sandbox) Create(ctx context.Context) error {
 	ctx = context.WithoutCancel(ctx) // an interrupt must not leave it unknown whether the schema was created
 	tables, err := s.names(ctx, s.place.Tables)
@@ -123,7 +123,7 @@ func (s *Sandbox) Rows(ctx context.Context, table string, columns []schema.Colum
 	return s.Store.Read.Bulk().Stream(ctx, plain, query)
 }
 
-// Remove removes what Create or Adopt has made this sandbox responsible for, and closes the store.
+// Remove drops what Create has created or Adopt has found, and closes the store.
 func (s *Sandbox) Remove(ctx context.Context) error {
 	var err error
 	if s.ownsTables {
@@ -141,7 +141,7 @@ func (s *Sandbox) Remove(ctx context.Context) error {
 	return nil
 }
 
-// drop uses one transaction, so that a run which is killed now leaves the control tables whole.
+// drop uses one transaction, so that a kill cannot leave only some of the control tables.
 func (s *Sandbox) drop(ctx context.Context) error {
 	if err := s.awaitDetaches(ctx); err != nil {
 		return err

@@ -39,7 +39,7 @@ func bindDecimal(t value.Type, v value.Value) driver.Value {
 }
 
 func stored(d decimal.Decimal) driver.Value {
-	text := d.String() // without zeros at the end of the fraction
+	text := d.String() // without trailing zeros
 	if decimal.RequireFromString(text).NumDigits() > floatDigits {
 		return text
 	}

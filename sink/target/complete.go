@@ -17,7 +17,8 @@ import (
 )
 
 const (
-	// linesPerMessage is more rows than a message can have. With it, one number identifies a row in its bucket.
+	// linesPerMessage is more than the rows that a message can have, so a message number and a line number can be
+	// combined into one.
 	linesPerMessage = 1_000_000
 	rowsPerUpdate   = 1000
 )
@@ -28,8 +29,9 @@ type assignment struct {
 	value  int64
 }
 
-// Complete gives a bucket that an earlier version of the feed has loaded the internal columns that this version selects
-// and groups by: each row's part, conditions and week. It must be called before the rows are counted or read.
+// Complete fills in the internal columns of a bucket that an earlier version of the feed loaded: each row's part,
+// conditions and week. This version selects and groups by them, so Complete must be called before the rows are counted
+// or read.
 func (s Staged) Complete(ctx context.Context) error {
 	f := s.Feed
 	if f.PartColumn == 0 && len(f.Derived) == 0 {
@@ -58,8 +60,8 @@ func (s Staged) Complete(ctx context.Context) error {
 	return c.addDerived(ctx)
 }
 
-// CompleteCopy is Complete for a Subset whose Source is the rows of a table that meet a condition. They were copied from
-// staging for this deliverer, so any that lack their part are of its grain.
+// CompleteCopy is Complete for a Subset whose Source is the rows of a table that meet a condition. Those rows were
+// copied from staging for this deliverer, so a row without a part must be of the deliverer's grain.
 func (s Staged) CompleteCopy(ctx context.Context, table, where string) error {
 	c := completion{Staged: s, table: table, where: where}
 	if s.Grain != schema.GrainMessage {
@@ -105,7 +107,7 @@ func onlyPart(f *schema.Feed) schema.Grain {
 	return f.FirstPart(0).Part
 }
 
-// derive computes the derived values that the bucket's rows lack, and returns the rows that need each.
+// derive computes the derived values that the bucket's rows lack. For each value, it returns the rows that need it.
 func (c completion) derive(ctx context.Context) (map[assignment][]string, error) {
 	f := c.Feed
 	needed := []int{f.EventTime, max(f.RecordType, 0), f.PartColumn}

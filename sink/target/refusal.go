@@ -8,10 +8,11 @@ import (
 	"github.com/bucketgate/bucketgate/sink/internal/sqldb"
 )
 
-// Screener is a target that can tell beforehand which messages it cannot take. Package deliver sets those aside, as it
-// does the messages for which the database refuses a Write.
+// Screener is a target that can tell before a Write which messages it cannot take. Package deliver sets those aside,
+// like the messages that the database refuses.
 type Screener interface {
-	// Screen runs before each try, outside its transaction. A message may come several times; its first reason counts.
+	// Screen runs before each attempt to deliver, outside its transaction. If it lists a message several times, the
+	// first reason is used.
 	Screen(ctx context.Context, r sqldb.Runner, rows Staged) ([]Refusal, error)
 }
 
@@ -27,7 +28,7 @@ type Subset struct {
 	Source string
 	// Messages is a condition on layout.MessageColumn, or empty.
 	Messages string
-	// Adding says that the target already has the bucket's other messages, and that these come on top.
+	// Adding says that the target already has the bucket's other messages, and that these are added to them.
 	Adding bool
 }
 

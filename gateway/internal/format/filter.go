@@ -13,7 +13,7 @@ type judgingDecoder struct {
 	Decoder
 	feed *schema.Feed
 
-	// These fields are the input of rowsOf, which is bound once so that a check allocates nothing.
+	// These fields are the arguments of rowsOf. The closure is created once, so that running a check allocates nothing.
 	check   *schema.Check
 	element []value.Row // the rows of the element that is being checked
 	part    []value.Row
@@ -39,7 +39,7 @@ func (d *judgingDecoder) Decode(m *source.Message) (Decoded, error) {
 	if err != nil {
 		return Decoded{}, err
 	}
-	// Checks see every row, but a message that the filter drops as a whole is no reject.
+	// Checks run on all rows, filtered or not. But a failure is ignored if the filter drops the whole message.
 	failure := d.runChecks(decoded)
 	if d.feed.Filter != nil {
 		decoded.Rows, err = d.filter(decoded.Rows)

@@ -10,8 +10,8 @@ import (
 	"github.com/bucketgate/bucketgate/gateway/internal/source/ibmmq/mqmsg"
 )
 
-// An envelope is its version, and then fields: each a tag, a length as a varint, and that many bytes.
-// It is stored, so tags may only be added.
+// An envelope starts with this version, followed by fields. Each field is a tag, a length as a varint, and that many
+// bytes. Envelopes are stored, so a tag must never be changed or removed.
 const envelopeVersion = 1
 
 const (
@@ -40,7 +40,8 @@ func (m *Message) Envelope() []byte {
 	return numbered.AppendEnvelope(nil)
 }
 
-// AppendEnvelope is Envelope for a caller that has a buffer, and stores the receipt too.
+// AppendEnvelope appends the envelope to dst. Unlike Envelope it leaves out the number that is in the receipt, so the
+// caller must store the receipt too.
 func (m *Message) AppendEnvelope(dst []byte) []byte {
 	dst = append(dst, envelopeVersion)
 	if m.Subject != "" {
@@ -89,8 +90,8 @@ func appendField[T string | []byte](dst []byte, tag byte, value T) []byte {
 	return append(binary.AppendUvarint(append(dst, tag), uint64(len(value))), value...)
 }
 
-// FromEnvelope rebuilds a message from its payload and its envelope, which may be empty. The message points into both.
-// A flaw is restored too, because a flawed payload may be only a part of what was sent.
+// FromEnvelope rebuilds a message from its payload and its envelope, which may be empty. The message shares memory with
+// both. Its Flaw is restored too, because the payload of a flawed message may be incomplete.
 func FromEnvelope(payload, envelope []byte) (*Message, error) {
 	m := &Message{Payload: payload, Body: payload}
 	if len(envelope) == 0 {

@@ -13,7 +13,7 @@ type Message struct {
 	Receipt bucketer.Receipt
 	Payload []byte // as received
 	Body    []byte // what is decoded: the payload, or a converted copy of it
-	Charset string // what a file's mark or the feed says the text was sent in; if set, Body is now UTF-8
+	Charset string // the original encoding, from a file's byte order mark or the feed; if set, Body is now UTF-8
 	Origin  string // where an operator finds the message, if the receipt does not say
 	Flaw    error  // why no feed can read the message; it becomes a reject
 
@@ -22,7 +22,7 @@ type Message struct {
 	ArrivedAt time.Time // at the queue; zero if unknown
 	Operation string    // what a captured change did: insert, update or delete
 	ChangeNo  int64     // a captured change's sequence number
-	Sequence  int64     // what Number returns, where the receipt does not have it
+	Sequence  int64     // the result of Number, if the receipt does not contain it
 	// MQ is set for a message from IBM MQ. Package mqmsg then finds the body and the headers in the payload.
 	MQ *mq.Descriptor
 	// Context is what a decoder needs from the rest of a file to read this message alone, such as a CSV header.
@@ -30,8 +30,8 @@ type Message struct {
 	Context []byte
 }
 
-// Number returns the message's place in its stream, file or table of changes, or zero if it has none. The receipt of a
-// replayed reject is not its source's, so its number comes from its envelope.
+// Number returns the message's position in its stream, file or table of changes, or zero if it has none. A replayed
+// reject has a new receipt, so its original number comes from its envelope.
 func (m *Message) Number() int64 {
 	if m.Sequence != 0 || m.Receipt.Scope == "" || reject.IsReplay(m.Receipt.Scope) {
 		return m.Sequence

@@ -11,8 +11,8 @@ import (
 	"github.com/bucketgate/bucketgate/schema"
 )
 
-// Source is the queue of one feed. Making one connects to nothing, and its methods may be called concurrently.
-// An error that only a change of settings can fix is a *SetupError; any other is an outage, and is retried.
+// Source is the queue of one feed. Creating one opens no connection, and its methods may be called concurrently. An
+// error that only a change of settings can fix is a *SetupError. Any other error is an outage, and is retried.
 type Source interface {
 	// Open connects, and creates what is missing.
 	Open(ctx context.Context, needs Needs) (Session, error)
@@ -76,8 +76,8 @@ type Backlog struct {
 // Session reads a queue from connecting until the first error, its own or a batch's. The loader then closes it and
 // opens another. One goroutine calls Receive, Cut and Mark.
 type Session interface {
-	// Receive adds messages to the intake until that has no room or the session pauses.
-	// It returns within about PollInterval, so that the loader can watch the bucket's age.
+	// Receive adds messages to the intake until that is full or the session pauses. It returns within about
+	// PollInterval, so that the loader can check the bucket's age.
 	Receive(ctx context.Context, into Intake) (Pause, error)
 	// Cut ends the batch of messages added since the last Cut.
 	Cut() Batch
@@ -91,7 +91,8 @@ type Session interface {
 // FileSession is a session whose read positions are stored in the ledger, because files cannot store them.
 type FileSession interface {
 	Session
-	// Resume comes before the first Receive. The feed is the version that will decode the messages.
+	// Resume sets the stored read positions. It is called before the first Receive, with the feed version that will
+	// decode the messages.
 	Resume(feed *schema.Feed, files []bucketer.File)
 	// Progress returns the files that were read further since the last call. The loader calls it with each Cut.
 	Progress() []bucketer.File
@@ -101,10 +102,10 @@ type FileSession interface {
 // See bucketer.TokenReceipt. The goroutine that calls Receive calls these methods too.
 type TokenSession interface {
 	Session
-	// Witness fails unless the session's first connections still work, so the server has not restarted. It returns the
-	// token of a message that is still queued, or nil.
+	// Witness returns the token of a message that is still queued, or nil. It fails if the session's first connections
+	// are broken, since the server may then have restarted.
 	Witness() ([]byte, error)
-	// Recognizes reports whether an earlier session's witness is still queued, so no token has changed since.
+	// Recognizes reports whether an earlier session's witness is still queued. If it is, no token has changed since.
 	Recognizes(witness []byte) (bool, error)
 }
 
@@ -125,9 +126,10 @@ type Pause struct {
 
 // Intake is the open bucket, as a source sees it.
 type Intake interface {
-	// Room is how many more messages are likely to fit: one, until the first has shown their size. It is zero when the
-	// bucket is full, and while a feed waits for its rate, which it may do from the start of a Receive.
-	// A source that cannot keep a message for the next batch asks for no more than this at once.
+	// Room estimates how many more messages fit. It is one until the first message has shown their size. It is zero
+	// when the bucket is full or the feed's rate limit is reached, which may be so from the start of a Receive.
+	//
+	// A source that cannot keep a message for the next batch must not fetch more than this at once.
 	Room() int
 	// Add takes a message, even when there is no room. It copies what it needs, so the caller may reuse m.
 	Add(m *Message)
@@ -135,9 +137,9 @@ type Intake interface {
 
 // Batch is the messages of one bucket, redeliveries included.
 type Batch interface {
-	// Ack is called once the ledger has every message of the batch. Batches are acknowledged
-	// one at a time and in order, while Receive goes on. For messages with digests, nil promises that
-	// the queue has removed them, and only a disaster recovery can bring them back.
+	// Ack acknowledges the batch, once the ledger has all of its messages. Batches are acknowledged one at a time and
+	// in order, while Receive goes on. For messages with digest receipts, returning nil promises that the queue has
+	// removed them, and only a disaster recovery can bring them back.
 	Ack(ctx context.Context) error
 }
 
@@ -149,7 +151,7 @@ func (Settled) Ack(context.Context) error { return nil }
 
 // Ledger lets a source read the stamped receipts that all gateways have committed for a feed.
 type Ledger interface {
-	// Progress returns how far a sequence has got.
+	// Progress returns how far the feed has read in a scope.
 	Progress(ctx context.Context, scope string) (bucketer.Progress, error)
 	// Commits returns the receipts that overlap a span, with one set for each commit.
 	Commits(ctx context.Context, scope string, span bucketer.Span) ([]*bucketer.Receipts, error)

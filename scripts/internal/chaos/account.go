@@ -9,20 +9,21 @@ import (
 	"github.com/bucketgate/bucketgate/scripts/internal/pos"
 )
 
-// rejects is the place of the messages that must not be loaded.
+// rejects is the table in which bad messages must end up.
 const rejects = "ctrl_reject"
 
-// An account holds what a feed has delivered against what was published. It trusts no count of the gateway's.
+// An account compares what a feed has delivered with what was published. It does not rely on the gateway's own counts.
 type account struct {
 	messages, bad, filtered int
 	books                   map[string]*book // by place
 	badSales                map[string]int   // by payload
 }
 
-// A book has what one place should hold, less what was found there.
+// A book has the expected contents of one place, minus what was found there. All counts end at zero if the place is
+// right.
 type book struct {
 	sales     []int32        // copies of each sale
-	rows      map[string]int // copies of each row that is derived from many
+	rows      map[string]int // copies of each row that is computed from several sales
 	strangers int            // sales that match no message
 }
 
@@ -80,7 +81,8 @@ func (a *account) addReject(payload []byte) {
 	}
 }
 
-// balance returns the sales lost and duplicated, summed over all places, and all that is wrong.
+// balance returns the numbers of lost and duplicated sales, summed over all places, and an error that lists every
+// difference.
 func (a *account) balance() (lost, duplicated int, err error) {
 	var errs []error
 	for _, name := range slices.Sorted(maps.Keys(a.books)) {

@@ -25,7 +25,7 @@ func capturedPlaces() []place {
 		" FROM dim_last_sale WHERE last_sale_key <> 0", lastSales)}
 }
 
-// lastSales gives the application's table, with the rows that it has deleted.
+// lastSales returns the expected rows of the application's table, including those that the application has deleted.
 func lastSales(sales iter.Seq[pos.Sale]) (rows []string) {
 	last := map[string]string{}
 	for sale := range sales {
@@ -41,7 +41,8 @@ func lastSales(sales iter.Seq[pos.Sale]) (rows []string) {
 	return rows
 }
 
-// openApplication puts the captured table in the warehouse's PostgreSQL, to meet all its faults, or in an SQLite file of its own.
+// openApplication puts the captured table in the warehouse's PostgreSQL, so that the same faults hit it. The embedded
+// setup uses a separate SQLite file.
 func (s *site) openApplication(context.Context) error {
 	s.application = &application{db: s.db, url: warehouseURL}
 	if s.setup != embedded {
@@ -69,8 +70,8 @@ func (s *site) installCapture(ctx context.Context) error {
 	return err
 }
 
-// An application publishes by writing to a captured table. Each message is one change: a sale becomes its terminal's
-// row, and a twin deletes that row, which tells of the same sale.
+// An application publishes by writing to a captured table. Each message is one change: a sale replaces its terminal's
+// row, and a twin deletes that row. The captured delete has the same sale's values.
 type application struct {
 	db        *sql.DB
 	url       string // as the feed file gives it
@@ -78,8 +79,8 @@ type application struct {
 	batches   int
 }
 
-// send writes even sales and then odd ones, which share no terminal, and commits them in the opposite order where the
-// database allows it. In between it writes the odd ones in vain, and rolls them back.
+// send writes the even sales and then the odd ones, which share no terminal. Where the database allows it, it commits
+// them in the opposite order. In between it writes the odd ones once more and rolls that back.
 func (a *application) send(ctx context.Context, messages []int) (unconfirmed []int, err error) {
 	var halves [2][]int
 	for _, message := range messages {
@@ -128,7 +129,7 @@ func (a *application) transact(ctx context.Context, messages []int, end func(*sq
 	return end(tx)
 }
 
-// write changes nothing if an earlier try, whose answer was lost, has left its row in commits.
+// write records each batch in the table commits, so that a retry after a lost answer changes nothing.
 func (a *application) write(ctx context.Context, tx *sql.Tx, messages []int) error {
 	result, err := tx.ExecContext(ctx, "INSERT INTO commits VALUES ($1) ON CONFLICT DO NOTHING", messages[0])
 	if err != nil {

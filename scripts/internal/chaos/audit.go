@@ -8,7 +8,8 @@ import (
 	"github.com/bucketgate/bucketgate/scripts/internal/servers"
 )
 
-// audit holds every published message against the warehouse, and then against one rebuilt from the archive.
+// audit looks for every published message in the warehouse, and then in a second warehouse that is rebuilt from the
+// archive.
 func (s *site) audit(ctx context.Context) error {
 	fmt.Printf("\n%-20s%12s%10s%10s%10s%14s%8s%12s\n", "feed", "published", "bad", "filtered", "resent", "redelivered", "lost", "duplicated")
 	lost, duplicated, err := s.auditWarehouse(ctx, s.members[0].Gateway, "")

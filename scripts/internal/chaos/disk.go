@@ -11,7 +11,7 @@ import (
 // roomy is the size of a disk that is not full. A tmpfs takes only the memory that its files need.
 const roomy = "50%"
 
-// A disk is a tmpfs of our own, which can be made full without harm to anything else.
+// A disk is a private tmpfs, which can be filled without harming anything else.
 type disk struct{ dir string }
 
 func mountDisk(ctx context.Context, dir string) (*disk, error) {

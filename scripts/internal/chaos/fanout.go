@@ -41,7 +41,8 @@ func fanoutPlaces() []place {
 	}
 }
 
-// tariffVersions gives a version for each sale whose price is not that of its terminal's sale before.
+// tariffVersions returns the expected versions: one for each sale whose price differs from that of its terminal's
+// previous sale.
 func tariffVersions(sales iter.Seq[pos.Sale]) (rows []string) {
 	end := func(first pos.Sale, at int64) {
 		rows = append(rows, fmt.Sprintf("%s %d %d %d", first.Terminal, first.Cents, first.At.Unix(), at))
@@ -63,7 +64,7 @@ func tariffVersions(sales iter.Seq[pos.Sale]) (rows []string) {
 	return rows
 }
 
-// addJSON takes a sale as export and publish write it.
+// addJSON counts a sale in the JSON form that export and publish write.
 func (b *book) addJSON(text []byte) {
 	var row struct {
 		ID                                 int64 `json:"txn_id"`
@@ -75,7 +76,7 @@ func (b *book) addJSON(text []byte) {
 		b.strangers++
 		return
 	}
-	cents, _ := strconv.Atoi(strings.Replace(row.Price, ".", "", 1)) // no sale is free
+	cents, _ := strconv.Atoi(strings.Replace(row.Price, ".", "", 1)) // an error gives zero, which matches no sale
 	b.addSale(pos.Sale{
 		ID: row.ID, Terminal: row.Terminal, Product: row.Product, Customer: row.Customer, Store: row.Store, Quantity: row.Qty, Cents: cents, At: row.TS.UTC(),
 	})
@@ -116,14 +117,15 @@ func readDownstream(_ context.Context, s *site, b *book) error {
 	return nil
 }
 
-// makeDownstream makes a stream that forgets ids as soon as it may, so that repeats reach the audit.
+// makeDownstream creates a stream with the shortest possible duplicate window, so that repeats reach the audit.
 func (s *site) makeDownstream(ctx context.Context) error {
 	return makeStream(ctx, s.js, jetstream.StreamConfig{
 		Name: downstreamStream, Subjects: []string{"downstream"}, Replicas: len(s.queueAddresses), Duplicates: 100 * time.Millisecond,
 	})
 }
 
-// fetchDownstream must come before the gateways stop, since the embedded server goes with them.
+// fetchDownstream reads the published rows. It must run before the gateways stop, since the embedded server stops with
+// them.
 func (s *site) fetchDownstream(ctx context.Context) error {
 	if !s.hasSideFeeds {
 		return nil
@@ -154,7 +156,8 @@ func (s *site) fetchDownstream(ctx context.Context) error {
 	})
 }
 
-// fanoutChores counts what must still follow the deliveries: the job's run, and the fact's first growth once it is due.
+// fanoutChores counts the work that is still due after the deliveries: the job's run, and the first growth of the
+// fact's partitions.
 func (s *site) fanoutChores(ctx context.Context) (int, error) {
 	query := "SELECT (SELECT count(*) FROM ctrl_task t, ctrl_deliverer d WHERE t.name = 'note_buckets' AND d.name = 'sql_fanout' AND t.followed_no < d.change_no)"
 	if s.setup != embedded {
@@ -163,7 +166,7 @@ func (s *site) fanoutChores(ctx context.Context) (int, error) {
 	return s.number(ctx, query)
 }
 
-// printFanout shows that the run has met repeats and growth.
+// printFanout prints how many repeats and partitions the run has produced, to show that it tested both.
 func (s *site) printFanout(ctx context.Context) error {
 	ids := map[string]bool{}
 	for _, row := range s.downstream {

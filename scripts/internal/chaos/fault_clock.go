@@ -13,11 +13,12 @@ import (
 
 const (
 	nodeShift = 10 * time.Second
-	// pastMax is less than a stream remembers ids for, so that a resend is still caught when the clock jumps forward again.
+	// pastMax is shorter than a stream's duplicate window, so that a resend is still detected when the clock jumps
+	// forward again.
 	pastMax = time.Minute
 )
 
-// clockVariable names the clock of a program that is built with clockPatches.
+// clockVariable is the environment variable that names the clock file, for a program built with clockPatches.
 const clockVariable = "CHAOS_CLOCK"
 
 var clockPatches = []patch{
@@ -67,7 +68,7 @@ func (s *site) shiftAllNodes(by time.Duration) error {
 	return errors.Join(errs...)
 }
 
-// checkShift holds a time that another process has just shown against our own.
+// checkShift checks that a time that another process has just printed differs from ours by about shift.
 func checkShift(shown time.Time, shift time.Duration) error {
 	if (time.Until(shown) - shift).Abs() > shift.Abs()/4 {
 		return fmt.Errorf("its clock shows %s, which is not %s off", shown, shift)
@@ -77,7 +78,8 @@ func checkShift(shown time.Time, shift time.Duration) error {
 
 var logTime = regexp.MustCompile(`\d{4}-\d\d-\d\dT[\d:.]+(Z|[+-]\d\d:\d\d)`)
 
-// shiftGateway has a gateway load with a wrong clock, which its log must show, and then with the right one again.
+// shiftGateway makes a gateway load with a wrong clock, checks that its log shows the wrong time, and then corrects the
+// clock.
 func (f *fault) shiftGateway(ctx context.Context) error {
 	g, wrong := f.gateway, clock(f.path(f.gateway.name+".clock"))
 	shift := pick(f.random, -24*time.Hour, -time.Hour, time.Hour, 24*time.Hour)
@@ -102,7 +104,7 @@ func (f *fault) shiftGateway(ctx context.Context) error {
 	return err
 }
 
-// shiftNode sets the clock of the node that leads a stream, and so stamps its messages.
+// shiftNode shifts the clock of a stream's leader, which is the node that timestamps its messages.
 func (f *fault) shiftNode(ctx context.Context) error {
 	leader, err := f.leader(ctx, false)
 	if err != nil {
@@ -126,7 +128,8 @@ func (f *fault) shiftNode(ctx context.Context) error {
 	return missed(struck)
 }
 
-// recreateInThePast gives new messages the numbers of old ones, and times between the old stream's first and last.
+// recreateInThePast recreates a stream with the clock set back. New messages then have the numbers of old ones, and
+// times between the old stream's first and last.
 func (f *fault) recreateInThePast(ctx context.Context) error {
 	var old *jetstream.StreamInfo
 	err := f.recreate(ctx, func(info *jetstream.StreamInfo) error {

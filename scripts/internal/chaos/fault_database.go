@@ -20,7 +20,7 @@ func (f *fault) killPostgres(ctx context.Context) error {
 		return err
 	}
 	f.last(ctx, 0, 2*time.Second)
-	// It refuses to start until the last of the killed processes is gone.
+	// PostgreSQL refuses to start until all the killed processes are gone.
 	if err := until(ctx, recoveryTime, func() error { return f.postgres.Restart(ctx) }); err != nil {
 		return err
 	}
@@ -36,7 +36,8 @@ func (s *site) checkActivity(ctx context.Context, complaint, condition string, v
 	return err
 }
 
-// refuse has the database refuse writes from one statement until another. Its log, or on SQLite the gateway's, must show it.
+// refuse runs begin, which makes the database refuse writes, and later end, which undoes that. The text logged must
+// appear in the database's log, or on SQLite in the gateway's.
 func (f *fault) refuse(ctx context.Context, begin, end, logged string) error {
 	execute := func(statement string) error {
 		return until(ctx, recoveryTime, func() error {
@@ -82,7 +83,7 @@ func (f *fault) fillDisk(ctx context.Context) error {
 	}
 	log := f.databaseLog()
 	struck := until(ctx, patience, func() error {
-		_ = f.disk.shrink(ctx) // again and again, since files come and go
+		_ = f.disk.shrink(ctx) // repeated, since deleted files free some space
 		return log.await(ctx, 4*pollInterval, complaint)
 	})
 	f.last(ctx, 0, 2*time.Second)
@@ -100,7 +101,7 @@ func (f *fault) lockLong(ctx context.Context) error {
 	return f.obstruct(ctx, "LOCK TABLE "+pick(f.random, "ctrl_feed", "ctrl_bucket", "stage_"+f.feed.name, f.feed.fact(), f.feed.aggregate(), "dim_item"))
 }
 
-// obstruct keeps a statement's locks and snapshot until a gateway waits for them, and then some more.
+// obstruct runs a statement and keeps its transaction open, until some time after a gateway has begun to wait for it.
 func (f *fault) obstruct(ctx context.Context, statement string) error {
 	tx, err := f.db.BeginTx(ctx, &sql.TxOptions{Isolation: sql.LevelRepeatableRead})
 	if err != nil {

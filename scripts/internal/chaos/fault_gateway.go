@@ -60,7 +60,8 @@ func (f *fault) restartGateways(ctx context.Context, gateways ...*gateway) error
 	if f.setup != embedded {
 		return nil
 	}
-	// A work queue that restarts forgets the ids of messages that it has freed, so resends must be over before the next kill.
+	// After a restart, a work queue forgets the ids of the messages that it has removed. So resends must finish before
+	// the next kill.
 	for _, each := range f.feeds {
 		if err := each.publish(ctx, 1); err != nil {
 			return err
@@ -80,11 +81,11 @@ func (f *fault) freezeGateway(ctx context.Context) error {
 	return missed(f.gateway.checkFrozen(ctx))
 }
 
-// A pose is where to freeze a gateway, and how pg_stat_activity then shows its connection.
+// A pose is a point at which to freeze a gateway, and the state that pg_stat_activity then shows for its connection.
 type pose struct {
 	cue          cue
 	state, query string
-	// withhold stops the connection too, since the system's buffers may hold all the rest of a COPY.
+	// withhold also blocks the connection's traffic, since the rest of a COPY may already be in the kernel's buffers.
 	withhold bool
 }
 

@@ -10,7 +10,7 @@ import (
 
 func (f *fault) anyWire() *wire { return pick(f.random, f.gateway.database, f.gateway.queue) }
 
-// impose applies a rule that sets hit when it has harmed traffic, and lifts it some time after that.
+// impose applies a rule to a wire, waits until the rule sets hit, and removes it some time later.
 func (f *fault) impose(ctx context.Context, w *wire, hit *atomic.Bool, most time.Duration, r rule) error {
 	defer w.apply(r)()
 	err := until(ctx, patience, func() error {
@@ -45,7 +45,8 @@ func (f *fault) slow(ctx context.Context) error {
 	})
 }
 
-// halfOpen is a firewall that has forgotten its connections: new ones work, and at last it resets the old ones.
+// halfOpen acts like a firewall that has forgotten its connections: old ones hang and are finally reset, while new ones
+// work.
 func (f *fault) halfOpen(ctx context.Context) error {
 	var hit atomic.Bool
 	began, over := time.Now(), make(chan struct{})
@@ -60,7 +61,7 @@ func (f *fault) halfOpen(ctx context.Context) error {
 	})
 }
 
-// loseAnswer waits for PostgreSQL's word that it has committed, which is the proof that it has.
+// loseAnswer returns a fault that drops PostgreSQL's answer to a commit. The answer proves that the commit took effect.
 func loseAnswer(c cue) func(*fault, context.Context) error {
 	return func(f *fault, ctx context.Context) error {
 		return f.gateway.database.trap(ctx, c, func() bool { return false })
@@ -70,7 +71,8 @@ func loseAnswer(c cue) func(*fault, context.Context) error {
 // acknowledgement is an empty message to a delivery's reply subject.
 var acknowledgement = regexp.MustCompile(`PUB \$JS\.ACK\.\S+ 0\r\n`)
 
-// loseAcks misdirects acknowledgements to a subject that nobody reads, which leaves the connection whole.
+// loseAcks redirects acknowledgements to a subject that nobody reads, so they are lost while the connection keeps
+// working.
 func (f *fault) loseAcks(ctx context.Context) error {
 	var hit atomic.Bool
 	return f.impose(ctx, f.gateway.queue, &hit, 3*time.Second, func(c *flow, chunk []byte) bool {

@@ -24,7 +24,8 @@ func (f *fault) killNode(ctx context.Context) error {
 	if err := f.restartNode(ctx, leader); err != nil {
 		return err
 	}
-	// Three copies outlive the loss of one, so the next fault must wait for all of them.
+	// A stream with three replicas survives the loss of only one, so wait for this node to recover before the next
+	// fault.
 	return until(ctx, recoveryTime, func() error { return f.nodes[leader].CheckHealth(ctx) })
 }
 
@@ -68,8 +69,8 @@ func (f *fault) recreateStream(ctx context.Context) error {
 	return f.recreate(ctx, func(*jetstream.StreamInfo) error { return nil })
 }
 
-// recreate deletes only what is in the ledger. Gateways may still hold copies, and acknowledgements to send.
-// It calls between when the old stream is gone.
+// recreate deletes a stream and creates it again, once all of its messages are in the ledger. Gateways may still have
+// copies of them, and unsent acknowledgements. It calls between while there is no stream.
 func (f *fault) recreate(ctx context.Context, between func(old *jetstream.StreamInfo) error) error {
 	if err := f.feed.publish(ctx, publishBatch); err != nil { // so that there are sequences to reuse
 		return err

@@ -11,10 +11,11 @@ import (
 	"modernc.org/sqlite"
 )
 
-// longSetBack is more than gateways mend by themselves.
+// longSetBack is a set-back too long for gateways to repair by themselves.
 const longSetBack = 20 * time.Second
 
-// setBack puts an earlier copy in the database's place, under gateways that run or are stopped, and then follows the manual.
+// setBack replaces the database with an earlier copy, while the gateways are running or stopped. It then recovers as
+// the manual says.
 func (f *fault) setBack(ctx context.Context) error {
 	if f.setup != embedded {
 		defer pause(f.feedsNamed(captured)...)() // the application's own commits would go back too
@@ -28,7 +29,8 @@ func (f *fault) setBack(ctx context.Context) error {
 	if f.isLong(3) {
 		sleep(ctx, longSetBack)
 	}
-	// What export and publish have sent cannot go back. Loaded a second time, it would leave under another bucket's ids.
+	// Rows that export and publish have sent cannot be taken back. If they were loaded again, they would be sent again
+	// with different ids.
 	defer pause(f.feedsNamed(fanout)...)()
 	if err := f.awaitAcknowledged(ctx, f.feedsNamed(fanout)); err != nil {
 		return err
@@ -94,7 +96,7 @@ func (f *fault) awaitAcknowledged(ctx context.Context, feeds []*feed) error {
 	})
 }
 
-// goBack restores the copy. Its first result is errMissed unless the ledger has fallen.
+// goBack restores the copy. Its first result is errMissed if the ledger did not lose any messages.
 func (f *fault) goBack(ctx context.Context) (struck, err error) {
 	before, err := f.loaded(ctx, f.feeds...)
 	if err != nil {
@@ -110,7 +112,7 @@ func (f *fault) goBack(ctx context.Context) (struck, err error) {
 	return struck, err
 }
 
-// catchUp is what the manual says to do with a database that is an earlier copy. The operator takes a moment to begin.
+// catchUp follows the manual's steps for a restored database, after a short delay, as an operator would.
 func (f *fault) catchUp(ctx context.Context) error {
 	f.last(ctx, 0, 4*time.Second)
 	defer pause(f.feedsNamed(limits, workQueue, sharedLimits, sharedQueue, kept)...)() // a replay waits for whatever else is staged
@@ -127,7 +129,7 @@ func (f *fault) catchUp(ctx context.Context) error {
 	return nil
 }
 
-// postgresFolders are its data, and the tablespace that can be made full.
+// postgresFolders are PostgreSQL's data folder, and the tablespace that a fault can fill.
 var postgresFolders = []string{"postgres", "tables"}
 
 func (s *site) copyDatabase(ctx context.Context) error {
@@ -160,7 +162,8 @@ func (s *site) restoreDatabase(ctx context.Context) error {
 	return s.postgres.Restart(ctx)
 }
 
-// replaceContents leaves the folder itself in place, since it may be a mount point.
+// replaceContents replaces a folder's contents with a copy of another's. It keeps the folder itself, which may be a
+// mount point.
 func replaceContents(ctx context.Context, folder, from string) error {
 	old, _ := filepath.Glob(folder + "/*") // the patterns are well formed
 	for _, path := range old {

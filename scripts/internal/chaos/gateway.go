@@ -24,7 +24,7 @@ type gateway struct {
 
 	process *servers.Process
 	doomed  *atomic.Bool // we are ending the process, so its exit is no failure
-	// A gateway that is refused before it has loaded anything exits, which is right after a set-back.
+	// After a set-back, a gateway may rightly be refused and exit before it has loaded anything.
 	mayBeRefused, refused atomic.Bool
 }
 
@@ -33,7 +33,8 @@ var refusedCopy = regexp.MustCompile(`(?m)^bucketgate: .* is a copy or has been 
 
 func gatewayName(member int) string { return fmt.Sprint("gateway", member) }
 
-// start runs the gateway. The whole run fails if it ends by itself, whatever the faults, unless it may be refused.
+// start runs the gateway. If the gateway exits by itself, the whole run fails, unless mayBeRefused is set and it was
+// refused.
 func (g *gateway) start(ctx context.Context, env ...string) error {
 	cmd := g.Command(context.WithoutCancel(ctx), "run")
 	cmd.Env = append(cmd.Env, env...)

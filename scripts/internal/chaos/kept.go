@@ -19,7 +19,7 @@ const (
 	// salesPerPartition are booked in each hour, and rowsPerPartition of their messages are good.
 	salesPerPartition = 1000
 	rowsPerPartition  = 997
-	// reprieve is how long keep spares a partition whose backup is to be spoiled.
+	// reprieve is how long a restored partition is kept, so that a fault has time to corrupt its backup.
 	reprieve = 4 * time.Second
 )
 
@@ -35,7 +35,8 @@ func (s *site) backupPath(partition string) string {
 	return s.path("backups/" + kept + "/" + partition + ".backup")
 }
 
-// restoredFirst is a fact that must have every sale once all that keep has dropped is restored.
+// restoredFirst returns a place that restores all of a fact's dropped partitions, and then expects every sale in the
+// fact.
 func restoredFirst(fact place) place {
 	return place{name: fact.name, read: func(ctx context.Context, s *site, b *book) error {
 		var partitions []string
@@ -52,9 +53,9 @@ func restoredFirst(fact place) place {
 	}}
 }
 
-// pickDropped returns a partition that keep has dropped, and that no more rows will come for.
+// pickDropped returns a partition that retention has dropped, and that will get no more rows.
 func (f *fault) pickDropped(ctx context.Context) (partition string, err error) {
-	if err := f.feedsNamed(kept)[0].publish(ctx, salesPerPartition); err != nil { // so that one comes
+	if err := f.feedsNamed(kept)[0].publish(ctx, salesPerPartition); err != nil { // so that a new partition is created
 		return "", err
 	}
 	query := fmt.Sprintf(`SELECT partition_name FROM ctrl_partition p WHERE table_name = 'fact_kept' AND status = 'dropped'
@@ -70,9 +71,9 @@ func (f *fault) pickDropped(ctx context.Context) (partition string, err error) {
 	return partition, missed(err)
 }
 
-// hastenKeep makes the backups that keep waits for, and adds any failure to the reason for the haste.
+// hastenKeep makes the backups that retention is waiting for. It returns reason, joined with any error.
 func (s *site) hastenKeep(ctx context.Context, reason error) error {
-	defer sleep(ctx, time.Second) // for a cleaner's pass
+	defer sleep(ctx, time.Second) // gives a cleaner time for a pass
 	return errors.Join(reason, s.commandOnce(ctx, "backup", kept, "--check"))
 }
 
@@ -87,7 +88,7 @@ func (f *fault) restoreWhole(ctx context.Context, partition string) error {
 	return f.expect(ctx, "after restore", countPartition(partition), rowsPerPartition)
 }
 
-// restore brings a dropped partition back, all or nothing.
+// restore kills a restore of a dropped partition, and checks that it has restored all rows or none.
 func (f *fault) restore(ctx context.Context) error {
 	partition, err := f.pickDropped(ctx)
 	if err != nil {
@@ -100,7 +101,8 @@ func (f *fault) restore(ctx context.Context) error {
 	return cmp.Or(f.restoreWhole(ctx, partition), struck)
 }
 
-// backUp gives backup work, by removing the file of a partition that a restore keeps. The next file must be whole.
+// backUp removes the backup file of a restored partition, so that the backup command has work to do. The new file must
+// be complete.
 func (f *fault) backUp(ctx context.Context) error {
 	partition, err := f.pickDropped(ctx)
 	if err != nil {
@@ -119,8 +121,8 @@ func (f *fault) backUp(ctx context.Context) error {
 	return cmp.Or(f.restoreWhole(ctx, partition), struck)
 }
 
-// spoilBackup removes or cuts the file of a partition that is in the fact for a moment. Once keep has dropped the
-// partition, it must be restored whole all the same.
+// spoilBackup removes or truncates the backup file of a partition that is briefly restored. After retention has dropped
+// the partition again, it must still be restorable in full.
 func (f *fault) spoilBackup(ctx context.Context) error {
 	partition, err := f.pickDropped(ctx)
 	if err != nil {
@@ -141,7 +143,7 @@ func (f *fault) spoilBackup(ctx context.Context) error {
 	if err := f.command(ctx, "backup", kept, "--check"); err != nil {
 		return err
 	}
-	_ = f.interrupt(ctx, []cue{tableDropped}, "clean", kept) // the gateways' cleaners may be first
+	_ = f.interrupt(ctx, []cue{tableDropped}, "clean", kept) // a gateway's cleaner may drop it first
 	err = until(ctx, recoveryTime, func() error {
 		n, err := f.number(ctx, "SELECT count(*) FROM ctrl_partition WHERE partition_name = $1 AND status = 'dropped'", partition)
 		if err == nil && n == 0 {

@@ -8,7 +8,8 @@ import (
 	"strings"
 )
 
-// A target is what a fault has to itself while it lasts. Faults with different targets overlap.
+// A target is the part of the site that a fault uses exclusively while it lasts. Faults with different targets may
+// overlap.
 type target string
 
 const (
@@ -20,7 +21,8 @@ const (
 	theSite     target = "site" // all of them
 )
 
-// A kind of fault. Its inject returns once the cause is gone again, with errMissed if it saw no sign of having struck.
+// A kind is a type of fault. Its inject function returns after it has undone the fault, with errMissed if the fault had
+// no visible effect.
 type kind struct {
 	name, title string
 	target      target
@@ -28,7 +30,7 @@ type kind struct {
 	inject      func(*fault, context.Context) error
 }
 
-// A need is a set of things that not every run has.
+// A need is a set of features that a fault requires, and that not every run has.
 type need int
 
 const (
@@ -36,7 +38,7 @@ const (
 	threeNodes
 	sideFeeds
 	ownBuild
-	secondCopy // of each acknowledged message, in the archive or a limits stream
+	secondCopy // a second copy of each acknowledged message, in the archive or a limits stream
 
 	nothing need = 0
 )
@@ -91,7 +93,7 @@ var kinds = []kind{
 	{"keep", "a partition's backup is removed or cut before keep falls due", theOperator, sideFeeds, (*fault).spoilBackup},
 }
 
-// chooseKinds takes two lists of names, or of their beginnings, with commas between.
+// chooseKinds selects the kinds of fault to run. Both arguments are comma-separated lists of names or name prefixes.
 func (o *options) chooseKinds(only, without string) ([]kind, error) {
 	possible := slices.DeleteFunc(slices.Clone(kinds), func(k kind) bool { return !o.meets(k.needs) })
 	listed := func(list string, k kind) bool {

@@ -49,7 +49,7 @@ type options struct {
 	faults       int
 	kinds        []kind
 	streams      []string
-	hasSideFeeds bool // and the archive
+	hasSideFeeds bool // also turns the archive on
 	sabotage     []patch
 	away         time.Duration
 	otherGateway string // a program to run in place of a build of this source
@@ -161,7 +161,7 @@ func run(ctx context.Context, o *options) error {
 	}
 	fmt.Printf("%s: seed %d, setup %s, gateways %d, streams %s\n", o.name, o.seed, o.setup, o.gateways, strings.Join(o.streams, " and "))
 	err = withSite(ctx, o, dir, func(ctx context.Context, s *site) error {
-		// The audit also follows a scenario that failed: what became of the messages is the first thing to know.
+		// Audit even after a failed scenario, because it matters most whether messages were lost.
 		err := o.run(ctx, s)
 		if ctx.Err() != nil {
 			return err

@@ -11,7 +11,7 @@ import (
 	"github.com/bucketgate/bucketgate/scripts/internal/servers"
 )
 
-// command runs one of the gateway's commands until it succeeds, as an operator would while other faults get in its way.
+// command retries one of the gateway's commands until it succeeds, since other faults may make it fail.
 func (s *site) command(ctx context.Context, args ...string) error {
 	return until(ctx, recoveryTime, func() error { return s.commandOnce(ctx, args...) })
 }
@@ -43,8 +43,8 @@ var (
 	tableDropped = cue{at: regexp.MustCompile(`DROP TABLE\x00`)}
 )
 
-// interrupt kills a command at one of some moments in its talk with PostgreSQL, and returns errMissed if that never came.
-// SQLite shows us no such moment, so there the kill comes at a random time, and may be too late.
+// interrupt kills a command when its traffic to PostgreSQL matches one of the cues, and returns errMissed if none
+// matches. SQLite has no such traffic, so there the kill comes at a random time, and may be too late.
 func (f *fault) interrupt(ctx context.Context, cues []cue, args ...string) error {
 	process, err := f.startCommand(ctx, args)
 	if err != nil {
@@ -67,7 +67,7 @@ func (f *fault) interrupt(ctx context.Context, cues []cue, args ...string) error
 	})
 }
 
-// count runs a query that yields a number, and waits out the faults that get in its way.
+// count runs a query that returns a number, and retries while faults make it fail.
 func (s *site) count(ctx context.Context, query string) (n int, err error) {
 	err = until(ctx, recoveryTime, func() (err error) {
 		n, err = s.number(ctx, query)
@@ -76,7 +76,7 @@ func (s *site) count(ctx context.Context, query string) (n int, err error) {
 	return n, err
 }
 
-// expect fails unless a query yields one of some numbers.
+// expect fails unless a query returns one of the allowed numbers.
 func (s *site) expect(ctx context.Context, when, query string, allowed ...int) error {
 	n, err := s.count(ctx, query)
 	if err == nil && !slices.Contains(allowed, n) {

@@ -12,14 +12,15 @@ import (
 
 const (
 	resumeMax = 10 * time.Second
-	// growthMax is how much more memory than at the start of an outage still counts as flat.
+	// growthMax is how much a gateway's memory may grow during an outage.
 	growthMax = 16 << 20
-	// warmUp is the messages loaded before an outage, so that it begins with the memory of a gateway at work.
+	// warmUp is the number of messages loaded before an outage, so that memory is measured from a working gateway's
+	// level.
 	warmUp       = 50_000
 	memoryChecks = 10
 )
 
-// runOutage takes the database from a gateway with the default settings, and queues messages meanwhile.
+// runOutage cuts a gateway with the default settings off from its database, and queues messages meanwhile.
 func runOutage(ctx context.Context, s *site) error {
 	if err := s.publishAll(ctx, warmUp); err != nil {
 		return err
@@ -47,7 +48,8 @@ func runOutage(ctx context.Context, s *site) error {
 	return grew
 }
 
-// watchOutage lasts until the time is up and all is queued, and fails unless the gateway's memory stays flat.
+// watchOutage waits until the outage's time is up and all messages are queued. It fails if the gateway's memory grows
+// meanwhile.
 func (s *site) watchOutage(ctx context.Context, loaded int, allQueued func() bool) error {
 	g, began := s.members[0], time.Now()
 	log := tailOf(g.logPath)

@@ -12,12 +12,13 @@ import (
 
 const module = "github.com/bucketgate/bucketgate"
 
-// A patch changes a copy of a source file, which go build -overlay then reads in its place.
-// So the product holds no code for the harness.
+// A patch changes a copy of a source file, which go build -overlay then reads in place of the original. So the product
+// needs no code for this harness.
 type patch struct{ pkg, old, new string }
 
-// A sabotage is a flaw, with the faults that are sure to bring it out on a work queue. A cumulative acknowledgement
-// can hide both: it never goes beyond the ledger, and any gateway sends it for what another has committed.
+// A sabotage is a deliberate bug, with the faults that are sure to expose it on a work queue. On other streams a
+// cumulative acknowledgement can hide the bug: it never goes beyond the ledger, and any gateway sends it for what
+// another has committed.
 type sabotage struct {
 	patches []patch
 	faults  string

@@ -14,13 +14,14 @@ import (
 type place struct {
 	name string
 	read func(context.Context, *site, *book) error
-	// derive gives the rows that the place must have of the sales loaded, in their order. Without it, it must have each sale.
+	// derive computes the rows that the place must have, from the loaded sales in their order. If it is nil, the place
+	// must have each sale.
 	derive derivation
 }
 
 type derivation func(iter.Seq[pos.Sale]) []string
 
-// salesIn is a table or a join with all the columns of a sale.
+// salesIn returns a place for a table or a join that has all the columns of a sale.
 func salesIn(name, from string) place {
 	return place{name: name, read: func(ctx context.Context, s *site, b *book) error {
 		var sale pos.Sale
@@ -34,7 +35,7 @@ func salesIn(name, from string) place {
 	}}
 }
 
-// rowsOf is a query that gives each row as one text.
+// rowsOf returns a place for a query that returns each row as a single text.
 func rowsOf(name, query string, derive derivation) place {
 	return place{name: name, derive: derive, read: func(ctx context.Context, s *site, b *book) error {
 		var row string
@@ -42,7 +43,7 @@ func rowsOf(name, query string, derive derivation) place {
 	}}
 }
 
-// star is the fact and the aggregate that every feed has.
+// star returns the fact and the aggregate, which every feed has.
 func (f *feed) star() []place {
 	return []place{
 		salesIn(f.fact(), f.fact()+" JOIN dim_terminal USING (terminal_key) JOIN dim_item USING (item_key)"),

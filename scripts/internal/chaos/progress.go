@@ -6,7 +6,7 @@ import (
 	"time"
 )
 
-// number runs a query that yields one.
+// number runs a query that returns one number.
 func (s *site) number(ctx context.Context, query string, values ...any) (n int, err error) {
 	err = s.db.QueryRowContext(ctx, query, values...).Scan(&n)
 	return n, err
@@ -19,7 +19,7 @@ func (s *site) published() (sum int) {
 	return sum
 }
 
-// share is a main feed's part of some messages. Those of a side feed come on top.
+// share returns how many of the messages a feed gets. Main feeds divide them evenly, and side feeds get extra ones.
 func (s *site) share(f *feed, messages int) int {
 	if f.isSide() {
 		return messages / mainPerSide
@@ -59,7 +59,7 @@ func (s *site) backlog(ctx context.Context) (b backlog, err error) {
 		b.waiting += int(consumer.CachedInfo().NumPending)
 		b.unacknowledged += consumer.CachedInfo().NumAckPending
 	}
-	// In the order of the work, so that none slips from one count into an earlier one.
+	// Count the stages in the order that messages pass them, so that a message which moves on meanwhile is not missed.
 	if s.hasSideFeeds {
 		if err := s.application.db.QueryRowContext(ctx, "SELECT count(*) FROM bg_changes_"+captured).Scan(&b.captured); err != nil {
 			return b, err
@@ -72,7 +72,8 @@ func (s *site) backlog(ctx context.Context) (b backlog, err error) {
 	return b, err
 }
 
-// drain waits for the gateways to finish by themselves, as the faults have left them: none is restarted to help it.
+// drain waits for the gateways to finish their backlog. None is restarted, so each must recover from the faults by
+// itself.
 func (s *site) drain(ctx context.Context) error {
 	var last backlog
 	for movedAt := time.Now(); ctx.Err() == nil; sleep(ctx, 10*pollInterval) {

@@ -18,13 +18,14 @@ const (
 	ackWait     = 3 * time.Second
 	overlapMax  = 3
 	attemptsMax = 10
-	// stepsOpen is how many steps may be under way or waiting for their target, so that one need not hold up the rest.
+	// stepsOpen is how many steps may be running or waiting for their target, so that one waiting step does not block
+	// the rest.
 	stepsOpen = 8
 	// faultsAhead is how far the schedule may run ahead of the ledger, so that faults are spread over the loading.
 	faultsAhead = stepsOpen + 4
 )
 
-// hurried settings make many buckets, and deadlines that a short fault outlasts.
+// hurried are settings that give many small buckets, and timeouts that even a short fault exceeds.
 var hurried = []string{"BUCKET_SIZE=5000", "BUCKET_MAX_AGE=1s", "CLEAN_INTERVAL=1s", fmt.Sprint("NATS_ACK_WAIT=", ackWait)}
 
 // A step is one line of a schedule.
@@ -34,7 +35,7 @@ type step struct {
 	seed   uint64
 }
 
-// plan deals the kinds in shuffled rounds, so that all come equally often.
+// plan schedules the kinds of fault in shuffled rounds, so that all occur equally often.
 func plan(o *options) []step {
 	random := rand.New(rand.NewPCG(o.seed, 0)) //nolint:gosec // it must repeat
 	var steps []step
@@ -59,7 +60,7 @@ func (s step) claim() string {
 	return string(s.kind.target)
 }
 
-// claims lists the targets that a step has to itself.
+// claims lists the targets that a step uses exclusively.
 func (s step) claims(gateways int) []string {
 	if s.kind.target != theSite {
 		return []string{s.claim()}
@@ -86,10 +87,10 @@ func (s *site) newFault(member int, seed uint64) *fault {
 
 func pick[T any](random *rand.Rand, choices ...T) T { return choices[random.IntN(len(choices))] }
 
-// isLong picks one in so many faults to last long. A short run has no time for any.
+// isLong reports whether this fault should last long, which about one in oneIn do. In a short run none does.
 func (f *fault) isLong(oneIn int) bool { return f.faults > len(f.kinds) && f.random.IntN(oneIn) == 0 }
 
-// last lets the fault go on for a time between two bounds.
+// last sleeps for a random time between least and most, while the fault is in effect.
 func (f *fault) last(ctx context.Context, least, most time.Duration) {
 	sleep(ctx, least+time.Duration(f.random.Int64N(int64(most-least))))
 }
@@ -98,7 +99,7 @@ func (f *fault) last(ctx context.Context, least, most time.Duration) {
 type campaign struct {
 	*site
 	began time.Time
-	begun atomic.Int64 // steps
+	begun atomic.Int64 // the number of steps that have begun
 
 	mu             sync.Mutex
 	struck, missed map[string]int
@@ -120,7 +121,7 @@ func runFaults(ctx context.Context, s *site) error {
 	return errors.Join(err, producers.Wait())
 }
 
-// due is the messages that go with the first so many steps.
+// due returns how many messages should have been published after a number of steps.
 func (c *campaign) due(steps int) int { return c.messages * steps / c.faults }
 
 // injectAll starts no further step after an error, but lets those under way undo what they did.
@@ -130,7 +131,8 @@ func (c *campaign) injectAll(ctx context.Context) error {
 	group, failed := errgroup.WithContext(ctx)
 	group.SetLimit(stepsOpen)
 	for i, next := range plan(c.options) {
-		_ = until(failed, patience, func() error { return c.checkLoaded(ctx, c.due(i-faultsAhead), c.feeds...) }) // the audit judges
+		// On a timeout, leave the verdict to the audit.
+		_ = until(failed, patience, func() error { return c.checkLoaded(ctx, c.due(i-faultsAhead), c.feeds...) })
 		var before []chan struct{}
 		over := make(chan struct{})
 		for _, claim := range next.claims(c.gateways) {
@@ -180,7 +182,7 @@ func (c *campaign) inject(ctx context.Context, i int, s step) error {
 		if !errors.Is(err, errMissed) || attempt == attemptsMax {
 			return fmt.Errorf("fault %d, %s: %w", i+1, s.kind.name, err)
 		}
-		f.last(ctx, 0, 2*time.Second) // lets gateways work, and whatever stood in the way end
+		f.last(ctx, 0, 2*time.Second) // gives the gateways time to work, and other faults time to end
 	}
 }
 

@@ -16,11 +16,11 @@ import (
 // Its subject has widthMax tokens "a", of which each widening turns the next into a wildcard: ours.a.a, ours.*.a, ours.*.*.
 type sharing struct {
 	width, widthMax int
-	withholding     bool // every other message goes to a subject that only the next widening takes in
+	withholding     bool // every second message goes to a subject that the feed will read only after the next widening
 	foreign         int  // messages that the stream must keep for somebody else
 }
 
-// widenings is the most that a run can make.
+// widenings returns how often a run can widen a subject, at most.
 func (o *options) widenings() int { return 1 + o.faults/max(len(o.kinds), 1) }
 
 func (f *feed) isShared() bool         { return f.name == sharedLimits || f.name == sharedQueue }
@@ -81,7 +81,8 @@ func (f *feed) checkForeign(ctx context.Context) error {
 	return nil
 }
 
-// auditForeign must come before the gateways stop, since the embedded server goes with them.
+// auditForeign checks every feed's foreign messages. It must run before the gateways stop, since the embedded server
+// stops with them.
 func (s *site) auditForeign(ctx context.Context) error {
 	var errs []error
 	for _, f := range s.feeds {
@@ -90,7 +91,8 @@ func (s *site) auditForeign(ctx context.Context) error {
 	return errors.Join(errs...)
 }
 
-// widenSubject widens both shared feeds, once each has loaded past a backlog that the wider subject takes in.
+// widenSubject widens the subject of both shared feeds. Each has first loaded past some messages that only the wider
+// subject matches.
 func (f *fault) widenSubject(ctx context.Context) error {
 	feeds := f.feedsNamed(sharedLimits, sharedQueue)
 	if err := f.leaveBacklog(ctx, feeds); err != nil {
@@ -112,7 +114,7 @@ func (f *fault) leaveBacklog(ctx context.Context, feeds []*feed) error {
 			return err
 		}
 	}
-	// The second round of ordinary messages has a gateway record how far the first one took the consumer.
+	// Publish twice: loading the second batch makes a gateway record how far the consumer got with the first.
 	for range 2 {
 		if err := f.loadPastBacklog(ctx, feeds); err != nil {
 			return err
@@ -121,10 +123,10 @@ func (f *fault) leaveBacklog(ctx context.Context, feeds []*feed) error {
 	return nil
 }
 
-// changeSubjects leaves the gateways stopped.
+// changeSubjects stops the gateways and widens the feeds' subjects. It does not start them again.
 func (f *fault) changeSubjects(ctx context.Context, feeds []*feed) error {
 	defer pause(f.feeds...)()
-	if err := f.stopGateways(); err != nil { // one that has the old file would make the old consumer again
+	if err := f.stopGateways(); err != nil { // a gateway with the old feed file would recreate the old consumer
 		return err
 	}
 	for _, feed := range feeds {

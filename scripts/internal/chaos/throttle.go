@@ -6,8 +6,8 @@ import (
 	"time"
 )
 
-// Faults and the trickle of messages stop once so many buckets are undelivered, until only so many are. Otherwise a
-// small machine falls behind for good, and each replay waits minutes for the backlog.
+// Faults and publishing pause when the number of undelivered buckets reaches the upper limit, and resume at the lower
+// one. Otherwise a small machine never catches up, and each replay waits minutes for the backlog.
 const (
 	stopAboveBuckets   = 80
 	resumeBelowBuckets = 20
@@ -25,7 +25,7 @@ func (c *campaign) throttle(ctx context.Context, done <-chan struct{}) {
 		}
 		undelivered, err := c.number(ctx, "SELECT count(*) FROM ctrl_bucket WHERE status IN ('loaded', 'delivering')")
 		if err != nil || resumeBelowBuckets <= undelivered && undelivered <= stopAboveBuckets {
-			continue // a fault is in the way, or nothing changes
+			continue // the count failed because of a fault, or the state stays the same
 		}
 		for _, f := range c.feeds {
 			f.throttled.Store(undelivered > stopAboveBuckets)
@@ -33,7 +33,7 @@ func (c *campaign) throttle(ctx context.Context, done <-chan struct{}) {
 	}
 }
 
-// awaitDeliveries returns once the producers are not throttled. If they stay so, the audit judges.
+// awaitDeliveries waits until the producers are not throttled. On a timeout, it leaves the verdict to the audit.
 func (c *campaign) awaitDeliveries(ctx context.Context) {
 	_ = until(ctx, recoveryTime, func() error {
 		if c.feeds[0].throttled.Load() {

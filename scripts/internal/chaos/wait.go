@@ -12,15 +12,15 @@ import (
 
 const (
 	pollInterval = 25 * time.Millisecond
-	// patience is how long a fault waits for the sign that it has struck.
+	// patience is how long a fault waits to see an effect.
 	patience = 15 * time.Second
-	// recoveryTime is how long a server may take to work again, and a backlog may stand still.
+	// recoveryTime is how long a server may take to recover, and how long a backlog may go without shrinking.
 	recoveryTime = 3 * time.Minute
 	// commandTime is how long an operator's command may take. A replay waits for all that its feed has staged.
 	commandTime = 10 * time.Minute
 )
 
-// errMissed says that a fault left no sign of having struck. It is not counted, and is tried again.
+// errMissed says that a fault had no visible effect. It is not counted, and is tried again.
 var errMissed = errors.New("missed")
 
 func missed(err error) error {
@@ -46,7 +46,7 @@ func until(ctx context.Context, limit time.Duration, condition func() error) err
 	}
 }
 
-// A tail is what a log gains from some moment on.
+// A tail reads what is added to a log after a given moment.
 type tail struct {
 	path   string
 	offset int64

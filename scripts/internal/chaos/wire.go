@@ -30,8 +30,8 @@ type flow struct {
 	openedAt time.Time
 }
 
-// A rule sees each chunk before it passes, and a nil one before a flow's end does. It may change the chunk, or block.
-// If it returns false, the chunk is lost and the connection closed.
+// A rule is called with each chunk before it is forwarded, and with nil before a flow ends. It may change the chunk, or
+// block. If it returns false, the chunk is dropped and the connection closed.
 type rule func(f *flow, chunk []byte) (pass bool)
 
 // tap is the toxic that applies a wire's rule. It stays in place, since changing toxics blocks on a frozen peer.
@@ -111,12 +111,12 @@ func (w *wire) apply(r rule) (lift func()) {
 	return func() { w.rule.Store(nil) }
 }
 
-// A cue is a moment in a gateway's talk with PostgreSQL, or with its queue.
+// A cue matches a moment in a gateway's traffic to PostgreSQL, or to its queue.
 type cue struct {
 	onQueue  bool
 	toServer bool
 	at       *regexp.Regexp
-	after    *regexp.Regexp // if set, must have passed earlier in the same transaction
+	after    *regexp.Regexp // if set, must have matched earlier in the same transaction
 }
 
 var (
@@ -131,7 +131,8 @@ var (
 	commitAnswer = regexp.MustCompile(`C\x00\x00\x00\x0bCOMMIT\x00`)
 )
 
-// trap calls spring in place of passing the next chunk that shows a cue, and returns when that call begins.
+// trap waits for the next chunk that matches a cue, and calls spring to decide whether it is forwarded. It returns as
+// soon as spring is called.
 func (w *wire) trap(ctx context.Context, c cue, spring func() (pass bool)) error {
 	var (
 		primed sync.Map

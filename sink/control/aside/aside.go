@@ -1,7 +1,8 @@
 // Package aside stores the messages that a deliverer has set aside, because its table refused them. ctrl_aside lists
-// them with their reasons, and each feed has a table for their staged rows. Package deliver decides which they are.
+// them with their reasons, and each feed has a table for their staged rows. Package deliver decides which messages to
+// set aside.
 //
-// Whoever changes a deliverer's entries must have locked that deliverer.
+// A caller must lock a deliverer before it changes that deliverer's entries.
 package aside
 
 import (
@@ -42,7 +43,7 @@ func RowTable(feed *schema.Feed) dialect.Table {
 	}
 }
 
-// Reasons says why each of some messages is refused. Its keys are the messages' numbers in their bucket.
+// Reasons maps the number of each refused message in a bucket to the reason for its refusal.
 type Reasons map[int64]string
 
 // Has returns the SQL condition that a staged row belongs to one of the messages.
@@ -67,7 +68,7 @@ func Buckets(ctx context.Context, r sqldb.Runner, deliverer int64) ([]int64, err
 	return sqldb.Column[int64](ctx, r.Bulk(), query, deliverer)
 }
 
-// Reasons reads the set.
+// Reasons reads the set's messages with their reasons.
 func (s Set) Reasons(ctx context.Context, r sqldb.Runner) (Reasons, error) {
 	reasons := Reasons{}
 	var message int64
@@ -124,7 +125,8 @@ func (s Set) list(ctx context.Context, tx *sqldb.Tx, refused Reasons) error {
 	return tx.Insert(ctx, listTable.Name, layout.Names(listTable.Columns), slices.Values(rows))
 }
 
-// KeepOnly removes all messages from the set but some, which get new reasons. With nil it empties the set.
+// KeepOnly keeps the given messages, with their new reasons, and removes all others from the set. With nil it empties
+// the set.
 func (s Set) KeepOnly(ctx context.Context, tx *sqldb.Tx, refused Reasons) error {
 	listed, err := tx.Change(ctx, "DELETE FROM ctrl_aside WHERE "+bucketlog.IsDelivery, s.Bucket, s.Deliverer)
 	if err != nil || listed == 0 {
@@ -136,9 +138,9 @@ func (s Set) KeepOnly(ctx context.Context, tx *sqldb.Tx, refused Reasons) error 
 	return s.list(ctx, tx, refused)
 }
 
-// Verify describes the deliveries whose set-aside messages are not all there, with their rows.
+// Verify describes each delivery whose count of set-aside messages differs from the messages or rows that are stored.
 func Verify(ctx context.Context, f *control.Feed, r sqldb.Runner) (mismatches []string, err error) {
-	// A bucket that has left the log has no count to compare with.
+	// A bucket that has been pruned from the log has no count to compare with.
 	query := fmt.Sprintf(`SELECT d.name, c.bucket_id, SUM(c.counted), SUM(c.listed), SUM(c.stored) FROM (
 			SELECT deliverer_id, bucket_id, aside_count AS counted, 0 AS listed, 0 AS stored
 				FROM ctrl_bucket_deliverer WHERE aside_count > 0

@@ -17,7 +17,7 @@ import (
 type Message struct {
 	Deliverer string
 	Bucket    int64
-	Number    int64 // in its bucket
+	Number    int64 // the message's number in its bucket
 	Reason    string
 	At        time.Time
 	Rows      []byte // a JSON array, with an object for each staged row

@@ -22,7 +22,7 @@ const (
 
 // Client describes the machine that IBM's client runs on, and faults that the client may have.
 type Client struct {
-	// Send and Receive alter each argument and each value of a result. Either may be nil.
+	// Send changes each argument, and Receive each value of a result. Either may be nil.
 	Send, Receive func(driver.Value) driver.Value
 	// Zone is the local time zone, in which the driver returns dates. The default is time.Local.
 	Zone *time.Location
@@ -96,8 +96,8 @@ func (c *conn) markerBytes(s statement, at int) int {
 
 var paddedCast = regexp.MustCompile(`AS BLOB \( (\d+) \) \) AS BG_PADDED`)
 
-// fitLongColumn cuts the values of a query's LOB column to the size that the query declares. The driver allocates
-// that size for each query, so declaring far more than the values need breaks a rule.
+// fitLongColumn truncates the values of a query's LOB column to the size that the query declares. The real driver
+// allocates that size for each query, so a size far above what the values need counts as a broken rule.
 func (c *conn) fitLongColumn(s statement, result *pgconn.Result) error {
 	column := slices.IndexFunc(result.FieldDescriptions, func(f pgconn.FieldDescription) bool {
 		return strings.EqualFold(f.Name, "BG_PADDED")

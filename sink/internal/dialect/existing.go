@@ -42,7 +42,8 @@ type ExistingColumn struct {
 	TypeName string
 	// Takes lists the kinds of value that can be written to the column. The first is the column's own kind.
 	Takes []value.Kind
-	// Convert is a format with one %s, which makes a staged value fit the column's type. It is empty if none is needed.
+	// Convert is a format with one %s, which converts a staged value to the column's type. It is empty if no conversion
+	// is needed.
 	Convert string
 	// Match is a format for the condition that the column, %[1]s, equals a staged value, %[2]s. It is set where Convert
 	// can fail, and must itself never fail.
@@ -125,8 +126,8 @@ func (c *ExistingColumn) Equals(column, staged string) string {
 	return fmt.Sprintf(c.Match, column, staged)
 }
 
-// ReadColumns helps to implement Existing.Columns. The query yields each column's name and type, whether it is NOT
-// NULL, has a default and is generated, and then values for setType, which are scanned into details.
+// ReadColumns helps to implement Existing.Columns. For each column, the query returns its name, its type, and whether
+// it is NOT NULL, has a default and is generated. Any further values are scanned into details, for setType to read.
 func ReadColumns(
 	ctx context.Context, q Querier, details []any, setType func(*ExistingColumn), query string, args ...any,
 ) (columns []ExistingColumn, err error) {

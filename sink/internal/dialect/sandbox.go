@@ -2,7 +2,7 @@ package dialect
 
 // Isolator can keep a second set of tables apart from the warehouse, as `bucketgate selftest` needs.
 type Isolator interface {
-	// Isolate describes the sandbox with a name, which is a plain lower-case word. It does not connect.
+	// Isolate describes the sandbox of the given name, which must be a plain lower-case word. It does not connect.
 	Isolate(name string) Sandbox
 }
 

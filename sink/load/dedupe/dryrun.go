@@ -9,8 +9,8 @@ import (
 	"github.com/bucketgate/bucketgate/sink/control/archiving"
 )
 
-// DryRun judges archived buckets as a replay would, but stores nothing. It knows only the keys of the buckets that it
-// is given, which must come in order.
+// DryRun finds the repeats in archived buckets as a replay would, but stores nothing. It knows only the keys of the
+// buckets that it is given, which must come in order.
 type DryRun struct {
 	// Incomplete says that the feed has other buckets. A known resend then stays excluded even without its original.
 	Incomplete bool
@@ -18,8 +18,8 @@ type DryRun struct {
 	seen map[bucketer.Digest][]bucketer.Sighting
 }
 
-// Judge marks the repeats in b, which is what remains of an archived bucket's contents. With fixed, the earlier
-// verdicts stand. It returns how many messages stay excluded without proof.
+// Judge marks the repeats in b, which is the part of an archived bucket's contents that would be staged. If fixed is
+// set, the earlier verdicts are kept. It returns how many messages stay excluded although their original was not found.
 func (d *DryRun) Judge(
 	ctx context.Context, f *control.Feed, original archiving.Original, contents, b *bucketer.Bucket, fixed bool,
 ) (unproven int, err error) {

@@ -12,7 +12,7 @@ import (
 	"github.com/bucketgate/bucketgate/sink/internal/sqldb"
 )
 
-// ErrFenced says that receipts were pruned before a cache had read them. It cannot be used any more.
+// ErrFenced says that receipts were pruned before a cache had read them. The cache cannot be used any more.
 var ErrFenced = errors.New("receipts were pruned that this gateway had not read, so it gives its messages back")
 
 // Cache is a loader's view of a feed's committed receipts. It keeps digests and unstamped numbers in memory, and looks
@@ -37,7 +37,7 @@ type cachedPage struct {
 	receipts *bucketer.Receipts
 }
 
-// maxCachedPages is enough for redeliveries from a few places to alternate with new messages.
+// maxCachedPages is enough to avoid rereading pages when redeliveries from a few ranges alternate with new messages.
 const maxCachedPages = 4
 
 // OpenCache reads a feed's receipts.
@@ -67,8 +67,8 @@ func (c *Cache) Seen() int64 {
 	return c.seen
 }
 
-// CatchUp reads the commits after seen, up to latest. The caller first takes seen from Seen, and then reads latest
-// from ctrl_feed. In that order, latest is lower only if the database has lost commits.
+// CatchUp reads the commits after seen, up to latest. The caller must first take seen from Seen, and then read latest
+// from ctrl_feed. Then latest can be lower than seen only if the database has lost commits.
 func (c *Cache) CatchUp(ctx context.Context, r sqldb.Runner, seen, latest int64) error {
 	if latest < seen {
 		return fmt.Errorf("the ledger has gone back from commit %d to %d; "+
@@ -117,7 +117,7 @@ func (c *Cache) readReceipts(ctx context.Context, r sqldb.Runner, where string, 
 		func() error { return c.add(rec) })
 }
 
-// add takes a committed record into memory, unless a later one of its sequence is there.
+// add copies a committed record into memory, unless memory has a later record of the same sequence.
 func (c *Cache) add(rec record) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -168,8 +168,8 @@ func (c *Cache) inMemory(r bucketer.Receipt) bool {
 	return c.receipts.Contains(r)
 }
 
-// Contains reports whether a message is known to be committed. It is only a shortcut, and reports false if it cannot
-// reach the database; FindCommitted has the last word. Only one goroutine may call it.
+// Contains reports whether a message is known to be committed. It is only an optimization, and reports false if it
+// cannot reach the database; FindCommitted makes the final check. Only one goroutine may call it.
 func (c *Cache) Contains(ctx context.Context, r bucketer.Receipt) bool {
 	if r.HasToken() {
 		return false // FindCopies must see every redelivery, to count it
@@ -207,7 +207,7 @@ func (c *Cache) FindCommitted(
 	mayOverlap := c.HasDigests() // even a stamped receipt may have been stored as a digest, by an earlier format
 	var stored bucketer.Receipts
 	for _, scope := range receipts.Scopes() {
-		// That a number lies below the highest committed one proves nothing, so its receipt is looked up.
+		// A number below the highest committed one may still be new, so its receipt is looked up.
 		for _, span := range joinNear(receipts.Suspects(scope, c.Progress(scope))) {
 			mayOverlap = true
 			if err := c.log.on(r).addTo(ctx, &stored, scope, span); err != nil {
@@ -226,7 +226,7 @@ func (c *Cache) FindCommitted(
 			return stored.Contains(r)
 		}
 	}
-	if mayOverlap { // most buckets are plainly new, and are not walked
+	if mayOverlap { // most buckets cannot overlap, and need no check of each message
 		for m := range b.Entries() {
 			if isCommitted(m.Receipt) {
 				return isCommitted, true, nil
@@ -259,8 +259,8 @@ func (c *Cache) ConfirmDigests(ctx context.Context, commit int64) error {
 	return nil
 }
 
-// EvictConfirmed frees the digests of the confirmed commits up to one. Their messages have left the queue, so only a
-// bucket that was begun before such a commit can have a copy. The caller must have no such bucket left.
+// EvictConfirmed frees the digests of the confirmed commits up to upTo. Their messages have left the queue, so only a
+// bucket that was opened before such a commit can contain a copy. The caller must have no such bucket left.
 func (c *Cache) EvictConfirmed(ctx context.Context, upTo int64) error {
 	if !c.HasDigests() {
 		return nil

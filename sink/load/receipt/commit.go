@@ -98,7 +98,8 @@ type writer struct {
 	commit int64
 }
 
-// storeDigests writes a commit's digests. With copies it writes a row even if there are none, for the session's sake.
+// storeDigests writes a commit's digests. If copies is set, it writes a row even without digests, because the row also
+// records the session.
 func (w writer) storeDigests(ctx context.Context, receipts *bucketer.Receipts, copies *Copies) ([]record, error) {
 	if copies == nil && !receipts.HasDigests() {
 		return nil, nil

@@ -10,8 +10,8 @@ import (
 	"github.com/bucketgate/bucketgate/sink/internal/sqldb"
 )
 
-// Copies are the messages of a bucket that are committed although their digests are not in memory: their tokens have
-// changed in a restart of the queue's server, or a disaster recovery has brought them back.
+// Copies are the messages of a bucket that are already committed, although the cache does not have their digests. That
+// happens when a restart of the queue's server changes their tokens, or a disaster recovery brings them back.
 //
 // Where tokens may have changed, messages are matched by content and counted. If two equal messages were stored, then
 // two that arrive are copies, and a third is new. The copies' digests are stored too, so that the count carries over to
@@ -59,8 +59,8 @@ func (cs *Copies) Contains(r bucketer.Receipt) bool {
 	return cs != nil && (cs.returned.Contains(r) || cs.counted.Contains(r))
 }
 
-// FindCopies brings copies up to date for a whole bucket, and reports whether it had to compare again. It holds one
-// stored row in memory at a time. The answer is final if the caller has locked the ledger and caught up.
+// FindCopies updates cs for the whole bucket, and reports whether it had to compare again. It keeps only one stored row
+// in memory at a time. The answer is final if the caller has locked the ledger and caught up.
 func (c *Cache) FindCopies(ctx context.Context, r sqldb.Runner, cs *Copies, b *bucketer.Bucket) (changed bool, _ error) {
 	rows, err := c.rowsToCompare(ctx, r, cs)
 	if err != nil || slices.Equal(rows, cs.rows) {
@@ -91,9 +91,9 @@ func (c *Cache) FindCopies(ctx context.Context, r sqldb.Runner, cs *Copies, b *b
 	return changed, nil
 }
 
-// rowsToCompare lists the rows that can have the content of a bucket's messages. It leaves out those that an
-// overlapping session stored since this one was opened, because their digests are in memory and their tokens match.
-// So it returns none, except for messages that were sent before the session was opened.
+// rowsToCompare lists the rows of digests that may contain a bucket's messages. It skips the rows that an overlapping
+// session has stored since this one opened, because those are in memory and have the same tokens. So it finds rows only
+// if the bucket has messages that were sent before the session opened.
 func (c *Cache) rowsToCompare(ctx context.Context, r sqldb.Runner, cs *Copies) (rows []digestRow, _ error) {
 	var row digestRow
 	var its Session
@@ -123,7 +123,8 @@ func (c *Cache) rowsToCompare(ctx context.Context, r sqldb.Runner, cs *Copies) (
 	return rows, err
 }
 
-// CopiesAmong returns the messages of an archived bucket that have the content of some other receipts, one for each.
+// CopiesAmong returns the messages of an archived bucket that have the same content as a receipt in others. Each
+// receipt matches at most one message.
 func CopiesAmong(others *bucketer.Receipts, b *bucketer.Bucket) *Copies {
 	if others == nil || !others.HasDigests() {
 		return nil

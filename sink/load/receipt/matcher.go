@@ -13,7 +13,7 @@ type matcher struct {
 	matches   map[bucketer.Digest]tokenMatch // has an entry for each message
 }
 
-// tokenMatch says where a message's whole digest is stored. The highest that applies wins.
+// tokenMatch says where a message's whole digest, with its token, is stored. If several values apply, the highest wins.
 type tokenMatch int
 
 const (
@@ -84,11 +84,12 @@ func (m *matcher) add(stored bucketer.Receipt, row digestRow) {
 	}
 }
 
-// match returns the copies that must be stored for later buckets to count, and the other copies.
-// inMemory reports whether a digest is committed although no row that was added has it.
+// match returns the bucket's copies in two sets. Those in returned must be stored, so that later buckets can count
+// them. Those in counted need not be. inMemory reports whether a digest is committed even though none of the added rows
+// has it.
 func (m *matcher) match(inMemory func(bucketer.Receipt) bool) (returned, counted bucketer.Receipts) {
 	for _, group := range m.byContent {
-		// Skipped copies stand in for their originals once those are pruned.
+		// Once the originals are pruned, the number of copies skipped earlier is used in their place.
 		expected := cmp.Or(group.stored, group.returnedEarlier) - group.returned
 		var unknown []bucketer.Receipt
 		for _, r := range group.messages {

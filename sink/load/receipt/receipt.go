@@ -17,7 +17,7 @@ import (
 	"github.com/bucketgate/bucketgate/sink/internal/sqldb"
 )
 
-// pageTable has the number and stamp of every message that came with both. Rows are only ever added.
+// pageTable has the number and stamp of every message that has both. Rows are only ever added.
 var pageTable = dialect.Table{
 	Name: "ctrl_receipt_page", PrimaryKey: []string{"feed", "scope", "last_seq", "commit_no"},
 	Columns: slices.Concat(
@@ -50,8 +50,8 @@ const isDigests = "scope LIKE '" + digestPrefix + "%'"
 
 func digestScope(commit int64) string { return digestPrefix + strconv.FormatInt(commit, 10) }
 
-// returnedSuffix ends the scope of a second row of a commit. It has the digests of the messages that the commit skipped
-// as copies of those that were stored before a restart of the queue's server.
+// returnedSuffix ends the scope of a commit's second row. That row has the digests of the messages that the commit
+// skipped, because they were already stored before the queue's server restarted.
 const returnedSuffix = "/returned"
 
 // unconfirmedRetention is how long a feed must go on loading before digests that were never confirmed are pruned.

@@ -18,8 +18,8 @@ const (
 // same. Time is measured in the feed's commit numbers, which need no clock. If two sessions overlap, then a message has
 // the same token in both.
 type Session struct {
-	opened  int64  // a commit number that was taken after connecting
-	since   int64  // opened, or the start of an earlier session whose witness was still queued then
+	opened  int64  // the feed's latest commit, read after connecting
+	since   int64  // opened, or the since of an earlier session whose witness was still queued then
 	aliveAt int64  // the connection still worked after this commit
 	witness []byte // identifies a message that was queued then, by its token
 }
@@ -62,7 +62,7 @@ func (c *Cache) OpenSession(ctx context.Context, recognizes func(witness []byte)
 	return s, nil
 }
 
-// Extended returns the session up to now. witness must fail if the connection has broken.
+// Extended returns the session, extended up to the latest commit. witness must fail if the connection has broken.
 func (s Session) Extended(c *Cache, witness func() ([]byte, error)) (_ Session, err error) {
 	s.aliveAt = c.Seen() // before the call, so that the connection has outlived this commit
 	s.witness, err = witness()

@@ -14,8 +14,8 @@ import (
 	"github.com/bucketgate/bucketgate/sink/target"
 )
 
-// A measure "covers" the rows that went into its value. It misses those that were delivered before it was added, or
-// loaded while the feed lacked its column. Each group and partial result therefore counts the rows that each measure
+// A measure "covers" the rows that went into its value. It does not cover rows that were delivered before it was added,
+// or loaded while the feed lacked its column. So each group and partial result counts the rows that each measure
 // covers, and a total that misses some is NULL instead of too low.
 
 func coverageColumn(m measure) string { return "bg_rows_" + m.Name }
@@ -39,7 +39,8 @@ func (a *aggregate) uncovered(ctx context.Context, r sqldb.Runner, rows target.S
 	return names, err
 }
 
-// measureHistory returns the last versions in which an aggregate had and lacked a measure, or zero.
+// measureHistory returns the last feed version in which an aggregate had a measure, and the last in which it did not.
+// Either is zero if there is none.
 func measureHistory(versions []control.Version, aggregate, name string) (had, lacked int64) {
 	for _, v := range versions {
 		for _, d := range v.Deliverers {
@@ -106,9 +107,11 @@ func (a *aggregate) recount(history target.History, counted []string) (statement
 	return statements
 }
 
-// coveredInFormat1 returns the condition that a partial result of format 1 covers all its rows, for a measure that was
-// added after the feed's version lacked. A bucket's result does if it has a value, or if the bucket came later.
-// Bucket 0 mixes all pruned buckets, so it is trusted only for periods that began after the measure was added.
+// coveredInFormat1 returns the condition that a partial result from format 1 covers all its rows. lacked is the last
+// feed version without the measure.
+//
+// A bucket's result covers its rows if it has a value, or if a later version loaded the bucket. Bucket 0 mixes all
+// pruned buckets, so it is trusted only for periods that began after the measure was added.
 func (a *aggregate) coveredInFormat1(m measure, feed string, lacked int64) string {
 	i := slices.IndexFunc(a.accumulators, func(acc accumulator) bool { return acc.coverage == coverageColumn(m) })
 	later := fmt.Sprintf("l.feed = %s AND l.feed_version > %d", dialect.Literal(feed), lacked)
@@ -118,8 +121,8 @@ func (a *aggregate) coveredInFormat1(m measure, feed string, lacked int64) strin
 		a.dialect.Quote(a.accumulators[i].Name), later, periodStartColumn)
 }
 
-// clearRemoved returns the assignments that empty the columns of measures which the feed no longer has. They are for a
-// group whose rows change, where the last value would be wrong.
+// clearRemoved returns the assignments that set the columns of removed measures to NULL. They apply to a group whose
+// rows change, since its old values would then be wrong.
 func (a *aggregate) clearRemoved(ctx context.Context, r sqldb.Runner) (set []dialect.Assignment, err error) {
 	recorded, err := control.RecordedColumns(ctx, r, a.total.Name)
 	current := layout.Names(a.total.Columns)

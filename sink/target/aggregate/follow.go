@@ -20,7 +20,7 @@ import (
 // bucketsAtOnce is how many buckets' partial results one statement replaces.
 const bucketsAtOnce = 500
 
-// longest is more than a period can last, whatever its time zone does.
+// longest is an upper bound on the length of each period, in any time zone.
 var longest = map[schema.Period]time.Duration{
 	schema.Minute: time.Hour, schema.Hour: 3 * time.Hour,
 	schema.Day: 3 * 24 * time.Hour, schema.Week: 9 * 24 * time.Hour, schema.Month: 33 * 24 * time.Hour,
@@ -31,10 +31,10 @@ var _ interface {
 	target.Screener
 } = (*follower)(nil)
 
-// follower is an aggregate that reads a fact's rows instead of staging, and so can use the attributes that the fact
-// copies. When those are corrected, it computes the partial results of their buckets again.
+// follower is an aggregate that reads a fact's rows instead of staging, so it can use the attributes that the fact
+// copies. When those are corrected, it recomputes the partial results of their buckets.
 //
-// Corrections do not hold the deliverer's lock, so its tables have a lock of their own, in ctrl_counter.
+// Corrections do not take the deliverer's lock, so its tables have a lock of their own, in ctrl_counter.
 type follower struct {
 	*aggregate
 	fact      string
@@ -47,7 +47,7 @@ func (f *follower) Tables() []layout.Table {
 	return tables
 }
 
-// Prune keeps each bucket's partial results apart, since a correction can come at any time.
+// Prune does nothing. A correction can come at any time, so each bucket's partial results must stay separate.
 func (*follower) Prune(context.Context, *sqldb.Tx, int64) error { return nil }
 
 // Screen refuses the messages that the fact has set aside.
@@ -112,7 +112,7 @@ func (f *follower) inFact(bucket int64, first, last time.Time) input {
 	}
 }
 
-// has reports whether the input has a number of rows.
+// has reports whether the input has exactly the given number of rows.
 func (in input) has(ctx context.Context, tx *sqldb.Tx, rows int64) (bool, error) {
 	var found int64
 	err := tx.Bulk().One(ctx, "SELECT COUNT(*) FROM "+in.from, in.values, &found)
@@ -165,8 +165,9 @@ func (f *follower) Follow(ctx context.Context, tx *sqldb.Tx, feed *control.Feed,
 	return nil
 }
 
-// addCorrected adds a bucket's new partial results. If the fact no longer has exactly the rows that were summed, they
-// are copies of the old ones, in which the measures that depend on copied attributes cover nothing.
+// addCorrected adds a bucket's new partial results. If the fact no longer has exactly the rows that were summed, it
+// cannot recompute them. It then copies the old results, with zero coverage for the measures that depend on copied
+// attributes.
 func (f *follower) addCorrected(ctx context.Context, tx *sqldb.Tx, feed *control.Feed, bucket int64) error {
 	d := f.dialect
 	old := fmt.Sprintf("%s p WHERE p.bucket_id = %d", d.Table(f.parts.Name), bucket)

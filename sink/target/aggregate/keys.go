@@ -11,7 +11,7 @@ import (
 	"github.com/bucketgate/bucketgate/schema/value"
 )
 
-// spec is the keys of an aggregate, whose table has a row for each period and group.
+// spec is an aggregate's settings from the feed file. The aggregate's table has a row for each period and group.
 type spec struct {
 	Every    schema.Period
 	By       []schema.Column
@@ -31,7 +31,7 @@ func (s *spec) Reads() []schema.Column {
 	return columns
 }
 
-// function is how a measure sums up its group.
+// function is what a measure computes over its group, such as a sum.
 type function string
 
 // The functions of a measure.
@@ -48,7 +48,7 @@ const (
 type measure struct {
 	Name     string
 	Function function
-	Of       schema.Column   // zero for count and messages; for a product, it has no place in the feed
+	Of       schema.Column   // the input column; zero for count and messages, and not a column of the feed for a product
 	inputs   []schema.Column // Of itself, or the two factors of a product
 }
 
@@ -111,7 +111,8 @@ func (s *spec) readColumns(n *document.Node, known []schema.Column, find finder)
 	}
 }
 
-// product describes the product of two numeric columns, or else returns the one that is not numeric.
+// product returns a column that describes the product of two numeric columns. If one is not numeric, it returns that
+// one.
 func product(a, b schema.Column) schema.Column {
 	for _, c := range []schema.Column{a, b} {
 		if !c.Type.IsExact() && c.Type.Kind != value.Float {

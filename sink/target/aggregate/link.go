@@ -19,7 +19,7 @@ func (s *spec) Link(feed *schema.Feed, n *document.Node, d *schema.Deliverer) {
 	known := slices.Clone(own)
 	for _, dim := range fact.Joined {
 		for _, c := range append(slices.Clone(dim.Copy), schema.Column{Name: dim.Surrogate, Type: layout.Number}) {
-			for _, key := range dim.Key { // it has one value wherever its key has
+			for _, key := range dim.Key { // an attribute repeats at the same level as its key
 				c.Level = max(c.Level, key.Level)
 			}
 			known = append(known, c)
@@ -39,7 +39,7 @@ func (s *spec) Link(feed *schema.Feed, n *document.Node, d *schema.Deliverer) {
 		}
 		return known[i]
 	})
-	// The fact also stores what tells the rows' periods, messages and elements.
+	// The fact must also store the internal columns that identify each row's period, message and element.
 	internal := []schema.Column{{Name: layout.PeriodColumn(s.Every), Type: layout.Timestamp}}
 	for _, c := range layout.PlaceColumns {
 		internal = append(internal, schema.Column{Name: c.Name, Type: c.Type})
@@ -61,7 +61,8 @@ func withColumn(columns []schema.Column, c schema.Column) []schema.Column {
 	return append(columns, c)
 }
 
-// linkFact returns the fact that an aggregate reads, or nil, and has the aggregate come after it.
+// linkFact returns the fact that an aggregate reads, or nil. It also orders the aggregate's deliveries after the
+// fact's.
 func linkFact(feed *schema.Feed, n *document.Node, d *schema.Deliverer) *schema.Deliverer {
 	name, ok := n.Get("fact").Text()
 	if !ok {

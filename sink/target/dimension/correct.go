@@ -18,8 +18,8 @@ import (
 )
 
 // Master data can arrive after the facts that it applies to. So the transaction that changes a dimension also corrects
-// the surrogate keys and copies of those facts, in all feeds. It holds the dimension's lock, as every delivery of such
-// a fact does, so no fact can slip past a correction.
+// the surrogate keys and copied attributes of those facts, in all feeds. Corrections and deliveries of such facts both
+// take the dimension's lock, so no fact can miss a correction.
 //
 // In this file's SQL, c is a member or version whose facts may be stale, and f is a fact.
 
@@ -52,7 +52,8 @@ type Span struct {
 	First, Last time.Time
 }
 
-// needsCorrections reports whether a fact stores more of the dimension than a key that never changes.
+// needsCorrections reports whether a fact's reference to a dimension can go stale, which it can with history or copied
+// attributes.
 func needsCorrections(dim schema.Dimension) bool { return dim.History || len(dim.Copy) > 0 }
 
 // correctFacts corrects the facts of the members for which a bucket has logged or withdrawn events.
@@ -108,8 +109,8 @@ func (l eventLog) referringFeeds(ctx context.Context, r sqldb.Runner, own *contr
 	return feeds, nil
 }
 
-// changes splits the members that a bucket has touched in two. Those that were described before can have stale facts
-// only from the time of the change on. For the others, the new events also apply to all earlier facts.
+// changes splits the members that a bucket has touched into two groups. If a member already had attributes, only its
+// facts from the time of the change on can be stale. Otherwise the new events also apply to all of its earlier facts.
 func (l eventLog) changes(rows target.Staged) []Change {
 	d, bucket := l.dialect, rows.Bucket.ID
 	since, joined, later := "o.bg_as_of", "1 = 1", ""
@@ -167,7 +168,7 @@ func (c Change) concerns(d *schema.Deliverer) bool {
 	})
 }
 
-// apply corrects one deliverer's rows, and has those that sum them up follow.
+// apply corrects one deliverer's rows, and then updates the aggregates that read them.
 func (c Change) apply(ctx context.Context, tx *sqldb.Tx, d *target.Binding, bind target.Binder) error {
 	referrer, ok := d.Target.(Referrer)
 	if !ok || !c.concerns(d.Deliverer) {
@@ -187,14 +188,14 @@ func (c Change) apply(ctx context.Context, tx *sqldb.Tx, d *target.Binding, bind
 	return nil
 }
 
-// move is the stale facts that refer to one member or version, and should refer to another, or copy from the same anew.
-// All facts of the former between the two times belong to the latter.
+// move is one correction: the facts that refer to one member or version, between two times, must refer to another. If
+// both are the same, only the copied attributes are refreshed.
 type move struct {
 	from, to    int64
 	first, last time.Time
 }
 
-// Correct updates the stale rows of a table that joins these dimensions, among them the changed one.
+// Correct updates the stale rows of a table that joins these dimensions. The changed dimension must be one of them.
 func (ds Joined) Correct(ctx context.Context, tx *sqldb.Tx, table string, c Change) (spans []Span, err error) {
 	i := slices.IndexFunc(ds, func(dim dimension) bool { return dim.Name == c.dimension })
 	dim, fact := ds[i], tx.Dialect.Table(table)
@@ -242,8 +243,8 @@ func (t *table) findMoves(ctx context.Context, r sqldb.Runner, fact string, c Ch
 	return sqldb.Collect(ctx, r, query, values, func(m *move) []any { return []any{&m.from, &m.to, &m.first, &m.last} })
 }
 
-// move updates the facts of some moves. It finds them by constants, so that every database uses the fact's index on
-// the surrogate key and reads only the partitions concerned.
+// move applies some moves to the fact. Its WHERE clause has only constants, so that every database uses the fact's
+// index on the surrogate key, and reads only the affected partitions.
 func (t *table) move(ctx context.Context, r sqldb.Runner, fact string, moves []move) ([]Span, error) {
 	d := t.dialect
 	surrogate, at := d.Quote(t.Surrogate), "f."+d.Quote(t.eventTime)
@@ -275,7 +276,7 @@ func (t *table) move(ctx context.Context, r sqldb.Runner, fact string, moves []m
 		dialect.List(moves, func(m move) string { return strconv.FormatInt(m.to, 10) })))
 }
 
-// bindTime binds an event time. A runner would bind the first instant of the year 1 as NULL.
+// bindTime binds an event time. Passing it as a time.Time would turn the first instant of the year 1 into NULL.
 func (t *table) bindTime(at time.Time) any {
 	return t.dialect.Bind(layout.Timestamp, value.FromTimestamp(at))
 }

@@ -14,7 +14,7 @@ const (
 	maxStageNameBytes = 24
 )
 
-// Spec is the keys of a realtime deliverer.
+// Spec is a realtime deliverer's settings from the feed file.
 type Spec struct {
 	schema.ColumnList                // without the event time, which every stage has
 	Stages            []schema.Stage // the freshest first

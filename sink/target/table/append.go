@@ -30,8 +30,9 @@ func (a appender) Write(ctx context.Context, tx *sqldb.Tx, rows target.Staged) e
 	})
 }
 
-// checkNotThere keeps a bucket from going into the table twice, after the deliverer was renamed or the gateway's own
-// tables were rebuilt. It skips the usual, new bucket, because the bucket_column may have no index.
+// checkNotThere fails if the table already has the bucket's rows. That can happen after the deliverer was renamed, or
+// the gateway's own tables were rebuilt. An ordinary new bucket is not checked, because the bucket_column may have no
+// index.
 func (a appender) checkNotThere(ctx context.Context, tx *sqldb.Tx, rows target.Staged) error {
 	if a.BucketColumn == "" || rows.Replacing || rows.Adding {
 		return nil
@@ -69,7 +70,8 @@ func (a appender) WhyPermanent(bucketlog.Bucket) string {
 	return fmt.Sprintf("it has no bucket_column to find its rows by, so they stay in %s", a.Table)
 }
 
-// Retract accepts fewer rows than were delivered, since the table's owner may delete some. It refuses to delete more.
+// Retract deletes the bucket's rows. It accepts fewer than were delivered, since the table's owner may delete some, but
+// fails if it finds more.
 func (a appender) Retract(ctx context.Context, tx *sqldb.Tx, f *control.Feed, b bucketlog.Bucket) (string, error) {
 	m, err := a.openMapping(ctx, tx.Runner)
 	if err != nil {

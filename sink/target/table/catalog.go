@@ -24,7 +24,7 @@ type mapping struct {
 	mismatches []string
 }
 
-// column is a field and what the catalog says of it.
+// column is a field, with the catalog's description of its column.
 type column struct {
 	field
 	dialect.ExistingColumn
@@ -32,7 +32,7 @@ type column struct {
 
 	// These are set for a lookup.
 	where    []column
-	take     string // quoted
+	take     string // the quoted name of the column to take the value from
 	fallback string // the SQL for lookup.Missing
 }
 
@@ -92,8 +92,8 @@ func (s *spec) sharesBucketColumn(other *spec) bool {
 	return s.BucketColumn != "" && schema.SameName(s.BucketColumn, other.BucketColumn) && s.Table == other.Table
 }
 
-// openMapping is readMapping for a caller that cannot go on after a mismatch. The catalog is read for every delivery,
-// because the table's owner may alter it at any time.
+// openMapping is readMapping, but returns a mismatch as an error. The catalog is read for every delivery, because the
+// table's owner may alter the table at any time.
 func (t *destination) openMapping(ctx context.Context, r sqldb.Runner) (*mapping, error) {
 	m, err := t.readMapping(ctx, r)
 	if err == nil && len(m.mismatches) > 0 {
@@ -205,7 +205,8 @@ func (m *mapping) resolveLookup(c *column, other catalog, inKey bool) {
 	}
 }
 
-// holdsAllOf reports whether the database either stores or refuses each value of another column, and rounds none.
+// holdsAllOf reports whether each value of another column is either stored unchanged in this one or refused, but never
+// rounded.
 func (c *column) holdsAllOf(other dialect.ExistingColumn) bool {
 	if strings.EqualFold(c.TypeName, other.TypeName) {
 		return true

@@ -15,8 +15,8 @@ import (
 	"github.com/bucketgate/bucketgate/sink/internal/dialect"
 )
 
-// Databases round numbers and times to fit a column, and cut the blanks at the end of a text. SQLite ignores sizes.
-// So the values are checked here, and only in the columns that are narrower than the feed's.
+// Databases silently round numbers and times to fit a column, and cut trailing blanks from a text. SQLite ignores
+// sizes. So the values are checked here, in the columns that are narrower than the feed's.
 
 var errNull = errors.New("is NULL")
 
@@ -47,7 +47,7 @@ func holdsEvery(c dialect.Capacity, t value.Type) bool {
 	}
 }
 
-// fits says why a column would not store a value unchanged. The value is not NULL.
+// fits returns an error if a column would not store a value unchanged. The value must not be NULL.
 func fits(c dialect.Capacity, t value.Type, v value.Value) error {
 	switch {
 	case holdsEvery(c, t):

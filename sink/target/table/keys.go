@@ -34,7 +34,7 @@ var keys = feedfile.DelivererKind{Name: "table", Read: read, Keys: []feedfile.Ke
 	{Name: "delete_when", Help: "A condition under which a message deletes its key's row.", Value: feedfile.Text},
 }}
 
-// spec is a table deliverer's keys.
+// spec is a table deliverer's settings from the feed file.
 type spec struct {
 	Table        dialect.TableName
 	Fields       []field
@@ -86,7 +86,8 @@ func (s *spec) Reads() (columns []schema.Column) {
 	return columns
 }
 
-// NeedsOrder implements layout.OrderedSpec. Of two equal versions, the later in the source wins.
+// NeedsOrder implements layout.OrderedSpec. Latest state needs the order, because the later of two messages with the
+// same version wins.
 func (s *spec) NeedsOrder() bool { return len(s.Key) > 0 }
 
 func read(scope *feedfile.Scope, n *document.Node, d *schema.Deliverer) {

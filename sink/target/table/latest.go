@@ -16,9 +16,10 @@ import (
 	"github.com/bucketgate/bucketgate/sink/target"
 )
 
-// latest keeps one row for each key. The row has the values of the key's highest-ranking message. A keep_when_null
-// column has the value of the highest-ranking message that either has one or is a deletion, which clears it. Each is a
-// maximum, so neither the order of the messages nor their grouping into buckets can change the result.
+// latest keeps one row for each key, with the values of the key's highest-ranking message. A keep_when_null column
+// comes from the highest-ranking message that has a value for it or is a deletion. A deletion clears it.
+//
+// The result depends only on the ranks, and not on the order of the messages or their grouping into buckets.
 //
 // In the SQL, t is the user's table, o the state table, e a message's row, and s a key's change.
 type latest struct{ *destination }
@@ -49,7 +50,8 @@ type merger struct {
 	rows target.Staged
 }
 
-// statements update the state table last, because the others compare with what it had before.
+// statements returns the SQL that applies the rows. The state table is updated last, because the other statements
+// compare with its old contents.
 func (m merger) statements() (all []string) {
 	changes, sameKey := m.changes(), m.sameKey("s")
 	deletes := fmt.Sprintf("s.%s = 1", deletedColumn)
@@ -81,10 +83,10 @@ func (m merger) statements() (all []string) {
 	}))
 }
 
-// wins names the column of changes that is 1 if the bucket has a higher rank n than the state table.
+// wins names a column of the changes query. It is 1 if the bucket beats the state table on rank number n.
 func wins(n int) string { return fmt.Sprint("bg_wins_", n) }
 
-// ifWins returns a column's new value if the bucket has the winning one, and otherwise another expression.
+// ifWins returns the SQL for a column's new value if the bucket's rank wins, and for otherwise if it does not.
 func (m merger) ifWins(i int, otherwise string) string {
 	n := 1 + slices.Index(m.KeepWhenNull, i)
 	return fmt.Sprintf("CASE WHEN s.%s = 1 THEN %s ELSE %s END", wins(n), m.columns[i].stored(m.aliased("s", i)), otherwise)
@@ -95,7 +97,7 @@ func (c *column) absent() string { return cmp.Or(c.fallback, "NULL") }
 
 func (m *mapping) aliased(row string, i int) string { return row + "." + m.dialect.Quote(m.alias(i)) }
 
-// keyOf lists the key's columns in one of our own queries.
+// keyOf lists the key's columns under their aliases, qualified by row.
 func (m *mapping) keyOf(row string) string {
 	return dialect.List(m.Key, func(i int) string { return m.aliased(row, i) })
 }
@@ -104,12 +106,12 @@ func (m *mapping) tableKey(prefix string) string {
 	return dialect.List(m.Key, func(i int) string { return prefix + m.columns[i].quoted })
 }
 
-// sameKey returns the condition that t has the key of a row of ours.
+// sameKey returns the condition that the user's table t has the same key as row.
 func (m *mapping) sameKey(row string) string {
 	return m.forKey(func(i int) string { return "t." + m.columns[i].quoted + " = " + m.columns[i].stored(m.aliased(row, i)) })
 }
 
-// joinState joins the state o of the key in a row e.
+// joinState returns the join from a row e to its key's row o in the state table.
 func (m *mapping) joinState() string {
 	on := m.forKey(func(i int) string { return m.aliased("o", i) + " = " + m.aliased("e", i) })
 	return fmt.Sprintf("LEFT JOIN %s o ON %s", m.dialect.Table(m.state().Name), on)
@@ -155,7 +157,7 @@ func (m merger) events() string {
 	return "SELECT " + strings.Join(list, ", ") + " FROM " + m.joined(m.rows)
 }
 
-// winners selects one row for each key. For each rank, it has the winning event's rank and values.
+// winners selects one row for each key. For each rank, the row has the winning message's rank and values.
 func (m merger) winners() string {
 	const order = "e.bg_version DESC, e.bg_stamp DESC NULLS LAST, e.bg_arrival DESC, e." + layout.LineColumn + " DESC"
 	window := fmt.Sprintf("OVER (PARTITION BY %s ORDER BY ", m.keyOf("e"))
@@ -201,8 +203,9 @@ func (m merger) changes() string {
 		strings.Join(list, ", "), m.winners(), m.joinState(), strings.Join(anyWins, " OR "))
 }
 
-// adopt records the versions of rows that were in the table before the gateway, or that another writer has raised, so
-// that older messages leave them alone. Such a row has arrival 0, and loses to a message of the same version.
+// adopt copies into the state table the versions that the gateway did not write: those of rows that existed before, or
+// that another writer has updated. Older messages then leave these rows alone. Such a row gets arrival 0, so it loses
+// to a message of the same version.
 func (m merger) adopt(stored string) string {
 	state := m.state()
 	names := append(slices.Clone(state.Unique), deletedColumn)

@@ -13,9 +13,9 @@ import (
 	"github.com/bucketgate/bucketgate/sink/target"
 )
 
-// The user's table has no room for what latest state must remember, so a table of ours has a row for each key. It says
-// whether the key is deleted, and has the rank of the message that last set the row. For each keep_when_null column,
-// it has the rank of the message that last set that column. It holds no values.
+// The user's table has no columns for what latest state must remember, so a state table has a row for each key. The row
+// says whether the key is deleted, and has the rank of the message that last set the row. For each keep_when_null
+// column, it has the rank of the message that last set that column. It stores no values.
 
 const deletedColumn = "bg_deleted"
 
@@ -82,7 +82,8 @@ func (t *destination) state() dialect.Table {
 	return state
 }
 
-// Backfill ranks the columns that are new in keep_when_null. Until now, whatever set the row has set them too.
+// Backfill gives each column that is new in keep_when_null the row's rank, since the message that set the row also set
+// that column.
 func (l latest) Backfill(_ context.Context, _ sqldb.Runner, history target.History) (statements []string, _ error) {
 	var before *spec
 	for _, v := range history.Versions {

@@ -39,7 +39,7 @@ func newTarget(d dialect.Dialect, feed *schema.Feed, deliverer *schema.Deliverer
 	return appender{t}
 }
 
-// specOf returns the keys of a feed's table deliverer, or nil if it has none of that name.
+// specOf returns the settings of a feed's table deliverer, or nil if it has none of that name.
 func specOf(feed *schema.Feed, name string) *spec {
 	for _, d := range feed.Deliverers {
 		if s, isTable := d.Spec.(*spec); isTable && d.Name == name {

@@ -54,7 +54,7 @@ var samples = []sample{
 	{"a_json", "json(100)", []string{`{"z":[1.50,true,null],"a":"Å \"€\""}`, `[]`, `""`, `12345678901234567890.10`}},
 }
 
-// in returns the value in a message. NULL has its turn after the last value.
+// in returns the column's value in the given message. The messages cycle through the values, and then NULL.
 func (s sample) in(message int) string {
 	if i := message % (len(s.values) + 1); i < len(s.values) {
 		return s.values[i]
@@ -87,7 +87,7 @@ columns:
 `, sandbox.Feed, source, &columns, factTable, &names, dimensionTable, aggregateTable))
 }
 
-// marker starts every test message, and tells it from any other on the same queue.
+// marker starts every test message, to tell it apart from other messages on the same queue.
 const marker = `{"bucketgate_selftest":`
 
 func isTestMessage(body []byte) bool { return bytes.HasPrefix(body, []byte(marker)) }

@@ -86,7 +86,7 @@ type guardedSource struct {
 	source.Source
 	// stop, if set, ends the gateway with a cause.
 	stop context.CancelCauseFunc
-	// crash makes the first acknowledgement of any messages call stop instead.
+	// crash simulates a crash: the first Ack of a batch with messages calls stop, and acknowledges nothing.
 	crash bool
 }
 

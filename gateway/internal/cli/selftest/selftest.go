@@ -29,11 +29,12 @@ const (
 )
 
 const (
-	// minBuckets leaves buckets in the queue at the crash, and in the warehouse after the retraction.
+	// minBuckets is enough buckets for some to be still queued at the crash, and for some to remain in the warehouse
+	// after the retraction.
 	minBuckets = 4
 	// answerTimeout bounds the first contact with the queue.
 	answerTimeout = 30 * time.Second
-	// removalTimeout bounds the removal from each server, which an interrupt does not stop.
+	// removalTimeout is how long the cleanup may take. An interrupt does not stop the cleanup.
 	removalTimeout = 5 * time.Minute
 )
 
@@ -94,7 +95,7 @@ func Run(ctx context.Context, opts Options) error {
 	})
 }
 
-// Remove removes what a killed run has left.
+// Remove deletes the test data that a killed run has left behind.
 func Remove(ctx context.Context, opts Options) error {
 	return run(ctx, opts, []stage{{"find", (*test).adopt}})
 }
@@ -121,7 +122,7 @@ func newTest(opts Options) (*test, error) {
 	if err != nil {
 		return nil, err
 	}
-	// Keep the connections and the tuning. Replace whatever leads to the installation's own files and people.
+	// Keep the connection and tuning settings. Replace those that name the installation's own files or alert receivers.
 	s := *opts.Settings
 	s.DataDir, s.BackupDir, s.ArchiveDir, s.NotifyURL = dir, dir, "", config.Secret{}
 	s.Retain, s.Brake = 0, config.Brake{}
@@ -177,7 +178,7 @@ func (t *test) adopt(ctx context.Context, step *Step) (err error) {
 	return t.databaseError(t.sandbox.Adopt(ctx))
 }
 
-// remove works on both servers at once, because an interrupted process has only seconds left.
+// remove cleans the database and the queue in parallel, because an interrupted process has only seconds left.
 func (t *test) remove(ctx context.Context, step *Step) error {
 	ctx, cancel := context.WithTimeout(ctx, removalTimeout)
 	defer cancel()

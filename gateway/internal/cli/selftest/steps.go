@@ -74,7 +74,8 @@ func (t *test) createTables(ctx context.Context, step *Step) (err error) {
 func (t *test) send(ctx context.Context, step *Step) error {
 	began := time.Now()
 	t.ownsQueue = true
-	// An interrupt waits for the queue's answers. Otherwise a stream or a message could appear after the removal.
+	// An interrupt must not cancel calls to the queue. A cancelled call could still create a stream or a message after
+	// the cleanup.
 	finishing := context.WithoutCancel(ctx)
 	publisher, err := queues.Publisher(finishing, t.feed, t.source)
 	if err != nil {

@@ -60,7 +60,7 @@ func checkSelftestFlags(a *app.App, opts selftest.Options, remove bool) error {
 		return usage.Mistakef("--messages: write a number from %d to %d", selftest.MinMessages, selftest.MaxMessages)
 	}
 	if opts.Queue == "" {
-		// A pass on the embedded queue would seem to vouch for MQ.
+		// If MQ is configured, a test that passed on the embedded queue could be mistaken for a test of MQ.
 		usesMQ := a.Settings.IsSet("MQ_CONNECTION_NAME") || !a.Settings.MQ.CCDT.URL.IsZero()
 		if usesMQ && a.Settings.NATS.URL.IsZero() && !remove {
 			return usage.Mistakef("the settings name a queue manager, so add --queue with an empty queue that nothing uses")
@@ -70,7 +70,7 @@ func checkSelftestFlags(a *app.App, opts selftest.Options, remove bool) error {
 	if !feedfile.MQQueue.Pattern.MatchString(opts.Queue) {
 		return usage.Mistakef("--queue %q: %s", opts.Queue, feedfile.MQQueue.Remedy)
 	}
-	feeds, _ := a.ConfiguredFeeds() // the test needs none, and may run before any is written
+	feeds, _ := a.ConfiguredFeeds() // the test needs no feeds, and may run before any feed file exists
 	for _, feed := range feeds {
 		if from := feed.Source.Queue.MQ; from != nil && from.Queue == opts.Queue {
 			return usage.Mistakef("--queue %s: the feed %s reads that queue, and its gateway would take the test messages; "+

@@ -14,7 +14,8 @@ import (
 	"github.com/bucketgate/bucketgate/sink/load/fit"
 )
 
-// openArchive runs before the queue is opened, so that messages stay queued while the archive is unusable.
+// openArchive checks that the archive is usable. It runs before the queue is opened, so that messages stay queued if it
+// is not.
 func (l *Loader) openArchive(ctx context.Context) error {
 	if l.Archive == nil {
 		return archive.Check(ctx, l.Feed.Store, "")
@@ -34,7 +35,7 @@ func (l *Loader) openArchive(ctx context.Context) error {
 		retracted, l.Feed.Name)
 }
 
-// journal makes the archive keep a bucket's messages.
+// journal arranges for a bucket's messages to be written to the archive, if there is one.
 func (s *session) journal(load *load.Pending) {
 	if s.Archive != nil {
 		journal := s.Archive.NewJournal(s.Feed.Feed)

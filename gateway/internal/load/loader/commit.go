@@ -19,7 +19,7 @@ type inFlight struct {
 	reserved, committed, settled chan struct{}
 }
 
-// noPrevious stands in for the bucket before a session's first. Its channels are closed, so nothing waits for it.
+// noPrevious is the predecessor of a session's first bucket. Its channels are closed, so nothing waits for it.
 var noPrevious = func() *inFlight {
 	done := make(chan struct{})
 	close(done)
@@ -68,7 +68,8 @@ func (s *session) dispatch(ctx context.Context, load *load.Pending) (err error) 
 	return nil
 }
 
-// reserve takes the bucket's id, in fill order. It runs in the writer's goroutine, so that filling goes on.
+// reserve gives the bucket its id, after the previous bucket has got one. It runs in the writer's goroutine, so that
+// the next bucket can fill meanwhile.
 func (s *session) reserve(ctx context.Context, f, before *inFlight) error {
 	if err := await(ctx, before.reserved); err != nil {
 		return err
@@ -103,10 +104,11 @@ func (s *session) settle(ctx context.Context, f, before *inFlight, batch source.
 	return nil
 }
 
-// awaitCommit is the gate of the next bucket, which makes buckets commit in the order in which they were filled.
+// awaitCommit waits until this bucket is committed. The next bucket calls it, so that buckets commit in the order in
+// which they were filled.
 func (f *inFlight) awaitCommit(ctx context.Context) error { return await(ctx, f.committed) }
 
-// announce tells the other loops and the log of a commit.
+// announce wakes the other loops after a commit, and logs the commit.
 func (s *session) announce(load *load.Pending) {
 	s.Loaded.Send()
 	s.Committed(load.Summary.Tally)

@@ -15,7 +15,7 @@ import (
 // Held says which pause or brake ended a drain, if any. It may be called once Run has returned.
 func (l *Loader) Held() action.HoldKind { return l.hold }
 
-// pass runs one session, unless a pause or a brake has stopped the feed: its whole backlog then stays in the queue.
+// pass runs one session, unless a pause or a brake has stopped the feed. In that case all messages stay in the queue.
 func (l *Loader) pass(ctx context.Context, decoder format.Decoder) (loop.Next, error) {
 	controls, err := action.ReadControls(ctx, l.Feed)
 	if err != nil {
@@ -55,7 +55,8 @@ func (l *Loader) replays() bool {
 	return replays
 }
 
-// rejectBrake is by how many rejects must outnumber other messages to pause the feed. Zero turns the brake off.
+// rejectBrake returns the threshold of the brake on rejects: the feed pauses once rejects outnumber other messages by
+// this many. Zero turns the brake off.
 func (l *Loader) rejectBrake() int64 {
 	if l.replays() {
 		return 0
@@ -82,7 +83,8 @@ func (s *session) admit(ctx context.Context) (pause source.Pause, closing bucket
 	return pause, closing, err
 }
 
-// awaitBrake waits for a bucket that will pause the feed, so that the next refresh sees the pause.
+// awaitBrake waits for the last bucket's commit if that bucket will pause the feed, so that the next refresh sees the
+// pause.
 func (s *session) awaitBrake(ctx context.Context) error {
 	if !s.intake.braking {
 		return nil

@@ -62,7 +62,7 @@ func (in *intake) Add(m *source.Message) {
 	in.setID(m)
 }
 
-// setID lets an operator search for the message that was added last.
+// setID stores the MQ id of the message that was added last, so that an operator can search for it.
 func (in *intake) setID(m *source.Message) {
 	if m.MQ != nil && m.MQ.ID != [len(m.MQ.ID)]byte{} {
 		in.open.SetID((*bucketer.MessageID)(&m.MQ.ID))

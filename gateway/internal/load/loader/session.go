@@ -20,11 +20,12 @@ import (
 const (
 	// refreshInterval is how often a session reads the ledger and the queue's watermark.
 	refreshInterval = time.Second
-	// idleInterval is how often an idle session frees the receipts that other gateways have finished with.
+	// idleInterval is how often an idle session releases the receipts that other gateways no longer need.
 	idleInterval = 10 * time.Second
 )
 
-// session belongs to the goroutine that fills buckets. Each closed bucket gets a goroutine of its own.
+// session is one connection to the queue, until its first error. Only the goroutine that fills buckets changes it. Each
+// closed bucket is written by a goroutine of its own.
 type session struct {
 	*Loader
 	ledger  *load.Ledger
@@ -64,7 +65,8 @@ func (s *session) fill(ctx context.Context, stop <-chan struct{}) error {
 			return err
 		}
 	}
-	// A feed's first watermark must be stored before any message is taken, or what the queue drops next goes unnoticed.
+	// A feed's first watermark must be stored before any message is taken. Otherwise the gateway would not notice if
+	// the queue dropped the next messages.
 	if err := s.storeWatermark(ctx); err != nil {
 		return err
 	}
@@ -94,7 +96,7 @@ func (s *session) fill(ctx context.Context, stop <-chan struct{}) error {
 	return nil
 }
 
-// begin opens a bucket, in the memory of one that is settled if there is one.
+// begin opens a new bucket. It reuses the memory of an acknowledged bucket if there is one.
 func (s *session) begin(ctx context.Context) (*load.Pending, error) {
 	if err := s.awaitBrake(ctx); err != nil {
 		return nil, err
@@ -132,8 +134,8 @@ func (s *session) refresh(ctx context.Context) (schema.Limits, error) {
 	return s.Sizes.Next(controls.BucketSize), nil
 }
 
-// receive fills a bucket until it closes, and reports whether the queue had a backlog all the while.
-// It returns with an empty bucket if there is a watermark or a file's position to store, or digests to free.
+// receive fills a bucket until it closes, and reports whether the queue had a backlog the whole time. The bucket may be
+// empty, if there is only a watermark or a file's position to store, or digests to release.
 func (s *session) receive(ctx context.Context, load *load.Pending, stop <-chan struct{}) (backlog bool, err error) {
 	b, began := load.Bucket, time.Now()
 	for backlog = true; ; {
@@ -216,7 +218,7 @@ func (s *session) storeWatermark(ctx context.Context) error {
 	return nil
 }
 
-// drained waits for every bucket, and reports whether the queue then has nothing left that any gateway can read.
+// drained waits until every bucket is acknowledged. It then reports whether the queue has no readable messages left.
 func (s *session) drained(ctx context.Context) (bool, error) {
 	if err := await(ctx, s.newest().settled); err != nil {
 		return false, err

@@ -10,7 +10,8 @@ import (
 	"github.com/bucketgate/bucketgate/sink/replay"
 )
 
-// Preview is Run without any change to the warehouse or the archive. It takes feed files, which need not be current.
+// Preview reports what Run would do, without changing the warehouse or the archive. It uses the given feed files, which
+// need not be the registered versions.
 func (r *Replayer) Preview(ctx context.Context, files []*schema.Feed) (Result, error) {
 	result := newResult()
 	replays := make([]*feedReplay, len(files))

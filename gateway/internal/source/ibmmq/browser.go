@@ -7,7 +7,8 @@ import (
 	"github.com/bucketgate/bucketgate/gateway/mq"
 )
 
-// browser reads descriptors on a getter's connection, and takes no message. It opens the queue when first used.
+// browser reads message descriptors on a getter's connection, without removing the messages. It opens the queue when
+// first used.
 type browser struct {
 	conn      mq.Conn
 	queue     string

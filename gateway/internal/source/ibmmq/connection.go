@@ -11,7 +11,7 @@ import (
 	"github.com/bucketgate/bucketgate/gateway/mq"
 )
 
-// Automatic reconnection is off because it backs work out without telling us.
+// Automatic reconnection is off, because it would back out a unit of work without returning an error.
 const connectOptions = mqi.ConnectClient | mqi.ConnectNoReconnect | mqi.ConnectShareBlock
 
 // connection is a connection with the feed's queue open on it.
@@ -34,7 +34,8 @@ func (m *manager) open(ctx context.Context, options mq.OpenOptions, purpose acti
 	return connection{conn, queue}, nil
 }
 
-// connect dials. The MQI cannot be interrupted, so a dial that outlasts ctx is left to end by itself.
+// connect dials the queue manager. An MQI call cannot be interrupted, so if ctx ends first, the dial finishes in the
+// background.
 func (m *manager) connect(ctx context.Context) (mq.Conn, error) {
 	if err := cmp.Or(m.invalid, ctx.Err()); err != nil {
 		return nil, err
@@ -42,7 +43,8 @@ func (m *manager) connect(ctx context.Context) (mq.Conn, error) {
 	connected, failed := make(chan mq.Conn), make(chan error, 1)
 	go func() {
 		conn, err := m.dial(m.target, connectOptions)
-		// This warning says that the process's earlier TLS settings were used. They are the same as these.
+		// This warning says that MQ kept the TLS settings of the process's first connection. All our connections have
+		// the same settings.
 		if err != nil && !errors.Is(err, mqi.TLSAlreadyInitialized) {
 			failed <- err
 			return
@@ -63,8 +65,9 @@ func (m *manager) connect(ctx context.Context) (mq.Conn, error) {
 	}
 }
 
-// release is the only way that a connection ends. Disconnecting commits, so it must follow a back-out;
-// a connection that can be neither backed out nor shown to be dead is kept for releaseStranded.
+// release backs out a connection's work and disconnects it. Every connection must end here, because disconnecting
+// without a back-out would commit. If the back-out fails and the connection may still be alive, it is kept for
+// releaseStranded.
 func (m *manager) release(conn mq.Conn) {
 	if err := conn.Back(); err != nil && !isAny(err, mqi.ConnectionBroken, mqi.BadConnection) {
 		m.stranded.add(conn, err)
@@ -109,8 +112,8 @@ func (s *strandedConns) err(queue string) error {
 	return fmt.Errorf("back out on MQ queue %q: %w; if this lasts, restart the gateway to free the messages", queue, s.cause)
 }
 
-// limits are what a queue manager allows, or guesses if it will not say. A wrong guess is safe, because a get then
-// fails with a reason that corrects it.
+// limits are a queue manager's limits, or guesses if it refuses the inquiry. A wrong guess is safe: a get then fails
+// with a reason code, and the gateway adapts.
 type limits struct {
 	maxUncommitted int // MAXUMSGS
 	known, isZOS   bool

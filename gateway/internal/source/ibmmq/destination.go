@@ -10,7 +10,7 @@ import (
 	"github.com/bucketgate/bucketgate/schema"
 )
 
-// NewDestination returns a queue to put on. It needs no other right.
+// NewDestination returns a queue to send rows to. The user needs only the PUT right on it.
 func NewDestination(dial mq.Dialer, opts Options, to schema.MQSource, log *zap.Logger) source.Destination {
 	return destination{New(dial, opts, to, log)}
 }

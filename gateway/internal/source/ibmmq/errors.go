@@ -9,7 +9,7 @@ import (
 	"github.com/bucketgate/bucketgate/gateway/mq"
 )
 
-// setupFaults are the reasons that no retry can fix. The texts name settings and never their values.
+// setupFaults explains the reason codes that no retry can fix. The texts name settings, but never show their values.
 var setupFaults = map[mq.Reason]string{
 	mqi.UnknownQueue:           "there is no such queue; check the feed's mq.queue (names are case-sensitive)",
 	mqi.UnknownAliasTarget:     "the alias points to no queue; check its TARGET, or the feed's mq.queue",
@@ -30,7 +30,7 @@ var setupFaults = map[mq.Reason]string{
 	mqi.SyncpointLimit:         "the queue manager's MAXUMSGS leaves no room for one message and its reports",
 }
 
-// outages explains the commoner of the reasons that are retried.
+// outages explains the most common of the reason codes that are retried.
 var outages = map[mq.Reason]string{
 	mqi.HostUnavailable:     "nothing answers at BUCKETGATE_MQ_CONNECTION_NAME",
 	mqi.ManagerUnavailable:  "the queue manager is not running",

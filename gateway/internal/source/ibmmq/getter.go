@@ -26,7 +26,7 @@ const (
 // errGetAgain says that a get took no message, and that the next one may.
 var errGetAgain = errors.New("get again")
 
-// getPolicy is how a session's getters take messages from one queue manager. They update it as gets fail.
+// getPolicy is how a session's getters take messages from one queue manager. They adjust it when a get fails.
 type getPolicy struct {
 	waits      bool        // a get waits for a message
 	cannotJoin atomic.Bool // the queue manager does not join segments
@@ -34,7 +34,8 @@ type getPolicy struct {
 	tooLong atomic.Int64
 }
 
-// options never asks the queue manager to convert, so that a payload and its receipt do not depend on who reads them.
+// options returns the options of a get. They never ask the queue manager to convert text, so a payload and its receipt
+// are the same for every reader.
 func (p *getPolicy) options() mq.GetOptions {
 	if p.cannotJoin.Load() {
 		return mqi.GetPropertiesAsRFH2
@@ -45,7 +46,8 @@ func (p *getPolicy) options() mq.GetOptions {
 // getter is a connection that gets messages.
 type getter struct {
 	connection
-	// busy is locked for a commit, and for a browse outside a round, because those can happen at the same time.
+	// busy is locked during a commit, and during a browse outside a round, because the two could otherwise use the
+	// connection at the same time.
 	busy        sync.Mutex
 	uncommitted int  // messages in its unit of work
 	full        bool // the unit of work can take no more
@@ -87,7 +89,7 @@ func (g *getter) get(policy *getPolicy, deadline time.Time) (*source.Message, er
 			wait = max(time.Until(deadline), 0)
 		}
 		md := &g.descriptor
-		*md = wanted // an id left from the last get would select that message alone
+		*md = wanted // otherwise the id of the previous get would select only that message
 		n, err := g.queue.Get(md, options|mqi.GetSyncpoint|mqi.GetWait, wait, g.buffer)
 		if tooLong > 0 && !isSkipping {
 			if errors.Is(err, mqi.DataLengthError) || errors.Is(err, mqi.BufferTooSmall) && n >= tooLong {
@@ -103,7 +105,8 @@ func (g *getter) get(policy *getPolicy, deadline time.Time) (*source.Message, er
 			g.uncommitted++
 			return g.decoder.decode(md, g.buffer[:n]), nil
 		case errors.Is(err, mqi.BufferTooSmall) && n > len(g.buffer):
-			// The buffer gets no spare room: one longer than the channel's MAXMSGL is refused, whatever the message.
+			// Grow the buffer to exactly the message's length. MQ refuses any get whose buffer is longer than the
+			// channel's MAXMSGL.
 			g.buffer, length = make([]byte, n), n
 			continue
 		case errors.Is(err, mqi.DataLengthError):
@@ -125,7 +128,7 @@ func (g *getter) commit() error {
 	return g.Commit()
 }
 
-// reset readies a getter whose unit of work was committed for another bucket.
+// reset prepares a getter for the next bucket, after its unit of work has been committed.
 func (g *getter) reset() {
 	g.uncommitted, g.full = 0, false
 	if len(g.buffer) > bufferBytesKept {

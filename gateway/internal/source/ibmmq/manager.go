@@ -26,7 +26,8 @@ type manager struct {
 	queue   string
 	log     *zap.Logger
 
-	// uncommitted counts the messages that this gateway has got and not committed, which the queue's depth leaves out.
+	// uncommitted counts the messages that this gateway has received but not committed. The queue's depth does not
+	// include them.
 	uncommitted atomic.Int64
 	stranded    strandedConns
 	closed      atomic.Bool
@@ -36,7 +37,7 @@ type manager struct {
 	problem error // why some messages stay on its queue
 
 	gaugeLock *semaphore.Weighted // guards gauge; unlike a mutex, it can be waited for under a context
-	gauge     connection          // for backlog; zero until it is needed
+	gauge     connection          // the connection that backlog uses; zero until it is needed
 }
 
 // named says which queue manager an error is from, if there are several.
@@ -53,7 +54,8 @@ func (m *manager) failure() error {
 	return m.failed
 }
 
-// setFailure ignores the only queue manager, whose failure ends the session instead.
+// setFailure records why sessions go on without this queue manager. It does nothing if this is the only one, because
+// its failure then ends the session.
 func (m *manager) setFailure(err error) {
 	if m.name != "" {
 		m.note(&m.failed, err, "a queue manager cannot be read; the others go on")
@@ -62,7 +64,7 @@ func (m *manager) setFailure(err error) {
 
 func (m *manager) setProblem(err error) { m.note(&m.problem, err, "some messages cannot be read") }
 
-// note stores an error, and logs it if there was none before.
+// note stores an error in field, and logs it if the field was empty.
 func (m *manager) note(field *error, err error, message string) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
@@ -138,8 +140,8 @@ func (m *manager) check(ctx context.Context, needs source.Needs) ([]string, erro
 	return warnings, nil
 }
 
-// openToInquire opens a queue so that it shows its depth. A cluster queue does that only if it is also opened for input
-// or browsing, and browsing does not lock others out of a NOSHARE queue.
+// openToInquire opens a queue so that its depth can be read. A cluster queue must also be opened for input or browsing.
+// Browsing is used, because it does not lock others out of a NOSHARE queue.
 func (c connection) openToInquire(name string) (mq.Object, error) {
 	queue, err := c.Open(name, mqi.OpenInquire)
 	if err != nil {
@@ -154,11 +156,15 @@ func (c connection) openToInquire(name string) (mq.Object, error) {
 	return queue, nil
 }
 
-// hidesDepth is true of an alias, and of a queue that the user may not inquire about.
+// hidesDepth reports whether an error means that the depth cannot be read: the queue is an alias, or the user lacks the
+// right to inquire.
 func hidesDepth(err error) bool { return isAny(err, mqi.NoSuchAttribute, mqi.NotAuthorized) }
 
-// backlog reports the queue's depth. MQ does not tell what other gateways have, so Unacknowledged is this one's alone.
-// An inquiry that outlasts ctx is left to end by itself, so that health and metrics do not hang with the queue manager.
+// backlog reports the queue's depth. Unacknowledged counts only this gateway's messages, because MQ does not report
+// those of other gateways.
+//
+// If ctx ends first, the inquiry finishes in the background, so that health checks and metrics do not hang with the
+// queue manager.
 func (m *manager) backlog(ctx context.Context) (source.Backlog, error) {
 	if err := m.gaugeLock.Acquire(ctx, 1); err != nil {
 		return source.Backlog{}, inquiring.explain(m.queue, err)
@@ -180,7 +186,7 @@ func (m *manager) backlog(ctx context.Context) (source.Backlog, error) {
 }
 
 func (m *manager) readGauge(ctx context.Context) (source.Backlog, error) {
-	if m.closed.Load() { // a report may still ask after a reload
+	if m.closed.Load() { // a report may still call this after a reload has closed the source
 		return source.Backlog{Unknown: true}, nil
 	}
 	if m.gauge.Conn == nil {
@@ -191,7 +197,8 @@ func (m *manager) readGauge(ctx context.Context) (source.Backlog, error) {
 		m.gauge.Conn = conn
 	}
 
-	// Messages may be got or backed out during the inquiry, so the larger count is the safe one.
+	// Messages may be received or backed out during the inquiry. So count before and after it, and use the larger
+	// count.
 	uncommitted := m.uncommitted.Load()
 	depth, err := m.depth()
 	uncommitted = max(uncommitted, m.uncommitted.Load())
@@ -223,7 +230,8 @@ func (m *manager) closeGauge() {
 	m.gauge = connection{}
 }
 
-// close ends the connection that backlog keeps. If an inquiry hangs on it, it is left open, since it has no messages.
+// close ends the connection that backlog uses. If an inquiry is stuck on it, it stays open, which is safe because it
+// has no messages.
 func (m *manager) close() error {
 	m.closed.Store(true)
 	ctx, cancel := context.WithTimeout(context.Background(), time.Second)

@@ -47,8 +47,8 @@ func putTime(text string) time.Time {
 	return t
 }
 
-// receipt hashes more than the id, which producers may set as they like, and nothing that a back-out changes.
-// Stored receipts depend on these hashes, so they must never change.
+// receipt identifies a message by hashes. The id alone is not enough, since producers may repeat ids. Fields that a
+// back-out changes are left out. Receipts are stored, so these hashes must never change.
 func (d *decoder) receipt(md *mq.Descriptor, payload []byte) bucketer.Receipt {
 	if d.hash == nil {
 		d.hash = sha256.New()

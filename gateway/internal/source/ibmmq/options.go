@@ -10,7 +10,8 @@ import (
 )
 
 const (
-	// defaultConnections keeps a feed's buckets in flight within a queue manager's default of 100 channels.
+	// defaultConnections is low enough for all of a feed's buckets in flight to fit in a queue manager's default of 100
+	// channels.
 	defaultConnections = 8
 	connectionsMax     = 256
 	// defaultMaxUncommitted is IBM's default for MAXUMSGS, assumed when the queue manager will not say.
@@ -25,7 +26,8 @@ type Options struct {
 	Connections int
 }
 
-// connectionsPerBucket may exceed the gets that run at once: a full unit of work is followed by a fresh one.
+// connectionsPerBucket may be more than the number of parallel gets, because a connection whose unit of work is full is
+// replaced by another.
 func (o Options) connectionsPerBucket() int { return max(o.Connections, defaultConnections) }
 
 // targets returns a target for each queue manager. Names and channels are listed with commas. Connection names are

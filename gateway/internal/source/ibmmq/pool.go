@@ -27,8 +27,8 @@ func newPool(m *manager, first *getter) *pool {
 	return &pool{manager: m, returned: make(chan struct{}, 1), all: []*getter{first}, idle: []*getter{first}}
 }
 
-// borrow returns an idle connection or a new one. It returns nil if the server allows no more, or the queue is
-// NOSHARE. Ending the session instead would back out, reconnect and hit the same limit for ever.
+// borrow returns an idle connection or a new one. It returns nil if the server allows no more, or the queue is NOSHARE.
+// That is not an error, because a new session would hit the same limit again.
 func (p *pool) borrow(ctx context.Context) (*getter, error) {
 	g, mayDial := p.takeIdle()
 	if g != nil || !mayDial {

@@ -84,8 +84,8 @@ func (p *publisher) PublishAs(ctx context.Context, id string, payload []byte) er
 	}
 }
 
-// describe returns what a put needs for a message with an id, or for one that leaves that to the queue manager.
-// A MsgId has 24 bytes, so it is the start of the id's SHA-256.
+// describe returns the descriptor and options for a put. If id is empty, the queue manager generates one. Otherwise the
+// MsgId is the first 24 bytes of the id's SHA-256.
 func describe(id string) (mq.Descriptor, mq.PutOptions) {
 	md := mq.Descriptor{Format: mqi.FormatString, CCSID: mqi.CCSIDUTF8, Persistent: true}
 	if id == "" {

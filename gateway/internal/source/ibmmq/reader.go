@@ -42,7 +42,8 @@ func (m *manager) newReader(ctx context.Context, waits bool) (*reader, error) {
 	}, nil
 }
 
-// receive runs one round. No get is in progress once it returns, so cut finds every message in a known unit of work.
+// receive runs one round of gets. None is in progress when it returns, so cut knows which unit of work has each
+// message.
 func (rd *reader) receive(ctx context.Context, into source.Intake, deadline time.Time) (source.Pause, error) {
 	r := newRound(rd, into, deadline)
 	if err := r.run(ctx); err != nil {
@@ -69,7 +70,7 @@ func (rd *reader) receive(ctx context.Context, into source.Intake, deadline time
 	return source.Pause{}, ctx.Err()
 }
 
-// reportProblem tells the manager why messages stay on the queue after a round, or that none do.
+// reportProblem records in the manager why messages remain on the queue after a round, or clears the problem.
 func (rd *reader) reportProblem(r *round) error {
 	var front mq.Descriptor
 	if r.sawEmpty && r.added == 0 {
@@ -98,7 +99,8 @@ func (rd *reader) reportProblem(r *round) error {
 	return nil
 }
 
-// peek reads the descriptor of the message that md selects, or of the first. It finds none if it may not browse.
+// peek reads the descriptor of the message that md selects, or of the first message. It finds nothing if the user lacks
+// the BROWSE right.
 func (rd *reader) peek(md *mq.Descriptor) (found bool, err error) {
 	rd.first.busy.Lock()
 	defer rd.first.busy.Unlock()
@@ -109,7 +111,8 @@ func (rd *reader) peek(md *mq.Descriptor) (found bool, err error) {
 	return err == nil, nil
 }
 
-// witnessBytes is the size of a token and a message id. The id is there because queue managers may use the same tokens.
+// witnessBytes is the size of a token and a message id. The id is included because different queue managers may use the
+// same tokens.
 const witnessBytes = 16 + 24
 
 // witness returns the token and id of the message at the front of the queue, or nil.

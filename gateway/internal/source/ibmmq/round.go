@@ -11,13 +11,13 @@ import (
 	"github.com/bucketgate/bucketgate/gateway/internal/source/ibmmq/mqi"
 )
 
-// round is one call of Receive: workers that get in parallel, and take turns to add to the intake.
-// A message stays on the goroutine that got it, in that connection's buffer.
+// round is one call of Receive. Its workers get messages in parallel, and take turns to add them to the intake. Each
+// worker adds its own message straight from its connection's buffer.
 type round struct {
 	reader   *reader
 	deadline time.Time
 
-	mu       sync.Mutex // guards what follows, the intake and reader.open
+	mu       sync.Mutex // guards the fields below, the intake and reader.open
 	getEnded sync.Cond
 	intake   source.Intake
 	spare    []*getter // connections of the open bucket that have space and no worker
@@ -67,8 +67,9 @@ func (r *round) work(ctx context.Context) {
 	}
 }
 
-// awaitRoom waits until the bucket has room for another get beside those in progress. It is false when the round is
-// over. A message that was got cannot be left for the next bucket, since it shares a commit with this bucket's.
+// awaitRoom waits until the bucket has room for one more get, counting those in progress. It returns false when the
+// round is over. Room must be checked before the get, because the message will be committed together with this
+// bucket's.
 func (r *round) awaitRoom(ctx context.Context) bool {
 	for r.err == nil && ctx.Err() == nil && time.Now().Before(r.deadline) {
 		room := r.intake.Room()
@@ -83,7 +84,7 @@ func (r *round) awaitRoom(ctx context.Context) bool {
 	return false
 }
 
-// nextGetter finds a connection with space for the open bucket, or returns nil. It unlocks while it connects.
+// nextGetter returns a connection with space for the open bucket, or nil. It releases r.mu while it connects.
 func (r *round) nextGetter(ctx context.Context) *getter {
 	rd := r.reader
 	if len(r.spare) > 0 {
@@ -108,7 +109,7 @@ func (r *round) nextGetter(ctx context.Context) *getter {
 	return g
 }
 
-// getOne moves a message from the queue to the intake, and says whether to go on. It unlocks while it gets.
+// getOne moves a message from the queue to the intake, and reports whether to go on. It releases r.mu during the get.
 func (r *round) getOne(g *getter) bool {
 	rd := r.reader
 	r.inFlight++

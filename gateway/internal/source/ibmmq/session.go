@@ -27,7 +27,7 @@ const (
 // session reads the queue managers that could be reached when it was opened, in turn.
 type session struct {
 	readers  []*reader
-	complete bool // it reads all of them
+	complete bool // the session reads every queue manager
 	turn     int
 
 	retries     sync.WaitGroup
@@ -53,7 +53,7 @@ func (s *Source) Open(ctx context.Context, _ source.Needs) (source.Session, erro
 			ctx, cancel = context.WithTimeout(ctx, connectTimeout)
 		}
 		defer cancel()
-		// With several, a get that waits on an empty queue would delay the others.
+		// With several queue managers, gets must not wait: a wait on one empty queue would delay the others.
 		readers[i], err = m.newReader(ctx, alone)
 		m.setFailure(err)
 		return err
@@ -73,8 +73,8 @@ func (s *Source) Open(ctx context.Context, _ source.Needs) (source.Session, erro
 	return opened, nil
 }
 
-// awaitManager retries a queue manager until it answers. It then needs a new session, because the ledger relies on no
-// queue manager having restarted since a session was opened.
+// awaitManager retries a queue manager until it answers, and then asks for a new session. It cannot join this session,
+// because the ledger assumes that no queue manager has restarted since the session began.
 func (s *session) awaitManager(ctx context.Context, m *manager) {
 	for err := m.failure(); err != nil; {
 		delay := retryAfter
@@ -104,7 +104,8 @@ func (s *session) Receive(ctx context.Context, into source.Intake) (source.Pause
 		r := s.readers[s.turn]
 		s.turn = (s.turn + 1) % len(s.readers)
 		pause, err := r.receive(ctx, into, time.Now().Add(source.PollInterval))
-		// After these errors the next session connects at once. After others it leaves this queue manager out at first.
+		// After these errors the next session connects to this queue manager at once. After other errors it starts
+		// without it.
 		if err != nil && ctx.Err() == nil && !isAny(err, mqi.ConnectionBroken, mqi.BackedOut) {
 			r.manager.setFailure(err)
 		}
@@ -116,7 +117,7 @@ func (s *session) Receive(ctx context.Context, into source.Intake) (source.Pause
 	return source.Pause{Empty: true}, ctx.Err()
 }
 
-// Witness has a message of each queue manager, or is nil.
+// Witness joins the witnesses of the queue managers. It returns nil unless it has one from each of them.
 func (s *session) Witness() (all []byte, _ error) {
 	for _, r := range s.readers {
 		witness, err := r.witness()
@@ -169,13 +170,14 @@ func (s *session) Close() (err error) {
 	return err
 }
 
-// batch is the units of work that have a bucket's messages.
+// batch is the units of work that contain a bucket's messages.
 type batch struct {
 	commits []func() error
 	err     error
 }
 
-// Ack commits every unit of work. They are not atomic together: after an error, any of them may come again.
+// Ack commits every unit of work. The commits are independent, so after an error the messages of any of them may be
+// redelivered.
 func (b *batch) Ack(context.Context) error {
 	var running errgroup.Group
 	for _, commit := range b.commits {

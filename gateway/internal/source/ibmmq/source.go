@@ -1,8 +1,8 @@
 // Package ibmmq reads a feed from an IBM MQ queue.
 //
-// MQ has no acknowledgement of single messages: a commit settles all that a connection has got. So a bucket has
-// connections to itself from its first get until its commit, and then hands them on. It has several, because each
-// get is a round trip, and because the queue manager limits what one connection may have.
+// MQ cannot acknowledge single messages: a commit removes all the messages that a connection has received. So each
+// bucket has connections of its own, from its first get until its commit. It needs several, because each get is a round
+// trip, and because the queue manager limits a connection's uncommitted messages.
 //
 // A Source has a manager for each queue manager, and a session has a reader for each.
 package ibmmq
@@ -74,7 +74,8 @@ func (s *Source) Check(ctx context.Context, needs source.Needs) ([]string, error
 	return slices.Concat(warnings...), errors.Join(failures...)
 }
 
-// Backlog adds up the queue managers that answer, and names the others as a problem. It fails if none answers.
+// Backlog sums the backlogs of the queue managers that answer, and names the others as a problem. It fails if none
+// answers.
 func (s *Source) Backlog(ctx context.Context) (total source.Backlog, _ error) {
 	backlogs := make([]source.Backlog, len(s.managers))
 	failures := s.onEach(func(i int, m *manager) (err error) {

@@ -15,7 +15,7 @@ import (
 
 // field points to one field of a descriptor, which is an id, a text, a number or a flag.
 type field struct {
-	name   string // IBM's
+	name   string // the field's name in IBM's documentation
 	id     []byte
 	text   *string
 	number *int32
@@ -141,8 +141,9 @@ func ParseDescriptor(data []byte) (*mq.Descriptor, error) {
 	return md, nil
 }
 
-// DescriptorOfFlaw makes a message readable that release 0.1.0 rejected for its CCSID. That release stored no
-// descriptor, but its reason names the CCSID. The result is nil for any other reason, and for a payload with a header.
+// DescriptorOfFlaw builds a descriptor for a message that release 0.1.0 rejected for its CCSID, so that it can be
+// replayed. That release stored no descriptor, but its reason names the CCSID. The result is nil for any other reason,
+// and for a payload with a header.
 func DescriptorOfFlaw(flaw string, payload []byte) *mq.Descriptor {
 	const rfh2IDInEBCDIC = "\xd9\xc6\xc8\x40"
 	var ccsid int32

@@ -12,8 +12,8 @@ import (
 	"github.com/bucketgate/bucketgate/gateway/mq"
 )
 
-// jmsNames maps the names that JMS programs use, in lower case, to a property and to the field of the descriptor that
-// stands in for it. Either may be empty.
+// jmsNames maps each JMS header name, in lower case, to the property that has its value, and to the descriptor field to
+// fall back on. Either may be empty.
 var jmsNames = map[string]struct{ property, field string }{
 	"jmsmessageid":     {"", "MsgId"},
 	"jmscorrelationid": {"jms.Cid", "CorrelId"},
@@ -43,7 +43,8 @@ func Header(md *mq.Descriptor, payload []byte, name string) (text string, err er
 	return text, err
 }
 
-// property looks for FOLDER.NAME, or for NAME in the folder usr. It prefers the same letter case.
+// property returns the property FOLDER.NAME, or NAME in the folder usr. An exact match wins over one that differs in
+// letter case.
 func property(md *mq.Descriptor, payload []byte, name string) (string, error) {
 	var exact, similar []string
 	var broken error
@@ -103,5 +104,5 @@ func eachProperty(folder []byte, visit func(path, value string)) error {
 	}
 }
 
-// propertyDepthMax bounds the cost of joining a property's path.
+// propertyDepthMax limits how deeply properties may nest, since building a deep path is costly.
 const propertyDepthMax = 64

@@ -13,7 +13,8 @@ import (
 	"github.com/bucketgate/bucketgate/schema/charset"
 )
 
-// content is the rest of a message, as the descriptor or header before it describes it.
+// content is the unread part of a message, with the format and encoding that the preceding descriptor or header gives
+// for it.
 type content struct {
 	data     []byte
 	format   string
@@ -50,8 +51,8 @@ type rfh2 struct {
 	next    content
 }
 
-// eachRFH2 visits a payload's leading headers until visit returns false. It returns the content from that header on, or
-// from a broken one.
+// eachRFH2 visits a payload's leading headers, until visit returns false or a header is invalid. It returns the rest of
+// the payload, starting with the header at which it stopped.
 func eachRFH2(md *mq.Descriptor, payload []byte, visit func(rfh2) bool) (content, error) {
 	c := content{data: payload, format: md.Format, encoding: md.Encoding, ccsid: md.CCSID}
 	for c.format == mqi.FormatRFH2 {
@@ -134,8 +135,8 @@ func (h rfh2) eachFolder(visit func(folder []byte) error) error {
 // propertyFolders are the folders whose contents MQ treats as message properties.
 var propertyFolders = strings.Fields("usr jms mcd ibm mq mq_svc mq_usr mqema mqext mqps mqtt sib sib_context sib_usr")
 
-// WithoutProperties returns the payload without the leading headers that have nothing but properties. The queue manager
-// writes those anew for each get.
+// WithoutProperties returns the payload without its leading headers that contain only properties. The queue manager
+// generates those again for each get.
 func WithoutProperties(md *mq.Descriptor, payload []byte) []byte {
 	c, _ := eachRFH2(md, payload, func(h rfh2) bool {
 		onlyProperties := true

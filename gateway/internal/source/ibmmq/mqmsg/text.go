@@ -45,9 +45,9 @@ func (r *Reader) Body(md *mq.Descriptor, payload []byte, declared *charset.Chars
 	return r.text, from.String(), nil
 }
 
-// overrides reports whether the content's CCSID is more credible than a feed's encoding. Mostly it is not, because a
-// producer that sets none gets its platform's, whatever bytes it sends. But no platform defaults to UTF-16, and text in
-// another encoding is hardly ever valid UTF-8 unless it is plain ASCII.
+// overrides reports whether the content's CCSID should win over the feed's declared encoding. Usually it should not: a
+// producer that sets no CCSID gets its platform's default, whatever bytes it sends. There are two exceptions. No
+// platform defaults to UTF-16. And valid UTF-8 is hardly ever meant as another encoding, unless it is plain ASCII.
 func (c content) overrides(declared *charset.Charset) bool {
 	return c.isUTF16() || c.ccsid == mqi.CCSIDUTF8 && !declared.IsUTF16() && utf8.Valid(c.data)
 }
@@ -76,7 +76,7 @@ func (c content) appendUTF8(dst []byte) (_ []byte, from *charset.Charset, err er
 	return dst, from, nil
 }
 
-// utf16 takes the byte order from a leading mark, or else from the encoding.
+// utf16 picks the UTF-16 variant from the text's byte order mark, or else from the message's Encoding field.
 func (c content) utf16() (_ *charset.Charset, text []byte, err error) {
 	if marked, length := charset.Marked(c.data); marked.IsUTF16() {
 		return marked, c.data[length:], nil

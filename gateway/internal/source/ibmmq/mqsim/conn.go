@@ -17,7 +17,7 @@ type conn struct {
 
 	// Guarded by m.mu.
 	gets, puts []*Message
-	backedOut  bool      // by the queue manager; the client has yet to settle
+	backedOut  bool      // the queue manager has backed the work out, and the client has not yet called Commit or Back
 	dead       mq.Reason // what every call returns from now on
 }
 
@@ -100,7 +100,7 @@ func (c *conn) reach(step Step, body func() mq.Reason) error {
 	return asError(reason)
 }
 
-// refusal is why the connection cannot get, browse or put now.
+// refusal returns the reason why the connection cannot get, browse or put now, or zero.
 func (c *conn) refusal(underSyncpoint bool) mq.Reason {
 	switch {
 	case c.dead != 0:

@@ -26,9 +26,9 @@ const (
 	Disconnect
 )
 
-// Fault is asked at each step, on the caller's goroutine, and may block or call the Manager. Zero lets the call go on.
-// ConnectionBroken also drops the connection, and BackedOut also backs its work out.
-// At Connect, a warning comes with a working connection.
+// Fault decides whether a step fails. It is called at each step, on the caller's goroutine, and may block or call the
+// Manager. Returning zero lets the call go on. ConnectionBroken also drops the connection, and BackedOut also backs its
+// work out. At Connect, a warning comes with a working connection.
 type Fault func(Step) mq.Reason
 
 // Always fails every time that a step is reached.
@@ -145,7 +145,7 @@ func (m *Manager) Replicate(name string) (failOver func()) {
 	}
 }
 
-// travel spends a call's round trip.
+// travel sleeps for the round trip of one call.
 func (m *Manager) travel() {
 	start := time.Now()
 	if m.config.RoundTrip > 0 {

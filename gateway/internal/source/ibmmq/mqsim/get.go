@@ -10,7 +10,8 @@ import (
 	"github.com/bucketgate/bucketgate/gateway/mq"
 )
 
-// waitMax keeps a client able to notice a shutdown, since no call can be interrupted.
+// waitMax is the longest wait that a get may ask for. A call cannot be interrupted, so a longer wait would delay the
+// client's shutdown.
 const waitMax = time.Second
 
 const browsing = mqi.GetBrowseFirst | mqi.GetBrowseNext
@@ -80,7 +81,8 @@ func (o *object) checkGet(options mq.GetOptions, wait time.Duration) {
 }
 
 func (o *object) take(message *Message) {
-	// Moving the messages before it, not those after, keeps the usual get cheap on a deep queue.
+	// Shift the earlier messages, not the later ones. A get usually takes the first message, so this stays cheap on a
+	// deep queue.
 	copy(o.queue.ready[1:], o.queue.ready[:slices.Index(o.queue.ready, message)])
 	o.queue.ready = o.queue.ready[1:]
 	o.gets = append(o.gets, message)

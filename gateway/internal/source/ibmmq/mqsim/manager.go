@@ -39,7 +39,8 @@ type Config struct {
 	Stored func(Message) bool
 }
 
-// Target is the only one that a Manager accepts. One with a Config.Name wants that name, and NAME(1414) as its address.
+// Target is the only target that a Manager accepts. A Manager with a Config.Name expects that name instead, and the
+// address NAME(1414).
 var Target = mq.Target{
 	QueueManager: "QM1", ConnectionName: "simulated(1414)", Channel: "DEV.APP.SVRCONN", User: "app", Password: "sim-passw0rd",
 }
@@ -51,7 +52,7 @@ type Message struct {
 	// Properties are RFH2 folders, such as "<usr><till>7</till></usr>".
 	Properties []string
 
-	place uint64 // in its queue, kept across back-outs
+	place uint64 // its position in the queue, which a back-out restores
 	queue *queue
 }
 
@@ -81,15 +82,15 @@ func (q *queue) depth() int { return len(q.ready) + q.uncommittedPuts }
 
 // Stats says what has happened so far.
 type Stats struct {
-	Connected   int // now
-	Uncommitted int // gets, now
-	Dials       int // that succeeded
-	Removed     int // messages, by commits
-	BackedOut   int // messages
+	Connected   int // open connections
+	Uncommitted int // gets that are not yet committed
+	Dials       int // successful connects
+	Removed     int // messages that commits have removed
+	BackedOut   int // messages that back-outs have returned
 	LimitHits   int // calls refused with reason 2024
 
 	Calls      int
-	RoundTrips time.Duration // what the calls' round trips really took, in all
+	RoundTrips time.Duration // the measured time of all round trips
 }
 
 // New starts a queue manager.
