@@ -1,6 +1,7 @@
 package selftest
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -30,6 +31,8 @@ func refuseUsedQueue(ctx context.Context, name string, src source.Source) error 
 	switch {
 	case err != nil:
 		return err
+	case backlog.Problem != "": // such as one of several queue managers being down
+		return errors.New(backlog.Problem)
 	case backlog.Unknown:
 		return source.SetupErrorf("the depth of %s cannot be read, so it may not be empty; "+
 			"name a local queue, and give BUCKETGATE_MQ_USER the INQ right on it", name)
@@ -53,6 +56,13 @@ func emptyQueue(ctx context.Context, src source.Source) error {
 	if errors.Is(err, errForeignMessage) {
 		return fmt.Errorf("%w. Any test messages behind it stay too, and start with %s", err, marker)
 	}
+	if err != nil {
+		return err
+	}
+	backlog, err := src.Backlog(ctx)
+	if err == nil && (backlog.Waiting > 0 || backlog.Problem != "") {
+		return errors.New(cmp.Or(backlog.Problem, "the queue still has "+display.Count(backlog.Waiting, "message")))
+	}
 	return err
 }
 
@@ -68,7 +78,7 @@ func discard(ctx context.Context, src source.Source, batchSize int) (err error) 
 		if err != nil {
 			return err
 		}
-		if err := session.Cut().Ack(ctx); err != nil || pause.Empty {
+		if err := session.Cut().Ack(ctx); err != nil || pause.Empty || pause.Reopen {
 			return err
 		}
 	}
@@ -95,7 +105,25 @@ func (g guardedSource) Open(ctx context.Context, needs source.Needs) (source.Ses
 	if err != nil {
 		return nil, err
 	}
-	return &guardedSession{Session: session, source: g}, nil
+	guarded := &guardedSession{Session: session, source: g}
+	if tokens, ok := session.(source.TokenSession); ok {
+		return guardedTokenSession{guarded, tokens}, nil
+	}
+	return guarded, nil
+}
+
+// guardedTokenSession keeps the methods by which the loader recognizes MQ's redeliveries.
+type guardedTokenSession struct {
+	*guardedSession
+	tokens source.TokenSession
+}
+
+var _ source.TokenSession = guardedTokenSession{}
+
+func (s guardedTokenSession) Witness() ([]byte, error) { return s.tokens.Witness() }
+
+func (s guardedTokenSession) Recognizes(witness []byte) (bool, error) {
+	return s.tokens.Recognizes(witness)
 }
 
 type guardedSession struct {

@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"github.com/bucketgate/bucketgate/gateway/internal/cli/selftest"
+	"github.com/bucketgate/bucketgate/gateway/internal/source/ibmmq/mqi"
+	"github.com/bucketgate/bucketgate/gateway/internal/source/ibmmq/mqsim"
 	"github.com/bucketgate/bucketgate/sink/db2/db2test"
 	"github.com/bucketgate/bucketgate/sink/sinktest"
 )
@@ -40,6 +42,27 @@ func TestItPassesFromMQToDb2(t *testing.T) {
 	if strings.Contains(s.output.String(), "; 0 redelivered") {
 		t.Errorf("the crash caused no redelivery:\n%s", &s.output)
 	}
+	s.expectNothingLeft()
+}
+
+func TestItPassesOnOtherKindsOfMQQueue(t *testing.T) {
+	for name, config := range map[string]mqsim.Config{
+		"z/OS":      {ZOS: true, NoShare: true},
+		"cluster":   {Clustered: true},
+		"no BROWSE": {NoBrowse: true, MaxUncommitted: 10},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := newSite(t).withManager(config)
+			s.selftest(0, allPassed...)
+			s.expectNothingLeft()
+		})
+	}
+}
+
+func TestASendThatFailsHalfwayLeavesNothing(t *testing.T) {
+	s := newSite(t).withManager(mqsim.Config{MaxUncommitted: 10})
+	s.manager.Inject(mqsim.Nth(50, mqsim.Put, mqi.PutInhibited))
+	s.selftest(1, "FAILED  send", "2051", "passed  remove")
 	s.expectNothingLeft()
 }
 

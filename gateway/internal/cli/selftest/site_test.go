@@ -84,8 +84,11 @@ func (s *site) withNATS() *site {
 	return s
 }
 
-func (s *site) withMQ() *site {
-	s.manager = mqsim.New(s.t, mqsim.Config{Queues: []string{queue}, Aliases: map[string]string{"ALIAS": queue}})
+func (s *site) withMQ() *site { return s.withManager(mqsim.Config{}) }
+
+func (s *site) withManager(config mqsim.Config) *site {
+	config.Queues, config.Aliases = []string{queue}, map[string]string{"ALIAS": queue}
+	s.manager = mqsim.New(s.t, config)
 	target := mqsim.Target
 	s.set("MQ_CONNECTION_NAME", target.ConnectionName)
 	s.set("MQ_QUEUE_MANAGER", target.QueueManager)
