@@ -34,10 +34,10 @@ type search struct {
 func (s *search) run() error {
 	known := maps.Clone(s.refused)
 	s.messages = slices.DeleteFunc(s.messages, func(m int64) bool { return known[m] != "" })
-	if err := s.findAlone(s.messages, true); err != nil {
+	if err := s.bisect(s.messages, true); err != nil {
 		return err
 	}
-	if err := s.findAmongOthers(); err != nil {
+	if err := s.findAmongOthers(s.messages); err != nil {
 		return err
 	}
 	found := slices.DeleteFunc(slices.Clone(s.messages), func(m int64) bool { return s.refused[m] == "" })
@@ -68,9 +68,9 @@ func (s *search) refusedIn(run []int64) aside.Reasons {
 	return within
 }
 
-// findAlone finds the messages of a run that are refused even when written alone. If suspect is set, the run probably
-// has one, so it is split without being tried as a whole.
-func (s *search) findAlone(run []int64, suspect bool) error {
+// bisect finds refused messages by halving a run. If suspect is set, the run probably has one, so it is split without
+// being tried as a whole.
+func (s *search) bisect(run []int64, suspect bool) error {
 	if len(run) == 0 {
 		return nil
 	}
@@ -84,24 +84,31 @@ func (s *search) findAlone(run []int64, suspect bool) error {
 		}
 	}
 	before, half := len(s.refused), len(run)/2
-	if err := s.findAlone(run[:half], false); err != nil {
+	if err := s.bisect(run[:half], false); err != nil {
 		return err
 	}
-	return s.findAlone(run[half:], len(s.refused) == before)
+	if err := s.bisect(run[half:], len(s.refused) == before); err != nil || len(s.refused) > before {
+		return err
+	}
+	// The halves may conflict with each other. That is much cheaper to find here than among all messages.
+	return s.findAmongOthers(run)
 }
 
-// findAmongOthers finds the messages that are refused because of earlier ones, such as the second of two with the same
-// key. It searches for the shortest prefix of the messages that is refused, and blames its last message.
-func (s *search) findAmongOthers() error {
-	for taken := 0; taken < len(s.messages); {
-		reason, err := s.try(s.messages)
+// findAmongOthers finds the messages of a run that are refused because of earlier ones, such as the second of two with
+// the same key. It searches for the shortest prefix that is refused, and blames its last message.
+func (s *search) findAmongOthers(run []int64) error {
+	for taken := 0; taken < len(run); {
+		reason, err := s.try(run)
 		if err != nil || reason == "" {
 			return err
 		}
-		refused := len(s.messages)
-		for refused-taken > 1 {
+		refused := len(run)
+		for adjacent := taken > 0; refused-taken > 1; adjacent = false {
 			middle := (taken + refused) / 2
-			shorter, err := s.try(s.messages[:middle])
+			if adjacent { // conflicts often come in a row, as when a batch is sent twice
+				middle = taken + 1
+			}
+			shorter, err := s.try(run[:middle])
 			switch {
 			case err != nil:
 				return err
@@ -111,7 +118,7 @@ func (s *search) findAmongOthers() error {
 				refused, reason = middle, shorter
 			}
 		}
-		if err := s.add(s.messages[taken], reason); err != nil {
+		if err := s.add(run[taken], reason); err != nil {
 			return err
 		}
 		taken++
