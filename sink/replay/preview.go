@@ -57,7 +57,7 @@ type Preview struct {
 type tablePreview struct {
 	TableChange
 	deliverer *target.Binding
-	sums      target.Sums
+	sums      []target.Sum
 	buckets   []int64 // those whose rows it would lose
 }
 
@@ -74,7 +74,7 @@ func NewPreview(stored *control.Feed, file *schema.Feed, only string) *Preview {
 		if summer, ok := d.Target.(target.Summer); ok {
 			t.sums = summer.Sums()
 		}
-		for _, sum := range t.sums.Columns {
+		for _, sum := range t.sums {
 			t.Sums = append(t.Sums, SumChange{Column: sum.Name})
 		}
 		p.tables = append(p.tables, t)
@@ -137,9 +137,9 @@ func (p *Preview) judge(ctx context.Context, request Request, result *Result) (b
 
 func (t *tablePreview) addRows(b *bucketer.Bucket) {
 	feed, d := t.deliverer.Feed, t.deliverer.Deliverer
-	inputs := make([]int, len(t.sums.Columns))
-	for i, sum := range t.sums.Columns {
-		inputs[i] = feed.ColumnIndex(sum.Of)
+	inputs := make([]int, len(t.sums))
+	for i, sum := range t.sums {
+		inputs[i] = feed.ColumnIndex(sum.Of.Name)
 	}
 	row := make(value.Row, len(feed.Columns))
 	for place := range b.Rows(row) {
@@ -173,22 +173,23 @@ func (p *Preview) Tables(ctx context.Context) (changes []TableChange, err error)
 
 // readSums adds up the stored rows. A column that the table has yet to get counts as zero.
 func (t *tablePreview) readSums(ctx context.Context, r sqldb.Runner) error {
-	if len(t.buckets) == 0 || len(t.sums.Columns) == 0 {
+	if len(t.buckets) == 0 || len(t.sums) == 0 {
 		return nil
 	}
 	d := r.Dialect
-	existing, err := sqldb.ColumnNames(ctx, r, t.sums.Table)
+	table, err := t.deliverer.Target.(target.Summer).SumTable(ctx, r)
 	if err != nil {
 		return err
 	}
-	for i, sum := range t.sums.Columns {
-		if !slices.ContainsFunc(existing, func(name string) bool { return schema.SameName(name, sum.Name) }) {
+	for i, sum := range t.sums {
+		column, exists := table.Columns[sum.Name]
+		if !exists {
 			continue
 		}
-		total := value.Type{Kind: value.Decimal, Scale: sum.Scale}
+		total := value.Type{Kind: value.Decimal, Scale: sum.Of.Type.Scale}
 		for some := range slices.Chunk(t.buckets, bucketsPerQuery) {
-			query := fmt.Sprintf("SELECT %s FROM %s s WHERE s.bucket_id IN (%s)",
-				d.Call(dialect.Sum, total, "s."+d.Quote(sum.Name)), d.Table(t.sums.Table),
+			query := fmt.Sprintf("SELECT %s FROM %s s WHERE s.%s IN (%s)",
+				d.Call(dialect.Sum, total, "s."+column), table.Name, table.Bucket,
 				dialect.List(some, func(id int64) string { return strconv.FormatInt(id, 10) }))
 			var stored decimal.NullDecimal
 			if err := r.One(ctx, query, nil, &stored); err != nil {

@@ -41,6 +41,7 @@ var topics = map[string]rig.Tests{
 	"log":        loading.LogTests,
 	"outward":    delivering.OutwardTests,
 	"parts":      delivering.PartTests,
+	"preview":    replaying.PreviewTests,
 	"realtime":   delivering.RealtimeTests,
 	"receipts":   loading.ReceiptTests,
 	"records":    loading.RecordTests,

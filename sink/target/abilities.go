@@ -82,24 +82,6 @@ type Guest interface {
 	Mismatches(ctx context.Context, r sqldb.Runner) ([]string, error)
 }
 
-// Summer is a target whose sums `replay --dry-run` can show.
-type Summer interface {
-	Sums() Sums
-}
-
-// Sums are the columns of a table or view with a bucket_id that add up to the same as a column of the delivered rows.
-type Sums struct {
-	Table   string
-	Columns []Sum
-}
-
-// Sum is one such column. Its values are exact numbers, with Scale decimal places.
-type Sum struct {
-	Name  string
-	Of    string // the feed's column
-	Scale int
-}
-
 // Pruner is a target that stores data only to be able to retract a bucket.
 type Pruner interface {
 	// Prune runs when the buckets up to an id leave the bucket log. They can no longer be retracted.

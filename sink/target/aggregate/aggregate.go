@@ -71,7 +71,7 @@ func newAggregate(d dialect.Dialect, feed *schema.Feed, deliverer *schema.Delive
 		}
 		isStaged := len(m.inputs) == 1 && !slices.Contains(a.spec.copied, m.Of.Name)
 		if m.Function == fnSum && isStaged && m.Of.Type.IsExact() && m.Of.Level == grain {
-			a.sums = append(a.sums, target.Sum{Name: m.Name, Of: m.Of.Name, Scale: m.Of.Type.Scale})
+			a.sums = append(a.sums, target.Sum{Name: m.Name, Of: m.Of})
 		}
 		adds := m.Function == fnSum || m.Function == fnAvg
 		if adds && m.Of.Level != grain {
@@ -133,7 +133,11 @@ func (a *aggregate) Tables() []layout.Table {
 // Growth names the partial results, which are never fewer than the new groups.
 func (a *aggregate) Growth() (table dialect.Table, rowForRow bool) { return a.parts, false }
 
-func (a *aggregate) Sums() target.Sums { return target.Sums{Table: a.parts.Name, Columns: a.sums} }
+func (a *aggregate) Sums() []target.Sum { return a.sums }
+
+func (a *aggregate) SumTable(ctx context.Context, r sqldb.Runner) (target.SumTable, error) {
+	return target.OwnSumTable(ctx, r, a.parts.Name, a.sums)
+}
 
 // input is the rows that partial results are computed from.
 type input struct {

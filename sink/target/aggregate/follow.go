@@ -53,7 +53,8 @@ func (*follower) Prune(context.Context, *sqldb.Tx, int64) error { return nil }
 // Screen refuses the messages that the fact has set aside.
 func (f *follower) Screen(ctx context.Context, r sqldb.Runner, rows target.Staged) ([]target.Refusal, error) {
 	query := fmt.Sprintf("SELECT message_no FROM ctrl_aside WHERE deliverer_id = %d AND bucket_id = %d "+
-		"AND message_no IN (SELECT s.%s FROM %s)", rows.Feed.DelivererIDs[f.fact], rows.Bucket.ID, layout.MessageColumn, rows.From())
+		"AND message_no IN (SELECT s.%s FROM %s)",
+		rows.Feed.DelivererIDs[f.fact], rows.Bucket.ID, layout.MessageColumn, rows.From())
 	messages, err := sqldb.Column[int64](ctx, r, query)
 	refusals := make([]target.Refusal, len(messages))
 	for i, message := range messages {

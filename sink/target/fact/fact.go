@@ -54,6 +54,7 @@ type Fact struct {
 	earlier    []dialect.Table // the tables that rows pass through first, if any
 	copied     []string        // the columns that come straight from staging
 	dimensions dimension.Joined
+	sums       []target.Sum
 
 	// At most one of these is set.
 	byTime *timepart.Table
@@ -69,7 +70,9 @@ func New(d dialect.Dialect, feed *schema.Feed, deliverer *schema.Deliverer) *Fac
 	}
 	if len(spec.Earlier) > 0 {
 		// Since a key's meaning cannot change, migrate refuses other stages. They could leave rows that no view shows.
-		stages := dialect.List(deliverer.Views, func(view string) string { return strings.TrimPrefix(view, deliverer.Name+"_") })
+		stages := dialect.List(deliverer.Views, func(view string) string {
+			return strings.TrimPrefix(view, deliverer.Name+"_")
+		})
 		eventTime.Meaning += ", in the stages " + stages
 	}
 	own := slices.Concat([]dialect.Column{layout.BucketID, eventTime}, layout.Plain(deliverer.Spec.Reads()))
@@ -83,6 +86,11 @@ func New(d dialect.Dialect, feed *schema.Feed, deliverer *schema.Deliverer) *Fac
 	}
 
 	f := &Fact{dialect: d, table: table, copied: layout.Names(own), dimensions: dimensions}
+	for _, c := range deliverer.Spec.Reads() {
+		if c.Type.IsExact() && !strings.HasPrefix(c.Name, "bg_") {
+			f.sums = append(f.sums, target.Sum{Name: c.Name, Of: c})
+		}
+	}
 	for _, name := range spec.Earlier {
 		f.earlier = append(f.earlier, earlierTable(d, name, table, spec))
 	}
@@ -147,14 +155,11 @@ func (f *Fact) Backfill(ctx context.Context, catalog sqldb.Runner, history targe
 func (f *Fact) TimePartitions() *timepart.Table { return f.byTime }
 
 // Sums implements target.Summer.
-func (f *Fact) Sums() target.Sums {
-	sums := target.Sums{Table: f.table.Name}
-	for _, c := range f.table.Columns[1:len(f.copied)] {
-		if c.Type.IsExact() && !strings.HasPrefix(c.Name, "bg_") {
-			sums.Columns = append(sums.Columns, target.Sum{Name: c.Name, Of: c.Name, Scale: c.Type.Scale})
-		}
-	}
-	return sums
+func (f *Fact) Sums() []target.Sum { return f.sums }
+
+// SumTable implements target.Summer.
+func (f *Fact) SumTable(ctx context.Context, r sqldb.Runner) (target.SumTable, error) {
+	return target.OwnSumTable(ctx, r, f.table.Name, f.sums)
 }
 
 // Growth implements target.Grower.

@@ -63,7 +63,8 @@ func readKeys(scope *feedfile.Scope, n *document.Node, d *schema.Deliverer) {
 		feedfile.CheckName(entry, "stage", maxStageNameBytes)
 		feedfile.AddView(entry, d, stage.View)
 		if stage.Every > 0 && stage.Every <= before.Every {
-			entry.Report(fmt.Sprintf("%s is refreshed every %s, no less often than %s before it", stage.Name, entry.Raw, before.Name),
+			entry.Report(
+				fmt.Sprintf("%s is refreshed every %s, no less often than %s before it", stage.Name, entry.Raw, before.Name),
 				"list the stages from the freshest to the static one")
 		}
 		spec.Stages, before = append(spec.Stages, stage), stage

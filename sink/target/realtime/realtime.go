@@ -164,8 +164,8 @@ func (r *realtime) Retract(ctx context.Context, tx *sqldb.Tx, feed *control.Feed
 	return r.Fact.Retract(ctx, tx, feed, b)
 }
 
-func (r *realtime) Sums() target.Sums {
-	return target.Sums{Table: r.stages[0].View, Columns: r.Fact.Sums().Columns}
+func (r *realtime) SumTable(ctx context.Context, read sqldb.Runner) (target.SumTable, error) {
+	return target.OwnSumTable(ctx, read, r.stages[0].View, r.Sums())
 }
 
 // Verify counts the rows of the freshest view. It reports only mismatches that it finds twice, because in Db2 a

@@ -18,8 +18,10 @@ const (
 	otherReasons = "other reasons"
 )
 
-// reasonParts finds what a reason is about (a column, a constraint, an example, a type or any other word), or else a value or a number.
-var reasonParts = regexp.MustCompile(`(?:column|constraint|relation) "(?:[^"\\]|\\.)*"|such as \d\S*|\pL[\w-]*(?:\([\d,]+\))?|"(?:[^"\\]|\\.)*"?(?:\.\.\.)?|-?\d(?:[\d.,:-]*\d)?`)
+// reasonParts finds what a reason is about (a column, a constraint, an example, a type or any other word),
+// or else a value or a number.
+var reasonParts = regexp.MustCompile(`(?:column|constraint|relation) "(?:[^"\\]|\\.)*"|such as \d\S*|` +
+	`\pL[\w-]*(?:\([\d,]+\))?|"(?:[^"\\]|\\.)*"?(?:\.\.\.)?|-?\d(?:[\d.,:-]*\d)?`)
 
 // groupOf returns a reason without its values and offsets, so that rejects with the same fault are grouped together.
 func groupOf(reason string) string {

@@ -59,7 +59,8 @@ back only by its own id. It exits 1 if some bucket could not be replayed, or the
 	cmd.Flags().BoolVar(&flags.ByEventTime, "event-time", false, "take --since and --until as event times")
 	cmd.Flags().BoolVar(&flags.Missing, "missing", false, "only the buckets that the warehouse, or --deliverer, lacks")
 	cmd.Flags().StringVar(&flags.Deliverer, "deliverer", "", "deliver to the one with this `NAME` alone")
-	cmd.Flags().BoolVar(&flags.dryRun, "dry-run", false, "change nothing, and show how each table's rows and sums would change")
+	cmd.Flags().BoolVar(&flags.dryRun, "dry-run", false,
+		"change nothing, and show how each table's rows and sums would change")
 	return cmd
 }
 
@@ -173,7 +174,7 @@ func (f replayFlags) selection(args []string) (s replayer.Selection, feeds []str
 	return s, feeds, err
 }
 
-// replayedFeeds reads the feeds that are named, or all, less those without the deliverer if one is given.
+// replayedFeeds reads the feeds that are named, or all, except those without the deliverer, if one is given.
 func replayedFeeds(a *app.App, names []string, deliverer string) ([]*schema.Feed, error) {
 	if a.Settings.ArchiveDir == "" {
 		return nil, usage.Mistakef("a replay reads the archive, but BUCKETGATE_ARCHIVE_DIR is not set")
@@ -201,7 +202,7 @@ func replayedFeeds(a *app.App, names []string, deliverer string) ([]*schema.Feed
 	return feeds, nil
 }
 
-// register makes feed files current, as a gateway does when it starts.
+// register stores each feed file as its feed's current version, as a gateway does when it starts.
 func register(ctx context.Context, store *sink.Store, files []*schema.Feed) (feeds []*control.Feed, err error) {
 	for _, file := range files {
 		feed, err := migrate.Register(ctx, store, file)

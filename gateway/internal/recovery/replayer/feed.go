@@ -26,17 +26,17 @@ type feedReplay struct {
 	*Replayer
 	feed      *control.Feed
 	archive   *archive.Archive
-	inherited int64
-	forgotten int64
-	buckets   []archive.File // includes buckets that have no file
-	files     []archive.File
+	inherited int64          // the highest bucket id that the archive had before this warehouse
+	forgotten int64          // the id up to which buckets have left the bucket log
+	buckets   []archive.File // all that the archive should have
+	files     []archive.File // those of buckets whose file exists
 	replayer  replay.Replayer
 	preview   *replay.Preview // takes the place of replayer in a dry run
 
 	transfers map[int64]reject.Transfers // by the bucket that had the rejects
 	tooOld    IDs                        // the selected buckets that the log has forgotten
 	absent    []IDs                      // the selected buckets that the archive lacks
-	previous  int64                      // the bucket before the one at hand
+	previous  int64                      // the id of the bucket that was dealt with last
 	failed    bool                       // a bucket's file could not be replayed
 }
 
@@ -85,7 +85,7 @@ type fileError struct{ error }
 // outcome is what became of a selected bucket.
 type outcome struct {
 	replay.Result
-	retraction *Retraction // if the replay has retracted it
+	retraction *Retraction // nil unless the replay has retracted the bucket
 }
 
 // archived is a bucket as the archive and the warehouse each have it.

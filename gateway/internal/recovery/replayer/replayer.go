@@ -35,7 +35,7 @@ type Result struct {
 	Retracted []int64 `json:"retracted_buckets"`
 	// Retractions are the retractions that the archive had, and the warehouse lacked.
 	Retractions []Retraction `json:"retractions"`
-	// Problems says of each bucket that could not be replayed why.
+	// Problems has the reason for each bucket that could not be replayed.
 	Problems []string `json:"problems"`
 	// Tables is set only by Preview.
 	Tables []replay.TableChange `json:"tables,omitempty"`
@@ -102,7 +102,8 @@ func (r *Replayer) Run(ctx context.Context, feeds []*control.Feed) (Result, erro
 	return result, nil
 }
 
-// noteStop is for the buckets that a lost warehouse loaded after it had stopped archiving. Nothing here has their ids.
+// noteStop reports that an earlier warehouse went on loading after archiving was stopped. The ids of those buckets are
+// unknown.
 func (r *Replayer) noteStop(result *Result) error {
 	since, path, err := archive.Stopped(r.Dir)
 	if !since.IsZero() && len(r.IDs) == 0 && (r.ByEventTime || r.Until.IsZero() || r.Until.After(since)) {
@@ -127,7 +128,7 @@ func (r *Replayer) plan(replays []*feedReplay, result *Result) (steps []step) {
 	return steps
 }
 
-// add returns the error unless it is the bucket's own.
+// add records the outcome of a bucket. It returns the error only if that must stop the whole replay.
 func (r *Result) add(bucket int64, done outcome, err error) error {
 	_, unreadable := errors.AsType[fileError](err)
 	_, refused := errors.AsType[*sink.RefusalError](err)
