@@ -129,3 +129,24 @@ func TestTheManualsQueryFindsTheFactsThatALateVersionOutdates(t *testing.T) {
 		s.expect(s.example(page, "sql"), "1")
 	})
 }
+
+func TestTheManualsReceiptLoads(t *testing.T) {
+	t.Parallel()
+	const page = "docs/feeds/receipts.md"
+	dir := t.TempDir()
+	if err := os.Mkdir(filepath.Join(dir, "feeds"), 0o700); err != nil {
+		t.Fatal(err)
+	}
+	if err := os.WriteFile(filepath.Join(dir, "feeds", "tills.yaml"), []byte(examples(t, page, "yaml")[0]), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	printed := follow(t, page, dir)
+	if strings.Count(printed, `"trading_day":"2026-03-01"`) != 5 {
+		t.Errorf("the preview does not show five rows of that day:\n%s", printed)
+	}
+	for line := range strings.Lines(examples(t, page, "text")[0]) {
+		if !strings.Contains(printed, line) {
+			t.Errorf("%q is not in:\n%s", line, printed)
+		}
+	}
+}

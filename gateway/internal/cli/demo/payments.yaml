@@ -1,11 +1,12 @@
-# One message for each payment at a café's terminals, and one row for each product on it.
+# One message for each payment at a café's terminals, with a row for each product and each tender.
 # {"terminal":"T03","receipt_no":17,"paid_at":"2026-03-02 08:15:09","total":7.40,
-#  "lines":[{"product":"Filter coffee","units":2,"price":3.70}]}
+#  "lines":[{"product":"Filter coffee","units":2,"price":3.70}],
+#  "tenders":[{"method":"voucher","paid":2.00},{"method":"card","paid":5.40}]}
 name: payments
 source:
   nats: {stream: PAYMENTS, subject: payments}
 format: json
-rows: lines
+rows: {line: lines, tender: tenders}
 event_time: paid_at
 timezone: Europe/Helsinki
 dedupe: {key: [terminal, receipt_no], within: 24h}  # a terminal that lost its reply sends again
@@ -22,6 +23,10 @@ columns:
   amount:
     type: decimal(12,2)
     expr: units * price
+  method: {type: text(8), from: tenders.method, required: true}
+  paid: {type: "decimal(12,2)", from: tenders.paid, required: true}
+checks:
+  paid_in_full: sum(paid) == total
 deliver:
   fact_sale:
     kind: fact
@@ -47,3 +52,12 @@ deliver:
     measures:
       units: sum(units)
       takings: sum(amount)
+  tender_days:
+    kind: aggregate
+    grain: tender
+    priority: 2
+    every: day
+    by: [method]
+    measures:
+      tenders: count
+      takings: sum(paid)

@@ -22,17 +22,17 @@ const (
 	bestSellers = 5
 )
 
-// sales is a row of either aggregate.
+// sales is a row of one of the aggregates.
 type sales struct {
 	start   time.Time
-	product string
+	label   string // a product or a method of payment
 	count   int64
 	takings decimal.Decimal
 }
 
 // showResults prints only what it reads back from the warehouse.
 func (d *demo) showResults(ctx context.Context) error {
-	for _, show := range []func(context.Context) error{d.showRushHours, d.showBestSellers, d.showLedger} {
+	for _, show := range []func(context.Context) error{d.showRushHours, d.showBestSellers, d.showTenders, d.showLedger} {
 		if err := show(ctx); err != nil {
 			return err
 		}
@@ -65,7 +65,7 @@ func (d *demo) showRushHours(ctx context.Context) error {
 
 func (d *demo) showBestSellers(ctx context.Context) error {
 	products, err := demotable.Read(ctx, d.store, "product_days", func(s *sales) demotable.Fields {
-		return demotable.Fields{"product": &s.product, "units": &s.count, "takings": &s.takings}
+		return demotable.Fields{"product": &s.label, "units": &s.count, "takings": &s.takings}
 	})
 	if err != nil {
 		return err
@@ -73,7 +73,22 @@ func (d *demo) showBestSellers(ctx context.Context) error {
 	slices.SortFunc(products, func(a, b sales) int { return cmp.Compare(b.count, a.count) })
 	d.screen.heading("Best sellers", "units and takings, from the table product_days")
 	for _, p := range products[:min(len(products), bestSellers)] {
-		d.chartLine(p.product, p, products[0].count, green)
+		d.chartLine(p.label, p, products[0].count, green)
+	}
+	return nil
+}
+
+func (d *demo) showTenders(ctx context.Context) error {
+	methods, err := demotable.Read(ctx, d.store, "tender_days", func(s *sales) demotable.Fields {
+		return demotable.Fields{"method": &s.label, "tenders": &s.count, "takings": &s.takings}
+	})
+	if err != nil {
+		return err
+	}
+	slices.SortFunc(methods, func(a, b sales) int { return cmp.Compare(b.count, a.count) })
+	d.screen.heading("Tenders", "tenders and takings, from the table tender_days")
+	for _, m := range methods {
+		d.chartLine(m.label, m, methods[0].count, cyan)
 	}
 	return nil
 }

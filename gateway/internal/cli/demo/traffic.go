@@ -38,7 +38,7 @@ var menu = []product{
 // spoilers each break a message in a way that real terminals do.
 var spoilers = []func(message string) string{
 	func(m string) string { return m[:len(m)/2] },
-	func(m string) string { return strings.Replace(m, `"paid_at"`, `"time"`, 1) },
+	func(m string) string { return strings.Replace(m, `"paid":`, `"paid":1`, 1) },
 	func(m string) string { return strings.Replace(m, `"units":`, `"units":"two","was":`, 1) },
 }
 
@@ -73,8 +73,22 @@ func payment(random *rand.Rand, receipt int, at time.Time) string {
 		lines[i] = fmt.Sprintf(`{"product":%q,"units":%d,"price":%s}`, p.name, units, euros(p.cents))
 		total += units * p.cents
 	}
-	return fmt.Sprintf(`{"terminal":"T%02d","receipt_no":%d,"paid_at":%q,"total":%s,"lines":[%s]}`,
-		1+random.IntN(terminals), receipt, at.Format(time.DateTime), euros(total), strings.Join(lines, ","))
+	return fmt.Sprintf(`{"terminal":"T%02d","receipt_no":%d,"paid_at":%q,"total":%s,"lines":[%s],"tenders":[%s]}`,
+		1+random.IntN(terminals), receipt, at.Format(time.DateTime), euros(total), strings.Join(lines, ","),
+		tenders(receipt, total))
+}
+
+// tenders pays most receipts by card and some in cash. Some customers hand over a voucher first.
+func tenders(receipt, total int) (list string) {
+	const voucher = 200
+	if receipt%9 == 0 {
+		list, total = fmt.Sprintf(`{"method":"voucher","paid":%s},`, euros(voucher)), total-voucher
+	}
+	method := "card"
+	if receipt%5 == 0 {
+		method = "cash"
+	}
+	return list + fmt.Sprintf(`{"method":%q,"paid":%s}`, method, euros(total))
 }
 
 func euros(cents int) string { return fmt.Sprintf("%d.%02d", cents/100, cents%100) }
