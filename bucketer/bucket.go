@@ -81,6 +81,7 @@ type Bucket struct {
 	receipts    Receipts
 	spread      spread
 	counts      counts
+	empties     []emptyCount
 	bytes       int
 	redelivered int
 	// The largest message so far is used to estimate how many more fit.
@@ -89,7 +90,7 @@ type Bucket struct {
 
 // New returns an empty bucket.
 func New(feed *schema.Feed, limits schema.Limits) *Bucket {
-	return &Bucket{feed: feed, Limits: limits, Sample: All, spread: newSpread(feed)}
+	return &Bucket{feed: feed, Limits: limits, Sample: All, spread: newSpread(feed), empties: newEmptyCounts(feed)}
 }
 
 // Reset empties the bucket and keeps its buffers.
@@ -97,7 +98,7 @@ func (b *Bucket) Reset() {
 	clear(b.messages)
 	*b = Bucket{
 		feed: b.feed, Limits: b.Limits, Sample: All, spread: newSpread(b.feed), messages: b.messages[:0],
-		arena: b.arena.reset(),
+		arena: b.arena.reset(), empties: newEmptyCounts(b.feed),
 	}
 }
 
@@ -113,6 +114,7 @@ func (b *Bucket) AddRows(r Receipt, size int, rows []value.Row, noLines bool) {
 		eventTime: rows[0][b.feed.EventTime].Int(),
 	}
 	b.spread.add(m.eventTime)
+	b.countEmpties(rows)
 	b.add(m, max(size, len(m.packed)))
 }
 

@@ -12,6 +12,7 @@ const (
 	Rejects         = "rejects"
 	MessagesLost    = "messages_lost"
 	ChangesMissed   = "changes_missed" // a captured table has missed changes; it fires until the loss is accepted
+	FieldRenamed    = "field_renamed"
 	DeliveryFailing = "delivery_failing"
 	BackupFailing   = "backup_failing"
 	UpkeepFailing   = "upkeep_failing"

@@ -204,7 +204,7 @@ func (w *writer) writeLedger(ctx context.Context, tx *sqldb.Tx, commit *receipt.
 	if err := reject.TakeReplayed(ctx, tx, f.Name, w.bucket.Receipts(), load.ID); err != nil {
 		return err
 	}
-	if err := storeUnread(ctx, tx, f, load.Unread); err != nil {
+	if err := w.storeFields(ctx, tx); err != nil {
 		return err
 	}
 	if err := w.addToTotals(ctx, tx, commit.Number); err != nil {

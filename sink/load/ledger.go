@@ -10,6 +10,7 @@ import (
 	"context"
 	"crypto/rand"
 	"fmt"
+	"sync"
 
 	"github.com/bucketgate/bucketgate/bucketer"
 	"github.com/bucketgate/bucketgate/sink/control"
@@ -21,14 +22,15 @@ import (
 )
 
 // Tables are the control tables that this package keeps.
-var Tables = []dialect.Table{spanTable, fileTable, unreadTable}
+var Tables = []dialect.Table{spanTable, fileTable, unreadTable, emptyTable}
 
 // Ledger is a loader's view of what a feed has committed, and its way to commit more. It is safe for concurrent use.
 // After any error it may have missed a commit of its own, so the caller opens a new one.
 type Ledger struct {
-	feed     *control.Feed
-	receipts *receipt.Cache
-	keys     *dedupe.Keys
+	feed       *control.Feed
+	receipts   *receipt.Cache
+	keys       *dedupe.Keys
+	knownEmpty sync.Map // the names of columns that ctrl_empty is known to list
 
 	session receipt.Session // zero unless the queue has tokens
 

@@ -22,19 +22,19 @@ var unreadTable = dialect.Table{Name: "ctrl_unread", PrimaryKey: []string{"feed"
 // puts data in its field names could fill the database.
 const maxUnread = 100
 
-// storeUnread adds to the counts of unread fields. The caller has the ledger's lock.
-func storeUnread(ctx context.Context, tx *sqldb.Tx, feed *control.Feed, unread map[string]int64) error {
+// storeUnread adds to the counts of unread fields, and returns those that are new. The caller has the ledger's lock.
+func storeUnread(ctx context.Context, tx *sqldb.Tx, feed *control.Feed, unread map[string]int64) (fresh []string, err error) {
 	if len(unread) == 0 {
-		return nil
+		return nil, nil
 	}
 	now := feed.Store.Now()
-	err := tx.Exec(ctx, "DELETE FROM ctrl_unread WHERE feed = ? AND feed_version <> ?", feed.Name, feed.Version)
+	err = tx.Exec(ctx, "DELETE FROM ctrl_unread WHERE feed = ? AND feed_version <> ?", feed.Name, feed.Version)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	var stored int64
 	if err := tx.One(ctx, "SELECT COUNT(*) FROM ctrl_unread WHERE feed = ?", sqldb.Args{feed.Name}, &stored); err != nil {
-		return err
+		return nil, err
 	}
 	for _, field := range slices.Sorted(maps.Keys(unread)) {
 		name := strings.ToValidUTF8(field[:min(len(field), layout.Scope.Length)], "")
@@ -42,13 +42,13 @@ func storeUnread(ctx context.Context, tx *sqldb.Tx, feed *control.Feed, unread m
 		changed, err := tx.Change(ctx, "UPDATE ctrl_unread SET seen_count = seen_count + ?, seen_at = ? "+
 			"WHERE feed = ? AND feed_version = ? AND field_name = ?", values...)
 		if err == nil && changed == 0 && stored < maxUnread {
-			stored++
+			stored, fresh = stored+1, append(fresh, field)
 			err = tx.Exec(ctx, "INSERT INTO ctrl_unread (seen_count, seen_at, feed, feed_version, field_name) "+
 				"VALUES (?, ?, ?, ?, ?)", values...)
 		}
 		if err != nil {
-			return err
+			return nil, err
 		}
 	}
-	return nil
+	return fresh, nil
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/bucketgate/bucketgate/sink/control"
 	"github.com/bucketgate/bucketgate/sink/control/action"
 	"github.com/bucketgate/bucketgate/sink/internal/sqldb"
+	"github.com/bucketgate/bucketgate/sink/load"
 	"github.com/bucketgate/bucketgate/sink/status"
 	"github.com/bucketgate/bucketgate/sink/task"
 )
@@ -44,7 +45,12 @@ func Update(ctx context.Context, f *control.Feed, stagingCap int64) (status.Summ
 		return summary, sqldb.ErrFeedChanged
 	}
 	summary.Flow.StagingCap = max(summary.Flow.StagingCap, stagingCap)
-	return summary, alert.SetAll(ctx, f, alerts, append(conditions(summary, s.Now()), taskConditions(tasks)...))
+	renamed, err := load.RenamedFields(ctx, f)
+	if err != nil {
+		return summary, err
+	}
+	all := slices.Concat(conditions(summary, s.Now()), taskConditions(tasks), []alert.Condition{renamed})
+	return summary, alert.SetAll(ctx, f, alerts, all)
 }
 
 // conditions derives the built-in alerts' conditions from a feed's status. A pause by an operator fires no alert.

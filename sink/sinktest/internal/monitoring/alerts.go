@@ -18,6 +18,8 @@ import (
 
 // AlertTests are the cases for alerts and notifications.
 var AlertTests = rig.Tests{
+	"a field seems renamed": renamedField,
+
 	"firing and resolving notify once":         firingOnce,
 	"previous, mean and labels":                risingFigures,
 	"a steady figure is its own mean":          steadyFigure,

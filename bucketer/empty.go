@@ -1,0 +1,55 @@
+package bucketer
+
+import (
+	"slices"
+
+	"github.com/bucketgate/bucketgate/schema"
+	"github.com/bucketgate/bucketgate/schema/value"
+)
+
+// emptyCount counts the messages that have no value of a column in any of their rows.
+type emptyCount struct {
+	column   int
+	records  []string // the record types that lack the column, and so are not counted
+	messages int64
+}
+
+// newEmptyCounts covers the columns that are read from a message's body and may be NULL.
+func newEmptyCounts(feed *schema.Feed) (counts []emptyCount) {
+	for i, c := range feed.Columns {
+		if !c.InBody() || c.Required && c.Level == 0 {
+			continue
+		}
+		count := emptyCount{column: i}
+		for _, r := range feed.Records {
+			if !r.Layout.Columns[i].InBody() {
+				count.records = append(count.records, r.Name)
+			}
+		}
+		counts = append(counts, count)
+	}
+	return counts
+}
+
+func (b *Bucket) countEmpties(rows []value.Row) {
+	for i := range b.empties {
+		e := &b.empties[i]
+		if !rows[0][e.column].IsNull() || slices.ContainsFunc(rows, func(row value.Row) bool { return !row[e.column].IsNull() }) {
+			continue
+		}
+		if len(e.records) == 0 || !slices.Contains(e.records, string(rows[0][b.feed.RecordType].Text())) {
+			e.messages++
+		}
+	}
+}
+
+// EmptyColumns returns how many messages have had no value for each column, if any have.
+func (b *Bucket) EmptyColumns() map[string]int64 {
+	columns := map[string]int64{}
+	for _, e := range b.empties {
+		if e.messages > 0 {
+			columns[b.feed.Columns[e.column].Name] = e.messages
+		}
+	}
+	return columns
+}

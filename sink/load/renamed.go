@@ -1,0 +1,99 @@
+package load
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/bucketgate/bucketgate/sink/alert"
+	"github.com/bucketgate/bucketgate/sink/control"
+	"github.com/bucketgate/bucketgate/sink/internal/dialect"
+	"github.com/bucketgate/bucketgate/sink/internal/layout"
+	"github.com/bucketgate/bucketgate/sink/internal/sqldb"
+)
+
+// emptyTable lists the columns that some message has left empty under the feed's current version. new_fields names the
+// unread fields that first came in the same bucket, if the column had always been filled until then.
+var emptyTable = dialect.Table{Name: "ctrl_empty", PrimaryKey: []string{"feed", "column_name"}, Columns: slices.Concat(
+	layout.Required(layout.Name, "feed, column_name"), layout.Required(layout.Number, "feed_version, bucket_id"),
+	layout.Optional(layout.Note, "new_fields"),
+)}
+
+// storeFields records the bucket's unread fields, and the columns that it is the first to leave empty. The caller has
+// the ledger's lock.
+func (w *writer) storeFields(ctx context.Context, tx *sqldb.Tx) error {
+	f := w.feed
+	newFields, err := storeUnread(ctx, tx, f, w.load.Unread)
+	if err != nil {
+		return err
+	}
+	empty, err := w.newlyEmpty(ctx, tx)
+	if err != nil || len(empty) == 0 {
+		return err
+	}
+	if err := tx.Exec(ctx, "DELETE FROM ctrl_empty WHERE feed = ? AND feed_version <> ?", f.Name, f.Version); err != nil {
+		return err
+	}
+	var loadedBefore int64
+	if len(newFields) > 0 {
+		const query = "SELECT MAX(loaded_count) FROM ctrl_bucket WHERE feed = ? AND feed_version = ?"
+		if err := tx.One(ctx, query, sqldb.Args{f.Name, f.Version}, &loadedBefore); err != nil {
+			return err
+		}
+	}
+	for _, column := range slices.Sorted(maps.Keys(empty)) {
+		var suspects []string
+		for _, field := range newFields {
+			// A field that has taken the column's place is in every message that lacks the column.
+			if loadedBefore > 0 && w.load.Unread[field] >= empty[column] {
+				suspects = append(suspects, strconv.Quote(field))
+			}
+		}
+		err := tx.Exec(ctx, "INSERT INTO ctrl_empty (feed, column_name, feed_version, bucket_id, new_fields) VALUES (?, ?, ?, ?, ?)",
+			f.Name, column, f.Version, w.load.ID, layout.FitNote(strings.Join(suspects, ", ")))
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// newlyEmpty counts the bucket's messages that lack each column which ctrl_empty does not list. Usually the ledger
+// knows all of those columns, and no query is needed.
+func (w *writer) newlyEmpty(ctx context.Context, tx *sqldb.Tx) (map[string]int64, error) {
+	empty := w.bucket.EmptyColumns()
+	maps.DeleteFunc(empty, func(column string, _ int64) bool {
+		_, known := w.ledger.knownEmpty.Load(column)
+		return known
+	})
+	if len(empty) == 0 || !w.load.hasMessages() {
+		return nil, nil
+	}
+	listed, err := sqldb.Column[string](ctx, tx.Runner,
+		"SELECT column_name FROM ctrl_empty WHERE feed = ? AND feed_version = ?", w.feed.Name, w.feed.Version)
+	for _, column := range listed {
+		w.ledger.knownEmpty.Store(column, true)
+		delete(empty, column)
+	}
+	return empty, err
+}
+
+// RenamedFields returns the condition of the alert for fields that the producer seems to have renamed. It is true until
+// the feed changes.
+func RenamedFields(ctx context.Context, f *control.Feed) (alert.Condition, error) {
+	var found []string
+	var column, fields string
+	var bucket int64
+	const query = "SELECT column_name, bucket_id, new_fields FROM ctrl_empty " +
+		"WHERE feed = ? AND feed_version = ? AND new_fields <> '' ORDER BY bucket_id, column_name"
+	err := f.Store.Read.Each(ctx, query, sqldb.Args{f.Name, f.Version}, []any{&column, &bucket, &fields}, func() error {
+		found = append(found, fmt.Sprintf("the column %q was always filled until bucket %d, which brought the unread field %s",
+			column, bucket, fields))
+		return nil
+	})
+	const remedy = "; if a field was renamed, list both of its names under from: {any_of: [...]}, and replay from that bucket"
+	return alert.Condition{Alert: alert.FieldRenamed, Firing: len(found) > 0, Message: strings.Join(found, "; ") + remedy}, err
+}
