@@ -2,6 +2,7 @@ package migrate
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"strings"
 
@@ -30,7 +31,31 @@ func (m *migration) checkFeed(ctx context.Context, current *control.Feed, file *
 	if current == nil {
 		return nil
 	}
-	return m.checkStagedBuckets(ctx, current, file)
+	return errors.Join(m.checkStagedBuckets(ctx, current, file), m.checkBegunSends(ctx, current, file))
+}
+
+// checkBegunSends refuses to change which rows a deliverer takes while it is part of the way through sending a bucket.
+// It continues by counting rows, and would skip some or send some twice.
+func (m *migration) checkBegunSends(ctx context.Context, current *control.Feed, file *schema.Feed) error {
+	for _, was := range current.Deliverers {
+		changes := func(d schema.Deliverer) bool {
+			return d.Name == was.Name && (d.Filter != was.Filter || d.Grain != was.Grain || d.Record != was.Record)
+		}
+		if was.Queue == nil || !slices.ContainsFunc(file.Deliverers, changes) {
+			continue
+		}
+		begun, err := sqldb.Column[int64](ctx, *m.catalog, "SELECT bucket_id FROM ctrl_bucket_deliverer "+
+			"WHERE deliverer_id = ? AND status <> 'done' AND (row_count > 0 OR leased_by IS NOT NULL)",
+			current.DelivererIDs[was.Name])
+		if err != nil {
+			return err
+		}
+		if len(begun) > 0 {
+			m.refuse(file, "%s would take other rows, and has begun to send bucket %d; "+
+				"first deliver that with the earlier file (run --drain)", was.Name, begun[0])
+		}
+	}
+	return nil
 }
 
 // checkGuests refuses a feed that does not fit the existing tables which it uses.

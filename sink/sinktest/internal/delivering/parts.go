@@ -1,6 +1,8 @@
 package delivering
 
 import (
+	"errors"
+	"fmt"
 	"strings"
 
 	"github.com/bucketgate/bucketgate/sink/migrate"
@@ -13,6 +15,7 @@ var PartTests = rig.Tests{
 	"a staged bucket outlives a change of rows": changedParts,
 	"a staged bucket meets a new filter":        changedFilter,
 	"a set-aside message meets a new filter":    setAsideBeforeAChange,
+	"a filter cannot change in mid-send":        filterDuringSend,
 	"periods follow each message's clock":       zonedPeriods,
 }
 
@@ -117,6 +120,22 @@ func setAsideBeforeAChange(s *rig.Site) {
 	g.Verify()
 	s.Expect("SELECT net FROM {fact_line}", "1", "2", "4")
 	s.Equal("rows filtered", g.Status().Deliverers[0].Filtered, int64(1))
+}
+
+func filterDuringSend(s *rig.Site) {
+	g := s.Start(rig.OutboundFeed)
+	out := rig.Receive(g, "out")
+	out.Trouble = func(row string) error {
+		if row == "2" {
+			return errors.New("the queue is full")
+		}
+		return nil
+	}
+	g.Load(rig.Sales(1, 3)...)
+	s.Mentions(fmt.Sprint(g.DeliverNext("out").Failure), "the queue is full")
+	filtered := strings.Replace(rig.OutboundFeed, "kind: publish", "kind: publish, filter: txn > 1", 1)
+	_, err := migrate.Apply(s.Ctx, g.Store, s.Parse(filtered))
+	s.Refused(err, "has begun to send bucket 1")
 }
 
 func zonedPeriods(s *rig.Site) {
