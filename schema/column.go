@@ -15,7 +15,7 @@ type Column struct {
 	From         Path   // empty for a computed column
 	Alternatives []Path // other names that the field in From may have
 	Meta         Meta   // empty for a value in the body
-	Span         Span   // in a fixed-width record, or in CSV without names
+	Span         Span   // the field's position in a fixed-width record, or in CSV without names
 	Required     bool
 	Level        int            // the index in Feed.Levels of what has one value of the column; 0 is the message
 	Format       ValueFormat    // empty for the type's usual form

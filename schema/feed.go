@@ -28,7 +28,7 @@ type Feed struct {
 	Name        string
 	File        string
 	Source      Source
-	Bucket      Limits // zero where the file is silent
+	Bucket      Limits // zero for a limit that the file does not set
 	Rate        Rate
 	Shed        Shed
 	Format      Format
@@ -48,7 +48,7 @@ type Feed struct {
 	Derived     []Derived
 	Deliverers  []Deliverer // in file order
 	Tasks       []Task      // jobs, each after the one that it follows, and then metrics
-	Notify      *NATSSource // where notifications go besides the log and the webhook, if anywhere
+	Notify      *NATSSource // a subject that also gets notifications; nil if there is none
 	Records     []Record    // empty where all messages are of one type
 	RecordType  int         // index in Columns of the text that names a message's record, or -1
 	Partial     bool        // set in a PartialLayout, which skips the rest of a message

@@ -5,7 +5,7 @@ import "time"
 // Rate is how many messages one gateway lets through to the warehouse. The zero value is no limit.
 type Rate struct {
 	PerSecond float64
-	Burst     int // at once, after a quiet time
+	Burst     int // how many messages may pass at once after a quiet time
 }
 
 // Interval is the time from one message to the next at the full rate, and zero without a limit.
@@ -18,7 +18,7 @@ func (r Rate) Interval() time.Duration {
 
 // Shed says when a feed keeps only a sample of its messages. The zero value never does.
 type Shed struct {
-	Capacity  int     // messages that the queue may have
+	Capacity  int     // the backlog to stay under, in messages
 	Threshold int     // the backlog above which messages are shed
-	Keep      float64 // the share of them that is kept meanwhile
+	Keep      float64 // the share of messages that is kept while shedding
 }

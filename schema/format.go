@@ -9,7 +9,7 @@ type Format struct {
 	Spec any
 
 	Encoding *charset.Charset // nil if not declared
-	Skip     int              // lines at the top of a file
+	Skip     int              // how many lines to skip at the top of a file
 	Nulls    []string         // words for NULL
 
 	RecordLength int  // bytes in every message, which may then be any bytes; zero where the length varies
@@ -24,12 +24,12 @@ type Span struct{ Start, End int }
 // Meta is a column's source outside a message's body.
 type Meta string
 
-// The sources. That of a header has the header's name as the last of Column.From.
+// The sources. For a header, the last name in Column.From is the header's.
 const (
 	MetaSubject     Meta = "$subject"
 	MetaHeader      Meta = "$header"
 	MetaArrivedAt   Meta = "$arrived_at"
-	MetaOperation   Meta = "$operation"    // of a captured change: insert, update or delete
+	MetaOperation   Meta = "$operation"    // what a captured change did: insert, update or delete
 	MetaChangeNo    Meta = "$change_no"    // rises with each captured change of one row
 	MetaSequence    Meta = "$sequence"     // the message's number in its stream, file or table of changes
 	MetaPosition    Meta = "$position"     // an element's number in its list, whose path is Column.From

@@ -11,9 +11,9 @@ type Source struct {
 	// Spec is the source's own keys, in a type of its package. The gateway asks it for the running source.
 	Spec any
 
-	Queue Destination  // by which feeds can send to the source; zero if they cannot
+	Queue Destination  // how other feeds can send to this source; zero if they cannot
 	Files string       // the pattern of the files that it reads, if any, as filepath.Match takes it
-	Table *TableSource // whose changes it captures, if any
+	Table *TableSource // the table whose changes it captures, if any
 
 	InReceipts string // the names that the warehouse stores with receipts, and so must be able to encode
 	// UnseenLoss says how the source can lose a message without telling. UnseenLossWhenIdle is the same for a time
@@ -35,7 +35,7 @@ type MQSource struct {
 // TableSource is an application's table, whose changes triggers capture.
 type TableSource struct {
 	URL    SecretURL
-	Schema string // empty for the connection's own
+	Schema string // empty for the connection's default schema
 	Name   string
 	Key    []string // the columns that identify a row; empty for the primary key
 }

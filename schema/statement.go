@@ -28,7 +28,7 @@ type Script struct {
 // Statement is one of a user's SQL statements, as written.
 type Statement struct {
 	Text string
-	Line int // of the key or list item that holds it
+	Line int // the line of the feed file where its key or list item starts
 }
 
 // Verb returns the statement's first word, in lower case.

@@ -23,12 +23,12 @@ type Task struct {
 	Name     string
 	Kind     TaskKind
 	Schedule Schedule
-	After    string // a deliverer or a job
+	After    string // the deliverer or job that the task follows
 	Timeout  time.Duration
 	Script   *Script // a metric's SQL is one query
 
 	// The fields below apply only to a metric.
-	Keep   time.Duration // its history
+	Keep   time.Duration // how long its history is kept
 	Window int           // how many earlier values make the mean
 	Alerts []Alert
 }
@@ -66,7 +66,7 @@ type Alert struct {
 	When         *expr.Expr
 	For          time.Duration // how long When must be true before the alert fires
 	Description  string
-	Run          string // a job, when it fires
+	Run          string // the job to start when the alert fires
 	RunOnResolve string
 }
 

@@ -81,7 +81,7 @@ func readType(n *document.Node) value.Type {
 		return value.Type{}
 	}
 	t := value.Type{Kind: value.Text + value.Kind(slices.Index(kinds, parts[1]))}
-	first, _ := strconv.Atoi(parts[2]) // absent is 0 and overlong is huge: both are refused below
+	first, _ := strconv.Atoi(parts[2]) // a missing or overlong size is out of range, and is refused below
 	second, _ := strconv.Atoi(parts[3])
 	remedy := "write " + parts[1] + " alone"
 	if parts[1] == "json" {

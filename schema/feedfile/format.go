@@ -15,7 +15,7 @@ import (
 type FormatKind struct {
 	Name string
 	Help string // a sentence for editors
-	Keys []Key  // beside encoding, which every format takes
+	Keys []Key  // the format's own options; every format also takes encoding
 	// Read reads the format's own options; n is nil if the file gives none. It may set the format's traits, and
 	// its result becomes the format's Spec.
 	Read func(n *document.Node, format *schema.Format) Format

@@ -158,7 +158,7 @@ func checkFilterKeeps(f *schema.Feed, n *document.Node, r schema.Record) {
 	if f.Filter == nil || slices.ContainsFunc(f.Filter.Inputs(), hasValue) || !slices.ContainsFunc(f.Deliverers, named) {
 		return
 	}
-	if keeps, _ := f.Filter.IsTrue(make(value.Row, len(f.Columns))); !keeps { // a failure makes a reject of each
+	if keeps, _ := f.Filter.IsTrue(make(value.Row, len(f.Columns))); !keeps { // an error would reject those messages instead
 		n.Report(fmt.Sprintf("the filter drops every message of the record %q, which lacks its columns", r.Name),
 			fmt.Sprintf("start it with %s == %q ||", f.Columns[f.RecordType].Name, r.Name))
 	}

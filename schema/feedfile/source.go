@@ -10,7 +10,7 @@ import (
 
 // SourceKind has the feed keys of one kind of source.
 type SourceKind struct {
-	Name string // its key under source
+	Name string // the kind's key under source
 	Help string // a sentence for editors
 	Keys []Key
 	// Meta is what its messages have beside $subject and $arrived_at, and Messages names them in a problem about that.

@@ -11,7 +11,7 @@ import (
 	"github.com/bucketgate/bucketgate/sink/load/reject"
 )
 
-// spanTable says which messages each bucket took, which the receipts do not.
+// spanTable records the range of sequence numbers in each bucket. The receipts do not name their bucket.
 var spanTable = dialect.Table{Name: "ctrl_bucket_span", PrimaryKey: []string{"bucket_id", "scope"}, Columns: slices.Concat(
 	layout.Required(layout.Number, "bucket_id"), layout.Required(layout.Scope, "scope"),
 	layout.Required(layout.Name, "feed"),

@@ -121,7 +121,7 @@ func (b *Builder) addColumn(column int) {
 
 func (b *Builder) begin() {
 	clear(b.current)
-	clear(b.values) // or they would keep earlier messages alive
+	clear(b.values) // old values would keep earlier messages from being garbage collected
 	b.values, b.rowLevels, b.lacking = b.values[:0], b.rowLevels[:0], 0
 	for i := range b.levels {
 		b.levels[i].position, b.levels[i].elements = 0, 0

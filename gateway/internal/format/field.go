@@ -5,13 +5,13 @@ import "github.com/bucketgate/bucketgate/schema"
 // Field is a place in a message that some path leads to or through.
 type Field struct {
 	Path     schema.Path
-	Columns  []int    // that take its value
+	Columns  []int    // the columns that take the field's value
 	Subtrees []int    // the json columns that take all of it, in a JSON message
-	blamed   int      // a column at or below it, or -1
+	blamed   int      // a column at or below the field, which errors name; -1 if there is none
 	Level    int      // its index in the feed's Levels, or 0 if it is not on the path to a part
 	Repeated []*Field // the children that are levels
 	Children map[string]*Field
-	SeenIn   uint64 // the last object or element that had it
+	SeenIn   uint64 // the number of the last object or element that had the field
 	Index    int    // from 0 at the root, so that a scanner can keep state for each field in a slice
 }
 
@@ -66,7 +66,7 @@ func (f *Field) descend(path schema.Path, column int) *Field {
 	return f
 }
 
-// Reject blames the nearest column.
+// Reject returns the error with the name of the nearest column that reads at or below the field.
 func (f *Field) Reject(rows *Builder, err error) error {
 	switch {
 	case len(f.Columns) > 0:

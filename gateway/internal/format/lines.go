@@ -36,7 +36,7 @@ func (d linesDecoder) vanishes(row value.Row) bool {
 		return false
 	}
 	if f.Filter != nil {
-		if keeps, _ := f.Filter.IsTrue(row); !keeps { // the filter reports its own failure
+		if keeps, _ := f.Filter.IsTrue(row); !keeps { // an error is reported later, when the filter runs
 			return f.FilterNeedsLine(row)
 		}
 	}

@@ -47,7 +47,7 @@ func (b *Builder) setMeta(column int, m *source.Message) (err error) {
 	return b.Set(column, []byte(text), AsText)
 }
 
-// header ignores letter case, since clients change it.
+// header returns a header's value. It ignores the name's letter case, since clients change it.
 func header(m *source.Message, name string) (text string, err error) {
 	if m.MQ != nil {
 		return mqmsg.Header(m.MQ, m.Payload, name)

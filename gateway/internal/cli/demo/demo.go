@@ -40,8 +40,8 @@ var day = time.Date(2026, time.March, 2, 0, 0, 0, 0, time.UTC)
 type Options struct {
 	Databases []sink.Database
 	Out, Log  io.Writer
-	Keep      bool // leave the folder in place
-	Watch     bool // go on with further days, for the status page, until ctx ends
+	Keep      bool // do not delete the demo's folder at the end
+	Watch     bool // keep sending more days until ctx ends, so that the status page has traffic
 }
 
 // demo is one run.
@@ -104,7 +104,7 @@ func (d *demo) introduce() {
 // play runs the terminals, the gateway and the view, until the last bucket is deleted.
 func (d *demo) play(ctx context.Context) error {
 	purpose := queues.Send
-	if d.lingering { // so that other commands reach the queue
+	if d.lingering { // listen on a port, so that other commands can reach the queue
 		purpose = queues.Serve
 	}
 	q := queues.New(d.settings, nil, nil, purpose, d.log)
@@ -181,7 +181,7 @@ func (d *demo) watch(ctx context.Context, gateway *service.Service) error {
 		if now.finished() {
 			return nil
 		}
-		// A gateway waits out a full disk for ever; a demo should say so and end.
+		// A gateway retries a full disk for ever, but the demo should report it and end.
 		if problems := gateway.Problems(); len(problems) == 0 {
 			healthyAt = time.Now()
 		} else if time.Since(healthyAt) > stuckAfter {

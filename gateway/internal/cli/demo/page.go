@@ -14,14 +14,14 @@ import (
 )
 
 const (
-	// lingeringDays bounds the disk that a forgotten demo can fill. They take about half an hour.
+	// lingeringDays limits how much disk a forgotten demo can fill. Sending them takes about half an hour.
 	lingeringDays = 30
 	// The traffic of those days swells and ebbs, so that the charts have something to show.
 	meanPerSecond, swing = 400, 0.7
 	tide                 = 50 * time.Second
 )
 
-// servePage serves the status page on a free port of loopback. The demo can do without, where it may open none.
+// servePage serves the status page on a free local port. The demo also runs if it cannot open one.
 func (d *demo) servePage(ctx context.Context, gateway *service.Service) (stop func()) {
 	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", "127.0.0.1:0")
 	if err != nil {
@@ -36,7 +36,7 @@ func (d *demo) servePage(ctx context.Context, gateway *service.Service) (stop fu
 	return httpapi.Serve(listener, gateway)
 }
 
-// linger sends further days at an easy pace, for the status page to show, until the user has seen enough.
+// linger slowly sends more days for the status page to show, until the user stops it.
 func (d *demo) linger(ctx context.Context, src source.Source) error {
 	started := time.Now()
 	pace := func() rate.Limit {

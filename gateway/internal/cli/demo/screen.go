@@ -24,9 +24,9 @@ const (
 // screen is standard output, which may be a terminal.
 type screen struct {
 	out      io.Writer
-	terminal *os.File // nil unless out is one that can redraw
+	terminal *os.File // nil unless the output is a terminal that can be redrawn
 	coloured bool
-	drawn    int // lines of the last frame
+	drawn    int // how many lines the last frame had
 }
 
 func newScreen(out io.Writer) *screen {

@@ -74,7 +74,7 @@ func (s *site) command(args string) string {
 	for _, name := range s.replaced {
 		words = append(words, "-u", shellWord(name))
 	}
-	program, err := os.Executable() // even that of `go run` lasts as long as the demo
+	program, err := os.Executable() // under `go run` this is a temporary file, but it outlasts the demo
 	if err != nil {
 		program = os.Args[0]
 	}

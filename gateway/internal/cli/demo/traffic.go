@@ -11,7 +11,7 @@ import (
 const (
 	terminals   = 12
 	openingHour = 7
-	// One payment in so many is spoilt, and one in so many is sent twice.
+	// Every spoiltEvery-th payment is broken, and every resentEvery-th is sent twice.
 	spoiltEvery = 3500
 	resentEvery = 2300
 )
@@ -93,7 +93,7 @@ func tenders(receipt, total int) (list string) {
 
 func euros(cents int) string { return fmt.Sprintf("%d.%02d", cents/100, cents%100) }
 
-// pick returns the index of a choice, each as often as its weight says.
+// pick returns the index of a random choice, with a probability in proportion to its weight.
 func pick[T any](random *rand.Rand, choices []T, weight func(T) int) int {
 	picked, sum := 0, 0
 	for i, choice := range choices {

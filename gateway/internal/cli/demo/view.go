@@ -9,7 +9,7 @@ import (
 	"github.com/bucketgate/bucketgate/sink/control/bucketlog"
 )
 
-// states are a bucket's life, in order.
+// states are the statuses that a bucket passes through, in order.
 var states = []struct {
 	status  bucketlog.Status
 	style   style

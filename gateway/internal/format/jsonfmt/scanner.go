@@ -21,14 +21,14 @@ type scanner struct {
 	root    *format.Field
 	unread  *format.UnreadFields
 	guesses [][]guess // for each field, the keys of the last objects there, in their order
-	objects uint64    // read so far, which gives each a number
+	objects uint64    // how many have been read, which gives each a number
 }
 
 // guess is a key as it was written, from its first quote to its colon.
 type guess struct {
 	text  []byte
 	field *format.Field // nil if no path names it
-	count *int64        // of its arrivals, if no path names it
+	count *int64        // how often the key has arrived, if no path names it
 }
 
 // NewScanner implements format.Spec.
@@ -100,7 +100,7 @@ func (s *scanner) object(f *format.Field) error {
 	return err
 }
 
-// member reads a key. Producers keep their order, so one comparison with the last message usually decides it.
+// member reads a key. Producers keep their keys in order, so it first tries the key that came here last time.
 func (s *scanner) member(f *format.Field, position int) (*format.Field, error) {
 	s.peek()
 	guesses := &s.guesses[f.Index]

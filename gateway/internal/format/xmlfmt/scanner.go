@@ -23,14 +23,14 @@ type scanner struct {
 	root     *format.Field
 	unread   *format.UnreadFields
 	message  string
-	prefixes map[string]string // the feed's, by URI
+	prefixes map[string]string // the prefixes that the feed declares, by URI
 	// lineFields are the names that the feed reads directly inside an element of its first part, without prefix or @.
 	lineFields []string
 	lineLevel  int
 
 	tokens   *xml.Decoder
 	outer    map[string]string // the URIs of prefixes that the file declared around the message
-	elements uint64            // read so far, which gives each a number
+	elements uint64            // how many have been read, which gives each a number
 	text     []byte
 }
 
@@ -104,7 +104,7 @@ func (s *scanner) element(f *format.Field, start xml.StartElement, depth int) er
 	}
 	s.elements++
 	element, kept := s.elements, len(s.text)
-	var lineFields []string // that an element which no path names has
+	var lineFields []string // the fields of a line that this element has, if no path names it
 	if f == nil {
 		for _, a := range start.Attr {
 			lineFields = s.noteLineField(lineFields, a.Name.Local)
@@ -183,7 +183,7 @@ func (s *scanner) child(parent *format.Field, start xml.StartElement, element ui
 	return s.rows.Close(f.Level)
 }
 
-// find prefers a path that names the namespace to one that takes any.
+// find returns the field for a name. A path that names the namespace wins over one that matches any.
 func (s *scanner) find(parent *format.Field, mark string, name xml.Name, element uint64) (*format.Field, error) {
 	f := parent.Children[mark+name.Local]
 	if uri, declaredOutside := s.outer[name.Space]; declaredOutside && name.Space != "" {
