@@ -34,7 +34,7 @@ func newEmptyCounts(feed *schema.Feed) (counts []emptyCount) {
 func (b *Bucket) countEmpties(rows []value.Row) {
 	for i := range b.empties {
 		e := &b.empties[i]
-		if !rows[0][e.column].IsNull() || slices.ContainsFunc(rows, func(row value.Row) bool { return !row[e.column].IsNull() }) {
+		if slices.ContainsFunc(rows, func(row value.Row) bool { return !row[e.column].IsNull() }) {
 			continue
 		}
 		if len(e.records) == 0 || !slices.Contains(e.records, string(rows[0][b.feed.RecordType].Text())) {

@@ -166,7 +166,8 @@ func Compile(source string, scope Scope, result value.Type) (*Expr, problem.List
 		return nil, c.mistakes
 	}
 	return &Expr{
-		source: strings.TrimSpace(source), eval: root.eval, inputs: c.inputs, totals: c.totals, isText: root.class == classText,
+		source: strings.TrimSpace(source), eval: root.eval, inputs: c.inputs, totals: c.totals,
+		isText: root.class == classText,
 	}, nil
 }
 

@@ -114,7 +114,8 @@ func (r *reader) expression(f *schema.Feed, column *document.Node, c *schema.Col
 	if from := column.Get("from"); from != nil && from.Raw == string(schema.MetaBusinessDay) {
 		eventTime := r.eventTimeName()
 		if r.root.Get("event_time") != nil && r.root.Get("records") != nil && f.ColumnIndex(eventTime) < 0 {
-			from.Report(from.Raw+" needs the event time, which is not among these columns", "declare it beside the event time")
+			from.Report(from.Raw+" needs the event time, which is not among these columns",
+				"declare it beside the event time")
 		}
 		c.Expr = f.BusinessDay(eventTime)
 		return
@@ -219,7 +220,8 @@ func (r *reader) meta(from *document.Node, c *schema.Column) bool {
 		c.Meta, c.From, want = schema.MetaPosition, strings.Split(list, "."), value.Type{Kind: value.Int}
 		c.Level = r.feed.LevelAt(c.From)
 		if c.Level == 0 || len(r.feed.Levels[c.Level].Path) != len(c.From) {
-			from.Report(fmt.Sprintf("%q is not a list in rows, so it has no %s", list, c.Meta), "write a path of rows before it")
+			from.Report(fmt.Sprintf("%q is not a list in rows, so it has no %s", list, c.Meta),
+				"write a path of rows before it")
 		}
 	case meta == schema.MetaBusinessDay:
 		c.From = nil
@@ -251,7 +253,8 @@ func (r *reader) alternatives(from *document.Node, c *schema.Column) {
 		case i == 0:
 			c.From = other.From
 		case r.feed.LevelAt(other.From) != r.feed.LevelAt(c.From):
-			item.Report(fmt.Sprintf("%q lies at another level of rows than %q", other.From, c.From), "give it a column of its own")
+			item.Report(fmt.Sprintf("%q lies at another level of rows than %q", other.From, c.From),
+				"give it a column of its own")
 		default:
 			c.Alternatives = append(c.Alternatives, other.From)
 		}

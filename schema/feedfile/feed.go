@@ -128,7 +128,8 @@ func (r *reader) eventTime(n *document.Node) {
 	if n == nil {
 		for _, c := range f.Columns {
 			if schema.SameName(c.Name, loadedAt) {
-				cmp.Or(r.root.Get("columns", c.Name), r.root.Get("records")).Report("a feed without event_time gets a column loaded_at of its own",
+				at := cmp.Or(r.root.Get("columns", c.Name), r.root.Get("records"))
+				at.Report("a feed without event_time gets a column loaded_at of its own",
 					"rename this column, or set event_time")
 			}
 		}

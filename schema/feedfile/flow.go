@@ -31,7 +31,8 @@ func (r *reader) filter(n *document.Node) *expr.Expr {
 	}
 	for _, input := range filter.Inputs() {
 		if c := r.feed.Columns[input]; !r.lift(c.Level, 0) {
-			n.Report(fmt.Sprintf("with several parts, the feed's filter keeps or drops whole messages, but %q has a value for each %s",
+			n.Report(fmt.Sprintf("with several parts, the feed's filter keeps or drops whole messages, "+
+				"but %q has a value for each %s",
 				c.Name, r.owner(c.Level)), "put the filter on the deliverers of that part")
 		}
 	}

@@ -158,7 +158,8 @@ func (r *reader) totalLevel(n *document.Node, total expr.Total, outer int) int {
 	case f.Levels[level].Part == "":
 		n.Report(fmt.Sprintf("check %s: sum needs a column of a part", n.Key), "name the list that has the column in rows")
 	case level == outer || !f.Within(level, outer):
-		n.Report(fmt.Sprintf("check %s is tested for each %s, which has no %s within it", n.Key, r.owner(outer), r.owner(level)),
+		n.Report(fmt.Sprintf("check %s is tested for each %s, which has no %s within it",
+			n.Key, r.owner(outer), r.owner(level)),
 			"compare a count or a sum with columns around its part")
 	}
 	return level
@@ -200,8 +201,9 @@ func addElementColumns(f *schema.Feed) {
 			return c.Level == level && (c.Type.IsExact() || c.Type.Kind == value.Float)
 		}
 		if level > 0 && f.ColumnIndex(name) < 0 && slices.ContainsFunc(f.Columns, summable) {
-			f.Columns = append(f.Columns,
-				schema.Column{Name: name, Type: value.Type{Kind: value.Int}, From: path, Meta: schema.MetaElement, Level: level})
+			f.Columns = append(f.Columns, schema.Column{
+				Name: name, Type: value.Type{Kind: value.Int}, From: path, Meta: schema.MetaElement, Level: level,
+			})
 		}
 	}
 }

@@ -120,7 +120,8 @@ func (s *Scope) ColumnsOrAll(n *document.Node) []schema.Column {
 	record := slices.IndexFunc(s.Feed.Records, func(r schema.Record) bool { return r.Name == s.record })
 	var columns []schema.Column
 	for i, c := range s.Feed.Columns {
-		ofRecord := record < 0 || c.IsLoadTime() || i < len(s.Feed.Records[record].Layout.Columns) && s.Feed.Records[record].Layout.Columns[i].HasSource()
+		ofRecord := record < 0 || c.IsLoadTime() ||
+			i < len(s.Feed.Records[record].Layout.Columns) && s.Feed.Records[record].Layout.Columns[i].HasSource()
 		if ofRecord && !c.IsInternal() && s.Feed.Within(s.Feed.GrainLevel(s.grain), c.Level) {
 			columns = append(columns, c)
 		}

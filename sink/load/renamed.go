@@ -52,7 +52,8 @@ func (w *writer) storeFields(ctx context.Context, tx *sqldb.Tx) error {
 				suspects = append(suspects, strconv.Quote(field))
 			}
 		}
-		err := tx.Exec(ctx, "INSERT INTO ctrl_empty (feed, column_name, feed_version, bucket_id, new_fields) VALUES (?, ?, ?, ?, ?)",
+		err := tx.Exec(ctx, "INSERT INTO ctrl_empty (feed, column_name, feed_version, bucket_id, new_fields) "+
+			"VALUES (?, ?, ?, ?, ?)",
 			f.Name, column, f.Version, w.load.ID, layout.FitNote(strings.Join(suspects, ", ")))
 		if err != nil {
 			return err
@@ -90,10 +91,11 @@ func RenamedFields(ctx context.Context, f *control.Feed) (alert.Condition, error
 	const query = "SELECT column_name, bucket_id, new_fields FROM ctrl_empty " +
 		"WHERE feed = ? AND feed_version = ? AND new_fields <> '' ORDER BY bucket_id, column_name"
 	err := f.Store.Read.Each(ctx, query, sqldb.Args{f.Name, f.Version}, []any{&column, &bucket, &fields}, func() error {
-		found = append(found, fmt.Sprintf("the column %q was always filled until bucket %d, which brought the unread field %s",
-			column, bucket, fields))
+		const text = "the column %q was always filled until bucket %d, which brought the unread field %s"
+		found = append(found, fmt.Sprintf(text, column, bucket, fields))
 		return nil
 	})
-	const remedy = "; if a field was renamed, list both of its names under from: {any_of: [...]}, and replay from that bucket"
-	return alert.Condition{Alert: alert.FieldRenamed, Firing: len(found) > 0, Message: strings.Join(found, "; ") + remedy}, err
+	firing := len(found) > 0
+	found = append(found, "if a field was renamed, write from: {any_of: [NEW, OLD]}, and replay from that bucket")
+	return alert.Condition{Alert: alert.FieldRenamed, Firing: firing, Message: strings.Join(found, "; ")}, err
 }

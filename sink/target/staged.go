@@ -104,7 +104,8 @@ func (s Staged) Filtered(ctx context.Context, r sqldb.Runner) (int64, error) {
 		return 0, err
 	}
 	if all != taken+filtered {
-		return 0, fmt.Errorf("of %d rows, the filter takes %d and leaves out %d; staging has been changed, so replay the bucket",
+		return 0, fmt.Errorf("of %d rows, the filter takes %d and leaves out %d; "+
+			"staging has been changed, so replay the bucket",
 			all, taken, filtered)
 	}
 	return filtered, nil
