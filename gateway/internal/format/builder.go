@@ -42,7 +42,7 @@ type Builder struct {
 	values    []value.Value // the values of all rows, one row after another
 	rowLevels []int
 	rows      []value.Row
-	lacking   int // a level whose path the message lacks, or 0
+	lacking   []int // the levels whose paths the message lacks
 }
 
 // level is the state of one of the feed's levels while a message is read.
@@ -122,7 +122,7 @@ func (b *Builder) addColumn(column int) {
 func (b *Builder) begin() {
 	clear(b.current)
 	clear(b.values) // old values would keep earlier messages from being garbage collected
-	b.values, b.rowLevels, b.lacking = b.values[:0], b.rowLevels[:0], 0
+	b.values, b.rowLevels, b.lacking = b.values[:0], b.rowLevels[:0], b.lacking[:0]
 	for i := range b.levels {
 		b.levels[i].position, b.levels[i].elements = 0, 0
 	}
@@ -160,7 +160,11 @@ func (b *Builder) setAgain(column int, v value.Value) error {
 }
 
 // Lacks notes that the message has no path to a level, as opposed to an empty list there.
-func (b *Builder) Lacks(level int) { b.lacking = level }
+func (b *Builder) Lacks(level int) {
+	if !slices.Contains(b.lacking, level) {
+		b.lacking = append(b.lacking, level)
+	}
+}
 
 // HasRows reports whether an element of any part has been opened.
 func (b *Builder) HasRows() bool { return len(b.rowLevels) > 0 }
@@ -304,7 +308,7 @@ func (b *Builder) finishRows() (Decoded, error) {
 				b.feed.RowName(b.rows, n), maxTextBytes)
 		}
 	}
-	return Decoded{Rows: b.rows}, nil
+	return Decoded{Rows: b.rows, lacking: b.lacking}, nil
 }
 
 // compute fills in the computed columns of the message, for level 0, or else the others that a row of that level has.

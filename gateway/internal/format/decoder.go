@@ -22,7 +22,7 @@ type Decoded struct {
 	// NoLines says that every part is missing or empty. There is then one row, with only the message's own values.
 	NoLines bool
 
-	lacking int // a level whose path is missing, rather than empty, or 0
+	lacking []int // the levels whose paths are missing somewhere in the message, rather than empty
 }
 
 // Filtered reports whether the feed's filter has left the message without a row.

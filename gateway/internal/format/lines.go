@@ -17,28 +17,39 @@ type linesDecoder struct {
 
 func (d linesDecoder) Decode(m *source.Message) (Decoded, error) {
 	decoded, err := d.Decoder.Decode(m)
-	if err == nil && decoded.lacking > 0 && d.vanishes(decoded.Rows[0]) {
-		return Decoded{}, asReason(fmt.Errorf("the message has no %q, and so would reach no table; "+
-			"correct the feed's rows, or give such messages a deliverer with grain: message, or a filter that is false for them",
-			d.feed.FirstPart(decoded.lacking).Path))
+	if err != nil {
+		return decoded, err
 	}
-	return decoded, err
-}
-
-// vanishes reports whether a message's one row reaches no deliverer only because it has no lines.
-func (d linesDecoder) vanishes(row value.Row) bool {
-	f := d.feed
-	var record string
-	if len(f.Records) > 0 {
-		record = string(row[f.RecordType].Text())
-	}
-	if !slices.ContainsFunc(f.Deliverers, func(to schema.Deliverer) bool { return to.Takes(record) }) {
-		return false
-	}
-	if f.Filter != nil {
-		if keeps, _ := f.Filter.IsTrue(row); !keeps { // an error is reported later, when the filter runs
-			return f.FilterNeedsLine(row)
+	for _, level := range decoded.lacking {
+		if d.vanishes(decoded, level) {
+			return Decoded{}, asReason(fmt.Errorf("the message has no %q, and so would reach no table; "+
+				"correct the feed's rows, or give such messages a deliverer with grain: message, "+
+				"or a filter that is false for them", d.feed.FirstPart(level).Path))
 		}
 	}
-	return !slices.ContainsFunc(f.Deliverers, func(to schema.Deliverer) bool { return to.Takes(record) && to.Grain == schema.GrainMessage })
+	return decoded, nil
+}
+
+// vanishes reports whether a message reaches no deliverer only because it lacks a level.
+func (d linesDecoder) vanishes(decoded Decoded, lacking int) bool {
+	f, first := d.feed, decoded.Rows[0]
+	var record string
+	if len(f.Records) > 0 {
+		record = string(first[f.RecordType].Text())
+	}
+	var taken, missed, reached bool
+	for i := range f.Deliverers {
+		if to := &f.Deliverers[i]; to.Takes(record) {
+			level := f.GrainLevel(to.Grain)
+			isOfGrain := func(row value.Row) bool { return f.RowLevel(row, decoded.NoLines) == level }
+			taken, missed = true, missed || f.Within(level, lacking)
+			reached = reached || level == 0 || slices.ContainsFunc(decoded.Rows, isOfGrain)
+		}
+	}
+	if taken && f.Filter != nil && (decoded.NoLines || !reached) {
+		if keeps, _ := f.Filter.IsTrue(first); !keeps { // an error is reported later, when the filter runs
+			return f.FilterNeedsLine(first)
+		}
+	}
+	return missed && !reached
 }

@@ -113,3 +113,10 @@ checks:
 		`{"lines":[{"net":9},{"net":2,"discounts":[{"off":2},{"off":1}]}]}`, "!check modest, line 2",
 		`{"lines":[{"net":9,"discounts":[{"off":1},{"off":0}]}]}`, `!check positive, discount 2: "10 / off > 0": division by zero`)
 }
+
+func TestAMessageThatLacksTheOnlyPartThatIsDelivered(t *testing.T) {
+	formattest.WantMessages(t, receiptColumns+"deliver: {t: {kind: fact, grain: tender}}",
+		`{"lines":[{"net":1}],"payment":{"means":[]}}`, `!the message has no "payment.tenders"`,
+		`{"lines":[{"net":1}],"payment":{"tenders":[]}}`, ",1,1,,,",
+		`{"payment":{"tenders":[]}}`, ",,,,,;no lines")
+}
