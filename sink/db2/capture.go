@@ -131,7 +131,8 @@ func (d capturer) Unseen(
 	ctx context.Context, q dialect.Querier, c dialect.Capture, _ dialect.SourcePartitions,
 ) (unseen []string, _ dialect.SourcePartitions, err error) {
 	type trigger struct{ schema, name, tableSchema, table, text string }
-	older, err := collect(ctx, q, func(t *trigger) []any { return []any{&t.schema, &t.name, &t.tableSchema, &t.table, &t.text} },
+	fields := func(t *trigger) []any { return []any{&t.schema, &t.name, &t.tableSchema, &t.table, &t.text} }
+	older, err := collect(ctx, q, fields,
 		"SELECT a.TRIGSCHEMA, a.TRIGNAME, a.TABSCHEMA, a.TABNAME, "+d.Long("a.TEXT")+` FROM SYSCAT.TRIGGERS a
 		JOIN SYSCAT.TRIGGERS ours ON ours.TABSCHEMA = a.TABSCHEMA AND ours.TABNAME = a.TABNAME
 		WHERE ours.TRIGSCHEMA = ? AND ours.TRIGNAME = ? AND a.CREATE_TIME < ours.CREATE_TIME

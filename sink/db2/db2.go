@@ -136,7 +136,8 @@ func (d db2) Merge(m dialect.Merge) string {
 		if !notNull {
 			// Db2 cannot join on a condition with OR, and would compare every pair of rows in a period. This equality
 			// selects no other rows, but lets it use a hash join.
-			conditions = append(conditions, fmt.Sprintf("COALESCE(t.%[1]s, %[2]s) = COALESCE(s.%[1]s, %[2]s)", name, anyValue(c)))
+			conditions = append(conditions,
+				fmt.Sprintf("COALESCE(t.%[1]s, %[2]s) = COALESCE(s.%[1]s, %[2]s)", name, anyValue(c)))
 		}
 		conditions = append(conditions, same("t", "s", name, notNull))
 	}

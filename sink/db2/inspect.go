@@ -61,7 +61,7 @@ func (d db2) checkSettings(ctx context.Context, q dialect.Querier) (problems, no
 		numbers[name], _ = strconv.ParseInt(value, 10, 64) // only those of the log are used
 		is := fmt.Sprintf("the database's %s is %s, so ", name, value)
 		switch {
-		case name == "codeset" && value != "UTF-8":
+		case name == "codepage" && value != "1208":
 			problems = append(problems, is+"it cannot store all text; create a database USING CODESET UTF-8")
 		case name == "cur_commit" && value != "ON":
 			problems = append(problems, is+"every read would wait for the open loads; "+
@@ -126,7 +126,8 @@ func (d db2) checkDependents(ctx context.Context, q dialect.Querier, tables []di
 	for _, mqt := range found {
 		if slices.ContainsFunc(tables, func(t dialect.Table) bool { return t.Staging && strings.EqualFold(t.Name, mqt.base) }) {
 			problems = append(problems, fmt.Sprintf("the materialized query table %s.%s depends on %s, "+
-				"so no bucket could be dropped; drop it, or base it on a fact", strings.TrimSpace(mqt.schema), mqt.name, mqt.base))
+				"so no bucket could be dropped; drop it, or base it on a fact",
+				strings.TrimSpace(mqt.schema), mqt.name, mqt.base))
 		}
 	}
 	return problems, nil

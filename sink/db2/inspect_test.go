@@ -27,7 +27,7 @@ func TestWrongSettingsAreRefused(t *testing.T) {
 	t.Parallel()
 	g := start(t)
 	for _, c := range []struct{ name, wrong, right, remedy string }{
-		{"codeset", "ISO8859-1", "UTF-8", "USING CODESET UTF-8"},
+		{"codepage", "819", "1208", "USING CODESET UTF-8"},
 		{"cur_commit", "DISABLED", "ON", "USING cur_commit ON"},
 		{"varchar2_compat", "ON", "OFF", "DB2_COMPATIBILITY_VECTOR"},
 		{"date_compat", "ON", "OFF", "DB2_COMPATIBILITY_VECTOR"},

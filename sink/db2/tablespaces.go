@@ -58,7 +58,8 @@ func measureTablespaces(ctx context.Context, q dialect.Querier) (map[int64]*dial
 	}
 	// -2 means all members. Those of a pureScale cluster each report the same storage, hence MAX. An SMS tablespace
 	// always grows, and a maximum size of -1 means none.
-	parts, err := collect(ctx, q, func(p *part) []any { return []any{&p.id, &p.name, &p.used, &p.free, &p.size, &p.grows, &p.limit} },
+	fields := func(p *part) []any { return []any{&p.id, &p.name, &p.used, &p.free, &p.size, &p.grows, &p.limit} }
+	parts, err := collect(ctx, q, fields,
 		`SELECT TBSP_ID, TBSP_NAME, COALESCE(MAX(TBSP_USED_PAGES * TBSP_PAGE_SIZE), 0),
 		COALESCE(MAX(TBSP_FREE_PAGES * TBSP_PAGE_SIZE), 0), COALESCE(MAX(TBSP_TOTAL_PAGES * TBSP_PAGE_SIZE), 0),
 		MAX(CASE WHEN TBSP_TYPE = 'SMS' OR TBSP_AUTO_RESIZE_ENABLED = 1 THEN 1 ELSE 0 END), COALESCE(MAX(TBSP_MAX_SIZE), -1)

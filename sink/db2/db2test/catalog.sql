@@ -28,7 +28,7 @@ CREATE AGGREGATE standin.sum(bigint) (sfunc = int8pl, stype = bigint);
 
 -- The settings are Db2's defaults, and an administrator has created a threshold. A test may change these tables.
 CREATE TABLE sysibmadm.dbcfg (name, value, value_flags) AS VALUES
-  ('codeset', 'UTF-8', 'NONE'), ('cur_commit', 'ON', 'NONE'), ('extended_row_sz', 'ENABLE', 'NONE'),
+  ('codepage', '1208', 'NONE'), ('cur_commit', 'ON', 'NONE'), ('extended_row_sz', 'ENABLE', 'NONE'),
   ('varchar2_compat', 'OFF', 'NONE'), ('date_compat', 'OFF', 'NONE'), ('number_compat', 'OFF', 'NONE'),
   ('locklist', '4096', 'AUTOMATIC'), ('maxlocks', '10', 'AUTOMATIC'),
   ('logfilsiz', '1024', 'NONE'), ('logprimary', '13', 'NONE'), ('logsecond', '12', 'NONE');
