@@ -151,7 +151,7 @@ func (w *writer) confirm(ctx context.Context, tx *sqldb.Tx) error {
 	case total != w.counts.Total():
 		return timepart.ErrChanged
 	case w.inTable != total.Rows-total.Dropped:
-		return fmt.Errorf("the table has %d rows of it, but should have %d: "+
+		return fmt.Errorf("the table has %d rows of the partition, but should have %d: "+
 			"somebody else has changed or dropped it, so any earlier backup stays; "+
 			"`bucketgate restore %s` puts that back", w.inTable, total.Rows-total.Dropped, p.Name)
 	default:

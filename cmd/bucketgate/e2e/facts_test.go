@@ -83,7 +83,7 @@ func TestAReplayOutdatesABackup(t *testing.T) {
 		s.run("backup")
 		s.run("replay", "1")
 		s.dropDay("fact_sales", "ts", "2020-03-01")
-		s.start("backup").wait(1).expectOutput("has 0 rows of it, but should have 50", "0 partitions written, 1 unchanged, 1 failed")
+		s.start("backup").wait(1).expectOutput("has 0 rows of the partition, but should have 50", "0 partitions written, 1 unchanged, 1 failed")
 		s.start("restore", "fact_sales_20200301").wait(1).expectOutput("restored 25 rows", "left out 25 rows", "still lacks 25 rows")
 		s.run("replay", "1")
 		s.expectSalesOnce(100)

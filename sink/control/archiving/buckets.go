@@ -120,7 +120,7 @@ func Inherit(ctx context.Context, f *control.Feed, ofFeed, ofAny int64) (behind 
 		return false, nil
 	}
 	if err != nil {
-		return false, fmt.Errorf("set the archive's ids aside: %w", err)
+		return false, fmt.Errorf("reserve the archive's bucket ids: %w", err)
 	}
 	return true, nil
 }

@@ -129,7 +129,7 @@ func NewReader(from io.Reader, format Format, header any) (*Reader, error) {
 	r.sum = crc32.Update(0, castagnoli, line)
 	version, ours := strings.CutPrefix(string(bytes.TrimSpace(line)), format.prefix())
 	if !ours {
-		return nil, fmt.Errorf("%w, or is no %s of Bucketgate's", ErrDamaged, format.Kind)
+		return nil, fmt.Errorf("%w, or is not a Bucketgate %s", ErrDamaged, format.Kind)
 	}
 	if version != fmt.Sprint(format.Version) {
 		return nil, fmt.Errorf("the file has version %.20q, and this Bucketgate reads version %d; "+

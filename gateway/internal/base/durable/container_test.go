@@ -71,7 +71,7 @@ func TestContainerShowsAnyDamage(t *testing.T) {
 }
 
 func TestContainerOfAnotherFormat(t *testing.T) {
-	for format, want := range map[Format]string{{"notes", 4}: `has version "4", and this Bucketgate reads version 3`, {"other", 3}: "is no notes of"} {
+	for format, want := range map[Format]string{{"notes", 4}: `has version "4", and this Bucketgate reads version 3`, {"other", 3}: "is not a Bucketgate notes"} {
 		if _, err := unpack(pack(t, format, "")); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%v: got %v, want %q", format, err, want)
 		}

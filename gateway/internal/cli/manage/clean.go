@@ -102,7 +102,7 @@ func cleanFeed(ctx context.Context, a *app.App, store *sink.Store, result *clean
 	}
 	switch {
 	case pass.Blocked:
-		return fmt.Errorf("somebody's query locks the staging table of feed %s; try again when it has ended", feed.Name)
+		return fmt.Errorf("a query has locked the staging table of feed %s; try again when it has ended", feed.Name)
 	case len(result.Problems) > 0:
 		return fmt.Errorf("feed %s: %s cannot be dropped", feed.Name, display.Count(len(result.Problems), "bucket"))
 	}

@@ -22,7 +22,7 @@ func AddAge(cmd *cobra.Command, age *time.Duration, name, help string) {
 	cmd.Flags().Func(name, fmt.Sprintf("%s (default %s)", help, display.Duration(*age)), func(text string) (err error) {
 		*age, err = schema.ParseAge(text)
 		if err != nil || *age <= 0 {
-			return errors.New("write a length of time above zero, such as 36h or 90d")
+			return errors.New("write a duration above zero, such as 36h or 90d")
 		}
 		return nil
 	})

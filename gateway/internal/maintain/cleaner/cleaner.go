@@ -87,7 +87,7 @@ func (c *Cleaner) clean(ctx context.Context, last bool) (clean.Result, error) {
 			zap.Int64("last", done.Dropped[len(done.Dropped)-1]))
 	}
 	for _, reason := range done.Kept {
-		c.log.Error("a delivered bucket is kept", zap.String("reason", reason))
+		c.log.Error("cannot drop a delivered bucket", zap.String("reason", reason))
 	}
 	if err != nil || !last && time.Since(c.prunedAt) < pruneInterval {
 		return done, err

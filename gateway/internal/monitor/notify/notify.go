@@ -68,13 +68,13 @@ func (c *Channel) Pass(ctx context.Context, last bool) (_ loop.Next, err error) 
 	case !found:
 		return loop.Idle(pollInterval), nil
 	case sending.Dropped:
-		c.log.Error("a notification is dropped", zap.String("id", sending.ID), zap.Error(sending.Failure))
+		c.log.Error("gave up on a notification", zap.String("id", sending.ID), zap.Error(sending.Failure))
 		return loop.Again(0), nil
 	case sending.Failure == nil:
 		c.delay.Reset()
 		return loop.Again(0), nil
 	case !last:
-		c.throttled.Warn("a notification was not sent, and is retried",
+		c.throttled.Warn("a notification was not sent; will retry",
 			zap.Int64("attempt", sending.Attempt), zap.Error(sending.Failure))
 		return loop.Again(c.delay.NextBackOff()), nil
 	case c.attemptsLeft > 1:

@@ -24,7 +24,7 @@ func (q BucketQuery) Filter(now time.Time) (search.Filter, error) {
 	f := search.Filter{Feed: q.Feed, Message: q.Message, Limit: q.Limit}
 	for _, name := range q.Statuses {
 		if !slices.Contains(bucketlog.Statuses, bucketlog.Status(name)) {
-			return f, fmt.Errorf("status %q is none of %s", name, display.Join(bucketlog.Statuses, ", "))
+			return f, fmt.Errorf("status %q is not one of %s", name, display.Join(bucketlog.Statuses, ", "))
 		}
 		f.Statuses = append(f.Statuses, bucketlog.Status(name))
 	}
@@ -37,7 +37,7 @@ func (q BucketQuery) Filter(now time.Time) (search.Filter, error) {
 	case !f.Until.IsZero() && !f.Since.Before(f.Until):
 		return f, errors.New("since must be before until")
 	case q.Message != "" && q.Feed == "":
-		return f, errors.New("a message is looked for in one feed; name it")
+		return f, errors.New("name the feed in which to look for the message")
 	default:
 		return f, nil
 	}

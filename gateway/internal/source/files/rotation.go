@@ -81,7 +81,8 @@ func (w *follower) findAgain(t *tail) {
 			continue
 		}
 		if _, starts, err := w.sum(e, []*bucketer.File{f}); err == nil && len(starts) > 0 {
-			w.log.Info("a followed file goes on in a copy", zap.String("file", t.at.name), zap.String("copy", e.name))
+			w.log.Info("a followed file continues in a rotated copy",
+				zap.String("file", t.at.name), zap.String("copy", e.name))
 			t.at, f.Inode, f.Modified, f.Problem = e, e.inode, e.modified, ""
 			return
 		}

@@ -159,7 +159,8 @@ func (s *session) failed(e entry, err error) {
 		return
 	}
 	if s.failures[e.path].cause != cause(err) {
-		s.log.Error("cannot read a file; the others go on", zap.String("file", e.name), zap.String("cause", cause(err)))
+		s.log.Error("cannot read a file; continuing with the others",
+			zap.String("file", e.name), zap.String("cause", cause(err)))
 	}
 	f := failure{stamp: e.stamp, cause: cause(err)}
 	if _, mayPass := errors.AsType[*os.PathError](err); mayPass {

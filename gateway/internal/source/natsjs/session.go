@@ -198,7 +198,7 @@ func (s *session) sameConsumer(ctx context.Context) (*jetstream.ConsumerInfo, er
 	}
 	if !info.Created.Equal(s.createdAt) || info.Config.FilterSubject != s.config.FilterSubject ||
 		!slices.Equal(info.Config.FilterSubjects, s.config.FilterSubjects) {
-		return nil, fmt.Errorf("consumer %s of stream %s was made again, or given another subject", s.consumer, s.stream)
+		return nil, fmt.Errorf("consumer %s of stream %s was recreated, or given another subject", s.consumer, s.stream)
 	}
 	claim := info.Config.Metadata[claimKey]
 	if known := s.claim.Load(); known == nil || *known != claim {
@@ -271,7 +271,7 @@ func (s *session) Close() error {
 	slices.SortFunc(unsettled, func(a, b delivery) int { return cmp.Compare(a.seq, b.seq) })
 	if err := errors.Join(unfinished, s.settle(ctx, s.puller.ackPrefix, unsettled, giveBack)); err != nil {
 		s.abandon()
-		return fmt.Errorf("give messages back: %w", err)
+		return fmt.Errorf("return messages to the queue: %w", err)
 	}
 	return nil
 }

@@ -300,7 +300,7 @@ func damagedTable(s *rig.Site) {
 	if err == nil || f.Committed != nil {
 		s.Fatal("it was backed up")
 	}
-	s.Mentions(err.Error(), "has 1 rows of it, but should have 2", "restore fact_day_20200301")
+	s.Mentions(err.Error(), "has 1 rows of the partition, but should have 2", "restore fact_day_20200301")
 }
 
 func setBack(s *rig.Site) {
