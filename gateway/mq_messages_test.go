@@ -45,6 +45,7 @@ columns:
 	}
 	const query = "SELECT correl, program, kind, town, till FROM fact_town"
 	s.expect(query, row(1, "7"))
+	s.expect("SELECT hex(payload) FROM ctrl_reject", "D48193946A")
 
 	s.useFeed(keys + "bigint}")
 	s.start("rejects", "replay", "towns").wait(0)

@@ -24,7 +24,7 @@ const (
 	tagOperation   = 'o'
 	tagChangeNo    = 'n' // a varint
 	tagSequence    = 'q' // a varint
-	tagMQ          = 'm' // see mqmsg.AppendDescriptor
+	tagMQ          = 'm' // see mqmsg.Metadata.Append
 	tagHeaderName  = 'h'
 	tagHeaderValue = 'v' // a value for the header name before it
 )
@@ -74,8 +74,8 @@ func (m *Message) AppendEnvelope(dst []byte) []byte {
 		dst = appendField(dst, tagSequence, binary.AppendVarint(nil, m.Sequence))
 	}
 	if m.MQ != nil {
-		var descriptor [256]byte
-		dst = appendField(dst, tagMQ, mqmsg.AppendDescriptor(descriptor[:0], m.MQ))
+		var metadata [512]byte
+		dst = appendField(dst, tagMQ, m.MQ.Append(metadata[:0]))
 	}
 	for name, values := range m.Headers {
 		dst = appendField(dst, tagHeaderName, name)
@@ -120,12 +120,12 @@ func FromEnvelope(payload, envelope []byte) (*Message, error) {
 		case tagCharset:
 			m.Charset = string(value)
 		case tagFlaw:
-			m.MQ = mqmsg.DescriptorOfFlaw(string(value), payload)
+			m.MQ = mqmsg.FromFlaw(string(value), payload)
 			if m.MQ == nil {
 				m.Flaw = errors.New(string(value))
 			}
 		case tagMQ:
-			md, err := mqmsg.ParseDescriptor(value)
+			md, err := mqmsg.Parse(value)
 			if err != nil {
 				return nil, err
 			}

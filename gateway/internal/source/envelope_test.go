@@ -10,6 +10,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"github.com/google/go-cmp/cmp/cmpopts"
 
+	"github.com/bucketgate/bucketgate/gateway/internal/source/ibmmq/mqmsg"
 	"github.com/bucketgate/bucketgate/gateway/mq"
 )
 
@@ -18,7 +19,10 @@ func TestEnvelopeKeepsEveryField(t *testing.T) {
 	sent := Message{
 		Payload: []byte("a"), Body: []byte("b"), Charset: "IBM500", Flaw: io.EOF, Subject: "s", Headers: map[string][]string{"h": {"v"}},
 		ArrivedAt: time.Unix(1, 2).UTC(), Operation: "delete", ChangeNo: 300, Sequence: 41, Context: []byte("c"),
-		MQ: &mq.Descriptor{ID: [24]byte{1}, Format: "MQSTR", CCSID: 278, Expiry: -1, Persistent: true},
+		MQ: &mqmsg.Metadata{
+			Descriptor: mq.Descriptor{ID: [24]byte{1}, Format: "MQSTR", CCSID: 278, Expiry: -1, Persistent: true},
+			Properties: []byte("RFH "),
+		},
 	}
 	got, err := FromEnvelope(sent.Payload, sent.Envelope())
 	if err != nil || !reflect.DeepEqual(*got, sent) {

@@ -4,7 +4,7 @@ import (
 	"time"
 
 	"github.com/bucketgate/bucketgate/bucketer"
-	"github.com/bucketgate/bucketgate/gateway/mq"
+	"github.com/bucketgate/bucketgate/gateway/internal/source/ibmmq/mqmsg"
 	"github.com/bucketgate/bucketgate/sink/load/reject"
 )
 
@@ -23,8 +23,8 @@ type Message struct {
 	Operation string    // what a captured change did: insert, update or delete
 	ChangeNo  int64     // a captured change's sequence number
 	Sequence  int64     // the result of Number, if the receipt does not contain it
-	// MQ is set for a message from IBM MQ. Package mqmsg then finds the body and the headers in the payload.
-	MQ *mq.Descriptor
+	// MQ is set for a message from IBM MQ. Package mqmsg then provides the body and the headers.
+	MQ *mqmsg.Metadata
 	// Context is what a decoder needs from the rest of a file to read this message alone, such as a CSV header.
 	// Package format writes and reads it. Messages share it, so it is never changed.
 	Context []byte

@@ -36,7 +36,8 @@ var receiptTable = dialect.Table{Name: "ctrl_receipt", PrimaryKey: []string{"fee
 	layout.Required(layout.Name, "feed"), layout.Required(layout.Scope, "scope"),
 	layout.Required(layout.Number, "commit_no"),
 	layout.Required(layout.Receipts, "receipts"), layout.Optional(layout.Timestamp, "confirmed_at, overtaken_at"),
-	layout.Optional(layout.Number, "first_stamp, last_stamp, session_no, alive_no"), layout.Optional(layout.Receipts, "witness"),
+	layout.Optional(layout.Number, "first_stamp, last_stamp, session_no, alive_no"),
+	layout.Optional(layout.Receipts, "witness"),
 )}
 
 // Tables are the control tables that this package keeps.

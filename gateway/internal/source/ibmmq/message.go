@@ -15,22 +15,25 @@ import (
 
 // decoder turns what a get returned into a message, reusing its memory.
 type decoder struct {
-	queue   string
-	hash    hash.Hash
-	scratch []byte
-	message source.Message
+	queue    string
+	hash     hash.Hash
+	scratch  []byte
+	message  source.Message
+	metadata mqmsg.Metadata
 	// Many messages in a row have the same put time, so the last one is cached.
 	putAt     string
 	arrivedAt time.Time
 }
 
-func (d *decoder) decode(md *mq.Descriptor, payload []byte) *source.Message {
+func (d *decoder) decode(md *mq.Descriptor, data []byte) *source.Message {
+	var payload []byte
+	d.metadata, payload = mqmsg.Split(md, data)
 	if md.PutDate+md.PutTime != d.putAt {
 		d.putAt = md.PutDate + md.PutTime
 		d.arrivedAt = putTime(d.putAt)
 	}
 	d.message = source.Message{
-		Receipt: d.receipt(md, payload), Payload: payload, Body: payload, MQ: md,
+		Receipt: d.receipt(md, payload), Payload: payload, Body: payload, MQ: &d.metadata,
 		Origin:  d.queue + " message " + hex.EncodeToString(md.ID[:]),
 		Subject: d.queue, ArrivedAt: d.arrivedAt,
 	}
@@ -58,7 +61,7 @@ func (d *decoder) receipt(md *mq.Descriptor, payload []byte) bucketer.Receipt {
 	b = append(append(b, md.PutTime...), 0)
 	d.hash.Reset()
 	d.hash.Write(b)
-	d.hash.Write(mqmsg.WithoutProperties(md, payload))
+	d.hash.Write(payload)
 	b = d.hash.Sum(b[:0])
 	former := bucketer.Digest(b)
 

@@ -68,7 +68,8 @@ func (o Options) validate(t mq.Target, queue string) error {
 		{"BUCKETGATE_MQ_TLS_CERTIFICATE_LABEL", t.CertificateLabel, 64},
 	} {
 		if len(name.value) > name.bytesMax {
-			problems = append(problems, fmt.Errorf("%s is %d bytes long, and MQ allows %d", name.setting, len(name.value), name.bytesMax))
+			problems = append(problems, fmt.Errorf("%s is %d bytes long, and MQ allows %d",
+				name.setting, len(name.value), name.bytesMax))
 		}
 	}
 	hasTable := t.ChannelTable != ""
@@ -77,7 +78,10 @@ func (o Options) validate(t mq.Target, queue string) error {
 		text   string
 	}{
 		{queue == "", "the feed's mq.queue is empty"},
-		{o.Connections < 1 || o.Connections > connectionsMax, fmt.Sprintf("BUCKETGATE_MQ_CONNECTIONS must be from 1 to %d", connectionsMax)},
+		{
+			o.Connections < 1 || o.Connections > connectionsMax,
+			fmt.Sprintf("BUCKETGATE_MQ_CONNECTIONS must be from 1 to %d", connectionsMax),
+		},
 		{
 			!hasTable && (t.ConnectionName == "" || t.Channel == ""),
 			"an MQ feed needs BUCKETGATE_MQ_CONNECTION_NAME and BUCKETGATE_MQ_CHANNEL, or else BUCKETGATE_MQ_CCDT_URL",

@@ -1,6 +1,7 @@
 package ibmmq
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"time"
@@ -52,10 +53,11 @@ func (rd *reader) receive(ctx context.Context, into source.Intake, deadline time
 	if err := rd.reportProblem(r); err != nil {
 		return source.Pause{}, err
 	}
+	foundNothing := r.added == 0 && (r.sawEmpty || r.blocked != nil)
 	switch {
 	case into.Room() == 0:
 		return source.Pause{}, nil
-	case r.added == 0 && (r.sawEmpty || r.blocked != nil):
+	case foundNothing:
 		return source.Pause{Empty: true}, nil
 	case !r.starved || rd.hasSpace():
 		return source.Pause{}, nil
@@ -85,17 +87,20 @@ func (rd *reader) reportProblem(r *round) error {
 	if front.Flags&(mqi.FlagSegment|mqi.FlagLastSegment) == 0 || front.Token != rd.segment {
 		rd.segment, rd.segmentAt = front.Token, time.Now()
 	}
-	problem := r.blocked
+	rd.manager.setProblem(cmp.Or(r.blocked, rd.whyLeft(&front)))
+	return nil
+}
+
+// whyLeft describes a message that gets pass over, or returns nil.
+func (rd *reader) whyLeft(front *mq.Descriptor) error {
 	switch {
-	case problem != nil:
 	case rd.gets.tooLong.Load() > 0:
-		problem = fmt.Errorf("a message stays on MQ queue %q, because it is longer than the channel allows; "+
+		return fmt.Errorf("a message stays on MQ queue %q, because it is longer than the channel allows; "+
 			"raise MAXMSGL of BUCKETGATE_MQ_CHANNEL and restart the gateway, or move the message", rd.manager.queue)
 	case time.Since(rd.segmentAt) > segmentWait:
-		problem = fmt.Errorf("message %x stays on MQ queue %q, because it is a segment and the others have not come; "+
+		return fmt.Errorf("message %x stays on MQ queue %q, because it is a segment and the others have not come; "+
 			"send them, or move the message", front.ID, rd.manager.queue)
 	}
-	rd.manager.setProblem(problem)
 	return nil
 }
 

@@ -13,6 +13,13 @@ import (
 	"github.com/bucketgate/bucketgate/gateway/mq"
 )
 
+// Metadata is all that a message has beside its payload.
+type Metadata struct {
+	mq.Descriptor
+	// Properties are the leading RFH2 headers that have nothing but properties. The queue manager writes them for each get.
+	Properties []byte
+}
+
 // field points to one field of a descriptor, which is an id, a text, a number or a flag.
 type field struct {
 	name   string // the field's name in IBM's documentation
@@ -22,7 +29,7 @@ type field struct {
 	flag   *bool
 }
 
-// fields lists a descriptor's fields in their stored order, so new ones go last.
+// fields lists a descriptor's fields in their stored order, which must not change.
 func fields(md *mq.Descriptor) [26]field {
 	return [...]field{
 		{name: "MsgId", id: md.ID[:]},
@@ -74,7 +81,7 @@ func CheckHeaderName(name string) error {
 
 // fieldText returns an id in hexadecimal, and "" for one that is not set.
 func fieldText(md *mq.Descriptor, name string) string {
-	if md.Type == 0 { // every real message has a type, so this descriptor is from DescriptorOfFlaw
+	if md.Type == 0 { // every real message has a type, so this descriptor is from FromFlaw
 		return ""
 	}
 	for _, f := range fields(md) {
@@ -97,10 +104,10 @@ func fieldText(md *mq.Descriptor, name string) string {
 
 func trimZeros(id []byte) []byte { return bytes.TrimRight(id, "\x00") }
 
-// AppendDescriptor writes a descriptor's stored form, without its token. Each field is a varint, which for an id or a
-// text is the number of bytes that follow.
-func AppendDescriptor(dst []byte, md *mq.Descriptor) []byte {
-	for _, f := range fields(md) {
+// Append writes the stored form: the descriptor without its token, and then the properties. Each field is a varint,
+// which for an id or a text is the number of bytes that follow.
+func (md *Metadata) Append(dst []byte) []byte {
+	for _, f := range fields(&md.Descriptor) {
 		switch {
 		case f.text != nil:
 			dst = append(binary.AppendVarint(dst, int64(len(*f.text))), *f.text...)
@@ -113,13 +120,13 @@ func AppendDescriptor(dst []byte, md *mq.Descriptor) []byte {
 			dst = append(binary.AppendVarint(dst, int64(len(id))), id...)
 		}
 	}
-	return dst
+	return append(dst, md.Properties...)
 }
 
-// ParseDescriptor reads what AppendDescriptor wrote.
-func ParseDescriptor(data []byte) (*mq.Descriptor, error) {
-	md := new(mq.Descriptor)
-	for _, f := range fields(md) {
+// Parse reads what Append wrote. The result points into data.
+func Parse(data []byte) (*Metadata, error) {
+	md := new(Metadata)
+	for _, f := range fields(&md.Descriptor) {
 		n, size := binary.Varint(data)
 		hasBytes := f.id != nil || f.text != nil
 		if size <= 0 || hasBytes && (n < 0 || n > int64(len(data)-size)) {
@@ -138,18 +145,19 @@ func ParseDescriptor(data []byte) (*mq.Descriptor, error) {
 			data = data[n:]
 		}
 	}
+	md.Properties = data
 	return md, nil
 }
 
-// DescriptorOfFlaw builds a descriptor for a message that release 0.1.0 rejected for its CCSID, so that it can be
+// FromFlaw builds a descriptor for a message that release 0.1.0 rejected for its CCSID, so that it can be
 // replayed. That release stored no descriptor, but its reason names the CCSID. The result is nil for any other reason,
 // and for a payload with a header.
-func DescriptorOfFlaw(flaw string, payload []byte) *mq.Descriptor {
+func FromFlaw(flaw string, payload []byte) *Metadata {
 	const rfh2IDInEBCDIC = "\xd9\xc6\xc8\x40"
 	var ccsid int32
 	_, err := fmt.Sscanf(flaw, "CCSID %d is not a character set that the gateway reads", &ccsid)
 	if err != nil || bytes.HasPrefix(payload, []byte(rfh2ID)) || bytes.HasPrefix(payload, []byte(rfh2IDInEBCDIC)) {
 		return nil
 	}
-	return &mq.Descriptor{Format: mqi.FormatString, CCSID: ccsid}
+	return &Metadata{Descriptor: mq.Descriptor{Format: mqi.FormatString, CCSID: ccsid}}
 }

@@ -8,8 +8,6 @@ import (
 	"fmt"
 	"io"
 	"strings"
-
-	"github.com/bucketgate/bucketgate/gateway/mq"
 )
 
 // jmsNames maps each JMS header name, in lower case, to the property that has its value, and to the descriptor field to
@@ -26,9 +24,9 @@ var jmsNames = map[string]struct{ property, field string }{
 }
 
 // Header returns the value of a property or of a field of the descriptor, or "" if the message has none.
-func Header(md *mq.Descriptor, payload []byte, name string) (text string, err error) {
+func Header(md *Metadata, payload []byte, name string) (text string, err error) {
 	if fieldName, isField := cutFieldPrefix(name); isField {
-		return fieldText(md, fieldName), nil
+		return fieldText(&md.Descriptor, fieldName), nil
 	}
 	jms, isJMS := jmsNames[strings.ToLower(name)]
 	if !isJMS {
@@ -37,7 +35,7 @@ func Header(md *mq.Descriptor, payload []byte, name string) (text string, err er
 	if jms.property != "" {
 		text, err = property(md, payload, jms.property)
 	}
-	if id := fieldText(md, jms.field); text == "" && id != "" {
+	if id := fieldText(&md.Descriptor, jms.field); text == "" && id != "" {
 		text = "ID:" + id
 	}
 	return text, err
@@ -45,7 +43,7 @@ func Header(md *mq.Descriptor, payload []byte, name string) (text string, err er
 
 // property returns the property FOLDER.NAME, or NAME in the folder usr. An exact match wins over one that differs in
 // letter case.
-func property(md *mq.Descriptor, payload []byte, name string) (string, error) {
+func property(md *Metadata, payload []byte, name string) (string, error) {
 	var exact, similar []string
 	var broken error
 	_, err := eachRFH2(md, payload, func(h rfh2) bool {

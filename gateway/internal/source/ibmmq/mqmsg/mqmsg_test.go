@@ -77,7 +77,8 @@ func TestBodies(t *testing.T) {
 		"dead letter":       {"MQDEAD", little, 1208, 0, "DLH ", "", "MQDEAD"},
 	} {
 		md := &mq.Descriptor{Format: c.format, Encoding: c.encoding, CCSID: c.ccsid, Flags: c.flags}
-		body, _, err := new(Reader).Body(md, []byte(c.payload), nil)
+		metadata, payload := Split(md, []byte(c.payload))
+		body, _, err := new(Reader).Body(&metadata, payload, nil)
 		if string(body) != c.body || (err == nil) != (c.flaw == "") || err != nil && !strings.Contains(err.Error(), c.flaw) {
 			t.Errorf("%s: got %q and %v, want %q and %q", name, body, err, c.body, c.flaw)
 		}
@@ -98,7 +99,7 @@ func TestWhenTheCCSIDOverridesADeclaredEncoding(t *testing.T) {
 		{"windows-1252", "Malmö", 1208, "UTF-8"},
 		{"UTF-8", "a\x00", 1200, "UTF-16LE"},
 	} {
-		md := &mq.Descriptor{Format: mqi.FormatString, Encoding: little, CCSID: c.ccsid}
+		md := &Metadata{Descriptor: mq.Descriptor{Format: mqi.FormatString, Encoding: little, CCSID: c.ccsid}}
 		_, sentIn, err := new(Reader).Body(md, []byte(c.payload), charset.Named(c.declared))
 		if err != nil || sentIn != c.sentIn {
 			t.Errorf("%+v: sent in %q, %v", c, sentIn, err)
@@ -106,7 +107,7 @@ func TestWhenTheCCSIDOverridesADeclaredEncoding(t *testing.T) {
 	}
 }
 
-func withFolders(ccsid uint32, folders ...string) (*mq.Descriptor, []byte) {
+func withFolders(ccsid uint32, folders ...string) (*Metadata, []byte) {
 	order := binary.BigEndian
 	payload := []byte(writeRFH2(order, "RFH ", 0, big, 1208, mqi.FormatString))[:rfh2FolderCCSIDAt]
 	payload = order.AppendUint32(payload, ccsid)
@@ -115,7 +116,8 @@ func withFolders(ccsid uint32, folders ...string) (*mq.Descriptor, []byte) {
 	}
 	order.PutUint32(payload[rfh2LengthAt:], uint32(len(payload)))
 	md := &mq.Descriptor{Format: mqi.FormatRFH2, Encoding: big, CCSID: 1208, Type: 8, ID: [24]byte{0xab}, Persistent: true}
-	return md, append(payload, "body"...)
+	metadata, payload := Split(md, append(payload, "body"...))
+	return &metadata, payload
 }
 
 func TestHeaders(t *testing.T) {
@@ -137,27 +139,28 @@ func TestHeaders(t *testing.T) {
 	}
 
 	md, payload = withFolders(1200, "\x00"+strings.Join(strings.Split("<usr><a>1</a></usr>", ""), "\x00"))
-	if got, err := Header(md, payload, "a"); got != "1" || string(WithoutProperties(md, payload)) != "body" {
+	if got, err := Header(md, payload, "a"); got != "1" || string(payload) != "body" {
 		t.Errorf("in UTF-16: %q, %v", got, err)
 	}
 	md, payload = withFolders(1208, "<app><a>1</app>")
-	if _, err := Header(md, payload, "a"); err == nil || len(WithoutProperties(md, payload)) != len(payload) {
+	if _, err := Header(md, payload, "a"); err == nil || len(md.Properties) > 0 {
 		t.Errorf("a broken folder is read or dropped: %v", err)
 	}
 }
 
 func FuzzMessage(f *testing.F) {
 	md, payload := withFolders(1208, "<usr><a>1</a></usr>")
-	f.Add(AppendDescriptor(nil, md), payload)
+	f.Add(md.Append(nil), payload)
 	f.Fuzz(func(t *testing.T, stored, payload []byte) {
-		md, err := ParseDescriptor(stored)
+		md, err := Parse(stored)
 		if err != nil {
 			return
 		}
 		_, _, _ = new(Reader).Body(md, payload, nil)
 		_, _ = Header(md, payload, "a")
-		again, err := ParseDescriptor(AppendDescriptor(nil, md))
-		if err != nil || *again != *md || !strings.HasSuffix(string(payload), string(WithoutProperties(md, payload))) {
+		_, _ = Split(&md.Descriptor, payload)
+		again, err := Parse(md.Append(nil))
+		if err != nil || !reflect.DeepEqual(again, md) {
 			t.Errorf("%+v became %+v, %v", md, again, err)
 		}
 	})

@@ -51,21 +51,26 @@ type rfh2 struct {
 	next    content
 }
 
-// eachRFH2 visits a payload's leading headers, until visit returns false or a header is invalid. It returns the rest of
+// eachRFH2 visits a message's headers, until visit returns false or a header is invalid. It returns the rest of
 // the payload, starting with the header at which it stopped.
-func eachRFH2(md *mq.Descriptor, payload []byte, visit func(rfh2) bool) (content, error) {
-	c := content{data: payload, format: md.Format, encoding: md.Encoding, ccsid: md.CCSID}
-	for c.format == mqi.FormatRFH2 {
+func eachRFH2(md *Metadata, payload []byte, visit func(rfh2) bool) (content, error) {
+	c := content{data: md.Properties, format: md.Format, encoding: md.Encoding, ccsid: md.CCSID}
+	for inPayload := false; ; {
+		if len(c.data) == 0 && !inPayload {
+			c.data, inPayload = payload, true
+		}
+		if c.format != mqi.FormatRFH2 {
+			return c, nil
+		}
 		header, err := c.readRFH2()
 		if err != nil {
 			return c, fmt.Errorf("RFH2 header at byte %d: %w", len(payload)-len(c.data), err)
 		}
 		if !visit(header) {
-			break
+			return c, nil
 		}
 		c = header.next
 	}
-	return c, nil
 }
 
 func (c content) readRFH2() (h rfh2, err error) {
@@ -135,10 +140,10 @@ func (h rfh2) eachFolder(visit func(folder []byte) error) error {
 // propertyFolders are the folders whose contents MQ treats as message properties.
 var propertyFolders = strings.Fields("usr jms mcd ibm mq mq_svc mq_usr mqema mqext mqps mqtt sib sib_context sib_usr")
 
-// WithoutProperties returns the payload without its leading headers that contain only properties. The queue manager
-// generates those again for each get.
-func WithoutProperties(md *mq.Descriptor, payload []byte) []byte {
-	c, _ := eachRFH2(md, payload, func(h rfh2) bool {
+// Split divides what a get returned into metadata and the payload. Both point into data.
+func Split(md *mq.Descriptor, data []byte) (_ Metadata, payload []byte) {
+	metadata := Metadata{Descriptor: *md}
+	c, _ := eachRFH2(&metadata, data, func(h rfh2) bool {
 		onlyProperties := true
 		err := h.eachFolder(func(folder []byte) error {
 			tag, _, _ := bytes.Cut(bytes.TrimLeft(folder, " <"), []byte(">"))
@@ -149,5 +154,6 @@ func WithoutProperties(md *mq.Descriptor, payload []byte) []byte {
 		})
 		return err == nil && onlyProperties
 	})
-	return c.data
+	metadata.Properties = data[:len(data)-len(c.data)]
+	return metadata, c.data
 }

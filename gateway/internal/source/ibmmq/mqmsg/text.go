@@ -1,5 +1,5 @@
 // Package mqmsg reads an IBM MQ message: its RFH2 headers, its text, its properties and its descriptor. It needs only
-// the descriptor and the payload, so a replay reads a stored message just as the loader reads a new one.
+// the Metadata and the payload, so a replay reads a stored message just as the loader reads a new one.
 package mqmsg
 
 import (
@@ -10,7 +10,6 @@ import (
 	"unicode/utf8"
 
 	"github.com/bucketgate/bucketgate/gateway/internal/source/ibmmq/mqi"
-	"github.com/bucketgate/bucketgate/gateway/mq"
 	"github.com/bucketgate/bucketgate/schema/charset"
 )
 
@@ -20,7 +19,7 @@ type Reader struct{ text []byte }
 // Body returns the payload without its headers, valid until the next call. If the message's CCSID applies, the body is
 // UTF-8, and sentIn names the character set that it was sent in. Otherwise it is for the caller to convert.
 // declared is the feed's encoding, or nil.
-func (r *Reader) Body(md *mq.Descriptor, payload []byte, declared *charset.Charset) (_ []byte, sentIn string, err error) {
+func (r *Reader) Body(md *Metadata, payload []byte, declared *charset.Charset) (_ []byte, sentIn string, err error) {
 	isWhole := md.Offset == 0 && (md.Flags&mqi.FlagSegment == 0 || md.Flags&mqi.FlagLastSegment != 0)
 	if !isWhole {
 		return nil, "", errors.New("the message is a segment that the queue manager could not join with the others, " +
