@@ -87,7 +87,7 @@ func TestTheAuditFindsEachKindOfDamage(t *testing.T) {
 }
 
 func TestEveryPlaceMissesOneSale(t *testing.T) {
-	for _, f := range []*feed{testFeed(fanout, 2000), testFeed(captured, 2000)} {
+	for _, f := range []*feed{testFeed(fanout, 2000), testFeed(captured, 2000), testFeed(receipts, 2000)} {
 		for _, p := range f.places {
 			if p.name == "note_turn" { // it does not depend on sales
 				continue

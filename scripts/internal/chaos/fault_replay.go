@@ -18,8 +18,8 @@ type stretch struct {
 // pickStretch takes up to so many buckets of a side feed, from among the latest.
 func (f *fault) pickStretch(ctx context.Context, buckets int) (stretch, error) {
 	s := stretch{feed: pick(f.random, f.feedsNamed(sideFeedNames...)...)}
-	delivered := " FROM ctrl_bucket WHERE feed = $1 AND row_count > 0 AND status IN ('delivered', 'deleted')"
-	query := fmt.Sprintf("SELECT min(bucket_id), max(bucket_id), sum(row_count) FROM (SELECT bucket_id, row_count%s ORDER BY bucket_id DESC LIMIT %d OFFSET"+
+	delivered := " FROM ctrl_bucket WHERE feed = $1 AND loaded_count > 0 AND status IN ('delivered', 'deleted')"
+	query := fmt.Sprintf("SELECT min(bucket_id), max(bucket_id), sum(loaded_count) FROM (SELECT bucket_id, loaded_count%s ORDER BY bucket_id DESC LIMIT %d OFFSET"+
 		" (SELECT count(*) * %d / 100%[1]s)) chosen", delivered, buckets, f.random.IntN(50))
 	return s, missed(until(ctx, patience, func() error {
 		return f.db.QueryRowContext(ctx, query, s.name).Scan(&s.first, &s.last, &s.rows)

@@ -32,11 +32,12 @@ const (
 	sharedLimits = "shared_limits"
 	sharedQueue  = "shared_queue"
 	kept         = "kept"
+	receipts     = "receipts"
 	// mainPerSide is how many messages the main feeds get for each one of a side feed.
 	mainPerSide = 50
 )
 
-var sideFeedNames = []string{fanout, captured, sharedLimits, sharedQueue, kept}
+var sideFeedNames = []string{fanout, captured, sharedLimits, sharedQueue, kept, receipts}
 
 // publishBatch is how many messages may be unconfirmed at once.
 const publishBatch = 1000
@@ -68,6 +69,8 @@ func (s *site) newFeed(name string) *feed {
 		f.send = s.application.send
 	case kept:
 		f.file, f.places[0] = keptFile, restoredFirst(f.places[0])
+	case receipts:
+		f.file, f.places = receiptsFile, append(f.places, receiptPlaces()...)
 	case sharedLimits, sharedQueue:
 		f.widthMax = s.widenings()
 		f.file = f.salesFile(f.filter()) + "bucket: {max_age: 2s}\n"
@@ -106,6 +109,9 @@ func (f *feed) payload(sale int) []byte {
 	text := pos.SaleAt(sale).JSON()
 	if f.name == kept {
 		text = fmt.Appendf(nil, `{"booked":%q,%s`, f.eventTime(pos.SaleAt(sale)).Format(time.RFC3339), text[1:])
+	}
+	if f.name == receipts {
+		text = receiptJSON(pos.SaleAt(sale))
 	}
 	switch {
 	case !isBad(sale):

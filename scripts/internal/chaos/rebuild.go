@@ -10,11 +10,11 @@ import (
 	"github.com/bucketgate/bucketgate/scripts/internal/servers"
 )
 
-// auditRebuild replays the archive into an empty database, and audits that like the first. It takes only the two feeds
+// auditRebuild replays the archive into an empty database, and audits that like the first. It takes only the three feeds
 // that have the most kinds of deliverer, since the others would take minutes.
 func (s *site) auditRebuild(ctx context.Context) (lost, duplicated int, err error) {
 	rebuilt := &site{options: s.options, dir: s.path("rebuilt")}
-	for _, f := range s.feedsNamed(fanout, captured) {
+	for _, f := range s.feedsNamed(fanout, captured, receipts) {
 		rebuilt.feeds = append(rebuilt.feeds, f.withoutPublish())
 	}
 	if err := rebuilt.writeFeeds(); err != nil {
@@ -31,13 +31,16 @@ func (s *site) auditRebuild(ctx context.Context) (lost, duplicated int, err erro
 	g := servers.Gateway{Program: s.programs.gateway, Settings: []string{
 		"FEEDS=" + rebuilt.path("feeds"), "DATA_DIR=" + rebuilt.dir, "DATABASE_URL=" + url, "ARCHIVE_DIR=" + s.path("archive"),
 	}}
-	if _, err := g.Output(ctx, "replay", "--all", "--missing"); err != nil {
-		return 0, 0, err
-	}
 	if rebuilt.db, err = sql.Open(driver, address); err != nil {
 		return 0, 0, err
 	}
 	defer rebuilt.db.Close()
+	if err := rebuilt.makeOwnTables(ctx); err != nil {
+		return 0, 0, err
+	}
+	if _, err := g.Output(ctx, "replay", "--all", "--missing"); err != nil {
+		return 0, 0, err
+	}
 	return rebuilt.auditWarehouse(ctx, g, ", rebuilt")
 }
 

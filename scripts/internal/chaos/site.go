@@ -247,7 +247,7 @@ func (s *site) startGateways(ctx context.Context, fail func(error)) error {
 	}
 	var err error
 	if s.operator, err = s.newGateway(ctx, "operator", false); err == nil && s.hasSideFeeds {
-		err = s.installCapture(ctx)
+		err = errors.Join(s.makeOwnTables(ctx), s.installCapture(ctx))
 	}
 	if err != nil {
 		return err
