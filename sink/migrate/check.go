@@ -11,7 +11,6 @@ import (
 	"github.com/bucketgate/bucketgate/sink/control/bucketlog"
 	"github.com/bucketgate/bucketgate/sink/internal/dialect"
 	"github.com/bucketgate/bucketgate/sink/internal/sqldb"
-	"github.com/bucketgate/bucketgate/sink/target"
 	"github.com/bucketgate/bucketgate/sink/target/kinds"
 )
 
@@ -25,7 +24,7 @@ func (m *migration) checkFeed(ctx context.Context, current *control.Feed, file *
 			return err
 		}
 	}
-	if err := m.checkGuests(ctx, *m.catalog, file); err != nil {
+	if err := m.checkExistingColumns(ctx, file); err != nil {
 		return err
 	}
 	if current == nil {
@@ -56,32 +55,6 @@ func (m *migration) checkBegunSends(ctx context.Context, current *control.Feed, 
 		}
 	}
 	return nil
-}
-
-// checkGuests refuses a feed that does not fit the existing tables which it uses.
-func (m *migration) checkGuests(ctx context.Context, r sqldb.Runner, file *schema.Feed) error {
-	for _, guest := range kinds.With[target.Guest](m.dialect, file) {
-		mismatches, err := guest.Mismatches(ctx, r)
-		if err != nil {
-			return err
-		}
-		for _, mismatch := range mismatches {
-			m.refuse(file, "%s", mismatch)
-		}
-	}
-	return nil
-}
-
-// checkExisting is checkGuests for a caller that plans no change to the feed's tables.
-func checkExisting(ctx context.Context, s *sqldb.Store, feeds ...*schema.Feed) error {
-	m := newMigration(s.Dialect, nil, nil)
-	for _, feed := range feeds {
-		if err := m.checkGuests(ctx, s.Read, feed); err != nil {
-			return err
-		}
-	}
-	_, err := m.result()
-	return err
 }
 
 func (m *migration) checkStagingName(ctx context.Context, file *schema.Feed) error {

@@ -52,7 +52,12 @@ func PlanTables(ctx context.Context, s *sqldb.Store, feeds []*schema.Feed) ([]st
 	m := newMigration(s.Dialect, &s.Read, s.Parser)
 	switch err := control.Check(ctx, s); {
 	case errors.Is(err, control.ErrNoTables):
-		if err := checkExisting(ctx, s, feeds...); err != nil {
+		for _, feed := range feeds {
+			if err := m.checkExistingColumns(ctx, feed); err != nil {
+				return nil, err
+			}
+		}
+		if _, err := m.result(); err != nil {
 			return nil, err
 		}
 		return planEmpty(ctx, s.Dialect, feeds)

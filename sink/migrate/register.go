@@ -35,7 +35,7 @@ func register(ctx context.Context, s *sqldb.Store, file *schema.Feed, mayYield b
 	// Check without the DDL lock first, since most starts change nothing.
 	feed, err = control.OpenFeed(ctx, s, file.Name)
 	if err == nil && feed.Definition == file.Definition {
-		return feed, checkExisting(ctx, s, file)
+		return feed, CheckExisting(ctx, s, file)
 	}
 	err = s.Transact(ctx, sqldb.ForSchemaChange, func(tx *sqldb.Tx) error {
 		if err := tx.Lock(ctx, control.DDLLock); err != nil {
@@ -85,7 +85,8 @@ func planFeed(
 	ctx context.Context, s *sqldb.Store, r sqldb.Runner, current *control.Feed, file *schema.Feed,
 ) ([]string, error) {
 	m := newMigration(s.Dialect, &r, s.Parser)
-	if err := errors.Join(m.checkFeed(ctx, current, file), m.addFeed(ctx, file)); err != nil {
+	err := errors.Join(m.checkFeed(ctx, current, file), m.checkExistingRights(ctx, file), m.addFeed(ctx, file))
+	if err != nil {
 		return nil, err
 	}
 	return m.result()

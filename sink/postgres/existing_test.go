@@ -4,7 +4,9 @@ import (
 	"regexp"
 	"testing"
 
+	"github.com/bucketgate/bucketgate/schema"
 	"github.com/bucketgate/bucketgate/sink/migrate"
+	"github.com/bucketgate/bucketgate/sink/migrate/preflight"
 	"github.com/bucketgate/bucketgate/sink/postgres"
 	"github.com/bucketgate/bucketgate/sink/sinktest"
 	"github.com/bucketgate/bucketgate/sink/sinktest/rig"
@@ -36,6 +38,16 @@ deliver:
 	s.Must(migrate.Prepare(s.Ctx, store))
 	_, err := migrate.Register(s.Ctx, store, s.Parse(file))
 	s.Refused(err, "GRANT USAGE ON SCHEMA dw", "GRANT SELECT, INSERT, UPDATE ON dw.card", "SEQUENCE dw.card_id_seq")
+	feeds := []*schema.Feed{s.Parse(file)}
+	_, inspected := preflight.Inspect(s.Ctx, store, feeds)
+	s.Refused(inspected, err.Error())
+	rig.PlanFor(s, store, file) // the plan that comes with the grants must not need them
+	grants, grantErr := preflight.Grants(postgres.Database, s.URL, "u", feeds)
+	s.Must(grantErr)
+	s.Equal("grants", grants[len(grants)-3:], []string{
+		`GRANT USAGE ON SCHEMA "dw" TO "u"`, `GRANT SELECT, INSERT, UPDATE ON "dw"."card" TO "u"`,
+		`GRANT SELECT ON "dw"."owner" TO "u"`,
+	})
 	for _, grant := range regexp.MustCompile("GRANT [^`]+").FindAllString(err.Error(), -1) {
 		s.Exec(grant)
 	}

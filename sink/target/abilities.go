@@ -78,7 +78,7 @@ type PartialVerifier interface {
 type Guest interface {
 	// Access lists the rights that it needs on them.
 	Access() []dialect.Access
-	// Mismatches describes each way in which those tables, or the user's rights, do not fit the feed.
+	// Mismatches describes each way in which those tables do not fit the feed.
 	Mismatches(ctx context.Context, r sqldb.Runner) ([]string, error)
 }
 

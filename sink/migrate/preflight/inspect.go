@@ -4,6 +4,7 @@ package preflight
 
 import (
 	"context"
+	"errors"
 
 	"github.com/bucketgate/bucketgate/schema"
 	"github.com/bucketgate/bucketgate/sink/internal/dialect"
@@ -29,6 +30,12 @@ func Inspect(ctx context.Context, s *sqldb.Store, feeds []*schema.Feed) (notes [
 		return problems, err
 	}
 	problems, err := sqldb.Ask(ctx, s.Read.Bulk(), inspect, migrate.Tables(s.Dialect, feeds))
+	if err == nil {
+		err = migrate.CheckExisting(ctx, s, feeds...)
+	}
+	if refusal, ok := errors.AsType[*sqldb.RefusalError](err); ok {
+		problems, err = append(problems, refusal.Reasons...), nil
+	}
 	if err == nil && len(problems) > 0 {
 		err = &sqldb.RefusalError{Reasons: problems}
 	}

@@ -63,20 +63,11 @@ func (t *destination) Access() []dialect.Access {
 	return access
 }
 
-// Mismatches compares the feed with the tables' columns, and with the user's rights.
+// Mismatches compares the feed with the tables' columns.
 func (t *destination) Mismatches(ctx context.Context, r sqldb.Runner) ([]string, error) {
 	m, err := t.readMapping(ctx, r)
 	if err != nil {
 		return nil, err
-	}
-	for _, access := range t.Access() {
-		grants, err := sqldb.Ask(ctx, r, t.dialect.Existing.MissingGrants, access)
-		if err != nil {
-			return nil, err
-		}
-		for _, grant := range grants {
-			m.report("the gateway lacks a right on %s; have an administrator run `%s`", access.Table, grant)
-		}
 	}
 	for _, other := range t.feed.Deliverers {
 		s, isTable := other.Spec.(*spec)
