@@ -23,11 +23,17 @@ func (existing) Columns(
 		FROM pragma_table_xinfo(?) ORDER BY cid`, table.Name)
 }
 
+// readTime rewrites a time in timeLayout, since another writer may have stored any form that SQLite reads. It leaves
+// that layout itself alone, because strftime keeps only milliseconds.
+const readTime = `CASE WHEN %s GLOB '????-??-?? ??:??:??*' AND substr(%s, 20) NOT GLOB '*[^.0-9]*' AND %s NOT GLOB '*.*0'
+	THEN %s ELSE rtrim(rtrim(datetime(%s, 'auto', 'subsec'), '0'), '.') END`
+
 // setType follows SQLite's rules for type affinity, under which a type may have any name. Declared sizes count as
 // limits, although SQLite itself ignores them.
 func setType(c *dialect.ExistingColumn) {
 	declared := c.TypeName
 	defer func() { c.TypeName = declared }()
+	c.ReadTime = readTime
 	name, sizes, _ := strings.Cut(strings.ToLower(declared), "(")
 	if sizes != "" {
 		sizes = "(" + sizes
@@ -48,7 +54,7 @@ func setType(c *dialect.ExistingColumn) {
 		for kind := value.Text; kind <= value.Timestamp; kind++ {
 			c.Takes = append(c.Takes, kind)
 		}
-	case has("real", "floa", "doub"):
+	case has("real", "floa", "double"):
 		c.SetType("double")
 	case has("datetime", "timestamp"):
 		c.SetType("timestamp" + sizes)

@@ -48,6 +48,8 @@ type ExistingColumn struct {
 	// Match is a format for the condition that the column, %[1]s, equals a staged value, %[2]s. It is set where Convert
 	// can fail, and must itself never fail.
 	Match string
+	// ReadTime makes the column, which is each %s, comparable with a staged timestamp. It is empty if it already is.
+	ReadTime string
 	Capacity
 
 	NotNull    bool

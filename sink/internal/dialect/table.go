@@ -11,7 +11,7 @@ import (
 // BucketColumn is the column that has the id of a row's bucket.
 const BucketColumn = "bucket_id"
 
-// StagingPrefix, followed by a feed's name, is the name of its staging table.
+// StagingPrefix comes before a feed's name in the name of its staging table.
 const StagingPrefix = "stage_"
 
 // Table describes a table that Bucketgate needs.

@@ -49,8 +49,8 @@ func (a appender) checkNotThere(ctx context.Context, tx *sqldb.Tx, rows target.S
 	if err := tx.Bulk().One(ctx, "SELECT COUNT(*) "+m.ofBucket(rows.Bucket), nil, &found); err != nil || found == 0 {
 		return err
 	}
-	return fmt.Errorf("%s already has %d rows with %s = %d, and would have them twice; to deliver them anew, run `DELETE %s`",
-		a.Table, found, a.BucketColumn, rows.Bucket.ID, m.ofBucket(rows.Bucket))
+	return fmt.Errorf("%s already has %d rows with %s = %d, and would have them twice; "+
+		"to deliver them anew, run `DELETE %s`", a.Table, found, a.BucketColumn, rows.Bucket.ID, m.ofBucket(rows.Bucket))
 }
 
 // loadedBy returns the version of the feed that loaded a bucket.
@@ -103,7 +103,8 @@ func (a appender) Retract(ctx context.Context, tx *sqldb.Tx, f *control.Feed, b 
 }
 
 func (a appender) miscount(bucket, found, delivered int64) string {
-	return fmt.Sprintf("%s has %d rows with %s = %d, but %d were delivered", a.Table, found, a.BucketColumn, bucket, delivered)
+	return fmt.Sprintf("%s has %d rows with %s = %d, but %d were delivered",
+		a.Table, found, a.BucketColumn, bucket, delivered)
 }
 
 // Verify counts the rows of the buckets in the log. It ignores all others, which may be another writer's.

@@ -115,7 +115,8 @@ func (t *destination) readMapping(ctx context.Context, r sqldb.Runner) (*mapping
 		c := m.findWritable(own, field{Name: t.BucketColumn, From: schema.Column{Name: "bucket id", Type: layout.Number}})
 		m.bucket, written = c.ExistingColumn.Name, append(written, c.ExistingColumn.Name)
 		if c.Digits > 0 && !c.Fixed {
-			m.report("%s.%s is %s, which could round a bucket's id; use an integer column", t.Table, t.BucketColumn, c.TypeName)
+			m.report("%s.%s is %s, which could round a bucket's id; use an integer column",
+				t.Table, t.BucketColumn, c.TypeName)
 		}
 	}
 	for _, c := range own.columns {

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/bucketgate/bucketgate/schema/value"
 	"github.com/bucketgate/bucketgate/sink/control"
 	"github.com/bucketgate/bucketgate/sink/control/bucketlog"
 	"github.com/bucketgate/bucketgate/sink/internal/dialect"
@@ -62,7 +63,8 @@ func (m merger) statements() (all []string) {
 		current += fmt.Sprintf(" AND (%[1]s IS NULL OR %[1]s <= s.%s)", stored, rowRank.version)
 	}
 	if m.DeleteWhen != "" {
-		all = append(all, fmt.Sprintf("DELETE FROM %s WHERE (%s) IN (SELECT %s FROM (%s) s JOIN %[1]s t ON %[5]s WHERE %[6]s)",
+		all = append(all, fmt.Sprintf(
+			"DELETE FROM %s WHERE (%s) IN (SELECT %s FROM (%s) s JOIN %[1]s t ON %[5]s WHERE %[6]s)",
 			m.name, m.tableKey(""), m.tableKey("t."), changes, current, deletes))
 	}
 	updates := m.assignments(m.rows.Bucket.ID, func(i int) string { return m.ifWins(i, "t."+m.columns[i].quoted) })
@@ -73,8 +75,9 @@ func (m merger) statements() (all []string) {
 		all = append(all, m.dialect.Existing.Update(m.Table, updates, changes, current+" AND NOT "+deletes))
 	}
 	inserts := m.assignments(m.rows.Bucket.ID, func(i int) string { return m.ifWins(i, m.columns[i].absent()) })
-	all = append(all, m.insert(inserts, fmt.Sprintf("(%s) s WHERE s.%s = 1 AND NOT %s AND NOT EXISTS (SELECT 1 FROM %s t WHERE %s)",
-		changes, wins(0), deletes, m.name, sameKey)))
+	newKeys := fmt.Sprintf("(%s) s WHERE s.%s = 1 AND NOT %s AND NOT EXISTS (SELECT 1 FROM %s t WHERE %s)",
+		changes, wins(0), deletes, m.name, sameKey)
+	all = append(all, m.insert(inserts, newKeys))
 
 	state := m.state()
 	names := layout.Names(state.Columns)
@@ -108,7 +111,9 @@ func (m *mapping) tableKey(prefix string) string {
 
 // sameKey returns the condition that the user's table t has the same key as row.
 func (m *mapping) sameKey(row string) string {
-	return m.forKey(func(i int) string { return "t." + m.columns[i].quoted + " = " + m.columns[i].stored(m.aliased(row, i)) })
+	return m.forKey(func(i int) string {
+		return "t." + m.columns[i].quoted + " = " + m.columns[i].stored(m.aliased(row, i))
+	})
 }
 
 // joinState returns the join from a row e to its key's row o in the state table.
@@ -128,9 +133,13 @@ func (m *mapping) forKey(condition func(i int) string) string {
 // storedVersion returns the SQL for the version in t, or nothing if the deliverer writes no version to the table.
 func (m *mapping) storedVersion() string {
 	for _, c := range m.columns {
-		if c.Lookup == nil && c.From.Name == m.Version.Name {
-			return c.Converted("t." + c.quoted) // the only conversion of a version, between time zones, is its own inverse
+		if c.Lookup != nil || c.From.Name != m.Version.Name {
+			continue
 		}
+		if c.From.Type.Kind == value.Timestamp && c.ReadTime != "" {
+			return strings.ReplaceAll(c.ReadTime, "%s", "t."+c.quoted)
+		}
+		return "t." + c.quoted
 	}
 	return ""
 }
@@ -147,12 +156,13 @@ func (m merger) events() string {
 		fmt.Sprintf("CASE WHEN %s THEN 1 ELSE 0 END AS %s, 1 AS bg_sets_0", deletes, deletedColumn),
 	}
 	for i, c := range m.columns {
-		value := m.value(i)
+		selected := m.value(i)
 		if n := 1 + slices.Index(m.KeepWhenNull, i); n > 0 {
-			value = fmt.Sprintf("CASE WHEN %s THEN %s ELSE %s END", deletes, c.absent(), value)
-			list = append(list, fmt.Sprintf("CASE WHEN %s OR %s THEN 1 ELSE 0 END AS bg_sets_%d", deletes, m.isWritten(i), n))
+			selected = fmt.Sprintf("CASE WHEN %s THEN %s ELSE %s END", deletes, c.absent(), selected)
+			list = append(list, fmt.Sprintf("CASE WHEN %s OR %s THEN 1 ELSE 0 END AS bg_sets_%d",
+				deletes, m.isWritten(i), n))
 		}
-		list = append(list, value+" AS "+m.dialect.Quote(m.alias(i)))
+		list = append(list, selected+" AS "+m.dialect.Quote(m.alias(i)))
 	}
 	return "SELECT " + strings.Join(list, ", ") + " FROM " + m.joined(m.rows)
 }
@@ -236,7 +246,8 @@ func (l latest) Verify(ctx context.Context, r sqldb.Runner, _ int64) (mismatches
 		older, newer = stored+" < o."+rowRank.version, stored+" > o."+rowRank.version
 	}
 	query := fmt.Sprintf(`SELECT fault, COUNT(*) FROM (SELECT CASE
-			WHEN t.%[1]s IS NULL THEN 1 - o.%[2]s WHEN %[3]s THEN 0 WHEN o.%[2]s = 1 THEN 2 WHEN %[4]s THEN 3 ELSE 0 END AS fault
+			WHEN t.%[1]s IS NULL THEN 1 - o.%[2]s WHEN %[3]s THEN 0
+			WHEN o.%[2]s = 1 THEN 2 WHEN %[4]s THEN 3 ELSE 0 END AS fault
 		FROM %[5]s o LEFT JOIN %[6]s t ON %[7]s) f WHERE fault > 0 GROUP BY fault ORDER BY fault`,
 		m.columns[m.Key[0]].quoted, deletedColumn, newer, older, l.dialect.Table(l.state().Name), m.name, m.sameKey("o"))
 	faults := [...]string{

@@ -96,8 +96,8 @@ func (m *mapping) screenLookups(ctx context.Context, r sqldb.Runner, rows target
 		if c.Lookup.Missing != "" {
 			wrong = "> 1"
 		}
-		query := fmt.Sprintf(
-			"SELECT s.%[1]s, COUNT(%[2]s), %[3]s FROM %[4]s WHERE %[5]s GROUP BY s.%[1]s, s.%[6]s, %[3]s HAVING COUNT(%[2]s) %[7]s",
+		query := fmt.Sprintf("SELECT s.%[1]s, COUNT(%[2]s), %[3]s FROM %[4]s WHERE %[5]s "+
+			"GROUP BY s.%[1]s, s.%[6]s, %[3]s HAVING COUNT(%[2]s) %[7]s",
 			layout.MessageColumn, lookupColumn(i, c.where[0].quoted), dialect.List(c.inputs(), m.staged),
 			rows.From()+m.join(i), m.isWritten(i), layout.LineColumn, wrong)
 		columns := slices.Concat(layout.Optional(layout.Number, "message, matches"), layout.Plain(c.inputs()))

@@ -94,7 +94,8 @@ func (l latest) Backfill(_ context.Context, _ sqldb.Runner, history target.Histo
 	for _, r := range l.ranks() {
 		if before != nil && !slices.Contains(before.ranks(), r) {
 			statements = append(statements, fmt.Sprintf("UPDATE %s SET %s = %s, %s = %s, %s = %s",
-				l.dialect.Table(l.state().Name), r.version, rowRank.version, r.stamp, rowRank.stamp, r.arrival, rowRank.arrival))
+				l.dialect.Table(l.state().Name), r.version, rowRank.version,
+				r.stamp, rowRank.stamp, r.arrival, rowRank.arrival))
 		}
 	}
 	return statements, nil

@@ -124,7 +124,8 @@ func reportsMismatches(s *rig.Site) {
 	file := strings.NewReplacer("TicketNo: ticket, fee: fee", "fee: gate, sauce: ticket", "missing: -1", "missing: 0.5",
 		"dw.calendar", "dw.almanac", "{code: gate}", "{code: fee}").Replace(visitsFeed)
 	want := []string{
-		"dw.visit.fee is", `no column "sauce"`, "TicketNo is NOT NULL", "missing: 0.5 does not fit", "almanac", "dw.gate.code is",
+		"dw.visit.fee is", `no column "sauce"`, "TicketNo is NOT NULL", "missing: 0.5 does not fit",
+		"almanac", "dw.gate.code is",
 	}
 	store := s.Open()
 	_, err := migrate.Plan(s.Ctx, store, []*schema.Feed{s.Parse(file)})
@@ -182,12 +183,14 @@ deliver: {readings: {kind: table, table: dw.reading}}`)
 
 func replaysRefusedRows(s *rig.Site) {
 	w, g := newVisits(s), s.Start(visitsFeed)
-	w.run(`INSERT INTO [gate] VALUES (21, 'south')`, `INSERT INTO [visit] ("TicketNo", gate_id, day_id) VALUES ('old', 10, 1)`)
+	w.run(`INSERT INTO [gate] VALUES (21, 'south')`,
+		`INSERT INTO [visit] ("TicketNo", gate_id, day_id) VALUES ('old', 10, 1)`)
 	rig.DeliverRows(g, timed("late|north|2027-01-01|1", "two|south|2026-03-01|1", "old|north|2026-03-01|1",
 		"a|north|2026-03-01|1", "b|north|2026-03-01|1", "c|north|2026-03-01|1", "d|north|2026-03-01|1")...)
 	aside := g.SetAside()
 	s.Equal("messages set aside", len(aside), 3)
-	s.Mentions(strings.Join(aside, "\n"), `dw.calendar has no row with day "2027-01-01"`, `dw.gate has 2 rows with code "south"`)
+	s.Mentions(strings.Join(aside, "\n"), `dw.calendar has no row with day "2027-01-01"`,
+		`dw.gate has 2 rows with code "south"`)
 	w.expect(`SELECT "TicketNo" FROM [visit] WHERE load_id = 1`, "a", "b", "c", "d")
 	g.Finish()
 

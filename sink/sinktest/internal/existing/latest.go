@@ -55,7 +55,8 @@ func randomScans(random *rand.Rand, parcels, count int) []scan {
 // applyInOrder is the model. It applies the scans one at a time, by step and then in the order of the source.
 func applyInOrder(scans []scan) map[int]scan {
 	rows := map[int]scan{}
-	for _, next := range slices.SortedStableFunc(slices.Values(scans), func(a, b scan) int { return cmp.Compare(a.step, b.step) }) {
+	byStep := func(a, b scan) int { return cmp.Compare(a.step, b.step) }
+	for _, next := range slices.SortedStableFunc(slices.Values(scans), byStep) {
 		if before, exists := rows[next.parcel]; exists {
 			if next.weight == rig.Null {
 				next.weight = before.weight
@@ -154,6 +155,13 @@ deliver:
 	rig.DeliverRows(g, "north|NULL|3|false|2026-03-01T10:00:00.5Z", "north|NULL|4|false|2026-03-01T09:00:00Z",
 		"south|NULL|NULL|true|2026-03-01T11:00:00Z")
 	w.expect(queues, "10|20|3|2026-03-01 10:00:00.5|2")
+
+	// SQLite stores another writer's time as it is written, and this form sorts after ours.
+	w.run("UPDATE [queue] SET seen = '2026-03-01T12:00:00'")
+	rig.DeliverRows(g, "north|NULL|5|false|2026-03-01T11:59:59.999999Z")
+	w.expect("SELECT waiting FROM [queue]", "3")
+	rig.DeliverRows(g, "north|NULL|6|false|2026-03-01T12:00:00Z")
+	w.expect(queues, "10|20|6|2026-03-01 12:00:00|4")
 	s.Equal("set aside", g.SetAside(), []string{})
 	g.Finish()
 }
