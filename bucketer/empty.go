@@ -14,7 +14,7 @@ type emptyCount struct {
 	messages int64
 }
 
-// newEmptyCounts covers the columns that are read from a message's body and may be NULL.
+// newEmptyCounts returns a counter for each column that is read from a message's body and may be NULL.
 func newEmptyCounts(feed *schema.Feed) (counts []emptyCount) {
 	for i, c := range feed.Columns {
 		if !c.InBody() || c.Required && c.Level == 0 {
@@ -43,7 +43,7 @@ func (b *Bucket) countEmpties(rows []value.Row) {
 	}
 }
 
-// EmptyColumns returns how many messages have had no value for each column, if any have.
+// EmptyColumns returns, for each column that some messages had no value for, the number of those messages.
 func (b *Bucket) EmptyColumns() map[string]int64 {
 	columns := map[string]int64{}
 	for _, e := range b.empties {

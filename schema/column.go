@@ -17,7 +17,7 @@ type Column struct {
 	Meta         Meta   // empty for a value in the body
 	Span         Span   // the field's position in a fixed-width record, or in CSV without names
 	Required     bool
-	Level        int            // the index in Feed.Levels of what has one value of the column; 0 is the message
+	Level        int            // the index in Feed.Levels of the level at which the column has one value; 0 is the message
 	Format       ValueFormat    // empty for the type's usual form
 	Expr         *expr.Expr     // set for a computed column
 	Round        value.Rounding // empty if a number with too many decimal places is rejected
@@ -26,7 +26,7 @@ type Column struct {
 // ValueFormat says how a column's values are written: one of the names below, an epoch's unit or a strftime pattern.
 type ValueFormat string
 
-// The named formats. COBOL's numbers have no point: the column's scale says where it lies.
+// The named formats. COBOL numbers have no decimal point; the column's scale implies it.
 const (
 	Packed ValueFormat = "packed" // COMP-3: two digits a byte, and the sign in the last half-byte
 	Zoned  ValueFormat = "zoned"  // DISPLAY: a character for each digit, and perhaps a sign in or beside the first or last
@@ -84,8 +84,8 @@ func (f *Feed) ComesFromBody(column int) bool {
 	return !slices.ContainsFunc(c.Expr.Inputs(), func(input int) bool { return !f.ComesFromBody(input) })
 }
 
-// ReadsAlike reports whether a column gets the same values as one of another version of the feed, whatever their
-// names and widths.
+// ReadsAlike reports whether a column gets the same values as a column of another version of the feed. Their names and
+// widths may differ.
 func (f *Feed) ReadsAlike(column int, version *Feed, versionColumn int) bool {
 	a, b := &f.Columns[column], &version.Columns[versionColumn]
 	if !slices.Equal(a.From, b.From) || a.Meta != b.Meta || a.Span != b.Span || a.Format != b.Format || (a.Level > 0) != (b.Level > 0) {

@@ -53,8 +53,8 @@ type Feed struct {
 	RecordType  int         // index in Columns of the text that names a message's record, or -1
 	Partial     bool        // set in a PartialLayout, which skips the rest of a message
 
-	// Definition is the canonical text of all that shapes the feed's rows and tables. The warehouse stores it, and a
-	// change of it makes a new version. It leaves out Source, Bucket, Rate and Shed.
+	// Definition is the canonical text of every setting that affects the feed's rows and tables. The warehouse stores
+	// it, and any change creates a new version. It leaves out Source, Bucket, Rate and Shed.
 	Definition string
 }
 
@@ -63,7 +63,7 @@ func (f *Feed) ColumnIndex(name string) int {
 	return slices.IndexFunc(f.Columns, func(c Column) bool { return c.Name == name })
 }
 
-// Fields lists the top-level fields of a message that the feed reads: of a table, its columns.
+// Fields lists the top-level fields that the feed reads from a message. For a captured table, they are its columns.
 func (f *Feed) Fields() (names []string) {
 	for _, c := range f.Columns {
 		if c.InBody() && !slices.Contains(names, c.From[0]) {

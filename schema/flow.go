@@ -16,7 +16,7 @@ func (r Rate) Interval() time.Duration {
 	return time.Duration(float64(time.Second) / r.PerSecond)
 }
 
-// Shed says when a feed keeps only a sample of its messages. The zero value never does.
+// Shed says when a feed keeps only a sample of its messages. The zero value never sheds.
 type Shed struct {
 	Capacity  int     // the backlog to stay under, in messages
 	Threshold int     // the backlog above which messages are shed

@@ -2,10 +2,11 @@ package schema
 
 import "github.com/bucketgate/bucketgate/schema/charset"
 
-// Format is how a feed's messages are written, as far as code outside the format's own package must know.
+// Format describes how a feed's messages are written. It has only what code outside the format's own package needs.
 type Format struct {
 	Name string
-	// Spec is the format's own keys, in a type of its package. The gateway asks it for a scanner and a cutter.
+	// Spec has the format's own settings, in a type from the format's package. The gateway gets a scanner and a cutter
+	// from it.
 	Spec any
 
 	Encoding *charset.Charset // nil if not declared
@@ -15,16 +16,16 @@ type Format struct {
 	RecordLength int  // bytes in every message, which may then be any bytes; zero where the length varies
 	CountsBytes  bool // positions count bytes, so the scanner gets a message in its own encoding
 	IsJSON       bool // values have types of their own, and a json column takes a whole subtree
-	IgnoresLines bool // a whole file need not end with a line end
+	IgnoresLines bool // a complete file need not end with a line end
 }
 
 // Span is a range of bytes, characters or fields: Start counts from 0, and End lies just past it.
 type Span struct{ Start, End int }
 
-// Meta is a column's source outside a message's body.
+// Meta is metadata that a column reads, in place of a field of the message's body.
 type Meta string
 
-// The sources. For a header, the last name in Column.From is the header's.
+// The kinds of metadata. For a header, the last name in Column.From is the header's name.
 const (
 	MetaSubject     Meta = "$subject"
 	MetaHeader      Meta = "$header"

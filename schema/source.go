@@ -4,11 +4,12 @@ import (
 	"strings"
 )
 
-// Source says where a feed's messages come from, as far as code outside the source's own package must know.
-// It is zero in a feed that was read from a stored definition. Reloading compares two with reflect.DeepEqual.
+// Source says where a feed's messages come from. It has only what code outside the source's own package needs, and is
+// zero in a feed that was read from a stored definition. Reloading compares sources with reflect.DeepEqual.
 type Source struct {
 	Name string // for an operator, as in "MQ queue PAY"
-	// Spec is the source's own keys, in a type of its package. The gateway asks it for the running source.
+	// Spec has the source's own settings, in a type from the source's package. The gateway builds the running source
+	// from it.
 	Spec any
 
 	Queue Destination  // how other feeds can send to this source; zero if they cannot
@@ -16,8 +17,8 @@ type Source struct {
 	Table *TableSource // the table whose changes it captures, if any
 
 	InReceipts string // the names that the warehouse stores with receipts, and so must be able to encode
-	// UnseenLoss says how the source can lose a message without telling. UnseenLossWhenIdle is the same for a time
-	// when no gateway reads it. Each is empty if there is no such way.
+	// UnseenLoss describes how the source can lose a message unnoticed. UnseenLossWhenIdle describes how it can while
+	// no gateway reads it. Each is empty if that cannot happen.
 	UnseenLoss, UnseenLossWhenIdle string
 }
 
@@ -56,10 +57,10 @@ func (t TableSource) String() string {
 	return t.Schema + "." + t.Name
 }
 
-// SecretURL may hold a password, so no printing or encoding shows it.
+// SecretURL is a URL that may contain a password, so it is hidden when printed or encoded.
 type SecretURL string
 
 func (SecretURL) String() string { return "***" }
 
-// MarshalText gives what String does.
+// MarshalText returns the same text as String.
 func (u SecretURL) MarshalText() ([]byte, error) { return []byte(u.String()), nil }

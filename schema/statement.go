@@ -14,7 +14,7 @@ const (
 	BucketIDPlaceholder = "bucket_id"
 )
 
-// noAlias matches what may follow a table that is given no alias.
+// noAlias matches the text after a table that has no alias.
 var noAlias = regexp.MustCompile(`(?i)^\s*(?:$|[,)]|(?:where|group|having|window|order|limit|offset|fetch|for|with|union|intersect|except|` +
 	`join|inner|left|right|full|cross|natural|on|using|returning)\b)`)
 
@@ -34,8 +34,8 @@ type Statement struct {
 // Verb returns the statement's first word, in lower case.
 func (s Statement) Verb() string { return strings.ToLower(sqltext.FirstWord(sqltext.Mask(s.Text))) }
 
-// ForBucket fills in the placeholders of a sql deliverer. The table is an expression that takes an alias;
-// where the user gives it none, it gets the alias bucket.
+// ForBucket fills in the placeholders of a sql deliverer. The table expression needs an alias, so it gets the alias
+// "bucket" if the user gave none.
 func (s Statement) ForBucket(table string, id int64) Statement {
 	var filled strings.Builder
 	words, done := sqltext.Mask(s.Text), 0

@@ -15,7 +15,7 @@ type TaskKind string
 // The kinds of task.
 const (
 	Job    TaskKind = "job"    // changes the database
-	Metric TaskKind = "metric" // measures it
+	Metric TaskKind = "metric" // returns numbers to record
 )
 
 // Task is a job or a metric: SQL that runs on a schedule, after something else, or when an alert asks for it.
@@ -29,7 +29,7 @@ type Task struct {
 
 	// The fields below apply only to a metric.
 	Keep   time.Duration // how long its history is kept
-	Window int           // how many earlier values make the mean
+	Window int           // how many earlier values the mean is taken over
 	Alerts []Alert
 }
 
@@ -60,7 +60,7 @@ func (f *Feed) AlertsRun(job string) bool {
 	})
 }
 
-// Alert watches each value of a metric.
+// Alert is a condition that is checked on each new value of a metric.
 type Alert struct {
 	Name         string
 	When         *expr.Expr

@@ -109,7 +109,7 @@ func readType(n *document.Node) value.Type {
 	return t
 }
 
-// expression compiles what computes a column, if anything does.
+// expression compiles a column's expression, if it is a computed column.
 func (r *reader) expression(f *schema.Feed, column *document.Node, c *schema.Column) {
 	if from := column.Get("from"); from != nil && from.Raw == string(schema.MetaBusinessDay) {
 		eventTime := r.eventTimeName()
@@ -182,7 +182,7 @@ func exprScope(f *schema.Feed) expr.Scope {
 	return scope
 }
 
-// metaTypes has the sources outside a message's body, except headers. A column needs the type given, if there is one.
+// metaTypes lists the metadata that a column can read, except headers, with the type that the column must have, if any.
 var metaTypes = map[schema.Meta]value.Type{
 	schema.MetaSubject:     {},
 	schema.MetaArrivedAt:   {Kind: value.Timestamp},
@@ -207,7 +207,7 @@ func (r *reader) from(column *document.Node, c *schema.Column) {
 	r.lastSpan, c.Level = c.Span, r.feed.LevelAt(c.From)
 }
 
-// meta reads a from that names no field of the body, and reports whether it is one.
+// meta reads a from key that names metadata, such as $subject, and reports whether it does.
 func (r *reader) meta(from *document.Node, c *schema.Column) bool {
 	meta := schema.Meta(from.Raw)
 	want, isMeta := metaTypes[meta]
@@ -261,7 +261,7 @@ func (r *reader) alternatives(from *document.Node, c *schema.Column) {
 	}
 }
 
-// columnWithFrom returns a column's mapping that has one alternative as its from.
+// columnWithFrom returns a column's mapping with the given alternative as its from key.
 func columnWithFrom(item *document.Node) *document.Node {
 	column, from := item.Derive("", ""), *item
 	from.Key = "from"

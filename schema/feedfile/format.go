@@ -11,7 +11,7 @@ import (
 	"github.com/bucketgate/bucketgate/schema/problem"
 )
 
-// FormatKind has the feed keys of one format.
+// FormatKind declares the feed file keys of one format.
 type FormatKind struct {
 	Name string
 	Help string // a sentence for editors
@@ -21,7 +21,7 @@ type FormatKind struct {
 	Read func(n *document.Node, format *schema.Format) Format
 }
 
-// Format is how the columns of a format say where their values are.
+// Format reads the keys that say where a column's value is in a message of this format.
 type Format interface {
 	// ReadFrom reads the key from of a column into c.From, which starts as the column's name, and c.Span.
 	// previous is the span of the column before it.

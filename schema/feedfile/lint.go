@@ -21,8 +21,8 @@ func checkMirrorIsWhole(f *schema.Feed, shed *document.Node) {
 	}
 }
 
-// lint refuses what could never match a message, and so would load NULL or nothing silently.
-// It is only for files: a stored definition must keep its meaning.
+// lint reports paths and filters that could never match a message, and so would silently load NULL or nothing. It runs
+// only on files, because a stored definition must stay readable.
 func (r *reader) lint() {
 	f, root := r.feed, r.root
 	if len(root.Problems()) > 0 { // columns may be incomplete
@@ -53,7 +53,7 @@ func lintRows(format NestedFormat, n *document.Node, rows schema.Path) {
 	format.LintRows(n, rows)
 }
 
-// checkColumns checks the entries of a layout, whose common ones have been checked.
+// checkColumns checks the columns of one record layout. The common columns have been checked already.
 func (r *reader) checkColumns(layout *schema.Feed, entries, common []*document.Node) {
 	nested, isNested := r.format.(NestedFormat)
 	column := func(entry *document.Node) *schema.Column { return &layout.Columns[layout.ColumnIndex(entry.Key)] }
@@ -151,7 +151,8 @@ func checkIsLeaf(nested NestedFormat, n *document.Node, c *schema.Column, path s
 		"no message can suit both, so correct one")
 }
 
-// checkFilterKeeps finds a filter that reads only other records' columns, which are NULL in this one.
+// checkFilterKeeps reports a filter that would drop every message of a record type, because it reads only columns of
+// other record types.
 func checkFilterKeeps(f *schema.Feed, n *document.Node, r schema.Record) {
 	hasValue := func(column int) bool { return r.Layout.Columns[column].HasSource() }
 	named := func(d schema.Deliverer) bool { return d.Record == r.Name }

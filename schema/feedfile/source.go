@@ -8,12 +8,13 @@ import (
 	"github.com/bucketgate/bucketgate/schema/problem"
 )
 
-// SourceKind has the feed keys of one kind of source.
+// SourceKind declares the feed file keys of one kind of source.
 type SourceKind struct {
 	Name string // the kind's key under source
 	Help string // a sentence for editors
 	Keys []Key
-	// Meta is what its messages have beside $subject and $arrived_at, and Messages names them in a problem about that.
+	// Meta lists the metadata that its messages have, besides $subject and $arrived_at. Messages is what an error about
+	// metadata calls them.
 	Meta     []schema.Meta
 	Messages string
 	// Read reads the source's mapping, in which unknown keys have been reported.

@@ -13,7 +13,7 @@ import (
 // adviser implements dialect.Adviser.
 type adviser struct{ db2 }
 
-// Grants includes the right to create tables, because detaching a partition turns it into a table of the user's.
+// Grants includes the right to create tables, because a detached partition becomes a table that the user owns.
 func (d adviser) Grants(user string, tables []dialect.Table) ([]string, error) {
 	rights := []string{
 		"CONNECT, CREATETAB ON DATABASE",
@@ -58,7 +58,7 @@ func (d adviser) Advise(u dialect.Usage) (notes, warnings []string) {
 		}
 	}
 	notes = append(notes, "each page size in use also needs a system temporary tablespace of that size, for sorts.")
-	// Steady traffic closes a bucket at least once for each age limit.
+	// With steady traffic, at least one bucket closes in every MaxAge.
 	if kept := int64(u.Retain / u.Limits.MaxAge); kept+dialect.PartitionsAhead >= maxPartitions {
 		warnings = append(warnings, fmt.Sprintf("feed %s: a bucket every %s, kept for %s, "+
 			"makes %d partitions of staging, and Db2 allows a table %d; "+

@@ -89,7 +89,7 @@ func (d db2) Rewrite(query string) string {
 
 func (d db2) Table(name string) string { return d.Quote(d.schema) + "." + d.Quote(name) }
 
-// Quote folds a name as Db2 folds an unquoted one, so that users' queries need no quotes.
+// Quote converts a name to upper case, as Db2 does with unquoted names, so that users' queries need no quotes.
 func (db2) Quote(name string) string { return dialect.Quote(strings.ToUpper(name)) }
 
 func (db2) Limit(n int) string { return fmt.Sprintf("FETCH FIRST %d ROWS ONLY", n) }
@@ -134,8 +134,8 @@ func (d db2) Merge(m dialect.Merge) string {
 	for _, c := range columnsOf(m.Table, m.Table.Unique) {
 		name, notNull := d.Quote(c.Name), c.NotNull || numbered
 		if !notNull {
-			// Db2 cannot join on a condition with OR, and would compare every pair of rows in a period. This equality
-			// selects no other rows, but lets it use a hash join.
+			// Db2 cannot join efficiently on a condition with OR, and would compare every pair of rows in a period.
+			// This extra equality does not change the result, but allows a hash join.
 			conditions = append(conditions,
 				fmt.Sprintf("COALESCE(t.%[1]s, %[2]s) = COALESCE(s.%[1]s, %[2]s)", name, anyValue(c)))
 		}

@@ -36,7 +36,8 @@ func (d inspector) Inspect(
 	return problems, notes, nil
 }
 
-// unreadable turns the error of a query into a problem, if the user lacks the right to read a view.
+// unreadable turns a query's error into a reported problem, if it means that the user may not read the view. It returns
+// any other error as it is.
 func (d db2) unreadable(view string, err error) (problems []string, _ error) {
 	if !lacksPrivilege(err) {
 		return nil, err
@@ -102,7 +103,7 @@ func (d db2) checkThreshold(ctx context.Context, q dialect.Querier) (problems, n
 	if slices.ContainsFunc(found, func(t threshold) bool { return t.domain == "DB" || t.name == name }) {
 		return nil, nil, nil
 	}
-	// The limit is above the longest statement that the client waits for.
+	// The suggested limit is longer than the client waits for any statement.
 	minutes := int((d.receiveTimeout + 4*time.Minute).Minutes())
 	create := fmt.Sprintf("CREATE WORKLOAD %[1]s SESSION_USER(%[2]s); GRANT USAGE ON WORKLOAD %[1]s TO USER %[3]s; "+
 		"CREATE THRESHOLD %[1]s FOR WORKLOAD %[1]s ACTIVITIES ENFORCEMENT DATABASE "+
@@ -115,7 +116,7 @@ func (d db2) checkThreshold(ctx context.Context, q dialect.Querier) (problems, n
 		"have an administrator run: " + create}, nil, nil
 }
 
-// checkDependents finds materialized query tables on staging, which keep every detach from finishing.
+// checkDependents finds materialized query tables on staging. Such a table prevents every detach from finishing.
 func (d db2) checkDependents(ctx context.Context, q dialect.Querier, tables []dialect.Table) (problems []string, err error) {
 	type dependent struct{ schema, name, base string }
 	found, err := collect(ctx, q, func(t *dependent) []any { return []any{&t.schema, &t.name, &t.base} },

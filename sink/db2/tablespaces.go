@@ -10,7 +10,7 @@ import (
 	"github.com/bucketgate/bucketgate/sink/internal/dialect"
 )
 
-// monitorRights let a user measure tablespaces. PUBLIC does not have them.
+// monitorRights are the rights needed to measure tablespaces. PUBLIC does not have them.
 var monitorRights = []string{
 	"EXECUTE ON FUNCTION SYSPROC.MON_GET_TABLESPACE", "EXECUTE ON FUNCTION SYSPROC.MON_GET_CONTAINER",
 }
@@ -26,7 +26,7 @@ func (d tablespaceReader) Tablespaces(ctx context.Context, q dialect.Querier, ta
 	if err != nil {
 		return nil, err
 	}
-	// A table that is not partitioned also has a row in this view.
+	// The catalog's view of partitions also has a row for a table that is not partitioned.
 	type placement struct {
 		table      string
 		tablespace int64
@@ -56,8 +56,8 @@ func measureTablespaces(ctx context.Context, q dialect.Querier) (map[int64]*dial
 		name                               string
 		id, used, free, size, grows, limit int64
 	}
-	// -2 means all members. Those of a pureScale cluster each report the same storage, hence MAX. An SMS tablespace
-	// always grows, and a maximum size of -1 means none.
+	// The argument -2 selects all members. MAX is used because each member of a pureScale cluster reports the same
+	// storage. An SMS tablespace always grows, and a maximum size of -1 means no limit.
 	fields := func(p *part) []any { return []any{&p.id, &p.name, &p.used, &p.free, &p.size, &p.grows, &p.limit} }
 	parts, err := collect(ctx, q, fields,
 		`SELECT TBSP_ID, TBSP_NAME, COALESCE(MAX(TBSP_USED_PAGES * TBSP_PAGE_SIZE), 0),

@@ -16,7 +16,7 @@ import (
 	"github.com/bucketgate/bucketgate/sink/load/reject"
 )
 
-// These errors roll a transaction back, for Commit to try again.
+// These errors roll a transaction back, and make Commit try again.
 var (
 	errSwept   = errors.New("a cleaner has taken the bucket's id back")
 	errOverlap = errors.New("another gateway has committed some of the bucket's messages")
@@ -33,7 +33,8 @@ type Pending struct {
 	Files []bucketer.File
 	// Unread counts how often each field that no column reads has occurred.
 	Unread map[string]int64
-	// RejectBrake is the surplus of rejects at which the commit pauses the feed. Zero turns the brake off.
+	// RejectBrake is how many more rejects than other messages make the commit pause the feed. Zero turns the brake
+	// off.
 	RejectBrake int64
 	// Archive is nil if the warehouse has no archive.
 	Archive Archiver
@@ -48,7 +49,7 @@ type Pending struct {
 	// Gaps are the gaps in the sequence that the watermark has revealed.
 	Gaps []receipt.Gap
 
-	ledger  *Ledger // the one that it was begun on
+	ledger  *Ledger // the ledger whose Begin created it
 	seen    int64   // the last commit known before its first message was received
 	commit  int64   // the number of its own commit
 	session receipt.Session
@@ -63,14 +64,16 @@ func (l *Ledger) Begin(b *bucketer.Bucket) *Pending {
 // that another gateway has committed meanwhile. It may write the rows at once, but commits only after the gate opens.
 // When it returns nil, every message of the bucket is committed.
 func (l *Ledger) Commit(ctx context.Context, load *Pending, gate Gate) error {
-	// A ledger that was opened later has not read the digests that were confirmed in between.
+	// Only the ledger that began a load may commit it. One that was opened later has not read the digests that were
+	// confirmed in between.
 	if load.ledger != l {
 		return errors.New("the bucket was begun on another ledger, so this gateway gives its messages back")
 	}
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	opened := gate.watch(ctx, cancel)
-	// Starting early would block a database with a single writer, and gains nothing without rows to write.
+	// Wait for the gate first if starting early would block a database with a single writer, or if there are no rows to
+	// write.
 	if l.feed.Store.Dialect.Traits().SingleWriter || load.ID == 0 {
 		select {
 		case <-opened:
@@ -98,7 +101,8 @@ func (l *Ledger) Commit(ctx context.Context, load *Pending, gate Gate) error {
 	}
 }
 
-// CommitMark commits a queue's mark without any message. It calls read for the mark, which may return nil for none.
+// CommitMark commits a queue's watermark without any message. It calls read to get the watermark, and read may return
+// nil.
 func (l *Ledger) CommitMark(
 	ctx context.Context, read func(context.Context) (*bucketer.Mark, error), gate Gate,
 ) (*Pending, error) {
@@ -136,7 +140,7 @@ func (w *writer) tryCommit(ctx context.Context, opened <-chan struct{}) (err err
 	}
 	commit := &receipt.Commit{Mark: w.load.Mark, MarkSeen: w.load.seen, Copies: w.copies}
 	err = s.Transact(ctx, sqldb.ForLoad(opened), func(tx *sqldb.Tx) error {
-		// The slow work comes first, so that it runs beside other loads and without the ledger's lock.
+		// The slow work comes first, so that it runs in parallel with other loads and without the ledger's lock.
 		started := time.Now()
 		if w.load.hasMessages() {
 			if err := w.writeStaging(ctx, tx); err != nil {

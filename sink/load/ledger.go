@@ -24,8 +24,8 @@ import (
 // Tables are the control tables that this package keeps.
 var Tables = []dialect.Table{spanTable, fileTable, unreadTable, emptyTable}
 
-// Ledger is a loader's view of what a feed has committed, and its way to commit more. It is safe for concurrent use.
-// After any error it may have missed a commit of its own, so the caller opens a new one.
+// Ledger reads what a feed has committed, and commits new buckets. It is safe for concurrent use. After any error it
+// may have missed one of its own commits, so the caller must open a new one.
 type Ledger struct {
 	feed       *control.Feed
 	receipts   *receipt.Cache
@@ -34,8 +34,8 @@ type Ledger struct {
 
 	session receipt.Session // zero unless the queue has tokens
 
-	id        string // tells its rows in ctrl_file from those of other ledgers
-	setBacks  int64  // the store's count when it was opened
+	id        string // distinguishes its rows in ctrl_file from those of other ledgers
+	setBacks  int64  // the store's count of set-backs when the ledger was opened
 	filesSeen int64  // the last commit known when Files was called
 }
 
@@ -49,7 +49,7 @@ func OpenLedger(ctx context.Context, f *control.Feed) (*Ledger, error) {
 	return &Ledger{feed: f, receipts: receipts, keys: dedupe.NewKeys(f), id: rand.Text(), setBacks: setBacks}, nil
 }
 
-// OpenSession is for a queue whose receipts have tokens, and comes just after connecting to it, before any Begin.
+// OpenSession starts a session on a queue whose receipts have tokens. Call it just after connecting, before any Begin.
 // recognizes reports whether a witness that was given to Attest is still queued.
 func (l *Ledger) OpenSession(ctx context.Context, recognizes func(witness []byte) (bool, error)) (err error) {
 	l.session, err = l.receipts.OpenSession(ctx, recognizes)
@@ -60,7 +60,7 @@ func (l *Ledger) OpenSession(ctx context.Context, recognizes func(witness []byte
 }
 
 // Attest records that the queue's server has not restarted between OpenSession and a load's last message. witness must
-// fail otherwise. It returns what identifies a message that is still queued, or nil.
+// fail if it has restarted. Otherwise witness returns the identity of a message that is still queued, or nil.
 func (l *Ledger) Attest(ctx context.Context, load *Pending, witness func() ([]byte, error)) error {
 	_, err := l.Refresh(ctx)
 	if err == nil {
@@ -75,7 +75,7 @@ func (l *Ledger) Contains(ctx context.Context, r bucketer.Receipt) bool {
 	return l.receipts.Contains(ctx, r)
 }
 
-// Passed reports whether the ledger knows all that a mark says, so that the mark needs no commit.
+// Passed reports whether a watermark tells the ledger nothing new, and so needs no commit.
 func (l *Ledger) Passed(m bucketer.Mark) bool { return !l.receipts.Progress(m.Scope).IsNews(m) }
 
 // HasDigests reports whether there are digests in memory. Only Confirm frees them, so an idle loader should still

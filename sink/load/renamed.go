@@ -15,8 +15,8 @@ import (
 	"github.com/bucketgate/bucketgate/sink/internal/sqldb"
 )
 
-// emptyTable lists the columns that some message has left empty under the feed's current version. new_fields names the
-// unread fields that first came in the same bucket, if the column had always been filled until then.
+// emptyTable lists the columns that some message has left empty under the feed's current version. If a column had
+// always been filled until then, new_fields names the unread fields that first appeared in the same bucket.
 var emptyTable = dialect.Table{Name: "ctrl_empty", PrimaryKey: []string{"feed", "column_name"}, Columns: slices.Concat(
 	layout.Required(layout.Name, "feed, column_name"), layout.Required(layout.Number, "feed_version, bucket_id"),
 	layout.Optional(layout.Note, "new_fields"),
@@ -47,7 +47,7 @@ func (w *writer) storeFields(ctx context.Context, tx *sqldb.Tx) error {
 	for _, column := range slices.Sorted(maps.Keys(empty)) {
 		var suspects []string
 		for _, field := range newFields {
-			// A field that has taken the column's place is in every message that lacks the column.
+			// A renamed field must occur in every message that lacks the column.
 			if loadedBefore > 0 && w.load.Unread[field] >= empty[column] {
 				suspects = append(suspects, strconv.Quote(field))
 			}
@@ -62,8 +62,8 @@ func (w *writer) storeFields(ctx context.Context, tx *sqldb.Tx) error {
 	return nil
 }
 
-// newlyEmpty counts the bucket's messages that lack each column which ctrl_empty does not list. Usually the ledger
-// knows all of those columns, and no query is needed.
+// newlyEmpty counts the bucket's messages without a value, for each column that ctrl_empty does not list yet. Usually
+// the ledger knows that all empty columns are listed, and no query is needed.
 func (w *writer) newlyEmpty(ctx context.Context, tx *sqldb.Tx) (map[string]int64, error) {
 	empty := w.bucket.EmptyColumns()
 	maps.DeleteFunc(empty, func(column string, _ int64) bool {

@@ -25,13 +25,14 @@ import (
 // bucketsPerQuery is how many buckets' stored rows one query of a preview adds up.
 const bucketsPerQuery = 1000
 
-// TableChange is how a replay would change what one deliverer has of the selected buckets.
+// TableChange is how a replay of the selected buckets would change one deliverer's table.
 type TableChange struct {
 	Deliverer  string      `json:"deliverer"`
 	RowsBefore int64       `json:"rows_before"`
 	RowsAfter  int64       `json:"rows_after"`
 	Sums       []SumChange `json:"sums"`
-	// Kept counts the buckets that would pass it over, since it cannot take their rows back. The figures leave them out.
+	// Kept counts the buckets that would skip this deliverer, because it cannot retract their rows. The other figures
+	// leave them out.
 	Kept int `json:"buckets_passed_over"`
 }
 
@@ -42,12 +43,12 @@ type SumChange struct {
 	After  decimal.Decimal `json:"after"`
 }
 
-// Preview works out what a replay would change, and changes nothing itself. It reads the old rows from the warehouse,
-// and adds up the new ones in memory. So its feed need not be stored, and its tables need not exist.
+// Preview computes what a replay would change, without changing anything. It reads the old rows from the warehouse, and
+// adds up the new ones in memory. So its feed need not be stored, and its tables need not exist.
 type Preview struct {
 	// Feed is the stored feed, with the definition that the replay would give it.
 	Feed *control.Feed
-	// Keys judges the repeats.
+	// Keys finds the repeated messages.
 	Keys dedupe.DryRun
 
 	only   string
@@ -58,10 +59,11 @@ type tablePreview struct {
 	TableChange
 	deliverer *target.Binding
 	sums      []target.Sum
-	buckets   []int64 // those whose rows it would lose
+	buckets   []int64 // the buckets whose rows the replay would remove
 }
 
-// NewPreview takes a stored feed, the file that is to replace it, and the only deliverer to replay to, if any.
+// NewPreview starts a preview for a stored feed and the file that would replace it. If only is set, the replay goes to
+// just that deliverer.
 func NewPreview(stored *control.Feed, file *schema.Feed, only string) *Preview {
 	feed := *stored
 	feed.Feed = file
@@ -82,8 +84,8 @@ func NewPreview(stored *control.Feed, file *schema.Feed, only string) *Preview {
 	return p
 }
 
-// Add counts one bucket, given its row of the log, which is zero if the warehouse lacks it. Buckets must come in order.
-// A request without Contents is a bucket that would be retracted.
+// Add adds one bucket to the preview. was is its entry in the log, or zero if the warehouse lacks it. Buckets must come
+// in order. A request without Contents stands for a bucket that would be retracted.
 func (p *Preview) Add(ctx context.Context, request Request, was bucketlog.Bucket) (Result, error) {
 	read, result := p.Feed.Store.Read, Result{Bucket: request.ID, WasMissing: was.EndedAt.IsZero(), PassedOver: []Undoing{}}
 	assignments, err := assignments(ctx, p.Feed, read, request.ID)
@@ -171,7 +173,7 @@ func (p *Preview) Tables(ctx context.Context) (changes []TableChange, err error)
 	return changes, nil
 }
 
-// readSums adds up the stored rows. A column that the table has yet to get counts as zero.
+// readSums adds up the stored rows. A column that the table does not have yet counts as zero.
 func (t *tablePreview) readSums(ctx context.Context, r sqldb.Runner) error {
 	if len(t.buckets) == 0 || len(t.sums) == 0 {
 		return nil

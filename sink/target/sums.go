@@ -11,7 +11,7 @@ import (
 
 // Summer is a target whose sums `replay --dry-run` can show.
 type Summer interface {
-	// Sums lists its columns that add up to the same as a column of the delivered rows.
+	// Sums lists the target's columns whose total equals that of a column of the delivered rows.
 	Sums() []Sum
 	// SumTable says where the stored values of those columns are.
 	SumTable(ctx context.Context, r sqldb.Runner) (SumTable, error)

@@ -11,7 +11,7 @@ import (
 	"github.com/bucketgate/bucketgate/schema/value"
 )
 
-// Token is what a format says about a value besides its text, as JSON marks numbers and bools.
+// Token is the type that a format gives a value, if any. JSON, for example, marks numbers and booleans.
 type Token uint8
 
 // The tokens.
@@ -50,10 +50,10 @@ type level struct {
 	part      value.Value // its name, or NULL if it is not a part
 	nested    []int       // the levels directly within it
 	single    bool        // its values count as its parent's, so it must not repeat
-	columns   []int       // those that are not computed
+	columns   []int       // the level's columns, except computed ones
 	required  []int
-	positions []int // the columns that take position
-	numbering int   // the column that takes elements, or 0 if there is none
+	positions []int // the columns that get the value of position
+	numbering int   // the column that gets the value of elements, or 0 if there is none
 
 	firstRow int // the first row of the open element
 	position int // the open element's number in its list
@@ -128,7 +128,7 @@ func (b *Builder) begin() {
 	}
 }
 
-// Set gives a column of an open element its value. It keeps text.
+// Set gives a column of an open element its value. The value may point into text, so the caller must not change text.
 func (b *Builder) Set(column int, text []byte, how Token) (err error) {
 	var v value.Value
 	switch converter := &b.converters[column]; {
@@ -159,7 +159,7 @@ func (b *Builder) setAgain(column int, v value.Value) error {
 	return b.Reject(column, fmt.Errorf("two of its fields differ: %s and %s", Quote(first), Quote(second)))
 }
 
-// Lacks notes that the message has no path to a level, as opposed to an empty list there.
+// Lacks records that a level's path is missing from the message. That differs from an empty list at the path.
 func (b *Builder) Lacks(level int) {
 	if !slices.Contains(b.lacking, level) {
 		b.lacking = append(b.lacking, level)
@@ -169,12 +169,12 @@ func (b *Builder) Lacks(level int) {
 // HasRows reports whether an element of any part has been opened.
 func (b *Builder) HasRows() bool { return len(b.rowLevels) > 0 }
 
-// WrongType rejects a value that is found to be an array, say.
+// WrongType returns the error for a value of the wrong kind, such as an array in place of a number.
 func (b *Builder) WrongType(column int, text []byte, found string) error {
 	return b.Reject(column, fmt.Errorf("%s is %s, not %s", Quote(text), found, b.feed.Columns[column].Type))
 }
 
-// Reject says which column of an open element is at fault.
+// Reject adds to an error the name of the column, and the element that it is in.
 func (b *Builder) Reject(column int, err error) error {
 	c := &b.feed.Columns[column]
 	if c.Level == 0 {
@@ -311,7 +311,8 @@ func (b *Builder) finishRows() (Decoded, error) {
 	return Decoded{Rows: b.rows, lacking: b.lacking}, nil
 }
 
-// compute fills in the computed columns of the message, for level 0, or else the others that a row of that level has.
+// compute fills in a row's computed columns. For level 0 those are the message's own. For another level they are the
+// remaining ones that its rows have.
 func (b *Builder) compute(row value.Row, level int) (failed int, err error) {
 	for _, column := range b.feed.Computed {
 		c := &b.feed.Columns[column]
@@ -329,7 +330,8 @@ func (b *Builder) compute(row value.Row, level int) (failed int, err error) {
 	return 0, nil
 }
 
-// evaluate computes a column. A text for a column of another type, or with a format, is read as if the message had it.
+// evaluate computes a column. If the result is a text, and the column has another type or a format, the text is parsed
+// like a field of the message.
 func (b *Builder) evaluate(column int, row value.Row) (value.Value, error) {
 	c := &b.feed.Columns[column]
 	if !c.Expr.IsText() || c.Type.Kind == value.Text && !c.Type.JSON && c.Format == "" {

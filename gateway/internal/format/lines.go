@@ -30,7 +30,7 @@ func (d linesDecoder) Decode(m *source.Message) (Decoded, error) {
 	return decoded, nil
 }
 
-// vanishes reports whether a message reaches no deliverer only because it lacks a level.
+// vanishes reports whether the missing level is the only reason why no deliverer would take the message.
 func (d linesDecoder) vanishes(decoded Decoded, lacking int) bool {
 	f, first := d.feed, decoded.Rows[0]
 	var record string

@@ -10,7 +10,7 @@ import (
 	"github.com/bucketgate/bucketgate/schema/value"
 )
 
-// setMeta fills a column from outside the message's body.
+// setMeta fills a column from the message's metadata, such as its subject or a header.
 func (b *Builder) setMeta(column int, m *source.Message) (err error) {
 	c := &b.feed.Columns[column]
 	text := m.Subject

@@ -36,7 +36,7 @@ var (
 		CAST COALESCE NULLIF COUNT SUM MIN MAX ROUND ROW_NUMBER LAG LEAD FIRST_VALUE LENGTH SUBSTR MOD LATERAL SET
 		TABLE MON_GET_TABLESPACE MON_GET_CONTAINER BLOB CLOB VARCHAR HEXTORAW TIMESTAMP GENERATE_UNIQUE DECIMAL DECFLOAT`)
 	foreign = strings.Fields(`; $ : :: LIMIT RETURNING CONFLICT TRUE FALSE IF LOCKED ILIKE INTERVAL FILTER`)
-	// typing are the operators whose left side gives a marker its type.
+	// typing lists the operators after which a parameter marker takes the type of the left operand.
 	typing = strings.Fields(`= <> < <= > >= + - BETWEEN`)
 )
 

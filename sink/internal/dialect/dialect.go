@@ -66,7 +66,7 @@ type Connection interface {
 	Begin(lockWait time.Duration) []string
 	// Classify says what kind of failure an error from the driver is.
 	Classify(err error) Fault
-	// RefusesRow reports whether the values in some row have caused an error, such as a broken constraint or an overflow.
+	// RefusesRow reports whether an error was caused by a row's values, such as a violated constraint or an overflow.
 	RefusesRow(err error) bool
 }
 
@@ -164,9 +164,9 @@ type Staging interface {
 // PartitionsAhead is how many empty partitions are added at a time, on a database that has a Detacher.
 const PartitionsAhead = 32
 
-// Detacher is for a database whose partitions are costly to create and to drop. They are added ahead of the loads. To
-// be dropped, a partition is first detached. Staging.Drop follows once the database has turned it into the table that
-// DetachedName names. Each of these steps is a transaction under the DDL lock.
+// Detacher is implemented by a database whose partitions are costly to create and to drop. Its partitions are added
+// ahead of the loads. A partition is dropped in two steps: it is detached into the table that DetachedName names, and
+// Staging.Drop then drops that table. Each step is a transaction under the DDL lock.
 //
 // Without a Detacher, Staging.Load creates the partition and Staging.Drop alone removes it.
 type Detacher interface {
@@ -185,7 +185,7 @@ const (
 	Detached
 )
 
-// Views manages views over tables that rows move between while queries read them.
+// Views manages the views over a realtime deliverer's tables. Rows move between those tables while queries read them.
 type Views interface {
 	// CreateView creates a view, or replaces one after ReleaseView. A replacement has the earlier columns first.
 	CreateView(name, query string) string
@@ -216,7 +216,7 @@ type Usage struct {
 	Retain time.Duration
 }
 
-// Measurer is for a database whose size any user may query.
+// Measurer is implemented by a database whose size any user may query.
 type Measurer interface {
 	// UsedBytes returns a query for the database's size in bytes.
 	UsedBytes() string
@@ -224,9 +224,9 @@ type Measurer interface {
 	RowOverhead() int
 }
 
-// TablespaceReader is for a database whose tablespaces can fill up separately.
+// TablespaceReader is implemented by a database whose tablespaces can fill up separately.
 type TablespaceReader interface {
-	// Tablespaces returns those that hold any of the tables, or none if the user may not measure them.
+	// Tablespaces returns the tablespaces that contain any of the tables, or none if the user may not measure them.
 	Tablespaces(ctx context.Context, q Querier, tables []string) ([]Tablespace, error)
 }
 
@@ -249,7 +249,7 @@ type Inspector interface {
 	Inspect(ctx context.Context, q Querier, tables []Table, pending []string) (problems, notes []string, err error)
 }
 
-// Publisher is for a database that cannot change the rows of a replicated table without a replica identity.
+// Publisher is implemented by a database that needs a replica identity to change the rows of a replicated table.
 type Publisher interface {
 	// MissingIdentities returns the statements that give a replica identity to each table and partition that lacks one.
 	MissingIdentities(ctx context.Context, q Querier, controlTables []string) ([]string, error)

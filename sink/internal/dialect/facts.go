@@ -19,8 +19,8 @@ type Facts interface {
 	AddPartition(table, partition string, start, end time.Time) []string
 	// DropPartition removes a partition's rows from a fact. It runs in its own transaction, under the DDL lock.
 	DropPartition(table, partition string) []string
-	// Detached is for a database whose DropPartition only detaches. It lists the detached tables that can now be
-	// dropped, and reports whether others are still being detached.
+	// Detached lists the detached tables that can now be dropped, and reports whether others are still being detached.
+	// It applies to a database whose DropPartition only detaches.
 	Detached(ctx context.Context, q Querier, table string) (tables []string, more bool, err error)
 }
 
@@ -97,8 +97,8 @@ func (p HashPartition) Halves() [2]HashPartition {
 	return [2]HashPartition{p, upper}
 }
 
-// Splitter is for a database that has hash partitions. It returns the statements that split a partition in two.
-// The database must support savepoints.
+// Splitter is implemented by a database that has hash partitions. It returns the statements that split a partition in
+// two. The database must support savepoints.
 type Splitter interface {
 	// LockSplits keeps others from splitting a table's partitions. It blocks no query and no write.
 	LockSplits(table string) []string

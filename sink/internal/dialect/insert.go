@@ -12,8 +12,8 @@ import (
 // batchBytes ends an INSERT early, once its byte values add up to this much. Db2 needs a placeholder for every 16 KB.
 const batchBytes = 1 << 20
 
-// Insert writes rows with multi-row INSERTs. The full-sized statement is prepared once. The first columns get the SQL
-// constants, if there are any, and rows have the values of the others.
+// Insert writes rows with multi-row INSERTs, and prepares the full-sized statement only once. If constants are given,
+// they are the SQL values of the first columns, and rows supplies the remaining columns.
 func Insert(
 	ctx context.Context, tx *sql.Tx, d Core, table string, columns []string, rows iter.Seq[[]any], constants ...string,
 ) error {

@@ -42,11 +42,11 @@ func Measure(ctx context.Context, s *sqldb.Store, feeds map[string]Usage) (space
 	return space, nil
 }
 
-// Tablespace is the room that one tablespace has left.
+// Tablespace is the free space of one tablespace.
 type Tablespace struct {
 	Name      string `json:"name"`
 	UsedBytes int64  `json:"used_bytes"`
-	// FreeBytes includes what it can still take from its disks.
+	// FreeBytes includes the disk space that the tablespace can still allocate.
 	FreeBytes    int64 `json:"free_bytes"`
 	GrowthPerDay int64 `json:"growth_bytes_per_day"`
 }
@@ -81,8 +81,8 @@ func (s Space) Tablespaces(growth map[string]int64) []Tablespace {
 	return all
 }
 
-// Room returns how much the database can grow before a tablespace is full, and which one that is. If none grows, it
-// returns all their free space, and no name.
+// Room returns how many bytes the database can grow before a tablespace is full, and that tablespace's name. If no
+// tablespace grows, it returns their total free space, and no name.
 func Room(tablespaces []Tablespace, growthPerDay int64) (bytes int64, first string) {
 	var free int64
 	for _, t := range tablespaces {

@@ -80,7 +80,8 @@ type usageReader struct {
 	firstBucket int64
 }
 
-// busySeconds is the SQL for the time taken, which the log stores as a rate. Format it with a table's alias.
+// busySeconds is the SQL for the total time taken. The log stores only a rate, so it divides the rows by that. Format
+// it with a table's alias.
 const busySeconds = "SUM(CASE WHEN %[1]s.rows_per_sec > 0 THEN %[1]s.row_count / %[1]s.rows_per_sec ELSE 0 END)"
 
 func seconds(n float64) time.Duration { return time.Duration(n * float64(time.Second)) }
@@ -177,8 +178,8 @@ func (r *usageReader) addGrowth(ctx context.Context, grower target.Grower, taken
 	return nil
 }
 
-// rowBytes estimates the size of a stored row with its index entries. Texts count as half full, but together as no
-// longer than the average row of the messages.
+// rowBytes estimates the size of a stored row with its index entries. It assumes that text columns are half full, but
+// together no longer than a row's average share of a message.
 func (r *usageReader) rowBytes(t dialect.Table) int64 {
 	const valueBytes, entryOverhead = 8, 12
 	overhead := 10

@@ -102,8 +102,9 @@ func newAggregate(d dialect.Dialect, feed *schema.Feed, deliverer *schema.Delive
 // maxSortedText is the longest text that numberLines sorts by. Db2 cannot sort long ones.
 const maxSortedText = 255
 
-// numberLines lets a sum count a value once although several lines repeat it, because it belongs to their message or
-// to an element around them. It returns the name of a column that is 1 in just one of those lines in each group.
+// numberLines lets a sum count a value only once when several lines repeat it, as they repeat the values of their
+// message or of an enclosing element. It returns the name of a column that is 1 in exactly one of those lines in each
+// group.
 func (a *aggregate) numberLines(feed *schema.Feed, level int) string {
 	shared := append(slices.Clone(a.key[1:]), layout.MessageColumn)
 	for _, c := range feed.ElementKey(level) {
@@ -130,7 +131,7 @@ func (a *aggregate) Tables() []layout.Table {
 	return []layout.Table{{Table: a.total}, {Table: a.parts}}
 }
 
-// Growth names the partial results, which are never fewer than the new groups.
+// Growth returns the table of partial results, which grows at least as fast as the table of totals.
 func (a *aggregate) Growth() (table dialect.Table, rowForRow bool) { return a.parts, false }
 
 func (a *aggregate) Sums() []target.Sum { return a.sums }
@@ -274,7 +275,7 @@ func (a *aggregate) Verify(ctx context.Context, r sqldb.Runner, deliverer int64)
 	return mismatches, err
 }
 
-// alteredGroups selects the groups that their partial results do not add up to. Floats are left out,
+// alteredGroups selects the groups whose totals differ from the sum of their partial results. Floats are left out,
 // since their sums depend on the order of adding.
 func (a *aggregate) alteredGroups() string {
 	d := a.dialect
@@ -325,8 +326,9 @@ func (a *aggregate) Retract(ctx context.Context, tx *sqldb.Tx, _ *control.Feed, 
 	return "", a.removeParts(ctx, tx, id, id)
 }
 
-// removeParts deletes the partial results of some buckets, and recomputes the periods of those that have changed, since
-// a minimum or maximum cannot be subtracted. A group with no partial result left is deleted. Both lists of ids are SQL.
+// removeParts deletes the partial results of the buckets in removed, and recomputes the periods of the buckets in
+// changed. Subtracting would not work for a minimum or maximum. A group with no partial result left is deleted. Both
+// lists of ids are SQL.
 func (a *aggregate) removeParts(ctx context.Context, tx *sqldb.Tx, removed, changed string) error {
 	d := a.dialect
 	total, parts := d.Table(a.total.Name), d.Table(a.parts.Name)

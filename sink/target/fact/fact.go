@@ -61,7 +61,7 @@ type Fact struct {
 	byHash *hashpart.Table
 }
 
-// New takes a deliverer that has a Storage.
+// New returns the target of a deliverer, which must have a Storage.
 func New(d dialect.Dialect, feed *schema.Feed, deliverer *schema.Deliverer) *Fact {
 	spec := *deliverer.Storage
 	eventTime := dialect.Column{
@@ -69,7 +69,8 @@ func New(d dialect.Dialect, feed *schema.Feed, deliverer *schema.Deliverer) *Fac
 		Meaning: fmt.Sprintf("%sthe event time of a %s", layout.KeyPrefix, deliverer.Grain),
 	}
 	if len(spec.Earlier) > 0 {
-		// Since a key's meaning cannot change, migrate refuses other stages. They could leave rows that no view shows.
+		// The stages are recorded as the meaning of a key column, which migrate never lets change. Different stages
+		// could leave rows that no view shows.
 		stages := dialect.List(deliverer.Views, func(view string) string {
 			return strings.TrimPrefix(view, deliverer.Name+"_")
 		})
@@ -106,7 +107,7 @@ func New(d dialect.Dialect, feed *schema.Feed, deliverer *schema.Deliverer) *Fac
 // earlierTable describes a table that rows pass through on their way to a fact's own.
 func earlierTable(d dialect.Dialect, name string, fact dialect.Table, spec schema.FactStorage) dialect.Table {
 	t := dialect.Table{Name: name, Columns: fact.Columns, Indexes: [][]string{{dialect.BucketColumn}}, Spread: fact.Spread}
-	if spec.Partition != "" { // tells whether a partition still awaits rows
+	if spec.Partition != "" { // this index shows whether rows are still on their way to a partition
 		t.Indexes = append(t.Indexes, []string{fact.Spread})
 	}
 	spec.Partition = ""
@@ -114,8 +115,9 @@ func earlierTable(d dialect.Dialect, name string, fact dialect.Table, spec schem
 	return t
 }
 
-// partition sets how a table is partitioned, as far as the database can do it. The method is also written into the
-// meaning of the event time, a key. Since a key's meaning cannot change, migrate then refuses another method.
+// partition sets how a table is partitioned, as far as the database supports it. It also records the method as the
+// meaning of the event time column. That column is a key, whose meaning migrate never lets change, so the method is
+// fixed too.
 func partition(d dialect.Dialect, t *dialect.Table, spec schema.FactStorage, eventTime string) {
 	column := func(name string) *dialect.Column { return &t.Columns[slices.Index(layout.Names(t.Columns), name)] }
 	switch {
@@ -208,7 +210,7 @@ func (f *Fact) Insert(
 	return inserted, f.byTime.Count(ctx, tx, rows, inserted)
 }
 
-// LockDimensions keeps corrections away until the transaction ends.
+// LockDimensions blocks corrections until the transaction ends.
 func (f *Fact) LockDimensions(ctx context.Context, tx *sqldb.Tx) error {
 	return f.dimensions.Lock(ctx, tx)
 }
@@ -233,7 +235,8 @@ func (f *Fact) Correct(ctx context.Context, tx *sqldb.Tx, feed *control.Feed, c 
 	return slices.Compact(buckets), f.byTime.MarkCorrected(ctx, tx, feed, periods)
 }
 
-// Retract reads only the time partitions that the bucket has rows in. Other facts have an index on bucket_id.
+// Retract deletes a bucket's rows. In a fact that is partitioned by time, it reads only the partitions that the bucket
+// has rows in. Other facts have an index on bucket_id.
 func (f *Fact) Retract(ctx context.Context, tx *sqldb.Tx, feed *control.Feed, b bucketlog.Bucket) (string, error) {
 	if err := f.LockDimensions(ctx, tx); err != nil {
 		return "", err

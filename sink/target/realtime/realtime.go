@@ -37,7 +37,7 @@ var _ interface {
 	dimension.Referrer
 } = (*realtime)(nil)
 
-// realtimeTable has a row for each stage. Whoever writes to a stage's table locks that row first.
+// realtimeTable has a row for each stage. A transaction must lock that row before it writes to the stage's table.
 var realtimeTable = dialect.Table{Name: "ctrl_realtime", PrimaryKey: []string{"table_name"}, Columns: slices.Concat(
 	layout.Required(layout.Name, "table_name, view_name"),
 	layout.Required(layout.Number, "copied_count"),
@@ -111,7 +111,7 @@ func (r *realtime) Write(ctx context.Context, tx *sqldb.Tx, rows target.Staged) 
 }
 
 // lock keeps other writers out of the stage until the transaction ends, and returns when its oldest row was delivered.
-// Whoever locks several stages starts with the freshest.
+// To avoid deadlocks, several stages must be locked from the freshest on.
 func (s stage) lock(ctx context.Context, tx *sqldb.Tx) (oldest time.Time, err error) {
 	if err := tx.LockRows(ctx, realtimeTable.Name, "copied_count", "table_name = ?", s.table); err != nil {
 		return oldest, err

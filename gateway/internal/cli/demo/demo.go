@@ -57,7 +57,7 @@ type demo struct {
 	lingering bool
 }
 
-// Run runs the demo in a temporary folder. It replaces the process's BUCKETGATE_* variables by its own.
+// Run runs the demo in a temporary folder. It replaces the process's BUCKETGATE_* variables with its own.
 func Run(ctx context.Context, opts Options) (err error) {
 	site, err := newSite()
 	if err != nil {
@@ -114,7 +114,7 @@ func (d *demo) play(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	// The view reads the control tables from its first frame.
+	// The control tables must exist before the view draws its first frame.
 	if err := migrate.Prepare(ctx, d.store); err != nil {
 		return err
 	}
@@ -166,7 +166,7 @@ func (d *demo) send(ctx context.Context, src source.Source, messages []string, p
 	return err
 }
 
-// watch shows the control tables, as any other program could read them.
+// watch keeps the view up to date from the control tables, which any other program could read too.
 func (d *demo) watch(ctx context.Context, gateway *service.Service) error {
 	const stuckAfter = 20 * time.Second
 	view, ticker, healthyAt := newView(d.screen), time.NewTicker(frameInterval), time.Now()

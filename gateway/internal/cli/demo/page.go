@@ -16,7 +16,7 @@ import (
 const (
 	// lingeringDays limits how much disk a forgotten demo can fill. Sending them takes about half an hour.
 	lingeringDays = 30
-	// The traffic of those days swells and ebbs, so that the charts have something to show.
+	// The traffic of those days rises and falls, so that the charts have something to show.
 	meanPerSecond, swing = 400, 0.7
 	tide                 = 50 * time.Second
 )
@@ -36,7 +36,7 @@ func (d *demo) servePage(ctx context.Context, gateway *service.Service) (stop fu
 	return httpapi.Serve(listener, gateway)
 }
 
-// linger slowly sends more days for the status page to show, until the user stops it.
+// linger slowly sends more days of traffic for the status page to show, until the user stops it.
 func (d *demo) linger(ctx context.Context, src source.Source) error {
 	started := time.Now()
 	pace := func() rate.Limit {

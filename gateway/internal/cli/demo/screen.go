@@ -53,7 +53,8 @@ func (s *screen) paint(with style, text string) string {
 	return "\x1b[" + string(with) + "m" + text + "\x1b[0m"
 }
 
-// height is how many lines a frame may have: the cursor cannot go back above the top.
+// height returns how many lines a frame may have. A taller frame could not be redrawn, since the cursor cannot move
+// above the screen.
 func (s *screen) height() int {
 	if _, lines, err := term.GetSize(int(s.terminal.Fd())); err == nil && lines > 0 {
 		return lines - 1
@@ -68,7 +69,7 @@ func (s *screen) redraw(lines []string) {
 	s.drawn = len(lines)
 }
 
-// bar draws part of a whole, to an eighth of a cell, and fills up its width with spaces.
+// bar draws the fraction part/whole as a bar, precise to an eighth of a cell, and pads it with spaces to width.
 func bar(part, whole int64, width int) string {
 	eighths := int(part * int64(width) * 8 / max(whole, 1))
 	text := strings.Repeat("█", eighths/8)

@@ -52,7 +52,8 @@ func (s *site) prepare() (*config.Settings, *schema.Feed, error) {
 	return settings, feeds[0], nil
 }
 
-// replaceEnvironment keeps made-up payments out of the user's own database and queue.
+// replaceEnvironment replaces the user's settings with the demo's, to keep made-up payments out of the user's own
+// database and queue.
 func (s *site) replaceEnvironment() (err error) {
 	for _, entry := range os.Environ() {
 		if name, _, _ := strings.Cut(entry, "="); strings.HasPrefix(name, "BUCKETGATE_") {
@@ -68,7 +69,8 @@ func (s *site) replaceEnvironment() (err error) {
 	return err
 }
 
-// command runs the program on the demo's folder, from any folder and whatever the user's own settings are.
+// command returns a shell command that runs the program on the demo's folder. It works from any folder, whatever the
+// user's own settings are.
 func (s *site) command(args string) string {
 	words := []string{"env"}
 	for _, name := range s.replaced {
@@ -83,7 +85,7 @@ func (s *site) command(args string) string {
 	return strings.Join(words, " ")
 }
 
-// suggest prints commands that work as they are pasted.
+// suggest prints commands to try next, ready to paste.
 func (s *site) suggest(out *screen, kept bool) {
 	program := shellWord(os.Args[0])
 	if strings.Contains(os.Args[0], "go-build") {

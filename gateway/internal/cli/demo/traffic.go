@@ -78,7 +78,7 @@ func payment(random *rand.Rand, receipt int, at time.Time) string {
 		tenders(receipt, total))
 }
 
-// tenders pays most receipts by card and some in cash. Some customers hand over a voucher first.
+// tenders returns how a receipt was paid: mostly by card, sometimes in cash, and sometimes partly with a voucher.
 func tenders(receipt, total int) (list string) {
 	const voucher = 200
 	if receipt%9 == 0 {

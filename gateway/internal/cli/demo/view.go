@@ -49,7 +49,7 @@ func (p progress) reached(status bucketlog.Status) (messages int64) {
 
 func (p progress) finished() bool { return p.reached(bucketlog.Deleted) == p.total }
 
-// view shows progress: redrawn in place on a terminal, and elsewhere as a line for each change that it sees.
+// view shows the progress. On a terminal it redraws a frame in place, and elsewhere it prints a line for each change.
 type view struct {
 	*screen
 	seen map[int64]bucketlog.Status

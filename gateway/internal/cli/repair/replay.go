@@ -69,7 +69,8 @@ func replayBuckets(ctx context.Context, a *app.App, args []string, flags replayF
 	if err != nil {
 		return err
 	}
-	if !flags.dryRun && !a.Settings.Roles.Has(config.Deliverer) { // it would stage every bucket at once
+	// Without deliverers, every bucket would pile up in staging.
+	if !flags.dryRun && !a.Settings.Roles.Has(config.Deliverer) {
 		return usage.Mistakef("this command delivers, but BUCKETGATE_ROLES is %s", a.Settings.Roles)
 	}
 	files, err := replayedFeeds(a, names, selection.Deliverer)
@@ -174,7 +175,8 @@ func (f replayFlags) selection(args []string) (s replayer.Selection, feeds []str
 	return s, feeds, err
 }
 
-// replayedFeeds reads the feeds that are named, or all, except those without the deliverer, if one is given.
+// replayedFeeds reads the named feeds, or all feeds if none is named. If a deliverer is given, it skips the feeds that
+// lack it.
 func replayedFeeds(a *app.App, names []string, deliverer string) ([]*schema.Feed, error) {
 	if a.Settings.ArchiveDir == "" {
 		return nil, usage.Mistakef("a replay reads the archive, but BUCKETGATE_ARCHIVE_DIR is not set")

@@ -8,13 +8,13 @@ import (
 	"github.com/bucketgate/bucketgate/schema"
 )
 
-// Bounds on the keys remembered for one object, so that odd messages cannot grow a scanner.
+// These limit the keys that are cached for one object, so that unusual messages cannot make a scanner grow.
 const (
 	maxGuesses    = 2 * schema.MaxColumns
 	maxGuessBytes = 128
 )
 
-// scanner reads a message in one pass, led by the tree of fields that the feed's paths name.
+// scanner reads a message in one pass, following the tree of the fields that the feed reads.
 type scanner struct {
 	lexer
 	rows    *format.Builder
@@ -24,7 +24,7 @@ type scanner struct {
 	objects uint64    // how many have been read, which gives each a number
 }
 
-// guess is a key as it was written, from its first quote to its colon.
+// guess is a cached key, exactly as written from its first quote to its colon.
 type guess struct {
 	text  []byte
 	field *format.Field // nil if no path names it
@@ -100,7 +100,8 @@ func (s *scanner) object(f *format.Field) error {
 	return err
 }
 
-// member reads a key. Producers keep their keys in order, so it first tries the key that came here last time.
+// member reads an object's key, and returns its field. Producers usually keep the order of their keys, so it first
+// tries the key that was at this position last time.
 func (s *scanner) member(f *format.Field, position int) (*format.Field, error) {
 	s.peek()
 	guesses := &s.guesses[f.Index]
@@ -137,7 +138,7 @@ func (s *scanner) member(f *format.Field, position int) (*format.Field, error) {
 	return child, nil
 }
 
-// repeated reads a level on the path to a part, where anything but an array or null is one element.
+// repeated reads a level on the path to a part. A value that is neither an array nor null counts as a single element.
 func (s *scanner) repeated(f *format.Field) error {
 	switch s.peek() {
 	case 'n':
@@ -165,8 +166,8 @@ func (s *scanner) element(f *format.Field) error {
 	return s.rows.Close(f.Level)
 }
 
-// subtree gives a value to the json columns that take it whole. It leaves the value to be read again if other columns
-// read within it.
+// subtree stores a whole JSON value in the json columns that take it. If other columns read inside the value, it
+// rewinds so that they can.
 func (s *scanner) subtree(f *format.Field) (done bool, err error) {
 	start := s.at
 	text, err := s.skip()

@@ -16,8 +16,9 @@ import (
 	"github.com/bucketgate/bucketgate/schema/charset"
 )
 
-// scanner reads a message, led by the tree of fields. encoding/xml knows the five standard entities and character
-// references, and never reads a DTD, so no message can make it expand or fetch anything.
+// scanner reads a message, following the tree of the fields that the feed reads. encoding/xml knows only the five
+// standard entities and character references, and never reads a DTD, so no message can make it expand or fetch
+// anything.
 type scanner struct {
 	rows     *format.Builder
 	root     *format.Field
@@ -131,8 +132,8 @@ func (s *scanner) element(f *format.Field, start xml.StartElement, depth int) er
 	return err
 }
 
-// noteLineField looks for lines under another name. XML writes an empty list by leaving its elements out, so the rows
-// path counts as missing only where an element that is not on it has most of a line's fields.
+// noteLineField helps to detect lines that were sent under an unexpected name. In XML a missing path looks just like an
+// empty list. So the rows path counts as missing only if some other element has most of a line's fields.
 func (s *scanner) noteLineField(found []string, name string) []string {
 	if s.rows.HasRows() || !slices.Contains(s.lineFields, name) || slices.Contains(found, name) {
 		return found
@@ -217,12 +218,13 @@ func (s *scanner) set(f *format.Field, text []byte) error {
 
 func declaresNamespace(a xml.Attr) bool { return a.Name.Space == "xmlns" || a.Name.Local == "xmlns" }
 
-// trimXML drops what XML counts as white space, which a no-break space is not.
+// trimXML trims XML white space, which does not include the no-break space.
 func trimXML(text []byte) []byte { return bytes.Trim(text, " \t\r\n") }
 
 var xmlDeclaration = regexp.MustCompile(`^\s*<\?xml\s[^>]*encoding\s*=\s*["']([^"'>]*)["']`)
 
-// DeclaredEncoding reads an XML declaration. One that can be read as ASCII is not in UTF-16, whatever it says.
+// DeclaredEncoding returns the encoding in an XML declaration. A declaration that is readable as ASCII cannot be in
+// UTF-16, even if it says so.
 func (spec) DeclaredEncoding(text []byte) (*charset.Charset, error) {
 	found := xmlDeclaration.FindSubmatch(text)
 	if found == nil {

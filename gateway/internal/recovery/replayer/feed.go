@@ -27,14 +27,14 @@ type feedReplay struct {
 	feed      *control.Feed
 	archive   *archive.Archive
 	inherited int64          // the highest bucket id that the archive had before this warehouse
-	forgotten int64          // the id up to which buckets have left the bucket log
-	buckets   []archive.File // all that the archive should have
-	files     []archive.File // those of buckets whose file exists
+	forgotten int64          // buckets up to this id have been pruned from the bucket log
+	buckets   []archive.File // every bucket that the archive should have
+	files     []archive.File // the buckets whose file exists
 	replayer  replay.Replayer
 	preview   *replay.Preview // takes the place of replayer in a dry run
 
 	transfers map[int64]reject.Transfers // by the bucket that had the rejects
-	tooOld    IDs                        // the selected buckets that the log has forgotten
+	tooOld    IDs                        // the selected buckets that have been pruned from the log
 	absent    []IDs                      // the selected buckets that the archive lacks
 	previous  int64                      // the id of the bucket that was dealt with last
 	failed    bool                       // a bucket's file could not be replayed
@@ -67,8 +67,8 @@ func (f *feedReplay) list(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	// A pending file of this warehouse is a load under way. A pending one of replayed rejects is never needed,
-	// since the files of the buckets that rejected them have them too.
+	// Skip two kinds of pending file. One from this warehouse belongs to a load that is still running. One of replayed
+	// rejects is not needed, because the buckets that rejected those messages have them too.
 	f.buckets = slices.DeleteFunc(f.buckets, func(file archive.File) bool { return file.Pending && (file.ID > f.inherited || file.OfRejects) })
 	f.files = slices.DeleteFunc(slices.Clone(f.buckets), func(file archive.File) bool { return file.Absent })
 	f.transfers = transfersIn(f.files)
@@ -82,13 +82,13 @@ var errSkipped = errors.New("the bucket is not selected")
 // fileError is a bucket's file that cannot be read.
 type fileError struct{ error }
 
-// outcome is what became of a selected bucket.
+// outcome is the result of replaying one selected bucket.
 type outcome struct {
 	replay.Result
 	retraction *Retraction // nil unless the replay has retracted the bucket
 }
 
-// archived is a bucket as the archive and the warehouse each have it.
+// archived is a bucket's state in the archive and in the warehouse.
 type archived struct {
 	archive.File
 	marks  archive.Marks
@@ -142,12 +142,13 @@ func (f *feedReplay) selected(ctx context.Context, file archive.File) (b archive
 	return b, nil
 }
 
-// skips reports whether a selected bucket is not missing after all, or is too old to be replayed.
+// skips reports whether to skip a selected bucket, because it is not missing after all or is too old to be replayed.
 func (f *feedReplay) skips(ctx context.Context, b archived) (bool, error) {
 	retracted := !b.logged.RetractedAt.IsZero()
 	switch {
 	case b.ID <= f.forgotten:
-		if !f.Missing || f.Deliverer != "" { // the warehouse has had it, but nothing says which deliverers have
+		// The warehouse once had the bucket, but no longer knows which deliverers took it.
+		if !f.Missing || f.Deliverer != "" {
 			f.tooOld = IDs{cmp.Or(f.tooOld.First, b.ID), b.ID}
 		}
 		return true, nil
@@ -168,7 +169,7 @@ func (f *feedReplay) staysOut(b archived) bool {
 	return !f.names(b.ID) && (b.marks.Retracted || !retractedAt.IsZero() && !b.marks.Revives(retractedAt))
 }
 
-// keepOut applies a retraction to the warehouse or the archive, whichever has missed it.
+// keepOut applies a retraction to the warehouse or the archive, whichever does not have it yet.
 func (f *feedReplay) keepOut(ctx context.Context, b archived) (done outcome, err error) {
 	done.Retracted = true
 	switch {
@@ -181,7 +182,7 @@ func (f *feedReplay) keepOut(ctx context.Context, b archived) (done outcome, err
 	return done, err
 }
 
-// noteAbsent joins buckets that follow each other in the feed into a range.
+// noteAbsent records a bucket that the archive lacks. Consecutive buckets of the feed are joined into one range.
 func (f *feedReplay) noteAbsent(file archive.File) {
 	switch last := len(f.absent) - 1; {
 	case last >= 0 && f.absent[last].Last == f.previous:
@@ -221,7 +222,7 @@ func (f *feedReplay) stage(ctx context.Context, b archived) (done replay.Result,
 	}
 	done, err = f.replayer.Replay(ctx, again)
 	switch _, refused := errors.AsType[*sink.RefusalError](err); {
-	case errors.Is(err, replay.ErrRetracted): // meanwhile
+	case errors.Is(err, replay.ErrRetracted): // it was retracted meanwhile
 		return replay.Result{Retracted: true}, nil
 	case refused && reviving:
 		return done, cmp.Or(b.MarkRetracted(true), err)
@@ -242,7 +243,7 @@ func (f *feedReplay) finish(ctx context.Context) error {
 	return nil
 }
 
-// problems returns those that concern many buckets.
+// problems returns the problems that concern ranges of buckets, and not a single one.
 func (f *feedReplay) problems() (problems []string) {
 	if f.tooOld != (IDs{}) {
 		problems = append(problems, fmt.Sprintf(

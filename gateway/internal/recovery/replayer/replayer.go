@@ -23,7 +23,7 @@ type Replayer struct {
 	Store *sink.Store
 	Dir   string
 	Loops Loops
-	// Progress is told how many of the archive's buckets have been dealt with.
+	// Progress is called with the number of the archive's buckets that are done so far.
 	Progress func(done, total int)
 }
 
@@ -56,8 +56,8 @@ type step struct {
 	file archive.File
 }
 
-// Run takes the buckets of all feeds in the order of their ids, so that facts join the same master data as before.
-// It goes on past a bucket that has a problem of its own, and stops at any other error.
+// Run replays the buckets of all feeds in the order of their ids, so that facts join the same master data as before. It
+// continues after a problem with a single bucket, and stops at any other error.
 func (r *Replayer) Run(ctx context.Context, feeds []*control.Feed) (Result, error) {
 	result := newResult()
 	replays := make([]*feedReplay, len(feeds))
@@ -93,7 +93,7 @@ func (r *Replayer) Run(ctx context.Context, feeds []*control.Feed) (Result, erro
 	if err := r.noteStop(&result); err != nil {
 		return result, err
 	}
-	// Every feed, since a replay that was cut short may have left buckets staged.
+	// Do this for every feed, since an interrupted replay may have left buckets staged.
 	for _, f := range replays {
 		if err := r.Loops.Drain(ctx, f.feed); err != nil {
 			return result, err
