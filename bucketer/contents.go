@@ -43,7 +43,7 @@ func (t *Tally) Add(other Tally) {
 // Summary has the figures that the bucket log stores for a bucket.
 type Summary struct {
 	Tally
-	Lines            int64 // rows, less those of messages without lines
+	Lines            int64 // rows, not counting messages that have no lines
 	Bytes            int64
 	Earliest, Latest time.Time // the range of event times; zero if there are no rows
 }

@@ -60,7 +60,7 @@ type Dedupe struct {
 	// empty if the feed has no dedupe.
 	Rules   []*KeyRule
 	Seen    map[Digest][]Sighting
-	History map[int]History // by message number
+	History map[int]History // the earlier verdicts, by message number
 	// Copies has sightings read from the archive, which Seen may lack. They are used only for replayed rejects, and
 	// only if they come from later buckets.
 	Copies map[Digest][]Sighting

@@ -20,7 +20,7 @@ type Column struct {
 	Level        int            // the index in Feed.Levels of the level at which the column has one value; 0 is the message
 	Format       ValueFormat    // empty for the type's usual form
 	Expr         *expr.Expr     // set for a computed column
-	Round        value.Rounding // empty if a number with too many decimal places is rejected
+	Round        value.Rounding // how to round; if empty, too many decimal places cause a reject
 }
 
 // ValueFormat says how a column's values are written: one of the names below, an epoch's unit or a strftime pattern.

@@ -19,20 +19,20 @@ type Deliverer struct {
 	Description string
 	Priority    int
 	Grain       Grain
-	Record      string // takes only rows whose Feed.RecordType column equals it; empty for all rows
+	Record      string // only rows of this record type are delivered; empty for all rows
 	Filter      string // takes only rows in which this derived column is 1; empty for all rows
 
 	// The kind's Read sets the fields below. Other code reads them instead of testing for the kind.
 
 	Spec    DelivererSpec // the keys that only the kind's own package needs
-	Master  *Dimension    // the dimension whose members its rows are, if they are master data
+	Master  *Dimension    // the dimension that its rows fill, if they are master data
 	Joined  []Dimension   // the dimensions that its rows refer to
 	Fact    string        // the deliverer of the same feed whose rows it reads, if any
 	Storage *FactStorage  // how its table is partitioned, indexed and kept; nil if the kind has no such keys
 	Views   []string      // the names of the views that it creates beside its table
 	Script  *Script       // the user's own SQL, if it runs any
 	Queue   *Destination  // the queue that it sends to, if any
-	File    string        // a path like those of the files that it writes, if it writes any
+	File    string        // an example path of the files that it writes, if any
 }
 
 // DelivererSpec is a deliverer's parsed keys. Each kind defines the type in its own package.

@@ -40,7 +40,7 @@ type Feed struct {
 	DateOrder   DateOrder     // empty if not declared
 	DecimalMark byte          // zero if not declared
 	Columns     []Column
-	Computed    []int // indexes in Columns of those with an Expr, each after the ones it reads
+	Computed    []int // indexes of the computed columns, in the order of evaluation
 	EventTime   int   // index in Columns; a feed without event_time gets a last column, loaded_at
 	Dedupe      *Dedupe
 	Filter      *expr.Expr // nil keeps every row
@@ -82,6 +82,6 @@ type Limits struct {
 
 // Dedupe drops a message whose business key was seen within a window.
 type Dedupe struct {
-	Key    []int // indexes in Feed.Columns, all with one value for each message
+	Key    []int // indexes in Feed.Columns; each column has one value per message
 	Within time.Duration
 }

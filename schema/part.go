@@ -109,7 +109,7 @@ func (f *Feed) rowIsOf(grain Grain, record string, row value.Row, noLines bool) 
 type Check struct {
 	Name   string
 	Expr   *expr.Expr
-	Level  int   // it is tested for each element of this level
+	Level  int   // the check runs for each element of this level
 	Totals []int // for each of Expr.Totals, the level of the part that it ranges over
 }
 
@@ -117,7 +117,7 @@ type Check struct {
 // start of a week. It depends only on the row's other columns, so it can also be added to rows that are already staged.
 type Derived struct {
 	Column int    // the index in Feed.Columns
-	Owner  string // for errors, as in "filter of fact_card"
+	Owner  string // names the column in errors, as in "filter of fact_card"
 	// Only the rows of this grain and record type get a value.
 	Grain  Grain
 	Record string

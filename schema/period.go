@@ -17,7 +17,7 @@ const (
 	Minute Period = "minute"
 	Hour   Period = "hour"
 	Day    Period = "day"
-	Week   Period = "week" // from Monday
+	Week   Period = "week" // weeks start on Monday
 	Month  Period = "month"
 )
 
@@ -36,7 +36,7 @@ func (p Period) Bounds(t time.Time, zone *time.Location) (start, end time.Time) 
 type Calendar struct {
 	Period    Period
 	Zone      *time.Location
-	DayStarts time.Duration // by the wall clock
+	DayStarts time.Duration // the wall-clock time at which a day starts
 
 	start, end int64 // the period that Start found last
 }

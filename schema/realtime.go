@@ -10,7 +10,7 @@ import (
 type Stage struct {
 	Name  string
 	View  string        // the view over this stage and all later ones
-	Every time.Duration // how often it takes the rows of the stage before it; the first stage takes buckets
+	Every time.Duration // how often rows move in from the stage before; not for the first stage
 }
 
 // LastRefresh returns when the stage was last due. Intervals are aligned to the zone's clock, so 24h means midnight.

@@ -7,7 +7,7 @@ import (
 // Source says where a feed's messages come from. It has only what code outside the source's own package needs, and is
 // zero in a feed that was read from a stored definition. Reloading compares sources with reflect.DeepEqual.
 type Source struct {
-	Name string // for an operator, as in "MQ queue PAY"
+	Name string // the name shown to operators, as in "MQ queue PAY"
 	// Spec has the source's own settings, in a type from the source's package. The gateway builds the running source
 	// from it.
 	Spec any
@@ -16,7 +16,7 @@ type Source struct {
 	Files string       // the pattern of the files that it reads, if any, as filepath.Match takes it
 	Table *TableSource // the table whose changes it captures, if any
 
-	InReceipts string // the names that the warehouse stores with receipts, and so must be able to encode
+	InReceipts string // names that are stored in receipts, so the database must be able to encode them
 	// UnseenLoss describes how the source can lose a message unnoticed. UnseenLossWhenIdle describes how it can while
 	// no gateway reads it. Each is empty if that cannot happen.
 	UnseenLoss, UnseenLossWhenIdle string

@@ -20,9 +20,9 @@ var noAlias = regexp.MustCompile(`(?i)^\s*(?:$|[,)]|(?:where|group|having|window
 
 // Script is the user's own SQL, of a deliverer, a job or a metric.
 type Script struct {
-	Setup []Statement // each runs once in a database, before the others
+	Setup []Statement // each runs once per database, before any other statement
 	SQL   []Statement
-	Undo  []Statement // takes a bucket back out; only a deliverer has it
+	Undo  []Statement // retracts a bucket's rows; only for a deliverer
 }
 
 // Statement is one of a user's SQL statements, as written.

@@ -25,7 +25,7 @@ type Task struct {
 	Schedule Schedule
 	After    string // the deliverer or job that the task follows
 	Timeout  time.Duration
-	Script   *Script // a metric's SQL is one query
+	Script   *Script // for a metric, a single query
 
 	// The fields below apply only to a metric.
 	Keep   time.Duration // how long its history is kept

@@ -24,7 +24,7 @@ func dial(target mq.Target, options mq.ConnectOptions) (mq.Conn, error) {
 		cd.ConnectionName, cd.ChannelName = target.ConnectionName, target.Channel
 		cd.SSLCipherSpec, cd.SSLPeerName = target.Cipher, target.PeerName
 		cd.MaxMsgLength = messageBytesMax
-		cd.SharingConversations = 1 // connections that share a socket wait for each other
+		cd.SharingConversations = 1 // shared sockets would make connections wait for each other
 		cno.ClientConn = cd
 	}
 	if target.User != "" {

@@ -74,7 +74,7 @@ func (d adviser) proposeTablespace(staging dialect.Table, u dialect.Usage) strin
 	const rowsInPage, extentsInBucket, rowOverhead = 32, 16, 10
 	usual := rowOverhead
 	for _, c := range staging.Columns {
-		if c.Type.Kind == value.Text { // assume that a text is half full, and has one byte a character
+		if c.Type.Kind == value.Text { // assume that a text is half full, with one byte per character
 			c.Type.Length, c.InBytes = (c.Type.Length+1)/2, true
 		}
 		usual += storedBytes(c)

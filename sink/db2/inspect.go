@@ -59,7 +59,7 @@ func (d db2) checkSettings(ctx context.Context, q dialect.Querier) (problems, no
 	numbers := map[string]int64{}
 	for _, s := range all {
 		name, value := strings.ToLower(s.name), strings.ToUpper(strings.TrimSpace(s.value))
-		numbers[name], _ = strconv.ParseInt(value, 10, 64) // only those of the log are used
+		numbers[name], _ = strconv.ParseInt(value, 10, 64) // only the log's settings are used as numbers
 		is := fmt.Sprintf("the database's %s is %s, so ", name, value)
 		switch {
 		case name == "codepage" && value != "1208":

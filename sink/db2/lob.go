@@ -13,7 +13,7 @@ import (
 	"github.com/bucketgate/bucketgate/sink/internal/layout"
 )
 
-// This file gets long values past three faults of IBM's driver:
+// This file works around three faults of IBM's driver with long values:
 //   - It binds bytes as fixed-length binary, a type that holds 255 bytes. So they are sent as hexadecimal text.
 //   - It reads a value whose length is 65,535 modulo 65,536 as NULL. So LOBs are padded to another length.
 //   - It allocates a column's declared size for each query. So LOBs are cast to the size that they need.

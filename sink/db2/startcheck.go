@@ -64,7 +64,7 @@ type probe struct {
 	task     string // completes "Db2 and its client cannot ..."
 	typeName string
 	value    any
-	long     bool // it is read with Long, and so comes back as the bytes that Db2 holds
+	long     bool // read with Long, which returns the stored bytes
 	remedy   string
 }
 

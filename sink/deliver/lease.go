@@ -31,7 +31,7 @@ type sendLease struct {
 	batch *outbound.Batch
 
 	writing sync.Mutex                // keeps older progress from overwriting newer
-	expires atomic.Pointer[time.Time] // by this process's clock
+	expires atomic.Pointer[time.Time] // measured by this process's clock
 }
 
 // underLease sends a batch while no other gateway does. It fails with ErrTaken if another gateway has the lease or

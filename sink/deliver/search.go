@@ -25,7 +25,7 @@ type search struct {
 	// others.
 	mayDepend bool
 
-	messages []int64       // in order
+	messages []int64       // message numbers, ascending
 	refused  aside.Reasons // the result, which starts with the messages that are known to be refused
 	sampled  bool
 }

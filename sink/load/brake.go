@@ -21,7 +21,7 @@ func (w *writer) brakeOnRejects(ctx context.Context, tx *sqldb.Tx) error {
 		return nil
 	}
 	var totals bucketer.Tally
-	var floor *int64 // the lowest surplus of the totals so far
+	var floor *int64 // the lowest surplus of rejects so far
 	err := tx.One(ctx, "SELECT "+bucketlog.TallyColumns+", reject_floor FROM ctrl_feed WHERE feed = ?",
 		sqldb.Args{w.feed.Name}, append(bucketlog.TallyFields(&totals), &floor)...)
 	if err != nil {

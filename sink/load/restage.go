@@ -84,7 +84,7 @@ func (r *Restaging) Reinstate(
 	loadedAgain := receipt.CopiesAmong(resent, contents)
 	transfers := reject.Transfers{}
 	maps.Copy(transfers, known)
-	replayed := map[int64][]bucketer.Entry{} // by the bucket that had rejected them
+	replayed := map[int64][]bucketer.Entry{} // keyed by the bucket that had rejected the messages
 	for m := range contents.Entries() {
 		if bucket, _, ok := reject.Of(m.Receipt); ok {
 			replayed[bucket] = append(replayed[bucket], m)
@@ -119,7 +119,7 @@ func (r *Restaging) retakeRejects(
 	}
 	_, err = bucketlog.Get(ctx, tx.Runner, from)
 	if errors.Is(err, bucketlog.ErrNotLogged) && from > prunedTo {
-		return nil // the warehouse lacks that bucket too, which will leave them out when it is reinstated
+		return nil // that bucket is missing too; when it is reinstated, it will leave these messages out
 	}
 	if err != nil && !errors.Is(err, bucketlog.ErrNotLogged) {
 		return err

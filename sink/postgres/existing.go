@@ -45,7 +45,7 @@ func (p existing) setType(c *dialect.ExistingColumn, internalName string) {
 	case "timestamp": // without this, the session's time zone would decide
 		c.Convert = "(%s AT TIME ZONE 'UTC')"
 		c.ReadTime = c.Convert
-	case "uuid", "json", "jsonb", "xml", "citext", "enum": // these take a text whole, or refuse it
+	case "uuid", "json", "jsonb", "xml", "citext", "enum": // these types never truncate a text
 		c.Takes, c.Convert = []value.Kind{value.Text}, "CAST(%s AS "+c.TypeName+")"
 	}
 	switch internalName {

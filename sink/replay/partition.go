@@ -52,7 +52,7 @@ func findPlace(ctx context.Context, f *control.Feed, tx *sqldb.Tx, original buck
 // then loading, so a cleaner removes the partition if the replay never happens.
 func reopen(ctx context.Context, f *control.Feed, original bucketlog.Bucket) error {
 	s, id := f.Store, original.ID
-	var leaving []bucketlog.Bucket // its row, if its old partition is still there
+	var leaving []bucketlog.Bucket // the bucket's log entry, if its old partition still exists
 	err := s.Transact(ctx, sqldb.ForLedgerLock, func(tx *sqldb.Tx) (err error) {
 		if err := tx.Lock(ctx, control.DDLLock); err != nil {
 			return err

@@ -50,7 +50,7 @@ func setType(c *dialect.ExistingColumn) {
 		if sizes == "" {
 			c.Takes = append(c.Takes, value.Date, value.Timestamp)
 		}
-	case has("blob", "any") || name == "": // stores every value as it comes
+	case has("blob", "any") || name == "": // such a column stores every value unchanged
 		for kind := value.Text; kind <= value.Timestamp; kind++ {
 			c.Takes = append(c.Takes, kind)
 		}
@@ -62,7 +62,7 @@ func setType(c *dialect.ExistingColumn) {
 		c.SetType("boolean")
 	case has("numeric", "decimal"):
 		c.SetType("decimal" + sizes)
-		c.Digits = dialect.DoubleDigits // it converts a longer decimal to a float
+		c.Digits = dialect.DoubleDigits // SQLite converts a longer decimal to a float
 	case has("json", "uuid"):
 		c.SetType("text")
 	default:

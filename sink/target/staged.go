@@ -66,7 +66,7 @@ func (s Staged) byValue() (conditions []string) {
 	case s.Grain == schema.GrainMessage:
 	case s.Feed.PartColumn > 0:
 		conditions = append(conditions, isPart)
-	case slices.Contains(layout.Names(s.Feed.Staging.Columns), schema.PartColumnName): // it once had several parts
+	case slices.Contains(layout.Names(s.Feed.Staging.Columns), schema.PartColumnName): // the feed once had several parts
 		conditions = append(conditions, "(p."+schema.PartColumnName+" IS NULL OR "+isPart+")")
 	}
 	if s.Record != "" {

@@ -56,7 +56,7 @@ func (reading Reading) scan(columns int, rows *sql.Rows) error {
 		}
 	}
 	if len(reading) == 0 && columns == 1 {
-		reading[""] = schema.Figure{} // so that an alert can ask for value == nil
+		reading[""] = schema.Figure{} // a value without a number lets an alert test value == nil
 	}
 	return nil
 }

@@ -52,7 +52,7 @@ func explainFlag(cmd *cobra.Command, err error) error {
 		return err
 	}
 	name := unknown.GetSpecifiedName()
-	if letters := unknown.GetSpecifiedShortnames(); letters != "" { // one dash for two, as in -drain
+	if letters := unknown.GetSpecifiedShortnames(); letters != "" { // a long flag with one dash, as in -drain
 		name = letters
 	}
 	var known []string

@@ -49,7 +49,7 @@ type Builder struct {
 type level struct {
 	part      value.Value // its name, or NULL if it is not a part
 	nested    []int       // the levels directly within it
-	single    bool        // its values count as its parent's, so it must not repeat
+	single    bool        // the level must not repeat, and its values count as its parent's
 	columns   []int       // the level's columns, except computed ones
 	required  []int
 	positions []int // the columns that get the value of position

@@ -14,7 +14,7 @@ import (
 type keysDecoder struct {
 	Decoder
 	feed *schema.Feed
-	keys [][]int // for each deliverer, the columns of its key if it is a dimension
+	keys [][]int // for each dimension deliverer, the columns of its key
 }
 
 // checkingKeys wraps d in a keysDecoder, if the feed has master data.

@@ -9,7 +9,7 @@ import (
 	"github.com/bucketgate/bucketgate/schema/value"
 )
 
-// linesDecoder rejects a message that lacks the path to a part, if it would otherwise reach no table.
+// linesDecoder rejects a message in which a part's path is missing, if no table would then get any row of the message.
 type linesDecoder struct {
 	Decoder
 	feed *schema.Feed

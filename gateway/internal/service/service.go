@@ -52,7 +52,7 @@ type Service struct {
 	Config
 	name      string
 	slots     *semaphore.Weighted
-	health    health                        // of start-up and the forecast loop; each feed has its own
+	health    health                        // covers start-up and the forecast; each feed has its own health
 	feeds     atomic.Pointer[[]*feedRunner] // a reload replaces the list
 	forecast  atomic.Pointer[report.Forecast]
 	started   atomic.Bool

@@ -11,7 +11,7 @@ import (
 // Message is what a queue hands out.
 type Message struct {
 	Receipt bucketer.Receipt
-	Payload []byte // as received
+	Payload []byte // the bytes as received
 	Body    []byte // what is decoded: the payload, or a converted copy of it
 	Charset string // the original encoding, from a file's byte order mark or the feed; if set, Body is now UTF-8
 	Origin  string // where an operator finds the message, if the receipt does not say
@@ -19,7 +19,7 @@ type Message struct {
 
 	Subject   string // a NATS subject, or the name of a queue or file
 	Headers   map[string][]string
-	ArrivedAt time.Time // at the queue; zero if unknown
+	ArrivedAt time.Time // when the queue received it; zero if unknown
 	Operation string    // what a captured change did: insert, update or delete
 	ChangeNo  int64     // a captured change's sequence number
 	Sequence  int64     // the result of Number, if the receipt does not contain it

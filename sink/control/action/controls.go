@@ -68,7 +68,7 @@ type HoldKind string
 
 // The kinds of hold.
 const (
-	HoldPaused   HoldKind = "paused" // by an operator
+	HoldPaused   HoldKind = "paused" // paused by an operator
 	HoldRejects  HoldKind = "reject_brake"
 	HoldStaging  HoldKind = "staging_brake"
 	HoldShedding HoldKind = "shedding"

@@ -54,12 +54,12 @@ type ExistingColumn struct {
 
 	NotNull    bool
 	HasDefault bool
-	Generated  bool // the database computes it, and refuses any value
+	Generated  bool // the database computes the column, and refuses any value for it
 }
 
 // Capacity limits the values that a column stores unchanged. The zero Capacity has no limits.
 type Capacity struct {
-	Length  int  // of a text, in characters
+	Length  int  // the most characters that a text may have
 	InBytes bool // Length counts bytes instead
 	// Fixed says that values are rounded to Scale digits after the point. For a time, those are digits of a second.
 	Fixed     bool

@@ -15,7 +15,7 @@ type recallCursor struct {
 	since      time.Time        // when the first bucket of that range was recalled
 
 	// The buckets below are in that range, but their keys still need recalling.
-	replayed   []ArchivedBucket // a replay has rewritten their keys, or failed to
+	replayed   []ArchivedBucket // buckets whose keys a replay has rewritten, or tried to
 	missing    []ArchivedBucket // not in the warehouse when they were tried; sorted by id
 	unreadable map[int64]time.Time
 }

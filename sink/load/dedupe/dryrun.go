@@ -39,7 +39,7 @@ func (d *DryRun) Judge(
 	}
 	for i, verdict := range verdicts {
 		input.History[i+1] = bucketer.History{Loaded: verdict == bucketer.Loaded, Resend: verdict.IsResend()}
-		if verdict == bucketer.LateResend { // its original is in a later bucket, or outside the window
+		if verdict == bucketer.LateResend { // the message's original is in a later bucket, or outside the window
 			input.Incomplete = true
 		}
 	}

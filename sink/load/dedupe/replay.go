@@ -191,8 +191,8 @@ func (r *Replay) Judge(ctx context.Context, tx *sqldb.Tx, b *bucketer.Bucket, te
 	return out, nil
 }
 
-// decide judges the bucket, first assuming that some keys of the window are lost. Checking that reads all of the
-// window's buckets, so it is done only if it matters: when a known resend has no original.
+// decide finds the bucket's repeats. It first assumes that some keys in the window are no longer stored. Finding out
+// whether that is so reads all of the window's buckets, so it is done only if a known resend's original is not found.
 func (r *Replay) decide(ctx context.Context, tx *sqldb.Tx, j *Judgement, b *bucketer.Bucket) (unproven int, err error) {
 	j.input.Incomplete = true
 	unproven, err = j.decide(ctx, tx.Runner, b)

@@ -26,7 +26,7 @@ type Cache struct {
 	receipts bucketer.Receipts           // only the receipts without a stamp
 	digests  map[int64][]bucketer.Digest // the digests in receipts, by commit
 	progress map[string]bucketer.Progress
-	readAt   map[string]int64 // for each sequence, the commit that last changed it
+	readAt   map[string]int64 // for each sequence, the last commit that changed it
 	pages    []cachedPage     // the pages that Contains read last; cleared when a sequence changes
 }
 

@@ -22,7 +22,7 @@ type Copies struct {
 	rows    []digestRow // the rows that were compared
 
 	returned bucketer.Receipts // copies that have not been counted before
-	counted  bucketer.Receipts // other copies
+	counted  bucketer.Receipts // the remaining copies
 }
 
 // stampRange is zero for digests without tokens.
@@ -40,7 +40,7 @@ type digestRow struct {
 	scope      string
 	commit     int64
 	firstStamp int64
-	sameTokens bool // its session overlaps the bucket's
+	sameTokens bool // the row's session overlaps the bucket's
 }
 
 func (row digestRow) isReturned() bool { return strings.HasSuffix(row.scope, returnedSuffix) }

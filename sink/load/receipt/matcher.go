@@ -9,7 +9,7 @@ import (
 // matcher compares stored digests with the messages of one bucket. Its memory depends only on that bucket.
 type matcher struct {
 	byContent map[uint64]*equals
-	byFormer  map[uint64]*equals             // by the digest that release 0.1.0 gave them
+	byFormer  map[uint64]*equals             // keyed by the digest that release 0.1.0 computed
 	matches   map[bucketer.Digest]tokenMatch // has an entry for each message
 }
 
@@ -71,7 +71,7 @@ func (m *matcher) add(stored bucketer.Receipt, row digestRow) {
 	switch {
 	case row.sameTokens && row.isReturned():
 		group.returned++
-	case row.sameTokens: // only its token can make it one of the bucket's messages
+	case row.sameTokens: // tokens are comparable here, so equal content alone is no match
 	case row.isReturned():
 		match = skippedByOtherSession
 		group.returnedEarlier++

@@ -21,7 +21,7 @@ type Session struct {
 	opened  int64  // the feed's latest commit, read after connecting
 	since   int64  // opened, or the since of an earlier session whose witness was still queued then
 	aliveAt int64  // the connection still worked after this commit
-	witness []byte // identifies a message that was queued then, by its token
+	witness []byte // the token of a message that was queued at aliveAt
 }
 
 // OpenSession starts a session, for a loader that has just connected to its queue. recognizes reports whether an
@@ -64,7 +64,7 @@ func (c *Cache) OpenSession(ctx context.Context, recognizes func(witness []byte)
 
 // Extended returns the session, extended up to the latest commit. witness must fail if the connection has broken.
 func (s Session) Extended(c *Cache, witness func() ([]byte, error)) (_ Session, err error) {
-	s.aliveAt = c.Seen() // before the call, so that the connection has outlived this commit
+	s.aliveAt = c.Seen() // read first, so that the call proves the connection outlived this commit
 	s.witness, err = witness()
 	return s, err
 }

@@ -37,7 +37,7 @@ type Usage struct {
 
 	// These are current totals, and do not depend on the period.
 	Undelivered int64 // messages in buckets that are not delivered yet
-	StoredBytes int64 // in staging and facts
+	StoredBytes int64 // the bytes in staging and facts
 }
 
 func (u *Usage) grow(table string, bytes int64) {

@@ -78,7 +78,7 @@ func (a *aggregate) recount(history target.History, counted []string) (statement
 	mayBePartial := false
 	for _, m := range a.spec.Measures {
 		had, lacked := measureHistory(history.Versions, a.total.Name, m.Name)
-		if had == 0 { // it is new, and NULL in every row
+		if had == 0 { // the measure is new, so it is NULL in every row
 			continue
 		}
 		if slices.Contains(counted, coverageColumn(m)) {

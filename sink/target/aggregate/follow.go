@@ -200,7 +200,7 @@ func (f *follower) addCorrected(ctx context.Context, tx *sqldb.Tx, feed *control
 		return f.insertParts(ctx, tx, fmt.Sprintf("SELECT %d, %s FROM %s", -bucket, kept, old))
 	}
 	for i, m := range f.spec.Measures {
-		if covered[i] != rows { // the fact may lack its input too
+		if covered[i] != rows { // the fact may lack the measure's input too
 			in.uncovered = append(in.uncovered, coverageColumn(m))
 		}
 	}

@@ -18,8 +18,8 @@ type spec struct {
 	Measures []measure
 
 	// These are set only for an aggregate that reads a fact.
-	staged []schema.Column // the columns that it needs, and that the fact takes from staging
-	copied []string        // the others that it needs, which the fact takes from its dimensions
+	staged []schema.Column // the input columns that the fact takes from staging
+	copied []string        // the input columns that the fact copies from its dimensions
 }
 
 // Reads implements schema.DelivererSpec.

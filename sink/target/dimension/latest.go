@@ -12,7 +12,8 @@ import (
 // latest derives a dimension without history: each member has the state of its winning event.
 type latest struct{ *table }
 
-// derive updates the members for which a bucket has logged or withdrawn events. It reports whether any may have changed.
+// derive recomputes the members for which a bucket has added or withdrawn events. It reports whether any may have
+// changed.
 func (l latest) derive(ctx context.Context, tx *sqldb.Tx, bucket int64, withdrawn bool) (changed bool, err error) {
 	if withdrawn {
 		if err := l.replaceWinners(ctx, tx, bucket); err != nil {

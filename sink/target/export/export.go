@@ -20,7 +20,7 @@ var Kind = target.Kind{Keys: keys, Outbound: describe}
 // Spec is the keys of an export: a folder with a file for each bucket.
 type Spec struct {
 	schema.ColumnList
-	Path   string // from the working directory
+	Path   string // relative to the working directory
 	Format Format
 }
 

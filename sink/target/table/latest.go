@@ -89,7 +89,7 @@ func (m merger) statements() (all []string) {
 // wins names a column of the changes query. It is 1 if the bucket beats the state table on rank number n.
 func wins(n int) string { return fmt.Sprint("bg_wins_", n) }
 
-// ifWins returns the SQL for a column's new value if the bucket's rank wins, and for otherwise if it does not.
+// ifWins returns the SQL that picks a column's new value if the bucket's rank wins, and the fallback expression if not.
 func (m merger) ifWins(i int, otherwise string) string {
 	n := 1 + slices.Index(m.KeepWhenNull, i)
 	return fmt.Sprintf("CASE WHEN s.%s = 1 THEN %s ELSE %s END", wins(n), m.columns[i].stored(m.aliased("s", i)), otherwise)
@@ -144,7 +144,8 @@ func (m *mapping) storedVersion() string {
 	return ""
 }
 
-// events selects each staged row with its values and its rank. The column bg_sets_n is 1 if it competes for rank n.
+// events selects each staged row with its values and its rank. The column bg_sets_n is 1 if the row may set the values
+// that rank number n covers.
 func (m merger) events() string {
 	deletes := "1 = 0"
 	if m.DeleteWhen != "" {

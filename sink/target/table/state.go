@@ -72,7 +72,7 @@ func (t *destination) state() dialect.Table {
 	}
 	state.Columns = append(state.Columns, layout.Required(layout.Number, deletedColumn)...)
 	version := dialect.Column{Type: t.Version.Type, Meaning: "the version " + t.Version.Name}
-	if version.Type.Kind == value.Int { // the user's table may have larger ones
+	if version.Type.Kind == value.Int { // the user's table may have larger versions
 		version.Type = layout.Number
 	}
 	for _, r := range t.ranks() {

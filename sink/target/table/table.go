@@ -21,7 +21,7 @@ var _ interface {
 	target.Screener
 } = (*destination)(nil)
 
-// destination is what appending and latest state have in common.
+// destination has the fields and methods that the appender and latest targets share.
 type destination struct {
 	*spec
 	dialect   dialect.Dialect

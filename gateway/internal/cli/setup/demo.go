@@ -24,7 +24,7 @@ serves the status page on a free port of loopback, and ignores every BUCKETGATE_
   bucketgate demo --keep`,
 		Args: usage.Args,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			signal.Ignore(syscall.SIGPIPE) // otherwise `demo | head` would leave its folder behind
+			signal.Ignore(syscall.SIGPIPE) // otherwise `demo | head` would kill the demo before it cleans up
 			return demo.Run(cmd.Context(), demo.Options{Databases: a.Databases, Out: a.Console.Stdout, Log: a.Console.Stderr, Keep: keep, Watch: watch})
 		},
 	}

@@ -33,7 +33,7 @@ type feedReplay struct {
 	replayer  replay.Replayer
 	preview   *replay.Preview // takes the place of replayer in a dry run
 
-	transfers map[int64]reject.Transfers // by the bucket that had the rejects
+	transfers map[int64]reject.Transfers // keyed by the bucket that first had the rejects
 	tooOld    IDs                        // the selected buckets that have been pruned from the log
 	absent    []IDs                      // the selected buckets that the archive lacks
 	previous  int64                      // the id of the bucket that was dealt with last
@@ -274,7 +274,7 @@ func transfersIn(files []archive.File) map[int64]reject.Transfers {
 			}
 		})
 		if err != nil {
-			continue // its messages stay with the buckets that first had them, and its own replay reports it
+			continue // an unreadable file transfers nothing; the bucket's own replay reports it
 		}
 		for from, numbers := range found {
 			if transfers[from] == nil {

@@ -70,7 +70,7 @@ func (s Selection) takesTime(f archive.File, logged bucketlog.Bucket) (bool, err
 	if s.ByEventTime && f.Absent {
 		earliest, latest = logged.Earliest, logged.Latest
 		if logged.Rows == 0 {
-			return logged.ID == 0, nil // without its row of the log, it may have had any events
+			return logged.ID == 0, nil // a bucket that is not in the log may have any event times
 		}
 	} else if s.ByEventTime {
 		original, err := f.Read(nil)

@@ -30,7 +30,8 @@ type follower struct {
 
 func newFollower(s *session, list func() []entry) *follower {
 	w := &follower{session: s, list: list, copies: map[string]stamp{}, since: map[string]int64{}}
-	slices.SortFunc(s.followed, func(a, b *bucketer.File) int { return strings.Compare(a.Scope, b.Scope) }) // by generation
+	// Sorts by generation.
+	slices.SortFunc(s.followed, func(a, b *bucketer.File) int { return strings.Compare(a.Scope, b.Scope) })
 	for _, f := range s.followed {
 		w.remember(f)
 		if f.Inode != 0 {

@@ -35,7 +35,7 @@ var patternSyntax = document.Syntax{
 }
 
 type spec struct {
-	follow bool // the files grow, and are read as they do
+	follow bool // the files keep growing, and new records are read as they arrive
 }
 
 var _ factory.Spec = spec{}

@@ -20,7 +20,7 @@ import (
 type pace struct {
 	scan    time.Duration // the pause between scans of the pattern
 	quiet   time.Duration // how long a file must be unchanged to count as complete
-	unended time.Duration // like quiet, for a file whose last line has no line break
+	unended time.Duration // the longer quiet time for a file whose last line has no line break
 	drain   time.Duration // how long a drain waits for a file that is still being written
 	retry   time.Duration // the pause before retrying an unreadable file
 	idle    time.Duration // how long a followed file stays open without growing

@@ -35,7 +35,7 @@ func (seen stability) complete(e entry, p pace, lines bool) bool {
 	}
 	file, err := os.Open(e.name)
 	if err != nil {
-		return true // reading it reports the cause
+		return true // let the read fail and report the cause
 	}
 	defer file.Close()
 	return !hasWriter(file) && (quiet >= p.unended || !lines || endsCleanly(file, e.size))

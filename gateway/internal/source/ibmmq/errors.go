@@ -52,7 +52,7 @@ var outages = map[mq.Reason]string{
 // action is what was being done when a call failed.
 type action struct {
 	text    string
-	refused string // what NotAuthorized means here: MQ has one reason for every refusal
+	refused string // the cause to report for NotAuthorized, which MQ gives for any refusal
 }
 
 var (

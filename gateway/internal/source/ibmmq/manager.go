@@ -22,7 +22,7 @@ type manager struct {
 	target  mq.Target
 	options Options
 	invalid error  // what is wrong with the settings
-	name    string // for errors; empty if it is the only queue manager
+	name    string // names the queue manager in errors; empty if it is the only one
 	queue   string
 	log     *zap.Logger
 

@@ -32,7 +32,7 @@ type session struct {
 
 	retries     sync.WaitGroup
 	stopRetries context.CancelFunc
-	cameBack    atomic.Bool // a queue manager that it does not read can be reached again
+	cameBack    atomic.Bool // a queue manager that was down is reachable again
 }
 
 var _ source.TokenSession = (*session)(nil)

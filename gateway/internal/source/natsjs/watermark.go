@@ -135,7 +135,7 @@ func judgeShared(
 	config := stream.Config
 	keepsAll := config.Retention == jetstream.LimitsPolicy && !skipsNumbers(config)
 	onlyReader := config.Retention == jetstream.WorkQueuePolicy && stream.State.Consumers == 1
-	if !keepsAll && !onlyReader { // other subjects' messages are removed in normal operation
+	if !keepsAll && !onlyReader { // a removed message may belong to another subject, so it proves no loss
 		mark.Dropped, err = droppedByLimits(ctx, ledger, stream, caughtUpAt, *mark)
 	}
 	if keepsAll || removesOutOfOrder(config) {

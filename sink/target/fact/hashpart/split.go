@@ -220,7 +220,7 @@ func (sp split) end(ctx context.Context, feed *control.Feed, wait time.Duration)
 			ours, err := tx.Change(ctx,
 				"DELETE FROM ctrl_split WHERE table_name = ? AND partition_name = ? AND feed_version = ? AND difference = ?",
 				sp.partition.Table, sp.partition.Name(), sp.feedVersion, sp.difference)
-			if err != nil || ours == 0 { // another gateway has ended it
+			if err != nil || ours == 0 { // another gateway has ended the split
 				return cmp.Or(err, maintenance.ErrStale)
 			}
 			return work(ctx, tx)

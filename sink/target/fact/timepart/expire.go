@@ -52,7 +52,7 @@ func (m maintainer) dropExpired(ctx context.Context) error {
 // checkBackup fails if a partition needs a backup, and does not have a current one.
 func (m maintainer) checkBackup(ctx context.Context, p Partition) error {
 	switch {
-	case p.Status == missing || p.ChangedAt.IsZero(): // it has no rows
+	case p.Status == missing || p.ChangedAt.IsZero(): // the partition has no rows
 		return nil
 	case m.HasScheduledBackups():
 		return m.proof(ctx, p)
