@@ -91,7 +91,7 @@ func TestFunctionsAndOperators(t *testing.T) {
 	}
 }
 
-// FuzzExpr checks that whatever compiles can be computed, and gives a value that its column reads back.
+// FuzzExpr checks that any expression that compiles can be evaluated, and gives a valid value for its column.
 func FuzzExpr(f *testing.F) {
 	f.Add(`n > 1 ? round(n / 3, 2) : len(s[1:]) % 2.5`, int32(7), "Müll")
 	of := value.Type{Kind: value.Decimal, Precision: 20, Scale: 2}

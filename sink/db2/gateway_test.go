@@ -155,7 +155,7 @@ func (g *gateway) clean() (err error) {
 	return err
 }
 
-// life takes a payment from the queue to the warehouse, and stops at the first error.
+// life takes a payment through its whole life, from the queue to the warehouse. It stops at the first error.
 func (g *gateway) life(receipt int) error {
 	err := g.pay(receipt)
 	if err == nil {

@@ -116,7 +116,7 @@ func TestAGatewayThatTheDatabaseRefusesSaysWhoseFaultThatIs(t *testing.T) {
 	s := postgresSite(t)
 	s.set("BUCKET_SIZE=1")
 	gateway := s.gateway()
-	// It can store neither a bucket, nor the news of that.
+	// The gateway can now store neither a bucket nor its own problem.
 	s.exec("ALTER TABLE ctrl_bucket ADD CONSTRAINT no_room CHECK (message_count IS NULL); ALTER TABLE ctrl_gateway ADD CHECK (problem = '')")
 	s.publish("sales", sales(1)...)
 	gateway.awaitPage("/api/status", http.StatusOK, "no_room")

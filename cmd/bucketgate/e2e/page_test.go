@@ -20,7 +20,7 @@ metrics:
     alerts: {busy_terminal: value > 3}
 deliver:`
 
-// One browser follows a gateway through a night, since starting one is dear.
+// One test covers all of the page's states, since starting a browser is slow.
 func TestThePageTellsAnOperatorWhatIsGoingOn(t *testing.T) {
 	t.Parallel()
 	findChromium(t)

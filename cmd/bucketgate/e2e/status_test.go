@@ -215,7 +215,7 @@ func TestStatusReadsTheActionsAndFreshnessThatAReleaseStored(t *testing.T) {
 		onEachDatabase(t, func(s *site) {
 			s.openStored(release)
 			p := s.start("status", "sales")
-			s.eventually("status exits", p.hasExited) // how depends on the age of the work that waits
+			s.eventually("status exits", p.hasExited) // the exit status depends on the age of the waiting work
 			p.expectOutput("operator paused deliverer terminal_days", "records up to 2020-03-01T")
 		})
 	})

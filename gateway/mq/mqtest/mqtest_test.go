@@ -7,7 +7,7 @@ import (
 	"github.com/bucketgate/bucketgate/gateway/mq/mqtest"
 )
 
-// The simulator takes the same road as a live server, so that the road is tested too.
+// The simulator is reached through the same code as a live server, so that this code is tested too.
 func TestSourceSuiteOnTheSimulator(t *testing.T) {
 	for name, value := range map[string]string{
 		"QUEUE":           "SUITE",

@@ -21,7 +21,7 @@ func testFeed(name string, published int64) *feed {
 	return f
 }
 
-// filledAccount returns an account of places that hold every message once, but for one that the place named lacks.
+// filledAccount returns an account in which every place has each message once, except that the named place lacks one.
 func filledAccount(f *feed, place string, skipped int) *account {
 	a := newAccount(f)
 	var loaded []int
@@ -162,7 +162,7 @@ func TestTheApplicationMakesEachChangeOnce(t *testing.T) {
 		must(t, err)
 	}
 	a := &application{db: db, oneWriter: true}
-	for _, messages := range [][]int{{97, 98, 99}, {97, 98, 99}, {597}} { // the second as after a lost answer
+	for _, messages := range [][]int{{97, 98, 99}, {97, 98, 99}, {597}} { // the second batch is a retry after a lost answer
 		_, err := a.send(ctx, messages)
 		must(t, err)
 	}

@@ -21,7 +21,7 @@ var (
 
 func text(s string) value.Value { return value.FromText([]byte(s)) }
 
-// batch calls after once its rows are read, and ends with that error.
+// batch returns a batch that yields the rows, then calls after, and ends with its error.
 func batch(after func() error, rows ...value.Row) *outbound.Batch {
 	return &outbound.Batch{Name: "p", Count: int64(len(rows)), Columns: []schema.Column{note, amount}, Rows: func(yield func(value.Row, error) bool) {
 		for _, row := range rows {

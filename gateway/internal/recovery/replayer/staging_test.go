@@ -25,7 +25,7 @@ func TestAReplayDeliversBetweenFeedsOnlyWhereOrderMatters(t *testing.T) {
 		}
 		feeds[name] = &control.Feed{Feed: feed}
 	}
-	// A small letter stages a bucket of that feed, and a capital delivers the feed, or with a ! drains it.
+	// A lower-case letter stages a bucket of that feed. A capital delivers the feed, or drains it if a ! is added.
 	for buckets, want := range map[string]string{
 		"abab":                  "abab",
 		"amma":                  "aAmmMa",

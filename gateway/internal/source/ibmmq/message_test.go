@@ -21,7 +21,7 @@ func TestMessagesThatShareAnIDHaveTheirOwnReceipts(t *testing.T) {
 		receipts[m.Receipt] = true
 	}
 	equal(t, "distinct receipts", len(receipts), 5)
-	// Ledgers hold digests across upgrades.
+	// Stored digests must still match after an upgrade.
 	equal(t, "former digest", got[0].Receipt.Seq, 0x049661d1c6ab4f53)
 	equal(t, "content", got[0].Receipt.Digest.Content(), 0x5849797f2fd5d2de)
 }

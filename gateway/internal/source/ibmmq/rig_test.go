@@ -107,7 +107,7 @@ func equal[T comparable](t testing.TB, what string, got, want T) {
 	}
 }
 
-// wantError checks an error's text, its kind, and that it keeps the password to itself.
+// wantError checks an error's text and kind, and that it does not show the password.
 func wantError(t testing.TB, err error, text string, isSetup bool) {
 	t.Helper()
 	if err == nil || !strings.Contains(err.Error(), text) || strings.Contains(err.Error(), "passw0rd") {
