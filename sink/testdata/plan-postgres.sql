@@ -65,6 +65,7 @@ CREATE TABLE "ctrl_deliverer" (
   "row_count" bigint NOT NULL,
   "change_no" bigint NOT NULL,
   "retracted_count" bigint,
+  "filtered_count" bigint,
   PRIMARY KEY ("deliverer_id")
 );
 CREATE UNIQUE INDEX "bg_ctrl_deliverer_key" ON "ctrl_deliverer" ("name", "feed") NULLS NOT DISTINCT;
@@ -116,6 +117,8 @@ CREATE TABLE "ctrl_bucket_deliverer" (
   "leased_by" varchar(32),
   "leased_until" timestamptz,
   "replaced_count" bigint,
+  "aside_count" bigint,
+  "filtered_count" bigint,
   PRIMARY KEY ("bucket_id", "deliverer_id")
 );
 CREATE INDEX "bg_ctrl_bucket_deliverer_ix1" ON "ctrl_bucket_deliverer" ("deliverer_id", "status", "bucket_id");
@@ -152,6 +155,14 @@ CREATE TABLE "ctrl_archive" (
   "folder" varchar(500) NOT NULL,
   "stopped_at" timestamptz,
   PRIMARY KEY ("archive_id")
+);
+CREATE TABLE "ctrl_aside" (
+  "deliverer_id" bigint NOT NULL,
+  "bucket_id" bigint NOT NULL,
+  "message_no" bigint NOT NULL,
+  "reason" varchar(500) NOT NULL,
+  "set_aside_at" timestamptz NOT NULL,
+  PRIMARY KEY ("deliverer_id", "bucket_id", "message_no")
 );
 CREATE TABLE "ctrl_gap" (
   "feed" varchar(64) NOT NULL,
@@ -208,6 +219,12 @@ CREATE TABLE "ctrl_receipt" (
   "commit_no" bigint NOT NULL,
   "receipts" bytea NOT NULL,
   "confirmed_at" timestamptz,
+  "overtaken_at" timestamptz,
+  "first_stamp" bigint,
+  "last_stamp" bigint,
+  "session_no" bigint,
+  "alive_no" bigint,
+  "witness" bytea,
   PRIMARY KEY ("feed", "scope")
 );
 CREATE TABLE "ctrl_reject" (
@@ -312,6 +329,14 @@ CREATE TABLE "ctrl_unread" (
   "seen_count" bigint NOT NULL,
   "seen_at" timestamptz NOT NULL,
   PRIMARY KEY ("feed", "field_name")
+);
+CREATE TABLE "ctrl_empty" (
+  "feed" varchar(64) NOT NULL,
+  "column_name" varchar(64) NOT NULL,
+  "feed_version" bigint NOT NULL,
+  "bucket_id" bigint NOT NULL,
+  "new_fields" varchar(500),
+  PRIMARY KEY ("feed", "column_name")
 );
 CREATE TABLE "ctrl_partition" (
   "table_name" varchar(64) NOT NULL,
@@ -631,6 +656,53 @@ INSERT INTO ctrl_column (table_name, column_name, column_type, meaning) VALUES
   ('bg_part_till_hours', 'bg_rows_units', 'bigint', 'count'),
   ('bg_part_till_hours', 'bg_rows_largest', 'bigint', 'count'),
   ('bg_part_till_hours', 'bg_rows_usual', 'bigint', 'count');
+CREATE TABLE "bg_aside_tills" (
+  "bucket_id" bigint NOT NULL,
+  "receipt" bigint,
+  "till" varchar(16),
+  "town" varchar(40),
+  "paid_at" timestamptz,
+  "units" integer,
+  "total" numeric(12,2),
+  "weight" double precision,
+  "refund" boolean,
+  "due" date,
+  "bg_message_no" integer,
+  "bg_line_no" integer,
+  "bg_minute" timestamptz,
+  "bg_hour" timestamptz,
+  "bg_day" timestamptz,
+  "bg_month" timestamptz,
+  "bg_arrival_no" bigint,
+  "bg_source_id" bigint,
+  "bg_source_no" bigint,
+  "bg_source_stamp" bigint,
+  "bg_deliverer_id" bigint NOT NULL
+);
+ALTER TABLE "bg_aside_tills" REPLICA IDENTITY FULL;
+CREATE INDEX "bg_bg_aside_tills_ix1" ON "bg_aside_tills" ("bucket_id");
+INSERT INTO ctrl_column (table_name, column_name, column_type, meaning) VALUES
+  ('bg_aside_tills', 'bucket_id', 'bigint', ''),
+  ('bg_aside_tills', 'receipt', 'bigint', ''),
+  ('bg_aside_tills', 'till', 'text(16)', ''),
+  ('bg_aside_tills', 'town', 'text(40)', ''),
+  ('bg_aside_tills', 'paid_at', 'timestamp', ''),
+  ('bg_aside_tills', 'units', 'int', ''),
+  ('bg_aside_tills', 'total', 'decimal(12,2)', ''),
+  ('bg_aside_tills', 'weight', 'float', ''),
+  ('bg_aside_tills', 'refund', 'bool', ''),
+  ('bg_aside_tills', 'due', 'date', ''),
+  ('bg_aside_tills', 'bg_message_no', 'int', ''),
+  ('bg_aside_tills', 'bg_line_no', 'int', ''),
+  ('bg_aside_tills', 'bg_minute', 'timestamp', ''),
+  ('bg_aside_tills', 'bg_hour', 'timestamp', ''),
+  ('bg_aside_tills', 'bg_day', 'timestamp', ''),
+  ('bg_aside_tills', 'bg_month', 'timestamp', ''),
+  ('bg_aside_tills', 'bg_arrival_no', 'bigint', ''),
+  ('bg_aside_tills', 'bg_source_id', 'bigint', ''),
+  ('bg_aside_tills', 'bg_source_no', 'bigint', ''),
+  ('bg_aside_tills', 'bg_source_stamp', 'bigint', ''),
+  ('bg_aside_tills', 'bg_deliverer_id', 'bigint', '');
 GRANT USAGE, CREATE ON SCHEMA public TO "gateway";
 GRANT SELECT, INSERT, UPDATE, DELETE ON "ctrl_format" TO "gateway";
 GRANT SELECT, INSERT, UPDATE, DELETE ON "ctrl_counter" TO "gateway";
@@ -643,6 +715,7 @@ GRANT SELECT, INSERT, UPDATE, DELETE ON "ctrl_bucket_deliverer" TO "gateway";
 GRANT SELECT, INSERT, UPDATE, DELETE ON "ctrl_action" TO "gateway";
 GRANT SELECT, INSERT, UPDATE, DELETE ON "ctrl_gateway" TO "gateway";
 GRANT SELECT, INSERT, UPDATE, DELETE ON "ctrl_archive" TO "gateway";
+GRANT SELECT, INSERT, UPDATE, DELETE ON "ctrl_aside" TO "gateway";
 GRANT SELECT, INSERT, UPDATE, DELETE ON "ctrl_gap" TO "gateway";
 GRANT SELECT, INSERT, UPDATE, DELETE ON "ctrl_sequence" TO "gateway";
 GRANT SELECT, INSERT, UPDATE, DELETE ON "ctrl_receipt_page" TO "gateway";
@@ -657,6 +730,7 @@ GRANT SELECT, INSERT, UPDATE, DELETE ON "ctrl_dedupe_pin" TO "gateway";
 GRANT SELECT, INSERT, UPDATE, DELETE ON "ctrl_bucket_span" TO "gateway";
 GRANT SELECT, INSERT, UPDATE, DELETE ON "ctrl_file" TO "gateway";
 GRANT SELECT, INSERT, UPDATE, DELETE ON "ctrl_unread" TO "gateway";
+GRANT SELECT, INSERT, UPDATE, DELETE ON "ctrl_empty" TO "gateway";
 GRANT SELECT, INSERT, UPDATE, DELETE ON "ctrl_partition" TO "gateway";
 GRANT SELECT, INSERT, UPDATE, DELETE ON "ctrl_backup_folder" TO "gateway";
 GRANT SELECT, INSERT, UPDATE, DELETE ON "ctrl_partition_bucket" TO "gateway";
@@ -677,3 +751,4 @@ GRANT SELECT, INSERT, UPDATE, DELETE ON "bg_log_dim_till" TO "gateway";
 ALTER TABLE "fact_payment" OWNER TO "gateway";
 GRANT SELECT, INSERT, UPDATE, DELETE ON "till_hours" TO "gateway";
 GRANT SELECT, INSERT, UPDATE, DELETE ON "bg_part_till_hours" TO "gateway";
+GRANT SELECT, INSERT, UPDATE, DELETE ON "bg_aside_tills" TO "gateway";

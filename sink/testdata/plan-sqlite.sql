@@ -66,6 +66,7 @@ CREATE TABLE "ctrl_deliverer" (
   "row_count" INTEGER NOT NULL,
   "change_no" INTEGER NOT NULL,
   "retracted_count" INTEGER,
+  "filtered_count" INTEGER,
   PRIMARY KEY ("deliverer_id")
 );
 CREATE UNIQUE INDEX "bg_ctrl_deliverer_key" ON "ctrl_deliverer" ("name", "feed");
@@ -117,6 +118,8 @@ CREATE TABLE "ctrl_bucket_deliverer" (
   "leased_by" TEXT,
   "leased_until" TEXT,
   "replaced_count" INTEGER,
+  "aside_count" INTEGER,
+  "filtered_count" INTEGER,
   PRIMARY KEY ("bucket_id", "deliverer_id")
 );
 CREATE INDEX "bg_ctrl_bucket_deliverer_ix1" ON "ctrl_bucket_deliverer" ("deliverer_id", "status", "bucket_id");
@@ -153,6 +156,14 @@ CREATE TABLE "ctrl_archive" (
   "folder" TEXT NOT NULL,
   "stopped_at" TEXT,
   PRIMARY KEY ("archive_id")
+);
+CREATE TABLE "ctrl_aside" (
+  "deliverer_id" INTEGER NOT NULL,
+  "bucket_id" INTEGER NOT NULL,
+  "message_no" INTEGER NOT NULL,
+  "reason" TEXT NOT NULL,
+  "set_aside_at" TEXT NOT NULL,
+  PRIMARY KEY ("deliverer_id", "bucket_id", "message_no")
 );
 CREATE TABLE "ctrl_gap" (
   "feed" TEXT NOT NULL,
@@ -209,6 +220,12 @@ CREATE TABLE "ctrl_receipt" (
   "commit_no" INTEGER NOT NULL,
   "receipts" BLOB NOT NULL,
   "confirmed_at" TEXT,
+  "overtaken_at" TEXT,
+  "first_stamp" INTEGER,
+  "last_stamp" INTEGER,
+  "session_no" INTEGER,
+  "alive_no" INTEGER,
+  "witness" BLOB,
   PRIMARY KEY ("feed", "scope")
 );
 CREATE TABLE "ctrl_reject" (
@@ -313,6 +330,14 @@ CREATE TABLE "ctrl_unread" (
   "seen_count" INTEGER NOT NULL,
   "seen_at" TEXT NOT NULL,
   PRIMARY KEY ("feed", "field_name")
+);
+CREATE TABLE "ctrl_empty" (
+  "feed" TEXT NOT NULL,
+  "column_name" TEXT NOT NULL,
+  "feed_version" INTEGER NOT NULL,
+  "bucket_id" INTEGER NOT NULL,
+  "new_fields" TEXT,
+  PRIMARY KEY ("feed", "column_name")
 );
 CREATE TABLE "ctrl_partition" (
   "table_name" TEXT NOT NULL,
@@ -607,3 +632,49 @@ INSERT INTO ctrl_column (table_name, column_name, column_type, meaning) VALUES
   ('bg_part_till_hours', 'bg_rows_units', 'bigint', 'count'),
   ('bg_part_till_hours', 'bg_rows_largest', 'bigint', 'count'),
   ('bg_part_till_hours', 'bg_rows_usual', 'bigint', 'count');
+CREATE TABLE "bg_aside_tills" (
+  "bucket_id" INTEGER NOT NULL,
+  "receipt" INTEGER,
+  "till" TEXT,
+  "town" TEXT,
+  "paid_at" TEXT,
+  "units" INTEGER,
+  "total" DECIMAL_BLOB,
+  "weight" REAL,
+  "refund" INTEGER,
+  "due" TEXT,
+  "bg_message_no" INTEGER,
+  "bg_line_no" INTEGER,
+  "bg_minute" TEXT,
+  "bg_hour" TEXT,
+  "bg_day" TEXT,
+  "bg_month" TEXT,
+  "bg_arrival_no" INTEGER,
+  "bg_source_id" INTEGER,
+  "bg_source_no" INTEGER,
+  "bg_source_stamp" INTEGER,
+  "bg_deliverer_id" INTEGER NOT NULL
+);
+CREATE INDEX "bg_bg_aside_tills_ix1" ON "bg_aside_tills" ("bucket_id");
+INSERT INTO ctrl_column (table_name, column_name, column_type, meaning) VALUES
+  ('bg_aside_tills', 'bucket_id', 'bigint', ''),
+  ('bg_aside_tills', 'receipt', 'bigint', ''),
+  ('bg_aside_tills', 'till', 'text(16)', ''),
+  ('bg_aside_tills', 'town', 'text(40)', ''),
+  ('bg_aside_tills', 'paid_at', 'timestamp', ''),
+  ('bg_aside_tills', 'units', 'int', ''),
+  ('bg_aside_tills', 'total', 'decimal(12,2)', ''),
+  ('bg_aside_tills', 'weight', 'float', ''),
+  ('bg_aside_tills', 'refund', 'bool', ''),
+  ('bg_aside_tills', 'due', 'date', ''),
+  ('bg_aside_tills', 'bg_message_no', 'int', ''),
+  ('bg_aside_tills', 'bg_line_no', 'int', ''),
+  ('bg_aside_tills', 'bg_minute', 'timestamp', ''),
+  ('bg_aside_tills', 'bg_hour', 'timestamp', ''),
+  ('bg_aside_tills', 'bg_day', 'timestamp', ''),
+  ('bg_aside_tills', 'bg_month', 'timestamp', ''),
+  ('bg_aside_tills', 'bg_arrival_no', 'bigint', ''),
+  ('bg_aside_tills', 'bg_source_id', 'bigint', ''),
+  ('bg_aside_tills', 'bg_source_no', 'bigint', ''),
+  ('bg_aside_tills', 'bg_source_stamp', 'bigint', ''),
+  ('bg_aside_tills', 'bg_deliverer_id', 'bigint', '');

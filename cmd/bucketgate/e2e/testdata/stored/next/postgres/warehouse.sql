@@ -10,6 +10,74 @@ SET client_min_messages = warning;
 SET row_security = off;
 SET default_tablespace = '';
 SET default_table_access_method = heap;
+CREATE TABLE public.bg_aside_prices (
+    bucket_id bigint NOT NULL,
+    loaf character varying(8),
+    since timestamp with time zone,
+    cents integer,
+    bg_message_no integer,
+    bg_line_no integer,
+    bg_minute timestamp with time zone,
+    bg_hour timestamp with time zone,
+    bg_day timestamp with time zone,
+    bg_month timestamp with time zone,
+    bg_arrival_no bigint,
+    bg_source_id bigint,
+    bg_source_no bigint,
+    bg_source_stamp bigint,
+    bg_deliverer_id bigint NOT NULL
+);
+ALTER TABLE ONLY public.bg_aside_prices REPLICA IDENTITY FULL;
+CREATE TABLE public.bg_aside_relayed (
+    bucket_id bigint NOT NULL,
+    txn_id bigint,
+    loaded_at timestamp with time zone,
+    bg_message_no integer,
+    bg_line_no integer,
+    bg_minute timestamp with time zone,
+    bg_hour timestamp with time zone,
+    bg_day timestamp with time zone,
+    bg_month timestamp with time zone,
+    bg_deliverer_id bigint NOT NULL
+);
+ALTER TABLE ONLY public.bg_aside_relayed REPLICA IDENTITY FULL;
+CREATE TABLE public.bg_aside_sales (
+    bucket_id bigint NOT NULL,
+    txn_id bigint,
+    terminal character varying(4),
+    ts timestamp with time zone,
+    qty integer,
+    price numeric(12,2),
+    bg_message_no integer,
+    bg_line_no integer,
+    bg_minute timestamp with time zone,
+    bg_hour timestamp with time zone,
+    bg_day timestamp with time zone,
+    bg_month timestamp with time zone,
+    bg_deliverer_id bigint NOT NULL
+);
+ALTER TABLE ONLY public.bg_aside_sales REPLICA IDENTITY FULL;
+CREATE TABLE public.bg_aside_stock (
+    bucket_id bigint NOT NULL,
+    change character varying(6),
+    id bigint,
+    title character varying(8),
+    bg_changed_at timestamp with time zone,
+    bg_change_no bigint,
+    loaded_at timestamp with time zone,
+    bg_message_no integer,
+    bg_line_no integer,
+    bg_minute timestamp with time zone,
+    bg_hour timestamp with time zone,
+    bg_day timestamp with time zone,
+    bg_month timestamp with time zone,
+    bg_arrival_no bigint,
+    bg_source_id bigint,
+    bg_source_no bigint,
+    bg_source_stamp bigint,
+    bg_deliverer_id bigint NOT NULL
+);
+ALTER TABLE ONLY public.bg_aside_stock REPLICA IDENTITY FULL;
 CREATE TABLE public.bg_log_dim_loaf (
     loaf character varying(8) NOT NULL,
     cents integer,
@@ -87,6 +155,13 @@ CREATE TABLE public.ctrl_archive (
     folder character varying(500) NOT NULL,
     stopped_at timestamp with time zone
 );
+CREATE TABLE public.ctrl_aside (
+    deliverer_id bigint NOT NULL,
+    bucket_id bigint NOT NULL,
+    message_no bigint NOT NULL,
+    reason character varying(500) NOT NULL,
+    set_aside_at timestamp with time zone NOT NULL
+);
 CREATE TABLE public.ctrl_backup_folder (
     feed character varying(64) NOT NULL,
     folder_id character varying(32) NOT NULL,
@@ -136,7 +211,9 @@ CREATE TABLE public.ctrl_bucket_deliverer (
     last_error character varying(500),
     leased_by character varying(32),
     leased_until timestamp with time zone,
-    replaced_count bigint
+    replaced_count bigint,
+    aside_count bigint,
+    filtered_count bigint
 );
 CREATE TABLE public.ctrl_bucket_span (
     bucket_id bigint NOT NULL,
@@ -217,7 +294,15 @@ CREATE TABLE public.ctrl_deliverer (
     status character varying(32) NOT NULL,
     row_count bigint NOT NULL,
     change_no bigint NOT NULL,
-    retracted_count bigint
+    retracted_count bigint,
+    filtered_count bigint
+);
+CREATE TABLE public.ctrl_empty (
+    feed character varying(64) NOT NULL,
+    column_name character varying(64) NOT NULL,
+    feed_version bigint NOT NULL,
+    bucket_id bigint NOT NULL,
+    new_fields character varying(500)
 );
 CREATE TABLE public.ctrl_feed (
     feed character varying(64) NOT NULL,
@@ -362,7 +447,13 @@ CREATE TABLE public.ctrl_receipt (
     scope character varying(255) NOT NULL,
     commit_no bigint NOT NULL,
     receipts bytea NOT NULL,
-    confirmed_at timestamp with time zone
+    confirmed_at timestamp with time zone,
+    overtaken_at timestamp with time zone,
+    first_stamp bigint,
+    last_stamp bigint,
+    session_no bigint,
+    alive_no bigint,
+    witness bytea
 );
 CREATE TABLE public.ctrl_receipt_page (
     feed character varying(64) NOT NULL,
@@ -683,8 +774,8 @@ INSERT INTO public.bg_log_dim_loaf VALUES
 	('rye', 320, '2020-02-01 00:00:00+00', 5, 5000000002, 3563204729301307711, 2, 0),
 	('rye', 300, '2020-01-01 00:00:00+00', 5, 5000000001, 3563204729301307711, 1, 0);
 INSERT INTO public.bg_log_dim_stock VALUES
-	(1, 'rye', NULL, '2026-12-31 09:53:25.877571+00', 1798710805877569, 4, 4000000001, 4265953757937367610, 1798710805877569, 1798710805877571),
-	(2, 'oat', NULL, '2026-12-31 09:53:25.877571+00', 1798710805877570, 4, 4000000002, 4265953757937367610, 1798710805877570, 1798710805877571);
+	(1, 'rye', NULL, '2026-12-31 13:07:20.321808+00', 1798722440321806, 4, 4000000001, 1041861900226516306, 1798722440321806, 1798722440321808),
+	(2, 'oat', NULL, '2026-12-31 13:07:20.321808+00', 1798722440321807, 4, 4000000002, 1041861900226516306, 1798722440321807, 1798722440321808);
 INSERT INTO public.bg_part_terminal_days VALUES
 	(1, '2020-03-01 00:00:00+00', 'T0', 5, 64.75, 1, 5, 5, 5, 5),
 	(1, '2020-03-01 00:00:00+00', 'T1', 5, 64.75, 2, 5, 5, 5, 5);
@@ -731,64 +822,65 @@ INSERT INTO public.copied_sales VALUES
 	(6, 19),
 	(6, 20);
 INSERT INTO public.ctrl_action VALUES
-	('sales', 1, 'pause', 'terminal_days', '', 'operator', '', '2026-12-31 09:53:26.575447+00', 1, '');
+	('sales', 1, 'pause', 'terminal_days', '', 'operator', '', '2026-12-31 13:07:20.954621+00', 1, '');
 INSERT INTO public.ctrl_alert VALUES
-	('sales', '', 'rejects', '', 'firing', '2026-12-31 09:53:25.676575+00', '2026-12-31 09:53:25.676575+00', 1, 0, 'messages are being rejected (1 in all); `bucketgate rejects list sales` shows why'),
-	('sales', 'copied_count', 'many_copied', '', 'firing', '2026-12-31 09:53:25.576509+00', '2026-12-31 09:53:27.015213+00', 0, 0, 'copied_count is 20, so value > 5 holds');
+	('sales', '', 'rejects', '', 'firing', '2026-12-31 13:07:20.13+00', '2026-12-31 13:07:20.13+00', 1, 0, 'messages are being rejected (1 in all); `bucketgate rejects list sales` shows why'),
+	('sales', 'copied_count', 'many_copied', '', 'firing', '2026-12-31 13:07:20.04384+00', '2026-12-31 13:07:21.271324+00', 0, 0, 'copied_count is 20, so value > 5 holds');
 INSERT INTO public.ctrl_archive VALUES
-	('XSUE7QQ5RK65IFWLN5DCX4QXAG', 'active', '/tmp/TestStoreForLaterReleases792495762/001/archive', NULL);
+	('4AU6CYCG4X7OFIUJZBY6O64R4D', 'active', '/tmp/TestStoreForLaterReleases1522044568/001/archive', NULL);
 INSERT INTO public.ctrl_bucket VALUES
-	(6, 'sales', 'delivering', 1, 10, 10, 0, 0, 0, 0, 0, 10, 10, 2760, 10, 'size', '2020-03-02 00:00:00+00', '2020-03-02 09:00:00+00', '2026-12-31 09:53:26.941575+00', '2026-12-31 09:53:26.945991+00', '2026-12-31 09:53:26.958529+00', NULL, NULL, NULL, NULL, 1, 1254.8325168765562, NULL, NULL),
-	(1, 'sales', 'deleted', 1, 10, 10, 0, 0, 0, 0, 0, 10, 10, 2751, 10, 'size', '2020-03-01 00:00:00+00', '2020-03-01 09:00:00+00', '2026-12-31 09:53:25.44537+00', '2026-12-31 09:53:25.45046+00', '2026-12-31 09:53:25.496544+00', '2026-12-31 09:53:25.590587+00', '2026-12-31 09:53:25.598663+00', NULL, NULL, 1, 550.0679856526868, 144.35532636292467, NULL),
-	(2, 'sales', 'deleted', 1, 1, 0, 1, 0, 0, 0, 0, 0, 0, 335, 10, 'drain', NULL, NULL, '2026-12-31 09:53:25.449006+00', '2026-12-31 09:53:25.47616+00', '2026-12-31 09:53:25.517713+00', '2026-12-31 09:53:25.609621+00', '2026-12-31 09:53:25.635304+00', NULL, NULL, 1, 0, NULL, NULL),
-	(3, 'relayed', 'deleted', 1, 10, 10, 0, 0, 0, 0, 0, 10, 10, 1721, 10, 'size', '2026-12-31 09:53:26.102264+00', '2026-12-31 09:53:26.103519+00', '2026-12-31 09:53:26.102248+00', '2026-12-31 09:53:26.105408+00', '2026-12-31 09:53:26.136312+00', '2026-12-31 09:53:26.17537+00', '2026-12-31 09:53:26.198034+00', NULL, NULL, 1, 646.3468154815574, 10925.869070940576, NULL),
-	(4, 'stock', 'deleted', 1, 2, 2, 0, 0, 0, 0, 0, 2, 2, 392, 10, 'drain', '2026-12-31 09:53:26.138522+00', '2026-12-31 09:53:26.146916+00', '2026-12-31 09:53:26.138498+00', '2026-12-31 09:53:26.147786+00', '2026-12-31 09:53:26.16514+00', '2026-12-31 09:53:26.187183+00', '2026-12-31 09:53:26.205462+00', NULL, NULL, 1, 261.23145028125487, 348.46781316061873, NULL),
-	(5, 'prices', 'deleted', 1, 2, 2, 0, 0, 0, 0, 0, 2, 2, 376, 10, 'drain', '2020-01-01 00:00:00+00', '2020-02-01 00:00:00+00', '2026-12-31 09:53:26.395376+00', '2026-12-31 09:53:26.398118+00', '2026-12-31 09:53:26.434187+00', '2026-12-31 09:53:26.461853+00', '2026-12-31 09:53:26.473086+00', NULL, NULL, 1, 114.46682696982671, 142.14721903180686, NULL),
-	(7, 'sales', 'loaded', 1, 10, 10, 0, 0, 0, 0, 0, 10, 10, 2760, 10, 'size', '2020-03-03 00:00:00+00', '2020-03-03 09:00:00+00', '2026-12-31 09:53:27.369755+00', '2026-12-31 09:53:27.379085+00', '2026-12-31 09:53:27.395705+00', NULL, NULL, NULL, NULL, 1, 1012.1468758720277, NULL, NULL);
+	(6, 'sales', 'delivering', 1, 10, 10, 0, 0, 0, 0, 0, 10, 10, 2790, 10, 'size', '2020-03-02 00:00:00+00', '2020-03-02 09:00:00+00', '2026-12-31 13:07:21.201222+00', '2026-12-31 13:07:21.204709+00', '2026-12-31 13:07:21.225862+00', NULL, NULL, NULL, NULL, 1, 750.8322600186176, NULL, NULL),
+	(1, 'sales', 'deleted', 1, 10, 10, 0, 0, 0, 0, 0, 10, 10, 2781, 10, 'size', '2020-03-01 00:00:00+00', '2020-03-01 09:00:00+00', '2026-12-31 13:07:19.937302+00', '2026-12-31 13:07:19.94023+00', '2026-12-31 13:07:19.959627+00', '2026-12-31 13:07:20.06179+00', '2026-12-31 13:07:20.068118+00', NULL, NULL, 1, 871.9760415862813, 136.553587369252, NULL),
+	(2, 'sales', 'deleted', 1, 1, 0, 1, 0, 0, 0, 0, 0, 0, 338, 10, 'drain', NULL, NULL, '2026-12-31 13:07:19.940919+00', '2026-12-31 13:07:19.942869+00', '2026-12-31 13:07:19.983706+00', '2026-12-31 13:07:20.083388+00', '2026-12-31 13:07:20.098564+00', NULL, NULL, 1, 0, NULL, NULL),
+	(3, 'relayed', 'deleted', 1, 10, 10, 0, 0, 0, 0, 0, 10, 10, 1721, 10, 'size', '2026-12-31 13:07:20.539489+00', '2026-12-31 13:07:20.540765+00', '2026-12-31 13:07:20.539473+00', '2026-12-31 13:07:20.542276+00', '2026-12-31 13:07:20.561118+00', '2026-12-31 13:07:20.571109+00', '2026-12-31 13:07:20.593095+00', NULL, NULL, 1, 1449.472406538744, 30832.603628380795, NULL),
+	(4, 'stock', 'deleted', 1, 2, 2, 0, 0, 0, 0, 0, 2, 2, 392, 10, 'drain', '2026-12-31 13:07:20.574892+00', '2026-12-31 13:07:20.582746+00', '2026-12-31 13:07:20.574871+00', '2026-12-31 13:07:20.585041+00', '2026-12-31 13:07:20.60711+00', '2026-12-31 13:07:20.629345+00', '2026-12-31 13:07:20.643218+00', NULL, NULL, 1, 153.93248628904104, 300.9357446512057, NULL),
+	(5, 'prices', 'deleted', 1, 2, 2, 0, 0, 0, 0, 0, 2, 2, 376, 10, 'drain', '2020-01-01 00:00:00+00', '2020-02-01 00:00:00+00', '2026-12-31 13:07:20.81963+00', '2026-12-31 13:07:20.821304+00', '2026-12-31 13:07:20.835672+00', '2026-12-31 13:07:20.860036+00', '2026-12-31 13:07:20.871548+00', NULL, NULL, 1, 272.94814981414277, 152.40716060658966, NULL),
+	(7, 'sales', 'loaded', 1, 10, 10, 0, 0, 0, 0, 0, 10, 10, 2790, 10, 'size', '2020-03-03 00:00:00+00', '2020-03-03 09:00:00+00', '2026-12-31 13:07:21.62713+00', '2026-12-31 13:07:21.631077+00', '2026-12-31 13:07:21.646029+00', NULL, NULL, NULL, NULL, 1, 1060.6199450853417, NULL, NULL);
 INSERT INTO public.ctrl_bucket_deliverer VALUES
-	(1, 3, 'done', 1, 10, '2026-12-31 09:53:25.515531+00', '2026-12-31 09:53:25.523156+00', NULL, 1311.6630851706127, NULL, NULL, NULL, NULL),
-	(1, 6, 'done', 1, 10, '2026-12-31 09:53:25.525179+00', '2026-12-31 09:53:25.551753+00', NULL, 376.3341374464848, NULL, '2KVYSZLC6MBGXUN4HSO4AF4YIT', '2026-12-31 09:53:30.522341+00', NULL),
-	(1, 5, 'done', 1, 10, '2026-12-31 09:53:25.535673+00', '2026-12-31 09:53:25.555678+00', NULL, 499.90529294225206, NULL, 'Z7ERM3E53EFXGMQDBQOH3NCFRU', '2026-12-31 09:53:30.524935+00', NULL),
-	(1, 1, 'done', 1, 10, '2026-12-31 09:53:25.549783+00', '2026-12-31 09:53:25.558385+00', NULL, 1162.583730733517, NULL, NULL, NULL, NULL),
-	(1, 4, 'done', 1, 10, '2026-12-31 09:53:25.560452+00', '2026-12-31 09:53:25.561806+00', NULL, 7389.459231983944, NULL, NULL, NULL, NULL),
-	(2, 3, 'done', 1, 0, '2026-12-31 09:53:25.575688+00', '2026-12-31 09:53:25.575689+00', NULL, 0, NULL, NULL, NULL, NULL),
-	(2, 6, 'done', 1, 0, '2026-12-31 09:53:25.577707+00', '2026-12-31 09:53:25.577708+00', NULL, 0, NULL, NULL, NULL, NULL),
-	(2, 1, 'done', 1, 0, '2026-12-31 09:53:25.580435+00', '2026-12-31 09:53:25.580436+00', NULL, 0, NULL, NULL, NULL, NULL),
-	(1, 2, 'done', 1, 10, '2026-12-31 09:53:25.580295+00', '2026-12-31 09:53:25.585414+00', NULL, 1953.5561559484806, NULL, NULL, NULL, NULL),
-	(2, 5, 'done', 1, 0, '2026-12-31 09:53:25.588932+00', '2026-12-31 09:53:25.588933+00', NULL, 0, NULL, NULL, NULL, NULL),
-	(2, 4, 'done', 1, 0, '2026-12-31 09:53:25.598409+00', '2026-12-31 09:53:25.59841+00', NULL, 0, NULL, NULL, NULL, NULL),
-	(2, 2, 'done', 1, 0, '2026-12-31 09:53:25.607147+00', '2026-12-31 09:53:25.607147+00', NULL, 0, NULL, NULL, NULL, NULL),
-	(3, 8, 'done', 1, 10, '2026-12-31 09:53:26.171468+00', '2026-12-31 09:53:26.172383+00', NULL, 10925.869070940576, NULL, NULL, NULL, NULL),
-	(4, 7, 'done', 1, 2, '2026-12-31 09:53:26.180535+00', '2026-12-31 09:53:26.186275+00', NULL, 348.46781316061873, NULL, NULL, NULL, NULL),
-	(5, 9, 'done', 1, 2, '2026-12-31 09:53:26.445792+00', '2026-12-31 09:53:26.459863+00', NULL, 142.14721903180686, NULL, NULL, NULL, NULL),
-	(6, 2, 'waiting', 0, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL),
-	(6, 4, 'done', 1, 10, '2026-12-31 09:53:26.992472+00', '2026-12-31 09:53:26.992984+00', NULL, 19533.15753491552, NULL, NULL, NULL, NULL),
-	(6, 5, 'done', 1, 10, '2026-12-31 09:53:26.986157+00', '2026-12-31 09:53:27.004804+00', NULL, 536.2768497059996, NULL, '2ELOBV5VAUU74GVEZ4BWMI6ZO2', '2026-12-31 09:53:31.984315+00', NULL),
-	(6, 6, 'done', 1, 10, '2026-12-31 09:53:26.984629+00', '2026-12-31 09:53:27.006591+00', NULL, 455.33201991294413, NULL, 'MAT4YPWYL2JRMWSFP52FHO7F5W', '2026-12-31 09:53:31.977925+00', NULL),
-	(6, 3, 'done', 1, 10, '2026-12-31 09:53:27.0123+00', '2026-12-31 09:53:27.013413+00', NULL, 8984.701748333113, NULL, NULL, NULL, NULL),
-	(6, 1, 'done', 1, 10, '2026-12-31 09:53:27.025919+00', '2026-12-31 09:53:27.031432+00', NULL, 1813.9980789760343, NULL, NULL, NULL, NULL),
-	(7, 2, 'waiting', 0, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL),
-	(7, 4, 'waiting', 0, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL),
-	(7, 5, 'waiting', 0, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL),
-	(7, 6, 'waiting', 0, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL),
-	(7, 3, 'waiting', 0, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL),
-	(7, 1, 'waiting', 0, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL);
+	(1, 3, 'done', 1, 10, '2026-12-31 13:07:19.993298+00', '2026-12-31 13:07:20.004468+00', NULL, 895.4283012650611, NULL, NULL, NULL, NULL, 0, NULL),
+	(1, 6, 'done', 1, 10, '2026-12-31 13:07:19.990496+00', '2026-12-31 13:07:20.011175+00', NULL, 483.60670008066563, NULL, 'CBEORM6XX3DKMTU22IRUQVYLQO', '2026-12-31 13:07:24.988805+00', NULL, 0, NULL),
+	(1, 5, 'done', 1, 10, '2026-12-31 13:07:19.996615+00', '2026-12-31 13:07:20.012027+00', NULL, 648.823080349861, NULL, 'CBEHSTL2CREFG6B4BIWNLRDP4U', '2026-12-31 13:07:24.985789+00', NULL, 0, NULL),
+	(1, 1, 'done', 1, 10, '2026-12-31 13:07:20.016148+00', '2026-12-31 13:07:20.029818+00', NULL, 731.5575262089628, NULL, NULL, NULL, NULL, 0, NULL),
+	(1, 4, 'done', 1, 10, '2026-12-31 13:07:20.029017+00', '2026-12-31 13:07:20.032402+00', NULL, 2954.1608765113488, NULL, NULL, NULL, NULL, 0, NULL),
+	(2, 6, 'done', 1, 0, '2026-12-31 13:07:20.040581+00', '2026-12-31 13:07:20.040583+00', NULL, 0, NULL, NULL, NULL, NULL, 0, NULL),
+	(2, 5, 'done', 1, 0, '2026-12-31 13:07:20.046048+00', '2026-12-31 13:07:20.04605+00', NULL, 0, NULL, NULL, NULL, NULL, 0, NULL),
+	(2, 3, 'done', 1, 0, '2026-12-31 13:07:20.05338+00', '2026-12-31 13:07:20.053382+00', NULL, 0, NULL, NULL, NULL, NULL, 0, NULL),
+	(1, 2, 'done', 1, 10, '2026-12-31 13:07:20.049509+00', '2026-12-31 13:07:20.058428+00', NULL, 1121.2671754304347, NULL, NULL, NULL, NULL, 0, NULL),
+	(2, 1, 'done', 1, 0, '2026-12-31 13:07:20.063635+00', '2026-12-31 13:07:20.063637+00', NULL, 0, NULL, NULL, NULL, NULL, 0, NULL),
+	(2, 4, 'done', 1, 0, '2026-12-31 13:07:20.072124+00', '2026-12-31 13:07:20.072126+00', NULL, 0, NULL, NULL, NULL, NULL, 0, NULL),
+	(2, 2, 'done', 1, 0, '2026-12-31 13:07:20.082908+00', '2026-12-31 13:07:20.08291+00', NULL, 0, NULL, NULL, NULL, NULL, 0, NULL),
+	(3, 8, 'done', 1, 10, '2026-12-31 13:07:20.570348+00', '2026-12-31 13:07:20.570672+00', NULL, 30832.603628380795, NULL, NULL, NULL, NULL, 0, NULL),
+	(4, 7, 'done', 1, 2, '2026-12-31 13:07:20.62211+00', '2026-12-31 13:07:20.628757+00', NULL, 300.9357446512057, NULL, NULL, NULL, NULL, 0, NULL),
+	(5, 9, 'done', 1, 2, '2026-12-31 13:07:20.846423+00', '2026-12-31 13:07:20.859547+00', NULL, 152.40716060658966, NULL, NULL, NULL, NULL, 0, NULL),
+	(6, 2, 'waiting', 0, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL),
+	(6, 6, 'done', 1, 10, '2026-12-31 13:07:21.241215+00', '2026-12-31 13:07:21.249402+00', NULL, 1221.4284972704127, NULL, 'PQ6ECLIALJCCFAIUZPPHCFTRMN', '2026-12-31 13:07:26.239294+00', NULL, 0, NULL),
+	(6, 3, 'done', 1, 10, '2026-12-31 13:07:21.251551+00', '2026-12-31 13:07:21.255291+00', NULL, 2674.546236485518, NULL, NULL, NULL, NULL, 0, NULL),
+	(6, 4, 'done', 1, 10, '2026-12-31 13:07:21.265421+00', '2026-12-31 13:07:21.266124+00', NULL, 14232.76838731348, NULL, NULL, NULL, NULL, 0, NULL),
+	(6, 5, 'done', 1, 10, '2026-12-31 13:07:21.260296+00', '2026-12-31 13:07:21.266866+00', NULL, 1522.0760386570785, NULL, 'ETB5FMNKOIMCDFCYX3X3UQFH6X', '2026-12-31 13:07:26.259231+00', NULL, 0, NULL),
+	(6, 1, 'done', 1, 10, '2026-12-31 13:07:21.284649+00', '2026-12-31 13:07:21.289002+00', NULL, 2297.7138666112764, NULL, NULL, NULL, NULL, 0, NULL),
+	(7, 2, 'waiting', 0, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL),
+	(7, 6, 'waiting', 0, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL),
+	(7, 3, 'waiting', 0, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL),
+	(7, 4, 'waiting', 0, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL),
+	(7, 5, 'waiting', 0, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL),
+	(7, 1, 'waiting', 0, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL);
 INSERT INTO public.ctrl_bucket_span VALUES
-	(1, 'SALES', 'sales', 1, 10, '\x010212'),
 	(2, 'SALES', 'sales', 11, 11, '\x011600'),
+	(1, 'SALES', 'sales', 1, 10, '\x010212'),
 	(3, 'RELAYED', 'relayed', 1, 10, '\x010212'),
-	(4, 'changes/1798710805877571', 'stock', 1798710805877569, 1798710805877570, '\x0182cd9aeadffab10602'),
+	(4, 'changes/1798722440321808', 'stock', 1798722440321806, 1798722440321807, '\x019cecd6c1b6fbb10602'),
 	(5, 'file/d0080023c1f92c02ed79af6b8664c1f3', 'prices', 1, 2, '\x010202'),
 	(6, 'SALES', 'sales', 12, 21, '\x011812'),
 	(7, 'SALES', 'sales', 22, 31, '\x012c12');
 INSERT INTO public.ctrl_channel VALUES
-	('sales', 'log', 2, 0, '2026-12-31 09:53:10.679472+00', NULL, 'CBA4AT4HGNA4F6R2CMNOBC5OZJ'),
-	('relayed', 'log', 0, 0, '2026-12-31 09:43:26.00852+00', NULL, NULL),
-	('stock', 'log', 0, 0, '2026-12-31 09:43:26.021777+00', NULL, NULL),
-	('prices', 'log', 0, 0, '2026-12-31 09:43:26.379979+00', NULL, NULL);
+	('sales', 'log', 2, 0, '2026-12-31 13:07:05.133962+00', NULL, 'WLNJ6JX4KSJXPL6ER3KRTP6ITN'),
+	('relayed', 'log', 0, 0, '2026-12-31 12:57:20.448033+00', NULL, NULL),
+	('stock', 'log', 0, 0, '2026-12-31 12:57:20.461328+00', NULL, NULL),
+	('prices', 'log', 0, 0, '2026-12-31 12:57:20.812504+00', NULL, NULL);
 INSERT INTO public.ctrl_claim VALUES
-	('relayed', '654ISJLOENCH4BLYHNDKW44UAF', 'JKYGW4UESDNYUQPB7P7FW26AGE', 1),
-	('sales', 'N7YBT4VB2A2KEV3WRYMYSQCO7X', '3ZAZIIVBPP54Z5CCRSGLT7Z7NY', 3);
+	('relayed', 'SLN2LAQJ4G4TUBB7CTBLGHRPSX', 'CIV2M6Q72AQPGARI7FIETTT4IB', 1),
+	('stock', 'changes/1798722440321808', '', 0),
+	('sales', 'P6O4W7I3DHE5BYIJ3PBVFJQNDW', 'S6CQCJ6CCW2AV57IWMQWIZNQTG', 3);
 INSERT INTO public.ctrl_column VALUES
 	('stage_sales', 'bucket_id', 'bigint', ''),
 	('stage_sales', 'txn_id', 'bigint', ''),
@@ -835,6 +927,19 @@ INSERT INTO public.ctrl_column VALUES
 	('live_sales', 'bucket_id', 'bigint', ''),
 	('live_sales', 'ts', 'timestamp', 'key: the event time of a line, in the stages fresh, history'),
 	('live_sales', 'txn_id', 'bigint', ''),
+	('bg_aside_sales', 'bucket_id', 'bigint', ''),
+	('bg_aside_sales', 'txn_id', 'bigint', ''),
+	('bg_aside_sales', 'terminal', 'text(4)', ''),
+	('bg_aside_sales', 'ts', 'timestamp', ''),
+	('bg_aside_sales', 'qty', 'int', ''),
+	('bg_aside_sales', 'price', 'decimal(12,2)', ''),
+	('bg_aside_sales', 'bg_message_no', 'int', ''),
+	('bg_aside_sales', 'bg_line_no', 'int', ''),
+	('bg_aside_sales', 'bg_minute', 'timestamp', ''),
+	('bg_aside_sales', 'bg_hour', 'timestamp', ''),
+	('bg_aside_sales', 'bg_day', 'timestamp', ''),
+	('bg_aside_sales', 'bg_month', 'timestamp', ''),
+	('bg_aside_sales', 'bg_deliverer_id', 'bigint', ''),
 	('stage_stock', 'bucket_id', 'bigint', ''),
 	('stage_stock', 'change', 'text(6)', ''),
 	('stage_stock', 'id', 'bigint', ''),
@@ -873,6 +978,25 @@ INSERT INTO public.ctrl_column VALUES
 	('bg_log_dim_stock', 'bg_source_id', 'bigint', ''),
 	('bg_log_dim_stock', 'bg_source_no', 'bigint', ''),
 	('bg_log_dim_stock', 'bg_source_stamp', 'bigint', ''),
+	('bg_aside_stock', 'bucket_id', 'bigint', ''),
+	('bg_aside_stock', 'change', 'text(6)', ''),
+	('bg_aside_stock', 'id', 'bigint', ''),
+	('bg_aside_stock', 'title', 'text(8)', '');
+INSERT INTO public.ctrl_column VALUES
+	('bg_aside_stock', 'bg_changed_at', 'timestamp', ''),
+	('bg_aside_stock', 'bg_change_no', 'bigint', ''),
+	('bg_aside_stock', 'loaded_at', 'timestamp', ''),
+	('bg_aside_stock', 'bg_message_no', 'int', ''),
+	('bg_aside_stock', 'bg_line_no', 'int', ''),
+	('bg_aside_stock', 'bg_minute', 'timestamp', ''),
+	('bg_aside_stock', 'bg_hour', 'timestamp', ''),
+	('bg_aside_stock', 'bg_day', 'timestamp', ''),
+	('bg_aside_stock', 'bg_month', 'timestamp', ''),
+	('bg_aside_stock', 'bg_arrival_no', 'bigint', ''),
+	('bg_aside_stock', 'bg_source_id', 'bigint', ''),
+	('bg_aside_stock', 'bg_source_no', 'bigint', ''),
+	('bg_aside_stock', 'bg_source_stamp', 'bigint', ''),
+	('bg_aside_stock', 'bg_deliverer_id', 'bigint', ''),
 	('stage_relayed', 'bucket_id', 'bigint', ''),
 	('stage_relayed', 'txn_id', 'bigint', ''),
 	('stage_relayed', 'loaded_at', 'timestamp', ''),
@@ -885,12 +1009,21 @@ INSERT INTO public.ctrl_column VALUES
 	('fact_relayed', 'bucket_id', 'bigint', ''),
 	('fact_relayed', 'loaded_at', 'timestamp', 'key: the event time of a line'),
 	('fact_relayed', 'txn_id', 'bigint', ''),
+	('bg_aside_relayed', 'bucket_id', 'bigint', ''),
+	('bg_aside_relayed', 'txn_id', 'bigint', ''),
+	('bg_aside_relayed', 'loaded_at', 'timestamp', ''),
+	('bg_aside_relayed', 'bg_message_no', 'int', ''),
+	('bg_aside_relayed', 'bg_line_no', 'int', ''),
+	('bg_aside_relayed', 'bg_minute', 'timestamp', ''),
+	('bg_aside_relayed', 'bg_hour', 'timestamp', ''),
+	('bg_aside_relayed', 'bg_day', 'timestamp', ''),
+	('bg_aside_relayed', 'bg_month', 'timestamp', ''),
+	('bg_aside_relayed', 'bg_deliverer_id', 'bigint', ''),
 	('stage_prices', 'bucket_id', 'bigint', ''),
 	('stage_prices', 'loaf', 'text(8)', ''),
 	('stage_prices', 'since', 'timestamp', ''),
 	('stage_prices', 'cents', 'int', ''),
-	('stage_prices', 'bg_message_no', 'int', '');
-INSERT INTO public.ctrl_column VALUES
+	('stage_prices', 'bg_message_no', 'int', ''),
 	('stage_prices', 'bg_line_no', 'int', ''),
 	('stage_prices', 'bg_minute', 'timestamp', ''),
 	('stage_prices', 'bg_hour', 'timestamp', ''),
@@ -913,7 +1046,22 @@ INSERT INTO public.ctrl_column VALUES
 	('bg_log_dim_loaf', 'bg_arrival_no', 'bigint', ''),
 	('bg_log_dim_loaf', 'bg_source_id', 'bigint', ''),
 	('bg_log_dim_loaf', 'bg_source_no', 'bigint', ''),
-	('bg_log_dim_loaf', 'bg_source_stamp', 'bigint', '');
+	('bg_log_dim_loaf', 'bg_source_stamp', 'bigint', ''),
+	('bg_aside_prices', 'bucket_id', 'bigint', ''),
+	('bg_aside_prices', 'loaf', 'text(8)', ''),
+	('bg_aside_prices', 'since', 'timestamp', ''),
+	('bg_aside_prices', 'cents', 'int', ''),
+	('bg_aside_prices', 'bg_message_no', 'int', ''),
+	('bg_aside_prices', 'bg_line_no', 'int', ''),
+	('bg_aside_prices', 'bg_minute', 'timestamp', ''),
+	('bg_aside_prices', 'bg_hour', 'timestamp', ''),
+	('bg_aside_prices', 'bg_day', 'timestamp', ''),
+	('bg_aside_prices', 'bg_month', 'timestamp', ''),
+	('bg_aside_prices', 'bg_arrival_no', 'bigint', ''),
+	('bg_aside_prices', 'bg_source_id', 'bigint', ''),
+	('bg_aside_prices', 'bg_source_no', 'bigint', ''),
+	('bg_aside_prices', 'bg_source_stamp', 'bigint', ''),
+	('bg_aside_prices', 'bg_deliverer_id', 'bigint', '');
 INSERT INTO public.ctrl_counter VALUES
 	('bg_inherited', 0),
 	('bg_notification', 2),
@@ -924,132 +1072,132 @@ INSERT INTO public.ctrl_counter VALUES
 	('dim_terminal', 0),
 	('bg_bucket', 7);
 INSERT INTO public.ctrl_dedupe VALUES
-	('6c736cb603d14d94070d4ac17eb8b00f', 'sales', '2026-12-31 09:53:25.489544+00', 1, 1, 1273309671754839501, -923294452669015589, -5673638674449181159),
-	('a1d6262f68f3e3fb7a2298add7a733fe', 'sales', '2026-12-31 09:53:25.489544+00', 1, 1, 1273309671754839501, 5308565364062209465, 8723138914512876707),
-	('774032376f6c6974cb43b43ab05f4d16', 'sales', '2026-12-31 09:53:25.489544+00', 1, 1, 1273309671754839501, -9047141948864302783, 8080550771626678891),
-	('e4e73052ab089d1c53a086dd289739f6', 'sales', '2026-12-31 09:53:25.489544+00', 1, 1, 1273309671754839501, -747186195236316955, -9143371379745514415),
-	('dd90a0ee88a54fff98c64dcd01cb3669', 'sales', '2026-12-31 09:53:25.489544+00', 1, 1, 1273309671754839501, -1541052063636517567, -2241676275582643587),
-	('1b31a346fc7705f40674a7a70e1870ef', 'sales', '2026-12-31 09:53:25.489544+00', 1, 1, 1273309671754839501, 7350208440607018567, -8733104138866959161),
-	('9f7be60a500b4c852cb87a4141d6ef3a', 'sales', '2026-12-31 09:53:25.489544+00', 1, 1, 1273309671754839501, 1936992036942353667, 7898338706119207359),
-	('26068fc4fbe23f637304f237f3975b29', 'sales', '2026-12-31 09:53:25.489544+00', 1, 1, 1273309671754839501, -6248210661227313749, -8355879371712576965),
-	('4bbff3a219a5129830671704e92381ec', 'sales', '2026-12-31 09:53:25.489544+00', 1, 1, 1273309671754839501, 5064422570933615905, -4840861181850027749),
-	('54f9e6435a26b673fe157bdb5a788669', 'sales', '2026-12-31 09:53:25.489544+00', 1, 1, 1273309671754839501, -7363684091166856523, -4002277801746632041),
-	('1a574e5e4468e66603b195d81f3c8dba', 'sales', '2026-12-31 09:53:26.954833+00', 6, 1, 1273309671754839501, -665737856144742043, 336915569017436883),
-	('287e09c92c4c2424e83ae8bc5a15e594', 'sales', '2026-12-31 09:53:26.954833+00', 6, 1, 1273309671754839501, 7450069940876802479, 6117659331170226191),
-	('31091b2b9cd1d99f73ea74c1c16158eb', 'sales', '2026-12-31 09:53:26.954833+00', 6, 1, 1273309671754839501, 875592636373984405, -1376915399982623553),
-	('75507e6c73caa7167be86a86bb5d374f', 'sales', '2026-12-31 09:53:26.954833+00', 6, 1, 1273309671754839501, -8471905834389667991, 6494255044603088233),
-	('a087bcf71fdfa095698bcbcb02ae72b4', 'sales', '2026-12-31 09:53:26.954833+00', 6, 1, 1273309671754839501, -7523356590514208029, 7021331556328195483),
-	('15cab7759e9876118be867995bc10247', 'sales', '2026-12-31 09:53:26.954833+00', 6, 1, 1273309671754839501, 9085295651750806957, -3073443374497608195),
-	('6fc3348c8de947c66938f3e2961431a6', 'sales', '2026-12-31 09:53:26.954833+00', 6, 1, 1273309671754839501, -2231411485021482957, 2245809512660927413),
-	('969372fb2c7deeb038a736320b38f52a', 'sales', '2026-12-31 09:53:26.954833+00', 6, 1, 1273309671754839501, 1912186141028058203, 8644723604273740475),
-	('0db494b9417c85ea489f645131962848', 'sales', '2026-12-31 09:53:26.954833+00', 6, 1, 1273309671754839501, -999879863691923267, -3244128860216121049),
-	('6aa65189648651857efa299e96200528', 'sales', '2026-12-31 09:53:26.954833+00', 6, 1, 1273309671754839501, -7567424705144446955, -1903199745103514061),
-	('10982da1f5922bc3d495d9a8f3f2c159', 'sales', '2026-12-31 09:53:27.390632+00', 7, 1, 1273309671754839501, -695866981812571927, -8105095405365936613),
-	('6f2c02722bc580c5be73d2be2f5147ee', 'sales', '2026-12-31 09:53:27.390632+00', 7, 1, 1273309671754839501, 4572930050488478965, -6185172688309206927),
-	('73d563219efa6b06082476e8c15532f8', 'sales', '2026-12-31 09:53:27.390632+00', 7, 1, 1273309671754839501, -7265430455387184339, 6700273728516740219),
-	('a98c24c19f6a46b3b2e0b4d8192076c2', 'sales', '2026-12-31 09:53:27.390632+00', 7, 1, 1273309671754839501, 533463636290583541, -4643685732460916545),
-	('7572ef4c2d243fd731825d92e399e91f', 'sales', '2026-12-31 09:53:27.390632+00', 7, 1, 1273309671754839501, -1625759473850890365, -3164041989465011481),
-	('ed8ef9e7c56e998e56cafc9969ca6941', 'sales', '2026-12-31 09:53:27.390632+00', 7, 1, 1273309671754839501, -527944942743155903, -8013563257126087337),
-	('dacfe43950547159251b5cddb7830ede', 'sales', '2026-12-31 09:53:27.390632+00', 7, 1, 1273309671754839501, 4057404107520459645, -6246948199125795879),
-	('8dea7fe38b408457a6a299f49a89bb9c', 'sales', '2026-12-31 09:53:27.390632+00', 7, 1, 1273309671754839501, -5695578230150041371, 1082913432138065883),
-	('0119cc766922155ecc17dd32cab87be3', 'sales', '2026-12-31 09:53:27.390632+00', 7, 1, 1273309671754839501, -8712484049956282861, -1184810327987642457),
-	('fbc59579ae6f080271a875629d7e49fb', 'sales', '2026-12-31 09:53:27.390632+00', 7, 1, 1273309671754839501, -8189772236649240979, -1246949823502778375);
+	('6c736cb603d14d94070d4ac17eb8b00f', 'sales', '2026-12-31 13:07:19.956747+00', 1, 1, 1273309671754839501, -923294452669015589, -5673638674449181159),
+	('a1d6262f68f3e3fb7a2298add7a733fe', 'sales', '2026-12-31 13:07:19.956747+00', 1, 1, 1273309671754839501, 5308565364062209465, 8723138914512876707),
+	('774032376f6c6974cb43b43ab05f4d16', 'sales', '2026-12-31 13:07:19.956747+00', 1, 1, 1273309671754839501, -9047141948864302783, 8080550771626678891),
+	('e4e73052ab089d1c53a086dd289739f6', 'sales', '2026-12-31 13:07:19.956747+00', 1, 1, 1273309671754839501, -747186195236316955, -9143371379745514415),
+	('dd90a0ee88a54fff98c64dcd01cb3669', 'sales', '2026-12-31 13:07:19.956747+00', 1, 1, 1273309671754839501, -1541052063636517567, -2241676275582643587),
+	('1b31a346fc7705f40674a7a70e1870ef', 'sales', '2026-12-31 13:07:19.956747+00', 1, 1, 1273309671754839501, 7350208440607018567, -8733104138866959161),
+	('9f7be60a500b4c852cb87a4141d6ef3a', 'sales', '2026-12-31 13:07:19.956747+00', 1, 1, 1273309671754839501, 1936992036942353667, 7898338706119207359),
+	('26068fc4fbe23f637304f237f3975b29', 'sales', '2026-12-31 13:07:19.956747+00', 1, 1, 1273309671754839501, -6248210661227313749, -8355879371712576965),
+	('4bbff3a219a5129830671704e92381ec', 'sales', '2026-12-31 13:07:19.956747+00', 1, 1, 1273309671754839501, 5064422570933615905, -4840861181850027749),
+	('54f9e6435a26b673fe157bdb5a788669', 'sales', '2026-12-31 13:07:19.956747+00', 1, 1, 1273309671754839501, -7363684091166856523, -4002277801746632041),
+	('1a574e5e4468e66603b195d81f3c8dba', 'sales', '2026-12-31 13:07:21.220351+00', 6, 1, 1273309671754839501, -665737856144742043, 336915569017436883),
+	('287e09c92c4c2424e83ae8bc5a15e594', 'sales', '2026-12-31 13:07:21.220351+00', 6, 1, 1273309671754839501, 7450069940876802479, 6117659331170226191),
+	('31091b2b9cd1d99f73ea74c1c16158eb', 'sales', '2026-12-31 13:07:21.220351+00', 6, 1, 1273309671754839501, 875592636373984405, -1376915399982623553),
+	('75507e6c73caa7167be86a86bb5d374f', 'sales', '2026-12-31 13:07:21.220351+00', 6, 1, 1273309671754839501, -8471905834389667991, 6494255044603088233),
+	('a087bcf71fdfa095698bcbcb02ae72b4', 'sales', '2026-12-31 13:07:21.220351+00', 6, 1, 1273309671754839501, -7523356590514208029, 7021331556328195483),
+	('15cab7759e9876118be867995bc10247', 'sales', '2026-12-31 13:07:21.220351+00', 6, 1, 1273309671754839501, 9085295651750806957, -3073443374497608195),
+	('6fc3348c8de947c66938f3e2961431a6', 'sales', '2026-12-31 13:07:21.220351+00', 6, 1, 1273309671754839501, -2231411485021482957, 2245809512660927413),
+	('969372fb2c7deeb038a736320b38f52a', 'sales', '2026-12-31 13:07:21.220351+00', 6, 1, 1273309671754839501, 1912186141028058203, 8644723604273740475),
+	('0db494b9417c85ea489f645131962848', 'sales', '2026-12-31 13:07:21.220351+00', 6, 1, 1273309671754839501, -999879863691923267, -3244128860216121049),
+	('6aa65189648651857efa299e96200528', 'sales', '2026-12-31 13:07:21.220351+00', 6, 1, 1273309671754839501, -7567424705144446955, -1903199745103514061),
+	('10982da1f5922bc3d495d9a8f3f2c159', 'sales', '2026-12-31 13:07:21.641374+00', 7, 1, 1273309671754839501, -695866981812571927, -8105095405365936613),
+	('6f2c02722bc580c5be73d2be2f5147ee', 'sales', '2026-12-31 13:07:21.641374+00', 7, 1, 1273309671754839501, 4572930050488478965, -6185172688309206927),
+	('73d563219efa6b06082476e8c15532f8', 'sales', '2026-12-31 13:07:21.641374+00', 7, 1, 1273309671754839501, -7265430455387184339, 6700273728516740219),
+	('a98c24c19f6a46b3b2e0b4d8192076c2', 'sales', '2026-12-31 13:07:21.641374+00', 7, 1, 1273309671754839501, 533463636290583541, -4643685732460916545),
+	('7572ef4c2d243fd731825d92e399e91f', 'sales', '2026-12-31 13:07:21.641374+00', 7, 1, 1273309671754839501, -1625759473850890365, -3164041989465011481),
+	('ed8ef9e7c56e998e56cafc9969ca6941', 'sales', '2026-12-31 13:07:21.641374+00', 7, 1, 1273309671754839501, -527944942743155903, -8013563257126087337),
+	('dacfe43950547159251b5cddb7830ede', 'sales', '2026-12-31 13:07:21.641374+00', 7, 1, 1273309671754839501, 4057404107520459645, -6246948199125795879),
+	('8dea7fe38b408457a6a299f49a89bb9c', 'sales', '2026-12-31 13:07:21.641374+00', 7, 1, 1273309671754839501, -5695578230150041371, 1082913432138065883),
+	('0119cc766922155ecc17dd32cab87be3', 'sales', '2026-12-31 13:07:21.641374+00', 7, 1, 1273309671754839501, -8712484049956282861, -1184810327987642457),
+	('fbc59579ae6f080271a875629d7e49fb', 'sales', '2026-12-31 13:07:21.641374+00', 7, 1, 1273309671754839501, -8189772236649240979, -1246949823502778375);
 INSERT INTO public.ctrl_dedupe_bucket VALUES
-	(1, 'sales', '2026-12-31 09:53:25.489544+00', 1, NULL, '\x29'),
-	(2, 'sales', '2026-12-31 09:53:25.507657+00', 1, NULL, '\x04'),
-	(6, 'sales', '2026-12-31 09:53:26.954833+00', 1, NULL, '\x29'),
-	(7, 'sales', '2026-12-31 09:53:27.390632+00', 1, NULL, '\x29');
+	(1, 'sales', '2026-12-31 13:07:19.956747+00', 1, NULL, '\x29'),
+	(2, 'sales', '2026-12-31 13:07:19.975303+00', 1, NULL, '\x04'),
+	(6, 'sales', '2026-12-31 13:07:21.220351+00', 1, NULL, '\x29'),
+	(7, 'sales', '2026-12-31 13:07:21.641374+00', 1, NULL, '\x29');
 INSERT INTO public.ctrl_dedupe_pin VALUES
 	('4eb5554fd6973edb4af8e94fc3999932', 2, 1, 'sales');
 INSERT INTO public.ctrl_deliverer VALUES
-	(2, 'sales', 'terminal_days', 'aggregate', 2, 'terminal_days', '', 'active', 10, 2, NULL),
-	(8, 'relayed', 'fact_relayed', 'fact', 1, 'fact_relayed', '', 'active', 10, 1, NULL),
-	(7, 'stock', 'dim_stock', 'dimension', 1, 'dim_stock', '', 'active', 2, 1, NULL),
-	(9, 'prices', 'dim_loaf', 'dimension', 1, 'dim_loaf', '', 'active', 2, 1, NULL),
-	(4, 'sales', 'copied_sales', 'sql', 1, 'copied_sales', '', 'active', 20, 3, NULL),
-	(5, 'sales', 'accounting', 'export', 1, 'accounting', '', 'active', 20, 3, NULL),
-	(6, 'sales', 'downstream', 'publish', 1, 'downstream', '', 'active', 20, 3, NULL),
-	(3, 'sales', 'live_sales', 'realtime', 1, 'live_sales', '', 'active', 20, 3, NULL),
-	(1, 'sales', 'fact_sales', 'fact', 1, 'fact_sales', '', 'active', 20, 3, NULL);
+	(2, 'sales', 'terminal_days', 'aggregate', 2, 'terminal_days', '', 'active', 10, 2, NULL, NULL),
+	(8, 'relayed', 'fact_relayed', 'fact', 1, 'fact_relayed', '', 'active', 10, 1, NULL, NULL),
+	(7, 'stock', 'dim_stock', 'dimension', 1, 'dim_stock', '', 'active', 2, 1, NULL, NULL),
+	(9, 'prices', 'dim_loaf', 'dimension', 1, 'dim_loaf', '', 'active', 2, 1, NULL, NULL),
+	(6, 'sales', 'downstream', 'publish', 1, 'downstream', '', 'active', 20, 3, NULL, NULL),
+	(3, 'sales', 'live_sales', 'realtime', 1, 'live_sales', '', 'active', 20, 3, NULL, NULL),
+	(4, 'sales', 'copied_sales', 'sql', 1, 'copied_sales', '', 'active', 20, 3, NULL, NULL),
+	(5, 'sales', 'accounting', 'export', 1, 'accounting', '', 'active', 20, 3, NULL, NULL),
+	(1, 'sales', 'fact_sales', 'fact', 1, 'fact_sales', '', 'active', 20, 3, NULL, NULL);
 INSERT INTO public.ctrl_feed VALUES
-	('relayed', 1, 3, 0, 0, NULL, NULL, 10, 10, 0, 0, 0, 0, 0, 10, 0, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, '2026-12-31 09:53:26.13536+00', NULL),
-	('stock', 1, 1, 0, 0, NULL, NULL, 2, 2, 0, 0, 0, 0, 0, 2, 0, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, '2026-12-31 09:53:26.16406+00', NULL),
-	('prices', 1, 1, 0, 0, NULL, NULL, 2, 2, 0, 0, 0, 0, 0, 2, 0, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, '2026-12-31 09:53:26.433093+00', NULL),
-	('sales', 1, 10, 0, 0, NULL, NULL, 31, 30, 1, 0, 0, 0, 0, 30, 0, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, -10, NULL, '2026-12-31 09:53:27.392565+00', NULL);
+	('relayed', 1, 3, 0, 0, NULL, NULL, 10, 10, 0, 0, 0, 0, 0, 10, 0, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, '2026-12-31 13:07:20.560205+00', NULL),
+	('stock', 1, 1, 0, 0, NULL, NULL, 2, 2, 0, 0, 0, 0, 0, 2, 0, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, '2026-12-31 13:07:20.606088+00', NULL),
+	('prices', 1, 1, 0, 0, NULL, NULL, 2, 2, 0, 0, 0, 0, 0, 2, 0, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, '2026-12-31 13:07:20.83483+00', NULL),
+	('sales', 1, 10, 0, 0, NULL, NULL, 31, 30, 1, 0, 0, 0, 0, 30, 0, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, -10, NULL, '2026-12-31 13:07:21.64322+00', NULL);
 INSERT INTO public.ctrl_feed_version VALUES
-	('sales', 1, '{"format_version": 2, "feed": {"name": "sales", "event_time": "ts", "dedupe": {"key": ["txn_id"], "within": "876000h"}, "columns": {"txn_id": "bigint", "terminal": "text(4)", "ts": "timestamp", "qty": "int", "price": "decimal(12,2)"}, "deliver": {"fact_sales": {"kind": "fact", "partition": "day", "columns": ["txn_id", "qty", "price"], "indexes": [["txn_id"]], "dimensions": {"dim_terminal": {"key": ["terminal"]}}}, "terminal_days": {"kind": "aggregate", "priority": "2", "every": "day", "by": ["terminal"], "measures": {"sales": "count", "takings": "sum(price)", "first_txn": "min(txn_id)"}}, "live_sales": {"kind": "realtime", "columns": ["txn_id"], "stages": {"fresh": "1s", "history": "24h"}}, "copied_sales": {"kind": "sql", "setup": "create table copied_sales (bucket_id bigint, txn_id bigint)", "sql": "insert into copied_sales select bucket_id, txn_id from {{bucket}}", "undo": "delete from copied_sales where bucket_id = {{bucket_id}}"}, "accounting": {"kind": "export", "path": "exports/accounting", "columns": ["txn_id", "terminal", "ts", "price"]}, "downstream": {"kind": "publish", "nats": {"stream": "RELAYED", "subject": "relayed"}, "columns": ["txn_id"]}}, "metrics": {"copied_count": {"after": "copied_sales", "sql": "select count(*) from copied_sales", "alerts": {"many_copied": "value > 5"}}}}}', '2026-12-31 09:53:25.297789+00'),
-	('stock', 1, '{"format_version": 2, "feed": {"name": "stock", "columns": {"change": {"type": "text(6)", "from": "$operation"}, "id": "bigint", "title": "text(8)"}, "deliver": {"dim_stock": {"kind": "dimension", "key": ["id"], "attributes": ["title"]}}}}', '2026-12-31 09:53:25.988511+00'),
-	('relayed', 1, '{"format_version": 2, "feed": {"name": "relayed", "columns": {"txn_id": "bigint"}, "deliver": {"fact_relayed": {"kind": "fact", "columns": ["txn_id"]}}}}', '2026-12-31 09:53:25.999297+00'),
-	('prices', 1, '{"format_version": 2, "feed": {"name": "prices", "format": "csv", "event_time": "since", "columns": {"loaf": "text(8)", "since": "timestamp", "cents": "int"}, "deliver": {"dim_loaf": {"kind": "dimension", "key": ["loaf"], "attributes": ["cents"], "history": "true"}}}}', '2026-12-31 09:53:26.354059+00');
+	('sales', 1, '{"format_version": 2, "feed": {"name": "sales", "event_time": "ts", "dedupe": {"key": ["txn_id"], "within": "876000h"}, "columns": {"txn_id": "bigint", "terminal": "text(4)", "ts": "timestamp", "qty": "int", "price": "decimal(12,2)"}, "deliver": {"fact_sales": {"kind": "fact", "partition": "day", "columns": ["txn_id", "qty", "price"], "indexes": [["txn_id"]], "dimensions": {"dim_terminal": {"key": ["terminal"]}}}, "terminal_days": {"kind": "aggregate", "priority": "2", "every": "day", "by": ["terminal"], "measures": {"sales": "count", "takings": "sum(price)", "first_txn": "min(txn_id)"}}, "live_sales": {"kind": "realtime", "columns": ["txn_id"], "stages": {"fresh": "1s", "history": "24h"}}, "copied_sales": {"kind": "sql", "setup": "create table copied_sales (bucket_id bigint, txn_id bigint)", "sql": "insert into copied_sales select bucket_id, txn_id from {{bucket}}", "undo": "delete from copied_sales where bucket_id = {{bucket_id}}"}, "accounting": {"kind": "export", "path": "exports/accounting", "columns": ["txn_id", "terminal", "ts", "price"]}, "downstream": {"kind": "publish", "nats": {"stream": "RELAYED", "subject": "relayed"}, "columns": ["txn_id"]}}, "metrics": {"copied_count": {"after": "copied_sales", "sql": "select count(*) from copied_sales", "alerts": {"many_copied": "value > 5"}}}}}', '2026-12-31 13:07:19.783498+00'),
+	('stock', 1, '{"format_version": 2, "feed": {"name": "stock", "columns": {"change": {"type": "text(6)", "from": "$operation"}, "id": "bigint", "title": "text(8)"}, "deliver": {"dim_stock": {"kind": "dimension", "key": ["id"], "attributes": ["title"]}}}}', '2026-12-31 13:07:20.42707+00'),
+	('relayed', 1, '{"format_version": 2, "feed": {"name": "relayed", "columns": {"txn_id": "bigint"}, "deliver": {"fact_relayed": {"kind": "fact", "columns": ["txn_id"]}}}}', '2026-12-31 13:07:20.442797+00'),
+	('prices', 1, '{"format_version": 2, "feed": {"name": "prices", "format": "csv", "event_time": "since", "columns": {"loaf": "text(8)", "since": "timestamp", "cents": "int"}, "deliver": {"dim_loaf": {"kind": "dimension", "key": ["loaf"], "attributes": ["cents"], "history": "true"}}}}', '2026-12-31 13:07:20.787214+00');
 INSERT INTO public.ctrl_file VALUES
-	('prices', '978fb6da0ceed48861fc1a24a3fbcd2a', 'file/d0080023c1f92c02ed79af6b8664c1f3', 'prices.csv', 75, 1798710746286417997, 2, 1911790000, 1, 0, 0, 1, 'd0080023c1f92c02ed79af6b8664c1f3', 'KCFMBIRUZRZMGK7JWIUZI3NLMP', 'cf4805b74f75a3ceefa7f109', '', '2026-12-31 09:53:26.432314+00', 47, 3597049509, '470daf2371f399b0');
+	('prices', 'eef2c562dfdd731eba966cc43de6eed1', 'file/d0080023c1f92c02ed79af6b8664c1f3', 'prices.csv', 75, 1798722380718268336, 2, 1911790000, 1, 0, 0, 1, 'd0080023c1f92c02ed79af6b8664c1f3', '7BRLVUBDD7GGHDBNGENCA32M5B', 'cf4805b74f75a3ceefa7f109', '', '2026-12-31 13:07:20.834345+00', 47, 3597049509, '470daf2371f399b0');
 INSERT INTO public.ctrl_format VALUES
 	(2);
 INSERT INTO public.ctrl_index VALUES
 	('fact_sales', 'bg_fact_sales_6f038a04', ''),
 	('fact_relayed', 'bg_fact_relayed_277e19d0', '');
 INSERT INTO public.ctrl_metric VALUES
-	('sales', 'copied_count', 1, '', 10, '2026-12-31 09:53:25.576509+00'),
-	('sales', 'copied_count', 2, '', 10, '2026-12-31 09:53:25.6085+00'),
-	('sales', 'copied_count', 3, '', 20, '2026-12-31 09:53:27.015213+00');
+	('sales', 'copied_count', 1, '', 10, '2026-12-31 13:07:20.04384+00'),
+	('sales', 'copied_count', 2, '', 10, '2026-12-31 13:07:20.075899+00'),
+	('sales', 'copied_count', 3, '', 20, '2026-12-31 13:07:21.271324+00');
 INSERT INTO public.ctrl_notification VALUES
-	('sales', 1, '', '{"version":1,"id":"RNNP6VA6KGOW6BSDPFWOLSBSVB","feed":"sales","alert":"many_copied","state":"firing","at":"2026-12-31T09:53:25.576509Z","text":"[FIRING] many_copied in feed sales: copied_count is 10, so value > 5 holds","metric":"copied_count","value":10,"when":"value > 5"}', '2026-12-31 09:53:25.576509+00'),
-	('sales', 2, '', '{"version":1,"id":"YWYXBCHEBT5E657A3LBXESHSDU","feed":"sales","alert":"rejects","state":"firing","at":"2026-12-31T09:53:25.676575Z","text":"[FIRING] rejects in feed sales: messages are being rejected (1 in all); `bucketgate rejects list sales` shows why"}', '2026-12-31 09:53:25.676575+00');
+	('sales', 1, '', '{"version":1,"id":"G6NSKVMG5ZIKBYNCLJOJKZDN2C","feed":"sales","alert":"many_copied","state":"firing","at":"2026-12-31T13:07:20.04384Z","text":"[FIRING] many_copied in feed sales: copied_count is 10, so value > 5 holds","metric":"copied_count","value":10,"when":"value > 5"}', '2026-12-31 13:07:20.04384+00'),
+	('sales', 2, '', '{"version":1,"id":"XXMK6RZLIK536OCKJ7RH4BAHLP","feed":"sales","alert":"rejects","state":"firing","at":"2026-12-31T13:07:20.13Z","text":"[FIRING] rejects in feed sales: messages are being rejected (1 in all); `bucketgate rejects list sales` shows why"}', '2026-12-31 13:07:20.13+00');
 INSERT INTO public.ctrl_partition VALUES
-	('fact_sales', 'fact_sales_20200301', '2020-03-01 00:00:00+00', '2020-03-02 00:00:00+00', 'present', '2026-12-31 09:53:25.556547+00', '2026-12-31 09:53:25.556547+00', NULL, '361 1798710805800617858', NULL, NULL, NULL),
-	('fact_sales', 'fact_sales_20200302', '2020-03-02 00:00:00+00', '2020-03-03 00:00:00+00', 'present', '2026-12-31 09:53:27.028996+00', NULL, NULL, NULL, NULL, NULL, NULL);
+	('fact_sales', 'fact_sales_20200301', '2020-03-01 00:00:00+00', '2020-03-02 00:00:00+00', 'present', '2026-12-31 13:07:20.024628+00', '2026-12-31 13:07:20.024628+00', NULL, '361 1798722440256365580', NULL, NULL, NULL),
+	('fact_sales', 'fact_sales_20200302', '2020-03-02 00:00:00+00', '2020-03-03 00:00:00+00', 'present', '2026-12-31 13:07:21.287112+00', NULL, NULL, NULL, NULL, NULL, NULL);
 INSERT INTO public.ctrl_partition_bucket VALUES
 	('fact_sales', 1, '2020-03-01 00:00:00+00', 10, 0, 0),
 	('fact_sales', 6, '2020-03-02 00:00:00+00', 10, 0, 0);
 INSERT INTO public.ctrl_realtime VALUES
 	('live_sales', 'live_sales_history', 0, NULL, NULL),
-	('bg_rt_live_sales_fresh', 'live_sales_fresh', 20, '2026-12-31 09:53:25.520652+00', '2026-12-31 09:53:27.013245+00');
+	('bg_rt_live_sales_fresh', 'live_sales_fresh', 20, '2026-12-31 13:07:20.000034+00', '2026-12-31 13:07:21.253646+00');
 INSERT INTO public.ctrl_receipt VALUES
-	('prices', 'file/d0080023c1f92c02ed79af6b8664c1f3', 1, '\x01000000020202020000', NULL);
+	('prices', 'file/d0080023c1f92c02ed79af6b8664c1f3', 1, '\x01000000020202020000', NULL, NULL, NULL, NULL, NULL, NULL, NULL);
 INSERT INTO public.ctrl_receipt_page VALUES
-	('sales', 'SALES', 10, 2, 1, 1, '\x01021494dcfbafd0fca6f631c6d108b05bf422869e03a22fae23fe23861eb023'),
-	('sales', 'SALES', 11, 3, 11, 1, '\x011602caa58ab0d0fca6f631'),
-	('relayed', 'RELAYED', 10, 2, 1, 1, '\x010214cad99aa3d3fca6f631f6ec07b68601dc9608bc8d038a9b04de4bcc43e640b260'),
-	('stock', 'changes/1798710805877571', 1798710805877570, 1, 1798710805877569, 1, '\x0182cd9aeadffab1060486cd9aeadffab10600'),
-	('sales', 'SALES', 21, 6, 12, 1, '\x011814fedfbef2dbfca6f631c6ba0bae59c02bbc299e25949203fe2b8226b4b705'),
-	('sales', 'SALES', 31, 9, 22, 1, '\x012c14d8a0ebc4dffca6f6318ed3059c44d828c223d024de22a61fa61fa222');
+	('sales', 'SALES', 10, 2, 1, 1, '\x010214a0caf9feeba1acf631f0d10bc451de2788b504fc2b921fce1ff21d9826'),
+	('sales', 'SALES', 11, 3, 11, 1, '\x011602fca38cffeba1acf631'),
+	('relayed', 'RELAYED', 10, 2, 1, 1, '\x0102148aebc6dfeea1acf63192b409cc6c929c32e4ec0a9a5eb0fd11a26f8e39ba5a'),
+	('stock', 'changes/1798722440321808', 1798722440321807, 1, 1798722440321806, 1, '\x019cecd6c1b6fbb10604a0ecd6c1b6fbb10600'),
+	('sales', 'SALES', 21, 6, 12, 1, '\x011814fa87aca1f6a1acf631f2fbd904a876ce3b9c3fb8399e37bc2e9231de34'),
+	('sales', 'SALES', 31, 9, 22, 1, '\x012c14d2a4f0bcf9a1acf6318a9e08b4c102a08902c22884269621f671e621aa9702');
 INSERT INTO public.ctrl_reject VALUES
-	('sales', 2, 1, 'SALES #11', 'column "terminal": "too long" has 8 characters, too long for text(4)', '\x7b2274786e5f6964223a34312c227465726d696e616c223a22746f6f206c6f6e67222c227473223a22323032302d30332d30355431323a30303a30305a222c22717479223a322c227072696365223a31322e39357d', '\x01730573616c6573740c000000006b3626150952b765', '2026-12-31 09:53:25.492676+00', NULL, 1);
+	('sales', 2, 1, 'SALES #11', 'column "terminal": "too long" has 8 characters, too long for text(4)', '\x7b2274786e5f6964223a34312c227465726d696e616c223a22746f6f206c6f6e67222c227473223a22323032302d30332d30355431323a30303a30305a222c22717479223a322c227072696365223a31322e39357d', '\x01730573616c6573740c000000006b36538725d302fe710116', '2026-12-31 13:07:19.953005+00', NULL, 1);
 INSERT INTO public.ctrl_run VALUES
-	('sales', 'metric', 'copied_count', 1, 'done', '2026-12-31 09:53:25.576509+00', '2026-12-31 09:53:25.592442+00', NULL),
-	('sales', 'metric', 'copied_count', 2, 'done', '2026-12-31 09:53:25.6085+00', '2026-12-31 09:53:25.61091+00', NULL),
-	('sales', 'metric', 'copied_count', 3, 'done', '2026-12-31 09:53:27.015213+00', '2026-12-31 09:53:27.02373+00', NULL);
+	('sales', 'metric', 'copied_count', 1, 'done', '2026-12-31 13:07:20.04384+00', '2026-12-31 13:07:20.053677+00', NULL),
+	('sales', 'metric', 'copied_count', 2, 'done', '2026-12-31 13:07:20.075899+00', '2026-12-31 13:07:20.083053+00', NULL),
+	('sales', 'metric', 'copied_count', 3, 'done', '2026-12-31 13:07:21.271324+00', '2026-12-31 13:07:21.280716+00', NULL);
 INSERT INTO public.ctrl_sequence VALUES
-	('relayed', 'RELAYED', 3, 10, 1798710805545791277, 10, 0, 10, 0, 0, 1798710806149357846, 3, 1798710805536229770, 3702735785081097712, 10, 1, 0, NULL, NULL),
-	('stock', 'changes/1798710805877571', 1, 1798710805877570, 1798710805877571, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, NULL, NULL),
-	('sales', 'SALES', 10, 31, 1798710807191513884, 31, 0, 31, 0, 0, 1798710807399450586, 10, 1798710805146892045, 3202867356053274624, 31, 1, 0, NULL, NULL);
+	('relayed', 'RELAYED', 3, 10, 1798722440004918473, 10, 0, 10, 0, 0, 1798722440566530733, 3, 1798722439997834365, 3702735785081097712, 10, 1, 0, NULL, NULL),
+	('stock', 'changes/1798722440321808', 1, 1798722440321807, 1798722440321808, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, NULL, NULL),
+	('sales', 'SALES', 10, 31, 1798722441444338185, 31, 0, 31, 0, 0, 1798722441653707834, 10, 1798722439628709289, 3202867356053274624, 31, 1, 0, NULL, NULL);
 INSERT INTO public.ctrl_setup VALUES
 	('sales', '0b2227d30fa723fb947c2e7ea31b0ea3', 'create table copied_sales (bucket_id bigint, txn_id bigint)');
 INSERT INTO public.ctrl_task VALUES
-	('sales', 'metric', 'copied_count', 'after copied_sales', 3, 3, 0, 0, 3, 0, NULL, '2026-12-31 09:53:27.015213+00', '2026-12-31 09:53:27.02373+00', '2026-12-31 09:53:27.02373+00', NULL);
+	('sales', 'metric', 'copied_count', 'after copied_sales', 3, 3, 0, 0, 3, 0, NULL, '2026-12-31 13:07:21.271324+00', '2026-12-31 13:07:21.280716+00', '2026-12-31 13:07:21.280716+00', NULL);
 INSERT INTO public.dim_loaf VALUES
 	(0, NULL, NULL, NULL, NULL, NULL),
 	(1, 'rye', 300, '2020-01-01 00:00:00+00', '2020-02-01 00:00:00+00', NULL),
 	(2, 'rye', 320, '2020-02-01 00:00:00+00', NULL, NULL);
 INSERT INTO public.dim_stock VALUES
 	(0, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL),
-	(1, 2, 'oat', NULL, '2026-12-31 09:53:25.877571+00', 1798710805877570, 4, 4000000002, 4265953757937367610, 1798710805877570, 1798710805877571),
-	(2, 1, 'rye', NULL, '2026-12-31 09:53:25.877571+00', 1798710805877569, 4, 4000000001, 4265953757937367610, 1798710805877569, 1798710805877571);
+	(1, 2, 'oat', NULL, '2026-12-31 13:07:20.321808+00', 1798722440321807, 4, 4000000002, 1041861900226516306, 1798722440321807, 1798722440321808),
+	(2, 1, 'rye', NULL, '2026-12-31 13:07:20.321808+00', 1798722440321806, 4, 4000000001, 1041861900226516306, 1798722440321806, 1798722440321808);
 INSERT INTO public.dim_terminal VALUES
 	(0, NULL),
 	(1, 'T1'),
 	(2, 'T0');
 INSERT INTO public.fact_relayed VALUES
-	(3, '2026-12-31 09:53:26.102264+00', 1),
-	(3, '2026-12-31 09:53:26.102305+00', 2),
-	(3, '2026-12-31 09:53:26.103506+00', 3),
-	(3, '2026-12-31 09:53:26.103509+00', 4),
-	(3, '2026-12-31 09:53:26.103511+00', 5),
-	(3, '2026-12-31 09:53:26.103513+00', 6),
-	(3, '2026-12-31 09:53:26.103514+00', 7),
-	(3, '2026-12-31 09:53:26.103515+00', 8),
-	(3, '2026-12-31 09:53:26.103518+00', 9),
-	(3, '2026-12-31 09:53:26.103519+00', 10);
+	(3, '2026-12-31 13:07:20.539489+00', 1),
+	(3, '2026-12-31 13:07:20.539524+00', 2),
+	(3, '2026-12-31 13:07:20.540737+00', 3),
+	(3, '2026-12-31 13:07:20.54074+00', 4),
+	(3, '2026-12-31 13:07:20.540742+00', 5),
+	(3, '2026-12-31 13:07:20.540744+00', 6),
+	(3, '2026-12-31 13:07:20.540745+00', 7),
+	(3, '2026-12-31 13:07:20.540746+00', 8),
+	(3, '2026-12-31 13:07:20.540747+00', 9),
+	(3, '2026-12-31 13:07:20.540765+00', 10);
 INSERT INTO public.fact_sales_20200301 VALUES
 	(1, '2020-03-01 00:00:00+00', 1, 2, 12.95, 2),
 	(1, '2020-03-01 01:00:00+00', 2, 2, 12.95, 1),
@@ -1106,6 +1254,8 @@ ALTER TABLE ONLY public.ctrl_alert
     ADD CONSTRAINT ctrl_alert_pkey PRIMARY KEY (feed, metric, name, subject);
 ALTER TABLE ONLY public.ctrl_archive
     ADD CONSTRAINT ctrl_archive_pkey PRIMARY KEY (archive_id);
+ALTER TABLE ONLY public.ctrl_aside
+    ADD CONSTRAINT ctrl_aside_pkey PRIMARY KEY (deliverer_id, bucket_id, message_no);
 ALTER TABLE ONLY public.ctrl_backup_folder
     ADD CONSTRAINT ctrl_backup_folder_pkey PRIMARY KEY (feed);
 ALTER TABLE ONLY public.ctrl_bucket_deliverer
@@ -1132,6 +1282,8 @@ ALTER TABLE ONLY public.ctrl_dedupe
     ADD CONSTRAINT ctrl_dedupe_pkey PRIMARY KEY (key_hash);
 ALTER TABLE ONLY public.ctrl_deliverer
     ADD CONSTRAINT ctrl_deliverer_pkey PRIMARY KEY (deliverer_id);
+ALTER TABLE ONLY public.ctrl_empty
+    ADD CONSTRAINT ctrl_empty_pkey PRIMARY KEY (feed, column_name);
 ALTER TABLE ONLY public.ctrl_feed
     ADD CONSTRAINT ctrl_feed_pkey PRIMARY KEY (feed);
 ALTER TABLE ONLY public.ctrl_feed_version
@@ -1182,6 +1334,10 @@ ALTER TABLE ONLY public.dim_stock
     ADD CONSTRAINT dim_stock_pkey PRIMARY KEY (stock_key);
 ALTER TABLE ONLY public.dim_terminal
     ADD CONSTRAINT dim_terminal_pkey PRIMARY KEY (terminal_key);
+CREATE INDEX bg_bg_aside_prices_ix1 ON public.bg_aside_prices USING btree (bucket_id);
+CREATE INDEX bg_bg_aside_relayed_ix1 ON public.bg_aside_relayed USING btree (bucket_id);
+CREATE INDEX bg_bg_aside_sales_ix1 ON public.bg_aside_sales USING btree (bucket_id);
+CREATE INDEX bg_bg_aside_stock_ix1 ON public.bg_aside_stock USING btree (bucket_id);
 CREATE INDEX bg_bg_log_dim_loaf_ix1 ON public.bg_log_dim_loaf USING btree (bg_bucket_id);
 CREATE UNIQUE INDEX bg_bg_log_dim_loaf_key ON public.bg_log_dim_loaf USING btree (loaf, bg_as_of, bg_bucket_id) NULLS NOT DISTINCT;
 CREATE INDEX bg_bg_log_dim_stock_ix1 ON public.bg_log_dim_stock USING btree (bg_bucket_id);
