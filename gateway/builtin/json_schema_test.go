@@ -94,6 +94,11 @@ deliver:
   by_day: {kind: fact, partition: day, columns: [a], indexes: [[a]], index_when: complete, complete_after: 1h, keep: 90d, backup: {every: 1h}}
   by_hour: {kind: fact, partition: hour, backup: {cron: "0 3 * * *"}}
   by_hash: {kind: fact, columns: [a], partition: {hash: a, count: 4, grow_above: 2s, max: 64}}`,
+	head + `columns: {a: int}
+deliver:
+  x: {kind: fact, columns: [a]}
+  sums: {kind: aggregate, fact: x, every: day, measures: {total: sum(a)}}
+  rt: {kind: realtime, stages: {hour: 1s, history: 24h}, partition: day, keep: 90d, dimensions: {dim_a: {key: [a]}}}`,
 	head + "columns: {a: int}\nformat: {tsv: {encoding: UTF-8, separator: tab, header: true, names: [a], skip: 1, nulls: x}}",
 	head + "columns: {a: int}\nfilter: a > 0\nrate: {limit: 3000/s, burst: 9}\nshed: {capacity: 9, above: 80%, keep: 25%}",
 	head + "columns: {a: int}\nformat: {xml: {encoding: UTF-8, message: M, namespaces: {v: u}}}",

@@ -10,8 +10,9 @@ import (
 func TestWhatCanNeverMatchIsRefusedInAFile(t *testing.T) {
 	from := func(path string) string { return "columns: {a: {type: text(9), from: " + path + "}}" }
 	const (
-		xml     = "format: {xml: {namespaces: {v: one}}}\n"
-		records = "record_type: k\ncolumns: {k: text(9)}\nrecords: {sale: {columns: {qty: int}}, item: {columns: {title: text(9)}}}\n"
+		filesHead = "name: f\nsource: {files: {path: a.jsonl}}\n"
+		xml       = "format: {xml: {namespaces: {v: one}}}\n"
+		records   = "record_type: k\ncolumns: {k: text(9)}\nrecords: {sale: {columns: {qty: int}}, item: {columns: {title: text(9)}}}\n"
 	)
 	for text, want := range map[string]string{
 		natsHead + from("$arived_at"):                                                                  `f.yaml:3: "$arived_at" is nothing that comes with a message; did you mean "$arrived_at"?`,
@@ -32,7 +33,7 @@ func TestWhatCanNeverMatchIsRefusedInAFile(t *testing.T) {
 		natsHead + xml + from(`"@xmlns"`):                                                              "declares a namespace",
 		natsHead + xml + "columns: {unit price: int}":                                                  `"unit price" cannot be a name in XML`,
 		natsHead + xml + "rows: v:L\n" + from("L.Amount"):                                              `spells "L" otherwise than rows`,
-		head + from("$header.Till"):                                                                    "only NATS messages and MQ messages have headers",
+		filesHead + from("$header.Till"):                                                               "only NATS messages and MQ messages have headers",
 		natsHead + from("$operation"):                                                                  "only a captured table's changes have $operation",
 		natsHead + "columns: {a: int, b: {type: int, from: a.b}}":                                      `"a" takes "a" as a value, but "b" goes on into it`,
 		natsHead + "format: {xml: {namespaces: {v: one, w: one}}}\n" + from("b"):                       "stand for one namespace",

@@ -117,16 +117,16 @@ func TestGettingStartedPrintsWhatItShows(t *testing.T) {
 	}
 }
 
-func TestTheManualsQueryFindsTheFactsThatALateVersionOutdates(t *testing.T) {
+func TestTheManualsSaleGetsAPriceThatArrivesLate(t *testing.T) {
 	onEachDatabase(t, func(s *site) {
 		const page = "docs/feeds/dimensions.md"
 		s.useFeed(s.example(page, "yaml"))
 		s.load("bakery", s.write("first.jsonl", `{"kind":"recipe","at":"2026-03-01T06:00:00Z","loaf":"rye","price":3}
 {"kind":"sale","at":"2026-03-01T12:00:00Z","loaf":"rye","count":1}
 `))
-		s.expect(s.example(page, "sql"), "")
+		s.expect("SELECT COUNT(*) FROM fact_sale WHERE CAST(price AS real) = 3", "1")
 		s.load("bakery", s.write("late.jsonl", `{"kind":"recipe","at":"2026-03-01T09:00:00Z","loaf":"rye","price":4}`+"\n"))
-		s.expect(s.example(page, "sql"), "1")
+		s.expect("SELECT COUNT(*) FROM fact_sale WHERE CAST(price AS real) = 4", "1")
 	})
 }
 
