@@ -43,7 +43,7 @@ type Visitor interface {
 	Array(nested bool)
 	// Text receives a JSON string, or the text of an XML attribute or element. White space between elements is skipped.
 	Text(text []byte)
-	// Literal receives a JSON number or bool.
+	// Literal receives a JSON number or bool, or a null that is an element of an array.
 	Literal(text []byte)
 }
 

@@ -38,25 +38,14 @@ type field struct {
 	values  profile
 
 	objects     int
-	messages    int // the number of messages with an object at this path
-	lastMessage int
-	parents     int // the number of parent objects with an object at this path
-	lastParent  int
+	nulls       int // the null elements of an array, each of which gives a row
 	lastObject  int // the number of the last parent object that had this field
 	twice       bool
 	array       bool
 	nestedArray bool
 }
 
-func (f *field) Object() {
-	f.objects++
-	if f.lastMessage != f.tree.root.objects {
-		f.messages, f.lastMessage = f.messages+1, f.tree.root.objects
-	}
-	if f.lastParent != f.lastObject {
-		f.parents, f.lastParent = f.parents+1, f.lastObject
-	}
-}
+func (f *field) Object() { f.objects++ }
 
 func (f *field) Member(name string) format.Visitor {
 	member := f.byName[name]
@@ -85,6 +74,10 @@ func (f *field) Text(text []byte) {
 }
 
 func (f *field) Literal(text []byte) {
+	if text[0] == 'n' {
+		f.nulls++
+		return
+	}
 	f.values.literalBool = f.values.literalBool || text[0] == 't' || text[0] == 'f'
 	f.values.add(f.tree.readers, text)
 }
@@ -130,36 +123,4 @@ func (f *field) isLeaf() bool {
 		return f.objects == 0
 	}
 	return len(f.elements()) == 0 && (f.values.count > 0 || len(f.members) == 0)
-}
-
-// once counts the values at and below a field, leaving out those inside repeated members.
-func (f *field) once() int {
-	n := f.values.count
-	for _, m := range f.members {
-		if !m.repeats() && m.flaw() == "" {
-			n += m.once()
-		}
-	}
-	return n
-}
-
-// bestRows finds the repeated part below a field that makes the most values readable if it is used for rows. A part
-// nested in another repeated part must occur in every element, since an element without it would give no row.
-func (f *field) bestRows(insideRepeated bool) (rows *field, gain int) {
-	for _, m := range f.members {
-		if m.flaw() != "" || len(m.members) == 0 || insideRepeated && m.parents < f.objects {
-			continue
-		}
-		found, n := m.bestRows(insideRepeated || m.repeats())
-		if m.repeats() {
-			n += m.once()
-			if found == nil {
-				found = m
-			}
-		}
-		if n > gain {
-			rows, gain = found, n
-		}
-	}
-	return rows, gain
 }

@@ -27,7 +27,7 @@ type Sample struct {
 // Result is the inferred feed file, and the outcome of running the sample through it.
 type Result struct {
 	Text              []byte
-	Notes             []string // the remarks of format.Reader
+	Notes             []string // what the feed does not read, and the remarks of format.Reader
 	Messages, Rejects int
 	FirstReject       error // its text starts with the line number
 }
@@ -47,7 +47,11 @@ func Feed(sample Sample) (*Result, error) {
 		causes := append([]string{"the sample holds no value that a column could read"}, p.leftOut[:min(len(p.leftOut), 1)]...)
 		return nil, cmp.Or(s.firstFlaw, errors.New(strings.Join(causes, "; ")))
 	}
-	return sample.check(p.write())
+	result, err := sample.check(p.write())
+	if err == nil && len(p.leftOut) > 0 {
+		result.Notes = append(result.Notes, "the feed leaves out "+p.leftOut[0]+"; its comments list all that it leaves out")
+	}
+	return result, err
 }
 
 func (s Sample) check(text []byte) (*Result, error) {

@@ -63,44 +63,59 @@ var long = strings.Repeat("x", 63)
 
 // cases are samples, followed by texts that their feeds must contain. A leading ! means must not.
 var cases = map[string][]string{
-	"whole numbers":        {"a,b,c\n17850.0,12345678,1234567890123456789\n", "a: int", "b: bigint", "c: text(64)"},
-	"money":                {`{"price":5,"a":10.00,"b":0.001,"fee":"1.5","tax_id":7}`, "price: decimal(12,2)", "a: decimal(12,2)", "b: decimal(12,3)", "fee: decimal(12,2)", "tax_id: bigint"},
-	"no float for money":   {`{"mass":1.5e50,"amount":1.5e50}`, "mass: float", "amount: text"},
-	"codes":                {"zip,tel,ip,n\n01234,+4930123,192.168.100.200,1\n", "zip: text", "tel: text", "ip: text", "!required"},
-	"bools":                {"a,b,c\nyes,1,\nNo,0,\n", "a: bool", "b: int", "c: text", "no value"},
-	"null words":           {"a,b\n1,1\nNULL,n/a\n", "a: int", "b: text", "format's nulls"},
-	"day or month":         {"at,n\n01/02/2026,1\n", "at: text", "date_order to dmy or mdy", "!\ndate_order"},
-	"month shown":          {"at,n\n01/02/2026 10:00,1\n01/22/2026 10:00,1\n", "at: timestamp", "date_order: mdy", "CHECK"},
-	"orders at odds":       {"a,b\n01/02/2026,22/01/2026\n01/22/2026,22/01/2026\n", "a: text", "!\ndate_order"},
-	"short year":           {"a,n\n01/02/26,1\n", "a: text", "with a format"},
-	"epoch":                {`{"ts":1767225600000,"day_date":20260301}`, "ts: text", "probably epoch_ms", "day_date: text", "No event_time"},
-	"thousands or not":     {"a;b\n1,234;x\n", "a: text", "decimal_mark to"},
-	"decimal comma":        {"a;b\n1,234;2,5\n", "a: decimal(12,3)", `decimal_mark: ","`, `separator: ";"`},
-	"event time":           {`{"updated":"2026-01-01T00:00:00Z","sold_at":"2026-01-01T00:00:00Z"}`, "event_time: sold_at", "!CHECK", "\n  nats:"},
-	"event time with gaps": {`[{"at":"2026-01-01T00:00:00Z"},{}]`, "No event_time", "\n  files:"},
-	"first day of time":    {`{"at":"0001-01-01T00:00:00Z"}`, "No event_time"},
-	"rows":                 {`{"id":1,"tags":["a"],"order":{"lines":[{"id":2,"qty":3}]}} {"id":2}`, "rows: order.lines", "lines_id: {type: bigint, from: order.lines.id}", "Left out: tags", "grain: message"},
-	"rows in rows":         {`{"orders":[{"id":1,"lines":[{"n":1}]},{"id":2,"lines":[{"n":2}]}]}`, "rows: orders.lines", "!grain"},
-	"rows that few have":   {`{"lines":[{"n":1},{"n":2,"notes":[{"a":1,"b":2},{"a":3,"b":4}]}]}`, "rows: lines ", "Left out: lines.notes"},
-	"no quantities":        {`{"version":1.10,"zip":80331}`, "version: text", "zip: text"},
-	"changing shapes":      {`{"a":1,"b":true,"c":[[1]],"d":1,"d":2,"":1,"e":1} {"a":{"x":1},"b":"x"}`, "Left out: a", "Left out: b", "Left out: c", "Left out: d", `Left out: ""`},
-	"names that collide":   {`{"fee$":1,"fee#":2,"Fee":3}`, `fee: {type: "decimal(12,2)", from: "fee$"}`, `fee_2: {type: "decimal(12,2)", from: "fee#"}`, "fee_3"},
-	"long names":           {`{"` + long + `aaaaaaa":1,"` + long + `bbbbbbb":2}`, "x: {type: int, from: " + long + "a", "x_2: {type: int, from: " + long + "b"},
-	"reserved names":       {`{"xmin":1,"bg_a":1,"bg":1,"BG":1,"loaded_at":1}`, "f_xmin:", "f_bg_a:", "f_bg_2:", "f_loaded_at:"},
-	"YAML and dots":        {`{"no":1,"a.b":1,"$subject":1,"x\n: &y #":1,"010":1}`, `"no": int`, "from: [a.b]", `from: ["$subject"]`, `from: "x\n: &y #"`, `"010": int`},
-	"no header":            {"1\ta\n2\tb\n", "tsv: {header: false}", "field_2: {type: text(32), from: 2}"},
-	"separator in quotes":  {"a,b\n1,\";\n;&\n;A\"\n", "format: csv", "a: int"},
-	"float under a comma":  {"a;b\n2,5;1.5e50\n", `decimal_mark: ","`, "b: text"},
-	"header of words":      {"a,b\nc,d\n", "taken for a header"},
-	"repeated header name": {"Title\n\n,a,a\n1,2,3\n", "header: false, skip: 3", "a_2: {type: int, from: 3}"},
-	"title and joined":     {"Sales,,\r\nTill No,b,c\r\n1,2,3\r\nTill No,b,c\r\n", `till_no: {type: int, from: "Till No"}`},
-	"many titles":          {strings.Repeat("Title\n", 31) + "a,b\n" + strings.Repeat("1,2\n", 40), "skip: 31", "a: int"},
-	"Windows-1252":         {"Gr\xf6\xdfe,b\n1,2\n", `from: "Größe"`},
-	"UTF-16":               {"\xff\xfe{\x00\"\x00a\x00\"\x00:\x001\x00}\x00", "a: int"},
-	"gzip":                 {zipped("a|b\n1|2\n"), `separator: "|"`},
-	"XML batch":            {`<?xml version="1.0" encoding="ISO-8859-1"?><All><Rs><R id="1"><L><P u="kg">2</P></L><L/></R><R id="2"><N>` + "\xe4</N></R></Rs></All>", "message: R}", "rows: L", "from: L.P}", `from: "L.P.@u"`},
-	"XML message":          {`<R><Id>1</Id><L><P>2</P></L><L><P>3</P></L></R>`, "format: xml", "rows: L"},
-	"XML mixed":            {`<R><Id>1</Id><T>a<b>c</b></T></R>`, "Left out: the text of T"},
+	"whole numbers":         {"a,b,c\n17850.0,12345678,1234567890123456789\n", "a: int", "b: bigint", "c: text(64)"},
+	"money":                 {`{"price":5,"a":10.00,"b":0.001,"fee":"1.5","tax_id":7}`, `price: {type: "decimal(12,2)", required: true}`, "a: decimal(12,2)", "b: decimal(12,3)", `fee: {type: "decimal(12,2)"`, "tax_id: {type: bigint, required: true}"},
+	"money with gaps":       {"id,debit,credit\n1,2.50,\n,,3.00\n", "debit: decimal(12,2)", "!required"},
+	"no float for money":    {`{"mass":1.5e50,"amount":1.5e50}`, "mass: float", "amount: text"},
+	"codes":                 {"zip,tel,ip,n\n01234,+4930123,192.168.100.200,1\n", "zip: text", "tel: text", "ip: text", "!required"},
+	"bools":                 {"a,b,c\nyes,1,\nNo,0,\n", "a: bool", "b: int", "c: text", "no value"},
+	"null words":            {"a,b,c\n1,1,x\nNULL,n/a,\\N\n", "a: int", "b: int", `nulls: ["\\N", "n/a"]`},
+	"null word in text":     {"a,country\n1,DE\nNA,NA\n2,FR\n", "a: text", "format's nulls", "!nulls:"},
+	"day or month":          {"at,n\n01/02/2026,1\n", "at: text", "date_order to dmy or mdy", "!\ndate_order"},
+	"month shown":           {"at,n\n01/02/2026 10:00,1\n01/22/2026 10:00,1\n", "at: timestamp", "date_order: mdy", "CHECK"},
+	"orders at odds":        {"a,b\n01/02/2026,22/01/2026\n01/22/2026,22/01/2026\n", "a: text", "!\ndate_order"},
+	"short year":            {"a,n\n01/02/26,1\n", "a: text", `format "%d/%m/%y" or "%m/%d/%y" or "%y/%m/%d"`},
+	"short year shown":      {"a,n\n01/22/26,1\n", `a: {type: timestamp, format: "%m/%d/%y"}`},
+	"dates of two forms":    {"a,n\n2026-03-01,1\n1.3.26,1\n", "a: text", "!%"},
+	"date and time":         {"Sale Date,Sale Time,Wait\n21.03.2026,9:08,00:02\n21.03.2026,13:08,00:04\n", "event_time: sale_at", `expr: 'string(sale_date) + " " + trim(sale_time)'`, "wait: {type: text", "!trim(wait)", "CHECK"},
+	"compact date and time": {`{"date":20260301,"time":"091500"}`, "event_time: happened_at", `format: "%F %H%M%S"`},
+	"version":               {`{"api_version":"2024-06-20","n":1}`, "api_version: text", "No event_time"},
+	"constant":              {"opened,sold\n2020-01-01 08:00,2026-03-01\n2020-01-01 08:00,2026-03-02\n", "event_time: sold"},
+	"schema envelope":       {`{"schema":{"type":"struct","fields":[{"type":"int32","field":"n"},{"type":"int32","field":"m"}]},"payload":{"n":4,"m":1}}`, "Left out: schema", "!rows:", "from: payload.n"},
+	"account above header":  {"Account;4711;;\nFrom;01.03.2026;;\nText;Units;Day;Sum\na;1;01.03.2026;2,50\nb;2;02.03.2026;3,50\n", "units: {type: int, from: Units}"},
+	"word in first record":  {"1,a,pending\n2,b,2.50\n3,c,3.50\n", "header: false}"},
+	"header lacks a name":   {"a,b\n1,2,3\n4,5,6\n", "header: false, skip: 1", "field_3"},
+	"epoch":                 {`{"ts":1767225600000,"day_date":20260301,"n":1767225600}`, "ts: {type: timestamp, format: epoch_ms}", `day_date: {type: date, format: "%Y%m%d"}`, "n\": bigint", "format: epoch_s"},
+	"epoch or compact":      {`{"ts":1803011200}`, "ts: text", `"epoch_s" or "%y%m%d%H%M"`},
+	"thousands or not":      {"a;b\n1,234;x\n", "a: text", "decimal_mark to"},
+	"decimal comma":         {"a;b\n1,234;2,5\n", "a: decimal(12,3)", `decimal_mark: ","`, `separator: ";"`},
+	"event time":            {`{"updated":"2026-01-01T00:00:00Z","sold_at":"2026-01-01T00:00:00Z"}`, "event_time: sold_at", "!CHECK", "\n  nats:"},
+	"event time with gaps":  {`[{"at":"2026-01-01T00:00:00Z"},{}]`, "No event_time", "\n  files:"},
+	"first day of time":     {`{"at":"0001-01-01T00:00:00Z"}`, "No event_time"},
+	"rows":                  {`{"id":1,"total":3.50,"tags":["a"],"order":{"lines":[{"id":2,"qty":3}]}} {"id":2,"none":[]}`, "  lines: order.lines", "  tags: tags", "grain: message\n    columns: [id, total]", "grain: lines\n    columns: [id, lines_id, lines_qty]", "Left out: none"},
+	"rows in rows":          {`{"orders":[{"id":1,"fee":2,"lines":[{"n":1}]},{"id":2}]}`, "lines: orders.lines", "columns: [orders_position, orders_id, lines_n]"},
+	"one XML entry":         {`<S><Id>7</Id><Bal><Amt>1</Amt></Bal><Bal><Amt>2</Amt></Bal><Ntry><Amt>1</Amt></Ntry></S>`, "columns: [id, bal_amt]", "columns: [id, ntry_amt]"},
+	"two XML lists":         {`<D><A><N>1</N></A><A><N>2</N></A><B><N>3</N></B><B><N>4</N></B></D>`, "format: xml", "a: A", "b: B"},
+	"XML batch header":      {`<D><H><From>x</From></H><A><N>1</N></A><A><N>2</N></A></D>`, "message: A", "Left out: H"},
+	"no quantities":         {`{"version":1.10,"zip":80331}`, "version: text", "zip: text"},
+	"changing shapes":       {`{"a":1,"b":true,"c":[[1]],"d":1,"d":2,"":1,"e":1} {"a":{"x":1},"b":"x"}`, "Left out: a", "Left out: b", "Left out: c", "Left out: d", `Left out: ""`},
+	"names that collide":    {`{"fee$":1,"fee#":2,"Fee":3}`, `fee: {type: "decimal(12,2)", from: "fee$",`, `fee_2: {type: "decimal(12,2)", from: "fee#",`, "fee_3"},
+	"long names":            {`{"` + long + `aaaaaaa":1,"` + long + `bbbbbbb":2}`, "x: {type: int, from: " + long + "a", "x_2: {type: int, from: " + long + "b"},
+	"reserved names":        {`{"xmin":1,"bg_a":1,"bg":1,"BG":1,"loaded_at":1}`, "f_xmin:", "f_bg_a:", "f_bg_2:", "f_loaded_at:"},
+	"YAML and dots":         {`{"no":1,"a.b":1,"$subject":1,"x\n: &y #":1,"010":1}`, `"no": {type: int`, "from: [a.b]", `from: ["$subject"]`, `from: "x\n: &y #"`, `"010": int`},
+	"no header":             {"1\ta\n2\tb\n", "tsv: {header: false}", "field_2: {type: text(32), from: 2}"},
+	"separator in quotes":   {"a,b\n1,\";\n;&\n;A\"\n", "format: csv", "a: int"},
+	"float under a comma":   {"a;b\n2,5;1.5e50\n", `decimal_mark: ","`, "b: text"},
+	"header of words":       {"a,b\nc,d\n", "taken for a header"},
+	"repeated header name":  {"Title\n\n,a,a\n1,2,3\n", "header: false, skip: 3", "a_2: {type: int, from: 3}"},
+	"title and joined":      {"Sales,,\r\nTill No,b,c\r\n1,2,3\r\nTill No,b,c\r\n", `till_no: {type: int, from: "Till No",`},
+	"many titles":           {strings.Repeat("Title\n", 31) + "a,b\n" + strings.Repeat("1,2\n", 40), "skip: 31", "a: int"},
+	"Windows-1252":          {"Gr\xf6\xdfe,b\n1,2\n", `from: "Größe"`},
+	"UTF-16":                {"\xff\xfe{\x00\"\x00a\x00\"\x00:\x001\x00}\x00", "a: int"},
+	"gzip":                  {zipped("a|b\n1|2\n"), `separator: "|"`},
+	"XML batch":             {`<?xml version="1.0" encoding="ISO-8859-1"?><All><Rs><R id="1"><L><P u="kg">2</P></L><L/></R><R id="2"><N>` + "\xe4</N></R></Rs></All>", "message: R}", "  l: L", "from: L.P}", `from: "L.P.@u"`},
+	"XML message":           {`<R><Id>1</Id><L><P>2</P></L><L><P>3</P></L></R>`, "format: xml", "  l: L"},
+	"XML mixed":             {`<R><Id>1</Id><T>a<b>c</b></T></R>`, "Left out: the text of T"},
 }
 
 func TestFeed(t *testing.T) {
@@ -120,6 +135,9 @@ func TestUnusableSamples(t *testing.T) {
 	for sample, want := range map[string]string{
 		" \n": "empty", "[1]": "line 1: the message must be a JSON object", "{}": "no value", `{"a":1,"a":2}`: "a: it is given twice", `{"a":`: "broken JSON",
 		"PK\x03\x04": "ZIP", "abc\x00\x01": "binary",
+		"1 NORTH   0301\n2 00012500TEA   X\n2 00000300COLA  Y\n":    "fixed width",
+		"TEA      12,50 A\nCOLA      3,00 B\n":                      "fixed width",
+		`h - - [01/Mar/2026:10:00:00 +0000] "GET / HTTP/1.1" 200 5`: "weblog",
 	} {
 		if _, err := from(sample); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%q: got %v, want %q", sample, err, want)
@@ -131,6 +149,16 @@ func TestBrokenMessageIsCountedAndShapesNothing(t *testing.T) {
 	result, err := from("{\"a\":1}\n{\"a\":\"x\",}\n{\"a\":2}\n")
 	if err != nil || result.Rejects != 1 || result.Messages != 3 || !bytes.Contains(result.Text, []byte("a: int")) {
 		t.Fatalf("got %+v, %v", result, err)
+	}
+}
+
+func TestNoDataRowIsSkipped(t *testing.T) {
+	const rows = "1,a,1.00\n2,b,2.00\n3,c,3.00,x\n4,d,4.00,y\n5,e,5.00,z\n"
+	for sample, rejects := range map[string]int{"id,item,amount\n" + rows: 3, rows: 2} {
+		result, err := from(sample)
+		if err != nil || result.Messages != 5 || result.Rejects != rejects || bytes.Contains(result.Text, []byte("skip:")) {
+			t.Errorf("%q: got %+v, %v", sample, result, err)
+		}
 	}
 }
 

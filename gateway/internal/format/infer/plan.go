@@ -13,20 +13,35 @@ import (
 // plan is the content of the feed file to write.
 type plan struct {
 	*survey
-	rows        *field // nil if nothing repeats
+	parts       []*part // the first is the message
 	columns     []*column
+	names       names
+	nulls       []string
 	leftOut     []string
 	eventTime   *column // nil if no column is suitable
 	mark, order finding
 }
 
 type column struct {
-	name    string
-	from    schema.Path
-	perLine bool
-	values  *profile
-	typ     value.Type
-	note    string
+	name       string
+	from       schema.Path // nil for a computed column
+	expr       string
+	part       *part
+	isPosition bool
+	values     *profile
+	typ        value.Type
+	format     schema.ValueFormat
+	note       string
+}
+
+// isAlwaysThere reports whether every message, or every element of the column's part, has a value.
+func (c *column) isAlwaysThere() bool {
+	return c.part.objects > 0 && c.values.count >= c.part.objects+c.part.nulls
+}
+
+// isRequired is true for money and ids that the sample always has, so that a renamed field cannot turn them into NULL.
+func (c *column) isRequired() bool {
+	return c.isAlwaysThere() && (c.isID() || c.isMoney() && c.typ.Kind == value.Decimal)
 }
 
 // finding is the chosen decimal mark or date order, as an index into readings, and the column whose values prove it.
@@ -36,18 +51,18 @@ type finding struct {
 }
 
 func newPlan(s *survey) *plan {
-	p := &plan{survey: s}
+	p := &plan{survey: s, parts: []*part{{field: s.fields.root}}, names: names{}, leftOut: s.outside}
 	p.Name = cmp.Or(p.Name, feedName(p.File))
-	p.rows, _ = s.fields.root.bestRows(false)
 	if s.isTable() {
 		p.addCells()
 	} else {
-		p.addMembers(s.fields.root, false)
+		p.addMembers(s.fields.root, p.parts[0])
 	}
 	if len(p.columns) > schema.MaxColumns || s.fields.full {
 		p.columns = p.columns[:min(len(p.columns), schema.MaxColumns)]
 		p.leftOut = slices.Insert(p.leftOut, 0, "some fields: there are too many, or their names are too long")
 	}
+	p.nameParts()
 	p.nameColumns()
 	if !s.typed {
 		p.mark = p.settle((*profile).asNumber)
@@ -56,13 +71,16 @@ func newPlan(s *survey) *plan {
 	for _, c := range p.columns {
 		c.chooseType(p.mark.reading, p.order.reading)
 	}
+	p.chooseNulls()
+	p.joinTimes()
 	p.chooseEventTime()
+	p.numberParts()
 	return p
 }
 
 func (p *plan) addCells() {
 	for i := range p.table.width {
-		c := &column{from: schema.Path{strconv.Itoa(i + 1)}, values: &profile{}}
+		c := &column{from: schema.Path{strconv.Itoa(i + 1)}, part: p.parts[0], values: &profile{}}
 		if f := p.fields.root.byName[c.from[0]]; f != nil {
 			c.values = &f.values
 		}
@@ -73,45 +91,23 @@ func (p *plan) addCells() {
 	}
 }
 
-func (p *plan) addMembers(parent *field, perLine bool) {
-	for _, f := range parent.members {
-		why := f.flaw()
-		if why == "" && f.repeats() && p.depthInRows(f.path) < len(f.path) {
-			why = "it repeats; to read it, name it in rows"
-		}
-		if why != "" {
-			p.leftOut = append(p.leftOut, pathText(f.path)+": "+why)
-			continue
-		}
-		if f.isLeaf() {
-			p.columns = append(p.columns, &column{from: f.path, perLine: perLine || f.repeats(), values: &f.values})
-		} else if f.values.count > 0 {
-			p.leftOut = append(p.leftOut, fmt.Sprintf("the text of %s: it holds elements too", pathText(f.path)))
-		}
-		p.addMembers(f, perLine || f.repeats())
-	}
-}
-
-func (p *plan) depthInRows(path schema.Path) int {
-	if p.rows == nil {
-		return 0
-	}
-	return path.Shared(p.rows.path)
-}
-
-// nameColumns names the columns. Those of the message itself get their names before those of its line items.
+// nameColumns names the columns. Those of the message itself get their names before those of its parts. In a feed with
+// several parts, a column's name starts with its part's.
 func (p *plan) nameColumns() {
-	taken := names{}
-	for _, perLine := range []bool{false, true} {
+	for _, inPart := range []bool{false, true} {
 		for i, c := range p.columns {
+			start := len(c.part.path)
+			if len(p.parts) > 2 && inPart {
+				start--
+			}
 			switch {
-			case c.perLine != perLine:
+			case (c.part.parent != nil) != inPart:
 			case !p.table.byPosition:
-				c.name = taken.claim(c.from, min(p.depthInRows(c.from), len(c.from)-1))
+				c.name = p.names.claim(c.from, min(start, len(c.from)-1))
 			case p.table.header != nil && p.table.header[i] != "":
-				c.name = taken.claim(p.table.header[i:i+1], 0)
+				c.name = p.names.claim(p.table.header[i:i+1], 0)
 			default:
-				c.name = taken.claim(schema.Path{"field", c.from[0]}, 0)
+				c.name = p.names.claim(schema.Path{"field", c.from[0]}, 0)
 			}
 		}
 	}
@@ -135,31 +131,26 @@ func (p *plan) settle(fits func(*profile) [readings]bool) (found finding) {
 	return found
 }
 
-// Words that make a time more or less likely to be that of the event.
-var (
-	eventWords = []string{"event", "timestamp", "ts", "occurred", "sold", "transaction", "end", "created"}
-	otherWords = []string{"birth", "dob", "born", "due", "expiry", "expires", "expiration", "updated", "modified", "valid"}
-)
-
-// chooseEventTime picks a timestamp column that every message has exactly once. A date is accepted too, unless its name
-// suggests another meaning.
-func (p *plan) chooseEventTime() {
-	best := 0
+// chooseNulls lists the words for NULL, such as n/a. The list applies to all columns, so a word that a text column also
+// has is not listed: there, NA may be Namibia. The columns that have such a word become text.
+func (p *plan) chooseNulls() {
+	var inText []string
 	for _, c := range p.columns {
-		score := map[value.Kind]int{value.Timestamp: 4, value.Date: 1}[c.typ.Kind]
-		if score == 0 || c.perLine || c.values.extreme || c.values.count < p.fields.root.objects {
-			continue
-		}
-		if c.says(otherWords) {
-			score -= 2
-		} else if c.says(eventWords) {
-			score++
-		}
-		if score > best {
-			best, p.eventTime = score, c
+		if c.typ.Kind == value.Text && c.values.count > 0 {
+			inText = append(inText, c.values.placeholders...)
 		}
 	}
-	if c := p.eventTime; c != nil && c.typ.Kind == value.Date {
-		c.typ.Kind, c.note = value.Timestamp, "a date, read as its midnight to serve as the event time"
+	for _, c := range p.columns {
+		for _, word := range c.values.placeholders {
+			switch {
+			case p.isTable() && (word == `\N` || !slices.Contains(inText, word)):
+				p.nulls = append(p.nulls, word)
+			case c.typ.Kind != value.Text:
+				c.note = fmt.Sprintf("%s but for %q: to read that as NULL, list it in the format's nulls", c.typ, word)
+				c.typ, c.format = textType(c.values.length), ""
+			}
+		}
 	}
+	slices.Sort(p.nulls)
+	p.nulls = slices.Compact(p.nulls)
 }

@@ -2,6 +2,8 @@ package infer
 
 import (
 	"bytes"
+	"cmp"
+	"math/bits"
 	"regexp"
 	"slices"
 	"strings"
@@ -29,9 +31,10 @@ var widestDecimal = value.Type{Kind: value.Decimal, Precision: value.MaxPrecisio
 
 var (
 	// codeLike matches identifiers that happen to parse as numbers: 007, +4930123, 12E3, 192.168.100.200.
-	codeLike     = regexp.MustCompile(`^(-?0\d|\+\d+$|\d+[eE]\d+$|\d+(\.\d+){3}$)`)
-	zonedTime    = regexp.MustCompile(`:\d\d.*([zZ]|UTC|GMT|[+-]\d\d(:?\d\d)?)$`)
-	nullWords    = []string{"null", `\n`}
+	codeLike  = regexp.MustCompile(`^(-?0\d|\+\d+$|\d+[eE]\d+$|\d+(\.\d+){3}$)`)
+	zonedTime = regexp.MustCompile(`:\d\d.*([zZ]|UTC|GMT|[+-]\d\d(:?\d\d)?)$`)
+	// cutShort matches a long whole number of which a spreadsheet has kept only the first digits.
+	cutShort     = regexp.MustCompile(`^[1-9][.,]\d{1,5}E\+1\d$`)
 	placeholders = []string{"na", "n/a", "#n/a", "nan", "none", "-"}
 	boolWords    = []string{"true", "false", "yes", "no"}
 )
@@ -42,6 +45,7 @@ type readers struct {
 	numbers, times     [readings]convert.Converter
 	floats, dates      [readings]convert.Converter
 	bool               convert.Converter
+	forms              []convert.Converter // one for each of timeForms
 }
 
 func newReaders(s syntax) *readers {
@@ -58,6 +62,10 @@ func newReaders(s syntax) *readers {
 			r.bool = converter(value.Type{Kind: value.Bool})
 		}
 	}
+	for _, form := range timeForms {
+		column := schema.Column{Type: value.Type{Kind: cmp.Or(form.kind, value.Timestamp)}, Format: form.format}
+		r.forms = append(r.forms, convert.New(&schema.Feed{Zone: time.UTC, EventTime: -1, Columns: []schema.Column{column}}, 0))
+	}
 	return r
 }
 
@@ -71,19 +79,22 @@ func (r *readers) convert(c *convert.Converter, text []byte) (value.Value, error
 // profile summarises a field's values in constant space. Each not* field is set by the first value that rules that type
 // out.
 type profile struct {
-	count       int // the number of values that are not NULL
-	length      int // the length of the longest value, in characters
-	example     string
-	placeholder string // a word such as n/a, if seen; it is otherwise ignored
+	count        int // the number of values that are not NULL
+	length       int // the length of the longest value, in characters
+	example      string
+	varies       bool     // some value differs from the first
+	placeholders []string // the words such as n/a that were seen; they are otherwise ignored
+	cutShort     bool
 
 	quoted, literalBool bool // a JSON string, or a JSON true or false, was seen
 	notBool             bool
 	code                bool
 	numbers             [readings]digits
 	notTime             [readings]bool
-	clock               bool // some value has a time of day
-	local               bool // some time has no UTC offset
-	extreme             bool // some time is too near the year 1 or 9999 to be an event time
+	notForm             uint64 // a bit for each of timeForms
+	clock               bool   // some value has a time of day
+	local               bool   // some time has no UTC offset
+	extreme             bool   // some time is too near the year 1 or 9999 to be an event time
 }
 
 // digits records how many digits a field's numbers need on each side of the decimal point.
@@ -100,23 +111,33 @@ func (p *profile) add(r *readers, text []byte) {
 	const wordMax, exampleMax = 5, 40
 	word := strings.ToLower(string(text[:min(len(text), wordMax+1)]))
 	switch {
-	case r.loose && (len(text) == 0 || slices.Contains(nullWords, word) && string(text) != `\n`):
+	case r.loose && (len(text) == 0 || word == "null"):
 		return
-	case r.loose && slices.Contains(placeholders, word):
-		p.placeholder = string(text)
+	case r.loose && (slices.Contains(placeholders, word) || string(text) == `\N`):
+		if !slices.Contains(p.placeholders, string(text)) {
+			p.placeholders = append(p.placeholders, string(text))
+		}
+		return
+	case r.loose && cutShort.Match(text):
+		p.cutShort = true
 		return
 	}
 	p.count++
-	if p.example == "" {
-		p.example = string(text[:min(len(text), exampleMax)])
+	start := text[:min(len(text), exampleMax)]
+	if p.count == 1 {
+		p.example = string(start)
 	}
+	p.varies = p.varies || string(start) != p.example
 	if !p.notBool {
 		_, err := r.convert(&r.bool, text)
 		p.notBool = err != nil || !slices.Contains(boolWords, word)
 	}
 	p.addNumber(r, text)
 	p.addTime(r, text)
+	p.addForms(r, text)
 }
+
+func onlyDigits(text []byte) bool { return len(bytes.Trim(text, "0123456789")) == 0 }
 
 func (p *profile) addNumber(r *readers, text []byte) {
 	mayBeNumber := false
@@ -139,7 +160,7 @@ func (p *profile) addNumber(r *readers, text []byte) {
 		d.whole = max(d.whole, len(bytes.TrimLeft(whole, "-0")))
 		d.places = max(d.places, len(bytes.TrimRight(fraction, "0")))
 		// Count the digits after the last mark as decimals, unless there are three, which may be thousands.
-		if mark := bytes.LastIndexAny(text, ".,"); mark >= 0 && len(text)-mark-1 != 3 && len(bytes.Trim(text[mark+1:], "0123456789")) == 0 {
+		if mark := bytes.LastIndexAny(text, ".,"); mark >= 0 && len(text)-mark-1 != 3 && onlyDigits(text[mark+1:]) {
 			d.written = max(d.written, len(text)-mark-1)
 		}
 	}
@@ -153,7 +174,7 @@ func (p *profile) addTime(r *readers, text []byte) {
 		}
 		v, err := r.times[i].Convert(text)
 		// 20260301 is taken for a number, not a date.
-		p.notTime[i] = err != nil || len(bytes.Trim(text, "0123456789")) == 0
+		p.notTime[i] = err != nil || onlyDigits(text)
 		if p.notTime[i] {
 			continue
 		}
@@ -182,6 +203,11 @@ func (p *profile) asTime() (fits [readings]bool) {
 
 func underAny(fits [readings]bool) bool { return fits != [readings]bool{} }
 
+func (p *profile) numeric() bool {
+	return underAny(p.asNumber()) || p.count > 0 && !p.numbers[open].notFloat
+}
+
+// typed reports whether all the values are numbers, times or bools.
 func (p *profile) typed() bool {
-	return underAny(p.asNumber()) || underAny(p.asTime()) || p.count > 0 && (!p.notBool || !p.numbers[open].notFloat)
+	return p.numeric() || underAny(p.asTime()) || p.count > 0 && (!p.notBool || bits.OnesCount64(p.notForm) < len(timeForms))
 }

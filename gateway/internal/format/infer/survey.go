@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"errors"
+	"fmt"
 	"io"
 	"slices"
 	"strings"
@@ -24,6 +25,7 @@ type survey struct {
 	fields    *tree
 	oneLiners bool // each message is a line of its own
 	firstFlaw error
+	outside   []string // remarks on the XML elements that lie outside the messages
 }
 
 // layout is a feed with only the sample's format.
@@ -48,9 +50,9 @@ func (s *survey) sniff() error {
 	case head[0] == '{' || head[0] == '[':
 		s.syntax, s.oneLiners = jsonSyntax(), head[0] == '{'
 	case head[0] == '<':
-		s.syntax = xmlSyntax(messageElement(head, whole))
+		s.syntax = xmlSyntax(s.messageElement(head, whole))
 	case bytes.IndexByte(head[:min(len(head), 64)], 0) >= 0:
-		return errors.New("the sample is binary, not JSON, CSV or XML; a fixed-width feed has to be written by hand")
+		return fmt.Errorf("the sample is binary, not JSON, CSV or XML; %s", fixedAdvice)
 	default:
 		return s.sniffTable()
 	}
@@ -58,9 +60,9 @@ func (s *survey) sniff() error {
 }
 
 // messageElement returns the name of the XML element that is one message, or "" for the root. It descends through
-// wrapper elements to the one that repeats. An element with values of its own is a message, unless the file is so large
-// that it must be a batch.
-func messageElement(head []byte, whole bool) string {
+// wrapper elements to the one that repeats. An element with values of its own, or with data beside the repeated
+// element, is a message, unless the file is so large that it must be a batch.
+func (s *survey) messageElement(head []byte, whole bool) string {
 	file := newTree(xmlSyntax(""))
 	// head may be cut off anywhere, so ignore the syntax error at its end.
 	_ = xmlfmt.Walk(slices.Concat([]byte("<file>"), head), file.root)
@@ -75,14 +77,25 @@ func messageElement(head []byte, whole bool) string {
 			return name
 		}
 		f = slices.MaxFunc(inner, func(a, b *field) int { return cmp.Compare(a.size(), b.size()) })
-		switch {
-		case len(f.members) == 0 || f.name() == roots[0].name() || len(inner) > 1 && whole && !f.repeats():
+		beside := slices.DeleteFunc(inner, func(other *field) bool { return other == f })
+		keepsAll := len(beside) > 0 && whole && (!f.repeats() || slices.ContainsFunc(beside, (*field).hasData))
+		if len(f.members) == 0 || f.name() == roots[0].name() || keepsAll {
 			return name
-		case f.repeats():
-			return f.name()
 		}
 		name = f.name()
+		for _, other := range beside {
+			s.outside = append(s.outside, fmt.Sprintf("%s: it lies outside each %s", scalar(other.name()), scalar(name)))
+		}
+		if f.repeats() {
+			return name
+		}
 	}
+}
+
+// hasData reports whether a field has a list or an amount, and so is more than the header of a batch.
+func (f *field) hasData() bool {
+	isMoney := (&column{name: snakeCase(f.name())}).isMoney()
+	return f.isList() || isMoney || slices.ContainsFunc(f.members, (*field).hasData)
 }
 
 // read surveys all messages, and skips the broken ones.

@@ -1,6 +1,9 @@
 package infer
 
 import (
+	"errors"
+	"fmt"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -50,7 +53,40 @@ func (s *survey) sniffTable() error {
 		}
 	}
 	s.syntax, s.table = csvSyntax(bestSeparator), layOut(best, bestWidth)
+	if looksFixed(best, bestWidth, bestSeparator) {
+		return fmt.Errorf("the sample looks like fixed width, whose fields it does not show; %s", fixedAdvice)
+	}
+	if bestWidth == 1 && len(s.table.header) == 1 && len(s.table.header[0]) > maxHeadingBytes {
+		return errors.New("the sample has no separator, and no header; write a feed with the format fixed or weblog")
+	}
 	return nil
+}
+
+const (
+	fixedAdvice     = "write a feed with the format fixed"
+	maxHeadingBytes = 40 // a longer line is not taken for the header of a single column
+)
+
+var (
+	padding      = regexp.MustCompile(`\S {2,}\S|\d{20}`)
+	decimalComma = regexp.MustCompile(`\d,\d`)
+)
+
+// looksFixed reports whether most lines have padded fields and no separator, or are long and of the same length.
+func looksFixed(records []record, width int, separator byte) bool {
+	padded, lengths := 0, map[int]bool{}
+	for _, r := range records {
+		line := strings.Join(r.cells, string(separator))
+		if width > 1 && len(decimalComma.FindAllString(line, -1)) < len(r.cells)-1 {
+			return false
+		}
+		if padding.MatchString(line) && (width == 1 || strings.Contains(line, "  ")) {
+			padded++
+		}
+		lengths[len(line)] = true
+	}
+	sameLength := width == 1 && len(records) > 1 && len(lengths) == 1 && len(strings.Join(records[0].cells, "")) > maxHeadingBytes
+	return 2*padded > len(records) || sameLength
 }
 
 // firstRecords returns the sample's first records. A broken record has no cells.
@@ -86,66 +122,6 @@ func usualWidth(records []record) (width, count int) {
 		}
 	}
 	return width, count
-}
-
-// used counts the cells up to the last that is not blank.
-func used(cells []string) int {
-	n := len(cells)
-	for n > 0 && isBlank(cells[n-1]) {
-		n--
-	}
-	return n
-}
-
-func layOut(records []record, width int) table {
-	t := table{byPosition: true}
-	for _, r := range records {
-		if len(r.cells) == width {
-			t.width = max(t.width, used(r.cells))
-		}
-	}
-	t.above = slices.IndexFunc(records, func(r record) bool {
-		isTitle := used(r.cells) == 1 && t.width > 2
-		return !isTitle && (len(r.cells) == width || used(r.cells) == t.width)
-	})
-	if t.above < 0 || t.width == 0 {
-		return table{}
-	}
-	first := records[t.above]
-	t.skip = first.line - 1
-	isHeader, sure := looksLikeHeader(first.cells[:t.width], records[t.above+1:])
-	if !isHeader {
-		return t
-	}
-	t.doubtful, t.byPosition, t.headerLine = !sure, false, first.line
-	t.above, t.skip = t.above+1, first.line+strings.Count(strings.Join(first.cells, ""), "\n")
-	taken := map[string]bool{"": true}
-	for _, cell := range first.cells[:t.width] {
-		name := strings.TrimSpace(cell)
-		t.byPosition = t.byPosition || taken[name]
-		t.header, taken[name] = append(t.header, name), true
-	}
-	return t
-}
-
-// looksLikeHeader guesses whether the first record is a header. It surely is if it has a word above a column of numbers
-// or dates. Otherwise, it surely is not if it has a number or a date itself.
-func looksLikeHeader(first []string, rest []record) (isHeader, sure bool) {
-	readers, anyTyped := newReaders(csvSyntax(',')), false
-	for i, cell := range first {
-		var top, below profile
-		top.add(readers, []byte(cell))
-		for _, r := range rest {
-			if i < len(r.cells) {
-				below.add(readers, []byte(r.cells[i]))
-			}
-		}
-		if top.count > 0 && !top.typed() && below.typed() {
-			return true, true
-		}
-		anyTyped = anyTyped || top.typed()
-	}
-	return !anyTyped, anyTyped
 }
 
 // readRecord adds a CSV record to the survey, with its fields named by their numbers.

@@ -1,7 +1,6 @@
 package infer
 
 import (
-	"fmt"
 	"regexp"
 	"slices"
 	"strings"
@@ -21,9 +20,10 @@ const (
 
 // Words in a column's name that hint at its meaning.
 var (
-	moneyWords = strings.Fields("amount amt price cost fee total subtotal balance tax vat tip discount revenue salary fare charge")
-	countWords = strings.Fields("id no number code key count quantity qty cents rate percent")
-	timeWords  = strings.Fields("at ts time timestamp datetime date epoch created updated when")
+	moneyWords = strings.Fields(`amount amt price cost fee total subtotal balance tax vat tip discount revenue salary
+		fare charge debit credit paid betrag saldo montant importe importo bedrag`)
+	idWords    = strings.Fields("id uuid guid no nr number ean gtin sku")
+	countWords = slices.Concat(idWords, strings.Fields("code key count quantity qty cents rate percent"))
 )
 
 var (
@@ -38,8 +38,12 @@ func (c *column) says(words []string) bool {
 
 // isMoney reports whether a column's name suggests money. A last word such as id rules that out, so tax_id is not
 // money.
-func (c *column) isMoney() bool {
-	return c.says(moneyWords) && !slices.Contains(countWords, c.name[strings.LastIndexByte(c.name, '_')+1:])
+func (c *column) isMoney() bool { return c.says(moneyWords) && !c.endsWith(countWords) }
+
+func (c *column) isID() bool { return c.endsWith(idWords) && c.typ.Kind != value.Decimal }
+
+func (c *column) endsWith(words []string) bool {
+	return slices.Contains(words, c.name[strings.LastIndexByte(c.name, '_')+1:])
 }
 
 func textType(longest int) value.Type {
@@ -52,24 +56,26 @@ func textType(longest int) value.Type {
 
 // chooseType sets the column's type. If the values are ambiguous it chooses text, with a note on how to decide.
 func (c *column) chooseType(mark, order int) {
-	v := c.values
-	t, note := c.typeOfValues(mark, order)
-	if t.Kind != 0 && v.placeholder != "" {
-		t, note = value.Type{}, fmt.Sprintf("%s but for %q: to read that as NULL, list it in the format's nulls", t, v.placeholder)
-	}
-	c.typ, c.note = t, note
-	if t.Kind == 0 {
-		c.typ = textType(v.length)
+	c.typ, c.note = c.typeOfValues(mark, order)
+	if c.typ.Kind == 0 {
+		c.typ = textType(c.values.length)
 	}
 }
 
 // typeOfValues returns the type that fits a column's values, or the zero type to mean text.
 func (c *column) typeOfValues(mark, order int) (t value.Type, note string) {
 	v := c.values
-	switch isFloat := !v.numbers[mark].notFloat; {
+	forms, isFloat := c.forms(false), !v.numbers[mark].notFloat
+	switch {
+	case v.cutShort && (v.count == 0 || !v.numbers[mark].notNumber && v.numbers[mark].places == 0):
+		return value.Type{Kind: value.BigInt}, "a spreadsheet has cut some values short; export the column as text"
+	case v.cutShort && isFloat:
+		return value.Type{Kind: value.Float}, "some values have an exponent"
+	case v.cutShort:
+		return t, ""
 	case v.count == 0:
 		return t, "the sample has no value to tell its type by"
-	case c.says([]string{"version", "zip", "postcode", "phone"}) && underAny(v.asNumber()):
+	case c.says([]string{"version", "zip", "postcode", "phone"}) && v.typed():
 		return t, "text, since by its name it is no quantity"
 	case !v.notBool && (v.literalBool || !v.quoted):
 		return value.Type{Kind: value.Bool}, ""
@@ -79,6 +85,8 @@ func (c *column) typeOfValues(mark, order int) (t value.Type, note string) {
 		return value.Type{Kind: value.Date}, ""
 	case underAny(v.asTime()):
 		return t, "day or month first? Set the feed's date_order to dmy or mdy, and make this a timestamp or a date"
+	case len(forms) > 0:
+		return c.useForm(forms)
 	case v.asNumber()[mark]:
 		return c.numberType(v.numbers[mark])
 	case underAny(v.asNumber()):
@@ -90,22 +98,18 @@ func (c *column) typeOfValues(mark, order int) (t value.Type, note string) {
 	case isFloat:
 		return value.Type{Kind: value.Float}, "too many digits for a decimal; a float keeps about 16"
 	case dateLike.MatchString(v.example):
-		return t, fmt.Sprintf(`if %q is a date, make this one, with a format such as "%%d/%%m/%%y"`, v.example)
+		return t, "some values look like dates, but no one format reads them all"
 	}
 	return t, ""
 }
 
 func (c *column) numberType(d digits) (t value.Type, note string) {
-	const basicDateDigits, moneyPlaces = len("20260301"), 2
+	const moneyPlaces = 2
 	scale := d.places
 	if d.written >= moneyPlaces || c.isMoney() {
 		scale = min(max(scale, d.written, moneyPlaces), widestDecimal.Scale)
 	}
 	switch unit := epochUnits[d.whole]; {
-	case unit != "" && c.says(timeWords) && !c.isMoney():
-		return t, "a count since 1970? Make this a timestamp, and give its unit as format: probably " + unit
-	case d.whole == basicDateDigits && scale == 0 && c.says(timeWords):
-		return t, fmt.Sprintf("if %q is a year, a month and a day, make this a date", c.values.example)
 	case c.values.quoted && !c.isMoney():
 		return t, "text, since it is sent in quotes; a numeric type would read it too"
 	case scale > 0:

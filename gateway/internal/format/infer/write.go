@@ -2,6 +2,7 @@ package infer
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 	"path/filepath"
 	"regexp"
@@ -22,6 +23,8 @@ const (
 var (
 	plainScalar = regexp.MustCompile(`^[A-Za-z_][\w.]*$`)
 	yamlWords   = regexp.MustCompile(`^(?i:null|true|false|yes|no|on|off|y|n)$`)
+	plainName   = regexp.MustCompile(`^[a-z]\w*$`)
+	exprWords   = regexp.MustCompile(`^(and|or|not|in|if|else|let|nil|true|false|matches|contains)$`)
 	extension   = regexp.MustCompile(`(\.[A-Za-z]+)(\.gz)?$`)
 )
 
@@ -37,11 +40,23 @@ func pathText(path schema.Path) string {
 	if path.Dotted() {
 		return scalar(path.String())
 	}
-	levels := make([]string, len(path))
-	for i, level := range path {
-		levels[i] = scalar(level)
+	return listText(path)
+}
+
+func listText(texts []string) string {
+	var items []string
+	for _, text := range texts {
+		items = append(items, scalar(text))
 	}
-	return "[" + strings.Join(levels, ", ") + "]"
+	return "[" + strings.Join(items, ", ") + "]"
+}
+
+// exprName returns how an expression refers to a column.
+func exprName(name string) string {
+	if plainName.MatchString(name) && !exprWords.MatchString(name) {
+		return name
+	}
+	return "$env[" + strconv.Quote(name) + "]"
 }
 
 type writer struct {
@@ -57,8 +72,11 @@ func (p *plan) write() []byte {
 	w.linef("name: %s", scalar(p.Name))
 	w.writeSource()
 	w.writeFormat()
-	if p.rows != nil {
-		w.linef("rows: %s  # each gives a row; of what repeats, this holds the most", pathText(p.rows.path))
+	if len(p.parts) > 1 {
+		w.linef("rows:  # each element of these lists gives a row, in a fact of its own")
+		for _, part := range p.parts[1:] {
+			w.linef("  %s: %s", scalar(part.name), pathText(part.path))
+		}
 	}
 	w.writeTime()
 	if c := p.mark.witness; c != nil && p.markMatters() {
@@ -125,6 +143,9 @@ func (w *writer) writeFormat() {
 	} else if t.above > csvfmt.MaxTitleLines {
 		add("skip: %d", t.headerLine-1)
 	}
+	if len(w.nulls) > 0 {
+		add("nulls: %s", listText(w.nulls))
+	}
 	if len(options) == 0 {
 		w.linef("format: %s", name)
 	} else {
@@ -136,9 +157,12 @@ func (w *writer) writeTime() {
 	if w.eventTime != nil {
 		w.linef("event_time: %s  # the likeliest; a message without it is a reject", scalar(w.eventTime.name))
 	} else {
-		w.linef("# No event_time: no time is sure to be in every message, so rows get the time of their loading.")
+		w.linef("# No event_time: no time is in every message and varies between them, so rows get their load time.")
 	}
-	if slices.ContainsFunc(w.columns, func(c *column) bool { return c.typ.Kind == value.Timestamp && c.values.local }) {
+	isLocal := func(c *column) bool {
+		return c.typ.Kind == value.Timestamp && (c.values.local || strings.Contains(string(c.format), "%"))
+	}
+	if slices.ContainsFunc(w.columns, isLocal) {
 		w.linef("timezone: UTC  # CHECK: the sample has times without an offset; name their zone, such as Europe/London")
 	} else {
 		w.linef("timezone: UTC  # in which hours and days are cut")
@@ -151,22 +175,17 @@ func (w *writer) writeTime() {
 func (w *writer) writeColumns() {
 	w.linef("columns:")
 	for _, c := range w.columns {
-		from := pathText(c.from)
-		if w.table.byPosition {
-			from = c.from[0]
-		} else if w.isTable() && !strings.HasPrefix(c.from[0], "$") {
-			from = scalar(c.from[0])
-		}
 		if c.note != "" {
 			w.linef("  # %s: %s.", c.name, c.note)
 		}
+		keys := w.columnKeys(c)
 		switch name := scalar(c.name); {
-		case slices.Equal(c.from, schema.Path{c.name}) && !w.table.byPosition:
+		case keys == "":
 			w.linef("  %s: %s", name, c.typ)
 		case c.typ.Kind == value.Decimal:
-			w.linef(`  %s: {type: "%s", from: %s}`, name, c.typ, from)
+			w.linef(`  %s: {type: "%s"%s}`, name, c.typ, keys)
 		default:
-			w.linef("  %s: {type: %s, from: %s}", name, c.typ, from)
+			w.linef("  %s: {type: %s%s}", name, c.typ, keys)
 		}
 	}
 	for _, what := range w.leftOut[:min(len(w.leftOut), maxLeftOut)] {
@@ -177,40 +196,78 @@ func (w *writer) writeColumns() {
 	}
 }
 
+// columnKeys returns the keys that follow a column's type, each after a comma.
+func (w *writer) columnKeys(c *column) (keys string) {
+	switch {
+	case c.expr != "":
+		keys = ", expr: '" + c.expr + "'"
+	case w.table.byPosition:
+		keys = ", from: " + c.from[0]
+	case slices.Equal(c.from, schema.Path{c.name}):
+	case c.isPosition:
+		keys = ", from: " + scalar(c.from.String())
+	case w.isTable() && !strings.HasPrefix(c.from[0], "$"):
+		keys = ", from: " + scalar(c.from[0])
+	default:
+		keys = ", from: " + pathText(c.from)
+	}
+	if c.format != "" {
+		keys += ", format: " + scalar(string(c.format))
+	}
+	if c.isRequired() {
+		keys += ", required: true"
+	}
+	return keys
+}
+
 func (w *writer) writeDeliverers() {
-	w.linef("deliver:\n  %s:\n    kind: fact", scalar("fact_"+w.Name))
-	w.writeColumnList(func(*column) bool { return true })
-	if w.rows != nil && w.rows.messages < w.fields.root.objects {
-		w.linef("  %s:  # some messages have no line, and reach only this table", scalar("head_"+w.Name))
-		w.linef("    kind: fact\n    grain: message")
-		w.writeColumnList(func(c *column) bool { return !c.perLine })
+	w.linef("deliver:")
+	for _, part := range w.parts {
+		columns := w.factColumns(part)
+		if len(columns) == 0 && part.parent != nil {
+			continue
+		}
+		w.linef("  %s:\n    kind: fact", scalar(part.table))
+		if len(w.parts) > 1 {
+			w.linef("    grain: %s", scalar(part.name))
+		}
+		w.writeColumnList(columns)
+	}
+	w.writeAggregate()
+}
+
+// writeAggregate writes a commented-out example, which adds up the likeliest amount.
+func (w *writer) writeAggregate() {
+	isDecimal := func(c *column) bool { return c.typ.Kind == value.Decimal }
+	total := cmp.Or(first(w.columns, func(c *column) bool { return isDecimal(c) && c.isMoney() }), first(w.columns, isDecimal))
+	part, measures := w.parts[0], "row_count: count"
+	if total != nil {
+		part, measures = total.part, measures+", total: "+strconv.Quote("sum("+total.name+")")
 	}
 	w.linef("  # %s:\n  #   kind: aggregate\n  #   every: day", scalar("daily_"+w.Name))
-	if c := w.first(func(c *column) bool {
-		return c.typ.Kind == value.Text && c.note == "" && !c.says(countWords) && !slices.Contains([]string{"period_start", "total"}, c.name)
-	}); c != nil {
-		w.linef("  #   by: [%s]", scalar(c.name))
+	if len(w.parts) > 1 {
+		w.linef("  #   grain: %s", scalar(part.name))
 	}
-	measures := "row_count: count"
-	if c := w.first(func(c *column) bool { return c.typ.Kind == value.Decimal && c.perLine == (w.rows != nil) }); c != nil {
-		measures += ", total: " + strconv.Quote("sum("+c.name+")")
+	by := first(w.factColumns(part), func(c *column) bool {
+		isFree := c.name != "period_start" && c.name != "total" && c.name != "row_count"
+		return c.typ.Kind == value.Text && c.note == "" && !c.says(countWords) && isFree
+	})
+	if by != nil {
+		w.linef("  #   by: [%s]", scalar(by.name))
 	}
 	w.linef("  #   measures: {%s}", measures)
 }
 
-func (w *writer) first(fits func(*column) bool) *column {
-	if i := slices.IndexFunc(w.columns, fits); i >= 0 {
-		return w.columns[i]
+func first(columns []*column, fits func(*column) bool) *column {
+	if i := slices.IndexFunc(columns, fits); i >= 0 {
+		return columns[i]
 	}
 	return nil
 }
 
-func (w *writer) writeColumnList(wanted func(*column) bool) {
+func (w *writer) writeColumnList(columns []*column) {
 	line, between := "    columns: [", ""
-	for _, c := range w.columns {
-		if c == w.eventTime || !wanted(c) {
-			continue
-		}
+	for _, c := range columns {
 		if name := scalar(c.name); between != "" && len(line)+len(name) > lineWidth {
 			w.linef("%s,", line)
 			line = "      " + name

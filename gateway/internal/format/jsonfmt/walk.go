@@ -41,7 +41,7 @@ func (l *lexer) walk(v format.Visitor, inArray bool) {
 		text, _ = l.unescape(text)
 		v.Text(text)
 	default:
-		if text, _ := l.skip(); text[0] != 'n' {
+		if text, _ := l.skip(); text[0] != 'n' || inArray {
 			v.Literal(text)
 		}
 	}

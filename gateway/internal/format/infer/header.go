@@ -1,0 +1,133 @@
+package infer
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+)
+
+var year = regexp.MustCompile(`^(19|20)\d\d$`)
+
+// used counts the cells up to the last that is not blank.
+func used(cells []string) int {
+	n := len(cells)
+	for n > 0 && isBlank(cells[n-1]) {
+		n--
+	}
+	return n
+}
+
+// role is what a record at the top of a table looks like, judging by its cells in the columns of numbers and times.
+type role int
+
+const (
+	unknown role = iota // it has no such cell
+	heading             // most of those cells are words
+	data
+)
+
+// roles judges each record. A column counts if at least half of its cells, in the records of the usual width, are typed.
+func roles(records []record, width int) []role {
+	readers := newReaders(csvSyntax(','))
+	typed, words := make([][]int, len(records)), make([][]int, len(records))
+	balance, seen := make([]int, width), make([]bool, width)
+	for i, r := range records {
+		for column, cell := range r.cells[:min(len(r.cells), width)] {
+			var p profile
+			p.add(readers, []byte(cell))
+			vote := 0
+			if p.typed() || p.cutShort {
+				typed[i], vote = append(typed[i], column), 1
+			} else if p.count > 0 {
+				words[i], vote = append(words[i], column), -1
+			}
+			if len(r.cells) == width {
+				balance[column], seen[column] = balance[column]+vote, seen[column] || vote > 0
+			}
+		}
+	}
+	isText := func(column int) bool { return !seen[column] || balance[column] < 0 }
+	judged := make([]role, len(records))
+	for i, r := range records {
+		values, names := slices.DeleteFunc(typed[i], isText), len(slices.DeleteFunc(words[i], isText))
+		hasValues := len(values) > 0
+		values = slices.DeleteFunc(values, func(column int) bool { return year.MatchString(r.cells[column]) })
+		if names > len(values) {
+			judged[i] = heading
+		} else if hasValues {
+			judged[i] = data
+		}
+	}
+	return judged
+}
+
+// findStart returns the record with which a table starts, and its role. That is the widest heading above the first
+// data. A record that looks like data is passed over only if a wider heading follows, as after an account's number.
+func findStart(records []record, width int) (start int, is role) {
+	judged := roles(records, width)
+	start, widest := -1, 0
+	for i, r := range records {
+		isTitle := used(r.cells) == 1 && width > 2 || len(r.cells) < min(width, 2)
+		switch {
+		case isTitle && judged[i] != data:
+		case judged[i] == data && !hasWiderHeading(records[i:], judged[i:], width):
+			if start < 0 || 2*widest <= used(r.cells) {
+				return firstOfData(judged, i), data
+			}
+			return start, is
+		case judged[i] != data && used(r.cells) > widest && (is != unknown || start < 0 || slices.Contains(judged, data)):
+			start, is, widest = i, judged[i], used(r.cells)
+		}
+	}
+	return start, is
+}
+
+// firstOfData returns where the data starts in a table without a header: nothing that looks like data is skipped.
+func firstOfData(judged []role, found int) int { return slices.Index(judged[:found+1], data) }
+
+// hasWiderHeading reports whether the first record is followed by a wider heading, before any data of the full width.
+func hasWiderHeading(records []record, judged []role, width int) bool {
+	for i, r := range records {
+		if judged[i] == heading && used(r.cells) > used(records[0].cells) {
+			return true
+		}
+		if judged[i] == data && used(r.cells) >= width {
+			break
+		}
+	}
+	return false
+}
+
+func layOut(records []record, width int) table {
+	t := table{byPosition: true}
+	for _, r := range records {
+		if len(r.cells) == width {
+			t.width = max(t.width, used(r.cells))
+		}
+	}
+	start, is := findStart(records, width)
+	if start < 0 || t.width == 0 {
+		return table{}
+	}
+	first := records[start]
+	t.above, t.skip = start, first.line-1
+	if is == data {
+		return t
+	}
+	if slices.ContainsFunc(records[start+1:], func(r record) bool { return len(r.cells) == len(first.cells) }) &&
+		len(first.cells) != width {
+		t.width = used(first.cells) // the header decides, and records of another width are rejects
+	}
+	t.doubtful, t.byPosition, t.headerLine = is == unknown, used(first.cells) != t.width, first.line
+	t.above, t.skip = start+1, first.line+strings.Count(strings.Join(first.cells, ""), "\n")
+	taken := map[string]bool{"": true}
+	for i := range t.width {
+		name := ""
+		if i < len(first.cells) {
+			name = strings.TrimSpace(first.cells[i])
+		}
+		t.byPosition = t.byPosition || taken[name]
+		t.header, taken[name] = append(t.header, name), true
+	}
+	return t
+}
