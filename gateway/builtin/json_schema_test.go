@@ -94,11 +94,11 @@ deliver:
   by_day: {kind: fact, partition: day, columns: [a], indexes: [[a]], index_when: complete, complete_after: 1h, keep: 90d, backup: {every: 1h}}
   by_hour: {kind: fact, partition: hour, backup: {cron: "0 3 * * *"}}
   by_hash: {kind: fact, columns: [a], partition: {hash: a, count: 4, grow_above: 2s, max: 64}}`,
-	head + `columns: {a: int}
+	head + `columns: {a: int, b: int}
 deliver:
   x: {kind: fact, columns: [a]}
-  sums: {kind: aggregate, fact: x, every: day, measures: {total: sum(a)}}
-  rt: {kind: realtime, stages: {hour: 1s, history: 24h}, partition: day, keep: 90d, dimensions: {dim_a: {key: [a]}}}`,
+  of_fact: {kind: aggregate, fact: x, every: day, measures: {total: count}}
+  rt: {kind: realtime, stages: {hour: 1s, history: 24h}, partition: day, keep: 90d, dimensions: {dim_a: {key: [a], attributes: [b], history: true, copy: [b]}}}`,
 	head + "columns: {a: int}\nformat: {tsv: {encoding: UTF-8, separator: tab, header: true, names: [a], skip: 1, nulls: x}}",
 	head + "columns: {a: int}\nfilter: a > 0\nrate: {limit: 3000/s, burst: 9}\nshed: {capacity: 9, above: 80%, keep: 25%}",
 	head + "columns: {a: int}\nformat: {xml: {encoding: UTF-8, message: M, namespaces: {v: u}}}",
@@ -213,7 +213,9 @@ func TestJSONSchemaKnowsWhatTheParserKnows(t *testing.T) {
 				known = parserChoices(t, feed)
 				set(value)
 			}
-			if offered := schemaChoices(value, schemas); !slices.Equal(known, offered) {
+			// The measures of an aggregate of a fact are read only when feeds are linked, which Parse does not do.
+			linked := strings.HasPrefix(place, "feed.deliver.of_fact.measures.")
+			if offered := schemaChoices(value, schemas); !linked && !slices.Equal(known, offered) {
 				t.Errorf("at %s the parser knows %q, and the schema %q", place, known, offered)
 			}
 			for key, child := range mapping {

@@ -79,6 +79,6 @@ func TestAFactCopiesFromTheDimensionOfAnotherFeed(t *testing.T) {
 		load("tills", "ts,till,zone", "2026-03-01 08:00:00,9,north", "2026-03-01 10:00:00,9,south")
 		load("rings", "ts,till,n", "2026-03-01 09:30:00,9,2", "2026-03-01 10:30:00,9,3")
 		s.expect("SELECT n, f.zone, d.zone FROM fact_ring f JOIN dim_till d ON d.till_key = f.till_key ORDER BY n",
-			"1 <nil> north, 2 north north, 3 south south")
+			"1 north north, 2 north north, 3 south south")
 	})
 }

@@ -68,7 +68,7 @@ func TestBucketsAreFilteredAndFound(t *testing.T) {
 		expect("[{2}]", "--message", "SALES#6")
 		expect("[{5}]", "--message", "day.jsonl#6")
 		s.start("buckets", "sales", "--message", "13").wait(1).expectOutput("may still be queued")
-		s.start("buckets", "--message", "1").wait(2).expectOutput("one feed")
+		s.start("buckets", "--message", "1").wait(2).expectOutput("name the feed")
 		s.start("buckets", "--status", "done").wait(2).expectOutput("delivered")
 	})
 }
