@@ -12,7 +12,7 @@ type Receipts struct {
 	digests   map[Digest]digestDetails
 }
 
-// digestDetails is the rest of a TokenReceipt.
+// digestDetails has the fields of a TokenReceipt other than its digest.
 type digestDetails struct {
 	seq   uint64
 	stamp int64

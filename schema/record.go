@@ -14,7 +14,8 @@ type Record struct {
 	Layout *Feed
 }
 
-// PartialLayout is a layout that reads no more of a message than some columns need. It filters and checks nothing.
+// PartialLayout returns a layout that reads only as much of a message as the given columns need. It has no filter and
+// no checks.
 func (f *Feed) PartialLayout(columns ...int) *Feed {
 	needed, zone := make([]bool, len(f.Columns)), f.ColumnIndex(f.ZoneFrom)
 	var need func(column int)

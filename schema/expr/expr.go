@@ -31,7 +31,7 @@ type Expr struct {
 	isText bool
 }
 
-// Scope is what an expression may read and give.
+// Scope says which fields an expression may read, and which results it may give.
 type Scope struct {
 	Fields []Field
 	// Zone is the time zone for dates and times of day. ZoneField may name a field that overrides it in a row.
@@ -43,7 +43,8 @@ type Scope struct {
 	AllowsText bool
 }
 
-// Func returns an expression that Go code computes from some fields. The source describes it.
+// Func returns an expression whose value a Go function computes from the input fields. source is the text to show for
+// it.
 func Func(source string, inputs []int, compute func(value.Row) (value.Value, error)) *Expr {
 	return &Expr{source: source, inputs: inputs, eval: func(in input) (operand, error) {
 		v, err := compute(in.row)
@@ -183,7 +184,8 @@ func (c *compiler) unsupported(n ast.Node) term {
 // expect compiles a node that must have the class want.
 func (c *compiler) expect(n ast.Node, want class) term { return c.coerce(n, c.compile(n), want) }
 
-// coerce gives a node's term a class, or notes that it has another. A quoted text can be a date or a timestamp.
+// coerce converts a node's term to the wanted class, or reports that it has another. A quoted text can become a date or
+// a timestamp.
 func (c *compiler) coerce(n ast.Node, t term, want class) term {
 	literal, isLiteral := n.(*ast.StringNode)
 	switch {

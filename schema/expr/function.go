@@ -86,7 +86,7 @@ func (c *compiler) callOnOne(name string, argument ast.Node) (_ term, found bool
 	return term{}, false
 }
 
-// format compiles string, which writes a number, a date or a timestamp.
+// format compiles the function string(), which formats a number, a date or a timestamp.
 func (c *compiler) format(argument ast.Node) term {
 	t := c.compile(argument)
 	if !isTime(t.class) {

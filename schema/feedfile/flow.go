@@ -22,8 +22,8 @@ var (
 	percentSyntax = regexp.MustCompile(`^(\d{1,2}(?:\.\d{1,4})?) ?%$`)
 )
 
-// filter reads the feed's filter. Among several parts it cannot pick rows, since it would be unclear which other rows
-// go with them.
+// filter reads the feed's filter. In a feed with several parts it may only select whole messages, since it would be
+// unclear which other rows go with a dropped one.
 func (r *reader) filter(n *document.Node) *expr.Expr {
 	filter := compile(n, "filter", exprScope(r.feed), value.Type{Kind: value.Bool})
 	if filter == nil || len(r.feed.Parts()) < 2 {

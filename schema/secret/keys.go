@@ -1,5 +1,5 @@
-// Package secret keeps the secrets in messages out of sight. It encrypts payloads, makes tokens, recognises and masks
-// card numbers, and removes values from error texts. It does no I/O.
+// Package secret protects sensitive values in messages. It encrypts payloads, makes tokens, recognises and masks card
+// numbers, and removes values from error texts. It does no I/O.
 package secret
 
 import (

@@ -14,9 +14,9 @@ var errorParts = regexp.MustCompile(
 		`(?:SQLSTATE|bucket|offset|line|field|position|statement|limit of|has|where)[ =]\d\w{0,8}\b|\pL[\w-]*(?:'\pL+|\([\d,]+\))?)|` +
 		`=\([^)]*\)|"(?:[^"\\]|\\.)*"?(?:\.\.\.)?|'[^']*'|-?\d(?:[\d.,:-]*\d)?`)
 
-// WithoutValues replaces the quoted texts and the numbers in a reason or a database's error with an ellipsis. So it
-// does with the whole text of an exception that a trigger has raised. A quoted name that occurs in the feed's
-// definition stays; the definition may be empty.
+// WithoutValues hides the values in a reject's reason or a database's error. It replaces quoted texts, numbers, and the
+// whole text of a trigger's exception with an ellipsis. A quoted name that occurs in the feed's definition stays; the
+// definition may be empty.
 func WithoutValues(text, definition string) string {
 	var out strings.Builder
 	done := 0

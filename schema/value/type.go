@@ -32,7 +32,7 @@ var kindNames = [...]string{
 const (
 	MaxPrecision  = 38         // the most digits of a decimal
 	MaxTextLength = 10_485_760 // characters; PostgreSQL's longest varchar
-	JSONLength    = 4000       // characters of a json column that declares no length; every database can store that
+	JSONLength    = 4000       // the default length of a json column, in characters; every database can store that
 )
 
 // KindNames lists the kinds as a feed file writes them, in the order of their constants.

@@ -42,7 +42,7 @@ func Restore(ctx context.Context, f *control.Feed, b Backup, keep time.Duration)
 	return done, err
 }
 
-// correct gives restored rows the master data that has arrived since their backup.
+// correct updates restored rows with the master data that has arrived since their backup.
 func correct(ctx context.Context, tx *sqldb.Tx, f *control.Feed, p timepart.Partition) error {
 	for _, d := range kinds.Bind(f) {
 		if d.Name == p.Fact {

@@ -16,7 +16,8 @@ func (d scripts) BeforeScript() []string {
 	return []string{"SET CURRENT SCHEMA = " + d.Quote(d.schema)}
 }
 
-// ClassifyScript counts a statement that outlasts receive_timeout as failed. As an outage, it would be run again for ever.
+// ClassifyScript counts a statement that exceeds receive_timeout as a permanent failure. If it counted as an outage, it
+// would be retried for ever.
 func (d scripts) ClassifyScript(err error) dialect.Fault {
 	if timedOut(err) {
 		return dialect.Permanent

@@ -33,8 +33,8 @@ func (m *migration) checkFeed(ctx context.Context, current *control.Feed, file *
 	return errors.Join(m.checkStagedBuckets(ctx, current, file), m.checkBegunSends(ctx, current, file))
 }
 
-// checkBegunSends refuses to change which rows a deliverer takes while it is part of the way through sending a bucket.
-// It continues by counting rows, and would skip some or send some twice.
+// checkBegunSends refuses to change which rows a deliverer takes while it has sent only part of a bucket. It resumes by
+// row number, so it would then skip some rows or send some twice.
 func (m *migration) checkBegunSends(ctx context.Context, current *control.Feed, file *schema.Feed) error {
 	for _, was := range current.Deliverers {
 		changes := func(d schema.Deliverer) bool {
@@ -123,7 +123,7 @@ func (m *migration) checkStagedBuckets(ctx context.Context, current *control.Fee
 		}
 	}
 	for _, part := range current.Parts() {
-		// A feed's only part needs no name to be found in staging.
+		// If a feed has only one part, its staged rows are found without the part's name.
 		if waiting > 0 && current.PartColumn+file.PartColumn > 0 && file.GrainLevel(part.Part) == 0 {
 			m.refuse(file, "the part %q is gone, and %d undelivered buckets hold it; "+
 				"first deliver them with the earlier file (run --drain)", part.Part, waiting)

@@ -37,7 +37,8 @@ func (m *migration) checkExistingColumns(ctx context.Context, file *schema.Feed)
 	return nil
 }
 
-// checkExistingRights is not part of a plan, since an operator uses the plan to obtain those rights.
+// checkExistingRights checks the user's rights on existing tables. Planning skips it, since an operator needs the plan
+// to obtain those rights.
 func (m *migration) checkExistingRights(ctx context.Context, file *schema.Feed) error {
 	var reported []string
 	for _, guest := range kinds.With[target.Guest](m.dialect, file) {

@@ -20,7 +20,7 @@ type Staged struct {
 	Bucket bucketlog.Bucket
 	Grain  schema.Grain
 	Record string // the record type to select; empty for all
-	Filter string // the column of a condition; empty for every row
+	Filter string // the column that has the filter's result; empty for all rows
 	// Replacing says that this transaction has removed the bucket's earlier rows from the target.
 	Replacing bool
 	Subset
@@ -58,7 +58,8 @@ func (s Staged) Table() string {
 	return fmt.Sprintf("(SELECT * FROM %s p WHERE %s)", partition, strings.Join(conditions, " AND "))
 }
 
-// byValue returns the conditions on a staged row p whose effect the bucket log has not counted.
+// byValue returns the conditions that select staged rows p by their values. The bucket log has no count of the rows
+// that meet them.
 func (s Staged) byValue() (conditions []string) {
 	d := s.Feed.Store.Dialect
 	isPart := "p." + schema.PartColumnName + " = " + dialect.Literal(string(s.Grain))
@@ -91,7 +92,7 @@ func (s Staged) Count(ctx context.Context) (rows int64, err error) {
 	}
 }
 
-// Filtered counts the rows that the deliverer's filter leaves out. It fails if a row is neither taken nor left out.
+// Filtered counts the rows that the deliverer's filter leaves out. It fails if the filter has no result for some row.
 func (s Staged) Filtered(ctx context.Context, r sqldb.Runner) (int64, error) {
 	if s.Filter == "" {
 		return 0, nil

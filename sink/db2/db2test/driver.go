@@ -128,7 +128,7 @@ func planOf(query string) *plan {
 	}
 	s := parse(query)
 	p := &plan{s, sync.OnceValue(s.checkSyntax), sync.OnceValues(s.translate)}
-	if len(query) < 8<<10 && !createTriggerShape.MatchString(s.text) { // a trigger's translation has the time in it
+	if len(query) < 8<<10 && !createTriggerShape.MatchString(s.text) { // a trigger's translation includes the current time
 		plans.Store(query, p)
 	}
 	return p

@@ -102,7 +102,8 @@ func messageBuckets(ctx context.Context, s *sqldb.Store, feed, message string) (
 // identifiedMessage is an MQ message id: alone, as JMS writes it, or in the origin of a reject.
 var identifiedMessage = regexp.MustCompile(`^(?:ID:|\S+ message )?([[:xdigit:]]{48})$`)
 
-// idBuckets returns the buckets that contain an MQ message. Those that release 0.1.0 loaded are found only by a reject.
+// idBuckets returns the buckets that contain an MQ message id. Release 0.1.0 stored no ids, so its buckets are found
+// only if they rejected the message.
 func idBuckets(ctx context.Context, s *sqldb.Store, feed, hexID string) ([]int64, error) {
 	read := s.Read.Bulk()
 	ids, err := sqldb.Column[int64](ctx, read, "SELECT DISTINCT bucket_id FROM ctrl_reject WHERE feed = ? AND origin LIKE ?",

@@ -55,7 +55,8 @@ func replayRejects(ctx context.Context, a *app.App, args []string) error {
 			return err
 		}
 	}
-	// Set-aside messages go first, so that those which the rejects add are not counted here too.
+	// Retry the set-aside messages first. Replaying the rejects may set more aside, and those must not be counted
+	// twice.
 	redelivered, err := deliver.Redeliver(ctx, current)
 	if err != nil {
 		return err

@@ -17,7 +17,8 @@ func used(cells []string) int {
 	return n
 }
 
-// role is what a record at the top of a table looks like, judging by its cells in the columns of numbers and times.
+// role says whether a record near the top of a table looks like a heading or like data. Only its cells in the columns
+// of numbers and times are considered.
 type role int
 
 const (
@@ -26,7 +27,8 @@ const (
 	data
 )
 
-// roles judges each record. A column counts if at least half of its cells, in the records of the usual width, are typed.
+// roles returns each record's role. A column is considered if at least half of its cells are numbers or times, among
+// the records of the usual width.
 func roles(records []record, width int) []role {
 	readers := newReaders(csvSyntax(','))
 	typed, words := make([][]int, len(records)), make([][]int, len(records))
@@ -62,7 +64,8 @@ func roles(records []record, width int) []role {
 }
 
 // findStart returns the record with which a table starts, and its role. That is the widest heading above the first
-// data. A record that looks like data is passed over only if a wider heading follows, as after an account's number.
+// data. A record that looks like data, such as an account number above the table, is skipped only if a wider heading
+// follows.
 func findStart(records []record, width int) (start int, is role) {
 	judged := roles(records, width)
 	start, widest := -1, 0

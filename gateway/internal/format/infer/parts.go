@@ -20,8 +20,8 @@ type part struct {
 	parent *part // nil for the message
 }
 
-// listWords end the names of XML elements that usually repeat. XML does not mark a list, so a sample may show only one
-// element of it. A part reads a single element just as well.
+// listWords are endings of the names of XML elements that usually repeat. XML does not mark lists, and a sample may
+// happen to have only one element. A wrong guess is harmless, since a part can also read a single element.
 var listWords = strings.Fields("line item entry tender ntry bal stmt rpt ntfctn tx_dtls tx_inf pmt_inf")
 
 func (f *field) isList() bool {
@@ -111,8 +111,8 @@ func (p *plan) numberParts() {
 	}
 }
 
-// factColumns returns a part's own columns, and those around it that say what it belongs to. A quantity stays in the
-// fact of its own part, since a sum would count it again for each inner row.
+// factColumns returns a part's own columns, and the identifying columns of the parts around it. Their quantities are
+// left out, since a sum would count them again for each inner row.
 func (p *plan) factColumns(of *part) (columns []*column) {
 	hasOwn := false
 	for _, c := range p.columns {

@@ -131,8 +131,8 @@ func (p *plan) settle(fits func(*profile) [readings]bool) (found finding) {
 	return found
 }
 
-// chooseNulls lists the words for NULL, such as n/a. The list applies to all columns, so a word that a text column also
-// has is not listed: there, NA may be Namibia. The columns that have such a word become text.
+// chooseNulls lists the words that mean NULL, such as n/a. The list applies to all columns, so it leaves out any word
+// that also occurs in a text column, where NA may be Namibia. The columns that have such a word become text.
 func (p *plan) chooseNulls() {
 	var inText []string
 	for _, c := range p.columns {

@@ -91,7 +91,7 @@ type profile struct {
 	code                bool
 	numbers             [readings]digits
 	notTime             [readings]bool
-	notForm             uint64 // a bit for each of timeForms
+	notForm             uint64 // has a bit set for each of timeForms that some value does not fit
 	clock               bool   // some value has a time of day
 	local               bool   // some time has no UTC offset
 	extreme             bool   // some time is too near the year 1 or 9999 to be an event time

@@ -11,7 +11,7 @@ import (
 	"github.com/bucketgate/bucketgate/schema/value"
 )
 
-// timeForm is a way of writing a date or a time that a column reads only if it is told to.
+// timeForm is a format of dates or times that a column reads only if its feed file names it.
 type timeForm struct {
 	format schema.ValueFormat
 	kind   value.Kind     // Date or Timestamp, or zero for a time of day, whose format applies after a date

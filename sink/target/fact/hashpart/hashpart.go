@@ -53,7 +53,7 @@ func (t *Table) Insert(ctx context.Context, tx *sqldb.Tx, feed *control.Feed, st
 	if t.spec.GrowAbove == 0 {
 		return tx.Bulk().Change(ctx, statement)
 	}
-	// The locks come first, so that waiting for them is not timed.
+	// Take the locks first, so that the measured time does not include waiting for them.
 	if err := tx.ExecAll(ctx, tx.Dialect.Splitter.LockForInsert(t.name)); err != nil {
 		return 0, err
 	}

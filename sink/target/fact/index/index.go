@@ -116,7 +116,8 @@ func Plan(ctx context.Context, d dialect.Dialect, catalog *sqldb.Runner, t diale
 	return changes, nil
 }
 
-// Build gives one partition a deferred index, and records that. Where that is impossible, it indexes the whole fact.
+// Build creates a deferred index on one partition, and records that. If the database cannot index a single partition,
+// it indexes the whole fact.
 func Build(ctx context.Context, tx *sqldb.Tx, t dialect.Table, partition string, i dialect.FactIndex) error {
 	if !tx.Dialect.Traits().IndexesPartitions {
 		partition = ""

@@ -65,8 +65,8 @@ func (t *Table) Retract(ctx context.Context, tx *sqldb.Tx, feed *control.Feed, b
 	return rowcount.Retract(ctx, tx, t.Name(), bucket)
 }
 
-// MarkCorrected makes the partitions due for a backup in which rows were updated. Each period is the first and the last
-// event time of some such rows.
+// MarkCorrected makes the partitions with corrected rows due for a new backup. Each period is the first and last event
+// time of a group of those rows.
 func (t *Table) MarkCorrected(ctx context.Context, tx *sqldb.Tx, feed *control.Feed, periods [][2]time.Time) error {
 	partitions, err := t.list(ctx, tx.Runner, "status = 'present'")
 	if err != nil {

@@ -13,7 +13,7 @@ import (
 	"github.com/bucketgate/bucketgate/gateway/mq"
 )
 
-// Metadata is all that a message has beside its payload.
+// Metadata is an MQ message without its payload.
 type Metadata struct {
 	mq.Descriptor
 	// Properties are the leading RFH2 headers that have nothing but properties. The queue manager writes them for each get.
