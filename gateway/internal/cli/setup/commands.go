@@ -1,5 +1,5 @@
-// Package setup has the commands that prepare a feed: demo, init, preview, check, selftest, schema and capture.
-// Each reaches the database and the queues through app.
+// Package setup has the commands that prepare a feed: demo, init, preview, test, check, selftest, schema and
+// capture. Each reaches the database and the queues through app.
 package setup
 
 import (
@@ -14,6 +14,7 @@ func Commands(a *app.App) []*cobra.Command {
 		demoCommand(a),
 		initCommand(a),
 		previewCommand(a),
+		testCommand(a),
 		checkCommand(a),
 		selftestCommand(a),
 		schemaCommand(a),

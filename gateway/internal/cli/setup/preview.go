@@ -51,31 +51,36 @@ func preview(ctx context.Context, a *app.App, args []string) error {
 	reader := console.Interruptible(ctx, input)
 	defer reader.Close()
 	out := bufio.NewWriter(a.Console.Stdout)
-	err = previewFile(a, feed, name, format.NewReader(feed, reader), out)
+	var firstReject error
+	rejects := 0
+	report := func(reject error) {
+		a.Console.Notef("%v", reject)
+		firstReject, rejects = cmp.Or(firstReject, reject), rejects+1
+	}
+	messages, err := newRowPrinter(feed, out).printFile(name, format.NewReader(feed, reader), report, a.Console.Notef)
+	if err == nil && firstReject != nil {
+		err = fmt.Errorf("%s of %s would be rejected, the first at %w",
+			display.Number(rejects), display.Count(messages, "message"), firstReject)
+	}
 	return errors.Join(err, out.Flush())
 }
 
-func previewFile(a *app.App, feed *schema.Feed, name string, file *format.Reader, out io.Writer) error {
-	decoder, printer := format.New(feed), newRowPrinter(feed, out)
-	var firstReject error
-	for messages, rejects, filtered := 0, 0, 0; ; messages++ {
+// printFile prints a file's rows, and passes on its rejects and the remarks on it. It returns the number of messages.
+func (p *rowPrinter) printFile(name string, file *format.Reader, reject func(error), notef noter) (int, error) {
+	decoder := format.New(p.feed)
+	for messages, filtered := 0, 0; ; messages++ {
 		m, err := file.Next()
 		for _, note := range file.Notes() {
-			a.Console.Notef("%s: %s", name, note)
+			notef("%s: %s", name, note)
 		}
 		if errors.Is(err, io.EOF) {
-			noteUnread(a, name, messages, decoder.Unread())
+			noteUnread(notef, name, messages, decoder.Unread())
 			if filtered > 0 {
-				a.Console.Notef("%s: the filter leaves out %s of %s",
-					name, display.Number(filtered), display.Count(messages, "message"))
+				notef("%s: the filter leaves out %s of %s", name, display.Number(filtered), display.Count(messages, "message"))
 			}
-			if firstReject != nil {
-				return fmt.Errorf("%s of %s would be rejected, the first at %w",
-					display.Number(rejects), display.Count(messages, "message"), firstReject)
-			}
-			return nil
+			return messages, nil
 		} else if err != nil {
-			return fmt.Errorf("%s: %w", name, err)
+			return messages, fmt.Errorf("%s: %w", name, err)
 		}
 		m.Subject, m.ArrivedAt, m.Sequence = name, time.Now(), int64(messages)+1
 		var decoded format.Decoded
@@ -83,37 +88,38 @@ func previewFile(a *app.App, feed *schema.Feed, name string, file *format.Reader
 			decoded, err = decoder.Decode(m)
 		}
 		if err != nil {
-			err = fmt.Errorf("%s:%d: %w", name, file.Line(), err)
-			a.Console.Notef("%v", err)
-			firstReject, rejects = cmp.Or(firstReject, err), rejects+1
+			reject(fmt.Errorf("%s:%d: %w", name, file.Line(), err))
 		} else if decoded.Filtered() {
 			filtered++
-		} else if err := printer.print(decoded); err != nil {
-			return err
+		} else if err := p.print(decoded); err != nil {
+			return messages, err
 		}
 	}
 }
 
-func noteUnread(a *app.App, name string, messages int, unread map[string]int64) {
+type noter func(format string, args ...any)
+
+func noteUnread(notef noter, name string, messages int, unread map[string]int64) {
 	const listedMax = 12
 	fields := slices.Sorted(maps.Keys(unread))
 	if len(fields) > listedMax {
 		fields = append(fields[:listedMax], fmt.Sprintf("and %d more", len(fields)-listedMax))
 	}
 	if messages == 0 {
-		a.Console.Notef("%s: the file holds no message", name)
+		notef("%s: the file holds no message", name)
 	} else if len(fields) > 0 {
-		a.Console.Notef("%s: no column reads %s", name, strings.Join(fields, ", "))
+		notef("%s: no column reads %s", name, strings.Join(fields, ", "))
 	}
 }
 
 // rowPrinter writes rows as JSON. It leaves out loaded_at, which does not come from the file.
 type rowPrinter struct {
-	feed       *schema.Feed
-	out        io.Writer
-	keys       []string
-	wantsEmpty bool // true if a deliverer takes messages without line items
-	line       []byte
+	feed         *schema.Feed
+	out          io.Writer
+	keys         []string
+	wantsEmpty   bool // true if a deliverer takes messages without line items
+	omitsArrival bool // true to leave out $arrived_at, which differs from run to run
+	line         []byte
 }
 
 func newRowPrinter(feed *schema.Feed, out io.Writer) *rowPrinter {
@@ -135,7 +141,7 @@ func (p *rowPrinter) print(decoded format.Decoded) error {
 			c := &p.feed.Columns[i]
 			// With several parts, a row shows only its own part's columns and those around it.
 			isOwn := p.feed.PartColumn == 0 || p.feed.Within(p.feed.RowLevel(row, decoded.NoLines), c.Level)
-			if isOwn && !c.IsLoadTime() && !c.IsInternal() {
+			if isOwn && !c.IsLoadTime() && !c.IsInternal() && (!p.omitsArrival || c.Meta != schema.MetaArrivedAt) {
 				if len(p.line) > 1 {
 					p.line = append(p.line, ',')
 				}
