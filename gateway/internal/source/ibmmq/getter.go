@@ -85,12 +85,12 @@ func (g *getter) get(policy *getPolicy, deadline time.Time) (*source.Message, er
 	}
 	for {
 		var wait time.Duration
-		if policy.waits && !isSkipping {
-			wait = max(time.Until(deadline), 0)
+		if policy.waits && !isSkipping { // MQ refuses the wait option together with a token
+			options, wait = options|mqi.GetWait, max(time.Until(deadline), 0)
 		}
 		md := &g.descriptor
 		*md = wanted // otherwise the id of the previous get would select only that message
-		n, err := g.queue.Get(md, options|mqi.GetSyncpoint|mqi.GetWait, wait, g.buffer)
+		n, err := g.queue.Get(md, options|mqi.GetSyncpoint, wait, g.buffer)
 		if tooLong > 0 && !isSkipping {
 			if errors.Is(err, mqi.DataLengthError) || errors.Is(err, mqi.BufferTooSmall) && n >= tooLong {
 				return nil, fmt.Errorf("to skip it, BUCKETGATE_MQ_USER needs the BROWSE right; %w", mqi.DataLengthError)

@@ -31,6 +31,8 @@ func (o *object) Get(md *mq.Descriptor, options mq.GetOptions, wait time.Duratio
 			return mqi.DataLengthError
 		case options&mqi.GetComplete != 0 && o.m.config.ZOS:
 			return mqi.OptionsError
+		case options&mqi.GetWait != 0 && md.Token != [16]byte{}:
+			return mqi.BadToken
 		case options&mqi.GetBrowseFirst != 0:
 			o.cursor = 0
 		}
