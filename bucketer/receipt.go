@@ -35,6 +35,14 @@ func TokenReceipt(content, token [8]byte, former Digest, sentAt time.Time) Recei
 	return r
 }
 
+// Remaining describes the messages that are still queued when a bucket of TokenReceipts closes.
+type Remaining struct {
+	// Witness identifies one of them by its token, or is nil. If that token is found later, no token has changed.
+	Witness []byte
+	// Twins are those that have the same content as a message in the bucket.
+	Twins []Digest
+}
+
 // HasToken reports whether r is a TokenReceipt.
 func (r Receipt) HasToken() bool { return r.Scope == "" && r.Stamp != 0 }
 

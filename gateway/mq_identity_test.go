@@ -52,6 +52,24 @@ func TestEqualMessagesOnTheQueueAllLoad(t *testing.T) {
 	}
 }
 
+func TestEqualMessagesAllLoadThroughARestartOfTheQueueManager(t *testing.T) {
+	for name, at := range map[string]mqsim.Step{"before a commit": mqsim.Commit, "after a commit": mqsim.Committed} {
+		t.Run(name, func(t *testing.T) {
+			s := mqSite(t, mqsim.Config{})
+			s.set("BUCKET_SIZE=10", "MQ_CONNECTIONS=2", "LOADERS=2")
+			messages := s.numbers(2)
+			messages[1].Properties = []string{"<usr><note>" + strings.Repeat("long ", 1000) + "</note></usr>"}
+			s.manager.Put(kioskQueue, slices.Repeat(messages, 60)...)
+			for range 2 {
+				s.dieAt(3, at)
+				s.manager.Restart()
+			}
+			s.drain()
+			s.expect("SELECT n, COUNT(*) FROM fact_count GROUP BY n", "0 60", "1 60")
+		})
+	}
+}
+
 func TestEqualMessagesAllLoadThroughSeveralGateways(t *testing.T) {
 	s := mqSite(t, mqsim.Config{})
 	s.set("BUCKET_SIZE=10", "BUCKET_MAX_AGE=100ms", "MQ_CONNECTIONS=1")
@@ -113,11 +131,11 @@ func TestARestartBetweenTheTwoCommitsTellsMessagesByTheirWholeDescriptor(t *test
 	s.manager.Restart()
 	s.drain()
 
-	correlated, grouped, later := first, first, first
-	correlated.CorrelID[0], grouped.GroupID[0], later.Sequence = 1, 1, 2
-	s.manager.Put(kioskQueue, correlated, grouped, later)
+	correlated, grouped, later, otherSender := first, first, first, first
+	correlated.CorrelID[0], grouped.GroupID[0], later.Sequence, otherSender.User = 1, 1, 2, "till2"
+	s.manager.Put(kioskQueue, correlated, grouped, later, otherSender)
 	s.drain()
-	s.expect("SELECT loaded_count, redelivered_count FROM ctrl_feed", "4 1")
+	s.expect("SELECT loaded_count, redelivered_count FROM ctrl_feed", "5 1")
 }
 
 func TestADigestOfTheFirstReleaseIsHonoured(t *testing.T) {

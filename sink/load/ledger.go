@@ -59,12 +59,14 @@ func (l *Ledger) OpenSession(ctx context.Context, recognizes func(witness []byte
 	return nil
 }
 
-// Attest records that the queue's server has not restarted between OpenSession and a load's last message. witness must
-// fail if it has restarted. Otherwise witness returns the identity of a message that is still queued, or nil.
-func (l *Ledger) Attest(ctx context.Context, load *Pending, witness func() ([]byte, error)) error {
+// Attest records that the queue's server has not restarted between OpenSession and a load's last message, and what the
+// load has left on the queue. remaining must fail if the server has restarted.
+func (l *Ledger) Attest(
+	ctx context.Context, load *Pending, remaining func(*bucketer.Receipts) (bucketer.Remaining, error),
+) error {
 	_, err := l.Refresh(ctx)
 	if err == nil {
-		load.session, err = l.session.Extended(l.receipts, witness)
+		load.session, err = l.session.Extended(l.receipts, load.Bucket, remaining)
 	}
 	return err
 }

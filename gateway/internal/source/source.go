@@ -102,9 +102,9 @@ type FileSession interface {
 // See bucketer.TokenReceipt. The goroutine that calls Receive calls these methods too.
 type TokenSession interface {
 	Session
-	// Witness returns the token of a message that is still queued, or nil. It fails if the session's first connections
-	// are broken, since the server may then have restarted.
-	Witness() ([]byte, error)
+	// Remaining describes what the open bucket has left on the queue. It fails if the session's first connections are
+	// broken, since the server may then have restarted.
+	Remaining(bucket *bucketer.Receipts) (bucketer.Remaining, error)
 	// Recognizes reports whether an earlier session's witness is still queued. If it is, no token has changed since.
 	Recognizes(witness []byte) (bool, error)
 }

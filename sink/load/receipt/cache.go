@@ -122,8 +122,8 @@ func (c *Cache) add(rec record) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if strings.HasPrefix(rec.scope, digestPrefix) {
-		if strings.HasSuffix(rec.scope, returnedSuffix) {
-			return nil // FindCopies reads these when it needs them
+		if strings.HasSuffix(rec.scope, returnedSuffix) || strings.HasSuffix(rec.scope, twinsSuffix) {
+			return nil // FindCopies reads returned messages and twins when it needs them
 		}
 		digests, err := bucketer.DecodeDigests(rec.data)
 		for _, digest := range digests {
@@ -251,8 +251,8 @@ func joinNear(spans bucketer.Spans) (joined []bucketer.Span) {
 // ConfirmDigests records that the queue has removed the messages of a commit, so that its digests can be pruned.
 func (c *Cache) ConfirmDigests(ctx context.Context, commit int64) error {
 	s := c.log.store
-	_, err := s.Update(ctx, "UPDATE ctrl_receipt SET confirmed_at = ? WHERE feed = ? AND scope IN (?, ?)", s.Now(),
-		c.log.feed, digestScope(commit), digestScope(commit)+returnedSuffix)
+	_, err := s.Update(ctx, "UPDATE ctrl_receipt SET confirmed_at = ? WHERE feed = ? AND scope IN (?, ?, ?)", s.Now(),
+		c.log.feed, digestScope(commit), digestScope(commit)+returnedSuffix, digestScope(commit)+twinsSuffix)
 	if err != nil {
 		return fmt.Errorf("confirm receipts: %w", err)
 	}

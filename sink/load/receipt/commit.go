@@ -108,15 +108,17 @@ func (w writer) storeDigests(ctx context.Context, receipts *bucketer.Receipts, c
 		copies = &Copies{stamps: stampsOf(receipts)}
 	}
 	records := []record{{scope: digestScope(w.commit), commit: w.commit, data: receipts.EncodeDigests()}}
-	if copies.returned.HasDigests() {
-		scope := digestScope(w.commit) + returnedSuffix
-		records = append(records, record{scope: scope, commit: w.commit, data: copies.returned.EncodeDigests()})
+	for suffix, set := range map[string]bucketer.Receipts{returnedSuffix: copies.returned, twinsSuffix: copies.twins} {
+		if set.HasDigests() {
+			records = append(records, record{scope: digestScope(w.commit) + suffix, commit: w.commit, data: set.EncodeDigests()})
+		}
 	}
+	witness := append([]byte{witnessVersion}, copies.session.remaining.Witness...)
 	for _, rec := range records {
 		err := w.tx.Exec(ctx, "INSERT INTO ctrl_receipt (feed, scope, commit_no, receipts, first_stamp, last_stamp, "+
 			"session_no, alive_no, witness) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
 			w.feed, rec.scope, rec.commit, rec.data, copies.stamps.first, copies.stamps.last,
-			copies.session.since, copies.session.aliveAt, append([]byte{witnessVersion}, copies.session.witness...))
+			copies.session.since, copies.session.aliveAt, witness)
 		if err != nil {
 			return nil, err
 		}

@@ -16,6 +16,9 @@ import (
 // Where tokens may have changed, messages are matched by content and counted. If two equal messages were stored, then
 // two that arrive are copies, and a third is new. The copies' digests are stored too, so that the count carries over to
 // later buckets and other gateways.
+//
+// Counting alone would mistake a message for a copy of an equal one that has left the queue for good. So each commit also
+// stores its twins: the equal messages that it saw on the queue. That many are new, before any counts as a copy.
 type Copies struct {
 	session Session
 	stamps  stampRange
@@ -23,6 +26,7 @@ type Copies struct {
 
 	returned bucketer.Receipts // copies that have not been counted before
 	counted  bucketer.Receipts // the remaining copies
+	twins    bucketer.Receipts // the session's twins that are known to be new
 }
 
 // stampRange is zero for digests without tokens.
@@ -40,10 +44,13 @@ type digestRow struct {
 	scope      string
 	commit     int64
 	firstStamp int64
-	sameTokens bool // the row's session overlaps the bucket's
+	since      int64 // the start of the row's session
+	sameTokens bool  // that session overlaps the bucket's
+	inMemory   bool  // that session also stored the row after the bucket's had opened
 }
 
 func (row digestRow) isReturned() bool { return strings.HasSuffix(row.scope, returnedSuffix) }
+func (row digestRow) isTwins() bool    { return strings.HasSuffix(row.scope, twinsSuffix) }
 
 // NewCopies prepares the search for a bucket's copies. The result is nil for a bucket without tokens.
 func NewCopies(session Session, b *bucketer.Bucket) *Copies {
@@ -51,7 +58,18 @@ func NewCopies(session Session, b *bucketer.Bucket) *Copies {
 	if stamps.last == 0 {
 		return nil
 	}
-	return &Copies{session: session, stamps: stamps}
+	cs := &Copies{session: session, stamps: stamps}
+	cs.keepTwins(func(bucketer.Digest) bool { return true })
+	return cs
+}
+
+func (cs *Copies) keepTwins(isNew func(bucketer.Digest) bool) {
+	cs.twins = bucketer.Receipts{}
+	for _, twin := range cs.session.remaining.Twins {
+		if isNew(twin) {
+			cs.twins.Add(bucketer.Receipt{Digest: twin})
+		}
+	}
 }
 
 // Contains reports whether a message is one of the copies.
@@ -85,31 +103,40 @@ func (c *Cache) FindCopies(ctx context.Context, r sqldb.Runner, cs *Copies, b *b
 	previous := *cs
 	cs.rows = rows
 	cs.returned, cs.counted = m.match(c.inMemory)
+	cs.keepTwins(m.expectsNoCopy)
 	for receipt := range b.Receipts().Digests() {
 		changed = changed || cs.Contains(receipt) != previous.Contains(receipt)
 	}
 	return changed, nil
 }
 
-// rowsToCompare lists the rows of digests that may contain a bucket's messages. It skips the rows that an overlapping
-// session has stored since this one opened, because those are in memory and have the same tokens. So it finds rows only
-// if the bucket has messages that were sent before the session opened.
+// rowsToCompare lists the rows of digests that may contain a bucket's messages, with the twins first. It finds none if
+// overlapping sessions have stored them all since this one opened, because those are in memory and have the same tokens.
+// So it finds rows only if the bucket has messages that were sent before the session opened.
 func (c *Cache) rowsToCompare(ctx context.Context, r sqldb.Runner, cs *Copies) (rows []digestRow, _ error) {
 	var row digestRow
 	var its Session
-	var sinces []int64
+	var twins []digestRow
 	err := r.Each(ctx, "SELECT scope, commit_no, first_stamp, session_no, alive_no FROM ctrl_receipt WHERE feed = ? AND "+
-		isDigests+" AND (COALESCE(first_stamp, 0) = 0 OR first_stamp <= ? AND last_stamp >= ?) ORDER BY scope",
+		isDigests+" AND (COALESCE(first_stamp, 0) = 0 OR first_stamp <= ? AND last_stamp >= ?) ORDER BY commit_no, scope",
 		sqldb.Args{c.log.feed, cs.stamps.last, cs.stamps.first},
 		[]any{&row.scope, &row.commit, &row.firstStamp, &its.since, &its.aliveAt}, func() error {
-			if row.commit < cs.session.opened || row.isReturned() || !cs.session.overlaps(its) {
-				rows, sinces = append(rows, row), append(sinces, its.since)
+			row.since = its.since
+			row.inMemory = row.commit >= cs.session.opened && !row.isReturned() && cs.session.overlaps(its)
+			if row.isTwins() {
+				twins = append(twins, row)
+			} else {
+				rows = append(rows, row)
 			}
 			return nil
 		})
-	if err != nil || len(rows) == 0 {
+	if err != nil || !slices.ContainsFunc(rows, func(row digestRow) bool { return !row.inMemory }) {
 		return nil, err
 	}
+	if len(twins) == 0 { // otherwise every row is needed, to count the twins that have been loaded
+		rows = slices.DeleteFunc(rows, func(row digestRow) bool { return row.inMemory })
+	}
+	rows = append(twins, rows...)
 	// A session's later commits may show that it lasted longer than these rows say.
 	overlapping := map[int64]bool{}
 	err = r.Each(ctx, "SELECT session_no, MAX(alive_no) FROM ctrl_receipt WHERE feed = ? GROUP BY session_no",
@@ -117,8 +144,8 @@ func (c *Cache) rowsToCompare(ctx context.Context, r sqldb.Runner, cs *Copies) (
 			overlapping[its.since] = cs.session.overlaps(its)
 			return nil
 		})
-	for i, since := range sinces {
-		rows[i].sameTokens = overlapping[since]
+	for i := range rows {
+		rows[i].sameTokens = overlapping[rows[i].since]
 	}
 	return rows, err
 }

@@ -6,7 +6,7 @@ import (
 	"github.com/bucketgate/bucketgate/bucketer"
 )
 
-// matcher compares stored digests with the messages of one bucket. Its memory depends only on that bucket.
+// matcher compares stored digests with the messages of one bucket. Its memory depends only on that bucket and its twins.
 type matcher struct {
 	byContent map[uint64]*equals
 	byFormer  map[uint64]*equals             // keyed by the digest that release 0.1.0 computed
@@ -30,6 +30,29 @@ type equals struct {
 	stored, returnedEarlier int
 	// returned counts the copies that overlapping sessions have skipped.
 	returned int
+	// missing is how many copies may still come after this bucket. match sets it.
+	missing int
+
+	// twins are those that the latest commit saw on the queue, without the ones that are stored under the same token.
+	twins       map[bucketer.Digest]bool
+	twinsCommit int64
+	// loadedSince counts the messages that later commits have loaded under other tokens. Each may have been a twin.
+	loadedSince int
+}
+
+// countTwins updates the number of twins that may still be queued. It must get the rows of twins first, in order.
+func (e *equals) countTwins(digest bucketer.Digest, row digestRow) {
+	switch {
+	case row.isTwins():
+		if row.commit > e.twinsCommit {
+			e.twins, e.twinsCommit = map[bucketer.Digest]bool{}, row.commit
+		}
+		e.twins[digest] = true
+	case e.twins[digest]:
+		delete(e.twins, digest)
+	case row.commit > e.twinsCommit && !row.isReturned():
+		e.loadedSince++
+	}
 }
 
 func newMatcher(b *bucketer.Bucket) *matcher {
@@ -65,6 +88,10 @@ func (m *matcher) add(stored bucketer.Receipt, row digestRow) {
 		group = cmp.Or(group, m.byFormer[stored.Digest.Content()])
 	}
 	if group == nil {
+		return
+	}
+	group.countTwins(stored.Digest, row)
+	if row.isTwins() {
 		return
 	}
 	match := inOverlappingSession
@@ -108,9 +135,19 @@ func (m *matcher) match(inMemory func(bucketer.Receipt) bool) (returned, counted
 				}
 			}
 		}
+		twins := max(len(group.twins)-group.loadedSince, 0)
+		unknown = unknown[min(twins, len(unknown)):]
 		for _, r := range unknown[:max(min(expected, len(unknown)), 0)] {
 			returned.Add(r)
 		}
+		group.missing = expected - len(unknown)
 	}
 	return returned, counted
+}
+
+// expectsNoCopy reports whether every stored message with this content has come back, so that any other is new.
+// Call it after match.
+func (m *matcher) expectsNoCopy(digest bucketer.Digest) bool {
+	group := m.byContent[digest.Content()]
+	return group != nil && group.missing <= 0
 }

@@ -51,9 +51,13 @@ const isDigests = "scope LIKE '" + digestPrefix + "%'"
 
 func digestScope(commit int64) string { return digestPrefix + strconv.FormatInt(commit, 10) }
 
-// returnedSuffix ends the scope of a commit's second row. That row has the digests of the messages that the commit
-// skipped, because they were already stored before the queue's server restarted.
-const returnedSuffix = "/returned"
+// A commit may have two more rows of digests, whose scopes end with these suffixes. See Copies.
+const (
+	// returnedSuffix is for the messages that it skipped, because they were stored before their tokens changed.
+	returnedSuffix = "/returned"
+	// twinsSuffix is for new messages that it left on the queue, and that have the same content as one that it took.
+	twinsSuffix = "/twins"
+)
 
 // unconfirmedRetention is how long a feed must go on loading before digests that were never confirmed are pruned.
 const unconfirmedRetention = 30 * 24 * time.Hour
@@ -88,6 +92,12 @@ func PruneDigests(ctx context.Context, f *control.Feed, before time.Time) error 
 		}
 		err = tx.Exec(ctx, "UPDATE ctrl_receipt SET overtaken_at = ? WHERE feed = ? AND commit_no < ? AND "+isDigests+
 			" AND confirmed_at IS NULL AND overtaken_at IS NULL", confirmedAt, f.Name, last)
+		if err != nil {
+			return err
+		}
+		// A list of twins must not outlive the receipts that say which of them have been loaded since.
+		err = tx.Exec(ctx, "DELETE FROM ctrl_receipt WHERE feed = ? AND alive_no < ? AND scope LIKE '%"+twinsSuffix+"'",
+			f.Name, last)
 		if err != nil {
 			return err
 		}

@@ -3,6 +3,7 @@ package receipt
 import (
 	"context"
 
+	"github.com/bucketgate/bucketgate/bucketer"
 	"github.com/bucketgate/bucketgate/sink/control"
 	"github.com/bucketgate/bucketgate/sink/internal/sqldb"
 )
@@ -18,10 +19,11 @@ const (
 // same. Time is measured in the feed's commit numbers, which need no clock. If two sessions overlap, then a message has
 // the same token in both.
 type Session struct {
-	opened  int64  // the feed's latest commit, read after connecting
-	since   int64  // opened, or the since of an earlier session whose witness was still queued then
-	aliveAt int64  // the connection still worked after this commit
-	witness []byte // the token of a message that was queued at aliveAt
+	opened  int64 // the feed's latest commit, read after connecting
+	since   int64 // opened, or the since of an earlier session whose witness was still queued then
+	aliveAt int64 // the connection still worked after this commit
+
+	remaining bucketer.Remaining // what was queued at aliveAt
 }
 
 // OpenSession starts a session, for a loader that has just connected to its queue. recognizes reports whether an
@@ -42,16 +44,17 @@ func (c *Cache) OpenSession(ctx context.Context, recognizes func(witness []byte)
 	}
 	earlier, err := sqldb.Collect(ctx, store.Read, "SELECT session_no, "+store.Dialect.Long("witness")+
 		" FROM ctrl_receipt WHERE feed = ? AND session_no > 0 ORDER BY commit_no DESC"+store.Limit(witnessesTried),
-		sqldb.Args{feed}, func(e *Session) []any { return []any{&e.since, &e.witness} })
+		sqldb.Args{feed}, func(e *Session) []any { return []any{&e.since, &e.remaining.Witness} })
 	if err != nil {
 		return s, err
 	}
 	s.since = s.opened
 	for _, e := range earlier {
-		if len(e.witness) == 0 || e.witness[0] != witnessVersion || e.since >= s.since {
+		witness := e.remaining.Witness
+		if len(witness) == 0 || witness[0] != witnessVersion || e.since >= s.since {
 			continue
 		}
-		found, err := recognizes(e.witness[1:])
+		found, err := recognizes(witness[1:])
 		if err != nil {
 			return s, err
 		}
@@ -62,10 +65,12 @@ func (c *Cache) OpenSession(ctx context.Context, recognizes func(witness []byte)
 	return s, nil
 }
 
-// Extended returns the session, extended up to the latest commit. witness must fail if the connection has broken.
-func (s Session) Extended(c *Cache, witness func() ([]byte, error)) (_ Session, err error) {
+// Extended returns the session, extended up to the latest commit. remaining must fail if the connection has broken.
+func (s Session) Extended(
+	c *Cache, b *bucketer.Bucket, remaining func(*bucketer.Receipts) (bucketer.Remaining, error),
+) (_ Session, err error) {
 	s.aliveAt = c.Seen() // read first, so that the call proves the connection outlived this commit
-	s.witness, err = witness()
+	s.remaining, err = remaining(b.Receipts())
 	return s, err
 }
 

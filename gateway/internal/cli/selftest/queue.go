@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/bucketgate/bucketgate/bucketer"
 	"github.com/bucketgate/bucketgate/gateway/internal/base/display"
 	"github.com/bucketgate/bucketgate/gateway/internal/source"
 	"github.com/bucketgate/bucketgate/gateway/internal/source/natsjs"
@@ -120,7 +121,9 @@ type guardedTokenSession struct {
 
 var _ source.TokenSession = guardedTokenSession{}
 
-func (s guardedTokenSession) Witness() ([]byte, error) { return s.tokens.Witness() }
+func (s guardedTokenSession) Remaining(bucket *bucketer.Receipts) (bucketer.Remaining, error) {
+	return s.tokens.Remaining(bucket)
+}
 
 func (s guardedTokenSession) Recognizes(witness []byte) (bool, error) {
 	return s.tokens.Recognizes(witness)

@@ -36,7 +36,7 @@ func (s *session) newest() *inFlight {
 // dispatch hands a closed bucket to a writer, once one is free.
 func (s *session) dispatch(ctx context.Context, load *load.Pending) (err error) {
 	if tokens, ok := s.queue.(source.TokenSession); ok && !load.Bucket.Empty() {
-		if err := s.ledger.Attest(ctx, load, tokens.Witness); err != nil {
+		if err := s.ledger.Attest(ctx, load, tokens.Remaining); err != nil {
 			return err
 		}
 	}

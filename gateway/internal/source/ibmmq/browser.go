@@ -7,7 +7,7 @@ import (
 	"github.com/bucketgate/bucketgate/gateway/mq"
 )
 
-// browser reads message descriptors on a getter's connection, without removing the messages. It opens the queue when
+// browser reads messages on a getter's connection, without removing them. It opens the queue when
 // first used.
 type browser struct {
 	conn      mq.Conn
@@ -17,8 +17,11 @@ type browser struct {
 	hasCursor bool // nextShorterThan can continue from its last message
 }
 
-// browse fills md, and returns the message's length.
-func (b *browser) browse(md *mq.Descriptor, options mq.GetOptions) (length int, err error) {
+// notBrowsable are the reasons for which a browse finds nothing, although the connection works.
+var notBrowsable = []mq.Reason{mqi.NoMessage, mqi.NotAuthorized, mqi.GetInhibited, mqi.DataLengthError}
+
+// browse fills md and as much of buffer as it can, and returns the message's whole length.
+func (b *browser) browse(md *mq.Descriptor, options mq.GetOptions, buffer []byte) (length int, err error) {
 	b.hasCursor = false
 	if b.refused {
 		return 0, mqi.NotAuthorized
@@ -30,7 +33,7 @@ func (b *browser) browse(md *mq.Descriptor, options mq.GetOptions) (length int, 
 			return 0, err
 		}
 	}
-	length, err = b.object.Get(md, options|mqi.GetAcceptTruncated, 0, nil)
+	length, err = b.object.Get(md, options|mqi.GetAcceptTruncated, 0, buffer)
 	if isAny(err, mqi.Truncated, mqi.InconsistentCCSIDs, mqi.InconsistentEncodings) {
 		return length, nil
 	}
@@ -45,7 +48,7 @@ func (b *browser) nextShorterThan(limit int, options mq.GetOptions) (token [16]b
 			position, restarted = mqi.GetBrowseFirst, true
 		}
 		var md mq.Descriptor
-		length, err = b.browse(&md, options|position)
+		length, err = b.browse(&md, options|position, nil)
 		b.hasCursor = err == nil
 		if err == nil && length < limit || err != nil && (restarted || !errors.Is(err, mqi.NoMessage)) {
 			return md.Token, length, err

@@ -110,7 +110,7 @@ func (m *manager) check(ctx context.Context, needs source.Needs) ([]string, erro
 	}
 	if _, err := conn.Open(m.queue, mqi.OpenBrowse); errors.Is(err, mqi.NotAuthorized) {
 		warn("BUCKETGATE_MQ_USER lacks the BROWSE right on %s, which is needed to skip an oversized message, "+
-			"and to tell equal messages apart after a gateway restarts", m.queue)
+			"and to tell equal messages apart after a restart", m.queue)
 	}
 
 	queue, err := conn.openToInquire(m.queue)

@@ -50,8 +50,9 @@ func putTime(text string) time.Time {
 	return t
 }
 
-// receipt identifies a message by hashes. The id alone is not enough, since producers may repeat ids. Fields that a
-// back-out changes are left out. Receipts are stored, so these hashes must never change.
+// receipt identifies a message by hashes. The id alone is not enough, since producers may repeat ids. Whatever may
+// differ between two gets of one message is left out: the backout count, the expiry, and the properties, which MQ writes
+// anew for each get. Receipts are stored, so these hashes must never change.
 func (d *decoder) receipt(md *mq.Descriptor, payload []byte) bucketer.Receipt {
 	if d.hash == nil {
 		d.hash = sha256.New()
@@ -66,8 +67,12 @@ func (d *decoder) receipt(md *mq.Descriptor, payload []byte) bucketer.Receipt {
 	former := bucketer.Digest(b)
 
 	b = append(append(b, md.CorrelID[:]...), md.GroupID[:]...)
-	b = binary.BigEndian.AppendUint32(b, uint32(md.Sequence))
-	b = binary.BigEndian.AppendUint32(b, uint32(md.Offset))
+	for _, number := range [...]int32{md.Sequence, md.Offset, md.Type, md.Priority, md.Feedback} {
+		b = binary.BigEndian.AppendUint32(b, uint32(number))
+	}
+	for _, text := range [...]string{md.ReplyQueue, md.ReplyManager, md.User, md.ApplName, md.ApplIdentity, md.ApplOrigin} {
+		b = append(append(b, text...), 0)
+	}
 	content := sha256.Sum256(b)
 	d.scratch = append(append(b[:0], content[:]...), md.Token[:]...)
 	token := sha256.Sum256(d.scratch)

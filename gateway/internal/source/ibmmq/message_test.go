@@ -23,5 +23,5 @@ func TestMessagesThatShareAnIDHaveTheirOwnReceipts(t *testing.T) {
 	equal(t, "distinct receipts", len(receipts), 5)
 	// Stored digests must still match after an upgrade.
 	equal(t, "former digest", got[0].Receipt.Seq, 0x049661d1c6ab4f53)
-	equal(t, "content", got[0].Receipt.Digest.Content(), 0x5849797f2fd5d2de)
+	equal(t, "content", got[0].Receipt.Digest.Content(), 0xf94580e0874f7e29)
 }

@@ -3,6 +3,7 @@ package ibmmq
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
@@ -109,8 +110,8 @@ func (rd *reader) whyLeft(front *mq.Descriptor) error {
 func (rd *reader) peek(md *mq.Descriptor) (found bool, err error) {
 	rd.first.busy.Lock()
 	defer rd.first.busy.Unlock()
-	_, err = rd.first.browser.browse(md, mqi.GetBrowseFirst|mqi.GetNoProperties)
-	if err != nil && !isAny(err, mqi.NoMessage, mqi.NotAuthorized, mqi.GetInhibited, mqi.DataLengthError, mqi.BadToken) {
+	_, err = rd.first.browser.browse(md, mqi.GetBrowseFirst|mqi.GetNoProperties, nil)
+	if err != nil && !isAny(err, notBrowsable...) && !errors.Is(err, mqi.BadToken) {
 		return false, getting.explain(rd.manager.queue, err)
 	}
 	return err == nil, nil

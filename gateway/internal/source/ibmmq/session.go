@@ -117,17 +117,21 @@ func (s *session) Receive(ctx context.Context, into source.Intake) (source.Pause
 	return source.Pause{Empty: true}, ctx.Err()
 }
 
-// Witness joins the witnesses of the queue managers. It returns nil unless it has one from each of them.
-func (s *session) Witness() (all []byte, _ error) {
+// Remaining joins the answers of the queue managers. It returns no witness unless it has one from each of them.
+func (s *session) Remaining(bucket *bucketer.Receipts) (all bucketer.Remaining, _ error) {
 	for _, r := range s.readers {
+		var twins []bucketer.Digest
 		witness, err := r.witness()
-		if err != nil {
-			return nil, r.manager.named(err)
+		if witness != nil {
+			twins, err = r.findTwins(bucket)
 		}
-		all = append(all, witness...)
+		if err != nil {
+			return all, r.manager.named(err)
+		}
+		all.Witness, all.Twins = append(all.Witness, witness...), append(all.Twins, twins...)
 	}
-	if !s.hasWitnessOfEach(all) {
-		return nil, nil
+	if !s.hasWitnessOfEach(all.Witness) {
+		all.Witness = nil
 	}
 	return all, nil
 }

@@ -26,6 +26,7 @@ var ReceiptTests = rig.Tests{
 	"a message is known by its earlier digest":            earlierDigest,
 	"digests are confirmed and pruned":                    digests,
 	"tokens count only between sessions that overlap":     tokens,
+	"twins left on the queue are new":                     twinsLeftOnTheQueue,
 	"a witness links two sessions":                        witness,
 	"unconfirmed digests go after a month of loading":     unconfirmedDigests,
 	"pruning fences a ledger":                             fence,

@@ -7,6 +7,7 @@ import (
 	"github.com/bucketgate/bucketgate/bucketer"
 	"github.com/bucketgate/bucketgate/sink/clean"
 	"github.com/bucketgate/bucketgate/sink/load"
+	"github.com/bucketgate/bucketgate/sink/load/receipt"
 	"github.com/bucketgate/bucketgate/sink/sinktest/rig"
 )
 
@@ -21,6 +22,18 @@ func connect(s *rig.Site, queued string) *rig.Gateway {
 
 // receive fills a bucket with equal messages, one for each token. It leaves a message with the token next on the queue.
 func receive(g *rig.Gateway, next string, tokens ...byte) *load.Pending {
+	return receiveLeaving(g, bucketer.Remaining{Witness: []byte(next)}, tokens...)
+}
+
+// twins describes a queue that still has an equal message for each token.
+func twins(tokens ...byte) (left bucketer.Remaining) {
+	for _, token := range tokens {
+		left.Twins = append(left.Twins, bucketer.Digest{0: 1, 8: token})
+	}
+	return left
+}
+
+func receiveLeaving(g *rig.Gateway, left bucketer.Remaining, tokens ...byte) *load.Pending {
 	var messages []rig.Message
 	for _, token := range tokens {
 		m := rig.Sales(1, 1)[0]
@@ -28,7 +41,7 @@ func receive(g *rig.Gateway, next string, tokens ...byte) *load.Pending {
 		messages = append(messages, m)
 	}
 	pending := g.Reserve(messages...)
-	g.Must(g.Ledger.Attest(g.Ctx, pending, func() ([]byte, error) { return []byte(next), nil }))
+	g.Must(g.Ledger.Attest(g.Ctx, pending, func(*bucketer.Receipts) (bucketer.Remaining, error) { return left, nil }))
 	return pending
 }
 
@@ -59,6 +72,24 @@ func witness(s *rig.Site) {
 	expectLoaded(second, "without a restart", receive(second, "3", 1, 2), 1)
 	third := connect(s, "13")
 	expectLoaded(third, "after a disaster recovery", receive(third, "", 11, 12, 13), 1)
+}
+
+// twinsLeftOnTheQueue loads five equal messages. Each session after the first finds new tokens.
+func twinsLeftOnTheQueue(s *rig.Site) {
+	first, other := connect(s, ""), connect(s, "")
+	slow := receiveLeaving(first, twins(2, 3, 4, 5), 1)
+	expectLoaded(other, "by a faster gateway", receive(other, "", 2), 1)
+	expectLoaded(first, "at first", slow, 1)
+	second := connect(s, "")
+	expectLoaded(second, "after a restart", receiveLeaving(second, twins(12, 13, 14, 15), 11), 1)
+	third := connect(s, "")
+	expectLoaded(third, "after a disaster recovery", receiveLeaving(third, twins(22, 23, 24, 25), 21), 1)
+	rest := receive(third, "", 22, 23, 24, 25)
+	expectLoaded(third, "of the rest", rest, 1)
+
+	s.Must(third.Ledger.Confirm(s.Ctx, rest))
+	s.Must(receipt.PruneDigests(s.Ctx, third.Feed, third.Store.Now().Add(time.Hour)))
+	s.Expect("SELECT scope FROM ctrl_receipt WHERE scope LIKE '%twins'")
 }
 
 func unconfirmedDigests(s *rig.Site) {
