@@ -130,6 +130,21 @@ func TestTheManualsSaleGetsAPriceThatArrivesLate(t *testing.T) {
 	})
 }
 
+func TestTheManualsFeedTestPasses(t *testing.T) {
+	t.Parallel()
+	const page = "docs/feeds/testing.md"
+	dir := t.TempDir()
+	if err := os.Mkdir(filepath.Join(dir, "feeds"), 0o700); err != nil {
+		t.Fatal(err)
+	}
+	if err := os.WriteFile(filepath.Join(dir, "feeds", "refunds.yaml"), []byte(examples(t, page, "yaml")[0]), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	if printed := follow(t, page, dir); !strings.Contains(printed, "ok      feeds/tests/refunds/no-amount") {
+		t.Errorf("the case did not pass:\n%s", printed)
+	}
+}
+
 func TestTheManualsReceiptLoads(t *testing.T) {
 	t.Parallel()
 	const page = "docs/feeds/receipts.md"

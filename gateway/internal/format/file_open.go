@@ -14,7 +14,7 @@ import (
 
 // foreignMarks are the magic numbers of binary files that users may supply by mistake, each with advice.
 var foreignMarks = [...][2]string{
-	{"PK\x03\x04", "a ZIP archive or an Excel workbook; unpack it, or save it as CSV"},
+	{"PK\x03\x04", "a ZIP archive or an Excel workbook; unpack it, or use the format xlsx"},
 	{"\xd0\xcf\x11\xe0", "an old Excel workbook; save it as CSV"},
 	{"\x28\xb5\x2f\xfd", "compressed with Zstandard; unpack it, or use gzip"},
 	{"\xfd7zXZ", "compressed with xz; unpack it, or use gzip"},
@@ -27,6 +27,13 @@ var foreignMarks = [...][2]string{
 func (f *File) open() error {
 	if f.In.HasText(0, gzipMark) {
 		f.In = newWindow(&unzipper{file: f.In})
+	}
+	if unpacker, ok := f.Feed.Format.Spec.(Unpacker); ok {
+		text, err := unpacker.Unpack(f)
+		if err == nil {
+			f.In, f.Charset = newWindow(text), charset.UTF8.String()
+		}
+		return err
 	}
 	for _, foreign := range foreignMarks {
 		if f.In.HasText(0, foreign[0]) {

@@ -8,6 +8,7 @@ package format
 import (
 	"errors"
 	"fmt"
+	"io"
 
 	"github.com/bucketgate/bucketgate/schema"
 	"github.com/bucketgate/bucketgate/schema/charset"
@@ -39,6 +40,12 @@ type Spec interface {
 type EncodingDeclarer interface {
 	// DeclaredEncoding returns nil if the text names none.
 	DeclaredEncoding(text []byte) (*charset.Charset, error)
+}
+
+// Unpacker is a Spec whose files are containers rather than text.
+type Unpacker interface {
+	// Unpack reads all of file.In, and returns the UTF-8 text that the cutter gets instead. It applies the format's Skip.
+	Unpack(file *File) (io.Reader, error)
 }
 
 func specOf(feed *schema.Feed) Spec { return feed.Format.Spec.(Spec) }

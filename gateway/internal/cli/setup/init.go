@@ -18,11 +18,11 @@ import (
 )
 
 func initCommand(a *app.App) *cobra.Command {
-	var name, encoding string
+	var name, encoding, sheet string
 	cmd := &cobra.Command{
 		Use:   "init SAMPLE",
 		Short: "Print a feed file inferred from a sample",
-		Long: `Print a feed file that loads a JSON, CSV, TSV or XML sample. The SAMPLE - is standard input.
+		Long: `Print a feed file that loads a JSON, CSV, TSV, XML or Excel sample. The SAMPLE - is standard input.
 Comments in it say what had to be chosen. It needs no database and no queue.
 
 If the feed would reject some of the sample, such as a broken line, it is still printed, and the exit status is 1.`,
@@ -30,7 +30,7 @@ If the feed would reject some of the sample, such as a broken line, it is still 
   bucketgate init 2026-03-01.xml.gz --name tills`,
 		Args: usage.Args,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			sample := infer.Sample{File: args[0], Name: name}
+			sample := infer.Sample{File: args[0], Name: name, Sheet: sheet}
 			if encoding != "" {
 				sample.Encoding = charset.Named(encoding)
 				if sample.Encoding == nil {
@@ -42,6 +42,7 @@ If the feed would reject some of the sample, such as a broken line, it is still 
 	}
 	cmd.Flags().StringVar(&name, "name", "", "the feed's `NAME` (default: made from the sample's)")
 	cmd.Flags().StringVar(&encoding, "encoding", "", "the `NAME` of the sample's encoding, where it cannot be found")
+	cmd.Flags().StringVar(&sheet, "sheet", "", "the `NAME` of a workbook's sheet, if several have data")
 	return cmd
 }
 

@@ -6,6 +6,7 @@ import (
 	"github.com/bucketgate/bucketgate/gateway/internal/format/fixed"
 	"github.com/bucketgate/bucketgate/gateway/internal/format/jsonfmt"
 	"github.com/bucketgate/bucketgate/gateway/internal/format/weblog"
+	"github.com/bucketgate/bucketgate/gateway/internal/format/xlsxfmt"
 	"github.com/bucketgate/bucketgate/gateway/internal/format/xmlfmt"
 	"github.com/bucketgate/bucketgate/schema/feedfile"
 )
@@ -18,4 +19,5 @@ var All = []feedfile.FormatKind{
 	xmlfmt.Kind,
 	fixed.Kind,
 	weblog.Kind,
+	xlsxfmt.Kind,
 }

@@ -4,6 +4,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/bucketgate/bucketgate/schema"
 )
 
 var year = regexp.MustCompile(`^(19|20)\d\d$`)
@@ -129,8 +131,8 @@ func layOut(records []record, width int) table {
 		if i < len(first.cells) {
 			name = strings.TrimSpace(first.cells[i])
 		}
-		t.byPosition = t.byPosition || taken[name]
-		t.header, taken[name] = append(t.header, name), true
+		t.byPosition = t.byPosition || taken[schema.FieldKey(name)]
+		t.header, taken[schema.FieldKey(name)] = append(t.header, name), true
 	}
 	return t
 }

@@ -21,6 +21,7 @@ type Sample struct {
 	Content  io.ReadSeeker
 	File     string           // the file's name, or empty
 	Name     string           // the feed's name; if empty, it is derived from File
+	Sheet    string           // the sheet of a workbook, if it has several
 	Encoding *charset.Charset // nil to detect it
 }
 

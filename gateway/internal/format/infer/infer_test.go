@@ -13,7 +13,9 @@ import (
 	"regexp"
 	"strings"
 	"testing"
+	"time"
 
+	"github.com/xuri/excelize/v2"
 	"pgregory.net/rapid"
 
 	"github.com/bucketgate/bucketgate/gateway/builtin"
@@ -134,7 +136,7 @@ func TestFeed(t *testing.T) {
 func TestUnusableSamples(t *testing.T) {
 	for sample, want := range map[string]string{
 		" \n": "empty", "[1]": "line 1: the message must be a JSON object", "{}": "no value", `{"a":1,"a":2}`: "a: it is given twice", `{"a":`: "broken JSON",
-		"PK\x03\x04": "ZIP", "abc\x00\x01": "binary",
+		"PK\x03\x04": "not a complete .xlsx", "abc\x00\x01": "binary",
 		"1 NORTH   0301\n2 00012500TEA   X\n2 00000300COLA  Y\n":    "fixed width",
 		"TEA      12,50 A\nCOLA      3,00 B\n":                      "fixed width",
 		`h - - [01/Mar/2026:10:00:00 +0000] "GET / HTTP/1.1" 200 5`: "weblog",
@@ -149,6 +151,31 @@ func TestBrokenMessageIsCountedAndShapesNothing(t *testing.T) {
 	result, err := from("{\"a\":1}\n{\"a\":\"x\",}\n{\"a\":2}\n")
 	if err != nil || result.Rejects != 1 || result.Messages != 3 || !bytes.Contains(result.Text, []byte("a: int")) {
 		t.Fatalf("got %+v, %v", result, err)
+	}
+}
+
+func TestWorkbook(t *testing.T) {
+	book := excelize.NewFile()
+	_, err := book.NewSheet("Sales")
+	sold := time.Date(2026, 3, 1, 9, 30, 0, 0, time.UTC)
+	for i, row := range [][]any{{"Report"}, {"Sold", "Price", "Note"}, {sold, 2.5}, {sold.Add(time.Hour), 3, "x"}} {
+		err = errors.Join(err, book.SetSheetRow("Sales", fmt.Sprint("A", i+1), &row))
+	}
+	var file bytes.Buffer
+	if err := errors.Join(err, book.SetCellStr("Sheet1", "A1", "Notes"), book.Write(&file)); err != nil {
+		t.Fatal(err)
+	}
+	if _, err := from(file.String()); err == nil || !strings.Contains(err.Error(), `"Sheet1", "Sales"`) {
+		t.Errorf("without a sheet: got %v", err)
+	}
+	result, err := Feed(Sample{Content: bytes.NewReader(file.Bytes()), Sheet: "Sales"})
+	if err != nil || result.Messages != 2 || result.Rejects > 0 {
+		t.Fatalf("got %+v, %v", result, err)
+	}
+	for _, want := range []string{"xlsx: {sheet: Sales}", "event_time: sold", `"decimal(12,2)", from: Price`} {
+		if !bytes.Contains(result.Text, []byte(want)) {
+			t.Errorf("want %q in\n%s", want, result.Text)
+		}
 	}
 }
 

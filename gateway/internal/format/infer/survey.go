@@ -17,11 +17,13 @@ import (
 
 const headBytes = 1 << 20 // how much of the sample is read to detect its format
 
+const zipMark = "PK\x03\x04"
+
 // survey is everything that has been learned from a sample.
 type survey struct {
 	Sample
 	syntax
-	table     table // used only for CSV
+	table     table // used only for CSV and sheets
 	fields    *tree
 	oneLiners bool // each message is a line of its own
 	firstFlaw error
@@ -36,6 +38,14 @@ func (s *survey) layout() *schema.Feed {
 }
 
 func (s *survey) sniff() error {
+	if _, err := s.Content.Seek(0, io.SeekStart); err != nil {
+		return err
+	}
+	var mark [len(zipMark)]byte
+	_, _ = io.ReadFull(s.Content, mark[:]) // a failed read is reported below
+	if string(mark[:]) == zipMark || s.Sheet != "" {
+		return s.sniffSheet()
+	}
 	if _, err := s.Content.Seek(0, io.SeekStart); err != nil {
 		return err
 	}

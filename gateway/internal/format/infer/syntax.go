@@ -4,6 +4,7 @@ import (
 	"github.com/bucketgate/bucketgate/gateway/internal/format"
 	"github.com/bucketgate/bucketgate/gateway/internal/format/csvfmt"
 	"github.com/bucketgate/bucketgate/gateway/internal/format/jsonfmt"
+	"github.com/bucketgate/bucketgate/gateway/internal/format/xlsxfmt"
 	"github.com/bucketgate/bucketgate/gateway/internal/format/xmlfmt"
 	"github.com/bucketgate/bucketgate/schema"
 )
@@ -12,9 +13,10 @@ import (
 // instead of testing for formats.
 type syntax struct {
 	format schema.Format
-	// walk visits all values of a nested message. It is nil for CSV, which has a separator instead.
+	// walk visits all values of a nested message. It is nil for a table, whose records split cuts into cells.
 	walk      func(text []byte, v format.Visitor) error
-	separator byte
+	split     func(text []byte) ([]string, error)
+	separator byte // zero except for CSV
 	// typed is true if the format distinguishes numbers, bools and arrays, as JSON does. Otherwise all values are text,
 	// and lists are repeated elements.
 	typed   bool
@@ -28,7 +30,14 @@ func xmlSyntax(message string) syntax {
 }
 
 func csvSyntax(separator byte) syntax {
-	return syntax{format: csvfmt.Format(separator), separator: separator}
+	split := func(text []byte) ([]string, error) { return csvfmt.Cells(text, separator) }
+	return syntax{format: csvfmt.Format(separator), split: split, separator: separator}
 }
+
+func sheetSyntax(sheet string) syntax {
+	return syntax{format: xlsxfmt.Format(sheet), split: xlsxfmt.Cells}
+}
+
+func (s syntax) isSheet() bool { return s.isTable() && s.separator == 0 }
 
 func (s syntax) isTable() bool { return s.walk == nil }

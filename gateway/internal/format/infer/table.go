@@ -9,7 +9,6 @@ import (
 	"strings"
 
 	"github.com/bucketgate/bucketgate/gateway/internal/format"
-	"github.com/bucketgate/bucketgate/gateway/internal/format/csvfmt"
 	"github.com/bucketgate/bucketgate/gateway/internal/source"
 )
 
@@ -18,7 +17,7 @@ const headRecords = 100 // how many records are read to detect the separator and
 // separators lists the candidates. The first wins a tie, so those least likely to occur inside a value come first.
 const separators = "\t;|,"
 
-// table is how a CSV file is laid out.
+// table is how a CSV file or a sheet is laid out.
 type table struct {
 	width      int
 	header     []string // nil if there is none
@@ -62,6 +61,30 @@ func (s *survey) sniffTable() error {
 	return nil
 }
 
+// sniffSheet lays out a workbook's sheet. Unlike a record, a row does not end, so all are as wide as the widest.
+func (s *survey) sniffSheet() error {
+	s.syntax = sheetSyntax(s.Sheet)
+	records, err := s.firstRecords()
+	width := 0
+	for _, r := range records {
+		width = max(width, len(r.cells))
+	}
+	for i, r := range records {
+		if r.cells != nil {
+			records[i].cells = padded(r.cells, width)
+		}
+	}
+	s.table = layOut(records, width)
+	if s.table.header != nil {
+		s.table.skip = s.table.headerLine // a line break in a cell does not count
+	}
+	return err
+}
+
+func padded(cells []string, width int) []string {
+	return append(cells, make([]string, max(0, width-len(cells)))...)
+}
+
 const (
 	fixedAdvice     = "write a feed with the format fixed"
 	maxHeadingBytes = 40 // a longer line is not taken for the header of a single column
@@ -74,19 +97,19 @@ var (
 
 // looksFixed reports whether most lines have padded fields and no separator, or are long and of the same length.
 func looksFixed(records []record, width int, separator byte) bool {
-	padded, lengths := 0, map[int]bool{}
+	paddedLines, lengths := 0, map[int]bool{}
 	for _, r := range records {
 		line := strings.Join(r.cells, string(separator))
 		if width > 1 && len(decimalComma.FindAllString(line, -1)) < len(r.cells)-1 {
 			return false
 		}
 		if padding.MatchString(line) && (width == 1 || strings.Contains(line, "  ")) {
-			padded++
+			paddedLines++
 		}
 		lengths[len(line)] = true
 	}
 	sameLength := width == 1 && len(records) > 1 && len(lengths) == 1 && len(strings.Join(records[0].cells, "")) > maxHeadingBytes
-	return 2*padded > len(records) || sameLength
+	return 2*paddedLines > len(records) || sameLength
 }
 
 // firstRecords returns the sample's first records. A broken record has no cells.
@@ -108,7 +131,7 @@ func (s *survey) cells(surveyor *format.Surveyor, m *source.Message) ([]string, 
 	if err != nil {
 		return nil, err
 	}
-	return csvfmt.Cells(text, s.separator)
+	return s.split(text)
 }
 
 // usualWidth returns the commonest number of fields, and how many records have it.
@@ -128,6 +151,9 @@ func usualWidth(records []record) (width, count int) {
 func (s *survey) readRecord(surveyor *format.Surveyor, m *source.Message) error {
 	cells, err := s.cells(surveyor, m)
 	t := &s.table
+	if err == nil && s.isSheet() {
+		cells = padded(cells, t.width)
+	}
 	if err != nil || len(cells) < t.width || used(cells) > t.width {
 		return err
 	}

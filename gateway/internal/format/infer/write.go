@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/bucketgate/bucketgate/gateway/internal/format/csvfmt"
+	"github.com/bucketgate/bucketgate/gateway/internal/format/xlsxfmt"
 	"github.com/bucketgate/bucketgate/schema"
 	"github.com/bucketgate/bucketgate/schema/value"
 )
@@ -102,7 +103,9 @@ func (w *writer) writeSource() {
 	}
 	files := fmt.Sprintf(`files: {path: "incoming/*%s"}`, ending)
 	queue := fmt.Sprintf("nats: {stream: %s, subject: %s}", scalar(strings.ToUpper(w.Name)), scalar(w.Name))
-	if w.oneLiners {
+	if w.isSheet() {
+		w.linef("source:\n  %s", files)
+	} else if w.oneLiners {
 		w.linef("source:\n  %s\n  # or %s", queue, files)
 	} else {
 		w.linef("source:\n  %s\n  # or %s", files, queue)
@@ -115,6 +118,9 @@ func (w *writer) writeFormat() {
 	add := func(text string, args ...any) { options = append(options, fmt.Sprintf(text, args...)) }
 	if w.Encoding != nil {
 		add("encoding: %s", scalar(w.Encoding.String()))
+	}
+	if w.Sheet != "" {
+		add("sheet: %s", scalar(w.Sheet))
 	}
 	if message := w.message; message != "" {
 		w.linef("# Each %s is a message, and what lies outside them is not read.", scalar(message))
@@ -201,6 +207,9 @@ func (w *writer) columnKeys(c *column) (keys string) {
 	switch {
 	case c.expr != "":
 		keys = ", expr: '" + c.expr + "'"
+	case w.table.byPosition && w.isSheet():
+		number, _ := strconv.Atoi(c.from[0])
+		keys = ", from: " + scalar(xlsxfmt.Letters(number-1))
 	case w.table.byPosition:
 		keys = ", from: " + c.from[0]
 	case slices.Equal(c.from, schema.Path{c.name}):

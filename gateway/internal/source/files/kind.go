@@ -7,6 +7,7 @@ import (
 	"regexp"
 	"strings"
 
+	"github.com/bucketgate/bucketgate/gateway/internal/format"
 	"github.com/bucketgate/bucketgate/gateway/internal/source"
 	"github.com/bucketgate/bucketgate/gateway/internal/source/factory"
 	"github.com/bucketgate/bucketgate/schema"
@@ -54,7 +55,11 @@ func read(n *document.Node) schema.Source {
 	return schema.Source{Name: "files " + pattern, Spec: s, Files: pattern}
 }
 
-func check(root *document.Node, _ *schema.Feed) {
+func check(root *document.Node, feed *schema.Feed) {
+	_, isPacked := feed.Format.Spec.(format.Unpacker)
+	if follow := root.Get("source").Get("files").Get("follow"); isPacked && follow.Flag() {
+		follow.Report(fmt.Sprintf("a %s file can only be read once it is complete", feed.Format.Name), "remove follow")
+	}
 	if shed := root.Get("shed"); shed != nil {
 		shed.Report("files have no backlog that could be counted, so nothing would be shed", "remove shed")
 	}

@@ -1,0 +1,178 @@
+package xlsxfmt
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/klauspost/compress/s2"
+
+	"github.com/bucketgate/bucketgate/gateway/internal/format"
+	"github.com/bucketgate/bucketgate/schema"
+)
+
+const (
+	maxTitleRows                 = 30        // how many rows with values may come before the header
+	maxTextBytes schema.ByteSize = 256 << 20 // a sheet's messages, compressed
+	// totalKey marks a message as a total. No name in a header starts with a space.
+	totalKey = " total"
+)
+
+// Unpack implements format.Unpacker. It converts the whole sheet at once, so that a damaged workbook is refused before
+// any of it loads, and no temporary file outlives the call. A row's number becomes its line's.
+func (s spec) Unpack(file *format.File) (text io.Reader, err error) {
+	defer func() {
+		if cause := recover(); cause != nil { // the library does not check every index in a damaged workbook
+			err = damaged(fmt.Errorf("%v", cause))
+		}
+	}()
+	w, err := open(file.In)
+	defer w.close()
+	if err != nil {
+		return nil, err
+	}
+	sheet, err := w.chooseSheet(s.sheet)
+	if err != nil {
+		return nil, err
+	}
+	u := &unpacker{spec: s, file: file, line: 1}
+	u.out = s2.NewWriter(&u.packed, s2.WriterConcurrency(1))
+	for r, err := range w.rows(sheet) {
+		if err == nil && r.number > file.Feed.Format.Skip {
+			err = u.add(r)
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	if s.header && u.names == nil && u.titles > 0 {
+		return nil, u.noHeader()
+	}
+	return s2.NewReader(&u.packed), u.out.Close()
+}
+
+// unpacker finds a sheet's header, and writes the rows below it as lines of JSON.
+type unpacker struct {
+	spec
+	file   *format.File
+	out    *s2.Writer
+	packed bytes.Buffer
+	line   int
+
+	headerRow row
+	names     map[int]string // the header's names by column; nil until the header is found
+	titles    int
+	lacking   []string // the fields that the best candidate for the header lacks
+	held      []row    // the last rows, which may be the footer
+}
+
+func (u *unpacker) add(r row) error {
+	switch {
+	case u.header && u.names == nil:
+		return u.tryHeader(r)
+	case u.header && slices.Equal(r.cells, u.headerRow.cells):
+		u.file.Notef("row %d repeats the header, and is passed over", r.number)
+		return nil
+	}
+	u.held = append(u.held, r)
+	if len(u.held) <= u.footer {
+		return nil
+	}
+	r, u.held = u.held[0], u.held[1:]
+	if _, err := u.out.Write(u.message(r)); err != nil {
+		return err
+	}
+	if u.packed.Len() > int(maxTextBytes) {
+		return tooLarge("the sheet's text", maxTextBytes)
+	}
+	return nil
+}
+
+// message returns a row as JSON, after enough line ends to put it on the line of its number.
+func (u *unpacker) message(r row) []byte {
+	text := append(bytes.Repeat([]byte("\n"), r.number-u.line), '{')
+	u.line = r.number
+	if r.isTotal && !u.loadsTotals {
+		text = append(appendString(text, totalKey), ":true,"...)
+	}
+	for _, c := range r.cells {
+		name := u.names[c.column]
+		if name == "" && u.header {
+			name = " " + Letters(c.column)
+		} else if name == "" {
+			name = Letters(c.column)
+		}
+		text = append(appendString(text, name), ':')
+		switch c.kind {
+		case textCell:
+			text = appendString(text, c.text)
+		case numberCell:
+			text = append(text, c.text...)
+		case errorCell:
+			text = append(appendString(append(text, `{"error":`...), c.text), '}')
+		}
+		text = append(text, ',')
+	}
+	return append(text[:len(text)-1], '}')
+}
+
+func appendString(dst []byte, text string) []byte {
+	quoted, _ := json.Marshal(text) // encoding a string cannot fail
+	return append(dst, quoted...)
+}
+
+// tryHeader takes a row for the header if it names every required field, and more than a title might by chance.
+func (u *unpacker) tryHeader(r row) error {
+	names, count := map[int]string{}, map[string]int{}
+	for _, c := range r.cells {
+		names[c.column] = strings.TrimSpace(c.text)
+		count[schema.FieldKey(names[c.column])]++
+	}
+	var absent, repeated []string
+	found, lacksRequired := 0, false
+	for _, c := range u.file.Feed.Columns {
+		if !c.InBody() {
+			continue
+		}
+		most := 0
+		for _, path := range c.Paths() {
+			most = max(most, count[schema.FieldKey(path[0])])
+		}
+		if most == 0 {
+			absent, lacksRequired = append(absent, format.Quote([]byte(c.From[0]))), lacksRequired || c.Required
+			continue
+		}
+		if found++; most > 1 {
+			repeated = append(repeated, format.Quote([]byte(c.From[0])))
+		}
+	}
+	if lacksRequired || found < 2 && found < len(absent) {
+		if u.titles == 0 || len(absent) < len(u.lacking) {
+			u.headerRow, u.lacking = r, absent
+		}
+		if u.titles++; u.titles > maxTitleRows {
+			return u.noHeader()
+		}
+		return nil
+	}
+	if len(repeated) > 0 {
+		return fmt.Errorf("the header in row %d has %s more than once; rename one, or set header: false", r.number, listed(repeated))
+	}
+	if u.titles > 0 {
+		u.file.Notef("the header is in row %d, and the rows above it are passed over", r.number)
+	}
+	if len(absent) > 0 && len(u.file.Feed.Records) == 0 {
+		u.file.Notef("the header lacks %s, which will be NULL", listed(absent))
+	}
+	u.headerRow, u.names = r, names
+	return nil
+}
+
+func (u *unpacker) noHeader() error {
+	return fmt.Errorf("no row is the header: the likeliest, row %d, lacks %s; "+
+		"set each column's from to its name there, or check the format's sheet, header and skip",
+		u.headerRow.number, listed(u.lacking))
+}

@@ -1,0 +1,274 @@
+package xlsxfmt
+
+import (
+	"archive/zip"
+	"bytes"
+	"encoding/xml"
+	"errors"
+	"fmt"
+	"io"
+	"iter"
+	"os"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/xuri/excelize/v2"
+
+	"github.com/bucketgate/bucketgate/gateway/internal/format"
+	"github.com/bucketgate/bucketgate/schema"
+)
+
+// Limits that bound the memory and the temporary disk space for one workbook, however well it is compressed.
+const (
+	maxFileBytes     schema.ByteSize = 128 << 20
+	maxUnpackedBytes schema.ByteSize = 1 << 30 // the sheets and shared strings, which are unpacked to disk
+	maxSettingsBytes schema.ByteSize = 8 << 20 // the other parts that are needed, which are parsed in memory
+	maxElementBytes  schema.ByteSize = 4 << 20 // one row, or one shared string
+	maxStrings                       = 4_000_000
+	maxDepth                         = 20
+	maxParts                         = 1000
+)
+
+const stringsPart = "xl/sharedstrings.xml"
+
+// workbook is an open workbook. The library resolves its sheets, texts and styles. But the library's row iterator does
+// not give a cell's type or style, and treats damaged XML as the end of the sheet. So each sheet is also read here.
+type workbook struct {
+	*excelize.File
+	dir     string               // the library's temporary files
+	parts   map[string]*zip.File // by their names in lower case
+	lengths []int32              // the number of bytes in each shared string
+	styles  []style
+	is1904  bool
+}
+
+// open returns a workbook that must be closed, even after an error.
+func open(file io.Reader) (*workbook, error) {
+	w := &workbook{parts: map[string]*zip.File{}}
+	packed, err := io.ReadAll(io.LimitReader(file, int64(maxFileBytes)+1))
+	switch {
+	case err != nil:
+		return w, err
+	case len(packed) > int(maxFileBytes):
+		return w, tooLarge("the file", maxFileBytes)
+	case bytes.HasPrefix(packed, []byte("\xd0\xcf\x11\xe0")):
+		return w, errors.New("the file is an old Excel workbook, or has a password; save it as .xlsx without one")
+	}
+	needed, err := w.neededParts(packed)
+	if err != nil {
+		return w, err
+	}
+	if err := w.measureStrings(); err != nil {
+		return w, err
+	}
+	if w.dir, err = os.MkdirTemp("", "bucketgate-xlsx-"); err != nil {
+		return w, err
+	}
+	w.File, err = excelize.OpenReader(needed, excelize.Options{
+		RawCellValue: true, TmpDir: w.dir, UnzipXMLSizeLimit: 1, UnzipSizeLimit: int64(maxUnpackedBytes + maxSettingsBytes),
+	})
+	if err != nil {
+		return w, damaged(err)
+	}
+	properties, err := w.GetWorkbookProps()
+	if err != nil {
+		return w, damaged(err)
+	}
+	w.is1904 = properties.Date1904 != nil && *properties.Date1904
+	w.styles = readStyles(w.File)
+	return w, nil
+}
+
+func (w *workbook) close() {
+	if w.File != nil {
+		_ = w.Close() // it only removes temporary files
+	}
+	if w.dir != "" {
+		_ = os.RemoveAll(w.dir)
+	}
+}
+
+func tooLarge(what string, limit schema.ByteSize) error {
+	return fmt.Errorf("%s exceeds the limit of %s; split the workbook, or save it as CSV", what, limit)
+}
+
+func damaged(err error) error {
+	return fmt.Errorf("the file is not a complete .xlsx workbook: %w", err)
+}
+
+// neededParts returns the archive without pictures, pivot caches and the like, which the library would keep in memory.
+// Package zip refuses a part that is longer than its stated size, so the stated sizes can be trusted.
+func (w *workbook) neededParts(packed []byte) (*bytes.Buffer, error) {
+	archive, err := zip.NewReader(bytes.NewReader(packed), int64(len(packed)))
+	if err != nil {
+		return nil, damaged(err)
+	}
+	var needed bytes.Buffer
+	var onDisk, inMemory, stored uint64
+	copied := zip.NewWriter(&needed)
+	for _, part := range archive.File {
+		name := strings.ToLower(strings.ReplaceAll(part.Name, `\`, "/"))
+		size := min(part.UncompressedSize64, uint64(maxUnpackedBytes)+1)
+		switch dir := path.Dir(name); {
+		case strings.HasPrefix(name, "xl/worksheets/sheet") && strings.HasSuffix(name, ".xml") || name == stringsPart:
+			onDisk += size
+		case name == "xl/calcchain.xml" || !slices.Contains([]string{".", "_rels", "xl", "xl/_rels", "xl/worksheets"}, dir):
+			continue
+		default:
+			inMemory += size
+		}
+		stored += min(part.CompressedSize64, uint64(maxFileBytes)+1)
+		switch {
+		case onDisk > uint64(maxUnpackedBytes):
+			return nil, tooLarge("the size of the unpacked sheets", maxUnpackedBytes)
+		case inMemory > uint64(maxSettingsBytes):
+			return nil, tooLarge("the size of the workbook's styles and settings", maxSettingsBytes)
+		case w.parts[name] != nil || len(w.parts) == maxParts || stored > uint64(len(packed)):
+			return nil, damaged(errors.New("its parts overlap, or are too many"))
+		}
+		w.parts[name] = part
+		if err := copied.Copy(part); err != nil {
+			return nil, damaged(err)
+		}
+	}
+	if w.parts["xl/workbook.xml"] == nil {
+		return nil, errors.New("the file is a ZIP archive, but not an .xlsx workbook; unpack it, or save it as .xlsx")
+	}
+	return &needed, copied.Close()
+}
+
+func (w *workbook) measureStrings() error {
+	if w.parts[stringsPart] == nil {
+		return nil
+	}
+	for item, err := range elements[richText](w.parts[stringsPart], "si") {
+		if err != nil {
+			return err
+		}
+		if len(w.lengths) == maxStrings {
+			return fmt.Errorf("the workbook has more than %d different texts; split it, or save it as CSV", maxStrings)
+		}
+		w.lengths = append(w.lengths, int32(item.length()))
+	}
+	return nil
+}
+
+// sheetPart returns the part of the archive that has a sheet's rows, or nil for a sheet such as a chart.
+func (w *workbook) sheetPart(name string) (*zip.File, error) {
+	var id string
+	for _, sheet := range w.WorkBook.Sheets.Sheet {
+		if sheet.Name == name {
+			id = sheet.ID
+		}
+	}
+	links := w.parts["xl/_rels/workbook.xml.rels"]
+	if links == nil {
+		return nil, damaged(errors.New("it does not say where its sheets are"))
+	}
+	for link, err := range elements[relationship](links, "Relationship") {
+		if err != nil {
+			return nil, err
+		}
+		if link.ID != id {
+			continue
+		}
+		if !strings.HasSuffix(link.Type, "/worksheet") {
+			return nil, nil
+		}
+		target := strings.ToLower(strings.ReplaceAll(link.Target, `\`, "/"))
+		if !strings.HasPrefix(target, "/") {
+			target = "/xl/" + target
+		}
+		if part := w.parts[path.Clean(target)[1:]]; part != nil {
+			return part, nil
+		}
+	}
+	return nil, damaged(fmt.Errorf("the sheet %s is missing", format.Quote([]byte(name))))
+}
+
+type relationship struct {
+	ID     string `xml:"Id,attr"`
+	Type   string `xml:"Type,attr"`
+	Target string `xml:"Target,attr"`
+}
+
+// chooseSheet returns the sheet that the feed names, or else the only visible one with data.
+func (w *workbook) chooseSheet(wanted string) (string, error) {
+	var all, filled []string
+	var found string
+	for _, name := range w.GetSheetList() {
+		if wanted != "" && strings.EqualFold(name, wanted) {
+			return name, nil
+		}
+		all = append(all, format.Quote([]byte(name)))
+		if visible, _ := w.GetSheetVisible(name); !visible || wanted != "" {
+			continue
+		}
+		for _, err := range w.rows(name) {
+			if err != nil {
+				return "", err
+			}
+			found, filled = name, append(filled, format.Quote([]byte(name)))
+			break
+		}
+	}
+	switch {
+	case wanted != "":
+		return "", fmt.Errorf("the workbook has no sheet %q; set the format's sheet to one of %s", wanted, listed(all))
+	case len(filled) > 1:
+		return "", fmt.Errorf("several sheets have data; set the format's sheet to one of %s", listed(filled))
+	case len(filled) == 0:
+		return "", fmt.Errorf("no visible sheet has data; set the format's sheet to one of %s", listed(all))
+	}
+	return found, nil
+}
+
+func listed(names []string) string {
+	const listedMax = 12
+	if len(names) > listedMax {
+		names = append(names[:listedMax:listedMax], "...")
+	}
+	return strings.Join(names, ", ")
+}
+
+// elements decodes each XML element of a name in a part, one at a time. It stops after an error.
+func elements[T any](part *zip.File, name string) iter.Seq2[*T, error] {
+	return func(yield func(*T, error) bool) {
+		content, err := part.Open()
+		if err != nil {
+			yield(nil, damaged(err))
+			return
+		}
+		defer content.Close()
+		limited, depth := &io.LimitedReader{R: content}, 0
+		for decoder := xml.NewDecoder(limited); ; {
+			limited.N = int64(maxElementBytes)
+			var element *T
+			token, err := decoder.Token()
+			switch token := token.(type) {
+			case xml.EndElement:
+				depth--
+			case xml.StartElement:
+				if token.Name.Local == name {
+					element = new(T)
+					err = decoder.DecodeElement(element, &token)
+				} else if depth++; depth > maxDepth {
+					err = errors.New("its elements are nested too deeply")
+				}
+			}
+			switch {
+			case limited.N == 0:
+				yield(nil, tooLarge("a row or a text", maxElementBytes))
+				return
+			case errors.Is(err, io.EOF):
+				return
+			case err != nil:
+				yield(nil, damaged(fmt.Errorf("%s: %w", format.Quote([]byte(part.Name)), err)))
+				return
+			case element != nil && !yield(element, nil):
+				return
+			}
+		}
+	}
+}
