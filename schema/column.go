@@ -26,12 +26,24 @@ type Column struct {
 // ValueFormat says how a column's values are written: one of the names below, an epoch's unit or a strftime pattern.
 type ValueFormat string
 
-// The named formats. COBOL numbers have no decimal point; the column's scale implies it.
+// The named formats. Their exact numbers have no decimal point; the column's scale implies it.
 const (
-	Packed ValueFormat = "packed" // COMP-3: two digits a byte, and the sign in the last half-byte
-	Zoned  ValueFormat = "zoned"  // DISPLAY: a character for each digit, and perhaps a sign in or beside the first or last
-	Tidy   ValueFormat = "tidy"   // a text whose spaces and accents are to be normalized
+	Packed         ValueFormat = "packed"          // COMP-3: two digits a byte, and the sign in the last half-byte
+	Zoned          ValueFormat = "zoned"           // DISPLAY: a character for each digit, and perhaps a sign at one end
+	Binary         ValueFormat = "binary"          // COMP: big-endian two's complement
+	UnsignedBinary ValueFormat = "unsigned_binary" // COMP without a sign
+	HexFloat       ValueFormat = "hex_float"       // COMP-1 and COMP-2 on z/OS
+	MinorUnits     ValueFormat = "minor_units"     // a whole number of cents, for example
+	Base64         ValueFormat = "base64"          // Binary in base64, as Kafka Connect writes a decimal
+	EpochDays      ValueFormat = "epoch_days"      // a date as days since 1970
+	Tidy           ValueFormat = "tidy"            // a text whose spaces and accents are to be normalized
+	Currency       ValueFormat = "currency"        // the sign or code in an amount such as $20.00
 )
+
+// IsBinary reports whether values in this format are raw bytes, which no encoding applies to.
+func (f ValueFormat) IsBinary() bool {
+	return f == Packed || f == Binary || f == UnsignedBinary || f == HexFloat
+}
 
 // InBody reports whether a format's scanner finds the column's value.
 func (c *Column) InBody() bool { return len(c.From) > 0 && c.Meta == "" }

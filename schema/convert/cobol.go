@@ -2,6 +2,8 @@ package convert
 
 import (
 	"errors"
+	"math"
+	"math/big"
 	"strings"
 
 	"github.com/bucketgate/bucketgate/schema"
@@ -12,6 +14,8 @@ import (
 var (
 	errNotPacked = errors.New("is not a packed decimal")
 	errNotZoned  = errors.New("is not a zoned decimal")
+	errNotFloat  = errors.New("is not a hexadecimal float, which has 4 or 8 bytes")
+	errTooWide   = errors.New("has more bytes than any number needs")
 )
 
 func (c *Converter) cobol(text []byte) (v value.Value, err error) {
@@ -35,6 +39,46 @@ func (c *Converter) cobol(text []byte) (v value.Value, err error) {
 		n = -n
 	}
 	return c.column.Type.FromUnscaled(n)
+}
+
+// binary reads a big-endian integer as the column's unscaled value.
+func (c *Converter) binary(raw []byte, signed bool) (value.Value, error) {
+	const maxBytes = 32
+	negative := signed && len(raw) > 0 && raw[0] >= 0x80
+	switch {
+	case len(raw) > maxBytes:
+		return value.Value{}, errTooWide
+	case len(raw) < 8 || len(raw) == 8 && signed:
+		var n int64
+		if negative {
+			n = -1
+		}
+		for _, b := range raw {
+			n = n<<8 | int64(b)
+		}
+		return c.column.Type.FromUnscaled(n)
+	}
+	n := new(big.Int).SetBytes(raw)
+	if negative {
+		n.Sub(new(big.Int).Lsh(big.NewInt(1), uint(8*len(raw))), n)
+	}
+	return c.column.Type.FromDigits(negative, n.Append(nil, 10))
+}
+
+// hexFloat reads a mainframe's COMP-1 or COMP-2: a sign, seven bits for a power of 16, and a fraction.
+func hexFloat(raw []byte) (value.Value, error) {
+	if len(raw) != 4 && len(raw) != 8 {
+		return value.Value{}, errNotFloat
+	}
+	var fraction int64
+	for _, b := range raw[1:] {
+		fraction = fraction<<8 | int64(b)
+	}
+	if raw[0] >= 0x80 {
+		fraction = -fraction
+	}
+	const bias = 64
+	return value.FromFloat(math.Ldexp(float64(fraction), 4*(int(raw[0]&0x7f)-bias)-8*(len(raw)-1))), nil
 }
 
 func unpack(dst, packed []byte) (_ []byte, negative bool, err error) {

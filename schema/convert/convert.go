@@ -44,11 +44,22 @@ func (c *Converter) Convert(text []byte) (value.Value, error) {
 	switch column := &c.column; column.Type.Kind {
 	case value.Int, value.BigInt, value.Decimal:
 		if column.Format != "" {
-			return c.cobol(text)
+			return c.formatted(text)
 		}
-		return value.ParseExact(text, &column.Type, column.Round)
+		v, err := value.ParseExact(text, &column.Type, column.Round)
+		if err != nil {
+			return c.notPlain(text, err)
+		}
+		return v, nil
 	case value.Float:
-		return value.ParseFloat(text)
+		if column.Format != "" {
+			return hexFloat(text)
+		}
+		v, err := value.ParseFloat(text)
+		if err != nil {
+			return c.notPlain(text, err)
+		}
+		return v, nil
 	case value.Bool:
 		return value.ParseBool(text)
 	case value.Date:
@@ -60,9 +71,30 @@ func (c *Converter) Convert(text []byte) (value.Value, error) {
 			return compactJSON(text, column.Type)
 		}
 		if column.Format != "" {
-			text = tidy(text)
+			return c.formatted(text)
 		}
 		return value.FitText(text, column.Type.Length)
+	}
+}
+
+// formatted reads an exact number or a text whose column has a format.
+func (c *Converter) formatted(text []byte) (value.Value, error) {
+	switch format := c.column.Format; format {
+	case schema.Tidy:
+		return value.FitText(tidy(text), c.column.Type.Length)
+	case schema.Currency:
+		if _, unit := CutCurrency(text); unit != nil {
+			return value.FitText(unit, c.column.Type.Length)
+		}
+		return value.Value{}, nil
+	case schema.Binary, schema.UnsignedBinary:
+		return c.binary(text, format == schema.Binary)
+	case schema.MinorUnits:
+		return c.minorUnits(text)
+	case schema.Base64:
+		return c.base64(text)
+	default:
+		return c.cobol(text)
 	}
 }
 
@@ -87,8 +119,8 @@ func (c *Converter) SetZone(zone *time.Location) {
 // ConvertNumber is Convert for a value that its format marks as a number, as JSON does. It does not accept 20260301 as
 // a timestamp.
 func (c *Converter) ConvertNumber(text []byte) (value.Value, error) {
-	if c.column.Type.Kind == value.Timestamp && c.column.Format == "" {
-		return value.Value{}, errNoUnit
+	if c.column.Type.Kind == value.Timestamp && c.column.Format == "" && !isCompact(text) {
+		return value.Value{}, notTimestamp(text)
 	}
 	return c.Convert(text)
 }
@@ -111,10 +143,16 @@ func Formats(t value.Type) []schema.ValueFormat {
 	switch {
 	case t.Kind == value.Timestamp:
 		return slices.Sorted(maps.Keys(epochScales))
+	case t.Kind == value.Date:
+		return []schema.ValueFormat{schema.EpochDays}
 	case t.Kind == value.Text && !t.JSON:
-		return []schema.ValueFormat{schema.Tidy}
+		return []schema.ValueFormat{schema.Tidy, schema.Currency}
+	case t.Kind == value.Float:
+		return []schema.ValueFormat{schema.HexFloat}
 	case t.IsExact():
-		return []schema.ValueFormat{schema.Packed, schema.Zoned}
+		return []schema.ValueFormat{
+			schema.Packed, schema.Zoned, schema.Binary, schema.UnsignedBinary, schema.MinorUnits, schema.Base64,
+		}
 	default:
 		return nil
 	}

@@ -60,7 +60,7 @@ func TestLooseValues(t *testing.T) {
 		"2,55": "2.550", "0,001": "0.001", "1234,567": "1234.567", "1.234": "1.234", "1,234.5": "1234.500", "-1.234,5": "-1234.500",
 		"1\u00a0234,567": "1234.567", "1'234'567": "1234567.000", "1,234,567": "1234567.000", "1.234.567": "1234567.000", "1,5E+03": "1500.000",
 		"12.50-": "-12.500", "(3)": "-3.000", "\u22123": "-3.000", "1,234": "!decimal_mark", "1,23,4": "!not a number", "12 34": "!not a number",
-		"--1": "!not a number", "(-1)": "!not a number", "(+1)": "!not a number", "-1-": "!not a number", "$5": "!not a number", ",": "!not a number",
+		"--1": "!not a number", "(-1)": "!not a number", "(+1)": "!not a number", "-1-": "!not a number", "5¢": "!not a number", ",": "!not a number",
 	})
 	wantConversions(t, `decimal_mark: "."`, "int", map[string]string{"1,234": "1234", "1,5": `!decimal mark "."`})
 	wantConversions(t, `decimal_mark: ","`, "float", map[string]string{"1,234": "1.234", "1.234": "1234", "1.5": `!decimal mark ","`})

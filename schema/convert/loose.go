@@ -32,18 +32,51 @@ func (c *Converter) ConvertLoose(text []byte, commaLikely bool) (value.Value, er
 			return v, nil
 		}
 		if _, sure := findDecimalMark(text); !errors.Is(err, value.ErrNotNumber) {
-			if !sure && c.decimalMark == 0 {
+			if !sure && c.decimalMark == 0 && !errors.Is(err, errDecimalMark) {
 				err = fmt.Errorf("%w, or the feed's decimal_mark if the point stands between thousands", err)
 			}
 			return v, err
 		}
 	}
+	v, err := c.looseNumber(text, commaLikely)
+	if err != nil {
+		return c.notPlain(text, err)
+	}
+	return v, err
+}
+
+func (c *Converter) looseNumber(text []byte, commaLikely bool) (value.Value, error) {
 	plain, err := appendPlainNumber(c.scratch[:0], text, c.decimalMark, commaLikely)
 	c.scratch = plain
-	if err != nil {
+	switch {
+	case err != nil:
 		return value.Value{}, err
+	case c.column.Type.Kind == value.Float:
+		return value.ParseFloat(plain)
 	}
-	return c.Convert(plain)
+	return value.ParseExact(plain, &c.column.Type, c.column.Round)
+}
+
+// HasDecimalComma reports whether text is a number whose decimal mark can only be a comma, such as 1,50.
+func HasDecimalComma(text []byte) bool {
+	if bytes.IndexByte(text, ',') < 0 {
+		return false
+	}
+	amount, _ := CutCurrency(bytes.TrimSpace(text))
+	mark, sure := findDecimalMark(amount)
+	return mark == ',' && sure && IsAmount(amount)
+}
+
+// IsAmount reports whether text is a number in any form that ConvertLoose knows, with either decimal mark.
+func IsAmount(text []byte) bool {
+	amount, _ := CutCurrency(bytes.TrimSpace(text))
+	for _, mark := range []byte(".,") {
+		plain, err := appendPlainNumber(nil, amount, mark, false)
+		if _, ok := digits.Parse(plain); ok && err == nil {
+			return true
+		}
+	}
+	return false
 }
 
 func parseLooseBool(text []byte) (value.Value, error) {
@@ -73,7 +106,7 @@ func appendPlainNumber(dst, text []byte, declared byte, commaLikely bool) ([]byt
 	dst, rest, ok := appendGroups(dst, whole, mark)
 	switch {
 	case !ok && declared != 0:
-		return dst, fmt.Errorf("is not a number with the decimal mark %q", string(rune(declared)))
+		return dst, fmt.Errorf("%w with the decimal mark %q", value.ErrNotNumber, string(rune(declared)))
 	case !ok || len(rest) > 0 && hasMark:
 		return dst, value.ErrNotNumber
 	case hasMark:

@@ -209,7 +209,8 @@ func (m *moment) local() (seconds int64, ok bool) {
 			hour += 12
 		}
 	}
-	if m.month > 12 || m.hour > 23 || m.minute > 59 || m.second > 59 || m.meridiem != "" && m.hour > 12 {
+	endOfDay := m.hour == 24 && m.minute+m.second+m.micros == 0 // as in ISO 8601 and XML Schema
+	if m.month > 12 || m.hour > 23 && !endOfDay || m.minute > 59 || m.second > 59 || m.meridiem != "" && m.hour > 12 {
 		return 0, false
 	}
 	days, limit := monthStart(m.year, m.month)+max(m.day, 1)-1, monthStart(m.year, m.month+1)
@@ -230,6 +231,9 @@ var errDateOrder = errors.New("may have its day or its month first; set the feed
 
 // readUsual reads a date and perhaps a time, as spreadsheets, logs and people write them.
 func readUsual(text []byte, order schema.DateOrder) (m moment, err error) {
+	if m, ok := readUnusual(text); ok {
+		return m, nil
+	}
 	for i, pattern := range &usualDates {
 		m = moment{}
 		if rest, ok := m.read(pattern, text); !ok || !m.readUsualTime(rest) {
@@ -248,6 +252,31 @@ func readUsual(text []byte, order schema.DateOrder) (m moment, err error) {
 		return m, nil
 	}
 	return m, errNoMatch
+}
+
+// readUnusual reads the forms that are not a date, a gap and a time: a compact timestamp, a timestamp of Db2, and a date
+// of XML Schema with its zone.
+func readUnusual(text []byte) (m moment, ok bool) {
+	var rest []byte
+	switch {
+	case isCompact(text):
+		rest, ok = m.read("%Y%m%d%H%M%S", text)
+		if millis, after := digits.Cut(rest); len(millis) > 0 {
+			m.micros, rest = fractionMicros(millis), after
+		} else {
+			m.micros, rest = cutFraction(rest)
+		}
+	case len(text) >= len("2026-03-01-12.30.00") && text[10] == '-' && text[13] == '.':
+		rest, ok = m.read("%F-%H.%M.%S", text)
+		m.micros, rest = cutFraction(rest)
+	case len(text) == len("2026-03-01Z") || len(text) == len("2026-03-01+02:00") && text[13] == ':':
+		rest, ok = m.read("%F%z", text)
+		ok = ok && max(m.offset, -m.offset) <= 14*3600
+	}
+	if ok && len(rest) > 0 && !m.hasOffset {
+		rest, ok = m.readOffset(bytes.TrimPrefix(rest, []byte(" ")))
+	}
+	return m, ok && len(rest) == 0
 }
 
 func (m *moment) readUsualTime(text []byte) (ok bool) {
@@ -281,16 +310,16 @@ func (m *moment) readUsualTime(text []byte) (ok bool) {
 
 var errNoMatch = errors.New("is in none of the usual forms")
 
-// moment parses text with the column's pattern or, if it has none, in one of the usual forms. It returns the error
-// unknown if no usual form matches.
-func (c *Converter) moment(text []byte, unknown error) (m moment, local int64, err error) {
+// moment parses text with the column's pattern or, if it has none, in one of the usual forms. If no usual form
+// matches, unknown gives the error.
+func (c *Converter) moment(text []byte, unknown func([]byte) error) (m moment, local int64, err error) {
 	if pattern := string(c.column.Format); pattern == "" {
 		m, err = readUsual(text, c.dateOrder)
 	} else if rest, ok := m.read(pattern, text); !ok || len(rest) > 0 {
 		return m, 0, fmt.Errorf("does not match the column's format %q", pattern)
 	}
 	if errors.Is(err, errNoMatch) {
-		return m, 0, unknown
+		return m, 0, unknown(text)
 	}
 	local, ok := m.local()
 	if err == nil && !ok {

@@ -36,21 +36,38 @@ var (
 	errDayNumber    = fmt.Errorf("%w; if it is a spreadsheet's day number, format the cell as a date and save again", errNoUnit)
 )
 
+// isCompact reports whether text starts like 20260301100000. As Unix time in any unit, such a number would lie in 1970
+// or centuries ahead.
+func isCompact(text []byte) bool {
+	found, _ := digits.Cut(text)
+	century := twoDigits(found)
+	return (len(found) == 14 || len(found) == 17) && century >= 19 && century <= 21
+}
+
+// notTimestamp returns the error for a text in no known form, with the advice that fits it.
+func notTimestamp(text []byte) error {
+	n, isNumber := digits.Parse(text)
+	_, rest, isDate := cutDate(text)
+	switch {
+	case !isNumber:
+		return errNotTimestamp
+	case len(n.Whole) == dayNumberDigits:
+		return errDayNumber
+	case isDate && len(rest) == len("1504") && twoDigits(text) >= 19:
+		return fmt.Errorf(`%w, or to "%%Y%%m%%d%%H%%M" if it is a date and a time`, errNoUnit)
+	}
+	return errNoUnit
+}
+
 func (c *Converter) timestamp(text []byte) (value.Value, error) {
-	unknown := errNotTimestamp
 	if c.column.Format == "" {
 		if micros, ok := c.clock.parse(text); ok {
 			return c.instant(micros)
 		}
-		if n, isNumber := digits.Parse(text); isNumber && len(n.Whole) == dayNumberDigits {
-			unknown = errDayNumber
-		} else if isNumber {
-			unknown = errNoUnit
-		}
 	} else if _, isEpoch := epochScales[c.column.Format]; isEpoch {
 		return c.epoch(text)
 	}
-	m, local, err := c.moment(text, unknown)
+	m, local, err := c.moment(text, notTimestamp)
 	if err != nil {
 		return value.Value{}, err
 	}
@@ -90,7 +107,10 @@ func (c *Converter) date(text []byte) (value.Value, error) {
 	if days, rest, ok := cutDate(text); ok && len(rest) == 0 && c.column.Format == "" {
 		return value.FromInt(days), nil
 	}
-	m, local, err := c.moment(text, errNotDate)
+	if c.column.Format == schema.EpochDays {
+		return epochDays(text)
+	}
+	m, local, err := c.moment(text, notDate)
 	if err != nil {
 		return value.Value{}, err
 	}
@@ -98,6 +118,23 @@ func (c *Converter) date(text []byte) (value.Value, error) {
 		return value.Value{}, errors.New("has a time of day, which a date cannot hold")
 	}
 	return value.FromInt(local / secondsPerDay), nil
+}
+
+func notDate(text []byte) error {
+	if n, isNumber := digits.Parse(text); isNumber && len(n.Whole) <= dayNumberDigits {
+		return errors.New("is a number; if it counts days from 1970, set the column's format to epoch_days; " +
+			"if it is a spreadsheet's day number, format the cell as a date and save again")
+	}
+	return errNotDate
+}
+
+func epochDays(text []byte) (value.Value, error) {
+	const microsPerDay = secondsPerDay * microsPerSecond
+	days, err := value.ParseExact(text, &value.Type{Kind: value.Int}, "")
+	if err != nil || days.Int() < earliestTimestamp/microsPerDay || days.Int() > latestTimestamp/microsPerDay {
+		return value.Value{}, errors.New("is not a count of days within the years 1 to 9999, as epoch_days needs")
+	}
+	return days, nil
 }
 
 // clock parses timestamps in a time zone. It caches the last range of local time that has a single UTC offset.

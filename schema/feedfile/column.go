@@ -123,7 +123,7 @@ func (r *reader) expression(f *schema.Feed, column *document.Node, c *schema.Col
 	scope := exprScope(f)
 	scope.AllowsText = true
 	c.Expr = compile(column.Get("expr"), fmt.Sprintf("expr of %q", c.Name), scope, c.Type)
-	if format := column.Get("format"); format != nil && c.Expr != nil && (!c.Expr.IsText() || c.Format == schema.Packed) {
+	if format := column.Get("format"); format != nil && c.Expr != nil && (!c.Expr.IsText() || c.Format.IsBinary()) {
 		format.Report(fmt.Sprintf("format does not apply to %q, which is computed by expr", c.Name),
 			"remove it, or compute a text for it to read")
 	}
@@ -275,7 +275,8 @@ func readValueFormat(f *schema.Feed, n *document.Node, t value.Type) schema.Valu
 	if !ok || !t.IsKnown() {
 		return ""
 	}
-	if (t.Kind == value.Timestamp || t.Kind == value.Date) && (strings.Contains(text, "%") || t.Kind == value.Date) {
+	isDatePattern := t.Kind == value.Date && text != string(schema.EpochDays)
+	if isDatePattern || t.Kind == value.Timestamp && strings.Contains(text, "%") {
 		if err := convert.CheckPattern(text); err != nil {
 			n.Report(fmt.Sprintf("the pattern %q %v", text, err), `write one such as "%d/%m/%Y %H:%M"`)
 		}
@@ -287,8 +288,8 @@ func readValueFormat(f *schema.Feed, n *document.Node, t value.Type) schema.Valu
 		return ""
 	}
 	format := document.Choice(n, known...)
-	if format == schema.Packed && (f.Format.RecordLength == 0 || f.Format.Encoding.IsUTF16()) {
-		n.Report("packed bytes may look like line ends, so they need records of a fixed length",
+	if format.IsBinary() && (!f.Format.AnyBytes || f.Format.Encoding.IsUTF16()) {
+		n.Report(text+" bytes may look like line ends, so they need records of a fixed length",
 			"use format: {fixed: {record_length: N}}")
 	}
 	return format

@@ -15,7 +15,7 @@ import (
 type FormatKind struct {
 	Name string
 	Help string // a sentence for editors
-	Keys []Key  // the format's own options; every format also takes encoding
+	Keys []Key  // the format's own options; every format also takes encoding and nulls
 	// Read reads the format's own options; n is nil if the file gives none. It may set the format's traits, and
 	// its result becomes the format's Spec.
 	Read func(n *document.Node, format *schema.Format) Format
@@ -40,20 +40,20 @@ type NestedFormat interface {
 	IsAttribute(level string) bool
 }
 
-// Keys that the parser reads into schema.Format. A format that honours Skip or Nulls lists them.
+// Keys that the parser reads into schema.Format. A format that honours Skip lists it.
 var (
 	Skip = Key{
 		Name: "skip",
 		Help: "Lines at the top of a file to pass over.", Value: `{"type": "integer", "minimum": 0}`,
 	}
-	Nulls       = Key{Name: "nulls", Help: "Words for NULL, such as n/a.", Value: Texts}
+	nullsKey    = Key{Name: "nulls", Help: "Words for NULL, such as n/a.", Value: Texts}
 	encodingKey = Key{
 		Name: "encoding", Help: "An IANA name, such as windows-1252, UTF-16LE or IBM037.",
 		Value: `{"type": "string", "minLength": 1}`,
 	}
 )
 
-func (k FormatKind) keys() []Key { return slices.Concat([]Key{encodingKey}, k.Keys) }
+func (k FormatKind) keys() []Key { return slices.Concat([]Key{encodingKey, nullsKey}, k.Keys) }
 
 // readFormat reads a format's name, alone or as the key of its options.
 func (r *reader) readFormat(n *document.Node) {
@@ -81,7 +81,7 @@ func (r *reader) readFormat(n *document.Node) {
 	}
 	format.Encoding = readEncoding(options.Get(encodingKey.Name))
 	format.Skip = options.Get(Skip.Name).Number(0, math.MaxInt32)
-	format.Nulls = options.Get(Nulls.Name).Texts()
+	format.Nulls = options.Get(nullsKey.Name).Texts()
 	r.format = kind.Read(options, format)
 	format.Spec = r.format
 }

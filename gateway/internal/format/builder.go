@@ -132,6 +132,8 @@ func (b *Builder) begin() {
 func (b *Builder) Set(column int, text []byte, how Token) (err error) {
 	var v value.Value
 	switch converter := &b.converters[column]; {
+	case len(b.nulls) > 0 && slices.Contains(b.nulls, string(text)):
+		return nil
 	case how == AsNumber:
 		v, err = converter.ConvertNumber(text)
 	case how == AsBool && b.kinds[column] != value.Bool:
@@ -139,7 +141,9 @@ func (b *Builder) Set(column int, text []byte, how Token) (err error) {
 	default:
 		v, err = converter.Convert(text)
 	}
-	if err != nil {
+	if err != nil && b.kinds[column] != value.Text && IsBlank(text) {
+		return nil
+	} else if err != nil {
 		return b.Reject(column, fmt.Errorf("%s %w", Quote(text), err))
 	}
 	if b.current[column].IsNull() {
@@ -233,6 +237,12 @@ func (b *Builder) repeats(level int) error {
 	}
 	return fmt.Errorf("%q repeats, but holds a column that must have one value for each %s", b.feed.Levels[level].Path, each)
 }
+
+// Skip passes over an unused element of a level, so that later ones keep their positions.
+func (b *Builder) Skip(level int) { b.levels[level].position++ }
+
+// Value returns the value that a column of an open element has been given.
+func (b *Builder) Value(column int) value.Value { return b.current[column] }
 
 // Close ends the element that Open started.
 func (b *Builder) Close(level int) error {
@@ -342,7 +352,7 @@ func (b *Builder) evaluate(column int, row value.Row) (value.Value, error) {
 		return text, err
 	}
 	var v value.Value
-	if b.feed.Format.IsJSON {
+	if b.feed.Format.IsJSON && (c.Type.Kind == value.Text || !IsBlank(text.Text())) {
 		v, err = b.converters[column].Convert(text.Text())
 	} else {
 		v, err = b.convertCell(column, text.Text())

@@ -21,12 +21,11 @@ type File struct {
 	Message source.Message // the last message emitted
 	Line    int            // the line on which Message starts
 
-	start    int64
-	seenUTF8 bool // a record has had valid UTF-8 beyond ASCII
-	encoded  []byte
-	midLine  bool // the last message was the start of an overlong line
-	notes    []string
-	noted    int
+	start   int64
+	encoded []byte
+	midLine bool // the last message was the start of an overlong line
+	notes   []string
+	noted   int
 }
 
 // Notef tells the user of something that was inferred or skipped.
@@ -55,7 +54,6 @@ func (f *File) Emit(n int) {
 
 // EmitLine is Emit for a record that ends with its line.
 func (f *File) EmitLine(n int) {
-	f.DetectEncoding(f.In.Data[:n])
 	f.Emit(n)
 	f.midLine = f.Message.Flaw != nil
 }

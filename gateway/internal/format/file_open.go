@@ -6,11 +6,17 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"strings"
+	"slices"
 	"unicode/utf8"
 
+	"golang.org/x/text/encoding"
+
+	"github.com/bucketgate/bucketgate/schema"
 	"github.com/bucketgate/bucketgate/schema/charset"
 )
+
+// HighValue is the byte that COBOL calls HIGH-VALUE, and uses as filler.
+const HighValue = 0xff
 
 // foreignMarks are the magic numbers of binary files that users may supply by mistake, each with advice.
 var foreignMarks = [...][2]string{
@@ -42,6 +48,8 @@ func (f *File) open() error {
 	}
 	declared, marked := f.Feed.Format.Encoding, f.markedCharset()
 	switch set := cmp.Or(marked, declared); {
+	case set == nil && !f.Feed.Format.AnyBytes && f.startsWithNULs():
+		return errNULs
 	case marked == charset.UTF8:
 		f.Charset = set.String()
 	case set.KeepsASCII() || f.Feed.Format.CountsBytes && !set.IsUTF16():
@@ -64,11 +72,10 @@ func (f *File) open() error {
 	return nil
 }
 
-// markedCharset consumes a byte-order mark and returns its encoding, or nil. It recognizes UTF-16 without one by the
-// NULs beside its first letters.
+// markedCharset consumes a byte-order mark and returns its encoding, or nil.
 func (f *File) markedCharset() *charset.Charset {
 	in, options := f.In, &f.Feed.Format
-	if options.Encoding.IsEBCDIC() && options.RecordLength > 0 {
+	if options.AnyBytes && (options.Encoding.IsEBCDIC() || HasBinary(f.Feed)) {
 		return nil
 	}
 	if in.HasText(0, "\ufeff") || in.HasText(0, "\xff\xfe") || in.HasText(0, "\xfe\xff") {
@@ -76,41 +83,58 @@ func (f *File) markedCharset() *charset.Charset {
 		in.Take(length)
 		return marked
 	}
-	if options.Encoding != nil || options.RecordLength > 0 || !in.Has(1) || (in.Data[0] == 0) == (in.Data[1] == 0) {
-		return nil
-	}
-	switch {
-	case in.Data[0] == 0 && in.HasText(2, "\x00"):
-		return charset.UTF16BE
-	case in.Data[1] == 0 && in.HasText(3, "\x00"):
-		return charset.UTF16LE
-	}
 	return nil
 }
 
-// DetectEncoding assumes Windows-1252, which spreadsheets use, while a file's records are not UTF-8 and look Western.
-// Any other record that is not UTF-8 is left unchanged, and becomes a reject that mentions the encoding key.
-func (f *File) DetectEncoding(record []byte) {
-	if f.Feed.Format.Encoding != nil || f.Charset != "" || f.seenUTF8 {
-		return
+// startsWithNULs reports whether every other one of the first four bytes is NUL. That is valid UTF-8, but no text.
+func (f *File) startsWithNULs() bool {
+	in := f.In
+	if !in.Has(1) || (in.Data[0] == 0) == (in.Data[1] == 0) {
+		return false
 	}
-	found := f.Context.Encoding
-	switch {
-	case isASCII(record):
-	case utf8.Valid(record):
-		found, f.seenUTF8 = "", true
-	case looksWestern(record):
-		found = charset.Windows1252.String()
-	default:
-		found = ""
+	return in.Data[0] == 0 && in.HasText(2, "\x00") || in.Data[1] == 0 && in.HasText(3, "\x00")
+}
+
+var errNULs = errors.New("the file has NULs between its letters, so it is not UTF-8; " +
+	"set the format's encoding, perhaps to UTF-16LE or UTF-16BE")
+
+// HasBinary reports whether any column of the feed, in any record type, reads raw bytes.
+func HasBinary(feed *schema.Feed) bool {
+	return slices.ContainsFunc(feed.Columns, func(c schema.Column) bool { return c.Format.IsBinary() }) ||
+		slices.ContainsFunc(feed.Records, func(r schema.Record) bool { return HasBinary(r.Layout) })
+}
+
+// CheckEncoding reads a whole file, and refuses it if it is not UTF-8 and nothing names another encoding. It leaves all
+// other faults, and failed reads, to a Reader.
+func CheckEncoding(feed *schema.Feed, file io.Reader) error {
+	f := &File{Feed: feed, In: newWindow(file)}
+	// A mainframe's record may have any bytes where no column reads text, so its fields are checked one by one.
+	isBinary := HasBinary(feed) || feed.Format.AnyBytes && feed.Format.RecordLength == 0
+	_, isContainer := feed.Format.Spec.(Unpacker)
+	if feed.Format.Encoding != nil || isBinary || isContainer || f.open() != nil || f.Converted {
+		return nil //nolint:nilerr // a Reader reports it
 	}
-	if found != f.Context.Encoding {
-		f.Context.Encoding = found
-		f.ContextChanged()
-		if found != "" {
-			f.Notef("line %d is not UTF-8, and is read as %s; if that is wrong, set the format's encoding", f.In.Line, found)
+	in := f.In
+	if declarer, ok := feed.Format.Spec.(EncodingDeclarer); ok {
+		head, _ := in.Peek(readBytes)
+		if set, err := declarer.DeclaredEncoding(head); err != nil || IsOwnEncoding(set) {
+			return nil //nolint:nilerr // a Reader reports it
 		}
 	}
+	// The last bytes wait for more, because a read may end within a character. So may a file that was cut short.
+	for in.Has(utf8.UTFMax) || utf8.FullRune(in.Data) {
+		valid, _, err := encoding.UTF8Validator.Transform(in.Data, in.Data, false)
+		in.Take(valid)
+		switch {
+		case !errors.Is(err, encoding.ErrInvalidUTF8):
+		case feed.Format.CountsBytes && in.Data[0] == HighValue:
+			in.Take(1)
+		default:
+			return fmt.Errorf("line %d is not UTF-8, at %s; set the format's encoding, such as windows-1252 or windows-1250, "+
+				"or to UTF-8 to reject only such records", in.Line, Quote(in.Data[:in.LineEnd(0)]))
+		}
+	}
+	return nil
 }
 
 // LineCharset returns the encoding of the window's text, or nil for UTF-8.
@@ -119,24 +143,6 @@ func (f *File) LineCharset() *charset.Charset {
 		return nil
 	}
 	return cmp.Or(f.Feed.Format.Encoding, charset.Named(f.Context.Encoding))
-}
-
-func isASCII(text []byte) bool { return utf8.RuneCount(text) == len(text) && utf8.Valid(text) }
-
-// looksWestern guesses whether text is Windows-1252. It is false for other scripts, whose words are runs of high bytes.
-// It is mostly false for the DOS and Mac code pages, whose letters use bytes that are rare in Windows-1252.
-func looksWestern(text []byte) bool {
-	const commonSigns = "\x80\x85\x91\x92\x93\x94\x95\x96\x97\x99\x8a\x8c\x8e\x9a\x9c\x9e" // €…‘’“”•–—™ŠŒŽšœž
-	run := 0
-	for _, b := range text {
-		run++
-		if b < utf8.RuneSelf {
-			run = 0
-		} else if run > 3 || b < 0xa0 && strings.IndexByte(commonSigns, b) < 0 {
-			return false
-		}
-	}
-	return true
 }
 
 // ErrBrokenGzip is set as the Flaw of a file's last message if the file's gzip data is damaged or cut short.

@@ -27,6 +27,9 @@ const (
 // ErrEmpty is the reason for a message with nothing in it.
 var ErrEmpty = errors.New("the message is empty")
 
+// ErrSeveral is the reason for a message that holds several records. A Splitter can take it apart.
+var ErrSeveral = errors.New("the message must hold one record")
+
 // Spec is a format with one feed's options. The Read function of its feedfile.FormatKind returns it.
 type Spec interface {
 	feedfile.Format
@@ -61,7 +64,7 @@ var ErrTooDeep = fmt.Errorf("the message is nested deeper than the limit of %d l
 
 // Cutter finds the messages of a file.
 type Cutter interface {
-	// Cut emits the file's next message. It returns io.EOF at the end, or another error if the file cannot be read at
-	// all.
+	// Cut emits the file's next message. It returns io.EOF at the end, or another error if the rest of the file cannot
+	// be read.
 	Cut() error
 }

@@ -75,7 +75,7 @@ func (in *Input) read(m *source.Message) (err error) {
 			return err
 		}
 	}
-	if len(in.Body) > len(gzipMark) && string(in.Body[:len(gzipMark)]) == gzipMark && len(in.Body) != in.Feed.Format.RecordLength {
+	if bytes.HasPrefix(in.Body, []byte(gzipMark)) && len(in.Body) != in.Feed.Format.RecordLength {
 		if err := in.expand(); err != nil {
 			return err
 		}
@@ -113,10 +113,10 @@ func (in *Input) expand() error {
 }
 
 // convert converts the body to UTF-8. It takes the encoding from the queue, or else a byte-order mark, the feed, or
-// what was detected in the file.
+// what its file declared. A message that release 0.1.0 stored keeps the encoding that it was first read in.
 func (in *Input) convert(sentIn string) (err error) {
 	options := &in.Feed.Format
-	if marked, length := charset.Marked(in.Body); marked != nil && (options.RecordLength == 0 || len(in.Body) > options.RecordLength) {
+	if marked, length := charset.Marked(in.Body); marked != nil && in.mayBeMarked(length) {
 		in.Body, in.Charset = in.Body[length:], marked
 	}
 	if sentIn != "" {
@@ -138,11 +138,20 @@ func (in *Input) convert(sentIn string) (err error) {
 		return nil
 	}
 	if in.text, err = in.Charset.AppendUTF8(in.text[:0], in.Body); err != nil {
-		return fmt.Errorf("text in %s: %w", in.Charset, err)
+		return fmt.Errorf("text in %s: %w; check the format's encoding", in.Charset, err)
 	}
 	in.Body, in.Converted = in.text, true
 	return nil
 }
 
+// mayBeMarked reports whether the body's first bytes can be a byte-order mark, and not the start of a binary record.
+func (in *Input) mayBeMarked(markBytes int) bool {
+	options := &in.Feed.Format
+	return !options.AnyBytes || len(in.Body) >= options.RecordLength+markBytes && !options.Encoding.IsEBCDIC() && !HasBinary(in.Feed)
+}
+
 // IsOwnEncoding reports whether text in c needs converting to UTF-8.
 func IsOwnEncoding(c *charset.Charset) bool { return c != nil && c != charset.UTF8 }
+
+// IsCut reports whether a Cutter made the message, from a file or from a batch. It is then known to be one record.
+func (in *Input) IsCut() bool { return len(in.encoded) > 0 }

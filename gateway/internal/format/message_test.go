@@ -165,7 +165,7 @@ columns:
   euros: {type: "decimal(6,2)", expr: 'trimPrefix(price, "EUR ")'}`
 	formattest.WantMessages(t, columns,
 		`{"d":"01.03.2026","t":"0130","price":"EUR 1.5"}`, "01.03.2026,0130,EUR 1.5,2026-02-28T23:30:00Z,2026-03-01,1.50",
-		`{"d":"01.03.2026","t":"0130","price":"USD 1"}`, `!the result "USD 1" is not a number`)
+		`{"d":"01.03.2026","t":"0130","price":"one 1"}`, `!the result "one 1" is not a number`)
 	formattest.WantFile(t, "\nformat: csv\ndecimal_mark: ','"+columns, "d;t;price\n01.03.2026;0130;EUR 1,5\n",
 		"01.03.2026,0130,EUR 1,5,2026-02-28T23:30:00Z,2026-03-01,1.50")
 }

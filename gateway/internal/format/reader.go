@@ -8,8 +8,7 @@ import (
 	"github.com/bucketgate/bucketgate/schema"
 )
 
-// Reader splits a file into messages, in bounded memory. The result does not depend on how the reads are chunked. A
-// message is returned without reading past the end of its last line.
+// Reader splits a file into messages, in bounded memory. The result does not depend on how the reads are chunked.
 type Reader struct {
 	file   File
 	cutter Cutter
@@ -21,9 +20,11 @@ func NewReader(feed *schema.Feed, file io.Reader) *Reader {
 	return &Reader{file: File{Feed: feed, In: newWindow(file)}}
 }
 
+// Follow tells the reader that the file may grow, so that it never waits for more than a message needs.
+func (r *Reader) Follow() { r.file.In.growing = true }
+
 // Next returns a message that is valid until the next call. The caller sets its receipt, origin, subject and arrival
-// time. Any error is final. It is io.EOF, a read error or, before the first message, the reason why this feed cannot
-// read the file.
+// time. Any error is final. It is io.EOF, a read error, or the reason why this feed cannot read the rest of the file.
 func (r *Reader) Next() (*source.Message, error) {
 	if r.err != nil {
 		return nil, r.err
@@ -48,9 +49,12 @@ func (r *Reader) Next() (*source.Message, error) {
 
 func (r *Reader) next() error {
 	if r.cutter == nil {
+		growing := r.file.In.growing
 		if err := r.file.open(); err != nil {
 			return err
 		}
+		r.file.In.growing = growing
+		r.file.ContextChanged()
 		r.cutter = specOf(r.file.Feed).NewCutter(&r.file)
 	}
 	if r.file.midLine {

@@ -24,11 +24,12 @@ func TestAFileAsPeopleSaveItGivesTheSameRows(t *testing.T) {
 			strings.ReplaceAll(file, "\n", "\r\n"), strings.ReplaceAll(file, "\n", "\r"), strings.ReplaceAll(file, "\n", "\n\n"),
 			formattest.Encoded(t, unicode.UTF16(unicode.LittleEndian, unicode.UseBOM), file),
 			formattest.Encoded(t, unicode.UTF16(unicode.BigEndian, unicode.UseBOM), file),
-			formattest.Zipped(formattest.Encoded(t, unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM), file)),
+			formattest.Zipped(formattest.Encoded(t, unicode.UTF16(unicode.LittleEndian, unicode.UseBOM), file)),
 		} {
 			formattest.WantFile(t, feed, saved, "7,Müll", "8,south")
 		}
 		formattest.WantFile(t, feed, "")
+		formattest.WantFile(t, feed, formattest.Encoded(t, unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM), file), "refused: the file has NULs")
 		formattest.WantFile(t, feed, "PK\x03\x04", "refused: the file is a ZIP")
 	}
 }
@@ -54,12 +55,33 @@ func TestDeclaredEncodings(t *testing.T) {
 	formattest.WantFile(t, "\nformat: {json: {encoding: Shift_JIS}}"+formattest.TillColumns, formattest.Encoded(t, japanese.ShiftJIS, `{"zone":"表","till":1}`), "1,表")
 }
 
-func TestWindows1252IsFoundAndSaid(t *testing.T) {
-	feed, _ := formattest.NewDecoder(t, formattest.TillsCSV)
-	got, notes := formattest.ReadAll(t, feed, strings.NewReader("till,zone\n1,a\n2,M\xfcll \x80\n"))
-	if !slices.Equal(got, []string{"1,a", "2,Müll €"}) || len(notes) != 1 || !strings.Contains(notes[0], "line 3 is not UTF-8, and is read as windows-1252") {
-		t.Errorf("%q, %q", got, notes)
+func TestAFileThatIsNotUTF8IsRefusedWhole(t *testing.T) {
+	for feedText, clean := range formattest.CleanFiles {
+		feed, _ := formattest.NewDecoder(t, feedText)
+		polish := strings.Repeat(clean, 3000) + formattest.Encoded(t, charmap.Windows1250, "Łódź\n")
+		for _, file := range []string{polish, formattest.Zipped(polish)} {
+			if err := format.CheckEncoding(feed, strings.NewReader(file)); err == nil || !strings.Contains(err.Error(), "format's encoding") {
+				t.Errorf("%s: %v", feedText, err)
+			}
+		}
+		if err := format.CheckEncoding(feed, iotest.OneByteReader(strings.NewReader(clean+"€€\xe2\x82"))); err != nil {
+			t.Errorf("%s: a file that is only cut short: %v", feedText, err)
+		}
 	}
+	for feedText, file := range map[string]string{
+		"\nformat: {csv: {encoding: UTF-8}}" + formattest.TillColumns: "till,zone\n1,M\xfcll\n",
+		formattest.TillsXML:   "<?xml version='1.0' encoding='ISO-8859-1'?><t><zone>M\xfcll</zone></t>",
+		formattest.TillsFixed: " 1\xff\xff\n",
+	} {
+		feed, _ := formattest.NewDecoder(t, feedText)
+		if err := format.CheckEncoding(feed, strings.NewReader(file)); err != nil {
+			t.Errorf("%s: %v", feedText, err)
+		}
+	}
+}
+
+func TestNoEncodingIsGuessed(t *testing.T) {
+	formattest.WantFile(t, formattest.TillsCSV, "till,zone\n1,M\xfcll\n", "!2: the message is not valid UTF-8")
 	const notUTF8 = "the message is not valid UTF-8 at offset"
 	formattest.WantFile(t, formattest.TillsCSV, "till,zone\n1,ü\n2,M\xfcll\n", "1,ü", "!3: "+notUTF8+" 3")
 	formattest.WantFile(t, formattest.TillsCSV, "till,zone\n1,"+formattest.Encoded(t, charmap.Windows1251, "Москва"), "!2: "+notUTF8+" 2")
@@ -78,6 +100,7 @@ func TestAMessageComesWithItsLineEnd(t *testing.T) {
 		feed, _ := formattest.NewDecoder(t, feedText)
 		for _, file := range []string{file, formattest.Encoded(t, unicode.UTF16(unicode.LittleEndian, unicode.UseBOM), file)} {
 			r := format.NewReader(feed, io.MultiReader(strings.NewReader(file+"1"), iotest.ErrReader(errAhead)))
+			r.Follow()
 			for range 2 {
 				if _, err := r.Next(); err != nil || r.ReadError() != nil {
 					t.Errorf("%q: %v, %v", file, err, r.ReadError())

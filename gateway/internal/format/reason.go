@@ -1,7 +1,6 @@
 package format
 
 import (
-	"errors"
 	"fmt"
 	"strconv"
 	"strings"
@@ -20,8 +19,16 @@ func asReason(err error) error {
 	if len(text) > maxReasonBytes {
 		text = strings.ToValidUTF8(text[:maxReasonBytes-len(ellipsis)], "") + ellipsis
 	}
-	return errors.New(text)
+	return reason{text, err}
 }
+
+type reason struct {
+	text  string
+	cause error
+}
+
+func (r reason) Error() string { return r.text }
+func (r reason) Unwrap() error { return r.cause }
 
 // Quote returns the start of a value in quotes, with unprintable characters escaped.
 func Quote(value []byte) string {

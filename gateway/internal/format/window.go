@@ -26,6 +26,7 @@ type Window struct {
 	offset  int64  // the position of Data[0] in the input
 	afterCR bool
 	starved bool // true once a caller has needed bytes beyond err
+	growing bool // the file is followed, so a read may wait for ever
 	EBCDIC  bool
 }
 
@@ -73,6 +74,16 @@ func (w *Window) readTo(i int) bool {
 		w.Data = w.Data[:len(w.Data)+n]
 	}
 	return true
+}
+
+// Peek returns the next n bytes without consuming them, or fewer at the end of the file, which whole then reports. It
+// leaves a failed read to be found in its turn. In a growing file it returns only what has been read already.
+func (w *Window) Peek(n int) (ahead []byte, whole bool) {
+	if starved := w.starved; !w.growing {
+		whole = !w.Has(n) && errors.Is(w.err, io.EOF) && !w.Full()
+		w.starved = starved
+	}
+	return w.Data[:min(n, len(w.Data))], whole
 }
 
 // Full reports whether the window has all that it may keep of one record.

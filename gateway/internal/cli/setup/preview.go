@@ -48,6 +48,11 @@ func preview(ctx context.Context, a *app.App, args []string) error {
 		return err
 	}
 	defer input.Close()
+	if file, ok := input.(io.ReadSeeker); ok {
+		if err := checkEncoding(feed, file); err != nil {
+			return fmt.Errorf("%s: %w", name, err)
+		}
+	}
 	reader := console.Interruptible(ctx, input)
 	defer reader.Close()
 	out := bufio.NewWriter(a.Console.Stdout)
@@ -63,6 +68,16 @@ func preview(ctx context.Context, a *app.App, args []string) error {
 			display.Number(rejects), display.Count(messages, "message"), firstReject)
 	}
 	return errors.Join(err, out.Flush())
+}
+
+// checkEncoding refuses a file as a load would. A pipe cannot be read twice, so its bad records are rejected one by one.
+func checkEncoding(feed *schema.Feed, file io.ReadSeeker) error {
+	if _, err := file.Seek(0, io.SeekStart); err != nil {
+		return nil //nolint:nilerr // the file is a pipe
+	}
+	refusal := format.CheckEncoding(feed, file)
+	_, err := file.Seek(0, io.SeekStart)
+	return cmp.Or(refusal, err)
 }
 
 // printFile prints a file's rows, and passes on its rejects and the remarks on it. It returns the number of messages.

@@ -1,10 +1,9 @@
 package csvfmt_test
 
 import (
-	"strings"
+	"encoding/base64"
 	"testing"
 
-	"github.com/bucketgate/bucketgate/gateway/internal/format"
 	"github.com/bucketgate/bucketgate/gateway/internal/format/formattest"
 	"github.com/bucketgate/bucketgate/gateway/internal/source"
 )
@@ -60,20 +59,15 @@ func TestCSVWithoutAHeader(t *testing.T) {
 	formattest.WantMessages(t, formattest.TillsCSV, "\ufefftill,zone\n7,north", "7,north", "zone;till\r\nsouth;8\r\n", "8,south", "7,north", "!no header line", "zone\nx", `!lacks "till"`)
 }
 
+// Release 0.1.0 guessed a file's encoding, and stored its guess with each reject.
 func TestARejectIsReadAgainByACorrectedFeed(t *testing.T) {
-	feed, d := formattest.NewDecoder(t, "\nformat: csv\ncolumns: {till: int, zone: text(2)}")
-	m, err := format.NewReader(feed, strings.NewReader("Title\nzone;Pr\xe9is;till\nn\xf8rd;1,5;7\n")).Next()
-	if err != nil {
-		t.Fatal(err)
-	}
-	if _, err := d.Decode(m); err == nil {
-		t.Fatal("the zone fits")
-	}
-	if m, err = source.FromEnvelope(m.Payload, m.Envelope()); err != nil {
-		t.Fatal(err)
+	header := base64.StdEncoding.EncodeToString([]byte("zone;Pr\xe9is;till"))
+	m := &source.Message{
+		Body:    []byte("n\xf8rd;1,5;7"),
+		Context: []byte(`{"version":1,"encoding":"windows-1252","separator":";","header":"` + header + `"}`),
 	}
 	for format, want := range map[string]string{"csv": "7,nørd,1.5", "{csv: {encoding: ISO-8859-2}}": "7,nřrd,1.5"} {
-		feed, d = formattest.NewDecoder(t, "\nformat: "+format+"\ncolumns: {till: int, zone: text(4), préis: float}")
+		feed, d := formattest.NewDecoder(t, "\nformat: "+format+"\ncolumns: {till: int, zone: text(4), préis: float}")
 		if got, err := formattest.ShowMessage(feed, d, m); got != want {
 			t.Errorf("%s: %q, %v", format, got, err)
 		}

@@ -63,7 +63,6 @@ func (c *cutter) findHeader() error {
 			break
 		}
 		number, line := c.In.Line, bytes.Clone(c.In.Take(length))
-		c.DetectEncoding(line)
 		text := line
 		if set := c.LineCharset(); set != nil {
 			text, _ = set.AppendUTF8(nil, line) // a bad byte leaves a name that matches no column

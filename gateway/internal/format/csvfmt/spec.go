@@ -33,7 +33,6 @@ var keys = []feedfile.Key{
 	},
 	{Name: "names", Help: "The fields' names, in order, where no header gives them.", Value: feedfile.Texts},
 	feedfile.Skip,
-	feedfile.Nulls,
 }
 
 // Format returns the format with one separator and no header.

@@ -40,7 +40,7 @@ func TestFixedWidthLines(t *testing.T) {
 	formattest.WantFile(t, "\nformat: {fixed: {skip: 3}}"+columns, "Title\r\n\r\nname a b\r\nab  23.4-0.4\r\n cd\r\nef  12.0  1", "ab,23.4,-0.4", "cd,,", `!6: column "b": the line ends at position 11`)
 	formattest.WantFile(t, "\nformat: {fixed: {positions: characters}}"+columns, "Müll   1   2", "Müll,1,2")
 	formattest.WantFile(t, "\nformat: fixed"+columns, "Mül   1   2", "Mül,1,2")
-	formattest.WantFile(t, "\nformat: fixed"+columns, "M\xfcll   1   2", "Müll,1,2")
+	formattest.WantFile(t, "\nformat: fixed"+columns, "M\xfcll   1   2", `!1: column "name": "M\xfcll" is not valid UTF-8`)
 	formattest.WantFile(t, "\nformat: {fixed: {encoding: IBM037, skip: 1}}"+columns, "\xe3\x15\xc1\x15\x40\x15\xc2\x0d\x25", "A,,", "B,,")
 	formattest.WantMessages(t, "\nformat: fixed"+columns, "ab     1\r\n", "ab,1,", "ab     1\ncd     2", "!one line")
 }

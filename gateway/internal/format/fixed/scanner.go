@@ -4,106 +4,260 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"slices"
 	"unicode/utf8"
 
 	"github.com/bucketgate/bucketgate/gateway/internal/format"
 	"github.com/bucketgate/bucketgate/schema"
-	"github.com/bucketgate/bucketgate/schema/value"
 )
 
-// scanner reads each column from its range of a record. Packed fields are binary, and skip character conversion.
-type scanner struct {
-	spec   spec
-	rows   *format.Builder
-	fields []field
-	ascii  []byte // the record, with the characters that convert to ASCII converted
-	text   []byte // the converted text of fields that have other characters
-	starts []int  // the byte offset of each character, and of the record's end
-}
+const ebcdicSpace = 0x40
 
-type field struct {
-	schema.Span
-	column   int
-	packed   bool
-	isNumber bool
+// scanner reads each column from its range of a record. Binary fields skip character conversion.
+type scanner struct {
+	spec      spec
+	rows      *format.Builder
+	items     []item
+	width     int
+	hasBinary bool
+
+	in      *format.Input
+	record  []byte // without its descriptor or line end
+	length  int    // the record's length in positions
+	plain   []byte // the record, with the characters that convert to ASCII converted
+	allText bool   // plain needs no more converting
+	ascii   []byte // a buffer for plain
+	text    []byte // the converted text of fields that have other characters
+	starts  []int  // the byte offset of each character, and of the record's end
 }
 
 // NewScanner implements format.Spec.
 func (x spec) NewScanner(feed *schema.Feed, rows *format.Builder, _ *format.UnreadFields) format.Scanner {
-	s := &scanner{spec: x, rows: rows}
-	for i, c := range feed.Columns {
-		if kind := c.Type.Kind; c.InBody() {
-			isNumber := kind == value.Int || kind == value.BigInt || kind == value.Decimal || kind == value.Float
-			s.fields = append(s.fields, field{Span: c.Span, column: i, packed: c.Format == schema.Packed, isNumber: isNumber})
-		}
-	}
-	return s
+	return &scanner{spec: x, rows: rows, items: x.layOut(feed, nil), width: x.width(feed), hasBinary: format.HasBinary(feed)}
 }
 
 func (s *scanner) Scan(in *format.Input) error {
-	record, length, err := s.record(in)
-	if err != nil {
+	s.in = in
+	if err := s.findRecord(); err != nil {
 		return err
 	}
-	text, allText := record, true
+	s.plain, s.allText, s.text = s.record, true, s.text[:0]
 	if !in.Converted && format.IsOwnEncoding(in.Charset) {
-		s.ascii, allText = in.Charset.AppendASCII(s.ascii[:0], record)
-		text = s.ascii
+		s.ascii, s.allText = in.Charset.AppendASCII(s.ascii[:0], s.record)
+		s.plain = s.ascii
 	}
-	s.text = s.text[:0]
-	for i := range s.fields {
-		f := &s.fields[i]
-		start, end := min(f.Start, length), min(f.End, length)
-		if len(s.starts) > 0 {
-			start, end = s.starts[start], s.starts[end]
-		}
-		value := text[start:end]
-		switch {
-		case f.packed:
-			if err := s.packed(f.column, record[start:end], in); err != nil {
-				return err
-			}
-			continue
-		case !allText && !utf8.Valid(value):
-			kept := len(s.text)
-			if s.text, err = in.Charset.AppendUTF8(s.text, record[start:end]); err != nil {
-				return s.rows.Reject(f.column, fmt.Errorf("text in %s: %w", in.Charset, err))
-			}
-			value = s.text[kept:]
-		}
-		value = trimPadding(value)
-		if f.End > length && f.isNumber && len(value) > 0 {
-			return s.rows.Reject(f.column, fmt.Errorf("the line ends at position %d, inside the number %s, so it may be cut short", length, format.Quote(value)))
-		}
-		if err := s.rows.SetCell(f.column, value); err != nil {
+	if err := s.checkRecord(); err != nil {
+		return err
+	}
+	_, err := s.read(s.items, 0)
+	return err
+}
+
+// findRecord takes the descriptor or the line end off the body, and counts its positions.
+func (s *scanner) findRecord() (err error) {
+	in, want := s.in, s.spec.length
+	s.record = in.Body
+	switch {
+	case s.spec.framing == variable || s.spec.framing == blocked:
+		if s.record, err = s.spec.cutDescriptor(in); err != nil {
 			return err
 		}
+	case s.spec.framing == "" && len(s.record) != want:
+		s.record = trimLineEnd(s.record, in.Charset.IsEBCDIC() && !in.Converted)
+	}
+	s.length, s.starts = len(s.record), s.starts[:0]
+	if in.Converted || s.spec.characters && !format.IsOwnEncoding(in.Charset) {
+		if count := utf8.RuneCount(s.record); count < s.length {
+			for at := range string(s.record) {
+				s.starts = append(s.starts, at)
+			}
+			s.length, s.starts = count, append(s.starts, len(s.record))
+		}
+	}
+	switch {
+	case want == 0 || s.length == want:
+		return nil
+	case s.length >= 2*want && !in.IsCut() || len(in.Body) == 2*want && !in.IsCut():
+		return fmt.Errorf("%w, but is %d long, and the format's record_length is %d", format.ErrSeveral, s.length, want)
+	}
+	return fmt.Errorf("the record is %d long, but the format's record_length is %d", s.length, want)
+}
+
+// checkRecord refuses what is not one record, although its first fields could be read.
+func (s *scanner) checkRecord() error {
+	isLine := !s.in.Feed.Format.AnyBytes
+	switch {
+	case !s.hasBinary && !s.in.Feed.Partial && isOnly(s.record, 0, format.HighValue):
+		return errors.New("the record holds only filler")
+	case !isLine:
+	case !s.in.IsCut() && bytes.ContainsAny(s.plain, "\r\n"):
+		return fmt.Errorf("%w, and so one line, not %s", format.ErrSeveral, format.Quote(s.plain))
+	case s.in.Charset.IsEBCDIC() && slices.ContainsFunc(s.record, isEBCDICControl):
+		return errors.New("the line has binary data, which may look like line ends; " + lengthRemedy)
+	case !s.in.IsCut() && s.repeats():
+		return fmt.Errorf("the message looks like several records of %d bytes; %s", s.width, lengthRemedy)
 	}
 	return nil
 }
 
-// record returns the body without a line end, and its length in positions.
-func (s *scanner) record(in *format.Input) (record []byte, length int, err error) {
-	record, want := in.Body, s.spec.length
-	if len(record) != want {
-		record = trimLineEnd(record, in.Charset.IsEBCDIC())
+func isEBCDICControl(b byte) bool {
+	const tab, substitute = 0x05, 0x3f
+	return b > 0 && b < substitute && b != tab
+}
+
+// repeats reports whether a line goes on with a second record: its numbers have digits again, a record's width later.
+func (s *scanner) repeats() (found bool) {
+	if s.width == 0 || s.length < 2*s.width || s.length%s.width != 0 || len(s.starts) > 0 || s.in.Feed.Partial {
+		return false
 	}
-	length, s.starts = len(record), s.starts[:0]
-	if in.Converted || s.spec.characters && !format.IsOwnEncoding(in.Charset) {
-		if count := utf8.RuneCount(record); count < length {
-			for at := range string(record) {
-				s.starts = append(s.starts, at)
+	for _, it := range s.items {
+		if it.isNumber {
+			again := bytes.Trim(s.plain[s.width+it.Start:s.width+it.End], " +-")
+			if len(bytes.Trim(again[:max(len(again)-1, 0)], "0123456789.,")) > 0 {
+				return false
 			}
-			length, s.starts = count, append(s.starts, len(record))
+			found = found || bytes.ContainsAny(again, "0123456789")
 		}
 	}
-	switch {
-	case want > 0 && length != want:
-		err = fmt.Errorf("the record is %d long, but the format's record_length is %d", length, want)
-	case want == 0 && !in.Charset.IsEBCDIC() && bytes.IndexByte(record, '\n') >= 0:
-		err = fmt.Errorf("the message must hold one line, not %s", format.Quote(record))
+	return found
+}
+
+// read reads the items of the record or element that starts at base. It returns by how many positions that is shorter
+// than it would be if all of its tables were full.
+func (s *scanner) read(items []item, base int) (missing int, err error) {
+	var moved, tableEnd int // only what lies after a table moves up
+	for i := range items {
+		it := &items[i]
+		if it.Start >= tableEnd {
+			moved = missing
+		}
+		if it.table == nil {
+			err = s.field(it, base-moved)
+		} else {
+			var unused int
+			unused, err = s.table(it, base-moved)
+			missing, tableEnd = missing+unused, it.End
+		}
+		if err != nil {
+			return 0, err
+		}
 	}
-	return record, length, err
+	return missing, nil
+}
+
+func (s *scanner) table(it *item, base int) (missing int, _ error) {
+	t, count := it.table, int64(it.table.times)
+	switch {
+	case it.column >= 0:
+		count = s.rows.Value(it.column).Int()
+		if count < 0 || count > int64(t.times) {
+			return 0, s.rows.Reject(it.column, fmt.Errorf("%d is no count of %q, which occurs up to %d times", count, t.path, t.times))
+		}
+	case t.counter != "":
+		return 0, fmt.Errorf("%q needs the column %q; give it to this record type, "+
+			"and put the record type and the time zone before the table", t.path, t.counter)
+	}
+	for n := range int(count) {
+		start := base + it.Start + n*t.width() - missing
+		if it.column >= 0 && start >= s.length {
+			return 0, s.rows.Reject(it.column, fmt.Errorf("the record ends before element %d of %d", n+1, count))
+		}
+		unused, err := s.element(it, start)
+		if err != nil {
+			return 0, err
+		}
+		missing += unused
+	}
+	if t.shrinks {
+		missing += (t.times - int(count)) * t.width()
+	}
+	return missing, nil
+}
+
+func (s *scanner) element(it *item, start int) (missing int, err error) {
+	if it.level == 0 {
+		return s.read(it.items, start)
+	}
+	if from, to := s.offsets(start, start+it.table.width()); it.column < 0 && s.isUnused(it, s.record[from:to]) {
+		s.rows.Skip(it.level)
+		return 0, nil
+	}
+	if err := s.rows.Open(it.level); err != nil {
+		return 0, err
+	}
+	if missing, err = s.read(it.items, start); err != nil {
+		return 0, err
+	}
+	return missing, s.rows.Close(it.level)
+}
+
+// isUnused reports whether an element holds only filler. In an element of integers alone, such bytes are numbers.
+func (s *scanner) isUnused(table *item, element []byte) bool {
+	mayBeFiller := func(it item) bool { return !it.binary || it.format == schema.Packed }
+	space := byte(' ')
+	if s.in.Charset.IsEBCDIC() {
+		space = ebcdicSpace
+	}
+	return len(element) == 0 || slices.ContainsFunc(table.items, mayBeFiller) && isOnly(element, 0, format.HighValue, space)
+}
+
+// offsets returns the bytes of the record that a range of positions covers.
+func (s *scanner) offsets(start, end int) (from, to int) {
+	from, to = min(start, s.length), min(end, s.length)
+	if len(s.starts) > 0 {
+		return s.starts[from], s.starts[to]
+	}
+	return from, to
+}
+
+func (s *scanner) field(f *item, base int) (err error) {
+	from, to := s.offsets(base+f.Start, base+f.End)
+	isCut := base+f.End > s.length
+	if f.binary {
+		return s.binary(f, s.record[from:to], isCut)
+	}
+	value := s.plain[from:to]
+	switch {
+	case from < to && s.record[from] == format.HighValue && isOnly(s.record[from:to], format.HighValue) && !s.in.Converted:
+		return nil
+	case !s.allText && !utf8.Valid(value):
+		kept := len(s.text)
+		if s.text, err = s.in.Charset.AppendUTF8(s.text, s.record[from:to]); err != nil {
+			return s.rows.Reject(f.column, fmt.Errorf("text in %s: %w; check the format's encoding", s.in.Charset, err))
+		}
+		value = s.text[kept:]
+	}
+	value = trimPadding(value)
+	if isCut && f.isNumber && len(value) > 0 {
+		return s.rows.Reject(f.column, fmt.Errorf("the line ends at position %d, inside the number %s, so it may be cut short", s.length, format.Quote(value)))
+	}
+	return s.rows.SetCell(f.column, value)
+}
+
+func (s *scanner) binary(f *item, raw []byte, isCut bool) error {
+	switch {
+	case s.in.Converted:
+		return s.rows.Reject(f.column, errBinaryAsText)
+	case len(raw) == 0:
+		return nil
+	case isCut:
+		return s.rows.Reject(f.column, fmt.Errorf("the record ends at position %d, inside the number", s.length))
+	case f.format == schema.Packed && isOnly(raw, raw[0]) && isOnly(raw, 0, format.HighValue, ' ', ebcdicSpace):
+		return nil
+	}
+	return s.rows.SetBinary(f.column, raw)
+}
+
+var errBinaryAsText = errors.New("the message was sent as text, which spoils packed and binary fields; send it as binary")
+
+// isOnly reports whether text is not empty, and has no other bytes than these.
+func isOnly(text []byte, these ...byte) bool {
+	for _, b := range text {
+		if !slices.Contains(these, b) {
+			return false
+		}
+	}
+	return len(text) > 0
 }
 
 func trimLineEnd(record []byte, ebcdic bool) []byte {
@@ -113,23 +267,13 @@ func trimLineEnd(record []byte, ebcdic bool) []byte {
 	return record
 }
 
-// trimPadding removes spaces, and the trailing NULs that C and COBOL use as filler.
+// trimPadding removes spaces, and the NULs that C and COBOL use as filler.
 func trimPadding(value []byte) []byte {
-	for len(value) > 0 && value[len(value)-1] == 0 {
+	for len(value) > 0 && (value[len(value)-1] == ' ' || value[len(value)-1] == 0) {
 		value = value[:len(value)-1]
 	}
-	return format.TrimSpaces(value)
-}
-
-func (s *scanner) packed(column int, value []byte, in *format.Input) error {
-	const ebcdicSpace = 0x40
-	if in.Converted {
-		return s.rows.Reject(column, errPackedAsText)
+	for len(value) > 0 && (value[0] == ' ' || value[0] == 0) {
+		value = value[1:]
 	}
-	if fill := value[0]; (fill == 0 || fill == ' ' || fill == ebcdicSpace) && bytes.Count(value, value[:1]) == len(value) {
-		return nil
-	}
-	return s.rows.SetBinary(column, value)
+	return value
 }
-
-var errPackedAsText = errors.New("the message was sent as text, which spoils packed bytes; send it as binary")

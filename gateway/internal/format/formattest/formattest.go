@@ -93,10 +93,8 @@ func ReadAll(tb testing.TB, feed *schema.Feed, file io.Reader) (results, notes [
 		switch {
 		case errors.Is(err, io.EOF):
 			return results, notes
-		case err != nil && len(results) == 0:
-			return []string{"refused: " + err.Error()}, notes
 		case err != nil:
-			tb.Fatal(err)
+			return append(results, "refused: "+err.Error()), notes
 		}
 		if m, err = source.FromEnvelope(bytes.Clone(m.Payload), m.Envelope()); err != nil {
 			tb.Fatal(err)

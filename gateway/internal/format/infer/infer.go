@@ -40,6 +40,12 @@ func Feed(sample Sample) (*Result, error) {
 	if err := s.sniff(); err != nil {
 		return nil, err
 	}
+	if _, err := s.Content.Seek(0, io.SeekStart); err != nil {
+		return nil, err
+	}
+	if err := format.CheckEncoding(s.layout(), s.Content); err != nil {
+		return nil, fmt.Errorf("%w; init takes it as --encoding", err)
+	}
 	if err := s.read(); err != nil {
 		return nil, err
 	}

@@ -112,7 +112,6 @@ var cases = map[string][]string{
 	"repeated header name":  {"Title\n\n,a,a\n1,2,3\n", "header: false, skip: 3", "a_2: {type: int, from: 3}"},
 	"title and joined":      {"Sales,,\r\nTill No,b,c\r\n1,2,3\r\nTill No,b,c\r\n", `till_no: {type: int, from: "Till No",`},
 	"many titles":           {strings.Repeat("Title\n", 31) + "a,b\n" + strings.Repeat("1,2\n", 40), "skip: 31", "a: int"},
-	"Windows-1252":          {"Gr\xf6\xdfe,b\n1,2\n", `from: "Größe"`},
 	"UTF-16":                {"\xff\xfe{\x00\"\x00a\x00\"\x00:\x001\x00}\x00", "a: int"},
 	"gzip":                  {zipped("a|b\n1|2\n"), `separator: "|"`},
 	"XML batch":             {`<?xml version="1.0" encoding="ISO-8859-1"?><All><Rs><R id="1"><L><P u="kg">2</P></L><L/></R><R id="2"><N>` + "\xe4</N></R></Rs></All>", "message: R}", "  l: L", "from: L.P}", `from: "L.P.@u"`},
@@ -136,7 +135,7 @@ func TestFeed(t *testing.T) {
 func TestUnusableSamples(t *testing.T) {
 	for sample, want := range map[string]string{
 		" \n": "empty", "[1]": "line 1: the message must be a JSON object", "{}": "no value", `{"a":1,"a":2}`: "a: it is given twice", `{"a":`: "broken JSON",
-		"PK\x03\x04": "not a complete .xlsx", "abc\x00\x01": "binary",
+		"PK\x03\x04": "not a complete .xlsx", "abc\x00\x01": "binary", "Gr\xf6\xdfe,b\n1,2\n": "is not UTF-8",
 		"1 NORTH   0301\n2 00012500TEA   X\n2 00000300COLA  Y\n":    "fixed width",
 		"TEA      12,50 A\nCOLA      3,00 B\n":                      "fixed width",
 		`h - - [01/Mar/2026:10:00:00 +0000] "GET / HTTP/1.1" 200 5`: "weblog",

@@ -22,7 +22,6 @@ var Kind = feedfile.FormatKind{
 		{Name: "header", Help: "Whether a row names the fields. The default is true.", Value: feedfile.Flag},
 		{Name: "footer", Help: "Rows at the end of the sheet to pass over.", Value: `{"type": "integer", "minimum": 0}`},
 		feedfile.Skip,
-		feedfile.Nulls,
 	},
 }
 

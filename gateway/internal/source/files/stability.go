@@ -42,7 +42,7 @@ func (seen stability) complete(e entry, p pace, lines bool) bool {
 }
 
 func hasLines(feed *schema.Feed) bool {
-	return !feed.Format.IgnoresLines && feed.Format.RecordLength == 0
+	return !feed.Format.IgnoresLines && !feed.Format.AnyBytes
 }
 
 // overdue reports whether a drain has waited long enough for a file.

@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/bucketgate/bucketgate/bucketer"
+	"github.com/bucketgate/bucketgate/gateway/internal/format"
 )
 
 // steady returns a reader that fails with errChanged if the file is modified. It checks after each read, so it never
@@ -114,6 +115,9 @@ func (s *session) takeAll(e entry, f *bucketer.File) error {
 	}
 	defer file.Close()
 	from := &watchedReader{from: s.yielding(steady(file, e.stamp))}
+	if err := format.CheckEncoding(s.feed, s.yielding(steady(file, e.stamp))); err != nil {
+		return err
+	}
 	r := s.newRecords(f, e.name, readerFunc(func(data []byte) (int, error) {
 		n, err := from.Read(data)
 		s.onRead(n)
