@@ -136,7 +136,9 @@ func (r *Restaging) retakeRejects(
 		if err != nil && !errors.Is(err, reject.ErrOtherReplay) {
 			return err
 		}
-		if err != nil && !transfers.Has(m.Number) {
+		if err == nil {
+			given[int(m.Receipt.Seq)] = id // the other records of a batch have the same receipt
+		} else if !transfers.Has(m.Number) {
 			transfers[m.Number] = 0
 		}
 	}

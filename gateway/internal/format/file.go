@@ -1,7 +1,9 @@
 package format
 
 import (
+	"bytes"
 	"fmt"
+	"io"
 
 	"github.com/bucketgate/bucketgate/gateway/internal/source"
 	"github.com/bucketgate/bucketgate/schema"
@@ -56,4 +58,21 @@ func (f *File) Emit(n int) {
 func (f *File) EmitLine(n int) {
 	f.Emit(n)
 	f.midLine = f.Message.Flaw != nil
+}
+
+type lineCutter struct{ *File }
+
+// NewLineCutter returns a cutter that makes a message of each line that is not blank.
+func NewLineCutter(file *File) Cutter { return lineCutter{file} }
+
+func (c lineCutter) Cut() error {
+	for in := c.In; in.Has(0); {
+		length := in.LineEnd(0)
+		if line := in.Data[:length]; !IsBlank(line) && (!in.EBCDIC || len(bytes.Trim(line, "\x40")) > 0) {
+			c.EmitLine(length)
+			return nil
+		}
+		in.Take(max(length, 1))
+	}
+	return io.EOF
 }

@@ -27,9 +27,6 @@ const (
 // ErrEmpty is the reason for a message with nothing in it.
 var ErrEmpty = errors.New("the message is empty")
 
-// ErrSeveral is the reason for a message that holds several records. A Splitter can take it apart.
-var ErrSeveral = errors.New("the message must hold one record")
-
 // Spec is a format with one feed's options. The Read function of its feedfile.FormatKind returns it.
 type Spec interface {
 	feedfile.Format

@@ -28,6 +28,11 @@ type FileContext struct {
 	Separator  string            `json:"separator,omitempty"`
 	Header     []byte            `json:"header,omitempty"` // the line as written
 	Namespaces map[string]string `json:"namespaces,omitempty"`
+
+	DecimalComma bool `json:"decimal_comma,omitempty"` // some number in the file has one
+	Backslashes  bool `json:"backslashes,omitempty"`   // the file has \N for NULL, so it may have other escapes
+	Total        bool `json:"total,omitempty"`         // this record looks like a total
+	Footer       bool `json:"footer,omitempty"`        // this record is where the feed expects a footer
 }
 
 func (c FileContext) encode() []byte {
@@ -47,6 +52,7 @@ type Input struct {
 	Contexts  int // incremented whenever Context changes
 
 	declarer   EncodingDeclarer // nil if messages of this format cannot declare an encoding
+	sentIn     string           // the encoding that Body had, if that no longer applies
 	encoded    []byte
 	fileHad    *charset.Charset
 	text       []byte
@@ -64,7 +70,7 @@ func newInput(feed *schema.Feed) *Input {
 func (in *Input) read(m *source.Message) (err error) {
 	in.Body, in.Charset, in.Converted = m.Body, nil, false
 	sentIn := m.Charset
-	if m.MQ != nil {
+	if m.MQ != nil && len(m.Context) == 0 { // a record of a batch has lost its headers, and is converted already
 		in.Body, sentIn, err = in.mq.Body(m.MQ, m.Payload, in.Feed.Format.Encoding)
 		if err != nil {
 			return err
@@ -83,6 +89,7 @@ func (in *Input) read(m *source.Message) (err error) {
 	if schema.ByteSize(len(in.Body)) > maxMessageBytes {
 		return fmt.Errorf("the message has more bytes than the limit of %s", maxMessageBytes)
 	}
+	in.sentIn = sentIn
 	return in.convert(sentIn)
 }
 
@@ -117,7 +124,7 @@ func (in *Input) expand() error {
 func (in *Input) convert(sentIn string) (err error) {
 	options := &in.Feed.Format
 	if marked, length := charset.Marked(in.Body); marked != nil && in.mayBeMarked(length) {
-		in.Body, in.Charset = in.Body[length:], marked
+		in.Body, in.Charset, in.sentIn = in.Body[length:], marked, cmp.Or(sentIn, marked.String())
 	}
 	if sentIn != "" {
 		// The body is already UTF-8. It also counts as converted if the feed declares another encoding, as when a file
@@ -140,7 +147,7 @@ func (in *Input) convert(sentIn string) (err error) {
 	if in.text, err = in.Charset.AppendUTF8(in.text[:0], in.Body); err != nil {
 		return fmt.Errorf("text in %s: %w; check the format's encoding", in.Charset, err)
 	}
-	in.Body, in.Converted = in.text, true
+	in.Body, in.Converted, in.sentIn = in.text, true, in.Charset.String()
 	return nil
 }
 

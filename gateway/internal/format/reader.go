@@ -54,14 +54,18 @@ func (r *Reader) next() error {
 			return err
 		}
 		r.file.In.growing = growing
-		r.file.ContextChanged()
-		r.cutter = specOf(r.file.Feed).NewCutter(&r.file)
+		r.startCutting()
 	}
 	if r.file.midLine {
 		r.file.In.skipLine()
 		r.file.midLine = false
 	}
 	return r.cutter.Cut()
+}
+
+func (r *Reader) startCutting() {
+	r.file.ContextChanged() // even an empty context shows that a message has been cut
+	r.cutter = specOf(r.file.Feed).NewCutter(&r.file)
 }
 
 // Line returns the line on which the last message starts, from 1. For fixed-length records it is the record's number.

@@ -2,6 +2,7 @@ package format_test
 
 import (
 	"errors"
+	"fmt"
 	"io"
 	"slices"
 	"strings"
@@ -15,6 +16,8 @@ import (
 
 	"github.com/bucketgate/bucketgate/gateway/internal/format"
 	"github.com/bucketgate/bucketgate/gateway/internal/format/formattest"
+	"github.com/bucketgate/bucketgate/gateway/internal/source"
+	"github.com/bucketgate/bucketgate/schema/value"
 )
 
 func TestAFileAsPeopleSaveItGivesTheSameRows(t *testing.T) {
@@ -144,4 +147,60 @@ func TestMemoryDoesNotGrowWithTheFile(t *testing.T) {
 	if count != 100_001 || r.BufferBytes() > format.ReadBytes {
 		t.Errorf("%d messages through a buffer of %d bytes", count, r.BufferBytes())
 	}
+}
+
+func TestABatchIsSplitIntoItsRecords(t *testing.T) {
+	split := func(feedText, body string) string {
+		feed, d := formattest.NewDecoder(t, feedText)
+		m := &source.Message{Payload: []byte(body), Body: []byte(body)}
+		_, err := d.Decode(m)
+		if !errors.Is(err, format.ErrBatch) {
+			return fmt.Sprint("no batch: ", err)
+		}
+		records, err := format.NewSplitter(feed, func([]value.Row) error { return nil }).Split(m, err)
+		if err != nil {
+			return "!" + err.Error()
+		}
+		var all []string
+		for _, record := range records {
+			stored, _ := source.FromEnvelope(record.Payload, record.Envelope())
+			rows, _ := formattest.ShowMessage(feed, d, stored)
+			all = append(all, rows)
+		}
+		return strings.Join(all, "|")
+	}
+	const both = "7,Müll|8,south"
+	fixed := func(options string) string {
+		return strings.Replace(formattest.TillsFixed, "fixed", "{fixed: {encoding: IBM037, "+options+"}}", 1)
+	}
+	ebcdic := func(text string) string { return formattest.Encoded(t, charmap.CodePage037, text) }
+	cases := [][3]string{
+		{formattest.TillColumns, `[{"till":7,"zone":"Müll"}, {"till":8,"zone":"south"}]`, both},
+		{formattest.TillColumns, "[]", ""},
+		{formattest.TillColumns, `[{"till":7},{"zone":"a"}]`, `!record 2 of the message: column "till"`},
+		{formattest.TillColumns, `{"till":7}` + "\n" + `{"till":`, `!record 2 of the message: column "till": broken JSON`},
+		{formattest.TillColumns, `[[{"till":7}]]`, "!record 1 of the message: the message must be a JSON object"},
+		{formattest.TillsXML, "<all><other/></all>", "!the message is <all>"},
+		{formattest.Invoices, "[" + formattest.Invoice + `,{"shop":"B","lines":[]}]`, "A,,2,1.85,3.70;A,,3,,|B,,,,;no lines"},
+		{fixed(""), ebcdic(" 7Müll\n 8south"), both},
+		{fixed("record_length: 14"), ebcdic(" 7Müll         8south       "), both},
+		{fixed("record_length: variable"), "\x00\x0a\x00\x00" + ebcdic(" 7Müll") + "\x00\x0b\x00\x00" + ebcdic(" 8south"), both},
+	}
+	for feed, file := range formattest.CleanFiles {
+		utf16 := formattest.Encoded(t, unicode.UTF16(unicode.LittleEndian, unicode.UseBOM), file)
+		cases = append(cases, [3]string{feed, file, both}, [3]string{feed, formattest.Zipped(utf16), both})
+	}
+	for _, c := range cases {
+		if got := split(c[0], c[1]); !formattest.SameResult(got, c[2]) {
+			t.Errorf("%q: got %q, want %q", c[1], got, c[2])
+		}
+	}
+}
+
+func TestEmptyStringsAndNullWords(t *testing.T) {
+	const columns = "\ncolumns: {a: int, b: timestamp, c: text(3)}"
+	formattest.WantMessages(t, columns, `{"a":"","b":" ","c":" "}`, ",, ")
+	formattest.WantMessages(t, "\nformat: {json: {nulls: [n/a, '-999']}}"+columns, `{"a":-999,"b":"n/a","c":"n/a"}`, ",,")
+	formattest.WantMessages(t, "\nformat: {xml: {nulls: NaN}}"+columns, "<m><a>NaN</a></m>", ",,")
+	formattest.WantMessages(t, formattest.TillColumns, `{"till":""}`, "!a value is required")
 }

@@ -62,7 +62,7 @@ func newMatcher(b *bucketer.Bucket) *matcher {
 	}
 	for entry := range b.Entries() {
 		r := entry.Receipt
-		if r.Scope != "" {
+		if _, counted := m.matches[r.Digest]; counted || r.Scope != "" { // the records of a batch share one receipt
 			continue
 		}
 		group := m.byContent[r.Digest.Content()]

@@ -18,18 +18,31 @@ type cutter struct {
 	*format.File
 	spec       spec
 	separators []byte // the candidates; only one once the separator is found
-	settled    bool
+	candidates [256]bool
+	shape      *shape // nil until the header and the separator are found
+	known      knownNames
+	filled     int // how many records have had a first value; -1 once one has not
 }
 
 // NewCutter implements format.Spec.
 func (s spec) NewCutter(file *format.File) format.Cutter {
-	return &cutter{File: file, spec: s, separators: s.separators}
+	c := &cutter{File: file, spec: s, separators: s.separators, known: knownNames{keys: map[string]bool{}}}
+	for _, separator := range s.separators {
+		c.candidates[separator] = true
+	}
+	for _, column := range file.Feed.Columns {
+		for _, path := range column.Paths() {
+			if column.InBody() {
+				c.known.add(path[0])
+			}
+		}
+	}
+	return c
 }
 
 func (c *cutter) Cut() error {
-	if !c.settled {
+	if c.shape == nil {
 		settle := c.findSeparator
-		c.settled = true
 		if c.spec.header {
 			settle = c.findHeader
 		}
@@ -42,14 +55,57 @@ func (c *cutter) Cut() error {
 		if err != nil {
 			return err
 		}
-		// Skip a repeated header, as found in concatenated files.
-		if !bytes.Equal(bytes.TrimPrefix(c.In.Data[:length], []byte("\ufeff")), c.Context.Header) {
-			c.EmitLine(length)
-			return nil
+		isHeader, err := c.takeHeader(length)
+		if err != nil {
+			return err
 		}
-		c.Notef("line %d repeats the header, and is passed over", c.In.Line)
-		c.In.Take(length)
+		if isHeader {
+			continue
+		}
+		isFooter := c.spec.footer > 0 && c.isFooter(length)
+		if isFooter && !c.mayBeRecord(c.In.Data[:length]) {
+			c.Notef("line %d is in the footer, and is passed over", c.In.Line)
+			c.In.Take(length)
+			continue
+		}
+		if isTotal := c.isTotal(length); isTotal != c.Context.Total || isFooter != c.Context.Footer {
+			c.Context.Total, c.Context.Footer = isTotal, isFooter
+			c.ContextChanged()
+		}
+		c.EmitLine(length)
+		return nil
 	}
+}
+
+// takeHeader consumes the next record if it is a header, as in files that were joined end to end.
+func (c *cutter) takeHeader(length int) (bool, error) {
+	line, number := bytes.TrimPrefix(c.In.Data[:length], []byte("\ufeff")), c.In.Line
+	if len(line) > 0 && bytes.Equal(line, c.Context.Header) {
+		c.Notef("line %d repeats the header, and is passed over", number)
+		c.In.Take(length)
+		return true, nil
+	}
+	if !c.spec.header || !c.known.mayBeHeader(line, &c.candidates) || c.shape.likeness(line) == rightValues {
+		return false, nil
+	}
+	match := c.matchHeader(line)
+	if !c.known.isHeader(match) {
+		return false, nil
+	}
+	if !match.fits() {
+		return false, match.refusal(number)
+	}
+	c.Notef("line %d is another header, which applies from there on", number)
+	line = bytes.Clone(line)
+	c.In.Take(length)
+	return true, c.useHeader(match, line, number, 0)
+}
+
+func (c *cutter) matchHeader(line []byte) headerMatch {
+	if set := c.LineCharset(); set != nil {
+		line, _ = set.AppendUTF8(nil, line) // a bad byte leaves a name that matches no column
+	}
+	return c.spec.matchHeader(c.Feed, line)
 }
 
 func (c *cutter) findHeader() error {
@@ -63,11 +119,7 @@ func (c *cutter) findHeader() error {
 			break
 		}
 		number, line := c.In.Line, bytes.Clone(c.In.Take(length))
-		text := line
-		if set := c.LineCharset(); set != nil {
-			text, _ = set.AppendUTF8(nil, line) // a bad byte leaves a name that matches no column
-		}
-		match := c.spec.matchHeader(c.Feed, text)
+		match := c.matchHeader(line)
 		if match.fits() {
 			return c.useHeader(match, line, number, tried)
 		}
@@ -79,8 +131,12 @@ func (c *cutter) findHeader() error {
 }
 
 func (c *cutter) useHeader(match headerMatch, line []byte, number, titles int) error {
-	if _, err := columnsByName(c.Feed, match.names); err != nil {
+	columns, err := columnsByName(c.Feed, match.names)
+	if err != nil {
 		return err
+	}
+	for _, name := range match.names {
+		c.known.add(name)
 	}
 	if titles > 0 {
 		c.Notef("the header is on line %d, and the lines above it are passed over", number)
@@ -89,7 +145,7 @@ func (c *cutter) useHeader(match headerMatch, line []byte, number, titles int) e
 		c.Notef("the header lacks %s, which will be NULL", listed(match.absent))
 	}
 	c.Context.Header = line
-	c.useSeparator(match.separator)
+	c.useLayout(match.separator, columns, countNamed(match.names))
 	return nil
 }
 
@@ -102,14 +158,21 @@ func (c *cutter) findSeparator() error {
 	}
 	names := c.spec.names
 	i := slices.IndexFunc(c.separators, func(separator byte) bool {
-		s := splitter{separator: separator}
+		s := splitter{quoting: c.spec.quoting, separator: separator}
 		_, err := s.split(c.In.Data[:length])
 		if err == nil && slices.EqualFunc(s.names(), names, func(a, b string) bool { return schema.FieldKey(a) == schema.FieldKey(b) }) {
 			c.Context.Header = bytes.Clone(c.In.Data[:length])
 		}
 		return err == nil && len(s.cells) >= cmp.Or(c.fieldsExpected(), 2)
 	})
-	c.useSeparator(c.separators[max(i, 0)])
+	var columns [][]int
+	switch {
+	case len(names) > 0:
+		columns, _ = columnsByName(c.Feed, names) // the scanner reports ambiguous names
+	case len(c.Feed.Records) == 0:
+		columns = columnsByPosition(c.Feed)
+	}
+	c.useLayout(c.separators[max(i, 0)], columns, c.fieldsExpected())
 	return nil
 }
 
@@ -124,8 +187,16 @@ func (c *cutter) fieldsExpected() int {
 	return count
 }
 
-func (c *cutter) useSeparator(separator byte) {
+// useLayout applies a separator and a list of fields to the records that follow, and surveys the first of them.
+func (c *cutter) useLayout(separator byte, columns [][]int, fields int) {
+	const surveyBytes = 60 << 10
 	c.separators, c.Context.Separator = []byte{separator}, string(separator)
+	c.shape = newShape(c.Feed, splitter{quoting: c.spec.quoting, separator: separator}, columns, fields)
+	ahead, whole := c.In.Peek(surveyBytes)
+	if !whole {
+		ahead = ahead[:bytes.LastIndexAny(ahead, "\r\n")+1]
+	}
+	c.Context.DecimalComma, c.Context.Backslashes = c.shape.survey(ahead)
 	c.ContextChanged()
 }
 
@@ -155,22 +226,36 @@ func (c *cutter) isEmpty(record []byte) bool {
 
 func (c *cutter) isSeparator(b byte) bool { return slices.Contains(c.separators, b) }
 
-// recordEnd returns the length of the next record. A record with broken quotes ends at its first line, so that it does
-// not swallow good records.
+// recordEnd returns the length of the next record. A record with broken or stray quotes ends at its first line, so that
+// it does not swallow good records.
 func (c *cutter) recordEnd() int {
-	in := c.In
+	in, q := c.In, c.spec.quoting
 	firstLine := in.LineEnd(0)
-	if bytes.IndexByte(in.Data[:firstLine], '"') < 0 {
+	if q.escape == 0 && bytes.IndexByte(in.Data[:firstLine], q.quote) < 0 {
 		return firstLine
 	}
+	end := c.quotedEnd()
+	if end < 0 || end > firstLine && c.shape != nil && !q.quoteDeclared && c.shape.swallowed(in.Data[:end]) == rightValues {
+		return firstLine
+	}
+	return end
+}
+
+// quotedEnd returns the length of a record that has quotes or escapes, or -1 if a quote is not closed properly.
+func (c *cutter) quotedEnd() int {
+	in, q := c.In, c.spec.quoting
+	escapes := q.escapesBare()
 	for i, fieldStart := 0, true; in.Has(i); i++ {
 		switch b := in.Data[i]; {
+		case escapes && b == q.escape:
+			i, fieldStart = i+1, false
+		case escapes && b == '\r' && in.HasText(i+1, string([]byte{q.escape, '\n'})):
 		case format.IsLineEnd(b):
 			return i
-		case b == '"' && fieldStart:
+		case q.isQuote(b) && fieldStart:
 			i = c.closingQuote(i + 1)
 			if i < 0 {
-				return firstLine
+				return -1
 			}
 		default:
 			fieldStart = c.isSeparator(b) || fieldStart && b == ' '
@@ -181,12 +266,15 @@ func (c *cutter) recordEnd() int {
 
 // closingQuote returns the position of the quote that ends a quoted field, or -1 if there is no valid one.
 func (c *cutter) closingQuote(i int) int {
-	in := c.In
+	in, q := c.In, c.spec.quoting
 	for ; in.Has(i); i++ {
-		if in.Data[i] != '"' {
+		if b := in.Data[i]; b != q.quote {
+			if b == q.escape && b != 0 {
+				i++
+			}
 			continue
 		}
-		if in.HasText(i+1, `"`) {
+		if in.Has(i+1) && in.Data[i+1] == q.quote {
 			i++
 			continue
 		}

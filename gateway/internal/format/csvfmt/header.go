@@ -38,6 +38,83 @@ func columnsByName(feed *schema.Feed, names []string) ([][]int, error) {
 	return columns, nil
 }
 
+// columnsByPosition returns, for each field, the columns that read it.
+func columnsByPosition(feed *schema.Feed) (columns [][]int) {
+	for column, c := range feed.Columns {
+		for len(columns) < c.Span.End {
+			columns = append(columns, nil)
+		}
+		if c.InBody() {
+			columns[c.Span.Start] = append(columns[c.Span.Start], column)
+		}
+	}
+	return columns
+}
+
+// countNamed returns the number of fields up to the last one with a name.
+func countNamed(names []string) int {
+	count := len(names)
+	for count > 0 && names[count-1] == "" {
+		count--
+	}
+	return count
+}
+
+// knownNames has the names that a later header may use: those of the feed and of earlier headers.
+type knownNames struct {
+	keys map[string]bool
+	ends [256]bool // indexed by endsOf, for a quick test
+}
+
+func endsOf(name []byte) byte {
+	const lowerCase = 'a' - 'A'
+	return (name[0]|lowerCase)*31 + (name[len(name)-1] | lowerCase)
+}
+
+func (k *knownNames) add(name string) {
+	if name != "" {
+		k.keys[schema.FieldKey(name)], k.ends[endsOf([]byte(name))] = true, true
+	}
+}
+
+// mayBeHeader is a quick test, which nearly all records fail at their first number.
+func (k *knownNames) mayBeHeader(line []byte, isSeparator *[256]bool) bool {
+	cells, hits := 0, 0
+	for start, end := 0, 0; start < len(line); start = end + 1 {
+		if line[start]-'0' <= 9 && hits == 0 {
+			return false
+		}
+		for end = start; end < len(line) && !isSeparator[line[end]]; {
+			end++
+		}
+		name := line[start:end]
+		for len(name) > 0 && name[0] <= '\'' {
+			name = name[1:]
+		}
+		for len(name) > 0 && name[len(name)-1] <= '\'' {
+			name = name[:len(name)-1]
+		}
+		cells++
+		if len(name) > 0 && k.ends[endsOf(name)] {
+			hits++
+		}
+	}
+	return hits >= min(cells, 2)
+}
+
+// isHeader reports whether a line among the records is the header of another file. A record's text may equal one name
+// by chance, but not two, and not most of them.
+func (k *knownNames) isHeader(m headerMatch) bool {
+	found := map[string]bool{}
+	for _, name := range m.names {
+		if key := schema.FieldKey(name); k.keys[key] {
+			found[key] = true
+		}
+	}
+	named := countNamed(m.names)
+	return len(found) >= min(max(named, 1), 2) && (2*len(found) >= named || len(m.absent)+len(m.lacking) == 0)
+}
+
 // headerMatch is the result of comparing a possible header line with the fields that a feed reads.
 type headerMatch struct {
 	line      []byte
@@ -53,7 +130,7 @@ type headerMatch struct {
 func (c spec) matchHeader(feed *schema.Feed, line []byte) headerMatch {
 	var best headerMatch
 	for i, separator := range c.separators {
-		m, s, keys := headerMatch{line: line, separator: separator}, splitter{separator: separator}, map[string]bool{}
+		m, s, keys := headerMatch{line: line, separator: separator}, splitter{quoting: c.quoting, separator: separator}, map[string]bool{}
 		if _, err := s.split(line); err == nil {
 			m.names = s.names()
 		}

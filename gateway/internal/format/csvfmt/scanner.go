@@ -5,11 +5,13 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strconv"
 
 	"github.com/bucketgate/bucketgate/gateway/internal/format"
 	"github.com/bucketgate/bucketgate/schema"
+	"github.com/bucketgate/bucketgate/schema/convert"
 	"github.com/bucketgate/bucketgate/schema/value"
 )
 
@@ -26,16 +28,19 @@ type scanner struct {
 	fields   []field
 	named    int  // the number of fields up to the last named one
 	padded   bool // a space follows each separator
+	columns  [][]int
+	shape    *shape // nil until a record has several lines
 }
 
 type field struct {
-	columns []int
-	unread  *int64 // counts the values of a field that no column reads
+	columns  []int
+	isNumber bool
+	unread   *int64 // counts the values of a field that no column reads
 }
 
 // NewScanner implements format.Spec.
 func (s spec) NewScanner(_ *schema.Feed, rows *format.Builder, fields *format.UnreadFields) format.Scanner {
-	return &scanner{spec: s, rows: rows, unread: fields, contexts: -1}
+	return &scanner{splitter: splitter{quoting: s.quoting}, spec: s, rows: rows, unread: fields, contexts: -1}
 }
 
 func (s *scanner) Scan(in *format.Input) error {
@@ -53,11 +58,19 @@ func (s *scanner) Scan(in *format.Input) error {
 	case format.IsBlank(record):
 		return format.ErrEmpty
 	case !format.IsBlank(rest):
-		return fmt.Errorf("the message must hold one record, but goes on with %s", format.Quote(rest))
+		return format.Batch(fmt.Errorf("the message must hold one record, but goes on with %s", format.Quote(rest)))
+	case in.Context.Footer && s.spec.footer > 0:
+		return errNoFooter
+	case in.Context.Total && (!s.spec.hasFooter || s.spec.footer > 0):
+		return errTotal
+	case s.anyQuoted && !s.quoteDeclared && s.hasSwallowed(in.Feed, record[:len(record)-len(rest)]):
+		return errSwallowed
 	}
 	if err := s.checkCount(in.Feed); err != nil {
 		return err
 	}
+	s.rows.CommaLikely = s.separator == ';' || in.Context.DecimalComma || s.hasDecimalComma(record)
+	mayBeEscaped := !s.escapeDeclared && (s.hasNull || in.Context.Backslashes)
 	for i, cell := range s.cells[:min(len(s.cells), len(s.fields))] {
 		if s.padded && !cell.quoted {
 			cell.text = bytes.TrimPrefix(cell.text, []byte(" "))
@@ -67,6 +80,11 @@ func (s *scanner) Scan(in *format.Input) error {
 			*f.unread++
 		}
 		for _, column := range f.columns {
+			if mayBeEscaped || hasExponent(cell.text) {
+				if err := checkCell(&in.Feed.Columns[column], cell, mayBeEscaped); err != nil {
+					return s.rows.Reject(column, fmt.Errorf("%s %w", format.Quote(cell.text), err))
+				}
+			}
 			// "" is an empty text. If the writer quotes every field it is NULL, which that writer cannot express
 			// otherwise.
 			if c := &in.Feed.Columns[column]; len(cell.text) == 0 && cell.quoted && !s.allQuoted && c.Type.Kind == value.Text && !c.Required {
@@ -75,6 +93,59 @@ func (s *scanner) Scan(in *format.Input) error {
 				return err
 			}
 		}
+	}
+	return nil
+}
+
+var errSwallowed = errors.New("a quoted value takes in what look like whole records; " +
+	`if it is meant to, set the format's quote to '"', and if the file does not quote values, to none`)
+
+func (s *scanner) hasSwallowed(feed *schema.Feed, record []byte) bool {
+	if feed.Partial || bytes.IndexByte(record, '\n') < 0 && bytes.IndexByte(record, '\r') < 0 {
+		return false
+	}
+	if s.shape == nil {
+		s.shape = newShape(feed, s.splitter, s.columns, s.named)
+	}
+	return s.shape.swallowed(record) != unlike
+}
+
+// hasDecimalComma reports whether one of the record's numbers shows that a point in another stands between thousands.
+func (s *scanner) hasDecimalComma(record []byte) bool {
+	if s.separator == ',' && !s.anyQuoted || bytes.IndexByte(record, ',') < 0 {
+		return false
+	}
+	for i := range min(len(s.cells), len(s.fields)) {
+		if s.fields[i].isNumber && convert.HasDecimalComma(s.cells[i].text) {
+			return true
+		}
+	}
+	return false
+}
+
+func hasExponent(text []byte) bool {
+	return len(text) > 4 && text[len(text)-3] == '+' && text[len(text)-4] == 'E'
+}
+
+// shortened matches a number as a spreadsheet shortens it, with its fraction and its exponent.
+var shortened = regexp.MustCompile(`^ *-?[1-9](?:[.,](\d+))?E\+(\d\d)$`)
+
+// checkCell refuses a value that would load, but probably not as its writer meant it.
+func checkCell(c *schema.Column, cell cell, mayBeEscaped bool) error {
+	if mayBeEscaped && bytes.IndexByte(cell.text, '\\') >= 0 {
+		return errors.New(`has a backslash, in a file that writes NULL as \N; set the format's escape to '\', or to none`)
+	}
+	parts := shortened.FindSubmatch(cell.text)
+	if parts == nil {
+		return nil
+	}
+	exponent, _ := strconv.Atoi(string(parts[2]))
+	// A code such as 2E+05 may be meant as text. By default, a spreadsheet shortens only numbers of 12 digits or more.
+	const leastShortened = 11
+	isID := c.Type.Kind == value.Text && !cell.quoted && exponent >= leastShortened
+	if lost := exponent - len(parts[1]); lost > 0 && (isID || c.Type.IsExact() && c.Round == "") {
+		return fmt.Errorf("has lost its last %d digits, as when a spreadsheet shortens a long number; format the cells as text "+
+			"and export again, or give the column a numeric type with round if that is close enough", lost)
 	}
 	return nil
 }
@@ -110,7 +181,8 @@ func (s *scanner) layOut(in *format.Input) (record []byte, err error) {
 	}
 	switch {
 	case s.spec.byPosition():
-		s.byPosition(feed)
+		columns := columnsByPosition(feed)
+		s.useFields(feed, columns, make([]string, len(columns)), len(columns))
 	case len(header) == 0 || !s.spec.header:
 		err = s.byName(feed, s.spec.names)
 	default:
@@ -119,7 +191,6 @@ func (s *scanner) layOut(in *format.Input) (record []byte, err error) {
 		}
 		err = cmp.Or(err, s.byHeader(feed, header))
 	}
-	s.rows.CommaLikely = s.separator == ';'
 	if err == nil {
 		s.contexts = in.Contexts
 	}
@@ -134,7 +205,7 @@ func (s *scanner) ownHeader(in *format.Input) (record []byte, err error) {
 	}
 	if header := in.Body[:end]; !bytes.Equal(header, s.header) || s.header == nil {
 		found := s.spec.matchHeader(in.Feed, header)
-		s.contexts, s.header, s.separator, s.rows.CommaLikely = -1, nil, found.separator, found.separator == ';'
+		s.contexts, s.header, s.separator = -1, nil, found.separator
 		if !found.fits() {
 			return nil, found.refusal(1)
 		}
@@ -159,34 +230,17 @@ func (s *scanner) byName(feed *schema.Feed, names []string) error {
 	if err != nil {
 		return err
 	}
-	s.fields, s.named = make([]field, len(names)), 0
-	for i, name := range names {
-		if name != "" {
-			s.named = i + 1
-		}
-		s.fields[i].columns = columns[i]
-	}
-	s.countUnread(names)
+	s.useFields(feed, columns, names, countNamed(names))
 	return nil
 }
 
-func (s *scanner) byPosition(feed *schema.Feed) {
-	s.named = 0
-	for _, c := range feed.Columns {
-		s.named = max(s.named, c.Span.End)
-	}
-	s.fields = make([]field, s.named)
-	for column, c := range feed.Columns {
-		if c.InBody() {
-			s.fields[c.Span.Start].columns = append(s.fields[c.Span.Start].columns, column)
-		}
-	}
-	s.countUnread(make([]string, s.named))
-}
-
-func (s *scanner) countUnread(names []string) {
+func (s *scanner) useFields(feed *schema.Feed, columns [][]int, names []string, named int) {
+	s.fields, s.columns, s.named, s.shape = make([]field, len(names)), columns, named, nil
 	for i := range s.fields {
-		if f := &s.fields[i]; len(f.columns) == 0 {
+		f := &s.fields[i]
+		f.columns = columns[i]
+		f.isNumber = slices.ContainsFunc(f.columns, func(column int) bool { return isPlainNumber(&feed.Columns[column]) })
+		if len(f.columns) == 0 {
 			f.unread = s.unread.Counter(nil, []byte(cmp.Or(names[i], "field "+strconv.Itoa(i+1))))
 		}
 	}

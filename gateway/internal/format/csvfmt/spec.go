@@ -3,6 +3,7 @@
 package csvfmt
 
 import (
+	"bytes"
 	"fmt"
 	"math"
 	"strconv"
@@ -22,6 +23,11 @@ var (
 	TSV = feedfile.FormatKind{Name: "tsv", Help: "Values between tabs.", Keys: keys, Read: reader("\t,;|")}
 )
 
+const (
+	character      = `{"type": "string", "pattern": "^(.|none)$"}`
+	maxFooterLines = 1000
+)
+
 var keys = []feedfile.Key{
 	{
 		Name: "separator", Help: "One character, or tab. Without it the separator is found.",
@@ -32,15 +38,24 @@ var keys = []feedfile.Key{
 		Value: feedfile.Flag,
 	},
 	{Name: "names", Help: "The fields' names, in order, where no header gives them.", Value: feedfile.Texts},
+	{
+		Name: "quote", Help: "The character around values, or none. If it is given, every quoted value is trusted.",
+		Value: character,
+	},
+	{Name: "escape", Help: "The character before a special one, as in exports of MySQL and PostgreSQL, or none.", Value: character},
 	feedfile.Skip,
+	{Name: "footer", Help: "Lines at the end of a file to pass over.", Value: `{"type": "integer", "minimum": 0}`},
 }
 
 // Format returns the format with one separator and no header.
 func Format(separator byte) schema.Format {
-	return schema.Format{Name: CSV.Name, Spec: spec{separators: []byte{separator}}}
+	return schema.Format{Name: CSV.Name, Spec: spec{quoting: usualQuoting, separators: []byte{separator}}}
 }
 
 type spec struct {
+	quoting
+	footer     int      // the lines to skip at the end of a file
+	hasFooter  bool     // the feed gives that number, which may be zero
 	separators []byte   // the candidates, likeliest first; only one if the feed declares it
 	header     bool     // true if files start with a header
 	names      []string // the fields' names, if there is no header
@@ -54,6 +69,8 @@ func reader(separators string) func(*document.Node, *schema.Format) feedfile.For
 		if declared := readSeparator(n.Get("separator")); declared != 0 {
 			s.separators = []byte{declared}
 		}
+		s.quoting = readQuoting(n, s.separators)
+		s.footer, s.hasFooter = n.Get("footer").Number(0, maxFooterLines), n.Get("footer") != nil
 		s.names = n.Get("names").Texts()
 		s.header = len(s.names) == 0
 		if header := n.Get("header"); header != nil {
@@ -61,6 +78,29 @@ func reader(separators string) func(*document.Node, *schema.Format) feedfile.For
 		}
 		return s
 	}
+}
+
+func readQuoting(options *document.Node, separators []byte) quoting {
+	q := usualQuoting
+	read := func(key string, into *byte) (declared bool) {
+		n := options.Get(key)
+		text, ok := n.Text()
+		switch {
+		case !ok:
+		case text == "none":
+			*into = 0
+		case len(text) == 1 && text[0] > ' ' && !bytes.Contains(separators, []byte(text)):
+			*into = text[0]
+		default:
+			n.Report(fmt.Sprintf("%s cannot be %q", key, text), `write none, or one ASCII character that is no separator, such as '\'`)
+		}
+		return ok
+	}
+	q.quoteDeclared, q.escapeDeclared = read("quote", &q.quote), read("escape", &q.escape)
+	if q.escape == q.quote { // a doubled quote needs no key
+		q.escape = 0
+	}
+	return q
 }
 
 func readSeparator(n *document.Node) byte {

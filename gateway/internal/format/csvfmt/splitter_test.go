@@ -17,7 +17,7 @@ func FuzzCSVSplitter(f *testing.F) {
 		if err := csv.NewWriter(&written).WriteAll([][]string{want}); err != nil {
 			t.Fatal(err)
 		}
-		s := splitter{separator: ','}
+		s := splitter{quoting: quoting{quote: '"', escapeDeclared: true}, separator: ','}
 		rest, err := s.split(written.Bytes())
 		if err != nil || string(rest) != "\n" || !slices.EqualFunc(s.cells, want, func(c cell, text string) bool { return string(c.text) == text }) {
 			t.Fatalf("%q gave %+v, %q, %v", &written, s.cells, rest, err)

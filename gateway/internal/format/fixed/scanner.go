@@ -74,13 +74,14 @@ func (s *scanner) findRecord() (err error) {
 			s.length, s.starts = count, append(s.starts, len(s.record))
 		}
 	}
-	switch {
-	case want == 0 || s.length == want:
+	if want == 0 || s.length == want {
 		return nil
-	case s.length >= 2*want && !in.IsCut() || len(in.Body) == 2*want && !in.IsCut():
-		return fmt.Errorf("%w, but is %d long, and the format's record_length is %d", format.ErrSeveral, s.length, want)
 	}
-	return fmt.Errorf("the record is %d long, but the format's record_length is %d", s.length, want)
+	err = fmt.Errorf("the record is %d long, but the format's record_length is %d", s.length, want)
+	if len(in.Body) >= 2*want {
+		return format.Batch(err)
+	}
+	return err
 }
 
 // checkRecord refuses what is not one record, although its first fields could be read.
@@ -91,7 +92,7 @@ func (s *scanner) checkRecord() error {
 		return errors.New("the record holds only filler")
 	case !isLine:
 	case !s.in.IsCut() && bytes.ContainsAny(s.plain, "\r\n"):
-		return fmt.Errorf("%w, and so one line, not %s", format.ErrSeveral, format.Quote(s.plain))
+		return format.Batch(fmt.Errorf("the message must hold one line, not %s", format.Quote(s.plain)))
 	case s.in.Charset.IsEBCDIC() && slices.ContainsFunc(s.record, isEBCDICControl):
 		return errors.New("the line has binary data, which may look like line ends; " + lengthRemedy)
 	case !s.in.IsCut() && s.repeats():

@@ -36,7 +36,7 @@ func isBlock(data []byte) bool {
 func (s spec) cutDescriptor(in *format.Input) ([]byte, error) {
 	switch length := describedLength(in.Body); {
 	case !in.IsCut() && (s.framing == blocked || length > 0 && length < len(in.Body)):
-		return nil, fmt.Errorf("%w, but has a block of them", format.ErrSeveral)
+		return nil, format.Batch(errors.New("the message's descriptor words do not describe its records; check record_length"))
 	case length == 0:
 		return nil, fmt.Errorf("the record starts with hex %.4X, which is no descriptor word; "+
 			"if messages have none, set record_length to message", in.Body)

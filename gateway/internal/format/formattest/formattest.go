@@ -20,6 +20,7 @@ import (
 	"github.com/bucketgate/bucketgate/gateway/internal/source"
 	"github.com/bucketgate/bucketgate/schema"
 	"github.com/bucketgate/bucketgate/schema/feedfile"
+	"github.com/bucketgate/bucketgate/schema/value"
 	"github.com/bucketgate/bucketgate/sink/target/kinds"
 )
 
@@ -165,7 +166,12 @@ func FuzzFiles(f *testing.F, feedTexts []string, seeds ...string) {
 			if !slices.Equal(atOnce, byByte) {
 				t.Fatalf("at once %q, but byte by byte %q", atOnce, byByte)
 			}
-			Show(feed, format.New(feed), string(file))
+			m := &source.Message{Payload: file, Body: file}
+			if _, err := format.New(feed).Decode(m); errors.Is(err, format.ErrBatch) {
+				if _, err := format.NewSplitter(feed, func([]value.Row) error { return nil }).Split(m, err); err != nil {
+					WantSafeReason(t, err)
+				}
+			}
 		}
 	})
 }

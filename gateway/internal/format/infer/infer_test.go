@@ -271,6 +271,10 @@ func TestInferredFeedReadsItsSample(t *testing.T) {
 		},
 		"CSV": func(t *rapid.T, out *bytes.Buffer, first bool) error {
 			records := [][]string{append([]string{"1", "2"}, rapid.SliceOfN(anyText, 3, 3).Draw(t, "cells")...)}
+			// Beside \N, another backslash is rejected until the feed says whether it is an escape.
+			for i, cell := range records[0] {
+				records[0][i] = strings.ReplaceAll(cell, `\N`, "NULL")
+			}
 			if first {
 				records = [][]string{append([]string{"id", "n"}, rapid.SliceOfN(anyName, 3, 3).Draw(t, "header")...), records[0]}
 			}

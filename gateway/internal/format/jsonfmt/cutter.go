@@ -27,8 +27,11 @@ func (spec) NewCutter(file *format.File) format.Cutter { return &cutter{File: fi
 func (c *cutter) Cut() error {
 	in := c.In
 	if c.remainder != nil {
-		for in.Has(0) && c.remainder.takes(in.Data[0]) {
-			in.Take(1)
+		for in.Has(0) {
+			buffered := len(in.Data)
+			if len(in.Take(c.remainder.skip(in.Data))) < buffered {
+				break
+			}
 		}
 		c.remainder = nil
 	}
@@ -46,9 +49,7 @@ func (c *cutter) Cut() error {
 			c.bare = c.bare || !c.inArray && first == '{'
 			if c.Emit(c.document(indent)); c.Message.Flaw != nil {
 				c.remainder = &remainder{indent: indent, inArray: c.inArray}
-				for _, b := range c.Message.Payload {
-					c.remainder.takes(b)
-				}
+				c.remainder.skip(c.Message.Payload)
 			}
 			return nil
 		}
@@ -175,6 +176,22 @@ type remainder struct {
 	inString, escaped bool
 	lineStart         bool
 }
+
+// skip returns how much of text belongs to the document.
+func (r *remainder) skip(text []byte) int {
+	for i, b := range text {
+		if !isStructural[b] && !r.escaped && !r.lineStart {
+			continue
+		}
+		if !r.takes(b) {
+			return i
+		}
+	}
+	return len(text)
+}
+
+// isStructural marks the bytes that can change a remainder's state in the middle of a line.
+var isStructural = [256]bool{'\n': true, '\r': true, '"': true, '\\': true, ',': true, '{': true, '}': true, '[': true, ']': true}
 
 func (r *remainder) takes(b byte) bool {
 	switch {

@@ -47,7 +47,7 @@ func (s *scanner) Scan(in *format.Input) error {
 		return err
 	}
 	if err := s.end(); err != nil {
-		return err
+		return s.asBatch(err)
 	}
 	return format.CheckUTF8(in.Body)
 }
@@ -57,13 +57,25 @@ func (s *scanner) notMessage(*format.Field) error {
 		return format.ErrEmpty
 	}
 	text, err := s.skip()
-	if err == nil {
-		err = s.end()
-	}
 	if err != nil {
 		return err
 	}
-	return fmt.Errorf("the message must be a JSON object, not %s", format.Quote(text))
+	if err := s.end(); err != nil {
+		return s.asBatch(err)
+	}
+	err = fmt.Errorf("the message must be a JSON object, not %s", format.Quote(text))
+	if text[0] == '[' {
+		return format.Batch(err)
+	}
+	return err
+}
+
+// asBatch marks the error of a message that goes on after its first value, if another document starts there.
+func (s *scanner) asBatch(err error) error {
+	if next := s.peek(); next == '{' || next == '[' {
+		return format.Batch(err)
+	}
+	return err
 }
 
 func (s *scanner) object(f *format.Field) error {

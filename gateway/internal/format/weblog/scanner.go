@@ -53,7 +53,11 @@ func (s *scanner) Scan(in *format.Input) error {
 	if err := format.CheckUTF8(in.Body); err != nil {
 		return err
 	}
-	if err := s.matchLine(bytes.TrimSpace(in.Body)); err != nil {
+	line := bytes.TrimSpace(in.Body)
+	if !in.IsCut() && bytes.IndexByte(line, '\n') >= 0 {
+		return format.Batch(fmt.Errorf("the message must hold one line, not %s", format.Quote(line)))
+	}
+	if err := s.matchLine(line); err != nil {
 		return err
 	}
 	if s.request >= 0 {

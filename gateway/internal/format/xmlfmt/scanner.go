@@ -72,9 +72,9 @@ func (s *scanner) Scan(in *format.Input) error {
 		case errors.Is(err, io.EOF):
 			return format.ErrEmpty
 		case isStart && found:
-			return fmt.Errorf("the message must be one element, but goes on with <%s>", start.Name.Local)
+			return format.Batch(fmt.Errorf("the message must be one element, but goes on with <%s>", start.Name.Local))
 		case isStart && s.message != "" && start.Name.Local != s.message:
-			return fmt.Errorf("the message is <%s>, but the format's message is <%s>", start.Name.Local, s.message)
+			return format.Batch(fmt.Errorf("the message is <%s>, but the format's message is <%s>", start.Name.Local, s.message))
 		case isStart:
 			found, err = true, s.element(s.root, start, 1)
 		}

@@ -2,6 +2,7 @@ package loader
 
 import (
 	"context"
+	"errors"
 
 	"github.com/bucketgate/bucketgate/bucketer"
 	"github.com/bucketgate/bucketgate/gateway/internal/format"
@@ -43,6 +44,8 @@ func (s *session) journal(load *load.Pending) {
 	}
 }
 
+var errBatchReadable = errors.New("the message is a batch that the feed can now read; load it with `bucketgate rejects replay`")
+
 // Reread decodes an archive file into a bucket, with the current version of the feed. It keeps two results of the first
 // load, because they depended on its time: which messages were shed, and loaded_at.
 func Reread(feed *control.Feed, file archive.File) (archiving.Original, *bucketer.Bucket, error) {
@@ -54,16 +57,20 @@ func Reread(feed *control.Feed, file archive.File) (archiving.Original, *buckete
 	decoder := format.NewWithClock(feed.Feed, func() int64 { return loadedAt })
 	in := intake{feed: feed, fit: fit.New(feed), decoder: decoder, open: bucketer.New(feed.Feed, schema.Limits{})}
 	_, err = file.Read(func(e bucketer.Entry, m *source.Message) {
-		defer in.setID(m)
 		if e.Shed {
 			in.open.AddShed(e.Receipt, 0)
+			in.setID(m)
 			return
 		}
 		loadedAt = e.EventTime
 		if e.EventTime == 0 {
 			loadedAt = original.OpenedAt.UnixMicro()
 		}
-		in.take(m)
+		records, decoded, err := in.read(m)
+		if len(records) > 0 { // its records would change the numbers of the messages after it
+			err = errBatchReadable
+		}
+		in.store(m, decoded, err)
 		if e.Repeated {
 			in.open.MarkResend()
 		}

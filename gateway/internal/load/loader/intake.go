@@ -1,6 +1,7 @@
 package loader
 
 import (
+	"errors"
 	"time"
 
 	"github.com/bucketgate/bucketgate/bucketer"
@@ -17,6 +18,7 @@ type intake struct {
 	fit       *fit.Check
 	committed func(bucketer.Receipt) bool
 	decoder   format.Decoder
+	splitter  *format.Splitter // nil until the first batch
 	open      *bucketer.Bucket
 	earlier   []*bucketer.Receipts // the receipts of earlier buckets, which may not be committed yet
 	// keep, if set, is called with every message that the open bucket counts, in order and as it was received.
@@ -51,15 +53,23 @@ func (in *intake) Add(m *source.Message) {
 		in.open.AddRedelivery()
 		return
 	}
-	if in.keep != nil {
-		in.keep(m)
-	}
-	if in.open.Sample.Keeps(m.Receipt) {
-		in.take(m)
-	} else {
+	if !in.open.Sample.Keeps(m.Receipt) {
+		if in.keep != nil {
+			in.keep(m)
+		}
 		in.open.AddShed(m.Receipt, in.keptBytes(m))
+		in.setID(m)
+		return
 	}
-	in.setID(m)
+	records, decoded, err := in.read(m)
+	if len(records) == 0 {
+		in.store(m, decoded, err)
+	}
+	// Each record of a batch counts as a message. They share a receipt and a bucket, so they commit as one.
+	for i := range records {
+		decoded, err := in.decoder.Decode(&records[i])
+		in.store(&records[i], decoded, err)
+	}
 }
 
 // setID stores the MQ id of the message that was added last, so that an operator can search for it.
@@ -77,15 +87,28 @@ func (in *intake) keptBytes(m *source.Message) int {
 	return len(m.Payload)
 }
 
-// take reads a message into the open bucket.
-func (in *intake) take(m *source.Message) {
-	var decoded format.Decoded
-	err := m.Flaw
-	if err == nil {
-		decoded, err = in.decoder.Decode(m)
+// read decodes a message or, if it is a batch, returns its records. An empty batch gives no rows, like a filtered message.
+func (in *intake) read(m *source.Message) (records []source.Message, decoded format.Decoded, err error) {
+	if m.Flaw != nil {
+		return nil, decoded, m.Flaw
 	}
-	if err == nil {
+	decoded, err = in.decoder.Decode(m)
+	switch {
+	case err == nil:
 		err = in.fit.Fits(decoded.Rows)
+	case errors.Is(err, format.ErrBatch):
+		if in.splitter == nil {
+			in.splitter = format.NewSplitter(in.feed.Feed, in.fit.Fits)
+		}
+		records, err = in.splitter.Split(m, err)
+	}
+	return records, decoded, err
+}
+
+// store adds a message to the open bucket, with the result of reading it.
+func (in *intake) store(m *source.Message, decoded format.Decoded, err error) {
+	if in.keep != nil {
+		in.keep(m)
 	}
 	switch {
 	case err != nil:
@@ -98,6 +121,7 @@ func (in *intake) take(m *source.Message) {
 			in.open.KeepOriginal(bucketer.Reject{Payload: m.Payload, Envelope: m.Envelope(), Origin: m.Origin})
 		}
 	}
+	in.setID(m)
 }
 
 func (in *intake) reject(m *source.Message, reason error) {

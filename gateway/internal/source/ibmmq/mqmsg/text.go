@@ -6,6 +6,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"unicode/utf8"
 
@@ -85,4 +86,13 @@ func (c content) utf16() (_ *charset.Charset, text []byte, err error) {
 		return charset.UTF16LE, c.data, err
 	}
 	return charset.UTF16BE, c.data, err
+}
+
+// WithHeadersOf returns the metadata for one record of a message. The record's payload lacks the message's RFH2 headers,
+// so they are kept with the properties.
+func (md *Metadata) WithHeadersOf(payload []byte) *Metadata {
+	c, _ := eachRFH2(md, payload, func(rfh2) bool { return true }) // Body has read the same headers without an error
+	own := *md
+	own.Properties = slices.Concat(md.Properties, payload[:max(len(payload)-len(c.data), 0)])
+	return &own
 }

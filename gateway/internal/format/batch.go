@@ -1,0 +1,75 @@
+package format
+
+import (
+	"errors"
+	"fmt"
+	"io"
+
+	"github.com/bucketgate/bucketgate/gateway/internal/source"
+	"github.com/bucketgate/bucketgate/schema"
+	"github.com/bucketgate/bucketgate/schema/value"
+)
+
+// ErrBatch matches the reason for a message that holds several records. A Splitter can take such a message apart.
+var ErrBatch = errors.New("the message is a batch")
+
+// Batch returns a scanner's error, marked so that it matches ErrBatch. The message is rejected with it only if it cannot
+// be split.
+func Batch(err error) error { return reason{err.Error(), ErrBatch} }
+
+// Splitter cuts a queue's message into its records, with the cutter that the feed has for files.
+type Splitter struct {
+	input   *Input
+	decoder Decoder
+	fits    func([]value.Row) error
+}
+
+// NewSplitter returns a Splitter for a feed. A record's rows must also pass fits.
+func NewSplitter(feed *schema.Feed, fits func([]value.Row) error) *Splitter {
+	return &Splitter{input: newInput(feed), decoder: New(feed), fits: fits}
+}
+
+// Split takes a message whose Decode failed with cause, an ErrBatch. It returns the records, each with the message's
+// receipt and metadata, or the reason to reject them all. They are valid until the next call.
+func (s *Splitter) Split(m *source.Message, cause error) (records []source.Message, _ error) {
+	in := s.input
+	if err := in.read(m); err != nil || in.IsCut() {
+		return nil, cause
+	}
+	r := Reader{file: File{Feed: in.Feed, Charset: in.sentIn, Converted: in.Converted}}
+	r.file.In = &Window{Data: in.Body, err: io.EOF, Line: 1, EBCDIC: !in.Converted && in.Charset.IsEBCDIC()}
+	r.startCutting()
+	record := *m
+	if m.MQ != nil {
+		record.MQ = m.MQ.WithHeadersOf(m.Payload)
+	}
+	for len(records) <= maxRows {
+		cut, err := r.Next()
+		switch {
+		case errors.Is(err, io.EOF):
+			return records, nil
+		case err != nil && len(records) == 0:
+			return nil, cause
+		case err == nil:
+			record.Payload, record.Body, record.Charset, record.Context = cut.Payload, cut.Body, cut.Charset, cut.Context
+			record.Flaw = cut.Flaw
+			err = s.check(&record)
+		}
+		if err != nil {
+			return nil, asReason(fmt.Errorf("record %d of the message: %w", len(records)+1, err))
+		}
+		records = append(records, record)
+	}
+	return nil, fmt.Errorf("the message has more than the limit of %d records", maxRows)
+}
+
+func (s *Splitter) check(record *source.Message) error {
+	if record.Flaw != nil {
+		return record.Flaw
+	}
+	decoded, err := s.decoder.Decode(record)
+	if err != nil {
+		return err
+	}
+	return s.fits(decoded.Rows)
+}

@@ -1,0 +1,83 @@
+package csvfmt
+
+import (
+	"errors"
+
+	"github.com/bucketgate/bucketgate/gateway/internal/format"
+)
+
+var errTotal = errors.New("the line looks like a total or a footer, which would count twice; " +
+	"set the format's footer to the number of such lines that end each file, or to 0 if this is a record")
+
+// isTotal reports whether the record that the window starts with adds up others. A shop may be called Total, so a label
+// counts only beside an empty field or on the last line.
+func (c *cutter) isTotal(length int) bool {
+	record := c.In.Data[:length]
+	startsEmpty := c.isSeparator(record[0])
+	wasFilled := c.filled > 1
+	switch {
+	case startsEmpty:
+		c.filled = -1
+	case c.filled >= 0:
+		c.filled++
+	}
+	if !(startsEmpty && wasFilled) && !c.startsLikeTotal(record) {
+		return false
+	}
+	exact, starts, onlyAmounts, empty := c.shape.totalLabel(record)
+	switch {
+	case exact && empty > 0:
+		return true
+	case exact, starts && empty > 0, onlyAmounts && wasFilled && 2*empty >= len(c.shape.cells):
+		const peekBytes = 1024
+		ahead, whole := c.In.Peek(length + peekBytes)
+		return whole && c.isEmpty(ahead[length:])
+	}
+	return false
+}
+
+// startsLikeTotal is a quick test of the first three letters, which spares nearly all records from being split twice.
+func (c *cutter) startsLikeTotal(record []byte) bool {
+	for len(record) > 0 && (record[0] < '0' || c.isSeparator(record[0])) {
+		record = record[1:]
+	}
+	const lowerCase = 'a' - 'A'
+	return len(record) > 3 && record[0] > '9' &&
+		totalStarts[[3]byte{record[0] | lowerCase, record[1] | lowerCase, record[2] | lowerCase}]
+}
+
+var totalStarts = func() map[[3]byte]bool {
+	starts := map[[3]byte]bool{}
+	for _, word := range totalWords {
+		starts[[3]byte([]byte(word))] = true
+	}
+	return starts
+}()
+
+// isFooter reports whether fewer lines follow a record than the feed's footer has.
+func (c *cutter) isFooter(length int) bool {
+	in := c.In
+	for at, lines := length, 0; lines < c.spec.footer; {
+		if !in.Has(at + 1) {
+			return !in.Full()
+		}
+		end := in.LineEnd(at + 1)
+		if !c.isEmpty(in.Data[at+1 : end]) {
+			lines++
+		}
+		at = end
+	}
+	return false
+}
+
+// mayBeRecord reports whether a line in the footer's place could be a record, in a file that lacks its footer.
+func (c *cutter) mayBeRecord(line []byte) bool {
+	if c.shape.likeness(line) == unlike {
+		return false
+	}
+	exact, starts, onlyAmounts, empty := c.shape.totalLabel(line)
+	return !exact && !starts && (!onlyAmounts || empty == 0 || !format.IsBlank(c.shape.cells[0].text))
+}
+
+var errNoFooter = errors.New("the line is in the place of the footer, but looks like a record; " +
+	"if it is one, correct the format's footer")

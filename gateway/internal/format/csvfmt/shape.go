@@ -1,0 +1,148 @@
+package csvfmt
+
+import (
+	"bytes"
+	"slices"
+
+	"github.com/bucketgate/bucketgate/gateway/internal/format"
+	"github.com/bucketgate/bucketgate/schema"
+	"github.com/bucketgate/bucketgate/schema/convert"
+	"github.com/bucketgate/bucketgate/schema/value"
+)
+
+// shape is what a record looks like: how many fields it has, and which of them are not text. It settles what a line
+// means where quotes and separators alone leave doubt.
+type shape struct {
+	splitter
+	fields int
+	typed  []typedField
+	nulls  []string
+}
+
+type typedField struct {
+	index     int
+	isNumber  bool
+	converter convert.Converter
+}
+
+// newShape takes the columns that read each field, and the number of fields that a record must have.
+func newShape(feed *schema.Feed, lines splitter, columns [][]int, fields int) *shape {
+	s := &shape{
+		splitter: splitter{quoting: lines.quoting, separator: lines.separator, lenient: true},
+		fields:   fields, nulls: feed.Format.Nulls,
+	}
+	for i, reading := range columns {
+		for _, column := range reading {
+			if t := feed.Columns[column].Type; t.Kind != value.Text {
+				s.typed = append(s.typed, typedField{i, isPlainNumber(&feed.Columns[column]), convert.New(feed, column)})
+			}
+		}
+	}
+	return s
+}
+
+func isPlainNumber(c *schema.Column) bool {
+	return (c.Type.IsExact() || c.Type.Kind == value.Float) && c.Format == ""
+}
+
+// likeness says how much a line looks like a record.
+type likeness int
+
+const (
+	unlike      likeness = iota
+	rightCount           // it has the right number of fields, and no value to tell more
+	rightValues          // it also has numbers or times where the columns expect them
+)
+
+func (s *shape) likeness(line []byte) likeness {
+	_, err := s.split(line)
+	count := len(s.cells)
+	for count > s.fields && format.IsBlank(s.cells[count-1].text) {
+		count--
+	}
+	if err != nil || count != s.fields {
+		return unlike
+	}
+	found := rightCount
+	for i := range s.typed {
+		f := &s.typed[i]
+		if f.index >= count {
+			continue
+		}
+		text := bytes.TrimSpace(s.cells[f.index].text)
+		if len(text) == 0 || bytes.EqualFold(text, []byte("null")) || slices.Contains(s.nulls, string(text)) {
+			continue
+		}
+		if _, err := f.converter.ConvertLoose(text, false); err != nil && !convert.IsAmount(text) {
+			return unlike
+		}
+		found = rightValues
+	}
+	return found
+}
+
+// swallowed says how much the lines of one record look like records of their own, which a stray quote has joined.
+func (s *shape) swallowed(record []byte) likeness {
+	var lines [rightValues + 1]int
+	for line := range bytes.FieldsFuncSeq(record, func(r rune) bool { return r == '\r' || r == '\n' }) {
+		lines[s.likeness(line)]++
+	}
+	switch {
+	case s.fields < 2:
+	case lines[rightValues] > 1:
+		return rightValues
+	case lines[unlike] == 0 && lines[rightCount]+lines[rightValues] > 1:
+		return rightCount
+	}
+	return unlike
+}
+
+// survey looks through a file's first lines for what changes the meaning of other records' values.
+func (s *shape) survey(text []byte) (decimalComma, backslashes bool) {
+	for len(text) > 0 {
+		rest, err := s.split(text)
+		if err != nil {
+			break
+		}
+		backslashes = backslashes || s.hasNull
+		for i := 0; i < len(s.typed) && !decimalComma && len(s.cells) >= s.fields; i++ {
+			f := &s.typed[i]
+			decimalComma = f.isNumber && f.index < len(s.cells) && convert.HasDecimalComma(s.cells[f.index].text)
+		}
+		text = bytes.TrimLeft(rest, "\r\n")
+	}
+	return decimalComma, backslashes
+}
+
+// totalWords are the labels of a total line, in lower case.
+var totalWords = []string{
+	"total", "totals", "grand total", "subtotal", "sub-total", "sub total", "sum", "summe", "gesamt", "gesamtsumme",
+	"gesamtergebnis", "totaal", "totale", "totalt", "total général", "summa", "suma", "razem", "toplam", "yhteensä",
+}
+
+// totalLabel reports whether a line's first value is the label of a total, or starts with one, and all of its other
+// values are amounts. It also counts the empty fields.
+func (s *shape) totalLabel(line []byte) (exact, starts, onlyAmounts bool, empty int) {
+	if _, err := s.split(line); err != nil {
+		return false, false, false, 0
+	}
+	var label []byte
+	amounts := 0
+	for _, c := range s.cells {
+		switch {
+		case format.IsBlank(c.text):
+			empty++
+		case convert.IsAmount(c.text):
+			amounts++
+		case label != nil || amounts > 0:
+			return false, false, false, 0
+		default:
+			label = bytes.ToLower(bytes.Trim(c.text, " :*"))
+		}
+	}
+	if amounts == 0 {
+		return false, false, false, 0
+	}
+	starts = slices.ContainsFunc(totalWords, func(word string) bool { return bytes.HasPrefix(label, []byte(word+" ")) })
+	return slices.Contains(totalWords, string(label)), starts, label == nil, empty
+}
