@@ -91,6 +91,17 @@ func (f *Feed) ZoneOf(name value.Value) (*time.Location, error) {
 	return zones.Load(name.Text(), f.Zone)
 }
 
+// DayBounds returns the first instant of the business day of a date, which is given as midnight in UTC, and the first
+// instant of the next. If messages name their own zones, the bounds hold that day in every zone.
+func (f *Feed) DayBounds(date time.Time) (start, end time.Time) {
+	const earliestZone, latestZone = 14 * time.Hour, 12 * time.Hour
+	start, end = date.Add(f.DayStarts), date.AddDate(0, 0, 1).Add(f.DayStarts)
+	if f.ZoneFrom != "" {
+		return start.Add(-earliestZone), end.Add(latestZone)
+	}
+	return firstInstant(start, f.Zone), firstInstant(end, f.Zone)
+}
+
 // BusinessDay returns an expression for the date on which the day of a row's event time starts.
 func (f *Feed) BusinessDay(eventTime string) *expr.Expr {
 	return f.periodExpr(string(MetaBusinessDay), Day, eventTime, func(c *Calendar, t time.Time) value.Value {

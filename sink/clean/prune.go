@@ -126,7 +126,9 @@ func deleteBuckets(ctx context.Context, tx *sqldb.Tx, ids []int64) error {
 	const idsAtOnce = 500
 	for some := range slices.Chunk(ids, idsAtOnce) {
 		list := dialect.List(some, func(id int64) string { return strconv.FormatInt(id, 10) })
-		for _, table := range []string{"ctrl_bucket_deliverer", "ctrl_bucket_span", "ctrl_transfer", "ctrl_bucket"} {
+		for _, table := range []string{
+			"ctrl_bucket_deliverer", "ctrl_bucket_span", "ctrl_bucket_sum", "ctrl_transfer", "ctrl_bucket",
+		} {
 			if err := tx.Bulk().Exec(ctx, "DELETE FROM "+table+" WHERE bucket_id IN ("+list+")"); err != nil {
 				return err
 			}

@@ -9,6 +9,7 @@ import (
 	"github.com/bucketgate/bucketgate/sink/control/bucketlog"
 	"github.com/bucketgate/bucketgate/sink/internal/dialect"
 	"github.com/bucketgate/bucketgate/sink/internal/sqldb"
+	"github.com/bucketgate/bucketgate/sink/load/sums"
 	"github.com/bucketgate/bucketgate/sink/target"
 	"github.com/bucketgate/bucketgate/sink/target/kinds"
 )
@@ -123,6 +124,9 @@ func (p *part) write(ctx context.Context, tx *sqldb.Tx) error {
 		return err
 	}
 	if err := p.storeRefused(ctx, tx); err != nil {
+		return err
+	}
+	if err := sums.Assign(ctx, tx, p.Binding, b); err != nil {
 		return err
 	}
 	p.took = time.Since(started)

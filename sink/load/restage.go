@@ -18,6 +18,7 @@ import (
 	"github.com/bucketgate/bucketgate/sink/load/dedupe"
 	"github.com/bucketgate/bucketgate/sink/load/receipt"
 	"github.com/bucketgate/bucketgate/sink/load/reject"
+	"github.com/bucketgate/bucketgate/sink/load/sums"
 )
 
 // Restaging is the ledger's part of a replay's transaction, which stages an archived bucket under its old id. Unlike a
@@ -168,6 +169,9 @@ func (r *Restaging) Stage(
 ) (err error) {
 	started, w := time.Now(), &r.w
 	w.bucket, w.judgement, w.load.Summary = b, j, b.Summary()
+	if err := sums.Forget(ctx, tx, r.original.ID); err != nil {
+		return err
+	}
 	if was.IsStaged() {
 		err = r.refillPartition(ctx, tx, was)
 	} else {
@@ -209,7 +213,11 @@ func (r *Restaging) refillPartition(ctx context.Context, tx *sqldb.Tx, was bucke
 	}
 	loadCtx, cancel := context.WithTimeout(ctx, sqldb.BulkTimeout)
 	defer cancel()
-	if err := tx.InsertLoad(loadCtx, table, r.w.stagedRows()); err != nil {
+	adder := sums.NewAdder(f.Feed)
+	if err := tx.InsertLoad(loadCtx, table, r.w.stagedRows(adder)); err != nil {
+		return err
+	}
+	if err := adder.Store(ctx, tx, was.ID); err != nil {
 		return err
 	}
 	return r.w.storeRejects(ctx, tx)

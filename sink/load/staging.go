@@ -12,12 +12,13 @@ import (
 	"github.com/bucketgate/bucketgate/sink/internal/layout"
 	"github.com/bucketgate/bucketgate/sink/internal/sqldb"
 	"github.com/bucketgate/bucketgate/sink/load/reject"
+	"github.com/bucketgate/bucketgate/sink/load/sums"
 )
 
 // slowestLoad is the rate, in bytes per second, below which a load counts as hung.
 const slowestLoad = 512 << 10
 
-// writeStaging writes the bucket's new partition, its spans and its rejects.
+// writeStaging writes the bucket's new partition, its sums, its spans and its rejects.
 func (w *writer) writeStaging(ctx context.Context, tx *sqldb.Tx) error {
 	claimed, err := bucketlog.MarkLoaded(ctx, tx, w.load.ID)
 	if err != nil {
@@ -29,7 +30,11 @@ func (w *writer) writeStaging(ctx context.Context, tx *sqldb.Tx) error {
 	timeout := sqldb.StatementTimeout + time.Duration(w.load.Summary.Bytes/slowestLoad)*time.Second
 	loadCtx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
-	if err := tx.Load(loadCtx, w.stagedRows()); err != nil {
+	adder := sums.NewAdder(w.feed.Feed)
+	if err := tx.Load(loadCtx, w.stagedRows(adder)); err != nil {
+		return err
+	}
+	if err := adder.Store(ctx, tx, w.load.ID); err != nil {
 		return err
 	}
 	if err := w.storeSpans(ctx, tx); err != nil {
@@ -43,8 +48,9 @@ func (w *writer) storeRejects(ctx context.Context, tx *sqldb.Tx) error {
 }
 
 // stagedRows returns the bucket's rows with the columns that staging adds: their place in the bucket, and the starts of
-// their periods. A period that all rows share, as the hour mostly is, is passed once as a shared value.
-func (w *writer) stagedRows() dialect.Load {
+// their periods. A period that all rows share, as the hour mostly is, is passed once as a shared value. Each row
+// is given to the adder as it is read, so the rows must be read only once.
+func (w *writer) stagedRows(adder *sums.Adder) dialect.Load {
 	ordering := layout.StagedOrderColumns(w.feed.Feed)
 	l := dialect.Load{
 		Staging: w.feed.Staging, Bucket: w.load.ID,
@@ -68,6 +74,7 @@ func (w *writer) stagedRows() dialect.Load {
 		places, periods := row[len(w.feed.Columns):], row[len(row)-len(calendars):]
 		var order orderValues
 		for place := range w.bucket.Rows(row) {
+			adder.Add(row, place.Line)
 			places[0], places[1] = value.FromInt(int64(place.Message)), value.FromInt(int64(place.Line))
 			if len(ordering) > 0 {
 				order.fill(places[len(layout.PlaceColumns):][:len(ordering)], w.bucket.ReceiptAt(place))

@@ -20,6 +20,7 @@ import (
 	"github.com/bucketgate/bucketgate/sink/load/dedupe"
 	"github.com/bucketgate/bucketgate/sink/load/receipt"
 	"github.com/bucketgate/bucketgate/sink/load/reject"
+	"github.com/bucketgate/bucketgate/sink/load/sums"
 	"github.com/bucketgate/bucketgate/sink/target/kinds"
 	"github.com/bucketgate/bucketgate/sink/task"
 	"github.com/bucketgate/bucketgate/sink/usersql"
@@ -28,7 +29,7 @@ import (
 // controlTables lists every control table. The package that writes a table declares it, and docs/tables.md describes it.
 var controlTables = slices.Concat(
 	control.Tables, bucketlog.Tables, action.Tables, heartbeat.Tables, archiving.Tables, aside.Tables,
-	receipt.Tables, reject.Tables, dedupe.Tables, load.Tables,
+	receipt.Tables, reject.Tables, dedupe.Tables, load.Tables, sums.Tables,
 	kinds.ControlTables(), usersql.Tables, task.Tables, alert.Tables,
 )
 

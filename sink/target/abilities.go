@@ -2,6 +2,7 @@ package target
 
 import (
 	"context"
+	"time"
 
 	"github.com/bucketgate/bucketgate/sink/control"
 	"github.com/bucketgate/bucketgate/sink/control/bucketlog"
@@ -59,6 +60,12 @@ type Permanent interface {
 type Verifier interface {
 	// Verify compares the target with the ledger, and describes each mismatch. Gateways may be delivering meanwhile.
 	Verify(ctx context.Context, r sqldb.Runner, deliverer int64) (mismatches []string, err error)
+}
+
+// PeriodVerifier is a Verifier with a check that a comparison of each bucket's rows and sums does not replace.
+type PeriodVerifier interface {
+	// VerifyPeriod makes that check on the rows of a range of event times.
+	VerifyPeriod(ctx context.Context, r sqldb.Runner, from, to time.Time) (mismatches []string, err error)
 }
 
 // Follower is a target that reads the rows of the fact that its deliverer names.

@@ -9,7 +9,7 @@ import (
 	"github.com/bucketgate/bucketgate/sink/internal/sqldb"
 )
 
-// Summer is a target whose sums `replay --dry-run` can show.
+// Summer is a target whose sums `verify` can check, and `replay --dry-run` can show.
 type Summer interface {
 	// Sums lists the target's columns whose total equals that of a column of the delivered rows.
 	Sums() []Sum
@@ -25,8 +25,11 @@ type Sum struct {
 
 // SumTable is a table or view whose rows have their bucket's id. Its names are as a statement writes them.
 type SumTable struct {
-	Name, Bucket string
+	Name, Bucket string            // Bucket is empty if the rows do not say which bucket they are from
 	Columns      map[string]string // by Sum.Name; it lacks those that the table does not have yet
+	Inexact      []string          // the Sum.Name of each column that stores floats or text
+	EventTime    string            // the column of the event time, if there is one
+	Rows         string            // the column that counts the delivered rows in each row, unless that is one
 }
 
 // OwnSumTable implements Summer.SumTable for a table or view that Bucketgate has made.

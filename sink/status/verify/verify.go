@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/bucketgate/bucketgate/bucketer"
 	"github.com/bucketgate/bucketgate/sink/control"
@@ -25,11 +26,25 @@ type Result struct {
 	Feed       string         `json:"feed"`
 	Ledger     bucketer.Tally `json:"ledger"`
 	Mismatches []string       `json:"mismatches"`
+	// NotChecked describes what the comparison had to leave out.
+	NotChecked []string `json:"not_checked"`
 }
+
+// Period is a range of event times that excludes To. The zero Period stands for all times.
+type Period struct{ From, To time.Time }
+
+// IsZero reports whether the period stands for all times.
+func (p Period) IsZero() bool { return p.To.IsZero() }
 
 // Feed compares a feed's ledger with its buckets, rejects, staging and targets. It may run while gateways do, since each
 // comparison is either one statement, or is repeated before it counts.
 func Feed(ctx context.Context, s *sqldb.Store, feed string) (Result, error) {
+	return Days(ctx, s, feed, time.Time{}, time.Time{})
+}
+
+// Days is Feed, but reads the targets only for the buckets that have rows of some business days. The first and the last
+// date are given as midnight in UTC. If the last is zero, it reads everything.
+func Days(ctx context.Context, s *sqldb.Store, feed string, first, last time.Time) (Result, error) {
 	f, err := control.ReadFeed(ctx, s, s.Read, feed)
 	if err != nil {
 		return Result{}, err
@@ -43,17 +58,26 @@ func Feed(ctx context.Context, s *sqldb.Store, feed string) (Result, error) {
 		v.Mismatches = append(v.Mismatches, fmt.Sprintf("the totals in ctrl_feed do not balance: %+v", v.Ledger))
 	}
 	v.Mismatches = append(v.Mismatches, summary.DescribeGaps()...)
+	var during Period
+	if !last.IsZero() {
+		during.From, _ = f.DayBounds(first)
+		_, during.To = f.DayBounds(last)
+	}
+	v.NotChecked, err = unchecked(ctx, f, summary, during)
+	if err != nil {
+		return v, err
+	}
 	own := verifier{f}
 	checks := []func(context.Context, sqldb.Runner) ([]string, error){
 		own.verifyCaughtUp, own.verifyLedger, own.verifyAssignments, own.verifyStaging, own.verifyPartitions,
 		func(ctx context.Context, r sqldb.Runner) ([]string, error) { return aside.Verify(ctx, f, r) },
 	}
 	for _, d := range kinds.Bind(f) {
-		if t, ok := d.Target.(target.Verifier); ok {
-			checks = append(checks, func(ctx context.Context, r sqldb.Runner) ([]string, error) {
-				return t.Verify(ctx, r, d.ID)
-			})
-		}
+		checks = append(checks, func(ctx context.Context, r sqldb.Runner) ([]string, error) {
+			mismatches, unchecked, err := verifyTarget(ctx, r, d, during)
+			v.NotChecked = append(v.NotChecked, unchecked...)
+			return mismatches, err
+		})
 	}
 	for _, check := range checks {
 		mismatches, err := check(ctx, s.Read.Bulk())
@@ -63,6 +87,29 @@ func Feed(ctx context.Context, s *sqldb.Store, feed string) (Result, error) {
 		v.Mismatches = append(v.Mismatches, mismatches...)
 	}
 	return v, nil
+}
+
+func verifyTarget(
+	ctx context.Context, r sqldb.Runner, d *target.Binding, during Period,
+) (mismatches, unchecked []string, err error) {
+	// The sums cannot be read from somebody else's table that no longer fits the feed.
+	if guest, ok := d.Target.(target.Guest); ok {
+		mismatches, err = guest.Mismatches(ctx, r)
+		if err != nil || len(mismatches) > 0 {
+			return mismatches, nil, err
+		}
+	}
+	if t, ok := d.Target.(target.Verifier); ok && during.IsZero() {
+		mismatches, err = t.Verify(ctx, r, d.ID)
+	}
+	if t, ok := d.Target.(target.PeriodVerifier); ok && !during.IsZero() {
+		mismatches, err = t.VerifyPeriod(ctx, r, during.From, during.To)
+	}
+	if err != nil {
+		return nil, nil, err
+	}
+	wrongSums, unchecked, err := verifySums(ctx, r, d, during)
+	return append(mismatches, wrongSums...), unchecked, err
 }
 
 // verifier has the checks that do not depend on a kind of deliverer.

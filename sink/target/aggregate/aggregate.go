@@ -29,6 +29,7 @@ var _ interface {
 	target.TableOwner
 	target.Backfiller
 	target.Verifier
+	target.PeriodVerifier
 	target.Pruner
 	target.Grower
 	target.Summer
@@ -137,7 +138,9 @@ func (a *aggregate) Growth() (table dialect.Table, rowForRow bool) { return a.pa
 func (a *aggregate) Sums() []target.Sum { return a.sums }
 
 func (a *aggregate) SumTable(ctx context.Context, r sqldb.Runner) (target.SumTable, error) {
-	return target.OwnSumTable(ctx, r, a.parts.Name, a.sums)
+	t, err := target.OwnSumTable(ctx, r, a.parts.Name, a.sums)
+	t.Rows = rowCountColumn
+	return t, err
 }
 
 // input is the rows that partial results are computed from.
@@ -254,8 +257,7 @@ func (a *aggregate) selectList(totals []computed) (columns []string, values stri
 // Verify compares the number of rows counted with the ledger, which also finds a missing group. It then compares each
 // group with its partial results.
 func (a *aggregate) Verify(ctx context.Context, r sqldb.Runner, deliverer int64) (mismatches []string, err error) {
-	var counted, delivered, groups int64
-	var earliest time.Time
+	var counted, delivered int64
 	err = r.One(ctx, fmt.Sprintf("SELECT (SELECT SUM(t.%s) FROM %s t), row_count FROM ctrl_deliverer WHERE deliverer_id = %d",
 		rowCountColumn, a.dialect.Table(a.total.Name), deliverer), nil, &counted, &delivered)
 	if err != nil {
@@ -265,8 +267,30 @@ func (a *aggregate) Verify(ctx context.Context, r sqldb.Runner, deliverer int64)
 		mismatches = append(mismatches, fmt.Sprintf("%s counts %d rows, but %d were delivered",
 			a.total.Name, counted, delivered))
 	}
-	query := fmt.Sprintf("SELECT COUNT(*), MIN(g.%s) FROM (%s) g", periodStartColumn, a.alteredGroups())
-	err = r.One(ctx, query, nil, &groups, &earliest)
+	totals, parts := a.groupQueries("")
+	altered, err := a.verifyGroups(ctx, r, totals+" EXCEPT "+parts)
+	return append(mismatches, altered...), err
+}
+
+// VerifyPeriod compares the groups and their partial results in both directions, so that it finds a missing group.
+func (a *aggregate) VerifyPeriod(ctx context.Context, r sqldb.Runner, from, to time.Time) ([]string, error) {
+	totals, parts := a.groupQueries(" WHERE " + periodStartColumn + " > ? AND " + periodStartColumn + " < ?")
+	from = from.Add(-longest[a.spec.Every])
+	mismatches, err := a.verifyGroups(ctx, r, totals+" EXCEPT "+parts, from, to, from, to)
+	if err != nil || len(mismatches) > 0 {
+		return mismatches, err
+	}
+	return a.verifyGroups(ctx, r, parts+" EXCEPT "+totals, from, to, from, to)
+}
+
+// verifyGroups describes the groups that a query selects as altered.
+func (a *aggregate) verifyGroups(
+	ctx context.Context, r sqldb.Runner, altered string, values ...any,
+) (mismatches []string, err error) {
+	var groups int64
+	var earliest time.Time
+	query := fmt.Sprintf("SELECT COUNT(*), MIN(g.%s) FROM (%s) g", periodStartColumn, altered)
+	err = r.One(ctx, query, values, &groups, &earliest)
 	if groups > 0 {
 		mismatches = append(mismatches, fmt.Sprintf(
 			"%s has %d groups whose values differ from those delivered, the earliest at %s",
@@ -275,15 +299,15 @@ func (a *aggregate) Verify(ctx context.Context, r sqldb.Runner, deliverer int64)
 	return mismatches, err
 }
 
-// alteredGroups selects the groups whose totals differ from the sum of their partial results. Floats are left out,
-// since their sums depend on the order of adding.
-func (a *aggregate) alteredGroups() string {
+// groupQueries returns a query for the stored groups, and one for what their partial results add up to. Floats are left
+// out, since their sums depend on the order of adding.
+func (a *aggregate) groupQueries(where string) (totals, parts string) {
 	d := a.dialect
 	exact := slices.DeleteFunc(a.ofParts(), func(t computed) bool { return t.Type.Kind == value.Float })
 	columns, expected := a.selectList(exact)
-	return fmt.Sprintf("SELECT %s FROM %s t EXCEPT SELECT %s FROM %s p GROUP BY %s",
-		layout.Qualified(d, "t", columns), d.Table(a.total.Name),
-		expected, d.Table(a.parts.Name), layout.Qualified(d, "p", a.key))
+	totals = fmt.Sprintf("SELECT %s FROM %s t%s", layout.Qualified(d, "t", columns), d.Table(a.total.Name), where)
+	return totals, fmt.Sprintf("SELECT %s FROM %s p%s GROUP BY %s",
+		expected, d.Table(a.parts.Name), where, layout.Qualified(d, "p", a.key))
 }
 
 // ofParts returns the totals over a group of partial results p.

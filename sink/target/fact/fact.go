@@ -161,7 +161,14 @@ func (f *Fact) Sums() []target.Sum { return f.sums }
 
 // SumTable implements target.Summer.
 func (f *Fact) SumTable(ctx context.Context, r sqldb.Runner) (target.SumTable, error) {
-	return target.OwnSumTable(ctx, r, f.table.Name, f.sums)
+	return f.SumsIn(ctx, r, f.table.Name)
+}
+
+// SumsIn is SumTable for a table or view that shows all of the fact's rows.
+func (f *Fact) SumsIn(ctx context.Context, r sqldb.Runner, rows string) (target.SumTable, error) {
+	t, err := target.OwnSumTable(ctx, r, rows, f.sums)
+	t.EventTime = f.dialect.Quote(f.copied[1]) // the event time follows bucket_id
+	return t, err
 }
 
 // Growth implements target.Grower.

@@ -165,7 +165,7 @@ func (r *realtime) Retract(ctx context.Context, tx *sqldb.Tx, feed *control.Feed
 }
 
 func (r *realtime) SumTable(ctx context.Context, read sqldb.Runner) (target.SumTable, error) {
-	return target.OwnSumTable(ctx, read, r.stages[0].View, r.Sums())
+	return r.SumsIn(ctx, read, r.stages[0].View)
 }
 
 // Verify counts the rows of the freshest view. It reports only mismatches that it finds twice, because in Db2 a

@@ -133,5 +133,6 @@ func (a appender) Unverified() string {
 	if a.BucketColumn == "" {
 		return fmt.Sprintf("the rows in %s, since %s has no bucket_column to find them by", a.Table, a.deliverer)
 	}
-	return fmt.Sprintf("the values in the rows of %s, and its rows of buckets that the log no longer has", a.Table)
+	return fmt.Sprintf("the values in the rows of %s other than exact decimals, "+
+		"and its rows of buckets that the log no longer has", a.Table)
 }

@@ -3,6 +3,7 @@ package table
 import (
 	"context"
 
+	"github.com/bucketgate/bucketgate/schema/value"
 	"github.com/bucketgate/bucketgate/sink/internal/dialect"
 	"github.com/bucketgate/bucketgate/sink/internal/sqldb"
 	"github.com/bucketgate/bucketgate/sink/target"
@@ -20,6 +21,9 @@ func (a appender) Sums() (sums []target.Sum) {
 }
 
 func (a appender) SumTable(ctx context.Context, r sqldb.Runner) (target.SumTable, error) {
+	if a.BucketColumn == "" {
+		return target.SumTable{}, nil
+	}
 	m, err := a.openMapping(ctx, r)
 	if err != nil {
 		return target.SumTable{}, err
@@ -27,6 +31,9 @@ func (a appender) SumTable(ctx context.Context, r sqldb.Runner) (target.SumTable
 	t := target.SumTable{Name: m.name, Bucket: dialect.Quote(m.bucket), Columns: map[string]string{}}
 	for _, c := range m.columns {
 		t.Columns[c.field.Name] = c.quoted
+		if len(c.Takes) == 0 || !(value.Type{Kind: c.Takes[0]}).IsExact() {
+			t.Inexact = append(t.Inexact, c.field.Name)
+		}
 	}
 	return t, nil
 }

@@ -6,11 +6,13 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/bucketgate/bucketgate/gateway/internal/cli/app"
 	"github.com/bucketgate/bucketgate/gateway/internal/cli/console"
+	"github.com/bucketgate/bucketgate/gateway/internal/cli/usage"
 	"github.com/bucketgate/bucketgate/gateway/internal/recovery/backups"
 	"github.com/bucketgate/bucketgate/sink"
 	"github.com/bucketgate/bucketgate/sink/control"
@@ -19,16 +21,30 @@ import (
 )
 
 func verifyCommand(a *app.App) *cobra.Command {
-	return a.Console.WithJSON(&cobra.Command{
+	var from, to dateFlag
+	cmd := a.Console.WithJSON(&cobra.Command{
 		Use:   "verify [FEED...]",
 		Short: "Compare the ledger with the tables",
 		Long: `Compare each feed's ledger with its buckets, rejects, staging, facts, aggregates and backups, and exit 1 on a
-mismatch or a gap. It lists what it could not check.
-It changes nothing and may run beside gateways, but it reads whole tables.`,
+mismatch or a gap. It holds the sums of the decimal columns, as the loader read them, against each table.
+It lists what it could not check.
+It changes nothing and may run beside gateways, but it reads whole tables unless you give --from.`,
 		Example: `  bucketgate verify
-  bucketgate verify sales --json`,
-		RunE: a.Action(verifyFeeds),
+  bucketgate verify sales --json
+  bucketgate verify sales --from 2026-03-01 --to 2026-03-07`,
+		RunE: a.Action(func(ctx context.Context, a *app.App, args []string) error {
+			if to.IsZero() {
+				to = from
+			}
+			if !to.IsZero() && (from.IsZero() || to.Before(from.Time)) {
+				return usage.Mistakef("--to needs a --from that is the same day or an earlier one")
+			}
+			return verifyFeeds(ctx, a, args, from.Time, to.Time)
+		}),
 	})
+	cmd.Flags().Var(&from, "from", "check only the buckets with rows of this business day, or of the days up to --to")
+	cmd.Flags().Var(&to, "to", "the last business day to check")
+	return cmd
 }
 
 // The verdicts of verify.
@@ -41,11 +57,10 @@ const (
 // verification is the result of verify for one feed. The verdict says nothing about the items in NotChecked.
 type verification struct {
 	verify.Result
-	Verdict    string   `json:"verdict"`
-	NotChecked []string `json:"not_checked"`
+	Verdict string `json:"verdict"`
 }
 
-func verifyFeeds(ctx context.Context, a *app.App, args []string) error {
+func verifyFeeds(ctx context.Context, a *app.App, args []string, from, to time.Time) error {
 	store, names, err := a.OpenFeeds(ctx, sink.ReadOnly, args)
 	if err != nil {
 		return err
@@ -53,7 +68,7 @@ func verifyFeeds(ctx context.Context, a *app.App, args []string) error {
 	results := []verification{}
 	var failure error
 	for _, name := range names {
-		result, err := verifyFeed(ctx, a, store, name)
+		result, err := verifyFeed(ctx, a, store, name, from, to)
 		failure = errors.Join(failure, err)
 		if err == nil {
 			results = append(results, result)
@@ -72,8 +87,10 @@ func verifyFeeds(ctx context.Context, a *app.App, args []string) error {
 	}))
 }
 
-func verifyFeed(ctx context.Context, a *app.App, store *sink.Store, feed string) (v verification, err error) {
-	v.Result, err = verify.Feed(ctx, store, feed)
+func verifyFeed(
+	ctx context.Context, a *app.App, store *sink.Store, feed string, from, to time.Time,
+) (v verification, err error) {
+	v.Result, err = verify.Days(ctx, store, feed, from, to)
 	if err != nil {
 		return v, err
 	}
@@ -89,9 +106,9 @@ func verifyFeed(ctx context.Context, a *app.App, store *sink.Store, feed string)
 	default:
 		v.Verdict = verdictMismatch
 	}
-	v.NotChecked, err = verify.Unchecked(ctx, store, summary)
-	if err != nil {
-		return v, err
+	if !to.IsZero() {
+		v.NotChecked = append(v.NotChecked, "any backups")
+		return v, nil
 	}
 	err = verifyBackups(ctx, a, store, &v)
 	return v, err

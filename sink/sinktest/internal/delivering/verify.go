@@ -3,9 +3,12 @@ package delivering
 import (
 	"fmt"
 	"strings"
+	"time"
 
 	"github.com/bucketgate/bucketgate/bucketer"
 	"github.com/bucketgate/bucketgate/sink/sinktest/rig"
+	"github.com/bucketgate/bucketgate/sink/status/verify"
+	"github.com/bucketgate/bucketgate/sink/target/fact"
 )
 
 // tamperings are manual changes that verify must find, in a warehouse with bucket 1 dropped, 2 delivered and 3 loaded.
@@ -13,6 +16,8 @@ var tamperings = map[string]struct{ statement, mismatch string }{
 	"a fact deleted":            {"DELETE FROM {fact_sales} WHERE txn = 1", "fact_sales has 2 rows of bucket 1, but 3"},
 	"a fact doubled":            {"INSERT INTO {fact_sales} SELECT * FROM {fact_sales} WHERE txn = 4", "4 rows of bucket 2, but 3"},
 	"a fact of no bucket":       {"UPDATE {fact_sales} SET bucket_id = 77 WHERE txn = 4", "1 rows of bucket 77, but 0"},
+	"an amount changed":         {"UPDATE {fact_sales} SET price = 1.26 WHERE txn = 2", "fact_sales has 3.76 as the sum of price in bucket 1, but the messages had 3.75"},
+	"a partial sum changed":     {"UPDATE {bg_part_till_hours} SET takings = 0 WHERE bucket_id = 2", "till_hours has 0.00 as the sum of takings in bucket 2"},
 	"a group deleted":           {"DELETE FROM {till_hours} WHERE till = 'T1'", "till_hours counts 3 rows, but 6"},
 	"a sum changed":             {"UPDATE {till_hours} SET takings = 3.76 WHERE till = 'T1'", "till_hours has 1 groups"},
 	"a sum emptied":             {"UPDATE {till_hours} SET units = NULL", "till_hours has 2 groups"},
@@ -30,7 +35,10 @@ var tamperings = map[string]struct{ statement, mismatch string }{
 
 // VerifyTests returns the cases for verify.
 func VerifyTests() rig.Tests {
-	all := rig.Tests{"a deliverer is owed the buckets of its own time": owedBuckets}
+	all := rig.Tests{
+		"a deliverer is owed the buckets of its own time": owedBuckets,
+		"sums follow filters, replays and expiry":         sumsFollowTheRows,
+	}
 	for name, tampering := range tamperings {
 		all[name] = func(s *rig.Site) {
 			g := s.Start(rig.SalesFeed)
@@ -69,4 +77,39 @@ func owedBuckets(s *rig.Site) {
 	s.Exec("UPDATE ctrl_deliverer SET row_count = row_count - 1 WHERE name = 'fact_copy'")
 	s.Exec("DELETE FROM ctrl_bucket_deliverer WHERE bucket_id = ? AND deliverer_id IN (SELECT deliverer_id FROM ctrl_deliverer WHERE name = 'fact_copy')", ids[3])
 	s.Equal("mismatches", g.Mismatches(), []string{fmt.Sprint("fact_copy was never given 1 buckets, of which the first is ", ids[3])})
+}
+
+func sumsFollowTheRows(s *rig.Site) {
+	const feed = rig.SalesColumns + `
+deliver:
+  fact_sales: {kind: fact, partition: day, keep: 30d, filter: qty > 1, columns: [txn, price]}
+  till_hours: {kind: aggregate, every: hour, measures: {takings: sum(price)}}
+`
+	g, shelf := s.Start(feed), new(rig.Shelf)
+	days := func(first, last int) verify.Result {
+		date := func(day int) time.Time { return time.Date(2020, time.March, day, 0, 0, 0, 0, time.UTC) }
+		result, err := verify.Days(s.Ctx, g.Store, "sales", date(first), date(last))
+		s.Must(err)
+		return result
+	}
+	first := shelf.Load(g, rig.Numbered(1, "1|T1|2020-03-01 10:00:00|2|1.25", "2|T1|2020-03-01 11:00:00|1|-7.00")...)
+	shelf.Load(g, rig.Numbered(3, "3|T1|2020-03-02 10:00:00|2|0.10", "4|T1|2099-03-01 10:00:00|2|NULL")...)
+	g.Finish()
+	shelf.Reread("1.25", "2.50")
+	shelf.Replay(g, first, rig.OnlyTillHours)
+	g.Verify()
+	g.Finish()
+
+	s.Exec("UPDATE {fact_sales} SET price = 0.11 WHERE txn = 3")
+	s.Equal("on the first day", days(1, 1).Mismatches, []string{})
+	s.Mentions(fmt.Sprint(days(1, 2).Mismatches), "fact_sales has 0.11 as the sum of price")
+	s.Exec("DELETE FROM ctrl_bucket_sum WHERE bucket_id = ?", first)
+	s.Mentions(fmt.Sprint(days(1, 1).NotChecked), "1 bucket in fact_sales, loaded before those sums were kept")
+
+	_, err := fact.Upkeep(s.Ctx, g.Feed, 0, nil)
+	s.Must(err)
+	g.Verify()
+	s.Mentions(fmt.Sprint(days(2, 2).NotChecked), "1 bucket in fact_sales, from which some rows have expired")
+	s.Exec("DELETE FROM {till_hours} WHERE takings = 0.10")
+	s.Mentions(fmt.Sprint(days(2, 2).Mismatches), "till_hours has 1 groups")
 }

@@ -106,9 +106,9 @@ func timed(rows ...string) []string {
 }
 
 func unchecked(g *rig.Gateway) string {
-	notes, err := verify.Unchecked(g.Ctx, g.Store, g.Status())
+	result, err := verify.Feed(g.Ctx, g.Store, g.Feed.Name)
 	g.Must(err)
-	return strings.Join(notes, "\n")
+	return strings.Join(result.NotChecked, "\n")
 }
 
 func appendsWithLookups(s *rig.Site) {

@@ -1,0 +1,139 @@
+// Package sums keeps the exact sums of each bucket's decimal columns, in ctrl_bucket_sum. The loader computes them from
+// the messages, so `verify` can compare a table with figures that the database had no part in.
+//
+// A delivery copies the sums that apply to it. The copy still describes the deliverer's rows when the feed has changed,
+// or a replay has given the bucket new rows that this deliverer has not taken.
+package sums
+
+import (
+	"context"
+	"crypto/sha256"
+	"fmt"
+	"slices"
+
+	"github.com/shopspring/decimal"
+
+	"github.com/bucketgate/bucketgate/schema"
+	"github.com/bucketgate/bucketgate/schema/value"
+	"github.com/bucketgate/bucketgate/sink/control/bucketlog"
+	"github.com/bucketgate/bucketgate/sink/internal/dialect"
+	"github.com/bucketgate/bucketgate/sink/internal/layout"
+	"github.com/bucketgate/bucketgate/sink/internal/sqldb"
+	"github.com/bucketgate/bucketgate/sink/target"
+)
+
+// A total is stored as text, since no one decimal type has every scale. The loader's rows name a column of the feed,
+// and a deliverer's rows name a column of its table.
+var sumTable = dialect.Table{
+	Name: "ctrl_bucket_sum", Indexes: [][]string{{"bucket_id", "deliverer_id"}},
+	Columns: slices.Concat(
+		layout.Required(layout.Number, "bucket_id, deliverer_id"), layout.Required(layout.Word, "selection"),
+		layout.Required(layout.Scope, "column_name"), layout.Required(layout.Number, "row_count"),
+		layout.Required(layout.Scope, "total"),
+	),
+}
+
+// Tables lists this package's control tables.
+var Tables = []dialect.Table{sumTable}
+
+// loaderID is the deliverer_id of the loader's own rows.
+const loaderID int64 = 0
+
+// selectionName identifies the rows that a deliverer takes. Deliverers that take the same rows share their sums.
+func selectionName(d *schema.Deliverer) string {
+	hash := sha256.Sum256(fmt.Appendf(nil, "%q %q %q", d.Grain, d.Record, d.Filter))
+	return fmt.Sprintf("%x", hash[:8])
+}
+
+// Store writes the sums of a bucket that has none.
+func (a *Adder) Store(ctx context.Context, tx *sqldb.Tx, bucket int64) error {
+	var rows [][]any
+	for _, s := range a.selections {
+		for _, t := range s.totals {
+			c := a.feed.Columns[t.column]
+			rows = append(rows, sqldb.Args{bucket, loaderID, s.name, c.Name, s.rows, t.amount(c.Type.Scale).String()})
+		}
+	}
+	return insert(ctx, tx, rows)
+}
+
+func insert(ctx context.Context, tx *sqldb.Tx, rows [][]any) error {
+	if len(rows) == 0 {
+		return nil
+	}
+	return tx.Insert(ctx, sumTable.Name, layout.Names(sumTable.Columns), slices.Values(rows))
+}
+
+// Forget deletes the loader's sums of a bucket that is about to be staged again.
+func Forget(ctx context.Context, tx *sqldb.Tx, bucket int64) error {
+	return forget(ctx, tx, bucket, loaderID)
+}
+
+func forget(ctx context.Context, tx *sqldb.Tx, bucket, deliverer int64) error {
+	return tx.Exec(ctx, "DELETE FROM ctrl_bucket_sum WHERE "+bucketlog.IsDelivery, bucket, deliverer)
+}
+
+// Decimals lists the columns of a deliverer's table whose sums are kept.
+func Decimals(d *target.Binding) []target.Sum {
+	summer, ok := d.Target.(target.Summer)
+	if !ok {
+		return nil
+	}
+	isOther := func(s target.Sum) bool { return s.Of.Type.Kind != value.Decimal }
+	return slices.DeleteFunc(slices.Clone(summer.Sums()), isOther)
+}
+
+// Assign gives a delivery its copy of the sums. It gets none for a column or a selection of rows that the feed lacked
+// when it loaded the bucket.
+func Assign(ctx context.Context, tx *sqldb.Tx, d *target.Binding, b bucketlog.Bucket) error {
+	if !b.ReplayedAt.IsZero() {
+		if err := forget(ctx, tx, b.ID, d.ID); err != nil {
+			return err
+		}
+	}
+	wanted, selection := Decimals(d), selectionName(d.Deliverer)
+	if len(wanted) == 0 {
+		return nil
+	}
+	var copies [][]any
+	var column, total string
+	var rows int64
+	const query = "SELECT column_name, row_count, total FROM ctrl_bucket_sum WHERE " + bucketlog.IsDelivery +
+		" AND selection = ?"
+	err := tx.Each(ctx, query, sqldb.Args{b.ID, loaderID, selection}, []any{&column, &rows, &total}, func() error {
+		for _, sum := range wanted {
+			if sum.Of.Name == column {
+				copies = append(copies, sqldb.Args{b.ID, d.ID, selection, sum.Name, rows, total})
+			}
+		}
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	return insert(ctx, tx, copies)
+}
+
+// Sums describes some rows of one bucket.
+type Sums struct {
+	Rows   int64
+	Totals map[string]decimal.Decimal // by the name of the table's column
+}
+
+// Read returns a deliverer's sums of the buckets in a range of ids. They include the messages that it has set aside.
+func Read(ctx context.Context, r sqldb.Runner, deliverer, first, last int64) (map[int64]Sums, error) {
+	all := map[int64]Sums{}
+	var bucket, rows int64
+	var column string
+	var total decimal.Decimal
+	err := r.Each(ctx, `SELECT bucket_id, column_name, row_count, total FROM ctrl_bucket_sum
+		WHERE deliverer_id = ? AND bucket_id BETWEEN ? AND ?`,
+		sqldb.Args{deliverer, first, last}, []any{&bucket, &column, &rows, &total}, func() error {
+			if all[bucket].Totals == nil {
+				all[bucket] = Sums{Rows: rows, Totals: map[string]decimal.Decimal{}}
+			}
+			all[bucket].Totals[column] = total
+			return nil
+		})
+	return all, err
+}
