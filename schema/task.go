@@ -3,6 +3,7 @@ package schema
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/bucketgate/bucketgate/schema/expr"
@@ -18,12 +19,15 @@ const (
 	Metric TaskKind = "metric" // returns numbers to record
 )
 
+// AfterDay makes a task run when a business day has become complete, unless a deliverer or a job has this name.
+const AfterDay = "day_complete"
+
 // Task is a job or a metric: SQL that runs on a schedule, after something else, or when an alert asks for it.
 type Task struct {
 	Name     string
 	Kind     TaskKind
 	Schedule Schedule
-	After    string // the deliverer or job that the task follows
+	After    []string // the deliverers that the task follows, or one job, or AfterDay
 	Timeout  time.Duration
 	Script   *Script // for a metric, a single query
 
@@ -36,8 +40,8 @@ type Task struct {
 // Trigger says in words when the task runs.
 func (t *Task) Trigger() string {
 	switch {
-	case t.After != "":
-		return "after " + t.After
+	case len(t.After) > 0:
+		return "after " + strings.Join(t.After, ", ")
 	case t.Schedule.IsZero():
 		return "when an alert asks"
 	default:
@@ -51,6 +55,14 @@ func (f *Feed) Task(kind TaskKind, name string) *Task {
 		return &f.Tasks[i]
 	}
 	return nil
+}
+
+// Leader returns the job that a task follows, or nil.
+func (f *Feed) Leader(t *Task) *Task {
+	if len(t.After) != 1 {
+		return nil
+	}
+	return f.Task(Job, t.After[0])
 }
 
 // AlertsRun reports whether any alert runs a job.

@@ -41,7 +41,7 @@ func checkTables(files []file) {
 				tables.add(tableUse{name: view, at: f.root.Get("deliver", d.Name)})
 			}
 			if d.Master == nil {
-				tables.add(tableUse{name: d.Name, at: f.root.Get("deliver", d.Name)})
+				tables.add(tableUse{name: d.Name, at: f.nodeOf(&d)})
 			}
 			for _, use := range f.dimensionUses(&d) {
 				tables.add(tableUse{name: use.Name, at: use.node, dimension: &use})

@@ -1,6 +1,7 @@
 package feedfile
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -21,7 +22,39 @@ func (r *reader) deliverers(n *document.Node) []schema.Deliverer {
 			deliverers = append(deliverers, r.deliverer(entry))
 		}
 	}
+	for _, kind := range r.kinds.Deliverers {
+		if n := r.root.Get(string(kind.Name)); kind.FeedHelp != "" && n.HasOnly(keyNames(kind.Keys)...) {
+			deliverers = append(deliverers, r.feedDeliverer(kind, n))
+		}
+	}
 	return deliverers
+}
+
+// feedDeliverer reads a deliverer that is a key of the feed itself.
+func (r *reader) feedDeliverer(kind DelivererKind, n *document.Node) schema.Deliverer {
+	d := schema.Deliverer{Name: string(kind.Name) + "_" + r.feed.Name, Kind: kind.Name, Priority: 1, Grain: schema.GrainMessage}
+	if name, ok := n.Get("table").Text(); ok {
+		d.Name = name
+		checkTableName(n.Get("table").Derive(name, ""), "table")
+	}
+	kind.Read(r.messageScope(), n, &d)
+	return d
+}
+
+// feedKeys lists the keys of a feed file.
+func (p *Parser) feedKeys() []string {
+	keys := slices.Clone(commonFeedKeys)
+	for _, kind := range p.Deliverers {
+		if kind.FeedHelp != "" {
+			keys = append(keys, string(kind.Name))
+		}
+	}
+	return keys
+}
+
+// nodeOf returns a deliverer's mapping.
+func (f file) nodeOf(d *schema.Deliverer) *document.Node {
+	return cmp.Or(f.root.Get(string(d.Kind)), f.root.Get("deliver", d.Name))
 }
 
 func (r *reader) deliverer(n *document.Node) schema.Deliverer {
@@ -35,7 +68,9 @@ func (r *reader) deliverer(n *document.Node) schema.Deliverer {
 	scope := r.scope(n, &d)
 	kinds := map[schema.DelivererKind]DelivererKind{}
 	for _, kind := range r.kinds.Deliverers {
-		kinds[kind.Name] = kind
+		if kind.FeedHelp == "" {
+			kinds[kind.Name] = kind
+		}
 	}
 	d.Kind = document.Choice(n.Need("kind", "fact"), problem.Names(kinds)...)
 	if kind, ok := kinds[d.Kind]; ok {
@@ -50,6 +85,9 @@ type DelivererKind struct {
 	Name  schema.DelivererKind
 	Keys  []Key  // in addition to the keys that every deliverer has
 	Rules string // more JSON Schema for the whole mapping, or empty
+	// FeedHelp is set for a kind that is a key of the feed itself, and not an entry of deliver. It describes that key.
+	// Such a deliverer takes every message, has none of the common keys, and is named by its key "table".
+	FeedHelp string
 	// Read fills in the deliverer from its mapping, whose common keys have been read.
 	// It is called twice for each deliverer, so it must change nothing else.
 	Read func(scope *Scope, n *document.Node, d *schema.Deliverer)

@@ -85,7 +85,7 @@ func linkDimensions(files []file) {
 	for _, f := range files {
 		for i, d := range f.Deliverers {
 			if linker, ok := d.Spec.(Linker); ok && len(f.root.Problems()) == 0 {
-				linker.Link(f.Feed, f.root.Get("deliver", d.Name), &f.Deliverers[i])
+				linker.Link(f.Feed, f.nodeOf(&d), &f.Deliverers[i])
 			}
 		}
 	}

@@ -29,7 +29,7 @@ type reader struct {
 	sourceMeta []schema.Meta
 }
 
-var feedKeys = []string{
+var commonFeedKeys = []string{
 	"name", "source", "format", "rows", "event_time", "timezone", "timezone_from", "day_starts", "date_order",
 	"decimal_mark", "bucket", "dedupe", "filter", "checks", "rate", "shed", "columns", "record_type", "records",
 	"deliver", "jobs", "metrics", "notify",

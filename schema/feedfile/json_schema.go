@@ -29,7 +29,7 @@ func (p *Parser) JSONSchema() ([]byte, error) {
 		within(root, "properties", "source", "properties")[kind.Name] = mapping
 	}
 	w.addFormats(within(root, "properties", "format"), p.Formats)
-	w.addDeliverers(within(root, "$defs", "deliverer"), p.Deliverers)
+	w.addDeliverers(root, p.Deliverers)
 	if w.err != nil {
 		return nil, w.err
 	}
@@ -93,11 +93,16 @@ func (w *schemaWriter) addFormats(format object, kinds []FormatKind) {
 	format["default"], format["else"] = names[0], object{"enum": names}
 }
 
-func (w *schemaWriter) addDeliverers(deliverer object, kinds []DelivererKind) {
+func (w *schemaWriter) addDeliverers(root object, kinds []DelivererKind) {
+	deliverer := within(root, "$defs", "deliverer")
 	var names []schema.DelivererKind
 	var cases []object
 	for _, kind := range kinds {
 		mapping := w.mapping(string(kind.Name), kind.Keys, kind.Rules)
+		if kind.FeedHelp != "" {
+			mapping["description"], within(root, "properties")[string(kind.Name)] = kind.FeedHelp, mapping
+			continue
+		}
 		for _, common := range delivererKeys {
 			within(mapping, "properties")[common] = object{"$ref": "#/$defs/deliverer/properties/" + common}
 		}

@@ -36,6 +36,13 @@ func (r *reader) scope(n *document.Node, d *schema.Deliverer) *Scope {
 	return s
 }
 
+// OfRecord returns the scope of the record type that n names, and that name.
+func (s *Scope) OfRecord(n *document.Node) (*Scope, string) {
+	own := *s
+	own.record = readDelivererRecord(s.Feed, n)
+	return &own, own.record
+}
+
 // Condition reads an expression over the deliverer's columns. It returns the name of a column of staging that is 1 in
 // the rows of which the expression is true, and 0 in the deliverer's other rows. The name is empty if n is nil or wrong.
 func (s *Scope) Condition(n *document.Node) string {

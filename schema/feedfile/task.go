@@ -39,6 +39,9 @@ func readTasks(f *schema.Feed, root *document.Node) {
 		jobNames = append(jobNames, n.Key)
 	}
 	leaders = append(leaders, jobNames...)
+	if root.Get("reconcile") != nil {
+		leaders = append(leaders, schema.AfterDay)
+	}
 
 	for _, n := range jobs {
 		if n.HasOnly(taskKeys...) {
@@ -63,14 +66,33 @@ func readTask(f *schema.Feed, n *document.Node, kind schema.TaskKind, timeout ti
 	checkName(n, string(kind), maxTableNameBytes, nil)
 	n.Get("description").Is(document.Scalar, document.PutInQuotes)
 	t := schema.Task{
-		Name: n.Key, Kind: kind, Schedule: readSchedule(f, n), After: readReference(n.Get("after"), "deliverer or job", leaders),
+		Name: n.Key, Kind: kind, Schedule: readSchedule(f, n), After: readAfter(f, n.Get("after"), leaders),
 		Timeout: cmp.Or(n.Get("timeout").Age(), timeout),
 		Script:  &schema.Script{Setup: ReadStatements(n.Get("setup")), SQL: ReadStatements(n.Need("sql", "select count(*) from fact_sales"))},
 	}
-	if t.After != "" && !t.Schedule.IsZero() {
+	if len(t.After) > 0 && !t.Schedule.IsZero() {
 		n.Get("after").Report(fmt.Sprintf("the %s %q has both after and a schedule", kind, t.Name), "keep one of the two")
 	}
 	return t
+}
+
+func readAfter(f *schema.Feed, n *document.Node, leaders []string) (names []string) {
+	items := n.FilledList()
+	for _, item := range items {
+		if item.Raw == schema.AfterDay && !slices.Contains(leaders, item.Raw) {
+			item.Report("without reconcile, no day is ever complete", "give the feed a reconcile key")
+			continue
+		}
+		name := readReference(item.Derive(n.Key, item.Raw), "deliverer or job", leaders)
+		if name == "" {
+			continue
+		}
+		if len(items) > 1 && !slices.ContainsFunc(f.Deliverers, func(d schema.Deliverer) bool { return d.Name == name }) {
+			item.Report(fmt.Sprintf("after has several names, and %q is no deliverer", name), "name it alone")
+		}
+		names = append(names, name)
+	}
+	return names
 }
 
 // readReference reads a name that must be one of known, such as another job's.
@@ -91,10 +113,10 @@ func readReference(n *document.Node, what string, known []string) string {
 func orderJobs(f *schema.Feed, jobs *document.Node) {
 	depths := map[string]int{}
 	for _, t := range f.Tasks {
-		for leader := f.Task(schema.Job, t.After); leader != nil && depths[t.Name] <= len(f.Tasks); leader = f.Task(schema.Job, leader.After) {
+		for leader := f.Leader(&t); leader != nil && depths[t.Name] <= len(f.Tasks); leader = f.Leader(leader) {
 			depths[t.Name]++
-			if leader.Name == t.Name && t.After != "" {
-				jobs.Get(t.Name, "after").Report(fmt.Sprintf("the job %q follows itself, through %q", t.Name, t.After),
+			if leader.Name == t.Name {
+				jobs.Get(t.Name, "after").Report(fmt.Sprintf("the job %q follows itself, through %q", t.Name, t.After[0]),
 					"give one job of the circle a schedule")
 				break
 			}

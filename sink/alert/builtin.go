@@ -13,6 +13,7 @@ const (
 	MessagesLost    = "messages_lost"
 	ChangesMissed   = "changes_missed" // a captured table has missed changes; it fires until the loss is accepted
 	FieldRenamed    = "field_renamed"
+	DayIncomplete   = "day_incomplete"
 	DeliveryFailing = "delivery_failing"
 	BackupFailing   = "backup_failing"
 	UpkeepFailing   = "upkeep_failing"

@@ -13,6 +13,7 @@ import (
 	"github.com/bucketgate/bucketgate/sink/sinktest/internal/existing"
 	"github.com/bucketgate/bucketgate/sink/sinktest/internal/loading"
 	"github.com/bucketgate/bucketgate/sink/sinktest/internal/monitoring"
+	"github.com/bucketgate/bucketgate/sink/sinktest/internal/reconciling"
 	"github.com/bucketgate/bucketgate/sink/sinktest/internal/refusing"
 	"github.com/bucketgate/bucketgate/sink/sinktest/internal/replaying"
 	"github.com/bucketgate/bucketgate/sink/sinktest/internal/storing"
@@ -44,6 +45,7 @@ var topics = map[string]rig.Tests{
 	"preview":    replaying.PreviewTests,
 	"realtime":   delivering.RealtimeTests,
 	"receipts":   loading.ReceiptTests,
+	"reconcile":  reconciling.Tests,
 	"records":    loading.RecordTests,
 	"refusals":   refusing.Tests,
 	"replay":     replaying.ReplayTests,

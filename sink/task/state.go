@@ -41,7 +41,7 @@ type state struct {
 	runs, successes, failing int64
 	followed                 int64 // how far the deliverer or job in `after` had come when this task last ran
 	requested                int64 // the number of the last notification that triggered this task
-	dueAt                    time.Time
+	dueAt, startedAt         time.Time
 	foundDueAt               time.Time // when the run was found due; keeps a clock that is set back from repeating it
 }
 
@@ -51,10 +51,9 @@ func readState(ctx context.Context, f *control.Feed, kind, name, described strin
 	described = layout.FitNote(described)
 	for {
 		var stored string
-		var started time.Time
 		err := s.Read.One(ctx, `SELECT schedule, run_count, success_count, failing_count, followed_no, requested_no,
 			due_at, started_at FROM ctrl_task WHERE `+isTask, t.key,
-			&stored, &t.runs, &t.successes, &t.failing, &t.followed, &t.requested, &t.dueAt, &started)
+			&stored, &t.runs, &t.successes, &t.failing, &t.followed, &t.requested, &t.dueAt, &t.startedAt)
 		change := "UPDATE ctrl_task SET schedule = ?, due_at = ?, followed_no = 0 WHERE " + isTask
 		if errors.Is(err, sqldb.ErrNoRow) {
 			change = `INSERT INTO ctrl_task (schedule, due_at, feed, kind, name,
@@ -67,7 +66,7 @@ func readState(ctx context.Context, f *control.Feed, kind, name, described strin
 			if err := f.CheckVersion(ctx, tx.Runner); err != nil {
 				return err
 			}
-			return tx.Exec(ctx, change, append(sqldb.Args{described, firstRun(schedule, started, s.Now())}, t.key...)...)
+			return tx.Exec(ctx, change, append(sqldb.Args{described, firstRun(schedule, t.startedAt, s.Now())}, t.key...)...)
 		})
 		if err != nil && !sqldb.HasFault(err, dialect.Duplicate) {
 			return t, err

@@ -106,14 +106,8 @@ func (t *Task) due(ctx context.Context, timers Timers) (_ state, due bool, err e
 	was, err := readState(ctx, f, string(t.Kind), t.Name, t.Trigger(), t.Schedule)
 	now := was
 	now.foundDueAt = timers.DueBy
-	switch {
-	case err != nil || t.After == "":
-	case f.Task(schema.Job, t.After) != nil:
-		err = read.One(ctx, "SELECT MAX(success_count) FROM ctrl_task WHERE "+isTask,
-			sqldb.Args{f.Name, string(schema.Job), t.After}, &now.followed)
-	default:
-		err = read.One(ctx, "SELECT change_no FROM ctrl_deliverer WHERE name = ? AND feed = ?",
-			sqldb.Args{t.After, f.Name}, &now.followed)
+	if err == nil && len(t.After) > 0 {
+		now.followed, err = t.progress(ctx, was)
 	}
 	if err == nil && t.Kind == schema.Job && f.AlertsRun(t.Name) {
 		now.requested, err = alert.LastRequest(ctx, read, f.Name, t.Name, was.requested)

@@ -80,6 +80,7 @@ func (o *options) allCases() []benchCase {
 	}
 	cases = append(cases, captureCases(n)...)
 	cases = append(cases, o.factCases()...)
+	cases = append(cases, reconcileCases(n)...)
 	for _, size := range sweepSizes {
 		title := fmt.Sprintf("Load, deliver, clean in buckets of %d", size)
 		cases = append(cases, benchCase{sweepName(size), title, backlog, sized(fmt.Sprint("BUCKET_SIZE=", size)), slow, ""})
@@ -138,6 +139,7 @@ var targets = []target{
 	{Case: "aged-deliver", Figure: rate, Against: "deliver", Least: 0.9},
 	{Case: "waiting", Figure: rate, Against: "load", Least: 0.9},
 	{Case: "archive-deliver", Figure: rate, Against: "deliver"},
+	{Case: "tills-reconciled", Figure: rate, Against: "tills-plain"},
 	{Case: "workqueue", Figure: rate, Against: "load"},
 	{Case: "wide", Figure: rate, Least: 12_000},
 	{Case: "wide", Figure: memory, Most: 1 << 30 / megabyte},

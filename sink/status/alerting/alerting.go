@@ -16,6 +16,7 @@ import (
 	"github.com/bucketgate/bucketgate/sink/internal/sqldb"
 	"github.com/bucketgate/bucketgate/sink/load"
 	"github.com/bucketgate/bucketgate/sink/status"
+	"github.com/bucketgate/bucketgate/sink/status/days"
 	"github.com/bucketgate/bucketgate/sink/task"
 )
 
@@ -49,7 +50,11 @@ func Update(ctx context.Context, f *control.Feed, stagingCap int64) (status.Summ
 	if err != nil {
 		return summary, err
 	}
-	all := slices.Concat(conditions(summary, s.Now()), taskConditions(tasks), []alert.Condition{renamed})
+	late, err := lateDays(ctx, f)
+	if err != nil {
+		return summary, err
+	}
+	all := slices.Concat(conditions(summary, s.Now()), taskConditions(tasks), []alert.Condition{late, renamed})
 	return summary, alert.SetAll(ctx, f, alerts, all)
 }
 
@@ -86,6 +91,18 @@ func conditions(s status.Summary, now time.Time) []alert.Condition {
 		})
 	}
 	return conditions
+}
+
+func lateDays(ctx context.Context, f *control.Feed) (alert.Condition, error) {
+	c, checker := alert.Condition{Alert: alert.DayIncomplete}, days.NewChecker(f, nil)
+	if checker == nil {
+		return c, nil
+	}
+	stored, err := checker.Stored(ctx)
+	if late := days.Late(stored, f.Store.Now()); len(late) > 0 {
+		c.Firing, c.Message = true, days.DescribeLate(late)
+	}
+	return c, err
 }
 
 func taskConditions(tasks []task.Status) (conditions []alert.Condition) {

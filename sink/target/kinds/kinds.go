@@ -21,6 +21,7 @@ import (
 	"github.com/bucketgate/bucketgate/sink/target/fact"
 	"github.com/bucketgate/bucketgate/sink/target/publish"
 	"github.com/bucketgate/bucketgate/sink/target/realtime"
+	"github.com/bucketgate/bucketgate/sink/target/reconcile"
 	"github.com/bucketgate/bucketgate/sink/target/script"
 	"github.com/bucketgate/bucketgate/sink/target/table"
 )
@@ -35,6 +36,7 @@ var all = []target.Kind{
 	export.Kind,
 	publish.Kind,
 	table.Kind,
+	reconcile.Kind,
 }
 
 // Of returns the kind with the given name, or the zero Kind if there is none.

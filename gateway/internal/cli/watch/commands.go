@@ -1,5 +1,5 @@
-// Package watch has the commands in the help's section "Watch", which only report: status, buckets, forecast and
-// verify.
+// Package watch has the commands in the help's section "Watch", which only report: status, buckets, forecast,
+// verify, reconcile and find.
 package watch
 
 import (
@@ -15,5 +15,6 @@ func Commands(a *app.App) []*cobra.Command {
 		bucketsCommand(a),
 		forecastCommand(a),
 		verifyCommand(a),
+		reconcileCommand(a),
 	}
 }

@@ -1,4 +1,5 @@
-// Package tasks runs a feed's jobs and metrics when they are due. Package sink/task runs their SQL.
+// Package tasks runs a feed's jobs and metrics when they are due, and judges its business days, which jobs may follow.
+// Package sink/task runs the SQL.
 package tasks
 
 import (
@@ -9,7 +10,9 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/bucketgate/bucketgate/gateway/internal/base/loop"
+	"github.com/bucketgate/bucketgate/gateway/internal/recovery/rejected"
 	"github.com/bucketgate/bucketgate/sink/control"
+	"github.com/bucketgate/bucketgate/sink/status/days"
 	"github.com/bucketgate/bucketgate/sink/task"
 	"github.com/bucketgate/bucketgate/sink/usersql"
 )
@@ -17,6 +20,8 @@ import (
 const (
 	// pollInterval is how often a task checks for work that another process has caused.
 	pollInterval = 500 * time.Millisecond
+	// daysInterval is how often the business days are judged.
+	daysInterval = 2 * time.Second
 	// lastPassesMax makes a drain end even if alerts and jobs keep triggering each other, or other gateways keep
 	// delivering.
 	lastPassesMax = 10
@@ -51,10 +56,25 @@ func (r *Runner) Run(ctx context.Context, delivered <-chan struct{}) error {
 		tasks = append(tasks, t)
 		group.Go(func() error { return t.loop.Run(running, loop.Schedule{Wake: r.Work, Upstream: delivered}, t.pass) })
 	}
+	if checker := days.NewChecker(r.Feed, rejected.Reader); checker != nil {
+		group.Go(func() error {
+			return r.Loops.Loop("reconcile").Run(running, loop.Schedule{Upstream: delivered}, r.judgeDays(checker))
+		})
+	}
 	if err := group.Wait(); err != nil || !loop.Await(ctx, delivered) {
 		return err
 	}
 	return r.finish(ctx, tasks)
+}
+
+func (r *Runner) judgeDays(checker *days.Checker) loop.Pass {
+	return func(ctx context.Context, _ bool) (loop.Next, error) {
+		changed, err := checker.Update(ctx)
+		if changed {
+			r.Work.Send()
+		}
+		return loop.Idle(daysInterval), err
+	}
 }
 
 // setUp makes the user's tables at the start, so that they can be queried before anything has run.

@@ -10,14 +10,10 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/bucketgate/bucketgate/gateway/internal/base/loop"
-	"github.com/bucketgate/bucketgate/gateway/internal/format"
-	"github.com/bucketgate/bucketgate/gateway/internal/source"
-	"github.com/bucketgate/bucketgate/schema"
-	"github.com/bucketgate/bucketgate/schema/value"
+	"github.com/bucketgate/bucketgate/gateway/internal/recovery/rejected"
 	"github.com/bucketgate/bucketgate/sink/clean"
 	"github.com/bucketgate/bucketgate/sink/control"
 	"github.com/bucketgate/bucketgate/sink/load/dedupe"
-	"github.com/bucketgate/bucketgate/sink/load/reject"
 )
 
 const (
@@ -94,22 +90,6 @@ func (c *Cleaner) clean(ctx context.Context, last bool) (clean.Result, error) {
 	}
 	c.prunedAt = time.Now()
 	return done, clean.Prune(ctx, c.feed, clean.Retention{
-		Log: c.LogRetain, Digests: clean.DigestRetention, ReadRejects: rejectReader, Keys: c.keys,
+		Log: c.LogRetain, Digests: clean.DigestRetention, ReadRejects: rejected.Reader, Keys: c.keys,
 	})
-}
-
-// rejectReader returns a function that decodes the first row of a reject, or nil if it cannot.
-func rejectReader(layout *schema.Feed) func(reject.Reject) value.Row {
-	decoder := format.New(layout)
-	return func(r reject.Reject) value.Row {
-		m, err := source.FromEnvelope(r.Payload, r.Envelope)
-		if err != nil {
-			return nil
-		}
-		decoded, err := decoder.Decode(m)
-		if err != nil {
-			return nil
-		}
-		return decoded.Rows[0]
-	}
 }

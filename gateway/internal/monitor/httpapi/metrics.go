@@ -13,6 +13,7 @@ import (
 	"github.com/bucketgate/bucketgate/gateway/internal/monitor/report"
 	"github.com/bucketgate/bucketgate/sink/alert"
 	"github.com/bucketgate/bucketgate/sink/load/receipt"
+	"github.com/bucketgate/bucketgate/sink/status/days"
 )
 
 // The number of label values is bounded: they are names from feed files or from fixed lists, and a user's metric has at
@@ -47,6 +48,9 @@ var (
 	waitingBuckets = gauge("deliverer_waiting_buckets", "Buckets that a deliverer has not tried yet.", "feed", "deliverer")
 	setAside       = gauge("deliverer_set_aside_messages", "Messages that a deliverer's table has refused.", "feed", "deliverer")
 	failingBuckets = gauge("deliverer_failed_buckets", "Buckets that a deliverer has failed on, and retries.", "feed", "deliverer")
+
+	dayComplete = gauge("day_complete", "1 if the last business day that has messages and has ended is complete.", "feed")
+	lateDays    = gauge("days_incomplete", "Business days that the alert day_incomplete is about.", "feed")
 
 	userMetric  = gauge("metric", "The latest value of a metric in a feed file.", "feed", "metric", "label")
 	firing      = gauge("alerts_firing", "The subjects for which an alert fires.", "feed", "alert")
@@ -148,6 +152,10 @@ func (s *scrape) addReport(r *report.Report) {
 		if f.Summary != nil {
 			s.addStored(&f)
 			s.addMonitoring(f.Name, f.Monitoring)
+		}
+		if d := f.Days; d != nil && d.Last.Day != "" {
+			s.flag(dayComplete, d.Last.Status == days.Complete, f.Name)
+			s.count(lateDays, int64(d.Late), f.Name)
 		}
 	}
 }

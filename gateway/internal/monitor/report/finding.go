@@ -58,6 +58,7 @@ const (
 	rejectBrake      Kind = "reject-brake"
 	stagingBrake     Kind = "staging-brake"
 	shedding         Kind = "shedding"
+	dayIncomplete    Kind = "day-incomplete"
 	jobFailing       Kind = "job-failing"
 	upkeepFailing    Kind = "upkeep-failing"
 	alertFiring      Kind = "alert-firing"
@@ -98,6 +99,7 @@ var kinds = map[Kind]struct {
 		"Load them with `bucketgate replay {feed} --all --missing`."},
 	rejecting: {producer, "They are kept. See why with `bucketgate rejects list {feed}`, " +
 		"fix the producer or the feed file, and run `bucketgate rejects replay {feed}`."},
+	dayIncomplete: {producer, "See what is missing with `bucketgate reconcile {feed}`, and have it sent."},
 	jobFailing:    {operator, "Fix its SQL, or what that needs. Loading and delivery go on."},
 	upkeepFailing: {operator, "Fix what the error names. It is tried again by itself, and loading and delivery go on."},
 	alertFiring:   {operator, "The feed's file defines this alert; its author knows what it asks for."},

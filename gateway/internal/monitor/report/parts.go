@@ -43,6 +43,7 @@ var (
 		{"freshness", Reader.readFreshness, false},
 		{"jobs", Reader.readJobs, false},
 		{"alerts", Reader.readAlerts, false},
+		{"days", Reader.readDays, false},
 		{"backups", Reader.readBackups, false},
 		{"metrics", Reader.readMetrics, false},
 	}

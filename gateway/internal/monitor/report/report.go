@@ -42,7 +42,8 @@ type Feed struct {
 	*status.Summary        // nil if the status could not be read from the database
 	bucketlog.Freshness
 	Monitoring
-	*History // nil in a brief report
+	Days     *Days `json:"days,omitempty"` // nil unless the feed is reconciled
+	*History       // nil in a brief report
 
 	source schema.Source
 	missed string // why a captured table's changes are not being captured, if so

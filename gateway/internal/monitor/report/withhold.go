@@ -14,6 +14,9 @@ func (f *Feed) withhold() {
 	withholdDetails(f.Problems)
 	withholdDetails(f.Warnings)
 	f.Monitoring.withhold()
+	if f.Days != nil {
+		f.Days.Findings = nil
+	}
 	if f.Summary != nil {
 		f.Unread = f.Unread[:0]
 		for i := range f.Deliverers {

@@ -1,5 +1,6 @@
 // One feed's section.
 import {area, bars, shares} from './charts.js';
+import {daysCard} from './days.js';
 import {html} from './dom.js';
 import {ago, bytes, capital, count, duration, hexDump, instant, number, short, sum, visible} from './format.js';
 import {forecastCard} from './forecast.js';
@@ -25,6 +26,7 @@ export function feedSection(feed, report, forecast) {
     feed.warnings.map((warning) => finding('warn', warning, feed.feed)),
     html('dl.figures', lag(feed), feed.ledger && freshness(feed, report.at)),
     feed.ledger && html('.cards',
+      daysCard(feed, report),
       feed.newest_buckets && [pipeline(feed), throughput(feed), sizes(feed)],
       ledger(feed), deliverers(feed, report.at),
       feed.newest_rejects && rejects(feed, report),

@@ -1,0 +1,81 @@
+package watch
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/bucketgate/bucketgate/gateway/internal/base/display"
+	"github.com/bucketgate/bucketgate/gateway/internal/cli/app"
+	"github.com/bucketgate/bucketgate/gateway/internal/cli/console"
+	"github.com/bucketgate/bucketgate/gateway/internal/cli/usage"
+	"github.com/bucketgate/bucketgate/gateway/internal/recovery/rejected"
+	"github.com/bucketgate/bucketgate/sink"
+	"github.com/bucketgate/bucketgate/sink/control"
+	"github.com/bucketgate/bucketgate/sink/status/days"
+	"github.com/bucketgate/bucketgate/sink/target/reconcile"
+)
+
+func reconcileCommand(a *app.App) *cobra.Command {
+	var day dateFlag
+	cmd := a.Console.WithJSON(&cobra.Command{
+		Use:   "reconcile FEED",
+		Short: "Say whether a business day is complete",
+		Long: `Exit 0 if a business day is complete: every sender that traded has reported, its totals agree, no number is
+missing, and nothing of the day is rejected, set aside or still staged. Otherwise say what is missing, and exit 1.
+It needs the feed's reconcile key, and changes nothing.`,
+		Example: `  bucketgate reconcile tills
+  bucketgate reconcile tills --day 2026-03-01 --json`,
+		RunE: a.Action(func(ctx context.Context, a *app.App, args []string) error {
+			return reconcileDay(ctx, a, args, reconcile.Day(day.String()))
+		}),
+	})
+	cmd.Flags().Var(&day, "day", "the business day; by default the last one that has messages and has ended")
+	return cmd
+}
+
+// readFeed returns the stored version of the one feed that args name.
+func readFeed(ctx context.Context, a *app.App, args []string) (*control.Feed, error) {
+	store, names, err := a.OpenFeeds(ctx, sink.ReadOnly, args)
+	if err != nil {
+		return nil, err
+	}
+	if len(names) != 1 {
+		return nil, usage.Mistakef("%s has %d feeds; name one of them", args[0], len(names))
+	}
+	return control.ReadFeed(ctx, store, store.Read, names[0])
+}
+
+func reconcileDay(ctx context.Context, a *app.App, args []string, day reconcile.Day) error {
+	feed, err := readFeed(ctx, a, args)
+	if err != nil {
+		return err
+	}
+	checker := days.NewChecker(feed, rejected.Reader)
+	if checker == nil {
+		return usage.Mistakef("feed %s has no reconcile key; add one to its file, and run the feed", feed.Name)
+	}
+	result, err := checker.Check(ctx, day)
+	if err != nil {
+		return err
+	}
+	verdict := "complete"
+	var incomplete error
+	if !result.Complete {
+		verdict, incomplete = "NOT COMPLETE", fmt.Errorf("%s is not complete", result.Day)
+	}
+	return errors.Join(incomplete, a.Console.Report(result, func(t *console.Table) {
+		t.Linef("%s %s: %s, with %s", result.Feed, result.Day, verdict, display.Count(result.Senders, "sender"))
+		for _, reason := range result.Reasons {
+			t.Linef("  %s", reason)
+		}
+		for i, f := range result.Findings {
+			if i == 0 {
+				t.Linef("")
+			}
+			t.Row("  "+f.Sender, f.Text)
+		}
+	}))
+}

@@ -1,0 +1,26 @@
+// Package rejected reads values out of stored rejects, for the parts of sink that need them and know no formats.
+package rejected
+
+import (
+	"github.com/bucketgate/bucketgate/gateway/internal/format"
+	"github.com/bucketgate/bucketgate/gateway/internal/source"
+	"github.com/bucketgate/bucketgate/schema"
+	"github.com/bucketgate/bucketgate/schema/value"
+	"github.com/bucketgate/bucketgate/sink/load/reject"
+)
+
+// Reader returns a function that decodes the first row of a reject, or nil if it cannot.
+func Reader(layout *schema.Feed) func(reject.Reject) value.Row {
+	decoder := format.New(layout)
+	return func(r reject.Reject) value.Row {
+		m, err := source.FromEnvelope(r.Payload, r.Envelope)
+		if err != nil {
+			return nil
+		}
+		decoded, err := decoder.Decode(m)
+		if err != nil {
+			return nil
+		}
+		return decoded.Rows[0]
+	}
+}

@@ -1,0 +1,256 @@
+// Package days decides whether a feed's business days are complete, and records that in ctrl_day. It combines what the
+// reconcile deliverer has found with everything that has not reached the tables: rejects, staged buckets, set-aside
+// messages and losses.
+package days
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/dustin/go-humanize/english"
+
+	"github.com/bucketgate/bucketgate/sink/control"
+	"github.com/bucketgate/bucketgate/sink/internal/layout"
+	"github.com/bucketgate/bucketgate/sink/internal/sqldb"
+	"github.com/bucketgate/bucketgate/sink/load/dedupe"
+	"github.com/bucketgate/bucketgate/sink/target/reconcile"
+)
+
+// The statuses of a day.
+const (
+	Complete   = "complete"
+	Open       = "open" // not complete, but it is not late yet, or its last messages are just being delivered
+	Incomplete = "incomplete"
+	Empty      = "empty" // all of its messages were retracted
+)
+
+// Day is a row of ctrl_day.
+type Day struct {
+	Day         reconcile.Day `json:"business_day"`
+	Status      string        `json:"status"`
+	Senders     int64         `json:"senders"`
+	Reason      string        `json:"reason,omitempty"` // why it is not complete; it never quotes a message
+	CompletedAt time.Time     `json:"completed_at,omitzero"`
+	ChangedAt   time.Time     `json:"changed_at"`
+
+	unreported, differing, change, completed int64
+}
+
+// Checker judges the days of one feed. It is not safe for concurrent use.
+type Checker struct {
+	*reconcile.Reconciler
+	feed       *control.Feed
+	readReject dedupe.RejectReader
+
+	rejects   map[int64]bucketRejects // by bucket, so that each reject is decoded once
+	skipped   []obstacle              // the buckets that the reconcile deliverer was never given
+	skippedAt time.Time
+}
+
+// NewChecker returns nil if the feed has no reconcile key. Only Check and Update need readReject.
+func NewChecker(f *control.Feed, readReject dedupe.RejectReader) *Checker {
+	r := reconcile.Of(f.Store.Dialect, f.Feed)
+	if r == nil {
+		return nil
+	}
+	return &Checker{Reconciler: r, feed: f, readReject: readReject}
+}
+
+// Stored returns the days as they were last judged, oldest first.
+func (c *Checker) Stored(ctx context.Context) ([]Day, error) {
+	return sqldb.Collect(ctx, c.feed.Store.Read, `SELECT business_day, status, sender_count, reason, completed_at, changed_at,
+			unreported_count, differing_count, change_no, completed_no
+		FROM ctrl_day WHERE feed = ? AND table_name = ? ORDER BY business_day`,
+		sqldb.Args{c.feed.Name, c.Name}, func(d *Day) []any {
+			return []any{
+				&d.Day, &d.Status, &d.Senders, &d.Reason, &d.CompletedAt, &d.ChangedAt,
+				&d.unreported, &d.differing, &d.change, &d.completed,
+			}
+		})
+}
+
+// Last returns the latest of some days that has messages and has ended, or else the first that has messages.
+func (c *Checker) Last(days []Day) (last Day) {
+	for _, d := range days {
+		if d.Senders > 0 && (last.Day == "" || c.hasEnded(d.Day, 0)) {
+			last = d
+		}
+	}
+	return last
+}
+
+func (c *Checker) hasEnded(day reconcile.Day, since time.Duration) bool {
+	return !c.feed.Store.Now().Before(day.End(c.feed.Feed).Add(since))
+}
+
+// state is everything that the verdicts depend on.
+type state struct {
+	days      []Day
+	holes     []reconcile.Holes
+	obstacles []obstacle
+}
+
+// read looks for obstacles before and after it reads the days. A message that moves meanwhile, from the rejects to
+// staging or from there to the tables, is then seen in at least one place.
+func (c *Checker) read(ctx context.Context) (s state, err error) {
+	before, err := c.obstacles(ctx)
+	if err != nil {
+		return s, err
+	}
+	s.days, err = c.Stored(ctx)
+	if err != nil {
+		return s, err
+	}
+	s.holes, err = c.Holes(ctx, c.feed.Store.Read)
+	if err != nil {
+		return s, err
+	}
+	s.obstacles, err = c.obstacles(ctx)
+	for _, o := range before {
+		if !slices.ContainsFunc(s.obstacles, o.isLike) {
+			s.obstacles = append(s.obstacles, o)
+		}
+	}
+	return s, err
+}
+
+// reasons says why a day is not complete. onlyStaged is true if delivering the staged buckets may be all that it needs.
+func (c *Checker) reasons(ctx context.Context, s state, d Day) (reasons []string, onlyStaged bool, err error) {
+	add := func(n int64, noun, rest string) {
+		if n > 0 {
+			reasons = append(reasons, english.Plural(int(n), noun, "")+" "+strings.ReplaceAll(rest, "FEED", c.feed.Name))
+		}
+	}
+	if d.Senders == 0 {
+		reasons = append(reasons, "no message of this day has been reconciled")
+	}
+	add(d.unreported, "closing report", "missing")
+	add(d.differing, "closing report", "with other totals than the messages")
+	var holes int64
+	for _, h := range s.holes {
+		if h.First <= d.Day && d.Day <= h.Last {
+			holes += h.Count
+		}
+	}
+	add(holes, "hole", "in the numbers")
+	counts := map[*cause]int64{}
+	for _, o := range s.obstacles {
+		// A day that was once complete has had its buckets replayed, although the log can no longer show that.
+		if o.first <= d.Day && d.Day <= o.last && (o.cause != predates || d.completed == 0) {
+			counts[o.cause] += o.count
+		}
+	}
+	for _, cause := range causes {
+		add(counts[cause], cause.noun, cause.rest)
+	}
+	if len(reasons) > 0 || c.hasEnded(d.Day, 0) {
+		return reasons, len(reasons) == 1 && counts[staged] > 0, nil
+	}
+	// Before its end, a day is complete only if every sender of the last days has closed it.
+	silent, err := c.Silent(ctx, c.feed.Store.Read, d.Day)
+	if len(silent) > 0 || !c.HasClosing() {
+		reasons = append(reasons, "the day has not ended")
+	}
+	return reasons, false, err
+}
+
+// Result says whether a day is complete, and if not, why.
+type Result struct {
+	Feed     string              `json:"feed"`
+	Day      reconcile.Day       `json:"business_day"`
+	Complete bool                `json:"complete"`
+	Senders  int64               `json:"senders"`
+	Reasons  []string            `json:"reasons"`
+	Findings []reconcile.Finding `json:"findings"`
+}
+
+// Check judges one day as it is now, and writes nothing. An empty day stands for the one that Last chooses, or for
+// yesterday if there is none.
+func (c *Checker) Check(ctx context.Context, day reconcile.Day) (Result, error) {
+	s, err := c.read(ctx)
+	if err != nil {
+		return Result{}, err
+	}
+	if day == "" {
+		day = c.Last(s.days).Day
+	}
+	if day == "" {
+		today, _ := reconcile.DaysBetween(c.feed.Feed, c.feed.Store.Now(), c.feed.Store.Now())
+		day = today.Add(-1)
+	}
+	d := Day{Day: day}
+	if i := slices.IndexFunc(s.days, func(d Day) bool { return d.Day == day }); i >= 0 {
+		d = s.days[i]
+	}
+	reasons, _, err := c.reasons(ctx, s, d)
+	if err != nil {
+		return Result{}, err
+	}
+	result := Result{
+		Feed: c.feed.Name, Day: day, Complete: len(reasons) == 0, Senders: d.Senders, Reasons: append([]string{}, reasons...),
+	}
+	result.Findings, err = c.Findings(ctx, c.feed.Store.Read, day)
+	return result, err
+}
+
+// Update judges every day, stores the verdicts that have changed, and reports whether there were any.
+func (c *Checker) Update(ctx context.Context) (changed bool, err error) {
+	s, err := c.read(ctx)
+	if err != nil {
+		return false, err
+	}
+	for _, was := range s.days {
+		reasons, onlyStaged, err := c.reasons(ctx, s, was)
+		if err != nil {
+			return changed, err
+		}
+		d := was
+		d.Reason = layout.FitNote(strings.Join(reasons, "; "))
+		switch {
+		case len(reasons) == 0:
+			d.Status = Complete
+		case d.Senders == 0:
+			d.Status = Empty
+		case !c.hasEnded(d.Day, c.Grace()), onlyStaged && was.Status != Incomplete:
+			d.Status = Open
+		default:
+			d.Status = Incomplete
+		}
+		if d.Status == Complete && d.completed != d.change {
+			d.completed, d.CompletedAt = d.change, c.feed.Store.Now()
+		}
+		if d == was {
+			continue
+		}
+		// If a delivery has changed the day meanwhile, the next pass judges it again.
+		_, err = c.feed.Store.Update(ctx, `UPDATE ctrl_day SET status = ?, reason = ?, completed_no = ?, completed_at = ?
+			WHERE feed = ? AND table_name = ? AND change_no = ? AND completed_no = ? AND business_day = `+d.Day.SQL(),
+			d.Status, d.Reason, d.completed, d.CompletedAt, c.feed.Name, c.Name, was.change, was.completed)
+		if err != nil {
+			return changed, fmt.Errorf("store the status of %s: %w", d.Day, err)
+		}
+		changed = true
+	}
+	return changed, nil
+}
+
+// lateFor is how long an incomplete day counts as late after its last change. Some days can never be completed.
+const lateFor = 7 * 24 * time.Hour
+
+// Late returns those of some days that are incomplete, and have changed recently enough to be worth an alert.
+func Late(days []Day, now time.Time) []Day {
+	return slices.DeleteFunc(slices.Clone(days), func(d Day) bool { return d.Status != Incomplete || now.Sub(d.ChangedAt) > lateFor })
+}
+
+// DescribeLate returns a line for operators about the latest of some late days.
+func DescribeLate(late []Day) string {
+	last := late[len(late)-1]
+	text := fmt.Sprintf("%s is not complete: %s", last.Day, last.Reason)
+	if len(late) > 1 {
+		text += ". " + english.Plural(len(late)-1, "earlier day is", "earlier days are") + " not complete either"
+	}
+	return text
+}

@@ -1,0 +1,160 @@
+package reconcile
+
+import (
+	"cmp"
+	"slices"
+	"time"
+)
+
+// Two consecutive numbers join one run only if their event times are this close. Otherwise they may come from before
+// and after a restart of the counter. The second may seem to be a little earlier, since clocks get corrected.
+const (
+	longestPause = int64(time.Hour / time.Microsecond)
+	longestSkew  = int64(time.Minute / time.Microsecond)
+)
+
+// run is consecutive numbers of one sender, with the event times of the first and the last, in microseconds.
+type run struct{ First, Last, From, To int64 }
+
+// join merges the runs that continue each other. A number that came twice stays in two runs.
+func join(runs []run) []run {
+	slices.SortFunc(runs, func(a, b run) int {
+		return cmp.Or(cmp.Compare(a.First, b.First), cmp.Compare(a.From, b.From), cmp.Compare(a.Last, b.Last))
+	})
+	var joined []run
+	endingAt := map[int64][]int{} // the indexes in joined, by each run's last number
+	for _, r := range runs {
+		best := -1
+		for _, i := range endingAt[r.First-1] {
+			before := joined[i]
+			continues := r.From-before.To <= longestPause && before.To-r.From <= longestSkew
+			if continues && (best < 0 || distance(before, r) < distance(joined[best], r)) {
+				best = i
+			}
+		}
+		if best < 0 {
+			best, joined = len(joined), append(joined, r)
+		} else {
+			joined[best].Last, joined[best].To = r.Last, r.To
+			endingAt[r.First-1] = slices.DeleteFunc(endingAt[r.First-1], func(i int) bool { return i == best })
+		}
+		endingAt[r.Last] = append(endingAt[r.Last], best)
+	}
+	return joined
+}
+
+// distance ranks the runs that another may continue. Those that seem to end after it has begun come last.
+func distance(before, after run) int64 {
+	if before.To > after.From {
+		return longestPause + before.To - after.From
+	}
+	return after.From - before.To
+}
+
+// Kinds of finding about a sender's numbers.
+const (
+	Missing   = "missing"
+	Repeated  = "repeated"
+	Restarted = "restarted"
+)
+
+// oddity is a range of numbers that are missing or repeated. For a restart, it is the numbers before and after.
+type oddity struct {
+	kind        string
+	first, last int64
+}
+
+// numbering is what one sender's numbers of one day show.
+type numbering struct {
+	first     int64 // the lowest number before any restart
+	firstHigh int64 // the highest number before any restart
+	last      int64 // the highest number after all restarts
+	oddities  []oddity
+}
+
+// readNumbers examines a day's runs, of which there is at least one. start is the number with which a counter restarts.
+func readNumbers(runs []run, start int64) (n numbering) {
+	for i, counted := range splitAtRestarts(runs, start) {
+		slices.SortFunc(counted, func(a, b run) int {
+			return cmp.Or(cmp.Compare(a.First, b.First), cmp.Compare(a.Last, b.Last))
+		})
+		if i > 0 {
+			n.oddities = append(n.oddities, restart(n.last, counted[0].First, start)...)
+		}
+		n.last = counted[0].Last
+		for _, r := range counted[1:] {
+			if r.First <= n.last {
+				n.addRepeated(r.First, min(r.Last, n.last))
+			} else if r.First-1 > n.last {
+				n.oddities = append(n.oddities, oddity{Missing, n.last + 1, r.First - 1})
+			}
+			n.last = max(n.last, r.Last)
+		}
+		if i == 0 {
+			n.first, n.firstHigh = counted[0].First, n.last
+		}
+	}
+	return n
+}
+
+func (n *numbering) addRepeated(first, last int64) {
+	if i := len(n.oddities) - 1; i >= 0 && n.oddities[i].kind == Repeated && n.oddities[i].last >= first-1 {
+		n.oddities[i].last = max(n.oddities[i].last, last)
+		return
+	}
+	n.oddities = append(n.oddities, oddity{Repeated, first, last})
+}
+
+// splitAtRestarts groups runs by the stretches of time between restarts of the counter.
+func splitAtRestarts(runs []run, start int64) [][]run {
+	runs = slices.SortedFunc(slices.Values(runs), func(a, b run) int {
+		return cmp.Or(cmp.Compare(a.From, b.From), cmp.Compare(a.First, b.First), cmp.Compare(a.Last, b.Last))
+	})
+	groups := [][]run{nil}
+	top := runs[0] // the run with the highest number since the last restart
+	for i, r := range runs {
+		restarts := r.From > top.To && fallsBack(top.Last, r.First, start)
+		if restarts && i+1 < len(runs) && runs[i+1].First > top.Last {
+			// The old count goes on after this run. Choose the explanation that leaves fewer numbers odd.
+			next := runs[i+1].First
+			repeatedOrMissing := (r.Last - r.First + 1) + (next - top.Last - 1)
+			restarts = (r.First-start)+(next-r.Last-1) <= repeatedOrMissing
+		}
+		if restarts {
+			groups = append(groups, nil)
+		}
+		if restarts || r.Last > top.Last {
+			top = r
+		}
+		groups[len(groups)-1] = append(groups[len(groups)-1], r)
+	}
+	return groups
+}
+
+// fallsBack reports whether a number is at least as near to the counter's start as to the highest number before it.
+func fallsBack(highest, number, start int64) bool {
+	return number <= highest && number-start <= highest-number
+}
+
+// restart describes a counter that has fallen from one number to another, and the numbers that it has skipped since.
+func restart(from, to, start int64) []oddity {
+	found := []oddity{{Restarted, from, to}}
+	if to > start {
+		found = append(found, oddity{Missing, start, to - 1})
+	}
+	return found
+}
+
+// after describes the step to this day's numbers from the last number of the sender's previous day.
+func (n numbering) after(previous, start int64) []oddity {
+	switch {
+	case fallsBack(previous, n.first, start):
+		return restart(previous, n.first, start)
+	case n.first <= previous:
+		return []oddity{{Repeated, n.first, min(n.firstHigh, previous)}}
+	case n.first-1 > previous:
+		return []oddity{{Missing, previous + 1, n.first - 1}}
+	default:
+		return nil
+	}
+}
