@@ -79,11 +79,14 @@ var verdicts = map[string]verdict{
 
 func (db2) Classify(err error) dialect.Fault { return judge(err).fault }
 
-// rowState matches the SQLSTATE of a bad value, a broken constraint, a view's check option or a trigger's SIGNAL.
-// 22525 is a missing partition, which is the table's fault.
-var rowState = regexp.MustCompile(`^\w+: \{(22[0-4]..|23...|44000|[7-9]....)\}`)
+// rowState matches the SQLSTATE of a bad value, a broken constraint or a view's check option, also where 09000 reports it
+// for a statement in a trigger. 22525 is a missing partition, which is the table's fault.
+var rowState = regexp.MustCompile(`^\w+: \{(09000\}.*SQLSTATE ")?(22[0-4]..|23...|44000)[}"]`)
 
-func (db2) RefusesRow(err error) bool { return rowState.MatchString(err.Error()) }
+// RefusesRow includes SQL0438N, which is a trigger's SIGNAL with any SQLSTATE.
+func (db2) RefusesRow(err error) bool {
+	return rowState.MatchString(err.Error()) || messageID.FindString(err.Error()) == "SQL0438N"
+}
 
 // timedOut reports whether the client gave up on a statement after receive_timeout. It then closes the connection.
 func timedOut(err error) bool {
