@@ -6,7 +6,6 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
-	"regexp"
 	"strings"
 	"time"
 
@@ -122,31 +121,6 @@ func (d capturer) triggers(ctx context.Context, q dialect.Querier, queue, condit
 	return dialect.Names(ctx, q, "SELECT TRIGNAME FROM SYSCAT.TRIGGERS "+
 		"WHERE TRIGSCHEMA = ? AND TRIGNAME IN (?, ?, ?, ?)"+condition+" WITH UR",
 		d.schema, queue+".INSERT", queue+".UPDATE", queue+".DELETE", queue+".MOVE")
-}
-
-// Unseen reports the application's AFTER triggers that write to the captured table and are older than ours. Db2 fires
-// the oldest trigger first, so their change is queued before the change that caused it. LOAD and TRUNCATE cannot be
-// reported, because the catalog keeps no lasting sign of them.
-func (d capturer) Unseen(
-	ctx context.Context, q dialect.Querier, c dialect.Capture, _ dialect.SourcePartitions,
-) (unseen []string, _ dialect.SourcePartitions, err error) {
-	type trigger struct{ schema, name, tableSchema, table, text string }
-	fields := func(t *trigger) []any { return []any{&t.schema, &t.name, &t.tableSchema, &t.table, &t.text} }
-	older, err := collect(ctx, q, fields,
-		"SELECT a.TRIGSCHEMA, a.TRIGNAME, a.TABSCHEMA, a.TABNAME, "+d.Long("a.TEXT")+` FROM SYSCAT.TRIGGERS a
-		JOIN SYSCAT.TRIGGERS ours ON ours.TABSCHEMA = a.TABSCHEMA AND ours.TABNAME = a.TABNAME
-		WHERE ours.TRIGSCHEMA = ? AND ours.TRIGNAME = ? AND a.CREATE_TIME < ours.CREATE_TIME
-		AND a.TRIGTIME = 'A' AND a.VALID <> 'X' ORDER BY a.CREATE_TIME WITH UR`, d.schema, strings.ToUpper(c.Queue)+".INSERT")
-	for _, t := range older {
-		// The catalog pads a schema's name with blanks.
-		writesToTable := fmt.Sprintf(`(?i)\b(UPDATE|INTO|DELETE(\s+FROM)?)\s+("?%s *"?\s*\.\s*)?"?%s"?([\s(;]|$)`,
-			regexp.QuoteMeta(strings.TrimSpace(t.tableSchema)), regexp.QuoteMeta(t.table))
-		if regexp.MustCompile(writesToTable).MatchString(t.text) {
-			unseen = append(unseen, fmt.Sprintf("the trigger %s.%s is older than ours, so changes may have arrived out of "+
-				"order: drop it and create it again after every install", strings.TrimSpace(t.schema), t.name))
-		}
-	}
-	return unseen, nil, err
 }
 
 // Deferrable returns nothing: a key is unique after each statement, and a statement's deletes are queued first.

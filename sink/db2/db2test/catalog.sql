@@ -35,6 +35,8 @@ CREATE TABLE sysibmadm.dbcfg (name, value, value_flags) AS VALUES
 CREATE TABLE syscat.thresholds (thresholdname, thresholdpredicate, domain, execution, enabled) AS VALUES
   ('LONG_TRANSACTIONS', 'UOWTOTALTIME', 'DB', 'F', 'Y');
 CREATE TABLE syscat.tabdep (tabschema text, tabname text, dtype text, bschema text, bname text);
+CREATE TABLE syscat."references" (reftabschema text, reftabname text, deleterule text);
+CREATE TABLE syscat.routines (routinename text, routinetype text, sql_data_access text);
 -- What the monitoring functions return. A table is in USERSPACE1 unless its own tablespace has a row here.
 CREATE TABLE standin.mon_get_tablespace (tbsp_id, tbsp_name, dbpartitionnum, tbsp_type, tbsp_page_size,
     tbsp_used_pages, tbsp_free_pages, tbsp_total_pages, tbsp_auto_resize_enabled, tbsp_max_size)

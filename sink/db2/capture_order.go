@@ -1,0 +1,85 @@
+package db2
+
+import (
+	"context"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/bucketgate/bucketgate/sink/internal/dialect"
+)
+
+const (
+	writeKeyword = `\b(?:UPDATE|INTO|DELETE(?:\s+FROM)?)\b\s*`
+	identifier   = `("(?:[^"]|"")+"|[\pL\d_$#@]+)`
+)
+
+var (
+	// writtenTable finds the tables that a trigger's text changes. Its groups are the schema, if given, and the name.
+	writtenTable = regexp.MustCompile(`(?i)` + writeKeyword + `(?:` + identifier + `\s*\.\s*)?` + identifier)
+	// hiddenWrite finds the statements whose target writtenTable cannot read.
+	hiddenWrite = regexp.MustCompile(`(?i)\b(CALL|EXECUTE)\b|` + writeKeyword + `(\(|/\*|--|ONLY\b)`)
+)
+
+// Unseen reports the application's AFTER triggers that are older than ours, and may change the captured table. Db2 fires
+// the oldest trigger first, so their change is queued before the change that caused it. LOAD and TRUNCATE cannot be
+// reported, because the catalog keeps no lasting sign of them.
+func (d capturer) Unseen(
+	ctx context.Context, q dialect.Querier, c dialect.Capture, _ dialect.SourcePartitions,
+) (unseen []string, _ dialect.SourcePartitions, err error) {
+	type trigger struct{ schema, name, text string }
+	older, err := collect(ctx, q, func(t *trigger) []any { return []any{&t.schema, &t.name, &t.text} },
+		"SELECT a.TRIGSCHEMA, a.TRIGNAME, "+d.Long("a.TEXT")+` FROM SYSCAT.TRIGGERS a
+		JOIN SYSCAT.TRIGGERS ours ON ours.TABSCHEMA = a.TABSCHEMA AND ours.TABNAME = a.TABNAME
+		WHERE ours.TRIGSCHEMA = ? AND ours.TRIGNAME = ? AND a.CREATE_TIME < ours.CREATE_TIME
+		AND a.TRIGTIME = 'A' AND a.VALID <> 'X' ORDER BY a.CREATE_TIME WITH UR`, d.schema, strings.ToUpper(c.Queue)+".INSERT")
+	if err != nil {
+		return nil, nil, err
+	}
+	for _, t := range older {
+		overtakes, err := mayChangeCaptured(ctx, q, t.text)
+		if err != nil {
+			return nil, nil, err
+		}
+		if overtakes {
+			unseen = append(unseen, fmt.Sprintf("the trigger %s.%s is older than ours, so changes may have arrived out of "+
+				"order: drop it and create it again after every install", strings.TrimSpace(t.schema), t.name))
+		}
+	}
+	return unseen, nil, nil
+}
+
+// mayChangeCaptured errs on the side of true. It is false only if a trigger's text calls no routine that could write,
+// and changes only plain tables that pass nothing on, by a trigger or a foreign key. A captured table has triggers.
+func mayChangeCaptured(ctx context.Context, q dialect.Querier, trigger string) (bool, error) {
+	if hiddenWrite.MatchString(trigger) {
+		return true, nil
+	}
+	for _, written := range writtenTable.FindAllStringSubmatch(trigger, -1) {
+		schema, table := catalogName(written[1]), catalogName(written[2])
+		schemas, err := dialect.Names(ctx, q, `SELECT TABSCHEMA FROM SYSCAT.TRIGGERS WHERE TABNAME = ?
+			UNION SELECT TABSCHEMA FROM SYSCAT.TABLES WHERE TABNAME = ? AND TYPE <> 'T'
+			UNION SELECT REFTABSCHEMA FROM SYSCAT.REFERENCES WHERE REFTABNAME = ? AND DELETERULE IN ('C', 'N') WITH UR`,
+			table, table, table)
+		if err != nil {
+			return false, err
+		}
+		if slices.ContainsFunc(schemas, func(s string) bool { return schema == "" || strings.TrimSpace(s) == schema }) {
+			return true, nil
+		}
+	}
+	writers, err := dialect.Names(ctx, q,
+		"SELECT ROUTINENAME FROM SYSCAT.ROUTINES WHERE ROUTINETYPE = 'F' AND SQL_DATA_ACCESS = 'M' WITH UR")
+	return slices.ContainsFunc(writers, func(function string) bool {
+		return regexp.MustCompile(`(?i)\W` + regexp.QuoteMeta(function) + `"?\s*\(`).MatchString(trigger)
+	}), err
+}
+
+// catalogName spells an identifier as the catalog does, without trailing blanks.
+func catalogName(identifier string) string {
+	if !strings.HasPrefix(identifier, `"`) {
+		return strings.ToUpper(identifier)
+	}
+	return strings.TrimRight(strings.ReplaceAll(identifier[1:len(identifier)-1], `""`, `"`), " ")
+}
