@@ -50,7 +50,9 @@ services:
       DBNAME: WAREHSE
       ARCHIVE_LOGS: "false"
       AUTOCONFIG: "false"
-    volumes: [db2:/database]
+    volumes:
+      - db2:/database
+      - ./threshold.sql:/threshold.sql:ro
     ports: ["127.0.0.1:${DB2_PORT-50000}:50000"]
     healthcheck:
       test: [CMD, su, "-", db2inst1, -c, db2 connect to WAREHSE]

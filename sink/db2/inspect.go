@@ -105,9 +105,12 @@ func (d db2) checkThreshold(ctx context.Context, q dialect.Querier) (problems, n
 	}
 	// The suggested limit is longer than the client waits for any statement.
 	minutes := int((d.receiveTimeout + 4*time.Minute).Minutes())
-	create := fmt.Sprintf("CREATE WORKLOAD %[1]s SESSION_USER(%[2]s); GRANT USAGE ON WORKLOAD %[1]s TO USER %[3]s; "+
+	// Db2 needs a commit after each of these statements. The grant is to PUBLIC because the administrator may be the
+	// gateway's user, who cannot grant to itself. The workload still matches only that user.
+	create := fmt.Sprintf("CREATE WORKLOAD %[1]s SESSION_USER(%[2]s); COMMIT; "+
+		"GRANT USAGE ON WORKLOAD %[1]s TO PUBLIC; COMMIT; "+
 		"CREATE THRESHOLD %[1]s FOR WORKLOAD %[1]s ACTIVITIES ENFORCEMENT DATABASE "+
-		"WHEN UOWTOTALTIME > %[4]d MINUTES FORCE APPLICATION;", d.Quote(name), dialect.Literal(user), d.Quote(user), minutes)
+		"WHEN UOWTOTALTIME > %[3]d MINUTES FORCE APPLICATION; COMMIT;", d.Quote(name), dialect.Literal(user), minutes)
 	if len(found) > 0 {
 		return nil, []string{fmt.Sprintf("the threshold %s ends a frozen gateway's transaction only if it covers the user %s; "+
 			"if it does not, have an administrator run: %s", found[0].name, user, create)}, nil

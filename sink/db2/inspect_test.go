@@ -66,7 +66,7 @@ func TestCheckWantsALimitOnTransactions(t *testing.T) {
 
 	g.exec("UPDATE SYSCAT.THRESHOLDS SET EXECUTION = 'C'")
 	_, err = g.inspect()
-	mentions(t, err, "frozen gateway", "UOWTOTALTIME > 35 MINUTES")
+	mentions(t, err, "frozen gateway", "TO PUBLIC; COMMIT; CREATE THRESHOLD", "UOWTOTALTIME > 35 MINUTES")
 	for _, statement := range regexp.MustCompile(`(?:CREATE|GRANT) [^;]+`).FindAllString(err.Error(), -1) {
 		g.exec(statement)
 	}
@@ -89,6 +89,15 @@ func TestAnOlderTriggerThatChangesTheCapturedTableIsReported(t *testing.T) {
 	g.exec("CREATE TABLE audit.notes (id INTEGER) ORGANIZE BY ROW")
 	g.exec(fmt.Sprintf(trigger, "audit", "INSERT INTO audit.notes SELECT id FROM shop.notes"))
 	g.exec(stamp)
+	for _, name := range []string{"relay", "parent"} {
+		g.exec("CREATE TABLE shop." + name + " (id INTEGER) ORGANIZE BY ROW")
+		g.exec(fmt.Sprintf(trigger, "to_"+name, "UPDATE shop."+name+" SET id = 1"))
+	}
+	g.exec("CREATE TRIGGER shop.back AFTER UPDATE ON shop.relay REFERENCING NEW TABLE AS n FOR EACH STATEMENT " +
+		"UPDATE shop.notes SET body = 'relayed' WHERE id IN (SELECT id FROM n)")
+	g.exec("INSERT INTO SYSCAT.REFERENCES VALUES ('SHOP', 'PARENT', 'C')")
+	g.exec(fmt.Sprintf(trigger, "by_function", "UPDATE audit.notes SET id = coalesce(id, 0)"))
+	g.exec("INSERT INTO SYSCAT.ROUTINES VALUES ('COALESCE', 'F', 'M')")
 
 	feed, err := feedtest.Parser.Parse("notes.yaml",
 		fmt.Appendf(nil, "{name: notes, source: {table: {url: %q, name: shop.notes}}, columns: {body: text(20)}}", url))
@@ -102,13 +111,15 @@ func TestAnOlderTriggerThatChangesTheCapturedTableIsReported(t *testing.T) {
 	const firstEntry = "SELECT operation FROM bucketgate.bg_changes_notes ORDER BY change_no FETCH FIRST 1 ROWS ONLY"
 	g.exec("INSERT INTO shop.notes VALUES (1, 'new')")
 	g.expect(firstEntry, "update")
-	missed, err := table.Missed(t.Context())
-	must(t, err)
-	if !strings.Contains(missed, "trigger SHOP.STAMP is older than ours") || strings.Contains(missed, "AUDIT") {
-		t.Errorf("got the miss %q", missed)
+	for _, name := range []string{"SHOP.STAMP", "SHOP.TO_RELAY", "SHOP.TO_PARENT", "SHOP.BY_FUNCTION"} {
+		missed, err := table.Missed(t.Context())
+		must(t, err)
+		if !strings.Contains(missed, "trigger "+name+" is older than ours") || strings.Contains(missed, "AUDIT") {
+			t.Errorf("for %s, got the miss %q", name, missed)
+		}
+		g.exec("DROP TRIGGER " + name)
 	}
 
-	g.exec("DROP TRIGGER shop.stamp")
 	g.exec(stamp)
 	g.exec("DELETE FROM bucketgate.bg_changes_notes")
 	g.exec("INSERT INTO shop.notes VALUES (2, 'new')")

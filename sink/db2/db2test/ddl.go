@@ -45,7 +45,7 @@ var ddlShapes = []struct {
 	{dropTriggerShape, dropTrigger},
 	{restartShape, restartIdentity},
 	{shape(`CREATE WORKLOAD <name> SESSION_USER \( '[^']+' \)`), noEffect},
-	{shape(`GRANT USAGE ON WORKLOAD <name> TO USER <name>`), noEffect},
+	{shape(`GRANT USAGE ON WORKLOAD <name> TO PUBLIC`), noEffect},
 	{thresholdShape, func(m []string) (string, error) {
 		return "INSERT INTO syscat.thresholds VALUES (" + literal(unquote(m[1])) + ", 'UOWTOTALTIME', 'WD', 'F', 'Y')", nil
 	}},

@@ -1,0 +1,5 @@
+-- Ends the transaction of a frozen gateway. It covers the whole database, which has no other users here.
+CONNECT TO WAREHSE;
+CREATE THRESHOLD LONG_TRANSACTIONS FOR DATABASE ACTIVITIES ENFORCEMENT DATABASE
+  WHEN UOWTOTALTIME > 35 MINUTES FORCE APPLICATION;
+COMMIT;
