@@ -22,6 +22,9 @@ type Deliverer struct {
 	Record      string // only rows of this record type are delivered; empty for all rows
 	Filter      string // takes only rows in which this derived column is 1; empty for all rows
 
+	// Conditions are the derived columns that must have a value in its rows: its filter's, and those of its kind's keys.
+	Conditions []string
+
 	// The kind's Read sets the fields below. Other code reads them instead of testing for the kind.
 
 	Spec    DelivererSpec // the keys that only the kind's own package needs

@@ -126,15 +126,23 @@ type Derived struct {
 // Derive fills in the derived columns that are NULL in a row.
 func (f *Feed) Derive(row value.Row, noLines bool) error {
 	for _, d := range f.Derived {
-		if !row[d.Column].IsNull() || !f.rowIsOf(d.Grain, d.Record, row, noLines) {
-			continue
+		if err := f.DeriveOne(d, row, noLines); err != nil {
+			return err
 		}
-		c := &f.Columns[d.Column]
-		v, err := c.Expr.Eval(row, &c.Type, "")
-		if err != nil {
-			return fmt.Errorf("%s: %.80q: %w", d.Owner, c.Expr, err)
-		}
-		row[d.Column] = v
 	}
+	return nil
+}
+
+// DeriveOne is Derive for one column.
+func (f *Feed) DeriveOne(d Derived, row value.Row, noLines bool) error {
+	if !row[d.Column].IsNull() || !f.rowIsOf(d.Grain, d.Record, row, noLines) {
+		return nil
+	}
+	c := &f.Columns[d.Column]
+	v, err := c.Expr.Eval(row, &c.Type, "")
+	if err != nil {
+		return fmt.Errorf("%s: %.80q: %w", d.Owner, c.Expr, err)
+	}
+	row[d.Column] = v
 	return nil
 }

@@ -18,7 +18,7 @@ type Scope struct {
 	Feed *schema.Feed // the feed, as far as it has been read
 
 	reader    *reader
-	deliverer string
+	deliverer *schema.Deliverer // nil outside a deliverer
 	grain     schema.Grain
 	record    string // the record type whose columns are in scope, besides the common ones
 }
@@ -31,7 +31,7 @@ func (r *reader) messageScope() *Scope {
 // scope reads the keys that choose a deliverer's rows: grain, record and filter.
 func (r *reader) scope(n *document.Node, d *schema.Deliverer) *Scope {
 	d.Grain, d.Record = r.grain(n), readDelivererRecord(r.feed, n.Get("record"))
-	s := &Scope{Feed: r.feed, reader: r, deliverer: d.Name, grain: d.Grain, record: d.Record}
+	s := &Scope{Feed: r.feed, reader: r, deliverer: d, grain: d.Grain, record: d.Record}
 	d.Filter = s.Condition(n.Get("filter"))
 	return s
 }
@@ -63,7 +63,8 @@ func (s *Scope) Condition(n *document.Node) string {
 		return value.FromBool(isTrue), err
 	})
 	c := schema.Column{Name: fmt.Sprintf("bg_if_%x", hash[:8]), Type: value.Type{Kind: value.Int}, Expr: flag}
-	s.derive(c, schema.Derived{Owner: n.Key + " of " + s.deliverer, Grain: s.grain, Record: s.record})
+	s.derive(c, schema.Derived{Owner: n.Key + " of " + s.deliverer.Name, Grain: s.grain, Record: s.record})
+	s.deliverer.Conditions = append(s.deliverer.Conditions, c.Name)
 	return c.Name
 }
 
@@ -73,7 +74,7 @@ func (s *Scope) Period(n *document.Node) schema.Period {
 	if period == schema.Week {
 		start := s.Feed.WeekStart(s.reader.eventTimeName())
 		s.derive(schema.Column{Name: period.Column(), Type: value.Type{Kind: value.Timestamp}, Expr: start},
-			schema.Derived{Owner: s.deliverer, Grain: schema.GrainMessage})
+			schema.Derived{Owner: s.deliverer.Name, Grain: schema.GrainMessage})
 	}
 	return period
 }

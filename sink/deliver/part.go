@@ -27,15 +27,20 @@ type part struct {
 }
 
 func newPart(d *Deliverer, b bucketlog.Bucket) *part {
-	p := &part{Deliverer: d, rows: d.Staged(b)}
+	p := &part{Deliverer: d, rows: d.Staged(b), refused: aside.Reasons{}}
 	p.rows.Bind = kinds.Bind
 	return p
 }
 
 // prepare does the work that comes before the transaction. For an outbound deliverer, that is sending the rows.
-func (p *part) prepare(ctx context.Context) (err error) {
-	if err := p.rows.Complete(ctx); err != nil {
+func (p *part) prepare(ctx context.Context) error {
+	failed, err := p.rows.Complete(ctx, p.Conditions)
+	if err != nil {
 		return err
+	}
+	if len(failed) > 0 && p.Outbound != nil { // a batch is sent once, so no message can be added to it later
+		return fmt.Errorf("message %d was staged before the feed changed: %s; correct the expression",
+			failed[0].Message, failed[0].Reason)
 	}
 	p.count, err = p.rows.Count(ctx)
 	if err != nil {
@@ -44,10 +49,14 @@ func (p *part) prepare(ctx context.Context) (err error) {
 	if p.Outbound != nil {
 		return p.send(ctx)
 	}
-	return p.prepareTarget(ctx)
+	return p.prepareTarget(ctx, failed)
 }
 
-func (p *part) prepareTarget(ctx context.Context) error {
+// prepareTarget leaves out the messages whose conditions have failed, and lets the target prepare for the others.
+func (p *part) prepareTarget(ctx context.Context, failed []target.Refusal) error {
+	if err := p.refuse(ctx, failed); err != nil {
+		return err
+	}
 	if preparer, ok := p.Target.(target.Preparer); ok {
 		if err := preparer.Prepare(ctx, p.rows); err != nil {
 			return err

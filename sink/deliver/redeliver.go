@@ -75,13 +75,14 @@ func (d *Deliverer) redeliver(ctx context.Context, bucket int64, result *Redeliv
 	}
 	p := newPart(d, b)
 	p.rows.Subset = target.Subset{Source: set.Rows(), Adding: true}
-	if err := p.rows.CompleteCopy(ctx, aside.RowTable(d.Feed.Feed).Name, set.HasRow()); err != nil {
+	failed, err := p.rows.CompleteCopy(ctx, aside.RowTable(d.Feed.Feed).Name, set.HasRow(), d.Conditions)
+	if err != nil {
 		return err
 	}
 	if err := p.countRows(ctx); err != nil {
 		return err
 	}
-	if err := p.prepareTarget(ctx); err != nil {
+	if err := p.prepareTarget(ctx, failed); err != nil {
 		return err
 	}
 	err = transact(ctx, []*part{p}, func(tx *sqldb.Tx) error { return p.add(ctx, tx, before) })

@@ -23,10 +23,17 @@ func (p *part) screen(ctx context.Context) error {
 		return nil
 	}
 	refusals, err := screener.Screen(ctx, p.Feed.Store.Read.Bulk(), p.rows)
-	if err != nil || len(refusals) == 0 {
+	if err != nil {
 		return err
 	}
-	p.refused = aside.Reasons{}
+	return p.refuse(ctx, refusals)
+}
+
+// refuse leaves out some more messages.
+func (p *part) refuse(ctx context.Context, refusals []target.Refusal) error {
+	if len(refusals) == 0 {
+		return nil
+	}
 	for _, r := range slices.Backward(refusals) {
 		p.refused[r.Message] = r.Reason
 	}
@@ -41,8 +48,11 @@ func (p *part) screen(ctx context.Context) error {
 func (p *part) messages(ctx context.Context) ([]int64, error) {
 	all := p.rows
 	all.Messages = ""
-	return sqldb.Column[int64](ctx, p.Feed.Store.Read.Bulk(),
-		fmt.Sprintf("SELECT DISTINCT s.%s FROM %s ORDER BY 1", layout.MessageColumn, all.From()))
+	messages, err := sqldb.Column[int64](ctx, p.Feed.Store.Read.Bulk(),
+		fmt.Sprintf("SELECT DISTINCT s.%s FROM %s", layout.MessageColumn, all.From()))
+	messages = slices.AppendSeq(messages, maps.Keys(p.refused)) // the query misses those whose filter has failed
+	slices.Sort(messages)
+	return slices.Compact(messages), err
 }
 
 // transact runs a delivery's transaction. If the database refuses some part's rows, it leaves out the messages that
@@ -76,6 +86,7 @@ func (p *part) findRefused(ctx context.Context, parts []*part) error {
 	if err != nil {
 		return err
 	}
+	p.indexMessages(ctx, len(messages))
 	s := search{
 		write:     func(condition string) error { return p.try(ctx, parts, condition) },
 		mayGiveUp: !p.rows.Adding, mayDepend: p.UserSQL, messages: slices.Clone(messages), refused: aside.Reasons{},
@@ -86,6 +97,20 @@ func (p *part) findRefused(ctx context.Context, parts []*part) error {
 	}
 	p.refused, p.searched = s.refused, true
 	return p.leaveOutRefused(ctx, len(messages))
+}
+
+// indexMessages indexes a large bucket's partition by message, so that a trial write reads only its own rows. The index
+// is dropped with the partition. An error is ignored, since the search finds the same messages without it.
+func (p *part) indexMessages(ctx context.Context, messages int) {
+	const worthAnIndex = 1000
+	s, bucket := p.Feed.Store, p.rows.Bucket.ID
+	if messages < worthAnIndex || p.rows.Adding || !s.Dialect.Traits().IndexesStaging {
+		return
+	}
+	_ = s.Transact(ctx, sqldb.ForDelivery, func(tx *sqldb.Tx) error {
+		return tx.Bulk().Exec(ctx, fmt.Sprintf("CREATE INDEX IF NOT EXISTS bg_search_%d ON %s (%s)",
+			bucket, p.Feed.Partition(bucket), layout.MessageColumn))
+	})
 }
 
 // try makes a trial write of some of the part's messages, and rolls it back. It first repeats the work that precedes
@@ -108,7 +133,7 @@ func (p *part) try(ctx context.Context, parts []*part, messages string) error {
 			}
 		}
 		some := p.rows
-		some.Messages = messages
+		some.Messages, some.Trial = messages, true
 		if err := p.Target.Write(ctx, tx, some); err != nil {
 			return err
 		}
@@ -131,9 +156,8 @@ func (p *part) leaveOutRefused(ctx context.Context, messages int) error {
 		return nil
 	}
 	if !p.rows.Adding {
-		// If most messages are refused, the table is at fault. But one refused message is always set aside, or it would
-		// stop a slow feed whose buckets have only one.
-		if len(p.refused) > max(1, messages/2) {
+		// If most messages are refused, the table is at fault. But a few prove nothing, however small their bucket.
+		if len(p.refused) > max(p.FewRefusals, messages/2) {
 			return mostRefused(p.refused[slices.Min(slices.Collect(maps.Keys(p.refused)))])
 		}
 		if err := p.checkNothingIsLost(ctx); err != nil {

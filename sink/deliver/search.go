@@ -41,9 +41,11 @@ func (s *search) run() error {
 		return err
 	}
 	found := slices.DeleteFunc(slices.Clone(s.messages), func(m int64) bool { return s.refused[m] == "" })
-	if len(found) == 1 && len(s.messages) == 1 {
+	if len(found) == len(s.messages) {
 		// If the statement fails even without rows, no message is to blame.
-		return s.write(aside.Reasons{}.Has())
+		if err := s.write(aside.Reasons{}.Has()); err != nil {
+			return err
+		}
 	}
 	if len(found) <= 1 || len(found) > fewRefusals && !s.mayDepend {
 		return nil
@@ -145,7 +147,7 @@ func (s *search) takeBack(found []int64) error {
 // misleading sample only costs one retry of the delivery.
 func (s *search) add(message int64, reason string) error {
 	s.refused[message] = reason
-	if !s.mayGiveUp || s.sampled || len(s.refused) < fewRefusals || len(s.messages) < 4*fewRefusals {
+	if !s.mayGiveUp || s.sampled || len(s.refused) <= fewRefusals || len(s.messages) < 4*fewRefusals {
 		return nil
 	}
 	s.sampled = true

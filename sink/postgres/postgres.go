@@ -105,7 +105,7 @@ func (p postgres) pools(warehouse bool) (write, read *sql.DB) {
 
 func (p postgres) Traits() dialect.Traits {
 	return dialect.Traits{
-		PartitionsFacts: true, IndexesPartitions: true, ReadsYield: true, Markers: 4000,
+		PartitionsFacts: true, IndexesPartitions: true, IndexesStaging: true, ReadsYield: true, Markers: 4000,
 		Charset: p.charset.Load(), CheckDeferred: "SET CONSTRAINTS ALL IMMEDIATE",
 	}
 }

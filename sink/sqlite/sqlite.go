@@ -112,7 +112,9 @@ func (s sqlite) create() error {
 	return file.Close()
 }
 
-func (sqlite) Traits() dialect.Traits       { return dialect.Traits{SingleWriter: true, Markers: 300} }
+func (sqlite) Traits() dialect.Traits {
+	return dialect.Traits{SingleWriter: true, IndexesStaging: true, Markers: 300}
+}
 func (sqlite) Begin(time.Duration) []string { return nil }
 
 func (sqlite) Classify(err error) dialect.Fault {

@@ -31,17 +31,17 @@ type assignment struct {
 
 // Complete fills in the internal columns of a bucket that an earlier version of the feed loaded: each row's part,
 // conditions and week. This version selects and groups by them, so Complete must be called before the rows are counted
-// or read.
-func (s Staged) Complete(ctx context.Context) error {
+// or read. It returns the messages for which one of the given conditions fails. Other conditions that fail stay NULL.
+func (s Staged) Complete(ctx context.Context, conditions []string) ([]Refusal, error) {
 	f := s.Feed
 	if f.PartColumn == 0 && len(f.Derived) == 0 {
-		return nil
+		return nil, nil
 	}
 	const loadedByEarlier = "feed = ? AND feed_version < ? AND " +
 		"feed_version = (SELECT feed_version FROM ctrl_bucket WHERE bucket_id = ?)"
 	versions, err := control.ReadVersions(ctx, f.Store.Read, f.Store.Parser, loadedByEarlier, f.Name, f.Version, s.Bucket.ID)
 	if err != nil || len(versions) == 0 {
-		return err
+		return nil, err
 	}
 	d, earlier := f.Store.Dialect, versions[0]
 	c := completion{
@@ -50,26 +50,26 @@ func (s Staged) Complete(ctx context.Context) error {
 	}
 	if earlier.PartColumn == 0 {
 		if err := c.addPart(ctx, onlyPart(earlier.Feed)); err != nil {
-			return err
+			return nil, err
 		}
 	}
 	isNew := func(d schema.Derived) bool { return earlier.ColumnIndex(f.Columns[d.Column].Name) < 0 }
 	if !slices.ContainsFunc(f.Derived, isNew) {
-		return nil
+		return nil, nil
 	}
-	return c.addDerived(ctx)
+	return c.addDerived(ctx, conditions)
 }
 
 // CompleteCopy is Complete for a Subset whose Source is the rows of a table that meet a condition. Those rows were
 // copied from staging for this deliverer, so a row without a part must be of the deliverer's grain.
-func (s Staged) CompleteCopy(ctx context.Context, table, where string) error {
+func (s Staged) CompleteCopy(ctx context.Context, table, where string, conditions []string) ([]Refusal, error) {
 	c := completion{Staged: s, table: table, where: where}
 	if s.Grain != schema.GrainMessage {
 		if err := c.addPart(ctx, s.Grain); err != nil {
-			return err
+			return nil, err
 		}
 	}
-	return c.addDerived(ctx)
+	return c.addDerived(ctx, conditions)
 }
 
 // completion adds missing values to the rows of a table that meet a condition.
@@ -88,15 +88,15 @@ func (c completion) addPart(ctx context.Context, part schema.Grain) error {
 	})
 }
 
-func (c completion) addDerived(ctx context.Context) error {
+func (c completion) addDerived(ctx context.Context, conditions []string) ([]Refusal, error) {
 	if len(c.Feed.Derived) == 0 {
-		return nil
+		return nil, nil
 	}
-	missing, err := c.derive(ctx)
+	missing, refusals, err := c.derive(ctx, conditions)
 	if err != nil || len(missing) == 0 {
-		return err
+		return refusals, err
 	}
-	return c.update(ctx, func(tx *sqldb.Tx) error { return c.assign(ctx, tx, missing) })
+	return refusals, c.update(ctx, func(tx *sqldb.Tx) error { return c.assign(ctx, tx, missing) })
 }
 
 // onlyPart returns the grain of the rows of a feed that does not have several parts.
@@ -108,7 +108,9 @@ func onlyPart(f *schema.Feed) schema.Grain {
 }
 
 // derive computes the derived values that the bucket's rows lack. For each value, it returns the rows that need it.
-func (c completion) derive(ctx context.Context) (map[assignment][]string, error) {
+func (c completion) derive(
+	ctx context.Context, conditions []string,
+) (missing map[assignment][]string, refusals []Refusal, err error) {
 	f := c.Feed
 	needed := []int{f.EventTime, max(f.RecordType, 0), f.PartColumn}
 	for _, d := range f.Derived {
@@ -122,28 +124,29 @@ func (c completion) derive(ctx context.Context) (map[assignment][]string, error)
 	}
 	query := fmt.Sprintf("SELECT %s FROM %s s", layout.Qualified(f.Store.Dialect, "s", layout.Names(columns)), c.source())
 
-	missing := map[assignment][]string{}
+	missing = map[assignment][]string{}
 	stored, row := make(value.Row, len(f.Columns)), make(value.Row, len(f.Columns))
 	for values, err := range f.Store.Read.Stream(ctx, columns, query) {
 		if err != nil {
-			return nil, err
+			return nil, nil, err
 		}
 		message, line := values[0].Int(), values[1].Int()
 		for i, column := range needed {
 			stored[column] = values[len(layout.PlaceColumns)+i]
 		}
 		copy(row, stored)
-		if err := f.Derive(row, line == 0); err != nil {
-			return nil, fmt.Errorf("message %d was staged before the feed changed: %w; correct the expression", message, err)
-		}
 		for _, d := range f.Derived {
+			err := f.DeriveOne(d, row, line == 0)
+			if err != nil && slices.Contains(conditions, f.Columns[d.Column].Name) {
+				refusals = append(refusals, Refusal{Message: message, Reason: err.Error()})
+			}
 			if stored[d.Column].IsNull() && !row[d.Column].IsNull() {
 				a := assignment{d.Column, row[d.Column].Int()}
 				missing[a] = append(missing[a], strconv.FormatInt(message*linesPerMessage+line, 10))
 			}
 		}
 	}
-	return missing, nil
+	return missing, refusals, nil
 }
 
 func (c completion) assign(ctx context.Context, tx *sqldb.Tx, missing map[assignment][]string) error {

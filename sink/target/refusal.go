@@ -30,6 +30,8 @@ type Subset struct {
 	Messages string
 	// Adding says that the target already has the bucket's other messages, and that these are added to them.
 	Adding bool
+	// Trial says that the write will be rolled back. It only has to show whether the database refuses the rows.
+	Trial bool
 }
 
 // source returns a table expression for all staged rows of the subset's messages.

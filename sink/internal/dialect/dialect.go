@@ -79,6 +79,8 @@ type Traits struct {
 	PartitionsFacts bool
 	// IndexesPartitions says that a partition of a fact can have an index that the others lack.
 	IndexesPartitions bool
+	// IndexesStaging says that a partition of staging is a table, which can get an index of its own.
+	IndexesStaging bool
 	// ReadsYield says that a plain read fails with LockTimeout after a short wait for a lock, and should be retried.
 	ReadsYield bool
 	// CheckDeferred is the statement that checks deferred constraints at once. It is empty where there is none.

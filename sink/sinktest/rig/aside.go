@@ -31,6 +31,15 @@ func (g *Gateway) ReplaySetAside() (delivered, left int) {
 	return delivered, left
 }
 
+// Obstruct gives a table the unique index "obstacle", so that a bucket of three rows with one value fails to deliver.
+func (g *Gateway) Obstruct(table, column string) {
+	g.Helper()
+	g.Exec(fmt.Sprintf("CREATE UNIQUE INDEX obstacle ON {%s} (%s)", table, column))
+	for _, d := range g.Feed.Deliverers {
+		g.Deliverer(d.Name).FewRefusals = 1
+	}
+}
+
 // Administer runs a statement as an administrator would write it, in any form that the database takes.
 func (g *Gateway) Administer(statement string) {
 	g.Helper()

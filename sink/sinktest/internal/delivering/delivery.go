@@ -53,7 +53,7 @@ func racingDeliverers(s *rig.Site) {
 
 func failingDelivery(s *rig.Site) {
 	g := s.Start(rig.SalesFeed + rig.SalesDays)
-	s.Exec("CREATE UNIQUE INDEX obstacle ON {fact_sales} (qty)")
+	g.Obstruct("fact_sales", "qty")
 	g.Send(rig.Sale("1|A", "1"), rig.Sale("2|A", "1"), rig.Sale("5|A", "1"))
 	g.Send(rig.Sale("3|B", "2"))
 	failed := g.DeliverNext("fact_sales")
@@ -81,7 +81,7 @@ func failingDelivery(s *rig.Site) {
 
 func retriesTakeTurns(s *rig.Site) {
 	g := s.Start(rig.SalesFeed)
-	s.Exec("CREATE UNIQUE INDEX obstacle ON {fact_sales} (qty)")
+	g.Obstruct("fact_sales", "qty")
 	g.Send(rig.Sale("1|A", "1"), rig.Sale("2|A", "1"), rig.Sale("5|A", "1"))
 	g.Send(rig.Sale("3|A", "1"), rig.Sale("4|A", "1"), rig.Sale("6|A", "1"))
 	g.Deliverer("fact_sales").RetriesDueBy = g.Store.Now()

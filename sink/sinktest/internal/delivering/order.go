@@ -39,7 +39,7 @@ func removeObstacle(g *rig.Gateway) {
 func failedVoid(s *rig.Site) {
 	g, other := s.Start(voidsFeed), s.Start(voidsFeed)
 	rig.DeliverRows(g, rig.Sale("9|A", "9"))
-	s.Exec("CREATE UNIQUE INDEX obstacle ON {books} (qty)")
+	g.Obstruct("books", "qty")
 	g.Send(rig.Sale("1|A", "1"), rig.Sale("2|A", "1"), rig.Sale("5|A", "1"))
 	g.Send(rig.Sale("1|A", "0"))
 	g.Drain("fact_sales")
@@ -52,7 +52,7 @@ func failedVoid(s *rig.Site) {
 
 func blockedVoid(s *rig.Site) {
 	g := s.Start(voidsFeed)
-	s.Exec("CREATE UNIQUE INDEX obstacle ON {fact_sales} (qty)")
+	g.Obstruct("fact_sales", "qty")
 	g.Send(rig.Sale("1|A", "1"), rig.Sale("2|A", "1"), rig.Sale("5|A", "1"))
 	g.Send(rig.Sale("1|A", "0"))
 	expectFailure(g, "fact_sales", 1)
@@ -102,7 +102,7 @@ event_time: ts
 columns: {till: int, ts: timestamp, zone: text(8), qty: int}
 deliver:
   fact_ring: {kind: fact, columns: [qty], dimensions: {dim_till: {key: [till], attributes: [zone], history: true}}}`)
-	s.Exec("CREATE UNIQUE INDEX obstacle ON {fact_ring} (qty)")
+	g.Obstruct("fact_ring", "qty")
 	south := "1|" + rig.OClock(2) + "|south|2"
 	g.Send(south, south, south)
 	g.Send("1|"+rig.OClock(1)+"|north|1", "1|"+rig.OClock(3)+"|north|3")

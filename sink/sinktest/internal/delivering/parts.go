@@ -11,12 +11,13 @@ import (
 
 // PartTests are the cases for messages with several parts, and for the rows that a deliverer's filter selects.
 var PartTests = rig.Tests{
-	"each deliverer gets its own part":          severalParts,
-	"a staged bucket outlives a change of rows": changedParts,
-	"a staged bucket meets a new filter":        changedFilter,
-	"a set-aside message meets a new filter":    setAsideBeforeAChange,
-	"a filter cannot change in mid-send":        filterDuringSend,
-	"periods follow each message's clock":       zonedPeriods,
+	"a new filter that fails sets a message aside": failingFilter,
+	"each deliverer gets its own part":             severalParts,
+	"a staged bucket outlives a change of rows":    changedParts,
+	"a staged bucket meets a new filter":           changedFilter,
+	"a set-aside message meets a new filter":       setAsideBeforeAChange,
+	"a filter cannot change in mid-send":           filterDuringSend,
+	"periods follow each message's clock":          zonedPeriods,
 }
 
 const (
@@ -107,6 +108,25 @@ func changedFilter(s *rig.Site) {
 	s.Equal("rows filtered", g.Status().Deliverers[0].Filtered, int64(4))
 	g.Retract(1)
 	s.Equal("rows filtered after a retraction", g.Status().Deliverers[0].Filtered, int64(2))
+}
+
+func failingFilter(s *rig.Site) {
+	filtered := func(condition string) string {
+		return strings.Replace(oneListFeed, "columns: [net]", "columns: [net], filter: '"+condition+"'", 1)
+	}
+	s.Start(oneListFeed).Load(bill(1, "1|1"), bill(2, "2|2", "2|0"), bill(3, "4|4"))
+	g := s.Start(filtered("4 / net > 1"))
+	g.Finish()
+	s.Expect("SELECT total FROM {fact_bill}", "1", "2", "4")
+	s.Expect("SELECT net FROM {fact_line}", "1")
+	g.ReplaySetAside()
+	s.Mentions(strings.Join(g.SetAside(), "\n"), "fact_line 1/2: filter of fact_line", "zero")
+
+	g = s.Start(filtered("net > 0 && net < 4"))
+	g.ReplaySetAside()
+	s.Expect("SELECT net FROM {fact_line}", "1", "2")
+	s.Equal("rows filtered", g.Status().Deliverers[0].Filtered, int64(2))
+	g.Verify()
 }
 
 func setAsideBeforeAChange(s *rig.Site) {

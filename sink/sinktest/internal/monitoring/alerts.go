@@ -221,7 +221,7 @@ func rejectAlerts(s *rig.Site) {
 
 func failureAlerts(s *rig.Site) {
 	g := s.Start(rig.SalesFeed + "jobs: {broken: {every: 1h, sql: delete from missing}}\n")
-	s.Exec("CREATE UNIQUE INDEX obstacle ON {fact_sales} (qty)")
+	g.Obstruct("fact_sales", "qty")
 	g.Send(rig.Sale("1|A", "1"), rig.Sale("2|A", "1"), rig.Sale("5|A", "1"))
 	for range 3 {
 		g.DeliverNext("fact_sales")

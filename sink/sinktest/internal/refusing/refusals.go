@@ -16,6 +16,7 @@ var Tests = rig.Tests{
 	"one in 20,000 takes tens of writes":        fewStatements,
 	"a message is set aside whole":              wholeMessage,
 	"most refused fails the delivery":           mostRefused,
+	"most of a small bucket is set aside":       fewRefused,
 	"the second of two with one key is refused": duplicates,
 	"a message that needs another is delivered": dependentMessages,
 	"a failing statement blames no message":     failsWithoutRows,
@@ -123,8 +124,8 @@ deliver:
 func mostRefused(s *rig.Site) {
 	g := s.Start(factFeed)
 	allow := forbid(g, "fact_sales", "txn <> 3 and txn <> 6")
-	g.Load(rig.Sales(1, 5)...)
-	g.Load(rig.Sales(6, 500)...)
+	g.Load(rig.Sales(1, 40)...)
+	g.Load(rig.Sales(41, 500)...)
 	for range 2 {
 		s.Mentions(fmt.Sprint(g.DeliverNext("fact_sales").Failure), "most of its messages are refused", "constraint")
 	}
@@ -133,6 +134,15 @@ func mostRefused(s *rig.Site) {
 	s.Must(deliver.RetryFailed(s.Ctx, g.Feed))
 	g.Finish()
 	s.Expect(txns, rig.Numbers(1, 500)...)
+}
+
+func fewRefused(s *rig.Site) {
+	g := s.Start(factFeed)
+	forbid(g, "fact_sales", "txn <> 2")
+	g.Load(rig.Sales(1, 3)...)
+	g.Finish()
+	s.Expect(txns, "2")
+	expectAside(g, "fact_sales 1/3", "fact_sales 1/1")
 }
 
 const booksFeed = rig.SalesColumns + `
@@ -171,7 +181,7 @@ deliver:
 
 func failsWithoutRows(s *rig.Site) {
 	g := s.Start(strings.Replace(booksFeed, "select txn, qty from {{bucket}}", "values (1, 100)", 1))
-	g.Send(rig.Sale("1|A", "1"))
+	g.Send(rig.Sale("1|A", "1"), rig.Sale("2|A", "1"))
 	s.Mentions(fmt.Sprint(g.DeliverNext("books").Failure), "constraint")
 	expectAside(g)
 }

@@ -40,7 +40,7 @@ func failedReplacement(s *rig.Site) {
 	g, sh := s.Start(rig.SalesFeed), new(rig.Shelf)
 	id := sh.Load(g, rig.Numbered(1, rig.Sale("1|A", "1"), rig.Sale("2|A", "2"))...)
 	g.Finish()
-	s.Exec("CREATE UNIQUE INDEX obstacle ON {fact_sales} (qty)")
+	g.Obstruct("fact_sales", "qty")
 	sh.Buckets[id].Messages = rig.Numbered(1, rig.Sale("1|A", "5"), rig.Sale("2|A", "5"))
 	sh.Replay(g, id)
 	s.Equal("failed", g.DeliverNext("fact_sales").Failure != nil, true)
