@@ -29,11 +29,16 @@ func (p existing) Columns(
 	ctx context.Context, q dialect.Querier, table dialect.TableName,
 ) ([]dialect.ExistingColumn, error) {
 	var internalName string
-	setType := func(c *dialect.ExistingColumn) { p.setType(c, internalName) }
-	return dialect.ReadColumns(ctx, q, []any{&internalName}, setType, findTable+`
+	var inexact bool
+	setType := func(c *dialect.ExistingColumn) {
+		c.Inexact = inexact
+		p.setType(c, internalName)
+	}
+	return dialect.ReadColumns(ctx, q, []any{&internalName, &inexact}, setType, findTable+`
 		SELECT attname, format_type(base.oid, greatest(atttypmod, own.typtypmod)), attnotnull OR own.typnotnull,
 			atthasdef OR attidentity <> '' OR own.typdefault IS NOT NULL, attidentity = 'a' OR attgenerated <> '',
-			CASE WHEN base.typtype = 'e' THEN 'enum' ELSE base.typname::text END
+			CASE WHEN base.typtype = 'e' THEN 'enum' ELSE base.typname::text END,
+			base.typname = 'jsonb' OR attcollation IN (SELECT oid FROM pg_collation WHERE NOT collisdeterministic)
 		FROM t JOIN pg_attribute ON attrelid = t.oid JOIN pg_type own ON own.oid = atttypid
 		JOIN pg_type base ON base.oid = coalesce(nullif(own.typbasetype, 0), own.oid)
 		WHERE attnum > 0 AND NOT attisdropped ORDER BY attnum`, table.Schema, table.Name)
@@ -51,6 +56,11 @@ func (p existing) setType(c *dialect.ExistingColumn, internalName string) {
 	switch internalName {
 	case "uuid": // casting the staged value, and not the column, lets the server use an index
 		c.Match = `%[1]s = CAST(CASE WHEN %[2]s ~* '^[0-9a-f]{4}(-?[0-9a-f]{4}){7}$' THEN %[2]s END AS uuid)`
+		c.Canonical = "replace(CAST(CAST(%s AS uuid) AS text), '-', '')" // the shortest spelling, so it fits the feed's type
+	case "citext":
+		c.Canonical = "lower(%s)"
+	case "bpchar":
+		c.Canonical = "rtrim(%s)"
 	case "json", "jsonb", "xml", "enum":
 		c.Match = "CAST(%[1]s AS text) = %[2]s"
 	}

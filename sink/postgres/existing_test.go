@@ -64,3 +64,19 @@ deliver:
 	}
 	g.Verify()
 }
+
+func TestLatestStateTakesEverySpellingOfAUUIDAsOneKey(t *testing.T) {
+	s := rig.NewSite(t, rig.Harness{Database: postgres.Database, URL: sinktest.PostgresURL})
+	s.Exec("CREATE TABLE card (card uuid PRIMARY KEY, fee int)")
+	g := s.Start(`
+name: cards
+event_time: seen
+columns: {card: text(40), fee: int, seen: timestamp}
+deliver:
+  cards: {kind: table, table: card, columns: [card, fee], key: [card]}`)
+	rig.DeliverRows(g, "3f2504e0-4f89-11d3-9a0c-0305e82c3301|2|2026-03-01T10:00:00Z")
+	rig.DeliverRows(g, "3F2504E04F8911D39A0C0305E82C3301|1|2026-03-01T09:00:00Z", "no uuid|3|2026-03-01T09:00:00Z")
+	s.Expect("SELECT fee FROM card", "2")
+	s.Equal("messages set aside", len(g.SetAside()), 1)
+	g.Verify()
+}

@@ -56,7 +56,9 @@ func (p splitter) Mirror(part dialect.HashPartition, insert string) string {
 		return fmt.Sprintf("INSERT INTO %s SELECT * FROM bg_added WHERE %s", p.Table(half.Name()), p.Belongs(half))
 	}
 	halves := part.Halves()
-	return fmt.Sprintf("WITH bg_added AS (%s RETURNING *), bg_lower AS (%s) %s", insert, fill(halves[0]), fill(halves[1]))
+	// The final SELECT makes the server report the number of all rows, and not that of one half.
+	return fmt.Sprintf("WITH bg_added AS (%s RETURNING *), bg_lower AS (%s), bg_upper AS (%s) SELECT FROM bg_added",
+		insert, fill(halves[0]), fill(halves[1]))
 }
 
 // Snapshots needs no monitoring rights. It leaves out autovacuum, whose sessions have no user.

@@ -14,13 +14,24 @@ type existing struct{ sqlite }
 
 func (existing) Qualify(table dialect.TableName) string { return dialect.Quote(table.Name) }
 
-// Columns counts an INTEGER PRIMARY KEY as having a default, because SQLite numbers it.
+// Columns counts an INTEGER PRIMARY KEY as having a default, because SQLite numbers it. The catalog shows
+// collations only for indexes, so a column gets that of its unique index.
 func (existing) Columns(
 	ctx context.Context, q dialect.Querier, table dialect.TableName,
 ) ([]dialect.ExistingColumn, error) {
-	return dialect.ReadColumns(ctx, q, nil, setType, `SELECT name, type, "notnull" OR pk > 0,
-		dflt_value IS NOT NULL OR pk = 1 AND upper(type) = 'INTEGER' AND max(pk) OVER () = 1, hidden > 1
-		FROM pragma_table_xinfo(?) ORDER BY cid`, table.Name)
+	var collation string
+	describe := func(c *dialect.ExistingColumn) {
+		setType(c)
+		c.Canonical = map[string]string{"NOCASE": "lower(%s)", "RTRIM": "rtrim(%s)"}[collation]
+		if c.Canonical != "" {
+			c.Convert = "%s COLLATE " + collation
+		}
+	}
+	return dialect.ReadColumns(ctx, q, []any{&collation}, describe, `SELECT name, type, "notnull" OR pk > 0,
+		dflt_value IS NOT NULL OR pk = 1 AND upper(type) = 'INTEGER' AND max(pk) OVER () = 1, hidden > 1,
+		(SELECT coalesce(max(upper(x.coll)), '') FROM pragma_index_list(?) i, pragma_index_xinfo(i.name) x
+			WHERE i."unique" AND x.key AND x.cid = c.cid)
+		FROM pragma_table_xinfo(?) c ORDER BY cid`, table.Name, table.Name)
 }
 
 // readTime rewrites a time in timeLayout, since another writer may have stored any form that SQLite reads. It leaves

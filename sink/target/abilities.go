@@ -59,7 +59,7 @@ type Permanent interface {
 // Verifier is a target that `bucketgate verify` can check.
 type Verifier interface {
 	// Verify compares the target with the ledger, and describes each mismatch. Gateways may be delivering meanwhile.
-	Verify(ctx context.Context, r sqldb.Runner, deliverer int64) (mismatches []string, err error)
+	Verify(ctx context.Context, r sqldb.Runner, feed *control.Feed, deliverer int64) (mismatches []string, err error)
 }
 
 // PeriodVerifier is a Verifier with a check that a comparison of each bucket's rows and sums does not replace.
@@ -92,7 +92,7 @@ type Guest interface {
 // Pruner is a target that stores data only to be able to retract a bucket.
 type Pruner interface {
 	// Prune runs when the buckets up to an id leave the bucket log. They can no longer be retracted.
-	Prune(ctx context.Context, tx *sqldb.Tx, lastBucket int64) error
+	Prune(ctx context.Context, tx *sqldb.Tx, feed *control.Feed, lastBucket int64) error
 }
 
 // Grower is a target that counts towards the forecast of disk space.

@@ -69,7 +69,7 @@ func (d *Binding) Retract(ctx context.Context, tx *sqldb.Tx, b bucketlog.Bucket)
 // Prune tells a target that is a [Pruner] that the buckets up to an id are leaving the bucket log.
 func (d *Binding) Prune(ctx context.Context, tx *sqldb.Tx, lastBucket int64) error {
 	if pruner, ok := d.Target.(Pruner); ok {
-		return pruner.Prune(ctx, tx, lastBucket)
+		return pruner.Prune(ctx, tx, d.Feed, lastBucket)
 	}
 	return nil
 }

@@ -48,6 +48,11 @@ type ExistingColumn struct {
 	// Match is a format for the condition that the column, %[1]s, equals a staged value, %[2]s. It is set where Convert
 	// can fail, and must itself never fail.
 	Match string
+	// Canonical is a format with one %s, which gives the same text for all staged texts that the column finds equal. It
+	// is empty if the column compares texts exactly.
+	Canonical string
+	// Inexact says that the column finds different texts equal, and that no Canonical can tell which.
+	Inexact bool
 	// ReadTime makes the column, which is each %s, comparable with a staged timestamp. It is empty if it already is.
 	ReadTime string
 	Capacity

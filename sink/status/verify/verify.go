@@ -100,7 +100,7 @@ func verifyTarget(
 		}
 	}
 	if t, ok := d.Target.(target.Verifier); ok && during.IsZero() {
-		mismatches, err = t.Verify(ctx, r, d.ID)
+		mismatches, err = t.Verify(ctx, r, d.Feed, d.ID)
 	}
 	if t, ok := d.Target.(target.PeriodVerifier); ok && !during.IsZero() {
 		mismatches, err = t.VerifyPeriod(ctx, r, during.From, during.To)

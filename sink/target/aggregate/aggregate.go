@@ -256,7 +256,9 @@ func (a *aggregate) selectList(totals []computed) (columns []string, values stri
 
 // Verify compares the number of rows counted with the ledger, which also finds a missing group. It then compares each
 // group with its partial results.
-func (a *aggregate) Verify(ctx context.Context, r sqldb.Runner, deliverer int64) (mismatches []string, err error) {
+func (a *aggregate) Verify(
+	ctx context.Context, r sqldb.Runner, _ *control.Feed, deliverer int64,
+) (mismatches []string, err error) {
 	var counted, delivered int64
 	err = r.One(ctx, fmt.Sprintf("SELECT (SELECT SUM(t.%s) FROM %s t), row_count FROM ctrl_deliverer WHERE deliverer_id = %d",
 		rowCountColumn, a.dialect.Table(a.total.Name), deliverer), nil, &counted, &delivered)
@@ -328,7 +330,7 @@ func (a *aggregate) recompute(where string, cleared []dialect.Assignment) string
 
 // Prune folds the partial results of the pruned buckets into bucket 0, which has one row for each group.
 // The new rows have the id -1 until the old ones are deleted.
-func (a *aggregate) Prune(ctx context.Context, tx *sqldb.Tx, bucket int64) error {
+func (a *aggregate) Prune(ctx context.Context, tx *sqldb.Tx, _ *control.Feed, bucket int64) error {
 	d, parts := a.dialect, a.dialect.Table(a.parts.Name)
 	folded := fmt.Sprintf("bucket_id BETWEEN 0 AND %[1]d AND "+
 		"%[2]s IN (SELECT f.%[2]s FROM %[3]s f WHERE f.bucket_id BETWEEN 1 AND %[1]d)",

@@ -48,7 +48,7 @@ func (f *follower) Tables() []layout.Table {
 }
 
 // Prune does nothing. A correction can come at any time, so each bucket's partial results must stay separate.
-func (*follower) Prune(context.Context, *sqldb.Tx, int64) error { return nil }
+func (*follower) Prune(context.Context, *sqldb.Tx, *control.Feed, int64) error { return nil }
 
 // Screen refuses the messages that the fact has set aside.
 func (f *follower) Screen(ctx context.Context, r sqldb.Runner, rows target.Staged) ([]target.Refusal, error) {

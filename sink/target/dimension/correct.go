@@ -58,9 +58,8 @@ func needsCorrections(dim schema.Dimension) bool { return dim.History || len(dim
 
 // correctFacts corrects the facts of the members for which a bucket has logged or withdrawn events.
 func (l eventLog) correctFacts(ctx context.Context, tx *sqldb.Tx, rows target.Staged) error {
-	feeds, err := l.referringFeeds(ctx, tx.Runner, rows.Feed)
-	if err != nil || len(feeds) == 0 {
-		return err
+	if len(l.referring) == 0 {
+		return nil
 	}
 	for _, change := range l.changes(rows) {
 		var members int64
@@ -74,7 +73,7 @@ func (l eventLog) correctFacts(ctx context.Context, tx *sqldb.Tx, rows target.St
 		if !change.since {
 			change.from = time.Time{}
 		}
-		for _, feed := range feeds {
+		for _, feed := range l.referring {
 			for _, d := range rows.Bind(feed) {
 				if err := change.apply(ctx, tx, d, rows.Bind); err != nil {
 					return fmt.Errorf("correct %s: %w", d.Name, err)
@@ -86,10 +85,10 @@ func (l eventLog) correctFacts(ctx context.Context, tx *sqldb.Tx, rows target.St
 }
 
 // referringFeeds returns the feeds with facts that a change of the dimension can make stale.
-func (l eventLog) referringFeeds(ctx context.Context, r sqldb.Runner, own *control.Feed) (feeds []*control.Feed, err error) {
+func (t *table) referringFeeds(ctx context.Context, r sqldb.Runner, own *control.Feed) (feeds []*control.Feed, err error) {
 	names, err := sqldb.Column[string](ctx, r, `SELECT DISTINCT d.feed FROM ctrl_deliverer d
 		JOIN ctrl_column c ON c.table_name = d.name WHERE d.status = 'active' AND c.meaning = ? ORDER BY d.feed`,
-		memberOf+l.Name)
+		memberOf+t.Name)
 	if err != nil {
 		return nil, err
 	}
@@ -101,7 +100,7 @@ func (l eventLog) referringFeeds(ctx context.Context, r sqldb.Runner, own *contr
 				return nil, err
 			}
 		}
-		change := Change{dimension: l.Name}
+		change := Change{dimension: t.Name}
 		if slices.ContainsFunc(feed.Deliverers, func(d schema.Deliverer) bool { return change.concerns(&d) }) {
 			feeds = append(feeds, feed)
 		}
@@ -113,19 +112,14 @@ func (l eventLog) referringFeeds(ctx context.Context, r sqldb.Runner, own *contr
 // facts from the time of the change on can be stale. Otherwise the new events also apply to all of its earlier facts.
 func (l eventLog) changes(rows target.Staged) []Change {
 	d, bucket := l.dialect, rows.Bucket.ID
-	since, joined, later := "o.bg_as_of", "1 = 1", ""
-	earlier := fmt.Sprintf("l.%[1]s > 0 AND l.%[1]s <> %d", originColumn, bucket)
-	switch {
-	case l.History:
-		since, joined = "t.bg_since", "o."+joinedAtColumn+" IS NOT NULL"
-		later = " AND (o.valid_to IS NULL OR o.valid_to >= t.bg_since)"
-		earlier = "l." + originColumn + " > 0 AND l.bg_as_of < t.bg_since"
-	case rows.Adding: // the bucket's own withdrawn events have described members too
-		earlier = fmt.Sprintf("l.%s <> %d", originColumn, bucket)
+	joined, later := "1 = 1", ""
+	if l.History {
+		joined, later = "o."+joinedAtColumn+" IS NOT NULL", " AND (o.valid_to IS NULL OR o.valid_to >= t.bg_since)"
 	}
-	members := fmt.Sprintf("SELECT %s, %s AS bg_since FROM %s JOIN %s o ON %s WHERE %s",
-		l.list("o", slices.Concat([]string{l.Surrogate}, l.key)), since,
-		history(l).touched(bucket), d.Table(l.Name), l.sameKey("o", "t"), joined)
+	earlier := "l." + originColumn + " > 0 AND l.bg_as_of < t.bg_since"
+	members := fmt.Sprintf("SELECT %s, t.bg_since FROM %s JOIN %s o ON %s WHERE %s",
+		l.list("o", slices.Concat([]string{l.Surrogate}, l.key)),
+		history{l.table}.touched(bucket), d.Table(l.Name), l.sameKey("o", "t"), joined)
 	described := fmt.Sprintf("EXISTS (SELECT 1 FROM %s l WHERE %s AND %s)", d.Table(l.log.Name), l.sameKey("l", "t"), earlier)
 	return []Change{
 		{dimension: l.Name, members: members + later + " AND " + described, since: true},
@@ -134,31 +128,39 @@ func (l eventLog) changes(rows target.Staged) []Change {
 }
 
 // CorrectPeriod corrects a deliverer's rows of a period, whatever has changed in its dimensions. It is for rows that
-// have missed corrections while they were in a backup.
+// have missed corrections, as in a backup. A zero time leaves that end of the period open.
 func CorrectPeriod(ctx context.Context, tx *sqldb.Tx, d *target.Binding, bind target.Binder, from, until time.Time) error {
 	dimensions, _ := NewJoined(tx.Dialect, d.Feed.Feed, d.Joined)
 	if err := dimensions.Lock(ctx, tx); err != nil {
 		return err
 	}
 	for _, dim := range dimensions {
-		change := Change{dimension: dim.Name, from: from, until: until, members: "SELECT * FROM " + tx.Dialect.Table(dim.Name)}
-		if !dim.History {
-			// The column is missing until a feed that gives the attributes has run.
-			columns, err := control.RecordedColumns(ctx, tx.Runner, dim.Name)
-			if err != nil {
-				return err
-			}
-			if !slices.ContainsFunc(columns, func(c dialect.Column) bool { return c.Name == asOfColumn }) {
-				continue
-			}
-			change.members = "SELECT o.*, o.bg_as_of AS bg_since FROM " + tx.Dialect.Table(dim.Name) + " o"
-			change.since = true
-		}
+		change := dim.everyMember()
+		change.from, change.until = from, until
 		if err := change.apply(ctx, tx, d, bind); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// everyMember is the change after which any fact may be stale.
+func (t *table) everyMember() Change {
+	return Change{dimension: t.Name, members: "SELECT * FROM " + t.dialect.Table(t.Name)}
+}
+
+// countStale counts the rows of a table or view that a correction would change.
+func (t *table) countStale(ctx context.Context, r sqldb.Runner, rows string) (stale int64, err error) {
+	if !needsCorrections(t.Dimension) {
+		return 0, nil
+	}
+	copies, err := newCopier(ctx, r, t)
+	if err != nil {
+		return 0, err
+	}
+	from, values := copies.staleFacts(t.dialect.Table(rows), t.everyMember())
+	err = r.One(ctx, "SELECT COUNT(*) FROM "+from, values, &stale)
+	return stale, err
 }
 
 // concerns reports whether a deliverer's rows can be stale.
@@ -198,8 +200,16 @@ type move struct {
 // Correct updates the stale rows of a table that joins these dimensions. The changed dimension must be one of them.
 func (ds Joined) Correct(ctx context.Context, tx *sqldb.Tx, table string, c Change) (spans []Span, err error) {
 	i := slices.IndexFunc(ds, func(dim dimension) bool { return dim.Name == c.dimension })
-	dim, fact := ds[i], tx.Dialect.Table(table)
-	moves, err := dim.findMoves(ctx, tx.Bulk(), fact, c)
+	dim, err := newCopier(ctx, tx.Runner, ds[i].table)
+	if err != nil {
+		return nil, err
+	}
+	fact := tx.Dialect.Table(table)
+	from, values := dim.staleFacts(fact, c)
+	query := fmt.Sprintf("SELECT s.bg_old, v.%[1]s, MIN(s.bg_at), MAX(s.bg_at) FROM %s GROUP BY s.bg_old, v.%[1]s ORDER BY 3",
+		tx.Dialect.Quote(dim.Surrogate), from)
+	moves, err := sqldb.Collect(ctx, tx.Bulk(), query, values,
+		func(m *move) []any { return []any{&m.from, &m.to, &m.first, &m.last} })
 	if err != nil {
 		return nil, err
 	}
@@ -213,7 +223,8 @@ func (ds Joined) Correct(ctx context.Context, tx *sqldb.Tx, table string, c Chan
 	return spans, nil
 }
 
-func (t *table) findMoves(ctx context.Context, r sqldb.Runner, fact string, c Change) ([]move, error) {
+// staleFacts returns a FROM and WHERE clause for the stale facts s, each with the row v that it should refer to.
+func (t copier) staleFacts(fact string, c Change) (string, sqldb.Args) {
 	d := t.dialect
 	surrogate, at := d.Quote(t.Surrogate), "f."+d.Quote(t.eventTime)
 	on, values := fmt.Sprintf("f.%[1]s = c.%[1]s", surrogate), sqldb.Args{}
@@ -228,24 +239,23 @@ func (t *table) findMoves(ctx context.Context, r sqldb.Runner, fact string, c Ch
 	}
 	copies, right := "", "v."+surrogate+" = s.bg_old"
 	for i, column := range t.Copy {
-		copies += fmt.Sprintf(", f.%s AS bg_copy_%d", d.Quote(column.Name), i)
-		right += " AND " + same(fmt.Sprintf("s.bg_copy_%d", i), "v."+d.Quote(column.Name))
+		stored := fmt.Sprint("bg_copy_", i)
+		copies += fmt.Sprintf(", f.%s AS %s", d.Quote(column.Name), stored)
+		right += " AND " + same("s."+stored, t.corrected(column.Name, "v", "s.bg_at", "s."+stored))
 	}
 	facts := fmt.Sprintf("(SELECT %s, f.%s AS bg_old, %s AS bg_at%s FROM (%s) c JOIN %s f ON %s) s",
 		t.list("c", t.key), surrogate, at, copies, c.members, fact, on)
 	version := "s.bg_old"
 	if t.History {
-		facts, version = history{t}.withVersions(facts, "s.bg_at", "bg_new"), "s.bg_new"
+		facts, version = history{t.table}.withVersions(facts, "s.bg_at", "bg_new"), "s.bg_new"
 	}
-	query := fmt.Sprintf(`SELECT s.bg_old, v.%[1]s, MIN(s.bg_at), MAX(s.bg_at) FROM %[2]s JOIN %[3]s v ON v.%[1]s = %[4]s
-		WHERE CASE WHEN %[5]s THEN 0 ELSE 1 END = 1 GROUP BY s.bg_old, v.%[1]s ORDER BY 3`,
-		surrogate, facts, d.Table(t.Name), version, right)
-	return sqldb.Collect(ctx, r, query, values, func(m *move) []any { return []any{&m.from, &m.to, &m.first, &m.last} })
+	return fmt.Sprintf("%s JOIN %s v ON v.%s = %s WHERE CASE WHEN %s THEN 0 ELSE 1 END = 1",
+		facts, d.Table(t.Name), surrogate, version, right), values
 }
 
 // move applies some moves to the fact. Its WHERE clause has only constants, so that every database uses the fact's
 // index on the surrogate key, and reads only the affected partitions.
-func (t *table) move(ctx context.Context, r sqldb.Runner, fact string, moves []move) ([]Span, error) {
+func (t copier) move(ctx context.Context, r sqldb.Runner, fact string, moves []move) ([]Span, error) {
 	d := t.dialect
 	surrogate, at := d.Quote(t.Surrogate), "f."+d.Quote(t.eventTime)
 	var terms []string
@@ -263,9 +273,13 @@ func (t *table) move(ctx context.Context, r sqldb.Runner, fact string, moves []m
 	if err != nil {
 		return nil, err
 	}
-	columns := append([]string{t.Surrogate}, schema.ColumnNames(t.Copy)...)
+	columns, right := surrogate, "v."+surrogate
+	for _, c := range t.Copy {
+		columns += ", " + d.Quote(c.Name)
+		right += ", " + t.corrected(c.Name, "v", at, "f."+d.Quote(c.Name))
+	}
 	update := fmt.Sprintf("UPDATE %s AS f SET (%s) = (SELECT %s FROM %s v WHERE v.%s = CASE%s END) WHERE %s",
-		fact, dialect.List(columns, d.Quote), t.list("v", columns), d.Table(t.Name), surrogate, targets, where)
+		fact, columns, right, d.Table(t.Name), surrogate, targets, where)
 	if err := r.Exec(ctx, update, slices.Concat(values, values)...); err != nil || !t.History {
 		return spans, err
 	}

@@ -53,12 +53,14 @@ func (dim dimension) Tables() []layout.Table {
 }
 
 // Backfill adds to the log the events that gateways of release 0.1.0 delivered after an administrator had created it.
+// It also records how far back the log goes for each member.
 func (dim dimension) Backfill(_ context.Context, _ sqldb.Runner, history target.History) ([]string, error) {
 	if !history.Upgrading || !dim.Describes() || dim.History {
 		return nil, nil
 	}
 	d, columns := dim.dialect, layout.Names(dim.log.Columns)
-	return []string{fmt.Sprintf(
+	markStart := fmt.Sprintf("UPDATE %s SET %s = %s", d.Table(dim.Name), loggedFromColumn, asOfColumn)
+	return []string{markStart, fmt.Sprintf(
 		"INSERT INTO %[1]s (%[2]s) SELECT %[3]s FROM %[4]s o WHERE o.%[5]s IS NOT NULL AND NOT EXISTS (SELECT 1 FROM %[1]s l WHERE %[6]s)",
 		d.Table(dim.log.Name), dialect.List(columns, d.Quote), dim.list("o", columns), d.Table(dim.Name), originColumn,
 		dim.each(dim.log.Unique, "l.%[1]s = o.%[1]s", " AND "))}, nil
@@ -73,7 +75,10 @@ func (dim dimension) Write(ctx context.Context, tx *sqldb.Tx, rows target.Staged
 	if !dim.Describes() {
 		return dim.addPlaceholders(ctx, tx, rows)
 	}
-	log := eventLog(dim)
+	log, err := openLog(ctx, tx.Runner, dim.table, rows.Feed)
+	if err != nil {
+		return err
+	}
 	events := log.eventsToKeep(rows)
 	extends, err := log.extends(ctx, tx.Runner, rows)
 	if err != nil {
@@ -92,17 +97,21 @@ func (dim dimension) Retract(context.Context, *sqldb.Tx, *control.Feed, bucketlo
 }
 
 // Verify checks the versions of a dimension with history, if this deliverer is one that writes them.
-func (dim dimension) Verify(ctx context.Context, r sqldb.Runner, _ int64) ([]string, error) {
+func (dim dimension) Verify(ctx context.Context, r sqldb.Runner, _ *control.Feed, _ int64) ([]string, error) {
 	if !dim.History || !dim.Describes() {
 		return nil, nil
 	}
 	return history(dim).verify(ctx, r)
 }
 
-// Prune shortens the log of a dimension without history. A history needs all of its events.
-func (dim dimension) Prune(ctx context.Context, tx *sqldb.Tx, lastBucket int64) error {
+// Prune shortens the log, unless a history or the facts that copy from the dimension need all of its events.
+func (dim dimension) Prune(ctx context.Context, tx *sqldb.Tx, feed *control.Feed, lastBucket int64) error {
 	if dim.History || !dim.Describes() {
 		return nil
+	}
+	referring, err := dim.referringFeeds(ctx, tx.Runner, feed)
+	if err != nil || len(referring) > 0 {
+		return err
 	}
 	return latest(dim).prune(ctx, tx, lastBucket)
 }

@@ -65,7 +65,7 @@ func (h history) stored(bucket int64) string {
 // just before stands in for all earlier events, so that the work does not grow with the log.
 func (h history) timeline(bucket int64) string {
 	columns := slices.Concat(h.key, h.state)
-	logged := eventLog(h).loggedSince(h.touched(bucket))
+	logged := eventLog{table: h.table}.loggedSince(h.touched(bucket))
 	return fmt.Sprintf("SELECT %s, w.bg_as_of FROM (%s) w "+
 		"UNION ALL SELECT %s, o.valid_from FROM %s WHERE o.valid_from < t.bg_since",
 		h.list("w", columns), ranking(h).winners(logged, h.instant()), h.list("o", columns), h.stored(bucket))

@@ -8,6 +8,7 @@ import (
 	"strconv"
 
 	"github.com/bucketgate/bucketgate/schema"
+	"github.com/bucketgate/bucketgate/sink/control"
 	"github.com/bucketgate/bucketgate/sink/internal/dialect"
 	"github.com/bucketgate/bucketgate/sink/internal/layout"
 	"github.com/bucketgate/bucketgate/sink/internal/sqldb"
@@ -49,22 +50,32 @@ func (ds Joined) Backfill(ctx context.Context, catalog sqldb.Runner, history tar
 	return all, nil
 }
 
-// Verify describes the mismatches in all the dimensions.
-func (ds Joined) Verify(ctx context.Context, r sqldb.Runner, deliverer int64) (mismatches []string, err error) {
+// Verify describes the mismatches in all the dimensions, and the stale rows of a fact. rows is the table or view that
+// shows all of those.
+func (ds Joined) Verify(ctx context.Context, r sqldb.Runner, fact, rows string) (mismatches []string, err error) {
 	for _, dim := range ds {
-		found, err := dim.Verify(ctx, r, deliverer)
+		found, err := dim.Verify(ctx, r, nil, 0)
 		if err != nil {
 			return nil, err
 		}
 		mismatches = append(mismatches, found...)
+		stale, err := dim.countStale(ctx, r, rows)
+		if err != nil {
+			return nil, err
+		}
+		if stale > 0 {
+			mismatches = append(mismatches, fmt.Sprintf(
+				"%s has %d rows whose key or copies from %s are stale; `bucketgate correct %s` updates them",
+				fact, stale, dim.Name, dim.feed))
+		}
 	}
 	return mismatches, nil
 }
 
 // Prune shortens the logs of all the dimensions, when the buckets up to an id leave the bucket log.
-func (ds Joined) Prune(ctx context.Context, tx *sqldb.Tx, bucket int64) error {
+func (ds Joined) Prune(ctx context.Context, tx *sqldb.Tx, feed *control.Feed, bucket int64) error {
 	for _, dim := range ds {
-		if err := dim.Prune(ctx, tx, bucket); err != nil {
+		if err := dim.Prune(ctx, tx, feed, bucket); err != nil {
 			return err
 		}
 	}
@@ -127,6 +138,10 @@ func (ds Joined) Join(ctx context.Context, tx *sqldb.Tx, rows target.Staged) (j 
 		if err != nil {
 			return j, fmt.Errorf("%s: %w", dim.Name, err)
 		}
+		copies, err := newCopier(ctx, tx.Runner, dim.table)
+		if err != nil {
+			return j, err
+		}
 		d, alias := dim.dialect, "d"+strconv.Itoa(i)
 		surrogate, on := d.Quote(dim.Surrogate), dim.sameKey(alias, "s")
 		if dim.History {
@@ -136,7 +151,7 @@ func (ds Joined) Join(ctx context.Context, tx *sqldb.Tx, rows target.Staged) (j 
 		joins += fmt.Sprintf(" LEFT JOIN %s %s ON %s", d.Table(dim.Name), alias, on)
 		for _, c := range dim.Copy {
 			j.Columns += ", " + d.Quote(c.Name)
-			j.Values += ", " + alias + "." + d.Quote(c.Name)
+			j.Values += ", " + copies.value(c.Name, alias, "s."+d.Quote(dim.eventTime))
 		}
 		j.Columns += ", " + surrogate
 		j.Values += fmt.Sprintf(", COALESCE(%s.%s, %d)", alias, surrogate, unknownMember)

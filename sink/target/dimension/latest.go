@@ -12,25 +12,29 @@ import (
 // latest derives a dimension without history: each member has the state of its winning event.
 type latest struct{ *table }
 
-// derive recomputes the members for which a bucket has added or withdrawn events. It reports whether any may have
-// changed.
-func (l latest) derive(ctx context.Context, tx *sqldb.Tx, bucket int64, withdrawn bool) (changed bool, err error) {
+// derive recomputes the members for which a bucket has added or withdrawn events. several says that it may have added
+// more than one for a member.
+func (l latest) derive(ctx context.Context, tx *sqldb.Tx, bucket int64, withdrawn, several bool) error {
 	if withdrawn {
 		if err := l.replaceWinners(ctx, tx, bucket); err != nil {
-			return false, err
+			return err
 		}
 	}
-	log := l.dialect.Table(l.log.Name)
-	won, err := l.overwrite(ctx, tx, fmt.Sprintf("SELECT * FROM %s WHERE %s = %d", log, originColumn, bucket))
-	return withdrawn || won > 0, err
+	events := fmt.Sprintf("SELECT %s FROM %s l WHERE l.%s = %d",
+		eventLog{table: l.table}.loggedColumns(), l.dialect.Table(l.log.Name), originColumn, bucket)
+	if several {
+		events = ranking(l).winners(events, l.key)
+	}
+	return l.overwrite(ctx, tx, events)
 }
 
 // overwrite updates each member whose stored event is outranked by one in the query events, which must have one event
 // per key.
-func (l latest) overwrite(ctx context.Context, tx *sqldb.Tx, events string) (int64, error) {
-	return l.merge(ctx, tx, l.key, slices.Concat(l.state, l.origin), fmt.Sprintf(
+func (l latest) overwrite(ctx context.Context, tx *sqldb.Tx, events string) error {
+	_, err := l.merge(ctx, tx, l.key, slices.Concat(l.state, l.origin), fmt.Sprintf(
 		"(%s) n LEFT JOIN %s o ON %s WHERE %s",
 		events, l.dialect.Table(l.Name), l.sameKey("o", "n"), ranking(l).outranks()))
+	return err
 }
 
 // replaceWinners gives each member whose winning event is withdrawn the best remaining one. If there is none, the
@@ -38,8 +42,9 @@ func (l latest) overwrite(ctx context.Context, tx *sqldb.Tx, events string) (int
 func (l latest) replaceWinners(ctx context.Context, tx *sqldb.Tx, bucket int64) error {
 	d := l.dialect
 	members, log := d.Table(l.Name), d.Table(l.log.Name)
-	withdrawn := fmt.Sprintf("%s w JOIN %s o ON %s WHERE w.%s = %d", log, members, l.sameKey("o", "w"), originColumn, -bucket)
-	err := tx.Bulk().Exec(ctx, fmt.Sprintf("UPDATE %s SET %s WHERE %s IN (SELECT o.%[3]s FROM %s AND o.%s = %d)",
+	withdrawn := fmt.Sprintf("(SELECT DISTINCT %s FROM %s l WHERE l.%s = %d) w JOIN %s o ON %s",
+		l.list("l", l.key), log, originColumn, -bucket, members, l.sameKey("o", "w"))
+	err := tx.Bulk().Exec(ctx, fmt.Sprintf("UPDATE %s SET %s WHERE %s IN (SELECT o.%[3]s FROM %s WHERE o.%s = %d)",
 		members, l.each(slices.Concat(l.state, l.origin), "%[1]s = NULL", ", "), d.Quote(l.Surrogate),
 		withdrawn, originColumn, bucket))
 	if err != nil {
@@ -53,10 +58,9 @@ func (l latest) replaceWinners(ctx context.Context, tx *sqldb.Tx, bucket int64) 
 	}
 	since := fmt.Sprintf("SELECT m.bg_as_of FROM %s m WHERE %s AND m.%s > 0 ORDER BY m.bg_as_of %s %s",
 		log, l.sameKey("m", "w"), originColumn, order, d.Limit(1))
-	cleared := fmt.Sprintf("(SELECT %s, (%s) AS bg_since FROM %s AND o.%s IS NULL) t",
+	cleared := fmt.Sprintf("(SELECT %s, (%s) AS bg_since FROM %s WHERE o.%s IS NULL) t",
 		l.list("w", l.key), since, withdrawn, originColumn)
-	_, err = l.overwrite(ctx, tx, ranking(l).winners(eventLog(l).loggedSince(cleared), l.key))
-	return err
+	return l.overwrite(ctx, tx, ranking(l).winners(eventLog{table: l.table}.loggedSince(cleared), l.key))
 }
 
 // prune deletes the events that can never win again, because they are outranked by one whose bucket can no longer be
@@ -66,11 +70,12 @@ func (l latest) prune(ctx context.Context, tx *sqldb.Tx, bucket int64) error {
 	log := d.Table(l.log.Name)
 	final := fmt.Sprintf(
 		"SELECT %s FROM %s l WHERE l.%s IN (SELECT bucket_id FROM ctrl_bucket WHERE feed = ? AND bucket_id <= %d)",
-		eventLog(l).loggedColumns(), log, originColumn, bucket)
+		eventLog{table: l.table}.loggedColumns(), log, originColumn, bucket)
 	// With several sources, a can outrank b, b outrank c, and c outrank a. So the event that the member m has now is
 	// kept explicitly.
 	outranked := fmt.Sprintf(`SELECT %s FROM (%s) n JOIN %s o ON %s JOIN %s m ON %s
-		WHERE o.%[7]s <> n.%[7]s AND o.%[7]s <> m.%[7]s AND o.bg_as_of <= n.bg_as_of AND %s`,
+		WHERE (o.%[7]s <> n.%[7]s OR o.bg_as_of <> n.bg_as_of) AND (o.%[7]s <> m.%[7]s OR o.bg_as_of <> m.bg_as_of)
+		AND o.bg_as_of <= n.bg_as_of AND %s`,
 		l.list("o", l.log.Unique), ranking(l).winners(final, l.key), log, l.sameKey("o", "n"),
 		d.Table(l.Name), l.sameKey("m", "n"), originColumn, ranking(l).outranks())
 	return tx.Bulk().Exec(ctx,

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/bucketgate/bucketgate/schema"
+	"github.com/bucketgate/bucketgate/sink/control"
 	"github.com/bucketgate/bucketgate/sink/internal/dialect"
 	"github.com/bucketgate/bucketgate/sink/internal/layout"
 	"github.com/bucketgate/bucketgate/sink/internal/sqldb"
@@ -15,8 +16,31 @@ import (
 )
 
 // eventLog is the table from which a dimension's attributes are derived. It has each bucket's winning event for each
-// member or, in a history, for each member and instant.
-type eventLog struct{ *table }
+// member or, with keepsInstants, for each member and instant.
+type eventLog struct {
+	*table
+	// These are set only by openLog.
+	referring     []*control.Feed // the feeds whose facts can go stale
+	keepsInstants bool
+}
+
+// openLog returns a dimension's log, ready to be changed. Master data keeps its instants even if no fact copies from it
+// yet, because the feed of such a fact may start later.
+func openLog(ctx context.Context, r sqldb.Runner, t *table, own *control.Feed) (eventLog, error) {
+	referring, err := t.referringFeeds(ctx, r, own)
+	isMasterData := slices.ContainsFunc(own.Deliverers, func(d schema.Deliverer) bool {
+		return d.Master != nil && d.Master.Name == t.Name
+	})
+	return eventLog{t, referring, t.History || isMasterData || len(referring) > 0}, err
+}
+
+// winners selects the events to keep from a query of one bucket's events.
+func (l eventLog) winners(events string) string {
+	if l.keepsInstants {
+		return ranking{l.table}.winners(events, l.instant())
+	}
+	return ranking{l.table}.winners(events, l.key)
+}
 
 func newLog(t *table, columns []dialect.Column) layout.Table {
 	log := layout.Table{Table: dialect.Table{
@@ -68,16 +92,13 @@ func (l eventLog) eventsOf(rows target.Staged) string {
 // eventsToKeep selects the events of a bucket that the log keeps.
 func (l eventLog) eventsToKeep(rows target.Staged) string {
 	events := l.events(rows)
-	if l.History {
-		return ranking(l).winners(events, l.instant())
-	}
-	if len(l.clock) > 0 {
+	if !l.keepsInstants && len(l.clock) > 0 {
 		// A fact repeats a member in many rows. Sorting only those of its latest instant is much cheaper.
 		events = fmt.Sprintf(`SELECT e.* FROM (%[1]s) e
 		JOIN (SELECT %[2]s, MAX(e.bg_as_of) AS bg_as_of FROM (%[1]s) e GROUP BY %[2]s) t ON %[3]s AND e.bg_as_of = t.bg_as_of`,
 			events, l.list("e", l.key), l.sameKey("e", "t"))
 	}
-	return ranking(l).winners(events, l.key)
+	return l.winners(events)
 }
 
 // extends reports whether rows lack messages whose events the bucket has logged and must keep. That is so if they were
@@ -105,10 +126,7 @@ func (l eventLog) withWithdrawn(events string, bucket int64) string {
 		"FROM (SELECT %s FROM (%s) n UNION ALL SELECT %s FROM %s l WHERE l.%[2]s = %[8]d) u",
 		bucket, originColumn, layout.LineColumn, l.list("n", columns), events, l.list("l", columns),
 		l.dialect.Table(l.log.Name), -bucket)
-	if l.History {
-		return ranking(l).winners(both, l.instant())
-	}
-	return ranking(l).winners(both, l.key)
+	return l.winners(both)
 }
 
 // replace withdraws the events that a bucket has logged, logs those of a query unless it is empty, and updates the
@@ -126,11 +144,12 @@ func (l eventLog) replace(ctx context.Context, tx *sqldb.Tx, rows target.Staged,
 			return err
 		}
 	}
-	derive := latest(l).derive
+	changed := true // even an event that does not win may apply to older facts
 	if l.History {
-		derive = history(l).derive
+		changed, err = history{l.table}.derive(ctx, tx, bucket, withdrawn > 0)
+	} else {
+		err = latest{l.table}.derive(ctx, tx, bucket, withdrawn > 0, l.keepsInstants)
 	}
-	changed, err := derive(ctx, tx, bucket, withdrawn > 0)
 	if err == nil && changed {
 		err = l.correctFacts(ctx, tx, rows)
 	}
@@ -143,17 +162,21 @@ func (l eventLog) replace(ctx context.Context, tx *sqldb.Tx, rows target.Staged,
 // withdrawEvents removes a retracted bucket's events from all dimensions of a feed, including those of its facts.
 // It does not matter which deliveries had rows, since any deliverer logs the events of all.
 func withdrawEvents(ctx context.Context, tx *sqldb.Tx, bucket target.Staged) error {
-	f, logs := bucket.Feed, map[string]eventLog{}
+	f, tables := bucket.Feed, map[string]*table{}
 	for _, d := range f.Deliverers {
 		for _, spec := range d.Described() {
-			logs[spec.Name] = eventLog{newTable(tx.Dialect, f.Feed, spec)}
+			tables[spec.Name] = newTable(tx.Dialect, f.Feed, spec)
 		}
 	}
-	for _, name := range slices.Sorted(maps.Keys(logs)) { // the order in which a fact locks them
+	for _, name := range slices.Sorted(maps.Keys(tables)) { // the order in which a fact locks them
 		if err := tx.Lock(ctx, name); err != nil {
 			return err
 		}
-		if err := logs[name].replace(ctx, tx, bucket, ""); err != nil {
+		log, err := openLog(ctx, tx.Runner, tables[name], f)
+		if err != nil {
+			return err
+		}
+		if err := log.replace(ctx, tx, bucket, ""); err != nil {
 			return fmt.Errorf("%s: %w", name, err)
 		}
 	}

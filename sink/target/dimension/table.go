@@ -72,6 +72,7 @@ func newTable(d dialect.Dialect, feed *schema.Feed, spec schema.Dimension) *tabl
 		members.Indexes = [][]string{slices.Concat(t.key, []string{schema.ValidToColumn})}
 	case spec.Describes():
 		members.Columns = append(members.Columns, provenance...)
+		members.Columns = append(members.Columns, layout.Optional(layout.Timestamp, loggedFromColumn)...)
 	}
 	t.members = layout.Table{Table: members, Seed: []string{
 		fmt.Sprintf("INSERT INTO %s (%s) VALUES (%d)", d.Table(spec.Name), d.Quote(spec.Surrogate), unknownMember),

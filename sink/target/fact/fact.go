@@ -207,14 +207,23 @@ func (f *Fact) Insert(
 	d := f.dialect
 	columns, values := dialect.List(f.copied, d.Quote)+join.Columns, layout.Qualified(d, "s", f.copied)+join.Values
 	insert := fmt.Sprintf("INSERT INTO %s (%s) SELECT %s FROM %s", d.Table(table), columns, values, join.From)
-	if f.byHash != nil {
-		return f.byHash.Insert(ctx, tx, rows.Feed, insert)
-	}
-	inserted, err := tx.Bulk().Change(ctx, insert)
+	inserted, err := f.RunInsert(ctx, tx, rows.Feed, table, insert)
 	if err != nil || f.byTime == nil {
 		return inserted, err
 	}
 	return inserted, f.byTime.Count(ctx, tx, rows, inserted)
+}
+
+// SplitsPartitions reports whether a table is the fact's own, and has hash partitions that may be split.
+func (f *Fact) SplitsPartitions(table string) bool { return f.byHash != nil && table == f.table.Name }
+
+// RunInsert runs an INSERT into one of the fact's tables, and returns the number of rows. If that table
+// SplitsPartitions, the caller must have the deliverer's lock.
+func (f *Fact) RunInsert(ctx context.Context, tx *sqldb.Tx, feed *control.Feed, table, insert string) (int64, error) {
+	if f.SplitsPartitions(table) {
+		return f.byHash.Insert(ctx, tx, feed, insert)
+	}
+	return tx.Bulk().Change(ctx, insert)
 }
 
 // LockDimensions blocks corrections until the transaction ends.
@@ -256,13 +265,13 @@ func (f *Fact) Retract(ctx context.Context, tx *sqldb.Tx, feed *control.Feed, b 
 }
 
 // Verify implements target.Verifier.
-func (f *Fact) Verify(ctx context.Context, r sqldb.Runner, deliverer int64) ([]string, error) {
+func (f *Fact) Verify(ctx context.Context, r sqldb.Runner, _ *control.Feed, deliverer int64) ([]string, error) {
 	return f.VerifyIn(ctx, r, f.table.Name, deliverer)
 }
 
 // VerifyIn is Verify for a table or view that shows all of the fact's rows.
 func (f *Fact) VerifyIn(ctx context.Context, r sqldb.Runner, rows string, deliverer int64) ([]string, error) {
-	mismatches, err := f.dimensions.Verify(ctx, r, deliverer)
+	mismatches, err := f.dimensions.Verify(ctx, r, f.table.Name, rows)
 	if err != nil {
 		return nil, err
 	}
@@ -271,6 +280,6 @@ func (f *Fact) VerifyIn(ctx context.Context, r sqldb.Runner, rows string, delive
 }
 
 // Prune implements target.Pruner.
-func (f *Fact) Prune(ctx context.Context, tx *sqldb.Tx, lastBucket int64) error {
-	return f.dimensions.Prune(ctx, tx, lastBucket)
+func (f *Fact) Prune(ctx context.Context, tx *sqldb.Tx, feed *control.Feed, lastBucket int64) error {
+	return f.dimensions.Prune(ctx, tx, feed, lastBucket)
 }

@@ -23,8 +23,7 @@ type Spec struct {
 var keys = feedfile.DelivererKind{
 	Name: "realtime",
 	Keys: []feedfile.Key{
-		factKey("columns"), factKey("dimensions"), factKey("keep"),
-		{Name: "partition", Help: "Cuts the static table by its event time.", Value: `{"enum": ["day", "hour"]}`},
+		factKey("columns"), factKey("dimensions"), factKey("keep"), factKey("partition"),
 		{
 			Name: "stages", Required: true,
 			Help: "How often each stage is refreshed, from the freshest to the static one. Each has a view.",
@@ -44,9 +43,6 @@ func factKey(name string) feedfile.Key {
 }
 
 func readKeys(scope *feedfile.Scope, n *document.Node, d *schema.Deliverer) {
-	if partition := n.Get("partition"); partition != nil && partition.Shape == document.Mapping {
-		partition.Report("a realtime deliverer cannot be partitioned by hash", "write partition: day, or use a fact")
-	}
 	feedfile.Fact.Read(scope, n, d)
 	spec := &Spec{ColumnList: d.Spec.Reads()}
 	d.Spec = spec

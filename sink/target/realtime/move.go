@@ -29,7 +29,7 @@ type Mover struct {
 	// Deliverer is the name of the deliverer.
 	Deliverer string
 
-	stages   []stage
+	target   *realtime
 	feed     *control.Feed
 	shrunkAt map[string]time.Time // when each table was last shrunk
 }
@@ -48,8 +48,8 @@ type Move struct {
 func NewMovers(f *control.Feed) (movers []*Mover) {
 	for i := range f.Deliverers {
 		if d := &f.Deliverers[i]; d.Kind == keys.Name {
-			stages := newRealtime(f.Store.Dialect, f.Feed, d).stages
-			movers = append(movers, &Mover{stages: stages, Deliverer: d.Name, feed: f, shrunkAt: map[string]time.Time{}})
+			target := newRealtime(f.Store.Dialect, f.Feed, d)
+			movers = append(movers, &Mover{target: target, Deliverer: d.Name, feed: f, shrunkAt: map[string]time.Time{}})
 		}
 	}
 	return movers
@@ -58,8 +58,8 @@ func NewMovers(f *control.Feed) (movers []*Mover) {
 // MoveDue takes one step for each stage whose refresh is due at a time, the freshest first. It moves nothing while
 // the deliverer is paused.
 func (m *Mover) MoveDue(ctx context.Context, at time.Time) (moves []Move, err error) {
-	for i, to := range m.stages[1:] {
-		from, due := m.stages[i], to.LastRefresh(at, m.feed.Zone)
+	for i, to := range m.target.stages[1:] {
+		from, due := m.target.stages[i], to.LastRefresh(at, m.feed.Zone)
 		oldest, err := from.oldest(ctx, m.feed.Store.Read)
 		if err != nil {
 			return moves, fmt.Errorf("read the state of %s: %w", from.table, err)
@@ -83,6 +83,11 @@ func (m *Mover) MoveDue(ctx context.Context, at time.Time) (moves []Move, err er
 func (m *Mover) move(ctx context.Context, from, to stage, due time.Time) (Move, error) {
 	s, move := m.feed.Store, Move{Stage: to.Name}
 	err := s.Transact(ctx, sqldb.ForBackground, func(tx *sqldb.Tx) error {
+		if m.target.SplitsPartitions(to.table) {
+			if err := control.LockDeliverer(ctx, tx, m.Deliverer); err != nil {
+				return err
+			}
+		}
 		oldest, err := from.lock(ctx, tx)
 		if err != nil || oldest.IsZero() || !oldest.Before(due) { // another gateway was first
 			return err
@@ -128,7 +133,8 @@ func (m *Mover) step(ctx context.Context, tx *sqldb.Tx, from, to stage) (moved i
 		return 0, false, err
 	}
 	columns, rows := dialect.List(layout.Names(recorded), d.Quote), fmt.Sprintf("FROM %s WHERE bucket_id <= %d", source, last)
-	moved, err = bulk.Change(ctx, fmt.Sprintf("INSERT INTO %s (%s) SELECT %[2]s %s", d.Table(to.table), columns, rows))
+	insert := fmt.Sprintf("INSERT INTO %s (%s) SELECT %[2]s %s", d.Table(to.table), columns, rows)
+	moved, err = m.target.RunInsert(ctx, tx, m.feed, to.table, insert)
 	if err != nil {
 		return 0, false, err
 	}

@@ -170,7 +170,7 @@ func (r *realtime) SumTable(ctx context.Context, read sqldb.Runner) (target.SumT
 
 // Verify counts the rows of the freshest view. It reports only mismatches that it finds twice, because in Db2 a
 // move can commit in the middle of a query.
-func (r *realtime) Verify(ctx context.Context, read sqldb.Runner, deliverer int64) ([]string, error) {
+func (r *realtime) Verify(ctx context.Context, read sqldb.Runner, _ *control.Feed, deliverer int64) ([]string, error) {
 	first, err := r.VerifyIn(ctx, read, r.stages[0].View, deliverer)
 	if err != nil || len(first) == 0 {
 		return nil, err

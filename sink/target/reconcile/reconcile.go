@@ -221,7 +221,7 @@ func (r *Reconciler) Retract(ctx context.Context, tx *sqldb.Tx, feed *control.Fe
 }
 
 // Prune merges the partial results of the pruned buckets into bucket 0, which has one for each sender and day.
-func (r *Reconciler) Prune(ctx context.Context, tx *sqldb.Tx, lastBucket int64) error {
+func (r *Reconciler) Prune(ctx context.Context, tx *sqldb.Tx, _ *control.Feed, lastBucket int64) error {
 	merged, parts, keys := tallies{}, r.dialect.Table(r.parts.Name), r.keysOf(1, lastBucket)
 	from := fmt.Sprintf("%s WHERE t.bucket_id <= %d", r.joinedTo(r.parts, keys), lastBucket)
 	if err := eachTally(ctx, tx.Runner, "", from, merged.add); err != nil || len(merged) == 0 {

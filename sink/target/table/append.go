@@ -3,7 +3,7 @@ package table
 import (
 	"context"
 	"fmt"
-	"slices"
+	"time"
 
 	"github.com/bucketgate/bucketgate/sink/control"
 	"github.com/bucketgate/bucketgate/sink/control/bucketlog"
@@ -34,7 +34,7 @@ func (a appender) Write(ctx context.Context, tx *sqldb.Tx, rows target.Staged) e
 // the gateway's own tables were rebuilt. An ordinary new bucket is not checked, because the bucket_column may have no
 // index.
 func (a appender) checkNotThere(ctx context.Context, tx *sqldb.Tx, rows target.Staged) error {
-	if a.BucketColumn == "" || rows.Replacing || rows.Adding {
+	if a.BucketColumn == "" || rows.Replacing || rows.Adding || rows.Trial {
 		return nil
 	}
 	version, err := loadedBy(ctx, tx, rows.Bucket)
@@ -90,16 +90,24 @@ func (a appender) Retract(ctx context.Context, tx *sqldb.Tx, f *control.Feed, b 
 	if deleted > delivered {
 		return "", fmt.Errorf("%s, so some are not this deliverer's; give those another %s", mismatch, a.BucketColumn)
 	}
-	versions, err := control.ReadVersions(ctx, tx.Runner, f.Store.Parser, "feed = ?", f.Name)
-	moved := slices.ContainsFunc(versions, func(v control.Version) bool {
-		earlier := specOf(v.Feed, a.deliverer)
-		return earlier != nil && (len(earlier.Key) > 0 || !a.sharesBucketColumn(earlier))
-	})
-	if err == nil && moved {
+	movedAt, err := a.movedAt(ctx, tx.Runner, f)
+	if err == nil && !movedAt.IsZero() {
 		return "", fmt.Errorf("%s, perhaps while it had another table or bucket_column; set %s in the missing rows",
 			mismatch, a.BucketColumn)
 	}
 	return "", err
+}
+
+// movedAt returns when the deliverer got its present table and bucket_column, or zero if it never had others.
+func (a appender) movedAt(ctx context.Context, r sqldb.Runner, f *control.Feed) (at time.Time, err error) {
+	versions, err := control.ReadVersions(ctx, r, f.Store.Parser, "feed = ?", f.Name)
+	for i := 1; i < len(versions); i++ {
+		earlier := specOf(versions[i-1].Feed, a.deliverer)
+		if earlier != nil && (len(earlier.Key) > 0 || !a.sharesBucketColumn(earlier)) {
+			at = versions[i].CreatedAt
+		}
+	}
+	return at, err
 }
 
 func (a appender) miscount(bucket, found, delivered int64) string {
@@ -107,8 +115,11 @@ func (a appender) miscount(bucket, found, delivered int64) string {
 		a.Table, found, a.BucketColumn, bucket, delivered)
 }
 
-// Verify counts the rows of the buckets in the log. It ignores all others, which may be another writer's.
-func (a appender) Verify(ctx context.Context, r sqldb.Runner, deliverer int64) (mismatches []string, err error) {
+// Verify counts the rows of the buckets in the log. It ignores all others, which may be another writer's. A bucket
+// that was delivered before the deliverer had this bucket_column may have no rows to find.
+func (a appender) Verify(
+	ctx context.Context, r sqldb.Runner, f *control.Feed, deliverer int64,
+) (mismatches []string, err error) {
 	m, err := a.readMapping(ctx, r)
 	if err != nil {
 		return nil, err
@@ -116,14 +127,21 @@ func (a appender) Verify(ctx context.Context, r sqldb.Runner, deliverer int64) (
 	if len(m.mismatches) > 0 || a.BucketColumn == "" {
 		return m.mismatches, nil
 	}
-	query := fmt.Sprintf(`SELECT d.bucket_id, d.delivered, t.found
-		FROM (SELECT bucket_id, %s AS delivered FROM ctrl_bucket_deliverer WHERE deliverer_id = %d) d
+	movedAt, err := a.movedAt(ctx, r, f)
+	if err != nil {
+		return nil, err
+	}
+	query := fmt.Sprintf(`SELECT d.bucket_id, d.delivered, t.found, d.ended_at
+		FROM (SELECT bucket_id, ended_at, %s AS delivered FROM ctrl_bucket_deliverer WHERE deliverer_id = %d) d
 		LEFT JOIN (SELECT %[3]s AS bucket_id, COUNT(*) AS found FROM %[4]s GROUP BY %[3]s) t ON t.bucket_id = d.bucket_id
 		WHERE d.delivered <> COALESCE(t.found, 0) ORDER BY d.bucket_id`,
 		bucketlog.HeldRows, deliverer, dialect.Quote(m.bucket), m.name)
 	var bucket, delivered, found int64
-	err = r.Each(ctx, query, nil, []any{&bucket, &delivered, &found}, func() error {
-		mismatches = append(mismatches, a.miscount(bucket, found, delivered))
+	var deliveredAt time.Time
+	err = r.Each(ctx, query, nil, []any{&bucket, &delivered, &found, &deliveredAt}, func() error {
+		if found > 0 || !deliveredAt.Before(movedAt) {
+			mismatches = append(mismatches, a.miscount(bucket, found, delivered))
+		}
 		return nil
 	})
 	return mismatches, err
@@ -134,5 +152,5 @@ func (a appender) Unverified() string {
 		return fmt.Sprintf("the rows in %s, since %s has no bucket_column to find them by", a.Table, a.deliverer)
 	}
 	return fmt.Sprintf("the values in the rows of %s other than exact decimals, "+
-		"and its rows of buckets that the log no longer has", a.Table)
+		"and its rows of buckets that the log no longer has, or that came before it had this bucket_column", a.Table)
 }

@@ -109,6 +109,11 @@ func (t *destination) readMapping(ctx context.Context, r sqldb.Runner) (*mapping
 			}
 			m.resolveLookup(&c, other, slices.Contains(t.Key, i))
 		}
+		if c.Inexact && slices.Contains(t.Key, i) {
+			m.report("%s.%s finds different texts equal in ways that the gateway cannot follow, so an older version "+
+				"could overwrite a newer; use another key, or a text or citext column with a deterministic collation",
+				t.Table, f.Name)
+		}
 		m.columns, written = append(m.columns, c), append(written, c.ExistingColumn.Name)
 	}
 	if t.BucketColumn != "" {

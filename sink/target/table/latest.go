@@ -69,7 +69,10 @@ func (m merger) statements() (all []string) {
 	}
 	updates := m.assignments(m.rows.Bucket.ID, func(i int) string { return m.ifWins(i, "t."+m.columns[i].quoted) })
 	updates = slices.DeleteFunc(updates, func(a dialect.Assignment) bool {
-		return slices.ContainsFunc(m.Key, func(i int) bool { return m.columns[i].ExistingColumn.Name == a.Column })
+		// A key that has several spellings is updated too, so that it has the one of the winning message.
+		return slices.ContainsFunc(m.Key, func(i int) bool {
+			return m.columns[i].ExistingColumn.Name == a.Column && m.columns[i].Canonical == ""
+		})
 	})
 	if len(updates) > 0 {
 		all = append(all, m.dialect.Existing.Update(m.Table, updates, changes, current+" AND NOT "+deletes))
@@ -92,17 +95,19 @@ func wins(n int) string { return fmt.Sprint("bg_wins_", n) }
 // ifWins returns the SQL that picks a column's new value if the bucket's rank wins, and the fallback expression if not.
 func (m merger) ifWins(i int, otherwise string) string {
 	n := 1 + slices.Index(m.KeepWhenNull, i)
-	return fmt.Sprintf("CASE WHEN s.%s = 1 THEN %s ELSE %s END", wins(n), m.columns[i].stored(m.aliased("s", i)), otherwise)
+	return fmt.Sprintf("CASE WHEN s.%s = 1 THEN %s ELSE %s END", wins(n), m.columns[i].stored("s."+valueName(i)), otherwise)
 }
 
 // absent returns the value of a keep_when_null column that no message has set.
 func (c *column) absent() string { return cmp.Or(c.fallback, "NULL") }
 
-func (m *mapping) aliased(row string, i int) string { return row + "." + m.dialect.Quote(m.alias(i)) }
+func (m *mapping) keyColumn(row string, i int) string {
+	return row + "." + m.dialect.Quote(m.keyName(i))
+}
 
-// keyOf lists the key's columns under their aliases, qualified by row.
+// keyOf lists the key's columns under their keyName, qualified by row.
 func (m *mapping) keyOf(row string) string {
-	return dialect.List(m.Key, func(i int) string { return m.aliased(row, i) })
+	return dialect.List(m.Key, func(i int) string { return m.keyColumn(row, i) })
 }
 
 func (m *mapping) tableKey(prefix string) string {
@@ -112,13 +117,13 @@ func (m *mapping) tableKey(prefix string) string {
 // sameKey returns the condition that the user's table t has the same key as row.
 func (m *mapping) sameKey(row string) string {
 	return m.forKey(func(i int) string {
-		return "t." + m.columns[i].quoted + " = " + m.columns[i].stored(m.aliased(row, i))
+		return "t." + m.columns[i].quoted + " = " + m.columns[i].stored(m.keyColumn(row, i))
 	})
 }
 
 // joinState returns the join from a row e to its key's row o in the state table.
 func (m *mapping) joinState() string {
-	on := m.forKey(func(i int) string { return m.aliased("o", i) + " = " + m.aliased("e", i) })
+	on := m.forKey(func(i int) string { return m.keyColumn("o", i) + " = " + m.keyColumn("e", i) })
 	return fmt.Sprintf("LEFT JOIN %s o ON %s", m.dialect.Table(m.state().Name), on)
 }
 
@@ -163,7 +168,11 @@ func (m merger) events() string {
 			list = append(list, fmt.Sprintf("CASE WHEN %s OR %s THEN 1 ELSE 0 END AS bg_sets_%d",
 				deletes, m.isWritten(i), n))
 		}
-		list = append(list, selected+" AS "+m.dialect.Quote(m.alias(i)))
+		list = append(list, selected+" AS "+valueName(i))
+	}
+	for _, i := range m.Key {
+		canonical := fmt.Sprintf(cmp.Or(m.columns[i].Canonical, "%s"), m.value(i))
+		list = append(list, canonical+" AS "+m.dialect.Quote(m.keyName(i)))
 	}
 	return "SELECT " + strings.Join(list, ", ") + " FROM " + m.joined(m.rows)
 }
@@ -172,7 +181,7 @@ func (m merger) events() string {
 func (m merger) winners() string {
 	const order = "e.bg_version DESC, e.bg_stamp DESC NULLS LAST, e.bg_arrival DESC, e." + layout.LineColumn + " DESC"
 	window := fmt.Sprintf("OVER (PARTITION BY %s ORDER BY ", m.keyOf("e"))
-	list := []string{"ROW_NUMBER() " + window + order + ") AS bg_place", "e." + deletedColumn}
+	list := []string{"ROW_NUMBER() " + window + order + ") AS bg_place", "e." + deletedColumn, m.keyOf("e")}
 	first := func(n int, column, as string) {
 		if n > 0 {
 			column = fmt.Sprintf("FIRST_VALUE(%s) %se.bg_sets_%d DESC, %s)", column, window, n, order)
@@ -186,16 +195,17 @@ func (m merger) winners() string {
 		first(n, "e.bg_arrival", r.arrival)
 	}
 	for i := range m.columns {
-		first(1+slices.Index(m.KeepWhenNull, i), m.aliased("e", i), m.dialect.Quote(m.alias(i)))
+		first(1+slices.Index(m.KeepWhenNull, i), "e."+valueName(i), valueName(i))
 	}
 	return fmt.Sprintf("SELECT * FROM (SELECT %s FROM (%s) e) e WHERE e.bg_place = 1", strings.Join(list, ", "), m.events())
 }
 
 // changes selects the keys for which the bucket wins any rank, each with its values and its new row of the state table.
 func (m merger) changes() string {
-	var list, anyWins []string
+	var anyWins []string
+	list := []string{m.keyOf("e")}
 	for i := range m.columns {
-		list = append(list, m.aliased("e", i))
+		list = append(list, "e."+valueName(i))
 	}
 	for n, r := range m.ranks() {
 		won := fmt.Sprintf(`CASE WHEN e.bg_sets_%[4]d = 0 OR e.%[1]s < o.%[1]s THEN 0 WHEN e.%[1]s > o.%[1]s THEN 1
@@ -234,7 +244,7 @@ func (m merger) adopt(stored string) string {
 }
 
 // Verify compares the table with the state table. A row with a higher version is another writer's, and no mismatch.
-func (l latest) Verify(ctx context.Context, r sqldb.Runner, _ int64) (mismatches []string, err error) {
+func (l latest) Verify(ctx context.Context, r sqldb.Runner, _ *control.Feed, _ int64) (mismatches []string, err error) {
 	m, err := l.readMapping(ctx, r)
 	if err != nil {
 		return nil, err

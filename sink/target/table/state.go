@@ -46,16 +46,16 @@ func (s *spec) ranks() []rank {
 	return ranks
 }
 
-// alias names a field's value in the queries of latest state and, for a key, in the state table.
-func (s *spec) alias(i int) string {
-	switch place := slices.Index(s.Key, i); {
-	case place < 0:
-		return fmt.Sprint("bg_value_", i)
-	case s.Fields[i].Lookup != nil:
-		return fmt.Sprint("bg_key_", place+1)
-	default:
-		return s.Fields[i].From.Name
+// valueName names a field's value in the queries of latest state.
+func valueName(i int) string { return fmt.Sprint("bg_value_", i) }
+
+// keyName names a field of the key in those queries and in the state table. Its value has one spelling for all those
+// that the user's table finds equal.
+func (s *spec) keyName(i int) string {
+	if s.Fields[i].Lookup != nil {
+		return fmt.Sprint("bg_key_", slices.Index(s.Key, i)+1)
 	}
+	return s.Fields[i].From.Name
 }
 
 func (l latest) Tables() []layout.Table { return []layout.Table{{Table: l.state()}} }
@@ -63,7 +63,7 @@ func (l latest) Tables() []layout.Table { return []layout.Table{{Table: l.state(
 func (t *destination) state() dialect.Table {
 	state := dialect.Table{Name: "bg_state_" + t.deliverer}
 	for _, i := range t.Key {
-		c := dialect.Column{Name: t.alias(i), Type: t.Fields[i].From.Type, NotNull: true}
+		c := dialect.Column{Name: t.keyName(i), Type: t.Fields[i].From.Type, NotNull: true}
 		c.Meaning = fmt.Sprintf("%s%.60s of %.120s", layout.KeyPrefix, t.Fields[i].Name, t.Table)
 		if t.Fields[i].Lookup != nil {
 			c.Type = layout.Number

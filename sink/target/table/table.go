@@ -59,7 +59,8 @@ func (t *destination) write(
 			return err
 		}
 	}
-	if err := tx.Bulk().ExecAll(ctx, statements(m)); err != nil {
+	err = tx.Bulk().ExecAll(ctx, statements(m))
+	if err != nil || rows.Trial {
 		return err
 	}
 	// If a looked-up table has changed since Screen, the joins may have doubled a row or written a NULL.

@@ -1,5 +1,5 @@
-// Package repair has the commands that recover from a fault: rejects, claim, accept-loss, retract, replay, archive,
-// backup and restore.
+// Package repair has the commands that recover from a fault: rejects, claim, accept-loss, retract, replay, correct,
+// archive, backup and restore.
 // Each reaches the database and the queues through app.
 package repair
 
@@ -17,6 +17,7 @@ func Commands(a *app.App) []*cobra.Command {
 		acceptLossCommand(a),
 		retractCommand(a),
 		replayCommand(a),
+		correctCommand(a),
 		archiveCommand(a),
 		backupCommand(a),
 		restoreCommand(a),

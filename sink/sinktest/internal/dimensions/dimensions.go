@@ -57,7 +57,7 @@ func overwrittenMasters(s *rig.Site) {
 	g.Send(rig.Priced("A", 3, "7"), rig.Sold("A", 5, 4))
 	g.Finish()
 	s.Expect("SELECT article_key, sku FROM {dim_article}", keys...)
-	s.Expect(rig.SoldAt, "1|2|4", "2|5|5", "3|NULL|NULL", "4|4|4")
+	s.Expect(rig.SoldAt, "1|7|4", "2|5|5", "3|NULL|NULL", "4|4|4")
 }
 
 // movingTill tests a dimension whose attribute comes from the fact's own rows.
@@ -143,7 +143,7 @@ func mastersFirst(s *rig.Site) {
 
 func failingMaster(s *rig.Site) {
 	g := s.Start(rig.ArticlesFeed + "  fact_any: {kind: fact, priority: 1}")
-	s.Exec("CREATE UNIQUE INDEX obstacle ON {dim_article} (price)")
+	g.Obstruct("dim_article", "price")
 	g.Send(rig.Priced("A", 1, "1"), rig.Sold("A", 2, 1))
 	g.Send(rig.Priced("A", 3, "2"), rig.Priced("B", 3, "2"), rig.Priced("C", 3, "2"))
 	g.Send(rig.Sold("A", 4, 2))

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/bucketgate/bucketgate/sink/backup"
+	"github.com/bucketgate/bucketgate/sink/replay"
 	"github.com/bucketgate/bucketgate/sink/sinktest/rig"
 	"github.com/bucketgate/bucketgate/sink/target/fact"
 )
@@ -15,8 +16,12 @@ import (
 // LateTests are the cases for master data that arrives after its facts.
 var LateTests = rig.Tests{
 	"facts depend on neither order nor bucket size": anyArrival,
+	"nor do they without history":                   anyArrivalWithoutHistory,
+	"verify finds stale keys and copies":            staleFacts,
+	"an upgrade keeps copies of forgotten values":   forgottenValues,
 	"another feed's facts are corrected":            otherFeed,
 	"without history, by the event time":            withoutHistory,
+	"the facts' feed may start last":                factsStartLast,
 	"a retraction corrects other buckets":           retractedPrice,
 	"restored rows are corrected":                   restoredRows,
 	"real-time stages end in a star schema":         liveStar,
@@ -38,13 +43,23 @@ const dayTotals = "SELECT units, revenue, top FROM {days}"
 
 // anyArrival is a property test. Each round sends the same prices and sales for new articles, in a random order and in
 // buckets of a random size, and compares the tables with a model.
-func anyArrival(s *rig.Site) {
-	g := s.Start(rig.ArticlesFeed + revenue + `
+func anyArrival(s *rig.Site) { shuffleArticles(s, rig.ArticlesFeed) }
+
+func anyArrivalWithoutHistory(s *rig.Site) { shuffleArticles(s, articlesWithoutHistory) }
+
+var articlesWithoutHistory = strings.Replace(rig.ArticlesFeed, ", history: true", "", 1)
+
+func shuffleArticles(s *rig.Site, feed string) {
+	g := s.Start(feed + revenue + `
   fact_days: {kind: fact, record: sale, columns: [qty], partition: day, dimensions: {dim_article: {key: [sku], copy: [price]}}}
   live:
     {kind: realtime, record: sale, columns: [qty], stages: {now: 1s, rest: 1h}, dimensions: {dim_article: {key: [sku], copy: [price]}}}
 `)
 	random := rand.New(rand.NewPCG(17, 2)) //nolint:gosec // a fixed seed makes a failure repeatable
+	since := "valid_from"
+	if feed == articlesWithoutHistory {
+		since = "bg_as_of"
+	}
 	var want []string
 	units := map[int]int{} // by price
 	for round := range 8 {
@@ -67,7 +82,11 @@ func anyArrival(s *rig.Site) {
 				}
 				rows = append(rows, rig.Sold(sku, hour, qty))
 				units[prices[valid]] += qty
-				want = append(want, fmt.Sprintf("%d|%d|%[2]d|%s", qty, prices[valid], rig.OClock(hours[valid])))
+				member := valid
+				if feed == articlesWithoutHistory {
+					member = len(hours) - 1
+				}
+				want = append(want, fmt.Sprintf("%d|%d|%d|%s", qty, prices[valid], prices[member], rig.OClock(hours[member])))
 			}
 		}
 		random.Shuffle(len(rows), func(i, j int) { rows[i], rows[j] = rows[j], rows[i] })
@@ -75,7 +94,7 @@ func anyArrival(s *rig.Site) {
 			rig.DeliverRows(g, bucket...)
 		}
 		for _, table := range []string{"fact_sold", "fact_days", "live_now"} {
-			s.Expect("SELECT f.qty, f.price, d.price, d.valid_from FROM {"+table+"} f "+
+			s.Expect("SELECT f.qty, f.price, d.price, d."+since+" FROM {"+table+"} f "+
 				"JOIN {dim_article} d ON d.article_key = f.article_key", want...)
 		}
 		var groups []string
@@ -121,9 +140,10 @@ func otherFeed(s *rig.Site) {
 	sales.Finish()
 }
 
+const copies = "SELECT qty, price FROM {fact_sold}"
+
 func withoutHistory(s *rig.Site) {
-	g := s.Start(strings.Replace(rig.ArticlesFeed, ", history: true", "", 1))
-	const copies = "SELECT qty, price FROM {fact_sold}"
+	g := s.Start(articlesWithoutHistory)
 	rig.DeliverRows(g, rig.Sold("A", 2, 1), rig.Sold("A", 6, 2))
 	rig.DeliverRows(g, rig.Priced("A", 3, "10"))
 	s.Expect(copies, "1|10", "2|10")
@@ -131,6 +151,54 @@ func withoutHistory(s *rig.Site) {
 	s.Expect(copies, "1|10", "2|20")
 	rig.DeliverRows(g, rig.Priced("A", 7, "30"))
 	s.Expect(copies, "1|10", "2|20")
+
+	g.Finish()
+	g.ForgetLog()
+	rig.DeliverRows(g, rig.Sold("A", 4, 3))
+	s.Expect(copies, "1|10", "2|20", "3|10")
+	tie := g.Load(rig.Numbered(100, rig.Priced("A", 3, "11"), rig.Priced("A", 6, "21"))...)
+	g.Deliver()
+	s.Expect(copies, "1|11", "2|21", "3|11")
+	g.Load(rig.Numbered(99, rig.Priced("A", 3, "12"))...) // it arrives later, but is earlier in the source
+	g.Deliver()
+	s.Expect(copies, "1|11", "2|21", "3|11")
+	g.Retract(tie.ID)
+	s.Expect(copies, "1|12", "2|20", "3|12")
+	g.Verify()
+}
+
+func factsStartLast(s *rig.Site) {
+	plain := strings.NewReplacer(", history: true", "").Replace
+	rig.DeliverRows(s.Start(plain(latePricesFeed)), at("A", 1, 10), at("A", 5, 20))
+	sales := s.Start(plain(soldFeed))
+	rig.DeliverRows(sales, at("A", 2, 1), at("A", 6, 2))
+	s.Expect(copies, "1|10", "2|20")
+	sales.Verify()
+}
+
+func staleFacts(s *rig.Site) {
+	g := s.Start(rig.ArticlesFeed + revenue)
+	rig.DeliverRows(g, rig.Priced("A", 1, "10"), rig.Priced("A", 5, "20"), rig.Sold("A", 2, 1), rig.Sold("A", 6, 2))
+	s.Exec("UPDATE {fact_sold} SET price = NULL WHERE qty = 1")
+	s.Exec("UPDATE {fact_sold} SET article_key = (SELECT article_key FROM {dim_article} WHERE price = 10) WHERE qty = 2")
+	g.Mismatch("fact_sold has 2 rows whose key or copies from dim_article are stale", "`bucketgate correct articles`")
+	s.Must(replay.Correct(s.Ctx, g.Feed))
+	s.Expect(rig.SoldAt, "1|10|10", "2|20|20")
+	g.Verify()
+}
+
+// forgottenValues imitates release 0.1.0, which kept only each member's latest values, and corrected no facts.
+func forgottenValues(s *rig.Site) {
+	g := s.Start(articlesWithoutHistory)
+	rig.DeliverRows(g, rig.Priced("A", 1, "10"), rig.Sold("A", 2, 1), rig.Sold("A", 3, 2), rig.Priced("A", 5, "20"))
+	s.Exec("DELETE FROM {bg_log_dim_article} WHERE price = 10")
+	s.Exec("UPDATE {fact_sold} SET price = NULL WHERE qty = 2")
+	s.Exec("UPDATE ctrl_format SET format_version = 1")
+	g = s.Start(articlesWithoutHistory)
+	g.Mismatch("fact_sold has 1 rows")
+	rig.DeliverRows(g, rig.Priced("A", 4, "15"))
+	s.Expect(copies, "1|10", "2|15")
+	g.Verify()
 }
 
 func retractedPrice(s *rig.Site) {

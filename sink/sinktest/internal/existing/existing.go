@@ -23,12 +23,14 @@ var Tests = rig.Tests{
 	"retract, replay and verify go by the bucket id": goesByBucketColumn,
 	"rows of other writers are never retracted":      sparesOtherWriters,
 	"a renamed deliverer does not append twice":      doesNotAppendTwice,
+	"a bucket column can be added later":             addsBucketColumn,
 	"without a bucket column the rows stay":          keepsRowsWithoutBucketColumn,
 
 	"latest state depends on neither buckets nor arrival": latestIsOrderFree,
 	"latest state respects rows that were there before":   respectsEarlierRows,
 	"latest state cannot be retracted, but is verified":   verifiesLatest,
 	"latest state takes lookups in its key and its kept":  latestWithLookups,
+	"spellings that the table finds equal are one key":    equalSpellings,
 	"a column can join keep_when_null later":              keepsNewColumn,
 }
 
@@ -215,6 +217,17 @@ func goesByBucketColumn(s *rig.Site) {
 	shelf.Replay(g, first)
 	g.Finish()
 	w.expect(visits, "a|10|1|1.75|1", "b|10|1|2|1")
+}
+
+func addsBucketColumn(s *rig.Site) {
+	w := newVisits(s)
+	rig.DeliverRows(s.Start(strings.Replace(visitsFeed, "bucket_column: load_id", "", 1)), timed("a|north|2026-03-01|1")...)
+	g := s.Start(visitsFeed)
+	g.Load(rig.Numbered(2, timed("b|north|2026-03-01|1")...)...)
+	g.Finish()
+	s.Mentions(unchecked(g), "before it had this bucket_column")
+	w.run("DELETE FROM [visit]")
+	s.Equal("mismatches", g.Mismatches(), []string{"dw.visit has 0 rows with load_id = 2, but 1 were delivered"})
 }
 
 func sparesOtherWriters(s *rig.Site) {

@@ -176,3 +176,20 @@ func keepsNewColumn(s *rig.Site) {
 	_, err := migrate.Apply(s.Ctx, g.Store, s.Parse(strings.Replace(parcelsFeed, "version: step", "", 1)))
 	s.Refused(err, "the version step")
 }
+
+func equalSpellings(s *rig.Site) {
+	keyType, spell := "char(8)", strings.NewReplacer("A", "a ").Replace
+	if s.Dialect.Traits().SingleWriter {
+		keyType, spell = "text COLLATE NOCASE", strings.Clone
+	}
+	w := newWarehouse(s, "CREATE TABLE [parcel] (parcel "+keyType+` NOT NULL PRIMARY KEY, step integer NOT NULL,
+		state varchar(8) NOT NULL, weight decimal(6,2), gate varchar(8))`)
+	g := s.Start(parcelsFeed)
+	rig.DeliverRows(g, timed("a|1|in|1|x", spell("A")+"|3|gone|NULL|NULL")...)
+	rig.DeliverRows(g, timed("a|2|out|1|x")...)
+	w.expect(parcels)
+	rig.DeliverRows(g, timed(spell("A")+"|4|in|1|x", "a|5|out|NULL|NULL")...)
+	w.expect("SELECT step, weight FROM [parcel]", "5|1")
+	s.Equal("set aside", g.SetAside(), []string{})
+	g.Verify()
+}

@@ -24,6 +24,7 @@ var GrowthTests = rig.Tests{
 	"a query holds the exchange up":     queryHoldsTheExchange,
 	"among gateways, loads and queries": growsUnderLoad,
 	"an older snapshot sees its rows":   olderSnapshot,
+	"real-time rows move into a split":  movesDuringASplit,
 	"changes while the halves wait":     changesWhileHalvesWait,
 }
 
@@ -309,4 +310,35 @@ func growsUnderLoad(s *rig.Site) {
 		last += bucketRows
 		return len(hashPartitions(s)) == 4 || len(ended) > 0
 	})
+}
+
+func movesDuringASplit(s *rig.Site) {
+	hashed := func(count int) string {
+		return rig.LiveFeed + fmt.Sprintf("    partition: {hash: txn, count: %d}\n", count)
+	}
+	move := func(g *rig.Gateway, first, last int) {
+		g.Load(rig.Sales(first, last)...)
+		g.Deliver()
+		rig.MoveIn(g, rig.HistoryDue)
+		rig.ExpectLevels(s, last, last, last)
+	}
+	move(s.Start(hashed(1)), 1, 10)
+	if s.Dialect.Splitter == nil {
+		return
+	}
+	g := s.Start(hashed(2))
+	// The second lock starts the exchange, so the halves are filled by then, and not yet attached.
+	locks := 0
+	splitter := rig.InterruptedSite(s, func(statement string) bool {
+		if strings.HasPrefix(statement, "LOCK TABLE ONLY") {
+			locks++
+			if locks == 2 {
+				move(g, 11, 20)
+			}
+		}
+		return true
+	}).Start(hashed(2))
+	s.Equal("split", runUpkeep(splitter).Split, []string{"live_h1_0"})
+	rig.ExpectLevels(s, 20, 20, 20)
+	g.Verify()
 }

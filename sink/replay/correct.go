@@ -1,0 +1,34 @@
+package replay
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/bucketgate/bucketgate/sink/control"
+	"github.com/bucketgate/bucketgate/sink/internal/sqldb"
+	"github.com/bucketgate/bucketgate/sink/target/dimension"
+	"github.com/bucketgate/bucketgate/sink/target/kinds"
+)
+
+// Correct updates all stale keys and copies in a feed's facts, as a replay of every bucket would. It needs no archive.
+func Correct(ctx context.Context, f *control.Feed) error {
+	for _, d := range kinds.Bind(f) {
+		if len(d.Joined) == 0 {
+			continue
+		}
+		err := f.Store.Transact(ctx, sqldb.ForSchemaChange, func(tx *sqldb.Tx) error {
+			if err := control.LockDeliverer(ctx, tx, d.Name); err != nil {
+				return err
+			}
+			if err := f.CheckVersion(ctx, tx.Runner); err != nil {
+				return err
+			}
+			return dimension.CorrectPeriod(ctx, tx, d, kinds.Bind, time.Time{}, time.Time{})
+		})
+		if err != nil {
+			return fmt.Errorf("correct %s: %w", d.Name, err)
+		}
+	}
+	return nil
+}
