@@ -13,7 +13,7 @@ func TestARefusedMessageIsListedAndReplayed(t *testing.T) {
 	s.run("run", "--drain")
 	s.expect("SELECT (SELECT COUNT(*) FROM fact_sales), (SELECT COUNT(*) FROM stage_sales)", "29 0")
 	s.run("verify")
-	s.start("status").wait(0).expectOutput("1 message set aside")
+	s.start("status").wait(0).expectOutput("1 message set aside", "last reject", "is_known")
 	s.start("rejects", "list", "sales").wait(0).expectOutput("set aside by fact_sales", "is_known", `"txn_id":13`)
 	s.start("rejects", "replay", "sales").wait(0).expectOutput("1 message to fact_sales = 0 delivered + 1 set aside")
 

@@ -25,6 +25,11 @@ type Message struct {
 	delivererID int64
 }
 
+// Origin says where the message is, as a reject's origin does.
+func (m Message) Origin() string {
+	return fmt.Sprintf("message %d of bucket %d, set aside by %s", m.Number, m.Bucket, m.Deliverer)
+}
+
 // Each visits the messages that a feed's deliverers have set aside, newest first. A limit of zero is no limit.
 func Each(ctx context.Context, s *sqldb.Store, feed string, limit int, visit func(Message) error) error {
 	messages, err := sqldb.Collect(ctx, s.Read.Bulk(),
@@ -41,12 +46,16 @@ func Each(ctx context.Context, s *sqldb.Store, feed string, limit int, visit fun
 	if err != nil {
 		return err
 	}
+	first := map[Set]int64{} // the lowest number that is visited in each set
+	for _, m := range messages {
+		first[Set{f, m.delivererID, m.Bucket}] = m.Number
+	}
 	var current Set
 	var rows map[int64][]byte
 	for _, m := range messages {
 		if set := (Set{f, m.delivererID, m.Bucket}); set != current {
 			current = set
-			rows, err = set.asJSON(ctx)
+			rows, err = set.asJSON(ctx, first[set])
 		}
 		m.Rows = fmt.Appendf(nil, "[%s]", rows[m.Number])
 		if err != nil {
@@ -59,13 +68,13 @@ func Each(ctx context.Context, s *sqldb.Store, feed string, limit int, visit fun
 	return nil
 }
 
-// asJSON returns each message's rows as JSON objects, separated by commas.
-func (s Set) asJSON(ctx context.Context) (map[int64][]byte, error) {
+// asJSON returns the rows of each message from the number first on, as JSON objects that are separated by commas.
+func (s Set) asJSON(ctx context.Context, first int64) (map[int64][]byte, error) {
 	read := s.Feed.Store.Read.Bulk()
 	shown := slices.DeleteFunc(slices.Clone(s.Feed.Columns), schema.Column.IsInternal)
 	columns := slices.Concat(layout.Plain(shown), layout.PlaceColumns[:1])
-	query := fmt.Sprintf("SELECT %s FROM %s s ORDER BY s.%s, s.%s",
-		layout.Qualified(read.Dialect, "s", layout.Names(columns)), s.Rows(), layout.MessageColumn, layout.LineColumn)
+	query := fmt.Sprintf("SELECT %s FROM %s s WHERE s.%s >= %d ORDER BY s.%[3]s, s.%[5]s",
+		layout.Qualified(read.Dialect, "s", layout.Names(columns)), s.Rows(), layout.MessageColumn, first, layout.LineColumn)
 	objects := map[int64][]byte{}
 	for row, err := range read.Stream(ctx, columns, query) {
 		if err != nil {

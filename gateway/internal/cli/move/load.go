@@ -16,12 +16,15 @@ import (
 	"github.com/bucketgate/bucketgate/gateway/internal/deliver/deliverer"
 	"github.com/bucketgate/bucketgate/gateway/internal/source/files"
 	"github.com/bucketgate/bucketgate/sink"
+	"github.com/bucketgate/bucketgate/sink/status"
 )
 
 type loadReport struct {
 	Feed string `json:"feed"`
 	bucketer.Tally
 	Files []files.Result `json:"files"` // empty if the load was cut short
+	// SetAside counts the messages that the feed's deliverers have set aside, in this load or an earlier one.
+	SetAside int64 `json:"set_aside_messages,omitempty"`
 }
 
 func loadCommand(a *app.App) *cobra.Command {
@@ -74,6 +77,8 @@ func load(ctx context.Context, a *app.App, arg string, names []string, again boo
 	stop()
 	if err == nil || errors.Is(err, deliverer.ErrUndelivered) {
 		result.Files = given.Results()
+		summary, unread := status.Read(ctx, store, feed.Name)
+		result.SetAside, err = summary.Refused()-summary.Ledger.Rejected, errors.Join(err, unread)
 	} else if result.Messages == 0 {
 		return err
 	}
@@ -93,7 +98,10 @@ func (r loadReport) print(t *console.Table) {
 		}
 	}
 	t.Linef("%s: %s", r.Feed, console.Balance(r.Tally))
-	if r.Rejected > 0 {
+	if r.SetAside > 0 {
+		t.Linef("%s: its deliverers have set aside %s", r.Feed, display.Count(r.SetAside, "message"))
+	}
+	if r.Rejected+r.SetAside > 0 {
 		t.Linef("`bucketgate rejects list %s` shows the rejects", r.Feed)
 	}
 }

@@ -90,7 +90,7 @@ func eachReject(ctx context.Context, store *sink.Store, feed string, limit int, 
 		visited++
 		return visit(listed{deliverer: m.Deliverer, Reject: reject.Reject{
 			Bucket: m.Bucket, Message: m.Number, Reason: m.Reason, Payload: m.Rows, RejectedAt: m.At,
-			Origin: fmt.Sprintf("message %d of bucket %d, set aside by %s", m.Number, m.Bucket, m.Deliverer),
+			Origin: m.Origin(),
 		}})
 	})
 	if err != nil || limit > 0 && visited == limit {

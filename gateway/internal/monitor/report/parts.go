@@ -12,6 +12,7 @@ import (
 	"github.com/bucketgate/bucketgate/schema"
 	"github.com/bucketgate/bucketgate/sink"
 	"github.com/bucketgate/bucketgate/sink/alert"
+	"github.com/bucketgate/bucketgate/sink/control/aside"
 	"github.com/bucketgate/bucketgate/sink/control/bucketlog"
 	"github.com/bucketgate/bucketgate/sink/load"
 	"github.com/bucketgate/bucketgate/sink/load/reject"
@@ -209,6 +210,19 @@ func (r Reader) readRejects(ctx context.Context, _ Subject, f *Feed) error {
 			rejects = append(rejects, newReject(head))
 		}
 	}
-	f.Rejects = rejects
+	if f.Refused() > f.Ledger.Rejected {
+		err := aside.Each(ctx, r.Store, f.Name, rejectsShown, func(m aside.Message) error {
+			head := reject.Head{Size: int64(len(m.Rows))}
+			head.Bucket, head.RejectedAt, head.Origin, head.Reason = m.Bucket, m.At, m.Origin(), m.Reason
+			head.Payload = m.Rows[:min(len(m.Rows), payloadShown)]
+			rejects = append(rejects, newReject(head))
+			return nil
+		})
+		if err != nil {
+			return err
+		}
+		slices.SortStableFunc(rejects, func(a, b Reject) int { return b.RejectedAt.Compare(a.RejectedAt) })
+	}
+	f.Rejects = rejects[:min(len(rejects), rejectsShown)]
 	return nil
 }
