@@ -227,7 +227,7 @@ func addsBucketColumn(s *rig.Site) {
 	g.Finish()
 	s.Mentions(unchecked(g), "before it had this bucket_column")
 	w.run("DELETE FROM [visit]")
-	s.Equal("mismatches", g.Mismatches(), []string{"dw.visit has 0 rows with load_id = 2, but 1 were delivered"})
+	g.Mismatch("dw.visit has 0 rows with load_id = 2, but 1 were delivered")
 }
 
 func sparesOtherWriters(s *rig.Site) {
