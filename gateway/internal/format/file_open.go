@@ -111,7 +111,8 @@ func CheckEncoding(feed *schema.Feed, file io.Reader) error {
 	// A mainframe's record may have any bytes where no column reads text, so its fields are checked one by one.
 	isBinary := HasBinary(feed) || feed.Format.AnyBytes && feed.Format.RecordLength == 0
 	_, isContainer := feed.Format.Spec.(Unpacker)
-	if feed.Format.Encoding != nil || isBinary || isContainer || f.open() != nil || f.Converted {
+	_, isPacked := feed.Format.Spec.(Unpacker)
+	if feed.Format.Encoding != nil || isBinary || isPacked || isContainer || f.open() != nil || f.Converted {
 		return nil //nolint:nilerr // a Reader reports it
 	}
 	in := f.In

@@ -1,11 +1,13 @@
 package setup
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
 	"os"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -18,49 +20,57 @@ import (
 )
 
 func initCommand(a *app.App) *cobra.Command {
-	var name, encoding, sheet string
+	var name, encoding, sheet, copybook string
 	cmd := &cobra.Command{
-		Use:   "init SAMPLE",
-		Short: "Print a feed file inferred from a sample",
+		Use:   "init [SAMPLE]",
+		Short: "Print a feed file inferred from a sample or a copybook",
 		Long: `Print a feed file that loads a JSON, CSV, TSV, XML or Excel sample. The SAMPLE - is standard input.
 Comments in it say what had to be chosen. It needs no database and no queue.
 
+With --copybook, print a feed for the records that a COBOL copybook describes. A SAMPLE is then optional.
+
 If the feed would reject some of the sample, such as a broken line, it is still printed, and the exit status is 1.`,
 		Example: `  bucketgate init sales.csv > feeds/sales.yaml
-  bucketgate init 2026-03-01.xml.gz --name tills`,
+  bucketgate init 2026-03-01.xml.gz --name tills
+  bucketgate init --copybook ACCOUNT.cpy accounts.dat`,
 		Args: usage.Args,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			sample := infer.Sample{File: args[0], Name: name, Sheet: sheet}
+			if len(args) == 0 && copybook == "" {
+				return usage.Mistakef("init needs a SAMPLE, or --copybook")
+			}
+			sample := infer.Sample{File: cmp.Or(strings.Join(args, ""), copybook), Name: name, Sheet: sheet}
 			if encoding != "" {
 				sample.Encoding = charset.Named(encoding)
 				if sample.Encoding == nil {
 					return usage.Mistakef("unknown encoding %q; use an IANA name, such as windows-1252", encoding)
 				}
 			}
-			return initFeed(cmd.Context(), a, sample)
+			return initFeed(cmd.Context(), a, sample, len(args) > 0, copybook)
 		},
 	}
 	cmd.Flags().StringVar(&name, "name", "", "the feed's `NAME` (default: made from the sample's)")
 	cmd.Flags().StringVar(&encoding, "encoding", "", "the `NAME` of the sample's encoding, where it cannot be found")
 	cmd.Flags().StringVar(&sheet, "sheet", "", "the `NAME` of a workbook's sheet, if several have data")
+	cmd.Flags().StringVar(&copybook, "copybook", "", "the COBOL copybook `FILE` that describes the records")
 	return cmd
 }
 
-func initFeed(ctx context.Context, a *app.App, sample infer.Sample) error {
-	file, err := openSample(ctx, a, sample.File)
-	if err != nil {
-		return err
+func initFeed(ctx context.Context, a *app.App, sample infer.Sample, hasSample bool, copybook string) error {
+	if hasSample {
+		file, err := openSample(ctx, a, sample.File)
+		if err != nil {
+			return err
+		}
+		defer file.Close()
+		stop := context.AfterFunc(ctx, func() { _ = file.Close() }) // closing makes the next read fail
+		defer stop()
+		sample.Content = file
 	}
-	defer file.Close()
-	stop := context.AfterFunc(ctx, func() { _ = file.Close() }) // closing makes the next read fail
-	defer stop()
-
-	sample.Content = file
-	result, err := infer.Feed(sample)
+	result, err := inferFeed(sample, copybook)
 	if ctx.Err() != nil {
 		return errors.New("interrupted")
 	} else if err != nil {
-		return fmt.Errorf("%s: %w", sample.File, err)
+		return err
 	}
 	if _, err := a.Console.Stdout.Write(result.Text); err != nil {
 		return err
@@ -68,12 +78,32 @@ func initFeed(ctx context.Context, a *app.App, sample infer.Sample) error {
 	for _, note := range result.Notes {
 		a.Console.Notef("%s: %s", sample.File, note)
 	}
-	if result.Rejects > 0 {
-		return fmt.Errorf("%s: %s of %s would be rejected, the first at %w",
-			sample.File, display.Number(result.Rejects), display.Count(result.Messages, "message"), result.FirstReject)
+	for _, doubt := range result.Doubts {
+		err = errors.Join(err, fmt.Errorf("%s: %s", copybook, doubt))
 	}
-	a.Console.Notef("%s: the feed reads its %s without a reject", sample.File, display.Count(result.Messages, "message"))
-	return nil
+	if result.Rejects > 0 {
+		err = errors.Join(err, fmt.Errorf("%s: %s of %s would be rejected, the first at %w",
+			sample.File, display.Number(result.Rejects), display.Count(result.Messages, "message"), result.FirstReject))
+	} else if hasSample {
+		a.Console.Notef("%s: the feed reads its %s without a reject", sample.File, display.Count(result.Messages, "message"))
+	}
+	return err
+}
+
+func inferFeed(sample infer.Sample, copybook string) (result *infer.Result, err error) {
+	if copybook == "" {
+		result, err = infer.Feed(sample)
+	} else {
+		text, readErr := os.ReadFile(copybook)
+		if readErr != nil {
+			return nil, usage.Mistake(readErr)
+		}
+		result, err = infer.Copybook(string(text), sample)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", cmp.Or(copybook, sample.File), err)
+	}
+	return result, nil
 }
 
 // openSample copies a pipe to a temporary file, since a sample is read several times.

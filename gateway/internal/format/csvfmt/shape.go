@@ -3,6 +3,7 @@ package csvfmt
 import (
 	"bytes"
 	"slices"
+	"strings"
 
 	"github.com/bucketgate/bucketgate/gateway/internal/format"
 	"github.com/bucketgate/bucketgate/schema"
@@ -118,6 +119,11 @@ func (s *shape) survey(text []byte) (decimalComma, backslashes bool) {
 var totalWords = []string{
 	"total", "totals", "grand total", "subtotal", "sub-total", "sub total", "sum", "summe", "gesamt", "gesamtsumme",
 	"gesamtergebnis", "totaal", "totale", "totalt", "total général", "summa", "suma", "razem", "toplam", "yhteensä",
+}
+
+// IsTotalLabel reports whether a text is a word such as Total.
+func IsTotalLabel(text string) bool {
+	return slices.Contains(totalWords, strings.ToLower(strings.Trim(text, " :*")))
 }
 
 // totalLabel reports whether a line's first value is the label of a total, or starts with one, and all of its other

@@ -47,9 +47,9 @@ var keys = []feedfile.Key{
 	{Name: "footer", Help: "Lines at the end of a file to pass over.", Value: `{"type": "integer", "minimum": 0}`},
 }
 
-// Format returns the format with one separator and no header.
-func Format(separator byte) schema.Format {
-	return schema.Format{Name: CSV.Name, Spec: spec{quoting: usualQuoting, separators: []byte{separator}}}
+// Format returns the format with one separator and no header. The escape character may be zero.
+func Format(separator, escape byte) schema.Format {
+	return schema.Format{Name: CSV.Name, Spec: spec{quoting: escapedBy(escape), separators: []byte{separator}}}
 }
 
 type spec struct {

@@ -21,6 +21,10 @@ type quoting struct {
 
 var usualQuoting = quoting{quote: '"'}
 
+func escapedBy(escape byte) quoting {
+	return quoting{quote: usualQuoting.quote, escape: escape, escapeDeclared: escape != 0}
+}
+
 func (q quoting) isQuote(b byte) bool { return b == q.quote && b != 0 }
 
 // escapesBare reports whether the escape character also applies outside quotes. A writer that is known to quote its
@@ -181,8 +185,8 @@ func (s *splitter) names() []string {
 }
 
 // Cells returns all fields of a record.
-func Cells(record []byte, separator byte) ([]string, error) {
-	s := splitter{quoting: usualQuoting, separator: separator}
+func Cells(record []byte, separator, escape byte) ([]string, error) {
+	s := splitter{quoting: escapedBy(escape), separator: separator}
 	if _, err := s.split(record); err != nil {
 		return nil, err
 	}

@@ -32,7 +32,7 @@ const (
 // roles returns each record's role. A column is considered if at least half of its cells are numbers or times, among
 // the records of the usual width.
 func roles(records []record, width int) []role {
-	readers := newReaders(csvSyntax(','))
+	readers := newReaders(csvSyntax(',', 0))
 	typed, words := make([][]int, len(records)), make([][]int, len(records))
 	balance, seen := make([]int, width), make([]bool, width)
 	for i, r := range records {

@@ -29,6 +29,7 @@ type Sample struct {
 type Result struct {
 	Text              []byte
 	Notes             []string // what the feed does not read, and the remarks of format.Reader
+	Doubts            []string // what the user must settle before the feed is right
 	Messages, Rejects int
 	FirstReject       error // its text starts with the line number
 }
@@ -40,11 +41,8 @@ func Feed(sample Sample) (*Result, error) {
 	if err := s.sniff(); err != nil {
 		return nil, err
 	}
-	if _, err := s.Content.Seek(0, io.SeekStart); err != nil {
+	if err := s.checkEncoding(); err != nil {
 		return nil, err
-	}
-	if err := format.CheckEncoding(s.layout(), s.Content); err != nil {
-		return nil, fmt.Errorf("%w; init takes it as --encoding", err)
 	}
 	if err := s.read(); err != nil {
 		return nil, err
@@ -67,6 +65,9 @@ func (s Sample) check(text []byte) (*Result, error) {
 		return nil, err
 	}
 	result, decoder := &Result{Text: text}, format.New(feed)
+	if s.Content == nil {
+		return result, nil
+	}
 	err = s.each(feed, func(m *source.Message, file *format.Reader) bool {
 		result.Messages++
 		result.Notes = append(result.Notes, file.Notes()...)

@@ -67,11 +67,17 @@ var long = strings.Repeat("x", 63)
 var cases = map[string][]string{
 	"whole numbers":         {"a,b,c\n17850.0,12345678,1234567890123456789\n", "a: int", "b: bigint", "c: text(64)"},
 	"money":                 {`{"price":5,"a":10.00,"b":0.001,"fee":"1.5","tax_id":7}`, `price: {type: "decimal(12,2)", required: true}`, "a: decimal(12,2)", "b: decimal(12,3)", `fee: {type: "decimal(12,2)"`, "tax_id: {type: bigint, required: true}"},
-	"money with gaps":       {"id,debit,credit\n1,2.50,\n,,3.00\n", "debit: decimal(12,2)", "!required"},
+	"money with gaps":       {"id,debit,credit\n1,2.50,\n,,3.00\n3,1.00,\n", "debit: decimal(12,2)", "!required"},
 	"no float for money":    {`{"mass":1.5e50,"amount":1.5e50}`, "mass: float", "amount: text"},
 	"codes":                 {"zip,tel,ip,n\n01234,+4930123,192.168.100.200,1\n", "zip: text", "tel: text", "ip: text", "!required"},
 	"bools":                 {"a,b,c\nyes,1,\nNo,0,\n", "a: bool", "b: int", "c: text", "no value"},
-	"null words":            {"a,b,c\n1,1,x\nNULL,n/a,\\N\n", "a: int", "b: int", `nulls: ["\\N", "n/a"]`},
+	"null words":            {"a,b,c\n1,1,x\nNULL,n/a,\\N\n", "a: int", "b: int", `nulls: ["n/a"]`},
+	"database export":       {"id\titem\tamount\n1\t\\N\t\\N\n2\ta\\tb\t1.00\n", `tsv: {quote: none, escape: '\'}`, "amount: decimal"},
+	"escaped quotes":        {"id,item\n1,\"a \\\"b\\\", c\"\n", `csv: {escape: '\'}`},
+	"currencies":            {"paid,code\n$20.00,TOP10\n- £6.40,ALL5\n", `paid: {type: "decimal(12,2)", required: true}`, "paid_currency: {type: text(8), from: paid, format: currency}", "code: text"},
+	"empty JSON string":     {`{"at":"2026-03-01","fee":""} {"at":"","fee":"1.50"}`, "at: date", "fee: decimal"},
+	"total":                 {"day,item,amount\n2026-03-01,a,1.00\n2026-03-02,b,2.00\nTotal,,3.00\nPrinted on Monday\n", "footer: 2", "event_time: day"},
+	"logical types":         {`{"schema":{"fields":[{"type":"int32","field":"d","name":"io.debezium.time.Date"},{"type":"bytes","field":"p","name":"org.apache.kafka.connect.data.Decimal","parameters":{"scale":"2"}}]},"payload":{"d":20513,"p":"BNI="}}`, "format: epoch_days", `"decimal(31,2)", from: payload.p, format: base64`},
 	"null word in text":     {"a,country\n1,DE\nNA,NA\n2,FR\n", "a: text", "format's nulls", "!nulls:"},
 	"day or month":          {"at,n\n01/02/2026,1\n", "at: text", "date_order to dmy or mdy", "!\ndate_order"},
 	"month shown":           {"at,n\n01/02/2026 10:00,1\n01/22/2026 10:00,1\n", "at: timestamp", "date_order: mdy", "CHECK"},
@@ -149,6 +155,20 @@ func TestUnusableSamples(t *testing.T) {
 func TestBrokenMessageIsCountedAndShapesNothing(t *testing.T) {
 	result, err := from("{\"a\":1}\n{\"a\":\"x\",}\n{\"a\":2}\n")
 	if err != nil || result.Rejects != 1 || result.Messages != 3 || !bytes.Contains(result.Text, []byte("a: int")) {
+		t.Fatalf("got %+v, %v", result, err)
+	}
+}
+
+func TestATotalWithoutALabelIsNotSkipped(t *testing.T) {
+	result, err := from("id,item,amount\n1,a,1.00\n2,b,2.00\n,,3.00\n")
+	if err != nil || result.Rejects != 1 || bytes.Contains(result.Text, []byte("footer")) {
+		t.Fatalf("got %+v, %v", result, err)
+	}
+}
+
+func TestIdsThatASpreadsheetHasCutAreRejected(t *testing.T) {
+	result, err := from("ean,item\n4.00638E+12,a\n5012345678900,b\n")
+	if err != nil || result.Rejects != 1 || !bytes.Contains(result.Text, []byte("cut some values short")) {
 		t.Fatalf("got %+v, %v", result, err)
 	}
 }

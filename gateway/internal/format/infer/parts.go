@@ -103,11 +103,15 @@ func (p *plan) numberParts() {
 			continue
 		}
 		first := slices.IndexFunc(p.columns, func(c *column) bool { return outer.contains(c.part) })
-		p.columns = slices.Insert(p.columns, first, &column{
-			name: p.names.claim(schema.Path{outer.name + " position"}, 0), part: outer, isPosition: true,
-			from: append(slices.Clip(outer.path), string(schema.MetaPosition)),
-			typ:  value.Type{Kind: value.Int}, values: &profile{},
-		})
+		p.columns = slices.Insert(p.columns, first, p.newPosition(outer))
+	}
+}
+
+func (p *plan) newPosition(of *part) *column {
+	return &column{
+		name: p.names.claim(schema.Path{of.name + " position"}, 0), part: of, isPosition: true,
+		from: append(slices.Clip(of.path), string(schema.MetaPosition)),
+		typ:  value.Type{Kind: value.Int}, values: &profile{},
 	}
 }
 
@@ -118,7 +122,7 @@ func (p *plan) factColumns(of *part) (columns []*column) {
 	for _, c := range p.columns {
 		isOwn := c.part == of && !c.isPosition
 		isLabel := !c.typ.IsExact() && c.typ.Kind != value.Float && c.note == "" && !c.isMoney() && !c.values.numeric()
-		describes := c.isPosition || c.isID() || isLabel && c.isAlwaysThere()
+		describes := c.isPosition || c.isKey || c.isID() || isLabel && c.isAlwaysThere()
 		if c != p.eventTime && (isOwn || c.part.contains(of) && describes) {
 			columns = append(columns, c)
 		}

@@ -28,6 +28,7 @@ type column struct {
 	expr       string
 	part       *part
 	isPosition bool
+	isKey      bool // it says what a row belongs to, whatever its name and values
 	values     *profile
 	typ        value.Type
 	format     schema.ValueFormat
@@ -41,7 +42,7 @@ func (c *column) isAlwaysThere() bool {
 
 // isRequired is true for money and ids that the sample always has, so that a renamed field cannot turn them into NULL.
 func (c *column) isRequired() bool {
-	return c.isAlwaysThere() && (c.isID() || c.isMoney() && c.typ.Kind == value.Decimal)
+	return c.isAlwaysThere() && (c.isID() || c.typ.Kind == value.Decimal && (c.isMoney() || c.values.currency != ""))
 }
 
 // finding is the chosen decimal mark or date order, as an index into readings, and the column whose values prove it.
@@ -70,8 +71,10 @@ func newPlan(s *survey) *plan {
 	p.order = p.settle((*profile).asTime)
 	for _, c := range p.columns {
 		c.chooseType(p.mark.reading, p.order.reading)
+		c.useSchema(s.envelope.at(c.from))
 	}
 	p.chooseNulls()
+	p.addCurrencies()
 	p.joinTimes()
 	p.chooseEventTime()
 	p.numberParts()
@@ -131,6 +134,21 @@ func (p *plan) settle(fits func(*profile) [readings]bool) (found finding) {
 	return found
 }
 
+// addCurrencies keeps the sign or code of each amount that has one. Even if the sample has a single currency, a later
+// amount in another must not look the same.
+func (p *plan) addCurrencies() {
+	const currencyLength = 8
+	for i, c := range slices.Backward(p.columns) {
+		if c.values.currency == "" || !c.typ.IsExact() || c.format != "" || len(p.columns) == schema.MaxColumns {
+			continue
+		}
+		p.columns = slices.Insert(p.columns, i+1, &column{
+			name: p.names.claim(schema.Path{c.name + " currency"}, 0), from: c.from, part: c.part, values: &profile{},
+			typ: value.Type{Kind: value.Text, Length: currencyLength}, format: schema.Currency,
+		})
+	}
+}
+
 // chooseNulls lists the words that mean NULL, such as n/a. The list applies to all columns, so it leaves out any word
 // that also occurs in a text column, where NA may be Namibia. The columns that have such a word become text.
 func (p *plan) chooseNulls() {
@@ -143,7 +161,8 @@ func (p *plan) chooseNulls() {
 	for _, c := range p.columns {
 		for _, word := range c.values.placeholders {
 			switch {
-			case p.isTable() && (word == `\N` || !slices.Contains(inText, word)):
+			case word == `\N` && p.separator != 0: // CSV reads it as NULL by itself
+			case !slices.Contains(inText, word):
 				p.nulls = append(p.nulls, word)
 			case c.typ.Kind != value.Text:
 				c.note = fmt.Sprintf("%s but for %q: to read that as NULL, list it in the format's nulls", c.typ, word)

@@ -79,8 +79,9 @@ func (r *readers) convert(c *convert.Converter, text []byte) (value.Value, error
 // profile summarises a field's values in constant space. Each not* field is set by the first value that rules that type
 // out.
 type profile struct {
-	count        int // the number of values that are not NULL
-	length       int // the length of the longest value, in characters
+	count        int    // the number of values that are not NULL
+	length       int    // the length of the longest value, in characters
+	currency     string // the sign or code of some amount
 	example      string
 	varies       bool     // some value differs from the first
 	placeholders []string // the words such as n/a that were seen; they are otherwise ignored
@@ -111,7 +112,7 @@ func (p *profile) add(r *readers, text []byte) {
 	const wordMax, exampleMax = 5, 40
 	word := strings.ToLower(string(text[:min(len(text), wordMax+1)]))
 	switch {
-	case r.loose && (len(text) == 0 || word == "null"):
+	case len(text) == 0 || r.loose && word == "null":
 		return
 	case r.loose && (slices.Contains(placeholders, word) || string(text) == `\N`):
 		if !slices.Contains(p.placeholders, string(text)) {
@@ -141,6 +142,13 @@ func onlyDigits(text []byte) bool { return len(bytes.Trim(text, "0123456789")) =
 
 func (p *profile) addNumber(r *readers, text []byte) {
 	mayBeNumber := false
+	amount, currency := text, []byte(nil)
+	if p.count == 1 || underAny(p.asNumber()) {
+		amount, currency = convert.CutCurrency(text)
+	}
+	if len(currency) > 0 {
+		p.currency = string(currency)
+	}
 	for i := range p.numbers {
 		d := &p.numbers[i]
 		if !d.notFloat {
@@ -160,8 +168,9 @@ func (p *profile) addNumber(r *readers, text []byte) {
 		d.whole = max(d.whole, len(bytes.TrimLeft(whole, "-0")))
 		d.places = max(d.places, len(bytes.TrimRight(fraction, "0")))
 		// Count the digits after the last mark as decimals, unless there are three, which may be thousands.
-		if mark := bytes.LastIndexAny(text, ".,"); mark >= 0 && len(text)-mark-1 != 3 && onlyDigits(text[mark+1:]) {
-			d.written = max(d.written, len(text)-mark-1)
+		mark := bytes.LastIndexAny(amount, ".,")
+		if decimals := bytes.TrimRight(amount[mark+1:], ")-"); mark >= 0 && len(decimals) != 3 && onlyDigits(decimals) {
+			d.written = max(d.written, len(decimals))
 		}
 	}
 	p.code = p.code || mayBeNumber && (r.loose || p.quoted) && codeLike.Match(text)

@@ -27,7 +27,8 @@ type survey struct {
 	fields    *tree
 	oneLiners bool // each message is a line of its own
 	firstFlaw error
-	outside   []string // remarks on the XML elements that lie outside the messages
+	envelope  *connectSchema // from the first message, if it has one
+	outside   []string       // remarks on the XML elements that lie outside the messages
 }
 
 // layout is a feed with only the sample's format.
@@ -64,7 +65,17 @@ func (s *survey) sniff() error {
 	case bytes.IndexByte(head[:min(len(head), 64)], 0) >= 0:
 		return fmt.Errorf("the sample is binary, not JSON, CSV or XML; %s", fixedAdvice)
 	default:
-		return s.sniffTable()
+		return s.sniffTable(head)
+	}
+	return nil
+}
+
+func (s *survey) checkEncoding() error {
+	if _, err := s.Content.Seek(0, io.SeekStart); err != nil {
+		return err
+	}
+	if err := format.CheckEncoding(s.layout(), s.Content); err != nil {
+		return fmt.Errorf("%w; init takes it as --encoding", err)
 	}
 	return nil
 }
@@ -131,6 +142,9 @@ func (s *survey) readNested(surveyor *format.Surveyor, m *source.Message) error 
 	text, err := surveyor.Text(m)
 	if err != nil {
 		return err
+	}
+	if s.typed && s.fields.root.objects == 0 {
+		s.envelope = readConnectSchema(text)
 	}
 	return s.walk(text, s.fields.root)
 }

@@ -14,9 +14,9 @@ import (
 type syntax struct {
 	format schema.Format
 	// walk visits all values of a nested message. It is nil for a table, whose records split cuts into cells.
-	walk      func(text []byte, v format.Visitor) error
-	split     func(text []byte) ([]string, error)
-	separator byte // zero except for CSV
+	walk              func(text []byte, v format.Visitor) error
+	split             func(text []byte) ([]string, error)
+	separator, escape byte // zero except for CSV
 	// typed is true if the format distinguishes numbers, bools and arrays, as JSON does. Otherwise all values are text,
 	// and lists are repeated elements.
 	typed   bool
@@ -29,9 +29,9 @@ func xmlSyntax(message string) syntax {
 	return syntax{format: xmlfmt.Format(message), walk: xmlfmt.Walk, message: message}
 }
 
-func csvSyntax(separator byte) syntax {
-	split := func(text []byte) ([]string, error) { return csvfmt.Cells(text, separator) }
-	return syntax{format: csvfmt.Format(separator), split: split, separator: separator}
+func csvSyntax(separator, escape byte) syntax {
+	split := func(text []byte) ([]string, error) { return csvfmt.Cells(text, separator, escape) }
+	return syntax{format: csvfmt.Format(separator, escape), split: split, separator: separator, escape: escape}
 }
 
 func sheetSyntax(sheet string) syntax {

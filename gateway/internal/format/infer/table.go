@@ -1,14 +1,18 @@
 package infer
 
 import (
+	"bytes"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"regexp"
 	"slices"
 	"strconv"
 	"strings"
+	"unicode"
 
 	"github.com/bucketgate/bucketgate/gateway/internal/format"
+	"github.com/bucketgate/bucketgate/gateway/internal/format/xlsxfmt"
 	"github.com/bucketgate/bucketgate/gateway/internal/source"
 )
 
@@ -26,6 +30,8 @@ type table struct {
 	above      int // the number of records before the first data record
 	skip       int // the number of lines in those records
 	headerLine int
+	footer     int  // the number of totals and remarks after the last record
+	unquoted   bool // a quote is an ordinary character
 }
 
 type record struct {
@@ -33,11 +39,28 @@ type record struct {
 	line  int
 }
 
-func (s *survey) sniffTable() error {
+var (
+	bareNull     = regexp.MustCompile(`(?m)(^|[\t;|,])\\N([\t;|,\r]|$)`)
+	escapedQuote = regexp.MustCompile(`\\"[^"\t;|,\r\n]`)
+	remark       = regexp.MustCompile(`\pL\S* +\S|\S +\pL`)
+	knownEscape  = regexp.MustCompile(`\\([Ntnrbfv0Z\\"'\t;|,\r\n]|$)`)
+)
+
+// findEscape returns the backslash if a file is written as MySQL and PostgreSQL export a table, and otherwise zero.
+func findEscape(head []byte) byte {
+	areKnown := bytes.IndexByte(knownEscape.ReplaceAll(head, nil), '\\') < 0
+	if areKnown && (bareNull.Match(head) || escapedQuote.Match(head)) {
+		return '\\'
+	}
+	return 0
+}
+
+func (s *survey) sniffTable(head []byte) error {
+	escape := findEscape(head)
 	var best []record
 	bestShare, bestWidth, bestSeparator := 0.0, 0, byte(0)
 	for _, separator := range []byte(separators) {
-		s.syntax = csvSyntax(separator)
+		s.syntax = csvSyntax(separator, escape)
 		records, err := s.firstRecords()
 		if err != nil {
 			return err
@@ -51,7 +74,9 @@ func (s *survey) sniffTable() error {
 			best, bestShare, bestWidth, bestSeparator = records, share, width, separator
 		}
 	}
-	s.syntax, s.table = csvSyntax(bestSeparator), layOut(best, bestWidth)
+	s.syntax, s.table = csvSyntax(bestSeparator, escape), layOut(best, bestWidth)
+	quotesValues := head[0] == '"' || bytes.Contains(head, []byte("\t\"")) || bytes.Contains(head, []byte("\n\""))
+	s.table.unquoted = escape != 0 && bestSeparator == '\t' && !quotesValues
 	if looksFixed(best, bestWidth, bestSeparator) {
 		return fmt.Errorf("the sample looks like fixed width, whose fields it does not show; %s", fixedAdvice)
 	}
@@ -86,7 +111,7 @@ func padded(cells []string, width int) []string {
 }
 
 const (
-	fixedAdvice     = "write a feed with the format fixed"
+	fixedAdvice     = "use --copybook, or write a feed with the format fixed"
 	maxHeadingBytes = 40 // a longer line is not taken for the header of a single column
 )
 
@@ -131,8 +156,19 @@ func (s *survey) cells(surveyor *format.Surveyor, m *source.Message) ([]string, 
 	if err != nil {
 		return nil, err
 	}
-	return s.split(text)
+	var context format.FileContext
+	// A last line with only numbers may still be data. It is left to be rejected, so that the user decides.
+	if json.Unmarshal(m.Context, &context) == nil && context.Total && bytes.ContainsFunc(text, unicode.IsLetter) {
+		return nil, errTotal
+	}
+	cells, err := s.split(text)
+	if errors.Is(err, xlsxfmt.ErrTotal) {
+		return nil, errTotal
+	}
+	return cells, err
 }
+
+var errTotal = errors.New("the record is a total")
 
 // usualWidth returns the commonest number of fields, and how many records have it.
 func usualWidth(records []record) (width, count int) {
@@ -151,6 +187,12 @@ func usualWidth(records []record) (width, count int) {
 func (s *survey) readRecord(surveyor *format.Surveyor, m *source.Message) error {
 	cells, err := s.cells(surveyor, m)
 	t := &s.table
+	isRemark := t.width > 2 && used(cells) == 1 && remark.MatchString(cells[0])
+	if errors.Is(err, errTotal) || isRemark && (len(cells) < t.width || t.footer > 0 || s.isSheet()) {
+		t.footer++
+		return nil
+	}
+	t.footer = 0
 	if err == nil && s.isSheet() {
 		cells = padded(cells, t.width)
 	}

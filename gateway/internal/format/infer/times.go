@@ -188,7 +188,7 @@ func (p *plan) chooseEventTime() {
 			best, p.eventTime = score, c
 		}
 	}
-	if c := p.eventTime; c != nil && c.typ.Kind == value.Date && p.isJoined(c) {
+	if c := p.eventTime; c != nil && c.typ.Kind == value.Date && (p.isJoined(c) || c.format == schema.EpochDays) {
 		p.eventTime = nil
 	} else if c != nil && c.typ.Kind == value.Date {
 		c.typ.Kind, c.note = value.Timestamp, "a date, read as its midnight to serve as the event time"

@@ -4,6 +4,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"unicode"
 
 	"github.com/bucketgate/bucketgate/schema/value"
 )
@@ -39,6 +40,13 @@ func (c *column) says(words []string) bool {
 // isMoney reports whether a column's name suggests money. A last word such as id rules that out, so tax_id is not
 // money.
 func (c *column) isMoney() bool { return c.says(moneyWords) && !c.endsWith(countWords) }
+
+// hasCurrency reports whether a column's values are amounts with a currency. Letters beside a whole number may instead
+// be a code, such as TOP10.
+func (c *column) hasCurrency(d digits) bool {
+	isSign := strings.ContainsFunc(c.values.currency, unicode.IsSymbol)
+	return c.values.currency != "" && (isSign || c.isMoney() || max(d.places, d.written) > 0)
+}
 
 func (c *column) isID() bool { return c.endsWith(idWords) && c.typ.Kind != value.Decimal }
 
@@ -106,11 +114,14 @@ func (c *column) typeOfValues(mark, order int) (t value.Type, note string) {
 func (c *column) numberType(d digits) (t value.Type, note string) {
 	const moneyPlaces = 2
 	scale := d.places
-	if d.written >= moneyPlaces || c.isMoney() {
+	isMoney := c.isMoney() || c.hasCurrency(d)
+	if d.written >= moneyPlaces || isMoney {
 		scale = min(max(scale, d.written, moneyPlaces), widestDecimal.Scale)
 	}
 	switch unit := epochUnits[d.whole]; {
-	case c.values.quoted && !c.isMoney():
+	case c.values.currency != "" && !isMoney:
+		return t, ""
+	case c.values.quoted && !isMoney:
 		return t, "text, since it is sent in quotes; a numeric type would read it too"
 	case scale > 0:
 		precision := min(max(d.whole+spareDigits+scale, leastPrecision), max(d.whole+scale, db2Precision))

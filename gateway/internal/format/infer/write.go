@@ -18,6 +18,7 @@ import (
 
 const (
 	lineWidth  = 100
+	maxFooter  = 10
 	maxLeftOut = 50 // the most skipped fields that the feed file lists
 )
 
@@ -52,6 +53,14 @@ func listText(texts []string) string {
 	return "[" + strings.Join(items, ", ") + "]"
 }
 
+// typeText formats a type for use inside braces, where a decimal's comma needs quotes.
+func typeText(t value.Type) string {
+	if t.Kind == value.Decimal {
+		return strconv.Quote(t.String())
+	}
+	return t.String()
+}
+
 // exprName returns how an expression refers to a column.
 func exprName(name string) string {
 	if plainName.MatchString(name) && !exprWords.MatchString(name) {
@@ -73,12 +82,7 @@ func (p *plan) write() []byte {
 	w.linef("name: %s", scalar(p.Name))
 	w.writeSource()
 	w.writeFormat()
-	if len(p.parts) > 1 {
-		w.linef("rows:  # each element of these lists gives a row, in a fact of its own")
-		for _, part := range p.parts[1:] {
-			w.linef("  %s: %s", scalar(part.name), pathText(part.path))
-		}
-	}
+	w.writeRows()
 	w.writeTime()
 	if c := p.mark.witness; c != nil && p.markMatters() {
 		w.linef(`decimal_mark: "%c"  # as the values of %s show`, decimalMarks[p.mark.reading], c.name)
@@ -86,6 +90,15 @@ func (p *plan) write() []byte {
 	w.writeColumns()
 	w.writeDeliverers()
 	return w.out.Bytes()
+}
+
+func (w *writer) writeRows() {
+	if len(w.parts) > 1 {
+		w.linef("rows:  # each element of these lists gives a row, in a fact of its own")
+	}
+	for _, part := range w.parts[1:] {
+		w.linef("  %s: %s", scalar(part.name), pathText(part.path))
+	}
 }
 
 // markMatters reports whether the feed file must declare its decimal mark. It need not if the mark is a point, and
@@ -149,6 +162,16 @@ func (w *writer) writeFormat() {
 	} else if t.above > csvfmt.MaxTitleLines {
 		add("skip: %d", t.headerLine-1)
 	}
+	if t.unquoted {
+		add("quote: none")
+	}
+	if w.escape != 0 {
+		add("escape: '%c'", w.escape)
+	}
+	if t.footer > 0 && t.footer <= maxFooter {
+		w.linef("# The sample ends with totals or remarks, which footer passes over.")
+		add("footer: %d", t.footer)
+	}
 	if len(w.nulls) > 0 {
 		add("nulls: %s", listText(w.nulls))
 	}
@@ -184,14 +207,10 @@ func (w *writer) writeColumns() {
 		if c.note != "" {
 			w.linef("  # %s: %s.", c.name, c.note)
 		}
-		keys := w.columnKeys(c)
-		switch name := scalar(c.name); {
-		case keys == "":
-			w.linef("  %s: %s", name, c.typ)
-		case c.typ.Kind == value.Decimal:
-			w.linef(`  %s: {type: "%s"%s}`, name, c.typ, keys)
-		default:
-			w.linef("  %s: {type: %s%s}", name, c.typ, keys)
+		if keys := w.columnKeys(c); keys == "" {
+			w.linef("  %s: %s", scalar(c.name), c.typ)
+		} else {
+			w.linef("  %s: {type: %s%s}", scalar(c.name), typeText(c.typ), keys)
 		}
 	}
 	for _, what := range w.leftOut[:min(len(w.leftOut), maxLeftOut)] {
@@ -232,17 +251,19 @@ func (w *writer) columnKeys(c *column) (keys string) {
 func (w *writer) writeDeliverers() {
 	w.linef("deliver:")
 	for _, part := range w.parts {
-		columns := w.factColumns(part)
-		if len(columns) == 0 && part.parent != nil {
-			continue
+		if columns := w.factColumns(part); len(columns) > 0 || part.parent == nil {
+			w.writeFact(part.table, part, columns)
 		}
-		w.linef("  %s:\n    kind: fact", scalar(part.table))
-		if len(w.parts) > 1 {
-			w.linef("    grain: %s", scalar(part.name))
-		}
-		w.writeColumnList(columns)
 	}
 	w.writeAggregate()
+}
+
+func (w *writer) writeFact(table string, of *part, columns []*column) {
+	w.linef("  %s:\n    kind: fact", scalar(table))
+	if len(w.parts) > 1 {
+		w.linef("    grain: %s", scalar(of.name))
+	}
+	w.writeColumnList(columns)
 }
 
 // writeAggregate writes a commented-out example, which adds up the likeliest amount.

@@ -18,7 +18,8 @@ import (
 
 var (
 	errNotRow = errors.New("the message is not a row of a sheet; the format xlsx reads only files")
-	errTotal  = errors.New("the row adds up those above it; " +
+	// ErrTotal is the reason for a row that adds up others.
+	ErrTotal = errors.New("the row adds up those above it; " +
 		"set the format's footer to the number of rows to pass over at the end, or to 0 to load it")
 )
 
@@ -48,7 +49,7 @@ func (s *scanner) Scan(in *format.Input) error {
 		return err
 	}
 	if isTotal && !s.spec.loadsTotals {
-		return errTotal
+		return ErrTotal
 	}
 	for _, name := range slices.Sorted(maps.Keys(cells)) {
 		columns := s.columns[schema.FieldKey(name)]
@@ -108,11 +109,11 @@ func decode(message []byte) (cells map[string]cell, isTotal bool, err error) {
 	return cells, isTotal, nil
 }
 
-// Cells returns the texts of a message of the format without a header, from column A on. A total is an error.
+// Cells returns the texts of a message of the format without a header, from column A on. A total is ErrTotal.
 func Cells(message []byte) ([]string, error) {
 	cells, isTotal, err := decode(message)
 	if isTotal {
-		return nil, errTotal
+		return nil, ErrTotal
 	}
 	var texts []string
 	for letters, c := range cells {

@@ -11,6 +11,7 @@ import (
 	"github.com/klauspost/compress/s2"
 
 	"github.com/bucketgate/bucketgate/gateway/internal/format"
+	"github.com/bucketgate/bucketgate/gateway/internal/format/csvfmt"
 	"github.com/bucketgate/bucketgate/schema"
 )
 
@@ -51,7 +52,7 @@ func (s spec) Unpack(file *format.File) (text io.Reader, err error) {
 	if s.header && u.names == nil && u.titles > 0 {
 		return nil, u.noHeader()
 	}
-	return s2.NewReader(&u.packed), u.out.Close()
+	return s2.NewReader(&u.packed), u.finish()
 }
 
 // unpacker finds a sheet's header, and writes the rows below it as lines of JSON.
@@ -61,6 +62,7 @@ type unpacker struct {
 	out    *s2.Writer
 	packed bytes.Buffer
 	line   int
+	width  int // the number of values in the last row of data
 
 	headerRow row
 	names     map[int]string // the header's names by column; nil until the header is found
@@ -78,10 +80,42 @@ func (u *unpacker) add(r row) error {
 		return nil
 	}
 	u.held = append(u.held, r)
-	if len(u.held) <= u.footer {
+	if len(u.held) <= u.footer+1 {
 		return nil
 	}
 	r, u.held = u.held[0], u.held[1:]
+	return u.write(r, false)
+}
+
+// finish writes the last row before the footer.
+func (u *unpacker) finish() error {
+	if len(u.held) > u.footer {
+		if err := u.write(u.held[0], u.footer == 0); err != nil {
+			return err
+		}
+		u.held = u.held[1:]
+	}
+	for _, r := range u.held {
+		if !r.isTotal && !r.hasTotalLabel() && len(r.cells) >= max(u.width, 2) {
+			return fmt.Errorf("row %d is in the place of the footer, but looks like data; correct the format's footer", r.number)
+		}
+		u.file.Notef("row %d is in the footer, and is passed over", r.number)
+	}
+	return u.out.Close()
+}
+
+// hasTotalLabel reports whether a row has only a word such as Total, and numbers.
+func (r row) hasTotalLabel() bool {
+	isOther := func(c cell) bool { return c.kind != numberCell }
+	return len(r.cells) > 1 && csvfmt.IsTotalLabel(r.cells[0].text) && !slices.ContainsFunc(r.cells[1:], isOther)
+}
+
+func (u *unpacker) write(r row, isLast bool) error {
+	// A shop may be called Total, so a label counts only beside an empty cell or in the last row.
+	r.isTotal = r.isTotal || r.hasTotalLabel() && (isLast || len(r.cells) < u.width)
+	if !r.isTotal {
+		u.width = len(r.cells)
+	}
 	if _, err := u.out.Write(u.message(r)); err != nil {
 		return err
 	}

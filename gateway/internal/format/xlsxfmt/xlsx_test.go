@@ -109,6 +109,8 @@ func TestSheets(t *testing.T) {
 	}{
 		{"", []string{"", row(text("Prices")) + "<row/>" + sales + header}, []string{"a,1", ",2"}},
 		{"", []string{sales + total}, []string{"a,1", ",2", "!8: the row adds up"}},
+		{"", []string{sales + row(text("Total:"), number(0, "3"))}, []string{"a,1", ",2", "!8: the row adds up"}},
+		{"footer: 1", []string{sales + row(text("b"), number(0, "3"))}, []string{"refused: row 8 is in the place of the footer"}},
 		{"footer: 1", []string{sales + total}, []string{"a,1", ",2"}},
 		{"footer: 0", []string{sales + total}, []string{"a,1", ",2", "All,3"}},
 		{"header: false, skip: 1", []string{sales}, []string{"a,1", ",2"}},
