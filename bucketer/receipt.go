@@ -24,9 +24,10 @@ type Receipt struct {
 type Digest [16]byte
 
 // TokenReceipt identifies a message by its content, and by a token that the queue gives it. The token tells messages
-// with equal content apart, but may change when the queue's server restarts. Each is hashed to half of the Digest.
+// with equal content apart, but may change when the queue's server restarts. The content's hash and the token's hash
+// each fill half of the Digest.
 //
-// Seq has the start of former, the digest that release 0.1.0 gave the message. Stamp has the time when it was sent,
+// Seq has the first bytes of former, which is the digest that release 0.1.0 computed. Stamp is the time of sending,
 // which narrows the search for equal content.
 func TokenReceipt(content, token [8]byte, former Digest, sentAt time.Time) Receipt {
 	r := Receipt{Seq: former.Content(), Stamp: max(sentAt.UnixMicro(), 1)}
@@ -37,9 +38,9 @@ func TokenReceipt(content, token [8]byte, former Digest, sentAt time.Time) Recei
 
 // Remaining describes the messages that are still queued when a bucket of TokenReceipts closes.
 type Remaining struct {
-	// Witness identifies one of them by its token, or is nil. If that token is found later, no token has changed.
+	// Witness is the token of one queued message, or nil. If that token is found later, no token has changed.
 	Witness []byte
-	// Twins are those that have the same content as a message in the bucket.
+	// Twins are the queued messages that have the same content as a message in the bucket.
 	Twins []Digest
 }
 

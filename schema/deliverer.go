@@ -6,7 +6,7 @@ type DelivererKind string
 // Grain is the name of the part whose rows a deliverer takes, or GrainMessage for one row for each message.
 type Grain string
 
-// GrainLine is the name of a part that the feed file does not name.
+// GrainLine is the default name of a part.
 const (
 	GrainLine    Grain = "line"
 	GrainMessage Grain = "message"

@@ -14,7 +14,7 @@ type Format struct {
 	Nulls    []string         // words for NULL
 
 	RecordLength int  // bytes in every message, which may then be any bytes; zero where the length varies
-	AnyBytes     bool // records do not end with their lines, so they may have binary fields
+	AnyBytes     bool // records are not delimited by line ends, so they may have binary fields
 	CountsBytes  bool // positions count bytes, so the scanner gets a message in its own encoding
 	IsJSON       bool // values have types of their own, and a json column takes a whole subtree
 	IgnoresLines bool // a complete file need not end with a line end

@@ -91,8 +91,8 @@ func (f *Feed) ZoneOf(name value.Value) (*time.Location, error) {
 	return zones.Load(name.Text(), f.Zone)
 }
 
-// DayBounds returns the first instant of the business day of a date, which is given as midnight in UTC, and the first
-// instant of the next. If messages name their own zones, the bounds hold that day in every zone.
+// DayBounds returns the first instant of a business day, and the first instant of the next. The date is given as
+// midnight in UTC. If messages name their own zones, the range covers that day in every zone.
 func (f *Feed) DayBounds(date time.Time) (start, end time.Time) {
 	const earliestZone, latestZone = 14 * time.Hour, 12 * time.Hour
 	start, end = date.Add(f.DayStarts), date.AddDate(0, 0, 1).Add(f.DayStarts)

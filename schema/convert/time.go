@@ -36,8 +36,8 @@ var (
 	errDayNumber    = fmt.Errorf("%w; if it is a spreadsheet's day number, format the cell as a date and save again", errNoUnit)
 )
 
-// isCompact reports whether text starts like 20260301100000. As Unix time in any unit, such a number would lie in 1970
-// or centuries ahead.
+// isCompact reports whether text starts like the timestamp 20260301100000. It cannot be meant as Unix time, which in
+// any unit would be in 1970 or centuries ahead.
 func isCompact(text []byte) bool {
 	found, _ := digits.Cut(text)
 	century := twoDigits(found)

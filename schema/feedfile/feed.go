@@ -57,7 +57,8 @@ func (r *reader) definition() {
 	f.Filter = r.filter(root.Get("filter"))
 	r.checks(root.Get("checks"))
 
-	// Deliverers copy columns, but may also change their levels by naming them. So they are read twice.
+	// A deliverer copies the columns that it names, but naming a column may change its level. So the deliverers are
+	// read twice: first to settle the levels, and then for good.
 	declared := len(f.Columns)
 	root.Silently(func() { r.deliverers(root.Get("deliver")) })
 	f.Columns, f.Derived = f.Columns[:declared], nil

@@ -56,7 +56,8 @@ func (s *Scope) Condition(n *document.Node) string {
 	for _, input := range condition.Inputs() {
 		s.ColumnIndex(n.Derive(n.Key, s.Feed.Columns[input].Name))
 	}
-	// A changed condition gets a new column, so that no staged bucket is delivered by the old one's results.
+	// A changed condition gets a new column, so that a staged bucket is never delivered using the old condition's
+	// results.
 	hash := sha256.Sum256(fmt.Appendf(nil, "%q %q %q", s.grain, s.record, condition))
 	flag := expr.Func(condition.String(), condition.Inputs(), func(row value.Row) (value.Value, error) {
 		isTrue, err := condition.IsTrue(row)

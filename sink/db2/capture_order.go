@@ -50,8 +50,9 @@ func (d capturer) Unseen(
 	return unseen, nil, nil
 }
 
-// mayChangeCaptured errs on the side of true. It is false only if a trigger's text calls no routine that could write,
-// and changes only plain tables that pass nothing on, by a trigger or a foreign key. A captured table has triggers.
+// mayChangeCaptured reports whether a trigger might change the captured table, and says yes when in doubt. It says no
+// only if the trigger calls no routine that could write, and changes only plain tables without triggers or cascading
+// foreign keys. The captured table itself has triggers.
 func mayChangeCaptured(ctx context.Context, q dialect.Querier, trigger string) (bool, error) {
 	if hiddenWrite.MatchString(trigger) {
 		return true, nil

@@ -23,7 +23,7 @@ type part struct {
 
 	refused  aside.Reasons // the messages to set aside, which rows and count leave out
 	wrote    bool          // the current transaction has begun to write the rows
-	searched bool          // the database has refused the rows once, and the messages to blame were sought
+	searched bool          // the search for refused messages has already run
 }
 
 func newPart(d *Deliverer, b bucketlog.Bucket) *part {
@@ -65,7 +65,7 @@ func (p *part) prepareTarget(ctx context.Context, failed []target.Refusal) error
 	return p.screen(ctx)
 }
 
-// lock takes the deliverer's lock, by adding rows to its total.
+// lock takes the deliverer's lock by updating its row, and adds rows to its total.
 func (p *part) lock(ctx context.Context, tx *sqldb.Tx, rows int64) error {
 	const count = "UPDATE ctrl_deliverer SET row_count = row_count + ?, change_no = change_no + 1 WHERE deliverer_id = ?"
 	err := tx.Exec(ctx, count, rows, p.ID)

@@ -29,7 +29,7 @@ func (p *part) screen(ctx context.Context) error {
 	return p.refuse(ctx, refusals)
 }
 
-// refuse leaves out some more messages.
+// refuse leaves out the refused messages, in addition to those left out already.
 func (p *part) refuse(ctx context.Context, refusals []target.Refusal) error {
 	if len(refusals) == 0 {
 		return nil
@@ -156,7 +156,8 @@ func (p *part) leaveOutRefused(ctx context.Context, messages int) error {
 		return nil
 	}
 	if !p.rows.Adding {
-		// If most messages are refused, the table is at fault. But a few prove nothing, however small their bucket.
+		// If most messages are refused, the table is at fault. But up to FewRefusals are always set aside, even in a
+		// small bucket.
 		if len(p.refused) > max(p.FewRefusals, messages/2) {
 			return mostRefused(p.refused[slices.Min(slices.Collect(maps.Keys(p.refused)))])
 		}

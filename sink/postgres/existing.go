@@ -56,7 +56,8 @@ func (p existing) setType(c *dialect.ExistingColumn, internalName string) {
 	switch internalName {
 	case "uuid": // casting the staged value, and not the column, lets the server use an index
 		c.Match = `%[1]s = CAST(CASE WHEN %[2]s ~* '^[0-9a-f]{4}(-?[0-9a-f]{4}){7}$' THEN %[2]s END AS uuid)`
-		c.Canonical = "replace(CAST(CAST(%s AS uuid) AS text), '-', '')" // the shortest spelling, so it fits the feed's type
+		// The shortest form, so that it fits the feed's type.
+		c.Canonical = "replace(CAST(CAST(%s AS uuid) AS text), '-', '')"
 	case "citext":
 		c.Canonical = "lower(%s)"
 	case "bpchar":

@@ -61,7 +61,7 @@ func (p splitter) Mirror(part dialect.HashPartition, insert string) string {
 		insert, fill(halves[0]), fill(halves[1]))
 }
 
-// Snapshots needs no monitoring rights. It leaves out autovacuum, whose sessions have no user.
+// Snapshots returns a query that needs no monitoring rights. It leaves out autovacuum, whose sessions have no user.
 func (splitter) Snapshots() string {
 	return `SELECT DISTINCT l.virtualtransaction FROM pg_stat_activity a JOIN pg_locks l ON l.pid = a.pid AND l.locktype = 'virtualxid'
 		WHERE a.datname = current_database() AND a.pid <> pg_backend_pid() AND a.usesysid IS NOT NULL AND a.backend_xmin IS NOT NULL`

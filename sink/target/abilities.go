@@ -62,19 +62,20 @@ type Verifier interface {
 	Verify(ctx context.Context, r sqldb.Runner, feed *control.Feed, deliverer int64) (mismatches []string, err error)
 }
 
-// PeriodVerifier is a Verifier with a check that a comparison of each bucket's rows and sums does not replace.
+// PeriodVerifier is a Verifier that needs a check of its own for a period, in addition to the comparison of each
+// bucket's rows and sums.
 type PeriodVerifier interface {
 	// VerifyPeriod makes that check on the rows of a range of event times.
 	VerifyPeriod(ctx context.Context, r sqldb.Runner, from, to time.Time) (mismatches []string, err error)
 }
 
-// Follower is a target that reads the rows of the fact that its deliverer names.
+// Follower is a target that reads a fact's rows instead of staging.
 type Follower interface {
 	// Follow runs in the transaction that has corrected the fact's rows of some buckets, without the deliverer's lock.
 	Follow(ctx context.Context, tx *sqldb.Tx, feed *control.Feed, buckets []int64) error
 }
 
-// PartialVerifier is a Verifier that says for itself what it leaves unchecked.
+// PartialVerifier is a Verifier that can describe what it leaves unchecked.
 type PartialVerifier interface {
 	Verifier
 	// Unverified completes the sentence "verify has not checked ...".

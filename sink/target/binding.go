@@ -11,7 +11,8 @@ import (
 	"github.com/bucketgate/bucketgate/sink/internal/sqldb"
 )
 
-// Binder binds each of a stored feed's deliverers to its kind. Package kinds has it, and kinds cannot import that.
+// Binder binds each of a stored feed's deliverers to its kind. Package kinds implements it. It is passed in because the
+// packages of the kinds cannot import that one.
 type Binder func(*control.Feed) []*Binding
 
 // Binding is a deliverer of a stored feed, bound to its kind. Its methods work for every kind.

@@ -29,7 +29,7 @@ type SumTable struct {
 	Columns      map[string]string // by Sum.Name; it lacks those that the table does not have yet
 	Inexact      []string          // the Sum.Name of each column that stores floats or text
 	EventTime    string            // the column of the event time, if there is one
-	Rows         string            // the column that counts the delivered rows in each row, unless that is one
+	Rows         string            // the column that says how many delivered rows a row sums up; empty if one
 }
 
 // OwnSumTable implements Summer.SumTable for a table or view that Bucketgate has made.

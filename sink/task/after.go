@@ -11,7 +11,7 @@ import (
 	"github.com/bucketgate/bucketgate/sink/internal/sqldb"
 )
 
-// progress returns a number that rises whenever the task should run after what it follows.
+// progress returns a number that rises whenever the task is due because of its after key.
 func (t *Task) progress(ctx context.Context, was state) (n int64, err error) {
 	f, read := t.feed, t.feed.Store.Read
 	if leader := f.Leader(t.Task); leader != nil {

@@ -10,7 +10,7 @@ import (
 	"github.com/bucketgate/bucketgate/schema/value"
 )
 
-// ErrBatch matches the reason for a message that holds several records. A Splitter can take such a message apart.
+// ErrBatch marks the error for a message that contains several records. A Splitter can split such a message.
 var ErrBatch = errors.New("the message is a batch")
 
 // Batch returns a scanner's error, marked so that it matches ErrBatch. The message is rejected with it only if it cannot

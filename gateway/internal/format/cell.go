@@ -41,8 +41,8 @@ func (b *Builder) trimCell(column int, text []byte) []byte {
 	return text
 }
 
-// SetEmptyText gives a text column the empty text, which SetCell would take for NULL. That is neither JSON nor the
-// value of an alternative field, so those columns are left alone.
+// SetEmptyText sets a text column to the empty text, which SetCell would treat as NULL. It skips json columns and
+// columns with alternative fields, for which an empty text is not a value.
 func (b *Builder) SetEmptyText(column int) {
 	if c := &b.feed.Columns[column]; !c.Type.JSON && len(c.Alternatives) == 0 {
 		b.current[column] = value.FromText(nil)

@@ -74,7 +74,7 @@ type decoder struct {
 	input   *Input
 	scanner Scanner
 	rows    *Builder
-	// zoning reads a message's time zone in a pass of its own, since timestamps may come before it.
+	// zoning decodes only a message's time zone. That takes a separate pass, since timestamps may come before the zone.
 	zoning     *decoder
 	zoneColumn int
 }

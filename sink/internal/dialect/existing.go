@@ -53,7 +53,8 @@ type ExistingColumn struct {
 	Canonical string
 	// Inexact says that the column finds different texts equal, and that no Canonical can tell which.
 	Inexact bool
-	// ReadTime makes the column, which is each %s, comparable with a staged timestamp. It is empty if it already is.
+	// ReadTime is a format in which each %s is the column. It makes the column comparable with a staged timestamp, and
+	// is empty if no conversion is needed.
 	ReadTime string
 	Capacity
 

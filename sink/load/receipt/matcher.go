@@ -33,7 +33,8 @@ type equals struct {
 	// missing is how many copies may still come after this bucket. match sets it.
 	missing int
 
-	// twins are those that the latest commit saw on the queue, without the ones that are stored under the same token.
+	// twins are the equal messages that the latest commit saw on the queue, except those since stored under the same
+	// token.
 	twins       map[bucketer.Digest]bool
 	twinsCommit int64
 	// loadedSince counts the messages that later commits have loaded under other tokens. Each may have been a twin.

@@ -53,9 +53,10 @@ func digestScope(commit int64) string { return digestPrefix + strconv.FormatInt(
 
 // A commit may have two more rows of digests, whose scopes end with these suffixes. See Copies.
 const (
-	// returnedSuffix is for the messages that it skipped, because they were stored before their tokens changed.
+	// returnedSuffix is for the messages that the commit skipped, because they were stored before their tokens changed.
 	returnedSuffix = "/returned"
-	// twinsSuffix is for new messages that it left on the queue, and that have the same content as one that it took.
+	// twinsSuffix is for new messages that the commit left on the queue, and that have the same content as one that it
+	// took.
 	twinsSuffix = "/twins"
 )
 

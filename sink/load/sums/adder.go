@@ -83,7 +83,7 @@ func (a *Adder) Add(row value.Row, line int) {
 	}
 }
 
-// has chooses the same rows as the SQL of target.Staged.
+// has reports whether a row is in the selection. It must agree with the SQL of target.Staged.
 func (s *selection) has(f *schema.Feed, row value.Row, line int) bool {
 	switch {
 	case s.isPart && line == 0, !s.isPart && line > 1:

@@ -1,8 +1,8 @@
 // Package sums keeps the exact sums of each bucket's decimal columns, in ctrl_bucket_sum. The loader computes them from
-// the messages, so `verify` can compare a table with figures that the database had no part in.
+// the messages, so `verify` can compare a table with figures that the database did not compute.
 //
-// A delivery copies the sums that apply to it. The copy still describes the deliverer's rows when the feed has changed,
-// or a replay has given the bucket new rows that this deliverer has not taken.
+// Each delivery gets its own copy of the sums. That copy still describes the deliverer's rows after the feed changes,
+// or after a replay to other deliverers.
 package sums
 
 import (
@@ -83,8 +83,8 @@ func Decimals(d *target.Binding) []target.Sum {
 	return slices.DeleteFunc(slices.Clone(summer.Sums()), isOther)
 }
 
-// Assign gives a delivery its copy of the sums. It gets none for a column or a selection of rows that the feed lacked
-// when it loaded the bucket.
+// Assign copies a bucket's sums to a delivery. There are none for a column or selection that the feed lacked when it
+// loaded the bucket.
 func Assign(ctx context.Context, tx *sqldb.Tx, d *target.Binding, b bucketlog.Bucket) error {
 	if !b.ReplayedAt.IsZero() {
 		if err := forget(ctx, tx, b.ID, d.ID); err != nil {

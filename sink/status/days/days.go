@@ -39,7 +39,7 @@ type Day struct {
 	unreported, differing, change, completed int64
 }
 
-// Checker judges the days of one feed. It is not safe for concurrent use.
+// Checker decides which of a feed's days are complete. It is not safe for concurrent use.
 type Checker struct {
 	*reconcile.Reconciler
 	feed       *control.Feed
@@ -59,7 +59,7 @@ func NewChecker(f *control.Feed, readReject dedupe.RejectReader) *Checker {
 	return &Checker{Reconciler: r, feed: f, readReject: readReject}
 }
 
-// Stored returns the days as they were last judged, oldest first.
+// Stored returns the days as they were last checked, oldest first.
 func (c *Checker) Stored(ctx context.Context) ([]Day, error) {
 	return sqldb.Collect(ctx, c.feed.Store.Read, `SELECT business_day, status, sender_count, reason, completed_at, changed_at,
 			unreported_count, differing_count, change_no, completed_no
@@ -72,7 +72,8 @@ func (c *Checker) Stored(ctx context.Context) ([]Day, error) {
 		})
 }
 
-// Last returns the latest of some days that has messages and has ended, or else the first that has messages.
+// Last returns the latest of the days that has messages and has ended. If none has ended, it returns the first that has
+// messages.
 func (c *Checker) Last(days []Day) (last Day) {
 	for _, d := range days {
 		if d.Senders > 0 && (last.Day == "" || c.hasEnded(d.Day, 0)) {
@@ -138,7 +139,8 @@ func (c *Checker) reasons(ctx context.Context, s state, d Day) (reasons []string
 	add(holes, "hole", "in the numbers")
 	counts := map[*cause]int64{}
 	for _, o := range s.obstacles {
-		// A day that was once complete has had its buckets replayed, although the log can no longer show that.
+		// If the day was once complete, its old buckets must have been replayed, although the pruned log no longer
+		// shows that.
 		if o.first <= d.Day && d.Day <= o.last && (o.cause != predates || d.completed == 0) {
 			counts[o.cause] += o.count
 		}
@@ -167,8 +169,8 @@ type Result struct {
 	Findings []reconcile.Finding `json:"findings"`
 }
 
-// Check judges one day as it is now, and writes nothing. An empty day stands for the one that Last chooses, or for
-// yesterday if there is none.
+// Check checks one day now, and writes nothing. If day is empty, it checks the one that Last chooses, or yesterday if
+// there is none.
 func (c *Checker) Check(ctx context.Context, day reconcile.Day) (Result, error) {
 	s, err := c.read(ctx)
 	if err != nil {
@@ -196,7 +198,7 @@ func (c *Checker) Check(ctx context.Context, day reconcile.Day) (Result, error) 
 	return result, err
 }
 
-// Update judges every day, stores the verdicts that have changed, and reports whether there were any.
+// Update checks every day, stores the statuses that have changed, and reports whether there were any.
 func (c *Checker) Update(ctx context.Context) (changed bool, err error) {
 	s, err := c.read(ctx)
 	if err != nil {
@@ -225,7 +227,7 @@ func (c *Checker) Update(ctx context.Context) (changed bool, err error) {
 		if d == was {
 			continue
 		}
-		// If a delivery has changed the day meanwhile, the next pass judges it again.
+		// If a delivery has changed the day meanwhile, this updates nothing, and the next pass checks it again.
 		_, err = c.feed.Store.Update(ctx, `UPDATE ctrl_day SET status = ?, reason = ?, completed_no = ?, completed_at = ?
 			WHERE feed = ? AND table_name = ? AND change_no = ? AND completed_no = ? AND business_day = `+d.Day.SQL(),
 			d.Status, d.Reason, d.completed, d.CompletedAt, c.feed.Name, c.Name, was.change, was.completed)
@@ -237,10 +239,11 @@ func (c *Checker) Update(ctx context.Context) (changed bool, err error) {
 	return changed, nil
 }
 
-// lateFor is how long an incomplete day counts as late after its last change. Some days can never be completed.
+// lateFor is how long an incomplete day counts as late after its last change. There is a limit because some days can
+// never be completed.
 const lateFor = 7 * 24 * time.Hour
 
-// Late returns those of some days that are incomplete, and have changed recently enough to be worth an alert.
+// Late returns the days that are incomplete, and have changed recently enough to be worth an alert.
 func Late(days []Day, now time.Time) []Day {
 	return slices.DeleteFunc(slices.Clone(days), func(d Day) bool { return d.Status != Incomplete || now.Sub(d.ChangedAt) > lateFor })
 }

@@ -21,13 +21,15 @@ import (
 )
 
 const (
-	// bucketsExamined is how many staged buckets are read for their days. The range of event times decides for the rest.
+	// bucketsExamined is how many staged buckets are read to find their exact days. For the rest, the range of event
+	// times is used.
 	bucketsExamined = 8
 	// skippedInterval is how often the whole bucket log is searched for buckets that were never reconciled.
 	skippedInterval = time.Minute
 )
 
-// cause is a way in which messages can be absent from the tables. Its text follows a count, and FEED is replaced in it.
+// cause is a reason why messages are missing from the tables. Its text is printed after a count, with FEED replaced by
+// the feed's name.
 type cause struct{ noun, rest string }
 
 var (
@@ -43,7 +45,8 @@ var (
 	causes = []*cause{rejected, undated, staged, setAside, lost, behind, skipped, predates}
 )
 
-// obstacle keeps a range of days from being complete. Without a first day, the range has every day up to the last.
+// obstacle is something that keeps a range of days from being complete. If first is empty, the range has every day up
+// to last.
 type obstacle struct {
 	cause       *cause
 	first, last reconcile.Day
@@ -54,7 +57,7 @@ func (o obstacle) isLike(other obstacle) bool {
 	return o.cause == other.cause && o.first == other.first && o.last == other.last
 }
 
-// upTo is an obstacle for messages of which only this is known: they were sent before some time.
+// upTo returns an obstacle for messages that were sent at an unknown time before at.
 func (c *Checker) upTo(cause *cause, at time.Time) obstacle {
 	_, last := reconcile.DaysBetween(c.feed.Feed, at, at)
 	return obstacle{cause: cause, last: last, count: 1}
@@ -65,7 +68,8 @@ func (c *Checker) between(cause *cause, b bucketlog.Bucket) obstacle {
 	return obstacle{cause, first, last, 1}
 }
 
-// obstacles looks in the order in which a message passes through the places. It merges obstacles that are alike.
+// obstacles lists the obstacles, and merges those that are alike. It looks in the order in which a message moves, so
+// that it misses none that moves meanwhile.
 func (c *Checker) obstacles(ctx context.Context) ([]obstacle, error) {
 	summary, err := status.Read(ctx, c.feed.Store, c.feed.Name)
 	if err != nil {
@@ -141,7 +145,8 @@ func (c *Checker) findRejects(ctx context.Context, summary status.Summary) (foun
 	return found, nil
 }
 
-// dateRejects reads only the event time of each of a bucket's rejects, which most broken messages still allow.
+// dateRejects finds the days of a bucket's rejects. It decodes only the event time, which is readable in most broken
+// messages.
 func (c *Checker) dateRejects(ctx context.Context, bucket int64) (rejects bucketRejects, err error) {
 	f := c.feed
 	decode, dayOf := c.readReject(f.PartialLayout(f.EventTime)), reconcile.DayOf(f.Feed)
@@ -251,7 +256,7 @@ func (c *Checker) findSkipped(ctx context.Context, _ status.Summary) ([]obstacle
 	return found, nil
 }
 
-// findPruned stands in for the skipped buckets that the log no longer has.
+// findPruned returns an obstacle for the skipped buckets that have been pruned from the log.
 func (c *Checker) findPruned(ctx context.Context) ([]obstacle, error) {
 	f := c.feed
 	versions, err := control.ReadVersions(ctx, f.Store.Read, f.Store.Parser, "feed = ?", f.Name)

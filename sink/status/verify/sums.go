@@ -140,8 +140,8 @@ func (c sumCheck) deliveries(ctx context.Context) ([]delivery, error) {
 		})
 }
 
-// inTable adds up the table's rows of some buckets. For a period, the bounds on the event time spare a partitioned
-// fact a full scan.
+// inTable adds up the table's rows of the given buckets. For a period it also bounds the event time, so that a
+// partitioned fact is not scanned in full.
 func (c sumCheck) inTable(ctx context.Context, deliveries []delivery) (map[int64]sums.Sums, error) {
 	t := c.table
 	from := fmt.Sprintf("%s s WHERE s.%s BETWEEN %d AND %d",

@@ -42,8 +42,8 @@ func Feed(ctx context.Context, s *sqldb.Store, feed string) (Result, error) {
 	return Days(ctx, s, feed, time.Time{}, time.Time{})
 }
 
-// Days is Feed, but reads the targets only for the buckets that have rows of some business days. The first and the last
-// date are given as midnight in UTC. If the last is zero, it reads everything.
+// Days is like Feed, but checks the targets only for the buckets with rows in a range of business days. The first and
+// the last date are given as midnight in UTC. If the last is zero, it checks everything.
 func Days(ctx context.Context, s *sqldb.Store, feed string, first, last time.Time) (Result, error) {
 	f, err := control.ReadFeed(ctx, s, s.Read, feed)
 	if err != nil {

@@ -15,8 +15,9 @@ import (
 // It is NULL for members that were first described later.
 const loggedFromColumn = "bg_logged_from"
 
-// copier builds the SQL for the attributes that a fact copies, which are those that held at its event time. A version
-// in a history has them itself. A member without history has only its latest ones, so older facts read the log.
+// copier builds the SQL for the attributes that a fact copies, which are those that were valid at its event time. With
+// history, each version has those attributes. Without it, a member has only its latest ones, so older facts read the
+// log.
 type copier struct {
 	*table
 	logged []string // the log's columns; empty if the log is not to be read
@@ -56,7 +57,8 @@ func (t copier) value(attribute, member, at string) string {
 	return fmt.Sprintf("CASE WHEN %s.bg_as_of > %s THEN (%s) ELSE %s END", member, at, earlier, latest)
 }
 
-// corrected is value for a fact that has a copy already. If the log lacks the events of its time, that copy stays.
+// corrected is like value, for a fact that already has a copy. That copy stays if the log lacks the events of the
+// fact's time.
 func (t copier) corrected(attribute, member, at, stored string) string {
 	if !slices.Contains(t.logged, attribute) {
 		return t.value(attribute, member, at)

@@ -144,7 +144,7 @@ func CorrectPeriod(ctx context.Context, tx *sqldb.Tx, d *target.Binding, bind ta
 	return nil
 }
 
-// everyMember is the change after which any fact may be stale.
+// everyMember returns a Change that covers all members, so that every fact is checked.
 func (t *table) everyMember() Change {
 	return Change{dimension: t.Name, members: "SELECT * FROM " + t.dialect.Table(t.Name)}
 }

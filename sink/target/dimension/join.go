@@ -95,7 +95,7 @@ func (ds Joined) Lock(ctx context.Context, tx *sqldb.Tx) error {
 	return nil
 }
 
-// Indexes lists the columns of the fact's indexes that lead a correction to its rows.
+// Indexes lists the columns of each index that a correction needs to find the fact's rows.
 func (ds Joined) Indexes() (indexes [][]string) {
 	for _, dim := range ds {
 		if needsCorrections(dim.Dimension) {

@@ -24,8 +24,8 @@ type eventLog struct {
 	keepsInstants bool
 }
 
-// openLog returns a dimension's log, ready to be changed. Master data keeps its instants even if no fact copies from it
-// yet, because the feed of such a fact may start later.
+// openLog returns a dimension's log, ready to be changed. The log of master data keeps an event for each instant even
+// if no fact copies from it yet, because such a fact's feed may start later.
 func openLog(ctx context.Context, r sqldb.Runner, t *table, own *control.Feed) (eventLog, error) {
 	referring, err := t.referringFeeds(ctx, r, own)
 	isMasterData := slices.ContainsFunc(own.Deliverers, func(d schema.Deliverer) bool {
@@ -101,8 +101,9 @@ func (l eventLog) eventsToKeep(rows target.Staged) string {
 	return l.winners(events)
 }
 
-// extends reports whether rows lack messages whose events the bucket has logged and must keep. That is so if they were
-// set aside and now come on top, or if they leave out messages that another deliverer of this dimension has taken.
+// extends reports whether the log already has events of this bucket that rows does not include, and that must be kept.
+// That happens when set-aside messages are added later, or when rows leaves out messages that another deliverer of this
+// dimension has taken.
 func (l eventLog) extends(ctx context.Context, r sqldb.Runner, rows target.Staged) (bool, error) {
 	if rows.Messages == "" || rows.Adding {
 		return rows.Adding, nil

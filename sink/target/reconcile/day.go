@@ -9,7 +9,7 @@ import (
 	"github.com/bucketgate/bucketgate/sink/internal/dialect"
 )
 
-// Day is a business day, written as 2026-03-01, so that days compare as texts do.
+// Day is a business day, written as 2026-03-01, so that comparing the texts orders the days.
 type Day string
 
 var dateType = value.Type{Kind: value.Date}
@@ -29,7 +29,7 @@ func DayOf(feed *schema.Feed) func(value.Row) (Day, error) {
 
 // DaysBetween returns the first and the last business day that a message may have, if its event time is in a range.
 func DaysBetween(feed *schema.Feed, earliest, latest time.Time) (first, last Day) {
-	// No zone and no day_starts moves a business day further than two days from the date in UTC.
+	// A business day is at most two days from the date in UTC, whatever the zone and day_starts are.
 	first = Day(earliest.UTC().Format(time.DateOnly)).Add(-2)
 	for !first.End(feed).After(earliest) {
 		first = first.Add(1)

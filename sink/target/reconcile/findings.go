@@ -33,7 +33,7 @@ type Finding struct {
 	Found    *decimal.Decimal `json:"found,omitempty"`
 }
 
-// Findings lists a day's findings, with those first that keep it from being complete.
+// Findings lists a day's findings. Those that keep the day from being complete come first.
 func (r *Reconciler) Findings(ctx context.Context, read sqldb.Runner, day Day) ([]Finding, error) {
 	found := []Finding{}
 	from := fmt.Sprintf("%s t WHERE t.business_day = %s AND t.status IN ('%s', '%s')",
@@ -113,7 +113,7 @@ func (r *Reconciler) Silent(ctx context.Context, read sqldb.Runner, day Day) (fo
 	return found, err
 }
 
-// Holes counts the ranges of missing numbers that may belong to the same days.
+// Holes is the number of ranges of missing sequence numbers that lie somewhere in the days from First to Last.
 type Holes struct {
 	First, Last Day
 	Count       int64

@@ -13,7 +13,7 @@ const (
 	longestSkew  = int64(time.Minute / time.Microsecond)
 )
 
-// run is consecutive numbers of one sender, with the event times of the first and the last, in microseconds.
+// run is a range of one sender's consecutive numbers, with the event times of the first and the last, in microseconds.
 type run struct{ First, Last, From, To int64 }
 
 // join merges the runs that continue each other. A number that came twice stays in two runs.
@@ -43,7 +43,8 @@ func join(runs []run) []run {
 	return joined
 }
 
-// distance ranks the runs that another may continue. Those that seem to end after it has begun come last.
+// distance measures how well one run continues another; less is better. A run that seems to end after the other has
+// begun ranks last.
 func distance(before, after run) int64 {
 	if before.To > after.From {
 		return longestPause + before.To - after.From
@@ -58,13 +59,14 @@ const (
 	Restarted = "restarted"
 )
 
-// oddity is a range of numbers that are missing or repeated. For a restart, it is the numbers before and after.
+// oddity is a range of numbers that are missing or repeated. For a restart, first and last are the numbers before and
+// after it.
 type oddity struct {
 	kind        string
 	first, last int64
 }
 
-// numbering is what one sender's numbers of one day show.
+// numbering summarizes one sender's sequence numbers on one day.
 type numbering struct {
 	first     int64 // the lowest number before any restart
 	firstHigh int64 // the highest number before any restart
@@ -115,7 +117,8 @@ func splitAtRestarts(runs []run, start int64) [][]run {
 	for i, r := range runs {
 		restarts := r.From > top.To && fallsBack(top.Last, r.First, start)
 		if restarts && i+1 < len(runs) && runs[i+1].First > top.Last {
-			// The old count goes on after this run. Choose the explanation that leaves fewer numbers odd.
+			// The old numbering continues after this run, so the run is either a restart or a repeat. Choose whichever
+			// leaves fewer numbers missing or repeated.
 			next := runs[i+1].First
 			repeatedOrMissing := (r.Last - r.First + 1) + (next - top.Last - 1)
 			restarts = (r.First-start)+(next-r.Last-1) <= repeatedOrMissing
@@ -145,7 +148,7 @@ func restart(from, to, start int64) []oddity {
 	return found
 }
 
-// after describes the step to this day's numbers from the last number of the sender's previous day.
+// after returns the oddities between the last number of the sender's previous day and this day's first.
 func (n numbering) after(previous, start int64) []oddity {
 	switch {
 	case fallsBack(previous, n.first, start):

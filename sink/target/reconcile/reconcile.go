@@ -120,8 +120,9 @@ func (r *Reconciler) readAround(ctx context.Context, tx *sqldb.Tx, bucket int64)
 	return around, eachTally(ctx, tx.Runner, "", r.joinedTo(r.senders, query), around.add)
 }
 
-// store replaces the rows of the days that have changed. all has their new tallies, unless nothing is left of a day,
-// and the neighbours that readAround found. The day after a changed one is also written, since its numbers follow on.
+// store replaces the rows of the changed days. all has their new tallies, and those of the neighbours that readAround
+// found. A day with nothing left has no tally. The day after a changed one is also written, since its numbers continue
+// from that day's.
 func (r *Reconciler) store(ctx context.Context, tx *sqldb.Tx, feed *control.Feed, all tallies, changed []senderDay) error {
 	isChanged := map[senderDay]bool{}
 	for _, key := range changed {

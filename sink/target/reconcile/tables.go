@@ -42,7 +42,8 @@ var (
 	stateField = dialect.Column{Name: stateColumn, Type: layout.Receipts, NotNull: true}
 )
 
-// describeTables gives the stored columns meanings, so that migrate refuses a change that old tallies would not fit.
+// describeTables defines the tables. It records each column's meaning, so that migrate refuses a change that the stored
+// tallies would not fit.
 func (r *Reconciler) describeTables() {
 	by := layout.Plain(r.by)
 	for i := range by {
@@ -158,8 +159,8 @@ func (w *rowWriter) addDay(t, previous *tally) {
 	w.rows[&w.senders] = append(w.rows[&w.senders], append(row, w.state(t)))
 }
 
-// addStep adds what lies between two days' numbers. A number that is missing there may be from either day, or from any
-// day between them. Only a closing report's count rules a day out.
+// addStep adds the oddities between two days' numbers. A missing number may belong to either day, or to any day between
+// them. A day is ruled out only if its closing report's count matches.
 func (w *rowWriter) addStep(t, previous *tally, n numbering) {
 	from, to := previous.Day, t.Day
 	if w.hasAllMessages(previous) {

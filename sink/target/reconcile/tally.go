@@ -34,7 +34,8 @@ type senderDay struct {
 	Day    Day
 }
 
-// tally is what some buckets have of one sender's business day. It is stored as JSON, so its fields keep their names.
+// tally is what one or more buckets contribute to one sender's business day. It is stored as JSON, so its fields must
+// not be renamed.
 type tally struct {
 	senderDay
 	By       []*string // the columns of `by` as text; nil for NULL
@@ -58,7 +59,7 @@ func (t *tally) addReport(r *report) {
 	}
 }
 
-// tallies are merged in any order, with the same result.
+// tallies has a tally for each sender and day. The order in which they are added makes no difference.
 type tallies map[senderDay]*tally
 
 func (all tallies) add(other *tally) {
@@ -213,7 +214,7 @@ func (c *collector) tallyOf(day Day) *tally {
 	return t
 }
 
-// found returns what the messages give for one of the totals.
+// found returns the value of one total, as computed from the messages.
 func (s *spec) found(t *tally, i int) decimal.Decimal {
 	if s.totals[i].isCount() {
 		return decimal.NewFromInt(t.Messages)

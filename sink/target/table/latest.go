@@ -69,7 +69,7 @@ func (m merger) statements() (all []string) {
 	}
 	updates := m.assignments(m.rows.Bucket.ID, func(i int) string { return m.ifWins(i, "t."+m.columns[i].quoted) })
 	updates = slices.DeleteFunc(updates, func(a dialect.Assignment) bool {
-		// A key that has several spellings is updated too, so that it has the one of the winning message.
+		// A key column that accepts several spellings is updated too, so that it has the winning message's spelling.
 		return slices.ContainsFunc(m.Key, func(i int) bool {
 			return m.columns[i].ExistingColumn.Name == a.Column && m.columns[i].Canonical == ""
 		})

@@ -49,8 +49,8 @@ func (s *spec) ranks() []rank {
 // valueName names a field's value in the queries of latest state.
 func valueName(i int) string { return fmt.Sprint("bg_value_", i) }
 
-// keyName names a field of the key in those queries and in the state table. Its value has one spelling for all those
-// that the user's table finds equal.
+// keyName names a field of the key in those queries and in the state table. Spellings that the user's table treats as
+// equal have the same value there.
 func (s *spec) keyName(i int) string {
 	if s.Fields[i].Lookup != nil {
 		return fmt.Sprint("bg_key_", slices.Index(s.Key, i)+1)

@@ -87,7 +87,8 @@ func isolated(s config.Settings, dir string) (*config.Settings, error) {
 	return &s, s.DatabaseURL.UnmarshalText([]byte("sqlite:" + filepath.Join(dir, "warehouse.db")))
 }
 
-// withoutSideEffects returns a feed without what writes files, sends messages or runs by the clock.
+// withoutSideEffects returns a feed without the deliverers and tasks that write files, send messages or run on a
+// schedule.
 func withoutSideEffects(feed *schema.Feed) (*schema.Feed, error) {
 	root := document.Parse(feed.File, []byte(feed.Definition))
 	root.Children = slices.DeleteFunc(root.Children, func(n *document.Node) bool {

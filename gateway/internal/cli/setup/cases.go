@@ -109,7 +109,7 @@ func findCases(a *app.App, feeds []*schema.Feed) (cases []testCase, err error) {
 	return cases, nil
 }
 
-// judge runs the case. The details are empty unless it has failed.
+// judge runs the case, and returns its verdict. The details are empty unless it has failed.
 func (c testCase) judge(ctx context.Context, update bool) (verdict, details string) {
 	want, got, err := c.run(ctx, update)
 	if err != nil {
@@ -184,7 +184,8 @@ func tableOf(file string) (table string, ok bool) {
 	return table, hasPrefix && hasSuffix
 }
 
-// readFolder refuses a file that it does not know, since a misspelt expectation would otherwise never be checked.
+// readFolder reads a case's inputs and expected results. It refuses unknown files, since a misspelt expectation would
+// otherwise never be checked.
 func (c testCase) readFolder() (inputs []string, want map[string][]byte, err error) {
 	entries, err := os.ReadDir(c.dir)
 	if err != nil {

@@ -70,7 +70,8 @@ func preview(ctx context.Context, a *app.App, args []string) error {
 	return errors.Join(err, out.Flush())
 }
 
-// checkEncoding refuses a file as a load would. A pipe cannot be read twice, so its bad records are rejected one by one.
+// checkEncoding refuses a file whose encoding a load would refuse. It skips a pipe, which cannot be read twice; the
+// pipe's bad records are then rejected one by one.
 func checkEncoding(feed *schema.Feed, file io.ReadSeeker) error {
 	if _, err := file.Seek(0, io.SeekStart); err != nil {
 		return nil //nolint:nilerr // the file is a pipe
@@ -154,7 +155,7 @@ func (p *rowPrinter) print(decoded format.Decoded) error {
 		p.line = append(p.line[:0], '{')
 		for i, v := range row {
 			c := &p.feed.Columns[i]
-			// With several parts, a row shows only its own part's columns and those around it.
+			// With several parts, a row shows only the columns of its own part and of the enclosing levels.
 			isOwn := p.feed.PartColumn == 0 || p.feed.Within(p.feed.RowLevel(row, decoded.NoLines), c.Level)
 			if isOwn && !c.IsLoadTime() && !c.IsInternal() && (!p.omitsArrival || c.Meta != schema.MetaArrivedAt) {
 				if len(p.line) > 1 {

@@ -1,5 +1,5 @@
-// Package tasks runs a feed's jobs and metrics when they are due, and judges its business days, which jobs may follow.
-// Package sink/task runs the SQL.
+// Package tasks runs a feed's jobs and metrics when they are due. It also checks whether business days are complete,
+// which can trigger jobs. Package sink/task runs the SQL.
 package tasks
 
 import (
@@ -20,7 +20,7 @@ import (
 const (
 	// pollInterval is how often a task checks for work that another process has caused.
 	pollInterval = 500 * time.Millisecond
-	// daysInterval is how often the business days are judged.
+	// daysInterval is how often the business days are checked.
 	daysInterval = 2 * time.Second
 	// lastPassesMax makes a drain end even if alerts and jobs keep triggering each other, or other gateways keep
 	// delivering.

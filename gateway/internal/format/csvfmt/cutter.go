@@ -21,7 +21,7 @@ type cutter struct {
 	candidates [256]bool
 	shape      *shape // nil until the header and the separator are found
 	known      knownNames
-	filled     int // how many records have had a first value; -1 once one has not
+	filled     int // the number of records whose first field had a value; -1 once one was empty
 }
 
 // NewCutter implements format.Spec.

@@ -9,8 +9,8 @@ import (
 var errTotal = errors.New("the line looks like a total or a footer, which would count twice; " +
 	"set the format's footer to the number of such lines that end each file, or to 0 if this is a record")
 
-// isTotal reports whether the record that the window starts with adds up others. A shop may be called Total, so a label
-// counts only beside an empty field or on the last line.
+// isTotal reports whether the next record is a line of totals. A shop may be called Total, so such a label counts only
+// beside an empty field or on the last line.
 func (c *cutter) isTotal(length int) bool {
 	record := c.In.Data[:length]
 	startsEmpty := c.isSeparator(record[0])
@@ -36,7 +36,8 @@ func (c *cutter) isTotal(length int) bool {
 	return false
 }
 
-// startsLikeTotal is a quick test of the first three letters, which spares nearly all records from being split twice.
+// startsLikeTotal tests a record's first three letters. It rules out nearly all records cheaply, so that they need not
+// be split twice.
 func (c *cutter) startsLikeTotal(record []byte) bool {
 	for len(record) > 0 && (record[0] < '0' || c.isSeparator(record[0])) {
 		record = record[1:]
@@ -54,7 +55,7 @@ var totalStarts = func() map[[3]byte]bool {
 	return starts
 }()
 
-// isFooter reports whether fewer lines follow a record than the feed's footer has.
+// isFooter reports whether a record is among the file's last lines, which the feed declares as its footer.
 func (c *cutter) isFooter(length int) bool {
 	in := c.In
 	for at, lines := length, 0; lines < c.spec.footer; {

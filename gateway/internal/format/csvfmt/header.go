@@ -77,7 +77,7 @@ func (k *knownNames) add(name string) {
 	}
 }
 
-// mayBeHeader is a quick test, which nearly all records fail at their first number.
+// mayBeHeader cheaply rules out lines that cannot be a header. Nearly all records are ruled out at their first number.
 func (k *knownNames) mayBeHeader(line []byte, isSeparator *[256]bool) bool {
 	cells, hits := 0, 0
 	for start, end := 0, 0; start < len(line); start = end + 1 {
@@ -102,8 +102,8 @@ func (k *knownNames) mayBeHeader(line []byte, isSeparator *[256]bool) bool {
 	return hits >= min(cells, 2)
 }
 
-// isHeader reports whether a line among the records is the header of another file. A record's text may equal one name
-// by chance, but not two, and not most of them.
+// isHeader reports whether a line among the records is the header of another, appended file. A record may match one
+// name by chance, so a header must match at least two, and most of its fields.
 func (k *knownNames) isHeader(m headerMatch) bool {
 	found := map[string]bool{}
 	for _, name := range m.names {

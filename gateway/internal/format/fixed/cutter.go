@@ -70,7 +70,8 @@ func (c *lengthCutter) Cut() error {
 	return nil
 }
 
-// checkLines refuses a file that starts with two lines of one length, if no record would end where they do.
+// checkLines refuses a file that seems to consist of lines: it starts with two lines of equal length, which does not
+// fit the record length.
 func (c *lengthCutter) checkLines() error {
 	const peekBytes = 4096
 	ahead, _ := c.In.Peek(4*c.spec.length + peekBytes)
@@ -177,7 +178,8 @@ func (c *lineCutter) checkHasLines() error {
 	if !in.EBCDIC {
 		positions = utf8.RuneCount(line)
 	}
-	// A last record may lack its trailing spaces. With a line end, it takes two whole records to be in doubt.
+	// A last record may lack its trailing spaces. If the text has a line end, it is suspect only from the length of two
+	// whole records.
 	hasMore := positions >= 2*c.width || positions > c.width && len(after) == 0
 	if hasMore && !isPadding(line[c.width:], in.EBCDIC) && (in.Full() && len(after) == 0 || whole && isPadding(after, in.EBCDIC)) {
 		return fmt.Errorf("the file is one line that goes on beyond position %d, where the columns end, "+

@@ -75,7 +75,7 @@ func (s *spec) readTables(n *document.Node) {
 	}
 }
 
-// checkCounter checks a column, which lies within another table or none, if it is the counter of t.
+// checkCounter validates a column if it is the counter of t. within is the table that contains the column, or nil.
 func (t *table) checkCounter(from *document.Node, c *schema.Column, within *table) {
 	if c.Name != t.counter {
 		return
@@ -124,8 +124,8 @@ type item struct {
 	items []item // what an element of the table holds
 }
 
-// layOut lists what a feed reads within a table, or within the record if that is nil, in the order of their positions.
-// With several record types, a table belongs to those that read its counter or its fields.
+// layOut lists the items that a feed reads within a table, or within the record if within is nil, by position. With
+// several record types, a table belongs to those that read its counter or its fields.
 func (s spec) layOut(feed *schema.Feed, within *table) (items []item) {
 	for i, c := range feed.Columns {
 		if c.InBody() && s.table(c.From[:len(c.From)-1]) == within {
@@ -145,7 +145,8 @@ func (s spec) layOut(feed *schema.Feed, within *table) (items []item) {
 		if t.inRows && len(it.items) > 0 {
 			it.level = feed.LevelAt(t.path)
 		}
-		// A partial layout has lost its counters. It keeps the table, so that a field which would move is refused.
+		// A partial layout has no counters. It still keeps a table that shrinks, so that reading a field after it is
+		// refused.
 		if len(it.items) > 0 || t.shrinks && (it.column >= 0 || feed.Partial) {
 			items = append(items, it)
 		}

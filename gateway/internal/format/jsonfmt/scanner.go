@@ -70,7 +70,8 @@ func (s *scanner) notMessage(*format.Field) error {
 	return err
 }
 
-// asBatch marks the error of a message that goes on after its first value, if another document starts there.
+// asBatch marks the error about extra text after a message's first value as ErrBatch, if that text starts another
+// document.
 func (s *scanner) asBatch(err error) error {
 	if next := s.peek(); next == '{' || next == '[' {
 		return format.Batch(err)

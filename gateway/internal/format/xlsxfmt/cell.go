@@ -12,7 +12,7 @@ import (
 	"github.com/xuri/excelize/v2"
 )
 
-// keptDigits is how many significant digits Excel keeps of a number. Any further ones are noise of binary fractions.
+// keptDigits is how many significant digits Excel keeps of a number. Any further digits are floating-point noise.
 const keptDigits = 15
 
 type cellKind int
@@ -65,7 +65,8 @@ func readStyles(file *excelize.File) (styles []style) {
 	return styles
 }
 
-// builtInStyle knows the formats that a workbook does not spell out, including those of East Asian and Thai locales.
+// builtInStyle returns the style of a built-in number format, which a workbook refers to only by its id. It includes
+// those of East Asian and Thai locales.
 func builtInStyle(id int) style {
 	within := func(low, high int) bool { return id >= low && id <= high }
 	return style{
@@ -118,7 +119,7 @@ func (w *workbook) number(stored string, s style) (cellKind, string) {
 	if s.date || s.clock {
 		return w.time(n, s)
 	}
-	// Other programs than Excel may write a long id in full.
+	// Programs other than Excel may store all the digits of a long id.
 	if wholeNumber.MatchString(stored) && len(strings.Trim(stored, "-0")) > keptDigits {
 		return numberCell, stored
 	}

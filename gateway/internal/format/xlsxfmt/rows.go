@@ -61,7 +61,8 @@ func (w *workbook) eachRow(sheet string, visit func(row) bool) error {
 		return damaged(err)
 	}
 	defer texts.Close()
-	// The library reads up to the start of the next row, so a row is resolved only once the next has passed the limits.
+	// The library reads ahead to the start of the next row. So a row is resolved only after the next one has been
+	// checked against the limits.
 	pending, reached := &storedRow{}, 0
 	resolve := func() (more bool, err error) {
 		for ; reached < pending.Number; reached++ {
@@ -93,7 +94,7 @@ func (w *workbook) eachRow(sheet string, visit func(row) bool) error {
 	return err
 }
 
-// resolve combines a stored row with the texts that the library finds for it.
+// resolve combines a stored row with its cells' texts, which come from the library.
 func (w *workbook) resolve(stored *storedRow, library *excelize.Rows) (row, error) {
 	r := row{number: stored.Number}
 	lengths, err := w.placeCells(stored)

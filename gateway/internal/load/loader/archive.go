@@ -67,7 +67,7 @@ func Reread(feed *control.Feed, file archive.File) (archiving.Original, *buckete
 			loadedAt = original.OpenedAt.UnixMicro()
 		}
 		records, decoded, err := in.read(m)
-		if len(records) > 0 { // its records would change the numbers of the messages after it
+		if len(records) > 0 { // adding its records would renumber the messages after it
 			err = errBatchReadable
 		}
 		in.store(m, decoded, err)

@@ -17,7 +17,7 @@ const (
 	findingsShown = 50
 )
 
-// Days has a reconciled feed's business days, as a gateway last judged them.
+// Days has the status of a reconciled feed's business days, as a gateway last checked them.
 type Days struct {
 	Recent []days.Day `json:"recent"` // oldest first
 	// Last is the day that `bucketgate reconcile` checks by default.

@@ -1,4 +1,5 @@
-// Package rejected reads values out of stored rejects, for the parts of sink that need them and know no formats.
+// Package rejected decodes stored rejects. It serves the packages of sink that need a reject's values, but cannot
+// import the formats.
 package rejected
 
 import (

@@ -92,7 +92,7 @@ func (rd *reader) reportProblem(r *round) error {
 	return nil
 }
 
-// whyLeft describes a message that gets pass over, or returns nil.
+// whyLeft explains why gets skip the message at the front of the queue, or returns nil.
 func (rd *reader) whyLeft(front *mq.Descriptor) error {
 	switch {
 	case rd.gets.tooLong.Load() > 0:

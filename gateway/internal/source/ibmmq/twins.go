@@ -9,7 +9,8 @@ import (
 // Twins have the same put time, so they are close together on the queue. These limit how far findTwins browses.
 const (
 	maxTwins = 10_000
-	// maxOthers counts the messages since the last twin, and maxLater those among them that were put after the bucket's.
+	// findTwins stops after maxOthers other messages since the last twin, or maxLater that were put after the bucket's
+	// messages.
 	maxOthers = 100
 	maxLater  = 10
 )
