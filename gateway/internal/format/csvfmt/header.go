@@ -103,7 +103,7 @@ func (k *knownNames) mayBeHeader(line []byte, isSeparator *[256]bool) bool {
 }
 
 // isHeader reports whether a line among the records is the header of another, appended file. A record may match one
-// name by chance, so a header must match at least two, and most of its fields.
+// name by chance, so a header must have two known names. It must also be half known, or have all of the feed's fields.
 func (k *knownNames) isHeader(m headerMatch) bool {
 	found := map[string]bool{}
 	for _, name := range m.names {
