@@ -37,8 +37,6 @@ type Deliverer struct {
 	LastBucket int64
 	// Paced makes a deliverer whose kind has a Pace keep to that schedule. Otherwise it takes buckets as they come.
 	Paced bool
-	// FewRefusals is how many refused messages of a bucket are always set aside, even if they are most of it.
-	FewRefusals int
 	// Output takes the rows of an outbound deliverer.
 	Output outbound.Output
 
@@ -52,7 +50,7 @@ func All(f *control.Feed) []*Deliverer {
 	bindings := kinds.Bind(f)
 	all := make([]*Deliverer, len(bindings))
 	for i, b := range bindings {
-		all[i] = &Deliverer{Binding: b, FewRefusals: fewRefusals, all: all}
+		all[i] = &Deliverer{Binding: b, all: all}
 	}
 	return all
 }

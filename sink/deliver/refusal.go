@@ -156,9 +156,9 @@ func (p *part) leaveOutRefused(ctx context.Context, messages int) error {
 		return nil
 	}
 	if !p.rows.Adding {
-		// If most messages are refused, the table is at fault. But up to FewRefusals are always set aside, even in a
-		// small bucket.
-		if len(p.refused) > max(p.FewRefusals, messages/2) {
+		// If most messages are refused, the table is at fault. A bucket of one message proves nothing, so that message
+		// is set aside, unless the user's SQL for later buckets may depend on it.
+		if len(p.refused) > messages/2 && (messages > 1 || p.UserSQL) {
 			return mostRefused(p.refused[slices.Min(slices.Collect(maps.Keys(p.refused)))])
 		}
 		if err := p.checkNothingIsLost(ctx); err != nil {

@@ -35,9 +35,6 @@ func (g *Gateway) ReplaySetAside() (delivered, left int) {
 func (g *Gateway) Obstruct(table, column string) {
 	g.Helper()
 	g.Exec(fmt.Sprintf("CREATE UNIQUE INDEX obstacle ON {%s} (%s)", table, column))
-	for _, d := range g.Feed.Deliverers {
-		g.Deliverer(d.Name).FewRefusals = 1
-	}
 }
 
 // Administer runs a statement as an administrator would write it, in any form that the database takes.

@@ -72,7 +72,6 @@ deliver:
       - insert into seen values ({{bucket_id}})
       - insert into tills select b.till from {{bucket}} b
 `)
-	g.Deliverer("tills").FewRefusals = 1
 	g.Send(rig.Sale("1|A", "1"), rig.Sale("1|B", "1"))
 	g.Send(rig.Sale("2|A", "1"), rig.Sale("3|B", "1"))
 	s.Must(g.DeliverNext("tills").Failure)

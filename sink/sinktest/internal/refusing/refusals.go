@@ -16,7 +16,7 @@ var Tests = rig.Tests{
 	"one in 20,000 takes tens of writes":        fewStatements,
 	"a message is set aside whole":              wholeMessage,
 	"most refused fails the delivery":           mostRefused,
-	"most of a small bucket is set aside":       fewRefused,
+	"the only message of a bucket is set aside": loneMessage,
 	"the second of two with one key is refused": duplicates,
 	"a message that needs another is delivered": dependentMessages,
 	"a failing statement blames no message":     failsWithoutRows,
@@ -136,13 +136,14 @@ func mostRefused(s *rig.Site) {
 	s.Expect(txns, rig.Numbers(1, 500)...)
 }
 
-func fewRefused(s *rig.Site) {
+func loneMessage(s *rig.Site) {
 	g := s.Start(factFeed)
-	forbid(g, "fact_sales", "txn <> 2")
-	g.Load(rig.Sales(1, 3)...)
+	forbid(g, "fact_sales", "txn <> 3")
+	g.Load(rig.Sales(1, 1)...)
 	g.Finish()
-	s.Expect(txns, "2")
-	expectAside(g, "fact_sales 1/3", "fact_sales 1/1")
+	expectAside(g, "fact_sales 1/1")
+	g.Load(rig.Sales(2, 4)...)
+	s.Mentions(fmt.Sprint(g.DeliverNext("fact_sales").Failure), "most of its messages are refused")
 }
 
 const booksFeed = rig.SalesColumns + `
