@@ -338,6 +338,16 @@ CREATE TABLE "ctrl_empty" (
   "new_fields" varchar(500),
   PRIMARY KEY ("feed", "column_name")
 );
+CREATE TABLE "ctrl_bucket_sum" (
+  "bucket_id" bigint NOT NULL,
+  "deliverer_id" bigint NOT NULL,
+  "selection" varchar(32) NOT NULL,
+  "column_name" varchar(255) NOT NULL,
+  "row_count" bigint NOT NULL,
+  "total" varchar(255) NOT NULL
+);
+ALTER TABLE "ctrl_bucket_sum" REPLICA IDENTITY FULL;
+CREATE INDEX "bg_ctrl_bucket_sum_ix1" ON "ctrl_bucket_sum" ("bucket_id", "deliverer_id");
 CREATE TABLE "ctrl_partition" (
   "table_name" varchar(64) NOT NULL,
   "partition_name" varchar(64) NOT NULL,
@@ -395,6 +405,21 @@ CREATE TABLE "ctrl_realtime" (
   "oldest_at" timestamptz,
   "refreshed_at" timestamptz,
   PRIMARY KEY ("table_name")
+);
+CREATE TABLE "ctrl_day" (
+  "feed" varchar(64) NOT NULL,
+  "table_name" varchar(64) NOT NULL,
+  "business_day" date NOT NULL,
+  "sender_count" bigint NOT NULL,
+  "unreported_count" bigint NOT NULL,
+  "differing_count" bigint NOT NULL,
+  "change_no" bigint NOT NULL,
+  "completed_no" bigint NOT NULL,
+  "changed_at" timestamptz NOT NULL,
+  "status" varchar(32) NOT NULL,
+  "reason" varchar(500),
+  "completed_at" timestamptz,
+  PRIMARY KEY ("feed", "table_name", "business_day")
 );
 CREATE TABLE "ctrl_setup" (
   "feed" varchar(64) NOT NULL,
@@ -533,6 +558,7 @@ CREATE TABLE "dim_till" (
   "bg_source_id" bigint,
   "bg_source_no" bigint,
   "bg_source_stamp" bigint,
+  "bg_logged_from" timestamptz,
   PRIMARY KEY ("till_key")
 );
 CREATE UNIQUE INDEX "bg_dim_till_key" ON "dim_till" ("till") NULLS NOT DISTINCT;
@@ -547,7 +573,8 @@ INSERT INTO ctrl_column (table_name, column_name, column_type, meaning) VALUES
   ('dim_till', 'bg_arrival_no', 'bigint', ''),
   ('dim_till', 'bg_source_id', 'bigint', ''),
   ('dim_till', 'bg_source_no', 'bigint', ''),
-  ('dim_till', 'bg_source_stamp', 'bigint', '');
+  ('dim_till', 'bg_source_stamp', 'bigint', ''),
+  ('dim_till', 'bg_logged_from', 'timestamp', '');
 CREATE TABLE "bg_log_dim_till" (
   "till" varchar(16) NOT NULL,
   "town" varchar(40),
@@ -731,6 +758,7 @@ GRANT SELECT, INSERT, UPDATE, DELETE ON "ctrl_bucket_span" TO "gateway";
 GRANT SELECT, INSERT, UPDATE, DELETE ON "ctrl_file" TO "gateway";
 GRANT SELECT, INSERT, UPDATE, DELETE ON "ctrl_unread" TO "gateway";
 GRANT SELECT, INSERT, UPDATE, DELETE ON "ctrl_empty" TO "gateway";
+GRANT SELECT, INSERT, UPDATE, DELETE ON "ctrl_bucket_sum" TO "gateway";
 GRANT SELECT, INSERT, UPDATE, DELETE ON "ctrl_partition" TO "gateway";
 GRANT SELECT, INSERT, UPDATE, DELETE ON "ctrl_backup_folder" TO "gateway";
 GRANT SELECT, INSERT, UPDATE, DELETE ON "ctrl_partition_bucket" TO "gateway";
@@ -738,6 +766,7 @@ GRANT SELECT, INSERT, UPDATE, DELETE ON "ctrl_index" TO "gateway";
 GRANT SELECT, INSERT, UPDATE, DELETE ON "ctrl_insert_time" TO "gateway";
 GRANT SELECT, INSERT, UPDATE, DELETE ON "ctrl_split" TO "gateway";
 GRANT SELECT, INSERT, UPDATE, DELETE ON "ctrl_realtime" TO "gateway";
+GRANT SELECT, INSERT, UPDATE, DELETE ON "ctrl_day" TO "gateway";
 GRANT SELECT, INSERT, UPDATE, DELETE ON "ctrl_setup" TO "gateway";
 GRANT SELECT, INSERT, UPDATE, DELETE ON "ctrl_task" TO "gateway";
 GRANT SELECT, INSERT, UPDATE, DELETE ON "ctrl_run" TO "gateway";

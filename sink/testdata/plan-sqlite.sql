@@ -339,6 +339,15 @@ CREATE TABLE "ctrl_empty" (
   "new_fields" TEXT,
   PRIMARY KEY ("feed", "column_name")
 );
+CREATE TABLE "ctrl_bucket_sum" (
+  "bucket_id" INTEGER NOT NULL,
+  "deliverer_id" INTEGER NOT NULL,
+  "selection" TEXT NOT NULL,
+  "column_name" TEXT NOT NULL,
+  "row_count" INTEGER NOT NULL,
+  "total" TEXT NOT NULL
+);
+CREATE INDEX "bg_ctrl_bucket_sum_ix1" ON "ctrl_bucket_sum" ("bucket_id", "deliverer_id");
 CREATE TABLE "ctrl_partition" (
   "table_name" TEXT NOT NULL,
   "partition_name" TEXT NOT NULL,
@@ -396,6 +405,21 @@ CREATE TABLE "ctrl_realtime" (
   "oldest_at" TEXT,
   "refreshed_at" TEXT,
   PRIMARY KEY ("table_name")
+);
+CREATE TABLE "ctrl_day" (
+  "feed" TEXT NOT NULL,
+  "table_name" TEXT NOT NULL,
+  "business_day" TEXT NOT NULL,
+  "sender_count" INTEGER NOT NULL,
+  "unreported_count" INTEGER NOT NULL,
+  "differing_count" INTEGER NOT NULL,
+  "change_no" INTEGER NOT NULL,
+  "completed_no" INTEGER NOT NULL,
+  "changed_at" TEXT NOT NULL,
+  "status" TEXT NOT NULL,
+  "reason" TEXT,
+  "completed_at" TEXT,
+  PRIMARY KEY ("feed", "table_name", "business_day")
 );
 CREATE TABLE "ctrl_setup" (
   "feed" TEXT NOT NULL,
@@ -511,6 +535,7 @@ CREATE TABLE "dim_till" (
   "bg_source_id" INTEGER,
   "bg_source_no" INTEGER,
   "bg_source_stamp" INTEGER,
+  "bg_logged_from" TEXT,
   PRIMARY KEY ("till_key")
 );
 CREATE UNIQUE INDEX "bg_dim_till_key" ON "dim_till" ("till");
@@ -525,7 +550,8 @@ INSERT INTO ctrl_column (table_name, column_name, column_type, meaning) VALUES
   ('dim_till', 'bg_arrival_no', 'bigint', ''),
   ('dim_till', 'bg_source_id', 'bigint', ''),
   ('dim_till', 'bg_source_no', 'bigint', ''),
-  ('dim_till', 'bg_source_stamp', 'bigint', '');
+  ('dim_till', 'bg_source_stamp', 'bigint', ''),
+  ('dim_till', 'bg_logged_from', 'timestamp', '');
 CREATE TABLE "bg_log_dim_till" (
   "till" TEXT NOT NULL,
   "town" TEXT,
