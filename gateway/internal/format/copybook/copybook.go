@@ -5,6 +5,7 @@ package copybook
 import (
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -19,6 +20,9 @@ const (
 	renamesLevel   = 66
 	deepestLevel   = 49
 )
+
+// dataName also allows a placeholder such as :TAG:, which a program replaces when it copies the text.
+var dataName = regexp.MustCompile(`^[\pL\d_:()#@$-]+$`)
 
 // Item is a field or a group of fields.
 type Item struct {
@@ -98,6 +102,9 @@ func (it *Item) add(entry sentence) (*Item, error) {
 	next.usage, next.separateSign = next.Parent.usage, next.Parent.separateSign
 	if !w.take("FILLER") && len(w) > 0 && !isKeyword(w[0]) {
 		next.Name = w.next()
+		if !dataName.MatchString(next.Name) {
+			return nil, fmt.Errorf("%.40q is not a name", next.Name)
+		}
 	}
 	for len(w) > 0 {
 		if err := next.readClause(&w); err != nil {

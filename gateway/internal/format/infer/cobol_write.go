@@ -73,10 +73,10 @@ func (p *cobolPlan) write(f framing) []byte {
 	w := &writer{plan: p.plan}
 	w.linef("# Written from a copybook.")
 	for _, doubt := range p.doubts {
-		w.linef("# CHECK: %q", doubt)
+		w.linef("# CHECK: %s.", doubt)
 	}
 	for _, what := range p.leftOut {
-		w.linef("# Left out: %q", what)
+		w.linef("# Left out: %s.", what)
 	}
 	w.linef("name: %s\nsource:\n  files: {path: \"incoming/*\"}", scalar(p.Name))
 	p.writeFormat(w, f)
@@ -102,7 +102,7 @@ func (p *cobolPlan) write(f framing) []byte {
 }
 
 func (p *cobolPlan) writeFormat(w *writer, f framing) {
-	w.linef("format:\n  fixed:\n    positions: bytes")
+	w.linef("format:\n  fixed:")
 	if f.recordLength != "" && p.Content == nil {
 		w.linef("    record_length: %s  # CHECK: a number of bytes, or variable if each record starts with its length", f.recordLength)
 	} else if f.recordLength != "" {

@@ -87,6 +87,10 @@ var cases = map[string][]string{
 	"dates of two forms":    {"a,n\n2026-03-01,1\n1.3.26,1\n", "a: text", "!%"},
 	"date and time":         {"Sale Date,Sale Time,Wait\n21.03.2026,9:08,00:02\n21.03.2026,13:08,00:04\n", "event_time: sale_at", `expr: 'string(sale_date) + " " + trim(sale_time)'`, "wait: {type: text", "!trim(wait)", "CHECK"},
 	"compact date and time": {`{"date":20260301,"time":"091500"}`, "event_time: happened_at", `format: "%F %H%M%S"`},
+	"date like a time":      {"Day;Due\n22.02.18;23.02.18\n", `due: {type: date, from: Due, format: "%d.%m.%y"}`, "!expr"},
+	"date with a last dot":  {"a,n\n2019.04.19.,1\n", `format: "%Y.%m.%d."`},
+	"ids like other values": {"invoice,reference\n750-67-8428,18753493.6094\n", "invoice: text", "reference: text", "!like dates"},
+	"footer of words":       {"day,amount\n2026-03-01,1.5\n2026-03-02,2\nEnd,of file\n", "footer: 1", "event_time: day"},
 	"version":               {`{"api_version":"2024-06-20","n":1}`, "api_version: text", "No event_time"},
 	"constant":              {"opened,sold\n2020-01-01 08:00,2026-03-01\n2020-01-01 08:00,2026-03-02\n", "event_time: sold"},
 	"schema envelope":       {`{"schema":{"type":"struct","fields":[{"type":"int32","field":"n"},{"type":"int32","field":"m"}]},"payload":{"n":4,"m":1}}`, "Left out: schema", "!rows:", "from: payload.n"},
@@ -143,6 +147,7 @@ func TestUnusableSamples(t *testing.T) {
 		" \n": "empty", "[1]": "line 1: the message must be a JSON object", "{}": "no value", `{"a":1,"a":2}`: "a: it is given twice", `{"a":`: "broken JSON",
 		"PK\x03\x04": "not a complete .xlsx", "abc\x00\x01": "binary", "Gr\xf6\xdfe,b\n1,2\n": "is not UTF-8",
 		"1 NORTH   0301\n2 00012500TEA   X\n2 00000300COLA  Y\n":    "fixed width",
+		"101 HEAD  0301\n62200125TEA   \n62200030COLA  \n":          "fixed width",
 		"TEA      12,50 A\nCOLA      3,00 B\n":                      "fixed width",
 		`h - - [01/Mar/2026:10:00:00 +0000] "GET / HTTP/1.1" 200 5`: "weblog",
 	} {
@@ -155,6 +160,13 @@ func TestUnusableSamples(t *testing.T) {
 func TestBrokenMessageIsCountedAndShapesNothing(t *testing.T) {
 	result, err := from("{\"a\":1}\n{\"a\":\"x\",}\n{\"a\":2}\n")
 	if err != nil || result.Rejects != 1 || result.Messages != 3 || !bytes.Contains(result.Text, []byte("a: int")) {
+		t.Fatalf("got %+v, %v", result, err)
+	}
+}
+
+func TestARepeatedHeaderIsNoRowWhereFieldsAreNumbered(t *testing.T) {
+	result, err := from("n,x,x\n1,a,b\n2,a,b\nn,x,x\n3,a,b\n")
+	if err != nil || result.Rejects != 1 || !bytes.Contains(result.Text, []byte("type: int")) {
 		t.Fatalf("got %+v, %v", result, err)
 	}
 }

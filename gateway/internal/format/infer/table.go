@@ -116,7 +116,7 @@ const (
 )
 
 var (
-	padding      = regexp.MustCompile(`\S {2,}\S|\d{20}`)
+	padding      = regexp.MustCompile(`\S  |\d{20}`)
 	decimalComma = regexp.MustCompile(`\d,\d`)
 )
 
@@ -188,7 +188,7 @@ func (s *survey) readRecord(surveyor *format.Surveyor, m *source.Message) error 
 	cells, err := s.cells(surveyor, m)
 	t := &s.table
 	isRemark := t.width > 2 && used(cells) == 1 && remark.MatchString(cells[0])
-	if errors.Is(err, errTotal) || isRemark && (len(cells) < t.width || t.footer > 0 || s.isSheet()) {
+	if errors.Is(err, errTotal) || isRemark && (len(cells) < t.width || t.footer > 0 || s.isSheet()) || s.isAllWords(cells) {
 		t.footer++
 		return nil
 	}
@@ -200,7 +200,7 @@ func (s *survey) readRecord(surveyor *format.Surveyor, m *source.Message) error 
 		return err
 	}
 	repeatsHeader := slices.EqualFunc(cells[:t.width], t.header, func(cell, name string) bool { return strings.TrimSpace(cell) == name })
-	if repeatsHeader && !t.byPosition {
+	if repeatsHeader {
 		return nil
 	}
 	s.fields.root.Object()
@@ -208,4 +208,21 @@ func (s *survey) readRecord(surveyor *format.Surveyor, m *source.Message) error 
 		s.fields.root.Member(strconv.Itoa(i + 1)).Text([]byte(cell))
 	}
 	return nil
+}
+
+// isAllWords reports whether a record has no digit, and has words in several columns of numbers or times.
+func (s *survey) isAllWords(cells []string) bool {
+	if slices.ContainsFunc(cells, func(cell string) bool { return strings.ContainsAny(cell, "0123456789") }) {
+		return false
+	}
+	misplaced := 0
+	for i, cell := range cells {
+		var own profile
+		own.add(s.fields.readers, []byte(cell))
+		above := s.fields.root.byName[strconv.Itoa(i+1)]
+		if above != nil && above.values.count > 1 && above.values.typed() && own.count > 0 && !own.typed() {
+			misplaced++
+		}
+	}
+	return misplaced > 1
 }

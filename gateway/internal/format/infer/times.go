@@ -15,7 +15,7 @@ import (
 type timeForm struct {
 	format schema.ValueFormat
 	kind   value.Kind     // Date or Timestamp, or zero for a time of day, whose format applies after a date
-	digits *regexp.Regexp // set if the form has only digits, and so could also be an ordinary number
+	digits *regexp.Regexp // set if the form could also be something else, such as an ordinary number
 }
 
 // timeForms are tried on every field. There must be at most 64, since a profile has one bit for each.
@@ -27,7 +27,8 @@ var timeForms = func() []timeForm {
 		{format: "%F %H:%M:%S"},
 		{format: "%F %I:%M %p"},
 		{format: "%F %I:%M:%S %p"},
-		{format: "%F %H.%M.%S"},
+		{"%F %H.%M.%S", 0, shape(`\d\d?\.\d\d\.\d\d`)},
+		{format: "%Y.%m.%d.", kind: value.Date},
 		{"%F %H%M%S", 0, shape(`\d{6}`)},
 		{"%F %H%M", 0, shape(`\d{4}`)},
 		{"epoch_s", value.Timestamp, shape(`1\d{9}(\.\d+)?`)},
@@ -66,6 +67,8 @@ var (
 	otherWords = strings.Fields("birth dob born due expiry expires expiration updated modified valid")
 )
 
+var clockLike = regexp.MustCompile(`^\d\d?:\d\d`)
+
 // addForms rules out the forms that cannot read a value.
 func (p *profile) addForms(r *readers, text []byte) {
 	for i, form := range timeForms {
@@ -77,7 +80,7 @@ func (p *profile) addForms(r *readers, text []byte) {
 			whole = append([]byte("2026-03-01 "), text...)
 		}
 		_, err := r.forms[i].Convert(whole)
-		hasShape := form.digits == nil && !onlyDigits(text) || form.digits != nil && form.digits.Match(text)
+		hasShape := form.digits == nil && (form.kind != 0 || clockLike.Match(text)) || form.digits != nil && form.digits.Match(text)
 		if err != nil || !hasShape {
 			p.notForm |= 1 << i
 		}
@@ -118,7 +121,7 @@ func (p *plan) joinTimes() {
 	for i := 0; i < len(p.columns) && len(p.columns) < schema.MaxColumns; i++ {
 		clock := p.columns[i]
 		forms := clock.forms(true)
-		if len(forms) == 0 || clock.expr != "" {
+		if len(forms) == 0 || clock.expr != "" || clock.says(dateWords) {
 			continue
 		}
 		day := p.dateOf(i)
@@ -149,7 +152,7 @@ func (p *plan) dateOf(index int) *column {
 	clock := p.columns[index]
 	var before *column
 	for i, c := range p.columns {
-		if c.typ.Kind != value.Date || c.part != clock.part {
+		if c.typ.Kind != value.Date || c.part != clock.part || c == clock {
 			continue
 		}
 		if slices.Equal(c.subject(), clock.subject()) {

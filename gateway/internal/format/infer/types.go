@@ -29,8 +29,9 @@ var (
 
 var (
 	// By the number of digits that a current time has.
-	epochUnits = map[int]string{10: "epoch_s", 13: "epoch_ms", 16: "epoch_us", 19: "epoch_ns"}
-	dateLike   = regexp.MustCompile(`^\d{1,4}[-/.]\d{1,2}[-/.]\d{2,4}\b`)
+	epochUnits    = map[int]string{10: "epoch_s", 13: "epoch_ms", 16: "epoch_us", 19: "epoch_ns"}
+	referenceName = regexp.MustCompile(`(^|_)ref$|referen(ce|z|tie)$`)
+	dateLike      = regexp.MustCompile(`^(\d{4}|\d\d?)[-/.][0-3]?\d[-/.]\d{1,4}\b`)
 )
 
 func (c *column) says(words []string) bool {
@@ -83,7 +84,8 @@ func (c *column) typeOfValues(mark, order int) (t value.Type, note string) {
 		return t, ""
 	case v.count == 0:
 		return t, "the sample has no value to tell its type by"
-	case c.says([]string{"version", "zip", "postcode", "phone"}) && v.typed():
+	case c.says([]string{"version", "zip", "postcode", "phone"}) && v.typed(),
+		referenceName.MatchString(c.name) && v.numeric():
 		return t, "text, since by its name it is no quantity"
 	case !v.notBool && (v.literalBool || !v.quoted):
 		return value.Type{Kind: value.Bool}, ""
@@ -115,7 +117,7 @@ func (c *column) numberType(d digits) (t value.Type, note string) {
 	const moneyPlaces = 2
 	scale := d.places
 	isMoney := c.isMoney() || c.hasCurrency(d)
-	if d.written >= moneyPlaces || isMoney {
+	if scale > 0 || d.written >= moneyPlaces || isMoney {
 		scale = min(max(scale, d.written, moneyPlaces), widestDecimal.Scale)
 	}
 	switch unit := epochUnits[d.whole]; {

@@ -268,7 +268,9 @@ func (w *writer) writeFact(table string, of *part, columns []*column) {
 
 // writeAggregate writes a commented-out example, which adds up the likeliest amount.
 func (w *writer) writeAggregate() {
-	isDecimal := func(c *column) bool { return c.typ.Kind == value.Decimal }
+	isDecimal := func(c *column) bool {
+		return c.typ.Kind == value.Decimal && !c.says([]string{"bal", "balance", "saldo"}) // balances do not add up
+	}
 	total := cmp.Or(first(w.columns, func(c *column) bool { return isDecimal(c) && c.isMoney() }), first(w.columns, isDecimal))
 	part, measures := w.parts[0], "row_count: count"
 	if total != nil {
@@ -282,7 +284,9 @@ func (w *writer) writeAggregate() {
 		isFree := c.name != "period_start" && c.name != "total" && c.name != "row_count"
 		return c.typ.Kind == value.Text && c.note == "" && !c.says(countWords) && isFree
 	})
-	if by != nil {
+	// ISO 20022 amounts have no sign, and an indicator tells credits from debits.
+	isIndicator := func(c *column) bool { return c.part == part && strings.HasSuffix(c.name, "cdt_dbt_ind") }
+	if by = cmp.Or(first(w.columns, isIndicator), by); by != nil {
 		w.linef("  #   by: [%s]", scalar(by.name))
 	}
 	w.linef("  #   measures: {%s}", measures)
