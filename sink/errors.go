@@ -5,6 +5,9 @@ import "github.com/bucketgate/bucketgate/sink/internal/sqldb"
 // IsDatabaseError reports whether an error came from the database, or from connecting to it.
 func IsDatabaseError(err error) bool { return sqldb.IsDatabaseError(err) }
 
+// WithoutValues returns an error's text for the log, without any value that the database has quoted.
+func WithoutValues(err error) string { return sqldb.WithoutValues(err) }
+
 // Outage marks an output's error as an outage. The delivery does not count as failed, and keeps its place in the order.
 func Outage(err error) error { return sqldb.Outage(err) }
 

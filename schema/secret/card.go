@@ -17,6 +17,8 @@ const (
 	minGroup = 3
 	// minHashDigits is the length from which a word in hex is taken for a hash or an id.
 	minHashDigits = 32
+
+	ebcdicZero, ebcdicSpace, ebcdicDash, ebcdicStar = 0xf0, 0x40, 0x60, 0x5c
 )
 
 func isDigit(c byte) bool { return c >= '0' && c <= '9' }
@@ -192,7 +194,6 @@ func Mask(text string) string {
 // MaskPayload is Mask for a message, which may also be in EBCDIC or UTF-16. It returns nil for gzip, in which no
 // digit can be seen.
 func MaskPayload(payload []byte) []byte {
-	const ebcdicZero, ebcdicSpace, ebcdicDash, ebcdicStar = 0xf0, 0x40, 0x60, 0x5c
 	if bytes.HasPrefix(payload, []byte("\x1f\x8b\x08")) {
 		return nil
 	}
@@ -220,6 +221,19 @@ func MaskPayload(payload []byte) []byte {
 		}
 	}
 	return masked
+}
+
+// TrimDigits removes the digits at the end of a payload that has been cut short, since they may start a card number.
+func TrimDigits(payload []byte) []byte {
+	end := len(payload)
+	for digits := 0; end > 0 && digits < maxCardDigits; end-- {
+		if c := payload[end-1]; isDigit(c) || c >= ebcdicZero && c <= ebcdicZero+9 {
+			digits++
+		} else if digits == 0 && end < len(payload) || c != ' ' && c != '-' && c != 0 {
+			break
+		}
+	}
+	return payload[:end]
 }
 
 var jsonString = regexp.MustCompile(`"(?:[^"\\]|\\.)*"`)

@@ -1,6 +1,7 @@
 package alert
 
 import (
+	"bytes"
 	"context"
 	"crypto/rand"
 	"encoding/json"
@@ -10,6 +11,7 @@ import (
 	"time"
 
 	"github.com/bucketgate/bucketgate/schema"
+	"github.com/bucketgate/bucketgate/schema/secret"
 	"github.com/bucketgate/bucketgate/sink/control"
 	"github.com/bucketgate/bucketgate/sink/internal/dialect"
 	"github.com/bucketgate/bucketgate/sink/internal/layout"
@@ -60,6 +62,11 @@ func newNotification(feed string, a Alert) Notification {
 	} else {
 		n.Label = a.Subject
 	}
+	// These alerts say what fails, and after a colon give an error, which may quote a row.
+	failing := []string{DeliveryFailing, JobFailing, MetricFailing, BackupFailing, UpkeepFailing}
+	if what, why, found := strings.Cut(a.Message, ": "); found && a.isBuiltIn() && slices.Contains(failing, a.Name) {
+		a.Message = what + ": " + secret.WithoutValues(why, "")
+	}
 	if a.isBuiltIn() && a.State == Resolved {
 		a.Message = "no longer so: " + a.Message
 	}
@@ -69,7 +76,7 @@ func newNotification(feed string, a Alert) Notification {
 
 // enqueue stores a notification for every channel to send. Unless job is empty, it also requests a run of that job.
 func enqueue(ctx context.Context, tx *sqldb.Tx, n Notification, job string) error {
-	var body strings.Builder
+	var body bytes.Buffer
 	encoder := json.NewEncoder(&body)
 	encoder.SetEscapeHTML(false) // keeps "value > 2" readable
 	if err := encoder.Encode(n); err != nil {
@@ -81,7 +88,7 @@ func enqueue(ctx context.Context, tx *sqldb.Tx, n Notification, job string) erro
 	}
 	return tx.Exec(ctx,
 		"INSERT INTO ctrl_notification (feed, notification_no, job, body, created_at) VALUES (?, ?, ?, ?, ?)",
-		n.Feed, number, job, strings.TrimSpace(body.String()), n.At)
+		n.Feed, number, job, string(secret.MaskJSON(bytes.TrimSpace(body.Bytes()))), n.At)
 }
 
 // LastRequest returns the number of the latest notification that requests a run of the job, looking only at numbers

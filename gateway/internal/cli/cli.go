@@ -19,6 +19,7 @@ import (
 	"github.com/bucketgate/bucketgate/gateway/internal/cli/usage"
 	"github.com/bucketgate/bucketgate/gateway/internal/cli/watch"
 	"github.com/bucketgate/bucketgate/gateway/mq"
+	"github.com/bucketgate/bucketgate/schema/secret"
 	"github.com/bucketgate/bucketgate/sink"
 )
 
@@ -46,7 +47,7 @@ func (p Program) Run(ctx context.Context, args []string) int {
 	if err == nil {
 		return 0
 	}
-	fmt.Fprintln(p.Stderr, "bucketgate:", console.EscapeLines(strings.TrimSpace(err.Error())))
+	fmt.Fprintln(p.Stderr, "bucketgate:", console.EscapeLines(secret.Mask(strings.TrimSpace(err.Error()))))
 	if !understood {
 		if !cmd.HasSubCommands() {
 			fmt.Fprintln(p.Stderr, "Usage:", cmd.UseLine())

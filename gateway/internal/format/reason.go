@@ -5,6 +5,8 @@ import (
 	"strconv"
 	"strings"
 	"unicode/utf8"
+
+	"github.com/bucketgate/bucketgate/schema/secret"
 )
 
 const (
@@ -30,8 +32,10 @@ type reason struct {
 func (r reason) Error() string { return r.text }
 func (r reason) Unwrap() error { return r.cause }
 
-// Quote returns the start of a value in quotes, with unprintable characters escaped.
+// Quote returns the start of a value in quotes, with unprintable characters escaped. It masks card numbers before it
+// cuts the value, since the start of one cannot be recognised.
 func Quote(value []byte) string {
+	value = []byte(secret.Mask(string(value[:min(len(value), 2*maxQuotedBytes)])))
 	shown := 0
 	for width := 0; shown < len(value) && width < maxQuotedBytes; {
 		_, size := utf8.DecodeRune(value[shown:])

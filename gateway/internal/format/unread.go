@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/bucketgate/bucketgate/schema"
+	"github.com/bucketgate/bucketgate/schema/secret"
 )
 
 // Limits on the unread fields that are counted, so that unusual messages cannot exhaust memory.
@@ -48,7 +49,7 @@ func (u *UnreadFields) Unread() map[string]int64 {
 	counts := map[string]int64{}
 	for name, count := range u.counters {
 		if *count > 0 {
-			counts[strings.Map(printable, name)] += *count
+			counts[secret.Mask(strings.Map(printable, name))] += *count
 			*count = 0
 		}
 	}

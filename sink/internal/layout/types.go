@@ -5,6 +5,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/bucketgate/bucketgate/schema/secret"
 	"github.com/bucketgate/bucketgate/schema/value"
 	"github.com/bucketgate/bucketgate/sink/internal/dialect"
 )
@@ -45,9 +46,10 @@ func Optional(t value.Type, names string) []dialect.Column {
 	return columns
 }
 
-// FitNote shortens and escapes any text so that it fits a column of the type Note.
+// FitNote shortens and escapes any text so that it fits a column of the type Note. It masks card numbers, since a
+// note is often an error that quotes a value.
 func FitNote(text string) string {
-	runes := []rune(strings.ReplaceAll(text, "\x00", `\0`))
+	runes := []rune(strings.ReplaceAll(secret.Mask(text), "\x00", `\0`))
 	if len(runes) > MaxNote {
 		runes = append(runes[:MaxNote-1], '…')
 	}

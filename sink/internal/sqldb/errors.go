@@ -5,6 +5,7 @@ import (
 	"errors"
 	"strings"
 
+	"github.com/bucketgate/bucketgate/schema/secret"
 	"github.com/bucketgate/bucketgate/sink/internal/dialect"
 )
 
@@ -63,6 +64,15 @@ func HasFault(err error, fault dialect.Fault) bool {
 func RefusesRow(err error) bool {
 	failure, ok := errors.AsType[*driverError](err)
 	return ok && failure.refusesRow
+}
+
+// WithoutValues returns an error's text. If the database has refused a statement, the values that it quotes are removed.
+func WithoutValues(err error) string {
+	failure, ok := errors.AsType[*driverError](err)
+	if !ok || failure.fault == dialect.ConnectionLost {
+		return err.Error()
+	}
+	return strings.ReplaceAll(err.Error(), failure.Error(), secret.WithoutValues(failure.Error(), ""))
 }
 
 // IsDatabaseError reports whether an error came from the database, or from connecting to it.

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
 	"strings"
 
 	"go.uber.org/zap"
@@ -11,6 +12,8 @@ import (
 	"golang.org/x/term"
 
 	"github.com/bucketgate/bucketgate/gateway/internal/base/display"
+	"github.com/bucketgate/bucketgate/schema/secret"
+	"github.com/bucketgate/bucketgate/sink"
 )
 
 // A LogLevel is the lowest severity that is logged.
@@ -60,7 +63,36 @@ func (s *Settings) Logger(w io.Writer) *zap.Logger {
 		layout.EncodeLevel = zapcore.CapitalLevelEncoder
 		encoder = zapcore.NewConsoleEncoder(layout)
 	}
-	return zap.New(zapcore.NewCore(encoder, zapcore.Lock(zapcore.AddSync(lineWriter{w})), zapcore.Level(s.LogLevel)))
+	core := zapcore.NewCore(encoder, zapcore.Lock(zapcore.AddSync(lineWriter{w})), zapcore.Level(s.LogLevel))
+	return zap.New(discreetCore{core})
+}
+
+// valueFields are the log fields whose texts may quote a message.
+var valueFields = []string{"first_reason", "cause"}
+
+// A discreetCore keeps the values of messages out of the log. It removes them from the database's errors and from the
+// valueFields.
+type discreetCore struct{ zapcore.Core }
+
+func (c discreetCore) With(fields []zap.Field) zapcore.Core { return discreetCore{c.Core.With(fields)} }
+
+func (c discreetCore) Check(entry zapcore.Entry, checked *zapcore.CheckedEntry) *zapcore.CheckedEntry {
+	if !c.Enabled(entry.Level) {
+		return checked
+	}
+	return checked.AddCore(entry, c)
+}
+
+func (c discreetCore) Write(entry zapcore.Entry, fields []zap.Field) error {
+	entry.Message, fields = secret.Mask(entry.Message), slices.Clone(fields)
+	for i, field := range fields {
+		if err, isError := field.Interface.(error); isError {
+			fields[i] = zap.String(field.Key, sink.WithoutValues(err))
+		} else if slices.Contains(valueFields, field.Key) {
+			fields[i].String = secret.WithoutValues(field.String, "")
+		}
+	}
+	return c.Core.Write(entry, fields)
 }
 
 func isTerminal(w io.Writer) bool {
@@ -68,12 +100,13 @@ func isTerminal(w io.Writer) bool {
 	return ok && term.IsTerminal(int(file.Fd()))
 }
 
-// A lineWriter escapes control characters in each log entry, which zap's text encoder does not do for the message. zap
-// calls Write once per entry.
+// A lineWriter masks card numbers in the fields of each log entry. It also escapes control characters, which zap's text
+// encoder does not do for the message. zap calls Write once per entry.
 type lineWriter struct{ w io.Writer }
 
 func (l lineWriter) Write(entry []byte) (int, error) {
-	if _, err := fmt.Fprintln(l.w, display.Escape(strings.TrimSuffix(string(entry), "\n"))); err != nil {
+	line := strings.TrimSuffix(string(secret.MaskJSON(entry)), "\n")
+	if _, err := fmt.Fprintln(l.w, display.Escape(line)); err != nil {
 		return 0, err
 	}
 	return len(entry), nil

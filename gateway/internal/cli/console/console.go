@@ -1,5 +1,6 @@
 // Package console handles a command's input and output. Results go to standard output, as text or JSON, and everything
-// else to standard error. It escapes any text that may come from a message, and opens only the files that a user names.
+// else to standard error. It escapes any text that may come from a message, masks card numbers in it, and opens only
+// the files that a user names.
 package console
 
 import (
@@ -14,6 +15,7 @@ import (
 
 	"github.com/bucketgate/bucketgate/bucketer"
 	"github.com/bucketgate/bucketgate/gateway/internal/base/display"
+	"github.com/bucketgate/bucketgate/schema/secret"
 )
 
 // Console is the streams of one run of a command.
@@ -45,6 +47,12 @@ func (c *Console) Report(result any, text func(*Table)) error {
 
 // EncodeJSON returns a value as indented JSON. Every line after the first starts with prefix.
 func EncodeJSON(value any, prefix string) (string, error) {
+	text, err := EncodeUnmasked(value, prefix)
+	return string(secret.MaskJSON([]byte(text))), err
+}
+
+// EncodeUnmasked is EncodeJSON without the masking of card numbers.
+func EncodeUnmasked(value any, prefix string) (string, error) {
 	var text strings.Builder
 	encoder := json.NewEncoder(&text)
 	encoder.SetEscapeHTML(false)
@@ -55,10 +63,10 @@ func EncodeJSON(value any, prefix string) (string, error) {
 
 // Notef prints a remark to standard error.
 func (c *Console) Notef(format string, args ...any) {
-	fmt.Fprintln(c.Stderr, display.Escape(fmt.Sprintf(format, args...)))
+	fmt.Fprintln(c.Stderr, display.Escape(secret.Mask(fmt.Sprintf(format, args...))))
 }
 
-// Table prints rows in aligned columns. Every cell is escaped, since it may quote a message.
+// Table prints rows in aligned columns. Every cell is escaped and masked, since it may quote a message.
 type Table struct{ *tabwriter.Writer }
 
 // NewTable returns a table that writes to w when it is flushed.
@@ -67,7 +75,7 @@ func NewTable(w io.Writer) *Table { return &Table{tabwriter.NewWriter(w, 0, 0, 2
 // Row adds a line of cells.
 func (t *Table) Row(cells ...string) {
 	for i, cell := range cells {
-		cells[i] = display.Escape(cell)
+		cells[i] = display.Escape(secret.Mask(cell))
 	}
 	fmt.Fprintln(t, strings.Join(cells, "\t"))
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/bucketgate/bucketgate/gateway/internal/cli/app"
 	"github.com/bucketgate/bucketgate/gateway/internal/cli/console"
 	"github.com/bucketgate/bucketgate/gateway/internal/cli/usage"
+	"github.com/bucketgate/bucketgate/schema/secret"
 	"github.com/bucketgate/bucketgate/sink"
 	"github.com/bucketgate/bucketgate/sink/control/aside"
 	"github.com/bucketgate/bucketgate/sink/load/reject"
@@ -96,7 +97,10 @@ func eachReject(ctx context.Context, store *sink.Store, feed string, limit int, 
 	if err != nil || limit > 0 && visited == limit {
 		return err
 	}
-	return reject.Each(ctx, store, feed, max(0, limit-visited), func(r reject.Reject) error { return visit(listed{Reject: r}) })
+	return reject.Each(ctx, store, feed, max(0, limit-visited), func(r reject.Reject) error {
+		r.Payload = secret.MaskPayload(r.Payload)
+		return visit(listed{Reject: r})
+	})
 }
 
 // group names the group that the message is listed in.

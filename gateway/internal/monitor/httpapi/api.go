@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/bucketgate/bucketgate/gateway/internal/monitor/report"
+	"github.com/bucketgate/bucketgate/schema/secret"
 	"github.com/bucketgate/bucketgate/sink/status/search"
 )
 
@@ -100,5 +101,5 @@ func send(w http.ResponseWriter, status int, body any) {
 	}
 	w.Header().Set("Content-Type", "application/json")
 	w.WriteHeader(status)
-	_, _ = w.Write(append(encoded, '\n')) // fails only if the client has gone
+	_, _ = w.Write(append(secret.MaskJSON(encoded), '\n')) // fails only if the client has gone
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
 	"github.com/bucketgate/bucketgate/gateway/internal/monitor/report"
+	"github.com/bucketgate/bucketgate/schema/secret"
 	"github.com/bucketgate/bucketgate/sink/alert"
 	"github.com/bucketgate/bucketgate/sink/load/receipt"
 	"github.com/bucketgate/bucketgate/sink/status/days"
@@ -202,7 +203,10 @@ func (s *scrape) addStored(f *report.Feed) {
 func (s *scrape) addMonitoring(feed string, w report.Monitoring) {
 	for _, m := range w.Metrics {
 		for _, series := range m.Series {
-			s.add(userMetric, series.Value, feed, m.Name, strings.ToValidUTF8(series.Label, "\uFFFD"))
+			// A label with a card number is left out, since two masked labels could be equal, which fails the scrape.
+			if secret.Mask(series.Label) == series.Label {
+				s.add(userMetric, series.Value, feed, m.Name, strings.ToValidUTF8(series.Label, "\uFFFD"))
+			}
 		}
 	}
 	for _, job := range w.Jobs {

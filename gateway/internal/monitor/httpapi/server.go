@@ -16,6 +16,7 @@ import (
 
 	"github.com/bucketgate/bucketgate/gateway/internal/monitor/report"
 	"github.com/bucketgate/bucketgate/gateway/internal/service"
+	"github.com/bucketgate/bucketgate/schema/secret"
 )
 
 const (
@@ -110,5 +111,5 @@ func (s *server) readiness(w http.ResponseWriter, r *http.Request) {
 func answer(w http.ResponseWriter, status int, lines ...string) {
 	w.Header().Set("Content-Type", "text/plain; charset=utf-8")
 	w.WriteHeader(status)
-	fmt.Fprintln(w, strings.Join(lines, "\n"))
+	fmt.Fprintln(w, secret.Mask(strings.Join(lines, "\n")))
 }

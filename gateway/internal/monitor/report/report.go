@@ -8,6 +8,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/bucketgate/bucketgate/schema"
+	"github.com/bucketgate/bucketgate/schema/secret"
 	"github.com/bucketgate/bucketgate/sink/control/bucketlog"
 	"github.com/bucketgate/bucketgate/sink/load/reject"
 	"github.com/bucketgate/bucketgate/sink/status"
@@ -97,6 +98,10 @@ func newReject(r reject.Head) Reject {
 	shown := Reject{
 		Bucket: r.Bucket, RejectedAt: r.RejectedAt, Origin: r.Origin, Size: r.Size, Reason: r.Reason,
 		Cut: int64(len(r.Payload)) < r.Size,
+	}
+	r.Payload = secret.MaskPayload(r.Payload)
+	if shown.Cut { // the start of a card number cannot be recognised
+		r.Payload = secret.TrimDigits(r.Payload)
 	}
 	text := r.Payload
 	// The payload may have been cut in the middle of a character.
