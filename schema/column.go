@@ -20,6 +20,7 @@ type Column struct {
 	Level        int            // the index in Feed.Levels of the level at which the column has one value; 0 is the message
 	Format       ValueFormat    // empty for the type's usual form
 	Expr         *expr.Expr     // set for a computed column
+	Protect      Protection     // empty if the value is stored in clear
 	Round        value.Rounding // how to round; if empty, too many decimal places cause a reject
 }
 
@@ -103,7 +104,7 @@ func (f *Feed) ReadsAlike(column int, version *Feed, versionColumn int) bool {
 	if !slices.Equal(a.From, b.From) || a.Meta != b.Meta || a.Span != b.Span || a.Format != b.Format || (a.Level > 0) != (b.Level > 0) {
 		return false
 	}
-	if a.Round != b.Round || a.Round != "" && a.Type.Scale != b.Type.Scale {
+	if a.Protect != b.Protect || a.Round != b.Round || a.Round != "" && a.Type.Scale != b.Type.Scale {
 		return false
 	}
 	if a.Expr == nil || b.Expr == nil {

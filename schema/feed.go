@@ -5,6 +5,7 @@
 //
 //   - problem: a mistake in a feed file, with its place and remedy
 //   - charset: character encodings
+//   - secret: keys, tokens and the masking of card numbers
 //   - value: column types and their values
 //   - expr: expressions over a row
 //   - schema: the feed
@@ -18,6 +19,7 @@ import (
 	"time"
 
 	"github.com/bucketgate/bucketgate/schema/expr"
+	"github.com/bucketgate/bucketgate/schema/secret"
 )
 
 // MaxColumns leaves room for our own columns under PostgreSQL's limit of 1,600 and Db2's of 1,012.
@@ -52,6 +54,9 @@ type Feed struct {
 	Records     []Record    // empty where all messages are of one type
 	RecordType  int         // index in Columns of the text that names a message's record, or -1
 	Partial     bool        // set in a PartialLayout, which skips the rest of a message
+
+	Erased []Column     // the fields that are blanked in each message; each has only From and Span
+	Keys   *secret.Keys // the gateway's keys, which make tokens and encrypt payloads; nil if it has none
 
 	// Definition is the canonical text of every setting that affects the feed's rows and tables. The warehouse stores
 	// it, and any change creates a new version. It leaves out Source, Bucket, Rate and Shed.

@@ -25,6 +25,8 @@ type Converter struct {
 	dateOrder        schema.DateOrder
 	decimalMark      byte
 	scratch          []byte
+
+	protect func([]byte) []byte // nil unless the column is protected
 }
 
 // New returns a converter for the column at an index of a feed.
@@ -33,6 +35,7 @@ func New(f *schema.Feed, column int) Converter {
 		column: f.Columns[column], clock: clock{zone: f.Zone}, earliest: earliestTimestamp, latest: latestTimestamp,
 		dateOrder: f.DateOrder, decimalMark: f.DecimalMark,
 	}
+	c.protect = protector(f, column)
 	if column == f.EventTime {
 		c.earliest, c.latest = earliestEvent, latestEvent
 	}
@@ -67,6 +70,9 @@ func (c *Converter) Convert(text []byte) (value.Value, error) {
 	case value.Timestamp:
 		return c.timestamp(text)
 	default:
+		if c.protect != nil {
+			return c.protected(text)
+		}
 		if column.Type.JSON {
 			return compactJSON(text, column.Type)
 		}

@@ -43,7 +43,7 @@ func (r *reader) column(n *document.Node) schema.Column {
 		r.from(n, &c)
 		return c
 	}
-	n.HasOnly("type", "from", "required", "expr", "round", "format")
+	n.HasOnly("type", "from", "required", "expr", "round", "format", "protect")
 	c.Type = readType(n.Need("type", "text(40)"))
 	c.Required = n.Get("required").Flag()
 	c.Round = document.Choice(n.Get("round"), value.HalfUp, value.HalfEven, value.Down)
@@ -59,6 +59,7 @@ func (r *reader) column(n *document.Node) schema.Column {
 		refuse("from", "computed by expr")
 	}
 	c.Format = readValueFormat(r.feed, n.Get("format"), c.Type)
+	readProtection(n, &c)
 	if n.Get("expr") == nil {
 		r.from(n, &c)
 	}

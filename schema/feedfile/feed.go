@@ -32,7 +32,7 @@ type reader struct {
 var commonFeedKeys = []string{
 	"name", "source", "format", "rows", "event_time", "timezone", "timezone_from", "day_starts", "date_order",
 	"decimal_mark", "bucket", "dedupe", "filter", "checks", "rate", "shed", "columns", "record_type", "records",
-	"deliver", "jobs", "metrics", "notify",
+	"deliver", "jobs", "metrics", "notify", "erase",
 }
 
 // definition reads the keys that all gateways share, which determine rows and tables.
@@ -52,6 +52,7 @@ func (r *reader) definition() {
 	r.checkZoneColumn(root.Get("timezone_from"))
 	addChangeColumns(f, root.Get("deliver"))
 	r.records(root)
+	r.secrets(root.Get("erase"))
 	r.eventTime(root.Get("event_time"))
 	f.Dedupe = r.dedupe(root.Get("dedupe"))
 	f.Filter = r.filter(root.Get("filter"))

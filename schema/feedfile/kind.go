@@ -1,11 +1,22 @@
 package feedfile
 
+import (
+	"github.com/bucketgate/bucketgate/schema/secret"
+)
+
 // Parser reads feed files. It lists the sources, formats and deliverers that they may name. Each such kind is exported
 // by its own package.
 type Parser struct {
 	Sources    []SourceKind
 	Formats    []FormatKind // the first is the default
 	Deliverers []DelivererKind
+	Keys       *secret.Keys // given to every feed that the parser reads
+}
+
+// WithKeys returns a copy of the parser that has these secret keys.
+func (p Parser) WithKeys(keys *secret.Keys) *Parser {
+	p.Keys = keys
+	return &p
 }
 
 // Key is a key that a kind takes. The parser refuses all others, and editors are offered these.

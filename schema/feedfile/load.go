@@ -74,6 +74,7 @@ type file struct {
 // both, since it must stay valid in later releases.
 func (p *Parser) read(name string, text []byte, isFile bool) file {
 	r := &reader{kinds: p, feed: &schema.Feed{File: name}, root: document.Parse(name, text), single: map[int]bool{}}
+	r.feed.Keys = p.Keys
 	if r.root.HasOnly(p.feedKeys()...) {
 		r.definition()
 		if isFile {

@@ -12,6 +12,7 @@ const (
 	Rejects         = "rejects"
 	MessagesLost    = "messages_lost"
 	ChangesMissed   = "changes_missed" // a captured table has missed changes; it fires until the loss is accepted
+	CardsInClear    = "cards_in_clear"
 	FieldRenamed    = "field_renamed"
 	DayIncomplete   = "day_incomplete"
 	DeliveryFailing = "delivery_failing"

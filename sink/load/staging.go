@@ -8,6 +8,7 @@ import (
 	"github.com/bucketgate/bucketgate/schema"
 	"github.com/bucketgate/bucketgate/schema/value"
 	"github.com/bucketgate/bucketgate/sink/control/bucketlog"
+	"github.com/bucketgate/bucketgate/sink/control/keyring"
 	"github.com/bucketgate/bucketgate/sink/internal/dialect"
 	"github.com/bucketgate/bucketgate/sink/internal/layout"
 	"github.com/bucketgate/bucketgate/sink/internal/sqldb"
@@ -44,6 +45,9 @@ func (w *writer) writeStaging(ctx context.Context, tx *sqldb.Tx) error {
 }
 
 func (w *writer) storeRejects(ctx context.Context, tx *sqldb.Tx) error {
+	if err := keyring.CheckCurrent(ctx, tx.Runner, w.feed.Keys); err != nil {
+		return err
+	}
 	return reject.Store(ctx, tx, w.feed, w.load.ID, w.bucket, w.judgement.FirstCame)
 }
 

@@ -14,6 +14,7 @@ import (
 	"github.com/bucketgate/bucketgate/sink/control/aside"
 	"github.com/bucketgate/bucketgate/sink/control/bucketlog"
 	"github.com/bucketgate/bucketgate/sink/control/heartbeat"
+	"github.com/bucketgate/bucketgate/sink/control/keyring"
 	"github.com/bucketgate/bucketgate/sink/internal/dialect"
 	"github.com/bucketgate/bucketgate/sink/internal/sqldb"
 	"github.com/bucketgate/bucketgate/sink/load"
@@ -29,7 +30,7 @@ import (
 // controlTables lists every control table. The package that writes a table declares it, and docs/tables.md describes it.
 var controlTables = slices.Concat(
 	control.Tables, bucketlog.Tables, action.Tables, heartbeat.Tables, archiving.Tables, aside.Tables,
-	receipt.Tables, reject.Tables, dedupe.Tables, load.Tables, sums.Tables,
+	keyring.Tables, receipt.Tables, reject.Tables, dedupe.Tables, load.Tables, sums.Tables,
 	kinds.ControlTables(), usersql.Tables, task.Tables, alert.Tables,
 )
 

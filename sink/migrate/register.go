@@ -10,6 +10,7 @@ import (
 	"github.com/bucketgate/bucketgate/sink/control"
 	"github.com/bucketgate/bucketgate/sink/control/bucketlog"
 	"github.com/bucketgate/bucketgate/sink/control/heartbeat"
+	"github.com/bucketgate/bucketgate/sink/control/keyring"
 	"github.com/bucketgate/bucketgate/sink/internal/layout"
 	"github.com/bucketgate/bucketgate/sink/internal/sqldb"
 )
@@ -32,6 +33,9 @@ func Apply(ctx context.Context, s *sqldb.Store, file *schema.Feed) (*control.Fee
 }
 
 func register(ctx context.Context, s *sqldb.Store, file *schema.Feed, mayYield bool) (feed *control.Feed, err error) {
+	if err := keyring.Use(ctx, s, file); err != nil {
+		return nil, err
+	}
 	// Check without the DDL lock first, since most starts change nothing.
 	feed, err = control.OpenFeed(ctx, s, file.Name)
 	if err == nil && feed.Definition == file.Definition {

@@ -36,10 +36,7 @@ func (s *Splitter) Split(m *source.Message, cause error) (records []source.Messa
 	if err := in.read(m); err != nil || in.IsCut() {
 		return nil, cause
 	}
-	r := Reader{file: File{Feed: in.Feed, Charset: in.sentIn, Converted: in.Converted}}
-	r.file.In = &Window{Data: in.Body, err: io.EOF, Line: 1, EBCDIC: !in.Converted && in.Charset.IsEBCDIC()}
-	r.startCutting()
-	record := *m
+	r, record := in.records(), *m
 	if m.MQ != nil {
 		record.MQ = m.MQ.WithHeadersOf(m.Payload)
 	}
@@ -61,6 +58,14 @@ func (s *Splitter) Split(m *source.Message, cause error) (records []source.Messa
 		records = append(records, record)
 	}
 	return nil, fmt.Errorf("the message has more than the limit of %d records", maxRows)
+}
+
+// records returns a reader of the records in the message that was read last.
+func (in *Input) records() *Reader {
+	r := &Reader{file: File{Feed: in.Feed, Charset: in.sentIn, Converted: in.Converted}}
+	r.file.In = &Window{Data: in.Body, err: io.EOF, Line: 1, EBCDIC: !in.Converted && in.Charset.IsEBCDIC()}
+	r.startCutting()
+	return r
 }
 
 func (s *Splitter) check(record *source.Message) error {

@@ -41,10 +41,10 @@ func (b *Builder) trimCell(column int, text []byte) []byte {
 	return text
 }
 
-// SetEmptyText sets a text column to the empty text, which SetCell would treat as NULL. It skips json columns and
-// columns with alternative fields, for which an empty text is not a value.
+// SetEmptyText sets a text column to the empty text, which SetCell would treat as NULL. It skips json columns,
+// protected ones and those with alternative fields, for which an empty text is not a value.
 func (b *Builder) SetEmptyText(column int) {
-	if c := &b.feed.Columns[column]; !c.Type.JSON && len(c.Alternatives) == 0 {
+	if c := &b.feed.Columns[column]; !c.Type.JSON && len(c.Alternatives) == 0 && c.Protect == "" {
 		b.current[column] = value.FromText(nil)
 	}
 }

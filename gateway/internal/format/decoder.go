@@ -54,7 +54,7 @@ func NewWithClock(feed *schema.Feed, clock Clock) Decoder {
 	if feed.Filter != nil || len(feed.Checks) > 0 || len(feed.Derived) > 0 {
 		d = newJudgingDecoder(d, feed)
 	}
-	return checkingKeys(d, feed)
+	return keepingSecrets(checkingKeys(d, feed), feed)
 }
 
 func newLayoutDecoder(feed *schema.Feed, fields *UnreadFields, clock Clock) *decoder {

@@ -34,6 +34,8 @@ type Spec interface {
 	NewScanner(feed *schema.Feed, rows *Builder, unread *UnreadFields) Scanner
 	// NewCutter returns a cutter for a file. For one message a line, that is NewLineCutter.
 	NewCutter(file *File) Cutter
+	// NewEraser returns the function that blanks the feed's erased fields in a message.
+	NewEraser(feed *schema.Feed) EraseFunc
 }
 
 // EncodingDeclarer is a Spec whose messages may name their own encoding.

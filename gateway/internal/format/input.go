@@ -70,7 +70,8 @@ func newInput(feed *schema.Feed) *Input {
 func (in *Input) read(m *source.Message) (err error) {
 	in.Body, in.Charset, in.Converted = m.Body, nil, false
 	sentIn := m.Charset
-	if m.MQ != nil && len(m.Context) == 0 { // a record of a batch has lost its headers, and is converted already
+	// A record of a batch has lost its headers, and is converted already. An Eraser may have converted a message too.
+	if m.MQ != nil && len(m.Context) == 0 && sentIn != convertedText {
 		in.Body, sentIn, err = in.mq.Body(m.MQ, m.Payload, in.Feed.Format.Encoding)
 		if err != nil {
 			return err

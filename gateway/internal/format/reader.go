@@ -42,6 +42,9 @@ func (r *Reader) Next() (*source.Message, error) {
 		}
 	}
 	if r.err != nil {
+		if r.file.Feed.HasSecrets() && !errors.Is(r.err, io.EOF) && r.file.In.failure() == nil {
+			r.err = reason{r.file.Feed.Conceal(r.err.Error()), r.err}
+		}
 		return nil, r.err
 	}
 	return &r.file.Message, nil

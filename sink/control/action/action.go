@@ -40,6 +40,9 @@ const (
 	Resumed      Verb = "resume"
 	Changed      Verb = "set"
 	LossAccepted Verb = "accept-loss"
+	Revealed     Verb = "reveal"
+	Discarded    Verb = "discard"
+	Forgot       Verb = "forget"
 )
 
 // Author says who took an action, and why.
@@ -53,7 +56,7 @@ type Action struct {
 	Verb      Verb   `json:"verb"`
 	Deliverer string `json:"deliverer,omitempty"` // empty if the action applies to the feed's intake
 	Setting   string `json:"setting,omitempty"`   // for Changed: the arguments of `bucketgate set`
-	Detail    string `json:"detail,omitempty"`    // for LossAccepted: a description of the loss
+	Detail    string `json:"detail,omitempty"`    // what was lost, revealed, discarded or forgotten
 	Author
 	At time.Time `json:"at"`
 }
@@ -66,6 +69,7 @@ func (a Action) String() string {
 	did := map[Verb]string{
 		Paused: "paused " + subject, Braked: "braked " + subject, Resumed: "resumed " + subject,
 		Changed: "set " + a.Setting, LossAccepted: "accepted a loss",
+		Revealed: "revealed rejects", Discarded: "discarded rejects", Forgot: "forgot a member",
 	}
 	text := a.By + " " + did[a.Verb]
 	if a.Reason != "" {
@@ -117,6 +121,13 @@ func SetBucketSize(ctx context.Context, s *sqldb.Store, feed string, size schema
 			return err
 		}
 		return Record(ctx, tx, feed, Action{Verb: Changed, Setting: setting, Author: author, At: s.Now()})
+	})
+}
+
+// RecordReveal records that somebody is about to see a feed's rejects in clear.
+func RecordReveal(ctx context.Context, s *sqldb.Store, feed, which string, author Author) error {
+	return Act(ctx, s, feed, "", func(tx *sqldb.Tx) error {
+		return Record(ctx, tx, feed, Action{Verb: Revealed, Detail: which, Author: author, At: s.Now()})
 	})
 }
 

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/bucketgate/bucketgate/bucketer"
+	"github.com/bucketgate/bucketgate/schema/secret"
 	"github.com/bucketgate/bucketgate/sink/internal/dialect"
 	"github.com/bucketgate/bucketgate/sink/internal/layout"
 	"github.com/bucketgate/bucketgate/sink/internal/sqldb"
@@ -24,6 +25,7 @@ var rejectTable = dialect.Table{
 		layout.Required(layout.Note, "origin, reason"),
 		layout.Required(layout.Payload, "payload, envelope"), layout.Required(layout.Timestamp, "rejected_at"),
 		layout.Optional(layout.Timestamp, "first_rejected_at"), layout.Optional(layout.Number, "key_version"),
+		layout.Optional(layout.Word, "key_id"),
 	),
 }
 
@@ -49,10 +51,12 @@ type Reject struct {
 	Payload    []byte
 	Envelope   []byte // set only by After
 	RejectedAt time.Time
+
+	keyID string // the key that encrypts the stored payload and envelope; empty if they are in clear
 }
 
 func (r *Reject) fields() []any {
-	return []any{&r.Bucket, &r.Message, &r.Origin, &r.Reason, &r.Payload, &r.RejectedAt}
+	return []any{&r.Bucket, &r.Message, &r.Origin, &r.Reason, &r.Payload, &r.RejectedAt, &r.keyID}
 }
 
 // Receipt identifies the reject in a replay. A bucket that commits with this receipt takes the message over; see Take.
@@ -72,11 +76,30 @@ func IsReplay(scope string) bool { return strings.HasPrefix(scope, scopePrefix) 
 
 func selectRejects(s *sqldb.Store) string {
 	return "SELECT bucket_id, message_no, origin, reason, " + s.Dialect.Long("payload") +
-		", rejected_at FROM ctrl_reject WHERE feed = ?"
+		", rejected_at, key_id FROM ctrl_reject WHERE feed = ?"
 }
 
-// Each visits a feed's rejects, newest first. A limit of zero is no limit.
+// Each visits a feed's rejects, newest first. A limit of zero is no limit. An encrypted payload is left out.
 func Each(ctx context.Context, s *sqldb.Store, feed string, limit int, visit func(Reject) error) error {
+	return each(ctx, s, feed, limit, func(r Reject) error {
+		if r.Encrypted() {
+			r.Payload = nil
+		}
+		return visit(r)
+	})
+}
+
+// EachDecrypted is Each with every payload in clear.
+func EachDecrypted(ctx context.Context, s *sqldb.Store, feed string, limit int, visit func(Reject) error) error {
+	return each(ctx, s, feed, limit, func(r Reject) error {
+		if err := r.decrypt(s.Parser.Keys); err != nil {
+			return err
+		}
+		return visit(r)
+	})
+}
+
+func each(ctx context.Context, s *sqldb.Store, feed string, limit int, visit func(Reject) error) error {
 	var r Reject
 	return s.Read.Bulk().Each(ctx, selectRejects(s)+" ORDER BY bucket_id DESC, message_no DESC"+s.Limit(limit),
 		sqldb.Args{feed}, r.fields(), func() error { return visit(r) })
@@ -88,18 +111,25 @@ type Head struct {
 	Size int64 // bytes in the whole payload
 }
 
-// Newest returns a feed's newest rejects, newest first. The database cuts each payload to a number of bytes.
+// Newest returns a feed's newest rejects, newest first. The database cuts each payload to a number of bytes. An
+// encrypted payload is left out.
 func Newest(ctx context.Context, s *sqldb.Store, feed string, limit, bytes int) ([]Head, error) {
 	// Db2 pads a value that is shorter than the part asked for.
 	head := fmt.Sprintf("CASE WHEN LENGTH(payload) > %[1]d THEN SUBSTR(payload, 1, %[1]d) ELSE payload END", bytes)
 	query := "SELECT bucket_id, message_no, origin, reason, " + s.Dialect.Long(head) +
-		", rejected_at, LENGTH(payload) FROM ctrl_reject WHERE feed = ? " +
+		", rejected_at, key_id, LENGTH(payload) FROM ctrl_reject WHERE feed = ? " +
 		"ORDER BY bucket_id DESC, message_no DESC" + s.Limit(limit)
-	return sqldb.Collect(ctx, s.Read, query, sqldb.Args{feed}, func(r *Head) []any { return append(r.fields(), &r.Size) })
+	heads, err := sqldb.Collect(ctx, s.Read, query, sqldb.Args{feed}, func(r *Head) []any { return append(r.fields(), &r.Size) })
+	for i := range heads {
+		if h := &heads[i]; h.Encrypted() {
+			h.Payload, h.Size = nil, h.Size-secret.Overhead
+		}
+	}
+	return heads, err
 }
 
 // After returns the page of rejects that follows after, oldest first, up to the bucket last. All rejects of a page are
-// from one bucket, so that bucket's byte limit bounds the page.
+// from one bucket, so that bucket's byte limit bounds the page. The rejects are decrypted.
 func After(ctx context.Context, s *sqldb.Store, feed string, after Reject, last int64) ([]Reject, error) {
 	read := s.Read.Bulk()
 	for bucket, message := after.Bucket, after.Message; ; message = 0 {
@@ -119,6 +149,9 @@ func After(ctx context.Context, s *sqldb.Store, feed string, after Reject, last 
 			page[i].Envelope, found = envelopes[page[i].Message]
 			if !found {
 				return nil, ErrOtherReplay
+			}
+			if err := page[i].decrypt(s.Parser.Keys); err != nil {
+				return nil, err
 			}
 		}
 		if err != nil || len(page) > 0 {

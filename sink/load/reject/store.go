@@ -19,15 +19,16 @@ func Store(
 ) error {
 	now := f.Store.Now()
 	columns := []string{
-		"feed", "bucket_id", "message_no", "origin", "reason", "payload", "envelope", "rejected_at", "first_rejected_at",
+		"feed", "bucket_id", "message_no", "origin", "reason", "rejected_at", "first_rejected_at",
+		"payload", "envelope", "key_id",
 	}
 	return tx.Insert(ctx, rejectTable.Name, columns, func(yield func([]any) bool) {
 		for number, r := range b.Rejects() {
 			row := sqldb.Args{
-				f.Name, id, number, layout.FitNote(r.Origin), layout.FitNote(r.Reason),
-				notNull(r.Payload), notNull(r.Envelope), now, firstCame(number),
+				f.Name, id, number, layout.FitNote(r.Origin), layout.FitNote(f.Conceal(r.Reason)), now, firstCame(number),
 			}
-			if !yield(row) {
+			message := Reject{Bucket: id, Message: int64(number), Payload: r.Payload, Envelope: r.Envelope}
+			if !yield(append(row, message.stored(f.Keys)...)) {
 				return
 			}
 		}

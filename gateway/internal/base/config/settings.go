@@ -17,6 +17,7 @@ import (
 	"strings"
 
 	"github.com/bucketgate/bucketgate/schema"
+	"github.com/bucketgate/bucketgate/schema/secret"
 	"github.com/bucketgate/bucketgate/sink"
 )
 
@@ -56,9 +57,12 @@ type Settings struct {
 	HTTPAddr  string    `split_words:"true" default:"127.0.0.1:8080"`
 	NotifyURL Secret    `split_words:"true"`
 	HTTPToken Secret    `split_words:"true"`
+	SecretKey Secret    `split_words:"true"`
 	LogLevel  LogLevel  `split_words:"true" default:"info"`
 	LogFormat LogFormat `split_words:"true"`
 
+	// Keys are those in SecretKey, or nil.
+	Keys *secret.Keys `ignored:"true"`
 	// Warnings has a line for each unknown BUCKETGATE_* variable, for the caller to log.
 	Warnings []string `ignored:"true"`
 
@@ -91,6 +95,9 @@ func Load() (*Settings, error) {
 	if isOff(s.HTTPAddr) {
 		s.HTTPAddr = Off
 	}
+	if s.Keys, err = secret.ParseKeys(s.SecretKey.Reveal()); err != nil {
+		env.refuse("SECRET_KEY", err.Error())
+	}
 	s.check(env)
 	s.NATS.check(env)
 	if len(env.mistakes) > 0 {
@@ -105,7 +112,8 @@ func Load() (*Settings, error) {
 func (s *Settings) secrets() map[string]*Secret {
 	return map[string]*Secret{
 		"DATABASE_URL": &s.DatabaseURL.Secret, "NOTIFY_URL": &s.NotifyURL, "HTTP_TOKEN": &s.HTTPToken,
-		"NATS_URL": &s.NATS.URL.Secret, "NATS_PASSWORD": &s.NATS.Password, "NATS_TOKEN": &s.NATS.Token,
+		"SECRET_KEY": &s.SecretKey,
+		"NATS_URL":   &s.NATS.URL.Secret, "NATS_PASSWORD": &s.NATS.Password, "NATS_TOKEN": &s.NATS.Token,
 		"MQ_CCDT_URL": &s.MQ.CCDT.URL.Secret, "MQ_PASSWORD": &s.MQ.Password, "MQ_TLS_KEY_PASSWORD": &s.MQ.TLS.KeyPassword,
 	}
 }

@@ -39,6 +39,9 @@ var castagnoli = crc32.MakeTable(crc32.Castagnoli)
 // ErrDamaged is wrapped by every error about a container's contents, except the error for an unsupported version.
 var ErrDamaged = errors.New("the file is damaged")
 
+// ErrOtherKind says that a file is not of the expected kind. It wraps ErrDamaged.
+var ErrOtherKind = fmt.Errorf("%w, or is not", ErrDamaged)
+
 // Format identifies a container's contents. Raise Version whenever the meaning of the header or the records changes.
 type Format struct {
 	Kind    string // a single word, such as "archive"
@@ -129,7 +132,7 @@ func NewReader(from io.Reader, format Format, header any) (*Reader, error) {
 	r.sum = crc32.Update(0, castagnoli, line)
 	version, ours := strings.CutPrefix(string(bytes.TrimSpace(line)), format.prefix())
 	if !ours {
-		return nil, fmt.Errorf("%w, or is not a Bucketgate %s", ErrDamaged, format.Kind)
+		return nil, fmt.Errorf("%w a Bucketgate %s", ErrOtherKind, format.Kind)
 	}
 	if version != fmt.Sprint(format.Version) {
 		return nil, fmt.Errorf("the file has version %.20q, and this Bucketgate reads version %d; "+

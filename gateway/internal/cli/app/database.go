@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/bucketgate/bucketgate/gateway/builtin"
 	"github.com/bucketgate/bucketgate/gateway/internal/cli/usage"
 	"github.com/bucketgate/bucketgate/sink"
 	"github.com/bucketgate/bucketgate/sink/control"
@@ -23,7 +22,7 @@ func (a *App) OpenStore(access sink.Access) (*sink.Store, error) {
 
 // newStore is OpenStore for a caller that closes the store itself.
 func (a *App) newStore(access sink.Access) (*sink.Store, error) {
-	store, err := sink.Open(a.Databases, a.Settings.DatabaseURL.Reveal(), access, builtin.Parser)
+	store, err := sink.Open(a.Databases, a.Settings.DatabaseURL.Reveal(), access, a.Parser())
 	return store, a.DatabaseError(err)
 }
 

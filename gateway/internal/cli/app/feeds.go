@@ -13,10 +13,14 @@ import (
 	"github.com/bucketgate/bucketgate/gateway/builtin"
 	"github.com/bucketgate/bucketgate/gateway/internal/cli/usage"
 	"github.com/bucketgate/bucketgate/schema"
+	"github.com/bucketgate/bucketgate/schema/feedfile"
 	"github.com/bucketgate/bucketgate/schema/problem"
 	"github.com/bucketgate/bucketgate/sink"
 	"github.com/bucketgate/bucketgate/sink/control"
 )
+
+// Parser returns the parser of feed files and stored definitions, which gives each feed the secret keys.
+func (a *App) Parser() *feedfile.Parser { return builtin.Parser.WithKeys(a.Settings.Keys) }
 
 // IsPath reports whether an argument is a feed file's path. A feed's name has no dot or slash.
 func IsPath(arg string) bool { return strings.ContainsAny(arg, `./\`) }
@@ -33,7 +37,7 @@ func (a *App) ConfiguredFeeds() ([]*schema.Feed, error) {
 		return nil, usage.Mistakef("no feeds: %q does not exist; put feed files in a folder of that name, or set BUCKETGATE_FEEDS "+
 			"(`bucketgate init --help` says how to write one from a sample)", a.Settings.Feeds)
 	}
-	return builtin.Parser.Load(a.Settings.Feeds)
+	return a.Parser().Load(a.Settings.Feeds)
 }
 
 // ReadFeeds reads the files of the feeds that args name. Without args, it reads every configured feed.
@@ -67,7 +71,7 @@ func (a *App) ReadFeed(arg string) (*schema.Feed, error) {
 
 func (a *App) feedsOf(arg string) ([]*schema.Feed, error) {
 	if IsPath(arg) {
-		feeds, err := builtin.Parser.Load(arg)
+		feeds, err := a.Parser().Load(arg)
 		// Another extension suggests swapped arguments, as in `load sales.csv sales`.
 		if err != nil && !slices.Contains([]string{"", ".", ".yaml", ".yml"}, filepath.Ext(arg)) {
 			err = fmt.Errorf("%w\n%s stands where FEED belongs: a feed's name, or the path of a feed file", err, arg)

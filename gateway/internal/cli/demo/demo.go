@@ -72,7 +72,7 @@ func Run(ctx context.Context, opts Options) (err error) {
 		return err
 	}
 	d.log = d.settings.Logger(opts.Log)
-	d.store, err = sink.Open(opts.Databases, d.settings.DatabaseURL.Reveal(), sink.ReadWrite, builtin.Parser)
+	d.store, err = sink.Open(opts.Databases, d.settings.DatabaseURL.Reveal(), sink.ReadWrite, builtin.Parser.WithKeys(d.settings.Keys))
 	if err != nil {
 		return err
 	}

@@ -21,5 +21,6 @@ func Commands(a *app.App) []*cobra.Command {
 		archiveCommand(a),
 		backupCommand(a),
 		restoreCommand(a),
+		encryptCommand(a),
 	}
 }

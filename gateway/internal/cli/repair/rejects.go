@@ -14,6 +14,7 @@ import (
 	"github.com/bucketgate/bucketgate/gateway/internal/cli/usage"
 	"github.com/bucketgate/bucketgate/schema/secret"
 	"github.com/bucketgate/bucketgate/sink"
+	"github.com/bucketgate/bucketgate/sink/control/action"
 	"github.com/bucketgate/bucketgate/sink/control/aside"
 	"github.com/bucketgate/bucketgate/sink/load/reject"
 )
@@ -23,7 +24,8 @@ const payloadShown = 200
 
 func rejectsCommand(a *app.App) *cobra.Command {
 	var limit int
-	var each bool
+	var each, reveal bool
+	var author func() action.Author
 	list := a.Console.WithJSON(&cobra.Command{
 		Use:   "list FEED",
 		Short: "Show a feed's rejects, grouped by reason",
@@ -32,35 +34,50 @@ of each group. --each shows them one by one, newest first. So does --json, which
 payload: as payload, or as payload_base64 if it is not UTF-8.
 
 Messages that a deliverer has set aside, because its table refused them, are listed too, with their
-rows as the payload.`,
+rows as the payload.
+
+Card numbers are masked, and an encrypted payload is not shown. --reveal shows each whole payload as it
+was stored, and is recorded in ctrl_action.`,
 		Example: `  bucketgate rejects list sales
   bucketgate rejects list sales --each
   bucketgate rejects list sales --limit 0 --json`,
 		Args: usage.Args,
 		RunE: a.Action(func(ctx context.Context, a *app.App, args []string) error {
-			return listRejects(ctx, a, args[0], limit, each)
+			access := sink.ReadOnly
+			if reveal {
+				access = sink.ReadWrite
+			}
+			store, feed, err := a.OpenFeed(ctx, access, args[0])
+			if err != nil {
+				return err
+			}
+			if !each && !reveal && !a.Console.JSON {
+				return listRejectGroups(ctx, a, store, feed, limit)
+			}
+			if reveal {
+				if err := action.RecordReveal(ctx, store, feed, fmt.Sprintf("--limit %d", limit), author()); err != nil {
+					return err
+				}
+			}
+			return listRejects(ctx, a, store, feed, limit, reveal)
 		}),
 	})
 	usage.AddLimit(list, &limit)
 	list.Flags().BoolVar(&each, "each", false, "show rejects one by one")
-	return usage.Group("rejects", "Work with the messages that could not be loaded", list, replayRejectsCommand(a))
+	list.Flags().BoolVar(&reveal, "reveal", false, "show payloads in clear, and record that")
+	author = usage.AddReason(list)
+	return usage.Group("rejects", "Work with the messages that could not be loaded",
+		list, replayRejectsCommand(a), discardRejectsCommand(a))
 }
 
 // listRejects prints as it reads, since rejects may be many and large.
-func listRejects(ctx context.Context, a *app.App, arg string, limit int, each bool) error {
-	store, feed, err := a.OpenFeed(ctx, sink.ReadOnly, arg)
-	if err != nil {
-		return err
-	}
-	if !each && !a.Console.JSON {
-		return listRejectGroups(ctx, a, store, feed, limit)
-	}
+func listRejects(ctx context.Context, a *app.App, store *sink.Store, feed string, limit int, reveal bool) error {
 	show := showReject
 	if a.Console.JSON {
 		show = showRejectAsJSON
 	}
 	shown := 0
-	err = eachReject(ctx, store, feed, limit, func(r listed) error {
+	err := eachReject(ctx, store, feed, limit, reveal, func(r listed) error {
 		shown++
 		return show(a, r, shown == 1)
 	})
@@ -82,10 +99,17 @@ func listRejects(ctx context.Context, a *app.App, arg string, limit int, each bo
 type listed struct {
 	reject.Reject
 	deliverer string // empty for a reject
+	revealed  bool
 }
 
 // eachReject visits the set-aside messages and then the rejects, each newest first. A limit of zero is no limit.
-func eachReject(ctx context.Context, store *sink.Store, feed string, limit int, visit func(listed) error) error {
+func eachReject(ctx context.Context, store *sink.Store, feed string, limit int, reveal bool, show func(listed) error) error {
+	visit := func(r listed) error {
+		if r.revealed = reveal; !reveal {
+			r.Payload = secret.MaskPayload(r.Payload)
+		}
+		return show(r)
+	}
 	visited := 0
 	err := aside.Each(ctx, store, feed, limit, func(m aside.Message) error {
 		visited++
@@ -97,10 +121,11 @@ func eachReject(ctx context.Context, store *sink.Store, feed string, limit int, 
 	if err != nil || limit > 0 && visited == limit {
 		return err
 	}
-	return reject.Each(ctx, store, feed, max(0, limit-visited), func(r reject.Reject) error {
-		r.Payload = secret.MaskPayload(r.Payload)
-		return visit(listed{Reject: r})
-	})
+	each := reject.Each
+	if reveal {
+		each = reject.EachDecrypted
+	}
+	return each(ctx, store, feed, max(0, limit-visited), func(r reject.Reject) error { return visit(listed{Reject: r}) })
 }
 
 // group names the group that the message is listed in.
@@ -118,11 +143,19 @@ func showReject(a *app.App, r listed, first bool) error {
 	}
 	t.Linef("%s  bucket %d  %s", console.Timestamp(r.RejectedAt), r.Bucket, r.Origin)
 	t.Row("  reason", r.Reason)
-	t.Row("  payload", shorten(r.Payload))
+	if r.revealed { // Row would mask the payload
+		fmt.Fprintln(t, "  payload\t"+display.Escape(string(r.Payload)))
+	} else {
+		t.Row("  payload", r.shortPayload())
+	}
 	return t.Flush()
 }
 
-func shorten(payload []byte) string {
+func (r listed) shortPayload() string {
+	if r.Encrypted() {
+		return "(encrypted; --reveal shows it)"
+	}
+	payload := r.Payload
 	text := fmt.Sprintf("%.*s", payloadShown, payload)
 	if len(text) < len(payload) {
 		text += fmt.Sprintf("… (%s)", display.Count(len(payload), "byte"))
@@ -141,14 +174,19 @@ func showRejectAsJSON(a *app.App, r listed, first bool) error {
 		Group      string    `json:"group"`
 		Text       *string   `json:"payload,omitempty"`
 		Bytes      []byte    `json:"payload_base64,omitempty"`
+		Encrypted  bool      `json:"payload_encrypted,omitempty"`
 	}{
 		Bucket: r.Bucket, Message: r.Message, RejectedAt: r.RejectedAt, Deliverer: r.deliverer,
-		Origin: r.Origin, Reason: r.Reason, Group: r.group(), Bytes: r.Payload,
+		Origin: r.Origin, Reason: r.Reason, Group: r.group(), Bytes: r.Payload, Encrypted: r.Encrypted(),
 	}
-	if utf8.Valid(r.Payload) {
+	if utf8.Valid(r.Payload) && (r.revealed || !r.Encrypted()) {
 		element.Text, element.Bytes = new(string(r.Payload)), nil
 	}
-	encoded, err := console.EncodeJSON(element, "  ")
+	encode := console.EncodeJSON
+	if r.revealed {
+		encode = console.EncodeUnmasked
+	}
+	encoded, err := encode(element, "  ")
 	if err != nil {
 		return err
 	}

@@ -43,13 +43,13 @@ type rejectGroup struct {
 func listRejectGroups(ctx context.Context, a *app.App, store *sink.Store, feed string, limit int) error {
 	var groups []*rejectGroup
 	byName := map[string]*rejectGroup{}
-	err := eachReject(ctx, store, feed, 0, func(r listed) error {
+	err := eachReject(ctx, store, feed, 0, false, func(r listed) error {
 		name := r.group()
 		if byName[name] == nil && len(groups) >= maxGroups {
 			name = otherReasons
 		}
 		if byName[name] == nil {
-			g := &rejectGroup{name: name, newest: r.Reject, payload: shorten(r.Payload)}
+			g := &rejectGroup{name: name, newest: r.Reject, payload: r.shortPayload()}
 			g.newest.Payload, byName[name], groups = nil, g, append(groups, g)
 		}
 		byName[name].rejects++

@@ -25,6 +25,7 @@ import (
 	"github.com/bucketgate/bucketgate/schema/problem"
 	"github.com/bucketgate/bucketgate/sink"
 	"github.com/bucketgate/bucketgate/sink/control"
+	"github.com/bucketgate/bucketgate/sink/control/keyring"
 	"github.com/bucketgate/bucketgate/sink/load"
 	"github.com/bucketgate/bucketgate/sink/migrate"
 	"github.com/bucketgate/bucketgate/sink/migrate/preflight"
@@ -125,6 +126,9 @@ func check(ctx context.Context, a *app.App, args []string) error {
 
 func (c *checker) database(ctx context.Context) ([]string, error) {
 	notes, err := preflight.Inspect(ctx, c.store, c.feeds)
+	for i := 0; err == nil && i < len(c.feeds); i++ {
+		err = keyring.Check(ctx, c.store, c.feeds[i])
+	}
 	if err != nil {
 		return notes, c.app.DatabaseError(err)
 	}

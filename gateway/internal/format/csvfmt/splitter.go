@@ -46,6 +46,7 @@ type splitter struct {
 
 type cell struct {
 	text     []byte
+	start    int // the field's offset in its record
 	quoted   bool
 	indented bool // the field starts with a space
 }
@@ -56,7 +57,7 @@ func (s *splitter) split(text []byte) (rest []byte, err error) {
 	for at := 0; len(s.cells) < maxFields; at++ {
 		start := at
 		at = s.pastSpaces(text, at)
-		c := cell{indented: at > start, quoted: at < len(text) && s.isQuote(text[at])}
+		c := cell{start: start, indented: at > start, quoted: at < len(text) && s.isQuote(text[at])}
 		if c.quoted {
 			c.text, at, err = s.quoted(text, at)
 			s.anyQuoted = true

@@ -56,7 +56,9 @@ func Reread(feed *control.Feed, file archive.File) (archiving.Original, *buckete
 	var loadedAt int64
 	decoder := format.NewWithClock(feed.Feed, func() int64 { return loadedAt })
 	in := intake{feed: feed, fit: fit.New(feed), decoder: decoder, open: bucketer.New(feed.Feed, schema.Limits{})}
-	_, err = file.Read(func(e bucketer.Entry, m *source.Message) {
+	in.eraser = format.NewEraser(feed.Feed) // the file may be from before the feed erased anything
+	// Only this second read checks the header against an encrypted file's contents.
+	authentic, err := file.Read(func(e bucketer.Entry, m *source.Message) {
 		if e.Shed {
 			in.open.AddShed(e.Receipt, 0)
 			in.setID(m)
@@ -75,5 +77,5 @@ func Reread(feed *control.Feed, file archive.File) (archiving.Original, *buckete
 			in.open.MarkResend()
 		}
 	})
-	return original, in.open, err
+	return authentic, in.open, err
 }

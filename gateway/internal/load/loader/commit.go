@@ -99,6 +99,9 @@ func (s *session) settle(ctx context.Context, f, before *inFlight, batch source.
 	}
 	if !f.load.Bucket.Empty() {
 		s.Loop.Working()
+		if err := s.intake.cards.report(ctx, s.Feed); err != nil {
+			return err
+		}
 	}
 	close(f.settled)
 	return nil

@@ -19,9 +19,12 @@ type intake struct {
 	committed func(bucketer.Receipt) bool
 	decoder   format.Decoder
 	splitter  *format.Splitter // nil until the first batch
+	eraser    *format.Eraser   // nil if the feed erases nothing
+	cards     cardWatch
+	added     int // how many messages the open bucket has been given
 	open      *bucketer.Bucket
 	earlier   []*bucketer.Receipts // the receipts of earlier buckets, which may not be committed yet
-	// keep, if set, is called with every message that the open bucket counts, in order and as it was received.
+	// keep, if set, is called with every message that the open bucket counts, in order, after erasing.
 	keep        func(*source.Message)
 	rejectBrake int64 // see Loader.rejectBrake
 
@@ -29,7 +32,7 @@ type intake struct {
 }
 
 func (in *intake) begin(b *bucketer.Bucket) {
-	in.open, in.braking = b, false
+	in.open, in.braking, in.added = b, false, 0
 }
 
 // stored counts the open bucket's messages that reach the database, as rows or as rejects.
@@ -53,9 +56,13 @@ func (in *intake) Add(m *source.Message) {
 		in.open.AddRedelivery()
 		return
 	}
+	if in.added < searchFirst || in.added%searchEvery == 0 {
+		in.cards.search(m.Payload)
+	}
+	in.added++
 	if !in.open.Sample.Keeps(m.Receipt) {
 		if in.keep != nil {
-			in.keep(m)
+			in.keep(in.eraser.Erase(m))
 		}
 		in.open.AddShed(m.Receipt, in.keptBytes(m))
 		in.setID(m)
@@ -107,6 +114,9 @@ func (in *intake) read(m *source.Message) (records []source.Message, decoded for
 
 // store adds a message to the open bucket, with the result of reading it.
 func (in *intake) store(m *source.Message, decoded format.Decoded, err error) {
+	if in.eraser != nil && (in.keep != nil || err != nil || in.feed.Dedupe != nil) { // the payload may be stored
+		m = in.eraser.Erase(m)
+	}
 	if in.keep != nil {
 		in.keep(m)
 	}

@@ -27,6 +27,7 @@ import (
 	"github.com/bucketgate/bucketgate/sink"
 	"github.com/bucketgate/bucketgate/sink/control"
 	"github.com/bucketgate/bucketgate/sink/control/action"
+	"github.com/bucketgate/bucketgate/sink/control/keyring"
 	"github.com/bucketgate/bucketgate/sink/load"
 )
 
@@ -66,6 +67,10 @@ func (l *Loader) Run(ctx context.Context) error {
 }
 
 func (l *Loader) runSession(ctx context.Context, decoder format.Decoder) error {
+	// Another gateway may have stored a version of the feed that needs a key.
+	if err := keyring.Use(ctx, l.Feed.Store, l.Feed.Feed); err != nil {
+		return err
+	}
 	if err := l.openArchive(ctx); err != nil {
 		return err
 	}

@@ -47,7 +47,10 @@ func newSession(
 	committed := func(r bucketer.Receipt) bool { return ledger.Contains(ctx, r) }
 	return &session{
 		Loader: l, ledger: ledger, queue: queue, writers: writers,
-		intake: intake{feed: l.Feed, fit: fit.New(l.Feed), committed: committed, decoder: decoder, rejectBrake: l.rejectBrake()},
+		intake: intake{
+			feed: l.Feed, fit: fit.New(l.Feed), committed: committed, decoder: decoder, rejectBrake: l.rejectBrake(),
+			eraser: format.NewEraser(l.Feed.Feed),
+		},
 	}
 }
 

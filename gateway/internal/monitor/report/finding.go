@@ -64,6 +64,7 @@ const (
 	alertFiring      Kind = "alert-firing"
 	lowHeadroom      Kind = "low-headroom"
 	lowSpace         Kind = "low-space"
+	cardsInClear     Kind = "cards-in-clear"
 )
 
 // acceptLoss is the last sentence of the advice about lost messages.
@@ -107,6 +108,7 @@ var kinds = map[Kind]struct {
 		"see \"How a deployment grows\" in docs/architecture.md."},
 	lowSpace: {database, "Give the database more space and raise BUCKETGATE_DATABASE_CAPACITY, " +
 		"or keep less in it."},
+	cardsInClear: {operator, "Give the feed protect or erase, as docs/security.md says."},
 	// The advice for pauses and brakes comes from status.Hold.
 	pausedByHand: {party: operator},
 	rejectBrake:  {party: producer},

@@ -35,6 +35,8 @@ func (f *Feed) firingAlerts() (found []Finding) {
 			found = append(found, rejecting.found("messages have been rejected since %s", a.Since.Format(minuteLayout)))
 		case a.Name == HeadroomAlert:
 			found = append(found, lowHeadroom.found("%s", a.Message))
+		case a.Name == alert.CardsInClear:
+			found = append(found, cardsInClear.found("%s", a.Message))
 		case a.Name == SpaceAlert:
 			found = append(found, lowSpace.found("%s", a.Message))
 		case a.Name == alert.BackupFailing:

@@ -92,12 +92,13 @@ type Reject struct {
 	Text       string    `json:"payload,omitempty"`
 	Bytes      []byte    `json:"payload_base64,omitempty"`
 	Cut        bool      `json:"payload_cut,omitempty"`
+	Encrypted  bool      `json:"payload_encrypted,omitempty"` // the payload is then left out
 }
 
 func newReject(r reject.Head) Reject {
 	shown := Reject{
 		Bucket: r.Bucket, RejectedAt: r.RejectedAt, Origin: r.Origin, Size: r.Size, Reason: r.Reason,
-		Cut: int64(len(r.Payload)) < r.Size,
+		Cut: int64(len(r.Payload)) < r.Size && !r.Encrypted(), Encrypted: r.Encrypted(),
 	}
 	r.Payload = secret.MaskPayload(r.Payload)
 	if shown.Cut { // the start of a card number cannot be recognised

@@ -19,6 +19,7 @@ import (
 	"time"
 
 	"github.com/bucketgate/bucketgate/gateway/internal/base/durable"
+	"github.com/bucketgate/bucketgate/schema/secret"
 	"github.com/bucketgate/bucketgate/sink/control/bucketlog"
 )
 
@@ -37,6 +38,7 @@ var namePattern = regexp.MustCompile(`^(\d+)-(\d{8}T\d{6}\.\d{6}Z)(\.mended)?(\.
 // Archive is one feed's part of the archive.
 type Archive struct {
 	root, feed string
+	keys       *secret.Keys
 	// Behind, if set, is called when the warehouse turns out to lack archived buckets.
 	Behind func()
 

@@ -10,6 +10,7 @@ import (
 	"github.com/bucketgate/bucketgate/gateway/internal/base/durable"
 	"github.com/bucketgate/bucketgate/gateway/internal/source"
 	"github.com/bucketgate/bucketgate/schema"
+	"github.com/bucketgate/bucketgate/schema/secret"
 	"github.com/bucketgate/bucketgate/sink/control/archiving"
 	"github.com/bucketgate/bucketgate/sink/load/reject"
 )
@@ -18,6 +19,7 @@ import (
 type Journal struct {
 	*messages
 	file      File
+	keys      *secret.Keys
 	stampRows bool // true if the feed's event time is the load time, which the archive must then store
 }
 
@@ -37,7 +39,9 @@ var spareMessages = sync.Pool{New: func() any { return new(messages) }}
 
 // NewJournal returns an empty journal for one bucket of the feed.
 func (a *Archive) NewJournal(feed *schema.Feed) *Journal {
-	return &Journal{file: File{archive: a, Pending: true}, stampRows: feed.Columns[feed.EventTime].IsLoadTime()}
+	return &Journal{
+		file: File{archive: a, Pending: true}, keys: feed.Keys, stampRows: feed.Columns[feed.EventTime].IsLoadTime(),
+	}
 }
 
 // Add copies the bucket's next message into the journal.
@@ -74,7 +78,7 @@ func (j *Journal) Prepare(original archiving.Original, b *bucketer.Bucket) error
 		return failure(err)
 	}
 	defer file.Discard()
-	if err := j.write(file, original, b); err != nil {
+	if err := j.store(file, original, b); err != nil {
 		return failure(err)
 	}
 	return failure(file.Commit())
@@ -87,6 +91,18 @@ func (j *Journal) Committed() error {
 	spareMessages.Put(j.messages)
 	j.messages = nil
 	return failure(j.file.confirm())
+}
+
+// store is write, with encryption if there is a key.
+func (j *Journal) store(to io.Writer, original archiving.Original, b *bucketer.Bucket) error {
+	if j.keys == nil {
+		return j.write(to, original, b)
+	}
+	var plain bytes.Buffer
+	if err := j.write(&plain, original, b); err != nil {
+		return err
+	}
+	return writeEncrypted(to, j.keys, original, plain.Bytes())
 }
 
 // write writes the archive file. It skips messages that were removed from b because another gateway committed them

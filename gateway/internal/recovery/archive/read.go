@@ -11,6 +11,7 @@ import (
 	"github.com/bucketgate/bucketgate/bucketer"
 	"github.com/bucketgate/bucketgate/gateway/internal/base/durable"
 	"github.com/bucketgate/bucketgate/gateway/internal/source"
+	"github.com/bucketgate/bucketgate/schema/secret"
 	"github.com/bucketgate/bucketgate/sink/control/archiving"
 )
 
@@ -29,7 +30,7 @@ func (f File) Read(visit Visitor) (archiving.Original, error) {
 		return archiving.Original{}, err
 	}
 	defer file.Close()
-	original, err := read(file, visit)
+	original, err := read(file, f.archive.keys, visit)
 	if err == nil && (original.ID != f.ID || !original.StartedAt.Equal(f.StartedAt) || original.Feed != f.archive.feed) {
 		err = fmt.Errorf("the file has been renamed: it holds bucket %d of feed %s", original.ID, original.Feed)
 	}
@@ -39,8 +40,19 @@ func (f File) Read(visit Visitor) (archiving.Original, error) {
 	return original, nil
 }
 
-func read(file io.Reader, visit Visitor) (original archiving.Original, err error) {
-	in, err := durable.NewReader(file, format, &original)
+func read(file io.ReadSeeker, keys *secret.Keys, visit Visitor) (original archiving.Original, err error) {
+	in, err := openEncrypted(file, &original)
+	if err != nil || in != nil && visit == nil {
+		return original, err
+	}
+	if in != nil {
+		plain, _, err := decrypt(in, keys, original)
+		if err != nil {
+			return original, err
+		}
+		file = bytes.NewReader(plain)
+	}
+	in, err = durable.NewReader(file, format, &original)
 	if err != nil || visit == nil {
 		return original, err
 	}

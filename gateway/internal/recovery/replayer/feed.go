@@ -41,7 +41,7 @@ type feedReplay struct {
 }
 
 func (r *Replayer) open(ctx context.Context, feed *control.Feed) (f *feedReplay, err error) {
-	f = &feedReplay{Replayer: r, feed: feed, archive: archive.New(r.Dir, feed.Name)}
+	f = &feedReplay{Replayer: r, feed: feed, archive: archive.New(r.Dir, feed.Name).WithKeys(feed.Keys)}
 	f.replayer = replay.Replayer{Feed: feed, Resent: f.resent}
 	if err := f.archive.Join(ctx, feed); err != nil {
 		return nil, err

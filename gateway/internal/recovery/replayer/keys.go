@@ -13,7 +13,7 @@ import (
 
 // RecallKeys brings back from an archive the dedupe keys that a replay of the feed's rejects may need.
 func RecallKeys(ctx context.Context, feed *control.Feed, dir string) error {
-	files, err := archive.New(dir, feed.Name).Files()
+	files, err := archive.New(dir, feed.Name).WithKeys(feed.Keys).Files()
 	if err != nil {
 		return err
 	}

@@ -21,7 +21,8 @@ func (r *Replayer) Preview(ctx context.Context, files []*schema.Feed) (Result, e
 			return result, err
 		}
 		preview := replay.NewPreview(stored, file, r.Deliverer)
-		replays[i] = &feedReplay{Replayer: r, feed: preview.Feed, archive: archive.New(r.Dir, file.Name), preview: preview}
+		files := archive.New(r.Dir, file.Name).WithKeys(file.Keys)
+		replays[i] = &feedReplay{Replayer: r, feed: preview.Feed, archive: files, preview: preview}
 		if err := replays[i].list(ctx); err != nil {
 			return result, err
 		}

@@ -121,7 +121,7 @@ function deliverers(feed, now) {
 
 function rejects({feed, ledger: tally, deliverers, newest_rejects: newest}, report) {
   if (!newest.length) return null;
-  const payload = (r) => (r.payload_base64 ? html('pre.hex', hexDump(r.payload_base64)) : html('pre', visible(r.payload ?? '(empty)')));
+  const payload = (r) => (r.payload_base64 ? html('pre.hex', hexDump(r.payload_base64)) : html('pre', visible(r.payload ?? (r.payload_encrypted ? '(encrypted)' : r.payload_bytes ? '(not shown)' : '(empty)'))));
   const total = (deliverers ?? []).reduce((sum, d) => sum + d.set_aside_messages, tally.rejected);
   return card('wide.rejects', 'Rejects', `the newest ${newest.length} of ${number(total)}`,
     html('ul.list.scroll', newest.map((r) => html('li', {'data-key': `${r.bucket_id} ${r.origin}`},

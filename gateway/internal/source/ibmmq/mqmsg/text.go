@@ -45,6 +45,18 @@ func (r *Reader) Body(md *Metadata, payload []byte, declared *charset.Charset) (
 	return r.text, from.String(), nil
 }
 
+// Headers returns the RFH2 headers at the start of a payload. md is nil for a message from another kind of queue.
+func Headers(md *Metadata, payload []byte) []byte {
+	if md == nil {
+		return nil
+	}
+	c, err := eachRFH2(md, payload, func(rfh2) bool { return true })
+	if err != nil {
+		return nil
+	}
+	return payload[:max(len(payload)-len(c.data), 0)]
+}
+
 // overrides reports whether the content's CCSID should win over the feed's declared encoding. Usually it should not: a
 // producer that sets no CCSID gets its platform's default, whatever bytes it sends. There are two exceptions. No
 // platform defaults to UTF-16. And valid UTF-8 is hardly ever meant as another encoding, unless it is plain ASCII.
@@ -91,8 +103,7 @@ func (c content) utf16() (_ *charset.Charset, text []byte, err error) {
 // WithHeadersOf returns the metadata for one record of a message. The record's payload lacks the message's RFH2 headers,
 // so they are kept with the properties.
 func (md *Metadata) WithHeadersOf(payload []byte) *Metadata {
-	c, _ := eachRFH2(md, payload, func(rfh2) bool { return true }) // Body has read the same headers without an error
 	own := *md
-	own.Properties = slices.Concat(md.Properties, payload[:max(len(payload)-len(c.data), 0)])
+	own.Properties = slices.Concat(md.Properties, Headers(md, payload))
 	return &own
 }

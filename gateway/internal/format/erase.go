@@ -1,0 +1,135 @@
+package format
+
+import (
+	"bytes"
+	"slices"
+
+	"github.com/bucketgate/bucketgate/gateway/internal/source"
+	"github.com/bucketgate/bucketgate/gateway/internal/source/ibmmq/mqmsg"
+	"github.com/bucketgate/bucketgate/schema"
+)
+
+// EraseFunc appends in.Body to dst, with the feed's erased fields blank. In a broken message it erases what it finds.
+// in.Feed has the erased fields as further columns, after the feed's own.
+type EraseFunc func(dst []byte, in *Input) []byte
+
+// Eraser blanks the fields that a feed's erase key names. It is not safe for concurrent use.
+type Eraser struct {
+	input   *Input
+	record  *Input // one record of the message in input
+	erase   EraseFunc
+	buffer  []byte
+	message source.Message
+}
+
+// NewEraser returns the feed's eraser, or nil if the feed erases nothing.
+func NewEraser(feed *schema.Feed) *Eraser {
+	if len(feed.Erased) == 0 {
+		return nil
+	}
+	layout := feed.CloneLayout()
+	layout.Columns = append(layout.Columns, feed.Erased...)
+	return &Eraser{input: newInput(layout), record: newInput(layout), erase: specOf(feed).NewEraser(feed)}
+}
+
+// Erase returns a copy of the message with the fields blank, which is valid until the next call. If e is nil or finds
+// none, it returns m itself. A message that was compressed or converted comes back as plain UTF-8.
+func (e *Eraser) Erase(m *source.Message) *source.Message {
+	if e == nil || e.input.read(m) != nil {
+		return m
+	}
+	in := e.input
+	// head is what precedes the body in the payload: MQ's headers, and a byte-order mark.
+	head, asSent := bytes.CutSuffix(m.Payload, in.Body)
+	asSent = asSent && !in.Converted
+	if !asSent {
+		head = mqmsg.Headers(m.MQ, m.Payload)
+	}
+	e.buffer = e.eraseRecords(append(e.buffer[:0], head...))
+	body := e.buffer[len(head):]
+	if bytes.Equal(body, in.Body) {
+		return m
+	}
+	e.message = *m
+	e.message.Payload, e.message.Body = e.buffer, e.buffer
+	if in.Converted {
+		e.message.Body, e.message.Charset, e.message.Context = body, convertedText, in.convertedContext(m)
+	}
+	return &e.message
+}
+
+// eraseRecords erases each record of a message that may be a batch. The eraser of JSON needs no such help.
+func (e *Eraser) eraseRecords(dst []byte) []byte {
+	in := e.input
+	if in.IsCut() || in.Feed.Format.IsJSON {
+		return e.erase(dst, in)
+	}
+	rest := in.Body
+	for records := in.records(); ; {
+		record, err := records.Next()
+		if err != nil || e.record.read(record) != nil {
+			break
+		}
+		before, after, found := bytes.Cut(rest, e.record.Body)
+		if !found {
+			break
+		}
+		dst, rest = e.erase(append(dst, before...), e.record), after
+	}
+	if len(rest) == len(in.Body) {
+		return e.erase(dst, in)
+	}
+	return append(dst, rest...)
+}
+
+// convertedText is the Charset of a message that an Eraser has converted to UTF-8.
+const convertedText = "converted"
+
+// convertedContext returns the message's context with its header line in UTF-8.
+func (in *Input) convertedContext(m *source.Message) []byte {
+	if len(in.Context.Header) == 0 || !IsOwnEncoding(in.Charset) {
+		return m.Context
+	}
+	converted := in.Context
+	converted.Header, _ = in.Charset.AppendUTF8(nil, converted.Header) // a file with such a header would be refused
+	return converted.encode()
+}
+
+// secretsDecoder decodes the messages of a feed that has secrets. It keeps their values out of its reasons.
+type secretsDecoder struct {
+	Decoder
+	feed   *schema.Feed
+	eraser *Eraser // nil unless erasing can change the result
+}
+
+func keepingSecrets(d Decoder, feed *schema.Feed) Decoder {
+	if !feed.HasSecrets() {
+		return d
+	}
+	keeping := secretsDecoder{Decoder: d, feed: feed}
+	// A json column could take in an erased field, and a record that is read by position could seem too long.
+	if slices.ContainsFunc(feed.Columns, func(c schema.Column) bool { return c.Type.JSON || c.Span.End > 0 }) {
+		keeping.eraser = NewEraser(feed)
+	}
+	return keeping
+}
+
+func (d secretsDecoder) Decode(m *source.Message) (Decoded, error) {
+	if d.eraser != nil {
+		m = d.eraser.Erase(m)
+	}
+	decoded, err := d.Decoder.Decode(m)
+	if err != nil {
+		return Decoded{}, reason{d.feed.Conceal(err.Error()), err}
+	}
+	return decoded, nil
+}
+
+// Unread leaves out the erased fields, which no column may read.
+func (d secretsDecoder) Unread() map[string]int64 {
+	unread := d.Decoder.Unread()
+	for _, field := range d.feed.Erased {
+		delete(unread, field.From.String())
+	}
+	return unread
+}

@@ -1,0 +1,61 @@
+package loader
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"github.com/bucketgate/bucketgate/schema/secret"
+	"github.com/bucketgate/bucketgate/sink/alert"
+	"github.com/bucketgate/bucketgate/sink/control"
+)
+
+const (
+	// The loader searches the first messages of each bucket for card numbers, and after those one in searchEvery.
+	searchFirst, searchEvery = 16, 1024
+	searchBytes              = 16 << 10
+	// cardsInterval is how often the counts are halved, and the alert is confirmed.
+	cardsInterval = time.Minute
+	cardsCalm     = 24 * time.Hour
+)
+
+// cardWatch fires an alert if a feed without protection carries card numbers. One in ten numbers passes Luhn by
+// chance, so the alert needs more than a third of those that are shaped like a card's.
+type cardWatch struct {
+	mu            sync.Mutex
+	shaped, valid int
+	firing        bool
+	reportedAt    time.Time
+}
+
+func (w *cardWatch) search(payload []byte) {
+	shaped, valid := secret.CountCards(payload[:min(len(payload), searchBytes)])
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.shaped, w.valid = w.shaped+shaped, w.valid+valid
+}
+
+// due returns whether the alert should fire, and whether it is time to say so.
+func (w *cardWatch) due() (firing, due bool) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	firing = 3*w.valid > w.shaped
+	if firing == w.firing && time.Since(w.reportedAt) < cardsInterval {
+		return firing, false
+	}
+	w.shaped, w.valid, w.firing, w.reportedAt = (w.shaped+1)/2, w.valid/2, firing, time.Now()
+	return firing, true
+}
+
+func (w *cardWatch) report(ctx context.Context, feed *control.Feed) error {
+	firing, due := w.due()
+	if !due {
+		return nil
+	}
+	c := alert.Condition{Alert: alert.CardsInClear}
+	if !feed.HasSecrets() {
+		c.Firing, c.Calm = firing, cardsCalm
+		c.Message = "messages hold what look like card numbers, and the feed has neither protect nor erase"
+	}
+	return alert.Set(ctx, feed.Store, feed.Name, c)
+}

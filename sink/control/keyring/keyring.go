@@ -1,0 +1,133 @@
+// Package keyring records in ctrl_key which secret keys a warehouse depends on, so that a missing or wrong key is
+// refused before anything is stored. It stores the keys' ids, and never a key.
+package keyring
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/bucketgate/bucketgate/schema"
+	"github.com/bucketgate/bucketgate/schema/secret"
+	"github.com/bucketgate/bucketgate/sink/control"
+	"github.com/bucketgate/bucketgate/sink/internal/dialect"
+	"github.com/bucketgate/bucketgate/sink/internal/layout"
+	"github.com/bucketgate/bucketgate/sink/internal/sqldb"
+)
+
+// Tables lists this package's control tables.
+var Tables = []dialect.Table{{
+	Name: "ctrl_key", PrimaryKey: []string{"key_id", "purpose"}, Columns: layout.Required(layout.Word, "key_id, purpose"),
+}}
+
+// The purposes of a key.
+const (
+	forPayloads = "payloads"
+	forTokens   = "tokens"
+	retiring    = "retiring" // its payloads are being encrypted with another key, and no more may be added
+)
+
+type use struct{ key, purpose string }
+
+// Check refuses a feed that needs a key if there is none, and keys that do not fit what the warehouse has stored.
+func Check(ctx context.Context, s *sqldb.Store, feed *schema.Feed) error {
+	if control.Check(ctx, s) != nil { // there is no ctrl_key yet
+		return require(s.Parser.Keys, feed)
+	}
+	_, err := unrecorded(ctx, s.Read, s.Parser.Keys, feed)
+	return err
+}
+
+// Use is Check for a caller that is going to store the feed's messages. It records the keys that this will use.
+func Use(ctx context.Context, s *sqldb.Store, feed *schema.Feed) error {
+	if missing, err := unrecorded(ctx, s.Read, s.Parser.Keys, feed); err != nil || len(missing) == 0 {
+		return err
+	}
+	return s.Transact(ctx, sqldb.ForSchemaChange, func(tx *sqldb.Tx) error {
+		if err := tx.Lock(ctx, control.DDLLock); err != nil {
+			return err
+		}
+		missing, err := unrecorded(ctx, tx.Runner, s.Parser.Keys, feed)
+		for i := 0; err == nil && i < len(missing); i++ {
+			err = tx.Exec(ctx, "INSERT INTO ctrl_key (key_id, purpose) VALUES (?, ?)", missing[i].key, missing[i].purpose)
+		}
+		return err
+	})
+}
+
+func require(keys *secret.Keys, feed *schema.Feed) error {
+	if keys != nil || !feed.HasSecrets() {
+		return nil
+	}
+	return sqldb.Refusal(fmt.Sprintf("feed %s has protect or erase, so it needs %s; set that to the warehouse's key, "+
+		"or for a new one to the output of `openssl rand -hex 32`", feed.Name, secret.Setting))
+}
+
+// unrecorded checks the keys, and returns the uses of them that the feed needs and ctrl_key lacks.
+func unrecorded(ctx context.Context, r sqldb.Runner, keys *secret.Keys, feed *schema.Feed) (needed []use, err error) {
+	if err := require(keys, feed); err != nil {
+		return nil, err
+	}
+	recorded, err := sqldb.Collect(ctx, r, "SELECT key_id, purpose FROM ctrl_key ORDER BY purpose, key_id", nil,
+		func(u *use) []any { return []any{&u.key, &u.purpose} })
+	if err != nil {
+		return nil, err
+	}
+	for _, u := range recorded {
+		switch {
+		case !keys.Has(u.key):
+			return nil, sqldb.Refusal(fmt.Sprintf("%s lacks the key with the id %s, which this warehouse uses; set the right key, "+
+				"or to change keys, list the new one first and the old one after a comma", secret.Setting, u.key))
+		case u.purpose == forTokens && u.key != keys.TokenID():
+			return nil, sqldb.Refusal(fmt.Sprintf("the key with the id %s makes this warehouse's tokens, "+
+				"so it must be the last one in %s; list the newest key first", u.key, secret.Setting))
+		}
+	}
+	if keys != nil {
+		needed = append(needed, use{keys.ID(), forPayloads})
+	}
+	if feed.Protects(schema.Token) {
+		needed = append(needed, use{keys.TokenID(), forTokens})
+	}
+	return slices.DeleteFunc(needed, func(u use) bool { return slices.Contains(recorded, u) }), nil
+}
+
+// CheckCurrent fails if Retire has taken a gateway's key out of use since the gateway started.
+func CheckCurrent(ctx context.Context, r sqldb.Runner, keys *secret.Keys) error {
+	if keys == nil {
+		return nil
+	}
+	var found int64
+	err := r.One(ctx, "SELECT COUNT(*) FROM ctrl_key WHERE key_id = ? AND purpose = ?", sqldb.Args{keys.ID(), forPayloads}, &found)
+	if err == nil && found == 0 {
+		return fmt.Errorf("this gateway's key has been replaced; restart it with the current %s", secret.Setting)
+	}
+	return err
+}
+
+// Retire takes all keys but the newest out of use for payloads. It stops gateways from encrypting with them, calls
+// encrypt, which must encrypt every stored payload with the newest key, and then forgets them.
+func Retire(ctx context.Context, s *sqldb.Store, encrypt func() error) error {
+	if err := Use(ctx, s, &schema.Feed{}); err != nil {
+		return err
+	}
+	newest := s.Parser.Keys.ID()
+	err := s.Transact(ctx, sqldb.ForControlRows, func(tx *sqldb.Tx) error {
+		// A key that an interrupted run left retiring may have been used again since.
+		err := tx.Exec(ctx, "DELETE FROM ctrl_key WHERE purpose = ? AND key_id IN (SELECT key_id FROM ctrl_key WHERE purpose = ?)",
+			retiring, forPayloads)
+		if err != nil {
+			return err
+		}
+		return tx.Exec(ctx, "UPDATE ctrl_key SET purpose = ? WHERE purpose = ? AND key_id <> ?", retiring, forPayloads, newest)
+	})
+	if err != nil {
+		return err
+	}
+	if err := encrypt(); err != nil {
+		return err
+	}
+	return s.Transact(ctx, sqldb.ForControlRows, func(tx *sqldb.Tx) error {
+		return tx.Exec(ctx, "DELETE FROM ctrl_key WHERE purpose = ?", retiring)
+	})
+}

@@ -1,0 +1,52 @@
+package reject
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/bucketgate/bucketgate/sink/control/action"
+	"github.com/bucketgate/bucketgate/sink/internal/sqldb"
+)
+
+// Discard deletes the feed's rejects that chosen is true for, records that, and counts them. chosen gets no payload.
+// The rejects leave the ledger as if another bucket had taken them, so a replay of their buckets leaves them out.
+func Discard(
+	ctx context.Context, s *sqldb.Store, feed string, author action.Author, chosen func(Reject) bool,
+) (count int, err error) {
+	err = action.Act(ctx, s, feed, "", func(tx *sqldb.Tx) error {
+		byBucket := map[int64]Transfers{}
+		var r Reject
+		count = 0
+		err := tx.Bulk().Each(ctx, "SELECT bucket_id, message_no, reason FROM ctrl_reject WHERE feed = ?",
+			sqldb.Args{feed}, []any{&r.Bucket, &r.Message, &r.Reason}, func() error {
+				if !chosen(r) {
+					return nil
+				}
+				if byBucket[r.Bucket] == nil {
+					byBucket[r.Bucket] = Transfers{}
+				}
+				byBucket[r.Bucket][int(r.Message)] = 0
+				count++
+				return nil
+			})
+		if err != nil || count == 0 {
+			return err
+		}
+		var places []string
+		for _, bucket := range slices.Sorted(maps.Keys(byBucket)) {
+			spans := byBucket[bucket].spans()[0]
+			for i := range spans {
+				if err := Take(ctx, tx, feed, bucket, spans[i:i+1], 0); err != nil {
+					return err
+				}
+			}
+			places = append(places, fmt.Sprintf("%d of bucket %d", len(byBucket[bucket]), bucket))
+		}
+		detail := fmt.Sprintf("%d in all; %s", count, strings.Join(places, ", "))
+		return action.Record(ctx, tx, feed, action.Action{Verb: action.Discarded, Detail: detail, Author: author, At: s.Now()})
+	})
+	return count, err
+}
