@@ -7,11 +7,13 @@ import (
 )
 
 // archiving is the deliver trial, with archiving turned on and an empty archive.
-func archiving(ctx context.Context, r *rig) (sample, error) {
+func archiving(ctx context.Context, r *rig) (sample, error) { return r.archive(ctx) }
+
+func (r *rig) archive(ctx context.Context, settings ...string) (sample, error) {
 	if err := os.RemoveAll(r.path("archive")); err != nil {
 		return sample{}, err
 	}
-	return deliver(r.archiveSetting())(ctx, r)
+	return deliver(append(settings, r.archiveSetting())...)(ctx, r)
 }
 
 // replaying times a replay of every bucket, in a warehouse that has them all.

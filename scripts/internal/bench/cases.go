@@ -78,6 +78,7 @@ func (o *options) allCases() []benchCase {
 		{"auto-200000", "auto from 200,000 rows", triple, autoSize(200_000), slow, ""},
 		{"auto-rival", "As many messages in buckets of 50,000, the sweep's best", triple, sized("BUCKET_SIZE=50000"), slow, ""},
 	}
+	cases = append(cases, protectionCases(n)...)
 	cases = append(cases, captureCases(n)...)
 	cases = append(cases, o.factCases()...)
 	cases = append(cases, reconcileCases(n)...)
@@ -140,6 +141,7 @@ var targets = []target{
 	{Case: "waiting", Figure: rate, Against: "load", Least: 0.9},
 	{Case: "archive-deliver", Figure: rate, Against: "deliver"},
 	{Case: "tills-reconciled", Figure: rate, Against: "tills-plain"},
+	{Case: "cards-protected", Figure: rate, Against: "cards-clear"},
 	{Case: "workqueue", Figure: rate, Against: "load"},
 	{Case: "wide", Figure: rate, Least: 12_000},
 	{Case: "wide", Figure: memory, Most: 1 << 30 / megabyte},
