@@ -51,6 +51,7 @@ var topics = map[string]rig.Tests{
 	"replay":     replaying.ReplayTests,
 	"retract":    replaying.RetractTests,
 	"scripts":    delivering.ScriptTests,
+	"secrets":    dimensions.SecretTests,
 	"status":     monitoring.StatusTests,
 	"storage":    storing.StorageTests,
 	"tasks":      monitoring.TaskTests,

@@ -44,6 +44,8 @@ type Change struct {
 	since bool
 	// from and until bound the facts' event times. Either may be zero.
 	from, until time.Time
+	// forgetting says that the stale facts are instead those that still have a copy of a forgotten attribute.
+	forgetting bool
 }
 
 // Span is the event times of the corrected rows of one bucket.
@@ -135,6 +137,9 @@ func CorrectPeriod(ctx context.Context, tx *sqldb.Tx, d *target.Binding, bind ta
 		return err
 	}
 	for _, dim := range dimensions {
+		if err := (Change{dimension: dim.Name, forgetting: true}).apply(ctx, tx, d, bind); err != nil {
+			return err
+		}
 		change := dim.everyMember()
 		change.from, change.until = from, until
 		if err := change.apply(ctx, tx, d, bind); err != nil {
@@ -200,6 +205,9 @@ type move struct {
 // Correct updates the stale rows of a table that joins these dimensions. The changed dimension must be one of them.
 func (ds Joined) Correct(ctx context.Context, tx *sqldb.Tx, table string, c Change) (spans []Span, err error) {
 	i := slices.IndexFunc(ds, func(dim dimension) bool { return dim.Name == c.dimension })
+	if c.forgetting {
+		return ds[i].blankCopies(ctx, tx.Bulk(), tx.Dialect.Table(table))
+	}
 	dim, err := newCopier(ctx, tx.Runner, ds[i].table)
 	if err != nil {
 		return nil, err
@@ -267,9 +275,7 @@ func (t copier) move(ctx context.Context, r sqldb.Runner, fact string, moves []m
 		targets += fmt.Sprintf(" WHEN %s THEN %d", term, m.to)
 	}
 	where := strings.Join(terms, " OR ")
-	spans, err := sqldb.Collect(ctx, r,
-		fmt.Sprintf("SELECT f.bucket_id, MIN(%[1]s), MAX(%[1]s) FROM %s f WHERE %s GROUP BY f.bucket_id", at, fact, where),
-		values, func(s *Span) []any { return []any{&s.Bucket, &s.First, &s.Last} })
+	spans, err := t.spans(ctx, r, fact, where, values)
 	if err != nil {
 		return nil, err
 	}
@@ -288,6 +294,13 @@ func (t copier) move(ctx context.Context, r sqldb.Runner, fact string, moves []m
 		"UPDATE %s AS v SET %s = (SELECT MIN(%s) FROM %s f WHERE f.%s = v.%[5]s) WHERE v.%[2]s IS NULL AND v.%[5]s IN (%[6]s)",
 		d.Table(t.Name), joinedAtColumn, at, fact, surrogate,
 		dialect.List(moves, func(m move) string { return strconv.FormatInt(m.to, 10) })))
+}
+
+// spans returns the buckets and event times of the facts f that match a condition.
+func (t *table) spans(ctx context.Context, r sqldb.Runner, fact, where string, values sqldb.Args) ([]Span, error) {
+	query := fmt.Sprintf("SELECT f.bucket_id, MIN(f.%[1]s), MAX(f.%[1]s) FROM %s f WHERE %s GROUP BY f.bucket_id",
+		t.dialect.Quote(t.eventTime), fact, where)
+	return sqldb.Collect(ctx, r, query, values, func(s *Span) []any { return []any{&s.Bucket, &s.First, &s.Last} })
 }
 
 // bindTime binds an event time. Passing it as a time.Time would turn the first instant of the year 1 into NULL.

@@ -30,8 +30,9 @@ var Kind = target.Kind{
 	New: func(d dialect.Dialect, feed *schema.Feed, deliverer *schema.Deliverer) target.Target {
 		return dimension{newTable(d, feed, *deliverer.Master)}
 	},
-	Traits:       target.Traits{MasterData: true},
-	AfterRetract: withdrawEvents,
+	Traits:        target.Traits{MasterData: true},
+	AfterRetract:  withdrawEvents,
+	ControlTables: []dialect.Table{forgottenTable},
 }
 
 var _ interface {

@@ -144,6 +144,9 @@ func (l eventLog) replace(ctx context.Context, tx *sqldb.Tx, rows target.Staged,
 		if _, err := l.insert(ctx, tx, l.log.Name, layout.Names(l.log.Columns), "("+events+") n"); err != nil {
 			return err
 		}
+		if err := l.blankEvents(ctx, tx, bucket); err != nil {
+			return err
+		}
 	}
 	changed := true // even an event that does not win may apply to older facts
 	if l.History {

@@ -1,5 +1,5 @@
 // Package repair has the commands that recover from a fault: rejects, claim, accept-loss, retract, replay, correct,
-// archive, backup and restore.
+// archive, backup, restore, encrypt and forget.
 // Each reaches the database and the queues through app.
 package repair
 
@@ -22,5 +22,6 @@ func Commands(a *app.App) []*cobra.Command {
 		backupCommand(a),
 		restoreCommand(a),
 		encryptCommand(a),
+		forgetCommand(a),
 	}
 }
