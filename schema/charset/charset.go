@@ -22,7 +22,7 @@ type Charset struct {
 	multibyte encoding.Encoding
 }
 
-// The character sets that can be detected from a text's bytes.
+// The character sets that other packages name.
 var (
 	UTF8        = &Charset{name: "UTF-8"}
 	UTF16BE     = &Charset{name: "UTF-16BE", order: binary.BigEndian}

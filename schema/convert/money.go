@@ -14,8 +14,13 @@ import (
 	"github.com/bucketgate/bucketgate/schema/value"
 )
 
+const numerals = "0123456789"
+
 // currencyWords are the usual abbreviations that are neither a sign nor an ISO code.
 var currencyWords = []string{"kr", "Kr", "zł", "Kč", "Ft", "Fr", "lei", "Rs", "Rp", "RM", "TL", "руб", "грн", "円", "元"}
+
+// noValueWords are what programs write where they have no number, without a sign or a leading #.
+var noValueWords = []string{"nan", "inf", "infinity", "n/a", "na", "none", "null", "?"}
 
 // CutCurrency takes a currency's sign or code out of an amount such as "- $220.00" or "12,50 EUR". If the text has
 // none, it is returned unchanged.
@@ -27,7 +32,6 @@ func CutCurrency(text []byte) (amount, unit []byte) {
 	}
 	before, after := text[:start], bytes.TrimLeftFunc(text[start:], isPart)
 	unit = text[start : len(text)-len(after)]
-	const numerals = "0123456789"
 	if !isCurrency(string(unit)) || bytes.ContainsAny(before, numerals) == bytes.ContainsAny(after, numerals) {
 		return text, nil
 	}
@@ -59,17 +63,17 @@ func (c *Converter) notPlain(text []byte, err error) (value.Value, error) {
 	if amount, unit := CutCurrency(text); unit != nil {
 		return c.looseNumber(amount, true)
 	}
-	switch word := strings.ToLower(strings.TrimLeft(string(text), "+-")); {
-	case word == "nan" || word == "inf" || word == "infinity":
-		err = errNotFinite
+	switch {
 	case len(text)%4 == 0 && bytes.HasSuffix(text, []byte("=")):
 		err = errMayBeBase64
+	case slices.Contains(noValueWords, strings.ToLower(strings.TrimLeft(string(text), "+-#"))):
+		err = errMayBeNull
 	}
 	return value.Value{}, err
 }
 
 var (
-	errNotFinite   = errors.New("is not a number that a column can hold; to load it as NULL, list it in the format's nulls")
+	errMayBeNull   = errors.New("is not a number; to load it as NULL, list it in the format's nulls")
 	errMayBeBase64 = errors.New("is not a number; for a decimal of Kafka Connect, set the column's format to base64")
 	errNotBase64   = errors.New("is not a decimal in base64, as the column's format says")
 	errNotMinor    = errors.New("is not a whole number, as the column's format minor_units needs")

@@ -23,6 +23,8 @@ type File struct {
 	Message source.Message // the last message emitted
 	Line    int            // the line on which Message starts
 
+	OtherHeaders int64 // how many headers that differ from the first have been passed over
+
 	start   int64
 	encoded []byte
 	midLine bool // the last message was the start of an overlong line

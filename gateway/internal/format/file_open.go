@@ -9,8 +9,6 @@ import (
 	"slices"
 	"unicode/utf8"
 
-	"golang.org/x/text/encoding"
-
 	"github.com/bucketgate/bucketgate/schema"
 	"github.com/bucketgate/bucketgate/schema/charset"
 )
@@ -62,8 +60,9 @@ func (f *File) open() error {
 			f.In.Take(1)
 		}
 		if !f.In.Has(0) {
-			if length := f.Feed.Format.RecordLength; length > 0 && f.In.Line == 1 && f.In.offset > int64(length) {
-				return errors.New("skip counts lines, and would pass over the whole file, which has no line end; remove skip from the format")
+			if options := &f.Feed.Format; options.CountsBytes && f.In.Line == 1 && f.In.offset > int64(options.RecordLength) {
+				return errors.New("skip counts lines, and would pass over the whole file, which has no line end; " +
+					"remove skip from the format, and give it a record_length")
 			}
 			break
 		}
@@ -124,15 +123,11 @@ func CheckEncoding(feed *schema.Feed, file io.Reader) error {
 	}
 	// The last bytes wait for more, because a read may end within a character. So may a file that was cut short.
 	for in.Has(utf8.UTFMax) || utf8.FullRune(in.Data) {
-		valid, _, err := encoding.UTF8Validator.Transform(in.Data, in.Data, false)
-		in.Take(valid)
-		switch {
-		case !errors.Is(err, encoding.ErrInvalidUTF8):
-		case feed.Format.CountsBytes && in.Data[0] == HighValue:
-			in.Take(1)
-		default:
+		in.Take(validPrefix(in.Data, feed.Format.CountsBytes))
+		if utf8.FullRune(in.Data) {
+			length := in.LineEnd(0)
 			return fmt.Errorf("line %d is not UTF-8, at %s; set the format's encoding, such as windows-1252 or windows-1250, "+
-				"or to UTF-8 to reject only such records", in.Line, Quote(in.Data[:in.LineEnd(0)]))
+				"or to UTF-8 to reject only such records", in.Line, Quote(in.Data[:length]))
 		}
 	}
 	return nil

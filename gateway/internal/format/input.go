@@ -20,7 +20,7 @@ const (
 )
 
 // FileContext is what is needed from a file to decode one of its records alone. It is stored in source.Message.Context,
-// and with rejects, so fields may only be added. It has only what was detected in the file; the feed's keys override
+// and with rejects, so fields may only be added. It has only what was found in the file; the feed's keys override
 // it.
 type FileContext struct {
 	Version    int               `json:"version"`

@@ -77,6 +77,9 @@ func (r *Reader) Line() int { return r.file.Line }
 // Start returns the position of the last message's first byte, from 1, after decompression and conversion.
 func (r *Reader) Start() int64 { return r.file.start }
 
+// OtherHeaders returns how many headers that differ from the file's first came before the last message.
+func (r *Reader) OtherHeaders() int64 { return r.file.OtherHeaders }
+
 // Notes returns what the reader has inferred or skipped since the last call, for the user to see.
 func (r *Reader) Notes() []string {
 	notes := r.file.notes

@@ -17,6 +17,7 @@ import (
 	"github.com/bucketgate/bucketgate/gateway/internal/format"
 	"github.com/bucketgate/bucketgate/gateway/internal/format/formattest"
 	"github.com/bucketgate/bucketgate/gateway/internal/source"
+	"github.com/bucketgate/bucketgate/gateway/internal/source/ibmmq/mqmsg"
 	"github.com/bucketgate/bucketgate/schema/value"
 )
 
@@ -203,4 +204,28 @@ func TestEmptyStringsAndNullWords(t *testing.T) {
 	formattest.WantMessages(t, "\nformat: {json: {nulls: [n/a, '-999']}}"+columns, `{"a":-999,"b":"n/a","c":"n/a"}`, ",,")
 	formattest.WantMessages(t, "\nformat: {xml: {nulls: NaN}}"+columns, "<m><a>NaN</a></m>", ",,")
 	formattest.WantMessages(t, formattest.TillColumns, `{"till":""}`, "!a value is required")
+}
+
+func TestTheRecordsOfAnMQBatchKeepItsProperties(t *testing.T) {
+	feed, d := formattest.NewDecoder(t, "\ncolumns: {zone: text(9), shop: {type: text(9), from: $header.shop}}")
+	const folder = "<usr><shop>S1</shop></usr>  "
+	rfh2 := "RFH \x00\x00\x00\x02\x00\x00\x00\x44\x00\x00\x01\x11\x00\x00\x01\xf4MQSTR   \x00\x00\x00\x00\x00\x00\x04\xb8" +
+		"\x00\x00\x00\x1c" + folder
+	payload := []byte(rfh2 + formattest.Encoded(t, charmap.CodePage037, `{"zone":"Müll"} {"zone":"south"}`))
+	m := &source.Message{Payload: payload, Body: payload, MQ: &mqmsg.Metadata{}}
+	m.MQ.Format, m.MQ.Encoding, m.MQ.CCSID = "MQHRF2", 0x111, 1208
+	_, err := d.Decode(m)
+	records, err := format.NewSplitter(feed, func([]value.Row) error { return nil }).Split(m, err)
+	if err != nil || len(records) != 2 {
+		t.Fatal(records, err)
+	}
+	for i, want := range []string{"Müll,S1", "south,S1"} {
+		stored, err := source.FromEnvelope(records[i].Payload, records[i].Envelope())
+		if err != nil {
+			t.Fatal(err)
+		}
+		if got, err := formattest.ShowMessage(feed, d, stored); got != want {
+			t.Errorf("got %q, %v; want %q", got, err, want)
+		}
+	}
 }

@@ -54,11 +54,21 @@ func CheckUTF8(body []byte) error {
 	if utf8.Valid(body) {
 		return nil
 	}
-	for offset := 0; ; {
-		r, size := utf8.DecodeRune(body[offset:])
-		if r == utf8.RuneError && size == 1 {
-			return fmt.Errorf("the message is not valid UTF-8 at offset %d: %s; send UTF-8, or set the format's encoding", offset, Quote(body[offset:]))
-		}
-		offset += size
+	offset := validPrefix(body, false)
+	return fmt.Errorf("the message is not valid UTF-8 at offset %d: %s; send UTF-8, or set the format's encoding", offset, Quote(body[offset:]))
+}
+
+// validPrefix returns how much of text is whole UTF-8 characters. With filler, it also passes over HighValue.
+func validPrefix(text []byte, filler bool) (length int) {
+	if utf8.Valid(text) {
+		return len(text)
 	}
+	for length < len(text) {
+		r, size := utf8.DecodeRune(text[length:])
+		if r == utf8.RuneError && size == 1 && (!filler || text[length] != HighValue) {
+			break
+		}
+		length += size
+	}
+	return length
 }

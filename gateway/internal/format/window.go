@@ -110,9 +110,13 @@ func (w *Window) Take(n int) []byte {
 		w.Line += bytes.Count(taken, []byte{0x15}) + bytes.Count(taken, []byte{0x25})
 		return taken
 	}
-	w.Line += bytes.Count(taken, []byte("\n"))
-	if bytes.IndexByte(taken, '\r') >= 0 {
-		w.Line += bytes.Count(taken, []byte("\r")) - bytes.Count(taken, []byte("\r\n"))
+	if n > 1 {
+		w.Line += bytes.Count(taken, []byte("\n"))
+		if bytes.IndexByte(taken, '\r') >= 0 {
+			w.Line += bytes.Count(taken, []byte("\r")) - bytes.Count(taken, []byte("\r\n"))
+		}
+	} else if IsLineEnd(taken[0]) { // cutters take each line end alone, so this case is worth being quick
+		w.Line++
 	}
 	if w.afterCR && taken[0] == '\n' {
 		w.Line--

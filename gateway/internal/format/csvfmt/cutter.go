@@ -16,12 +16,13 @@ const MaxTitleLines = 30
 // cutter finds a file's header and separator, and then its records.
 type cutter struct {
 	*format.File
-	spec       spec
-	separators []byte // the candidates; only one once the separator is found
-	candidates [256]bool
-	shape      *shape // nil until the header and the separator are found
-	known      knownNames
-	filled     int // the number of records whose first field had a value; -1 once one was empty
+	spec        spec
+	separators  []byte // the candidates; only one once the separator is found
+	candidates  [256]bool
+	shape       *shape // nil until the header and the separator are found
+	known       knownNames
+	firstHeader []byte
+	filled      int // the number of records whose first field had a value; -1 once one was empty
 }
 
 // NewCutter implements format.Spec.
@@ -49,6 +50,7 @@ func (c *cutter) Cut() error {
 		if err := settle(); err != nil {
 			return err
 		}
+		c.firstHeader = c.Context.Header
 	}
 	for {
 		length, err := c.nextRecord()
@@ -82,6 +84,7 @@ func (c *cutter) takeHeader(length int) (bool, error) {
 	line, number := bytes.TrimPrefix(c.In.Data[:length], []byte("\ufeff")), c.In.Line
 	if len(line) > 0 && bytes.Equal(line, c.Context.Header) {
 		c.Notef("line %d repeats the header, and is passed over", number)
+		c.countHeader(line)
 		c.In.Take(length)
 		return true, nil
 	}
@@ -96,9 +99,16 @@ func (c *cutter) takeHeader(length int) (bool, error) {
 		return false, match.refusal(number)
 	}
 	c.Notef("line %d is another header, which applies from there on", number)
+	c.countHeader(line)
 	line = bytes.Clone(line)
 	c.In.Take(length)
 	return true, c.useHeader(match, line, number, 0)
+}
+
+func (c *cutter) countHeader(line []byte) {
+	if !bytes.Equal(line, c.firstHeader) {
+		c.OtherHeaders++
+	}
 }
 
 func (c *cutter) matchHeader(line []byte) headerMatch {
@@ -203,11 +213,15 @@ func (c *cutter) useLayout(separator byte, columns [][]int, fields int) {
 // nextRecord skips empty rows, and returns the length of the record that the window then starts with.
 func (c *cutter) nextRecord() (int, error) {
 	for c.In.Has(0) {
+		if format.IsLineEnd(c.In.Data[0]) {
+			c.In.Take(1)
+			continue
+		}
 		length := c.recordEnd()
 		if !c.isEmpty(c.In.Data[:length]) {
 			return length, nil
 		}
-		c.In.Take(max(length, 1))
+		c.In.Take(length)
 	}
 	return 0, io.EOF
 }

@@ -71,7 +71,8 @@ func (s *scanner) Scan(in *format.Input) error {
 	}
 	s.rows.CommaLikely = s.separator == ';' || in.Context.DecimalComma || s.hasDecimalComma(record)
 	mayBeEscaped := !s.escapeDeclared && (s.hasNull || in.Context.Backslashes)
-	for i, cell := range s.cells[:min(len(s.cells), len(s.fields))] {
+	for i := range min(len(s.cells), len(s.fields)) {
+		cell := &s.cells[i]
 		if s.padded && !cell.quoted {
 			cell.text = bytes.TrimPrefix(cell.text, []byte(" "))
 		}
@@ -131,7 +132,7 @@ func hasExponent(text []byte) bool {
 var shortened = regexp.MustCompile(`^ *-?[1-9](?:[.,](\d+))?E\+(\d\d)$`)
 
 // checkCell refuses a value that would load, but probably not as its writer meant it.
-func checkCell(c *schema.Column, cell cell, mayBeEscaped bool) error {
+func checkCell(c *schema.Column, cell *cell, mayBeEscaped bool) error {
 	if mayBeEscaped && bytes.IndexByte(cell.text, '\\') >= 0 {
 		return errors.New(`has a backslash, in a file that writes NULL as \N; set the format's escape to '\', or to none`)
 	}

@@ -66,13 +66,11 @@ func (s *splitter) split(text []byte) (rest []byte, err error) {
 			}
 		}
 		if !c.quoted {
-			for at < len(text) && text[at] != s.separator && !format.IsLineEnd(text[at]) {
-				at++
-			}
+			at = fieldEnd(text, at, s.separator)
 			c.text, s.allQuoted = text[start:at], false
 			if string(c.text) == `\N` && (s.escape == '\\' || !s.escapeDeclared) {
 				c.text, s.hasNull = nil, true
-			} else if s.escape != 0 && s.escapesBare() {
+			} else if s.escapesBare() {
 				c.text, at, err = s.escaped(text, start, false)
 			}
 		}
@@ -85,6 +83,15 @@ func (s *splitter) split(text []byte) (rest []byte, err error) {
 		}
 	}
 	return nil, fmt.Errorf("the record has more than the limit of %d fields", maxFields)
+}
+
+func fieldEnd(text []byte, at int, separator byte) int {
+	for i, b := range text[at:] {
+		if b == separator || b <= '\r' && format.IsLineEnd(b) {
+			return at + i
+		}
+	}
+	return len(text)
 }
 
 func (s *splitter) pastSpaces(text []byte, at int) int {

@@ -95,10 +95,22 @@ func (s *scanner) checkRecord() error {
 		return format.Batch(fmt.Errorf("the message must hold one line, not %s", format.Quote(s.plain)))
 	case s.in.Charset.IsEBCDIC() && slices.ContainsFunc(s.record, isEBCDICControl):
 		return errors.New("the line has binary data, which may look like line ends; " + lengthRemedy)
+	case s.length > s.width && !s.spec.declared && s.fitsAsCharacters():
+		return errors.New("the line has characters of several bytes, and fits the columns only if positions count characters; " +
+			"set the format's positions to characters or bytes")
 	case !s.in.IsCut() && s.repeats():
 		return fmt.Errorf("the message looks like several records of %d bytes; %s", s.width, lengthRemedy)
 	}
 	return nil
+}
+
+// fitsAsCharacters reports whether a line of UTF-8 that has more bytes than the columns read was padded by characters.
+func (s *scanner) fitsAsCharacters() bool {
+	if s.in.Converted || format.IsOwnEncoding(s.in.Charset) || s.in.Feed.Partial {
+		return false
+	}
+	characters := utf8.RuneCount(s.record)
+	return characters == s.width || characters < s.width && !format.IsBlank(s.record[s.width:])
 }
 
 func isEBCDICControl(b byte) bool {

@@ -47,6 +47,7 @@ type spec struct {
 	length     int // the length of each record, or zero
 	framing    framing
 	characters bool // positions count characters, not bytes
+	declared   bool // the feed says what positions count
 	tables     []*table
 }
 
@@ -64,6 +65,7 @@ func read(n *document.Node, f *schema.Format) feedfile.Format {
 	}
 	f.RecordLength, f.AnyBytes, f.CountsBytes = s.length, s.length > 0 || s.framing != "", true
 	s.characters = document.Choice(n.Get("positions"), "bytes", "characters") == "characters"
+	s.declared = n.Get("positions") != nil
 	if f.AnyBytes && s.characters {
 		n.Get("positions").Report("records of a fixed length count bytes", "remove positions or record_length")
 	}

@@ -322,3 +322,43 @@ func TestACompressedFileThatWasCutShortGoesOnWithTheBrokenRecord(t *testing.T) {
 	r.write("a", packed.String())
 	r.expect("5")
 }
+
+func TestAFileOfAnotherEncodingWaitsAndGoesOn(t *testing.T) {
+	r := newRig(t, "*.csv", "false")
+	r.write("a.csv", "id\n1\n2\n")
+	r.expect("1 2")
+	r.forgetPlaces()
+	r.append("a.csv", "3\n\xa34\n")
+	r.expect("")
+	if problems := r.watch().Survey(r.files).Problems; len(problems) != 1 || !strings.Contains(problems[0], "format's encoding") {
+		t.Fatalf("got the problems %q", problems)
+	}
+	r.useFormat("{csv: {encoding: windows-1252}}")
+	r.expect("3 \xa34")
+}
+
+// Release 0.1.0 counted a header as a record if it differed from the file's first.
+func TestJoinedFilesGoOnFromAnOldCount(t *testing.T) {
+	for last, c := range map[string]struct {
+		records int64
+		rest    string
+	}{"ID": {2, "2 3"}, "2": {3, "3"}} {
+		r := newRig(t, "*.csv", "false")
+		r.write("a.csv", "id\n1\nID\n2\n3\n")
+		r.load(1)
+		r.forgetPlaces()
+		r.files[0].Records, r.files[0].LastRecord = c.records, checksum([]byte(last))
+		r.crash()
+		r.checked = 1
+		r.expect(c.rest)
+	}
+}
+
+func TestAJSONArrayThatHasGrownLoadsOnlyWhatIsNew(t *testing.T) {
+	r := newRig(t, "*.json", "false")
+	r.useFormat("json")
+	r.write("a.json", `[{"id":1}]`+"\n")
+	r.expect(`{"id":1}`)
+	r.write("a.json", `[{"id":1},{"id":2}]`+"\n")
+	r.expect(`{"id":2}`)
+}

@@ -71,7 +71,9 @@ func (r *records) take(m *source.Message) error {
 func (r *records) resume(m *source.Message, before summary) (isNew bool, _ error) {
 	f := r.file
 	hasPlace := f.LastStart > 0
-	order := cmp.Compare(r.seen.count, f.Records)
+	// Release 0.1.0 stored only a count, which includes the later headers of files that were joined end to end.
+	headers := r.reader.OtherHeaders()
+	order := cmp.Compare(r.seen.count+headers, f.Records)
 	if hasPlace {
 		order = cmp.Compare(r.seen.lastStart, f.LastStart)
 	}
@@ -80,6 +82,8 @@ func (r *records) resume(m *source.Message, before summary) (isNew bool, _ error
 	}
 	r.resumed = true
 	switch {
+	case !hasPlace && order > 0 && headers > 0: // the last record loaded was such a header
+		return true, nil
 	case r.seen.count > f.Records: // some earlier records were never loaded
 		return false, errMisaligned
 	case order == 0 && r.seen.last == f.LastRecord:
@@ -99,7 +103,8 @@ func (r *records) resume(m *source.Message, before summary) (isNew bool, _ error
 
 // finish fails if the file ended before reaching the last record that was loaded earlier.
 func (r *records) finish() error {
-	if !r.resumed && !endedEarly(r.file) {
+	endsAtHeader := r.file.LastStart == 0 && r.seen.count+r.reader.OtherHeaders() == r.file.Records
+	if !r.resumed && !endedEarly(r.file) && !endsAtHeader {
 		return errMisaligned
 	}
 	return nil
