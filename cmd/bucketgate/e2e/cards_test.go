@@ -3,6 +3,7 @@ package e2e
 import (
 	"bytes"
 	"compress/gzip"
+	"crypto/rand"
 	"fmt"
 	"io"
 	"io/fs"
@@ -89,7 +90,8 @@ func (s *site) stored() map[string]string {
 	}
 	places := map[string]string{}
 	for table := range strings.SplitSeq(s.query(tables), ",") {
-		places[strings.TrimSpace(table)] = s.query("SELECT * FROM " + table)
+		// The comment makes each query new, since a prepared one fails once its table has been altered.
+		places[strings.TrimSpace(table)] = s.query("SELECT * FROM " + table + " -- " + rand.Text())
 	}
 	s.must(filepath.WalkDir(s.dir, func(path string, entry fs.DirEntry, err error) error {
 		if err != nil || !entry.Type().IsRegular() {

@@ -61,6 +61,7 @@ func Copybook(text string, sample Sample) (*Result, error) {
 	if p.variants != nil {
 		p.chooseLayouts()
 	}
+	p.protectSecrets()
 	p.nameParts()
 	p.numberTables()
 	framing, err := p.findFraming(record.Size)

@@ -85,6 +85,7 @@ func (p *cobolPlan) write(f framing) []byte {
 	if p.variants != nil {
 		w.linef("record_type: %s", p.layout)
 	}
+	w.writeSecrets(func(c *column) string { return c.from.String() })
 	w.linef("columns:")
 	p.writeColumns(w, "", "  ")
 	if p.variants != nil {
@@ -133,6 +134,8 @@ func (p *cobolPlan) writeColumns(w *writer, record, indent string) {
 		format := ""
 		if c.format != "" {
 			format = ", format: " + string(c.format)
+		} else if c.protect != "" {
+			format = ", protect: " + string(c.protect)
 		}
 		w.linef("%s%s: {type: %s, from: %s%s}", indent, scalar(c.name), typeText(c.typ), c.from, format)
 	}

@@ -15,6 +15,7 @@ type plan struct {
 	*survey
 	parts       []*part // the first is the message
 	columns     []*column
+	erased      []*column // the fields to erase, last first
 	names       names
 	nulls       []string
 	leftOut     []string
@@ -32,6 +33,7 @@ type column struct {
 	values     *profile
 	typ        value.Type
 	format     schema.ValueFormat
+	protect    schema.Protection
 	note       string
 }
 
@@ -73,6 +75,7 @@ func newPlan(s *survey) *plan {
 		c.chooseType(p.mark.reading, p.order.reading)
 		c.useSchema(s.envelope.at(c.from))
 	}
+	p.protectSecrets((*column).isCard, (*column).isSecurityCode)
 	p.chooseNulls()
 	p.addCurrencies()
 	p.joinTimes()

@@ -12,6 +12,7 @@ import (
 
 	"github.com/bucketgate/bucketgate/schema"
 	"github.com/bucketgate/bucketgate/schema/convert"
+	"github.com/bucketgate/bucketgate/schema/secret"
 	"github.com/bucketgate/bucketgate/schema/value"
 )
 
@@ -80,6 +81,7 @@ func (r *readers) convert(c *convert.Converter, text []byte) (value.Value, error
 // out.
 type profile struct {
 	count        int    // the number of values that are not NULL
+	cards        int    // how many of them are card numbers
 	length       int    // the length of the longest value, in characters
 	currency     string // the sign or code of some amount
 	example      string
@@ -124,6 +126,9 @@ func (p *profile) add(r *readers, text []byte) {
 		return
 	}
 	p.count++
+	if len(text) < exampleMax && secret.IsCard(text) {
+		p.cards++
+	}
 	start := text[:min(len(text), exampleMax)]
 	if p.count == 1 {
 		p.example = string(start)

@@ -87,6 +87,7 @@ func (p *plan) write() []byte {
 	if c := p.mark.witness; c != nil && p.markMatters() {
 		w.linef(`decimal_mark: "%c"  # as the values of %s show`, decimalMarks[p.mark.reading], c.name)
 	}
+	w.writeSecrets(w.fromText)
 	w.writeColumns()
 	w.writeDeliverers()
 	return w.out.Bytes()
@@ -226,18 +227,11 @@ func (w *writer) columnKeys(c *column) (keys string) {
 	switch {
 	case c.expr != "":
 		keys = ", expr: '" + c.expr + "'"
-	case w.table.byPosition && w.isSheet():
-		number, _ := strconv.Atoi(c.from[0])
-		keys = ", from: " + scalar(xlsxfmt.Letters(number-1))
-	case w.table.byPosition:
-		keys = ", from: " + c.from[0]
-	case slices.Equal(c.from, schema.Path{c.name}):
-	case c.isPosition:
-		keys = ", from: " + scalar(c.from.String())
-	case w.isTable() && !strings.HasPrefix(c.from[0], "$"):
-		keys = ", from: " + scalar(c.from[0])
-	default:
-		keys = ", from: " + pathText(c.from)
+	case w.table.byPosition || !slices.Equal(c.from, schema.Path{c.name}):
+		keys = ", from: " + w.fromText(c)
+	}
+	if c.protect != "" {
+		keys += ", protect: " + string(c.protect)
 	}
 	if c.format != "" {
 		keys += ", format: " + scalar(string(c.format))
@@ -246,6 +240,22 @@ func (w *writer) columnKeys(c *column) (keys string) {
 		keys += ", required: true"
 	}
 	return keys
+}
+
+// fromText returns a column's field as the feed file names it.
+func (w *writer) fromText(c *column) string {
+	switch {
+	case w.table.byPosition && w.isSheet():
+		number, _ := strconv.Atoi(c.from[0])
+		return scalar(xlsxfmt.Letters(number - 1))
+	case w.table.byPosition:
+		return c.from[0]
+	case c.isPosition:
+		return scalar(c.from.String())
+	case w.isTable() && !strings.HasPrefix(c.from[0], "$"):
+		return scalar(c.from[0])
+	}
+	return pathText(c.from)
 }
 
 func (w *writer) writeDeliverers() {

@@ -8,6 +8,7 @@ import (
 	"github.com/bucketgate/bucketgate/sink/control"
 	"github.com/bucketgate/bucketgate/sink/control/action"
 	"github.com/bucketgate/bucketgate/sink/control/keyring"
+	"github.com/bucketgate/bucketgate/sink/load"
 	"github.com/bucketgate/bucketgate/sink/load/reject"
 	"github.com/bucketgate/bucketgate/sink/sinktest/rig"
 	"github.com/bucketgate/bucketgate/sink/target/dimension"
@@ -59,7 +60,11 @@ func encryptedRejects(s *rig.Site) {
 		_, err := reject.Encrypt(s.Ctx, feed)
 		return err
 	}))
-	s.Must(keyring.CheckCurrent(s.Ctx, g.Store.Read, keys))
+	g.Feed = feed
+	g.Ledger, err = load.OpenLedger(s.Ctx, feed)
+	s.Must(err)
+	g.Load(rig.RefusedMessage(4))
+	s.Equal("the new reject", string(rig.StoredRejects(g)[3].Payload), "payload 4")
 	s.Refused(keyring.Check(s.Ctx, s.Open(), feed.Feed), "lacks the key")
 
 	_, err = reject.Discard(s.Ctx, g.Store, feed.Name, action.Author{}, func(r reject.Reject) bool { return r.Message != 2 })

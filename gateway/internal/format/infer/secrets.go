@@ -1,0 +1,78 @@
+package infer
+
+import (
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/bucketgate/bucketgate/schema"
+	"github.com/bucketgate/bucketgate/schema/secret"
+	"github.com/bucketgate/bucketgate/schema/value"
+)
+
+var cardName = regexp.MustCompile(`(^|_)(pan|card_?(number|num|nbr|no|nr))$`)
+
+// isCard reports whether a column has card numbers. One number in ten passes Luhn by chance, so most values must, unless
+// the name says so too.
+func (c *column) isCard() bool {
+	return 2*c.values.cards > c.values.count || c.values.cards > 0 && cardName.MatchString(c.name)
+}
+
+// protectSecrets erases the fields that are named like a security code, and replaces each card number with a token and
+// a mask. It returns the columns that it has added, with the one that each replaces.
+func (p *plan) protectSecrets(isCard, isCode func(*column) bool) map[*column]*column {
+	added := map[*column]*column{}
+	for i, c := range slices.Backward(p.columns) {
+		switch {
+		case isCode(c):
+			p.erased, p.columns = append(p.erased, c), slices.Delete(p.columns, i, i+1)
+		case isCard(c):
+			token := p.protected(c, schema.Token, "a keyed hash of the card number")
+			mask := p.protected(c, schema.Mask, "the last four digits")
+			p.columns, added[token], added[mask] = slices.Replace(p.columns, i, i+1, token, mask), c, c
+		}
+	}
+	return added
+}
+
+func (p *plan) protected(c *column, how schema.Protection, note string) *column {
+	return &column{
+		name: p.names.claim(schema.Path{c.name, string(how)}, 0), from: c.from, part: c.part, values: &profile{},
+		typ: value.Type{Kind: value.Text, Length: secret.TokenLength}, protect: how, note: note,
+	}
+}
+
+func (c *column) isSecurityCode() bool { return secret.NamesSecurityCode(c.name) }
+
+// protectSecrets goes by the fields' names, since a copybook has no values. What it cannot protect becomes a doubt.
+func (p *cobolPlan) protectSecrets() {
+	can := func(c *column, isSecret, isPossible bool) bool {
+		if isSecret && !isPossible {
+			p.doubts = append(p.doubts, fmt.Sprintf("%s looks like card data, and would be stored in clear; remove its column", c.name))
+		}
+		return isSecret && isPossible
+	}
+	isCard := func(c *column) bool { return can(c, cardName.MatchString(c.name), !c.format.IsBinary()) }
+	isCode := func(c *column) bool {
+		mayMove := slices.ContainsFunc(p.tables, func(t *cobolTable) bool { return t.counter != "" })
+		return can(c, c.isSecurityCode(), c.part.parent == nil && p.fields[c].record == "" && !mayMove)
+	}
+	for c, replaced := range p.plan.protectSecrets(isCard, isCode) {
+		p.fields[c] = p.fields[replaced]
+	}
+}
+
+// writeSecrets writes the erase key. from returns a column's field as the feed file names it.
+func (w *writer) writeSecrets(from func(*column) string) {
+	if len(w.erased) > 0 || slices.ContainsFunc(w.columns, func(c *column) bool { return c.protect != "" }) {
+		w.linef("# This feed has card data, so it needs %s, from `openssl rand -hex 32`.", secret.Setting)
+	}
+	var fields []string
+	for _, c := range slices.Backward(w.erased) {
+		fields = append(fields, from(c))
+	}
+	if len(fields) > 0 {
+		w.linef("erase: [%s]  # blanked in each message before anything is stored", strings.Join(fields, ", "))
+	}
+}

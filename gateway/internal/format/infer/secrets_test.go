@@ -1,0 +1,21 @@
+package infer
+
+import (
+	"strings"
+	"testing"
+)
+
+func TestCardDataIsProtected(t *testing.T) {
+	record, err := Copybook("       01 R.\n       05 CARD-NUM PIC 9(16).\n       05 CVV-CD PIC 9(3).\n", Sample{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	json := mustInfer(t, `{"id":4006381333931,"card":{"n":4111111111111111,"CVC":"737"}}`)
+	csv := mustInfer(t, "id,Card,CVV2\n1,5555 5555 5555 4444,737\n")
+	for result, erase := range map[*Result]string{json: `erase: [card.CVC]`, csv: "erase: [CVV2]", record: "erase: [17-19]"} {
+		text := string(result.Text)
+		if !strings.Contains(text, erase) || strings.Count(text, "protect: token") != 1 || strings.Count(text, "protect: mask") != 1 {
+			t.Errorf("want %s, one token and one mask:\n%s", erase, text)
+		}
+	}
+}
