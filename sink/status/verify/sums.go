@@ -74,14 +74,15 @@ func (c sumCheck) compare(ctx context.Context) (mismatches, unchecked []string, 
 	if err != nil {
 		return nil, nil, err
 	}
+	_, isGuest := c.Target.(target.Guest)
 	var withoutSums, incomplete int
 	for _, d := range deliveries {
 		want, found := loaded[d.bucket], stored[d.bucket]
-		if !c.during.IsZero() && found.Rows+d.expired != d.rows {
+		if !c.during.IsZero() && !isGuest && found.Rows+d.expired != d.rows {
 			mismatches = append(mismatches, fmt.Sprintf("%s has %d rows of bucket %d, but %d were delivered",
 				c.Name, found.Rows+d.expired, d.bucket, d.rows))
 		}
-		if len(c.columns) == 0 || d.expired == d.rows {
+		if len(c.columns) == 0 || found.Rows == 0 { // the comparison of row counts covers a bucket without rows
 			continue
 		}
 		apart, err := c.setAside(ctx, d)

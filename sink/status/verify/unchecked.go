@@ -29,7 +29,7 @@ func unchecked(ctx context.Context, f *control.Feed, summary status.Summary, dur
 		partial, isPartial := d.Target.(target.PartialVerifier)
 		_, hasBuckets := d.Target.(target.Summer)
 		switch _, verifiable := d.Target.(target.Verifier); {
-		case !during.IsZero() && !hasBuckets:
+		case !during.IsZero() && !hasBuckets && !isPartial:
 			unread = append(unread, d.Name)
 		case isPartial:
 			unchecked = append(unchecked, partial.Unverified())

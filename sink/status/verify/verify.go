@@ -93,13 +93,15 @@ func verifyTarget(
 	ctx context.Context, r sqldb.Runner, d *target.Binding, during Period,
 ) (mismatches, unchecked []string, err error) {
 	// The sums cannot be read from somebody else's table that no longer fits the feed.
-	if guest, ok := d.Target.(target.Guest); ok {
+	guest, isGuest := d.Target.(target.Guest)
+	if isGuest {
 		mismatches, err = guest.Mismatches(ctx, r)
 		if err != nil || len(mismatches) > 0 {
 			return mismatches, nil, err
 		}
 	}
-	if t, ok := d.Target.(target.Verifier); ok && during.IsZero() {
+	// Such a table cannot be read by event time, so it is always checked whole.
+	if t, ok := d.Target.(target.Verifier); ok && (during.IsZero() || isGuest) {
 		mismatches, err = t.Verify(ctx, r, d.Feed, d.ID)
 	}
 	if t, ok := d.Target.(target.PeriodVerifier); ok && !during.IsZero() {
