@@ -152,6 +152,13 @@ groups:
         annotations:
           summary: "Feed {{ $labels.feed }}: a file cannot be read."
           runbook: docs/operating.md#file-unreadable
+      - alert: BucketgateDayIncomplete
+        expr: max by (feed) (bucketgate_days_incomplete) > 0
+        for: 15m
+        labels: {severity: ticket}
+        annotations:
+          summary: "Feed {{ $labels.feed }}: a business day is not complete."
+          runbook: docs/operating.md#day-incomplete
       - alert: BucketgateJobFailing
         expr: max by (feed) (bucketgate_findings{kind="job-failing"}) > 0
         for: 15m

@@ -230,6 +230,16 @@ tests:
             exp_annotations: {summary: "Feed sales: a file cannot be read.", runbook: "docs/operating.md#file-unreadable"}
   - interval: 1m
     input_series:
+      - {series: 'bucketgate_days_incomplete{feed="sales"}', values: 0x14 1x60}
+    alert_rule_test:
+      - {alertname: BucketgateDayIncomplete, eval_time: 29m}
+      - alertname: BucketgateDayIncomplete
+        eval_time: 30m
+        exp_alerts:
+          - exp_labels: {severity: ticket, feed: sales}
+            exp_annotations: {summary: "Feed sales: a business day is not complete.", runbook: "docs/operating.md#day-incomplete"}
+  - interval: 1m
+    input_series:
       - {series: 'bucketgate_findings{feed="sales",kind="job-failing"}', values: _x15 1x60}
     alert_rule_test:
       - {alertname: BucketgateJobFailing, eval_time: 29m}

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"os"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -170,4 +171,18 @@ func TestThePageShowsWhichDaysAreComplete(t *testing.T) {
 	b.eventually("every day is complete", func() bool { return b.ask(marks) == "✓✓✓" })
 	s.await("SELECT state FROM ctrl_alert WHERE name = 'day_incomplete'", "resolved")
 	gateway.stop()
+}
+
+func TestTheManualsDayCloses(t *testing.T) {
+	t.Parallel()
+	const page = "docs/feeds/reconcile.md"
+	s := sqliteSite(t)
+	s.must(os.Mkdir(filepath.Join(s.dir, "feeds"), 0o700))
+	s.write("feeds/tills.yaml", s.example(page, "yaml"))
+	printed := follow(t, page, s.dir)
+	for line := range strings.Lines(strings.Join(examples(t, page, "text"), "")) {
+		if !strings.Contains(printed, line) {
+			t.Errorf("%q is not in:\n%s", line, printed)
+		}
+	}
 }

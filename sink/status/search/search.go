@@ -1,5 +1,5 @@
-// Package search finds buckets in the bucket log: by feed, status or time, or by a message that they contain. It only
-// reads.
+// Package search finds buckets in the bucket log: by feed, status or time, or by a message that they contain. It also
+// finds rows by their values. It only reads.
 package search
 
 import (

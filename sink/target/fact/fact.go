@@ -43,6 +43,7 @@ var _ interface {
 	target.Pruner
 	target.Grower
 	target.Summer
+	target.Searchable
 	timepart.Owner
 	dimension.Referrer
 } = (*Fact)(nil)

@@ -168,6 +168,10 @@ func (r *realtime) SumTable(ctx context.Context, read sqldb.Runner) (target.SumT
 	return r.SumsIn(ctx, read, r.stages[0].View)
 }
 
+func (r *realtime) Lookup(_ context.Context, read sqldb.Runner) (target.Lookup, error) {
+	return r.LookupIn(read, r.stages[0].View), nil
+}
+
 // Verify counts the rows of the freshest view. It reports only mismatches that it finds twice, because in Db2 a
 // move can commit in the middle of a query.
 func (r *realtime) Verify(ctx context.Context, read sqldb.Runner, _ *control.Feed, deliverer int64) ([]string, error) {

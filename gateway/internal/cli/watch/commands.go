@@ -16,5 +16,6 @@ func Commands(a *app.App) []*cobra.Command {
 		forecastCommand(a),
 		verifyCommand(a),
 		reconcileCommand(a),
+		findCommand(a),
 	}
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/bucketgate/bucketgate/gateway/internal/recovery/rejected"
 	"github.com/bucketgate/bucketgate/sink"
 	"github.com/bucketgate/bucketgate/sink/control"
+	"github.com/bucketgate/bucketgate/sink/control/keyring"
 	"github.com/bucketgate/bucketgate/sink/status/days"
 	"github.com/bucketgate/bucketgate/sink/target/reconcile"
 )
@@ -36,7 +37,7 @@ It needs the feed's reconcile key, and changes nothing.`,
 	return cmd
 }
 
-// readFeed returns the stored version of the one feed that args name.
+// readFeed returns the stored version of the one feed that args name. It fails without the key to its rejects.
 func readFeed(ctx context.Context, a *app.App, args []string) (*control.Feed, error) {
 	store, names, err := a.OpenFeeds(ctx, sink.ReadOnly, args)
 	if err != nil {
@@ -45,7 +46,11 @@ func readFeed(ctx context.Context, a *app.App, args []string) (*control.Feed, er
 	if len(names) != 1 {
 		return nil, usage.Mistakef("%s has %d feeds; name one of them", args[0], len(names))
 	}
-	return control.ReadFeed(ctx, store, store.Read, names[0])
+	feed, err := control.ReadFeed(ctx, store, store.Read, names[0])
+	if err != nil {
+		return nil, err
+	}
+	return feed, keyring.Check(ctx, store, feed.Feed)
 }
 
 func reconcileDay(ctx context.Context, a *app.App, args []string, day reconcile.Day) error {

@@ -6,10 +6,12 @@ import (
 	"strings"
 
 	"github.com/bucketgate/bucketgate/schema"
+	"github.com/bucketgate/bucketgate/schema/value"
 	"github.com/bucketgate/bucketgate/sink/internal/dialect"
 	"github.com/bucketgate/bucketgate/sink/migrate"
 	"github.com/bucketgate/bucketgate/sink/replay"
 	"github.com/bucketgate/bucketgate/sink/sinktest/rig"
+	"github.com/bucketgate/bucketgate/sink/status/search"
 	"github.com/bucketgate/bucketgate/sink/status/verify"
 )
 
@@ -211,7 +213,11 @@ func goesByBucketColumn(s *rig.Site) {
 	g.Finish()
 	s.Equal("undone", g.Retract(second), []string{"visits 1"})
 	w.run(`DELETE FROM [visit] WHERE "TicketNo" = 'b'`)
-	g.Mismatch("dw.visit has 1 rows with load_id = 1, but 2 were delivered")
+	g.Mismatch("dw.visit has 1 rows with load_id = 1, but 2 were delivered", "in bucket 1, but the messages had 3.25")
+	ticket := search.Wanted{Column: g.Feed.Columns[0], Value: value.FromText([]byte("a"))}
+	found, _, err := search.Rows(s.Ctx, g.Feed, []search.Wanted{ticket})
+	s.Must(err)
+	s.Equal("found", found, []search.Match{{State: search.Delivered, Deliverer: "visits", Bucket: first, Rows: 1}})
 
 	shelf.Reread("1.25", "1.75")
 	shelf.Replay(g, first)
@@ -227,7 +233,7 @@ func addsBucketColumn(s *rig.Site) {
 	g.Finish()
 	s.Mentions(unchecked(g), "before it had this bucket_column")
 	w.run("DELETE FROM [visit]")
-	g.Mismatch("dw.visit has 0 rows with load_id = 2, but 1 were delivered")
+	s.Equal("mismatches", g.Mismatches(), []string{"dw.visit has 0 rows with load_id = 2, but 1 were delivered"})
 }
 
 func sparesOtherWriters(s *rig.Site) {

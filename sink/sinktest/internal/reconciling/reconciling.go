@@ -10,6 +10,7 @@ import (
 	"github.com/bucketgate/bucketgate/sink/load/reject"
 	"github.com/bucketgate/bucketgate/sink/sinktest/rig"
 	"github.com/bucketgate/bucketgate/sink/status/days"
+	"github.com/bucketgate/bucketgate/sink/status/search"
 	"github.com/bucketgate/bucketgate/sink/target/reconcile"
 )
 
@@ -127,6 +128,9 @@ func obstacles(s *rig.Site) {
 	expectDay(g, 3, "1 bucket still staged")
 	g.Finish()
 	expectDay(g, 3, "1 message set aside (`bucketgate rejects list tills`)")
+	found, _, err := search.Rows(s.Ctx, g.Feed, []search.Wanted{{Column: g.Feed.Columns[1], Value: value.FromText([]byte("C"))}})
+	s.Must(err)
+	s.Mentions(fmt.Sprint(found), "set aside fact_sale")
 	g.Load(rig.RefusedMessage(30))
 	expectDay(g, 2, "1 message rejected with no readable day, perhaps this one (`bucketgate rejects list tills`)")
 }
