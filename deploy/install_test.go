@@ -72,7 +72,7 @@ func (u *user) expect(script string, texts ...string) {
 func (u *user) followReadme(name string) {
 	u.t.Helper()
 	u.expect("command -v bucketgate", filepath.Join(u.dir, "bin", "bucketgate"))
-	u.expect("bucketgate demo", "24,010 sent = 23,994 loaded + 6 rejected + 10 repeated")
+	u.expect("bucketgate demo", "24,022 sent = 24,006 loaded + 6 rejected + 10 repeated")
 
 	const heading = "## Your first feed"
 	readme, feeds := filepath.Join(u.dir, name), filepath.Join(u.dir, "feeds")

@@ -31,6 +31,7 @@ const (
 	// paymentsPerSecond and the settings in site.go make the buckets slow enough to watch.
 	paymentsPerSecond = 3500
 	frameInterval     = 60 * time.Millisecond
+	stuckAfter        = 20 * time.Second
 )
 
 // day is when the payments were made, by the terminals' own clocks.
@@ -52,7 +53,7 @@ type demo struct {
 	store     *sink.Store
 	log       *zap.Logger
 	screen    *screen
-	messages  []string
+	today     traffic
 	sent      atomic.Int64
 	lingering bool
 }
@@ -66,8 +67,9 @@ func Run(ctx context.Context, opts Options) (err error) {
 	if !opts.Keep {
 		defer func() { err = errors.Join(err, os.RemoveAll(site.dir)) }()
 	}
-	d := &demo{site: site, screen: newScreen(opts.Out), messages: traffic(day, payments, 1), lingering: opts.Watch}
-	d.settings, d.feed, err = site.prepare()
+	var cafes chain
+	d := &demo{site: site, screen: newScreen(opts.Out), today: cafes.trade(day, payments), lingering: opts.Watch}
+	d.settings, d.feed, err = site.prepare(cafes.trade(day.AddDate(0, 0, 1), nextDayPayments))
 	if err != nil {
 		return err
 	}
@@ -87,9 +89,6 @@ func Run(ctx context.Context, opts Options) (err error) {
 	} else if err != nil {
 		return err
 	}
-	if err := d.showResults(ctx); err != nil {
-		return err
-	}
 	site.suggest(d.screen, opts.Keep)
 	return nil
 }
@@ -101,7 +100,7 @@ func (d *demo) introduce() {
 	d.screen.printf("of %s rows. A few are broken, and a few are sent twice.\n", display.Number(int64(d.settings.BucketSize)))
 }
 
-// play runs the terminals, the gateway and the view, until the last bucket is deleted.
+// play runs the terminals, the gateway and the view, until the day is closed.
 func (d *demo) play(ctx context.Context) error {
 	purpose := queues.Send
 	if d.lingering { // listen on a port, so that other commands can reach the queue
@@ -136,11 +135,17 @@ func (d *demo) play(ctx context.Context) error {
 		return group.Wait()
 	}
 	group.Go(func() error {
-		return d.send(ctx, sources[d.feed.Name], d.messages, func() rate.Limit { return paymentsPerSecond })
+		return d.send(ctx, sources[d.feed.Name], d.today.messages, func() rate.Limit { return paymentsPerSecond })
 	})
 	group.Go(func() error {
 		defer stop()
-		return d.watch(ctx, gateway)
+		if err := d.watch(ctx, gateway); err != nil {
+			return err
+		}
+		if err := d.showResults(ctx); err != nil {
+			return err
+		}
+		return d.closeDay(ctx, sources[d.feed.Name])
 	})
 	return group.Wait()
 }
@@ -168,7 +173,6 @@ func (d *demo) send(ctx context.Context, src source.Source, messages []string, p
 
 // watch keeps the view up to date from the control tables, which any other program could read too.
 func (d *demo) watch(ctx context.Context, gateway *service.Service) error {
-	const stuckAfter = 20 * time.Second
 	view, ticker, healthyAt := newView(d.screen), time.NewTicker(frameInterval), time.Now()
 	defer ticker.Stop()
 	for {
@@ -176,7 +180,7 @@ func (d *demo) watch(ctx context.Context, gateway *service.Service) error {
 		if err != nil {
 			return err
 		}
-		now := progress{total: int64(len(d.messages)), sent: d.sent.Load(), buckets: buckets}
+		now := progress{total: int64(len(d.today.messages)), sent: d.sent.Load(), buckets: buckets}
 		view.show(now)
 		if now.finished() {
 			return nil

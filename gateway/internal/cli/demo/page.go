@@ -42,8 +42,13 @@ func (d *demo) linger(ctx context.Context, src source.Source) error {
 	pace := func() rate.Limit {
 		return rate.Limit(meanPerSecond * (1 + swing*math.Sin(2*math.Pi*float64(time.Since(started))/float64(tide))))
 	}
+	var cafes chain
 	for i := range lingeringDays {
-		if err := d.send(ctx, src, traffic(day.AddDate(0, 0, i), payments, 1+i*payments), pace); err != nil {
+		t := cafes.trade(day.AddDate(0, 0, i), payments)
+		if err := d.send(ctx, src, t.messages, pace); err != nil {
+			return err
+		}
+		if err := d.mend(ctx, src, t); err != nil {
 			return err
 		}
 	}

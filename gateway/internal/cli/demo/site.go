@@ -30,12 +30,11 @@ func newSite() (*site, error) {
 
 func (s *site) path(name string) string { return filepath.Join(s.dir, name) }
 
-func (s *site) prepare() (*config.Settings, *schema.Feed, error) {
-	nextDay := strings.Join(traffic(day.AddDate(0, 0, 1), nextDayPayments, payments+1), "\n") + "\n"
+func (s *site) prepare(nextDay traffic) (*config.Settings, *schema.Feed, error) {
 	err := errors.Join(
 		os.Mkdir(s.path("feeds"), 0o700),
 		os.WriteFile(s.path("feeds/payments.yaml"), feedFile, 0o600),
-		os.WriteFile(s.path("next-day.jsonl"), []byte(nextDay), 0o600),
+		os.WriteFile(s.path("next-day.jsonl"), []byte(strings.Join(nextDay.messages, "\n")+"\n"), 0o600),
 		s.replaceEnvironment(),
 	)
 	if err != nil {
@@ -105,7 +104,10 @@ func (s *site) suggest(out *screen, kept bool) {
 	out.printf("  demo=%s   %s", shellWord(s.dir), out.paint(dim, "# kept; delete it when you are done"))
 	out.printf(`  export BUCKETGATE_FEEDS="$demo/feeds" BUCKETGATE_DATA_DIR="$demo/data"`)
 	out.printf(`  cat "$demo/feeds/payments.yaml"`)
-	for _, command := range []string{"rejects list payments", `publish payments "$demo/next-day.jsonl"`, "run --drain", "status", "buckets"} {
+	for _, command := range []string{
+		`publish payments "$demo/next-day.jsonl"`, "run --drain", "status", "reconcile payments",
+		"find payments terminal=T03 receipt_no=17",
+	} {
 		out.printf("  %s %s", program, command)
 	}
 	out.printf("  %s", out.paint(dim, "# any SQLite client opens $demo/data/warehouse.db"))

@@ -42,8 +42,17 @@ var spoilers = []func(message string) string{
 	func(m string) string { return strings.Replace(m, `"units":`, `"units":"two","was":`, 1) },
 }
 
-// traffic returns a day's messages in the order of their times, the same ones on every run.
-func traffic(day time.Time, payments, firstReceipt int) []string {
+// traffic is one day's messages.
+type traffic struct {
+	messages []string // the payments in the order of their times, and then the closing reports
+	mended   []string // the broken payments, as they should have been
+}
+
+// chain has each terminal's last receipt number.
+type chain [terminals]int
+
+// trade returns the traffic of the chain's next day, which is the same on every run.
+func (c *chain) trade(day time.Time, payments int) (t traffic) {
 	random := rand.New(rand.NewPCG(uint64(day.Unix()), 0)) //nolint:gosec // made-up sales
 	times := make([]time.Time, payments)
 	for i := range times {
@@ -52,30 +61,44 @@ func traffic(day time.Time, payments, firstReceipt int) []string {
 	}
 	slices.SortFunc(times, time.Time.Compare)
 
-	var messages []string
+	opening := *c
+	var takings [terminals]int
 	for i, at := range times {
-		message := payment(random, firstReceipt+i, at)
+		terminal := random.IntN(terminals)
+		c[terminal]++
+		fields, total := payment(random, c[terminal])
+		takings[terminal] += total
+		message := c.message("payment", terminal, at, fields)
 		switch n := i + 1; {
 		case n%spoiltEvery == 0:
+			t.mended = append(t.mended, message)
 			message = spoilers[n/spoiltEvery%len(spoilers)](message)
 		case n%resentEvery == 0:
-			messages = append(messages, message)
+			t.messages = append(t.messages, message)
 		}
-		messages = append(messages, message)
+		t.messages = append(t.messages, message)
 	}
-	return messages
+	closingTime := day.Add(time.Duration(openingHour+len(busyness)) * time.Hour)
+	for terminal, cents := range takings {
+		fields := fmt.Sprintf(`"day_payments":%d,"day_takings":%s`, c[terminal]-opening[terminal], euros(cents))
+		t.messages = append(t.messages, c.message("closing", terminal, closingTime, fields))
+	}
+	return t
 }
 
-func payment(random *rand.Rand, receipt int, at time.Time) string {
-	lines, total := make([]string, 1+random.IntN(3)), 0
+func (c *chain) message(kind string, terminal int, at time.Time, fields string) string {
+	return fmt.Sprintf(`{"kind":%q,"terminal":"T%02d","receipt_no":%d,"at":%q,%s}`,
+		kind, terminal+1, c[terminal], at.Format(time.DateTime), fields)
+}
+
+func payment(random *rand.Rand, receipt int) (fields string, total int) {
+	lines := make([]string, 1+random.IntN(3))
 	for i := range lines {
 		p, units := menu[pick(random, menu, func(p product) int { return p.popularity })], 1+random.IntN(4)/3
 		lines[i] = fmt.Sprintf(`{"product":%q,"units":%d,"price":%s}`, p.name, units, euros(p.cents))
 		total += units * p.cents
 	}
-	return fmt.Sprintf(`{"terminal":"T%02d","receipt_no":%d,"paid_at":%q,"total":%s,"lines":[%s],"tenders":[%s]}`,
-		1+random.IntN(terminals), receipt, at.Format(time.DateTime), euros(total), strings.Join(lines, ","),
-		tenders(receipt, total))
+	return fmt.Sprintf(`"total":%s,"lines":[%s],"tenders":[%s]`, euros(total), strings.Join(lines, ","), tenders(receipt, total)), total
 }
 
 // tenders returns how a receipt was paid: mostly by card, sometimes in cash, and sometimes partly with a voucher.
