@@ -287,5 +287,5 @@ var figuratives = strings.Fields("SPACE LOW-VALUE HIGH-VALUE QUOTE NULL ALL THRU
 
 func isNumber(word string) bool {
 	_, err := strconv.Atoi(word)
-	return err == nil || errors.Is(err, strconv.ErrRange)
+	return err == nil
 }

@@ -3,6 +3,8 @@ package copybook
 import (
 	"slices"
 	"strings"
+
+	"github.com/bucketgate/bucketgate/schema/value"
 )
 
 // Variants is an area that different records use in different ways.
@@ -64,7 +66,9 @@ func (v *Variants) findSelector(record *Item) {
 			all := slices.Sorted(slices.Values(slices.Concat(values...)))
 			areDistinct := len(slices.Compact(slices.Clone(all))) == len(all)
 			isComplete := values != nil && !slices.ContainsFunc(values, func(own []string) bool { return own == nil })
-			if isComplete && areDistinct && field.Unreadable == "" {
+			areOfItsType := field.Type.Kind == value.Text ||
+				field.Type.IsExact() && !slices.ContainsFunc(all, func(text string) bool { return !isNumber(text) })
+			if isComplete && areDistinct && areOfItsType && field.Unreadable == "" {
 				v.Selector, v.Values = field, values
 				return
 			}

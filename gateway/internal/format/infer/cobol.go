@@ -58,6 +58,9 @@ func Copybook(text string, sample Sample) (*Result, error) {
 	if len(p.columns) == 0 {
 		return nil, errors.New(strings.Join(append([]string{"the copybook has no field that a column can read"}, p.doubts...), "; "))
 	}
+	if len(p.columns)+len(p.tables) >= schema.MaxColumns {
+		return nil, fmt.Errorf("a feed can have %d columns; turn the fields that you do not need into FILLER", schema.MaxColumns)
+	}
 	if p.variants != nil {
 		p.chooseLayouts()
 	}
@@ -173,8 +176,9 @@ func (p *cobolPlan) addTable(f cobolField, owner *part) (*cobolTable, error) {
 	}
 	for _, c := range slices.Backward(p.columns) {
 		counter := p.fields[c]
+		isCounter := (c.typ.Kind == value.Int || c.typ.Kind == value.BigInt) && counter.item.End() <= f.item.Start
 		isInReach := c.part.contains(owner) && (counter.record == "" || counter.record == f.record)
-		if counter.item.Name != f.item.DependingOn || !isInReach {
+		if counter.item.Name != f.item.DependingOn || !isInReach || !isCounter {
 			continue
 		}
 		if counter.record != f.record { // a table belongs to the records that read its counter
@@ -184,7 +188,7 @@ func (p *cobolPlan) addTable(f cobolField, owner *part) (*cobolTable, error) {
 		table.counter = c.name
 		return table, nil
 	}
-	return nil, fmt.Errorf("line %d: the table depends on %s, which is not a field before it", f.item.Line, f.item.DependingOn)
+	return nil, fmt.Errorf("line %d: the table depends on %s, which is not a whole number before it", f.item.Line, f.item.DependingOn)
 }
 
 // numberTables gives each table a column for an element's position, which often has a meaning, such as a month.
