@@ -137,7 +137,7 @@ func (b *Bucket) AddReject(r Receipt, reject Reject) {
 // AddShed counts a message that is dropped by shedding. size is the bytes that the caller keeps of it, if any.
 func (b *Bucket) AddShed(r Receipt, size int) { b.add(message{receipt: r, outcome: shed}, size) }
 
-// AddFiltered is AddShed for a message whose rows the feed's filter has all removed.
+// AddFiltered counts a message whose rows the feed's filter has all removed. size is as in AddShed.
 func (b *Bucket) AddFiltered(r Receipt, size int) {
 	b.add(message{receipt: r, outcome: filtered}, size)
 }

@@ -48,7 +48,7 @@ type Summary struct {
 	Earliest, Latest time.Time // the range of event times; zero if there are no rows
 }
 
-// ContentBytes is Bytes without the fixed overhead that a bucket counts for each message.
+// ContentBytes returns the bucket's size without the fixed overhead that it counts for each message.
 func (s Summary) ContentBytes() int64 {
 	return max(s.Bytes-(s.Messages+s.Redelivered)*messageOverhead, 0)
 }

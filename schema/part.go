@@ -133,7 +133,7 @@ func (f *Feed) Derive(row value.Row, noLines bool) error {
 	return nil
 }
 
-// DeriveOne is Derive for one column.
+// DeriveOne fills in one derived column, if it is NULL in the row.
 func (f *Feed) DeriveOne(d Derived, row value.Row, noLines bool) error {
 	if !row[d.Column].IsNull() || !f.rowIsOf(d.Grain, d.Record, row, noLines) {
 		return nil

@@ -27,7 +27,7 @@ func (p Period) Column() string { return "bg_" + string(p) }
 // Periods lists the periods that staging always has a column for, shortest first.
 var Periods = [...]Period{Minute, Hour, Day, Month}
 
-// Bounds is Calendar.Bounds for days that start at midnight.
+// Bounds returns the start and end of the period that contains t, with days that start at midnight.
 func (p Period) Bounds(t time.Time, zone *time.Location) (start, end time.Time) {
 	return (&Calendar{Period: p, Zone: zone}).Bounds(t)
 }

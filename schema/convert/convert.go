@@ -122,8 +122,8 @@ func (c *Converter) SetZone(zone *time.Location) {
 	}
 }
 
-// ConvertNumber is Convert for a value that its format marks as a number, as JSON does. It does not accept 20260301 as
-// a timestamp.
+// ConvertNumber converts a value that its format marks as a number, as JSON does. Unlike Convert, it does not accept
+// 20260301 as a timestamp.
 func (c *Converter) ConvertNumber(text []byte) (value.Value, error) {
 	if c.column.Type.Kind == value.Timestamp && c.column.Format == "" && !isCompact(text) {
 		return value.Value{}, notTimestamp(text)

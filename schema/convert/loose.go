@@ -18,8 +18,8 @@ func tidy(text []byte) []byte {
 
 var errDecimalMark = errors.New(`may hold a decimal mark or a thousands mark; set the feed's decimal_mark to "." or ","`)
 
-// ConvertLoose is Convert for formats that people and spreadsheets write, where a number may be 1.234,5 and a bool may
-// be yes. 1,234 is always refused as ambiguous unless the feed has a decimal_mark. With commaLikely, so is 1.234.
+// ConvertLoose converts a value as people and spreadsheets write it: a number may be 1.234,5 and a bool may be yes.
+// 1,234 is always refused as ambiguous unless the feed has a decimal_mark. With commaLikely, so is 1.234.
 func (c *Converter) ConvertLoose(text []byte, commaLikely bool) (value.Value, error) {
 	switch kind := c.column.Type.Kind; {
 	case kind == value.Bool:

@@ -108,7 +108,7 @@ func (n *Node) List() []*Node {
 	return n.Children
 }
 
-// FilledList is List for a list that must not be empty.
+// FilledList returns a list's items, and reports a problem if it has none.
 func (n *Node) FilledList() []*Node {
 	if n != nil && n.Shape == List && len(n.Children) == 0 {
 		n.Report(n.Key+" is empty", "give it at least one name")

@@ -191,8 +191,8 @@ func Mask(text string) string {
 	return string(masked)
 }
 
-// MaskPayload is Mask for a message, which may also be in EBCDIC or UTF-16. It returns nil for gzip, in which no
-// digit can be seen.
+// MaskPayload masks the card numbers in a message, which may also be in EBCDIC or UTF-16. It returns nil for gzip,
+// whose digits cannot be seen.
 func MaskPayload(payload []byte) []byte {
 	if bytes.HasPrefix(payload, []byte("\x1f\x8b\x08")) {
 		return nil

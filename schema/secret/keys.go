@@ -87,7 +87,7 @@ func (k *Keys) ID() string {
 	return k.ids[0]
 }
 
-// TokenID is ID for the key that makes the tokens.
+// TokenID identifies the key that makes the tokens, without revealing it. It is empty if there is no key.
 func (k *Keys) TokenID() string {
 	if k == nil {
 		return ""

@@ -77,7 +77,7 @@ func ParseBool(text []byte) (Value, error) {
 // withDays matches a sign, a number of days, and the smaller units after them.
 var withDays = regexp.MustCompile(`^([+-]?)([0-9.]+)d([0-9.].*[a-z])?$`)
 
-// ParseDuration is time.ParseDuration with the unit d, for 24 hours.
+// ParseDuration parses what time.ParseDuration does, and also the unit d, which is 24 hours.
 func ParseDuration(text string) (time.Duration, error) {
 	if parts := withDays.FindStringSubmatch(text); parts != nil {
 		hours, err := time.ParseDuration(parts[2] + "h")

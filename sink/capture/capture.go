@@ -75,7 +75,8 @@ func (c *Table) installed(ctx context.Context) (installation, error) {
 	return in, c.checkKey(ctx, in)
 }
 
-// readable is installed, and also fails if the entries could give the feed wrong rows.
+// readable returns the capture's installation. It fails if there is none, or if its entries could give the feed wrong
+// rows.
 func (c *Table) readable(ctx context.Context) (installation, error) {
 	in, err := c.installed(ctx)
 	if err != nil {

@@ -131,7 +131,8 @@ func (c *Table) Missed(ctx context.Context) (string, error) {
 	return miss.Cause, err
 }
 
-// CheckMissed is Missed for a running gateway. It also records new partitions, so that it notices when one is dropped.
+// CheckMissed looks for changes that were not captured. Unlike Missed, it also records new partitions, so that a
+// running gateway notices when one is dropped.
 func (c *Table) CheckMissed(ctx context.Context) (Miss, error) {
 	miss, found, err := c.findMiss(ctx)
 	if err != nil || found.miss != "" || found.stored == "" || maps.Equal(found.partitions, found.recorded) {

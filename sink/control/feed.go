@@ -66,7 +66,8 @@ func OpenFeed(ctx context.Context, s *sqldb.Store, name string) (*Feed, error) {
 	return feed, err
 }
 
-// ReadFeed is OpenFeed without the lock, for a caller that has the lock already or whose store is read-only.
+// ReadFeed reads a feed's current version without locking it. It is for a caller that has the lock already, or whose
+// store is read-only.
 func ReadFeed(ctx context.Context, s *sqldb.Store, r sqldb.Runner, name string) (*Feed, error) {
 	f := &Feed{Store: s}
 	var definition string

@@ -34,7 +34,7 @@ func LockLedger(ctx context.Context, tx *sqldb.Tx, feed string) error {
 	return tx.LockRows(ctx, feedTable.Name, "commit_no", "feed = ?", feed)
 }
 
-// LockAllLedgers is LockLedger for every feed. It takes the DDL lock first, so that no feed can be added.
+// LockAllLedgers locks every feed's ledger. It takes the DDL lock first, so that no feed can be added.
 func LockAllLedgers(ctx context.Context, tx *sqldb.Tx) error {
 	if err := tx.Lock(ctx, DDLLock); err != nil {
 		return err

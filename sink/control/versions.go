@@ -51,7 +51,7 @@ func AllVersions(
 	return versions, err
 }
 
-// ReadVersions is AllVersions without the versions that only a newer Bucketgate can parse.
+// ReadVersions reads feeds' stored versions, and skips those that only a newer Bucketgate can parse.
 func ReadVersions(
 	ctx context.Context, r sqldb.Runner, parser *feedfile.Parser, where string, values ...any,
 ) ([]Version, error) {

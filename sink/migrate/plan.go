@@ -47,7 +47,8 @@ func Plan(ctx context.Context, s *sqldb.Store, feeds []*schema.Feed) ([]string, 
 	return append(statements, setups...), err
 }
 
-// PlanTables is Plan without the setup statements of the user's own SQL.
+// PlanTables returns the statements that create or alter the tables. Unlike Plan, it leaves out the setup statements of
+// the user's own SQL.
 func PlanTables(ctx context.Context, s *sqldb.Store, feeds []*schema.Feed) ([]string, error) {
 	m := newMigration(s.Dialect, &s.Read, s.Parser)
 	switch err := control.Check(ctx, s); {

@@ -39,7 +39,7 @@ type Sandbox struct {
 	ownsSchema bool // Remove also drops the schema, or deletes the files
 }
 
-// Open is sink.Open for the sandbox of a database. The caller must call Remove.
+// Open opens a store on the sandbox of a database. The caller must call Remove.
 func Open(databases []dialect.Database, url string, parser *feedfile.Parser) (*Sandbox, error) {
 	s := &Sandbox{}
 	isolated := slices.Clone(databases)

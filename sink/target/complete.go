@@ -60,8 +60,8 @@ func (s Staged) Complete(ctx context.Context, conditions []string) ([]Refusal, e
 	return c.addDerived(ctx, conditions)
 }
 
-// CompleteCopy is Complete for a Subset whose Source is the rows of a table that meet a condition. Those rows were
-// copied from staging for this deliverer, so a row without a part must be of the deliverer's grain.
+// CompleteCopy fills in the internal columns as Complete does, but in the rows of a table that meet a condition. Those
+// rows were copied from staging for this deliverer, so a row without a part must be of the deliverer's grain.
 func (s Staged) CompleteCopy(ctx context.Context, table, where string, conditions []string) ([]Refusal, error) {
 	c := completion{Staged: s, table: table, where: where}
 	if s.Grain != schema.GrainMessage {

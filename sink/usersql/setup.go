@@ -143,7 +143,7 @@ func Plan(ctx context.Context, s *sqldb.Store, feeds []*schema.Feed) ([]string, 
 	return planSetups(s.Dialect, setups), err
 }
 
-// PlanEmpty is Plan for an empty database.
+// PlanEmpty returns the setup statements that an empty database needs.
 func PlanEmpty(d dialect.Dialect, feeds []*schema.Feed) []string {
 	return planSetups(d, pendingSetups(feeds, nil))
 }

@@ -9,7 +9,8 @@ import (
 	"github.com/bucketgate/bucketgate/schema/value"
 )
 
-// SetCell is Set for formats whose values are all text. A blank is NULL, and only a text keeps spaces around it.
+// SetCell sets a column from a field of a format whose values are all text. A blank field is NULL, and only a text
+// column keeps the spaces around its value.
 func (b *Builder) SetCell(column int, text []byte) error {
 	v, err := b.convertCell(column, text)
 	if err != nil {
@@ -49,7 +50,7 @@ func (b *Builder) SetEmptyText(column int) {
 	}
 }
 
-// SetBinary is Set for binary data, such as a packed decimal.
+// SetBinary sets a column from binary data, such as a packed decimal.
 func (b *Builder) SetBinary(column int, raw []byte) (err error) {
 	if b.current[column], err = b.converters[column].Convert(raw); err != nil {
 		return b.Reject(column, fmt.Errorf("hex %.40X %w", raw, err))

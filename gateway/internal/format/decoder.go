@@ -40,7 +40,8 @@ func New(feed *schema.Feed) Decoder {
 	})
 }
 
-// NewWithClock is New for a replay, which keeps each message's first loaded_at.
+// NewWithClock returns a decoder that takes loaded_at from clock. A replay uses it to keep each message's original
+// time.
 func NewWithClock(feed *schema.Feed, clock Clock) Decoder {
 	var d Decoder
 	if len(feed.Records) > 0 {

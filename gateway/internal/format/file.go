@@ -56,7 +56,7 @@ func (f *File) Emit(n int) {
 	}
 }
 
-// EmitLine is Emit for a record that ends with its line.
+// EmitLine emits a record that ends with its line.
 func (f *File) EmitLine(n int) {
 	f.Emit(n)
 	f.midLine = f.Message.Flaw != nil

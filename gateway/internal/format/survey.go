@@ -37,7 +37,8 @@ func Head(feed *schema.Feed, file io.Reader, n int) (head []byte, whole bool, er
 type Visitor interface {
 	// Object starts a JSON object or an XML element.
 	Object()
-	// Member returns the visitor of a key, an element or an @attribute of the last Object.
+	// Member returns the visitor for one member of the object that Object has started: a key, an element or an
+	// @attribute.
 	Member(name string) Visitor
 	// Array starts a JSON array. nested is true if it is directly inside another array.
 	Array(nested bool)

@@ -175,7 +175,7 @@ func IsBlank(line []byte) bool {
 	return true
 }
 
-// EndsLine is IsLineEnd for a text that may be EBCDIC, which has two line feeds.
+// EndsLine reports whether a byte ends a line. EBCDIC has two line feeds.
 func EndsLine(b byte, ebcdic bool) bool {
 	return b == '\r' || !ebcdic && b == '\n' || ebcdic && (b == 0x15 || b == 0x25)
 }

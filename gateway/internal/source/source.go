@@ -169,7 +169,7 @@ type Ledger interface {
 // SetupError is a failure that retrying cannot fix. Its text names the cause and the setting.
 type SetupError struct{ Err error }
 
-// SetupErrorf is fmt.Errorf for a *SetupError.
+// SetupErrorf formats a *SetupError.
 func SetupErrorf(format string, args ...any) error {
 	return &SetupError{Err: fmt.Errorf(format, args...)}
 }

@@ -38,7 +38,7 @@ func Check(ctx context.Context, s *sqldb.Store, feed *schema.Feed) error {
 	return err
 }
 
-// Use is Check for a caller that is going to store the feed's messages. It records the keys that this will use.
+// Use checks the secret keys as Check does, and records the ones that storing the feed's messages will use.
 func Use(ctx context.Context, s *sqldb.Store, feed *schema.Feed) error {
 	if missing, err := unrecorded(ctx, s.Read, s.Parser.Keys, feed); err != nil || len(missing) == 0 {
 		return err

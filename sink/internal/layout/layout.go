@@ -55,7 +55,7 @@ func Plain(columns []schema.Column) []dialect.Column {
 	return plain
 }
 
-// Keys is Plain for columns that are part of a table's key.
+// Keys converts a feed's columns to key columns of a table, with the given meaning.
 func Keys(columns []schema.Column, meaning string) []dialect.Column {
 	keys := Plain(columns)
 	for i := range keys {

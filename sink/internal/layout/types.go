@@ -79,7 +79,8 @@ func ParseType(text string) (value.Type, error) {
 	return value.Type{}, fmt.Errorf("ctrl_column holds the unknown type %q", text)
 }
 
-// CanStore is Type.Covers for a table's column, where a decimal without a precision is the widest of its scale.
+// CanStore reports whether a table's column of type t can store every value of another type. A decimal without a
+// precision counts as the widest of its scale.
 func CanStore(t, other value.Type) bool {
 	if t.Kind == value.Decimal && t.Precision == 0 {
 		return other.Kind == value.BigInt || other.Kind == value.Decimal && other.Scale <= t.Scale

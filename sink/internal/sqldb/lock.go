@@ -61,7 +61,7 @@ func (tx *Tx) LockRows(ctx context.Context, table, column, where string, values 
 	return tx.Exec(ctx, lockStatement(table, column, where), values...)
 }
 
-// LockRow is LockRows for a caller that must know whether a row matched.
+// LockRow locks the matching rows, and reports whether there were any.
 func (tx *Tx) LockRow(ctx context.Context, table, column, where string, values ...any) (found bool, err error) {
 	locked, err := tx.Change(ctx, lockStatement(table, column, where), values...)
 	return locked > 0, err

@@ -98,7 +98,7 @@ func (rc *Recaller) oldestMessage(original archiving.Original, contents *buckete
 	return at, unsure
 }
 
-// firstCameOf is oldestMessage for an archived bucket. It returns zero if the archive cannot tell.
+// firstCameOf returns when an archived bucket's oldest message first arrived, or zero if the archive cannot tell.
 func (rc *Recaller) firstCameOf(id int64) time.Time {
 	if at, known := rc.firstCame[id]; known {
 		return at

@@ -89,7 +89,7 @@ func Each(ctx context.Context, s *sqldb.Store, feed string, limit int, visit fun
 	})
 }
 
-// EachDecrypted is Each with every payload in clear.
+// EachDecrypted visits a feed's rejects as Each does, but decrypts their payloads.
 func EachDecrypted(ctx context.Context, s *sqldb.Store, feed string, limit int, visit func(Reject) error) error {
 	return each(ctx, s, feed, limit, func(r Reject) error {
 		if err := r.decrypt(s.Parser.Keys); err != nil {

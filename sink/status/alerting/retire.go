@@ -22,7 +22,7 @@ func RetireRemoved(ctx context.Context, f *control.Feed) error {
 	return err
 }
 
-// retireRemoved is RetireRemoved, and also returns the alerts and tasks that remain.
+// retireRemoved does the work of RetireRemoved, and returns the alerts and tasks that remain.
 func retireRemoved(ctx context.Context, f *control.Feed) (alerts []alert.Alert, tasks []task.Status, err error) {
 	s := f.Store
 	alerts, err = alert.All(ctx, s, f.Name)

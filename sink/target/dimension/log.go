@@ -79,8 +79,9 @@ func (l eventLog) eventsOf(rows target.Staged) string {
 	values := l.list("s", slices.Concat(l.key, l.state[:len(l.Attributes)], receiptColumns, []string{layout.LineColumn}))
 	asOf := "s." + d.Quote(l.eventTime)
 	if l.Operation != "" {
-		// Use the time of the change, because a row's own time may stay the same in an update, and does in a delete.
-		// Only buckets that were staged before the feed had a dimension lack it.
+		// Order the events by the time of the change. The row's own time is no use, since an update may leave it the
+		// same, and a delete always does. Only buckets that were staged before the feed had a dimension lack the time
+		// of the change.
 		asOf = fmt.Sprintf("COALESCE(s.%s, %s)", schema.ChangedAtColumn, asOf)
 		values += fmt.Sprintf(", CASE WHEN s.%s = 'delete' THEN %s END AS %s, s.%s",
 			d.Quote(l.Operation), asOf, schema.DeletedAtColumn, schema.ChangeNoColumn)

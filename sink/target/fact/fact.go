@@ -165,7 +165,7 @@ func (f *Fact) SumTable(ctx context.Context, r sqldb.Runner) (target.SumTable, e
 	return f.SumsIn(ctx, r, f.table.Name)
 }
 
-// SumsIn is SumTable for a table or view that shows all of the fact's rows.
+// SumsIn says where the summed columns are, given a table or view that shows all of the fact's rows.
 func (f *Fact) SumsIn(ctx context.Context, r sqldb.Runner, rows string) (target.SumTable, error) {
 	t, err := target.OwnSumTable(ctx, r, rows, f.sums)
 	t.EventTime = f.dialect.Quote(f.copied[1]) // the event time follows bucket_id
@@ -196,12 +196,13 @@ func (f *Fact) Write(ctx context.Context, tx *sqldb.Tx, rows target.Staged) erro
 	return err
 }
 
-// Join is the first half of Write. It fills and locks the dimensions.
+// Join fills and locks the dimensions, and returns the SQL that Insert needs to join them.
 func (f *Fact) Join(ctx context.Context, tx *sqldb.Tx, rows target.Staged) (dimension.Clauses, error) {
 	return f.dimensions.Join(ctx, tx, rows)
 }
 
-// Insert is the second half of Write, into the fact's own table or an earlier one. It returns the number of rows.
+// Insert writes the staged rows to the given table: the fact's own, or one that rows pass through first. The caller
+// must have called Join. It returns the number of rows.
 func (f *Fact) Insert(
 	ctx context.Context, tx *sqldb.Tx, rows target.Staged, join dimension.Clauses, table string,
 ) (int64, error) {
@@ -270,7 +271,7 @@ func (f *Fact) Verify(ctx context.Context, r sqldb.Runner, _ *control.Feed, deli
 	return f.VerifyIn(ctx, r, f.table.Name, deliverer)
 }
 
-// VerifyIn is Verify for a table or view that shows all of the fact's rows.
+// VerifyIn checks the fact's dimensions and row counts, given a table or view that shows all of its rows.
 func (f *Fact) VerifyIn(ctx context.Context, r sqldb.Runner, rows string, deliverer int64) ([]string, error) {
 	mismatches, err := f.dimensions.Verify(ctx, r, f.table.Name, rows)
 	if err != nil {

@@ -15,7 +15,8 @@ func (f *Fact) Lookup(_ context.Context, r sqldb.Runner) (target.Lookup, error) 
 	return f.LookupIn(r, f.table.Name), nil
 }
 
-// LookupIn is Lookup for a table or view that shows all of the fact's rows. It also searches by dimensions' keys.
+// LookupIn says how to search the fact, given a table or view that shows all of its rows. It can also search by
+// dimensions' keys.
 func (f *Fact) LookupIn(r sqldb.Runner, rows string) target.Lookup {
 	d := f.dialect
 	l := target.Lookup{Table: d.Table(rows), Bucket: dialect.BucketColumn, Equals: map[string]func(string) string{}}

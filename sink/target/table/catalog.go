@@ -83,8 +83,8 @@ func (s *spec) sharesBucketColumn(other *spec) bool {
 	return s.BucketColumn != "" && schema.SameName(s.BucketColumn, other.BucketColumn) && s.Table == other.Table
 }
 
-// openMapping is readMapping, but returns a mismatch as an error. The catalog is read for every delivery, because the
-// table's owner may alter the table at any time.
+// openMapping reads the mapping, and fails if the tables do not fit the feed. The catalog is read for every delivery,
+// because the table's owner may alter the table at any time.
 func (t *destination) openMapping(ctx context.Context, r sqldb.Runner) (*mapping, error) {
 	m, err := t.readMapping(ctx, r)
 	if err == nil && len(m.mismatches) > 0 {

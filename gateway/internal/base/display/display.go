@@ -48,7 +48,7 @@ func Duration(d time.Duration) string {
 // Ago formats the time since t, such as "5s ago".
 func Ago(t, now time.Time) string { return max(now.Sub(t), 0).Round(time.Second).String() + " ago" }
 
-// Join is strings.Join for any string type.
+// Join joins words of any string type with a separator.
 func Join[T ~string](words []T, separator string) string {
 	texts := make([]string, len(words))
 	for i, word := range words {

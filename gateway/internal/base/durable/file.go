@@ -123,8 +123,8 @@ func Try(dir string) error {
 	return err
 }
 
-// makeFolder is os.MkdirAll, but also syncs each new folder's parent. Otherwise a crash could lose the folder with its
-// files.
+// makeFolder creates a folder and its parents, and syncs each new folder's parent. Otherwise a crash could lose the
+// folder with its files.
 func makeFolder(dir string) error {
 	_, err := os.Stat(dir)
 	if !errors.Is(err, fs.ErrNotExist) || dir == filepath.Dir(dir) {

@@ -20,7 +20,7 @@ func (a *App) OpenStore(access sink.Access) (*sink.Store, error) {
 	return store, err
 }
 
-// newStore is OpenStore for a caller that closes the store itself.
+// newStore opens the database. Unlike with OpenStore, the caller must close the store.
 func (a *App) newStore(access sink.Access) (*sink.Store, error) {
 	store, err := sink.Open(a.Databases, a.Settings.DatabaseURL.Reveal(), access, a.Parser())
 	return store, a.DatabaseError(err)
@@ -59,7 +59,7 @@ func (a *App) OpenWarehouse(ctx context.Context, access sink.Access) (*sink.Stor
 	return store, a.DatabaseError(store.Ping(ctx)) // Ping also reads the database's clock
 }
 
-// CheckTables is control.Check, except that it upgrades the tables of an earlier release.
+// CheckTables checks that the control tables exist and are usable. It upgrades those of an earlier release.
 func (a *App) CheckTables(ctx context.Context, store *sink.Store) error {
 	if err := control.Check(ctx, store); !errors.Is(err, control.ErrOldFormat) {
 		return err
@@ -81,7 +81,7 @@ func (a *App) OpenFeeds(ctx context.Context, access sink.Access, args []string) 
 	return store, names, err
 }
 
-// OpenFeed is OpenFeeds for a command that takes one feed.
+// OpenFeed opens the database, and returns it with the name of the one feed that arg selects.
 func (a *App) OpenFeed(ctx context.Context, access sink.Access, arg string) (*sink.Store, string, error) {
 	store, names, err := a.OpenFeeds(ctx, access, []string{arg})
 	if err != nil {

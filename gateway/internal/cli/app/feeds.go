@@ -60,7 +60,7 @@ func (a *App) ReadFeeds(args []string) ([]*schema.Feed, error) {
 	return feeds, nil
 }
 
-// ReadFeed is ReadFeeds for a command that takes one feed.
+// ReadFeed reads the one feed file that arg selects.
 func (a *App) ReadFeed(arg string) (*schema.Feed, error) {
 	feeds, err := a.feedsOf(arg)
 	if err != nil {

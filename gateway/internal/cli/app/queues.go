@@ -15,7 +15,7 @@ func (a *App) OpenQueues(purpose queues.Purpose) *queues.Queues {
 	return q
 }
 
-// newQueues is OpenQueues for a caller that closes them itself.
+// newQueues returns the queues. Unlike with OpenQueues, the caller must close them.
 func (a *App) newQueues(purpose queues.Purpose) *queues.Queues {
 	return queues.New(a.Settings, a.Databases, a.MQ, purpose, a.Log)
 }

@@ -51,7 +51,7 @@ func EncodeJSON(value any, prefix string) (string, error) {
 	return string(secret.MaskJSON([]byte(text))), err
 }
 
-// EncodeUnmasked is EncodeJSON without the masking of card numbers.
+// EncodeUnmasked encodes a value as indented JSON. Unlike EncodeJSON, it does not mask card numbers.
 func EncodeUnmasked(value any, prefix string) (string, error) {
 	var text strings.Builder
 	encoder := json.NewEncoder(&text)
@@ -83,7 +83,7 @@ func (t *Table) Row(cells ...string) {
 // Linef adds a line of one cell.
 func (t *Table) Linef(format string, args ...any) { t.Row(fmt.Sprintf(format, args...)) }
 
-// EscapeLines is display.Escape for a text that may have several lines.
+// EscapeLines applies display.Escape to each line of a text, and keeps the line breaks.
 func EscapeLines(text string) string {
 	lines := strings.Split(strings.ReplaceAll(text, "\n\t", "\n  "), "\n")
 	for i, line := range lines {

@@ -17,7 +17,7 @@ func (e MistakeError) Unwrap() error { return e.error }
 // Mistake marks an error as a MistakeError.
 func Mistake(err error) error { return MistakeError{err} }
 
-// Mistakef is fmt.Errorf for a MistakeError.
+// Mistakef formats a MistakeError.
 func Mistakef(format string, args ...any) error { return MistakeError{fmt.Errorf(format, args...)} }
 
 // IsMistake reports whether an error is caused by the user's arguments or configuration, whichever package found it.

@@ -38,5 +38,6 @@ func Of(d *schema.Deliverer, q *queues.Queues) Output {
 	return nil
 }
 
-// ForRecall is Of for a retraction, which may remove a batch but sends none, and so needs no queues.
+// ForRecall returns a deliverer's output for a retraction. That may remove a batch but sends none, so it needs no
+// queues.
 func ForRecall(d *schema.Deliverer) outbound.Output { return Of(d, nil) }

@@ -47,7 +47,8 @@ func NewThrottle(file *schema.Feed) *Throttle {
 
 func (t *Throttle) paces() bool { return t != nil && t.tokens != nil }
 
-// admit is session.admit for a feed with a throttle. A bucket has one sample, so it closes when that changes.
+// admit receives as many messages as the throttle allows. A bucket has only one sampling rate, so it closes when that
+// changes.
 func (t *Throttle) admit(ctx context.Context, from source.Source, queue source.Session, in *intake) (source.Pause, bucketer.Reason, error) {
 	if err := t.watchBacklog(ctx, from); err != nil {
 		return source.Pause{}, "", err
@@ -81,8 +82,8 @@ func (t *Throttle) room(in *intake) (int, bucketer.Reason) {
 	return byShed, bucketer.ByShed
 }
 
-// receive is Session.Receive, within the rate. It waits at most PollInterval for tokens. It calls Receive even without
-// tokens, because that is when a session extends the deadlines of its unacknowledged messages.
+// receive receives messages within the feed's rate. It waits at most PollInterval for tokens. It calls Receive even
+// without tokens, because that is when a session extends the deadlines of its unacknowledged messages.
 func (t *Throttle) receive(ctx context.Context, queue source.Session, in *intake) (source.Pause, error) {
 	into := throttled{intake: in, throttle: t, storedMax: math.MaxInt}
 	if t.tokens == nil {

@@ -93,7 +93,7 @@ func (j *Journal) Committed() error {
 	return failure(j.file.confirm())
 }
 
-// store is write, with encryption if there is a key.
+// store writes a bucket's archive file, encrypted if there is a key.
 func (j *Journal) store(to io.Writer, original archiving.Original, b *bucketer.Bucket) error {
 	if j.keys == nil {
 		return j.write(to, original, b)

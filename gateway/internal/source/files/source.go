@@ -36,7 +36,7 @@ func (r *reading) Open(context.Context, source.Needs) (source.Session, error) {
 // Check implements source.Source.
 func (*reading) Check(context.Context, source.Needs) ([]string, error) { return nil, nil }
 
-// Backlog is unknown, since only reading a file counts its records.
+// Backlog reports an unknown backlog, since a file's records cannot be counted without reading it.
 func (*reading) Backlog(context.Context) (source.Backlog, error) {
 	return source.Backlog{Unknown: true}, nil
 }
