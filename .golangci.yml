@@ -53,7 +53,7 @@ linters:
             - {pkg: github.com/bucketgate/bucketgate/sink/sqlite, desc: cmd wires the dialects in}
             - {pkg: github.com/bucketgate/bucketgate/sink/db2, desc: cmd wires the dialects in}
         schema-problem:
-          files: ["${base-path}/schema/problem/**", "${base-path}/schema/charset/**", "!$test"]
+          files: ["${base-path}/schema/problem/**", "${base-path}/schema/charset/**", "${base-path}/schema/secret/**", "!$test"]
           deny:
             - {pkg: github.com/bucketgate/bucketgate/schema/value, desc: &order imports follow the tables in docs/architecture.md}
             - {pkg: github.com/bucketgate/bucketgate/schema/expr, desc: *order}

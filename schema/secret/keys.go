@@ -107,7 +107,7 @@ func (k *Keys) Seal(data []byte, place string) []byte {
 
 // Open decrypts what Seal has returned for the same place.
 func (k *Keys) Open(sealed []byte, place string) ([]byte, error) {
-	id := KeyOf(sealed)
+	id := keyOf(sealed)
 	if id == "" {
 		return nil, errors.New("the encrypted data is damaged, or from a later release")
 	}
@@ -122,8 +122,8 @@ func (k *Keys) Open(sealed []byte, place string) ([]byte, error) {
 	return data, nil
 }
 
-// KeyOf returns the id of the key that encrypted some data, or "" if the data is not in a format that Open reads.
-func KeyOf(sealed []byte) string {
+// keyOf returns the id of the key that encrypted some data, or "" if the data is not in a format that Open reads.
+func keyOf(sealed []byte) string {
 	if len(sealed) < Overhead || sealed[0] != sealVersion {
 		return ""
 	}

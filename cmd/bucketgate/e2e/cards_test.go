@@ -164,6 +164,14 @@ func TestCardDataStaysSecret(t *testing.T) {
 		if places := s.placesWith(secrets); places != "" {
 			s.t.Errorf("after the replays, secrets are in %s", places)
 		}
+
+		// A new database must not take on a key that would change the tokens.
+		s = s.afterLoss()
+		s.set("SECRET_KEY=" + thirdKey)
+		s.start("replay", "pay", "--all").wait(2).expectOutput("has made the tokens")
+		s.set("SECRET_KEY=" + thirdKey + "," + firstKey)
+		s.run("replay", "pay", "--all")
+		s.expect("SELECT token FROM fact_pay ORDER BY id", tokens)
 	})
 }
 

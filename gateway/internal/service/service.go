@@ -20,6 +20,7 @@ import (
 	"github.com/bucketgate/bucketgate/gateway/internal/base/config"
 	"github.com/bucketgate/bucketgate/gateway/internal/base/loop"
 	"github.com/bucketgate/bucketgate/gateway/internal/monitor/report"
+	"github.com/bucketgate/bucketgate/gateway/internal/recovery/archive"
 	"github.com/bucketgate/bucketgate/gateway/internal/source"
 	"github.com/bucketgate/bucketgate/gateway/internal/source/queues"
 	"github.com/bucketgate/bucketgate/schema"
@@ -109,8 +110,10 @@ func (s *Service) register(ctx context.Context) error {
 	}
 	var refusals []error
 	for _, f := range s.runners() {
-		var err error
-		f.stored, err = migrate.Register(ctx, s.Store, f.file)
+		err := archive.CheckKeys(s.Settings.ArchiveDir, f.file.Name, s.Settings.Keys)
+		if err == nil {
+			f.stored, err = migrate.Register(ctx, s.Store, f.file)
+		}
 		if _, refused := errors.AsType[*sink.RefusalError](err); refused {
 			refusals = append(refusals, err)
 		} else if err != nil {

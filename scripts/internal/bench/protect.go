@@ -40,7 +40,9 @@ func protectionCases(n int) []benchCase {
 	key := "SECRET_KEY=" + strings.Repeat("01", 32)
 	return []benchCase{
 		{"cards-clear", "Card payments in clear: load, archive, deliver, clean", inClear, archiving, true, ""},
-		{"cards-protected", "The same with a token, a mask, erase and an encrypted archive", protected,
-			func(ctx context.Context, r *rig) (sample, error) { return r.archive(ctx, key) }, true, ""},
+		{
+			"cards-protected", "The same with a token, a mask, erase and an encrypted archive", protected,
+			func(ctx context.Context, r *rig) (sample, error) { return r.archive(ctx, key) }, true, "",
+		},
 	}
 }

@@ -59,7 +59,7 @@ func encryptFeed(ctx context.Context, a *app.App, store *sink.Store, name string
 	rejects, err := reject.Encrypt(ctx, feed)
 	var files int
 	if err == nil && a.Settings.ArchiveDir != "" {
-		files, err = archive.New(a.Settings.ArchiveDir, name).WithKeys(feed.Keys).Encrypt()
+		files, err = archive.New(a.Settings.ArchiveDir, name).Encrypt(feed.Feed)
 	}
 	if err != nil {
 		return err

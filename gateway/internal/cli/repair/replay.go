@@ -84,7 +84,7 @@ func replayBuckets(ctx context.Context, a *app.App, args []string, flags replayF
 	if err != nil {
 		return err
 	}
-	feeds, err := register(ctx, store, files)
+	feeds, err := register(ctx, store, a.Settings.ArchiveDir, files)
 	if err != nil {
 		return err
 	}
@@ -205,8 +205,11 @@ func replayedFeeds(a *app.App, names []string, deliverer string) ([]*schema.Feed
 }
 
 // register stores each feed file as its feed's current version, as a gateway does when it starts.
-func register(ctx context.Context, store *sink.Store, files []*schema.Feed) (feeds []*control.Feed, err error) {
+func register(ctx context.Context, store *sink.Store, dir string, files []*schema.Feed) (feeds []*control.Feed, err error) {
 	for _, file := range files {
+		if err := archive.CheckKeys(dir, file.Name, file.Keys); err != nil {
+			return nil, err
+		}
 		feed, err := migrate.Register(ctx, store, file)
 		if err != nil {
 			return nil, err
@@ -240,7 +243,7 @@ func printReplay(t *console.Table, r replayer.Result) {
 		t.Linef("  the warehouse lacked %s", display.Count(missing, "bucket"))
 	}
 	if elsewhere > 0 {
-		t.Linef("  left out %s that other buckets hold", display.Count(elsewhere, "message"))
+		t.Linef("  left out %s that other buckets hold, or that were discarded", display.Count(elsewhere, "message"))
 	}
 	if unproven > 0 {
 		t.Linef("  kept %s as repeated without proof: to check them takes a dedupe key without NULL, and every bucket of its window in the archive",

@@ -7,15 +7,25 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"slices"
 
 	"github.com/bucketgate/bucketgate/gateway/internal/base/durable"
+	"github.com/bucketgate/bucketgate/schema"
 	"github.com/bucketgate/bucketgate/schema/secret"
+	"github.com/bucketgate/bucketgate/sink"
 	"github.com/bucketgate/bucketgate/sink/control/archiving"
 )
 
-// encryptedFormat has the same header as format, so that a file can be listed and settled without a key. Its one record
-// is a whole file in format, encrypted. The messages are thus compressed before they are encrypted.
+// encryptedFormat has one record, which is a whole file in format, encrypted. The messages are thus compressed before
+// they are encrypted.
 var encryptedFormat = durable.Format{Kind: "encrypted-archive", Version: 1}
+
+// encryptedHeader is in clear, so that a file can be listed and settled without a key.
+type encryptedHeader struct {
+	archiving.Original
+	Key      string `json:"key_id"`
+	TokenKey string `json:"token_key_id,omitempty"`
+}
 
 // WithKeys lets the archive read encrypted files, and returns it. The archive may be nil.
 func (a *Archive) WithKeys(keys *secret.Keys) *Archive {
@@ -29,51 +39,89 @@ func placeOf(original archiving.Original) string {
 	return fmt.Sprintf("archive %s %d %d", original.Feed, original.ID, original.StartedAt.UnixMicro())
 }
 
-func writeEncrypted(to io.Writer, keys *secret.Keys, original archiving.Original, plain []byte) error {
-	out, err := durable.NewWriter(to, encryptedFormat, original)
+func writeEncrypted(to io.Writer, feed *schema.Feed, original archiving.Original, plain []byte) error {
+	header := encryptedHeader{Original: original, Key: feed.Keys.ID()}
+	if feed.Protects(schema.Token) {
+		header.TokenKey = feed.Keys.TokenID()
+	}
+	out, err := durable.NewWriter(to, encryptedFormat, header)
 	if err != nil {
 		return err
 	}
-	if err := out.Add(keys.Seal(plain, placeOf(original))); err != nil {
+	if err := out.Add(feed.Keys.Seal(plain, placeOf(original))); err != nil {
 		return err
 	}
 	return out.Close()
 }
 
 // openEncrypted reads the header of an encrypted file. For any other file it returns nil, and rewinds the file.
-func openEncrypted(file io.ReadSeeker, original *archiving.Original) (*durable.Reader, error) {
-	in, err := durable.NewReader(file, encryptedFormat, original)
+func openEncrypted(file io.ReadSeeker, header *encryptedHeader) (*durable.Reader, error) {
+	in, err := durable.NewReader(file, encryptedFormat, header)
 	if errors.Is(err, durable.ErrOtherKind) {
 		_, err = file.Seek(0, io.SeekStart)
 	}
 	return in, err
 }
 
-// decrypt returns the file within an encrypted file, and the id of its key.
-func decrypt(in *durable.Reader, keys *secret.Keys, original archiving.Original) (plain []byte, key string, err error) {
+// decrypt returns the file within an encrypted file.
+func decrypt(in *durable.Reader, keys *secret.Keys, original archiving.Original) ([]byte, error) {
 	sealed, err := in.Next()
 	if err != nil {
-		return nil, "", errors.Join(errRecord, err)
+		return nil, errors.Join(errRecord, err)
 	}
-	key = secret.KeyOf(sealed)
 	plain, openErr := keys.Open(sealed, placeOf(original))
 	// The checksum is tested first, so that damage is not taken for a missing key.
 	if _, err := in.Next(); !errors.Is(err, io.EOF) {
-		return nil, "", errors.Join(errRecord, err)
+		return nil, errors.Join(errRecord, err)
 	}
-	return plain, key, openErr
+	return plain, openErr
+}
+
+// CheckKeys refuses keys that do not fit a feed's newest file in the archive at root, which may be empty. A new database
+// does not know its keys yet, and would otherwise take on a wrong one. Other faults are left to whoever reads the files.
+func CheckKeys(root, feed string, keys *secret.Keys) error {
+	header := New(root, feed).newestHeader()
+	reason := ""
+	switch {
+	case header.Key != "" && !keys.Has(header.Key):
+		reason = fmt.Sprintf("%s lacks the key with the id %s, which encrypts the archive of feed %s", secret.Setting, header.Key, feed)
+	case header.TokenKey != "" && header.TokenKey != keys.TokenID():
+		reason = fmt.Sprintf("the key with the id %s has made the tokens of feed %s, so it must be the last one in %s",
+			header.TokenKey, feed, secret.Setting)
+	default:
+		return nil
+	}
+	return &sink.RefusalError{Reasons: []string{reason}}
+}
+
+// newestHeader returns the zero header unless the newest file is readable and encrypted.
+func (a *Archive) newestHeader() (header encryptedHeader) {
+	if a == nil {
+		return header
+	}
+	days, _ := a.days()
+	for _, day := range slices.Backward(days) {
+		if files, _ := a.filesIn(day); len(files) > 0 {
+			if file, err := os.Open(files[len(files)-1].Path()); err == nil {
+				_, _ = openEncrypted(file, &header)
+				file.Close()
+			}
+			break
+		}
+	}
+	return header
 }
 
 // Encrypt encrypts with the newest key the files that are in clear or have another key, and counts them.
-func (a *Archive) Encrypt() (count int, err error) {
+func (a *Archive) Encrypt(feed *schema.Feed) (count int, err error) {
 	files, err := a.Files()
 	if err != nil {
 		return 0, failure(err)
 	}
 	for _, f := range files {
-		changed, err := f.encrypt()
+		changed, err := f.encrypt(feed)
 		if errors.Is(err, fs.ErrNotExist) && f.Pending {
-			changed, err = f.confirmed().encrypt()
+			changed, err = f.confirmed().encrypt(feed)
 		}
 		if err != nil && !errors.Is(err, fs.ErrNotExist) { // a cleaner may have removed the file
 			return count, failure(fmt.Errorf("%s: %w", f.Path(), err))
@@ -85,20 +133,22 @@ func (a *Archive) Encrypt() (count int, err error) {
 	return count, nil
 }
 
-func (f File) encrypt() (changed bool, err error) {
+func (f File) encrypt(feed *schema.Feed) (changed bool, err error) {
 	content, err := os.ReadFile(f.Path())
 	if err != nil {
 		return false, err
 	}
-	var original archiving.Original
-	var key string
-	in, err := openEncrypted(bytes.NewReader(content), &original)
-	if in != nil {
-		content, key, err = decrypt(in, f.archive.keys, original)
-	} else if err == nil {
-		_, err = durable.NewReader(bytes.NewReader(content), format, &original)
+	var header encryptedHeader
+	in, err := openEncrypted(bytes.NewReader(content), &header)
+	if err != nil || header.Key == feed.Keys.ID() {
+		return false, err
 	}
-	if err != nil || key == f.archive.keys.ID() {
+	if in != nil {
+		content, err = decrypt(in, feed.Keys, header.Original)
+	} else {
+		_, err = durable.NewReader(bytes.NewReader(content), format, &header.Original)
+	}
+	if err != nil {
 		return false, err
 	}
 	file, err := durable.Create(f.Path())
@@ -106,7 +156,7 @@ func (f File) encrypt() (changed bool, err error) {
 		return false, err
 	}
 	defer file.Discard()
-	if err := writeEncrypted(file, f.archive.keys, original, content); err != nil {
+	if err := writeEncrypted(file, feed, header.Original, content); err != nil {
 		return false, err
 	}
 	return true, file.Commit()

@@ -10,7 +10,6 @@ import (
 	"github.com/bucketgate/bucketgate/gateway/internal/base/durable"
 	"github.com/bucketgate/bucketgate/gateway/internal/source"
 	"github.com/bucketgate/bucketgate/schema"
-	"github.com/bucketgate/bucketgate/schema/secret"
 	"github.com/bucketgate/bucketgate/sink/control/archiving"
 	"github.com/bucketgate/bucketgate/sink/load/reject"
 )
@@ -19,7 +18,7 @@ import (
 type Journal struct {
 	*messages
 	file      File
-	keys      *secret.Keys
+	feed      *schema.Feed
 	stampRows bool // true if the feed's event time is the load time, which the archive must then store
 }
 
@@ -40,7 +39,7 @@ var spareMessages = sync.Pool{New: func() any { return new(messages) }}
 // NewJournal returns an empty journal for one bucket of the feed.
 func (a *Archive) NewJournal(feed *schema.Feed) *Journal {
 	return &Journal{
-		file: File{archive: a, Pending: true}, keys: feed.Keys, stampRows: feed.Columns[feed.EventTime].IsLoadTime(),
+		file: File{archive: a, Pending: true}, feed: feed, stampRows: feed.Columns[feed.EventTime].IsLoadTime(),
 	}
 }
 
@@ -95,14 +94,14 @@ func (j *Journal) Committed() error {
 
 // store writes a bucket's archive file, encrypted if there is a key.
 func (j *Journal) store(to io.Writer, original archiving.Original, b *bucketer.Bucket) error {
-	if j.keys == nil {
+	if j.feed.Keys == nil {
 		return j.write(to, original, b)
 	}
 	var plain bytes.Buffer
 	if err := j.write(&plain, original, b); err != nil {
 		return err
 	}
-	return writeEncrypted(to, j.keys, original, plain.Bytes())
+	return writeEncrypted(to, j.feed, original, plain.Bytes())
 }
 
 // write writes the archive file. It skips messages that were removed from b because another gateway committed them

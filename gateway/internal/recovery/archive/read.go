@@ -41,12 +41,13 @@ func (f File) Read(visit Visitor) (archiving.Original, error) {
 }
 
 func read(file io.ReadSeeker, keys *secret.Keys, visit Visitor) (original archiving.Original, err error) {
-	in, err := openEncrypted(file, &original)
+	var header encryptedHeader
+	in, err := openEncrypted(file, &header)
 	if err != nil || in != nil && visit == nil {
-		return original, err
+		return header.Original, err
 	}
 	if in != nil {
-		plain, _, err := decrypt(in, keys, original)
+		plain, err := decrypt(in, keys, header.Original)
 		if err != nil {
 			return original, err
 		}
