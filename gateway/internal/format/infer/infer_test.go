@@ -90,7 +90,7 @@ var cases = map[string][]string{
 	"date like a time":      {"Day;Due\n22.02.18;23.02.18\n", `due: {type: date, from: Due, format: "%d.%m.%y"}`, "!expr"},
 	"date with a last dot":  {"a,n\n2019.04.19.,1\n", `format: "%Y.%m.%d."`},
 	"ids like other values": {"invoice,reference\n750-67-8428,18753493.6094\n", "invoice: text", "reference: text", "!like dates"},
-	"footer of words":       {"day,amount\n2026-03-01,1.5\n2026-03-02,2\nEnd,of file\n", "footer: 1", "event_time: day"},
+	"footer of words":       {"day,amount\n2026-03-01,1.5\n2026-03-02,2\nEnd,of file 2\n", "footer: 1", "event_time: day"},
 	"version":               {`{"api_version":"2024-06-20","n":1}`, "api_version: text", "No event_time"},
 	"constant":              {"opened,sold\n2020-01-01 08:00,2026-03-01\n2020-01-01 08:00,2026-03-02\n", "event_time: sold"},
 	"schema envelope":       {`{"schema":{"type":"struct","fields":[{"type":"int32","field":"n"},{"type":"int32","field":"m"}]},"payload":{"n":4,"m":1}}`, "Left out: schema", "!rows:", "from: payload.n"},

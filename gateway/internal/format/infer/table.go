@@ -210,19 +210,22 @@ func (s *survey) readRecord(surveyor *format.Surveyor, m *source.Message) error 
 	return nil
 }
 
-// isAllWords reports whether a record has no digit, and has words in several columns of numbers or times.
+// isAllWords reports whether a record has only words in the columns of numbers and times, and in several of them.
 func (s *survey) isAllWords(cells []string) bool {
-	if slices.ContainsFunc(cells, func(cell string) bool { return strings.ContainsAny(cell, "0123456789") }) {
-		return false
-	}
 	misplaced := 0
 	for i, cell := range cells {
-		var own profile
-		own.add(s.fields.readers, []byte(cell))
 		above := s.fields.root.byName[strconv.Itoa(i+1)]
-		if above != nil && above.values.count > 1 && above.values.typed() && own.count > 0 && !own.typed() {
-			misplaced++
+		if above == nil || above.values.count < 2 || !above.values.typed() || isBlank(cell) {
+			continue
 		}
+		if strings.IndexFunc(strings.TrimSpace(cell), unicode.IsLetter) != 0 {
+			return false
+		}
+		var own profile
+		if own.add(s.fields.readers, []byte(cell)); own.typed() {
+			return false
+		}
+		misplaced += own.count
 	}
 	return misplaced > 1
 }
