@@ -1,5 +1,5 @@
-// Package sandbox gives `bucketgate selftest` a schema of its own in the configured database, reads tables from it, and
-// removes it. On SQLite the schema is a second file. The package never connects to the warehouse's own tables.
+// Package sandbox gives `bucketgate selftest` a schema of its own in the configured database, fills and reads tables in
+// it, and removes it. On SQLite the schema is a second file. The package never connects to the warehouse's own tables.
 package sandbox
 
 import (
@@ -25,6 +25,8 @@ const (
 	Name = "bucketgate_selftest"
 	// Feed is the only feed that may run in the sandbox. The names of its deliverers' tables must start with it.
 	Feed = "selftest"
+	// SourceTable is the table that the feed captures, in a test of the table source.
+	SourceTable = Feed + "_source"
 )
 
 // ownPrefixes start the name of every table that the feed creates. No other table is ever dropped.
@@ -34,6 +36,8 @@ var ownPrefixes = []string{"ctrl_", "bg_", layout.StagingName(Feed), Feed + "_"}
 type Sandbox struct {
 	Store *sqldb.Store
 
+	databases  []dialect.Database
+	url        string
 	place      dialect.Sandbox
 	ownsTables bool // Remove drops the tables
 	ownsSchema bool // Remove also drops the schema, or deletes the files
@@ -41,7 +45,22 @@ type Sandbox struct {
 
 // Open opens a store on the sandbox of a database. The caller must call Remove.
 func Open(databases []dialect.Database, url string, parser *feedfile.Parser) (*Sandbox, error) {
-	s := &Sandbox{}
+	s := &Sandbox{databases: Databases(databases), url: url}
+	var err error
+	s.Store, err = sqldb.Open(isolate(databases, &s.place), url, false, parser)
+	if err != nil {
+		return nil, err
+	}
+	return s, nil
+}
+
+// Databases returns kinds of database in which a URL leads to the sandbox, instead of the warehouse.
+func Databases(databases []dialect.Database) []dialect.Database {
+	return isolate(databases, new(dialect.Sandbox))
+}
+
+// isolate is Databases, and also describes the sandbox in place when a URL is opened.
+func isolate(databases []dialect.Database, place *dialect.Sandbox) []dialect.Database {
 	isolated := slices.Clone(databases)
 	for i, database := range databases {
 		isolated[i].New = func(url string) (dialect.Dialect, error) {
@@ -52,16 +71,11 @@ func Open(databases []dialect.Database, url string, parser *feedfile.Parser) (*S
 			if d.Isolator == nil {
 				return d, fmt.Errorf("%s cannot keep a test's tables apart from the warehouse", database.Name)
 			}
-			s.place = d.Isolator.Isolate(Name)
-			return s.place.Dialect, nil
+			*place = d.Isolator.Isolate(Name)
+			return place.Dialect, nil
 		}
 	}
-	var err error
-	s.Store, err = sqldb.Open(isolated, url, false, parser)
-	if err != nil {
-		return nil, err
-	}
-	return s, nil
+	return isolated
 }
 
 func (s *Sandbox) String() string { return s.place.Place }
@@ -144,6 +158,9 @@ func (s *Sandbox) Remove(ctx context.Context) error {
 // drop uses one transaction, so that a kill cannot leave only some of the control tables.
 func (s *Sandbox) drop(ctx context.Context) error {
 	if err := s.awaitDetaches(ctx); err != nil {
+		return err
+	}
+	if err := s.removeCapture(ctx); err != nil {
 		return err
 	}
 	tables, err := s.names(ctx, s.place.Tables)

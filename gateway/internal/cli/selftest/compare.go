@@ -18,15 +18,17 @@ import (
 
 var bigInt = value.Type{Kind: value.BigInt}
 
-// compareRejects checks that the broken message is the only reject, and is stored byte for byte.
+// compareRejects checks that the broken message is the only reject, and is stored byte for byte. The bytes of a
+// table's change are not known beforehand, so only its number is checked.
 func (t *test) compareRejects(ctx context.Context) error {
 	found := 0
 	err := reject.Each(ctx, t.sandbox.Store, t.feed.Name, 0, func(r reject.Reject) error {
 		found++
+		isBroken := bytes.HasPrefix(r.Payload, []byte(marker+"0,"))
 		switch {
-		case bytes.Equal(r.Payload, rejected):
+		case bytes.Equal(r.Payload, rejected), isBroken && t.Source == Table:
 			return nil
-		case bytes.HasPrefix(r.Payload, []byte(marker+"0,")) || !isTestMessage(r.Payload):
+		case isBroken || !isTestMessage(r.Payload):
 			return fmt.Errorf("a reject of %d bytes was read back altered, with %d bytes", len(rejected), len(r.Payload))
 		default:
 			return fmt.Errorf("a valid message was rejected: %s", r.Reason)
@@ -71,7 +73,7 @@ func (t *test) compareFact(ctx context.Context) ([]int64, error) {
 	}
 
 	columns := []schema.Column{t.column("serial"), {Name: "bucket_id", Type: bigInt}, t.column("sold_at"), shopKey}
-	firstSample := len(columns)
+	firstSample, samples := len(columns), t.samples()
 	for _, s := range samples {
 		columns = append(columns, t.column(s.column))
 	}

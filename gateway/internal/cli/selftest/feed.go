@@ -3,6 +3,7 @@ package selftest
 import (
 	"bytes"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -62,19 +63,20 @@ func (s sample) in(message int) string {
 	return "null"
 }
 
-// newFeed returns the test feed, which reads an MQ queue, or the scratch stream if queue is empty.
-func newFeed(queue string) (*schema.Feed, error) {
-	source := fmt.Sprintf("{nats: {stream: %s, subject: %s}}", streamName, subject)
-	if queue != "" {
-		source = fmt.Sprintf("{mq: {queue: %q}}", queue)
-	}
+// samples leaves out json for a table, where such a column is text and would be captured as a JSON string.
+func (t *test) samples() []sample {
+	return slices.DeleteFunc(slices.Clone(samples), func(s sample) bool { return t.Source == Table && s.column == "a_json" })
+}
+
+func (t *test) newFeed() (*schema.Feed, error) {
+	keys, _ := t.scratchSource()
 	var columns, names strings.Builder
-	for _, s := range samples {
+	for _, s := range t.samples() {
 		fmt.Fprintf(&columns, "  %s: %s\n", s.column, s.typ)
 		fmt.Fprintf(&names, ", %s", s.column)
 	}
-	return builtin.Parser.Parse("the test feed", fmt.Appendf(nil, `name: %s
-source: %s
+	feed, err := builtin.Parser.Parse("the test feed", fmt.Appendf(nil, `name: %s
+source: {%s: %s}
 event_time: sold_at
 columns:
   serial: {type: int, from: bucketgate_selftest, required: true}
@@ -84,7 +86,11 @@ columns:
 %sdeliver:
   %s: {kind: fact, partition: day, columns: [serial%s], dimensions: {%s: {key: [shop]}}}
   %s: {kind: aggregate, every: day, by: [shop], measures: {sales: count, takings: sum(price)}}
-`, sandbox.Feed, source, &columns, factTable, &names, dimensionTable, aggregateTable))
+`, sandbox.Feed, t.Source, keys, &columns, factTable, &names, dimensionTable, aggregateTable))
+	if err == nil && t.Source == Table {
+		feed.Source.Table.URL = schema.SecretURL(t.Settings.DatabaseURL.Reveal())
+	}
+	return feed, err
 }
 
 // marker starts every test message, to tell it apart from other messages on the same queue.

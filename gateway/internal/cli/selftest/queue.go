@@ -10,6 +10,7 @@ import (
 	"github.com/bucketgate/bucketgate/gateway/internal/base/display"
 	"github.com/bucketgate/bucketgate/gateway/internal/source"
 	"github.com/bucketgate/bucketgate/gateway/internal/source/natsjs"
+	"github.com/bucketgate/bucketgate/schema"
 )
 
 var (
@@ -110,8 +111,24 @@ func (g guardedSource) Open(ctx context.Context, needs source.Needs) (source.Ses
 	if tokens, ok := session.(source.TokenSession); ok {
 		return guardedTokenSession{guarded, tokens}, nil
 	}
+	if files, ok := session.(source.FileSession); ok {
+		return guardedFileSession{guarded, files}, nil
+	}
 	return guarded, nil
 }
+
+// guardedFileSession keeps the methods by which the loader stores and restores a file's read position.
+type guardedFileSession struct {
+	*guardedSession
+	files source.FileSession
+}
+
+var _ source.FileSession = guardedFileSession{}
+
+func (s guardedFileSession) Resume(feed *schema.Feed, files []bucketer.File) {
+	s.files.Resume(feed, files)
+}
+func (s guardedFileSession) Progress() []bucketer.File { return s.files.Progress() }
 
 // guardedTokenSession keeps the methods by which the loader recognizes MQ's redeliveries.
 type guardedTokenSession struct {

@@ -1,5 +1,5 @@
-// Package selftest proves an installation. It sends known messages through real gateways on the configured queue and
-// database, compares what arrives with what was sent, and removes all that it has made. Its tables are in a sandbox.
+// Package selftest proves an installation. It sends known messages from a scratch source through real gateways into a
+// sandbox of the configured database, compares what arrives with what was sent, and removes all that it has made.
 package selftest
 
 import (
@@ -43,7 +43,8 @@ type Options struct {
 	Settings  *config.Settings
 	Databases []sink.Database
 	MQ        mq.Dialer
-	Queue     string // the name of an MQ queue; empty for a scratch stream on NATS
+	Source    Source
+	Queue     string // the queue's name, if the source is MQ
 	Messages  int
 	Log       *zap.Logger
 	// Report is called as each step ends.
@@ -66,7 +67,7 @@ type Step struct {
 type test struct {
 	Options
 	feed   *schema.Feed
-	dir    string // temporary, for the embedded queue
+	dir    string // temporary, for the embedded queue or the file of messages
 	queues *queues.Queues
 	source source.Source
 
@@ -114,10 +115,6 @@ func run(ctx context.Context, opts Options, stages []stage) error {
 }
 
 func newTest(opts Options) (*test, error) {
-	feed, err := newFeed(opts.Queue)
-	if err != nil {
-		return nil, err
-	}
 	dir, err := os.MkdirTemp("", "bucketgate-selftest-")
 	if err != nil {
 		return nil, err
@@ -131,7 +128,13 @@ func newTest(opts Options) (*test, error) {
 	}
 	s.BucketSize = min(s.BucketSize, schema.BucketSize(opts.Messages/minBuckets))
 	opts.Settings = &s
-	return &test{Options: opts, feed: feed, dir: dir, queues: queues.New(&s, nil, opts.MQ, queues.Send, opts.Log)}, nil
+	t := &test{Options: opts, dir: dir}
+	t.queues = queues.New(&s, sandbox.Databases(opts.Databases), opts.MQ, queues.Send, opts.Log)
+	t.feed, err = t.newFeed()
+	if err != nil {
+		return nil, errors.Join(err, os.RemoveAll(dir))
+	}
+	return t, nil
 }
 
 // step runs a stage, and reports its result.
@@ -170,7 +173,7 @@ func (t *test) adopt(ctx context.Context, step *Step) (err error) {
 	if err != nil {
 		return err
 	}
-	t.ownsQueue = true
+	t.ownsQueue = t.Source.isQueue()
 	if err := t.openSandbox(); err != nil {
 		return t.databaseError(err)
 	}
@@ -182,6 +185,10 @@ func (t *test) adopt(ctx context.Context, step *Step) (err error) {
 func (t *test) remove(ctx context.Context, step *Step) error {
 	ctx, cancel := context.WithTimeout(ctx, removalTimeout)
 	defer cancel()
+	var err error
+	if !t.ownsQueue { // a table source must disconnect before SQLite's file is deleted
+		err = t.queues.Close()
+	}
 	dropped := make(chan error, 1)
 	go func() {
 		if t.sandbox == nil {
@@ -190,7 +197,6 @@ func (t *test) remove(ctx context.Context, step *Step) error {
 		}
 		dropped <- t.databaseError(t.sandbox.Remove(ctx))
 	}()
-	var err error
 	if t.ownsQueue {
 		err = emptyQueue(ctx, t.source)
 	}
@@ -199,9 +205,9 @@ func (t *test) remove(ctx context.Context, step *Step) error {
 		step.Detail = "nothing of this test is left"
 		return nil
 	}
-	command := "`bucketgate selftest --remove`"
-	if t.Queue != "" {
-		command = "`bucketgate selftest --remove --queue " + t.Queue + "`"
+	flag := "--source " + string(t.Source)
+	if t.Source == MQ {
+		flag = "--queue " + t.Queue
 	}
-	return fmt.Errorf("%w; once that is fixed, run %s", err, command)
+	return fmt.Errorf("%w; once that is fixed, run `bucketgate selftest --remove %s`", err, flag)
 }

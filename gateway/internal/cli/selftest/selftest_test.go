@@ -59,6 +59,72 @@ func TestItPassesOnOtherKindsOfMQQueue(t *testing.T) {
 	}
 }
 
+func TestEachQueueManagerGetsItsShare(t *testing.T) {
+	s := newSite(t).withMQ()
+	s.second = mqsim.New(t, mqsim.Config{Name: "QM2", Queues: []string{queue}})
+	s.set("MQ_QUEUE_MANAGER", "QM1,QM2")
+	s.set("MQ_CONNECTION_NAME", mqsim.Target.ConnectionName+";QM2(1414)")
+	s.selftest(0, allPassed...)
+	if first, second := s.manager.Stats().Removed, s.second.Stats().Removed; first != 100 || second != 100 {
+		t.Errorf("the queue managers carried %d and %d messages, want 100 each", first, second)
+	}
+
+	s.second.Inject(mqsim.Nth(50, mqsim.Put, mqi.PutInhibited))
+	s.selftest(1, "FAILED  send", "2051", "passed  remove")
+	s.expectNothingLeft()
+}
+
+func TestItPassesOnFilesAndTables(t *testing.T) {
+	for _, source := range []string{"files", "table"} {
+		for database, use := range map[string]func(*site){
+			"SQLite":     func(*site) {},
+			"PostgreSQL": func(s *site) { s.usePostgres() },
+		} {
+			t.Run(source+" on "+database, func(t *testing.T) {
+				s := newSite(t)
+				use(s)
+				s.run(t.Context(), s.command()+" --source "+source, 0, allPassed...)
+				s.expectNothingLeft()
+			})
+		}
+	}
+	t.Run("table on Db2", func(t *testing.T) {
+		s := newSite(t)
+		s.useDb2()
+		s.run(t.Context(), s.command()+" --source table", 0, allPassed...)
+		s.expectNothingLeft()
+	})
+}
+
+// The warehouse has a table with the name of the test's source, which must get neither rows nor triggers.
+func TestALostChangeFailsTheTestOfATable(t *testing.T) {
+	s := newSite(t)
+	s.usePostgres()
+	s.exec("CREATE TABLE selftest_source (n int)")
+	s.after("send", func() {
+		s.exec(`DELETE FROM bucketgate_selftest.bg_changes_selftest
+			WHERE change_no = (SELECT MAX(change_no) FROM bucketgate_selftest.bg_changes_selftest)`)
+		const touched = "SELECT (SELECT COUNT(*) FROM selftest_source) + COUNT(*) FROM pg_trigger " +
+			"WHERE tgrelid = 'selftest_source'::regclass"
+		if s.query(touched) != "0" {
+			t.Error("the warehouse's table was changed")
+		}
+	})
+	s.run(t.Context(), s.command()+" --source table", 1, "FAILED  load", "the ledger has 199", "passed  remove")
+	s.exec("DROP TABLE selftest_source")
+	s.expectNothingLeft()
+}
+
+func TestAWrongSourceIsRefused(t *testing.T) {
+	s := newSite(t)
+	s.run(t.Context(), "selftest --source folder", 2, "nats, mq, files or table")
+	s.run(t.Context(), "selftest --source mq", 2, "add --queue")
+	s.run(t.Context(), "selftest --source files --queue Q", 2, "cannot go with --source files")
+	s.run(t.Context(), "selftest --source table --remove", 0)
+	s.run(t.Context(), "selftest --source files --remove", 0)
+	s.expectNothingLeft()
+}
+
 func TestASendThatFailsHalfwayLeavesNothing(t *testing.T) {
 	s := newSite(t).withManager(mqsim.Config{MaxUncommitted: 10})
 	s.manager.Inject(mqsim.Nth(50, mqsim.Put, mqi.PutInhibited))

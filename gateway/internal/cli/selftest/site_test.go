@@ -36,6 +36,7 @@ type site struct {
 
 	broker  *server.Server
 	manager *mqsim.Manager
+	second  *mqsim.Manager // another queue manager with the same queue
 	db      *sql.DB
 	schemas string // a query that counts the sandbox schemas in db
 
@@ -168,6 +169,9 @@ func (s *site) run(ctx context.Context, args string, status int, texts ...string
 	}
 	if s.manager != nil {
 		program.MQ = s.manager.Dial
+	}
+	if s.second != nil {
+		program.MQ = mqsim.DialAny(s.manager, s.second)
 	}
 	got := program.Run(ctx, strings.Fields(args))
 	printed := s.output.String() + log.String()

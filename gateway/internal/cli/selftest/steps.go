@@ -14,7 +14,6 @@ import (
 	"github.com/bucketgate/bucketgate/gateway/internal/load/sizing"
 	"github.com/bucketgate/bucketgate/gateway/internal/service"
 	"github.com/bucketgate/bucketgate/gateway/internal/source"
-	"github.com/bucketgate/bucketgate/gateway/internal/source/queues"
 	"github.com/bucketgate/bucketgate/schema"
 	"github.com/bucketgate/bucketgate/sink/control"
 	"github.com/bucketgate/bucketgate/sink/control/bucketlog"
@@ -35,11 +34,14 @@ func (t *test) checkQueue(ctx context.Context, step *Step) (err error) {
 	if err != nil {
 		return err
 	}
+	step.Detail = t.feed.Source.Name
+	if !t.Source.isQueue() {
+		return nil
+	}
 	if err := refuseUsedQueue(ctx, t.Queue, t.source); err != nil {
 		return err
 	}
-	step.Detail = t.feed.Source.Name
-	if t.Queue != "" {
+	if t.Source == MQ {
 		needs := sizing.Needs(t.Settings, schema.Limits{Size: t.Settings.BucketSize})
 		step.Notes, err = t.source.Check(ctx, needs)
 	} else if t.Settings.NATS.URL.IsZero() {
@@ -73,29 +75,15 @@ func (t *test) createTables(ctx context.Context, step *Step) (err error) {
 
 func (t *test) send(ctx context.Context, step *Step) error {
 	began := time.Now()
-	t.ownsQueue = true
-	// An interrupt must not cancel calls to the queue. A cancelled call could still create a stream or a message after
-	// the cleanup.
-	finishing := context.WithoutCancel(ctx)
-	publisher, err := queues.Publisher(finishing, t.feed, t.source)
-	if err != nil {
+	_, send := t.scratchSource()
+	if err := send(ctx); err != nil {
 		return err
 	}
-	defer publisher.Close()
-	for message := 0; message < t.Messages && ctx.Err() == nil; message++ {
-		if err := publisher.Publish(finishing, payload(message)); err != nil {
-			return fmt.Errorf("message %d of %d: %w", message+1, t.Messages, err)
-		}
+	step.Detail = display.Count(t.Messages, "message") + " with every column type"
+	if t.Source == Table {
+		step.Detail += " but json"
 	}
-	stored, err := publisher.Flush(finishing)
-	if err != nil {
-		return err
-	}
-	if stored != t.Messages {
-		return fmt.Errorf("the queue has stored %d of %d messages", stored, t.Messages)
-	}
-	step.Detail = display.Count(stored, "message") + " with every column type"
-	step.PerSecond = perSecond(stored, began)
+	step.PerSecond = perSecond(t.Messages, began)
 	return nil
 }
 

@@ -1,10 +1,12 @@
 package setup
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"os/signal"
+	"slices"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -32,23 +34,30 @@ func selftestCommand(a *app.App) *cobra.Command {
 		Long: `Send messages with every column type through a load, a simulated crash, a delivery, a retraction and the
 cleaner, and compare each value that arrives with the one that was sent. Each step prints passed or FAILED.
 
-It works in the schema bucketgate_selftest of your database, and on the NATS stream BUCKETGATE_SELFTEST or an
-empty MQ queue. It needs no feed file, touches no other table, and removes what it has made, also when it fails
-or is interrupted. Gateways may run meanwhile.`,
+It works in the schema bucketgate_selftest of your database. Its source is the NATS stream BUCKETGATE_SELFTEST,
+an empty MQ queue, a temporary folder, or a table in that schema. It needs no feed file, touches no other table,
+and removes what it has made, also when it fails or is interrupted. Gateways may run meanwhile.`,
 		Example: `  bucketgate selftest
   bucketgate selftest --queue DEV.QUEUE.2
+  bucketgate selftest --source table
   bucketgate selftest --messages 1000000`,
 		Args: usage.Args,
 		RunE: a.Action(func(ctx context.Context, a *app.App, _ []string) error {
 			if err := checkSelftestFlags(a, opts, remove); err != nil {
 				return err
 			}
+			if opts.Queue != "" {
+				opts.Source = selftest.MQ
+			}
+			opts.Source = cmp.Or(opts.Source, selftest.NATS)
 			if remove {
 				return runSelftest(ctx, a, opts, selftest.Remove)
 			}
 			return runSelftest(ctx, a, opts, selftest.Run)
 		}),
 	})
+	cmd.Flags().StringVar((*string)(&opts.Source), "source", "",
+		"test this `KIND` of source: nats, mq, files or table (default nats, or mq with --queue)")
 	cmd.Flags().StringVar(&opts.Queue, "queue", "", "test IBM MQ, on the empty local queue of this `NAME`")
 	cmd.Flags().IntVar(&opts.Messages, "messages", selftest.DefaultMessages, "send `N` messages; more give a truer rate")
 	cmd.Flags().BoolVar(&remove, "remove", false, "only remove what a killed self-test has left")
@@ -59,10 +68,19 @@ func checkSelftestFlags(a *app.App, opts selftest.Options, remove bool) error {
 	if opts.Messages < selftest.MinMessages || opts.Messages > selftest.MaxMessages {
 		return usage.Mistakef("--messages: write a number from %d to %d", selftest.MinMessages, selftest.MaxMessages)
 	}
+	switch {
+	case opts.Source == "":
+	case !slices.Contains(selftest.Sources, opts.Source):
+		return usage.Mistakef("--source %q: write nats, mq, files or table", opts.Source)
+	case opts.Source == selftest.MQ && opts.Queue == "":
+		return usage.Mistakef("--source mq: add --queue with an empty queue that nothing uses")
+	case opts.Source != selftest.MQ && opts.Queue != "":
+		return usage.Mistakef("--queue names an MQ queue, so it cannot go with --source %s", opts.Source)
+	}
 	if opts.Queue == "" {
 		// If MQ is configured, a test that passed on the embedded queue could be mistaken for a test of MQ.
 		usesMQ := a.Settings.IsSet("MQ_CONNECTION_NAME") || !a.Settings.MQ.CCDT.URL.IsZero()
-		if usesMQ && a.Settings.NATS.URL.IsZero() && !remove {
+		if usesMQ && a.Settings.NATS.URL.IsZero() && opts.Source == "" && !remove {
 			return usage.Mistakef("the settings name a queue manager, so add --queue with an empty queue that nothing uses")
 		}
 		return nil

@@ -44,6 +44,14 @@ func New(dial mq.Dialer, opts Options, src schema.MQSource, log *zap.Logger) *So
 	return s
 }
 
+// Split returns the queue on each queue manager as a source of its own. Closing s closes them too.
+func (s *Source) Split() (each []*Source) {
+	for _, m := range s.managers {
+		each = append(each, &Source{managers: []*manager{m}})
+	}
+	return each
+}
+
 // onEach calls work for all queue managers at once, and returns its result for each.
 func (s *Source) onEach(work func(i int, m *manager) error) []error {
 	results := make([]error, len(s.managers))
