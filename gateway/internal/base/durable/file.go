@@ -1,6 +1,6 @@
 // Package durable writes the files that must survive a crash: the archive, exports and backups. A File appears complete
-// or not at all, and the container format inside it detects later damage. The package touches only the file system, and
-// imports none of our other packages.
+// or not at all, and the container format inside it compresses its data and detects later damage. The package touches
+// only the file system, and imports none of our other packages.
 package durable
 
 import (

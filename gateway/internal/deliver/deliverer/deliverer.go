@@ -1,5 +1,6 @@
-// Package deliverer runs a feed's deliverers, each of which copies staged buckets to its target, oldest first. Package
-// sink writes the targets inside the database, and package outputs has those outside it.
+// Package deliverer is the loop that runs a feed's deliverers. Package sink/deliver chooses each one's next bucket, and
+// decides when a failed delivery is retried. The packages under sink/target write to the database, and package outputs
+// lists the deliverers that write outside it.
 package deliverer
 
 import (

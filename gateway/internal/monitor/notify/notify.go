@@ -1,5 +1,5 @@
-// Package notify sends a feed's notifications to the log, a webhook and NATS. It reads them from the database, through
-// sink/alert.
+// Package notify sends a feed's notifications to the log, a webhook and NATS. Package sink/alert writes their text
+// and JSON, and stores them until they are sent.
 package notify
 
 import (

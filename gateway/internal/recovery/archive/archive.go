@@ -1,4 +1,5 @@
-// Package archive keeps every bucket's messages as they were received, in one file per bucket.
+// Package archive keeps every bucket's messages as they were received, in one file per bucket. Package durable
+// compresses the files and detects damage to them.
 //
 // A file is on disk before its bucket commits, so every committed bucket has one. The file stays in the folder
 // "pending" until the commit is confirmed, and then moves to the folder of its day. If a crash leaves a file pending,
