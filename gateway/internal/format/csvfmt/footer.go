@@ -21,7 +21,7 @@ func (c *cutter) isTotal(length int) bool {
 	case c.filled >= 0:
 		c.filled++
 	}
-	if !(startsEmpty && wasFilled) && !c.startsLikeTotal(record) {
+	if (!startsEmpty || !wasFilled) && !c.startsLikeTotal(record) {
 		return false
 	}
 	exact, starts, onlyAmounts, empty := c.shape.totalLabel(record)
