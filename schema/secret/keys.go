@@ -102,7 +102,7 @@ func (k *Keys) Has(id string) bool { return k != nil && slices.Contains(k.ids, i
 // been moved elsewhere.
 func (k *Keys) Seal(data []byte, place string) []byte {
 	sealed := append(append(make([]byte, 0, len(data)+Overhead), sealVersion), k.ids[0]...)
-	return k.ciphers[0].Seal(sealed, nil, data, []byte(string(sealed)+place))
+	return k.ciphers[0].Seal(sealed, nil, data, []byte(string(sealed)+place)) //nolint:gosec // this AEAD draws its own nonce
 }
 
 // Open decrypts what Seal has returned for the same place.

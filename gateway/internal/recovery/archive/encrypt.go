@@ -104,7 +104,7 @@ func (a *Archive) newestHeader() (header encryptedHeader) {
 		if files, _ := a.filesIn(day); len(files) > 0 {
 			if file, err := os.Open(files[len(files)-1].Path()); err == nil {
 				_, _ = openEncrypted(file, &header)
-				file.Close()
+				_ = file.Close()
 			}
 			break
 		}
