@@ -164,6 +164,11 @@ CREATE TABLE "ctrl_aside" (
   "set_aside_at" timestamptz NOT NULL,
   PRIMARY KEY ("deliverer_id", "bucket_id", "message_no")
 );
+CREATE TABLE "ctrl_key" (
+  "key_id" varchar(32) NOT NULL,
+  "purpose" varchar(32) NOT NULL,
+  PRIMARY KEY ("key_id", "purpose")
+);
 CREATE TABLE "ctrl_gap" (
   "feed" varchar(64) NOT NULL,
   "scope" varchar(255) NOT NULL,
@@ -238,6 +243,7 @@ CREATE TABLE "ctrl_reject" (
   "rejected_at" timestamptz NOT NULL,
   "first_rejected_at" timestamptz,
   "key_version" bigint,
+  "key_id" varchar(32),
   PRIMARY KEY ("bucket_id", "message_no")
 );
 CREATE TABLE "ctrl_transfer" (
@@ -397,6 +403,12 @@ CREATE TABLE "ctrl_split" (
   "feed_version" bigint NOT NULL,
   "difference" varchar(64) NOT NULL,
   PRIMARY KEY ("table_name")
+);
+CREATE TABLE "ctrl_forgotten" (
+  "dimension_name" varchar(64) NOT NULL,
+  "attribute_name" varchar(64) NOT NULL,
+  "surrogate_key" bigint NOT NULL,
+  PRIMARY KEY ("dimension_name", "attribute_name", "surrogate_key")
 );
 CREATE TABLE "ctrl_realtime" (
   "table_name" varchar(64) NOT NULL,
@@ -743,6 +755,7 @@ GRANT SELECT, INSERT, UPDATE, DELETE ON "ctrl_action" TO "gateway";
 GRANT SELECT, INSERT, UPDATE, DELETE ON "ctrl_gateway" TO "gateway";
 GRANT SELECT, INSERT, UPDATE, DELETE ON "ctrl_archive" TO "gateway";
 GRANT SELECT, INSERT, UPDATE, DELETE ON "ctrl_aside" TO "gateway";
+GRANT SELECT, INSERT, UPDATE, DELETE ON "ctrl_key" TO "gateway";
 GRANT SELECT, INSERT, UPDATE, DELETE ON "ctrl_gap" TO "gateway";
 GRANT SELECT, INSERT, UPDATE, DELETE ON "ctrl_sequence" TO "gateway";
 GRANT SELECT, INSERT, UPDATE, DELETE ON "ctrl_receipt_page" TO "gateway";
@@ -765,6 +778,7 @@ GRANT SELECT, INSERT, UPDATE, DELETE ON "ctrl_partition_bucket" TO "gateway";
 GRANT SELECT, INSERT, UPDATE, DELETE ON "ctrl_index" TO "gateway";
 GRANT SELECT, INSERT, UPDATE, DELETE ON "ctrl_insert_time" TO "gateway";
 GRANT SELECT, INSERT, UPDATE, DELETE ON "ctrl_split" TO "gateway";
+GRANT SELECT, INSERT, UPDATE, DELETE ON "ctrl_forgotten" TO "gateway";
 GRANT SELECT, INSERT, UPDATE, DELETE ON "ctrl_realtime" TO "gateway";
 GRANT SELECT, INSERT, UPDATE, DELETE ON "ctrl_day" TO "gateway";
 GRANT SELECT, INSERT, UPDATE, DELETE ON "ctrl_setup" TO "gateway";

@@ -165,6 +165,11 @@ CREATE TABLE "ctrl_aside" (
   "set_aside_at" TEXT NOT NULL,
   PRIMARY KEY ("deliverer_id", "bucket_id", "message_no")
 );
+CREATE TABLE "ctrl_key" (
+  "key_id" TEXT NOT NULL,
+  "purpose" TEXT NOT NULL,
+  PRIMARY KEY ("key_id", "purpose")
+);
 CREATE TABLE "ctrl_gap" (
   "feed" TEXT NOT NULL,
   "scope" TEXT NOT NULL,
@@ -239,6 +244,7 @@ CREATE TABLE "ctrl_reject" (
   "rejected_at" TEXT NOT NULL,
   "first_rejected_at" TEXT,
   "key_version" INTEGER,
+  "key_id" TEXT,
   PRIMARY KEY ("bucket_id", "message_no")
 );
 CREATE TABLE "ctrl_transfer" (
@@ -397,6 +403,12 @@ CREATE TABLE "ctrl_split" (
   "feed_version" INTEGER NOT NULL,
   "difference" TEXT NOT NULL,
   PRIMARY KEY ("table_name")
+);
+CREATE TABLE "ctrl_forgotten" (
+  "dimension_name" TEXT NOT NULL,
+  "attribute_name" TEXT NOT NULL,
+  "surrogate_key" INTEGER NOT NULL,
+  PRIMARY KEY ("dimension_name", "attribute_name", "surrogate_key")
 );
 CREATE TABLE "ctrl_realtime" (
   "table_name" TEXT NOT NULL,
