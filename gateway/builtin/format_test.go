@@ -18,7 +18,7 @@ func TestMistakesInFormats(t *testing.T) {
 		"format: {weblog: {log_format: \"%h %J\"}}\ncolumns: {host: text(9)}":            {`unknown directive "%J"`},
 		"columns:\n a: {type: date, format: \"%U\"}\n b: {type: date, format: iso}":      {`"%U", which is not supported`, "needs a year"},
 		"columns:\n a: {type: timestamp, format: \"%F %I\"}":                             {"both %I and %p"},
-		"columns:\n a: {type: float, format: zoned}\n b: {type: int, from: $arrived_at}": {"does not apply to a float", "a timestamp already"},
+		"columns:\n a: {type: float, format: zoned}\n b: {type: int, from: $arrived_at}": {"use one of: hex_float", "a timestamp already"},
 	} {
 		_, err := Parser.Parse("f.yaml", []byte(head+text))
 		wantProblems(t, err, want...)

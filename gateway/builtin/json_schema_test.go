@@ -46,7 +46,7 @@ func TestJSONSchemaIsCurrent(t *testing.T) {
 var everyKey = []string{
 	`name: f
 source: {nats: {stream: S, subject: s}}
-format: {json: {encoding: UTF-8}}
+format: {json: {encoding: UTF-8, nulls: x}}
 rows: lines
 event_time: at
 timezone: UTC
@@ -76,7 +76,7 @@ deliver:
 	`{name: f, source: {table: {url: "sqlite:a.db", name: a, key: [a]}}, columns: {a: int}}`,
 	`{name: f, source: {files: {path: a.csv, follow: true}}, columns: {a: int}, format: csv}`,
 	head + "rows: {line: lines}\ncolumns: {a: {type: int, from: {any_of: [a, b]}}}",
-	head + "columns: {a: int}\nformat: {csv: {encoding: UTF-8, separator: tab, header: true, names: [a], skip: 1, nulls: [n/a]}}",
+	head + "columns: {a: int}\nformat: {csv: {encoding: UTF-8, separator: tab, header: true, names: [a], skip: 1, nulls: [n/a], footer: 1, quote: none, escape: none}}",
 	head + "columns: {k: text(1)}\nrecord_type: k\nrecords: {r: {columns: {a: int}}}\n" +
 		"deliver: {s: {kind: sql, priority: 1, grain: line, filter: 1 > 0, record: r, description: S, setup: a, sql: [b], undo: c}}",
 	head + `columns: {a: int}
@@ -99,11 +99,20 @@ deliver:
   x: {kind: fact, columns: [a]}
   of_fact: {kind: aggregate, fact: x, every: day, measures: {total: count}}
   rt: {kind: realtime, stages: {hour: 1s, history: 24h}, partition: day, keep: 90d, dimensions: {dim_a: {key: [a], attributes: [b], history: true, copy: [b]}}}`,
-	head + "columns: {a: int}\nformat: {tsv: {encoding: UTF-8, separator: tab, header: true, names: [a], skip: 1, nulls: x}}",
+	head + "columns: {a: int}\nformat: {tsv: {encoding: UTF-8, separator: tab, header: true, names: [a], skip: 1, nulls: x, footer: 1, quote: none, escape: none}}",
 	head + "columns: {a: int}\nfilter: a > 0\nrate: {limit: 3000/s, burst: 9}\nshed: {capacity: 9, above: 80%, keep: 25%}",
-	head + "columns: {a: int}\nformat: {xml: {encoding: UTF-8, message: M, namespaces: {v: u}}}",
+	head + "columns: {a: int}\nformat: {xml: {encoding: UTF-8, message: M, namespaces: {v: u}, nulls: x}}",
 	head + "columns: {a: {type: int, from: 1-2, format: zoned}}\nformat: {fixed: {encoding: UTF-8, record_length: 2, positions: bytes, skip: 1, nulls: x}}",
-	head + "columns: {host: text(9)}\nformat: {weblog: {encoding: UTF-8, log_format: '%h'}}",
+	head + "columns: {host: text(9)}\nformat: {weblog: {encoding: UTF-8, log_format: '%h', nulls: x}}",
+	head + `rows: a
+format: {fixed: {record_length: variable, occurs: {a: {from: 3-4, times: 2, count: n}, b: {from: 7-8, times: 2, depending_on: n}}}}
+columns: {n: {type: int, from: 1-2}, v: {type: int, from: a.1-2}}`,
+	head + "erase: [cvv]\ncolumns: {pan: {type: text(64), protect: token}}",
+	head + `event_time: at
+record_type: k
+columns: {k: text(1), till: int, at: timestamp}
+records: {s: {columns: {seq: int}}, z: {columns: {sales: int}}}
+reconcile: {by: [till], record: s, sequence: seq, first_number: 0, grace: 1h, table: days, closing: {record: z, totals: {sales: count}}}`,
 }
 
 func editorSchema(t *testing.T) *jsonschema.Schema {
@@ -273,6 +282,8 @@ func schemaChoices(value any, schemas []*jsonschema.Schema) []string {
 			words = slices.AppendSeq(words, maps.Keys(s.Properties))
 		case s.Enum != nil:
 			values = s.Enum.Values
+		case len(s.AnyOf) == 2 && s.AnyOf[1].Enum != nil: // a number or a word
+			values = s.AnyOf[1].Enum.Values
 		case isBool:
 			values = []any{true, false}
 		case s.Pattern != nil: // types and measures, which take arguments

@@ -114,7 +114,7 @@ func (h *health) all() []string {
 	return problems
 }
 
-// summary returns the result of own as the two strings that ctrl_gateway stores.
+// summary returns this gateway's own problems and the system at fault, as ctrl_gateway stores them.
 func (h *health) summary() (problem, party string) {
 	problems, blamed := h.own()
 	return strings.Join(problems, "; "), string(blamed)

@@ -15,7 +15,8 @@ import (
 const progressColumns = "highest_seq, newest_stamp, passed_seq, shared_to, doubt_to, born, born_commit, " +
 	"marked_at, mark_commit, created, filter_hash, stored_seq, dense, deleted_count"
 
-// sequenceTable has a row for each sequence of stamped receipts. Its ranges are the receipts from tables of format 1.
+// sequenceTable has a row for each numbered source that a feed has read, such as a stream. The column "ranges" keeps
+// the receipts that release 0.1.0 stored.
 var sequenceTable = dialect.Table{Name: "ctrl_sequence", PrimaryKey: []string{"feed", "scope"}, Columns: slices.Concat(
 	layout.Required(layout.Name, "feed"), layout.Required(layout.Scope, "scope"),
 	layout.Required(layout.Number, "commit_no, "+progressColumns),

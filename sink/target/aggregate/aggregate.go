@@ -146,7 +146,7 @@ func (a *aggregate) SumTable(ctx context.Context, r sqldb.Runner) (target.SumTab
 // input is the rows that partial results are computed from.
 type input struct {
 	from      string     // a FROM clause, in which the rows are s
-	values    sqldb.Args // the parameters of from
+	values    sqldb.Args // the parameters of that clause
 	uncovered []string   // the coverage columns of the measures whose input the rows lack
 }
 

@@ -15,8 +15,11 @@ import (
 var occursKey = feedfile.Key{
 	Name: "occurs", Help: "The parts that repeat within a record, by the names that rows and from use.",
 	Value: `{"type": "object", "additionalProperties": {"type": "object", "additionalProperties": false,
-		"required": ["from", "times"], "properties": {"from": {"type": ["string", "integer"]},
-		"times": {"type": "integer", "minimum": 1}, "count": {"type": "string"}, "depending_on": {"type": "string"}}}}`,
+		"required": ["from", "times"], "properties": {
+			"from": {"description": "The first element's range.", "type": ["string", "integer"]},
+			"times": {"description": "The most elements that there can be.", "type": "integer", "minimum": 1},
+			"count": {"description": "The column that says how many are in use.", "type": "string"},
+			"depending_on": {"description": "Like count, where unused elements take no room.", "type": "string"}}}}`,
 }
 
 // table is a part of a record that repeats, as COBOL's OCCURS declares it.
