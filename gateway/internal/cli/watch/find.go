@@ -23,6 +23,7 @@ Give a protected column its clear value, which is never printed. It exits 1 if i
 It changes nothing, but reads the whole archive, and any table that has no index on the columns.`,
 		Example: `  bucketgate find sales txn_id=1042
   bucketgate find tills till=T1 seq=41 --json`,
+		Args: usage.Args,
 		RunE: a.Action(find),
 	})
 }

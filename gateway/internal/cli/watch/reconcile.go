@@ -29,6 +29,7 @@ missing, and nothing of the day is rejected, set aside or still staged. Otherwis
 It needs the feed's reconcile key, and changes nothing.`,
 		Example: `  bucketgate reconcile tills
   bucketgate reconcile tills --day 2026-03-01 --json`,
+		Args: usage.Args,
 		RunE: a.Action(func(ctx context.Context, a *app.App, args []string) error {
 			return reconcileDay(ctx, a, args, reconcile.Day(day.String()))
 		}),
