@@ -58,6 +58,9 @@ func FitNote(text string) string {
 
 // ParseType reads what Type.String wrote into ctrl_column.
 func ParseType(text string) (value.Type, error) {
+	if text == "" { // a column of bytes has no name for its type, and feeds' tables have only this size
+		return Receipts, nil
+	}
 	var sizes [2]int
 	if _, list, sized := strings.Cut(strings.TrimSuffix(text, ")"), "("); sized {
 		for i, size := range strings.SplitN(list, ",", len(sizes)) {

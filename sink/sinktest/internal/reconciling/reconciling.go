@@ -8,6 +8,7 @@ import (
 	"github.com/bucketgate/bucketgate/schema"
 	"github.com/bucketgate/bucketgate/schema/value"
 	"github.com/bucketgate/bucketgate/sink/load/reject"
+	"github.com/bucketgate/bucketgate/sink/migrate"
 	"github.com/bucketgate/bucketgate/sink/sinktest/rig"
 	"github.com/bucketgate/bucketgate/sink/status/days"
 	"github.com/bucketgate/bucketgate/sink/status/search"
@@ -108,6 +109,10 @@ func holes(s *rig.Site) {
 	s.Expect("SELECT status FROM ctrl_day", "complete", "complete", "complete")
 	s.Expect("SELECT till, status, z_count, z_total_found FROM {reconcile_tills} WHERE last_number = 3", "A|agrees|2|0.2")
 	s.Expect("SELECT COUNT(*), MAX(bucket_id) FROM {bg_part_reconcile_tills}", "5|0")
+
+	_, err := migrate.Register(s.Ctx, g.Store, s.Parse(strings.Replace(reconciled, "sum(total)", "sum(seq)", 1)))
+	s.Refused(err, "sum(seq)", "give the table a new name")
+	expectDay(s.Start(strings.Replace(reconciled, "decimal(14,2)", "decimal(16,2)", 1)), 1)
 }
 
 func obstacles(s *rig.Site) {
