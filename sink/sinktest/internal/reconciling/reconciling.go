@@ -112,7 +112,7 @@ func holes(s *rig.Site) {
 
 	_, err := migrate.Register(s.Ctx, g.Store, s.Parse(strings.Replace(reconciled, "sum(total)", "sum(seq)", 1)))
 	s.Refused(err, "sum(seq)", "give the table a new name")
-	expectDay(s.Start(strings.Replace(reconciled, "decimal(14,2)", "decimal(16,2)", 1)), 1)
+	expectDay(s.Start(strings.Replace(reconciled, "till: text(8)", "till: text(12)", 1)), 1)
 }
 
 func obstacles(s *rig.Site) {
