@@ -10,7 +10,8 @@ import (
 // The syntax of names that both sources and destinations have.
 var (
 	NATSStream = document.Syntax{
-		Pattern: regexp.MustCompile(`^[^\s\pC.*>/\\]{1,255}$`),
+		// With all of \pC, this pattern would take 10 MB to compile.
+		Pattern: regexp.MustCompile(`^[^\s\p{Cc}\p{Cf}.*>/\\]{1,255}$`),
 		Remedy:  `use no spaces and none of . * > / \`,
 	}
 	MQQueue = document.Syntax{

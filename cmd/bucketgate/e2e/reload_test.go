@@ -144,6 +144,6 @@ func TestAReloadThatFailsPartwaySaysWhatItHasStored(t *testing.T) {
 	s.exec("CREATE TRIGGER obstacle BEFORE INSERT ON ctrl_feed BEGIN SELECT RAISE(ABORT, 'no new feeds'); END")
 	folder.write("sales", s.salesFeed()+"filter: qty > 0\n")
 	folder.write("tips", tipsFeed)
-	folder.reload("not reloaded yet", "no new feeds", "only the new definition of sales is stored")
+	folder.reload("not reloaded yet", "set up feed tips", "only the new definition of sales is stored")
 	s.expect("SELECT feed, feed_version FROM ctrl_feed", "sales 2")
 }

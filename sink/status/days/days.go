@@ -122,7 +122,7 @@ func (c *Checker) read(ctx context.Context) (s state, err error) {
 func (c *Checker) reasons(ctx context.Context, s state, d Day) (reasons []string, onlyStaged bool, err error) {
 	add := func(n int64, noun, rest string) {
 		if n > 0 {
-			reasons = append(reasons, english.Plural(int(n), noun, "")+" "+strings.ReplaceAll(rest, "FEED", c.feed.Name))
+			reasons = append(reasons, english.Plural(int(n), noun, "")+" "+strings.ReplaceAll(rest, "%s", c.feed.Name))
 		}
 	}
 	if d.Senders == 0 {

@@ -28,17 +28,17 @@ const (
 	skippedInterval = time.Minute
 )
 
-// cause is a reason why messages are missing from the tables. Its text is printed after a count, with FEED replaced by
+// cause is a reason why messages are missing from the tables. Its text is printed after a count, with %s replaced by
 // the feed's name.
 type cause struct{ noun, rest string }
 
 var (
-	rejected = &cause{"message", "rejected (`bucketgate rejects list FEED`)"}
-	undated  = &cause{"message", "rejected with no readable day, perhaps this one (`bucketgate rejects list FEED`)"}
+	rejected = &cause{"message", "rejected (`bucketgate rejects list %s`)"}
+	undated  = &cause{"message", "rejected with no readable day, perhaps this one (`bucketgate rejects list %s`)"}
 	staged   = &cause{"bucket", "still staged"}
-	setAside = &cause{"message", "set aside (`bucketgate rejects list FEED`)"}
-	lost     = &cause{"gap", "in what the source has delivered, perhaps of this day (`bucketgate status FEED`)"}
-	behind   = &cause{"archive", "with buckets that this database lacks (`bucketgate replay FEED --all --missing`)"}
+	setAside = &cause{"message", "set aside (`bucketgate rejects list %s`)"}
+	lost     = &cause{"gap", "in what the source has delivered, perhaps of this day (`bucketgate status %s`)"}
+	behind   = &cause{"archive", "with buckets that this database lacks (`bucketgate replay %s --all --missing`)"}
 	skipped  = &cause{"bucket", "loaded without reconcile; a replay from the archive brings it in"}
 	predates = &cause{"earlier version", "of the feed loaded messages without reconcile, perhaps of this day"}
 

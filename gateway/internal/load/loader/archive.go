@@ -2,7 +2,7 @@ package loader
 
 import (
 	"context"
-	"errors"
+	"fmt"
 
 	"github.com/bucketgate/bucketgate/bucketer"
 	"github.com/bucketgate/bucketgate/gateway/internal/format"
@@ -44,8 +44,6 @@ func (s *session) journal(load *load.Pending) {
 	}
 }
 
-var errBatchReadable = errors.New("the message is a batch that the feed can now read; load it with `bucketgate rejects replay`")
-
 // Reread decodes an archive file into a bucket, with the current version of the feed. It keeps two results of the first
 // load, because they depended on its time: which messages were shed, and loaded_at.
 func Reread(feed *control.Feed, file archive.File) (archiving.Original, *bucketer.Bucket, error) {
@@ -70,7 +68,8 @@ func Reread(feed *control.Feed, file archive.File) (archiving.Original, *buckete
 		}
 		records, decoded, err := in.read(m)
 		if len(records) > 0 { // adding its records would renumber the messages after it
-			err = errBatchReadable
+			err = fmt.Errorf("the message is a batch that the feed can now read; "+
+				"load it with `bucketgate rejects replay %s`", feed.Name)
 		}
 		in.store(m, decoded, err)
 		if e.Repeated {
