@@ -50,7 +50,7 @@ func completeFeed(example string) string {
 // Without the loader role `check` tries no source. It still has the database read the examples' SQL.
 func TestEveryFeedInTheManualPassesCheck(t *testing.T) {
 	onEachDatabase(t, func(s *site) {
-		s.set("ROLES=deliverer")
+		s.set("ROLES=deliverer", "SECRET_KEY="+firstKey)
 		checked := 0
 		for _, page := range manualPages(s.t) {
 			if page == existingPage { // its feed needs tables, and has a test of its own

@@ -9,7 +9,7 @@ import (
 func TestFaultMetricsEqualTheLedger(t *testing.T) {
 	onEachDatabase(t, func(s *site) {
 		s.set("BUCKET_SIZE=7")
-		s.publish("sales", append([]string{"{", "[]", "{}"}, sales(7)...)...)
+		s.publish("sales", append([]string{"{", "7", "{}"}, sales(7)...)...)
 		s.run("run", "--drain")
 		s.expect("SELECT loaded_count, reject_count FROM ctrl_feed", "7 3")
 		s.expect("SELECT (SELECT COUNT(*) FROM fact_sales), (SELECT COUNT(*) FROM ctrl_reject)", "7 3")

@@ -29,7 +29,7 @@ var sabotages = map[string]sabotage{
 		faults: "kill-after-commit,lost-commit",
 		patches: []patch{
 			returnEarly(module+"/sink/load", "func (l *Ledger) Contains(ctx context.Context, r bucketer.Receipt) bool {", "false"),
-			returnEarly(module+"/sink/load", "func (w *writer) dropCommitted(ctx context.Context, r sqldb.Runner) (bool, error) {", "false, nil"),
+			returnEarly(module+"/sink/load", "func (w *writer) dropCommitted(ctx context.Context, r sqldb.Runner) (changed bool, err error) {", "false, nil"),
 		},
 	},
 	"early-ack": {
