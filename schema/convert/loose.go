@@ -90,7 +90,7 @@ func parseLooseBool(text []byte) (value.Value, error) {
 
 // appendPlainNumber normalises a number to a leading sign, a decimal point and no thousands separators.
 func appendPlainNumber(dst, text []byte, declared byte, commaLikely bool) ([]byte, error) {
-	negative, text := cutLooseSign(text)
+	negative, text := cutLooseSign(withoutDash(text))
 	if negative {
 		dst = append(dst, '-')
 	}
@@ -113,6 +113,18 @@ func appendPlainNumber(dst, text []byte, declared byte, commaLikely bool) ([]byt
 		return append(append(dst, '.'), fraction...), nil
 	}
 	return append(dst, rest...), nil
+}
+
+// withoutDash removes the dash that stands for no cents in an amount such as 5.- or 100,-. It is not a minus sign.
+func withoutDash(text []byte) []byte {
+	if len(text) == 0 || text[len(text)-1]-'0' <= 9 {
+		return text
+	}
+	whole := bytes.TrimRight(text, "-–—")
+	if len(whole) > 1 && strings.IndexByte(".,", whole[len(whole)-1]) >= 0 {
+		return whole
+	}
+	return text
 }
 
 // cutLooseSign removes a number's sign. It also accepts a Unicode minus, accountants' parentheses, and SAP's trailing

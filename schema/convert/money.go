@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"unicode"
+	"unicode/utf8"
 
 	"golang.org/x/text/currency"
 
@@ -18,6 +19,9 @@ const numerals = "0123456789"
 
 // currencyWords are the usual abbreviations that are neither a sign nor an ISO code.
 var currencyWords = []string{"kr", "Kr", "zł", "Kč", "Ft", "Fr", "lei", "Rs", "Rp", "RM", "TL", "руб", "грн", "円", "元"}
+
+// countries are the letters that may come before a sign, as in US$.
+var countries = strings.Fields("A AR AU BZ C CA CL CN CO COL E EC FJ GB HK J JP MX N NT NZ R RD S SG TT U US")
 
 // noValueWords are what programs write where they have no number, without a sign or a leading #.
 var noValueWords = []string{"nan", "inf", "infinity", "n/a", "na", "none", "null", "?"}
@@ -46,13 +50,18 @@ func CutCurrency(text []byte) (amount, unit []byte) {
 }
 
 func isCurrency(unit string) bool {
-	// A country's letters may come first, as in US$. Cents and mills are left out, since they change the amount.
-	sign := []rune(strings.TrimLeft(unit, "ABCDEFGHIJKLMNOPQRSTUVWXYZ"))
-	if len(sign) == 1 && unicode.Is(unicode.Sc, sign[0]) {
-		return !strings.ContainsRune("¢￠₥", sign[0])
+	sign, size := utf8.DecodeLastRuneInString(unit)
+	if !unicode.Is(unicode.Sc, sign) {
+		return isCode(unit) || slices.Contains(currencyWords, unit)
 	}
+	// Cents, mills and multiples such as M€ are left out, since they change the amount.
+	prefix := unit[:len(unit)-size]
+	return !strings.ContainsRune("¢￠₥", sign) && (prefix == "" || slices.Contains(countries, prefix) || isCode(prefix))
+}
+
+func isCode(unit string) bool {
 	_, err := currency.ParseISO(unit)
-	return err == nil && len(sign) == 0 || slices.Contains(currencyWords, unit)
+	return err == nil && unit == strings.ToUpper(unit)
 }
 
 // notPlain reads a number that the plain parser has refused with err, if it is an amount with a currency.

@@ -10,6 +10,8 @@ func TestAmountsWithACurrency(t *testing.T) {
 		"$20.00": "20.00", "- $220.00": "-220.00", "$-5": "-5.00", "(£1,206.40)": "-1206.40", "12,50\u00a0€": "12.50",
 		"EUR 1.234,50": "1234.50", "7.25USD": "7.25", "R$ 3,10": "3.10", "Rs.50": "50.00", "10,00 zł": "10.00", "¥1,000,000": "1000000.00",
 		"$1,234": "!decimal_mark", "€1.234": "!decimal_mark", "99¢": "!not a number", "5 KGS": "5.00", "5 PCS": "!not a number",
+		"CHF 5.-": "5.00", "kr 1.234,-": "1234.00", "-12,- €": "-12.00", "$5.50-": "-5.50", "US$5": "5.00", "CAD$5": "5.00",
+		"5 M€": "!not a number", "K$5": "!not a number", "DR$5": "!not a number",
 		"$5 CR": "!not a number", "1$2": "!not a number", "$": "!not a number", "$5M": "!not a number", "INF": "!nulls",
 	}
 	wantConversions(t, "", "decimal(12,2)", amounts)
