@@ -3,6 +3,7 @@ package csvfmt
 import (
 	"bytes"
 	"cmp"
+	"fmt"
 	"io"
 	"slices"
 
@@ -88,14 +89,22 @@ func (c *cutter) takeHeader(length int) (bool, error) {
 		c.In.Take(length)
 		return true, nil
 	}
-	if !c.spec.header || !c.known.mayBeHeader(line, &c.candidates) || c.shape.likeness(line) == rightValues {
+	if !c.spec.header || !c.known.mayBeHeader(line, &c.candidates) {
+		return false, nil
+	}
+	like, firstRight := c.shape.likeness(line)
+	if like == rightValues {
 		return false, nil
 	}
 	match := c.matchHeader(line)
-	if !c.known.isHeader(match) {
+	hasNewName := slices.ContainsFunc(match.names, c.known.lacks)
+	switch {
+	case !c.known.isHeader(match), hasNewName && firstRight >= 0:
 		return false, nil
-	}
-	if !match.fits() {
+	case hasNewName && like == rightCount:
+		return false, fmt.Errorf("line %d could be a record or another header; if it is a record, give the format "+
+			"the fields' names and skip: 1, and otherwise split the file there", number)
+	case !match.fits():
 		return false, match.refusal(number)
 	}
 	c.Notef("line %d is another header, which applies from there on", number)

@@ -61,6 +61,35 @@ func TestTotalsAndFooters(t *testing.T) {
 	formattest.WantFile(t, feed("footer: 1"), rows, "A,Milk,1.00", "!3: the line is in the place of the footer")
 }
 
+func TestABrokenLastRecordIsNoFooter(t *testing.T) {
+	formattest.WantFile(t, sales("footer: 1"), header+"1,Milk,2\n2,Egg,0.3O\n", "1,Milk,2.00", "!3: ")
+	formattest.WantFile(t, sales("footer: 1"), header+"1,Milk,2\nEND,1,2.00\n", "1,Milk,2.00")
+}
+
+func TestATotalAboveTheFooter(t *testing.T) {
+	feed := strings.Replace(sales("footer: 1"), "bigint", "text(20)", 1)
+	formattest.WantFile(t, feed, header+"A,Milk,1\nTotal,1,1\n(1 row)\n", "A,Milk,1.00", "!3: the line looks like a total")
+}
+
+func TestARecordTypeMayBeCalledTotal(t *testing.T) {
+	const feed = "\nformat: {csv: {header: false}}\nrecord_type: kind\ncolumns: {kind: text(9), n: int}\n" +
+		"records: {sale: {}, total: {}}"
+	formattest.WantFile(t, feed, "sale,1\ntotal,1\n", "sale,1", "total,1")
+}
+
+func TestARecordThatResemblesTheHeader(t *testing.T) {
+	const (
+		columns = "\ncolumns: {field: text(9), type: text(9), note: text(9)}"
+		file    = "field,type,note\nid,int,a\nnote,type,b\nsku,text,c\n"
+	)
+	formattest.WantFile(t, "\nformat: csv"+columns, file, "id,int,a", "refused: line 3 could be a record or another header")
+	formattest.WantFile(t, "\nformat: {csv: {names: [field, type, note], skip: 1}}"+columns, file,
+		"id,int,a", "note,type,b", "sku,text,c")
+	formattest.WantFile(t, "\nformat: csv"+columns, "field,type,note\nid,int,a\nnote,type,field\nc,text,sku\n",
+		"id,int,a", "sku,text,c")
+	formattest.WantFile(t, sales(""), header+"price,item,4.50\n2,Egg,3\n", "!2: ", "2,Egg,3.00")
+}
+
 func TestAThousandsPointBesideADecimalComma(t *testing.T) {
 	const file = "no\titem\tprice\n2.000\ta\t3\n1\tb\t0,25\n"
 	formattest.WantFile(t, sales(""), file, `!2: column "no": "2.000" may hold a decimal mark`, "1,b,0.25")

@@ -1,7 +1,9 @@
 package csvfmt
 
 import (
+	"bytes"
 	"errors"
+	"slices"
 
 	"github.com/bucketgate/bucketgate/gateway/internal/format"
 )
@@ -10,8 +12,11 @@ var errTotal = errors.New("the line looks like a total or a footer, which would 
 	"set the format's footer to the number of such lines that end each file, or to 0 if this is a record")
 
 // isTotal reports whether the next record is a line of totals. A shop may be called Total, so such a label counts only
-// beside an empty field or on the last line.
+// beside an empty field or on the last line before the footer. In a feed with record types, the type says what a line is.
 func (c *cutter) isTotal(length int) bool {
+	if len(c.Feed.Records) > 0 {
+		return false
+	}
 	record := c.In.Data[:length]
 	startsEmpty := c.isSeparator(record[0])
 	wasFilled := c.filled > 1
@@ -31,7 +36,8 @@ func (c *cutter) isTotal(length int) bool {
 	case exact, starts && empty > 0, onlyAmounts && wasFilled && 2*empty >= len(c.shape.cells):
 		const peekBytes = 1024
 		ahead, whole := c.In.Peek(length + peekBytes)
-		return whole && c.isEmpty(ahead[length:])
+		after := bytes.FieldsFunc(ahead[length:], func(r rune) bool { return r == '\r' || r == '\n' })
+		return whole && len(slices.DeleteFunc(after, c.isEmpty)) <= c.spec.footer
 	}
 	return false
 }
@@ -73,8 +79,8 @@ func (c *cutter) isFooter(length int) bool {
 
 // mayBeRecord reports whether a line in the footer's place could be a record, in a file that lacks its footer.
 func (c *cutter) mayBeRecord(line []byte) bool {
-	if c.shape.likeness(line) == unlike {
-		return false
+	if like, firstRight := c.shape.likeness(line); like == unlike {
+		return firstRight == 0 // a footer starts with a label, so this is a record with a bad value
 	}
 	exact, starts, onlyAmounts, empty := c.shape.totalLabel(line)
 	return !exact && !starts && (!onlyAmounts || empty == 0 || !format.IsBlank(c.shape.cells[0].text))

@@ -77,6 +77,8 @@ func (k *knownNames) add(name string) {
 	}
 }
 
+func (k *knownNames) lacks(name string) bool { return name != "" && !k.keys[schema.FieldKey(name)] }
+
 // mayBeHeader cheaply rules out lines that cannot be a header. Nearly all records are ruled out at their first number.
 func (k *knownNames) mayBeHeader(line []byte, isSeparator *[256]bool) bool {
 	cells, hits := 0, 0

@@ -55,16 +55,18 @@ const (
 	rightValues          // it also has numbers or times where the columns expect them
 )
 
-func (s *shape) likeness(line []byte) likeness {
+// likeness also returns the index of the first field whose number or time fits its column, or -1. A record with one bad
+// value is unlike a record, but may still have such a field.
+func (s *shape) likeness(line []byte) (_ likeness, firstRight int) {
 	_, err := s.split(line)
 	count := len(s.cells)
 	for count > s.fields && format.IsBlank(s.cells[count-1].text) {
 		count--
 	}
 	if err != nil || count != s.fields {
-		return unlike
+		return unlike, -1
 	}
-	found := rightCount
+	firstRight, anyWrong := -1, false
 	for i := range s.typed {
 		f := &s.typed[i]
 		if f.index >= count {
@@ -75,18 +77,26 @@ func (s *shape) likeness(line []byte) likeness {
 			continue
 		}
 		if _, err := f.converter.ConvertLoose(text, false); err != nil && !convert.IsAmount(text) {
-			return unlike
+			anyWrong = true
+		} else if firstRight < 0 {
+			firstRight = f.index
 		}
-		found = rightValues
 	}
-	return found
+	switch {
+	case anyWrong:
+		return unlike, firstRight
+	case firstRight < 0:
+		return rightCount, firstRight
+	}
+	return rightValues, firstRight
 }
 
 // swallowed says how much the lines of one record look like records of their own, which a stray quote has joined.
 func (s *shape) swallowed(record []byte) likeness {
 	var lines [rightValues + 1]int
 	for line := range bytes.FieldsFuncSeq(record, func(r rune) bool { return r == '\r' || r == '\n' }) {
-		lines[s.likeness(line)]++
+		like, _ := s.likeness(line)
+		lines[like]++
 	}
 	switch {
 	case s.fields < 2:
