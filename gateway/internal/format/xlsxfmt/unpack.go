@@ -40,6 +40,9 @@ func (s spec) Unpack(file *format.File) (text io.Reader, err error) {
 		return nil, err
 	}
 	u := &unpacker{spec: s, file: file, line: 1}
+	if u.merges, err = w.readMerges(sheet); err != nil {
+		return nil, err
+	}
 	u.out = s2.NewWriter(&u.packed, s2.WriterConcurrency(1))
 	for r, err := range w.rows(sheet) {
 		if err == nil && r.number > file.Feed.Format.Skip {
@@ -61,8 +64,10 @@ type unpacker struct {
 	file   *format.File
 	out    *s2.Writer
 	packed bytes.Buffer
+	merges merges
 	line   int
 	width  int // the number of values in the last row of data
+	start  int // the column of its first value
 
 	headerRow row
 	names     map[int]string // the header's names by column; nil until the header is found
@@ -78,6 +83,9 @@ func (u *unpacker) add(r row) error {
 	case u.header && slices.Equal(r.cells, u.headerRow.cells):
 		u.file.Notef("row %d repeats the header, and is passed over", r.number)
 		return nil
+	case u.header && u.isOtherHeader(r):
+		return fmt.Errorf("row %d is a header that differs from the one in row %d; give each table a sheet of its own",
+			r.number, u.headerRow.number)
 	}
 	u.held = append(u.held, r)
 	if len(u.held) <= u.footer+1 {
@@ -85,6 +93,22 @@ func (u *unpacker) add(r row) error {
 	}
 	r, u.held = u.held[0], u.held[1:]
 	return u.write(r, false)
+}
+
+// isOtherHeader reports whether a row has only names from the header, and some of them in other columns.
+func (u *unpacker) isOtherHeader(r row) bool {
+	moved := 0
+	for _, c := range r.cells {
+		isSame := func(name cell) bool { return strings.EqualFold(name.text, c.text) }
+		i := slices.IndexFunc(u.headerRow.cells, isSame)
+		if i < 0 || c.kind != textCell {
+			return false
+		}
+		if u.headerRow.cells[i].column != c.column {
+			moved++
+		}
+	}
+	return moved > 1
 }
 
 // finish writes the last row before the footer.
@@ -96,7 +120,9 @@ func (u *unpacker) finish() error {
 		u.held = u.held[1:]
 	}
 	for _, r := range u.held {
-		if !r.isTotal && !r.hasTotalLabel() && len(r.cells) >= max(u.width, 2) {
+		// A row of data may have empty cells too, but a footer starts with a label or further to the right.
+		startsLikeData := r.cells[0].column == u.start && r.cells[0].text[0]-'0' <= 9 && len(r.cells) > 1
+		if !r.isTotal && !r.hasTotalLabel() && (startsLikeData || len(r.cells) >= max(u.width, 2)) {
 			return fmt.Errorf("row %d is in the place of the footer, but looks like data; correct the format's footer", r.number)
 		}
 		u.file.Notef("row %d is in the footer, and is passed over", r.number)
@@ -114,8 +140,9 @@ func (u *unpacker) write(r row, isLast bool) error {
 	// A shop may be called Total, so a label counts only beside an empty cell or in the last row.
 	r.isTotal = r.isTotal || r.hasTotalLabel() && (isLast || len(r.cells) < u.width)
 	if !r.isTotal {
-		u.width = len(r.cells)
+		u.width, u.start = len(r.cells), r.cells[0].column
 	}
+	u.merges.fill(&r)
 	if _, err := u.out.Write(u.message(r)); err != nil {
 		return err
 	}

@@ -32,7 +32,8 @@ func book(tb testing.TB, properties string, sheets ...string) string {
 	for i, rows := range sheets {
 		list += fmt.Sprintf(`<sheet name="S%d" sheetId="%[1]d" r:id="r%[1]d"/>`, i+1)
 		links += fmt.Sprintf(`<Relationship Id="r%d" Type="%s/worksheet" Target="worksheets/sheet%[1]d.xml"/>`, i+1, office)
-		parts[fmt.Sprintf("xl/worksheets/sheet%d.xml", i+1)] = "<worksheet><sheetData>" + rows + "</sheetData></worksheet>"
+		rows, after, _ := strings.Cut(rows, "</sheetData>")
+		parts[fmt.Sprintf("xl/worksheets/sheet%d.xml", i+1)] = "<worksheet><sheetData>" + rows + "</sheetData>" + after + "</worksheet>"
 	}
 	parts["xl/workbook.xml"] = `<workbook` + main + ` xmlns:r="` + office + `"><workbookPr ` + properties + `/><sheets>` + list + `</sheets></workbook>`
 	parts["xl/_rels/workbook.xml.rels"] = `<Relationships xmlns="http://schemas.openxmlformats.org/package/2006/relationships">` + links + "</Relationships>"
@@ -131,6 +132,28 @@ func TestSheets(t *testing.T) {
 	if left, err := os.ReadDir(temporary); err != nil || len(left) > 0 {
 		t.Errorf("left behind: %v, %v", left, err)
 	}
+}
+
+func TestCellsMergedDownAColumn(t *testing.T) {
+	merged := func(ref string) string { return `</sheetData><mergeCells><mergeCell ref="` + ref + `"/></mergeCells>` }
+	const columns = "\ncolumns: {item: text(9), unit_price: int}"
+	first := header + row(text("a"), number(0, "1"))
+	labels := first + row("<c/>", number(0, "2")) + row("<c/>", number(0, "3")) + merged("A2:A3")
+	formattest.WantFile(t, feed(""), book(t, "", labels), "a,1", "a,2", ",3")
+
+	amounts := book(t, "", first+row(text("b"))+merged("B2:B3"))
+	formattest.WantFile(t, "\nformat: xlsx"+columns, amounts, "a,1", `!3: column "unit_price": the cell has "a merged number"`)
+	formattest.WantFile(t, "\nformat: {xlsx: {nulls: [a merged number]}}"+columns, amounts, "a,1", "b,")
+}
+
+func TestRowsThatAreNotWhatTheirPlaceSuggests(t *testing.T) {
+	const columns = "\ncolumns: {a: int, b: int, c: int}"
+	one, two := number(0, "1"), number(0, "2")
+	first := row(text("a"), text("b"), text("c")) + row(one, two, two)
+	formattest.WantFile(t, "\nformat: xlsx"+columns, book(t, "", first+row(text("b"), text("a"), text("c"))+row(two, one, two)),
+		"refused: row 3 is a header that differs")
+	formattest.WantFile(t, "\nformat: {xlsx: {footer: 1}}"+columns, book(t, "", first+row(two, one)),
+		"refused: row 3 is in the place of the footer")
 }
 
 func TestHugeContentIsRefused(t *testing.T) {
