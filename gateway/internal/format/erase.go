@@ -29,6 +29,9 @@ func NewEraser(feed *schema.Feed) *Eraser {
 	}
 	layout := feed.CloneLayout()
 	layout.Columns = append(layout.Columns, feed.Erased...)
+	for i := range layout.Columns {
+		layout.Columns[i].Required = false // a CSV header that lacks a required column still says where the fields are
+	}
 	return &Eraser{input: newInput(layout), record: newInput(layout), erase: specOf(feed).NewEraser(feed)}
 }
 
@@ -58,11 +61,17 @@ func (e *Eraser) Erase(m *source.Message) *source.Message {
 	return &e.message
 }
 
-// eraseRecords erases each record of a message that may be a batch. The eraser of JSON needs no such help.
+// eraseRecords erases each record of a message that may be a batch, so that a broken one hides no field of the next.
 func (e *Eraser) eraseRecords(dst []byte) []byte {
 	in := e.input
-	if in.IsCut() || in.Feed.Format.IsJSON {
+	isJSON := in.Feed.Format.IsJSON
+	if in.IsCut() || isJSON && !bytes.ContainsAny(bytes.TrimSpace(in.Body), "\r\n") {
 		return e.erase(dst, in)
+	}
+	if isJSON { // a broken document may be cut into pieces, which lack the start of their fields' paths
+		whole := in.Body
+		defer func() { in.Body = whole }()
+		in.Body = e.erase(nil, in)
 	}
 	rest := in.Body
 	for records := in.records(); ; {

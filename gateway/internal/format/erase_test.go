@@ -20,6 +20,8 @@ func TestErase(t *testing.T) {
 		xml   = "format: xml\nerase: [card.cvv, card.@pin]\ncolumns: {n: int}"
 		csv   = "format: csv\nerase: [CVV]\ncolumns: {n: int}"
 		fixed = "erase: [2-4]\ncolumns: {n: {type: int, from: 5}}\nformat: {fixed: "
+
+		required = "format: csv\nerase: [CVV]\ncolumns: {n: {type: int, required: true}}"
 	)
 	var zipped bytes.Buffer
 	zip := gzip.NewWriter(&zipped)
@@ -43,6 +45,11 @@ func TestErase(t *testing.T) {
 		{feed: fixed + "{record_length: 5}}", payload: "A7371B7382", want: "A   1B   2", broken: true},
 		{feed: fixed + "{record_length: variable}}", payload: "\x00\x09\x00\x00A7371", want: "\x00\x09\x00\x00A   1"},
 		{feed: csv, payload: "cvv,n\n737,1\n738,x", want: "cvv,n\n,1\n,x", broken: true},
+		{feed: json, payload: "{\"n\":1,\"x\":\"a\n{\"card\":{\"cvv\":737}}", want: "{\"n\":1,\"x\":\"a\n{\"card\":{\"cvv\":null}}", broken: true},
+		{feed: json, payload: `[{"card":{"cvv":737}},{"n":x,"card":{"cvv":737}}]`, want: `[{"card":{"cvv":null}},{"n":x,"card":{"cvv":null}}]`, broken: true},
+		{feed: required, payload: "cvv,m\n737,1\n737,2", want: "cvv,m\n,1\n,2", broken: true},
+		{feed: required, payload: "cvv,n,x\n737,1,a\nx,cvv\nb,737", want: "cvv,n,x\n,1,a\nx,cvv\nb,", broken: true},
+		{feed: fixed + "{record_length: 5}}", payload: "A7371X\nB7372X\n", want: "A   1X\nB   2X\n", broken: true},
 		{feed: "format: xlsx\nerase: [cvv]\ncolumns: {n: int}", payload: `{"CVV":737,"n":1}`, want: `{"n":1}`},
 		{feed: fixed + "{positions: bytes}}", payload: "\xc1\xf7\xf3\xf7\xf1", mq: ebcdic, want: "A   1"},
 		{

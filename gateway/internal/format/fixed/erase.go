@@ -24,16 +24,24 @@ func (x spec) NewEraser(feed *schema.Feed) format.EraseFunc {
 			record = trimLineEnd(record, isEBCDIC)
 		}
 		countsCharacters := in.Converted || x.characters && !format.IsOwnEncoding(in.Charset)
+		// A message of several lines arrives whole if they do not have the feed's record_length.
+		mayBeLines, inLine := x.framing == "" && !in.IsCut() && len(record) != x.length, first
 		for at, position := 0, first; at < len(record); position++ {
 			size := 1
 			if countsCharacters {
 				_, size = utf8.DecodeRune(record[at:])
 			}
-			covers := func(c schema.Column) bool { return c.Span.Start <= position && position < c.Span.End }
+			covers := func(c schema.Column) bool {
+				return c.Span.Start <= position && position < c.Span.End || c.Span.Start <= inLine && inLine < c.Span.End
+			}
 			if slices.ContainsFunc(feed.Erased, covers) {
 				dst = append(dst, space)
 			} else {
 				dst = append(dst, record[at:at+size]...)
+			}
+			inLine++
+			if mayBeLines && format.EndsLine(record[at], isEBCDIC) {
+				inLine = 0
 			}
 			at += size
 		}
