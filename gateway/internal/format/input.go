@@ -48,6 +48,7 @@ type Input struct {
 	Body      []byte
 	Charset   *charset.Charset // the payload's encoding; nil if unknown
 	Converted bool
+	FromTable bool // the message is a row of a captured table
 	Context   FileContext
 	Contexts  int // incremented whenever Context changes
 
@@ -68,7 +69,7 @@ func newInput(feed *schema.Feed) *Input {
 }
 
 func (in *Input) read(m *source.Message) (err error) {
-	in.Body, in.Charset, in.Converted = m.Body, nil, false
+	in.Body, in.Charset, in.Converted, in.FromTable = m.Body, nil, false, m.Operation != ""
 	sentIn := m.Charset
 	// A record of a batch has lost its headers, and is converted already. An Eraser may have converted a message too.
 	if m.MQ != nil && len(m.Context) == 0 && sentIn != convertedText {

@@ -17,6 +17,29 @@ import (
 	"github.com/bucketgate/bucketgate/schema/charset"
 )
 
+func TestATablesTextHoldsADocument(t *testing.T) {
+	feed, d := formattest.NewDecoder(t, "\ncolumns: {doc: json}")
+	for _, c := range []struct{ operation, value, want string }{
+		{"insert", `"{\"a\": [1, \"x\"]}"`, `{"a":[1,"x"]}`},
+		{"insert", `"12"`, `12`},
+		{"insert", `{"a": 1}`, `{"a":1}`},
+		{"insert", `"plain"`, `"plain"`},
+		{"insert", `"{\"a\":"`, ""},
+		{"", `"[1]"`, `"[1]"`},
+	} {
+		row := []byte(`{"doc":` + c.value + "}")
+		m := &source.Message{Payload: row, Body: row, Operation: c.operation}
+		m, err := source.FromEnvelope(m.Payload, m.Envelope())
+		if err != nil {
+			t.Fatal(err)
+		}
+		if got, err := formattest.ShowMessage(feed, d, m); got != c.want || (err != nil) != (c.want == "") {
+			t.Errorf("%s gives %s, %v; want %s", c.value, got, err, c.want)
+		}
+	}
+	formattest.WantFile(t, "\nformat: csv\ncolumns: {doc: json}", "doc\n"+`"{""a"": 1}"`, `{"a":1}`)
+}
+
 func TestDecode(t *testing.T) {
 	for text, cases := range map[string][][2]string{
 		formattest.Sales: {

@@ -2,6 +2,7 @@ package jsonfmt
 
 import (
 	"bytes"
+	"encoding/json"
 	"fmt"
 
 	"github.com/bucketgate/bucketgate/gateway/internal/format"
@@ -22,6 +23,8 @@ type scanner struct {
 	unread  *format.UnreadFields
 	guesses [][]guess // for each field, the keys of the last objects there, in their order
 	objects uint64    // how many have been read, which gives each a number
+
+	fromTable bool
 }
 
 // guess is a cached key, exactly as written from its first quote to its colon.
@@ -39,6 +42,7 @@ func (spec) NewScanner(feed *schema.Feed, rows *format.Builder, fields *format.U
 
 func (s *scanner) Scan(in *format.Input) error {
 	s.reset(in.Body)
+	s.fromTable = in.FromTable
 	read := s.object
 	if s.peek() != '{' {
 		read = s.notMessage
@@ -184,6 +188,9 @@ func (s *scanner) element(f *format.Field) error {
 func (s *scanner) subtree(f *format.Field) (done bool, err error) {
 	start := s.at
 	text, err := s.skip()
+	if err == nil && s.fromTable && text[0] == '"' {
+		text = s.document(text)
+	}
 	for i := 0; err == nil && i < len(f.Subtrees); i++ {
 		err = s.rows.Set(f.Subtrees[i], text, format.AsText)
 	}
@@ -192,6 +199,17 @@ func (s *scanner) subtree(f *format.Field) (done bool, err error) {
 	}
 	s.at = start
 	return false, nil
+}
+
+// document returns the JSON in a table's text column, which arrives as a string. A string that does not look like JSON
+// stays as it is, since that is how PostgreSQL sends a json column whose value is a string.
+func (s *scanner) document(quoted []byte) []byte {
+	text, err := s.unescape(quoted[1 : len(quoted)-1])
+	text = bytes.TrimSpace(text)
+	if err == nil && len(text) > 0 && (text[0] == '{' || text[0] == '[' || json.Valid(text)) {
+		return text
+	}
+	return quoted
 }
 
 func (s *scanner) value(f *format.Field) error {
