@@ -109,9 +109,8 @@ func CheckEncoding(feed *schema.Feed, file io.Reader) error {
 	f := &File{Feed: feed, In: newWindow(file)}
 	// A mainframe's record may have any bytes where no column reads text, so its fields are checked one by one.
 	isBinary := HasBinary(feed) || feed.Format.AnyBytes && feed.Format.RecordLength == 0
-	_, isContainer := feed.Format.Spec.(Unpacker)
 	_, isPacked := feed.Format.Spec.(Unpacker)
-	if feed.Format.Encoding != nil || isBinary || isPacked || isContainer || f.open() != nil || f.Converted {
+	if feed.Format.Encoding != nil || isBinary || isPacked || f.open() != nil || f.Converted {
 		return nil //nolint:nilerr // a Reader reports it
 	}
 	in := f.In
