@@ -69,7 +69,8 @@ func newInput(feed *schema.Feed) *Input {
 }
 
 func (in *Input) read(m *source.Message) (err error) {
-	in.Body, in.Charset, in.Converted, in.FromTable = m.Body, nil, false, m.Operation != ""
+	in.Body, in.Charset, in.Converted = m.Body, nil, false
+	in.FromTable = m.Operation != "" || in.Feed.Source.Table != nil // a sample for preview or test has no operation
 	sentIn := m.Charset
 	// A record of a batch has lost its headers, and is converted already. An Eraser may have converted a message too.
 	if m.MQ != nil && len(m.Context) == 0 && sentIn != convertedText {
