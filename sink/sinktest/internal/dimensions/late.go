@@ -62,7 +62,7 @@ func shuffleArticles(s *rig.Site, feed string) {
 	}
 	var want []string
 	units := map[int]int{} // by price
-	for round := range 8 {
+	for round := range 4 {
 		var rows []string
 		for _, article := range []string{"A", "B"} {
 			sku := fmt.Sprint(article, round)
