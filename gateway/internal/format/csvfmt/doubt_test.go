@@ -52,7 +52,7 @@ func TestJoinedFiles(t *testing.T) {
 func TestTotalsAndFooters(t *testing.T) {
 	feed := func(options string) string { return strings.Replace(sales(options), "bigint", "text(20)", 1) }
 	const rows, isTotal = header + "A,Milk,1\nTotal,Fuel,2\n", "!4: the line looks like a total"
-	for _, total := range []string{"Total,,3", ",GRAND TOTAL:,$3.00", "Total for May,,3\n\n", "Summe,2,3", ",,3"} {
+	for _, total := range []string{"Total,,3", ",GRAND TOTAL:,$3.00", "Total for May,,3\n\n", "Summe,2,3", ",,3", `"","","3"`} {
 		formattest.WantFile(t, feed(""), rows+total, "A,Milk,1.00", "Total,Fuel,2.00", isTotal)
 		formattest.WantFile(t, feed("footer: 2"), rows+total+"\n\n(2 rows)\n", "A,Milk,1.00", "Total,Fuel,2.00")
 	}

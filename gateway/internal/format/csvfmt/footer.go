@@ -18,7 +18,8 @@ func (c *cutter) isTotal(length int) bool {
 		return false
 	}
 	record := c.In.Data[:length]
-	startsEmpty := c.isSeparator(record[0])
+	startsEmpty := c.isSeparator(record[0]) ||
+		len(record) > 2 && record[0] == '"' && record[1] == '"' && c.isSeparator(record[2])
 	wasFilled := c.filled > 1
 	switch {
 	case startsEmpty:
