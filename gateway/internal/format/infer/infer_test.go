@@ -75,6 +75,7 @@ var cases = map[string][]string{
 	"database export":       {"id\titem\tamount\n1\t\\N\t\\N\n2\ta\\tb\t1.00\n", `tsv: {quote: none, escape: '\'}`, "amount: decimal"},
 	"escaped quotes":        {"id,item\n1,\"a \\\"b\\\", c\"\n", `csv: {escape: '\'}`},
 	"currencies":            {"paid,code\n$20.00,TOP10\n- £6.40,ALL5\n", `paid: {type: "decimal(12,2)", required: true}`, "paid_currency: {type: text(8), from: paid, format: currency}", "code: text"},
+	"sum by currency":       {"shop,paid\na,$2.00\nb,£6.40\n", "by: [shop, paid_currency]"},
 	"empty JSON string":     {`{"at":"2026-03-01","fee":""} {"at":"","fee":"1.50"}`, "at: date", "fee: decimal"},
 	"total":                 {"day,item,amount\n2026-03-01,a,1.00\n2026-03-02,b,2.00\nTotal,,3.00\nPrinted on Monday\n", "footer: 2", "event_time: day"},
 	"logical types":         {`{"schema":{"fields":[{"type":"int32","field":"d","name":"io.debezium.time.Date"},{"type":"bytes","field":"p","name":"org.apache.kafka.connect.data.Decimal","parameters":{"scale":"2"}}]},"payload":{"d":20513,"p":"BNI="}}`, "format: epoch_days", `"decimal(31,2)", from: payload.p, format: base64`},

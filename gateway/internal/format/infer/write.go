@@ -296,8 +296,19 @@ func (w *writer) writeAggregate() {
 	})
 	// ISO 20022 amounts have no sign, and an indicator tells credits from debits.
 	isIndicator := func(c *column) bool { return c.part == part && strings.HasSuffix(c.name, "cdt_dbt_ind") }
-	if by = cmp.Or(first(w.columns, isIndicator), by); by != nil {
-		w.linef("  #   by: [%s]", scalar(by.name))
+	// Amounts in different currencies do not add up.
+	currency := first(w.factColumns(part), func(c *column) bool {
+		isOfTotal := total != nil && c.format == schema.Currency && slices.Equal(c.from, total.from)
+		return isOfTotal || c.name == "currency"
+	})
+	var names []string
+	for _, c := range slices.Compact([]*column{cmp.Or(first(w.columns, isIndicator), by), currency}) {
+		if c != nil {
+			names = append(names, scalar(c.name))
+		}
+	}
+	if len(names) > 0 {
+		w.linef("  #   by: [%s]", strings.Join(names, ", "))
 	}
 	w.linef("  #   measures: {%s}", measures)
 }
