@@ -245,9 +245,11 @@ func (s *spec) status(t *tally) string {
 	}
 }
 
-// hasAllMessages reports whether the sender's own count proves that no message of the day is missing.
+// hasAllMessages reports whether the sender's own count proves that no message of the day is missing. It does not
+// if a number came twice, since that copy may make up for a missing message.
 func (s *spec) hasAllMessages(t *tally) bool {
-	return s.status(t) == Agrees && slices.ContainsFunc(s.totals, total.isCount)
+	repeats := slices.ContainsFunc(readNumbers(t.Runs, s.firstNumber).oddities, func(o oddity) bool { return o.kind == Repeated })
+	return !repeats && s.status(t) == Agrees && slices.ContainsFunc(s.totals, total.isCount)
 }
 
 // label names a sender, as in "till T1".

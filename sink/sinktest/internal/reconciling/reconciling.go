@@ -45,6 +45,7 @@ jobs:
 var Tests = rig.Tests{
 	"late uploads close holes, and retractions open them": holes,
 	"what has not reached the tables keeps a day open":    obstacles,
+	"a repeated sale does not stand in for a missing one": repeatHidesHole,
 }
 
 func sale(till string, day, seq int) string {
@@ -71,6 +72,14 @@ func expectDay(g *rig.Gateway, day int, want ...string) {
 	g.Equal(string(result.Day), strings.Join(got, "\n"), strings.Join(want, "\n"))
 	_, err = checker.Update(g.Ctx)
 	g.Must(err)
+}
+
+func repeatHidesHole(s *rig.Site) {
+	g := s.Start(reconciled)
+	rig.DeliverRows(g, sale("T1", 1, 1), sale("T1", 1, 2), sale("T1", 1, 2), closing("T1", 1, 3),
+		sale("T1", 2, 4), closing("T1", 2, 1))
+	expectDay(g, 1, "1 hole in the numbers", "till T1: seq 3 is missing", "till T1: seq 2 is repeated")
+	expectDay(g, 2)
 }
 
 func holes(s *rig.Site) {
