@@ -14,7 +14,6 @@ import (
 	"testing"
 
 	"github.com/klauspost/compress/zstd"
-	"github.com/nats-io/nats-server/v2/server"
 )
 
 const paymentsFeed = `
@@ -56,7 +55,6 @@ func payments() (messages []string) {
 
 // loadPayments runs the payments through a gateway, and returns all that the gateway and the commands have shown.
 func (s *site) loadPayments(feed string) string {
-	s.useNATS(&server.Options{})
 	s.useFeed(feed)
 	s.archived()
 	s.set("LOG_LEVEL=debug", "BUCKET_SIZE=2", "BUCKET_MAX_AGE=200ms", "BACKUP_DIR="+filepath.Join(s.dir, "saved"))
@@ -72,11 +70,18 @@ func (s *site) loadPayments(feed string) string {
 	}
 	gateway.stop()
 	shown += gateway.output()
-	for _, command := range []string{
-		"run --drain", "backup", "status", "status --json", "rejects list pay", "rejects list pay --json", "verify",
-	} {
-		p := s.start(strings.Fields(command)...)
-		s.eventually(command+" ends", p.hasExited)
+	shown += s.outputOf("run --drain")
+	return shown + s.outputOf("backup", "status", "status --json", "rejects list pay", "rejects list pay --json", "verify")
+}
+
+// outputOf runs some commands at the same time, and returns their output, whatever their exit status.
+func (s *site) outputOf(commands ...string) (shown string) {
+	var started []*process
+	for _, command := range commands {
+		started = append(started, s.start(strings.Fields(command)...))
+	}
+	for i, p := range started {
+		s.eventually(commands[i]+" ends", p.hasExited)
 		shown += p.output()
 	}
 	return shown
@@ -93,13 +98,14 @@ func (s *site) stored() map[string]string {
 		// The comment makes each query new, since a prepared one fails once its table has been altered.
 		places[strings.TrimSpace(table)] = s.query("SELECT * FROM " + table + " -- " + rand.Text())
 	}
+	unzstd, err := zstd.NewReader(nil)
+	s.must(err)
+	defer unzstd.Close()
 	s.must(filepath.WalkDir(s.dir, func(path string, entry fs.DirEntry, err error) error {
 		if err != nil || !entry.Type().IsRegular() {
 			return err
 		}
 		content := []byte(s.read(path))
-		unzstd, _ := zstd.NewReader(nil)
-		defer unzstd.Close()
 		if plain, err := unzstd.DecodeAll(content, nil); err == nil {
 			content = plain
 		} else if unzip, err := gzip.NewReader(bytes.NewReader(content)); err == nil {
@@ -121,9 +127,9 @@ func secretsIn(text string, secrets []string) (found []string) {
 	return found
 }
 
-// placesWith lists the tables and files that have any of the secrets.
-func (s *site) placesWith(secrets []string) (names string) {
-	for name, content := range s.stored() {
+// placesWith lists the stored tables and files that have any of the secrets.
+func placesWith(stored map[string]string, secrets []string) (names string) {
+	for name, content := range stored {
 		if len(secretsIn(content, secrets)) > 0 {
 			names += name + " "
 		}
@@ -134,22 +140,29 @@ func (s *site) placesWith(secrets []string) (names string) {
 func TestCardDataStaysSecret(t *testing.T) {
 	onEachDatabase(t, func(s *site) {
 		secrets := append([]string{firstKey}, append(cardNumbers, securityCodes...)...)
-		s.useFeed(paymentsFeed)
-		s.start("schema", "apply").wait(2).expectOutput("needs BUCKETGATE_SECRET_KEY")
 		s.set("SECRET_KEY=" + firstKey)
 		shown := s.loadPayments(paymentsFeed)
-		if found, places := secretsIn(shown, secrets), s.placesWith(secrets); len(found) > 0 || places != "" {
+		if found, places := secretsIn(shown, secrets), placesWith(s.stored(), secrets); len(found) > 0 || places != "" {
 			s.t.Fatalf("secrets are in [%s], and the output has %v:\n%s", places, found, shown)
 		}
 		s.expect("SELECT COUNT(DISTINCT token), MAX(shown) FROM fact_pay", "1 ************1111")
 		s.start("rejects", "list", "pay", "--reveal").wait(0).expectOutput(`"5555555555554444","cvv":null`, `cvv "cv741x"`)
 		s.expect("SELECT verb FROM ctrl_action", "reveal")
 
-		s.set("SECRET_KEY=" + secondKey)
-		s.start("run", "--drain").wait(2).expectOutput("BUCKETGATE_SECRET_KEY lacks the key")
 		s.set("SECRET_KEY=" + secondKey + "," + firstKey)
 		s.useFeed(s.edit(paymentsFeed, "decimal(6,2)", "decimal(9,2)"))
 		s.start("rejects", "replay", "pay").wait(0).expectOutput("3 messages = 1 loaded + 2 rejected")
+		if places := placesWith(s.stored(), secrets); places != "" {
+			s.t.Errorf("after the replay, secrets are in %s", places)
+		}
+		if s.isPostgres() { // the conformance suite covers the SQL of what follows
+			return
+		}
+
+		s.set("SECRET_KEY=")
+		s.start("schema", "apply").wait(2).expectOutput("needs BUCKETGATE_SECRET_KEY")
+		s.set("SECRET_KEY=" + thirdKey)
+		s.start("run", "--drain").wait(2).expectOutput("BUCKETGATE_SECRET_KEY lacks the key")
 
 		// After encrypt, the key between the newest and the oldest is no longer needed.
 		s.set("SECRET_KEY=" + thirdKey + "," + secondKey + "," + firstKey)
@@ -161,7 +174,7 @@ func TestCardDataStaysSecret(t *testing.T) {
 		s.run("verify")
 		s.expect("SELECT token FROM fact_pay ORDER BY id", tokens)
 		s.expect("SELECT COUNT(*) FROM ctrl_reject", "0")
-		if places := s.placesWith(secrets); places != "" {
+		if places := placesWith(s.stored(), secrets); places != "" {
 			s.t.Errorf("after the replays, secrets are in %s", places)
 		}
 
@@ -182,19 +195,23 @@ func TestWithoutProtectionCardsAreStoredButNotShown(t *testing.T) {
 			s.t.Errorf("the output must mask card numbers, but has %v:\n%s", found, shown)
 		}
 		s.expect("SELECT state FROM ctrl_alert WHERE name = 'cards_in_clear'", "firing")
-		places := s.placesWith(cardNumbers)
+		stored := s.stored()
+		places := placesWith(stored, cardNumbers)
 		for _, want := range []string{"ctrl_reject", "fact_pay", ".bucket", ".backup", "exported"} {
 			if !strings.Contains(places, want) {
 				s.t.Errorf("the search must find card numbers in %s, but does only in %s", want, places)
 			}
 		}
-		if places := s.placesWith(securityCodes); !strings.Contains(places, ".bucket") {
+		if places := placesWith(stored, securityCodes); !strings.Contains(places, ".bucket") {
 			s.t.Errorf("the search must find security codes in the archive, but does only in %s", places)
+		}
+		if s.isPostgres() { // the conformance suite covers the SQL of what follows
+			return
 		}
 
 		s.set("SECRET_KEY=" + firstKey)
 		s.start("encrypt").wait(0).expectOutput("encrypted 3 rejects")
-		if places := s.placesWith(cardNumbers); strings.Contains(places, ".bucket") || strings.Contains(places, "ctrl_reject") {
+		if places := placesWith(s.stored(), cardNumbers); strings.Contains(places, ".bucket") || strings.Contains(places, "ctrl_reject") {
 			s.t.Errorf("after encrypt, card numbers are in %s", places)
 		}
 		s.run("replay", "pay", "--all")
