@@ -14,6 +14,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/bucketgate/bucketgate/bucketer"
+	"github.com/bucketgate/bucketgate/schema/secret"
 	"github.com/bucketgate/bucketgate/sink/internal/dialect"
 	"github.com/bucketgate/bucketgate/sink/internal/layout"
 	"github.com/bucketgate/bucketgate/sink/internal/sqldb"
@@ -51,7 +52,7 @@ func (r *fileRow) fields() []any {
 	}
 }
 
-func newFileRow(f bucketer.File) *fileRow {
+func newFileRow(f bucketer.File, keys *secret.Keys) *fileRow {
 	r := &fileRow{
 		File: f, hash: hex.EncodeToString(f.Hash[:]), head: hex.EncodeToString(f.Head), lastRecord: int64(f.LastRecord),
 		inode: int64(f.Inode),
@@ -65,10 +66,17 @@ func newFileRow(f bucketer.File) *fileRow {
 	}
 	r.finished, r.followed = layout.Flag(f.Finished), layout.Flag(f.Followed)
 	r.Problem = layout.FitNote(f.Problem)
+	if keys != nil {
+		r.encrypt(keys)
+	}
 	return r
 }
 
-func (r *fileRow) file() (f bucketer.File, err error) {
+// file converts the row back. If keys is nil, encrypted checksums are left out.
+func (r *fileRow) file(keys *secret.Keys) (f bucketer.File, err error) {
+	if err := r.decrypt(keys); err != nil {
+		return f, err
+	}
 	f = r.File
 	f.LastRecord, f.Inode = uint32(r.lastRecord), uint64(r.inode)
 	f.Finished, f.Followed = r.finished != 0, r.followed != 0
@@ -86,17 +94,20 @@ func (r *fileRow) file() (f bucketer.File, err error) {
 	return f, errors.Join(hashErr, sampleErr, err)
 }
 
-// ReadFiles returns how far each file of a feed has been read, ordered by their latest commits.
+// ReadFiles returns how far each file of a feed has been read, ordered by their latest commits. It needs no key, and
+// leaves out encrypted checksums.
 func ReadFiles(ctx context.Context, s *sqldb.Store, feed string) ([]bucketer.File, error) {
-	return selectFiles(ctx, s.Read.Bulk(), "feed = ?", feed)
+	return selectFiles(ctx, s.Read.Bulk(), nil, "feed = ?", feed)
 }
 
-func selectFiles(ctx context.Context, r sqldb.Runner, where string, values ...any) (files []bucketer.File, err error) {
+func selectFiles(
+	ctx context.Context, r sqldb.Runner, keys *secret.Keys, where string, values ...any,
+) (files []bucketer.File, err error) {
 	var row fileRow
 	columns := strings.Replace(fileColumns, "file_path", r.Dialect.Long("file_path"), 1)
 	err = r.Each(ctx, "SELECT "+columns+" FROM ctrl_file WHERE "+where+" ORDER BY commit_no", values, row.fields(),
 		func() error {
-			f, err := row.file()
+			f, err := row.file(keys)
 			files = append(files, f)
 			return err
 		})
@@ -109,7 +120,7 @@ func selectFiles(ctx context.Context, r sqldb.Runner, where string, values ...an
 // Files returns the files as a loader should resume them. It is called once, before the first Commit.
 func (l *Ledger) Files(ctx context.Context) ([]bucketer.File, error) {
 	l.filesSeen = l.receipts.Seen()
-	return ReadFiles(ctx, l.feed.Store, l.feed.Name)
+	return selectFiles(ctx, l.feed.Store.Read.Bulk(), l.feed.Keys, "feed = ?", l.feed.Name)
 }
 
 // storeFiles records how far some files have been read. The caller has the ledger's lock.
@@ -123,7 +134,7 @@ func (l *Ledger) storeFiles(ctx context.Context, tx *sqldb.Tx, files []bucketer.
 		if sqldb.Storable(tx.Dialect, f.Path) != f.Path {
 			f.Path = strconv.QuoteToASCII(f.Path) // fileRow.file unquotes it
 		}
-		values := append(newFileRow(f).fields(), commit, l.id, l.feed.Store.Now(), l.feed.Name,
+		values := append(newFileRow(f, l.feed.Keys).fields(), commit, l.id, l.feed.Store.Now(), l.feed.Name,
 			hex.EncodeToString(key[:16]))
 		if err := tx.Upsert(ctx, update, insert, values...); err != nil {
 			return err
@@ -137,8 +148,8 @@ func (l *Ledger) checkOtherReaders(ctx context.Context, tx *sqldb.Tx, files []bu
 	if len(files) == 0 {
 		return nil
 	}
-	unseen, err := selectFiles(ctx, tx.Runner, "feed = ? AND commit_no > ? AND written_by <> ?", l.feed.Name,
-		l.filesSeen, l.id)
+	unseen, err := selectFiles(ctx, tx.Runner, l.feed.Keys, "feed = ? AND commit_no > ? AND written_by <> ?",
+		l.feed.Name, l.filesSeen, l.id)
 	for _, other := range unseen {
 		if slices.ContainsFunc(files, other.MayOverlap) {
 			return errOtherReader

@@ -86,10 +86,16 @@ func (r *Restaging) Reinstate(
 	transfers := reject.Transfers{}
 	maps.Copy(transfers, known)
 	replayed := map[int64][]bucketer.Entry{} // keyed by the bucket that had rejected the messages
+	// A reject that was discarded or replayed keeps its receipt here, or else a redelivery would load it again.
+	keepsReceipt := map[int]bool{}
 	for m := range contents.Entries() {
-		if bucket, _, ok := reject.Of(m.Receipt); ok {
+		bucket, _, isReplayed := reject.Of(m.Receipt)
+		switch {
+		case isReplayed:
 			replayed[bucket] = append(replayed[bucket], m)
-		} else if !transfers.Has(m.Number) && (isCommitted(m.Receipt) || loadedAgain.Contains(m.Receipt)) {
+		case transfers.Has(m.Number):
+			keepsReceipt[m.Number] = !isCommitted(m.Receipt) && !loadedAgain.Contains(m.Receipt)
+		case isCommitted(m.Receipt) || loadedAgain.Contains(m.Receipt):
 			transfers[m.Number] = 0
 		}
 	}
@@ -102,7 +108,8 @@ func (r *Restaging) Reinstate(
 	if err := transfers.Store(ctx, tx, r.original.ID); err != nil {
 		return nil, 0, err
 	}
-	if err := receipts.Write(ctx, tx, &r.commit, rest.Receipts()); err != nil {
+	received := contents.LeaveOut(func(number int) bool { return transfers.Has(number) && !keepsReceipt[number] })
+	if err := receipts.Write(ctx, tx, &r.commit, received.Receipts()); err != nil {
 		return nil, 0, err
 	}
 	return rest, len(transfers), r.reinstateFiles(ctx, tx)
@@ -150,7 +157,7 @@ func (r *Restaging) retakeRejects(
 func (r *Restaging) reinstateFiles(ctx context.Context, tx *sqldb.Tx) error {
 	var files []bucketer.File
 	for _, file := range r.original.Files {
-		known, err := selectFiles(ctx, tx.Runner, "feed = ? AND scope = ?", r.w.feed.Name, file.Scope)
+		known, err := selectFiles(ctx, tx.Runner, nil, "feed = ? AND scope = ?", r.w.feed.Name, file.Scope)
 		if err != nil {
 			return err
 		}

@@ -39,7 +39,7 @@ type Request struct {
 
 	// The remaining fields apply only if the warehouse lacks the bucket.
 
-	// Transfers lists the bucket's rejects that later buckets of the archive have replayed.
+	// Transfers lists the bucket's rejects that were discarded, or that later buckets of the archive have replayed.
 	Transfers reject.Transfers
 	// Retracted adds the bucket only to the ledger, without its rows, unless Revive is set.
 	Retracted bool

@@ -13,8 +13,11 @@ import (
 
 // Discard deletes the feed's rejects that chosen is true for, records that, and counts them. chosen gets no payload.
 // The rejects leave the ledger as if another bucket had taken them, so a replay of their buckets leaves them out.
+//
+// Before the commit, Discard calls mark with the message numbers of each bucket, unless mark is nil.
 func Discard(
 	ctx context.Context, s *sqldb.Store, feed string, author action.Author, chosen func(Reject) bool,
+	mark func(messages map[int64][]int) error,
 ) (count int, err error) {
 	err = action.Act(ctx, s, feed, "", func(tx *sqldb.Tx) error {
 		byBucket := map[int64]Transfers{}
@@ -36,6 +39,7 @@ func Discard(
 			return err
 		}
 		var places []string
+		messages := map[int64][]int{}
 		for _, bucket := range slices.Sorted(maps.Keys(byBucket)) {
 			spans := byBucket[bucket].spans()[0]
 			for i := range spans {
@@ -43,7 +47,13 @@ func Discard(
 					return err
 				}
 			}
+			messages[bucket] = slices.Collect(maps.Keys(byBucket[bucket]))
 			places = append(places, fmt.Sprintf("%d of bucket %d", len(byBucket[bucket]), bucket))
+		}
+		if mark != nil {
+			if err := mark(messages); err != nil {
+				return err
+			}
 		}
 		detail := fmt.Sprintf("%d in all; %s", count, strings.Join(places, ", "))
 		return action.Record(ctx, tx, feed, action.Action{Verb: action.Discarded, Detail: detail, Author: author, At: s.Now()})

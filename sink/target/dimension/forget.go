@@ -3,11 +3,12 @@ package dimension
 import (
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
 	"github.com/bucketgate/bucketgate/schema"
-	"github.com/bucketgate/bucketgate/schema/value"
+	"github.com/bucketgate/bucketgate/schema/convert"
 	"github.com/bucketgate/bucketgate/sink/control"
 	"github.com/bucketgate/bucketgate/sink/control/action"
 	"github.com/bucketgate/bucketgate/sink/internal/dialect"
@@ -25,28 +26,91 @@ var forgottenTable = dialect.Table{
 	),
 }
 
-// Forgetting asks for some attributes of one member to be blanked for good.
+// Forgetting asks for some attributes of one member to be blanked for good. The archive stores it as JSON.
 type Forgetting struct {
-	Feed       *control.Feed // a feed that gives the dimension its attributes
-	Dimension  schema.Dimension
-	Key        value.Row // a value for each column of the dimension's key
-	Attributes []string
-	Author     action.Author
+	Dimension string `json:"dimension,omitempty"`
+	// Key has the value of each column of the dimension's key, as the table has it: a token is given as the token.
+	Key        map[string]string `json:"key,omitempty"`
+	Attributes []string          `json:"attributes,omitempty"`
+}
+
+// DescribedBy returns the dimension with this name, if the feed gives it attributes.
+func DescribedBy(feed *schema.Feed, name string) (schema.Dimension, bool) {
+	for _, d := range feed.Deliverers {
+		for _, dim := range d.Dimensions() {
+			if dim.Name == name && len(dim.Attributes) > 0 {
+				return dim, true
+			}
+		}
+	}
+	return schema.Dimension{}, false
+}
+
+// resolve returns the dimension's table, and the member's key as the arguments of a statement.
+func (f Forgetting) resolve(feed *control.Feed) (t *table, key sqldb.Args, err error) {
+	spec, _ := DescribedBy(feed.Feed, f.Dimension)
+	if names := slices.Sorted(slices.Values(schema.ColumnNames(spec.Key))); !slices.Equal(names, slices.Sorted(maps.Keys(f.Key))) {
+		return nil, nil, sqldb.Refusal(fmt.Sprintf("the key of %s is %s", f.Dimension, strings.Join(names, ", ")))
+	}
+	t, plain := newTable(feed.Store.Dialect, feed.Feed, spec), feed.CloneLayout()
+	for _, c := range spec.Key {
+		column := feed.ColumnIndex(c.Name)
+		plain.Columns[column].Format, plain.Columns[column].Protect = "", ""
+		converter := convert.New(plain, column)
+		v, err := converter.Convert([]byte(f.Key[c.Name]))
+		if err != nil {
+			return nil, nil, sqldb.Refusal(fmt.Sprintf("the value of %s %v", c.Name, err))
+		}
+		key = append(key, t.dialect.Bind(c.Type, v))
+	}
+	return t, key, nil
+}
+
+// Repeat does what another warehouse has done with Forget, unless this one has done it too. It skips attributes that
+// the feed no longer has. It reports false if the member has not been delivered yet.
+func Repeat(ctx context.Context, feed *control.Feed, f Forgetting, author action.Author, bind target.Binder) (bool, error) {
+	t, key, err := f.resolve(feed)
+	if err != nil {
+		return false, err
+	}
+	member, err := t.firstRow(ctx, feed.Store.Read, key)
+	if err != nil || member == unknownMember {
+		return false, err
+	}
+	wanted := f.Attributes
+	f.Attributes = nil
+	for _, attribute := range wanted {
+		var forgotten int64
+		query := fmt.Sprintf("SELECT COUNT(*) FROM %s WHERE %s", t.forgetters(attribute), t.each(t.key, "o.%[1]s = ?", " AND "))
+		if err := feed.Store.Read.One(ctx, query, key, &forgotten); err != nil {
+			return false, err
+		}
+		if forgotten == 0 && slices.Contains(schema.ColumnNames(t.Attributes), attribute) {
+			f.Attributes = append(f.Attributes, attribute)
+		}
+	}
+	if len(f.Attributes) == 0 {
+		return true, nil
+	}
+	return true, Forget(ctx, feed, f, author, bind)
 }
 
 // Forget blanks the attributes in all of a member's versions, in the dimension's log and in the facts that have copied
-// them, and records that. Later events do not fill them again.
-func Forget(ctx context.Context, f Forgetting, bind target.Binder) error {
-	s := f.Feed.Store
+// them, and records that. Later events do not fill them again. The feed must give the dimension its attributes.
+func Forget(ctx context.Context, feed *control.Feed, f Forgetting, author action.Author, bind target.Binder) error {
+	t, key, err := f.resolve(feed)
+	if err != nil {
+		return err
+	}
+	s := feed.Store
 	return s.Transact(ctx, sqldb.ForSchemaChange, func(tx *sqldb.Tx) error {
-		t := newTable(tx.Dialect, f.Feed.Feed, f.Dimension)
-		if err := control.LockLedger(ctx, tx, f.Feed.Name); err != nil {
+		if err := control.LockLedger(ctx, tx, feed.Name); err != nil {
 			return err
 		}
 		if err := tx.Lock(ctx, t.Name); err != nil {
 			return err
 		}
-		member, err := t.pin(ctx, tx, f.Key)
+		member, err := t.pin(ctx, tx, key)
 		if err != nil {
 			return err
 		}
@@ -55,33 +119,35 @@ func Forget(ctx context.Context, f Forgetting, bind target.Binder) error {
 				return err
 			}
 		}
-		feeds, err := eventLog{table: t}.referringFeeds(ctx, tx.Runner, f.Feed)
+		feeds, err := eventLog{table: t}.referringFeeds(ctx, tx.Runner, feed)
 		if err != nil {
 			return err
 		}
 		change := Change{dimension: t.Name, forgetting: true}
-		for _, feed := range feeds {
-			for _, d := range bind(feed) {
+		for _, referring := range feeds {
+			for _, d := range bind(referring) {
 				if err := change.apply(ctx, tx, d, bind); err != nil {
 					return fmt.Errorf("%s: %w", d.Name, err)
 				}
 			}
 		}
 		detail := fmt.Sprintf("%s of %s %d in %s", strings.Join(f.Attributes, ", "), t.Surrogate, member, t.Name)
-		return action.Record(ctx, tx, f.Feed.Name, action.Action{Verb: action.Forgot, Detail: detail, Author: f.Author, At: s.Now()})
+		return action.Record(ctx, tx, feed.Name, action.Action{Verb: action.Forgot, Detail: detail, Author: author, At: s.Now()})
 	})
 }
 
+// firstRow returns the lowest surrogate key of the member's rows, or unknownMember if it has none.
+func (t *table) firstRow(ctx context.Context, r sqldb.Runner, key sqldb.Args) (member int64, err error) {
+	query := fmt.Sprintf("SELECT MIN(%s) FROM %s WHERE %s",
+		t.dialect.Quote(t.Surrogate), t.dialect.Table(t.Name), t.each(t.key, "%[1]s = ?", " AND "))
+	err = r.One(ctx, query, key, &member)
+	return member, err
+}
+
 // pin returns the surrogate key of a row of the member, and makes sure that this row is never deleted.
-func (t *table) pin(ctx context.Context, tx *sqldb.Tx, key value.Row) (member int64, err error) {
-	d := t.dialect
-	var values sqldb.Args
-	for i, c := range t.Key {
-		values = append(values, d.Bind(c.Type, key[i]))
-	}
-	members, surrogate := d.Table(t.Name), d.Quote(t.Surrogate)
-	query := fmt.Sprintf("SELECT MIN(%s) FROM %s WHERE %s", surrogate, members, t.each(t.key, "%[1]s = ?", " AND "))
-	if err := tx.One(ctx, query, values, &member); err != nil {
+func (t *table) pin(ctx context.Context, tx *sqldb.Tx, key sqldb.Args) (int64, error) {
+	member, err := t.firstRow(ctx, tx.Runner, key)
+	if err != nil {
 		return 0, err
 	}
 	if member == unknownMember {
@@ -91,7 +157,7 @@ func (t *table) pin(ctx context.Context, tx *sqldb.Tx, key value.Row) (member in
 		return member, nil
 	}
 	return member, tx.Exec(ctx, fmt.Sprintf("UPDATE %s SET %s = valid_from WHERE %s = %d AND %[2]s IS NULL",
-		members, joinedAtColumn, surrogate, member))
+		t.dialect.Table(t.Name), joinedAtColumn, t.dialect.Quote(t.Surrogate), member))
 }
 
 func (t *table) forget(ctx context.Context, tx *sqldb.Tx, member int64, attribute string) error {

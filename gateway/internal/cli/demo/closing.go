@@ -59,6 +59,6 @@ func (d *demo) mend(ctx context.Context, src source.Source, t traffic) error {
 		return err
 	}
 	author := action.Author{By: "demo", Reason: "the terminals have sent them again"}
-	_, err := reject.Discard(ctx, d.store, d.feed.Name, author, func(reject.Reject) bool { return true })
+	_, err := reject.Discard(ctx, d.store, d.feed.Name, author, func(reject.Reject) bool { return true }, nil)
 	return err
 }

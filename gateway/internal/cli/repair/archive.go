@@ -28,6 +28,15 @@ with BUCKETGATE_ARCHIVE_DIR starts archiving again, in that folder.`,
 	})
 }
 
+// openArchive returns a feed's archive for a command that must mark it, or nil if the warehouse is not archived.
+func openArchive(ctx context.Context, a *app.App, store *sink.Store, feed string) (*archive.Archive, error) {
+	files := archive.New(a.Settings.ArchiveDir, feed)
+	if files == nil {
+		return nil, archive.Check(ctx, store, "")
+	}
+	return files, files.Open(ctx, store)
+}
+
 func stopArchiving(ctx context.Context, a *app.App, _ []string) error {
 	store, err := a.OpenWarehouse(ctx, sink.ReadWrite)
 	if err != nil {

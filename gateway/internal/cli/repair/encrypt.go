@@ -14,6 +14,7 @@ import (
 	"github.com/bucketgate/bucketgate/sink"
 	"github.com/bucketgate/bucketgate/sink/control"
 	"github.com/bucketgate/bucketgate/sink/control/keyring"
+	"github.com/bucketgate/bucketgate/sink/load"
 	"github.com/bucketgate/bucketgate/sink/load/reject"
 )
 
@@ -54,6 +55,9 @@ func encrypt(ctx context.Context, a *app.App, _ []string) error {
 func encryptFeed(ctx context.Context, a *app.App, store *sink.Store, name string) error {
 	feed, err := control.OpenFeed(ctx, store, name)
 	if err != nil {
+		return err
+	}
+	if err := load.EncryptFiles(ctx, feed); err != nil {
 		return err
 	}
 	rejects, err := reject.Encrypt(ctx, feed)

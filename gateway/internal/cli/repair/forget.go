@@ -11,11 +11,12 @@ import (
 	"github.com/bucketgate/bucketgate/gateway/internal/cli/app"
 	"github.com/bucketgate/bucketgate/gateway/internal/cli/console"
 	"github.com/bucketgate/bucketgate/gateway/internal/cli/usage"
+	"github.com/bucketgate/bucketgate/gateway/internal/recovery/archive"
 	"github.com/bucketgate/bucketgate/schema"
 	"github.com/bucketgate/bucketgate/schema/convert"
-	"github.com/bucketgate/bucketgate/schema/value"
 	"github.com/bucketgate/bucketgate/sink"
 	"github.com/bucketgate/bucketgate/sink/control"
+	"github.com/bucketgate/bucketgate/sink/control/action"
 	"github.com/bucketgate/bucketgate/sink/control/keyring"
 	"github.com/bucketgate/bucketgate/sink/target/dimension"
 	"github.com/bucketgate/bucketgate/sink/target/kinds"
@@ -27,47 +28,57 @@ func forgetCommand(a *app.App) *cobra.Command {
 		Short: "Blank a dimension member's attributes for good",
 		Long: `Set a member's attributes to NULL in all of its versions and in the facts that have copied them, and keep
 later messages and replays from filling them again. Give a value for each column of the dimension's key.
-The member, its key and its facts stay. It is recorded in ctrl_action, and cannot be undone.`,
+The member, its key and its facts stay. It is recorded in ctrl_action and in the archive, and cannot be undone.`,
 		Example: `  bucketgate forget dim_customer customer_id=1042 --attributes name,email --reason "request 77"`,
 		Args:    cobra.MinimumNArgs(2),
 	}
 	attributes := cmd.Flags().StringSlice("attributes", nil, "blank only these `NAMES`, and not all attributes")
 	author := usage.AddReason(cmd)
 	cmd.RunE = a.Action(func(ctx context.Context, a *app.App, args []string) error {
-		store, err := a.OpenWarehouse(ctx, sink.ReadWrite)
-		if err != nil {
-			return err
-		}
-		f := dimension.Forgetting{Attributes: *attributes, Author: author()}
-		if f.Feed, f.Dimension, err = findDimension(ctx, store, args[0]); err != nil {
-			return err
-		}
-		return forget(ctx, a, f, args[1:])
+		return forget(ctx, a, dimension.Forgetting{Dimension: args[0], Attributes: *attributes}, args[1:], author())
 	})
 	return cmd
 }
 
-func forget(ctx context.Context, a *app.App, f dimension.Forgetting, pairs []string) (err error) {
-	all := schema.ColumnNames(f.Dimension.Attributes)
+func forget(ctx context.Context, a *app.App, f dimension.Forgetting, pairs []string, author action.Author) error {
+	store, err := a.OpenWarehouse(ctx, sink.ReadWrite)
+	if err != nil {
+		return err
+	}
+	feed, dim, err := findDimension(ctx, store, f.Dimension)
+	if err != nil {
+		return err
+	}
+	all := schema.ColumnNames(dim.Attributes)
 	for _, name := range f.Attributes {
 		if !slices.Contains(all, name) {
-			return usage.Mistakef("%s has no attribute %q; it has %s", f.Dimension.Name, name, strings.Join(all, ", "))
+			return usage.Mistakef("%s has no attribute %q; it has %s", dim.Name, name, strings.Join(all, ", "))
 		}
 	}
 	if len(f.Attributes) == 0 {
 		f.Attributes = all
 	}
-	if err := keyring.Check(ctx, f.Feed.Store, f.Feed.Feed); err != nil {
+	if err := keyring.Use(ctx, store, feed.Feed); err != nil {
 		return err
 	}
-	if f.Key, err = readKey(f.Feed.Feed, f.Dimension, pairs); err != nil {
+	f.Key, err = readKey(feed.Feed, dim, pairs)
+	if err != nil {
 		return usage.Mistake(err)
 	}
-	if err := dimension.Forget(ctx, f, kinds.Bind); err != nil {
+	files, err := openArchive(ctx, a, store, feed.Name)
+	if err != nil {
 		return err
 	}
+	if err := dimension.Forget(ctx, feed, f, author, kinds.Bind); err != nil {
+		return err
+	}
+	if files != nil {
+		if err := archive.MarkForgotten(a.Settings.ArchiveDir, feed.Keys, f); err != nil {
+			return fmt.Errorf("%w; a rebuild would bring the attributes back, so run this again", err)
+		}
+	}
 	return a.Console.Report(nil, func(t *console.Table) {
-		t.Linef("%s: forgot the member's %s", f.Dimension.Name, strings.Join(f.Attributes, ", "))
+		t.Linef("%s: forgot the member's %s", dim.Name, strings.Join(f.Attributes, ", "))
 	})
 }
 
@@ -82,33 +93,33 @@ func findDimension(ctx context.Context, store *sink.Store, name string) (*contro
 		if err != nil {
 			return nil, schema.Dimension{}, err
 		}
-		for _, d := range feed.Deliverers {
-			for _, dim := range d.Dimensions() {
-				if dim.Name == name && len(dim.Attributes) > 0 {
-					return feed, dim, nil
-				}
-			}
+		if dim, ok := dimension.DescribedBy(feed.Feed, name); ok {
+			return feed, dim, nil
 		}
 	}
 	return nil, schema.Dimension{}, usage.Mistakef("no feed in the database gives attributes to a dimension named %q", name)
 }
 
-// readKey reads COLUMN=VALUE for each column of a dimension's key. A protected column takes its clear value.
-func readKey(feed *schema.Feed, dim schema.Dimension, pairs []string) (key value.Row, err error) {
+// readKey reads COLUMN=VALUE for each column of a dimension's key. It replaces a protected column's clear value with
+// the token or mask.
+func readKey(feed *schema.Feed, dim schema.Dimension, pairs []string) (map[string]string, error) {
+	key := map[string]string{}
 	for _, c := range dim.Key {
 		i := slices.IndexFunc(pairs, func(pair string) bool { return strings.HasPrefix(pair, c.Name+"=") })
 		if i < 0 || len(pairs) != len(dim.Key) {
 			return nil, fmt.Errorf("give the key of %s as %s=VALUE", dim.Name, strings.Join(schema.ColumnNames(dim.Key), "=VALUE "))
 		}
-		// The value is written as the table has it, and not in the format of the message.
-		layout, column := feed.CloneLayout(), feed.ColumnIndex(c.Name)
-		layout.Columns[column].Format = ""
-		converter := convert.New(layout, column)
-		v, err := converter.Convert([]byte(pairs[i][len(c.Name+"="):]))
+		key[c.Name] = pairs[i][len(c.Name+"="):]
+		column := feed.ColumnIndex(c.Name)
+		if feed.Columns[column].Protect == "" {
+			continue
+		}
+		converter := convert.New(feed, column)
+		v, err := converter.Convert([]byte(key[c.Name]))
 		if err != nil {
 			return nil, fmt.Errorf("the value of %s %w", c.Name, err)
 		}
-		key = append(key, v)
+		key[c.Name] = string(v.Text())
 	}
 	return key, nil
 }

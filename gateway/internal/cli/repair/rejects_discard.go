@@ -20,7 +20,7 @@ func discardRejectsCommand(a *app.App) *cobra.Command {
 		Use:   "discard FEED",
 		Short: "Delete chosen rejects for good",
 		Long: `Delete the rejects that match all of the given flags, and record that in ctrl_action. They leave the
-ledger, which still balances, and a replay of their buckets leaves them out. The archive's files are not changed.`,
+ledger, which still balances, and every replay or rebuild leaves them out. The archive keeps their bytes.`,
 		Example: `  bucketgate rejects discard sales --bucket 12 --message 3 --reason "a test of the till"
   bucketgate rejects discard sales --matching "broken JSON"
   bucketgate rejects discard sales --all`,
@@ -48,7 +48,11 @@ ledger, which still balances, and a replay of their buckets leaves them out. The
 		if err != nil {
 			return err
 		}
-		count, err := reject.Discard(ctx, store, feed, author(), chosen)
+		files, err := openArchive(ctx, a, store, feed)
+		if err != nil {
+			return err
+		}
+		count, err := reject.Discard(ctx, store, feed, author(), chosen, files.MarkDiscarded)
 		if err != nil {
 			return err
 		}

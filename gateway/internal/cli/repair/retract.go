@@ -13,7 +13,6 @@ import (
 	"github.com/bucketgate/bucketgate/gateway/internal/cli/console"
 	"github.com/bucketgate/bucketgate/gateway/internal/cli/usage"
 	"github.com/bucketgate/bucketgate/gateway/internal/deliver/outputs"
-	"github.com/bucketgate/bucketgate/gateway/internal/recovery/archive"
 	"github.com/bucketgate/bucketgate/sink"
 	"github.com/bucketgate/bucketgate/sink/control"
 	"github.com/bucketgate/bucketgate/sink/control/archiving"
@@ -77,16 +76,13 @@ func retract(ctx context.Context, a *app.App, args []string) error {
 // retractAndMark marks the bucket as retracted in the archive, and then retracts it. In that order, even after a crash,
 // a rebuild skips every bucket that the log shows as retracted.
 func retractAndMark(ctx context.Context, a *app.App, feed *control.Feed, b bucketlog.Bucket) (undone []replay.Undoing, archived bool, err error) {
-	files := archive.New(a.Settings.ArchiveDir, b.Feed)
+	files, err := openArchive(ctx, a, feed.Store, b.Feed)
+	if err != nil {
+		return nil, false, err
+	}
 	if files == nil {
-		if err := archive.Check(ctx, feed.Store, ""); err != nil {
-			return nil, false, err
-		}
 		undone, err = replay.Retract(ctx, feed, b.ID, outputs.ForRecall)
 		return undone, false, err
-	}
-	if err := files.Open(ctx, feed.Store); err != nil {
-		return nil, false, err
 	}
 	file, err := files.Find(b)
 	if err != nil {

@@ -41,6 +41,7 @@ func placeOf(original archiving.Original) string {
 
 func writeEncrypted(to io.Writer, feed *schema.Feed, original archiving.Original, plain []byte) error {
 	header := encryptedHeader{Original: original, Key: feed.Keys.ID()}
+	header.Files = nil // a card number can be guessed from a record's checksum, so only the encrypted part has these
 	if feed.Protects(schema.Token) {
 		header.TokenKey = feed.Keys.TokenID()
 	}
@@ -114,6 +115,9 @@ func (a *Archive) newestHeader() (header encryptedHeader) {
 
 // Encrypt encrypts with the newest key the files that are in clear or have another key, and counts them.
 func (a *Archive) Encrypt(feed *schema.Feed) (count int, err error) {
+	if err := encryptForgotten(a.root, feed.Keys); err != nil {
+		return 0, err
+	}
 	files, err := a.Files()
 	if err != nil {
 		return 0, failure(err)

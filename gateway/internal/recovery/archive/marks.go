@@ -27,6 +27,7 @@ const (
 	retractedEnding = ".retracted" // an empty file
 	replayedEnding  = ".replayed"  // contains the time of the replay
 	yieldedEnding   = ".yielded"   // contains message numbers, one per line
+	discardedEnding = ".discarded" // contains message numbers, one per line
 	publishedEnding = ".published" // follows the deliverer's name; contains the row count
 )
 
@@ -61,20 +62,51 @@ func (f File) MarkReplayed(at time.Time) error { return failure(writeTime(f.mark
 
 // MarkYielded records which of the bucket's messages were dropped as duplicates of copies in other buckets, so that a
 // rebuild keeps the same copies.
-func (f File) MarkYielded(messages []int) error {
+func (f File) MarkYielded(messages []int) error { return writeNumbers(f.mark(yieldedEnding), messages) }
+
+// Yielded reads what MarkYielded wrote.
+func (f File) Yielded() ([]int, error) { return readNumbers(f.mark(yieldedEnding)) }
+
+// MarkDiscarded adds to the discarded rejects of some buckets, which every replay leaves out. The archive may be nil.
+func (a *Archive) MarkDiscarded(messages map[int64][]int) error {
+	if a == nil {
+		return nil
+	}
+	files, err := a.Files()
+	if err != nil {
+		return failure(err)
+	}
+	for _, f := range files {
+		if len(messages[f.ID]) == 0 {
+			continue
+		}
+		earlier, err := f.Discarded()
+		if err != nil {
+			return err
+		}
+		all := slices.Sorted(slices.Values(append(earlier, messages[f.ID]...)))
+		if err := writeNumbers(f.mark(discardedEnding), slices.Compact(all)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Discarded returns the message numbers of the bucket's discarded rejects, in order.
+func (f File) Discarded() ([]int, error) { return readNumbers(f.mark(discardedEnding)) }
+
+func writeNumbers(path string, messages []int) error {
 	if len(messages) == 0 {
-		return failure(durable.Remove(f.mark(yieldedEnding)))
+		return failure(durable.Remove(path))
 	}
 	var text strings.Builder
 	for _, number := range messages {
 		fmt.Fprintln(&text, number)
 	}
-	return failure(writeFile(f.mark(yieldedEnding), text.String()))
+	return failure(writeFile(path, text.String()))
 }
 
-// Yielded reads what MarkYielded wrote.
-func (f File) Yielded() (messages []int, _ error) {
-	path := f.mark(yieldedEnding)
+func readNumbers(path string) (messages []int, _ error) {
 	text, err := os.ReadFile(path)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, failure(err)

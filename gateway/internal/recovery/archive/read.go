@@ -20,7 +20,7 @@ import (
 type Visitor func(bucketer.Entry, *source.Message)
 
 // Read returns a bucket's metadata, and calls visit for each message unless visit is nil. The visited messages can be
-// trusted only if Read returns no error.
+// trusted only if Read returns no error. Without visit, the metadata of an encrypted file lacks Files.
 func (f File) Read(visit Visitor) (archiving.Original, error) {
 	file, err := os.Open(f.Path())
 	if errors.Is(err, fs.ErrNotExist) && f.Pending {

@@ -158,7 +158,8 @@ func (a *Archive) Expire(before time.Time) (removed int, err error) {
 		files, err := a.removeFrom(folder, before, fileEnding)
 		removed += files
 		if err == nil {
-			_, err = a.removeFrom(folder, before, retractedEnding, replayedEnding, yieldedEnding, publishedEnding)
+			_, err = a.removeFrom(folder, before,
+				retractedEnding, replayedEnding, yieldedEnding, discardedEnding, publishedEnding)
 		}
 		if err != nil {
 			return removed, failure(err)

@@ -93,12 +93,17 @@ type archived struct {
 	archive.File
 	marks  archive.Marks
 	logged bucketlog.Bucket // zero if the warehouse lacks it
+
+	discarded []int // the message numbers of the rejects that were discarded
 }
 
 func (f *feedReplay) replay(ctx context.Context, file archive.File) (done outcome, err error) {
 	defer func() { f.previous = file.ID }()
 	b, err := f.selected(ctx, file)
 	if err != nil {
+		return done, err
+	}
+	if err := f.discardAgain(ctx, b); err != nil {
 		return done, err
 	}
 	if skip, err := f.skips(ctx, b); err != nil || skip {
@@ -136,6 +141,9 @@ func (f *feedReplay) selected(ctx context.Context, file archive.File) (b archive
 		return b, errSkipped
 	}
 	b.marks, err = file.Marks()
+	if err == nil {
+		b.discarded, err = file.Discarded()
+	}
 	if err != nil {
 		return b, fileError{err}
 	}
@@ -195,7 +203,7 @@ func (f *feedReplay) noteAbsent(file archive.File) {
 }
 
 func (f *feedReplay) stage(ctx context.Context, b archived) (done replay.Result, err error) {
-	again := replay.Request{Deliverer: f.Deliverer, Transfers: f.transfers[b.ID], Retracted: f.staysOut(b)}
+	again := replay.Request{Deliverer: f.Deliverer, Transfers: f.leftOut(b), Retracted: f.staysOut(b)}
 	again.Revive = f.names(b.ID) || b.marks.Revives(b.logged.RetractedAt)
 	again.Original, again.Contents, err = loader.Reread(f.feed, b.File)
 	if err != nil {

@@ -49,7 +49,7 @@ func (r *Replayer) Preview(ctx context.Context, files []*schema.Feed) (Result, e
 
 // previewBucket counts what keepOut or stage would do with a bucket.
 func (f *feedReplay) previewBucket(ctx context.Context, b archived) (done outcome, err error) {
-	request := replay.Request{Transfers: f.transfers[b.ID]}
+	request := replay.Request{Transfers: f.leftOut(b)}
 	request.ID = b.ID
 	if f.staysOut(b) {
 		done.Retracted = true

@@ -69,7 +69,12 @@ func (r *Replayer) Run(ctx context.Context, feeds []*control.Feed) (Result, erro
 		}
 	}
 	steps := r.plan(replays, &result)
-	staged := newStaging(r.Loops)
+	forgetter, err := newForgetter(r.Dir, r.Store.Parser.Keys)
+	if err != nil {
+		return result, err
+	}
+	loops := Loops{Deliver: forgetter.after(r.Loops.Deliver), Drain: forgetter.after(r.Loops.Drain)}
+	staged := newStaging(loops)
 	for i, s := range steps {
 		if err := staged.makeRoomFor(ctx, s.feed.feed); err != nil {
 			return result, err
@@ -95,10 +100,11 @@ func (r *Replayer) Run(ctx context.Context, feeds []*control.Feed) (Result, erro
 	}
 	// Do this for every feed, since an interrupted replay may have left buckets staged.
 	for _, f := range replays {
-		if err := r.Loops.Drain(ctx, f.feed); err != nil {
+		if err := loops.Drain(ctx, f.feed); err != nil {
 			return result, err
 		}
 	}
+	result.Problems = append(result.Problems, forgetter.problems...)
 	return result, nil
 }
 

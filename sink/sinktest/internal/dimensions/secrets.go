@@ -4,7 +4,6 @@ import (
 	"strings"
 
 	"github.com/bucketgate/bucketgate/schema/secret"
-	"github.com/bucketgate/bucketgate/schema/value"
 	"github.com/bucketgate/bucketgate/sink/control"
 	"github.com/bucketgate/bucketgate/sink/control/action"
 	"github.com/bucketgate/bucketgate/sink/control/keyring"
@@ -29,13 +28,13 @@ func forgetting(s *rig.Site, file string) {
 	first := g.Send(rig.Priced("A", 2, "5"), rig.Priced("B", 2, "7"), rig.Sold("A", 3, 1), rig.Sold("B", 3, 2))
 	g.Deliver()
 	forget := func(sku string) error {
-		return dimension.Forget(s.Ctx, dimension.Forgetting{
-			Feed: g.Feed, Dimension: *g.Feed.Deliverers[1].Master,
-			Key: value.Row{value.FromText([]byte(sku))}, Attributes: []string{"price"},
-		}, kinds.Bind)
+		f := dimension.Forgetting{Dimension: "dim_article", Key: map[string]string{"sku": sku}, Attributes: []string{"price"}}
+		_, err := dimension.Repeat(s.Ctx, g.Feed, f, action.Author{}, kinds.Bind)
+		return err
 	}
-	s.Refused(forget("C"), "no member")
+	s.Must(forget("C")) // there is no such member
 	s.Must(forget("A"))
+	s.Must(forget("A")) // the repetition is not recorded
 	s.Expect("SELECT qty FROM {fact_sold} WHERE price IS NOT NULL", "2")
 
 	g.Retract(first.ID)
@@ -67,7 +66,8 @@ func encryptedRejects(s *rig.Site) {
 	s.Equal("the new reject", string(rig.StoredRejects(g)[3].Payload), "payload 4")
 	s.Refused(keyring.Check(s.Ctx, s.Open(), feed.Feed), "lacks the key")
 
-	_, err = reject.Discard(s.Ctx, g.Store, feed.Name, action.Author{}, func(r reject.Reject) bool { return r.Message != 2 })
+	chosen := func(r reject.Reject) bool { return r.Message != 2 }
+	_, err = reject.Discard(s.Ctx, g.Store, feed.Name, action.Author{}, chosen, nil)
 	s.Must(err)
 	s.Expect("SELECT message_no, key_id FROM ctrl_reject", "2|"+keys.ID())
 	left := rig.StoredRejects(g)[0]
