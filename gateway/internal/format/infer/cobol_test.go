@@ -75,20 +75,22 @@ func TestCopybookFeedReadsItsRecords(t *testing.T) {
 // books are copybooks, each with a text that its feed or its error must contain.
 var books = map[string]string{
 	orderBook: "columns: [order_no, order_line_position, sku, price]",
-	"01 R.\n 05 A PIC SVPP9.\n 05 B PIC N(2).\n 05 C COMP-2.":           "c: {type: float, from: 6-13",
-	"01 R.\n 05 A PIC 9PP.\n 05 B PIC X.":                               "CHECK: line 2: A is left out",
-	"01 R COMP-3.\n 05 A PIC 9(4).\n 05 B PIC S9(18) COMP.":             "b: {type: bigint, from: 4-11, format: binary}",
-	"05 M OCCURS 2.\n 10 D OCCURS 3.\n  15 V PIC 99.\n05 E PIC X.":      "m.d: {from: 1-2, times: 3}",
-	"01 R.\n 05 D PIC 9(8).\n 05 P REDEFINES D.\n  10 Y PIC 9(4).":      "Left out: P, which",
-	"01 R.\n 05 D PIC X(2).\n 05 P REDEFINES D PIC 999 COMP-3.":         "p: {type: int, from: 1-2, format: packed}",
-	"01 R.\n 05 A.\n  10 X PIC X.\n 05 B REDEFINES A.\n  10 Y PIC 9.":   "does not say which records are a or b",
-	"01 R.\n 05 A.\n  10 N PIC X.\n 05 B.\n  10 N PIC 9.":               "b_n: {type: int, from: 2-2",
-	"01 R.\n 05 A PIC X\n 05 B PIC X.":                                  "the period before it is missing",
-	"01 R.\n 05 A PIC X.\n  88 Y VALUE 'Y'\n 05 B PIC X.":               "period before it",
-	"01 R.\n 05 A PIC X.\n 05 B PIC 9 COMP SYNC.":                       "line 3: SYNC adds slack",
-	"01 R.\n COPY OTHER.":                                               "line 2: COPY",
-	"01 R.\n 05 A PIC 9 COMP-X.":                                        `"COMP-X" is not understood`,
-	"01 R.\n 05 A PIC X OCCURS 1 TO 2 DEPENDING ON N.":                  "depends on N",
+	"01 R.\n 05 A PIC SVPP9.\n 05 B PIC N(2).\n 05 C COMP-2.":         "c: {type: float, from: 6-13",
+	"01 R.\n 05 A PIC 9PP.\n 05 B PIC X.":                             "CHECK: line 2: A is left out",
+	"01 R COMP-3.\n 05 A PIC 9(4).\n 05 B PIC S9(18) COMP.":           "b: {type: bigint, from: 4-11, format: binary}",
+	"05 M OCCURS 2.\n 10 D OCCURS 3.\n  15 V PIC 99.\n05 E PIC X.":    "m.d: {from: 1-2, times: 3}",
+	"01 R.\n 05 D PIC 9(8).\n 05 P REDEFINES D.\n  10 Y PIC 9(4).":    "Left out: P, which",
+	"01 R.\n 05 D PIC X(2).\n 05 P REDEFINES D PIC 999 COMP-3.":       "p: {type: int, from: 1-2, format: packed}",
+	"01 R.\n 05 A.\n  10 X PIC X.\n 05 B REDEFINES A.\n  10 Y PIC 9.": "does not say which records are a or b",
+	"01 R.\n 05 A.\n  10 N PIC X.\n 05 B.\n  10 N PIC 9.":             "b_n: {type: int, from: 2-2",
+	"01 R.\n 05 A PIC X\n 05 B PIC X.":                                "the period before it is missing",
+	"01 R.\n 05 A PIC X.\n  88 Y VALUE 'Y'\n 05 B PIC X.":             "period before it",
+	"01 R.\n 05 A PIC X.\n 05 B PIC 9 COMP SYNC.":                     "line 3: SYNC adds slack",
+
+	"01 R.\n COPY OTHER.":                              "line 2: COPY",
+	"01 R.\n 05 A PIC 9 COMP-X.":                       `"COMP-X" is not understood`,
+	"01 R.\n 05 A PIC X OCCURS 1 TO 2 DEPENDING ON N.": "depends on N",
+
 	"01 R.\n 05 A OCCURS 9999999.\n  10 B PIC X(99999) OCCURS 9999999.": "longer than",
 }
 
