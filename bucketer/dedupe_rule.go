@@ -65,7 +65,7 @@ func NewKeyRule(feed, version *schema.Feed) *KeyRule {
 	r.sameAmounts = slices.EqualFunc(r.amounts, amounts,
 		func(own, other int) bool { return feed.ReadsAlike(own, version, other) })
 	if slices.ContainsFunc(r.amounts, r.isPerLine) {
-		r.sameAmounts = r.sameAmounts && slices.EqualFunc(feed.Parts(), version.Parts(), samePath) &&
+		r.sameAmounts = r.sameAmounts && slices.EqualFunc(feed.Levels.Parts(), version.Levels.Parts(), samePath) &&
 			fmt.Sprint(feed.Filter) == fmt.Sprint(version.Filter)
 	}
 	return r
@@ -121,7 +121,7 @@ func (r *KeyRule) fingerprint(m *message, row value.Row) Fingerprint {
 		return f
 	}
 	// Parts are hashed one after another, so their order in the message makes no difference.
-	for _, part := range r.feed.Parts() {
+	for _, part := range r.feed.Levels.Parts() {
 		for packed := m.packed; len(packed) > 0; {
 			packed = row.Unpack(packed)
 			if r.feed.Levels[r.feed.RowLevel(row, false)].Part == part.Part {

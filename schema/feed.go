@@ -34,8 +34,8 @@ type Feed struct {
 	Rate        Rate
 	Shed        Shed
 	Format      Format
-	Levels      []Level // the message, and the lists within it; empty when a message is one row
-	PartColumn  int     // index in Columns of the name of a row's part; 0 unless there are several parts
+	Levels      Levels // the message, and the lists within it; empty when a message is one row
+	PartColumn  int    // index in Columns of the name of a row's part; 0 unless there are several parts
 	Zone        *time.Location
 	ZoneFrom    string        // the column that names a message's own zone, if any
 	DayStarts   time.Duration // the time of day at which days, weeks and months start
@@ -49,7 +49,7 @@ type Feed struct {
 	Checks      []Check
 	Derived     []Derived
 	Deliverers  []Deliverer // in file order
-	Tasks       []Task      // jobs, each after the one that it follows, and then metrics
+	Tasks       Tasks       // jobs, each after the one that it follows, and then metrics
 	Notify      *NATSSource // a subject that also gets notifications; nil if there is none
 	Records     []Record    // empty where all messages are of one type
 	RecordType  int         // index in Columns of the text that names a message's record, or -1

@@ -31,17 +31,17 @@ func (f *Feed) MirrorFields() (fields []string) {
 		layouts = append(layouts, r.Layout)
 	}
 	for _, layout := range layouts {
-		fields = layout.appendFields(fields, columns)
+		fields = appendFields(layout, fields, columns)
 	}
 	slices.Sort(fields)
 	return slices.Compact(fields)
 }
 
 // appendFields adds the top-level fields that columns are read or computed from.
-func (f *Feed) appendFields(fields []string, columns []int) []string {
+func appendFields(f *Feed, fields []string, columns []int) []string {
 	for _, i := range columns {
 		if c := &f.Columns[i]; c.Expr != nil {
-			fields = f.appendFields(fields, c.Expr.Inputs())
+			fields = appendFields(f, fields, c.Expr.Inputs())
 		} else if c.InBody() {
 			fields = append(fields, c.From[0])
 		}

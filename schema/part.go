@@ -21,19 +21,22 @@ type Level struct {
 	Part   Grain // empty unless the level is a part
 }
 
+// Levels are a feed's levels, starting with the message. Other types refer to a level by its index here.
+type Levels []Level
+
 // Parts returns the levels that are parts.
-func (f *Feed) Parts() []Level {
-	return slices.DeleteFunc(slices.Clone(f.Levels), func(l Level) bool { return l.Part == "" })
+func (levels Levels) Parts() []Level {
+	return slices.DeleteFunc(slices.Clone(levels), func(l Level) bool { return l.Part == "" })
 }
 
-// GrainLevel returns the level that a grain has one row for.
-func (f *Feed) GrainLevel(grain Grain) int {
-	return max(0, slices.IndexFunc(f.Levels, func(l Level) bool { return l.Part == grain }))
+// OfGrain returns the level that a grain has one row for.
+func (levels Levels) OfGrain(grain Grain) int {
+	return max(0, slices.IndexFunc(levels, func(l Level) bool { return l.Part == grain }))
 }
 
-// LevelAt returns the deepest level that a path leads to or through.
-func (f *Feed) LevelAt(path Path) (level int) {
-	for i, l := range f.Levels {
+// At returns the deepest level that a path leads to or through.
+func (levels Levels) At(path Path) (level int) {
+	for i, l := range levels {
 		if path.Shared(l.Path) == len(l.Path) {
 			level = i
 		}
@@ -42,17 +45,17 @@ func (f *Feed) LevelAt(path Path) (level int) {
 }
 
 // Within reports whether a level is the outer one, or is nested in it.
-func (f *Feed) Within(level, outer int) bool {
+func (levels Levels) Within(level, outer int) bool {
 	for level > outer {
-		level = f.Levels[level].Parent
+		level = levels[level].Parent
 	}
 	return level == outer
 }
 
 // FirstPart returns the first part that is within a level.
-func (f *Feed) FirstPart(level int) Level {
-	for i, l := range f.Levels {
-		if l.Part != "" && f.Within(i, level) {
+func (levels Levels) FirstPart(level int) Level {
+	for i, l := range levels {
+		if l.Part != "" && levels.Within(i, level) {
 			return l
 		}
 	}
@@ -87,7 +90,7 @@ func (f *Feed) RowName(rows []value.Row, i int) string {
 func (f *Feed) ElementKey(level int) (key []Column) {
 	for _, c := range f.Columns {
 		isNumber := c.Meta == MetaElement && len(c.From) == len(f.Levels[level].Path)
-		if isNumber || !c.IsInternal() && c.Level > 0 && f.Within(level, c.Level) {
+		if isNumber || !c.IsInternal() && c.Level > 0 && f.Levels.Within(level, c.Level) {
 			key = append(key, c)
 		}
 	}
@@ -101,7 +104,7 @@ func (f *Feed) Selects(d *Deliverer, row value.Row, noLines bool) bool {
 }
 
 func (f *Feed) rowIsOf(grain Grain, record string, row value.Row, noLines bool) bool {
-	level := f.GrainLevel(grain)
+	level := f.Levels.OfGrain(grain)
 	return (level == 0 || level == f.RowLevel(row, noLines)) && (record == "" || record == string(row[f.RecordType].Text()))
 }
 

@@ -104,7 +104,7 @@ func (f *Feed) DayBounds(date time.Time) (start, end time.Time) {
 
 // BusinessDay returns an expression for the date on which the day of a row's event time starts.
 func (f *Feed) BusinessDay(eventTime string) *expr.Expr {
-	return f.periodExpr(string(MetaBusinessDay), Day, eventTime, func(c *Calendar, t time.Time) value.Value {
+	return periodExpr(f, string(MetaBusinessDay), Day, eventTime, func(c *Calendar, t time.Time) value.Value {
 		first, _ := c.firstDay(t)
 		return value.FromDate(first)
 	})
@@ -112,14 +112,14 @@ func (f *Feed) BusinessDay(eventTime string) *expr.Expr {
 
 // WeekStart returns an expression for the instant at which the week of a row's event time starts.
 func (f *Feed) WeekStart(eventTime string) *expr.Expr {
-	return f.periodExpr(string(Week), Week, eventTime, func(c *Calendar, t time.Time) value.Value {
+	return periodExpr(f, string(Week), Week, eventTime, func(c *Calendar, t time.Time) value.Value {
 		start, _ := c.Bounds(t)
 		return value.FromTimestamp(start)
 	})
 }
 
 // periodExpr takes the event time's name, since the feed may not have been read far enough to know its index.
-func (f *Feed) periodExpr(name string, p Period, eventTime string, of func(*Calendar, time.Time) value.Value) *expr.Expr {
+func periodExpr(f *Feed, name string, p Period, eventTime string, of func(*Calendar, time.Time) value.Value) *expr.Expr {
 	zoneColumn := f.ColumnIndex(f.ZoneFrom)
 	inputs := slices.DeleteFunc([]int{f.ColumnIndex(eventTime), zoneColumn}, func(column int) bool { return column < 0 })
 	return expr.Func(name, inputs, func(row value.Row) (_ value.Value, err error) {

@@ -49,25 +49,28 @@ func (t *Task) Trigger() string {
 	}
 }
 
-// Task returns the job or metric of a name, or nil.
-func (f *Feed) Task(kind TaskKind, name string) *Task {
-	if i := slices.IndexFunc(f.Tasks, func(t Task) bool { return t.Kind == kind && t.Name == name }); i >= 0 {
-		return &f.Tasks[i]
+// Tasks are a feed's jobs and metrics.
+type Tasks []Task
+
+// Find returns the job or metric of a name, or nil.
+func (tasks Tasks) Find(kind TaskKind, name string) *Task {
+	if i := slices.IndexFunc(tasks, func(t Task) bool { return t.Kind == kind && t.Name == name }); i >= 0 {
+		return &tasks[i]
 	}
 	return nil
 }
 
 // Leader returns the job that a task follows, or nil.
-func (f *Feed) Leader(t *Task) *Task {
+func (tasks Tasks) Leader(t *Task) *Task {
 	if len(t.After) != 1 {
 		return nil
 	}
-	return f.Task(Job, t.After[0])
+	return tasks.Find(Job, t.After[0])
 }
 
 // AlertsRun reports whether any alert runs a job.
-func (f *Feed) AlertsRun(job string) bool {
-	return slices.ContainsFunc(f.Tasks, func(t Task) bool {
+func (tasks Tasks) AlertsRun(job string) bool {
+	return slices.ContainsFunc(tasks, func(t Task) bool {
 		return slices.ContainsFunc(t.Alerts, func(a Alert) bool { return a.Run == job || a.RunOnResolve == job })
 	})
 }

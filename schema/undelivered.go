@@ -17,7 +17,7 @@ func (f *Feed) Undelivered() (notes []string) {
 		return nil
 	}
 	const effect = "no deliverer takes the %s %s, so nothing of it outlasts staging"
-	switch names := f.unusedColumns(); {
+	switch names := unusedColumns(f); {
 	case len(names) == 1:
 		notes = append(notes, fmt.Sprintf(effect, "column", names[0]))
 	case len(names) > 1:
@@ -32,7 +32,7 @@ func (f *Feed) Undelivered() (notes []string) {
 }
 
 // unusedColumns quotes the names of the columns that nothing in the feed reads.
-func (f *Feed) unusedColumns() (names []string) {
+func unusedColumns(f *Feed) (names []string) {
 	used := []int{f.EventTime, f.RecordType, f.ColumnIndex(f.ZoneFrom)}
 	for _, check := range f.Checks {
 		used = append(used, check.Expr.Inputs()...)

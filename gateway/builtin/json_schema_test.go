@@ -331,7 +331,7 @@ deliver:
 metrics:
   m: {every: 2d, timeout: 2d, keep: 2d, sql: select 1, alerts: {a: {when: value > 1, for: 2d}}}`
 	f := mustParse(t, text)
-	fact, metric := f.Deliverers[0].Storage, f.Task(schema.Metric, "m")
+	fact, metric := f.Deliverers[0].Storage, f.Tasks.Find(schema.Metric, "m")
 	for i, got := range []time.Duration{
 		f.Bucket.MaxAge, f.Dedupe.Within, fact.Keep, fact.CompleteAfter, fact.Backup.Every, f.Deliverers[1].Storage.Hash.GrowAbove,
 		f.Deliverers[2].Spec.(*realtime.Spec).Stages[1].Every, metric.Schedule.Every, metric.Timeout, metric.Keep, metric.Alerts[0].For,

@@ -165,7 +165,7 @@ func (r *reader) orderComputed(f *schema.Feed, entry func(column int) *document.
 			visit(input, append(trail, i))
 		}
 		if c.Expr != nil {
-			c.Level = r.levelOfInputs(f, cmp.Or(entry(i).Get("expr"), entry(i)), c.Expr.Inputs())
+			c.Level = r.parts.levelOfInputs(f, cmp.Or(entry(i).Get("expr"), entry(i)), c.Expr.Inputs())
 		}
 		f.Computed = append(f.Computed, i)
 	}
@@ -205,7 +205,7 @@ func (r *reader) from(column *document.Node, c *schema.Column) {
 	} else {
 		r.format.ReadFrom(column, c, r.lastSpan)
 	}
-	r.lastSpan, c.Level = c.Span, r.feed.LevelAt(c.From)
+	r.lastSpan, c.Level = c.Span, r.feed.Levels.At(c.From)
 }
 
 // meta reads a from key that names metadata, such as $subject, and reports whether it does.
@@ -219,7 +219,7 @@ func (r *reader) meta(from *document.Node, c *schema.Column) bool {
 		c.Meta, c.From = schema.MetaHeader, schema.Path{string(schema.MetaHeader), header}
 	case isPosition:
 		c.Meta, c.From, want = schema.MetaPosition, strings.Split(list, "."), value.Type{Kind: value.Int}
-		c.Level = r.feed.LevelAt(c.From)
+		c.Level = r.feed.Levels.At(c.From)
 		if c.Level == 0 || len(r.feed.Levels[c.Level].Path) != len(c.From) {
 			from.Report(fmt.Sprintf("%q is not a list in rows, so it has no %s", list, c.Meta),
 				"write a path of rows before it")
@@ -253,7 +253,7 @@ func (r *reader) alternatives(from *document.Node, c *schema.Column) {
 			item.Report("any_of is for fields that have names", "give from one position")
 		case i == 0:
 			c.From = other.From
-		case r.feed.LevelAt(other.From) != r.feed.LevelAt(c.From):
+		case r.feed.Levels.At(other.From) != r.feed.Levels.At(c.From):
 			item.Report(fmt.Sprintf("%q lies at another level of rows than %q", other.From, c.From),
 				"give it a column of its own")
 		default:

@@ -19,8 +19,7 @@ type reader struct {
 	kinds *Parser
 	feed  *schema.Feed
 	root  *document.Node
-	// single has the levels that must not repeat; see lift.
-	single map[int]bool
+	parts *partReader
 	// format is nil if the file names an unknown one.
 	format Format
 	// lastSpan is the span of the latest column that was read from the body.
@@ -40,7 +39,7 @@ func (r *reader) definition() {
 	f, root := r.feed, r.root
 	f.Name = readFeedName(root.Need("name", "sales"))
 	r.readFormat(root.Get("format"))
-	r.rows(root.Get("rows"))
+	r.parts.rows(root.Get("rows"), r.format)
 	f.Zone = readZone(root.Get("timezone"))
 	f.ZoneFrom, _ = root.Get("timezone_from").Text()
 	f.DayStarts = readTimeOfDay(root.Get("day_starts"))
@@ -56,14 +55,14 @@ func (r *reader) definition() {
 	r.eventTime(root.Get("event_time"))
 	f.Dedupe = r.dedupe(root.Get("dedupe"))
 	f.Filter = r.filter(root.Get("filter"))
-	r.checks(root.Get("checks"))
+	r.parts.checks(root.Get("checks"))
 
 	// A deliverer copies the columns that it names, but naming a column may change its level. So the deliverers are
 	// read twice: first to settle the levels, and then for good.
 	declared := len(f.Columns)
 	root.Silently(func() { r.deliverers(root.Get("deliver")) })
 	f.Columns, f.Derived = f.Columns[:declared], nil
-	r.settleLevels()
+	r.parts.settleLevels()
 	f.Deliverers = r.deliverers(root.Get("deliver"))
 	completeRecords(f)
 	checkMastersFirst(f, root.Get("deliver"))

@@ -26,14 +26,14 @@ var (
 // unclear which other rows go with a dropped one.
 func (r *reader) filter(n *document.Node) *expr.Expr {
 	filter := compile(n, "filter", exprScope(r.feed), value.Type{Kind: value.Bool})
-	if filter == nil || len(r.feed.Parts()) < 2 {
+	if filter == nil || len(r.feed.Levels.Parts()) < 2 {
 		return filter
 	}
 	for _, input := range filter.Inputs() {
-		if c := r.feed.Columns[input]; !r.lift(c.Level, 0) {
+		if c := r.feed.Columns[input]; !r.parts.lift(c.Level, 0) {
 			n.Report(fmt.Sprintf("with several parts, the feed's filter keeps or drops whole messages, "+
 				"but %q has a value for each %s",
-				c.Name, r.owner(c.Level)), "put the filter on the deliverers of that part")
+				c.Name, r.parts.owner(c.Level)), "put the filter on the deliverers of that part")
 		}
 	}
 	return filter

@@ -12,6 +12,9 @@ import (
 	"github.com/bucketgate/bucketgate/schema/value"
 )
 
+// linter looks for mistakes in a feed that has been read without errors.
+type linter reader
+
 func checkMirrorIsWhole(f *schema.Feed, shed *document.Node) {
 	for _, d := range f.Deliverers {
 		if shed != nil && d.Mirrors() {
@@ -23,13 +26,13 @@ func checkMirrorIsWhole(f *schema.Feed, shed *document.Node) {
 
 // lint reports paths and filters that could never match a message, and so would silently load NULL or nothing. It runs
 // only on files, because a stored definition must stay readable.
-func (r *reader) lint() {
+func (r linter) lint() {
 	f, root := r.feed, r.root
 	if len(root.Problems()) > 0 { // columns may be incomplete
 		return
 	}
 	if nested, ok := r.format.(NestedFormat); ok {
-		for _, part := range f.Parts() {
+		for _, part := range f.Levels.Parts() {
 			lintRows(nested, cmp.Or(root.Get("rows", string(part.Part)), root.Get("rows")), part.Path)
 		}
 		nested.LintOptions(root.Get("format", f.Format.Name))
@@ -54,7 +57,7 @@ func lintRows(format NestedFormat, n *document.Node, rows schema.Path) {
 }
 
 // checkColumns checks the columns of one record layout. The common columns have been checked already.
-func (r *reader) checkColumns(layout *schema.Feed, entries, common []*document.Node) {
+func (r linter) checkColumns(layout *schema.Feed, entries, common []*document.Node) {
 	nested, isNested := r.format.(NestedFormat)
 	column := func(entry *document.Node) *schema.Column { return &layout.Columns[layout.ColumnIndex(entry.Key)] }
 	for i, entry := range entries {
@@ -78,7 +81,7 @@ func (r *reader) checkColumns(layout *schema.Feed, entries, common []*document.N
 		if !isNested {
 			continue
 		}
-		for _, part := range layout.Parts() {
+		for _, part := range layout.Levels.Parts() {
 			checkIsLeaf(nested, entry, c, part.Path, "rows")
 		}
 		for _, earlier := range slices.Concat(common, entries[:i]) {
@@ -90,18 +93,18 @@ func (r *reader) checkColumns(layout *schema.Feed, entries, common []*document.N
 	}
 }
 
-func (r *reader) lintPath(column *document.Node, path schema.Path) {
+func (r linter) lintPath(column *document.Node, path schema.Path) {
 	from := column.Get("from")
 	if from != nil && from.Shape == document.Scalar && path[0] != "$" && strings.HasPrefix(from.Raw, "$") {
 		reportUnknownMeta(from, path)
 		return
 	}
 	if nested, ok := r.format.(NestedFormat); ok {
-		nested.LintColumn(column, path, r.feed.Parts())
+		nested.LintColumn(column, path, r.feed.Levels.Parts())
 	}
 }
 
-func (r *reader) checkSourceHas(from *document.Node, meta schema.Meta) {
+func (r linter) checkSourceHas(from *document.Node, meta schema.Meta) {
 	everywhere := []schema.Meta{schema.MetaSubject, schema.MetaArrivedAt, schema.MetaPosition}
 	if meta == schema.MetaSequence && r.feed.Source.Queue.MQ != nil {
 		from.Report("MQ does not number its messages, so $sequence would always be NULL", "remove the column")

@@ -73,13 +73,14 @@ type file struct {
 // read reads one feed. If isFile, it also reads the local keys and runs the lint checks. A stored definition skips
 // both, since it must stay valid in later releases.
 func (p *Parser) read(name string, text []byte, isFile bool) file {
-	r := &reader{kinds: p, feed: &schema.Feed{File: name}, root: document.Parse(name, text), single: map[int]bool{}}
+	r := &reader{kinds: p, feed: &schema.Feed{File: name}, root: document.Parse(name, text)}
+	r.parts = &partReader{feed: r.feed, single: map[int]bool{}}
 	r.feed.Keys = p.Keys
 	if r.root.HasOnly(p.feedKeys()...) {
 		r.definition()
 		if isFile {
 			r.local()
-			r.lint()
+			linter(*r).lint()
 		}
 	}
 	return file{r.feed, r.root}

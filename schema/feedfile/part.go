@@ -11,12 +11,19 @@ import (
 	"github.com/bucketgate/bucketgate/schema/value"
 )
 
+// partReader reads a feed's repeated parts, and decides which rows can have which values.
+type partReader struct {
+	feed *schema.Feed
+	// single has the levels that must not repeat; see lift.
+	single map[int]bool
+}
+
 // rows reads the repeated parts: a mapping of names to paths, or one path, whose part is then named line.
-func (r *reader) rows(n *document.Node) {
-	if n == nil || r.format == nil {
+func (r *partReader) rows(n *document.Node, format Format) {
+	if n == nil || format == nil {
 		return
 	}
-	nested, ok := r.format.(NestedFormat)
+	nested, ok := format.(NestedFormat)
 	if !ok {
 		n.Report(fmt.Sprintf("a %s record has no repeated part", r.feed.Format.Name), "remove rows")
 		return
@@ -35,7 +42,7 @@ func (r *reader) rows(n *document.Node) {
 	}
 }
 
-func (r *reader) addPart(format NestedFormat, n *document.Node, name schema.Grain) {
+func (r *partReader) addPart(format NestedFormat, n *document.Node, name schema.Grain) {
 	f, path := r.feed, n.Path()
 	if len(path) == 0 {
 		return
@@ -44,7 +51,7 @@ func (r *reader) addPart(format NestedFormat, n *document.Node, name schema.Grai
 	if len(f.Levels) == 0 {
 		f.Levels = []schema.Level{{}}
 	}
-	level := f.LevelAt(path)
+	level := f.Levels.At(path)
 	for len(f.Levels[level].Path) < len(path) {
 		f.Levels = append(f.Levels, schema.Level{Path: path[:len(f.Levels[level].Path)+1], Parent: level})
 		level = len(f.Levels) - 1
@@ -56,15 +63,15 @@ func (r *reader) addPart(format NestedFormat, n *document.Node, name schema.Grai
 	f.Levels[level].Part = name
 }
 
-func (r *reader) partNames() (names []string) {
-	for _, part := range r.feed.Parts() {
+func (r *partReader) partNames() (names []string) {
+	for _, part := range r.feed.Levels.Parts() {
 		names = append(names, string(part.Part))
 	}
 	return names
 }
 
 // grain reads a deliverer's grain. The default is the feed's only part, or else the one named line.
-func (r *reader) grain(deliverer *document.Node) schema.Grain {
+func (r *partReader) grain(deliverer *document.Node) schema.Grain {
 	parts := r.partNames()
 	if len(parts) == 0 {
 		parts = []string{string(schema.GrainLine)}
@@ -83,7 +90,7 @@ func (r *reader) grain(deliverer *document.Node) schema.Grain {
 }
 
 // owner names the innermost part that a level is within, or the message.
-func (r *reader) owner(level int) schema.Grain {
+func (r *partReader) owner(level int) schema.Grain {
 	for ; level > 0; level = r.feed.Levels[level].Parent {
 		if part := r.feed.Levels[level].Part; part != "" {
 			return part
@@ -96,22 +103,22 @@ func (r *reader) owner(level int) schema.Grain {
 //
 // A row always has the values of its enclosing levels. It can also have those of a level that is only on the path to a
 // part, such as payment in payment.tenders. That level must then not repeat, and its values count as its parent's.
-func (r *reader) lift(level, to int) bool {
-	if !r.feed.Within(to, r.feed.GrainLevel(r.owner(level))) {
+func (r *partReader) lift(level, to int) bool {
+	if !r.feed.Levels.Within(to, r.feed.Levels.OfGrain(r.owner(level))) {
 		return false
 	}
-	for ; !r.feed.Within(to, level); level = r.feed.Levels[level].Parent {
+	for ; !r.feed.Levels.Within(to, level); level = r.feed.Levels[level].Parent {
 		r.single[level] = true
 	}
 	return true
 }
 
 // levelOfInputs returns the outermost level whose rows have all of the input columns.
-func (r *reader) levelOfInputs(f *schema.Feed, n *document.Node, inputs []int) int {
+func (r *partReader) levelOfInputs(f *schema.Feed, n *document.Node, inputs []int) int {
 	var deepest schema.Column
 	for _, input := range inputs {
 		switch c := f.Columns[input]; {
-		case f.Within(c.Level, deepest.Level):
+		case f.Levels.Within(c.Level, deepest.Level):
 			deepest = c
 		case r.lift(c.Level, deepest.Level):
 		case r.lift(deepest.Level, c.Level):
@@ -126,7 +133,7 @@ func (r *reader) levelOfInputs(f *schema.Feed, n *document.Node, inputs []int) i
 }
 
 // checks reads the conditions that every message must meet.
-func (r *reader) checks(n *document.Node) {
+func (r *partReader) checks(n *document.Node) {
 	f := r.feed
 	scope := exprScope(f)
 	scope.Parts = r.partNames()
@@ -139,7 +146,7 @@ func (r *reader) checks(n *document.Node) {
 		check := schema.Check{Name: entry.Key, Expr: condition, Level: r.levelOfInputs(f, entry, condition.Inputs())}
 		for _, total := range condition.Totals() {
 			// A total is computed within one row, and only parts have rows.
-			part := f.GrainLevel(r.owner(check.Level))
+			part := f.Levels.OfGrain(r.owner(check.Level))
 			r.lift(check.Level, part)
 			check.Level, check.Totals = part, append(check.Totals, r.totalLevel(entry, total, part))
 		}
@@ -148,16 +155,16 @@ func (r *reader) checks(n *document.Node) {
 }
 
 // totalLevel returns the part that a count or a sum ranges over, which must be nested in the level of its check.
-func (r *reader) totalLevel(n *document.Node, total expr.Total, outer int) int {
+func (r *partReader) totalLevel(n *document.Node, total expr.Total, outer int) int {
 	f := r.feed
-	level := f.GrainLevel(schema.Grain(total.Part))
+	level := f.Levels.OfGrain(schema.Grain(total.Part))
 	if total.Part == "" {
 		level = r.levelOfInputs(f, n, total.Inputs)
 	}
 	switch {
 	case f.Levels[level].Part == "":
 		n.Report(fmt.Sprintf("check %s: sum needs a column of a part", n.Key), "name the list that has the column in rows")
-	case level == outer || !f.Within(level, outer):
+	case level == outer || !f.Levels.Within(level, outer):
 		n.Report(fmt.Sprintf("check %s is tested for each %s, which has no %s within it",
 			n.Key, r.owner(outer), r.owner(level)),
 			"compare a count or a sum with columns around its part")
@@ -167,7 +174,7 @@ func (r *reader) totalLevel(n *document.Node, total expr.Total, outer int) int {
 
 // settleLevels moves the values of levels that do not repeat to their parents. It then adds the columns that identify a
 // row's part and element.
-func (r *reader) settleLevels() {
+func (r *partReader) settleLevels() {
 	f := r.feed
 	settle := func(level *int) {
 		for r.single[*level] {
@@ -181,7 +188,7 @@ func (r *reader) settleLevels() {
 		settle(&f.Checks[i].Level)
 	}
 	addElementColumns(f)
-	if len(f.Parts()) > 1 {
+	if len(f.Levels.Parts()) > 1 {
 		f.PartColumn = len(f.Columns)
 		f.Columns = append(f.Columns, schema.Column{
 			Name: schema.PartColumnName, Type: value.Type{Kind: value.Text, Length: maxTableNameBytes},

@@ -30,7 +30,7 @@ func (r *reader) messageScope() *Scope {
 
 // scope reads the keys that choose a deliverer's rows: grain, record and filter.
 func (r *reader) scope(n *document.Node, d *schema.Deliverer) *Scope {
-	d.Grain, d.Record = r.grain(n), readDelivererRecord(r.feed, n.Get("record"))
+	d.Grain, d.Record = r.parts.grain(n), readDelivererRecord(r.feed, n.Get("record"))
 	s := &Scope{Feed: r.feed, reader: r, deliverer: d, grain: d.Grain, record: d.Record}
 	d.Filter = s.Condition(n.Get("filter"))
 	return s
@@ -101,10 +101,10 @@ func (s *Scope) ColumnIndex(n *document.Node) int {
 	}
 	s.checkRecordHas(n, i)
 	level := s.Feed.Columns[i].Level
-	if s.grain != "" && !s.reader.lift(level, s.Feed.GrainLevel(s.grain)) {
-		owner := s.reader.owner(level)
+	if s.grain != "" && !s.reader.parts.lift(level, s.Feed.Levels.OfGrain(s.grain)) {
+		owner := s.reader.parts.owner(level)
 		n.Report(fmt.Sprintf("%s needs one value for each %s, but %q has one for each %s", n.Key, s.grain, name, owner),
-			fmt.Sprintf("use a column outside %q", s.Feed.Levels[s.Feed.GrainLevel(owner)].Path))
+			fmt.Sprintf("use a column outside %q", s.Feed.Levels[s.Feed.Levels.OfGrain(owner)].Path))
 	}
 	return i
 }
@@ -131,7 +131,7 @@ func (s *Scope) ColumnsOrAll(n *document.Node) []schema.Column {
 	for i, c := range s.Feed.Columns {
 		ofRecord := record < 0 || c.IsLoadTime() ||
 			i < len(s.Feed.Records[record].Layout.Columns) && s.Feed.Records[record].Layout.Columns[i].HasSource()
-		if ofRecord && !c.IsInternal() && s.Feed.Within(s.Feed.GrainLevel(s.grain), c.Level) {
+		if ofRecord && !c.IsInternal() && s.Feed.Levels.Within(s.Feed.Levels.OfGrain(s.grain), c.Level) {
 			columns = append(columns, c)
 		}
 	}

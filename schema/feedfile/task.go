@@ -56,7 +56,7 @@ func readTasks(f *schema.Feed, root *document.Node) {
 	}
 	for _, t := range f.Tasks {
 		n := root.Get(string(t.Kind)+"s", t.Name)
-		if cmp.Or(n.Get("every"), n.Get("cron"), n.Get("after")) == nil && (t.Kind == schema.Metric || !f.AlertsRun(t.Name)) {
+		if cmp.Or(n.Get("every"), n.Get("cron"), n.Get("after")) == nil && (t.Kind == schema.Metric || !f.Tasks.AlertsRun(t.Name)) {
 			n.Report(fmt.Sprintf("the %s %q would never run", t.Kind, t.Name), "give it every, cron or after")
 		}
 	}
@@ -113,7 +113,7 @@ func readReference(n *document.Node, what string, known []string) string {
 func orderJobs(f *schema.Feed, jobs *document.Node) {
 	depths := map[string]int{}
 	for _, t := range f.Tasks {
-		for leader := f.Leader(&t); leader != nil && depths[t.Name] <= len(f.Tasks); leader = f.Leader(leader) {
+		for leader := f.Tasks.Leader(&t); leader != nil && depths[t.Name] <= len(f.Tasks); leader = f.Tasks.Leader(leader) {
 			depths[t.Name]++
 			if leader.Name == t.Name {
 				jobs.Get(t.Name, "after").Report(fmt.Sprintf("the job %q follows itself, through %q", t.Name, t.After[0]),

@@ -122,9 +122,9 @@ func (m *migration) checkStagedBuckets(ctx context.Context, current *control.Fee
 				"first deliver them with the earlier file (run --drain)", c.Name, waiting)
 		}
 	}
-	for _, part := range current.Parts() {
+	for _, part := range current.Levels.Parts() {
 		// If a feed has only one part, its staged rows are found without the part's name.
-		if waiting > 0 && current.PartColumn+file.PartColumn > 0 && file.GrainLevel(part.Part) == 0 {
+		if waiting > 0 && current.PartColumn+file.PartColumn > 0 && file.Levels.OfGrain(part.Part) == 0 {
 			m.refuse(file, "the part %q is gone, and %d undelivered buckets hold it; "+
 				"first deliver them with the earlier file (run --drain)", part.Part, waiting)
 		}

@@ -104,7 +104,7 @@ func onlyPart(f *schema.Feed) schema.Grain {
 	if len(f.Levels) == 0 {
 		return schema.GrainLine
 	}
-	return f.FirstPart(0).Part
+	return f.Levels.FirstPart(0).Part
 }
 
 // derive computes the derived values that the bucket's rows lack. For each value, it returns the rows that need it.

@@ -14,7 +14,7 @@ import (
 // progress returns a number that rises whenever the task is due because of its after key.
 func (t *Task) progress(ctx context.Context, was state) (n int64, err error) {
 	f, read := t.feed, t.feed.Store.Read
-	if leader := f.Leader(t.Task); leader != nil {
+	if leader := f.Tasks.Leader(t.Task); leader != nil {
 		err = read.One(ctx, "SELECT MAX(success_count) FROM ctrl_task WHERE "+isTask,
 			sqldb.Args{f.Name, string(schema.Job), leader.Name}, &n)
 		return n, err

@@ -131,7 +131,7 @@ func PruneEvents(ctx context.Context, f *control.Feed, now time.Time) error {
 		}
 		for _, t := range tasks {
 			lastRun, lastReading, before := t.Runs, t.successes, old
-			if spec := f.Task(t.Kind, t.Name); spec != nil {
+			if spec := f.Tasks.Find(t.Kind, t.Name); spec != nil {
 				lastRun, lastReading, before = lastRun-runsKept, lastReading-int64(spec.Window), now.Add(-spec.Keep)
 			}
 			err := tx.Bulk().Exec(ctx, "DELETE FROM ctrl_run WHERE "+isTask+" AND started_at < ? AND run_no <= ?",

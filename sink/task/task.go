@@ -109,7 +109,7 @@ func (t *Task) due(ctx context.Context, timers Timers) (_ state, due bool, err e
 	if err == nil && len(t.After) > 0 {
 		now.followed, err = t.progress(ctx, was)
 	}
-	if err == nil && t.Kind == schema.Job && f.AlertsRun(t.Name) {
+	if err == nil && t.Kind == schema.Job && f.Tasks.AlertsRun(t.Name) {
 		now.requested, err = alert.LastRequest(ctx, read, f.Name, t.Name, was.requested)
 	}
 	retry := timers.Retry && was.failing > 0 && t.Schedule.IsZero()

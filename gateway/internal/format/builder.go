@@ -92,7 +92,7 @@ func newBuilder(feed *schema.Feed, clock Clock) *Builder {
 
 func (b *Builder) addColumn(column int) {
 	c := &b.feed.Columns[column]
-	foundAt := b.feed.LevelAt(c.From)
+	foundAt := b.feed.Levels.At(c.From)
 	switch c.Meta {
 	case "":
 	case schema.MetaPart:
@@ -185,7 +185,7 @@ func (b *Builder) Reject(column int, err error) error {
 		return fmt.Errorf("column %q: %w", c.Name, err)
 	}
 	// The element is named by its first row, which it may not have yet.
-	part, number := b.feed.FirstPart(c.Level).Part, 1
+	part, number := b.feed.Levels.FirstPart(c.Level).Part, 1
 	for _, level := range b.rowLevels[:b.levels[c.Level].firstRow] {
 		if b.feed.Levels[level].Part == part {
 			number++
@@ -326,7 +326,7 @@ func (b *Builder) finishRows() (Decoded, error) {
 func (b *Builder) compute(row value.Row, level int) (failed int, err error) {
 	for _, column := range b.feed.Computed {
 		c := &b.feed.Columns[column]
-		if (c.Level == 0) != (level == 0) || !b.feed.Within(level, c.Level) {
+		if (c.Level == 0) != (level == 0) || !b.feed.Levels.Within(level, c.Level) {
 			continue
 		}
 		row[column], err = b.evaluate(column, row)

@@ -80,7 +80,7 @@ func (d *judgingDecoder) runChecks(decoded Decoded) error {
 		d.check = &f.Checks[i]
 		for first, row := range rows {
 			level := f.RowLevel(row, decoded.NoLines)
-			if d.check.Level == 0 && first > 0 || !f.Within(level, d.check.Level) {
+			if d.check.Level == 0 && first > 0 || !f.Levels.Within(level, d.check.Level) {
 				continue
 			}
 			if len(d.check.Totals) > 0 && d.check.Level > 0 && level != d.check.Level {
@@ -106,7 +106,7 @@ func (d *judgingDecoder) rowsWithin(decoded Decoded, first int) []value.Row {
 	}
 	rows := decoded.Rows[first+1:]
 	for i, row := range rows {
-		if level := d.feed.RowLevel(row, false); level == d.check.Level || !d.feed.Within(level, d.check.Level) {
+		if level := d.feed.RowLevel(row, false); level == d.check.Level || !d.feed.Levels.Within(level, d.check.Level) {
 			return rows[:i]
 		}
 	}

@@ -24,7 +24,7 @@ func (d linesDecoder) Decode(m *source.Message) (Decoded, error) {
 		if d.vanishes(decoded, level) {
 			return Decoded{}, asReason(fmt.Errorf("the message has no %q, and so would reach no table; "+
 				"correct the feed's rows, or give such messages a deliverer with grain: message, "+
-				"or a filter that is false for them", d.feed.FirstPart(level).Path))
+				"or a filter that is false for them", d.feed.Levels.FirstPart(level).Path))
 		}
 	}
 	return decoded, nil
@@ -40,9 +40,9 @@ func (d linesDecoder) vanishes(decoded Decoded, lacking int) bool {
 	var taken, missed, reached bool
 	for i := range f.Deliverers {
 		if to := &f.Deliverers[i]; to.Takes(record) {
-			level := f.GrainLevel(to.Grain)
+			level := f.Levels.OfGrain(to.Grain)
 			isOfGrain := func(row value.Row) bool { return f.RowLevel(row, decoded.NoLines) == level }
-			taken, missed = true, missed || f.Within(level, lacking)
+			taken, missed = true, missed || f.Levels.Within(level, lacking)
 			reached = reached || level == 0 || slices.ContainsFunc(decoded.Rows, isOfGrain)
 		}
 	}

@@ -34,7 +34,7 @@ func retireRemoved(ctx context.Context, f *control.Feed) (alerts []alert.Alert, 
 		return nil, nil, fmt.Errorf("read the jobs and metrics: %w", err)
 	}
 	isStale := func(a alert.Alert) bool { return isStale(f, a) }
-	isRemoved := func(t task.Status) bool { return f.Task(t.Kind, t.Name) == nil }
+	isRemoved := func(t task.Status) bool { return f.Tasks.Find(t.Kind, t.Name) == nil }
 	if !slices.ContainsFunc(tasks, isRemoved) && !slices.ContainsFunc(alerts, isStale) {
 		return alerts, tasks, nil
 	}
@@ -62,7 +62,7 @@ func isStale(f *control.Feed, a alert.Alert) bool {
 		return false
 	}
 	if a.Metric != "" {
-		metric := f.Task(schema.Metric, a.Metric)
+		metric := f.Tasks.Find(schema.Metric, a.Metric)
 		return metric == nil || !slices.ContainsFunc(metric.Alerts, func(rule schema.Alert) bool {
 			return rule.Name == a.Name
 		})
@@ -76,9 +76,9 @@ func isStale(f *control.Feed, a alert.Alert) bool {
 	case alert.UpkeepFailing:
 		return !fact.NeedsUpkeep(f)
 	case alert.JobFailing:
-		return f.Task(schema.Job, a.Subject) == nil
+		return f.Tasks.Find(schema.Job, a.Subject) == nil
 	case alert.MetricFailing:
-		return f.Task(schema.Metric, a.Subject) == nil
+		return f.Tasks.Find(schema.Metric, a.Subject) == nil
 	default:
 		return false
 	}

@@ -63,7 +63,7 @@ func newAggregate(d dialect.Dialect, feed *schema.Feed, deliverer *schema.Delive
 		Name: "bg_part_" + deliverer.Name, Indexes: [][]string{{dialect.BucketColumn}, {periodStartColumn}},
 		Columns: append([]dialect.Column{layout.BucketID}, key...),
 	}
-	grain := feed.GrainLevel(deliverer.Grain)
+	grain := feed.Levels.OfGrain(deliverer.Grain)
 	oneRowEach := grain == 0
 	for _, m := range a.spec.Measures {
 		value := "s." + d.Quote(m.Of.Name)

@@ -156,7 +156,7 @@ func (p *rowPrinter) print(decoded format.Decoded) error {
 		for i, v := range row {
 			c := &p.feed.Columns[i]
 			// With several parts, a row shows only the columns of its own part and of the enclosing levels.
-			isOwn := p.feed.PartColumn == 0 || p.feed.Within(p.feed.RowLevel(row, decoded.NoLines), c.Level)
+			isOwn := p.feed.PartColumn == 0 || p.feed.Levels.Within(p.feed.RowLevel(row, decoded.NoLines), c.Level)
 			if isOwn && !c.IsLoadTime() && !c.IsInternal() && (!p.omitsArrival || c.Meta != schema.MetaArrivedAt) {
 				if len(p.line) > 1 {
 					p.line = append(p.line, ',')

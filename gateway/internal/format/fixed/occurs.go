@@ -146,7 +146,7 @@ func (s spec) layOut(feed *schema.Feed, within *table) (items []item) {
 			it.column = -1
 		}
 		if t.inRows && len(it.items) > 0 {
-			it.level = feed.LevelAt(t.path)
+			it.level = feed.Levels.At(t.path)
 		}
 		// A partial layout has no counters. It still keeps a table that shrinks, so that reading a field after it is
 		// refused.

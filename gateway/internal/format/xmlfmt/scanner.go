@@ -43,7 +43,7 @@ func (x spec) NewScanner(feed *schema.Feed, rows *format.Builder, fields *format
 		s.prefixes[uri] = prefix
 	}
 	if len(feed.Levels) > 0 {
-		line := root.Descend(feed.FirstPart(0).Path)
+		line := root.Descend(feed.Levels.FirstPart(0).Path)
 		s.lineLevel = line.Level
 		for name := range line.Children {
 			s.lineFields = append(s.lineFields, name[strings.LastIndexAny(name, "@:")+1:])
