@@ -80,8 +80,8 @@ func (s *site) outputOf(commands ...string) (shown string) {
 	for _, command := range commands {
 		started = append(started, s.start(strings.Fields(command)...))
 	}
-	for i, p := range started {
-		s.eventually(commands[i]+" ends", p.hasExited)
+	for _, p := range started {
+		s.eventually(p.cmd.String()+" ends", p.hasExited)
 		shown += p.output()
 	}
 	return shown
@@ -119,7 +119,7 @@ func (s *site) stored() map[string]string {
 
 func secretsIn(text string, secrets []string) (found []string) {
 	for _, secret := range secrets {
-		asBytes := strings.Trim(fmt.Sprint([]byte(secret)), "[]") // how query prints a binary column
+		asBytes := strings.Trim(fmt.Sprintf("%d", []byte(secret)), "[]") // how query prints a binary column
 		if strings.Contains(text, secret) || strings.Contains(text, asBytes) {
 			found = append(found, secret)
 		}
