@@ -42,6 +42,7 @@ func TestEveryCommandThatIsPrintedRunsAsPrinted(t *testing.T) {
 	found := 0
 	for place, text := range productTexts(t) {
 		text = blank.ReplaceAllString(text, filled)
+		text = strings.ReplaceAll(text, "--day "+filled, "--day 2026-03-01")
 		if command := bare.FindString(backquoted.ReplaceAllString(text, "")); command != "" && !strings.HasPrefix(text, "  ") {
 			t.Errorf("%s: put the command in backquotes, at %q", place, command)
 		}

@@ -73,7 +73,7 @@ func (g *forgetter) forget(ctx context.Context, feed *control.Feed) error {
 		switch {
 		case refused:
 			g.problems = append(g.problems, fmt.Sprintf("a forgotten member of %s may be back: %v; "+
-				"run `bucketgate forget` again, and then remove %s", f.Dimension, err, path))
+				"forget it again (see `bucketgate forget --help`), and then remove %s", f.Dimension, err, path))
 		case err != nil:
 			return err
 		}
