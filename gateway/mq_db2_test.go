@@ -5,8 +5,6 @@ import (
 	"database/sql/driver"
 	"fmt"
 	"net/url"
-	"os"
-	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -26,11 +24,7 @@ func TestMQToDb2WithCrashes(t *testing.T) {
 }
 
 func TestMQToDb2WithCrashesOnTheSampleFeed(t *testing.T) {
-	samples := os.Getenv("BUCKETGATE_TEST_SAMPLES")
-	if samples == "" {
-		t.Skip("set BUCKETGATE_TEST_SAMPLES to a folder with feeds/terminals.yaml")
-	}
-	runMQToDb2(t, filepath.Join(samples, "feeds", "terminals.yaml"), strings.NewReplacer(
+	runMQToDb2(t, sampleFeed(t, "terminals.yaml"), strings.NewReplacer(
 		kioskQueue, "DEV.QUEUE.1", "America/Halifax", "Europe/Helsinki",
 		"fact_ticket", "fact_payment", "fact_item", "fact_payment_line", "kiosk_hours", "rush_hours", "article_days", "product_days",
 		"dim_kiosk", "dim_till", "kiosk_key", "till_key", "dim_article", "dim_goods", "article_key", "goods_key",

@@ -1,70 +1,48 @@
 package gateway
 
 import (
-	"database/sql"
 	"fmt"
 	"math/rand/v2"
-	"os"
-	"path/filepath"
 	"strings"
 	"testing"
 	"time"
-
-	"github.com/bucketgate/bucketgate/gateway/internal/source/ibmmq/mqsim"
-	"github.com/bucketgate/bucketgate/sink/sinktest"
 )
 
 func TestReceiptsFromThreeZonesAddUp(t *testing.T) { runReceipts(t, "testdata/receipts.yaml") }
 
 func TestReceiptsAddUpOnTheSampleFeed(t *testing.T) {
-	samples := os.Getenv("BUCKETGATE_TEST_SAMPLES")
-	if samples == "" {
-		t.Skip("set BUCKETGATE_TEST_SAMPLES to a folder with feeds/receipts.yaml")
-	}
-	runReceipts(t, filepath.Join(samples, "feeds", "receipts.yaml"))
+	runReceipts(t, sampleFeed(t, "receipts.yaml"))
 }
 
 func runReceipts(t *testing.T, feedFile string) {
 	t.Helper()
-	for database, use := range map[string]func(*site){
-		"sqlite": func(*site) {},
-		"db2":    func(s *site) { s.useDb2() },
-		"postgres": func(s *site) {
-			address := sinktest.PostgresURL(s.t)
-			s.set("DATABASE_URL=" + address)
-			s.connect(sql.Open("pgx", address))
-		},
-	} {
-		t.Run(database, func(t *testing.T) {
-			s := newSite(t, mqsim.Config{})
-			use(s)
-			s.set("FEEDS="+feedFile, "LOG_LEVEL=info")
-			chain := newChain(s)
-			for n := range 10_000 {
-				chain.sell(n)
-			}
-			file := chain.file.String() +
-				`{"txn_id":"short","store":"HEL","at":"2026-03-02 12:00","total":5,"lines":[{"net":5}],"payment":{"tenders":[{"amount":4}]}}
+	onEachDatabase(t, func(s *site, database string) {
+		s.set("FEEDS="+feedFile, "LOG_LEVEL=info")
+		chain := newChain(s)
+		for n := range 10_000 {
+			chain.sell(n)
+		}
+		file := chain.file.String() +
+			`{"txn_id":"short","store":"HEL","at":"2026-03-02 12:00","total":5,"lines":[{"net":5}],"payment":{"tenders":[{"amount":4}]}}
 {"txn_id":"lost","store":"HEL","at":"2026-03-02 12:00","total":0,"zone":"Europe/Atlantis"}`
-			s.start("load", "receipts", s.file("receipts.jsonl", file)).wait(0)
+		s.start("load", "receipts", s.file("receipts.jsonl", file)).wait(0)
 
-			off := `"off"` // a reserved word
-			if database == "db2" {
-				off = strings.ToUpper(off)
-			}
-			const cents = "CAST(ROUND(%s * 100) AS BIGINT)"
-			total := func(column string) string { return "SUM(" + fmt.Sprintf(cents, column) + ")" }
-			s.expect("SELECT store, CAST(business_day AS VARCHAR(10)), method, "+fmt.Sprintf(cents, "takings")+" FROM store_days",
-				totalRows(chain.days, 3)...)
-			s.expect("SELECT store, "+fmt.Sprintf(cents, "takings")+" FROM store_weeks", totalRows(chain.weeks, 1)...)
-			s.expect("SELECT COUNT(*), COUNT(extra), MAX(CAST(extra AS VARCHAR(20))) FROM fact_receipt", `10000 10000 {"lane":3}`)
-			s.expect("SELECT SUM(line_no), "+total("net")+" FROM fact_receipt_line", fmt.Sprint(chain.lineNumbers, chain.net))
-			s.expect("SELECT SUM(line_no), "+total(off)+" FROM fact_discount", fmt.Sprint(chain.discountedLines, chain.off))
-			s.expect("SELECT "+total("paid")+" FROM fact_card_tender", fmt.Sprint(chain.byCard))
-			s.start("rejects", "list", "receipts").wait(0, "check tenders_pay_the_total", "not a known time zone")
-			s.start("verify").wait(0, "receipts: ok")
-		})
-	}
+		off := `"off"` // a reserved word
+		if database == "db2" {
+			off = strings.ToUpper(off)
+		}
+		const cents = "CAST(ROUND(%s * 100) AS BIGINT)"
+		total := func(column string) string { return "SUM(" + fmt.Sprintf(cents, column) + ")" }
+		s.expect("SELECT store, CAST(business_day AS VARCHAR(10)), method, "+fmt.Sprintf(cents, "takings")+" FROM store_days",
+			totalRows(chain.days, 3)...)
+		s.expect("SELECT store, "+fmt.Sprintf(cents, "takings")+" FROM store_weeks", totalRows(chain.weeks, 1)...)
+		s.expect("SELECT COUNT(*), COUNT(extra), MAX(CAST(extra AS VARCHAR(20))) FROM fact_receipt", `10000 10000 {"lane":3}`)
+		s.expect("SELECT SUM(line_no), "+total("net")+" FROM fact_receipt_line", fmt.Sprint(chain.lineNumbers, chain.net))
+		s.expect("SELECT SUM(line_no), "+total(off)+" FROM fact_discount", fmt.Sprint(chain.discountedLines, chain.off))
+		s.expect("SELECT "+total("paid")+" FROM fact_card_tender", fmt.Sprint(chain.byCard))
+		s.start("rejects", "list", "receipts").wait(0, "check tenders_pay_the_total", "not a known time zone")
+		s.start("verify").wait(0, "receipts: ok")
+	})
 }
 
 // chain makes up the receipts of three stores, and keeps its own totals in cents.

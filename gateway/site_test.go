@@ -21,6 +21,7 @@ import (
 	"github.com/bucketgate/bucketgate/sink/db2"
 	"github.com/bucketgate/bucketgate/sink/db2/db2test"
 	"github.com/bucketgate/bucketgate/sink/postgres"
+	"github.com/bucketgate/bucketgate/sink/sinktest"
 	"github.com/bucketgate/bucketgate/sink/sqlite"
 )
 
@@ -214,4 +215,34 @@ func (c *command) awaitPage(path, text string) {
 		s.must(err)
 		return strings.Contains(string(body), text)
 	})
+}
+
+// onEachDatabase runs a test on SQLite, on PostgreSQL and on the stand-in for Db2.
+func onEachDatabase(t *testing.T, test func(s *site, database string)) {
+	t.Helper()
+	for database, use := range map[string]func(*site){
+		"sqlite": func(*site) {},
+		"db2":    func(s *site) { s.useDb2() },
+		"postgres": func(s *site) {
+			address := sinktest.PostgresURL(s.t)
+			s.set("DATABASE_URL=" + address)
+			s.connect(sql.Open("pgx", address))
+		},
+	} {
+		t.Run(database, func(t *testing.T) {
+			s := newSite(t, mqsim.Config{})
+			use(s)
+			test(s, database)
+		})
+	}
+}
+
+// sampleFeed returns the path of a feed file among the samples. Without samples, it skips the test.
+func sampleFeed(t *testing.T, name string) string {
+	t.Helper()
+	samples := os.Getenv("BUCKETGATE_TEST_SAMPLES")
+	if samples == "" {
+		t.Skip("set BUCKETGATE_TEST_SAMPLES to a folder with feeds/" + name)
+	}
+	return filepath.Join(samples, "feeds", name)
 }
