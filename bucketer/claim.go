@@ -7,7 +7,7 @@ import "fmt"
 type Claim struct {
 	Owner      string
 	Generation int64
-	Token      string // random for each generation, so that two copies differ even if both renew
+	Token      string // random at each renewal, so that two copies of a database never make the same claim
 }
 
 func (c Claim) String() string { return fmt.Sprint(c.Owner, " ", c.Generation, " ", c.Token) }

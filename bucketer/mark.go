@@ -57,7 +57,7 @@ type Progress struct {
 // creationSlack is how much the servers of a cluster may disagree about a queue's creation time.
 const creationSlack = int64(time.Second)
 
-// MayHave reports whether a stamped receipt may be committed, and so must be looked up.
+// MayHave reports whether a receipt with a Stamp may be committed, and so must be looked up.
 func (p Progress) MayHave(r Receipt) bool { return r.Seq <= p.Highest && r.Stamp <= p.Newest }
 
 // Marked reports whether any mark has been committed.

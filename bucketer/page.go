@@ -21,7 +21,7 @@ type Page struct {
 	Data []byte
 }
 
-// Pages returns the stored form of a scope's stamped receipts, in order.
+// Pages returns the stored form of the receipts that have this Scope and a Stamp, in order.
 func (rs *Receipts) Pages(scope string) (pages []Page) {
 	for rest := rs.lookUp(scope).sorted(); len(rest) > 0; {
 		end := PageOf(rest[0].seq).Last

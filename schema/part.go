@@ -113,7 +113,7 @@ type Check struct {
 	Name   string
 	Expr   *expr.Expr
 	Level  int   // the check runs for each element of this level
-	Totals []int // for each of Expr.Totals, the level of the part that it ranges over
+	Totals []int // for each of Expr.Totals, the part whose elements it totals, as an index in Levels
 }
 
 // Derived is an internal column that a deliverer's SQL needs but could not compute exactly, such as a condition or the

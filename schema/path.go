@@ -7,12 +7,12 @@ import (
 	"strings"
 )
 
-// Path leads to a value inside a message, one name for each level.
+// Path leads to a value inside a message, with one name for each depth of nesting.
 type Path []string
 
 func (p Path) String() string { return strings.Join(p, ".") }
 
-// Shared counts the leading levels that two paths have in common.
+// Shared counts the names that two paths have in common at their start.
 func (p Path) Shared(other Path) int {
 	n := 0
 	for n < len(p) && n < len(other) && p[n] == other[n] {

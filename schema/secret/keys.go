@@ -1,5 +1,6 @@
 // Package secret protects sensitive values in messages. It encrypts payloads, makes tokens, recognises and masks card
-// numbers, and removes values from error texts. It does no I/O.
+// numbers, and removes values from error texts. It does no I/O. Package convert applies the tokens and masks to a
+// feed's columns.
 package secret
 
 import (

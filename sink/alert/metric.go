@@ -14,7 +14,7 @@ import (
 	"github.com/bucketgate/bucketgate/sink/internal/sqldb"
 )
 
-// Evaluation is the result of Evaluate.
+// Evaluation says whether testing a metric's alerts failed, and when to test them again.
 type Evaluation struct {
 	// Failure is the first error from evaluating an alert's expression. That alert's state is not changed.
 	Failure error

@@ -13,7 +13,8 @@ import (
 	"github.com/bucketgate/bucketgate/sink/target/kinds"
 )
 
-// CompletePartitions lists a fact's complete partitions that have ever had rows, oldest first. Some may be dropped.
+// CompletePartitions lists a fact's complete partitions that have ever had rows, oldest first. The list includes
+// partitions that have since been dropped.
 func CompletePartitions(ctx context.Context, f *control.Feed, fact string) ([]timepart.Partition, error) {
 	table, err := tableOf(f, fact)
 	if err != nil {

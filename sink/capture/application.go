@@ -34,7 +34,7 @@ type application struct {
 type installation struct {
 	id     int64 // the number of the first change, which is the time of the install in microseconds
 	table  string
-	fields []string // the field in each of the queue's value columns; empty for whole rows
+	fields []string // the field that each value column of the queue table stores; empty if it stores whole rows
 	key    []string // columns whose update is queued as a delete and an insert; nil from release 0.1.0
 
 	missed            string // missed changes found by the last install, until a gateway records them

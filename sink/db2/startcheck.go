@@ -120,7 +120,7 @@ func (p probe) run(ctx context.Context, db *sql.DB) error {
 	return refusal(fmt.Sprintf("Db2 and its client cannot %s: %s; %s", p.task, cause, p.remedy))
 }
 
-// format gives a value the same text, whichever Go type it has on the way in or out.
+// format returns a value as text, so that what was written compares with what was read, even if their Go types differ.
 func (p probe) format(v any) string {
 	switch v := v.(type) {
 	case nil:

@@ -23,7 +23,8 @@ const (
 
 var (
 	plainName = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9_$#@]{0,127}$`)
-	// Anything else after a question mark may be the rest of a password, so the error does not quote it.
+	// optionName matches the name of an option in a URL. A name that does not match may be the rest of a password
+	// that contains a question mark, so errors do not quote it.
 	optionName = regexp.MustCompile(`^[\w.]+$`)
 )
 

@@ -27,7 +27,8 @@ func Register(ctx context.Context, s *sqldb.Store, file *schema.Feed) (*control.
 	return register(ctx, s, file, true)
 }
 
-// Apply is like Register, but never ignores an earlier version. It is for a change that an operator has asked for.
+// Apply is like Register, but never ignores an earlier version of the file. It is for a change that an operator has
+// asked for.
 func Apply(ctx context.Context, s *sqldb.Store, file *schema.Feed) (*control.Feed, error) {
 	return register(ctx, s, file, false)
 }
@@ -140,7 +141,7 @@ func storeVersion(
 	if err != nil {
 		return err
 	}
-	// This also waits for deliveries under way, and makes the next ones see the new version.
+	// This also waits for deliveries under way, and makes the next ones see the feed's new version.
 	if err := tx.Exec(ctx, "UPDATE ctrl_deliverer SET status = 'removed' WHERE feed = ?", file.Name); err != nil {
 		return err
 	}

@@ -97,7 +97,8 @@ func refused(message string) error {
 
 const deniedCode = "42501"
 
-// explain has the server check the rights on tables, columns and functions, and looks in the plan for sequences.
+// explain checks that the user may run a statement, without running it. EXPLAIN checks the rights on tables, columns
+// and functions. The rights on the sequences in its plan are checked separately.
 func explain(ctx context.Context, tx *sql.Tx, statement string) error {
 	if _, err := tx.ExecContext(ctx, "SAVEPOINT bg_explain"); err != nil {
 		return err

@@ -22,9 +22,9 @@ func (p splitter) LockForInsert(table string) []string {
 	return []string{"LOCK TABLE " + p.Table(table) + " IN ROW EXCLUSIVE MODE"}
 }
 
-// CreateHalves gives each half a CHECK from which PostgreSQL can prove the partition constraint. For that, the two must
-// be identical once simplified, and the partition constraint calls its function with no collation. So a text goes
-// through a CASE whose unused branches have conflicting collations, which leaves it with none.
+// CreateHalves gives each half a CHECK from which PostgreSQL can prove the partition constraint. The proof needs the
+// CHECK and the constraint to be identical once simplified, and the constraint calls its function with no collation. So
+// the CHECK strips a text key of its collation, through a CASE whose unused branches have conflicting collations.
 func (p splitter) CreateHalves(part dialect.HashPartition) (statements []string) {
 	key := p.Quote(part.Column.Name)
 	if part.Column.Type.Kind == value.Text {

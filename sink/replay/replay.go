@@ -18,8 +18,9 @@ import (
 	"github.com/bucketgate/bucketgate/sink/load/reject"
 )
 
-// DigestReach is the furthest, in buckets, that two copies of a message with a digest can be apart in an archive. A
-// queue redelivers only unacknowledged messages, which are a few buckets for each gateway.
+// DigestReach is how many buckets of an archive can lie between a message and its redelivered copy. It applies to
+// messages whose receipt is a digest. A queue redelivers only unacknowledged messages, and each gateway has only a few
+// buckets of those.
 const DigestReach = 64
 
 // ErrRetracted says that a replay has left a retracted bucket as it is.

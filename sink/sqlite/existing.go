@@ -34,8 +34,8 @@ func (existing) Columns(
 		FROM pragma_table_xinfo(?) c ORDER BY cid`, table.Name, table.Name)
 }
 
-// readTime rewrites a time in timeLayout, since another writer may have stored any form that SQLite reads. It leaves
-// that layout itself alone, because strftime keeps only milliseconds.
+// readTime rewrites a time in timeLayout, since another writer may have stored any form that SQLite reads. A time
+// that is already in timeLayout is left alone, because SQLite's time functions keep only milliseconds.
 const readTime = `CASE WHEN %s GLOB '????-??-?? ??:??:??*' AND substr(%s, 20) NOT GLOB '*[^.0-9]*' AND %s NOT GLOB '*.*0'
 	THEN %s ELSE rtrim(rtrim(datetime(%s, 'auto', 'subsec'), '0'), '.') END`
 

@@ -12,8 +12,8 @@ import (
 // isolator implements dialect.Isolator.
 type isolator struct{ sqlite }
 
-// Isolate puts a second file beside the warehouse. If that folder is missing, it uses the nearest existing parent, so
-// that no new folder is left behind.
+// Isolate puts the sandbox in a second file, in the warehouse's folder. If the folder is missing, it uses the nearest
+// existing parent, so that no new folder is left behind.
 func (s isolator) Isolate(name string) dialect.Sandbox {
 	dir := filepath.Dir(s.path)
 	for isMissing(dir) && dir != filepath.Dir(dir) {

@@ -26,7 +26,7 @@ var metricTable = dialect.Table{
 }
 
 // measurement returns the work of a metric's run. On a single-writer database the query runs first, outside the
-// transaction, which would block every load.
+// transaction: inside it, the query would block every load.
 func (t *Task) measurement(ctx context.Context, was state, result *outcome) (work func(*sqldb.Tx) error, err error) {
 	s := t.feed.Store
 	var reading usersql.Reading

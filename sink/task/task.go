@@ -64,7 +64,7 @@ type Timers struct {
 	Retry bool
 }
 
-// Run is the result of RunIfDue.
+// Run says whether RunIfDue ran a job or metric, and how that went.
 type Run struct {
 	Ran  bool
 	Took time.Duration

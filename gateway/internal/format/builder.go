@@ -45,7 +45,7 @@ type Builder struct {
 	lacking   []int // the levels whose paths the message lacks
 }
 
-// level is the state of one of the feed's levels while a message is read.
+// level is the state of one schema.Level (the message, or a place in it that may repeat) while a message is read.
 type level struct {
 	part      value.Value // its name, or NULL if it is not a part
 	nested    []int       // the levels directly within it

@@ -9,10 +9,10 @@ type Field struct {
 	Subtrees []int    // the json columns that store the field's whole JSON value
 	blamed   int      // a column at or below the field, which errors name; -1 if there is none
 	Level    int      // its index in the feed's Levels, or 0 if it is not on the path to a part
-	Repeated []*Field // the children that are levels
+	Repeated []*Field // the children that may repeat; each is a schema.Level
 	Children map[string]*Field
 	SeenIn   uint64 // the number of the last object or element that had the field
-	Index    int    // from 0 at the root, so that a scanner can keep state for each field in a slice
+	Index    int    // the field's number in the tree (the root is 0), which indexes a scanner's own state
 }
 
 // NewFieldTree returns the root of the fields that a feed's paths name, and how many there are.

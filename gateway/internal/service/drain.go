@@ -17,7 +17,8 @@ import (
 // drain runs every feed until it has nothing left to do. If one feed cannot deliver everything, the others still
 // finish.
 func (s *Service) drain(ctx context.Context) error {
-	s.loaded.Store(true) // buckets left by an earlier run may be published to another feed
+	// The first round counts as having loaded, because it may publish an earlier run's buckets to another feed.
+	s.loaded.Store(true)
 	for again := true; again; {
 		group, running := errgroup.WithContext(ctx)
 		early := startSendersFirst(running, group, s.runners())

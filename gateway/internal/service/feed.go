@@ -76,7 +76,7 @@ func (f *feedRunner) run(ctx context.Context) error {
 		if err := f.runThroughHolds(ctx); !errors.Is(err, sink.ErrFeedChanged) {
 			return err
 		}
-		f.loops.ClearProblems() // the new version may lack some of the failing loops
+		f.loops.ClearProblems() // the feed's new version may lack some of the failing loops
 		reread := f.loops.Loop("feed")
 		reread.Working() // the login worked a moment ago, so retry if it is refused now
 		err := reread.Retry(ctx, func(ctx context.Context) (err error) {

@@ -149,7 +149,7 @@ type Settled struct{}
 // Ack implements Batch.
 func (Settled) Ack(context.Context) error { return nil }
 
-// Ledger lets a source read the stamped receipts that all gateways have committed for a feed.
+// Ledger lets a source read the receipts that all gateways have committed for a feed. It has only those with a Stamp.
 type Ledger interface {
 	// Progress returns how far the feed has read in a scope.
 	Progress(ctx context.Context, scope string) (bucketer.Progress, error)
@@ -160,7 +160,7 @@ type Ledger interface {
 
 	// Claim returns the warehouse's claim, which is zero before the first, and whether the feed has ever read a scope.
 	Claim(ctx context.Context, scope string) (claim bucketer.Claim, hasRead bool, err error)
-	// RenewClaim stores the claim's next generation, and returns it.
+	// RenewClaim stores and returns the warehouse's claim on the queue, with its Generation raised.
 	RenewClaim(ctx context.Context) (bucketer.Claim, error)
 	// DropClaim deletes the claim, so that the next one has a new owner.
 	DropClaim(ctx context.Context) error

@@ -96,7 +96,7 @@ func CancelReplacements(ctx context.Context, tx *sqldb.Tx, where string, values 
 // IsDelivery matches one row of ctrl_bucket_deliverer. Its parameters are the bucket's id and the deliverer's.
 const IsDelivery = "bucket_id = ? AND deliverer_id = ?"
 
-// CountRetracted moves a number of rows from a deliverer's row_count to its retracted_count.
+// CountRetracted moves the given number of rows from a deliverer's row_count to its retracted_count.
 func CountRetracted(ctx context.Context, tx *sqldb.Tx, deliverer, rows int64) error {
 	return tx.Exec(ctx, `UPDATE ctrl_deliverer SET row_count = row_count - ?,
 		retracted_count = COALESCE(retracted_count, 0) + ?, change_no = change_no + 1

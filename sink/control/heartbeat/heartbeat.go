@@ -31,7 +31,7 @@ type Gateway struct {
 	Name  string `json:"name"`
 	Roles string `json:"roles"`
 	// FileVersion is the number of the stored feed version that matches the gateway's feed file. It is zero if the
-	// gateway runs a later version than its file.
+	// gateway runs a later version of the feed than the one in its file.
 	FileVersion int64     `json:"feed_version"`
 	BucketSize  int64     `json:"bucket_size"`
 	SizeOrigin  string    `json:"bucket_size_origin"`

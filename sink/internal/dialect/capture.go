@@ -17,7 +17,8 @@ type Capturer interface {
 	Describe(ctx context.Context, q Querier, schema, table string) (SourceTable, error)
 	// KeepWritersOut returns statements that make a table's writers wait until the transaction ends.
 	KeepWritersOut(t SourceTable) []string
-	// CreateQueue creates a table that numbers its entries from first, and never reuses a number.
+	// CreateQueue returns the statements that create a queue table. The table numbers its entries, starting at the
+	// given number, and never reuses a number.
 	CreateQueue(queue Table, first int64) ([]string, error)
 	// CreateTriggers returns the statements that create the triggers, or replace existing ones.
 	CreateTriggers(ctx context.Context, q Querier, c Capture) ([]string, error)

@@ -19,7 +19,7 @@ type Existing interface {
 	Columns(ctx context.Context, q Querier, table TableName) ([]ExistingColumn, error)
 	// Grant returns the statements that give a user access to a table.
 	Grant(user string, a Access) []string
-	// MissingGrants returns the statements that an administrator must run before the connected user has that access.
+	// MissingGrants returns the statements that an administrator must run to give the connected user the rights in a.
 	MissingGrants(ctx context.Context, q Querier, a Access) ([]string, error)
 	// Update returns a statement that updates a table t from the rows of a query s. It needs no unique index.
 	Update(table TableName, set []Assignment, source, on string) string

@@ -36,8 +36,9 @@ type Table struct {
 // StagingName names a feed's staging table.
 func StagingName(feed string) string { return dialect.StagingPrefix + feed }
 
-// stagedColumns are what the loader writes: the feed's columns, the message and line numbers, the period starts,
-// and the source's order where a dimension needs it.
+// stagedColumns are what the loader writes: the feed's columns, the message and line numbers, the start of each
+// period (such as the hour or day) that contains the event time, and, if a deliverer needs it, the message's position
+// in its source.
 func stagedColumns(feed *schema.Feed) []dialect.Column {
 	columns := slices.Concat(Plain(feed.Columns), PlaceColumns)
 	for _, period := range schema.Periods {

@@ -16,7 +16,8 @@ func (s *Store) Ping(ctx context.Context) error {
 	if err := s.Read.One(ctx, s.Dialect.Now(), nil, &now); err != nil {
 		return fmt.Errorf("reach the database: %w", err)
 	}
-	// The database read its clock at some moment during the query. The skew changes only if it lies outside that range.
+	// The database read its clock at some moment during the query. That gives a lower and an upper bound for the
+	// skew, which changes only if it lies outside them.
 	s.skew.Store(min(max(s.skew.Load(), int64(time.Until(now))), int64(now.Sub(asked))))
 	return nil
 }

@@ -7,7 +7,7 @@ import (
 )
 
 // LockPolicy says how long a transaction waits for a lock, how often it is tried after a lock timeout,
-// and which lane it takes its connection from.
+// and which share of the connections (which lane) it uses.
 type LockPolicy struct {
 	// LockWait is the lock timeout of each try.
 	LockWait time.Duration

@@ -26,7 +26,7 @@ func ConnectionsFor(loads, deliveries int) int {
 	return max(DefaultConnections, loadShare*loads, longShare*(deliveries+chores))
 }
 
-// Each of these lanes gets 1/n of the connections.
+// These divisors size the lanes: a share of 4 means a quarter of the connections.
 const (
 	loadShare   = 4
 	longShare   = 5
@@ -100,7 +100,7 @@ func noConnection(ctx context.Context) error {
 	return Outage(fmt.Errorf("wait for a connection to the database: %w", ctx.Err()))
 }
 
-// workKind says which lane a transaction takes.
+// workKind says which share of the connections (which lane) a transaction uses.
 type workKind uint8
 
 const (

@@ -108,8 +108,8 @@ func (tx *Tx) Attempt(ctx context.Context, step func() error) error {
 	return err
 }
 
-// Snapshot runs work in a repeatable-read transaction outside the lanes, so that work may start other transactions.
-// The snapshot is taken at the first query.
+// Snapshot runs work in a repeatable-read transaction. It takes no place in a lane of connections, so that work may
+// start other transactions. The snapshot is taken at the first query.
 func (s *Store) Snapshot(ctx context.Context, work func(r Runner) error) error {
 	snapshot, err := s.write.BeginTx(ctx, &sql.TxOptions{Isolation: sql.LevelRepeatableRead})
 	if err != nil {

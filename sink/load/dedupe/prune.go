@@ -56,7 +56,7 @@ func (k *Keys) Prune(ctx context.Context, now time.Time, keepLog time.Duration, 
 	}
 	// This is a transaction of its own, so that no replay waits for the long one below.
 	err = s.Transact(ctx, sqldb.ForPruning, func(tx *sqldb.Tx) error {
-		// A gateway with a later version may have a longer window.
+		// Another gateway may run a later version of the feed, with a longer window.
 		if err := k.feed.CheckVersion(ctx, tx.Runner); err != nil {
 			return err
 		}

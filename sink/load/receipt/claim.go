@@ -61,7 +61,7 @@ func readClaim(ctx context.Context, r sqldb.Runner, feed string) (claim bucketer
 	return claim, err
 }
 
-// RenewClaim stores the claim's next generation, and returns it.
+// RenewClaim stores and returns the warehouse's claim on the queue, with its Generation raised.
 func (c Claims) RenewClaim(ctx context.Context) (claim bucketer.Claim, err error) {
 	renew := func(tx *sqldb.Tx) error {
 		err := tx.Upsert(ctx, "UPDATE ctrl_claim SET generation = generation + 1, token = ? WHERE feed = ?",

@@ -126,7 +126,7 @@ func (w writer) storeDigests(ctx context.Context, receipts *bucketer.Receipts, c
 	return records, nil
 }
 
-// storePages writes a scope's stamped receipts, and updates its progress and its gaps.
+// storePages writes the receipts of one sequence that have a Stamp, and updates the sequence's progress and gaps.
 func (w writer) storePages(
 	ctx context.Context, scope string, pages []bucketer.Page, receipts *bucketer.Receipts, p *bucketer.Progress,
 ) error {

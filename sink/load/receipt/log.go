@@ -15,7 +15,8 @@ import (
 const inSpan = " FROM ctrl_receipt_page WHERE feed = ? AND scope = ? " +
 	"AND last_seq >= ? AND last_seq <= ? AND first_seq <= ?"
 
-// Log reads a feed's stamped receipts, which are too many to keep in memory. It is safe for concurrent use.
+// Log reads those of a feed's receipts that have a Stamp, which are too many to keep in memory. It is safe for
+// concurrent use.
 type Log struct {
 	store *sqldb.Store
 	feed  string

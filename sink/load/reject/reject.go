@@ -111,8 +111,8 @@ type Head struct {
 	Size int64 // bytes in the whole payload
 }
 
-// Newest returns a feed's newest rejects, newest first. The database cuts each payload to a number of bytes. An
-// encrypted payload is left out.
+// Newest returns a feed's newest rejects, newest first. The database cuts each payload to the given number of bytes.
+// An encrypted payload is left out.
 func Newest(ctx context.Context, s *sqldb.Store, feed string, limit, bytes int) ([]Head, error) {
 	// Db2 pads a value that is shorter than the part asked for.
 	head := fmt.Sprintf("CASE WHEN LENGTH(payload) > %[1]d THEN SUBSTR(payload, 1, %[1]d) ELSE payload END", bytes)

@@ -13,7 +13,8 @@ import (
 	"github.com/bucketgate/bucketgate/sink/internal/sqldb"
 )
 
-// Store inserts the rejects of a bucket. For a message that was rejected before, firstCame returns when that was.
+// Store inserts the rejects of a bucket. For a message that was rejected before, firstCame returns the time of its
+// first rejection.
 func Store(
 	ctx context.Context, tx *sqldb.Tx, f *control.Feed, id int64, b *bucketer.Bucket, firstCame func(number int) time.Time,
 ) error {

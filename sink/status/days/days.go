@@ -169,8 +169,8 @@ type Result struct {
 	Findings []reconcile.Finding `json:"findings"`
 }
 
-// Check checks one day now, and writes nothing. If day is empty, it checks the one that Last chooses, or yesterday if
-// there is none.
+// Check checks one day now, and writes nothing. If day is empty, it checks the latest day with messages (see Last),
+// or yesterday if no day has any.
 func (c *Checker) Check(ctx context.Context, day reconcile.Day) (Result, error) {
 	s, err := c.read(ctx)
 	if err != nil {

@@ -169,7 +169,7 @@ func (f verifier) verifyAssignments(ctx context.Context, r sqldb.Runner) (mismat
 	}
 	for _, d := range kinds.Bind(f.Feed) {
 		var buckets, first int64
-		// A later version may have removed the deliverer meanwhile.
+		// The last condition skips the check if the feed has changed meanwhile, which may have removed the deliverer.
 		err := r.One(ctx, `SELECT COUNT(*), MIN(bucket_id) FROM ctrl_bucket b
 			WHERE feed = ? AND (feed_version >= ? OR `+bucketlog.IsStaged+`) AND retracted_at IS NULL AND replayed_at IS NULL
 			AND NOT EXISTS (SELECT 1 FROM ctrl_bucket_deliverer x WHERE x.bucket_id = b.bucket_id AND x.deliverer_id = ?)

@@ -110,8 +110,8 @@ func (a *aggregate) recount(history target.History, counted []string) (statement
 // coveredInFormat1 returns the condition that a partial result from format 1 covers all its rows. lacked is the last
 // feed version without the measure.
 //
-// A bucket's result covers its rows if it has a value, or if a later version loaded the bucket. Bucket 0 mixes all
-// pruned buckets, so it is trusted only for periods that began after the measure was added.
+// A bucket's result covers its rows if it has a value, or if a feed version after lacked loaded the bucket. Bucket 0
+// mixes all pruned buckets, so it is trusted only for periods that began after the measure was added.
 func (a *aggregate) coveredInFormat1(m measure, feed string, lacked int64) string {
 	i := slices.IndexFunc(a.accumulators, func(acc accumulator) bool { return acc.coverage == coverageColumn(m) })
 	later := fmt.Sprintf("l.feed = %s AND l.feed_version > %d", dialect.Literal(feed), lacked)

@@ -61,8 +61,9 @@ func (h history) stored(bucket int64) string {
 		h.touched(bucket), h.dialect.Table(h.Name), h.sameKey("o", "t"))
 }
 
-// timeline selects the winning events of each touched key, from the bucket's earliest on. The version that was valid
-// just before stands in for all earlier events, so that the work does not grow with the log.
+// timeline selects the logged events of each key in a bucket, starting at the bucket's earliest event for the key. Of
+// events at the same time it keeps one (see ranking). The version that was valid just before the start stands in for
+// all earlier events, so that the work does not grow with the log.
 func (h history) timeline(bucket int64) string {
 	columns := slices.Concat(h.key, h.state)
 	logged := eventLog{table: h.table}.loggedSince(h.touched(bucket))

@@ -9,7 +9,7 @@ import (
 	"github.com/bucketgate/bucketgate/sink/internal/sqldb"
 )
 
-// latest derives a dimension without history: each member has the state of its winning event.
+// latest derives a dimension without history: each member has the state of its latest event (see ranking).
 type latest struct{ *table }
 
 // derive recomputes the members for which a bucket has added or withdrawn events. several says that it may have added

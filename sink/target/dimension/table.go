@@ -33,7 +33,7 @@ type table struct {
 	// These are lists of column names.
 	key    []string
 	state  []string // the attributes, and when the member was deleted
-	clock  []string // the columns that order a member's events; the source's order breaks ties
+	clock  []string // the columns that order a member's events; their order in the source breaks ties
 	origin []string // an event's time, bucket and position in the source
 }
 

@@ -40,7 +40,7 @@ type spec struct {
 	Fields       []field
 	BucketColumn string
 
-	// The rest is set only for latest state.
+	// The fields below are set only if the table keeps the latest state of each key.
 	Key          []int // indexes into Fields
 	KeepWhenNull []int // indexes into Fields
 	Version      schema.Column

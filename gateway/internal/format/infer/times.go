@@ -69,7 +69,7 @@ var (
 
 var clockLike = regexp.MustCompile(`^\d\d?:\d\d`)
 
-// addForms rules out the forms that cannot read a value.
+// addForms tries one of a column's values against timeForms, and marks in p.notForm each form that it does not fit.
 func (p *profile) addForms(r *readers, text []byte) {
 	for i, form := range timeForms {
 		if p.notForm&(1<<i) != 0 {

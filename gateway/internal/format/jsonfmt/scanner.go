@@ -30,8 +30,8 @@ type scanner struct {
 // guess is a cached key, exactly as written from its first quote to its colon.
 type guess struct {
 	text  []byte
-	field *format.Field // nil if no path names it
-	count *int64        // how often the key has arrived, if no path names it
+	field *format.Field // nil if the feed does not read the key
+	count *int64        // how often the key has arrived; counted only if the feed does not read it
 }
 
 // NewScanner implements format.Spec.
@@ -137,7 +137,7 @@ func (s *scanner) member(f *format.Field, position int) (*format.Field, error) {
 		return nil, err
 	}
 	if escaped {
-		name, _ = s.unescape(name) // a lone surrogate gives nil, which no path names
+		name, _ = s.unescape(name) // a lone surrogate gives nil, which matches no field of the feed
 	}
 	child := f.Children[string(name)]
 	var count *int64

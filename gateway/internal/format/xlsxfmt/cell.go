@@ -24,7 +24,7 @@ const (
 )
 
 type cell struct {
-	column int // from 0
+	column int // the first column is 0
 	kind   cellKind
 	text   string
 }

@@ -25,7 +25,7 @@ type storedCell struct {
 	Formula *string  `xml:"f"`
 	Value   string   `xml:"v"`
 	Inline  richText `xml:"is"`
-	column  int      // from 0
+	column  int      // the first column is 0
 }
 
 type richText struct {

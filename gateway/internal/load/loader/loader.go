@@ -35,7 +35,7 @@ import (
 // the process is killed.
 const stopGrace = 6 * time.Second
 
-// Loader loads one feed.
+// Loader moves one feed's messages from its queue into staging.
 type Loader struct {
 	Feed     *control.Feed
 	Source   source.Source

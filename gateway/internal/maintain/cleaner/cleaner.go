@@ -31,7 +31,7 @@ type Config struct {
 	LogRetain time.Duration // how long a dropped bucket stays in the bucket log
 }
 
-// Cleaner cleans one feed.
+// Cleaner drops one feed's delivered buckets from staging, and prunes its control tables.
 type Cleaner struct {
 	Config
 	feed           *control.Feed

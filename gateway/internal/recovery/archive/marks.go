@@ -31,7 +31,8 @@ const (
 	publishedEnding = ".published" // follows the deliverer's name; contains the row count
 )
 
-// Marks records whether a bucket was retracted or replayed. A rebuilt or reverted warehouse does the same to it.
+// Marks records whether a bucket was retracted or replayed. A rebuilt or reverted warehouse uses them to retract or
+// replay the bucket too.
 type Marks struct {
 	Retracted  bool
 	ReplayedAt time.Time // when it was last replayed to all deliverers

@@ -30,7 +30,7 @@ type follower struct {
 
 func newFollower(s *session, list func() []entry) *follower {
 	w := &follower{session: s, list: list, copies: map[string]stamp{}, since: map[string]int64{}}
-	// Sorts by generation.
+	// Oldest first: a scope starts with the file's number from nextGeneration.
 	slices.SortFunc(s.followed, func(a, b *bucketer.File) int { return strings.Compare(a.Scope, b.Scope) })
 	for _, f := range s.followed {
 		w.remember(f)
@@ -89,7 +89,7 @@ func (w *follower) inodes() map[uint64]bool {
 	return inodes
 }
 
-// follow reads what is new in a tail, and reports false if its file is gone or truncated.
+// follow reads what has been added to a followed file, and reports false if the file is gone or truncated.
 func (w *follower) follow(t *tail, found map[uint64]entry) bool {
 	there := t.locate(found)
 	if f := t.file; t.cursor == nil {

@@ -67,7 +67,7 @@ func (w *follower) rotations() (found []entry) {
 	return found
 }
 
-// findAgain handles a tail whose file is gone or truncated. It continues in the copy that log rotation made, if there
+// findAgain handles a followed file that is gone or truncated. It continues in the copy made by log rotation, if there
 // is one, because that may have unread records.
 func (w *follower) findAgain(t *tail) {
 	f, taken := t.file, w.inodes()

@@ -25,8 +25,8 @@ type tail struct {
 	cursor *cursor
 }
 
-// locate finds the tail's file by its inode, and reports whether it still exists. It tries the matching files, then the
-// last known name, then the rest of that folder.
+// locate finds the followed file by its inode, and reports whether it still exists. It tries the matching files, then
+// the last known name, then the other files in the same folder.
 func (t *tail) locate(found map[uint64]entry) bool {
 	if e, ok := found[t.file.Inode]; ok {
 		t.at = e

@@ -95,7 +95,7 @@ func (g *getter) get(policy *getPolicy, deadline time.Time) (*source.Message, er
 			if errors.Is(err, mqi.DataLengthError) || errors.Is(err, mqi.BufferTooSmall) && n >= tooLong {
 				return nil, fmt.Errorf("to skip it, BUCKETGATE_MQ_USER needs the BROWSE right; %w", mqi.DataLengthError)
 			}
-			policy.tooLong.Store(0) // the message has been moved
+			policy.tooLong.Store(0) // the overlong message no longer blocks the queue
 		}
 		switch {
 		case isAny(err, mqi.InconsistentCCSIDs, mqi.InconsistentEncodings): // only the first segments were taken

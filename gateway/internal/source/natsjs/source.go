@@ -45,7 +45,7 @@ type natsSource struct {
 	warned    sync.Map
 
 	mu      sync.Mutex
-	monitor *client // the connection that reports use
+	monitor *client // the connection for status reports
 	closed  bool    // keeps a report from reconnecting after a reload has closed the source
 }
 
@@ -129,7 +129,7 @@ func (n names) checkUsable(
 	return n.checkConsumer(consumer.Config, stream)
 }
 
-// monitored calls ask with the connection that reports share. It does nothing if the source is closed.
+// monitored calls ask with the shared connection for status reports. It does nothing if the source is closed.
 func (s *natsSource) monitored(ctx context.Context, ask func(*client) error) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()

@@ -17,8 +17,8 @@ import (
 )
 
 const (
-	// With deliveries stopped, a split tries exchangeTries times to lock the fact between two queries. If that fails,
-	// it lets deliveries run for retryPause.
+	// To swap a partition for its halves, a split stops deliveries and locks the fact, which a running query can
+	// prevent. After exchangeTries lock timeouts, it lets deliveries run for retryPause.
 	exchangeTries = 3
 	exchangePause = 250 * time.Millisecond
 	// retryPause must stay well below the time after which the database ends an idle transaction.

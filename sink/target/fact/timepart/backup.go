@@ -20,7 +20,8 @@ type BackupProof func(ctx context.Context, p Partition) error
 // HasScheduledBackups reports whether the gateways back the fact up automatically.
 func (t *Table) HasScheduledBackups() bool { return !t.spec.Backup.IsZero() }
 
-// Complete lists the complete partitions that have ever had rows, oldest first. Some may be dropped.
+// Complete lists the complete partitions that have ever had rows, oldest first. The list includes partitions that
+// have since been dropped. See listComplete for when a partition is complete.
 func (t *Table) Complete(ctx context.Context, feed *control.Feed) ([]Partition, error) {
 	return t.listComplete(ctx, feed, t.spec.CompleteAfter, "changed_at IS NOT NULL")
 }
