@@ -53,7 +53,7 @@ type Feed struct {
 	Notify      *NATSSource // a subject that also gets notifications; nil if there is none
 	Records     []Record    // empty where all messages are of one type
 	RecordType  int         // index in Columns of the text that names a message's record, or -1
-	Partial     bool        // set in a PartialLayout, which skips the rest of a message
+	Partial     bool        // only some columns are read, and the rest of a message is skipped; see PartialLayout
 
 	Erased []Column     // the fields that are blanked in each message; each has only From and Span
 	Keys   *secret.Keys // the gateway's keys, which make tokens and encrypt payloads; nil if it has none

@@ -106,7 +106,7 @@ func (s *Sizer) Delivered(size schema.BucketSize, rows int, took time.Duration) 
 	s.deliver.add(rows, took)
 }
 
-// next picks the rung of the next trial.
+// next picks the bucket size for the next trial, as a rung: rung n means Start × 2^n.
 func (s *Sizer) next() int {
 	if best := s.cheapest(); best != s.best {
 		s.best, s.rest, s.rested = best, minRest, minRest

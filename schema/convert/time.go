@@ -17,7 +17,7 @@ var epochScales = map[schema.ValueFormat]int{"epoch_s": 6, "epoch_ms": 3, "epoch
 const (
 	secondsPerDay   = 24 * 60 * 60
 	microsPerSecond = 1_000_000
-	dayNumberDigits = 5 // spreadsheets count days from 1900
+	dayNumberDigits = 5 // the length of a spreadsheet's date, which is a count of days from 1900
 )
 
 // The valid ranges of timestamps and event times. An event time's is narrower, so that its whole month lies within the

@@ -197,9 +197,10 @@ func (r *partReader) settleLevels() {
 	}
 }
 
-// addElementColumns numbers the elements of each level that has both a number and a nested level. An aggregate can then
-// count an order's total once, although each of its lines repeats it. This does not depend on the deliverers, so an
-// aggregate that is added later finds the column in staged buckets. Levels of the same depth share a column.
+// addElementColumns adds a column that numbers a level's elements, if the level has a numeric column and a nested
+// level. An aggregate can then count an order's total once, although each of its lines repeats it. This does not depend
+// on the deliverers, so an aggregate that is added later finds the column in staged buckets. Levels of the same depth
+// share a column.
 func addElementColumns(f *schema.Feed) {
 	for _, nested := range f.Levels {
 		level, path := nested.Parent, f.Levels[nested.Parent].Path

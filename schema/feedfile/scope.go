@@ -109,7 +109,7 @@ func (s *Scope) ColumnIndex(n *document.Node) int {
 	return i
 }
 
-// Columns finds the columns that items name, and claims their names in the table they go to.
+// Columns finds the columns that items name. It reserves each name in table, the names of the table that they go to.
 func (s *Scope) Columns(items []*document.Node, table Names) []schema.Column {
 	var columns []schema.Column
 	for _, item := range items {

@@ -55,7 +55,7 @@ func (p *part) messages(ctx context.Context) ([]int64, error) {
 	return slices.Compact(messages), err
 }
 
-// transact runs a delivery's transaction. If the database refuses some part's rows, it leaves out the messages that
+// transact runs a delivery's transaction. If the database refuses a deliverer's rows, it leaves out the messages that
 // are to blame, and runs the transaction again.
 func transact(ctx context.Context, parts []*part, work func(tx *sqldb.Tx) error) error {
 	s := parts[0].Feed.Store
@@ -64,7 +64,7 @@ func transact(ctx context.Context, parts []*part, work func(tx *sqldb.Tx) error)
 			each.wrote = false
 		}
 		err := s.Transact(ctx, sqldb.ForDelivery, work)
-		// A deferred constraint fails at the commit. The search then blames the last part that was written.
+		// A deferred constraint fails at the commit. The search then blames the last deliverer that wrote.
 		last := -1
 		for i, each := range parts {
 			if each.wrote {
@@ -80,7 +80,7 @@ func transact(ctx context.Context, parts []*part, work func(tx *sqldb.Tx) error)
 	}
 }
 
-// findRefused searches for the messages that make the database refuse this part, and leaves them out.
+// findRefused searches for the messages that make the database refuse this deliverer's rows, and leaves them out.
 func (p *part) findRefused(ctx context.Context, parts []*part) error {
 	messages, err := p.messages(ctx)
 	if err != nil {

@@ -70,8 +70,8 @@ func (s *search) refusedIn(run []int64) aside.Reasons {
 	return within
 }
 
-// bisect finds refused messages by halving a run. If suspect is set, the run probably has one, so it is split without
-// being tried as a whole.
+// bisect finds refused messages by halving run, a list of message numbers. If suspect is set, run probably contains
+// a refused message, so it is split without being tried as a whole.
 func (s *search) bisect(run []int64, suspect bool) error {
 	if len(run) == 0 {
 		return nil
@@ -96,7 +96,7 @@ func (s *search) bisect(run []int64, suspect bool) error {
 	return s.findAmongOthers(run)
 }
 
-// findAmongOthers finds the messages of a run that are refused because of earlier ones, such as the second of two with
+// findAmongOthers finds the messages in run that are refused because of earlier ones, such as the second of two with
 // the same key. It searches for the shortest prefix that is refused, and blames its last message.
 func (s *search) findAmongOthers(run []int64) error {
 	for taken := 0; taken < len(run); {

@@ -64,5 +64,5 @@ type measurer struct{ postgres }
 
 func (measurer) UsedBytes() string { return "SELECT pg_database_size(current_database())" }
 
-// RowOverhead is the row's header and its pointer.
+// RowOverhead returns the bytes of a row's header and pointer.
 func (measurer) RowOverhead() int { return 28 }

@@ -12,5 +12,5 @@ func (measurer) UsedBytes() string {
 	return "SELECT (page_count - freelist_count) * page_size FROM pragma_page_count, pragma_freelist_count, pragma_page_size"
 }
 
-// RowOverhead is the row's id, length and pointer.
+// RowOverhead estimates the bytes of a row's id, length and pointer.
 func (measurer) RowOverhead() int { return 8 }

@@ -7,7 +7,7 @@ type Field struct {
 	Path     schema.Path
 	Columns  []int    // the columns that take the field's value
 	Subtrees []int    // the json columns that store the field's whole JSON value
-	blamed   int      // a column at or below the field, which errors name; -1 if there is none
+	blamed   int      // the column to name in errors, which is at or below the field; -1 if there is none
 	Level    int      // its index in the feed's Levels, or 0 if it is not on the path to a part
 	Repeated []*Field // the children that may repeat; each is a schema.Level
 	Children map[string]*Field

@@ -8,7 +8,7 @@ import (
 // Destination is a queue that the gateway only sends to. Making one connects to nothing. Like a Source, it
 // returns a *SetupError for what retrying cannot fix.
 type Destination interface {
-	// Publisher connects for sending, and creates what is missing.
+	// Publisher connects for sending, and creates what the queue's server lacks, such as a NATS stream.
 	Publisher(ctx context.Context) (Publisher, error)
 	// Check tries the connection and changes nothing. It returns what an operator should know.
 	Check(ctx context.Context) (warnings []string, err error)

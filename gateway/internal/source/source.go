@@ -14,7 +14,7 @@ import (
 // Source is the queue of one feed. Creating one opens no connection, and its methods may be called concurrently. An
 // error that only a change of settings can fix is a *SetupError. Any other error is an outage, and is retried.
 type Source interface {
-	// Open connects, and creates what is missing.
+	// Open connects, and creates what the queue's server lacks, such as a NATS stream or consumer.
 	Open(ctx context.Context, needs Needs) (Session, error)
 	// Check tries the connection and changes nothing. It returns what an operator should know.
 	Check(ctx context.Context, needs Needs) (warnings []string, err error)
@@ -27,7 +27,7 @@ type Source interface {
 // Writable is a source that the gateway can also send messages to.
 type Writable interface {
 	Source
-	// Publisher connects for sending, and creates what is missing.
+	// Publisher connects for sending, and creates what the queue's server lacks, such as a NATS stream.
 	Publisher(ctx context.Context) (Publisher, error)
 }
 

@@ -27,7 +27,7 @@ const (
 // OrderColumns are ArrivalColumn, ScopeColumn, SeqColumn and StampColumn.
 var OrderColumns = Optional(Number, ArrivalColumn+", "+ScopeColumn+", "+SeqColumn+", "+StampColumn)
 
-// StagedArrival is the SQL for the arrival number of a staged row s.
+// StagedArrival is the SQL for the place of a staged row s in the order of arrival; see ArrivalColumn.
 var StagedArrival = fmt.Sprintf("COALESCE(s.%s, s.bucket_id * %d + s.%s)", ArrivalColumn, ArrivalsPerBucket, MessageColumn)
 
 // OrderedSpec is the Spec of a deliverer that may need OrderColumns.

@@ -168,8 +168,8 @@ type keyReader struct {
 	read func(reject.Reject) value.Row
 }
 
-// pinPage pins the keys of a page of one bucket's rejects, which must be in order. Pins from earlier feed versions
-// stay, because this version may be able to read fewer keys.
+// pinPage pins the keys of a page of one bucket's rejects, so that they are not pruned. The rejects must be in order.
+// Pins from earlier feed versions stay, because this version may be able to read fewer keys.
 func (k *Keys) pinPage(ctx context.Context, page []reject.Reject, readers []keyReader) error {
 	type pin struct {
 		key     string

@@ -63,7 +63,7 @@ const (
 // unconfirmedRetention is how long a feed must go on loading before digests that were never confirmed are pruned.
 const unconfirmedRetention = 30 * 24 * time.Hour
 
-// record is a row of ctrl_receipt, or a row of ctrl_sequence if it has a progress.
+// record is a row of ctrl_receipt, or a row of ctrl_sequence if progress is not nil.
 type record struct {
 	scope    string
 	commit   int64

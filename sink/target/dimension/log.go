@@ -24,8 +24,8 @@ type eventLog struct {
 	keepsInstants bool
 }
 
-// openLog returns a dimension's log, ready to be changed. The log of master data keeps an event for each instant even
-// if no fact copies from it yet, because such a fact's feed may start later.
+// openLog returns a dimension's log, ready to be changed. If a dimension deliverer fills the dimension, the log keeps
+// an event for each instant even if no fact copies its attributes yet, because such a fact's feed may start later.
 func openLog(ctx context.Context, r sqldb.Runner, t *table, own *control.Feed) (eventLog, error) {
 	referring, err := t.referringFeeds(ctx, r, own)
 	isMasterData := slices.ContainsFunc(own.Deliverers, func(d schema.Deliverer) bool {
@@ -50,7 +50,9 @@ func newLog(t *table, columns []dialect.Column) layout.Table {
 	for i, c := range log.Columns {
 		log.Columns[i].NotNull = slices.Contains(log.Unique, c.Name)
 	}
-	if !t.History { // release 0.1.0 kept no log for these, but each member has its winning event
+	// Release 0.1.0 kept no log for a dimension without history. Each member's row has its latest event, so the rows
+	// seed the log.
+	if !t.History {
 		d := t.dialect
 		log.Seed = []string{fmt.Sprintf("INSERT INTO %s (%s) SELECT %[2]s FROM %s WHERE %s IS NOT NULL",
 			d.Table(log.Name), dialect.List(layout.Names(columns), d.Quote), d.Table(t.Name), originColumn)}

@@ -13,8 +13,8 @@ type ranking struct{ *table }
 
 var receiptColumns = []string{layout.ScopeColumn, layout.SeqColumn, layout.StampColumn}
 
-// storedArrival returns the SQL for the arrival number of a member or a logged event. For rows that release 0.1.0
-// stored, only the bucket is known.
+// storedArrival returns the SQL for a member's or logged event's place in the order of arrival (layout.ArrivalColumn).
+// For rows that release 0.1.0 stored, only the bucket is known.
 func storedArrival(alias string) string {
 	return fmt.Sprintf("COALESCE(%[1]s.%[2]s, %[1]s.%[3]s * %[4]d)",
 		alias, layout.ArrivalColumn, originColumn, layout.ArrivalsPerBucket)

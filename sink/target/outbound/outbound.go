@@ -38,7 +38,8 @@ type Batch struct {
 	Sent atomic.Int64
 }
 
-// NewBatch returns an outbound deliverer's count rows of a bucket. They are queried when Rows is iterated.
+// NewBatch returns the rows of a bucket that an outbound deliverer sends; count is how many there are. They are
+// queried when Rows is iterated.
 func NewBatch(ctx context.Context, d *target.Binding, b bucketlog.Bucket, count int64) *Batch {
 	read, columns := d.Feed.Store.Read.Bulk(), layout.Plain(d.Outbound.Columns)
 	query := fmt.Sprintf("SELECT %s FROM %s ORDER BY s.%s, s.%s",

@@ -28,7 +28,7 @@ type Finding struct {
 	First *int64 `json:"first_number,omitempty"`
 	Last  *int64 `json:"last_number,omitempty"`
 
-	Total    string           `json:"total,omitempty"` // the column of the closing report
+	Total    string           `json:"total,omitempty"` // the closing report's column whose total differs
 	Reported *decimal.Decimal `json:"reported,omitempty"`
 	Found    *decimal.Decimal `json:"found,omitempty"`
 }

@@ -183,7 +183,8 @@ func (w *worker) pass(ctx context.Context, last bool) (loop.Next, error) {
 }
 
 func (w *worker) deliverNext(ctx context.Context) (deliver.Delivery, bool, error) {
-	if w.deliverer.Output != nil { // an output uses no slot, so that a hung receiver cannot block other deliverers
+	// An output does not count towards the limit on concurrent deliveries, so a hung receiver cannot block the others.
+	if w.deliverer.Output != nil {
 		return w.deliverer.DeliverNext(ctx)
 	}
 	if err := w.owner.Slots.Acquire(ctx, 1); err != nil {

@@ -32,8 +32,8 @@ type Item struct {
 	Members []*Item
 	Views   []*Item // the items that redefine this one; they are not among the parent's Members
 
-	Start, Size int    // in bytes, from 0; in a table they describe the first element
-	Times       int    // the most elements of a table, or zero
+	Start, Size int    // in bytes, from 0; in an OCCURS table they describe the first element
+	Times       int    // the most elements of an OCCURS table, or zero
 	DependingOn string // the field that counts those elements, if any
 
 	Type       value.Type
@@ -55,7 +55,7 @@ type Condition struct {
 	Values []string // nil if they include a range, or anything but plain literals
 }
 
-// End returns the position after the item, with all elements if it is a table.
+// End returns the position after the item, with all elements if it is an OCCURS table.
 func (it *Item) End() int { return it.Start + it.Size*max(it.Times, 1) }
 
 // Parse returns a group that spans a record. Several entries of level 01 are views of the first.

@@ -114,7 +114,7 @@ func (spec) LintRows(*document.Node, schema.Path)                   {}
 func (spec) LintColumn(*document.Node, schema.Path, []schema.Level) {}
 func (spec) IsAttribute(string) bool                                { return false }
 
-// item is a column's field or a table, in a record or in one element of a table.
+// item is a column's field or an OCCURS table, in a record or in one element of a table.
 type item struct {
 	schema.Span
 	column   int // for a table, the column that counts its elements, or -1

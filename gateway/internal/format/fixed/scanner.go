@@ -138,7 +138,7 @@ func (s *scanner) repeats() (found bool) {
 // read reads the items of the record or element that starts at base. It returns by how many positions that is shorter
 // than it would be if all of its tables were full.
 func (s *scanner) read(items []item, base int) (missing int, err error) {
-	var moved, tableEnd int // only what lies after a table moves up
+	var moved, tableEnd int // only what lies after an OCCURS table moves up
 	for i := range items {
 		it := &items[i]
 		if it.Start >= tableEnd {

@@ -39,7 +39,7 @@ type framing string
 
 const (
 	variable     framing = "variable" // each record starts with a record descriptor word
-	blocked      framing = "blocked"  // those records are in blocks, each starting with a block descriptor word
+	blocked      framing = "blocked"  // variable records are in blocks, each starting with a block descriptor word
 	wholeMessage framing = "message"  // a message is one record
 )
 
@@ -103,7 +103,7 @@ func (s spec) ReadFrom(column *document.Node, c *schema.Column, _ schema.Span) {
 	}
 }
 
-// readRange reads a range of positions in the record, or in one element of a table.
+// readRange reads a range of positions in the record, or in one element of an OCCURS table.
 func (s spec) readRange(n *document.Node, text string, within *table) schema.Span {
 	firstText, lastText, isRange := strings.Cut(text, "-")
 	if !isRange {

@@ -22,7 +22,7 @@ type cobolPlan struct {
 	fields   map[*column]cobolField
 	doubts   []string // what the user must settle before the feed reads all of the data
 	layout   string   // the name of the column that names a record's layout
-	choice   string   // that column's expression
+	choice   string   // the expression that computes the layout column
 }
 
 // cobolTable is an OCCURS clause.

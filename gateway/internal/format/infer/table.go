@@ -101,7 +101,7 @@ func (s *survey) sniffSheet() error {
 	}
 	s.table = layOut(records, width)
 	if s.table.header != nil {
-		s.table.skip = s.table.headerLine // a sheet is skipped by rows, so line breaks in the header's cells do not count
+		s.table.skip = s.table.headerLine // a sheet is skipped by rows, so a line break in a cell does not count
 	}
 	return err
 }

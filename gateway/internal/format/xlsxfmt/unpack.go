@@ -95,7 +95,8 @@ func (u *unpacker) add(r row) error {
 	return u.write(r, false)
 }
 
-// isOtherHeader reports whether a row has only names from the header, and some of them in other columns.
+// isOtherHeader reports whether a row is the header of a second table: all of its cells are names from the sheet's
+// header, and at least two of them stand in a different column.
 func (u *unpacker) isOtherHeader(r row) bool {
 	moved := 0
 	for _, c := range r.cells {

@@ -14,7 +14,7 @@ const (
 	// The loader searches the first messages of each bucket for card numbers, and after those one in searchEvery.
 	searchFirst, searchEvery = 16, 1024
 	searchBytes              = 16 << 10
-	// cardsInterval is how often the counts are halved, and the alert is confirmed.
+	// cardsInterval is how often a cardWatch halves its counts, so that old messages fade, and reports to its alert.
 	cardsInterval = time.Minute
 	cardsCalm     = 24 * time.Hour
 )

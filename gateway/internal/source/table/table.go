@@ -105,7 +105,8 @@ type session struct {
 	quiet         bool // the last Receive emptied the queue
 }
 
-// Receive waits before it polls a queue that was empty, so that Empty is never stale.
+// Receive reads captured changes. If the queue was empty last time, it sleeps before it polls rather than after, so
+// that the Pause.Empty that it returns is up to date.
 func (s *session) Receive(ctx context.Context, into source.Intake) (source.Pause, error) {
 	if s.quiet && into.Room() > 0 {
 		loop.Sleep(ctx, source.PollInterval)

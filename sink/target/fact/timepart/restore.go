@@ -49,7 +49,7 @@ func (t *Table) Restore(
 		if err != nil {
 			return err
 		}
-		// The rows may have come from another file, so the partition's own backup must be checked again.
+		// The rows may have come from a file other than the partition's own backup, so that must be checked again.
 		if err := tx.Exec(ctx, clearStamp, p.key()...); err != nil {
 			return err
 		}
