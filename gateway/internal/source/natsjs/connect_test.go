@@ -115,6 +115,13 @@ func TestClusterOutlivesItsLeader(t *testing.T) {
 		t.Fatalf("created %+v, %v; want three replicas by default", stream, err)
 	}
 	session.Load(st.Numbers(1, 10))
+	// A new leader sends again what it has not yet seen acknowledged.
+	st.Eventually(t, "every node to remove the first ten", func() bool {
+		return !slices.ContainsFunc(nodes, func(s *server.Server) bool {
+			stored, err := s.Jsz(nil)
+			return err != nil || stored.Messages != 10
+		})
+	})
 	before := session.Expect(st.Numbers(11, 20))
 	kill(session)
 	st.Must(t, session.Close())
